@@ -1,0 +1,56 @@
+/* What a source of tables looks like to the sampler. */
+#pragma once
+
+#include "backends/root.h"
+#include "model/request.h"
+#include "model/snapshot.h"
+#include "util/errand.h"
+
+/* One round of sampling. Back ends run in the order of `backends`, on the sampler's thread. */
+struct pass {
+    const struct root *root;
+    struct errands *errands; /* for reads that can hang */
+    const struct request *request;
+    struct snapshot *snapshot; /* being filled; holds the previous reading of what is to come */
+    int64_t uptime_ns;
+    int64_t spare_ns; /* how long a back end may spend on work that a later pass could do */
+};
+
+struct backend {
+    /* If all are `on_request`, the back end is open only while one of them is asked for. */
+    const struct table_spec *tables[4];
+    bool follows_focus; /* what it reads depends on the request's focus */
+    size_t state_size; /* zeroed memory, passed to each function */
+    void (*open)(void *state, const struct root *root);
+    /* Tables that it does not begin keep their previous reading. */
+    void (*sample)(void *state, struct pass *pass);
+    void (*close)(void *state);
+};
+
+extern const struct backend *const backends[];
+extern const size_t backend_count;
+
+/* The tables of all back ends. */
+struct schema *backends_schema(void);
+
+/* Begins a new reading, timed now. The sampler seals it when the back end returns. */
+struct table *pass_begin(struct pass *pass, const struct table_spec *spec);
+/* The newest reading, or the one before that; NULL if there is none. */
+struct table *pass_latest(const struct pass *pass, const struct table_spec *spec);
+const struct table *pass_earlier(const struct pass *pass, const struct table_spec *spec);
+/* Whether a table is being shown or printed. */
+bool pass_wants(const struct pass *pass, const struct table_spec *spec);
+
+/* Whether `period_ns` has gone by since `*last_ns`, which then becomes the time of this pass. */
+bool pass_due(const struct pass *pass, int64_t *last_ns, int64_t period_ns);
+
+/* Sets a cell to `factor` times the number after `key`, if the text has such a line. */
+bool row_set_keyed(struct row *row, int column, const char *text, const char *key, uint64_t factor);
+
+/* Gives "cannot read PATH: why" as the reason for the columns from `first` to `last`. */
+void excuse_unreadable(struct table *table, int first, int last, const char *path, int error);
+
+#define NEEDS_ROOT "needs root for other users' processes"
+
+/* The reason for a permission error on a process, which root can meet too. */
+const char *denied_reason(void);

@@ -1,0 +1,245 @@
+/* The `disks` table, and its totals in `system`. */
+#include "backends/backend.h"
+#include "util/scan.h"
+
+#define SECTOR_BYTES 512 /* in diskstats, whatever the device's own sector size */
+
+enum {
+    NAME,
+    TYPE,
+    READ,
+    WRITE,
+    READS,
+    WRITES,
+    READ_LATENCY,
+    WRITE_LATENCY,
+    QUEUE,
+    BUSY,
+    DISCARD,
+    IN_FLIGHT,
+    SIZE,
+    IN_TOTAL,
+    LABEL,
+};
+
+// clang-format off
+static const struct column columns[] = {
+    [NAME] = {"name", "DISK", KIND_TEXT, UNIT_ID,
+        "The kernel's name for the device", "/proc/diskstats",
+        .flags = COLUMN_SEARCHED, .priority = 10},
+    [TYPE] = {"type", "TYPE", KIND_TEXT, UNIT_ID,
+        "disk, partition, mapper, raid, multipath or virtual", "/sys/block",
+        .flags = COLUMN_SEARCHED, .priority = 3},
+    [READ] = {"read_bytes_per_second", "READ/s", KIND_RATE, UNIT_BYTES,
+        "Bytes read", "/proc/diskstats", .priority = 9, .ranks_with = {"write_bytes_per_second"}},
+    [WRITE] = {"write_bytes_per_second", "WRITE/s", KIND_RATE, UNIT_BYTES,
+        "Bytes written", "/proc/diskstats", .priority = 9},
+    [READS] = {"reads_per_second", "R-IOPS", KIND_RATE, UNIT_COUNT,
+        "Reads completed", "/proc/diskstats", .priority = 6},
+    [WRITES] = {"writes_per_second", "W-IOPS", KIND_RATE, UNIT_COUNT,
+        "Writes completed", "/proc/diskstats", .priority = 6},
+    [READ_LATENCY] = {"read_latency_seconds", "R-LAT", KIND_RATIO, UNIT_SECONDS,
+        "Mean time for a read, queueing included", "/proc/diskstats",
+        "no read completed in this interval",
+        .scale = 1e-3, .flags = COLUMN_WRAPS, .per = READS, .priority = 7},
+    [WRITE_LATENCY] = {"write_latency_seconds", "W-LAT", KIND_RATIO, UNIT_SECONDS,
+        "Mean time for a write, queueing included", "/proc/diskstats",
+        "no write completed in this interval",
+        .scale = 1e-3, .flags = COLUMN_WRAPS, .per = WRITES, .priority = 7},
+    [QUEUE] = {"queue_length", "QUEUE", KIND_RATE, UNIT_DECIMAL,
+        "Mean number of requests queued or in flight", "/proc/diskstats",
+        .scale = 1e-3, .flags = COLUMN_WRAPS, .priority = 5},
+    [BUSY] = {"busy_percent", "BUSY%", KIND_RATE, UNIT_PERCENT,
+        "Time with any request in flight; an SSD at 100 may still have room", "/proc/diskstats",
+        .scale = 0.1, .flags = COLUMN_WRAPS | COLUMN_FILLS, .priority = 8},
+    [DISCARD] = {"discard_bytes_per_second", "TRIM/s", KIND_RATE, UNIT_BYTES,
+        "Bytes discarded", "/proc/diskstats", "needs Linux 4.18"},
+    [IN_FLIGHT] = {"in_flight", "NOW", KIND_GAUGE, UNIT_COUNT,
+        "Requests in flight at the moment of the sample", "/proc/diskstats"},
+    [SIZE] = {"size_bytes", "SIZE", KIND_GAUGE, UNIT_BYTES,
+        "Capacity", "/sys/class/block", .priority = 2},
+    [IN_TOTAL] = {"physical", "PHYS", KIND_GAUGE, UNIT_FLAG,
+        "Whether it counts towards the machine's totals", "/sys/block"},
+    [LABEL] = {"label", "LABEL", KIND_TEXT, UNIT_ID,
+        "A disk's model or a mapped device's name", "/sys/block", "the device has none",
+        .flags = COLUMN_SEARCHED | COLUMN_LONG | COLUMN_OPTIONAL, .priority = 1},
+};
+
+enum { TOTAL_READ, TOTAL_WRITE };
+
+static const struct column total_columns[] = {
+    [TOTAL_READ] = {"disk_read_bytes_per_second", "READ/s", KIND_RATE, UNIT_BYTES,
+        "Bytes read from physical disks", "/proc/diskstats", .priority = 4},
+    [TOTAL_WRITE] = {"disk_write_bytes_per_second", "WRITE/s", KIND_RATE, UNIT_BYTES,
+        "Bytes written to physical disks", "/proc/diskstats", .priority = 4},
+};
+// clang-format on
+
+static const struct table_spec spec = {
+    .name = "disks",
+    .help = "Each block device, except loop and RAM devices that have never been used.",
+    COLUMNS(columns),
+};
+
+static const struct table_spec totals_spec = {
+    .name = "system_disks",
+    .extends = "system",
+    COLUMNS(total_columns),
+};
+
+/* The fields after the name: 11 of them at first, 15 from Linux 4.18, 17 from 5.5. */
+enum {
+    F_READS,
+    F_READ_SECTORS = 2,
+    F_READ_MS,
+    F_WRITES,
+    F_WRITE_SECTORS = 6,
+    F_WRITE_MS,
+    F_IN_FLIGHT,
+    F_BUSY_MS,
+    F_WEIGHTED_MS,
+    F_DISCARD_SECTORS = 13,
+    FIELDS_USED,
+};
+
+#define DESCRIBE_PERIOD (30 * SECOND)
+
+struct state {
+    struct kept_file diskstats;
+    struct buffer text;
+    struct row *totals;
+    int64_t described_ns;
+};
+
+static void open_disks(void *memory, const struct root *root)
+{
+    struct state *state = memory;
+    state->diskstats = KEPT_FILE("proc/diskstats");
+    state->totals = row_new(&totals_spec, (struct key){0});
+}
+
+static void close_disks(void *memory)
+{
+    struct state *state = memory;
+    file_close(&state->diskstats.fd);
+    buffer_free(&state->text);
+    row_unref(state->totals);
+}
+
+static bool is_virtual(const char *name)
+{
+    return starts_with(name, "loop") || starts_with(name, "ram") || starts_with(name, "zram") ||
+           starts_with(name, "nbd");
+}
+
+/* For a machine without sysfs: sda1, but nvme0n1p1 and mmcblk0p1. */
+static bool named_like_partition(const char *name)
+{
+    size_t stem = strlen(name);
+    while (stem && strchr("0123456789", name[stem - 1]))
+        stem--;
+    if (!name[stem] || stem < 2)
+        return false;
+    return strcspn(name, "0123456789") < stem ? name[stem - 1] == 'p' : strstr(name, "d") && stem > 2;
+}
+
+static const char *disk_type(const struct root *root, const char *name, int block)
+{
+    char device[256];
+    if (block < 0 && (file_exists(root->fd, "sys/block") || named_like_partition(name)))
+        return "partition";
+    if (starts_with(name, "dm-"))
+        return "mapper";
+    if (starts_with(name, "md"))
+        return "raid";
+    if (is_virtual(name) || (block >= 0 && file_exists(block, "slaves") &&
+                             !file_exists(block, "device")))
+        return "virtual";
+    /* The head of an NVMe multipath set; its paths are listed too, and count in its place. */
+    link_read(block, "device", device, sizeof device);
+    return strstr(device, "nvme-subsys") ? "multipath" : "disk";
+}
+
+static void describe(struct row *row, const struct root *root, const char *name)
+{
+    char entry[64], path[128], label[128];
+    FORMAT(entry, "%s", name);
+    for (char *slash; (slash = strchr(entry, '/'));)
+        *slash = '!';
+    int block = directory_open(root->fd, FORMAT(path, "sys/block/%s", entry));
+    const char *type = disk_type(root, name, block);
+    row_set_string(row, NAME, name);
+    row_set_string(row, TYPE, type);
+    row_set(row, IN_TOTAL, equals(type, "disk"));
+    if (file_read_line(block, "dm/name", label, sizeof label) ||
+        file_read_line(block, "device/model", label, sizeof label) ||
+        file_read_line(block, "loop/backing_file", label, sizeof label))
+        row_set_string(row, LABEL, trim(label));
+    int64_t sectors;
+    if (file_read_number(root->fd, FORMAT(path, "sys/class/block/%s/size", entry), &sectors))
+        row_set_counter(row, SIZE, (uint64_t)sectors * SECTOR_BYTES);
+    file_close(&block);
+}
+
+static void set_counters(struct row *row, const uint64_t *fields, size_t count)
+{
+    row_set_counter(row, READ, fields[F_READ_SECTORS] * SECTOR_BYTES);
+    row_set_counter(row, WRITE, fields[F_WRITE_SECTORS] * SECTOR_BYTES);
+    row_set_counter(row, READS, fields[F_READS]);
+    row_set_counter(row, WRITES, fields[F_WRITES]);
+    row_set_counter(row, READ_LATENCY, fields[F_READ_MS]);
+    row_set_counter(row, WRITE_LATENCY, fields[F_WRITE_MS]);
+    row_set_counter(row, IN_FLIGHT, fields[F_IN_FLIGHT]);
+    row_set_counter(row, BUSY, fields[F_BUSY_MS]);
+    row_set_counter(row, QUEUE, fields[F_WEIGHTED_MS]);
+    if (count > F_DISCARD_SECTORS)
+        row_set_counter(row, DISCARD, fields[F_DISCARD_SECTORS] * SECTOR_BYTES);
+}
+
+static void sample_disks(void *memory, struct pass *pass)
+{
+    struct state *state = memory;
+    int result = root_reread(pass->root, &state->diskstats, &state->text);
+    struct table *table = pass_begin(pass, &spec), *totals = pass_begin(pass, &totals_spec);
+    if (result < 0) {
+        excuse_unreadable(table, WHOLE_TABLE, WHOLE_TABLE, state->diskstats.path, result);
+        excuse_unreadable(totals, WHOLE_TABLE, WHOLE_TABLE, state->diskstats.path, result);
+        return;
+    }
+    bool describe_again = pass_due(pass, &state->described_ns, DESCRIBE_PERIOD);
+    uint64_t read = 0, written = 0;
+
+    for (const char *line = state->text.bytes; line; line = next_line(line)) {
+        const char *at = line;
+        uint64_t device[2], fields[FIELDS_USED];
+        char name[64];
+        if (scan_numbers(&at, device, 2) < 2 || !scan_word(&at, name, sizeof name))
+            continue;
+        size_t count = scan_numbers(&at, fields, FIELDS_USED);
+        if (count <= F_WEIGHTED_MS || (is_virtual(name) && !fields[F_READS] && !fields[F_WRITES]))
+            continue;
+
+        struct key key = {device[0] << 32 | device[1], hash_string(name)};
+        const struct row *earlier = table_find(pass_earlier(pass, &spec), key);
+        struct row *row = earlier && !describe_again ? row_copy(earlier) : row_new(&spec, key);
+        if (!row_has(row, NAME))
+            describe(row, pass->root, name);
+        set_counters(row, fields, count);
+        if (earlier && row_number(row, IN_TOTAL)) {
+            read += rise(row_counter(earlier, READ), row_counter(row, READ));
+            written += rise(row_counter(earlier, WRITE), row_counter(row, WRITE));
+        }
+        table_take(table, row);
+    }
+    row_add(row_edit(&state->totals), TOTAL_READ, read);
+    row_add(state->totals, TOTAL_WRITE, written);
+    table_share(totals, state->totals);
+}
+
+const struct backend disk_backend = {
+    .tables = {&spec, &totals_spec},
+    .state_size = sizeof(struct state),
+    .open = open_disks,
+    .sample = sample_disks,
+    .close = close_disks,
+};

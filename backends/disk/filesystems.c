@@ -1,0 +1,219 @@
+/* The `filesystems` table. statvfs can hang on a network mount, so it is an errand. */
+#include <sys/statvfs.h>
+
+#include "backends/backend.h"
+#include "backends/mounts.h"
+
+#define UNWATCHED_PERIOD (10 * SECOND)
+
+enum { MOUNT, TYPE, SIZE, USED, AVAILABLE, USABLE, USED_SHARE, INODES, INODES_USED, INODE_SHARE,
+       READ_ONLY, STALE, DEVICE };
+
+// clang-format off
+static const struct column columns[] = {
+    [MOUNT] = {"mount_point", "MOUNT", KIND_TEXT, UNIT_ID,
+        "Where it is mounted; of several places, the first that shows all of it",
+        "/proc/self/mountinfo", .flags = COLUMN_SEARCHED, .priority = 10},
+    [TYPE] = {"type", "TYPE", KIND_TEXT, UNIT_ID,
+        "The kind of file system", "/proc/self/mountinfo", .flags = COLUMN_SEARCHED, .priority = 4},
+    [SIZE] = {"size_bytes", "SIZE", KIND_GAUGE, UNIT_BYTES,
+        "Capacity", "statvfs", .priority = 7},
+    [USED] = {"used_bytes", "USED", KIND_GAUGE, UNIT_BYTES,
+        "Space taken", "statvfs", .priority = 6},
+    [AVAILABLE] = {"available_bytes", "AVAIL", KIND_GAUGE, UNIT_BYTES,
+        "Space left for ordinary users", "statvfs", .priority = 8},
+    [USABLE] = {"usable_bytes", "USABLE", KIND_GAUGE, .flags = COLUMN_INTERNAL},
+    [USED_SHARE] = {"used_percent", "USED%", KIND_SHARE, UNIT_PERCENT,
+        "Used as a share of used and available, as df has it", "statvfs",
+        .scale = 100, .flags = COLUMN_FILLS, .of = USED, .per = USABLE, .priority = 9},
+    [INODES] = {"inodes", "INODES", KIND_GAUGE, UNIT_COUNT,
+        "Files it can hold", "statvfs", "this file system has no fixed number of inodes"},
+    [INODES_USED] = {"inodes_used", "FILES", KIND_GAUGE, UNIT_COUNT,
+        "Files it holds", "statvfs", "this file system has no fixed number of inodes"},
+    [INODE_SHARE] = {"inodes_used_percent", "INODE%", KIND_SHARE, UNIT_PERCENT,
+        "Inodes in use", "statvfs", "this file system has no fixed number of inodes",
+        .scale = 100, .flags = COLUMN_FILLS, .of = INODES_USED, .per = INODES, .priority = 3},
+    [READ_ONLY] = {"read_only", "RO", KIND_GAUGE, UNIT_FLAG,
+        "Whether it is mounted read-only", "/proc/self/mountinfo"},
+    [STALE] = {"stale", "STALE", KIND_GAUGE, UNIT_FLAG,
+        "Whether it has stopped answering, so that its figures are old", "statvfs"},
+    [DEVICE] = {"device", "DEVICE", KIND_TEXT, UNIT_ID,
+        "What is mounted", "/proc/self/mountinfo",
+        .flags = COLUMN_SEARCHED | COLUMN_LONG, .priority = 2},
+};
+// clang-format on
+
+static const struct table_spec spec = {
+    .name = "filesystems",
+    .help = "Each mounted file system that stores data, once.",
+    COLUMNS(columns),
+    .order = "mount_point",
+};
+
+struct filesystem {
+    struct row *row;
+    bool whole; /* mounted from its top, not a bind mount of a part */
+    int result;
+};
+
+struct state {
+    int mountinfo;
+    int result;
+    VECTOR(struct filesystem) all;
+    int64_t read_ns;
+};
+
+static void forget_mounts(struct state *state)
+{
+    vector_each(filesystem, &state->all)
+        row_unref(filesystem->row);
+    state->all.count = 0;
+}
+
+static void open_filesystems(void *memory, const struct root *root)
+{
+    ((struct state *)memory)->mountinfo = -1;
+}
+
+static void close_filesystems(void *memory)
+{
+    struct state *state = memory;
+    forget_mounts(state);
+    vector_free(&state->all);
+    file_close(&state->mountinfo);
+}
+
+/* Asking autofs would mount it. Images are always full, and overlays repeat the disk below. */
+static bool stores_data(const struct mount *mount)
+{
+    static const char others[] =
+        "autofs,binfmt_misc,bpf,cgroup,cgroup2,configfs,debugfs,devpts,devtmpfs,efivarfs,erofs,"
+        "fuse.gvfsd-fuse,fuse.lxcfs,fuse.portal,fuse.snapfuse,fusectl,hugetlbfs,mqueue,nfsd,nsfs,"
+        "proc,pstore,ramfs,resctrl,rpc_pipefs,securityfs,selinuxfs,squashfs,sysfs,tracefs";
+    if (equals(mount->point, "/"))
+        return true;
+    if (equals(mount->type, "tmpfs"))
+        return !has_option(mount->mount_options, "ro") && !starts_with(mount->point, "/sys/") &&
+               !starts_with(mount->point, "/proc/") && !equals(mount->point, "/dev") &&
+               !strstr(mount->point, "/containers/") && !strstr(mount->point, "/containerd/") &&
+               !strstr(mount->point, "/kubelet/pods/");
+    return !has_option(others, mount->type) && !equals(mount->type, "overlay");
+}
+
+/* A later mount on the same point hides an earlier one; a second view of one device is dropped. */
+static bool make_room_for(struct state *state, const struct mount *mount)
+{
+    bool wanted = stores_data(mount);
+    for (size_t i = state->all.count; i--;) {
+        struct filesystem *other = &state->all.items[i];
+        bool hidden = equals(row_string(other->row, MOUNT), mount->point);
+        bool repeated = other->row->key.id == mount->device;
+        if (hidden || (wanted && repeated && !other->whole && equals(mount->root, "/"))) {
+            row_unref(other->row);
+            vector_remove(&state->all, i);
+        } else if (repeated) {
+            wanted = false;
+        }
+    }
+    return wanted;
+}
+
+static void read_mounts(struct state *state, const struct pass *pass)
+{
+    struct buffer text = {0};
+    file_close(&state->mountinfo);
+    state->mountinfo = mounts_open(pass->root);
+    state->result = state->mountinfo < 0 ? state->mountinfo
+                                         : fd_read_all(state->mountinfo, &text, FILE_SIZE_LIMIT);
+    forget_mounts(state);
+
+    struct mount mount;
+    for (char *cursor = text.bytes; mount_next(&cursor, &mount);) {
+        if (!make_room_for(state, &mount))
+            continue;
+        struct key key = {mount.device, hash_string(mount.point)};
+        const struct row *earlier = table_find(pass_latest(pass, &spec), key);
+        struct row *row = earlier ? row_copy(earlier) : row_new(&spec, key);
+        row_set_string(row, MOUNT, mount.point);
+        row_set_string(row, TYPE, mount.type);
+        row_set_string(row, DEVICE, mount.source);
+        row_set(row, READ_ONLY, has_option(mount.mount_options, "ro"));
+        vector_push(&state->all, (struct filesystem){row, equals(mount.root, "/"), 0});
+    }
+    buffer_free(&text);
+}
+
+static int measure_filesystem(const char *path, struct buffer *answer)
+{
+    struct statvfs space;
+    if (statvfs(path, &space) < 0)
+        return -errno;
+    buffer_add(answer, &space, sizeof space);
+    return 0;
+}
+
+static void note_space(void *context, int result, struct buffer *answer)
+{
+    struct filesystem *filesystem = context;
+    struct row *row = row_edit(&filesystem->row);
+    filesystem->result = result;
+    row_set(row, STALE, result == ERRAND_LATE);
+    if (result == ERRAND_LATE)
+        return;
+    for (int column = SIZE; column <= INODES_USED; column++)
+        row_unset(row, column);
+    if (result < 0)
+        return;
+
+    struct statvfs space;
+    memcpy(&space, answer->bytes, sizeof space);
+    uint64_t used = rise(space.f_bfree, space.f_blocks);
+    row_set_counter(row, SIZE, space.f_blocks * space.f_frsize);
+    row_set_counter(row, USED, used * space.f_frsize);
+    row_set_counter(row, AVAILABLE, space.f_bavail * space.f_frsize);
+    row_set_counter(row, USABLE, (used + space.f_bavail) * space.f_frsize);
+    if (space.f_files) {
+        row_set_counter(row, INODES, space.f_files);
+        row_set_counter(row, INODES_USED, rise(space.f_ffree, space.f_files));
+    }
+}
+
+static void sample_filesystems(void *memory, struct pass *pass)
+{
+    struct state *state = memory;
+    if (!pass_due(pass, &state->read_ns, pass_wants(pass, &spec) ? 0 : UNWATCHED_PERIOD))
+        return;
+    if (mounts_changed(pass->root, state->mountinfo))
+        read_mounts(state, pass);
+
+    vector_each(filesystem, &state->all) {
+        char *path = xformat("%s%s", pass->root->prefix, row_string(filesystem->row, MOUNT));
+        errands_add(pass->errands, measure_filesystem, path, note_space, filesystem);
+        free(path);
+    }
+    errands_finish(pass->errands);
+
+    struct table *table = pass_begin(pass, &spec);
+    if (state->result < 0)
+        excuse_unreadable(table, WHOLE_TABLE, WHOLE_TABLE, "proc/self/mountinfo", state->result);
+    vector_each(filesystem, &state->all) {
+        const char *point = row_string(filesystem->row, MOUNT);
+        char reason[320];
+        if (filesystem->result == ERRAND_LATE)
+            FORMAT(reason, "%s does not answer", point);
+        else
+            FORMAT(reason, "cannot measure %s: %s", point, strerror(-filesystem->result));
+        if (filesystem->result < 0)
+            table_excuse_range(table, SIZE, INODES_USED, reason);
+        if (filesystem->result < 0 || row_number(filesystem->row, SIZE) > 0)
+            table_share(table, filesystem->row);
+    }
+}
+
+const struct backend filesystem_backend = {
+    .tables = {&spec},
+    .state_size = sizeof(struct state),
+    .open = open_filesystems,
+    .sample = sample_filesystems,
+    .close = close_filesystems,
+};

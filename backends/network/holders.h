@@ -1,0 +1,38 @@
+/*
+ * Which process holds a socket. The kernel does not say, so we read processes' descriptors, but
+ * only of those that ran since they were last read: a process must run to gain a socket.
+ */
+#pragma once
+
+#include "backends/backend.h"
+
+struct holder {
+    struct key key;
+    struct row *process;
+    uint64_t namespace; /* the inode of its network namespace; 0 if we may not look */
+    bool ran;           /* since the previous update */
+    bool unread;        /* has run since its descriptors were read */
+    struct row *traffic;
+};
+
+struct holders {
+    VECTOR(struct holder) all; /* by key */
+    bool any_denied;
+};
+
+void holders_update(struct holders *holders, const struct root *root, const struct table *processes);
+struct holder *holders_find(const struct holders *holders, struct key key);
+void holders_free(struct holders *holders);
+
+/* A namespace's inode from a path such as "42/ns/net"; 0, with errno, on failure. */
+uint64_t namespace_inode(int directory, const char *path);
+
+struct wanted_socket {
+    uint64_t inode;
+    struct key *owner; /* set if a holder is found; of several, to the youngest */
+};
+
+typedef VECTOR(struct wanted_socket) wanted_vector;
+
+/* Looks for the sockets among the unread holders. */
+void holders_search(struct holders *holders, const struct root *root, wanted_vector *wanted);

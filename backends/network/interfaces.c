@@ -1,0 +1,265 @@
+/* The `interfaces` table, and the network's totals in `system`. */
+#include "backends/network/interfaces.h"
+
+#include <linux/rtnetlink.h>
+
+#include "backends/backend.h"
+#include "backends/network/links.h"
+#include "util/scan.h"
+
+enum { NAME, INDEX, TYPE, STATE, COUNTERS, SPEED = COUNTERS + LINK_COUNTERS, MTU, IN_TOTAL, ADDRESSES };
+
+#define NETLINK "netlink, or /proc/net/dev under --sysroot"
+
+// clang-format off
+static const struct column columns[] = {
+    [NAME] = {"name", "LINK", KIND_TEXT, UNIT_ID,
+        "The interface's name", NETLINK, .flags = COLUMN_SEARCHED, .priority = 10},
+    [INDEX] = {"index", "INDEX", KIND_GAUGE, UNIT_ID,
+        "Its number, which a rename does not change", "netlink, or sysfs"},
+    [TYPE] = {"type", "TYPE", KIND_TEXT, UNIT_ID,
+        "device for hardware; else loopback, bridge, bond, veth and so on", "netlink, or sysfs",
+        .flags = COLUMN_SEARCHED, .priority = 3},
+    [STATE] = {"state", "STATE", KIND_TEXT, UNIT_ID,
+        "up, down, or no carrier", "netlink, or sysfs", .priority = 8},
+    [COUNTERS + LINK_RECEIVED_BYTES] = {"receive_bytes_per_second", "RX/s", KIND_RATE, UNIT_BYTES,
+        "Bytes received", NETLINK, .priority = 9, .ranks_with = {"transmit_bytes_per_second"}},
+    [COUNTERS + LINK_SENT_BYTES] = {"transmit_bytes_per_second", "TX/s", KIND_RATE, UNIT_BYTES,
+        "Bytes sent", NETLINK, .priority = 9},
+    [COUNTERS + LINK_RECEIVED_PACKETS] = {"receive_packets_per_second", "RX-PKT", KIND_RATE,
+        UNIT_COUNT, "Packets received", NETLINK, .priority = 4},
+    [COUNTERS + LINK_SENT_PACKETS] = {"transmit_packets_per_second", "TX-PKT", KIND_RATE,
+        UNIT_COUNT, "Packets sent", NETLINK, .priority = 4},
+    [COUNTERS + LINK_RECEIVE_ERRORS] = {"receive_errors_per_second", "RX-ERR", KIND_RATE,
+        UNIT_COUNT, "Bad packets received", NETLINK, .flags = COLUMN_TROUBLE, .priority = 5},
+    [COUNTERS + LINK_SEND_ERRORS] = {"transmit_errors_per_second", "TX-ERR", KIND_RATE,
+        UNIT_COUNT, "Packets that failed to go", NETLINK, .flags = COLUMN_TROUBLE, .priority = 5},
+    [COUNTERS + LINK_RECEIVE_DROPS] = {"receive_drops_per_second", "RX-DROP", KIND_RATE,
+        UNIT_COUNT, "Arriving packets that were dropped or missed", NETLINK,
+        .flags = COLUMN_TROUBLE, .priority = 6},
+    [COUNTERS + LINK_SEND_DROPS] = {"transmit_drops_per_second", "TX-DROP", KIND_RATE,
+        UNIT_COUNT, "Leaving packets that were dropped", NETLINK,
+        .flags = COLUMN_TROUBLE, .priority = 6},
+    [SPEED] = {"speed_bits_per_second", "BIT/s", KIND_GAUGE, UNIT_BITS,
+        "The link's speed", "/sys/class/net", "the link does not report one",
+        .scale = 1e6, .flags = COLUMN_OPTIONAL, .priority = 2},
+    [MTU] = {"mtu_bytes", "MTU", KIND_GAUGE, UNIT_ID,
+        "The largest packet it carries", "netlink, or sysfs", .priority = 1},
+    [IN_TOTAL] = {"physical", "PHYS", KIND_GAUGE, UNIT_FLAG,
+        "Whether it counts towards the machine's totals", "netlink, or sysfs"},
+    [ADDRESSES] = {"addresses", "ADDRESSES", KIND_TEXT, UNIT_ID,
+        "Its IPv4 and IPv6 addresses, separated by spaces", "netlink",
+        .flags = COLUMN_SEARCHED | COLUMN_LONG, .priority = 7},
+};
+
+static const struct column total_columns[] = {
+    [TOTAL_RECEIVED] = {"network_receive_bytes_per_second", "RX/s", KIND_RATE, UNIT_BYTES,
+        "Bytes received by physical interfaces", NETLINK, .priority = 4},
+    [TOTAL_SENT] = {"network_transmit_bytes_per_second", "TX/s", KIND_RATE, UNIT_BYTES,
+        "Bytes sent by physical interfaces", NETLINK, .priority = 4},
+    [TOTAL_LOOPBACK] = {"loopback_bytes_per_second", "LO/s", KIND_RATE, UNIT_BYTES,
+        "Bytes that the machine sent to itself", NETLINK},
+    [TCP_SEGMENTS] = {"tcp_segments_per_second", "SEGS/s", KIND_RATE, UNIT_COUNT,
+        "TCP segments sent, repeats included", "/proc/net/snmp"},
+    [TCP_RETRANSMITS] = {"tcp_retransmits_per_second", "RETRANS/s", KIND_RATE, UNIT_COUNT,
+        "TCP segments sent again", "/proc/net/snmp", .flags = COLUMN_TROUBLE},
+    [TCP_RETRANSMIT_SHARE] = {"tcp_retransmit_percent", "RETRANS%", KIND_RATIO, UNIT_PERCENT,
+        "The share of TCP segments that were repeats", "/proc/net/snmp",
+        "no segment was sent in this interval", .scale = 100, .per = TCP_SEGMENTS},
+    [TCP_CONNECTIONS] = {"tcp_connections", "CONNS", KIND_GAUGE, UNIT_COUNT,
+        "Established TCP connections", "/proc/net/snmp"},
+};
+// clang-format on
+
+static const struct table_spec spec = {
+    .name = "interfaces",
+    .help = "Each network interface.",
+    COLUMNS(columns),
+};
+
+const struct table_spec network_totals_spec = {
+    .name = "system_network",
+    .extends = "system",
+    COLUMNS(total_columns),
+};
+
+struct state {
+    struct nl_sock *route;
+    struct nl_sock *news; /* hears of changes, so that between them only counters are fetched */
+    const char *process;  /* whose net/ directory describes the machine */
+    link_vector links;
+    struct kept_file snmp;
+    char snmp_path[32];
+    struct buffer text;
+    struct row *totals;
+};
+
+static void open_interfaces(void *memory, const struct root *root)
+{
+    struct state *state = memory;
+    /* In a mounted host's procfs, net/ leads to our own namespace; init's is the host's. */
+    state->process = !root->live && file_exists(root->proc, "1/net/dev") ? "1" : ".";
+    state->snmp = KEPT_FILE(FORMAT(state->snmp_path, "proc/%s/net/snmp", state->process));
+    state->totals = row_new(&network_totals_spec, (struct key){0});
+    if (!root->live)
+        return;
+    state->route = netlink_open(NETLINK_ROUTE, OWN_NAMESPACE);
+    state->news = netlink_open(NETLINK_ROUTE, OWN_NAMESPACE);
+    if (state->news && nl_socket_add_memberships(state->news, RTNLGRP_LINK, RTNLGRP_IPV4_IFADDR,
+                                                 RTNLGRP_IPV6_IFADDR, 0) < 0)
+        netlink_close(&state->news);
+}
+
+static void close_interfaces(void *memory)
+{
+    struct state *state = memory;
+    netlink_close(&state->route);
+    netlink_close(&state->news);
+    links_free(&state->links);
+    file_close(&state->snmp.fd);
+    buffer_free(&state->text);
+    row_unref(state->totals);
+}
+
+static bool heard_news(const struct state *state)
+{
+    bool heard = !state->news;
+    char byte;
+    while (state->news &&
+           (recv(nl_socket_get_fd(state->news), &byte, 1, MSG_DONTWAIT) >= 0 || errno == ENOBUFS))
+        heard = true;
+    return heard;
+}
+
+/* Returns 1 if only the counters can have changed. */
+static int refresh_links(struct state *state, const struct root *root)
+{
+    if (state->route && !heard_news(state) && state->links.count &&
+        links_recount(state->route, &state->links) == 0)
+        return 1;
+    if (state->route && links_dump(state->route, &state->links) == 0)
+        return links_add_addresses(state->route, &state->links);
+    netlink_close(&state->route);
+    return links_read(root, state->process, true, &state->links);
+}
+
+static void describe(struct row *row, const struct link *link, const struct state *state,
+                     const struct root *root)
+{
+    row_set_string(row, NAME, link->name);
+    row_set_string(row, TYPE, link->kind);
+    row_set_string(row, STATE, link->state[0] ? link->state : NULL);
+    row_set(row, IN_TOTAL, link->in_total);
+    if (link->index > 0)
+        row_set(row, INDEX, link->index);
+    if (link->mtu)
+        row_set(row, MTU, link->mtu);
+    if (state->route)
+        row_set_string(row, ADDRESSES, link->addresses.length ? link->addresses.bytes : "");
+
+    /* Asking a card that is down would wake it. */
+    char path[96];
+    int64_t megabits;
+    if (equals(link->kind, "device") && equals(link->state, "up") &&
+        file_read_number(root->fd, FORMAT(path, "sys/class/net/%s/speed", link->name), &megabits) &&
+        megabits > 0)
+        row_set(row, SPEED, megabits);
+}
+
+static bool counters_equal(const struct row *row, const struct link *link)
+{
+    for (int i = 0; i < LINK_COUNTERS; i++)
+        if (row_counter(row, COUNTERS + i) != link->counters[i])
+            return false;
+    return true;
+}
+
+static void add_to_totals(struct row *totals, const struct link *link, const struct row *earlier)
+{
+    uint64_t received = rise(row_counter(earlier, COUNTERS + LINK_RECEIVED_BYTES),
+                             link->counters[LINK_RECEIVED_BYTES]);
+    uint64_t sent =
+        rise(row_counter(earlier, COUNTERS + LINK_SENT_BYTES), link->counters[LINK_SENT_BYTES]);
+    if (link->in_total) {
+        row_add(totals, TOTAL_RECEIVED, received);
+        row_add(totals, TOTAL_SENT, sent);
+    } else if (equals(link->kind, "loopback")) {
+        row_add(totals, TOTAL_LOOPBACK, sent);
+    }
+}
+
+/* snmp has a line of names and then a line of numbers for each protocol. */
+static bool tcp_statistic(const char *text, const char *wanted, uint64_t *value)
+{
+    const char *names = after_key(text, "Tcp:");
+    const char *numbers = names ? after_key(names, "Tcp:") : NULL;
+    char name[32];
+    int64_t number;
+    while (numbers && scan_word(&names, name, sizeof name) && scan_i64(&numbers, &number)) {
+        *value = (uint64_t)number;
+        if (equals(name, wanted))
+            return true;
+    }
+    return false;
+}
+
+static void read_tcp(struct state *state, const struct root *root, struct table *totals)
+{
+    int result = root_reread(root, &state->snmp, &state->text);
+    uint64_t sent, repeated, established;
+    if (!tcp_statistic(state->text.bytes, "OutSegs", &sent) ||
+        !tcp_statistic(state->text.bytes, "RetransSegs", &repeated) ||
+        !tcp_statistic(state->text.bytes, "CurrEstab", &established)) {
+        for (int column = TCP_SEGMENTS; column <= TCP_CONNECTIONS; column++)
+            row_unset(state->totals, column);
+        excuse_unreadable(totals, TCP_SEGMENTS, TCP_CONNECTIONS, "proc/net/snmp", result);
+        return;
+    }
+    row_set_counter(state->totals, TCP_SEGMENTS, sent + repeated);
+    row_set_counter(state->totals, TCP_RETRANSMITS, repeated);
+    row_set_counter(state->totals, TCP_RETRANSMIT_SHARE, repeated);
+    row_set_counter(state->totals, TCP_CONNECTIONS, established);
+}
+
+static void sample_interfaces(void *memory, struct pass *pass)
+{
+    struct state *state = memory;
+    int result = refresh_links(state, pass->root);
+    struct table *table = pass_begin(pass, &spec), *totals = pass_begin(pass, &network_totals_spec);
+    row_edit(&state->totals);
+    for (int column = TOTAL_RECEIVED; column <= TOTAL_LOOPBACK; column++)
+        result < 0 ? row_unset(state->totals, column) : row_add(state->totals, column, 0);
+    if (result < 0) {
+        excuse_unreadable(table, WHOLE_TABLE, WHOLE_TABLE, "proc/net/dev", result);
+        excuse_unreadable(totals, TOTAL_RECEIVED, TOTAL_LOOPBACK, "proc/net/dev", result);
+    } else if (!state->route) {
+        table_excuse(table, ADDRESSES, "needs netlink, which describes only this machine");
+    }
+
+    vector_each(link, &state->links) {
+        struct key key = {.id = (uint32_t)link->index};
+        struct row *earlier = table_find(pass_earlier(pass, &spec), key);
+        if (earlier && result == 1 && counters_equal(earlier, link)) {
+            table_share(table, earlier);
+            continue;
+        }
+        struct row *row = earlier && result == 1 ? row_copy(earlier) : row_new(&spec, key);
+        if (!row_has(row, NAME))
+            describe(row, link, state, pass->root);
+        for (int i = 0; i < LINK_COUNTERS; i++)
+            row_set_counter(row, COUNTERS + i, link->counters[i]);
+        if (earlier && result >= 0)
+            add_to_totals(state->totals, link, earlier);
+        table_take(table, row);
+    }
+    read_tcp(state, pass->root, totals);
+    table_share(totals, state->totals);
+}
+
+const struct backend interface_backend = {
+    .tables = {&spec, &network_totals_spec},
+    .state_size = sizeof(struct state),
+    .open = open_interfaces,
+    .sample = sample_interfaces,
+    .close = close_interfaces,
+};

@@ -1,0 +1,16 @@
+/* The network totals in `system`, for the back end that compares sockets with them. */
+#pragma once
+
+#include "model/column.h"
+
+enum {
+    TOTAL_RECEIVED,
+    TOTAL_SENT,
+    TOTAL_LOOPBACK,
+    TCP_SEGMENTS,
+    TCP_RETRANSMITS,
+    TCP_RETRANSMIT_SHARE,
+    TCP_CONNECTIONS,
+};
+
+extern const struct table_spec network_totals_spec;

@@ -1,0 +1,23 @@
+/* Netlink dumps, in our own network namespace or another. */
+#pragma once
+
+#include <netlink/attr.h>
+#include <netlink/msg.h>
+#include <netlink/netlink.h>
+
+#include "util/base.h"
+
+#define OWN_NAMESPACE (-1)
+
+/*
+ * `namespace` is an open ns/net file or OWN_NAMESPACE. A socket keeps its namespace alive, so do
+ * not hold one for a namespace that its processes may have left. NULL, with errno, on failure.
+ */
+struct nl_sock *netlink_open(int protocol, int namespace);
+void netlink_close(struct nl_sock **socket);
+
+typedef void netlink_visitor(void *context, struct nlmsghdr *message);
+
+/* Sends a dump request and visits each reply. Returns 0 or -errno. */
+int netlink_dump(struct nl_sock *socket, int type, const void *request, size_t size,
+                 netlink_visitor *visit, void *context);

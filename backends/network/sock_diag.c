@@ -1,0 +1,66 @@
+/* libnl would bring in libc's struct tcp_info, which stops short of the byte counters. */
+#define _NETINET_TCP_H // NOLINT(bugprone-reserved-identifier)
+
+#include "backends/network/sock_diag.h"
+
+#include <arpa/inet.h>
+#include <errno.h>
+#include <linux/inet_diag.h>
+#include <linux/sock_diag.h>
+#include <linux/tcp.h>
+
+/* A bit for each of: established, fin-wait-1, fin-wait-2, close-wait, last-ack and closing. */
+#define CARRYING_STATES (1U << 1 | 1U << 4 | 1U << 5 | 1U << 8 | 1U << 9 | 1U << 11)
+
+#define INFO_REACHES(length, member)                                                               \
+    ((size_t)(length) >= offsetof(struct tcp_info, member) + sizeof(uint64_t))
+
+static void take_socket(void *sockets, struct nlmsghdr *message)
+{
+    const struct inet_diag_msg *diag = nlmsg_data(message);
+    const struct nlattr *attribute = nlmsg_find_attr(message, sizeof *diag, INET_DIAG_INFO);
+    struct tcp_info info = {0};
+    int length = attribute ? nla_memcpy(&info, attribute, sizeof info) : 0;
+    if (!INFO_REACHES(length, tcpi_bytes_received))
+        return;
+
+    struct tcp_socket socket = {
+        .cookie = (uint64_t)diag->id.idiag_cookie[1] << 32 | diag->id.idiag_cookie[0],
+        .inode = diag->idiag_inode,
+        .received = info.tcpi_bytes_received,
+        /* Before Linux 4.19 there is only the acknowledged count, in which a SYN is a byte. */
+        .sent = INFO_REACHES(length, tcpi_bytes_retrans)
+                    ? rise(info.tcpi_bytes_retrans, info.tcpi_bytes_sent)
+                    : info.tcpi_bytes_acked,
+        .retransmits = info.tcpi_total_retrans,
+        .round_trip_us = info.tcpi_rtt,
+        .local_port = ntohs(diag->id.idiag_sport),
+        .remote_port = ntohs(diag->id.idiag_dport),
+        .family = diag->idiag_family,
+        .state = diag->idiag_state,
+    };
+    memcpy(socket.local, diag->id.idiag_src, sizeof socket.local);
+    memcpy(socket.remote, diag->id.idiag_dst, sizeof socket.remote);
+    vector_push((tcp_socket_vector *)sockets, socket);
+}
+
+int dump_tcp_sockets(struct nl_sock *diag, tcp_socket_vector *sockets)
+{
+    /* The older request covers IPv4 and IPv6 in one walk of the kernel's large hash table. */
+    struct inet_diag_req request = {
+        .idiag_family = AF_INET,
+        .idiag_ext = 1 << (INET_DIAG_INFO - 1),
+        .idiag_states = CARRYING_STATES,
+    };
+    return netlink_dump(diag, TCPDIAG_GETSOCK, &request, sizeof request, take_socket, sockets);
+}
+
+bool tcp_socket_is_local(const struct tcp_socket *socket)
+{
+    const uint32_t *remote = socket->remote;
+    bool mapped = socket->family == AF_INET6 && !remote[0] && !remote[1] && remote[2] == htonl(0xffff);
+    if (socket->family == AF_INET || mapped)
+        if (ntohl(remote[mapped ? 3 : 0]) >> 24 == IN_LOOPBACKNET)
+            return true;
+    return memcmp(socket->local, remote, sizeof socket->local) == 0;
+}

@@ -1,0 +1,23 @@
+/* The kernel's byte counters for each TCP connection of a network namespace. */
+#pragma once
+
+#include "backends/network/netlink.h"
+#include "util/vector.h"
+
+struct tcp_socket {
+    uint64_t cookie; /* never reused while the machine is up */
+    uint64_t inode;  /* 0 until it is accepted, and after it is closed */
+    uint64_t received, sent, retransmits;
+    uint32_t round_trip_us;
+    uint32_t local[4], remote[4];
+    uint16_t local_port, remote_port;
+    uint8_t family, state;
+};
+
+typedef VECTOR(struct tcp_socket) tcp_socket_vector;
+
+/* Appends the connections that can carry data: none that only listens or lingers. */
+int dump_tcp_sockets(struct nl_sock *diag, tcp_socket_vector *sockets);
+
+/* Whether its traffic stays on the namespace's loopback interface. */
+bool tcp_socket_is_local(const struct tcp_socket *socket);

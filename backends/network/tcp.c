@@ -1,0 +1,342 @@
+/*
+ * TCP traffic by process and by connection, from the kernel's own byte counters: no packet is
+ * captured. UDP, and connections that came and went between two readings, are not seen; they
+ * make up the unattributed remainder, along with packet headers.
+ */
+#include <fcntl.h>
+
+#include "backends/network/holders.h"
+#include "backends/network/interfaces.h"
+#include "backends/network/sock_diag.h"
+#include "backends/network/socket_names.h"
+#include "backends/process/processes.h"
+
+/* With very many sockets or namespaces, readings are spaced to take a twentieth of a CPU. */
+#define REST_FACTOR 20
+#define LONGEST_REST (30 * SECOND)
+#define FREE_OF_REST (20 * MILLISECOND)
+/* A connection stays listed for this many readings after it last carried data. */
+#define LISTED_FOR_READINGS 10
+
+enum { RECEIVED, SENT };
+enum { PID = SENT + 1, PROGRAM, LOCAL, REMOTE, STATE, ROUND_TRIP, RETRANSMITS };
+
+// clang-format off
+static const struct column process_columns[] = {
+    [RECEIVED] = {"receive_bytes_per_second", "RX/s", KIND_RATE, UNIT_BYTES,
+        "TCP payload received on connections that were open at the sample", "sock_diag",
+        .flags = COLUMN_SUMS, .after = "write_bytes_per_second",
+        .ranks_with = {"transmit_bytes_per_second"}},
+    [SENT] = {"transmit_bytes_per_second", "TX/s", KIND_RATE, UNIT_BYTES,
+        "TCP payload sent on connections that were open at the sample", "sock_diag",
+        .flags = COLUMN_SUMS, .after = "receive_bytes_per_second"},
+};
+
+static const struct column connection_columns[] = {
+    [RECEIVED] = {"receive_bytes_per_second", "RX/s", KIND_RATE, UNIT_BYTES,
+        "Payload received", "sock_diag", .priority = 9, .ranks_with = {"transmit_bytes_per_second"}},
+    [SENT] = {"transmit_bytes_per_second", "TX/s", KIND_RATE, UNIT_BYTES,
+        "Payload sent, repeats not counted", "sock_diag", .priority = 9},
+    [PID] = {"pid", "PID", KIND_GAUGE, UNIT_ID,
+        "The process that holds it; of several, the youngest", "/proc/PID/fd",
+        "no process that this user may inspect holds it", .flags = COLUMN_SEARCHED, .priority = 7},
+    [PROGRAM] = {"name", "PROGRAM", KIND_TEXT, UNIT_ID,
+        "That process's name", "/proc/PID/stat", "no process that this user may inspect holds it",
+        .flags = COLUMN_SEARCHED, .priority = 6},
+    [LOCAL] = {"local", "LOCAL", KIND_TEXT, UNIT_ID,
+        "This end's address and port", "sock_diag", .flags = COLUMN_SEARCHED, .priority = 5},
+    [REMOTE] = {"remote", "REMOTE", KIND_TEXT, UNIT_ID,
+        "The other end's", "sock_diag", .flags = COLUMN_SEARCHED, .priority = 8},
+    [STATE] = {"state", "STATE", KIND_TEXT, UNIT_ID, "Its TCP state", "sock_diag", .priority = 1},
+    [ROUND_TRIP] = {"round_trip_seconds", "RTT", KIND_GAUGE, UNIT_SECONDS,
+        "The smoothed round-trip time", "sock_diag", .scale = 1e-6, .priority = 3},
+    [RETRANSMITS] = {"retransmits_per_second", "RETRANS/s", KIND_RATE, UNIT_COUNT,
+        "Segments sent again", "sock_diag", .flags = COLUMN_TROUBLE, .priority = 2},
+};
+
+static const struct column remainder_columns[] = {
+    [RECEIVED] = {"unattributed_receive_bytes_per_second", "OTHER-RX/s", KIND_RATE, UNIT_BYTES,
+        "Received on physical and loopback links beyond what processes show: headers, UDP, "
+        "short connections, and those of processes that this user may not inspect", "sock_diag"},
+    [SENT] = {"unattributed_transmit_bytes_per_second", "OTHER-TX/s", KIND_RATE, UNIT_BYTES,
+        "The same for what was sent", "sock_diag"},
+};
+// clang-format on
+
+static const struct table_spec process_tcp_spec = {
+    .name = "process_tcp",
+    .extends = "processes",
+    COLUMNS(process_columns),
+    .on_request = true,
+    .starts_at_zero = true,
+};
+
+static const struct table_spec connections_spec = {
+    .name = "connections",
+    .help = "Each TCP connection that carried data in the last ten readings.",
+    COLUMNS(connection_columns),
+    .on_request = true,
+    .starts_at_zero = true,
+    .order = "receive_bytes_per_second",
+};
+
+static const struct table_spec remainder_spec = {
+    .name = "system_tcp",
+    .extends = "system",
+    COLUMNS(remainder_columns),
+    .on_request = true,
+};
+
+struct connection {
+    struct tcp_socket socket; /* first, so that connections sort by cookie */
+    uint64_t received, sent, retransmits; /* since the previous reading */
+    struct key owner;                     /* zero while unknown */
+    uint32_t quiet_readings;
+    bool foreign; /* in another namespace than ours */
+};
+
+typedef VECTOR(uint64_t) inode_vector;
+
+struct state {
+    struct holders holders;
+    VECTOR(struct connection) connections, earlier;
+    tcp_socket_vector dumped;
+    inode_vector namespaces, earlier_namespaces; /* those that were dumped, sorted */
+    struct row *link_totals, *remainder;
+    int64_t read_ns, rest_ns, earlier_uptime_ns;
+    int error; /* of the last namespace that could not be dumped */
+};
+
+static void close_tcp(void *memory)
+{
+    struct state *state = memory;
+    holders_free(&state->holders);
+    vector_free(&state->connections);
+    vector_free(&state->earlier);
+    vector_free(&state->dumped);
+    vector_free(&state->namespaces);
+    vector_free(&state->earlier_namespaces);
+    row_unref(state->link_totals);
+    row_unref(state->remainder);
+}
+
+/* With `is_news`, a socket not seen before opened since the last reading: all its bytes are new. */
+static void add_connections(struct state *state, bool foreign, bool is_news)
+{
+    vector_each(socket, &state->dumped) {
+        static const struct connection unseen = {.quiet_readings = LISTED_FOR_READINGS};
+        const struct connection *earlier = vector_search(&state->earlier, socket, compare_u64s);
+        const struct connection *known = earlier ? earlier : &unseen;
+        const struct tcp_socket *base = earlier || is_news ? &known->socket : socket;
+        struct connection connection = {
+            .socket = *socket,
+            .received = rise(base->received, socket->received),
+            .sent = rise(base->sent, socket->sent),
+            .retransmits = rise(base->retransmits, socket->retransmits),
+            .owner = known->owner,
+            .foreign = foreign,
+        };
+        bool moved = connection.received || connection.sent || connection.retransmits;
+        connection.quiet_readings = moved ? 0 : MIN(known->quiet_readings + 1, LISTED_FOR_READINGS);
+        vector_push(&state->connections, connection);
+    }
+}
+
+static void dump_namespace(struct state *state, const struct root *root, uint64_t inode,
+                           const struct holder *member)
+{
+    char path[32];
+    int namespace = OWN_NAMESPACE;
+    if (member && (namespace = file_open(root->proc, FORMAT(path, "%d/ns/net", (int)member->key.id))) < 0)
+        return;
+    struct nl_sock *diag = netlink_open(NETLINK_SOCK_DIAG, namespace);
+    state->dumped.count = 0;
+    int result = diag ? dump_tcp_sockets(diag, &state->dumped) : -errno;
+    netlink_close(&diag);
+    file_close(&namespace);
+    if (result < 0) {
+        state->error = result;
+        return;
+    }
+    bool just_made = member && state->earlier_uptime_ns &&
+                     row_number(member->process, PROCESS_START) >= state->earlier_uptime_ns;
+    add_connections(state, member != NULL,
+                    just_made || vector_search(&state->earlier_namespaces, &inode, compare_u64s));
+    vector_push(&state->namespaces, inode);
+}
+
+static void dump_namespaces(struct state *state, const struct root *root)
+{
+    vector_swap(&state->connections, &state->earlier);
+    vector_swap(&state->namespaces, &state->earlier_namespaces);
+    state->connections.count = state->namespaces.count = 0;
+    state->error = 0;
+
+    inode_vector tried = {0};
+    uint64_t own = *vector_push(&tried, namespace_inode(AT_FDCWD, "/proc/self/ns/net"));
+    dump_namespace(state, root, own, NULL);
+    vector_each(holder, &state->holders.all) {
+        if (!holder->namespace || vector_search(&tried, &holder->namespace, compare_u64s))
+            continue;
+        vector_push(&tried, holder->namespace);
+        vector_sort(&tried, compare_u64s);
+        dump_namespace(state, root, holder->namespace, holder);
+    }
+    vector_free(&tried);
+    vector_sort(&state->namespaces, compare_u64s);
+    vector_sort(&state->connections, compare_u64s);
+}
+
+/* A search covers every socket without an owner, so that no holder needs reading twice. */
+static void find_owners(struct state *state, const struct root *root)
+{
+    wanted_vector wanted = {0};
+    bool needed = false, owner_left = false;
+    vector_each(connection, &state->connections) {
+        const struct holder *owner = holders_find(&state->holders, connection->owner);
+        bool moved = connection->quiet_readings == 0;
+        if (!owner && connection->owner.id && connection->socket.inode && moved) {
+            owner_left = true;
+            connection->owner = (struct key){0};
+        }
+        /* Traffic while the owner sleeps: it has handed the socket on. */
+        needed |= moved && connection->socket.inode && (!owner || !owner->ran);
+        if (connection->socket.inode)
+            vector_push(&wanted, (struct wanted_socket){connection->socket.inode, &connection->owner});
+    }
+    if (owner_left)
+        vector_each(holder, &state->holders.all)
+            holder->unread |= holder->ran;
+    if (needed)
+        holders_search(&state->holders, root, &wanted);
+    vector_free(&wanted);
+}
+
+static void list_connection(struct table *table, const struct table *earlier_table,
+                            const struct connection *connection, const struct holder *owner)
+{
+    const struct tcp_socket *socket = &connection->socket;
+    struct key key = {.id = socket->cookie};
+    const struct row *earlier = table_find(earlier_table, key);
+    struct row *row = earlier ? row_copy(earlier) : row_new(&connections_spec, key);
+    if (!earlier) {
+        char text[ENDPOINT_SIZE];
+        row_set_string(row, LOCAL, format_endpoint(text, socket->family, socket->local, socket->local_port));
+        row_set_string(row, REMOTE, format_endpoint(text, socket->family, socket->remote, socket->remote_port));
+    }
+    if (owner) {
+        row_copy_cell(row, PID, owner->process, PROCESS_PID);
+        row_copy_cell(row, PROGRAM, owner->process, PROCESS_NAME);
+    }
+    row_set_string(row, STATE, tcp_state_name(socket->state));
+    row_set(row, ROUND_TRIP, socket->round_trip_us);
+    row_add(row, RECEIVED, connection->received);
+    row_add(row, SENT, connection->sent);
+    row_add(row, RETRANSMITS, connection->retransmits);
+    table_take(table, row);
+}
+
+static void add_traffic(struct row **row, const struct table_spec *spec, struct key key,
+                        uint64_t received, uint64_t sent)
+{
+    if (!*row)
+        *row = row_new(spec, key);
+    row_add(row_edit(row), RECEIVED, received);
+    row_add(*row, SENT, sent);
+}
+
+static void fill_processes(struct state *state, struct table *table)
+{
+    vector_each(holder, &state->holders.all) {
+        if (!vector_search(&state->namespaces, &holder->namespace, compare_u64s))
+            continue;
+        if (!holder->traffic)
+            add_traffic(&holder->traffic, &process_tcp_spec, holder->key, 0, 0);
+        table_share_next(table, holder->traffic);
+    }
+    if (state->holders.any_denied)
+        table_excuse(table, WHOLE_TABLE, "%s", denied_reason());
+}
+
+static void fill_remainder(struct state *state, const struct pass *pass, struct table *table,
+                           uint64_t received, uint64_t sent)
+{
+    struct row *links = table_find_id(pass_latest(pass, &network_totals_spec), 0);
+    if (!links || !row_has(links, TOTAL_RECEIVED))
+        return;
+    const struct row *earlier = state->link_totals ? state->link_totals : links;
+    uint64_t risen[TOTAL_LOOPBACK + 1];
+    for (int column = 0; column <= TOTAL_LOOPBACK; column++)
+        risen[column] = rise(row_counter(earlier, column), row_counter(links, column));
+    add_traffic(&state->remainder, &remainder_spec, (struct key){0},
+                rise(received, risen[TOTAL_RECEIVED] + risen[TOTAL_LOOPBACK]),
+                rise(sent, risen[TOTAL_SENT] + risen[TOTAL_LOOPBACK]));
+    table_share(table, state->remainder);
+    row_unref(state->link_totals);
+    state->link_totals = row_ref(links);
+}
+
+static void excuse_all(struct table *const tables[3], const char *reason)
+{
+    for (int i = 0; i < 3; i++)
+        table_excuse(tables[i], WHOLE_TABLE, "%s", reason);
+}
+
+static void read_traffic(struct state *state, struct pass *pass, struct table *const tables[3])
+{
+    struct table *processes = tables[0], *connections = tables[1], *remainder = tables[2];
+    holders_update(&state->holders, pass->root, pass_latest(pass, &process_spec));
+    processes->time_ns = connections->time_ns = remainder->time_ns = monotonic_ns();
+    dump_namespaces(state, pass->root);
+    if (state->error) {
+        char reason[128];
+        FORMAT(reason, "sock_diag failed: %s", strerror(-state->error));
+        excuse_all(tables, state->error == -EPERM ? "needs root for other network namespaces" : reason);
+    }
+    find_owners(state, pass->root);
+
+    uint64_t received = 0, sent = 0;
+    vector_each(connection, &state->connections) {
+        if (connection->quiet_readings >= LISTED_FOR_READINGS)
+            continue;
+        struct holder *owner = holders_find(&state->holders, connection->owner);
+        list_connection(connections, pass_earlier(pass, &connections_spec), connection, owner);
+        if (!owner)
+            continue;
+        add_traffic(&owner->traffic, &process_tcp_spec, owner->key, connection->received, connection->sent);
+        if (!connection->foreign || !tcp_socket_is_local(&connection->socket)) {
+            received += connection->received;
+            sent += connection->sent;
+        }
+    }
+    fill_processes(state, processes);
+    if (state->namespaces.count)
+        fill_remainder(state, pass, remainder, received, sent);
+    state->earlier_uptime_ns = pass->uptime_ns;
+}
+
+static void sample_tcp(void *memory, struct pass *pass)
+{
+    struct state *state = memory;
+    if (!pass_due(pass, &state->read_ns, state->rest_ns))
+        return;
+    int64_t began = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    bool first = !state->earlier_uptime_ns;
+    struct table *const tables[] = {pass_begin(pass, &process_tcp_spec),
+                                    pass_begin(pass, &connections_spec),
+                                    pass_begin(pass, &remainder_spec)};
+    if (!pass->root->real_procfs) {
+        excuse_all(tables, "needs a running kernel, and this root's proc/ is only files");
+        return;
+    }
+    read_traffic(state, pass, tables);
+    int64_t spent = clock_ns(CLOCK_THREAD_CPUTIME_ID) - began;
+    state->rest_ns = first || spent < FREE_OF_REST ? 0 : MIN(spent * REST_FACTOR, LONGEST_REST);
+}
+
+const struct backend tcp_backend = {
+    .tables = {&process_tcp_spec, &connections_spec, &remainder_spec},
+    .state_size = sizeof(struct state),
+    .sample = sample_tcp,
+    .close = close_tcp,
+};

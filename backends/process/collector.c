@@ -1,0 +1,251 @@
+/*
+ * The `processes` table, at the cost of only the processes that ran.
+ *
+ * Asking for a process's CPU clock costs a tenth of reading its stat file. If the clock has not
+ * moved the process has not run, and its row is kept. What others can do to a sleeping process
+ * (renice it, reclaim its memory) is caught by checking those on the screen in every pass and the
+ * rest in turn. Under --sysroot the clocks are not ours to ask, and every process is read.
+ */
+#include "backends/process/collector.h"
+
+#include <sys/resource.h>
+
+#include "model/value.h"
+
+#define FULL_TURN (55 * SECOND)
+#define MOST_KEEPING_FILES 1024 /* each open file holds a page of kernel memory */
+#define KEEP_FILES_FOR_PASSES 4
+#define PREFETCH_DISTANCE 16
+
+static void open_collector(void *memory, const struct root *root)
+{
+    struct collector *collector = memory;
+    struct rlimit files;
+    collector->use_clocks = root->live && root->own_pids;
+    if (collector->use_clocks && getrlimit(RLIMIT_NOFILE, &files) == 0)
+        collector->may_keep_files = MIN(files.rlim_cur / 2 / KEPT_FILE_COUNT, MOST_KEEPING_FILES);
+    collector->has_io = !root->own_pids || file_exists(root->proc, "self/io");
+    collector->has_schedstat = !root->own_pids || file_exists(root->proc, "self/schedstat");
+    discovery_open(&collector->discovery);
+}
+
+static void close_collector(void *memory)
+{
+    struct collector *collector = memory;
+    vector_each(process, &collector->processes)
+        forget_process(collector, process);
+    vector_free(&collector->processes);
+    vector_free(&collector->departures);
+    vector_free(&collector->candidates);
+    discovery_close(&collector->discovery);
+    users_free(&collector->users);
+    buffer_free(&collector->text);
+}
+
+static void ask_clock(struct process *process)
+{
+    int64_t clock = process_clock_ns(process->pid);
+    if (clock < 0)
+        process->flags |= GONE;
+    else if (clock != process->clock_ns)
+        process->flags |= RAN;
+    process->clock_ns = clock;
+}
+
+/* Busy processes go first, so that their clocks are read closest to the table's time. */
+static void ask_clocks(struct collector *collector)
+{
+    vector_each(process, &collector->processes)
+        if (process->flags & ACTIVE)
+            ask_clock(process);
+    vector_each(process, &collector->processes)
+        if (!(process->flags & ACTIVE))
+            ask_clock(process);
+}
+
+/* Merges in the candidates that may be new processes. They get rows when their stat answers. */
+static void add_candidates(struct collector *collector)
+{
+    __typeof__(collector->processes) *all = &collector->processes, fresh = {0};
+    size_t at = 0;
+    vector_each(pid, &collector->candidates) {
+        while (at < all->count && all->items[at].pid < *pid)
+            at++;
+        struct process *known = at < all->count && all->items[at].pid == *pid ? &all->items[at] : NULL;
+        if (known && !(known->flags & GONE))
+            continue;
+        int64_t clock = collector->use_clocks ? process_clock_ns(*pid) : 0;
+        if (clock >= 0 && known) {
+            known->flags = (known->flags & ~(unsigned)GONE) | RAN;
+            known->clock_ns = clock;
+        } else if (clock >= 0) {
+            vector_push(&fresh, (struct process){.pid = *pid, .clock_ns = clock});
+        }
+    }
+    size_t old = all->count;
+    vector_resize(all, old + fresh.count);
+    for (size_t to = all->count; fresh.count;) {
+        bool take_old = old && all->items[old - 1].pid > fresh.items[fresh.count - 1].pid;
+        all->items[--to] = take_old ? all->items[--old] : fresh.items[--fresh.count];
+    }
+    vector_free(&fresh);
+}
+
+static void mark_watched(struct collector *collector, const int_vector *pids)
+{
+    vector_each(pid, pids) {
+        struct process *process = find_process(collector, *pid);
+        if (process)
+            process->flags |= CHECK | WATCHED;
+    }
+}
+
+/* Turns go by a hash of the pid, so that nobody is skipped when others come and go. */
+static void mark_turns(struct collector *collector, int64_t elapsed_ns)
+{
+    uint32_t width = (uint32_t)(MIN(to_seconds(elapsed_ns) / to_seconds(FULL_TURN), 1) * UINT32_MAX);
+    vector_each(process, &collector->processes)
+        if ((uint32_t)process->pid * UINT32_C(0x9e3779b9) - collector->turn <= width)
+            process->flags |= REFRESH;
+    collector->turn += width;
+}
+
+/* Those who are read on every pass: the wait of a runnable process grows while its clock stands. */
+static void read_due(struct collector *collector)
+{
+    vector_each(process, &collector->processes) {
+        unsigned flags = process->flags;
+        if (flags & GONE || !process->row)
+            continue;
+        if (flags & WATCHED || (flags & RAN && flags & ACTIVE))
+            keep_files(collector, process, true);
+        if (!collector->use_clocks)
+            read_process(collector, process, READ_FULLY);
+        else if (flags & (RAN | RESTLESS))
+            read_process(collector, process, flags & REFRESH ? READ_FULLY : READ_RUNNING);
+        else if (flags & (CHECK | REFRESH))
+            read_process(collector, process, READ_IF_CHANGED);
+    }
+}
+
+/* At start-up the screen should not wait: stat is read for all, and the rest as time allows. */
+static void read_newcomers(struct collector *collector)
+{
+    int64_t deadline = monotonic_ns() + collector->pass->spare_ns;
+    bool in_time = true;
+    vector_each(process, &collector->processes) {
+        if (process->flags & GONE || (process->row && !(process->flags & INCOMPLETE)))
+            continue;
+        in_time = in_time && monotonic_ns() < deadline;
+        if (in_time || (!process->row && collector->pass_number > 1))
+            read_process(collector, process, READ_FULLY);
+        else if (!process->row)
+            read_process(collector, process, READ_BRIEFLY);
+    }
+}
+
+/* A process whose parent has ended has a new one, although it may never run again. */
+static void check_orphans(struct collector *collector)
+{
+    int_vector ended = {0};
+    vector_each(process, &collector->processes)
+        if (process->row && (process->flags & GONE || (process->flags & ZOMBIE && process->flags & RAN)))
+            vector_push(&ended, process->pid);
+    if (ended.count)
+        vector_each(process, &collector->processes)
+            if (process->row && !(process->flags & GONE) &&
+                vector_search(&ended, &process->ppid, compare_ints))
+                read_process(collector, process, READ_IF_CHANGED);
+    vector_free(&ended);
+}
+
+static void remove_gone(struct collector *collector)
+{
+    size_t kept = 0;
+    vector_each(process, &collector->processes) {
+        if (process->flags & GONE)
+            forget_process(collector, process);
+        else
+            collector->processes.items[kept++] = *process;
+    }
+    collector->processes.count = kept;
+}
+
+static void explain_gaps(const struct collector *collector, struct table *table, unsigned flags)
+{
+    if (!collector->has_schedstat)
+        table_excuse(table, PROCESS_WAIT, NO_SCHEDSTAT);
+    if (!collector->has_io || flags & IO_DENIED)
+        table_excuse_range(table, PROCESS_READ, PROCESS_EXITED_WRITE,
+                           collector->has_io ? denied_reason() : NO_IO_ACCOUNTING);
+    if (flags & INCOMPLETE)
+        table_excuse(table, PROCESS_COMMAND, "still being read");
+}
+
+static void publish(struct collector *collector, struct table *table)
+{
+    size_t count = collector->processes.count;
+    int64_t zombies = 0;
+    unsigned any_flags = 0;
+    vector_reserve(&table->rows, count);
+    for (size_t i = 0; i < count; i++) {
+        struct process *process = &collector->processes.items[i];
+        if (i + PREFETCH_DISTANCE < count)
+            __builtin_prefetch(process[PREFETCH_DISTANCE].row, 1);
+        table_share_next(table, process->row);
+        any_flags |= process->flags;
+        zombies += (process->flags & ZOMBIE) != 0;
+
+        if (process->flags & KEEPS_FILES &&
+            collector->pass_number - process->books->read_in >= KEEP_FILES_FOR_PASSES)
+            keep_files(collector, process, false);
+        unsigned active = process->flags & RAN ? ACTIVE : 0;
+        process->flags = (process->flags & ~(unsigned)(THIS_PASS | ACTIVE)) | active;
+    }
+    explain_gaps(collector, table, any_flags);
+
+    struct row *counts = table_add(pass_begin(collector->pass, &process_count_spec), (struct key){0});
+    row_set(counts, COUNT_PROCESSES, (int64_t)count);
+    row_set(counts, COUNT_ZOMBIES, zombies);
+}
+
+static void sample_processes(void *memory, struct pass *pass)
+{
+    struct collector *collector = memory;
+    collector->pass = pass;
+    collector->pass_number++;
+    collector->memory_bytes = (int64_t)system_value(pass->snapshot, "memory_total_bytes").number;
+    collector->swap_in_use = value_or(system_value(pass->snapshot, "swap_used_bytes"), 1) > 0;
+
+    struct table *table = pass_begin(pass, &process_spec);
+    if (collector->use_clocks)
+        ask_clocks(collector);
+    int result =
+        discover(&collector->discovery, pass, collector->processes.count, &collector->candidates);
+    if (result < 0)
+        excuse_unreadable(table, WHOLE_TABLE, WHOLE_TABLE, "proc", result);
+    if (!collector->processes.count)
+        table->time_ns = monotonic_ns(); /* the first clocks are read after the listing */
+    add_candidates(collector);
+
+    mark_watched(collector, &pass->request->watched);
+    mark_watched(collector, &pass->request->focus);
+    mark_turns(collector, pass->snapshot->interval_ns);
+    read_due(collector);
+    read_newcomers(collector);
+    errands_finish(pass->errands);
+    check_orphans(collector);
+    errands_finish(pass->errands);
+
+    remove_gone(collector);
+    settle_reaped_children(collector);
+    publish(collector, table);
+}
+
+const struct backend process_backend = {
+    .tables = {&process_spec, &process_count_spec},
+    .state_size = sizeof(struct collector),
+    .open = open_collector,
+    .sample = sample_processes,
+    .close = close_collector,
+};

@@ -1,0 +1,101 @@
+/*
+ * The process collector's own state, shared by its parts: collector.c decides what to read,
+ * reader.c reads it, and reaping.c accounts for children that have exited.
+ */
+#pragma once
+
+#include "backends/backend.h"
+#include "backends/process/discovery.h"
+#include "backends/process/ledger.h"
+#include "backends/process/processes.h"
+#include "backends/process/users.h"
+
+/* What the kernel passes on to a parent when it reaps a child. */
+enum { USAGE_CPU_NS, USAGE_READ, USAGE_WRITTEN, USAGE_KINDS };
+
+struct usage {
+    uint64_t of[USAGE_KINDS];
+};
+
+/* All that is remembered of a process besides its row. Touched only when it is reread. */
+struct books {
+    int files[KEPT_FILE_COUNT];
+    uint32_t read_in, credited_in; /* pass numbers */
+    uint64_t stat_hash;
+    struct ledger ledger;
+
+    uint64_t reaped_faults, reaped_cpu_ns;
+    bool reaped_lately; /* a child's I/O may have arrived just after we last read it */
+    struct usage seen;   /* its own and its reaped children's, as of the last read */
+    struct usage gained; /* from children reaped since the read before; settled in this pass */
+    struct usage credit; /* what children that are gone had shown in rows of their own */
+};
+
+enum process_flag {
+    /* What this pass has found out, or is to do: */
+    GONE = 1 << 0,
+    RAN = 1 << 1,     /* reread what running changes */
+    CHECK = 1 << 2,   /* reread stat, and everything if that has changed */
+    REFRESH = 1 << 3, /* its turn to be checked; if it ran, reread everything */
+    WATCHED = 1 << 4,
+    GAINED = 1 << 5,
+    THIS_PASS = GONE | RAN | CHECK | REFRESH | WATCHED | GAINED,
+
+    /* What lasts: */
+    ACTIVE = 1 << 6,     /* ran in the previous interval */
+    RESTLESS = 1 << 7,   /* a still clock proves nothing: it is runnable, stuck or stale */
+    INCOMPLETE = 1 << 8, /* seen in a hurry, with only stat read */
+    KEEPS_FILES = 1 << 9,
+    ZOMBIE = 1 << 10,
+    CREDITED = 1 << 11, /* its parent has been told what it had shown */
+    IO_DENIED = 1 << 12,
+};
+
+/* Kept small: every pass walks all of these. */
+struct process {
+    int pid, ppid;
+    unsigned flags;
+    int64_t clock_ns;
+    struct row *row; /* NULL until it has been read */
+    struct books *books;
+};
+
+struct departure {
+    int pid, ppid;
+    struct usage seen;
+};
+
+struct collector {
+    VECTOR(struct process) processes; /* by pid */
+    VECTOR(struct departure) departures;
+    struct discovery discovery;
+    int_vector candidates;
+    struct users users;
+    struct buffer text;
+
+    struct pass *pass;
+    uint32_t pass_number;
+    bool use_clocks; /* else every process is read on every pass */
+    bool swap_in_use;
+    int64_t memory_bytes;
+    uint32_t turn; /* how far round the circle of hashed pids the refreshing has come */
+    size_t keeping_files, may_keep_files;
+    bool has_io, has_schedstat; /* whether the kernel keeps them at all */
+};
+
+static inline struct process *find_process(const struct collector *collector, int pid)
+{
+    return vector_search(&collector->processes, &pid, compare_ints);
+}
+
+/* reader.c */
+enum depth { READ_BRIEFLY, READ_IF_CHANGED, READ_RUNNING, READ_FULLY };
+
+/* Brings the row up to date, or marks the process GONE. */
+void read_process(struct collector *collector, struct process *process, enum depth depth);
+void keep_files(struct collector *collector, struct process *process, bool keep);
+/* Notes its departure and frees what it holds. */
+void forget_process(struct collector *collector, struct process *process);
+
+/* reaping.c */
+void settle_reaped_children(struct collector *collector);

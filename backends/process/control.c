@@ -1,0 +1,57 @@
+#include "backends/process/control.h"
+
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "backends/process/procfs.h"
+
+static int open_pidfd(const struct root *root, int pid)
+{
+    int fd = (int)syscall(SYS_pidfd_open, pid, 0);
+    if (fd >= 0 || errno == ESRCH)
+        return fd < 0 ? -errno : fd;
+    /* Before Linux 5.3, and in sandboxes that refuse the call, the directory serves as one. */
+    char name[16];
+    return directory_open(root->proc, FORMAT(name, "%d", pid));
+}
+
+int process_signal(const struct root *root, struct key process, int signal)
+{
+    if (!root->own_pids)
+        return -EXDEV;
+    /* The descriptor holds on to one process; the check after it proves that it is the right one. */
+    int pid = (int)process.id, pidfd = open_pidfd(root, pid);
+    int result = -ESRCH;
+    if (process_is(root->proc, pid, process.birth))
+        result = pidfd < 0 ? pidfd
+                           : (syscall(SYS_pidfd_send_signal, pidfd, signal, NULL, 0) < 0 ? -errno : 0);
+    file_close(&pidfd);
+    return result;
+}
+
+static int renice_thread(int tid, int change, int *nice)
+{
+    errno = 0;
+    int current = getpriority(PRIO_PROCESS, (id_t)tid);
+    if (errno)
+        return -errno;
+    *nice = CLAMP(current + change, -20, 19);
+    return setpriority(PRIO_PROCESS, (id_t)tid, *nice) < 0 ? -errno : 0;
+}
+
+int process_renice(const struct root *root, struct key process, int change, int *nice)
+{
+    if (!root->own_pids)
+        return -EXDEV;
+    int pid = (int)process.id, ignored;
+    int_vector tids = {0};
+    list_threads(&(struct task_files){root->proc, pid, NULL}, &tids);
+    int result =
+        process_is(root->proc, pid, process.birth) ? renice_thread(pid, change, nice) : -ESRCH;
+    vector_each(tid, &tids)
+        if (result == 0 && *tid != pid)
+            renice_thread(*tid, change, &ignored);
+    vector_free(&tids);
+    return result;
+}

@@ -1,0 +1,204 @@
+/* The `process_details` and `limits` tables, for the processes in focus. */
+#include <fcntl.h>
+#include <limits.h>
+
+#include "backends/backend.h"
+#include "backends/process/processes.h"
+#include "backends/process/procfs.h"
+#include "util/scan.h"
+
+/* smaps walks every page under the process's memory lock, so it gets this share of our time. */
+#define SMAPS_REST_FACTOR 50
+
+enum { PID, PSS, PRIVATE, PEAK_RSS, STALE, OOM_SCORE, CPUS, WAIT_CHANNEL, EXECUTABLE, DIRECTORY };
+
+// clang-format off
+static const struct column columns[] = {
+    [PID] = {"pid", "PID", KIND_GAUGE, UNIT_ID, "Process id", "/proc", .priority = 9},
+    [PSS] = {"pss_bytes", "PSS", KIND_GAUGE, UNIT_BYTES,
+        "Resident memory, with each shared page divided among its users",
+        "/proc/PID/smaps_rollup", "it has no memory of its own", .priority = 8},
+    [PRIVATE] = {"private_bytes", "PRIVATE", KIND_GAUGE, UNIT_BYTES,
+        "Resident memory that nobody else maps", "/proc/PID/smaps_rollup",
+        "it has no memory of its own", .priority = 5},
+    [PEAK_RSS] = {"peak_rss_bytes", "PEAK", KIND_GAUGE, UNIT_BYTES,
+        "The most resident memory it has had", "/proc/PID/status", "it has no memory of its own",
+        .priority = 4},
+    [STALE] = {"stale", "STALE", KIND_GAUGE, UNIT_FLAG,
+        "Whether smaps is slow to answer, so that PSS may be old", "/proc/PID/smaps_rollup"},
+    [OOM_SCORE] = {"oom_score", "OOM", KIND_GAUGE, UNIT_ID,
+        "The higher, the sooner it is killed when memory runs out", "/proc/PID/oom_score",
+        .priority = 2},
+    [CPUS] = {"allowed_cpus", "CPUS", KIND_TEXT, UNIT_ID,
+        "The CPUs it may run on", "/proc/PID/status", .priority = 3},
+    [WAIT_CHANNEL] = {"wait_channel", "WCHAN", KIND_TEXT, UNIT_ID,
+        "The kernel function in which the main thread sleeps", "/proc/PID/wchan",
+        "it is not asleep", .priority = 7},
+    [EXECUTABLE] = {"executable", "EXECUTABLE", KIND_TEXT, UNIT_ID,
+        "The program's file", "/proc/PID/exe", "it has none", .priority = 1},
+    [DIRECTORY] = {"working_directory", "DIRECTORY", KIND_TEXT, UNIT_ID,
+        "Its working directory", "/proc/PID/cwd", "it has none",
+        .flags = COLUMN_LONG, .priority = 6},
+};
+
+enum { LIMIT_PID, LIMIT_NAME, LIMIT_SOFT, LIMIT_HARD, LIMIT_UNIT };
+
+static const struct column limit_columns[] = {
+    [LIMIT_PID] = {"pid", "PID", KIND_GAUGE, UNIT_ID, "Process id", "/proc", .priority = 1},
+    [LIMIT_NAME] = {"name", "LIMIT", KIND_TEXT, UNIT_ID,
+        "What is limited", "/proc/PID/limits", .flags = COLUMN_SEARCHED, .priority = 9},
+    [LIMIT_SOFT] = {"soft", "SOFT", KIND_GAUGE, UNIT_ID,
+        "The limit in force", "/proc/PID/limits", "unlimited",
+        .flags = COLUMN_LIMITS, .priority = 8},
+    [LIMIT_HARD] = {"hard", "HARD", KIND_GAUGE, UNIT_ID,
+        "How far the process may raise it", "/proc/PID/limits", "unlimited",
+        .flags = COLUMN_LIMITS, .priority = 7},
+    [LIMIT_UNIT] = {"unit", "UNIT", KIND_TEXT, UNIT_ID,
+        "What the numbers count", "/proc/PID/limits", "a plain number",
+        .flags = COLUMN_LIMITS, .priority = 6},
+};
+// clang-format on
+
+static const struct table_spec spec = {
+    .name = "process_details",
+    .help = "Costly facts about the processes named with -p.",
+    COLUMNS(columns),
+    .on_request = true,
+};
+
+static const struct table_spec limits_spec = {
+    .name = "limits",
+    .help = "The resource limits of the processes named with -p.",
+    COLUMNS(limit_columns),
+    .on_request = true,
+};
+
+struct state {
+    struct buffer text;
+    int64_t smaps_rest_until_ns;
+};
+
+static int fetch_file(const char *path, struct buffer *text)
+{
+    return file_read_all(AT_FDCWD, path, text, FILE_SIZE_LIMIT);
+}
+
+static void read_smaps(struct state *state, struct pass *pass, struct table *table, struct row *row)
+{
+    const struct row *earlier = table_find(pass_earlier(pass, &spec), row->key);
+    bool resting = earlier && row_has(earlier, PSS) && table->time_ns < state->smaps_rest_until_ns;
+    int result = 0;
+    if (!resting) {
+        char path[PATH_MAX];
+        FORMAT(path, "%s/proc/%d/smaps_rollup", pass->root->prefix, (int)row->key.id);
+        int64_t began = monotonic_ns();
+        result = errands_ask(pass->errands, fetch_file, path, &state->text);
+        state->smaps_rest_until_ns = began + (monotonic_ns() - began) * SMAPS_REST_FACTOR;
+    }
+    row_set(row, STALE, resting || result == ERRAND_LATE);
+    if (is_denial(result) || result == ERRAND_LATE)
+        table_excuse_range(table, PSS, PRIVATE,
+                           is_denial(result) ? denied_reason() : "its memory map does not answer");
+    if (earlier && row_number(row, STALE)) {
+        row_copy_cell(row, PSS, earlier, PSS);
+        row_copy_cell(row, PRIVATE, earlier, PRIVATE);
+    } else if (result == 0) {
+        uint64_t dirty = 0;
+        row_set_keyed(row, PSS, state->text.bytes, "Pss:", 1024);
+        if (row_set_keyed(row, PRIVATE, state->text.bytes, "Private_Clean:", 1024) &&
+            keyed_u64(state->text.bytes, "Private_Dirty:", &dirty))
+            row_add(row, PRIVATE, dirty * 1024);
+    }
+}
+
+static void read_link(struct table *table, struct row *row, int column, int directory,
+                      const char *name)
+{
+    char target[PATH_MAX];
+    ssize_t length = link_read(directory, name, target, sizeof target);
+    if (length > 0)
+        row_set_string(row, column, target);
+    else if (is_denial(length))
+        table_excuse(table, column, "%s", denied_reason());
+}
+
+static void read_details(struct state *state, struct table *table, struct row *row, int directory)
+{
+    char word[1024];
+    int64_t score;
+    row_set_counter(row, PID, row->key.id);
+    read_link(table, row, EXECUTABLE, directory, "exe");
+    read_link(table, row, DIRECTORY, directory, "cwd");
+    if (file_read_number(directory, "oom_score", &score))
+        row_set(row, OOM_SCORE, score);
+
+    /* It reads "0" both while the process runs and to someone who may not know. */
+    if (file_read_line(directory, "wchan", word, sizeof word) && !equals(word, "0"))
+        row_set_string(row, WAIT_CHANNEL, word);
+    else if (!row_has(row, DIRECTORY) && table_reason(table, DIRECTORY))
+        table_excuse(table, WAIT_CHANNEL, "%s", denied_reason());
+
+    file_read_all(directory, "status", &state->text, FILE_SIZE_LIMIT);
+    row_set_keyed(row, PEAK_RSS, state->text.bytes, "VmHWM:", 1024);
+    const char *cpus = after_key(state->text.bytes, "Cpus_allowed_list:");
+    if (cpus && scan_word(&cpus, word, sizeof word))
+        row_set_string(row, CPUS, word);
+}
+
+/* Lines such as "Max open files            1024                 524288               files". */
+static void read_limits(struct state *state, struct table *table, int pid, int directory)
+{
+    int result = file_read_all(directory, "limits", &state->text, FILE_SIZE_LIMIT);
+    if (is_denial(result))
+        table_excuse(table, WHOLE_TABLE, "%s", denied_reason());
+    uint64_t index = 0;
+    for (const char *line = state->text.bytes; line; line = next_line(line)) {
+        const char *at = scan_literal(&line, "Max ") ? strstr(line, "  ") : NULL;
+        if (!at)
+            continue;
+        char word[64];
+        int64_t limit;
+        struct row *row = table_add(table, (struct key){(uint64_t)pid << 32 | index++, 0});
+        row_set(row, LIMIT_PID, pid);
+        row_set_string(row, LIMIT_NAME, FORMAT(word, "%.*s", (int)(at - line), line));
+        for (int column = LIMIT_SOFT; column <= LIMIT_HARD; column++)
+            if (scan_word(&at, word, sizeof word) && parse_integer(word, 0, INT64_MAX, &limit))
+                row_set(row, column, limit);
+        if (scan_word(&at, word, sizeof word))
+            row_set_string(row, LIMIT_UNIT, word);
+    }
+}
+
+static void sample_details(void *memory, struct pass *pass)
+{
+    struct state *state = memory;
+    struct table *details = pass_begin(pass, &spec), *limits = pass_begin(pass, &limits_spec);
+    if (!pass->request->focus.count) {
+        table_excuse(details, WHOLE_TABLE, NEEDS_FOCUS);
+        table_excuse(limits, WHOLE_TABLE, NEEDS_FOCUS);
+    }
+    vector_each(pid, &pass->request->focus) {
+        struct key key;
+        int directory = open_process_directory(pass, *pid, &key);
+        if (directory < 0)
+            continue;
+        struct row *row = table_add(details, key);
+        read_details(state, details, row, directory);
+        read_smaps(state, pass, details, row);
+        read_limits(state, limits, *pid, directory);
+        file_close(&directory);
+    }
+}
+
+static void close_details(void *memory)
+{
+    buffer_free(&((struct state *)memory)->text);
+}
+
+const struct backend detail_backend = {
+    .tables = {&spec, &limits_spec},
+    .follows_focus = true,
+    .state_size = sizeof(struct state),
+    .sample = sample_details,
+    .close = close_details,
+};

@@ -1,0 +1,57 @@
+#include "backends/process/discovery.h"
+
+#include "util/scan.h"
+
+/* A listing also finds what no fork announced, such as a process that hidepid stopped hiding. */
+#define LISTING_REST_PER_PROCESS (10 * MILLISECOND)
+#define LONGEST_LISTING_REST (50 * SECOND)
+
+void discovery_open(struct discovery *discovery)
+{
+    *discovery = (struct discovery){.loadavg = KEPT_FILE("proc/loadavg")};
+}
+
+void discovery_close(struct discovery *discovery)
+{
+    file_close(&discovery->loadavg.fd);
+    buffer_free(&discovery->text);
+}
+
+static uint64_t read_last_pid(struct discovery *discovery, const struct root *root)
+{
+    uint64_t pid = 0;
+    root_reread(root, &discovery->loadavg, &discovery->text);
+    const char *field = strrchr(discovery->text.bytes, ' ');
+    return field && scan_u64(&field, &pid) ? pid : 0;
+}
+
+static uint64_t forks_since_boot(const struct snapshot *snapshot)
+{
+    const struct field *forks = schema_field(snapshot->schema, "system", "forks_per_second");
+    const struct row *system = table_find_id(snapshot->now[forks->slot], 0);
+    return system ? row_counter(system, forks->index) : 0;
+}
+
+int discover(struct discovery *discovery, const struct pass *pass, size_t known, int_vector *pids)
+{
+    if (!pass->root->live || !pass->root->own_pids)
+        return directory_numbers(pass->root->proc, ".", "", pids);
+
+    /* The previous range is tried again: a pid is handed out before its process can be seen. */
+    uint64_t from = discovery->last_pid_before, middle = discovery->last_pid;
+    uint64_t to = read_last_pid(discovery, pass->root), forks = forks_since_boot(pass->snapshot);
+    /* More forks than new pids: the numbers went all the way round, or were chosen by hand. */
+    bool explained = from && from <= middle && middle <= to && forks &&
+                     forks - discovery->forks <= to - from;
+    discovery->last_pid_before = middle ? middle : to;
+    discovery->last_pid = to;
+    discovery->forks = forks;
+
+    int64_t rest = MIN((int64_t)known * LISTING_REST_PER_PROCESS, LONGEST_LISTING_REST);
+    if (pass_due(pass, &discovery->listed_ns, explained && to - from < 2 * known ? rest : 0))
+        return directory_numbers(pass->root->proc, ".", "", pids);
+    pids->count = 0;
+    for (uint64_t pid = from + 1; pid <= to; pid++)
+        vector_push(pids, (int)pid);
+    return 0;
+}

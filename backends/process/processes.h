@@ -1,0 +1,48 @@
+/* The `processes` table, for the back ends that build on it. Rows are keyed by pid and start. */
+#pragma once
+
+#include "backends/backend.h"
+
+enum process_column {
+    PROCESS_PID,
+    PROCESS_PPID,
+    PROCESS_USER,
+    PROCESS_UID,
+    PROCESS_NICE,
+    PROCESS_PRIORITY,
+    PROCESS_THREADS,
+    PROCESS_STATE,
+    PROCESS_CPU,
+    PROCESS_EXITED_CPU,
+    PROCESS_WAIT,
+    PROCESS_LAST_CPU,
+    PROCESS_MEMORY_SHARE,
+    PROCESS_RSS,
+    PROCESS_VIRTUAL,
+    PROCESS_SWAP,
+    PROCESS_MINOR_FAULTS,
+    PROCESS_MAJOR_FAULTS,
+    PROCESS_READ,
+    PROCESS_WRITE,
+    PROCESS_EXITED_READ,
+    PROCESS_EXITED_WRITE,
+    PROCESS_CPU_TIME,
+    PROCESS_START,
+    PROCESS_KERNEL_THREAD,
+    PROCESS_STALE,
+    PROCESS_NAME,
+    PROCESS_COMMAND,
+};
+
+extern const struct table_spec process_spec;
+
+enum { COUNT_PROCESSES, COUNT_ZOMBIES };
+
+extern const struct table_spec process_count_spec;
+
+/* The /proc directory of a process in the latest reading, and its key; or -errno. */
+int open_process_directory(const struct pass *pass, int pid, struct key *key);
+
+#define NEEDS_FOCUS "collected only for processes named with -p"
+#define NO_SCHEDSTAT "the kernel was built without CONFIG_SCHED_INFO"
+#define NO_IO_ACCOUNTING "the kernel was built without CONFIG_TASK_IO_ACCOUNTING"

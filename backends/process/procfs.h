@@ -1,0 +1,65 @@
+/* The files that describe one process or thread. */
+#pragma once
+
+#include <errno.h>
+
+#include "util/file.h"
+
+#define COMMAND_LIMIT ((size_t)128 << 10)
+
+struct task_stat {
+    char name[80]; /* 15 bytes for programs, but up to 64 for kernel workers */
+    char state;
+    int ppid;
+    bool kernel_thread;
+    int64_t priority, nice, threads;
+    int64_t last_cpu; /* -1 if the line stops short of it */
+    uint64_t minor_faults, major_faults, reaped_faults;
+    uint64_t cpu_ticks, reaped_cpu_ticks, start_ticks;
+    uint64_t virtual_bytes, rss_pages;
+};
+
+struct task_io {
+    uint64_t read, written;
+};
+
+struct task_times {
+    uint64_t run_ns, wait_ns;
+};
+
+bool parse_stat(const char *text, struct task_stat *stat);
+bool parse_io(const char *text, struct task_io *io);
+bool parse_schedstat(const char *text, struct task_times *times);
+/* Turns the NULs between arguments into spaces, and drops padding at the end. */
+void tidy_command(struct buffer *command);
+
+/* An errand: the tidied content of a cmdline file. */
+int fetch_command(const char *path, struct buffer *command);
+
+/* -1 if there is no such process; thread ids are refused. Needs no permission. */
+int64_t process_clock_ns(int pid);
+
+enum task_file { FILE_STAT, FILE_STATM, FILE_IO, FILE_SCHEDSTAT, KEPT_FILE_COUNT };
+
+#define TASK_TEXT_SIZE 1536
+
+/* One process's files. Opening costs as much as reading, so busy processes keep theirs open. */
+struct task_files {
+    int proc, pid;
+    int *kept; /* KEPT_FILE_COUNT descriptors, -1 until opened; or NULL to keep none */
+};
+
+/* Each returns the length or -errno. */
+ssize_t read_process_file(const struct task_files *files, enum task_file file,
+                          char text[TASK_TEXT_SIZE]);
+ssize_t read_thread_file(const struct task_files *files, int tid, enum task_file file,
+                         char text[TASK_TEXT_SIZE]);
+int list_threads(const struct task_files *files, int_vector *tids);
+
+/* Whether the pid still belongs to the process that started then. */
+bool process_is(int proc, int pid, uint64_t start_ticks);
+
+static inline bool is_denial(ssize_t result)
+{
+    return result == -EACCES || result == -EPERM;
+}

@@ -1,0 +1,180 @@
+/* The `threads` table. A process whose row has not changed has not run, nor has any thread of it. */
+#include "backends/backend.h"
+#include "backends/process/processes.h"
+#include "backends/process/procfs.h"
+
+enum { TID, PID, USER, NICE, STATE, CPU, WAIT, LAST_CPU, READ, WRITE, CPU_TIME, START, NAME, COMMAND };
+
+// clang-format off
+static const struct column columns[] = {
+    [TID] = {"tid", "TID", KIND_GAUGE, UNIT_ID,
+        "Thread id", "/proc/PID/task", .flags = COLUMN_SEARCHED, .priority = 20},
+    [PID] = {"pid", "PID", KIND_GAUGE, UNIT_ID,
+        "Its process", "/proc/PID/task", .flags = COLUMN_SEARCHED, .priority = 14},
+    [USER] = {"user", "USER", KIND_TEXT, UNIT_ID,
+        "The process's user", "the user database", .flags = COLUMN_SEARCHED, .priority = 9},
+    [NICE] = {"nice", "NI", KIND_GAUGE, UNIT_ID,
+        "Nice value", "/proc/PID/task/TID/stat", .priority = 5},
+    [STATE] = {"state", "S", KIND_TEXT, UNIT_ID,
+        "R running, S sleeping, D uninterruptible, T stopped, Z zombie, I idle",
+        "/proc/PID/task/TID/stat", .priority = 16},
+    [CPU] = {"cpu_percent", "CPU%", KIND_RATE, UNIT_PERCENT,
+        "CPU use; 100 is one CPU", "/proc/PID/task/TID/schedstat", .scale = 1e-7, .priority = 19},
+    [WAIT] = {"cpu_wait_percent", "WAIT%", KIND_RATE, UNIT_PERCENT,
+        "Time that it was ready but had no CPU", "/proc/PID/task/TID/schedstat",
+        .scale = 1e-7, .priority = 15},
+    [LAST_CPU] = {"last_cpu", "ON", KIND_GAUGE, UNIT_ID,
+        "The CPU it last ran on", "/proc/PID/task/TID/stat", .priority = 6},
+    [READ] = {"read_bytes_per_second", "READ/s", KIND_RATE, UNIT_BYTES,
+        "Bytes fetched from storage", "/proc/PID/task/TID/io", .priority = 8},
+    [WRITE] = {"write_bytes_per_second", "WRITE/s", KIND_RATE, UNIT_BYTES,
+        "Bytes bound for storage", "/proc/PID/task/TID/io", .priority = 8},
+    [CPU_TIME] = {"cpu_time_seconds", "TIME", KIND_TOTAL, UNIT_SECONDS,
+        "CPU time used since it started", "/proc/PID/task/TID/schedstat",
+        .scale = 1e-9, .of = CPU, .priority = 7},
+    [START] = {"age_seconds", "AGE", KIND_AGE, UNIT_SECONDS,
+        "Time since it started", "/proc/PID/task/TID/stat", .priority = 2},
+    [NAME] = {"name", "THREAD", KIND_TEXT, UNIT_ID,
+        "The thread's name", "/proc/PID/task/TID/stat", .flags = COLUMN_SEARCHED, .priority = 18},
+    [COMMAND] = {"command", "COMMAND", KIND_TEXT, UNIT_ID,
+        "The process's command line", "/proc/PID/cmdline",
+        .flags = COLUMN_SEARCHED | COLUMN_LONG, .priority = 13},
+};
+// clang-format on
+
+static const struct table_spec spec = {
+    .name = "threads",
+    .help = "Each thread of the processes named with -p, or of all processes.",
+    COLUMNS(columns),
+    .on_request = true,
+    .birth = "age_seconds",
+    .order = "cpu_percent",
+};
+
+struct state {
+    struct table *processes; /* as they were when the threads were last read */
+    int_vector tids;
+};
+
+struct reading {
+    const struct root *root;
+    const struct table *earlier;
+    struct table *table;
+    const struct row *process;
+    struct task_files files;
+};
+
+/* The pid leads, so that a process's threads lie together. */
+static uint64_t thread_id(int pid, int tid)
+{
+    return (uint64_t)pid << 32 | (uint32_t)tid;
+}
+
+/* Whether an earlier row still holds, given that the thread's CPU time has not moved. */
+static bool still_holds(const struct row *thread, const struct row *process)
+{
+    const char *state = row_string(thread, STATE);
+    return !equals(state, "R") && !equals(state, "D") &&
+           row_number(thread, NICE) == row_number(process, PROCESS_NICE) &&
+           text_equal(row_text(thread, USER), row_text(process, PROCESS_USER)) &&
+           text_equal(row_text(thread, COMMAND), row_text(process, PROCESS_COMMAND));
+}
+
+static void read_thread(const struct reading *reading, int tid, bool thorough)
+{
+    char text[TASK_TEXT_SIZE];
+    struct task_times times;
+    struct task_stat stat;
+    struct task_io io;
+    uint64_t id = thread_id(reading->files.pid, tid), tick = (uint64_t)reading->root->tick_ns;
+
+    bool timed = read_thread_file(&reading->files, tid, FILE_SCHEDSTAT, text) > 0 &&
+                 parse_schedstat(text, &times);
+    struct row *earlier = table_find_id(reading->earlier, id);
+    if (!thorough && timed && earlier && row_counter(earlier, CPU) == times.run_ns &&
+        still_holds(earlier, reading->process)) {
+        table_share(reading->table, earlier);
+        return;
+    }
+    if (read_thread_file(&reading->files, tid, FILE_STAT, text) <= 0 || !parse_stat(text, &stat))
+        return;
+
+    struct row *row = table_add(reading->table, (struct key){id, stat.start_ticks});
+    row_set(row, TID, tid);
+    row_set(row, PID, reading->files.pid);
+    row_copy_cell(row, USER, reading->process, PROCESS_USER);
+    row_copy_cell(row, COMMAND, reading->process, PROCESS_COMMAND);
+    row_set_string(row, NAME, stat.name);
+    row_set_string(row, STATE, (char[]){stat.state, '\0'});
+    row_set(row, NICE, stat.nice);
+    row_set_counter(row, START, stat.start_ticks * tick);
+    if (stat.last_cpu >= 0)
+        row_set(row, LAST_CPU, stat.last_cpu);
+    row_set_counter(row, CPU, timed ? times.run_ns : stat.cpu_ticks * tick);
+    if (timed)
+        row_set_counter(row, WAIT, times.wait_ns);
+
+    ssize_t length = read_thread_file(&reading->files, tid, FILE_IO, text);
+    if (length > 0 && parse_io(text, &io)) {
+        row_set_counter(row, READ, io.read);
+        row_set_counter(row, WRITE, io.written);
+    }
+}
+
+/* False if the earlier reading has none of this process's threads, or one that is runnable. */
+static bool share_sleeping_threads(const struct reading *reading)
+{
+    int pid = reading->files.pid;
+    size_t first = table_lower_bound(reading->earlier, (struct key){thread_id(pid, 0), 0});
+    size_t end = table_lower_bound(reading->earlier, (struct key){thread_id(pid + 1, 0), 0});
+    for (size_t i = first; i < end; i++)
+        if (strchr("RD", row_string(reading->earlier->rows.items[i], STATE)[0]))
+            return false;
+    for (size_t i = first; i < end; i++)
+        table_share(reading->table, reading->earlier->rows.items[i]);
+    return end > first;
+}
+
+static void sample_threads(void *memory, struct pass *pass)
+{
+    struct state *state = memory;
+    struct table *processes = pass_latest(pass, &process_spec);
+    struct reading reading = {.root = pass->root, .table = pass_begin(pass, &spec)};
+    reading.earlier = pass_earlier(pass, &spec);
+
+    vector_each(process, &processes->rows) {
+        int pid = (int)(*process)->key.id;
+        bool in_focus = ints_contain(&pass->request->focus, pid);
+        if (!in_focus && !pass->request->all_threads)
+            continue;
+        reading.process = *process;
+        reading.files = (struct task_files){pass->root->proc, pid, NULL};
+        bool unchanged = table_find(state->processes, (*process)->key) == *process;
+        if (!in_focus && unchanged && share_sleeping_threads(&reading))
+            continue;
+        list_threads(&reading.files, &state->tids);
+        vector_each(tid, &state->tids)
+            read_thread(&reading, *tid, in_focus || !pass->root->live);
+    }
+    if (table_reason(processes, PROCESS_READ))
+        table_excuse_range(reading.table, READ, WRITE, table_reason(processes, PROCESS_READ));
+    if (table_reason(processes, PROCESS_WAIT))
+        table_excuse_range(reading.table, WAIT, WAIT, table_reason(processes, PROCESS_WAIT));
+    table_unref(state->processes);
+    state->processes = table_ref(processes);
+}
+
+static void close_threads(void *memory)
+{
+    struct state *state = memory;
+    table_unref(state->processes);
+    vector_free(&state->tids);
+}
+
+const struct backend thread_backend = {
+    .tables = {&spec},
+    .follows_focus = true,
+    .state_size = sizeof(struct state),
+    .sample = sample_threads,
+    .close = close_threads,
+};

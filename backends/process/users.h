@@ -1,0 +1,22 @@
+/* User names on the machine being watched. */
+#pragma once
+
+#include "backends/backend.h"
+
+struct user_name {
+    uint64_t uid;
+    struct text *name;
+    int64_t asked_ns;
+    bool answered;
+};
+
+struct users {
+    VECTOR(struct user_name) names;
+};
+
+/* A name, or the uid in digits. While a name service is slow to answer, `*settled` is false. */
+struct text *users_name(struct users *users, const struct pass *pass, uint64_t uid, bool *settled);
+void users_free(struct users *users);
+
+/* The uid of a name or of a number. This one waits for the name service. */
+bool user_id(const struct root *root, const char *name, int64_t *uid);

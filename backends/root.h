@@ -1,0 +1,31 @@
+/* The machine being watched. Every path a back end reads is relative to this root. */
+#pragma once
+
+#include "util/file.h"
+
+struct root {
+    int fd;       /* the root directory */
+    int proc;     /* its proc/ */
+    char *prefix; /* "" or the --sysroot, for calls that take a whole path */
+    bool live;    /* this machine's own root, so system calls and netlink describe it too */
+    bool real_procfs; /* proc/ is a mounted procfs, not a tree of files */
+    bool own_pids; /* and it numbers processes as we do */
+    int64_t tick_ns;
+    int64_t page_bytes;
+};
+
+/* `sysroot` may be NULL. Fails if there is no proc/ under it. */
+int root_open(struct root *root, const char *sysroot);
+void root_close(struct root *root);
+
+int64_t root_uptime_ns(const struct root *root);
+
+/* A file that is read on every sample. On the live machine it stays open. */
+struct kept_file {
+    const char *path;
+    int fd;
+};
+
+#define KEPT_FILE(name) ((struct kept_file){.path = (name), .fd = -1})
+
+int root_reread(const struct root *root, struct kept_file *file, struct buffer *out);

@@ -1,0 +1,273 @@
+/* The `system` table's identity and CPU time, and the `cpus` table. */
+#include "backends/backend.h"
+#include "backends/system/sensors.h"
+#include "util/scan.h"
+
+#define SENSOR_PERIOD (5 * SECOND)
+
+/* Both tables begin with these, so that one routine fills them. */
+enum { ALL_TICKS, BUSY, USER, NICE, KERNEL, IOWAIT, IRQ, STEAL, FREQUENCY, TEMPERATURE, SHARED };
+enum { CPU_ID = SHARED, CPU_NODE, CPU_PACKAGE, CPU_CORE };
+enum { HOST = SHARED, KERNEL_RELEASE, UPTIME, CPU_COUNT, SWITCHES, FORKS, RUNNING, BLOCKED };
+
+#define NO_TICK "no clock tick fell in this interval, or there is no earlier reading"
+#define NO_FREQUENCY "neither cpufreq nor /proc/cpuinfo gives one"
+#define NO_THERMOMETER "hwmon has no CPU thermometer here"
+
+#define SHARE_OF_TICKS(name, header, help, rank, more)                                             \
+    {                                                                                              \
+        name, header, KIND_RATIO, UNIT_PERCENT, help, "/proc/stat", NO_TICK, .scale = 100,         \
+            .per = ALL_TICKS, .priority = (rank), .flags = (more)                                  \
+    }
+
+// clang-format off
+#define TICK_COLUMNS(prefix)                                                                       \
+    [ALL_TICKS] = {"ticks", "TICKS", KIND_RATE, .flags = COLUMN_INTERNAL},                         \
+    [USER] = SHARE_OF_TICKS(prefix "user_percent", "USER%",                                        \
+        "Time running programs, niced ones and guests included", 8, 0),                            \
+    [NICE] = SHARE_OF_TICKS(prefix "nice_percent", "NICE%",                                        \
+        "The part of user time spent on programs with a positive nice value", 0, 0),               \
+    [KERNEL] = SHARE_OF_TICKS(prefix "system_percent", "SYS%", "Time in the kernel", 8, 0),        \
+    [IOWAIT] = SHARE_OF_TICKS(prefix "iowait_percent", "IOWAIT%",                                  \
+        "Time idle while a task waits for a disk", 7, 0),                                          \
+    [IRQ] = SHARE_OF_TICKS(prefix "irq_percent", "IRQ%",                                           \
+        "Time handling hard and soft interrupts", 6, 0),                                           \
+    [STEAL] = SHARE_OF_TICKS(prefix "steal_percent", "STEAL%",                                     \
+        "Time the hypervisor gave to someone else", 6, 0)
+
+static const struct column system_columns[] = {
+    TICK_COLUMNS("cpu_"),
+    [BUSY] = SHARE_OF_TICKS("cpu_percent", "CPU%",
+        "Time not idle or waiting for a disk; 100 is all CPUs", 9, COLUMN_FILLS),
+    [FREQUENCY] = {"cpu_frequency_hertz", "FREQ", KIND_GAUGE, UNIT_HERTZ,
+        "The mean clock speed of all CPUs", "cpufreq, else /proc/cpuinfo", NO_FREQUENCY,
+        .scale = 1e3},
+    [TEMPERATURE] = {"cpu_temperature_celsius", "TEMP", KIND_GAUGE, UNIT_CELSIUS,
+        "The temperature of the hottest CPU", "hwmon", NO_THERMOMETER, .scale = 1e-3},
+    [HOST] = {"hostname", "HOST", KIND_TEXT, UNIT_ID,
+        "The machine's name", "/proc/sys/kernel/hostname"},
+    [KERNEL_RELEASE] = {"kernel", "KERNEL", KIND_TEXT, UNIT_ID,
+        "The kernel's release", "/proc/sys/kernel/osrelease"},
+    [UPTIME] = {"uptime_seconds", "UP", KIND_AGE, UNIT_SECONDS,
+        "Time since boot, suspend included", "the boot clock"},
+    [CPU_COUNT] = {"cpu_count", "CPUS", KIND_GAUGE, UNIT_COUNT,
+        "CPUs online", "/proc/stat"},
+    [SWITCHES] = {"context_switches_per_second", "CTXSW/s", KIND_RATE, UNIT_COUNT,
+        "Context switches", "/proc/stat"},
+    [FORKS] = {"forks_per_second", "FORKS/s", KIND_RATE, UNIT_COUNT,
+        "New processes and threads", "/proc/stat"},
+    [RUNNING] = {"running_threads", "RUNNING", KIND_GAUGE, UNIT_COUNT,
+        "Threads on a CPU or waiting for one, hwtop's own included", "/proc/stat"},
+    [BLOCKED] = {"blocked_threads", "BLOCKED", KIND_GAUGE, UNIT_COUNT,
+        "Threads waiting for a disk", "/proc/stat"},
+};
+
+static const struct column cpu_columns[] = {
+    TICK_COLUMNS(""),
+    [BUSY] = SHARE_OF_TICKS("busy_percent", "BUSY%",
+        "Time not idle or waiting for a disk", 9, COLUMN_FILLS),
+    [FREQUENCY] = {"frequency_hertz", "FREQ", KIND_GAUGE, UNIT_HERTZ,
+        "Clock speed", "cpufreq, else /proc/cpuinfo", NO_FREQUENCY,
+        .scale = 1e3, .flags = COLUMN_OPTIONAL, .priority = 5},
+    [TEMPERATURE] = {"temperature_celsius", "TEMP", KIND_GAUGE, UNIT_CELSIUS,
+        "The temperature of the core, or else of its package", "hwmon", NO_THERMOMETER,
+        .scale = 1e-3, .flags = COLUMN_OPTIONAL, .priority = 4},
+    [CPU_ID] = {"cpu", "CPU", KIND_GAUGE, UNIT_ID,
+        "The CPU's number", "/proc/stat",
+        .flags = COLUMN_SEARCHED, .priority = 10, .after = "ticks"},
+    [CPU_NODE] = {"numa_node", "NODE", KIND_GAUGE, UNIT_ID,
+        "Its NUMA node", "/sys/devices/system/node", "the kernel has no NUMA support",
+        .flags = COLUMN_OPTIONAL, .priority = 3, .after = "cpu"},
+    [CPU_PACKAGE] = {"package", "PKG", KIND_GAUGE, UNIT_ID,
+        "Its socket", "sysfs topology", .priority = 1, .after = "numa_node"},
+    [CPU_CORE] = {"core", "CORE", KIND_GAUGE, UNIT_ID,
+        "Its core within the socket", "sysfs topology", .priority = 1, .after = "package"},
+};
+// clang-format on
+
+static const struct table_spec system_spec = {
+    .name = "system",
+    .help = "The machine as a whole.",
+    COLUMNS(system_columns),
+    .single = true,
+};
+
+static const struct table_spec cpus_spec = {
+    .name = "cpus",
+    .help = "Each CPU that is online.",
+    COLUMNS(cpu_columns),
+};
+
+/* The fields of a "cpu" line. Guest time is already part of user and nice. */
+enum { T_USER, T_NICE, T_SYSTEM, T_IDLE, T_IOWAIT, T_IRQ, T_SOFTIRQ, T_STEAL, TICK_FIELDS };
+
+struct cpu_ticks {
+    int cpu;
+    uint64_t raw[TICK_FIELDS];
+    uint64_t risen[TICK_FIELDS]; /* never falls, although idle and iowait can */
+};
+
+struct state {
+    struct kept_file stat;
+    struct buffer text;
+    VECTOR(struct cpu_ticks) cpus, earlier;
+    uint64_t total[TICK_FIELDS]; /* the sum of each CPU's rises: hotplug makes no spike */
+    struct sensors sensors;
+    int64_t sensors_read_ns;
+    struct text *host, *release;
+};
+
+static void open_cpus(void *memory, const struct root *root)
+{
+    ((struct state *)memory)->stat = KEPT_FILE("proc/stat");
+}
+
+static void close_cpus(void *memory)
+{
+    struct state *state = memory;
+    file_close(&state->stat.fd);
+    buffer_free(&state->text);
+    vector_free(&state->cpus);
+    vector_free(&state->earlier);
+    sensors_free(&state->sensors);
+    text_unref(state->host);
+    text_unref(state->release);
+}
+
+/* Returns whether the set of CPUs has changed. */
+static bool parse_ticks(struct state *state)
+{
+    vector_swap(&state->cpus, &state->earlier);
+    state->cpus.count = 0;
+    bool changed = false;
+    for (const char *line = state->text.bytes; line && starts_with(line, "cpu");
+         line = next_line(line)) {
+        const char *at = line + strlen("cpu");
+        struct cpu_ticks cpu = {0};
+        uint64_t id;
+        if (*at == ' ' || !scan_u64(&at, &id) || scan_numbers(&at, cpu.raw, TICK_FIELDS) <= T_IDLE)
+            continue;
+        cpu.cpu = (int)id;
+        const struct cpu_ticks *earlier = vector_search(&state->earlier, &cpu, compare_ints);
+        for (int i = 0; earlier && i < TICK_FIELDS; i++) {
+            uint64_t step = rise(earlier->raw[i], cpu.raw[i]);
+            cpu.risen[i] = earlier->risen[i] + step;
+            state->total[i] += step;
+        }
+        changed |= !earlier;
+        vector_push(&state->cpus, cpu);
+    }
+    return changed || state->cpus.count != state->earlier.count;
+}
+
+static void set_ticks(struct row *row, const uint64_t ticks[TICK_FIELDS])
+{
+    uint64_t all = 0;
+    for (int i = 0; i < TICK_FIELDS; i++)
+        all += ticks[i];
+    row_set_counter(row, ALL_TICKS, all);
+    row_set_counter(row, BUSY, all - ticks[T_IDLE] - ticks[T_IOWAIT]);
+    row_set_counter(row, USER, ticks[T_USER] + ticks[T_NICE]);
+    row_set_counter(row, NICE, ticks[T_NICE]);
+    row_set_counter(row, KERNEL, ticks[T_SYSTEM]);
+    row_set_counter(row, IOWAIT, ticks[T_IOWAIT]);
+    row_set_counter(row, IRQ, ticks[T_IRQ] + ticks[T_SOFTIRQ]);
+    row_set_counter(row, STEAL, ticks[T_STEAL]);
+}
+
+static void set_reading(struct row *row, int column, int64_t reading)
+{
+    if (reading != NO_READING)
+        row_set(row, column, reading);
+}
+
+static void read_name(const struct root *root, const char *path, const char *fallback,
+                      struct text **name)
+{
+    char line[256];
+    if (file_read_line(root->fd, path, line, sizeof line) ||
+        (fallback && file_read_line(root->fd, fallback, line, sizeof line)))
+        text_assign(name, line);
+}
+
+static void refresh_slow_facts(struct state *state, struct pass *pass, bool cpus_changed)
+{
+    if (cpus_changed) {
+        int_vector ids = {0};
+        vector_each(cpu, &state->cpus)
+            vector_push(&ids, cpu->cpu);
+        sensors_discover(&state->sensors, pass->root, &ids);
+        vector_free(&ids);
+        state->sensors_read_ns = 0;
+    }
+    bool watched = pass_wants(pass, &cpus_spec);
+    if (!pass_due(pass, &state->sensors_read_ns, watched ? SECOND : SENSOR_PERIOD))
+        return;
+    sensors_read(&state->sensors, pass->root);
+    /* procfs gives the reader's own name, which is not that of a host mounted in a container. */
+    const char *from_kernel = "proc/sys/kernel/hostname";
+    if (pass->root->live)
+        read_name(pass->root, from_kernel, NULL, &state->host);
+    else
+        read_name(pass->root, "etc/hostname", from_kernel, &state->host);
+    read_name(pass->root, "proc/sys/kernel/osrelease", NULL, &state->release);
+}
+
+static void fill_cpus(const struct state *state, struct table *table, struct row *system)
+{
+    int64_t kilohertz = 0, clocks = 0, hottest = NO_READING;
+    for (size_t i = 0; i < state->cpus.count; i++) {
+        const struct cpu_sensors *sensors = &state->sensors.cpus.items[i];
+        struct row *row = table_add(table, (struct key){.id = (uint64_t)sensors->cpu});
+        row_set(row, CPU_ID, sensors->cpu);
+        set_ticks(row, state->cpus.items[i].risen);
+        set_reading(row, CPU_NODE, sensors->node);
+        set_reading(row, CPU_PACKAGE, sensors->package);
+        set_reading(row, CPU_CORE, sensors->core);
+        set_reading(row, FREQUENCY, sensors->kilohertz);
+        set_reading(row, TEMPERATURE, sensors->millidegrees);
+        kilohertz += row_number(row, FREQUENCY);
+        clocks += row_has(row, FREQUENCY);
+        hottest = MAX(hottest, sensors->millidegrees);
+    }
+    set_ticks(system, state->total);
+    row_set(system, CPU_COUNT, (int64_t)state->cpus.count);
+    set_reading(system, FREQUENCY, clocks ? kilohertz / clocks : NO_READING);
+    set_reading(system, TEMPERATURE, hottest);
+}
+
+static void sample_cpus(void *memory, struct pass *pass)
+{
+    struct state *state = memory;
+    int result = root_reread(pass->root, &state->stat, &state->text);
+    struct table *system = pass_begin(pass, &system_spec), *cpus = pass_begin(pass, &cpus_spec);
+    refresh_slow_facts(state, pass, parse_ticks(state));
+
+    struct row *row = table_add(system, (struct key){0});
+    row_set_text(row, HOST, state->host);
+    row_set_text(row, KERNEL_RELEASE, state->release);
+    if (pass->uptime_ns >= 0)
+        row_set(row, UPTIME, 0);
+    if (!state->cpus.count) {
+        excuse_unreadable(system, WHOLE_TABLE, WHOLE_TABLE, state->stat.path, result);
+        excuse_unreadable(cpus, WHOLE_TABLE, WHOLE_TABLE, state->stat.path, result);
+        return;
+    }
+    fill_cpus(state, cpus, row);
+
+    /* Past the interrupt counts, which can be tens of kilobytes. */
+    const char *tail = strstr(state->text.bytes, "\nctxt ");
+    tail = tail ? tail : state->text.bytes;
+    row_set_keyed(row, SWITCHES, tail, "ctxt ", 1);
+    row_set_keyed(row, FORKS, tail, "processes ", 1);
+    row_set_keyed(row, RUNNING, tail, "procs_running ", 1);
+    row_set_keyed(row, BLOCKED, tail, "procs_blocked ", 1);
+}
+
+const struct backend cpu_backend = {
+    .tables = {&system_spec, &cpus_spec},
+    .state_size = sizeof(struct state),
+    .open = open_cpus,
+    .sample = sample_cpus,
+    .close = close_cpus,
+};

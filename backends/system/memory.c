@@ -1,0 +1,150 @@
+/* Memory and swap, added to the `system` table. */
+#include "backends/backend.h"
+#include "util/scan.h"
+
+enum {
+    TOTAL,
+    USED,
+    USED_SHARE,
+    CACHE,
+    FREE,
+    AVAILABLE,
+    SHARED,
+    DIRTY,
+    SWAP_TOTAL,
+    SWAP_USED,
+    SWAP_IN,
+    SWAP_OUT,
+    MAJOR_FAULTS,
+    OOM_KILLS,
+};
+
+// clang-format off
+static const struct column columns[] = {
+    [TOTAL] = {"memory_total_bytes", "MEM", KIND_GAUGE, UNIT_BYTES,
+        "Memory the kernel manages", "/proc/meminfo", .priority = 8},
+    [USED] = {"memory_used_bytes", "USED", KIND_GAUGE, UNIT_BYTES,
+        "Total less free and cache; shared memory and tmpfs count as used", "/proc/meminfo",
+        .priority = 9},
+    [USED_SHARE] = {"memory_used_percent", "MEM%", KIND_SHARE, UNIT_PERCENT,
+        "Used as a share of the total", "/proc/meminfo",
+        .scale = 100, .flags = COLUMN_FILLS, .of = USED, .per = TOTAL},
+    [CACHE] = {"memory_cache_bytes", "CACHE", KIND_GAUGE, UNIT_BYTES,
+        "File cache, buffers and reclaimable slab, which the kernel can give back",
+        "/proc/meminfo", .priority = 7},
+    [FREE] = {"memory_free_bytes", "FREE", KIND_GAUGE, UNIT_BYTES,
+        "Memory holding nothing", "/proc/meminfo"},
+    [AVAILABLE] = {"memory_available_bytes", "AVAIL", KIND_GAUGE, UNIT_BYTES,
+        "The kernel's estimate of what can be had without swapping", "/proc/meminfo",
+        .priority = 8},
+    [SHARED] = {"memory_shared_bytes", "SHARED", KIND_GAUGE, UNIT_BYTES,
+        "Shared memory and tmpfs", "/proc/meminfo"},
+    [DIRTY] = {"memory_dirty_bytes", "DIRTY", KIND_GAUGE, UNIT_BYTES,
+        "Cache that has yet to be written", "/proc/meminfo"},
+    [SWAP_TOTAL] = {"swap_total_bytes", "SWAP-SIZE", KIND_GAUGE, UNIT_BYTES,
+        "Swap space", "/proc/meminfo"},
+    [SWAP_USED] = {"swap_used_bytes", "SWAP", KIND_GAUGE, UNIT_BYTES,
+        "Swap space in use", "/proc/meminfo", .priority = 5},
+    [SWAP_IN] = {"swap_in_bytes_per_second", "SWAP-IN/s", KIND_RATE, UNIT_BYTES,
+        "Read back from swap", "/proc/vmstat"},
+    [SWAP_OUT] = {"swap_out_bytes_per_second", "SWAP-OUT/s", KIND_RATE, UNIT_BYTES,
+        "Written to swap", "/proc/vmstat"},
+    [MAJOR_FAULTS] = {"major_faults_per_second", "MAJFLT/s", KIND_RATE, UNIT_COUNT,
+        "Page faults that had to wait for a disk", "/proc/vmstat"},
+    [OOM_KILLS] = {"oom_kills", "OOM", KIND_GAUGE, UNIT_COUNT,
+        "Processes killed for lack of memory since boot", "/proc/vmstat"},
+};
+// clang-format on
+
+static const struct table_spec spec = {
+    .name = "system_memory",
+    .extends = "system",
+    COLUMNS(columns),
+};
+
+struct state {
+    struct kept_file meminfo, vmstat;
+    struct buffer text;
+};
+
+static void open_memory(void *memory, const struct root *root)
+{
+    struct state *state = memory;
+    state->meminfo = KEPT_FILE("proc/meminfo");
+    state->vmstat = KEPT_FILE("proc/vmstat");
+}
+
+static void close_memory(void *memory)
+{
+    struct state *state = memory;
+    file_close(&state->meminfo.fd);
+    file_close(&state->vmstat.fd);
+    buffer_free(&state->text);
+}
+
+static uint64_t bytes_or_zero(const char *meminfo, const char *key)
+{
+    uint64_t kibibytes = 0;
+    keyed_u64(meminfo, key, &kibibytes);
+    return kibibytes * 1024;
+}
+
+/* Container file systems that imitate meminfo give parts that exceed the whole. */
+static void keep_within(struct row *row, int column, uint64_t most)
+{
+    if (row_has(row, column))
+        row_set_counter(row, column, MIN(row_counter(row, column), most));
+}
+
+static void parse_meminfo(struct row *row, const char *text)
+{
+    if (!row_set_keyed(row, TOTAL, text, "MemTotal:", 1024))
+        return;
+    uint64_t total = row_counter(row, TOTAL);
+    row_set_keyed(row, AVAILABLE, text, "MemAvailable:", 1024);
+    keep_within(row, AVAILABLE, total);
+    row_set_keyed(row, SHARED, text, "Shmem:", 1024);
+    row_set_keyed(row, DIRTY, text, "Dirty:", 1024);
+
+    if (row_set_keyed(row, FREE, text, "MemFree:", 1024)) {
+        keep_within(row, FREE, total);
+        uint64_t taken = total - row_counter(row, FREE);
+        uint64_t cache = bytes_or_zero(text, "Cached:") + bytes_or_zero(text, "Buffers:") +
+                         bytes_or_zero(text, "SReclaimable:");
+        cache = MIN(rise(row_counter(row, SHARED), cache), taken);
+        row_set_counter(row, CACHE, cache);
+        row_set_counter(row, USED, taken - cache);
+    }
+    if (row_set_keyed(row, SWAP_TOTAL, text, "SwapTotal:", 1024))
+        row_set_counter(row, SWAP_USED,
+                        rise(bytes_or_zero(text, "SwapFree:"), row_counter(row, SWAP_TOTAL)));
+}
+
+static void sample_memory(void *memory, struct pass *pass)
+{
+    struct state *state = memory;
+    struct table *table = pass_begin(pass, &spec);
+    struct row *row = table_add(table, (struct key){0});
+
+    int result = root_reread(pass->root, &state->meminfo, &state->text);
+    parse_meminfo(row, state->text.bytes);
+    if (!row_has(row, TOTAL))
+        excuse_unreadable(table, TOTAL, SWAP_USED, state->meminfo.path, result);
+
+    result = root_reread(pass->root, &state->vmstat, &state->text);
+    if (result < 0)
+        excuse_unreadable(table, SWAP_IN, OOM_KILLS, state->vmstat.path, result);
+    uint64_t page = (uint64_t)pass->root->page_bytes;
+    row_set_keyed(row, SWAP_IN, state->text.bytes, "pswpin ", page);
+    row_set_keyed(row, SWAP_OUT, state->text.bytes, "pswpout ", page);
+    row_set_keyed(row, MAJOR_FAULTS, state->text.bytes, "pgmajfault ", 1);
+    row_set_keyed(row, OOM_KILLS, state->text.bytes, "oom_kill ", 1);
+}
+
+const struct backend memory_backend = {
+    .tables = {&spec},
+    .state_size = sizeof(struct state),
+    .open = open_memory,
+    .sample = sample_memory,
+    .close = close_memory,
+};

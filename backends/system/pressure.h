@@ -1,0 +1,14 @@
+/* Pressure stall information, which has one format for the machine and for a cgroup. */
+#pragma once
+
+#include "model/row.h"
+
+/* A percentage of the interval, from a counter of microseconds. */
+#define PRESSURE_COLUMN(name, header, help, source, rank)                                          \
+    {                                                                                              \
+        name, header, KIND_RATE, UNIT_PERCENT, help, source,                                       \
+            .scale = 1e-4, .flags = COLUMN_FILLS, .priority = (rank)                               \
+    }
+
+/* Sets a cell from the total on the line that starts with `kind`: "some" or "full". */
+bool set_pressure(struct row *row, int column, const char *text, const char *kind);

@@ -1,0 +1,55 @@
+project(
+  'hwtop',
+  'c',
+  version: '0.1.0',
+  license: 'GPL-2.0-or-later',
+  meson_version: '>= 0.61',
+  default_options: ['c_std=c17', 'warning_level=2', 'buildtype=debugoptimized'],
+)
+
+cc = meson.get_compiler('c')
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  '-DHWTOP_VERSION="@0@"'.format(meson.project_version()),
+  cc.get_supported_arguments(
+    '-Wconversion',
+    '-Wshadow',
+    '-Wstrict-prototypes',
+    '-Wmissing-prototypes',
+    '-Wformat-security',
+    '-Wvla',
+    '-fstack-protector-strong',
+    # Callbacks ignore some arguments, and initialisers leave the rest of a structure zero.
+    '-Wno-unused-parameter',
+    '-Wno-missing-field-initializers',
+  ),
+  language: 'c',
+)
+
+includes = include_directories('.', 'src')
+libraries = [
+  dependency('ncursesw', include_type: 'system'),
+  dependency('libnl-3.0', include_type: 'system'),
+  dependency('inih', include_type: 'system'),
+  dependency('threads'),
+  cc.find_library('m'),
+]
+
+subdir('src')
+subdir('backends')
+subdir('ui')
+subdir('themes')
+
+# Everything but main, so that the unit tests link what the program does.
+internals = declare_dependency(
+  link_with: static_library(
+    'hwtop',
+    [core_sources, backend_sources, ui_sources, built_in_themes],
+    include_directories: includes,
+    dependencies: libraries,
+  ),
+  include_directories: includes,
+  dependencies: libraries,
+)
+
+executable('hwtop', 'src/app/main.c', dependencies: internals, install: true)

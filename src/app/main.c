@@ -1,0 +1,112 @@
+#include <locale.h>
+#include <signal.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "app/app.h"
+#include "app/settings_file.h"
+#include "app/themes.h"
+#include "backends/process/users.h"
+#include "util/unicode.h"
+
+static void prepare_process(void)
+{
+    /* Characters follow the locale; numbers and messages never do. */
+    setlocale(LC_CTYPE, "");
+    signal(SIGPIPE, SIG_IGN);
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
+        files.rlim_cur = MAX(files.rlim_cur, MIN(files.rlim_max, 65536));
+        setrlimit(RLIMIT_NOFILE, &files);
+    }
+}
+
+/* The options that print something and leave. Returns whether there was one. */
+static bool answer_question(const struct app *app)
+{
+    const struct options *options = &app->options;
+    struct buffer out = {0};
+    string_vector themes = {0};
+    if (options->help)
+        options_help(&out);
+    else if (options->version)
+        buffer_printf(&out, "hwtop %s\n", HWTOP_VERSION);
+    else if (options->list_columns)
+        print_reference(app->schema, options->print.format, &out);
+    else if (options->list_themes)
+        theme_names(&themes);
+    vector_each(name, &themes) {
+        add_displayable(&out, *name, !locale_is_utf8());
+        buffer_add_char(&out, '\n');
+    }
+    bool answered = out.length > 0;
+    fd_write_all(STDOUT_FILENO, out.bytes, out.length);
+    strings_free(&themes);
+    buffer_free(&out);
+    return answered;
+}
+
+static void load_settings(struct app *app)
+{
+    struct options *options = &app->options;
+    char *directory = config_directory();
+    if (options->config)
+        app->settings_path = xstrdup(options->config);
+    else if (directory)
+        app->settings_path = xformat("%s/hwtop.ini", directory);
+    free(directory);
+
+    settings_load(&app->settings, app->settings_path, app->schema, &app->warnings);
+    if (options->interval_ns)
+        app->settings.interval_ns = options->interval_ns;
+    options->print.ascii |= !locale_is_utf8();
+    app->settings.switches[SWITCH_ASCII] |= options->print.ascii;
+}
+
+static int run(struct app *app)
+{
+    struct options *options = &app->options;
+    int result = root_open(&app->root, options->sysroot);
+    if (result < 0)
+        return complain(options->sysroot ? EXIT_USAGE : EXIT_FAILURE, "%scannot open %s/proc: %s",
+                        options->sysroot ? "--sysroot: " : "", options->sysroot ? options->sysroot : "",
+                        strerror(-result));
+
+    vector_copy(&app->filter.pids, &options->pids);
+    app->filter.by_user = options->user != NULL;
+    if (options->user && !user_id(&app->root, options->user, &app->filter.uid))
+        return complain(EXIT_USAGE, "-u, --user: there is no user '%s'", options->user);
+    load_settings(app);
+
+    if (options->print.format == FORMAT_NONE &&
+        (options->output || options->print.tables || !isatty(STDOUT_FILENO)))
+        options->print.format = FORMAT_TEXT;
+    return options->print.format == FORMAT_NONE ? run_screen(app) : run_printing(app);
+}
+
+int main(int argc, char **argv)
+{
+    struct app app = {.root = {.fd = -1, .proc = -1}, .signal_fd = -1};
+    struct buffer problem = {0};
+    int status = 0;
+    prepare_process();
+    app.schema = backends_schema();
+
+    if (!options_parse(&app.options, argc, argv, &problem))
+        status = complain(EXIT_USAGE, "%s (see --help)", problem.bytes);
+    else if (!answer_question(&app))
+        status = run(&app);
+
+    if (!sampler_stop(app.sampler))
+        _exit(status);
+    file_close(&app.signal_fd);
+    root_close(&app.root);
+    filter_free(&app.filter);
+    strings_free(&app.warnings);
+    settings_free(&app.settings);
+    free(app.settings_path);
+    schema_free(app.schema);
+    options_free(&app.options);
+    buffer_free(&problem);
+    return status;
+}

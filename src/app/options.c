@@ -1,0 +1,228 @@
+#include "app/options.h"
+
+#include <getopt.h>
+#include <limits.h>
+#include <strings.h>
+
+#include "util/nearest.h"
+#include "util/scan.h"
+
+/* `target` is the option's own member of struct options. */
+typedef bool option_parser(void *target, const char *argument, struct buffer *problem);
+
+struct option_spec {
+    const char *name;
+    char letter;
+    const char *argument; /* its name in the help; NULL if there is none */
+    const char *help;
+    option_parser *parse;
+    size_t member;
+    const char *heading; /* starts a new part of the help */
+};
+
+static bool take_flag(void *target, const char *argument, struct buffer *problem)
+{
+    *(bool *)target = true;
+    return true;
+}
+
+static bool take_string(void *target, const char *argument, struct buffer *problem)
+{
+    *(const char **)target = argument;
+    if (!*argument)
+        buffer_printf(problem, "the value is empty");
+    return *argument;
+}
+
+static bool take_interval(void *target, const char *argument, struct buffer *problem)
+{
+    return parse_interval(argument, target, problem);
+}
+
+static bool take_duration(void *target, const char *argument, struct buffer *problem)
+{
+    if (parse_duration(argument, target) && *(int64_t *)target > 0)
+        return true;
+    buffer_printf(problem, "'%s' is not a length of time such as 30, 90s, 10m or 1h30m", argument);
+    return false;
+}
+
+static bool take_count(void *target, const char *argument, struct buffer *problem)
+{
+    if (parse_integer(argument, 1, INT64_MAX, target))
+        return true;
+    buffer_printf(problem, "'%s' is not a whole number of at least 1", argument);
+    return false;
+}
+
+static bool take_pids(void *target, const char *argument, struct buffer *problem)
+{
+    static const char separators[] = ", \t\n"; /* as pidof and pgrep print them */
+    int_vector *pids = target;
+    const char *at = argument + strspn(argument, separators);
+    do {
+        const char *item = at;
+        uint64_t pid;
+        if (!scan_u64(&at, &pid) || pid == 0 || pid > INT_MAX || !strchr(separators, *at)) {
+            buffer_printf(problem, "'%.*s' is not a process id", (int)strcspn(item, separators), item);
+            return false;
+        }
+        if (!ints_contain(pids, (int)pid))
+            vector_push(pids, (int)pid);
+        at += strspn(at, separators);
+    } while (*at);
+    vector_sort(pids, compare_ints);
+    return true;
+}
+
+static bool take_format(void *target, const char *argument, struct buffer *problem)
+{
+    static const char *const names[] = {[FORMAT_TEXT] = "text", [FORMAT_JSON] = "json", [FORMAT_CSV] = "csv"};
+    for (enum format format = FORMAT_TEXT; format <= FORMAT_CSV; format++) {
+        if (strcasecmp(argument, names[format]) == 0) {
+            *(enum format *)target = format;
+            return true;
+        }
+    }
+    buffer_printf(problem, "'%s' is not text, json or csv", argument);
+    return false;
+}
+
+static bool take_batch(void *target, const char *argument, struct buffer *problem)
+{
+    return *(enum format *)target != FORMAT_NONE || take_format(target, "text", problem);
+}
+
+#define INTO(parser, name) parser, offsetof(struct options, name)
+
+// clang-format off
+static const struct option_spec specs[] = {
+    {"delay", 'd', "SECONDS", "the interval, from 0.02 to 3600 (default 1)",
+        INTO(take_interval, interval_ns), "Sampling"},
+    {"count", 'n', "N", "stop after N samples", INTO(take_count, count)},
+    {"duration", 0, "TIME", "stop after this long: 30, 90s, 10m, 1h30m",
+        INTO(take_duration, duration_ns)},
+    {"sysroot", 0, "DIR", "read proc/, sys/, etc/, run/ and var/lib/ under DIR",
+        INTO(take_string, sysroot)},
+
+    {"pid", 'p', "PID,...", "only these processes", INTO(take_pids, pids), "Choosing"},
+    {"user", 'u', "USER", "only this user's processes", INTO(take_string, user)},
+    {"columns", 0, "NAME,...", "these columns, in this order", INTO(take_string, print.columns)},
+    {"sort", 0, "COLUMN", "largest first; names and ids go up", INTO(take_string, print.sort)},
+    {"reverse", 0, NULL, "sort the other way", INTO(take_flag, print.reversed)},
+    {"top", 0, "N", "only the first N rows of each ranked table", INTO(take_count, print.top)},
+
+    {"format", 0, "FORMAT", "print text, json or csv instead of drawing",
+        INTO(take_format, print.format), "Printing"},
+    {"batch", 'b', NULL, "print text, as when the output is no terminal",
+        INTO(take_batch, print.format)},
+    {"tables", 0, "NAME,...", "the tables to print; CSV takes one", INTO(take_string, print.tables)},
+    {"output", 0, "FILE", "print to FILE", INTO(take_string, output)},
+
+    {"theme", 0, "NAME", "a theme's name, or the path of its file", INTO(take_string, theme),
+        "Looks"},
+    {"ascii", 0, NULL, "use only ASCII characters", INTO(take_flag, print.ascii)},
+    {"config", 0, "FILE", "the settings (default ~/.config/hwtop/hwtop.ini)",
+        INTO(take_string, config)},
+
+    {"list-columns", 0, NULL, "describe every table and column", INTO(take_flag, list_columns),
+        "Help"},
+    {"list-themes", 0, NULL, "name the themes", INTO(take_flag, list_themes)},
+    {"help", 'h', NULL, "show this", INTO(take_flag, help)},
+    {"version", 'V', NULL, "show the version", INTO(take_flag, version)},
+};
+// clang-format on
+
+#define FIRST_LONG_CODE 256
+
+static const struct option_spec *spec_of(int code)
+{
+    if (code >= FIRST_LONG_CODE)
+        return &specs[code - FIRST_LONG_CODE];
+    array_each(spec, specs)
+        if (code && spec->letter == code)
+            return spec;
+    return NULL;
+}
+
+static void explain_refusal(int code, const char *word, struct buffer *problem)
+{
+    const struct option_spec *spec = spec_of(optopt);
+    if (spec) {
+        buffer_printf(problem, "--%s %s%s", spec->name, code == ':' ? "needs " : "takes no value",
+                      code == ':' ? spec->argument : "");
+    } else if (optopt) {
+        buffer_printf(problem, "unknown option '-%c'", optopt);
+    } else {
+        char name[64], hint[96];
+        word += strspn(word, "-");
+        struct nearest nearest = {.typed = FORMAT(name, "%.*s", (int)strcspn(word, "="), word)};
+        array_each(known, specs)
+            nearest_offer(&nearest, known->name);
+        buffer_printf(problem, "unknown option '--%s'%s", name,
+                      nearest.name ? FORMAT(hint, "; did you mean '--%s'?", nearest.name) : "");
+    }
+}
+
+/* An abbreviation that works today could mean another option tomorrow, so none is accepted. */
+static bool spelled_out(const struct option_spec *spec, int code, char **argv)
+{
+    const char *word = optarg == argv[optind - 1] ? argv[optind - 2] : argv[optind - 1];
+    if (code < FIRST_LONG_CODE || starts_with(word + 2, spec->name))
+        return true;
+    optind -= optarg == argv[optind - 1];
+    optopt = 0;
+    return false;
+}
+
+bool options_parse(struct options *options, int argc, char **argv, struct buffer *problem)
+{
+    struct option long_options[COUNT_OF(specs) + 1] = {0};
+    char letters[2 * COUNT_OF(specs) + 3] = "+:", *end = letters + 2;
+    for (int i = 0; i < (int)COUNT_OF(specs); i++) {
+        long_options[i] = (struct option){specs[i].name, specs[i].argument != NULL, NULL, FIRST_LONG_CODE + i};
+        if (specs[i].letter)
+            *end++ = specs[i].letter;
+        if (specs[i].letter && specs[i].argument)
+            *end++ = ':';
+    }
+
+    *options = (struct options){0};
+    for (int code; (code = getopt_long(argc, argv, letters, long_options, NULL)) != -1;) {
+        const struct option_spec *spec = spec_of(code);
+        if (!spec || !spelled_out(spec, code, argv)) {
+            explain_refusal(code, argv[optind - 1], problem);
+            return false;
+        }
+        if (spec->letter)
+            buffer_printf(problem, "-%c, ", spec->letter);
+        buffer_printf(problem, "--%s: ", spec->name);
+        if (!spec->parse((char *)options + spec->member, optarg, problem))
+            return false;
+        buffer_clear(problem);
+    }
+    if (optind < argc)
+        buffer_printf(problem, "unexpected argument '%s'", argv[optind]);
+    return optind == argc;
+}
+
+void options_free(struct options *options)
+{
+    vector_free(&options->pids);
+}
+
+void options_help(struct buffer *out)
+{
+    buffer_printf(out, "Usage: hwtop [OPTION]...\n"
+                       "Show this machine's processes, CPUs, memory, disks and network.\n");
+    array_each(spec, specs) {
+        char letter[8] = "", form[48];
+        if (spec->heading)
+            buffer_printf(out, "\n%s:\n", spec->heading);
+        if (spec->letter)
+            FORMAT(letter, "-%c,", spec->letter);
+        FORMAT(form, "--%s %s", spec->name, spec->argument ? spec->argument : "");
+        buffer_printf(out, "  %-3s %-19s %s\n", letter, form, spec->help);
+    }
+    buffer_printf(out, "\nOn the screen, ? lists the keys. See hwtop(1) for more.\n");
+}

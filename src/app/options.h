@@ -1,0 +1,23 @@
+/* The command line. */
+#pragma once
+
+#include "output/printer.h"
+
+#define EXIT_USAGE 2
+
+struct options {
+    int64_t interval_ns; /* 0: as the settings say */
+    int64_t count;       /* 0: no end */
+    int64_t duration_ns; /* 0: no end */
+    int_vector pids;     /* sorted */
+    const char *user;
+    struct print_choice print;
+    const char *output;
+    const char *sysroot, *theme, *config;
+    bool list_columns, list_themes, help, version;
+};
+
+/* On failure, `problem` names the option and what is wrong with it. */
+bool options_parse(struct options *options, int argc, char **argv, struct buffer *problem);
+void options_free(struct options *options);
+void options_help(struct buffer *out);

@@ -1,0 +1,210 @@
+#include "app/sampler.h"
+
+#include <poll.h>
+#include <pthread.h>
+#include <sys/eventfd.h>
+#include <sys/timerfd.h>
+#include <unistd.h>
+
+#include "app/sources.h"
+
+#define FIRST_RATES_AFTER (150 * MILLISECOND)
+#define SPARE_IN_A_HURRY (25 * MILLISECOND)
+#define SPARE_ON_SCREEN (300 * MILLISECOND)
+#define SPARE_UNLIMITED (3600 * SECOND)
+#define STOP_PATIENCE (500 * MILLISECOND)
+
+struct sampler {
+    pthread_t thread;
+    enum pace pace;
+    int ready_fd, wake_fd, timer_fd;
+
+    pthread_mutex_t lock; /* guards these three */
+    struct request asked;
+    struct snapshot *published;
+    bool stopping;
+
+    struct sources *sources; /* the thread's own from here on */
+    struct request request;
+    struct snapshot *latest;
+    int64_t due_ns;
+};
+
+static void publish(struct sampler *sampler)
+{
+    pthread_mutex_lock(&sampler->lock);
+    struct snapshot *untaken = sampler->published;
+    sampler->published = snapshot_ref(sampler->latest);
+    pthread_mutex_unlock(&sampler->lock);
+    snapshot_unref(untaken);
+    eventfd_write(sampler->ready_fd, 1);
+}
+
+static void replace_latest(struct sampler *sampler, struct snapshot *snapshot)
+{
+    snapshot_unref(sampler->latest);
+    sampler->latest = snapshot;
+}
+
+static void take_sample(struct sampler *sampler, int64_t spare_ns)
+{
+    replace_latest(sampler,
+                   sources_sample(sampler->sources, sampler->latest, &sampler->request, spare_ns));
+}
+
+static void begin(struct sampler *sampler)
+{
+    int64_t interval = sampler->request.interval_ns;
+    if (sampler->pace == PACE_SCREEN) {
+        take_sample(sampler, SPARE_IN_A_HURRY);
+        publish(sampler);
+        sampler->due_ns = monotonic_ns() + MIN(interval, FIRST_RATES_AFTER);
+        return;
+    }
+    /* The first pass is slow, so its readings are spread out in time; a quick one is the base. */
+    take_sample(sampler, SPARE_UNLIMITED);
+    take_sample(sampler, SPARE_UNLIMITED);
+    sampler->due_ns = sampler->latest->time_ns + interval;
+}
+
+static void tick(struct sampler *sampler)
+{
+    int64_t interval = sampler->request.interval_ns;
+    if (sampler->pace == PACE_SCREEN)
+        take_sample(sampler, sampler->latest->sequence ? SPARE_ON_SCREEN : SPARE_IN_A_HURRY);
+    else
+        take_sample(sampler, SPARE_UNLIMITED);
+    publish(sampler);
+
+    /* Keep to the beat, but never catch up on lost ticks with short intervals. */
+    sampler->due_ns += interval;
+    if (sampler->due_ns < sampler->latest->time_ns + interval * 3 / 4)
+        sampler->due_ns = sampler->latest->time_ns + interval;
+}
+
+struct news {
+    bool stop, more_detail, reader_is_behind;
+};
+
+static struct news read_news(struct sampler *sampler)
+{
+    pthread_mutex_lock(&sampler->lock);
+    struct news news = {
+        .stop = sampler->stopping,
+        .more_detail = request_asks_more(&sampler->asked, &sampler->request),
+        .reader_is_behind = sampler->pace == PACE_EVERY_SAMPLE && sampler->published,
+    };
+    if (sampler->asked.interval_ns != sampler->request.interval_ns)
+        sampler->due_ns = sampler->latest->time_ns + sampler->asked.interval_ns;
+    request_copy(&sampler->request, &sampler->asked);
+    pthread_mutex_unlock(&sampler->lock);
+    return news;
+}
+
+static void wait_for_news(const struct sampler *sampler, bool or_due_time)
+{
+    struct itimerspec alarm = {.it_value = to_timespec(sampler->due_ns)};
+    struct pollfd fds[] = {{sampler->wake_fd, POLLIN, 0}, {sampler->timer_fd, POLLIN, 0}};
+    timerfd_settime(sampler->timer_fd, TFD_TIMER_ABSTIME, &alarm, NULL);
+    if (poll(fds, or_due_time ? 2 : 1, -1) > 0 && fds[0].revents)
+        eventfd_read(sampler->wake_fd, &(eventfd_t){0});
+}
+
+static void *sampler_main(void *argument)
+{
+    struct sampler *sampler = argument;
+    begin(sampler);
+    for (struct news news; !(news = read_news(sampler)).stop;) {
+        if (!news.reader_is_behind && monotonic_ns() >= sampler->due_ns) {
+            tick(sampler);
+        } else if (news.more_detail) {
+            replace_latest(sampler,
+                           sources_add_detail(sampler->sources, sampler->latest, &sampler->request));
+            publish(sampler);
+        } else {
+            wait_for_news(sampler, !news.reader_is_behind);
+        }
+    }
+    return NULL;
+}
+
+static void sampler_free(struct sampler *sampler)
+{
+    sources_free(sampler->sources);
+    snapshot_unref(sampler->published);
+    snapshot_unref(sampler->latest);
+    request_free(&sampler->asked);
+    request_free(&sampler->request);
+    file_close(&sampler->ready_fd);
+    file_close(&sampler->wake_fd);
+    file_close(&sampler->timer_fd);
+    pthread_mutex_destroy(&sampler->lock);
+    free(sampler);
+}
+
+struct sampler *sampler_start(const struct root *root, const struct schema *schema,
+                              const struct request *request, enum pace pace)
+{
+    struct sampler *sampler = xcalloc(1, sizeof *sampler);
+    sampler->pace = pace;
+    sampler->sources = sources_new(root, schema);
+    pthread_mutex_init(&sampler->lock, NULL);
+    request_copy(&sampler->asked, request);
+    request_copy(&sampler->request, request);
+    sampler->ready_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    sampler->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    sampler->timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
+
+    int error = sampler->ready_fd < 0 || sampler->wake_fd < 0 || sampler->timer_fd < 0
+                    ? errno
+                    : pthread_create(&sampler->thread, NULL, sampler_main, sampler);
+    if (!error)
+        return sampler;
+    sampler_free(sampler);
+    errno = error;
+    return NULL;
+}
+
+bool sampler_stop(struct sampler *sampler)
+{
+    if (!sampler)
+        return true;
+    pthread_mutex_lock(&sampler->lock);
+    sampler->stopping = true;
+    pthread_mutex_unlock(&sampler->lock);
+    eventfd_write(sampler->wake_fd, 1);
+
+    struct timespec deadline = to_timespec(clock_ns(CLOCK_REALTIME) + STOP_PATIENCE);
+    if (pthread_timedjoin_np(sampler->thread, NULL, &deadline) != 0)
+        return false;
+    sampler_free(sampler);
+    return true;
+}
+
+int sampler_fd(const struct sampler *sampler)
+{
+    return sampler->ready_fd;
+}
+
+struct snapshot *sampler_take(struct sampler *sampler)
+{
+    eventfd_read(sampler->ready_fd, &(eventfd_t){0});
+    pthread_mutex_lock(&sampler->lock);
+    struct snapshot *snapshot = sampler->published;
+    sampler->published = NULL;
+    pthread_mutex_unlock(&sampler->lock);
+    if (sampler->pace == PACE_EVERY_SAMPLE)
+        eventfd_write(sampler->wake_fd, 1);
+    return snapshot;
+}
+
+void sampler_request(struct sampler *sampler, const struct request *request)
+{
+    pthread_mutex_lock(&sampler->lock);
+    bool urgent = request_asks_more(request, &sampler->asked) ||
+                  request->interval_ns != sampler->asked.interval_ns;
+    request_copy(&sampler->asked, request);
+    pthread_mutex_unlock(&sampler->lock);
+    if (urgent)
+        eventfd_write(sampler->wake_fd, 1);
+}

@@ -1,0 +1,119 @@
+#include "app/sources.h"
+
+/* How long a sample waits for any one read that can hang. */
+#define ERRAND_PATIENCE (100 * MILLISECOND)
+
+struct source {
+    const struct backend *backend;
+    uint64_t slots;
+    bool on_request;
+    void *state; /* NULL while it is closed */
+};
+
+struct sources {
+    const struct root *root;
+    const struct schema *schema;
+    struct errands *errands;
+    VECTOR(struct source) all;
+};
+
+struct sources *sources_new(const struct root *root, const struct schema *schema)
+{
+    struct sources *sources = xcalloc(1, sizeof *sources);
+    *sources = (struct sources){root, schema, errands_new(ERRAND_PATIENCE)};
+    for (size_t i = 0; i < backend_count; i++) {
+        struct source source = {backends[i], .on_request = true};
+        array_each(spec, backends[i]->tables) {
+            if (!*spec)
+                continue;
+            source.slots |= BIT(schema_slot(schema, (*spec)->name));
+            source.on_request &= (*spec)->on_request;
+        }
+        vector_push(&sources->all, source);
+    }
+    return sources;
+}
+
+static void close_source(struct source *source)
+{
+    if (source->state && source->backend->close)
+        source->backend->close(source->state);
+    free(source->state);
+    source->state = NULL;
+}
+
+void sources_free(struct sources *sources)
+{
+    if (!sources)
+        return;
+    vector_each(source, &sources->all)
+        close_source(source);
+    vector_free(&sources->all);
+    errands_free(sources->errands);
+    free(sources);
+}
+
+static void run_source(struct source *source, struct pass *pass)
+{
+    const struct backend *backend = source->backend;
+    bool wanted = !source->on_request || source->slots & pass->request->slots;
+    if (wanted && !source->state) {
+        source->state = xcalloc(1, MAX(backend->state_size, 1));
+        if (backend->open)
+            backend->open(source->state, pass->root);
+    }
+    if (wanted)
+        backend->sample(source->state, pass);
+    else
+        close_source(source);
+
+    for (uint64_t rest = source->slots; rest; rest &= rest - 1) {
+        int slot = __builtin_ctzll(rest);
+        if (!wanted)
+            snapshot_drop(pass->snapshot, slot);
+        else if (pass->snapshot->now[slot])
+            table_seal(pass->snapshot->now[slot]);
+    }
+}
+
+static struct pass new_pass(const struct sources *sources, const struct snapshot *earlier,
+                            const struct request *request)
+{
+    return (struct pass){
+        .root = sources->root,
+        .errands = sources->errands,
+        .request = request,
+        .snapshot = earlier ? snapshot_copy(earlier) : snapshot_new(sources->schema),
+        .uptime_ns = root_uptime_ns(sources->root),
+    };
+}
+
+struct snapshot *sources_sample(struct sources *sources, const struct snapshot *earlier,
+                                const struct request *request, int64_t spare_ns)
+{
+    struct pass pass = new_pass(sources, earlier, request);
+    struct snapshot *snapshot = pass.snapshot;
+    char boot_id[64];
+    pass.spare_ns = spare_ns;
+    snapshot->wall_ns = clock_ns(CLOCK_REALTIME);
+    snapshot->time_ns = monotonic_ns();
+    if (earlier) {
+        snapshot->sequence++;
+        snapshot->interval_ns = snapshot->time_ns - earlier->time_ns;
+    } else if (file_read_line(pass.root->proc, "sys/kernel/random/boot_id", boot_id, sizeof boot_id)) {
+        snapshot->boot_id = text_from(boot_id);
+    }
+    vector_each(source, &sources->all)
+        run_source(source, &pass);
+    return snapshot;
+}
+
+struct snapshot *sources_add_detail(struct sources *sources, const struct snapshot *sample,
+                                    const struct request *request)
+{
+    struct pass pass = new_pass(sources, sample, request);
+    vector_each(source, &sources->all)
+        if (source->on_request && (!source->state || source->backend->follows_focus))
+            run_source(source, &pass);
+    return pass.snapshot;
+}

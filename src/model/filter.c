@@ -1,0 +1,127 @@
+#include "model/filter.h"
+
+void filter_set(char **string, const char *value)
+{
+    char *copy = value && *value ? xstrdup(value) : NULL;
+    free(*string);
+    *string = copy;
+}
+
+void filter_copy(struct filter *to, const struct filter *from)
+{
+    vector_copy(&to->pids, &from->pids);
+    to->by_user = from->by_user;
+    to->uid = from->uid;
+    to->hide_kernel_threads = from->hide_kernel_threads;
+    filter_set(&to->words, from->words);
+    filter_set(&to->only_with, from->only_with);
+    filter_set(&to->same_field, from->same_field);
+    filter_set(&to->same_text, from->same_text);
+}
+
+void filter_free(struct filter *filter)
+{
+    vector_free(&filter->pids);
+    free(filter->words);
+    free(filter->only_with);
+    free(filter->same_field);
+    free(filter->same_text);
+    *filter = (struct filter){0};
+}
+
+static void split_words(struct sieve *sieve, const char *words)
+{
+    char *copy = xstrdup(words), *rest = copy;
+    for (char *word; (word = strsep(&rest, " "));)
+        if (*word)
+            vector_push(&sieve->words, xstrdup(word));
+    free(copy);
+    vector_each(field, &sieve->relation->fields)
+        if (field->column->flags & COLUMN_SEARCHED)
+            vector_push(&sieve->searched, field);
+}
+
+void sieve_init(struct sieve *sieve, const struct filter *filter, const struct snapshot *snapshot,
+                const struct relation *relation)
+{
+    const struct relation *processes = schema_relation(snapshot->schema, "processes");
+    *sieve = (struct sieve){
+        .filter = filter,
+        .snapshot = snapshot,
+        .relation = relation,
+        .processes = processes,
+        .pid = processes ? relation_field(relation, "pid") : NULL,
+        .uid = filter->by_user ? relation_field(processes, "uid") : NULL,
+        .needed = relation_field(relation, filter->only_with),
+        .same = relation_field(processes, filter->same_field),
+    };
+    if (filter->hide_kernel_threads) {
+        sieve->kernel_thread = relation_field(processes, "kernel_thread");
+        sieve->cpu = relation_field(processes, "cpu_percent");
+    }
+    if (filter->words)
+        split_words(sieve, filter->words);
+}
+
+void sieve_free(struct sieve *sieve)
+{
+    vector_free(&sieve->searched);
+    strings_free(&sieve->words);
+}
+
+static bool has_word(const struct sieve *sieve, struct record record, const char *word)
+{
+    vector_each(field, &sieve->searched) {
+        struct value value = field_value(sieve->snapshot, *field, record);
+        char number[NUMBER_SIZE];
+        /* A number must match from its start, or "1" would keep a third of all pids. */
+        if (value.text ? strcasestr(value.text->bytes, word) != NULL
+                       : value.known && starts_with(format_fixed(number, value.number, 0), word))
+            return true;
+    }
+    return false;
+}
+
+static bool keeps_process(const struct sieve *sieve, struct record process)
+{
+    const struct filter *filter = sieve->filter;
+    const struct snapshot *snapshot = sieve->snapshot;
+    if (!process.now)
+        return !filter->pids.count && !sieve->uid && !sieve->same;
+
+    int pid = (int)process.now->key.id;
+    if (filter->pids.count && !vector_search(&filter->pids, &pid, compare_ints))
+        return false;
+    if (sieve->uid &&
+        value_or(field_value(snapshot, sieve->uid, process), -1) != (double)filter->uid)
+        return false;
+    if (sieve->same && !equals(text_or(field_value(snapshot, sieve->same, process).text, ""),
+                               filter->same_text ? filter->same_text : ""))
+        return false;
+    if (filter->pids.count || sieve->words.count)
+        return true;
+    return field_value(snapshot, sieve->kernel_thread, process).number == 0 ||
+           field_value(snapshot, sieve->cpu, process).number >= BUSY_KERNEL_THREAD_PERCENT;
+}
+
+static struct record process_of(const struct sieve *sieve, struct record record)
+{
+    if (sieve->relation == sieve->processes)
+        return record;
+    struct value pid = field_value(sieve->snapshot, sieve->pid, record);
+    if (!pid.known)
+        return (struct record){0};
+    return record_find_id(sieve->snapshot, sieve->processes->slot, (uint64_t)pid.number);
+}
+
+bool sieve_keeps(const struct sieve *sieve, struct record record)
+{
+    if (sieve->needed && !field_value(sieve->snapshot, sieve->needed, record).known)
+        return false;
+    if (sieve->pid && !keeps_process(sieve, process_of(sieve, record)))
+        return false;
+    vector_each(word, &sieve->words)
+        if (!has_word(sieve, record, *word))
+            return false;
+    return true;
+}

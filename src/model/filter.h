@@ -1,0 +1,42 @@
+/*
+ * Which rows to keep. A filter applies to any table: what it says about processes narrows every
+ * table that has a `pid` column, and leaves the others alone.
+ */
+#pragma once
+
+#include "model/value.h"
+
+/* A hidden kernel thread still shows while it uses this much of a CPU. */
+#define BUSY_KERNEL_THREAD_PERCENT 5
+
+/* A zeroed filter keeps everything. */
+struct filter {
+    int_vector pids; /* sorted */
+    bool by_user;
+    int64_t uid;
+    bool hide_kernel_threads;
+    char *words;      /* each must appear in some searched column, in any case */
+    char *only_with;  /* a column that must have a value */
+    char *same_field; /* the rows of one group: this column of a process has the text below */
+    char *same_text;
+};
+
+void filter_copy(struct filter *to, const struct filter *from);
+void filter_free(struct filter *filter);
+/* Replaces one of a filter's strings with a copy of `value`; an empty one becomes NULL. */
+void filter_set(char **string, const char *value);
+
+/* A filter made ready for one relation of one snapshot. */
+struct sieve {
+    const struct filter *filter;
+    const struct snapshot *snapshot;
+    const struct relation *relation, *processes;
+    const struct field *pid, *uid, *kernel_thread, *cpu, *same, *needed;
+    field_vector searched;
+    string_vector words;
+};
+
+void sieve_init(struct sieve *sieve, const struct filter *filter, const struct snapshot *snapshot,
+                const struct relation *relation);
+void sieve_free(struct sieve *sieve);
+bool sieve_keeps(const struct sieve *sieve, struct record record);

@@ -1,0 +1,40 @@
+#include "model/request.h"
+
+#include "util/units.h"
+
+bool parse_interval(const char *text, int64_t *ns, struct buffer *problem)
+{
+    int64_t parsed;
+    if (!parse_duration(text, &parsed) || parsed < SHORTEST_INTERVAL || parsed > LONGEST_INTERVAL) {
+        buffer_printf(problem, "'%s' is not a number of seconds from 0.02 to 3600%s", text,
+                      strchr(text, ',') ? " (the decimal mark is a dot)" : "");
+        return false;
+    }
+    *ns = parsed;
+    return true;
+}
+
+void request_copy(struct request *to, const struct request *from)
+{
+    to->interval_ns = from->interval_ns;
+    to->slots = from->slots;
+    to->all_threads = from->all_threads;
+    vector_copy(&to->focus, &from->focus);
+    vector_copy(&to->watched, &from->watched);
+}
+
+void request_free(struct request *request)
+{
+    vector_free(&request->focus);
+    vector_free(&request->watched);
+}
+
+bool request_asks_more(const struct request *request, const struct request *earlier)
+{
+    if (request->slots & ~earlier->slots || request->all_threads > earlier->all_threads)
+        return true;
+    vector_each(pid, &request->focus)
+        if (!ints_contain(&earlier->focus, *pid))
+            return true;
+    return false;
+}

@@ -1,0 +1,32 @@
+/* What the consumer of snapshots wants from the sampler, beyond the base tables. */
+#pragma once
+
+#include "model/schema.h"
+#include "util/buffer.h"
+#include "util/clock.h"
+
+#define SHORTEST_INTERVAL (20 * MILLISECOND)
+#define LONGEST_INTERVAL (3600 * SECOND)
+
+/* Seconds or a duration, within the limits; else `problem` says what they are. */
+bool parse_interval(const char *text, int64_t *ns, struct buffer *problem);
+
+struct request {
+    int64_t interval_ns;
+    uint64_t slots;     /* a bit for each table that is being shown or printed */
+    bool all_threads;   /* the threads of every process, not only of those in `focus` */
+    int_vector focus;   /* processes to describe in detail */
+    int_vector watched; /* processes to check on every sample, even if they have not run */
+};
+
+void request_copy(struct request *to, const struct request *from);
+void request_free(struct request *request);
+
+/* Whether `request` needs detail that `earlier` did not. */
+bool request_asks_more(const struct request *request, const struct request *earlier);
+
+static inline void request_field(struct request *request, const struct field *field)
+{
+    if (field)
+        request->slots |= BIT(field->slot) | BIT(field->relation->slot);
+}

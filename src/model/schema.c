@@ -1,0 +1,146 @@
+#include "model/schema.h"
+
+#include <assert.h>
+#include <strings.h>
+
+#include "util/nearest.h"
+
+static int column_index(const struct table_spec *spec, const char *name)
+{
+    for (int i = 0; name && i < spec->column_count; i++)
+        if (equals(spec->columns[i].name, name))
+            return i;
+    return -1;
+}
+
+/* Long text stays last, so that extensions land before it. */
+static size_t place_for(const struct relation *relation, const struct column *column)
+{
+    const struct field *anchor = relation_field(relation, column->after);
+    if (anchor)
+        return (size_t)(anchor - relation->fields.items) + 1;
+    size_t at = relation->fields.count;
+    while (!(column->flags & COLUMN_LONG) && at &&
+           relation->fields.items[at - 1].column->flags & COLUMN_LONG)
+        at--;
+    return at;
+}
+
+static void add_fields(struct relation *relation, const struct table_spec *spec, int slot)
+{
+    assert(spec->column_count <= COLUMN_LIMIT);
+    for (int index = 0; index < spec->column_count; index++) {
+        struct field field = {
+            .column = &spec->columns[index],
+            .relation = relation,
+            .slot = slot,
+            .index = index,
+            .join = column_index(relation->spec, spec->join),
+            .birth = column_index(spec, spec->birth),
+        };
+        size_t at = place_for(relation, field.column);
+        vector_insert(&relation->fields, at, field);
+    }
+}
+
+struct schema *schema_new(const struct table_spec *const *specs, size_t count)
+{
+    assert(count <= SLOT_LIMIT);
+    struct schema *schema = xcalloc(1, sizeof *schema);
+    for (size_t slot = 0; slot < count; slot++) {
+        vector_push(&schema->specs, specs[slot]);
+        if (!specs[slot]->extends)
+            vector_push(&schema->relations, (struct relation){specs[slot], .slot = (int)slot});
+    }
+    vector_each(relation, &schema->relations) {
+        add_fields(relation, relation->spec, relation->slot);
+        for (size_t slot = 0; slot < count; slot++)
+            if (specs[slot]->extends && equals(specs[slot]->extends, relation->spec->name))
+                add_fields(relation, specs[slot], (int)slot);
+    }
+    return schema;
+}
+
+void schema_free(struct schema *schema)
+{
+    if (!schema)
+        return;
+    vector_each(relation, &schema->relations)
+        vector_free(&relation->fields);
+    vector_free(&schema->relations);
+    vector_free(&schema->specs);
+    free(schema);
+}
+
+int schema_slot(const struct schema *schema, const char *table)
+{
+    for (size_t slot = 0; slot < schema->specs.count; slot++)
+        if (equals(schema->specs.items[slot]->name, table))
+            return (int)slot;
+    return -1;
+}
+
+const struct relation *schema_relation(const struct schema *schema, const char *name)
+{
+    vector_each(relation, &schema->relations)
+        if (strcasecmp(relation->spec->name, name) == 0)
+            return relation;
+    return NULL;
+}
+
+const struct field *relation_field(const struct relation *relation, const char *name)
+{
+    if (!relation || !name)
+        return NULL;
+    vector_each(field, &relation->fields)
+        if (field->column->name[0] == name[0] && equals(field->column->name, name))
+            return field;
+    return NULL;
+}
+
+const struct field *schema_field(const struct schema *schema, const char *table, const char *name)
+{
+    return relation_field(schema_relation(schema, table), name);
+}
+
+const struct field *relation_lookup(const struct relation *relation, const char *typed)
+{
+    const struct field *by_header = NULL;
+    vector_each(field, &relation->fields) {
+        if (field_is_internal(field))
+            continue;
+        if (strcasecmp(field->column->name, typed) == 0)
+            return field;
+        if (!by_header && strcasecmp(field->column->header, typed) == 0)
+            by_header = field;
+    }
+    return by_header;
+}
+
+void relation_explain_unknown(const struct relation *relation, const char *typed,
+                              struct buffer *problem)
+{
+    struct nearest nearest = {.typed = typed};
+    char hint[128];
+    vector_each(field, &relation->fields)
+        if (!field_is_internal(field))
+            nearest_offer(&nearest, field->column->name);
+    buffer_printf(problem, "no column '%s' in %s%s", typed, relation->spec->name,
+                  nearest_hint(&nearest, hint, sizeof hint));
+}
+
+void relation_all_fields(const struct relation *relation, field_vector *fields)
+{
+    fields->count = 0;
+    vector_each(field, &relation->fields)
+        if (!field_is_internal(field))
+            vector_push(fields, field);
+}
+
+void relation_default_fields(const struct relation *relation, field_vector *fields)
+{
+    fields->count = 0;
+    vector_each(field, &relation->fields)
+        if (field->column->priority > 0)
+            vector_push(fields, field);
+}

@@ -1,0 +1,36 @@
+/*
+ * Everything known at one moment. For each table it holds the latest reading and the one before,
+ * so that one snapshot is enough to derive rates, also for tables that are read less often.
+ * A snapshot is filled by one thread and immutable once published.
+ */
+#pragma once
+
+#include "model/schema.h"
+#include "model/table.h"
+
+struct snapshot {
+    atomic_uint references;
+    const struct schema *schema;
+    uint64_t sequence; /* counts samples from 0; detail fetched between two keeps the number */
+    int64_t wall_ns;
+    int64_t time_ns;     /* monotonic */
+    int64_t interval_ns; /* since the previous sample; 0 in the first */
+    struct text *boot_id;
+    struct table *now[SLOT_LIMIT];    /* NULL: not collected */
+    struct table *before[SLOT_LIMIT]; /* NULL: no rates yet */
+};
+
+struct snapshot *snapshot_new(const struct schema *schema);
+/* A snapshot to fill, which starts with all of `earlier`. */
+struct snapshot *snapshot_copy(const struct snapshot *earlier);
+struct snapshot *snapshot_ref(struct snapshot *snapshot);
+void snapshot_unref(struct snapshot *snapshot);
+
+/* Takes over a new reading; the one it replaces becomes the base of rates. */
+void snapshot_put(struct snapshot *snapshot, int slot, struct table *table);
+void snapshot_drop(struct snapshot *snapshot, int slot);
+
+/* A copy whose rates cover the whole time since `older`. */
+struct snapshot *snapshot_since(const struct snapshot *snapshot, const struct snapshot *older);
+
+const struct table *snapshot_table(const struct snapshot *snapshot, const char *name);

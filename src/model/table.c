@@ -1,0 +1,143 @@
+#include "model/table.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+/* Rows are scattered over the heap and usually cold; ask for them this far ahead. */
+#define PREFETCH_DISTANCE 16
+
+struct table *table_new(const struct table_spec *spec, int64_t time_ns, int64_t uptime_ns)
+{
+    struct table *table = xcalloc(1, sizeof *table);
+    atomic_init(&table->references, 1);
+    table->spec = spec;
+    table->time_ns = time_ns;
+    table->uptime_ns = uptime_ns;
+    return table;
+}
+
+struct table *table_ref(struct table *table)
+{
+    if (table)
+        atomic_fetch_add_explicit(&table->references, 1, memory_order_relaxed);
+    return table;
+}
+
+void table_unref(struct table *table)
+{
+    if (!table || atomic_fetch_sub_explicit(&table->references, 1, memory_order_acq_rel) != 1)
+        return;
+    for (size_t i = 0; i < table->rows.count; i++) {
+        if (i + PREFETCH_DISTANCE < table->rows.count)
+            __builtin_prefetch(table->rows.items[i + PREFETCH_DISTANCE], 1);
+        row_unref(table->rows.items[i]);
+    }
+    vector_each(excuse, &table->excuses)
+        text_unref(excuse->reason);
+    vector_free(&table->rows);
+    vector_free(&table->excuses);
+    free(table);
+}
+
+void table_take(struct table *table, struct row *row)
+{
+    size_t count = table->rows.count;
+    if (count && key_compare(table->rows.items[count - 1]->key, row->key) >= 0)
+        table->disordered = true;
+    vector_push(&table->rows, row);
+}
+
+struct row *table_add(struct table *table, struct key key)
+{
+    struct row *row = row_new(table->spec, key);
+    table_take(table, row);
+    return row;
+}
+
+void table_share(struct table *table, struct row *row)
+{
+    table_take(table, row_ref(row));
+}
+
+void table_excuse(struct table *table, int column, const char *format, ...)
+{
+    vector_each(excuse, &table->excuses)
+        if (excuse->column == column)
+            return;
+    char reason[512];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(reason, sizeof reason, format, arguments);
+    va_end(arguments);
+    vector_push(&table->excuses, (struct excuse){column, text_from(reason)});
+}
+
+void table_excuse_range(struct table *table, int first, int last, const char *reason)
+{
+    for (int column = first; column <= last; column++)
+        table_excuse(table, column, "%s", reason);
+}
+
+const char *table_reason(const struct table *table, int column)
+{
+    const char *general = NULL;
+    vector_each(excuse, &table->excuses) {
+        if (excuse->column == column)
+            return excuse->reason->bytes;
+        if (excuse->column == WHOLE_TABLE)
+            general = excuse->reason->bytes;
+    }
+    return general;
+}
+
+static int compare_rows(const void *a, const void *b)
+{
+    return key_compare((*(struct row *const *)a)->key, (*(struct row *const *)b)->key);
+}
+
+void table_seal(struct table *table)
+{
+    if (!table->disordered)
+        return;
+    vector_sort(&table->rows, compare_rows);
+    size_t kept = 0;
+    vector_each(row, &table->rows) {
+        if (kept && key_equal(table->rows.items[kept - 1]->key, (*row)->key))
+            row_unref(*row);
+        else
+            table->rows.items[kept++] = *row;
+    }
+    table->rows.count = kept;
+    table->disordered = false;
+}
+
+size_t table_lower_bound(const struct table *table, struct key key)
+{
+    size_t low = 0, high = table_size(table);
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (key_compare(table->rows.items[middle]->key, key) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static struct row *first_from(const struct table *table, struct key key)
+{
+    size_t at = table_lower_bound(table, key);
+    return at < table_size(table) ? table->rows.items[at] : NULL;
+}
+
+struct row *table_find(const struct table *table, struct key key)
+{
+    struct row *row = first_from(table, key);
+    return row && key_equal(row->key, key) ? row : NULL;
+}
+
+struct row *table_find_id(const struct table *table, uint64_t id)
+{
+    struct row *row = first_from(table, (struct key){id, 0});
+    return row && row->key.id == id ? row : NULL;
+}

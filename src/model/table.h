@@ -1,0 +1,56 @@
+/* One reading of one table: rows in key order, when they were read, and what could not be. */
+#pragma once
+
+#include "model/row.h"
+#include "util/vector.h"
+
+#define WHOLE_TABLE (-1)
+
+struct excuse {
+    int column; /* or WHOLE_TABLE */
+    struct text *reason;
+};
+
+struct table {
+    atomic_uint references;
+    const struct table_spec *spec;
+    int64_t time_ns;   /* monotonic: rates are measured against this */
+    int64_t uptime_ns; /* the observed machine's boot clock: ages are measured against this */
+    VECTOR(struct row *) rows;
+    VECTOR(struct excuse) excuses;
+    bool disordered; /* rows were added out of key order, and table_seal is still to come */
+};
+
+struct table *table_new(const struct table_spec *spec, int64_t time_ns, int64_t uptime_ns);
+struct table *table_ref(struct table *table);
+void table_unref(struct table *table);
+
+/* Adds an empty row for the caller to fill. */
+struct row *table_add(struct table *table, struct key key);
+/* Adds a row with the caller's reference, or with one of its own. */
+void table_take(struct table *table, struct row *row);
+void table_share(struct table *table, struct row *row);
+/* Shares a row that is known to come after all the others, without looking at it. */
+static inline void table_share_next(struct table *table, struct row *row)
+{
+    vector_push(&table->rows, row_ref(row));
+}
+
+/* Says why a column, or the whole table, is unknown for some rows or all. The first reason stays. */
+void table_excuse(struct table *table, int column, const char *format, ...) PRINTF_LIKE(3);
+/* The same for the columns from `first` to `last`. */
+void table_excuse_range(struct table *table, int first, int last, const char *reason);
+const char *table_reason(const struct table *table, int column);
+
+/* Puts the rows in key order and drops repeated keys. */
+void table_seal(struct table *table);
+
+/* These accept a NULL table. */
+size_t table_lower_bound(const struct table *table, struct key key);
+struct row *table_find(const struct table *table, struct key key);
+struct row *table_find_id(const struct table *table, uint64_t id);
+
+static inline size_t table_size(const struct table *table)
+{
+    return table ? table->rows.count : 0;
+}

@@ -1,0 +1,211 @@
+#include "model/value.h"
+
+#include "util/clock.h"
+
+/* Start times and /proc/uptime are both rounded down to 10 ms. */
+#define BIRTH_SLACK (20 * MILLISECOND)
+
+static const struct value unknown = {0};
+
+struct record record_find(const struct snapshot *snapshot, int slot, struct key key)
+{
+    const struct row *now = table_find(snapshot->now[slot], key);
+    return (struct record){now, now ? table_find(snapshot->before[slot], key) : NULL};
+}
+
+struct record record_find_id(const struct snapshot *snapshot, int slot, uint64_t id)
+{
+    const struct row *now = table_find_id(snapshot->now[slot], id);
+    return (struct record){now, now ? table_find(snapshot->before[slot], now->key) : NULL};
+}
+
+static bool counts_from_zero(const struct field *field, const struct table *before,
+                             const struct row *row)
+{
+    if (before->spec->starts_at_zero)
+        return true;
+    return field->birth >= 0 && row_has(row, field->birth) &&
+           row_number(row, field->birth) >= before->uptime_ns - BIRTH_SLACK;
+}
+
+/* How far a counter rose since the previous reading. False after a reset, or with no base. */
+static bool counter_rise(const struct snapshot *snapshot, const struct field *field,
+                         struct record record, int cell, double *risen)
+{
+    const struct table *before = snapshot->before[field->slot];
+    if (!before || !row_has(record.now, cell))
+        return false;
+    if (record.before ? !row_has(record.before, cell)
+                      : !counts_from_zero(field, before, record.now))
+        return false;
+
+    uint64_t now = row_counter(record.now, cell);
+    uint64_t earlier = record.before ? row_counter(record.before, cell) : 0;
+    if (now < earlier) {
+        /* A wrap goes from the top quarter to the bottom one; any other fall is a reset. */
+        bool wrapped = before->spec->columns[cell].flags & COLUMN_WRAPS && earlier >> 30 == 3 &&
+                       now >> 30 == 0;
+        if (!wrapped)
+            return false;
+        now += BIT(32);
+    }
+    *risen = (double)(now - earlier);
+    return true;
+}
+
+static bool counter_rate(const struct snapshot *snapshot, const struct field *field,
+                         struct record record, int cell, double *rate)
+{
+    if (!counter_rise(snapshot, field, record, cell, rate))
+        return false;
+    int64_t elapsed = snapshot->now[field->slot]->time_ns - snapshot->before[field->slot]->time_ns;
+    *rate = elapsed > 0 ? *rate / to_seconds(elapsed) : 0;
+    return elapsed > 0;
+}
+
+static bool derive(const struct snapshot *snapshot, const struct field *field, struct record record,
+                   double *number)
+{
+    const struct column *column = field->column;
+    const struct row *row = record.now;
+    int cell = column_has_cell(column) ? field->index : column->of;
+    double divisor = 0;
+    if (!row_has(row, cell))
+        return false;
+
+    switch (column->kind) {
+    case KIND_GAUGE:
+        *number = (double)row_number(row, cell);
+        return true;
+    case KIND_TOTAL:
+        *number = (double)row_counter(row, cell);
+        return true;
+    case KIND_AGE:
+        *number = MAX(0, to_seconds(snapshot->now[field->slot]->uptime_ns) -
+                             to_seconds(row_number(row, cell)));
+        return true;
+    case KIND_RATE:
+    case KIND_RATE_OF:
+        return counter_rate(snapshot, field, record, cell, number);
+    case KIND_RATIO:
+        if (!counter_rise(snapshot, field, record, cell, number) ||
+            !counter_rise(snapshot, field, record, column->per, &divisor))
+            return false;
+        break;
+    case KIND_SHARE:
+        *number = (double)row_number(row, cell);
+        divisor = (double)row_number(row, column->per);
+        break;
+    case KIND_TEXT:
+        break;
+    }
+    if (divisor <= 0)
+        return false;
+    *number /= divisor;
+    return true;
+}
+
+static struct record joined(const struct snapshot *snapshot, const struct field *field,
+                            const struct row *row)
+{
+    if (field->join < 0)
+        return record_find(snapshot, field->slot, row->key);
+    if (!row_has(row, field->join))
+        return (struct record){0};
+    return record_find_id(snapshot, field->slot, row_counter(row, field->join));
+}
+
+struct value field_value(const struct snapshot *snapshot, const struct field *field,
+                         struct record record)
+{
+    if (field && record.now && field->slot != field->relation->slot)
+        record = joined(snapshot, field, record.now);
+    if (!field || !record.now)
+        return unknown;
+
+    const struct column *column = field->column;
+    if (column->kind == KIND_TEXT) {
+        const struct text *text = row_text(record.now, field->index);
+        return (struct value){.known = text != NULL, .text = text};
+    }
+    double number;
+    if (!derive(snapshot, field, record, &number))
+        return unknown;
+    if (column->scale != 0)
+        number *= column->scale;
+    /* The kernel's timers and ours are read moments apart, so a full one can read just over. */
+    if (column->flags & COLUMN_FILLS && column->kind != KIND_SHARE)
+        number = MIN(number, 100);
+    return (struct value){.known = true, .number = number};
+}
+
+struct value system_value(const struct snapshot *snapshot, const char *name)
+{
+    const struct field *field = schema_field(snapshot->schema, "system", name);
+    if (!field)
+        return unknown;
+    return field_value(snapshot, field,
+                       record_find(snapshot, field->relation->slot, (struct key){0}));
+}
+
+const char *field_excuse(const struct snapshot *snapshot, const struct field *field)
+{
+    const struct table *table = snapshot->now[field->slot];
+    if (!table)
+        return "not collected";
+    const char *reason = table_reason(table, field->index);
+    if (!reason && !column_has_cell(field->column))
+        reason = table_reason(table, field->column->of);
+    return reason;
+}
+
+const char *field_reason(const struct snapshot *snapshot, const struct field *field)
+{
+    const struct column *column = field->column;
+    const char *reason = field_excuse(snapshot, field);
+    if (reason)
+        return reason;
+    if (column->absent)
+        return column->absent;
+    if (column_is_rate(column) || column->kind == KIND_RATIO)
+        return "no earlier reading to compare with, or the counter was reset";
+    return "not reported by the kernel";
+}
+
+const char *value_brief(char out[NUMBER_SIZE], const struct column *column, struct value value)
+{
+    if (!value.known)
+        return "-";
+    if (value.text)
+        return value.text->bytes;
+
+    char digits[NUMBER_SIZE];
+    switch (column->unit) {
+    case UNIT_ID:
+    case UNIT_CELSIUS:
+        return format_fixed(out, value.number, 0);
+    case UNIT_FLAG:
+        return value.number != 0 ? "yes" : "no";
+    case UNIT_DECIMAL:
+        return format_fixed(out, value.number, value.number < 9.995 ? 2 : value.number < 99.95);
+    case UNIT_PERCENT:
+        return format_fixed(out, value.number, value.number < 9999.95);
+    case UNIT_BYTES:
+        return format_bytes(out, value.number);
+    case UNIT_SECONDS:
+        return format_duration(out, value.number);
+    case UNIT_HERTZ:
+        return format_into(out, NUMBER_SIZE, "%sGHz", format_fixed(digits, value.number / 1e9, 2));
+    case UNIT_BITS:
+    case UNIT_COUNT:
+        break;
+    }
+    return format_count(out, value.number);
+}
+
+const char *value_exact(char out[NUMBER_SIZE], const struct column *column, struct value value)
+{
+    if (column->unit == UNIT_FLAG)
+        return value.number != 0 ? "true" : "false";
+    return format_exact(out, value.number, column->unit == UNIT_SECONDS ? 6 : 2);
+}

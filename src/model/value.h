@@ -1,0 +1,43 @@
+/* From raw cells to what is shown: the one place that derives rates, and knows about resets. */
+#pragma once
+
+#include "model/snapshot.h"
+#include "util/units.h"
+
+/* A row with its earlier self, which is NULL for a new row and the same for an unchanged one. */
+struct record {
+    const struct row *now, *before;
+};
+
+struct value {
+    bool known;
+    bool partial; /* a sum with unknown terms: at least this much */
+    double number;
+    const struct text *text; /* set for a known text, and valid while the snapshot is */
+};
+
+/* `now` is NULL if there is no such row. */
+struct record record_find(const struct snapshot *snapshot, int slot, struct key key);
+struct record record_find_id(const struct snapshot *snapshot, int slot, uint64_t id);
+
+/* Unknown if the field or the record's row is NULL. */
+struct value field_value(const struct snapshot *snapshot, const struct field *field,
+                         struct record record);
+
+/* A value of the `system` table, by name. */
+struct value system_value(const struct snapshot *snapshot, const char *name);
+
+/* What the back end said about a field's unknown values, or NULL. */
+const char *field_excuse(const struct snapshot *snapshot, const struct field *field);
+/* Why a field's value may be unknown; there is always an answer. */
+const char *field_reason(const struct snapshot *snapshot, const struct field *field);
+
+static inline double value_or(struct value value, double otherwise)
+{
+    return value.known ? value.number : otherwise;
+}
+
+/* For people: short, with a size prefix, "-" if unknown. Text is returned as it is. */
+const char *value_brief(char out[NUMBER_SIZE], const struct column *column, struct value value);
+/* For programs: a known number in the column's unit. */
+const char *value_exact(char out[NUMBER_SIZE], const struct column *column, struct value value);

@@ -1,0 +1,43 @@
+/* CSV: one header, then the rows of one table, each led by its sample's time. */
+#include "output/printer.h"
+#include "util/unicode.h"
+
+static void add_text(struct buffer *out, const char *text)
+{
+    bool quoted = text[strcspn(text, ",\"\n")] != '\0';
+    buffer_repeat(out, '"', quoted);
+    /* A spreadsheet would run these as formulas. */
+    buffer_repeat(out, '\'', *text && strchr("=+-@\t", *text));
+    while (*text) {
+        uint32_t code = utf8_next(&text);
+        buffer_repeat(out, '"', code == '"');
+        bool harmless = code == '\n' || code == '\t' || (code != NOT_UTF8 && !is_unsafe(code));
+        utf8_add(out, harmless ? code : REPLACEMENT_CHARACTER);
+    }
+    buffer_repeat(out, '"', quoted);
+}
+
+void print_csv(const struct printer *printer, const struct snapshot *snapshot, struct buffer *out)
+{
+    const struct section *section = printer->sections.items;
+    if (printer->printed == 0) {
+        buffer_add_string(out, "time");
+        vector_each(field, &section->fields)
+            buffer_printf(out, ",%s", (*field)->column->name);
+        buffer_add_char(out, '\n');
+    }
+    char time[TIME_TEXT_SIZE], number[NUMBER_SIZE];
+    format_utc(time, snapshot->wall_ns);
+    for (size_t line = 0; line < section->count; line++) {
+        buffer_add_string(out, time);
+        vector_each(field, &section->fields) {
+            struct value value = view_value(&section->view, line, *field);
+            buffer_add_char(out, ',');
+            if (value.text)
+                add_text(out, value.text->bytes);
+            else if (value.known)
+                buffer_add_string(out, value_exact(number, (*field)->column, value));
+        }
+        buffer_add_char(out, '\n');
+    }
+}

@@ -1,0 +1,182 @@
+#include "output/printer.h"
+
+#include "util/scan.h"
+
+static void add_section(struct printer *printer, const struct relation *relation)
+{
+    vector_each(section, &printer->sections)
+        if (section->relation == relation)
+            return;
+    vector_push(&printer->sections, (struct section){.relation = relation});
+}
+
+static void add_default_sections(struct printer *printer, const struct schema *schema)
+{
+    static const char *const text_tables[] = {"system", "processes"};
+    if (printer->format == FORMAT_JSON) {
+        vector_each(relation, &schema->relations)
+            if (!relation->spec->on_request)
+                add_section(printer, relation);
+        return;
+    }
+    array_each(name, text_tables) {
+        const struct relation *relation = schema_relation(schema, *name);
+        if (relation && (printer->format == FORMAT_TEXT || !relation->spec->single))
+            add_section(printer, relation);
+    }
+}
+
+static bool add_named_sections(struct printer *printer, const struct schema *schema, char *list,
+                               struct buffer *problem)
+{
+    for (const char *name; (name = next_item(&list));) {
+        const struct relation *relation = schema_relation(schema, name);
+        if (relation) {
+            add_section(printer, relation);
+            continue;
+        }
+        buffer_printf(problem, "--tables: no table '%s'; there are", name);
+        vector_each(known, &schema->relations)
+            buffer_printf(problem, "%s %s", known == schema->relations.items ? "" : ",",
+                          known->spec->name);
+        return false;
+    }
+    if (!printer->sections.count)
+        buffer_printf(problem, "--tables: no table is named");
+    else if (printer->format == FORMAT_CSV && printer->sections.count > 1)
+        buffer_printf(problem, "--tables: CSV holds one table; use --format json for several");
+    return problem->length == 0;
+}
+
+/* "column" or "table.column" */
+static const struct field *section_field(const struct section *section, const char *typed)
+{
+    const char *table = section->relation->spec->name;
+    if (starts_with(typed, table) && typed[strlen(table)] == '.')
+        typed += strlen(table) + 1;
+    return relation_lookup(section->relation, typed);
+}
+
+static bool check_column(const struct printer *printer, const struct schema *schema,
+                         const char *option, const char *name, struct buffer *problem)
+{
+    const struct relation *likeliest = printer->sections.items[0].relation;
+    vector_each(section, &printer->sections) {
+        if (section_field(section, name))
+            return true;
+        if (equals(section->relation->spec->name, "processes"))
+            likeliest = section->relation;
+    }
+    buffer_printf(problem, "%s: ", option);
+    vector_each(relation, &schema->relations) {
+        if (relation_lookup(relation, name)) {
+            buffer_printf(problem, "'%s' needs --tables %s", name, relation->spec->name);
+            return false;
+        }
+    }
+    relation_explain_unknown(likeliest, name, problem);
+    buffer_printf(problem, " (see --list-columns)");
+    return false;
+}
+
+/*
+ * The names go to the tables that have them all, so that "pid,name" leaves the disks alone. If no
+ * table has them all, each takes those it has.
+ */
+static bool choose_columns(struct printer *printer, const struct schema *schema, char *list,
+                           struct buffer *problem)
+{
+    size_t named = 0;
+    bool any_has_all = false;
+    for (const char *name; (name = next_item(&list)); named++) {
+        if (!check_column(printer, schema, "--columns", name, problem))
+            return false;
+        vector_each(section, &printer->sections) {
+            const struct field *field = section_field(section, name);
+            if (field)
+                vector_push(&section->fields, field);
+        }
+    }
+    vector_each(section, &printer->sections)
+        any_has_all |= section->fields.count == named;
+    vector_each(section, &printer->sections)
+        if (any_has_all && section->fields.count < named)
+            section->fields.count = 0;
+    if (!named)
+        buffer_printf(problem, "--columns: no column is named");
+    return named > 0;
+}
+
+static void finish_section(const struct printer *printer, struct section *section,
+                           const struct print_choice *choice)
+{
+    const struct relation *relation = section->relation;
+    if (!section->fields.count && printer->format == FORMAT_TEXT)
+        relation_default_fields(relation, &section->fields);
+    if (!section->fields.count)
+        relation_all_fields(relation, &section->fields);
+
+    const struct field *chosen = choice->sort ? section_field(section, choice->sort) : NULL;
+    const struct field *usual = relation_field(relation, relation->spec->order);
+    section->order = (struct order){chosen ? chosen : usual, .busiest = !chosen};
+
+    /* --top means "the busiest": it leaves alone the tables that are simply listed, like cpus. */
+    bool ranked = chosen || printer->sections.count == 1 || order_descends(&section->order);
+    section->limit = ranked && choice->top ? (size_t)choice->top : SIZE_MAX;
+    section->order.reversed = ranked && choice->reversed;
+}
+
+bool printer_init(struct printer *printer, const struct schema *schema,
+                  const struct print_choice *choice, const struct filter *filter,
+                  struct buffer *problem)
+{
+    *printer = (struct printer){choice->format, choice->ascii, filter};
+    char *tables = choice->tables ? xstrdup(choice->tables) : NULL;
+    char *columns = choice->columns ? xstrdup(choice->columns) : NULL;
+    if (!tables)
+        add_default_sections(printer, schema);
+    bool valid = (!tables || add_named_sections(printer, schema, tables, problem)) &&
+                 (!columns || choose_columns(printer, schema, columns, problem)) &&
+                 (!choice->sort || check_column(printer, schema, "--sort", choice->sort, problem));
+    free(tables);
+    free(columns);
+    vector_each(section, &printer->sections)
+        finish_section(printer, section, choice);
+    return valid;
+}
+
+void printer_free(struct printer *printer)
+{
+    vector_each(section, &printer->sections) {
+        vector_free(&section->fields);
+        view_free(&section->view);
+    }
+    vector_free(&printer->sections);
+}
+
+void printer_request(const struct printer *printer, struct request *request)
+{
+    vector_each(section, &printer->sections) {
+        vector_each(field, &section->fields)
+            request_field(request, *field);
+        request_field(request, section->order.field);
+    }
+    vector_copy(&request->focus, &printer->filter->pids);
+    request->all_threads = !printer->filter->pids.count;
+}
+
+void printer_print(struct printer *printer, const struct snapshot *snapshot, struct buffer *out)
+{
+    vector_each(section, &printer->sections) {
+        view_build(&section->view, snapshot,
+                   &(struct query){section->relation, printer->filter, section->order});
+        section->count = MIN(section->view.lines.count, section->limit);
+    }
+    if (printer->format == FORMAT_JSON)
+        print_json(printer, snapshot, out);
+    else if (printer->format == FORMAT_CSV)
+        print_csv(printer, snapshot, out);
+    else
+        print_text(printer, snapshot, out);
+    printer->printed++;
+}

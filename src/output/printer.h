@@ -1,0 +1,57 @@
+/* Printing samples as text, JSON Lines or CSV. */
+#pragma once
+
+#include "model/request.h"
+#include "model/view.h"
+#include "util/buffer.h"
+
+enum format { FORMAT_NONE, FORMAT_TEXT, FORMAT_JSON, FORMAT_CSV };
+
+/* What the user asked for, as typed. The lists are comma-separated, and each may be NULL. */
+struct print_choice {
+    enum format format;
+    const char *tables, *columns, *sort;
+    bool reversed;
+    int64_t top; /* 0: all rows */
+    bool ascii;
+};
+
+/* One table to print. */
+struct section {
+    const struct relation *relation;
+    field_vector fields;
+    struct order order;
+    size_t limit;
+
+    struct view view; /* of the sample being printed */
+    size_t count;     /* of its lines that are printed */
+};
+
+struct printer {
+    enum format format;
+    bool ascii;
+    const struct filter *filter;
+    VECTOR(struct section) sections;
+    uint64_t printed;
+};
+
+/* On failure, `problem` says which name is wrong. */
+bool printer_init(struct printer *printer, const struct schema *schema,
+                  const struct print_choice *choice, const struct filter *filter,
+                  struct buffer *problem);
+void printer_free(struct printer *printer);
+
+/* Asks for the tables that it prints. */
+void printer_request(const struct printer *printer, struct request *request);
+void printer_print(struct printer *printer, const struct snapshot *snapshot, struct buffer *out);
+
+/* The formats. Each prints the sections' views. */
+void print_text(const struct printer *printer, const struct snapshot *snapshot, struct buffer *out);
+void print_json(const struct printer *printer, const struct snapshot *snapshot, struct buffer *out);
+void print_csv(const struct printer *printer, const struct snapshot *snapshot, struct buffer *out);
+
+/* A quoted JSON string. Bytes that are not UTF-8 become U+FFFD. */
+void json_string(struct buffer *out, const char *string);
+
+/* Every table and column with its meaning, as text or as JSON Lines. */
+void print_reference(const struct schema *schema, enum format format, struct buffer *out);

@@ -1,0 +1,86 @@
+/* Aligned tables for people to read. Nothing is cut. */
+#include "output/printer.h"
+#include "util/unicode.h"
+
+#define HEADER SIZE_MAX
+
+static const char *cell_text(char number[NUMBER_SIZE], const struct section *section, size_t line,
+                             const struct field *field)
+{
+    if (line == HEADER)
+        return field->column->header;
+    return value_brief(number, field->column, view_value(&section->view, line, field));
+}
+
+static void add_line(struct buffer *out, const struct section *section, size_t line,
+                     const int *widths, bool ascii)
+{
+    for (size_t i = 0; i < section->fields.count; i++) {
+        const struct field *field = section->fields.items[i];
+        char number[NUMBER_SIZE];
+        const char *text = cell_text(number, section, line, field);
+        bool is_text = field->column->kind == KIND_TEXT, is_last = i + 1 == section->fields.count;
+        int padding = is_text && is_last ? 0 : widths[i] - display_width(text, ascii);
+        buffer_repeat(out, ' ', (i > 0) + (is_text ? 0 : padding));
+        add_displayable(out, text, ascii);
+        buffer_repeat(out, ' ', is_text ? padding : 0);
+    }
+    buffer_add_char(out, '\n');
+}
+
+static bool has_unknown(const struct section *section, const struct field *field)
+{
+    for (size_t line = 0; line < section->count; line++)
+        if (!view_value(&section->view, line, field).known)
+            return true;
+    return false;
+}
+
+static void add_note(struct buffer *out, const char *subject, const char *reason, bool ascii)
+{
+    buffer_printf(out, "# %s: ", subject);
+    add_displayable(out, reason, ascii);
+    buffer_add_char(out, '\n');
+}
+
+static void add_section(struct buffer *out, const struct section *section,
+                        const struct snapshot *snapshot, bool ascii)
+{
+    int *widths = xcalloc(section->fields.count, sizeof *widths);
+    for (size_t i = 0; i < section->fields.count; i++) {
+        char number[NUMBER_SIZE];
+        const struct field *field = section->fields.items[i];
+        widths[i] = (int)strlen(field->column->header);
+        for (size_t line = 0; line < section->count; line++) {
+            int width = display_width(cell_text(number, section, line, field), ascii);
+            widths[i] = MAX(widths[i], width);
+        }
+    }
+    add_line(out, section, HEADER, widths, ascii);
+    for (size_t line = 0; line < section->count; line++)
+        add_line(out, section, line, widths, ascii);
+    free(widths);
+
+    const struct table *table = snapshot->now[section->relation->slot];
+    const char *whole = table ? table_reason(table, WHOLE_TABLE) : "not collected";
+    if (whole)
+        add_note(out, section->relation->spec->name, whole, ascii);
+    vector_each(field, &section->fields) {
+        const char *reason = field_excuse(snapshot, *field);
+        if (reason && reason != whole && has_unknown(section, *field))
+            add_note(out, (*field)->column->header, reason, ascii);
+    }
+}
+
+void print_text(const struct printer *printer, const struct snapshot *snapshot, struct buffer *out)
+{
+    char time[TIME_TEXT_SIZE], interval[NUMBER_SIZE];
+    buffer_repeat(out, '\n', printer->printed > 0);
+    buffer_printf(out, "%s  ", format_utc(time, snapshot->wall_ns));
+    add_displayable(out, text_or(system_value(snapshot, "hostname").text, "-"), printer->ascii);
+    buffer_printf(out, "  over %s\n", format_duration(interval, to_seconds(snapshot->interval_ns)));
+    vector_each(section, &printer->sections) {
+        buffer_add_char(out, '\n');
+        add_section(out, section, snapshot, printer->ascii);
+    }
+}

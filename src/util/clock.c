@@ -1,0 +1,29 @@
+#include "util/clock.h"
+
+int64_t clock_ns(clockid_t clock)
+{
+    struct timespec now;
+    if (clock_gettime(clock, &now) < 0)
+        return -1;
+    return now.tv_sec * SECOND + now.tv_nsec;
+}
+
+char *format_utc(char out[TIME_TEXT_SIZE], int64_t wall_ns)
+{
+    time_t seconds = wall_ns / SECOND;
+    struct tm parts = {0};
+    gmtime_r(&seconds, &parts);
+    size_t length = strftime(out, TIME_TEXT_SIZE, "%Y-%m-%dT%H:%M:%S", &parts);
+    format_into(out + length, TIME_TEXT_SIZE - length, ".%03dZ",
+                (int)(wall_ns % SECOND / MILLISECOND));
+    return out;
+}
+
+char *format_local(char out[TIME_TEXT_SIZE], const char *pattern, int64_t wall_ns)
+{
+    time_t seconds = wall_ns / SECOND;
+    struct tm parts = {0};
+    localtime_r(&seconds, &parts);
+    out[strftime(out, TIME_TEXT_SIZE, pattern, &parts)] = '\0';
+    return out;
+}

@@ -1,0 +1,34 @@
+/* Clocks, in nanoseconds. */
+#pragma once
+
+#include <time.h>
+
+#include "util/base.h"
+
+#define MICROSECOND INT64_C(1000)
+#define MILLISECOND INT64_C(1000000)
+#define SECOND INT64_C(1000000000)
+
+int64_t clock_ns(clockid_t clock);
+
+static inline int64_t monotonic_ns(void)
+{
+    return clock_ns(CLOCK_MONOTONIC);
+}
+
+static inline double to_seconds(int64_t ns)
+{
+    return (double)ns / (double)SECOND;
+}
+
+static inline struct timespec to_timespec(int64_t ns)
+{
+    return (struct timespec){.tv_sec = ns / SECOND, .tv_nsec = ns % SECOND};
+}
+
+#define TIME_TEXT_SIZE 40
+
+/* RFC 3339 in UTC with milliseconds. Both return `out`. */
+char *format_utc(char out[TIME_TEXT_SIZE], int64_t wall_ns);
+char *format_local(char out[TIME_TEXT_SIZE], const char *pattern, int64_t wall_ns)
+    __attribute__((format(strftime, 2, 0)));

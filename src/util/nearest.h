@@ -1,0 +1,18 @@
+/* Finding what someone meant to type. */
+#pragma once
+
+#include "util/base.h"
+
+/* Edits between two names, ignoring case; a name that contains the other is at most 2 away. */
+size_t name_distance(const char *typed, const char *name);
+
+struct nearest {
+    const char *typed;
+    const char *name; /* the best so far; NULL while nothing is close */
+    size_t distance;
+};
+
+void nearest_offer(struct nearest *nearest, const char *name);
+
+/* Writes "; did you mean 'NAME'?", or nothing, and returns `out`. */
+char *nearest_hint(const struct nearest *nearest, char *out, size_t size);

@@ -1,0 +1,142 @@
+/* What surrounds every page: the title line, the tabs or breadcrumb, and the footer. */
+#include "ui/keys.h"
+#include "ui/screens/screens.h"
+
+/* No new sample for this long beyond the interval: say so rather than pass old figures as new. */
+#define LATE_AFTER (3 * SECOND)
+
+static void draw_status(struct ui *ui, struct pen *pen)
+{
+    char number[NUMBER_SIZE], text[TIME_TEXT_SIZE + 16];
+    int64_t interval = ui->settings->interval_ns;
+    int64_t age = ui->latest ? monotonic_ns() - ui->latest->time_ns : 0;
+    pen->end--;
+    if (ui->paused)
+        pen_right(pen, STYLE_BADGE, " PAUSED ");
+    else if (age > interval + LATE_AFTER)
+        pen_right(pen, STYLE_WARNING, FORMAT(text, "stale for %s", format_duration(number, to_seconds(age))));
+    else if (pen_room(pen) > 40)
+        pen_right(pen, STYLE_DIM, FORMAT(text, "%ss", format_exact(number, to_seconds(interval), 2)));
+    pen->end -= 2;
+    if (ui->shown->wall_ns && pen_room(pen) > 30)
+        pen_right(pen, STYLE_TEXT, format_local(text, "%H:%M:%S", ui->shown->wall_ns));
+    pen->end -= 2;
+}
+
+static void draw_title_line(struct ui *ui, struct rect rect)
+{
+    struct pen pen = pen_in(&ui->canvas, rect);
+    struct subject system = system_subject(ui);
+    pen_text(&pen, STYLE_BADGE, " hwtop ");
+    draw_status(ui, &pen);
+    pen.x++;
+    pen.bold = true;
+    pen_format(&pen, STYLE_TEXT, "%s  ", text_or(subject_value(system, "hostname").text, ""));
+    pen.bold = false;
+
+    char loads[3][NUMBER_SIZE], text[3 * NUMBER_SIZE];
+    struct value load = subject_value(system, "load_1");
+    double cpus = value_or(subject_value(system, "cpu_count"), 1);
+    if (pen_room(&pen) > 32)
+        pen_field(&pen, system, "up", "uptime_seconds");
+    FORMAT(text, "%s %s %s", subject_text(loads[0], system, "load_1"), subject_text(loads[1], system, "load_5"),
+           subject_text(loads[2], system, "load_15"));
+    enum style style = load.number > cpus * 1.5 ? STYLE_WARNING : STYLE_TEXT;
+    if (!pen_figure(&pen, "load", style, text))
+        pen_figure(&pen, "load", style, subject_text(text, system, "load_1"));
+    pen_field(&pen, system, "threads", "threads");
+    if (subject_value(system, "zombies").number > 0)
+        pen_field(&pen, system, "zombies", "zombies");
+}
+
+static void draw_tabs(struct ui *ui, struct rect rect)
+{
+    struct pen pen = pen_in(&ui->canvas, rect);
+    int needed = 0;
+    vector_each(tab, &ui->tabs)
+        needed += (int)strlen((*tab)->label) + 4;
+    for (size_t i = 0; i < ui->tabs.count; i++) {
+        bool current = i == ui->tab;
+        int start = pen.x, most = current || needed <= rect.width ? 32 : rect.width >= 72 ? 4 : 0;
+        pen_format(&pen, current ? STYLE_SELECTED : STYLE_ACCENT, " %zu ", i + 1);
+        pen.bold = current;
+        if (most)
+            pen_format(&pen, current ? STYLE_SELECTED : STYLE_DIM, "%.*s ", most, ui->tabs.items[i]->label);
+        pen.bold = false;
+        ui_hotspot(ui, (struct hotspot){{start, rect.y, pen.x - start, rect.height}, HOT_KEY, .key = '1' + (int)i});
+    }
+}
+
+static void draw_breadcrumb(struct ui *ui, struct rect rect)
+{
+    struct pen pen = pen_in(&ui->canvas, rect);
+    pen_format(&pen, STYLE_DIM, " %s ", ui->tabs.items[ui->tab]->label);
+    ui_hotspot(ui, (struct hotspot){rect, HOT_KEY, .key = INPUT_ESCAPE});
+    vector_each(page, &ui->opened) {
+        pen_symbol(&pen, STYLE_ACCENT, SYMBOL(U'›', '>'));
+        pen_format(&pen, *page == ui_page(ui) ? STYLE_TITLE : STYLE_DIM, " %s ", (*page)->label);
+    }
+}
+
+void draw_header(struct ui *ui, struct rect *rect)
+{
+    int height = rect->height;
+    draw_title_line(ui, cut_top(rect, height >= 4));
+    (ui->opened.count ? draw_breadcrumb : draw_tabs)(ui, cut_top(rect, height >= 10));
+}
+
+static int hint_width(const struct binding *binding)
+{
+    return (int)(strcspn(binding->label, ",") + strlen(binding->hint)) + 3;
+}
+
+static void draw_hints(struct ui *ui, struct rect rect)
+{
+    struct pen pen = pen_in(&ui->canvas, rect);
+    int reserved = 0;
+    pen.x++;
+    for (const struct binding *binding = bindings; binding->label; binding++)
+        if (binding->always_hinted)
+            reserved += hint_width(binding);
+
+    for (const struct binding *binding = bindings; binding->label; binding++) {
+        if (!binding->hint || (binding->applies && !binding->applies(ui)))
+            continue;
+        int width = hint_width(binding);
+        reserved -= binding->always_hinted ? width : 0;
+        if (width + reserved > pen_room(&pen) + 2)
+            continue;
+        ui_hotspot(ui, (struct hotspot){{pen.x, rect.y, width - 2, rect.height}, HOT_KEY, .key = binding->keys[0]});
+        pen_format(&pen, STYLE_ACCENT, "%.*s ", (int)strcspn(binding->label, ","), binding->label);
+        pen_text(&pen, STYLE_DIM, binding->hint);
+        pen.x += 2;
+    }
+}
+
+static void draw_message(struct ui *ui, struct rect *rect)
+{
+    const char *text = ui->message;
+    int width = rect->width - 4, lines = 0;
+    for (const char *at = text; *at && lines < 3; lines++)
+        at += wrap_length(&ui->canvas, at, width);
+    struct rect area = cut_bottom(rect, MIN(lines, rect->height / 3));
+    for (bool first = true; area.height; first = false) {
+        struct pen pen = pen_in(&ui->canvas, cut_top(&area, 1));
+        size_t length = area.height ? wrap_length(&ui->canvas, text, width) : strlen(text);
+        pen_format(&pen, ui->message_style, " %c %.*s", first && ui->message_style == STYLE_WARNING ? '!' : ' ',
+                   (int)length, text);
+        text += length;
+    }
+}
+
+void draw_footer(struct ui *ui, struct rect *rect)
+{
+    bool prompting = ui->dialog.kind == DIALOG_PROMPT;
+    struct rect last = cut_bottom(rect, rect->height >= 6 || prompting);
+    if (prompting)
+        prompt_draw(ui, last);
+    else if (ui->dialog.kind == DIALOG_NONE)
+        draw_hints(ui, last);
+    if (ui->message[0] && monotonic_ns() < ui->message_until_ns)
+        draw_message(ui, rect);
+}

@@ -1,0 +1,209 @@
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "ui/state.h"
+
+#define WIDEST_LABEL 28
+#define WIDEST_DIALOG 120
+
+void dialog_close(struct ui *ui)
+{
+    vector_each(item, &ui->dialog.items) {
+        free(item->label);
+        free(item->detail);
+    }
+    vector_free(&ui->dialog.items);
+    buffer_free(&ui->dialog.typed);
+    ui->dialog = (struct dialog){0};
+}
+
+void dialog_open(struct ui *ui, enum dialog_kind kind, const char *hint, const char *title, ...)
+{
+    struct dialog dialog = {.kind = kind, .hint = hint};
+    va_list arguments;
+    va_start(arguments, title);
+    vsnprintf(dialog.title, sizeof dialog.title, title, arguments);
+    va_end(arguments);
+    dialog_close(ui);
+    ui->dialog = dialog;
+}
+
+struct menu_item *dialog_add(struct ui *ui, const char *label, const char *detail)
+{
+    return vector_push(&ui->dialog.items, (struct menu_item){xstrdup(label), xstrdup(detail)});
+}
+
+struct menu_item *menu_add(struct ui *ui, const char *label, const char *detail, choice_fn *choose)
+{
+    struct menu_item *item = dialog_add(ui, label, detail);
+    item->choose = choose;
+    return item;
+}
+
+void dialog_add_heading(struct ui *ui, const char *heading)
+{
+    if (ui->dialog.items.count)
+        dialog_add(ui, "", "")->mark = MARK_HEADING;
+    dialog_add(ui, heading, "")->mark = MARK_HEADING;
+}
+
+static void choose(struct ui *ui, int index)
+{
+    struct dialog *dialog = &ui->dialog;
+    if (index < 0 || (size_t)index >= dialog->items.count)
+        return;
+    struct menu_item *item = &dialog->items.items[index];
+    if (dialog->stays_open) {
+        if (item->choose)
+            item->choose(ui, item);
+        return;
+    }
+    /* The choice may open another dialog, so this one goes first; its subject stays in reach. */
+    struct menu_item chosen = *item;
+    struct key subject = dialog->subject;
+    item->label = item->detail = NULL;
+    dialog_close(ui);
+    dialog->subject = subject;
+    if (chosen.choose)
+        chosen.choose(ui, &chosen);
+    free(chosen.label);
+    free(chosen.detail);
+}
+
+static int lines_moved(int key, int page)
+{
+    const int far = 1 << 24;
+    const int moves[][2] = {{INPUT_UP, -1},       {INPUT_DOWN, 1},        {INPUT_WHEEL_UP, -3}, {INPUT_WHEEL_DOWN, 3},
+                            {INPUT_PAGE_UP, -page}, {INPUT_PAGE_DOWN, page}, {INPUT_HOME, -far},   {INPUT_END, far}};
+    array_each(move, moves)
+        if ((*move)[0] == key)
+            return (*move)[1];
+    return 0;
+}
+
+static void move_selection(struct dialog *dialog, int lines)
+{
+    int last = (int)dialog->items.count - 1, step = lines < 0 ? -1 : 1;
+    int at = CLAMP(dialog->selected + lines, 0, last);
+    for (int tries = 0; tries < 2 * last && dialog->items.items[at].mark == MARK_HEADING; tries++) {
+        if (at + step < 0 || at + step > last)
+            step = -step;
+        at += step;
+    }
+    dialog->selected = at;
+}
+
+void dialog_input(struct ui *ui, int key)
+{
+    struct dialog *dialog = &ui->dialog;
+    bool is_pager = dialog->kind == DIALOG_PAGER;
+    int lines = lines_moved(is_pager && key == ' ' ? INPUT_PAGE_DOWN : key, MAX(dialog->rows, 1));
+    vector_each(item, &dialog->items) {
+        if (item->key == key) {
+            choose(ui, (int)(item - dialog->items.items));
+            return;
+        }
+    }
+    if (lines && is_pager)
+        dialog->top = MAX(dialog->top + lines, 0);
+    else if (lines)
+        move_selection(dialog, lines);
+    else if (!is_pager && (key == INPUT_ENTER || key == ' '))
+        choose(ui, dialog->selected);
+    else if (is_pager || key == INPUT_ESCAPE || key == INPUT_BACKSPACE || key == 'q' || key == INPUT_F(2) ||
+             key == INPUT_F(10))
+        dialog_close(ui);
+}
+
+struct columns {
+    int label, detail;
+};
+
+static struct columns measure(const struct ui *ui)
+{
+    struct columns widths = {0};
+    vector_each(item, &ui->dialog.items) {
+        int label = text_width(&ui->canvas, item->label) + (item->mark == MARK_NONE ? 0 : 4);
+        int detail = text_width(&ui->canvas, item->detail);
+        if (item->mark != MARK_HEADING)
+            widths.label = MAX(widths.label, MIN(label, WIDEST_LABEL) + 2);
+        widths.detail = MAX(widths.detail, detail);
+    }
+    return widths;
+}
+
+static void draw_label(struct pen *pen, const struct menu_item *item, bool is_pager)
+{
+    if (item->mark == MARK_ON || item->mark == MARK_OFF)
+        pen_text(pen, item->mark == MARK_ON ? STYLE_GOOD : STYLE_DIM, item->mark == MARK_ON ? "[x] " : "[ ] ");
+    pen_text(pen, item->mark == MARK_HEADING ? STYLE_TITLE : is_pager ? STYLE_ACCENT : STYLE_TEXT, item->label);
+}
+
+static void draw_menu(struct ui *ui, struct rect inside, int label_width)
+{
+    struct dialog *dialog = &ui->dialog;
+    move_selection(dialog, 0);
+    dialog->top = CLAMP(dialog->top, dialog->selected - inside.height + 1, MAX(dialog->selected - 1, 0));
+    for (int i = dialog->top; (size_t)i < dialog->items.count && inside.height > 0; i++) {
+        const struct menu_item *item = &dialog->items.items[i];
+        struct rect row = cut_top(&inside, 1), detail = row;
+        struct pen pen = pen_in(&ui->canvas, *item->detail ? cut_left(&detail, label_width) : row);
+        draw_label(&pen, item, false);
+        pen = pen_in(&ui->canvas, detail);
+        pen_text(&pen, STYLE_DIM, item->detail);
+        if (i == dialog->selected)
+            canvas_select(&ui->canvas, (struct rect){row.x - 1, row.y, row.width + 2, 1});
+        if (item->mark != MARK_HEADING)
+            ui_hotspot(ui, (struct hotspot){row, HOT_MENU_ITEM, .line = (size_t)i});
+    }
+}
+
+/* Draws the lines that are in sight, with details wrapped, and returns how many there are in all. */
+static int draw_pager(struct ui *ui, struct rect inside, int label_width)
+{
+    int line = 0;
+    vector_each(item, &ui->dialog.items) {
+        const char *rest = item->detail;
+        do {
+            size_t length = wrap_length(&ui->canvas, rest, MAX(inside.width - label_width, 8));
+            struct rect row = line++ >= ui->dialog.top ? cut_top(&inside, 1) : (struct rect){0};
+            struct pen pen = pen_in(&ui->canvas, item->mark == MARK_HEADING ? row : cut_left(&row, label_width));
+            if (rest == item->detail)
+                draw_label(&pen, item, true);
+            pen = pen_in(&ui->canvas, row);
+            pen_format(&pen, STYLE_TEXT, "%.*s", (int)length - (length && rest[length - 1] == ' '), rest);
+            rest += length;
+        } while (*rest);
+    }
+    return line;
+}
+
+void dialog_draw(struct ui *ui, struct rect screen)
+{
+    struct dialog *dialog = &ui->dialog;
+    if (dialog->kind != DIALOG_MENU && dialog->kind != DIALOG_PAGER)
+        return;
+    struct columns widths = measure(ui);
+    int wanted = MAX(widths.label + widths.detail, MAX(text_width(&ui->canvas, dialog->title), (int)strlen(dialog->hint)));
+    struct rect box = {.width = MIN(MIN(wanted + 4, WIDEST_DIALOG), screen.width)};
+    int lines = dialog->kind == DIALOG_MENU ? (int)dialog->items.count
+                                            : draw_pager(ui, (struct rect){.width = box.width - 4}, widths.label);
+    box.height = MIN(lines + 2, screen.height - (screen.height > 12 ? 2 : 0));
+    box.x = (screen.width - box.width) / 2;
+    box.y = (screen.height - box.height) / 2;
+
+    canvas_fill(&ui->canvas, box, BLANK, STYLE_TEXT);
+    struct panel panel = draw_panel(&ui->canvas, box, dialog->title, true);
+    ui->hotspots.count = 0;
+    ui_hotspot(ui, (struct hotspot){screen, HOT_KEY, .key = INPUT_ESCAPE});
+    ui_hotspot(ui, (struct hotspot){box, HOT_KEY});
+    dialog->rows = panel.inside.height;
+    dialog->top = CLAMP(dialog->top, 0, lines - dialog->rows);
+    if (dialog->kind == DIALOG_MENU)
+        draw_menu(ui, panel.inside, widths.label);
+    else
+        draw_pager(ui, panel.inside, widths.label);
+    pen_format(&panel.bottom, STYLE_DIM, " %s ", dialog->hint);
+    if (dialog->top + dialog->rows < lines)
+        panel_note(&panel.bottom, STYLE_ACCENT, ui->canvas.ascii ? "more v" : "more ▾");
+}

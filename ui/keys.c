@@ -1,0 +1,150 @@
+#include "ui/keys.h"
+
+static void act_pause(struct ui *ui, int key)
+{
+    ui_pause(ui, key == ' ' && !ui->paused);
+}
+
+static void act_kernel_threads(struct ui *ui, int key)
+{
+    ui->kernel_threads = !ui->kernel_threads;
+    ui_say(ui, "%s", ui->kernel_threads ? "Kernel threads are shown" : "Kernel threads are hidden unless busy");
+    ui_changed(ui);
+}
+
+static void act_redraw(struct ui *ui, int key)
+{
+    terminal_resync();
+}
+
+static void act_quit(struct ui *ui, int key)
+{
+    ui->quit = true;
+}
+
+static bool has_panels(struct ui *ui)
+{
+    return ui_page(ui)->list_count > 1;
+}
+
+static bool is_arrangeable(struct ui *ui)
+{
+    return ui_list(ui)->arrangeable;
+}
+
+static bool is_tree(struct ui *ui)
+{
+    return ui_list(ui)->tree;
+}
+
+// clang-format off
+const struct binding bindings[] = {
+    {"1-9, Tab", {'1', '2', '3', '4', '5', '6', '7', '8', '9', INPUT_TAB}, act_tab,
+        "go to a tab, or to the next one", .heading = "Moving"},
+    {"Shift-Tab", {INPUT_BACK_TAB}, act_tab, "go to the tab before"},
+    {"Up, Down, PgUp, PgDn", {INPUT_UP, INPUT_DOWN, INPUT_PAGE_UP, INPUT_PAGE_DOWN}, act_move,
+        "select a row; the selection follows it, and rows hold still while you move"},
+    {"Home, End", {INPUT_HOME, INPUT_END}, act_move, "stay on whichever row is first; go to the last"},
+    {"Left, Right", {INPUT_LEFT, INPUT_RIGHT}, act_sideways, "scroll a long command"},
+    {"Enter", {INPUT_ENTER}, act_open, "open the selected row", "open", can_open},
+    {"Esc, Backspace", {INPUT_ESCAPE, INPUT_BACKSPACE}, act_back,
+        "clear the filter, or else go back", "back", can_go_back},
+    {"f", {'f'}, act_next_panel, "focus the next panel", "panel", has_panels},
+
+    {"/, F3", {'/', INPUT_F(3)}, act_search, "search; F3 finds the next", "search",
+        .heading = "Choosing rows"},
+    {"\\, F4", {'\\', INPUT_F(4)}, act_filter, "filter as you type; every word must match", "filter"},
+    {"u", {'u'}, act_user, "show one user's processes"},
+    {"< >", {'<', '>', ',', '.'}, act_step_sort, "sort by the column to the left or right", "sort"},
+    {"F6, s", {INPUT_F(6), 's'}, act_sort_menu, "choose the column to sort by"},
+    {"P, M, T", {'P', 'M', 'T'}, act_quick_sort, "sort by CPU, memory or CPU time"},
+    {"I", {'I'}, act_quick_sort, "invert the order"},
+
+    {"t, F5", {'t', INPUT_F(5)}, act_arrange, "tree, with subtree totals", "tree", is_arrangeable,
+        .heading = "Views of the processes"},
+    {"- +", {'-', '+', '='}, act_fold, "collapse or expand a subtree", "fold", is_tree},
+    {"H", {'H'}, act_arrange, "threads"},
+    {"p", {'p'}, act_arrange, "totals by program"},
+    {"U", {'U'}, act_arrange, "totals by user"},
+    {"K", {'K'}, act_kernel_threads, "show idle kernel threads too"},
+
+    {"k, F9", {'k', INPUT_F(9)}, act_signal, "send a signal, after confirming", "signal", has_process,
+        .heading = "Acting"},
+    {"F7, F8", {INPUT_F(7), INPUT_F(8)}, act_renice, "lower or raise the nice value of every thread"},
+    {"v", {'v'}, act_arrange, "go through the views in turn", "view", is_arrangeable},
+    {"Space", {' '}, act_pause, "pause the screen, or go on", "pause"},
+    {"l", {'l'}, act_pause, "back to live"},
+    {"d", {'d'}, act_interval, "set the interval, and save it"},
+    {"F2, S", {INPUT_F(2), 'S'}, act_setup, "choose columns, theme and options, and save them", "setup"},
+    {"Ctrl-L", {INPUT_CONTROL('L')}, act_redraw, "draw the screen afresh"},
+    {"?, h, F1", {'?', 'h', INPUT_F(1)}, act_help, "this help, with the meaning of each column",
+        "help", .always_hinted = true},
+    {"q, F10", {'q', INPUT_F(10)}, act_quit, "quit", "quit", .always_hinted = true},
+    {0},
+};
+// clang-format on
+
+static void press(struct ui *ui, int key)
+{
+    if (ui->dialog.kind != DIALOG_NONE) {
+        (ui->dialog.kind == DIALOG_PROMPT ? prompt_input : dialog_input)(ui, key);
+        return;
+    }
+    for (const struct binding *binding = bindings; binding->label; binding++)
+        array_each(bound, binding->keys)
+            if (*bound == key)
+                binding->act(ui, key);
+}
+
+static struct list *focus_on(struct ui *ui, const struct list *list)
+{
+    struct page *page = ui_page(ui);
+    for (int i = 0; i < page->list_count; i++)
+        if (page->lists[i] == list)
+            page->focus = i;
+    return ui_list(ui);
+}
+
+static void click(struct ui *ui, struct hotspot spot)
+{
+    bool was_focused = spot.list == ui_list(ui);
+    struct list *list = focus_on(ui, spot.list);
+    if (spot.kind == HOT_KEY && spot.key) {
+        press(ui, spot.key);
+    } else if (spot.kind == HOT_MENU_ITEM && ui->dialog.kind == DIALOG_MENU) {
+        ui->dialog.selected = (int)spot.line;
+        press(ui, INPUT_ENTER);
+    } else if (spot.kind == HOT_HEADER && spot.field->relation == list->relation) {
+        list_sort_by(list, spot.field, spot.field == list->order.field && !list->order.reversed);
+    } else if (spot.kind == HOT_ROW && was_focused && list->pinned && spot.line == list->selected) {
+        press(ui, INPUT_ENTER);
+    } else if (spot.kind == HOT_ROW) {
+        list_select(list, spot.line);
+    }
+}
+
+static void use_mouse(struct ui *ui, struct input input)
+{
+    struct hotspot spot = {.kind = HOT_KEY};
+    vector_each(candidate, &ui->hotspots)
+        if (rect_contains(candidate->rect, input.x, input.y))
+            spot = *candidate;
+    if (input.key == INPUT_CLICK && ui->dialog.kind != DIALOG_PROMPT)
+        click(ui, spot);
+    else if (input.key != INPUT_CLICK && ui->dialog.kind == DIALOG_NONE)
+        list_move(focus_on(ui, spot.list), input.key == INPUT_WHEEL_UP ? -3 : 3);
+    else
+        press(ui, input.key);
+}
+
+bool ui_input(struct ui *ui, struct input input)
+{
+    if (!input.key)
+        return true;
+    ui->message[0] = '\0';
+    if (input.key == INPUT_CLICK || input.key == INPUT_WHEEL_UP || input.key == INPUT_WHEEL_DOWN)
+        use_mouse(ui, input);
+    else
+        press(ui, input.key);
+    return !ui->quit;
+}

@@ -1,0 +1,52 @@
+/* The keys. One table drives what they do, the footer and the help, and a test holds the manual to it. */
+#pragma once
+
+#include "ui/state.h"
+
+struct binding {
+    const char *label; /* up to the first comma in the footer */
+    int keys[10];
+    void (*act)(struct ui *ui, int key);
+    const char *help;
+    const char *hint;               /* in the footer, if there is room; may be NULL */
+    bool (*applies)(struct ui *ui); /* whether to hint it here; NULL for always */
+    bool always_hinted;
+    const char *heading; /* starts a new part of the help */
+};
+
+/* Ends with a NULL label. */
+extern const struct binding bindings[];
+
+/* navigation.c */
+void act_tab(struct ui *ui, int key);
+void act_move(struct ui *ui, int key);
+void act_sideways(struct ui *ui, int key);
+void act_next_panel(struct ui *ui, int key);
+void act_open(struct ui *ui, int key);
+void act_back(struct ui *ui, int key);
+bool can_open(struct ui *ui);
+bool can_go_back(struct ui *ui);
+
+/* choosing.c */
+void act_search(struct ui *ui, int key);
+void act_filter(struct ui *ui, int key);
+void act_user(struct ui *ui, int key);
+void act_step_sort(struct ui *ui, int key);
+void act_sort_menu(struct ui *ui, int key);
+void act_quick_sort(struct ui *ui, int key);
+void act_arrange(struct ui *ui, int key);
+void act_fold(struct ui *ui, int key);
+
+/* control.c */
+void act_signal(struct ui *ui, int key);
+void act_renice(struct ui *ui, int key);
+bool has_process(struct ui *ui);
+/* The process of the selected row, or of the page; `now` is NULL if there is none. */
+struct record selected_process(struct ui *ui);
+
+/* setup.c */
+void act_setup(struct ui *ui, int key);
+void act_interval(struct ui *ui, int key);
+
+/* help.c */
+void act_help(struct ui *ui, int key);

@@ -1,0 +1,64 @@
+/* The pages, and the parts that they are built from. */
+#pragma once
+
+#include "ui/state.h"
+
+/* In the order of their numbers; ends with NULL. */
+extern const struct screen *const tab_screens[];
+extern const struct screen overview_screen, processes_screen, cpus_screen, disks_screen, network_screen, process_screen;
+
+void open_process(struct ui *ui, struct record process);
+/* The processes whose `field` has this text. */
+void open_group(struct ui *ui, const struct field *field, const struct text *text);
+
+/* "1234 (name)" */
+char *process_label(char out[PROCESS_LABEL_SIZE], const struct ui *ui, struct record process);
+
+/* Keep series going that are not on the screen, so that a graph has a past when it appears. */
+void keep_history(struct ui *ui);
+void keep_process_history(struct ui *ui, struct record process);
+
+/* One row of the snapshot shown, whose values are asked for by column name. */
+struct subject {
+    struct ui *ui;
+    const struct relation *relation;
+    struct key key;
+    struct record record;
+};
+
+struct subject subject_of(struct ui *ui, const char *table, struct key key);
+struct subject system_subject(struct ui *ui);
+/* The row selected in a list. */
+struct subject selected_subject(struct ui *ui, struct list *list);
+
+/* Asking for a value also asks the sampler for its table. */
+struct value subject_value(struct subject subject, const char *name);
+const char *subject_text(char out[NUMBER_SIZE], struct subject subject, const char *name);
+/* A graph of one column, for the caller to adjust. */
+struct graph subject_graph(struct subject subject, const char *name, enum style style);
+/* "label value", whole or not at all. */
+bool pen_field(struct pen *pen, struct subject subject, const char *label, const char *name);
+
+/* Two opposite rates, such as reads and writes. */
+struct flow {
+    const char *in_label, *in_column, *out_label, *out_column;
+};
+
+extern const struct flow disk_flow, network_flow, system_disk_flow, system_network_flow;
+
+/* The two figures on one line; with more room, a graph of each, mirrored. */
+void pen_flow(struct pen *pen, struct subject subject, const struct flow *flow);
+void draw_flow_graph(struct subject subject, const struct flow *flow, struct rect rect);
+struct panel draw_flow_panel(struct subject subject, const struct flow *flow, const char *title, struct rect rect);
+/* One graph, with its present value after the title. */
+struct panel draw_graph_panel(struct subject subject, const char *title, const char *name, struct graph graph,
+                              struct rect rect);
+/* Notes the time that the panel's graphs cover. */
+void note_span(const struct ui *ui, struct panel *panel);
+
+void draw_cpu_panel(struct ui *ui, struct rect rect);
+
+/* How high a band of graphs should be on a page of this height; 0 if there is no room for one. */
+int band_height(struct rect page);
+/* Gives each of the page's lists what it needs, the last one the rest, and leaves out what cannot fit. */
+void stack_lists(struct ui *ui, struct page *page, struct rect rect);

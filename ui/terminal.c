@@ -1,0 +1,268 @@
+#include "ui/terminal.h"
+
+#include <curses.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/ioctl.h>
+#include <termios.h>
+#include <unistd.h>
+
+#include "ui/rescue.h"
+
+#define ESCAPE_DELAY_MS 20
+#define LARGEST_SIDE 2000
+
+static struct {
+    SCREEN *screen;
+    FILE *keyboard; /* NULL if there is none */
+    struct canvas shown;
+    VECTOR(cchar_t) line;
+    attr_t attributes[2][STYLE_COUNT]; /* plain, and in a selected row */
+} terminal;
+
+static void ignore(int number)
+{
+}
+
+static const char *capability(const char *name)
+{
+    const char *string = tigetstr(name);
+    return string && (intptr_t)string != -1 ? string : "";
+}
+
+const char *terminal_open(void)
+{
+    static char failure[160];
+    const char *type = getenv("TERM");
+    terminal.keyboard = isatty(STDIN_FILENO) ? stdin : fopen("/dev/tty", "re");
+    /* With a handler in place, ncurses leaves the signal alone instead of discarding it. */
+    signal(SIGTSTP, ignore);
+    rescue_remember_modes();
+
+    /* A terminal newer than this machine's database almost surely speaks xterm. */
+    FILE *input = terminal.keyboard ? terminal.keyboard : stdin;
+    terminal.screen = newterm(type, stdout, input);
+    if (!terminal.screen)
+        terminal.screen = newterm("xterm-256color", stdout, input);
+    if (!terminal.screen || !*capability("cup")) {
+        if (terminal.screen)
+            endwin();
+        return FORMAT(failure, "cannot draw on a terminal of type '%s'", type ? type : "");
+    }
+    cbreak();
+    noecho();
+    nonl();
+    curs_set(0);
+    keypad(stdscr, true);
+    nodelay(stdscr, true);
+    leaveok(stdscr, true);
+    idcok(stdscr, false);
+    typeahead(-1);
+    set_escdelay(ESCAPE_DELAY_MS);
+    mouseinterval(0);
+    if (has_colors() && start_color() == OK)
+        use_default_colors();
+
+    /* Ctrl-S would stop output, and with it the loop. */
+    struct termios modes;
+    if (tcgetattr(STDOUT_FILENO, &modes) == 0) {
+        modes.c_iflag &= ~(tcflag_t)IXON;
+        tcsetattr(STDOUT_FILENO, TCSANOW, &modes);
+        def_prog_mode();
+    }
+    rescue_arm((const char *[]){*capability("kmous") ? "\033[?1006;1000l" : "", capability("sgr0"),
+                                capability("cnorm"), capability("rmkx"), capability("rmcup"), NULL});
+    return NULL;
+}
+
+void terminal_close(void)
+{
+    endwin();
+    rescue_disarm();
+    delscreen(terminal.screen);
+    if (terminal.keyboard && terminal.keyboard != stdin)
+        fclose(terminal.keyboard);
+    canvas_free(&terminal.shown);
+    vector_free(&terminal.line);
+}
+
+void terminal_resync(void)
+{
+    struct winsize size;
+    if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_row && size.ws_col)
+        resize_term(MIN(size.ws_row, LARGEST_SIDE), MIN(size.ws_col, LARGEST_SIDE));
+    if (!isendwin())
+        reset_prog_mode();
+    clearok(curscr, true);
+    terminal.shown.width = 0;
+}
+
+void terminal_suspend(void)
+{
+    sigset_t stop;
+    sigemptyset(&stop);
+    sigaddset(&stop, SIGTSTP);
+    endwin();
+    signal(SIGTSTP, SIG_DFL);
+    raise(SIGTSTP);
+    pthread_sigmask(SIG_UNBLOCK, &stop, NULL);
+    pthread_sigmask(SIG_BLOCK, &stop, NULL);
+    signal(SIGTSTP, ignore);
+    terminal_resync();
+}
+
+static attr_t attributes_of(struct look look)
+{
+    bool lost_grey = look.foreground.kind != COLOR_OF_TERMINAL && has_colors() &&
+                     color_for_terminal(look.foreground, COLORS) < 0;
+    bool lost_background = look.background.kind != COLOR_OF_TERMINAL &&
+                           color_for_terminal(look.background, has_colors() ? COLORS : 0) < 0;
+    return (look.attributes & LOOK_BOLD ? A_BOLD : 0) |
+           (look.attributes & LOOK_DIM || lost_grey ? A_DIM : 0) |
+           (look.attributes & LOOK_UNDERLINE ? A_UNDERLINE : 0) |
+           (look.attributes & LOOK_REVERSE || lost_background ? A_REVERSE : 0);
+}
+
+static int pair_of(bool selected, int style)
+{
+    return 1 + style + (selected ? STYLE_COUNT : 0);
+}
+
+/* A selection that names only a background keeps each style's own colour on top of it. */
+static struct look look_of(const struct theme *theme, bool selected, int style)
+{
+    struct look look = theme->looks[style], selection = theme->looks[STYLE_SELECTED];
+    bool tints = selection.foreground.kind == COLOR_OF_TERMINAL &&
+                 selection.background.kind != COLOR_OF_TERMINAL && COLORS >= 256;
+    if (selected && !tints)
+        return selection;
+    if (selected)
+        look.background = selection.background;
+    if (look.foreground.kind == COLOR_OF_TERMINAL)
+        look.foreground = theme->looks[STYLE_TEXT].foreground;
+    if (look.background.kind == COLOR_OF_TERMINAL)
+        look.background = theme->looks[STYLE_TEXT].background;
+    return look;
+}
+
+void terminal_use_theme(const struct theme *theme)
+{
+    for (int selected = 0; selected < 2; selected++) {
+        for (int style = 0; style < STYLE_COUNT; style++) {
+            struct look look = look_of(theme, selected, style);
+            terminal.attributes[selected][style] = attributes_of(look);
+            if (has_colors())
+                init_extended_pair(pair_of(selected, style), color_for_terminal(look.foreground, COLORS),
+                                   color_for_terminal(look.background, COLORS));
+        }
+    }
+    terminal.shown.width = 0;
+}
+
+void terminal_use_mouse(bool wanted)
+{
+    mousemask(wanted ? BUTTON1_PRESSED | BUTTON4_PRESSED | BUTTON5_PRESSED : 0, NULL);
+}
+
+void terminal_size(int *width, int *height)
+{
+    getmaxyx(stdscr, *height, *width);
+}
+
+static bool same_cell(const struct screen_cell *a, const struct screen_cell *b)
+{
+    return a->code == b->code && a->mark == b->mark && a->style == b->style && a->bold == b->bold &&
+           a->selected == b->selected;
+}
+
+static void show_cells(const struct screen_cell *cells, int y, int first, int end)
+{
+    int count = 0;
+    bool colored = has_colors();
+    vector_reserve(&terminal.line, (size_t)(end - first));
+    for (const struct screen_cell *cell = cells + first; cell < cells + end; cell++) {
+        if (cell->code == RIGHT_HALF)
+            continue;
+        setcchar(&terminal.line.items[count++], (wchar_t[]){(wchar_t)cell->code, (wchar_t)cell->mark, 0},
+                 terminal.attributes[cell->selected][cell->style] | (cell->bold ? A_BOLD : 0),
+                 (short)(colored ? pair_of(cell->selected, cell->style) : 0), NULL);
+    }
+    mvadd_wchnstr(y, first, terminal.line.items, count);
+}
+
+void terminal_show(const struct canvas *canvas)
+{
+    /* If the other end has stopped reading, skip the frame rather than block. */
+    if (poll(&(struct pollfd){STDOUT_FILENO, POLLOUT, 0}, 1, 0) <= 0)
+        return;
+    bool afresh = terminal.shown.width != canvas->width || terminal.shown.height != canvas->height;
+    for (int y = 0; y < canvas->height; y++) {
+        const struct screen_cell *cells = canvas->cells.items + (ptrdiff_t)y * canvas->width;
+        int first = 0, end = canvas->width;
+        if (!afresh) {
+            const struct screen_cell *shown = terminal.shown.cells.items + (ptrdiff_t)y * canvas->width;
+            while (first < end && same_cell(&cells[first], &shown[first]))
+                first++;
+            while (end > first && same_cell(&cells[end - 1], &shown[end - 1]))
+                end--;
+        }
+        if (first < end)
+            show_cells(cells, y, first - (cells[first].code == RIGHT_HALF), end);
+    }
+    refresh();
+    vector_copy(&terminal.shown.cells, &canvas->cells);
+    terminal.shown.width = canvas->width;
+    terminal.shown.height = canvas->height;
+}
+
+int terminal_fd(void)
+{
+    return terminal.keyboard ? fileno(terminal.keyboard) : -1;
+}
+
+static struct input mouse_input(void)
+{
+    MEVENT event;
+    if (getmouse(&event) != OK)
+        return (struct input){0};
+    int key = event.bstate & BUTTON1_PRESSED   ? INPUT_CLICK
+              : event.bstate & BUTTON4_PRESSED ? INPUT_WHEEL_UP
+              : event.bstate & BUTTON5_PRESSED ? INPUT_WHEEL_DOWN
+                                               : 0;
+    return (struct input){key, event.x, event.y};
+}
+
+static struct input special_input(int code)
+{
+    static const int keys[][2] = {
+        {KEY_UP, INPUT_UP},           {KEY_DOWN, INPUT_DOWN},       {KEY_LEFT, INPUT_LEFT},
+        {KEY_RIGHT, INPUT_RIGHT},     {KEY_PPAGE, INPUT_PAGE_UP},   {KEY_NPAGE, INPUT_PAGE_DOWN},
+        {KEY_HOME, INPUT_HOME},       {KEY_END, INPUT_END},         {KEY_BTAB, INPUT_BACK_TAB},
+        {KEY_ENTER, INPUT_ENTER},     {KEY_BACKSPACE, INPUT_BACKSPACE},
+    };
+    if (code == KEY_MOUSE)
+        return mouse_input();
+    array_each(key, keys)
+        if ((*key)[0] == code)
+            return (struct input){(*key)[1]};
+    return (struct input){code > KEY_F0 && code <= KEY_F(12) ? INPUT_F(code - KEY_F0) : 0};
+}
+
+bool terminal_read(struct input *input)
+{
+    wint_t code;
+    int kind = get_wch(&code);
+    if (kind == ERR) {
+        /* Readable, yet with nothing to read: the terminal has gone, and poll would spin. */
+        int waiting = 0;
+        bool closed = poll(&(struct pollfd){terminal_fd(), POLLIN, 0}, 1, 0) > 0 &&
+                      (ioctl(terminal_fd(), FIONREAD, &waiting) < 0 || waiting == 0);
+        *input = (struct input){INPUT_CLOSED};
+        return closed;
+    }
+    if (kind == KEY_CODE_YES)
+        *input = special_input((int)code);
+    else
+        *input = (struct input){code == '\r' ? INPUT_ENTER : code == '\b' ? INPUT_BACKSPACE : (int)code};
+    return true;
+}

@@ -1,0 +1,227 @@
+/* Snapshots in, pages and drawing out. */
+#include <math.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "ui/arrange.h"
+#include "ui/screens/screens.h"
+
+#define MESSAGE_LIFE (4 * SECOND)
+
+/* A running process's clock advances by scheduler ticks, so shorter rates would flicker. */
+#define SHORTEST_SMOOTH_RATE (400 * MILLISECOND)
+
+struct list *page_add_list(struct ui *ui, struct page *page, const char *title, const char *table,
+                           const char *columns)
+{
+    struct list *list = page->lists[page->list_count] = &page->own_lists[page->list_count];
+    page->list_count++;
+    list_init(list, ui->schema, title, table, columns);
+    return list;
+}
+
+static struct page *page_new(struct ui *ui, const struct screen *screen, const struct filter *scope,
+                             struct key subject, const char *label)
+{
+    struct page *page = xcalloc(1, sizeof *page);
+    page->screen = screen;
+    page->subject = subject;
+    FORMAT(page->label, "%s", label);
+    filter_copy(&page->scope, scope);
+    screen->open(ui, page);
+    return page;
+}
+
+static void page_free(struct page *page)
+{
+    array_each(list, page->own_lists)
+        list_free(list);
+    filter_free(&page->scope);
+    free(page);
+}
+
+struct ui *ui_new(const struct ui_setup *setup)
+{
+    struct ui *ui = xcalloc(1, sizeof *ui);
+    ui->setup = setup;
+    ui->schema = setup->schema;
+    ui->settings = setup->settings;
+    ui->kernel_threads = ui->settings->switches[SWITCH_KERNEL_THREADS];
+    ui->shown = snapshot_new(ui->schema);
+    ui->generation = 1;
+    arrange_initially(ui, &ui->processes);
+    for (const struct screen *const *screen = tab_screens; *screen; screen++)
+        if (schema_relation(ui->schema, (*screen)->table))
+            vector_push(&ui->tabs, page_new(ui, *screen, setup->filter, (struct key){0}, (*screen)->name));
+    terminal_use_theme(&setup->theme);
+    terminal_use_mouse(ui->settings->switches[SWITCH_MOUSE]);
+    return ui;
+}
+
+void ui_free(struct ui *ui)
+{
+    while (ui->opened.count)
+        ui_back(ui);
+    vector_each(tab, &ui->tabs)
+        page_free(*tab);
+    vector_free(&ui->tabs);
+    vector_free(&ui->opened);
+    vector_free(&ui->hotspots);
+    list_free(&ui->processes);
+    dialog_close(ui);
+    history_free(&ui->history);
+    request_free(&ui->request);
+    canvas_free(&ui->canvas);
+    snapshot_unref(ui->shown);
+    snapshot_unref(ui->latest);
+    array_each(older, ui->smoothing)
+        snapshot_unref(*older);
+    free(ui);
+}
+
+struct page *ui_page(const struct ui *ui)
+{
+    return ui->opened.count ? ui->opened.items[ui->opened.count - 1] : ui->tabs.items[ui->tab];
+}
+
+struct list *ui_list(struct ui *ui)
+{
+    struct page *page = ui_page(ui);
+    list_refresh(ui, page->lists[page->focus]);
+    return page->lists[page->focus];
+}
+
+void ui_changed(struct ui *ui)
+{
+    ui->generation++;
+}
+
+struct page *ui_open(struct ui *ui, const struct screen *screen, struct key subject, const char *label)
+{
+    struct page *page = page_new(ui, screen, &ui_page(ui)->scope, subject, label);
+    vector_push(&ui->opened, page);
+    ui->hotspots.count = 0;
+    return page;
+}
+
+void ui_back(struct ui *ui)
+{
+    page_free(ui->opened.items[--ui->opened.count]);
+    ui->hotspots.count = 0;
+}
+
+void ui_switch_tab(struct ui *ui, size_t tab)
+{
+    while (ui->opened.count)
+        ui_back(ui);
+    ui->tab = tab;
+    ui->hotspots.count = 0;
+}
+
+void ui_pause(struct ui *ui, bool paused)
+{
+    ui->paused = paused;
+    if (paused || !ui->latest)
+        return;
+    snapshot_unref(ui->shown);
+    ui->shown = snapshot_ref(ui->latest);
+    ui->history.shown = ui->history.count;
+    ui_changed(ui);
+}
+
+/* Rates are taken from a base that is renewed in turn with a spare, so it is never too fresh. */
+static struct snapshot *smoothed(struct ui *ui, struct snapshot *snapshot)
+{
+    struct snapshot **base = &ui->smoothing[0], **spare = &ui->smoothing[1];
+    bool needed = ui->settings->interval_ns < SHORTEST_SMOOTH_RATE;
+    if (!needed || !*spare || snapshot->time_ns - (*spare)->time_ns >= SHORTEST_SMOOTH_RATE) {
+        snapshot_unref(*base);
+        *base = *spare;
+        *spare = needed ? snapshot_ref(snapshot) : NULL;
+    }
+    return needed && *base ? snapshot_since(snapshot, *base) : snapshot_ref(snapshot);
+}
+
+void ui_show(struct ui *ui, struct snapshot *snapshot)
+{
+    snapshot_unref(ui->latest);
+    ui->latest = smoothed(ui, snapshot);
+    history_add(&ui->history, ui->latest);
+    keep_history(ui);
+    ui_pause(ui, ui->paused);
+}
+
+static void set_message(struct ui *ui, enum style style, int64_t until_ns, const char *format,
+                        va_list arguments) __attribute__((format(printf, 4, 0)));
+
+static void set_message(struct ui *ui, enum style style, int64_t until_ns, const char *format,
+                        va_list arguments)
+{
+    vsnprintf(ui->message, sizeof ui->message, format, arguments);
+    ui->message_style = style;
+    ui->message_until_ns = until_ns;
+}
+
+void ui_say(struct ui *ui, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    set_message(ui, STYLE_ACCENT, monotonic_ns() + MESSAGE_LIFE, format, arguments);
+    va_end(arguments);
+}
+
+void ui_warn(struct ui *ui, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    set_message(ui, STYLE_WARNING, INT64_MAX, format, arguments);
+    va_end(arguments);
+}
+
+void ui_hotspot(struct ui *ui, struct hotspot hotspot)
+{
+    vector_push(&ui->hotspots, hotspot);
+}
+
+void ui_watch(struct ui *ui, const struct relation *relation, struct record record)
+{
+    struct value pid = field_value(ui->shown, relation_field(relation, "pid"), record);
+    if (pid.known)
+        vector_push(&ui->request.watched, (int)pid.number);
+    if (equals(relation->spec->name, "processes"))
+        keep_process_history(ui, record);
+}
+
+const char *ui_span(char out[NUMBER_SIZE], const struct ui *ui, int width)
+{
+    double seconds = history_span(&ui->history, graph_samples(&ui->canvas, width), ui->settings->interval_ns);
+    if (seconds >= 1 && seconds < 119.5)
+        return format_into(out, NUMBER_SIZE, "%.0fs", seconds);
+    return format_duration(out, seconds < 1 ? seconds : round(seconds));
+}
+
+void ui_draw(struct ui *ui)
+{
+    struct rect rect = {0};
+    terminal_size(&rect.width, &rect.height);
+    canvas_reset(&ui->canvas, rect.width, rect.height, ui->settings->switches[SWITCH_ASCII]);
+    ui->hotspots.count = 0;
+    ui->request.interval_ns = ui->settings->interval_ns;
+    ui->request.slots = 0;
+    ui->request.focus.count = 0;
+    vector_copy(&ui->request.watched, &ui->setup->filter->pids);
+
+    struct rect whole = rect;
+    struct page *page = ui_page(ui);
+    draw_header(ui, &rect);
+    draw_footer(ui, &rect);
+    page->screen->draw(ui, page, rect);
+    dialog_draw(ui, whole);
+    ui->request.all_threads = !ui->request.focus.count;
+    terminal_show(&ui->canvas);
+}
+
+const struct request *ui_request(const struct ui *ui)
+{
+    return &ui->request;
+}

@@ -1,0 +1,47 @@
+/* The screen, as the rest of hwtop sees it. It reads nothing but snapshots. */
+#pragma once
+
+#include "model/filter.h"
+#include "model/rank.h"
+#include "model/request.h"
+#include "ui/settings.h"
+#include "ui/terminal.h"
+
+/* What the screen can ask to have done. The first two return 0 or -errno. */
+struct ui_host {
+    void *context;
+    int (*signal)(void *context, struct key process, int signal);
+    int (*renice)(void *context, struct key process, int change, int *nice);
+    void (*save)(void *context, const char *section, const char *key, const char *value);
+    void (*theme_names)(string_vector *names);
+    bool (*load_theme)(struct theme *theme, const char *name, string_vector *warnings);
+};
+
+/* Must outlive the ui. */
+struct ui_setup {
+    const struct schema *schema;
+    struct settings *settings;
+    struct theme theme;
+    struct ui_host host;
+
+    /* From the command line, for the process list: */
+    const struct filter *filter;
+    field_vector columns;
+    struct order order;
+    size_t top;
+};
+
+struct ui;
+
+struct ui *ui_new(const struct ui_setup *setup);
+void ui_free(struct ui *ui);
+
+void ui_show(struct ui *ui, struct snapshot *snapshot);
+/* False when the user quits. */
+bool ui_input(struct ui *ui, struct input input);
+void ui_draw(struct ui *ui);
+/* What the last drawing needed. */
+const struct request *ui_request(const struct ui *ui);
+
+/* Shown above the footer until the next key. */
+void ui_warn(struct ui *ui, const char *format, ...) PRINTF_LIKE(2);
