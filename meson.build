@@ -53,3 +53,7 @@ internals = declare_dependency(
 )
 
 executable('hwtop', 'src/app/main.c', dependencies: internals, install: true)
+
+subdir('bench')
+subdir('tests/unit')
+install_man('man/hwtop.1')

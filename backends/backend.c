@@ -73,6 +73,5 @@ void excuse_unreadable(struct table *table, int first, int last, const char *pat
 
 const char *denied_reason(void)
 {
-    return geteuid() == 0 ? "the kernel denies even root access to some processes"
-                          : NEEDS_ROOT;
+    return geteuid() == 0 ? "the kernel denies even root access to some processes" : NEEDS_ROOT;
 }

@@ -20,7 +20,7 @@ struct backend {
     /* If all are `on_request`, the back end is open only while one of them is asked for. */
     const struct table_spec *tables[4];
     bool follows_focus; /* what it reads depends on the request's focus */
-    size_t state_size; /* zeroed memory, passed to each function */
+    size_t state_size;  /* zeroed memory, passed to each function */
     void (*open)(void *state, const struct root *root);
     /* Tables that it does not begin keep their previous reading. */
     void (*sample)(void *state, struct pass *pass);

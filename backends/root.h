@@ -4,12 +4,12 @@
 #include "util/file.h"
 
 struct root {
-    int fd;       /* the root directory */
-    int proc;     /* its proc/ */
-    char *prefix; /* "" or the --sysroot, for calls that take a whole path */
-    bool live;    /* this machine's own root, so system calls and netlink describe it too */
+    int fd;           /* the root directory */
+    int proc;         /* its proc/ */
+    char *prefix;     /* "" or the --sysroot, for calls that take a whole path */
+    bool live;        /* this machine's own root, so system calls and netlink describe it too */
     bool real_procfs; /* proc/ is a mounted procfs, not a tree of files */
-    bool own_pids; /* and it numbers processes as we do */
+    bool own_pids;    /* and it numbers processes as we do */
     int64_t tick_ns;
     int64_t page_bytes;
 };

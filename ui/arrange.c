@@ -1,15 +1,13 @@
 #include "ui/arrange.h"
 
 #define CHOSEN_PRIORITY 17 /* as the command's: what the user asked for outlasts the defaults */
-#define SUBTREE_PRIORITY 15
+#define SUBTREE_DISCOUNT 4 /* a subtree total leaves this much sooner than its column */
 
 static const struct {
     const char *title, *table, *group_by;
 } views[ARRANGEMENTS] = {
-    [AS_LIST] = {"Processes", "processes"},
-    [AS_TREE] = {"Process tree", "processes"},
-    [AS_THREADS] = {"Threads", "threads"},
-    [BY_PROGRAM] = {"Programs", "processes", "name"},
+    [AS_LIST] = {"Processes", "processes"},     [AS_TREE] = {"Process tree", "processes"},
+    [AS_THREADS] = {"Threads", "threads"},      [BY_PROGRAM] = {"Programs", "processes", "name"},
     [BY_USER] = {"Users", "processes", "user"},
 };
 
@@ -30,11 +28,13 @@ bool column_is_chosen(const struct ui *ui, const struct field *field)
 static void add_column(struct list *list, const struct field *field, int priority)
 {
     const struct column *column = field->column;
-    if (list->group_by && !(column->flags & COLUMN_SUMS) && (field == list->group_by || !equals(column->name, "user")))
+    if (list->group_by && !(column->flags & COLUMN_SUMS) &&
+        (field == list->group_by || !equals(column->name, "user")))
         return;
     vector_push(&list->columns, (struct list_column){field, priority});
     if (list->tree && (equals(column->name, "cpu_percent") || equals(column->name, "rss_bytes")))
-        vector_push(&list->columns, (struct list_column){field, SUBTREE_PRIORITY, .subtree = true});
+        vector_push(&list->columns, (struct list_column){field, column->priority - SUBTREE_DISCOUNT,
+                                                         .subtree = true});
 }
 
 static void choose_columns(const struct ui *ui, struct list *list, bool of_processes)
@@ -50,8 +50,10 @@ static void choose_columns(const struct ui *ui, struct list *list, bool of_proce
     vector_each(field, &list->relation->fields) {
         const struct column *column = field->column;
         bool asked_for = of_processes && settings_column(ui->settings, column->name);
-        if (field == list->order.field || (of_processes ? column_is_chosen(ui, field) : column->priority > 0))
-            add_column(list, field, asked_for ? MAX(CHOSEN_PRIORITY, column->priority) : column->priority);
+        if (field == list->order.field ||
+            (of_processes ? column_is_chosen(ui, field) : column->priority > 0))
+            add_column(list, field,
+                       asked_for ? MAX(CHOSEN_PRIORITY, column->priority) : column->priority);
     }
     if (list->group_by)
         vector_push(&list->columns, (struct list_column){list->group_by});
@@ -63,9 +65,11 @@ void arrange(struct ui *ui, struct list *list, enum arrangement arrangement)
     if (!relation)
         return;
     const struct field *group_by = relation_field(relation, views[arrangement].group_by);
-    const struct field *sorted = list->order.field ? relation_field(relation, list->order.field->column->name) : NULL;
+    const struct field *sorted =
+        list->order.field ? relation_field(relation, list->order.field->column->name) : NULL;
     if (!sorted || (group_by && sorted != group_by && !(sorted->column->flags & COLUMN_SUMS)))
-        list->order = (struct order){relation_field(relation, relation->spec->order), .busiest = true};
+        list->order =
+            (struct order){relation_field(relation, relation->spec->order), .busiest = true};
     else
         list->order.field = sorted;
     if (relation != list->relation || group_by != list->group_by)

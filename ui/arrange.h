@@ -3,7 +3,14 @@
 
 #include "ui/state.h"
 
-enum arrangement { AS_LIST, AS_TREE, AS_THREADS, BY_PROGRAM, BY_USER, ARRANGEMENTS };
+enum arrangement {
+    AS_LIST,
+    AS_TREE,
+    AS_THREADS,
+    BY_PROGRAM,
+    BY_USER,
+    ARRANGEMENTS
+};
 
 /* Sets a list up as the settings and the command line say. */
 void arrange_initially(struct ui *ui, struct list *list);

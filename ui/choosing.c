@@ -67,7 +67,8 @@ void act_user(struct ui *ui, int key)
         return;
     }
     struct view users = {0};
-    view_build(&users, ui->shown, &(struct query){user->relation, &ui_page(ui)->scope, {user}, .group_by = user});
+    view_build(&users, ui->shown,
+               &(struct query){user->relation, &ui_page(ui)->scope, {user}, .group_by = user});
     dialog_open(ui, DIALOG_MENU, "Enter choose  Esc cancel", "Show the processes of");
     menu_add(ui, "everyone", "", choose_user)->number = -1;
     for (size_t line = 0; line < users.lines.count; line++) {
@@ -76,7 +77,8 @@ void act_user(struct ui *ui, int key)
         if (!uid.known)
             continue;
         menu_add(ui, text_or(view_value(&users, line, user).text, "-"),
-                 format_grouped(count, users.lines.items[line].count), choose_user)->number = (int64_t)uid.number;
+                 format_grouped(count, users.lines.items[line].count), choose_user)
+            ->number = (int64_t)uid.number;
         if (list->filter.by_user && list->filter.uid == (int64_t)uid.number)
             ui->dialog.selected = (int)ui->dialog.items.count - 1;
     }
@@ -104,7 +106,8 @@ void act_step_sort(struct ui *ui, int key)
         vector_push(&shown, column->field);
     }
     if (shown.count)
-        sort_by(ui, shown.items[(at + (key == '>' || key == '.' ? 1 : shown.count - 1)) % shown.count]);
+        sort_by(ui,
+                shown.items[(at + (key == '>' || key == '.' ? 1 : shown.count - 1)) % shown.count]);
     vector_free(&shown);
 }
 
@@ -142,8 +145,11 @@ void act_quick_sort(struct ui *ui, int key)
     static const struct {
         int key;
         const char *name;
-    } columns[] = {{'P', "cpu_percent"}, {'P', "busy_percent"},     {'M', "rss_bytes"},
-                   {'M', "memory_bytes"}, {'T', "cpu_time_seconds"}};
+    } columns[] = {{'P', "cpu_percent"},
+                   {'P', "busy_percent"},
+                   {'M', "rss_bytes"},
+                   {'M', "memory_bytes"},
+                   {'T', "cpu_time_seconds"}};
     struct list *list = ui_list(ui);
     if (key == 'I')
         list_sort_by(list, list->order.field, !list->order.reversed);
@@ -160,7 +166,10 @@ void act_arrange(struct ui *ui, int key)
         return;
     }
     enum arrangement current = arrangement_of(list);
-    enum arrangement wanted = key == 'H' ? AS_THREADS : key == 'p' ? BY_PROGRAM : key == 'U' ? BY_USER : AS_TREE;
+    enum arrangement wanted = key == 'H'   ? AS_THREADS
+                              : key == 'p' ? BY_PROGRAM
+                              : key == 'U' ? BY_USER
+                                           : AS_TREE;
     if (key == 'v')
         wanted = (current + 1) % ARRANGEMENTS;
     arrange(ui, list, wanted == current ? AS_LIST : wanted);

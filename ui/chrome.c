@@ -14,9 +14,11 @@ static void draw_status(struct ui *ui, struct pen *pen)
     if (ui->paused)
         pen_right(pen, STYLE_BADGE, " PAUSED ");
     else if (age > interval + LATE_AFTER)
-        pen_right(pen, STYLE_WARNING, FORMAT(text, "stale for %s", format_duration(number, to_seconds(age))));
+        pen_right(pen, STYLE_WARNING,
+                  FORMAT(text, "stale for %s", format_duration(number, to_seconds(age))));
     else if (pen_room(pen) > 40)
-        pen_right(pen, STYLE_DIM, FORMAT(text, "%ss", format_exact(number, to_seconds(interval), 2)));
+        pen_right(pen, STYLE_DIM,
+                  FORMAT(text, "%ss", format_exact(number, to_seconds(interval), 2)));
     pen->end -= 2;
     if (ui->shown->wall_ns && pen_room(pen) > 30)
         pen_right(pen, STYLE_TEXT, format_local(text, "%H:%M:%S", ui->shown->wall_ns));
@@ -39,8 +41,8 @@ static void draw_title_line(struct ui *ui, struct rect rect)
     double cpus = value_or(subject_value(system, "cpu_count"), 1);
     if (pen_room(&pen) > 32)
         pen_field(&pen, system, "up", "uptime_seconds");
-    FORMAT(text, "%s %s %s", subject_text(loads[0], system, "load_1"), subject_text(loads[1], system, "load_5"),
-           subject_text(loads[2], system, "load_15"));
+    FORMAT(text, "%s %s %s", subject_text(loads[0], system, "load_1"),
+           subject_text(loads[1], system, "load_5"), subject_text(loads[2], system, "load_15"));
     enum style style = load.number > cpus * 1.5 ? STYLE_WARNING : STYLE_TEXT;
     if (!pen_figure(&pen, "load", style, text))
         pen_figure(&pen, "load", style, subject_text(text, system, "load_1"));
@@ -61,9 +63,12 @@ static void draw_tabs(struct ui *ui, struct rect rect)
         pen_format(&pen, current ? STYLE_SELECTED : STYLE_ACCENT, " %zu ", i + 1);
         pen.bold = current;
         if (most)
-            pen_format(&pen, current ? STYLE_SELECTED : STYLE_DIM, "%.*s ", most, ui->tabs.items[i]->label);
+            pen_format(&pen, current ? STYLE_SELECTED : STYLE_DIM, "%.*s ", most,
+                       ui->tabs.items[i]->label);
         pen.bold = false;
-        ui_hotspot(ui, (struct hotspot){{start, rect.y, pen.x - start, rect.height}, HOT_KEY, .key = '1' + (int)i});
+        ui_hotspot(ui, (struct hotspot){{start, rect.y, pen.x - start, rect.height},
+                                        HOT_KEY,
+                                        .key = '1' + (int)i});
     }
 }
 
@@ -106,7 +111,9 @@ static void draw_hints(struct ui *ui, struct rect rect)
         reserved -= binding->always_hinted ? width : 0;
         if (width + reserved > pen_room(&pen) + 2)
             continue;
-        ui_hotspot(ui, (struct hotspot){{pen.x, rect.y, width - 2, rect.height}, HOT_KEY, .key = binding->keys[0]});
+        ui_hotspot(ui, (struct hotspot){{pen.x, rect.y, width - 2, rect.height},
+                                        HOT_KEY,
+                                        .key = binding->keys[0]});
         pen_format(&pen, STYLE_ACCENT, "%.*s ", (int)strcspn(binding->label, ","), binding->label);
         pen_text(&pen, STYLE_DIM, binding->hint);
         pen.x += 2;
@@ -123,8 +130,8 @@ static void draw_message(struct ui *ui, struct rect *rect)
     for (bool first = true; area.height; first = false) {
         struct pen pen = pen_in(&ui->canvas, cut_top(&area, 1));
         size_t length = area.height ? wrap_length(&ui->canvas, text, width) : strlen(text);
-        pen_format(&pen, ui->message_style, " %c %.*s", first && ui->message_style == STYLE_WARNING ? '!' : ' ',
-                   (int)length, text);
+        pen_format(&pen, ui->message_style, " %c %.*s",
+                   first && ui->message_style == STYLE_WARNING ? '!' : ' ', (int)length, text);
         text += length;
     }
 }

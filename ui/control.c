@@ -12,7 +12,8 @@ struct record selected_process(struct ui *ui)
     const struct list *list = ui_list(ui);
     if (page->screen == &process_screen)
         return record_find(ui->shown, processes->slot, page->subject);
-    struct value pid = field_value(ui->shown, relation_field(list->relation, "pid"), list_record(list));
+    struct value pid =
+        field_value(ui->shown, relation_field(list->relation, "pid"), list_record(list));
     if (!pid.known || list->group_by)
         return (struct record){0};
     return record_find_id(ui->shown, processes->slot, (uint64_t)pid.number);
@@ -28,7 +29,9 @@ static bool target_process(struct ui *ui, struct key *key, char label[PROCESS_LA
 {
     struct record process = selected_process(ui);
     if (!process.now) {
-        ui_warn(ui, "%s", ui_page(ui)->screen == &process_screen ? "The process has ended" : "Select one process first");
+        ui_warn(ui, "%s",
+                ui_page(ui)->screen == &process_screen ? "The process has ended"
+                                                       : "Select one process first");
         return false;
     }
     list_select(ui_list(ui), ui_list(ui)->selected);
@@ -59,7 +62,8 @@ static void send_signal(struct ui *ui, struct menu_item *item)
     struct key process = ui->dialog.subject;
     int result = host->signal(host->context, process, (int)item->number);
     if (result < 0)
-        ui_warn(ui, "%s was not sent to %d: %s", (const char *)item->pointer, (int)process.id, why_not(result));
+        ui_warn(ui, "%s was not sent to %d: %s", (const char *)item->pointer, (int)process.id,
+                why_not(result));
     else
         ui_say(ui, "Sent %s to %d", (const char *)item->pointer, (int)process.id);
 }
@@ -67,7 +71,8 @@ static void send_signal(struct ui *ui, struct menu_item *item)
 static void confirm_signal(struct ui *ui, struct menu_item *signal)
 {
     struct key process = ui->dialog.subject;
-    dialog_open(ui, DIALOG_MENU, "y send  n cancel", "Send %s to %s?", (const char *)signal->pointer, ui->target);
+    dialog_open(ui, DIALOG_MENU, "y send  n cancel", "Send %s to %s?",
+                (const char *)signal->pointer, ui->target);
     ui->dialog.subject = process;
     struct menu_item *yes = menu_add(ui, "Yes", "", send_signal);
     yes->key = 'y';
@@ -100,8 +105,8 @@ void act_signal(struct ui *ui, int key)
     ui->dialog.subject = process;
     array_each(signal, signals) {
         char label[24];
-        struct menu_item *item =
-            menu_add(ui, FORMAT(label, "%2d %s", signal->number, signal->name), signal->meaning, confirm_signal);
+        struct menu_item *item = menu_add(ui, FORMAT(label, "%2d %s", signal->number, signal->name),
+                                          signal->meaning, confirm_signal);
         item->number = signal->number;
         item->pointer = signal->name;
         item->key = signal->number < 10 ? '0' + signal->number : 0;

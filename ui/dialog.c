@@ -73,8 +73,9 @@ static void choose(struct ui *ui, int index)
 static int lines_moved(int key, int page)
 {
     const int far = 1 << 24;
-    const int moves[][2] = {{INPUT_UP, -1},       {INPUT_DOWN, 1},        {INPUT_WHEEL_UP, -3}, {INPUT_WHEEL_DOWN, 3},
-                            {INPUT_PAGE_UP, -page}, {INPUT_PAGE_DOWN, page}, {INPUT_HOME, -far},   {INPUT_END, far}};
+    const int moves[][2] = {{INPUT_UP, -1},        {INPUT_DOWN, 1},        {INPUT_WHEEL_UP, -3},
+                            {INPUT_WHEEL_DOWN, 3}, {INPUT_PAGE_UP, -page}, {INPUT_PAGE_DOWN, page},
+                            {INPUT_HOME, -far},    {INPUT_END, far}};
     array_each(move, moves)
         if ((*move)[0] == key)
             return (*move)[1];
@@ -110,8 +111,8 @@ void dialog_input(struct ui *ui, int key)
         move_selection(dialog, lines);
     else if (!is_pager && (key == INPUT_ENTER || key == ' '))
         choose(ui, dialog->selected);
-    else if (is_pager || key == INPUT_ESCAPE || key == INPUT_BACKSPACE || key == 'q' || key == INPUT_F(2) ||
-             key == INPUT_F(10))
+    else if (is_pager || key == INPUT_ESCAPE || key == INPUT_BACKSPACE || key == 'q' ||
+             key == INPUT_F(2) || key == INPUT_F(10))
         dialog_close(ui);
 }
 
@@ -135,15 +136,21 @@ static struct columns measure(const struct ui *ui)
 static void draw_label(struct pen *pen, const struct menu_item *item, bool is_pager)
 {
     if (item->mark == MARK_ON || item->mark == MARK_OFF)
-        pen_text(pen, item->mark == MARK_ON ? STYLE_GOOD : STYLE_DIM, item->mark == MARK_ON ? "[x] " : "[ ] ");
-    pen_text(pen, item->mark == MARK_HEADING ? STYLE_TITLE : is_pager ? STYLE_ACCENT : STYLE_TEXT, item->label);
+        pen_text(pen, item->mark == MARK_ON ? STYLE_GOOD : STYLE_DIM,
+                 item->mark == MARK_ON ? "[x] " : "[ ] ");
+    pen_text(pen,
+             item->mark == MARK_HEADING ? STYLE_TITLE
+             : is_pager                 ? STYLE_ACCENT
+                                        : STYLE_TEXT,
+             item->label);
 }
 
 static void draw_menu(struct ui *ui, struct rect inside, int label_width)
 {
     struct dialog *dialog = &ui->dialog;
     move_selection(dialog, 0);
-    dialog->top = CLAMP(dialog->top, dialog->selected - inside.height + 1, MAX(dialog->selected - 1, 0));
+    dialog->top =
+        CLAMP(dialog->top, dialog->selected - inside.height + 1, MAX(dialog->selected - 1, 0));
     for (int i = dialog->top; (size_t)i < dialog->items.count && inside.height > 0; i++) {
         const struct menu_item *item = &dialog->items.items[i];
         struct rect row = cut_top(&inside, 1), detail = row;
@@ -158,7 +165,8 @@ static void draw_menu(struct ui *ui, struct rect inside, int label_width)
     }
 }
 
-/* Draws the lines that are in sight, with details wrapped, and returns how many there are in all. */
+/* Draws the lines that are in sight, with details wrapped, and returns how many there are in all.
+ */
 static int draw_pager(struct ui *ui, struct rect inside, int label_width)
 {
     int line = 0;
@@ -167,11 +175,13 @@ static int draw_pager(struct ui *ui, struct rect inside, int label_width)
         do {
             size_t length = wrap_length(&ui->canvas, rest, MAX(inside.width - label_width, 8));
             struct rect row = line++ >= ui->dialog.top ? cut_top(&inside, 1) : (struct rect){0};
-            struct pen pen = pen_in(&ui->canvas, item->mark == MARK_HEADING ? row : cut_left(&row, label_width));
+            struct pen pen =
+                pen_in(&ui->canvas, item->mark == MARK_HEADING ? row : cut_left(&row, label_width));
             if (rest == item->detail)
                 draw_label(&pen, item, true);
             pen = pen_in(&ui->canvas, row);
-            pen_format(&pen, STYLE_TEXT, "%.*s", (int)length - (length && rest[length - 1] == ' '), rest);
+            pen_format(&pen, STYLE_TEXT, "%.*s", (int)length - (length && rest[length - 1] == ' '),
+                       rest);
             rest += length;
         } while (*rest);
     }
@@ -184,10 +194,12 @@ void dialog_draw(struct ui *ui, struct rect screen)
     if (dialog->kind != DIALOG_MENU && dialog->kind != DIALOG_PAGER)
         return;
     struct columns widths = measure(ui);
-    int wanted = MAX(widths.label + widths.detail, MAX(text_width(&ui->canvas, dialog->title), (int)strlen(dialog->hint)));
+    int wanted = MAX(widths.label + widths.detail,
+                     MAX(text_width(&ui->canvas, dialog->title), (int)strlen(dialog->hint)));
     struct rect box = {.width = MIN(MIN(wanted + 4, WIDEST_DIALOG), screen.width)};
-    int lines = dialog->kind == DIALOG_MENU ? (int)dialog->items.count
-                                            : draw_pager(ui, (struct rect){.width = box.width - 4}, widths.label);
+    int lines = dialog->kind == DIALOG_MENU
+                    ? (int)dialog->items.count
+                    : draw_pager(ui, (struct rect){.width = box.width - 4}, widths.label);
     box.height = MIN(lines + 2, screen.height - (screen.height > 12 ? 2 : 0));
     box.x = (screen.width - box.width) / 2;
     box.y = (screen.height - box.height) / 2;

@@ -9,9 +9,19 @@ struct menu_item;
 
 typedef void choice_fn(struct ui *ui, struct menu_item *item);
 
-enum dialog_kind { DIALOG_NONE, DIALOG_MENU, DIALOG_PAGER, DIALOG_PROMPT };
+enum dialog_kind {
+    DIALOG_NONE,
+    DIALOG_MENU,
+    DIALOG_PAGER,
+    DIALOG_PROMPT
+};
 
-enum item_mark { MARK_NONE, MARK_OFF, MARK_ON, MARK_HEADING };
+enum item_mark {
+    MARK_NONE,
+    MARK_OFF,
+    MARK_ON,
+    MARK_HEADING
+};
 
 /* A line of a menu, or a paragraph of a pager. */
 struct menu_item {
@@ -45,7 +55,8 @@ struct dialog {
 };
 
 /* Each replaces whatever dialog is open. */
-void dialog_open(struct ui *ui, enum dialog_kind kind, const char *hint, const char *title, ...) PRINTF_LIKE(4);
+void dialog_open(struct ui *ui, enum dialog_kind kind, const char *hint, const char *title, ...)
+    PRINTF_LIKE(4);
 void prompt_open(struct ui *ui, const struct prompt *prompt, const char *text);
 void dialog_close(struct ui *ui);
 

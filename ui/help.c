@@ -9,7 +9,8 @@ static void explain_columns(struct ui *ui, const struct list *list)
             continue;
         const struct column *declared = column->field->column;
         const char *excuse = field_excuse(ui->shown, column->field);
-        char *text = xformat("%s%s%s", declared->help, excuse ? ". Where unknown: " : "", excuse ? excuse : "");
+        char *text = xformat("%s%s%s", declared->help, excuse ? ". Where unknown: " : "",
+                             excuse ? excuse : "");
         dialog_add(ui, declared->header, text);
         free(text);
     }
@@ -24,7 +25,9 @@ void act_help(struct ui *ui, int key)
             dialog_add_heading(ui, binding->heading);
         dialog_add(ui, binding->label, binding->help);
     }
-    dialog_add(ui, "mouse", "click a tab, a header to sort, a row to select and again to open; the wheel scrolls");
+    dialog_add(
+        ui, "mouse",
+        "click a tab, a header to sort, a row to select and again to open; the wheel scrolls");
 
     for (int i = 0; i < page->list_count; i++)
         if (page->lists[i]->rows_shown > 0)
@@ -32,7 +35,9 @@ void act_help(struct ui *ui, int key)
     dialog_add_heading(ui, "Signs");
     dialog_add(ui, "-", "unknown, which is not zero; the panel's lower edge says why");
     dialog_add(ui, ">12", "at least this much: a total with some unknown parts");
-    dialog_add(ui, ui->canvas.ascii ? "+CPU%" : "ΣCPU%", "in a tree, the row together with all its descendants");
+    dialog_add(ui, ui->canvas.ascii ? "+CPU%" : "ΣCPU%",
+               "in a tree, the row together with all its descendants");
     dialog_add(ui, "(stale)", "its source has stopped answering, so it may be old");
-    dialog_add(ui, "pressure", "the share of time in which some task waited for a CPU, memory or I/O");
+    dialog_add(ui, "pressure",
+               "the share of time in which some task waited for a CPU, memory or I/O");
 }

@@ -51,7 +51,8 @@ static int compare_series(const struct series *series, const struct field *field
                                   : key_compare(series->key, key);
 }
 
-const struct series *history_series(struct history *history, const struct field *field, struct key key)
+const struct series *history_series(struct history *history, const struct field *field,
+                                    struct key key)
 {
     if (!field || !history->latest)
         return NULL;
@@ -97,6 +98,8 @@ double history_span(const struct history *history, int samples, int64_t interval
     int kept = samples;
     while (kept > 0 && !still_kept(history, kept))
         kept--;
-    int64_t measured = kept ? history->times_ns[slot_of(history, 0)] - history->times_ns[slot_of(history, kept)] : 0;
+    int64_t measured =
+        kept ? history->times_ns[slot_of(history, 0)] - history->times_ns[slot_of(history, kept)]
+             : 0;
     return to_seconds(measured + (samples - kept) * interval_ns);
 }

@@ -24,7 +24,8 @@ void history_add(struct history *history, struct snapshot *snapshot);
 void history_free(struct history *history);
 
 /* NULL for a NULL field. */
-const struct series *history_series(struct history *history, const struct field *field, struct key key);
+const struct series *history_series(struct history *history, const struct field *field,
+                                    struct key key);
 
 /* The value so many samples before the one shown, or NAN. */
 double history_value(const struct history *history, const struct series *series, int back);

@@ -8,7 +8,9 @@ static void act_pause(struct ui *ui, int key)
 static void act_kernel_threads(struct ui *ui, int key)
 {
     ui->kernel_threads = !ui->kernel_threads;
-    ui_say(ui, "%s", ui->kernel_threads ? "Kernel threads are shown" : "Kernel threads are hidden unless busy");
+    ui_say(ui, "%s",
+           ui->kernel_threads ? "Kernel threads are shown"
+                              : "Kernel threads are hidden unless busy");
     ui_changed(ui);
 }
 
@@ -60,19 +62,20 @@ const struct binding bindings[] = {
     {"P, M, T", {'P', 'M', 'T'}, act_quick_sort, "sort by CPU, memory or CPU time"},
     {"I", {'I'}, act_quick_sort, "invert the order"},
 
+    {"k, F9", {'k', INPUT_F(9)}, act_signal, "send a signal, after confirming", "signal", has_process,
+        .heading = "Acting on a process"},
+    {"F7, F8", {INPUT_F(7), INPUT_F(8)}, act_renice, "lower or raise the nice value of every thread"},
+
     {"t, F5", {'t', INPUT_F(5)}, act_arrange, "tree, with subtree totals", "tree", is_arrangeable,
         .heading = "Views of the processes"},
     {"- +", {'-', '+', '='}, act_fold, "collapse or expand a subtree", "fold", is_tree},
     {"H", {'H'}, act_arrange, "threads"},
     {"p", {'p'}, act_arrange, "totals by program"},
     {"U", {'U'}, act_arrange, "totals by user"},
+    {"v", {'v'}, act_arrange, "go through the views in turn", "view", is_arrangeable},
     {"K", {'K'}, act_kernel_threads, "show idle kernel threads too"},
 
-    {"k, F9", {'k', INPUT_F(9)}, act_signal, "send a signal, after confirming", "signal", has_process,
-        .heading = "Acting"},
-    {"F7, F8", {INPUT_F(7), INPUT_F(8)}, act_renice, "lower or raise the nice value of every thread"},
-    {"v", {'v'}, act_arrange, "go through the views in turn", "view", is_arrangeable},
-    {"Space", {' '}, act_pause, "pause the screen, or go on", "pause"},
+    {"Space", {' '}, act_pause, "pause the screen, or go on", "pause", .heading = "General"},
     {"l", {'l'}, act_pause, "back to live"},
     {"d", {'d'}, act_interval, "set the interval, and save it"},
     {"F2, S", {INPUT_F(2), 'S'}, act_setup, "choose columns, theme and options, and save them", "setup"},

@@ -33,7 +33,8 @@ void list_init(struct list *list, const struct schema *schema, const char *title
     *list = (struct list){.title = title, .relation = schema_relation(schema, table)};
     if (!list->relation)
         return;
-    list->order = (struct order){relation_field(list->relation, list->relation->spec->order), .busiest = true};
+    list->order = (struct order){relation_field(list->relation, list->relation->spec->order),
+                                 .busiest = true};
     if (columns) {
         use_named_columns(list, columns);
         return;
@@ -83,7 +84,8 @@ void list_refresh(struct ui *ui, struct list *list)
     size_t line = list->pinned ? list->selected : 0;
     if (list->pinned && view_find(&list->view, list->selected_key, &line))
         /* Keep the row at its height on the screen, unless that hides rows above for no reason. */
-        list->top = list->top && line + list->top > list->selected ? line + list->top - list->selected : 0;
+        list->top =
+            list->top && line + list->top > list->selected ? line + list->top - list->selected : 0;
     list->selected = list->count ? MIN(line, list->count - 1) : 0;
     if (list->count)
         list->selected_key = view_key(&list->view, list->selected);
@@ -148,7 +150,8 @@ bool list_search(struct list *list, const char *words, size_t first)
     filter_set(&filter.words, words);
     sieve_init(&sieve, &filter, list->view.snapshot, list->relation);
     size_t step = 0;
-    while (step < list->count && !sieve_keeps(&sieve, view_record(&list->view, (first + step) % list->count)))
+    while (step < list->count &&
+           !sieve_keeps(&sieve, view_record(&list->view, (first + step) % list->count)))
         step++;
     if (step < list->count)
         list_select(list, (first + step) % list->count);

@@ -24,8 +24,9 @@ static enum style state_style(const char *state)
     static const struct {
         const char *state;
         enum style style;
-    } styles[] = {{"R", STYLE_GOOD}, {"D", STYLE_CRITICAL}, {"Z", STYLE_WARNING}, {"T", STYLE_WARNING},
-                  {"t", STYLE_WARNING}, {"up", STYLE_GOOD}, {"ACTIVE", STYLE_GOOD}, {"no carrier", STYLE_WARNING}};
+    } styles[] = {{"R", STYLE_GOOD},      {"D", STYLE_CRITICAL},        {"Z", STYLE_WARNING},
+                  {"T", STYLE_WARNING},   {"t", STYLE_WARNING},         {"up", STYLE_GOOD},
+                  {"ACTIVE", STYLE_GOOD}, {"no carrier", STYLE_WARNING}};
     array_each(entry, styles)
         if (equals(entry->state, state))
             return entry->style;
@@ -49,7 +50,8 @@ static enum style cell_style(const struct list_column *column, struct value valu
         return style;
     if (!column_is_rate(declared))
         return value.number >= 0x1p30 ? STYLE_MEMORY : style;
-    return strstr(declared->name, "read") || strstr(declared->name, "receive") ? STYLE_IN : STYLE_OUT;
+    return strstr(declared->name, "read") || strstr(declared->name, "receive") ? STYLE_IN
+                                                                               : STYLE_OUT;
 }
 
 static void draw_rails(struct pen *pen, const struct line *line)
@@ -60,7 +62,10 @@ static void draw_rails(struct pen *pen, const struct line *line)
         if (level < depth)
             pen_symbol(pen, STYLE_BORDER, goes_on ? SYMBOL(U'│', '|') : BLANK);
         else
-            pen_symbol(pen, STYLE_BORDER, capped ? SYMBOL(U'┊', ':') : goes_on ? SYMBOL(U'├', '|') : SYMBOL(U'└', '`'));
+            pen_symbol(pen, STYLE_BORDER,
+                       capped    ? SYMBOL(U'┊', ':')
+                       : goes_on ? SYMBOL(U'├', '|')
+                                 : SYMBOL(U'└', '`'));
         pen_symbol(pen, STYLE_BORDER, level == depth && !capped ? SYMBOL(U'─', '-') : BLANK);
     }
     if (line->summed)
@@ -79,7 +84,8 @@ static void draw_command(struct pen *pen, const char *command, bool faint)
     FORMAT(start, "%.*s", (int)length, command);
     char *program = start[0] == '/' || start[0] == '.' ? strrchr(start, '/') : NULL;
     /* Where room is short the folder goes, rather than the program's name. */
-    if (program && (pen->skip || text_width(pen->canvas, command) <= pen_room(pen) || pen_room(pen) >= 60))
+    if (program &&
+        (pen->skip || text_width(pen->canvas, command) <= pen_room(pen) || pen_room(pen) >= 60))
         pen_format(pen, STYLE_DIM, "%.*s", (int)(program + 1 - start), start);
     pen->bold = true;
     pen_text(pen, STYLE_TEXT, program ? program + 1 : start);
@@ -87,7 +93,8 @@ static void draw_command(struct pen *pen, const char *command, bool faint)
     pen_text(pen, STYLE_TEXT, command + length);
 }
 
-static void draw_wide_cell(const struct drawing *drawing, struct pen *pen, size_t line, struct value value)
+static void draw_wide_cell(const struct drawing *drawing, struct pen *pen, size_t line,
+                           struct value value)
 {
     const struct list *list = drawing->list;
     const struct view *view = &list->view;
@@ -105,21 +112,26 @@ static void draw_wide_cell(const struct drawing *drawing, struct pen *pen, size_
         pen_text(pen, STYLE_TEXT, text_or(value.text, "-"));
         pen->bold = false;
         if (span->count > 1)
-            pen_format(pen, STYLE_DIM, " %s%s", pen->canvas->ascii ? "x" : "×", format_grouped(text, span->count));
+            pen_format(pen, STYLE_DIM, " %s%s", pen->canvas->ascii ? "x" : "×",
+                       format_grouped(text, span->count));
     } else if (is_named(column, "command")) {
         const char *name = text_or(view_value(view, line, drawing->name).text, "-");
-        draw_command(pen, text_or(value.text, name), view_value(view, line, drawing->kernel_thread).number != 0);
+        draw_command(pen, text_or(value.text, name),
+                     view_value(view, line, drawing->kernel_thread).number != 0);
     } else {
-        pen_text(pen, style_of_value(column->field->column, value), cell_text(text, list, column, value));
+        pen_text(pen, style_of_value(column->field->column, value),
+                 cell_text(text, list, column, value));
     }
 }
 
-static void draw_cell(struct drawing *drawing, struct rect rect, size_t line, const struct list_column *column)
+static void draw_cell(struct drawing *drawing, struct rect rect, size_t line,
+                      const struct list_column *column)
 {
     struct pen pen = pen_in(&drawing->ui->canvas, rect);
     struct value value = cell_value(drawing->list, line, column);
     char text[CELL_SIZE];
-    if ((!value.known || value.partial) && !drawing->excused && field_excuse(drawing->ui->shown, column->field))
+    if ((!value.known || value.partial) && !drawing->excused &&
+        field_excuse(drawing->ui->shown, column->field))
         drawing->excused = column->field;
 
     if (column == drawing->layout.wide)
@@ -132,7 +144,8 @@ static void draw_cell(struct drawing *drawing, struct rect rect, size_t line, co
         pen_right(&pen, cell_style(column, value), cell_text(text, drawing->list, column, value));
 }
 
-static void draw_header_cell(const struct drawing *drawing, struct rect rect, const struct list_column *column)
+static void draw_header_cell(const struct drawing *drawing, struct rect rect,
+                             const struct list_column *column)
 {
     struct list *list = drawing->list;
     struct pen pen = pen_in(&drawing->ui->canvas, rect);
@@ -144,7 +157,8 @@ static void draw_header_cell(const struct drawing *drawing, struct rect rect, co
     pen.bold = sorted;
     pen_text(&pen, sorted ? STYLE_ACCENT : STYLE_HEADER, header);
     if (sorted)
-        pen_symbol(&pen, STYLE_ACCENT, order_descends(&list->order) ? SYMBOL(U'▾', 'v') : SYMBOL(U'▴', '^'));
+        pen_symbol(&pen, STYLE_ACCENT,
+                   order_descends(&list->order) ? SYMBOL(U'▾', 'v') : SYMBOL(U'▴', '^'));
     ui_hotspot(drawing->ui, (struct hotspot){rect, HOT_HEADER, list, .field = column->field});
     request_field(&drawing->ui->request, column->field);
 }
@@ -159,11 +173,14 @@ static void draw_trend(const struct drawing *drawing, struct rect rect, size_t l
     if (line == SIZE_MAX) {
         char span[NUMBER_SIZE], label[64];
         struct pen pen = pen_in(&ui->canvas, rect);
-        pen_right(&pen, STYLE_DIM, FORMAT(label, "%s over %s", field->column->header, ui_span(span, ui, rect.width)));
+        pen_right(
+            &pen, STYLE_DIM,
+            FORMAT(label, "%s over %s", field->column->header, ui_span(span, ui, rect.width)));
         return;
     }
     const struct series *series = history_series(&ui->history, field, view_key(&list->view, line));
-    draw_graph(&ui->canvas, rect, &(struct graph){&ui->history, series, .style = STYLE_CPU, .top = 100, .bare = true});
+    draw_graph(&ui->canvas, rect,
+               &(struct graph){&ui->history, series, .style = STYLE_CPU, .top = 100, .bare = true});
 }
 
 /* A row, or the header if `line` is SIZE_MAX. */
@@ -186,7 +203,9 @@ static void draw_line(struct drawing *drawing, struct rect rect, size_t line)
         cut_left(&rect, layout->gap);
         struct value value = line == SIZE_MAX ? (struct value){0} : cell_value(list, line, column);
         if (value.known)
-            draw_meter(&drawing->ui->canvas, cell, &(struct segment){value.number / 100, style_of_fill(value.number, STYLE_CPU)}, 1);
+            draw_meter(
+                &drawing->ui->canvas, cell,
+                &(struct segment){value.number / 100, style_of_fill(value.number, STYLE_CPU)}, 1);
     }
     draw_trend(drawing, cut_left(&rect, layout->trend_width), line);
 }
@@ -210,7 +229,8 @@ static void scroll_to_selection(struct list *list)
 {
     size_t rows = (size_t)MAX(list->rows_shown, 1);
     list->top = MIN(list->top, list->count > rows ? list->count - rows : 0);
-    list->top = CLAMP(list->top, list->selected >= rows ? list->selected - rows + 1 : 0, list->selected);
+    list->top =
+        CLAMP(list->top, list->selected >= rows ? list->selected - rows + 1 : 0, list->selected);
 }
 
 static void draw_scrollbar(struct canvas *canvas, const struct list *list, struct rect rows)
@@ -220,7 +240,8 @@ static void draw_scrollbar(struct canvas *canvas, const struct list *list, struc
         return;
     size_t length = MAX(height * height / list->count, 1);
     size_t offset = (height - length) * list->top / (list->count - height);
-    canvas_fill(canvas, (struct rect){rows.x + rows.width + 1, rows.y + (int)offset, 1, (int)length},
+    canvas_fill(canvas,
+                (struct rect){rows.x + rows.width + 1, rows.y + (int)offset, 1, (int)length},
                 SYMBOL(U'┃', '#'), STYLE_DIM);
 }
 
@@ -246,7 +267,8 @@ static void draw_reason(const struct drawing *drawing, struct pen *bottom)
     } else if (drawing->excused) {
         const char *reason = field_excuse(snapshot, drawing->excused), *separator = " ";
         vector_each(column, &list->columns) {
-            const char *other = column->shown && !column->subtree ? field_excuse(snapshot, column->field) : NULL;
+            const char *other =
+                column->shown && !column->subtree ? field_excuse(snapshot, column->field) : NULL;
             if (other && equals(other, reason)) {
                 pen_format(bottom, STYLE_DIM, "%s%s", separator, column->field->column->header);
                 separator = ", ";
@@ -271,7 +293,8 @@ void list_draw(struct ui *ui, struct list *list, struct rect rect, bool focused)
 {
     list_refresh(ui, list);
     struct drawing drawing = {
-        ui, list,
+        ui,
+        list,
         .stale = relation_field(list->relation, "stale"),
         .name = relation_field(list->relation, "name"),
         .kernel_thread = relation_field(list->relation, "kernel_thread"),

@@ -10,15 +10,16 @@ struct value cell_value(const struct list *list, size_t line, const struct list_
     return (column->subtree ? view_total : view_value)(&list->view, line, column->field);
 }
 
-const char *cell_text(char out[CELL_SIZE], const struct list *list, const struct list_column *column,
-                      struct value value)
+const char *cell_text(char out[CELL_SIZE], const struct list *list,
+                      const struct list_column *column, struct value value)
 {
     const struct column *declared = column->field->column;
     /* Not unknown but absent: no limit is set, or a group's members differ. */
     if (!value.known && (declared->flags & (COLUMN_LIMITS | COLUMN_OPTIONAL) || list->group_by) &&
         declared->kind == KIND_TEXT)
         return "";
-    if (!value.known && declared->flags & COLUMN_LIMITS && !field_excuse(list->view.snapshot, column->field))
+    if (!value.known && declared->flags & COLUMN_LIMITS &&
+        !field_excuse(list->view.snapshot, column->field))
         return "none";
     if (!value.known || !value.partial)
         return value_brief(out, declared, value);
@@ -26,10 +27,12 @@ const char *cell_text(char out[CELL_SIZE], const struct list *list, const struct
     return format_into(out, CELL_SIZE, ">%s", value_brief(number, declared, value));
 }
 
-const char *header_text(char out[CELL_SIZE], const struct canvas *canvas, const struct list_column *column)
+const char *header_text(char out[CELL_SIZE], const struct canvas *canvas,
+                        const struct list_column *column)
 {
     const char *header = column->field->column->header;
-    return column->subtree ? format_into(out, CELL_SIZE, "%s%s", canvas->ascii ? "+" : "Σ", header) : header;
+    return column->subtree ? format_into(out, CELL_SIZE, "%s%s", canvas->ascii ? "+" : "Σ", header)
+                           : header;
 }
 
 /* Room for the values to come, so that columns seldom have to move. */
@@ -47,12 +50,14 @@ static bool is_wide(const struct list *list, const struct list_column *column)
     return column->field->column->flags & COLUMN_LONG;
 }
 
-static void measure(const struct canvas *canvas, const struct list *list, struct list_column *column, int width)
+static void measure(const struct canvas *canvas, const struct list *list,
+                    struct list_column *column, int width)
 {
     char text[CELL_SIZE];
     const struct column *declared = column->field->column;
     bool sorted = column->field == list->order.field && !column->subtree;
-    int widest = MAX(text_width(canvas, header_text(text, canvas, column)) + sorted, usual_width(declared));
+    int widest =
+        MAX(text_width(canvas, header_text(text, canvas, column)) + sorted, usual_width(declared));
     size_t end = MIN(list->count, list->top + (size_t)list->rows_shown);
     for (size_t line = list->top; line < end; line++) {
         struct value value = cell_value(list, line, column);
@@ -61,16 +66,20 @@ static void measure(const struct canvas *canvas, const struct list *list, struct
             continue;
         int needed = text_width(canvas, cell_text(text, list, column, value));
         if (value.text)
-            needed = MIN(needed, equals(declared->name, "user") ? WIDEST_USER : CLAMP(width / 4, 8, WIDEST_TEXT));
+            needed = MIN(needed, equals(declared->name, "user") ? WIDEST_USER
+                                                                : CLAMP(width / 4, 8, WIDEST_TEXT));
         widest = MAX(widest, needed);
     }
-    column->width = is_wide(list, column) ? CLAMP(width / 4, LEAST_WIDE_COLUMN, 40) : MAX(column->width, widest);
+    column->width = is_wide(list, column)
+                        ? CLAMP(width / (list->tree ? 3 : 4), LEAST_WIDE_COLUMN, 48)
+                        : MAX(column->width, widest);
     column->shown = column->seen || !(declared->flags & COLUMN_OPTIONAL) || sorted;
 }
 
 static int priority_of(const struct list *list, const struct list_column *column)
 {
-    bool essential = (column->field == list->order.field && !column->subtree) || column->field == list->group_by;
+    bool essential =
+        (column->field == list->order.field && !column->subtree) || column->field == list->group_by;
     return essential ? SORTED_PRIORITY : column->priority;
 }
 

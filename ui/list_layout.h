@@ -15,6 +15,7 @@ struct layout {
 struct layout lay_out(const struct canvas *canvas, struct list *list, int width);
 
 struct value cell_value(const struct list *list, size_t line, const struct list_column *column);
-const char *cell_text(char out[CELL_SIZE], const struct list *list, const struct list_column *column,
-                      struct value value);
-const char *header_text(char out[CELL_SIZE], const struct canvas *canvas, const struct list_column *column);
+const char *cell_text(char out[CELL_SIZE], const struct list *list,
+                      const struct list_column *column, struct value value);
+const char *header_text(char out[CELL_SIZE], const struct canvas *canvas,
+                        const struct list_column *column);

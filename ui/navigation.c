@@ -31,8 +31,10 @@ void act_sideways(struct ui *ui, int key)
     int longest = 0;
     size_t end = MIN(list->count, list->top + (size_t)list->rows_shown);
     vector_each(column, &list->columns)
-        for (size_t line = list->top; column->field->column->flags & COLUMN_LONG && line < end; line++) {
-            int width = text_width(&ui->canvas, text_or(view_value(&list->view, line, column->field).text, ""));
+        for (size_t line = list->top; column->field->column->flags & COLUMN_LONG && line < end;
+             line++) {
+            int width = text_width(&ui->canvas,
+                                   text_or(view_value(&list->view, line, column->field).text, ""));
             longest = MAX(longest, width);
         }
     int scroll = list->scroll + (key == INPUT_LEFT ? -SIDEWAYS_STEP : SIDEWAYS_STEP);
@@ -65,7 +67,8 @@ void act_open(struct ui *ui, int key)
     if (page->screen->enter)
         page->screen->enter(ui, page);
     else if (list->group_by)
-        open_group(ui, list->group_by, view_value(&list->view, list->selected, list->group_by).text);
+        open_group(ui, list->group_by,
+                   view_value(&list->view, list->selected, list->group_by).text);
     else
         open_process(ui, selected_process(ui));
 }

@@ -40,7 +40,8 @@ void rescue_arm(const char *const *sequences)
         /* "$<2>" asks terminfo for a delay, and is not meant for the terminal. */
         const char *delay = strstr(*sequences, "$<");
         int wanted = (int)(delay ? (size_t)(delay - *sequences) : strlen(*sequences));
-        length += strlen(format_into(sequence + length, sizeof sequence - length, "%.*s", wanted, *sequences));
+        length += strlen(
+            format_into(sequence + length, sizeof sequence - length, "%.*s", wanted, *sequences));
     }
     stack_t current;
     if (sigaltstack(NULL, &current) == 0 && current.ss_flags & SS_DISABLE)

@@ -5,7 +5,13 @@
 
 #define GENERAL_SECTION "hwtop"
 
-enum switch_name { SWITCH_TREE, SWITCH_KERNEL_THREADS, SWITCH_MOUSE, SWITCH_ASCII, SWITCH_COUNT };
+enum switch_name {
+    SWITCH_TREE,
+    SWITCH_KERNEL_THREADS,
+    SWITCH_MOUSE,
+    SWITCH_ASCII,
+    SWITCH_COUNT
+};
 
 struct switch_spec {
     const char *key, *label;

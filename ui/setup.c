@@ -83,12 +83,14 @@ void act_setup(struct ui *ui, int key)
 
     dialog_add_heading(ui, "Options");
     for (int i = 0; i < SWITCH_COUNT; i++)
-        add_choice(ui, switch_specs[i].label, "", ui->settings->switches[i], choose_switch)->number = i;
+        add_choice(ui, switch_specs[i].label, "", ui->settings->switches[i], choose_switch)
+            ->number = i;
 
     dialog_add_heading(ui, "Process columns (the least needed leave a narrow screen)");
     vector_each(field, &schema_relation(ui->schema, "processes")->fields)
         if (!field_is_internal(field))
-            add_choice(ui, field->column->header, field->column->help, column_is_chosen(ui, field), choose_column)
+            add_choice(ui, field->column->header, field->column->help, column_is_chosen(ui, field),
+                       choose_column)
                 ->pointer = field->column;
 }
 
@@ -99,7 +101,8 @@ static void interval_ended(struct ui *ui, const char *text)
     if (!text || !*text)
         return;
     if (parse_interval(text, &ui->settings->interval_ns, &problem))
-        save(ui, GENERAL_SECTION, "delay", format_exact(seconds, to_seconds(ui->settings->interval_ns), 3));
+        save(ui, GENERAL_SECTION, "delay",
+             format_exact(seconds, to_seconds(ui->settings->interval_ns), 3));
     else
         ui_warn(ui, "%s", problem.bytes);
     buffer_free(&problem);
@@ -107,7 +110,7 @@ static void interval_ended(struct ui *ui, const char *text)
 
 void act_interval(struct ui *ui, int key)
 {
-    static const struct prompt prompt = {"Seconds between samples", "0.02 to 3600  Enter save  Esc cancel",
-                                         .ended = interval_ended};
+    static const struct prompt prompt = {
+        "Seconds between samples", "0.02 to 3600  Enter save  Esc cancel", .ended = interval_ended};
     prompt_open(ui, &prompt, "");
 }

@@ -22,15 +22,21 @@ struct screen {
 
 struct page {
     const struct screen *screen;
-    char label[PROCESS_LABEL_SIZE];     /* in the breadcrumb */
-    struct key subject; /* the row that it is about */
+    char label[PROCESS_LABEL_SIZE]; /* in the breadcrumb */
+    struct key subject;             /* the row that it is about */
     struct filter scope;
     struct list *lists[PAGE_LISTS];
     struct list own_lists[PAGE_LISTS];
     int list_count, focus;
 };
 
-enum hotspot_kind { HOT_KEY, HOT_LIST, HOT_HEADER, HOT_ROW, HOT_MENU_ITEM };
+enum hotspot_kind {
+    HOT_KEY,
+    HOT_LIST,
+    HOT_HEADER,
+    HOT_ROW,
+    HOT_MENU_ITEM
+};
 
 /* Somewhere to click. Later ones lie on top. */
 struct hotspot {
@@ -76,7 +82,8 @@ struct page *ui_page(const struct ui *ui);
 /* The focused list, up to date; never NULL. */
 struct list *ui_list(struct ui *ui);
 /* Opens a page within the scope of the current one. */
-struct page *ui_open(struct ui *ui, const struct screen *screen, struct key subject, const char *label);
+struct page *ui_open(struct ui *ui, const struct screen *screen, struct key subject,
+                     const char *label);
 void ui_back(struct ui *ui);
 void ui_switch_tab(struct ui *ui, size_t tab);
 void ui_pause(struct ui *ui, bool paused);

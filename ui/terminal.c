@@ -1,6 +1,7 @@
 #include "ui/terminal.h"
 
 #include <curses.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/ioctl.h>
@@ -30,11 +31,26 @@ static const char *capability(const char *name)
     return string && (intptr_t)string != -1 ? string : "";
 }
 
+/*
+ * Even when told not to wait, ncurses reads on after a mouse report that it does not understand.
+ * A descriptor of our own can be made non-blocking without upsetting the shell's.
+ */
+static FILE *open_keyboard(void)
+{
+    const char *const paths[] = {ttyname(STDIN_FILENO), "/dev/tty"};
+    array_each(path, paths) {
+        int fd = *path ? open(*path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC) : -1;
+        if (fd >= 0)
+            return fdopen(fd, "r");
+    }
+    return isatty(STDIN_FILENO) ? stdin : NULL;
+}
+
 const char *terminal_open(void)
 {
     static char failure[160];
     const char *type = getenv("TERM");
-    terminal.keyboard = isatty(STDIN_FILENO) ? stdin : fopen("/dev/tty", "re");
+    terminal.keyboard = open_keyboard();
     /* With a handler in place, ncurses leaves the signal alone instead of discarding it. */
     signal(SIGTSTP, ignore);
     rescue_remember_modes();
@@ -71,7 +87,8 @@ const char *terminal_open(void)
         def_prog_mode();
     }
     rescue_arm((const char *[]){*capability("kmous") ? "\033[?1006;1000l" : "", capability("sgr0"),
-                                capability("cnorm"), capability("rmkx"), capability("rmcup"), NULL});
+                                capability("cnorm"), capability("rmkx"), capability("rmcup"),
+                                NULL});
     return NULL;
 }
 
@@ -152,7 +169,8 @@ void terminal_use_theme(const struct theme *theme)
             struct look look = look_of(theme, selected, style);
             terminal.attributes[selected][style] = attributes_of(look);
             if (has_colors())
-                init_extended_pair(pair_of(selected, style), color_for_terminal(look.foreground, COLORS),
+                init_extended_pair(pair_of(selected, style),
+                                   color_for_terminal(look.foreground, COLORS),
                                    color_for_terminal(look.background, COLORS));
         }
     }
@@ -161,7 +179,7 @@ void terminal_use_theme(const struct theme *theme)
 
 void terminal_use_mouse(bool wanted)
 {
-    mousemask(wanted ? BUTTON1_PRESSED | BUTTON4_PRESSED | BUTTON5_PRESSED : 0, NULL);
+    mousemask(wanted ? ALL_MOUSE_EVENTS : 0, NULL);
 }
 
 void terminal_size(int *width, int *height)
@@ -183,7 +201,8 @@ static void show_cells(const struct screen_cell *cells, int y, int first, int en
     for (const struct screen_cell *cell = cells + first; cell < cells + end; cell++) {
         if (cell->code == RIGHT_HALF)
             continue;
-        setcchar(&terminal.line.items[count++], (wchar_t[]){(wchar_t)cell->code, (wchar_t)cell->mark, 0},
+        setcchar(&terminal.line.items[count++],
+                 (wchar_t[]){(wchar_t)cell->code, (wchar_t)cell->mark, 0},
                  terminal.attributes[cell->selected][cell->style] | (cell->bold ? A_BOLD : 0),
                  (short)(colored ? pair_of(cell->selected, cell->style) : 0), NULL);
     }
@@ -200,7 +219,8 @@ void terminal_show(const struct canvas *canvas)
         const struct screen_cell *cells = canvas->cells.items + (ptrdiff_t)y * canvas->width;
         int first = 0, end = canvas->width;
         if (!afresh) {
-            const struct screen_cell *shown = terminal.shown.cells.items + (ptrdiff_t)y * canvas->width;
+            const struct screen_cell *shown =
+                terminal.shown.cells.items + (ptrdiff_t)y * canvas->width;
             while (first < end && same_cell(&cells[first], &shown[first]))
                 first++;
             while (end > first && same_cell(&cells[end - 1], &shown[end - 1]))
@@ -235,10 +255,17 @@ static struct input mouse_input(void)
 static struct input special_input(int code)
 {
     static const int keys[][2] = {
-        {KEY_UP, INPUT_UP},           {KEY_DOWN, INPUT_DOWN},       {KEY_LEFT, INPUT_LEFT},
-        {KEY_RIGHT, INPUT_RIGHT},     {KEY_PPAGE, INPUT_PAGE_UP},   {KEY_NPAGE, INPUT_PAGE_DOWN},
-        {KEY_HOME, INPUT_HOME},       {KEY_END, INPUT_END},         {KEY_BTAB, INPUT_BACK_TAB},
-        {KEY_ENTER, INPUT_ENTER},     {KEY_BACKSPACE, INPUT_BACKSPACE},
+        {KEY_UP, INPUT_UP},
+        {KEY_DOWN, INPUT_DOWN},
+        {KEY_LEFT, INPUT_LEFT},
+        {KEY_RIGHT, INPUT_RIGHT},
+        {KEY_PPAGE, INPUT_PAGE_UP},
+        {KEY_NPAGE, INPUT_PAGE_DOWN},
+        {KEY_HOME, INPUT_HOME},
+        {KEY_END, INPUT_END},
+        {KEY_BTAB, INPUT_BACK_TAB},
+        {KEY_ENTER, INPUT_ENTER},
+        {KEY_BACKSPACE, INPUT_BACKSPACE},
     };
     if (code == KEY_MOUSE)
         return mouse_input();
@@ -263,6 +290,8 @@ bool terminal_read(struct input *input)
     if (kind == KEY_CODE_YES)
         *input = special_input((int)code);
     else
-        *input = (struct input){code == '\r' ? INPUT_ENTER : code == '\b' ? INPUT_BACKSPACE : (int)code};
+        *input = (struct input){code == '\r'   ? INPUT_ENTER
+                                : code == '\b' ? INPUT_BACKSPACE
+                                               : (int)code};
     return true;
 }

@@ -26,7 +26,7 @@ enum input_key {
 };
 
 #define INPUT_F(n) (INPUT_F0 + (n))
-#define INPUT_CONTROL(letter) ((letter) & 0x1f)
+#define INPUT_CONTROL(letter) ((letter)&0x1f)
 
 struct input {
     int key;

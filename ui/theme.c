@@ -54,8 +54,10 @@ static bool parse_look(const char *value, struct look *look, struct buffer *prob
         } else if (attribute >= 0) {
             look->attributes |= 1U << attribute;
         } else if (!parse_color(word, target)) {
-            buffer_printf(problem, "'%s' is not a colour (a name, 0 to 255, or #rrggbb), "
-                                   "bold, dim, underline or reverse", word);
+            buffer_printf(problem,
+                          "'%s' is not a colour (a name, 0 to 255, or #rrggbb), "
+                          "bold, dim, underline or reverse",
+                          word);
             return false;
         }
     }
@@ -72,7 +74,8 @@ bool theme_set(struct theme *theme, const char *style, const char *value, struct
         char hint[64];
         array_each(name, style_names)
             nearest_offer(&nearest, *name);
-        buffer_printf(problem, "unknown style '%s'%s", style, nearest_hint(&nearest, hint, sizeof hint));
+        buffer_printf(problem, "unknown style '%s'%s", style,
+                      nearest_hint(&nearest, hint, sizeof hint));
         return false;
     }
     struct look look = {0};
@@ -89,9 +92,12 @@ static int rgb_of_index(int index)
     if (index >= 232)
         return (8 + (index - 232) * 10) * 0x010101;
     if (index >= 16)
-        return levels[(index - 16) / 36] << 16 | levels[(index - 16) / 6 % 6] << 8 | levels[(index - 16) % 6];
+        return levels[(index - 16) / 36] << 16 | levels[(index - 16) / 6 % 6] << 8 |
+               levels[(index - 16) % 6];
     int level = index >= 8 ? 255 : 205;
-    return index == 8 ? 0x7f7f7f : (index & 1 ? level << 16 : 0) | (index & 2 ? level << 8 : 0) | (index & 4 ? level : 0);
+    return index == 8 ? 0x7f7f7f
+                      : (index & 1 ? level << 16 : 0) | (index & 2 ? level << 8 : 0) |
+                            (index & 4 ? level : 0);
 }
 
 static int nearest_of_256(int rgb)
@@ -111,7 +117,8 @@ static int nearest_of_256(int rgb)
     return best;
 }
 
-/* By hue, since distance would turn every soft colour white. Middle greys become the terminal's own. */
+/* By hue, since distance would turn every soft colour white. Middle greys become the terminal's
+ * own. */
 static int nearest_of_8(int rgb)
 {
     int red = rgb >> 16, green = rgb >> 8 & 0xff, blue = rgb & 0xff;

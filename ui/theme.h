@@ -24,14 +24,23 @@ enum style {
     STYLE_COUNT,
 };
 
-enum color_kind { COLOR_OF_TERMINAL, COLOR_INDEXED, COLOR_RGB };
+enum color_kind {
+    COLOR_OF_TERMINAL,
+    COLOR_INDEXED,
+    COLOR_RGB
+};
 
 struct color {
     enum color_kind kind;
     int value;
 };
 
-enum { LOOK_BOLD = 1, LOOK_DIM = 2, LOOK_UNDERLINE = 4, LOOK_REVERSE = 8 };
+enum {
+    LOOK_BOLD = 1,
+    LOOK_DIM = 2,
+    LOOK_UNDERLINE = 4,
+    LOOK_REVERSE = 8
+};
 
 struct look {
     struct color foreground, background;

@@ -52,7 +52,8 @@ struct ui *ui_new(const struct ui_setup *setup)
     arrange_initially(ui, &ui->processes);
     for (const struct screen *const *screen = tab_screens; *screen; screen++)
         if (schema_relation(ui->schema, (*screen)->table))
-            vector_push(&ui->tabs, page_new(ui, *screen, setup->filter, (struct key){0}, (*screen)->name));
+            vector_push(&ui->tabs,
+                        page_new(ui, *screen, setup->filter, (struct key){0}, (*screen)->name));
     terminal_use_theme(&setup->theme);
     terminal_use_mouse(ui->settings->switches[SWITCH_MOUSE]);
     return ui;
@@ -96,7 +97,8 @@ void ui_changed(struct ui *ui)
     ui->generation++;
 }
 
-struct page *ui_open(struct ui *ui, const struct screen *screen, struct key subject, const char *label)
+struct page *ui_open(struct ui *ui, const struct screen *screen, struct key subject,
+                     const char *label)
 {
     struct page *page = page_new(ui, screen, &ui_page(ui)->scope, subject, label);
     vector_push(&ui->opened, page);
@@ -194,7 +196,8 @@ void ui_watch(struct ui *ui, const struct relation *relation, struct record reco
 
 const char *ui_span(char out[NUMBER_SIZE], const struct ui *ui, int width)
 {
-    double seconds = history_span(&ui->history, graph_samples(&ui->canvas, width), ui->settings->interval_ns);
+    double seconds =
+        history_span(&ui->history, graph_samples(&ui->canvas, width), ui->settings->interval_ns);
     if (seconds >= 1 && seconds < 119.5)
         return format_into(out, NUMBER_SIZE, "%.0fs", seconds);
     return format_duration(out, seconds < 1 ? seconds : round(seconds));

@@ -11,7 +11,8 @@ struct panel draw_panel(struct canvas *canvas, struct rect rect, const char *tit
         return (struct panel){.top = {canvas}, .bottom = {canvas}};
     enum style style = focused ? STYLE_ACCENT : STYLE_BORDER;
     int right = rect.x + rect.width - 1, bottom = rect.y + rect.height - 1;
-    canvas_fill(canvas, (struct rect){rect.x, rect.y, rect.width, 1}, SYMBOL(U'─', focused ? '=' : '-'), style);
+    canvas_fill(canvas, (struct rect){rect.x, rect.y, rect.width, 1},
+                SYMBOL(U'─', focused ? '=' : '-'), style);
     canvas_fill(canvas, (struct rect){rect.x, bottom, rect.width, 1}, SYMBOL(U'─', '-'), style);
     canvas_fill(canvas, (struct rect){rect.x, rect.y, 1, rect.height}, SYMBOL(U'│', '|'), style);
     canvas_fill(canvas, (struct rect){right, rect.y, 1, rect.height}, SYMBOL(U'│', '|'), style);
@@ -37,7 +38,8 @@ bool panel_note(struct pen *border, enum style style, const char *text)
 
 bool pen_figure(struct pen *pen, const char *label, enum style style, const char *value)
 {
-    if (text_width(pen->canvas, label) + (*label != '\0') + text_width(pen->canvas, value) > pen_room(pen))
+    if (text_width(pen->canvas, label) + (*label != '\0') + text_width(pen->canvas, value) >
+        pen_room(pen))
         return false;
     pen_text(pen, STYLE_DIM, label);
     pen->x += *label != '\0';
@@ -70,7 +72,8 @@ enum style style_of_value(const struct column *column, struct value value)
     return column->flags & COLUMN_FILLS ? style_of_fill(value.number, STYLE_TEXT) : STYLE_TEXT;
 }
 
-void draw_meter(struct canvas *canvas, struct rect rect, const struct segment *segments, size_t count)
+void draw_meter(struct canvas *canvas, struct rect rect, const struct segment *segments,
+                size_t count)
 {
     int width = rect.width, drawn = 0;
     double sum = 0;
@@ -107,7 +110,8 @@ static double choose_top(const struct graph *graph, int samples)
     double most = 0, top = MAX(graph->least_top, 1);
     for (int back = 0; back < samples; back++)
         most = fmax(most, graph_value(graph, back));
-    while (top * 1.02 < most)
+    bool is_percent = graph->series->field->column->unit == UNIT_PERCENT;
+    while (top * (is_percent ? 1.02 : 0.95) < most)
         top *= 2;
     return top;
 }
@@ -115,7 +119,9 @@ static double choose_top(const struct graph *graph, int samples)
 /* How many of a column's dots are set. Zero is one dot, so that it differs from unknown. */
 static int dots_for(double value, double top, int height)
 {
-    return isnan(value) ? 0 : (int)CLAMP(ceil(value / top * height * DOT_ROWS - 0.25), 1, height * DOT_ROWS);
+    return isnan(value)
+               ? 0
+               : (int)CLAMP(ceil(value / top * height * DOT_ROWS - 0.25), 1, height * DOT_ROWS);
 }
 
 static struct symbol dots_symbol(int left, int right, bool hangs)
@@ -129,7 +135,8 @@ static struct symbol dots_symbol(int left, int right, bool hangs)
     return SYMBOL(code, (hangs ? " '\"*#" : " _.:#")[CLAMP(right, 0, DOT_ROWS)]);
 }
 
-static void draw_dots(struct canvas *canvas, struct rect rect, const struct graph *graph, double top)
+static void draw_dots(struct canvas *canvas, struct rect rect, const struct graph *graph,
+                      double top)
 {
     int per_cell = graph_samples(canvas, 1);
     for (int column = 0; column < rect.width; column++) {
@@ -157,6 +164,9 @@ void draw_graph(struct canvas *canvas, struct rect rect, const struct graph *gra
     char scale[NUMBER_SIZE];
     struct pen pen = pen_in(canvas, graph->hangs ? cut_bottom(&rect, 1) : rect);
     with_unit(scale, graph->series->field->column, (struct value){.known = true, .number = top});
+    char *zero = strstr(scale, ".0");
+    if (zero)
+        memmove(zero, zero + 2, strlen(zero + 2) + 1);
     if (text_width(canvas, scale) * 2 <= rect.width)
         pen_format(&pen, STYLE_DIM, "%s ", scale);
 }

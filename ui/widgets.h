@@ -27,7 +27,8 @@ struct segment {
     bool faint; /* drawn with another symbol, so that colour is not the only difference */
 };
 
-void draw_meter(struct canvas *canvas, struct rect rect, const struct segment *segments, size_t count);
+void draw_meter(struct canvas *canvas, struct rect rect, const struct segment *segments,
+                size_t count);
 /* One cell whose height shows a share from 0 to 1. */
 struct symbol level_symbol(double share);
 
@@ -36,10 +37,10 @@ struct graph {
     const struct series *series;
     const struct series *plus; /* added to it; may be NULL */
     enum style style;
-    double top;       /* the scale; 0 to follow the values, but never below `least_top` */
+    double top; /* the scale; 0 to follow the values, but never below `least_top` */
     double least_top;
-    bool hangs;       /* grows downwards */
-    bool bare;        /* without its scale */
+    bool hangs; /* grows downwards */
+    bool bare;  /* without its scale */
 };
 
 void draw_graph(struct canvas *canvas, struct rect rect, const struct graph *graph);

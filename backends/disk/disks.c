@@ -140,20 +140,21 @@ static bool named_like_partition(const char *name)
         stem--;
     if (!name[stem] || stem < 2)
         return false;
-    return strcspn(name, "0123456789") < stem ? name[stem - 1] == 'p' : strstr(name, "d") && stem > 2;
+    return strcspn(name, "0123456789") < stem ? name[stem - 1] == 'p'
+                                              : strstr(name, "d") && stem > 2;
 }
 
 static const char *disk_type(const struct root *root, const char *name, int block)
 {
     char device[256];
-    if (block < 0 && (file_exists(root->fd, "sys/block") || named_like_partition(name)))
-        return "partition";
     if (starts_with(name, "dm-"))
         return "mapper";
+    if (block < 0 && (file_exists(root->fd, "sys/block") || named_like_partition(name)))
+        return "partition";
     if (starts_with(name, "md"))
         return "raid";
-    if (is_virtual(name) || (block >= 0 && file_exists(block, "slaves") &&
-                             !file_exists(block, "device")))
+    if (is_virtual(name) ||
+        (block >= 0 && file_exists(block, "slaves") && !file_exists(block, "device")))
         return "virtual";
     /* The head of an NVMe multipath set; its paths are listed too, and count in its place. */
     link_read(block, "device", device, sizeof device);

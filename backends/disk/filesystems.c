@@ -6,8 +6,21 @@
 
 #define UNWATCHED_PERIOD (10 * SECOND)
 
-enum { MOUNT, TYPE, SIZE, USED, AVAILABLE, USABLE, USED_SHARE, INODES, INODES_USED, INODE_SHARE,
-       READ_ONLY, STALE, DEVICE };
+enum {
+    MOUNT,
+    TYPE,
+    SIZE,
+    USED,
+    AVAILABLE,
+    USABLE,
+    USED_SHARE,
+    INODES,
+    INODES_USED,
+    INODE_SHARE,
+    READ_ONLY,
+    STALE,
+    DEVICE
+};
 
 // clang-format off
 static const struct column columns[] = {

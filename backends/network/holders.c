@@ -30,7 +30,8 @@ static void note_run(struct holder *holder, struct row *process, const struct ro
     holder->process = row_ref(process);
     holder->ran = true;
     holder->unread = !row_number(process, PROCESS_KERNEL_THREAD);
-    uint64_t namespace = namespace_inode(root->proc, FORMAT(path, "%d/ns/net", (int)holder->key.id));
+    uint64_t namespace =
+        namespace_inode(root->proc, FORMAT(path, "%d/ns/net", (int)holder->key.id));
     /* An exiting process has left its namespace, but may have sent something first. */
     if (namespace || is_denial(-errno))
         holder->namespace = namespace;
@@ -48,13 +49,15 @@ void holders_update(struct holders *holders, const struct root *root, const stru
         while (at < count && old[at].process != *process &&
                key_compare(old[at].key, (*process)->key) < 0)
             release(&old[at++]);
-        bool known = at < count && (old[at].process == *process || key_equal(old[at].key, (*process)->key));
+        bool known =
+            at < count && (old[at].process == *process || key_equal(old[at].key, (*process)->key));
         struct holder *holder =
             vector_push(&current, known ? old[at++] : (struct holder){.key = (*process)->key});
         holder->ran = false;
         if (holder->process != *process)
             note_run(holder, *process, root);
-        holders->any_denied |= !holder->namespace && !equals(row_string(*process, PROCESS_STATE), "Z");
+        holders->any_denied |=
+            !holder->namespace && !equals(row_string(*process, PROCESS_STATE), "Z");
     }
     while (at < count)
         release(&old[at++]);

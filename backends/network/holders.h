@@ -20,7 +20,8 @@ struct holders {
     bool any_denied;
 };
 
-void holders_update(struct holders *holders, const struct root *root, const struct table *processes);
+void holders_update(struct holders *holders, const struct root *root,
+                    const struct table *processes);
 struct holder *holders_find(const struct holders *holders, struct key key);
 void holders_free(struct holders *holders);
 

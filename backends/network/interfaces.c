@@ -7,7 +7,17 @@
 #include "backends/network/links.h"
 #include "util/scan.h"
 
-enum { NAME, INDEX, TYPE, STATE, COUNTERS, SPEED = COUNTERS + LINK_COUNTERS, MTU, IN_TOTAL, ADDRESSES };
+enum {
+    NAME,
+    INDEX,
+    TYPE,
+    STATE,
+    COUNTERS,
+    SPEED = COUNTERS + LINK_COUNTERS,
+    MTU,
+    IN_TOTAL,
+    ADDRESSES
+};
 
 #define NETLINK "netlink, or /proc/net/dev under --sysroot"
 

@@ -23,7 +23,8 @@ void links_choose_total(link_vector *links)
 {
     bool any_hardware = false;
     vector_each(link, links) {
-        /* In a cloud, a passed-through card can sit below a paravirtual one that counts for both. */
+        /* In a cloud, a passed-through card can sit below a paravirtual one that counts for both.
+         */
         link->in_total =
             is_hardware(link) && !is_hardware(vector_search(links, &link->master, compare_ints));
         any_hardware |= link->in_total;
@@ -94,7 +95,8 @@ static void take_stats(void *links, struct nlmsghdr *message)
     const struct if_stats_msg *info = nlmsg_data(message);
     const struct nlattr *stats = nlmsg_find_attr(message, sizeof *info, IFLA_STATS_LINK_64);
     struct link *link =
-        stats ? vector_search((link_vector *)links, &(int){(int)info->ifindex}, compare_ints) : NULL;
+        stats ? vector_search((link_vector *)links, &(int){(int)info->ifindex}, compare_ints)
+              : NULL;
     if (link)
         take_counters(link, stats);
 }
@@ -127,9 +129,9 @@ int links_add_addresses(struct nl_sock *route, link_vector *links)
 
 static bool named_like_software(const char *name)
 {
-    static const char *const prefixes[] = {"bond", "br",  "cali", "cni",  "docker", "dummy", "flannel",
-                                           "gre",  "ifb", "ip6",  "sit",  "tap",    "team",  "tun",
-                                           "veth", "virbr", "vlan", "vxlan", "wg"};
+    static const char *const prefixes[] = {
+        "bond", "br",  "cali", "cni", "docker", "dummy", "flannel", "gre",   "ifb", "ip6",
+        "sit",  "tap", "team", "tun", "veth",   "virbr", "vlan",    "vxlan", "wg"};
     array_each(prefix, prefixes)
         if (starts_with(name, *prefix))
             return true;
@@ -173,7 +175,9 @@ static bool parse_device_line(const char *line, struct link *link)
     /* Until sysfs says better. A negative index is a stand-in that is never shown. */
     link->index = -1 - (int)(hash_string(link->name) >> 34);
     FORMAT(link->kind, "%s",
-           equals(link->name, "lo") ? "loopback" : named_like_software(link->name) ? "virtual" : "device");
+           equals(link->name, "lo")          ? "loopback"
+           : named_like_software(link->name) ? "virtual"
+                                             : "device");
     return true;
 }
 
@@ -182,7 +186,8 @@ int links_read(const struct root *root, const char *process, bool describe, link
     struct buffer text = {0};
     char path[48];
     links_free(links);
-    int result = file_read_all(root->proc, FORMAT(path, "%s/net/dev", process), &text, FILE_SIZE_LIMIT);
+    int result =
+        file_read_all(root->proc, FORMAT(path, "%s/net/dev", process), &text, FILE_SIZE_LIMIT);
     for (const char *line = text.bytes; line; line = next_line(line)) {
         struct link link = {0};
         if (!parse_device_line(line, &link))

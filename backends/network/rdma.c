@@ -6,7 +6,19 @@
 #define RESCAN_PERIOD (10 * SECOND)
 #define BYTES_PER_DATA_WORD 4
 
-enum { NAME, PORT, LAYER, STATE, RECEIVED, SENT, RECEIVED_PACKETS, SENT_PACKETS, ERRORS, DISCARDS, SPEED };
+enum {
+    NAME,
+    PORT,
+    LAYER,
+    STATE,
+    RECEIVED,
+    SENT,
+    RECEIVED_PACKETS,
+    SENT_PACKETS,
+    ERRORS,
+    DISCARDS,
+    SPEED
+};
 
 // clang-format off
 static const struct column columns[] = {
@@ -73,7 +85,8 @@ static struct row *describe_port(const struct root *root, const char *device, in
     int directory = open_port(root, row);
     if (file_read_line(directory, "link_layer", line, sizeof line))
         row_set_string(row, LAYER, line);
-    if (file_read_line(directory, "state", line, sizeof line) && strchr(line, ' ')) /* "4: ACTIVE" */
+    if (file_read_line(directory, "state", line, sizeof line) &&
+        strchr(line, ' ')) /* "4: ACTIVE" */
         row_set_string(row, STATE, strchr(line, ' ') + 1);
     if (file_read_line(directory, "rate", line, sizeof line) && scan_decimal(&at, &gigabits))
         row_set(row, SPEED, (int64_t)(gigabits * 1000));

@@ -12,7 +12,7 @@
 /* A bit for each of: established, fin-wait-1, fin-wait-2, close-wait, last-ack and closing. */
 #define CARRYING_STATES (1U << 1 | 1U << 4 | 1U << 5 | 1U << 8 | 1U << 9 | 1U << 11)
 
-#define INFO_REACHES(length, member)                                                               \
+#define INFO_REACHES(length, member) \
     ((size_t)(length) >= offsetof(struct tcp_info, member) + sizeof(uint64_t))
 
 static void take_socket(void *sockets, struct nlmsghdr *message)
@@ -58,7 +58,8 @@ int dump_tcp_sockets(struct nl_sock *diag, tcp_socket_vector *sockets)
 bool tcp_socket_is_local(const struct tcp_socket *socket)
 {
     const uint32_t *remote = socket->remote;
-    bool mapped = socket->family == AF_INET6 && !remote[0] && !remote[1] && remote[2] == htonl(0xffff);
+    bool mapped =
+        socket->family == AF_INET6 && !remote[0] && !remote[1] && remote[2] == htonl(0xffff);
     if (socket->family == AF_INET || mapped)
         if (ntohl(remote[mapped ? 3 : 0]) >> 24 == IN_LOOPBACKNET)
             return true;

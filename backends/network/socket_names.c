@@ -46,7 +46,12 @@ static unsigned parse_endpoint(const char *word, char out[ENDPOINT_SIZE])
 
 static void parse_internet(struct socket_names *names, const char *line, const char *protocol)
 {
-    enum { LOCAL = 1, REMOTE, STATE, INODE = 9 };
+    enum {
+        LOCAL = 1,
+        REMOTE,
+        STATE,
+        INODE = 9
+    };
     char words[INODE][48], local[ENDPOINT_SIZE], remote[ENDPOINT_SIZE];
     struct socket_name name = {.protocol = protocol};
     array_each(word, words)
@@ -55,8 +60,8 @@ static void parse_internet(struct socket_names *names, const char *line, const c
     if (!scan_u64(&line, &name.inode) || !name.inode)
         return;
     parse_endpoint(words[LOCAL], local);
-    name.addresses = parse_endpoint(words[REMOTE], remote) ? xformat("%s -> %s", local, remote)
-                                                           : xstrdup(local);
+    name.addresses =
+        parse_endpoint(words[REMOTE], remote) ? xformat("%s -> %s", local, remote) : xstrdup(local);
     if (equals(protocol, "tcp"))
         name.state = tcp_state_name((unsigned)strtoul(words[STATE], NULL, 16));
     vector_push(&names->all, name);
@@ -64,7 +69,9 @@ static void parse_internet(struct socket_names *names, const char *line, const c
 
 static void parse_unix(struct socket_names *names, const char *line, const char *protocol)
 {
-    enum { INODE = 6 };
+    enum {
+        INODE = 6
+    };
     char word[32];
     struct socket_name name = {.protocol = protocol};
     for (int i = 0; i < INODE; i++)

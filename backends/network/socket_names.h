@@ -6,7 +6,8 @@
 #define ENDPOINT_SIZE 64
 
 /* "10.0.0.1:80" or "[::1]:80". An IPv4 address mapped into IPv6 is shown as IPv4. */
-char *format_endpoint(char out[ENDPOINT_SIZE], int family, const uint32_t address[4], unsigned port);
+char *format_endpoint(char out[ENDPOINT_SIZE], int family, const uint32_t address[4],
+                      unsigned port);
 const char *tcp_state_name(unsigned state);
 
 /* The inode in the target of a descriptor's link, "socket:[1234]". */

@@ -18,8 +18,19 @@
 /* A connection stays listed for this many readings after it last carried data. */
 #define LISTED_FOR_READINGS 10
 
-enum { RECEIVED, SENT };
-enum { PID = SENT + 1, PROGRAM, LOCAL, REMOTE, STATE, ROUND_TRIP, RETRANSMITS };
+enum {
+    RECEIVED,
+    SENT
+};
+enum {
+    PID = SENT + 1,
+    PROGRAM,
+    LOCAL,
+    REMOTE,
+    STATE,
+    ROUND_TRIP,
+    RETRANSMITS
+};
 
 // clang-format off
 static const struct column process_columns[] = {
@@ -88,7 +99,7 @@ static const struct table_spec remainder_spec = {
 };
 
 struct connection {
-    struct tcp_socket socket; /* first, so that connections sort by cookie */
+    struct tcp_socket socket;             /* first, so that connections sort by cookie */
     uint64_t received, sent, retransmits; /* since the previous reading */
     struct key owner;                     /* zero while unknown */
     uint32_t quiet_readings;
@@ -147,7 +158,8 @@ static void dump_namespace(struct state *state, const struct root *root, uint64_
 {
     char path[32];
     int namespace = OWN_NAMESPACE;
-    if (member && (namespace = file_open(root->proc, FORMAT(path, "%d/ns/net", (int)member->key.id))) < 0)
+    if (member &&
+        (namespace = file_open(root->proc, FORMAT(path, "%d/ns/net", (int)member->key.id))) < 0)
         return;
     struct nl_sock *diag = netlink_open(NETLINK_SOCK_DIAG, namespace);
     state->dumped.count = 0;
@@ -202,7 +214,8 @@ static void find_owners(struct state *state, const struct root *root)
         /* Traffic while the owner sleeps: it has handed the socket on. */
         needed |= moved && connection->socket.inode && (!owner || !owner->ran);
         if (connection->socket.inode)
-            vector_push(&wanted, (struct wanted_socket){connection->socket.inode, &connection->owner});
+            vector_push(&wanted,
+                        (struct wanted_socket){connection->socket.inode, &connection->owner});
     }
     if (owner_left)
         vector_each(holder, &state->holders.all)
@@ -221,8 +234,10 @@ static void list_connection(struct table *table, const struct table *earlier_tab
     struct row *row = earlier ? row_copy(earlier) : row_new(&connections_spec, key);
     if (!earlier) {
         char text[ENDPOINT_SIZE];
-        row_set_string(row, LOCAL, format_endpoint(text, socket->family, socket->local, socket->local_port));
-        row_set_string(row, REMOTE, format_endpoint(text, socket->family, socket->remote, socket->remote_port));
+        row_set_string(row, LOCAL,
+                       format_endpoint(text, socket->family, socket->local, socket->local_port));
+        row_set_string(row, REMOTE,
+                       format_endpoint(text, socket->family, socket->remote, socket->remote_port));
     }
     if (owner) {
         row_copy_cell(row, PID, owner->process, PROCESS_PID);
@@ -291,7 +306,8 @@ static void read_traffic(struct state *state, struct pass *pass, struct table *c
     if (state->error) {
         char reason[128];
         FORMAT(reason, "sock_diag failed: %s", strerror(-state->error));
-        excuse_all(tables, state->error == -EPERM ? "needs root for other network namespaces" : reason);
+        excuse_all(tables,
+                   state->error == -EPERM ? "needs root for other network namespaces" : reason);
     }
     find_owners(state, pass->root);
 
@@ -303,7 +319,8 @@ static void read_traffic(struct state *state, struct pass *pass, struct table *c
         list_connection(connections, pass_earlier(pass, &connections_spec), connection, owner);
         if (!owner)
             continue;
-        add_traffic(&owner->traffic, &process_tcp_spec, owner->key, connection->received, connection->sent);
+        add_traffic(&owner->traffic, &process_tcp_spec, owner->key, connection->received,
+                    connection->sent);
         if (!connection->foreign || !tcp_socket_is_local(&connection->socket)) {
             received += connection->received;
             sent += connection->sent;

@@ -15,6 +15,7 @@
 #define FULL_TURN (55 * SECOND)
 #define MOST_KEEPING_FILES 1024 /* each open file holds a page of kernel memory */
 #define KEEP_FILES_FOR_PASSES 4
+#define HURRIED_PASSES 2 /* the first frame, and the first rates */
 #define PREFETCH_DISTANCE 16
 
 static void open_collector(void *memory, const struct root *root)
@@ -71,7 +72,8 @@ static void add_candidates(struct collector *collector)
     vector_each(pid, &collector->candidates) {
         while (at < all->count && all->items[at].pid < *pid)
             at++;
-        struct process *known = at < all->count && all->items[at].pid == *pid ? &all->items[at] : NULL;
+        struct process *known =
+            at < all->count && all->items[at].pid == *pid ? &all->items[at] : NULL;
         if (known && !(known->flags & GONE))
             continue;
         int64_t clock = collector->use_clocks ? process_clock_ns(*pid) : 0;
@@ -103,14 +105,20 @@ static void mark_watched(struct collector *collector, const int_vector *pids)
 /* Turns go by a hash of the pid, so that nobody is skipped when others come and go. */
 static void mark_turns(struct collector *collector, int64_t elapsed_ns)
 {
-    uint32_t width = (uint32_t)(MIN(to_seconds(elapsed_ns) / to_seconds(FULL_TURN), 1) * UINT32_MAX);
+    uint32_t width =
+        (uint32_t)(MIN(to_seconds(elapsed_ns) / to_seconds(FULL_TURN), 1) * UINT32_MAX);
     vector_each(process, &collector->processes)
         if ((uint32_t)process->pid * UINT32_C(0x9e3779b9) - collector->turn <= width)
             process->flags |= REFRESH;
     collector->turn += width;
 }
 
-/* Those who are read on every pass: the wait of a runnable process grows while its clock stands. */
+/* At start-up the screen should not wait: stat is read for all, and the rest as time allows. */
+static bool in_a_hurry(const struct collector *collector)
+{
+    return collector->pass_number <= HURRIED_PASSES && monotonic_ns() >= collector->deadline_ns;
+}
+
 static void read_due(struct collector *collector)
 {
     vector_each(process, &collector->processes) {
@@ -119,25 +127,25 @@ static void read_due(struct collector *collector)
             continue;
         if (flags & WATCHED || (flags & RAN && flags & ACTIVE))
             keep_files(collector, process, true);
-        if (!collector->use_clocks)
+        if (flags & INCOMPLETE && (flags & RAN || !collector->use_clocks) && in_a_hurry(collector))
+            read_process(collector, process, READ_BRIEFLY);
+        else if (!collector->use_clocks)
             read_process(collector, process, READ_FULLY);
         else if (flags & (RAN | RESTLESS))
             read_process(collector, process, flags & REFRESH ? READ_FULLY : READ_RUNNING);
-        else if (flags & (CHECK | REFRESH))
+        else if (flags & (CHECK | REFRESH) && !(flags & INCOMPLETE && in_a_hurry(collector)))
             read_process(collector, process, READ_IF_CHANGED);
     }
 }
 
-/* At start-up the screen should not wait: stat is read for all, and the rest as time allows. */
 static void read_newcomers(struct collector *collector)
 {
-    int64_t deadline = monotonic_ns() + collector->pass->spare_ns;
     bool in_time = true;
     vector_each(process, &collector->processes) {
         if (process->flags & GONE || (process->row && !(process->flags & INCOMPLETE)))
             continue;
-        in_time = in_time && monotonic_ns() < deadline;
-        if (in_time || (!process->row && collector->pass_number > 1))
+        in_time = in_time && monotonic_ns() < collector->deadline_ns;
+        if (in_time || (!process->row && collector->pass_number > HURRIED_PASSES))
             read_process(collector, process, READ_FULLY);
         else if (!process->row)
             read_process(collector, process, READ_BRIEFLY);
@@ -149,7 +157,8 @@ static void check_orphans(struct collector *collector)
 {
     int_vector ended = {0};
     vector_each(process, &collector->processes)
-        if (process->row && (process->flags & GONE || (process->flags & ZOMBIE && process->flags & RAN)))
+        if (process->row &&
+            (process->flags & GONE || (process->flags & ZOMBIE && process->flags & RAN)))
             vector_push(&ended, process->pid);
     if (ended.count)
         vector_each(process, &collector->processes)
@@ -204,7 +213,8 @@ static void publish(struct collector *collector, struct table *table)
     }
     explain_gaps(collector, table, any_flags);
 
-    struct row *counts = table_add(pass_begin(collector->pass, &process_count_spec), (struct key){0});
+    struct row *counts =
+        table_add(pass_begin(collector->pass, &process_count_spec), (struct key){0});
     row_set(counts, COUNT_PROCESSES, (int64_t)count);
     row_set(counts, COUNT_ZOMBIES, zombies);
 }
@@ -231,6 +241,7 @@ static void sample_processes(void *memory, struct pass *pass)
     mark_watched(collector, &pass->request->watched);
     mark_watched(collector, &pass->request->focus);
     mark_turns(collector, pass->snapshot->interval_ns);
+    collector->deadline_ns = monotonic_ns() + pass->spare_ns;
     read_due(collector);
     read_newcomers(collector);
     errands_finish(pass->errands);

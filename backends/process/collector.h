@@ -11,7 +11,12 @@
 #include "backends/process/users.h"
 
 /* What the kernel passes on to a parent when it reaps a child. */
-enum { USAGE_CPU_NS, USAGE_READ, USAGE_WRITTEN, USAGE_KINDS };
+enum {
+    USAGE_CPU_NS,
+    USAGE_READ,
+    USAGE_WRITTEN,
+    USAGE_KINDS
+};
 
 struct usage {
     uint64_t of[USAGE_KINDS];
@@ -25,7 +30,7 @@ struct books {
     struct ledger ledger;
 
     uint64_t reaped_faults, reaped_cpu_ns;
-    bool reaped_lately; /* a child's I/O may have arrived just after we last read it */
+    bool reaped_lately;  /* a child's I/O may have arrived just after we last read it */
     struct usage seen;   /* its own and its reaped children's, as of the last read */
     struct usage gained; /* from children reaped since the read before; settled in this pass */
     struct usage credit; /* what children that are gone had shown in rows of their own */
@@ -75,7 +80,8 @@ struct collector {
 
     struct pass *pass;
     uint32_t pass_number;
-    bool use_clocks; /* else every process is read on every pass */
+    int64_t deadline_ns; /* for completing rows that were read briefly */
+    bool use_clocks;     /* else every process is read on every pass */
     bool swap_in_use;
     int64_t memory_bytes;
     uint32_t turn; /* how far round the circle of hashed pids the refreshing has come */
@@ -89,7 +95,12 @@ static inline struct process *find_process(const struct collector *collector, in
 }
 
 /* reader.c */
-enum depth { READ_BRIEFLY, READ_IF_CHANGED, READ_RUNNING, READ_FULLY };
+enum depth {
+    READ_BRIEFLY,
+    READ_IF_CHANGED,
+    READ_RUNNING,
+    READ_FULLY
+};
 
 /* Brings the row up to date, or marks the process GONE. */
 void read_process(struct collector *collector, struct process *process, enum depth depth);

@@ -20,12 +20,14 @@ int process_signal(const struct root *root, struct key process, int signal)
 {
     if (!root->own_pids)
         return -EXDEV;
-    /* The descriptor holds on to one process; the check after it proves that it is the right one. */
+    /* The descriptor holds on to one process; the check after it proves that it is the right one.
+     */
     int pid = (int)process.id, pidfd = open_pidfd(root, pid);
     int result = -ESRCH;
     if (process_is(root->proc, pid, process.birth))
-        result = pidfd < 0 ? pidfd
-                           : (syscall(SYS_pidfd_send_signal, pidfd, signal, NULL, 0) < 0 ? -errno : 0);
+        result = pidfd < 0
+                     ? pidfd
+                     : (syscall(SYS_pidfd_send_signal, pidfd, signal, NULL, 0) < 0 ? -errno : 0);
     file_close(&pidfd);
     return result;
 }

@@ -9,8 +9,20 @@
 
 /* smaps walks every page under the process's memory lock, so it gets this share of our time. */
 #define SMAPS_REST_FACTOR 50
+#define OLD_AFTER (5 * SECOND)
 
-enum { PID, PSS, PRIVATE, PEAK_RSS, STALE, OOM_SCORE, CPUS, WAIT_CHANNEL, EXECUTABLE, DIRECTORY };
+enum {
+    PID,
+    PSS,
+    PRIVATE,
+    PEAK_RSS,
+    STALE,
+    OOM_SCORE,
+    CPUS,
+    WAIT_CHANNEL,
+    EXECUTABLE,
+    DIRECTORY
+};
 
 // clang-format off
 static const struct column columns[] = {
@@ -75,7 +87,7 @@ static const struct table_spec limits_spec = {
 
 struct state {
     struct buffer text;
-    int64_t smaps_rest_until_ns;
+    int64_t smaps_read_ns, smaps_rest_until_ns;
 };
 
 static int fetch_file(const char *path, struct buffer *text)
@@ -91,15 +103,17 @@ static void read_smaps(struct state *state, struct pass *pass, struct table *tab
     if (!resting) {
         char path[PATH_MAX];
         FORMAT(path, "%s/proc/%d/smaps_rollup", pass->root->prefix, (int)row->key.id);
-        int64_t began = monotonic_ns();
+        int64_t began = state->smaps_read_ns = monotonic_ns();
         result = errands_ask(pass->errands, fetch_file, path, &state->text);
         state->smaps_rest_until_ns = began + (monotonic_ns() - began) * SMAPS_REST_FACTOR;
     }
-    row_set(row, STALE, resting || result == ERRAND_LATE);
+    row_set(row, STALE,
+            result == ERRAND_LATE ||
+                (resting && table->time_ns - state->smaps_read_ns > OLD_AFTER));
     if (is_denial(result) || result == ERRAND_LATE)
         table_excuse_range(table, PSS, PRIVATE,
                            is_denial(result) ? denied_reason() : "its memory map does not answer");
-    if (earlier && row_number(row, STALE)) {
+    if (earlier && (resting || result == ERRAND_LATE)) {
         row_copy_cell(row, PSS, earlier, PSS);
         row_copy_cell(row, PRIVATE, earlier, PRIVATE);
     } else if (result == 0) {

@@ -41,8 +41,8 @@ int discover(struct discovery *discovery, const struct pass *pass, size_t known,
     uint64_t from = discovery->last_pid_before, middle = discovery->last_pid;
     uint64_t to = read_last_pid(discovery, pass->root), forks = forks_since_boot(pass->snapshot);
     /* More forks than new pids: the numbers went all the way round, or were chosen by hand. */
-    bool explained = from && from <= middle && middle <= to && forks &&
-                     forks - discovery->forks <= to - from;
+    bool explained =
+        from && from <= middle && middle <= to && forks && forks - discovery->forks <= to - from;
     discovery->last_pid_before = middle ? middle : to;
     discovery->last_pid = to;
     discovery->forks = forks;

@@ -10,7 +10,14 @@
 
 #define MOST_FILES 20000
 
-enum { PID, FD, MODE, TYPE, STATE, TARGET };
+enum {
+    PID,
+    FD,
+    MODE,
+    TYPE,
+    STATE,
+    TARGET
+};
 
 // clang-format off
 static const struct column columns[] = {
@@ -40,13 +47,15 @@ static const struct table_spec spec = {
 static const char *file_type(const char *target)
 {
     if (target[0] == '/')
-        return starts_with(target, "/dev/") && !starts_with(target, "/dev/shm/") ? "device" : "file";
+        return starts_with(target, "/dev/") && !starts_with(target, "/dev/shm/") ? "device"
+                                                                                 : "file";
     if (starts_with(target, "pipe:"))
         return "pipe";
     return starts_with(target, "socket:") ? "socket" : "other";
 }
 
-static void add_file(struct table *table, int pid, int directory, int fd, struct socket_names *names)
+static void add_file(struct table *table, int pid, int directory, int fd,
+                     struct socket_names *names)
 {
     char path[32], target[PATH_MAX];
     if (link_read(directory, FORMAT(path, "fd/%d", fd), target, sizeof target) <= 0)
@@ -59,7 +68,9 @@ static void add_file(struct table *table, int pid, int directory, int fd, struct
     struct stat link;
     if (fstatat(directory, path, &link, AT_SYMLINK_NOFOLLOW) == 0)
         row_set_string(row, MODE,
-                       !(link.st_mode & S_IWUSR) ? "r" : link.st_mode & S_IRUSR ? "rw" : "w");
+                       !(link.st_mode & S_IWUSR) ? "r"
+                       : link.st_mode & S_IRUSR  ? "rw"
+                                                 : "w");
 
     uint64_t inode;
     const struct socket_name *socket =

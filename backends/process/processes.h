@@ -36,7 +36,10 @@ enum process_column {
 
 extern const struct table_spec process_spec;
 
-enum { COUNT_PROCESSES, COUNT_ZOMBIES };
+enum {
+    COUNT_PROCESSES,
+    COUNT_ZOMBIES
+};
 
 extern const struct table_spec process_count_spec;
 

@@ -39,7 +39,13 @@ int fetch_command(const char *path, struct buffer *command);
 /* -1 if there is no such process; thread ids are refused. Needs no permission. */
 int64_t process_clock_ns(int pid);
 
-enum task_file { FILE_STAT, FILE_STATM, FILE_IO, FILE_SCHEDSTAT, KEPT_FILE_COUNT };
+enum task_file {
+    FILE_STAT,
+    FILE_STATM,
+    FILE_IO,
+    FILE_SCHEDSTAT,
+    KEPT_FILE_COUNT
+};
 
 #define TASK_TEXT_SIZE 1536
 

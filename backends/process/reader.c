@@ -236,8 +236,8 @@ static void read_io(const struct reading *reading, bool has_reaped)
     struct task_io total, by_threads = {0};
     ssize_t length = read_process_file(&reading->files, FILE_IO, text);
     if (length < 0 || !parse_io(text, &total)) {
-        if (!is_denial(length) || (reading->process->flags & ZOMBIE &&
-                                   row_has(reading->row, PROCESS_READ)))
+        if (!is_denial(length) ||
+            (reading->process->flags & ZOMBIE && row_has(reading->row, PROCESS_READ)))
             return;
         reading->process->flags |= IO_DENIED;
         for (int column = PROCESS_READ; column <= PROCESS_EXITED_WRITE; column++)

@@ -1,9 +1,25 @@
-/* The `threads` table. A process whose row has not changed has not run, nor has any thread of it. */
+/* The `threads` table. A process whose row has not changed has not run, nor has any thread of it.
+ */
 #include "backends/backend.h"
 #include "backends/process/processes.h"
 #include "backends/process/procfs.h"
 
-enum { TID, PID, USER, NICE, STATE, CPU, WAIT, LAST_CPU, READ, WRITE, CPU_TIME, START, NAME, COMMAND };
+enum {
+    TID,
+    PID,
+    USER,
+    NICE,
+    STATE,
+    CPU,
+    WAIT,
+    LAST_CPU,
+    READ,
+    WRITE,
+    CPU_TIME,
+    START,
+    NAME,
+    COMMAND
+};
 
 // clang-format off
 static const struct column columns[] = {

@@ -6,18 +6,44 @@
 #define SENSOR_PERIOD (5 * SECOND)
 
 /* Both tables begin with these, so that one routine fills them. */
-enum { ALL_TICKS, BUSY, USER, NICE, KERNEL, IOWAIT, IRQ, STEAL, FREQUENCY, TEMPERATURE, SHARED };
-enum { CPU_ID = SHARED, CPU_NODE, CPU_PACKAGE, CPU_CORE };
-enum { HOST = SHARED, KERNEL_RELEASE, UPTIME, CPU_COUNT, SWITCHES, FORKS, RUNNING, BLOCKED };
+enum {
+    ALL_TICKS,
+    BUSY,
+    USER,
+    NICE,
+    KERNEL,
+    IOWAIT,
+    IRQ,
+    STEAL,
+    FREQUENCY,
+    TEMPERATURE,
+    SHARED
+};
+enum {
+    CPU_ID = SHARED,
+    CPU_NODE,
+    CPU_PACKAGE,
+    CPU_CORE
+};
+enum {
+    HOST = SHARED,
+    KERNEL_RELEASE,
+    UPTIME,
+    CPU_COUNT,
+    SWITCHES,
+    FORKS,
+    RUNNING,
+    BLOCKED
+};
 
 #define NO_TICK "no clock tick fell in this interval, or there is no earlier reading"
 #define NO_FREQUENCY "neither cpufreq nor /proc/cpuinfo gives one"
 #define NO_THERMOMETER "hwmon has no CPU thermometer here"
 
-#define SHARE_OF_TICKS(name, header, help, rank, more)                                             \
-    {                                                                                              \
-        name, header, KIND_RATIO, UNIT_PERCENT, help, "/proc/stat", NO_TICK, .scale = 100,         \
-            .per = ALL_TICKS, .priority = (rank), .flags = (more)                                  \
+#define SHARE_OF_TICKS(name, header, help, rank, more)                          \
+    {                                                                           \
+        name, header, KIND_RATIO, UNIT_PERCENT, help, "/proc/stat", NO_TICK,    \
+            .scale = 100, .per = ALL_TICKS, .priority = (rank), .flags = (more) \
     }
 
 // clang-format off
@@ -99,7 +125,17 @@ static const struct table_spec cpus_spec = {
 };
 
 /* The fields of a "cpu" line. Guest time is already part of user and nice. */
-enum { T_USER, T_NICE, T_SYSTEM, T_IDLE, T_IOWAIT, T_IRQ, T_SOFTIRQ, T_STEAL, TICK_FIELDS };
+enum {
+    T_USER,
+    T_NICE,
+    T_SYSTEM,
+    T_IDLE,
+    T_IOWAIT,
+    T_IRQ,
+    T_SOFTIRQ,
+    T_STEAL,
+    TICK_FIELDS
+};
 
 struct cpu_ticks {
     int cpu;

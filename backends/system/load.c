@@ -5,7 +5,17 @@
 #include "backends/system/pressure.h"
 #include "util/scan.h"
 
-enum { LOAD_1, LOAD_5, LOAD_15, THREADS, CPU_SOME, MEMORY_SOME, MEMORY_FULL, IO_SOME, IO_FULL };
+enum {
+    LOAD_1,
+    LOAD_5,
+    LOAD_15,
+    THREADS,
+    CPU_SOME,
+    MEMORY_SOME,
+    MEMORY_FULL,
+    IO_SOME,
+    IO_FULL
+};
 
 // clang-format off
 static const struct column columns[] = {

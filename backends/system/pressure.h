@@ -6,8 +6,8 @@
 /* A percentage of the interval, from a counter of microseconds. */
 #define PRESSURE_COLUMN(name, header, help, source, rank)                                          \
     {                                                                                              \
-        name, header, KIND_RATE, UNIT_PERCENT, help, source,                                       \
-            .scale = 1e-4, .flags = COLUMN_FILLS, .priority = (rank)                               \
+        name, header, KIND_RATE, UNIT_PERCENT, help, source, .scale = 1e-4, .flags = COLUMN_FILLS, \
+                                                             .priority = (rank)                    \
     }
 
 /* Sets a cell from the total on the line that starts with `kind`: "some" or "full". */

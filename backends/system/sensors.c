@@ -81,7 +81,8 @@ static void add_coretemp(struct sensors *sensors, int chip, int hwmon, int64_t p
 static int amd_channel(int chip)
 {
     char label[16];
-    return file_read_line(chip, "temp2_label", label, sizeof label) && equals(label, "Tdie") ? 2 : 1;
+    return file_read_line(chip, "temp2_label", label, sizeof label) && equals(label, "Tdie") ? 2
+                                                                                             : 1;
 }
 
 static void find_thermometers(struct sensors *sensors, const struct root *root)

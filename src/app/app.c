@@ -25,15 +25,14 @@ int complain(int status, const char *format, ...)
 
 int app_start(struct app *app, const struct request *request, enum pace pace)
 {
-    static const int ending[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT};
     sigset_t handled;
+    struct sigaction inherited;
     sigemptyset(&handled);
-    array_each(number, ending) {
-        struct sigaction inherited;
-        /* Under nohup, or in a script's background, some are ignored and should stay so. */
-        if (sigaction(*number, NULL, &inherited) == 0 && inherited.sa_handler != SIG_IGN)
-            sigaddset(&handled, *number);
-    }
+    sigaddset(&handled, SIGINT);
+    sigaddset(&handled, SIGTERM);
+    sigaddset(&handled, SIGQUIT);
+    if (sigaction(SIGHUP, NULL, &inherited) == 0 && inherited.sa_handler != SIG_IGN) /* nohup */
+        sigaddset(&handled, SIGHUP);
     if (pace == PACE_SCREEN) {
         sigaddset(&handled, SIGWINCH);
         sigaddset(&handled, SIGTSTP);

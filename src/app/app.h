@@ -4,12 +4,14 @@
 #include "app/options.h"
 #include "app/sampler.h"
 #include "ui/settings.h"
+#include "ui/theme.h"
 
 struct app {
     struct options options;
     struct root root;
     struct schema *schema;
     struct settings settings;
+    struct theme theme;
     char *settings_path;    /* may be NULL */
     string_vector warnings; /* about the settings and the theme */
     struct filter filter;   /* from the command line */

@@ -135,8 +135,8 @@ static int take_entry(void *context, const char *section, const char *key, const
     struct buffer problem = {0};
     char section_name[NAME_SIZE], key_name[NAME_SIZE], *copy = xstrdup(value ? value : "");
     parse->awaits_entry = false;
-    if (!parse->entry(parse->context, normal_name(section_name, section), normal_name(key_name, key),
-                      bare_value(copy), &problem))
+    if (!parse->entry(parse->context, normal_name(section_name, section),
+                      normal_name(key_name, key), bare_value(copy), &problem))
         warn(parse, problem.bytes);
     buffer_free(&problem);
     free(copy);
@@ -192,7 +192,8 @@ void ini_set(struct buffer *text, const char *section, const char *key, const ch
 
 bool parse_switch(const char *value, bool *on, struct buffer *problem)
 {
-    static const char *const words[] = {"no", "yes", "off", "on", "false", "true", "0", "1", "hide", "show"};
+    static const char *const words[] = {"no",   "yes", "off", "on",   "false",
+                                        "true", "0",   "1",   "hide", "show"};
     for (size_t i = 0; i < COUNT_OF(words); i++) {
         if (strcasecmp(value, words[i]) == 0) {
             *on = i % 2;

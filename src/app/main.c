@@ -63,20 +63,31 @@ static void load_settings(struct app *app)
     app->settings.switches[SWITCH_ASCII] |= options->print.ascii;
 }
 
+/* False if --theme names none. One that the settings name only gets a warning. */
+static bool load_theme(struct app *app)
+{
+    const char *no_color = getenv("NO_COLOR"), *asked = app->options.theme;
+    if (asked || (no_color && *no_color))
+        FORMAT(app->settings.theme, "%s", asked ? asked : "monochrome");
+    return theme_load(&app->theme, asked ? asked : app->settings.theme, &app->warnings) || !asked;
+}
+
 static int run(struct app *app)
 {
     struct options *options = &app->options;
     int result = root_open(&app->root, options->sysroot);
     if (result < 0)
         return complain(options->sysroot ? EXIT_USAGE : EXIT_FAILURE, "%scannot open %s/proc: %s",
-                        options->sysroot ? "--sysroot: " : "", options->sysroot ? options->sysroot : "",
-                        strerror(-result));
+                        options->sysroot ? "--sysroot: " : "",
+                        options->sysroot ? options->sysroot : "", strerror(-result));
 
     vector_copy(&app->filter.pids, &options->pids);
     app->filter.by_user = options->user != NULL;
     if (options->user && !user_id(&app->root, options->user, &app->filter.uid))
         return complain(EXIT_USAGE, "-u, --user: there is no user '%s'", options->user);
     load_settings(app);
+    if (!load_theme(app))
+        return complain(EXIT_USAGE, "--theme: %s", app->warnings.items[app->warnings.count - 1]);
 
     if (options->print.format == FORMAT_NONE &&
         (options->output || options->print.tables || !isatty(STDOUT_FILENO)))

@@ -64,7 +64,8 @@ static bool take_pids(void *target, const char *argument, struct buffer *problem
         const char *item = at;
         uint64_t pid;
         if (!scan_u64(&at, &pid) || pid == 0 || pid > INT_MAX || !strchr(separators, *at)) {
-            buffer_printf(problem, "'%.*s' is not a process id", (int)strcspn(item, separators), item);
+            buffer_printf(problem, "'%.*s' is not a process id", (int)strcspn(item, separators),
+                          item);
             return false;
         }
         if (!ints_contain(pids, (int)pid))
@@ -77,7 +78,8 @@ static bool take_pids(void *target, const char *argument, struct buffer *problem
 
 static bool take_format(void *target, const char *argument, struct buffer *problem)
 {
-    static const char *const names[] = {[FORMAT_TEXT] = "text", [FORMAT_JSON] = "json", [FORMAT_CSV] = "csv"};
+    static const char *const names[] = {
+        [FORMAT_TEXT] = "text", [FORMAT_JSON] = "json", [FORMAT_CSV] = "csv"};
     for (enum format format = FORMAT_TEXT; format <= FORMAT_CSV; format++) {
         if (strcasecmp(argument, names[format]) == 0) {
             *(enum format *)target = format;
@@ -180,7 +182,8 @@ bool options_parse(struct options *options, int argc, char **argv, struct buffer
     struct option long_options[COUNT_OF(specs) + 1] = {0};
     char letters[2 * COUNT_OF(specs) + 3] = "+:", *end = letters + 2;
     for (int i = 0; i < (int)COUNT_OF(specs); i++) {
-        long_options[i] = (struct option){specs[i].name, specs[i].argument != NULL, NULL, FIRST_LONG_CODE + i};
+        long_options[i] =
+            (struct option){specs[i].name, specs[i].argument != NULL, NULL, FIRST_LONG_CODE + i};
         if (specs[i].letter)
             *end++ = specs[i].letter;
         if (specs[i].letter && specs[i].argument)

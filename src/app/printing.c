@@ -57,7 +57,11 @@ static bool check_pids(const struct app *app, const struct snapshot *snapshot)
 
 static int print_samples(struct app *app, struct printer *printer, struct output *output)
 {
-    enum { SIGNALS, OUTPUT, SAMPLES };
+    enum {
+        SIGNALS,
+        OUTPUT,
+        SAMPLES
+    };
     bool finishing = false, signalled = false;
     while (!finishing || output->pending.length) {
         bool busy = output->pending.length > 0;
@@ -75,7 +79,8 @@ static int print_samples(struct app *app, struct printer *printer, struct output
         int error = !fds[OUTPUT].revents ? 0 : busy ? write_piece(output) : EPIPE;
         if (error)
             return error == EPIPE ? 0
-                                  : complain(EXIT_FAILURE, "cannot write %s: %s", output->name, strerror(error));
+                                  : complain(EXIT_FAILURE, "cannot write %s: %s", output->name,
+                                             strerror(error));
 
         struct snapshot *snapshot =
             fds[SAMPLES].revents && !finishing ? sampler_take(app->sampler) : NULL;

@@ -8,7 +8,7 @@
 
 #include "app/sources.h"
 
-#define FIRST_RATES_AFTER (150 * MILLISECOND)
+#define FIRST_RATES_AFTER (120 * MILLISECOND)
 #define SPARE_IN_A_HURRY (25 * MILLISECOND)
 #define SPARE_ON_SCREEN (300 * MILLISECOND)
 #define SPARE_UNLIMITED (3600 * SECOND)
@@ -118,8 +118,8 @@ static void *sampler_main(void *argument)
         if (!news.reader_is_behind && monotonic_ns() >= sampler->due_ns) {
             tick(sampler);
         } else if (news.more_detail) {
-            replace_latest(sampler,
-                           sources_add_detail(sampler->sources, sampler->latest, &sampler->request));
+            replace_latest(
+                sampler, sources_add_detail(sampler->sources, sampler->latest, &sampler->request));
             publish(sampler);
         } else {
             wait_for_news(sampler, !news.reader_is_behind);

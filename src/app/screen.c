@@ -54,21 +54,6 @@ static bool choose_columns(const struct app *app, struct ui_setup *setup, struct
     return problem->length == 0;
 }
 
-static int prepare(struct app *app, struct ui_setup *setup)
-{
-    const char *no_color = getenv("NO_COLOR"), *asked = app->options.theme;
-    const char *name = asked ? asked : no_color && *no_color ? "monochrome" : app->settings.theme;
-    if (!theme_load(&setup->theme, name, &app->warnings) && asked)
-        return complain(EXIT_USAGE, "--theme: %s", app->warnings.items[app->warnings.count - 1]);
-    if (name != app->settings.theme)
-        FORMAT(app->settings.theme, "%s", name);
-
-    struct buffer problem = {0};
-    int status = choose_columns(app, setup, &problem) ? 0 : complain(EXIT_USAGE, "%s", problem.bytes);
-    buffer_free(&problem);
-    return status;
-}
-
 static void handle_signals(struct screen_run *run)
 {
     for (int number; (number = app_signal(run->app));) {
@@ -95,7 +80,12 @@ static void handle_sample(struct screen_run *run)
 
 static void loop(struct screen_run *run)
 {
-    enum { KEYS, SIGNALS, SAMPLES, SAVING };
+    enum {
+        KEYS,
+        SIGNALS,
+        SAMPLES,
+        SAVING
+    };
     struct pollfd fds[] = {
         [KEYS] = {terminal_fd(), POLLIN, 0},
         [SIGNALS] = {run->app->signal_fd, POLLIN, 0},
@@ -131,15 +121,19 @@ int run_screen(struct app *app)
     struct ui_setup setup = {
         .schema = app->schema,
         .settings = &app->settings,
+        .theme = app->theme,
         .filter = &app->filter,
         .order = {.reversed = app->options.print.reversed},
         .top = (size_t)app->options.print.top,
         .host = {&run, host_signal, host_renice, host_save, theme_names, theme_load},
     };
-    int status = prepare(app, &setup);
+    struct buffer problem = {0};
+    int status =
+        choose_columns(app, &setup, &problem) ? 0 : complain(EXIT_USAGE, "%s", problem.bytes);
+    buffer_free(&problem);
     if (status == 0)
         status = app_start(app, &(struct request){.interval_ns = app->settings.interval_ns},
-                               PACE_SCREEN);
+                           PACE_SCREEN);
     const char *failure = status == 0 ? terminal_open() : NULL;
     if (failure)
         status = complain(EXIT_FAILURE, "%s; -b prints text instead", failure);

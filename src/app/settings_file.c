@@ -70,7 +70,8 @@ static bool take_general(const struct loading *loading, const char *key, const c
     nearest_offer(&nearest, "delay");
     nearest_offer(&nearest, "theme");
     nearest_offer(&nearest, "sort");
-    buffer_printf(problem, "unknown setting '%s'%s", key, nearest_hint(&nearest, hint, sizeof hint));
+    buffer_printf(problem, "unknown setting '%s'%s", key,
+                  nearest_hint(&nearest, hint, sizeof hint));
     return false;
 }
 
@@ -113,7 +114,7 @@ struct saver {
     pthread_t thread;
     bool started;
 
-    pthread_mutex_t lock; /* guards the rest */
+    pthread_mutex_t lock;  /* guards the rest */
     string_vector changes; /* section, key and value of each */
     bool working;
     int error;
@@ -171,7 +172,8 @@ void saver_set(struct saver *saver, const char *section, const char *key, const 
     if (!saver->working) {
         if (saver->started)
             pthread_join(saver->thread, NULL);
-        saver->error = saver->path ? -pthread_create(&saver->thread, NULL, saver_main, saver) : -ENOENT;
+        saver->error =
+            saver->path ? -pthread_create(&saver->thread, NULL, saver_main, saver) : -ENOENT;
         saver->started = saver->working = saver->error == 0;
         if (saver->error)
             eventfd_write(saver->failed_fd, 1);

@@ -100,7 +100,8 @@ struct snapshot *sources_sample(struct sources *sources, const struct snapshot *
     if (earlier) {
         snapshot->sequence++;
         snapshot->interval_ns = snapshot->time_ns - earlier->time_ns;
-    } else if (file_read_line(pass.root->proc, "sys/kernel/random/boot_id", boot_id, sizeof boot_id)) {
+    } else if (file_read_line(pass.root->proc, "sys/kernel/random/boot_id", boot_id,
+                              sizeof boot_id)) {
         snapshot->boot_id = text_from(boot_id);
     }
     vector_each(source, &sources->all)

@@ -12,7 +12,8 @@
 
 static char *themes_directory(void)
 {
-    char *config = config_directory(), *themes = xformat("%s/themes", config ? config : "/nonexistent");
+    char *config = config_directory(),
+         *themes = xformat("%s/themes", config ? config : "/nonexistent");
     free(config);
     return themes;
 }

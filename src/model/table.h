@@ -15,7 +15,7 @@ struct table {
     atomic_uint references;
     const struct table_spec *spec;
     int64_t time_ns;   /* monotonic: rates are measured against this */
-    int64_t uptime_ns; /* the observed machine's boot clock: ages are measured against this */
+    int64_t uptime_ns; /* the observed machine's boot clock, for ages; -1 if unknown */
     VECTOR(struct row *) rows;
     VECTOR(struct excuse) excuses;
     bool disordered; /* rows were added out of key order, and table_seal is still to come */
@@ -36,7 +36,8 @@ static inline void table_share_next(struct table *table, struct row *row)
     vector_push(&table->rows, row_ref(row));
 }
 
-/* Says why a column, or the whole table, is unknown for some rows or all. The first reason stays. */
+/* Says why a column, or the whole table, is unknown for some rows or all. The first reason stays.
+ */
 void table_excuse(struct table *table, int column, const char *format, ...) PRINTF_LIKE(3);
 /* The same for the columns from `first` to `last`. */
 void table_excuse_range(struct table *table, int first, int last, const char *reason);

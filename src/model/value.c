@@ -24,7 +24,7 @@ static bool counts_from_zero(const struct field *field, const struct table *befo
 {
     if (before->spec->starts_at_zero)
         return true;
-    return field->birth >= 0 && row_has(row, field->birth) &&
+    return field->birth >= 0 && before->uptime_ns >= 0 && row_has(row, field->birth) &&
            row_number(row, field->birth) >= before->uptime_ns - BIRTH_SLACK;
 }
 
@@ -83,7 +83,7 @@ static bool derive(const struct snapshot *snapshot, const struct field *field, s
     case KIND_AGE:
         *number = MAX(0, to_seconds(snapshot->now[field->slot]->uptime_ns) -
                              to_seconds(row_number(row, cell)));
-        return true;
+        return snapshot->now[field->slot]->uptime_ns >= 0;
     case KIND_RATE:
     case KIND_RATE_OF:
         return counter_rate(snapshot, field, record, cell, number);

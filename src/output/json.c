@@ -46,7 +46,8 @@ static void add_row(struct buffer *out, const struct section *section, size_t li
         if (value.text)
             json_string(out, value.text->bytes);
         else
-            buffer_add_string(out, value.known ? value_exact(number, field->column, value) : "null");
+            buffer_add_string(out,
+                              value.known ? value_exact(number, field->column, value) : "null");
         has_null[i] |= !value.known;
     }
     buffer_add_char(out, '}');
@@ -78,7 +79,8 @@ void print_json(const struct printer *printer, const struct snapshot *snapshot, 
     char time[TIME_TEXT_SIZE], number[NUMBER_SIZE];
     struct buffer missing = {0};
     buffer_add_char(&missing, '{');
-    buffer_printf(out, "{\"time\":\"%s\",\"interval_seconds\":%s", format_utc(time, snapshot->wall_ns),
+    buffer_printf(out, "{\"time\":\"%s\",\"interval_seconds\":%s",
+                  format_utc(time, snapshot->wall_ns),
                   format_exact(number, to_seconds(snapshot->interval_ns), 6));
 
     vector_each(section, &printer->sections) {

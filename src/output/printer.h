@@ -5,7 +5,12 @@
 #include "model/view.h"
 #include "util/buffer.h"
 
-enum format { FORMAT_NONE, FORMAT_TEXT, FORMAT_JSON, FORMAT_CSV };
+enum format {
+    FORMAT_NONE,
+    FORMAT_TEXT,
+    FORMAT_JSON,
+    FORMAT_CSV
+};
 
 /* What the user asked for, as typed. The lists are comma-separated, and each may be NULL. */
 struct print_choice {

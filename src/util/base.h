@@ -16,7 +16,7 @@
 #define PRINTF_LIKE(at) __attribute__((format(printf, at, (at) + 1)))
 
 // NOLINTBEGIN(bugprone-macro-parentheses): `item` is a name being declared
-#define array_each(item, array)                                                                    \
+#define array_each(item, array) \
     for (__typeof__(&(array)[0]) item = (array); item < (array) + COUNT_OF(array); item++)
 // NOLINTEND(bugprone-macro-parentheses)
 

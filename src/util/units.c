@@ -116,7 +116,7 @@ static double scan_time_unit(const char **cursor)
     static const struct {
         const char *name;
         double seconds;
-    } units[] = {{"ms", 1e-3}, {"min", 60}, {"sec", 1},  {"s", 1},
+    } units[] = {{"ms", 1e-3}, {"min", 60}, {"sec", 1},   {"s", 1},
                  {"m", 60},    {"h", 3600}, {"d", 86400}, {"w", 604800}};
     *cursor += strspn(*cursor, " ");
     array_each(unit, units) {

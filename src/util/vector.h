@@ -3,58 +3,59 @@
 
 #include "util/base.h"
 
-#define VECTOR(type)                                                                               \
-    struct {                                                                                       \
-        type *items;                                                                               \
-        size_t count, capacity;                                                                    \
+#define VECTOR(type)            \
+    struct {                    \
+        type *items;            \
+        size_t count, capacity; \
     }
 
 #define vector_item_size(v) sizeof(__typeof__(*(v)->items))
 
-#define vector_reserve(v, wanted)                                                                  \
+#define vector_reserve(v, wanted) \
     ((v)->items = vector_grow((v)->items, &(v)->capacity, (wanted), vector_item_size(v)))
 
 /* Appends a value and yields its address. */
-#define vector_push(v, ...)                                                                        \
-    (vector_reserve(v, (v)->count + 1), (v)->items[(v)->count] = __VA_ARGS__,                      \
+#define vector_push(v, ...)                                                   \
+    (vector_reserve(v, (v)->count + 1), (v)->items[(v)->count] = __VA_ARGS__, \
      &(v)->items[(v)->count++])
 
 /* Sets the length; items added this way hold no defined value. */
 #define vector_resize(v, length) (vector_reserve(v, length), (v)->count = (length))
 
-#define vector_copy(to, from)                                                                      \
-    (vector_resize(to, (from)->count),                                                             \
-     (from)->count ? memcpy((to)->items, (from)->items, (from)->count * vector_item_size(to))      \
+#define vector_copy(to, from)                                                                 \
+    (vector_resize(to, (from)->count),                                                        \
+     (from)->count ? memcpy((to)->items, (from)->items, (from)->count * vector_item_size(to)) \
                    : NULL)
 
-#define vector_insert(v, at, ...)                                                                  \
-    (vector_reserve(v, (v)->count + 1),                                                            \
-     memmove((v)->items + (at) + 1, (v)->items + (at), ((v)->count++ - (at)) * vector_item_size(v)), \
+#define vector_insert(v, at, ...)                          \
+    (vector_reserve(v, (v)->count + 1),                    \
+     memmove((v)->items + (at) + 1, (v)->items + (at),     \
+             ((v)->count++ - (at)) * vector_item_size(v)), \
      (v)->items[at] = __VA_ARGS__)
 
-#define vector_remove(v, at)                                                                       \
+#define vector_remove(v, at) \
     memmove((v)->items + (at), (v)->items + (at) + 1, (--(v)->count - (at)) * vector_item_size(v))
 
-#define vector_sort(v, compare)                                                                    \
+#define vector_sort(v, compare) \
     ((v)->count > 1 ? qsort((v)->items, (v)->count, vector_item_size(v), compare) : (void)0)
 
 /* The item that compares equal to `*wanted` in a sorted vector, or NULL. */
-#define vector_search(v, wanted, compare)                                                          \
-    ((__typeof__((v)->items))((v)->count ? bsearch(wanted, (v)->items, (v)->count,                 \
-                                                   vector_item_size(v), compare)                   \
+#define vector_search(v, wanted, compare)                                          \
+    ((__typeof__((v)->items))((v)->count ? bsearch(wanted, (v)->items, (v)->count, \
+                                                   vector_item_size(v), compare)   \
                                          : NULL))
 
-#define vector_swap(a, b)                                                                          \
-    do {                                                                                           \
-        __typeof__(*(a)) swapped = *(a);                                                           \
-        *(a) = *(b);                                                                               \
-        *(b) = swapped;                                                                            \
+#define vector_swap(a, b)                \
+    do {                                 \
+        __typeof__(*(a)) swapped = *(a); \
+        *(a) = *(b);                     \
+        *(b) = swapped;                  \
     } while (0)
 
 #define vector_free(v) (free((v)->items), (v)->items = NULL, (v)->count = (v)->capacity = 0)
 
 // NOLINTBEGIN(bugprone-macro-parentheses): `item` is a name being declared
-#define vector_each(item, v)                                                                       \
+#define vector_each(item, v) \
     for (__typeof__(*(v)->items) *item = (v)->items; item && item < (v)->items + (v)->count; item++)
 // NOLINTEND(bugprone-macro-parentheses)
 

@@ -23,30 +23,39 @@ static void gather(const struct ui *ui, load_vector *loads)
 {
     const struct snapshot *snapshot = ui->shown;
     const struct relation *cpus = schema_relation(ui->schema, "cpus");
-    const struct field *busy = relation_field(cpus, "busy_percent"), *user = relation_field(cpus, "user_percent");
+    const struct field *busy = relation_field(cpus, "busy_percent"),
+                       *user = relation_field(cpus, "user_percent");
     const struct field *node = relation_field(cpus, "numa_node");
     struct view view = {0};
     view_build(&view, snapshot, &(struct query){cpus});
     vector_each(cpu, &view.records)
-        vector_push(loads, (struct cpu_load){(int)field_value(snapshot, node, *cpu).number, (int)cpu->now->key.id,
-                                             field_value(snapshot, busy, *cpu), field_value(snapshot, user, *cpu).number});
+        vector_push(loads,
+                    (struct cpu_load){(int)field_value(snapshot, node, *cpu).number,
+                                      (int)cpu->now->key.id, field_value(snapshot, busy, *cpu),
+                                      field_value(snapshot, user, *cpu).number});
     view_free(&view);
 }
 
-static void draw_bar(struct canvas *canvas, struct rect rect, const struct cpu_load *load, int id_width)
+static void draw_bar(struct canvas *canvas, struct rect rect, const struct cpu_load *load,
+                     int id_width)
 {
     char number[NUMBER_SIZE], text[NUMBER_SIZE + 1];
-    struct pen id = pen_in(canvas, cut_left(&rect, id_width)), percent = pen_in(canvas, cut_right(&rect, 5));
+    struct pen id = pen_in(canvas, cut_left(&rect, id_width)),
+               percent = pen_in(canvas, cut_right(&rect, 5));
     double busy = load->busy.number;
     pen_right(&id, STYLE_DIM, format_fixed(number, load->id, 0));
     pen_right(&percent, busy < 0.5 ? STYLE_DIM : STYLE_TEXT,
               load->busy.known ? FORMAT(text, "%s%%", format_fixed(number, busy, 0)) : "-");
     cut_left(&rect, 1);
-    draw_meter(canvas, rect, (struct segment[]){{load->user / 100, STYLE_CPU}, {(busy - load->user) / 100, STYLE_KERNEL}}, 2);
+    draw_meter(canvas, rect,
+               (struct segment[]){{load->user / 100, STYLE_CPU},
+                                  {(busy - load->user) / 100, STYLE_KERNEL}},
+               2);
 }
 
 /* Takes the lines that it needs off the bottom; false if that would be more than `most_lines`. */
-static bool draw_bars(struct canvas *canvas, struct rect *rect, const load_vector *loads, int most_lines)
+static bool draw_bars(struct canvas *canvas, struct rect *rect, const load_vector *loads,
+                      int most_lines)
 {
     int count = (int)loads->count, most_columns = MAX((rect->width + 2) / (NARROWEST_BAR + 2), 1);
     int columns = CLAMP((count + 3) / 4, MIN(count, 2), most_columns);
@@ -62,7 +71,8 @@ static bool draw_bars(struct canvas *canvas, struct rect *rect, const load_vecto
     int pitch = (rect->width + 2) / columns;
     struct rect area = cut_bottom(rect, lines);
     for (int i = 0; i < count; i++)
-        draw_bar(canvas, (struct rect){area.x + i / lines * pitch, area.y + i % lines, pitch - 2, 1},
+        draw_bar(canvas,
+                 (struct rect){area.x + i / lines * pitch, area.y + i % lines, pitch - 2, 1},
                  &loads->items[i], id_width);
     return true;
 }
@@ -75,7 +85,8 @@ struct grid {
 static size_t run_end(const load_vector *loads, size_t first, const struct grid *grid)
 {
     size_t end = first;
-    while (end < loads->count && (!grid->by_node || loads->items[end].node == loads->items[first].node))
+    while (end < loads->count &&
+           (!grid->by_node || loads->items[end].node == loads->items[first].node))
         end++;
     return end;
 }
@@ -90,8 +101,8 @@ static int grid_lines(const load_vector *loads, const struct grid *grid)
     return lines;
 }
 
-static void draw_run(struct canvas *canvas, struct rect *area, const struct cpu_load *loads, int count,
-                     const struct grid *grid)
+static void draw_run(struct canvas *canvas, struct rect *area, const struct cpu_load *loads,
+                     int count, const struct grid *grid)
 {
     struct pen pen = {canvas};
     for (int first = 0; first < count; first += grid->per_cell) {
@@ -105,7 +116,10 @@ static void draw_run(struct canvas *canvas, struct rect *area, const struct cpu_
         double busy = 0;
         for (int i = first; i < first + members; i++)
             busy += loads[i].busy.number / members;
-        pen_symbol(&pen, busy < 3 ? STYLE_BORDER : busy < 90 ? STYLE_CPU : STYLE_WARNING,
+        pen_symbol(&pen,
+                   busy < 3    ? STYLE_BORDER
+                   : busy < 90 ? STYLE_CPU
+                               : STYLE_WARNING,
                    loads[first].busy.known ? level_symbol(busy / 100) : SYMBOL('-', '-'));
     }
 }
@@ -117,7 +131,8 @@ static int draw_cells(struct canvas *canvas, struct rect *rect, load_vector *loa
     int nodes = 1;
     for (size_t i = 1; i < loads->count; i++)
         nodes += loads->items[i].node != loads->items[i - 1].node;
-    struct grid grid = {.by_node = nodes > 1 && nodes <= MIN(most_lines, MOST_NODE_LINES), .per_cell = 1};
+    struct grid grid = {.by_node = nodes > 1 && nodes <= MIN(most_lines, MOST_NODE_LINES),
+                        .per_cell = 1};
     grid.width = MAX(rect->width - (grid.by_node ? 3 : 0), 1);
     while (grid_lines(loads, &grid) > most_lines)
         grid.per_cell++;
@@ -136,17 +151,20 @@ static void draw_shares(struct subject system, struct rect line)
         const char *label, *name;
         enum style style;
     } shares[] = {
-        {"user", "cpu_user_percent", STYLE_CPU},       {"sys", "cpu_system_percent", STYLE_KERNEL},
-        {"iowait", "cpu_iowait_percent", STYLE_WARNING}, {"steal", "cpu_steal_percent", STYLE_WARNING},
+        {"user", "cpu_user_percent", STYLE_CPU},
+        {"sys", "cpu_system_percent", STYLE_KERNEL},
+        {"iowait", "cpu_iowait_percent", STYLE_WARNING},
+        {"steal", "cpu_steal_percent", STYLE_WARNING},
         {"irq", "cpu_irq_percent", STYLE_KERNEL},
     };
     struct pen pen = pen_in(&system.ui->canvas, line);
     array_each(share, shares) {
         char text[NUMBER_SIZE];
         struct value value = subject_value(system, share->name);
-        bool roomy = line.width >= 48;
+        bool roomy = line.width >= 46;
         pen_figure(&pen, share->label, value.number < 0.5 ? STYLE_DIM : share->style,
-                   roomy || !value.known ? subject_text(text, system, share->name) : format_fixed(text, value.number, 0));
+                   roomy || !value.known ? subject_text(text, system, share->name)
+                                         : format_fixed(text, value.number, 0));
         pen.x -= !roomy;
     }
 }
@@ -170,7 +188,8 @@ void draw_cpu_panel(struct ui *ui, struct rect rect)
     load_vector loads = {0};
     gather(ui, &loads);
     int most_lines = panel.inside.height - MAX(panel.inside.height / 3, 1);
-    if (loads.count > 1 && most_lines > 0 && !draw_bars(&ui->canvas, &panel.inside, &loads, most_lines)) {
+    if (loads.count > 1 && most_lines > 0 &&
+        !draw_bars(&ui->canvas, &panel.inside, &loads, most_lines)) {
         int per_cell = draw_cells(&ui->canvas, &panel.inside, &loads, most_lines);
         if (per_cell > 1)
             pen_text(&panel.bottom, STYLE_DIM, FORMAT(note, " %d CPUs a cell ", per_cell));

@@ -12,14 +12,18 @@ static void draw_cpus(struct ui *ui, struct page *page, struct rect rect)
     struct subject system = system_subject(ui);
     struct rect band = cut_top(&rect, band_height(rect));
     if (band.width >= 76) {
-        struct panel panel = draw_graph_panel(system, "Pressure", "cpu_pressure_percent",
-                                              subject_graph(system, "cpu_pressure_percent", STYLE_WARNING),
-                                              cut_right(&band, band.width * 3 / 8));
+        struct panel panel =
+            draw_graph_panel(system, "Pressure", "cpu_pressure_percent",
+                             subject_graph(system, "cpu_pressure_percent", STYLE_WARNING),
+                             cut_right(&band, band.width * 3 / 8));
         char text[NUMBER_SIZE], note[64];
-        panel_note(&panel.top, STYLE_DIM, FORMAT(note, "running %s", subject_text(text, system, "running_threads")));
+        panel_note(&panel.top, STYLE_DIM,
+                   FORMAT(note, "running %s", subject_text(text, system, "running_threads")));
+        panel_note(
+            &panel.bottom, STYLE_DIM,
+            FORMAT(note, "switches %s", subject_text(text, system, "context_switches_per_second")));
         panel_note(&panel.bottom, STYLE_DIM,
-                   FORMAT(note, "switches %s", subject_text(text, system, "context_switches_per_second")));
-        panel_note(&panel.bottom, STYLE_DIM, FORMAT(note, "forks %s", subject_text(text, system, "forks_per_second")));
+                   FORMAT(note, "forks %s", subject_text(text, system, "forks_per_second")));
     }
     draw_cpu_panel(ui, band);
     stack_lists(ui, page, rect);

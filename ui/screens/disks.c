@@ -1,7 +1,11 @@
 /* The Disks tab: devices, file systems, and the processes that use them. */
 #include "ui/screens/screens.h"
 
-enum { DEVICES, FILESYSTEMS, PROCESSES };
+enum {
+    DEVICES,
+    FILESYSTEMS,
+    PROCESSES
+};
 
 static void open_disks(struct ui *ui, struct page *page)
 {
@@ -12,10 +16,11 @@ static void open_disks(struct ui *ui, struct page *page)
     list = page_add_list(ui, page, "File systems", "filesystems", NULL);
     list->meter = "used_percent";
 
-    list = page_add_list(ui, page, "Processes", "processes",
-                         "pid,read_bytes_per_second,write_bytes_per_second,command,user,state,"
-                         "exited_children_write_bytes_per_second,exited_children_read_bytes_per_second,"
-                         "container,major_faults_per_second,cpu_percent");
+    list = page_add_list(
+        ui, page, "Processes", "processes",
+        "pid,read_bytes_per_second,write_bytes_per_second,command,user,state,"
+        "exited_children_write_bytes_per_second,exited_children_read_bytes_per_second,"
+        "container,major_faults_per_second,cpu_percent");
     list->order.field = relation_field(list->relation, "read_bytes_per_second");
 }
 
@@ -29,7 +34,8 @@ static void draw_disks(struct ui *ui, struct page *page, struct rect rect)
     struct rect side = cut_right(&band, band.width >= 76 ? band.width * 3 / 8 : 0);
     if (one) {
         draw_flow_panel(disk, &disk_flow, text_or(subject_value(disk, "name").text, "-"), band);
-        draw_graph_panel(disk, "Busy", "busy_percent", subject_graph(disk, "busy_percent", STYLE_CPU), side);
+        draw_graph_panel(disk, "Busy", "busy_percent",
+                         subject_graph(disk, "busy_percent", STYLE_CPU), side);
     } else {
         draw_flow_panel(system, &system_disk_flow, "All disks", band);
         draw_graph_panel(system, "Pressure", "io_pressure_percent",

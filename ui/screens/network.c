@@ -1,19 +1,26 @@
 /* The Network tab: interfaces, RDMA ports, and TCP traffic by process and connection. */
 #include "ui/screens/screens.h"
 
-enum { INTERFACES, RDMA_PORTS, PROCESSES, CONNECTIONS };
+enum {
+    INTERFACES,
+    RDMA_PORTS,
+    PROCESSES,
+    CONNECTIONS
+};
 
 static void open_network(struct ui *ui, struct page *page)
 {
     page_add_list(ui, page, "Interfaces", "interfaces", NULL);
     page_add_list(ui, page, "RDMA ports", "rdma_ports", NULL)->optional = true;
 
-    struct list *list = page_add_list(ui, page, "TCP by process", "processes",
-                                      "pid,receive_bytes_per_second,transmit_bytes_per_second,command,user,"
-                                      "container,cpu_percent");
+    struct list *list =
+        page_add_list(ui, page, "TCP by process", "processes",
+                      "pid,receive_bytes_per_second,transmit_bytes_per_second,command,user,"
+                      "container,cpu_percent");
     list->order.field = relation_field(list->relation, "receive_bytes_per_second");
 
-    page_add_list(ui, page, "Busiest connections", "connections", NULL)->empty = "No TCP connection is carrying data";
+    page_add_list(ui, page, "Busiest connections", "connections", NULL)->empty =
+        "No TCP connection is carrying data";
 }
 
 static void draw_tcp_panel(struct ui *ui, struct rect rect)
@@ -23,7 +30,8 @@ static void draw_tcp_panel(struct ui *ui, struct rect rect)
     struct subject system = system_subject(ui);
     struct panel panel = draw_panel(&ui->canvas, rect, "TCP", false);
     char text[NUMBER_SIZE];
-    pen_format(&panel.top, STYLE_DIM, "%s connections ", subject_text(text, system, "tcp_connections"));
+    pen_format(&panel.top, STYLE_DIM, "%s connections ",
+               subject_text(text, system, "tcp_connections"));
 
     struct pen pen = pen_in(&ui->canvas, cut_top(&panel.inside, 1));
     pen_field(&pen, system, "retransmits", "tcp_retransmits_per_second");

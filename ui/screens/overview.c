@@ -6,10 +6,11 @@ static void draw_pressure(struct subject system, struct rect line)
     struct pen pen = pen_in(&system.ui->canvas, line);
     if (line.width >= 32)
         pen_text(&pen, STYLE_DIM, "pressure ");
-    else if (line.width >= 24)
+    else if (line.width >= 23)
         pen_text(&pen, STYLE_DIM, "psi ");
-    static const char *const resources[][2] = {
-        {"cpu", "cpu_pressure_percent"}, {"mem", "memory_pressure_percent"}, {"io", "io_pressure_percent"}};
+    static const char *const resources[][2] = {{"cpu", "cpu_pressure_percent"},
+                                               {"mem", "memory_pressure_percent"},
+                                               {"io", "io_pressure_percent"}};
     array_each(resource, resources) {
         pen_field(&pen, system, (*resource)[0], (*resource)[1]);
         pen.x -= line.width < 40;
@@ -43,9 +44,11 @@ static void draw_memory_panel(struct ui *ui, struct rect rect)
         return;
     double size = subject_value(system, "memory_total_bytes").number;
     double percent = subject_value(system, "memory_used_percent").number;
-    pen_format(&panel.top, style_of_fill(percent, STYLE_TEXT), "%s ", subject_text(used, system, "memory_used_bytes"));
+    pen_format(&panel.top, style_of_fill(percent, STYLE_TEXT), "%s ",
+               subject_text(used, system, "memory_used_bytes"));
     if (pen_room(&panel.top) >= 9)
-        pen_format(&panel.top, STYLE_DIM, "of %s ", subject_text(total, system, "memory_total_bytes"));
+        pen_format(&panel.top, STYLE_DIM, "of %s ",
+                   subject_text(total, system, "memory_total_bytes"));
 
     if (subject_value(system, "cpu_pressure_percent").known || !ui->shown->interval_ns)
         draw_pressure(system, cut_bottom(&inside, 1));
@@ -53,7 +56,9 @@ static void draw_memory_panel(struct ui *ui, struct rect rect)
     draw_memory_figures(system, first, second);
     double cache = size > 0 ? subject_value(system, "memory_cache_bytes").number / size : 0;
     draw_meter(&ui->canvas, cut_bottom(&inside, 1),
-               (struct segment[]){{percent / 100, style_of_fill(percent, STYLE_MEMORY)}, {cache, STYLE_CACHE, true}}, 2);
+               (struct segment[]){{percent / 100, style_of_fill(percent, STYLE_MEMORY)},
+                                  {cache, STYLE_CACHE, true}},
+               2);
 
     struct graph graph = subject_graph(system, "memory_used_bytes", STYLE_MEMORY);
     graph.top = size;
@@ -63,7 +68,8 @@ static void draw_memory_panel(struct ui *ui, struct rect rect)
 }
 
 /* Names the busiest row of a table by one column, if it is busy at all. */
-static void note_busiest(struct ui *ui, struct pen *pen, const char *table, const char *name, double least)
+static void note_busiest(struct ui *ui, struct pen *pen, const char *table, const char *name,
+                         double least)
 {
     const struct field *field = schema_field(ui->schema, table, name);
     struct view view = {0};
@@ -73,7 +79,8 @@ static void note_busiest(struct ui *ui, struct pen *pen, const char *table, cons
         char figure[NUMBER_SIZE], note[96];
         struct value row_name = view_value(&view, 0, relation_field(field->relation, "name"));
         panel_note(pen, style_of_value(field->column, most),
-                   FORMAT(note, "%s %s", text_or(row_name.text, "-"), with_unit(figure, field->column, most)));
+                   FORMAT(note, "%s %s", text_or(row_name.text, "-"),
+                          with_unit(figure, field->column, most)));
     }
     view_free(&view);
 }
@@ -90,7 +97,8 @@ static void draw_io_panels(struct ui *ui, struct rect rect)
 {
     struct subject system = system_subject(ui);
     if (rect.width >= 64 || rect.height >= 10) {
-        struct rect disk = rect.width >= 64 ? cut_left(&rect, rect.width / 2) : cut_top(&rect, rect.height / 2);
+        struct rect disk =
+            rect.width >= 64 ? cut_left(&rect, rect.width / 2) : cut_top(&rect, rect.height / 2);
         struct pen below = draw_flow_panel(system, &system_disk_flow, "Disk", disk).bottom;
         note_busiest(ui, &below, "disks", "busy_percent", 1);
         below = draw_flow_panel(system, &system_network_flow, "Network", rect).bottom;
@@ -113,9 +121,10 @@ static void draw_overview(struct ui *ui, struct page *page, struct rect rect)
 {
     struct rect band = cut_top(&rect, band_height(rect));
     if (band.width >= 76)
-        draw_io_panels(ui, cut_right(&band, band.width >= 180 ? band.width * 2 / 5 : MAX(band.width * 3 / 10, 27)));
+        draw_io_panels(ui, cut_right(&band, band.width >= 180 ? band.width * 2 / 5
+                                                              : MAX(band.width * 3 / 10, 26)));
     if (band.width >= 48)
-        draw_memory_panel(ui, cut_right(&band, MAX(band.width * 2 / 5, 26)));
+        draw_memory_panel(ui, cut_right(&band, MAX(band.width * 2 / 5, 27)));
     draw_cpu_panel(ui, band);
     stack_lists(ui, page, rect);
 }

@@ -10,8 +10,10 @@ const struct screen *const tab_screens[] = {
 };
 
 const struct flow disk_flow = {"read", "read_bytes_per_second", "write", "write_bytes_per_second"};
-const struct flow network_flow = {"rx", "receive_bytes_per_second", "tx", "transmit_bytes_per_second"};
-const struct flow system_disk_flow = {"read", "disk_read_bytes_per_second", "write", "disk_write_bytes_per_second"};
+const struct flow network_flow = {"rx", "receive_bytes_per_second", "tx",
+                                  "transmit_bytes_per_second"};
+const struct flow system_disk_flow = {"read", "disk_read_bytes_per_second", "write",
+                                      "disk_write_bytes_per_second"};
 const struct flow system_network_flow = {"rx", "network_receive_bytes_per_second", "tx",
                                          "network_transmit_bytes_per_second"};
 
@@ -78,9 +80,11 @@ void pen_flow(struct pen *pen, struct subject subject, const struct flow *flow)
     if (pen_room(pen) < (int)(strlen(in_text) + strlen(out_text)) + MIN(letters, 2) * 2 + 3)
         return;
     pen_format(pen, STYLE_IN, "%.*s ", letters, flow->in_label);
-    pen_format(pen, subject_value(subject, flow->in_column).number > 0 ? STYLE_TEXT : STYLE_DIM, "%s ", in_text);
+    pen_format(pen, subject_value(subject, flow->in_column).number > 0 ? STYLE_TEXT : STYLE_DIM,
+               "%s ", in_text);
     pen_format(pen, STYLE_OUT, "%.*s ", letters, flow->out_label);
-    pen_text(pen, subject_value(subject, flow->out_column).number > 0 ? STYLE_TEXT : STYLE_DIM, out_text);
+    pen_text(pen, subject_value(subject, flow->out_column).number > 0 ? STYLE_TEXT : STYLE_DIM,
+             out_text);
     pen_symbol(pen, STYLE_TEXT, BLANK);
 }
 
@@ -89,11 +93,12 @@ void draw_flow_graph(struct subject subject, const struct flow *flow, struct rec
     struct graph in = subject_graph(subject, flow->in_column, STYLE_IN);
     struct graph out = subject_graph(subject, flow->out_column, STYLE_OUT);
     out.hangs = true;
-    if (rect.height == 1) {
+    if (rect.height >= 3) {
+        draw_graph(&subject.ui->canvas, cut_bottom(&rect, rect.height / 2), &out);
+    } else { /* too low for two: one graph of their sum */
         in.plus = out.series;
         in.style = STYLE_ACCENT;
     }
-    draw_graph(&subject.ui->canvas, cut_bottom(&rect, rect.height / 2), &out);
     draw_graph(&subject.ui->canvas, rect, &in);
 }
 
@@ -107,7 +112,8 @@ void note_span(const struct ui *ui, struct panel *panel)
 static bool explain_absence(struct subject subject, const char *name, struct rect rect)
 {
     const struct field *field = relation_field(subject.relation, name);
-    const char *reason = field && subject.record.now ? field_excuse(subject.ui->shown, field) : NULL;
+    const char *reason =
+        field && subject.record.now ? field_excuse(subject.ui->shown, field) : NULL;
     if (!reason || subject_value(subject, name).known)
         return false;
     while (*reason && rect.height > 0) {
@@ -119,10 +125,13 @@ static bool explain_absence(struct subject subject, const char *name, struct rec
     return true;
 }
 
-struct panel draw_flow_panel(struct subject subject, const struct flow *flow, const char *title, struct rect rect)
+struct panel draw_flow_panel(struct subject subject, const struct flow *flow, const char *title,
+                             struct rect rect)
 {
     struct panel panel = draw_panel(&subject.ui->canvas, rect, title, false);
-    struct pen figures = pen_room(&panel.top) >= 22 ? panel.top : pen_in(panel.top.canvas, cut_top(&panel.inside, 1));
+    struct pen figures = pen_room(&panel.top) >= 22
+                             ? panel.top
+                             : pen_in(panel.top.canvas, cut_top(&panel.inside, 1));
     pen_flow(&figures, subject, flow);
     if (rect_is_empty(panel.inside) || explain_absence(subject, flow->in_column, panel.inside))
         return panel;
@@ -131,8 +140,8 @@ struct panel draw_flow_panel(struct subject subject, const struct flow *flow, co
     return panel;
 }
 
-struct panel draw_graph_panel(struct subject subject, const char *title, const char *name, struct graph graph,
-                              struct rect rect)
+struct panel draw_graph_panel(struct subject subject, const char *title, const char *name,
+                              struct graph graph, struct rect rect)
 {
     char text[NUMBER_SIZE];
     struct panel panel = draw_panel(&subject.ui->canvas, rect, title, false);
@@ -180,7 +189,8 @@ void stack_lists(struct ui *ui, struct page *page, struct rect rect)
             list_draw(ui, page->lists[i], cut_top(&rect, heights[i]), i == page->focus);
 }
 
-static void keep_series(struct ui *ui, const struct relation *relation, struct key key, const char *const *names)
+static void keep_series(struct ui *ui, const struct relation *relation, struct key key,
+                        const char *const *names)
 {
     for (; *names; names++)
         history_series(&ui->history, relation_field(relation, *names), key);
@@ -193,13 +203,21 @@ void keep_history(struct ui *ui)
         size_t most_rows;
         const char *columns[10];
     } kept[] = {
-        {"system", 1,
-         {"cpu_percent", "memory_used_bytes", "cpu_pressure_percent", "io_pressure_percent", "disk_read_bytes_per_second",
-          "disk_write_bytes_per_second", "network_receive_bytes_per_second", "network_transmit_bytes_per_second"}},
+        {"system",
+         1,
+         {"cpu_percent", "memory_used_bytes", "cpu_pressure_percent", "io_pressure_percent",
+          "disk_read_bytes_per_second", "disk_write_bytes_per_second",
+          "network_receive_bytes_per_second", "network_transmit_bytes_per_second"}},
         {"cpus", 256, {"busy_percent"}},
-        {"disks", MOST_ROWS_WITH_HISTORY, {"read_bytes_per_second", "write_bytes_per_second", "busy_percent"}},
-        {"interfaces", MOST_ROWS_WITH_HISTORY, {"receive_bytes_per_second", "transmit_bytes_per_second"}},
-        {"rdma_ports", MOST_ROWS_WITH_HISTORY, {"receive_bytes_per_second", "transmit_bytes_per_second"}},
+        {"disks",
+         MOST_ROWS_WITH_HISTORY,
+         {"read_bytes_per_second", "write_bytes_per_second", "busy_percent"}},
+        {"interfaces",
+         MOST_ROWS_WITH_HISTORY,
+         {"receive_bytes_per_second", "transmit_bytes_per_second"}},
+        {"rdma_ports",
+         MOST_ROWS_WITH_HISTORY,
+         {"receive_bytes_per_second", "transmit_bytes_per_second"}},
     };
     array_each(entry, kept) {
         const struct relation *relation = schema_relation(ui->schema, entry->table);
@@ -211,7 +229,8 @@ void keep_history(struct ui *ui)
 
 void keep_process_history(struct ui *ui, struct record process)
 {
-    static const char *const columns[] = {"cpu_percent", "rss_bytes", "read_bytes_per_second", "write_bytes_per_second", NULL};
+    static const char *const columns[] = {"cpu_percent", "rss_bytes", "read_bytes_per_second",
+                                          "write_bytes_per_second", NULL};
     const struct field *cpu = schema_field(ui->schema, "processes", "cpu_percent");
     if (field_value(ui->shown, cpu, process).number >= 1)
         keep_series(ui, cpu->relation, process.now->key, columns);

@@ -4,12 +4,18 @@
 
 #define SIDE_BY_SIDE_WIDTH 150
 
-enum { THREADS, FILES, LIMITS };
+enum {
+    THREADS,
+    FILES,
+    LIMITS
+};
 
 char *process_label(char out[PROCESS_LABEL_SIZE], const struct ui *ui, struct record process)
 {
-    struct value name = field_value(ui->shown, schema_field(ui->schema, "processes", "name"), process);
-    return format_into(out, PROCESS_LABEL_SIZE, "%d (%s)", (int)process.now->key.id, text_or(name.text, "-"));
+    struct value name =
+        field_value(ui->shown, schema_field(ui->schema, "processes", "name"), process);
+    return format_into(out, PROCESS_LABEL_SIZE, "%d (%s)", (int)process.now->key.id,
+                       text_or(name.text, "-"));
 }
 
 void open_process(struct ui *ui, struct record process)
@@ -55,7 +61,8 @@ static void draw_fact(struct subject subject, const char *label, const char *nam
         pen_format(&pen, STYLE_DIM, "- (%s)", field_reason(subject.ui->shown, field));
 }
 
-static void draw_figures(struct subject process, struct subject details, struct rect first, struct rect second)
+static void draw_figures(struct subject process, struct subject details, struct rect first,
+                         struct rect second)
 {
     struct pen pen = pen_in(&process.ui->canvas, first);
     pen_field(&pen, process, "user", "user");
@@ -70,7 +77,8 @@ static void draw_figures(struct subject process, struct subject details, struct 
     pen_field(&pen, details, "CPUs", "allowed_cpus");
 
     pen = pen_in(&process.ui->canvas, second);
-    pen_field(&pen, details, subject_value(details, "stale").number != 0 ? "PSS (stale)" : "PSS", "pss_bytes");
+    pen_field(&pen, details, subject_value(details, "stale").number != 0 ? "PSS (stale)" : "PSS",
+              "pss_bytes");
     pen_field(&pen, details, "private", "private_bytes");
     pen_field(&pen, details, "peak", "peak_rss_bytes");
     pen_field(&pen, process, "swap", "swap_bytes");
@@ -91,18 +99,22 @@ static void draw_facts(struct subject process, const char *title, struct rect *r
         rest += wrap_length(&ui->canvas, rest, rect->width - 4);
 
     struct panel panel = draw_panel(&ui->canvas, cut_top(rect, lines + 5), title, false);
-    panel_note(&panel.bottom, STYLE_DIM, *rest ? "Enter shows the whole command" : "Enter shows every figure");
+    panel_note(&panel.bottom, STYLE_DIM,
+               *rest ? "Enter shows the whole command" : "Enter shows every figure");
     while (lines--) {
         struct pen pen = pen_in(&ui->canvas, cut_top(&panel.inside, 1));
-        size_t length = lines ? wrap_length(&ui->canvas, command, panel.inside.width) : strlen(command);
+        size_t length =
+            lines ? wrap_length(&ui->canvas, command, panel.inside.width) : strlen(command);
         pen.bold = true;
-        pen_format(&pen, STYLE_TEXT, "%.*s", (int)length - (length && command[length - 1] == ' '), command);
+        pen_format(&pen, STYLE_TEXT, "%.*s", (int)length - (length && command[length - 1] == ' '),
+                   command);
         command += length;
     }
     struct rect first = cut_top(&panel.inside, 1), second = cut_top(&panel.inside, 1);
     draw_figures(process, details, first, second);
     if (panel.inside.width >= 100)
-        draw_fact(details, "program", "executable", cut_right(&panel.inside, panel.inside.width / 2));
+        draw_fact(details, "program", "executable",
+                  cut_right(&panel.inside, panel.inside.width / 2));
     draw_fact(details, "directory", "working_directory", panel.inside);
 }
 
@@ -112,17 +124,21 @@ static void draw_lists(struct ui *ui, struct page *page, struct rect rect)
         page->lists[i]->rows_shown = 0;
     if (rect.width >= SIDE_BY_SIDE_WIDTH) {
         struct rect left = cut_left(&rect, rect.width / 2);
-        list_draw(ui, page->lists[THREADS], cut_top(&left, (left.height + 1) / 2), page->focus == THREADS);
+        list_draw(ui, page->lists[THREADS], cut_top(&left, (left.height + 1) / 2),
+                  page->focus == THREADS);
         list_draw(ui, page->lists[LIMITS], left, page->focus == LIMITS);
         list_draw(ui, page->lists[FILES], rect, page->focus == FILES);
     } else if (rect.height >= 18) {
         stack_lists(ui, page, rect);
     } else {
         char note[64];
-        struct pen top = pen_in(&ui->canvas, (struct rect){rect.x + rect.width / 2, rect.y, rect.width / 2 - 1, rect.height >= 4});
+        struct pen top = pen_in(&ui->canvas, (struct rect){rect.x + rect.width / 2, rect.y,
+                                                           rect.width / 2 - 1, rect.height >= 4});
         list_draw(ui, page->lists[page->focus], rect, true);
         if (!page->lists[page->focus]->filter.words)
-            panel_note(&top, STYLE_ACCENT, FORMAT(note, "f: %s", page->lists[(page->focus + 1) % page->list_count]->title));
+            panel_note(
+                &top, STYLE_ACCENT,
+                FORMAT(note, "f: %s", page->lists[(page->focus + 1) % page->list_count]->title));
     }
 }
 
@@ -169,7 +185,8 @@ static void show_everything(struct ui *ui, struct page *page)
     list_every_figure(process, "Figures");
 }
 
-const struct screen process_screen = {"Process", "processes", open_lists, draw_process, show_everything};
+const struct screen process_screen = {"Process", "processes", open_lists, draw_process,
+                                      show_everything};
 
 static void open_members(struct ui *ui, struct page *page)
 {

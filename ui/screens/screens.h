@@ -5,7 +5,8 @@
 
 /* In the order of their numbers; ends with NULL. */
 extern const struct screen *const tab_screens[];
-extern const struct screen overview_screen, processes_screen, cpus_screen, disks_screen, network_screen, process_screen;
+extern const struct screen overview_screen, processes_screen, cpus_screen, disks_screen,
+    network_screen, process_screen;
 
 void open_process(struct ui *ui, struct record process);
 /* The processes whose `field` has this text. */
@@ -49,10 +50,11 @@ extern const struct flow disk_flow, network_flow, system_disk_flow, system_netwo
 /* The two figures on one line; with more room, a graph of each, mirrored. */
 void pen_flow(struct pen *pen, struct subject subject, const struct flow *flow);
 void draw_flow_graph(struct subject subject, const struct flow *flow, struct rect rect);
-struct panel draw_flow_panel(struct subject subject, const struct flow *flow, const char *title, struct rect rect);
+struct panel draw_flow_panel(struct subject subject, const struct flow *flow, const char *title,
+                             struct rect rect);
 /* One graph, with its present value after the title. */
-struct panel draw_graph_panel(struct subject subject, const char *title, const char *name, struct graph graph,
-                              struct rect rect);
+struct panel draw_graph_panel(struct subject subject, const char *title, const char *name,
+                              struct graph graph, struct rect rect);
 /* Notes the time that the panel's graphs cover. */
 void note_span(const struct ui *ui, struct panel *panel);
 
@@ -60,5 +62,6 @@ void draw_cpu_panel(struct ui *ui, struct rect rect);
 
 /* How high a band of graphs should be on a page of this height; 0 if there is no room for one. */
 int band_height(struct rect page);
-/* Gives each of the page's lists what it needs, the last one the rest, and leaves out what cannot fit. */
+/* Gives each of the page's lists what it needs, the last one the rest, and leaves out what cannot
+ * fit. */
 void stack_lists(struct ui *ui, struct page *page, struct rect rect);

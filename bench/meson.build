@@ -1,0 +1,7 @@
+crowd = executable(
+  'crowd',
+  'crowd.c',
+  dependencies: dependency('threads'),
+  override_options: ['b_sanitize=none'],
+  build_by_default: get_option('tests').enabled(),
+)

@@ -1,0 +1,76 @@
+"""Formatting, lint, types, and which folder may include which."""
+
+import os
+import re
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+MAY_INCLUDE = {
+    "src/util": {"util"},
+    "src/model": {"util", "model"},
+    "backends": {"util", "model", "backends"},
+    "src/output": {"util", "model", "output"},
+    "ui": {"util", "model", "ui"},
+    "src/app": {"util", "model", "backends", "output", "ui", "app"},
+}
+CODE = ["src", "backends", "ui", "tests", "bench", "scripts"]
+
+
+@pytest.fixture(autouse=True)
+def in_project(project, monkeypatch):
+    monkeypatch.chdir(project)
+
+
+def files(project, pattern, folders=CODE):
+    found = sorted(str(p.relative_to(project)) for f in folders for p in (project / f).rglob(pattern))
+    assert found
+    return found
+
+
+def complaints(*command):
+    result = subprocess.run(command, capture_output=True, text=True)
+    return result.stdout + result.stderr if result.returncode else ""
+
+
+def test_clang_format(project):
+    assert complaints("clang-format", "--dry-run", "--Werror", *files(project, "*.[ch]")) == ""
+
+
+def test_clang_tidy(project, build):
+    tidy = lambda path: complaints("clang-tidy", "--quiet", "-p", build, path)
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        found = "".join(pool.map(tidy, files(project, "*.c")))
+    assert not found, found
+
+
+def test_pyflakes(project):
+    assert complaints(sys.executable, "-m", "pyflakes", *files(project, "*.py")) == ""
+
+
+def test_mypy(project, build):
+    options = ["--strict", "--ignore-missing-imports", "--cache-dir", build / "mypy"]
+    sources = files(project, "*.py", ["bench", "scripts"])
+    assert complaints(sys.executable, "-m", "mypy", *options, *sources) == ""
+
+
+def test_shellcheck(project):
+    scripts = [
+        path
+        for path in files(project, "*", [*CODE, ".ci"])
+        if os.path.isfile(path) and re.match(rb"#!.*sh\b|# shellcheck", (project / path).read_bytes())
+    ]
+    assert "scripts/test" in scripts
+    assert complaints("shellcheck", "--external-sources", *scripts) == ""
+
+
+@pytest.mark.parametrize("folder", MAY_INCLUDE)
+def test_includes_go_one_way(project, folder):
+    for path in files(project, "*.[ch]", [folder]):
+        source = (project / path).read_text()
+        assert set(re.findall(r'#include "(\w+)/', source)) <= MAY_INCLUDE[folder], path
+        assert "curses.h" not in source or path == "ui/terminal.c"
+        if folder in ("src/model", "src/output", "ui"):
+            assert not re.search(r'"/?(proc|sys)/|\b(file_open|file_read\w*)\(', source), path

@@ -1,0 +1,125 @@
+import contextlib
+import json
+import os
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from support.machine import Machine
+from support.program import NOBODY, PATIENCE, Stream
+from support.terminal import Terminal
+from support.workloads import Sandbox, Workload
+
+PROJECT = Path(__file__).resolve().parent.parent
+
+
+def pytest_addoption(parser):
+    parser.addoption("--build", type=Path, default=PROJECT / "build/test", help="the build to test")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("root") and os.geteuid() != 0:
+        pytest.skip("needs root")
+
+
+@pytest.fixture(scope="session")
+def project():
+    return PROJECT
+
+
+@pytest.fixture(scope="session")
+def build(request):
+    return request.config.getoption("--build").resolve()
+
+
+@pytest.fixture(scope="session")
+def binary(build):
+    """A copy that any user may run, away from the checkout."""
+    with tempfile.TemporaryDirectory() as folder:
+        os.chmod(folder, 0o755)
+        yield shutil.copy(build / "hwtop", folder)
+
+
+@pytest.fixture
+def cleanup():
+    with contextlib.ExitStack() as stack:
+        yield lambda thing: stack.enter_context(contextlib.closing(thing))
+
+
+class Hwtop:
+    """Each way of running it takes `env`, `prefix` (such as a sandbox's) and `ordinary`."""
+
+    def __init__(self, binary, config, cleanup):
+        self.binary, self.config, self.cleanup = binary, config, cleanup
+        self.settings = config / "hwtop/hwtop.ini"
+
+    def launch(self, arguments, env=None, prefix=(), ordinary=False):
+        environment = {
+            "PATH": os.environ["PATH"],
+            "TERM": "xterm-256color",
+            "LANG": "C.UTF-8",
+            "XDG_CONFIG_HOME": str(self.config),
+            "UBSAN_OPTIONS": "halt_on_error=1:print_stacktrace=1",
+        }
+        if ordinary and os.geteuid() == 0:
+            prefix = [*prefix, "setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
+            environment["XDG_CONFIG_HOME"] = "/nonexistent"
+        return [*prefix, self.binary, *map(str, arguments)], {**environment, **(env or {})}
+
+    def run(self, *arguments, **how):
+        command, env = self.launch(arguments, **how)
+        return subprocess.run(command, env=env, capture_output=True, timeout=3 * PATIENCE)
+
+    def print(self, *arguments, **how):
+        result = self.run("-n", 1, "-d", 0.1, *arguments, **how)
+        assert (result.returncode, result.stderr.decode()) == (0, "")
+        return result.stdout.decode()
+
+    def sample(self, *arguments, **how):
+        return json.loads(self.print("--format", "json", *arguments, **how))
+
+    def stream(self, *arguments, **how):
+        """Returns once its first sample is out, so that what happens next is seen."""
+        command, env = self.launch(["--format", "json", "-d", 0.25, *arguments], **how)
+        stream = self.cleanup(Stream(command, env=env))
+        stream.first = stream.next()
+        return stream
+
+    def screen(self, *arguments, size=(120, 40), controlling=True, **how):
+        command, env = self.launch(["-d", 0.2, *arguments], **how)
+        return self.cleanup(Terminal(command, size, controlling, env=env))
+
+
+@pytest.fixture
+def hwtop(binary, tmp_path, cleanup):
+    return Hwtop(binary, tmp_path / "config", cleanup)
+
+
+@pytest.fixture
+def machine(tmp_path):
+    return Machine(tmp_path / "machine")
+
+
+@pytest.fixture
+def workload(cleanup):
+    return lambda script, **options: cleanup(Workload(script, **options))
+
+
+@pytest.fixture
+def sandbox(cleanup):
+    if subprocess.run(["unshare", "-pnf", "--mount-proc", "true"], capture_output=True).returncode:
+        pytest.skip("needs root, and permission to make namespaces")
+    return cleanup(Sandbox())
+
+
+@pytest.fixture
+def on_disk(build):
+    """A folder on a real disk: writes to tmpfs are not I/O."""
+    with tempfile.TemporaryDirectory(dir=build) as folder:
+        kind = subprocess.check_output(["stat", "-f", "-c", "%T", folder], text=True).strip()
+        if kind in ("tmpfs", "ramfs"):
+            pytest.skip("the build folder is not on a disk")
+        yield Path(folder)

@@ -1,0 +1,196 @@
+"""The collector reads only what ran, and must still know what reading everything would."""
+
+import os
+import signal
+from pathlib import Path
+
+import pytest
+from pytest import approx
+
+from support.program import amount, eventually, row
+
+ONLY_PROCESSES = ("--tables", "processes")
+
+CHURN = """
+    import random
+    random.seed(7)
+    def member():
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])
+        kept = []
+        while signal.sigwait([signal.SIGUSR1]):
+            action = random.randrange(6)
+            if action == 0:
+                kept.append(b"x" * (1 << 20))
+            elif action == 1:
+                threading.Thread(target=time.sleep, args=(600,)).start()
+            elif action == 2:
+                open("/proc/self/comm", "w").write(f"named {random.randrange(99)}")
+            elif action == 3:
+                os.execvp("sleep", ["sleep", str(random.randrange(600, 700))])
+            elif action == 4:
+                os.nice(1)
+            elif not os.fork():
+                time.sleep(600)
+    import signal
+    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])
+    members = []
+    while True:
+        step()
+        for _ in range(150):
+            choice = random.random()
+            if choice < 0.25 or not members:
+                members.append(os.fork() or member())
+            elif choice < 0.4:
+                pid = members.pop(random.randrange(len(members)))
+                os.kill(pid, 9)
+                if choice < 0.35:
+                    os.waitpid(pid, 0)
+            else:
+                os.kill(random.choice(members), signal.SIGUSR1 if choice < 0.95 else signal.SIGSTOP)
+            time.sleep(0.003)
+        time.sleep(0.3)
+"""
+COMPARED = "pid ppid user name command state threads nice virtual_bytes rss_bytes swap_bytes".split()
+
+
+def test_under_churn_it_agrees_with_reading_every_process(hwtop, sandbox, workload):
+    churn = workload(CHURN, prefix=sandbox.prefix)
+    stream = hwtop.stream("-d", 0.1, *ONLY_PROCESSES, prefix=sandbox.prefix)
+    facts = lambda sample: {
+        process["pid"]: [process[name] for name in COMPARED]
+        for process in sample["processes"]
+        if process["name"] != "hwtop"
+    }
+    for _ in range(3):
+        churn.tell()
+        stream.take(6)
+        churn.listen()
+        oracle = hwtop.sample("--sysroot", "/", *ONLY_PROCESSES, prefix=sandbox.prefix)
+        stream.drain()
+        quick = stream.settle()[-1]
+        assert facts(quick) == facts(oracle)
+        for process in oracle["processes"]:
+            if process["name"] != "hwtop":
+                ours = row(quick, "processes", pid=process["pid"])["cpu_time_seconds"]
+                assert ours == approx(process["cpu_time_seconds"], abs=0.021)
+    assert len(facts(oracle)) > 50
+
+
+def test_sleeping_processes_are_not_reread(hwtop, workload):
+    workload("for _ in range(300):\n    os.fork() or time.sleep(600)")
+    stream = hwtop.stream("--tables", "processes", "--columns", "pid,cpu_percent")
+    reads = lambda: int(Path(f"/proc/{stream.process.pid}/io").read_text().split()[5])
+    stream.settle()
+    before = reads()
+    stream.take(4)
+    assert (reads() - before) / 4 < 200
+
+
+def test_threads_are_not_taken_for_processes(hwtop, workload):
+    process = workload("""
+        step()
+        thread = threading.Thread(target=time.sleep, args=(600,))
+        thread.start()
+        step(thread.native_id)
+    """)
+    stream = hwtop.stream(*ONLY_PROCESSES)
+    tid = int(process.go())
+    sample = stream.settle()[-1]
+    assert row(sample, "processes", pid=tid) is None
+    assert row(sample, "processes", pid=process.pid)["threads"] == 2
+
+
+def test_a_named_process_shows_a_change_from_outside_at_once(hwtop, workload):
+    sleeper = workload("")
+    stream = hwtop.stream("-p", sleeper.pid, *ONLY_PROCESSES)
+    os.setpriority(os.PRIO_PROCESS, sleeper.pid, 11)
+    assert stream.settle()[-1]["processes"][0]["nice"] == 11
+
+
+@pytest.mark.full
+def test_any_process_shows_a_change_from_outside_within_a_minute(hwtop, workload):
+    sleepers = [workload("").pid for _ in range(10)]
+    stream = hwtop.stream("-d", 1, "--tables", "processes", "--columns", "pid,nice")
+    for pid in sleepers:
+        os.setpriority(os.PRIO_PROCESS, pid, 11)
+    stream.until(lambda s: all(row(s, "processes", pid=pid)["nice"] == 11 for pid in sleepers), 60)
+
+
+def test_a_reused_pid_inherits_nothing(hwtop, sandbox):
+    sandbox.start("sh -c 'while :; do :; done' old-name", pid=500)
+    stream = hwtop.stream("-d", 0.5, *ONLY_PROCESSES, prefix=sandbox.prefix)
+    assert row(stream.next(), "processes", pid=500)["cpu_time_seconds"] > 0.3
+    sandbox.end(500)
+    assert sandbox.start("sleep 600", pid=500) == 500
+    sample = stream.until(lambda s: (row(s, "processes", pid=500) or {}).get("name") == "sleep")
+    new = row(sample, "processes", pid=500)
+    assert new["command"] == "sleep 600"
+    assert new["cpu_time_seconds"] < 0.1 and new["cpu_percent"] < 20 and new["age_seconds"] < 1.2
+
+
+def test_a_process_is_found_after_pids_wrap(hwtop, sandbox):
+    for _ in range(8):
+        sandbox.start("sleep 600")
+    sandbox.start("sleep 600", pid=9000)
+    stream = hwtop.stream(*ONLY_PROCESSES, prefix=sandbox.prefix)
+    stream.take(2)
+    sandbox.start("sleep 601", pid=400)
+    assert row(stream.settle()[-1], "processes", pid=400)["command"] == "sleep 601"
+
+
+def test_a_new_name_has_no_tail_of_the_old(hwtop, workload):
+    process = workload("""
+        step()
+        start, end = map(int, open("/proc/self/stat").read().rsplit(")")[-1].split()[45:47])
+        ctypes.memmove(start, b"server: /var/a/b [idle]".ljust(end - start, b"\\0"), end - start)
+        step()
+        os.execvp("sleep", ["sleep", "600"])
+    """)
+    stream = hwtop.stream("-p", process.pid, *ONLY_PROCESSES)
+    process.go()
+    assert stream.settle()[-1]["processes"][0]["command"] == "server: /var/a/b [idle]"
+    process.tell()
+    sample = stream.until(lambda sample: sample["processes"][0]["name"] == "sleep")
+    assert sample["processes"][0]["command"] in ("sleep 600", "sleep")
+    assert stream.next()["processes"][0]["command"] == "sleep 600"
+
+
+def test_a_zombie_falls_back_to_its_name(hwtop, workload):
+    parent = workload("step(os.fork() or os.execvp('true', ['true', 'x']))")
+    eventually(lambda: " Z " in Path(f"/proc/{parent.said}/stat").read_text())
+    sample = hwtop.sample("-p", parent.said)
+    assert (sample["processes"][0]["state"], sample["processes"][0]["command"]) == ("Z", "true")
+    assert sample["system"]["zombies"] >= 1
+
+
+@pytest.mark.parametrize("level", [1, 2])
+def test_under_hidepid_system_figures_still_work(hwtop, sandbox, level):
+    sandbox.sh(f"mount -o remount,hidepid={level} /proc")
+    stream = hwtop.stream(prefix=sandbox.prefix, ordinary=True)
+    sandbox.start("sleep 600")
+    sample = stream.settle()[-1]
+    assert [process["name"] for process in sample["processes"]] == ["hwtop"]
+    assert sample["system"]["memory_total_bytes"] > 0
+    assert sample["system"]["cpu_percent"] is not None
+
+
+def test_processes_that_exit_mid_read_are_skipped(hwtop, workload):
+    storm = workload("step()\nwhile True:\n    os.fork() or os._exit(0)\n    os.wait()")
+    storm.tell()
+    for sample in hwtop.stream("-d", 0.02, "--tables", "processes,threads").take(60):
+        pids = [process["pid"] for process in sample["processes"]]
+        assert len(pids) == len(set(pids)) and storm.pid in pids
+        assert all(process["name"] and process["command"] for process in sample["processes"])
+
+
+def test_rates_use_the_time_that_really_passed(hwtop, workload):
+    """As after a suspend, a tick comes late: no spike, and no burst of short samples."""
+    worker = workload("step()\nburn(0.5)\ntime.sleep(0.7)")
+    stream = hwtop.stream("-p", worker.pid, *ONLY_PROCESSES)
+    stream.process.send_signal(signal.SIGSTOP)
+    worker.go()
+    stream.process.send_signal(signal.SIGCONT)
+    samples = stream.take(4)
+    assert max(sample["interval_seconds"] for sample in samples) > 1.1
+    assert min(sample["interval_seconds"] for sample in samples) > 0.18
+    assert amount(samples, "processes", "cpu_percent") == approx(50, abs=6)

@@ -1,0 +1,93 @@
+"""Running the real hwtop and reading what it prints."""
+
+import json
+import os
+import select
+import signal
+import subprocess
+import time
+
+NOBODY = 65534
+PATIENCE = float(os.environ.get("HWTOP_TEST_PATIENCE", 20))
+
+
+def eventually(check, timeout=PATIENCE):
+    deadline = time.monotonic() + timeout
+    while not (result := check()):
+        assert time.monotonic() < deadline, "it never came true"
+        time.sleep(0.02)
+    return result
+
+
+def row(sample, table, **match):
+    """The one row of a table with these values, or None."""
+    found = [r for r in sample[table] if all(r[key] == value for key, value in match.items())]
+    assert len(found) <= 1, found
+    return found[0] if found else None
+
+
+def amount(samples, table, column, **match):
+    """What a rate adds up to over the samples."""
+    total = 0
+    for sample in samples:
+        found = sample[table] if table == "system" else row(sample, table, **match)
+        total += ((found and found[column]) or 0) * sample["interval_seconds"]
+    return total
+
+
+def reject_constant(name):
+    raise AssertionError(f"{name} is not JSON")
+
+
+class Stream:
+    """hwtop printing JSON Lines."""
+
+    def __init__(self, command, **options):
+        self.process = subprocess.Popen(
+            command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, bufsize=0, **options
+        )
+        self.pending = b""
+
+    def ready(self, timeout):
+        fd = self.process.stdout.fileno()
+        while b"\n" not in self.pending and select.select([fd], [], [], timeout)[0]:
+            chunk = os.read(fd, 1 << 20)
+            assert chunk, self.process.stderr.read().decode()
+            self.pending += chunk
+        return b"\n" in self.pending
+
+    def next(self):
+        assert self.ready(PATIENCE), "no sample came"
+        line, self.pending = self.pending.split(b"\n", 1)
+        return json.loads(line.decode(), parse_constant=reject_constant)
+
+    def take(self, count):
+        return [self.next() for _ in range(count)]
+
+    def drain(self):
+        """The samples printed so far."""
+        samples = []
+        while self.ready(0):
+            samples.append(self.next())
+        return samples
+
+    def settle(self):
+        """All samples up to one that was taken wholly after this call."""
+        return self.drain() + self.take(2)
+
+    def until(self, check, timeout=PATIENCE):
+        deadline = time.monotonic() + timeout
+        while not check(sample := self.next()):
+            assert time.monotonic() < deadline, f"never true; the last sample was {sample}"
+        return sample
+
+    def close(self):
+        """A closed pipe must end it quietly, which also lets the sanitizers have their say."""
+        self.process.send_signal(signal.SIGCONT)
+        self.process.stdout.close()
+        try:
+            status = self.process.wait(PATIENCE)
+        finally:
+            self.process.kill()
+        with self.process.stderr as errors:
+            assert (status, errors.read().decode()) == (0, "")

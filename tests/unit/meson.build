@@ -1,0 +1,14 @@
+cmocka = dependency('cmocka', required: get_option('tests'), include_type: 'system')
+if not cmocka.found()
+  subdir_done()
+endif
+
+foreach name : ['util', 'errand', 'model', 'backends', 'ui']
+  test(
+    name,
+    executable('test_' + name, 'test_' + name + '.c', dependencies: [internals, cmocka]),
+    env: {'CMOCKA_MESSAGE_OUTPUT': 'TAP', 'UBSAN_OPTIONS': 'halt_on_error=1'},
+    protocol: 'tap',
+    workdir: meson.project_source_root(),
+  )
+endforeach

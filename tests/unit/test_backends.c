@@ -1,0 +1,112 @@
+#include "backends/backend.h"
+#include "backends/mounts.h"
+#include "backends/network/links.h"
+#include "backends/process/procfs.h"
+#include "tests/unit/unit.h"
+
+#define STAT_TAIL                                                                                  \
+    "S 7 8 9 0 -1 4194560 11 12 13 14 15 16 17 18 -21 -5 3 0 22 23 24 18446744073709551615 1 1 0 " \
+    "0 0 0 0 0 0 0 0 0 17 39 0 0\n"
+
+TEST(stat_is_right_whatever_the_name)
+{
+    uint64_t seed = 6;
+    for (int round = 0; round < 5000; round++) {
+        static const char alphabet[] = "() \nRS1-\xff";
+        char name[16] = "", line[256];
+        struct task_stat stat;
+        for (uint32_t i = 0, length = random_below(&seed, 16); i < length; i++)
+            name[i] = alphabet[random_below(&seed, sizeof alphabet - 1)];
+        assert_true(parse_stat(FORMAT(line, "42 (%s) " STAT_TAIL, name), &stat));
+        assert_string_equal(stat.name, name);
+        assert_true(stat.state == 'S' && stat.ppid == 7 && stat.nice == -5 && stat.threads == 3);
+        assert_true(stat.cpu_ticks == 31 && stat.reaped_cpu_ticks == 35 && stat.start_ticks == 22);
+        assert_true(stat.priority == -21 && stat.rss_pages == 24 && stat.last_cpu == 39);
+    }
+}
+
+TEST(a_cut_stat_line_is_refused_until_it_reaches_rss)
+{
+    const char *whole = "42 (name) " STAT_TAIL;
+    size_t enough = (size_t)(strstr(whole, " 24 ") - whole) + 2;
+    for (size_t length = 0; length <= strlen(whole); length++) {
+        char *cut = xformat("%.*s", (int)length, whole);
+        struct task_stat stat;
+        assert_int_equal(parse_stat(cut, &stat), length >= enough);
+        free(cut);
+    }
+}
+
+TEST(mountinfo_with_escapes_tags_and_rubbish)
+{
+    char text[] =
+        "nonsense\n1 0 8:1\n"
+        "36 35 98:2 /sub /mnt/a\\040b ro,noatime shared:1 master:2 - ext4 /dev/a rw,x=1\n";
+    char *cursor = text;
+    struct mount mount;
+    assert_true(mount_next(&cursor, &mount));
+    assert_string_equal(mount.point, "/mnt/a b");
+    assert_string_equal(mount.root, "/sub");
+    assert_string_equal(mount.type, "ext4");
+    assert_true(has_option(mount.mount_options, "ro") && !has_option(mount.mount_options, "atime"));
+    assert_false(mount_next(&cursor, &mount));
+}
+
+TEST(a_card_below_a_paravirtual_one_is_not_counted_twice)
+{
+    struct link links[] = {
+        {1, .kind = "loopback"},  {2, .kind = "device"}, {3, 2, .kind = "device"},
+        {4, 5, .kind = "device"}, {5, .kind = "bond"},   {6, .kind = "veth", .leads_outside = true},
+    };
+    links_choose_total(&(link_vector){links, COUNT_OF(links), 0});
+    array_each(link, links)
+        assert_int_equal(link->in_total, link->index == 2 || link->index == 4);
+}
+
+static const char *unit_suffix(const struct column *column)
+{
+    static const char *const suffixes[] = {
+        [UNIT_PERCENT] = "_percent", [UNIT_BYTES] = "_bytes", [UNIT_SECONDS] = "_seconds",
+        [UNIT_CELSIUS] = "_celsius", [UNIT_HERTZ] = "_hertz", [UNIT_BITS] = "_bits_per_second",
+    };
+    if (column_is_rate(column) && column->unit == UNIT_BYTES)
+        return "_bytes_per_second";
+    if (column_is_rate(column) && column->unit == UNIT_COUNT)
+        return "_per_second";
+    return suffixes[column->unit] ? suffixes[column->unit] : "";
+}
+
+static void check_field(const struct field *field)
+{
+    const struct column *column = field->column;
+    assert_ptr_equal(relation_field(field->relation, column->name), field);
+    if (field_is_internal(field))
+        return;
+    if (!ends_with(column->name, unit_suffix(column)))
+        fail_msg("%s does not end in its unit", column->name);
+    assert_int_equal(strspn(column->name, "abcdefghijklmnopqrstuvwxyz0123456789_"),
+                     strlen(column->name));
+    assert_true(column->header && column->help && column->source);
+    assert_true(!column->after || relation_field(field->relation, column->after));
+    array_each(name, column->ranks_with)
+        assert_true(!*name || relation_field(field->relation, *name));
+}
+
+TEST(every_column_is_well_declared)
+{
+    struct schema *schema = backends_schema();
+    vector_each(relation, &schema->relations) {
+        const struct table_spec *spec = relation->spec;
+        assert_non_null(spec->help);
+        const char *const named[] = {spec->order, spec->parent, spec->birth};
+        array_each(name, named)
+            assert_true(!*name || relation_field(relation, *name));
+        vector_each(field, &relation->fields)
+            check_field(field);
+    }
+    schema_free(schema);
+}
+
+RUN_TESTS(T(stat_is_right_whatever_the_name), T(a_cut_stat_line_is_refused_until_it_reaches_rss),
+          T(mountinfo_with_escapes_tags_and_rubbish),
+          T(a_card_below_a_paravirtual_one_is_not_counted_twice), T(every_column_is_well_declared))

@@ -1,0 +1,122 @@
+#include <locale.h>
+
+#include "tests/unit/unit.h"
+#include "util/clock.h"
+#include "util/nearest.h"
+#include "util/scan.h"
+#include "util/unicode.h"
+#include "util/units.h"
+
+TEST(sizes_round_up_into_the_next_unit)
+{
+    char out[NUMBER_SIZE];
+    assert_string_equal(format_bytes(out, 0), "0");
+    assert_string_equal(format_bytes(out, 999), "999");
+    assert_string_equal(format_bytes(out, 1000), "1.0K");
+    assert_string_equal(format_bytes(out, 99.96 * 1024), "100K");
+    assert_string_equal(format_bytes(out, 1023.9 * 1024), "1.0M");
+    assert_string_equal(format_bytes(out, 38.1 * 0x1p30), "38.1G");
+    assert_string_equal(format_count(out, 9999), "9999");
+    assert_string_equal(format_count(out, 12345), "12.3k");
+    assert_string_equal(format_grouped(out, 1234567), "1,234,567");
+}
+
+TEST(short_forms_never_outgrow_their_columns)
+{
+    char out[NUMBER_SIZE];
+    double value = 1e-7;
+    for (int step = 0; step < 58000; step++) {
+        value *= 1.001;
+        assert_in_range(strlen(format_bytes(out, value)), 1, 5);
+        assert_in_range(strlen(format_count(out, value)), 1, 5);
+        assert_in_range(strlen(format_duration(out, value)), 1, 6);
+    }
+}
+
+TEST(exact_numbers_read_back)
+{
+    char out[NUMBER_SIZE];
+    uint64_t seed = 1;
+    assert_string_equal(format_exact(out, 100, 2), "100");
+    assert_string_equal(format_exact(out, 99.999, 2), "100");
+    assert_string_equal(format_exact(out, -0.001, 2), "0");
+    assert_string_equal(format_exact(out, 0.000125, 6), "0.000125");
+    assert_string_equal(format_exact(out, 0x1p52 + 1, 2), "4503599627370497");
+    for (int i = 0; i < 10000; i++) {
+        double value =
+            ((double)random_below(&seed, 1 << 30) - (1 << 29)) / (1 + random_below(&seed, 5000));
+        double error = strtod(format_exact(out, value, 2), NULL) - value;
+        assert_true(error <= 0.00501 && error >= -0.00501);
+    }
+}
+
+TEST(durations_both_ways)
+{
+    char out[NUMBER_SIZE];
+    int64_t ns;
+    assert_string_equal(format_duration(out, 0.00008), "80us");
+    assert_string_equal(format_duration(out, 59.97), "1m00s");
+    assert_string_equal(format_duration(out, 3 * 3600 + 12 * 60), "3h12m");
+    assert_true(parse_duration("1h 30M", &ns) && ns == 5400 * SECOND);
+    assert_true(parse_duration(".02", &ns) && ns == 20 * MILLISECOND);
+    assert_true(parse_duration("250ms", &ns) && ns == 250 * MILLISECOND);
+    const char *const bad[] = {"", "s", "-1", "1x", "1h30", "1e9", "0,5", "99999999999999999999"};
+    array_each(text, bad)
+        assert_false(parse_duration(*text, &ns));
+}
+
+TEST(times_are_utc_with_milliseconds)
+{
+    char out[TIME_TEXT_SIZE];
+    assert_string_equal(format_utc(out, 1772421247 * SECOND + 7999999), "2026-03-02T03:14:07.007Z");
+}
+
+TEST(scanning_refuses_overflow_and_matches_whole_keys)
+{
+    uint64_t value;
+    const char *text = "18446744073709551615 18446744073709551616";
+    assert_true(scan_u64(&text, &value) && value == UINT64_MAX);
+    assert_false(scan_u64(&text, &value));
+    assert_true(keyed_u64("SwapCached: 1 kB\nCached:\t2 kB\n", "Cached:", &value) && value == 2);
+    assert_false(keyed_u64("Cached:\n3\n", "Cached:", &value));
+}
+
+TEST(any_bytes_become_safe_characters)
+{
+    uint64_t seed = 2;
+    struct buffer safe = {0};
+    assert_non_null(setlocale(LC_CTYPE, "C.UTF-8"));
+    assert_int_equal(display_width("漢e\u0301🚀", false), 5);
+    assert_int_equal(display_width("\xed\xa0\x80", false), 3);
+    for (int round = 0; round < 20000; round++) {
+        char bytes[9] = "";
+        for (int i = 0; i < 8; i++)
+            bytes[i] = (char)(random_below(&seed, 2) ? 0x80 + random_below(&seed, 64)
+                                                     : 1 + random_below(&seed, 255));
+        buffer_clear(&safe);
+        add_displayable(&safe, bytes, false);
+        assert_int_equal(display_width(safe.bytes, false), display_width(bytes, false));
+        for (const char *at = safe.bytes; *at;) {
+            uint32_t code = utf8_next(&at);
+            assert_true(code != NOT_UTF8 && !is_unsafe(code));
+        }
+    }
+    buffer_free(&safe);
+}
+
+TEST(only_close_names_are_suggested)
+{
+    struct nearest close = {.typed = "Colums"}, far = {.typed = "banana"};
+    const char *const names[] = {"count", "columns", "config"};
+    array_each(name, names) {
+        nearest_offer(&close, *name);
+        nearest_offer(&far, *name);
+    }
+    assert_string_equal(close.name, "columns");
+    assert_null(far.name);
+}
+
+RUN_TESTS(T(sizes_round_up_into_the_next_unit), T(short_forms_never_outgrow_their_columns),
+          T(exact_numbers_read_back), T(durations_both_ways), T(times_are_utc_with_milliseconds),
+          T(scanning_refuses_overflow_and_matches_whole_keys), T(any_bytes_become_safe_characters),
+          T(only_close_names_are_suggested))
