@@ -9,7 +9,7 @@
 char *format_fixed(char out[NUMBER_SIZE], double value, int decimals)
 {
     static const double powers[] = {1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9};
-    double scaled = fabs(value) * powers[decimals] + 0.5;
+    double scaled = round(fabs(value) * powers[decimals]);
     if (!(scaled < 1.8e19))
         return format_into(out, NUMBER_SIZE, "%.0f", value);
 
