@@ -31,6 +31,7 @@ libraries = [
   dependency('ncursesw', include_type: 'system'),
   dependency('libnl-3.0', include_type: 'system'),
   dependency('inih', include_type: 'system'),
+  dependency('json-c', include_type: 'system'),
   dependency('threads'),
   cc.find_library('m'),
 ]

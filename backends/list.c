@@ -1,14 +1,16 @@
 /* Every back end, in the order in which they run: one may use the tables of those before it. */
 #include "backends/backend.h"
 
-extern const struct backend cpu_backend, memory_backend, load_backend, process_backend,
-    thread_backend, detail_backend, open_file_backend, disk_backend, filesystem_backend,
-    interface_backend, rdma_backend, tcp_backend;
+// clang-format off
+#define EACH_BACKEND(X) \
+    X(cpu) X(memory) X(load) X(event) X(disk) X(interface) X(rdma) X(process) X(thread) X(tcp) \
+    X(cgroup) X(detail) X(open_file) X(filesystem)
+// clang-format on
 
-const struct backend *const backends[] = {
-    &cpu_backend,       &memory_backend, &load_backend,      &disk_backend,
-    &interface_backend, &rdma_backend,   &process_backend,   &thread_backend,
-    &tcp_backend,       &detail_backend, &open_file_backend, &filesystem_backend,
-};
+#define DECLARE(name) extern const struct backend name##_backend;
+#define LIST(name) &name##_backend,
 
+EACH_BACKEND(DECLARE)
+
+const struct backend *const backends[] = {EACH_BACKEND(LIST)};
 const size_t backend_count = COUNT_OF(backends);

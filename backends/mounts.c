@@ -70,6 +70,14 @@ int mounts_open(const struct root *root)
     return fd >= 0 ? fd : file_open(root->proc, "self/mountinfo");
 }
 
+int mounts_read(const struct root *root, struct buffer *text)
+{
+    int fd = mounts_open(root);
+    int result = fd < 0 ? fd : fd_read_all(fd, text, FILE_SIZE_LIMIT);
+    file_close(&fd);
+    return result;
+}
+
 bool mounts_changed(const struct root *root, int fd)
 {
     return !root->live || fd < 0 || poll(&(struct pollfd){fd, POLLPRI, 0}, 1, 0) != 0;

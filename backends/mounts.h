@@ -16,5 +16,6 @@ bool has_option(const char *options, const char *option);
 
 /* The mount table of the machine being watched. */
 int mounts_open(const struct root *root);
+int mounts_read(const struct root *root, struct buffer *text);
 /* Whether it may have changed since the last call. */
 bool mounts_changed(const struct root *root, int fd);

@@ -1,8 +1,8 @@
 /*
  * A crowd for monitors to watch: crowd PROCESSES ACTIVE THREADS ACTIVE_THREADS
- *
  * ACTIVE of the processes, spread evenly, have ACTIVE_THREADS threads that do a little work a few
- * times a second; everything else sleeps. It prints "ready", and ends when its input closes.
+ * times a second; everything else sleeps. It prints their pids, "ready", and ends
+ * when its input closes.
  */
 #include <pthread.h>
 #include <signal.h>
@@ -57,6 +57,8 @@ int main(int argc, char **argv)
         if (members[made] == 0)
             become_member(strtol(argv[3], NULL, 10), is_active ? strtol(argv[4], NULL, 10) : 0);
     }
+    for (long i = 0; i < made; i++)
+        printf("%d ", members[i]);
     puts(made == count ? "ready" : "cannot fork");
     fflush(stdout);
     while (made == count && getchar() != EOF)

@@ -30,16 +30,17 @@ def peak_rss(pid: int) -> int:
 
 
 @contextlib.contextmanager
-def crowd(program: Path, shape: tuple[int, int, int, int], user: int | None) -> Iterator[int]:
+def crowd(program: Path, shape: tuple[int, int, int, int], user: int | None) -> Iterator[list[int]]:
     command = [str(program), *map(str, shape)]
     with subprocess.Popen(
         command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, user=user, group=user
     ) as process:
         assert process.stdout
-        if process.stdout.readline().strip() != "ready":
+        *pids, word = process.stdout.readline().split()
+        if word != "ready":
             raise RuntimeError("the crowd could not be made; see ulimit -u and kernel.pid_max")
         time.sleep(1)
-        yield process.pid
+        yield [int(pid) for pid in pids]
 
 
 class Monitor:

@@ -10,6 +10,7 @@ import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from fleet import Fleet
 from harness import ORDINARY_USER, Monitor, crowd, cpu_seconds, peak_rss
 
 PEERS = {
@@ -24,6 +25,7 @@ CASES = {
     "1k": ("1,000 processes, 1% active", (1_000, 10, 1, 1)),
     "busy": ("1,000 processes, all active", (1_000, 1_000, 1, 1)),
     "threads": ("100 processes of 100 threads, all active", (100, 100, 100, 100)),
+    "containers": ("500 containers of 4 processes, 5% active", (2_000, 25, 1, 1)),
 }
 WARM_UP_SECONDS = 6
 
@@ -74,7 +76,7 @@ def report(title: str, results: dict[str, Result]) -> None:
     for name, result in results.items():
         repaint = ""
         if result.repaints:
-            repaint = ", ".join(milliseconds(f(result.repaints)) for f in (statistics.median, max))
+            repaint = ", ".join(map(milliseconds, (statistics.median(result.repaints), max(result.repaints))))
         cells = [
             name,
             milliseconds(result.cpu),
@@ -119,7 +121,12 @@ def main() -> None:
             title, shape = CASES[case]
             for who in users:
                 user = ORDINARY_USER if is_root and who == "user" else None
-                with crowd(program, shape, user):
+                if case == "containers" and not is_root:
+                    print(f"\n{title}: skipped, since making cgroups needs root")
+                    continue
+                with Fleet() as fleet, crowd(program, shape, user) as pids:
+                    if case == "containers":
+                        fleet.house(pids, 4)
                     results = {
                         name: measure(command, make_home(scratch, user), user, arguments.seconds)
                         for name, command in commands.items()

@@ -47,3 +47,25 @@ build() {
 build_release() {
     build release -Dbuildtype=release -Doptimization=2 -Db_lto=true -Dtests=disabled
 }
+
+# unpack GROUP: unpacks that group's packages into build/packages without installing them, which
+# would start their services or replace the machine's own. Tests skip what cannot be had.
+unpack() {
+    local folder="$project/build/packages" name package names
+    command -v apt-get >/dev/null || return 0
+    read -ra names < <(sed -n "s/^$1://p" "$project/scripts/packages.txt")
+    for name in "${names[@]}"; do
+        [ ! -e "$folder/have-$name" ] || continue
+        mkdir -p "$folder"
+        apt-cache show "$name" >/dev/null 2>&1 || as_root apt-get update -qq || true
+        # A kernel's package only points to the one with the image.
+        package=$(apt-cache depends "$name" | awk '/Depends: linux-image/ { print $2 }') || true
+        echo "Unpacking $name" >&2
+        if (cd "$folder" && apt-get download -qq "${package:-$name}" 2>/dev/null &&
+            dpkg -x "${package:-$name}"_*.deb unpacked && rm "${package:-$name}"_*.deb); then
+            touch "$folder/have-$name"
+        else
+            echo "Could not fetch $name" >&2
+        fi
+    done
+}

@@ -13,6 +13,7 @@ core_sources = files(
   'model/request.c',
   'model/row.c',
   'model/schema.c',
+  'model/scope.c',
   'model/snapshot.c',
   'model/table.c',
   'model/tree.c',

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from support.cgroups import Cgroups
 from support.machine import Machine
 from support.program import NOBODY, PATIENCE, Stream
 from support.terminal import Terminal
@@ -113,6 +114,14 @@ def sandbox(cleanup):
     if subprocess.run(["unshare", "-pnf", "--mount-proc", "true"], capture_output=True).returncode:
         pytest.skip("needs root, and permission to make namespaces")
     return cleanup(Sandbox())
+
+
+@pytest.fixture
+def cgroups(cleanup):
+    """Ask for it before the fixtures that start processes, so that it is removed after them."""
+    if not os.access("/sys/fs/cgroup", os.W_OK):
+        pytest.skip("needs root, and a writable /sys/fs/cgroup")
+    return cleanup(Cgroups())
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 /* Searching, filtering, sorting and arranging the focused list. */
 #include "ui/arrange.h"
 #include "ui/keys.h"
+#include "ui/screens/screens.h"
 
 static void search_from(struct ui *ui, const char *text, size_t ahead)
 {
@@ -161,6 +162,10 @@ void act_quick_sort(struct ui *ui, int key)
 void act_arrange(struct ui *ui, int key)
 {
     struct list *list = ui_list(ui);
+    if (ui_page(ui)->screen == &containers_screen) {
+        act_next_panel(ui, key);
+        return;
+    }
     if (!list->arrangeable) {
         ui_say(ui, "That key is for the process list, on tabs 1 and 2");
         return;

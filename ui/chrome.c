@@ -122,18 +122,12 @@ static void draw_hints(struct ui *ui, struct rect rect)
 
 static void draw_message(struct ui *ui, struct rect *rect)
 {
-    const char *text = ui->message;
-    int width = rect->width - 4, lines = 0;
-    for (const char *at = text; *at && lines < 3; lines++)
-        at += wrap_length(&ui->canvas, at, width);
-    struct rect area = cut_bottom(rect, MIN(lines, rect->height / 3));
-    for (bool first = true; area.height; first = false) {
-        struct pen pen = pen_in(&ui->canvas, cut_top(&area, 1));
-        size_t length = area.height ? wrap_length(&ui->canvas, text, width) : strlen(text);
-        pen_format(&pen, ui->message_style, " %c %.*s",
-                   first && ui->message_style == STYLE_WARNING ? '!' : ' ', (int)length, text);
-        text += length;
-    }
+    const int indent = 3;
+    int lines = paragraph_lines(&ui->canvas, ui->message, rect->width - indent, MIN(3, rect->height / 3));
+    struct rect area = cut_bottom(rect, lines);
+    if (lines && ui->message_style == STYLE_WARNING)
+        canvas_put(&ui->canvas, area.x + 1, area.y, SYMBOL('!', '!'), STYLE_WARNING);
+    draw_paragraph(&ui->canvas, &area, ui->message_style, ui->message, indent, lines);
 }
 
 void draw_footer(struct ui *ui, struct rect *rect)

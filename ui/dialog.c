@@ -11,6 +11,7 @@ void dialog_close(struct ui *ui)
     vector_each(item, &ui->dialog.items) {
         free(item->label);
         free(item->detail);
+        free(item->value);
     }
     vector_free(&ui->dialog.items);
     buffer_free(&ui->dialog.typed);
@@ -61,13 +62,14 @@ static void choose(struct ui *ui, int index)
     /* The choice may open another dialog, so this one goes first; its subject stays in reach. */
     struct menu_item chosen = *item;
     struct key subject = dialog->subject;
-    item->label = item->detail = NULL;
+    item->label = item->detail = item->value = NULL;
     dialog_close(ui);
     dialog->subject = subject;
     if (chosen.choose)
         chosen.choose(ui, &chosen);
     free(chosen.label);
     free(chosen.detail);
+    free(chosen.value);
 }
 
 static int lines_moved(int key, int page)

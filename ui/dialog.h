@@ -31,6 +31,7 @@ struct menu_item {
     choice_fn *choose;
     int64_t number;
     const void *pointer;
+    char *value; /* freed with the item */
 };
 
 struct prompt {

@@ -45,10 +45,17 @@ void history_free(struct history *history)
     *history = (struct history){0};
 }
 
-static int compare_series(const struct series *series, const struct field *field, struct key key)
+struct series_name {
+    const struct field *field;
+    struct key key;
+};
+
+static int compare_series(const void *wanted, const void *item)
 {
-    return series->field != field ? COMPARE((uintptr_t)series->field, (uintptr_t)field)
-                                  : key_compare(series->key, key);
+    const struct series_name *name = wanted;
+    const struct series *series = *(struct series *const *)item;
+    return name->field != series->field ? COMPARE((uintptr_t)name->field, (uintptr_t)series->field)
+                                        : key_compare(name->key, series->key);
 }
 
 const struct series *history_series(struct history *history, const struct field *field,
@@ -56,15 +63,9 @@ const struct series *history_series(struct history *history, const struct field 
 {
     if (!field || !history->latest)
         return NULL;
-    size_t low = 0, high = history->all.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (compare_series(history->all.items[middle], field, key) < 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    if (low == history->all.count || compare_series(history->all.items[low], field, key) != 0) {
+    struct series_name name = {field, key};
+    size_t low = vector_lower_bound(&history->all, &name, compare_series);
+    if (low == history->all.count || compare_series(&name, &history->all.items[low]) != 0) {
         struct series *series = xcalloc(1, sizeof *series);
         series->field = field;
         series->key = key;

@@ -1,5 +1,7 @@
 #include "ui/keys.h"
 
+#include "ui/screens/screens.h"
+
 static void act_pause(struct ui *ui, int key)
 {
     ui_pause(ui, key == ' ' && !ui->paused);
@@ -26,7 +28,7 @@ static void act_quit(struct ui *ui, int key)
 
 static bool has_panels(struct ui *ui)
 {
-    return ui_page(ui)->list_count > 1;
+    return ui_page(ui)->list_count > 1 && ui_page(ui)->screen != &containers_screen;
 }
 
 static bool is_arrangeable(struct ui *ui)
@@ -50,13 +52,16 @@ const struct binding bindings[] = {
     {"Left, Right", {INPUT_LEFT, INPUT_RIGHT}, act_sideways, "scroll a long command"},
     {"Enter", {INPUT_ENTER}, act_open, "open the selected row", "open", can_open},
     {"Esc, Backspace", {INPUT_ESCAPE, INPUT_BACKSPACE}, act_back,
-        "clear the filter, or else go back", "back", can_go_back},
+        "clear the filter, or else go back, or out of a container", "back", can_go_back},
+    {"C", {'C'}, act_go_to_container, "go to the selected process's container, or else its cgroup",
+        "container", has_container},
     {"f", {'f'}, act_next_panel, "focus the next panel", "panel", has_panels},
 
     {"/, F3", {'/', INPUT_F(3)}, act_search, "search; F3 finds the next", "search",
         .heading = "Choosing rows"},
     {"\\, F4", {'\\', INPUT_F(4)}, act_filter, "filter as you type; every word must match", "filter"},
     {"u", {'u'}, act_user, "show one user's processes"},
+    {"c", {'c'}, act_container_menu, "narrow every tab to one container"},
     {"< >", {'<', '>', ',', '.'}, act_step_sort, "sort by the column to the left or right", "sort"},
     {"F6, s", {INPUT_F(6), 's'}, act_sort_menu, "choose the column to sort by"},
     {"P, M, T", {'P', 'M', 'T'}, act_quick_sort, "sort by CPU, memory or CPU time"},
@@ -66,7 +71,7 @@ const struct binding bindings[] = {
         .heading = "Acting on a process"},
     {"F7, F8", {INPUT_F(7), INPUT_F(8)}, act_renice, "lower or raise the nice value of every thread"},
 
-    {"t, F5", {'t', INPUT_F(5)}, act_arrange, "tree, with subtree totals", "tree", is_arrangeable,
+    {"t, F5", {'t', INPUT_F(5)}, act_arrange, "tree, with subtree totals; on the Containers tab, the cgroup tree", "tree", is_arrangeable,
         .heading = "Views of the processes"},
     {"- +", {'-', '+', '='}, act_fold, "collapse or expand a subtree", "fold", is_tree},
     {"H", {'H'}, act_arrange, "threads"},

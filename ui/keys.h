@@ -38,6 +38,11 @@ void act_quick_sort(struct ui *ui, int key);
 void act_arrange(struct ui *ui, int key);
 void act_fold(struct ui *ui, int key);
 
+/* narrowing.c */
+void act_container_menu(struct ui *ui, int key);
+void act_go_to_container(struct ui *ui, int key);
+bool has_container(struct ui *ui);
+
 /* control.c */
 void act_signal(struct ui *ui, int key);
 void act_renice(struct ui *ui, int key);

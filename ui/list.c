@@ -1,6 +1,6 @@
 #include "ui/list.h"
 
-#include "ui/state.h"
+#include "ui/narrowing.h"
 #include "util/scan.h"
 
 #define HOLD_STILL_FOR (3 * SECOND)
@@ -59,6 +59,8 @@ static void build(struct ui *ui, struct list *list)
     struct filter filter = {0};
     filter_copy(&filter, &ui_page(ui)->scope);
     filter_set(&filter.words, list->filter.words);
+    if (ui_page(ui)->screen != &process_screen)
+        filter_set(&filter.within, narrowed_path(ui));
     filter_set(&filter.only_with, list->only_with);
     filter.hide_kernel_threads = !ui->kernel_threads && !filter.same_field;
     if (list->filter.by_user) {

@@ -18,6 +18,8 @@ const char *cell_text(char out[CELL_SIZE], const struct list *list,
     if (!value.known && (declared->flags & (COLUMN_LIMITS | COLUMN_OPTIONAL) || list->group_by) &&
         declared->kind == KIND_TEXT)
         return "";
+    if (!value.known && declared->flags & COLUMN_OPTIONAL && declared->unit == UNIT_ID)
+        return "";
     if (!value.known && declared->flags & COLUMN_LIMITS &&
         !field_excuse(list->view.snapshot, column->field))
         return "none";
@@ -45,9 +47,8 @@ static int usual_width(const struct column *column)
 
 static bool is_wide(const struct list *list, const struct list_column *column)
 {
-    if (list->group_by)
-        return column->field == list->group_by;
-    return column->field->column->flags & COLUMN_LONG;
+    bool is_long = column->field->column->flags & COLUMN_LONG;
+    return list->group_by ? column->field == list->group_by : is_long;
 }
 
 static void measure(const struct canvas *canvas, const struct list *list,

@@ -1,6 +1,6 @@
 /* Moving between rows, panels and pages. */
 #include "ui/keys.h"
-#include "ui/screens/screens.h"
+#include "ui/narrowing.h"
 
 #define SIDEWAYS_STEP 12
 
@@ -44,6 +44,7 @@ void act_sideways(struct ui *ui, int key)
 void act_next_panel(struct ui *ui, int key)
 {
     struct page *page = ui_page(ui);
+    page->focus_is_chosen = true;
     for (int tries = 0; tries < page->list_count; tries++) {
         page->focus = (page->focus + 1) % page->list_count;
         if (!ui_list(ui)->optional || ui_list(ui)->count)
@@ -76,7 +77,7 @@ void act_open(struct ui *ui, int key)
 bool can_go_back(struct ui *ui)
 {
     const struct list *list = ui_list(ui);
-    return ui->opened.count || list->filter.words || list->filter.by_user;
+    return ui->opened.count || ui->narrowings.count || list->filter.words || list->filter.by_user;
 }
 
 void act_back(struct ui *ui, int key)
@@ -88,7 +89,7 @@ void act_back(struct ui *ui, int key)
         list_changed(list);
     } else if (ui->opened.count) {
         ui_back(ui);
-    } else {
+    } else if (!widen(ui)) {
         list_unpin(list);
     }
 }

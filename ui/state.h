@@ -28,6 +28,7 @@ struct page {
     struct list *lists[PAGE_LISTS];
     struct list own_lists[PAGE_LISTS];
     int list_count, focus;
+    bool focus_is_chosen; /* by the user */
 };
 
 enum hotspot_kind {
@@ -48,6 +49,11 @@ struct hotspot {
     int key;
 };
 
+struct narrowing {
+    char *path;
+    size_t from_tab;
+};
+
 struct ui {
     const struct ui_setup *setup;
     const struct schema *schema;
@@ -65,6 +71,7 @@ struct ui {
     VECTOR(struct page *) tabs;
     size_t tab;
     VECTOR(struct page *) opened; /* on top of the tab, deepest last */
+    VECTOR(struct narrowing) narrowings; /* the cgroups drilled into, deepest last */
     struct list processes;        /* shared by the overview and the process tab */
     bool kernel_threads;
     char user[64];    /* the name of the user being filtered by */

@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "ui/arrange.h"
-#include "ui/screens/screens.h"
+#include "ui/narrowing.h"
 
 #define MESSAGE_LIFE (4 * SECOND)
 
@@ -61,6 +61,9 @@ struct ui *ui_new(const struct ui_setup *setup)
 
 void ui_free(struct ui *ui)
 {
+    while (widen(ui))
+        continue;
+    vector_free(&ui->narrowings);
     while (ui->opened.count)
         ui_back(ui);
     vector_each(tab, &ui->tabs)
@@ -146,11 +149,14 @@ static struct snapshot *smoothed(struct ui *ui, struct snapshot *snapshot)
 
 void ui_show(struct ui *ui, struct snapshot *snapshot)
 {
+    bool is_new = !ui->latest || ui->latest->sequence != snapshot->sequence;
     snapshot_unref(ui->latest);
     ui->latest = smoothed(ui, snapshot);
     history_add(&ui->history, ui->latest);
     keep_history(ui);
     ui_pause(ui, ui->paused);
+    if (is_new)
+        mention_events(ui);
 }
 
 static void set_message(struct ui *ui, enum style style, int64_t until_ns, const char *format,
@@ -218,6 +224,7 @@ void ui_draw(struct ui *ui)
     struct page *page = ui_page(ui);
     draw_header(ui, &rect);
     draw_footer(ui, &rect);
+    draw_scope_line(ui, &rect);
     page->screen->draw(ui, page, rect);
     dialog_draw(ui, whole);
     ui->request.all_threads = !ui->request.focus.count;

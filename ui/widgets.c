@@ -48,6 +48,25 @@ bool pen_figure(struct pen *pen, const char *label, enum style style, const char
     return true;
 }
 
+int paragraph_lines(const struct canvas *canvas, const char *text, int width, int most_lines)
+{
+    int lines = 0;
+    for (; *text && lines < most_lines; lines++)
+        text += wrap_length(canvas, text, width);
+    return lines;
+}
+
+void draw_paragraph(struct canvas *canvas, struct rect *rect, enum style style, const char *text, int indent, int most_lines)
+{
+    for (int left = MIN(most_lines, rect->height); *text && left > 0; left--) {
+        struct pen pen = pen_in(canvas, cut_top(rect, 1));
+        pen.x += indent;
+        size_t length = left > 1 ? wrap_length(canvas, text, pen_room(&pen)) : strlen(text);
+        pen_format(&pen, style, "%.*s", (int)length - (text[length - 1] == ' '), text);
+        text += length;
+    }
+}
+
 const char *with_unit(char out[NUMBER_SIZE], const struct column *column, struct value value)
 {
     char digits[NUMBER_SIZE];

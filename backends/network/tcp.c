@@ -3,6 +3,8 @@
  * captured. UDP, and connections that came and went between two readings, are not seen; they
  * make up the unattributed remainder, along with packet headers.
  */
+#include "backends/network/tcp.h"
+
 #include <fcntl.h>
 
 #include "backends/network/holders.h"
@@ -18,10 +20,7 @@
 /* A connection stays listed for this many readings after it last carried data. */
 #define LISTED_FOR_READINGS 10
 
-enum {
-    RECEIVED,
-    SENT
-};
+enum { RECEIVED = TCP_RECEIVED, SENT = TCP_SENT };
 enum {
     PID = SENT + 1,
     PROGRAM,
@@ -74,7 +73,7 @@ static const struct column remainder_columns[] = {
 };
 // clang-format on
 
-static const struct table_spec process_tcp_spec = {
+const struct table_spec process_tcp_spec = {
     .name = "process_tcp",
     .extends = "processes",
     COLUMNS(process_columns),

@@ -102,15 +102,12 @@ static void mark_watched(struct collector *collector, const int_vector *pids)
     }
 }
 
-/* Turns go by a hash of the pid, so that nobody is skipped when others come and go. */
 static void mark_turns(struct collector *collector, int64_t elapsed_ns)
 {
-    uint32_t width =
-        (uint32_t)(MIN(to_seconds(elapsed_ns) / to_seconds(FULL_TURN), 1) * UINT32_MAX);
+    turns_advance(&collector->turns, elapsed_ns, FULL_TURN);
     vector_each(process, &collector->processes)
-        if ((uint32_t)process->pid * UINT32_C(0x9e3779b9) - collector->turn <= width)
+        if (turn_has_come(&collector->turns, (uint32_t)process->pid))
             process->flags |= REFRESH;
-    collector->turn += width;
 }
 
 /* At start-up the screen should not wait: stat is read for all, and the rest as time allows. */

@@ -9,6 +9,7 @@
 #include "backends/process/ledger.h"
 #include "backends/process/processes.h"
 #include "backends/process/users.h"
+#include "backends/turns.h"
 
 /* What the kernel passes on to a parent when it reaps a child. */
 enum {
@@ -84,7 +85,7 @@ struct collector {
     bool use_clocks;     /* else every process is read on every pass */
     bool swap_in_use;
     int64_t memory_bytes;
-    uint32_t turn; /* how far round the circle of hashed pids the refreshing has come */
+    struct turns turns;
     size_t keeping_files, may_keep_files;
     bool has_io, has_schedstat; /* whether the kernel keeps them at all */
 };

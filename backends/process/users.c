@@ -9,7 +9,7 @@
 #define NAME_LIFE (300 * SECOND)
 
 /* Finds an entry by name, or else by uid, in another root's passwd file or our own database. */
-static bool find_user(const char *prefix, const char *name, uid_t *uid, struct buffer *found_name)
+static bool find_user(const char *prefix, const char *name, uid_t *uid, struct buffer *facts)
 {
     char strings[16384];
     struct passwd entry, *found = NULL;
@@ -27,14 +27,16 @@ static bool find_user(const char *prefix, const char *name, uid_t *uid, struct b
     } else {
         getpwuid_r(*uid, &entry, strings, sizeof strings, &found);
     }
-    if (found && found_name)
-        buffer_add_string(found_name, found->pw_name);
+    if (found && facts) {
+        buffer_add(facts, found->pw_name, strlen(found->pw_name) + 1);
+        buffer_add_string(facts, found->pw_dir);
+    }
     if (found)
         *uid = found->pw_uid;
     return found != NULL;
 }
 
-/* An errand, whose subject is the uid, a colon and the root's prefix. */
+/* An errand, whose subject is the uid, a colon and the root's prefix. It gives the name, a NUL and the home. */
 static int fetch_name(const char *subject, struct buffer *name)
 {
     uint64_t number;
@@ -43,11 +45,29 @@ static int fetch_name(const char *subject, struct buffer *name)
     return find_user(subject, NULL, &(uid_t){(uid_t)number}, name) ? 0 : -ENOENT;
 }
 
+static int look_up(const struct pass *pass, uint64_t uid, struct buffer *facts)
+{
+    char *subject = xformat("%lu:%s", (unsigned long)uid, pass->root->prefix);
+    int result = errands_ask(pass->errands, fetch_name, subject, facts);
+    free(subject);
+    return result;
+}
+
+bool user_home(const struct pass *pass, uint64_t uid, char *home, size_t size)
+{
+    struct buffer facts = {0};
+    bool found = look_up(pass, uid, &facts) == 0;
+    if (found)
+        format_into(home, size, "%s", facts.bytes + strlen(facts.bytes) + 1);
+    buffer_free(&facts);
+    return found;
+}
+
 static void ask(struct user_name *user, const struct pass *pass)
 {
     struct buffer name = {0};
-    char digits[24], *subject = xformat("%lu:%s", (unsigned long)user->uid, pass->root->prefix);
-    int result = errands_ask(pass->errands, fetch_name, subject, &name);
+    char digits[24];
+    int result = look_up(pass, user->uid, &name);
     if (result == 0)
         text_assign(&user->name, name.bytes);
     else if (result != ERRAND_LATE || !user->name)
@@ -55,7 +75,6 @@ static void ask(struct user_name *user, const struct pass *pass)
     user->answered = result != ERRAND_LATE;
     user->asked_ns = pass->snapshot->time_ns;
     buffer_free(&name);
-    free(subject);
 }
 
 struct text *users_name(struct users *users, const struct pass *pass, uint64_t uid, bool *settled)

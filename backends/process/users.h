@@ -18,5 +18,7 @@ struct users {
 struct text *users_name(struct users *users, const struct pass *pass, uint64_t uid, bool *settled);
 void users_free(struct users *users);
 
+bool user_home(const struct pass *pass, uint64_t uid, char *home, size_t size);
+
 /* The uid of a name or of a number. This one waits for the name service. */
 bool user_id(const struct root *root, const char *name, int64_t *uid);

@@ -88,6 +88,15 @@ static void parse_loadavg(struct row *row, const char *text)
         row_set_counter(row, THREADS, threads);
 }
 
+static bool set_pressure(struct row *row, int column, const char *text, const char *kind)
+{
+    uint64_t microseconds;
+    bool known = parse_pressure(text, kind, &microseconds);
+    if (known)
+        row_set_counter(row, column, microseconds);
+    return known;
+}
+
 static void sample_load(void *memory, struct pass *pass)
 {
     struct state *state = memory;

@@ -1,7 +1,7 @@
 /* Pressure stall information, which has one format for the machine and for a cgroup. */
 #pragma once
 
-#include "model/row.h"
+#include "model/column.h"
 
 /* A percentage of the interval, from a counter of microseconds. */
 #define PRESSURE_COLUMN(name, header, help, source, rank)                                          \
@@ -10,5 +10,5 @@
                                                              .priority = (rank)                    \
     }
 
-/* Sets a cell from the total on the line that starts with `kind`: "some" or "full". */
-bool set_pressure(struct row *row, int column, const char *text, const char *kind);
+/* The total on the line that starts with `kind`: "some" or "full". */
+bool parse_pressure(const char *text, const char *kind, uint64_t *microseconds);

@@ -82,6 +82,7 @@ static int run(struct app *app)
                         options->sysroot ? options->sysroot : "", strerror(-result));
 
     vector_copy(&app->filter.pids, &options->pids);
+    vector_copy(&app->filter.scopes, &options->scopes);
     app->filter.by_user = options->user != NULL;
     if (options->user && !user_id(&app->root, options->user, &app->filter.uid))
         return complain(EXIT_USAGE, "-u, --user: there is no user '%s'", options->user);

@@ -76,6 +76,21 @@ static bool take_pids(void *target, const char *argument, struct buffer *problem
     return true;
 }
 
+static bool take_scope(scope_vector *scopes, enum scope_kind kind, const char *argument, struct buffer *problem)
+{
+    return take_string(&vector_push(scopes, (struct scope){kind})->pattern, argument, problem);
+}
+
+static bool take_container(void *target, const char *argument, struct buffer *problem)
+{
+    return take_scope(target, BY_CONTAINER, argument, problem);
+}
+
+static bool take_cgroup(void *target, const char *argument, struct buffer *problem)
+{
+    return take_scope(target, BY_CGROUP, argument, problem);
+}
+
 static bool take_format(void *target, const char *argument, struct buffer *problem)
 {
     static const char *const names[] = {
@@ -109,6 +124,10 @@ static const struct option_spec specs[] = {
 
     {"pid", 'p', "PID,...", "only these processes", INTO(take_pids, pids), "Choosing"},
     {"user", 'u', "USER", "only this user's processes", INTO(take_string, user)},
+    {"container", 0, "NAME", "only this container: a name, id prefix, pod or glob",
+        INTO(take_container, scopes)},
+    {"cgroup", 0, "PATH", "only this cgroup and those below it: a path or a unit",
+        INTO(take_cgroup, scopes)},
     {"columns", 0, "NAME,...", "these columns, in this order", INTO(take_string, print.columns)},
     {"sort", 0, "COLUMN", "largest first; names and ids go up", INTO(take_string, print.sort)},
     {"reverse", 0, NULL, "sort the other way", INTO(take_flag, print.reversed)},
@@ -212,12 +231,13 @@ bool options_parse(struct options *options, int argc, char **argv, struct buffer
 void options_free(struct options *options)
 {
     vector_free(&options->pids);
+    vector_free(&options->scopes);
 }
 
 void options_help(struct buffer *out)
 {
     buffer_printf(out, "Usage: hwtop [OPTION]...\n"
-                       "Show this machine's processes, CPUs, memory, disks and network.\n");
+                       "Show this machine's processes, containers, CPUs, memory, disks and network.\n");
     array_each(spec, specs) {
         char letter[8] = "", form[48];
         if (spec->heading)

@@ -11,6 +11,7 @@ struct options {
     int64_t duration_ns; /* 0: no end */
     int_vector pids;     /* sorted */
     const char *user;
+    scope_vector scopes;
     struct print_choice print;
     const char *output;
     const char *sysroot, *theme, *config;

@@ -55,6 +55,19 @@ static bool check_pids(const struct app *app, const struct snapshot *snapshot)
     return !absent || absent < app->filter.pids.count;
 }
 
+/* Says which containers or cgroups match nothing; false if any does not. */
+static bool check_scopes(const struct app *app, const struct snapshot *snapshot)
+{
+    bool all_found = true;
+    vector_each(scope, &app->filter.scopes) {
+        struct buffer problem = {0};
+        if (scope_explain(snapshot, scope, &problem))
+            all_found = complain(false, "%s", problem.bytes);
+        buffer_free(&problem);
+    }
+    return all_found;
+}
+
 static int print_samples(struct app *app, struct printer *printer, struct output *output)
 {
     enum {
@@ -86,7 +99,7 @@ static int print_samples(struct app *app, struct printer *printer, struct output
             fds[SAMPLES].revents && !finishing ? sampler_take(app->sampler) : NULL;
         if (!snapshot)
             continue;
-        bool found = printer->printed || check_pids(app, snapshot);
+        bool found = printer->printed || (check_scopes(app, snapshot) && check_pids(app, snapshot));
         if (found)
             printer_print(printer, snapshot, &output->pending);
         finishing = app_count(app, snapshot);

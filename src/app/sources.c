@@ -15,6 +15,7 @@ struct sources {
     const struct schema *schema;
     struct errands *errands;
     VECTOR(struct source) all;
+    struct request request; /* with the tables that those asked for need */
 };
 
 struct sources *sources_new(const struct root *root, const struct schema *schema)
@@ -50,6 +51,7 @@ void sources_free(struct sources *sources)
         close_source(source);
     vector_free(&sources->all);
     errands_free(sources->errands);
+    request_free(&sources->request);
     free(sources);
 }
 
@@ -76,13 +78,19 @@ static void run_source(struct source *source, struct pass *pass)
     }
 }
 
-static struct pass new_pass(const struct sources *sources, const struct snapshot *earlier,
+static struct pass new_pass(struct sources *sources, const struct snapshot *earlier,
                             const struct request *request)
 {
+    request_copy(&sources->request, request);
+    for (uint64_t rest = request->slots; rest; rest &= rest - 1) {
+        const char *needed = sources->schema->specs.items[__builtin_ctzll(rest)]->needs;
+        if (needed)
+            sources->request.slots |= BIT(schema_slot(sources->schema, needed));
+    }
     return (struct pass){
         .root = sources->root,
         .errands = sources->errands,
-        .request = request,
+        .request = &sources->request,
         .snapshot = earlier ? snapshot_copy(earlier) : snapshot_new(sources->schema),
         .uptime_ns = root_uptime_ns(sources->root),
     };

@@ -43,6 +43,8 @@ enum column_flag {
     COLUMN_TROUBLE = 1 << 6,  /* anything but zero deserves a look */
     COLUMN_LIMITS = 1 << 7,   /* unknown means "none": no limit is set, or it does not apply */
     COLUMN_OPTIONAL = 1 << 8, /* takes no room on the screen until some row has it */
+    COLUMN_FALLS_BACK = 1 << 9, /* a back end's reason is worth giving even where there is a value */
+    COLUMN_IDLE_IS_ZERO = 1 << 10, /* a ratio of nothing to nothing is 0, not unknown */
 };
 
 struct column {
@@ -68,12 +70,9 @@ struct table_spec {
     const struct column *columns;
     int column_count;
 
-    /*
-     * An extension adds its columns to another table, so that one back end can describe another's
-     * rows. Rows are matched by key, or by key id against the other table's column `join`.
-     */
+    /* An extension adds its columns to the rows with the same keys in another table. */
     const char *extends;
-    const char *join;
+    const char *needs; /* a table on request that is collected while this one is shown */
 
     bool single;         /* has one row, with a zero key */
     bool on_request;     /* costly: collected only while someone asks for it */
@@ -81,6 +80,7 @@ struct table_spec {
     const char *birth;   /* a KIND_AGE column: the same holds for rows born since that reading */
     const char *parent;  /* the column that holds the key id of a row's parent */
     const char *order;   /* the column to sort by when nobody chose one */
+    const char *ties;    /* a text column that orders equal rows, where keys have no useful order */
 };
 
 #define COLUMNS(array) .columns = (array), .column_count = (int)COUNT_OF(array)

@@ -1,5 +1,8 @@
 #include "model/filter.h"
 
+#include "util/path.h"
+#include "util/scan.h"
+
 void filter_set(char **string, const char *value)
 {
     char *copy = value && *value ? xstrdup(value) : NULL;
@@ -10,6 +13,8 @@ void filter_set(char **string, const char *value)
 void filter_copy(struct filter *to, const struct filter *from)
 {
     vector_copy(&to->pids, &from->pids);
+    vector_copy(&to->scopes, &from->scopes);
+    filter_set(&to->within, from->within);
     to->by_user = from->by_user;
     to->uid = from->uid;
     to->hide_kernel_threads = from->hide_kernel_threads;
@@ -22,6 +27,8 @@ void filter_copy(struct filter *to, const struct filter *from)
 void filter_free(struct filter *filter)
 {
     vector_free(&filter->pids);
+    vector_free(&filter->scopes);
+    free(filter->within);
     free(filter->words);
     free(filter->only_with);
     free(filter->same_field);
@@ -39,6 +46,19 @@ static void split_words(struct sieve *sieve, const char *words)
     vector_each(field, &sieve->relation->fields)
         if (field->column->flags & COLUMN_SEARCHED)
             vector_push(&sieve->searched, field);
+}
+
+static void resolve_scopes(struct sieve *sieve)
+{
+    const struct relation *relation = sieve->relation;
+    bool of_cgroups = equals(relation->spec->name, "cgroups");
+    sieve->process_paths = relation_field(sieve->processes, "cgroup_paths");
+    sieve->own_path = sieve->pid ? NULL : relation_field(relation, of_cgroups ? "path" : "cgroup");
+    vector_each(scope, &sieve->filter->scopes) {
+        scope_match(sieve->snapshot, scope, NOW, &sieve->scope_paths);
+        if (sieve->own_path && !of_cgroups) /* the news that a container stopped comes when it is gone */
+            scope_match(sieve->snapshot, scope, A_SAMPLE_AGO, &sieve->scope_paths);
+    }
 }
 
 void sieve_init(struct sieve *sieve, const struct filter *filter, const struct snapshot *snapshot,
@@ -59,6 +79,8 @@ void sieve_init(struct sieve *sieve, const struct filter *filter, const struct s
         sieve->kernel_thread = relation_field(processes, "kernel_thread");
         sieve->cpu = relation_field(processes, "cpu_percent");
     }
+    if (filter->scopes.count || filter->within)
+        resolve_scopes(sieve);
     if (filter->words)
         split_words(sieve, filter->words);
 }
@@ -66,6 +88,7 @@ void sieve_init(struct sieve *sieve, const struct filter *filter, const struct s
 void sieve_free(struct sieve *sieve)
 {
     vector_free(&sieve->searched);
+    vector_free(&sieve->scope_paths);
     strings_free(&sieve->words);
 }
 
@@ -82,10 +105,34 @@ static bool has_word(const struct sieve *sieve, struct record record, const char
     return false;
 }
 
+static bool any_within(const struct text *paths, const char *directory)
+{
+    for (const char *path = text_or(paths, NULL); path; path = next_line(path))
+        if (path_within(path, directory))
+            return true;
+    return false;
+}
+
+/* `field` has a row's cgroups, one on each line. */
+static bool keeps_cgroup(const struct sieve *sieve, const struct field *field, struct record record)
+{
+    if (!field)
+        return true;
+    const struct text *paths = field_value(sieve->snapshot, field, record).text;
+    if (sieve->filter->within && !any_within(paths, sieve->filter->within))
+        return false;
+    vector_each(scope, &sieve->scope_paths)
+        if (any_within(paths, (*scope)->bytes))
+            return true;
+    return !sieve->filter->scopes.count;
+}
+
 static bool keeps_process(const struct sieve *sieve, struct record process)
 {
     const struct filter *filter = sieve->filter;
     const struct snapshot *snapshot = sieve->snapshot;
+    if (!keeps_cgroup(sieve, sieve->process_paths, process))
+        return false;
     if (!process.now)
         return !filter->pids.count && !sieve->uid && !sieve->same;
 
@@ -117,6 +164,8 @@ static struct record process_of(const struct sieve *sieve, struct record record)
 bool sieve_keeps(const struct sieve *sieve, struct record record)
 {
     if (sieve->needed && !field_value(sieve->snapshot, sieve->needed, record).known)
+        return false;
+    if (!keeps_cgroup(sieve, sieve->own_path, record))
         return false;
     if (sieve->pid && !keeps_process(sieve, process_of(sieve, record)))
         return false;

@@ -1,10 +1,11 @@
 /*
  * Which rows to keep. A filter applies to any table: what it says about processes narrows every
- * table that has a `pid` column, and leaves the others alone.
+ * table that has a `pid` column, what it says about cgroups also every table that has a
+ * `cgroup` or `path` column, and it leaves the others alone.
  */
 #pragma once
 
-#include "model/value.h"
+#include "model/scope.h"
 
 /* A hidden kernel thread still shows while it uses this much of a CPU. */
 #define BUSY_KERNEL_THREAD_PERCENT 5
@@ -14,6 +15,8 @@ struct filter {
     int_vector pids; /* sorted */
     bool by_user;
     int64_t uid;
+    scope_vector scopes; /* in any of these */
+    char *within;                /* and in the cgroup with this path */
     bool hide_kernel_threads;
     char *words;      /* each must appear in some searched column, in any case */
     char *only_with;  /* a column that must have a value */
@@ -32,6 +35,8 @@ struct sieve {
     const struct snapshot *snapshot;
     const struct relation *relation, *processes;
     const struct field *pid, *uid, *kernel_thread, *cpu, *same, *needed;
+    const struct field *own_path, *process_paths; /* where a row says which cgroup it is in */
+    path_vector scope_paths;
     field_vector searched;
     string_vector words;
 };

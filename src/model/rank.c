@@ -14,6 +14,8 @@ static int compare_ranks(const void *left, const void *right, void *descending)
         return a->known ? -1 : 1;
     int order = a->text && b->text ? strverscmp(a->text->bytes, b->text->bytes)
                                    : COMPARE(a->number, b->number);
+    if (order == 0 && a->tie && b->tie && !text_equal(a->tie, b->tie))
+        return strverscmp(a->tie->bytes, b->tie->bytes);
     if (order == 0)
         return COMPARE(a->index, b->index);
     return *(bool *)descending ? -order : order;
@@ -21,7 +23,7 @@ static int compare_ranks(const void *left, const void *right, void *descending)
 
 static bool is_zero(const struct rank *rank)
 {
-    return rank->known && !rank->text && rank->number == 0;
+    return rank->known && !rank->text && !rank->tie && rank->number == 0;
 }
 
 /* Nearly every rate is zero, and those rows are in order already: sort only the others. */

@@ -13,7 +13,7 @@ bool order_descends(const struct order *order);
 
 struct rank {
     double number;
-    const struct text *text;
+    const struct text *text, *tie;
     uint32_t index; /* of what is being ranked; settles ties */
     bool known;
 };

@@ -16,7 +16,6 @@ struct field {
     const struct column *column;
     const struct relation *relation;
     int slot, index; /* the declaration that has the column, and its place there */
-    int join;        /* in an extension: the base column with the key id, or -1 for the same key */
     int birth;       /* the declaration's birth column, or -1 */
 };
 

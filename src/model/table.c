@@ -111,17 +111,14 @@ void table_seal(struct table *table)
     table->disordered = false;
 }
 
+static int compare_key_to_row(const void *key, const void *row)
+{
+    return key_compare(*(const struct key *)key, (*(struct row *const *)row)->key);
+}
+
 size_t table_lower_bound(const struct table *table, struct key key)
 {
-    size_t low = 0, high = table_size(table);
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (key_compare(table->rows.items[middle]->key, key) < 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return table ? vector_lower_bound(&table->rows, &key, compare_key_to_row) : 0;
 }
 
 static struct row *first_from(const struct table *table, struct key key)
@@ -140,4 +137,18 @@ struct row *table_find_id(const struct table *table, uint64_t id)
 {
     struct row *row = first_from(table, (struct key){id, 0});
     return row && row->key.id == id ? row : NULL;
+}
+
+void table_diff(const struct table *before, const struct table *now, row_visitor *visit, void *context)
+{
+    size_t earlier = 0, later = 0, earlier_count = table_size(before), later_count = table_size(now);
+    while (earlier < earlier_count || later < later_count) {
+        const struct row *old = earlier < earlier_count ? before->rows.items[earlier] : NULL;
+        const struct row *new = later < later_count ? now->rows.items[later] : NULL;
+        int order = old == new ? 0 : !old ? 1 : !new ? -1 : key_compare(old->key, new->key);
+        if (old != new)
+            visit(context, order <= 0 ? old : NULL, order >= 0 ? new : NULL);
+        earlier += order <= 0;
+        later += order >= 0;
+    }
 }

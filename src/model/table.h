@@ -51,6 +51,10 @@ size_t table_lower_bound(const struct table *table, struct key key);
 struct row *table_find(const struct table *table, struct key key);
 struct row *table_find_id(const struct table *table, uint64_t id);
 
+/* Visits the rows that came, went or changed; the one that is not there is NULL. */
+typedef void row_visitor(void *context, const struct row *before, const struct row *now);
+void table_diff(const struct table *before, const struct table *now, row_visitor *visit, void *context);
+
 static inline size_t table_size(const struct table *table)
 {
     return table ? table->rows.count : 0;

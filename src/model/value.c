@@ -100,26 +100,16 @@ static bool derive(const struct snapshot *snapshot, const struct field *field, s
         break;
     }
     if (divisor <= 0)
-        return false;
+        return column->flags & COLUMN_IDLE_IS_ZERO && *number == 0;
     *number /= divisor;
     return true;
-}
-
-static struct record joined(const struct snapshot *snapshot, const struct field *field,
-                            const struct row *row)
-{
-    if (field->join < 0)
-        return record_find(snapshot, field->slot, row->key);
-    if (!row_has(row, field->join))
-        return (struct record){0};
-    return record_find_id(snapshot, field->slot, row_counter(row, field->join));
 }
 
 struct value field_value(const struct snapshot *snapshot, const struct field *field,
                          struct record record)
 {
     if (field && record.now && field->slot != field->relation->slot)
-        record = joined(snapshot, field, record.now);
+        record = record_find(snapshot, field->slot, record.now->key);
     if (!field || !record.now)
         return unknown;
 

@@ -19,10 +19,11 @@ static void pair_rows(struct view *view, const struct query *query)
     for (size_t i = 0; i < count; i++) {
         if (i + PREFETCH_DISTANCE < count)
             __builtin_prefetch(now->rows.items[i + PREFETCH_DISTANCE]);
-        struct record record = {now->rows.items[i], NULL};
+        const struct row *row = now->rows.items[i];
+        struct record record = {row, NULL};
         for (; earlier < earlier_count && !record.before; earlier++) {
             const struct row *candidate = before->rows.items[earlier];
-            int order = candidate == record.now ? 0 : key_compare(candidate->key, record.now->key);
+            int order = candidate == row ? 0 : key_compare(candidate->key, row->key);
             if (order > 0)
                 break;
             if (order == 0)
@@ -70,6 +71,7 @@ static int compare_places(const void *a, const void *b)
 static void rank_lines(struct view *view, const struct query *query)
 {
     const struct field *field = query->order.field;
+    const struct field *ties = relation_field(query->relation, query->relation->spec->ties);
     field_vector also = {0};
     if (field && query->order.busiest)
         array_each(name, field->column->ranks_with)
@@ -87,7 +89,7 @@ static void rank_lines(struct view *view, const struct query *query)
             vector_each(other, &also)
                 value.number += view_value(view, i, *other).number;
         }
-        view->ranks.items[i] = (struct rank){value.number, value.text, i, value.known};
+        view->ranks.items[i] = (struct rank){value.number, value.text, ties ? view_value(view, i, ties).text : NULL, i, value.known};
     }
     vector_free(&also);
 }

@@ -67,7 +67,7 @@ static void add_reasons(struct buffer *missing, const struct section *section,
     for (size_t i = 0; i < section->fields.count; i++) {
         const struct field *field = section->fields.items[i];
         char key[160];
-        if (!has_null[i])
+        if (!has_null[i] && !field_fell_back(snapshot, field))
             continue;
         add_key(missing, FORMAT(key, "%s.%s", name, field->column->name));
         json_string(missing, field_reason(snapshot, field));

@@ -111,7 +111,8 @@ static void finish_section(const struct printer *printer, struct section *sectio
                            const struct print_choice *choice)
 {
     const struct relation *relation = section->relation;
-    if (!section->fields.count && printer->format == FORMAT_TEXT)
+    section->by_default = !section->fields.count;
+    if (section->by_default && printer->format == FORMAT_TEXT)
         relation_default_fields(relation, &section->fields);
     if (!section->fields.count)
         relation_all_fields(relation, &section->fields);
@@ -165,12 +166,27 @@ void printer_request(const struct printer *printer, struct request *request)
     request->all_threads = !printer->filter->pids.count;
 }
 
+/* In text, an optional column that nobody asked for is printed only if some row has it. */
+static void drop_empty_columns(struct section *section)
+{
+    relation_default_fields(section->relation, &section->fields);
+    for (size_t i = section->fields.count; i--;) {
+        bool used = !(section->fields.items[i]->column->flags & COLUMN_OPTIONAL);
+        for (size_t line = 0; !used && line < section->count; line++)
+            used = view_value(&section->view, line, section->fields.items[i]).known;
+        if (!used)
+            vector_remove(&section->fields, i);
+    }
+}
+
 void printer_print(struct printer *printer, const struct snapshot *snapshot, struct buffer *out)
 {
     vector_each(section, &printer->sections) {
         view_build(&section->view, snapshot,
                    &(struct query){section->relation, printer->filter, section->order});
         section->count = MIN(section->view.lines.count, section->limit);
+        if (section->by_default && printer->format == FORMAT_TEXT)
+            drop_empty_columns(section);
     }
     if (printer->format == FORMAT_JSON)
         print_json(printer, snapshot, out);

@@ -27,6 +27,7 @@ struct section {
     field_vector fields;
     struct order order;
     size_t limit;
+    bool by_default; /* nobody chose the columns */
 
     struct view view; /* of the sample being printed */
     size_t count;     /* of its lines that are printed */

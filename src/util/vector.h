@@ -45,6 +45,10 @@
                                                    vector_item_size(v), compare)   \
                                          : NULL))
 
+/* Where `*wanted` is, or belongs, in a sorted vector. */
+#define vector_lower_bound(v, wanted, compare) \
+    lower_bound(wanted, (v)->items, (v)->count, vector_item_size(v), compare)
+
 #define vector_swap(a, b)                \
     do {                                 \
         __typeof__(*(a)) swapped = *(a); \
@@ -65,6 +69,20 @@ static inline void *vector_grow(void *items, size_t *capacity, size_t wanted, si
         return items;
     *capacity = MAX(wanted, *capacity + *capacity / 2);
     return xresize(items, *capacity, size);
+}
+
+static inline size_t lower_bound(const void *wanted, const void *items, size_t count, size_t size,
+                                 int (*compare)(const void *wanted, const void *item))
+{
+    size_t low = 0;
+    while (low < count) {
+        size_t middle = low + (count - low) / 2;
+        if (compare(wanted, (const char *)items + middle * size) > 0)
+            low = middle + 1;
+        else
+            count = middle;
+    }
+    return low;
 }
 
 /* Process ids, CPU numbers and the like. */

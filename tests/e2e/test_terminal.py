@@ -77,8 +77,10 @@ def test_no_sequence_of_keys_breaks_it(hwtop, machine):
     for pid in range(1, 40):
         machine.process(pid, f"p{pid % 7}", ppid=pid // 3, uid=pid % 2 * 1000)
     machine.disks({"sda": {}})
+    for pid in range(40, 44):
+        machine.container(pid, f"/machine.slice/machine-box{pid}.scope")
     named = [value for name, value in vars(terminal).items() if name.isupper() and isinstance(value, str)]
-    keys = [*"123456\t/\\ufc<>sPMTItHpUvK-+ lkynS?é", *named, ENTER, ENTER, DOWN]
+    keys = [*"123456\t/\\ufcC<>sPMTItHpUvK-+ lkynS?é", *named, ENTER, ENTER, DOWN]
     chance = random.Random(11)
     screen = hwtop.screen("--sysroot", machine.root, "-d", 0.05, size=(90, 30))
     screen.wait("COMMAND")

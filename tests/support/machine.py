@@ -79,6 +79,19 @@ class Machine:
             lines.append(f" 8 {sum(name.encode()):6} {name} {' '.join(map(str, values))}\n")
         self.write("proc/diskstats", "".join(lines))
 
+    def cgroup(self, path, mount="", **files):
+        """File names have _ for their first dot: cpu_max, memory_usage_in_bytes."""
+        files = files or {"cgroup_type": "domain"}
+        for name, content in files.items():
+            self.write(f"sys/fs/cgroup/{mount}{path}/{name.replace('_', '.', 1)}", f"{content}\n")
+        if not mount:
+            self.write("sys/fs/cgroup/cgroup.controllers", "cpuset cpu io memory pids\n")
+
+    def container(self, pid, path, **facts):
+        """A process in a version 2 cgroup of its own."""
+        self.cgroup(path, cpu_stat="usage_usec 0", pids_current=1)
+        self.process(pid, cgroup=f"0::{path}\n", inner_pid="\t1", **facts)
+
     def links(self, received):
         header = "Inter-|   Receive  |  Transmit\n face |bytes packets|bytes packets\n"
         lines = [f"{n:>6}:{count} 1 0 0 0 0 0 0 7 1 0 0 0 0 0 0\n" for n, count in received.items()]

@@ -77,8 +77,8 @@ class Sandbox:
         self.prefix = ["nsenter", "--target", str(self.init), "--pid", "--mount", "--net"]
         self.sh("ip link set lo up")
 
-    def sh(self, script):
-        return subprocess.check_output([*self.prefix, "sh", "-ec", script], text=True)
+    def sh(self, script, env=None):
+        return subprocess.check_output([*self.prefix, "sh", "-ec", script], text=True, env=env)
 
     def start(self, command, pid=None):
         """Starts a command in the background, with this pid if one is given."""

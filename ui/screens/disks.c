@@ -28,7 +28,8 @@ static void draw_disks(struct ui *ui, struct page *page, struct rect rect)
 {
     struct rect band = cut_top(&rect, band_height(rect) * 4 / 5);
     struct list *devices = page->lists[DEVICES];
-    struct subject disk = selected_subject(ui, devices), system = system_subject(ui);
+    struct subject disk = selected_subject(ui, devices);
+    struct traffic_source source = traffic_source(ui);
     bool one = devices->pinned && disk.record.now;
 
     struct rect side = cut_right(&band, band.width >= 76 ? band.width * 3 / 8 : 0);
@@ -37,9 +38,9 @@ static void draw_disks(struct ui *ui, struct page *page, struct rect rect)
         draw_graph_panel(disk, "Busy", "busy_percent",
                          subject_graph(disk, "busy_percent", STYLE_CPU), side);
     } else {
-        draw_flow_panel(system, &system_disk_flow, "All disks", band);
-        draw_graph_panel(system, "Pressure", "io_pressure_percent",
-                         subject_graph(system, "io_pressure_percent", STYLE_WARNING), side);
+        draw_flow_panel(source.subject, source.disk, source.narrowed ? "Its I/O" : "All disks", band);
+        draw_graph_panel(source.subject, "Pressure", "io_pressure_percent",
+                         subject_graph(source.subject, "io_pressure_percent", STYLE_WARNING), side);
     }
     stack_lists(ui, page, rect);
 }

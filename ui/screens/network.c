@@ -51,12 +51,13 @@ static void draw_network(struct ui *ui, struct page *page, struct rect rect)
     struct rect band = cut_top(&rect, band_height(rect) * 4 / 5);
     struct list *links = page->lists[page->focus == RDMA_PORTS ? RDMA_PORTS : INTERFACES];
     struct subject link = selected_subject(ui, links);
+    struct traffic_source source = traffic_source(ui);
 
     draw_tcp_panel(ui, cut_right(&band, band.width >= 76 ? MAX(band.width * 3 / 8, 39) : 0));
     if (link.record.now && (links->pinned || page->focus == RDMA_PORTS))
         draw_flow_panel(link, &network_flow, text_or(subject_value(link, "name").text, "-"), band);
     else
-        draw_flow_panel(system_subject(ui), &system_network_flow, "Physical links", band);
+        draw_flow_panel(source.subject, source.network, source.narrowed ? source.network_title : "Physical links", band);
     stack_lists(ui, page, rect);
 }
 

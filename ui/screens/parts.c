@@ -3,10 +3,9 @@
 
 #define LEAST_RATE_SCALE 65536
 #define LIST_FRAME 3 /* two borders and a header */
-#define MOST_ROWS_WITH_HISTORY 64
 
 const struct screen *const tab_screens[] = {
-    &overview_screen, &processes_screen, &cpus_screen, &disks_screen, &network_screen, NULL,
+    &overview_screen, &processes_screen, &containers_screen, &cpus_screen, &disks_screen, &network_screen, NULL,
 };
 
 const struct flow disk_flow = {"read", "read_bytes_per_second", "write", "write_bytes_per_second"};
@@ -70,6 +69,16 @@ bool pen_field(struct pen *pen, struct subject subject, const char *label, const
                       with_unit(text, field->column, value));
 }
 
+void pen_use(struct pen *pen, struct subject subject, const char *label, const char *used, const char *limit)
+{
+    char amount[NUMBER_SIZE], most[NUMBER_SIZE], text[3 * NUMBER_SIZE];
+    struct value bound = subject_value(subject, limit);
+    FORMAT(text, "%s%s%s", subject_text(amount, subject, used), bound.known ? " of " : "", bound.known ? subject_text(most, subject, limit) : "");
+    double percent = bound.number > 0 ? 100 * subject_value(subject, used).number / bound.number : 0;
+    if (pen_figure(pen, label, style_of_fill(percent, STYLE_TEXT), text) && pen->x - 2 < pen->end)
+        canvas_put(pen->canvas, pen->x - 2, pen->y, BLANK, STYLE_TEXT);
+}
+
 void pen_flow(struct pen *pen, struct subject subject, const struct flow *flow)
 {
     char in[NUMBER_SIZE], out[NUMBER_SIZE];
@@ -116,12 +125,7 @@ static bool explain_absence(struct subject subject, const char *name, struct rec
         field && subject.record.now ? field_excuse(subject.ui->shown, field) : NULL;
     if (!reason || subject_value(subject, name).known)
         return false;
-    while (*reason && rect.height > 0) {
-        struct pen pen = pen_in(&subject.ui->canvas, cut_top(&rect, 1));
-        size_t length = wrap_length(pen.canvas, reason, rect.width);
-        pen_format(&pen, STYLE_DIM, "%.*s", (int)length - (reason[length - 1] == ' '), reason);
-        reason += length;
-    }
+    draw_paragraph(&subject.ui->canvas, &rect, STYLE_DIM, reason, 0, rect.height);
     return true;
 }
 
@@ -189,49 +193,15 @@ void stack_lists(struct ui *ui, struct page *page, struct rect rect)
             list_draw(ui, page->lists[i], cut_top(&rect, heights[i]), i == page->focus);
 }
 
-static void keep_series(struct ui *ui, const struct relation *relation, struct key key,
-                        const char *const *names)
+void draw_focused_list(struct ui *ui, struct page *page, struct rect rect, char key)
 {
-    for (; *names; names++)
-        history_series(&ui->history, relation_field(relation, *names), key);
-}
-
-void keep_history(struct ui *ui)
-{
-    static const struct {
-        const char *table;
-        size_t most_rows;
-        const char *columns[10];
-    } kept[] = {
-        {"system",
-         1,
-         {"cpu_percent", "memory_used_bytes", "cpu_pressure_percent", "io_pressure_percent",
-          "disk_read_bytes_per_second", "disk_write_bytes_per_second",
-          "network_receive_bytes_per_second", "network_transmit_bytes_per_second"}},
-        {"cpus", 256, {"busy_percent"}},
-        {"disks",
-         MOST_ROWS_WITH_HISTORY,
-         {"read_bytes_per_second", "write_bytes_per_second", "busy_percent"}},
-        {"interfaces",
-         MOST_ROWS_WITH_HISTORY,
-         {"receive_bytes_per_second", "transmit_bytes_per_second"}},
-        {"rdma_ports",
-         MOST_ROWS_WITH_HISTORY,
-         {"receive_bytes_per_second", "transmit_bytes_per_second"}},
-    };
-    array_each(entry, kept) {
-        const struct relation *relation = schema_relation(ui->schema, entry->table);
-        const struct table *table = relation ? ui->latest->now[relation->slot] : NULL;
-        for (size_t i = 0; table && i < MIN(table->rows.count, entry->most_rows); i++)
-            keep_series(ui, relation, table->rows.items[i]->key, entry->columns);
-    }
-}
-
-void keep_process_history(struct ui *ui, struct record process)
-{
-    static const char *const columns[] = {"cpu_percent", "rss_bytes", "read_bytes_per_second",
-                                          "write_bytes_per_second", NULL};
-    const struct field *cpu = schema_field(ui->schema, "processes", "cpu_percent");
-    if (field_value(ui->shown, cpu, process).number >= 1)
-        keep_series(ui, cpu->relation, process.now->key, columns);
+    char note[64];
+    struct list *list = page->lists[page->focus];
+    for (int i = 0; i < page->list_count; i++)
+        page->lists[i]->rows_shown = 0;
+    list_draw(ui, list, rect, true);
+    struct rect corner = {rect.x + rect.width / 2, rect.y, rect.width / 2 - 1, rect.height >= 4 && !list->filter.words};
+    struct pen top = pen_in(&ui->canvas, corner);
+    if (panel_note(&top, STYLE_ACCENT, FORMAT(note, "%c: %s", key, page->lists[(page->focus + 1) % page->list_count]->title)))
+        ui_hotspot(ui, (struct hotspot){corner, HOT_KEY, .key = key});
 }

@@ -66,6 +66,8 @@ static void draw_figures(struct subject process, struct subject details, struct 
 {
     struct pen pen = pen_in(&process.ui->canvas, first);
     pen_field(&pen, process, "user", "user");
+    if (subject_value(process, "container").known)
+        pen_field(&pen, process, "container", "container");
     pen_field(&pen, process, "state", "state");
     if (subject_value(details, "wait_channel").known)
         pen_field(&pen, details, "in", "wait_channel");
@@ -93,23 +95,13 @@ static void draw_facts(struct subject process, const char *title, struct rect *r
     struct ui *ui = process.ui;
     struct subject details = subject_of(ui, "process_details", process.key);
     const char *command = text_or(subject_value(process, "command").text, "");
-    int lines = 0, most_lines = CLAMP(rect->height - 13, 1, 6);
-    const char *rest = command;
-    for (; *rest && lines < most_lines; lines++)
-        rest += wrap_length(&ui->canvas, rest, rect->width - 4);
+    int most_lines = CLAMP(rect->height - 13, 1, 6);
+    int needed = paragraph_lines(&ui->canvas, command, rect->width - 4, most_lines + 1), lines = MIN(needed, most_lines);
 
     struct panel panel = draw_panel(&ui->canvas, cut_top(rect, lines + 5), title, false);
     panel_note(&panel.bottom, STYLE_DIM,
-               *rest ? "Enter shows the whole command" : "Enter shows every figure");
-    while (lines--) {
-        struct pen pen = pen_in(&ui->canvas, cut_top(&panel.inside, 1));
-        size_t length =
-            lines ? wrap_length(&ui->canvas, command, panel.inside.width) : strlen(command);
-        pen.bold = true;
-        pen_format(&pen, STYLE_TEXT, "%.*s", (int)length - (length && command[length - 1] == ' '),
-                   command);
-        command += length;
-    }
+               needed > lines ? "Enter shows the whole command" : "Enter shows every figure");
+    draw_paragraph(&ui->canvas, &panel.inside, STYLE_TITLE, command, 0, lines);
     struct rect first = cut_top(&panel.inside, 1), second = cut_top(&panel.inside, 1);
     draw_figures(process, details, first, second);
     if (panel.inside.width >= 100)
@@ -131,14 +123,7 @@ static void draw_lists(struct ui *ui, struct page *page, struct rect rect)
     } else if (rect.height >= 18) {
         stack_lists(ui, page, rect);
     } else {
-        char note[64];
-        struct pen top = pen_in(&ui->canvas, (struct rect){rect.x + rect.width / 2, rect.y,
-                                                           rect.width / 2 - 1, rect.height >= 4});
-        list_draw(ui, page->lists[page->focus], rect, true);
-        if (!page->lists[page->focus]->filter.words)
-            panel_note(
-                &top, STYLE_ACCENT,
-                FORMAT(note, "f: %s", page->lists[(page->focus + 1) % page->list_count]->title));
+        draw_focused_list(ui, page, rect, 'f');
     }
 }
 

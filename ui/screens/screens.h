@@ -5,7 +5,7 @@
 
 /* In the order of their numbers; ends with NULL. */
 extern const struct screen *const tab_screens[];
-extern const struct screen overview_screen, processes_screen, cpus_screen, disks_screen,
+extern const struct screen overview_screen, processes_screen, containers_screen, cpus_screen, disks_screen,
     network_screen, process_screen;
 
 void open_process(struct ui *ui, struct record process);
@@ -40,6 +40,9 @@ struct graph subject_graph(struct subject subject, const char *name, enum style 
 /* "label value", whole or not at all. */
 bool pen_field(struct pen *pen, struct subject subject, const char *label, const char *name);
 
+/* "label 25% of 50%", or without the limit if there is none. */
+void pen_use(struct pen *pen, struct subject subject, const char *label, const char *used, const char *limit);
+
 /* Two opposite rates, such as reads and writes. */
 struct flow {
     const char *in_label, *in_column, *out_label, *out_column;
@@ -59,9 +62,22 @@ struct panel draw_graph_panel(struct subject subject, const char *title, const c
 void note_span(const struct ui *ui, struct panel *panel);
 
 void draw_cpu_panel(struct ui *ui, struct rect rect);
+void draw_cgroup_panels(struct subject cgroup, struct rect cpu, struct rect memory);
+
+/* Whose disk and network traffic the panels show: the machine's, or that of the cgroup drilled into. */
+struct traffic_source {
+    struct subject subject;
+    const struct flow *disk, *network;
+    const char *network_title, *network_label;
+    bool narrowed;
+};
+
+struct traffic_source traffic_source(struct ui *ui);
 
 /* How high a band of graphs should be on a page of this height; 0 if there is no room for one. */
 int band_height(struct rect page);
 /* Gives each of the page's lists what it needs, the last one the rest, and leaves out what cannot
  * fit. */
 void stack_lists(struct ui *ui, struct page *page, struct rect rect);
+/* Only the focused list, with a note of the key that brings the next. */
+void draw_focused_list(struct ui *ui, struct page *page, struct rect rect, char key);

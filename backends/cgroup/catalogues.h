@@ -1,0 +1,51 @@
+/*
+ * Places that list containers' names: a runtime's file, a folder of links, or a socket. Each is
+ * read by an errand, since any of them can hang, and read again only when it has changed.
+ */
+#pragma once
+
+#include "backends/backend.h"
+
+enum identity_part { IDENTITY_ID, IDENTITY_NAME, IDENTITY_IMAGE, IDENTITY_POD, IDENTITY_NAMESPACE, IDENTITY_PARTS };
+
+struct identity {
+    char *of[IDENTITY_PARTS]; /* each may be NULL; a NULL id stands for any */
+};
+
+void identity_clear(struct identity *identity);
+/* For readers: appends an entry to their answer. */
+void identity_write(struct buffer *answer, const char *const parts[IDENTITY_PARTS]);
+
+struct catalogue {
+    uint64_t hash; /* of the path */
+    char *path;
+    errand_fn *read;
+    uint64_t stamp, next_stamp; /* of the file when it was read, and when it was last looked at */
+    uint64_t version;           /* counts readings */
+    bool outdated;
+    int result;
+    int64_t checked_ns;
+    int watchers;
+    struct buffer entries;
+};
+
+struct catalogues {
+    VECTOR(struct catalogue *) all; /* by hash */
+};
+
+/* The catalogue at a path of the watched machine, brought up to date if it is not recent. */
+struct catalogue *catalogue_open(struct catalogues *catalogues, const struct pass *pass, errand_fn *read, const char *path);
+bool catalogue_find(const struct catalogue *catalogue, const char *id, struct identity *found);
+
+/* Rereads the watched ones that have changed, and forgets the others in time. */
+void catalogues_refresh(struct catalogues *catalogues, const struct pass *pass);
+void catalogues_free(struct catalogues *catalogues);
+
+/* metadata.c: the readers, which are errands. -EBADMSG is a file that does not parse. */
+#define METADATA_LIMIT ((size_t)16 << 20)
+
+errand_fn read_docker_config, read_docker_daemon, read_container_store, read_bundle_config, read_runc_state,
+    read_kubelet_links, read_engine_socket;
+
+/* engine.c: the body of an engine's answer to GET /containers/json. */
+int engine_list_containers(const char *socket_path, struct buffer *body);

@@ -1,0 +1,230 @@
+/*
+ * The cgroup back end: what to read, and when.
+ *
+ * A cgroup is read when one of its processes has run, when its counters moved last time, and
+ * otherwise in its turn. While cgroups are being shown or printed, the CPU and I/O counters of
+ * the idle ones are checked too, for processes too short or too hidden for us to see.
+ */
+#include <unistd.h>
+
+#include "backends/cgroup/containers.h"
+#include "backends/cgroup/controllers.h"
+#include "backends/cgroup/traffic.h"
+#include "backends/process/processes.h"
+#include "backends/turns.h"
+#include "model/value.h"
+
+#define TURN_WHILE_SHOWN (10 * SECOND)
+#define TURN (50 * SECOND)
+#define SCAN_WHILE_SHOWN (2 * SECOND)
+#define SCAN_REST_PER_CGROUP (20 * MILLISECOND)
+#define LIMITS_PERIOD (3 * SECOND)
+/* A process moved into a cgroup no larger than this is found as soon as the cgroup stirs. */
+#define SMALL_CGROUP 64
+
+struct state {
+    struct tree tree;
+    struct members members;
+    struct containers containers;
+    struct traffic traffic;
+    struct turns turns;
+    int64_t scanned_ns;
+    struct text *name_reason; /* as the processes' table last gave it */
+};
+
+static void open_cgroups(void *memory, const struct root *root)
+{
+    tree_open(&((struct state *)memory)->tree, root);
+}
+
+static void close_cgroups(void *memory)
+{
+    struct state *state = memory;
+    traffic_free(&state->traffic);
+    containers_free(&state->containers, &state->tree);
+    members_free(&state->members);
+    tree_free(&state->tree);
+    text_unref(state->name_reason);
+}
+
+struct round {
+    struct state *state;
+    const struct pass *pass;
+    bool shown;
+    int64_t cpu_count, deadline_ns;
+};
+
+static void read_cgroup(const struct round *round, struct cgroup *cgroup, bool its_turn)
+{
+    struct tree *tree = &round->state->tree;
+    const struct snapshot *snapshot = round->pass->snapshot;
+    bool thorough = its_turn || !cgroup->read_ns || snapshot->time_ns - cgroup->limits_read_ns >= LIMITS_PERIOD;
+    if (thorough || cgroup->recounted || !round->pass->root->live)
+        tree_check(tree, cgroup);
+
+    bool first = !cgroup->read_ns, moved = read_activity(tree, cgroup);
+    read_figures(tree, cgroup);
+    if (thorough || first || !round->pass->root->live) {
+        read_limits(tree, cgroup, round->cpu_count);
+        cgroup->limits_read_ns = snapshot->time_ns;
+    }
+    /* CPU that no member we know of has used may be that of a process moved in from outside. */
+    bool is_small = cgroup->processes <= SMALL_CGROUP;
+    bool suspect = first ? cgroup->is_newborn : moved && (cgroup->stirred ? thorough && is_small : thorough || is_small);
+    if (round->pass->root->own_pids && (suspect || its_turn))
+        members_verify(&round->state->members, tree, cgroup);
+
+    set_activity(tree, cgroup);
+    /* It moved at some time since we last looked: one interval's rate would be too high. */
+    if (moved && !first && !cgroup->stirred && cgroup->checked_in + 1 < snapshot->sequence)
+        for (int i = 0; i < 3; i++)
+            cgroup_set(cgroup, (int[]){CGROUP_CPU, CGROUP_READ, CGROUP_WRITE}[i], NO_VALUE);
+    cgroup->busy = moved && !first;
+    cgroup->fresh = true;
+    cgroup->read_ns = snapshot->time_ns;
+    cgroup->checked_in = snapshot->sequence;
+}
+
+/* Leaves the counters as they were, for read_cgroup to find them moved. */
+static bool has_moved(const struct tree *tree, struct cgroup *cgroup, uint64_t sequence)
+{
+    struct cgroup probe = *cgroup;
+    if (read_activity(tree, &probe))
+        return true;
+    cgroup->checked_in = sequence;
+    return false;
+}
+
+static void read_due(const struct round *round)
+{
+    struct state *state = round->state;
+    turns_advance(&state->turns, round->pass->snapshot->interval_ns, round->shown ? TURN_WHILE_SHOWN : TURN);
+    vector_each(each, &state->tree.all) {
+        struct cgroup *cgroup = *each;
+        bool its_turn = turn_has_come(&state->turns, (uint32_t)cgroup->id);
+        cgroup->fresh = false;
+        if (!cgroup->read_ns ? monotonic_ns() < round->deadline_ns
+                             : cgroup->stirred || cgroup->busy || its_turn || !round->pass->root->real_procfs ||
+                                   (round->shown && has_moved(&state->tree, cgroup, round->pass->snapshot->sequence)))
+            read_cgroup(round, cgroup, its_turn);
+        cgroup->stirred = cgroup->recounted = false;
+    }
+}
+
+static void place_processes(const struct round *round)
+{
+    struct state *state = round->state;
+    members_read(&state->members, &state->tree, round->pass->root, round->deadline_ns);
+    if (state->members.changed)
+        members_count(&state->members, &state->tree);
+}
+
+static void explain_gaps(const struct state *state, const struct pass *pass, struct table *table)
+{
+    const struct tree *tree = &state->tree;
+    const char *no_io = table_reason(pass_latest(pass, &process_spec), PROCESS_READ);
+    if (!tree->hierarchies.count)
+        table_excuse(table, WHOLE_TABLE, "no cgroup file system is mounted");
+    if (state->containers.reason)
+        table_excuse(table, CGROUP_CONTAINER, "%s", state->containers.reason);
+    if (state->containers.shm_denied)
+        table_excuse_range(table, CGROUP_SHM, CGROUP_SHM_SIZE, denied_reason());
+    if (no_io)
+        table_excuse_range(table, CGROUP_READ, CGROUP_WRITE, no_io);
+    if (tree->hierarchies.of[UNIFIED] < 0)
+        table_excuse_range(table, CGROUP_CPU_PRESSURE, CGROUP_IO_PRESSURE, "cgroup version 1 has no pressure figures");
+}
+
+/* Returns whether every cgroup has been read. */
+static bool fill_cgroups(struct state *state, struct table *table)
+{
+    bool complete = !state->members.queue.count;
+    vector_each(each, &state->tree.by_id) {
+        struct cgroup *cgroup = *each;
+        complete &= cgroup->read_ns != 0;
+        cgroup_set(cgroup, CGROUP_PROCESSES, state->members.queue.count && !state->containers.announces ? NO_VALUE : cgroup->processes);
+        cgroup_set(cgroup, CGROUP_START, cgroup->resident.pid ? cgroup->resident.start_ns : NO_VALUE);
+        table_share_next(table, cgroup->row);
+    }
+    return complete;
+}
+
+static void fill_members(struct state *state, struct pass *pass)
+{
+    const char *reason = state->containers.reason;
+    if (!state->members.changed && !state->containers.renamed && pass_latest(pass, &member_spec) &&
+        equals(reason ? reason : "", text_or(state->name_reason, "")))
+        return;
+    struct table *table = pass_begin(pass, &member_spec);
+    members_fill(&state->members, pass->root, table);
+    if (reason)
+        table_excuse(table, MEMBER_CONTAINER, "%s", reason);
+    text_assign(&state->name_reason, reason);
+    state->containers.renamed = false;
+}
+
+/* Inside a cgroup namespace the container is the top of the tree, and has no name. */
+static const struct cgroup *own_container(const struct state *state, const struct root *root)
+{
+    const struct member *self = root->live ? members_find(&state->members, getpid()) : NULL;
+    const struct cgroup *cgroup = self && self->placement ? self->placement->main : NULL;
+    const struct cgroup *named = enclosing_container(cgroup);
+    return named ? named : state->tree.confined ? cgroup : NULL;
+}
+
+static void fill_system(const struct state *state, struct pass *pass)
+{
+    static const int copied[][2] = {{OWN_CGROUP, CGROUP_PATH}, {OWN_CPU, CGROUP_CPU}, {OWN_CPU_LIMIT, CGROUP_CPU_LIMIT},
+                                    {OWN_MEMORY, CGROUP_MEMORY}, {OWN_MEMORY_LIMIT, CGROUP_MEMORY_LIMIT}};
+    struct table *table = pass_begin(pass, &own_container_spec);
+    struct row *row = table_add(table, (struct key){0});
+    const struct cgroup *own = own_container(state, pass->root);
+    table->time_ns = pass_latest(pass, &cgroup_spec)->time_ns;
+    if (state->containers.announces)
+        row_set(row, CONTAINER_COUNT, state->containers.running);
+    for (size_t i = 0; own && i < COUNT_OF(copied); i++)
+        row_copy_cell(row, copied[i][0], own->row, copied[i][1]);
+}
+
+static void sample_cgroups(void *memory, struct pass *pass)
+{
+    struct state *state = memory;
+    struct tree *tree = &state->tree;
+    const struct field *physical = schema_field(pass->snapshot->schema, "disks", "physical");
+    struct round round = {
+        state, pass, pass_wants(pass, &cgroup_spec),
+        .cpu_count = (int64_t)system_value(pass->snapshot, "cpu_count").number,
+        .deadline_ns = monotonic_ns() + pass->spare_ns,
+    };
+    tree->disks = pass->snapshot->now[physical->slot];
+    tree->physical_column = physical->index;
+    tree->newcomers_are_new = state->containers.announces;
+
+    int64_t rest = MAX(SCAN_WHILE_SHOWN, (int64_t)tree->all.count * SCAN_REST_PER_CGROUP);
+    if (pass_due(pass, &state->scanned_ns, !pass->root->real_procfs ? 0 : round.shown ? MIN(rest, TURN) : TURN))
+        tree_scan(tree);
+    members_follow(&state->members, pass_latest(pass, &process_spec), !pass->root->own_pids);
+    place_processes(&round);
+
+    struct table *table = pass_begin(pass, &cgroup_spec);
+    read_due(&round);
+    if (state->members.queue.count)
+        place_processes(&round);
+    inherit(tree);
+    containers_update(&state->containers, tree, pass, round.deadline_ns);
+    tree_prune(tree);
+
+    state->containers.announces |= fill_cgroups(state, table);
+    explain_gaps(state, pass, table);
+    fill_members(state, pass);
+    fill_system(state, pass);
+    traffic_update(&state->traffic, tree, &state->members, pass);
+}
+
+const struct backend cgroup_backend = {
+    .tables = {&cgroup_spec, &member_spec, &traffic_spec, &own_container_spec},
+    .state_size = sizeof(struct state),
+    .open = open_cgroups,
+    .sample = sample_cgroups,
+    .close = close_cgroups,
+};

@@ -1,0 +1,236 @@
+#include "backends/cgroup/controllers.h"
+
+#include "backends/system/pressure.h"
+#include "util/scan.h"
+
+#define ONE_CPU 100000 /* in thousandths of a percent */
+
+/* Version 1 writes "no limit" as the largest multiple of the page size. */
+#define LEAST_UNLIMITED (INT64_C(1) << 62)
+
+struct files {
+    const struct tree *tree;
+    const struct cgroup *cgroup;
+    char *text; /* of the last one read */
+};
+
+static bool is_v2(const struct tree *tree, enum controller controller)
+{
+    int index = tree->hierarchies.of[controller];
+    return index >= 0 && tree->hierarchies.all[index].is_v2;
+}
+
+/* Either name may be NULL, for a file that only one version has. */
+static bool read_file(struct files *files, enum controller controller, const char *v2_name, const char *v1_name)
+{
+    int index = files->tree->hierarchies.of[controller];
+    const char *directory = cgroup_directory(files->tree, files->cgroup, index);
+    const char *name = is_v2(files->tree, controller) ? v2_name : v1_name;
+    char path[PATH_MAX + 64];
+    files->text[0] = '\0';
+    return directory && name &&
+           file_read_small(files->tree->hierarchies.all[index].fd, FORMAT(path, "%s/%s", directory, name),
+                           files->text, CGROUP_TEXT_SIZE) >= 0;
+}
+
+/* NO_VALUE for "max", "-1" and anything else that is no count. */
+static int64_t number_at(const char *text)
+{
+    uint64_t value;
+    return text && scan_u64(&text, &value) && value < LEAST_UNLIMITED ? (int64_t)value : NO_VALUE;
+}
+
+static int64_t read_number(struct files *files, enum controller controller, const char *v2_name, const char *v1_name)
+{
+    read_file(files, controller, v2_name, v1_name);
+    return number_at(files->text);
+}
+
+static int64_t keyed(const struct files *files, const char *key)
+{
+    return number_at(after_key(files->text, key));
+}
+
+static int64_t read_cpu_ns(struct files *files)
+{
+    int64_t ns = read_number(files, CPUACCT, NULL, "cpuacct.usage");
+    if (ns != NO_VALUE)
+        return ns;
+    read_file(files, UNIFIED, "cpu.stat", NULL);
+    int64_t microseconds = keyed(files, "usage_usec ");
+    return microseconds > INT64_MAX / 1000 ? NO_VALUE : microseconds * 1000;
+}
+
+/* A stacked device repeats the I/O of the disks below it. */
+static bool is_stacked(const struct tree *tree, const char *line)
+{
+    uint64_t major, minor;
+    if (!scan_u64(&line, &major) || !scan_literal(&line, ":") || !scan_u64(&line, &minor))
+        return true;
+    const struct row *disk = table_find_id(tree->disks, major << 32 | minor);
+    return disk && !row_number(disk, tree->physical_column);
+}
+
+/* "8:0 rbytes=1 wbytes=2 ..." in version 2; "8:0 Read 1" and "8:0 Write 2" in version 1. */
+static void read_io(struct files *files, int64_t io[2])
+{
+    static const char *const keys[2][2] = {{" Read ", " Write "}, {" rbytes=", " wbytes="}};
+    bool v2 = is_v2(files->tree, BLKIO);
+    bool known = read_file(files, BLKIO, "io.stat", "blkio.throttle.io_service_bytes_recursive");
+    for (int i = 0; i < 2; i++) {
+        /* Version 1 counts only the disks that have a throttle rule, so silence means nothing. */
+        io[i] = known && v2 ? 0 : NO_VALUE;
+        for (const char *line = files->text; line; line = next_line(line)) {
+            const char *key = keys[v2][i], *found = memmem(line, strcspn(line, "\n"), key, strlen(key));
+            int64_t bytes = found && !is_stacked(files->tree, line) ? number_at(found + strlen(key)) : NO_VALUE;
+            if (bytes != NO_VALUE)
+                io[i] = io[i] >= LEAST_UNLIMITED ? bytes : io[i] + bytes;
+        }
+    }
+}
+
+bool read_activity(const struct tree *tree, struct cgroup *cgroup)
+{
+    struct files files = {tree, cgroup, tree->text};
+    int64_t earlier[] = {cgroup->cpu_ns, cgroup->io[0], cgroup->io[1]};
+    cgroup->cpu_ns = read_cpu_ns(&files);
+    read_io(&files, cgroup->io);
+    return cgroup->cpu_ns != earlier[0] || cgroup->io[0] != earlier[1] || cgroup->io[1] != earlier[2];
+}
+
+/*
+ * Version 1 charges buffered writes to nobody, and often counts nothing at all. Its counters and
+ * the processes' own each give a floor, so the higher one stands.
+ */
+static int64_t io_counter(const struct tree *tree, struct cgroup *cgroup, int direction)
+{
+    int64_t counted = cgroup->io[direction];
+    if (is_v2(tree, BLKIO) && counted != NO_VALUE)
+        return counted;
+    if (counted != NO_VALUE && cgroup->blkio_base[direction] > counted)
+        cgroup->blkio_base[direction] = counted;
+    if (cgroup->io_denied)
+        return counted != NO_VALUE && direction == 0 ? counted - cgroup->blkio_base[direction] : NO_VALUE;
+    int64_t by_processes = (int64_t)cgroup->process_io[direction];
+    return counted == NO_VALUE ? by_processes : MAX(counted - cgroup->blkio_base[direction], by_processes);
+}
+
+void set_activity(const struct tree *tree, struct cgroup *cgroup)
+{
+    cgroup_set(cgroup, CGROUP_CPU, cgroup->cpu_ns);
+    cgroup_set(cgroup, CGROUP_READ, io_counter(tree, cgroup, 0));
+    cgroup_set(cgroup, CGROUP_WRITE, io_counter(tree, cgroup, 1));
+}
+
+static int64_t less(int64_t whole, int64_t part)
+{
+    return whole != NO_VALUE && part < whole ? whole - part : whole;
+}
+
+static void read_memory(struct files *files, struct cgroup *cgroup)
+{
+    bool v2 = is_v2(files->tree, MEMORY);
+    int64_t usage = read_number(files, MEMORY, "memory.current", "memory.usage_in_bytes");
+    read_file(files, MEMORY, "memory.stat", "memory.stat");
+    int64_t cache = keyed(files, v2 ? "file " : "total_cache "), shared = keyed(files, v2 ? "shmem " : "total_shmem ");
+    cgroup_set(cgroup, CGROUP_MEMORY, less(usage, keyed(files, v2 ? "inactive_file " : "total_inactive_file ")));
+    cgroup_set(cgroup, CGROUP_ANON, keyed(files, v2 ? "anon " : "total_rss "));
+    cgroup_set(cgroup, CGROUP_CACHE, cache != NO_VALUE && cache == shared ? 0 : less(cache, shared));
+    /* This one includes the limits of ancestors that the mount does not show. */
+    cgroup->hidden_memory_limit = keyed(files, "hierarchical_memory_limit ");
+    cgroup_set(cgroup, CGROUP_SWAP, v2 ? read_number(files, MEMORY, "memory.swap.current", NULL) : keyed(files, "total_swap "));
+    read_file(files, MEMORY, "memory.events", "memory.oom_control");
+    cgroup->oom_kills = keyed(files, "oom_kill ");
+}
+
+static bool is_populated(struct files *files, int64_t tasks)
+{
+    if (files->cgroup->processes || tasks != NO_VALUE)
+        return files->cgroup->processes || tasks;
+    if (read_file(files, MEMORY, "cgroup.procs", "cgroup.procs") || read_file(files, CPU, "cgroup.procs", "cgroup.procs"))
+        return files->text[0];
+    return !read_file(files, UNIFIED, "cgroup.events", NULL) || keyed(files, "populated ");
+}
+
+void read_figures(const struct tree *tree, struct cgroup *cgroup)
+{
+    static const char *const pressures[] = {"cpu.pressure", "memory.pressure", "io.pressure"};
+    struct files files = {tree, cgroup, tree->text};
+    read_memory(&files, cgroup);
+    int64_t tasks = read_number(&files, PIDS, "pids.current", "pids.current");
+    cgroup_set(cgroup, CGROUP_TASKS, tasks);
+    cgroup->populated = is_populated(&files, tasks);
+    read_file(&files, CPU, "cpu.stat", "cpu.stat");
+    cgroup->periods = keyed(&files, "nr_periods ");
+    cgroup->throttled = keyed(&files, "nr_throttled ");
+    for (int i = 0; i < (int)COUNT_OF(pressures); i++) {
+        uint64_t microseconds;
+        bool known = read_file(&files, UNIFIED, pressures[i], NULL) && parse_pressure(files.text, "some", &microseconds);
+        cgroup_set(cgroup, CGROUP_CPU_PRESSURE + i, known ? (int64_t)microseconds : NO_VALUE);
+    }
+}
+
+static int64_t read_quota(struct files *files)
+{
+    int64_t quota = read_number(files, CPU, "cpu.max", "cpu.cfs_quota_us");
+    if (quota > INT64_MAX / ONE_CPU)
+        return NO_VALUE;
+    int64_t period = is_v2(files->tree, CPU) ? number_at(strchr(files->text, ' '))
+                                             : read_number(files, CPU, NULL, "cpu.cfs_period_us");
+    return period > 0 && period != NO_VALUE ? quota * ONE_CPU / period : NO_VALUE;
+}
+
+static int64_t read_cpuset(struct files *files, int64_t cpu_count)
+{
+    uint64_t count = 0, first, last;
+    if (!read_file(files, CPUSET, "cpuset.cpus.effective", "cpuset.effective_cpus"))
+        read_file(files, CPUSET, "cpuset.cpus", "cpuset.cpus");
+    for (const char *at = files->text; scan_range(&at, &first, &last);)
+        count += rise(first, last + 1);
+    return count && count < (uint64_t)cpu_count ? (int64_t)count * ONE_CPU : NO_VALUE;
+}
+
+void read_limits(const struct tree *tree, struct cgroup *cgroup, int64_t cpu_count)
+{
+    struct files files = {tree, cgroup, tree->text};
+    cgroup->own.quota = read_quota(&files);
+    cgroup->own.cpuset = read_cpuset(&files, cpu_count);
+    cgroup->own.memory = read_number(&files, MEMORY, "memory.max", "memory.limit_in_bytes");
+    cgroup->own.tasks = read_number(&files, PIDS, "pids.max", "pids.max");
+}
+
+static void inherit_limits(struct cgroup *cgroup)
+{
+    const struct cgroup *parent = cgroup->parent;
+    struct limits own = cgroup->own, above = parent ? parent->effective : NO_LIMITS;
+    own.memory = MIN(own.memory, cgroup->hidden_memory_limit);
+    /* The kernel has already narrowed a cpuset by its ancestors', and a partition leaves them. */
+    struct limits *tightest = &cgroup->effective;
+    *tightest = (struct limits){MIN(own.quota, above.quota), own.cpuset != NO_VALUE ? own.cpuset : above.cpuset,
+                                MIN(own.memory, above.memory), MIN(own.tasks, above.tasks)};
+    cgroup_set(cgroup, CGROUP_CPU_LIMIT, MIN(tightest->quota, tightest->cpuset));
+    cgroup_set(cgroup, CGROUP_MEMORY_LIMIT, tightest->memory);
+    cgroup_set(cgroup, CGROUP_TASK_LIMIT, tightest->tasks);
+
+    /* Throttling is counted on the cgroup that has the quota. */
+    const struct cgroup *holder = cgroup->quota_holder = parent && above.quota < own.quota ? parent->quota_holder : cgroup;
+    bool never = tightest->quota == NO_VALUE && holder->periods == NO_VALUE && cgroup->cpu_ns != NO_VALUE;
+    cgroup_set(cgroup, CGROUP_PERIODS, never ? 0 : holder->periods);
+    cgroup_set(cgroup, CGROUP_THROTTLED, never ? 0 : holder->throttled);
+}
+
+void inherit(struct tree *tree)
+{
+    vector_each(cgroup, &tree->all) {
+        inherit_limits(*cgroup);
+        (*cgroup)->subtree_oom_kills = (*cgroup)->oom_kills;
+    }
+    /* Version 1 counts only a cgroup's own kills. */
+    bool summed = is_v2(tree, MEMORY);
+    for (size_t i = tree->all.count; i--;) {
+        struct cgroup *cgroup = tree->all.items[i], *parent = cgroup->parent;
+        cgroup_set(cgroup, CGROUP_OOM_KILLS, cgroup->subtree_oom_kills);
+        if (!summed && parent && MAX(parent->subtree_oom_kills, cgroup->subtree_oom_kills) < LEAST_UNLIMITED)
+            parent->subtree_oom_kills += cgroup->subtree_oom_kills;
+    }
+}

@@ -1,0 +1,167 @@
+#include "backends/cgroup/traffic.h"
+
+#include <sys/stat.h>
+
+#include "backends/cgroup/containers.h"
+#include "backends/network/tcp.h"
+#include "backends/process/processes.h"
+
+/* ns/net is closed to other users, but this file's inode tells namespaces apart for anyone. */
+static uint64_t network_of(const struct root *root, const char *process)
+{
+    char path[48];
+    struct stat status;
+    return fstatat(root->proc, FORMAT(path, "%s/net/dev", process), &status, 0) == 0 ? status.st_ino : 0;
+}
+
+static int read_links(const struct root *root, const char *process, link_vector *links)
+{
+    char path[48];
+    int namespace = root->real_procfs ? file_open(root->proc, FORMAT(path, "%s/ns/net", process)) : -1;
+    struct nl_sock *route = namespace >= 0 ? netlink_open(NETLINK_ROUTE, namespace) : NULL;
+    int result = route ? links_dump(route, links) : links_read(root, process, false, links);
+    netlink_close(&route);
+    file_close(&namespace);
+    return result;
+}
+
+static void add_traffic(struct cgroup *cgroup, uint64_t received, uint64_t sent)
+{
+    if (!received && !sent && row_has(cgroup->traffic, TRAFFIC_RECEIVED))
+        return;
+    row_add(row_edit(&cgroup->traffic), TRAFFIC_RECEIVED, received);
+    row_add(cgroup->traffic, TRAFFIC_SENT, sent);
+    cgroup->busy |= received || sent;
+}
+
+static void count_links(struct cgroup *cgroup, const struct root *root, const char *process)
+{
+    link_vector links = {0};
+    uint64_t received = 0, sent = 0;
+    if (read_links(root, process, &links) < 0) {
+        links_free(&links);
+        return;
+    }
+    vector_each(link, &links) {
+        const struct link *earlier = vector_search(&cgroup->links, link, compare_ints);
+        if (!earlier || !link->in_total)
+            continue;
+        received += rise(earlier->counters[LINK_RECEIVED_BYTES], link->counters[LINK_RECEIVED_BYTES]);
+        sent += rise(earlier->counters[LINK_SENT_BYTES], link->counters[LINK_SENT_BYTES]);
+    }
+    add_traffic(cgroup, received, sent);
+    links_free(&cgroup->links);
+    cgroup->links = links;
+}
+
+static void follow_namespace(struct cgroup *cgroup, const struct root *root, uint64_t host)
+{
+    char process[16];
+    uint64_t network = is_container(cgroup) ? network_of(root, FORMAT(process, "%d", cgroup->resident.pid)) : 0;
+    network = network == host ? 0 : network;
+    if (!cgroup->traffic || network != cgroup->network) {
+        row_unref(cgroup->traffic);
+        links_free(&cgroup->links);
+        cgroup->traffic = row_new(&traffic_spec, cgroup->row->key);
+        cgroup->network = network;
+    }
+    if (network)
+        count_links(cgroup, root, process);
+}
+
+static void note_tcp(void *context, const struct row *before, const struct row *now)
+{
+    const struct member *member = now ? members_find(context, (int)now->key.id) : NULL;
+    if (!member || !member->placement)
+        return;
+    uint64_t received = rise(before ? row_counter(before, TCP_RECEIVED) : 0, row_counter(now, TCP_RECEIVED));
+    uint64_t sent = rise(before ? row_counter(before, TCP_SENT) : 0, row_counter(now, TCP_SENT));
+    vector_each(cgroup, &member->placement->lineage)
+        if ((*cgroup)->traffic && !(*cgroup)->network && !(*cgroup)->tcp_denied)
+            add_traffic(*cgroup, received, sent);
+}
+
+/* A sum is known only if every process's part is. */
+static bool find_denied(const struct tree *tree, const struct members *members, const struct table *tcp)
+{
+    bool any = false;
+    vector_each(cgroup, &tree->all)
+        (*cgroup)->tcp_denied = !tcp;
+    if (!tcp || !table_reason(tcp, WHOLE_TABLE))
+        return false;
+    vector_each(member, &members->all) {
+        if (!member->placement || table_find(tcp, member->row->key) ||
+            equals(row_string(table_find(members->processes, member->row->key), PROCESS_STATE), "Z"))
+            continue;
+        vector_each(cgroup, &member->placement->lineage)
+            any = (*cgroup)->tcp_denied = true;
+    }
+    return any;
+}
+
+static const char *network_kind(const struct cgroup *cgroup, const uint64_t *namespaces, size_t count)
+{
+    const uint64_t *found = cgroup->network ? bsearch(&cgroup->network, namespaces, count, sizeof *namespaces, compare_u64s) : NULL;
+    if (!found)
+        return "host";
+    bool shared = (found > namespaces && found[-1] == *found) || (found + 1 < namespaces + count && found[1] == *found);
+    return shared ? "shared" : "own";
+}
+
+static void fill(const struct tree *tree, struct table *table)
+{
+    VECTOR(uint64_t) namespaces = {0};
+    vector_each(cgroup, &tree->all)
+        if ((*cgroup)->traffic && (*cgroup)->network)
+            vector_push(&namespaces, (*cgroup)->network);
+    vector_sort(&namespaces, compare_u64s);
+
+    vector_each(each, &tree->by_id) {
+        struct cgroup *cgroup = *each;
+        if (!cgroup->traffic)
+            continue;
+        const char *kind = network_kind(cgroup, namespaces.items, namespaces.count);
+        if (!equals(row_string(cgroup->traffic, TRAFFIC_NETWORK), kind))
+            row_set_string(row_edit(&cgroup->traffic), TRAFFIC_NETWORK, kind);
+        if (!cgroup->network && !cgroup->tcp_denied) {
+            add_traffic(cgroup, 0, 0);
+        } else if (!cgroup->network && row_has(cgroup->traffic, TRAFFIC_RECEIVED)) {
+            row_unset(row_edit(&cgroup->traffic), TRAFFIC_RECEIVED);
+            row_unset(cgroup->traffic, TRAFFIC_SENT);
+        }
+        table_share_next(table, cgroup->traffic);
+    }
+    vector_free(&namespaces);
+}
+
+void traffic_update(struct traffic *traffic, struct tree *tree, const struct members *members, struct pass *pass)
+{
+    struct table *tcp = pass_latest(pass, &process_tcp_spec);
+    bool resting = tcp && tcp == traffic->tcp; /* then so do we, and rates cover the same longer time */
+    vector_each(cgroup, &tree->all)
+        (*cgroup)->traffic_due |= (*cgroup)->fresh;
+    if (resting)
+        return;
+
+    struct table *table = pass_begin(pass, &traffic_spec);
+    uint64_t host = network_of(pass->root, "1");
+    host = host ? host : network_of(pass->root, ".");
+    vector_each(each, &tree->all) {
+        struct cgroup *cgroup = *each;
+        if (cgroup->traffic_due && (cgroup->resident.pid || !is_container(cgroup)))
+            follow_namespace(cgroup, pass->root, host);
+        cgroup->traffic_due = false;
+    }
+    if (find_denied(tree, members, tcp) || !tcp)
+        table_excuse_range(table, TRAFFIC_SENT, TRAFFIC_RECEIVED, tcp ? table_reason(tcp, WHOLE_TABLE) : "on the host's network it is collected only while shown");
+    if (tcp && traffic->tcp)
+        table_diff(traffic->tcp, tcp, note_tcp, (void *)members);
+    fill(tree, table);
+    table_unref(traffic->tcp);
+    traffic->tcp = table_ref(tcp);
+}
+
+void traffic_free(struct traffic *traffic)
+{
+    table_unref(traffic->tcp);
+}

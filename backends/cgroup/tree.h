@@ -1,0 +1,109 @@
+/* The cgroups of all hierarchies as one tree. */
+#pragma once
+
+#include "backends/cgroup/cgroups.h"
+#include "backends/cgroup/hierarchy.h"
+#include "backends/network/links.h"
+#include "model/table.h"
+
+#define NO_VALUE INT64_MAX /* an unknown figure; as a limit, none */
+
+struct limits {
+    int64_t quota, cpuset; /* in thousandths of a percent */
+    int64_t memory, tasks;
+};
+
+#define NO_LIMITS ((struct limits){NO_VALUE, NO_VALUE, NO_VALUE, NO_VALUE})
+
+/* The process that stands for a cgroup's namespaces: its oldest. */
+struct resident {
+    int pid, ppid;
+    int64_t start_ns;
+};
+
+struct cgroup {
+    uint64_t id; /* the hash of the path */
+    struct text *path;
+    struct cgroup *parent;
+    struct row *row;
+
+    unsigned present;  /* a bit for each hierarchy that has its directory */
+    unsigned seen;     /* the same, during a scan */
+    int identified_by; /* the hierarchy whose inode is the row's birth */
+    char *elsewhere[CONTROLLERS]; /* by hierarchy: where a container is, if not at its path */
+    bool recognised;   /* its name is that of a container */
+    bool in_container; /* or an ancestor's is */
+    bool is_newborn;   /* made since we began to watch */
+    int holders;                  /* children and placements that point here */
+
+    /* Its processes, and those below it: */
+    int processes, io_denied;
+    int main_of; /* those whose main path is this, or below it but in no other container */
+    struct resident resident;
+    uint64_t process_io[2]; /* read and written, since we first saw it */
+    bool recounted;         /* and they may be others now */
+    bool stirred;           /* one of them ran, came or went in this pass */
+
+    /* controllers.c */
+    bool populated; /* it has tasks, seen by us or not */
+    bool busy;  /* its counters moved at the last reading */
+    bool fresh; /* it was read in this pass */
+    uint64_t checked_in; /* the sample in which its CPU and I/O counters were last read */
+    int64_t read_ns, limits_read_ns;
+    int64_t cpu_ns, io[2], blkio_base[2], periods, throttled, oom_kills;
+    struct limits own, effective;
+    int64_t hidden_memory_limit;
+    const struct cgroup *quota_holder;
+    int64_t subtree_oom_kills, reported_oom_kills;
+
+    /* containers.c */
+    struct container *container; /* NULL unless it is, or has been, a container's own cgroup */
+    bool holds_init;             /* a pid namespace begins here */
+
+    const struct cgroup *lost_container; /* the one below it that stopped in this pass */
+    int lost_containers;
+
+    /* traffic.c */
+    bool traffic_due, tcp_denied;
+    struct row *traffic;
+    uint64_t network;
+    link_vector links;
+};
+
+#define CGROUP_TEXT_SIZE 32768
+
+struct tree {
+    struct hierarchies hierarchies;
+    VECTOR(struct cgroup *) all;   /* parents before their children */
+    VECTOR(struct cgroup *) by_id;
+    char *text; /* CGROUP_TEXT_SIZE bytes to read files into */
+    const struct table *disks;
+    int physical_column; /* of the disks */
+    bool confined;       /* the top of the tree is a container that we run in */
+    bool newcomers_are_new;
+};
+
+void tree_open(struct tree *tree, const struct root *root);
+
+/* Adds it and its ancestors if they are new. */
+struct cgroup *tree_add(struct tree *tree, const char *path);
+/* Walks every hierarchy, to find cgroups that no process has led us to. */
+void tree_scan(struct tree *tree);
+/* Looks for its directories again. One made anew, as when a container restarts, gets a new row. */
+void tree_check(const struct tree *tree, struct cgroup *cgroup);
+
+static inline bool cgroup_is_gone(const struct cgroup *cgroup)
+{
+    return !cgroup->present && !cgroup->holders;
+}
+
+/* Frees those that are gone, once their containers have been released. */
+void tree_prune(struct tree *tree);
+void tree_free(struct tree *tree);
+
+/* Its directory for a controller, relative to that hierarchy's mount; NULL if it has none. */
+const char *cgroup_directory(const struct tree *tree, const struct cgroup *cgroup, int hierarchy);
+
+/* These copy the row only if the value is new. NO_VALUE and NULL make the cell unknown. */
+void cgroup_set(struct cgroup *cgroup, int column, int64_t value);
+void cgroup_set_string(struct cgroup *cgroup, int column, const char *string);

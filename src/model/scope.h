@@ -1,0 +1,24 @@
+/* --container and --cgroup: from what was typed to the cgroups that it means in a snapshot. */
+#pragma once
+
+#include "model/value.h"
+
+enum scope_kind { BY_CONTAINER, BY_CGROUP };
+
+struct scope {
+    enum scope_kind kind;
+    const char *pattern;
+};
+
+typedef VECTOR(struct scope) scope_vector;
+typedef VECTOR(const struct text *) path_vector; /* valid while the snapshot is */
+
+enum moment { NOW, A_SAMPLE_AGO };
+
+/* Appends the paths that match. An ambiguous id prefix matches nothing. */
+void scope_match(const struct snapshot *snapshot, const struct scope *scope, enum moment moment, path_vector *paths);
+/* If it matches nothing, says so, lists the nearest or the candidates, and returns true. */
+bool scope_explain(const struct snapshot *snapshot, const struct scope *scope, struct buffer *problem);
+
+/* The cgroup with this path; `now` is NULL if there is none. */
+struct record cgroup_at(const struct snapshot *snapshot, const char *path);

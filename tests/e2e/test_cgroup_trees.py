@@ -1,0 +1,356 @@
+"""Cgroup layouts and runtimes that cannot run here, on made-up machines."""
+
+import json
+import socket
+import threading
+
+import pytest
+from pytest import approx
+
+from support.program import amount, row
+from support.terminal import DOWN, ENTER, ESCAPE
+
+ID, OTHER_ID = "3f9c2a1b7d44" + "0" * 52, "3f9e" + "1" * 60
+MIB = 1 << 20
+POD = "/kubepods.slice/kubepods-burstable.slice/kubepods-burstable-pod12_34.slice"
+ROOTLESS = "/user.slice/user-1000.slice/user@1000.service/user.slice"
+TASKS = "containerd/io.containerd.runtime.v2.task"
+
+
+def docker_config(name, **labels):
+    config = {"Image": "trainer:2.8", "Labels": labels, "Env": ["TOKEN=secret"], "Name": "wrong"}
+    return json.dumps({"Name": f"/{name}", "Image": "sha256:abc", "Config": config})
+
+
+def store(name):
+    metadata = json.dumps({"image-name": "trainer:2.8", "name": "before-rename"})
+    return json.dumps([{"id": OTHER_ID, "names": ["x"]}, {"id": ID, "names": [name], "metadata": metadata}])
+
+
+def bundle(**notes):
+    return json.dumps({"annotations": {f"io.kubernetes.cri.{k.replace('_', '-')}": v for k, v in notes.items()}})
+
+
+IN_POD = dict(container="app", pod="web-0", namespace="shop")
+CRI = bundle(container_name="app", sandbox_name="web-0", sandbox_namespace="shop", image_name="trainer:2.8")
+LABELS = {f"io.kubernetes.{k}": v for k, v in {"container.name": "app", "pod.name": "web-0", "pod.namespace": "shop"}.items()}
+DOCKER = dict(container="train", runtime="docker", image="trainer:2.8", container_id=ID)
+PODMAN = {**DOCKER, "runtime": "podman"}
+CONFIG = f"containers/{ID}/config.v2.json"
+
+# The cgroup, the runtime's files, and what must come of them.
+LAYOUTS = {
+    "docker, systemd": (f"/system.slice/docker-{ID}.scope", {f"var/lib/docker/{CONFIG}": docker_config("train")}, DOCKER),
+    "docker, cgroupfs": (f"/docker/{ID}", {f"var/lib/docker/{CONFIG}": docker_config("train")}, DOCKER),
+    "docker, data-root": (
+        f"/docker/{ID}",
+        {"etc/docker/daemon.json": '{"data-root": "/big/d"}', f"big/d/{CONFIG}": docker_config("train")},
+        DOCKER,
+    ),
+    "docker, on another disk": (
+        f"/custom/{ID}",
+        {
+            "proc/7/mountinfo": f"9 8 8:2 /sub/d/containers/{ID}/hostname /etc/hostname rw - xfs /dev/b rw\n",
+            "proc/1/mountinfo": "2 1 8:2 /sub /big rw - xfs /dev/b rw\n",
+            f"big/d/{CONFIG}": docker_config("train"),
+        },
+        DOCKER,
+    ),
+    "docker, rootless": (f"{ROOTLESS}/docker-{ID}.scope", {f"home/ada/.local/share/docker/{CONFIG}": docker_config("train")}, DOCKER),
+    "docker, kubernetes": (
+        f"{POD}/docker-{ID}.scope", {f"var/lib/docker/{CONFIG}": docker_config("k8s_app_x", **LABELS)}, IN_POD,
+    ),
+    "podman, in a pod": (
+        f"/libpod_parent/{OTHER_ID}/libpod-{ID}",
+        {"var/lib/containers/storage/overlay-containers/containers.json": store("train")},
+        PODMAN,
+    ),
+    "podman, rootless and volatile": (
+        f"{ROOTLESS}/libpod-{ID}.scope",
+        {"home/ada/.local/share/containers/storage/overlay-containers/volatile-containers.json": store("train")},
+        PODMAN,
+    ),
+    "cri-o": (
+        f"{POD}/crio-{ID}.scope",
+        {"var/lib/containers/storage/overlay-containers/containers.json": store("k8s_app_web-0_shop_12-34_0")},
+        {**IN_POD, "runtime": "cri-o", "image": "trainer:2.8"},
+    ),
+    "containerd": (
+        f"{POD}/cri-containerd-{ID}.scope",
+        {f"run/{TASKS}/k8s.io/{ID}/config.json": CRI},
+        {**IN_POD, "runtime": "containerd", "image": "trainer:2.8"},
+    ),
+    "k3s, cgroupfs": (f"/kubepods/burstable/pod12/{ID}", {f"run/k3s/{TASKS}/k8s.io/{ID}/config.json": CRI}, IN_POD),
+    "mismatched drivers": (f"/system.slice/x.slice:cri-containerd:{ID}", {f"run/{TASKS}/k8s.io/{ID}/config.json": CRI}, IN_POD),
+    "a pod's sandbox": (
+        f"{POD}/cri-containerd-{ID}.scope",
+        {f"run/{TASKS}/k8s.io/{ID}/config.json": bundle(container_type="sandbox", sandbox_name="web-0")},
+        dict(container="pause", pod="web-0"),
+    ),
+    "any kubelet": (f"/kubepods/pod12/{ID}", {f"var/log/containers/web-0_shop_app-{ID}.log": ""}, IN_POD),
+    "nerdctl": (
+        f"/builds/{ID}",
+        {f"run/{TASKS}/builds/{ID}/config.json": '{"annotations": {"nerdctl/name": "train"}}'},
+        dict(container="train", runtime="containerd"),
+    ),
+    "lxc": ("/lxc.payload.web", {}, dict(container="web", runtime="lxc")),
+    "old lxc": ("/lxc/web", {}, dict(container="web", runtime="lxc")),
+    "nspawn": ("/machine.slice/systemd-nspawn@web.service", {}, dict(container="web", runtime="nspawn")),
+    "machinectl": ("/machine.slice/machine-my\\x2dweb.scope", {}, dict(container="my-web", runtime="nspawn")),
+    "slurm 2": ("/system.slice/slurmstepd.scope/job_123", {}, dict(container="job_123", runtime="slurm")),
+    "slurm 1": ("/slurm/uid_1000/job_123", {}, dict(container="job_123", runtime="slurm")),
+    "slurm 26": ("/system.slice/slurmstepd.scope/sEKNKTV3WPV500", {}, dict(container="sEKNKTV3WPV500")),
+}
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_names(hwtop, machine, layout):
+    path, files, expected = LAYOUTS[layout]
+    machine.write("etc/passwd", "ada:x:1000:1000::/home/ada:/bin/sh\n")
+    machine.container(7, path)
+    machine.container(8, f"{path}/nested/init.scope")
+    for name, content in files.items():
+        machine.write(name, content)
+    text = hwtop.print("--sysroot", machine.root, "--format", "json")
+    sample = json.loads(text)
+    [container] = [cgroup for cgroup in sample["cgroups"] if cgroup["container"]]
+    assert container == {**container, "path": path, **expected}
+    assert [(p["container"], p["container_pid"]) for p in sample["processes"]] == [(expected["container"], 1)] * 2
+    assert "secret" not in text and "only its id" not in text
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        f"/machine.slice/libpod-conmon-{ID}.scope",
+        f"{POD}/crio-conmon-{ID}.scope",
+        "/lxc.monitor.web",
+        "/system.slice/docker.service",
+        "/system.slice/slurmstepd.scope/system",
+        f"/system.slice/docker-{ID[:40]}.scope",
+        "/ci/job_123",
+    ],
+)
+def test_what_is_not_a_container(hwtop, machine, path):
+    machine.cgroup(path)
+    machine.process(7, cgroup=f"0::{path}\n")
+    process = hwtop.sample("--sysroot", machine.root)["processes"][0]
+    assert (process["container"], process["cgroup"]) == (None, path)
+
+
+def test_the_innermost_container_owns_a_process(hwtop, machine):
+    machine.container(7, "/lxc.payload.outer")
+    machine.container(8, f"/lxc.payload.outer/docker/{ID}")
+    sample = hwtop.sample("--sysroot", machine.root, "--container", "outer")
+    assert [process["container"] for process in sample["processes"]] == ["outer", ID[:12]]
+
+
+@pytest.mark.parametrize("fault", ["half-written", "huge", "deep", "wrong types", "a pipe", "a folder"])
+def test_a_bad_metadata_file_costs_that_one_name(hwtop, machine, fault):
+    for pid, identity in ((7, ID), (8, OTHER_ID)):
+        machine.container(pid, f"/docker/{identity}")
+        machine.write(f"var/lib/docker/containers/{identity}/config.v2.json", docker_config(f"job{pid}"))
+    bad = f"var/lib/docker/{CONFIG}"
+    contents = {"half-written": docker_config("x")[:30], "deep": "[" * 10**5, "wrong types": '{"Name": 5, "Config": []}'}
+    machine.write(bad, contents.get(fault, ""))
+    if fault == "huge":
+        with open(machine.root / bad, "wb") as file:
+            file.truncate(1 << 40)
+    elif fault == "a pipe":
+        machine.hang(bad)
+    elif fault == "a folder":
+        machine.remove(bad)
+        (machine.root / bad).mkdir()
+    stream = hwtop.stream("--sysroot", machine.root)
+    assert [process["container"] for process in stream.first["processes"]] == [ID[:12], "job8"]
+    assert f"{ID[:12]} has only its id" in stream.first["missing"]["cgroups.container"]
+
+    machine.remove(bad)
+    machine.write(bad, docker_config("mended"))
+    stream.until(lambda sample: sample["processes"][0]["container"] == "mended")
+
+
+@pytest.fixture
+def engine(machine, cleanup, monkeypatch):
+    """A stand-in for Docker's socket. It answers each request with what `reply` returns for it."""
+    (machine.root / "run").mkdir()
+    monkeypatch.chdir(machine.root.parent)
+    server = cleanup(socket.socket(socket.AF_UNIX))
+    server.bind("machine/run/docker.sock")
+    server.listen()
+
+    def serve(reply):
+        with server.accept()[0] as first:
+            first.sendall(reply(first.recv(4096)))
+        with server.accept()[0] as second:
+            second.sendall(reply(second.recv(4096)))
+
+    return lambda reply: threading.Thread(target=serve, args=(reply,), daemon=True).start()
+
+
+def test_a_socket_that_insists_on_its_own_version(hwtop, machine, engine):
+    listing = json.dumps([{"Id": ID, "Names": ["/train"], "Image": "trainer:2.8"}]).encode()
+    refusal = b"HTTP/1.0 400 Bad Request\r\nApi-Version: 1.52\r\n\r\n{}"
+    engine(lambda request: b"HTTP/1.0 200 OK\r\n\r\n" + listing if b"/v1.52/" in request else refusal)
+    machine.container(7, f"/docker/{ID}")
+    stream = hwtop.stream("--sysroot", "machine")
+    stream.until(lambda sample: row(sample, "cgroups", container="train", image="trainer:2.8"))
+
+
+def test_a_socket_that_never_answers_costs_only_its_names(hwtop, machine, engine):
+    machine.container(8, "/lxc.payload.fine")
+    for pid in range(10, 60):
+        machine.container(pid, f"/docker/{pid:02}{ID[2:]}")
+    stream = hwtop.stream("--sysroot", "machine", "--tables", "cgroups")
+    sample = stream.take(3)[-1]
+    assert row(sample, "cgroups", container="fine") and row(sample, "cgroups", container=f"10{ID[2:12]}")
+    assert "docker.sock: it does not answer" in sample["missing"]["cgroups.container"]
+    assert sample["interval_seconds"] < 1
+
+
+def test_version_2_figures(hwtop, machine):
+    machine.cpus({cpu: {} for cpu in range(16)})
+    machine.cgroup("/a", cpu_max="800000 100000", memory_max=512 * MIB, pids_max="max")
+    machine.cgroup("/a/odd:name", cpu_max="max 100000", memory_max="max", pids_max=99, pids_current=3)
+    machine.write("sys/fs/cgroup/a/odd:name/cpuset.cpus.effective", "0-2,8\n")
+    machine.write("sys/fs/cgroup/a/odd:name/memory.swap.current", "4096\n")
+    machine.write("sys/fs/cgroup/a/odd:name/io.pressure/unreadable", "")
+    machine.write("sys/block/sda/device/state", "")
+    machine.write("proc/diskstats", " 8 0 sda" + " 1" * 11 + "\n 253 0 dm-0" + " 1" * 11 + "\n")
+    machine.process(7, cgroup="0::/a/odd:name\n")
+
+    def counters(step):
+        machine.cgroup("/a", cpu_stat=f"usage_usec 0\nnr_periods {step * 10}\nnr_throttled {step * 4}")
+        machine.cgroup(
+            "/a/odd:name",
+            memory_current=100 * MIB,
+            memory_stat=f"anon {30 * MIB}\nfile {70 * MIB}\nshmem {10 * MIB}\ninactive_file {40 * MIB}",
+            io_stat=f"8:0 rbytes={step * MIB} wbytes=0\n253:0 rbytes={step * MIB} wbytes=0",
+            cpu_pressure=f"some avg10=0.00 total={step * 50_000}",
+            cpu_stat=f"usage_usec {step * 200_000}\nnr_periods 0\nnr_throttled 0",
+        )
+
+    counters(0)
+    stream = hwtop.stream("--sysroot", machine.root, "--cgroup", "odd:name")
+    counters(1)
+    samples = stream.settle()
+    totals = {"cpu_percent": 20, "read_bytes_per_second": MIB, "cpu_pressure_percent": 5}
+    assert {name: amount(samples, "cgroups", name) for name in totals} == approx(totals, rel=0.1)
+    assert max(sample["cgroups"][0]["throttled_percent"] for sample in samples) == 40
+    [ours] = samples[-1]["cgroups"]
+    assert ours == {
+        **ours, "cpu_limit_percent": 400, "memory_limit_bytes": 512 * MIB, "memory_bytes": 60 * MIB,
+        "cache_bytes": 60 * MIB, "swap_bytes": 4096, "tasks": 3, "task_limit": 99, "io_pressure_percent": None,
+    }
+    assert samples[-1]["processes"][0]["cgroup"] == "/a/odd:name"
+
+
+def test_version_1_with_mixed_lines_and_joined_controllers(hwtop, machine):
+    path = f"/docker/{ID}"
+    machine.cgroup(path, "cpu,cpuacct", cpuacct_usage=0, cpu_cfs_quota_us=-1, cpu_cfs_period_us=100000)
+    machine.cgroup("/docker", "cpu,cpuacct", cpu_cfs_quota_us=25000, cpu_cfs_period_us=50000)
+    machine.cgroup(
+        path, "memory", memory_usage_in_bytes=22011904, memory_stat="inactive_file 1\ntotal_inactive_file 21377024",
+        memory_limit_in_bytes=9223372036854710272, memory_oom_control="oom_kill_disable 0\noom_kill 2",
+    )
+    machine.write(f"sys/fs/cgroup/blkio{path}/blkio.throttle.io_service_bytes_recursive", "Total 0\n")
+    lines = f"nonsense\n9:name=systemd:/x.service\n4:memory:{path}\n3:blkio:{path}\n2:cpu,cpuacct:{path}\n0::/\n"
+    machine.process(7, cgroup=lines)
+    stream = hwtop.stream("--sysroot", machine.root, "--cgroup", f"/sys/fs/cgroup/memory{path}/")
+    machine.process(7, cgroup=lines, written=MIB)
+    samples = stream.settle()
+    assert amount(samples, "cgroups", "write_bytes_per_second") == approx(MIB, rel=0.1)
+    [ours] = samples[-1]["cgroups"]
+    assert ours == {**ours, "memory_bytes": 634880, "memory_limit_bytes": None, "cpu_limit_percent": 50, "oom_kills": 2}
+    assert "version 1" in samples[-1]["missing"]["cgroups.cpu_pressure_percent"]
+    assert samples[-1]["processes"][0]["cgroup"] == path
+
+
+@pytest.fixture
+def server(machine):
+    for pid, identity, name in ((10, ID, "train-7b"), (20, OTHER_ID, "vllm")):
+        path = f"/system.slice/docker-{identity}.scope"
+        machine.container(pid, path, name=f"in-{name}")
+        machine.cgroup(path, cpu_max="400000 100000", memory_max=64 * MIB, memory_current=58 * MIB)
+        machine.write(f"var/lib/docker/containers/{identity}/config.v2.json", docker_config(name))
+    machine.container(30, f"{POD}/cri-containerd-{'a' * 64}.scope")
+    machine.write(f"run/{TASKS}/k8s.io/{'a' * 64}/config.json", CRI)
+    for pid, path in ((40, "/system.slice/nginx.service"), (50, "/system.slice/nginx.service2"), (60, "/")):
+        machine.cgroup(path)
+        machine.process(pid, cgroup=f"0::{path}\n")
+    return ("--sysroot", machine.root)
+
+
+@pytest.mark.parametrize(
+    "arguments, pids",
+    [
+        ("--container train-7b", [10]),
+        ("--container 3f9c", [10]),
+        ("--container train* --container vllm", [10, 20]),
+        ("--container web-0", [30]),
+        ("--container shop/web-0", [30]),
+        ("--container shop/*/app", [30]),
+        ("--cgroup /system.slice/nginx.service", [40]),
+        ("--cgroup /sys/fs/cgroup/system.slice/nginx.service/", [40]),
+        ("--cgroup system.slice//nginx.service", [40]),
+        ("--cgroup nginx.service --container vllm", [20, 40]),
+        ("--cgroup nginx", [40]),
+        ("--cgroup system.slice -p 10,60", [10]),
+        ("--cgroup /sys/fs/cgroup", [10, 20, 30, 40, 50, 60]),
+    ],
+)
+def test_filters(hwtop, server, arguments, pids):
+    lines = hwtop.print(*server, "--format", "csv", "--columns", "pid", *arguments.split()).splitlines()
+    assert [int(line.split(",")[1]) for line in lines[1:]] == pids
+
+
+@pytest.mark.parametrize(
+    "arguments, message",
+    [
+        ("--container trian-7b", "no container matches 'trian-7b'; the nearest are train-7b, "),
+        ("--cgroup /system", "no cgroup matches '/system'; the nearest are /system.slice, "),
+        ("--container 3f9", "'3f9' begins the ids of 2 containers"),
+    ],
+)
+def test_a_filter_that_matches_nothing_exits_1(hwtop, server, arguments, message):
+    result = hwtop.run(*server, "-d", 0.05, *arguments.split())
+    assert (result.returncode, result.stdout) == (1, b"") and message in result.stderr.decode()
+
+
+def test_the_screen_waits_for_a_container_to_start(hwtop, machine, server):
+    screen = hwtop.screen(*server, "--container", "late")
+    screen.wait("Waiting: no container matches 'late'; the nearest")
+    machine.container(70, "/lxc.payload.late")
+    screen.wait("container late started")
+    screen.wait_until(lambda: screen.pids() == [70])
+    assert "Waiting" not in screen.text
+
+
+def test_enter_narrows_every_tab_and_esc_comes_back(hwtop, server):
+    screen = hwtop.screen(*server, size=(100, 30))
+    screen.wait(r"10 +root +train-7b")
+    screen.send("3", "/", "train", ENTER)
+    screen.wait(r"train-7b +0\.0 +400\.0 +0\.0 +58\.0M +64\.0M")
+    screen.send(ENTER)
+    screen.wait("Containers › train-7b .*docker 3f9c2a1b7d44 +image trainer:2.8")
+    screen.wait("CPU 0% of 400% .*Memory 58.0M of 64.0M")
+    for tab in "1256":
+        screen.send(tab)
+        screen.wait_until(lambda: screen.pids() == [10])
+    screen.send(ESCAPE)
+    screen.wait("Containers 3")
+    screen.send("t")
+    screen.wait("system.slice")
+    screen.wait("─nginx.service ")
+
+
+def test_keys_go_from_a_process_to_its_container(hwtop, server):
+    screen = hwtop.screen(*server)
+    screen.wait("in-vllm")
+    screen.send(DOWN, "C")
+    screen.wait("Overview › vllm")
+    screen.wait_until(lambda: screen.pids() == [20])
+    screen.send("c", DOWN, ENTER)
+    screen.wait_until(lambda: screen.pids() == [30])
+    screen.send(ESCAPE)
+    screen.wait_until(lambda: len(screen.pids()) == 6)

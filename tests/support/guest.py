@@ -1,0 +1,49 @@
+"""Running a shell script beside hwtop in a QEMU guest, on Debian's kernel with pure cgroup v2."""
+
+import platform
+import re
+import shutil
+import subprocess
+
+import pytest
+
+INIT = """#!/bin/busybox sh
+/bin/busybox --install -s /bin
+mount -t proc proc /proc; mount -t sysfs sys /sys; mount -t devtmpfs dev /dev
+mount -t cgroup2 cgroup /sys/fs/cgroup
+sh /script >/out 2>&1
+stty -F /dev/ttyS1 raw; cat /out >/dev/ttyS1; reboot -f
+"""
+OPTIONS = """
+    -m 512 -smp 2 -M q35 -nodefaults -nic none -display none -no-reboot -initrd initrd
+    -serial file:console -serial file:out
+    -blockdev null-co,node-name=disk,size=1073741824,read-zeroes=on -device nvme,drive=disk,serial=1
+"""
+
+
+def run_in_guest(binary, script, packages, scratch):
+    kernels = sorted(packages.glob("boot/vmlinuz-*"))
+    if platform.machine() != "x86_64" or not kernels:
+        pytest.skip("needs x86-64 and Debian's cloud kernel in build/packages")
+    for program in ("qemu-system-x86_64", "busybox", "cpio"):
+        if not shutil.which(program):
+            pytest.skip(f"needs {program}")
+
+    root = scratch / "root"
+    for folder in ("bin", "proc", "sys", "dev"):
+        (root / folder).mkdir(parents=True)
+    shutil.copy(shutil.which("busybox"), root / "bin")
+    shutil.copy(binary, root / "bin")
+    shutil.copy(shutil.which("unshare"), root / "bin/util-unshare")  # busybox's has no -C
+    libraries = re.findall(r"/\S+", subprocess.check_output(["ldd", binary], text=True))
+    subprocess.run(["cp", "-L", "--parents", *libraries, root], check=True)
+    (root / "script").write_text(script)
+    (root / "init").write_text(INIT)
+    (root / "init").chmod(0o755)
+    subprocess.run("find . | cpio --quiet -o -H newc >../initrd", shell=True, cwd=root, check=True)
+
+    boot = ["-kernel", kernels[-1], "-append", "console=ttyS0 quiet panic=-1 cgroup_no_v1=all"]
+    subprocess.run(["qemu-system-x86_64", *OPTIONS.split(), *boot], cwd=scratch, timeout=300, check=True)
+    output = (scratch / "out").read_text()
+    assert output, (scratch / "console").read_text()
+    return output
