@@ -123,7 +123,8 @@ static void draw_hints(struct ui *ui, struct rect rect)
 static void draw_message(struct ui *ui, struct rect *rect)
 {
     const int indent = 3;
-    int lines = paragraph_lines(&ui->canvas, ui->message, rect->width - indent, MIN(3, rect->height / 3));
+    int lines =
+        paragraph_lines(&ui->canvas, ui->message, rect->width - indent, MIN(3, rect->height / 3));
     struct rect area = cut_bottom(rect, lines);
     if (lines && ui->message_style == STYLE_WARNING)
         canvas_put(&ui->canvas, area.x + 1, area.y, SYMBOL('!', '!'), STYLE_WARNING);

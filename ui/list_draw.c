@@ -130,8 +130,8 @@ static void draw_cell(struct drawing *drawing, struct rect rect, size_t line,
     struct pen pen = pen_in(&drawing->ui->canvas, rect);
     struct value value = cell_value(drawing->list, line, column);
     char text[CELL_SIZE];
-    if ((!value.known || value.partial || column->field->column->flags & COLUMN_FALLS_BACK) && !drawing->excused &&
-        field_excuse(drawing->ui->shown, column->field))
+    if ((!value.known || value.partial || column->field->column->flags & COLUMN_FALLS_BACK) &&
+        !drawing->excused && field_excuse(drawing->ui->shown, column->field))
         drawing->excused = column->field;
 
     if (column == drawing->layout.wide)

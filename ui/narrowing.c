@@ -43,7 +43,8 @@ struct subject narrowed_subject(struct ui *ui)
     if (!path)
         return (struct subject){ui};
     struct record record = cgroup_at(ui->shown, path);
-    return (struct subject){ui, schema_relation(ui->schema, "cgroups"), record.now ? record.now->key : (struct key){0}, record};
+    return (struct subject){ui, schema_relation(ui->schema, "cgroups"),
+                            record.now ? record.now->key : (struct key){0}, record};
 }
 
 static void describe_cgroup(struct pen *pen, struct subject cgroup)
@@ -57,7 +58,9 @@ static void describe_cgroup(struct pen *pen, struct subject cgroup)
         pen_symbol(pen, STYLE_ACCENT, SYMBOL(U'›', '>'));
         pen->x++;
     }
-    pen_format(pen, STYLE_TITLE, "%s  ", text_or(subject_value(cgroup, id ? "container" : "path").text, path ? path_leaf(path) : ""));
+    pen_format(pen, STYLE_TITLE, "%s  ",
+               text_or(subject_value(cgroup, id ? "container" : "path").text,
+                       path ? path_leaf(path) : ""));
     if (!cgroup.record.now) {
         pen_text(pen, STYLE_WARNING, "is gone; it will show again if it returns");
         return;
@@ -68,7 +71,8 @@ static void describe_cgroup(struct pen *pen, struct subject cgroup)
     if (subject_value(cgroup, "pod").known)
         pen_field(pen, cgroup, "pod", "pod");
     if (id)
-        pen_figure(pen, text_or(subject_value(cgroup, "runtime").text, ""), STYLE_TEXT, FORMAT(text, "%.12s", id));
+        pen_figure(pen, text_or(subject_value(cgroup, "runtime").text, ""), STYLE_TEXT,
+                   FORMAT(text, "%.12s", id));
     if (subject_value(cgroup, "image").known)
         pen_field(pen, cgroup, "image", "image");
     pen_field(pen, cgroup, "up", "age_seconds");
@@ -101,7 +105,8 @@ static void describe_own_container(struct pen *pen, struct subject system)
 void draw_scope_line(struct ui *ui, struct rect *rect)
 {
     struct subject cgroup = narrowed_subject(ui), system = system_subject(ui);
-    if (explain_scopes(ui, rect) || rect->height < 8 || (!cgroup.relation && !subject_value(system, "own_cgroup").known))
+    if (explain_scopes(ui, rect) || rect->height < 8 ||
+        (!cgroup.relation && !subject_value(system, "own_cgroup").known))
         return;
     struct rect line = cut_top(rect, 1);
     struct pen pen = pen_in(&ui->canvas, line);
@@ -122,7 +127,9 @@ void mention_events(struct ui *ui)
         return;
     view_build(&events, ui->shown, &(struct query){text->relation, ui->setup->filter});
     for (size_t line = 0; line < events.lines.count; line++) {
-        bool is_kill = equals(text_or(view_value(&events, line, relation_field(text->relation, "kind")).text, ""), "oom_kill");
+        bool is_kill = equals(
+            text_or(view_value(&events, line, relation_field(text->relation, "kind")).text, ""),
+            "oom_kill");
         (is_kill ? ui_warn : ui_say)(ui, "%s", text_or(view_value(&events, line, text).text, ""));
         if (is_kill)
             break;
@@ -152,12 +159,15 @@ void act_container_menu(struct ui *ui, int key)
     view_build(&containers, ui->shown, &(struct query){name->relation, &filter, {name}});
 
     dialog_open(ui, DIALOG_MENU, "Enter choose  Esc cancel", "Narrow everything to");
-    menu_add(ui, "the whole machine", containers.lines.count ? "" : "no container is running", choose_container);
+    menu_add(ui, "the whole machine", containers.lines.count ? "" : "no container is running",
+             choose_container);
     for (size_t line = 0; line < containers.lines.count; line++) {
         struct subject container = {ui, name->relation, .record = view_record(&containers, line)};
         const struct text *detail = subject_value(container, "pod").text;
-        struct menu_item *item = menu_add(ui, text_or(subject_value(container, "container").text, ""),
-                                          text_or(detail ? detail : subject_value(container, "image").text, ""), choose_container);
+        struct menu_item *item =
+            menu_add(ui, text_or(subject_value(container, "container").text, ""),
+                     text_or(detail ? detail : subject_value(container, "image").text, ""),
+                     choose_container);
         item->value = xstrdup(text_or(subject_value(container, "path").text, "/"));
     }
     view_free(&containers);
@@ -166,7 +176,8 @@ void act_container_menu(struct ui *ui, int key)
 
 static const struct text *process_text(struct ui *ui, const char *name)
 {
-    return field_value(ui->shown, schema_field(ui->schema, "processes", name), selected_process(ui)).text;
+    return field_value(ui->shown, schema_field(ui->schema, "processes", name), selected_process(ui))
+        .text;
 }
 
 bool has_container(struct ui *ui)

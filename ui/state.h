@@ -70,9 +70,9 @@ struct ui {
 
     VECTOR(struct page *) tabs;
     size_t tab;
-    VECTOR(struct page *) opened; /* on top of the tab, deepest last */
+    VECTOR(struct page *) opened;        /* on top of the tab, deepest last */
     VECTOR(struct narrowing) narrowings; /* the cgroups drilled into, deepest last */
-    struct list processes;        /* shared by the overview and the process tab */
+    struct list processes;               /* shared by the overview and the process tab */
     bool kernel_threads;
     char user[64];    /* the name of the user being filtered by */
     char search[128]; /* the last one, for F3 */

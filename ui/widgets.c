@@ -56,7 +56,8 @@ int paragraph_lines(const struct canvas *canvas, const char *text, int width, in
     return lines;
 }
 
-void draw_paragraph(struct canvas *canvas, struct rect *rect, enum style style, const char *text, int indent, int most_lines)
+void draw_paragraph(struct canvas *canvas, struct rect *rect, enum style style, const char *text,
+                    int indent, int most_lines)
 {
     for (int left = MIN(most_lines, rect->height); *text && left > 0; left--) {
         struct pen pen = pen_in(canvas, cut_top(rect, 1));

@@ -67,7 +67,8 @@ static void take_stamp(void *context, int result, struct buffer *answer)
 {
     struct catalogue *catalogue = context;
     catalogue->next_stamp = hash_bytes(answer->bytes, answer->length);
-    catalogue->outdated = result == 0 && (catalogue->next_stamp != catalogue->stamp || catalogue->read == read_engine_socket);
+    catalogue->outdated = result == 0 && (catalogue->next_stamp != catalogue->stamp ||
+                                          catalogue->read == read_engine_socket);
     if (result < 0)
         catalogue->result = result;
 }
@@ -91,7 +92,8 @@ static int compare_hashes(const void *hash, const void *catalogue)
     return COMPARE(*(const uint64_t *)hash, (*(struct catalogue *const *)catalogue)->hash);
 }
 
-struct catalogue *catalogue_open(struct catalogues *catalogues, const struct pass *pass, errand_fn *read, const char *path)
+struct catalogue *catalogue_open(struct catalogues *catalogues, const struct pass *pass,
+                                 errand_fn *read, const char *path)
 {
     uint64_t hash = hash_string(path);
     size_t at = vector_lower_bound(&catalogues->all, &hash, compare_hashes);
@@ -121,7 +123,8 @@ void catalogues_refresh(struct catalogues *catalogues, const struct pass *pass)
     for (size_t i = catalogues->all.count; i--;) {
         struct catalogue *catalogue = catalogues->all.items[i];
         int64_t age = pass->snapshot->time_ns - catalogue->checked_ns;
-        if (catalogue->watchers && age >= (catalogue->read == read_engine_socket ? SOCKET_RECHECK : FILE_RECHECK)) {
+        if (catalogue->watchers &&
+            age >= (catalogue->read == read_engine_socket ? SOCKET_RECHECK : FILE_RECHECK)) {
             vector_push(&due, catalogue);
         } else if (!catalogue->watchers && catalogue->checked_ns && age > FORGET_AFTER) {
             catalogue_free(catalogue);

@@ -6,7 +6,14 @@
 
 #include "backends/backend.h"
 
-enum identity_part { IDENTITY_ID, IDENTITY_NAME, IDENTITY_IMAGE, IDENTITY_POD, IDENTITY_NAMESPACE, IDENTITY_PARTS };
+enum identity_part {
+    IDENTITY_ID,
+    IDENTITY_NAME,
+    IDENTITY_IMAGE,
+    IDENTITY_POD,
+    IDENTITY_NAMESPACE,
+    IDENTITY_PARTS
+};
 
 struct identity {
     char *of[IDENTITY_PARTS]; /* each may be NULL; a NULL id stands for any */
@@ -34,7 +41,8 @@ struct catalogues {
 };
 
 /* The catalogue at a path of the watched machine, brought up to date if it is not recent. */
-struct catalogue *catalogue_open(struct catalogues *catalogues, const struct pass *pass, errand_fn *read, const char *path);
+struct catalogue *catalogue_open(struct catalogues *catalogues, const struct pass *pass,
+                                 errand_fn *read, const char *path);
 bool catalogue_find(const struct catalogue *catalogue, const char *id, struct identity *found);
 
 /* Rereads the watched ones that have changed, and forgets the others in time. */
@@ -44,8 +52,8 @@ void catalogues_free(struct catalogues *catalogues);
 /* metadata.c: the readers, which are errands. -EBADMSG is a file that does not parse. */
 #define METADATA_LIMIT ((size_t)16 << 20)
 
-errand_fn read_docker_config, read_docker_daemon, read_container_store, read_bundle_config, read_runc_state,
-    read_kubelet_links, read_engine_socket;
+errand_fn read_docker_config, read_docker_daemon, read_container_store, read_bundle_config,
+    read_runc_state, read_kubelet_links, read_engine_socket;
 
 /* engine.c: the body of an engine's answer to GET /containers/json. */
 int engine_list_containers(const char *socket_path, struct buffer *body);

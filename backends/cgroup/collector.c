@@ -54,11 +54,14 @@ struct round {
     int64_t cpu_count, deadline_ns;
 };
 
+static const int activity_columns[] = {CGROUP_CPU, CGROUP_READ, CGROUP_WRITE};
+
 static void read_cgroup(const struct round *round, struct cgroup *cgroup, bool its_turn)
 {
     struct tree *tree = &round->state->tree;
     const struct snapshot *snapshot = round->pass->snapshot;
-    bool thorough = its_turn || !cgroup->read_ns || snapshot->time_ns - cgroup->limits_read_ns >= LIMITS_PERIOD;
+    bool thorough =
+        its_turn || !cgroup->read_ns || snapshot->time_ns - cgroup->limits_read_ns >= LIMITS_PERIOD;
     if (thorough || cgroup->recounted || !round->pass->root->live)
         tree_check(tree, cgroup);
 
@@ -70,15 +73,17 @@ static void read_cgroup(const struct round *round, struct cgroup *cgroup, bool i
     }
     /* CPU that no member we know of has used may be that of a process moved in from outside. */
     bool is_small = cgroup->processes <= SMALL_CGROUP;
-    bool suspect = first ? cgroup->is_newborn : moved && (cgroup->stirred ? thorough && is_small : thorough || is_small);
+    bool suspect = first ? cgroup->is_newborn
+                         : moved && (cgroup->stirred ? thorough && is_small : thorough || is_small);
     if (round->pass->root->own_pids && (suspect || its_turn))
         members_verify(&round->state->members, tree, cgroup);
 
     set_activity(tree, cgroup);
     /* It moved at some time since we last looked: one interval's rate would be too high. */
     if (moved && !first && !cgroup->stirred && cgroup->checked_in + 1 < snapshot->sequence)
-        for (int i = 0; i < 3; i++)
-            cgroup_set(cgroup, (int[]){CGROUP_CPU, CGROUP_READ, CGROUP_WRITE}[i], NO_VALUE);
+        array_each(column, activity_columns)
+            cgroup_set(cgroup, *column, NO_VALUE);
+    cgroup->dozed = !first && !moved && !cgroup->stirred && !cgroup->busy;
     cgroup->busy = moved && !first;
     cgroup->fresh = true;
     cgroup->read_ns = snapshot->time_ns;
@@ -98,14 +103,17 @@ static bool has_moved(const struct tree *tree, struct cgroup *cgroup, uint64_t s
 static void read_due(const struct round *round)
 {
     struct state *state = round->state;
-    turns_advance(&state->turns, round->pass->snapshot->interval_ns, round->shown ? TURN_WHILE_SHOWN : TURN);
+    turns_advance(&state->turns, round->pass->snapshot->interval_ns,
+                  round->shown ? TURN_WHILE_SHOWN : TURN);
     vector_each(each, &state->tree.all) {
         struct cgroup *cgroup = *each;
         bool its_turn = turn_has_come(&state->turns, (uint32_t)cgroup->id);
         cgroup->fresh = false;
-        if (!cgroup->read_ns ? monotonic_ns() < round->deadline_ns
-                             : cgroup->stirred || cgroup->busy || its_turn || !round->pass->root->real_procfs ||
-                                   (round->shown && has_moved(&state->tree, cgroup, round->pass->snapshot->sequence)))
+        if (!cgroup->read_ns
+                ? monotonic_ns() < round->deadline_ns
+                : cgroup->stirred || cgroup->busy || its_turn || !round->pass->root->real_procfs ||
+                      (round->shown &&
+                       has_moved(&state->tree, cgroup, round->pass->snapshot->sequence)))
             read_cgroup(round, cgroup, its_turn);
         cgroup->stirred = cgroup->recounted = false;
     }
@@ -132,7 +140,8 @@ static void explain_gaps(const struct state *state, const struct pass *pass, str
     if (no_io)
         table_excuse_range(table, CGROUP_READ, CGROUP_WRITE, no_io);
     if (tree->hierarchies.of[UNIFIED] < 0)
-        table_excuse_range(table, CGROUP_CPU_PRESSURE, CGROUP_IO_PRESSURE, "cgroup version 1 has no pressure figures");
+        table_excuse_range(table, CGROUP_CPU_PRESSURE, CGROUP_IO_PRESSURE,
+                           "cgroup version 1 has no pressure figures");
 }
 
 /* Returns whether every cgroup has been read. */
@@ -142,8 +151,11 @@ static bool fill_cgroups(struct state *state, struct table *table)
     vector_each(each, &state->tree.by_id) {
         struct cgroup *cgroup = *each;
         complete &= cgroup->read_ns != 0;
-        cgroup_set(cgroup, CGROUP_PROCESSES, state->members.queue.count && !state->containers.announces ? NO_VALUE : cgroup->processes);
-        cgroup_set(cgroup, CGROUP_START, cgroup->resident.pid ? cgroup->resident.start_ns : NO_VALUE);
+        cgroup_set(cgroup, CGROUP_PROCESSES,
+                   state->members.queue.count && !state->containers.announces ? NO_VALUE
+                                                                              : cgroup->processes);
+        cgroup_set(cgroup, CGROUP_START,
+                   cgroup->resident.pid ? cgroup->resident.start_ns : NO_VALUE);
         table_share_next(table, cgroup->row);
     }
     return complete;
@@ -174,8 +186,11 @@ static const struct cgroup *own_container(const struct state *state, const struc
 
 static void fill_system(const struct state *state, struct pass *pass)
 {
-    static const int copied[][2] = {{OWN_CGROUP, CGROUP_PATH}, {OWN_CPU, CGROUP_CPU}, {OWN_CPU_LIMIT, CGROUP_CPU_LIMIT},
-                                    {OWN_MEMORY, CGROUP_MEMORY}, {OWN_MEMORY_LIMIT, CGROUP_MEMORY_LIMIT}};
+    static const int copied[][2] = {{OWN_CGROUP, CGROUP_PATH},
+                                    {OWN_CPU, CGROUP_CPU},
+                                    {OWN_CPU_LIMIT, CGROUP_CPU_LIMIT},
+                                    {OWN_MEMORY, CGROUP_MEMORY},
+                                    {OWN_MEMORY_LIMIT, CGROUP_MEMORY_LIMIT}};
     struct table *table = pass_begin(pass, &own_container_spec);
     struct row *row = table_add(table, (struct key){0});
     const struct cgroup *own = own_container(state, pass->root);
@@ -192,7 +207,9 @@ static void sample_cgroups(void *memory, struct pass *pass)
     struct tree *tree = &state->tree;
     const struct field *physical = schema_field(pass->snapshot->schema, "disks", "physical");
     struct round round = {
-        state, pass, pass_wants(pass, &cgroup_spec),
+        state,
+        pass,
+        pass_wants(pass, &cgroup_spec),
         .cpu_count = (int64_t)system_value(pass->snapshot, "cpu_count").number,
         .deadline_ns = monotonic_ns() + pass->spare_ns,
     };
@@ -201,7 +218,10 @@ static void sample_cgroups(void *memory, struct pass *pass)
     tree->newcomers_are_new = state->containers.announces;
 
     int64_t rest = MAX(SCAN_WHILE_SHOWN, (int64_t)tree->all.count * SCAN_REST_PER_CGROUP);
-    if (pass_due(pass, &state->scanned_ns, !pass->root->real_procfs ? 0 : round.shown ? MIN(rest, TURN) : TURN))
+    if (pass_due(pass, &state->scanned_ns,
+                 !pass->root->real_procfs ? 0
+                 : round.shown            ? MIN(rest, TURN)
+                                          : TURN))
         tree_scan(tree);
     members_follow(&state->members, pass_latest(pass, &process_spec), !pass->root->own_pids);
     place_processes(&round);

@@ -67,7 +67,7 @@ static void examine(struct cgroup *cgroup)
     container.runtime = recognise(path, container.id);
     if (!container.runtime && !enclosing_container(cgroup))
         container.runtime = recognise_by_init(path, container.id);
-    
+
     cgroup->holds_init = false;
     if (container.runtime)
         *(cgroup->container = xcalloc(1, sizeof container)) = container;
@@ -88,12 +88,19 @@ static void show_identity(struct cgroup *cgroup, const struct inquiry *inquiry)
     cgroup_set_string(cgroup, CGROUP_NAMESPACE, found[IDENTITY_NAMESPACE]);
 }
 
-static void find_name(struct containers *containers, struct cgroup *cgroup, const struct pass *pass, bool may_ask)
+static void find_name(struct containers *containers, struct cgroup *cgroup, const struct pass *pass,
+                      bool may_ask)
 {
     struct container *container = cgroup->container;
-    struct inquiry inquiry = {&containers->catalogues, pass, container->id, cgroup->path->bytes, cgroup->resident,
-                              .runtime = container->runtime->name, .reason = "its name is still being looked up"};
-    bool found = !container->runtime->identify || (may_ask && container->runtime->identify(&inquiry));
+    struct inquiry inquiry = {&containers->catalogues,
+                              pass,
+                              container->id,
+                              cgroup->path->bytes,
+                              cgroup->resident,
+                              .runtime = container->runtime->name,
+                              .reason = "its name is still being looked up"};
+    bool found =
+        !container->runtime->identify || (may_ask && container->runtime->identify(&inquiry));
     if (found || !container->named) {
         struct text *earlier = text_ref(row_text(cgroup->row, CGROUP_CONTAINER));
         show_identity(cgroup, &inquiry);
@@ -103,10 +110,13 @@ static void find_name(struct containers *containers, struct cgroup *cgroup, cons
     watch(container, found ? inquiry.source : container->source);
     container->named |= found;
     free(container->reason);
-    container->reason = container->named ? NULL : xformat("%.*s has only its id: %s", SHORT_ID_LENGTH, container->id, inquiry.reason);
+    container->reason = container->named ? NULL
+                                         : xformat("%.*s has only its id: %s", SHORT_ID_LENGTH,
+                                                   container->id, inquiry.reason);
     if (may_ask && !inquiry.pending)
         container->rest_ns = CLAMP(container->rest_ns * 2, FIRST_RETRY, LAST_RETRY);
-    container->retry_ns = pass->snapshot->time_ns + (may_ask && !inquiry.pending ? container->rest_ns : 0);
+    container->retry_ns =
+        pass->snapshot->time_ns + (may_ask && !inquiry.pending ? container->rest_ns : 0);
     identity_clear(&inquiry.found);
 }
 
@@ -118,7 +128,8 @@ static bool is_running(const struct cgroup *cgroup)
     return cgroup->present && cgroup->read_ns && cgroup->populated;
 }
 
-static void announce(struct containers *containers, struct cgroup *cgroup, struct pass *pass, const char *kind, const char *verb)
+static void announce(struct containers *containers, struct cgroup *cgroup, struct pass *pass,
+                     const char *kind, const char *verb)
 {
     const char *name = text_or(cgroup->container->name, cgroup->container->id);
     if (containers->announces)
@@ -145,11 +156,13 @@ static void stop(struct containers *containers, struct cgroup *cgroup, struct pa
     cgroup->lost_containers = 1;
 }
 
-static void follow(struct containers *containers, struct cgroup *cgroup, struct pass *pass, int64_t deadline_ns)
+static void follow(struct containers *containers, struct cgroup *cgroup, struct pass *pass,
+                   int64_t deadline_ns)
 {
     struct container *container = cgroup->container;
     int64_t now = pass->snapshot->time_ns;
-    bool running = is_running(cgroup), made_anew = container->birth && container->birth != cgroup->row->key.birth;
+    bool running = is_running(cgroup),
+         made_anew = container->birth && container->birth != cgroup->row->key.birth;
     if (container->running && (!running || made_anew))
         stop(containers, cgroup, pass);
     container->birth = cgroup->row->key.birth;
@@ -161,7 +174,8 @@ static void follow(struct containers *containers, struct cgroup *cgroup, struct 
         container->announced = !containers->announces;
     }
     bool outdated = container->source && container->source->version != container->source_version;
-    if (outdated || !row_has(cgroup->row, CGROUP_CONTAINER) || (!container->named && now >= container->retry_ns))
+    if (outdated || !row_has(cgroup->row, CGROUP_CONTAINER) ||
+        (!container->named && now >= container->retry_ns))
         find_name(containers, cgroup, pass, monotonic_ns() < deadline_ns);
     if (!container->announced && (container->named || now - container->since_ns >= NAME_WAIT)) {
         announce(containers, cgroup, pass, "container_start", "started");
@@ -173,16 +187,18 @@ static void follow(struct containers *containers, struct cgroup *cgroup, struct 
     containers->shm_denied |= is_denial(container->shm_result);
 }
 
-/* An errand. A container without a mount namespace of its own sees ours, which is not its to fill. */
+/* An errand. A container without a mount namespace of its own sees ours, which is not its to fill.
+ */
 static int measure_shm(const char *path, struct buffer *answer)
 {
     struct stat theirs, ours;
     struct statvfs space;
     if (stat(path, &theirs) < 0 || statvfs(path, &space) < 0)
         return -errno;
-    if (stat("/dev/shm", &ours) == 0 && ours.st_dev == theirs.st_dev )
+    if (stat("/dev/shm", &ours) == 0 && ours.st_dev == theirs.st_dev)
         return -ENOENT;
-    int64_t sizes[] = {(int64_t)(rise(space.f_bfree, space.f_blocks) * space.f_frsize), (int64_t)(space.f_blocks * space.f_frsize)};
+    int64_t sizes[] = {(int64_t)(rise(space.f_bfree, space.f_blocks) * space.f_frsize),
+                       (int64_t)(space.f_blocks * space.f_frsize)};
     buffer_add(answer, sizes, sizeof sizes);
     return 0;
 }
@@ -200,23 +216,27 @@ static void take_shm(void *context, int result, struct buffer *answer)
 
 static void report_kills(struct cgroup *cgroup, struct pass *pass, int64_t kills)
 {
-    /* A container that dies of it can be gone before we read it; then only its parent has the count. */
+    /* A container that dies of it can be gone before we read it; then only its parent has the
+     * count. */
     const struct cgroup *victim = cgroup;
     if (!is_container(cgroup) && cgroup->lost_container)
         victim = cgroup->lost_container;
     const struct cgroup *container = victim->container ? victim : enclosing_container(victim);
-    const char *subject = container ? text_or(container->container->name, container->container->id) : victim->path->bytes;
+    const char *subject = container ? text_or(container->container->name, container->container->id)
+                                    : victim->path->bytes;
 
     char count[32], limit[NUMBER_SIZE + 32] = "", size[NUMBER_SIZE];
     if (victim->effective.memory != NO_VALUE)
         FORMAT(limit, "; its limit is %s", format_bytes(size, (double)victim->effective.memory));
-    pass_event(pass, "oom_kill", subject, victim->path, "the kernel killed %s%s%s for lack of memory%s",
-               kills == 1 ? "a process" : FORMAT(count, "%ld processes", (long)kills), victim->parent ? " in " : "",
-               victim->parent ? subject : "", limit);
+    pass_event(pass, "oom_kill", subject, victim->path,
+               "the kernel killed %s%s%s for lack of memory%s",
+               kills == 1 ? "a process" : FORMAT(count, "%ld processes", (long)kills),
+               victim->parent ? " in " : "", victim->parent ? subject : "", limit);
 }
 
-/* Each kill is reported once, by the deepest cgroup that counted it. The top has the machine's count. */
-static void report_oom_kills( const struct tree *tree, struct pass *pass)
+/* Each kill is reported once, by the deepest cgroup that counted it. The top has the machine's
+ * count. */
+static void report_oom_kills(const struct tree *tree, struct pass *pass)
 {
     for (size_t i = tree->all.count; i--;) {
         struct cgroup *cgroup = tree->all.items[i];
@@ -233,13 +253,15 @@ static void report_oom_kills( const struct tree *tree, struct pass *pass)
                     above->reported_oom_kills += kills;
         }
         if (cgroup->parent && cgroup->lost_containers)
-            cgroup->parent->lost_container = cgroup->parent->lost_containers++ ? NULL : cgroup->lost_container;
+            cgroup->parent->lost_container =
+                cgroup->parent->lost_containers++ ? NULL : cgroup->lost_container;
         cgroup->lost_container = NULL;
         cgroup->lost_containers = 0;
     }
 }
 
-void containers_update(struct containers *containers, struct tree *tree, struct pass *pass, int64_t deadline_ns)
+void containers_update(struct containers *containers, struct tree *tree, struct pass *pass,
+                       int64_t deadline_ns)
 {
     containers->running = 0;
     containers->reason = NULL;
@@ -253,8 +275,10 @@ void containers_update(struct containers *containers, struct tree *tree, struct 
             follow(containers, cgroup, pass, deadline_ns);
         char path[PATH_MAX];
         if (cgroup->fresh && cgroup->resident.pid && is_container(cgroup))
-            errands_add(pass->errands, measure_shm,
-                        FORMAT(path, "%s/proc/%d/root/dev/shm", pass->root->prefix, cgroup->resident.pid), take_shm, cgroup);
+            errands_add(
+                pass->errands, measure_shm,
+                FORMAT(path, "%s/proc/%d/root/dev/shm", pass->root->prefix, cgroup->resident.pid),
+                take_shm, cgroup);
     }
     errands_finish(pass->errands);
     report_oom_kills(tree, pass);

@@ -7,8 +7,8 @@
 struct containers {
     struct catalogues catalogues;
     int running;
-    bool announces; /* false while those that were there before us are still being found */
-    bool renamed;   /* some process's container has another name, or has come or gone */
+    bool announces;     /* false while those that were there before us are still being found */
+    bool renamed;       /* some process's container has another name, or has come or gone */
     const char *reason; /* why some have only their id; may be NULL */
     bool shm_denied;
 };
@@ -18,5 +18,6 @@ const struct cgroup *enclosing_container(const struct cgroup *cgroup);
 bool is_container(const struct cgroup *cgroup);
 
 /* Names them until the deadline, measures /dev/shm, and reports starts, stops and OOM kills. */
-void containers_update(struct containers *containers, struct tree *tree, struct pass *pass, int64_t deadline_ns);
+void containers_update(struct containers *containers, struct tree *tree, struct pass *pass,
+                       int64_t deadline_ns);
 void containers_free(struct containers *containers, struct tree *tree);

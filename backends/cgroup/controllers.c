@@ -21,7 +21,8 @@ static bool is_v2(const struct tree *tree, enum controller controller)
 }
 
 /* Either name may be NULL, for a file that only one version has. */
-static bool read_file(struct files *files, enum controller controller, const char *v2_name, const char *v1_name)
+static bool read_file(struct files *files, enum controller controller, const char *v2_name,
+                      const char *v1_name)
 {
     int index = files->tree->hierarchies.of[controller];
     const char *directory = cgroup_directory(files->tree, files->cgroup, index);
@@ -29,8 +30,9 @@ static bool read_file(struct files *files, enum controller controller, const cha
     char path[PATH_MAX + 64];
     files->text[0] = '\0';
     return directory && name &&
-           file_read_small(files->tree->hierarchies.all[index].fd, FORMAT(path, "%s/%s", directory, name),
-                           files->text, CGROUP_TEXT_SIZE) >= 0;
+           file_read_small(files->tree->hierarchies.all[index].fd,
+                           FORMAT(path, "%s/%s", directory, name), files->text,
+                           CGROUP_TEXT_SIZE) >= 0;
 }
 
 /* NO_VALUE for "max", "-1" and anything else that is no count. */
@@ -40,7 +42,8 @@ static int64_t number_at(const char *text)
     return text && scan_u64(&text, &value) && value < LEAST_UNLIMITED ? (int64_t)value : NO_VALUE;
 }
 
-static int64_t read_number(struct files *files, enum controller controller, const char *v2_name, const char *v1_name)
+static int64_t read_number(struct files *files, enum controller controller, const char *v2_name,
+                           const char *v1_name)
 {
     read_file(files, controller, v2_name, v1_name);
     return number_at(files->text);
@@ -81,8 +84,10 @@ static void read_io(struct files *files, int64_t io[2])
         /* Version 1 counts only the disks that have a throttle rule, so silence means nothing. */
         io[i] = known && v2 ? 0 : NO_VALUE;
         for (const char *line = files->text; line; line = next_line(line)) {
-            const char *key = keys[v2][i], *found = memmem(line, strcspn(line, "\n"), key, strlen(key));
-            int64_t bytes = found && !is_stacked(files->tree, line) ? number_at(found + strlen(key)) : NO_VALUE;
+            const char *key = keys[v2][i],
+                       *found = memmem(line, strcspn(line, "\n"), key, strlen(key));
+            int64_t bytes =
+                found && !is_stacked(files->tree, line) ? number_at(found + strlen(key)) : NO_VALUE;
             if (bytes != NO_VALUE)
                 io[i] = io[i] >= LEAST_UNLIMITED ? bytes : io[i] + bytes;
         }
@@ -95,7 +100,8 @@ bool read_activity(const struct tree *tree, struct cgroup *cgroup)
     int64_t earlier[] = {cgroup->cpu_ns, cgroup->io[0], cgroup->io[1]};
     cgroup->cpu_ns = read_cpu_ns(&files);
     read_io(&files, cgroup->io);
-    return cgroup->cpu_ns != earlier[0] || cgroup->io[0] != earlier[1] || cgroup->io[1] != earlier[2];
+    return cgroup->cpu_ns != earlier[0] || cgroup->io[0] != earlier[1] ||
+           cgroup->io[1] != earlier[2];
 }
 
 /*
@@ -110,9 +116,11 @@ static int64_t io_counter(const struct tree *tree, struct cgroup *cgroup, int di
     if (counted != NO_VALUE && cgroup->blkio_base[direction] > counted)
         cgroup->blkio_base[direction] = counted;
     if (cgroup->io_denied)
-        return counted != NO_VALUE && direction == 0 ? counted - cgroup->blkio_base[direction] : NO_VALUE;
+        return counted != NO_VALUE && direction == 0 ? counted - cgroup->blkio_base[direction]
+                                                     : NO_VALUE;
     int64_t by_processes = (int64_t)cgroup->process_io[direction];
-    return counted == NO_VALUE ? by_processes : MAX(counted - cgroup->blkio_base[direction], by_processes);
+    return counted == NO_VALUE ? by_processes
+                               : MAX(counted - cgroup->blkio_base[direction], by_processes);
 }
 
 void set_activity(const struct tree *tree, struct cgroup *cgroup)
@@ -132,13 +140,18 @@ static void read_memory(struct files *files, struct cgroup *cgroup)
     bool v2 = is_v2(files->tree, MEMORY);
     int64_t usage = read_number(files, MEMORY, "memory.current", "memory.usage_in_bytes");
     read_file(files, MEMORY, "memory.stat", "memory.stat");
-    int64_t cache = keyed(files, v2 ? "file " : "total_cache "), shared = keyed(files, v2 ? "shmem " : "total_shmem ");
-    cgroup_set(cgroup, CGROUP_MEMORY, less(usage, keyed(files, v2 ? "inactive_file " : "total_inactive_file ")));
+    int64_t cache = keyed(files, v2 ? "file " : "total_cache "),
+            shared = keyed(files, v2 ? "shmem " : "total_shmem ");
+    cgroup_set(cgroup, CGROUP_MEMORY,
+               less(usage, keyed(files, v2 ? "inactive_file " : "total_inactive_file ")));
     cgroup_set(cgroup, CGROUP_ANON, keyed(files, v2 ? "anon " : "total_rss "));
-    cgroup_set(cgroup, CGROUP_CACHE, cache != NO_VALUE && cache == shared ? 0 : less(cache, shared));
+    cgroup_set(cgroup, CGROUP_CACHE,
+               cache != NO_VALUE && cache == shared ? 0 : less(cache, shared));
     /* This one includes the limits of ancestors that the mount does not show. */
     cgroup->hidden_memory_limit = keyed(files, "hierarchical_memory_limit ");
-    cgroup_set(cgroup, CGROUP_SWAP, v2 ? read_number(files, MEMORY, "memory.swap.current", NULL) : keyed(files, "total_swap "));
+    cgroup_set(cgroup, CGROUP_SWAP,
+               v2 ? read_number(files, MEMORY, "memory.swap.current", NULL)
+                  : keyed(files, "total_swap "));
     read_file(files, MEMORY, "memory.events", "memory.oom_control");
     cgroup->oom_kills = keyed(files, "oom_kill ");
 }
@@ -147,7 +160,8 @@ static bool is_populated(struct files *files, int64_t tasks)
 {
     if (files->cgroup->processes || tasks != NO_VALUE)
         return files->cgroup->processes || tasks;
-    if (read_file(files, MEMORY, "cgroup.procs", "cgroup.procs") || read_file(files, CPU, "cgroup.procs", "cgroup.procs"))
+    if (read_file(files, MEMORY, "cgroup.procs", "cgroup.procs") ||
+        read_file(files, CPU, "cgroup.procs", "cgroup.procs"))
         return files->text[0];
     return !read_file(files, UNIFIED, "cgroup.events", NULL) || keyed(files, "populated ");
 }
@@ -165,7 +179,8 @@ void read_figures(const struct tree *tree, struct cgroup *cgroup)
     cgroup->throttled = keyed(&files, "nr_throttled ");
     for (int i = 0; i < (int)COUNT_OF(pressures); i++) {
         uint64_t microseconds;
-        bool known = read_file(&files, UNIFIED, pressures[i], NULL) && parse_pressure(files.text, "some", &microseconds);
+        bool known = read_file(&files, UNIFIED, pressures[i], NULL) &&
+                     parse_pressure(files.text, "some", &microseconds);
         cgroup_set(cgroup, CGROUP_CPU_PRESSURE + i, known ? (int64_t)microseconds : NO_VALUE);
     }
 }
@@ -206,15 +221,18 @@ static void inherit_limits(struct cgroup *cgroup)
     own.memory = MIN(own.memory, cgroup->hidden_memory_limit);
     /* The kernel has already narrowed a cpuset by its ancestors', and a partition leaves them. */
     struct limits *tightest = &cgroup->effective;
-    *tightest = (struct limits){MIN(own.quota, above.quota), own.cpuset != NO_VALUE ? own.cpuset : above.cpuset,
+    *tightest = (struct limits){MIN(own.quota, above.quota),
+                                own.cpuset != NO_VALUE ? own.cpuset : above.cpuset,
                                 MIN(own.memory, above.memory), MIN(own.tasks, above.tasks)};
     cgroup_set(cgroup, CGROUP_CPU_LIMIT, MIN(tightest->quota, tightest->cpuset));
     cgroup_set(cgroup, CGROUP_MEMORY_LIMIT, tightest->memory);
     cgroup_set(cgroup, CGROUP_TASK_LIMIT, tightest->tasks);
 
     /* Throttling is counted on the cgroup that has the quota. */
-    const struct cgroup *holder = cgroup->quota_holder = parent && above.quota < own.quota ? parent->quota_holder : cgroup;
-    bool never = tightest->quota == NO_VALUE && holder->periods == NO_VALUE && cgroup->cpu_ns != NO_VALUE;
+    const struct cgroup *holder = cgroup->quota_holder =
+        parent && above.quota < own.quota ? parent->quota_holder : cgroup;
+    bool never =
+        tightest->quota == NO_VALUE && holder->periods == NO_VALUE && cgroup->cpu_ns != NO_VALUE;
     cgroup_set(cgroup, CGROUP_PERIODS, never ? 0 : holder->periods);
     cgroup_set(cgroup, CGROUP_THROTTLED, never ? 0 : holder->throttled);
 }
@@ -230,7 +248,8 @@ void inherit(struct tree *tree)
     for (size_t i = tree->all.count; i--;) {
         struct cgroup *cgroup = tree->all.items[i], *parent = cgroup->parent;
         cgroup_set(cgroup, CGROUP_OOM_KILLS, cgroup->subtree_oom_kills);
-        if (!summed && parent && MAX(parent->subtree_oom_kills, cgroup->subtree_oom_kills) < LEAST_UNLIMITED)
+        if (!summed && parent &&
+            MAX(parent->subtree_oom_kills, cgroup->subtree_oom_kills) < LEAST_UNLIMITED)
             parent->subtree_oom_kills += cgroup->subtree_oom_kills;
     }
 }

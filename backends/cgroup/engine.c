@@ -35,7 +35,8 @@ static int get(const char *socket_path, const char *version, struct buffer *repl
     if (strlen(socket_path) >= sizeof address.sun_path)
         return -ENAMETOOLONG;
     FORMAT(address.sun_path, "%s", socket_path);
-    FORMAT(request, "GET %s%s/containers/json HTTP/1.0\r\nHost: localhost\r\n\r\n", *version ? "/v" : "", version);
+    FORMAT(request, "GET %s%s/containers/json HTTP/1.0\r\nHost: localhost\r\n\r\n",
+           *version ? "/v" : "", version);
 
     int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     int result = fd < 0 || connect(fd, (struct sockaddr *)&address, sizeof address) < 0
@@ -56,14 +57,17 @@ int engine_list_containers(const char *socket_path, struct buffer *body)
 {
     static const char version_header[] = "\nApi-Version:";
     struct buffer reply = {0};
-    /* No one version is served by every Docker. Without one it usually answers; else it names its own. */
+    /* No one version is served by every Docker. Without one it usually answers; else it names its
+     * own. */
     int status = get(socket_path, "", &reply);
-    const char *header = status >= 400 && reply.bytes ? strcasestr(reply.bytes, version_header) : NULL;
+    const char *header =
+        status >= 400 && reply.bytes ? strcasestr(reply.bytes, version_header) : NULL;
     if (header) {
         char version[16];
         header += strlen(version_header);
         header += strspn(header, " ");
-        status = get(socket_path, FORMAT(version, "%.*s", (int)strspn(header, "0123456789."), header), &reply);
+        status = get(socket_path,
+                     FORMAT(version, "%.*s", (int)strspn(header, "0123456789."), header), &reply);
     }
     const char *start = status == 200 && reply.bytes ? strstr(reply.bytes, "\r\n\r\n") : NULL;
     if (start)

@@ -21,7 +21,9 @@ static void add_mount(struct hierarchies *hierarchies, const struct root *root, 
 {
     struct hierarchy hierarchy = {directory_open(root->fd, point), !options, CONTROLLERS};
     for (int controller = 0; controller < CONTROLLERS && hierarchy.fd >= 0; controller++) {
-        bool has = controller == UNIFIED ? !options : options && has_option(options, controller_names[controller]);
+        bool has = controller == UNIFIED
+                       ? !options
+                       : options && has_option(options, controller_names[controller]);
         if (has && hierarchies->of[controller] < 0) {
             hierarchies->of[controller] = hierarchies->count;
             hierarchy.controller = (enum controller)controller;
@@ -80,7 +82,8 @@ void read_cgroup_procs(const struct hierarchy *hierarchy, const char *directory,
     struct buffer text = {0};
     uint64_t pid;
     pids->count = 0;
-    file_read_all(hierarchy->fd, FORMAT(path, "%s/cgroup.procs", directory), &text, FILE_SIZE_LIMIT);
+    file_read_all(hierarchy->fd, FORMAT(path, "%s/cgroup.procs", directory), &text,
+                  FILE_SIZE_LIMIT);
     for (const char *line = text.bytes; line; line = next_line(line))
         if (scan_u64(&line, &pid))
             vector_push(pids, (int)pid);
@@ -161,7 +164,8 @@ static void see_past_namespace(struct hierarchy *hierarchy)
     file_read_small(AT_FDCWD, "/proc/self/cgroup", text, sizeof text);
     const char *path = listed_path(text, hierarchy->controller, &length);
     if (path && !*rest)
-        hierarchy->namespace_top = find_namespace_top(hierarchy, depth, FORMAT(own, "%.*s", (int)length, path));
+        hierarchy->namespace_top =
+            find_namespace_top(hierarchy, depth, FORMAT(own, "%.*s", (int)length, path));
     if (hierarchy->namespace_top) {
         free(hierarchy->top);
         hierarchy->top = xstrdup("/");
@@ -206,8 +210,8 @@ const char *hierarchy_directory(const struct hierarchy *hierarchy, const char *p
     return *rest ? rest : ".";
 }
 
-bool membership_path(const struct hierarchies *hierarchies, const char *text, enum controller controller,
-                     char path[PATH_MAX])
+bool membership_path(const struct hierarchies *hierarchies, const char *text,
+                     enum controller controller, char path[PATH_MAX])
 {
     static const char deleted[] = " (deleted)";
     size_t length;
@@ -225,6 +229,9 @@ bool membership_path(const struct hierarchies *hierarchies, const char *text, en
     for (int steps = top ? count_steps_up(&rest) : 0; steps && *path; steps--)
         *strrchr(path, '/') = '\0';
     size_t used = strlen(path);
-    format_into(path + used, PATH_MAX - used, "%s", used && equals(rest, "/") ? "" : used || *rest ? rest : "/");
+    format_into(path + used, PATH_MAX - used, "%s",
+                used && equals(rest, "/") ? ""
+                : used || *rest           ? rest
+                                          : "/");
     return true;
 }

@@ -10,7 +10,17 @@
 #include "backends/root.h"
 
 /* In the order in which their paths are preferred as a process's cgroup. */
-enum controller { CPU, CPUACCT, MEMORY, UNIFIED, PIDS, BLKIO, CPUSET, SYSTEMD, CONTROLLERS };
+enum controller {
+    CPU,
+    CPUACCT,
+    MEMORY,
+    UNIFIED,
+    PIDS,
+    BLKIO,
+    CPUSET,
+    SYSTEMD,
+    CONTROLLERS
+};
 
 struct hierarchy {
     int fd; /* of the mount */
@@ -33,8 +43,8 @@ void hierarchies_close(struct hierarchies *hierarchies);
 const char *hierarchy_directory(const struct hierarchy *hierarchy, const char *path);
 
 /* The path that the text of /proc/PID/cgroup gives for a controller. */
-bool membership_path(const struct hierarchies *hierarchies, const char *text, enum controller controller,
-                     char path[PATH_MAX]);
+bool membership_path(const struct hierarchies *hierarchies, const char *text,
+                     enum controller controller, char path[PATH_MAX]);
 
 /* The processes directly in one directory. */
 void read_cgroup_procs(const struct hierarchy *hierarchy, const char *directory, int_vector *pids);

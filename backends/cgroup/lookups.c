@@ -28,7 +28,8 @@ static void note_failure(struct inquiry *inquiry, const char *path, int error)
         FORMAT(inquiry->reason, "cannot read %s: %s", path, why);
 }
 
-static bool consult(struct inquiry *inquiry, errand_fn *read, const char *format, ...) PRINTF_LIKE(3);
+static bool consult(struct inquiry *inquiry, errand_fn *read, const char *format, ...)
+    PRINTF_LIKE(3);
 
 static bool consult(struct inquiry *inquiry, errand_fn *read, const char *format, ...)
 {
@@ -39,7 +40,8 @@ static bool consult(struct inquiry *inquiry, errand_fn *read, const char *format
     va_end(arguments);
 
     struct catalogue *catalogue = catalogue_open(inquiry->catalogues, inquiry->pass, read, path);
-    if (catalogue_find(catalogue, inquiry->id, &inquiry->found) && inquiry->found.of[IDENTITY_NAME]) {
+    if (catalogue_find(catalogue, inquiry->id, &inquiry->found) &&
+        inquiry->found.of[IDENTITY_NAME]) {
         inquiry->source = catalogue;
         return true;
     }
@@ -65,7 +67,8 @@ static bool ask_engine(struct inquiry *inquiry, const char *variable, const char
 {
     const char *host = inquiry->pass->root->live ? getenv(variable) : NULL;
     uint64_t uid;
-    if (host && starts_with(host, "unix:///") && consult(inquiry, read_engine_socket, "%s", host + strlen("unix://")))
+    if (host && starts_with(host, "unix:///") &&
+        consult(inquiry, read_engine_socket, "%s", host + strlen("unix://")))
         return true;
     if (owner_of(inquiry, &uid))
         return consult(inquiry, read_engine_socket, "/run/user/%lu/%s", (unsigned long)uid, socket);
@@ -73,7 +76,8 @@ static bool ask_engine(struct inquiry *inquiry, const char *variable, const char
 }
 
 /* Turns a directory of a file system into a path, through a mount of it that we can see. */
-static bool locate(const struct root *root, uint64_t device, const char *directory, char path[PATH_MAX])
+static bool locate(const struct root *root, uint64_t device, const char *directory,
+                   char path[PATH_MAX])
 {
     struct buffer text = {0};
     struct mount mount;
@@ -98,7 +102,8 @@ static bool consult_mounted_root(struct inquiry *inquiry)
     struct mount mount;
     char *end = NULL;
     FORMAT(wanted, "/containers/%s/", inquiry->id);
-    file_read_all(root->proc, FORMAT(path, "%d/mountinfo", inquiry->resident.pid), &text, FILE_SIZE_LIMIT);
+    file_read_all(root->proc, FORMAT(path, "%d/mountinfo", inquiry->resident.pid), &text,
+                  FILE_SIZE_LIMIT);
     for (char *cursor = text.bytes; !end && mount_next(&cursor, &mount);)
         end = strstr(mount.root, wanted);
     bool found = false;
@@ -113,7 +118,8 @@ static bool consult_mounted_root(struct inquiry *inquiry)
 
 static bool consult_docker_root(struct inquiry *inquiry, const char *base, const char *rest)
 {
-    return consult(inquiry, read_docker_config, "%s%s/containers/%s/config.v2.json", base, rest, inquiry->id);
+    return consult(inquiry, read_docker_config, "%s%s/containers/%s/config.v2.json", base, rest,
+                   inquiry->id);
 }
 
 static bool consult_docker_files(struct inquiry *inquiry)
@@ -122,9 +128,12 @@ static bool consult_docker_files(struct inquiry *inquiry)
     if (consult_docker_root(inquiry, "/var/lib/docker", "") || consult_mounted_root(inquiry))
         return true;
     struct identity daemon = {0};
-    catalogue_find(catalogue_open(inquiry->catalogues, inquiry->pass, read_docker_daemon, "/etc/docker/daemon.json"), "", &daemon);
-    bool found = (daemon.of[IDENTITY_NAME] && consult_docker_root(inquiry, daemon.of[IDENTITY_NAME], "")) ||
-                 (home_of(inquiry, home) && consult_docker_root(inquiry, home, "/.local/share/docker"));
+    catalogue_find(catalogue_open(inquiry->catalogues, inquiry->pass, read_docker_daemon,
+                                  "/etc/docker/daemon.json"),
+                   "", &daemon);
+    bool found =
+        (daemon.of[IDENTITY_NAME] && consult_docker_root(inquiry, daemon.of[IDENTITY_NAME], "")) ||
+        (home_of(inquiry, home) && consult_docker_root(inquiry, home, "/.local/share/docker"));
     identity_clear(&daemon);
     return found;
 }
@@ -140,7 +149,8 @@ bool identify_docker(struct inquiry *inquiry)
 /* The value of an option of the container's conmon, which any user can read. */
 static bool conmon_option(const struct inquiry *inquiry, const char *option, char value[PATH_MAX])
 {
-    const struct row *conmon = table_find_id(pass_latest(inquiry->pass, &process_spec), (uint64_t)inquiry->resident.ppid);
+    const struct row *conmon =
+        table_find_id(pass_latest(inquiry->pass, &process_spec), (uint64_t)inquiry->resident.ppid);
     const char *command = conmon ? row_string(conmon, PROCESS_COMMAND) : "";
     const char *at = strstr(command, inquiry->id) ? strstr(command, option) : NULL;
     if (at)
@@ -157,7 +167,8 @@ static bool consult_store(struct inquiry *inquiry, const char *base, const char 
 /* Podman and CRI-O share their storage. conmon's bundle is STORE/ID/userdata. */
 static bool consult_stores(struct inquiry *inquiry)
 {
-    static const char *const drivers[] = {"/overlay-containers", "/vfs-containers", "/btrfs-containers", "/zfs-containers"};
+    static const char *const drivers[] = {"/overlay-containers", "/vfs-containers",
+                                          "/btrfs-containers", "/zfs-containers"};
     char path[PATH_MAX], store[PATH_MAX + 64];
     char *id = conmon_option(inquiry, " -b ", path) ? strstr(path, inquiry->id) : NULL;
     if (id && id > path) {
@@ -188,7 +199,8 @@ static bool consult_conmon(struct inquiry *inquiry)
 
 bool identify_podman(struct inquiry *inquiry)
 {
-    return consult_stores(inquiry) || ask_engine(inquiry, "CONTAINER_HOST", "podman/podman.sock") || consult_conmon(inquiry);
+    return consult_stores(inquiry) || ask_engine(inquiry, "CONTAINER_HOST", "podman/podman.sock") ||
+           consult_conmon(inquiry);
 }
 
 static bool consult_kubelet(struct inquiry *inquiry)
@@ -219,9 +231,13 @@ static bool consult_bundles(struct inquiry *inquiry)
     /* With the cgroupfs driver, the namespace is the cgroup above. */
     char above[PATH_MAX];
     FORMAT(above, "%.*s", (int)MAX(path_leaf(inquiry->path) - inquiry->path - 1, 0), inquiry->path);
-    const char *const places[][2] = {{"/run", "k8s.io"}, {"/run/k3s", "k8s.io"}, {"/run", "default"}, {"/run", path_leaf(above)}};
+    const char *const places[][2] = {{"/run", "k8s.io"},
+                                     {"/run/k3s", "k8s.io"},
+                                     {"/run", "default"},
+                                     {"/run", path_leaf(above)}};
     array_each(place, places) {
-        if (consult(inquiry, read_bundle_config, "%s/" TASKS "/%s/%s/config.json", (*place)[0], (*place)[1], inquiry->id)) {
+        if (consult(inquiry, read_bundle_config, "%s/" TASKS "/%s/%s/config.json", (*place)[0],
+                    (*place)[1], inquiry->id)) {
             inquiry->runtime = "containerd";
             return true;
         }
@@ -241,10 +257,12 @@ bool identify_any(struct inquiry *inquiry)
     return identify_docker(inquiry) || consult_bundles(inquiry);
 }
 
-/* runc and ctr name the cgroup after the id unless told otherwise, so the path will do if all else fails. */
+/* runc and ctr name the cgroup after the id unless told otherwise, so the path will do if all else
+ * fails. */
 bool identify_bare(struct inquiry *inquiry)
 {
-    const struct row *parent = table_find_id(pass_latest(inquiry->pass, &process_spec), (uint64_t)inquiry->resident.ppid);
+    const struct row *parent =
+        table_find_id(pass_latest(inquiry->pass, &process_spec), (uint64_t)inquiry->resident.ppid);
     const char *id = inquiry->id;
     char pid[16];
     inquiry->id = FORMAT(pid, "%d", inquiry->resident.pid);

@@ -66,7 +66,8 @@ static void placement_free(struct placement *placement)
     free(placement);
 }
 
-static struct placement *placement_for(struct members *members, struct tree *tree, const struct buffer *text)
+static struct placement *placement_for(struct members *members, struct tree *tree,
+                                       const struct buffer *text)
 {
     uint64_t hash = hash_bytes(text->bytes, text->length);
     size_t at = vector_lower_bound(&members->placements, &hash, compare_hashes);
@@ -88,7 +89,8 @@ static void stir(const struct member *member, uint64_t read, uint64_t written)
 
 static uint64_t io_of(const struct row *process, int direction)
 {
-    return row_counter(process, PROCESS_READ + direction) + row_counter(process, PROCESS_EXITED_READ + direction);
+    return row_counter(process, PROCESS_READ + direction) +
+           row_counter(process, PROCESS_EXITED_READ + direction);
 }
 
 static void enqueue(struct members *members, struct member *member)
@@ -100,7 +102,8 @@ static void enqueue(struct members *members, struct member *member)
 
 static struct member *admit(struct members *members, const struct row *process)
 {
-    struct member fresh = {.pid = (int)process->key.id, .start_ns = row_number(process, PROCESS_START),
+    struct member fresh = {.pid = (int)process->key.id,
+                           .start_ns = row_number(process, PROCESS_START),
                            .row = row_new(&member_spec, process->key)};
     size_t at = vector_lower_bound(&members->all, &fresh, compare_ints);
     if (at < members->all.count && members->all.items[at].pid == fresh.pid) {
@@ -124,7 +127,9 @@ static void note_process(void *context, const struct row *before, const struct r
 {
     const struct following *following = context;
     struct members *members = following->members;
-    struct member *member = before ? vector_search(&members->all, &(int){(int)before->key.id}, compare_ints) : admit(members, now);
+    struct member *member =
+        before ? vector_search(&members->all, &(int){(int)before->key.id}, compare_ints)
+               : admit(members, now);
     if (!now) {
         if (key_equal(member->row->key, before->key)) {
             stir(member, 0, 0);
@@ -136,7 +141,8 @@ static void note_process(void *context, const struct row *before, const struct r
     members->changed |= member->io_denied != io_denied;
     member->io_denied = io_denied;
     member->ppid = (int)row_number(now, PROCESS_PPID);
-    if (!before || following->reread_all || following->uptime_ns - member->start_ns < YOUTH || !row_cell_equal(before, now, PROCESS_NAME))
+    if (!before || following->reread_all || following->uptime_ns - member->start_ns < YOUTH ||
+        !row_cell_equal(before, now, PROCESS_NAME))
         enqueue(members, member);
 
     for (int i = 0; i < 2; i++) {
@@ -153,7 +159,8 @@ static void note_process(void *context, const struct row *before, const struct r
 
 void members_follow(struct members *members, struct table *processes, bool reread_all)
 {
-    struct following following = {members, reread_all, processes->uptime_ns, members->processes ? members->processes->uptime_ns : INT64_MAX};
+    struct following following = {members, reread_all, processes->uptime_ns,
+                                  members->processes ? members->processes->uptime_ns : INT64_MAX};
     table_diff(members->processes, processes, note_process, &following);
     table_unref(members->processes);
     members->processes = table_ref(processes);
@@ -175,7 +182,8 @@ const struct member *members_find(const struct members *members, int pid)
 }
 
 /* The last number of NSpid; `*nested` says whether there was more than one. */
-static int64_t read_inner_pid(struct members *members, const struct root *root, int pid, bool *nested)
+static int64_t read_inner_pid(struct members *members, const struct root *root, int pid,
+                              bool *nested)
 {
     char path[32];
     uint64_t levels[33];
@@ -187,7 +195,8 @@ static int64_t read_inner_pid(struct members *members, const struct root *root, 
 }
 
 /* A runtime whose paths we do not know still shows itself: it starts an init in a cgroup apart. */
-static void look_for_init(struct members *members, const struct root *root, const struct member *member)
+static void look_for_init(struct members *members, const struct root *root,
+                          const struct member *member)
 {
     const struct member *parent = members_find(members, member->ppid);
     struct cgroup *main = member->placement->main;
@@ -198,11 +207,13 @@ static void look_for_init(struct members *members, const struct root *root, cons
         main->holds_init = true;
 }
 
-static void place(struct members *members, struct tree *tree, const struct root *root, struct member *member)
+static void place(struct members *members, struct tree *tree, const struct root *root,
+                  struct member *member)
 {
     char path[32];
     struct placement *earlier = member->placement;
-    if (file_read_all(root->proc, FORMAT(path, "%d/cgroup", member->pid), &members->text, FILE_SIZE_LIMIT) == 0) {
+    if (file_read_all(root->proc, FORMAT(path, "%d/cgroup", member->pid), &members->text,
+                      FILE_SIZE_LIMIT) == 0) {
         stir(member, 0, 0);
         member->placement = placement_for(members, tree, &members->text);
     }
@@ -214,11 +225,13 @@ static void place(struct members *members, struct tree *tree, const struct root 
     look_for_init(members, root, member);
 }
 
-void members_read(struct members *members, struct tree *tree, const struct root *root, int64_t deadline_ns)
+void members_read(struct members *members, struct tree *tree, const struct root *root,
+                  int64_t deadline_ns)
 {
     size_t done = 0;
     for (; done < members->queue.count && monotonic_ns() < deadline_ns; done++) {
-        struct member *member = vector_search(&members->all, &members->queue.items[done], compare_ints);
+        struct member *member =
+            vector_search(&members->all, &members->queue.items[done], compare_ints);
         if (!member || !member->queued)
             continue;
         member->queued = false;
@@ -230,7 +243,8 @@ void members_read(struct members *members, struct tree *tree, const struct root 
             place(members, tree, root, member);
     }
     if (done)
-        memmove(members->queue.items, members->queue.items + done, (members->queue.count - done) * sizeof(int));
+        memmove(members->queue.items, members->queue.items + done,
+                (members->queue.count - done) * sizeof(int));
     members->queue.count -= done;
 }
 
@@ -252,17 +266,20 @@ void members_verify(struct members *members, const struct tree *tree, const stru
 
 static void keep_older(struct resident *oldest, struct resident candidate)
 {
-    if (!oldest->pid || candidate.start_ns < oldest->start_ns)
+    if (!oldest->pid || candidate.start_ns < oldest->start_ns ||
+        (candidate.start_ns == oldest->start_ns && candidate.pid < oldest->pid))
         *oldest = candidate;
 }
 
-/* With a relative path, a version 1 runtime nests a container below its own cgroup in each hierarchy. */
+/* With a relative path, a version 1 runtime nests a container below its own cgroup in each
+ * hierarchy. */
 static void note_other_paths(const struct placement *placement)
 {
     struct cgroup *main = placement->main;
     for (int i = 0; main && i < CONTROLLERS; i++) {
         const struct cgroup *other = placement->in[i];
-        if (other && other != main && !main->elsewhere[i] && equals(path_leaf(other->path->bytes), path_leaf(main->path->bytes)))
+        if (other && other != main && !main->elsewhere[i] &&
+            equals(path_leaf(other->path->bytes), path_leaf(main->path->bytes)))
             main->elsewhere[i] = xstrdup(other->path->bytes);
     }
 }
@@ -278,7 +295,8 @@ void members_count(struct members *members, struct tree *tree)
             continue;
         member->placement->members++;
         member->placement->io_denied += member->io_denied;
-        keep_older(&member->placement->oldest, (struct resident){member->pid, member->ppid, member->start_ns});
+        keep_older(&member->placement->oldest,
+                   (struct resident){member->pid, member->ppid, member->start_ns});
     }
     vector_each(cgroup, &tree->all) {
         (*cgroup)->processes = (*cgroup)->main_of = (*cgroup)->io_denied = 0;
@@ -293,7 +311,8 @@ void members_count(struct members *members, struct tree *tree)
             continue;
         }
         note_other_paths(placement);
-        for (struct cgroup *cgroup = placement->main; cgroup; cgroup = cgroup->recognised ? NULL : cgroup->parent)
+        for (struct cgroup *cgroup = placement->main; cgroup;
+             cgroup = cgroup->recognised ? NULL : cgroup->parent)
             cgroup->main_of += placement->members;
         vector_each(cgroup, &placement->lineage) {
             (*cgroup)->processes += placement->members;
@@ -308,7 +327,8 @@ static void describe(struct members *members, const struct root *root, struct me
     const struct placement *placement = member->placement;
     const struct cgroup *container = enclosing_container(placement->main);
     struct text *name = container ? row_text(container->row, CGROUP_CONTAINER) : NULL;
-    if (row_text(member->row, MEMBER_ALL_PATHS) == placement->paths && row_text(member->row, MEMBER_CONTAINER) == name)
+    if (row_text(member->row, MEMBER_ALL_PATHS) == placement->paths &&
+        row_text(member->row, MEMBER_CONTAINER) == name)
         return;
 
     struct row *row = row_edit(&member->row);

@@ -25,7 +25,7 @@ struct member {
 };
 
 struct members {
-    VECTOR(struct member) all; /* by pid */
+    VECTOR(struct member) all;             /* by pid */
     VECTOR(struct placement *) placements; /* by hash */
     int_vector queue;                      /* whose cgroups to read */
     struct table *processes;               /* the reading that `all` describes */
@@ -36,7 +36,8 @@ struct members {
 /* Follows the process table: stirs the cgroups of those that ran, and queues those that are new. */
 void members_follow(struct members *members, struct table *processes, bool reread_all);
 /* Reads the queue until the deadline. */
-void members_read(struct members *members, struct tree *tree, const struct root *root, int64_t deadline_ns);
+void members_read(struct members *members, struct tree *tree, const struct root *root,
+                  int64_t deadline_ns);
 /* Queues the processes that have been moved into this cgroup from outside. */
 void members_verify(struct members *members, const struct tree *tree, const struct cgroup *cgroup);
 /* Counts each cgroup's processes, and finds its oldest. */

@@ -1,4 +1,5 @@
-/* Readers of runtimes' files. They keep names only: the same files hold environments, and secrets. */
+/* Readers of runtimes' files. They keep names only: the same files hold environments, and secrets.
+ */
 #include <fcntl.h>
 #include <json.h>
 #include <sys/stat.h>
@@ -19,21 +20,25 @@ static int read_regular_file(const char *path, struct buffer *text)
     if (result == 0 && (size_t)status.st_size > METADATA_LIMIT)
         result = -EFBIG;
     if (result == 0)
-        result = file_read_all(AT_FDCWD, FORMAT(own_path, "/proc/self/fd/%d", place), text, METADATA_LIMIT);
+        result = file_read_all(AT_FDCWD, FORMAT(own_path, "/proc/self/fd/%d", place), text,
+                               METADATA_LIMIT);
     file_close(&place);
     return result;
 }
 
 static json_object *member(json_object *object, const char *key)
 {
-    return json_object_is_type(object, json_type_object) ? json_object_object_get(object, key) : NULL;
+    return json_object_is_type(object, json_type_object) ? json_object_object_get(object, key)
+                                                         : NULL;
 }
 
 static const char *string_of(json_object *value)
 {
     if (json_object_is_type(value, json_type_array))
         value = json_object_array_get_idx(value, 0);
-    return json_object_is_type(value, json_type_string) && json_object_get_string_len(value) ? json_object_get_string(value) : NULL;
+    return json_object_is_type(value, json_type_string) && json_object_get_string_len(value)
+               ? json_object_get_string(value)
+               : NULL;
 }
 
 static const char *string_at(json_object *object, const char *key)
@@ -71,17 +76,21 @@ static int parse_file(const char *path, entry_reader *read_entry, struct buffer 
 }
 
 /* Under Kubernetes, Docker's own name is a long compound of these labels. */
-static void write_labelled(struct buffer *answer, const char *id, const char *name, const char *image, json_object *labels)
+static void write_labelled(struct buffer *answer, const char *id, const char *name,
+                           const char *image, json_object *labels)
 {
-    name = either(string_at(labels, KUBERNETES "container.name"), name && *name == '/' ? name + 1 : name);
-    identity_write(answer, (const char *[]){id, name, image, string_at(labels, KUBERNETES "pod.name"),
-                                            string_at(labels, KUBERNETES "pod.namespace")});
+    name = either(string_at(labels, KUBERNETES "container.name"),
+                  name && *name == '/' ? name + 1 : name);
+    identity_write(answer,
+                   (const char *[]){id, name, image, string_at(labels, KUBERNETES "pod.name"),
+                                    string_at(labels, KUBERNETES "pod.namespace")});
 }
 
 static void docker_entry(json_object *entry, struct buffer *answer)
 {
     json_object *config = member(entry, "Config");
-    write_labelled(answer, NULL, string_at(entry, "Name"), string_at(config, "Image"), member(config, "Labels"));
+    write_labelled(answer, NULL, string_at(entry, "Name"), string_at(config, "Image"),
+                   member(config, "Labels"));
 }
 
 int read_docker_config(const char *path, struct buffer *answer)
@@ -91,7 +100,9 @@ int read_docker_config(const char *path, struct buffer *answer)
 
 static void daemon_entry(json_object *entry, struct buffer *answer)
 {
-    identity_write(answer, (const char *[IDENTITY_PARTS]){NULL, either(string_at(entry, "data-root"), string_at(entry, "graph"))});
+    identity_write(answer,
+                   (const char *[IDENTITY_PARTS]){
+                       NULL, either(string_at(entry, "data-root"), string_at(entry, "graph"))});
 }
 
 int read_docker_daemon(const char *path, struct buffer *answer)
@@ -103,7 +114,8 @@ static void store_entry(json_object *entry, struct buffer *answer)
 {
     json_object *metadata = json_tokener_parse(either(string_at(entry, "metadata"), "{}"));
     if (string_at(entry, "id"))
-        identity_write(answer, (const char *[IDENTITY_PARTS]){string_at(entry, "id"), string_at(entry, "names"),
+        identity_write(answer, (const char *[IDENTITY_PARTS]){string_at(entry, "id"),
+                                                              string_at(entry, "names"),
                                                               string_at(metadata, "image-name")});
     json_object_put(metadata);
 }
@@ -116,12 +128,14 @@ int read_container_store(const char *path, struct buffer *answer)
 static void bundle_entry(json_object *entry, struct buffer *answer)
 {
     json_object *notes = member(entry, "annotations");
-    const char *name = either(string_at(notes, KUBERNETES "cri.container-name"), string_at(notes, "nerdctl/name"));
+    const char *name =
+        either(string_at(notes, KUBERNETES "cri.container-name"), string_at(notes, "nerdctl/name"));
     if (equals(either(string_at(notes, KUBERNETES "cri.container-type"), ""), "sandbox"))
         name = "pause";
-    identity_write(answer, (const char *[]){NULL, name, string_at(notes, KUBERNETES "cri.image-name"),
-                                            string_at(notes, KUBERNETES "cri.sandbox-name"),
-                                            string_at(notes, KUBERNETES "cri.sandbox-namespace")});
+    identity_write(answer,
+                   (const char *[]){NULL, name, string_at(notes, KUBERNETES "cri.image-name"),
+                                    string_at(notes, KUBERNETES "cri.sandbox-name"),
+                                    string_at(notes, KUBERNETES "cri.sandbox-namespace")});
 }
 
 int read_bundle_config(const char *path, struct buffer *answer)
@@ -171,7 +185,8 @@ int read_kubelet_links(const char *path, struct buffer *answer)
 static void engine_entry(json_object *entry, struct buffer *answer)
 {
     if (string_at(entry, "Id"))
-        write_labelled(answer, string_at(entry, "Id"), string_at(entry, "Names"), string_at(entry, "Image"), member(entry, "Labels"));
+        write_labelled(answer, string_at(entry, "Id"), string_at(entry, "Names"),
+                       string_at(entry, "Image"), member(entry, "Labels"));
 }
 
 int read_engine_socket(const char *path, struct buffer *answer)

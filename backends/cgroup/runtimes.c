@@ -36,14 +36,16 @@ static const struct runtime children_of[] = {
     {"slurm", "s", "", "slurmstepd.scope", .whole_name = true},
 };
 
-/* Undoes systemd's \xNN. Mismatched cgroup drivers leave "slice:runtime:ID", which becomes "runtime-ID". */
+/* Undoes systemd's \xNN. Mismatched cgroup drivers leave "slice:runtime:ID", which becomes
+ * "runtime-ID". */
 static void plain_leaf(const char *path, char out[ID_SIZE])
 {
     const char *in = path_leaf(path), *slice = strstr(in, ".slice:");
     in = slice ? slice + strlen(".slice:") : in;
     size_t length = 0;
     for (; *in && length + 1 < ID_SIZE; in++) {
-        if (in[0] == '\\' && in[1] == 'x' && isxdigit((unsigned char)in[2]) && isxdigit((unsigned char)in[3])) {
+        if (in[0] == '\\' && in[1] == 'x' && isxdigit((unsigned char)in[2]) &&
+            isxdigit((unsigned char)in[3])) {
             out[length++] = (char)strtol((char[]){in[2], in[3], '\0'}, NULL, 16);
             in += 3;
         } else {
@@ -55,10 +57,12 @@ static void plain_leaf(const char *path, char out[ID_SIZE])
 
 static bool fits(const struct runtime *runtime, const char *leaf, char id[ID_SIZE])
 {
-    if (!starts_with(leaf, runtime->prefix) || !ends_with(leaf + strlen(runtime->prefix), runtime->suffix))
+    if (!starts_with(leaf, runtime->prefix) ||
+        !ends_with(leaf + strlen(runtime->prefix), runtime->suffix))
         return false;
     format_into(id, ID_SIZE, "%s", leaf + (runtime->whole_name ? 0 : strlen(runtime->prefix)));
-    id[strlen(id) - strlen(!*runtime->suffix && ends_with(id, ".scope") ? ".scope" : runtime->suffix)] = '\0';
+    id[strlen(id) -
+       strlen(!*runtime->suffix && ends_with(id, ".scope") ? ".scope" : runtime->suffix)] = '\0';
     if (runtime->hex_id)
         return strlen(id) == HEX_ID_LENGTH && strspn(id, "0123456789abcdef") == HEX_ID_LENGTH;
     return *id;
@@ -84,5 +88,6 @@ const struct runtime *recognise_by_init(const char *path, char id[ID_SIZE])
     static const struct runtime bare = {"unknown", .identify = identify_bare};
     plain_leaf(path, id);
     /* A unit may sandbox itself, and a login or an application may start a sandbox. */
-    return ends_with(id, ".service") || ends_with(id, ".scope") || ends_with(id, ".slice") ? NULL : &bare;
+    return ends_with(id, ".service") || ends_with(id, ".scope") || ends_with(id, ".slice") ? NULL
+                                                                                           : &bare;
 }

@@ -13,10 +13,10 @@ struct inquiry {
     const char *id, *path;
     struct resident resident;
 
-    const char *runtime;     /* may be corrected by where the name was found */
-    struct identity found;   /* owns its strings */
+    const char *runtime;      /* may be corrected by where the name was found */
+    struct identity found;    /* owns its strings */
     struct catalogue *source; /* to watch for a rename; may be NULL */
-    char reason[320];        /* the most telling failure */
+    char reason[320];         /* the most telling failure */
     int reason_weight;
     bool pending; /* an answer may yet come */
 };

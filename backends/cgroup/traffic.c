@@ -11,13 +11,15 @@ static uint64_t network_of(const struct root *root, const char *process)
 {
     char path[48];
     struct stat status;
-    return fstatat(root->proc, FORMAT(path, "%s/net/dev", process), &status, 0) == 0 ? status.st_ino : 0;
+    return fstatat(root->proc, FORMAT(path, "%s/net/dev", process), &status, 0) == 0 ? status.st_ino
+                                                                                     : 0;
 }
 
 static int read_links(const struct root *root, const char *process, link_vector *links)
 {
     char path[48];
-    int namespace = root->real_procfs ? file_open(root->proc, FORMAT(path, "%s/ns/net", process)) : -1;
+    int namespace =
+        root->real_procfs ? file_open(root->proc, FORMAT(path, "%s/ns/net", process)) : -1;
     struct nl_sock *route = namespace >= 0 ? netlink_open(NETLINK_ROUTE, namespace) : NULL;
     int result = route ? links_dump(route, links) : links_read(root, process, false, links);
     netlink_close(&route);
@@ -34,6 +36,12 @@ static void add_traffic(struct cgroup *cgroup, uint64_t received, uint64_t sent)
     cgroup->busy |= received || sent;
 }
 
+static void forget_traffic(struct cgroup *cgroup)
+{
+    row_unset(row_edit(&cgroup->traffic), TRAFFIC_RECEIVED);
+    row_unset(cgroup->traffic, TRAFFIC_SENT);
+}
+
 static void count_links(struct cgroup *cgroup, const struct root *root, const char *process)
 {
     link_vector links = {0};
@@ -46,10 +54,15 @@ static void count_links(struct cgroup *cgroup, const struct root *root, const ch
         const struct link *earlier = vector_search(&cgroup->links, link, compare_ints);
         if (!earlier || !link->in_total)
             continue;
-        received += rise(earlier->counters[LINK_RECEIVED_BYTES], link->counters[LINK_RECEIVED_BYTES]);
+        received +=
+            rise(earlier->counters[LINK_RECEIVED_BYTES], link->counters[LINK_RECEIVED_BYTES]);
         sent += rise(earlier->counters[LINK_SENT_BYTES], link->counters[LINK_SENT_BYTES]);
     }
     add_traffic(cgroup, received, sent);
+    /* Traffic that woke no process arrived at some time since the last look, not in one interval.
+     */
+    if (cgroup->dozed && root->real_procfs && (received || sent))
+        forget_traffic(cgroup);
     links_free(&cgroup->links);
     cgroup->links = links;
 }
@@ -57,7 +70,8 @@ static void count_links(struct cgroup *cgroup, const struct root *root, const ch
 static void follow_namespace(struct cgroup *cgroup, const struct root *root, uint64_t host)
 {
     char process[16];
-    uint64_t network = is_container(cgroup) ? network_of(root, FORMAT(process, "%d", cgroup->resident.pid)) : 0;
+    uint64_t network =
+        is_container(cgroup) ? network_of(root, FORMAT(process, "%d", cgroup->resident.pid)) : 0;
     network = network == host ? 0 : network;
     if (!cgroup->traffic || network != cgroup->network) {
         row_unref(cgroup->traffic);
@@ -74,7 +88,8 @@ static void note_tcp(void *context, const struct row *before, const struct row *
     const struct member *member = now ? members_find(context, (int)now->key.id) : NULL;
     if (!member || !member->placement)
         return;
-    uint64_t received = rise(before ? row_counter(before, TCP_RECEIVED) : 0, row_counter(now, TCP_RECEIVED));
+    uint64_t received =
+        rise(before ? row_counter(before, TCP_RECEIVED) : 0, row_counter(now, TCP_RECEIVED));
     uint64_t sent = rise(before ? row_counter(before, TCP_SENT) : 0, row_counter(now, TCP_SENT));
     vector_each(cgroup, &member->placement->lineage)
         if ((*cgroup)->traffic && !(*cgroup)->network && !(*cgroup)->tcp_denied)
@@ -82,7 +97,8 @@ static void note_tcp(void *context, const struct row *before, const struct row *
 }
 
 /* A sum is known only if every process's part is. */
-static bool find_denied(const struct tree *tree, const struct members *members, const struct table *tcp)
+static bool find_denied(const struct tree *tree, const struct members *members,
+                        const struct table *tcp)
 {
     bool any = false;
     vector_each(cgroup, &tree->all)
@@ -91,7 +107,8 @@ static bool find_denied(const struct tree *tree, const struct members *members, 
         return false;
     vector_each(member, &members->all) {
         if (!member->placement || table_find(tcp, member->row->key) ||
-            equals(row_string(table_find(members->processes, member->row->key), PROCESS_STATE), "Z"))
+            equals(row_string(table_find(members->processes, member->row->key), PROCESS_STATE),
+                   "Z"))
             continue;
         vector_each(cgroup, &member->placement->lineage)
             any = (*cgroup)->tcp_denied = true;
@@ -99,12 +116,16 @@ static bool find_denied(const struct tree *tree, const struct members *members, 
     return any;
 }
 
-static const char *network_kind(const struct cgroup *cgroup, const uint64_t *namespaces, size_t count)
+static const char *network_kind(const struct cgroup *cgroup, const uint64_t *namespaces,
+                                size_t count)
 {
-    const uint64_t *found = cgroup->network ? bsearch(&cgroup->network, namespaces, count, sizeof *namespaces, compare_u64s) : NULL;
+    const uint64_t *found = cgroup->network ? bsearch(&cgroup->network, namespaces, count,
+                                                      sizeof *namespaces, compare_u64s)
+                                            : NULL;
     if (!found)
         return "host";
-    bool shared = (found > namespaces && found[-1] == *found) || (found + 1 < namespaces + count && found[1] == *found);
+    bool shared = (found > namespaces && found[-1] == *found) ||
+                  (found + 1 < namespaces + count && found[1] == *found);
     return shared ? "shared" : "own";
 }
 
@@ -123,21 +144,21 @@ static void fill(const struct tree *tree, struct table *table)
         const char *kind = network_kind(cgroup, namespaces.items, namespaces.count);
         if (!equals(row_string(cgroup->traffic, TRAFFIC_NETWORK), kind))
             row_set_string(row_edit(&cgroup->traffic), TRAFFIC_NETWORK, kind);
-        if (!cgroup->network && !cgroup->tcp_denied) {
+        if (!cgroup->network && !cgroup->tcp_denied)
             add_traffic(cgroup, 0, 0);
-        } else if (!cgroup->network && row_has(cgroup->traffic, TRAFFIC_RECEIVED)) {
-            row_unset(row_edit(&cgroup->traffic), TRAFFIC_RECEIVED);
-            row_unset(cgroup->traffic, TRAFFIC_SENT);
-        }
+        else if (!cgroup->network && row_has(cgroup->traffic, TRAFFIC_RECEIVED))
+            forget_traffic(cgroup);
         table_share_next(table, cgroup->traffic);
     }
     vector_free(&namespaces);
 }
 
-void traffic_update(struct traffic *traffic, struct tree *tree, const struct members *members, struct pass *pass)
+void traffic_update(struct traffic *traffic, struct tree *tree, const struct members *members,
+                    struct pass *pass)
 {
     struct table *tcp = pass_latest(pass, &process_tcp_spec);
-    bool resting = tcp && tcp == traffic->tcp; /* then so do we, and rates cover the same longer time */
+    bool resting =
+        tcp && tcp == traffic->tcp; /* then so do we, and rates cover the same longer time */
     vector_each(cgroup, &tree->all)
         (*cgroup)->traffic_due |= (*cgroup)->fresh;
     if (resting)
@@ -153,7 +174,9 @@ void traffic_update(struct traffic *traffic, struct tree *tree, const struct mem
         cgroup->traffic_due = false;
     }
     if (find_denied(tree, members, tcp) || !tcp)
-        table_excuse_range(table, TRAFFIC_SENT, TRAFFIC_RECEIVED, tcp ? table_reason(tcp, WHOLE_TABLE) : "on the host's network it is collected only while shown");
+        table_excuse_range(table, TRAFFIC_SENT, TRAFFIC_RECEIVED,
+                           tcp ? table_reason(tcp, WHOLE_TABLE)
+                               : "on the host's network it is collected only while shown");
     if (tcp && traffic->tcp)
         table_diff(traffic->tcp, tcp, note_tcp, (void *)members);
     fill(tree, table);

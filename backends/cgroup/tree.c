@@ -21,7 +21,8 @@ void tree_open(struct tree *tree, const struct root *root)
     /* The true top has no type in version 2, and it alone has a release agent in version 1. */
     const struct hierarchy *first = tree->hierarchies.all;
     tree->confined = root->live && tree->hierarchies.count && equals(first->top, "/") &&
-                     (first->is_v2 ? file_exists(first->fd, "cgroup.type") : !file_exists(first->fd, "release_agent"));
+                     (first->is_v2 ? file_exists(first->fd, "cgroup.type")
+                                   : !file_exists(first->fd, "release_agent"));
 }
 
 void cgroup_set(struct cgroup *cgroup, int column, int64_t value)
@@ -45,7 +46,8 @@ const char *cgroup_directory(const struct tree *tree, const struct cgroup *cgrou
 {
     if (hierarchy < 0)
         return NULL;
-    const char *path = cgroup->present & 1U << hierarchy ? cgroup->path->bytes : cgroup->elsewhere[hierarchy];
+    const char *path =
+        cgroup->present & 1U << hierarchy ? cgroup->path->bytes : cgroup->elsewhere[hierarchy];
     return path ? hierarchy_directory(&tree->hierarchies.all[hierarchy], path) : NULL;
 }
 
@@ -88,10 +90,10 @@ void tree_check(const struct tree *tree, struct cgroup *cgroup)
     uint64_t inode = inodes[cgroup->identified_by];
     if (inode != cgroup->row->key.birth)
         start_afresh(tree, cgroup, inode);
-    
 }
 
-static struct cgroup *add_below(struct tree *tree, struct cgroup *parent, const char *path, size_t length)
+static struct cgroup *add_below(struct tree *tree, struct cgroup *parent, const char *path,
+                                size_t length)
 {
     uint64_t id = hash_bytes(path, length);
     size_t at = vector_lower_bound(&tree->by_id, &id, compare_ids);
@@ -138,9 +140,11 @@ static void note_directory(void *context, const char *name, unsigned char type)
     struct stat status;
     if (type != DT_DIR || scan->tree->all.count >= MOST_CGROUPS)
         return;
-    size_t length = strlen(FORMAT(path, "%s/%s", scan->parent->parent ? scan->parent->path->bytes : "", name));
+    size_t length =
+        strlen(FORMAT(path, "%s/%s", scan->parent->parent ? scan->parent->path->bytes : "", name));
     const char *directory = hierarchy_directory(hierarchy, path);
-    if (length + 1 == sizeof path || !directory || fstatat(hierarchy->fd, directory, &status, 0) < 0)
+    if (length + 1 == sizeof path || !directory ||
+        fstatat(hierarchy->fd, directory, &status, 0) < 0)
         return;
     struct cgroup *cgroup = add_below(scan->tree, scan->parent, path, length);
     cgroup->seen |= 1U << scan->hierarchy;
@@ -157,7 +161,8 @@ void tree_scan(struct tree *tree)
         (*vector_push(&scan.to_list, tree_add(tree, hierarchy->top)))->seen |= 1U << scan.hierarchy;
         while (scan.to_list.count) {
             scan.parent = scan.to_list.items[--scan.to_list.count];
-            directory_visit(hierarchy->fd, hierarchy_directory(hierarchy, scan.parent->path->bytes), note_directory, &scan);
+            directory_visit(hierarchy->fd, hierarchy_directory(hierarchy, scan.parent->path->bytes),
+                            note_directory, &scan);
         }
     }
     vector_free(&scan.to_list);

@@ -27,13 +27,13 @@ struct cgroup {
     struct cgroup *parent;
     struct row *row;
 
-    unsigned present;  /* a bit for each hierarchy that has its directory */
-    unsigned seen;     /* the same, during a scan */
-    int identified_by; /* the hierarchy whose inode is the row's birth */
+    unsigned present;             /* a bit for each hierarchy that has its directory */
+    unsigned seen;                /* the same, during a scan */
+    int identified_by;            /* the hierarchy whose inode is the row's birth */
     char *elsewhere[CONTROLLERS]; /* by hierarchy: where a container is, if not at its path */
-    bool recognised;   /* its name is that of a container */
-    bool in_container; /* or an ancestor's is */
-    bool is_newborn;   /* made since we began to watch */
+    bool recognised;              /* its name is that of a container */
+    bool in_container;            /* or an ancestor's is */
+    bool is_newborn;              /* made since we began to watch */
     int holders;                  /* children and placements that point here */
 
     /* Its processes, and those below it: */
@@ -45,9 +45,10 @@ struct cgroup {
     bool stirred;           /* one of them ran, came or went in this pass */
 
     /* controllers.c */
-    bool populated; /* it has tasks, seen by us or not */
-    bool busy;  /* its counters moved at the last reading */
-    bool fresh; /* it was read in this pass */
+    bool populated;      /* it has tasks, seen by us or not */
+    bool busy;           /* its counters moved at the last reading */
+    bool dozed;          /* it had not been read for a while, and nothing in it had run */
+    bool fresh;          /* it was read in this pass */
     uint64_t checked_in; /* the sample in which its CPU and I/O counters were last read */
     int64_t read_ns, limits_read_ns;
     int64_t cpu_ns, io[2], blkio_base[2], periods, throttled, oom_kills;
@@ -74,7 +75,7 @@ struct cgroup {
 
 struct tree {
     struct hierarchies hierarchies;
-    VECTOR(struct cgroup *) all;   /* parents before their children */
+    VECTOR(struct cgroup *) all; /* parents before their children */
     VECTOR(struct cgroup *) by_id;
     char *text; /* CGROUP_TEXT_SIZE bytes to read files into */
     const struct table *disks;

@@ -20,7 +20,10 @@
 /* A connection stays listed for this many readings after it last carried data. */
 #define LISTED_FOR_READINGS 10
 
-enum { RECEIVED = TCP_RECEIVED, SENT = TCP_SENT };
+enum {
+    RECEIVED = TCP_RECEIVED,
+    SENT = TCP_SENT
+};
 enum {
     PID = SENT + 1,
     PROGRAM,

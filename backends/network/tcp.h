@@ -3,6 +3,9 @@
 
 #include "model/column.h"
 
-enum { TCP_RECEIVED, TCP_SENT };
+enum {
+    TCP_RECEIVED,
+    TCP_SENT
+};
 
 extern const struct table_spec process_tcp_spec;

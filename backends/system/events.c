@@ -3,7 +3,12 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-enum { KIND, SUBJECT, CGROUP, TEXT };
+enum {
+    KIND,
+    SUBJECT,
+    CGROUP,
+    TEXT
+};
 
 // clang-format off
 static const struct column columns[] = {
@@ -25,7 +30,8 @@ static const struct table_spec spec = {
     COLUMNS(columns),
 };
 
-void pass_event(struct pass *pass, const char *kind, const char *subject, struct text *cgroup, const char *format, ...)
+void pass_event(struct pass *pass, const char *kind, const char *subject, struct text *cgroup,
+                const char *format, ...)
 {
     char text[1024];
     va_list arguments;

@@ -4,5 +4,5 @@
 #include "backends/backend.h"
 
 /* `cgroup` is the path that it happened in, or NULL. */
-void pass_event(struct pass *pass, const char *kind, const char *subject, struct text *cgroup, const char *format, ...)
-    PRINTF_LIKE(5);
+void pass_event(struct pass *pass, const char *kind, const char *subject, struct text *cgroup,
+                const char *format, ...) PRINTF_LIKE(5);

@@ -76,7 +76,8 @@ static bool take_pids(void *target, const char *argument, struct buffer *problem
     return true;
 }
 
-static bool take_scope(scope_vector *scopes, enum scope_kind kind, const char *argument, struct buffer *problem)
+static bool take_scope(scope_vector *scopes, enum scope_kind kind, const char *argument,
+                       struct buffer *problem)
 {
     return take_string(&vector_push(scopes, (struct scope){kind})->pattern, argument, problem);
 }
@@ -236,8 +237,9 @@ void options_free(struct options *options)
 
 void options_help(struct buffer *out)
 {
-    buffer_printf(out, "Usage: hwtop [OPTION]...\n"
-                       "Show this machine's processes, containers, CPUs, memory, disks and network.\n");
+    buffer_printf(out,
+                  "Usage: hwtop [OPTION]...\n"
+                  "Show this machine's processes, containers, CPUs, memory, disks and network.\n");
     array_each(spec, specs) {
         char letter[8] = "", form[48];
         if (spec->heading)

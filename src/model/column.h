@@ -43,7 +43,8 @@ enum column_flag {
     COLUMN_TROUBLE = 1 << 6,  /* anything but zero deserves a look */
     COLUMN_LIMITS = 1 << 7,   /* unknown means "none": no limit is set, or it does not apply */
     COLUMN_OPTIONAL = 1 << 8, /* takes no room on the screen until some row has it */
-    COLUMN_FALLS_BACK = 1 << 9, /* a back end's reason is worth giving even where there is a value */
+    COLUMN_FALLS_BACK =
+        1 << 9, /* a back end's reason is worth giving even where there is a value */
     COLUMN_IDLE_IS_ZERO = 1 << 10, /* a ratio of nothing to nothing is 0, not unknown */
 };
 

@@ -56,7 +56,8 @@ static void resolve_scopes(struct sieve *sieve)
     sieve->own_path = sieve->pid ? NULL : relation_field(relation, of_cgroups ? "path" : "cgroup");
     vector_each(scope, &sieve->filter->scopes) {
         scope_match(sieve->snapshot, scope, NOW, &sieve->scope_paths);
-        if (sieve->own_path && !of_cgroups) /* the news that a container stopped comes when it is gone */
+        if (sieve->own_path &&
+            !of_cgroups) /* the news that a container stopped comes when it is gone */
             scope_match(sieve->snapshot, scope, A_SAMPLE_AGO, &sieve->scope_paths);
     }
 }

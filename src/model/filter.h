@@ -16,7 +16,7 @@ struct filter {
     bool by_user;
     int64_t uid;
     scope_vector scopes; /* in any of these */
-    char *within;                /* and in the cgroup with this path */
+    char *within;        /* and in the cgroup with this path */
     bool hide_kernel_threads;
     char *words;      /* each must appear in some searched column, in any case */
     char *only_with;  /* a column that must have a value */

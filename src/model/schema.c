@@ -35,7 +35,7 @@ static void add_fields(struct relation *relation, const struct table_spec *spec,
             .relation = relation,
             .slot = slot,
             .index = index,
-            
+
             .birth = column_index(spec, spec->birth),
         };
         size_t at = place_for(relation, field.column);

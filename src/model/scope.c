@@ -18,19 +18,24 @@ struct names {
 typedef VECTOR(struct names) names_vector;
 typedef bool matcher(const struct names *names, const char *pattern);
 
-static void gather(const struct snapshot *snapshot, const struct scope *scope, enum moment moment, names_vector *all)
+static void gather(const struct snapshot *snapshot, const struct scope *scope, enum moment moment,
+                   names_vector *all)
 {
     const struct relation *cgroups = schema_relation(snapshot->schema, "cgroups");
-    const struct table *table = cgroups ? (moment == NOW ? snapshot->now : snapshot->before)[cgroups->slot] : NULL;
+    const struct table *table =
+        cgroups ? (moment == NOW ? snapshot->now : snapshot->before)[cgroups->slot] : NULL;
     if (!table)
         return;
-    int path = relation_field(cgroups, "path")->index, container = relation_field(cgroups, "container")->index;
-    int id = relation_field(cgroups, "container_id")->index, pod = relation_field(cgroups, "pod")->index;
+    int path = relation_field(cgroups, "path")->index,
+        container = relation_field(cgroups, "container")->index;
+    int id = relation_field(cgroups, "container_id")->index,
+        pod = relation_field(cgroups, "pod")->index;
     int namespace = relation_field(cgroups, "namespace")->index;
     vector_each(row, &table->rows)
         if (row_has(*row, scope->kind == BY_CONTAINER ? container : path))
-            vector_push(all, (struct names){row_text(*row, path), row_string(*row, container), row_string(*row, id),
-                                            row_string(*row, pod), row_string(*row, namespace)});
+            vector_push(all, (struct names){row_text(*row, path), row_string(*row, container),
+                                            row_string(*row, id), row_string(*row, pod),
+                                            row_string(*row, namespace)});
 }
 
 static bool fits(const char *pattern, const char *name)
@@ -70,11 +75,13 @@ static bool ends_in(const struct names *names, const char *pattern)
 
 static bool is_unit(const struct names *names, const char *pattern)
 {
-    const char *leaf = path_leaf(names->path->bytes), *suffix = starts_with(leaf, pattern) ? leaf + strlen(pattern) : "";
+    const char *leaf = path_leaf(names->path->bytes),
+               *suffix = starts_with(leaf, pattern) ? leaf + strlen(pattern) : "";
     return equals(suffix, ".service") || equals(suffix, ".scope") || equals(suffix, ".slice");
 }
 
-static size_t keep_matches(const names_vector *all, matcher *matches, const char *pattern, names_vector *found)
+static size_t keep_matches(const names_vector *all, matcher *matches, const char *pattern,
+                           names_vector *found)
 {
     vector_each(names, all)
         if (matches(names, pattern))
@@ -88,7 +95,8 @@ static void match_cgroup(const names_vector *all, const char *typed, names_vecto
     char pattern[PATH_MAX];
     size_t length = 0;
     bool under_mount = path_within(typed, mount);
-    for (const char *at = typed + (under_mount ? strlen(mount) : 0); *at && length + 1 < sizeof pattern; at++)
+    for (const char *at = typed + (under_mount ? strlen(mount) : 0);
+         *at && length + 1 < sizeof pattern; at++)
         if (*at != '/' || (at[1] && at[1] != '/'))
             pattern[length++] = *at;
     pattern[length] = '\0';
@@ -100,8 +108,9 @@ static void match_cgroup(const names_vector *all, const char *typed, names_vecto
         return;
     }
     /* In version 1 a controller's name comes first. */
-    static const char *const controllers[] = {"/unified", "/systemd", "/cpu", "/memory", "/blkio", "/pids", "/freezer",
-                                              "/devices", "/cpuacct", "/cpuset", "/cpu,cpuacct", "/cpuacct,cpu"};
+    static const char *const controllers[] = {
+        "/unified", "/systemd", "/cpu",     "/memory", "/blkio",       "/pids",
+        "/freezer", "/devices", "/cpuacct", "/cpuset", "/cpu,cpuacct", "/cpuacct,cpu"};
     array_each(controller, controllers)
         if (path_within(pattern, *controller))
             keep_matches(all, has_path, pattern + strlen(*controller), found);
@@ -116,7 +125,8 @@ static bool match(const names_vector *all, const struct scope *scope, names_vect
            keep_matches(all, has_id, scope->pattern, found) > 1;
 }
 
-void scope_match(const struct snapshot *snapshot, const struct scope *scope, enum moment moment, path_vector *paths)
+void scope_match(const struct snapshot *snapshot, const struct scope *scope, enum moment moment,
+                 path_vector *paths)
 {
     names_vector all = {0}, found = {0};
     gather(snapshot, scope, moment, &all);
@@ -133,7 +143,8 @@ static void list_nearest(const names_vector *all, const struct scope *scope, str
     for (uint32_t i = 0; i < all->count; i++) {
         const struct names *names = &all->items[i];
         bool is_cgroup = scope->kind == BY_CGROUP;
-        size_t by_name = name_distance(scope->pattern, is_cgroup ? names->path->bytes : names->container);
+        size_t by_name =
+            name_distance(scope->pattern, is_cgroup ? names->path->bytes : names->container);
         size_t by_other = name_distance(is_cgroup ? path_leaf(scope->pattern) : scope->pattern,
                                         is_cgroup ? path_leaf(names->path->bytes) : names->pod);
         double distance = (double)(is_cgroup || *names->pod ? MIN(by_name, by_other) : by_name);
@@ -142,7 +153,8 @@ static void list_nearest(const names_vector *all, const struct scope *scope, str
     ranks_sort(&ranks, false);
     for (size_t i = 0; i < MIN(ranks.count, MOST_SUGGESTIONS); i++) {
         const struct names *names = &all->items[ranks.items[i].index];
-        buffer_printf(problem, "%s%s%s%s", i ? ", " : "; the nearest are ", scope->kind == BY_CGROUP ? "" : names->pod,
+        buffer_printf(problem, "%s%s%s%s", i ? ", " : "; the nearest are ",
+                      scope->kind == BY_CGROUP ? "" : names->pod,
                       scope->kind == BY_CONTAINER && *names->pod ? "/" : "",
                       scope->kind == BY_CGROUP ? names->path->bytes : names->container);
     }
@@ -151,18 +163,23 @@ static void list_nearest(const names_vector *all, const struct scope *scope, str
     vector_free(&ranks);
 }
 
-bool scope_explain(const struct snapshot *snapshot, const struct scope *scope, struct buffer *problem)
+bool scope_explain(const struct snapshot *snapshot, const struct scope *scope,
+                   struct buffer *problem)
 {
     names_vector all = {0}, found = {0};
     gather(snapshot, scope, NOW, &all);
     bool ambiguous = match(&all, scope, &found), failed = ambiguous || !found.count;
     if (ambiguous) {
-        buffer_printf(problem, "'%s' begins the ids of %zu containers:", scope->pattern, found.count);
+        buffer_printf(problem, "'%s' begins the ids of %zu containers:", scope->pattern,
+                      found.count);
         for (size_t i = 0; i < MIN(found.count, MOST_CANDIDATES); i++)
-            buffer_printf(problem, "%s %.*s (%s)", i ? "," : "", (int)MAX(strlen(scope->pattern) + 2, 12), found.items[i].id, found.items[i].container);
+            buffer_printf(problem, "%s %.*s (%s)", i ? "," : "",
+                          (int)MAX(strlen(scope->pattern) + 2, 12), found.items[i].id,
+                          found.items[i].container);
     } else if (failed) {
         const struct field *name = schema_field(snapshot->schema, "cgroups", "container");
-        buffer_printf(problem, "no %s matches '%s'", scope->kind == BY_CGROUP ? "cgroup" : "container", scope->pattern);
+        buffer_printf(problem, "no %s matches '%s'",
+                      scope->kind == BY_CGROUP ? "cgroup" : "container", scope->pattern);
         list_nearest(&all, scope, problem);
         if (scope->kind == BY_CONTAINER && name && field_fell_back(snapshot, name))
             buffer_printf(problem, " (%s)", field_excuse(snapshot, name));
@@ -175,5 +192,6 @@ bool scope_explain(const struct snapshot *snapshot, const struct scope *scope, s
 struct record cgroup_at(const struct snapshot *snapshot, const char *path)
 {
     int slot = schema_slot(snapshot->schema, "cgroups");
-    return slot < 0 || !path ? (struct record){0} : record_find_id(snapshot, slot, hash_string(path));
+    return slot < 0 || !path ? (struct record){0}
+                             : record_find_id(snapshot, slot, hash_string(path));
 }

@@ -3,7 +3,10 @@
 
 #include "model/value.h"
 
-enum scope_kind { BY_CONTAINER, BY_CGROUP };
+enum scope_kind {
+    BY_CONTAINER,
+    BY_CGROUP
+};
 
 struct scope {
     enum scope_kind kind;
@@ -13,12 +16,17 @@ struct scope {
 typedef VECTOR(struct scope) scope_vector;
 typedef VECTOR(const struct text *) path_vector; /* valid while the snapshot is */
 
-enum moment { NOW, A_SAMPLE_AGO };
+enum moment {
+    NOW,
+    A_SAMPLE_AGO
+};
 
 /* Appends the paths that match. An ambiguous id prefix matches nothing. */
-void scope_match(const struct snapshot *snapshot, const struct scope *scope, enum moment moment, path_vector *paths);
+void scope_match(const struct snapshot *snapshot, const struct scope *scope, enum moment moment,
+                 path_vector *paths);
 /* If it matches nothing, says so, lists the nearest or the candidates, and returns true. */
-bool scope_explain(const struct snapshot *snapshot, const struct scope *scope, struct buffer *problem);
+bool scope_explain(const struct snapshot *snapshot, const struct scope *scope,
+                   struct buffer *problem);
 
 /* The cgroup with this path; `now` is NULL if there is none. */
 struct record cgroup_at(const struct snapshot *snapshot, const char *path);

@@ -139,9 +139,11 @@ struct row *table_find_id(const struct table *table, uint64_t id)
     return row && row->key.id == id ? row : NULL;
 }
 
-void table_diff(const struct table *before, const struct table *now, row_visitor *visit, void *context)
+void table_diff(const struct table *before, const struct table *now, row_visitor *visit,
+                void *context)
 {
-    size_t earlier = 0, later = 0, earlier_count = table_size(before), later_count = table_size(now);
+    size_t earlier = 0, later = 0, earlier_count = table_size(before),
+           later_count = table_size(now);
     while (earlier < earlier_count || later < later_count) {
         const struct row *old = earlier < earlier_count ? before->rows.items[earlier] : NULL;
         const struct row *new = later < later_count ? now->rows.items[later] : NULL;

@@ -53,7 +53,8 @@ struct row *table_find_id(const struct table *table, uint64_t id);
 
 /* Visits the rows that came, went or changed; the one that is not there is NULL. */
 typedef void row_visitor(void *context, const struct row *before, const struct row *now);
-void table_diff(const struct table *before, const struct table *now, row_visitor *visit, void *context);
+void table_diff(const struct table *before, const struct table *now, row_visitor *visit,
+                void *context);
 
 static inline size_t table_size(const struct table *table)
 {

@@ -89,7 +89,8 @@ static void rank_lines(struct view *view, const struct query *query)
             vector_each(other, &also)
                 value.number += view_value(view, i, *other).number;
         }
-        view->ranks.items[i] = (struct rank){value.number, value.text, ties ? view_value(view, i, ties).text : NULL, i, value.known};
+        view->ranks.items[i] = (struct rank){
+            value.number, value.text, ties ? view_value(view, i, ties).text : NULL, i, value.known};
     }
     vector_free(&also);
 }

@@ -67,7 +67,8 @@ static void add_section(struct buffer *out, const struct section *section,
         add_note(out, section->relation->spec->name, whole, ascii);
     vector_each(field, &section->fields) {
         const char *reason = field_excuse(snapshot, *field);
-        if (reason && reason != whole && (has_unknown(section, *field) || field_fell_back(snapshot, *field)))
+        if (reason && reason != whole &&
+            (has_unknown(section, *field) || field_fell_back(snapshot, *field)))
             add_note(out, (*field)->column->header, reason, ascii);
     }
 }

@@ -97,6 +97,8 @@ LAYOUTS = {
     "old lxc": ("/lxc/web", {}, dict(container="web", runtime="lxc")),
     "nspawn": ("/machine.slice/systemd-nspawn@web.service", {}, dict(container="web", runtime="nspawn")),
     "machinectl": ("/machine.slice/machine-my\\x2dweb.scope", {}, dict(container="my-web", runtime="nspawn")),
+    "libvirt": ("/machine.slice/machine-qemu\\x2d1\\x2dvm1.scope", {}, dict(container="1-vm1", runtime="libvirt")),
+    "apptainer": ("/system.slice/apptainer-4242.scope", {}, dict(container="4242", runtime="apptainer")),
     "slurm 2": ("/system.slice/slurmstepd.scope/job_123", {}, dict(container="job_123", runtime="slurm")),
     "slurm 1": ("/slurm/uid_1000/job_123", {}, dict(container="job_123", runtime="slurm")),
     "slurm 26": ("/system.slice/slurmstepd.scope/sEKNKTV3WPV500", {}, dict(container="sEKNKTV3WPV500")),
@@ -214,7 +216,7 @@ def test_version_2_figures(hwtop, machine):
     machine.cgroup("/a/odd:name", cpu_max="max 100000", memory_max="max", pids_max=99, pids_current=3)
     machine.write("sys/fs/cgroup/a/odd:name/cpuset.cpus.effective", "0-2,8\n")
     machine.write("sys/fs/cgroup/a/odd:name/memory.swap.current", "4096\n")
-    machine.write("sys/fs/cgroup/a/odd:name/io.pressure/unreadable", "")
+    machine.write("sys/fs/cgroup/a/odd:name/io.pressure", "\0rubbish")
     machine.write("sys/block/sda/device/state", "")
     machine.write("proc/diskstats", " 8 0 sda" + " 1" * 11 + "\n 253 0 dm-0" + " 1" * 11 + "\n")
     machine.process(7, cgroup="0::/a/odd:name\n")
@@ -329,8 +331,8 @@ def test_the_screen_waits_for_a_container_to_start(hwtop, machine, server):
 def test_enter_narrows_every_tab_and_esc_comes_back(hwtop, server):
     screen = hwtop.screen(*server, size=(100, 30))
     screen.wait(r"10 +root +train-7b")
-    screen.send("3", "/", "train", ENTER)
-    screen.wait(r"train-7b +0\.0 +400\.0 +0\.0 +58\.0M +64\.0M")
+    screen.send("3", "/", "train-7b", ENTER)
+    screen.wait(r"train-7b +0\.0 +400\.0 +- +58\.0M +64\.0M")
     screen.send(ENTER)
     screen.wait("Containers › train-7b .*docker 3f9c2a1b7d44 +image trainer:2.8")
     screen.wait("CPU 0% of 400% .*Memory 58.0M of 64.0M")

@@ -135,6 +135,7 @@ def test_a_containers_network_is_that_of_its_namespace(hwtop, engines, workload)
         connection, _ = server.accept()
         while connection.recv(1 << 20):
             pass
+        connection.close()
         """,
         prefix=engines.sandbox.prefix,
     )

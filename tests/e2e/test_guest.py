@@ -33,7 +33,7 @@ watch() {
 short_life() { inside lxc.payload.hog 'sleep 1.5; exec dd if=/dev/zero of=/dev/null bs=64M count=1'; rmdir lxc.payload.hog; }
 hotplug() { for state in 0 1; do echo $state >/sys/devices/system/cpu/cpu1/online; sleep 1.2; done; }
 
-inside $box 'while :; do :; done' &
+inside $box "exec sh -c 'while :; do :; done'" &
 sleep 1
 echo == throttled; hwtop --format json -n 1 -d 3
 echo == namespace

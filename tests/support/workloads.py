@@ -7,7 +7,7 @@ import sys
 import textwrap
 from pathlib import Path
 
-from support.program import eventually
+from support.program import PATIENCE, eventually
 
 # A script calls step() to report that it is ready, and to wait for the test to say go.
 PRELUDE = """
@@ -78,7 +78,7 @@ class Sandbox:
         self.sh("ip link set lo up")
 
     def sh(self, script, env=None):
-        return subprocess.check_output([*self.prefix, "sh", "-ec", script], text=True, env=env)
+        return subprocess.check_output([*self.prefix, "sh", "-ec", script], text=True, env=env, timeout=3 * PATIENCE)
 
     def start(self, command, pid=None):
         """Starts a command in the background, with this pid if one is given."""

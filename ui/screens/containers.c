@@ -1,24 +1,29 @@
 /* The Containers tab, and the overview's panels when the screen is narrowed to one cgroup. */
 #include "ui/narrowing.h"
 
-#define FIGURES                                                                                    \
-    "cpu_percent,memory_bytes,throttled_percent,cpu_limit_percent,memory_limit_bytes,"            \
+#define FIGURES                                                                        \
+    "cpu_percent,memory_bytes,throttled_percent,cpu_limit_percent,memory_limit_bytes," \
     "read_bytes_per_second,write_bytes_per_second,"
-#define LESSER_FIGURES                                                                             \
-    "oom_kills,tasks,memory_of_limit_percent,cache_bytes,cpu_pressure_percent,"                    \
+#define LESSER_FIGURES                                                          \
+    "oom_kills,tasks,memory_of_limit_percent,cache_bytes,cpu_pressure_percent," \
     "memory_pressure_percent,io_pressure_percent,swap_bytes,task_limit,"
 
-enum { CONTAINERS, CGROUPS };
+enum {
+    CONTAINERS,
+    CGROUPS
+};
 
 static void open_containers(struct ui *ui, struct page *page)
 {
-    struct list *list = page_add_list(ui, page, "Containers", "cgroups",
-                                      "container," FIGURES "pod,receive_bytes_per_second,transmit_bytes_per_second,network,"
-                                      "shm_percent," LESSER_FIGURES "namespace,runtime,age_seconds,image");
+    struct list *list = page_add_list(
+        ui, page, "Containers", "cgroups",
+        "container," FIGURES "pod,receive_bytes_per_second,transmit_bytes_per_second,network,"
+        "shm_percent," LESSER_FIGURES "namespace,runtime,age_seconds,image");
     list->only_with = "container";
     list->empty = "No container is running. Press t for all cgroups.";
 
-    page_add_list(ui, page, "Cgroups", "cgroups", "name," FIGURES LESSER_FIGURES "runtime")->tree = true;
+    page_add_list(ui, page, "Cgroups", "cgroups", "name," FIGURES LESSER_FIGURES "runtime")->tree =
+        true;
 }
 
 /* One list at a time, and the tree until there is a container to list or the user has chosen. */
@@ -39,7 +44,8 @@ static void enter_cgroup(struct ui *ui, struct page *page)
         narrow_to(ui, path->bytes, true);
 }
 
-const struct screen containers_screen = {"Containers", "cgroups", open_containers, draw_containers, enter_cgroup};
+const struct screen containers_screen = {"Containers", "cgroups", open_containers, draw_containers,
+                                         enter_cgroup};
 
 static void draw_cpu(struct subject cgroup, struct rect rect)
 {
@@ -67,7 +73,8 @@ static void draw_memory(struct subject cgroup, struct rect rect)
 
     struct pen pen = pen_in(canvas, cut_bottom(&panel.inside, 1));
     pen_field(&pen, cgroup, "OOM kills", "oom_kills");
-    pen_field(&pen, cgroup, panel.inside.width >= 28 ? "pressure" : "psi", "memory_pressure_percent");
+    pen_field(&pen, cgroup, panel.inside.width >= 28 ? "pressure" : "psi",
+              "memory_pressure_percent");
     pen = pen_in(canvas, cut_bottom(&panel.inside, 1));
     if (subject_value(cgroup, "shm_bytes").known)
         pen_use(&pen, cgroup, "shm", "shm_bytes", "shm_size_bytes");
@@ -78,7 +85,9 @@ static void draw_memory(struct subject cgroup, struct rect rect)
 
     struct value share = subject_value(cgroup, "memory_of_limit_percent");
     if (share.known)
-        draw_meter(canvas, cut_bottom(&panel.inside, 1), &(struct segment){share.number / 100, style_of_fill(share.number, STYLE_MEMORY)}, 1);
+        draw_meter(canvas, cut_bottom(&panel.inside, 1),
+                   &(struct segment){share.number / 100, style_of_fill(share.number, STYLE_MEMORY)},
+                   1);
     struct graph graph = subject_graph(cgroup, "memory_bytes", STYLE_MEMORY);
     graph.top = subject_value(cgroup, "memory_limit_bytes").number;
     draw_graph(canvas, panel.inside, &graph);
@@ -96,7 +105,10 @@ struct traffic_source traffic_source(struct ui *ui)
 {
     struct subject cgroup = narrowed_subject(ui);
     if (!cgroup.relation)
-        return (struct traffic_source){system_subject(ui), &system_disk_flow, &system_network_flow, "Network", "net"};
+        return (struct traffic_source){system_subject(ui), &system_disk_flow, &system_network_flow,
+                                       "Network", "net"};
     bool by_tcp = equals(text_or(subject_value(cgroup, "network").text, ""), "host");
-    return (struct traffic_source){cgroup, &disk_flow, &network_flow, by_tcp ? "TCP" : "Network", by_tcp ? "tcp" : "net", true};
+    return (struct traffic_source){
+        cgroup, &disk_flow, &network_flow, by_tcp ? "TCP" : "Network", by_tcp ? "tcp" : "net",
+        true};
 }

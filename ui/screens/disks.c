@@ -38,7 +38,8 @@ static void draw_disks(struct ui *ui, struct page *page, struct rect rect)
         draw_graph_panel(disk, "Busy", "busy_percent",
                          subject_graph(disk, "busy_percent", STYLE_CPU), side);
     } else {
-        draw_flow_panel(source.subject, source.disk, source.narrowed ? "Its I/O" : "All disks", band);
+        draw_flow_panel(source.subject, source.disk, source.narrowed ? "Its I/O" : "All disks",
+                        band);
         draw_graph_panel(source.subject, "Pressure", "io_pressure_percent",
                          subject_graph(source.subject, "io_pressure_percent", STYLE_WARNING), side);
     }

@@ -57,7 +57,8 @@ static void draw_network(struct ui *ui, struct page *page, struct rect rect)
     if (link.record.now && (links->pinned || page->focus == RDMA_PORTS))
         draw_flow_panel(link, &network_flow, text_or(subject_value(link, "name").text, "-"), band);
     else
-        draw_flow_panel(source.subject, source.network, source.narrowed ? source.network_title : "Physical links", band);
+        draw_flow_panel(source.subject, source.network,
+                        source.narrowed ? source.network_title : "Physical links", band);
     stack_lists(ui, page, rect);
 }
 

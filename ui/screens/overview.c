@@ -85,7 +85,8 @@ static void note_busiest(struct ui *ui, struct pen *pen, const char *table, cons
     view_free(&view);
 }
 
-static void draw_flow(struct subject subject, const char *label, const struct flow *flow, struct rect rect)
+static void draw_flow(struct subject subject, const char *label, const struct flow *flow,
+                      struct rect rect)
 {
     struct pen pen = pen_in(&subject.ui->canvas, cut_top(&rect, 1));
     pen_format(&pen, STYLE_HEADER, "%s ", label);
@@ -98,19 +99,24 @@ static void draw_io_panels(struct ui *ui, struct rect rect)
     struct traffic_source source = traffic_source(ui);
     struct pen below_disk, below_network = {&ui->canvas};
     if (rect.width >= 64 || rect.height >= 10) {
-        struct rect disk = rect.width >= 64 ? cut_left(&rect, rect.width / 2) : cut_top(&rect, rect.height / 2);
+        struct rect disk =
+            rect.width >= 64 ? cut_left(&rect, rect.width / 2) : cut_top(&rect, rect.height / 2);
         below_disk = draw_flow_panel(source.subject, source.disk, "Disk", disk).bottom;
-        below_network = draw_flow_panel(source.subject, source.network, source.network_title, rect).bottom;
+        below_network =
+            draw_flow_panel(source.subject, source.network, source.network_title, rect).bottom;
     } else {
         struct panel panel = draw_panel(&ui->canvas, rect, "Disk and network", false);
-        draw_flow(source.subject, "disk", source.disk, cut_top(&panel.inside, (panel.inside.height + 1) / 2));
+        draw_flow(source.subject, "disk", source.disk,
+                  cut_top(&panel.inside, (panel.inside.height + 1) / 2));
         draw_flow(source.subject, source.network_label, source.network, panel.inside);
         note_span(ui, &panel);
         below_disk = panel.bottom;
     }
     if (source.narrowed) {
         char text[NUMBER_SIZE], note[NUMBER_SIZE + 8];
-        panel_note(&below_disk, STYLE_DIM, FORMAT(note, "io psi %s", subject_text(text, source.subject, "io_pressure_percent")));
+        panel_note(
+            &below_disk, STYLE_DIM,
+            FORMAT(note, "io psi %s", subject_text(text, source.subject, "io_pressure_percent")));
         return;
     }
     note_busiest(ui, &below_disk, "disks", "busy_percent", 1);
@@ -127,7 +133,8 @@ static void draw_overview(struct ui *ui, struct page *page, struct rect rect)
     struct rect band = cut_top(&rect, band_height(rect));
     struct subject cgroup = narrowed_subject(ui);
     if (band.width >= 76)
-        draw_io_panels(ui, cut_right(&band, band.width >= 180 ? band.width * 2 / 5 : MAX(band.width * 3 / 10, 26)));
+        draw_io_panels(ui, cut_right(&band, band.width >= 180 ? band.width * 2 / 5
+                                                              : MAX(band.width * 3 / 10, 26)));
     struct rect memory = cut_right(&band, band.width >= 48 ? MAX(band.width * 2 / 5, 27) : 0);
     if (cgroup.relation) {
         draw_cgroup_panels(cgroup, band, memory);

@@ -5,7 +5,13 @@
 #define LIST_FRAME 3 /* two borders and a header */
 
 const struct screen *const tab_screens[] = {
-    &overview_screen, &processes_screen, &containers_screen, &cpus_screen, &disks_screen, &network_screen, NULL,
+    &overview_screen,
+    &processes_screen,
+    &containers_screen,
+    &cpus_screen,
+    &disks_screen,
+    &network_screen,
+    NULL,
 };
 
 const struct flow disk_flow = {"read", "read_bytes_per_second", "write", "write_bytes_per_second"};
@@ -69,12 +75,15 @@ bool pen_field(struct pen *pen, struct subject subject, const char *label, const
                       with_unit(text, field->column, value));
 }
 
-void pen_use(struct pen *pen, struct subject subject, const char *label, const char *used, const char *limit)
+void pen_use(struct pen *pen, struct subject subject, const char *label, const char *used,
+             const char *limit)
 {
     char amount[NUMBER_SIZE], most[NUMBER_SIZE], text[3 * NUMBER_SIZE];
     struct value bound = subject_value(subject, limit);
-    FORMAT(text, "%s%s%s", subject_text(amount, subject, used), bound.known ? " of " : "", bound.known ? subject_text(most, subject, limit) : "");
-    double percent = bound.number > 0 ? 100 * subject_value(subject, used).number / bound.number : 0;
+    FORMAT(text, "%s%s%s", subject_text(amount, subject, used), bound.known ? " of " : "",
+           bound.known ? subject_text(most, subject, limit) : "");
+    double percent =
+        bound.number > 0 ? 100 * subject_value(subject, used).number / bound.number : 0;
     if (pen_figure(pen, label, style_of_fill(percent, STYLE_TEXT), text) && pen->x - 2 < pen->end)
         canvas_put(pen->canvas, pen->x - 2, pen->y, BLANK, STYLE_TEXT);
 }
@@ -200,8 +209,11 @@ void draw_focused_list(struct ui *ui, struct page *page, struct rect rect, char 
     for (int i = 0; i < page->list_count; i++)
         page->lists[i]->rows_shown = 0;
     list_draw(ui, list, rect, true);
-    struct rect corner = {rect.x + rect.width / 2, rect.y, rect.width / 2 - 1, rect.height >= 4 && !list->filter.words};
+    struct rect corner = {rect.x + rect.width / 2, rect.y, rect.width / 2 - 1,
+                          rect.height >= 4 && !list->filter.words};
     struct pen top = pen_in(&ui->canvas, corner);
-    if (panel_note(&top, STYLE_ACCENT, FORMAT(note, "%c: %s", key, page->lists[(page->focus + 1) % page->list_count]->title)))
+    if (panel_note(
+            &top, STYLE_ACCENT,
+            FORMAT(note, "%c: %s", key, page->lists[(page->focus + 1) % page->list_count]->title)))
         ui_hotspot(ui, (struct hotspot){corner, HOT_KEY, .key = key});
 }

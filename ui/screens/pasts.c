@@ -1,4 +1,5 @@
-/* The series that are kept while they are not on the screen. Of many rows, only some have a past. */
+/* The series that are kept while they are not on the screen. Of many rows, only some have a past.
+ */
 #include "ui/screens/screens.h"
 
 #define MOST_ROWS_WITH_HISTORY 64
@@ -12,8 +13,13 @@ static void keep_series(struct ui *ui, const struct relation *relation, struct k
 
 static void keep_container_history(struct ui *ui)
 {
-    static const char *const columns[] = {"cpu_percent", "memory_bytes", "read_bytes_per_second", "write_bytes_per_second",
-                                          "receive_bytes_per_second", "transmit_bytes_per_second", NULL};
+    static const char *const columns[] = {"cpu_percent",
+                                          "memory_bytes",
+                                          "read_bytes_per_second",
+                                          "write_bytes_per_second",
+                                          "receive_bytes_per_second",
+                                          "transmit_bytes_per_second",
+                                          NULL};
     const struct field *name = schema_field(ui->schema, "cgroups", "container");
     const struct table *cgroups = name ? ui->latest->now[name->slot] : NULL;
     if (!cgroups)
@@ -22,7 +28,10 @@ static void keep_container_history(struct ui *ui)
     const struct field *cpu = relation_field(name->relation, "cpu_percent");
     size_t kept = 0;
     vector_each(row, &cgroups->rows)
-        if (row_has(*row, name->index) && (count <= MOST_ROWS_WITH_HISTORY || field_value(ui->latest, cpu, record_find(ui->latest, name->slot, (*row)->key)).number > 0) &&
+        if (row_has(*row, name->index) &&
+            (count <= MOST_ROWS_WITH_HISTORY ||
+             field_value(ui->latest, cpu, record_find(ui->latest, name->slot, (*row)->key)).number >
+                 0) &&
             kept++ < MOST_ROWS_WITH_HISTORY)
             keep_series(ui, name->relation, (*row)->key, columns);
 }

@@ -96,7 +96,8 @@ static void draw_facts(struct subject process, const char *title, struct rect *r
     struct subject details = subject_of(ui, "process_details", process.key);
     const char *command = text_or(subject_value(process, "command").text, "");
     int most_lines = CLAMP(rect->height - 13, 1, 6);
-    int needed = paragraph_lines(&ui->canvas, command, rect->width - 4, most_lines + 1), lines = MIN(needed, most_lines);
+    int needed = paragraph_lines(&ui->canvas, command, rect->width - 4, most_lines + 1),
+        lines = MIN(needed, most_lines);
 
     struct panel panel = draw_panel(&ui->canvas, cut_top(rect, lines + 5), title, false);
     panel_note(&panel.bottom, STYLE_DIM,

@@ -5,8 +5,8 @@
 
 /* In the order of their numbers; ends with NULL. */
 extern const struct screen *const tab_screens[];
-extern const struct screen overview_screen, processes_screen, containers_screen, cpus_screen, disks_screen,
-    network_screen, process_screen;
+extern const struct screen overview_screen, processes_screen, containers_screen, cpus_screen,
+    disks_screen, network_screen, process_screen;
 
 void open_process(struct ui *ui, struct record process);
 /* The processes whose `field` has this text. */
@@ -41,7 +41,8 @@ struct graph subject_graph(struct subject subject, const char *name, enum style 
 bool pen_field(struct pen *pen, struct subject subject, const char *label, const char *name);
 
 /* "label 25% of 50%", or without the limit if there is none. */
-void pen_use(struct pen *pen, struct subject subject, const char *label, const char *used, const char *limit);
+void pen_use(struct pen *pen, struct subject subject, const char *label, const char *used,
+             const char *limit);
 
 /* Two opposite rates, such as reads and writes. */
 struct flow {
@@ -64,7 +65,8 @@ void note_span(const struct ui *ui, struct panel *panel);
 void draw_cpu_panel(struct ui *ui, struct rect rect);
 void draw_cgroup_panels(struct subject cgroup, struct rect cpu, struct rect memory);
 
-/* Whose disk and network traffic the panels show: the machine's, or that of the cgroup drilled into. */
+/* Whose disk and network traffic the panels show: the machine's, or that of the cgroup drilled
+ * into. */
 struct traffic_source {
     struct subject subject;
     const struct flow *disk, *network;
