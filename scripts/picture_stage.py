@@ -40,7 +40,7 @@ while request := client.recv(1 << 20):
 """,
     "client.py": """
 import math, socket, threading, time
-time.sleep(2)
+time.sleep(4)
 server = socket.create_connection(("10.99.0.1", 8000))
 threading.Thread(target=lambda: all(iter(lambda: server.recv(1 << 20), b""))).start()
 while True:
@@ -76,6 +76,7 @@ def main() -> None:
     peer = start("unshare --net python3 client.py --rate 30")
     time.sleep(0.5)
     links = f"""
+        ip link set lo up
         ip link add eth0 up type veth peer name eth0 netns {peer}
         ip address add 10.99.0.1/24 dev eth0
         nsenter -t {peer} -n sh -c 'ip link set eth0 up; ip address add 10.99.0.2/24 dev eth0'

@@ -109,7 +109,6 @@ void act_signal(struct ui *ui, int key)
                                           signal->meaning, confirm_signal);
         item->number = signal->number;
         item->pointer = signal->name;
-        item->key = signal->number < 10 ? '0' + signal->number : 0;
     }
 }
 

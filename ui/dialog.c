@@ -96,6 +96,29 @@ static void move_selection(struct dialog *dialog, int lines)
     dialog->selected = at;
 }
 
+static bool select_number(struct dialog *dialog)
+{
+    vector_each(item, &dialog->items) {
+        long number = strtol(item->label, NULL, 10);
+        if (number && number == strtol(dialog->typed.bytes, NULL, 10)) {
+            dialog->selected = (int)(item - dialog->items.items);
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Digits only select the item with that number, so that "15" passes "1" harmlessly. */
+static void type_digit(struct dialog *dialog, char digit)
+{
+    buffer_add_char(&dialog->typed, digit);
+    if (select_number(dialog))
+        return;
+    buffer_clear(&dialog->typed);
+    buffer_add_char(&dialog->typed, digit);
+    select_number(dialog);
+}
+
 void dialog_input(struct ui *ui, int key)
 {
     struct dialog *dialog = &ui->dialog;
@@ -111,6 +134,8 @@ void dialog_input(struct ui *ui, int key)
         dialog->top = MAX(dialog->top + lines, 0);
     else if (lines)
         move_selection(dialog, lines);
+    else if (!is_pager && key >= '0' && key <= '9')
+        type_digit(dialog, (char)key);
     else if (!is_pager && (key == INPUT_ENTER || key == ' '))
         choose(ui, dialog->selected);
     else if (is_pager || key == INPUT_ESCAPE || key == INPUT_BACKSPACE || key == 'q' ||

@@ -1,5 +1,5 @@
 #include "ui/list_layout.h"
-#include "ui/state.h"
+#include "ui/narrowing.h"
 
 struct drawing {
     struct ui *ui;
@@ -250,6 +250,8 @@ static void draw_title(const struct drawing *drawing, struct pen *top)
     const struct list *list = drawing->list;
     char count[NUMBER_SIZE], note[160];
     pen_format(top, STYLE_DIM, "%s ", format_grouped(count, (double)list->view.lines.count));
+    if (list->relation && is_narrowed(drawing->ui) && !filter_can_narrow(list->relation))
+        pen_text(top, STYLE_DIM, "of the whole machine ");
     if (list->filter.words)
         panel_note(top, STYLE_WARNING, FORMAT(note, "filter: %s", list->filter.words));
     if (list->filter.by_user)
@@ -285,6 +287,8 @@ static const char *why_empty(const struct ui *ui, const struct list *list)
         return ui->paused || !list->relation ? "Not collected" : "Reading...";
     if (list->filter.words || list->filter.by_user)
         return "Nothing matches; Esc clears the filter";
+    if (is_narrowed(ui) && equals(list->relation->spec->name, "cgroups"))
+        return "None within what the screen is narrowed to";
     const char *reason = table_reason(table, WHOLE_TABLE);
     return reason ? reason : list->empty ? list->empty : "Nothing to show";
 }

@@ -31,6 +31,11 @@ const char *narrowed_path(const struct ui *ui)
     return ui->narrowings.count ? ui->narrowings.items[ui->narrowings.count - 1].path : NULL;
 }
 
+bool is_narrowed(const struct ui *ui)
+{
+    return ui->narrowings.count || ui->setup->filter->scopes.count;
+}
+
 struct subject narrowed_subject(struct ui *ui)
 {
     const char *path = narrowed_path(ui);
@@ -86,7 +91,9 @@ static bool explain_scopes(struct ui *ui, struct rect *rect)
     vector_each(scope, &ui->setup->filter->scopes)
         if (!problem.length && ui->shown->interval_ns)
             scope_explain(ui->shown, scope, &problem);
-    char *text = problem.length ? xformat("Waiting: %s", problem.bytes) : NULL;
+    char *text = problem.length
+                     ? xformat("Waiting: %s. The graphs show the whole machine.", problem.bytes)
+                     : NULL;
     if (text)
         draw_paragraph(&ui->canvas, rect, STYLE_WARNING, text, 1, MIN(3, rect->height / 4));
     free(text);
@@ -106,13 +113,19 @@ void draw_scope_line(struct ui *ui, struct rect *rect)
 {
     struct subject cgroup = narrowed_subject(ui), system = system_subject(ui);
     if (explain_scopes(ui, rect) || rect->height < 8 ||
-        (!cgroup.relation && !subject_value(system, "own_cgroup").known))
+        (!is_narrowed(ui) && !subject_value(system, "own_cgroup").known))
         return;
     struct rect line = cut_top(rect, 1);
     struct pen pen = pen_in(&ui->canvas, line);
     pen.x++;
-    if (!cgroup.relation) {
+    if (!is_narrowed(ui)) {
         describe_own_container(&pen, system);
+        return;
+    }
+    if (!cgroup.relation) {
+        vector_each(scope, &ui->setup->filter->scopes)
+            pen_format(&pen, STYLE_TITLE, "%s  ", scope->pattern);
+        pen_text(&pen, STYLE_DIM, "(the graphs show the whole machine; c picks one container)");
         return;
     }
     ui_hotspot(ui, (struct hotspot){line, HOT_KEY, .key = INPUT_ESCAPE});

@@ -15,6 +15,9 @@ const char *narrowed_path(const struct ui *ui);
  * there is none. */
 struct subject narrowed_subject(struct ui *ui);
 
+/* Whether anything narrows the screen, so that what is the whole machine's should say so. */
+bool is_narrowed(const struct ui *ui);
+
 /* A line about that cgroup, or about a --container that matches nothing yet, or hwtop's own
  * container. */
 void draw_scope_line(struct ui *ui, struct rect *rect);

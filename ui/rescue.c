@@ -4,7 +4,7 @@
 #include <termios.h>
 #include <unistd.h>
 
-#include "util/file.h"
+#include "util/base.h"
 
 /* Every signal that ends a process and that the event loop does not take. */
 static const int fatal_signals[] = {SIGSEGV, SIGBUS,  SIGILL,  SIGFPE,  SIGABRT, SIGTRAP, SIGSYS,
@@ -29,7 +29,8 @@ void rescue_disarm(void)
 static void rescue(int number)
 {
     tcsetattr(STDOUT_FILENO, TCSANOW, &modes);
-    fd_write_all(STDOUT_FILENO, sequence, strlen(sequence));
+    ssize_t written = write(STDOUT_FILENO, sequence, strlen(sequence));
+    (void)written; /* there is nobody left to tell */
     rescue_disarm();
     raise(number);
 }

@@ -69,7 +69,7 @@ static const struct column columns[] = {
     [CGROUP_READ] = {"read_bytes_per_second", "READ/s", KIND_RATE, UNIT_BYTES,
         "Bytes read from disks", "io.stat; without it, /proc/PID/io and blkio", .priority = 13},
     [CGROUP_WRITE] = {"write_bytes_per_second", "WRITE/s", KIND_RATE, UNIT_BYTES,
-        "Bytes written to disks; without io.stat, counted when they enter the cache",
+        "Bytes written to disks; without io.stat, by the processes seen, when they enter the cache",
         "io.stat; without it, /proc/PID/io and blkio", .priority = 13},
     [CGROUP_PROCESSES] = {"processes", "PROCS", KIND_GAUGE, UNIT_COUNT,
         "Processes in it or below it that this user can see", "/proc/PID/cgroup"},

@@ -2,7 +2,7 @@
  * The cgroup back end: what to read, and when.
  *
  * A cgroup is read when one of its processes has run, when its counters moved last time, and
- * otherwise in its turn. While cgroups are being shown or printed, the CPU and I/O counters of
+ * otherwise in its turn. While cgroups are being shown or printed, the CPU, I/O and task counts of
  * the idle ones are checked too, for processes too short or too hidden for us to see.
  */
 #include <unistd.h>
@@ -29,6 +29,7 @@ struct state {
     struct traffic traffic;
     struct turns turns;
     int64_t scanned_ns;
+    double oom_kills;
     struct text *name_reason; /* as the processes' table last gave it */
 };
 
@@ -51,6 +52,7 @@ struct round {
     struct state *state;
     const struct pass *pass;
     bool shown;
+    bool after_oom_kill; /* somewhere on the machine: any cgroup may have the count */
     int64_t cpu_count, deadline_ns;
 };
 
@@ -109,11 +111,11 @@ static void read_due(const struct round *round)
         struct cgroup *cgroup = *each;
         bool its_turn = turn_has_come(&state->turns, (uint32_t)cgroup->id);
         cgroup->fresh = false;
-        if (!cgroup->read_ns
-                ? monotonic_ns() < round->deadline_ns
-                : cgroup->stirred || cgroup->busy || its_turn || !round->pass->root->real_procfs ||
-                      (round->shown &&
-                       has_moved(&state->tree, cgroup, round->pass->snapshot->sequence)))
+        if (!cgroup->read_ns ? monotonic_ns() < round->deadline_ns
+                             : cgroup->stirred || cgroup->busy || its_turn ||
+                                   round->after_oom_kill || !round->pass->root->real_procfs ||
+                                   (round->shown && has_moved(&state->tree, cgroup,
+                                                              round->pass->snapshot->sequence)))
             read_cgroup(round, cgroup, its_turn);
         cgroup->stirred = cgroup->recounted = false;
     }
@@ -213,15 +215,18 @@ static void sample_cgroups(void *memory, struct pass *pass)
         .cpu_count = (int64_t)system_value(pass->snapshot, "cpu_count").number,
         .deadline_ns = monotonic_ns() + pass->spare_ns,
     };
+    double oom_kills = system_value(pass->snapshot, "oom_kills").number;
+    round.after_oom_kill = oom_kills > state->oom_kills;
+    state->oom_kills = oom_kills;
     tree->disks = pass->snapshot->now[physical->slot];
     tree->physical_column = physical->index;
     tree->newcomers_are_new = state->containers.announces;
 
     int64_t rest = MAX(SCAN_WHILE_SHOWN, (int64_t)tree->all.count * SCAN_REST_PER_CGROUP);
     if (pass_due(pass, &state->scanned_ns,
-                 !pass->root->real_procfs ? 0
-                 : round.shown            ? MIN(rest, TURN)
-                                          : TURN))
+                 !pass->root->real_procfs || round.after_oom_kill ? 0
+                 : round.shown                                    ? MIN(rest, TURN)
+                                                                  : TURN))
         tree_scan(tree);
     members_follow(&state->members, pass_latest(pass, &process_spec), !pass->root->own_pids);
     place_processes(&round);

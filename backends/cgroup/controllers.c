@@ -97,11 +97,12 @@ static void read_io(struct files *files, int64_t io[2])
 bool read_activity(const struct tree *tree, struct cgroup *cgroup)
 {
     struct files files = {tree, cgroup, tree->text};
-    int64_t earlier[] = {cgroup->cpu_ns, cgroup->io[0], cgroup->io[1]};
+    int64_t earlier[] = {cgroup->cpu_ns, cgroup->io[0], cgroup->io[1], cgroup->tasks};
+    cgroup->tasks = read_number(&files, PIDS, "pids.current", "pids.current");
     cgroup->cpu_ns = read_cpu_ns(&files);
     read_io(&files, cgroup->io);
     return cgroup->cpu_ns != earlier[0] || cgroup->io[0] != earlier[1] ||
-           cgroup->io[1] != earlier[2];
+           cgroup->io[1] != earlier[2] || cgroup->tasks != earlier[3];
 }
 
 /*
@@ -153,7 +154,8 @@ static void read_memory(struct files *files, struct cgroup *cgroup)
                v2 ? read_number(files, MEMORY, "memory.swap.current", NULL)
                   : keyed(files, "total_swap "));
     read_file(files, MEMORY, "memory.events", "memory.oom_control");
-    cgroup->oom_kills = keyed(files, "oom_kill ");
+    if (after_key(files->text, "oom_kill ")) /* the count outlives the directory */
+        cgroup->oom_kills = keyed(files, "oom_kill ");
 }
 
 static bool is_populated(struct files *files, int64_t tasks)
@@ -171,9 +173,8 @@ void read_figures(const struct tree *tree, struct cgroup *cgroup)
     static const char *const pressures[] = {"cpu.pressure", "memory.pressure", "io.pressure"};
     struct files files = {tree, cgroup, tree->text};
     read_memory(&files, cgroup);
-    int64_t tasks = read_number(&files, PIDS, "pids.current", "pids.current");
-    cgroup_set(cgroup, CGROUP_TASKS, tasks);
-    cgroup->populated = is_populated(&files, tasks);
+    cgroup_set(cgroup, CGROUP_TASKS, cgroup->tasks);
+    cgroup->populated = is_populated(&files, cgroup->tasks);
     read_file(&files, CPU, "cpu.stat", "cpu.stat");
     cgroup->periods = keyed(&files, "nr_periods ");
     cgroup->throttled = keyed(&files, "nr_throttled ");
@@ -239,12 +240,15 @@ static void inherit_limits(struct cgroup *cgroup)
 
 void inherit(struct tree *tree)
 {
-    vector_each(cgroup, &tree->all) {
-        inherit_limits(*cgroup);
-        (*cgroup)->subtree_oom_kills = (*cgroup)->oom_kills;
-    }
     /* Version 1 counts only a cgroup's own kills. */
     bool summed = is_v2(tree, MEMORY);
+    vector_each(each, &tree->all) {
+        struct cgroup *cgroup = *each;
+        inherit_limits(cgroup);
+        cgroup->subtree_oom_kills = cgroup->oom_kills;
+        if (!summed && cgroup->oom_kills != NO_VALUE)
+            cgroup->subtree_oom_kills += cgroup->departed_oom_kills;
+    }
     for (size_t i = tree->all.count; i--;) {
         struct cgroup *cgroup = tree->all.items[i], *parent = cgroup->parent;
         cgroup_set(cgroup, CGROUP_OOM_KILLS, cgroup->subtree_oom_kills);

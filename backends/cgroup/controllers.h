@@ -5,7 +5,7 @@
 
 /* Reads the counters that can move with no process in sight running; true if any did. */
 bool read_activity(const struct tree *tree, struct cgroup *cgroup);
-/* Memory, tasks, throttling and pressure. */
+/* Memory, throttling and pressure. */
 void read_figures(const struct tree *tree, struct cgroup *cgroup);
 void read_limits(const struct tree *tree, struct cgroup *cgroup, int64_t cpu_count);
 

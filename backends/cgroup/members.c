@@ -130,6 +130,8 @@ static void note_process(void *context, const struct row *before, const struct r
     struct member *member =
         before ? vector_search(&members->all, &(int){(int)before->key.id}, compare_ints)
                : admit(members, now);
+    if (!member)
+        return;
     if (!now) {
         if (key_equal(member->row->key, before->key)) {
             stir(member, 0, 0);

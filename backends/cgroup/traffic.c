@@ -61,7 +61,7 @@ static void count_links(struct cgroup *cgroup, const struct root *root, const ch
     add_traffic(cgroup, received, sent);
     /* Traffic that woke no process arrived at some time since the last look, not in one interval.
      */
-    if (cgroup->dozed && root->real_procfs && (received || sent))
+    if (cgroup->dozed && cgroup->links_skipped && root->real_procfs && (received || sent))
         forget_traffic(cgroup);
     links_free(&cgroup->links);
     cgroup->links = links;
@@ -119,9 +119,9 @@ static bool find_denied(const struct tree *tree, const struct members *members,
 static const char *network_kind(const struct cgroup *cgroup, const uint64_t *namespaces,
                                 size_t count)
 {
-    const uint64_t *found = cgroup->network ? bsearch(&cgroup->network, namespaces, count,
-                                                      sizeof *namespaces, compare_u64s)
-                                            : NULL;
+    const uint64_t *found =
+        count ? bsearch(&cgroup->network, namespaces, count, sizeof *namespaces, compare_u64s)
+              : NULL;
     if (!found)
         return "host";
     bool shared = (found > namespaces && found[-1] == *found) ||
@@ -157,10 +157,11 @@ void traffic_update(struct traffic *traffic, struct tree *tree, const struct mem
                     struct pass *pass)
 {
     struct table *tcp = pass_latest(pass, &process_tcp_spec);
+    bool shown = pass_wants(pass, &traffic_spec);
     bool resting =
         tcp && tcp == traffic->tcp; /* then so do we, and rates cover the same longer time */
     vector_each(cgroup, &tree->all)
-        (*cgroup)->traffic_due |= (*cgroup)->fresh;
+        (*cgroup)->traffic_due |= (*cgroup)->fresh || (shown && (*cgroup)->network);
     if (resting)
         return;
 
@@ -171,6 +172,7 @@ void traffic_update(struct traffic *traffic, struct tree *tree, const struct mem
         struct cgroup *cgroup = *each;
         if (cgroup->traffic_due && (cgroup->resident.pid || !is_container(cgroup)))
             follow_namespace(cgroup, pass->root, host);
+        cgroup->links_skipped = !cgroup->traffic_due;
         cgroup->traffic_due = false;
     }
     if (find_denied(tree, members, tcp) || !tcp)

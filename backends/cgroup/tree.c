@@ -51,8 +51,16 @@ const char *cgroup_directory(const struct tree *tree, const struct cgroup *cgrou
     return path ? hierarchy_directory(&tree->hierarchies.all[hierarchy], path) : NULL;
 }
 
+static void bequeath_oom_kills(const struct cgroup *cgroup)
+{
+    if (cgroup->parent && cgroup->subtree_oom_kills != NO_VALUE)
+        cgroup->parent->departed_oom_kills += cgroup->subtree_oom_kills;
+}
+
 static void start_afresh(const struct tree *tree, struct cgroup *cgroup, uint64_t inode)
 {
+    bequeath_oom_kills(cgroup);
+    cgroup->subtree_oom_kills = cgroup->departed_oom_kills = 0;
     cgroup->is_newborn = tree->newcomers_are_new;
     row_unref(cgroup->row);
     row_unref(cgroup->traffic);
@@ -193,6 +201,7 @@ void tree_prune(struct tree *tree)
         size_t at = vector_lower_bound(&tree->by_id, &cgroup->id, compare_ids);
         vector_remove(&tree->by_id, at);
         vector_remove(&tree->all, i);
+        bequeath_oom_kills(cgroup);
         if (cgroup->parent)
             cgroup->parent->holders--;
         cgroup_free(cgroup);

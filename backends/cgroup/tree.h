@@ -47,15 +47,16 @@ struct cgroup {
     /* controllers.c */
     bool populated;      /* it has tasks, seen by us or not */
     bool busy;           /* its counters moved at the last reading */
-    bool dozed;          /* it had not been read for a while, and nothing in it had run */
+    bool dozed;          /* nothing in it had run when it was last read */
     bool fresh;          /* it was read in this pass */
     uint64_t checked_in; /* the sample in which its CPU and I/O counters were last read */
     int64_t read_ns, limits_read_ns;
-    int64_t cpu_ns, io[2], blkio_base[2], periods, throttled, oom_kills;
+    int64_t cpu_ns, tasks, io[2], blkio_base[2], periods, throttled, oom_kills;
     struct limits own, effective;
     int64_t hidden_memory_limit;
     const struct cgroup *quota_holder;
     int64_t subtree_oom_kills, reported_oom_kills;
+    int64_t departed_oom_kills; /* of children that are gone */
 
     /* containers.c */
     struct container *container; /* NULL unless it is, or has been, a container's own cgroup */
@@ -65,7 +66,7 @@ struct cgroup {
     int lost_containers;
 
     /* traffic.c */
-    bool traffic_due, tcp_denied;
+    bool traffic_due, links_skipped, tcp_denied;
     struct row *traffic;
     uint64_t network;
     link_vector links;

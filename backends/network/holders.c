@@ -84,7 +84,7 @@ void holders_free(struct holders *holders)
 
 struct search {
     const wanted_vector *wanted;
-    struct key holder;
+    const struct holder *holder;
     int descriptors;
 };
 
@@ -97,21 +97,30 @@ static void look_at(void *context, const char *name, unsigned char type)
         !socket_link_inode(target, &inode))
         return;
     struct wanted_socket *socket = vector_search(search->wanted, &inode, compare_u64s);
-    /* A forking server keeps the socket that it hands to a child, who does the talking. */
-    if (socket && search->holder.birth >= socket->owner->birth)
-        *socket->owner = search->holder;
+    /* Of several holders, one that runs does the talking; of those, the oldest opened it. */
+    const struct holder *holder = search->holder;
+    if (socket &&
+        (!socket->owner->id || holder->ran > socket->owner_ran ||
+         (holder->ran == socket->owner_ran && holder->key.birth < socket->owner->birth))) {
+        *socket->owner = holder->key;
+        socket->owner_ran = holder->ran;
+    }
 }
 
 void holders_search(struct holders *holders, const struct root *root, wanted_vector *wanted)
 {
     vector_sort(wanted, compare_u64s);
+    vector_each(socket, wanted) {
+        const struct holder *owner = holders_find(holders, *socket->owner);
+        if (!owner || owner->unread) /* it must show that it has it still */
+            *socket->owner = (struct key){0};
+    }
     vector_each(holder, &holders->all) {
         if (!holder->unread || !holder->namespace)
             continue;
         char path[32];
         struct search search = {
-            wanted, holder->key,
-            directory_open(root->proc, FORMAT(path, "%d/fd", (int)holder->key.id))};
+            wanted, holder, directory_open(root->proc, FORMAT(path, "%d/fd", (int)holder->key.id))};
         directory_visit(search.descriptors, ".", look_at, &search);
         file_close(&search.descriptors);
         holder->unread = false;

@@ -30,7 +30,9 @@ uint64_t namespace_inode(int directory, const char *path);
 
 struct wanted_socket {
     uint64_t inode;
-    struct key *owner; /* set if a holder is found; of several, to the youngest */
+    struct key
+        *owner; /* zero, or a process known to hold it still; set if a likelier one is found */
+    bool owner_ran;
 };
 
 typedef VECTOR(struct wanted_socket) wanted_vector;

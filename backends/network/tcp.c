@@ -51,7 +51,7 @@ static const struct column connection_columns[] = {
     [SENT] = {"transmit_bytes_per_second", "TX/s", KIND_RATE, UNIT_BYTES,
         "Payload sent, repeats not counted", "sock_diag", .priority = 9},
     [PID] = {"pid", "PID", KIND_GAUGE, UNIT_ID,
-        "The process that holds it; of several, the youngest", "/proc/PID/fd",
+        "The process that holds it; of several, the oldest that runs", "/proc/PID/fd",
         "no process that this user may inspect holds it", .flags = COLUMN_SEARCHED, .priority = 7},
     [PROGRAM] = {"name", "PROGRAM", KIND_TEXT, UNIT_ID,
         "That process's name", "/proc/PID/stat", "no process that this user may inspect holds it",

@@ -9,6 +9,7 @@
 #include "backends/process/collector.h"
 
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include "model/value.h"
 
@@ -68,13 +69,14 @@ static void ask_clocks(struct collector *collector)
 static void add_candidates(struct collector *collector)
 {
     __typeof__(collector->processes) *all = &collector->processes, fresh = {0};
+    int own_thread = gettid(); /* the one thread id that the clock does not refuse */
     size_t at = 0;
     vector_each(pid, &collector->candidates) {
         while (at < all->count && all->items[at].pid < *pid)
             at++;
         struct process *known =
             at < all->count && all->items[at].pid == *pid ? &all->items[at] : NULL;
-        if (known && !(known->flags & GONE))
+        if ((known && !(known->flags & GONE)) || (collector->use_clocks && *pid == own_thread))
             continue;
         int64_t clock = collector->use_clocks ? process_clock_ns(*pid) : 0;
         if (clock >= 0 && known) {

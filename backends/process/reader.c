@@ -41,7 +41,9 @@ void forget_process(struct collector *collector, struct process *process)
     vector_free(&process->books->ledger.threads);
     free(process->books);
     row_unref(process->row);
-    *process = (struct process){.pid = process->pid, .clock_ns = process->clock_ns};
+    process->row = NULL;
+    process->books = NULL;
+    process->flags = 0;
 }
 
 static void admit(struct process *process, const struct task_stat *stat, const struct root *root)
@@ -254,9 +256,10 @@ static void take_command(void *context, int result, struct buffer *command)
 {
     struct process *process = context;
     struct row *row = process->row;
-    row_set(row, PROCESS_STALE, result == ERRAND_LATE);
-    if (result == ERRAND_LATE)
+    /* An answer that comes late may be old by now, so it is asked for once more. */
+    if (result == ERRAND_LATE || row_number(row, PROCESS_STALE))
         process->flags |= RESTLESS;
+    row_set(row, PROCESS_STALE, result == ERRAND_LATE);
     if (result == 0 && command->length)
         row_set_string(row, PROCESS_COMMAND, command->bytes);
     else if (result == 0 || !row_has(row, PROCESS_COMMAND))

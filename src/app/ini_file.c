@@ -24,13 +24,15 @@ static void decode_utf16(const struct buffer *raw, struct buffer *text)
     }
 }
 
-static void use_plain_newlines(struct buffer *text)
+static void use_plain_spacing(struct buffer *text)
 {
     size_t kept = 0;
     for (size_t at = starts_with(text->bytes, "\xef\xbb\xbf") ? 3 : 0; at < text->length; at++) {
         char c = text->bytes[at];
         if (c == '\r' && text->bytes[at + 1] != '\n')
             text->bytes[kept++] = '\n';
+        else if (c == '\xa0' && kept && text->bytes[kept - 1] == '\xc2') /* a no-break space */
+            text->bytes[kept - 1] = ' ';
         else if (c != '\r' && c != '\0')
             text->bytes[kept++] = c;
     }
@@ -54,7 +56,7 @@ int ini_load(const char *path, struct buffer *text)
         decode_utf16(&raw, text);
         buffer_free(&raw);
     }
-    use_plain_newlines(text);
+    use_plain_spacing(text);
     return result;
 }
 

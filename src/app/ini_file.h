@@ -10,7 +10,7 @@
 typedef bool ini_entry_fn(void *context, const char *section, const char *key, const char *value,
                           struct buffer *problem);
 
-/* Reads a regular file as UTF-8 with plain newlines. Returns 0 or -errno. */
+/* Reads a regular file as UTF-8 with plain newlines and spaces. Returns 0 or -errno. */
 int ini_load(const char *path, struct buffer *text);
 const char *ini_error(int result);
 

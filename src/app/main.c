@@ -63,7 +63,7 @@ static void load_settings(struct app *app)
     app->settings.switches[SWITCH_ASCII] |= options->print.ascii;
 }
 
-/* False if --theme names none. One that the settings name only gets a warning. */
+/* False if --theme names none. */
 static bool load_theme(struct app *app)
 {
     const char *no_color = getenv("NO_COLOR"), *asked = app->options.theme;

@@ -5,6 +5,7 @@
 #include <sys/eventfd.h>
 
 #include "app/ini_file.h"
+#include "app/themes.h"
 #include "model/request.h"
 #include "util/file.h"
 #include "util/nearest.h"
@@ -44,16 +45,27 @@ static bool take_column(const struct loading *loading, const char *key, const ch
     return true;
 }
 
+static bool take_theme(struct settings *settings, const char *name, struct buffer *problem)
+{
+    struct theme theme;
+    string_vector warnings = {0};
+    bool exists = theme_load(&theme, name, &warnings);
+    if (exists)
+        FORMAT(settings->theme, "%s", name);
+    else
+        buffer_add_string(problem, warnings.items[warnings.count - 1]);
+    strings_free(&warnings);
+    return exists;
+}
+
 static bool take_general(const struct loading *loading, const char *key, const char *value,
                          struct buffer *problem)
 {
     struct settings *settings = loading->settings;
     if (equals(key, "delay"))
         return parse_interval(value, &settings->interval_ns, problem);
-    if (equals(key, "theme")) {
-        FORMAT(settings->theme, "%s", value);
-        return true;
-    }
+    if (equals(key, "theme"))
+        return take_theme(settings, value, problem);
     if (equals(key, "sort")) {
         const struct field *field = process_field(loading, value, problem);
         if (field)

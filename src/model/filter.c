@@ -48,12 +48,22 @@ static void split_words(struct sieve *sieve, const char *words)
             vector_push(&sieve->searched, field);
 }
 
+static const struct field *cgroup_field(const struct relation *relation)
+{
+    return relation_field(relation, equals(relation->spec->name, "cgroups") ? "path" : "cgroup");
+}
+
+bool filter_can_narrow(const struct relation *relation)
+{
+    return relation_field(relation, "pid") || cgroup_field(relation);
+}
+
 static void resolve_scopes(struct sieve *sieve)
 {
     const struct relation *relation = sieve->relation;
     bool of_cgroups = equals(relation->spec->name, "cgroups");
     sieve->process_paths = relation_field(sieve->processes, "cgroup_paths");
-    sieve->own_path = sieve->pid ? NULL : relation_field(relation, of_cgroups ? "path" : "cgroup");
+    sieve->own_path = sieve->pid ? NULL : cgroup_field(relation);
     vector_each(scope, &sieve->filter->scopes) {
         scope_match(sieve->snapshot, scope, NOW, &sieve->scope_paths);
         if (sieve->own_path &&

@@ -29,6 +29,9 @@ void filter_free(struct filter *filter);
 /* Replaces one of a filter's strings with a copy of `value`; an empty one becomes NULL. */
 void filter_set(char **string, const char *value);
 
+/* Whether the relation's rows belong to processes or cgroups. */
+bool filter_can_narrow(const struct relation *relation);
+
 /* A filter made ready for one relation of one snapshot. */
 struct sieve {
     const struct filter *filter;

@@ -9,6 +9,7 @@
 
 #define MOST_SUGGESTIONS 5
 #define MOST_CANDIDATES 20
+#define SHORTEST_DIGEST 32
 
 struct names {
     const struct text *path;
@@ -56,14 +57,17 @@ static bool is_named(const struct names *names, const char *pattern)
            fits(pattern, FORMAT(whole, "%s/%s", names->namespace, names->pod));
 }
 
+/* Some runtimes' ids are names, and job_12 is not job_123. */
 static bool has_id(const struct names *names, const char *pattern)
 {
-    return starts_with(names->id, pattern);
+    bool is_digest = strspn(names->id, "0123456789abcdef") >= SHORTEST_DIGEST;
+    return is_digest ? starts_with(names->id, pattern) : equals(names->id, pattern);
 }
 
 static bool has_path(const struct names *names, const char *pattern)
 {
-    return equals(names->path->bytes + 1, pattern + (*pattern == '/'));
+    const char *path = text_or(names->path, "/");
+    return equals(path + (*path == '/'), pattern + (*pattern == '/'));
 }
 
 static bool ends_in(const struct names *names, const char *pattern)
@@ -92,14 +96,14 @@ static size_t keep_matches(const names_vector *all, matcher *matches, const char
 static void match_cgroup(const names_vector *all, const char *typed, names_vector *found)
 {
     static const char mount[] = "/sys/fs/cgroup";
-    char pattern[PATH_MAX];
+    char pattern[PATH_MAX] = "";
     size_t length = 0;
     bool under_mount = path_within(typed, mount);
     for (const char *at = typed + (under_mount ? strlen(mount) : 0);
          *at && length + 1 < sizeof pattern; at++)
         if (*at != '/' || (at[1] && at[1] != '/'))
             pattern[length++] = *at;
-    pattern[length] = '\0';
+
     if (keep_matches(all, has_path, pattern, found))
         return;
     if (!under_mount) {
@@ -140,6 +144,10 @@ void scope_match(const struct snapshot *snapshot, const struct scope *scope, enu
 static void list_nearest(const names_vector *all, const struct scope *scope, struct buffer *problem)
 {
     rank_vector ranks = {0};
+    if (!all->items) {
+        buffer_add_string(problem, scope->kind == BY_CONTAINER ? "; none is running" : "");
+        return;
+    }
     for (uint32_t i = 0; i < all->count; i++) {
         const struct names *names = &all->items[i];
         bool is_cgroup = scope->kind == BY_CGROUP;
@@ -158,8 +166,7 @@ static void list_nearest(const names_vector *all, const struct scope *scope, str
                       scope->kind == BY_CONTAINER && *names->pod ? "/" : "",
                       scope->kind == BY_CGROUP ? names->path->bytes : names->container);
     }
-    if (!all->count && scope->kind == BY_CONTAINER)
-        buffer_printf(problem, "; none is running");
+
     vector_free(&ranks);
 }
 

@@ -21,11 +21,9 @@ static void pair_rows(struct view *view, const struct query *query)
             __builtin_prefetch(now->rows.items[i + PREFETCH_DISTANCE]);
         const struct row *row = now->rows.items[i];
         struct record record = {row, NULL};
-        for (; earlier < earlier_count && !record.before; earlier++) {
+        for (int order = -1; order < 0 && earlier < earlier_count; earlier += order <= 0) {
             const struct row *candidate = before->rows.items[earlier];
-            int order = candidate == row ? 0 : key_compare(candidate->key, row->key);
-            if (order > 0)
-                break;
+            order = candidate == row ? 0 : key_compare(candidate->key, row->key);
             if (order == 0)
                 record.before = candidate;
         }

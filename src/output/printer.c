@@ -12,7 +12,8 @@ static void add_section(struct printer *printer, const struct relation *relation
 
 static void add_default_sections(struct printer *printer, const struct schema *schema)
 {
-    static const char *const text_tables[] = {"system", "processes"};
+    const char *const text_tables[] = {printer->filter->scopes.count ? "cgroups" : "system",
+                                       "processes"};
     if (printer->format == FORMAT_JSON) {
         vector_each(relation, &schema->relations)
             if (!relation->spec->on_request)
@@ -21,7 +22,7 @@ static void add_default_sections(struct printer *printer, const struct schema *s
     }
     array_each(name, text_tables) {
         const struct relation *relation = schema_relation(schema, *name);
-        if (relation && (printer->format == FORMAT_TEXT || !relation->spec->single))
+        if (relation && (printer->format == FORMAT_TEXT || equals(*name, "processes")))
             add_section(printer, relation);
     }
 }

@@ -73,4 +73,4 @@ def test_includes_go_one_way(project, folder):
         assert set(re.findall(r'#include "(\w+)/', source)) <= MAY_INCLUDE[folder], path
         assert "curses.h" not in source or path == "ui/terminal.c"
         if folder in ("src/model", "src/output", "ui"):
-            assert not re.search(r'"/?(proc|sys)/|\b(file_open|file_read\w*)\(', source), path
+            assert not re.search(r'"/?proc/|util/file.h|\b(fopen|openat)\(', source), path

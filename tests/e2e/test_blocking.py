@@ -65,7 +65,9 @@ def test_a_mount_that_never_answers(hwtop, sandbox, workload, tmp_path):
         """,
         prefix=sandbox.prefix,
     )
-    stream = hwtop.stream("-d", 0.05, "--config", "/dev/null", prefix=sandbox.prefix, env={"XDG_CONFIG_HOME": "/"})
+    # The leak check stops every thread at exit, and would wait for the stuck one for ever.
+    env = {"XDG_CONFIG_HOME": "/nonexistent", "ASAN_OPTIONS": "detect_leaks=0"}
+    stream = hwtop.stream("-d", 0.05, prefix=sandbox.prefix, env=env)
     sample = stream.take(10)[-1]
     dead = row(sample, "filesystems", device="dead")
     assert (dead["stale"], dead["size_bytes"]) == (True, None)

@@ -319,6 +319,28 @@ def test_a_filter_that_matches_nothing_exits_1(hwtop, server, arguments, message
     assert (result.returncode, result.stdout) == (1, b"") and message in result.stderr.decode()
 
 
+def test_a_name_is_not_matched_by_its_start(hwtop, machine):
+    machine.container(7, "/slurm/uid_1/job_1234")
+    result = hwtop.run("--sysroot", machine.root, "-d", 0.05, "--container", "job_12")
+    assert result.returncode == 1 and b"the nearest are job_1234" in result.stderr
+
+
+def test_text_for_a_container_has_its_figures_and_not_the_machines(hwtop, server):
+    text = hwtop.print(*server, "--container", "vllm")
+    assert "MEM-MAX" in text and "in-vllm" in text and "LOAD1" not in text
+
+
+def test_version_1_keeps_the_oom_kills_of_a_removed_child(hwtop, machine):
+    machine.cgroup("/team", "memory", memory_oom_control="oom_kill 0")
+    machine.cgroup("/team/job", "memory", memory_oom_control="oom_kill 2")
+    stream = hwtop.stream("--sysroot", machine.root, "--cgroup", "/team")
+    machine.remove("sys/fs/cgroup/memory/team/job")
+    stream.settle()
+    machine.cgroup("/team", "memory", memory_oom_control="oom_kill 1")
+    sample = stream.until(lambda sample: sample["events"])
+    assert (sample["events"][0]["subject"], sample["cgroups"][0]["oom_kills"]) == ("/team", 3)
+
+
 def test_the_screen_waits_for_a_container_to_start(hwtop, machine, server):
     screen = hwtop.screen(*server, "--container", "late")
     screen.wait("Waiting: no container matches 'late'; the nearest")
@@ -339,6 +361,7 @@ def test_enter_narrows_every_tab_and_esc_comes_back(hwtop, server):
     for tab in "1256":
         screen.send(tab)
         screen.wait_until(lambda: screen.pids() == [10])
+    screen.wait("Interfaces 0 of the whole machine")
     screen.send(ESCAPE)
     screen.wait("Containers 3")
     screen.send("t")

@@ -1,5 +1,7 @@
 """This machine's real cgroups."""
 
+import subprocess
+
 import pytest
 from pytest import approx
 
@@ -38,16 +40,15 @@ def test_an_oom_kill_is_one_event(cgroups, hwtop, workload):
     for swap in ("memory.memsw.limit_in_bytes", "memory.swap.max"):
         if (file := cgroups.file("memory", box, swap)).exists():
             file.write_text(str(48 * MIB if "memsw" in swap else 0))
-    parent = workload(
-        "step()\nos.fork() or os._exit(len(b'x' * (200 << 20)))\nos.wait()", prefix=cgroups.entering(box)
-    )
-    stream = hwtop.stream(*TABLES)
-    parent.go()
-    samples = stream.settle() + stream.take(2)
+    workload("", prefix=cgroups.entering(box))
+    stream = hwtop.stream("-d", 1, "--tables", "events")
+    hog = [*cgroups.entering(box), "dd", "if=/dev/zero", "of=/dev/null", "bs=200M", "count=1"]
+    assert subprocess.run(hog).returncode == -9
+    samples = stream.settle()
     [event] = [event for sample in samples for event in sample["events"]]
     assert (event["kind"], event["subject"]) == ("oom_kill", "box") and "48.0M" in event["text"]
-    assert row(samples[-1], "cgroups", path=box)["oom_kills"] == 1
-    assert row(samples[-1], "cgroups", path=cgroups.top)["oom_kills"] == 1
+    sample = hwtop.sample("--cgroup", cgroups.top)
+    assert [cgroup["oom_kills"] for cgroup in sample["cgroups"]] == [1, 1]
 
 
 @pytest.mark.parametrize("busy", [True, False])
@@ -59,6 +60,28 @@ def test_a_process_moved_from_outside_is_followed(cgroups, hwtop, workload, busy
     cgroups.move(process.pid, target)
     sample = stream.until(lambda sample: sample["processes"], 15)
     assert (sample["processes"][0]["pid"], sample["processes"][0]["cgroup"]) == (process.pid, target)
+
+
+def test_traffic_into_a_sleeping_container_is_counted_when_it_comes(cgroups, hwtop, sandbox, workload):
+    box = cgroups.make("lxc.payload.box")
+    pid = workload("step(os.getpid())", prefix=[*sandbox.prefix, *cgroups.entering(box), "unshare", "-n"]).said
+    sandbox.sh(f"""
+        ip link add outer up type veth peer name eth0 netns {pid}; ip address add 10.99.0.1/24 dev outer
+        nsenter -t {pid} -n sh -ec 'ip link set eth0 up; ip address add 10.99.0.2/24 dev eth0'
+    """)
+    sender = workload(
+        """
+        step()
+        for _ in range(300):
+            socket.socket(type=socket.SOCK_DGRAM).sendto(b"x" * 1000, ("10.99.0.2", 9))
+            time.sleep(0.001)
+        """,
+        prefix=sandbox.prefix,
+    )
+    stream = hwtop.stream("--container", "box", "--tables", "cgroups", prefix=sandbox.prefix)
+    stream.take(2)
+    sender.go()
+    assert amount(stream.settle(), "cgroups", "receive_bytes_per_second") == approx(300 * 1042, rel=0.1)
 
 
 def test_cpu_of_processes_too_short_to_see_is_counted(cgroups, hwtop, workload):

@@ -138,6 +138,20 @@ def test_a_process_is_found_after_pids_wrap(hwtop, sandbox):
     assert row(stream.settle()[-1], "processes", pid=400)["command"] == "sleep 601"
 
 
+def test_hwtops_own_threads_are_not_taken_for_processes_when_pids_come_round(hwtop, sandbox):
+    for _ in range(12):
+        sandbox.start("sleep 600")
+    sandbox.sh("echo 400 >/proc/sys/kernel/ns_last_pid")
+    stream = hwtop.stream("-d", 0.05, *ONLY_PROCESSES, prefix=sandbox.prefix)
+    sandbox.sh("echo 399 >/proc/sys/kernel/ns_last_pid")
+    stream.settle()
+    stream.take(3)
+    sandbox.sh("true")
+    sandbox.sh("true")
+    for sample in stream.settle() + stream.take(3):
+        assert [process["name"] for process in sample["processes"]].count("hwtop") == 1
+
+
 def test_a_new_name_has_no_tail_of_the_old(hwtop, workload):
     process = workload("""
         step()

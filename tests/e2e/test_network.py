@@ -103,6 +103,22 @@ def test_a_socket_handed_to_a_child_is_the_childs(hwtop, workload):
     assert amount(stream.settle(), "processes", SENT, pid=child) == approx(50000, rel=0.1)
 
 
+def test_a_child_that_only_inherited_a_socket_gets_none_of_its_traffic(hwtop, workload):
+    parent = workload("""
+        listener = socket.create_server(("127.0.0.1", 0))
+        near, far = socket.create_connection(listener.getsockname()), listener.accept()[0]
+        time.sleep(0.05)
+        if not os.fork():
+            while True:
+                time.sleep(0.05)
+        step()
+        near.sendall(b"x" * 50000)
+    """)
+    stream = hwtop.stream("--tables", "processes")
+    parent.go()
+    assert amount(stream.settle(), "processes", SENT, pid=parent.pid) == approx(50000, rel=0.1)
+
+
 @pytest.fixture
 def peer(sandbox):
     """A second namespace, joined to the sandbox by a veth pair: near, and far."""

@@ -216,6 +216,24 @@ def test_a_signal_is_sent_only_after_confirming(hwtop, workload):
     assert victim.process.wait(20) == -signal.SIGKILL
 
 
+def test_typing_a_signals_number_selects_that_signal(screen):
+    for number, name in (("15", "SIGTERM"), ("1", "SIGHUP"), ("19", "SIGSTOP"), ("159", "SIGKILL")):
+        screen.send("k", *number, ENTER)
+        screen.wait(f"Send {name} to")
+        screen.send("n")
+
+
+def test_busy_rates_still_fit_at_80_columns(hwtop, machine):
+    machine.disks({"sda": {}})
+    machine.write("proc/net/dev", "eth0:" + " 0" * 16)
+    screen = hwtop.screen("--sysroot", machine.root, size=(80, 24))
+    screen.wait("disk r 0 w 0")
+    machine.disks({"sda": {2: 50_000, 6: 50_000}})
+    machine.write("proc/net/dev", "eth0:" + " 25000000" * 16)
+    screen.wait(r"disk r [\d.]+M(/s)? w [\d.]+M")
+    screen.wait(r"net rx [\d.]+M tx [\d.]+M")
+
+
 def test_a_signal_never_reaches_a_pid_reused_during_the_prompt(hwtop, sandbox):
     sandbox.start("sleep 600", pid=500)
     screen = hwtop.screen("-p", 500, prefix=sandbox.prefix)

@@ -85,6 +85,7 @@ SAVED_FORMS = {
     "case and spaces": b"  [ HWTop ]  \n\ttree=No\n   DELAY  =  300MS  ",
     "quotes and comments": b'; note\n[hwtop]\ndelay: "0.3" ; quick\n',
     "hash comment": b"delay = 0.3 # quick\n",
+    "no-break spaces": "delay\u00a0=\u00a00.3\n".encode(),
     "utf-16": "[hwtop]\r\ndelay = 0.3\r\n".encode("utf-16"),
 }
 
@@ -140,5 +141,5 @@ def test_a_users_theme_with_a_bad_line(hwtop):
 def test_a_saved_theme_that_is_gone_does_not_stop_the_start(hwtop):
     put(hwtop.settings, "theme = vanished\n")
     screen = hwtop.screen()
-    screen.wait("no theme 'vanished'")
+    screen.wait("hwtop.ini:1: no theme 'vanished'")
     screen.wait("COMMAND")

@@ -139,7 +139,8 @@ def test_no_color(hwtop):
 
 @pytest.mark.parametrize("term", ["vt100", "linux", "screen", "no-such-terminal"])
 def test_other_terminals(hwtop, term):
-    screen = hwtop.screen(env={"TERM": term})
+    # ncurses itself leaks when it loads the console's mouse library, or fails to find a type.
+    screen = hwtop.screen(env={"TERM": term, "ASAN_OPTIONS": "detect_leaks=0"})
     screen.wait_until(lambda: b"COMMAND" in screen.output)
 
 

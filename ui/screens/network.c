@@ -1,5 +1,5 @@
 /* The Network tab: interfaces, RDMA ports, and TCP traffic by process and connection. */
-#include "ui/screens/screens.h"
+#include "ui/narrowing.h"
 
 enum {
     INTERFACES,
@@ -28,7 +28,8 @@ static void draw_tcp_panel(struct ui *ui, struct rect rect)
     static const struct flow remainder = {"rx", "unattributed_receive_bytes_per_second", "tx",
                                           "unattributed_transmit_bytes_per_second"};
     struct subject system = system_subject(ui);
-    struct panel panel = draw_panel(&ui->canvas, rect, "TCP", false);
+    struct panel panel =
+        draw_panel(&ui->canvas, rect, is_narrowed(ui) ? "Machine's TCP" : "TCP", false);
     char text[NUMBER_SIZE];
     pen_format(&panel.top, STYLE_DIM, "%s connections ",
                subject_text(text, system, "tcp_connections"));

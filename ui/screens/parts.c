@@ -88,22 +88,37 @@ void pen_use(struct pen *pen, struct subject subject, const char *label, const c
         canvas_put(pen->canvas, pen->x - 2, pen->y, BLANK, STYLE_TEXT);
 }
 
+/* Returns its width, and writes it if there is a pen. */
+static int flow_part(struct pen *pen, struct subject subject, const char *label, const char *name,
+                     enum style style, int brevity)
+{
+    char figure[NUMBER_SIZE];
+    const char *text = subject_text(figure, subject, name);
+    int letters = brevity > 0 && strlen(label) > 2 ? 1 : (int)strlen(label);
+    int digits = (int)(brevity > 1 ? strcspn(text, "/") : strlen(text));
+    if (pen) {
+        pen_format(pen, style, "%.*s ", letters, label);
+        pen_format(pen, subject_value(subject, name).number > 0 ? STYLE_TEXT : STYLE_DIM, "%.*s",
+                   digits, text);
+        pen_symbol(pen, STYLE_TEXT, BLANK);
+    }
+    return letters + 1 + digits;
+}
+
+/* Where room is short, "read 50.0M/s" becomes "r 50.0M/s" and then "r 50.0M". */
 void pen_flow(struct pen *pen, struct subject subject, const struct flow *flow)
 {
-    char in[NUMBER_SIZE], out[NUMBER_SIZE];
-    const char *in_text = subject_text(in, subject, flow->in_column);
-    const char *out_text = subject_text(out, subject, flow->out_column);
-    /* "r" and "w" where "read" and "write" would not fit at the widest figures. */
-    int letters = pen_room(pen) >= 27 || strlen(flow->in_label) <= 2 ? 8 : 1;
-    if (pen_room(pen) < (int)(strlen(in_text) + strlen(out_text)) + MIN(letters, 2) * 2 + 3)
+    const int steady_room =
+        27; /* holds the full labels at any figures, so that they do not flicker */
+    for (int brevity = pen_room(pen) < steady_room; brevity <= 2; brevity++) {
+        if (flow_part(NULL, subject, flow->in_label, flow->in_column, STYLE_IN, brevity) + 1 +
+                flow_part(NULL, subject, flow->out_label, flow->out_column, STYLE_OUT, brevity) >
+            pen_room(pen))
+            continue;
+        flow_part(pen, subject, flow->in_label, flow->in_column, STYLE_IN, brevity);
+        flow_part(pen, subject, flow->out_label, flow->out_column, STYLE_OUT, brevity);
         return;
-    pen_format(pen, STYLE_IN, "%.*s ", letters, flow->in_label);
-    pen_format(pen, subject_value(subject, flow->in_column).number > 0 ? STYLE_TEXT : STYLE_DIM,
-               "%s ", in_text);
-    pen_format(pen, STYLE_OUT, "%.*s ", letters, flow->out_label);
-    pen_text(pen, subject_value(subject, flow->out_column).number > 0 ? STYLE_TEXT : STYLE_DIM,
-             out_text);
-    pen_symbol(pen, STYLE_TEXT, BLANK);
+    }
 }
 
 void draw_flow_graph(struct subject subject, const struct flow *flow, struct rect rect)
