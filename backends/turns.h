@@ -1,5 +1,7 @@
-/* Taking things in turn, a share in each pass. Turns go by a hash, so none is skipped when others
- * come and go. */
+/*
+ * Taking things in turn, a share in each pass. Turns go by a hash, so none is skipped when others
+ * come and go.
+ */
 #pragma once
 
 #include "util/clock.h"

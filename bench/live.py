@@ -41,7 +41,9 @@ class Result:
 
 
 def shows_processes(lines: list[str]) -> bool:
-    return sum(bool(re.search(r"\b\d+ .*\b(root|nobody)\b|\d+ .*crowd", line)) for line in lines) >= 5
+    return (
+        sum(bool(re.search(r"\b\d+ .*\b(root|nobody)\b|\d+ .*crowd", line)) for line in lines) >= 5
+    )
 
 
 def shows_rates(lines: list[str]) -> bool:
@@ -76,7 +78,9 @@ def report(title: str, results: dict[str, Result]) -> None:
     for name, result in results.items():
         repaint = ""
         if result.repaints:
-            repaint = ", ".join(map(milliseconds, (statistics.median(result.repaints), max(result.repaints))))
+            repaint = ", ".join(
+                map(milliseconds, (statistics.median(result.repaints), max(result.repaints)))
+            )
         cells = [
             name,
             milliseconds(result.cpu),
@@ -106,7 +110,7 @@ def main() -> None:
     parser.add_argument("--cases", default=",".join(CASES), help="default: %(default)s")
     parser.add_argument("--peers", default=",".join(PEERS), help="default: %(default)s")
     parser.add_argument("--users", default="root,user", help="default: %(default)s")
-    parser.add_argument("--seconds", type=float, default=20, help="measured, for each monitor")
+    parser.add_argument("--seconds", type=float, default=10, help="measured, for each monitor")
     arguments = parser.parse_args()
 
     is_root = os.geteuid() == 0

@@ -53,7 +53,7 @@ build_release() {
 unpack() {
     local folder="$project/build/packages" name package names
     command -v apt-get >/dev/null || return 0
-    read -ra names < <(sed -n "s/^$1://p" "$project/scripts/packages.txt")
+    read -ra names -d '' < <(sed -n "s/^$1://p" "$project/scripts/packages.txt") || true
     for name in "${names[@]}"; do
         [ ! -e "$folder/have-$name" ] || continue
         mkdir -p "$folder"

@@ -14,7 +14,9 @@ def outcome(case: ElementTree.Element) -> str:
 
 def main() -> int:
     reports = Path(sys.argv[1]).glob("*.xml")
-    counts = Counter(outcome(case) for r in reports for case in ElementTree.parse(r).iter("testcase"))
+    counts = Counter(
+        outcome(case) for r in reports for case in ElementTree.parse(r).iter("testcase")
+    )
     print(f"{counts['passed']} passed, {counts['failed']} failed, {counts['skipped']} skipped")
     return 1 if counts["failed"] or not counts["passed"] else 0
 

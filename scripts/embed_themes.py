@@ -7,7 +7,11 @@ from pathlib import Path
 
 def literal(line: bytes) -> str:
     plain = range(0x20, 0x7F)
-    return '"' + "".join(chr(b) if b in plain and b not in b'"\\?' else f"\\{b:03o}" for b in line) + '"'
+    return (
+        '"'
+        + "".join(chr(b) if b in plain and b not in b'"\\?' else f"\\{b:03o}" for b in line)
+        + '"'
+    )
 
 
 def entry(path: Path) -> str:

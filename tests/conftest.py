@@ -66,7 +66,13 @@ class Hwtop:
             "UBSAN_OPTIONS": "halt_on_error=1:print_stacktrace=1",
         }
         if ordinary and os.geteuid() == 0:
-            prefix = [*prefix, "setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
+            prefix = [
+                *prefix,
+                "setpriv",
+                f"--reuid={NOBODY}",
+                f"--regid={NOBODY}",
+                "--clear-groups",
+            ]
             environment["XDG_CONFIG_HOME"] = "/nonexistent"
         return [*prefix, self.binary, *map(str, arguments)], {**environment, **(env or {})}
 

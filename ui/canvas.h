@@ -18,7 +18,8 @@ static inline bool rect_contains(struct rect rect, int x, int y)
     return x >= rect.x && x < rect.x + rect.width && y >= rect.y && y < rect.y + rect.height;
 }
 
-/* Each cuts a strip off one side of `*rect` and returns it; the strip is no larger than was there.
+/*
+ * Each cuts a strip off one side of `*rect` and returns it; the strip is no larger than was there.
  */
 struct rect cut_top(struct rect *rect, int height);
 struct rect cut_bottom(struct rect *rect, int height);
@@ -80,6 +81,7 @@ void pen_symbol(struct pen *pen, enum style style, struct symbol symbol);
 bool pen_right(struct pen *pen, enum style style, const char *text);
 
 int text_width(const struct canvas *canvas, const char *text);
-/* How many bytes of the text make the next line of this width, broken at a space if there is one.
+/*
+ * How many bytes of the text make the next line of this width, broken at a space if there is one.
  */
 size_t wrap_length(const struct canvas *canvas, const char *text, int width);

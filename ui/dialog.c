@@ -192,7 +192,8 @@ static void draw_menu(struct ui *ui, struct rect inside, int label_width)
     }
 }
 
-/* Draws the lines that are in sight, with details wrapped, and returns how many there are in all.
+/*
+ * Draws the lines that are in sight, with details wrapped, and returns how many there are in all.
  */
 static int draw_pager(struct ui *ui, struct rect inside, int label_width)
 {

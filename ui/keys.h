@@ -1,5 +1,7 @@
-/* The keys. One table drives what they do, the footer and the help, and a test holds the manual to
- * it. */
+/*
+ * The keys. One table drives what they do, the footer and the help, and a test holds the manual to
+ * it.
+ */
 #pragma once
 
 #include "ui/state.h"

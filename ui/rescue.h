@@ -1,4 +1,5 @@
-/* Giving the terminal back when hwtop crashes, with only calls that are safe in a signal handler.
+/*
+ * Giving the terminal back when hwtop crashes, with only calls that are safe in a signal handler.
  */
 #pragma once
 

@@ -117,8 +117,10 @@ static int nearest_of_256(int rgb)
     return best;
 }
 
-/* By hue, since distance would turn every soft colour white. Middle greys become the terminal's
- * own. */
+/*
+ * By hue, since distance would turn every soft colour white. Middle greys become the terminal's
+ * own.
+ */
 static int nearest_of_8(int rgb)
 {
     int red = rgb >> 16, green = rgb >> 8 & 0xff, blue = rgb & 0xff;

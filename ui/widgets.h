@@ -16,8 +16,10 @@ bool panel_note(struct pen *border, enum style style, const char *text);
 /* "label value", with two spaces before the next. It is written whole or not at all. */
 bool pen_figure(struct pen *pen, const char *label, enum style style, const char *value);
 
-/* Wraps text onto lines taken off the top of `*rect`, indented; the last line allowed ends in an
- * ellipsis. */
+/*
+ * Wraps text onto lines taken off the top of `*rect`, indented; the last line allowed ends in an
+ * ellipsis.
+ */
 void draw_paragraph(struct canvas *canvas, struct rect *rect, enum style style, const char *text,
                     int indent, int most_lines);
 int paragraph_lines(const struct canvas *canvas, const char *text, int width, int most_lines);

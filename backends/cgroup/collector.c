@@ -9,6 +9,8 @@
 
 #include "backends/cgroup/containers.h"
 #include "backends/cgroup/controllers.h"
+#include "backends/cgroup/oom.h"
+#include "backends/cgroup/shm.h"
 #include "backends/cgroup/traffic.h"
 #include "backends/process/processes.h"
 #include "backends/turns.h"
@@ -30,6 +32,7 @@ struct state {
     struct turns turns;
     int64_t scanned_ns;
     double oom_kills;
+    bool shm_denied;
     struct text *name_reason; /* as the processes' table last gave it */
 };
 
@@ -58,6 +61,14 @@ struct round {
 
 static const int activity_columns[] = {CGROUP_CPU, CGROUP_READ, CGROUP_WRITE};
 
+/* For a cgroup whose counters moved: listing its processes costs by their number. */
+static bool may_have_newcomer(const struct cgroup *cgroup, bool thorough)
+{
+    bool is_small = cgroup->processes <= SMALL_CGROUP;
+    bool unexplained = !cgroup->stirred; /* by any member that we know of */
+    return unexplained ? is_small || thorough : is_small && thorough;
+}
+
 static void read_cgroup(const struct round *round, struct cgroup *cgroup, bool its_turn)
 {
     struct tree *tree = &round->state->tree;
@@ -73,10 +84,7 @@ static void read_cgroup(const struct round *round, struct cgroup *cgroup, bool i
         read_limits(tree, cgroup, round->cpu_count);
         cgroup->limits_read_ns = snapshot->time_ns;
     }
-    /* CPU that no member we know of has used may be that of a process moved in from outside. */
-    bool is_small = cgroup->processes <= SMALL_CGROUP;
-    bool suspect = first ? cgroup->is_newborn
-                         : moved && (cgroup->stirred ? thorough && is_small : thorough || is_small);
+    bool suspect = first ? cgroup->is_newborn : moved && may_have_newcomer(cgroup, thorough);
     if (round->pass->root->own_pids && (suspect || its_turn))
         members_verify(&round->state->members, tree, cgroup);
 
@@ -102,6 +110,14 @@ static bool has_moved(const struct tree *tree, struct cgroup *cgroup, uint64_t s
     return false;
 }
 
+static bool is_due(const struct round *round, struct cgroup *cgroup)
+{
+    const struct pass *pass = round->pass;
+    if (cgroup->stirred || cgroup->busy || round->after_oom_kill || !pass->root->real_procfs)
+        return true;
+    return round->shown && has_moved(&round->state->tree, cgroup, pass->snapshot->sequence);
+}
+
 static void read_due(const struct round *round)
 {
     struct state *state = round->state;
@@ -111,11 +127,8 @@ static void read_due(const struct round *round)
         struct cgroup *cgroup = *each;
         bool its_turn = turn_has_come(&state->turns, (uint32_t)cgroup->id);
         cgroup->fresh = false;
-        if (!cgroup->read_ns ? monotonic_ns() < round->deadline_ns
-                             : cgroup->stirred || cgroup->busy || its_turn ||
-                                   round->after_oom_kill || !round->pass->root->real_procfs ||
-                                   (round->shown && has_moved(&state->tree, cgroup,
-                                                              round->pass->snapshot->sequence)))
+        if (cgroup->read_ns ? its_turn || is_due(round, cgroup)
+                            : monotonic_ns() < round->deadline_ns)
             read_cgroup(round, cgroup, its_turn);
         cgroup->stirred = cgroup->recounted = false;
     }
@@ -137,7 +150,7 @@ static void explain_gaps(const struct state *state, const struct pass *pass, str
         table_excuse(table, WHOLE_TABLE, "no cgroup file system is mounted");
     if (state->containers.reason)
         table_excuse(table, CGROUP_CONTAINER, "%s", state->containers.reason);
-    if (state->containers.shm_denied)
+    if (state->shm_denied)
         table_excuse_range(table, CGROUP_SHM, CGROUP_SHM_SIZE, denied_reason());
     if (no_io)
         table_excuse_range(table, CGROUP_READ, CGROUP_WRITE, no_io);
@@ -237,6 +250,9 @@ static void sample_cgroups(void *memory, struct pass *pass)
         place_processes(&round);
     inherit(tree);
     containers_update(&state->containers, tree, pass, round.deadline_ns);
+    state->shm_denied = measure_containers_shm(tree, pass);
+    report_oom_kills(tree, pass);
+    containers_release_gone(tree);
     tree_prune(tree);
 
     state->containers.announces |= fill_cgroups(state, table);

@@ -1,12 +1,7 @@
 #include "backends/cgroup/containers.h"
 
-#include <sys/stat.h>
-#include <sys/statvfs.h>
-
 #include "backends/cgroup/runtimes.h"
-#include "backends/process/procfs.h"
 #include "backends/system/events.h"
-#include "model/value.h"
 #include "util/path.h"
 
 #define SHORT_ID_LENGTH 12
@@ -25,7 +20,6 @@ struct container {
     struct catalogue *source;
     uint64_t source_version;
     char *reason;
-    int shm_result;
 };
 
 bool is_container(const struct cgroup *cgroup)
@@ -38,6 +32,11 @@ const struct cgroup *enclosing_container(const struct cgroup *cgroup)
     while (cgroup && !is_container(cgroup))
         cgroup = cgroup->parent;
     return cgroup;
+}
+
+const char *container_name(const struct cgroup *cgroup)
+{
+    return text_or(cgroup->container->name, cgroup->container->id);
 }
 
 static void watch(struct container *container, struct catalogue *source)
@@ -131,7 +130,7 @@ static bool is_running(const struct cgroup *cgroup)
 static void announce(struct containers *containers, struct cgroup *cgroup, struct pass *pass,
                      const char *kind, const char *verb)
 {
-    const char *name = text_or(cgroup->container->name, cgroup->container->id);
+    const char *name = container_name(cgroup);
     if (containers->announces)
         pass_event(pass, kind, name, cgroup->path, "container %s %s", name, verb);
 }
@@ -184,80 +183,6 @@ static void follow(struct containers *containers, struct cgroup *cgroup, struct 
     containers->running++;
     if (container->reason)
         containers->reason = container->reason;
-    containers->shm_denied |= is_denial(container->shm_result);
-}
-
-/* An errand. A container without a mount namespace of its own sees ours, which is not its to fill.
- */
-static int measure_shm(const char *path, struct buffer *answer)
-{
-    struct stat theirs, ours;
-    struct statvfs space;
-    if (stat(path, &theirs) < 0 || statvfs(path, &space) < 0)
-        return -errno;
-    if (stat("/dev/shm", &ours) == 0 && ours.st_dev == theirs.st_dev)
-        return -ENOENT;
-    int64_t sizes[] = {(int64_t)(rise(space.f_bfree, space.f_blocks) * space.f_frsize),
-                       (int64_t)(space.f_blocks * space.f_frsize)};
-    buffer_add(answer, sizes, sizeof sizes);
-    return 0;
-}
-
-static void take_shm(void *context, int result, struct buffer *answer)
-{
-    struct cgroup *cgroup = context;
-    int64_t sizes[] = {NO_VALUE, NO_VALUE};
-    cgroup->container->shm_result = result;
-    if (result == 0)
-        memcpy(sizes, answer->bytes, sizeof sizes);
-    cgroup_set(cgroup, CGROUP_SHM, sizes[0]);
-    cgroup_set(cgroup, CGROUP_SHM_SIZE, sizes[1]);
-}
-
-static void report_kills(struct cgroup *cgroup, struct pass *pass, int64_t kills)
-{
-    /* A container that dies of it can be gone before we read it; then only its parent has the
-     * count. */
-    const struct cgroup *victim = cgroup;
-    if (!is_container(cgroup) && cgroup->lost_container)
-        victim = cgroup->lost_container;
-    const struct cgroup *container = victim->container ? victim : enclosing_container(victim);
-    const char *subject = container ? text_or(container->container->name, container->container->id)
-                                    : victim->path->bytes;
-
-    char count[32], limit[NUMBER_SIZE + 32] = "", size[NUMBER_SIZE];
-    if (victim->effective.memory != NO_VALUE)
-        FORMAT(limit, "; its limit is %s", format_bytes(size, (double)victim->effective.memory));
-    pass_event(pass, "oom_kill", subject, victim->path,
-               "the kernel killed %s%s%s for lack of memory%s",
-               kills == 1 ? "a process" : FORMAT(count, "%ld processes", (long)kills),
-               victim->parent ? " in " : "", victim->parent ? subject : "", limit);
-}
-
-/* Each kill is reported once, by the deepest cgroup that counted it. The top has the machine's
- * count. */
-static void report_oom_kills(const struct tree *tree, struct pass *pass)
-{
-    for (size_t i = tree->all.count; i--;) {
-        struct cgroup *cgroup = tree->all.items[i];
-        int64_t total = cgroup->subtree_oom_kills;
-        if (!cgroup->parent && !tree->confined)
-            total = (int64_t)value_or(system_value(pass->snapshot, "oom_kills"), 0);
-        if (total != NO_VALUE && cgroup->reported_oom_kills == NO_VALUE)
-            cgroup->reported_oom_kills = cgroup->is_newborn ? 0 : total;
-        if (total != NO_VALUE && total > cgroup->reported_oom_kills) {
-            int64_t kills = total - cgroup->reported_oom_kills;
-            report_kills(cgroup, pass, kills);
-            for (struct cgroup *above = cgroup; above; above = above->parent)
-                if (above->reported_oom_kills != NO_VALUE)
-                    above->reported_oom_kills += kills;
-        }
-        if (cgroup->parent && cgroup->lost_containers)
-            cgroup->parent->lost_container =
-                cgroup->parent->lost_containers++ ? NULL : cgroup->lost_container;
-        cgroup->lost_container = NULL;
-        cgroup->lost_containers = 0;
-    }
 }
 
 void containers_update(struct containers *containers, struct tree *tree, struct pass *pass,
@@ -265,7 +190,7 @@ void containers_update(struct containers *containers, struct tree *tree, struct 
 {
     containers->running = 0;
     containers->reason = NULL;
-    containers->shm_denied = false;
+
     catalogues_refresh(&containers->catalogues, pass);
     vector_each(each, &tree->all) {
         struct cgroup *cgroup = *each;
@@ -273,15 +198,11 @@ void containers_update(struct containers *containers, struct tree *tree, struct 
             examine(cgroup);
         if (cgroup->container)
             follow(containers, cgroup, pass, deadline_ns);
-        char path[PATH_MAX];
-        if (cgroup->fresh && cgroup->resident.pid && is_container(cgroup))
-            errands_add(
-                pass->errands, measure_shm,
-                FORMAT(path, "%s/proc/%d/root/dev/shm", pass->root->prefix, cgroup->resident.pid),
-                take_shm, cgroup);
     }
-    errands_finish(pass->errands);
-    report_oom_kills(tree, pass);
+}
+
+void containers_release_gone(struct tree *tree)
+{
     vector_each(cgroup, &tree->all)
         if ((*cgroup)->container && cgroup_is_gone(*cgroup))
             release(*cgroup);

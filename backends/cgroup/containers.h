@@ -10,14 +10,17 @@ struct containers {
     bool announces;     /* false while those that were there before us are still being found */
     bool renamed;       /* some process's container has another name, or has come or gone */
     const char *reason; /* why some have only their id; may be NULL */
-    bool shm_denied;
 };
 
 /* The innermost running container at or above a cgroup, which may be NULL. */
 const struct cgroup *enclosing_container(const struct cgroup *cgroup);
 bool is_container(const struct cgroup *cgroup);
+/* Of a cgroup that has a `container`, running or not. */
+const char *container_name(const struct cgroup *cgroup);
 
-/* Names them until the deadline, measures /dev/shm, and reports starts, stops and OOM kills. */
+/* Names them until the deadline, and reports starts and stops. */
 void containers_update(struct containers *containers, struct tree *tree, struct pass *pass,
                        int64_t deadline_ns);
+/* Comes before tree_prune. */
+void containers_release_gone(struct tree *tree);
 void containers_free(struct containers *containers, struct tree *tree);

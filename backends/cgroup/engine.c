@@ -57,8 +57,10 @@ int engine_list_containers(const char *socket_path, struct buffer *body)
 {
     static const char version_header[] = "\nApi-Version:";
     struct buffer reply = {0};
-    /* No one version is served by every Docker. Without one it usually answers; else it names its
-     * own. */
+    /*
+     * No one version is served by every Docker. Without one it usually answers; else it names its
+     * own.
+     */
     int status = get(socket_path, "", &reply);
     const char *header =
         status >= 400 && reply.bytes ? strcasestr(reply.bytes, version_header) : NULL;

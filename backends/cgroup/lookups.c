@@ -257,8 +257,10 @@ bool identify_any(struct inquiry *inquiry)
     return identify_docker(inquiry) || consult_bundles(inquiry);
 }
 
-/* runc and ctr name the cgroup after the id unless told otherwise, so the path will do if all else
- * fails. */
+/*
+ * runc and ctr name the cgroup after the id unless told otherwise, so the path will do if all else
+ * fails.
+ */
 bool identify_bare(struct inquiry *inquiry)
 {
     const struct row *parent =

@@ -273,8 +273,10 @@ static void keep_older(struct resident *oldest, struct resident candidate)
         *oldest = candidate;
 }
 
-/* With a relative path, a version 1 runtime nests a container below its own cgroup in each
- * hierarchy. */
+/*
+ * With a relative path, a version 1 runtime nests a container below its own cgroup in each
+ * hierarchy.
+ */
 static void note_other_paths(const struct placement *placement)
 {
     struct cgroup *main = placement->main;

@@ -1,4 +1,5 @@
-/* Readers of runtimes' files. They keep names only: the same files hold environments, and secrets.
+/*
+ * Readers of runtimes' files. They keep names only: the same files hold environments, and secrets.
  */
 #include <fcntl.h>
 #include <json.h>

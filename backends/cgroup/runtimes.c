@@ -36,8 +36,10 @@ static const struct runtime children_of[] = {
     {"slurm", "s", "", "slurmstepd.scope", .whole_name = true},
 };
 
-/* Undoes systemd's \xNN. Mismatched cgroup drivers leave "slice:runtime:ID", which becomes
- * "runtime-ID". */
+/*
+ * Undoes systemd's \xNN. Mismatched cgroup drivers leave "slice:runtime:ID", which becomes
+ * "runtime-ID".
+ */
 static void plain_leaf(const char *path, char out[ID_SIZE])
 {
     const char *in = path_leaf(path), *slice = strstr(in, ".slice:");

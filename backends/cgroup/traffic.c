@@ -59,7 +59,8 @@ static void count_links(struct cgroup *cgroup, const struct root *root, const ch
         sent += rise(earlier->counters[LINK_SENT_BYTES], link->counters[LINK_SENT_BYTES]);
     }
     add_traffic(cgroup, received, sent);
-    /* Traffic that woke no process arrived at some time since the last look, not in one interval.
+    /*
+     * Traffic that woke no process arrived at some time since the last look, not in one interval.
      */
     if (cgroup->dozed && cgroup->links_skipped && root->real_procfs && (received || sent))
         forget_traffic(cgroup);

@@ -58,12 +58,13 @@ struct cgroup {
     int64_t subtree_oom_kills, reported_oom_kills;
     int64_t departed_oom_kills; /* of children that are gone */
 
-    /* containers.c */
+    /* containers.c, oom.c and shm.c */
     struct container *container; /* NULL unless it is, or has been, a container's own cgroup */
     bool holds_init;             /* a pid namespace begins here */
 
     const struct cgroup *lost_container; /* the one below it that stopped in this pass */
     int lost_containers;
+    bool shm_denied;
 
     /* traffic.c */
     bool traffic_due, links_skipped, tcp_denied;

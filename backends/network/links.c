@@ -23,7 +23,8 @@ void links_choose_total(link_vector *links)
 {
     bool any_hardware = false;
     vector_each(link, links) {
-        /* In a cloud, a passed-through card can sit below a paravirtual one that counts for both.
+        /*
+         * In a cloud, a passed-through card can sit below a paravirtual one that counts for both.
          */
         link->in_total =
             is_hardware(link) && !is_hardware(vector_search(links, &link->master, compare_ints));

@@ -35,7 +35,8 @@ typedef VECTOR(struct link) link_vector; /* by index */
 
 /* Each of these replaces the links, and marks those that count towards the total. */
 int links_dump(struct nl_sock *route, link_vector *links);
-/* `process` is a directory of the root's proc/ whose net/dev to read; sysfs is used if `describe`.
+/*
+ * `process` is a directory of the root's proc/ whose net/dev to read; sysfs is used if `describe`.
  */
 int links_read(const struct root *root, const char *process, bool describe, link_vector *links);
 

@@ -20,7 +20,8 @@ int process_signal(const struct root *root, struct key process, int signal)
 {
     if (!root->own_pids)
         return -EXDEV;
-    /* The descriptor holds on to one process; the check after it proves that it is the right one.
+    /*
+     * The descriptor holds on to one process; the check after it proves that it is the right one.
      */
     int pid = (int)process.id, pidfd = open_pidfd(root, pid);
     int result = -ESRCH;

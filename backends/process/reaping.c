@@ -46,7 +46,8 @@ static void give_credit(const struct collector *collector, struct books *books, 
         books->credit.of[kind] += usage.of[kind];
 }
 
-/* If its parent went too, either that reaped it or some ancestor adopted it: init, or a subreaper.
+/*
+ * If its parent went too, either that reaped it or some ancestor adopted it: init, or a subreaper.
  */
 static void credit_ancestors(const struct collector *collector, const struct departure *departure)
 {
@@ -72,7 +73,8 @@ static void credit_ancestors(const struct collector *collector, const struct dep
         give_credit(collector, nearest->books, credit);
 }
 
-/* Whether a parent's gain is large enough to be this child's, and the child large enough to matter.
+/*
+ * Whether a parent's gain is large enough to be this child's, and the child large enough to matter.
  */
 static bool could_explain(const struct books *parent, const struct books *child, uint64_t tick_ns)
 {

@@ -1,4 +1,5 @@
-/* The `threads` table. A process whose row has not changed has not run, nor has any thread of it.
+/*
+ * The `threads` table. A process whose row has not changed has not run, nor has any thread of it.
  */
 #include "backends/backend.h"
 #include "backends/process/processes.h"

@@ -36,8 +36,10 @@ static bool find_user(const char *prefix, const char *name, uid_t *uid, struct b
     return found != NULL;
 }
 
-/* An errand, whose subject is the uid, a colon and the root's prefix. It gives the name, a NUL and
- * the home. */
+/*
+ * An errand, whose subject is the uid, a colon and the root's prefix. It gives the name, a NUL and
+ * the home.
+ */
 static int fetch_name(const char *subject, struct buffer *name)
 {
     uint64_t number;

@@ -36,7 +36,8 @@ static inline void table_share_next(struct table *table, struct row *row)
     vector_push(&table->rows, row_ref(row));
 }
 
-/* Says why a column, or the whole table, is unknown for some rows or all. The first reason stays.
+/*
+ * Says why a column, or the whole table, is unknown for some rows or all. The first reason stays.
  */
 void table_excuse(struct table *table, int column, const char *format, ...) PRINTF_LIKE(3);
 /* The same for the columns from `first` to `last`. */

@@ -32,8 +32,10 @@ const char *field_excuse(const struct snapshot *snapshot, const struct field *fi
 /* Why a field's value may be unknown; there is always an answer. */
 const char *field_reason(const struct snapshot *snapshot, const struct field *field);
 
-/* Whether some values are stand-ins, such as an id for a name, for the reason that field_excuse
- * gives. */
+/*
+ * Whether some values are stand-ins, such as an id for a name, for the reason that field_excuse
+ * gives.
+ */
 static inline bool field_fell_back(const struct snapshot *snapshot, const struct field *field)
 {
     return field->column->flags & COLUMN_FALLS_BACK && snapshot->now[field->slot] &&

@@ -12,7 +12,15 @@ def test_the_column_reference_is_current(project, build):
 
 
 def test_the_manual_has_every_option_and_no_faults(project, hwtop):
-    command = ["man", "--warnings", "--no-hyphenation", "-E", "ascii", "-l", project / "man/hwtop.1"]
+    command = [
+        "man",
+        "--warnings",
+        "--no-hyphenation",
+        "-E",
+        "ascii",
+        "-l",
+        project / "man/hwtop.1",
+    ]
     manual = subprocess.run(command, capture_output=True, text=True, check=True)
     assert manual.stderr == ""
     for option in re.findall(r"--[a-z-]+", hwtop.print("--help")):

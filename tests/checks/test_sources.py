@@ -25,7 +25,9 @@ def in_project(project, monkeypatch):
 
 
 def files(project, pattern, folders=CODE):
-    found = sorted(str(p.relative_to(project)) for f in folders for p in (project / f).rglob(pattern))
+    found = sorted(
+        str(p.relative_to(project)) for f in folders for p in (project / f).rglob(pattern)
+    )
     assert found
     return found
 
@@ -60,7 +62,8 @@ def test_shellcheck(project):
     scripts = [
         path
         for path in files(project, "*", [*CODE, ".ci"])
-        if os.path.isfile(path) and re.match(rb"#!.*sh\b|# shellcheck", (project / path).read_bytes())
+        if os.path.isfile(path)
+        and re.match(rb"#!.*sh\b|# shellcheck", (project / path).read_bytes())
     ]
     assert "scripts/test" in scripts
     assert complaints("shellcheck", "--external-sources", *scripts) == ""

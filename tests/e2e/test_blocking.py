@@ -23,7 +23,10 @@ def test_a_stuck_command_line_is_stale_and_does_not_pile_up(hwtop, machine):
     threads = thread_count(stream.process.pid)
     machine.process(1, "fine", b"fine --later\0")
     sample = stream.take(20)[-1]
-    assert (sample["processes"][0]["command"], sample["processes"][0]["stale"]) == ("fine --later", False)
+    assert (sample["processes"][0]["command"], sample["processes"][0]["stale"]) == (
+        "fine --later",
+        False,
+    )
     assert thread_count(stream.process.pid) == threads
 
     with open(machine.root / "proc/2/cmdline", "wb") as pipe:

@@ -24,27 +24,47 @@ def docker_config(name, **labels):
 
 def store(name):
     metadata = json.dumps({"image-name": "trainer:2.8", "name": "before-rename"})
-    return json.dumps([{"id": OTHER_ID, "names": ["x"]}, {"id": ID, "names": [name], "metadata": metadata}])
+    return json.dumps(
+        [{"id": OTHER_ID, "names": ["x"]}, {"id": ID, "names": [name], "metadata": metadata}]
+    )
 
 
 def bundle(**notes):
-    return json.dumps({"annotations": {f"io.kubernetes.cri.{k.replace('_', '-')}": v for k, v in notes.items()}})
+    return json.dumps(
+        {"annotations": {f"io.kubernetes.cri.{k.replace('_', '-')}": v for k, v in notes.items()}}
+    )
 
 
 IN_POD = dict(container="app", pod="web-0", namespace="shop")
-CRI = bundle(container_name="app", sandbox_name="web-0", sandbox_namespace="shop", image_name="trainer:2.8")
-LABELS = {f"io.kubernetes.{k}": v for k, v in {"container.name": "app", "pod.name": "web-0", "pod.namespace": "shop"}.items()}
+CRI = bundle(
+    container_name="app", sandbox_name="web-0", sandbox_namespace="shop", image_name="trainer:2.8"
+)
+LABELS = {
+    f"io.kubernetes.{k}": v
+    for k, v in {"container.name": "app", "pod.name": "web-0", "pod.namespace": "shop"}.items()
+}
 DOCKER = dict(container="train", runtime="docker", image="trainer:2.8", container_id=ID)
 PODMAN = {**DOCKER, "runtime": "podman"}
 CONFIG = f"containers/{ID}/config.v2.json"
 
 # The cgroup, the runtime's files, and what must come of them.
 LAYOUTS = {
-    "docker, systemd": (f"/system.slice/docker-{ID}.scope", {f"var/lib/docker/{CONFIG}": docker_config("train")}, DOCKER),
-    "docker, cgroupfs": (f"/docker/{ID}", {f"var/lib/docker/{CONFIG}": docker_config("train")}, DOCKER),
+    "docker, systemd": (
+        f"/system.slice/docker-{ID}.scope",
+        {f"var/lib/docker/{CONFIG}": docker_config("train")},
+        DOCKER,
+    ),
+    "docker, cgroupfs": (
+        f"/docker/{ID}",
+        {f"var/lib/docker/{CONFIG}": docker_config("train")},
+        DOCKER,
+    ),
     "docker, data-root": (
         f"/docker/{ID}",
-        {"etc/docker/daemon.json": '{"data-root": "/big/d"}', f"big/d/{CONFIG}": docker_config("train")},
+        {
+            "etc/docker/daemon.json": '{"data-root": "/big/d"}',
+            f"big/d/{CONFIG}": docker_config("train"),
+        },
         DOCKER,
     ),
     "docker, on another disk": (
@@ -56,9 +76,15 @@ LAYOUTS = {
         },
         DOCKER,
     ),
-    "docker, rootless": (f"{ROOTLESS}/docker-{ID}.scope", {f"home/ada/.local/share/docker/{CONFIG}": docker_config("train")}, DOCKER),
+    "docker, rootless": (
+        f"{ROOTLESS}/docker-{ID}.scope",
+        {f"home/ada/.local/share/docker/{CONFIG}": docker_config("train")},
+        DOCKER,
+    ),
     "docker, kubernetes": (
-        f"{POD}/docker-{ID}.scope", {f"var/lib/docker/{CONFIG}": docker_config("k8s_app_x", **LABELS)}, IN_POD,
+        f"{POD}/docker-{ID}.scope",
+        {f"var/lib/docker/{CONFIG}": docker_config("k8s_app_x", **LABELS)},
+        IN_POD,
     ),
     "podman, in a pod": (
         f"/libpod_parent/{OTHER_ID}/libpod-{ID}",
@@ -67,12 +93,20 @@ LAYOUTS = {
     ),
     "podman, rootless and volatile": (
         f"{ROOTLESS}/libpod-{ID}.scope",
-        {"home/ada/.local/share/containers/storage/overlay-containers/volatile-containers.json": store("train")},
+        {
+            "home/ada/.local/share/containers/storage/overlay-containers/volatile-containers.json": store(
+                "train"
+            )
+        },
         PODMAN,
     ),
     "cri-o": (
         f"{POD}/crio-{ID}.scope",
-        {"var/lib/containers/storage/overlay-containers/containers.json": store("k8s_app_web-0_shop_12-34_0")},
+        {
+            "var/lib/containers/storage/overlay-containers/containers.json": store(
+                "k8s_app_web-0_shop_12-34_0"
+            )
+        },
         {**IN_POD, "runtime": "cri-o", "image": "trainer:2.8"},
     ),
     "containerd": (
@@ -80,14 +114,30 @@ LAYOUTS = {
         {f"run/{TASKS}/k8s.io/{ID}/config.json": CRI},
         {**IN_POD, "runtime": "containerd", "image": "trainer:2.8"},
     ),
-    "k3s, cgroupfs": (f"/kubepods/burstable/pod12/{ID}", {f"run/k3s/{TASKS}/k8s.io/{ID}/config.json": CRI}, IN_POD),
-    "mismatched drivers": (f"/system.slice/x.slice:cri-containerd:{ID}", {f"run/{TASKS}/k8s.io/{ID}/config.json": CRI}, IN_POD),
+    "k3s, cgroupfs": (
+        f"/kubepods/burstable/pod12/{ID}",
+        {f"run/k3s/{TASKS}/k8s.io/{ID}/config.json": CRI},
+        IN_POD,
+    ),
+    "mismatched drivers": (
+        f"/system.slice/x.slice:cri-containerd:{ID}",
+        {f"run/{TASKS}/k8s.io/{ID}/config.json": CRI},
+        IN_POD,
+    ),
     "a pod's sandbox": (
         f"{POD}/cri-containerd-{ID}.scope",
-        {f"run/{TASKS}/k8s.io/{ID}/config.json": bundle(container_type="sandbox", sandbox_name="web-0")},
+        {
+            f"run/{TASKS}/k8s.io/{ID}/config.json": bundle(
+                container_type="sandbox", sandbox_name="web-0"
+            )
+        },
         dict(container="pause", pod="web-0"),
     ),
-    "any kubelet": (f"/kubepods/pod12/{ID}", {f"var/log/containers/web-0_shop_app-{ID}.log": ""}, IN_POD),
+    "any kubelet": (
+        f"/kubepods/pod12/{ID}",
+        {f"var/log/containers/web-0_shop_app-{ID}.log": ""},
+        IN_POD,
+    ),
     "nerdctl": (
         f"/builds/{ID}",
         {f"run/{TASKS}/builds/{ID}/config.json": '{"annotations": {"nerdctl/name": "train"}}'},
@@ -95,13 +145,37 @@ LAYOUTS = {
     ),
     "lxc": ("/lxc.payload.web", {}, dict(container="web", runtime="lxc")),
     "old lxc": ("/lxc/web", {}, dict(container="web", runtime="lxc")),
-    "nspawn": ("/machine.slice/systemd-nspawn@web.service", {}, dict(container="web", runtime="nspawn")),
-    "machinectl": ("/machine.slice/machine-my\\x2dweb.scope", {}, dict(container="my-web", runtime="nspawn")),
-    "libvirt": ("/machine.slice/machine-qemu\\x2d1\\x2dvm1.scope", {}, dict(container="1-vm1", runtime="libvirt")),
-    "apptainer": ("/system.slice/apptainer-4242.scope", {}, dict(container="4242", runtime="apptainer")),
-    "slurm 2": ("/system.slice/slurmstepd.scope/job_123", {}, dict(container="job_123", runtime="slurm")),
+    "nspawn": (
+        "/machine.slice/systemd-nspawn@web.service",
+        {},
+        dict(container="web", runtime="nspawn"),
+    ),
+    "machinectl": (
+        "/machine.slice/machine-my\\x2dweb.scope",
+        {},
+        dict(container="my-web", runtime="nspawn"),
+    ),
+    "libvirt": (
+        "/machine.slice/machine-qemu\\x2d1\\x2dvm1.scope",
+        {},
+        dict(container="1-vm1", runtime="libvirt"),
+    ),
+    "apptainer": (
+        "/system.slice/apptainer-4242.scope",
+        {},
+        dict(container="4242", runtime="apptainer"),
+    ),
+    "slurm 2": (
+        "/system.slice/slurmstepd.scope/job_123",
+        {},
+        dict(container="job_123", runtime="slurm"),
+    ),
     "slurm 1": ("/slurm/uid_1000/job_123", {}, dict(container="job_123", runtime="slurm")),
-    "slurm 26": ("/system.slice/slurmstepd.scope/sEKNKTV3WPV500", {}, dict(container="sEKNKTV3WPV500")),
+    "slurm 26": (
+        "/system.slice/slurmstepd.scope/sEKNKTV3WPV500",
+        {},
+        dict(container="sEKNKTV3WPV500"),
+    ),
 }
 
 
@@ -117,7 +191,9 @@ def test_names(hwtop, machine, layout):
     sample = json.loads(text)
     [container] = [cgroup for cgroup in sample["cgroups"] if cgroup["container"]]
     assert container == {**container, "path": path, **expected}
-    assert [(p["container"], p["container_pid"]) for p in sample["processes"]] == [(expected["container"], 1)] * 2
+    assert [(p["container"], p["container_pid"]) for p in sample["processes"]] == [
+        (expected["container"], 1)
+    ] * 2
     assert "secret" not in text and "only its id" not in text
 
 
@@ -147,13 +223,21 @@ def test_the_innermost_container_owns_a_process(hwtop, machine):
     assert [process["container"] for process in sample["processes"]] == ["outer", ID[:12]]
 
 
-@pytest.mark.parametrize("fault", ["half-written", "huge", "deep", "wrong types", "a pipe", "a folder"])
+@pytest.mark.parametrize(
+    "fault", ["half-written", "huge", "deep", "wrong types", "a pipe", "a folder"]
+)
 def test_a_bad_metadata_file_costs_that_one_name(hwtop, machine, fault):
     for pid, identity in ((7, ID), (8, OTHER_ID)):
         machine.container(pid, f"/docker/{identity}")
-        machine.write(f"var/lib/docker/containers/{identity}/config.v2.json", docker_config(f"job{pid}"))
+        machine.write(
+            f"var/lib/docker/containers/{identity}/config.v2.json", docker_config(f"job{pid}")
+        )
     bad = f"var/lib/docker/{CONFIG}"
-    contents = {"half-written": docker_config("x")[:30], "deep": "[" * 10**5, "wrong types": '{"Name": 5, "Config": []}'}
+    contents = {
+        "half-written": docker_config("x")[:30],
+        "deep": "[" * 10**5,
+        "wrong types": '{"Name": 5, "Config": []}',
+    }
     machine.write(bad, contents.get(fault, ""))
     if fault == "huge":
         with open(machine.root / bad, "wb") as file:
@@ -193,7 +277,9 @@ def engine(machine, cleanup, monkeypatch):
 def test_a_socket_that_insists_on_its_own_version(hwtop, machine, engine):
     listing = json.dumps([{"Id": ID, "Names": ["/train"], "Image": "trainer:2.8"}]).encode()
     refusal = b"HTTP/1.0 400 Bad Request\r\nApi-Version: 1.52\r\n\r\n{}"
-    engine(lambda request: b"HTTP/1.0 200 OK\r\n\r\n" + listing if b"/v1.52/" in request else refusal)
+    engine(
+        lambda request: b"HTTP/1.0 200 OK\r\n\r\n" + listing if b"/v1.52/" in request else refusal
+    )
     machine.container(7, f"/docker/{ID}")
     stream = hwtop.stream("--sysroot", "machine")
     stream.until(lambda sample: row(sample, "cgroups", container="train", image="trainer:2.8"))
@@ -205,7 +291,9 @@ def test_a_socket_that_never_answers_costs_only_its_names(hwtop, machine, engine
         machine.container(pid, f"/docker/{pid:02}{ID[2:]}")
     stream = hwtop.stream("--sysroot", "machine", "--tables", "cgroups")
     sample = stream.take(3)[-1]
-    assert row(sample, "cgroups", container="fine") and row(sample, "cgroups", container=f"10{ID[2:12]}")
+    assert row(sample, "cgroups", container="fine") and row(
+        sample, "cgroups", container=f"10{ID[2:12]}"
+    )
     assert "docker.sock: it does not answer" in sample["missing"]["cgroups.container"]
     assert sample["interval_seconds"] < 1
 
@@ -213,7 +301,9 @@ def test_a_socket_that_never_answers_costs_only_its_names(hwtop, machine, engine
 def test_version_2_figures(hwtop, machine):
     machine.cpus({cpu: {} for cpu in range(16)})
     machine.cgroup("/a", cpu_max="800000 100000", memory_max=512 * MIB, pids_max="max")
-    machine.cgroup("/a/odd:name", cpu_max="max 100000", memory_max="max", pids_max=99, pids_current=3)
+    machine.cgroup(
+        "/a/odd:name", cpu_max="max 100000", memory_max="max", pids_max=99, pids_current=3
+    )
     machine.write("sys/fs/cgroup/a/odd:name/cpuset.cpus.effective", "0-2,8\n")
     machine.write("sys/fs/cgroup/a/odd:name/memory.swap.current", "4096\n")
     machine.write("sys/fs/cgroup/a/odd:name/io.pressure", "\0rubbish")
@@ -222,7 +312,9 @@ def test_version_2_figures(hwtop, machine):
     machine.process(7, cgroup="0::/a/odd:name\n")
 
     def counters(step):
-        machine.cgroup("/a", cpu_stat=f"usage_usec 0\nnr_periods {step * 10}\nnr_throttled {step * 4}")
+        machine.cgroup(
+            "/a", cpu_stat=f"usage_usec 0\nnr_periods {step * 10}\nnr_throttled {step * 4}"
+        )
         machine.cgroup(
             "/a/odd:name",
             memory_current=100 * MIB,
@@ -241,21 +333,36 @@ def test_version_2_figures(hwtop, machine):
     assert max(sample["cgroups"][0]["throttled_percent"] for sample in samples) == 40
     [ours] = samples[-1]["cgroups"]
     assert ours == {
-        **ours, "cpu_limit_percent": 400, "memory_limit_bytes": 512 * MIB, "memory_bytes": 60 * MIB,
-        "cache_bytes": 60 * MIB, "swap_bytes": 4096, "tasks": 3, "task_limit": 99, "io_pressure_percent": None,
+        **ours,
+        "cpu_limit_percent": 400,
+        "memory_limit_bytes": 512 * MIB,
+        "memory_bytes": 60 * MIB,
+        "cache_bytes": 60 * MIB,
+        "swap_bytes": 4096,
+        "tasks": 3,
+        "task_limit": 99,
+        "io_pressure_percent": None,
     }
     assert samples[-1]["processes"][0]["cgroup"] == "/a/odd:name"
 
 
 def test_version_1_with_mixed_lines_and_joined_controllers(hwtop, machine):
     path = f"/docker/{ID}"
-    machine.cgroup(path, "cpu,cpuacct", cpuacct_usage=0, cpu_cfs_quota_us=-1, cpu_cfs_period_us=100000)
+    machine.cgroup(
+        path, "cpu,cpuacct", cpuacct_usage=0, cpu_cfs_quota_us=-1, cpu_cfs_period_us=100000
+    )
     machine.cgroup("/docker", "cpu,cpuacct", cpu_cfs_quota_us=25000, cpu_cfs_period_us=50000)
     machine.cgroup(
-        path, "memory", memory_usage_in_bytes=22011904, memory_stat="inactive_file 1\ntotal_inactive_file 21377024",
-        memory_limit_in_bytes=9223372036854710272, memory_oom_control="oom_kill_disable 0\noom_kill 2",
+        path,
+        "memory",
+        memory_usage_in_bytes=22011904,
+        memory_stat="inactive_file 1\ntotal_inactive_file 21377024",
+        memory_limit_in_bytes=9223372036854710272,
+        memory_oom_control="oom_kill_disable 0\noom_kill 2",
     )
-    machine.write(f"sys/fs/cgroup/blkio{path}/blkio.throttle.io_service_bytes_recursive", "Total 0\n")
+    machine.write(
+        f"sys/fs/cgroup/blkio{path}/blkio.throttle.io_service_bytes_recursive", "Total 0\n"
+    )
     lines = f"nonsense\n9:name=systemd:/x.service\n4:memory:{path}\n3:blkio:{path}\n2:cpu,cpuacct:{path}\n0::/\n"
     machine.process(7, cgroup=lines)
     stream = hwtop.stream("--sysroot", machine.root, "--cgroup", f"/sys/fs/cgroup/memory{path}/")
@@ -263,7 +370,13 @@ def test_version_1_with_mixed_lines_and_joined_controllers(hwtop, machine):
     samples = stream.settle()
     assert amount(samples, "cgroups", "write_bytes_per_second") == approx(MIB, rel=0.1)
     [ours] = samples[-1]["cgroups"]
-    assert ours == {**ours, "memory_bytes": 634880, "memory_limit_bytes": None, "cpu_limit_percent": 50, "oom_kills": 2}
+    assert ours == {
+        **ours,
+        "memory_bytes": 634880,
+        "memory_limit_bytes": None,
+        "cpu_limit_percent": 50,
+        "oom_kills": 2,
+    }
     assert "version 1" in samples[-1]["missing"]["cgroups.cpu_pressure_percent"]
     assert samples[-1]["processes"][0]["cgroup"] == path
 
@@ -277,7 +390,11 @@ def server(machine):
         machine.write(f"var/lib/docker/containers/{identity}/config.v2.json", docker_config(name))
     machine.container(30, f"{POD}/cri-containerd-{'a' * 64}.scope")
     machine.write(f"run/{TASKS}/k8s.io/{'a' * 64}/config.json", CRI)
-    for pid, path in ((40, "/system.slice/nginx.service"), (50, "/system.slice/nginx.service2"), (60, "/")):
+    for pid, path in (
+        (40, "/system.slice/nginx.service"),
+        (50, "/system.slice/nginx.service2"),
+        (60, "/"),
+    ):
         machine.cgroup(path)
         machine.process(pid, cgroup=f"0::{path}\n")
     return ("--sysroot", machine.root)
@@ -302,7 +419,9 @@ def server(machine):
     ],
 )
 def test_filters(hwtop, server, arguments, pids):
-    lines = hwtop.print(*server, "--format", "csv", "--columns", "pid", *arguments.split()).splitlines()
+    lines = hwtop.print(
+        *server, "--format", "csv", "--columns", "pid", *arguments.split()
+    ).splitlines()
     assert [int(line.split(",")[1]) for line in lines[1:]] == pids
 
 

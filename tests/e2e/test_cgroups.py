@@ -18,7 +18,11 @@ def test_limits_and_throttling_come_from_the_tightest_ancestor(cgroups, hwtop, w
     spinner.tell()
     sample = hwtop.sample("-d", 2, "--cgroup", job)
     [ours] = sample["cgroups"]
-    assert (ours["cpu_limit_percent"], ours["memory_limit_bytes"], ours["task_limit"]) == (30, 96 * MIB, 20)
+    assert (ours["cpu_limit_percent"], ours["memory_limit_bytes"], ours["task_limit"]) == (
+        30,
+        96 * MIB,
+        20,
+    )
     assert ours["cpu_percent"] == approx(30, abs=4) and ours["throttled_percent"] > 80
     assert 30 * MIB < ours["anonymous_bytes"] <= ours["memory_bytes"] < 50 * MIB
     assert [process["pid"] for process in sample["processes"]] == [spinner.pid]
@@ -59,16 +63,25 @@ def test_a_process_moved_from_outside_is_followed(cgroups, hwtop, workload, busy
     stream = hwtop.stream("--cgroup", target, *TABLES)
     cgroups.move(process.pid, target)
     sample = stream.until(lambda sample: sample["processes"], 15)
-    assert (sample["processes"][0]["pid"], sample["processes"][0]["cgroup"]) == (process.pid, target)
+    assert (sample["processes"][0]["pid"], sample["processes"][0]["cgroup"]) == (
+        process.pid,
+        target,
+    )
 
 
-def test_traffic_into_a_sleeping_container_is_counted_when_it_comes(cgroups, hwtop, sandbox, workload):
+def test_traffic_into_a_sleeping_container_is_counted_when_it_comes(
+    cgroups, hwtop, sandbox, workload
+):
     box = cgroups.make("lxc.payload.box")
-    pid = workload("step(os.getpid())", prefix=[*sandbox.prefix, *cgroups.entering(box), "unshare", "-n"]).said
-    sandbox.sh(f"""
+    pid = workload(
+        "step(os.getpid())", prefix=[*sandbox.prefix, *cgroups.entering(box), "unshare", "-n"]
+    ).said
+    sandbox.sh(
+        f"""
         ip link add outer up type veth peer name eth0 netns {pid}; ip address add 10.99.0.1/24 dev outer
         nsenter -t {pid} -n sh -ec 'ip link set eth0 up; ip address add 10.99.0.2/24 dev eth0'
-    """)
+    """
+    )
     sender = workload(
         """
         step()
@@ -81,15 +94,19 @@ def test_traffic_into_a_sleeping_container_is_counted_when_it_comes(cgroups, hwt
     stream = hwtop.stream("--container", "box", "--tables", "cgroups", prefix=sandbox.prefix)
     stream.take(2)
     sender.go()
-    assert amount(stream.settle(), "cgroups", "receive_bytes_per_second") == approx(300 * 1042, rel=0.1)
+    assert amount(stream.settle(), "cgroups", "receive_bytes_per_second") == approx(
+        300 * 1042, rel=0.1
+    )
 
 
 def test_cpu_of_processes_too_short_to_see_is_counted(cgroups, hwtop, workload):
     job = cgroups.make("job")
-    outsider = workload(f"""
+    outsider = workload(
+        f"""
         step()
         subprocess.run({cgroups.entering(job)} + [sys.executable, "-c", "import time\\nwhile time.process_time() < 0.1: pass"])
-    """)
+    """
+    )
     stream = hwtop.stream("-d", 0.6, "--cgroup", job, *TABLES)
     outsider.go()
     assert amount(stream.settle(), "cgroups", "cpu_percent") == approx(10, abs=3)
@@ -126,7 +143,8 @@ def test_from_a_cgroup_namespace_with_the_old_mounts(cgroups, hwtop, workload):
 
 def test_cgroups_that_vanish_mid_read_cost_nothing_else(cgroups, hwtop, workload):
     steady = cgroups.make("steady", cpus=0.5)
-    churn = workload(f"""
+    churn = workload(
+        f"""
         step()
         for turn in range(10**9):
             folders = [f"{{h}}{cgroups.top}/docker-{{turn % 5:064}}.scope" for h in {list(map(str, cgroups.hierarchies))}]
@@ -140,10 +158,15 @@ def test_cgroups_that_vanish_mid_read_cost_nothing_else(cgroups, hwtop, workload
             os.wait()
             for folder in folders:
                 os.rmdir(folder)
-    """)
+    """
+    )
     churn.tell()
     stream = hwtop.stream("-d", 0.02, *TABLES)
     for sample in stream.take(100):
         assert row(sample, "cgroups", path=steady)["cpu_limit_percent"] == 50
     churn.close()
-    stream.until(lambda sample: not any(c["container"] for c in sample["cgroups"] if cgroups.top in c["path"]))
+    stream.until(
+        lambda sample: not any(
+            c["container"] for c in sample["cgroups"] if cgroups.top in c["path"]
+        )
+    )

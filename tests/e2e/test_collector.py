@@ -50,7 +50,9 @@ CHURN = """
             time.sleep(0.003)
         time.sleep(0.3)
 """
-COMPARED = "pid ppid user name command state threads nice virtual_bytes rss_bytes swap_bytes".split()
+COMPARED = (
+    "pid ppid user name command state threads nice virtual_bytes rss_bytes swap_bytes".split()
+)
 
 
 def test_under_churn_it_agrees_with_reading_every_process(hwtop, sandbox, workload):
@@ -87,12 +89,14 @@ def test_sleeping_processes_are_not_reread(hwtop, workload):
 
 
 def test_threads_are_not_taken_for_processes(hwtop, workload):
-    process = workload("""
+    process = workload(
+        """
         step()
         thread = threading.Thread(target=time.sleep, args=(600,))
         thread.start()
         step(thread.native_id)
-    """)
+    """
+    )
     stream = hwtop.stream(*ONLY_PROCESSES)
     tid = int(process.go())
     sample = stream.settle()[-1]
@@ -153,13 +157,15 @@ def test_hwtops_own_threads_are_not_taken_for_processes_when_pids_come_round(hwt
 
 
 def test_a_new_name_has_no_tail_of_the_old(hwtop, workload):
-    process = workload("""
+    process = workload(
+        """
         step()
         start, end = map(int, open("/proc/self/stat").read().rsplit(")")[-1].split()[45:47])
         ctypes.memmove(start, b"server: /var/a/b [idle]".ljust(end - start, b"\\0"), end - start)
         step()
         os.execvp("sleep", ["sleep", "600"])
-    """)
+    """
+    )
     stream = hwtop.stream("-p", process.pid, *ONLY_PROCESSES)
     process.go()
     assert stream.settle()[-1]["processes"][0]["command"] == "server: /var/a/b [idle]"

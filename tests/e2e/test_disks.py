@@ -22,7 +22,10 @@ def test_diskstats_of_any_length(hwtop, machine, fields):
     sample = stream.until(lambda sample: sample["disks"][0]["reads_per_second"])
     disk = sample["disks"][0]
     assert (disk["read_latency_seconds"], disk["write_latency_seconds"]) == (0.005, 0.02)
-    assert (disk["label"], disk["discard_bytes_per_second"]) == ("Big Disk", None if fields == 14 else 0)
+    assert (disk["label"], disk["discard_bytes_per_second"]) == (
+        "Big Disk",
+        None if fields == 14 else 0,
+    )
     totals = {
         "read_bytes_per_second": MIB,
         "write_bytes_per_second": 2 * MIB,
@@ -31,14 +34,22 @@ def test_diskstats_of_any_length(hwtop, machine, fields):
         "busy_percent": 10,
         "queue_length": 0.5,
     }
-    assert {column: amount([sample], "disks", column) for column in totals} == approx(totals, rel=0.1)
+    assert {column: amount([sample], "disks", column) for column in totals} == approx(
+        totals, rel=0.1
+    )
 
 
 @pytest.mark.parametrize("with_sysfs", [True, False])
 def test_totals_count_only_physical_disks(hwtop, machine, with_sysfs):
     types = {
-        "sda": "disk", "sda1": "partition", "nvme0n1": "disk", "nvme0n1p2": "partition",
-        "dm-0": "mapper", "md127": "raid", "loop0": "virtual", "zram0": "virtual",
+        "sda": "disk",
+        "sda1": "partition",
+        "nvme0n1": "disk",
+        "nvme0n1p2": "partition",
+        "dm-0": "mapper",
+        "md127": "raid",
+        "loop0": "virtual",
+        "zram0": "virtual",
     }
     for name, kind in types.items():
         if with_sysfs and kind != "partition":
@@ -85,18 +96,24 @@ def test_a_known_write_to_a_real_device(hwtop, on_disk):
         samples, name = stream.settle(), os.path.basename(device)
     finally:
         subprocess.run(["losetup", "-d", device], check=True)
-    assert amount(samples, "disks", "write_bytes_per_second", name=name) == approx(20 * MIB, rel=0.1)
+    assert amount(samples, "disks", "write_bytes_per_second", name=name) == approx(
+        20 * MIB, rel=0.1
+    )
     assert amount(samples, "disks", "writes_per_second", name=name) == approx(320, rel=0.1)
 
 
 def test_file_system_space_agrees_with_df(hwtop, sandbox, tmp_path):
     stream = hwtop.stream("--tables", "filesystems", prefix=sandbox.prefix)
     point, second = tmp_path / "a disk", tmp_path / "bound"
-    sandbox.sh(f"""
+    sandbox.sh(
+        f"""
         mkdir '{point}' {second}; mount -t tmpfs -o size=8m small '{point}'
         mount --bind '{point}' {second}; head -c 2097152 /dev/zero >{second}/file
-    """)
+    """
+    )
     ours = row(stream.settle()[-1], "filesystems", device="small")
     theirs = sandbox.sh(f"df -B1 --output=size,used,avail {second}").split()[3:]
-    assert [ours["size_bytes"], ours["used_bytes"], ours["available_bytes"]] == list(map(int, theirs))
+    assert [ours["size_bytes"], ours["used_bytes"], ours["available_bytes"]] == list(
+        map(int, theirs)
+    )
     assert (ours["mount_point"], ours["used_percent"]) == (str(point), 25)

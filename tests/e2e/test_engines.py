@@ -25,7 +25,9 @@ def check_limited(hwtop, engines, name, **expected):
     assert (container["cpu_limit_percent"], container["memory_limit_bytes"]) == (25, 64 * MIB)
     assert container["cpu_percent"] == approx(25, abs=4)
     assert container["throttled_percent"] > 80
-    assert {(p["container"], p["cgroup"]) for p in sample["processes"]} == {(name, container["path"])}
+    assert {(p["container"], p["cgroup"]) for p in sample["processes"]} == {
+        (name, container["path"])
+    }
     assert row(sample, "processes", container_pid=1)["name"] == "sh"
     return sample
 
@@ -41,17 +43,30 @@ def test_docker(hwtop, engines):
     identity = engines.docker(f"--name web {LIMITED} --shm-size 32m --pids-limit 50", work)
     engines.docker("--name other --network host", "sleep 600")
     sample = check_limited(
-        hwtop, engines, "web", runtime="docker", image="box:1", container_id=identity,
-        shm_bytes=8 * MIB, shm_size_bytes=32 * MIB, tasks=2, task_limit=50,
+        hwtop,
+        engines,
+        "web",
+        runtime="docker",
+        image="box:1",
+        container_id=identity,
+        shm_bytes=8 * MIB,
+        shm_size_bytes=32 * MIB,
+        tasks=2,
+        task_limit=50,
     )
     theirs = engines.sh("docker top web -o pid").split()[1:]
     assert sorted(process["pid"] for process in sample["processes"]) == sorted(map(int, theirs))
     usage = engines.sh("docker stats --no-stream --format '{{.MemUsage}}' web")
-    assert sample["cgroups"][0]["memory_bytes"] == approx(float(usage.split("MiB")[0]) * MIB, rel=0.05)
+    assert sample["cgroups"][0]["memory_bytes"] == approx(
+        float(usage.split("MiB")[0]) * MIB, rel=0.05
+    )
 
     inside = engines.sandbox.prefix
     other = hwtop.sample("--container", "oth*", "--container", identity[:6], prefix=inside)
-    assert {(c["container"], c["network"]) for c in other["cgroups"]} == {("web", "own"), ("other", "host")}
+    assert {(c["container"], c["network"]) for c in other["cgroups"]} == {
+        ("web", "own"),
+        ("other", "host"),
+    }
 
 
 def test_docker_starts_renames_restarts_and_stops_are_followed(hwtop, engines):
@@ -65,7 +80,9 @@ def test_docker_starts_renames_restarts_and_stops_are_followed(hwtop, engines):
     engines.docker("--name first --network none", "sleep 600")
     until(lambda s: row(s, "processes", container="first", name="sleep"))
     engines.sh("docker rename first second")
-    pid = row(until(lambda s: row(s, "processes", container="second")), "processes", container="second")["pid"]
+    pid = row(
+        until(lambda s: row(s, "processes", container="second")), "processes", container="second"
+    )["pid"]
     engines.sh("docker restart -t 0 second")
     until(lambda s: any(p["container"] == "second" and p["pid"] != pid for p in s["processes"]))
     engines.sh("docker rm -f second")
@@ -97,7 +114,9 @@ def test_an_ordinary_user_gets_ids_with_a_reason_or_names_from_the_socket(hwtop,
 def test_from_inside_a_container(hwtop, engines, namespace):
     engines.start_docker()
     engines.docker("--name neighbour --network none", "sleep 600")
-    libraries = " ".join(f"-v {path}:{path}:ro" for path in ("/usr", "/lib", "/lib64", hwtop.binary))
+    libraries = " ".join(
+        f"-v {path}:{path}:ro" for path in ("/usr", "/lib", "/lib64", hwtop.binary)
+    )
     run = f"docker run --rm --name me {LIMITED} --cgroupns {namespace} {libraries}"
     arguments = f"box:1 {hwtop.binary} --format json -n 1 -d 0.3"
 
@@ -107,7 +126,9 @@ def test_from_inside_a_container(hwtop, engines, namespace):
     assert 0 < system["own_memory_bytes"] < 64 * MIB < system["memory_total_bytes"]
     assert [process["name"] for process in sample["processes"]] == ["hwtop"]
 
-    sample = json.loads(engines.sh(f"{run} --pid host -v /:/host:ro {arguments} --sysroot /host 2>/dev/null"))
+    sample = json.loads(
+        engines.sh(f"{run} --pid host -v /:/host:ro {arguments} --sysroot /host 2>/dev/null")
+    )
     assert row(sample, "processes", name="sleep")["container"] == "neighbour"
     assert row(sample, "cgroups", container="me")["cpu_limit_percent"] == 25
 
@@ -124,10 +145,12 @@ def test_podman(hwtop, engines):
 def test_a_containers_network_is_that_of_its_namespace(hwtop, engines, workload):
     engines.runc("talker", "talker", "sleep 600")
     pid = json.loads(engines.sh("runc state talker"))["pid"]
-    engines.sh(f"""
+    engines.sh(
+        f"""
         ip link add outer up type veth peer name eth0 netns {pid}; ip address add 10.99.0.1/24 dev outer
         nsenter -t {pid} -n sh -ec 'ip link set eth0 up; ip address add 10.99.0.2/24 dev eth0'
-    """)
+    """
+    )
     sink = workload(
         """
         server = socket.create_server(("10.99.0.1", 7000))
@@ -146,4 +169,6 @@ def test_a_containers_network_is_that_of_its_namespace(hwtop, engines, workload)
     engines.sh("runc exec talker sh -c 'head -c 5000000 /dev/zero | nc -w 1 10.99.0.1 7000'")
     assert sink.listen() == "done"
     for stream in streams:
-        assert amount(stream.settle(), "cgroups", "transmit_bytes_per_second") == approx(5e6, rel=0.1)
+        assert amount(stream.settle(), "cgroups", "transmit_bytes_per_second") == approx(
+            5e6, rel=0.1
+        )

@@ -49,15 +49,23 @@ watch hotplug hotplug
 
 @pytest.fixture(scope="module")
 def guest(binary, project, tmp_path_factory):
-    output = run_in_guest(binary, SCRIPT, project / "build/packages/unpacked", tmp_path_factory.mktemp("guest"))
+    output = run_in_guest(
+        binary, SCRIPT, project / "build/packages/unpacked", tmp_path_factory.mktemp("guest")
+    )
     parts = [part.splitlines() for part in ("\n" + output).split("\n== ")[1:]]
-    return {name: [json.loads(line) for line in lines if line.startswith("{")] for name, *lines in parts}
+    return {
+        name: [json.loads(line) for line in lines if line.startswith("{")] for name, *lines in parts
+    }
 
 
 def test_throttling_by_an_inherited_limit(guest):
     [sample] = guest["throttled"]
     box = row(sample, "cgroups", container="box")
-    assert (box["cpu_limit_percent"], box["memory_limit_bytes"], box["task_limit"]) == (20, 48 * MIB, 30)
+    assert (box["cpu_limit_percent"], box["memory_limit_bytes"], box["task_limit"]) == (
+        20,
+        48 * MIB,
+        30,
+    )
     assert box["cpu_percent"] == approx(20, abs=5) and box["throttled_percent"] > 80
     assert box["cpu_pressure_percent"] > 50 and 0 < box["memory_bytes"] < 8 * MIB
     assert row(sample, "processes", container="box")["cpu_percent"] == approx(20, abs=5)
@@ -72,19 +80,29 @@ def test_inside_a_cgroup_namespace(guest):
 
 
 def test_a_container_that_dies_of_an_oom_kill(guest):
-    events = [(event["kind"], event["subject"]) for sample in guest["oom"] for event in sample["events"]]
-    assert sorted(events) == [("container_start", "hog"), ("container_stop", "hog"), ("oom_kill", "hog")]
+    events = [
+        (event["kind"], event["subject"]) for sample in guest["oom"] for event in sample["events"]
+    ]
+    assert sorted(events) == [
+        ("container_start", "hog"),
+        ("container_stop", "hog"),
+        ("oom_kill", "hog"),
+    ]
 
 
 def test_disk_io(guest):
     for table, match in (("cgroups", dict(path="/disk")), ("disks", dict(name="nvme0n1"))):
-        assert amount(guest["disk"], table, "write_bytes_per_second", **match) == approx(4 * MIB, rel=0.2)
+        assert amount(guest["disk"], table, "write_bytes_per_second", **match) == approx(
+            4 * MIB, rel=0.2
+        )
 
 
 def test_a_step_of_the_wall_clock_changes_only_the_time(guest):
     samples = guest["clock"]
     assert samples[-1]["time"].startswith("2001") and not samples[0]["time"].startswith("2001")
-    assert [sample["interval_seconds"] for sample in samples] == approx([0.5] * len(samples), abs=0.25)
+    assert [sample["interval_seconds"] for sample in samples] == approx(
+        [0.5] * len(samples), abs=0.25
+    )
     assert all(0 <= row(sample, "processes", pid=1)["age_seconds"] < 300 for sample in samples)
 
 

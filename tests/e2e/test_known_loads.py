@@ -40,24 +40,29 @@ def test_a_sleeper_is_seen_in_the_interval_in_which_it_wakes(hwtop, workload):
 
 
 def test_waiting_for_a_cpu_is_summed_over_threads(hwtop, workload):
-    crowded = workload("""
+    crowded = workload(
+        """
         import hashlib
         os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
         for _ in range(3):
             threading.Thread(target=hashlib.pbkdf2_hmac, args=("sha1", b"", b"", 10**9)).start()
-    """)
+    """
+    )
     sample = hwtop.sample("-d", 1, "-p", crowded.pid, "--tables", "processes,threads")
     process = sample["processes"][0]
     assert process["threads"] == len(sample["threads"]) == 4
     assert process["cpu_percent"] + process["cpu_wait_percent"] == approx(300, abs=25)
     assert process["cpu_wait_percent"] > 180
     for column in ("cpu_percent", "cpu_wait_percent"):
-        assert sum(thread[column] for thread in sample["threads"]) == approx(process[column], abs=15)
+        assert sum(thread[column] for thread in sample["threads"]) == approx(
+            process[column], abs=15
+        )
 
 
 def test_a_thread_that_starts_waiting_among_sleepers_is_counted(hwtop, workload):
     """One thread ticks along, so the others are skipped; then two of those fight over a CPU."""
-    process = workload("""
+    process = workload(
+        """
         import hashlib
         os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
         go = threading.Event()
@@ -71,7 +76,8 @@ def test_a_thread_that_starts_waiting_among_sleepers_is_counted(hwtop, workload)
             threading.Thread(target=target).start()
         step()
         go.set()
-    """)
+    """
+    )
     stream = hwtop.stream("-p", process.pid, *ONLY_PROCESSES)
     assert stream.take(3)[-1]["processes"][0]["cpu_wait_percent"] < 20
     process.go()
@@ -79,13 +85,15 @@ def test_a_thread_that_starts_waiting_among_sleepers_is_counted(hwtop, workload)
 
 
 def test_an_allocation_shows_as_rss_and_faults(hwtop, workload):
-    grower = workload("""
+    grower = workload(
+        """
         import mmap
         step()
         memory = mmap.mmap(-1, 200 << 20, mmap.MAP_PRIVATE)
         memory.madvise(mmap.MADV_NOHUGEPAGE)
         memory[::mmap.PAGESIZE] = b"x" * ((200 << 20) // mmap.PAGESIZE)
-    """)
+    """
+    )
     stream = hwtop.stream("-p", grower.pid, "--tables", "processes,process_details")
     grower.go()
     samples = stream.settle()
@@ -98,13 +106,15 @@ def test_an_allocation_shows_as_rss_and_faults(hwtop, workload):
 
 
 def test_a_known_write_and_read_have_that_size(hwtop, workload, on_disk):
-    worker = workload(f"""
+    worker = workload(
+        f"""
         step()
         write("{on_disk}/data", 30 << 20)
         with open("{on_disk}/data", "rb") as file:
             os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
             file.read()
-    """)
+    """
+    )
     stream = hwtop.stream("-p", worker.pid, *ONLY_PROCESSES)
     worker.go()
     samples = stream.settle()
@@ -113,7 +123,8 @@ def test_a_known_write_and_read_have_that_size(hwtop, workload, on_disk):
 
 
 def test_a_reaped_childs_io_is_not_the_parents(hwtop, workload, on_disk):
-    parent = workload(f"""
+    parent = workload(
+        f"""
         if not os.fork():
             step()
             write("{on_disk}/seen", 40 << 20)
@@ -126,7 +137,8 @@ def test_a_reaped_childs_io_is_not_the_parents(hwtop, workload, on_disk):
             write("{on_disk}/unseen", 1 << 20)
             os._exit(0)
         os.wait()
-    """)
+    """
+    )
     stream = hwtop.stream("-p", parent.pid, *ONLY_PROCESSES)
     samples = []
     for _ in range(3):
@@ -137,19 +149,24 @@ def test_a_reaped_childs_io_is_not_the_parents(hwtop, workload, on_disk):
 
 
 def test_a_short_lived_threads_io_is_the_processs_own(hwtop, workload, on_disk):
-    process = workload(f"""
+    process = workload(
+        f"""
         step()
         thread = threading.Thread(target=write, args=("{on_disk}/data", 4 << 20))
         thread.start()
         thread.join()
-    """)
+    """
+    )
     stream = hwtop.stream("-p", process.pid, *ONLY_PROCESSES)
     process.go()
-    assert amount(stream.settle(), "processes", "write_bytes_per_second") == approx(4 * MIB, rel=0.1)
+    assert amount(stream.settle(), "processes", "write_bytes_per_second") == approx(
+        4 * MIB, rel=0.1
+    )
 
 
 def test_a_build_of_short_processes_shows_under_its_parent(hwtop, workload):
-    build = workload("""
+    build = workload(
+        """
         step()
         for _ in range(60):
             if not os.fork():
@@ -157,7 +174,8 @@ def test_a_build_of_short_processes_shows_under_its_parent(hwtop, workload):
                 os._exit(0)
             os.wait()
         step(sum(os.times()[2:4]))
-    """)
+    """
+    )
     stream = hwtop.stream(*ONLY_PROCESSES)
     truth = 100 * float(build.go())
     samples = stream.settle()
@@ -175,7 +193,8 @@ def test_a_build_of_short_processes_shows_under_its_parent(hwtop, workload):
 
 @pytest.mark.parametrize("orphaned", [False, True])
 def test_a_long_lived_child_makes_no_burst_when_it_exits(hwtop, workload, orphaned):
-    parent = workload(f"""
+    parent = workload(
+        f"""
         ctypes.CDLL(None).prctl(36, 1)  # adopt orphans
         if not os.fork():
             if {orphaned} and os.fork():
@@ -187,7 +206,8 @@ def test_a_long_lived_child_makes_no_burst_when_it_exits(hwtop, workload, orphan
             os._exit(0)
         for _ in range(1 + {orphaned}):
             os.wait()
-    """)
+    """
+    )
     stream = hwtop.stream("-p", parent.pid, *ONLY_PROCESSES)
     parent.go()
     assert amount(stream.settle(), "processes", "exited_children_cpu_percent") < 5
@@ -197,7 +217,9 @@ def test_a_process_agrees_with_ps(hwtop, workload):
     process = workload("os.nice(7)\nburn(0.2)")
     ours = hwtop.sample("-p", process.pid)["processes"][0]
     columns = "ppid,uid,ni,nlwp,rss,vsz,etimes,user:32,s,comm"
-    theirs = subprocess.check_output(["ps", "-o", columns, "-hp", str(process.pid)], text=True).split()
+    theirs = subprocess.check_output(
+        ["ps", "-o", columns, "-hp", str(process.pid)], text=True
+    ).split()
     ppid, uid, nice, threads, rss, virtual, age = map(int, theirs[:7])
     assert [ours[name] for name in ("ppid", "uid", "nice", "threads")] == [ppid, uid, nice, threads]
     assert [ours["user"], ours["state"], ours["name"]] == theirs[7:]
@@ -217,14 +239,16 @@ def test_memory_agrees_with_free(hwtop):
 
 
 def test_details_files_and_limits(hwtop, workload, tmp_path):
-    process = workload(f"""
+    process = workload(
+        f"""
         import resource
         os.chdir("{tmp_path}")
         resource.setrlimit(resource.RLIMIT_NOFILE, (123, 456))
         file = open("log", "w")
         server = socket.create_server(("127.0.0.1", 0))
         step(server.getsockname()[1])
-    """)
+    """
+    )
     sample = hwtop.sample("-p", process.pid, "--tables", "process_details,open_files,limits")
     details = sample["process_details"][0]
     assert details["working_directory"] == str(tmp_path)

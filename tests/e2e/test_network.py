@@ -47,7 +47,9 @@ def test_a_loopback_transfer_has_its_size_for_each_process(hwtop, sandbox, workl
     assert amount(samples, "interfaces", RECEIVED, name="lo") == approx(20 * MB, rel=0.1)
     assert amount(samples, "system", "network_receive_bytes_per_second") == 0
     remote = f"[::1]:{port}" if ":" in host else f"{host}:{port}"
-    assert amount(samples, "connections", SENT, remote=remote, pid=source_pid) == approx(20 * MB, rel=0.1)
+    assert amount(samples, "connections", SENT, remote=remote, pid=source_pid) == approx(
+        20 * MB, rel=0.1
+    )
     assert amount(samples, "system", "unattributed_transmit_bytes_per_second") < 2 * MB
 
 
@@ -78,11 +80,14 @@ def test_udp_and_short_connections_are_the_remainder(hwtop, sandbox, workload):
     talker.go()
     samples = stream.settle()
     assert amount(samples, "processes", SENT, pid=int(talker.said)) < 0.1 * MB
-    assert amount(samples, "system", "unattributed_transmit_bytes_per_second") == approx(5 * MB, rel=0.1)
+    assert amount(samples, "system", "unattributed_transmit_bytes_per_second") == approx(
+        5 * MB, rel=0.1
+    )
 
 
 def test_a_socket_handed_to_a_child_is_the_childs(hwtop, workload):
-    server = workload("""
+    server = workload(
+        """
         listener = socket.create_server(("127.0.0.1", 0))
         near, far = socket.create_connection(listener.getsockname()), listener.accept()[0]
         step()
@@ -93,7 +98,8 @@ def test_a_socket_handed_to_a_child_is_the_childs(hwtop, workload):
             time.sleep(600)
         step(os.getpid())
         near.sendall(b"x" * 50000)
-    """)
+    """
+    )
     stream = hwtop.stream("--tables", "processes")
     server.go()
     assert amount(stream.settle(), "processes", SENT, pid=server.pid) == approx(5, rel=0.1)
@@ -104,7 +110,8 @@ def test_a_socket_handed_to_a_child_is_the_childs(hwtop, workload):
 
 
 def test_a_child_that_only_inherited_a_socket_gets_none_of_its_traffic(hwtop, workload):
-    parent = workload("""
+    parent = workload(
+        """
         listener = socket.create_server(("127.0.0.1", 0))
         near, far = socket.create_connection(listener.getsockname()), listener.accept()[0]
         time.sleep(0.05)
@@ -113,7 +120,8 @@ def test_a_child_that_only_inherited_a_socket_gets_none_of_its_traffic(hwtop, wo
                 time.sleep(0.05)
         step()
         near.sendall(b"x" * 50000)
-    """)
+    """
+    )
     stream = hwtop.stream("--tables", "processes")
     parent.go()
     assert amount(stream.settle(), "processes", SENT, pid=parent.pid) == approx(50000, rel=0.1)
@@ -123,21 +131,25 @@ def test_a_child_that_only_inherited_a_socket_gets_none_of_its_traffic(hwtop, wo
 def peer(sandbox):
     """A second namespace, joined to the sandbox by a veth pair: near, and far."""
     pid = sandbox.start("unshare --net sleep 600")
-    sandbox.sh(f"""
+    sandbox.sh(
+        f"""
         while [ "$(readlink /proc/{pid}/ns/net)" = "$(readlink /proc/1/ns/net)" ]; do :; done
         ip link add near type veth peer name far netns {pid}
         ip link set near up
         nsenter -t {pid} -n sh -ec 'ip link set far up; ip address add 10.99.0.2/24 dev far'
-    """)
+    """
+    )
     return ["nsenter", "-t", str(pid), "-n"]
 
 
 @pytest.mark.parametrize("through", ["bridge", "tunnel"])
 def test_traffic_through_layers_counts_once(hwtop, sandbox, workload, peer, through):
-    sandbox.sh("""
+    sandbox.sh(
+        """
         ip link add bridge0 up type bridge; ip link set near master bridge0
         ip address add 10.99.0.1/24 dev bridge0
-    """)
+    """
+    )
     host, layers = "10.99.0.2", ["near", "bridge0"]
     if through == "tunnel":
         tunnel = "ip link add tunnel0 up type vxlan id 1 dstport 4789 remote 10.99.0.{}"
@@ -148,7 +160,9 @@ def test_traffic_through_layers_counts_once(hwtop, sandbox, workload, peer, thro
     stream = hwtop.stream(prefix=sandbox.prefix)
     source.go()
     samples = stream.settle()
-    assert amount(samples, "system", "network_transmit_bytes_per_second") == approx(10 * MB, rel=0.1)
+    assert amount(samples, "system", "network_transmit_bytes_per_second") == approx(
+        10 * MB, rel=0.1
+    )
     for name in layers:
         assert amount(samples, "interfaces", SENT, name=name) == approx(10 * MB, rel=0.1)
     assert amount(samples, "processes", RECEIVED, pid=sink_pid) == approx(10 * MB, rel=0.1)
@@ -158,15 +172,21 @@ def test_a_bond_with_a_vlan_counts_once(hwtop, machine):
     kinds = {"eth0": None, "eth1": None, "uplink": "bond", "tagged": "vlan"}
     for index, (name, kind) in enumerate(kinds.items(), 2):
         machine.write(f"sys/class/net/{name}/ifindex", f"{index}\n")
-        machine.write(f"sys/class/net/{name}/{'uevent' if kind else 'device/class'}", f"DEVTYPE={kind}\n")
+        machine.write(
+            f"sys/class/net/{name}/{'uevent' if kind else 'device/class'}", f"DEVTYPE={kind}\n"
+        )
     machine.links({name: 2**40 for name in kinds})
     stream = hwtop.stream("--sysroot", machine.root)
     machine.links({name: 2**40 + (10 if kind else 5) * MB for name, kind in kinds.items()})
-    assert amount(stream.settle(), "system", "network_receive_bytes_per_second") == approx(10 * MB, rel=0.1)
+    assert amount(stream.settle(), "system", "network_receive_bytes_per_second") == approx(
+        10 * MB, rel=0.1
+    )
 
 
 def test_interfaces_are_keyed_by_index(hwtop, sandbox):
-    sandbox.sh("ip link add first type veth peer name second; ip address add 10.99.2.1/24 dev first")
+    sandbox.sh(
+        "ip link add first type veth peer name second; ip address add 10.99.2.1/24 dev first"
+    )
     stream = hwtop.stream("--tables", "interfaces", prefix=sandbox.prefix)
     first = row(stream.first, "interfaces", name="first")
     theirs = json.loads(sandbox.sh("ip -j link show first"))[0]
@@ -174,11 +194,15 @@ def test_interfaces_are_keyed_by_index(hwtop, sandbox):
     assert (first["type"], first["state"], first["addresses"]) == ("veth", "down", "10.99.2.1/24")
 
     sandbox.sh("ip link set first name renamed")
-    renamed = row(stream.until(lambda s: row(s, "interfaces", name="renamed")), "interfaces", name="renamed")
+    renamed = row(
+        stream.until(lambda s: row(s, "interfaces", name="renamed")), "interfaces", name="renamed"
+    )
     assert (renamed["index"], renamed[RECEIVED]) == (first["index"], 0), "it keeps its history"
 
     sandbox.sh("ip link del renamed; ip link add renamed up type bridge")
-    again = row(stream.until(lambda s: row(s, "interfaces", type="bridge")), "interfaces", name="renamed")
+    again = row(
+        stream.until(lambda s: row(s, "interfaces", type="bridge")), "interfaces", name="renamed"
+    )
     assert again["index"] != first["index"] and again[RECEIVED] is None, "it starts afresh"
 
 

@@ -51,7 +51,13 @@ def test_choosing_rows_and_columns(hwtop, few):
     assert pids("--sort", "rss_bytes") == [20, 300, 1]
     assert pids("--sort", "RSS", "--reverse", "--top", 2) == [1, 300]
     assert pids("--sort", "name") == [20, 1, 300]
-    assert pids("-u", "ada") == pids("-u", 1000) == pids("-p", "300, 20") == pids("-p20", "-p300") == [20, 300]
+    assert (
+        pids("-u", "ada")
+        == pids("-u", 1000)
+        == pids("-p", "300, 20")
+        == pids("-p20", "-p300")
+        == [20, 300]
+    )
     sample = hwtop.sample(*few, "--columns", "name, PID", "--top", 1)
     assert sample["processes"] == [{"name": "init", "pid": 1}]
     assert len(sample["cpus"]) == 2 and "load_1" in sample["system"]
@@ -69,7 +75,9 @@ def test_csv_has_one_header_and_empty_cells_for_unknowns(hwtop, few):
 
 
 def test_a_pipe_gets_aligned_text(hwtop, few):
-    lines = hwtop.print(*few, "--tables", "processes", "--columns", "pid,name,rss_bytes").splitlines()
+    lines = hwtop.print(
+        *few, "--tables", "processes", "--columns", "pid,name,rss_bytes"
+    ).splitlines()
     assert lines[2:] == ["PID NAME   RSS", "  1 init  1.0M", " 20 db    300M", "300 web  20.0M"]
 
 
@@ -90,7 +98,9 @@ def test_foreign_bytes_never_come_out_raw(hwtop, machine, form):
         assert json.loads(text)["processes"][0]["command"] == expected
     if form == "csv":
         [cells] = csv.DictReader(io.StringIO(text))
-        assert cells["command"].startswith("'=cmd|\"x\",y ") and cells["name"].startswith("a) R 1 (b\n")
+        assert cells["command"].startswith('\'=cmd|"x",y ') and cells["name"].startswith(
+            "a) R 1 (b\n"
+        )
 
 
 def test_a_decimal_comma_locale_changes_nothing(hwtop, few, tmp_path):
@@ -107,7 +117,9 @@ def test_a_decimal_comma_locale_changes_nothing(hwtop, few, tmp_path):
 def test_count_duration_and_output(hwtop, few, tmp_path):
     assert len(hwtop.print(*few, "--format", "json", "-n", 3).splitlines()) == 3
     out = tmp_path / "out.json"
-    result = hwtop.run(*few, "--format", "json", "-d", "200ms", "--duration", "0.6s", "--output", out)
+    result = hwtop.run(
+        *few, "--format", "json", "-d", "200ms", "--duration", "0.6s", "--output", out
+    )
     assert (result.returncode, result.stdout) == (0, b"")
     assert len(out.read_text().splitlines()) == 3 and out.stat().st_mode & 0o777 == 0o600
 
@@ -159,7 +171,9 @@ def test_failures_exit_1(hwtop, few, arguments, message):
 
 def test_a_closed_pipe_ends_it_without_waiting_for_the_next_sample(hwtop):
     command, env = hwtop.launch(["-b", "-d", 3600])
-    with subprocess.Popen(command, env=env, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+    with subprocess.Popen(
+        command, env=env, stdout=subprocess.PIPE, stderr=subprocess.PIPE
+    ) as process:
         process.stdout.close()
         assert (process.wait(20), process.stderr.read()) == (0, b"")
 

@@ -182,7 +182,8 @@ def test_help_explains_the_visible_columns(screen):
 
 
 def test_one_process_and_its_threads(hwtop, workload, tmp_path):
-    process = workload(f"""
+    process = workload(
+        f"""
         os.chdir("{tmp_path}")
         server = socket.create_server(("127.0.0.1", 0))
         def helper():
@@ -190,13 +191,20 @@ def test_one_process_and_its_threads(hwtop, workload, tmp_path):
             time.sleep(600)
         threading.Thread(target=helper).start()
         step(server.getsockname()[1])
-    """)
+    """
+    )
     screen = hwtop.screen("-p", process.pid, size=(170, 56))
     shows(screen, [process.pid])
     screen.send("H")
     screen.wait("the-helper")
     screen.send(ENTER)
-    for part in (r"PSS \d", re.escape(str(tmp_path)), r"in \w*pipe", "the-helper", "open files +\\d"):
+    for part in (
+        r"PSS \d",
+        re.escape(str(tmp_path)),
+        r"in \w*pipe",
+        "the-helper",
+        "open files +\\d",
+    ):
         screen.wait(part)
     screen.wait(f"listen +127.0.0.1:{process.said}")
     screen.send(ENTER)
@@ -278,7 +286,8 @@ def test_an_ordinary_user_is_told_what_needs_root(hwtop, workload):
 
 
 def test_sockets_are_read_only_while_they_are_shown(hwtop, workload):
-    talker = workload("""
+    talker = workload(
+        """
         server = socket.create_server(("127.0.0.1", 0))
         near, far = socket.create_connection(server.getsockname()), server.accept()[0]
         print(server.getsockname()[1], flush=True)
@@ -286,7 +295,8 @@ def test_sockets_are_read_only_while_they_are_shown(hwtop, workload):
             near.sendall(b"x" * 1000)
             far.recv(1000)
             time.sleep(0.02)
-    """)
+    """
+    )
     screen = hwtop.screen()
     screen.wait("COMMAND")
     screen.click("Network")

@@ -65,7 +65,10 @@ def test_a_bad_line_costs_only_itself(hwtop):
     lines = ["[hwtop]", "garbage", "tre = yes", "mouse = maybe", "x" * 300, "delay = 0.3"]
     put(hwtop.settings, "\n".join([*lines, "[columns]", "rss = hide", "pidd = show", "[broken"]))
     result = hwtop.run("-n1", "--format", "csv", "--tables", "system")
-    messages = [line.removeprefix(f"hwtop: {hwtop.settings}:") for line in result.stderr.decode().splitlines()]
+    messages = [
+        line.removeprefix(f"hwtop: {hwtop.settings}:")
+        for line in result.stderr.decode().splitlines()
+    ]
     assert result.returncode == 0 and messages == [
         "2: expected 'key = value' or '[section]'",
         "3: unknown setting 'tre'; did you mean 'tree'?",
@@ -95,7 +98,9 @@ def test_files_as_people_save_them(hwtop, form):
     put(hwtop.settings, SAVED_FORMS[form])
     result = hwtop.run("-n1", "--format", "json", "--tables", "system")
     assert result.stderr == b""
-    assert float(result.stdout.split(b'"interval_seconds":')[1].split(b",")[0]) == approx(0.3, abs=0.15)
+    assert float(result.stdout.split(b'"interval_seconds":')[1].split(b",")[0]) == approx(
+        0.3, abs=0.15
+    )
 
 
 def test_an_unreadable_file_does_not_stop_the_start(hwtop):
@@ -129,7 +134,9 @@ def test_every_built_in_theme_loads_cleanly(hwtop, project):
 
 
 def test_a_users_theme_with_a_bad_line(hwtop):
-    theme = put(hwtop.config / "hwtop/themes/mine.ini", "[colors]\ncpu = purplish\nBADGE = black on Red\n")
+    theme = put(
+        hwtop.config / "hwtop/themes/mine.ini", "[colors]\ncpu = purplish\nBADGE = black on Red\n"
+    )
     assert "mine" in hwtop.print("--list-themes").split()
     screen = hwtop.screen("--theme", "mine")
     assert badge(screen).bg == "red"

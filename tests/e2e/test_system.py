@@ -13,7 +13,9 @@ def first_with(stream, column="cpu_percent"):
 
 def test_cpu_time_is_split_by_kind(hwtop, machine):
     stream = hwtop.stream("--sysroot", machine.root)
-    busy = dict(user=30, nice=10, system=20, idle=15, iowait=10, irq=2, softirq=3, steal=10, guest=25)
+    busy = dict(
+        user=30, nice=10, system=20, idle=15, iowait=10, irq=2, softirq=3, steal=10, guest=25
+    )
     machine.cpus({0: busy, 1: {"idle": 100}})
     sample = first_with(stream)
     kinds = "busy user nice system iowait irq steal".split()
@@ -61,7 +63,9 @@ def test_a_cpu_leaving_or_joining_makes_no_spike(hwtop, machine):
 def test_1024_cpus_are_counted_and_leave_room_for_processes(hwtop, machine):
     machine.cpus({cpu: {} for cpu in range(1024)})
     for node in range(2):
-        machine.write(f"sys/devices/system/node/node{node}/cpulist", f"{node * 512}-{node * 512 + 511}")
+        machine.write(
+            f"sys/devices/system/node/node{node}/cpulist", f"{node * 512}-{node * 512 + 511}"
+        )
     for pid in range(1, 30):
         machine.process(pid)
     screen = hwtop.screen("--sysroot", machine.root, size=(80, 24))
@@ -85,17 +89,31 @@ def test_a_step_back_in_idle_time_counts_as_zero(hwtop, machine, falling):
 
 def test_cache_is_apart_from_used_memory(hwtop, machine):
     machine.memory(
-        MemTotal=1000, MemFree=100, MemAvailable=500, Buffers=50, Cached=400, SwapCached=7,
-        SwapTotal=300, SwapFree=200, Shmem=100, SReclaimable=50,
+        MemTotal=1000,
+        MemFree=100,
+        MemAvailable=500,
+        Buffers=50,
+        Cached=400,
+        SwapCached=7,
+        SwapTotal=300,
+        SwapFree=200,
+        Shmem=100,
+        SReclaimable=50,
     )
     system = hwtop.sample("--sysroot", machine.root)["system"]
     names = "memory_used memory_cache memory_available memory_shared swap_used".split()
     assert [system[f"{name}_bytes"] / 1024 for name in names] == [500, 400, 500, 100, 100]
-    assert (system["load_1"], system["hostname"], system["uptime_seconds"]) == (1.5, "testbox", UPTIME)
+    assert (system["load_1"], system["hostname"], system["uptime_seconds"]) == (
+        1.5,
+        "testbox",
+        UPTIME,
+    )
 
 
 def test_inconsistent_meminfo_stays_within_the_total(hwtop, machine):
-    machine.memory(MemTotal=1000, MemFree=900, MemAvailable=5000, Cached=4000, SwapTotal=1, SwapFree=9)
+    machine.memory(
+        MemTotal=1000, MemFree=900, MemAvailable=5000, Cached=4000, SwapTotal=1, SwapFree=9
+    )
     system = hwtop.sample("--sysroot", machine.root)["system"]
     assert system["memory_used_bytes"] == system["swap_used_bytes"] == 0
     assert system["memory_available_bytes"] == system["memory_total_bytes"]
@@ -148,14 +166,21 @@ def test_users_are_named_by_the_roots_own_passwd(hwtop, machine):
     machine.process(2, uid=4242)
     sample = hwtop.sample("--sysroot", machine.root)
     assert [process["user"] for process in sample["processes"]] == ["ada", "4242"]
-    assert row(hwtop.sample("--sysroot", machine.root, "-u", "ada"), "processes")["swap_bytes"] == 8 << 20
+    assert (
+        row(hwtop.sample("--sysroot", machine.root, "-u", "ada"), "processes")["swap_bytes"]
+        == 8 << 20
+    )
 
 
-@pytest.mark.parametrize("content", [None, b"", b"\0\xff(((\n\n", b"cpu0 " + b"9" * 400, b"x (a"], ids=range(5))
+@pytest.mark.parametrize(
+    "content", [None, b"", b"\0\xff(((\n\n", b"cpu0 " + b"9" * 400, b"x (a"], ids=range(5)
+)
 def test_absent_or_broken_files_give_nulls_with_reasons(hwtop, machine, content):
     machine.process(1)
     machine.process(2)
-    paths = "stat meminfo loadavg uptime diskstats net/dev net/snmp vmstat pressure/io self/mountinfo"
+    paths = (
+        "stat meminfo loadavg uptime diskstats net/dev net/snmp vmstat pressure/io self/mountinfo"
+    )
     for path in paths.split() + "1/stat 2/status 2/io 2/schedstat".split():
         machine.write(f"proc/{path}", content or b"")
         if content is None:

@@ -79,7 +79,9 @@ def test_no_sequence_of_keys_breaks_it(hwtop, machine):
     machine.disks({"sda": {}})
     for pid in range(40, 44):
         machine.container(pid, f"/machine.slice/machine-box{pid}.scope")
-    named = [value for name, value in vars(terminal).items() if name.isupper() and isinstance(value, str)]
+    named = [
+        value for name, value in vars(terminal).items() if name.isupper() and isinstance(value, str)
+    ]
     keys = [*"123456\t/\\ufcC<>sPMTItHpUvK-+ lkynS?é", *named, ENTER, ENTER, DOWN]
     chance = random.Random(11)
     screen = hwtop.screen("--sysroot", machine.root, "-d", 0.05, size=(90, 30))
@@ -109,7 +111,9 @@ def test_wide_characters_keep_columns_aligned(hwtop, machine):
     names = ["plain", "漢字の名前", "go🚀🚀", "e\u0301te\u0301", "a\tb\x1b[2J"]
     for pid, name in enumerate(names, 1):
         machine.process(pid, name, (name * 40).encode() + b"\xff", rss=7 << 20)
-    screen = hwtop.screen("--sysroot", machine.root, "--columns", "pid,name,rss_bytes,command", size=(61, 12))
+    screen = hwtop.screen(
+        "--sysroot", machine.root, "--columns", "pid,name,rss_bytes,command", size=(61, 12)
+    )
     screen.wait(r"a␉b␛\[2J")
     rows = [screen.screen.buffer[y] for y, line in enumerate(screen.lines) if "7.0M" in line]
     assert len(rows) == len(names)
@@ -133,8 +137,13 @@ def test_everything_has_an_ascii_form(hwtop, machine, arguments, env):
 def test_no_color(hwtop):
     screen = hwtop.screen(env={"NO_COLOR": "1"})
     screen.wait_until(lambda: screen.selected)
-    assert not re.search(rb"\x1b\[[\d;]*\b([34][0-8]|9[0-7])\b[\d;]*m", screen.output.replace(b"37m", b"m").replace(b"40m", b"m"))
-    assert {cell.fg for row in screen.screen.buffer.values() for cell in row.values()} == {"default"}
+    assert not re.search(
+        rb"\x1b\[[\d;]*\b([34][0-8]|9[0-7])\b[\d;]*m",
+        screen.output.replace(b"37m", b"m").replace(b"40m", b"m"),
+    )
+    assert {cell.fg for row in screen.screen.buffer.values() for cell in row.values()} == {
+        "default"
+    }
 
 
 @pytest.mark.parametrize("term", ["vt100", "linux", "screen", "no-such-terminal"])

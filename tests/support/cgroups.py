@@ -38,7 +38,9 @@ class Cgroups:
             quota = self.file("cpu", path, "cpu.max" if IS_V2 else "cpu.cfs_quota_us")
             quota.write_text(str(int(cpus * 100_000)))
         if memory:
-            self.file("memory", path, "memory.max" if IS_V2 else "memory.limit_in_bytes").write_text(str(memory))
+            self.file(
+                "memory", path, "memory.max" if IS_V2 else "memory.limit_in_bytes"
+            ).write_text(str(memory))
         if tasks:
             self.file("pids", path, "pids.max").write_text(str(tasks))
         return path
@@ -49,7 +51,9 @@ class Cgroups:
 
     def entering(self, path):
         """A prefix for a command that is to start there."""
-        moves = "".join(f"echo $$ >{hierarchy}{path}/cgroup.procs; " for hierarchy in self.hierarchies)
+        moves = "".join(
+            f"echo $$ >{hierarchy}{path}/cgroup.procs; " for hierarchy in self.hierarchies
+        )
         return ["sh", "-ec", moves + 'exec "$@"', "sh"]
 
     def remove(self, path):

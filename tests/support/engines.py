@@ -8,6 +8,7 @@ import pytest
 
 from support.program import eventually
 
+ARCHITECTURE = sysconfig.get_config_var("MULTIARCH")
 SPIN = "sh -c 'while :; do :; done'"
 
 
@@ -16,19 +17,21 @@ class Engines:
         self.sandbox, self.top, self.packages = sandbox, cgroups.top, packages
         self.env = {
             "PATH": f"{packages}/usr/bin:{packages}/usr/sbin:/usr/sbin:/usr/bin:/sbin:/bin",
-            "LD_LIBRARY_PATH": f"{packages}/usr/lib/{sysconfig.get_config_var('MULTIARCH')}",
+            "LD_LIBRARY_PATH": f"{packages}/usr/lib/{ARCHITECTURE}:{packages}/lib/{ARCHITECTURE}",
             "HOME": "/run/t",
             "CONTAINERS_CONF": "/run/t/containers.conf",
         }
         self.require("runc", "busybox")
         # The mounts catch whatever the engines write outside the folders that they are given.
-        self.sh("""
+        self.sh(
+            """
             for folder in /run /var/lib /var/cache /opt /dev/shm; do
                 mount -t tmpfs -o mode=755 scratch $folder
             done
             mkdir -p /run/t/rootfs/bin; cd /run/t; cp "$(command -v busybox)" rootfs/bin
             chroot rootfs /bin/busybox --install -s /bin; tar -C rootfs -cf image.tar .
-        """)
+        """
+        )
 
     def require(self, *programs):
         for program in programs:
@@ -55,11 +58,13 @@ class Engines:
         """With its data root moved, and its socket in the usual place."""
         self.require("dockerd", "containerd")
         self.put("/run/t/daemon.json", '{"deprecated-key-path": "/run/t/key"}')
-        self.sh(f"""
+        self.sh(
+            f"""
             dockerd --config-file /run/t/daemon.json --data-root /var/lib/moved -s vfs \\
                 --cgroup-parent {self.top} --iptables=false --bridge=none --ip-forward=false \\
                 --ip-masq=false </dev/null >/run/t/docker.log 2>&1 &
-        """)
+        """
+        )
         eventually(lambda: self.sh("docker info >/dev/null 2>&1 && echo up || true"))
         self.sh("docker import /run/t/image.tar box:1")
 
@@ -67,11 +72,13 @@ class Engines:
         return self.sh(f"docker run -d {options} box:1 {command} 2>/dev/null")
 
     def podman(self, arguments):
-        return self.sh(f"""
+        return self.sh(
+            f"""
             podman --root /var/lib/store --runroot /run/t/run --tmpdir /run/t/tmp \\
                 --network-config-dir /run/t/net --storage-driver vfs --cgroup-manager cgroupfs \\
                 --events-backend none --runtime runc --conmon {self.packages}/usr/bin/conmon {arguments}
-        """)
+        """
+        )
 
     def start_podman(self):
         self.require("podman", "conmon")

@@ -43,7 +43,9 @@ def run_in_guest(binary, script, packages, scratch):
     subprocess.run("find . | cpio --quiet -o -H newc >../initrd", shell=True, cwd=root, check=True)
 
     boot = ["-kernel", kernels[-1], "-append", "console=ttyS0 quiet panic=-1 cgroup_no_v1=all"]
-    subprocess.run(["qemu-system-x86_64", *OPTIONS.split(), *boot], cwd=scratch, timeout=300, check=True)
+    subprocess.run(
+        ["qemu-system-x86_64", *OPTIONS.split(), *boot], cwd=scratch, timeout=300, check=True
+    )
     output = (scratch / "out").read_text()
     assert output, (scratch / "console").read_text()
     return output

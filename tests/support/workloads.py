@@ -78,7 +78,9 @@ class Sandbox:
         self.sh("ip link set lo up")
 
     def sh(self, script, env=None):
-        return subprocess.check_output([*self.prefix, "sh", "-ec", script], text=True, env=env, timeout=3 * PATIENCE)
+        return subprocess.check_output(
+            [*self.prefix, "sh", "-ec", script], text=True, env=env, timeout=3 * PATIENCE
+        )
 
     def start(self, command, pid=None):
         """Starts a command in the background, with this pid if one is given."""

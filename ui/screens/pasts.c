@@ -1,4 +1,5 @@
-/* The series that are kept while they are not on the screen. Of many rows, only some have a past.
+/*
+ * The series that are kept while they are not on the screen. Of many rows, only some have a past.
  */
 #include "ui/screens/screens.h"
 

@@ -65,8 +65,10 @@ void note_span(const struct ui *ui, struct panel *panel);
 void draw_cpu_panel(struct ui *ui, struct rect rect);
 void draw_cgroup_panels(struct subject cgroup, struct rect cpu, struct rect memory);
 
-/* Whose disk and network traffic the panels show: the machine's, or that of the cgroup drilled
- * into. */
+/*
+ * Whose disk and network traffic the panels show: the machine's, or that of the cgroup drilled
+ * into.
+ */
 struct traffic_source {
     struct subject subject;
     const struct flow *disk, *network;
@@ -78,8 +80,10 @@ struct traffic_source traffic_source(struct ui *ui);
 
 /* How high a band of graphs should be on a page of this height; 0 if there is no room for one. */
 int band_height(struct rect page);
-/* Gives each of the page's lists what it needs, the last one the rest, and leaves out what cannot
- * fit. */
+/*
+ * Gives each of the page's lists what it needs, the last one the rest, and leaves out what cannot
+ * fit.
+ */
 void stack_lists(struct ui *ui, struct page *page, struct rect rect);
 /* Only the focused list, with a note of the key that brings the next. */
 void draw_focused_list(struct ui *ui, struct page *page, struct rect rect, char key);
