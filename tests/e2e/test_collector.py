@@ -68,7 +68,6 @@ def test_under_churn_it_agrees_with_reading_every_process(hwtop, sandbox, worklo
         stream.take(6)
         churn.listen()
         oracle = hwtop.sample("--sysroot", "/", *ONLY_PROCESSES, prefix=sandbox.prefix)
-        stream.drain()
         quick = stream.settle()[-1]
         assert facts(quick) == facts(oracle)
         for process in oracle["processes"]:

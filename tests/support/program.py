@@ -6,6 +6,7 @@ import select
 import signal
 import subprocess
 import time
+from datetime import datetime
 
 NOBODY = 65534
 PATIENCE = float(os.environ.get("HWTOP_TEST_PATIENCE", 20))
@@ -64,16 +65,15 @@ class Stream:
     def take(self, count):
         return [self.next() for _ in range(count)]
 
-    def drain(self):
-        """The samples printed so far."""
-        samples = []
-        while self.ready(0):
+    def settle(self):
+        """All samples up to one whose whole interval lies after this call.
+
+        They go by their own time, since a full pipe holds old ones back.
+        """
+        now, samples = time.time(), self.take(2)
+        while datetime.fromisoformat(samples[-2]["time"].replace("Z", "+00:00")).timestamp() < now:
             samples.append(self.next())
         return samples
-
-    def settle(self):
-        """All samples up to one that was taken wholly after this call."""
-        return self.drain() + self.take(2)
 
     def until(self, check, timeout=PATIENCE):
         deadline = time.monotonic() + timeout
