@@ -56,16 +56,6 @@ bool row_cell_equal(const struct row *a, const struct row *b, int column)
     return row_number(a, column) == row_number(b, column);
 }
 
-bool row_equal(const struct row *a, const struct row *b)
-{
-    if (!key_equal(a->key, b->key) || a->known != b->known)
-        return false;
-    for (int column = 0; column < a->width; column++)
-        if (!row_cell_equal(a, b, column))
-            return false;
-    return true;
-}
-
 void row_unset(struct row *row, int column)
 {
     text_unref(row_text(row, column));

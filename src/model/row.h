@@ -50,7 +50,6 @@ static inline struct row *row_ref(struct row *row)
 struct row *row_edit(struct row **row);
 
 bool row_cell_equal(const struct row *a, const struct row *b, int column);
-bool row_equal(const struct row *a, const struct row *b);
 
 static inline bool row_has(const struct row *row, int column)
 {

@@ -10,24 +10,32 @@ from support.program import eventually
 
 ARCHITECTURE = sysconfig.get_config_var("MULTIARCH")
 SPIN = "sh -c 'while :; do :; done'"
+PACKAGES = "/run/packages"  # in the sandbox, whose mounts may cover the checkout
+
+
+def search_path(packages):
+    return f"{packages}/usr/bin:{packages}/usr/sbin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 
 class Engines:
     def __init__(self, sandbox, cgroups, packages):
         self.sandbox, self.top, self.packages = sandbox, cgroups.top, packages
         self.env = {
-            "PATH": f"{packages}/usr/bin:{packages}/usr/sbin:/usr/sbin:/usr/bin:/sbin:/bin",
-            "LD_LIBRARY_PATH": f"{packages}/usr/lib/{ARCHITECTURE}:{packages}/lib/{ARCHITECTURE}",
+            "PATH": search_path(PACKAGES),
+            "LD_LIBRARY_PATH": f"{PACKAGES}/usr/lib/{ARCHITECTURE}:{PACKAGES}/lib/{ARCHITECTURE}",
             "HOME": "/run/t",
             "CONTAINERS_CONF": "/run/t/containers.conf",
         }
         self.require("runc", "busybox")
+        packages.mkdir(parents=True, exist_ok=True)
         # The mounts catch whatever the engines write outside the folders that they are given.
         self.sh(
-            """
+            f"""
+            cd '{packages}'
             for folder in /run /var/lib /var/cache /opt /dev/shm; do
                 mount -t tmpfs -o mode=755 scratch $folder
             done
+            mkdir {PACKAGES}; mount --no-canonicalize --bind . {PACKAGES}
             mkdir -p /run/t/rootfs/bin; cd /run/t; cp "$(command -v busybox)" rootfs/bin
             chroot rootfs /bin/busybox --install -s /bin; tar -C rootfs -cf image.tar .
         """
@@ -35,7 +43,7 @@ class Engines:
 
     def require(self, *programs):
         for program in programs:
-            if not shutil.which(program, path=self.env["PATH"]):
+            if not shutil.which(program, path=search_path(self.packages)):
                 pytest.skip(f"needs {program}")
 
     def sh(self, script):
@@ -76,7 +84,7 @@ class Engines:
             f"""
             podman --root /var/lib/store --runroot /run/t/run --tmpdir /run/t/tmp \\
                 --network-config-dir /run/t/net --storage-driver vfs --cgroup-manager cgroupfs \\
-                --events-backend none --runtime runc --conmon {self.packages}/usr/bin/conmon {arguments}
+                --events-backend none --runtime runc --conmon {PACKAGES}/usr/bin/conmon {arguments}
         """
         )
 

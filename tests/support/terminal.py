@@ -5,6 +5,7 @@ import os
 import pty
 import re
 import select
+import signal
 import struct
 import subprocess
 import termios
@@ -50,6 +51,15 @@ class ByteStream(pyte.ByteStream):
     events = pyte.ByteStream.events | {"repeat", "scroll_up", "scroll_down"}
 
 
+def start_as_from_a_shell(controlling):
+    """The tests themselves may run under nohup or in the background, with signals ignored."""
+    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTSTP, signal.SIGUSR1):
+        signal.signal(number, signal.SIG_DFL)
+    signal.pthread_sigmask(signal.SIG_SETMASK, [])
+    if controlling:
+        fcntl.ioctl(0, termios.TIOCSCTTY, 0)
+
+
 class Terminal:
     def __init__(self, command, size=(120, 40), controlling=True, **options):
         self.master, self.slave = pty.openpty()
@@ -64,7 +74,7 @@ class Terminal:
             stdout=self.slave,
             stderr=subprocess.PIPE,
             start_new_session=True,
-            preexec_fn=(lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0)) if controlling else None,
+            preexec_fn=lambda: start_as_from_a_shell(controlling),
             **options,
         )
 
