@@ -30,6 +30,9 @@ includes = include_directories('.', 'src')
 libraries = [
   dependency('ncursesw', include_type: 'system'),
   dependency('libnl-3.0', include_type: 'system'),
+  dependency('libnl-genl-3.0', include_type: 'system'),
+  dependency('libzstd', include_type: 'system'),
+  dependency('zlib', include_type: 'system'),
   dependency('inih', include_type: 'system'),
   dependency('json-c', include_type: 'system'),
   dependency('threads'),
@@ -57,4 +60,5 @@ executable('hwtop', 'src/app/main.c', dependencies: internals, install: true)
 
 subdir('bench')
 subdir('tests/unit')
-install_man('man/hwtop.1')
+subdir('packaging')
+install_man('man/hwtop.1', 'man/hwtop-log.5')

@@ -5,3 +5,4 @@ crowd = executable(
   override_options: ['b_sanitize=none'],
   build_by_default: get_option('tests').enabled(),
 )
+executable('lengthen', 'lengthen.c', dependencies: internals, build_by_default: false)

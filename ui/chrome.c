@@ -1,16 +1,17 @@
 /* What surrounds every page: the title line, the tabs or breadcrumb, and the footer. */
+#include <math.h>
+
 #include "ui/keys.h"
 #include "ui/screens/screens.h"
 
 /* No new sample for this long beyond the interval: say so rather than pass old figures as new. */
 #define LATE_AFTER (3 * SECOND)
 
-static void draw_status(struct ui *ui, struct pen *pen)
+static void draw_live_status(struct ui *ui, struct pen *pen)
 {
     char number[NUMBER_SIZE], text[TIME_TEXT_SIZE + 16];
     int64_t interval = ui->settings->interval_ns;
-    int64_t age = ui->latest ? monotonic_ns() - ui->latest->time_ns : 0;
-    pen->end--;
+    int64_t age = ui->live ? monotonic_ns() - ui->live->time_ns : 0;
     if (ui->paused)
         pen_right(pen, STYLE_BADGE, " PAUSED ");
     else if (age > interval + LATE_AFTER)
@@ -22,6 +23,47 @@ static void draw_status(struct ui *ui, struct pen *pen)
     pen->end -= 2;
     if (ui->shown->wall_ns && pen_room(pen) > 30)
         pen_right(pen, STYLE_TEXT, format_local(text, "%H:%M:%S", ui->shown->wall_ns));
+}
+
+static void draw_travel_status(struct ui *ui, struct pen *pen)
+{
+    const struct travel *travel = &ui->travel;
+    struct extent extent = travel->timeline->extent(travel->timeline);
+    char number[NUMBER_SIZE], text[TIME_TEXT_SIZE + 16];
+    FORMAT(text, "playing %sx", format_exact(number, travel_speed(travel), 2));
+    if (pen_room(pen) > 44)
+        pen_right(pen, travel->playing ? STYLE_GOOD : STYLE_DIM,
+                  extent.empty                      ? "no sample yet"
+                  : !travel->playing                ? "paused"
+                  : travel->position >= extent.last ? "at the end"
+                                                    : text);
+    pen->end -= 2;
+    if (ui->live && pen_room(pen) > 50) {
+        double ago = to_seconds(ui->live->time_ns - ui->shown->time_ns);
+        pen_right(pen, STYLE_WARNING, FORMAT(text, " -%s", format_duration(number, round(ago))));
+    }
+    pen->bold = true;
+    if (travel->away)
+        pen_right(pen, STYLE_TEXT,
+                  travel->is_replay && pen_room(pen) > 44
+                      ? format_local(text, "%F %H:%M:%S", ui->shown->wall_ns)
+                      : format_local(text, "%H:%M:%S", ui->shown->wall_ns));
+    pen->bold = false;
+    pen->end--;
+    pen_right(pen, STYLE_BADGE, travel->is_replay ? " REPLAY " : " REWIND ");
+}
+
+static void draw_status(struct ui *ui, struct pen *pen)
+{
+    char size[NUMBER_SIZE], text[2 * NUMBER_SIZE];
+    pen->end--;
+    if (ui->recording) {
+        pen_right(pen, STYLE_CRITICAL,
+                  FORMAT(text, "%sREC %s", ui->canvas.ascii ? "" : "● ",
+                         format_bytes(size, (double)ui->recorded_bytes)));
+        pen->end -= 2;
+    }
+    (is_away(ui) ? draw_travel_status : draw_live_status)(ui, pen);
     pen->end -= 2;
 }
 
@@ -35,6 +77,8 @@ static void draw_title_line(struct ui *ui, struct rect rect)
     pen.bold = true;
     pen_format(&pen, STYLE_TEXT, "%s  ", text_or(subject_value(system, "hostname").text, ""));
     pen.bold = false;
+    if (ui->setup->recording)
+        pen_figure(&pen, "", STYLE_DIM, ui->setup->recording);
 
     char loads[3][NUMBER_SIZE], text[3 * NUMBER_SIZE];
     struct value load = subject_value(system, "load_1");
@@ -95,6 +139,22 @@ static int hint_width(const struct binding *binding)
     return (int)(strcspn(binding->label, ",") + strlen(binding->hint)) + 3;
 }
 
+static void draw_hint(struct ui *ui, struct pen *pen, struct rect rect,
+                      const struct binding *binding, int *reserved)
+{
+    if (!binding->hint || (binding->applies && !binding->applies(ui)))
+        return;
+    int width = hint_width(binding);
+    *reserved -= binding->always_hinted ? width : 0;
+    if (width + *reserved > pen_room(pen) + 2)
+        return;
+    ui_hotspot(ui, (struct hotspot){
+                       {pen->x, rect.y, width - 2, rect.height}, HOT_KEY, .key = binding->keys[0]});
+    pen_format(pen, STYLE_ACCENT, "%.*s ", (int)strcspn(binding->label, ","), binding->label);
+    pen_text(pen, STYLE_DIM, binding->hint);
+    pen->x += 2;
+}
+
 static void draw_hints(struct ui *ui, struct rect rect)
 {
     struct pen pen = pen_in(&ui->canvas, rect);
@@ -104,20 +164,10 @@ static void draw_hints(struct ui *ui, struct rect rect)
         if (binding->always_hinted)
             reserved += hint_width(binding);
 
-    for (const struct binding *binding = bindings; binding->label; binding++) {
-        if (!binding->hint || (binding->applies && !binding->applies(ui)))
-            continue;
-        int width = hint_width(binding);
-        reserved -= binding->always_hinted ? width : 0;
-        if (width + reserved > pen_room(&pen) + 2)
-            continue;
-        ui_hotspot(ui, (struct hotspot){{pen.x, rect.y, width - 2, rect.height},
-                                        HOT_KEY,
-                                        .key = binding->keys[0]});
-        pen_format(&pen, STYLE_ACCENT, "%.*s ", (int)strcspn(binding->label, ","), binding->label);
-        pen_text(&pen, STYLE_DIM, binding->hint);
-        pen.x += 2;
-    }
+    for (int round = !is_away(ui); round < 2; round++)
+        for (const struct binding *binding = bindings; binding->label; binding++)
+            if ((is_away(ui) && binding->of_time) == (round == 0))
+                draw_hint(ui, &pen, rect, binding, &reserved);
 }
 
 static void draw_message(struct ui *ui, struct rect *rect)

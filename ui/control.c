@@ -14,9 +14,9 @@ struct record selected_process(struct ui *ui)
         return record_find(ui->shown, processes->slot, page->subject);
     struct value pid =
         field_value(ui->shown, relation_field(list->relation, "pid"), list_record(list));
-    if (!pid.known || list->group_by)
+    if (!pid.known || list->group_by || list->source)
         return (struct record){0};
-    return record_find_id(ui->shown, processes->slot, (uint64_t)pid.number);
+    return record_find_id(ui->shown, processes->slot, (uint64_t)to_int(pid));
 }
 
 bool has_process(struct ui *ui)
@@ -24,10 +24,20 @@ bool has_process(struct ui *ui)
     return selected_process(ui).now != NULL;
 }
 
+bool can_signal(struct ui *ui)
+{
+    return !is_away(ui) && has_process(ui);
+}
+
 /* Says why not if there is none. */
 static bool target_process(struct ui *ui, struct key *key, char label[PROCESS_LABEL_SIZE])
 {
     struct record process = selected_process(ui);
+    if (is_away(ui)) {
+        ui_warn(ui, "Signals and renice are off %s",
+                ui->travel.is_replay ? "in a replay" : "in the past; l goes back to live");
+        return false;
+    }
     if (!process.now) {
         ui_warn(ui, "%s",
                 ui_page(ui)->screen == &process_screen ? "The process has ended"

@@ -37,6 +37,9 @@ void act_help(struct ui *ui, int key)
     dialog_add(ui, ">12", "at least this much: a total with some unknown parts");
     dialog_add(ui, ui->canvas.ascii ? "+CPU%" : "ΣCPU%",
                "in a tree, the row together with all its descendants");
+    dialog_add(ui, "(exit 0)", "it ended in this interval, with this status or by this signal");
+    dialog_add(ui, ui->canvas.ascii ? "X ! + ." : "× ! + ·",
+               "under the timeline: a critical event, a warning, a notice, a minor one");
     dialog_add(ui, "(stale)", "its source has stopped answering, so it may be old");
     dialog_add(ui, "pressure",
                "the share of time in which some task waited for a CPU, memory or I/O");

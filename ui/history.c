@@ -5,6 +5,7 @@
 #include "util/clock.h"
 
 #define MOST_SERIES 2048
+#define GAP_SAMPLES 2
 
 static void note_value(const struct history *history, struct series *series)
 {
@@ -14,19 +15,38 @@ static void note_value(const struct history *history, struct series *series)
         (float)value_or(field_value(snapshot, series->field, record), NAN);
 }
 
+static void add_time(struct history *history, int64_t later_ns)
+{
+    int64_t last = history->count ? history->times_ns[(history->count - 1) % HISTORY_LENGTH] : 0;
+    history->times_ns[history->count++ % HISTORY_LENGTH] =
+        MIN(last + CLAMP(later_ns, 0, INT64_MAX / 4), INT64_MAX / 4);
+}
+
+static void add_gap(struct history *history, int64_t length_ns)
+{
+    for (int i = 0; i < GAP_SAMPLES; i++) {
+        vector_each(series, &history->all)
+            (*series)->values[history->count % HISTORY_LENGTH] = NAN;
+        add_time(history, length_ns / GAP_SAMPLES);
+    }
+}
+
 void history_add(struct history *history, struct snapshot *snapshot)
 {
-    bool same_sample = history->latest && history->latest->sequence == snapshot->sequence;
-    snapshot_unref(history->latest);
-    history->latest = snapshot_ref(snapshot);
+    struct snapshot *last = history->latest;
+    bool same_sample = last && snapshot_same_sample(last, snapshot);
+    if (last && !same_sample && !snapshot_follows(last, snapshot))
+        add_gap(history, snapshot->wall_ns - last->wall_ns - snapshot->interval_ns);
     if (!same_sample)
-        history->times_ns[history->count++ % HISTORY_LENGTH] = snapshot->time_ns;
+        add_time(history, snapshot->interval_ns);
+    history->latest = snapshot_ref(snapshot);
+    snapshot_unref(last);
 
     /* When room runs short, what has not been asked for lately goes first. */
     uint64_t life = history->all.count > MOST_SERIES ? 2 : HISTORY_LENGTH;
     size_t kept = 0;
     vector_each(series, &history->all) {
-        if (history->count - (*series)->asked_at > life) {
+        if (rise((*series)->asked_at, history->count) > life) {
             free(*series);
             continue;
         }
@@ -34,6 +54,23 @@ void history_add(struct history *history, struct snapshot *snapshot)
         history->all.items[kept++] = *series;
     }
     history->all.count = kept;
+}
+
+void history_restart(struct history *history)
+{
+    size_t kept = 0;
+    vector_each(series, &history->all) {
+        if ((*series)->asked_at != history->count) {
+            free(*series);
+            continue;
+        }
+        (*series)->asked_at = HISTORY_LENGTH; /* so that it outlasts being filled */
+        history->all.items[kept++] = *series;
+    }
+    history->all.count = kept;
+    history->count = history->shown = 0;
+    snapshot_unref(history->latest);
+    history->latest = NULL;
 }
 
 void history_free(struct history *history)
@@ -73,6 +110,7 @@ const struct series *history_series(struct history *history, const struct field 
             *value = NAN;
         note_value(history, series);
         vector_insert(&history->all, low, series);
+        history->has_blanks = true;
     }
     history->all.items[low]->asked_at = history->count;
     return history->all.items[low];

@@ -18,9 +18,13 @@ struct history {
     uint64_t count; /* samples added */
     uint64_t shown; /* graphs end here, which is earlier while the screen is paused */
     int64_t times_ns[HISTORY_LENGTH];
+    bool has_blanks; /* a series was begun that has no past, until someone gives it one */
 };
 
+/* A sample that does not follow the last is set off from it by a gap. */
 void history_add(struct history *history, struct snapshot *snapshot);
+/* Forgets all values, and the series that are not in use. */
+void history_restart(struct history *history);
 void history_free(struct history *history);
 
 /* NULL for a NULL field. */

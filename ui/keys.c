@@ -4,7 +4,17 @@
 
 static void act_pause(struct ui *ui, int key)
 {
-    ui_pause(ui, key == ' ' && !ui->paused);
+    ui_pause(ui, !ui->paused);
+}
+
+static bool is_present(struct ui *ui)
+{
+    return !is_away(ui);
+}
+
+static bool is_rewound(struct ui *ui)
+{
+    return is_away(ui) && is_live_run(ui);
 }
 
 static void act_kernel_threads(struct ui *ui, int key)
@@ -41,6 +51,11 @@ static bool is_tree(struct ui *ui)
     return ui_list(ui)->tree;
 }
 
+static void act_speed_or_fold(struct ui *ui, int key)
+{
+    (is_tree(ui) && !ui->travel.playing ? act_fold : act_speed)(ui, key);
+}
+
 // clang-format off
 const struct binding bindings[] = {
     {"1-9, Tab", {'1', '2', '3', '4', '5', '6', '7', '8', '9', INPUT_TAB}, act_tab,
@@ -67,7 +82,7 @@ const struct binding bindings[] = {
     {"P, M, T", {'P', 'M', 'T'}, act_quick_sort, "sort by CPU, memory or CPU time"},
     {"I", {'I'}, act_quick_sort, "invert the order"},
 
-    {"k, F9", {'k', INPUT_F(9)}, act_signal, "send a signal, after confirming", "signal", has_process,
+    {"k, F9", {'k', INPUT_F(9)}, act_signal, "send a signal, after confirming", "signal", can_signal,
         .heading = "Acting on a process"},
     {"F7, F8", {INPUT_F(7), INPUT_F(8)}, act_renice, "lower or raise the nice value of every thread"},
 
@@ -77,12 +92,33 @@ const struct binding bindings[] = {
     {"H", {'H'}, act_arrange, "threads"},
     {"p", {'p'}, act_arrange, "totals by program"},
     {"U", {'U'}, act_arrange, "totals by user"},
-    {"v", {'v'}, act_arrange, "go through the views in turn", "view", is_arrangeable},
+    {"v", {'v'}, act_arrange, "go through the views in turn"},
     {"K", {'K'}, act_kernel_threads, "show idle kernel threads too"},
 
-    {"Space", {' '}, act_pause, "pause the screen, or go on", "pause", .heading = "General"},
-    {"l", {'l'}, act_pause, "back to live"},
-    {"d", {'d'}, act_interval, "set the interval, and save it"},
+    {"[ ]", {'[', ']'}, act_step, "go back into the rewind buffer, while sampling goes on", "rewind",
+        is_present, .heading = "Time"},
+    {"Space", {' '}, act_pause, "pause the screen, or go on", "pause", is_present},
+    {"Space", {' '}, act_play, "in the past: play, or pause", "play", is_away,
+        .when_away = true, .of_time = true},
+    {"l", {'l'}, act_live, "back to live; in a replay, follow the end", "live", is_rewound,
+        .of_time = true},
+    {"[ ]", {'[', ']'}, act_step, "in the past: a sample back or on", "step", is_away,
+        .when_away = true, .of_time = true},
+    {"n N", {'n', 'N'}, act_event, "to the next or previous event that is more than minor", "event",
+        is_away, .of_time = true},
+    {"g", {'g'}, act_go_to_time, "go to a time: 03:14, a date and time, -10m", "go to", is_away,
+        .of_time = true},
+    {"{ }", {'{', '}'}, act_minute, "a minute back or on", "minute", is_away, .of_time = true},
+    {"- +", {'-', '+', '='}, act_speed_or_fold,
+        "in the past: play slower or faster; a tree that is not playing folds instead", "speed",
+        is_away, .when_away = true, .of_time = true},
+    {"Home, End", {INPUT_HOME, INPUT_END}, act_ends, "in the past: to the first or last sample",
+        .when_away = true},
+    {"r", {'r'}, act_keep, "start or stop recording", "record", is_present},
+    {"w", {'w'}, act_keep, "write the rewind buffer to a file", "write", is_rewound,
+        .of_time = true},
+
+    {"d", {'d'}, act_interval, "set the interval, and save it", .heading = "General"},
     {"F2, S", {INPUT_F(2), 'S'}, act_setup, "choose columns, theme and options, and save them", "setup"},
     {"Ctrl-L", {INPUT_CONTROL('L')}, act_redraw, "draw the screen afresh"},
     {"?, h, F1", {'?', 'h', INPUT_F(1)}, act_help, "this help, with the meaning of each column",
@@ -98,10 +134,16 @@ static void press(struct ui *ui, int key)
         (ui->dialog.kind == DIALOG_PROMPT ? prompt_input : dialog_input)(ui, key);
         return;
     }
+    const struct binding *chosen = NULL;
     for (const struct binding *binding = bindings; binding->label; binding++)
         array_each(bound, binding->keys)
-            if (*bound == key)
-                binding->act(ui, key);
+            if (*bound == key && (binding->when_away ? is_away(ui) : !chosen))
+                chosen = binding;
+    if (!chosen)
+        return;
+    if (chosen->act != act_step && ui->travel.steps)
+        travel_advance(ui);
+    chosen->act(ui, key);
 }
 
 static struct list *focus_on(struct ui *ui, const struct list *list)
@@ -119,6 +161,8 @@ static void click(struct ui *ui, struct hotspot spot)
     struct list *list = focus_on(ui, spot.list);
     if (spot.kind == HOT_KEY && spot.key) {
         press(ui, spot.key);
+    } else if (spot.kind == HOT_TIME && ui->dialog.kind == DIALOG_NONE) {
+        click_timeline(ui, spot.line);
     } else if (spot.kind == HOT_MENU_ITEM && ui->dialog.kind == DIALOG_MENU) {
         ui->dialog.selected = (int)spot.line;
         press(ui, INPUT_ENTER);

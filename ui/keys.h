@@ -14,6 +14,8 @@ struct binding {
     const char *hint;               /* in the footer, if there is room; may be NULL */
     bool (*applies)(struct ui *ui); /* whether to hint it here; NULL for always */
     bool always_hinted;
+    bool when_away; /* it holds only in the past, and there overrides the key's other meaning */
+    bool of_time;   /* in the past, its hint comes first */
     const char *heading; /* starts a new part of the help */
 };
 
@@ -49,8 +51,23 @@ bool has_container(struct ui *ui);
 void act_signal(struct ui *ui, int key);
 void act_renice(struct ui *ui, int key);
 bool has_process(struct ui *ui);
+bool can_signal(struct ui *ui);
 /* The process of the selected row, or of the page; `now` is NULL if there is none. */
 struct record selected_process(struct ui *ui);
+
+/* travel.c */
+void act_step(struct ui *ui, int key);
+void act_minute(struct ui *ui, int key);
+void act_ends(struct ui *ui, int key);
+void act_play(struct ui *ui, int key);
+void act_speed(struct ui *ui, int key);
+void act_live(struct ui *ui, int key);
+void act_go_to_time(struct ui *ui, int key);
+void act_event(struct ui *ui, int key);
+void act_keep(struct ui *ui, int key);
+/* Whether a recording or the rewind buffer is being shown. */
+bool is_away(struct ui *ui);
+bool is_live_run(struct ui *ui);
 
 /* setup.c */
 void act_setup(struct ui *ui, int key);

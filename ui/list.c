@@ -52,6 +52,7 @@ void list_free(struct list *list)
     vector_free(&list->held);
     filter_free(&list->filter);
     view_free(&list->view);
+    snapshot_unref(list->source);
 }
 
 static void build(struct ui *ui, struct list *list)
@@ -66,10 +67,11 @@ static void build(struct ui *ui, struct list *list)
     if (list->filter.by_user) {
         filter.by_user = true;
         filter.uid = list->filter.uid;
+        filter.user_name = NULL;
     }
     if (list->held.count && monotonic_ns() > list->held_until_ns)
         list->held.count = 0;
-    view_build(&list->view, ui->shown,
+    view_build(&list->view, list->source ? list->source : ui->shown,
                &(struct query){list->relation, &filter, list->order, list->tree, &list->collapsed,
                                list->group_by, list->held.count ? &list->held : NULL});
     filter_free(&filter);

@@ -18,6 +18,7 @@ struct list_column {
 struct list {
     /* What it shows. Call list_changed after changing any of these. */
     const char *title;
+    struct snapshot *source;         /* if not the one shown; the list has a reference */
     const struct relation *relation; /* NULL if the snapshots have no such table */
     VECTOR(struct list_column) columns;
     struct order order;

@@ -5,7 +5,7 @@ struct drawing {
     struct ui *ui;
     struct list *list;
     struct layout layout;
-    const struct field *stale, *name, *kernel_thread;
+    const struct field *stale, *name, *kernel_thread, *exit_status, *exit_signal;
     const struct field *excused; /* the first column in sight with gaps that a back end explains */
 };
 
@@ -38,6 +38,8 @@ static enum style cell_style(const struct list_column *column, struct value valu
 {
     const struct column *declared = column->field->column;
     enum style style = style_of_value(declared, value);
+    if (value.text && is_named(column, "severity"))
+        return severity_style(severity_named(value.text));
     if (value.text)
         return is_named(column, "state") ? state_style(value.text->bytes) : style;
     if (style != STYLE_TEXT)
@@ -93,6 +95,15 @@ static void draw_command(struct pen *pen, const char *command, bool faint)
     pen_text(pen, STYLE_TEXT, command + length);
 }
 
+static void draw_ending(struct pen *pen, struct value status, struct value signal)
+{
+    if (signal.text)
+        pen_format(pen, STYLE_CRITICAL, "(%s) ", signal.text->bytes);
+    else if (status.known)
+        pen_format(pen, status.number != 0 ? STYLE_WARNING : STYLE_DIM, "(exit %d) ",
+                   to_int(status));
+}
+
 static void draw_wide_cell(const struct drawing *drawing, struct pen *pen, size_t line,
                            struct value value)
 {
@@ -106,6 +117,9 @@ static void draw_wide_cell(const struct drawing *drawing, struct pen *pen, size_
         pen_text(pen, STYLE_WARNING, "(stale) ");
     if (list->tree && !list->group_by)
         draw_rails(pen, span);
+    if (!list->group_by)
+        draw_ending(pen, view_value(view, line, drawing->exit_status),
+                    view_value(view, line, drawing->exit_signal));
     pen->skip = list->scroll;
     if (list->group_by) {
         pen->bold = true;
@@ -284,7 +298,7 @@ static const char *why_empty(const struct ui *ui, const struct list *list)
 {
     const struct table *table = list->relation ? ui->shown->now[list->relation->slot] : NULL;
     if (!table)
-        return ui->paused || !list->relation ? "Not collected" : "Reading...";
+        return ui->paused || ui->travel.away || !list->relation ? "Not collected" : "Reading...";
     if (list->filter.words || list->filter.by_user)
         return "Nothing matches; Esc clears the filter";
     if (is_narrowed(ui) && equals(list->relation->spec->name, "cgroups"))
@@ -301,6 +315,8 @@ void list_draw(struct ui *ui, struct list *list, struct rect rect, bool focused)
         list,
         .stale = relation_field(list->relation, "stale"),
         .name = relation_field(list->relation, "name"),
+        .exit_status = relation_field(list->relation, "exit_status"),
+        .exit_signal = relation_field(list->relation, "exit_signal"),
         .kernel_thread = relation_field(list->relation, "kernel_thread"),
     };
     /* On a very small screen the frame gives way to the rows. */

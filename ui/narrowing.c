@@ -132,24 +132,6 @@ void draw_scope_line(struct ui *ui, struct rect *rect)
     describe_cgroup(&pen, cgroup);
 }
 
-void mention_events(struct ui *ui)
-{
-    const struct field *text = schema_field(ui->schema, "events", "text");
-    struct view events = {0};
-    if (!text || ui->paused || (ui->message[0] && ui->message_until_ns == INT64_MAX))
-        return;
-    view_build(&events, ui->shown, &(struct query){text->relation, ui->setup->filter});
-    for (size_t line = 0; line < events.lines.count; line++) {
-        bool is_kill = equals(
-            text_or(view_value(&events, line, relation_field(text->relation, "kind")).text, ""),
-            "oom_kill");
-        (is_kill ? ui_warn : ui_say)(ui, "%s", text_or(view_value(&events, line, text).text, ""));
-        if (is_kill)
-            break;
-    }
-    view_free(&events);
-}
-
 static void choose_container(struct ui *ui, struct menu_item *item)
 {
     size_t tab = ui->tab;

@@ -27,5 +27,3 @@ bool is_narrowed(const struct ui *ui);
  * container.
  */
 void draw_scope_line(struct ui *ui, struct rect *rect);
-/* Mentions the latest event in the snapshot. */
-void mention_events(struct ui *ui);

@@ -112,5 +112,8 @@ void act_interval(struct ui *ui, int key)
 {
     static const struct prompt prompt = {
         "Seconds between samples", "0.02 to 3600  Enter save  Esc cancel", .ended = interval_ended};
-    prompt_open(ui, &prompt, "");
+    if (ui->travel.is_replay)
+        ui_say(ui, "A recording has its own interval; - and + set the speed");
+    else
+        prompt_open(ui, &prompt, "");
 }

@@ -2,7 +2,9 @@
 #pragma once
 
 #include "ui/dialog.h"
+#include "ui/journal.h"
 #include "ui/list.h"
+#include "ui/travel.h"
 #include "ui/ui.h"
 #include "ui/widgets.h"
 
@@ -36,7 +38,8 @@ enum hotspot_kind {
     HOT_LIST,
     HOT_HEADER,
     HOT_ROW,
-    HOT_MENU_ITEM
+    HOT_MENU_ITEM,
+    HOT_TIME
 };
 
 /* Somewhere to click. Later ones lie on top. */
@@ -62,11 +65,15 @@ struct ui {
     VECTOR(struct hotspot) hotspots;
     struct request request;
 
-    struct snapshot *shown, *latest; /* the same unless paused */
+    struct snapshot *live;           /* the sampler's newest; NULL in a replay */
+    struct snapshot *shown, *latest; /* the same unless paused; live, or from the timeline */
     struct snapshot *smoothing[2];   /* older ones, as bases for rates at short intervals */
     uint64_t generation;             /* changes whenever the lists have to be rebuilt */
     struct history history;
-    bool paused, quit;
+    struct travel travel;
+    struct journal journal;
+    bool paused, quit, recording;
+    uint64_t recorded_bytes;
 
     VECTOR(struct page *) tabs;
     size_t tab;
@@ -97,11 +104,14 @@ void ui_pause(struct ui *ui, bool paused);
 /* Every list must be built again. */
 void ui_changed(struct ui *ui);
 
-/* A passing message. */
-void ui_say(struct ui *ui, const char *format, ...) PRINTF_LIKE(2);
+/* Makes a sample the latest, and adds it to the graphs; or empties them, before a jump in time. */
+void ui_feed(struct ui *ui, struct snapshot *snapshot);
+void ui_forget_past(struct ui *ui);
+
 void ui_hotspot(struct ui *ui, struct hotspot hotspot);
 /* Notes that a row is on the screen, so that its process is kept fresh. */
 void ui_watch(struct ui *ui, const struct relation *relation, struct record record);
+int64_t ui_interval(const struct ui *ui);
 /* The time that a graph of this width covers. */
 const char *ui_span(char out[NUMBER_SIZE], const struct ui *ui, int width);
 

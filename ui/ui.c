@@ -10,6 +10,7 @@
 
 /* A running process's clock advances by scheduler ticks, so shorter rates would flicker. */
 #define SHORTEST_SMOOTH_RATE (400 * MILLISECOND)
+#define INTERVAL_JITTER (10 * MILLISECOND)
 
 struct list *page_add_list(struct ui *ui, struct page *page, const char *title, const char *table,
                            const char *columns)
@@ -49,6 +50,7 @@ struct ui *ui_new(const struct ui_setup *setup)
     ui->kernel_threads = ui->settings->switches[SWITCH_KERNEL_THREADS];
     ui->shown = snapshot_new(ui->schema);
     ui->generation = 1;
+    ui->travel = (struct travel){setup->timeline, .is_replay = setup->recording != NULL};
     arrange_initially(ui, &ui->processes);
     for (const struct screen *const *screen = tab_screens; *screen; screen++)
         if (schema_relation(ui->schema, (*screen)->table))
@@ -74,6 +76,9 @@ void ui_free(struct ui *ui)
     list_free(&ui->processes);
     dialog_close(ui);
     history_free(&ui->history);
+    journal_free(&ui->journal);
+    vector_free(&ui->travel.profile);
+    snapshot_unref(ui->live);
     request_free(&ui->request);
     canvas_free(&ui->canvas);
     snapshot_unref(ui->shown);
@@ -131,6 +136,8 @@ void ui_pause(struct ui *ui, bool paused)
     snapshot_unref(ui->shown);
     ui->shown = snapshot_ref(ui->latest);
     ui->history.shown = ui->history.count;
+    if (!ui->travel.away)
+        ui->travel.position = ui->travel.timeline->extent(ui->travel.timeline).last;
     ui_changed(ui);
 }
 
@@ -138,7 +145,7 @@ void ui_pause(struct ui *ui, bool paused)
 static struct snapshot *smoothed(struct ui *ui, struct snapshot *snapshot)
 {
     struct snapshot **base = &ui->smoothing[0], **spare = &ui->smoothing[1];
-    bool needed = ui->settings->interval_ns < SHORTEST_SMOOTH_RATE;
+    bool needed = snapshot->interval_ns < SHORTEST_SMOOTH_RATE - INTERVAL_JITTER;
     if (!needed || !*spare || snapshot->time_ns - (*spare)->time_ns >= SHORTEST_SMOOTH_RATE) {
         snapshot_unref(*base);
         *base = *spare;
@@ -147,16 +154,66 @@ static struct snapshot *smoothed(struct ui *ui, struct snapshot *snapshot)
     return needed && *base ? snapshot_since(snapshot, *base) : snapshot_ref(snapshot);
 }
 
-void ui_show(struct ui *ui, struct snapshot *snapshot)
+static void forget_smoothing(struct ui *ui)
 {
-    bool is_new = !ui->latest || ui->latest->sequence != snapshot->sequence;
+    array_each(older, ui->smoothing) {
+        snapshot_unref(*older);
+        *older = NULL;
+    }
+}
+
+void ui_forget_past(struct ui *ui)
+{
+    forget_smoothing(ui);
+    history_restart(&ui->history);
+}
+
+void ui_feed(struct ui *ui, struct snapshot *snapshot)
+{
+    if (ui->latest && !snapshot_follows(ui->latest, snapshot) &&
+        !snapshot_same_sample(ui->latest, snapshot))
+        forget_smoothing(ui);
     snapshot_unref(ui->latest);
     ui->latest = smoothed(ui, snapshot);
     history_add(&ui->history, ui->latest);
-    keep_history(ui);
-    ui_pause(ui, ui->paused);
-    if (is_new)
+    if (!ui->travel.away)
+        keep_history(ui);
+}
+
+static void mention_events(struct ui *ui)
+{
+    enum severity severity;
+    const char *text = headline(ui, ui->live, &severity);
+    if (text && !ui->paused && !ui->travel.away &&
+        !(ui->message[0] && ui->message_until_ns == INT64_MAX))
+        (severity == SEVERITY_CRITICAL ? ui_warn : ui_say)(ui, "%s", text);
+}
+
+void ui_show(struct ui *ui, struct snapshot *snapshot)
+{
+    struct extent extent = ui->travel.timeline->extent(ui->travel.timeline);
+    bool is_new = !ui->live || !snapshot_same_sample(ui->live, snapshot);
+    snapshot_unref(ui->live);
+    ui->live = snapshot_ref(snapshot);
+    if (!ui->travel.away) {
+        ui_feed(ui, snapshot);
+        ui_pause(ui, ui->paused);
+    }
+    if (is_new) {
+        journal_add(ui, extent.empty ? snapshot->sequence : extent.last, snapshot);
         mention_events(ui);
+    }
+}
+
+void ui_set_recording(struct ui *ui, bool recording, uint64_t size)
+{
+    ui->recording = recording;
+    ui->recorded_bytes = size;
+}
+
+int ui_wait_ms(struct ui *ui)
+{
+    return travel_wait_ms(ui);
 }
 
 static void set_message(struct ui *ui, enum style style, int64_t until_ns, const char *format,
@@ -178,6 +235,14 @@ void ui_say(struct ui *ui, const char *format, ...)
     va_end(arguments);
 }
 
+void ui_notice(struct ui *ui, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    set_message(ui, STYLE_ACCENT, INT64_MAX, format, arguments);
+    va_end(arguments);
+}
+
 void ui_warn(struct ui *ui, const char *format, ...)
 {
     va_list arguments;
@@ -195,21 +260,26 @@ void ui_watch(struct ui *ui, const struct relation *relation, struct record reco
 {
     struct value pid = field_value(ui->shown, relation_field(relation, "pid"), record);
     if (pid.known)
-        vector_push(&ui->request.watched, (int)pid.number);
-    if (equals(relation->spec->name, "processes"))
+        vector_push(&ui->request.watched, to_int(pid));
+    if (!ui->travel.away && equals(relation->spec->name, "processes"))
         keep_process_history(ui, record);
+}
+
+int64_t ui_interval(const struct ui *ui)
+{
+    return ui->travel.is_replay ? MIN(ui->shown->interval_ns, LONGEST_INTERVAL)
+                                : ui->settings->interval_ns;
 }
 
 const char *ui_span(char out[NUMBER_SIZE], const struct ui *ui, int width)
 {
-    double seconds =
-        history_span(&ui->history, graph_samples(&ui->canvas, width), ui->settings->interval_ns);
+    double seconds = history_span(&ui->history, graph_samples(&ui->canvas, width), ui_interval(ui));
     if (seconds >= 1 && seconds < 119.5)
         return format_into(out, NUMBER_SIZE, "%.0fs", seconds);
     return format_duration(out, seconds < 1 ? seconds : round(seconds));
 }
 
-void ui_draw(struct ui *ui)
+static void draw_page(struct ui *ui)
 {
     struct rect rect = {0};
     terminal_size(&rect.width, &rect.height);
@@ -224,10 +294,20 @@ void ui_draw(struct ui *ui)
     struct page *page = ui_page(ui);
     draw_header(ui, &rect);
     draw_footer(ui, &rect);
+    draw_timeline(ui, &rect);
+    draw_last_event(ui, &rect);
     draw_scope_line(ui, &rect);
     page->screen->draw(ui, page, rect);
     dialog_draw(ui, whole);
     ui->request.all_threads = !ui->request.focus.count;
+}
+
+void ui_draw(struct ui *ui)
+{
+    travel_advance(ui);
+    draw_page(ui);
+    if (travel_fill_graphs(ui))
+        draw_page(ui);
     terminal_show(&ui->canvas);
 }
 

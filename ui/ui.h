@@ -4,6 +4,7 @@
 #include "model/filter.h"
 #include "model/rank.h"
 #include "model/request.h"
+#include "model/timeline.h"
 #include "ui/settings.h"
 #include "ui/terminal.h"
 
@@ -15,6 +16,8 @@ struct ui_host {
     void (*save)(void *context, const char *section, const char *key, const char *value);
     void (*theme_names)(string_vector *names);
     bool (*load_theme)(struct theme *theme, const char *name, string_vector *warnings);
+    void (*toggle_recording)(void *context);
+    void (*save_rewind)(void *context);
 };
 
 /* Must outlive the ui. */
@@ -23,6 +26,8 @@ struct ui_setup {
     struct settings *settings;
     struct theme theme;
     struct ui_host host;
+    struct timeline *timeline; /* the recording, or a live run's rewind buffer */
+    const char *recording;     /* its name; NULL in a live run */
 
     /* From the command line, for the process list: */
     const struct filter *filter;
@@ -36,12 +41,19 @@ struct ui;
 struct ui *ui_new(const struct ui_setup *setup);
 void ui_free(struct ui *ui);
 
+/* A live sample, which the timeline already has. */
 void ui_show(struct ui *ui, struct snapshot *snapshot);
 /* False when the user quits. */
 bool ui_input(struct ui *ui, struct input input);
 void ui_draw(struct ui *ui);
+/* How soon it has to be drawn again, to play a recording; -1 if there is no hurry. */
+int ui_wait_ms(struct ui *ui);
 /* What the last drawing needed. */
 const struct request *ui_request(const struct ui *ui);
 
-/* Shown above the footer until the next key. */
+void ui_set_recording(struct ui *ui, bool recording, uint64_t size);
+
+/* Shown above the footer: for a moment, or until the next key. */
+void ui_say(struct ui *ui, const char *format, ...) PRINTF_LIKE(2);
+void ui_notice(struct ui *ui, const char *format, ...) PRINTF_LIKE(2);
 void ui_warn(struct ui *ui, const char *format, ...) PRINTF_LIKE(2);

@@ -132,7 +132,8 @@ static void announce(struct containers *containers, struct cgroup *cgroup, struc
 {
     const char *name = container_name(cgroup);
     if (containers->announces)
-        pass_event(pass, kind, name, cgroup->path, "container %s %s", name, verb);
+        pass_event(pass, (struct event){kind, SEVERITY_NOTICE, name, cgroup->path->bytes, name},
+                   "container %s %s", name, verb);
 }
 
 static void stop(struct containers *containers, struct cgroup *cgroup, struct pass *pass)

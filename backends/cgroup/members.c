@@ -7,6 +7,7 @@
 
 /* A runtime moves a process into its cgroups just after starting it. */
 #define YOUTH (5 * SECOND)
+#define MOST_ANCESTORS 64
 
 static int compare_hashes(const void *hash, const void *placement)
 {
@@ -87,6 +88,12 @@ static void stir(const struct member *member, uint64_t read, uint64_t written)
     }
 }
 
+static void place_io(struct member *member)
+{
+    stir(member, member->unplaced_io[0], member->unplaced_io[1]);
+    member->unplaced_io[0] = member->unplaced_io[1] = 0;
+}
+
 static uint64_t io_of(const struct row *process, int direction)
 {
     return row_counter(process, PROCESS_READ + direction) +
@@ -139,8 +146,9 @@ static void note_process(void *context, const struct row *before, const struct r
         }
         return;
     }
-    bool io_denied = !row_has(now, PROCESS_READ) && !equals(row_string(now, PROCESS_STATE), "Z");
-    members->changed |= member->io_denied != io_denied;
+    bool io_denied = !row_has(now, PROCESS_READ) && !process_has_ended(now);
+    members->changed |= member->io_denied != io_denied || member->ended != process_is_gone(now);
+    member->ended = process_is_gone(now);
     member->io_denied = io_denied;
     member->ppid = (int)row_number(now, PROCESS_PPID);
     if (!before || following->reread_all || following->uptime_ns - member->start_ns < YOUTH ||
@@ -153,10 +161,8 @@ static void note_process(void *context, const struct row *before, const struct r
         else if (!before && member->start_ns >= following->earlier_uptime_ns)
             member->unplaced_io[i] += io_of(now, i);
     }
-    if (!member->queued) {
-        stir(member, member->unplaced_io[0], member->unplaced_io[1]);
-        member->unplaced_io[0] = member->unplaced_io[1] = 0;
-    }
+    if (!member->queued)
+        place_io(member);
 }
 
 void members_follow(struct members *members, struct table *processes, bool reread_all)
@@ -219,17 +225,32 @@ static void place(struct members *members, struct tree *tree, const struct root 
         stir(member, 0, 0);
         member->placement = placement_for(members, tree, &members->text);
     }
-    stir(member, member->unplaced_io[0], member->unplaced_io[1]);
-    member->unplaced_io[0] = member->unplaced_io[1] = 0;
+    place_io(member);
     if (member->placement == earlier)
         return;
     members->changed = true;
     look_for_init(members, root, member);
 }
 
+/* Exit records name no cgroup, so one that was never seen is taken to be where its parent is. */
+static void place_with_ancestors(struct members *members, struct member *member)
+{
+    const struct member *ancestor = member;
+    for (int steps = 0; ancestor && !ancestor->placement && steps < MOST_ANCESTORS; steps++)
+        ancestor = members_find(members, ancestor->ppid);
+    member->placement = ancestor ? ancestor->placement : NULL;
+    if (ancestor && ancestor->ended && row_has(ancestor->row, MEMBER_CONTAINER))
+        for (int column = MEMBER_CONTAINER; column <= MEMBER_CONTAINER_PATH; column++)
+            if (column != MEMBER_INNER_PID)
+                row_copy_cell(row_edit(&member->row), column, ancestor->row, column);
+    members->changed = true;
+    place_io(member);
+}
+
 void members_read(struct members *members, struct tree *tree, const struct root *root,
                   int64_t deadline_ns)
 {
+    VECTOR(struct member *) unseen = {0};
     size_t done = 0;
     for (; done < members->queue.count && monotonic_ns() < deadline_ns; done++) {
         struct member *member =
@@ -239,11 +260,16 @@ void members_read(struct members *members, struct tree *tree, const struct root 
         member->queued = false;
         /* An exiting process is shown at the top of version 1's hierarchies: it has not moved. */
         const struct row *process = table_find(members->processes, member->row->key);
-        if (member->placement && equals(row_string(process, PROCESS_STATE), "Z"))
-            stir(member, 0, 0);
+        if (member->placement && process_has_ended(process))
+            place_io(member);
+        else if (member->ended)
+            vector_push(&unseen, member);
         else
             place(members, tree, root, member);
     }
+    vector_each(member, &unseen)
+        place_with_ancestors(members, *member);
+    vector_free(&unseen);
     if (done)
         memmove(members->queue.items, members->queue.items + done,
                 (members->queue.count - done) * sizeof(int));
@@ -291,11 +317,13 @@ static void note_other_paths(const struct placement *placement)
 void members_count(struct members *members, struct tree *tree)
 {
     vector_each(placement, &members->placements) {
-        (*placement)->members = (*placement)->io_denied = 0;
+        (*placement)->members = (*placement)->ended = (*placement)->io_denied = 0;
         (*placement)->oldest = (struct resident){0};
     }
     vector_each(member, &members->all) {
-        if (!member->placement)
+        if (member->placement && member->ended)
+            member->placement->ended++;
+        if (!member->placement || member->ended)
             continue;
         member->placement->members++;
         member->placement->io_denied += member->io_denied;
@@ -309,11 +337,13 @@ void members_count(struct members *members, struct tree *tree)
     }
     for (size_t i = members->placements.count; i--;) {
         struct placement *placement = members->placements.items[i];
-        if (!placement->members) {
+        if (!placement->members && !placement->ended) {
             placement_free(placement);
             vector_remove(&members->placements, i);
             continue;
         }
+        if (!placement->members)
+            continue;
         note_other_paths(placement);
         for (struct cgroup *cgroup = placement->main; cgroup;
              cgroup = cgroup->recognised ? NULL : cgroup->parent)
@@ -328,6 +358,9 @@ void members_count(struct members *members, struct tree *tree)
 
 static void describe(struct members *members, const struct root *root, struct member *member)
 {
+    /* Its container may have stopped with it, and has then lost its name. */
+    if (member->ended && row_has(member->row, MEMBER_CONTAINER))
+        return;
     const struct placement *placement = member->placement;
     const struct cgroup *container = enclosing_container(placement->main);
     struct text *name = container ? row_text(container->row, CGROUP_CONTAINER) : NULL;
@@ -341,7 +374,8 @@ static void describe(struct members *members, const struct root *root, struct me
     row_set_text(row, MEMBER_CONTAINER, name);
     row_set_text(row, MEMBER_CONTAINER_PATH, container ? container->path : NULL);
     bool nested;
-    int64_t inner_pid = container ? read_inner_pid(members, root, member->pid, &nested) : -1;
+    int64_t inner_pid =
+        container && !member->ended ? read_inner_pid(members, root, member->pid, &nested) : -1;
     if (inner_pid >= 0)
         row_set(row, MEMBER_INNER_PID, inner_pid);
     else

@@ -11,7 +11,7 @@ struct placement {
     struct cgroup *main;             /* the one that is shown as the process's cgroup */
     VECTOR(struct cgroup *) lineage; /* all those and their ancestors, each once */
     struct text *paths;              /* one on each line */
-    int members, io_denied;
+    int members, ended, io_denied;
     struct resident oldest;
 };
 
@@ -20,6 +20,7 @@ struct member {
     int64_t start_ns;
     uint64_t unplaced_io[2]; /* done while we were not sure of its cgroup */
     bool io_denied, gone, queued;
+    bool ended;                  /* it has one last row, and counts for nothing */
     struct placement *placement; /* NULL until read */
     struct row *row;
 };

@@ -19,7 +19,9 @@ static void report_kills(struct cgroup *cgroup, struct pass *pass, int64_t kills
     char count[32], limit[NUMBER_SIZE + 32] = "", size[NUMBER_SIZE];
     if (victim->effective.memory != NO_VALUE)
         FORMAT(limit, "; its limit is %s", format_bytes(size, (double)victim->effective.memory));
-    pass_event(pass, "oom_kill", subject, victim->path,
+    pass_event(pass,
+               (struct event){"oom_kill", SEVERITY_CRITICAL, subject, victim->path->bytes,
+                              container ? subject : NULL},
                "the kernel killed %s%s%s for lack of memory%s",
                kills == 1 ? "a process" : FORMAT(count, "%ld processes", (long)kills),
                victim->parent ? " in " : "", victim->parent ? subject : "", limit);

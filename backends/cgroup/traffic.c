@@ -108,8 +108,7 @@ static bool find_denied(const struct tree *tree, const struct members *members,
         return false;
     vector_each(member, &members->all) {
         if (!member->placement || table_find(tcp, member->row->key) ||
-            equals(row_string(table_find(members->processes, member->row->key), PROCESS_STATE),
-                   "Z"))
+            process_has_ended(table_find(members->processes, member->row->key)))
             continue;
         vector_each(cgroup, &member->placement->lineage)
             any = (*cgroup)->tcp_denied = true;

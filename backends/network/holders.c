@@ -56,8 +56,7 @@ void holders_update(struct holders *holders, const struct root *root, const stru
         holder->ran = false;
         if (holder->process != *process)
             note_run(holder, *process, root);
-        holders->any_denied |=
-            !holder->namespace && !equals(row_string(*process, PROCESS_STATE), "Z");
+        holders->any_denied |= !holder->namespace && !process_has_ended(*process);
     }
     while (at < count)
         release(&old[at++]);

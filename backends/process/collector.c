@@ -29,6 +29,7 @@ static void open_collector(void *memory, const struct root *root)
     collector->has_io = !root->own_pids || file_exists(root->proc, "self/io");
     collector->has_schedstat = !root->own_pids || file_exists(root->proc, "self/schedstat");
     discovery_open(&collector->discovery);
+    exits_open(&collector->exits, root);
 }
 
 static void close_collector(void *memory)
@@ -39,6 +40,7 @@ static void close_collector(void *memory)
     vector_free(&collector->processes);
     vector_free(&collector->departures);
     vector_free(&collector->candidates);
+    exits_close(&collector->exits);
     discovery_close(&collector->discovery);
     users_free(&collector->users);
     buffer_free(&collector->text);
@@ -195,11 +197,15 @@ static void publish(struct collector *collector, struct table *table)
     size_t count = collector->processes.count;
     int64_t zombies = 0;
     unsigned any_flags = 0;
-    vector_reserve(&table->rows, count);
+    struct row **last = collector->exits.last_rows.items;
+    size_t lasts = collector->exits.last_rows.count, placed = 0;
+    vector_reserve(&table->rows, count + lasts);
     for (size_t i = 0; i < count; i++) {
         struct process *process = &collector->processes.items[i];
         if (i + PREFETCH_DISTANCE < count)
             __builtin_prefetch(process[PREFETCH_DISTANCE].row, 1);
+        while (placed < lasts && last[placed]->key.id < (uint64_t)process->pid)
+            vector_push(&table->rows, last[placed++]);
         table_share_next(table, process->row);
         any_flags |= process->flags;
         zombies += (process->flags & ZOMBIE) != 0;
@@ -210,6 +216,9 @@ static void publish(struct collector *collector, struct table *table)
         unsigned active = process->flags & RAN ? ACTIVE : 0;
         process->flags = (process->flags & ~(unsigned)(THIS_PASS | ACTIVE)) | active;
     }
+    while (placed < lasts)
+        vector_push(&table->rows, last[placed++]);
+    collector->exits.last_rows.count = 0;
     explain_gaps(collector, table, any_flags);
 
     struct row *counts =
@@ -247,6 +256,7 @@ static void sample_processes(void *memory, struct pass *pass)
     check_orphans(collector);
     errands_finish(pass->errands);
 
+    settle_exits(collector, table);
     remove_gone(collector);
     settle_reaped_children(collector);
     publish(collector, table);

@@ -1,6 +1,7 @@
 /*
  * The process collector's own state, shared by its parts: collector.c decides what to read,
- * reader.c reads it, and reaping.c accounts for children that have exited.
+ * reader.c reads it, exits.c hears how processes ended, and reaping.c accounts for them under their
+ * parents.
  */
 #pragma once
 
@@ -8,6 +9,7 @@
 #include "backends/process/discovery.h"
 #include "backends/process/ledger.h"
 #include "backends/process/processes.h"
+#include "backends/process/taskstats.h"
 #include "backends/process/users.h"
 #include "backends/turns.h"
 
@@ -71,10 +73,27 @@ struct departure {
     struct usage seen;
 };
 
+/* The threads of one process that have exited. */
+struct exiting {
+    int pid;
+    uint32_t heard_in; /* the pass number */
+    bool has_name;     /* from the main thread */
+    struct exit_record sum;
+};
+
+struct exits {
+    struct taskstats_listener *listener; /* may be NULL */
+    const char *reason;                  /* why some or all are not heard of */
+    VECTOR(struct exiting) exiting;      /* by pid */
+    exit_records unseen;                 /* whole processes, not yet matched with a row */
+    VECTOR(struct row *) last_rows;      /* for this pass's table, in key order */
+};
+
 struct collector {
     VECTOR(struct process) processes; /* by pid */
     VECTOR(struct departure) departures;
     struct discovery discovery;
+    struct exits exits;
     int_vector candidates;
     struct users users;
     struct buffer text;
@@ -108,6 +127,12 @@ void read_process(struct collector *collector, struct process *process, enum dep
 void keep_files(struct collector *collector, struct process *process, bool keep);
 /* Notes its departure and frees what it holds. */
 void forget_process(struct collector *collector, struct process *process);
+
+/* exits.c */
+void exits_open(struct exits *exits, const struct root *root);
+void exits_close(struct exits *exits);
+/* Call it after all reading, so that any child that a parent has reaped has been heard of. */
+void settle_exits(struct collector *collector, struct table *table);
 
 /* reaping.c */
 void settle_reaped_children(struct collector *collector);

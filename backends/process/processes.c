@@ -20,7 +20,8 @@ static const struct column columns[] = {
     [PROCESS_THREADS] = {"threads", "THR", KIND_GAUGE, UNIT_COUNT,
         "Number of threads", "/proc/PID/stat", .flags = COLUMN_SUMS, .priority = 6},
     [PROCESS_STATE] = {"state", "S", KIND_TEXT, UNIT_ID,
-        "Of the main thread: R running, S sleeping, D uninterruptible, T stopped, Z zombie, I idle",
+        "Of the main thread: R running, S sleeping, D uninterruptible, T stopped, Z zombie, I idle; "
+        "X if it ended in this interval",
         "/proc/PID/stat", .priority = 15},
     [PROCESS_CPU] = {"cpu_percent", "CPU%", KIND_RATE, UNIT_PERCENT,
         "CPU use of all threads; 100 is one CPU", "the process's CPU clock",
@@ -75,6 +76,12 @@ static const struct column columns[] = {
     [PROCESS_STALE] = {"stale", "STALE", KIND_GAUGE, UNIT_FLAG,
         "Whether reading its command line hangs, so that the one shown may be old",
         "/proc/PID/cmdline"},
+    [PROCESS_EXIT_STATUS] = {"exit_status", "EXIT", KIND_GAUGE, UNIT_ID,
+        "As a shell gives it: the exit code, or 128 and the number of the signal", "taskstats",
+        "it has not ended", .flags = COLUMN_OPTIONAL},
+    [PROCESS_EXIT_SIGNAL] = {"exit_signal", "SIGNAL", KIND_TEXT, UNIT_ID,
+        "The signal that ended it", "taskstats", "no signal has ended it", .flags = COLUMN_OPTIONAL},
+    [PROCESS_END] = {"ended", "ENDED", KIND_AGE, UNIT_SECONDS, .flags = COLUMN_INTERNAL},
     [PROCESS_NAME] = {"name", "NAME", KIND_TEXT, UNIT_ID,
         "The kernel's short name for the program", "/proc/PID/stat", .flags = COLUMN_SEARCHED},
     [PROCESS_COMMAND] = {"command", "COMMAND", KIND_TEXT, UNIT_ID,
@@ -108,7 +115,7 @@ const struct table_spec process_count_spec = {
 int open_process_directory(const struct pass *pass, int pid, struct key *key)
 {
     const struct row *process = table_find_id(pass_latest(pass, &process_spec), (uint64_t)pid);
-    if (!process)
+    if (!process || process_is_gone(process))
         return -ESRCH;
     char name[16];
     int directory = directory_open(pass->root->proc, FORMAT(name, "%d", pid));

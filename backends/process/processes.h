@@ -30,11 +30,25 @@ enum process_column {
     PROCESS_START,
     PROCESS_KERNEL_THREAD,
     PROCESS_STALE,
+    PROCESS_EXIT_STATUS,
+    PROCESS_EXIT_SIGNAL,
+    PROCESS_END,
     PROCESS_NAME,
     PROCESS_COMMAND,
 };
 
 extern const struct table_spec process_spec;
+
+/* Its last row: there is nothing of it left in /proc. */
+static inline bool process_is_gone(const struct row *process)
+{
+    return row_string(process, PROCESS_STATE)[0] == 'X';
+}
+
+static inline bool process_has_ended(const struct row *process)
+{
+    return process_is_gone(process) || row_string(process, PROCESS_STATE)[0] == 'Z';
+}
 
 enum {
     COUNT_PROCESSES,

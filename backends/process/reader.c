@@ -262,7 +262,8 @@ static void take_command(void *context, int result, struct buffer *command)
     row_set(row, PROCESS_STALE, result == ERRAND_LATE);
     if (result == 0 && command->length)
         row_set_string(row, PROCESS_COMMAND, command->bytes);
-    else if (result == 0 || !row_has(row, PROCESS_COMMAND))
+    /* One that has given up its memory keeps the command that it had. */
+    else if ((result == 0 && row_number(row, PROCESS_VIRTUAL)) || !row_has(row, PROCESS_COMMAND))
         row_copy_cell(row, PROCESS_COMMAND, row, PROCESS_NAME);
 }
 

@@ -32,10 +32,13 @@ static void offset(struct usage *gained, struct usage *credit)
     }
 }
 
+/* A parent's two totals move in whole ticks, so that much of a child's time can come much later. */
 static void expire_credit(const struct collector *collector, struct books *books)
 {
+    uint64_t rounding = 2 * (uint64_t)collector->pass->root->tick_ns;
     if (collector->pass_number - books->credited_in >= CREDIT_LIFE_IN_PASSES)
-        books->credit = (struct usage){0};
+        books->credit =
+            (struct usage){.of[USAGE_CPU_NS] = MIN(books->credit.of[USAGE_CPU_NS], rounding)};
 }
 
 static void give_credit(const struct collector *collector, struct books *books, struct usage usage)

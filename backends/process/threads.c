@@ -162,7 +162,7 @@ static void sample_threads(void *memory, struct pass *pass)
     vector_each(process, &processes->rows) {
         int pid = (int)(*process)->key.id;
         bool in_focus = ints_contain(&pass->request->focus, pid);
-        if (!in_focus && !pass->request->all_threads)
+        if ((!in_focus && !pass->request->all_threads) || process_is_gone(*process))
             continue;
         reading.process = *process;
         reading.files = (struct task_files){pass->root->proc, pid, NULL};

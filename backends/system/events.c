@@ -3,22 +3,46 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "backends/process/processes.h"
+
 enum {
+    WHEN,
+    SEVERITY,
     KIND,
     SUBJECT,
+    PID,
+    USER,
+    UID,
+    CONTAINER,
     CGROUP,
     TEXT
 };
 
+#define NO_PROCESS "it did not happen to one process"
+
 // clang-format off
 static const struct column columns[] = {
+    /* For the screen to fill, where it lists the events of many samples. */
+    [WHEN] = {"when", "TIME", KIND_TEXT, UNIT_ID, "The time of the sample that has it", "hwtop",
+        .flags = COLUMN_INTERNAL | COLUMN_SEARCHED},
+    [SEVERITY] = {"severity", "SEVERITY", KIND_TEXT, UNIT_ID,
+        "minor, notice, warning or critical", "hwtop", .flags = COLUMN_SEARCHED, .priority = 1},
     [KIND] = {"kind", "KIND", KIND_TEXT, UNIT_ID,
-        "container_start, container_stop or oom_kill", "hwtop",
+        "exit, oom_kill, container_start or container_stop", "hwtop",
         .flags = COLUMN_SEARCHED, .priority = 2},
     [SUBJECT] = {"subject", "SUBJECT", KIND_TEXT, UNIT_ID,
-        "The container's name, or else the cgroup's path", "hwtop",
+        "The name of the process or container, or else the cgroup's path", "hwtop",
         .flags = COLUMN_SEARCHED, .priority = 1},
-    [CGROUP] = {"cgroup", "CGROUP", KIND_TEXT, UNIT_ID, "Where it happened", "hwtop"},
+    [PID] = {"pid", "PID", KIND_GAUGE, UNIT_ID, "The process that it happened to", "hwtop",
+        NO_PROCESS, .flags = COLUMN_OPTIONAL},
+    [USER] = {"user", "USER", KIND_TEXT, UNIT_ID, "That process's user", "hwtop", NO_PROCESS,
+        .flags = COLUMN_SEARCHED | COLUMN_OPTIONAL},
+    [UID] = {"uid", "UID", KIND_GAUGE, UNIT_ID, .flags = COLUMN_INTERNAL},
+    [CONTAINER] = {"container", "CONTAINER", KIND_TEXT, UNIT_ID,
+        "The container that it happened in", "hwtop", "it happened in no container",
+        .flags = COLUMN_SEARCHED | COLUMN_OPTIONAL},
+    [CGROUP] = {"cgroup", "CGROUP", KIND_TEXT, UNIT_ID, "Where it happened", "hwtop",
+        "it happened in no one cgroup"},
     [TEXT] = {"text", "EVENT", KIND_TEXT, UNIT_ID,
         "What happened, in words", "hwtop", .flags = COLUMN_SEARCHED | COLUMN_LONG, .priority = 3},
 };
@@ -28,10 +52,10 @@ static const struct table_spec spec = {
     .name = "events",
     .help = "What happened in this interval.",
     COLUMNS(columns),
+    .momentary = true,
 };
 
-void pass_event(struct pass *pass, const char *kind, const char *subject, struct text *cgroup,
-                const char *format, ...)
+void pass_event(struct pass *pass, struct event event, const char *format, ...)
 {
     char text[1024];
     va_list arguments;
@@ -41,10 +65,17 @@ void pass_event(struct pass *pass, const char *kind, const char *subject, struct
 
     struct table *table = pass_latest(pass, &spec);
     struct row *row = table_add(table, (struct key){pass->snapshot->sequence, table->rows.count});
-    row_set_string(row, KIND, kind);
-    row_set_string(row, SUBJECT, subject);
-    row_set_text(row, CGROUP, cgroup);
+    row_set_string(row, SEVERITY, severity_name(event.severity));
+    row_set_string(row, KIND, event.kind);
+    row_set_string(row, SUBJECT, event.subject);
+    row_set_string(row, CONTAINER, event.container);
+    row_set_string(row, CGROUP, event.cgroup);
     row_set_string(row, TEXT, text);
+    if (!event.process)
+        return;
+    row_copy_cell(row, PID, event.process, PROCESS_PID);
+    row_copy_cell(row, USER, event.process, PROCESS_USER);
+    row_copy_cell(row, UID, event.process, PROCESS_UID);
 }
 
 static void begin_events(void *memory, struct pass *pass)

@@ -2,7 +2,14 @@
 #pragma once
 
 #include "backends/backend.h"
+#include "model/events.h"
 
-/* `cgroup` is the path that it happened in, or NULL. */
-void pass_event(struct pass *pass, const char *kind, const char *subject, struct text *cgroup,
-                const char *format, ...) PRINTF_LIKE(5);
+struct event {
+    const char *kind;
+    enum severity severity;
+    const char *subject;
+    const char *cgroup, *container; /* where it happened; may be NULL */
+    const struct row *process;      /* that it happened to; may be NULL */
+};
+
+void pass_event(struct pass *pass, struct event event, const char *format, ...) PRINTF_LIKE(3);

@@ -1,5 +1,6 @@
 #include "app/app.h"
 
+#include <poll.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -23,6 +24,33 @@ int complain(int status, const char *format, ...)
     return status;
 }
 
+int app_end_recorder(struct app *app, struct recorder **recorder)
+{
+    if (!*recorder)
+        return 0;
+    struct recorder_status status = recorder_wait(*recorder);
+    if (status.dropped)
+        complain(0, "the disk did not keep up: %llu samples were not recorded",
+                 (unsigned long long)status.dropped);
+    int result = status.failure ? complain(EXIT_FAILURE, "%s", status.failure) : 0;
+    if (status.ended)
+        recorder_free(*recorder);
+    app->has_stuck_thread |= !status.ended;
+    *recorder = NULL;
+    return result;
+}
+
+/* Waits for the file to open, so that a wrong name is an error and not a message on a screen. */
+static int start_recording(struct app *app)
+{
+    app->recorder = recorder_start(app->options.record, app->options.rotation, &app->filter);
+    struct pollfd fds[] = {{recorder_fd(app->recorder), POLLIN, 0}, {app->signal_fd, POLLIN, 0}};
+    struct recorder_status status;
+    while (!(status = recorder_status(app->recorder)).open && !status.ended && !fds[1].revents)
+        poll(fds, COUNT_OF(fds), -1);
+    return status.ended ? app_end_recorder(app, &app->recorder) : 0;
+}
+
 int app_start(struct app *app, const struct request *request, enum pace pace)
 {
     sigset_t handled;
@@ -40,8 +68,14 @@ int app_start(struct app *app, const struct request *request, enum pace pace)
     }
     sigprocmask(SIG_BLOCK, &handled, NULL);
     app->signal_fd = signalfd(-1, &handled, SFD_CLOEXEC | SFD_NONBLOCK);
+    int status = app->signal_fd >= 0 && app->options.record ? start_recording(app) : 0;
+    if (status || (app->signal_fd >= 0 && app->log))
+        return status;
+    /* What is printed is recorded by the printing loop, so that the two agree to the last sample.
+     */
     if (app->signal_fd >= 0)
-        app->sampler = sampler_start(&app->root, app->schema, request, pace);
+        app->sampler = sampler_start(&app->root, app->schema, request, pace,
+                                     pace == PACE_SCREEN ? app->recorder : NULL);
     return app->sampler ? 0 : complain(EXIT_FAILURE, "cannot start sampling: %s", strerror(errno));
 }
 
@@ -56,10 +90,11 @@ bool app_count(struct app *app, const struct snapshot *snapshot)
     const struct options *options = &app->options;
     if (!snapshot->interval_ns)
         return false;
-    if (app->samples++ == 0)
-        app->first_ns = snapshot->time_ns - snapshot->interval_ns;
+    app->samples++;
+    app->elapsed_ns = MIN(app->elapsed_ns + snapshot->interval_ns, TIME_LIMIT);
     /* Half an interval of grace: ten ticks of a second need not add up to exactly ten. */
-    int64_t elapsed = snapshot->time_ns - app->first_ns + app->settings.interval_ns / 2;
+    int64_t elapsed =
+        app->elapsed_ns + (app->log ? snapshot->interval_ns : app->settings.interval_ns) / 2;
     return app->samples == options->count ||
            (options->duration_ns && elapsed >= options->duration_ns);
 }

@@ -1,4 +1,4 @@
-/* One run of hwtop: what main prepares, and the two loops that it can hand over to. */
+/* One run of hwtop: what main prepares, and the loops that it can hand over to. */
 #pragma once
 
 #include "app/options.h"
@@ -9,28 +9,44 @@
 struct app {
     struct options options;
     struct root root;
-    struct schema *schema;
+    struct schema *own_schema;
+    const struct schema *schema; /* in a replay, with what the recordings add */
     struct settings settings;
     struct theme theme;
     char *settings_path;    /* may be NULL */
-    string_vector warnings; /* about the settings and the theme */
+    string_vector warnings; /* about the settings, the theme and recordings */
     struct filter filter;   /* from the command line */
 
+    struct log *log; /* being replayed; else there is a sampler */
+    int64_t from_ns, to_ns;
     struct sampler *sampler;
+    struct recorder *recorder;
+    bool has_stuck_thread; /* which may still use the root and the schema */
     int signal_fd;
-    int64_t samples;  /* taken so far that cover an interval */
-    int64_t first_ns; /* when the first of them began */
+    int64_t samples;    /* taken so far that cover an interval */
+    int64_t elapsed_ns; /* that they cover */
 };
 
 /* Each returns the exit status. */
 int run_screen(struct app *app);
-int run_printing(struct app *app);
+int run_printing(struct app *app); /* with no format, it only records */
+int run_info(struct app *app);
+
+/* replay.c */
+int open_replay(struct app *app);
+/* What lies after the last whole frame, unless it is still being written. */
+uint64_t torn_bytes(const struct volume *volume);
+/* Adds a line for each damaged place that has been found. */
+void report_damage(const struct log *log, string_vector *lines);
 
 /* Prints "hwtop: ..." on stderr, made safe for a terminal, and returns `status`. */
 int complain(int status, const char *format, ...) PRINTF_LIKE(2);
 
-/* Blocks the signals that loops handle, in every thread to come, and starts sampling. */
+/* Blocks the signals that loops handle, in every thread to come, and starts sampling and recording.
+ */
 int app_start(struct app *app, const struct request *request, enum pace pace);
+/* Lets a recorder finish, if there is one, and says what went wrong. Returns the exit status. */
+int app_end_recorder(struct app *app, struct recorder **recorder);
 /* The next pending signal, or 0. */
 int app_signal(const struct app *app);
 /* Counts a new sample, and says whether -n or --duration makes it the last. */

@@ -7,6 +7,7 @@
 #include "app/settings_file.h"
 #include "app/themes.h"
 #include "backends/process/users.h"
+#include "util/scan.h"
 #include "util/unicode.h"
 
 static void prepare_process(void)
@@ -14,6 +15,7 @@ static void prepare_process(void)
     /* Characters follow the locale; numbers and messages never do. */
     setlocale(LC_CTYPE, "");
     signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
     struct rlimit files;
     if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
         files.rlim_cur = MAX(files.rlim_cur, MIN(files.rlim_max, 65536));
@@ -72,28 +74,56 @@ static bool load_theme(struct app *app)
     return theme_load(&app->theme, asked ? asked : app->settings.theme, &app->warnings) || !asked;
 }
 
+static int open_machine(struct app *app)
+{
+    const char *sysroot = app->options.sysroot;
+    int result = root_open(&app->root, sysroot);
+    if (result < 0)
+        return complain(sysroot ? EXIT_USAGE : EXIT_FAILURE, "%scannot open %s/proc: %s",
+                        sysroot ? "--sysroot: " : "", sysroot ? sysroot : "", strerror(-result));
+    return 0;
+}
+
+static bool choose_user(struct app *app, const char *user)
+{
+    app->filter.by_user = true;
+    if (!app->log)
+        return user_id(&app->root, user, &app->filter.uid);
+    if (!parse_integer(user, 0, UINT32_MAX, &app->filter.uid))
+        app->filter.user_name = user;
+    return true;
+}
+
+/* Prints, unless it has a screen to draw on or is only to record. */
+static bool choose_screen(struct options *options)
+{
+    struct print_choice *print = &options->print;
+    bool has_terminal = isatty(STDOUT_FILENO);
+    pid_t foreground = tcgetpgrp(STDOUT_FILENO);
+    bool quiet = options->record && (options->headless || !has_terminal ||
+                                     (foreground >= 0 && foreground != getpgrp()));
+    if (print->format == FORMAT_NONE &&
+        (options->output || (!quiet && (print->tables || !has_terminal))))
+        print->format = FORMAT_TEXT;
+    return print->format == FORMAT_NONE && !quiet;
+}
+
 static int run(struct app *app)
 {
     struct options *options = &app->options;
-    int result = root_open(&app->root, options->sysroot);
-    if (result < 0)
-        return complain(options->sysroot ? EXIT_USAGE : EXIT_FAILURE, "%scannot open %s/proc: %s",
-                        options->sysroot ? "--sysroot: " : "",
-                        options->sysroot ? options->sysroot : "", strerror(-result));
+    int status = options->replay.count ? open_replay(app) : open_machine(app);
+    if (status || options->info)
+        return status ? status : run_info(app);
 
     vector_copy(&app->filter.pids, &options->pids);
     vector_copy(&app->filter.scopes, &options->scopes);
-    app->filter.by_user = options->user != NULL;
-    if (options->user && !user_id(&app->root, options->user, &app->filter.uid))
+    if (options->user && !choose_user(app, options->user))
         return complain(EXIT_USAGE, "-u, --user: there is no user '%s'", options->user);
     load_settings(app);
     if (!load_theme(app))
         return complain(EXIT_USAGE, "--theme: %s", app->warnings.items[app->warnings.count - 1]);
 
-    if (options->print.format == FORMAT_NONE &&
-        (options->output || options->print.tables || !isatty(STDOUT_FILENO)))
-        options->print.format = FORMAT_TEXT;
-    return options->print.format == FORMAT_NONE ? run_screen(app) : run_printing(app);
+    return choose_screen(options) ? run_screen(app) : run_printing(app);
 }
 
 int main(int argc, char **argv)
@@ -102,14 +132,17 @@ int main(int argc, char **argv)
     struct buffer problem = {0};
     int status = 0;
     prepare_process();
-    app.schema = backends_schema();
+    app.schema = app.own_schema = backends_schema();
 
     if (!options_parse(&app.options, argc, argv, &problem))
         status = complain(EXIT_USAGE, "%s (see --help)", problem.bytes);
     else if (!answer_question(&app))
         status = run(&app);
 
-    if (!sampler_stop(app.sampler))
+    app.has_stuck_thread |= !sampler_stop(app.sampler);
+    int recorded = app_end_recorder(&app, &app.recorder);
+    status = status ? status : recorded;
+    if (app.has_stuck_thread)
         _exit(status);
     file_close(&app.signal_fd);
     root_close(&app.root);
@@ -117,7 +150,8 @@ int main(int argc, char **argv)
     strings_free(&app.warnings);
     settings_free(&app.settings);
     free(app.settings_path);
-    schema_free(app.schema);
+    log_free(app.log);
+    schema_free(app.own_schema);
     options_free(&app.options);
     buffer_free(&problem);
     return status;

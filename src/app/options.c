@@ -111,6 +111,47 @@ static bool take_batch(void *target, const char *argument, struct buffer *proble
     return *(enum format *)target != FORMAT_NONE || take_format(target, "text", problem);
 }
 
+static bool take_size(uint64_t *bytes, const char *argument, struct buffer *problem)
+{
+    if (parse_size(argument, bytes))
+        return true;
+    buffer_printf(problem, "'%s' is not a size such as 500K, 64M or 2G", argument);
+    return false;
+}
+
+static bool take_max_size(void *target, const char *argument, struct buffer *problem)
+{
+    if (!take_size(target, argument, problem))
+        return false;
+    if (*(uint64_t *)target < LEAST_MAX_SIZE)
+        buffer_printf(problem, "'%s' is less than 64K", argument);
+    return *(uint64_t *)target >= LEAST_MAX_SIZE;
+}
+
+static bool take_rewind(void *target, const char *argument, struct buffer *problem)
+{
+    struct size_option *size = target;
+    size->given = true;
+    return take_size(&size->bytes, argument, problem);
+}
+
+static bool take_keep(void *target, const char *argument, struct buffer *problem)
+{
+    struct rotation *rotation = target;
+    rotation->keeps = parse_integer(argument, 0, INT_MAX, &rotation->keep) ? KEEP_FILES : KEEP_FOR;
+    if (rotation->keeps == KEEP_FILES ||
+        (strpbrk(argument, "smhdwSMHDW") && parse_duration(argument, &rotation->keep) &&
+         rotation->keep >= SECOND))
+        return true;
+    buffer_printf(problem, "'%s' is not a number of files, or a time such as 12h or 30d", argument);
+    return false;
+}
+
+static bool take_path(void *target, const char *argument, struct buffer *problem)
+{
+    return take_string(vector_push((path_list *)target, NULL), argument, problem);
+}
+
 #define INTO(parser, name) parser, offsetof(struct options, name)
 
 // clang-format off
@@ -141,6 +182,22 @@ static const struct option_spec specs[] = {
     {"tables", 0, "NAME,...", "the tables to print; CSV takes one", INTO(take_string, print.tables)},
     {"output", 0, "FILE", "print to FILE", INTO(take_string, output)},
 
+    {"record", 0, "FILE", "record to FILE, or append to it", INTO(take_string, record), "Recording"},
+    {"headless", 0, NULL, "record with no screen, as when there is no terminal",
+        INTO(take_flag, headless)},
+    {"max-size", 0, "SIZE", "at this size FILE becomes FILE.000001, and starts anew",
+        INTO(take_max_size, rotation.max_size)},
+    {"keep", 0, "N|TIME", "delete all but N such files, or those older than TIME",
+        INTO(take_keep, rotation)},
+    {"rewind", 0, "SIZE", "memory for going back on a live screen (default 8M)",
+        INTO(take_rewind, rewind)},
+
+    {"replay", 0, "FILE...", "show or print recordings, or a folder of them",
+        INTO(take_path, replay), "Replaying"},
+    {"from", 0, "TIME", "start here: 03:14, '2026-03-02 03:14', -10m", INTO(take_string, from)},
+    {"to", 0, "TIME", "end here; +5m counts from the start", INTO(take_string, to)},
+    {"info", 0, NULL, "give their host, span, samples, size and damage", INTO(take_flag, info)},
+
     {"theme", 0, "NAME", "a theme's name, or the path of its file", INTO(take_string, theme),
         "Looks"},
     {"ascii", 0, NULL, "use only ASCII characters", INTO(take_flag, print.ascii)},
@@ -155,6 +212,7 @@ static const struct option_spec specs[] = {
 };
 // clang-format on
 
+#define OPERAND 1 /* getopt's code for a word that is no option */
 #define FIRST_LONG_CODE 256
 
 static const struct option_spec *spec_of(int code)
@@ -197,10 +255,11 @@ static bool spelled_out(const struct option_spec *spec, int code, char **argv)
     return false;
 }
 
-bool options_parse(struct options *options, int argc, char **argv, struct buffer *problem)
+static bool take_options(struct options *options, int argc, char **argv, path_list *operands,
+                         struct buffer *problem)
 {
     struct option long_options[COUNT_OF(specs) + 1] = {0};
-    char letters[2 * COUNT_OF(specs) + 3] = "+:", *end = letters + 2;
+    char letters[2 * COUNT_OF(specs) + 3] = "-:", *end = letters + 2;
     for (int i = 0; i < (int)COUNT_OF(specs); i++) {
         long_options[i] =
             (struct option){specs[i].name, specs[i].argument != NULL, NULL, FIRST_LONG_CODE + i};
@@ -210,8 +269,11 @@ bool options_parse(struct options *options, int argc, char **argv, struct buffer
             *end++ = ':';
     }
 
-    *options = (struct options){0};
     for (int code; (code = getopt_long(argc, argv, letters, long_options, NULL)) != -1;) {
+        if (code == OPERAND) {
+            vector_push(operands, optarg);
+            continue;
+        }
         const struct option_spec *spec = spec_of(code);
         if (!spec || !spelled_out(spec, code, argv)) {
             explain_refusal(code, argv[optind - 1], problem);
@@ -224,15 +286,56 @@ bool options_parse(struct options *options, int argc, char **argv, struct buffer
             return false;
         buffer_clear(problem);
     }
-    if (optind < argc)
-        buffer_printf(problem, "unexpected argument '%s'", argv[optind]);
-    return optind == argc;
+    return true;
+}
+
+static bool check_together(const struct options *options, struct buffer *problem)
+{
+    bool replays = options->replay.count, records = options->record;
+    const struct {
+        bool broken;
+        const char *rule;
+    } rules[] = {
+        {replays && records, "--record cannot be used with --replay"},
+        {replays && options->sysroot, "--sysroot cannot be used with --replay"},
+        {records && options->output && equals(options->record, options->output),
+         "--output and --record need a file each"},
+        {options->headless && !records, "--headless needs --record FILE"},
+        {options->rotation.max_size && !records, "--max-size needs --record FILE"},
+        {options->rotation.keeps && !records, "--keep needs --record FILE"},
+        {options->from && !replays, "--from needs --replay FILE"},
+        {options->to && !replays, "--to needs --replay FILE"},
+        {options->info && !replays, "--info needs --replay FILE"},
+        {options->info && (options->from || options->to || options->output),
+         "--info describes whole files on the standard output, and takes no --from, --to or "
+         "--output"},
+        {options->info && options->print.format == FORMAT_CSV, "--info is text or json"},
+    };
+    array_each(rule, rules)
+        if (rule->broken && !problem->length)
+            buffer_add_string(problem, rule->rule);
+    return !problem->length;
+}
+
+bool options_parse(struct options *options, int argc, char **argv, struct buffer *problem)
+{
+    path_list operands = {0};
+    *options = (struct options){0};
+    bool valid = take_options(options, argc, argv, &operands, problem);
+    const char *stray = operands.count && !options->replay.count ? operands.items[0] : argv[optind];
+    if (valid && stray)
+        buffer_printf(problem, "unexpected argument '%s'", stray);
+    vector_each(operand, &operands)
+        vector_push(&options->replay, *operand);
+    vector_free(&operands);
+    return valid && !stray && check_together(options, problem);
 }
 
 void options_free(struct options *options)
 {
     vector_free(&options->pids);
     vector_free(&options->scopes);
+    vector_free(&options->replay);
 }
 
 void options_help(struct buffer *out)

@@ -1,9 +1,16 @@
 /* The command line. */
 #pragma once
 
+#include "log/rotation.h"
+#include "log/shelf.h"
 #include "output/printer.h"
 
 #define EXIT_USAGE 2
+
+struct size_option {
+    bool given;
+    uint64_t bytes;
+};
 
 struct options {
     int64_t interval_ns; /* 0: as the settings say */
@@ -14,6 +21,13 @@ struct options {
     scope_vector scopes;
     struct print_choice print;
     const char *output;
+    const char *record;
+    bool headless;
+    struct rotation rotation;
+    struct size_option rewind;
+    path_list replay;
+    const char *from, *to;
+    bool info;
     const char *sysroot, *theme, *config;
     bool list_columns, list_themes, help, version;
 };

@@ -1,4 +1,4 @@
-/* The loop that prints samples. */
+/* The loop that prints samples, live or recorded, and that records with no screen. */
 #include <fcntl.h>
 #include <limits.h>
 #include <poll.h>
@@ -18,10 +18,18 @@ struct output {
     size_t written;
 };
 
+static bool is_recording(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode) && is_log_file(path);
+}
+
 static int open_output(struct output *output, const char *path)
 {
     struct stat status;
     output->name = path ? path : "the output";
+    if (path && is_recording(path))
+        return complain(EXIT_USAGE, "--output: %s is a recording, and would be overwritten", path);
     /* Command lines can hold secrets. */
     output->fd = path ? open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600) : STDOUT_FILENO;
     if (output->fd < 0 || fstat(output->fd, &status) < 0)
@@ -45,48 +53,124 @@ static int write_piece(struct output *output)
     return 0;
 }
 
+struct printing {
+    struct app *app;
+    struct printer printer;
+    struct output output;
+    bool finishing;
+    uint64_t position;      /* in a replay, of the next sample */
+    struct snapshot *taken; /* and the last one */
+    bool matched;           /* the filters have named something that exists */
+};
+
 /* Says which of the processes named do not exist; false if none does. */
-static bool check_pids(const struct app *app, const struct snapshot *snapshot)
+static bool check_pids(const struct app *app, const struct snapshot *snapshot, bool aloud)
 {
     size_t absent = 0;
-    vector_each(pid, &app->filter.pids)
-        if (!table_find_id(snapshot_table(snapshot, "processes"), (uint64_t)*pid))
-            absent += (size_t)complain(1, "there is no process %d", *pid);
+    vector_each(pid, &app->filter.pids) {
+        if (table_find_id(snapshot_table(snapshot, "processes"), (uint64_t)*pid))
+            continue;
+        absent++;
+        if (aloud)
+            complain(0, "there is no process %d", *pid);
+    }
     return !absent || absent < app->filter.pids.count;
 }
 
 /* Says which containers or cgroups match nothing; false if any does not. */
-static bool check_scopes(const struct app *app, const struct snapshot *snapshot)
+static bool check_scopes(const struct app *app, const struct snapshot *snapshot, bool aloud)
 {
     bool all_found = true;
     vector_each(scope, &app->filter.scopes) {
         struct buffer problem = {0};
-        if (scope_explain(snapshot, scope, &problem))
-            all_found = complain(false, "%s", problem.bytes);
+        all_found &= !scope_explain(snapshot, scope, &problem);
+        if (problem.length && aloud)
+            complain(0, "%s", problem.bytes);
         buffer_free(&problem);
     }
     return all_found;
 }
 
-static int print_samples(struct app *app, struct printer *printer, struct output *output)
+/* In a replay, what is named may come at any time; and a quiet recorder waits for a container. */
+static bool check_filters(struct printing *printing, const struct snapshot *snapshot)
+{
+    const struct app *app = printing->app;
+    bool live = !app->log, quiet = printing->printer.format == FORMAT_NONE;
+    if (!printing->matched)
+        printing->matched =
+            (check_scopes(app, snapshot, live) || quiet) && check_pids(app, snapshot, live);
+    return printing->matched || !live;
+}
+
+static bool take_recorded(void *context, uint64_t position, struct snapshot *snapshot)
+{
+    struct printing *printing = context;
+    printing->position = position + 1;
+    /* Between the first and the last, a step of the clock can have put others. */
+    if (snapshot->wall_ns < printing->app->from_ns || snapshot->wall_ns > printing->app->to_ns)
+        return true;
+    snapshot_unref(printing->taken);
+    printing->taken = snapshot_ref(snapshot);
+    printing->finishing = false;
+    return false;
+}
+
+static struct snapshot *take_sample(struct printing *printing)
+{
+    struct log *log = printing->app->log;
+    if (!log)
+        return sampler_take(printing->app->sampler);
+    printing->finishing = true;
+    log->timeline.read(&log->timeline, MAX(printing->position, log->window.first), take_recorded,
+                       printing);
+    return printing->finishing ? NULL : snapshot_ref(printing->taken);
+}
+
+static bool handle_sample(struct printing *printing)
+{
+    struct app *app = printing->app;
+    struct snapshot *snapshot = take_sample(printing);
+    bool fine = !snapshot || check_filters(printing, snapshot);
+    if (snapshot && fine) {
+        if (app->recorder)
+            recorder_add(app->recorder, snapshot);
+        if (printing->printer.format != FORMAT_NONE)
+            printer_print(&printing->printer, snapshot, &printing->output.pending);
+        printing->finishing = app_count(app, snapshot);
+    }
+    snapshot_unref(snapshot);
+    return fine;
+}
+
+static int print_samples(struct printing *printing)
 {
     enum {
         SIGNALS,
         OUTPUT,
-        SAMPLES
+        SAMPLES,
+        RECORDER
     };
-    bool finishing = false, signalled = false;
-    while (!finishing || output->pending.length) {
-        bool busy = output->pending.length > 0;
+    struct app *app = printing->app;
+    struct output *output = &printing->output;
+    bool signalled = false;
+    while (!printing->finishing || output->pending.length) {
+        bool busy = output->pending.length > 0, at_hand = app->log && !busy;
         struct pollfd fds[] = {
             [SIGNALS] = {app->signal_fd, POLLIN, 0},
             [OUTPUT] = {output->fd, busy ? POLLOUT : 0, 0},
-            [SAMPLES] = {busy ? -1 : sampler_fd(app->sampler), POLLIN, 0},
+            [SAMPLES] = {busy || app->log ? -1 : sampler_fd(app->sampler), POLLIN, 0},
+            [RECORDER] = {recorder_fd(app->recorder), POLLIN, 0},
         };
-        if (poll(fds, COUNT_OF(fds), signalled ? LAST_WRITE_PATIENCE_MS : -1) == 0)
+        if (poll(fds, COUNT_OF(fds),
+                 signalled ? LAST_WRITE_PATIENCE_MS
+                 : at_hand ? 0
+                           : -1) == 0 &&
+            signalled)
             break;
         if (fds[SIGNALS].revents && app_signal(app))
-            finishing = signalled = true;
+            printing->finishing = signalled = true;
+        if (fds[RECORDER].revents && recorder_status(app->recorder).ended)
+            printing->finishing = true;
 
         /* An event on an idle output is its reader leaving, which is no fault. */
         int error = !fds[OUTPUT].revents ? 0 : busy ? write_piece(output) : EPIPE;
@@ -94,47 +178,56 @@ static int print_samples(struct app *app, struct printer *printer, struct output
             return error == EPIPE ? 0
                                   : complain(EXIT_FAILURE, "cannot write %s: %s", output->name,
                                              strerror(error));
-
-        struct snapshot *snapshot =
-            fds[SAMPLES].revents && !finishing ? sampler_take(app->sampler) : NULL;
-        if (!snapshot)
-            continue;
-        bool found = printer->printed || (check_scopes(app, snapshot) && check_pids(app, snapshot));
-        if (found)
-            printer_print(printer, snapshot, &output->pending);
-        finishing = app_count(app, snapshot);
-        snapshot_unref(snapshot);
-        if (!found)
+        if ((at_hand || fds[SAMPLES].revents) && !printing->finishing && !handle_sample(printing))
             return EXIT_FAILURE;
     }
     return 0;
 }
 
+static int finish_replay(struct printing *printing)
+{
+    const struct app *app = printing->app;
+    string_vector lines = {0};
+    report_damage(app->log, &lines);
+    vector_each(line, &lines)
+        complain(0, "%s", *line);
+    strings_free(&lines);
+    if (printing->matched || !printing->taken)
+        return 0;
+    check_scopes(app, printing->taken, true);
+    check_pids(app, printing->taken, true);
+    return EXIT_FAILURE;
+}
+
 int run_printing(struct app *app)
 {
-    struct printer printer;
+    struct printing printing = {app, .output = {.fd = -1}};
+    struct print_choice *choice = &app->options.print;
     struct buffer problem = {0};
     struct request request = {.interval_ns = app->settings.interval_ns};
-    struct output output = {.fd = -1};
     int status = 0;
 
     vector_each(warning, &app->warnings)
         complain(0, "%s", *warning);
-    if (!printer_init(&printer, app->schema, &app->options.print, &app->filter, &problem))
+    if (!printer_init(&printing.printer, app->schema, choice, &app->filter, &problem))
         status = complain(EXIT_USAGE, "%s", problem.bytes);
-    printer_request(&printer, &request);
-    if (status == 0)
-        status = open_output(&output, app->options.output);
+    printer_request(&printing.printer, &request);
+    request.slots |= app->options.record ? recorded_slots(app->schema) : 0;
+    if (status == 0 && choice->format != FORMAT_NONE)
+        status = open_output(&printing.output, app->options.output);
     if (status == 0)
         status = app_start(app, &request, PACE_EVERY_SAMPLE);
     if (status == 0)
-        status = print_samples(app, &printer, &output);
+        status = print_samples(&printing);
+    if (status == 0 && app->log)
+        status = finish_replay(&printing);
 
     if (app->options.output)
-        file_close(&output.fd);
-    buffer_free(&output.pending);
+        file_close(&printing.output.fd);
+    snapshot_unref(printing.taken);
+    buffer_free(&printing.output.pending);
     buffer_free(&problem);
     request_free(&request);
-    printer_free(&printer);
+    printer_free(&printing.printer);
     return status;
 }

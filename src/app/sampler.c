@@ -12,6 +12,7 @@
 #define SPARE_IN_A_HURRY (25 * MILLISECOND)
 #define SPARE_ON_SCREEN (300 * MILLISECOND)
 #define SPARE_UNLIMITED (3600 * SECOND)
+#define MOST_WAITING 64 /* when a terminal stops taking output, the oldest are dropped */
 #define STOP_PATIENCE (500 * MILLISECOND)
 
 struct sampler {
@@ -19,22 +20,35 @@ struct sampler {
     enum pace pace;
     int ready_fd, wake_fd, timer_fd;
 
-    pthread_mutex_t lock; /* guards these three */
+    pthread_mutex_t lock; /* guards these four */
     struct request asked;
-    struct snapshot *published;
+    VECTOR(struct snapshot *) published;
+    struct recorder *recorder;
     bool stopping;
 
+    uint64_t recorded_slots;
     struct sources *sources; /* the thread's own from here on */
     struct request request;
     struct snapshot *latest;
     int64_t due_ns;
 };
 
-static void publish(struct sampler *sampler)
+static struct snapshot *take_oldest(struct sampler *sampler)
+{
+    struct snapshot *oldest = sampler->published.count ? sampler->published.items[0] : NULL;
+    if (oldest)
+        vector_remove(&sampler->published, 0);
+    return oldest;
+}
+
+static void publish(struct sampler *sampler, bool is_new)
 {
     pthread_mutex_lock(&sampler->lock);
-    struct snapshot *untaken = sampler->published;
-    sampler->published = snapshot_ref(sampler->latest);
+    struct snapshot *untaken =
+        sampler->published.count == MOST_WAITING ? take_oldest(sampler) : NULL;
+    vector_push(&sampler->published, snapshot_ref(sampler->latest));
+    if (is_new && sampler->recorder)
+        recorder_add(sampler->recorder, sampler->latest);
     pthread_mutex_unlock(&sampler->lock);
     snapshot_unref(untaken);
     eventfd_write(sampler->ready_fd, 1);
@@ -57,7 +71,7 @@ static void begin(struct sampler *sampler)
     int64_t interval = sampler->request.interval_ns;
     if (sampler->pace == PACE_SCREEN) {
         take_sample(sampler, SPARE_IN_A_HURRY);
-        publish(sampler);
+        publish(sampler, false);
         sampler->due_ns = monotonic_ns() + MIN(interval, FIRST_RATES_AFTER);
         return;
     }
@@ -74,12 +88,18 @@ static void tick(struct sampler *sampler)
         take_sample(sampler, sampler->latest->sequence ? SPARE_ON_SCREEN : SPARE_IN_A_HURRY);
     else
         take_sample(sampler, SPARE_UNLIMITED);
-    publish(sampler);
+    publish(sampler, true);
 
     /* Keep to the beat, but never catch up on lost ticks with short intervals. */
     sampler->due_ns += interval;
     if (sampler->due_ns < sampler->latest->time_ns + interval * 3 / 4)
         sampler->due_ns = sampler->latest->time_ns + interval;
+}
+
+static void follow_request(struct sampler *sampler)
+{
+    request_copy(&sampler->request, &sampler->asked);
+    sampler->request.slots |= sampler->recorder ? sampler->recorded_slots : 0;
 }
 
 struct news {
@@ -92,11 +112,11 @@ static struct news read_news(struct sampler *sampler)
     struct news news = {
         .stop = sampler->stopping,
         .more_detail = request_asks_more(&sampler->asked, &sampler->request),
-        .reader_is_behind = sampler->pace == PACE_EVERY_SAMPLE && sampler->published,
+        .reader_is_behind = sampler->pace == PACE_EVERY_SAMPLE && sampler->published.count,
     };
     if (sampler->asked.interval_ns != sampler->request.interval_ns)
         sampler->due_ns = sampler->latest->time_ns + sampler->asked.interval_ns;
-    request_copy(&sampler->request, &sampler->asked);
+    follow_request(sampler);
     pthread_mutex_unlock(&sampler->lock);
     return news;
 }
@@ -120,7 +140,7 @@ static void *sampler_main(void *argument)
         } else if (news.more_detail) {
             replace_latest(
                 sampler, sources_add_detail(sampler->sources, sampler->latest, &sampler->request));
-            publish(sampler);
+            publish(sampler, false);
         } else {
             wait_for_news(sampler, !news.reader_is_behind);
         }
@@ -131,7 +151,9 @@ static void *sampler_main(void *argument)
 static void sampler_free(struct sampler *sampler)
 {
     sources_free(sampler->sources);
-    snapshot_unref(sampler->published);
+    vector_each(snapshot, &sampler->published)
+        snapshot_unref(*snapshot);
+    vector_free(&sampler->published);
     snapshot_unref(sampler->latest);
     request_free(&sampler->asked);
     request_free(&sampler->request);
@@ -143,14 +165,17 @@ static void sampler_free(struct sampler *sampler)
 }
 
 struct sampler *sampler_start(const struct root *root, const struct schema *schema,
-                              const struct request *request, enum pace pace)
+                              const struct request *request, enum pace pace,
+                              struct recorder *recorder)
 {
     struct sampler *sampler = xcalloc(1, sizeof *sampler);
     sampler->pace = pace;
     sampler->sources = sources_new(root, schema);
     pthread_mutex_init(&sampler->lock, NULL);
     request_copy(&sampler->asked, request);
-    request_copy(&sampler->request, request);
+    sampler->recorder = recorder;
+    sampler->recorded_slots = recorded_slots(schema);
+    follow_request(sampler);
     sampler->ready_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     sampler->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     sampler->timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
@@ -171,6 +196,7 @@ bool sampler_stop(struct sampler *sampler)
         return true;
     pthread_mutex_lock(&sampler->lock);
     sampler->stopping = true;
+    sampler->recorder = NULL;
     pthread_mutex_unlock(&sampler->lock);
     eventfd_write(sampler->wake_fd, 1);
 
@@ -190,8 +216,7 @@ struct snapshot *sampler_take(struct sampler *sampler)
 {
     eventfd_read(sampler->ready_fd, &(eventfd_t){0});
     pthread_mutex_lock(&sampler->lock);
-    struct snapshot *snapshot = sampler->published;
-    sampler->published = NULL;
+    struct snapshot *snapshot = take_oldest(sampler);
     pthread_mutex_unlock(&sampler->lock);
     if (sampler->pace == PACE_EVERY_SAMPLE)
         eventfd_write(sampler->wake_fd, 1);
@@ -207,4 +232,12 @@ void sampler_request(struct sampler *sampler, const struct request *request)
     pthread_mutex_unlock(&sampler->lock);
     if (urgent)
         eventfd_write(sampler->wake_fd, 1);
+}
+
+void sampler_tap(struct sampler *sampler, struct recorder *recorder)
+{
+    pthread_mutex_lock(&sampler->lock);
+    sampler->recorder = recorder;
+    pthread_mutex_unlock(&sampler->lock);
+    eventfd_write(sampler->wake_fd, 1);
 }

@@ -2,22 +2,27 @@
 #include <poll.h>
 #include <signal.h>
 
-#include "app/app.h"
+#include "app/keeping.h"
 #include "app/settings_file.h"
 #include "app/themes.h"
 #include "backends/process/control.h"
 #include "ui/terminal.h"
 #include "ui/ui.h"
+#include "util/path.h"
 #include "util/scan.h"
 
 /* With no sample for this long the screen is drawn anyway, for its messages to age. */
 #define IDLE_REDRAW_MS 2000
+#define FOLLOW_EVERY_MS 250
 
 struct screen_run {
     struct app *app;
     struct saver *saver;
     struct ui *ui;
+    struct keeping keeping;
     uint64_t sequence;
+    int64_t followed_ns;
+    size_t damages_told;
     bool over;
 };
 
@@ -34,6 +39,18 @@ static int host_renice(void *context, struct key process, int change, int *nice)
 static void host_save(void *context, const char *section, const char *key, const char *value)
 {
     saver_set(((struct screen_run *)context)->saver, section, key, value);
+}
+
+static void host_toggle_recording(void *context)
+{
+    struct screen_run *run = context;
+    keeping_toggle_recording(&run->keeping, run->ui);
+}
+
+static void host_save_rewind(void *context)
+{
+    struct screen_run *run = context;
+    keeping_save_rewind(&run->keeping, run->ui);
 }
 
 static bool choose_columns(const struct app *app, struct ui_setup *setup, struct buffer *problem)
@@ -66,16 +83,65 @@ static void handle_signals(struct screen_run *run)
     }
 }
 
-static void handle_sample(struct screen_run *run)
+static void handle_samples(struct screen_run *run)
 {
-    struct snapshot *snapshot = sampler_take(run->app->sampler);
-    if (!snapshot)
+    for (struct snapshot *snapshot; !run->over && (snapshot = sampler_take(run->app->sampler));) {
+        if (snapshot->sequence != run->sequence) {
+            rewind_add(&run->keeping.rewind, snapshot);
+            run->over = app_count(run->app, snapshot);
+        }
+        run->sequence = snapshot->sequence;
+        ui_show(run->ui, snapshot);
+        snapshot_unref(snapshot);
+    }
+}
+
+static void follow_recording(struct screen_run *run)
+{
+    struct log *log = run->app->log;
+    if (monotonic_ns() - run->followed_ns < FOLLOW_EVERY_MS * MILLISECOND / 2)
         return;
-    ui_show(run->ui, snapshot);
-    if (snapshot->sequence != run->sequence)
-        run->over |= app_count(run->app, snapshot);
-    run->sequence = snapshot->sequence;
-    snapshot_unref(snapshot);
+    log_follow(log, &run->app->options.replay);
+    run->followed_ns = monotonic_ns();
+}
+
+/* Damage is found when it is read, so at any time. */
+static void tell_of_damage(struct screen_run *run)
+{
+    string_vector lines = {0};
+    size_t count = 1;
+    vector_each(volume, &run->app->log->volumes)
+        count += (*volume)->damage_count;
+    if (count == run->damages_told)
+        return;
+    run->damages_told = count;
+    report_damage(run->app->log, &lines);
+    if (lines.count) {
+        ui_warn(run->ui, "%s%s", lines.items[lines.count - 1],
+                lines.count > 1 ? " (--info lists more)" : "");
+        ui_draw(run->ui);
+    }
+    strings_free(&lines);
+}
+
+static int wait_ms(struct screen_run *run)
+{
+    int playing = ui_wait_ms(run->ui), idle = run->app->log ? FOLLOW_EVERY_MS : IDLE_REDRAW_MS;
+    return playing < 0 ? idle : MIN(playing, idle);
+}
+
+static void redraw(struct screen_run *run)
+{
+    struct app *app = run->app;
+    if (app->log)
+        follow_recording(run);
+    else
+        keeping_report(&run->keeping, run->ui);
+    ui_draw(run->ui);
+    if (app->log)
+        tell_of_damage(run);
+    else
+        sampler_request(app->sampler, ui_request(run->ui));
 }
 
 static void loop(struct screen_run *run)
@@ -84,16 +150,23 @@ static void loop(struct screen_run *run)
         KEYS,
         SIGNALS,
         SAMPLES,
-        SAVING
+        SAVING,
+        RECORDER,
+        REWIND_SAVER
     };
-    struct pollfd fds[] = {
-        [KEYS] = {terminal_fd(), POLLIN, 0},
-        [SIGNALS] = {run->app->signal_fd, POLLIN, 0},
-        [SAMPLES] = {sampler_fd(run->app->sampler), POLLIN, 0},
-        [SAVING] = {saver_fd(run->saver), POLLIN, 0},
-    };
+    struct app *app = run->app;
+    if (app->log)
+        redraw(run);
     while (!run->over) {
-        poll(fds, COUNT_OF(fds), IDLE_REDRAW_MS);
+        struct pollfd fds[] = {
+            [KEYS] = {terminal_fd(), POLLIN, 0},
+            [SIGNALS] = {app->signal_fd, POLLIN, 0},
+            [SAMPLES] = {app->sampler ? sampler_fd(app->sampler) : -1, POLLIN, 0},
+            [SAVING] = {saver_fd(run->saver), POLLIN, 0},
+            [RECORDER] = {recorder_fd(app->recorder), POLLIN, 0},
+            [REWIND_SAVER] = {recorder_fd(run->keeping.saver), POLLIN, 0},
+        };
+        poll(fds, COUNT_OF(fds), wait_ms(run));
         if (fds[KEYS].revents & (POLLHUP | POLLERR | POLLNVAL))
             return;
         if (fds[SIGNALS].revents)
@@ -104,20 +177,34 @@ static void loop(struct screen_run *run)
             if (input.key == INPUT_CLOSED || !ui_input(run->ui, input))
                 return;
         if (fds[SAMPLES].revents)
-            handle_sample(run);
+            handle_samples(run);
         if (fds[SAVING].revents) {
             char *failure = saver_failure(run->saver);
             ui_warn(run->ui, "%s", failure);
             free(failure);
         }
-        ui_draw(run->ui);
-        sampler_request(run->app->sampler, ui_request(run->ui));
+        redraw(run);
     }
+}
+
+#define NAME_SIZE 256
+
+static const char *name_recording(const struct app *app, char name[NAME_SIZE])
+{
+    const struct log *log = app->log;
+    const char *only = log->declarations.count ? log->declarations.items[0]->narrowed_to : "";
+    char files[32];
+    return format_into(name, NAME_SIZE, "%s%s%s%s",
+                       log->volumes.count > 1 ? FORMAT(files, "%zu files", log->volumes.count)
+                                              : path_leaf(log->volumes.items[0]->path),
+                       *only ? " (only " : "", only, *only ? ")" : "");
 }
 
 int run_screen(struct app *app)
 {
     struct screen_run run = {.app = app};
+    keeping_init(&run.keeping, app);
+    char name[NAME_SIZE];
     struct ui_setup setup = {
         .schema = app->schema,
         .settings = &app->settings,
@@ -125,7 +212,10 @@ int run_screen(struct app *app)
         .filter = &app->filter,
         .order = {.reversed = app->options.print.reversed},
         .top = (size_t)app->options.print.top,
-        .host = {&run, host_signal, host_renice, host_save, theme_names, theme_load},
+        .host = {&run, host_signal, host_renice, host_save, theme_names, theme_load,
+                 host_toggle_recording, host_save_rewind},
+        .timeline = app->log ? &app->log->timeline : &run.keeping.rewind.log->timeline,
+        .recording = app->log ? name_recording(app, name) : NULL,
     };
     struct buffer problem = {0};
     int status =
@@ -151,5 +241,6 @@ int run_screen(struct app *app)
             complain(0, "%s", *warning);
     }
     vector_free(&setup.columns);
-    return status;
+    int kept = keeping_end(&run.keeping);
+    return status ? status : kept;
 }

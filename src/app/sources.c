@@ -23,7 +23,7 @@ struct sources *sources_new(const struct root *root, const struct schema *schema
     struct sources *sources = xcalloc(1, sizeof *sources);
     *sources = (struct sources){root, schema, errands_new(ERRAND_PATIENCE)};
     for (size_t i = 0; i < backend_count; i++) {
-        struct source source = {backends[i], .on_request = true};
+        struct source source = {backends[i], .on_request = backends[i]->tables[0] != NULL};
         array_each(spec, backends[i]->tables) {
             if (!*spec)
                 continue;
@@ -87,11 +87,13 @@ static struct pass new_pass(struct sources *sources, const struct snapshot *earl
         if (needed)
             sources->request.slots |= BIT(schema_slot(sources->schema, needed));
     }
+    struct snapshot *snapshot = earlier ? snapshot_copy(earlier) : snapshot_new(sources->schema);
+    snapshot->asked = sources->request.slots;
     return (struct pass){
         .root = sources->root,
         .errands = sources->errands,
         .request = &sources->request,
-        .snapshot = earlier ? snapshot_copy(earlier) : snapshot_new(sources->schema),
+        .snapshot = snapshot,
         .uptime_ns = root_uptime_ns(sources->root),
     };
 }

@@ -8,7 +8,10 @@
 
 #define COLUMN_LIMIT 64 /* in one declaration; extensions add as many again */
 
-/* What a cell holds, and so how its value is derived. */
+/*
+ * What a cell holds, and so how its value is derived. Recordings store the numbers of kinds, units
+ * and flags, so new ones go at the end.
+ */
 enum column_kind {
     KIND_GAUGE,   /* the cell */
     KIND_TEXT,    /* the cell's bytes */
@@ -19,6 +22,8 @@ enum column_kind {
     KIND_RATE_OF, /* no cell: the rise per second of the counter `of` */
     KIND_SHARE,   /* no cell: the gauge `of` over the gauge `per` */
 };
+
+#define LAST_KIND KIND_SHARE
 
 enum unit {
     UNIT_COUNT,
@@ -32,6 +37,8 @@ enum unit {
     UNIT_HERTZ,
     UNIT_BITS,
 };
+
+#define LAST_UNIT UNIT_BITS
 
 enum column_flag {
     COLUMN_INTERNAL = 1 << 0, /* only there for other columns or back ends to use */
@@ -77,6 +84,7 @@ struct table_spec {
 
     bool single;         /* has one row, with a zero key */
     bool on_request;     /* costly: collected only while someone asks for it */
+    bool momentary;      /* its rows belong to one sample, and describe themselves */
     bool starts_at_zero; /* a new row's counters count from the table's previous reading */
     const char *birth;   /* a KIND_AGE column: the same holds for rows born since that reading */
     const char *parent;  /* the column that holds the key id of a row's parent */
@@ -93,5 +101,14 @@ static inline bool column_is_rate(const struct column *column)
 
 static inline bool column_has_cell(const struct column *column)
 {
-    return column->kind < KIND_TOTAL;
+    return column->kind != KIND_TOTAL && column->kind != KIND_RATE_OF && column->kind != KIND_SHARE;
+}
+
+/* -1 if there is none, or `name` is NULL. */
+static inline int spec_column(const struct table_spec *spec, const char *name)
+{
+    for (int i = 0; name && i < spec->column_count; i++)
+        if (equals(spec->columns[i].name, name))
+            return i;
+    return -1;
 }

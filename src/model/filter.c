@@ -1,5 +1,7 @@
 #include "model/filter.h"
 
+#include <fnmatch.h>
+
 #include "util/path.h"
 #include "util/scan.h"
 
@@ -17,6 +19,7 @@ void filter_copy(struct filter *to, const struct filter *from)
     filter_set(&to->within, from->within);
     to->by_user = from->by_user;
     to->uid = from->uid;
+    to->user_name = from->user_name;
     to->hide_kernel_threads = from->hide_kernel_threads;
     filter_set(&to->words, from->words);
     filter_set(&to->only_with, from->only_with);
@@ -34,6 +37,20 @@ void filter_free(struct filter *filter)
     free(filter->same_field);
     free(filter->same_text);
     *filter = (struct filter){0};
+}
+
+void filter_describe(const struct filter *filter, struct buffer *out)
+{
+    struct buffer all = {0};
+    vector_each(pid, &filter->pids)
+        buffer_printf(&all, "%s%d", pid == filter->pids.items ? " -p " : ",", *pid);
+    if (filter->by_user)
+        buffer_printf(&all, " -u %lld", (long long)filter->uid);
+    vector_each(scope, &filter->scopes)
+        buffer_printf(&all, " --%s %s", scope->kind == BY_CGROUP ? "cgroup" : "container",
+                      scope->pattern);
+    buffer_add_string(out, all.length ? all.bytes + 1 : "");
+    buffer_free(&all);
 }
 
 static void split_words(struct sieve *sieve, const char *words)
@@ -61,13 +78,11 @@ bool filter_can_narrow(const struct relation *relation)
 static void resolve_scopes(struct sieve *sieve)
 {
     const struct relation *relation = sieve->relation;
-    bool of_cgroups = equals(relation->spec->name, "cgroups");
     sieve->process_paths = relation_field(sieve->processes, "cgroup_paths");
-    sieve->own_path = sieve->pid ? NULL : cgroup_field(relation);
+    sieve->own_path = sieve->pid && !relation->spec->momentary ? NULL : cgroup_field(relation);
     vector_each(scope, &sieve->filter->scopes) {
         scope_match(sieve->snapshot, scope, NOW, &sieve->scope_paths);
-        if (sieve->own_path &&
-            !of_cgroups) /* the news that a container stopped comes when it is gone */
+        if (relation->spec->momentary) /* the news that a container stopped comes when it is gone */
             scope_match(sieve->snapshot, scope, A_SAMPLE_AGO, &sieve->scope_paths);
     }
 }
@@ -82,10 +97,12 @@ void sieve_init(struct sieve *sieve, const struct filter *filter, const struct s
         .relation = relation,
         .processes = processes,
         .pid = processes ? relation_field(relation, "pid") : NULL,
-        .uid = filter->by_user ? relation_field(processes, "uid") : NULL,
         .needed = relation_field(relation, filter->only_with),
         .same = relation_field(processes, filter->same_field),
     };
+    if (filter->by_user)
+        sieve->user = relation_field(relation->spec->momentary ? relation : processes,
+                                     filter->user_name ? "user" : "uid");
     if (filter->hide_kernel_threads) {
         sieve->kernel_thread = relation_field(processes, "kernel_thread");
         sieve->cpu = relation_field(processes, "cpu_percent");
@@ -138,6 +155,42 @@ static bool keeps_cgroup(const struct sieve *sieve, const struct field *field, s
     return !sieve->filter->scopes.count;
 }
 
+static bool keeps_user(const struct sieve *sieve, struct record record)
+{
+    if (!sieve->user)
+        return true;
+    struct value user = field_value(sieve->snapshot, sieve->user, record);
+    return sieve->filter->user_name ? equals(text_or(user.text, ""), sieve->filter->user_name)
+                                    : value_or(user, -1) == (double)sieve->filter->uid;
+}
+
+static bool keeps_pid(const struct filter *filter, int pid)
+{
+    return !filter->pids.count || vector_search(&filter->pids, &pid, compare_ints);
+}
+
+/* Long after, the name or path that it carries is all that is left to match. */
+static bool names_scope(const struct sieve *sieve, struct record record)
+{
+    const struct field *container = relation_field(sieve->relation, "container");
+    const struct text *name = field_value(sieve->snapshot, container, record).text;
+    const struct text *path = field_value(sieve->snapshot, sieve->own_path, record).text;
+    if (sieve->filter->within && !any_within(path, sieve->filter->within))
+        return false;
+    vector_each(scope, &sieve->filter->scopes)
+        if (scope->kind == BY_CGROUP ? any_within(path, scope->pattern)
+                                     : name && fnmatch(scope->pattern, name->bytes, 0) == 0)
+            return true;
+    return false;
+}
+
+static bool keeps_momentary(const struct sieve *sieve, struct record record)
+{
+    struct value pid = field_value(sieve->snapshot, sieve->pid, record);
+    return (keeps_cgroup(sieve, sieve->own_path, record) || names_scope(sieve, record)) &&
+           (!pid.known || (keeps_pid(sieve->filter, to_int(pid)) && keeps_user(sieve, record)));
+}
+
 static bool keeps_process(const struct sieve *sieve, struct record process)
 {
     const struct filter *filter = sieve->filter;
@@ -145,13 +198,9 @@ static bool keeps_process(const struct sieve *sieve, struct record process)
     if (!keeps_cgroup(sieve, sieve->process_paths, process))
         return false;
     if (!process.now)
-        return !filter->pids.count && !sieve->uid && !sieve->same;
+        return !filter->pids.count && !sieve->user && !sieve->same;
 
-    int pid = (int)process.now->key.id;
-    if (filter->pids.count && !vector_search(&filter->pids, &pid, compare_ints))
-        return false;
-    if (sieve->uid &&
-        value_or(field_value(snapshot, sieve->uid, process), -1) != (double)filter->uid)
+    if (!keeps_pid(filter, (int)process.now->key.id) || !keeps_user(sieve, process))
         return false;
     if (sieve->same && !equals(text_or(field_value(snapshot, sieve->same, process).text, ""),
                                filter->same_text ? filter->same_text : ""))
@@ -169,16 +218,17 @@ static struct record process_of(const struct sieve *sieve, struct record record)
     struct value pid = field_value(sieve->snapshot, sieve->pid, record);
     if (!pid.known)
         return (struct record){0};
-    return record_find_id(sieve->snapshot, sieve->processes->slot, (uint64_t)pid.number);
+    return record_find_id(sieve->snapshot, sieve->processes->slot, (uint64_t)to_int(pid));
 }
 
 bool sieve_keeps(const struct sieve *sieve, struct record record)
 {
     if (sieve->needed && !field_value(sieve->snapshot, sieve->needed, record).known)
         return false;
-    if (!keeps_cgroup(sieve, sieve->own_path, record))
-        return false;
-    if (sieve->pid && !keeps_process(sieve, process_of(sieve, record)))
+    if (sieve->relation->spec->momentary
+            ? !keeps_momentary(sieve, record)
+            : !keeps_cgroup(sieve, sieve->own_path, record) ||
+                  (sieve->pid && !keeps_process(sieve, process_of(sieve, record))))
         return false;
     vector_each(word, &sieve->words)
         if (!has_word(sieve, record, *word))

@@ -1,7 +1,8 @@
 /*
  * Which rows to keep. A filter applies to any table: what it says about processes narrows every
  * table that has a `pid` column, what it says about cgroups also every table that has a
- * `cgroup` or `path` column, and it leaves the others alone.
+ * `cgroup` or `path` column, and it leaves the others alone. A momentary row is judged by its own
+ * columns, since its process or container may be gone.
  */
 #pragma once
 
@@ -15,8 +16,9 @@ struct filter {
     int_vector pids; /* sorted */
     bool by_user;
     int64_t uid;
-    scope_vector scopes; /* in any of these */
-    char *within;        /* and in the cgroup with this path */
+    const char *user_name; /* stands in for the uid, which only the recorded machine could give */
+    scope_vector scopes;   /* in any of these */
+    char *within;          /* and in the cgroup with this path */
     bool hide_kernel_threads;
     char *words;      /* each must appear in some searched column, in any case */
     char *only_with;  /* a column that must have a value */
@@ -29,6 +31,9 @@ void filter_free(struct filter *filter);
 /* Replaces one of a filter's strings with a copy of `value`; an empty one becomes NULL. */
 void filter_set(char **string, const char *value);
 
+/* Adds what the command line asked for, as options; nothing for the whole machine. */
+void filter_describe(const struct filter *filter, struct buffer *out);
+
 /* Whether the relation's rows belong to processes or cgroups. */
 bool filter_can_narrow(const struct relation *relation);
 
@@ -37,7 +42,7 @@ struct sieve {
     const struct filter *filter;
     const struct snapshot *snapshot;
     const struct relation *relation, *processes;
-    const struct field *pid, *uid, *kernel_thread, *cpu, *same, *needed;
+    const struct field *pid, *user, *kernel_thread, *cpu, *same, *needed;
     const struct field *own_path, *process_paths; /* where a row says which cgroup it is in */
     path_vector scope_paths;
     field_vector searched;

@@ -29,6 +29,16 @@ void request_free(struct request *request)
     vector_free(&request->watched);
 }
 
+uint64_t recorded_slots(const struct schema *schema)
+{
+    struct request request = {0};
+    vector_each(relation, &schema->relations)
+        if (!relation->spec->on_request)
+            vector_each(field, &relation->fields)
+                request_field(&request, field);
+    return request.slots;
+}
+
 bool request_asks_more(const struct request *request, const struct request *earlier)
 {
     if (request->slots & ~earlier->slots || request->all_threads > earlier->all_threads)

@@ -22,6 +22,9 @@ struct request {
 void request_copy(struct request *to, const struct request *from);
 void request_free(struct request *request);
 
+/* Every column of the tables that are not on request: what a recording holds. */
+uint64_t recorded_slots(const struct schema *schema);
+
 /* Whether `request` needs detail that `earlier` did not. */
 bool request_asks_more(const struct request *request, const struct request *earlier);
 

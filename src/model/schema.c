@@ -5,14 +5,6 @@
 
 #include "util/nearest.h"
 
-static int column_index(const struct table_spec *spec, const char *name)
-{
-    for (int i = 0; name && i < spec->column_count; i++)
-        if (equals(spec->columns[i].name, name))
-            return i;
-    return -1;
-}
-
 /* Long text stays last, so that extensions land before it. */
 static size_t place_for(const struct relation *relation, const struct column *column)
 {
@@ -35,8 +27,7 @@ static void add_fields(struct relation *relation, const struct table_spec *spec,
             .relation = relation,
             .slot = slot,
             .index = index,
-
-            .birth = column_index(spec, spec->birth),
+            .birth = spec_column(spec, spec->birth),
         };
         size_t at = place_for(relation, field.column);
         vector_insert(&relation->fields, at, field);

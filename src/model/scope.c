@@ -33,7 +33,7 @@ static void gather(const struct snapshot *snapshot, const struct scope *scope, e
         pod = relation_field(cgroups, "pod")->index;
     int namespace = relation_field(cgroups, "namespace")->index;
     vector_each(row, &table->rows)
-        if (row_has(*row, scope->kind == BY_CONTAINER ? container : path))
+        if (row_has(*row, path) && (scope->kind == BY_CGROUP || row_has(*row, container)))
             vector_push(all, (struct names){row_text(*row, path), row_string(*row, container),
                                             row_string(*row, id), row_string(*row, pod),
                                             row_string(*row, namespace)});
@@ -129,14 +129,23 @@ static bool match(const names_vector *all, const struct scope *scope, names_vect
            keep_matches(all, has_id, scope->pattern, found) > 1;
 }
 
+static void add_path(path_vector *paths, size_t known, const struct text *path)
+{
+    for (size_t i = 0; i < known; i++)
+        if (text_equal(paths->items[i], path))
+            return;
+    vector_push(paths, path);
+}
+
 void scope_match(const struct snapshot *snapshot, const struct scope *scope, enum moment moment,
                  path_vector *paths)
 {
     names_vector all = {0}, found = {0};
+    size_t known = paths->count;
     gather(snapshot, scope, moment, &all);
     if (!match(&all, scope, &found))
         vector_each(names, &found)
-            vector_push(paths, names->path);
+            add_path(paths, known, names->path);
     vector_free(&all);
     vector_free(&found);
 }

@@ -21,7 +21,7 @@ enum moment {
     A_SAMPLE_AGO
 };
 
-/* Appends the paths that match. An ambiguous id prefix matches nothing. */
+/* Appends the paths that match and are not there yet. An ambiguous id prefix matches nothing. */
 void scope_match(const struct snapshot *snapshot, const struct scope *scope, enum moment moment,
                  path_vector *paths);
 /* If it matches nothing, says so, lists the nearest or the candidates, and returns true. */

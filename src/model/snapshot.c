@@ -16,6 +16,7 @@ struct snapshot *snapshot_copy(const struct snapshot *earlier)
     snapshot->time_ns = earlier->time_ns;
     snapshot->interval_ns = earlier->interval_ns;
     snapshot->boot_id = text_ref(earlier->boot_id);
+    snapshot->asked = earlier->asked;
     for (int slot = 0; slot < SLOT_LIMIT; slot++) {
         snapshot->now[slot] = table_ref(earlier->now[slot]);
         snapshot->before[slot] = table_ref(earlier->before[slot]);

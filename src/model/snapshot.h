@@ -16,6 +16,7 @@ struct snapshot {
     int64_t time_ns;     /* monotonic */
     int64_t interval_ns; /* since the previous sample; 0 in the first */
     struct text *boot_id;
+    uint64_t asked;                   /* the slots that were in the request; 0 in a replay */
     struct table *now[SLOT_LIMIT];    /* NULL: not collected */
     struct table *before[SLOT_LIMIT]; /* NULL: no rates yet */
 };
@@ -34,3 +35,16 @@ void snapshot_drop(struct snapshot *snapshot, int slot);
 struct snapshot *snapshot_since(const struct snapshot *snapshot, const struct snapshot *older);
 
 const struct table *snapshot_table(const struct snapshot *snapshot, const char *name);
+
+/* Whether `later` is the very next sample of the same run. */
+static inline bool snapshot_follows(const struct snapshot *earlier, const struct snapshot *later)
+{
+    return later->sequence == earlier->sequence + 1 &&
+           later->time_ns - later->interval_ns == earlier->time_ns &&
+           text_equal(earlier->boot_id, later->boot_id);
+}
+
+static inline bool snapshot_same_sample(const struct snapshot *a, const struct snapshot *b)
+{
+    return a->sequence == b->sequence && a->time_ns == b->time_ns;
+}

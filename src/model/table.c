@@ -78,6 +78,12 @@ void table_excuse_range(struct table *table, int first, int last, const char *re
         table_excuse(table, column, "%s", reason);
 }
 
+void table_copy_excuses(struct table *table, const struct table *from)
+{
+    vector_each(excuse, &from->excuses)
+        vector_push(&table->excuses, (struct excuse){excuse->column, text_ref(excuse->reason)});
+}
+
 const char *table_reason(const struct table *table, int column)
 {
     const char *general = NULL;
@@ -90,7 +96,7 @@ const char *table_reason(const struct table *table, int column)
     return general;
 }
 
-static int compare_rows(const void *a, const void *b)
+int compare_rows(const void *a, const void *b)
 {
     return key_compare((*(struct row *const *)a)->key, (*(struct row *const *)b)->key);
 }
@@ -139,6 +145,20 @@ struct row *table_find_id(const struct table *table, uint64_t id)
     return row && row->key.id == id ? row : NULL;
 }
 
+size_t table_shared_run(const struct table *a, size_t in_a, const struct table *b, size_t in_b)
+{
+    const size_t stride = 8;
+    size_t most = MIN(table_size(a) - in_a, table_size(b) - in_b), run = 0;
+    if (!most)
+        return 0;
+    struct row *const *left = a->rows.items + in_a, *const *right = b->rows.items + in_b;
+    while (run + stride <= most && memcmp(left + run, right + run, stride * sizeof(void *)) == 0)
+        run += stride;
+    while (run < most && left[run] == right[run])
+        run++;
+    return run;
+}
+
 void table_diff(const struct table *before, const struct table *now, row_visitor *visit,
                 void *context)
 {
@@ -147,9 +167,14 @@ void table_diff(const struct table *before, const struct table *now, row_visitor
     while (earlier < earlier_count || later < later_count) {
         const struct row *old = earlier < earlier_count ? before->rows.items[earlier] : NULL;
         const struct row *new = later < later_count ? now->rows.items[later] : NULL;
-        int order = old == new ? 0 : !old ? 1 : !new ? -1 : key_compare(old->key, new->key);
-        if (old != new)
-            visit(context, order <= 0 ? old : NULL, order >= 0 ? new : NULL);
+        if (old == new) {
+            size_t run = table_shared_run(before, earlier, now, later);
+            earlier += run;
+            later += run;
+            continue;
+        }
+        int order = !old ? 1 : !new ? -1 : key_compare(old->key, new->key);
+        visit(context, order <= 0 ? old : NULL, order >= 0 ? new : NULL);
         earlier += order <= 0;
         later += order >= 0;
     }

@@ -42,8 +42,11 @@ static inline void table_share_next(struct table *table, struct row *row)
 void table_excuse(struct table *table, int column, const char *format, ...) PRINTF_LIKE(3);
 /* The same for the columns from `first` to `last`. */
 void table_excuse_range(struct table *table, int first, int last, const char *reason);
+void table_copy_excuses(struct table *table, const struct table *from);
 const char *table_reason(const struct table *table, int column);
 
+/* Orders pointers to rows by key. */
+int compare_rows(const void *a, const void *b);
 /* Puts the rows in key order and drops repeated keys. */
 void table_seal(struct table *table);
 
@@ -51,6 +54,9 @@ void table_seal(struct table *table);
 size_t table_lower_bound(const struct table *table, struct key key);
 struct row *table_find(const struct table *table, struct key key);
 struct row *table_find_id(const struct table *table, uint64_t id);
+
+/* How many rows two tables share, from these places on. It is far quicker than comparing them. */
+size_t table_shared_run(const struct table *a, size_t in_a, const struct table *b, size_t in_b);
 
 /* Visits the rows that came, went or changed; the one that is not there is NULL. */
 typedef void row_visitor(void *context, const struct row *before, const struct row *now);

@@ -47,6 +47,11 @@ static inline double value_or(struct value value, double otherwise)
     return value.known ? value.number : otherwise;
 }
 
+static inline int to_int(struct value value)
+{
+    return (int)CLAMP(value.number, INT32_MIN, INT32_MAX);
+}
+
 /* For people: short, with a size prefix, "-" if unknown. Text is returned as it is. */
 const char *value_brief(char out[NUMBER_SIZE], const struct column *column, struct value value);
 /* For programs: a known number in the column's unit. */

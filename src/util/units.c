@@ -1,5 +1,6 @@
 #include "util/units.h"
 
+#include <ctype.h>
 #include <math.h>
 #include <strings.h>
 
@@ -142,5 +143,24 @@ bool parse_duration(const char *string, int64_t *ns)
     if (!parts || string[strspn(string, " ")] || seconds > 9e9)
         return false;
     *ns = llround(seconds * (double)SECOND);
+    return true;
+}
+
+bool parse_size(const char *string, uint64_t *bytes)
+{
+    static const char prefixes[] = "KMGT";
+    double amount;
+    if (!scan_decimal(&string, &amount))
+        return false;
+    string += strspn(string, " ");
+    const char *prefix = *string ? strchr(prefixes, toupper((unsigned char)*string)) : NULL;
+    if (prefix) {
+        amount *= pow(1024, (double)(prefix - prefixes + 1));
+        string += strncasecmp(string + 1, "ib", 2) == 0 ? 2 : 1;
+    }
+    string += toupper((unsigned char)*string) == 'B';
+    if (string[strspn(string, " ")] || amount > 0x1p62)
+        return false;
+    *bytes = (uint64_t)amount;
     return true;
 }

@@ -21,3 +21,5 @@ char *format_duration(char out[NUMBER_SIZE], double seconds);
 
 /* "1.5", "250ms", "10m", "1h30m", "2d"; a bare number is seconds. */
 bool parse_duration(const char *string, int64_t *ns);
+/* "500K", "1.5G", "64 MiB" or "2gb"; steps are 1024, and a bare number is bytes. */
+bool parse_size(const char *string, uint64_t *bytes);

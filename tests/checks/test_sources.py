@@ -12,9 +12,10 @@ MAY_INCLUDE = {
     "src/util": {"util"},
     "src/model": {"util", "model"},
     "backends": {"util", "model", "backends"},
+    "src/log": {"util", "model", "log"},
     "src/output": {"util", "model", "output"},
     "ui": {"util", "model", "ui"},
-    "src/app": {"util", "model", "backends", "output", "ui", "app"},
+    "src/app": {"util", "model", "backends", "log", "output", "ui", "app"},
 }
 CODE = ["src", "backends", "ui", "tests", "bench", "scripts"]
 

@@ -176,7 +176,7 @@ def test_a_build_of_short_processes_shows_under_its_parent(hwtop, workload):
         step(sum(os.times()[2:4]))
     """
     )
-    stream = hwtop.stream(*ONLY_PROCESSES)
+    stream = hwtop.stream(*ONLY_PROCESSES, ordinary=True)  # with no exit records
     truth = 100 * float(build.go())
     samples = stream.settle()
     exited = amount(samples, "processes", "exited_children_cpu_percent", pid=build.pid)

@@ -3,7 +3,7 @@ if not cmocka.found()
   subdir_done()
 endif
 
-foreach name : ['util', 'errand', 'model', 'backends', 'ui']
+foreach name : ['util', 'errand', 'model', 'log', 'backends', 'taskstats', 'ui']
   test(
     name,
     executable('test_' + name, 'test_' + name + '.c', dependencies: [internals, cmocka]),
@@ -12,3 +12,6 @@ foreach name : ['util', 'errand', 'model', 'backends', 'ui']
     workdir: meson.project_source_root(),
   )
 endforeach
+
+# tests/checks builds this with clang; here it is only made known to the compiler and clang-tidy.
+static_library('fuzz', '../fuzz/reader.c', dependencies: internals)

@@ -10,8 +10,9 @@ TEST(no_key_is_bound_twice)
     int_vector keys = {0};
     for (const struct binding *binding = bindings; binding->label; binding++) {
         for (size_t i = 0; i < COUNT_OF(binding->keys) && binding->keys[i]; i++) {
-            assert_false(ints_contain(&keys, binding->keys[i]));
-            vector_push(&keys, binding->keys[i]);
+            int key = binding->when_away ? -binding->keys[i] : binding->keys[i];
+            assert_false(ints_contain(&keys, key));
+            vector_push(&keys, key);
         }
     }
     vector_free(&keys);

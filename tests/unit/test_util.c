@@ -2,6 +2,7 @@
 
 #include "tests/unit/unit.h"
 #include "util/clock.h"
+#include "util/moment.h"
 #include "util/nearest.h"
 #include "util/scan.h"
 #include "util/unicode.h"
@@ -116,7 +117,58 @@ TEST(only_close_names_are_suggested)
     assert_null(far.name);
 }
 
-RUN_TESTS(T(sizes_round_up_into_the_next_unit), T(short_forms_never_outgrow_their_columns),
+TEST(sizes_are_read_as_people_write_them)
+{
+    uint64_t bytes;
+    assert_true(parse_size("500", &bytes) && bytes == 500);
+    assert_true(parse_size("64k", &bytes) && bytes == 65536);
+    assert_true(parse_size(" 1.5 GiB ", &bytes) && bytes == UINT64_C(3) << 29);
+    assert_true(parse_size("2mb", &bytes) && bytes == 2 << 20);
+    static const char *const bad[] = {"", "M", "-1M", "1X", "1Mi", "1M1", "99999999999T"};
+    array_each(text, bad)
+        assert_false(parse_size(*text, &bytes));
+}
+
+TEST(times_are_read_against_a_recording)
+{
+    /* From 22:00 on 1 March 2026 to 08:00 on the 4th, an hour east of Greenwich. */
+    const int64_t hour = 3600 * SECOND, midnight = INT64_C(1772406000) * SECOND;
+    const struct moment_context context = {midnight - 2 * hour, midnight + 56 * hour,
+                                           midnight + 56 * hour, midnight, midnight + hour};
+    const struct {
+        const char *text;
+        int64_t after_midnight;
+    } cases[] = {
+        {"03:00", 51 * hour},
+        {" 3:30:00.25 ", 51 * hour + hour / 2 + SECOND / 4},
+        {"09:00", 33 * hour}, /* on the last day it had not come yet */
+        {"03:00Z", 52 * hour},
+        {"2026-03-02", 0},
+        {"2026-03-02 03:00", 3 * hour},
+        {"2026-03-02T03:00:00.000Z", 4 * hour},
+        {"2026-03-02t03:00:00 -0230", 6 * hour + hour / 2},
+        {"-1h30m", -hour - hour / 2},
+        {"+60", hour + 60 * SECOND},
+        {"@1772406001", SECOND},
+    };
+    static const char *const bad[] = {"",           "3",           "24:00",     "03:60",
+                                      "2026-02-30", "2026-03-02T", "-",         "03:00 pm",
+                                      "yesterday",  "@",           "9999-01-01"};
+    struct buffer problem = {0};
+    int64_t wall_ns;
+    setenv("TZ", "CET-1", 1);
+    tzset();
+    array_each(each, cases) {
+        assert_true(parse_moment(each->text, &context, &wall_ns, &problem));
+        assert_int_equal(wall_ns - midnight, each->after_midnight);
+    }
+    array_each(text, bad)
+        assert_false(parse_moment(*text, &context, &wall_ns, &problem));
+    buffer_free(&problem);
+}
+
+RUN_TESTS(T(sizes_are_read_as_people_write_them), T(times_are_read_against_a_recording),
+          T(sizes_round_up_into_the_next_unit), T(short_forms_never_outgrow_their_columns),
           T(exact_numbers_read_back), T(durations_both_ways), T(times_are_utc_with_milliseconds),
           T(scanning_refuses_overflow_and_matches_whole_keys), T(any_bytes_become_safe_characters),
           T(only_close_names_are_suggested))

@@ -65,6 +65,12 @@ static void draw_figures(struct subject process, struct subject details, struct 
                          struct rect second)
 {
     struct pen pen = pen_in(&process.ui->canvas, first);
+    char status[NUMBER_SIZE];
+    if (subject_value(process, "exit_status").known)
+        pen_figure(&pen, subject_value(process, "exit_signal").known ? "ended by" : "exit status",
+                   subject_value(process, "exit_status").number != 0 ? STYLE_CRITICAL : STYLE_TEXT,
+                   text_or(subject_value(process, "exit_signal").text,
+                           subject_text(status, process, "exit_status")));
     pen_field(&pen, process, "user", "user");
     if (subject_value(process, "container").known)
         pen_field(&pen, process, "container", "container");
@@ -128,6 +134,11 @@ static void draw_lists(struct ui *ui, struct page *page, struct rect rect)
     }
 }
 
+static const char *process_absence(const struct ui *ui)
+{
+    return ui->travel.away ? "The process is not in this sample." : "The process has ended.";
+}
+
 static void draw_process(struct ui *ui, struct page *page, struct rect rect)
 {
     struct subject process = subject_of(ui, "processes", page->subject);
@@ -135,7 +146,7 @@ static void draw_process(struct ui *ui, struct page *page, struct rect rect)
     if (!process.record.now) {
         struct panel panel = draw_panel(&ui->canvas, cut_top(&rect, 3), page->label, false);
         struct pen pen = pen_in(&ui->canvas, panel.inside);
-        pen_text(&pen, STYLE_WARNING, "The process has ended.");
+        pen_text(&pen, STYLE_WARNING, process_absence(ui));
         return;
     }
     vector_push(&ui->request.focus, (int)page->subject.id);

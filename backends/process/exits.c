@@ -1,0 +1,243 @@
+/*
+ * A last row, in state X, for each process that ended since the previous pass: also for one that no
+ * pass ever saw. What such a row shows is credited to the parent like any other's (reaping.c), so
+ * it counts once. Whatever gets no row, or is missing from one, stays with the parent.
+ */
+#include <signal.h>
+#include <sys/wait.h>
+
+#include "backends/process/collector.h"
+#include "util/units.h"
+
+#define MOST_UNSEEN_ROWS 1000
+#define KTHREADD 2
+#define START_SLACK (10 * MILLISECOND)
+
+void exits_open(struct exits *exits, const struct root *root)
+{
+    exits->listener = taskstats_listen(root, &exits->reason);
+}
+
+void exits_close(struct exits *exits)
+{
+    taskstats_close(exits->listener);
+    vector_free(&exits->exiting);
+    vector_free(&exits->unseen);
+    vector_free(&exits->last_rows);
+}
+
+static const char *signal_name(char out[NUMBER_SIZE], int signal)
+{
+#define NAMED(signal) [signal] = #signal
+    static const char *const names[NSIG] = {
+        NAMED(SIGHUP),  NAMED(SIGINT),  NAMED(SIGQUIT), NAMED(SIGILL),    NAMED(SIGTRAP),
+        NAMED(SIGABRT), NAMED(SIGBUS),  NAMED(SIGFPE),  NAMED(SIGKILL),   NAMED(SIGUSR1),
+        NAMED(SIGSEGV), NAMED(SIGUSR2), NAMED(SIGPIPE), NAMED(SIGALRM),   NAMED(SIGTERM),
+        NAMED(SIGXCPU), NAMED(SIGXFSZ), NAMED(SIGPROF), NAMED(SIGVTALRM), NAMED(SIGIO),
+        NAMED(SIGPWR),  NAMED(SIGSYS)};
+    return signal < NSIG && names[signal] ? names[signal]
+                                          : format_into(out, NUMBER_SIZE, "SIG%d", signal);
+}
+
+static void set_ending(struct row *row, const struct exit_record *sum)
+{
+    int status = sum->status;
+    int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+    char name[NUMBER_SIZE];
+    row_set(row, PROCESS_END, sum->end_ns);
+    row_set(row, PROCESS_EXIT_STATUS, signal ? 128 + signal : WEXITSTATUS(status));
+    row_set_string(row, PROCESS_EXIT_SIGNAL, signal ? signal_name(name, signal) : NULL);
+}
+
+static void raise_to(struct row *row, int column, uint64_t total, uint64_t *shown)
+{
+    uint64_t more = row_has(row, column) ? rise(row_counter(row, column), total) : 0;
+    if (more)
+        row_add(row, column, more);
+    if (shown)
+        *shown += more;
+}
+
+/* Threads that exited before we listened are not in the sums, which therefore only raise. */
+static void finish_row(struct row *row, const struct exit_usage *usage, struct usage *shown)
+{
+    raise_to(row, PROCESS_CPU, usage->cpu_ns, &shown->of[USAGE_CPU_NS]);
+    raise_to(row, PROCESS_READ, usage->read, &shown->of[USAGE_READ]);
+    raise_to(row, PROCESS_WRITE, usage->written, &shown->of[USAGE_WRITTEN]);
+    raise_to(row, PROCESS_WAIT, usage->wait_ns, NULL);
+    raise_to(row, PROCESS_MINOR_FAULTS, usage->minor_faults, NULL);
+    raise_to(row, PROCESS_MAJOR_FAULTS, usage->major_faults, NULL);
+    row_set_string(row, PROCESS_STATE, "X");
+    static const int released[] = {PROCESS_THREADS, PROCESS_RSS,  PROCESS_MEMORY_SHARE,
+                                   PROCESS_VIRTUAL, PROCESS_SWAP, PROCESS_STALE};
+    array_each(column, released)
+        row_set(row, *column, 0);
+}
+
+/* One that is still there, as a zombie or on its way, keeps its own row and gains the status. */
+static void end_known(struct collector *collector, struct process *process,
+                      const struct exit_record *sum)
+{
+    struct row *row = row_edit(&process->row);
+    set_ending(row, sum);
+    if (!(process->flags & GONE))
+        return;
+    /* If it has been credited already, its parent has shown its last moments. */
+    finish_row(row, process->flags & CREDITED ? &(struct exit_usage){0} : &sum->usage,
+               &process->books->seen);
+    vector_push(&collector->exits.last_rows, row_ref(row));
+}
+
+/* Not if the pid has been used again, before or after. */
+static struct process *process_of(const struct collector *collector, int pid,
+                                  const struct exit_record *sum)
+{
+    struct process *process = find_process(collector, pid);
+    return process && process->row && !row_has(process->row, PROCESS_EXIT_STATUS) &&
+                   row_number(process->row, PROCESS_START) <= sum->end_ns
+               ? process
+               : NULL;
+}
+
+static void add_thread(struct exiting *exiting, const struct exit_record *record)
+{
+    struct exit_record earlier = exiting->sum, *sum = &exiting->sum;
+    *sum = *record;
+    sum->usage.cpu_ns += earlier.usage.cpu_ns;
+    sum->usage.wait_ns += earlier.usage.wait_ns;
+    sum->usage.read += earlier.usage.read;
+    sum->usage.written += earlier.usage.written;
+    sum->usage.minor_faults += earlier.usage.minor_faults;
+    sum->usage.major_faults += earlier.usage.major_faults;
+    if (exiting->has_name && record->tid != record->pid)
+        memcpy(sum->name, earlier.name, sizeof sum->name);
+    exiting->has_name |= record->tid == record->pid;
+}
+
+static void take_record(struct collector *collector, const struct exit_record *record)
+{
+    struct exits *exits = &collector->exits;
+    if (!record->pid) { /* an old kernel: we can tell only the main thread of one that we know */
+        struct process *process = process_of(collector, record->tid, record);
+        if (process && (record->status || process->flags & (GONE | ZOMBIE)))
+            end_known(collector, process, record);
+        exits->reason = "before Linux 5.19, exit records tell only of processes that were seen";
+        return;
+    }
+    size_t at = vector_lower_bound(&exits->exiting, &record->pid, compare_ints);
+    if (at == exits->exiting.count || exits->exiting.items[at].pid != record->pid)
+        vector_insert(&exits->exiting, at, (struct exiting){record->pid});
+    struct exiting *exiting = &exits->exiting.items[at];
+    exiting->heard_in = collector->pass_number;
+    add_thread(exiting, record);
+    if (record->is_last) {
+        vector_push(&exits->unseen, exiting->sum);
+        vector_remove(&exits->exiting, at);
+    }
+}
+
+static void add_unseen_row(struct collector *collector, const struct exit_record *sum)
+{
+    static const int counters[] = {PROCESS_CPU,          PROCESS_EXITED_CPU,  PROCESS_MINOR_FAULTS,
+                                   PROCESS_MAJOR_FAULTS, PROCESS_READ,        PROCESS_WRITE,
+                                   PROCESS_EXITED_READ,  PROCESS_EXITED_WRITE};
+    const struct pass *pass = collector->pass;
+    struct row *row = *vector_push(
+        &collector->exits.last_rows,
+        row_new(&process_spec,
+                (struct key){(uint64_t)sum->pid, (uint64_t)(sum->start_ns / pass->root->tick_ns)}));
+    row_set(row, PROCESS_PID, sum->pid);
+    row_set(row, PROCESS_PPID, sum->ppid);
+    row_set(row, PROCESS_UID, sum->uid);
+    row_set_text(row, PROCESS_USER, users_name(&collector->users, pass, sum->uid, &(bool){false}));
+    row_set(row, PROCESS_NICE, sum->nice);
+    row_set(row, PROCESS_START, sum->start_ns);
+    row_set(row, PROCESS_KERNEL_THREAD, sum->ppid == KTHREADD);
+    row_set_string(row, PROCESS_NAME, sum->name);
+    row_copy_cell(row, PROCESS_COMMAND, row, PROCESS_NAME);
+    array_each(column, counters)
+        if (collector->has_io || *column < PROCESS_READ)
+            row_set(row, *column, 0);
+    if (sum->has_wait)
+        row_set(row, PROCESS_WAIT, 0);
+    set_ending(row, sum);
+    finish_row(row, &sum->usage,
+               &vector_push(&collector->departures, (struct departure){sum->pid, sum->ppid})->seen);
+}
+
+static int compare_interest(const void *left, const void *right)
+{
+    const struct exit_record *a = left, *b = right;
+    int by_signal = COMPARE(WIFSIGNALED(b->status), WIFSIGNALED(a->status));
+    return by_signal ? by_signal : COMPARE(b->usage.cpu_ns, a->usage.cpu_ns);
+}
+
+/* Leaves in `unseen` only those that the next pass may find as zombies; the rest go to `gone`. */
+static void sort_out(struct collector *collector, exit_records *gone)
+{
+    struct exits *exits = &collector->exits;
+    const struct table *earlier = pass_earlier(collector->pass, &process_spec);
+    size_t waiting = 0;
+    vector_each(sum, &exits->unseen) {
+        struct process *process = process_of(collector, sum->pid, sum);
+        const struct process *other = find_process(collector, sum->pid);
+        if (process)
+            end_known(collector, process, sum);
+        else if (!earlier || sum->start_ns < earlier->uptime_ns - START_SLACK ||
+                 (other && other->row))
+            continue;
+        else if (process_clock_ns(sum->pid) >= 0)
+            exits->unseen.items[waiting++] = *sum;
+        else
+            vector_push(gone, *sum);
+    }
+    exits->unseen.count = waiting;
+}
+
+/* A process whose last record was lost would be remembered for ever. */
+static void forget_unfinished(struct collector *collector)
+{
+    struct exits *exits = &collector->exits;
+    size_t kept = 0;
+    vector_each(exiting, &exits->exiting)
+        if (exiting->heard_in == collector->pass_number || find_process(collector, exiting->pid))
+            exits->exiting.items[kept++] = *exiting;
+    exits->exiting.count = kept;
+}
+
+void settle_exits(struct collector *collector, struct table *table)
+{
+    struct exits *exits = &collector->exits;
+    exit_records records = {0};
+    if (exits->listener && !taskstats_take(exits->listener, &records))
+        table_excuse(table, WHOLE_TABLE,
+                     "some exit records were lost; those processes count under their parents");
+    vector_each(record, &records)
+        take_record(collector, record);
+    if (exits->reason)
+        table_excuse_range(table, PROCESS_EXIT_STATUS, PROCESS_EXIT_SIGNAL, exits->reason);
+
+    records.count = 0;
+    sort_out(collector, &records);
+    if (records.count > MOST_UNSEEN_ROWS) {
+        table_excuse(table, WHOLE_TABLE,
+                     "of %zu short-lived processes the %d busiest are listed; the rest count under "
+                     "their parents",
+                     records.count, MOST_UNSEEN_ROWS);
+        vector_sort(&records, compare_interest);
+    }
+    int_vector listed = {0};
+    for (size_t i = 0; i < records.count; i++) {
+        const struct exit_record *sum = &records.items[i];
+        if (i < MOST_UNSEEN_ROWS && !ints_contain(&listed, sum->pid)) {
+            add_unseen_row(collector, sum);
+            vector_push(&listed, sum->pid);
+        } else { /* with no credit, but as a link between its children and its parent */
+            vector_push(&collector->departures, (struct departure){sum->pid, sum->ppid});
+        }
+    }
+    vector_sort(&exits->last_rows, compare_rows);
+    forget_unfinished(collector);
+    vector_free(&listed);
+    vector_free(&records);
+}

@@ -1,0 +1,258 @@
+#include "backends/process/taskstats.h"
+
+#include <errno.h>
+#include <linux/taskstats.h>
+#include <netlink/genl/ctrl.h>
+#include <netlink/genl/genl.h>
+#include <poll.h>
+#include <pthread.h>
+#include <sys/eventfd.h>
+
+#include "backends/network/netlink.h"
+#include "util/clock.h"
+
+#define SOCKET_BYTES (4 << 20) /* some 5,000 records; memory is used only while they wait */
+#define NAP_MS 20              /* lets records gather, so that a fork storm costs few wake-ups */
+#define LAST_OF_GROUP 0x20
+
+/*
+ * Where the fields are, as of version 13. The build machine's header cannot say: it may be older
+ * than the kernel, or be version 15's, which has a layout of its own.
+ */
+enum place {
+    VERSION = 0,
+    EXIT_CODE = 4,
+    FLAGS = 8,
+    NICE = 9,
+    TIMES_RUN = 16,
+    WAIT_NS = 24,
+    RUN_NS = 72,
+    NAME = 80,
+    UID = 120,
+    TID = 128,
+    PPID = 132,
+    ELAPSED_US = 144,
+    USER_US = 152,
+    SYSTEM_US = 160,
+    MINOR_FAULTS = 168,
+    MAJOR_FAULTS = 176,
+    READ_BYTES = 248,
+    WRITTEN_BYTES = 256,
+    TGID = 368, /* these two came with version 12 */
+    GROUP_ELAPSED_US = 376,
+};
+
+struct stats {
+    const char *bytes;
+    size_t length;
+    uint16_t version;
+};
+
+/* Linux 6.14 put two more fields after each kind of delay, and 6.15 moved them to the end. */
+static size_t offset_of(const struct stats *stats, enum place place)
+{
+    size_t delays_before = place >= TGID ? 6 : place >= RUN_NS ? 3 : 0;
+    return place + (stats->version == 15 ? delays_before * 2 * sizeof(uint64_t) : 0);
+}
+
+#define FIELD(stats, place, type) \
+    (*(type *)memcpy(&(type){0}, (stats)->bytes + offset_of(stats, place), sizeof(type)))
+
+bool parse_taskstats(const void *bytes, size_t length, int64_t now_ns, struct exit_record *record)
+{
+    struct stats stats = {bytes, length};
+    if (length < sizeof stats.version)
+        return false;
+    stats.version = FIELD(&stats, VERSION, uint16_t);
+    bool names_process = stats.version >= 12;
+    if (stats.version < 8 ||
+        length < offset_of(&stats, names_process ? GROUP_ELAPSED_US : WRITTEN_BYTES) + 8)
+        return false;
+
+    uint64_t elapsed_us = FIELD(&stats, names_process ? GROUP_ELAPSED_US : ELAPSED_US, uint64_t);
+    /* The scheduler's own time comes with CONFIG_TASK_DELAY_ACCT; the other goes by ticks. */
+    bool has_delays = FIELD(&stats, TIMES_RUN, uint64_t) > 0;
+    uint64_t ticked_us = FIELD(&stats, USER_US, uint64_t) + FIELD(&stats, SYSTEM_US, uint64_t);
+    *record = (struct exit_record){
+        .tid = FIELD(&stats, TID, int32_t),
+        .ppid = FIELD(&stats, PPID, int32_t),
+        .pid = names_process ? FIELD(&stats, TGID, int32_t) : 0,
+        .is_last = names_process && FIELD(&stats, FLAGS, uint8_t) & LAST_OF_GROUP,
+        .status = FIELD(&stats, EXIT_CODE, int32_t),
+        .nice = (FIELD(&stats, NICE, uint8_t) ^ 0x80) - 0x80,
+        .uid = FIELD(&stats, UID, uint32_t),
+        .start_ns = now_ns - (int64_t)MIN(elapsed_us, (uint64_t)now_ns / 1000) * MICROSECOND,
+        .end_ns = now_ns,
+        .usage = {.cpu_ns = has_delays ? FIELD(&stats, RUN_NS, uint64_t) : ticked_us * 1000,
+                  .wait_ns = FIELD(&stats, WAIT_NS, uint64_t),
+                  .read = FIELD(&stats, READ_BYTES, uint64_t),
+                  .written = FIELD(&stats, WRITTEN_BYTES, uint64_t),
+                  .minor_faults = FIELD(&stats, MINOR_FAULTS, uint64_t),
+                  .major_faults = FIELD(&stats, MAJOR_FAULTS, uint64_t)},
+        .has_wait = has_delays,
+    };
+    memcpy(record->name, stats.bytes + offset_of(&stats, NAME), sizeof record->name - 1);
+    return true;
+}
+
+/* A thread empties the socket between samples, which may be minutes apart. */
+struct taskstats_listener {
+    struct nl_sock *socket;
+    int family, stop_fd;
+    char cpus[256];
+    pthread_t thread;
+
+    pthread_mutex_t lock; /* guards reading the socket, and these */
+    exit_records records;
+    bool lost;
+};
+
+static void take_message(struct taskstats_listener *listener, struct nlmsghdr *message)
+{
+    struct nlattr *thread = nlmsg_find_attr(message, GENL_HDRLEN, TASKSTATS_TYPE_AGGR_PID);
+    struct nlattr *stats =
+        thread ? nla_find(nla_data(thread), nla_len(thread), TASKSTATS_TYPE_STATS) : NULL;
+    struct exit_record record;
+    if (stats && listener->records.count < EXIT_RECORD_LIMIT &&
+        parse_taskstats(nla_data(stats), (size_t)nla_len(stats), clock_ns(CLOCK_BOOTTIME), &record))
+        vector_push(&listener->records, record);
+    else
+        listener->lost = true;
+}
+
+static void drain(struct taskstats_listener *listener)
+{
+    _Alignas(uint64_t) char reply[4096];
+    for (int count = 0; count < EXIT_RECORD_LIMIT; count++) {
+        struct sockaddr_nl sender = {0};
+        int length =
+            (int)recvfrom(nl_socket_get_fd(listener->socket), reply, sizeof reply, MSG_DONTWAIT,
+                          (struct sockaddr *)&sender, &(socklen_t){sizeof sender});
+        struct nlmsghdr *message = (void *)reply;
+        if (length < 0 && errno != ENOBUFS)
+            return;
+        if (length < 0)
+            listener->lost = true;
+        else if (!sender.nl_pid && nlmsg_ok(message, length) &&
+                 message->nlmsg_type == listener->family)
+            take_message(listener, message);
+    }
+}
+
+static void *listener_main(void *argument)
+{
+    struct taskstats_listener *listener = argument;
+    struct pollfd fds[] = {{listener->stop_fd, POLLIN, 0},
+                           {nl_socket_get_fd(listener->socket), POLLIN, 0}};
+    while (!fds[0].revents) {
+        poll(fds, 2, -1);
+        pthread_mutex_lock(&listener->lock);
+        drain(listener);
+        pthread_mutex_unlock(&listener->lock);
+        poll(fds, 1, NAP_MS);
+    }
+    return NULL;
+}
+
+bool taskstats_take(struct taskstats_listener *listener, exit_records *records)
+{
+    pthread_mutex_lock(&listener->lock);
+    drain(listener);
+    bool lost = listener->lost;
+    listener->lost = false;
+    vector_free(records);
+    vector_swap(records, &listener->records);
+    pthread_mutex_unlock(&listener->lock);
+    return !lost;
+}
+
+static int send_cpus(struct taskstats_listener *listener, int attribute)
+{
+    struct nl_msg *message = nlmsg_alloc();
+    int result = -NLE_NOMEM;
+    if (message &&
+        genlmsg_put(message, NL_AUTO_PORT, NL_AUTO_SEQ, listener->family, 0, 0, TASKSTATS_CMD_GET,
+                    TASKSTATS_GENL_VERSION) &&
+        nla_put_string(message, attribute, listener->cpus) == 0)
+        result = nl_send_auto(listener->socket, message);
+    nlmsg_free(message);
+    return result;
+}
+
+static void *just_exit(void *argument)
+{
+    return NULL;
+}
+
+/* From another network namespace the kernel accepts a listener, and then sends it nothing. */
+static bool hears_own_thread(struct taskstats_listener *listener)
+{
+    pthread_t thread;
+    if (pthread_create(&thread, NULL, just_exit, NULL) == 0)
+        pthread_join(thread, NULL);
+    drain(listener);
+    return listener->records.count || listener->lost;
+}
+
+static const char *subscribe(struct taskstats_listener *listener, const struct root *root)
+{
+    if (!root->live || !root->own_pids)
+        return "exit records are only for hwtop's own /proc, not one under --sysroot";
+    listener->socket = netlink_open(NETLINK_GENERIC, OWN_NAMESPACE);
+    listener->family =
+        listener->socket ? genl_ctrl_resolve(listener->socket, TASKSTATS_GENL_NAME) : -1;
+    if (listener->family < 0)
+        return "exit records need CONFIG_TASKSTATS and the host's network namespace";
+    if (!file_read_line(root->fd, "sys/devices/system/cpu/possible", listener->cpus,
+                        sizeof listener->cpus))
+        return "exit records need /sys/devices/system/cpu/possible";
+
+    setsockopt(nl_socket_get_fd(listener->socket), SOL_SOCKET, SO_RCVBUFFORCE, &(int){SOCKET_BYTES},
+               sizeof(int));
+    nl_socket_disable_seq_check(listener->socket); /* a record can come before the answer */
+    int result = send_cpus(listener, TASKSTATS_CMD_ATTR_REGISTER_CPUMASK);
+    result = result < 0 ? result : nl_wait_for_ack(listener->socket);
+    if (result == -NLE_PERM || result == -NLE_NOACCESS)
+        return "exit records need root, or CAP_NET_ADMIN";
+    if (result < 0)
+        return "the kernel sends no exit records into a pid or user namespace";
+    if (!hears_own_thread(listener)) {
+        send_cpus(listener, TASKSTATS_CMD_ATTR_DEREGISTER_CPUMASK);
+        return "the kernel sends exit records only into the host's network namespace";
+    }
+    listener->stop_fd = eventfd(0, EFD_CLOEXEC);
+    if (listener->stop_fd < 0 || pthread_create(&listener->thread, NULL, listener_main, listener))
+        return "no thread could be started to receive exit records";
+    return NULL;
+}
+
+static void listener_free(struct taskstats_listener *listener)
+{
+    netlink_close(&listener->socket);
+    file_close(&listener->stop_fd);
+    pthread_mutex_destroy(&listener->lock);
+    vector_free(&listener->records);
+    free(listener);
+}
+
+struct taskstats_listener *taskstats_listen(const struct root *root, const char **reason)
+{
+    struct taskstats_listener *listener = xcalloc(1, sizeof *listener);
+    listener->stop_fd = -1;
+    pthread_mutex_init(&listener->lock, NULL);
+    *reason = subscribe(listener, root);
+    if (!*reason)
+        return listener;
+    listener_free(listener);
+    return NULL;
+}
+
+void taskstats_close(struct taskstats_listener *listener)
+{
+    if (!listener)
+        return;
+    eventfd_write(listener->stop_fd, 1);
+    pthread_join(listener->thread, NULL);
+    send_cpus(listener, TASKSTATS_CMD_ATTR_DEREGISTER_CPUMASK);
+    listener_free(listener);
+}

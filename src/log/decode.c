@@ -1,0 +1,258 @@
+#include "log/sample.h"
+#include "log/wire.h"
+
+struct decoding {
+    struct decoder *decoder;
+    struct cursor in;
+    int64_t time_ns, uptime_ns; /* of the table read last */
+    const struct stored_table *stored;
+};
+
+void decoder_reset(struct decoder *decoder, const struct declarations *declarations)
+{
+    array_each(readings, decoder->tables) {
+        table_unref(readings->now);
+        table_unref(readings->before);
+        table_unref(readings->spare);
+    }
+    text_unref(decoder->boot_id);
+    vector_free(&decoder->fresh);
+    *decoder = (struct decoder){declarations};
+}
+
+static void get_cells(struct decoding *decoding, struct row *row)
+{
+    const struct stored_table *stored = decoding->stored;
+    struct cursor *in = &decoding->in;
+    uint64_t set = get_unsigned(in), unset = get_unsigned(in);
+    if (!require(in, !((set | unset) & ~stored->cells)))
+        return;
+    for (; unset; unset &= unset - 1)
+        if (stored->places[__builtin_ctzll(unset)] >= 0)
+            row_unset(row, stored->places[__builtin_ctzll(unset)]);
+    for (; set; set &= set - 1) {
+        int column = __builtin_ctzll(set), place = stored->places[column];
+        if (stored->texts & BIT(column)) {
+            struct text *text = get_text(in);
+            if (place >= 0)
+                row_set_text(row, place, text);
+            text_unref(text);
+        } else if (place >= 0) {
+            row_set_counter(row, place, get_step(in, row_counter(row, place)));
+        } else {
+            get_unsigned(in);
+        }
+    }
+}
+
+static void keep_rows(struct table *table, const struct table *base, size_t *from, size_t count)
+{
+    size_t at = table->rows.count;
+    if (!count)
+        return;
+    vector_resize(&table->rows, at + count);
+    memcpy(table->rows.items + at, base->rows.items + *from, count * vector_item_size(&base->rows));
+    *from += count;
+}
+
+static struct row *add_fresh(struct decoding *decoding, struct table *table, struct row *row)
+{
+    vector_push(&decoding->decoder->fresh, row);
+    return *vector_push(&table->rows, row);
+}
+
+/* The table only borrows its rows: from the base, or from the decoder's fresh ones. */
+static void get_rows(struct decoding *decoding, const struct table *base, struct table *table)
+{
+    struct cursor *in = &decoding->in;
+    struct row *inserted = NULL;
+    size_t from = 0, count = table_size(base);
+    vector_reserve(&table->rows, count);
+    for (uint64_t code; (code = get_unsigned(in)) != KEEP_THE_REST;) {
+        enum row_step step = code & 3;
+        uint64_t kept = code >> 2, used = kept + (step != INSERT_ROW);
+        if (!require(in, step != KEEP_THE_REST && used <= count - from))
+            return;
+        keep_rows(table, base, &from, kept);
+        if (step == REMOVE_ROW) {
+            from++;
+        } else if (step == CHANGE_ROW) {
+            get_cells(decoding, add_fresh(decoding, table, row_copy(base->rows.items[from++])));
+        } else if (require(in, table->rows.count < TABLE_ROW_LIMIT)) {
+            const struct row *last =
+                table->rows.count ? table->rows.items[table->rows.count - 1] : NULL;
+            inserted =
+                add_fresh(decoding, table,
+                          inserted ? row_copy(inserted) : row_new(table->spec, (struct key){0}));
+            inserted->key.id = get_step(in, inserted->key.id);
+            inserted->key.birth = get_step(in, inserted->key.birth);
+            get_cells(decoding, inserted);
+            require(in, !last || key_compare(last->key, inserted->key) < 0);
+            require(in,
+                    from == count || key_compare(inserted->key, base->rows.items[from]->key) < 0);
+        }
+    }
+    if (require(in, table->rows.count + count - from <= TABLE_ROW_LIMIT))
+        keep_rows(table, base, &from, count - from);
+}
+
+static void move_reference(void *context, const struct row *from, const struct row *to)
+{
+    if (to)
+        row_ref((struct row *)to);
+    row_unref((struct row *)from);
+}
+
+/*
+ * Counting a reference for each of 10,000 rows, and later giving it back, would be most of a
+ * seek. A table that nobody needs any more already has nearly the same references to pass on.
+ */
+static void own_rows(struct decoder *decoder, struct table *table, struct table **spare)
+{
+    bool inherits = *spare && atomic_load(&(*spare)->references) == 1;
+    table_diff(inherits ? *spare : NULL, table, move_reference, NULL);
+    if (inherits)
+        (*spare)->rows.count = 0;
+    table_unref(*spare);
+    *spare = NULL;
+    vector_each(row, &decoder->fresh)
+        row_unref(*row);
+    decoder->fresh.count = 0;
+}
+
+static void get_excuses(struct decoding *decoding, const struct table *base, struct table *table)
+{
+    const struct stored_table *stored = decoding->stored;
+    uint64_t code = get_up_to(&decoding->in, COLUMN_LIMIT + 2);
+    if (!code && base) {
+        table_copy_excuses(table, base);
+        return;
+    }
+    for (; code > 1; code--) {
+        int column = (int)get_up_to(&decoding->in, (uint64_t)stored->spec.column_count) - 1;
+        struct text *reason = get_text(&decoding->in);
+        if (column == WHOLE_TABLE || stored->places[column] >= 0)
+            table_excuse(table, column == WHOLE_TABLE ? column : stored->places[column], "%s",
+                         reason->bytes);
+        text_unref(reason);
+    }
+    for (uint64_t rest = stored->lacking; rest; rest &= rest - 1)
+        table_excuse(table, __builtin_ctzll(rest), "not in this recording");
+}
+
+static int64_t get_time(struct cursor *in, int64_t base)
+{
+    int64_t time = (int64_t)get_step(in, (uint64_t)base);
+    return require(in, time >= -1 && time <= TIME_LIMIT) ? time : 0;
+}
+
+static struct table *get_reading(struct decoding *decoding, const struct table *base,
+                                 struct readings *readings)
+{
+    decoding->time_ns = get_time(&decoding->in, decoding->time_ns);
+    decoding->uptime_ns = get_time(&decoding->in, decoding->uptime_ns);
+    struct table *table = table_new(decoding->stored->as, decoding->time_ns, decoding->uptime_ns);
+    get_excuses(decoding, base, table);
+    get_rows(decoding, base, table);
+    if (decoding->in.failed)
+        table->rows.count = 0;
+    own_rows(decoding->decoder, table, &readings->spare);
+    return table;
+}
+
+/* NULL after the last. */
+static struct readings *next_slot(struct decoding *decoding, bool momentary)
+{
+    const struct declarations *declarations = decoding->decoder->declarations;
+    uint64_t number = get_up_to(&decoding->in, declarations->tables.count);
+    if (!number)
+        return NULL;
+    decoding->stored = declarations->tables.items[number - 1];
+    return require(&decoding->in, decoding->stored->spec.momentary == momentary)
+               ? &decoding->decoder->tables[number - 1]
+               : NULL;
+}
+
+/* Takes over both references. */
+static void replace_readings(struct readings *readings, struct table *before, struct table *now)
+{
+    table_unref(readings->spare);
+    table_unref(readings->now);
+    *readings = (struct readings){now, before, .spare = readings->before};
+}
+
+static struct table *get_from(struct decoding *decoding, struct readings *readings,
+                              enum origin origin, const struct table *base)
+{
+    if (origin == FROM_CHANGES)
+        return get_reading(decoding, base, readings);
+    return table_ref(origin == FROM_OLD_NOW      ? readings->now
+                     : origin == FROM_OLD_BEFORE ? readings->before
+                                                 : NULL);
+}
+
+static void get_slot(struct decoding *decoding, struct readings *readings)
+{
+    uint64_t origins = get_up_to(&decoding->in, 15);
+    struct table *before = get_from(decoding, readings, origins >> 2, readings->now);
+    struct table *now = get_from(decoding, readings, origins & 3,
+                                 origins >> 2 == FROM_CHANGES ? before : readings->now);
+    replace_readings(readings, before, now);
+}
+
+static struct decoding get_moment(struct decoder *decoder, const struct frame *frame,
+                                  const struct buffer *payload)
+{
+    struct decoding decoding = {decoder, cursor_over(payload)};
+    decoder->wall_ns = frame->time_ns;
+    decoder->sequence = get_unsigned(&decoding.in);
+    decoder->time_ns = (int64_t)get_up_to(&decoding.in, TIME_LIMIT);
+    decoder->interval_ns = (int64_t)get_up_to(&decoding.in, TIME_LIMIT);
+    decoding.time_ns = decoding.uptime_ns = decoder->time_ns;
+    if (frame->kind == FRAME_KEY) {
+        struct text *boot_id = get_text(&decoding.in);
+        text_assign(&decoder->boot_id, boot_id->length ? boot_id->bytes : NULL);
+        text_unref(boot_id);
+    }
+    for (size_t i = 0; i < decoder->declarations->tables.count; i++)
+        if (decoder->declarations->tables.items[i]->spec.momentary)
+            replace_readings(&decoder->tables[i], table_ref(decoder->tables[i].now), NULL);
+    for (struct readings *readings; (readings = next_slot(&decoding, true));)
+        if (require(&decoding.in, !readings->now))
+            readings->now = get_reading(&decoding, NULL, readings);
+    return decoding;
+}
+
+bool decode_moment(struct decoder *decoder, const struct frame *frame, const struct buffer *payload)
+{
+    return !get_moment(decoder, frame, payload).in.failed;
+}
+
+bool decode_sample(struct decoder *decoder, const struct frame *frame, const struct buffer *payload)
+{
+    struct decoding decoding = get_moment(decoder, frame, payload);
+    const struct readings *last = NULL;
+    for (struct readings *readings; (readings = next_slot(&decoding, false)); last = readings)
+        if (require(&decoding.in, !last || readings > last))
+            get_slot(&decoding, readings);
+    return !decoding.in.failed;
+}
+
+struct snapshot *decoder_snapshot(const struct decoder *decoder)
+{
+    const struct declarations *declarations = decoder->declarations;
+    struct snapshot *snapshot = snapshot_new(declarations->schema);
+    snapshot->sequence = decoder->sequence;
+    snapshot->wall_ns = decoder->wall_ns;
+    snapshot->time_ns = decoder->time_ns;
+    snapshot->interval_ns = decoder->interval_ns;
+    snapshot->boot_id = text_ref(decoder->boot_id);
+    for (size_t i = 0; i < declarations->tables.count; i++) {
+        int slot = declarations->tables.items[i]->slot;
+        if (slot < 0 || snapshot->now[slot] || !decoder->tables[i].now)
+            continue;
+        snapshot->now[slot] = table_ref(decoder->tables[i].now);
+        snapshot->before[slot] = table_ref(decoder->tables[i].before);
+    }
+    return snapshot;
+}

@@ -1,0 +1,167 @@
+#include "log/sample.h"
+#include "log/wire.h"
+
+struct encoder {
+    struct buffer *out;
+    int64_t time_ns, uptime_ns; /* of the table written last */
+    bool too_large;
+};
+
+static bool same_excuses(const struct table *a, const struct table *b)
+{
+    if ((a ? a->excuses.count : 0) != b->excuses.count)
+        return false;
+    for (size_t i = 0; i < b->excuses.count; i++)
+        if (a->excuses.items[i].column != b->excuses.items[i].column ||
+            !text_equal(a->excuses.items[i].reason, b->excuses.items[i].reason))
+            return false;
+    return true;
+}
+
+/* A narrowed table is a new object in each sample, also when its reading is the same. */
+static bool same_reading(const struct table *a, const struct table *b)
+{
+    if (a == b || !a || !b)
+        return a == b;
+    return a->time_ns == b->time_ns && a->uptime_ns == b->uptime_ns &&
+           a->rows.count == b->rows.count && same_excuses(a, b) &&
+           (!a->rows.count ||
+            memcmp(a->rows.items, b->rows.items, a->rows.count * vector_item_size(&a->rows)) == 0);
+}
+
+static uint64_t cells_to_set(const struct row *base, const struct row *row)
+{
+    uint64_t cells = row->known & ~base->known;
+    for (uint64_t rest = row->known & base->known; rest; rest &= rest - 1) {
+        int i = __builtin_ctzll(rest);
+        if (row->cells[i].number != base->cells[i].number && !row_cell_equal(base, row, i))
+            cells |= BIT(i);
+    }
+    return cells;
+}
+
+static void put_cells(struct buffer *out, const struct row *base, const struct row *row,
+                      uint64_t cells)
+{
+    put_unsigned(out, cells);
+    put_unsigned(out, base->known & ~row->known);
+    for (; cells; cells &= cells - 1) {
+        int i = __builtin_ctzll(cells);
+        const struct text *text = row_text(row, i);
+        if (text)
+            put_string(out, text->bytes);
+        else
+            put_step(out, row_counter(base, i), row_counter(row, i));
+    }
+}
+
+static void put_row_step(struct buffer *out, size_t *kept, enum row_step step)
+{
+    put_unsigned(out, *kept << 2 | step);
+    *kept = 0;
+}
+
+/* A new row is written as changes to the new row before it: neighbours have much in common. */
+static void put_rows(struct buffer *out, const struct table *base, const struct table *table)
+{
+    static const struct row blank;
+    const struct row *inserted = &blank;
+    size_t earlier = 0, later = 0, kept = 0;
+    while (earlier < table_size(base) || later < table->rows.count) {
+        const struct row *old = earlier < table_size(base) ? base->rows.items[earlier] : NULL;
+        const struct row *new = later < table->rows.count ? table->rows.items[later] : NULL;
+        if (old == new) {
+            size_t run = table_shared_run(base, earlier, table, later);
+            earlier += run;
+            later += run;
+            kept += run;
+            continue;
+        }
+        int order = !old ? 1 : !new ? -1 : key_compare(old->key, new->key);
+        uint64_t cells = order == 0 ? cells_to_set(old, new) : 0;
+        earlier += order <= 0;
+        later += order >= 0;
+        if (order < 0) {
+            put_row_step(out, &kept, REMOVE_ROW);
+        } else if (order > 0) {
+            put_row_step(out, &kept, INSERT_ROW);
+            put_step(out, inserted->key.id, new->key.id);
+            put_step(out, inserted->key.birth, new->key.birth);
+            put_cells(out, inserted, new, cells_to_set(inserted, new));
+            inserted = new;
+        } else if (cells || old->known != new->known) {
+            put_row_step(out, &kept, CHANGE_ROW);
+            put_cells(out, old, new, cells);
+        } else {
+            kept++;
+        }
+    }
+    put_unsigned(out, KEEP_THE_REST);
+}
+
+static void put_reading(struct encoder *encoder, const struct table *base,
+                        const struct table *table)
+{
+    struct buffer *out = encoder->out;
+    put_step(out, (uint64_t)encoder->time_ns, (uint64_t)table->time_ns);
+    put_step(out, (uint64_t)encoder->uptime_ns, (uint64_t)table->uptime_ns);
+    encoder->time_ns = table->time_ns;
+    encoder->uptime_ns = table->uptime_ns;
+    encoder->too_large |= table->rows.count > TABLE_ROW_LIMIT;
+
+    bool inherits = same_excuses(base, table);
+    put_unsigned(out, inherits ? 0 : table->excuses.count + 1);
+    for (size_t i = 0; !inherits && i < table->excuses.count; i++) {
+        put_unsigned(out, (uint64_t)(table->excuses.items[i].column - WHOLE_TABLE));
+        put_string(out, table->excuses.items[i].reason->bytes);
+    }
+    put_rows(out, base, table);
+}
+
+static void put_slot(struct encoder *encoder, const struct snapshot *previous,
+                     const struct snapshot *snapshot, size_t slot)
+{
+    const struct table *old_now = previous->now[slot], *now = snapshot->now[slot];
+    const struct table *old_before = previous->before[slot], *before = snapshot->before[slot];
+    bool same_before = same_reading(before, old_before), same_now = same_reading(now, old_now);
+    if (same_before && same_now)
+        return;
+    enum origin of_now = !now ? FROM_NOWHERE : same_now ? FROM_OLD_NOW : FROM_CHANGES;
+    enum origin of_before = !before                         ? FROM_NOWHERE
+                            : same_before                   ? FROM_OLD_BEFORE
+                            : same_reading(before, old_now) ? FROM_OLD_NOW
+                                                            : FROM_CHANGES;
+    put_unsigned(encoder->out, slot + 1);
+    put_unsigned(encoder->out, of_before << 2 | of_now);
+    if (of_before == FROM_CHANGES)
+        put_reading(encoder, old_now, before);
+    if (of_now == FROM_CHANGES)
+        put_reading(encoder, of_before == FROM_CHANGES ? before : old_now, now);
+}
+
+bool encode_sample(const struct snapshot *previous, const struct snapshot *snapshot,
+                   struct buffer *out)
+{
+    static const struct snapshot nothing;
+    const struct table_spec *const *specs = snapshot->schema->specs.items;
+    size_t count = snapshot->schema->specs.count;
+    struct encoder encoder = {out, snapshot->time_ns, snapshot->time_ns};
+    put_unsigned(out, snapshot->sequence);
+    put_unsigned(out, (uint64_t)snapshot->time_ns);
+    put_unsigned(out, (uint64_t)snapshot->interval_ns);
+    if (!previous)
+        put_string(out, text_or(snapshot->boot_id, NULL));
+
+    for (size_t slot = 0; slot < count; slot++) {
+        if (specs[slot]->momentary && snapshot->now[slot]) {
+            put_unsigned(out, slot + 1);
+            put_reading(&encoder, NULL, snapshot->now[slot]);
+        }
+    }
+    put_unsigned(out, 0);
+    for (size_t slot = 0; slot < count; slot++)
+        if (!specs[slot]->momentary)
+            put_slot(&encoder, previous ? previous : &nothing, snapshot, slot);
+    put_unsigned(out, 0);
+    return !encoder.too_large;
+}

@@ -1,0 +1,60 @@
+/* Volumes as one timeline. */
+#pragma once
+
+#include <zstd.h>
+
+#include "log/sample.h"
+#include "log/volume.h"
+#include "model/timeline.h"
+
+#define DECLARATIONS_LIMIT 256 /* different ones, by host, release and filter */
+
+struct log {
+    struct timeline timeline; /* first, so that one can be cast to the other */
+    const struct schema *schema;
+    VECTOR(struct volume *) volumes;
+    VECTOR(struct chapter *) chapters; /* of all volumes, by position */
+    declarations_vector declarations;
+    struct merger merger;
+
+    size_t listed; /* how many of the last volume's chapters have been */
+    uint64_t end;  /* no position from here on has been given out */
+    struct {
+        uint64_t first, last;
+    } window;
+
+    /* Where reading goes on: */
+    struct walk walk; /* `chapter` is NULL if nowhere */
+    struct decoder decoder;
+    uint64_t unpacked_in_chapter;
+    ZSTD_DCtx *unpacker;
+    struct buffer packed, unpacked;
+};
+
+/* Snapshots will have this schema, which must outlive the log. */
+struct log *log_new(const struct schema *schema);
+void log_free(struct log *log);
+
+/* Takes over a volume that has been scanned, and puts it at the end. */
+void log_add_volume(struct log *log, struct volume *volume);
+void log_drop_first_volume(struct log *log);
+/* Takes in what has been added to the last volume. */
+void log_catch_up(struct log *log);
+
+/* Widens the schema by what the volumes declare. Call it once, before reading. */
+void log_merge_schema(struct log *log);
+/* NULL if they cannot be read. */
+const struct declarations *log_declarations(struct log *log, const struct chapter *chapter);
+
+/* navigate.c */
+/* The index of the chapter that has the position, or of the next; may be one past the last. */
+size_t log_chapter_from(const struct log *log, uint64_t position);
+/* Limits the extent to the samples between two times; false if there are none. */
+bool log_limit(struct log *log, int64_t from_ns, int64_t to_ns);
+/* The time between two chapters that no sample covers; 0 if there is too little to mention. */
+int64_t gap_between(const struct chapter *earlier, const struct chapter *later);
+
+struct extent log_extent(struct timeline *timeline);
+uint64_t log_nearest(struct timeline *timeline, uint64_t position, enum direction direction);
+uint64_t log_at_time(struct timeline *timeline, int64_t wall_ns, uint64_t near);
+void log_profile(struct timeline *timeline, struct stretch *stretches, size_t count);

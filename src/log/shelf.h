@@ -1,0 +1,19 @@
+/* From the files and folders that the user named to a log, and on as new files appear there. */
+#pragma once
+
+#include "log/reader.h"
+
+#define VOLUME_LIMIT 10000
+
+typedef VECTOR(const char *) path_list;
+
+/*
+ * Each file that is named must be a recording; in a folder, other files are passed over, and those
+ * that cannot be read are added to `warnings`. With `thorough` every byte is checked now, and
+ * otherwise when it is read. NULL on failure.
+ */
+struct log *log_open(const struct schema *own, const path_list *paths, bool thorough,
+                     string_vector *warnings, struct buffer *problem);
+
+/* Takes in new samples, and the file that a recorder went on to. */
+void log_follow(struct log *log, const path_list *paths);

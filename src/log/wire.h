@@ -1,0 +1,87 @@
+/* The numbers and strings that payloads are made of. */
+#pragma once
+
+#include "util/buffer.h"
+#include "util/text.h"
+
+#define LONGEST_VARINT 10
+
+/* Seven bits to a byte, the lowest first; the top bit says that more follow. */
+static inline void put_unsigned(struct buffer *out, uint64_t value)
+{
+    if (out->capacity - out->length <= LONGEST_VARINT)
+        buffer_reserve(out, LONGEST_VARINT);
+    for (; value >= 0x80; value >>= 7)
+        out->bytes[out->length++] = (char)(value | 0x80);
+    out->bytes[out->length++] = (char)value;
+}
+
+/* How far `value` is from `base`, modulo 2^64, with small steps either way kept short. */
+static inline void put_step(struct buffer *out, uint64_t base, uint64_t value)
+{
+    uint64_t step = value - base;
+    put_unsigned(out, step << 1 ^ -(step >> 63));
+}
+
+static inline void put_bytes(struct buffer *out, const char *bytes, size_t length)
+{
+    put_unsigned(out, length);
+    buffer_add(out, bytes, length);
+}
+
+static inline void put_string(struct buffer *out, const char *string)
+{
+    put_bytes(out, string, string ? strlen(string) : 0);
+}
+
+/* A failure sticks, and everything after it reads as zero: check once, at the end. */
+struct cursor {
+    const uint8_t *at, *end;
+    bool failed;
+};
+
+static inline struct cursor cursor_over(const struct buffer *buffer)
+{
+    const uint8_t *bytes = (const uint8_t *)buffer->bytes;
+    return (struct cursor){bytes, bytes + buffer->length};
+}
+
+/* Returns `condition`. */
+static inline bool require(struct cursor *in, bool condition)
+{
+    if (!condition)
+        *in = (struct cursor){in->end, in->end, true};
+    return condition;
+}
+
+static inline uint64_t get_unsigned(struct cursor *in)
+{
+    uint64_t value = 0;
+    for (unsigned shift = 0; require(in, in->at < in->end && shift < 64); shift += 7) {
+        value |= (uint64_t)(*in->at & 0x7f) << shift;
+        if (*in->at++ < 0x80)
+            return value;
+    }
+    return 0;
+}
+
+static inline uint64_t get_up_to(struct cursor *in, uint64_t most)
+{
+    uint64_t value = get_unsigned(in);
+    return require(in, value <= most) ? value : 0;
+}
+
+static inline uint64_t get_step(struct cursor *in, uint64_t base)
+{
+    uint64_t step = get_unsigned(in);
+    return base + (step >> 1 ^ -(step & 1));
+}
+
+static inline struct text *get_text(struct cursor *in)
+{
+    uint64_t length = get_unsigned(in);
+    if (!require(in, length <= (size_t)(in->end - in->at) && !memchr(in->at, '\0', length)))
+        length = 0;
+    in->at += length;
+    return text_new((const char *)in->at - length, length);
+}

@@ -1,0 +1,123 @@
+#include "log/writer.h"
+
+#include <errno.h>
+#include <math.h>
+
+#include "log/sample.h"
+#include "model/events.h"
+#include "model/extract.h"
+
+#define PACKING_LEVEL 1
+#define LONGEST_CHAPTER (600 * SECOND)
+/* With few processes, key frames would otherwise come so often as to be much of the file. */
+#define LEAST_DELTAS_UNPACKED (UINT64_C(512) << 10)
+#define CLOCK_STEP (100 * MILLISECOND)
+
+void writer_init(struct log_writer *writer, const struct filter *filter)
+{
+    *writer = (struct log_writer){.packer = ZSTD_createCCtx()};
+    filter_copy(&writer->filter, filter);
+}
+
+void writer_restart(struct log_writer *writer)
+{
+    snapshot_unref(writer->previous);
+    writer->previous = NULL;
+    writer->chapter = (struct chapter){0};
+}
+
+void writer_free(struct log_writer *writer)
+{
+    writer_restart(writer);
+    filter_free(&writer->filter);
+    ZSTD_freeCCtx(writer->packer);
+    buffer_free(&writer->payload);
+}
+
+/* A key frame after deltas of twice its size bounds both the file and the time of a seek. */
+static bool chapter_is_over(const struct log_writer *writer, const struct snapshot *next)
+{
+    const struct snapshot *last = writer->previous;
+    const struct chapter *chapter = &writer->chapter;
+    return !last || !snapshot_follows(last, next) ||
+           llabs(next->wall_ns - last->wall_ns - next->interval_ns) > CLOCK_STEP ||
+           next->time_ns + next->interval_ns * 3 / 2 - chapter->began_ns > LONGEST_CHAPTER ||
+           chapter->count == CHAPTER_SAMPLE_LIMIT ||
+           writer->deltas_unpacked >= MAX(2 * writer->key_unpacked, LEAST_DELTAS_UNPACKED) ||
+           (writer->chapter_bytes &&
+            chapter->size >= MAX(writer->chapter_bytes, writer->key_size * 3 / 2));
+}
+
+/* Packs the payload into a frame, and empties it. */
+static bool put_frame(struct log_writer *writer, struct frame *frame, struct buffer *out)
+{
+    size_t start = out->length, length = writer->payload.length, room = ZSTD_compressBound(length);
+    writer->payload.length = 0;
+    if (length > UNPACKED_SIZE_LIMIT || !writer->packer)
+        return false;
+    char *to = buffer_reserve(out, FRAME_HEADER_SIZE + room) + FRAME_HEADER_SIZE;
+    size_t size =
+        ZSTD_compressCCtx(writer->packer, to, room, writer->payload.bytes, length, PACKING_LEVEL);
+    if (ZSTD_isError(size) || size > FRAME_SIZE_LIMIT)
+        return false;
+    buffer_set_length(out, start + FRAME_HEADER_SIZE + size);
+    frame->unpacked_size = (uint32_t)length;
+    seal_frame(frame, out, start);
+    return true;
+}
+
+static bool put_opening(struct log_writer *writer, const struct snapshot *snapshot,
+                        struct buffer *out)
+{
+    const char *boot_id = text_or(snapshot->boot_id, "");
+    struct frame frame = {FRAME_OPENING, .time_ns = snapshot->time_ns,
+                          .link = checksum(boot_id, strlen(boot_id))};
+    struct buffer narrowed_to = {0};
+    filter_describe(&writer->filter, &narrowed_to);
+    put_declarations(snapshot->schema, text_or(system_value(snapshot, "hostname").text, ""),
+                     narrowed_to.bytes, &writer->payload);
+    buffer_free(&narrowed_to);
+    bool fits = put_frame(writer, &frame, out);
+    writer->chapter = chapter_open(&frame);
+    return fits;
+}
+
+static bool put_sample(struct log_writer *writer, const struct snapshot *snapshot, bool is_key,
+                       struct buffer *out)
+{
+    struct frame frame = {
+        .kind = is_key ? FRAME_KEY : FRAME_DELTA,
+        .load = (uint8_t)lround(CLAMP(system_value(snapshot, "cpu_percent").number, 0, 100)),
+        .severity = (uint8_t)worst_event(snapshot),
+        .time_ns = snapshot->wall_ns,
+        .interval_ms = (uint32_t)MIN(snapshot->interval_ns / MILLISECOND, UINT32_MAX),
+        .link = writer->chapter.link,
+    };
+    bool fits = encode_sample(is_key ? NULL : writer->previous, snapshot, &writer->payload);
+    if (!put_frame(writer, &frame, out) || !fits)
+        return false;
+    chapter_add(&writer->chapter, &frame);
+    writer->deltas_unpacked = is_key ? 0 : writer->deltas_unpacked + frame.unpacked_size;
+    if (is_key) {
+        writer->key_unpacked = frame.unpacked_size;
+        writer->key_size = writer->chapter.size;
+        buffer_free(&writer->payload);
+    }
+    return true;
+}
+
+int writer_add(struct log_writer *writer, const struct snapshot *snapshot, struct buffer *out)
+{
+    struct snapshot *kept = snapshot_extract(snapshot, &writer->filter, writer->previous);
+    size_t start = out->length;
+    bool is_key = chapter_is_over(writer, kept);
+    bool fits =
+        (!is_key || put_opening(writer, kept, out)) && put_sample(writer, kept, is_key, out);
+    snapshot_unref(writer->previous);
+    writer->previous = kept;
+    if (fits)
+        return 0;
+    buffer_set_length(out, start);
+    writer_restart(writer);
+    return -EFBIG;
+}

@@ -1,0 +1,27 @@
+/* From snapshots to frames, in memory. It decides where chapters begin. */
+#pragma once
+
+#include <zstd.h>
+
+#include "log/chapter.h"
+#include "model/filter.h"
+
+struct log_writer {
+    struct filter filter;
+    uint64_t chapter_bytes; /* a size to keep chapters near, or 0 */
+
+    struct chapter chapter; /* being written; its index is the caller's to add */
+    struct snapshot *previous;
+    uint64_t key_size, key_unpacked, deltas_unpacked;
+    ZSTD_CCtx *packer;
+    struct buffer payload;
+};
+
+/* Only what passes the filter is written. */
+void writer_init(struct log_writer *writer, const struct filter *filter);
+void writer_free(struct log_writer *writer);
+
+/* Adds a sample's frames; if `chapter.count` is then 1, they begin a chapter. 0 or -EFBIG. */
+int writer_add(struct log_writer *writer, const struct snapshot *snapshot, struct buffer *out);
+/* Makes the next sample begin a chapter. */
+void writer_restart(struct log_writer *writer);

@@ -1,0 +1,77 @@
+/*
+ * A libFuzzer target for the log reader. If the first byte is odd, the rest is a file. Otherwise it
+ * is payloads, each after a 16-bit length, and gets sound frames here: checksums and compression
+ * would keep the fuzzer away from the decoder. What is read is printed, to use every value.
+ */
+#include "log/reader.h"
+#include "output/printer.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+static void frame_payloads(const uint8_t *data, size_t size, struct buffer *out)
+{
+    struct frame frame = {0};
+    put_log_header(out);
+    for (int64_t number = 0; size >= 2; number++) {
+        size_t length = MIN((size_t)(data[0] | data[1] << 8), size - 2), start = out->length;
+        size_t room = ZSTD_compressBound(length);
+        char *to = buffer_reserve(out, FRAME_HEADER_SIZE + room) + FRAME_HEADER_SIZE;
+        buffer_set_length(out, start + FRAME_HEADER_SIZE +
+                                   ZSTD_compress(to, room, data + 2, length, -9));
+        frame = (struct frame){number == 0   ? FRAME_OPENING
+                               : number == 1 ? FRAME_KEY
+                                             : FRAME_DELTA,
+                               .severity = SEVERITY_CRITICAL, .unpacked_size = (uint32_t)length,
+                               .time_ns = number * SECOND, .link = frame.check};
+        seal_frame(&frame, out, start);
+        data += length + 2;
+        size -= length + 2;
+    }
+}
+
+static bool print_sample(void *context, uint64_t position, struct snapshot *snapshot)
+{
+    struct buffer out = {0};
+    vector_each(relation, &snapshot->schema->relations) {
+        struct print_choice choice = {position % 2 ? FORMAT_TEXT : FORMAT_JSON,
+                                      relation->spec->name, .top = 3};
+        struct filter filter = {.by_user = position % 3 == 2};
+        struct printer printer;
+        if (printer_init(&printer, snapshot->schema, &choice, &filter, &out))
+            printer_print(&printer, snapshot, &out);
+        printer_free(&printer);
+        buffer_clear(&out);
+    }
+    buffer_free(&out);
+    return position < 8;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    static const struct column columns[] = {
+        {"pid", "PID", KIND_GAUGE}, {"name", "NAME", KIND_TEXT}, {"gone", "GONE", KIND_RATE}};
+    static const struct table_spec own = {"processes", COLUMNS(columns)};
+    struct buffer bytes = {0};
+    if (!size)
+        return 0;
+    if (data[0] & 1)
+        buffer_add(&bytes, data + 1, size - 1);
+    else
+        frame_payloads(data + 1, size - 1, &bytes);
+
+    struct schema *schema = schema_new((const struct table_spec *[]){&own}, 1);
+    struct log *log = log_new(schema);
+    struct volume *volume = volume_in_memory(bytes);
+    struct timeline *timeline = &log->timeline;
+    struct stretch stretches[20];
+    (data[0] & 2 ? volume_scan : volume_skim)(volume);
+    log_add_volume(log, volume);
+    log_merge_schema(log);
+    timeline->profile(timeline, stretches, COUNT_OF(stretches));
+    timeline->read_events(timeline, UINT64_MAX, BACKWARDS, SEVERITY_MINOR, print_sample, NULL);
+    timeline->read(timeline, timeline->at_time(timeline, 0, 0), print_sample, NULL);
+    timeline->profile(timeline, stretches, COUNT_OF(stretches));
+    log_free(log);
+    schema_free(schema);
+    return 0;
+}

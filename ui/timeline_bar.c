@@ -1,0 +1,133 @@
+/* The timeline under the tabs, and the line with the last event. */
+#include "ui/state.h"
+
+#define GAP_SYMBOL SYMBOL(U'┊', ':')
+
+struct symbol severity_symbol(enum severity severity)
+{
+    return severity == SEVERITY_CRITICAL  ? SYMBOL(U'×', 'X')
+           : severity == SEVERITY_WARNING ? SYMBOL('!', '!')
+           : severity == SEVERITY_NOTICE  ? SYMBOL('+', '+')
+                                          : SYMBOL(U'·', '.');
+}
+
+enum style severity_style(enum severity severity)
+{
+    return severity == SEVERITY_CRITICAL  ? STYLE_CRITICAL
+           : severity == SEVERITY_WARNING ? STYLE_WARNING
+           : severity == SEVERITY_NOTICE  ? STYLE_ACCENT
+                                          : STYLE_DIM;
+}
+
+static void refresh_profile(struct travel *travel, struct extent extent, size_t width)
+{
+    if (travel->profile.count == width && travel->profiled.first == extent.first &&
+        travel->profiled.last == extent.last)
+        return;
+    vector_resize(&travel->profile, width);
+    travel->timeline->profile(travel->timeline, travel->profile.items, width);
+    travel->profiled = extent;
+}
+
+/* The last column that the sample shown reaches into. */
+static size_t column_shown(const struct travel *travel)
+{
+    size_t column = 0;
+    for (size_t i = 0; i < travel->profile.count; i++)
+        if (travel->profile.items[i].sampled &&
+            travel->profile.items[i].position <= travel->position)
+            column = i;
+    return column;
+}
+
+static const char *end_label(char out[TIME_TEXT_SIZE], struct extent extent, int64_t wall_ns)
+{
+    int64_t span = llabs(extent.last_ns - extent.first_ns);
+    if (span >= 20 * (3600 * SECOND))
+        return format_local(out, "%m-%d %H:%M", wall_ns);
+    return span >= 600 * SECOND ? format_local(out, "%H:%M", wall_ns)
+                                : format_local(out, "%H:%M:%S", wall_ns);
+}
+
+void draw_timeline(struct ui *ui, struct rect *rect)
+{
+    struct travel *travel = &ui->travel;
+    if (!travel->away || rect->height < 8 || rect->width < 32)
+        return;
+    struct extent extent = travel->timeline->extent(travel->timeline);
+    if (extent.empty)
+        return;
+    struct rect bar = cut_top(rect, 1), marks = cut_top(rect, rect->height >= 14);
+    struct pen pen = pen_in(&ui->canvas, bar);
+    char label[TIME_TEXT_SIZE];
+    pen_format(&pen, STYLE_DIM, " %s ", end_label(label, extent, extent.first_ns));
+    panel_note(&pen, STYLE_DIM, end_label(label, extent, extent.last_ns));
+    refresh_profile(travel, extent, (size_t)pen_room(&pen));
+
+    size_t shown = column_shown(travel);
+    for (size_t i = 0; i < travel->profile.count; i++) {
+        const struct stretch *stretch = &travel->profile.items[i];
+        int x = pen.x + (int)i;
+        if (stretch->sampled)
+            canvas_put(&ui->canvas, x, bar.y, level_symbol(stretch->load / 100),
+                       i <= shown ? STYLE_CPU : STYLE_DIM);
+        /* With no line of their own, the marks that matter take the place of the load. */
+        if (stretch->severity >= (marks.height ? SEVERITY_MINOR : SEVERITY_NOTICE))
+            canvas_put(&ui->canvas, x, bar.y + marks.height, severity_symbol(stretch->severity),
+                       severity_style(stretch->severity));
+        else if (marks.height && (stretch->after_gap || !stretch->sampled))
+            canvas_put(&ui->canvas, x, marks.y, stretch->sampled ? GAP_SYMBOL : SYMBOL(U'┄', '-'),
+                       STYLE_BORDER);
+        ui_hotspot(ui, (struct hotspot){{x, bar.y, 1, 1 + marks.height}, HOT_TIME, .line = i});
+    }
+    canvas_put(&ui->canvas, pen.x + (int)shown, bar.y, SYMBOL(U'┃', '|'), STYLE_TITLE);
+}
+
+struct click {
+    uint64_t position, end;
+};
+
+static bool find_marked(void *context, uint64_t position, struct snapshot *moment)
+{
+    struct click *click = context;
+    if (position <= click->end)
+        click->position = position;
+    return false;
+}
+
+/* A click on a mark goes to its event, which may be anywhere in that column's time. */
+void click_timeline(struct ui *ui, size_t column)
+{
+    struct travel *travel = &ui->travel;
+    const struct stretch *stretches = travel->profile.items;
+    while (column + 1 < travel->profile.count && !stretches[column].sampled)
+        column++;
+    size_t beyond = column + 2;
+    struct click click = {stretches[column].position,
+                          beyond < travel->profile.count && stretches[beyond].sampled
+                              ? stretches[beyond].position
+                              : UINT64_MAX};
+    if (stretches[column].severity)
+        travel->timeline->read_events(travel->timeline, click.position, FORWARDS,
+                                      stretches[column].severity, find_marked, &click);
+    travel_to(ui, click.position, FORWARDS);
+}
+
+void draw_last_event(struct ui *ui, struct rect *rect)
+{
+    const struct travel *travel = &ui->travel;
+    if (!travel->away || !travel->event[0] || rect->height < 8)
+        return;
+    const int indent = 12;
+    bool is_now = travel->event_position == travel->position;
+    enum style style = is_now ? severity_style(travel->event_severity) : STYLE_DIM;
+    int lines = paragraph_lines(&ui->canvas, travel->event, rect->width - indent, is_now ? 2 : 1);
+    struct rect area = cut_bottom(rect, lines);
+    struct pen pen = pen_in(&ui->canvas, area);
+    char time[TIME_TEXT_SIZE];
+    pen.x++;
+    pen_symbol(&pen, severity_style(travel->event_severity),
+               severity_symbol(travel->event_severity));
+    pen_format(&pen, style, " %s", format_local(time, "%H:%M:%S", travel->event_ns));
+    draw_paragraph(&ui->canvas, &area, style, travel->event, indent, lines);
+}
