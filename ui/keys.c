@@ -134,16 +134,15 @@ static void press(struct ui *ui, int key)
         (ui->dialog.kind == DIALOG_PROMPT ? prompt_input : dialog_input)(ui, key);
         return;
     }
+    if (ui->travel.steps && key != '[' && key != ']')
+        travel_advance(ui);
     const struct binding *chosen = NULL;
     for (const struct binding *binding = bindings; binding->label; binding++)
         array_each(bound, binding->keys)
             if (*bound == key && (binding->when_away ? is_away(ui) : !chosen))
                 chosen = binding;
-    if (!chosen)
-        return;
-    if (chosen->act != act_step && ui->travel.steps)
-        travel_advance(ui);
-    chosen->act(ui, key);
+    if (chosen)
+        chosen->act(ui, key);
 }
 
 static struct list *focus_on(struct ui *ui, const struct list *list)

@@ -251,7 +251,7 @@ static void sample_cgroups(void *memory, struct pass *pass)
     inherit(tree);
     containers_update(&state->containers, tree, pass, round.deadline_ns);
     state->shm_denied = measure_containers_shm(tree, pass);
-    report_oom_kills(tree, pass);
+    report_oom_kills(tree, &state->members, pass);
     containers_release_gone(tree);
     tree_prune(tree);
 

@@ -1,10 +1,44 @@
 #include "backends/cgroup/oom.h"
 
 #include "backends/cgroup/containers.h"
+#include "backends/process/processes.h"
 #include "backends/system/events.h"
 #include "model/value.h"
 
-static void report_kills(struct cgroup *cgroup, struct pass *pass, int64_t kills)
+struct search {
+    const struct members *members;
+    const struct cgroup *cgroup;
+    const struct row *found;
+    int count;
+};
+
+static void note_if_killed(void *context, const struct row *before, const struct row *now)
+{
+    struct search *search = context;
+    if (!process_just_ended(before, now) ||
+        !equals(row_string(now, PROCESS_EXIT_SIGNAL), "SIGKILL"))
+        return;
+    const struct member *member = members_find(search->members, (int)now->key.id);
+    if (!member || !member->placement)
+        return;
+    vector_each(cgroup, &member->placement->lineage) {
+        search->found = *cgroup == search->cgroup ? now : search->found;
+        search->count += *cgroup == search->cgroup;
+    }
+}
+
+/* The kernel only counts. If just one process there died of SIGKILL meanwhile, it was that one. */
+static const struct row *killed_process(const struct members *members, const struct cgroup *cgroup,
+                                        const struct pass *pass)
+{
+    struct search search = {members, cgroup};
+    table_diff(pass_earlier(pass, &process_spec), pass_latest(pass, &process_spec), note_if_killed,
+               &search);
+    return search.count == 1 ? search.found : NULL;
+}
+
+static void report_kills(struct cgroup *cgroup, const struct members *members, struct pass *pass,
+                         int64_t kills)
 {
     /*
      * A container that dies of it can be gone before we read it; then only its parent has the
@@ -16,22 +50,26 @@ static void report_kills(struct cgroup *cgroup, struct pass *pass, int64_t kills
     const struct cgroup *container = victim->container ? victim : enclosing_container(victim);
     const char *subject = container ? container_name(container) : victim->path->bytes;
 
-    char count[32], limit[NUMBER_SIZE + 32] = "", size[NUMBER_SIZE];
+    const struct row *process = kills == 1 ? killed_process(members, victim, pass) : NULL;
+    char whom[128] = "a process", limit[NUMBER_SIZE + 32] = "", size[NUMBER_SIZE];
+    if (process)
+        FORMAT(whom, "%s (%d)", row_string(process, PROCESS_NAME), (int)process->key.id);
+    else if (kills > 1)
+        FORMAT(whom, "%ld processes", (long)kills);
     if (victim->effective.memory != NO_VALUE)
         FORMAT(limit, "; its limit is %s", format_bytes(size, (double)victim->effective.memory));
     pass_event(pass,
                (struct event){"oom_kill", SEVERITY_CRITICAL, subject, victim->path->bytes,
-                              container ? subject : NULL},
-               "the kernel killed %s%s%s for lack of memory%s",
-               kills == 1 ? "a process" : FORMAT(count, "%ld processes", (long)kills),
-               victim->parent ? " in " : "", victim->parent ? subject : "", limit);
+                              container ? subject : NULL, process},
+               "the kernel killed %s%s%s for lack of memory%s", whom, victim->parent ? " in " : "",
+               victim->parent ? subject : "", limit);
 }
 
 /*
  * Each kill is reported once, by the deepest cgroup that counted it. The top has the machine's
  * count.
  */
-void report_oom_kills(const struct tree *tree, struct pass *pass)
+void report_oom_kills(const struct tree *tree, const struct members *members, struct pass *pass)
 {
     for (size_t i = tree->all.count; i--;) {
         struct cgroup *cgroup = tree->all.items[i];
@@ -42,7 +80,7 @@ void report_oom_kills(const struct tree *tree, struct pass *pass)
             cgroup->reported_oom_kills = cgroup->is_newborn ? 0 : total;
         if (total != NO_VALUE && total > cgroup->reported_oom_kills) {
             int64_t kills = total - cgroup->reported_oom_kills;
-            report_kills(cgroup, pass, kills);
+            report_kills(cgroup, members, pass, kills);
             for (struct cgroup *above = cgroup; above; above = above->parent)
                 if (above->reported_oom_kills != NO_VALUE)
                     above->reported_oom_kills += kills;

@@ -15,14 +15,14 @@ struct death {
 };
 
 struct deaths {
-    const struct snapshot *snapshot;
+    const struct pass *pass;
     const struct relation *processes;
     VECTOR(struct death) all;
 };
 
 static struct value value_of(const struct deaths *deaths, struct record process, const char *name)
 {
-    return field_value(deaths->snapshot, relation_field(deaths->processes, name), process);
+    return field_value(deaths->pass->snapshot, relation_field(deaths->processes, name), process);
 }
 
 static int signal_of(const struct row *process)
@@ -56,8 +56,8 @@ static enum severity judge(const struct row *process, bool lived_long)
 static void note_death(void *context, const struct row *before, const struct row *now)
 {
     struct deaths *deaths = context;
-    if (!now || !row_number(now, PROCESS_EXIT_STATUS) || row_number(now, PROCESS_KERNEL_THREAD) ||
-        (before && row_has(before, PROCESS_EXIT_STATUS)))
+    if (!process_just_ended(before, now) || !row_number(now, PROCESS_EXIT_STATUS) ||
+        row_number(now, PROCESS_KERNEL_THREAD) || has_event_for(deaths->pass, now))
         return;
     struct record process = {now, before};
     double life = to_seconds(row_number(now, PROCESS_END) - row_number(now, PROCESS_START));
@@ -94,7 +94,7 @@ static int compare_deaths(const void *left, const void *right)
 
 static void report_deaths(void *memory, struct pass *pass)
 {
-    struct deaths deaths = {pass->snapshot, schema_relation(pass->snapshot->schema, "processes")};
+    struct deaths deaths = {pass, schema_relation(pass->snapshot->schema, "processes")};
     table_diff(pass_earlier(pass, &process_spec), pass_latest(pass, &process_spec), note_death,
                &deaths);
     vector_sort(&deaths.all, compare_deaths);

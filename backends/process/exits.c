@@ -82,6 +82,11 @@ static void end_known(struct collector *collector, struct process *process,
     set_ending(row, sum);
     if (!(process->flags & GONE))
         return;
+    if (sum->tid == process->pid && !row_number(row, PROCESS_KERNEL_THREAD) &&
+        !equals(row_string(row, PROCESS_NAME), sum->name)) { /* it ran another program meanwhile */
+        row_set_string(row, PROCESS_NAME, sum->name);
+        row_copy_cell(row, PROCESS_COMMAND, row, PROCESS_NAME);
+    }
     /* If it has been credited already, its parent has shown its last moments. */
     finish_row(row, process->flags & CREDITED ? &(struct exit_usage){0} : &sum->usage,
                &process->books->seen);

@@ -50,6 +50,13 @@ static inline bool process_has_ended(const struct row *process)
     return process_is_gone(process) || row_string(process, PROCESS_STATE)[0] == 'Z';
 }
 
+/* For table_diff: whether it is in this reading that we learnt how it ended. */
+static inline bool process_just_ended(const struct row *before, const struct row *now)
+{
+    return now && row_has(now, PROCESS_EXIT_STATUS) &&
+           !(before && row_has(before, PROCESS_EXIT_STATUS));
+}
+
 enum {
     COUNT_PROCESSES,
     COUNT_ZOMBIES

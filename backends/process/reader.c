@@ -324,6 +324,9 @@ void read_process(struct collector *collector, struct process *process, enum dep
         depth = READ_FULLY;
     reading.books->stat_hash = hash;
     reading.row = row_edit(&process->row);
+    if (!reading.stat.virtual_bytes &&
+        !equals(row_string(reading.row, PROCESS_NAME), reading.stat.name))
+        row_unset(reading.row, PROCESS_COMMAND); /* it is of the program before an exec */
     apply_stat(&reading);
     bool has_reaped = apply_cpu(&reading);
 

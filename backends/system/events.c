@@ -78,6 +78,14 @@ void pass_event(struct pass *pass, struct event event, const char *format, ...)
     row_copy_cell(row, UID, event.process, PROCESS_UID);
 }
 
+bool has_event_for(const struct pass *pass, const struct row *process)
+{
+    vector_each(event, &pass_latest(pass, &spec)->rows)
+        if (row_counter(*event, PID) == process->key.id)
+            return true;
+    return false;
+}
+
 static void begin_events(void *memory, struct pass *pass)
 {
     pass_begin(pass, &spec);

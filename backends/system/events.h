@@ -13,3 +13,5 @@ struct event {
 };
 
 void pass_event(struct pass *pass, struct event event, const char *format, ...) PRINTF_LIKE(3);
+/* Whether this pass has already told what happened to a process. */
+bool has_event_for(const struct pass *pass, const struct row *process);

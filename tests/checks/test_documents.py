@@ -6,6 +6,8 @@ import shutil
 import subprocess
 import sys
 
+import pytest
+
 
 def test_the_column_reference_is_current(project, build):
     script = project / "scripts/column_reference.py"

@@ -45,12 +45,13 @@ def test_an_oom_kill_is_one_event(cgroups, hwtop, workload):
         if (file := cgroups.file("memory", box, swap)).exists():
             file.write_text(str(48 * MIB if "memsw" in swap else 0))
     workload("", prefix=cgroups.entering(box))
-    stream = hwtop.stream("-d", 1, "--tables", "events")
+    stream = hwtop.stream("-d", 1, "--tables", "events", "--cgroup", cgroups.top)
     hog = [*cgroups.entering(box), "dd", "if=/dev/zero", "of=/dev/null", "bs=200M", "count=1"]
     assert subprocess.run(hog).returncode == -9
     samples = stream.settle()
     [event] = [event for sample in samples for event in sample["events"]]
     assert (event["kind"], event["subject"]) == ("oom_kill", "box") and "48.0M" in event["text"]
+    assert event["pid"] is None or f"killed dd ({event['pid']}) in box" in event["text"]
     sample = hwtop.sample("--cgroup", cgroups.top)
     assert [cgroup["oom_kills"] for cgroup in sample["cgroups"]] == [1, 1]
 

@@ -59,7 +59,8 @@ def test_under_churn_it_agrees_with_reading_every_process(hwtop, sandbox, worklo
     churn = workload(CHURN, prefix=sandbox.prefix)
     stream = hwtop.stream("-d", 0.1, *ONLY_PROCESSES, prefix=sandbox.prefix)
     facts = lambda sample: {
-        process["pid"]: [process[name] for name in COMPARED]
+        # Only who saw a zombie alive knows its command.
+        process["pid"]: [process[n] for n in COMPARED if (n, process["state"]) != ("command", "Z")]
         for process in sample["processes"]
         if process["name"] != "hwtop"
     }

@@ -88,6 +88,7 @@ def test_a_container_that_dies_of_an_oom_kill(guest):
         ("container_stop", "hog"),
         ("oom_kill", "hog"),
     ]
+    assert any("the kernel killed sh (" in e["text"] for s in guest["oom"] for e in s["events"])
 
 
 def test_disk_io(guest):

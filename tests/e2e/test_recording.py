@@ -3,8 +3,8 @@
 import json
 import os
 import resource
-import signal
 import subprocess
+import termios
 import time
 
 import pytest
@@ -98,7 +98,7 @@ def test_a_filter_narrows_the_file_and_a_newcomer_keeps_its_rate(hwtop, log, mac
     machine.process(3, "late", ticks=500, uid=1000)
     joined = stream.until(lambda sample: row(sample, "processes", pid=3))
     stream.process.terminate()
-    stream.process.wait()
+    stream.process.wait(PATIENCE)
 
     assert row(joined, "processes", pid=3)["cpu_percent"] == 0
     assert joined in map(json.loads, replayed(hwtop, log))
@@ -161,8 +161,10 @@ def test_a_file_that_is_moved_away_is_begun_anew(hwtop, log, small):
     eventually(lambda: info(hwtop, log)["samples"])
     log.rename(log.parent / "old.hwtop")
     printed = [stream.first, *stream.settle(), *stream.take(3)]
-    assert log.exists()
-    assert list(map(json.loads, replayed(hwtop, log.parent)))[: len(printed) - 1] == printed[:-1]
+    stream.process.terminate()
+    stream.process.wait(PATIENCE)
+    assert info(hwtop, log)["samples"] >= 3
+    assert list(map(json.loads, replayed(hwtop, log.parent)))[: len(printed)] == printed
 
 
 @pytest.mark.root
@@ -232,7 +234,7 @@ def test_rotation_keeps_every_sample_and_deletes_only_its_own(hwtop, log, machin
         bulky()
         printed.append(stream.next())
     stream.process.terminate()
-    stream.process.wait()
+    stream.process.wait(PATIENCE)
 
     ours = [p for p in log.parent.glob("night*") if p.name[len(log.name) :] not in strangers]
     assert len(ours) == 3 and all(path.stat().st_size <= 65536 for path in ours)
@@ -261,12 +263,10 @@ def test_keeping_by_age(hwtop, log, small):
 def test_recording_goes_on_while_the_terminal_takes_no_output(hwtop, log):
     screen = hwtop.screen("--record", log, *QUICK, size=(200, 60))
     screen.wait("REC")
-    os.kill(screen.process.pid, signal.SIGCONT)  # makes it draw everything again
-    subprocess.run(["stty", "ixon"], stdin=screen.slave, check=True)
-    os.write(screen.master, b"\x13")
+    termios.tcflow(screen.slave, termios.TCOOFF)
     count = info(hwtop, log)["samples"]
     eventually(lambda: info(hwtop, log)["samples"] > count + 90)
-    os.write(screen.master, b"\x11")
+    termios.tcflow(screen.slave, termios.TCOON)
     assert info(hwtop, log)["gaps"] == 0
 
 

@@ -228,7 +228,7 @@ def test_graphs_have_the_past_of_any_point_and_any_row(hwtop, machine, tmp_path)
 def test_it_follows_a_file_through_its_rotation(hwtop, machine, tmp_path):
     machine.process(1, "first")
     log = tmp_path / "log"
-    hwtop.stream("--record", log, "--sysroot", machine.root, "--keep", "1s", "-d", 0.1)
+    hwtop.stream("--record", log, "--sysroot", machine.root, "--keep", "4s", "--tables", "events")
     screen = hwtop.screen("--replay", log)
     screen.wait("first")
     screen.send(END)
