@@ -35,12 +35,15 @@ libraries = [
   dependency('zlib', include_type: 'system'),
   dependency('inih', include_type: 'system'),
   dependency('json-c', include_type: 'system'),
+  dependency('libpci', include_type: 'system'),
+  dependency('dl'),
   dependency('threads'),
   cc.find_library('m'),
 ]
 
 subdir('src')
 subdir('backends')
+subdir('backends/accelerator')
 subdir('ui')
 subdir('themes')
 
@@ -48,7 +51,7 @@ subdir('themes')
 internals = declare_dependency(
   link_with: static_library(
     'hwtop',
-    [core_sources, backend_sources, ui_sources, built_in_themes],
+    [core_sources, backend_sources, accelerator_sources, ui_sources, built_in_themes],
     include_directories: includes,
     dependencies: libraries,
   ),
@@ -60,5 +63,6 @@ executable('hwtop', 'src/app/main.c', dependencies: internals, install: true)
 
 subdir('bench')
 subdir('tests/unit')
+subdir('tests/standins')
 subdir('packaging')
 install_man('man/hwtop.1', 'man/hwtop-log.5')

@@ -18,7 +18,7 @@ struct pass {
 
 struct backend {
     /* If all are `on_request`, the back end is open only while one of them is asked for. */
-    const struct table_spec *tables[4];
+    const struct table_spec *tables[6];
     bool follows_focus; /* what it reads depends on the request's focus */
     size_t state_size;  /* zeroed memory, passed to each function */
     void (*open)(void *state, const struct root *root);

@@ -16,6 +16,7 @@ ui_sources = files(
   'navigation.c',
   'prompt.c',
   'rescue.c',
+  'screens/accelerators.c',
   'screens/containers.c',
   'screens/cpu_panel.c',
   'screens/cpus.c',

@@ -6,6 +6,7 @@
 #include "app/app.h"
 #include "app/settings_file.h"
 #include "app/themes.h"
+#include "backends/accelerator/host.h"
 #include "backends/process/users.h"
 #include "util/scan.h"
 #include "util/unicode.h"
@@ -128,6 +129,9 @@ static int run(struct app *app)
 
 int main(int argc, char **argv)
 {
+    if (argc > 1 && equals(argv[1], VENDOR_HOST_ARGUMENT))
+        return vendor_host_main(argc, argv);
+
     struct app app = {.root = {.fd = -1, .proc = -1}, .signal_fd = -1};
     struct buffer problem = {0};
     int status = 0;

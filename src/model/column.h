@@ -36,9 +36,10 @@ enum unit {
     UNIT_CELSIUS,
     UNIT_HERTZ,
     UNIT_BITS,
+    UNIT_WATTS,
 };
 
-#define LAST_UNIT UNIT_BITS
+#define LAST_UNIT UNIT_WATTS
 
 enum column_flag {
     COLUMN_INTERNAL = 1 << 0, /* only there for other columns or back ends to use */
@@ -80,7 +81,8 @@ struct table_spec {
 
     /* An extension adds its columns to the rows with the same keys in another table. */
     const char *extends;
-    const char *needs; /* a table on request that is collected while this one is shown */
+    const char *needs;        /* a table on request that is collected while this one is shown */
+    const char *printed_with; /* a table that follows this one in text */
 
     bool single;         /* has one row, with a zero key */
     bool on_request;     /* costly: collected only while someone asks for it */

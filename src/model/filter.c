@@ -67,7 +67,10 @@ static void split_words(struct sieve *sieve, const char *words)
 
 static const struct field *cgroup_field(const struct relation *relation)
 {
-    return relation_field(relation, equals(relation->spec->name, "cgroups") ? "path" : "cgroup");
+    const struct field *several = relation_field(relation, "cgroup_paths");
+    return several ? several
+                   : relation_field(relation,
+                                    equals(relation->spec->name, "cgroups") ? "path" : "cgroup");
 }
 
 bool filter_can_narrow(const struct relation *relation)

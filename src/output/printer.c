@@ -128,6 +128,25 @@ static void finish_section(const struct printer *printer, struct section *sectio
     section->order.reversed = ranked && choice->reversed;
 }
 
+/* In text a table brings those that are printed with it, unless the columns were chosen. */
+static void add_followers(struct printer *printer, const struct schema *schema,
+                          const struct print_choice *choice)
+{
+    for (size_t i = 0; i < printer->sections.count; i++) {
+        const struct section *leader = &printer->sections.items[i];
+        const char *name = leader->relation->spec->printed_with;
+        struct section follower = {name && leader->by_default ? schema_relation(schema, name)
+                                                              : NULL};
+        vector_each(section, &printer->sections)
+            if (section->relation == follower.relation)
+                follower.relation = NULL;
+        if (!follower.relation)
+            continue;
+        finish_section(printer, &follower, &(struct print_choice){choice->format});
+        vector_insert(&printer->sections, i + 1, follower);
+    }
+}
+
 bool printer_init(struct printer *printer, const struct schema *schema,
                   const struct print_choice *choice, const struct filter *filter,
                   struct buffer *problem)
@@ -144,6 +163,8 @@ bool printer_init(struct printer *printer, const struct schema *schema,
     free(columns);
     vector_each(section, &printer->sections)
         finish_section(printer, section, choice);
+    if (printer->format == FORMAT_TEXT)
+        add_followers(printer, schema, choice);
     return valid;
 }
 

@@ -73,6 +73,17 @@ static void add_section(struct buffer *out, const struct section *section,
     }
 }
 
+/* One that follows another is left out when it has neither rows nor a reason for that. */
+static bool is_idle_follower(const struct printer *printer, const struct section *section,
+                             const struct snapshot *snapshot)
+{
+    const struct table *table = snapshot->now[section->relation->slot];
+    const char *follower =
+        section > printer->sections.items ? section[-1].relation->spec->printed_with : NULL;
+    return follower && equals(follower, section->relation->spec->name) && !section->count &&
+           table && !table_reason(table, WHOLE_TABLE);
+}
+
 void print_text(const struct printer *printer, const struct snapshot *snapshot, struct buffer *out)
 {
     char time[TIME_TEXT_SIZE], interval[NUMBER_SIZE];
@@ -81,6 +92,8 @@ void print_text(const struct printer *printer, const struct snapshot *snapshot, 
     add_displayable(out, text_or(system_value(snapshot, "hostname").text, "-"), printer->ascii);
     buffer_printf(out, "  over %s\n", format_duration(interval, to_seconds(snapshot->interval_ns)));
     vector_each(section, &printer->sections) {
+        if (is_idle_follower(printer, section, snapshot))
+            continue;
         buffer_add_char(out, '\n');
         add_section(out, section, snapshot, printer->ascii);
     }

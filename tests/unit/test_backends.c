@@ -68,6 +68,7 @@ static const char *unit_suffix(const struct column *column)
     static const char *const suffixes[] = {
         [UNIT_PERCENT] = "_percent", [UNIT_BYTES] = "_bytes", [UNIT_SECONDS] = "_seconds",
         [UNIT_CELSIUS] = "_celsius", [UNIT_HERTZ] = "_hertz", [UNIT_BITS] = "_bits_per_second",
+        [UNIT_WATTS] = "_watts",
     };
     if (column_is_rate(column) && column->unit == UNIT_BYTES)
         return "_bytes_per_second";

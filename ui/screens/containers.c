@@ -1,8 +1,9 @@
 /* The Containers tab, and the overview's panels when the screen is narrowed to one cgroup. */
 #include "ui/narrowing.h"
 
-#define FIGURES                                                                        \
-    "cpu_percent,memory_bytes,throttled_percent,cpu_limit_percent,memory_limit_bytes," \
+#define FIGURES                                                                         \
+    "cpu_percent,memory_bytes,accelerators,throttled_percent,accelerator_busy_percent," \
+    "accelerator_memory_bytes,cpu_limit_percent,memory_limit_bytes,"                    \
     "read_bytes_per_second,write_bytes_per_second,"
 #define LESSER_FIGURES                                                          \
     "oom_kills,tasks,memory_of_limit_percent,cache_bytes,cpu_pressure_percent," \

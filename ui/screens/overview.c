@@ -142,6 +142,7 @@ static void draw_overview(struct ui *ui, struct page *page, struct rect rect)
         draw_cpu_panel(ui, band);
         draw_memory_panel(ui, memory);
     }
+    draw_accelerator_summary(ui, &rect);
     stack_lists(ui, page, rect);
 }
 

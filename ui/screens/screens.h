@@ -6,7 +6,7 @@
 /* In the order of their numbers; ends with NULL. */
 extern const struct screen *const tab_screens[];
 extern const struct screen overview_screen, processes_screen, containers_screen, cpus_screen,
-    disks_screen, network_screen, events_screen, process_screen;
+    accelerators_screen, disks_screen, network_screen, events_screen, process_screen;
 
 void open_process(struct ui *ui, struct record process);
 /* The processes whose `field` has this text. */
@@ -62,6 +62,8 @@ struct panel draw_graph_panel(struct subject subject, const char *title, const c
 /* Notes the time that the panel's graphs cover. */
 void note_span(const struct ui *ui, struct panel *panel);
 
+/* The overview's table of cards. It takes its lines off the rectangle; none if there is no card. */
+void draw_accelerator_summary(struct ui *ui, struct rect *rect);
 void draw_cpu_panel(struct ui *ui, struct rect rect);
 void draw_cgroup_panels(struct subject cgroup, struct rect cpu, struct rect memory);
 

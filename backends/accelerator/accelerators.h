@@ -1,0 +1,85 @@
+/*
+ * The tables of the accelerator back end. A card's key id is its PCI address, and so is that of
+ * its clients and instances.
+ */
+#pragma once
+
+#include "model/column.h"
+
+enum card_column {
+    CARD_INDEX,
+    CARD_NAME,
+    CARD_BUS_ID,
+    CARD_TEMPERATURE,
+    CARD_POWER,
+    CARD_POWER_LIMIT,
+    CARD_MEMORY_USED,
+    CARD_MEMORY_TOTAL,
+    CARD_MEMORY_SHARE,
+    CARD_BUSY,
+    CARD_STATE,
+    CARD_STALE,
+    CARD_CLOCK,
+    CARD_MEMORY_CLOCK,
+    CARD_FAN_SPEED,
+    CARD_FAN_SHARE,
+    CARD_THROTTLE,
+    CARD_ECC_CORRECTED,
+    CARD_ECC_UNCORRECTED,
+    CARD_PCIE_GENERATION,
+    CARD_PCIE_WIDTH,
+    CARD_PCIE_MAX_GENERATION,
+    CARD_PCIE_MAX_WIDTH,
+    CARD_LINKS_UP,
+    CARD_LINKS,
+    CARD_NUMA_NODE,
+    CARD_VENDOR,
+    CARD_PCI_ID,
+    CARD_DRIVER,
+    CARD_DRIVER_VERSION,
+    CARD_RUNTIME_VERSION,
+    CARD_FIRMWARE_VERSION,
+    CARD_HOLDERS,
+    CARD_HELD_BY,
+    CARD_NOTE,
+    CARD_PATHS,
+    CARD_COLUMNS
+};
+
+enum {
+    CLIENT_INDEX,
+    CLIENT_BUS_ID,
+    CLIENT_INSTANCE,
+    CLIENT_PID,
+    CLIENT_FOREIGN_PID,
+    CLIENT_USER,
+    CLIENT_CONTAINER,
+    CLIENT_BUSY,
+    CLIENT_MEMORY,
+    CLIENT_EVIDENCE,
+    CLIENT_NAME,
+    CLIENT_COMMAND
+};
+
+enum {
+    INSTANCE_INDEX,
+    INSTANCE_BUS_ID,
+    INSTANCE_ID,
+    INSTANCE_NAME,
+    INSTANCE_MEMORY_USED,
+    INSTANCE_MEMORY_TOTAL,
+    INSTANCE_PATHS
+};
+
+/* Of both extensions. */
+enum {
+    HOLDING_CARDS,
+    HOLDING_BUSY,
+    HOLDING_MEMORY
+};
+
+/* The cell of every percentage here is in these. */
+#define PERCENT_STEP 0.01
+
+extern const struct table_spec card_spec, client_spec, instance_spec, process_holding_spec,
+    cgroup_holding_spec;

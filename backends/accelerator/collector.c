@@ -1,0 +1,72 @@
+/* One pass of the accelerator back end. Without a card, its empty tables are made only once. */
+#include "backends/accelerator/kfd.h"
+#include "backends/accelerator/news.h"
+#include "backends/accelerator/rows.h"
+#include "backends/accelerator/supervisor.h"
+
+struct state {
+    struct cards cards;
+    VECTOR(struct supervisor) supervisors;
+    int_vector hosts;
+    struct holders holders;
+};
+
+static void open_accelerators(void *memory, const struct root *root)
+{
+    struct state *state = memory;
+    for (size_t i = 0; i < vendor_count; i++)
+        vector_push(&state->supervisors, (struct supervisor){vendors[i], .socket = -1});
+}
+
+static void close_accelerators(void *memory)
+{
+    struct state *state = memory;
+    vector_each(supervisor, &state->supervisors)
+        supervisor_free(supervisor);
+    vector_free(&state->supervisors);
+    vector_free(&state->hosts);
+    holders_release(&state->holders);
+    cards_free(&state->cards);
+}
+
+static void ask_libraries(struct state *state, const struct pass *pass)
+{
+    state->hosts.count = 0;
+    vector_each(supervisor, &state->supervisors)
+        supervisor_ask(supervisor, &state->cards, pass);
+    vector_each(supervisor, &state->supervisors) {
+        supervisor_wait(supervisor, &state->cards, pass);
+        vector_push(&state->hosts, supervisor->pid);
+    }
+}
+
+static void sample_accelerators(void *memory, struct pass *pass)
+{
+    struct state *state = memory;
+    struct cards *cards = &state->cards;
+    if (!cards_survey(cards, pass) && !cards->all.count && pass_latest(pass, &card_spec))
+        return;
+
+    cards_read(cards, pass);
+    ask_libraries(state, pass);
+    vector_each(card, &cards->all)
+        card_judge(*card, monotonic_ns());
+    kfd_read_clients(cards, pass);
+    holders_find_all(&state->holders, cards, &state->hosts, pass);
+
+    fill_card_tables(cards, &state->holders, pass);
+    fill_holding_tables(&state->holders, pass);
+    vector_each(card, &cards->all) {
+        report_news(*card, pass);
+        card_consider_rest(*card, pass->snapshot->time_ns);
+    }
+}
+
+const struct backend accelerator_backend = {
+    .tables = {&card_spec, &client_spec, &instance_spec, &process_holding_spec,
+               &cgroup_holding_spec},
+    .state_size = sizeof(struct state),
+    .open = open_accelerators,
+    .sample = sample_accelerators,
+    .close = close_accelerators,
+};

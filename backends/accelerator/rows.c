@@ -1,0 +1,252 @@
+#include "backends/accelerator/rows.h"
+
+#include "backends/cgroup/cgroups.h"
+#include "backends/process/processes.h"
+#include "util/scan.h"
+
+#define MOST_REASONS 4
+
+/* The columns that come from readings. */
+static const uint64_t measured = ((BIT(CARD_LINKS + 1) - BIT(CARD_TEMPERATURE)) &
+                                  ~(BIT(CARD_MEMORY_SHARE) | BIT(CARD_STATE) | BIT(CARD_STALE))) |
+                                 BIT(CARD_DRIVER_VERSION) | BIT(CARD_RUNTIME_VERSION) |
+                                 BIT(CARD_FIRMWARE_VERSION);
+
+void take_or_share(struct table *table, struct row *row, const struct pass *pass)
+{
+    struct row *earlier = table_find(pass_earlier(pass, table->spec), row->key);
+    bool same = earlier != NULL;
+    for (int column = 0; same && column < row->width; column++)
+        same = row_cell_equal(row, earlier, column);
+    table_take(table, same ? row_ref(earlier) : row);
+    if (same)
+        row_unref(row);
+}
+
+static bool copy_value(struct row *row, int column, const struct card *card)
+{
+    const struct reading *reading = card_source(card, column);
+    if (!reading_has(reading, column))
+        return false;
+    if (card_spec.columns[column].kind == KIND_TEXT)
+        row_set_string(row, column, reading->values[column].text);
+    else
+        row_set(row, column, reading->values[column].number);
+    return true;
+}
+
+static bool is_busy_by_clients(const struct card *card)
+{
+    return card->tenancy.has_engines && card_may_be_read(card) &&
+           card_source(card, CARD_BUSY)->outcomes[CARD_BUSY] == UNASKED;
+}
+
+/* Appends an item unless the list has it. */
+static void add_once(struct buffer *list, const char *item, size_t length, const char *separator)
+{
+    for (const char *at = list->length ? list->bytes : NULL; at;) {
+        const char *end = strstr(at, separator);
+        if ((end ? (size_t)(end - at) : strlen(at)) == length && memcmp(at, item, length) == 0)
+            return;
+        at = end ? end + strlen(separator) : NULL;
+    }
+    buffer_add_string(list, list->length ? separator : "");
+    buffer_add(list, item, length);
+}
+
+static const char *holder_name(char out[32], const struct holder *holder)
+{
+    if (holder->member && row_has(holder->member, MEMBER_CONTAINER))
+        return row_string(holder->member, MEMBER_CONTAINER);
+    if (holder->process)
+        return row_string(holder->process, PROCESS_NAME);
+    return format_into(out, 32, "%spid %d", holder->foreign ? "foreign " : "", holder->use.pid);
+}
+
+/* Of the whole card, or only of one instance. */
+static void set_paths(struct row *row, int column, const struct holders *holders,
+                      const struct card *card, int instance)
+{
+    struct buffer paths = {0};
+    vector_each(holder, &holders->all) {
+        if (holder->card != card || !holder->member || !holder_counts(holder) ||
+            (instance != UNKNOWN && holder->use.instance != instance))
+            continue;
+        for (const char *path = row_string(holder->member, MEMBER_ALL_PATHS); path && *path;
+             path = next_line(path))
+            add_once(&paths, path, strcspn(path, "\n"), "\n");
+    }
+    row_set_string(row, column, paths.bytes);
+    buffer_free(&paths);
+}
+
+static void set_holders(struct row *row, const struct card *card, const struct holders *holders)
+{
+    struct buffer users = {0}, openers = {0};
+    vector_each(holder, &holders->all) {
+        char text[32];
+        if (holder->card != card || !holder_counts(holder))
+            continue;
+        const char *name = holder_name(text, holder);
+        add_once(holder->evidence == ONLY_OPEN ? &openers : &users, name, strlen(name), ", ");
+    }
+    if (openers.length)
+        buffer_printf(&users, "%sopen: %s", users.length ? "; " : "", openers.bytes);
+    row_set_string(row, CARD_HELD_BY, users.bytes);
+    buffer_free(&users);
+    buffer_free(&openers);
+    if (card->tenancy.count || !card->tenancy.unsure)
+        row_set(row, CARD_HOLDERS, (int64_t)card->tenancy.count);
+    set_paths(row, CARD_PATHS, holders, card, UNKNOWN);
+}
+
+static struct row *card_row(const struct card *card, const struct holders *holders)
+{
+    char id[16];
+    const struct pci_identity *identity = &card->identity;
+    struct row *row = row_new(&card_spec, (struct key){identity->address});
+    row_set(row, CARD_INDEX, card->index);
+    row_set_string(row, CARD_BUS_ID, card->bus_id);
+    row_set_string(row, CARD_VENDOR, identity->vendor);
+    row_set_string(row, CARD_PCI_ID,
+                   FORMAT(id, "%04x:%04x", identity->vendor_id, identity->device_id));
+    row_set_string(row, CARD_DRIVER, *card->driver ? card->driver : NULL);
+    row_set_string(row, CARD_STATE, condition_name(card->status.condition));
+    row_set_string(row, CARD_NOTE, *card->status.note ? card->status.note : NULL);
+    row_set(row, CARD_STALE, card->status.condition == STALE);
+    set_if_known(row, CARD_NUMA_NODE, card->numa_node);
+    if (!copy_value(row, CARD_NAME, card))
+        row_set_string(row, CARD_NAME, identity->name);
+    for (uint64_t rest = measured; rest; rest &= rest - 1)
+        copy_value(row, __builtin_ctzll(rest), card);
+    if (is_busy_by_clients(card) && !card->tenancy.unsure)
+        set_percent(row, CARD_BUSY, card->tenancy.busy_percent);
+    set_holders(row, card, holders);
+    return row;
+}
+
+static const char *why_unknown(const struct card *card, int column)
+{
+    enum outcome outcome = card_source(card, column)->outcomes[column];
+    enum condition condition = card->status.condition;
+    if (column == CARD_HOLDERS)
+        return card->tenancy.unsure;
+    if (condition != AVAILABLE && condition != WARNING &&
+        (outcome == UNASKED || (condition <= STALE && outcome == NOT_OFFERED)))
+        return card->status.note;
+    if (column != CARD_BUSY || outcome != UNASKED)
+        return outcome_reason(outcome);
+    if (card->tenancy.unsure && card->nodes.count)
+        return card->tenancy.unsure;
+    return card->tenancy.has_engines ? outcome_reason(NEEDS_TWO_READINGS)
+                                     : "the driver does not offer it, and no client has told it";
+}
+
+/* "why", if it is so for every card; else "GPU 0,1: why; GPU 2: why". */
+static void explain_column(struct table *table, int column, const struct cards *cards,
+                           struct buffer *text)
+{
+    const char *reasons[MOST_REASONS];
+    size_t count = 0, lacking = 0;
+    vector_each(card, &cards->all) {
+        if (row_has(table->rows.items[(*card)->index], column))
+            continue;
+        const char *reason = why_unknown(*card, column);
+        size_t at = 0;
+        while (at < count && !equals(reasons[at], reason))
+            at++;
+        if (at == count && count < MOST_REASONS)
+            reasons[count++] = reason;
+        lacking++;
+    }
+    buffer_clear(text);
+    for (size_t i = 0; i < count; i++) {
+        const char *before = i ? "; GPU " : "GPU ";
+        vector_each(card, &cards->all) {
+            if ((count == 1 && lacking == cards->all.count) ||
+                row_has(table->rows.items[(*card)->index], column) ||
+                !equals(why_unknown(*card, column), reasons[i]))
+                continue;
+            buffer_printf(text, "%s%d", before, (*card)->index);
+            before = ",";
+        }
+        buffer_printf(text, "%s%s", *before == ',' ? ": " : "", reasons[i]);
+    }
+    if (count)
+        table_excuse(table, column, "%s", text->bytes);
+}
+
+static void fill_cards(const struct cards *cards, const struct holders *holders, struct pass *pass)
+{
+    struct table *table = pass_begin(pass, &card_spec);
+    struct buffer text = {0};
+    vector_each(card, &cards->all)
+        take_or_share(table, card_row(*card, holders), pass);
+    for (uint64_t rest = measured | BIT(CARD_HOLDERS); rest; rest &= rest - 1)
+        explain_column(table, __builtin_ctzll(rest), cards, &text);
+    buffer_free(&text);
+    if (*cards->problem)
+        table_excuse(table, WHOLE_TABLE, "%s", cards->problem);
+}
+
+/* In the order of pids, and new when the pid is reused. */
+static struct key client_key(const struct holder *holder)
+{
+    uint64_t birth = holder->process ? holder->process->key.birth & UINT32_MAX : 0;
+    return (struct key){holder->card->identity.address,
+                        (uint64_t)holder->foreign << 63 | (uint64_t)holder->use.pid << 40 |
+                            birth << 8 | (uint8_t)holder->use.instance};
+}
+
+static struct row *client_row(const struct holder *holder)
+{
+    static const char *const evidence[] = {
+        [BY_DRIVER] = "driver", [BY_FDINFO] = "fdinfo", [ONLY_OPEN] = "open"};
+    struct row *row = row_new(&client_spec, client_key(holder));
+    row_set(row, CLIENT_INDEX, holder->card->index);
+    row_set_string(row, CLIENT_BUS_ID, holder->card->bus_id);
+    row_set(row, holder->foreign ? CLIENT_FOREIGN_PID : CLIENT_PID, holder->use.pid);
+    row_set_string(row, CLIENT_EVIDENCE, evidence[holder->evidence]);
+    set_if_known(row, CLIENT_INSTANCE, holder->use.instance);
+    set_if_known(row, CLIENT_MEMORY, holder->use.memory_bytes);
+    set_percent(row, CLIENT_BUSY, holder->use.busy_percent);
+    if (holder->member)
+        row_copy_cell(row, CLIENT_CONTAINER, holder->member, MEMBER_CONTAINER);
+    if (holder->process) {
+        row_copy_cell(row, CLIENT_USER, holder->process, PROCESS_USER);
+        row_copy_cell(row, CLIENT_NAME, holder->process, PROCESS_NAME);
+        row_copy_cell(row, CLIENT_COMMAND, holder->process, PROCESS_COMMAND);
+    }
+    return row;
+}
+
+static struct row *instance_row(const struct card *card, const struct instance *instance,
+                                const struct holders *holders)
+{
+    struct row *row =
+        row_new(&instance_spec, (struct key){card->identity.address, (uint64_t)instance->id});
+    row_set(row, INSTANCE_INDEX, card->index);
+    row_set_string(row, INSTANCE_BUS_ID, card->bus_id);
+    row_set(row, INSTANCE_ID, instance->id);
+    row_set_string(row, INSTANCE_NAME, *instance->name ? instance->name : NULL);
+    set_if_known(row, INSTANCE_MEMORY_USED, instance->used_bytes);
+    set_if_known(row, INSTANCE_MEMORY_TOTAL, instance->total_bytes);
+    set_paths(row, INSTANCE_PATHS, holders, card, instance->id);
+    return row;
+}
+
+void fill_card_tables(const struct cards *cards, const struct holders *holders, struct pass *pass)
+{
+    fill_cards(cards, holders, pass);
+
+    struct table *clients = pass_begin(pass, &client_spec);
+    vector_each(holder, &holders->all)
+        take_or_share(clients, client_row(holder), pass);
+    if (holders->unsure)
+        table_excuse(clients, WHOLE_TABLE, "some may be missing: %s", holders->unsure);
+
+    struct table *instances = pass_begin(pass, &instance_spec);
+    vector_each(card, &cards->all)
+        vector_each(instance, &(*card)->instances)
+            take_or_share(instances, instance_row(*card, instance, holders), pass);
+}

@@ -1,0 +1,13 @@
+/* What a card's driver shows in sysfs and hwmon. These reads reach the card, so they can hang. */
+#pragma once
+
+#include "backends/accelerator/reading.h"
+#include "backends/root.h"
+
+/* The subject of the errand below, which the caller frees. `driver` may be empty. */
+char *sysfs_subject(const struct root *root, const char *bus_id, const char *driver, bool thorough);
+/* An errand whose answer is a `struct reading`. */
+int sysfs_read(const char *subject, struct buffer *answer);
+
+/* How long the driver wants between readings. */
+int64_t sysfs_least_period(const char *driver);

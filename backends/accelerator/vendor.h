@@ -1,0 +1,71 @@
+/*
+ * A vendor's management library. Its code runs only in a host process of its own (host.h), so it
+ * may keep its state in static variables, and may hang or crash.
+ */
+#pragma once
+
+#include "backends/accelerator/reading.h"
+
+#define MOST_CLIENTS 512
+#define MOST_INSTANCES 16
+#define MOST_FAULTS 4
+#define UNKNOWN (-1)
+
+/* Each figure may be UNKNOWN. */
+struct client {
+    int pid, instance;
+    int64_t memory_bytes;
+    double busy_percent;
+};
+
+struct instance {
+    int id;
+    int64_t used_bytes, total_bytes;
+    char name[VALUE_TEXT_SIZE];
+};
+
+struct answer {
+    uint64_t address;
+    struct reading reading;
+    char faults[MOST_FAULTS][VALUE_TEXT_SIZE]; /* since the previous answer; the rest are empty */
+    size_t instance_count, client_count;
+    enum outcome listing; /* of the clients */
+    struct instance instances[MOST_INSTANCES];
+    struct client clients[MOST_CLIENTS]; /* only those in use are sent */
+};
+
+struct symbol_slot {
+    const char *name;
+    void *pointer; /* to the function pointer; of several names for one, the first found stays */
+};
+
+struct vendor {
+    const char *name;
+    uint16_t pci_vendor;
+    const char *driver;     /* the only kernel driver that the library works with, if any */
+    const char *files[2];   /* the library's names */
+    const char *folders[3]; /* where it may be, beside the system's library path */
+    const struct symbol_slot *symbols;
+    size_t symbol_count;
+
+    /* False, with a status, if the library is of no use now. */
+    bool (*start)(struct status *status);
+    /* Fills a zeroed answer for its address; with `thorough`, also with what seldom changes. */
+    void (*read)(struct answer *answer, bool thorough);
+};
+
+#define SYMBOLS(array) .symbols = (array), .symbol_count = COUNT_OF(array)
+
+/* The outcome of a call that the library may lack. Each vendor's file has its own `judge`. */
+#define CALL(function, ...) ((function) ? judge((function)(__VA_ARGS__)) : NO_SYMBOL)
+
+extern const struct vendor *const vendors[];
+extern const size_t vendor_count;
+
+/*
+ * Adds a client, or returns the one with this pid and instance, whose memory is then to be
+ * settled by the caller. A pid that cannot be one voids the whole list, and gives NULL.
+ */
+struct client *answer_client(struct answer *answer, int64_t pid, int instance);
+/* UNKNOWN for a marker such as all ones. */
+int64_t plausible_bytes(uint64_t bytes);
