@@ -100,6 +100,13 @@ static bool can_hold(const struct row *process)
             row_number(process, PROCESS_THREADS) > 1);
 }
 
+/* Under --sysroot, CPU time comes in ticks, which a short run may miss. */
+static bool has_run(const struct row *before, const struct row *now)
+{
+    return !before || !row_cell_equal(before, now, PROCESS_CPU) ||
+           !row_cell_equal(before, now, PROCESS_MINOR_FAULTS);
+}
+
 static void note_process(void *context, const struct row *before, const struct row *now)
 {
     struct descriptors *descriptors = context;
@@ -110,7 +117,7 @@ static void note_process(void *context, const struct row *before, const struct r
     if (known && !can_hold(now))
         vector_remove(&descriptors->suspects, at);
     else if (known)
-        descriptors->suspects.items[at].ran = true;
+        descriptors->suspects.items[at].ran |= has_run(before, now);
     else if (can_hold(now))
         vector_insert(&descriptors->suspects, at, (struct suspect){key, .ran = true});
 }
@@ -123,7 +130,7 @@ static void drop_closed(struct descriptors *descriptors, const struct root *root
         const struct suspect *suspect =
             vector_search(&descriptors->suspects, &each->process, compare_suspects);
         if (suspect &&
-            (!suspect->ran ||
+            ((!suspect->ran && root->own_pids) ||
              read_node(root, root->proc, FORMAT(link, "%d/fd/%d", (int)each->process.id, each->fd),
                        each->node)))
             descriptors->all.items[kept++] = *each;

@@ -175,7 +175,8 @@ const char *value_brief(char out[NUMBER_SIZE], const struct column *column, stru
     case UNIT_CELSIUS:
         return format_fixed(out, value.number, 0);
     case UNIT_WATTS:
-        return format_exact(out, value.number, value.number < 9.95);
+        return format_into(out, NUMBER_SIZE, "%sW",
+                           format_exact(digits, value.number, value.number < 9.95));
     case UNIT_FLAG:
         return value.number != 0 ? "yes" : "no";
     case UNIT_DECIMAL:

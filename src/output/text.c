@@ -9,7 +9,11 @@ static const char *cell_text(char number[NUMBER_SIZE], const struct section *sec
 {
     if (line == HEADER)
         return field->column->header;
-    return value_brief(number, field->column, view_value(&section->view, line, field));
+    struct value value = view_value(&section->view, line, field);
+    char digits[NUMBER_SIZE];
+    if (value.known && field->column->unit == UNIT_CELSIUS)
+        return format_into(number, NUMBER_SIZE, "%sC", value_brief(digits, field->column, value));
+    return value_brief(number, field->column, value);
 }
 
 static void add_line(struct buffer *out, const struct section *section, size_t line,

@@ -21,7 +21,8 @@ OPTIONS = """
 """
 
 
-def run_in_guest(binary, script, packages, scratch):
+def run_in_guest(binary, script, packages, scratch, devices=(), programs=(), files=()):
+    """`programs` are this machine's, and are named util-NAME there, apart from busybox's."""
     kernels = sorted(packages.glob("boot/vmlinuz-*"))
     if platform.machine() != "x86_64" or not kernels:
         pytest.skip("needs x86-64 and Debian's cloud kernel in build/packages")
@@ -34,15 +35,19 @@ def run_in_guest(binary, script, packages, scratch):
         (root / folder).mkdir(parents=True)
     shutil.copy(shutil.which("busybox"), root / "bin")
     shutil.copy(binary, root / "bin")
-    shutil.copy(shutil.which("unshare"), root / "bin/util-unshare")  # busybox's has no -C
-    libraries = re.findall(r"/\S+", subprocess.check_output(["ldd", binary], text=True))
-    subprocess.run(["cp", "-L", "--parents", *libraries, root], check=True)
+    programs = {name: shutil.which(name) for name in ("unshare", *programs)}
+    for name, path in programs.items():
+        shutil.copy(path, root / f"bin/util-{name}")
+    needs = subprocess.check_output(["ldd", binary, *programs.values()], text=True)
+    libraries = set(re.findall(r"(/\S+) \(", needs))
+    subprocess.run(["cp", "-L", "--parents", *libraries, *files, root], check=True)
     (root / "script").write_text(script)
     (root / "init").write_text(INIT)
     (root / "init").chmod(0o755)
     subprocess.run("find . | cpio --quiet -o -H newc >../initrd", shell=True, cwd=root, check=True)
 
     boot = ["-kernel", kernels[-1], "-append", "console=ttyS0 quiet panic=-1 cgroup_no_v1=all"]
+    boot += [word for device in devices for word in ("-device", device)]
     subprocess.run(
         ["qemu-system-x86_64", *OPTIONS.split(), *boot], cwd=scratch, timeout=300, check=True
     )

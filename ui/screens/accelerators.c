@@ -487,7 +487,24 @@ static void draw_cards(struct ui *ui, struct list *list, struct rect rect, bool 
     explain_cards(&table, &panel.bottom);
 }
 
-/* `title` begins the first panel's. */
+/* When a card stops answering, how it got there says more than the reason for the gap. */
+static void draw_past(struct subject card, const char *title, const char *column,
+                      struct graph graph, struct rect rect)
+{
+    bool has_past = false;
+    for (int back = graph_samples(&card.ui->canvas, rect.width - 4); back-- > 0;)
+        has_past |= !isnan(history_value(graph.history, graph.series, back));
+    if (!has_past || subject_value(card, column).known) {
+        draw_graph_panel(card, title, column, graph, rect);
+        return;
+    }
+    struct panel panel = draw_panel(&card.ui->canvas, rect, title, false);
+    pen_text(&panel.top, STYLE_DIM, "- ");
+    draw_graph(&card.ui->canvas, panel.inside, &graph);
+    note_span(card.ui, &panel);
+}
+
+/* `title` replaces the first panel's, unless it is NULL. */
 static void draw_card_graphs(struct subject card, const char *title, struct rect band)
 {
     static const struct {
@@ -502,8 +519,8 @@ static void draw_card_graphs(struct subject card, const char *title, struct rect
         struct graph graph = subject_graph(card, graphs[i].column, graphs[i].style);
         graph.top = subject_value(card, graphs[i].limit).number;
         graph.least_top = equals(graphs[i].column, "memory_used_bytes") ? graph.least_top : 100;
-        draw_graph_panel(card, i || !title ? graphs[i].title : title, graphs[i].column, graph,
-                         cut_left(&band, band.width / (count - i)));
+        draw_past(card, i || !title ? graphs[i].title : title, graphs[i].column, graph,
+                  cut_left(&band, band.width / (count - i)));
     }
 }
 
@@ -519,9 +536,9 @@ static void draw_every_graph(struct ui *ui, struct list *list, struct rect *rect
         char index[NUMBER_SIZE], title[64];
         struct subject card = card_on(&table, (size_t)i);
         row = i % across ? row : cut_top(rect, height);
-        draw_graph_panel(card, FORMAT(title, "GPU %s", subject_text(index, card, "index")),
-                         "busy_percent", subject_graph(card, "busy_percent", STYLE_CPU),
-                         cut_left(&row, row.width / (across - i % across)));
+        draw_past(card, FORMAT(title, "GPU %s", subject_text(index, card, "index")), "busy_percent",
+                  subject_graph(card, "busy_percent", STYLE_CPU),
+                  cut_left(&row, row.width / (across - i % across)));
     }
 }
 
@@ -679,7 +696,9 @@ static void draw_accelerators(struct ui *ui, struct page *page, struct rect rect
             list_draw(ui, holders, rect, true);
         return;
     }
-    int rows = (int)CLAMP(cards->count, 1, (size_t)MAX(rect.height - 13, rect.height / 3));
+    /* The graphs give way to the first eight cards, and further cards to the graphs. */
+    int most_rows = MAX(rect.height - 13, MIN(8, rect.height - 2 * FRAME - 1));
+    int rows = CLAMP((int)cards->count, 1, most_rows);
     int graph_lines = band_height(rect) * 4 / 5;
     draw_cards(ui, cards, cut_top(&rect, rows + FRAME), page->focus == CARDS);
     if (card.record.now && rect.height - graph_lines > FRAME) {
