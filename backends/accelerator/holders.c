@@ -1,5 +1,6 @@
 #include "backends/accelerator/holders.h"
 
+#include "backends/accelerator/sysfs.h"
 #include "backends/cgroup/cgroups.h"
 #include "backends/process/processes.h"
 
@@ -154,7 +155,7 @@ static void find_for_card(struct hunt *hunt)
     struct card *card = hunt->card;
     struct tenancy *tenancy = &card->tenancy;
     bool any_late = false;
-    *tenancy = (struct tenancy){.has_engines = tenancy->has_engines};
+    *tenancy = (struct tenancy){0};
     hunt->first = holders->all.count;
     add_listed(hunt);
     add_drm_clients(hunt);
@@ -169,6 +170,7 @@ static void find_for_card(struct hunt *hunt)
         any_late |= opening->late;
     }
     tenancy->count = holders->all.count - hunt->first;
+    tenancy->has_engines |= !tenancy->count && sysfs_times_clients(card->driver);
     tenancy->busy_percent = drm_load(&holders->drm, card->identity.address, NULL);
     tenancy->unsure = why_unsure(hunt, any_late);
     if (!holders->unsure && needs_search(holders, card))

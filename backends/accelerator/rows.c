@@ -138,8 +138,7 @@ static const char *why_unknown(const struct card *card, int column)
         return outcome_reason(outcome);
     if (card->tenancy.unsure && card->nodes.count)
         return card->tenancy.unsure;
-    return card->tenancy.has_engines ? outcome_reason(NEEDS_TWO_READINGS)
-                                     : "the driver does not offer it, and no client has told it";
+    return outcome_reason(card->tenancy.has_engines ? NEEDS_TWO_READINGS : NOT_OFFERED);
 }
 
 /* "why", if it is so for every card; else "GPU 0,1: why; GPU 2: why". */

@@ -290,25 +290,15 @@ void supervisor_ask(struct supervisor *supervisor, struct cards *cards, const st
 /* A library that is known to be slow is not waited for, and a new one is given time to start. */
 static int64_t deadline_of(const struct supervisor *supervisor, const struct pass *pass)
 {
-    bool is_first = pass->snapshot->sequence == 0;
-    int64_t patience = is_first ? LONGEST_WAIT : MIN(pass->request->interval_ns / 4, LONGEST_WAIT);
-    patience = MIN(patience, pass->spare_ns);
+    if (pass->snapshot->sequence == 0)
+        return MIN(supervisor->heard_ns + HUNG_AFTER, supervisor->started_ns + pass->spare_ns);
+    int64_t patience = MIN(MIN(pass->request->interval_ns / 4, LONGEST_WAIT), pass->spare_ns);
     return supervisor->took_ns > patience ? 0 : supervisor->asked_ns + patience;
 }
 
-void supervisor_wait(struct supervisor *supervisor, struct cards *cards, const struct pass *pass)
+/* A library gets longer for opening a card than for reading it, but only the first time. */
+static void weigh_silence(struct supervisor *supervisor, struct cards *cards)
 {
-    int64_t deadline = deadline_of(supervisor, pass);
-    while (is_busy(supervisor)) {
-        int64_t left = deadline - monotonic_ns();
-        struct timespec timeout = to_timespec(left);
-        if (!receive(supervisor, cards, pass) &&
-            (left <= 0 ||
-             ppoll(&(struct pollfd){supervisor->socket, POLLIN, 0}, 1, &timeout, NULL) <= 0))
-            break;
-    }
-    if (!is_busy(supervisor))
-        return;
     const struct card *card = card_in_hand(supervisor, cards);
     bool is_starting = !supervisor->started || (card && !card->library.reading.time_ns);
     int64_t silent_ns = monotonic_ns() - supervisor->heard_ns;
@@ -317,4 +307,18 @@ void supervisor_wait(struct supervisor *supervisor, struct cards *cards, const s
         give_up(supervisor, cards, "hung");
     else if (silent_ns > (is_starting ? HUNG_AFTER : STALE_AFTER))
         mark_stale(supervisor, cards, "does not answer");
+}
+
+void supervisor_wait(struct supervisor *supervisor, struct cards *cards, const struct pass *pass)
+{
+    while (is_busy(supervisor)) {
+        int64_t left = deadline_of(supervisor, pass) - monotonic_ns();
+        struct timespec timeout = to_timespec(left);
+        if (!receive(supervisor, cards, pass) &&
+            (left <= 0 ||
+             ppoll(&(struct pollfd){supervisor->socket, POLLIN, 0}, 1, &timeout, NULL) <= 0))
+            break;
+    }
+    if (is_busy(supervisor))
+        weigh_silence(supervisor, cards);
 }

@@ -39,6 +39,7 @@ struct driver {
     const struct attribute *attributes; /* ends with an empty one; the generic ones follow */
     void (*read_more)(struct visit *visit);
     bool has_own_switch; /* so that the link to the machine is two bridges up */
+    bool times_clients;  /* in fdinfo, so that with no client the card is idle */
     int64_t least_period_ns;
 };
 
@@ -142,7 +143,7 @@ static void read_amdgpu(struct visit *visit)
     /* Anyone may read this file, but while it resets the card the driver says EPERM. */
     if (reading->outcomes[CARD_BUSY] == DENIED &&
         file_read_line(visit->folders[DEVICE], "power/runtime_status", text, sizeof text) &&
-        equals(text, "active"))
+        !starts_with(text, "suspend"))
         reading_got(reading, CARD_BUSY, FAILED_RESETTING);
     if (!visit->thorough || !reading_got_range(reading, CARD_ECC_CORRECTED, CARD_ECC_UNCORRECTED,
                                                read_text(visit->folders[DEVICE],
@@ -228,8 +229,8 @@ static void read_nvidia(struct visit *visit)
 
 static const struct driver drivers[] = {
     {"amdgpu", amdgpu, read_amdgpu, .has_own_switch = true},
-    {"i915", i915, read_i915, .has_own_switch = true},
-    {"xe", xe, read_xe, .has_own_switch = true},
+    {"i915", i915, read_i915, .has_own_switch = true, .times_clients = true},
+    {"xe", xe, read_xe, .has_own_switch = true, .times_clients = true},
     {"intel_vpu", intel_vpu, .least_period_ns = SECOND},
     {"habanalabs", habanalabs, read_habanalabs},
     {"nvidia", NULL, read_nvidia},
@@ -247,6 +248,11 @@ static const struct driver *driver_named(const char *name)
 int64_t sysfs_least_period(const char *driver)
 {
     return driver_named(driver)->least_period_ns;
+}
+
+bool sysfs_times_clients(const char *driver)
+{
+    return driver_named(driver)->times_clients;
 }
 
 /* The card's own switch is two bridges of its vendor, the upper of which is not a root port. */

@@ -11,3 +11,5 @@ int sysfs_read(const char *subject, struct buffer *answer);
 
 /* How long the driver wants between readings. */
 int64_t sysfs_least_period(const char *driver);
+/* Whether all that the card does is on some client's account. */
+bool sysfs_times_clients(const char *driver);

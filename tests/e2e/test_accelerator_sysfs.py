@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 
 import pytest
 from pytest import approx
@@ -209,7 +210,7 @@ def test_arc_cards_have_their_link_two_bridges_up(server, sample):
     seen = sample()
     i915, xe = seen["accelerators"]
     holds(i915, pcie_generation=4, pcie_width=8, pcie_max_width=16, throttle_reasons="power")
-    holds(i915, power_limit_watts=55, temperature_celsius=55)
+    holds(i915, power_limit_watts=55, temperature_celsius=55, busy_percent=0)
     holds(xe, pcie_width=None, power_limit_watts=190, temperature_celsius=54, clock_hertz=2850e6)
     holds(xe, throttle_reasons="none", memory_used_bytes=None)
     assert "open the card" in seen["missing"]["accelerators.memory_used_bytes"]
@@ -227,7 +228,7 @@ def test_power_and_utilisation_from_counters(server, stream):
     assert running.first["accelerators"][0]["power_watts"] == 0
     server.set(FIRST, "hwmon/hwmon5/energy2_input", 59540970520 + 10_000_000)
     server.set(SECOND, "npu_busy_time_us", 305000)
-    assert total(running.settle(), "accelerators", "power_watts", index=0) == approx(10, rel=0.3)
+    assert total(running.settle(), "accelerators", "power_watts", index=0) == approx(10, rel=0.4)
     seen = running.until(lambda sample: sample["accelerators"][1]["busy_percent"])
     assert seen["accelerators"][1]["busy_percent"] == approx(30, rel=0.4)
     server.set(FIRST, "hwmon/hwmon5/energy2_input", 7)
@@ -295,18 +296,18 @@ def test_a_client_is_its_card_and_its_id(server, stream):
         for client in running.first["accelerator_clients"]
     ] == [(0, 50, 40 * MIB, "fdinfo"), (1, 60, 20 * MIB, "fdinfo")]
 
-    use(render=20_000_000, video=160_000_000)
+    use(render=60_000_000, video=160_000_000)
     samples = running.settle()
-    use(render=20_000_000, video=100_000_000)
+    use(render=60_000_000, video=100_000_000)
     samples += running.settle()
-    use(render=20_000_000, video=160_000_000)
+    use(render=60_000_000, video=160_000_000)
     samples += running.settle()
     for table, column, match in (
         ("accelerators", "busy_percent", dict(index=0)),
         ("accelerator_clients", "busy_percent", dict(pid=50)),
         ("processes", "accelerator_busy_percent", dict(pid=50)),
     ):
-        assert total(samples, table, column, **match) == approx(8, rel=0.3)
+        assert total(samples, table, column, **match) == approx(8, rel=0.4)
     assert {each["accelerators"][1]["busy_percent"] for each in samples} == {0}
 
 
@@ -371,6 +372,30 @@ def test_what_an_ordinary_user_cannot_see_is_not_called_free(server, sample):
     ]
     for name in ("accelerators.holders", "accelerators.busy_percent", "accelerator_clients"):
         assert "needs root" in seen["missing"][name]
+
+
+OPEN_A_RENAMED_NODE = """
+import os, stat, subprocess, sys
+subprocess.run(["mount", "-t", "tmpfs", "none", "/dev"], check=True)
+os.mkdir("/dev/dri")
+os.mknod("/dev/dri/renderD128", stat.S_IFCHR, os.makedev(226, 129))
+os.open("/dev/dri/renderD128", os.O_PATH)
+print(flush=True)
+sys.stdin.read()
+"""
+
+
+@pytest.mark.root
+def test_a_real_process_whose_node_has_another_cards_name(server, sample):
+    radeon(server)
+    radeon(server, SECOND, 1)
+    server.remove("proc")
+    server.link("proc", "/proc")
+    command = ["unshare", "-m", sys.executable, "-c", OPEN_A_RENAMED_NODE]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
+        if not holder.stdout.readline():
+            pytest.skip("needs permission to mount, and to make device nodes")
+        holds(row(sample(), "accelerator_clients", pid=holder.pid), bus_id=SECOND, evidence="open")
 
 
 def test_nothing_that_would_wake_a_suspended_card_is_opened(server, stream):

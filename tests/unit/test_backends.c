@@ -1,3 +1,5 @@
+#include "backends/accelerator/fdinfo.h"
+#include "backends/accelerator/rows.h"
 #include "backends/backend.h"
 #include "backends/mounts.h"
 #include "backends/network/links.h"
@@ -63,6 +65,57 @@ TEST(a_card_below_a_paravirtual_one_is_not_counted_twice)
         assert_int_equal(link->in_total, link->index == 2 || link->index == 4);
 }
 
+TEST(bus_ids_go_there_and_back)
+{
+    uint64_t seed = 9, parsed;
+    for (int round = 0; round < 2000; round++) {
+        char text[BUS_ID_SIZE];
+        uint64_t address =
+            (uint64_t)random_below(&seed, 0x20000) << 16 | random_below(&seed, 0x10000);
+        assert_true(parse_bus_id(format_bus_id(text, address), sizeof text, &parsed));
+        assert_int_equal(parsed, address);
+    }
+    assert_true(parse_bus_id("00000000:AF:00.1", 32, &parsed) && parsed == 0xaf01);
+    assert_false(parse_bus_id("0000:af:00.1", 11, &parsed) || parse_bus_id("af:00.1", 32, &parsed));
+}
+
+TEST(fdinfo_cut_anywhere_or_with_too_many_engines)
+{
+    struct buffer whole = {0};
+    struct drm_usage usage;
+    buffer_add_string(&whole, "drm-client-id: 4\ndrm-total-cycles-rcs:\t90\ndrm-cycles-rcs:\t30\n"
+                              "drm-resident-vram0:\t18446744073709551615 MiB\n"
+                              "drm-total-vram0:\t3 MiB\ndrm-total-gtt:\t5 KiB\n");
+    for (int engine = 0; engine < 2 * MOST_ENGINES; engine++)
+        buffer_printf(&whole, "drm-engine-%d-with-a-name-that-is-far-too-long:\t7 ns\n", engine);
+    for (size_t length = 0; length <= whole.length; length++) {
+        char *cut = xformat("%.*s", (int)length, whole.bytes);
+        assert_int_equal(parse_fdinfo(cut, &usage), length >= strlen("drm-client-id: 4"));
+        free(cut);
+    }
+    assert_true(usage.engine_count == MOST_ENGINES && usage.memory_bytes == 3 << 20);
+    assert_true(usage.engines[0].busy == 30 && usage.engines[0].elapsed == 90);
+    buffer_free(&whole);
+}
+
+TEST(a_card_that_says_the_same_keeps_its_row)
+{
+    struct schema *schema = backends_schema();
+    struct pass pass = {.snapshot = snapshot_new(schema)};
+    struct card card = {.bus_id = "0000:01:00.0", .driver = "amdgpu", .present = true},
+                *all = &card;
+    struct cards cards = {.all = {&all, 1}};
+    for (int round = 0; round < 3; round++) {
+        reading_put(&card.sysfs.reading, CARD_BUSY, round < 2 ? 10 : 20);
+        fill_card_tables(&cards, &(struct holders){0}, &pass);
+        assert_int_equal(table_find_id(pass_latest(&pass, &card_spec), 0) ==
+                             table_find_id(pass_earlier(&pass, &card_spec), 0),
+                         round == 1);
+    }
+    snapshot_unref(pass.snapshot);
+    schema_free(schema);
+}
+
 static const char *unit_suffix(const struct column *column)
 {
     static const char *const suffixes[] = {
@@ -100,6 +153,7 @@ TEST(every_column_is_well_declared)
         const struct table_spec *spec = relation->spec;
         assert_non_null(spec->help);
         const char *const named[] = {spec->order, spec->parent, spec->birth};
+        assert_true(!spec->printed_with || schema_relation(schema, spec->printed_with));
         array_each(name, named)
             assert_true(!*name || relation_field(relation, *name));
         vector_each(field, &relation->fields)
@@ -110,4 +164,6 @@ TEST(every_column_is_well_declared)
 
 RUN_TESTS(T(stat_is_right_whatever_the_name), T(a_cut_stat_line_is_refused_until_it_reaches_rss),
           T(mountinfo_with_escapes_tags_and_rubbish),
-          T(a_card_below_a_paravirtual_one_is_not_counted_twice), T(every_column_is_well_declared))
+          T(a_card_below_a_paravirtual_one_is_not_counted_twice), T(bus_ids_go_there_and_back),
+          T(fdinfo_cut_anywhere_or_with_too_many_engines),
+          T(a_card_that_says_the_same_keeps_its_row), T(every_column_is_well_declared))

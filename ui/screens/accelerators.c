@@ -33,7 +33,7 @@ static enum style state_style(const char *state)
         const char *state;
         enum style style;
     } styles[] = {
-        {"available", STYLE_GOOD},       {"asleep", STYLE_DIM},   {"resting", STYLE_DIM},
+        {"available", STYLE_TEXT},       {"asleep", STYLE_DIM},   {"resting", STYLE_DIM},
         {"starting", STYLE_DIM},         {"vfio", STYLE_TEXT},    {"fault", STYLE_CRITICAL},
         {"unavailable", STYLE_CRITICAL}, {"lost", STYLE_CRITICAL}};
     array_each(entry, styles)
@@ -136,11 +136,12 @@ static enum style write_errors(char out[FIGURE_SIZE], struct subject card,
                                                             : STYLE_DIM;
 }
 
+/* With none up, the card most likely has no bridge fitted. */
 static enum style write_links(char out[FIGURE_SIZE], struct subject card,
                               const struct figure *figure)
 {
     double percent = write_pair(out, card, figure, 1, "");
-    return isnan(percent) ? STYLE_DIM : percent < 100 ? STYLE_WARNING : STYLE_TEXT;
+    return !(percent > 0) ? STYLE_DIM : percent < 100 ? STYLE_WARNING : STYLE_TEXT;
 }
 
 /* "5x16", or "4x8/5x16" if it could be more. Idle cards slow down, but do not give up lanes. */
@@ -165,7 +166,7 @@ static enum style write_holders(char out[FIGURE_SIZE], struct subject card,
 {
     if (is_free(card)) {
         format_into(out, FIGURE_SIZE, "free");
-        return STYLE_DIM;
+        return STYLE_GOOD;
     }
     enum style usual = write_plain(out, card, figure);
     return usual == STYLE_DIM || starts_with(out, "open:") ? usual : STYLE_ACCENT;
@@ -389,22 +390,34 @@ static void explain_cards(const struct card_table *table, struct pen *bottom)
     }
 }
 
-/* Short of room, the free cards are only named, and then the rest go side by side. */
+typedef VECTOR(size_t) line_vector;
+
+/* Where not all cards fit, the free ones are only named, unless there are no others. */
+static void choose_lines(const struct card_table *table, size_t rows, line_vector *lines,
+                         struct buffer *left_out)
+{
+    size_t count = table->list->count;
+    bool any_taken = false;
+    for (size_t line = 0; line < count; line++)
+        any_taken |= !is_free(card_on(table, line));
+    for (size_t line = 0; line < count; line++) {
+        char index[NUMBER_SIZE];
+        if (count > rows && any_taken && is_free(card_on(table, line)))
+            buffer_printf(left_out, "%s%s", left_out->length ? "," : "free: ",
+                          subject_text(index, card_on(table, line), "index"));
+        else
+            vector_push(lines, line);
+    }
+}
+
+/* Short of lines, the cards go side by side, with fewer figures. */
 static void draw_summary(struct card_table *table, struct rect *rect)
 {
     struct buffer left_out = {0};
-    VECTOR(size_t) lines = {0};
-    size_t count = table->list->count;
+    line_vector lines = {0};
     size_t rows =
         (size_t)MAX(MIN(rect->height - LEAST_PROCESS_LINES, rect->height * 3 / 5) - FRAME, 0);
-    for (size_t line = 0; line < count; line++) {
-        char index[NUMBER_SIZE];
-        if (count > rows && is_free(card_on(table, line)))
-            buffer_printf(&left_out, "%s%s", left_out.length ? "," : "free: ",
-                          subject_text(index, card_on(table, line), "index"));
-        else
-            vector_push(&lines, line);
-    }
+    choose_lines(table, rows, &lines, &left_out);
     size_t most_columns = (size_t)MAX((rect->width - 2) / (LEAST_TABLE_WIDTH + 2), 1);
     size_t columns = CLAMP(rows ? (lines.count + rows - 1) / rows : 1, 1, most_columns);
     rows = MIN(rows, (lines.count + columns - 1) / columns);
@@ -536,8 +549,8 @@ static void draw_every_graph(struct ui *ui, struct list *list, struct rect *rect
         char index[NUMBER_SIZE], title[64];
         struct subject card = card_on(&table, (size_t)i);
         row = i % across ? row : cut_top(rect, height);
-        draw_past(card, FORMAT(title, "GPU %s", subject_text(index, card, "index")), "busy_percent",
-                  subject_graph(card, "busy_percent", STYLE_CPU),
+        draw_past(card, FORMAT(title, "GPU %s busy", subject_text(index, card, "index")),
+                  "busy_percent", subject_graph(card, "busy_percent", STYLE_CPU),
                   cut_left(&row, row.width / (across - i % across)));
     }
 }
