@@ -1,5 +1,9 @@
 #!/usr/bin/python3
-"""The live screen's cost with eight made-up cards and with none, beside a crowd of processes."""
+"""The live screen's cost with eight made-up cards and with none, beside a crowd of processes.
+
+It needs root, for a mount namespace in which the made-up bus replaces the real one. With --sysroot
+every process would be read on every sample, which would drown what is being measured.
+"""
 
 import argparse
 import tempfile
@@ -28,11 +32,8 @@ CASES = {
 
 
 def make_root(root: Path, kind: tuple[str, str] | None, holders: list[int]) -> None:
-    """This machine's processes and cgroups, with a bus of its own."""
     files: dict[str, object] = {"standin/library": "init 0"}
     (root / "sys/bus/pci/devices").mkdir(parents=True)
-    for path in ("proc", "etc", "sys/fs", "sys/devices", "sys/block"):
-        (root / path).symlink_to(f"/{path}")
     for card, pid in enumerate(holders):
         if not kind:
             break
@@ -53,7 +54,8 @@ def make_root(root: Path, kind: tuple[str, str] | None, holders: list[int]) -> N
 def measure(build: Path, root: Path, seconds: float) -> list[float]:
     """hwtop's and its host's milliseconds for each second, and hwtop's peak RSS in MiB."""
     variables = [f"LD_LIBRARY_PATH={build}/tests/standins", f"HWTOP_STANDIN={root}/standin"]
-    command = ["env", *variables, f"{build}/hwtop", "--sysroot", str(root)]
+    script = 'mount --bind "$0/sys/bus/pci/devices" /sys/bus/pci/devices && exec env "$@"'
+    command = ["unshare", "-m", "sh", "-c", script, str(root), *variables, f"{build}/hwtop"]
     with Monitor(command, root, None) as monitor:
         monitor.run_for(WARM_UP_SECONDS)
         pid = monitor.process.pid

@@ -65,7 +65,7 @@ static const struct column card_columns[] = {
     [CARD_PCIE_MAX_WIDTH] = {"pcie_max_width", "LANES-MAX", KIND_GAUGE, UNIT_ID,
         "The most PCIe lanes that it can use", EITHER},
     [CARD_LINKS_UP] = {"peer_links_up", "LINKS-UP", KIND_GAUGE, UNIT_COUNT,
-        "Card-to-card links (MetaXLink, NVLink) that are up", LIBRARY},
+        "Card-to-card links (MetaXLink, NVLink, HCCS) that are up", LIBRARY},
     [CARD_LINKS] = {"peer_links", "LINKS", KIND_GAUGE, UNIT_COUNT,
         "Its card-to-card links, up or down", LIBRARY},
     [CARD_NUMA_NODE] = {"numa_node", "NUMA", KIND_GAUGE, UNIT_ID,

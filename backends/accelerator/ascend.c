@@ -18,6 +18,10 @@ enum {
     MEMORY_HBM = 2,
     TOPIC_POWER = 8,
     SUBTOPIC_RATING = 10,
+    TOPIC_HCCS = 16,
+    SUBTOPIC_LANES = 1,
+    PORT_SWITCHED_ON = 0x1,
+    PORT_LANE_MODE = 0x600, /* 0: no lane */
 };
 
 /* The first version ends before `product`. */
@@ -58,6 +62,12 @@ struct dc_ecc {
 struct dc_rating {
     unsigned milliwatts;
     char spare[32];
+};
+
+struct dc_ports {
+    unsigned used;       /* a bit for each port that is a link to another chip */
+    unsigned states[16]; /* of those alone, in order */
+    unsigned spare[16];
 };
 
 struct dc_process {
@@ -278,6 +288,23 @@ static void read_upkeep(struct reading *reading, const struct device *device)
     reading_put(reading, CARD_ECC_UNCORRECTED, ecc.twofold);
 }
 
+static void read_links(struct reading *reading, const struct device *device)
+{
+    struct dc_ports ports = {0};
+    unsigned size = sizeof ports;
+    if (!reading_got_range(reading, CARD_LINKS_UP, CARD_LINKS,
+                           ASK(api.topic, device, TOPIC_HCCS, SUBTOPIC_LANES, &ports, &size)))
+        return;
+    int links = __builtin_popcount(ports.used), up = 0;
+    for (int i = 0; i < MIN(links, (int)COUNT_OF(ports.states)); i++)
+        up += ports.states[i] & PORT_SWITCHED_ON && ports.states[i] & PORT_LANE_MODE;
+    if (!reading_got_range(reading, CARD_LINKS_UP, CARD_LINKS,
+                           ports.used >> 16 ? NONSENSE : ANSWERED))
+        return;
+    reading_put(reading, CARD_LINKS_UP, up);
+    reading_put(reading, CARD_LINKS, links);
+}
+
 static enum outcome ask_physical_id(const struct device *device, unsigned *id)
 {
     int logical = 0;
@@ -337,6 +364,7 @@ static void read_ascend(struct answer *answer, bool thorough)
         read_processes(answer, device);
         if (thorough) {
             read_upkeep(reading, device);
+            read_links(reading, device);
             read_names(reading, device);
         }
         return;

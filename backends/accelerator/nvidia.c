@@ -150,6 +150,8 @@ static enum outcome judge(int status)
 static const char *explain(int status)
 {
     const char *text = status > 0 && api.error_string ? api.error_string(status) : NULL;
+    if (text && strchr(text, '\n')) /* a whole banner */
+        return "this is the stub from the CUDA toolkit, not the driver's library";
     return text ? text : "no reason given";
 }
 

@@ -2,12 +2,18 @@
 
 #include "util/scan.h"
 
-static void add_section(struct printer *printer, const struct relation *relation)
+static bool has_section(const struct printer *printer, const struct relation *relation)
 {
     vector_each(section, &printer->sections)
         if (section->relation == relation)
-            return;
-    vector_push(&printer->sections, (struct section){.relation = relation});
+            return true;
+    return false;
+}
+
+static void add_section(struct printer *printer, const struct relation *relation)
+{
+    if (!has_section(printer, relation))
+        vector_push(&printer->sections, (struct section){.relation = relation});
 }
 
 static void add_default_sections(struct printer *printer, const struct schema *schema)
@@ -129,20 +135,15 @@ static void finish_section(const struct printer *printer, struct section *sectio
 }
 
 /* In text a table brings those that are printed with it, unless the columns were chosen. */
-static void add_followers(struct printer *printer, const struct schema *schema,
-                          const struct print_choice *choice)
+static void add_followers(struct printer *printer, const struct schema *schema)
 {
     for (size_t i = 0; i < printer->sections.count; i++) {
         const struct section *leader = &printer->sections.items[i];
-        const char *name = leader->relation->spec->printed_with;
-        struct section follower = {name && leader->by_default ? schema_relation(schema, name)
-                                                              : NULL};
-        vector_each(section, &printer->sections)
-            if (section->relation == follower.relation)
-                follower.relation = NULL;
-        if (!follower.relation)
+        const char *name = leader->by_default ? leader->relation->spec->printed_with : NULL;
+        struct section follower = {name ? schema_relation(schema, name) : NULL};
+        if (!follower.relation || has_section(printer, follower.relation))
             continue;
-        finish_section(printer, &follower, &(struct print_choice){choice->format});
+        finish_section(printer, &follower, &(struct print_choice){FORMAT_TEXT});
         vector_insert(&printer->sections, i + 1, follower);
     }
 }
@@ -164,7 +165,7 @@ bool printer_init(struct printer *printer, const struct schema *schema,
     vector_each(section, &printer->sections)
         finish_section(printer, section, choice);
     if (printer->format == FORMAT_TEXT)
-        add_followers(printer, schema, choice);
+        add_followers(printer, schema);
     return valid;
 }
 

@@ -47,6 +47,36 @@ static void add_note(struct buffer *out, const char *subject, const char *reason
     buffer_add_char(out, '\n');
 }
 
+static const char *reason_for_gaps(const struct section *section, const struct snapshot *snapshot,
+                                   const struct field *field)
+{
+    const char *reason = field_excuse(snapshot, field);
+    return reason && (has_unknown(section, field) || field_fell_back(snapshot, field)) ? reason
+                                                                                       : NULL;
+}
+
+/* Neighbouring columns with the same reason share a note. */
+static void add_column_notes(struct buffer *out, const struct section *section,
+                             const struct snapshot *snapshot, const char *whole, bool ascii)
+{
+    struct buffer headers = {0};
+    const char *pending = NULL;
+    vector_each(field, &section->fields) {
+        const char *reason = reason_for_gaps(section, snapshot, *field);
+        if (!reason || reason == whole)
+            continue;
+        if (pending && !equals(pending, reason)) {
+            add_note(out, headers.bytes, pending, ascii);
+            buffer_clear(&headers);
+        }
+        buffer_printf(&headers, "%s%s", headers.length ? ", " : "", (*field)->column->header);
+        pending = reason;
+    }
+    if (pending)
+        add_note(out, headers.bytes, pending, ascii);
+    buffer_free(&headers);
+}
+
 static void add_section(struct buffer *out, const struct section *section,
                         const struct snapshot *snapshot, bool ascii)
 {
@@ -69,12 +99,7 @@ static void add_section(struct buffer *out, const struct section *section,
     const char *whole = table ? table_reason(table, WHOLE_TABLE) : "not collected";
     if (whole)
         add_note(out, section->relation->spec->name, whole, ascii);
-    vector_each(field, &section->fields) {
-        const char *reason = field_excuse(snapshot, *field);
-        if (reason && reason != whole &&
-            (has_unknown(section, *field) || field_fell_back(snapshot, *field)))
-            add_note(out, (*field)->column->header, reason, ascii);
-    }
+    add_column_notes(out, section, snapshot, whole, ascii);
 }
 
 /* One that follows another is left out when it has neither rows nor a reason for that. */

@@ -157,6 +157,12 @@ def test_what_makes_libpci_exit_costs_only_a_part(server, sample, broken):
     assert seen["missing"]["accelerators"].startswith("libpci: ")
 
 
+def test_text_gives_one_reason_once(hwtop, server):
+    server.device(FIRST, "10de:20b2")
+    text = hwtop.print(*server.options, "-b", "--tables", "accelerators")
+    assert text.endswith("\n# TEMP, POWER, CAP, MEM, MEM-MAX, BUSY%: no driver is bound to it\n")
+
+
 def test_no_bus_is_no_fault(sample):
     seen = sample()
     assert seen["accelerators"] == seen["accelerator_clients"] == []

@@ -358,6 +358,7 @@ def test_dcmi(server, sample):
     crowd = [word for pid in range(1000, 1064) for word in (pid, pid)]
     npu(server, 0, 0x9C, [7, 0], hbm=[3432, 65536], rated=350000, clock=1800, hbm_clock=1600)
     server.say(0, hbm_ecc=[1, 5, 2], mcu="24.2.1", rpm=9000, processes=crowd)
+    server.say(0, hccs=[0b11110, 0x41F, 0x41E, 0x001, 0x607, 0x41F])
     npu(server, 1, 0x9E, [7, 1], hbm=[0, 65536], name="Ascend910", degrees=0x7FFF, health=2)
     server.say(1, ai_core=239, hbm_ecc=[0, 0, 0], physical=5, processes="error -8013")
     npu(server, 2, 0x37, [3, 0], name="310P3", deciwatts=None, board_deciwatts=428, ddr=[900, 1000])
@@ -383,6 +384,8 @@ def test_dcmi(server, sample):
         driver_version="25.5.1",
         firmware_version="MCU 24.2.1",
         holders=64,
+        peer_links=4,
+        peer_links_up=2,
     )
     assert row(seen, "accelerator_clients", pid=1063)["memory_bytes"] == 1063
     holds(

@@ -193,9 +193,21 @@ int dcmi_get_device_ecc_info(int board, int chip, int type, void *info)
     return status;
 }
 
+/* The words are the bitmap of ports, and then each one's lanes. */
+static int give_lanes(int card, void *info)
+{
+    struct line line;
+    int status = script_line(card, "hccs", &line);
+    for (size_t i = 0; i < 33; i++)
+        put32(info, 4 * i, word(&line, (int)i));
+    return status;
+}
+
 int dcmi_get_device_info(int board, int chip, int main, unsigned sub, void *out,
                          const unsigned *size)
 {
+    if (main == 16 && sub == 1 && *size == 132)
+        return give_lanes(card_at(board, chip), out);
     if (main != 8 || sub != 10 || *size != 36)
         return -8001;
     memset(out, 0, 36);

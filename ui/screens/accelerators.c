@@ -542,7 +542,7 @@ static void draw_every_graph(struct ui *ui, struct list *list, struct rect *rect
 {
     struct card_table table = {ui, list};
     int count = (int)list->count, most_across = MAX(rect->width / 25, 1);
-    int down = (count + most_across - 1) / most_across, across = (count + down - 1) / down;
+    int down = MAX((count + most_across - 1) / most_across, 1), across = (count + down - 1) / down;
     int height = MIN(spare_lines / down, 7);
     struct rect row = {0};
     for (int i = 0; i < count && count > 1 && height >= 4; i++) {
