@@ -75,6 +75,7 @@ static void start_afresh(struct card *card, const char *driver)
     FORMAT(card->driver, "%s", driver);
     card->vendor = vendor_of(card);
     card->sysfs = card->library = (struct source){0};
+    card->quarantine = (struct backoff){0};
     card->listing = UNASKED;
     card->clients.count = card->instances.count = 0;
     status_set(&card->library.reading.status, STARTING, "the vendor's library is starting");

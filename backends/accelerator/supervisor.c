@@ -17,7 +17,7 @@
 #define FIRST_RESTART (500 * MILLISECOND)
 #define FIRST_RETRY (15 * SECOND)
 #define LONGEST_BACKOFF (300 * SECOND)
-#define RELIST_PERIOD (60 * SECOND)
+#define RELIST_PERIOD (300 * SECOND)
 #define MOST_DYING 3
 
 static void back_off(struct backoff *backoff, int64_t first_ns)
@@ -141,7 +141,7 @@ static void start(struct supervisor *supervisor, struct cards *cards)
                     : spawn(supervisor->vendor, ends[1], &supervisor->pid);
     file_close(&ends[1]);
     supervisor->socket = ends[0];
-    supervisor->started = false;
+    supervisor->started = supervisor->warm = false;
     supervisor->started_ns = supervisor->asked_ns = supervisor->heard_ns = monotonic_ns();
     if (!error)
         return;
@@ -246,6 +246,7 @@ static bool receive(struct supervisor *supervisor, struct cards *cards, const st
         if (!supervisor->awaited.count) {
             supervisor->took_ns = answer.reading.time_ns - supervisor->asked_ns;
             supervisor->restart = (struct backoff){0};
+            supervisor->warm = true;
         }
     }
     return true;
@@ -296,14 +297,13 @@ static int64_t deadline_of(const struct supervisor *supervisor, const struct pas
     return supervisor->took_ns > patience ? 0 : supervisor->asked_ns + patience;
 }
 
-/* A library gets longer for opening a card than for reading it, but only the first time. */
+/* A library gets longer for opening a card than for reading it, unless the card is suspect. */
 static void weigh_silence(struct supervisor *supervisor, struct cards *cards)
 {
     const struct card *card = card_in_hand(supervisor, cards);
-    bool is_starting = !supervisor->started || (card && !card->library.reading.time_ns);
+    bool is_starting = !supervisor->warm && !(card && card->quarantine.wait_ns);
     int64_t silent_ns = monotonic_ns() - supervisor->heard_ns;
-    if (silent_ns >
-        (is_starting && !(card && card->quarantine.wait_ns) ? START_HUNG_AFTER : HUNG_AFTER))
+    if (silent_ns > (is_starting ? START_HUNG_AFTER : HUNG_AFTER))
         give_up(supervisor, cards, "hung");
     else if (silent_ns > (is_starting ? HUNG_AFTER : STALE_AFTER))
         mark_stale(supervisor, cards, "does not answer");

@@ -11,6 +11,7 @@ struct supervisor {
     pid_t pid; /* 0 while there is no host */
     int socket;
     bool started;             /* the host has said that its library works */
+    bool warm;                /* and has answered a whole question */
     VECTOR(uint64_t) awaited; /* the cards that it has yet to answer for, in order */
     int64_t started_ns, asked_ns, heard_ns;
     int64_t took_ns; /* over the latest whole question */

@@ -39,14 +39,16 @@ def test_eight_cards_fit_and_enter_leads_to_the_holders_process(server, screen):
     server.eight_c500()
     terminal = screen(keys="4")
     terminal.wait(r"6 MetaX C500 0000:40:00.0 +80C 220/350W 62.2/64G +97% available vllm-serve")
-    assert cards(terminal) == list(range(8))
-    assert re.search(r"Accelerators 8 +2 busy +5 free", terminal.text)
+    terminal.wait_until(lambda: cards(terminal) == list(range(8)))
+    terminal.wait("Accelerators 8 +2 busy +5 free")
     terminal.send(*[DOWN] * 6)
     terminal.wait("GPU 6 busy 97%.*Memory 62.2G.*Power 220W")
     terminal.send(ENTER)
     terminal.wait("Accelerators › GPU 6")
     terminal.wait(r"600 +ada +vllm-serve +61.4G +driver +vllm serve")
-    assert "Holders 1" in terminal.text and "firmware 1.13.4.0" in terminal.text
+    terminal.wait_until(
+        lambda: "Holders 1" in terminal.text and "firmware 1.13.4.0" in terminal.text
+    )
     terminal.send(ENTER)
     terminal.wait(r"GPU 6 › 600 \(vllm\)")
     terminal.send(ESCAPE, ESCAPE, "f", END, ENTER)
@@ -69,13 +71,23 @@ def test_the_overview_names_the_free_cards_when_room_is_short(server, screen):
     server.eight_c500()
     terminal = screen()
     terminal.wait("free: 0,1,2,3,5")
-    assert cards(terminal) == [4, 6, 7] and "COMMAND" in terminal.text
+    terminal.wait_until(lambda: cards(terminal) == [4, 6, 7] and "COMMAND" in terminal.text)
     for card in (0, 1, 2, 3, 5):
         server.say(card, processes=[700, GIB, -1])
     terminal.wait(r"│ +3 .*train-7b +7 .*41% train-7b")
     terminal.resize(160, 48)
     terminal.wait_until(lambda: cards(terminal) == list(range(8)))
     terminal.wait(r"600 +ada +vllm-serve .* 6 +61.4G .*vllm serve")
+
+
+def test_an_overfull_overview_keeps_the_troubled_and_the_busy(server, screen):
+    server.eight_c500()
+    add_cards(server, range(8, 16))
+    for card in range(16):
+        server.say(card, processes=[700, GIB, -1])
+    server.say(14, xcore=55)
+    server.say(15, available=0)
+    screen().wait(r"(?s)^(?=.*14 .*55% train-7b)(?=.*15 .*unavailable).*\d+ more in the Acc")
 
 
 def test_sixteen_scroll(server, screen):
@@ -85,7 +97,7 @@ def test_sixteen_scroll(server, screen):
     terminal.wait_until(lambda: cards(terminal) == list(range(8)))
     terminal.send(END)
     terminal.wait("9-16 of 16")
-    assert cards(terminal) == list(range(8, 16))
+    terminal.wait_until(lambda: cards(terminal) == list(range(8, 16)))
     terminal.click("TEMP")
     terminal.wait_until(lambda: cards(terminal)[:2] == [6, 7])
 
@@ -98,7 +110,7 @@ def test_a_container_shows_its_cards_and_narrows_the_tab(server, screen):
     terminal.wait_until(lambda: cards(terminal) == [7])
     terminal.send("4")
     terminal.wait("Holders 1")
-    assert cards(terminal) == [7] and terminal.text.isascii()
+    terminal.wait_until(lambda: cards(terminal) == [7] and terminal.text.isascii())
 
 
 def test_without_a_card_the_overview_has_no_panel_and_the_tab_says_why(screen):

@@ -3,6 +3,7 @@
 import os
 import re
 import signal
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -454,6 +455,19 @@ def test_root_loads_nothing_that_others_can_replace(server, sample, how):
         os.chown(places[how], NOBODY, NOBODY)
     assert "others can replace" in sample()["accelerators"][0]["note"]
     assert (server.root / "standin/calls").read_text() == ""
+
+
+@pytest.mark.root
+def test_a_library_in_the_vendors_own_folder(server, sample):
+    server.eight_c500()
+    (server.folder / "opt/maca").mkdir(0o755, parents=True)
+    (server.folder / "opt").chmod(0o755)
+    server.libraries.rename(server.folder / "opt/maca/lib")
+    script = 'mount --bind "$0" /opt && exec "$@"'
+    prefix = ["unshare", "-m", "sh", "-c", script, server.folder / "opt"]
+    if subprocess.run([*prefix, "true"], capture_output=True).returncode:
+        pytest.skip("needs /opt, and permission to mount")
+    assert sample(prefix=prefix)["accelerators"][6]["power_watts"] == 220
 
 
 def test_resets_errors_and_cards_that_come_and_go_are_events(server, stream):

@@ -410,6 +410,27 @@ static void choose_lines(const struct card_table *table, size_t rows, line_vecto
     }
 }
 
+static double interest_of(struct subject card)
+{
+    enum style style = state_style(text_of(card, "state"));
+    return style == STYLE_WARNING || style == STYLE_CRITICAL
+               ? INFINITY
+               : subject_value(card, "busy_percent").number;
+}
+
+/* Those in trouble stay, and then the busiest. */
+static void keep_at_most(const struct card_table *table, line_vector *lines, size_t most)
+{
+    while (lines->count > most) {
+        size_t dullest = 0;
+        for (size_t i = 1; i < lines->count; i++)
+            if (interest_of(card_on(table, lines->items[i])) <=
+                interest_of(card_on(table, lines->items[dullest])))
+                dullest = i;
+        vector_remove(lines, dullest);
+    }
+}
+
 /* Short of lines, the cards go side by side, with fewer figures. */
 static void draw_summary(struct card_table *table, struct rect *rect)
 {
@@ -424,6 +445,7 @@ static void draw_summary(struct card_table *table, struct rect *rect)
     if (lines.count > rows * columns)
         buffer_printf(&left_out, "%s%zu more in the Accelerators tab", left_out.length ? "; " : "",
                       lines.count - rows * columns);
+    keep_at_most(table, &lines, rows * columns);
 
     struct panel panel =
         draw_cards_panel(table, cut_top(rect, rows ? (int)rows + FRAME : 2), false);
