@@ -63,6 +63,7 @@ static void build(struct ui *ui, struct list *list)
     if (ui_page(ui)->screen != &process_screen)
         filter_set(&filter.within, narrowed_path(ui));
     filter_set(&filter.only_with, list->only_with);
+    filter.only_id = list->only_id;
     filter.hide_kernel_threads = !ui->kernel_threads && !filter.same_field;
     if (list->filter.by_user) {
         filter.by_user = true;

@@ -27,6 +27,7 @@ struct list {
     key_vector collapsed;
     struct filter filter;      /* its own part: typed words, or a user; the page adds the rest */
     const char *only_with;     /* if set, only the rows that have a value in this column */
+    const uint64_t *only_id;   /* if set, only the rows whose keys have this id */
     size_t limit;              /* 0: no limit */
     const char *meter, *trend; /* columns also drawn as a bar and as a small graph */
     const char *empty;         /* what to say when there are no rows */

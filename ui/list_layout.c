@@ -20,9 +20,7 @@ const char *cell_text(char out[CELL_SIZE], const struct list *list,
         return "";
     if (!value.known && declared->flags & COLUMN_OPTIONAL && declared->unit == UNIT_ID)
         return "";
-    /* Such a figure belongs to a few rows, like a card's memory. The others have no part in it. */
-    bool of_a_few = declared->flags & COLUMN_LIMITS && starts_with(declared->name, "accelerator_");
-    if (of_a_few && !field_excuse(list->view.snapshot, column->field))
+    if (declared->flags & COLUMN_OF_A_FEW && !field_excuse(list->view.snapshot, column->field))
         return value.known ? value_brief(out, declared, value) : "";
     if (!value.known && declared->flags & COLUMN_LIMITS &&
         !field_excuse(list->view.snapshot, column->field))

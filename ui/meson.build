@@ -17,6 +17,8 @@ ui_sources = files(
   'prompt.c',
   'rescue.c',
   'screens/accelerators.c',
+  'screens/card_figures.c',
+  'screens/card_table.c',
   'screens/containers.c',
   'screens/cpu_panel.c',
   'screens/cpus.c',

@@ -5,7 +5,7 @@
 #define CLIENTS "the vendor's library, KFD or /proc/PID/fdinfo"
 #define NOT_LOCAL "its process is not in sight"
 #define HOLDS_NONE "it holds no accelerator"
-#define IF_HELD (COLUMN_LIMITS | COLUMN_OPTIONAL)
+#define IF_HELD (COLUMN_LIMITS | COLUMN_OPTIONAL | COLUMN_OF_A_FEW)
 
 // clang-format off
 #define INDEX_COLUMN {"index", "GPU", KIND_GAUGE, UNIT_ID, \

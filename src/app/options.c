@@ -340,9 +340,8 @@ void options_free(struct options *options)
 
 void options_help(struct buffer *out)
 {
-    buffer_printf(out,
-                  "Usage: hwtop [OPTION]...\n"
-                  "Show this machine's processes, containers, CPUs, memory, disks and network.\n");
+    buffer_printf(out, "Usage: hwtop [OPTION]...\n"
+                       "Show, record and replay a machine's processes, containers and hardware.\n");
     array_each(spec, specs) {
         char letter[8] = "", form[48];
         if (spec->heading)

@@ -54,6 +54,7 @@ enum column_flag {
     COLUMN_FALLS_BACK =
         1 << 9, /* a back end's reason is worth giving even where there is a value */
     COLUMN_IDLE_IS_ZERO = 1 << 10, /* a ratio of nothing to nothing is 0, not unknown */
+    COLUMN_OF_A_FEW = 1 << 11,     /* most rows have no part in it, and leave it blank */
 };
 
 struct column {

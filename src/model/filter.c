@@ -19,6 +19,7 @@ void filter_copy(struct filter *to, const struct filter *from)
     filter_set(&to->within, from->within);
     to->by_user = from->by_user;
     to->uid = from->uid;
+    to->only_id = from->only_id;
     to->user_name = from->user_name;
     to->hide_kernel_threads = from->hide_kernel_threads;
     filter_set(&to->words, from->words);
@@ -226,6 +227,8 @@ static struct record process_of(const struct sieve *sieve, struct record record)
 
 bool sieve_keeps(const struct sieve *sieve, struct record record)
 {
+    if (sieve->filter->only_id && record.now->key.id != *sieve->filter->only_id)
+        return false;
     if (sieve->needed && !field_value(sieve->snapshot, sieve->needed, record).known)
         return false;
     if (sieve->relation->spec->momentary

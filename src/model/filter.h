@@ -20,8 +20,9 @@ struct filter {
     scope_vector scopes;   /* in any of these */
     char *within;          /* and in the cgroup with this path */
     bool hide_kernel_threads;
-    char *words;      /* each must appear in some searched column, in any case */
-    char *only_with;  /* a column that must have a value */
+    char *words;             /* each must appear in some searched column, in any case */
+    char *only_with;         /* a column that must have a value */
+    const uint64_t *only_id; /* that a row's key must have */
     char *same_field; /* the rows of one group: this column of a process has the text below */
     char *same_text;
 };

@@ -62,7 +62,7 @@ def test_every_size_is_safe_and_growing_restores_the_layout(hwtop):
     sizes = [(w, h) for w in (1, 2, 5, 13, 24, 47, 76, 200) for h in (1, 2, 4, 7, 12, 17, 60)]
     for columns, lines in sizes:
         screen.resize(columns, lines)
-        for key in "1", "3", "4", "5", "6", "1", ENTER, "?", "x", "2", "k", "q", "/", ENTER:
+        for key in "1", *"3456789", "1", ENTER, "?", "x", "2", "k", "q", "/", ENTER:
             os.write(screen.master, key.encode())
             screen.pump(0)
         assert screen.process.poll() is None, (columns, lines)
@@ -82,7 +82,7 @@ def test_no_sequence_of_keys_breaks_it(hwtop, machine):
     named = [
         value for name, value in vars(terminal).items() if name.isupper() and isinstance(value, str)
     ]
-    keys = [*"123456\t/\\ufcC<>sPMTItHpUvK-+ lkynS?é", *named, ENTER, ENTER, DOWN]
+    keys = [*"123456789[]{}gN\t/\\ufcC<>sPMTItHpUvK-+ lkynS?é", *named, ENTER, ENTER, DOWN]
     chance = random.Random(11)
     screen = hwtop.screen("--sysroot", machine.root, "-d", 0.05, size=(90, 30))
     screen.wait("COMMAND")
@@ -129,7 +129,7 @@ def test_everything_has_an_ascii_form(hwtop, machine, arguments, env):
     machine.process(2, "名前")
     screen = hwtop.screen("--sysroot", machine.root, *arguments, env=env)
     screen.wait(r"\| +1 +root .* \?\?")
-    screen.send("t", "p", "3", "4", "5", "6", "2", ENTER, ENTER, "?", ESCAPE, F2)
+    screen.send("t", "p", *"3456789", "2", ENTER, ENTER, "?", ESCAPE, F2)
     screen.wait("Setup")
     assert screen.output.isascii()
 

@@ -4,18 +4,18 @@ standins = {
   'nvidia': ['libnvidia-ml.so', '1'],
   'ascend': ['libdcmi', 'so'],
 }
-if not cmocka.found()
-  subdir_done()
-endif
 
+standin_libraries = []
 foreach vendor, file : standins
   foreach age, arguments : {'': [], 'old-': ['-DOLD_LIBRARY']}
-    shared_module(
+    standin_libraries += shared_module(
       age + file[0],
       [vendor + '.c', 'script.c'],
       name_prefix: '',
       name_suffix: file[1],
       c_args: ['-Wno-missing-prototypes', arguments],
+      build_by_default: cmocka.found(),
     )
   endforeach
 endforeach
+alias_target('standins', standin_libraries)
