@@ -21,6 +21,15 @@ def pytest_addoption(parser):
     parser.addoption("--build", type=Path, default=PROJECT / "build/test", help="the build to test")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A test that makes a real load, cgroup, namespace or guest has the machine to itself."""
+    real = {"workload", "sandbox", "cgroups", "on_disk", "guest"}
+    for item in items:
+        if real & set(item.fixturenames) or item.get_closest_marker("root"):
+            item.add_marker("alone")
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("root") and os.geteuid() != 0:
         pytest.skip("needs root")

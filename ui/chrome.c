@@ -1,6 +1,4 @@
 /* What surrounds every page: the title line, the tabs or breadcrumb, and the footer. */
-#include <math.h>
-
 #include "ui/keys.h"
 #include "ui/screens/screens.h"
 
@@ -40,7 +38,7 @@ static void draw_travel_status(struct ui *ui, struct pen *pen)
     pen->end -= 2;
     if (ui->live && pen_room(pen) > 50) {
         double ago = to_seconds(ui->live->time_ns - ui->shown->time_ns);
-        pen_right(pen, STYLE_WARNING, FORMAT(text, " -%s", format_duration(number, round(ago))));
+        pen_right(pen, STYLE_WARNING, FORMAT(text, " -%s", format_duration(number, ago)));
     }
     pen->bold = true;
     if (travel->away)

@@ -95,9 +95,7 @@ static int compare_suspects(const void *key, const void *suspect)
 static bool can_hold(const struct row *process)
 {
     return process && !row_number(process, PROCESS_KERNEL_THREAD) &&
-           !equals(row_string(process, PROCESS_STATE), "X") &&
-           (!equals(row_string(process, PROCESS_STATE), "Z") ||
-            row_number(process, PROCESS_THREADS) > 1);
+           (!process_has_ended(process) || row_number(process, PROCESS_THREADS) > 1);
 }
 
 /* Under --sysroot, CPU time comes in ticks, which a short run may miss. */

@@ -89,12 +89,11 @@ static void add_listed(struct hunt *hunt)
         }
         /* An old list may name a process that has ended, or whose pid another now has. */
         const struct row *process = table_find_id(hunt->processes, (uint64_t)client->pid);
-        bool ended =
-            process
-                ? equals(row_string(process, PROCESS_STATE), "X") ||
-                      (card->listed_at_uptime_ns >= 0 &&
-                       row_number(process, PROCESS_START) > card->listed_at_uptime_ns + BIRTH_SLACK)
-                : card->status.condition == STALE;
+        bool ended = process
+                         ? process_is_gone(process) || (card->listed_at_uptime_ns >= 0 &&
+                                                        row_number(process, PROCESS_START) >
+                                                            card->listed_at_uptime_ns + BIRTH_SLACK)
+                         : card->status.condition == STALE;
         if (!ended)
             add(hunt, BY_DRIVER, *client, process);
     }

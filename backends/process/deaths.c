@@ -43,6 +43,9 @@ static enum severity judge(const struct row *process, bool lived_long)
     int signal = signal_of(process);
     if (is_crash(signal))
         return SEVERITY_CRITICAL;
+    /* This is how any hwtop on the machine dismisses the process of a vendor's library. */
+    if (signal == SIGKILL && starts_with(row_string(process, PROCESS_NAME), "hwtop-"))
+        return SEVERITY_NONE;
     if (signal == SIGPIPE && !lived_long)
         return SEVERITY_NONE;
     if (signal == SIGTERM || signal == SIGINT || signal == SIGHUP)

@@ -1,10 +1,12 @@
 """The accelerators' tab, a card's page and the overview's table."""
 
+import json
 import re
 
 import pytest
 
 from support.accelerators import GIB, Server
+from support.program import PATIENCE
 from support.terminal import DOWN, END, ENTER, ESCAPE
 
 CARD = r"^[│|] +(\d+) +MetaX C500"
@@ -136,3 +138,26 @@ def test_every_size_is_safe(server, screen, count):
             terminal.pump(0.015)
     terminal.resize(80, 24)
     terminal.wait(r"╭ MetaX C500 available ─+╮" if count else "No GPU")
+
+
+@pytest.mark.parametrize("narrowed", [[], ["--container", "vllm-serve"]])
+def test_cards_are_replayed_where_there_are_none(hwtop, server, tmp_path, narrowed):
+    server.eight_c500()
+    log = tmp_path / "log"
+    stream = hwtop.stream(*server.options, "-d", 0.1, "--record", log, *narrowed, env=server.env)
+    server.say(6, available=0)
+    printed = [stream.first]
+    while not printed[-1]["events"]:
+        printed.append(stream.next())
+    stream.process.terminate()
+    stream.process.wait(PATIENCE)
+
+    replayed = hwtop.run("--replay", log, "--format", "json").stdout.splitlines()
+    assert list(map(json.loads, replayed))[: len(printed)] == printed
+    assert len(printed[0]["accelerators"]) == (1 if narrowed else 8)
+    assert "vllm serve" in hwtop.print("--replay", log, "--tables", "accelerators")
+    terminal = hwtop.screen("--replay", log)
+    terminal.send("4")
+    terminal.wait(r"6 +MetaX C500 +0000:40:00.0 +80C +220/350W +62.2/64G .* 97% +available")
+    terminal.send("n")
+    terminal.wait(r"× .*GPU 6 \(MetaX C500 at 0000:40:00.0\) reports a fault")

@@ -179,7 +179,7 @@ def test_a_full_disk_ends_a_recorder_but_not_a_screen(hwtop, sandbox, tmp_path):
     assert len(first) > 3
 
     screen = hwtop.screen("--record", disk / "log", **inside)
-    screen.wait("Recording stopped: .*No space left")
+    screen.wait_message("Recording stopped: .*No space left")
     screen.wait_gone("REC")
     screen.send("t")
     screen.wait("Process tree")

@@ -249,7 +249,7 @@ def test_damage_is_told_on_the_screen_and_stepped_over(hwtop, machine, tmp_path)
     screen = hwtop.screen("--replay", log)
     screen.wait("early")
     screen.send("]")
-    screen.wait(r"is\s+damaged;\s+skipped[\s\S]*with\s+3\s+samples")
+    screen.wait_message("is damaged; skipped .*with 3 samples")
     screen.wait("late")
     screen.send("[")
     screen.wait("early")
@@ -281,7 +281,7 @@ def test_rewinding_a_live_run_and_keeping_what_it_showed(hwtop, machine, tmp_pat
     assert (seen[0], seen[-1]) == ({"init", "fleeting"}, {"init", "meanwhile"})
     assert saved.stat().st_mode & 0o777 == 0o600
 
-    screen.send("[[[ ")
+    screen.send("[[[++ ")
     screen.wait_gone("REWIND")
 
 

@@ -148,5 +148,5 @@ def test_a_users_theme_with_a_bad_line(hwtop):
 def test_a_saved_theme_that_is_gone_does_not_stop_the_start(hwtop):
     put(hwtop.settings, "theme = vanished\n")
     screen = hwtop.screen()
-    screen.wait("hwtop.ini:1: no theme 'vanished'")
+    screen.wait_message("hwtop.ini:1: no theme 'vanished'")
     screen.wait("COMMAND")

@@ -112,6 +112,10 @@ class Terminal:
     def wait(self, pattern, timeout=PATIENCE):
         return self.wait_until(lambda: re.search(pattern, self.text, re.MULTILINE), timeout)
 
+    def wait_message(self, pattern):
+        """Wherever the lines happen to break."""
+        return self.wait_until(lambda: re.search(pattern, " ".join(self.text.split())))
+
     def wait_gone(self, pattern):
         self.wait_until(lambda: not re.search(pattern, self.text, re.MULTILINE))
 
