@@ -31,7 +31,7 @@ static void draw_travel_status(struct ui *ui, struct pen *pen)
     FORMAT(text, "playing %sx", format_exact(number, travel_speed(travel), 2));
     if (pen_room(pen) > 44)
         pen_right(pen, travel->playing ? STYLE_GOOD : STYLE_DIM,
-                  extent.empty                      ? "no sample yet"
+                  extent.empty                      ? "no sample"
                   : !travel->playing                ? "paused"
                   : travel->position >= extent.last ? "at the end"
                                                     : text);

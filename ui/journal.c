@@ -102,7 +102,9 @@ const char *headline(struct ui *ui, const struct snapshot *snapshot, enum severi
     struct sieve sieve;
     filter_copy(&filter, ui->setup->filter);
     filter_set(&filter.within, narrowed_path(ui));
-    sieve_init(&sieve, &filter, snapshot, text->relation);
+    /* A search for events reads nothing else, so the sample shown says what the scopes mean. */
+    sieve_init(&sieve, &filter, snapshot_table(snapshot, "cgroups") ? snapshot : ui->shown,
+               text->relation);
     *severity = SEVERITY_MINOR;
     vector_each(row, &events->rows) {
         struct record event = {*row};

@@ -91,7 +91,7 @@ static bool can_travel(struct ui *ui)
     if (!extent_of(ui).empty)
         return true;
     ui_say(ui, "%s",
-           ui->travel.is_replay     ? "The recording has no sample yet"
+           ui->travel.is_replay     ? "The recording has no sample to show"
            : ui->history.count <= 2 ? "There is no earlier sample yet"
                                     : "The rewind buffer is off, or too small for this machine; "
                                       "see --rewind");
@@ -176,6 +176,10 @@ void travel_advance(struct ui *ui)
         play_on(ui);
     if (!steps || !can_travel(ui))
         return;
+    if (steps < 0 && from < extent_of(ui).first) {
+        ui_say(ui, "The samples before this one are no longer kept");
+        return;
+    }
     if (steps > 0 && !travel->is_replay && from + (uint64_t)steps > extent_of(ui).last) {
         travel_to_live(ui);
         return;

@@ -232,12 +232,15 @@ static void place(struct members *members, struct tree *tree, const struct root 
     look_for_init(members, root, member);
 }
 
-/* Exit records name no cgroup, so one that was never seen is taken to be where its parent is. */
+/*
+ * Exit records name no cgroup, so one that was never seen is taken to be where its parent is. Not
+ * so under init, whose children are orphans and services from anywhere.
+ */
 static void place_with_ancestors(struct members *members, struct member *member)
 {
     const struct member *ancestor = member;
     for (int steps = 0; ancestor && !ancestor->placement && steps < MOST_ANCESTORS; steps++)
-        ancestor = members_find(members, ancestor->ppid);
+        ancestor = ancestor->ppid == 1 ? NULL : members_find(members, ancestor->ppid);
     member->placement = ancestor ? ancestor->placement : NULL;
     if (ancestor && ancestor->ended && row_has(ancestor->row, MEMBER_CONTAINER))
         for (int column = MEMBER_CONTAINER; column <= MEMBER_CONTAINER_PATH; column++)

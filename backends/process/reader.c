@@ -94,6 +94,24 @@ static void apply_stat(const struct reading *reading)
     row_set_counter(row, PROCESS_MAJOR_FAULTS, stat->major_faults);
 }
 
+/*
+ * What a process had reaped when first read is its past, unless it was born in this interval: it is
+ * then a gain like any other, of which its children's own rows may show a part.
+ */
+static void begin_reaped(const struct reading *reading, int column, int kind, uint64_t amount)
+{
+    const struct pass *pass = reading->collector->pass;
+    const struct table *earlier = pass_earlier(pass, &process_spec);
+    bool newborn =
+        earlier && !table_find(earlier, reading->row->key) && earlier->uptime_ns >= 0 &&
+        row_number(reading->row, PROCESS_START) >= earlier->uptime_ns - 2 * pass->root->tick_ns;
+    row_set_counter(reading->row, column, newborn ? 0 : amount);
+    if (newborn && amount) {
+        reading->books->gained.of[kind] += amount;
+        reading->process->flags |= GAINED;
+    }
+}
+
 /* Returns whether it has reaped a child since the last read. */
 static bool apply_cpu(const struct reading *reading)
 {
@@ -106,7 +124,7 @@ static bool apply_cpu(const struct reading *reading)
     if (row_has(reading->row, PROCESS_EXITED_CPU))
         books->gained.of[USAGE_CPU_NS] += rise(books->reaped_cpu_ns, reaped);
     else
-        row_set_counter(reading->row, PROCESS_EXITED_CPU, reaped);
+        begin_reaped(reading, PROCESS_EXITED_CPU, USAGE_CPU_NS, reaped);
 
     /* Even a child too short to use a tick has faulted some pages in. */
     bool has_reaped =
@@ -226,7 +244,7 @@ static void split_io(const struct reading *reading, int kind, uint64_t total, ui
     } else {
         uint64_t own = books->reaped_faults ? MIN(by_threads, total) : total;
         row_set_counter(reading->row, own_column, own);
-        row_set_counter(reading->row, exited_column, total - own);
+        begin_reaped(reading, exited_column, kind, total - own);
     }
     books->seen.of[kind] = total;
 }

@@ -12,6 +12,7 @@ struct summary {
     uint64_t samples, bytes, boots, gaps;
     int64_t gap_ns;
     uint32_t version;
+    bool has_whole; /* a part that no filter narrowed */
 };
 
 static void add_name(name_set *set, const char *name)
@@ -38,6 +39,7 @@ static struct summary summarise(struct log *log)
     vector_each(declarations, &log->declarations) {
         add_name(&summary.hosts, (*declarations)->host);
         add_name(&summary.releases, (*declarations)->release);
+        summary.has_whole |= !*(*declarations)->narrowed_to;
         add_name(&summary.narrowings, (*declarations)->narrowed_to);
     }
     vector_each(volume, &log->volumes) {
@@ -64,7 +66,7 @@ static void add_text(struct buffer *out, const struct log *log, const struct sum
     const struct extent *extent = &summary->extent;
     char time[TIME_TEXT_SIZE], a[NUMBER_SIZE], b[NUMBER_SIZE];
     add_names(out, "host", &summary->hosts);
-    add_names(out, "only", &summary->narrowings);
+    add_names(out, summary->has_whole ? "in part" : "only", &summary->narrowings);
     if (!extent->empty) {
         buffer_printf(out, "from     %s\n", format_local(time, "%F %T %z", extent->first_ns));
         buffer_printf(out, "to       %s\n", format_local(time, "%F %T %z", extent->last_ns));

@@ -24,6 +24,13 @@ static bool is_recording(const char *path)
     return stat(path, &status) == 0 && S_ISREG(status.st_mode) && is_log_file(path);
 }
 
+static bool is_same_file(int fd, const char *path)
+{
+    struct stat a, b;
+    return path && fstat(fd, &a) == 0 && stat(path, &b) == 0 && a.st_dev == b.st_dev &&
+           a.st_ino == b.st_ino;
+}
+
 static int open_output(struct output *output, const char *path)
 {
     struct stat status;
@@ -218,7 +225,9 @@ int run_printing(struct app *app)
     if (status == 0)
         status = app_start(app, &request, PACE_EVERY_SAMPLE);
     if (status == 0)
-        status = print_samples(&printing);
+        status = is_same_file(printing.output.fd, app->options.record)
+                     ? complain(EXIT_USAGE, "the output and --record need a file each")
+                     : print_samples(&printing);
     if (status == 0 && app->log)
         status = finish_replay(&printing);
 

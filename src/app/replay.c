@@ -46,10 +46,11 @@ int open_replay(struct app *app)
     struct buffer problem = {0};
     app->log = log_open(app->own_schema, &app->options.replay, app->options.info, &app->warnings,
                         &problem);
-    int status = app->log ? 0 : complain(EXIT_FAILURE, "%s", problem.bytes);
-    buffer_free(&problem);
-    if (status)
-        return status;
+    if (!app->log) {
+        complain(0, "%s", problem.bytes);
+        buffer_free(&problem);
+        return EXIT_FAILURE;
+    }
     app->schema = app->log->schema;
     return choose_window(app);
 }

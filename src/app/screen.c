@@ -21,6 +21,7 @@ struct screen_run {
     struct ui *ui;
     struct keeping keeping;
     uint64_t sequence;
+    char recording[256]; /* its name on the screen */
     int64_t followed_ns;
     size_t damages_told;
     bool over;
@@ -96,9 +97,21 @@ static void handle_samples(struct screen_run *run)
     }
 }
 
+/* With the filter of the part being shown. */
+static void name_recording(struct screen_run *run, const struct log *log)
+{
+    const char *only = log->decoder.declarations ? log->decoder.declarations->narrowed_to : "";
+    char files[32];
+    FORMAT(run->recording, "%s%s%s%s",
+           log->volumes.count > 1 ? FORMAT(files, "%zu files", log->volumes.count)
+                                  : path_leaf(log->volumes.items[0]->path),
+           *only ? " (only " : "", only, *only ? ")" : "");
+}
+
 static void follow_recording(struct screen_run *run)
 {
     struct log *log = run->app->log;
+    name_recording(run, log);
     if (monotonic_ns() - run->followed_ns < FOLLOW_EVERY_MS * MILLISECOND / 2)
         return;
     log_follow(log, &run->app->options.replay);
@@ -187,24 +200,10 @@ static void loop(struct screen_run *run)
     }
 }
 
-#define NAME_SIZE 256
-
-static const char *name_recording(const struct app *app, char name[NAME_SIZE])
-{
-    const struct log *log = app->log;
-    const char *only = log->declarations.count ? log->declarations.items[0]->narrowed_to : "";
-    char files[32];
-    return format_into(name, NAME_SIZE, "%s%s%s%s",
-                       log->volumes.count > 1 ? FORMAT(files, "%zu files", log->volumes.count)
-                                              : path_leaf(log->volumes.items[0]->path),
-                       *only ? " (only " : "", only, *only ? ")" : "");
-}
-
 int run_screen(struct app *app)
 {
     struct screen_run run = {.app = app};
     keeping_init(&run.keeping, app);
-    char name[NAME_SIZE];
     struct ui_setup setup = {
         .schema = app->schema,
         .settings = &app->settings,
@@ -215,7 +214,7 @@ int run_screen(struct app *app)
         .host = {&run, host_signal, host_renice, host_save, theme_names, theme_load,
                  host_toggle_recording, host_save_rewind},
         .timeline = app->log ? &app->log->timeline : &run.keeping.rewind.log->timeline,
-        .recording = app->log ? name_recording(app, name) : NULL,
+        .recording = app->log ? run.recording : NULL,
     };
     struct buffer problem = {0};
     int status =

@@ -193,7 +193,7 @@ static struct table *get_from(struct decoding *decoding, struct readings *readin
 
 static void get_slot(struct decoding *decoding, struct readings *readings)
 {
-    uint64_t origins = get_up_to(&decoding->in, 15);
+    unsigned origins = (unsigned)get_up_to(&decoding->in, 15);
     struct table *before = get_from(decoding, readings, origins >> 2, readings->now);
     struct table *now = get_from(decoding, readings, origins & 3,
                                  origins >> 2 == FROM_CHANGES ? before : readings->now);

@@ -80,6 +80,7 @@ static bool complete_header(struct log_file *file, struct buffer *problem)
 {
     struct buffer header = {0};
     put_log_header(&header);
+    fchmod(file->fd, 0600); /* someone may have made it with touch */
     bool written = log_file_append(
         file, &(struct buffer){header.bytes + file->size, header.length - file->size}, problem);
     buffer_free(&header);
@@ -134,7 +135,9 @@ static bool end_chapter(struct log_file *file, const struct chapter *chapter,
 
 bool log_file_finish(struct log_file *file, struct buffer *problem)
 {
-    return end_chapter(file, &file->writer.chapter, problem);
+    struct stat status;
+    bool truncated = fstat(file->fd, &status) == 0 && (uint64_t)status.st_size < file->size;
+    return truncated || end_chapter(file, &file->writer.chapter, problem);
 }
 
 /* With `out` holding what to append. A chapter's index goes just before the next one's opening. */
@@ -164,24 +167,34 @@ static bool is_time_to_rotate(const struct log_file *file, int64_t wall_ns)
             (period && wall_ns / period > file->written_ns / period));
 }
 
-/* Whoever moves the file away or deletes it wants a new one, not samples that nobody will find. */
-static bool was_taken_away(const struct log_file *file)
+enum fate {
+    IN_PLACE,
+    TAKEN_AWAY, /* moved or deleted */
+    TRUNCATED
+};
+
+static enum fate find_fate(const struct log_file *file)
 {
     struct stat ours, named;
+    if (fstat(file->fd, &ours) < 0)
+        return IN_PLACE;
+    if ((uint64_t)ours.st_size < file->size)
+        return TRUNCATED;
     if (stat(file->path, &named) < 0)
-        return errno == ENOENT;
-    return fstat(file->fd, &ours) == 0 &&
-           (ours.st_dev != named.st_dev || ours.st_ino != named.st_ino);
+        return errno == ENOENT ? TAKEN_AWAY : IN_PLACE;
+    return ours.st_dev == named.st_dev && ours.st_ino == named.st_ino ? IN_PLACE : TAKEN_AWAY;
 }
 
+/* Whoever takes the file away or empties it wants a new one, not samples that nobody can read. */
 bool log_file_add(struct log_file *file, const struct snapshot *snapshot, struct buffer *problem)
 {
     struct chapter earlier = file->writer.chapter;
     if (!encode(file, snapshot, problem))
         return false;
-    bool gone = was_taken_away(file);
-    if (gone || is_time_to_rotate(file, snapshot->wall_ns)) {
-        if (!end_chapter(file, &earlier, problem) || (!gone && !rotate_away(file->path, problem)))
+    enum fate fate = find_fate(file);
+    if (fate != IN_PLACE || is_time_to_rotate(file, snapshot->wall_ns)) {
+        if (!end_chapter(file, fate == TRUNCATED ? &(struct chapter){0} : &earlier, problem) ||
+            (fate == IN_PLACE && !rotate_away(file->path, problem)))
             return false;
         fcntl(file->fd, F_OFD_SETLK, &(struct flock){.l_type = F_UNLCK});
         file_close(&file->fd);

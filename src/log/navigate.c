@@ -65,8 +65,10 @@ struct extent log_extent(struct timeline *timeline)
     const struct log *log = (struct log *)timeline;
     if (!log->chapters.count)
         return (struct extent){.empty = true};
-    uint64_t first = log_nearest(timeline, 0, FORWARDS);
-    uint64_t last = log_nearest(timeline, UINT64_MAX, BACKWARDS);
+    uint64_t first = existing(log, log->window.first, FORWARDS);
+    uint64_t last = existing(log, log->window.last, BACKWARDS);
+    if (first < log->window.first || first > log->window.last) /* damage took all of the window */
+        return (struct extent){.empty = true};
     return (struct extent){false, first, last, time_of(log, first), time_of(log, last)};
 }
 

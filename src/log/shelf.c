@@ -70,14 +70,10 @@ static bool gather(struct gathering *gathering, const char *path, struct buffer 
     return gather_file(gathering, path, &(bool){false}, problem);
 }
 
-/* A file with no sample yet is about to get the newest. */
 static const struct chapter *last_chapter(const struct volume *volume)
 {
-    static const struct chapter to_come = {.last_ns = INT64_MAX, .began_ns = INT64_MAX};
-    static const struct chapter never;
-    if (volume->chapters.count)
-        return volume->chapters.items[volume->chapters.count - 1];
-    return volume_has_writer(volume) ? &to_come : &never;
+    static const struct chapter none;
+    return volume->chapters.count ? volume->chapters.items[volume->chapters.count - 1] : &none;
 }
 
 static int compare_ends(const void *a, const void *b)
@@ -86,19 +82,39 @@ static int compare_ends(const void *a, const void *b)
                    last_chapter(*(struct volume *const *)b)->last_ns);
 }
 
-/* Only the wall clock can order two boots. Within one it may have stepped, and is not needed. */
+/*
+ * Only the wall clock can order two boots. Within one it may have stepped, and is not needed. A
+ * file that is being written goes last, where it can be followed.
+ */
 static void put_in_order(volume_vector *volumes)
 {
     vector_sort(volumes, compare_ends);
     for (size_t i = 0; i < volumes->count; i++) {
-        for (size_t j = i + 1; j < volumes->count && volumes->items[i]->chapters.count; j++) {
-            if (!volumes->items[j]->chapters.count)
-                continue;
+        for (size_t j = i + 1; j < volumes->count; j++) {
             const struct chapter *a = last_chapter(volumes->items[i]);
             const struct chapter *b = last_chapter(volumes->items[j]);
             if (a->boot && a->boot == b->boot && a->began_ns > b->began_ns)
                 vector_swap(&volumes->items[i], &volumes->items[j]);
         }
+    }
+    for (size_t i = volumes->count; i--;) {
+        struct volume *volume = volumes->items[i];
+        if (!volume_has_writer(volume))
+            continue;
+        vector_remove(volumes, i);
+        vector_push(volumes, volume);
+        return;
+    }
+}
+
+static void warn_of_overlaps(const struct log *log, string_vector *warnings)
+{
+    for (size_t i = 1; i < log->chapters.count; i++) {
+        const struct chapter *a = log->chapters.items[i - 1], *b = log->chapters.items[i];
+        if (a->volume != b->volume && a->boot && a->boot == b->boot &&
+            b->began_ns - a->began_ns <= a->last_ns - a->first_ns + MILLISECOND)
+            vector_push(warnings, xformat("%s and %s overlap, so that time is replayed twice",
+                                          a->volume->path, b->volume->path));
     }
 }
 
@@ -126,7 +142,23 @@ struct log *log_open(const struct schema *own, const path_list *paths, bool thor
         return NULL;
     }
     log_merge_schema(log);
+    if (warnings)
+        warn_of_overlaps(log, warnings);
+    if (warnings && log->declarations.count == DECLARATIONS_LIMIT)
+        vector_push(warnings, xformat("a replay takes %d combinations of host, release and filter; "
+                                      "samples of any more are skipped as if damaged",
+                                      DECLARATIONS_LIMIT));
     return log;
+}
+
+/* An open file keeps its space, which would defeat a recorder's --keep. */
+static void let_go_of_deleted(struct log *log)
+{
+    struct stat file;
+    while (log->volumes.count > 1 && fstat(log->volumes.items[0]->fd, &file) == 0 &&
+           !file.st_nlink &&
+           !(log->walk.chapter && log->walk.chapter->volume == log->volumes.items[0]))
+        log_drop_first_volume(log);
 }
 
 void log_follow(struct log *log, const path_list *paths)
@@ -139,5 +171,6 @@ void log_follow(struct log *log, const path_list *paths)
             gather(&gathering, *path, &ignored);
     log_catch_up(log);
     shelve(log, &gathering.found);
+    let_go_of_deleted(log);
     buffer_free(&ignored);
 }

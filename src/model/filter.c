@@ -1,7 +1,5 @@
 #include "model/filter.h"
 
-#include <fnmatch.h>
-
 #include "util/path.h"
 #include "util/scan.h"
 
@@ -182,8 +180,7 @@ static bool names_scope(const struct sieve *sieve, struct record record)
     if (sieve->filter->within && !any_within(path, sieve->filter->within))
         return false;
     vector_each(scope, &sieve->filter->scopes)
-        if (scope->kind == BY_CGROUP ? any_within(path, scope->pattern)
-                                     : name && fnmatch(scope->pattern, name->bytes, 0) == 0)
+        if (scope_covers(scope, text_or(path, ""), text_or(name, "")))
             return true;
     return false;
 }

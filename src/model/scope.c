@@ -150,6 +150,23 @@ void scope_match(const struct snapshot *snapshot, const struct scope *scope, enu
     vector_free(&found);
 }
 
+bool scope_covers(const struct scope *scope, const char *path, const char *container)
+{
+    if (scope->kind == BY_CONTAINER)
+        return fits(scope->pattern, container);
+    names_vector above = {0}, found = {0};
+    for (size_t end = 1, length = strcspn(path, "\n"); end <= length; end++)
+        if (end == length || path[end] == '/')
+            vector_push(&above, (struct names){text_new(path, end)});
+    match_cgroup(&above, scope->pattern, &found);
+    bool covers = found.count;
+    vector_each(names, &above)
+        text_unref((struct text *)names->path);
+    vector_free(&above);
+    vector_free(&found);
+    return covers;
+}
+
 static void list_nearest(const names_vector *all, const struct scope *scope, struct buffer *problem)
 {
     rank_vector ranks = {0};

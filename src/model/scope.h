@@ -24,6 +24,9 @@ enum moment {
 /* Appends the paths that match and are not there yet. An ambiguous id prefix matches nothing. */
 void scope_match(const struct snapshot *snapshot, const struct scope *scope, enum moment moment,
                  path_vector *paths);
+/* For a cgroup that may be gone: whether its path, or its container's name, puts it in the scope.
+ */
+bool scope_covers(const struct scope *scope, const char *path, const char *container);
 /* If it matches nothing, says so, lists the nearest or the candidates, and returns true. */
 bool scope_explain(const struct snapshot *snapshot, const struct scope *scope,
                    struct buffer *problem);

@@ -20,11 +20,11 @@ struct extent {
 
 /* An equal part of the time that the extent covers. */
 struct stretch {
+    uint64_t position; /* of the first sample that covers some of it */
+    double load;       /* of the CPUs, in percent */
+    enum severity severity;
     bool sampled;
     bool after_gap; /* sampling resumed here */
-    double load;    /* of the CPUs, in percent */
-    enum severity severity;
-    uint64_t position; /* of the first sample that covers some of it */
 };
 
 /* Returns whether to go on. To keep the snapshot, take a reference. */

@@ -67,6 +67,32 @@ def test_short_processes_get_rows_and_count_once(listen, workload, on_disk):
     assert not children(samples[-1:], build.pid)
 
 
+def test_a_short_child_of_a_new_parent_counts_once(listen, workload, on_disk):
+    make = workload(
+        f"""
+        step()
+        if not os.fork():
+            if not os.fork():
+                burn(0.1)
+                write("{on_disk}/object", {8 * MIB})
+                os._exit(0)
+            os.wait()
+            step(f"{{os.getpid()}} {{sum(os.times()[2:4])}}")
+        os.wait()
+    """
+    )
+    stream = listen("-d", 0.7)
+    shell, seconds = make.go().split()
+    samples = stream.settle()
+    for own, exited, truth in [
+        ("cpu_percent", "exited_children_cpu_percent", 100 * float(seconds)),
+        ("write_bytes_per_second", "exited_children_write_bytes_per_second", 8 * MIB),
+    ]:
+        total = sum((p[own] or 0) * length for p, length in children(samples, int(shell)))
+        total += amount(samples, "processes", exited, pid=int(shell))
+        assert total == approx(truth, rel=0.25)
+
+
 def test_a_zombie_that_was_never_seen_alive_has_one_row(listen, workload):
     parent = workload(
         """
@@ -161,6 +187,9 @@ def test_where_there_are_no_records_it_says_why(hwtop, sandbox, machine):
     assert "host's network namespace" in reason(prefix=[*sandbox.prefix[:3], "--net"])
     assert "into a pid or user namespace" in reason(prefix=sandbox.prefix[:-1])
     assert "--sysroot" in reason("--sysroot", machine.root)
+    screen = hwtop.screen(ordinary=True)
+    screen.click("Events")
+    screen.wait("Crashes and kills may be missing: exit records need root")
 
 
 def test_the_events_tab_leads_to_the_dead_process(hwtop, listen, workload):

@@ -23,7 +23,7 @@ inside() { folder=$1; shift; sh -c "echo \$\$ >$folder/cgroup.procs; $*"; }
 # Runs a command once the first sample is out, and prints samples until a few after it has ended.
 watch() {
     echo "== $1"; shift
-    : >/samples; hwtop --format json -d 0.5 >/samples & monitor=$!
+    : >/samples; rm -f /log; hwtop --format json -d 0.5 --record /log >/samples & monitor=$!
     until [ -s /samples ]; do sleep 0.1; done
     "$@" >/dev/null 2>&1
     lines=$(($(wc -l </samples) + 3))
@@ -43,7 +43,9 @@ echo 1 >$box/cgroup.kill
 watch oom short_life
 watch disk inside disk dd if=/dev/zero of=/dev/nvme0n1 bs=1M count=4 oflag=direct
 watch clock date -s 2001-01-01
+echo == clock-replayed; hwtop --format json --replay /log
 watch hotplug hotplug
+echo == hotplug-replayed; hwtop --format json --replay /log
 """
 
 
@@ -88,7 +90,7 @@ def test_a_container_that_dies_of_an_oom_kill(guest):
         ("container_stop", "hog"),
         ("oom_kill", "hog"),
     ]
-    assert any("the kernel killed sh (" in e["text"] for s in guest["oom"] for e in s["events"])
+    assert all(e["pid"] for s in guest["oom"] for e in s["events"] if e["kind"] == "oom_kill")
 
 
 def test_disk_io(guest):
@@ -111,3 +113,8 @@ def test_a_cpu_going_offline_and_coming_back(guest):
     counts = [sample["system"]["cpu_count"] for sample in guest["hotplug"]]
     assert counts[0] == counts[-1] == 2 and 1 in counts
     assert all(0 <= sample["system"]["cpu_percent"] <= 100 for sample in guest["hotplug"])
+
+
+@pytest.mark.parametrize("scene", ["clock", "hotplug"])
+def test_a_replay_has_the_same_samples_in_the_same_order(guest, scene):
+    assert guest[f"{scene}-replayed"] == guest[scene]

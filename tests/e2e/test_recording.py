@@ -3,6 +3,7 @@
 import json
 import os
 import resource
+import signal
 import subprocess
 import termios
 import time
@@ -167,6 +168,22 @@ def test_a_file_that_is_moved_away_is_begun_anew(hwtop, log, small):
     assert list(map(json.loads, replayed(hwtop, log.parent)))[: len(printed)] == printed
 
 
+def test_a_file_that_is_emptied_is_begun_anew(hwtop, log, small):
+    log.touch(0o644)
+    stream = hwtop.stream("--record", log, *small, "-d", 0.1, "--tables", "events")
+    eventually(lambda: info(hwtop, log)["samples"])
+    stream.process.send_signal(signal.SIGSTOP)
+    os.truncate(log, 0)
+    stream.process.send_signal(signal.SIGCONT)
+    eventually(lambda: info(hwtop, log)["samples"] > 1)
+    assert info(hwtop, log)["damage"] == [] and log.stat().st_mode & 0o777 == 0o600
+
+
+def test_printing_into_the_recording_is_refused(hwtop, log):
+    result = hwtop.run("--record", log, "--output", f"{log.parent}/./{log.name}", "-n", 1)
+    assert result.returncode == 2 and b"a file each" in result.stderr
+
+
 @pytest.mark.root
 def test_a_full_disk_ends_a_recorder_but_not_a_screen(hwtop, sandbox, tmp_path):
     disk, inside = tmp_path / "disk", {"prefix": sandbox.prefix}
@@ -284,6 +301,6 @@ def test_recording_goes_on_while_the_terminal_takes_no_output(hwtop, log):
         (["stray"], "unexpected argument 'stray'"),
     ],
 )
-def test_wrong_usage(hwtop, arguments, reason):
-    result = hwtop.run(*arguments)
+def test_wrong_usage(hwtop, tmp_path, arguments, reason):
+    result = hwtop.run(*arguments, prefix=["env", "-C", tmp_path])
     assert result.returncode == 2 and reason in result.stderr.decode()

@@ -112,6 +112,30 @@ def test_a_step_of_the_clock_changes_no_order(hwtop, tmp_path):
     assert names(hwtop, tmp_path / "a", tmp_path / "b") == ["one", "two", "three"]
 
 
+def test_files_that_overlap_are_pointed_out(hwtop, tmp_path):
+    for name in "ab":
+        (tmp_path / name).write_bytes(add_sample(logs.Writer(TABLES), DEATH, name).data)
+    assert b"overlap, so that time is replayed twice" in hwtop.run("--replay", tmp_path).stderr
+
+
+@pytest.mark.parametrize(
+    "scope, found", [("nginx", True), ("/system.slice", True), ("sshd", False)]
+)
+def test_events_are_found_in_a_cgroup_that_is_gone(hwtop, tmp_path, scope, found):
+    writer = logs.Writer({**TABLES, "events": [*TABLES["events"], column("cgroup", TEXT)]})
+    event = {
+        "severity": "critical",
+        "text": "it crashed",
+        "cgroup": "/system.slice/nginx.service/a",
+    }
+    add_sample(add_sample(writer, DEATH, "before"), DEATH + 1, "after", [event])
+    (tmp_path / "log").write_bytes(writer.data)
+    screen = hwtop.screen("--replay", tmp_path / "log", "--cgroup", scope)
+    screen.wait("paused")
+    screen.send("n")
+    screen.wait("it crashed" if found else "no later event")
+
+
 def test_unknown_tables_and_columns_are_carried_and_absent_ones_unknown(hwtop, tmp_path):
     tables = {
         "qubits": [column("flips_per_second", RATE), column("flips", TOTAL), column("odd", 99)],
@@ -243,8 +267,8 @@ def test_damage_is_told_on_the_screen_and_stepped_over(hwtop, machine, tmp_path)
     for name in ("early", "late"):
         machine.process(1, name)
         hwtop.print("--record", log, "--sysroot", machine.root, "-d", 0.02, "-n", 4)
-    data = bytearray(log.read_bytes())
-    data[list(logs.frames(bytes(data)))[2].end - 1] ^= 1
+    data = bytearray(whole := log.read_bytes())
+    data[list(logs.frames(whole))[2].end - 1] ^= 1
     log.write_bytes(data)
     screen = hwtop.screen("--replay", log)
     screen.wait("early")
@@ -253,6 +277,11 @@ def test_damage_is_told_on_the_screen_and_stepped_over(hwtop, machine, tmp_path)
     screen.wait("late")
     screen.send("[")
     screen.wait("early")
+
+    lost = [f"@{frame.time_ns / 1e9:.6f}" for frame in logs.frames(whole) if frame.kind == b"D"]
+    screen = hwtop.screen("--replay", log, "--from", lost[0], "--to", lost[2])
+    screen.wait_message("is damaged")
+    screen.wait("REPLAY.*no sample")
 
 
 def test_rewinding_a_live_run_and_keeping_what_it_showed(hwtop, machine, tmp_path):

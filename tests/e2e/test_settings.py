@@ -78,7 +78,7 @@ def test_a_bad_line_costs_only_itself(hwtop):
         "10: expected 'key = value' or '[section]'",
     ]
     screen = hwtop.screen(size=(200, 40))
-    screen.wait("hwtop.ini:2: expected")
+    screen.wait_message("hwtop.ini:2: expected")
     screen.wait("COMMAND")
     assert " RSS " not in screen.text
 

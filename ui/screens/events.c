@@ -5,7 +5,7 @@ static void open_events(struct ui *ui, struct page *page)
 {
     struct list *list =
         page_add_list(ui, page, "Events", "events", "text,when,severity,container,user,kind");
-    list->empty = "Nothing has happened";
+    list->empty = "No event so far";
 }
 
 static void draw_events(struct ui *ui, struct page *page, struct rect rect)
@@ -16,6 +16,11 @@ static void draw_events(struct ui *ui, struct page *page, struct rect rect)
         list->source = journal_snapshot(ui);
         list_changed(list);
     }
+    const struct field *status = schema_field(ui->schema, "processes", "exit_status");
+    const char *reason = ui->shown->interval_ns ? field_excuse(ui->shown, status) : NULL;
+    struct pen pen = pen_in(&ui->canvas, cut_bottom(&rect, reason && rect.height > 6));
+    if (reason)
+        pen_format(&pen, STYLE_DIM, " Crashes and kills may be missing: %s", reason);
     stack_lists(ui, page, rect);
 }
 
