@@ -44,6 +44,7 @@ libraries = [
 subdir('src')
 subdir('backends')
 subdir('backends/accelerator')
+subdir('backends/pmu')
 subdir('ui')
 subdir('themes')
 
@@ -51,7 +52,7 @@ subdir('themes')
 internals = declare_dependency(
   link_with: static_library(
     'hwtop',
-    [core_sources, backend_sources, accelerator_sources, ui_sources, built_in_themes],
+    [core_sources, backend_sources, accelerator_sources, pmu_sources, ui_sources, built_in_themes],
     include_directories: includes,
     dependencies: libraries,
   ),

@@ -30,6 +30,21 @@ struct table *pass_begin(struct pass *pass, const struct table_spec *spec)
     return table;
 }
 
+void pass_take_row(const struct pass *pass, struct table *table, struct row *row)
+{
+    struct row *earlier = table_find(pass_earlier(pass, table->spec), row->key);
+    for (int column = 0; earlier && column < row->width; column++)
+        if (!row_cell_equal(earlier, row, column))
+            earlier = NULL;
+    table_share(table, earlier ? earlier : row);
+    row_unref(row);
+}
+
+void pass_drop(struct pass *pass, const struct table_spec *spec)
+{
+    snapshot_drop(pass->snapshot, slot_of(pass, spec));
+}
+
 struct table *pass_latest(const struct pass *pass, const struct table_spec *spec)
 {
     return pass->snapshot->now[slot_of(pass, spec)];

@@ -1,15 +1,24 @@
 /* What a source of tables looks like to the sampler. */
 #pragma once
 
+#include "backends/pmu/event.h"
 #include "backends/root.h"
+#include "model/filter.h"
 #include "model/request.h"
 #include "model/snapshot.h"
 #include "util/errand.h"
+
+/* What the command line named. It holds for the whole run, whatever is being shown. */
+struct orders {
+    const struct filter *filter;
+    const group_vector *events; /* of --counters */
+};
 
 /* One round of sampling. Back ends run in the order of `backends`, on the sampler's thread. */
 struct pass {
     const struct root *root;
     struct errands *errands; /* for reads that can hang */
+    const struct orders *orders;
     const struct request *request;
     struct snapshot *snapshot; /* being filled; holds the previous reading of what is to come */
     int64_t uptime_ns;
@@ -24,6 +33,8 @@ struct backend {
     void (*open)(void *state, const struct root *root);
     /* Tables that it does not begin keep their previous reading. */
     void (*sample)(void *state, struct pass *pass);
+    /* Between samples, when more is asked for: starts what the next sample will read. */
+    void (*prepare)(void *state, const struct pass *pass);
     void (*close)(void *state);
 };
 
@@ -35,6 +46,11 @@ struct schema *backends_schema(void);
 
 /* Begins a new reading, timed now. The sampler seals it when the back end returns. */
 struct table *pass_begin(struct pass *pass, const struct table_spec *spec);
+/* Adds a row with the caller's reference, or in its place the previous reading's, if that is equal.
+ */
+void pass_take_row(const struct pass *pass, struct table *table, struct row *row);
+/* For a table on request that nobody wants, of a back end that stays open. */
+void pass_drop(struct pass *pass, const struct table_spec *spec);
 /* The newest reading, or the one before that; NULL if there is none. */
 struct table *pass_latest(const struct pass *pass, const struct table_spec *spec);
 const struct table *pass_earlier(const struct pass *pass, const struct table_spec *spec);

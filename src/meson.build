@@ -1,5 +1,6 @@
 core_sources = files(
   'app/app.c',
+  'app/counter_options.c',
   'app/info.c',
   'app/ini_file.c',
   'app/keeping.c',

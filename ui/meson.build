@@ -20,6 +20,8 @@ ui_sources = files(
   'screens/card_figures.c',
   'screens/card_table.c',
   'screens/containers.c',
+  'screens/counter_figures.c',
+  'screens/counters.c',
   'screens/cpu_panel.c',
   'screens/cpus.c',
   'screens/disks.c',

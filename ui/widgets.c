@@ -76,7 +76,8 @@ const char *with_unit(char out[NUMBER_SIZE], const struct column *column, struct
     if (column->unit == UNIT_PERCENT)
         return format_into(out, NUMBER_SIZE, "%s%%", format_fixed(digits, value.number, 0));
     const char *suffix = column->unit == UNIT_CELSIUS ? "C" : "";
-    if (column_is_rate(column) && column->unit != UNIT_DECIMAL && value.number != 0)
+    if ((column_is_rate(column) || ends_with(column->name, "_per_second")) &&
+        column->unit != UNIT_DECIMAL && value.number != 0)
         suffix = column->unit == UNIT_BYTES && value.number < 999.5 ? "B/s" : "/s";
     return format_into(out, NUMBER_SIZE, "%s%s", value_brief(digits, column, value), suffix);
 }

@@ -74,7 +74,7 @@ int app_start(struct app *app, const struct request *request, enum pace pace)
     /* What is printed is recorded by the printing loop, so that the two agree to the last sample.
      */
     if (app->signal_fd >= 0)
-        app->sampler = sampler_start(&app->root, app->schema, request, pace,
+        app->sampler = sampler_start(&app->root, app->schema, &app->orders, request, pace,
                                      pace == PACE_SCREEN ? app->recorder : NULL);
     return app->sampler ? 0 : complain(EXIT_FAILURE, "cannot start sampling: %s", strerror(errno));
 }

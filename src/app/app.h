@@ -16,6 +16,8 @@ struct app {
     char *settings_path;    /* may be NULL */
     string_vector warnings; /* about the settings, the theme and recordings */
     struct filter filter;   /* from the command line */
+    group_vector events;
+    struct orders orders;
 
     struct log *log; /* being replayed; else there is a sampler */
     int64_t from_ns, to_ns;
@@ -31,6 +33,10 @@ struct app {
 int run_screen(struct app *app);
 int run_printing(struct app *app); /* with no format, it only records */
 int run_info(struct app *app);
+
+/* counter_options.c: these return an exit status too. */
+int resolve_counters(struct app *app);
+int list_counters(const struct app *app);
 
 /* replay.c */
 int open_replay(struct app *app);

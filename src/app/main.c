@@ -106,6 +106,9 @@ static bool choose_screen(struct options *options)
     if (print->format == FORMAT_NONE &&
         (options->output || (!quiet && (print->tables || !has_terminal))))
         print->format = FORMAT_TEXT;
+    if (print->format == FORMAT_TEXT && options->counters.count && !print->tables)
+        print->tables =
+            options->scopes.count ? "cgroups,processes,counters" : "system,processes,counters";
     return print->format == FORMAT_NONE && !quiet;
 }
 
@@ -115,11 +118,16 @@ static int run(struct app *app)
     int status = options->replay.count ? open_replay(app) : open_machine(app);
     if (status || options->info)
         return status ? status : run_info(app);
+    if (options->list_counters)
+        return list_counters(app);
+    if (options->counters.count && !app->log && resolve_counters(app))
+        return EXIT_USAGE;
 
     vector_copy(&app->filter.pids, &options->pids);
     vector_copy(&app->filter.scopes, &options->scopes);
     if (options->user && !choose_user(app, options->user))
         return complain(EXIT_USAGE, "-u, --user: there is no user '%s'", options->user);
+    app->orders = (struct orders){&app->filter, &app->events};
     load_settings(app);
     if (!load_theme(app))
         return complain(EXIT_USAGE, "--theme: %s", app->warnings.items[app->warnings.count - 1]);
@@ -151,6 +159,7 @@ int main(int argc, char **argv)
     file_close(&app.signal_fd);
     root_close(&app.root);
     filter_free(&app.filter);
+    groups_free(&app.events);
     strings_free(&app.warnings);
     settings_free(&app.settings);
     free(app.settings_path);

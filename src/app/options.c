@@ -147,7 +147,8 @@ static bool take_keep(void *target, const char *argument, struct buffer *problem
     return false;
 }
 
-static bool take_path(void *target, const char *argument, struct buffer *problem)
+/* For an option that may be repeated. */
+static bool take_another(void *target, const char *argument, struct buffer *problem)
 {
     return take_string(vector_push((path_list *)target, NULL), argument, problem);
 }
@@ -163,6 +164,8 @@ static const struct option_spec specs[] = {
         INTO(take_duration, duration_ns)},
     {"sysroot", 0, "DIR", "read proc/, sys/, etc/, run/ and var/lib/ under DIR",
         INTO(take_string, sysroot)},
+    {"counters", 0, "EVENT,...", "count these PMU events, by perf's or libpfm4's names",
+        INTO(take_another, counters)},
 
     {"pid", 'p', "PID,...", "only these processes", INTO(take_pids, pids), "Choosing"},
     {"user", 'u', "USER", "only this user's processes", INTO(take_string, user)},
@@ -193,7 +196,7 @@ static const struct option_spec specs[] = {
         INTO(take_rewind, rewind)},
 
     {"replay", 0, "FILE...", "show or print recordings, or a folder of them",
-        INTO(take_path, replay), "Replaying"},
+        INTO(take_another, replay), "Replaying"},
     {"from", 0, "TIME", "start here: 03:14, '2026-03-02 03:14', -10m", INTO(take_string, from)},
     {"to", 0, "TIME", "end here; +5m counts from the start", INTO(take_string, to)},
     {"info", 0, NULL, "give their host, span, samples, size and damage", INTO(take_flag, info)},
@@ -206,6 +209,8 @@ static const struct option_spec specs[] = {
 
     {"list-columns", 0, NULL, "describe every table and column", INTO(take_flag, list_columns),
         "Help"},
+    {"list-counters", 0, "[PATTERN]", "describe the events that --counters takes here",
+        INTO(take_flag, list_counters)},
     {"list-themes", 0, NULL, "name the themes", INTO(take_flag, list_themes)},
     {"help", 'h', NULL, "show this", INTO(take_flag, help)},
     {"version", 'V', NULL, "show the version", INTO(take_flag, version)},
@@ -214,6 +219,14 @@ static const struct option_spec specs[] = {
 
 #define OPERAND 1 /* getopt's code for a word that is no option */
 #define FIRST_LONG_CODE 256
+
+/* One in brackets may be left out, and is taken from the operands if it does not follow "=". */
+static int argument_kind(const struct option_spec *spec)
+{
+    return !spec->argument            ? no_argument
+           : spec->argument[0] == '[' ? optional_argument
+                                      : required_argument;
+}
 
 static const struct option_spec *spec_of(int code)
 {
@@ -262,7 +275,7 @@ static bool take_options(struct options *options, int argc, char **argv, path_li
     char letters[2 * COUNT_OF(specs) + 3] = "-:", *end = letters + 2;
     for (int i = 0; i < (int)COUNT_OF(specs); i++) {
         long_options[i] =
-            (struct option){specs[i].name, specs[i].argument != NULL, NULL, FIRST_LONG_CODE + i};
+            (struct option){specs[i].name, argument_kind(&specs[i]), NULL, FIRST_LONG_CODE + i};
         if (specs[i].letter)
             *end++ = specs[i].letter;
         if (specs[i].letter && specs[i].argument)
@@ -279,6 +292,8 @@ static bool take_options(struct options *options, int argc, char **argv, path_li
             explain_refusal(code, argv[optind - 1], problem);
             return false;
         }
+        if (optarg && argument_kind(spec) == optional_argument)
+            vector_push(operands, optarg);
         if (spec->letter)
             buffer_printf(problem, "-%c, ", spec->letter);
         buffer_printf(problem, "--%s: ", spec->name);
@@ -298,6 +313,7 @@ static bool check_together(const struct options *options, struct buffer *problem
     } rules[] = {
         {replays && records, "--record cannot be used with --replay"},
         {replays && options->sysroot, "--sysroot cannot be used with --replay"},
+        {replays && options->list_counters, "--list-counters cannot be used with --replay"},
         {records && options->output && equals(options->record, options->output),
          "--output and --record need a file each"},
         {options->headless && !records, "--headless needs --record FILE"},
@@ -322,6 +338,10 @@ bool options_parse(struct options *options, int argc, char **argv, struct buffer
     path_list operands = {0};
     *options = (struct options){0};
     bool valid = take_options(options, argc, argv, &operands, problem);
+    if (options->list_counters && operands.count) {
+        options->counter_pattern = operands.items[0];
+        vector_remove(&operands, 0);
+    }
     const char *stray = operands.count && !options->replay.count ? operands.items[0] : argv[optind];
     if (valid && stray)
         buffer_printf(problem, "unexpected argument '%s'", stray);
@@ -335,6 +355,7 @@ void options_free(struct options *options)
 {
     vector_free(&options->pids);
     vector_free(&options->scopes);
+    vector_free(&options->counters);
     vector_free(&options->replay);
 }
 
@@ -349,7 +370,7 @@ void options_help(struct buffer *out)
         if (spec->letter)
             FORMAT(letter, "-%c,", spec->letter);
         FORMAT(form, "--%s %s", spec->name, spec->argument ? spec->argument : "");
-        buffer_printf(out, "  %-3s %-19s %s\n", letter, form, spec->help);
+        buffer_printf(out, "  %-3s %-20s %s\n", letter, form, spec->help);
     }
     buffer_printf(out, "\nOn the screen, ? lists the keys. See hwtop(1) for more.\n");
 }

@@ -19,6 +19,7 @@ struct options {
     int_vector pids;     /* sorted */
     const char *user;
     scope_vector scopes;
+    path_list counters; /* each a list, as typed */
     struct print_choice print;
     const char *output;
     const char *record;
@@ -29,7 +30,8 @@ struct options {
     const char *from, *to;
     bool info;
     const char *sysroot, *theme, *config;
-    bool list_columns, list_themes, help, version;
+    const char *counter_pattern;
+    bool list_counters, list_columns, list_themes, help, version;
 };
 
 /* On failure, `problem` names the option and what is wrong with it. */

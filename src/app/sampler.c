@@ -165,12 +165,12 @@ static void sampler_free(struct sampler *sampler)
 }
 
 struct sampler *sampler_start(const struct root *root, const struct schema *schema,
-                              const struct request *request, enum pace pace,
-                              struct recorder *recorder)
+                              const struct orders *orders, const struct request *request,
+                              enum pace pace, struct recorder *recorder)
 {
     struct sampler *sampler = xcalloc(1, sizeof *sampler);
     sampler->pace = pace;
-    sampler->sources = sources_new(root, schema);
+    sampler->sources = sources_new(root, schema, orders);
     pthread_mutex_init(&sampler->lock, NULL);
     request_copy(&sampler->asked, request);
     sampler->recorder = recorder;

@@ -13,11 +13,11 @@ enum pace {
 
 struct sampler;
 
-/* NULL, with errno, on failure. The root and schema must outlive the sampler. The recorder is as
- * for sampler_tap, and may be NULL. */
+/* NULL, with errno, on failure. The root, schema and orders must outlive the sampler. The recorder
+ * is as for sampler_tap, and may be NULL. */
 struct sampler *sampler_start(const struct root *root, const struct schema *schema,
-                              const struct request *request, enum pace pace,
-                              struct recorder *recorder);
+                              const struct orders *orders, const struct request *request,
+                              enum pace pace, struct recorder *recorder);
 /* False if the thread is stuck in the kernel; the root and schema must then be left to it. */
 bool sampler_stop(struct sampler *sampler);
 

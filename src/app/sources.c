@@ -13,15 +13,17 @@ struct source {
 struct sources {
     const struct root *root;
     const struct schema *schema;
+    const struct orders *orders;
     struct errands *errands;
     VECTOR(struct source) all;
     struct request request; /* with the tables that those asked for need */
 };
 
-struct sources *sources_new(const struct root *root, const struct schema *schema)
+struct sources *sources_new(const struct root *root, const struct schema *schema,
+                            const struct orders *orders)
 {
     struct sources *sources = xcalloc(1, sizeof *sources);
-    *sources = (struct sources){root, schema, errands_new(ERRAND_PATIENCE)};
+    *sources = (struct sources){root, schema, orders, errands_new(ERRAND_PATIENCE)};
     for (size_t i = 0; i < backend_count; i++) {
         struct source source = {backends[i], .on_request = backends[i]->tables[0] != NULL};
         array_each(spec, backends[i]->tables) {
@@ -92,6 +94,7 @@ static struct pass new_pass(struct sources *sources, const struct snapshot *earl
     return (struct pass){
         .root = sources->root,
         .errands = sources->errands,
+        .orders = sources->orders,
         .request = &sources->request,
         .snapshot = snapshot,
         .uptime_ns = root_uptime_ns(sources->root),
@@ -126,5 +129,7 @@ struct snapshot *sources_add_detail(struct sources *sources, const struct snapsh
     vector_each(source, &sources->all)
         if (source->on_request && (!source->state || source->backend->follows_focus))
             run_source(source, &pass);
+        else if (source->state && source->backend->prepare)
+            source->backend->prepare(source->state, &pass);
     return pass.snapshot;
 }

@@ -5,7 +5,8 @@
 
 struct sources;
 
-struct sources *sources_new(const struct root *root, const struct schema *schema);
+struct sources *sources_new(const struct root *root, const struct schema *schema,
+                            const struct orders *orders);
 void sources_free(struct sources *sources);
 
 /* The next sample. `earlier` is NULL the first time. */

@@ -53,8 +53,9 @@ enum column_flag {
     COLUMN_OPTIONAL = 1 << 8, /* takes no room on the screen until some row has it */
     COLUMN_FALLS_BACK =
         1 << 9, /* a back end's reason is worth giving even where there is a value */
-    COLUMN_IDLE_IS_ZERO = 1 << 10, /* a ratio of nothing to nothing is 0, not unknown */
-    COLUMN_OF_A_FEW = 1 << 11,     /* most rows have no part in it, and leave it blank */
+    COLUMN_IDLE_IS_ZERO = 1 << 10,  /* a ratio of nothing to nothing is 0, not unknown */
+    COLUMN_OF_A_FEW = 1 << 11,      /* most rows have no part in it, and leave it blank */
+    COLUMN_ASKED_BY_NAME = 1 << 12, /* costly: asking for every column does not ask for this */
 };
 
 struct column {

@@ -19,6 +19,7 @@ void request_copy(struct request *to, const struct request *from)
     to->interval_ns = from->interval_ns;
     to->slots = from->slots;
     to->all_threads = from->all_threads;
+    to->cgroup = from->cgroup;
     vector_copy(&to->focus, &from->focus);
     vector_copy(&to->watched, &from->watched);
 }
@@ -29,19 +30,26 @@ void request_free(struct request *request)
     vector_free(&request->watched);
 }
 
+void request_unnamed_field(struct request *request, const struct field *field)
+{
+    if (!(field->column->flags & COLUMN_ASKED_BY_NAME))
+        request_field(request, field);
+}
+
 uint64_t recorded_slots(const struct schema *schema)
 {
     struct request request = {0};
     vector_each(relation, &schema->relations)
         if (!relation->spec->on_request)
             vector_each(field, &relation->fields)
-                request_field(&request, field);
+                request_unnamed_field(&request, field);
     return request.slots;
 }
 
 bool request_asks_more(const struct request *request, const struct request *earlier)
 {
-    if (request->slots & ~earlier->slots || request->all_threads > earlier->all_threads)
+    if (request->slots & ~earlier->slots || request->all_threads > earlier->all_threads ||
+        (request->cgroup && request->cgroup != earlier->cgroup))
         return true;
     vector_each(pid, &request->focus)
         if (!ints_contain(&earlier->focus, *pid))

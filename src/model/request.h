@@ -16,6 +16,7 @@ struct request {
     uint64_t slots;     /* a bit for each table that is being shown or printed */
     bool all_threads;   /* the threads of every process, not only of those in `focus` */
     int_vector focus;   /* processes to describe in detail */
+    uint64_t cgroup;    /* the key id of the cgroup that is opened, or 0 */
     int_vector watched; /* processes to check on every sample, even if they have not run */
 };
 
@@ -27,6 +28,9 @@ uint64_t recorded_slots(const struct schema *schema);
 
 /* Whether `request` needs detail that `earlier` did not. */
 bool request_asks_more(const struct request *request, const struct request *earlier);
+
+/* For a field that comes with all the others, rather than being chosen. */
+void request_unnamed_field(struct request *request, const struct field *field);
 
 static inline void request_field(struct request *request, const struct field *field)
 {

@@ -182,7 +182,10 @@ void printer_request(const struct printer *printer, struct request *request)
 {
     vector_each(section, &printer->sections) {
         vector_each(field, &section->fields)
-            request_field(request, *field);
+            if (section->by_default)
+                request_unnamed_field(request, *field);
+            else
+                request_field(request, *field);
         request_field(request, section->order.field);
     }
     vector_copy(&request->focus, &printer->filter->pids);

@@ -1,5 +1,6 @@
 /* The Containers tab, and the overview's panels when the screen is narrowed to one cgroup. */
 #include "ui/narrowing.h"
+#include "ui/screens/counters.h"
 
 #define FIGURES                                                                         \
     "cpu_percent,memory_bytes,accelerators,throttled_percent,accelerator_busy_percent," \
@@ -27,6 +28,31 @@ static void open_containers(struct ui *ui, struct page *page)
         true;
 }
 
+/* Showing them is what has the busiest counted, so they cannot wait for a value to appear. */
+static void offer_counters(struct list *list)
+{
+    static const struct {
+        const char *name;
+        int priority; /* from COLUMN_LIMIT down, as the list's other columns */
+    } offers[] = {{"ipc", 58},
+                  {"cache_miss_percent", 50},
+                  {"branch_miss_percent", 46},
+                  {"counter_running_percent", 46},
+                  {"instructions_per_second", 40}};
+    size_t at = 0;
+    for (size_t i = 0; i < list->columns.count; i++) {
+        const char *name = list->columns.items[i].field->column->name;
+        if (equals(name, offers->name))
+            return;
+        at = equals(name, "throttled_percent") ? i + 1 : at;
+    }
+    array_each(offer, offers) {
+        struct list_column column = {relation_field(list->relation, offer->name), offer->priority};
+        vector_insert(&list->columns, at, column);
+        at++;
+    }
+}
+
 /* One list at a time, and the tree until there is a container to list or the user has chosen. */
 static void draw_containers(struct ui *ui, struct page *page, struct rect rect)
 {
@@ -34,6 +60,8 @@ static void draw_containers(struct ui *ui, struct page *page, struct rect rect)
     const struct list *tree = page->lists[CGROUPS], *containers = page->lists[CONTAINERS];
     if (!page->focus_is_chosen && !tree->pinned && !tree->filter.words)
         page->focus = containers->count || containers->filter.words ? CONTAINERS : CGROUPS;
+    if (counted_value(system_subject(ui), "cycles_per_second").known)
+        offer_counters(page->lists[page->focus]);
     draw_focused_list(ui, page, rect, 't');
 }
 
@@ -52,6 +80,8 @@ static void draw_cpu(struct subject cgroup, struct rect rect)
 {
     struct panel panel = draw_panel(&cgroup.ui->canvas, rect, "CPU", false);
     pen_use(&panel.top, cgroup, "", "cpu_percent", "cpu_limit_percent");
+    count_opened_cgroup(cgroup.ui);
+    note_ipc(&panel.top, cgroup);
     note_span(cgroup.ui, &panel);
 
     struct pen pen = pen_in(&cgroup.ui->canvas, cut_bottom(&panel.inside, 1));

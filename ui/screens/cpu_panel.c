@@ -1,5 +1,5 @@
 /* The CPU panel: a graph, and each CPU as a bar or, when there are many, as one cell. */
-#include "ui/screens/screens.h"
+#include "ui/screens/counters.h"
 
 #define NARROWEST_BAR 13
 #define MOST_BARS 32
@@ -178,6 +178,7 @@ void draw_cpu_panel(struct ui *ui, struct rect rect)
         return;
     pen_format(&panel.top, STYLE_TEXT, "%s ", subject_text(text, system, "cpu_percent"));
     pen_format(&panel.top, STYLE_DIM, "of %s ", subject_text(text, system, "cpu_count"));
+    note_ipc(&panel.top, system);
     if (subject_value(system, "cpu_temperature_celsius").known)
         panel_note(&panel.top, STYLE_TEXT, subject_text(text, system, "cpu_temperature_celsius"));
     if (subject_value(system, "cpu_frequency_hertz").known)

@@ -1,5 +1,6 @@
 /* The first screen: what is busy, and who is doing it. */
 #include "ui/narrowing.h"
+#include "ui/screens/counters.h"
 
 static void draw_pressure(struct subject system, struct rect line)
 {
@@ -141,6 +142,11 @@ static void draw_overview(struct ui *ui, struct page *page, struct rect rect)
     } else {
         draw_cpu_panel(ui, band);
         draw_memory_panel(ui, memory);
+    }
+    if (cgroup.relation && rect.height >= 10 && has_counters(cgroup)) {
+        struct rect line = cut_top(&rect, 1);
+        cut_left(&line, 2);
+        draw_counter_line(cgroup, line);
     }
     draw_accelerator_summary(ui, &rect);
     stack_lists(ui, page, rect);

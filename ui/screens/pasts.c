@@ -1,9 +1,12 @@
 /*
  * The series that are kept while they are not on the screen. Of many rows, only some have a past.
  */
-#include "ui/screens/screens.h"
+#include "ui/screens/counters.h"
 
 #define MOST_ROWS_WITH_HISTORY 64
+#define COUNTER_GRAPHS                                                          \
+    "ipc", "cache_miss_percent", "branch_miss_percent", "real_frequency_hertz", \
+        "instructions_per_second"
 
 static void keep_series(struct ui *ui, const struct relation *relation, struct key key,
                         const char *const *names)
@@ -49,6 +52,10 @@ void keep_history(struct ui *ui)
          {"cpu_percent", "memory_used_bytes", "cpu_pressure_percent", "io_pressure_percent",
           "disk_read_bytes_per_second", "disk_write_bytes_per_second",
           "network_receive_bytes_per_second", "network_transmit_bytes_per_second"}},
+        {"sockets",
+         MOST_ROWS_WITH_HISTORY,
+         {COUNTER_GRAPHS, "memory_bytes_per_second", "package_power_watts"}},
+        {"cpu_counters", 256, {COUNTER_GRAPHS}},
         {"cpus", 256, {"busy_percent"}},
         {"accelerators",
          MOST_ROWS_WITH_HISTORY,
@@ -70,6 +77,10 @@ void keep_history(struct ui *ui)
             keep_series(ui, relation, table->rows.items[i]->key, entry->columns);
     }
     keep_container_history(ui);
+    if (system_value(ui->latest, "ipc").known)
+        keep_series(ui, schema_relation(ui->schema, "system"), (struct key){0},
+                    (const char *const[]){COUNTER_GRAPHS, NULL});
+    count_opened_cgroup(ui);
 }
 
 void keep_process_history(struct ui *ui, struct record process)

@@ -1,6 +1,6 @@
 /* One process, and the members of one group. */
 #include "ui/arrange.h"
-#include "ui/screens/screens.h"
+#include "ui/screens/counters.h"
 
 #define SIDE_BY_SIDE_WIDTH 150
 
@@ -101,16 +101,19 @@ static void draw_facts(struct subject process, const char *title, struct rect *r
     struct ui *ui = process.ui;
     struct subject details = subject_of(ui, "process_details", process.key);
     const char *command = text_or(subject_value(process, "command").text, "");
-    int most_lines = CLAMP(rect->height - 13, 1, 6);
+    bool counted = has_counters(process);
+    int most_lines = CLAMP(rect->height - 13 - counted, 1, 6);
     int needed = paragraph_lines(&ui->canvas, command, rect->width - 4, most_lines + 1),
         lines = MIN(needed, most_lines);
 
-    struct panel panel = draw_panel(&ui->canvas, cut_top(rect, lines + 5), title, false);
+    struct panel panel = draw_panel(&ui->canvas, cut_top(rect, lines + 5 + counted), title, false);
     panel_note(&panel.bottom, STYLE_DIM,
                needed > lines ? "Enter shows the whole command" : "Enter shows every figure");
     draw_paragraph(&ui->canvas, &panel.inside, STYLE_TITLE, command, 0, lines);
     struct rect first = cut_top(&panel.inside, 1), second = cut_top(&panel.inside, 1);
     draw_figures(process, details, first, second);
+    if (counted)
+        draw_counter_line(process, cut_top(&panel.inside, 1));
     if (panel.inside.width >= 100)
         draw_fact(details, "program", "executable",
                   cut_right(&panel.inside, panel.inside.width / 2));

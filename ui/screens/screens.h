@@ -6,7 +6,8 @@
 /* In the order of their numbers; ends with NULL. */
 extern const struct screen *const tab_screens[];
 extern const struct screen overview_screen, processes_screen, containers_screen, cpus_screen,
-    accelerators_screen, disks_screen, network_screen, events_screen, process_screen;
+    accelerators_screen, disks_screen, network_screen, counters_screen, events_screen,
+    process_screen;
 
 void open_process(struct ui *ui, struct record process);
 /* The processes whose `field` has this text. */

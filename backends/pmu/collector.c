@@ -1,0 +1,157 @@
+/* The PMU back end: each sample reads what is open, and then opens what the next one needs. */
+#include <sys/resource.h>
+
+#include "backends/pmu/counting.h"
+
+#define MOST_DESCRIPTORS 24576
+/* A target whose counters stood still while it used this much CPU is no longer being followed. */
+#define SURELY_RAN (50 * MILLISECOND)
+
+static void open_counting(void *memory, const struct root *root)
+{
+    struct counting *counting = memory;
+    struct rlimit files;
+    counting->root = root;
+    devices_open(&counting->devices, root);
+    if (counting->devices.core_types)
+        counting->processor = identify_processor(root);
+    file_read_number(root->proc, "sys/kernel/perf_event_paranoid", &counting->paranoia);
+    /* The process collector may keep half of them. */
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
+        counting->budget = MIN(files.rlim_cur / 8 * 3, MOST_DESCRIPTORS);
+}
+
+static void close_counting(void *memory)
+{
+    struct counting *counting = memory;
+    vector_each(target, &counting->targets)
+        target_free(counting, target);
+    vector_free(&counting->targets);
+    array_each(group, counting->own)
+        group_free(group);
+    vector_free(&counting->cpus);
+    vector_free(&counting->sockets);
+    resctrl_free(&counting->resctrl);
+    forget_mounts(counting);
+    devices_close(&counting->devices);
+}
+
+static bool same_cpus(const cpu_vector *known, const struct table *cpus)
+{
+    bool same = known->count == table_size(cpus);
+    for (size_t i = 0; same && i < known->count; i++)
+        same = (uint64_t)known->items[i].cpu == cpus->rows.items[i]->key.id;
+    return same;
+}
+
+/* All that are online, whichever of them hwtop itself may run on. */
+static void follow_cpus(struct counting *counting, const struct pass *pass)
+{
+    const struct field *package = schema_field(pass->snapshot->schema, "cpus", "package");
+    const struct table *cpus = pass->snapshot->now[package->slot];
+    if (same_cpus(&counting->cpus, cpus))
+        return;
+    if (counting->targets.count)
+        detach_from_cpus(counting);
+    counting->cpus.count = counting->sockets.count = 0;
+    vector_each(row, &cpus->rows) {
+        int socket = (int)MAX(row_number(*row, package->index), 0);
+        vector_push(&counting->cpus, (struct cpu_place){(int)(*row)->key.id, socket});
+        if (!ints_contain(&counting->sockets, socket))
+            vector_push(&counting->sockets, socket);
+    }
+}
+
+static void read_demand(struct counting *counting, const struct pass *pass)
+{
+    struct demand *demand = &counting->demand;
+    counting->named = pass->orders->events;
+    demand->cpus = pass_wants(pass, &cpu_figures_spec);
+    demand->sockets = pass_wants(pass, &socket_spec);
+    demand->detail = demand->cpus || demand->sockets || pass_wants(pass, &system_figures_spec);
+    demand->processes = pass_wants(pass, &process_figures_spec);
+    demand->cgroups = pass_wants(pass, &cgroup_figures_spec);
+}
+
+static void plan(struct counting *counting, const struct pass *pass, bool between_samples)
+{
+    choose_targets(counting, pass);
+    attach_targets(counting, between_samples);
+}
+
+static bool surely_ran(const struct target *target, const struct snapshot *snapshot)
+{
+    if (target->reach == MACHINE)
+        return true;
+    const struct field *cpu = schema_field(
+        snapshot->schema, target->reach == PROCESS ? "processes" : "cgroups", "cpu_percent");
+    double percent =
+        field_value(snapshot, cpu, record_find(snapshot, cpu->slot, target->key)).number;
+    return percent / 100 * (double)snapshot->interval_ns >= SURELY_RAN;
+}
+
+/* Counters that the kernel has given up still answer, with what would pass for zero. */
+static bool stands_still(const struct meter *meter)
+{
+    size_t still = 0;
+    vector_each(probe, &meter->probes)
+        still += !probe->risen.enabled_ns && (probe->has_risen || meter->reach == MACHINE);
+    return still && (meter->reach == MACHINE || still == meter->probes.count);
+}
+
+static void read_target(const struct counting *counting, struct target *target,
+                        const struct snapshot *snapshot)
+{
+    for (size_t i = 0; i < group_count(counting); i++) {
+        struct meter *meter = &target->meters[i];
+        meter_read(meter);
+        if (meter->whole && meter->span_ns >= snapshot->interval_ns / 2 &&
+            meter->span_ns >= SHORTEST_INTERVAL / 2 && stands_still(meter) &&
+            surely_ran(target, snapshot))
+            meter_fail(meter, meter->group, meter->reach, NOT_FOLLOWED);
+    }
+}
+
+/* With no PMU, and no other event asked for, the tables stay as they are. */
+static bool has_nothing_to_count(const struct counting *counting)
+{
+    return lack_of_pmu(counting) && !counting->demand.detail && !counting->named->count;
+}
+
+static void sample_counters(void *memory, struct pass *pass)
+{
+    struct counting *counting = memory;
+    read_demand(counting, pass);
+    if (counting->at_rest && has_nothing_to_count(counting))
+        return;
+    counting->at_rest = has_nothing_to_count(counting);
+    follow_cpus(counting, pass);
+    if (!counting->targets.count)
+        plan(counting, pass, false);
+    else
+        vector_each(target, &counting->targets)
+            read_target(counting, target, pass->snapshot);
+    publish_figures(counting, pass);
+    publish_counts(counting, pass);
+    plan(counting, pass, false);
+}
+
+static void prepare_counters(void *memory, const struct pass *pass)
+{
+    struct counting *counting = memory;
+    read_demand(counting, pass);
+    if (has_nothing_to_count(counting))
+        return;
+    counting->at_rest = false;
+    plan(counting, pass, true);
+}
+
+const struct backend pmu_backend = {
+    .tables = {&counts_spec, &cpu_figures_spec, &socket_spec, &system_figures_spec,
+               &process_figures_spec, &cgroup_figures_spec},
+    .state_size = sizeof(struct counting),
+    .open = open_counting,
+    .sample = sample_counters,
+    .prepare = prepare_counters,
+    .close = close_counting,
+};

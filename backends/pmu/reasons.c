@@ -1,0 +1,93 @@
+/* Why a counter is unknown, and what would fix it. */
+#include <errno.h>
+#include <unistd.h>
+
+#include "backends/pmu/counting.h"
+
+#define NO_PERF "no perf events: /" PMU_FOLDER " is missing"
+#define NO_PMU \
+    "no PMU, as in most virtual machines; turn on the hypervisor's virtual PMU, or use bare metal"
+
+const char *lack_of_pmu(const struct counting *counting)
+{
+    return counting->devices.fd < 0 ? NO_PERF : counting->devices.core_types ? NULL : NO_PMU;
+}
+
+static const char *explain_denial(const struct counting *counting, const struct meter *meter,
+                                  char out[REASON_SIZE])
+{
+    bool in_kernel = false;
+    vector_each(event, meter->group)
+        in_kernel |= happens_in_kernel(event) || event->excluded & NO_USER;
+    int allowed = meter->reach != PROCESS ? 0 : in_kernel ? 1 : 2;
+    if (meter->error == EPERM || (geteuid() == 0 && counting->paranoia <= allowed))
+        return "perf_event_open is forbidden; in a container, add CAP_PERFMON and allow that call";
+    if (counting->paranoia <= allowed)
+        return meter->reach == PROCESS ? NEEDS_ROOT : "a security policy forbids perf_event_open";
+    return format_into(out, REASON_SIZE,
+                       "needs %sCAP_PERFMON or sysctl kernel.perf_event_paranoid=%d (it is %d)",
+                       geteuid() == 0 ? "" : "root, ", allowed, (int)counting->paranoia);
+}
+
+static const char *explain_absence(const struct counting *counting, const struct meter *meter)
+{
+    if (meter->reach == CGROUP && meter->error == ENOENT && meter->group->count &&
+        !needs_core_pmu(meter->group->items))
+        return "the cgroup has no perf_event controller; enable any controller above it";
+    if (meter->group->count > 1 && meter->error == EINVAL)
+        return "this CPU lacks one of the events, or has too few counters for them together";
+    return meter->group->count ? "this CPU does not have the event"
+                               : "the kernel offers no counter for it on this machine";
+}
+
+const char *explain_meter(const struct counting *counting, const struct meter *meter,
+                          char out[REASON_SIZE])
+{
+    bool of_cores = meter->group && meter->group->count && needs_core_pmu(meter->group->items);
+    if (counting->devices.fd < 0 || (of_cores && meter->error && lack_of_pmu(counting)))
+        return lack_of_pmu(counting);
+    switch (meter->error) {
+    case 0:
+        return meter_sum(meter, (struct part){EVERYWHERE}).running_share < 1 && meter->probes.count
+                   ? "not counted: other events held the PMU for the whole interval"
+                   : "counting has only just begun";
+    case EACCES:
+    case EPERM:
+        return explain_denial(counting, meter, out);
+    case ENOENT:
+    case EINVAL:
+    case EOPNOTSUPP:
+        return explain_absence(counting, meter);
+    case EMFILE:
+    case ENFILE:
+        return "out of file descriptors; raise ulimit -n";
+    case EBUSY:
+        return "another program has the PMU to itself";
+    case ESRCH:
+        return "the process has ended";
+    case OVER_BUDGET:
+        return format_into(out, REASON_SIZE,
+                           "over the budget of descriptors (%zu); name fewer, or raise ulimit -n",
+                           counting->budget);
+    case NO_SUCH_CGROUP:
+        return "the cgroup is not in the hierarchy that has the perf_event controller";
+    case FOREIGN_PIDS:
+        return "the processes are not of hwtop's own pid namespace";
+    case THREADS_RACE:
+        return "it starts threads too quickly to attach to them all; trying again";
+    case NOT_FOLLOWED:
+        return "the kernel stopped counting it, as after a set-uid exec or a CPU going offline";
+    default:
+        return format_into(out, REASON_SIZE, "perf_event_open failed: %s", strerror(meter->error));
+    }
+}
+
+const char *meter_caveat(const struct meter *meter)
+{
+    if (meter->user_only)
+        return meter->with_children ? "user mode only, with new children" : "user mode only";
+    if (meter->with_children)
+        return "with new children";
+    return meter->probes.count && meter->group->items->on_some_cores ? "on one core type only"
+                                                                     : NULL;
+}

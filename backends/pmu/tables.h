@@ -1,0 +1,88 @@
+/*
+ * The tables of the PMU back end. Counts are scaled interval by interval, and counters come and go
+ * with what is shown, so a cell holds one interval's figure rather than a running total.
+ */
+#pragma once
+
+#include "model/column.h"
+
+/* Every table but `counters` begins with these, so that one routine fills them. */
+enum figure {
+    FIGURE_LABEL, /* the CPU or socket; in an extension, a note */
+    FIGURE_IPC,
+    FIGURE_CLOCK,
+    FIGURE_INSTRUCTIONS,
+    FIGURE_CYCLES,
+    FIGURE_CACHE_MISS,
+    FIGURE_CACHE_MPKI,
+    FIGURE_BRANCH_MISS,
+    FIGURE_FRONTEND,
+    FIGURE_BACKEND,
+    FIGURE_RUNNING,
+    /* The terms of the ratios, each from its own group. */
+    TERM_CLOCK_CYCLES,
+    TERM_CLOCK_NS,
+    TERM_CACHE_REFERENCES,
+    TERM_CACHE_MISSES,
+    TERM_CACHE_INSTRUCTIONS,
+    TERM_BRANCHES,
+    TERM_BRANCH_MISSES,
+    TERM_FRONTEND_CYCLES,
+    TERM_FRONTEND_STALLS,
+    TERM_BACKEND_CYCLES,
+    TERM_BACKEND_STALLS,
+    FIGURES
+};
+
+enum {
+    CORE_TYPE = FIGURES,
+    CORE_SWITCHES,
+    CORE_MIGRATIONS,
+    CORE_FAULTS,
+    CORE_MAJOR_FAULTS
+};
+
+enum {
+    SOCKET_MEMORY = FIGURES,
+    SOCKET_READ,
+    SOCKET_WRITE,
+    SOCKET_UPI_IN,
+    SOCKET_UPI_OUT,
+    SOCKET_POWER,
+    SOCKET_DRAM_POWER,
+    SOCKET_CORE_C1,
+    SOCKET_CORE_C3,
+    SOCKET_CORE_C6,
+    SOCKET_CORE_C7,
+    SOCKET_C2,
+    SOCKET_C3,
+    SOCKET_C6,
+    SOCKET_C7,
+    SOCKET_C8,
+    SOCKET_C9,
+    SOCKET_C10,
+    SOCKET_L3_USED,
+    SOCKET_L3_TOTAL,
+    SOCKET_L3_LOCAL
+};
+
+enum {
+    COUNT_SCOPE,
+    COUNT_TARGET,
+    COUNT_NAME,
+    COUNT_EVENT,
+    COUNT_AMOUNT,
+    COUNT_RATE,
+    COUNT_UNIT,
+    COUNT_RUNNING,
+    COUNT_NOTE
+};
+
+/* Cells are whole numbers, so fractions are kept in these parts. */
+#define HUNDREDTHS 100
+#define MILLIONTHS 1e6
+
+#define ONLY_SOME "counted only for what is opened or named, and the busiest while this is shown"
+
+extern const struct table_spec counts_spec, system_figures_spec, cpu_figures_spec, socket_spec,
+    process_figures_spec, cgroup_figures_spec;

@@ -1,0 +1,124 @@
+/* --counters and --list-counters */
+#include <fnmatch.h>
+#include <unistd.h>
+
+#include "app/app.h"
+#include "backends/pmu/meter.h"
+#include "backends/pmu/names.h"
+#include "util/unicode.h"
+
+int resolve_counters(struct app *app)
+{
+    struct devices devices;
+    struct buffer problem = {0};
+    devices_open(&devices, &app->root);
+    vector_each(list, &app->options.counters)
+        if (!problem.length)
+            resolve_list(&devices, *list, &app->events, &problem);
+    int status = problem.length
+                     ? complain(EXIT_USAGE, "--counters: %s (see --list-counters)", problem.bytes)
+                     : 0;
+    buffer_free(&problem);
+    devices_close(&devices);
+    return status;
+}
+
+struct catalogue {
+    const struct app *app;
+    const char *pattern;
+    struct devices devices;
+    struct buffer out;
+    size_t listed, left_out; /* for want of hardware */
+};
+
+static void add_entry(struct catalogue *catalogue, const char *name, const char *source,
+                      const char *help)
+{
+    struct buffer *out = &catalogue->out;
+    catalogue->listed++;
+    if (catalogue->app->options.print.format != FORMAT_JSON) {
+        char *line = xformat("%-40s %-10s %s", name, source, help);
+        add_displayable(out, line, !locale_is_utf8());
+        buffer_add_char(out, '\n');
+        free(line);
+        return;
+    }
+    const char *const members[][2] = {{"name", name}, {"source", source}, {"description", help}};
+    array_each(member, members) {
+        buffer_printf(out, "%s\"%s\":", member == members ? "{" : ",", (*member)[0]);
+        json_string(out, (*member)[1]);
+    }
+    buffer_add_string(out, "}\n");
+}
+
+/* The kernel has no list of the generic events that a CPU has, but refuses to open the others. */
+static bool kernel_lacks(const struct catalogue *catalogue, const char *name)
+{
+    event_group group = {0};
+    struct buffer problem = {0};
+    struct meter meter = {0};
+    if (resolve_event(&catalogue->devices, name, vector_push(&group, (struct pmu_event){0}),
+                      &problem))
+        meter_open_process(&meter, &group, catalogue->app->root.proc, getpid());
+    bool lacks = meter.error == ENOENT || meter.error == EINVAL || meter.error == EOPNOTSUPP;
+    meter_close(&meter);
+    group_free(&group);
+    buffer_free(&problem);
+    return lacks;
+}
+
+static void offer(void *context, const char *name, const char *source, const char *help)
+{
+    struct catalogue *catalogue = context;
+    const char *pattern = catalogue->pattern;
+    if (!strcasestr(name, pattern) && !strcasestr(help, pattern) && !equals(source, pattern) &&
+        fnmatch(pattern, name, FNM_CASEFOLD) != 0)
+        return;
+    bool in_any_machine = equals(source, "software") || equals(source, "sysfs");
+    if (!in_any_machine && (!catalogue->devices.core_types ||
+                            (equals(source, "hardware") && catalogue->app->root.live &&
+                             kernel_lacks(catalogue, name))))
+        catalogue->left_out++;
+    else
+        add_entry(catalogue, name, source, help);
+}
+
+/* A pattern that is itself an event also gets what it would be opened as. */
+static void add_encodings(struct catalogue *catalogue)
+{
+    struct pmu_event event;
+    struct buffer text = {0};
+    if (resolve_event(&catalogue->devices, catalogue->pattern, &event, &text)) {
+        vector_each(encoding, &event.encodings) {
+            buffer_clear(&text);
+            buffer_printf(&text, "type=%u,config=0x%llx", encoding->type,
+                          (unsigned long long)encoding->config[0]);
+            for (int i = 1; i < 3; i++)
+                if (encoding->config[i])
+                    buffer_printf(&text, ",config%d=0x%llx", i,
+                                  (unsigned long long)encoding->config[i]);
+            if (*encoding->pmu)
+                buffer_printf(&text, " on %s", encoding->pmu);
+            add_entry(catalogue, event.name, "encoding", text.bytes);
+        }
+    }
+    pmu_event_free(&event);
+    buffer_free(&text);
+}
+
+int list_counters(const struct app *app)
+{
+    const char *pattern = app->options.counter_pattern;
+    struct catalogue catalogue = {app, pattern ? pattern : ""};
+    devices_open(&catalogue.devices, &app->root);
+    names_visit(&catalogue.devices, offer, &catalogue);
+    if (pattern)
+        add_encodings(&catalogue);
+    fd_write_all(STDOUT_FILENO, catalogue.out.bytes, catalogue.out.length);
+    if (catalogue.left_out && !catalogue.devices.core_types)
+        complain(0, "hardware events are left out: this machine has no PMU");
+    int status = catalogue.listed ? 0 : complain(EXIT_FAILURE, "no event matches '%s'", pattern);
+    buffer_free(&catalogue.out);
+    devices_close(&catalogue.devices);
+    return status;
+}
