@@ -6,3 +6,4 @@ crowd = executable(
   build_by_default: get_option('tests').enabled(),
 )
 executable('lengthen', 'lengthen.c', dependencies: internals, build_by_default: false)
+executable('pingpong', 'pingpong.c', build_by_default: false)

@@ -74,7 +74,9 @@ const char *with_unit(char out[NUMBER_SIZE], const struct column *column, struct
     if (!value.known || value.text)
         return value_brief(out, column, value);
     if (column->unit == UNIT_PERCENT)
-        return format_into(out, NUMBER_SIZE, "%s%%", format_fixed(digits, value.number, 0));
+        return format_into(out, NUMBER_SIZE, "%s%%",
+                           format_fixed(digits, value.number,
+                                        column->flags & COLUMN_TENTHS && value.number < 9.95));
     const char *suffix = column->unit == UNIT_CELSIUS ? "C" : "";
     if ((column_is_rate(column) || ends_with(column->name, "_per_second")) &&
         column->unit != UNIT_DECIMAL && value.number != 0)
@@ -186,8 +188,9 @@ void draw_graph(struct canvas *canvas, struct rect rect, const struct graph *gra
     struct pen pen = pen_in(canvas, graph->hangs ? cut_bottom(&rect, 1) : rect);
     with_unit(scale, graph->series->field->column, (struct value){.known = true, .number = top});
     char *zero = strstr(scale, ".0");
-    if (zero)
-        memmove(zero, zero + 2, strlen(zero + 2) + 1);
+    const char *rest = zero ? zero + 1 + strspn(zero + 1, "0") : NULL;
+    if (zero && (*rest < '0' || *rest > '9'))
+        memmove(zero, rest, strlen(rest) + 1);
     if (text_width(canvas, scale) * 2 <= rect.width)
         pen_format(&pen, STYLE_DIM, "%s ", scale);
 }

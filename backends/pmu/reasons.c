@@ -34,8 +34,10 @@ static const char *explain_absence(const struct counting *counting, const struct
     if (meter->reach == CGROUP && meter->error == ENOENT && meter->group->count &&
         !needs_core_pmu(meter->group->items))
         return "the cgroup has no perf_event controller; enable any controller above it";
-    if (meter->group->count > 1 && meter->error == EINVAL)
+    if (meter->group->count > 1 && meter->error == EINVAL && needs_core_pmu(meter->group->items))
         return "this CPU lacks one of the events, or has too few counters for them together";
+    if (meter->group->count && meter->error == EINVAL && !needs_core_pmu(meter->group->items))
+        return "the kernel refuses the event on this CPU, or with these terms or modifiers";
     return meter->group->count ? "this CPU does not have the event"
                                : "the kernel offers no counter for it on this machine";
 }

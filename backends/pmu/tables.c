@@ -27,14 +27,15 @@
     [FIGURE_CACHE_MISS] = {"cache_miss_percent", "LLC-MISS%", KIND_SHARE, UNIT_PERCENT,            \
         "Accesses to the last-level cache that missed; on AMD, to level 2", PERF, absent_detail,   \
         .scale = 100, .of = TERM_CACHE_MISSES, .per = TERM_CACHE_REFERENCES,                       \
-        .flags = COLUMN_FALLS_BACK | (rare), .priority = 14 * (rank)},                             \
+        .flags = COLUMN_FALLS_BACK | COLUMN_TENTHS | (rare), .priority = 14 * (rank)},             \
     [FIGURE_CACHE_MPKI] = {"cache_misses_per_thousand_instructions", "MPKI", KIND_SHARE,           \
         UNIT_DECIMAL, "Those misses for each thousand instructions", PERF, absent_detail,          \
         .scale = 1000, .of = TERM_CACHE_MISSES, .per = TERM_CACHE_INSTRUCTIONS,                    \
         .flags = COLUMN_FALLS_BACK | (rare), .priority = 11 * (rank)},                             \
     [FIGURE_BRANCH_MISS] = {"branch_miss_percent", "BR-MISS%", KIND_SHARE, UNIT_PERCENT,           \
         "Branches that were mispredicted", PERF, absent_detail, .scale = 100,                      \
-        .of = TERM_BRANCH_MISSES, .per = TERM_BRANCHES, .flags = (rare), .priority = 10 * (rank)}, \
+        .of = TERM_BRANCH_MISSES, .per = TERM_BRANCHES, .flags = COLUMN_TENTHS | (rare),           \
+        .priority = 10 * (rank)},                                                                  \
     [FIGURE_FRONTEND] = {"frontend_stall_percent", "FE-STALL%", KIND_SHARE, UNIT_PERCENT,          \
         "Cycles with no instruction ready to issue", PERF, absent_detail, .scale = 100,            \
         .of = TERM_FRONTEND_STALLS, .per = TERM_FRONTEND_CYCLES, .flags = (rare),                  \

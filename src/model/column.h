@@ -56,6 +56,7 @@ enum column_flag {
     COLUMN_IDLE_IS_ZERO = 1 << 10,  /* a ratio of nothing to nothing is 0, not unknown */
     COLUMN_OF_A_FEW = 1 << 11,      /* most rows have no part in it, and leave it blank */
     COLUMN_ASKED_BY_NAME = 1 << 12, /* costly: asking for every column does not ask for this */
+    COLUMN_TENTHS = 1 << 13,        /* a percentage whose small values matter */
 };
 
 struct column {

@@ -21,6 +21,13 @@ OPTIONS = """
 """
 
 
+def pack(root, init, script):
+    (root / "script").write_text(script)
+    (root / "init").write_text(init)
+    (root / "init").chmod(0o755)
+    subprocess.run("find . | cpio --quiet -o -H newc >../initrd", shell=True, cwd=root, check=True)
+
+
 def run_in_guest(binary, script, packages, scratch, devices=(), programs=(), files=()):
     """`programs` are this machine's, and are named util-NAME there, apart from busybox's."""
     kernels = sorted(packages.glob("boot/vmlinuz-*"))
@@ -41,10 +48,7 @@ def run_in_guest(binary, script, packages, scratch, devices=(), programs=(), fil
     needs = subprocess.check_output(["ldd", binary, *programs.values()], text=True)
     libraries = set(re.findall(r"(/\S+) \(", needs))
     subprocess.run(["cp", "-L", "--parents", *libraries, *files, root], check=True)
-    (root / "script").write_text(script)
-    (root / "init").write_text(INIT)
-    (root / "init").chmod(0o755)
-    subprocess.run("find . | cpio --quiet -o -H newc >../initrd", shell=True, cwd=root, check=True)
+    pack(root, INIT, script)
 
     boot = ["-kernel", kernels[-1], "-append", "console=ttyS0 quiet panic=-1 cgroup_no_v1=all"]
     boot += [word for device in devices for word in ("-device", device)]

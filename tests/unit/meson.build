@@ -15,3 +15,12 @@ endforeach
 
 # tests/checks builds this with clang; here it is only made known to the compiler and clang-tidy.
 static_library('fuzz', '../fuzz/reader.c', dependencies: internals)
+
+# Preloaded by tests/e2e/test_counters_hardware.py.
+shared_module(
+  'counters',
+  '../standins/counters.c',
+  c_args: ['-Wno-missing-prototypes', '-U_FORTIFY_SOURCE'],
+  dependencies: dependency('dl'),
+  override_options: ['b_sanitize=none'],
+)

@@ -15,12 +15,7 @@ struct value counted_value(struct subject subject, const char *name)
 static const char *counted_text(char out[NUMBER_SIZE], struct subject subject, const char *name)
 {
     const struct column *column = relation_field(subject.relation, name)->column;
-    char digits[NUMBER_SIZE];
-    struct value value = counted_value(subject, name);
-    /* A branch miss ratio of 0.4% is not one of 0%. */
-    if (value.known && column->unit == UNIT_PERCENT && value.number < 9.95)
-        return format_into(out, NUMBER_SIZE, "%s%%", value_brief(digits, column, value));
-    return with_unit(out, column, value);
+    return with_unit(out, column, counted_value(subject, name));
 }
 
 void note_ipc(struct pen *border, struct subject subject)

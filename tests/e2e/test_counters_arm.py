@@ -1,0 +1,149 @@
+"""Hardware events through a real kernel: loops of a known length on QEMU's emulated Arm PMU."""
+
+import base64
+import json
+
+import pytest
+from pytest import approx
+
+from support.arm import run_in_arm_guest
+from support.counters import counted
+from support.program import row
+
+pytestmark = [pytest.mark.full, pytest.mark.unsanitized]
+
+MILLION = 10**6
+# loop MILLIONS: stops itself, then runs that many instructions, half of them on a new thread.
+LOOP = r"""
+#include <pthread.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <unistd.h>
+static void *spin(void *turns)
+{
+    __asm__ volatile("1: subs %0, %0, #1\n b.ne 1b" : "+r"(turns) : : "cc");
+    return NULL;
+}
+int main(int argc, char **argv)
+{
+    pthread_t thread;
+    void *turns = (void *)(atol(argv[1]) * 1000000 / 4);
+    raise(SIGSTOP);
+    pthread_create(&thread, NULL, spin, turns);
+    spin(turns);
+    pthread_join(thread, NULL);
+    raise(SIGSTOP);
+}
+"""
+TWELVE = [f"armv8_pmuv3*/event=0x{'0' * zeros}8/u" for zeros in range(12)]
+SCRIPT = rf"""
+set -f
+mkdir /etc; echo ada:x:1000:1000::/:/bin/sh >/etc/passwd
+cd /sys/fs/cgroup; mkdir a b empty; echo +pids >cgroup.subtree_control; cd /
+stopped() {{ for pid; do until grep -q '^State:.T' /proc/$pid/status; do sleep 0.05; done; done; }}
+start() {{ loop $1 & pid=$!; stopped $pid; [ -z "$2" ] || echo $pid >/sys/fs/cgroup/$2/cgroup.procs; }}
+# watch TITLE PIDS OPTION...: prints samples from before those processes run until after.
+watch() {{
+    echo "== $1 $2"; pids=$2; shift 2
+    : >/samples; $as hwtop --format json -d 0.25 "$@" >/samples & monitor=$!
+    until [ -s /samples ]; do sleep 0.05; done
+    kill -CONT $pids; stopped $pids; sleep 0.6
+    kill $monitor $pids; wait $monitor; cat /samples
+}}
+
+start 100
+watch process $pid -p $pid --counters instructions:u,cycles:u,INST_RETIRED:u
+start 100 a; first=$pid; start 300 b
+watch cgroups "$first $pid" --cgroup /a --cgroup /b --cgroup /empty --counters instructions:u
+start 400
+watch multiplexed $pid -p $pid --counters '{",".join(TWELVE)}'
+start 400 a
+watch figures $pid --cgroup /a -p $pid --tables system,processes,cgroups,cpu_counters,sockets \
+    --record /log
+echo == log; base64 /log
+
+echo 2 >/proc/sys/kernel/perf_event_paranoid
+as="start-stop-daemon -S -c 1000:1000 -p /none -x"
+$as loop 100 & pid=$!; stopped $pid
+as="ordinary"; ordinary() {{ shift; exec start-stop-daemon -S -c 1000:1000 -p /none -x hwtop -- "$@"; }}
+watch ordinary $pid -p $pid --counters instructions
+echo 3 >/proc/sys/kernel/perf_event_paranoid
+echo == forbidden; (ordinary hwtop --format json -n 1 -d 0.1)
+echo == list; hwtop --list-counters
+"""
+
+
+class Part:
+    def __init__(self, title, *lines):
+        self.name, *pids = title.split()
+        self.pid = int(pids[-1]) if pids else None
+        self.lines = lines
+
+    @property
+    def samples(self):
+        return [json.loads(line) for line in self.lines if line.startswith("{")]
+
+
+@pytest.fixture(scope="module")
+def guest(project, tmp_path_factory):
+    output = run_in_arm_guest(project, SCRIPT, {"loop": LOOP}, tmp_path_factory.mktemp("arm"))
+    parts = [Part(*part.splitlines()) for part in ("\n" + output).split("\n== ")[1:]]
+    return {part.name: part for part in parts}
+
+
+def exactly(millions):
+    """Starting a thread and binding its symbols take a few thousand more."""
+    return approx(millions * MILLION + 10_000, abs=10_000)
+
+
+def test_a_process_with_a_new_thread(guest):
+    part = guest["process"]
+    for event in ("instructions:u", "INST_RETIRED:u"):
+        assert counted(part.samples, event, "process", part.pid) == exactly(100)
+    assert counted(part.samples, "cycles:u", "process", part.pid) == approx(200 * MILLION, rel=0.01)
+
+
+def test_cgroups_on_one_cpu(guest):
+    count = lambda *target: counted(guest["cgroups"].samples, "instructions:u", *target)
+    assert (count("cgroup", "/a"), count("cgroup", "/b")) == (exactly(100), exactly(300))
+    assert count("cgroup", "/empty") == 0
+    assert 400 * MILLION < count("system") == count("cpu", 0) < 440 * MILLION
+
+
+def test_more_events_than_counters_are_scaled(guest):
+    part = guest["multiplexed"]
+    for event in TWELVE:
+        rows = [row(s, "counters", scope="process", event=event) for s in part.samples]
+        assert sum(found["count"] or 0 for found in rows) == approx(400 * MILLION, rel=0.05)
+        assert 0 < max(rows, key=lambda found: found["count"] or 0)["running_percent"] < 75
+
+
+def test_the_figures_of_each_scope(guest):
+    busiest = max(guest["figures"].samples, key=lambda s: s["processes"][0]["cpu_percent"])
+    for table in ("processes", "cgroups", "cpu_counters", "sockets"):
+        [found] = busiest[table]
+        assert found["ipc"] == approx(0.5, abs=0.01), table
+        assert found["real_frequency_hertz"] == approx(1e9, rel=0.06), table
+        assert found["instructions_per_second"] == approx(500 * MILLION, rel=0.06), table
+        assert found["cache_miss_percent"] is None and found["branch_miss_percent"] is None
+    assert busiest["system"]["ipc"] == approx(0.5, abs=0.01)
+
+
+def test_its_recording_replays_here(guest, hwtop, tmp_path):
+    (tmp_path / "log").write_bytes(base64.b64decode("".join(guest["log"].lines)))
+    options = ["--tables", "system,processes,cgroups,cpu_counters,sockets", "--format", "json"]
+    printed = hwtop.run("--replay", tmp_path / "log", *options).stdout.splitlines()
+    assert [json.loads(line) for line in printed] == guest["figures"].samples
+
+
+def test_an_ordinary_user(guest):
+    part = guest["ordinary"]
+    assert counted(part.samples, "instructions", "process", part.pid) == exactly(100)
+    assert part.samples[-1]["processes"][0]["counter_note"] == "user mode only"
+    assert "perf_event_paranoid=0 (it is 2)" in part.samples[-1]["missing"]["system.ipc"]
+    assert "(it is 3)" in guest["forbidden"].samples[0]["missing"]["counters"]
+
+
+def test_the_list_has_this_cpus_events(guest):
+    names = {line.split()[0] for line in guest["list"].lines}
+    assert {"cycles", "instructions", "INST_RETIRED"} <= names and "LLC-loads" not in names
