@@ -22,7 +22,8 @@ struct pass {
     const struct request *request;
     struct snapshot *snapshot; /* being filled; holds the previous reading of what is to come */
     int64_t uptime_ns;
-    int64_t spare_ns; /* how long a back end may spend on work that a later pass could do */
+    int64_t spare_ns;   /* how long a back end may spend on work that a later pass could do */
+    bool wants_halfway; /* set by a back end, to have `halfway` called before the next sample */
 };
 
 struct backend {
@@ -35,6 +36,7 @@ struct backend {
     void (*sample)(void *state, struct pass *pass);
     /* Between samples, when more is asked for: starts what the next sample will read. */
     void (*prepare)(void *state, const struct pass *pass);
+    void (*halfway)(void *state);
     void (*close)(void *state);
 };
 

@@ -105,7 +105,7 @@ static void read_target(const struct counting *counting, struct target *target,
     for (size_t i = 0; i < group_count(counting); i++) {
         struct meter *meter = &target->meters[i];
         meter_read(meter);
-        if (meter->whole && meter->span_ns >= snapshot->interval_ns / 2 &&
+        if (meter->whole && meter->rest == 0 && meter->span_ns >= snapshot->interval_ns / 2 &&
             meter->span_ns >= SHORTEST_INTERVAL / 2 && stands_still(meter) &&
             surely_ran(target, snapshot))
             meter_fail(meter, meter->group, meter->reach, NOT_FOLLOWED);
@@ -134,6 +134,13 @@ static void sample_counters(void *memory, struct pass *pass)
     publish_figures(counting, pass);
     publish_counts(counting, pass);
     plan(counting, pass, false);
+    counting->taking_turns = must_take_turns(counting);
+    pass->wants_halfway |= counting->taking_turns;
+}
+
+static void pass_halfway(void *memory)
+{
+    give_way(memory);
 }
 
 static void prepare_counters(void *memory, const struct pass *pass)
@@ -153,5 +160,6 @@ const struct backend pmu_backend = {
     .open = open_counting,
     .sample = sample_counters,
     .prepare = prepare_counters,
+    .halfway = pass_halfway,
     .close = close_counting,
 };

@@ -53,6 +53,7 @@ struct counting {
     struct hierarchies hierarchies;
     struct hierarchy own_mount; /* the perf_event controller's, in version 1 */
     bool mounts_known;
+    bool taking_turns;
     bool at_rest; /* the tables say that nothing is counted, and that is still so */
 };
 
@@ -76,6 +77,10 @@ void detach_from_cpus(struct counting *counting);
 void forget_mounts(struct counting *counting);
 /* Whether the Counters tab is left with the software events. */
 bool falls_back_on_software(const struct counting *counting);
+
+/* turns.c: leaving processes their share of a crowded PMU. */
+bool must_take_turns(const struct counting *counting);
+void give_way(struct counting *counting);
 
 /* reasons.c: why a reading is unknown; and what a known one leaves out, or NULL. */
 const char *explain_meter(const struct counting *counting, const struct meter *meter,

@@ -17,4 +17,5 @@ pmu_sources = files(
   'resctrl.c',
   'tables.c',
   'targets.c',
+  'turns.c',
 )

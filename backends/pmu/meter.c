@@ -201,14 +201,26 @@ static void read_probe(struct probe *probe, size_t members)
     probe->total = now;
 }
 
+void meter_rest(struct meter *meter)
+{
+    vector_each(probe, &meter->probes)
+        ioctl(probe->fds[0], PERF_EVENT_IOC_DISABLE, 0);
+    meter->rested_ns = monotonic_ns();
+}
+
 void meter_read(struct meter *meter)
 {
     if (!meter->probes.count)
         return;
-    vector_each(probe, &meter->probes)
+    vector_each(probe, &meter->probes) {
         read_probe(probe, meter->group->count);
+        if (meter->rested_ns)
+            ioctl(probe->fds[0], PERF_EVENT_IOC_ENABLE, 0);
+    }
     int64_t now = monotonic_ns();
     meter->span_ns = now - meter->read_ns;
+    meter->rest = meter->rested_ns ? (double)(now - meter->rested_ns) / (double)meter->span_ns : 0;
+    meter->rested_ns = 0;
     meter->read_ns = now;
     meter->whole = !meter->joined_late;
     meter->joined_late = false;
@@ -263,7 +275,8 @@ struct reading meter_sum(const struct meter *meter, struct part part)
             sum.counts[i] += (double)site.counts[i] *
                              (scales ? (double)site.enabled_ns / (double)site.running_ns : 1);
     }
-    sum.known &= sum.probes && (running_ns > 0 || sum.enabled_ns == 0);
+    sum.known &= sum.probes && (running_ns > 0 || (sum.enabled_ns == 0 && meter->rest == 0));
+    sum.enabled_ns /= 1 - meter->rest;
     sum.running_share = sum.enabled_ns > 0 ? running_ns / sum.enabled_ns : 1;
     sum.seconds = meter->reach == MACHINE && sum.probes ? sum.enabled_ns / (double)sum.probes / 1e9
                                                         : to_seconds(meter->span_ns);

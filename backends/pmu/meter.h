@@ -50,6 +50,8 @@ struct meter {
     bool joined_late;            /* it was opened between two samples, and not read since */
     bool whole;                  /* the last reading covers its sample's whole interval */
     int64_t read_ns, span_ns;
+    int64_t rested_ns; /* when it began to rest, or 0 */
+    double rest;       /* the share of the last span that it rested */
 };
 
 /* With a cgroup's directory, or -1 for the whole machine. */
@@ -66,6 +68,8 @@ static inline size_t meter_descriptors(const struct meter *meter)
     return meter->probes.count ? meter->probes.count * meter->group->count : 0;
 }
 
+/* Takes it off the PMU until it is next read. That time is made up for, like any other. */
+void meter_rest(struct meter *meter);
 /* One call for each probe. */
 void meter_read(struct meter *meter);
 

@@ -123,7 +123,9 @@ static struct news read_news(struct sampler *sampler)
 
 static void wait_for_news(const struct sampler *sampler, bool or_due_time)
 {
-    struct itimerspec alarm = {.it_value = to_timespec(sampler->due_ns)};
+    int64_t halfway_ns = sources_halfway_ns(sampler->sources);
+    int64_t wake_ns = halfway_ns ? MIN(halfway_ns, sampler->due_ns) : sampler->due_ns;
+    struct itimerspec alarm = {.it_value = to_timespec(wake_ns)};
     struct pollfd fds[] = {{sampler->wake_fd, POLLIN, 0}, {sampler->timer_fd, POLLIN, 0}};
     timerfd_settime(sampler->timer_fd, TFD_TIMER_ABSTIME, &alarm, NULL);
     if (poll(fds, or_due_time ? 2 : 1, -1) > 0 && fds[0].revents)
@@ -135,12 +137,15 @@ static void *sampler_main(void *argument)
     struct sampler *sampler = argument;
     begin(sampler);
     for (struct news news; !(news = read_news(sampler)).stop;) {
+        int64_t halfway_ns = sources_halfway_ns(sampler->sources);
         if (!news.reader_is_behind && monotonic_ns() >= sampler->due_ns) {
             tick(sampler);
         } else if (news.more_detail) {
             replace_latest(
                 sampler, sources_add_detail(sampler->sources, sampler->latest, &sampler->request));
             publish(sampler, false);
+        } else if (halfway_ns && monotonic_ns() >= halfway_ns) {
+            sources_halfway(sampler->sources);
         } else {
             wait_for_news(sampler, !news.reader_is_behind);
         }

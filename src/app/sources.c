@@ -16,6 +16,7 @@ struct sources {
     const struct orders *orders;
     struct errands *errands;
     VECTOR(struct source) all;
+    int64_t halfway_ns;
     struct request request; /* with the tables that those asked for need */
 };
 
@@ -119,7 +120,21 @@ struct snapshot *sources_sample(struct sources *sources, const struct snapshot *
     }
     vector_each(source, &sources->all)
         run_source(source, &pass);
+    sources->halfway_ns = pass.wants_halfway ? monotonic_ns() + request->interval_ns / 2 : 0;
     return snapshot;
+}
+
+int64_t sources_halfway_ns(const struct sources *sources)
+{
+    return sources->halfway_ns;
+}
+
+void sources_halfway(struct sources *sources)
+{
+    vector_each(source, &sources->all)
+        if (source->state && source->backend->halfway)
+            source->backend->halfway(source->state);
+    sources->halfway_ns = 0;
 }
 
 struct snapshot *sources_add_detail(struct sources *sources, const struct snapshot *sample,

@@ -13,6 +13,10 @@ void sources_free(struct sources *sources);
 struct snapshot *sources_sample(struct sources *sources, const struct snapshot *earlier,
                                 const struct request *request, int64_t spare_ns);
 
+/* When sources_halfway is due, or 0 if no back end has asked for it. */
+int64_t sources_halfway_ns(const struct sources *sources);
+void sources_halfway(struct sources *sources);
+
 /* The same sample again, with the detail that is now asked for. */
 struct snapshot *sources_add_detail(struct sources *sources, const struct snapshot *sample,
                                     const struct request *request);

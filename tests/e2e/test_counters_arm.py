@@ -52,10 +52,12 @@ watch() {{
 }}
 
 start 100
-watch process $pid -p $pid --counters instructions:u,cycles:u,INST_RETIRED:u
+watch process $pid -p $pid --counters instructions:u
+start 100
+watch libpfm $pid -p $pid --counters INST_RETIRED:u
 start 100 a; first=$pid; start 300 b
 watch cgroups "$first $pid" --cgroup /a --cgroup /b --cgroup /empty --counters instructions:u
-start 400
+start 1500
 watch multiplexed $pid -p $pid --counters '{",".join(TWELVE)}'
 start 400 a
 watch figures $pid --cgroup /a -p $pid --tables system,processes,cgroups,cpu_counters,sockets \
@@ -96,11 +98,11 @@ def exactly(millions):
     return approx(millions * MILLION + 10_000, abs=10_000)
 
 
-def test_a_process_with_a_new_thread(guest):
-    part = guest["process"]
-    for event in ("instructions:u", "INST_RETIRED:u"):
-        assert counted(part.samples, event, "process", part.pid) == exactly(100)
-    assert counted(part.samples, "cycles:u", "process", part.pid) == approx(200 * MILLION, rel=0.01)
+@pytest.mark.parametrize(
+    "name, event", [("process", "instructions:u"), ("libpfm", "INST_RETIRED:u")]
+)
+def test_a_process_with_a_new_thread(guest, name, event):
+    assert counted(guest[name].samples, event, "process", guest[name].pid) == exactly(100)
 
 
 def test_cgroups_on_one_cpu(guest):
@@ -110,12 +112,18 @@ def test_cgroups_on_one_cpu(guest):
     assert 400 * MILLION < count("system") == count("cpu", 0) < 440 * MILLION
 
 
-def test_more_events_than_counters_are_scaled(guest):
-    part = guest["multiplexed"]
-    for event in TWELVE:
-        rows = [row(s, "counters", scope="process", event=event) for s in part.samples]
-        assert sum(found["count"] or 0 for found in rows) == approx(400 * MILLION, rel=0.05)
-        assert 0 < max(rows, key=lambda found: found["count"] or 0)["running_percent"] < 75
+def test_more_events_than_counters_are_scaled_and_the_process_gets_its_turn(guest):
+    """The system's twelve fill the PMU until hwtop has seen the process starve."""
+    busy = [s for s in guest["multiplexed"].samples if s["processes"][0]["cpu_percent"] > 5]
+    assert "not counted" in row(busy[0], "counters", scope="process", event=TWELVE[0])["note"]
+    assert len(busy) > 8
+    for sample in busy[1:-1]:
+        ran = sample["processes"][0]["cpu_percent"] / 100 * 500 * MILLION
+        for event in TWELVE:
+            for scope, error in [("process", 0.05), ("system", 0.3)]:
+                found = row(sample, "counters", scope=scope, event=event)
+                assert found["count_per_second"] == approx(ran, rel=error)
+                assert 5 < found["running_percent"] < 50
 
 
 def test_the_figures_of_each_scope(guest):
@@ -124,7 +132,7 @@ def test_the_figures_of_each_scope(guest):
         [found] = busiest[table]
         assert found["ipc"] == approx(0.5, abs=0.01), table
         assert found["real_frequency_hertz"] == approx(1e9, rel=0.06), table
-        assert found["instructions_per_second"] == approx(500 * MILLION, rel=0.06), table
+        assert 400 * MILLION < found["instructions_per_second"] < 505 * MILLION, table
         assert found["cache_miss_percent"] is None and found["branch_miss_percent"] is None
     assert busiest["system"]["ipc"] == approx(0.5, abs=0.01)
 

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 from pytest import approx
 
-from support.counters import CGROUP_FLAG, CYCLES, HARDWARE, INSTRUCTIONS, LINES, RAW, Pmus
+from support.counters import BRANCHES, CGROUP_FLAG, CYCLES, HARDWARE, INSTRUCTIONS, LINES, RAW, Pmus
 from support.program import eventually, row
 
 x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs libpfm4's x86 tables")
@@ -85,6 +85,16 @@ def test_multiplexed_counts_are_scaled_in_each_interval(hwtop, pmus):
     seen = stream.settle()[-1]
     assert seen["system"]["ipc"] is None and "not counted" in seen["missing"]["system.ipc"]
     assert [(r["count"], r["running_percent"]) for r in seen["counters"]] == [(None, 0)] * 2
+
+
+def test_a_full_pmu_is_left_to_others_for_half_of_each_interval(hwtop, pmus):
+    pmus.core()
+    stream = hwtop.stream(*pmus.options, "--tables", "cpu_counters", "-d", 0.1, env=pmus.env)
+    running = lambda seen: seen["cpu_counters"][0]["counter_running_percent"]
+    assert running(stream.next()) == 100
+    pmus.count(HARDWARE, {BRANCHES: 1}, share=0.5)
+    cpu = stream.until(lambda seen: running(seen) < 35)["cpu_counters"][0]
+    assert (cpu["branch_miss_percent"], cpu["instructions_per_second"]) == (2.5, near(4.5e9))
 
 
 def hybrid(pmus, count):

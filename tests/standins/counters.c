@@ -23,6 +23,7 @@
 
 struct group {
     int members;
+    bool enabled;
     struct perf_event_attr attrs[MOST_MEMBERS];
     double read_ns, enabled_ns, running_ns, counts[MOST_MEMBERS];
 };
@@ -78,7 +79,6 @@ static long open_event(const struct perf_event_attr *attr, int pid, int cpu, int
     if (leader < 0) {
         leader = fd;
         groups[fd] = calloc(1, sizeof(struct group));
-        groups[fd]->read_ns = now_ns();
     }
     groups[leader]->attrs[groups[leader]->members++] = *attr;
     return fd;
@@ -105,10 +105,29 @@ static struct group *group_of(int fd)
     return fd >= 0 && fd < MOST_FDS ? groups[fd] : NULL;
 }
 
+static void advance(struct group *group)
+{
+    double now = now_ns(), elapsed = group->enabled ? now - group->read_ns : 0;
+    double rate = 0, share = 0, other_share;
+    look_up(group->attrs, &rate, &share);
+    group->read_ns = now;
+    group->enabled_ns += elapsed;
+    group->running_ns += elapsed * share;
+    for (int i = 0; i < group->members; i++) {
+        look_up(&group->attrs[i], &rate, &other_share);
+        group->counts[i] += elapsed * share * rate;
+    }
+}
+
 int ioctl(int fd, unsigned long request, void *argument)
 {
     int (*real)(int, unsigned long, ...) = dlsym(RTLD_NEXT, "ioctl");
-    return group_of(fd) ? 0 : real(fd, request, argument);
+    struct group *group = group_of(fd);
+    if (!group)
+        return real(fd, request, argument);
+    advance(group);
+    group->enabled = request == PERF_EVENT_IOC_ENABLE;
+    return 0;
 }
 
 ssize_t read(int fd, void *out, size_t size)
@@ -117,17 +136,13 @@ ssize_t read(int fd, void *out, size_t size)
     struct group *group = group_of(fd);
     if (!group)
         return real(fd, out, size);
-    double now = now_ns(), elapsed = now - group->read_ns, rate = 0, share = 0, other_share;
     uint64_t *words = out;
-    look_up(group->attrs, &rate, &share);
+    advance(group);
     words[0] = (uint64_t)group->members;
-    words[1] = (uint64_t)(group->enabled_ns += elapsed);
-    words[2] = (uint64_t)(group->running_ns += elapsed * share);
-    for (int i = 0; i < group->members; i++) {
-        look_up(&group->attrs[i], &rate, &other_share);
-        words[3 + i] = (uint64_t)(group->counts[i] += elapsed * share * rate);
-    }
-    group->read_ns = now;
+    words[1] = (uint64_t)group->enabled_ns;
+    words[2] = (uint64_t)group->running_ns;
+    for (int i = 0; i < group->members; i++)
+        words[3 + i] = (uint64_t)group->counts[i];
     FILE *log = open_file("read", "ae");
     fprintf(log, "%d\n", fd);
     fclose(log);
