@@ -117,7 +117,9 @@ static bool is_due(const struct meter *meter)
     case OVER_BUDGET:
     case THREADS_RACE:
         return true;
-    case NOT_FOLLOWED:
+    case NOT_FOLLOWED: /* a cgroup's processes are elsewhere in that hierarchy, and will stay there
+                        */
+        return meter->reach != CGROUP || monotonic_ns() - meter->read_ns >= RETRY_AFTER;
     case NO_SUCH_CGROUP:
     case EMFILE:
     case ENFILE:

@@ -79,15 +79,16 @@ static void plan(struct counting *counting, const struct pass *pass, bool betwee
     attach_targets(counting, between_samples);
 }
 
-static bool surely_ran(const struct target *target, const struct snapshot *snapshot)
+/* In the last interval. */
+static double cpu_time_ns(const struct target *target, const struct snapshot *snapshot)
 {
     if (target->reach == MACHINE)
-        return true;
+        return (double)snapshot->interval_ns;
     const struct field *cpu = schema_field(
         snapshot->schema, target->reach == PROCESS ? "processes" : "cgroups", "cpu_percent");
-    double percent =
-        field_value(snapshot, cpu, record_find(snapshot, cpu->slot, target->key)).number;
-    return percent / 100 * (double)snapshot->interval_ns >= SURELY_RAN;
+    struct value percent =
+        field_value(snapshot, cpu, record_find(snapshot, cpu->slot, target->key));
+    return percent.number / 100 * (double)snapshot->interval_ns;
 }
 
 /* Counters that the kernel has given up still answer, with what would pass for zero. */
@@ -105,9 +106,11 @@ static void read_target(const struct counting *counting, struct target *target,
     for (size_t i = 0; i < group_count(counting); i++) {
         struct meter *meter = &target->meters[i];
         meter_read(meter);
-        if (meter->whole && meter->rest == 0 && meter->span_ns >= snapshot->interval_ns / 2 &&
-            meter->span_ns >= SHORTEST_INTERVAL / 2 && stands_still(meter) &&
-            surely_ran(target, snapshot))
+        bool tells =
+            meter->whole && meter->rest == 0 && meter->span_ns >= snapshot->interval_ns / 2;
+        meter->unseen_ns =
+            tells && stands_still(meter) ? meter->unseen_ns + cpu_time_ns(target, snapshot) : 0;
+        if (meter->unseen_ns >= SURELY_RAN)
             meter_fail(meter, meter->group, meter->reach, NOT_FOLLOWED);
     }
 }

@@ -8,7 +8,7 @@
 #define LEAST_BUSY_PERCENT 90
 #define LEAST_BUSY_SECONDS 0.2
 
-#define AMD_CACHE "on AMD these are of the level 2 cache: a core cannot count level 3"
+#define AMD_CACHE "of level 2 on AMD, whose level 3 is outside the cores"
 
 /* The cells that a group's events go to, and the columns that depend on it. */
 static const struct {
@@ -114,6 +114,8 @@ static void fill_figures(const struct filling *filling)
     } else {
         take(filling, GROUP_IPC, FIGURE_IPC, FIGURE_IPC);
         take(filling, GROUP_IPC, FIGURE_RUNNING, FIGURE_RUNNING);
+        if (ipc.enabled_ns > 0)
+            note_running(filling, &ipc);
     }
     fill_clock(filling, &ipc);
     for (int group = GROUP_CACHE; group <= GROUP_BACKEND; group++) {

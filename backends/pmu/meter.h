@@ -50,6 +50,7 @@ struct meter {
     bool joined_late;            /* it was opened between two samples, and not read since */
     bool whole;                  /* the last reading covers its sample's whole interval */
     int64_t read_ns, span_ns;
+    double unseen_ns;  /* CPU time that its subject has used since the counters last moved */
     int64_t rested_ns; /* when it began to rest, or 0 */
     double rest;       /* the share of the last span that it rested */
 };

@@ -78,7 +78,9 @@ const char *explain_meter(const struct counting *counting, const struct meter *m
     case THREADS_RACE:
         return "it starts threads too quickly to attach to them all; trying again";
     case NOT_FOLLOWED:
-        return "the kernel stopped counting it, as after a set-uid exec or a CPU going offline";
+        return meter->reach == CGROUP
+                   ? "its processes ran, but not in this cgroup of the perf_event hierarchy"
+                   : "the kernel stopped counting, as after a set-uid exec or a CPU going offline";
     default:
         return format_into(out, REASON_SIZE, "perf_event_open failed: %s", strerror(meter->error));
     }

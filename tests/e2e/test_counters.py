@@ -1,5 +1,6 @@
 """The kernel's software events, against known workloads and perf stat."""
 
+import json
 import os
 import shutil
 import signal
@@ -10,6 +11,7 @@ import pytest
 from pytest import approx
 
 from support.counters import counted
+from support.guest import run_in_guest
 from support.program import NOBODY, row
 
 DEVICES = Path("/sys/bus/event_source/devices")
@@ -185,6 +187,37 @@ def test_an_ordinary_user_gets_user_mode_and_no_false_zero(hwtop, workload, allo
     ]:
         count, note = notes[str(target), event]
         assert count is None and cause in note
+
+
+@pytest.mark.root
+def test_a_set_uid_exec_gives_no_false_zeros(hwtop, workload, allowed, tmp_path):
+    if os.statvfs(tmp_path).f_flag & os.ST_NOSUID:
+        pytest.skip("needs a temporary folder that allows set-uid programs")
+    shell = shutil.copy("/bin/sh", tmp_path)
+    os.chown(shell, NOBODY, NOBODY)
+    os.chmod(shell, 0o4755)
+    worker = workload(f"step()\nos.execv({shell!r}, ['sh', '-c', 'while :; do :; done'])")
+    stream = hwtop.stream("-p", worker.pid, "--counters", "task-clock", "-d", 0.1)
+    worker.tell()
+    clock = lambda sample: row(sample, "counters", scope="process")
+    stream.until(lambda sample: "set-uid" in (clock(sample)["note"] or ""))
+    assert clock(stream.next())["count"] > 0
+
+
+@pytest.mark.full
+@pytest.mark.unsanitized
+def test_a_cpu_that_goes_offline_between_two_samples(binary, project, tmp_path):
+    script = """
+        : >/samples; hwtop --counters cpu-clock --tables counters --format json -d 2 -n 4 >/samples &
+        until [ -s /samples ]; do sleep 0.1; done
+        for state in 0 1; do echo $state >/sys/devices/system/cpu/cpu1/online; done
+        wait; cat /samples
+    """
+    output = run_in_guest(binary, script, project / "build/packages/unpacked", tmp_path)
+    rows = [row(json.loads(line), "counters", scope="system") for line in output.splitlines()]
+    rates = [found["count_per_second"] for found in rows]
+    assert None in rates and rates[-1]
+    assert all(rate is None or rate == approx(2e9, rel=0.05) for rate in rates)
 
 
 def test_a_narrow_cpuset_leaves_no_cpu_out(hwtop, allowed):

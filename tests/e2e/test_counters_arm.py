@@ -64,6 +64,10 @@ watch figures $pid --cgroup /a -p $pid --tables system,processes,cgroups,cpu_cou
     --record /log
 echo == log; base64 /log
 
+mkdir /v1; mount -t cgroup -o perf_event none /v1; mkdir /v1/b
+start 100 b; echo $pid >/v1/b/cgroup.procs
+watch version1 $pid --cgroup /b --cgroup /empty --counters instructions:u
+
 echo 2 >/proc/sys/kernel/perf_event_paranoid
 as="start-stop-daemon -S -c 1000:1000 -p /none -x"
 $as loop 100 & pid=$!; stopped $pid
@@ -110,6 +114,12 @@ def test_cgroups_on_one_cpu(guest):
     assert (count("cgroup", "/a"), count("cgroup", "/b")) == (exactly(100), exactly(300))
     assert count("cgroup", "/empty") == 0
     assert 400 * MILLION < count("system") == count("cpu", 0) < 440 * MILLION
+
+
+def test_a_version_1_hierarchy(guest):
+    samples = guest["version1"].samples
+    assert counted(samples, "instructions:u", "cgroup", "/b") == exactly(100)
+    assert "not in the hierarchy" in row(samples[-1], "counters", target="/empty")["note"]
 
 
 def test_more_events_than_counters_are_scaled_and_the_process_gets_its_turn(guest):

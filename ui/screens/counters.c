@@ -75,18 +75,25 @@ static void draw_graphs(struct subject subject, const char *whose, struct rect b
     }
 }
 
-/* The row that the user has chosen, or else the cgroup that is opened, or else the machine. */
-static struct subject graphed(struct ui *ui, struct page *page, char whose[PROCESS_LABEL_SIZE])
+/*
+ * The row that the user has chosen, or else the cgroup that is opened, or else the machine. It has
+ * no relation if the graphs are to be of events.
+ */
+static struct subject graphed(struct ui *ui, struct page *page, bool rows_only,
+                              char whose[PROCESS_LABEL_SIZE])
 {
     struct list *list = page->lists[page->focus];
     struct subject row = selected_subject(ui, list), cgroup = narrowed_subject(ui);
-    if (!row.record.now || page->focus == EVENTS || (!list->pinned && page->focus != SOCKETS)) {
-        format_into(whose, PROCESS_LABEL_SIZE, cgroup.relation ? "this cgroup" : "system");
+    if (page->focus == EVENTS || (rows_only && (page->focus == CPUS || !row.record.now)))
+        return (struct subject){ui};
+    if (!row.record.now || (!list->pinned && page->focus != SOCKETS && !rows_only)) {
+        format_into(whose, PROCESS_LABEL_SIZE, "%s", cgroup.relation ? "this cgroup" : "system");
         return cgroup.relation ? cgroup : system_subject(ui);
     }
     if (page->focus == PROCESSES) {
         process_label(whose, ui, row.record);
-        vector_push(&ui->request.focus, (int)row.key.id);
+        if (list->pinned) /* so that it stays counted when it is no longer among the busiest */
+            vector_push(&ui->request.focus, (int)row.key.id);
     } else {
         format_into(whose, PROCESS_LABEL_SIZE, "%s %d", page->focus == CPUS ? "CPU" : "socket",
                     (int)row.key.id);
@@ -94,7 +101,7 @@ static struct subject graphed(struct ui *ui, struct page *page, char whose[PROCE
     return row;
 }
 
-static void draw_system_line(struct subject subject, struct rect *rect)
+static void draw_figures(struct subject subject, struct rect *rect)
 {
     if (rect->height < 12)
         return;
@@ -103,32 +110,56 @@ static void draw_system_line(struct subject subject, struct rect *rect)
     draw_counter_line(subject, line);
 }
 
-/* The first few events, which are the machine's unless it may not be counted. */
-static void draw_event_graphs(struct ui *ui, struct list *events, struct rect band)
+static struct subject event_at(struct ui *ui, const struct list *events, size_t line)
+{
+    struct record record = view_record(&events->view, line);
+    return (struct subject){ui, events->relation, record.now->key, record};
+}
+
+static void draw_event_graph(struct subject event, enum style style, struct rect rect)
+{
+    char rate[NUMBER_SIZE];
+    const char *title = text_or(subject_value(event, "event").text, "-");
+    const char *figure = subject_text(rate, event, "count_per_second");
+    struct graph graph = subject_graph(event, "count_per_second", style);
+    graph.least_top = 125;
+    struct panel panel = draw_graph_panel(event, title, "count_per_second", graph, rect);
+    if (text_width(panel.top.canvas, title) + text_width(panel.top.canvas, figure) + 4 >=
+        rect.width)
+        pen_format(&panel.bottom, STYLE_TEXT, " %s", figure);
+    pen_format(&panel.bottom, STYLE_DIM, " %s ",
+               text_or(subject_value(event, "name").text,
+                       text_or(subject_value(event, "scope").text, "")));
+}
+
+/* From the chosen row on, or else the first: as many of one target's events as there is room for.
+ */
+static void draw_event_graphs(struct ui *ui, const struct list *events, struct rect band)
 {
     static const enum style styles[MOST_GRAPHS] = {STYLE_CPU, STYLE_KERNEL, STYLE_MEMORY,
                                                    STYLE_CACHE, STYLE_IN};
-    size_t first = events->pinned ? events->selected : 0;
-    int count = (int)MIN(events->count - first, (size_t)CLAMP(band.width / NARROWEST_GRAPH, 1, 4));
-    for (int i = 0; i < count; i++) {
-        struct record record = view_record(&events->view, first + (size_t)i);
-        struct subject event = {ui, events->relation, record.now->key, record};
-        struct graph graph = subject_graph(event, "count_per_second", styles[i]);
-        graph.least_top = 125;
-        struct panel panel =
-            draw_graph_panel(event, text_or(subject_value(event, "event").text, "-"),
-                             "count_per_second", graph, cut_left(&band, band.width / (count - i)));
-        const char *scope = text_or(subject_value(event, "scope").text, "");
-        pen_format(&panel.bottom, STYLE_DIM, " %s ",
-                   text_or(subject_value(event, "name").text, scope));
-    }
+    size_t first = events->pinned ? events->selected : 0, end = first + 1;
+    size_t most = (size_t)CLAMP(band.width / NARROWEST_GRAPH, 1, MOST_GRAPHS);
+    while (end < MIN(events->count, first + most) &&
+           event_at(ui, events, end).key.id == event_at(ui, events, first).key.id)
+        end++;
+    for (size_t line = first; line < end; line++)
+        draw_event_graph(event_at(ui, events, line), styles[line - first],
+                         cut_left(&band, band.width / (int)(end - line)));
 }
 
 static void draw_cause(struct ui *ui, const char *cause, struct rect *rect)
 {
-    char text[512];
-    FORMAT(text, "No hardware counters for the system: %s.", cause);
-    draw_paragraph(&ui->canvas, rect, STYLE_WARNING, text, 1, MIN(3, rect->height / 4));
+    char text[768];
+    const struct field *faults = schema_field(ui->schema, "cpu_counters", "page_faults_per_second");
+    const char *also = faults && ui->shown->now[faults->slot] && !ui_page(ui)->lists[CPUS]->count
+                           ? field_excuse(ui->shown, faults)
+                           : NULL;
+    if (also && !equals(also, cause))
+        FORMAT(text, "No hardware counters: %s. The system's software events: %s.", cause, also);
+    else
+        FORMAT(text, "No hardware counters%s: %s.", also ? " for the system" : "", cause);
+    draw_paragraph(&ui->canvas, rect, STYLE_WARNING, text, 1, MIN(4, rect->height / 4));
 }
 
 /* Gives a list the columns that it would have had if it had been opened with these. */
@@ -161,11 +192,13 @@ static const char *lasting_cause(struct subject system)
     return counts ? NULL : text_or(note, NULL);
 }
 
-static bool has_own_events(struct ui *ui, const struct list *events)
+/* Whether there is more than the cycles and instructions that the other lists show. */
+static bool has_other_events(struct ui *ui)
 {
-    for (size_t line = 0; line < events->count; line++) {
-        struct subject row = {ui, events->relation, .record = view_record(&events->view, line)};
-        const char *event = text_or(counted_value(row, "event").text, "");
+    const struct field *name = schema_field(ui->schema, "counters", "event");
+    const struct table *table = ui->shown->now[name->slot];
+    for (size_t i = 0; i < table_size(table); i++) {
+        const char *event = row_string(table->rows.items[i], name->index);
         if (!equals(event, "cycles") && !equals(event, "instructions"))
             return true;
     }
@@ -174,25 +207,25 @@ static bool has_own_events(struct ui *ui, const struct list *events)
 
 static void choose_lists(struct ui *ui, struct page *page, bool has_hardware)
 {
-    static const char *const none = "counter_running_percent";
     struct list **lists = page->lists;
+    bool has_events = has_other_events(ui);
     use_columns(ui, lists[CPUS], has_hardware ? NULL : SOFTWARE_FIGURES);
     keep_only(lists[CPUS], has_hardware ? NULL : "page_faults_per_second");
-    keep_only(lists[SOCKETS], has_hardware ? NULL : none);
-    keep_only(lists[PROCESSES], "cycles_per_second");
-    keep_only(lists[EVENTS], NULL);
-    list_refresh(ui, lists[EVENTS]);
-    /* The system's cycles and instructions are above already; no row has an unknown scope. */
-    if (has_hardware && !has_own_events(ui, lists[EVENTS]))
-        keep_only(lists[EVENTS], "note");
+    keep_only(lists[SOCKETS], has_hardware ? NULL : "counter_running_percent");
+    keep_only(lists[EVENTS], has_events ? NULL : "note");
+    keep_only(lists[PROCESSES], "counter_running_percent");
     for (int i = 0; i < page->list_count; i++) {
         list_refresh(ui, lists[i]);
         if (lists[i]->relation)
             ui->request.slots |= BIT(lists[i]->relation->slot);
     }
     request_field(&ui->request, relation_field(lists[PROCESSES]->relation, "ipc"));
-    if (!page->focus_is_chosen && !lists[page->focus]->pinned)
-        page->focus = has_hardware ? CPUS : lists[PROCESSES]->count ? PROCESSES : EVENTS;
+    if (page->focus_is_chosen || lists[page->focus]->pinned || lists[page->focus]->filter.words)
+        return;
+    if (has_hardware)
+        page->focus = has_events ? EVENTS : CPUS;
+    else
+        page->focus = lists[PROCESSES]->count ? PROCESSES : EVENTS;
 }
 
 static void draw_counters(struct ui *ui, struct page *page, struct rect rect)
@@ -204,10 +237,10 @@ static void draw_counters(struct ui *ui, struct page *page, struct rect rect)
     if (cause)
         draw_cause(ui, cause, &rect);
     int height = band_height(rect) * 4 / 5;
-    if (!cause || (page->focus == PROCESSES && page->lists[PROCESSES]->pinned)) {
-        struct subject subject = graphed(ui, page, whose);
+    struct subject subject = graphed(ui, page, cause != NULL, whose);
+    if (subject.relation) {
         draw_graphs(subject, whose, cut_top(&rect, height));
-        draw_system_line(subject, &rect);
+        draw_figures(subject, &rect);
     } else if (page->lists[EVENTS]->count) {
         draw_event_graphs(ui, page->lists[EVENTS], cut_top(&rect, height));
     }
