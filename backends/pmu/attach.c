@@ -116,6 +116,7 @@ static bool is_due(const struct meter *meter)
         return !meter->probes.count;
     case OVER_BUDGET:
     case THREADS_RACE:
+    case CPUS_CHANGED:
         return true;
     case NOT_FOLLOWED: /* a cgroup's processes are elsewhere in that hierarchy, and will stay there
                         */
@@ -206,8 +207,9 @@ void detach_from_cpus(struct counting *counting)
 {
     vector_each(target, &counting->targets)
         for (size_t i = 0; i < group_count(counting); i++)
-            if (target->reach != PROCESS || i < OWN_GROUPS)
-                meter_close(&target->meters[i]);
+            if (target->meters[i].group && (target->reach != PROCESS || i < OWN_GROUPS))
+                meter_fail(&target->meters[i], target->meters[i].group, target->reach,
+                           CPUS_CHANGED);
     for (int i = 0; i < OWN_GROUPS; i++) {
         group_free(&counting->own[i]);
         counting->made[i] = false;

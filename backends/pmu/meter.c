@@ -285,6 +285,6 @@ struct reading meter_sum(const struct meter *meter, struct part part)
     double stretch = scales && covered_ns > 0 ? sum.enabled_ns / covered_ns : 1;
     for (size_t i = 0; i < meter->group->count; i++)
         sum.counts[i] *=
-            stretch * (meter->group->items[i].scale ? meter->group->items[i].scale : 1);
+            stretch * (meter->group->items[i].scale != 0 ? meter->group->items[i].scale : 1);
     return sum;
 }

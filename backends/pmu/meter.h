@@ -9,6 +9,7 @@ enum {
     NO_SUCH_CGROUP,
     FOREIGN_PIDS,
     THREADS_RACE,
+    CPUS_CHANGED,
     NOT_FOLLOWED, /* it ran, but the kernel counted nothing for it */
 };
 

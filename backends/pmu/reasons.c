@@ -4,6 +4,7 @@
 
 #include "backends/pmu/counting.h"
 
+#define JUST_BEGUN "counting has only just begun"
 #define NO_PERF "no perf events: /" PMU_FOLDER " is missing"
 #define NO_PMU \
     "no PMU, as in most virtual machines; turn on the hypervisor's virtual PMU, or use bare metal"
@@ -45,14 +46,16 @@ static const char *explain_absence(const struct counting *counting, const struct
 const char *explain_meter(const struct counting *counting, const struct meter *meter,
                           char out[REASON_SIZE])
 {
-    bool of_cores = meter->group && meter->group->count && needs_core_pmu(meter->group->items);
+    if (!meter->group)
+        return JUST_BEGUN;
+    bool of_cores = meter->group->count && needs_core_pmu(meter->group->items);
     if (counting->devices.fd < 0 || (of_cores && meter->error && lack_of_pmu(counting)))
         return lack_of_pmu(counting);
     switch (meter->error) {
     case 0:
         return meter_sum(meter, (struct part){EVERYWHERE}).running_share < 1 && meter->probes.count
                    ? "not counted: other events held the PMU for the whole interval"
-                   : "counting has only just begun";
+                   : JUST_BEGUN;
     case EACCES:
     case EPERM:
         return explain_denial(counting, meter, out);
@@ -77,6 +80,8 @@ const char *explain_meter(const struct counting *counting, const struct meter *m
         return "the processes are not of hwtop's own pid namespace";
     case THREADS_RACE:
         return "it starts threads too quickly to attach to them all; trying again";
+    case CPUS_CHANGED:
+        return "a CPU came or went in this interval";
     case NOT_FOLLOWED:
         return meter->reach == CGROUP
                    ? "its processes ran, but not in this cgroup of the perf_event hierarchy"

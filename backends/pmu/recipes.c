@@ -144,7 +144,7 @@ void make_group(const struct devices *devices, const struct processor *processor
     if (index < GROUP_TSC && make_core_group(devices, index, group))
         return;
     if (index == GROUP_TSC && encode_on(devices, "msr", "tsc", add_member(group, "tsc"))) {
-        vector_push(&group->items->encodings.items->cpus, 0); /* it is the same on all */
+        vector_push(&group->items->encodings.items->cpus, 0); /* it is the same on every CPU */
         return;
     }
     group_free(group);

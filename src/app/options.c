@@ -219,6 +219,7 @@ static const struct option_spec specs[] = {
 
 #define OPERAND 1 /* getopt's code for a word that is no option */
 #define FIRST_LONG_CODE 256
+#define FORM_WIDTH 20 /* in the help */
 
 /* One in brackets may be left out, and is taken from the operands if it does not follow "=". */
 static int argument_kind(const struct option_spec *spec)
@@ -370,7 +371,10 @@ void options_help(struct buffer *out)
         if (spec->letter)
             FORMAT(letter, "-%c,", spec->letter);
         FORMAT(form, "--%s %s", spec->name, spec->argument ? spec->argument : "");
-        buffer_printf(out, "  %-3s %-20s %s\n", letter, form, spec->help);
+        buffer_printf(out, "  %-3s %-*s", letter, FORM_WIDTH, form);
+        if (strlen(form) > FORM_WIDTH)
+            buffer_printf(out, "\n      %*s", FORM_WIDTH, "");
+        buffer_printf(out, " %s\n", spec->help);
     }
     buffer_printf(out, "\nOn the screen, ? lists the keys. See hwtop(1) for more.\n");
 }
