@@ -188,7 +188,7 @@ static const struct option_spec specs[] = {
     {"record", 0, "FILE", "record to FILE, or append to it", INTO(take_string, record), "Recording"},
     {"headless", 0, NULL, "record with no screen, as when there is no terminal",
         INTO(take_flag, headless)},
-    {"max-size", 0, "SIZE", "at this size FILE becomes FILE.000001, and starts anew",
+    {"max-size", 0, "SIZE", "at this size FILE becomes FILE.000001 and starts anew",
         INTO(take_max_size, rotation.max_size)},
     {"keep", 0, "N|TIME", "delete all but N such files, or those older than TIME",
         INTO(take_keep, rotation)},
