@@ -48,8 +48,7 @@ struct schema *backends_schema(void);
 
 /* Begins a new reading, timed now. The sampler seals it when the back end returns. */
 struct table *pass_begin(struct pass *pass, const struct table_spec *spec);
-/* Adds a row with the caller's reference, or in its place the previous reading's, if that is equal.
- */
+/* Adds a row with the caller's reference, or the previous reading's if that is equal. */
 void pass_take_row(const struct pass *pass, struct table *table, struct row *row);
 /* For a table on request that nobody wants, of a back end that stays open. */
 void pass_drop(struct pass *pass, const struct table_spec *spec);

@@ -93,21 +93,47 @@ static void draw_title_line(struct ui *ui, struct rect rect)
         pen_field(&pen, system, "zombies", "zombies");
 }
 
+enum brevity {
+    IN_FULL,
+    OTHERS_SHORT,
+    ALL_SHORT,
+    OTHERS_BY_NUMBER
+};
+
+static const char *tab_label(const struct ui *ui, size_t tab, enum brevity brevity)
+{
+    const struct screen *screen = ui->tabs.items[tab]->screen;
+    if (brevity == IN_FULL || (tab == ui->tab && brevity != ALL_SHORT))
+        return screen->name;
+    return brevity == OTHERS_BY_NUMBER ? ""
+           : screen->short_name        ? screen->short_name
+                                       : screen->name;
+}
+
+static int tabs_width(const struct ui *ui, enum brevity brevity)
+{
+    int width = 0;
+    for (size_t i = 0; i < ui->tabs.count; i++)
+        width += (int)strlen(tab_label(ui, i, brevity)) + 4;
+    return width - 1;
+}
+
 static void draw_tabs(struct ui *ui, struct rect rect)
 {
     struct pen pen = pen_in(&ui->canvas, rect);
-    int needed = 0;
-    vector_each(tab, &ui->tabs)
-        needed += (int)strlen((*tab)->label) + 4;
+    enum brevity brevity = IN_FULL;
+    while (brevity < OTHERS_BY_NUMBER && tabs_width(ui, brevity) > rect.width)
+        brevity++;
     for (size_t i = 0; i < ui->tabs.count; i++) {
         bool current = i == ui->tab;
-        int start = pen.x, most = current || needed <= rect.width ? 32 : rect.width >= 72 ? 4 : 0;
+        const char *label = tab_label(ui, i, brevity);
+        int start = pen.x;
         pen_format(&pen, current ? STYLE_SELECTED : STYLE_ACCENT, " %zu ", i + 1);
         pen.bold = current;
-        if (most)
-            pen_format(&pen, current ? STYLE_SELECTED : STYLE_DIM, "%.*s ", most,
-                       ui->tabs.items[i]->label);
+        pen_text(&pen, current ? STYLE_SELECTED : STYLE_DIM, label);
         pen.bold = false;
+        if (*label)
+            pen_symbol(&pen, current ? STYLE_SELECTED : STYLE_DIM, BLANK);
         ui_hotspot(ui, (struct hotspot){{start, rect.y, pen.x - start, rect.height},
                                         HOT_KEY,
                                         .key = '1' + (int)i});

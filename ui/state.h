@@ -20,6 +20,7 @@ struct screen {
     void (*open)(struct ui *ui, struct page *page); /* sets up its lists */
     void (*draw)(struct ui *ui, struct page *page, struct rect rect);
     void (*enter)(struct ui *ui, struct page *page); /* if Enter does not open the selected row */
+    const char *short_name;                          /* for a narrow line of tabs; may be NULL */
 };
 
 struct page {

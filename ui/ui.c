@@ -184,8 +184,12 @@ static void mention_events(struct ui *ui)
 {
     enum severity severity;
     const char *text = headline(ui, ui->live, &severity);
-    if (text && !ui->paused && !ui->travel.away &&
-        !(ui->message[0] && ui->message_until_ns == INT64_MAX))
+    if (!text || ui->paused || ui->travel.away)
+        return;
+    /* A passing message gives way only to what is critical, and a warning to nothing. */
+    bool stays = ui->message_until_ns == INT64_MAX ||
+                 (severity < SEVERITY_CRITICAL && monotonic_ns() < ui->message_until_ns);
+    if (!ui->message[0] || !stays)
         (severity == SEVERITY_CRITICAL ? ui_warn : ui_say)(ui, "%s", text);
 }
 
@@ -288,6 +292,7 @@ static void draw_page(struct ui *ui)
     ui->request.interval_ns = ui->settings->interval_ns;
     ui->request.slots = 0;
     ui->request.focus.count = 0;
+    ui->request.cgroup = narrowed_path(ui) ? hash_string(narrowed_path(ui)) : 0;
     vector_copy(&ui->request.watched, &ui->setup->filter->pids);
 
     struct rect whole = rect;

@@ -84,7 +84,7 @@ static void fill(const struct table_spec *spec, holding_vector *holdings, struct
                     holding->busy_percent /
                         (spec == &cgroup_holding_spec ? holding->card_count : 1));
         set_if_known(row, HOLDING_MEMORY, holding->memory_bytes);
-        take_or_share(table, row, pass);
+        pass_take_row(pass, table, row);
         buffer_free(&holding->cards);
     }
     vector_free(holdings);

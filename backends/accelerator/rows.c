@@ -12,17 +12,6 @@ static const uint64_t measured = ((BIT(CARD_LINKS + 1) - BIT(CARD_TEMPERATURE)) 
                                  BIT(CARD_DRIVER_VERSION) | BIT(CARD_RUNTIME_VERSION) |
                                  BIT(CARD_FIRMWARE_VERSION);
 
-void take_or_share(struct table *table, struct row *row, const struct pass *pass)
-{
-    struct row *earlier = table_find(pass_earlier(pass, table->spec), row->key);
-    bool same = earlier != NULL;
-    for (int column = 0; same && column < row->width; column++)
-        same = row_cell_equal(row, earlier, column);
-    table_take(table, same ? row_ref(earlier) : row);
-    if (same)
-        row_unref(row);
-}
-
 static bool copy_value(struct row *row, int column, const struct card *card)
 {
     const struct reading *reading = card_source(card, column);
@@ -180,7 +169,7 @@ static void fill_cards(const struct cards *cards, const struct holders *holders,
     struct table *table = pass_begin(pass, &card_spec);
     struct buffer text = {0};
     vector_each(card, &cards->all)
-        take_or_share(table, card_row(*card, holders), pass);
+        pass_take_row(pass, table, card_row(*card, holders));
     for (uint64_t rest = measured | BIT(CARD_HOLDERS); rest; rest &= rest - 1)
         explain_column(table, __builtin_ctzll(rest), cards, &text);
     buffer_free(&text);
@@ -240,12 +229,12 @@ void fill_card_tables(const struct cards *cards, const struct holders *holders, 
 
     struct table *clients = pass_begin(pass, &client_spec);
     vector_each(holder, &holders->all)
-        take_or_share(clients, client_row(holder), pass);
+        pass_take_row(pass, clients, client_row(holder));
     if (holders->unsure)
         table_excuse(clients, WHOLE_TABLE, "some may be missing: %s", holders->unsure);
 
     struct table *instances = pass_begin(pass, &instance_spec);
     vector_each(card, &cards->all)
         vector_each(instance, &(*card)->instances)
-            take_or_share(instances, instance_row(*card, instance, holders), pass);
+            pass_take_row(pass, instances, instance_row(*card, instance, holders));
 }

@@ -8,9 +8,6 @@ void fill_card_tables(const struct cards *cards, const struct holders *holders, 
 /* holdings.c: the columns that processes and cgroups gain. It needs the cards' table. */
 void fill_holding_tables(const struct holders *holders, struct pass *pass);
 
-/* Adds the row, or in its place the one in the previous reading if that says the same. */
-void take_or_share(struct table *table, struct row *row, const struct pass *pass);
-
 /* These leave the cell unknown for a figure that is UNKNOWN. */
 static inline void set_if_known(struct row *row, int column, int64_t number)
 {

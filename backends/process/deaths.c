@@ -38,8 +38,9 @@ static bool is_crash(int signal)
            signal == SIGABRT || signal == SIGSYS || signal == SIGTRAP;
 }
 
-static enum severity judge(const struct row *process, bool lived_long)
+static enum severity judge(const struct row *process, double life_seconds)
 {
+    bool lived_long = life_seconds >= LONG_LIFE_SECONDS;
     int signal = signal_of(process);
     if (is_crash(signal))
         return SEVERITY_CRITICAL;
@@ -51,7 +52,7 @@ static enum severity judge(const struct row *process, bool lived_long)
     if (signal == SIGTERM || signal == SIGINT || signal == SIGHUP)
         return lived_long ? SEVERITY_NOTICE : SEVERITY_MINOR;
     if (signal)
-        return lived_long ? SEVERITY_WARNING : SEVERITY_NOTICE;
+        return lived_long ? SEVERITY_WARNING : life_seconds >= 1 ? SEVERITY_NOTICE : SEVERITY_MINOR;
     return lived_long && row_number(process, PROCESS_EXIT_STATUS) ? SEVERITY_WARNING
                                                                   : SEVERITY_NONE;
 }
@@ -64,7 +65,7 @@ static void note_death(void *context, const struct row *before, const struct row
         return;
     struct record process = {now, before};
     double life = to_seconds(row_number(now, PROCESS_END) - row_number(now, PROCESS_START));
-    enum severity severity = judge(now, life >= LONG_LIFE_SECONDS);
+    enum severity severity = judge(now, life);
     if (severity)
         vector_push(&deaths->all, (struct death){process, severity, MAX(life, 0)});
 }

@@ -71,8 +71,7 @@ int app_start(struct app *app, const struct request *request, enum pace pace)
     int status = app->signal_fd >= 0 && app->options.record ? start_recording(app) : 0;
     if (status || (app->signal_fd >= 0 && app->log))
         return status;
-    /* What is printed is recorded by the printing loop, so that the two agree to the last sample.
-     */
+    /* The printing loop records what it prints, so that the two agree to the last sample. */
     if (app->signal_fd >= 0)
         app->sampler = sampler_start(&app->root, app->schema, &app->orders, request, pace,
                                      pace == PACE_SCREEN ? app->recorder : NULL);

@@ -35,6 +35,10 @@ static bool counter_rise(const struct snapshot *snapshot, const struct field *fi
     const struct table *before = snapshot->before[field->slot];
     if (!before || !row_has(record.now, cell))
         return false;
+    if (record.before == record.now) { /* most rows, and their cells are not in the cache */
+        *risen = 0;
+        return true;
+    }
     if (record.before ? !row_has(record.before, cell)
                       : !counts_from_zero(field, before, record.now))
         return false;

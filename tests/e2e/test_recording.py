@@ -298,6 +298,7 @@ def test_recording_goes_on_while_the_terminal_takes_no_output(hwtop, log):
         (["--record", "a", "--max-size", "big"], "'big' is not a size"),
         (["--record", "a", "--max-size", "1K"], "less than 64K"),
         (["--record", "a", "--keep", "1.5"], "not a number of files, or a time"),
+        (["--record", "a", "--keep", "6M"], "not a number of files, or a time"),
         (["stray"], "unexpected argument 'stray'"),
     ],
 )

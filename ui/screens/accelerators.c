@@ -223,5 +223,5 @@ static void enter_from_tab(struct ui *ui, struct page *page)
                 FORMAT(label, "GPU %s", subject_text(index, card, "index")));
 }
 
-const struct screen accelerators_screen = {"Accelerators", "accelerators", open_accelerators,
-                                           draw_accelerators, enter_from_tab};
+const struct screen accelerators_screen = {"Accelerators",    "accelerators", open_accelerators,
+                                           draw_accelerators, enter_from_tab, .short_name = "GPUs"};

@@ -73,14 +73,13 @@ static void enter_cgroup(struct ui *ui, struct page *page)
         narrow_to(ui, path->bytes, true);
 }
 
-const struct screen containers_screen = {"Containers", "cgroups", open_containers, draw_containers,
-                                         enter_cgroup};
+const struct screen containers_screen = {"Containers",    "cgroups",    open_containers,
+                                         draw_containers, enter_cgroup, .short_name = "Ctrs"};
 
 static void draw_cpu(struct subject cgroup, struct rect rect)
 {
     struct panel panel = draw_panel(&cgroup.ui->canvas, rect, "CPU", false);
     pen_use(&panel.top, cgroup, "", "cpu_percent", "cpu_limit_percent");
-    count_opened_cgroup(cgroup.ui);
     note_ipc(&panel.top, cgroup);
     note_span(cgroup.ui, &panel);
 

@@ -1,11 +1,4 @@
-#include "ui/narrowing.h"
 #include "ui/screens/counters.h"
-
-void count_opened_cgroup(struct ui *ui)
-{
-    const char *path = narrowed_path(ui);
-    ui->request.cgroup = path ? hash_string(path) : 0;
-}
 
 struct value counted_value(struct subject subject, const char *name)
 {

@@ -25,7 +25,7 @@ static void open_counters(struct ui *ui, struct page *page)
 {
     page_add_list(ui, page, "CPUs", "cpu_counters", NULL);
     page_add_list(ui, page, "Sockets", "sockets", NULL);
-    page_add_list(ui, page, "Events", "counters",
+    page_add_list(ui, page, "Counts", "counters",
                   "event,count_per_second,scope,target,name,note,unit,running_percent");
     page_add_list(ui, page, "Processes", "processes", "pid,ipc,cpu_percent,command," FIGURES);
     for (int i = 0; i < page->list_count; i++)
@@ -232,7 +232,6 @@ static void draw_counters(struct ui *ui, struct page *page, struct rect rect)
 {
     char whose[PROCESS_LABEL_SIZE];
     const char *cause = lasting_cause(system_subject(ui));
-    count_opened_cgroup(ui);
     choose_lists(ui, page, !cause);
     if (cause)
         draw_cause(ui, cause, &rect);
@@ -247,4 +246,5 @@ static void draw_counters(struct ui *ui, struct page *page, struct rect rect)
     stack_lists(ui, page, rect);
 }
 
-const struct screen counters_screen = {"Counters", "counters", open_counters, draw_counters};
+const struct screen counters_screen = {"Counters", "counters", open_counters, draw_counters,
+                                       .short_name = "PMU"};

@@ -3,9 +3,6 @@
 
 #include "ui/screens/screens.h"
 
-/* Has the cgroup that the screen is narrowed to counted, and no other. */
-void count_opened_cgroup(struct ui *ui);
-
 /*
  * A figure if it is being counted anyway. Asking in the usual way would mean that its column is
  * shown, and set more counters going.

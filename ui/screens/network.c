@@ -63,4 +63,5 @@ static void draw_network(struct ui *ui, struct page *page, struct rect rect)
     stack_lists(ui, page, rect);
 }
 
-const struct screen network_screen = {"Network", "interfaces", open_network, draw_network};
+const struct screen network_screen = {"Network", "interfaces", open_network, draw_network,
+                                      .short_name = "Net"};

@@ -152,5 +152,7 @@ static void draw_overview(struct ui *ui, struct page *page, struct rect rect)
     stack_lists(ui, page, rect);
 }
 
-const struct screen overview_screen = {"Overview", "processes", open_process_tab, draw_overview};
-const struct screen processes_screen = {"Processes", "processes", open_process_tab, stack_lists};
+const struct screen overview_screen = {"Overview", "processes", open_process_tab, draw_overview,
+                                       .short_name = "All"};
+const struct screen processes_screen = {"Processes", "processes", open_process_tab, stack_lists,
+                                        .short_name = "Procs"};

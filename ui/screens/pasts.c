@@ -80,7 +80,6 @@ void keep_history(struct ui *ui)
     if (system_value(ui->latest, "ipc").known)
         keep_series(ui, schema_relation(ui->schema, "system"), (struct key){0},
                     (const char *const[]){COUNTER_GRAPHS, NULL});
-    count_opened_cgroup(ui);
 }
 
 void keep_process_history(struct ui *ui, struct record process)
