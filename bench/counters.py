@@ -26,9 +26,9 @@ def cases(pids: str) -> dict[str, tuple[list[str], bytes]]:
     return {
         "the defaults": ([], b""),
         "the Counters tab": ([], b"7"),
-        "two events, for the system": (EVENTS, b""),
-        "and for both processes": ([*EVENTS, "-p", pids], b""),
-        f"{LARGE_SERVER} groups to read": (["--counters", many], b""),
+        "two events, for the system": (EVENTS, b"1"),
+        "and for both processes": ([*EVENTS, "-p", pids], b"1"),
+        f"{LARGE_SERVER} groups to read": (["--counters", many], b"1"),
     }
 
 

@@ -56,6 +56,9 @@ struct ui *ui_new(const struct ui_setup *setup)
         if (schema_relation(ui->schema, (*screen)->table))
             vector_push(&ui->tabs,
                         page_new(ui, *screen, setup->filter, (struct key){0}, (*screen)->name));
+    for (size_t i = 0; setup->first_table && i < ui->tabs.count; i++)
+        if (equals(ui->tabs.items[i]->screen->table, setup->first_table))
+            ui->tab = i;
     terminal_use_theme(&setup->theme);
     terminal_use_mouse(ui->settings->switches[SWITCH_MOUSE]);
     return ui;

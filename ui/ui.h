@@ -29,6 +29,8 @@ struct ui_setup {
     struct timeline *timeline; /* the recording, or a live run's rewind buffer */
     const char *recording;     /* its name; NULL in a live run */
 
+    const char *first_table; /* whose tab to start on; may be NULL */
+
     /* From the command line, for the process list: */
     const struct filter *filter;
     field_vector columns;

@@ -115,11 +115,11 @@ static bool is_due(const struct meter *meter)
     case 0:
         return !meter->probes.count;
     case OVER_BUDGET:
+    case OVER_BUDGET_OF_THE_BUSY:
     case THREADS_RACE:
     case CPUS_CHANGED:
         return true;
-    case NOT_FOLLOWED: /* a cgroup's processes are elsewhere in that hierarchy, and will stay there
-                        */
+    case NOT_FOLLOWED: /* a cgroup's processes are elsewhere in that hierarchy, and stay there */
         return meter->reach != CGROUP || monotonic_ns() - meter->read_ns >= RETRY_AFTER;
     case NO_SUCH_CGROUP:
     case EMFILE:
@@ -177,7 +177,8 @@ static void share_out(struct counting *counting, struct target *target, enum rou
         if (target->granted[index])
             *left -= cost;
         else if (wanted)
-            meter_fail(meter, group_at(counting, index), target->reach, OVER_BUDGET);
+            meter_fail(meter, group_at(counting, index), target->reach,
+                       target->claim == BUSY ? OVER_BUDGET_OF_THE_BUSY : OVER_BUDGET);
         else
             meter_close(meter);
     }
@@ -202,6 +203,14 @@ void attach_targets(struct counting *counting, bool between_samples)
     }
 }
 
+static void renew_cpus(const struct devices *devices, struct pmu_event *event)
+{
+    vector_each(encoding, &event->encodings)
+        vector_each(device, &devices->all)
+            if (equals(device->name, encoding->pmu))
+                vector_copy(&encoding->cpus, &device->cpus);
+}
+
 /* The PMUs' own lists of CPUs have changed too. */
 void detach_from_cpus(struct counting *counting)
 {
@@ -217,4 +226,7 @@ void detach_from_cpus(struct counting *counting)
     resctrl_free(&counting->resctrl);
     devices_close(&counting->devices);
     devices_open(&counting->devices, counting->root);
+    vector_each(group, counting->named)
+        vector_each(event, group)
+            renew_cpus(&counting->devices, event);
 }

@@ -3,9 +3,11 @@
 
 #include "backends/pmu/counting.h"
 
-#define MOST_DESCRIPTORS 24576
 /* A target whose counters stood still while it used this much CPU is no longer being followed. */
 #define SURELY_RAN (50 * MILLISECOND)
+#define LEAST_SEEN_SHARE 0.7
+#define FADING \
+    0.8 /* the two times are read moments apart, so they are compared over a few samples */
 
 static void open_counting(void *memory, const struct root *root)
 {
@@ -100,16 +102,29 @@ static bool stands_still(const struct meter *meter)
     return still && (meter->reach == MACHINE || still == meter->probes.count);
 }
 
+/* In version 1, some of a cgroup's processes may be elsewhere in the perf_event hierarchy. */
+static bool sees_only_part(struct meter *meter, double used_ns)
+{
+    meter->used_ns = meter->used_ns * FADING + used_ns;
+    meter->seen_ns *= FADING;
+    vector_each(probe, &meter->probes)
+        meter->seen_ns += (double)probe->risen.enabled_ns;
+    return meter->used_ns >= SURELY_RAN && meter->seen_ns < meter->used_ns * LEAST_SEEN_SHARE;
+}
+
 static void read_target(const struct counting *counting, struct target *target,
                         const struct snapshot *snapshot)
 {
+    double used_ns = cpu_time_ns(target, snapshot);
     for (size_t i = 0; i < group_count(counting); i++) {
         struct meter *meter = &target->meters[i];
         meter_read(meter);
         bool tells =
             meter->whole && meter->rest == 0 && meter->span_ns >= snapshot->interval_ns / 2;
-        meter->unseen_ns =
-            tells && stands_still(meter) ? meter->unseen_ns + cpu_time_ns(target, snapshot) : 0;
+        bool still = tells && stands_still(meter);
+        meter->doubted = (tells && meter->reach == CGROUP && sees_only_part(meter, used_ns)) ||
+                         (still && used_ns > 0);
+        meter->unseen_ns = still ? meter->unseen_ns + used_ns : 0;
         if (meter->unseen_ns >= SURELY_RAN)
             meter_fail(meter, meter->group, meter->reach, NOT_FOLLOWED);
     }

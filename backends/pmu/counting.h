@@ -8,6 +8,7 @@
 #include "backends/pmu/resctrl.h"
 
 #define REASON_SIZE 256
+#define MOST_DESCRIPTORS 24576
 
 /* Why something is counted. The stronger claims are served first. */
 enum claim {

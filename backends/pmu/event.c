@@ -35,6 +35,14 @@ bool happens_in_kernel(const struct pmu_event *event)
            first->config[0] == PERF_COUNT_SW_CGROUP_SWITCHES;
 }
 
+bool is_clock(const struct pmu_event *event)
+{
+    const struct encoding *first = event->encodings.items;
+    return first && first->type == PERF_TYPE_SOFTWARE &&
+           (first->config[0] == PERF_COUNT_SW_CPU_CLOCK ||
+            first->config[0] == PERF_COUNT_SW_TASK_CLOCK);
+}
+
 bool needs_core_pmu(const struct pmu_event *event)
 {
     uint32_t type = event->encodings.items->type;

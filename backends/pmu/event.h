@@ -44,6 +44,8 @@ void groups_free(group_vector *groups);
 
 /* Whether it only ever happens in the kernel, so that a count of user mode would be a false 0. */
 bool happens_in_kernel(const struct pmu_event *event);
+/* The software clocks run in every mode, whichever is excluded. */
+bool is_clock(const struct pmu_event *event);
 bool needs_core_pmu(const struct pmu_event *event);
 bool on_same_pmus(const struct pmu_event *a, const struct pmu_event *b);
 

@@ -121,11 +121,10 @@ static void fill_figures(const struct filling *filling)
     for (int group = GROUP_CACHE; group <= GROUP_BACKEND; group++) {
         struct reading reading =
             take(filling, group, uses[group].first_column, uses[group].last_column);
-        if (!reading.known)
-            continue;
-        for (size_t i = 0; i < filling->meters[group].group->count; i++)
+        if (reading.known || reading.enabled_ns > 0)
+            note_running(filling, &reading);
+        for (size_t i = 0; reading.known && i < filling->meters[group].group->count; i++)
             set(filling, uses[group].first_cell + (int)i, reading.counts[i]);
-        note_running(filling, &reading);
     }
     if (row_has(filling->row, TERM_CACHE_MISSES) && filling->counting->processor.is_amd)
         table_excuse_range(filling->table, FIGURE_CACHE_MISS, FIGURE_CACHE_MPKI, AMD_CACHE);

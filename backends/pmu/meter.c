@@ -119,7 +119,11 @@ void meter_open_cpus(struct meter *meter, const event_group *group, const cpu_ve
                 error = add_probe(meter, pmu, site);
         }
     }
-    finish_opening(meter, error, ENODEV);
+    /* An uncore PMU names one CPU for each socket; without that one a socket would go uncounted. */
+    size_t expected = 0;
+    vector_each(encoding, &group->items->encodings)
+        expected += group->items->of_socket ? encoding->cpus.count : 0;
+    finish_opening(meter, !error && meter->probes.count < expected ? ENODEV : error, ENODEV);
 }
 
 /*
@@ -249,7 +253,7 @@ static struct tally take_site(const struct meter *meter, size_t *at, bool *valid
 
 struct reading meter_sum(const struct meter *meter, struct part part)
 {
-    struct reading sum = {.known = meter->span_ns >= SHORTEST_SPAN};
+    struct reading sum = {.known = meter->span_ns >= SHORTEST_SPAN && !meter->doubted};
     if (!meter->probes.count)
         return (struct reading){0};
     /* Time on another core type cannot be told from time off the PMU, and must not be made up. */

@@ -6,6 +6,7 @@
 /* Failures of our own, beside errno's. */
 enum {
     OVER_BUDGET = 1000,
+    OVER_BUDGET_OF_THE_BUSY,
     NO_SUCH_CGROUP,
     FOREIGN_PIDS,
     THREADS_RACE,
@@ -51,9 +52,11 @@ struct meter {
     bool joined_late;            /* it was opened between two samples, and not read since */
     bool whole;                  /* the last reading covers its sample's whole interval */
     int64_t read_ns, span_ns;
-    double unseen_ns;  /* CPU time that its subject has used since the counters last moved */
-    int64_t rested_ns; /* when it began to rest, or 0 */
-    double rest;       /* the share of the last span that it rested */
+    double unseen_ns;        /* CPU time that its subject has used since the counters last moved */
+    double used_ns, seen_ns; /* a cgroup's recent CPU time, and how much of it was counted in */
+    bool doubted;            /* the last reading missed some or all of what its subject did */
+    int64_t rested_ns;       /* when it began to rest, or 0 */
+    double rest;             /* the share of the last span that it rested */
 };
 
 /* With a cgroup's directory, or -1 for the whole machine. */

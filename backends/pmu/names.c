@@ -107,7 +107,10 @@ bool resolve_event(const struct devices *devices, const char *name, struct pmu_e
     *event = (struct pmu_event){xstrdup(name)};
     bool found = (strchr(name, '/') ? resolve_on_pmu : resolve_plain)(devices, text, event, &why);
     if (!found)
-        buffer_printf(problem, "'%s': %s", name, why.bytes);
+        buffer_printf(problem, "'%s': %s%s", name, why.bytes,
+                      !devices->core_types && strchr(name, '_') && !strchr(name, '/')
+                          ? "; this machine has no PMU, so no CPU's own names are known"
+                          : "");
     buffer_free(&why);
     free(text);
     return found;
@@ -143,7 +146,9 @@ static bool add_event(const struct devices *devices, const char *name, group_vec
     struct pmu_event *event = vector_push(group, (struct pmu_event){0});
     if (!resolve_event(devices, name, event, problem))
         return false;
-    if (group->count > GROUP_LIMIT)
+    if (happens_in_kernel(event) && event->excluded & NO_KERNEL)
+        buffer_printf(problem, "'%s' happens only in the kernel, so it would always be 0", name);
+    else if (group->count > GROUP_LIMIT)
         buffer_printf(problem, "a group holds at most %d events", GROUP_LIMIT);
     else if (!on_same_pmus(group->items, event))
         buffer_printf(problem, "'%s' and '%s' are on different PMUs, so they cannot share a group",
@@ -172,7 +177,8 @@ bool resolve_list(const struct devices *devices, const char *list, group_vector 
         if (*at == ',')
             continue;
         if (*at || in_braces)
-            buffer_printf(problem, "'%s': write a group as {a,b}", list);
+            buffer_printf(problem, "'%s': write a group as {a,b}, with modifiers on each event",
+                          list);
         return !problem->length;
     }
 }

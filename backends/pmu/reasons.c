@@ -48,10 +48,12 @@ const char *explain_meter(const struct counting *counting, const struct meter *m
 {
     if (!meter->group)
         return JUST_BEGUN;
-    bool of_cores = meter->group->count && needs_core_pmu(meter->group->items);
+    bool of_cores = false;
+    vector_each(event, meter->group)
+        of_cores |= needs_core_pmu(event);
     if (counting->devices.fd < 0 || (of_cores && meter->error && lack_of_pmu(counting)))
         return lack_of_pmu(counting);
-    switch (meter->error) {
+    switch (meter->doubted ? NOT_FOLLOWED : meter->error) {
     case 0:
         return meter_sum(meter, (struct part){EVERYWHERE}).running_share < 1 && meter->probes.count
                    ? "not counted: other events held the PMU for the whole interval"
@@ -71,9 +73,12 @@ const char *explain_meter(const struct counting *counting, const struct meter *m
     case ESRCH:
         return "the process has ended";
     case OVER_BUDGET:
-        return format_into(out, REASON_SIZE,
-                           "over the budget of descriptors (%zu); name fewer, or raise ulimit -n",
-                           counting->budget);
+        return format_into(out, REASON_SIZE, "over the budget of descriptors (%zu); name fewer%s",
+                           counting->budget,
+                           counting->budget < MOST_DESCRIPTORS ? ", or raise ulimit -n" : "");
+    case OVER_BUDGET_OF_THE_BUSY:
+        return "the busiest few have used up their budget of descriptors; open or name it to count "
+               "it";
     case NO_SUCH_CGROUP:
         return "the cgroup is not in the hierarchy that has the perf_event controller";
     case FOREIGN_PIDS:
@@ -84,7 +89,7 @@ const char *explain_meter(const struct counting *counting, const struct meter *m
         return "a CPU came or went in this interval";
     case NOT_FOLLOWED:
         return meter->reach == CGROUP
-                   ? "its processes ran, but not in this cgroup of the perf_event hierarchy"
+                   ? "its processes ran, but not all in this cgroup of the perf_event hierarchy"
                    : "the kernel stopped counting, as after a set-uid exec or a CPU going offline";
     default:
         return format_into(out, REASON_SIZE, "perf_event_open failed: %s", strerror(meter->error));
@@ -93,7 +98,7 @@ const char *explain_meter(const struct counting *counting, const struct meter *m
 
 const char *meter_caveat(const struct meter *meter)
 {
-    if (meter->user_only)
+    if (meter->user_only && !(meter->group->count == 1 && is_clock(meter->group->items)))
         return meter->with_children ? "user mode only, with new children" : "user mode only";
     if (meter->with_children)
         return "with new children";

@@ -109,6 +109,9 @@ static bool choose_screen(struct options *options)
     if (print->format == FORMAT_TEXT && options->counters.count && !print->tables)
         print->tables =
             options->scopes.count ? "cgroups,processes,counters" : "system,processes,counters";
+    if (print->format == FORMAT_CSV && options->counters.count && !print->tables &&
+        !print->columns && !print->sort)
+        print->tables = "counters";
     return print->format == FORMAT_NONE && !quiet;
 }
 

@@ -208,6 +208,7 @@ int run_screen(struct app *app)
         .schema = app->schema,
         .settings = &app->settings,
         .theme = app->theme,
+        .first_table = app->options.counters.count ? "counters" : NULL,
         .filter = &app->filter,
         .order = {.reversed = app->options.print.reversed},
         .top = (size_t)app->options.print.top,

@@ -294,3 +294,25 @@ def test_without_a_pmu_the_tab_has_the_cause_and_software_events(hwtop, allowed)
     screen.wait("no PMU")
     screen.wait(r"system +all +context-switches +\d")
     screen.wait(r"CTXSW/s[^$]*│ +0 +\d")
+
+
+def test_csv_and_the_screen_show_what_was_typed(hwtop):
+    assert "scope,target" in hwtop.print("--counters", "page-faults", "--format", "csv")
+    hwtop.screen("--counters", "page-faults").wait("SCOPE +TARGET")
+    result = hwtop.run("--counters", "cs:u")
+    assert result.returncode == 2 and b"only in the kernel" in result.stderr
+
+
+def test_a_cgroup_that_is_only_partly_in_the_perf_hierarchy_has_no_count(hwtop, cgroups, workload):
+    path = cgroups.make("split")
+    unified = [folder for folder in cgroups.hierarchies if folder.name == "unified"]
+    if not unified or os.path.exists("/sys/fs/cgroup/perf_event"):
+        pytest.skip("needs hybrid cgroups, with perf_event on the unified hierarchy")
+    pair = [workload("step()\nburn(60)", prefix=cgroups.entering(path)) for _ in range(2)]
+    (unified[0] / cgroups.top[1:] / "cgroup.procs").write_text(str(pair[0].pid))
+    stream = hwtop.stream("--cgroup", path, "--counters", "task-clock", "--tables", "counters")
+    for each in pair:
+        each.tell()
+    stream.settle()
+    counted = row(stream.next(), "counters", scope="cgroup")
+    assert counted["count"] is None and "not all in this cgroup" in counted["note"]

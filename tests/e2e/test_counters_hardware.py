@@ -323,7 +323,7 @@ def test_the_busiest_are_counted_only_while_a_column_shows(hwtop, pmus, cgroups,
     )
     assert seen["processes"][0]["ipc"] == 1.5 and ipc(seen, "processes", pid=idle.pid) is None
     assert sum(process["ipc"] is not None for process in seen["processes"]) <= 8
-    assert "busiest" in seen["missing"]["processes.ipc"]
+    stream.until(lambda seen: "busiest" in seen["missing"]["processes.ipc"])
     cpus = {o.cpu for o in pmus.opened() if o.flags & CGROUP_FLAG}
     assert len(cpus) == os.sysconf("SC_NPROCESSORS_ONLN")
 
@@ -364,3 +364,16 @@ def test_what_is_opened_is_counted(hwtop, pmus, cgroups, sandbox, workload):
     screen.send("\r")
     screen.wait("│ IPC 1.50 .*branch miss 2.5%")
     assert any(o.pid == pid for o in pmus.opened())
+
+
+def test_a_typed_uncore_event_follows_its_cpu_mask(hwtop, machine, pmus):
+    pmus.skylake()
+    event = ["--counters", "uncore_imc/cas_count_read/", "--tables", "counters"]
+    stream = hwtop.stream(*pmus.options, *event, "-d", 0.1, env=pmus.env)
+    rate = lambda seen: row(seen, "counters", scope="system")["count_per_second"]
+    before = rate(stream.until(rate))
+    for box in (0, 1):
+        machine.write(f"sys/bus/event_source/devices/uncore_imc_{box}/cpumask", "0,3\n")
+    machine.cpus({0: {}, 1: {}, 3: {}})
+    stream.settle()
+    assert rate(stream.until(rate)) == approx(before, rel=0.1)
