@@ -123,7 +123,9 @@ static const char *unit_suffix(const struct column *column)
         [UNIT_CELSIUS] = "_celsius", [UNIT_HERTZ] = "_hertz", [UNIT_BITS] = "_bits_per_second",
         [UNIT_WATTS] = "_watts",
     };
-    if (column_is_rate(column) && column->unit == UNIT_BYTES)
+    /* A PMU's figures are gauges that the back end has already scaled to a second. */
+    if ((column_is_rate(column) || ends_with(column->name, "_per_second")) &&
+        column->unit == UNIT_BYTES)
         return "_bytes_per_second";
     if (column_is_rate(column) && column->unit == UNIT_COUNT)
         return "_per_second";
