@@ -5,9 +5,11 @@
 
 /* A target whose counters stood still while it used this much CPU is no longer being followed. */
 #define SURELY_RAN (50 * MILLISECOND)
+#define LONGEST_TICK (10 * MILLISECOND)
+#define SWITCHING (2 * MILLISECOND) /* the clock has the time of a switch, and counters do not */
 #define LEAST_SEEN_SHARE 0.7
-#define FADING \
-    0.8 /* the two times are read moments apart, so they are compared over a few samples */
+/* The two times are read moments apart, so they are compared over a few samples. */
+#define FADING 0.8
 
 static void open_counting(void *memory, const struct root *root)
 {
@@ -112,19 +114,34 @@ static bool sees_only_part(struct meter *meter, double used_ns)
     return meter->used_ns >= SURELY_RAN && meter->seen_ns < meter->used_ns * LEAST_SEEN_SHARE;
 }
 
+/*
+ * A CPU clock is read before the counters, and moves by ticks. So the end of a burst can be in one
+ * reading of the counters and in the next of the clock: at most this much of it.
+ */
+static double seen_ahead_ns(const struct counting *counting, const struct meter *meter,
+                            const struct snapshot *snapshot)
+{
+    int64_t lead_ns = meter->read_ns - (snapshot->time_ns - snapshot->interval_ns);
+    double seen_ns = 0, most_ns = (double)(lead_ns + LONGEST_TICK) * (double)counting->cpus.count;
+    vector_each(probe, &meter->probes)
+        seen_ns += (double)probe->risen.enabled_ns;
+    return meter->reach == MACHINE || seen_ns == 0 ? 0 : MIN(seen_ns + SWITCHING, most_ns);
+}
+
 static void read_target(const struct counting *counting, struct target *target,
                         const struct snapshot *snapshot)
 {
     double used_ns = cpu_time_ns(target, snapshot);
     for (size_t i = 0; i < group_count(counting); i++) {
         struct meter *meter = &target->meters[i];
+        double unexplained_ns = MAX(used_ns - seen_ahead_ns(counting, meter, snapshot), 0);
         meter_read(meter);
         bool tells =
             meter->whole && meter->rest == 0 && meter->span_ns >= snapshot->interval_ns / 2;
         bool still = tells && stands_still(meter);
         meter->doubted = (tells && meter->reach == CGROUP && sees_only_part(meter, used_ns)) ||
-                         (still && used_ns > 0);
-        meter->unseen_ns = still ? meter->unseen_ns + used_ns : 0;
+                         (still && unexplained_ns > 0);
+        meter->unseen_ns = still ? meter->unseen_ns + unexplained_ns : 0;
         if (meter->unseen_ns >= SURELY_RAN)
             meter_fail(meter, meter->group, meter->reach, NOT_FOLLOWED);
     }

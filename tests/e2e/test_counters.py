@@ -114,6 +114,16 @@ def test_a_process_is_all_its_threads_and_not_its_children(hwtop, workload, perf
     assert counted(stream.settle(), "page-faults", "process", family.pid) < PAGES / 3
 
 
+def test_short_bursts_are_never_taken_for_lost_counters(hwtop, workload, allowed):
+    """Some of them fall between the reading of the CPU clock and that of the counters."""
+    worker = workload("step()\nfor _ in range(60): time.sleep(0.047)")
+    stream = hwtop.stream("-p", worker.pid, "--counters", "cs", "-d", 0.02, "--tables", "counters")
+    worker.tell()
+    samples = stream.take(140)
+    notes = {row(sample, "counters", scope="process")["note"] for sample in samples}
+    assert not any("stopped counting" in note for note in notes if note)
+
+
 def test_a_cgroup_and_the_system(hwtop, cgroups, workload, perf):
     if not any((hierarchy / "cgroup.controllers").exists() for hierarchy in cgroups.hierarchies):
         pytest.skip("needs a cgroup version 2 hierarchy")
