@@ -4,6 +4,7 @@
 #include "backends/pmu/event.h"
 #include "backends/root.h"
 #include "model/filter.h"
+#include "model/findings/findings.h"
 #include "model/request.h"
 #include "model/snapshot.h"
 #include "util/errand.h"
@@ -12,6 +13,7 @@
 struct orders {
     const struct filter *filter;
     const group_vector *events; /* of --counters */
+    const struct thresholds *thresholds;
 };
 
 /* One round of sampling. Back ends run in the order of `backends`, on the sampler's thread. */

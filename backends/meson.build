@@ -45,6 +45,7 @@ backend_sources = files(
   'root.c',
   'system/cpu.c',
   'system/events.c',
+  'system/findings.c',
   'system/load.c',
   'system/memory.c',
   'system/pressure.c',

@@ -50,6 +50,8 @@ def binary(build):
     """A copy that any user may run, away from the checkout."""
     with tempfile.TemporaryDirectory() as folder:
         os.chmod(folder, 0o755)
+        Path(folder, "site/hwtop").mkdir(parents=True)
+        Path(folder, "site/hwtop/hwtop.ini").write_text("[findings]\nall = off\n")
         yield shutil.copy(build / "hwtop", folder)
 
 
@@ -65,6 +67,16 @@ class Hwtop:
     def __init__(self, binary, config, cleanup):
         self.binary, self.config, self.cleanup = binary, config, cleanup
         self.settings = config / "hwtop/hwtop.ini"
+        self.site_settings = os.path.dirname(binary) + "/site"
+
+    def find(self, **thresholds):
+        """Switches findings on. Other tests must not depend on what is wrong with this machine."""
+        self.site_settings = "/nonexistent"
+        if thresholds:
+            lines = [f"{name} = {value}\n" for name, value in thresholds.items()]
+            self.settings.parent.mkdir(parents=True, exist_ok=True)
+            self.settings.write_text("".join(["[findings]\n", *lines]))
+        return self
 
     def launch(self, arguments, env=None, prefix=(), ordinary=False):
         environment = {
@@ -72,6 +84,7 @@ class Hwtop:
             "TERM": "xterm-256color",
             "LANG": "C.UTF-8",
             "XDG_CONFIG_HOME": str(self.config),
+            "XDG_CONFIG_DIRS": self.site_settings,
             "UBSAN_OPTIONS": "halt_on_error=1:print_stacktrace=1",
         }
         if ordinary and os.geteuid() == 0:

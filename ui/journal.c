@@ -1,3 +1,4 @@
+#include "model/findings/findings.h"
 #include "ui/narrowing.h"
 
 static void add_rows(struct ui *ui, uint64_t position, const struct snapshot *snapshot, size_t at)
@@ -6,6 +7,7 @@ static void add_rows(struct ui *ui, uint64_t position, const struct snapshot *sn
     const struct field *when = schema_field(ui->schema, "events", "when");
     const struct table *events = snapshot->now[when->slot];
     char time[TIME_TEXT_SIZE];
+    casebook_add(&journal->casebook, position, snapshot);
     for (size_t i = 0; i < MIN(table_size(events), JOURNAL_LIMIT); i++) {
         struct row *row = row_copy(events->rows.items[i]);
         row->key = (struct key){UINT64_MAX - position, UINT64_MAX - i};
@@ -40,6 +42,7 @@ void journal_free(struct journal *journal)
     vector_each(row, &journal->rows)
         row_unref(*row);
     vector_free(&journal->rows);
+    casebook_free(&journal->casebook);
 }
 
 static bool add_earlier(void *context, uint64_t position, struct snapshot *moment)
@@ -47,7 +50,8 @@ static bool add_earlier(void *context, uint64_t position, struct snapshot *momen
     struct journal *journal = &((struct ui *)context)->journal;
     add_rows(context, position, moment, 0);
     journal->first = position;
-    return journal->at_start = journal->rows.count < JOURNAL_LIMIT / 2;
+    return journal->at_start = journal->rows.count < JOURNAL_LIMIT / 2 &&
+                               journal->casebook.entries.count < CASEBOOK_LIMIT / 2;
 }
 
 static bool add_later(void *context, uint64_t position, struct snapshot *moment)
@@ -55,7 +59,8 @@ static bool add_later(void *context, uint64_t position, struct snapshot *moment)
     struct journal *journal = &((struct ui *)context)->journal;
     add_rows(context, position, moment, journal->rows.count);
     journal->last = position;
-    return journal->at_end = journal->rows.count < JOURNAL_LIMIT;
+    return journal->at_end = journal->rows.count < JOURNAL_LIMIT &&
+                             journal->casebook.entries.count < CASEBOOK_LIMIT;
 }
 
 /* A recording can have any number, so the journal holds those around the sample shown. */
@@ -64,10 +69,12 @@ static void gather(struct ui *ui)
     struct journal *journal = &ui->journal;
     struct timeline *timeline = ui->travel.timeline;
     uint64_t here = ui->travel.position, last = timeline->extent(timeline).last;
-    if (!journal->gathered || (here < journal->first && !journal->at_start) ||
+    if (!journal->gathered || journal->revision != timeline->revision ||
+        (here < journal->first && !journal->at_start) ||
         (here > journal->last && !journal->at_end)) {
         journal_free(journal);
-        *journal = (struct journal){.changed = true, true, here, here, true, true};
+        *journal =
+            (struct journal){.changed = true, true, here, here, true, true, timeline->revision};
         timeline->read_events(timeline, here, BACKWARDS, SEVERITY_MINOR, add_earlier, ui);
     }
     if (journal->at_end && journal->last < last)
@@ -87,13 +94,23 @@ struct snapshot *journal_snapshot(struct ui *ui)
         table_share(table, ui->journal.rows.items[i]);
     table_seal(table);
     snapshot_put(snapshot, events->slot, table);
+    snapshot_put(snapshot, schema_slot(ui->schema, finding_spec.name),
+                 casebook_table(&ui->journal.casebook, ui->shown));
     ui->journal.changed = false;
     return snapshot;
 }
 
-const char *headline(struct ui *ui, const struct snapshot *snapshot, enum severity *severity)
+bool journal_has_changed(const struct ui *ui)
 {
-    const struct field *text = schema_field(ui->schema, "events", "text");
+    return ui->journal.changed || ui->journal.revision != ui->travel.timeline->revision;
+}
+
+static const char *worst_in(struct ui *ui, const struct snapshot *snapshot, const char *table,
+                            enum severity *severity)
+{
+    const struct field *text = schema_field(ui->schema, table, "text");
+    const struct field *ended = relation_field(text->relation, "ended");
+    const struct field *grade = relation_field(text->relation, "severity");
     const struct table *events = snapshot->now[text->slot];
     const char *worst = NULL;
     if (!table_size(events))
@@ -108,12 +125,26 @@ const char *headline(struct ui *ui, const struct snapshot *snapshot, enum severi
     *severity = SEVERITY_MINOR;
     vector_each(row, &events->rows) {
         struct record event = {*row};
-        if (event_severity(snapshot, event) > *severity && sieve_keeps(&sieve, event)) {
-            *severity = event_severity(snapshot, event);
+        enum severity own = severity_named(field_value(snapshot, grade, event).text);
+        if (own > *severity && !field_value(snapshot, ended, event).known &&
+            sieve_keeps(&sieve, event)) {
+            *severity = own;
             worst = row_string(*row, text->index);
         }
     }
     sieve_free(&sieve);
     filter_free(&filter);
     return worst;
+}
+
+const char *headline(struct ui *ui, const struct snapshot *snapshot, enum severity *severity)
+{
+    return worst_in(ui, snapshot, "events", severity);
+}
+
+bool is_worth_a_stop(struct ui *ui, const struct snapshot *snapshot)
+{
+    enum severity severity;
+    return headline(ui, snapshot, &severity) ||
+           worst_in(ui, snapshot, finding_change_spec.name, &severity);
 }

@@ -38,7 +38,11 @@ static void act_quit(struct ui *ui, int key)
 
 static bool has_panels(struct ui *ui)
 {
-    return ui_page(ui)->list_count > 1 && ui_page(ui)->screen != &containers_screen;
+    const struct page *page = ui_page(ui);
+    int shown = 0;
+    for (int i = 0; i < page->list_count; i++)
+        shown += !page->lists[i]->optional || page->lists[i]->count;
+    return shown > 1 && page->screen != &containers_screen;
 }
 
 static bool is_arrangeable(struct ui *ui)
@@ -68,6 +72,7 @@ const struct binding bindings[] = {
     {"Enter", {INPUT_ENTER}, act_open, "open the selected row", "open", can_open},
     {"Esc, Backspace", {INPUT_ESCAPE, INPUT_BACKSPACE}, act_back,
         "clear the filter, or else go back, or out of a container", "back", can_go_back},
+    {"!", {'!'}, act_finding, "go to the evidence for the most serious finding", "finding", has_finding},
     {"C", {'C'}, act_go_to_container, "go to the selected process's container, or else its cgroup",
         "container", has_container},
     {"f", {'f'}, act_next_panel, "focus the next panel", "panel", has_panels},
@@ -104,7 +109,7 @@ const struct binding bindings[] = {
         .of_time = true},
     {"[ ]", {'[', ']'}, act_step, "in the past: a sample back or on", "step", is_away,
         .when_away = true, .of_time = true},
-    {"n N", {'n', 'N'}, act_event, "to the next or previous event that is more than minor", "event",
+    {"n N", {'n', 'N'}, act_event, "to the next or previous finding, or event that is more than minor", "event",
         is_away, .of_time = true},
     {"g", {'g'}, act_go_to_time, "go to a time: 03:14, a date and time, -10m", "go to", is_away,
         .of_time = true},

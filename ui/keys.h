@@ -47,6 +47,10 @@ void act_container_menu(struct ui *ui, int key);
 void act_go_to_container(struct ui *ui, int key);
 bool has_container(struct ui *ui);
 
+/* evidence.c */
+void act_finding(struct ui *ui, int key);
+bool has_finding(struct ui *ui);
+
 /* control.c */
 void act_signal(struct ui *ui, int key);
 void act_renice(struct ui *ui, int key);

@@ -1,10 +1,12 @@
 ui_sources = files(
   'arrange.c',
   'canvas.c',
+  'casebook.c',
   'choosing.c',
   'chrome.c',
   'control.c',
   'dialog.c',
+  'evidence.c',
   'help.c',
   'history.c',
   'journal.c',

@@ -1,7 +1,7 @@
 /* What the user can change and keep. */
 #pragma once
 
-#include "util/vector.h"
+#include "model/findings/findings.h"
 
 #define GENERAL_SECTION "hwtop"
 
@@ -32,6 +32,7 @@ struct settings {
     bool switches[SWITCH_COUNT];
     /* Only departures from the defaults, so that a later release's new columns appear. */
     VECTOR(struct column_choice) columns;
+    struct thresholds thresholds;
 };
 
 void settings_choose_column(struct settings *settings, const char *name, bool shown);

@@ -32,6 +32,7 @@ struct page {
     struct list own_lists[PAGE_LISTS];
     int list_count, focus;
     bool focus_is_chosen; /* by the user */
+    uint64_t drawn_in;    /* the generation, for a page that makes its own lists' sources */
 };
 
 enum hotspot_kind {
@@ -101,6 +102,8 @@ struct page *ui_open(struct ui *ui, const struct screen *screen, struct key subj
                      const char *label);
 void ui_back(struct ui *ui);
 void ui_switch_tab(struct ui *ui, size_t tab);
+/* The first tab, if it has none. */
+size_t ui_tab_of(const struct ui *ui, const struct screen *screen);
 void ui_pause(struct ui *ui, bool paused);
 /* Every list must be built again. */
 void ui_changed(struct ui *ui);

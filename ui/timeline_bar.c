@@ -22,11 +22,13 @@ enum style severity_style(enum severity severity)
 static void refresh_profile(struct travel *travel, struct extent extent, size_t width)
 {
     if (travel->profile.count == width && travel->profiled.first == extent.first &&
-        travel->profiled.last == extent.last)
+        travel->profiled.last == extent.last &&
+        travel->profiled_revision == travel->timeline->revision)
         return;
     vector_resize(&travel->profile, width);
     travel->timeline->profile(travel->timeline, travel->profile.items, width);
     travel->profiled = extent;
+    travel->profiled_revision = travel->timeline->revision;
 }
 
 /* The last column that the sample shown reaches into. */

@@ -287,7 +287,7 @@ static bool stop_at_event(void *context, uint64_t position, struct snapshot *mom
 {
     struct journey *journey = context;
     journey->target = position;
-    journey->moved = headline(journey->ui, moment, &(enum severity){0}) != NULL;
+    journey->moved = is_worth_a_stop(journey->ui, moment);
     return !journey->moved;
 }
 

@@ -26,6 +26,7 @@ struct travel {
 
     VECTOR(struct stretch) profile;
     struct extent profiled;
+    uint64_t profiled_revision;
 };
 
 /* Shows a sample, or if that is lost the nearest, and stops playing. */

@@ -131,6 +131,14 @@ void ui_switch_tab(struct ui *ui, size_t tab)
     ui->hotspots.count = 0;
 }
 
+size_t ui_tab_of(const struct ui *ui, const struct screen *screen)
+{
+    for (size_t i = 0; i < ui->tabs.count; i++)
+        if (ui->tabs.items[i]->screen == screen)
+            return i;
+    return 0;
+}
+
 void ui_pause(struct ui *ui, bool paused)
 {
     ui->paused = paused;

@@ -36,6 +36,9 @@ static const struct column columns[] = {
         "cpu.stat", "it is new, or the CPU controller does not cover it", .scale = 100,
         .flags = COLUMN_TROUBLE | COLUMN_FILLS | COLUMN_IDLE_IS_ZERO, .per = CGROUP_PERIODS,
         .priority = 17},
+    [CGROUP_THROTTLED_TIME] = {"throttled_time_percent", "THROT-TIME", KIND_RATE, UNIT_PERCENT,
+        "Time spent waiting for that quota, summed over CPUs; 100 is one CPU", "cpu.stat",
+        "it is new, or the CPU controller does not cover it", .scale = 1e-7},
     [CGROUP_MEMORY] = {"memory_bytes", "MEM", KIND_GAUGE, UNIT_BYTES,
         "The working set, as docker stats has it: all that is charged, less inactive cache",
         "memory.current or memory.usage_in_bytes; memory.stat", NO_MEMORY, .priority = 18},
@@ -152,6 +155,7 @@ const struct table_spec cgroup_spec = {
     .help = "Each cgroup, containers among them. Its figures include the cgroups below it.",
     COLUMNS(columns),
     .parent = "parent",
+    .path = "path",
     .order = "cpu_percent",
     .ties = "name",
 };

@@ -54,14 +54,19 @@ static int64_t keyed(const struct files *files, const char *key)
     return number_at(after_key(files->text, key));
 }
 
+static int64_t keyed_microseconds(const struct files *files, const char *key)
+{
+    int64_t microseconds = keyed(files, key);
+    return microseconds > INT64_MAX / 1000 ? NO_VALUE : microseconds * 1000;
+}
+
 static int64_t read_cpu_ns(struct files *files)
 {
     int64_t ns = read_number(files, CPUACCT, NULL, "cpuacct.usage");
     if (ns != NO_VALUE)
         return ns;
     read_file(files, UNIFIED, "cpu.stat", NULL);
-    int64_t microseconds = keyed(files, "usage_usec ");
-    return microseconds > INT64_MAX / 1000 ? NO_VALUE : microseconds * 1000;
+    return keyed_microseconds(files, "usage_usec ");
 }
 
 /* A stacked device repeats the I/O of the disks below it. */
@@ -178,6 +183,8 @@ void read_figures(const struct tree *tree, struct cgroup *cgroup)
     read_file(&files, CPU, "cpu.stat", "cpu.stat");
     cgroup->periods = keyed(&files, "nr_periods ");
     cgroup->throttled = keyed(&files, "nr_throttled ");
+    cgroup->throttled_ns = is_v2(tree, CPU) ? keyed_microseconds(&files, "throttled_usec ")
+                                            : keyed(&files, "throttled_time ");
     for (int i = 0; i < (int)COUNT_OF(pressures); i++) {
         uint64_t microseconds;
         bool known = read_file(&files, UNIFIED, pressures[i], NULL) &&
@@ -236,6 +243,7 @@ static void inherit_limits(struct cgroup *cgroup)
         tightest->quota == NO_VALUE && holder->periods == NO_VALUE && cgroup->cpu_ns != NO_VALUE;
     cgroup_set(cgroup, CGROUP_PERIODS, never ? 0 : holder->periods);
     cgroup_set(cgroup, CGROUP_THROTTLED, never ? 0 : holder->throttled);
+    cgroup_set(cgroup, CGROUP_THROTTLED_TIME, never ? 0 : holder->throttled_ns);
 }
 
 void inherit(struct tree *tree)

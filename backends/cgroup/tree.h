@@ -51,7 +51,7 @@ struct cgroup {
     bool fresh;          /* it was read in this pass */
     uint64_t checked_in; /* the sample in which its CPU and I/O counters were last read */
     int64_t read_ns, limits_read_ns;
-    int64_t cpu_ns, tasks, io[2], blkio_base[2], periods, throttled, oom_kills;
+    int64_t cpu_ns, tasks, io[2], blkio_base[2], periods, throttled, throttled_ns, oom_kills;
     struct limits own, effective;
     int64_t hidden_memory_limit;
     const struct cgroup *quota_holder;

@@ -68,6 +68,7 @@ static void finish_row(struct row *row, const struct exit_usage *usage, struct u
     raise_to(row, PROCESS_MINOR_FAULTS, usage->minor_faults, NULL);
     raise_to(row, PROCESS_MAJOR_FAULTS, usage->major_faults, NULL);
     row_set_string(row, PROCESS_STATE, "X");
+    row_unset(row, PROCESS_BLOCKED_IN);
     static const int released[] = {PROCESS_THREADS, PROCESS_RSS,  PROCESS_MEMORY_SHARE,
                                    PROCESS_VIRTUAL, PROCESS_SWAP, PROCESS_STALE};
     array_each(column, released)

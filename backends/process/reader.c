@@ -297,6 +297,17 @@ static void read_command(const struct reading *reading)
                     take_command, reading->process);
 }
 
+/* It reads "0" to someone who may not know. */
+static void read_blocked_in(const struct reading *reading)
+{
+    char path[32], function[128];
+    bool known = reading->stat.state == 'D' &&
+                 file_read_line(reading->files.proc, FORMAT(path, "%d/wchan", reading->files.pid),
+                                function, sizeof function) &&
+                 *function && !equals(function, "0");
+    row_set_string(reading->row, PROCESS_BLOCKED_IN, known ? function : NULL);
+}
+
 static void read_rest(const struct reading *reading, enum depth depth, bool has_reaped)
 {
     struct process *process = reading->process;
@@ -304,6 +315,7 @@ static void read_rest(const struct reading *reading, enum depth depth, bool has_
         process->flags &= ~(unsigned)(INCOMPLETE | IO_DENIED);
     read_memory_and_user(reading, depth);
     read_wait(reading);
+    read_blocked_in(reading);
     if (!(process->flags & IO_DENIED))
         read_io(reading, has_reaped || reading->books->reaped_lately);
     reading->books->reaped_lately = has_reaped;

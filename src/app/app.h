@@ -3,6 +3,7 @@
 
 #include "app/options.h"
 #include "app/sampler.h"
+#include "model/findings/retrial.h"
 #include "ui/settings.h"
 #include "ui/theme.h"
 
@@ -20,6 +21,7 @@ struct app {
     struct orders orders;
 
     struct log *log; /* being replayed; else there is a sampler */
+    struct retrial *retrial;
     int64_t from_ns, to_ns;
     struct sampler *sampler;
     struct recorder *recorder;

@@ -194,14 +194,8 @@ void ini_set(struct buffer *text, const char *section, const char *key, const ch
 
 bool parse_switch(const char *value, bool *on, struct buffer *problem)
 {
-    static const char *const words[] = {"no",   "yes", "off", "on",   "false",
-                                        "true", "0",   "1",   "hide", "show"};
-    for (size_t i = 0; i < COUNT_OF(words); i++) {
-        if (strcasecmp(value, words[i]) == 0) {
-            *on = i % 2;
-            return true;
-        }
-    }
+    if (parse_yes_or_no(value, on))
+        return true;
     buffer_printf(problem, "'%s' is not yes or no", value);
     return false;
 }

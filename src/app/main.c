@@ -130,11 +130,13 @@ static int run(struct app *app)
     vector_copy(&app->filter.scopes, &options->scopes);
     if (options->user && !choose_user(app, options->user))
         return complain(EXIT_USAGE, "-u, --user: there is no user '%s'", options->user);
-    app->orders = (struct orders){&app->filter, &app->events};
+    app->orders = (struct orders){&app->filter, &app->events, &app->settings.thresholds};
     load_settings(app);
     if (!load_theme(app))
         return complain(EXIT_USAGE, "--theme: %s", app->warnings.items[app->warnings.count - 1]);
 
+    if (app->log)
+        app->retrial = retrial_new(&app->log->timeline, &app->settings.thresholds);
     return choose_screen(options) ? run_screen(app) : run_printing(app);
 }
 
@@ -166,6 +168,7 @@ int main(int argc, char **argv)
     strings_free(&app.warnings);
     settings_free(&app.settings);
     free(app.settings_path);
+    retrial_free(app.retrial);
     log_free(app.log);
     schema_free(app.own_schema);
     options_free(&app.options);

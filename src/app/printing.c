@@ -128,8 +128,8 @@ static struct snapshot *take_sample(struct printing *printing)
     if (!log)
         return sampler_take(printing->app->sampler);
     printing->finishing = true;
-    log->timeline.read(&log->timeline, MAX(printing->position, log->window.first), take_recorded,
-                       printing);
+    struct timeline *timeline = retrial_timeline(printing->app->retrial);
+    timeline->read(timeline, MAX(printing->position, log->window.first), take_recorded, printing);
     return printing->finishing ? NULL : snapshot_ref(printing->taken);
 }
 

@@ -143,6 +143,22 @@ static int wait_ms(struct screen_run *run)
     return playing < 0 ? idle : MIN(playing, idle);
 }
 
+/* Goes on until a key or signal comes, or it is time to draw. */
+static void wait_or_survey(struct screen_run *run, struct pollfd *fds, nfds_t count)
+{
+    int wait = wait_ms(run);
+    int64_t until_ns = monotonic_ns() + wait * MILLISECOND;
+    struct retrial *retrial = run->app->retrial;
+    while (retrial && monotonic_ns() < until_ns && !poll(fds, count, 0)) {
+        uint64_t revision = retrial_timeline(retrial)->revision;
+        bool goes_on = retrial_survey(retrial);
+        wait = goes_on || !wait || revision != retrial_timeline(retrial)->revision ? 0 : wait;
+        if (!goes_on)
+            break;
+    }
+    poll(fds, count, wait);
+}
+
 static void redraw(struct screen_run *run)
 {
     struct app *app = run->app;
@@ -179,7 +195,7 @@ static void loop(struct screen_run *run)
             [RECORDER] = {recorder_fd(app->recorder), POLLIN, 0},
             [REWIND_SAVER] = {recorder_fd(run->keeping.saver), POLLIN, 0},
         };
-        poll(fds, COUNT_OF(fds), wait_ms(run));
+        wait_or_survey(run, fds, COUNT_OF(fds));
         if (fds[KEYS].revents & (POLLHUP | POLLERR | POLLNVAL))
             return;
         if (fds[SIGNALS].revents)
@@ -214,7 +230,7 @@ int run_screen(struct app *app)
         .top = (size_t)app->options.print.top,
         .host = {&run, host_signal, host_renice, host_save, theme_names, theme_load,
                  host_toggle_recording, host_save_rewind},
-        .timeline = app->log ? &app->log->timeline : &run.keeping.rewind.log->timeline,
+        .timeline = app->log ? retrial_timeline(app->retrial) : &run.keeping.rewind.log->timeline,
         .recording = app->log ? run.recording : NULL,
     };
     struct buffer problem = {0};

@@ -1,8 +1,10 @@
 #include "app/settings_file.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <pthread.h>
 #include <sys/eventfd.h>
+#include <unistd.h>
 
 #include "app/ini_file.h"
 #include "app/themes.h"
@@ -92,10 +94,35 @@ static bool take_setting(void *context, const char *section, const char *key, co
 {
     if (equals(section, "columns"))
         return take_column(context, key, value, problem);
+    if (equals(section, "findings"))
+        return thresholds_set(&((struct loading *)context)->settings->thresholds, key, value,
+                              problem);
     if (equals(section, GENERAL_SECTION) || !*section)
         return take_general(context, key, value, problem);
     buffer_printf(problem, "'%s' is in the unknown section [%s]", key, section);
     return false;
+}
+
+static void load_file(struct loading *loading, const char *path, string_vector *warnings)
+{
+    struct buffer text = {0};
+    int result = ini_load(path, &text);
+    if (result == 0)
+        ini_visit(text.bytes, path, take_setting, loading, warnings);
+    else if (result != -ENOENT)
+        vector_push(warnings, xformat("cannot read %s: %s", path, ini_error(result)));
+    buffer_free(&text);
+}
+
+/* The first folder of the list counts most, so it is read last. */
+static void load_site_files(struct loading *loading, string_vector *warnings)
+{
+    const char *listed = getenv("XDG_CONFIG_DIRS");
+    char *folders = xformat(":%s", listed && *listed ? listed : "/etc/xdg"), path[PATH_MAX];
+    for (char *colon; (colon = strrchr(folders, ':')); *colon = '\0')
+        if (colon[1] == '/' && access(FORMAT(path, "%s/hwtop/hwtop.ini", colon + 1), F_OK) == 0)
+            load_file(loading, path, warnings);
+    free(folders);
 }
 
 void settings_load(struct settings *settings, const char *path, const struct schema *schema,
@@ -105,14 +132,10 @@ void settings_load(struct settings *settings, const char *path, const struct sch
     for (int i = 0; i < SWITCH_COUNT; i++)
         settings->switches[i] = switch_specs[i].usually;
 
-    struct buffer text = {0};
-    int result = path ? ini_load(path, &text) : -ENOENT;
-    if (result == 0)
-        ini_visit(text.bytes, path, take_setting,
-                  &(struct loading){settings, schema_relation(schema, "processes")}, warnings);
-    else if (result != -ENOENT)
-        vector_push(warnings, xformat("cannot read %s: %s", path, ini_error(result)));
-    buffer_free(&text);
+    struct loading loading = {settings, schema_relation(schema, "processes")};
+    load_site_files(&loading, warnings);
+    if (path)
+        load_file(&loading, path, warnings);
 }
 
 void settings_free(struct settings *settings)

@@ -1,5 +1,7 @@
 #include "model/events.h"
 
+#include "model/findings/findings.h"
+
 static const char *const names[] = {"", "minor", "notice", "warning", "critical"};
 
 const char *severity_name(enum severity severity)
@@ -24,7 +26,7 @@ enum severity event_severity(const struct snapshot *snapshot, struct record even
 enum severity worst_event(const struct snapshot *snapshot)
 {
     const struct table *events = snapshot_table(snapshot, "events");
-    enum severity worst = SEVERITY_NONE;
+    enum severity worst = worst_change(snapshot_table(snapshot, finding_change_spec.name));
     for (size_t i = 0; i < table_size(events); i++) {
         enum severity severity = event_severity(snapshot, (struct record){events->rows.items[i]});
         worst = MAX(worst, severity);

@@ -1,7 +1,15 @@
 #include "model/filter.h"
 
+#include <limits.h>
+
 #include "util/path.h"
 #include "util/scan.h"
+
+/* Its process or container may be gone, so it has to be judged by its own columns. */
+static bool describes_itself(const struct relation *relation)
+{
+    return relation->spec->momentary || relation->spec->concerns_others;
+}
 
 void filter_set(char **string, const char *value)
 {
@@ -67,9 +75,8 @@ static void split_words(struct sieve *sieve, const char *words)
 static const struct field *cgroup_field(const struct relation *relation)
 {
     const struct field *several = relation_field(relation, "cgroup_paths");
-    return several ? several
-                   : relation_field(relation,
-                                    equals(relation->spec->name, "cgroups") ? "path" : "cgroup");
+    const char *own = relation->spec->path;
+    return several ? several : relation_field(relation, own ? own : "cgroup");
 }
 
 bool filter_can_narrow(const struct relation *relation)
@@ -81,7 +88,7 @@ static void resolve_scopes(struct sieve *sieve)
 {
     const struct relation *relation = sieve->relation;
     sieve->process_paths = relation_field(sieve->processes, "cgroup_paths");
-    sieve->own_path = sieve->pid && !relation->spec->momentary ? NULL : cgroup_field(relation);
+    sieve->own_path = sieve->pid && !describes_itself(relation) ? NULL : cgroup_field(relation);
     vector_each(scope, &sieve->filter->scopes) {
         scope_match(sieve->snapshot, scope, NOW, &sieve->scope_paths);
         if (relation->spec->momentary) /* the news that a container stopped comes when it is gone */
@@ -103,7 +110,7 @@ void sieve_init(struct sieve *sieve, const struct filter *filter, const struct s
         .same = relation_field(processes, filter->same_field),
     };
     if (filter->by_user)
-        sieve->user = relation_field(relation->spec->momentary ? relation : processes,
+        sieve->user = relation_field(describes_itself(relation) ? relation : processes,
                                      filter->user_name ? "user" : "uid");
     if (filter->hide_kernel_threads) {
         sieve->kernel_thread = relation_field(processes, "kernel_thread");
@@ -192,6 +199,52 @@ static bool keeps_momentary(const struct sieve *sieve, struct record record)
            (!pid.known || (keeps_pid(sieve->filter, to_int(pid)) && keeps_user(sieve, record)));
 }
 
+/* A limit on a cgroup above the chosen one is its trouble too. */
+static bool lies_above_scope(const struct sieve *sieve, const char *path)
+{
+    if (sieve->filter->within)
+        return path_within(sieve->filter->within, path);
+    vector_each(scope, &sieve->scope_paths)
+        if (path_within((*scope)->bytes, path))
+            return true;
+    return false;
+}
+
+static bool has_chosen_process(const struct sieve *sieve, const struct text *paths)
+{
+    const struct filter *filter = sieve->filter;
+    const struct table *processes = sieve->snapshot->now[sieve->processes->slot];
+    struct sieve owners = *sieve;
+    bool found = false;
+    if (sieve->user)
+        owners.user = relation_field(sieve->processes, sieve->user->column->name);
+    for (size_t i = 0; !found && i < table_size(processes); i++) {
+        struct record process = {processes->rows.items[i]};
+        if (!keeps_pid(filter, (int)process.now->key.id) || !keeps_user(&owners, process))
+            continue;
+        const struct text *own = field_value(sieve->snapshot, sieve->process_paths, process).text;
+        char path[PATH_MAX];
+        for (const char *line = paths->bytes; !found && line; line = next_line(line))
+            found = any_within(own, FORMAT(path, "%.*s", (int)strcspn(line, "\n"), line));
+    }
+    return found;
+}
+
+/* What is wrong with the whole machine concerns everybody. */
+static bool keeps_concern(const struct sieve *sieve, struct record record)
+{
+    const struct filter *filter = sieve->filter;
+    const struct snapshot *snapshot = sieve->snapshot;
+    if (field_value(snapshot, sieve->pid, record).known)
+        return keeps_momentary(sieve, record);
+    const struct text *paths = field_value(snapshot, cgroup_field(sieve->relation), record).text;
+    const struct text *own =
+        field_value(snapshot, relation_field(sieve->relation, "cgroup"), record).text;
+    return !paths ||
+           ((keeps_momentary(sieve, record) || (own && lies_above_scope(sieve, own->bytes))) &&
+            ((!filter->pids.count && !filter->by_user) || has_chosen_process(sieve, paths)));
+}
+
 static bool keeps_process(const struct sieve *sieve, struct record process)
 {
     const struct filter *filter = sieve->filter;
@@ -222,16 +275,23 @@ static struct record process_of(const struct sieve *sieve, struct record record)
     return record_find_id(sieve->snapshot, sieve->processes->slot, (uint64_t)to_int(pid));
 }
 
+static bool keeps_owner(const struct sieve *sieve, struct record record)
+{
+    if (sieve->relation->spec->concerns_others)
+        return keeps_concern(sieve, record);
+    if (sieve->relation->spec->momentary)
+        return keeps_momentary(sieve, record);
+    return keeps_cgroup(sieve, sieve->own_path, record) &&
+           (!sieve->pid || keeps_process(sieve, process_of(sieve, record)));
+}
+
 bool sieve_keeps(const struct sieve *sieve, struct record record)
 {
     if (sieve->filter->only_id && record.now->key.id != *sieve->filter->only_id)
         return false;
     if (sieve->needed && !field_value(sieve->snapshot, sieve->needed, record).known)
         return false;
-    if (sieve->relation->spec->momentary
-            ? !keeps_momentary(sieve, record)
-            : !keeps_cgroup(sieve, sieve->own_path, record) ||
-                  (sieve->pid && !keeps_process(sieve, process_of(sieve, record))))
+    if (!keeps_owner(sieve, record))
         return false;
     vector_each(word, &sieve->words)
         if (!has_word(sieve, record, *word))

@@ -42,4 +42,8 @@ struct timeline {
     void (*read_events)(struct timeline *timeline, uint64_t from, enum direction direction,
                         enum severity least, sample_visitor *visit, void *context);
     void (*profile)(struct timeline *timeline, struct stretch *stretches, size_t count);
+
+    /* Where marks are found by reading it all: */
+    double unread;     /* the share that is left */
+    uint64_t revision; /* counts what has been found */
 };

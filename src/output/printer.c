@@ -31,6 +31,9 @@ static void add_default_sections(struct printer *printer, const struct schema *s
         if (relation && (printer->format == FORMAT_TEXT || equals(*name, "processes")))
             add_section(printer, relation);
     }
+    const struct relation *findings = schema_relation(schema, "findings");
+    if (findings && printer->format == FORMAT_TEXT)
+        vector_push(&printer->sections, (struct section){findings, .if_any = true});
 }
 
 static bool add_named_sections(struct printer *printer, const struct schema *schema, char *list,
@@ -59,6 +62,8 @@ static bool add_named_sections(struct printer *printer, const struct schema *sch
 static const struct field *section_field(const struct section *section, const char *typed)
 {
     const char *table = section->relation->spec->name;
+    if (section->if_any)
+        return NULL;
     if (starts_with(typed, table) && typed[strlen(table)] == '.')
         typed += strlen(table) + 1;
     return relation_lookup(section->relation, typed);
@@ -129,7 +134,8 @@ static void finish_section(const struct printer *printer, struct section *sectio
     section->order = (struct order){chosen ? chosen : usual, .busiest = !chosen};
 
     /* --top means "the busiest": it leaves alone the tables that are simply listed, like cpus. */
-    bool ranked = chosen || printer->sections.count == 1 || order_descends(&section->order);
+    bool ranked = !section->if_any &&
+                  (chosen || printer->sections.count == 1 || order_descends(&section->order));
     section->limit = ranked && choice->top ? (size_t)choice->top : SIZE_MAX;
     section->order.reversed = ranked && choice->reversed;
 }
@@ -181,6 +187,8 @@ void printer_free(struct printer *printer)
 void printer_request(const struct printer *printer, struct request *request)
 {
     vector_each(section, &printer->sections) {
+        if (section->if_any)
+            continue;
         vector_each(field, &section->fields)
             if (section->by_default)
                 request_unnamed_field(request, *field);

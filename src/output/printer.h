@@ -28,6 +28,7 @@ struct section {
     struct order order;
     size_t limit;
     bool by_default; /* nobody chose the columns */
+    bool if_any;     /* in text, it is left out when it has no rows */
 
     struct view view; /* of the sample being printed */
     size_t count;     /* of its lines that are printed */

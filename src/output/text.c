@@ -121,7 +121,7 @@ void print_text(const struct printer *printer, const struct snapshot *snapshot, 
     add_displayable(out, text_or(system_value(snapshot, "hostname").text, "-"), printer->ascii);
     buffer_printf(out, "  over %s\n", format_duration(interval, to_seconds(snapshot->interval_ns)));
     vector_each(section, &printer->sections) {
-        if (is_idle_follower(printer, section, snapshot))
+        if ((section->if_any && !section->count) || is_idle_follower(printer, section, snapshot))
             continue;
         buffer_add_char(out, '\n');
         add_section(out, section, snapshot, printer->ascii);

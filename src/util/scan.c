@@ -146,3 +146,16 @@ char *next_item(char **list)
     }
     return NULL;
 }
+
+bool parse_yes_or_no(const char *value, bool *on)
+{
+    static const char *const words[] = {"no",   "yes", "off", "on",   "false",
+                                        "true", "0",   "1",   "hide", "show"};
+    for (size_t i = 0; i < COUNT_OF(words); i++) {
+        if (strcasecmp(value, words[i]) == 0) {
+            *on = i % 2;
+            return true;
+        }
+    }
+    return false;
+}

@@ -28,6 +28,9 @@ bool keyed_u64(const char *text, const char *key, uint64_t *value);
 /* A whole string as one number in the range, with blanks around it allowed. */
 bool parse_integer(const char *string, int64_t least, int64_t most, int64_t *value);
 
+/* Also on, true, 1 and show, and their opposites, in any case. */
+bool parse_yes_or_no(const char *value, bool *on);
+
 /* Cuts the next item off a comma-separated list and trims it. NULL at the end. */
 char *next_item(char **list);
 char *trim(char *string);

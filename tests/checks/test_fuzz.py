@@ -23,7 +23,7 @@ def test_the_reader_survives_the_fuzzer(project, tmp_path):
         pytest.skip("needs clang")
     sources = [project / "tests/fuzz/reader.c"]
     for folder in ("util", "model", "log", "output"):
-        sources += (project / "src" / folder).glob("*.c")
+        sources += (project / "src" / folder).rglob("*.c")
     clang = ["clang", *FLAGS, "-fsanitize=fuzzer,address,undefined", f"-I{project}/src"]
     objects = [tmp_path / f"{index}.o" for index in range(len(sources))]
     with ThreadPoolExecutor(os.cpu_count()) as pool:

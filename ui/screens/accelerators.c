@@ -212,15 +212,20 @@ static void draw_accelerators(struct ui *ui, struct page *page, struct rect rect
     list_draw(ui, holders, rect, page->focus == HOLDERS);
 }
 
-static void enter_from_tab(struct ui *ui, struct page *page)
+void open_accelerator(struct subject card)
 {
     char index[NUMBER_SIZE], label[PROCESS_LABEL_SIZE];
+    ui_open(card.ui, &card_screen, card.key,
+            FORMAT(label, "GPU %s", subject_text(index, card, "index")));
+}
+
+static void enter_from_tab(struct ui *ui, struct page *page)
+{
     struct subject card = selected_subject(ui, page->lists[CARDS]);
     if (page->focus == HOLDERS)
         enter_holder(ui);
     else if (card.record.now)
-        ui_open(ui, &card_screen, card.key,
-                FORMAT(label, "GPU %s", subject_text(index, card, "index")));
+        open_accelerator(card);
 }
 
 const struct screen accelerators_screen = {"Accelerators",    "accelerators", open_accelerators,

@@ -1,4 +1,5 @@
 /* The first screen: what is busy, and who is doing it. */
+#include "ui/evidence.h"
 #include "ui/narrowing.h"
 #include "ui/screens/counters.h"
 
@@ -148,6 +149,7 @@ static void draw_overview(struct ui *ui, struct page *page, struct rect rect)
         cut_left(&line, 2);
         draw_counter_line(cgroup, line);
     }
+    draw_finding_line(ui, &rect);
     draw_accelerator_summary(ui, &rect);
     stack_lists(ui, page, rect);
 }

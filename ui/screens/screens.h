@@ -33,6 +33,8 @@ struct subject system_subject(struct ui *ui);
 /* The row selected in a list. */
 struct subject selected_subject(struct ui *ui, struct list *list);
 
+void open_accelerator(struct subject card);
+
 /* Asking for a value also asks the sampler for its table. */
 struct value subject_value(struct subject subject, const char *name);
 const char *subject_text(char out[NUMBER_SIZE], struct subject subject, const char *name);
