@@ -14,6 +14,8 @@ struct orders {
     const struct filter *filter;
     const group_vector *events; /* of --counters */
     const struct thresholds *thresholds;
+    uint64_t slots; /* tables on request that are collected whatever is shown */
+    bool real_time; /* sampling goes before all ordinary work */
 };
 
 /* One round of sampling. Back ends run in the order of `backends`, on the sampler's thread. */

@@ -51,7 +51,7 @@ static int start_recording(struct app *app)
     return status.ended ? app_end_recorder(app, &app->recorder) : 0;
 }
 
-int app_start(struct app *app, const struct request *request, enum pace pace)
+int app_take_signals(struct app *app, enum pace pace)
 {
     sigset_t handled;
     struct sigaction inherited;
@@ -68,13 +68,17 @@ int app_start(struct app *app, const struct request *request, enum pace pace)
     }
     sigprocmask(SIG_BLOCK, &handled, NULL);
     app->signal_fd = signalfd(-1, &handled, SFD_CLOEXEC | SFD_NONBLOCK);
-    int status = app->signal_fd >= 0 && app->options.record ? start_recording(app) : 0;
-    if (status || (app->signal_fd >= 0 && app->log))
+    return app->signal_fd < 0 ? complain(EXIT_FAILURE, "cannot start: %s", strerror(errno)) : 0;
+}
+
+int app_start(struct app *app, const struct request *request, enum pace pace)
+{
+    int status = app->options.record ? start_recording(app) : 0;
+    if (status || app->log)
         return status;
     /* The printing loop records what it prints, so that the two agree to the last sample. */
-    if (app->signal_fd >= 0)
-        app->sampler = sampler_start(&app->root, app->schema, &app->orders, request, pace,
-                                     pace == PACE_SCREEN ? app->recorder : NULL);
+    app->sampler = sampler_start(&app->root, app->schema, &app->orders, request, pace,
+                                 pace == PACE_SCREEN ? app->recorder : NULL);
     return app->sampler ? 0 : complain(EXIT_FAILURE, "cannot start sampling: %s", strerror(errno));
 }
 

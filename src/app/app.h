@@ -7,6 +7,13 @@
 #include "ui/settings.h"
 #include "ui/theme.h"
 
+/* Something that is given every sample in place of a screen: a report, or the server. */
+struct consumer {
+    void *state;
+    void (*take)(void *state, struct snapshot *snapshot); /* on the main thread */
+    int (*finish)(void *state);                           /* frees it; returns an exit status */
+};
+
 struct app {
     struct options options;
     struct root root;
@@ -19,6 +26,8 @@ struct app {
     struct filter filter;   /* from the command line */
     group_vector events;
     struct orders orders;
+    const char *first_table; /* whose tab the screen starts on; may be NULL */
+    VECTOR(struct consumer) consumers;
 
     struct log *log; /* being replayed; else there is a sampler */
     struct retrial *retrial;
@@ -50,8 +59,9 @@ void report_damage(const struct log *log, string_vector *lines);
 /* Prints "hwtop: ..." on stderr, made safe for a terminal, and returns `status`. */
 int complain(int status, const char *format, ...) PRINTF_LIKE(2);
 
-/* Blocks the signals that loops handle, in every thread to come, and starts sampling and recording.
- */
+/* Blocks the signals that loops handle, in every thread to come. */
+int app_take_signals(struct app *app, enum pace pace);
+/* Starts sampling and recording. */
 int app_start(struct app *app, const struct request *request, enum pace pace);
 /* Lets a recorder finish, if there is one, and says what went wrong. Returns the exit status. */
 int app_end_recorder(struct app *app, struct recorder **recorder);

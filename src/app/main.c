@@ -128,10 +128,12 @@ static int run(struct app *app)
 
     vector_copy(&app->filter.pids, &options->pids);
     vector_copy(&app->filter.scopes, &options->scopes);
+    app->filter.name = options->name;
     if (options->user && !choose_user(app, options->user))
         return complain(EXIT_USAGE, "-u, --user: there is no user '%s'", options->user);
     app->orders = (struct orders){&app->filter, &app->events, &app->settings.thresholds};
     load_settings(app);
+    app->first_table = options->counters.count ? "counters" : NULL;
     if (!load_theme(app))
         return complain(EXIT_USAGE, "--theme: %s", app->warnings.items[app->warnings.count - 1]);
 

@@ -170,6 +170,7 @@ static const struct option_spec specs[] = {
 
     {"pid", 'p', "PID,...", "only these processes", INTO(take_pids, pids), "Choosing"},
     {"user", 'u', "USER", "only this user's processes", INTO(take_string, user)},
+    {"name", 0, "PROCESS", "only processes of this name, now or later", INTO(take_string, name)},
     {"container", 0, "NAME", "only this container: a name, id prefix, pod or glob",
         INTO(take_container, scopes)},
     {"cgroup", 0, "PATH", "only this cgroup and those below it: a path or a unit",

@@ -17,7 +17,7 @@ struct options {
     int64_t count;       /* 0: no end */
     int64_t duration_ns; /* 0: no end */
     int_vector pids;     /* sorted */
-    const char *user;
+    const char *user, *name;
     scope_vector scopes;
     path_list counters; /* each a list, as typed */
     struct print_choice print;

@@ -143,6 +143,8 @@ static bool handle_sample(struct printing *printing)
             recorder_add(app->recorder, snapshot);
         if (printing->printer.format != FORMAT_NONE)
             printer_print(&printing->printer, snapshot, &printing->output.pending);
+        vector_each(consumer, &app->consumers)
+            consumer->take(consumer->state, snapshot);
         printing->finishing = app_count(app, snapshot);
     }
     snapshot_unref(snapshot);
@@ -206,6 +208,22 @@ static int finish_replay(struct printing *printing)
     return EXIT_FAILURE;
 }
 
+static int start_consumers(struct app *app, struct request *request)
+{
+    int status = 0;
+    return status;
+}
+
+static int finish_consumers(struct app *app, int status)
+{
+    vector_each(consumer, &app->consumers) {
+        int result = consumer->finish(consumer->state);
+        status = status ? status : result;
+    }
+    vector_free(&app->consumers);
+    return status;
+}
+
 int run_printing(struct app *app)
 {
     struct printing printing = {app, .output = {.fd = -1}};
@@ -223,6 +241,10 @@ int run_printing(struct app *app)
     if (status == 0 && choice->format != FORMAT_NONE)
         status = open_output(&printing.output, app->options.output);
     if (status == 0)
+        status = app_take_signals(app, PACE_EVERY_SAMPLE);
+    if (status == 0)
+        status = start_consumers(app, &request);
+    if (status == 0)
         status = app_start(app, &request, PACE_EVERY_SAMPLE);
     if (status == 0)
         status = is_same_file(printing.output.fd, app->options.record)
@@ -230,6 +252,7 @@ int run_printing(struct app *app)
                      : print_samples(&printing);
     if (status == 0 && app->log)
         status = finish_replay(&printing);
+    status = finish_consumers(app, status);
 
     if (app->options.output)
         file_close(&printing.output.fd);

@@ -224,7 +224,7 @@ int run_screen(struct app *app)
         .schema = app->schema,
         .settings = &app->settings,
         .theme = app->theme,
-        .first_table = app->options.counters.count ? "counters" : NULL,
+        .first_table = app->first_table,
         .filter = &app->filter,
         .order = {.reversed = app->options.print.reversed},
         .top = (size_t)app->options.print.top,
@@ -237,6 +237,8 @@ int run_screen(struct app *app)
     int status =
         choose_columns(app, &setup, &problem) ? 0 : complain(EXIT_USAGE, "%s", problem.bytes);
     buffer_free(&problem);
+    if (status == 0)
+        status = app_take_signals(app, PACE_SCREEN);
     if (status == 0)
         status = app_start(app, &(struct request){.interval_ns = app->settings.interval_ns},
                            PACE_SCREEN);

@@ -85,7 +85,8 @@ static struct pass new_pass(struct sources *sources, const struct snapshot *earl
                             const struct request *request)
 {
     request_copy(&sources->request, request);
-    for (uint64_t rest = request->slots; rest; rest &= rest - 1) {
+    sources->request.slots |= sources->orders->slots;
+    for (uint64_t rest = sources->request.slots; rest; rest &= rest - 1) {
         const char *needed = sources->schema->specs.items[__builtin_ctzll(rest)]->needs;
         if (needed)
             sources->request.slots |= BIT(schema_slot(sources->schema, needed));

@@ -61,7 +61,7 @@ struct snapshot *snapshot_extract(const struct snapshot *snapshot, const struct 
                                   const struct snapshot *previous)
 {
     struct snapshot *extract = snapshot_copy(snapshot);
-    bool narrows = filter->pids.count || filter->scopes.count || filter->by_user;
+    bool narrows = filter_picks_processes(filter) || filter->scopes.count;
     vector_each(relation, &snapshot->schema->relations) {
         if (relation->spec->on_request && !(snapshot->asked & BIT(relation->slot))) {
             snapshot_drop(extract, relation->slot);

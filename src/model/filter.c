@@ -5,6 +5,9 @@
 #include "util/path.h"
 #include "util/scan.h"
 
+#define NAME_LENGTH 15
+#define DEEPEST_FAMILY 4096 /* a recording could hold a cycle */
+
 /* Its process or container may be gone, so it has to be judged by its own columns. */
 static bool describes_itself(const struct relation *relation)
 {
@@ -25,6 +28,8 @@ void filter_copy(struct filter *to, const struct filter *from)
     filter_set(&to->within, from->within);
     to->by_user = from->by_user;
     to->uid = from->uid;
+    to->name = from->name;
+    to->ancestor = from->ancestor;
     to->only_id = from->only_id;
     to->user_name = from->user_name;
     to->hide_kernel_threads = from->hide_kernel_threads;
@@ -53,6 +58,10 @@ void filter_describe(const struct filter *filter, struct buffer *out)
         buffer_printf(&all, "%s%d", pid == filter->pids.items ? " -p " : ",", *pid);
     if (filter->by_user)
         buffer_printf(&all, " -u %lld", (long long)filter->uid);
+    if (filter->name)
+        buffer_printf(&all, " --name %s", filter->name);
+    if (filter->ancestor)
+        buffer_printf(&all, " -- COMMAND");
     vector_each(scope, &filter->scopes)
         buffer_printf(&all, " --%s %s", scope->kind == BY_CGROUP ? "cgroup" : "container",
                       scope->pattern);
@@ -107,6 +116,8 @@ void sieve_init(struct sieve *sieve, const struct filter *filter, const struct s
         .processes = processes,
         .pid = processes ? relation_field(relation, "pid") : NULL,
         .needed = relation_field(relation, filter->only_with),
+        .name = filter->name ? relation_field(processes, "name") : NULL,
+        .parent = filter->ancestor ? relation_field(processes, "ppid") : NULL,
         .same = relation_field(processes, filter->same_field),
     };
     if (filter->by_user)
@@ -178,6 +189,33 @@ static bool keeps_pid(const struct filter *filter, int pid)
     return !filter->pids.count || vector_search(&filter->pids, &pid, compare_ints);
 }
 
+static struct record find_process(const struct sieve *sieve, struct value pid)
+{
+    int slot = sieve->processes->slot;
+    const struct row *row = table_find_id(sieve->snapshot->now[slot], (uint64_t)to_int(pid));
+    if (!row) /* it ended in this interval, and nobody told us how */
+        row = table_find_id(sieve->snapshot->before[slot], (uint64_t)to_int(pid));
+    return (struct record){pid.known ? row : NULL};
+}
+
+static bool descends(const struct sieve *sieve, struct record process)
+{
+    for (int depth = 0; process.now && depth < DEEPEST_FAMILY; depth++) {
+        struct value parent = field_value(sieve->snapshot, sieve->parent, process);
+        if (to_int(parent) == sieve->filter->ancestor)
+            return true;
+        process = to_int(parent) > 1 ? find_process(sieve, parent) : (struct record){0};
+    }
+    return false;
+}
+
+static bool keeps_kin(const struct sieve *sieve, struct record process)
+{
+    const struct text *name = field_value(sieve->snapshot, sieve->name, process).text;
+    return (!sieve->name || strncmp(text_or(name, ""), sieve->filter->name, NAME_LENGTH) == 0) &&
+           (!sieve->parent || descends(sieve, process));
+}
+
 /* Long after, the name or path that it carries is all that is left to match. */
 static bool names_scope(const struct sieve *sieve, struct record record)
 {
@@ -196,7 +234,9 @@ static bool keeps_momentary(const struct sieve *sieve, struct record record)
 {
     struct value pid = field_value(sieve->snapshot, sieve->pid, record);
     return (keeps_cgroup(sieve, sieve->own_path, record) || names_scope(sieve, record)) &&
-           (!pid.known || (keeps_pid(sieve->filter, to_int(pid)) && keeps_user(sieve, record)));
+           (!pid.known ||
+            (keeps_pid(sieve->filter, to_int(pid)) && keeps_user(sieve, record) &&
+             ((!sieve->name && !sieve->parent) || keeps_kin(sieve, find_process(sieve, pid)))));
 }
 
 /* A limit on a cgroup above the chosen one is its trouble too. */
@@ -220,7 +260,8 @@ static bool has_chosen_process(const struct sieve *sieve, const struct text *pat
         owners.user = relation_field(sieve->processes, sieve->user->column->name);
     for (size_t i = 0; !found && i < table_size(processes); i++) {
         struct record process = {processes->rows.items[i]};
-        if (!keeps_pid(filter, (int)process.now->key.id) || !keeps_user(&owners, process))
+        if (!keeps_pid(filter, (int)process.now->key.id) || !keeps_user(&owners, process) ||
+            !keeps_kin(sieve, process))
             continue;
         const struct text *own = field_value(sieve->snapshot, sieve->process_paths, process).text;
         char path[PATH_MAX];
@@ -242,7 +283,7 @@ static bool keeps_concern(const struct sieve *sieve, struct record record)
         field_value(snapshot, relation_field(sieve->relation, "cgroup"), record).text;
     return !paths ||
            ((keeps_momentary(sieve, record) || (own && lies_above_scope(sieve, own->bytes))) &&
-            ((!filter->pids.count && !filter->by_user) || has_chosen_process(sieve, paths)));
+            (!filter_picks_processes(filter) || has_chosen_process(sieve, paths)));
 }
 
 static bool keeps_process(const struct sieve *sieve, struct record process)
@@ -252,14 +293,15 @@ static bool keeps_process(const struct sieve *sieve, struct record process)
     if (!keeps_cgroup(sieve, sieve->process_paths, process))
         return false;
     if (!process.now)
-        return !filter->pids.count && !sieve->user && !sieve->same;
+        return !filter_picks_processes(filter) && !sieve->same;
 
-    if (!keeps_pid(filter, (int)process.now->key.id) || !keeps_user(sieve, process))
+    if (!keeps_pid(filter, (int)process.now->key.id) || !keeps_user(sieve, process) ||
+        !keeps_kin(sieve, process))
         return false;
     if (sieve->same && !equals(text_or(field_value(snapshot, sieve->same, process).text, ""),
                                filter->same_text ? filter->same_text : ""))
         return false;
-    if (filter->pids.count || sieve->words.count)
+    if (filter->pids.count || filter->name || sieve->words.count)
         return true;
     return field_value(snapshot, sieve->kernel_thread, process).number == 0 ||
            field_value(snapshot, sieve->cpu, process).number >= BUSY_KERNEL_THREAD_PERCENT;

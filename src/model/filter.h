@@ -17,6 +17,8 @@ struct filter {
     bool by_user;
     int64_t uid;
     const char *user_name; /* stands in for the uid, which only the recorded machine could give */
+    const char *name;      /* of the process; only its first 15 bytes count, as for the kernel */
+    int ancestor;          /* if not 0, only this process's descendants: a job */
     scope_vector scopes;   /* in any of these */
     char *within;          /* and in the cgroup with this path */
     bool hide_kernel_threads;
@@ -35,6 +37,12 @@ void filter_set(char **string, const char *value);
 /* Adds what the command line asked for, as options; nothing for the whole machine. */
 void filter_describe(const struct filter *filter, struct buffer *out);
 
+/* Whether it says anything about processes, other than where they are. */
+static inline bool filter_picks_processes(const struct filter *filter)
+{
+    return filter->pids.count || filter->by_user || filter->name || filter->ancestor;
+}
+
 /* Whether the relation's rows belong to processes or cgroups. */
 bool filter_can_narrow(const struct relation *relation);
 
@@ -43,7 +51,7 @@ struct sieve {
     const struct filter *filter;
     const struct snapshot *snapshot;
     const struct relation *relation, *processes;
-    const struct field *pid, *user, *kernel_thread, *cpu, *same, *needed;
+    const struct field *pid, *user, *kernel_thread, *cpu, *same, *needed, *name, *parent;
     const struct field *own_path, *process_paths; /* where a row says which cgroup it is in */
     path_vector scope_paths;
     field_vector searched;

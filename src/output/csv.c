@@ -2,7 +2,7 @@
 #include "output/printer.h"
 #include "util/unicode.h"
 
-static void add_text(struct buffer *out, const char *text)
+void csv_string(struct buffer *out, const char *text)
 {
     bool quoted = text[strcspn(text, ",\"\n")] != '\0';
     buffer_repeat(out, '"', quoted);
@@ -34,7 +34,7 @@ void print_csv(const struct printer *printer, const struct snapshot *snapshot, s
             struct value value = view_value(&section->view, line, *field);
             buffer_add_char(out, ',');
             if (value.text)
-                add_text(out, value.text->bytes);
+                csv_string(out, value.text->bytes);
             else if (value.known)
                 buffer_add_string(out, value_exact(number, (*field)->column, value));
         }

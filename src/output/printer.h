@@ -60,5 +60,8 @@ void print_csv(const struct printer *printer, const struct snapshot *snapshot, s
 /* A quoted JSON string. Bytes that are not UTF-8 become U+FFFD. */
 void json_string(struct buffer *out, const char *string);
 
+/* A CSV cell that a spreadsheet takes for text. */
+void csv_string(struct buffer *out, const char *text);
+
 /* Every table and column with its meaning, as text or as JSON Lines. */
 void print_reference(const struct schema *schema, enum format format, struct buffer *out);
