@@ -10,6 +10,8 @@
 #include "util/clock.h"
 #include "util/scan.h"
 
+#define HOST_PID_NAMESPACE "pid:[4026531836]"
+
 /* NSpid lists our pid in each namespace from the mount's down to our own. */
 static bool shows_own_pids(int proc)
 {
@@ -52,6 +54,13 @@ void root_close(struct root *root)
     file_close(&root->proc);
     free(root->prefix);
     root->prefix = NULL;
+}
+
+bool root_has_host_pids(const struct root *root)
+{
+    char target[32];
+    ssize_t length = link_read(root->proc, "self/ns/pid", target, sizeof target);
+    return equals(target, HOST_PID_NAMESPACE) || (length == -ENOENT && root->own_pids);
 }
 
 int64_t root_uptime_ns(const struct root *root)

@@ -18,6 +18,8 @@ struct root {
 int root_open(struct root *root, const char *sysroot);
 void root_close(struct root *root);
 
+/* Whether hwtop is in the machine's first pid namespace. */
+bool root_has_host_pids(const struct root *root);
 int64_t root_uptime_ns(const struct root *root);
 
 /* A file that is read on every sample. On the live machine it stays open. */

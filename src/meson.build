@@ -1,6 +1,9 @@
 core_sources = files(
   'app/app.c',
   'app/counter_options.c',
+  'app/doctor/checkups.c',
+  'app/doctor/doctor.c',
+  'app/doctor/remedies.c',
   'app/info.c',
   'app/ini_file.c',
   'app/keeping.c',

@@ -4,7 +4,6 @@
 #include "backends/cgroup/cgroups.h"
 #include "backends/process/processes.h"
 
-#define HOST_PID_NAMESPACE "pid:[4026531836]"
 #define BIRTH_SLACK (2 * SECOND) /* a list may be newer than the pass that takes it in */
 
 struct hunt {
@@ -22,14 +21,7 @@ void holders_release(struct holders *holders)
     drm_free(&holders->drm);
 }
 
-/* In any other namespace, some drivers give the host's pids and some give the caller's. */
-static bool in_host_pid_namespace(const struct root *root)
-{
-    char target[32];
-    ssize_t length = link_read(root->proc, "self/ns/pid", target, sizeof target);
-    return equals(target, HOST_PID_NAMESPACE) || (length == -ENOENT && root->own_pids);
-}
-
+/* In any other pid namespace, some drivers give the host's pids and some give the caller's. */
 static bool list_is_whole(const struct holders *holders, const struct card *card)
 {
     return card->listing == ANSWERED && holders->has_host_pids;
@@ -180,7 +172,7 @@ void holders_find_all(struct holders *holders, struct cards *cards, const int_ve
                       const struct pass *pass)
 {
     if (!holders->namespace_known)
-        holders->has_host_pids = in_host_pid_namespace(pass->root);
+        holders->has_host_pids = root_has_host_pids(pass->root);
     holders->namespace_known = true;
     holders->all.count = 0;
     holders->unsure = NULL;

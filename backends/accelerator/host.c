@@ -11,6 +11,8 @@
 #include "backends/accelerator/library.h"
 #include "util/clock.h"
 
+#define NAME_PREFIX "hwtop-"
+
 static bool send_answer(struct answer *answer)
 {
     if (answer->listing != ANSWERED)
@@ -44,6 +46,14 @@ static void serve(const struct vendor *vendor)
     }
 }
 
+bool is_vendor_host(const char *name)
+{
+    for (size_t i = 0; i < vendor_count && starts_with(name, NAME_PREFIX); i++)
+        if (equals(name + strlen(NAME_PREFIX), vendors[i]->name))
+            return true;
+    return false;
+}
+
 int vendor_host_main(int argc, char **argv)
 {
     char name[16];
@@ -52,7 +62,7 @@ int vendor_host_main(int argc, char **argv)
     for (size_t i = 0; argc == 3 && type == SOCK_SEQPACKET && i < vendor_count; i++) {
         if (!equals(argv[2], vendors[i]->name))
             continue;
-        prctl(PR_SET_NAME, FORMAT(name, "hwtop-%s", vendors[i]->name));
+        prctl(PR_SET_NAME, FORMAT(name, NAME_PREFIX "%s", vendors[i]->name));
         prctl(PR_SET_PDEATHSIG, SIGKILL);            /* a hung call would not see hwtop leave */
         setrlimit(RLIMIT_CORE, &(struct rlimit){0}); /* each restart might leave another core */
         serve(vendors[i]);

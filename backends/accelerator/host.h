@@ -22,3 +22,5 @@ static inline size_t answer_size(size_t clients)
 
 /* The argument after VENDOR_HOST_ARGUMENT is the vendor's name. */
 int vendor_host_main(int argc, char **argv);
+/* By a process's name. */
+bool is_vendor_host(const char *name);

@@ -62,6 +62,9 @@ struct vendor {
 extern const struct vendor *const vendors[];
 extern const size_t vendor_count;
 
+/* NULL if there is no library for that maker's cards. */
+const struct vendor *vendor_with_id(unsigned pci_vendor);
+
 /*
  * Adds a client, or returns the one with this pid and instance, whose memory is then to be
  * settled by the caller. A pid that cannot be one voids the whole list, and gives NULL.

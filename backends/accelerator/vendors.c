@@ -7,6 +7,14 @@ extern const struct vendor metax_vendor, nvidia_vendor, ascend_vendor;
 const struct vendor *const vendors[] = {&metax_vendor, &nvidia_vendor, &ascend_vendor};
 const size_t vendor_count = COUNT_OF(vendors);
 
+const struct vendor *vendor_with_id(unsigned pci_vendor)
+{
+    array_each(vendor, vendors)
+        if ((*vendor)->pci_vendor == pci_vendor)
+            return *vendor;
+    return NULL;
+}
+
 struct client *answer_client(struct answer *answer, int64_t pid, int instance)
 {
     if (pid <= 0 || pid > HIGHEST_PID || answer->client_count == MOST_CLIENTS)

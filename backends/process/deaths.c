@@ -1,6 +1,7 @@
 /* Events for processes that crashed, were killed, or failed after running for a while. */
 #include <signal.h>
 
+#include "backends/accelerator/host.h"
 #include "backends/process/processes.h"
 #include "backends/system/events.h"
 
@@ -45,7 +46,7 @@ static enum severity judge(const struct row *process, double life_seconds)
     if (is_crash(signal))
         return SEVERITY_CRITICAL;
     /* This is how any hwtop on the machine dismisses the process of a vendor's library. */
-    if (signal == SIGKILL && starts_with(row_string(process, PROCESS_NAME), "hwtop-"))
+    if (signal == SIGKILL && is_vendor_host(row_string(process, PROCESS_NAME)))
         return SEVERITY_NONE;
     if (signal == SIGPIPE && !lived_long)
         return SEVERITY_NONE;

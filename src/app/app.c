@@ -24,6 +24,15 @@ int complain(int status, const char *format, ...)
     return status;
 }
 
+int print_answer(struct buffer *out)
+{
+    int result = fd_write_all(STDOUT_FILENO, out->bytes, out->length);
+    buffer_free(out);
+    return result == 0 || result == -EPIPE
+               ? 0
+               : complain(EXIT_FAILURE, "cannot write the output: %s", strerror(-result));
+}
+
 int app_end_recorder(struct app *app, struct recorder **recorder)
 {
     if (!*recorder)

@@ -44,6 +44,7 @@ struct app {
 int run_screen(struct app *app);
 int run_printing(struct app *app); /* with no format, it only records */
 int run_info(struct app *app);
+int run_doctor(struct app *app);
 
 /* counter_options.c: these return an exit status too. */
 int resolve_counters(struct app *app);
@@ -58,6 +59,8 @@ void report_damage(const struct log *log, string_vector *lines);
 
 /* Prints "hwtop: ..." on stderr, made safe for a terminal, and returns `status`. */
 int complain(int status, const char *format, ...) PRINTF_LIKE(2);
+/* Writes it to the standard output and frees it. Returns an exit status. */
+int print_answer(struct buffer *out);
 
 /* Blocks the signals that loops handle, in every thread to come. */
 int app_take_signals(struct app *app, enum pace pace);

@@ -156,12 +156,8 @@ int run_info(struct app *app)
     vector_each(warning, &app->warnings)
         complain(0, "%s", *warning);
     (app->options.print.format == FORMAT_JSON ? add_json : add_text)(&out, app->log, &summary);
-    int result = fd_write_all(STDOUT_FILENO, out.bytes, out.length);
     vector_free(&summary.hosts);
     vector_free(&summary.releases);
     vector_free(&summary.narrowings);
-    buffer_free(&out);
-    return result == 0 || result == -EPIPE
-               ? 0
-               : complain(EXIT_FAILURE, "cannot write the output: %s", strerror(-result));
+    return print_answer(&out);
 }

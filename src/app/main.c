@@ -137,6 +137,8 @@ static int run(struct app *app)
     if (!load_theme(app))
         return complain(EXIT_USAGE, "--theme: %s", app->warnings.items[app->warnings.count - 1]);
 
+    if (options->doctor)
+        return run_doctor(app);
     if (app->log)
         app->retrial = retrial_new(&app->log->timeline, &app->settings.thresholds);
     return choose_screen(options) ? run_screen(app) : run_printing(app);

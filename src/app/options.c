@@ -209,8 +209,9 @@ static const struct option_spec specs[] = {
     {"config", 0, "FILE", "the settings (default ~/.config/hwtop/hwtop.ini)",
         INTO(take_string, config)},
 
-    {"list-columns", 0, NULL, "describe every table and column", INTO(take_flag, list_columns),
+    {"doctor", 0, NULL, "say what works here, what does not, and the fix", INTO(take_flag, doctor),
         "Help"},
+    {"list-columns", 0, NULL, "describe every table and column", INTO(take_flag, list_columns)},
     {"list-counters", 0, "[PATTERN]", "describe the events that --counters takes here",
         INTO(take_flag, list_counters)},
     {"list-themes", 0, NULL, "name the themes", INTO(take_flag, list_themes)},
@@ -324,6 +325,10 @@ static bool check_together(const struct options *options, struct buffer *problem
         {options->rotation.keeps && !records, "--keep needs --record FILE"},
         {options->from && !replays, "--from needs --replay FILE"},
         {options->to && !replays, "--to needs --replay FILE"},
+        {options->doctor && (replays || records || options->output),
+         "--doctor describes this machine on the standard output, and takes no --replay, --record "
+         "or --output"},
+        {options->doctor && options->print.format > FORMAT_JSON, "--doctor is text or json"},
         {options->info && !replays, "--info needs --replay FILE"},
         {options->info && (options->from || options->to || options->output),
          "--info describes whole files on the standard output, and takes no --from, --to or "

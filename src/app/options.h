@@ -28,7 +28,7 @@ struct options {
     struct size_option rewind;
     path_list replay;
     const char *from, *to;
-    bool info;
+    bool info, doctor;
     const char *sysroot, *theme, *config;
     const char *counter_pattern;
     bool list_counters, list_columns, list_themes, help, version;

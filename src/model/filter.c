@@ -254,6 +254,7 @@ static bool has_chosen_process(const struct sieve *sieve, const struct text *pat
 {
     const struct filter *filter = sieve->filter;
     const struct table *processes = sieve->snapshot->now[sieve->processes->slot];
+    const struct field *places = relation_field(sieve->processes, "cgroup_paths");
     struct sieve owners = *sieve;
     bool found = false;
     if (sieve->user)
@@ -263,7 +264,7 @@ static bool has_chosen_process(const struct sieve *sieve, const struct text *pat
         if (!keeps_pid(filter, (int)process.now->key.id) || !keeps_user(&owners, process) ||
             !keeps_kin(sieve, process))
             continue;
-        const struct text *own = field_value(sieve->snapshot, sieve->process_paths, process).text;
+        const struct text *own = field_value(sieve->snapshot, places, process).text;
         char path[PATH_MAX];
         for (const char *line = paths->bytes; !found && line; line = next_line(line))
             found = any_within(own, FORMAT(path, "%.*s", (int)strcspn(line, "\n"), line));

@@ -83,6 +83,8 @@ class Stream:
 
     def close(self):
         """A closed pipe must end it quietly, which also lets the sanitizers have their say."""
+        if self.process.stderr.closed:
+            return
         self.process.send_signal(signal.SIGCONT)
         self.process.stdout.close()
         try:

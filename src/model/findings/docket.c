@@ -77,6 +77,13 @@ bool holds(struct item item)
     return others < MOST_OF_A_KIND;
 }
 
+void keep_watching(struct item item)
+{
+    struct docket *docket = docket_for(item);
+    if (docket)
+        docket->followed_in = item.review->number;
+}
+
 double held_for(struct item item)
 {
     return to_seconds(docket_for(item)->held_ns);
@@ -176,7 +183,7 @@ bool docket_settle(struct review *review, struct docket *docket)
                !(docket->rule->traits & BY_TRAIL)) {
         return true;
     }
-    docket->held_ns = docket->first_wall_ns = 0;
+    docket->held_ns = docket->first_wall_ns = docket->read_ns = 0;
     docket->worst = SEVERITY_NONE;
     return docket->followed_in == review->number;
 }

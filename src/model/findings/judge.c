@@ -18,7 +18,7 @@ struct judge {
     struct table *findings, *judged_by;
 };
 
-/* A row that has not changed can only go on as it was, so only those with a docket are tested. */
+/* Of the rows that have not changed, only those with a docket are tested. */
 static void run_check(struct review *review, bool is_first_review)
 {
     const struct check *check = review->check;

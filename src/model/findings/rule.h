@@ -48,6 +48,8 @@ double level(struct item item);
 /* Notes that the condition holds for the item. Returns whether to `say` so now. */
 bool holds(struct item item);
 void say(struct item item, enum severity severity, const char *format, ...) PRINTF_LIKE(3);
+/* Has the item shown in the next review, even if it does not change: its rates then fall to 0. */
+void keep_watching(struct item item);
 /* After `holds` has returned true: for how many seconds it has. */
 double held_for(struct item item);
 /* Gives what was just said another subject than the item. */

@@ -8,8 +8,10 @@ void process_stuck(struct item process)
 {
     const char *state = word(process, "state");
     /* Some kernel threads sleep like that whenever they are idle. */
-    if (!state || state[0] != 'D' || figure(process, "kernel_thread") == 1 ||
-        (figure(process, "threads") <= 1 ? figure(process, "cpu_percent") > 0
+    if (!state || state[0] != 'D' || figure(process, "kernel_thread") == 1)
+        return;
+    keep_watching(process);
+    if ((figure(process, "threads") <= 1 ? figure(process, "cpu_percent") > 0
                                          : figure(process, "cpu_percent") >= 1) ||
         !holds(process))
         return;

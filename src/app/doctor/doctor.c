@@ -1,0 +1,110 @@
+/* Takes a sample to examine, and prints the diagnoses. */
+#include "app/doctor/doctor.h"
+
+#include <poll.h>
+#include <unistd.h>
+
+#include "util/unicode.h"
+
+#define INTERVAL (250 * MILLISECOND)
+#define PATIENCE (15 * SECOND) /* a vendor's library can take seconds to start */
+
+static const char *const health_names[] = {"works", "partly", "not", "absent"};
+
+static bool is_starting(const struct snapshot *snapshot)
+{
+    const struct field *state = schema_field(snapshot->schema, "accelerators", "state");
+    const struct table *cards = snapshot->now[state->slot];
+    for (size_t i = 0; i < table_size(cards); i++)
+        if (equals(row_string(cards->rows.items[i], state->index), "starting"))
+            return true;
+    return false;
+}
+
+/* NULL if none comes. */
+static struct snapshot *take_settled_sample(struct app *app)
+{
+    struct request request = {INTERVAL, recorded_slots(app->schema)};
+    struct snapshot *snapshot = NULL;
+    int64_t deadline_ns = monotonic_ns() + PATIENCE;
+    if (app_start(app, &request, PACE_EVERY_SAMPLE))
+        return NULL;
+    while ((!snapshot || is_starting(snapshot)) && monotonic_ns() < deadline_ns) {
+        poll(&(struct pollfd){sampler_fd(app->sampler), POLLIN, 0}, 1, 100);
+        struct snapshot *next = sampler_take(app->sampler);
+        if (next) {
+            snapshot_unref(snapshot);
+            snapshot = next;
+        }
+    }
+    return snapshot;
+}
+
+static void add_text(struct buffer *out, const struct checkup *checkup, bool ascii)
+{
+    int width = 0;
+    vector_each(diagnosis, &checkup->all)
+        width = MAX(width, (int)strlen(diagnosis->source));
+    buffer_printf(out, "hwtop %s on Linux ", HWTOP_VERSION);
+    add_displayable(out, text_or(system_value(checkup->snapshot, "kernel").text, "-"), ascii);
+    buffer_printf(out, ", as %s\n\n", geteuid() == 0 ? "root" : "an ordinary user");
+    vector_each(diagnosis, &checkup->all) {
+        buffer_printf(out, "%-*s  %-6s  ", width, diagnosis->source,
+                      health_names[diagnosis->health]);
+        add_displayable(out, diagnosis->cause, ascii);
+        if (diagnosis->fix) {
+            buffer_printf(out, "\n%*s  fix:    ", width, "");
+            add_displayable(out, diagnosis->fix, ascii);
+        }
+        buffer_add_char(out, '\n');
+    }
+}
+
+static void json_string_or_null(struct buffer *out, const char *string)
+{
+    if (string)
+        json_string(out, string);
+    else
+        buffer_add_string(out, "null");
+}
+
+static void add_json(struct buffer *out, const struct checkup *checkup)
+{
+    buffer_printf(out, "{\"version\":\"%s\",\"uid\":%u,\"kernel\":", HWTOP_VERSION, geteuid());
+    json_string_or_null(out, text_or(system_value(checkup->snapshot, "kernel").text, NULL));
+    buffer_add_string(out, ",\"sources\":[");
+    vector_each(diagnosis, &checkup->all) {
+        buffer_add_string(out, diagnosis == checkup->all.items ? "{\"source\":" : ",{\"source\":");
+        json_string(out, diagnosis->source);
+        buffer_printf(out, ",\"status\":\"%s\",\"cause\":", health_names[diagnosis->health]);
+        json_string(out, diagnosis->cause);
+        buffer_add_string(out, ",\"fix\":");
+        json_string_or_null(out, diagnosis->fix);
+        buffer_add_char(out, '}');
+    }
+    buffer_add_string(out, "]}\n");
+}
+
+int run_doctor(struct app *app)
+{
+    struct snapshot *snapshot = take_settled_sample(app);
+    struct checkup checkup = {&app->root, snapshot};
+    struct buffer out = {0};
+    if (!snapshot)
+        return complain(EXIT_FAILURE, "no sample came: reading /proc or /sys hangs");
+    vector_each(warning, &app->warnings)
+        complain(0, "%s", *warning);
+    run_checkups(&checkup);
+    if (app->options.print.format == FORMAT_JSON)
+        add_json(&out, &checkup);
+    else
+        add_text(&out, &checkup, app->options.print.ascii);
+    vector_each(diagnosis, &checkup.all) {
+        free(diagnosis->source);
+        free(diagnosis->cause);
+        free(diagnosis->fix);
+    }
+    vector_free(&checkup.all);
+    snapshot_unref(snapshot);
+    return print_answer(&out);
+}

@@ -1,0 +1,81 @@
+"""--doctor, on this machine and on made-up ones that lack things."""
+
+import json
+import os
+import re
+import shutil
+
+import pytest
+
+from support.accelerators import Server
+
+
+def examine(hwtop, *options, **how):
+    result = hwtop.run("--doctor", "--format", "json", *options, **how)
+    assert (result.returncode, result.stderr) == (0, b"")
+    return {source["source"]: source for source in json.loads(result.stdout)["sources"]}
+
+
+def test_every_source_has_a_line_with_the_back_ends_reason(hwtop):
+    sources, missing = examine(hwtop), hwtop.sample()["missing"]
+    expected = ["other users' processes", "I/O counters", "delay accounting", "PSI", "cgroups"]
+    assert set(sources) >= {*expected, "docker", "podman", "containerd", "cri-o", "PMU"}
+    assert missing.get("system.ipc", "") in sources["PMU"]["cause"]
+    text = hwtop.run("--doctor").stdout.decode()
+    for name, source in sources.items():
+        assert re.search(rf"^{re.escape(name)} +(works|partly|not|absent) +\w", text, re.MULTILINE)
+        assert source["status"] in ("partly", "not") or source["fix"] is None
+
+
+@pytest.mark.root
+def test_an_ordinary_user_is_told_what_root_would_add(hwtop):
+    counters = examine(hwtop, ordinary=True)["I/O counters"]
+    assert (counters["status"], counters["fix"]) == ("partly", f"sudo {hwtop.binary}")
+    assert "needs root" in counters["cause"]
+
+
+def test_hidepid_and_a_pid_namespace(hwtop, sandbox):
+    seen = examine(hwtop, prefix=sandbox.prefix)["other users' processes"]
+    assert seen["status"] == "partly" and "--pid=host" in seen["fix"]
+    sandbox.sh("mount -o remount,hidepid=2 /proc")
+    seen = examine(hwtop, prefix=sandbox.prefix, ordinary=True)["other users' processes"]
+    assert (seen["status"], seen["cause"]) == ("not", "/proc is mounted with hidepid")
+
+
+def test_a_machine_that_lacks_things(hwtop, machine):
+    machine.process(1, "init")
+    machine.write("proc/sys/kernel/task_delayacct", "0\n")
+    sources = examine(hwtop, "--sysroot", machine.root)
+    assert sources["PSI"]["status"] == "not" and "psi=1" in sources["PSI"]["fix"]
+    assert sources["delay accounting"]["fix"] == "sudo sysctl kernel.task_delayacct=1"
+    assert "mount -t cgroup2" in sources["cgroups"]["fix"]
+    assert sources["docker"]["status"] == sources["accelerators"]["status"] == "absent"
+
+    machine.container(50, "/docker/" + "a" * 64)
+    sources = examine(hwtop, "--sysroot", machine.root)
+    assert (sources["cgroups"]["status"], sources["cgroups"]["cause"]) == ("works", "version 2")
+    assert sources["docker"]["cause"].startswith("1 of 1 containers lack a name")
+
+
+def test_each_card_and_its_library(hwtop, build, cleanup):
+    server = cleanup(Server(build))
+    server.install("metax")
+    server.c500(0, "0000:0e:00.0")
+    server.device("0000:20:00.0", "10de:20b2", "nvidia", 0x030200)
+    server.device("0000:21:00.0", "10de:20b2", None, 0x030200)
+    sources = examine(hwtop, *server.options, env=server.env)
+    assert sources["GPU 0"]["status"] == "works"
+    assert sources["GPU 0 library"]["cause"] == "libmxsml.so, driver 3.6.11"
+    assert (sources["GPU 2"]["status"], sources["GPU 2"]["fix"]) == ("not", "sudo modprobe nvidia")
+    assert sources["GPU 1 library"]["status"] == "not"
+    assert "libnvidia-ml" in sources["GPU 1 library"]["cause"]
+
+
+@pytest.mark.unsanitized
+@pytest.mark.skipif(not shutil.which("strace"), reason="needs strace")
+def test_it_writes_nothing(hwtop, tmp_path):
+    trace = ["strace", "-f", "-o", str(tmp_path / "calls"), "-e", "%file"]
+    examine(hwtop, prefix=trace)
+    calls = (tmp_path / "calls").read_text().replace(f'"{os.devnull}", O_RDWR', "")
+    assert "task_delayacct" in calls
+    assert not re.search(r"O_WRONLY|O_RDWR|^\d+ +(mount|mkdir|unlink|rename)", calls, re.MULTILINE)

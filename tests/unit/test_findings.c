@@ -1,0 +1,504 @@
+/* Each fault that cannot be made for real here, each look-alike that is none, and the judge. */
+#include "../standins/stage.h"
+#include "log/rewind.h"
+#include "model/findings/judge.h"
+#include "model/findings/retrial.h"
+#include "unit.h"
+
+#define MIB 1048576.0
+#define GIB (1024 * MIB)
+#define CARD 0x4100
+
+static struct stage stage;
+static struct thresholds thresholds;
+static struct judge *judge;
+static struct snapshot *judged;
+static struct rewind recording; /* of the samples as they were before that */
+static struct actor machine;
+static int starts, ends;
+static int64_t interval_ns;
+
+static struct actor actor(const char *table, uint64_t id)
+{
+    return (struct actor){&stage, table, id};
+}
+
+static int set_up(void **unused)
+{
+    stage_open(&stage);
+    thresholds = (struct thresholds){0};
+    judge = NULL;
+    judged = NULL;
+    starts = ends = 0;
+    interval_ns = SECOND;
+    rewind_init(&recording, stage.schema, &(struct filter){0}, 64 << 20);
+    machine = SET(actor("system", 0), "cpu_count", 2.0, "cpu_percent", 3.0, "memory_total_bytes",
+                  16 * GIB, "memory_available_bytes", 12 * GIB);
+    return 0;
+}
+
+static int tear_down(void **unused)
+{
+    judge_free(judge);
+    snapshot_unref(judged);
+    rewind_free(&recording);
+    stage_close(&stage);
+    return 0;
+}
+
+static void run(int samples)
+{
+    if (!judge) {
+        judge = judge_new(&thresholds);
+        stage_step(&stage, interval_ns);
+    }
+    while (samples--) {
+        stage_step(&stage, interval_ns);
+        rewind_add(&recording, stage.now);
+        snapshot_unref(judged);
+        judge_sample(judge, judged = snapshot_copy(stage.now));
+        vector_each(change, &snapshot_table(judged, "finding_changes")->rows)
+            ++*(row_has(*change, FINDING_ENDED) ? &ends : &starts);
+    }
+}
+
+/* "kind subject: text" of each that passes the filter, in any order. */
+static const char *said_in(const struct snapshot *snapshot, const struct filter *filter)
+{
+    static char all[8192];
+    struct sieve sieve;
+    sieve_init(&sieve, filter, snapshot, schema_relation(snapshot->schema, "findings"));
+    all[0] = '\0';
+    vector_each(row, &snapshot_table(snapshot, "findings")->rows)
+        if (sieve_keeps(&sieve, (struct record){*row}))
+            format_into(all + strlen(all), sizeof all - strlen(all), "%s%s %s: %s",
+                        *all ? "\n" : "", row_string(*row, FINDING_KIND),
+                        row_string(*row, FINDING_SUBJECT), row_string(*row, FINDING_TEXT));
+    sieve_free(&sieve);
+    return all;
+}
+
+static const char *said(void)
+{
+    return said_in(judged, &(struct filter){0});
+}
+
+#define SAYS(samples, text) (run(samples), assert_string_equal(said(), text))
+#define IS_SILENT(samples) (run(samples), assert_int_equal(starts, 0))
+
+static struct actor cgroup(const char *path, const char *container)
+{
+    return stage_name(stage_name(actor("cgroups", hash_string(path)), "path", path), "container",
+                      container);
+}
+
+static struct actor process(int pid, const char *name, const char *path, const char *container)
+{
+    struct actor made = SET(actor("processes", (uint64_t)pid), "pid", (double)pid, "threads", 1.0,
+                            "cpu_percent", 0.0, "last_cpu", 0.0, "uid", 1000.0);
+    stage_name(made, "name", name);
+    stage_name(made, "state", "S");
+    stage_name(made, "cgroup", path);
+    stage_name(made, "cgroup_paths", path);
+    stage_name(made, "container_path", container ? path : NULL);
+    return stage_name(made, "container", container);
+}
+
+static struct actor throttled_job(void)
+{
+    return SET(cgroup("/pod/train", "train-7b"), "cpu_percent", 400.0, "cpu_limit_percent", 400.0,
+               "throttled_percent", 96.0);
+}
+
+#define THROTTLED \
+    "cpu_throttled train-7b: train-7b is throttled in 96% of periods by its limit of 4 CPUs"
+
+static struct actor held_card(double busy)
+{
+    process(700, "python", "/pod/train", "train-7b");
+    stage_name(SET(actor("accelerator_clients", CARD), "pid", 700.0, "memory_bytes", 60 * GIB),
+               "container", "train-7b");
+    return stage_name(SET(actor("accelerators", CARD), "index", 7.0, "busy_percent", busy),
+                      "bus_id", "0000:41:00.0");
+}
+
+TEST(a_condition_must_last_to_appear_and_stay_away_to_go)
+{
+    struct actor job = throttled_job();
+    IS_SILENT(2);
+    SAYS(1, THROTTLED);
+    SET(job, "throttled_percent", 0.0);
+    SAYS(9, THROTTLED);
+    SET(job, "throttled_percent", 96.0);
+    run(1);
+    SET(job, "throttled_percent", 0.0);
+    SAYS(9, THROTTLED);
+    SAYS(1, "");
+    assert_true(starts == 1 && ends == 1);
+    const struct row *ended = snapshot_table(judged, "finding_changes")->rows.items[0];
+    assert_string_equal(row_string(ended, FINDING_STARTED), "2027-01-15T08:00:01.000Z");
+    assert_string_equal(row_string(ended, FINDING_ENDED), "2027-01-15T08:00:14.000Z");
+}
+
+TEST(bursts_are_no_finding_at_any_interval)
+{
+    struct actor job = throttled_job();
+    interval_ns = 100 * MILLISECOND;
+    for (int i = 0; i < 30; i++) {
+        SET(job, "throttled_percent", 96.0);
+        run(10);
+        SET(job, "throttled_percent", 0.0);
+        run(30);
+    }
+    assert_int_equal(starts, 0);
+    SET(job, "throttled_percent", 96.0);
+    SAYS(45, THROTTLED);
+}
+
+TEST(one_long_interval_is_enough_for_a_rate_but_not_for_a_state)
+{
+    interval_ns = 60 * SECOND;
+    throttled_job();
+    stage_name(process(5, "rsync", "/", NULL), "state", "D");
+    SAYS(1, THROTTLED);
+}
+
+TEST(a_finding_ends_with_its_subject)
+{
+    struct actor job = throttled_job();
+    run(5);
+    stage_remove(job);
+    SAYS(1, "");
+    assert_int_equal(ends, 1);
+}
+
+TEST(a_job_that_only_fills_its_quota_is_not_throttled)
+{
+    SET(throttled_job(), "throttled_time_percent", 1.5);
+    SET(cgroup("/cron", NULL), "cpu_percent", 2.0, "cpu_limit_percent", 100.0, "throttled_percent",
+        50.0);
+    IS_SILENT(30);
+}
+
+TEST(an_inherited_limit_is_named_once)
+{
+    const char *paths[] = {"/pod", "/pod/train/inner", "/pod/pause"};
+    throttled_job();
+    array_each(path, paths)
+        SET(cgroup(*path, path == paths + 2 ? "pause" : NULL), "cpu_percent",
+            path == paths + 2 ? 0.0 : 400.0, "cpu_limit_percent", 400.0, "throttled_percent", 96.0);
+    SAYS(5, THROTTLED);
+}
+
+TEST(contention_names_who_waits_and_who_has_the_cpus)
+{
+    SET(machine, "cpu_count", 224.0, "cpu_percent", 99.0);
+    SET(actor("cpus", 0), "busy_percent", 100.0);
+    cgroup("/api", "api");
+    SET(process(1, "java", "/api", "api"), "cpu_percent", 60.0, "cpu_wait_percent", 40.0);
+    SET(process(2, "cc1", "/build", "build"), "cpu_percent", 19000.0, "cpu_wait_percent", 900.0);
+    SET(process(3, "batch", "/", NULL), "cpu_percent", 5.0, "cpu_wait_percent", 95.0, "nice", 19.0);
+    SAYS(5, "cpu_contention api: api waits for a CPU 40% of the time; build uses 190 of 224");
+}
+
+TEST(steal)
+{
+    SET(machine, "cpu_steal_percent", 4.0);
+    IS_SILENT(20);
+    SET(machine, "cpu_steal_percent", 22.0);
+    SAYS(5, "cpu_steal system: the hypervisor takes 22% of CPU time");
+}
+
+TEST(cache_is_not_memory_that_runs_out)
+{
+    struct actor db = SET(cgroup("/db", "db"), "memory_limit_bytes", 64 * GIB, "anonymous_bytes",
+                          GIB, "memory_pressure_percent", 15.0);
+    SET(machine, "memory_free_bytes", 100 * MIB, "memory_pressure_percent", 15.0);
+    for (int i = 0; i < 120; i++) {
+        SET(db, "memory_bytes", MIN(60 + i * 0.1, 64) * GIB, "cache_bytes",
+            MIN(59 + i * 0.1, 63) * GIB);
+        IS_SILENT(1);
+    }
+}
+
+TEST(a_leak_is_told_with_its_time_and_a_sawtooth_is_not)
+{
+    struct actor db = SET(cgroup("/db", "db"), "memory_limit_bytes", 10000 * MIB);
+    struct actor server = process(9, "postgres", "/db", "db");
+    for (int i = 0; i < 200; i++) {
+        SET(db, "memory_bytes", (6000 + i % 12 * 100) * MIB);
+        IS_SILENT(1);
+    }
+    for (int i = 0; i <= 27; i++) {
+        SET(db, "memory_bytes", (6130 + i * 10) * MIB);
+        SET(server, "rss_bytes", (6000 + i * 10) * MIB);
+        run(1);
+    }
+    assert_non_null(strstr(said(),
+                           "memory_growing db: db is at 64% of its memory limit of 9.8G, and "
+                           "at 10.0M/s reaches it in about 6 minutes; the grower is "
+                           "postgres (9)"));
+    SAYS(20, "");
+}
+
+TEST(a_machine_that_runs_out_of_memory)
+{
+    struct actor hog = process(9, "hog", "/", NULL);
+    for (int i = 0; i <= 20; i++) {
+        SET(machine, "memory_available_bytes", (3000 - i * 50) * MIB);
+        SET(hog, "rss_bytes", (9000 + i * 50) * MIB);
+        run(1);
+    }
+    assert_string_equal(said(),
+                        "memory_growing system: the machine has 2.0G of memory left, and at "
+                        "50.0M/s runs out in about 40 seconds; the largest grower is hog (9)");
+    SET(machine, "swap_out_bytes_per_second", 30 * MIB, "swap_in_bytes_per_second", 10 * MIB,
+        "memory_pressure_percent", 35.0);
+    SAYS(25,
+         "memory_pressure system: the machine is swapping 40.0M/s, and tasks wait for it 35% of "
+         "the time; the largest is hog (9)");
+}
+
+TEST(a_cgroup_that_thrashes_is_not_the_machine)
+{
+    SET(machine, "memory_pressure_percent", 40.0);
+    SET(cgroup("/db", "db"), "memory_limit_bytes", GIB, "memory_bytes", 0.85 * GIB,
+        "memory_pressure_percent", 45.0);
+    SAYS(5, "memory_pressure db: db waits for memory 45% of the time, under its limit of 1.0G");
+}
+
+TEST(a_saturated_disk_needs_a_queue_and_latency)
+{
+    struct actor disk = stage_name(actor("disks", 1), "name", "nvme0n1");
+    SET(disk, "physical", 1.0, "busy_percent", 100.0, "queue_length", 60.0, "reads_per_second", 0.0,
+        "writes_per_second", 750.0, "write_latency_seconds", 0.0004, "read_bytes_per_second", 0.0,
+        "write_bytes_per_second", 100 * MIB);
+    SET(machine, "disk_write_bytes_per_second", 100 * MIB);
+    SET(process(4, "tar", "/backup", "backup"), "write_bytes_per_second", 85 * MIB);
+    IS_SILENT(20);
+    SET(disk, "write_latency_seconds", 0.08);
+    SAYS(5, "disk_saturated nvme0n1: nvme0n1 has a queue of 60 and 80ms latency; backup writes 85% "
+            "of it");
+    SET(machine, "disk_write_bytes_per_second", 200 * MIB);
+    SAYS(5, "disk_saturated nvme0n1: nvme0n1 has a queue of 60 and 80ms latency");
+}
+
+TEST(a_large_or_read_only_file_system_is_not_full)
+{
+    SET(stage_name(actor("filesystems", 1), "mount_point", "/data"), "used_bytes", 97000 * GIB,
+        "usable_bytes", 100000 * GIB, "available_bytes", 3000 * GIB);
+    SET(stage_name(actor("filesystems", 2), "mount_point", "/cdrom"), "used_bytes", GIB,
+        "usable_bytes", GIB, "available_bytes", 0.0, "read_only", 1.0);
+    IS_SILENT(20);
+    SET(actor("filesystems", 1), "inodes", 1000.0, "inodes_used", 990.0);
+    SAYS(4, "filesystem_full /data: /data has used 99% of its 1000 inodes");
+}
+
+TEST(a_few_lost_packets_are_no_loss)
+{
+    struct actor link = stage_name(actor("interfaces", 2), "name", "eth0");
+    SET(link, "receive_packets_per_second", 3.0, "receive_drops_per_second", 2.0,
+        "receive_errors_per_second", 0.0, "transmit_drops_per_second", 0.0,
+        "transmit_errors_per_second", 0.0);
+    IS_SILENT(20);
+    SET(link, "receive_packets_per_second", 9000.0, "receive_drops_per_second", 400.0);
+    SAYS(3, "network_loss eth0: eth0 drops 400 arriving packets a second, beside 9000 that pass");
+}
+
+TEST(only_unbroken_uninterruptible_sleep_is_stuck)
+{
+    struct actor rsync = stage_name(process(5, "rsync", "/", NULL), "state", "D");
+    SET(stage_name(process(6, "kworker", "/", NULL), "state", "D"), "kernel_thread", 1.0);
+    stage_name(rsync, "blocked_in", "nfs_wait_bit_killable");
+    for (int i = 0; i < 100; i++) {
+        SET(rsync, "cpu_percent", i % 10 == 9 ? 0.1 : 0.0);
+        IS_SILENT(1);
+    }
+    SET(rsync, "cpu_percent", 0.0);
+    SAYS(121, "process_stuck rsync: rsync (5) has been in uninterruptible sleep for 2 minutes, in "
+              "nfs_wait_bit_killable");
+    stage_name(rsync, "state", "S");
+    SAYS(1, "");
+}
+
+TEST(a_card_that_is_held_and_never_used)
+{
+    struct actor card = held_card(0);
+    IS_SILENT(1000);
+    SET(card, "busy_percent", 30.0);
+    IS_SILENT(1);
+    SET(card, "busy_percent", 0.0);
+    IS_SILENT(1800);
+    SAYS(1,
+         "accelerator_idle_held train-7b: train-7b has held 60.0G on GPU 7 for 30 minutes without "
+         "using it");
+}
+
+TEST(a_card_whose_holder_cannot_feed_it)
+{
+    struct actor job = SET(cgroup("/pod/train", "train-7b"), "io_pressure_percent", 0.0);
+    struct actor card = held_card(41);
+    IS_SILENT(20);
+    SET(job, "io_pressure_percent", 55.0);
+    SAYS(5,
+         "accelerator_starved 0000:41:00.0: GPU 7 is 41% busy while its holder train-7b waits for "
+         "disk 55% of the time");
+    throttled_job();
+    run(5);
+    assert_non_null(
+        strstr(said(), "its holder train-7b is throttled in 96% of periods by its limit"));
+    SET(card, "busy_percent", 97.0);
+    SAYS(10, THROTTLED);
+}
+
+TEST(heat_slows_a_card_but_its_power_cap_is_no_fault)
+{
+    struct actor card = stage_name(held_card(99), "throttle_reasons", "power");
+    IS_SILENT(20);
+    SET(stage_name(card, "throttle_reasons", "power,thermal"), "temperature_celsius", 91.0);
+    SAYS(4, "accelerator_throttled 0000:41:00.0: GPU 7 is slowed by heat, at 91C");
+}
+
+TEST(a_narrow_link_matters_only_under_load)
+{
+    struct actor card = SET(held_card(3), "pcie_width", 4.0, "pcie_max_width", 16.0,
+                            "pcie_generation", 4.0, "pcie_max_generation", 5.0);
+    IS_SILENT(20);
+    SET(card, "busy_percent", 90.0);
+    SAYS(4, "accelerator_link_degraded 0000:41:00.0: GPU 7 runs at x4 of x16 under load");
+}
+
+TEST(only_new_ecc_errors_count)
+{
+    struct actor card =
+        SET(held_card(50), "ecc_corrected_errors", 70.0, "ecc_uncorrected_errors", 2.0);
+    IS_SILENT(20);
+    SET(card, "ecc_corrected_errors", 73.0);
+    run(1);
+    SET(card, "ecc_uncorrected_errors", 3.0);
+    SAYS(600, "accelerator_errors 0000:41:00.0: GPU 7 has new ECC errors: 1 uncorrected and 3 "
+              "corrected");
+    SET(card, "ecc_corrected_errors", 0.0, "ecc_uncorrected_errors", 0.0);
+    SAYS(1, "");
+}
+
+TEST(a_filter_keeps_what_concerns_it_and_what_concerns_everybody)
+{
+    throttled_job();
+    process(700, "python", "/pod/train", "train-7b");
+    process(800, "nginx", "/web", "web");
+    cgroup("/web", "web");
+    SET(machine, "cpu_steal_percent", 22.0);
+    run(5);
+    struct filter filters[] = {{.within = "/pod"},          {.within = "/web"},
+                               {.pids = {(int[]){700}, 1}}, {.pids = {(int[]){800}, 1}},
+                               {.within = "/pod/train/x"},  {.by_user = true, .uid = 7}};
+    array_each(filter, filters) {
+        assert_non_null(strstr(said_in(judged, filter), "cpu_steal"));
+        assert_int_equal(!strstr(said_in(judged, filter), THROTTLED), (filter - filters) % 2);
+    }
+}
+
+TEST(a_flood_is_cut_short_and_says_so)
+{
+    for (int pid = 1; pid <= 2 * MOST_OF_A_KIND; pid++)
+        stage_name(process(pid, "rsync", "/", NULL), "state", "D");
+    run(30);
+    const struct table *findings = snapshot_table(judged, "findings");
+    assert_int_equal(table_size(findings), MOST_OF_A_KIND);
+    assert_non_null(strstr(table_reason(findings, WHOLE_TABLE), "process_stuck"));
+}
+
+TEST(thresholds_can_be_set)
+{
+    struct buffer problem = {0};
+    uint64_t usual = thresholds_fingerprint(&thresholds);
+    assert_true(thresholds_set(&thresholds, "cpu_steal", "10 %", &problem));
+    assert_int_equal(thresholds_fingerprint(&thresholds), usual);
+    assert_true(thresholds_set(&thresholds, "cpu_steal", "2.5", &problem));
+    assert_true(thresholds_set(&thresholds, "cpu_steal_after", "1m", &problem));
+    assert_true(thresholds_set(&thresholds, "cpu_throttled", "Off", &problem));
+    assert_int_not_equal(thresholds_fingerprint(&thresholds), usual);
+    const char *wrong[][2] = {{"cpu_steal", "101"},       {"cpu_steal", "-1"},
+                              {"cpu_steal_after", "0"},   {"process_stuck", "5"},
+                              {"memory_growing", "soon"}, {"cpu_stael", "5"}};
+    array_each(line, wrong)
+        assert_false(thresholds_set(&thresholds, (*line)[0], (*line)[1], &problem));
+    assert_non_null(strstr(problem.bytes, "did you mean 'cpu_steal'"));
+    buffer_free(&problem);
+
+    throttled_job();
+    SET(machine, "cpu_steal_percent", 3.0);
+    IS_SILENT(59);
+    SAYS(1, "cpu_steal system: the hypervisor takes 3% of CPU time");
+}
+
+static bool take_one(void *context, uint64_t position, struct snapshot *snapshot)
+{
+    *(size_t *)context = table_size(snapshot_table(snapshot, "findings"));
+    return false;
+}
+
+static bool note_position(void *context, uint64_t position, struct snapshot *moment)
+{
+    vector_push((int_vector *)context, (int)position);
+    return true;
+}
+
+TEST(a_recording_without_findings_gets_the_same_after_any_seek)
+{
+    enum {
+        SAMPLES = 2400
+    };
+    static size_t live[SAMPLES];
+    struct actor job = throttled_job(), card = held_card(0);
+    for (int i = 0; i < SAMPLES; i++) {
+        SET(job, "throttled_percent", i % 700 >= 650 ? 96.0 : 0.0);
+        SET(card, "busy_percent", i == 100 || i >= 2200 ? 99.0 : 0.0);
+        run(1);
+        live[i] = table_size(snapshot_table(judged, "findings"));
+    }
+    struct retrial *retrial = retrial_new(&recording.log->timeline, &thresholds);
+    struct timeline *timeline = retrial_timeline(retrial);
+    uint64_t seed = 7;
+    for (uint32_t i = 0; i < 30; i++) {
+        uint32_t edges[] = {1901, 1900, 2199, 2200, 652, 651, 708, 709, 709};
+        uint32_t position = i < COUNT_OF(edges) ? edges[i] : random_below(&seed, SAMPLES);
+        size_t found = SIZE_MAX;
+        timeline->read(timeline, position, take_one, &found);
+        assert_int_equal(found, live[position]);
+    }
+
+    while (retrial_survey(retrial))
+        continue;
+    int_vector stops = {0};
+    timeline->read_events(timeline, 653, FORWARDS, SEVERITY_NOTICE, note_position, &stops);
+    timeline->read_events(timeline, 654, BACKWARDS, SEVERITY_MINOR, note_position, &stops);
+    int expected[] = {654, 1352, 1354, 1901, 2052, 2054, 654, 652};
+    assert_int_equal(stops.count, COUNT_OF(expected));
+    assert_memory_equal(stops.items, expected, sizeof expected);
+    struct stretch stretches[24];
+    timeline->profile(timeline, stretches, COUNT_OF(stretches));
+    assert_true(stretches[6].severity == SEVERITY_WARNING && !stretches[3].severity);
+    vector_free(&stops);
+    retrial_free(retrial);
+}
+
+#define S(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
+
+RUN_TESTS(S(a_condition_must_last_to_appear_and_stay_away_to_go),
+          S(bursts_are_no_finding_at_any_interval),
+          S(one_long_interval_is_enough_for_a_rate_but_not_for_a_state),
+          S(a_finding_ends_with_its_subject), S(a_job_that_only_fills_its_quota_is_not_throttled),
+          S(an_inherited_limit_is_named_once), S(contention_names_who_waits_and_who_has_the_cpus),
+          S(steal), S(cache_is_not_memory_that_runs_out),
+          S(a_leak_is_told_with_its_time_and_a_sawtooth_is_not),
+          S(a_machine_that_runs_out_of_memory), S(a_cgroup_that_thrashes_is_not_the_machine),
+          S(a_saturated_disk_needs_a_queue_and_latency),
+          S(a_large_or_read_only_file_system_is_not_full), S(a_few_lost_packets_are_no_loss),
+          S(only_unbroken_uninterruptible_sleep_is_stuck), S(a_card_that_is_held_and_never_used),
+          S(a_card_whose_holder_cannot_feed_it), S(heat_slows_a_card_but_its_power_cap_is_no_fault),
+          S(a_narrow_link_matters_only_under_load), S(only_new_ecc_errors_count),
+          S(a_filter_keeps_what_concerns_it_and_what_concerns_everybody),
+          S(a_flood_is_cut_short_and_says_so), S(thresholds_can_be_set),
+          S(a_recording_without_findings_gets_the_same_after_any_seek))
