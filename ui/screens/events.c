@@ -10,8 +10,7 @@ enum {
 
 static void open_events(struct ui *ui, struct page *page)
 {
-    struct list *list =
-        page_add_list(ui, page, "Findings", "findings", "text,from,until,severity,kind");
+    struct list *list = page_add_list(ui, page, "Findings", "findings", "text,from,until,severity");
     list->optional = true;
     list = page_add_list(ui, page, "Events", "events", "text,when,severity,container,user,kind");
     list->empty = "No event so far";
@@ -28,6 +27,21 @@ static void draw_notes(struct ui *ui, struct rect *rect)
         pen_format(&pen, STYLE_ACCENT, " Looking for findings: %.0f%% read", 100 - 100 * unread);
     else if (reason)
         pen_format(&pen, STYLE_DIM, " Crashes and kills may be missing: %s", reason);
+}
+
+/* The lists have room for only the start of a sentence. */
+static void draw_in_full(struct ui *ui, struct rect *rect)
+{
+    const int indent = 2;
+    struct list *list = ui_list(ui);
+    const struct text *text =
+        field_value(list->view.snapshot, relation_field(list->relation, "text"), list_record(list))
+            .text;
+    if (!text || rect->height < 12 || text_width(&ui->canvas, text->bytes) < rect->width - 60)
+        return;
+    int lines = paragraph_lines(&ui->canvas, text->bytes, rect->width - indent, 3);
+    struct rect area = cut_bottom(rect, lines);
+    draw_paragraph(&ui->canvas, &area, STYLE_TEXT, text->bytes, indent, lines);
 }
 
 static void draw_events(struct ui *ui, struct page *page, struct rect rect)
@@ -47,6 +61,7 @@ static void draw_events(struct ui *ui, struct page *page, struct rect rect)
     else if (!page->focus_is_chosen && !events->pinned && !events->filter.words)
         page->focus = FINDINGS;
     draw_notes(ui, &rect);
+    draw_in_full(ui, &rect);
     stack_lists(ui, page, rect);
 }
 
