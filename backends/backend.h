@@ -2,6 +2,7 @@
 #pragma once
 
 #include "backends/pmu/event.h"
+#include "backends/process/job.h"
 #include "backends/root.h"
 #include "model/filter.h"
 #include "model/findings/findings.h"
@@ -14,8 +15,10 @@ struct orders {
     const struct filter *filter;
     const group_vector *events; /* of --counters */
     const struct thresholds *thresholds;
-    uint64_t slots; /* tables on request that are collected whatever is shown */
-    bool real_time; /* sampling goes before all ordinary work */
+    const struct job_facts *job; /* NULL if no command is run */
+    bool only_chosen; /* `processes` has only the job, or those of -p; the slow back ends rest */
+    uint64_t slots;   /* tables on request that are collected whatever is shown */
+    bool real_time;   /* sampling goes before all ordinary work */
 };
 
 /* One round of sampling. Back ends run in the order of `backends`, on the sampler's thread. */

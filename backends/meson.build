@@ -34,6 +34,7 @@ backend_sources = files(
   'process/discovery.c',
   'process/exits.c',
   'process/files.c',
+  'process/job.c',
   'process/ledger.c',
   'process/processes.c',
   'process/procfs.c',

@@ -97,7 +97,7 @@ static void open_meter(struct counting *counting, const struct target *target,
     } else if (target->reach == PROCESS && !counting->root->own_pids) {
         meter_fail(meter, group, PROCESS, FOREIGN_PIDS);
     } else if (target->reach == PROCESS) {
-        meter_open_process(meter, group, counting->root->proc, (int)target->key.id);
+        meter_open_process(meter, group, counting->root->proc, (int)target->key.id, target->is_job);
     } else {
         int fd = open_cgroup(counting, target->label->bytes);
         if (fd >= 0)

@@ -25,6 +25,7 @@ struct target {
     enum claim claim;
     struct text *label, *name; /* its pid or path, and what people call it */
     size_t threads;
+    bool is_job;          /* the keeper, with all that it starts */
     struct meter *meters; /* one for each group: our own, then those of --counters */
     bool *granted;        /* which of them the budget has room for */
 };

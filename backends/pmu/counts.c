@@ -59,7 +59,7 @@ static void add_rows(const struct listing *listing, size_t group, struct part pa
         const struct pmu_event *event = &meter->group->items[i];
         struct key key = {scope << SCOPE_SHIFT | id, group * GROUP_LIMIT + i};
         struct row *row = row_new(&counts_spec, key);
-        row_set_string(row, COUNT_SCOPE, scope_names[scope]);
+        row_set_string(row, COUNT_SCOPE, target->is_job ? "job" : scope_names[scope]);
         row_set_string(row, COUNT_TARGET,
                        whole ? target->label->bytes : FORMAT(number, "%d", part.id));
         row_set_text(row, COUNT_NAME, target->name);

@@ -33,7 +33,7 @@ static struct perf_event_attr attributes(const struct meter *meter, size_t membe
             PERF_FORMAT_GROUP | PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING,
         .disabled = member == 0,
         .inherit = meter->reach == PROCESS,
-        .inherit_thread = meter->reach == PROCESS && !meter->with_children,
+        .inherit_thread = meter->reach == PROCESS && !meter->with_children && !meter->of_family,
         .exclude_user = (excluded & NO_USER) != 0,
         .exclude_kernel = (excluded & NO_KERNEL) != 0,
         .exclude_hv = (excluded & NO_HYPERVISOR) != 0,
@@ -170,16 +170,17 @@ static bool can_leave_children_out(void)
     return known;
 }
 
-void meter_open_process(struct meter *meter, const event_group *group, int proc_fd, int pid)
+void meter_open_process(struct meter *meter, const event_group *group, int proc_fd, int pid,
+                        bool family)
 {
-    *meter = (struct meter){group, PROCESS};
+    *meter = (struct meter){group, PROCESS, .of_family = family};
     int error = 0;
     for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
         close_probes(meter);
         error = open_threads(meter, proc_fd, pid);
         if (error == EACCES && !meter->user_only && means_something_in_user_mode(group))
             meter->user_only = true;
-        else if (error == EINVAL && !meter->with_children && !can_leave_children_out())
+        else if (error == EINVAL && !meter->with_children && !family && !can_leave_children_out())
             meter->with_children = true;
         else if (error != THREADS_RACE)
             break;

@@ -49,6 +49,7 @@ struct meter {
     int error;                   /* why there are none */
     bool user_only;              /* the kernel allows no more */
     bool with_children;          /* the kernel cannot tell new threads from new processes */
+    bool of_family;              /* that is what was asked for */
     bool joined_late;            /* it was opened between two samples, and not read since */
     bool whole;                  /* the last reading covers its sample's whole interval */
     int64_t read_ns, span_ns;
@@ -62,8 +63,9 @@ struct meter {
 /* With a cgroup's directory, or -1 for the whole machine. */
 void meter_open_cpus(struct meter *meter, const event_group *group, const cpu_vector *cpus,
                      int cgroup_fd);
-/* Every thread of a process, and those to come. */
-void meter_open_process(struct meter *meter, const event_group *group, int proc_fd, int pid);
+/* Every thread of a process, and those to come; with `family`, the processes to come too. */
+void meter_open_process(struct meter *meter, const event_group *group, int proc_fd, int pid,
+                        bool family);
 void meter_close(struct meter *meter);
 /* Closes it, and keeps why. */
 void meter_fail(struct meter *meter, const event_group *group, enum reach reach, int error);

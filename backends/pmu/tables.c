@@ -142,10 +142,10 @@ static const struct column socket_columns[] = {
 
 static const struct column count_columns[] = {
     [COUNT_SCOPE] = {"scope", "SCOPE", KIND_TEXT, UNIT_ID,
-        "system, process, cgroup, socket or cpu", "the command line",
+        "system, job, process, cgroup, socket or cpu", "the command line",
         .flags = COLUMN_SEARCHED, .priority = 8},
     [COUNT_TARGET] = {"target", "TARGET", KIND_TEXT, UNIT_ID,
-        "The pid, the cgroup's path, the socket or the CPU; for the system, all",
+        "The pid, the cgroup's path, the socket or the CPU; for the system or the job, all",
         "the command line", .flags = COLUMN_SEARCHED, .priority = 7},
     [COUNT_NAME] = {"name", "NAME", KIND_TEXT, UNIT_ID,
         "The process's or container's name", "the processes and cgroups tables",

@@ -130,6 +130,15 @@ static void choose_named(struct counting *counting, const struct pass *pass)
     vector_each(pid, &filter->pids)
         stake_process(counting, table_find_id(pass_latest(pass, &process_spec), (uint64_t)*pid),
                       NAMED);
+    const struct row *keeper = filter->ancestor ? table_find_id(pass_latest(pass, &process_spec),
+                                                                (uint64_t)filter->ancestor)
+                                                : NULL;
+    if (keeper) {
+        struct target *job = stake(counting, PROCESS, keeper->key, NAMED);
+        text_assign(&job->label, "all");
+        job->threads = 1;
+        job->is_job = true;
+    }
     vector_each(scope, &filter->scopes)
         scope_match(pass->snapshot, scope, NOW, &paths);
     vector_each(path, &paths)

@@ -67,6 +67,30 @@ static void ask_clocks(struct collector *collector)
             ask_clock(process);
 }
 
+/* A parent is known already, or is an earlier candidate; after a wrap of the pids, a later one. */
+static void keep_the_jobs(struct collector *collector, int keeper)
+{
+    int_vector *candidates = &collector->candidates, members = {0};
+    char text[TASK_TEXT_SIZE];
+    struct task_stat stat;
+    for (size_t known = SIZE_MAX; known != members.count;) {
+        known = members.count;
+        vector_each(pid, candidates) {
+            struct task_files files = {collector->pass->root->proc, *pid};
+            if (find_process(collector, *pid) || ints_contain(&members, *pid) ||
+                process_clock_ns(*pid) < 0 || read_process_file(&files, FILE_STAT, text) <= 0 ||
+                !parse_stat(text, &stat))
+                continue;
+            if (*pid == keeper || find_process(collector, stat.ppid) ||
+                ints_contain(&members, stat.ppid))
+                vector_push(&members, *pid);
+        }
+    }
+    vector_sort(&members, compare_ints);
+    vector_swap(candidates, &members);
+    vector_free(&members);
+}
+
 /* Merges in the candidates that may be new processes. They get rows when their stat answers. */
 static void add_candidates(struct collector *collector)
 {
@@ -221,8 +245,13 @@ static void publish(struct collector *collector, struct table *table)
     collector->exits.last_rows.count = 0;
     explain_gaps(collector, table, any_flags);
 
-    struct row *counts =
-        table_add(pass_begin(collector->pass, &process_count_spec), (struct key){0});
+    struct table *totals = pass_begin(collector->pass, &process_count_spec);
+    struct row *counts = table_add(totals, (struct key){0});
+    if (collector->pass->orders->only_chosen) {
+        table_excuse_range(totals, COUNT_PROCESSES, COUNT_ZOMBIES,
+                           "at this interval only the chosen processes are read");
+        return;
+    }
     row_set(counts, COUNT_PROCESSES, (int64_t)count);
     row_set(counts, COUNT_ZOMBIES, zombies);
 }
@@ -244,6 +273,8 @@ static void sample_processes(void *memory, struct pass *pass)
         excuse_unreadable(table, WHOLE_TABLE, WHOLE_TABLE, "proc", result);
     if (!collector->processes.count)
         table->time_ns = monotonic_ns(); /* the first clocks are read after the listing */
+    if (pass->orders->only_chosen && pass->orders->job)
+        keep_the_jobs(collector, pass->orders->job->keeper);
     add_candidates(collector);
 
     mark_watched(collector, &pass->request->watched);

@@ -32,10 +32,24 @@ static uint64_t forks_since_boot(const struct snapshot *snapshot)
     return system ? row_counter(system, forks->index) : 0;
 }
 
+static int list_range(uint64_t after, uint64_t last, int_vector *pids)
+{
+    pids->count = 0;
+    for (uint64_t pid = after + 1; pid <= last; pid++)
+        vector_push(pids, (int)pid);
+    return 0;
+}
+
 int discover(struct discovery *discovery, const struct pass *pass, size_t known, int_vector *pids)
 {
     if (!pass->root->live || !pass->root->own_pids)
         return directory_numbers(pass->root->proc, ".", "", pids);
+
+    if (pass->orders->only_chosen && !pass->orders->job) {
+        vector_copy(pids, &pass->orders->filter->pids);
+        pids->count = pass->snapshot->sequence ? 0 : pids->count;
+        return 0;
+    }
 
     /* The previous range is tried again: a pid is handed out before its process can be seen. */
     uint64_t from = discovery->last_pid_before, middle = discovery->last_pid;
@@ -47,11 +61,14 @@ int discover(struct discovery *discovery, const struct pass *pass, size_t known,
     discovery->last_pid = to;
     discovery->forks = forks;
 
+    uint64_t keeper = (uint64_t)pass->orders->filter->ancestor;
+    if (pass->orders->only_chosen) /* a job has no process from before it began */
+        return !from || (from <= middle && middle <= to)
+                   ? list_range(from ? from : keeper - 1, from ? to : keeper, pids)
+                   : directory_numbers(pass->root->proc, ".", "", pids);
+
     int64_t rest = MIN((int64_t)known * LISTING_REST_PER_PROCESS, LONGEST_LISTING_REST);
     if (pass_due(pass, &discovery->listed_ns, explained && to - from < 2 * known ? rest : 0))
         return directory_numbers(pass->root->proc, ".", "", pids);
-    pids->count = 0;
-    for (uint64_t pid = from + 1; pid <= to; pid++)
-        vector_push(pids, (int)pid);
-    return 0;
+    return list_range(from, to, pids);
 }

@@ -26,7 +26,7 @@ void exits_close(struct exits *exits)
     vector_free(&exits->last_rows);
 }
 
-static const char *signal_name(char out[NUMBER_SIZE], int signal)
+const char *signal_name(char out[NUMBER_SIZE], int signal)
 {
 #define NAMED(signal) [signal] = #signal
     static const char *const names[NSIG] = {
@@ -69,8 +69,9 @@ static void finish_row(struct row *row, const struct exit_usage *usage, struct u
     raise_to(row, PROCESS_MAJOR_FAULTS, usage->major_faults, NULL);
     row_set_string(row, PROCESS_STATE, "X");
     row_unset(row, PROCESS_BLOCKED_IN);
-    static const int released[] = {PROCESS_THREADS, PROCESS_RSS,  PROCESS_MEMORY_SHARE,
-                                   PROCESS_VIRTUAL, PROCESS_SWAP, PROCESS_STALE};
+    static const int released[] = {PROCESS_THREADS,      PROCESS_RSS,     PROCESS_SHARED,
+                                   PROCESS_MEMORY_SHARE, PROCESS_VIRTUAL, PROCESS_SWAP,
+                                   PROCESS_STALE};
     array_each(column, released)
         row_set(row, *column, 0);
 }

@@ -41,6 +41,8 @@ static const struct column columns[] = {
     [PROCESS_RSS] = {"rss_bytes", "RSS", KIND_GAUGE, UNIT_BYTES,
         "Resident memory; pages shared with others count in full, so sums overstate",
         "/proc/PID/statm", .flags = COLUMN_SUMS, .priority = 18},
+    [PROCESS_SHARED] = {"shared_bytes", "SHR", KIND_GAUGE, UNIT_BYTES,
+        "The part of that which files or shared memory back", "/proc/PID/statm"},
     [PROCESS_VIRTUAL] = {"virtual_bytes", "VIRT", KIND_GAUGE, UNIT_BYTES,
         "Address space, used or not", "/proc/PID/stat", .flags = COLUMN_SUMS, .priority = 2},
     [PROCESS_SWAP] = {"swap_bytes", "SWAP", KIND_GAUGE, UNIT_BYTES,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "backends/backend.h"
+#include "util/units.h"
 
 enum process_column {
     PROCESS_PID,
@@ -18,6 +19,7 @@ enum process_column {
     PROCESS_LAST_CPU,
     PROCESS_MEMORY_SHARE,
     PROCESS_RSS,
+    PROCESS_SHARED,
     PROCESS_VIRTUAL,
     PROCESS_SWAP,
     PROCESS_MINOR_FAULTS,
@@ -67,6 +69,9 @@ extern const struct table_spec process_count_spec;
 
 /* The /proc directory of a process in the latest reading, and its key; or -errno. */
 int open_process_directory(const struct pass *pass, int pid, struct key *key);
+
+/* "SIGKILL" */
+const char *signal_name(char out[NUMBER_SIZE], int signal);
 
 #define NEEDS_FOCUS "collected only for processes named with -p"
 #define NO_SCHEDSTAT "the kernel was built without CONFIG_SCHED_INFO"

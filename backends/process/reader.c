@@ -62,6 +62,8 @@ static void set_rss(const struct reading *reading, uint64_t bytes)
 {
     int64_t total = reading->collector->memory_bytes;
     row_set_counter(reading->row, PROCESS_RSS, bytes);
+    if (!bytes)
+        row_set(reading->row, PROCESS_SHARED, 0);
     if (total > 0)
         row_set(reading->row, PROCESS_MEMORY_SHARE,
                 (int64_t)MIN((double)bytes / (double)total * 1e6, 1e6));
@@ -164,10 +166,11 @@ static bool read_statm(const struct reading *reading)
 {
     char text[TASK_TEXT_SIZE];
     const char *at = text;
-    uint64_t pages[2];
-    if (read_process_file(&reading->files, FILE_STATM, text) < 0 || scan_numbers(&at, pages, 2) < 2)
+    uint64_t pages[3], page = (uint64_t)reading->collector->pass->root->page_bytes;
+    if (read_process_file(&reading->files, FILE_STATM, text) < 0 || scan_numbers(&at, pages, 3) < 3)
         return false;
-    set_rss(reading, pages[1] * (uint64_t)reading->collector->pass->root->page_bytes);
+    set_rss(reading, pages[1] * page);
+    row_set_counter(reading->row, PROCESS_SHARED, pages[2] * page);
     return true;
 }
 
@@ -186,6 +189,9 @@ static void read_status(const struct reading *reading)
     else
         read_owner(reading);
 
+    if (row_set_keyed(reading->row, PROCESS_SHARED, text->bytes, "RssFile:", 1024) &&
+        keyed_u64(text->bytes, "RssShmem:", &kibibytes))
+        row_add(reading->row, PROCESS_SHARED, kibibytes * 1024);
     if (keyed_u64(text->bytes, "VmRSS:", &kibibytes))
         set_rss(reading, kibibytes * 1024);
     else if (!read_statm(reading))

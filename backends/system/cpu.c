@@ -14,6 +14,7 @@ enum {
     KERNEL,
     IOWAIT,
     IRQ,
+    SOFTIRQ,
     STEAL,
     FREQUENCY,
     TEMPERATURE,
@@ -58,6 +59,8 @@ enum {
         "Time idle while a task waits for a disk", 7, 0),                                          \
     [IRQ] = SHARE_OF_TICKS(prefix "irq_percent", "IRQ%",                                           \
         "Time handling hard and soft interrupts", 6, 0),                                           \
+    [SOFTIRQ] = SHARE_OF_TICKS(prefix "softirq_percent", "SOFT%",                                  \
+        "The part of that spent on soft interrupts", 0, 0),                                        \
     [STEAL] = SHARE_OF_TICKS(prefix "steal_percent", "STEAL%",                                     \
         "Time the hypervisor gave to someone else", 6, 0)
 
@@ -208,6 +211,7 @@ static void set_ticks(struct row *row, const uint64_t ticks[TICK_FIELDS])
     row_set_counter(row, KERNEL, ticks[T_SYSTEM]);
     row_set_counter(row, IOWAIT, ticks[T_IOWAIT]);
     row_set_counter(row, IRQ, ticks[T_IRQ] + ticks[T_SOFTIRQ]);
+    row_set_counter(row, SOFTIRQ, ticks[T_SOFTIRQ]);
     row_set_counter(row, STEAL, ticks[T_STEAL]);
 }
 

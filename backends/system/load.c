@@ -14,7 +14,8 @@ enum {
     MEMORY_SOME,
     MEMORY_FULL,
     IO_SOME,
-    IO_FULL
+    IO_FULL,
+    MISSED_TICKS
 };
 
 // clang-format off
@@ -38,6 +39,9 @@ static const struct column columns[] = {
         "Time in which some task waited for I/O", "/proc/pressure/io", 6),
     [IO_FULL] = PRESSURE_COLUMN("io_pressure_full_percent", "FULL-IO",
         "Time in which every task with work to do waited for I/O", "/proc/pressure/io", 0),
+    [MISSED_TICKS] = {"missed_ticks", "MISSED", KIND_GAUGE, UNIT_COUNT,
+        "Samples that hwtop was too late to take in this interval, which is that much longer",
+        "hwtop"},
 };
 // clang-format on
 
@@ -58,6 +62,7 @@ static const struct {
 
 struct state {
     struct kept_file loadavg, pressure[COUNT_OF(resources)];
+    int64_t asked_ns, behind_ns;
     struct buffer text;
 };
 
@@ -97,6 +102,18 @@ static bool set_pressure(struct row *row, int column, const char *text, const ch
     return known;
 }
 
+/* Lateness adds up, so that several late samples count as one that was missed. */
+static int64_t count_missed_ticks(struct state *state, const struct pass *pass)
+{
+    int64_t asked_ns = pass->request->interval_ns;
+    bool is_steady = pass->snapshot->sequence > 1 && asked_ns == state->asked_ns;
+    state->asked_ns = asked_ns;
+    state->behind_ns = is_steady ? state->behind_ns + pass->snapshot->interval_ns - asked_ns : 0;
+    int64_t missed = MAX(state->behind_ns + asked_ns / 2, 0) / asked_ns;
+    state->behind_ns -= missed * asked_ns;
+    return missed;
+}
+
 static void sample_load(void *memory, struct pass *pass)
 {
     struct state *state = memory;
@@ -105,6 +122,7 @@ static void sample_load(void *memory, struct pass *pass)
 
     int result = root_reread(pass->root, &state->loadavg, &state->text);
     parse_loadavg(row, state->text.bytes);
+    row_set(row, MISSED_TICKS, count_missed_ticks(state, pass));
     if (!row_has(row, LOAD_1))
         excuse_unreadable(table, LOAD_1, THREADS, state->loadavg.path, result);
 

@@ -11,12 +11,19 @@ enum {
     AVAILABLE,
     SHARED,
     DIRTY,
+    BUFFERS,
+    PAGE_CACHE,
+    COMMITTED,
+    COMMIT_LIMIT,
+    HUGE_PAGES,
+    HUGE_PAGES_FREE,
     SWAP_TOTAL,
     SWAP_USED,
     SWAP_IN,
     SWAP_OUT,
     MAJOR_FAULTS,
     OOM_KILLS,
+    PAGE,
 };
 
 // clang-format off
@@ -41,6 +48,18 @@ static const struct column columns[] = {
         "Shared memory and tmpfs", "/proc/meminfo"},
     [DIRTY] = {"memory_dirty_bytes", "DIRTY", KIND_GAUGE, UNIT_BYTES,
         "Cache that has yet to be written", "/proc/meminfo"},
+    [BUFFERS] = {"memory_buffers_bytes", "BUFFERS", KIND_GAUGE, UNIT_BYTES,
+        "Cache of block devices", "/proc/meminfo"},
+    [PAGE_CACHE] = {"memory_page_cache_bytes", "CACHED", KIND_GAUGE, UNIT_BYTES,
+        "Cache of files, with shared memory and tmpfs", "/proc/meminfo"},
+    [COMMITTED] = {"memory_committed_bytes", "COMMIT", KIND_GAUGE, UNIT_BYTES,
+        "Promised to processes, used or not", "/proc/meminfo"},
+    [COMMIT_LIMIT] = {"memory_commit_limit_bytes", "COMMIT-MAX", KIND_GAUGE, UNIT_BYTES,
+        "The most that is promised if overcommitting is off", "/proc/meminfo"},
+    [HUGE_PAGES] = {"huge_pages", "HUGE", KIND_GAUGE, UNIT_COUNT,
+        "Huge pages in the pool", "/proc/meminfo"},
+    [HUGE_PAGES_FREE] = {"huge_pages_free", "HUGE-FREE", KIND_GAUGE, UNIT_COUNT,
+        "Those not in use", "/proc/meminfo"},
     [SWAP_TOTAL] = {"swap_total_bytes", "SWAP-SIZE", KIND_GAUGE, UNIT_BYTES,
         "Swap space", "/proc/meminfo"},
     [SWAP_USED] = {"swap_used_bytes", "SWAP", KIND_GAUGE, UNIT_BYTES,
@@ -53,6 +72,7 @@ static const struct column columns[] = {
         "Page faults that had to wait for a disk", "/proc/vmstat"},
     [OOM_KILLS] = {"oom_kills", "OOM", KIND_GAUGE, UNIT_COUNT,
         "Processes killed for lack of memory since boot", "/proc/vmstat"},
+    [PAGE] = {"page_bytes", "PAGE", KIND_GAUGE, .flags = COLUMN_INTERNAL},
 };
 // clang-format on
 
@@ -105,11 +125,17 @@ static void parse_meminfo(struct row *row, const char *text)
     keep_within(row, AVAILABLE, total);
     row_set_keyed(row, SHARED, text, "Shmem:", 1024);
     row_set_keyed(row, DIRTY, text, "Dirty:", 1024);
+    row_set_keyed(row, BUFFERS, text, "Buffers:", 1024);
+    row_set_keyed(row, PAGE_CACHE, text, "Cached:", 1024);
+    row_set_keyed(row, COMMITTED, text, "Committed_AS:", 1024);
+    row_set_keyed(row, COMMIT_LIMIT, text, "CommitLimit:", 1024);
+    row_set_keyed(row, HUGE_PAGES, text, "HugePages_Total:", 1);
+    row_set_keyed(row, HUGE_PAGES_FREE, text, "HugePages_Free:", 1);
 
     if (row_set_keyed(row, FREE, text, "MemFree:", 1024)) {
         keep_within(row, FREE, total);
         uint64_t taken = total - row_counter(row, FREE);
-        uint64_t cache = bytes_or_zero(text, "Cached:") + bytes_or_zero(text, "Buffers:") +
+        uint64_t cache = row_counter(row, PAGE_CACHE) + row_counter(row, BUFFERS) +
                          bytes_or_zero(text, "SReclaimable:");
         cache = MIN(rise(row_counter(row, SHARED), cache), taken);
         row_set_counter(row, CACHE, cache);
@@ -135,6 +161,7 @@ static void sample_memory(void *memory, struct pass *pass)
     if (result < 0)
         excuse_unreadable(table, SWAP_IN, OOM_KILLS, state->vmstat.path, result);
     uint64_t page = (uint64_t)pass->root->page_bytes;
+    row_set_counter(row, PAGE, page);
     row_set_keyed(row, SWAP_IN, state->text.bytes, "pswpin ", page);
     row_set_keyed(row, SWAP_OUT, state->text.bytes, "pswpout ", page);
     row_set_keyed(row, MAJOR_FAULTS, state->text.bytes, "pgmajfault ", 1);

@@ -70,6 +70,10 @@ int app_take_signals(struct app *app, enum pace pace)
     sigaddset(&handled, SIGQUIT);
     if (sigaction(SIGHUP, NULL, &inherited) == 0 && inherited.sa_handler != SIG_IGN) /* nohup */
         sigaddset(&handled, SIGHUP);
+    if (app->options.command) {
+        sigaddset(&handled, SIGUSR1);
+        sigaddset(&handled, SIGUSR2);
+    }
     if (pace == PACE_SCREEN) {
         sigaddset(&handled, SIGWINCH);
         sigaddset(&handled, SIGTSTP);
@@ -87,7 +91,10 @@ int app_start(struct app *app, const struct request *request, enum pace pace)
         return status;
     /* The printing loop records what it prints, so that the two agree to the last sample. */
     app->sampler = sampler_start(&app->root, app->schema, &app->orders, request, pace,
-                                 pace == PACE_SCREEN ? app->recorder : NULL);
+                                 pace == PACE_SCREEN ? app->recorder : NULL, app->job);
+    if (!app->sampler && app->orders.real_time && errno == EPERM)
+        return complain(EXIT_FAILURE, "--real-time needs root, CAP_SYS_NICE or ulimit -r 1, and a "
+                                      "cgroup that has real-time budget");
     return app->sampler ? 0 : complain(EXIT_FAILURE, "cannot start sampling: %s", strerror(errno));
 }
 

@@ -1,6 +1,7 @@
 /* One run of hwtop: what main prepares, and the loops that it can hand over to. */
 #pragma once
 
+#include "app/job/job.h"
 #include "app/options.h"
 #include "app/sampler.h"
 #include "model/findings/retrial.h"
@@ -32,6 +33,8 @@ struct app {
     struct log *log; /* being replayed; else there is a sampler */
     struct retrial *retrial;
     int64_t from_ns, to_ns;
+    struct inheritance inheritance;
+    struct job *job; /* may be NULL */
     struct sampler *sampler;
     struct recorder *recorder;
     bool has_stuck_thread; /* which may still use the root and the schema */
@@ -49,6 +52,9 @@ int run_doctor(struct app *app);
 /* counter_options.c: these return an exit status too. */
 int resolve_counters(struct app *app);
 int list_counters(const struct app *app);
+
+/* results.c: before any thread exists. Adds what they need to the request. */
+int start_results(struct app *app, struct request *request);
 
 /* replay.c */
 int open_replay(struct app *app);

@@ -59,7 +59,7 @@ static bool kernel_lacks(const struct catalogue *catalogue, const char *name)
     struct meter meter = {0};
     if (resolve_event(&catalogue->devices, name, vector_push(&group, (struct pmu_event){0}),
                       &problem))
-        meter_open_process(&meter, &group, catalogue->app->root.proc, getpid());
+        meter_open_process(&meter, &group, catalogue->app->root.proc, getpid(), false);
     bool lacks = meter.error == ENOENT || meter.error == EINVAL || meter.error == EOPNOTSUPP;
     meter_close(&meter);
     group_free(&group);

@@ -11,8 +11,10 @@
 #include "util/scan.h"
 #include "util/unicode.h"
 
-static void prepare_process(void)
+static void prepare_process(struct app *app)
 {
+    inheritance_save(&app->inheritance);
+    signal(SIGCHLD, SIG_DFL);
     /* Characters follow the locale; numbers and messages never do. */
     setlocale(LC_CTYPE, "");
     signal(SIGPIPE, SIG_IGN);
@@ -101,8 +103,9 @@ static bool choose_screen(struct options *options)
     struct print_choice *print = &options->print;
     bool has_terminal = isatty(STDOUT_FILENO);
     pid_t foreground = tcgetpgrp(STDOUT_FILENO);
-    bool quiet = options->record && (options->headless || !has_terminal ||
-                                     (foreground >= 0 && foreground != getpgrp()));
+    bool has_results = options->command || options->report || options->bundling.archive;
+    bool quiet = has_results || (options->record && (options->headless || !has_terminal ||
+                                                     (foreground >= 0 && foreground != getpgrp())));
     if (print->format == FORMAT_NONE &&
         (options->output || (!quiet && (print->tables || !has_terminal))))
         print->format = FORMAT_TEXT;
@@ -152,7 +155,7 @@ int main(int argc, char **argv)
     struct app app = {.root = {.fd = -1, .proc = -1}, .signal_fd = -1};
     struct buffer problem = {0};
     int status = 0;
-    prepare_process();
+    prepare_process(&app);
     app.schema = app.own_schema = backends_schema();
 
     if (!options_parse(&app.options, argc, argv, &problem))
@@ -162,7 +165,7 @@ int main(int argc, char **argv)
 
     app.has_stuck_thread |= !sampler_stop(app.sampler);
     int recorded = app_end_recorder(&app, &app.recorder);
-    status = status ? status : recorded;
+    status = job_finish(app.job, status ? status : recorded);
     if (app.has_stuck_thread)
         _exit(status);
     file_close(&app.signal_fd);

@@ -128,7 +128,7 @@ static bool take_max_size(void *target, const char *argument, struct buffer *pro
     return *(uint64_t *)target >= LEAST_MAX_SIZE;
 }
 
-static bool take_rewind(void *target, const char *argument, struct buffer *problem)
+static bool take_given_size(void *target, const char *argument, struct buffer *problem)
 {
     struct size_option *size = target;
     size->given = true;
@@ -195,7 +195,21 @@ static const struct option_spec specs[] = {
     {"keep", 0, "N|TIME", "delete all but N such files, or those older than TIME",
         INTO(take_keep, rotation)},
     {"rewind", 0, "SIZE", "memory for going back on a live screen (default 8M)",
-        INTO(take_rewind, rewind)},
+        INTO(take_given_size, rewind)},
+
+    {"report", 0, "DIR", "write CSV files, a timeline and report.html there",
+        INTO(take_string, report), "Results of a COMMAND, or of a period"},
+    {"bundle", 0, "FILE.tar.gz", "pack logs, cores, the recording and the report",
+        INTO(take_string, bundling.archive)},
+    {"module", 0, "SCRIPT", "add what this script collects", INTO(take_another, bundling.scripts)},
+    {"no-module", 0, "NAME,...", "leave out core, ascend, smi or a script",
+        INTO(take_another, bundling.without)},
+    {"module-timeout", 0, "TIME", "stop a module after this long (default 60s)",
+        INTO(take_duration, bundling.timeout_ns)},
+    {"core-size", 0, "SIZE", "pack at most this much of core files (default 2G)",
+        INTO(take_given_size, bundling.core_size)},
+    {"bundle-env", 0, NULL, "pack the environment variables too",
+        INTO(take_flag, bundling.with_environment)},
 
     {"replay", 0, "FILE...", "show or print recordings, or a folder of them",
         INTO(take_another, replay), "Replaying"},
@@ -311,6 +325,8 @@ static bool take_options(struct options *options, int argc, char **argv, path_li
 static bool check_together(const struct options *options, struct buffer *problem)
 {
     bool replays = options->replay.count, records = options->record;
+    bool runs = options->command;
+    const struct bundling *bundling = &options->bundling;
     const struct {
         bool broken;
         const char *rule;
@@ -321,6 +337,21 @@ static bool check_together(const struct options *options, struct buffer *problem
         {records && options->output && equals(options->record, options->output),
          "--output and --record need a file each"},
         {options->headless && !records, "--headless needs --record FILE"},
+        {runs && (replays || options->doctor), "a COMMAND cannot be run with --replay or --doctor"},
+        {runs && (options->pids.count || options->user || options->name || options->scopes.count),
+         "with a COMMAND its own processes are chosen, so -p, -u, --name, --container and --cgroup "
+         "do not apply"},
+        {runs && (options->count || options->duration_ns),
+         "a COMMAND is watched until it ends, so -n and --duration do not apply"},
+        {runs && (options->print.format || options->print.tables) && !options->output,
+         "the standard output is the COMMAND's, so printing needs --output FILE"},
+        {bundling->archive && replays, "--bundle cannot be used with --replay"},
+        {(options->report || bundling->archive) && (options->info || options->doctor),
+         "--report and --bundle cannot be used with --info or --doctor"},
+        {!bundling->archive &&
+             (bundling->scripts.count || bundling->without.count || bundling->timeout_ns ||
+              bundling->core_size.given || bundling->with_environment),
+         "the options for modules, cores and variables need --bundle FILE.tar.gz"},
         {options->rotation.max_size && !records, "--max-size needs --record FILE"},
         {options->rotation.keeps && !records, "--keep needs --record FILE"},
         {options->from && !replays, "--from needs --replay FILE"},
@@ -350,13 +381,16 @@ bool options_parse(struct options *options, int argc, char **argv, struct buffer
         options->counter_pattern = operands.items[0];
         vector_remove(&operands, 0);
     }
-    const char *stray = operands.count && !options->replay.count ? operands.items[0] : argv[optind];
+    const char *stray = operands.count && !options->replay.count ? operands.items[0] : NULL;
+    options->command = argv[optind] ? argv + optind : NULL;
     if (valid && stray)
-        buffer_printf(problem, "unexpected argument '%s'", stray);
+        buffer_printf(problem, "unexpected argument '%s'; a command goes after --", stray);
+    else if (valid && !options->command && argc > 1 && equals(argv[argc - 1], "--"))
+        buffer_printf(problem, "no command follows --");
     vector_each(operand, &operands)
         vector_push(&options->replay, *operand);
     vector_free(&operands);
-    return valid && !stray && check_together(options, problem);
+    return valid && !problem->length && check_together(options, problem);
 }
 
 void options_free(struct options *options)
@@ -365,12 +399,15 @@ void options_free(struct options *options)
     vector_free(&options->scopes);
     vector_free(&options->counters);
     vector_free(&options->replay);
+    vector_free(&options->bundling.scripts);
+    vector_free(&options->bundling.without);
 }
 
 void options_help(struct buffer *out)
 {
-    buffer_printf(out, "Usage: hwtop [OPTION]...\n"
-                       "Show, record and replay a machine's processes, containers and hardware.\n");
+    buffer_printf(out, "Usage: hwtop [OPTION]... [-- COMMAND [ARG]...]\n"
+                       "Show, record and replay a machine's processes, containers and hardware;\n"
+                       "or run a COMMAND, and say what it used.\n");
     array_each(spec, specs) {
         char letter[8] = "", form[48];
         if (spec->heading)

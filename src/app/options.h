@@ -12,6 +12,15 @@ struct size_option {
     uint64_t bytes;
 };
 
+struct bundling {
+    const char *archive;
+    path_list scripts;
+    path_list without; /* each a list of modules, as typed */
+    struct size_option core_size;
+    int64_t timeout_ns;
+    bool with_environment;
+};
+
 struct options {
     int64_t interval_ns; /* 0: as the settings say */
     int64_t count;       /* 0: no end */
@@ -26,6 +35,9 @@ struct options {
     bool headless;
     struct rotation rotation;
     struct size_option rewind;
+    char **command; /* ends with NULL; or is NULL */
+    const char *report;
+    struct bundling bundling;
     path_list replay;
     const char *from, *to;
     bool info, doctor;

@@ -103,9 +103,10 @@ static bool check_filters(struct printing *printing, const struct snapshot *snap
 {
     const struct app *app = printing->app;
     bool live = !app->log, quiet = printing->printer.format == FORMAT_NONE;
+    bool waits = quiet && !app->options.report && !app->options.bundling.archive;
     if (!printing->matched)
         printing->matched =
-            (check_scopes(app, snapshot, live) || quiet) && check_pids(app, snapshot, live);
+            (check_scopes(app, snapshot, live) || waits) && check_pids(app, snapshot, live);
     return printing->matched || !live;
 }
 
@@ -145,10 +146,21 @@ static bool handle_sample(struct printing *printing)
             printer_print(&printing->printer, snapshot, &printing->output.pending);
         vector_each(consumer, &app->consumers)
             consumer->take(consumer->state, snapshot);
-        printing->finishing = app_count(app, snapshot);
+        printing->finishing = app_count(app, snapshot) || job_is_over(app->orders.job, snapshot);
     }
     snapshot_unref(snapshot);
     return fine;
+}
+
+/* Signals are the job's. The sample after its end is the last. */
+static void follow_job(struct app *app, bool has_ended)
+{
+    if (has_ended)
+        job_notice_end(app->job);
+    for (int signal; (signal = app_signal(app));)
+        job_signal(app->job, signal);
+    if (job_fd(app->job) < 0)
+        sampler_hurry(app->sampler);
 }
 
 static int print_samples(struct printing *printing)
@@ -157,7 +169,8 @@ static int print_samples(struct printing *printing)
         SIGNALS,
         OUTPUT,
         SAMPLES,
-        RECORDER
+        RECORDER,
+        JOB
     };
     struct app *app = printing->app;
     struct output *output = &printing->output;
@@ -169,6 +182,7 @@ static int print_samples(struct printing *printing)
             [OUTPUT] = {output->fd, busy ? POLLOUT : 0, 0},
             [SAMPLES] = {busy || app->log ? -1 : sampler_fd(app->sampler), POLLIN, 0},
             [RECORDER] = {recorder_fd(app->recorder), POLLIN, 0},
+            [JOB] = {job_fd(app->job), POLLIN, 0},
         };
         if (poll(fds, COUNT_OF(fds),
                  signalled ? LAST_WRITE_PATIENCE_MS
@@ -176,10 +190,12 @@ static int print_samples(struct printing *printing)
                            : -1) == 0 &&
             signalled)
             break;
-        if (fds[SIGNALS].revents && app_signal(app))
+        if (app->job && (fds[SIGNALS].revents || fds[JOB].revents))
+            follow_job(app, fds[JOB].revents);
+        else if (fds[SIGNALS].revents && app_signal(app))
             printing->finishing = signalled = true;
         if (fds[RECORDER].revents && recorder_status(app->recorder).ended)
-            printing->finishing = true;
+            printing->finishing |= !app->job;
 
         /* An event on an idle output is its reader leaving, which is no fault. */
         int error = !fds[OUTPUT].revents ? 0 : busy ? write_piece(output) : EPIPE;
@@ -210,7 +226,7 @@ static int finish_replay(struct printing *printing)
 
 static int start_consumers(struct app *app, struct request *request)
 {
-    int status = 0;
+    int status = start_results(app, request);
     return status;
 }
 
@@ -252,6 +268,7 @@ int run_printing(struct app *app)
                      : print_samples(&printing);
     if (status == 0 && app->log)
         status = finish_replay(&printing);
+    job_wait(app->job, app->signal_fd);
     status = finish_consumers(app, status);
 
     if (app->options.output)

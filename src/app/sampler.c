@@ -15,16 +15,20 @@
 #define MOST_WAITING 64 /* when a terminal stops taking output, the oldest are dropped */
 #define STOP_PATIENCE (500 * MILLISECOND)
 
+static const struct sched_param lowest_real_time = {1};
+
 struct sampler {
     pthread_t thread;
     enum pace pace;
+    bool real_time;
+    struct job *job;
     int ready_fd, wake_fd, timer_fd;
 
-    pthread_mutex_t lock; /* guards these four */
+    pthread_mutex_t lock; /* guards these five */
     struct request asked;
     VECTOR(struct snapshot *) published;
     struct recorder *recorder;
-    bool stopping;
+    bool stopping, in_a_hurry;
 
     uint64_t recorded_slots;
     struct sources *sources; /* the thread's own from here on */
@@ -79,6 +83,7 @@ static void begin(struct sampler *sampler)
     take_sample(sampler, SPARE_UNLIMITED);
     take_sample(sampler, SPARE_UNLIMITED);
     sampler->due_ns = sampler->latest->time_ns + interval;
+    job_start(sampler->job);
 }
 
 static void tick(struct sampler *sampler)
@@ -116,6 +121,8 @@ static struct news read_news(struct sampler *sampler)
     };
     if (sampler->asked.interval_ns != sampler->request.interval_ns)
         sampler->due_ns = sampler->latest->time_ns + sampler->asked.interval_ns;
+    if (sampler->in_a_hurry)
+        sampler->due_ns = sampler->latest->time_ns + SHORTEST_INTERVAL;
     follow_request(sampler);
     pthread_mutex_unlock(&sampler->lock);
     return news;
@@ -135,6 +142,8 @@ static void wait_for_news(const struct sampler *sampler, bool or_due_time)
 static void *sampler_main(void *argument)
 {
     struct sampler *sampler = argument;
+    if (sampler->real_time) /* helpers and vendors' libraries must not inherit that */
+        sched_setscheduler(0, SCHED_FIFO | SCHED_RESET_ON_FORK, &lowest_real_time);
     begin(sampler);
     for (struct news news; !(news = read_news(sampler)).stop;) {
         int64_t halfway_ns = sources_halfway_ns(sampler->sources);
@@ -169,11 +178,27 @@ static void sampler_free(struct sampler *sampler)
     free(sampler);
 }
 
+static int start_thread(struct sampler *sampler)
+{
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    if (sampler->real_time) {
+        pthread_attr_setinheritsched(&attributes, PTHREAD_EXPLICIT_SCHED);
+        pthread_attr_setschedpolicy(&attributes, SCHED_FIFO);
+        pthread_attr_setschedparam(&attributes, &lowest_real_time);
+    }
+    int error = pthread_create(&sampler->thread, &attributes, sampler_main, sampler);
+    pthread_attr_destroy(&attributes);
+    return error;
+}
+
 struct sampler *sampler_start(const struct root *root, const struct schema *schema,
                               const struct orders *orders, const struct request *request,
-                              enum pace pace, struct recorder *recorder)
+                              enum pace pace, struct recorder *recorder, struct job *job)
 {
     struct sampler *sampler = xcalloc(1, sizeof *sampler);
+    sampler->real_time = orders->real_time;
+    sampler->job = job;
     sampler->pace = pace;
     sampler->sources = sources_new(root, schema, orders);
     pthread_mutex_init(&sampler->lock, NULL);
@@ -187,7 +212,7 @@ struct sampler *sampler_start(const struct root *root, const struct schema *sche
 
     int error = sampler->ready_fd < 0 || sampler->wake_fd < 0 || sampler->timer_fd < 0
                     ? errno
-                    : pthread_create(&sampler->thread, NULL, sampler_main, sampler);
+                    : start_thread(sampler);
     if (!error)
         return sampler;
     sampler_free(sampler);
@@ -237,6 +262,14 @@ void sampler_request(struct sampler *sampler, const struct request *request)
     pthread_mutex_unlock(&sampler->lock);
     if (urgent)
         eventfd_write(sampler->wake_fd, 1);
+}
+
+void sampler_hurry(struct sampler *sampler)
+{
+    pthread_mutex_lock(&sampler->lock);
+    sampler->in_a_hurry = true;
+    pthread_mutex_unlock(&sampler->lock);
+    eventfd_write(sampler->wake_fd, 1);
 }
 
 void sampler_tap(struct sampler *sampler, struct recorder *recorder)

@@ -1,6 +1,7 @@
 /* The thread that runs the back ends and publishes immutable snapshots. */
 #pragma once
 
+#include "app/job/job.h"
 #include "app/recorder.h"
 #include "backends/backend.h"
 
@@ -14,10 +15,11 @@ enum pace {
 struct sampler;
 
 /* NULL, with errno, on failure. The root, schema and orders must outlive the sampler. The recorder
- * is as for sampler_tap, and may be NULL. */
+ * is as for sampler_tap, and the job is started once there is a base for rates; each may be NULL.
+ */
 struct sampler *sampler_start(const struct root *root, const struct schema *schema,
                               const struct orders *orders, const struct request *request,
-                              enum pace pace, struct recorder *recorder);
+                              enum pace pace, struct recorder *recorder, struct job *job);
 /* False if the thread is stuck in the kernel; the root and schema must then be left to it. */
 bool sampler_stop(struct sampler *sampler);
 
@@ -28,6 +30,9 @@ struct snapshot *sampler_take(struct sampler *sampler);
 
 /* Takes effect in the next pass; newly wanted detail is fetched at once. */
 void sampler_request(struct sampler *sampler, const struct request *request);
+
+/* Takes the next sample as soon as it would mean something. */
+void sampler_hurry(struct sampler *sampler);
 
 /* Gives each sample to a recorder, whatever the reader does, and collects what it needs. */
 void sampler_tap(struct sampler *sampler, struct recorder *recorder);

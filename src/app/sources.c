@@ -3,11 +3,17 @@
 /* How long a sample waits for any one read that can hang. */
 #define ERRAND_PATIENCE (100 * MILLISECOND)
 
+/* While one job is sampled many times a second, these are read only so often. */
+#define RESTING_PERIOD (500 * MILLISECOND)
+static const char *const may_rest[] = {"disks",   "rdma_ports",   "process_tcp",
+                                       "cgroups", "accelerators", "filesystems"};
+
 struct source {
     const struct backend *backend;
     uint64_t slots;
     bool on_request;
     void *state; /* NULL while it is closed */
+    bool may_rest;
 };
 
 struct sources {
@@ -16,7 +22,7 @@ struct sources {
     const struct orders *orders;
     struct errands *errands;
     VECTOR(struct source) all;
-    int64_t halfway_ns;
+    int64_t halfway_ns, all_ran_ns;
     struct request request; /* with the tables that those asked for need */
 };
 
@@ -32,6 +38,8 @@ struct sources *sources_new(const struct root *root, const struct schema *schema
                 continue;
             source.slots |= BIT(schema_slot(schema, (*spec)->name));
             source.on_request &= (*spec)->on_request;
+            array_each(name, may_rest)
+                source.may_rest |= equals(*name, (*spec)->name);
         }
         vector_push(&sources->all, source);
     }
@@ -119,8 +127,12 @@ struct snapshot *sources_sample(struct sources *sources, const struct snapshot *
                               sizeof boot_id)) {
         snapshot->boot_id = text_from(boot_id);
     }
+    bool all_run = !sources->orders->only_chosen || snapshot->sequence < 2 ||
+                   job_is_over(sources->orders->job, snapshot) ||
+                   pass_due(&pass, &sources->all_ran_ns, RESTING_PERIOD);
     vector_each(source, &sources->all)
-        run_source(source, &pass);
+        if (all_run || !source->may_rest)
+            run_source(source, &pass);
     sources->halfway_ns = pass.wants_halfway ? monotonic_ns() + request->interval_ns / 2 : 0;
     return snapshot;
 }

@@ -184,11 +184,11 @@ int fd_write_all(int fd, const void *bytes, size_t length)
     return 0;
 }
 
-static void make_parents(char *path)
+void make_parents(char *path, mode_t mode)
 {
     for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
         *slash = '\0';
-        mkdir(path, 0700);
+        mkdir(path, mode);
         *slash = '/';
     }
 }
@@ -204,7 +204,7 @@ int file_replace(const char *path, const void *bytes, size_t length)
         free(target);
         return -EINVAL;
     }
-    make_parents(target);
+    make_parents(target, 0700);
 
     char *draft = xformat("%s.XXXXXX", target);
     int fd = mkostemp(draft, O_CLOEXEC);

@@ -43,5 +43,8 @@ int directory_names(int directory, const char *path, string_vector *names);
 
 int fd_write_all(int fd, const void *bytes, size_t length);
 
+/* Makes the folders above it, as far as it can. `path` is changed meanwhile. */
+void make_parents(char *path, mode_t mode);
+
 /* Replaces a file, or the one a link points to, whole or not at all. Makes missing folders. */
 int file_replace(const char *path, const void *bytes, size_t length);

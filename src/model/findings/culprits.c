@@ -53,7 +53,8 @@ struct party largest_party(const item_vector *processes, measure_fn *measure, do
     party_vector parties = {0};
     struct party largest = {0};
     double sum = 0;
-    gather_parties(processes, measure, &parties);
+    if (processes->count && !is_excused(machine_of(processes->items[0]), "processes"))
+        gather_parties(processes, measure, &parties);
     vector_each(party, &parties) {
         sum += party->amount;
         if (party->amount > largest.amount)

@@ -49,6 +49,13 @@ const char *word(struct item item, const char *name)
     return text_or(value_of(item, name).text, NULL);
 }
 
+bool is_excused(struct item item, const char *name)
+{
+    const struct field *field = look_up(item.review, item.relation, name);
+    return field && item.review->snapshot->now[field->slot] &&
+           field_excuse(item.review->snapshot, field);
+}
+
 struct item item_find(struct item any, const char *table, uint64_t id)
 {
     struct item item = {any.review, known_relation(any.review, table)};

@@ -75,6 +75,8 @@ double figure(struct item item, const char *name);
 double figure_before(struct item item, const char *name);
 /* NULL if unknown. */
 const char *word(struct item item, const char *name);
+/* Whether its back end gave a reason for it to be unknown. */
+bool is_excused(struct item item, const char *name);
 
 static inline double or_zero(double number)
 {
@@ -127,7 +129,7 @@ typedef double measure_fn(struct item *process, double *besides);
 typedef VECTOR(struct party) party_vector;
 
 void gather_parties(const item_vector *processes, measure_fn *measure, party_vector *parties);
-/* With an `amount` of 0 if there is none. `total` may be NULL. */
+/* With an `amount` of 0 if there is none, or not all processes were read. `total` may be NULL. */
 struct party largest_party(const item_vector *processes, measure_fn *measure, double *total);
 struct phrase party_label(const struct party *party);
 /* Its container, or else its largest process. */

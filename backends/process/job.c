@@ -1,0 +1,174 @@
+#include "backends/process/job.h"
+
+#include <sys/wait.h>
+
+#include "backends/process/processes.h"
+#include "model/view.h"
+
+enum {
+    PID,
+    STATE,
+    WALL,
+    PROCESSES,
+    CPU,
+    RSS,
+    READ,
+    WRITE,
+    EXIT_STATUS,
+    EXIT_SIGNAL,
+    USER_TIME,
+    SYSTEM_TIME,
+    READ_IN_ALL,
+    WRITTEN_IN_ALL,
+    LARGEST_RSS,
+    FAULTS,
+    SWITCHES,
+    COMMAND
+};
+
+#define SUMMED "the processes table"
+#define AT_THE_END "known once its last process has ended"
+#define TOTAL(name, header, unit, help, by)                                          \
+    {                                                                                \
+        name, header, KIND_GAUGE, unit, help, "getrusage", AT_THE_END, .scale = (by) \
+    }
+
+// clang-format off
+static const struct column columns[] = {
+    [PID] = {"first_pid", "PID", KIND_GAUGE, UNIT_ID,
+        "The command's own process", "hwtop", "it has not started", .priority = 1},
+    [STATE] = {"state", "STATE", KIND_TEXT, UNIT_ID,
+        "running; ended; or left, if hwtop stopped waiting for it", "hwtop", .priority = 1},
+    [WALL] = {"wall_seconds", "WALL", KIND_GAUGE, UNIT_SECONDS,
+        "From its start until its last process ended", "hwtop", "it has not started",
+        .scale = 1e-9, .priority = 1},
+    [PROCESSES] = {"processes", "PROCS", KIND_GAUGE, UNIT_COUNT,
+        "Its processes that have not ended", SUMMED, .priority = 1},
+    [CPU] = {"cpu_percent", "CPU%", KIND_RATE, UNIT_PERCENT,
+        "CPU use, also by processes too short to be seen; 100 is one CPU", SUMMED,
+        .scale = 1e-7, .priority = 1},
+    [RSS] = {"rss_bytes", "RSS", KIND_GAUGE, UNIT_BYTES,
+        "Resident memory; pages that its processes share count for each", SUMMED, .priority = 1},
+    [READ] = {"read_bytes_per_second", "READ/s", KIND_RATE, UNIT_BYTES,
+        "Bytes fetched from storage", SUMMED, .priority = 1},
+    [WRITE] = {"write_bytes_per_second", "WRITE/s", KIND_RATE, UNIT_BYTES,
+        "Bytes bound for storage", SUMMED, .priority = 1},
+    [EXIT_STATUS] = {"exit_status", "EXIT", KIND_GAUGE, UNIT_ID,
+        "The command's, as a shell gives it", "wait", "it has not ended",
+        .flags = COLUMN_OPTIONAL, .priority = 1},
+    [EXIT_SIGNAL] = {"exit_signal", "SIGNAL", KIND_TEXT, UNIT_ID,
+        "The signal that ended it", "wait", "no signal has ended it", .flags = COLUMN_OPTIONAL},
+    [USER_TIME] = TOTAL("user_seconds", "USER", UNIT_SECONDS, "All its CPU time in programs", 1e-6),
+    [SYSTEM_TIME] = TOTAL("system_seconds", "SYS", UNIT_SECONDS, "And in the kernel", 1e-6),
+    [READ_IN_ALL] = TOTAL("read_bytes", "READ", UNIT_BYTES, "All that it fetched from storage", 512),
+    [WRITTEN_IN_ALL] = TOTAL("written_bytes", "WRITTEN", UNIT_BYTES, "And wrote to it", 512),
+    [LARGEST_RSS] = TOTAL("largest_rss_bytes", "LARGEST", UNIT_BYTES,
+        "The most resident memory that any one of its processes had", 1024),
+    [FAULTS] = TOTAL("page_faults", "FAULTS", UNIT_COUNT, "All its page faults", 1),
+    [SWITCHES] = TOTAL("context_switches", "CTXSW", UNIT_COUNT, "All its context switches", 1),
+    [COMMAND] = {"command", "COMMAND", KIND_TEXT, UNIT_ID,
+        "The command, quoted as for a shell", "the command line",
+        .flags = COLUMN_LONG, .priority = 1},
+};
+// clang-format on
+
+const struct table_spec job_spec = {
+    .name = "job",
+    .help = "The command after --, with all its descendants.",
+    COLUMNS(columns),
+    .single = true,
+    .on_request = true,
+};
+
+/* A total of the job's, and the two columns of a process that add to it. */
+static const int sums[][3] = {{CPU, PROCESS_CPU, PROCESS_EXITED_CPU},
+                              {READ, PROCESS_READ, PROCESS_EXITED_READ},
+                              {WRITE, PROCESS_WRITE, PROCESS_EXITED_WRITE}};
+
+struct state {
+    struct view members;
+    uint64_t totals[COUNT_OF(sums)];
+};
+
+int shell_status(int wait_status)
+{
+    return WIFSIGNALED(wait_status) ? 128 + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
+}
+
+/* Every process of the job was born after the first sample, so a new row counts from zero. */
+static uint64_t risen(struct record process, int column)
+{
+    return process.now ? rise(process.before ? row_counter(process.before, column) : 0,
+                              row_counter(process.now, column))
+                       : 0;
+}
+
+static void add_up_processes(struct state *state, const struct pass *pass, struct row *row)
+{
+    const struct relation *processes = schema_relation(pass->snapshot->schema, "processes");
+    struct record keeper =
+        record_find_id(pass->snapshot, processes->slot, (uint64_t)pass->orders->job->keeper);
+    int64_t living = 0, rss = 0;
+    view_build(&state->members, pass->snapshot, &(struct query){processes, pass->orders->filter});
+    vector_each(member, &state->members.records) {
+        living += !process_has_ended(member->now);
+        rss += row_number(member->now, PROCESS_RSS);
+        for (size_t i = 0; i < COUNT_OF(sums); i++)
+            state->totals[i] += risen(*member, sums[i][1]) + risen(*member, sums[i][2]);
+    }
+    for (size_t i = 0; i < COUNT_OF(sums); i++)
+        row_set_counter(row, sums[i][0], state->totals[i] += risen(keeper, sums[i][2]));
+    row_set(row, PROCESSES, living);
+    row_set(row, RSS, rss);
+}
+
+static void set_usage(struct row *row, const struct rusage *usage)
+{
+    row_set(row, USER_TIME, usage->ru_utime.tv_sec * 1000000 + usage->ru_utime.tv_usec);
+    row_set(row, SYSTEM_TIME, usage->ru_stime.tv_sec * 1000000 + usage->ru_stime.tv_usec);
+    row_set(row, READ_IN_ALL, usage->ru_inblock);
+    row_set(row, WRITTEN_IN_ALL, usage->ru_oublock);
+    row_set(row, LARGEST_RSS, usage->ru_maxrss);
+    row_set(row, FAULTS, usage->ru_minflt + usage->ru_majflt);
+    row_set(row, SWITCHES, usage->ru_nvcsw + usage->ru_nivcsw);
+}
+
+static void sample_job(void *memory, struct pass *pass)
+{
+    const struct job_facts *job = pass->orders->job;
+    struct table *table = pass_begin(pass, &job_spec);
+    if (!job) {
+        table_excuse(table, WHOLE_TABLE, "no command is being run; give one after --");
+        return;
+    }
+    struct row *row = table_add(table, (struct key){0});
+    bool over = job_is_over(job, pass->snapshot);
+    int status = job->status;
+    char signal[NUMBER_SIZE];
+    table->time_ns = pass_latest(pass, &process_spec)->time_ns;
+    row_set_string(row, COMMAND, job->command);
+    row_set_string(row, STATE, !over ? "running" : job->all_ended ? "ended" : "left");
+    add_up_processes(memory, pass, row);
+    if (job->pid) {
+        row_set(row, PID, job->pid);
+        row_set(row, WALL, (over ? job->over_ns : monotonic_ns()) - job->started_ns);
+    }
+    if (status >= 0)
+        row_set(row, EXIT_STATUS, shell_status(status));
+    if (status >= 0 && WIFSIGNALED(status))
+        row_set_string(row, EXIT_SIGNAL, signal_name(signal, WTERMSIG(status)));
+    if (over && job->all_ended)
+        set_usage(row, &job->usage);
+}
+
+static void close_job(void *memory)
+{
+    view_free(&((struct state *)memory)->members);
+}
+
+const struct backend job_backend = {
+    .tables = {&job_spec},
+    .state_size = sizeof(struct state),
+    .sample = sample_job,
+    .close = close_job,
+};

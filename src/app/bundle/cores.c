@@ -1,0 +1,164 @@
+/* The job's core files: found by the kernel's pattern, and known to be its own by their pids. */
+#include <elf.h>
+#include <fcntl.h>
+#include <glob.h>
+#include <link.h>
+#include <sys/procfs.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "app/bundle/bundle.h"
+
+#define USUAL_LIMIT (UINT64_C(2) << 30)
+#define PATTERN_SIZE 256
+#define WHAT "core files"
+
+struct search {
+    struct bundle *bundle;
+    uint64_t room;
+    int found;
+};
+
+static uint64_t limit_of(const struct bundle *bundle)
+{
+    const struct size_option *chosen = &bundle->app->options.bundling.core_size;
+    return chosen->given ? chosen->bytes : USUAL_LIMIT;
+}
+
+static const char *read_pattern(char out[PATTERN_SIZE])
+{
+    return file_read_line(AT_FDCWD, "/proc/sys/kernel/core_pattern", out, PATTERN_SIZE) ? out
+                                                                                        : "core";
+}
+
+void allow_cores(struct bundle *bundle)
+{
+    struct rlimit *core = bundle->launch ? &bundle->launch->inheritance.core : NULL;
+    if (!core || core->rlim_cur > limit_of(bundle) || !limit_of(bundle))
+        return;
+    char text[PATTERN_SIZE];
+    if (core->rlim_cur == 0 && file_exists(AT_FDCWD, read_pattern(text))) {
+        note(bundle, "skipped", WHAT, "a new one would replace the file '%s'", read_pattern(text));
+        return;
+    }
+    bundle->raised_core_limit = core->rlim_cur == 0;
+    core->rlim_cur = MIN(core->rlim_max, limit_of(bundle));
+}
+
+struct core {
+    struct elf_prpsinfo process;
+    uint64_t size; /* that it would have whole */
+};
+
+static bool find_process_note(int fd, const ElfW(Phdr) * part, struct elf_prpsinfo *process)
+{
+    ElfW(Nhdr) note;
+    for (uint64_t at = part->p_offset; at + sizeof note <= part->p_offset + part->p_filesz;) {
+        if (pread(fd, &note, sizeof note, (off_t)at) != sizeof note)
+            return false;
+        at += sizeof note + ((note.n_namesz + UINT64_C(3)) & ~UINT64_C(3));
+        if (note.n_type == NT_PRPSINFO)
+            return pread(fd, process, sizeof *process, (off_t)at) == sizeof *process;
+        at += (note.n_descsz + UINT64_C(3)) & ~UINT64_C(3);
+    }
+    return false;
+}
+
+static bool read_core(int fd, struct core *core)
+{
+    ElfW(Ehdr) header;
+    ElfW(Phdr) part;
+    bool found = false;
+    if (pread(fd, &header, sizeof header, 0) != sizeof header ||
+        memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 || header.e_type != ET_CORE ||
+        header.e_phentsize != sizeof part)
+        return false;
+    for (size_t i = 0;
+         i < header.e_phnum &&
+         pread(fd, &part, sizeof part, (off_t)(header.e_phoff + i * sizeof part)) == sizeof part;
+         i++) {
+        found = found || (part.p_type == PT_NOTE && find_process_note(fd, &part, &core->process));
+        core->size = MAX(core->size, part.p_offset + part.p_filesz);
+    }
+    return found;
+}
+
+static bool is_in_job(const struct bundle *bundle, int pid)
+{
+    return vector_search(&bundle->pids, &pid, compare_ints);
+}
+
+static void take_core(struct search *search, const char *path, int fd, const struct stat *status)
+{
+    struct bundle *bundle = search->bundle;
+    struct core core = {0};
+    char size[NUMBER_SIZE], limit[NUMBER_SIZE], target[PATH_MAX];
+    if (!S_ISREG(status->st_mode) || status->st_mtime < bundle->began_ns / SECOND - 1 ||
+        !read_core(fd, &core) ||
+        !(is_in_job(bundle, core.process.pr_pid) || is_in_job(bundle, core.process.pr_ppid)))
+        return;
+    search->found++;
+    FORMAT(target, "extra-info/stackcore/host/core.%d", core.process.pr_pid);
+    bool fits = core.size <= search->room;
+    if (!fits)
+        note(bundle, "skipped", path, "too large: %s, and --core-size is %s",
+             format_bytes(size, (double)core.size), format_bytes(limit, (double)limit_of(bundle)));
+    else if (!copy_inside(bundle, target, fd))
+        return;
+    else
+        note(bundle, "noted", target, "of %.15s; its memory includes its environment variables",
+             core.process.pr_fname);
+    search->room -= fits ? core.size : 0;
+    /* Without hwtop there would have been no such file. */
+    if (bundle->raised_core_limit && (fits || (uint64_t)status->st_size < core.size))
+        unlink(path);
+}
+
+static void search_folder(struct search *search, const char *folder, const char *pattern)
+{
+    struct buffer wild = {0};
+    glob_t matches;
+    for (const char *at = folder; *at; at++) {
+        buffer_repeat(&wild, '\\', strchr("*?[\\", *at) != NULL);
+        buffer_add_char(&wild, *at);
+    }
+    buffer_add_string(&wild, *folder ? "/" : "");
+    for (const char *at = pattern; *at; at++)
+        buffer_add_char(&wild, *at == '%' && at[1] && *++at != '%' ? '*' : *at);
+    buffer_add_char(&wild, '*'); /* kernel.core_uses_pid */
+    if (glob(wild.bytes, 0, NULL, &matches) == 0) {
+        for (size_t i = 0; i < matches.gl_pathc; i++) {
+            struct stat status;
+            int fd = open(matches.gl_pathv[i], O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+            if (fd >= 0 && fstat(fd, &status) == 0)
+                take_core(search, matches.gl_pathv[i], fd, &status);
+            file_close(&fd);
+        }
+        globfree(&matches);
+    }
+    buffer_free(&wild);
+}
+
+void collect_cores(struct bundle *bundle)
+{
+    struct search search = {bundle, limit_of(bundle)};
+    char text[PATTERN_SIZE];
+    const char *pattern = read_pattern(text);
+    if (!bundle->app->job) {
+        note(bundle, "skipped", WHAT, "absent: no command was run");
+        return;
+    }
+    if (pattern[0] == '|' || pattern[0] == '@') {
+        note(bundle, "skipped", WHAT, "the kernel gives them to %s; try coredumpctl, or /var/crash",
+             pattern + 1);
+        return;
+    }
+    if (pattern[0] == '/')
+        search_folder(&search, "", pattern);
+    else
+        vector_each(directory, &bundle->directories)
+            search_folder(&search, *directory, pattern);
+    if (!search.found)
+        note(bundle, "skipped", WHAT,
+             "absent: none of this job's is where kernel.core_pattern (%s) says", pattern);
+}

@@ -1,0 +1,170 @@
+#include "app/job/job.h"
+
+#include <poll.h>
+#include <sys/mman.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "app/app.h"
+
+struct job {
+    struct job_facts *facts;
+    const char *program;
+    char *command;
+    int socket;
+    atomic_bool started;
+    bool end_is_noticed;
+    int stops; /* signals that asked for one */
+};
+
+static struct job *current; /* It is never freed: signal handlers and a stuck sampler use it. */
+
+char *quote_command(char *const *argv)
+{
+    static const char plain[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=/.,:@%";
+    struct buffer line = {0};
+    for (; *argv; argv++) {
+        bool quoted = !**argv || (*argv)[strspn(*argv, plain)];
+        buffer_repeat(&line, ' ', line.length > 0);
+        buffer_repeat(&line, '\'', quoted);
+        for (const char *at = *argv; *at; at++)
+            *at == '\'' ? buffer_add_string(&line, "'\\''") : buffer_add_char(&line, *at);
+        buffer_repeat(&line, '\'', quoted);
+    }
+    return line.bytes;
+}
+
+static void order(const struct job *job, int byte)
+{
+    send(job->socket, &(unsigned char){(unsigned char)byte}, 1, MSG_NOSIGNAL | MSG_DONTWAIT);
+}
+
+static void pass_on_directly(int signal)
+{
+    order(current, signal);
+}
+
+/* Whoever started hwtop waits for the job, and for its status. */
+static void outlive_fault(int signal)
+{
+    static const char message[] = "hwtop: crashed; the job goes on, unwatched\n";
+    sigset_t passed;
+    char byte;
+    if (!current->started || write(STDERR_FILENO, message, sizeof message - 1) < 0)
+        shutdown(current->socket, SHUT_WR);
+    sigemptyset(&passed);
+    add_job_signals(&passed);
+    for (int number = 1; number < NSIG; number++)
+        if (sigismember(&passed, number) == 1)
+            sigaction(number, &(struct sigaction){.sa_handler = pass_on_directly}, NULL);
+    sigprocmask(SIG_UNBLOCK, &passed, NULL);
+    while (read(current->socket, &byte, 1) < 0 && errno == EINTR)
+        continue;
+    _exit(current->facts->status < 0 ? 128 + signal : shell_status(current->facts->status));
+}
+
+static void handle_faults(void (*handler)(int))
+{
+    static const int faults[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT};
+    array_each(fault, faults)
+        sigaction(*fault, &(struct sigaction){.sa_handler = handler}, NULL);
+}
+
+struct job *job_prepare(const struct launch *launch)
+{
+    int ends[2];
+    struct job_facts *facts =
+        mmap(NULL, sizeof *facts, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (facts == MAP_FAILED || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+        return NULL;
+    facts->status = -1;
+    pid_t keeper = fork();
+    if (keeper == 0) {
+        close(ends[0]);
+        keeper_main(launch, facts, ends[1]);
+    }
+    if (keeper < 0)
+        return NULL;
+    close(ends[1]);
+    current = xcalloc(1, sizeof *current);
+    *current = (struct job){facts, launch->argv[0], quote_command(launch->argv), ends[0]};
+    facts->keeper = keeper;
+    facts->command = current->command;
+    handle_faults(outlive_fault);
+    return current;
+}
+
+struct job_facts *job_facts(struct job *job)
+{
+    return job ? job->facts : NULL;
+}
+
+void job_start(struct job *job)
+{
+    if (!job)
+        return;
+    job->started = true;
+    order(job, START_THE_COMMAND);
+}
+
+int job_fd(const struct job *job)
+{
+    return job && !job->end_is_noticed ? job->socket : -1;
+}
+
+void job_notice_end(struct job *job)
+{
+    job->end_is_noticed = true;
+    if (!job->facts->over_ns)
+        job->facts->over_ns = monotonic_ns();
+}
+
+void job_signal(struct job *job, int signal)
+{
+    bool stops = signal == SIGINT || signal == SIGTERM;
+    bool only_orphans = job->facts->status >= 0 && !job->facts->all_ended;
+    order(job, signal);
+    if (stops && only_orphans && job->stops) {
+        complain(0, "no longer waiting; some of the job's processes are still running");
+        job_notice_end(job);
+    }
+    job->stops += stops;
+}
+
+void job_wait(struct job *job, int signal_fd)
+{
+    while (job_fd(job) >= 0 && job->started) {
+        struct pollfd fds[] = {{job->socket, POLLIN, 0}, {signal_fd, POLLIN, 0}};
+        struct signalfd_siginfo info;
+        poll(fds, COUNT_OF(fds), -1);
+        if (fds[0].revents)
+            job_notice_end(job);
+        else if (read(signal_fd, &info, sizeof info) == sizeof info)
+            job_signal(job, (int)info.ssi_signo);
+    }
+    if (job && job->facts->start_error)
+        complain(0, "cannot run %s: %s", job->program,
+                 job->facts->start_error == ENOENT && !strchr(job->program, '/')
+                     ? "command not found"
+                     : strerror(job->facts->start_error));
+    if (job && (job->facts->all_ended || !job->started)) {
+        file_close(&job->socket);
+        waitpid(job->facts->keeper, NULL, 0);
+    }
+}
+
+int job_finish(struct job *job, int otherwise)
+{
+    if (!job)
+        return otherwise;
+    int status = job->facts->status >= 0 ? shell_status(job->facts->status)
+                 : job->started ? complain(EXIT_FAILURE, "the job's keeper was killed, and its "
+                                                         "exit status is lost")
+                                : otherwise;
+    handle_faults(SIG_DFL);
+    file_close(&job->socket);
+    return status;
+}

@@ -1,0 +1,38 @@
+/*
+ * The keeper: a process between hwtop and the command. It adopts every orphan of the job, so that
+ * the job is exactly its descendants, and the kernel sums their use for it. It depends on nothing
+ * in hwtop, so the job outlives any fault there.
+ */
+#pragma once
+
+#include <signal.h>
+
+#include "backends/process/job.h"
+
+/* What hwtop was started with and has changed since. The command gets it back. */
+struct inheritance {
+    sigset_t mask;
+    struct sigaction broken_pipe, file_too_large, child;
+    struct rlimit files, core;
+};
+
+void inheritance_save(struct inheritance *inheritance);
+
+struct launch {
+    char **argv;
+    struct inheritance inheritance;
+    string_vector variables; /* to add to its environment, as NAME=VALUE */
+    int outputs[2];          /* in place of its standard output and error, or -1 */
+};
+
+/* On the socket to the keeper, each byte is a signal to pass on, or this. */
+#define START_THE_COMMAND 0
+
+/* Those that hwtop passes on rather than obeys. */
+void add_job_signals(sigset_t *set);
+
+/*
+ * In a forked child; it does not return. It shuts its end of the socket down once the last process
+ * has ended, and exits when the other end is closed: at once, if the command was never started.
+ */
+_Noreturn void keeper_main(const struct launch *launch, struct job_facts *facts, int socket);

@@ -1,0 +1,226 @@
+/* report.html: one file, with no script and nothing from elsewhere. */
+#include "model/events.h"
+#include "output/report/report.h"
+#include "util/unicode.h"
+
+#define TOP_PROCESSES 20
+#define LONGEST_COMMAND 400
+
+static const char style[] =
+    ":root{color-scheme:light dark;--page:#fff;--card:#f5f6f8;--text:#1c2128;--dim:#626b77;"
+    "--rule:#d9dde3;--a:#1f6feb;--b:#c2570c;--bad:#c62828;--warn:#9a6700}"
+    "@media(prefers-color-scheme:dark){:root{--page:#14171c;--card:#1d2128;--text:#e3e7ed;"
+    "--dim:#929ba7;--rule:#333a45;--a:#58a6ff;--b:#f0883e;--bad:#ff7b72;--warn:#e3b341}}"
+    "body{font:15px/1.45 system-ui,sans-serif;background:var(--page);color:var(--text);"
+    "max-width:1120px;margin:2em auto;padding:0 1.2em}"
+    "h1{font:600 1.35em ui-monospace,monospace;margin:0;overflow-wrap:anywhere}"
+    "h2{font-size:1.05em;margin:1.8em 0 .6em}p{margin:.3em 0}"
+    "small,th,dt,.dim,figcaption span{color:var(--dim);font-weight:400}"
+    "dl,.plots{display:grid;gap:10px;margin:0}"
+    "dl{grid-template-columns:repeat(auto-fill,minmax(250px,1fr))}"
+    ".plots{grid-template-columns:repeat(auto-fit,minmax(min(420px,100%),1fr))}"
+    "dl div,figure{background:var(--card);border-radius:8px;padding:10px 14px;margin:0}"
+    "dd{margin:0;font-weight:600}dd small{display:block}dt{font-size:.87em}"
+    "figcaption span{font-size:.87em;margin-left:1em;white-space:nowrap}"
+    "figcaption span:before{content:'';display:inline-block;width:14px;margin-right:5px;"
+    "vertical-align:middle;border-top:2px solid var(--a)}"
+    "figcaption .key1:before{border-top:2px dashed var(--b)}"
+    "svg{width:100%;display:block}.plots "
+    "text{fill:var(--dim);font-size:11px}.grid{stroke:var(--rule)}"
+    ".line0,.line1{fill:none;stroke:var(--a);stroke-width:1.5}"
+    ".line1{stroke:var(--b);stroke-dasharray:5 2}"
+    ".band0,.band1{fill:var(--a);opacity:.15}.band1{fill:var(--b)}"
+    "table{border-collapse:collapse;width:100%;font-variant-numeric:tabular-nums}"
+    "td,th{padding:4px 10px;text-align:left;border-bottom:1px solid var(--rule);white-space:nowrap;"
+    "vertical-align:top}.n{text-align:right}.wide{white-space:normal;width:100%;overflow-wrap:"
+    "anywhere}"
+    "code{font-size:.87em}.critical{color:var(--bad);font-weight:600}.warning{color:var(--warn)}";
+
+void html_text(struct buffer *out, const char *text)
+{
+    while (*text) {
+        uint32_t code = utf8_next(&text);
+        if (code < 0x80 && strchr("<>&\"'", (int)code))
+            buffer_printf(out, "&#%u;", code);
+        else
+            utf8_add(out, code == '\n' || code == '\t'          ? ' '
+                          : code == NOT_UTF8 || is_unsafe(code) ? REPLACEMENT_CHARACTER
+                                                                : code);
+    }
+}
+
+static void element(struct buffer *out, const char *tag, const char *text)
+{
+    buffer_printf(out, "<%s>", tag);
+    html_text(out, text);
+    buffer_printf(out, "</%.*s>", (int)strcspn(tag, " "), tag);
+}
+
+static void number_cell(struct buffer *out, char *(*format)(char *, double), double number)
+{
+    char text[NUMBER_SIZE];
+    element(out, "td class=\"n\"", isnan(number) ? "-" : format(text, number));
+}
+
+static char *format_whole(char *out, double number)
+{
+    return format_fixed(out, number, 0);
+}
+
+/* A header that starts with '>' is of numbers. */
+static void begin_table(struct buffer *out, const char *title, const char *const *headers)
+{
+    element(out, "h2", title);
+    buffer_add_string(out, "<table><tr>");
+    for (; *headers; headers++)
+        element(out, **headers == '>' ? "th class=\"n\"" : "th", *headers + (**headers == '>'));
+}
+
+#define BEGIN_TABLE(out, title, ...) begin_table(out, title, (const char *[]){__VA_ARGS__, NULL})
+
+static void write_head(const struct tally *tally, struct buffer *out)
+{
+    char *title = summary_title(tally), from[TIME_TEXT_SIZE], to[TIME_TEXT_SIZE], line[512];
+    char memory[NUMBER_SIZE], cut[LONGEST_COMMAND];
+    buffer_add_string(out, "<!DOCTYPE html>\n<html lang=\"en\"><meta charset=\"utf-8\">"
+                           "<meta name=\"viewport\" content=\"width=device-width\">"
+                           "<meta http-equiv=\"Content-Security-Policy\" "
+                           "content=\"default-src 'none'; style-src 'unsafe-inline'\">\n");
+    element(out, "title", FORMAT(line, "hwtop: %s", FORMAT(cut, "%s", title)));
+    buffer_printf(out, "<style>%s</style>\n", style);
+    element(out, "h1", FORMAT(line, "%s%s", cut, strlen(title) < sizeof cut ? "" : "..."));
+    element(out, "p class=\"dim\"",
+            FORMAT(line, "%s to %s, on %s: %.0f CPUs, %s of memory, Linux %s",
+                   format_local(from, "%F %T", tally->began_ns),
+                   format_local(to, "%F %T %Z", tally->ended_ns),
+                   text_or(system_value(tally->last, "hostname").text, "-"),
+                   system_value(tally->last, "cpu_count").number,
+                   format_bytes(memory, system_value(tally->last, "memory_total_bytes").number),
+                   text_or(system_value(tally->last, "kernel").text, "-")));
+    free(title);
+}
+
+static void write_figures(const struct tally *tally, struct buffer *out)
+{
+    summary lines = {0};
+    summarise_tally(tally, &lines);
+    buffer_add_string(out, "\n<h2>Summary</h2><dl>");
+    vector_each(line, &lines) {
+        buffer_add_string(out, "<div>");
+        element(out, "dt", line->label);
+        buffer_add_string(out, "<dd>");
+        html_text(out, line->value);
+        if (line->caveat)
+            element(out, "small", line->caveat);
+        buffer_add_string(out, "</dd></div>\n");
+    }
+    buffer_add_string(out, "</dl>\n");
+    summary_free(&lines);
+}
+
+static void write_remarks(const struct tally *tally, bool findings, struct buffer *out)
+{
+    const char *pattern = tally->clock > 20 * 3600 ? "%m-%d %T" : "%T";
+    char time[TIME_TEXT_SIZE], tag[48];
+    size_t count = 0;
+    vector_each(remark, &tally->remarks) {
+        if (remark->is_finding != findings)
+            continue;
+        if (!count++)
+            findings ? BEGIN_TABLE(out, "Findings", "From", "To", "Severity", "Finding")
+                     : BEGIN_TABLE(out, "Events", "Time", "Severity", "Event");
+        const char *severity = severity_name(severity_named(remark->severity));
+        buffer_add_string(out, "\n<tr>");
+        element(out, "td", format_local(time, pattern, remark->from_ns));
+        if (findings)
+            element(out, "td",
+                    remark->is_open ? "the end" : format_local(time, pattern, remark->to_ns));
+        element(out, FORMAT(tag, "td class=\"%s\"", severity), severity);
+        element(out, "td class=\"wide\"", text_or(remark->text, ""));
+    }
+    if (count)
+        buffer_add_string(out, "</table>\n");
+    else if (findings)
+        buffer_printf(out, "<h2>Findings</h2><p>None%s.</p>\n",
+                      tally->seconds < 3 ? "; the run was too short to tell" : "");
+    if (!findings && tally->remarks_left_out)
+        buffer_printf(out, "<p class=\"dim\">And %llu more.</p>\n",
+                      (unsigned long long)tally->remarks_left_out);
+}
+
+static void write_plots(const struct tally *tally, struct buffer *out)
+{
+    static const struct plot plots[] = {
+        {"CPU, 100% being one", UNIT_PERCENT, false, {{USE_CPU, ""}}},
+        {"Memory", UNIT_BYTES, false, {{USE_MEMORY, ""}}},
+        {"Disk", UNIT_BYTES, true, {{USE_READ, "read:"}, {USE_WRITE, "write:"}}},
+        {"Network", UNIT_BYTES, true, {{USE_RECEIVE, "in:"}, {USE_TRANSMIT, "out:"}}},
+        {"Accelerators busy", UNIT_PERCENT, false, {{USE_CARD_BUSY, ""}}},
+        {"Accelerator memory", UNIT_BYTES, false, {{USE_CARD_MEMORY, ""}}},
+        {"The whole machine's CPUs", UNIT_PERCENT, false, {{MACHINE_CPU, ""}}},
+        {"The whole machine's memory", UNIT_BYTES, false, {{MACHINE_MEMORY, ""}}},
+    };
+    buffer_add_string(out, "<h2>Over time</h2><div class=\"plots\">\n");
+    array_each(plot, plots)
+        if (tally->subject != OF_MACHINE || plot->lines[0].measure < MACHINE_CPU)
+            write_plot(tally, plot, out);
+    buffer_add_string(out, "</div>\n");
+}
+
+static void write_processes(const struct tally *tally, struct buffer *out)
+{
+    const struct process_use **ranked = rank_processes(tally, by_cpu);
+    char text[LONGEST_COMMAND], count[NUMBER_SIZE];
+    if (*ranked)
+        BEGIN_TABLE(out,
+                    FORMAT(text, "Top processes, of %s%s seen",
+                           tally->too_many_processes ? "the first " : "",
+                           format_grouped(count, (double)tally->processes.count)),
+                    ">PID", "User", ">CPU time", ">Peak RSS", ">Read", ">Written", ">Exit",
+                    "Command");
+    for (size_t i = 0; i < TOP_PROCESSES && ranked[i]; i++) {
+        const struct process_use *process = ranked[i];
+        buffer_add_string(out, "\n<tr>");
+        number_cell(out, format_whole, (double)process->key.id);
+        element(out, "td", text_or(process->user, "-"));
+        number_cell(out, format_duration, process->cpu_seconds);
+        number_cell(out, format_bytes, process->peak_rss);
+        number_cell(out, format_bytes, process->read);
+        number_cell(out, format_bytes, process->written);
+        number_cell(out, format_whole, process->exit_status);
+        buffer_add_string(out, "<td class=\"wide\">");
+        element(out, "code",
+                FORMAT(text, "%s", text_or(process->command, text_or(process->name, "-"))));
+        buffer_add_string(out, "</td>");
+    }
+    buffer_add_string(out, *ranked ? "</table>\n" : "");
+    free(ranked);
+}
+
+static void write_tenants(const struct tally *tally, struct buffer *out)
+{
+    if (!tally->tenants.count)
+        return;
+    BEGIN_TABLE(out, "Accelerator time", ">Held", ">Busy", "User", "Container");
+    vector_each(tenant, &tally->tenants) {
+        buffer_add_string(out, "\n<tr>");
+        number_cell(out, format_duration, tenant->held_seconds);
+        number_cell(out, format_duration, tenant->busy.weight > 0 ? tenant->busy.sum : NAN);
+        element(out, "td", text_or(tenant->user, "-"));
+        element(out, "td class=\"wide\"", text_or(tenant->container, ""));
+    }
+    buffer_add_string(out, "</table>\n");
+}
+
+void write_html(const struct tally *tally, const char *extra, struct buffer *out)
+{
+    write_head(tally, out);
+    write_figures(tally, out);
+    write_remarks(tally, true, out);
+    write_plots(tally, out);
+    write_processes(tally, out);
+    write_tenants(tally, out);
+    buffer_add_string(out, extra);
+    write_remarks(tally, false, out);
+    buffer_add_string(out, "</html>\n");
+}

@@ -1,0 +1,227 @@
+/* Summaries of the whole run as CSV, in the names and columns of msprof where it has such a file.
+ */
+#include "output/printer.h"
+#include "output/report/report.h"
+
+#define KB 1024.0
+#define HOUR 3600.0
+
+static void add_number(struct buffer *out, double number, int decimals)
+{
+    char text[NUMBER_SIZE];
+    buffer_printf(out, ",%s", isnan(number) ? "N/A" : format_exact(text, number, decimals));
+}
+
+static void add_text(struct buffer *out, const struct text *text)
+{
+    buffer_add_char(out, ',');
+    csv_string(out, text_or(text, ""));
+}
+
+static void write_one_row(struct buffer *out, const char *header, const double *numbers,
+                          size_t count)
+{
+    buffer_printf(out, "Device_id,%s\nhost%s", header,
+                  starts_with(header, "Cpu Type") ? ",host" : "");
+    for (size_t i = 0; i < count; i++)
+        add_number(out, numbers[i], 3);
+    buffer_add_char(out, '\n');
+}
+
+#define ONE_ROW(out, header, ...)                             \
+    write_one_row(out, header, (const double[]){__VA_ARGS__}, \
+                  COUNT_OF(((const double[]){__VA_ARGS__})))
+
+static double of_machine(const struct tally *tally, const char *name)
+{
+    return tally_figure(tally, "system", name, ONLY_ROW);
+}
+
+static double peak_kb(const struct tally *tally, enum measure measure)
+{
+    return tally->courses[measure].peak / KB;
+}
+
+/* What would leave a fifth to spare in all but the top 2% of the samples. */
+static double recommended_kb(const struct tally *tally, enum measure measure)
+{
+    return course_percentile(&tally->courses[measure], 0.98) / 0.8 / KB;
+}
+
+/* Only main threads' CPUs are known, so the busiest second gives a floor. */
+static void host_cpu_usage(const struct tally *tally, struct buffer *out)
+{
+    double all = of_machine(tally, "cpu_count");
+    double needed =
+        fmin(fmax(ceil(tally->busiest_second / 100 - 0.05), tally->busiest_second > 0), all);
+    ONE_ROW(out, "Total Cpu Numbers,Occupied Cpu Numbers,Recommend Cpu Numbers", all,
+            fmax((double)tally->cpus_seen.count, needed), needed);
+}
+
+static void host_mem_usage(const struct tally *tally, struct buffer *out)
+{
+    double largest =
+        tally->subject == OF_JOB ? tally_figure(tally, "job", "largest_rss_bytes", ONLY_ROW) : NAN;
+    ONE_ROW(out, "Total Memory(KB),Peak Used Memory(KB),Recommend Memory(KB)",
+            of_machine(tally, "memory_total_bytes") / KB,
+            fmax(peak_kb(tally, USE_MEMORY), largest / KB), recommended_kb(tally, USE_MEMORY));
+}
+
+static void host_disk_usage(const struct tally *tally, struct buffer *out)
+{
+    ONE_ROW(out,
+            "Peak Disk Read(KB/s),Recommend Disk Read(KB/s),Peak Disk Write(KB/s),Recommend Disk "
+            "Write(KB/s)",
+            peak_kb(tally, USE_READ), recommended_kb(tally, USE_READ), peak_kb(tally, USE_WRITE),
+            recommended_kb(tally, USE_WRITE));
+}
+
+static void host_network_usage(const struct tally *tally, struct buffer *out)
+{
+    ONE_ROW(out, "Netcard Speed(KB/s),Peak Used Speed(KB/s),Recommend Speed(KB/s)",
+            tally->link_speed / KB, peak_kb(tally, MACHINE_LINKS),
+            recommended_kb(tally, MACHINE_LINKS));
+}
+
+static void cpu_usage(const struct tally *tally, struct buffer *out)
+{
+    double of[TICKS_BUSY + 1];
+    for (int i = 0; i <= TICKS_BUSY; i++)
+        of[i] = mean_of(tally->machine[i]);
+    ONE_ROW(out, "Cpu Type,User(%),Sys(%),IoWait(%),Irq(%),Soft(%),Idle(%)",
+            fabs(of[TICKS_USER] - of[TICKS_NICE]), of[TICKS_SYSTEM], of[TICKS_IOWAIT],
+            fabs(of[TICKS_IRQ] - of[TICKS_SOFTIRQ]), of[TICKS_SOFTIRQ],
+            fabs(100 - of[TICKS_BUSY] - of[TICKS_IOWAIT]));
+}
+
+static void sys_mem(const struct tally *tally, struct buffer *out)
+{
+    double means[MACHINE_MEANS - MEMINFO_TOTAL];
+    for (int i = MEMINFO_TOTAL; i < MACHINE_MEANS; i++)
+        means[i - MEMINFO_TOTAL] = mean_of(tally->machine[i]) / (i < MEMINFO_HUGE_PAGES ? KB : 1);
+    write_one_row(out,
+                  "Memory Total(kB),Memory Free(kB),Buffers(kB),Cached(kB),Share Memory(kB),Commit "
+                  "Limit(kB),Committed AS(kB),Huge Pages Total(pages),Huge Pages Free(pages)",
+                  means, COUNT_OF(means));
+}
+
+const struct process_use **rank_processes(const struct tally *tally,
+                                          double (*by)(const struct process_use *process))
+{
+    const struct process_use **ranked = xcalloc(tally->processes.count + 1, sizeof(void *));
+    rank_vector ranks = {0};
+    for (uint32_t i = 0; i < tally->processes.count; i++) {
+        double number = by(&tally->processes.items[i]);
+        vector_push(&ranks, (struct rank){isnan(number) ? 0 : number, .index = i, !isnan(number)});
+    }
+    ranks_sort(&ranks, true);
+    for (size_t i = 0; i < ranks.count; i++)
+        ranked[i] = &tally->processes.items[ranks.items[i].index];
+    vector_free(&ranks);
+    return ranked;
+}
+
+double by_cpu(const struct process_use *process)
+{
+    return process->cpu_seconds;
+}
+
+static double by_size(const struct process_use *process)
+{
+    double sum = NAN;
+    array_each(size, process->mean_sizes)
+        add_known(&sum, mean_of(*size));
+    return sum;
+}
+
+static void begin_process(struct buffer *out, const struct process_use *process)
+{
+    buffer_printf(out, "host,%llu", (unsigned long long)process->key.id);
+    add_text(out, process->name);
+}
+
+static void process_cpu_usage(const struct tally *tally, struct buffer *out)
+{
+    const struct process_use **ranked = rank_processes(tally, by_cpu);
+    double available = tally->seconds * of_machine(tally, "cpu_count");
+    buffer_add_string(out, "Device_id,PID,Name,CPU(%)\n");
+    for (const struct process_use **process = ranked; *process; process++) {
+        begin_process(out, *process);
+        add_number(out, 100 * (*process)->cpu_seconds / available, 3);
+        buffer_add_char(out, '\n');
+    }
+    free(ranked);
+}
+
+static void process_mem(const struct tally *tally, struct buffer *out)
+{
+    const struct process_use **ranked = rank_processes(tally, by_size);
+    double page = of_machine(tally, "page_bytes");
+    buffer_add_string(out, "Device_id,PID,Name,Size(pages),Resident(pages),Shared(pages)\n");
+    for (const struct process_use **process = ranked; *process && !isnan(by_size(*process));
+         process++) {
+        begin_process(out, *process);
+        array_each(size, (*process)->mean_sizes)
+            add_number(out, mean_of(*size) / page, 3);
+        buffer_add_char(out, '\n');
+    }
+    free(ranked);
+}
+
+/* In our own files, unknown is an empty cell. */
+static void add_cell(struct buffer *out, double number, int decimals)
+{
+    if (isnan(number))
+        buffer_add_char(out, ',');
+    else
+        add_number(out, number, decimals);
+}
+
+static void accelerator_usage(const struct tally *tally, struct buffer *out)
+{
+    if (tally->cards.count)
+        buffer_add_string(out, "index,bus_id,name,mean_busy_percent,peak_busy_percent,"
+                               "peak_memory_bytes,memory_total_bytes,mean_power_watts\n");
+    vector_each(card, &tally->cards) {
+        buffer_printf(out, "%.0f", card->index);
+        add_text(out, card->bus_id);
+        add_text(out, card->name);
+        const double numbers[] = {mean_of(card->busy), card->peak_busy, card->peak_memory,
+                                  card->memory_total, mean_of(card->power)};
+        array_each(number, numbers)
+            add_cell(out, *number, 2);
+        buffer_add_char(out, '\n');
+    }
+}
+
+static void accelerator_hours(const struct tally *tally, struct buffer *out)
+{
+    if (tally->cards.count)
+        buffer_add_string(out, "user,container,hours_held,hours_busy\n");
+    vector_each(tenant, &tally->tenants) {
+        csv_string(out, text_or(tenant->user, ""));
+        add_text(out, tenant->container);
+        add_cell(out, tenant->held_seconds / HOUR, 6);
+        add_cell(out, tenant->busy.weight > 0 ? tenant->busy.sum / HOUR : NAN, 6);
+        buffer_add_char(out, '\n');
+    }
+}
+
+#define TABLE(name) \
+    {               \
+#name, name \
+    }
+
+const struct report_table report_tables[] = {
+    TABLE(host_cpu_usage),
+    TABLE(host_mem_usage),
+    TABLE(host_disk_usage),
+    TABLE(host_network_usage),
+    TABLE(cpu_usage),
+    TABLE(process_cpu_usage),
+    TABLE(sys_mem),
+    TABLE(process_mem),
+    TABLE(accelerator_usage),
+    TABLE(accelerator_hours),
+    {0},
+};

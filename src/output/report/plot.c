@@ -1,0 +1,125 @@
+/* A measure over time, as SVG. A line is the mean of each point's time, and a band its highest. */
+#include "output/report/report.h"
+
+#define WIDTH 520
+#define HEIGHT 170
+#define LEFT 52
+#define RIGHT 10
+#define TOP 10
+#define BOTTOM 22
+
+struct frame {
+    const struct tally *tally;
+    double top; /* of the scale */
+};
+
+/* 1, 2 or 5 times a power of ten. */
+static double round_up(double number)
+{
+    double power = pow(10, floor(log10(number))), digits = number / power;
+    return power * (digits <= 1 ? 1 : digits <= 2 ? 2 : digits <= 5 ? 5 : 10);
+}
+
+static double scale_for(const struct plot *plot, double peak)
+{
+    if (plot->unit == UNIT_BYTES)
+        return exp2(ceil(log2(fmax(peak, 4096))));
+    return peak <= 100 ? round_up(fmax(peak, 2)) : 50 * ceil(peak / 50);
+}
+
+static double x_at(const struct frame *frame, double seconds)
+{
+    return LEFT + fmin(seconds / frame->tally->clock, 1) * (WIDTH - LEFT - RIGHT);
+}
+
+static double y_at(const struct frame *frame, double value)
+{
+    return HEIGHT - BOTTOM - value / frame->top * (HEIGHT - TOP - BOTTOM);
+}
+
+static const char *with_unit(char out[NUMBER_SIZE], const struct plot *plot, double value)
+{
+    char number[NUMBER_SIZE];
+    if (plot->unit == UNIT_BYTES)
+        return format_into(out, NUMBER_SIZE, "%s%s", format_bytes(number, value),
+                           plot->is_rate && value >= 1 ? "/s" : "");
+    return format_into(out, NUMBER_SIZE, "%s%%", format_exact(number, value, value < 10));
+}
+
+static double time_step(double seconds)
+{
+    static const double steps[] = {10,  15,   30,   60,   120,   300,  600,
+                                   900, 1800, 3600, 7200, 21600, 43200};
+    if (seconds > 5)
+        array_each(step, steps)
+            if (*step >= seconds)
+                return *step;
+    return seconds > 5 ? 86400 * round_up(fmax(seconds / 86400, 1)) : round_up(seconds);
+}
+
+static void write_axes(const struct frame *frame, const struct plot *plot, struct buffer *out)
+{
+    char label[TIME_TEXT_SIZE], number[NUMBER_SIZE];
+    const struct tally *tally = frame->tally;
+    for (int half = 0; half <= 2; half++) {
+        double value = frame->top * half / 2, y = y_at(frame, value);
+        buffer_printf(out,
+                      "<path class=\"grid\" d=\"M%d %.1fH%d\"/><text x=\"%d\" y=\"%.1f\" "
+                      "text-anchor=\"end\">%s</text>",
+                      LEFT, y, WIDTH - RIGHT, LEFT - 6, y + 4, with_unit(label, plot, value));
+    }
+    double step = time_step(tally->clock / 6);
+    for (int i = 0; i * step <= tally->clock * 0.97; i++)
+        buffer_printf(out, "<text x=\"%.1f\" y=\"%d\" text-anchor=\"middle\">%s%s</text>",
+                      x_at(frame, i * step), HEIGHT - 5,
+                      step < 60 ? format_exact(number, i * step, 3)
+                                : format_local(label, step < 21600 ? "%H:%M" : "%m-%d %H:%M",
+                                               tally->began_ns + (int64_t)(i * step) * SECOND),
+                      step < 60 ? "s" : "");
+}
+
+/* Steps, which break where nothing is known. */
+static void write_path(const struct frame *frame, const struct course *course, bool is_band,
+                       struct buffer *out)
+{
+    double width = frame->tally->point_seconds, floor_y = y_at(frame, 0);
+    for (int i = 0; i < PLOT_POINTS; i++) {
+        double value = is_band ? course->highs[i] : mean_of(course->points[i]);
+        if (!(course->points[i].weight > 0))
+            continue;
+        if (!i || !(course->points[i - 1].weight > 0))
+            buffer_printf(out, "M%.1f %.1f", x_at(frame, i * width),
+                          is_band ? floor_y : y_at(frame, value));
+        buffer_printf(out, "V%.1fH%.1f", y_at(frame, value), x_at(frame, (i + 1) * width));
+        if (is_band && (i + 1 == PLOT_POINTS || !(course->points[i + 1].weight > 0)))
+            buffer_printf(out, "V%.1fZ", floor_y);
+    }
+}
+
+void write_plot(const struct tally *tally, const struct plot *plot, struct buffer *out)
+{
+    char mean[NUMBER_SIZE], most[NUMBER_SIZE];
+    int count = plot->lines[1].name ? 2 : 1;
+    double peak = fmax(tally->courses[plot->lines[0].measure].peak,
+                       tally->courses[plot->lines[count - 1].measure].peak);
+    if (!isfinite(peak) || !(tally->clock > 0))
+        return;
+    struct frame frame = {tally, scale_for(plot, peak)};
+    buffer_printf(out, "<figure><figcaption><b>%s</b>", plot->title);
+    for (int i = 0; i < count; i++) {
+        const struct course *course = &tally->courses[plot->lines[i].measure];
+        if (!isnan(course->peak))
+            buffer_printf(out, "<span class=\"key%d\">%s mean %s, peak %s</span>", i,
+                          plot->lines[i].name, with_unit(mean, plot, mean_of(course->over_time)),
+                          with_unit(most, plot, course->peak));
+    }
+    buffer_printf(out, "</figcaption><svg viewBox=\"0 0 %d %d\" role=\"img\" aria-label=\"%s\">",
+                  WIDTH, HEIGHT, plot->title);
+    write_axes(&frame, plot, out);
+    for (int i = 0; i < 2 * count; i++) {
+        buffer_printf(out, "<path class=\"%s%d\" d=\"", i < count ? "band" : "line", i % count);
+        write_path(&frame, &tally->courses[plot->lines[i % count].measure], i < count, out);
+        buffer_add_string(out, "\"/>");
+    }
+    buffer_add_string(out, "</svg></figure>\n");
+}

@@ -1,0 +1,147 @@
+/* Each process's part in a tally. Only the rows that changed are looked at. */
+#include "output/report/tally.h"
+
+static const char *const size_names[SIZES] = {"virtual_bytes", "rss_bytes", "shared_bytes"};
+
+struct visit {
+    struct tally *tally;
+    const struct relation *relation;
+    double seconds;
+    double *use;
+};
+
+static struct value value_of(const struct visit *visit, struct record record, const char *name)
+{
+    return field_value(visit->tally->last, relation_field(visit->relation, name), record);
+}
+
+static double figure(const struct visit *visit, struct record record, const char *name)
+{
+    return value_or(value_of(visit, record, name), NAN);
+}
+
+static int compare_keys(const void *a, const void *b)
+{
+    return key_compare(*(const struct key *)a, *(const struct key *)b);
+}
+
+/* NULL if there is no room for another. */
+static struct process_use *use_of(const struct visit *visit, struct record record)
+{
+    struct tally *tally = visit->tally;
+    struct key key = record.now->key;
+    size_t at = vector_lower_bound(&tally->processes, &key, compare_keys);
+    if (at < tally->processes.count && key_equal(tally->processes.items[at].key, key))
+        return &tally->processes.items[at];
+    if ((tally->too_many_processes |= tally->processes.count == MOST_PROCESSES))
+        return NULL;
+    vector_insert(&tally->processes, at,
+                  (struct process_use){key, .cpu_seconds = NAN, NAN, NAN, NAN, NAN,
+                                       fmax(tally->clock - figure(visit, record, "age_seconds"), 0),
+                                       NAN, .sized_in = tally->samples});
+    return &tally->processes.items[at];
+}
+
+void settle_process_sizes(struct process_use *process, uint64_t sample)
+{
+    for (int i = 0; i < SIZES && isnan(process->last_at); i++)
+        mean_add(&process->mean_sizes[i], process->sizes[i], (double)(sample - process->sized_in));
+    process->sized_in = sample;
+}
+
+static double rate_with_children(const struct visit *visit, struct record record, const char *own,
+                                 const char *children, enum measure measure)
+{
+    double rate = figure(visit, record, own);
+    add_known(&rate, figure(visit, record, children));
+    add_known(&visit->use[measure], rate);
+    return rate * visit->seconds;
+}
+
+static void note_cpu(struct tally *tally, struct value place)
+{
+    int cpu = to_int(place);
+    size_t at = vector_lower_bound(&tally->cpus_seen, &cpu, compare_ints);
+    if (place.known && (at == tally->cpus_seen.count || tally->cpus_seen.items[at] != cpu))
+        vector_insert(&tally->cpus_seen, at, cpu);
+}
+
+static void note_change(const struct visit *visit, struct record record)
+{
+    struct tally *tally = visit->tally;
+    double cpu =
+        rate_with_children(visit, record, "cpu_percent", "exited_children_cpu_percent", USE_CPU);
+    double read = rate_with_children(visit, record, "read_bytes_per_second",
+                                     "exited_children_read_bytes_per_second", USE_READ);
+    double written = rate_with_children(visit, record, "write_bytes_per_second",
+                                        "exited_children_write_bytes_per_second", USE_WRITE);
+    if (cpu > 0)
+        note_cpu(tally, value_of(visit, record, "last_cpu"));
+    struct process_use *process = use_of(visit, record);
+    if (!process)
+        return;
+    add_known(&process->cpu_seconds, cpu / 100);
+    add_known(&process->read, read);
+    add_known(&process->written, written);
+    text_replace(&process->name, value_of(visit, record, "name").text);
+    text_replace(&process->command, value_of(visit, record, "command").text);
+    text_replace(&process->user, value_of(visit, record, "user").text);
+    process->exit_status = figure(visit, record, "exit_status");
+
+    settle_process_sizes(process, tally->samples);
+    bool has_ended = strchr("XZ", text_or(value_of(visit, record, "state").text, "?")[0]);
+    for (int i = 0; i < SIZES; i++)
+        process->sizes[i] = has_ended ? NAN : figure(visit, record, size_names[i]);
+    process->peak_rss = fmax(process->peak_rss, process->sizes[SIZE_RESIDENT]);
+    process->last_at =
+        has_ended ? tally->clock - value_or(value_of(visit, record, "ended"), 0) : NAN;
+}
+
+static void visit_row(void *context, const struct row *before, const struct row *now)
+{
+    const struct visit *visit = context;
+    struct tally *tally = visit->tally;
+    tally->resident += value_or(value_of(visit, (struct record){now}, "rss_bytes"), 0) -
+                       value_or(value_of(visit, (struct record){before}, "rss_bytes"), 0);
+    if (now) {
+        note_change(visit, record_find(tally->last, visit->relation->slot, now->key));
+        return;
+    }
+    struct process_use *gone = vector_search(&tally->processes, &before->key, compare_keys);
+    if (gone) {
+        settle_process_sizes(gone, tally->samples);
+        gone->last_at = isnan(gone->last_at) ? tally->clock : gone->last_at;
+    }
+}
+
+static void add_traffic(const struct visit *visit)
+{
+    const struct table *processes = visit->tally->last->now[visit->relation->slot];
+    const struct table *tcp = snapshot_table(visit->tally->last, "process_tcp");
+    if (visit->tally->subject == OF_MACHINE || !tally_new_seconds(visit->tally, "process_tcp"))
+        return;
+    if (!table_reason(tcp, WHOLE_TABLE))
+        visit->use[USE_RECEIVE] = visit->use[USE_TRANSMIT] = 0;
+    for (size_t i = 0; i < table_size(processes); i++) {
+        struct record record = {processes->rows.items[i]};
+        add_known(&visit->use[USE_RECEIVE], figure(visit, record, "receive_bytes_per_second"));
+        add_known(&visit->use[USE_TRANSMIT], figure(visit, record, "transmit_bytes_per_second"));
+    }
+}
+
+void tally_processes(struct tally *tally, double use[MEASURES])
+{
+    struct visit visit = {tally, schema_relation(tally->last->schema, "processes"),
+                          tally_new_seconds(tally, "processes"), use};
+    const struct table *now = tally->last->now[visit.relation->slot];
+    table_diff(tally->previous ? tally->previous->now[visit.relation->slot] : NULL, now, visit_row,
+               &visit);
+    /* Those that did not change used nothing, if that could have been seen. */
+    for (size_t i = 0; i < table_size(now) && isnan(use[USE_READ]); i++)
+        if (!isnan(figure(&visit, (struct record){now->rows.items[i], now->rows.items[i]},
+                          "read_bytes_per_second")))
+            use[USE_READ] = use[USE_WRITE] = 0;
+    add_known(&use[USE_CPU], now ? 0 : NAN);
+    use[USE_MEMORY] = now ? tally->resident : NAN;
+    add_traffic(&visit);
+}

@@ -1,0 +1,54 @@
+/* A closed tally in each of its forms. */
+#pragma once
+
+#include "output/report/tally.h"
+
+/* summary.c */
+struct summary_line {
+    char *label, *value;
+    const char *caveat; /* may be NULL; valid while the tally is */
+};
+
+typedef VECTOR(struct summary_line) summary;
+
+/* What it was of, such as the command. The caller frees it. */
+char *summary_title(const struct tally *tally);
+void summarise_tally(const struct tally *tally, summary *lines);
+void summary_free(summary *lines);
+void write_summary(const struct tally *tally, bool ascii, struct buffer *out);
+
+/* msprof.c: msprof's files, and ours for accelerators. */
+struct report_table {
+    const char *name;
+    void (*write)(const struct tally *tally, struct buffer *out); /* nothing, if there is no file */
+};
+
+/* Ends with a NULL name. */
+extern const struct report_table report_tables[];
+
+/* The processes by a figure, the largest first. The caller frees the array. */
+const struct process_use **rank_processes(const struct tally *tally,
+                                          double (*by)(const struct process_use *process));
+double by_cpu(const struct process_use *process);
+
+/* timeline.c: these are written as the samples come, each after tally_add. */
+void write_timeline_sample(const struct tally *tally, struct buffer *out);
+void write_timeline_end(const struct tally *tally, struct buffer *out);
+void write_series_sample(const struct tally *tally, struct buffer *out);
+
+/* html.c. `extra` is markup for further sections. */
+void write_html(const struct tally *tally, const char *extra, struct buffer *out);
+void html_text(struct buffer *out, const char *text);
+
+/* plot.c: an SVG of one or two measures, or nothing if neither is known. */
+struct plot {
+    const char *title;
+    enum unit unit;
+    bool is_rate;
+    struct {
+        enum measure measure;
+        const char *name; /* NULL for no second line */
+    } lines[2];
+};
+
+void write_plot(const struct tally *tally, const struct plot *plot, struct buffer *out);

@@ -1,0 +1,261 @@
+/* What was used, in a few lines. */
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "model/events.h"
+#include "output/report/report.h"
+#include "util/unicode.h"
+
+#define SAMPLED "sampled"
+#define MOST_REMARKS_PRINTED 8
+#define LONGEST_TITLE 200
+
+static void add_line(summary *lines, const char *label, const char *caveat, const char *format, ...)
+    PRINTF_LIKE(4);
+
+static void add_line(summary *lines, const char *label, const char *caveat, const char *format, ...)
+{
+    char value[512];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(value, sizeof value, format, arguments);
+    va_end(arguments);
+    vector_push(lines, (struct summary_line){xstrdup(label), xstrdup(value), caveat});
+}
+
+struct figure {
+    char text[NUMBER_SIZE];
+};
+
+static struct figure in_bytes(double bytes)
+{
+    struct figure figure = {"-"};
+    if (!isnan(bytes))
+        format_bytes(figure.text, bytes);
+    return figure;
+}
+
+static struct figure in_seconds(double seconds)
+{
+    struct figure figure = {"-"};
+    if (seconds < 600)
+        FORMAT(figure.text, "%.2fs", seconds);
+    else if (!isnan(seconds))
+        format_duration(figure.text, seconds);
+    return figure;
+}
+
+static double of_job(const struct tally *tally, const char *name)
+{
+    return tally->subject == OF_JOB ? tally_figure(tally, "job", name, ONLY_ROW) : NAN;
+}
+
+static double total_of(const struct tally *tally, enum measure measure)
+{
+    const struct mean *all = &tally->courses[measure].over_time;
+    return all->weight > 0 ? all->sum : NAN;
+}
+
+static const char *reason_for(const struct tally *tally, const char *name)
+{
+    const struct field *field = schema_field(tally->last->schema, "processes", name);
+    return field_reason(tally->last, field);
+}
+
+char *summary_title(const struct tally *tally)
+{
+    struct buffer title = {0};
+    if (tally->subject == OF_JOB)
+        buffer_add_string(&title, text_or(tally_text(tally, "job", "command", ONLY_ROW), ""));
+    else if (tally->subject != OF_MACHINE)
+        filter_describe(tally->filter, &title);
+    else
+        buffer_add_string(&title,
+                          text_or(system_value(tally->last, "hostname").text, "the machine"));
+    return title.bytes;
+}
+
+static void add_outcome(const struct tally *tally, summary *lines)
+{
+    const struct text *signal = tally_text(tally, "job", "exit_signal", ONLY_ROW);
+    const char *state = text_or(tally_text(tally, "job", "state", ONLY_ROW), "");
+    const char *caveat = equals(state, "ended") ? NULL : "some of its processes were still running";
+    if (signal)
+        add_line(lines, "ended", caveat, "by %s, status %.0f", signal->bytes,
+                 of_job(tally, "exit_status"));
+    else if (!isnan(of_job(tally, "exit_status")))
+        add_line(lines, "ended", caveat, "with status %.0f", of_job(tally, "exit_status"));
+    else
+        add_line(lines, "ended", NULL, "after the last sample");
+}
+
+/* The kernel's totals are exact, but lack the children of a parent that never waits for them. */
+static double exact_or_sampled(double exact, double sampled, double slack, const char **caveat)
+{
+    if (!isnan(exact) && !(sampled > exact * 1.02 + slack))
+        return exact;
+    *caveat = isnan(exact) ? *caveat : "at least; some children were never waited for";
+    return sampled;
+}
+
+static void add_times(const struct tally *tally, summary *lines)
+{
+    const char *caveat = NULL;
+    double wall =
+        isnan(of_job(tally, "wall_seconds")) ? tally->seconds : of_job(tally, "wall_seconds");
+    double user = of_job(tally, "user_seconds"), system = of_job(tally, "system_seconds");
+    double cpu = exact_or_sampled(user + system, total_of(tally, USE_CPU) / 100, 0.05, &caveat);
+    char parts[96] = "";
+    if (cpu == user + system)
+        FORMAT(parts, " (%s user, %s system)", in_seconds(user).text, in_seconds(system).text);
+    add_line(lines, "wall time", NULL, "%s", in_seconds(wall).text);
+    if (isnan(cpu) || !(wall > 0))
+        add_line(lines, "CPU time", "no sample has it", "-");
+    else
+        add_line(lines, "CPU time", caveat, "%s%s, %.0f%% of a CPU", in_seconds(cpu).text, parts,
+                 100 * cpu / wall);
+}
+
+static void add_memory(const struct tally *tally, summary *lines)
+{
+    static const char *const caveats[] = {[OF_MACHINE] = SAMPLED "; without cache",
+                                          [OF_JOB] = SAMPLED
+                                          "; summed RSS, so shared pages count for each process",
+                                          [OF_CGROUPS] = SAMPLED "; the working set",
+                                          [OF_PROCESSES] = SAMPLED "; summed RSS"};
+    double peak = tally->courses[USE_MEMORY].peak, largest = of_job(tally, "largest_rss_bytes");
+    add_line(lines, "peak memory",
+             largest >= peak ? "its largest process; no sample of them all was higher"
+                             : caveats[tally->subject],
+             "%s", in_bytes(fmax(peak, largest)).text);
+}
+
+static void add_traffic(const struct tally *tally, summary *lines)
+{
+    const char *caveat = NULL;
+    double read =
+        exact_or_sampled(of_job(tally, "read_bytes"), total_of(tally, USE_READ), 65536, &caveat);
+    double written = exact_or_sampled(of_job(tally, "written_bytes"), total_of(tally, USE_WRITE),
+                                      65536, &caveat);
+    double received = total_of(tally, USE_RECEIVE), sent = total_of(tally, USE_TRANSMIT);
+    bool by_tcp = tally->subject == OF_JOB || tally->subject == OF_PROCESSES;
+    add_line(lines, "disk", isnan(read) ? reason_for(tally, "read_bytes_per_second") : caveat,
+             "%s read, %s written", in_bytes(read).text, in_bytes(written).text);
+    add_line(lines, "network",
+             isnan(received) ? "no sample caught it with a connection to count"
+             : by_tcp        ? SAMPLED "; TCP connections that were open at a sample"
+                             : NULL,
+             "%s received, %s sent", in_bytes(received).text, in_bytes(sent).text);
+}
+
+static double count_named(const struct tally *tally, const char *event)
+{
+    vector_each(count, &tally->counts)
+        if (equals(count->event->bytes, event) && count->any)
+            return count->sum;
+    return NAN;
+}
+
+static void add_counters(const struct tally *tally, summary *lines)
+{
+    char number[NUMBER_SIZE], other[NUMBER_SIZE];
+    double ipc = count_named(tally, "instructions") / count_named(tally, "cycles");
+    if (!tally->counts.count && !isnan(of_job(tally, "page_faults")))
+        add_line(lines, "counters", NULL, "%s page faults, %s context switches",
+                 format_grouped(number, of_job(tally, "page_faults")),
+                 format_grouped(other, of_job(tally, "context_switches")));
+    vector_each(count, &tally->counts) {
+        const char *caveat = count->any && !count->all ? "at least; some intervals were not counted"
+                             : count->scaled           ? "estimated from a part of the time"
+                                                       : text_or(count->note, NULL);
+        add_line(lines, count->event->bytes, caveat, "%s%s%s",
+                 count->any ? format_grouped(number, count->sum) : "-", count->unit ? " " : "",
+                 text_or(count->unit, ""));
+    }
+    if (isfinite(ipc))
+        add_line(lines, "IPC", NULL, "%.2f", ipc);
+}
+
+static void add_cards(const struct tally *tally, summary *lines)
+{
+    if (!tally->cards.count && table_size(snapshot_table(tally->last, "accelerators")))
+        add_line(lines, "accelerators", SAMPLED, "none was held");
+    vector_each(card, &tally->cards) {
+        char label[NUMBER_SIZE], busy[NUMBER_SIZE] = "-";
+        if (card->busy.weight > 0)
+            FORMAT(busy, "%.0f%%", mean_of(card->busy));
+        add_line(lines, FORMAT(label, "GPU %.0f", card->index),
+                 tally->subject == OF_MACHINE ? SAMPLED : SAMPLED "; the card's, while it was held",
+                 "%s busy, up to %s of memory", busy, in_bytes(card->peak_memory).text);
+    }
+}
+
+void summarise_tally(const struct tally *tally, summary *lines)
+{
+    char samples[NUMBER_SIZE], missed[NUMBER_SIZE], late[2 * NUMBER_SIZE] = "";
+    if (tally->subject == OF_JOB)
+        add_outcome(tally, lines);
+    add_times(tally, lines);
+    add_memory(tally, lines);
+    add_traffic(tally, lines);
+    add_counters(tally, lines);
+    add_cards(tally, lines);
+    if (!isnan(tally->missed_ticks))
+        FORMAT(late, ", %s late tick%s missed", format_grouped(missed, tally->missed_ticks),
+               tally->missed_ticks == 1 ? "" : "s");
+    add_line(lines, "samples", NULL, "%s%s", format_grouped(samples, (double)tally->samples), late);
+}
+
+void summary_free(summary *lines)
+{
+    vector_each(line, lines) {
+        free(line->label);
+        free(line->value);
+    }
+    vector_free(lines);
+}
+
+static void add_remarks(const struct tally *tally, summary *lines)
+{
+    size_t count = 0, findings = 0;
+    for (int of_findings = 1; of_findings >= 0; of_findings--) {
+        vector_each(remark, &tally->remarks) {
+            bool wanted = of_findings ? remark->is_finding
+                                      : !remark->is_finding &&
+                                            severity_named(remark->severity) == SEVERITY_CRITICAL;
+            findings += wanted && of_findings;
+            if (wanted && count++ < MOST_REMARKS_PRINTED)
+                add_line(lines, of_findings ? "finding" : "event", NULL, "%s",
+                         text_or(remark->text, ""));
+        }
+    }
+    if (count > MOST_REMARKS_PRINTED)
+        add_line(lines, "", NULL, "and %zu more", count - MOST_REMARKS_PRINTED);
+    if (!findings)
+        add_line(lines, "findings", tally->seconds < 3 ? "too short to tell" : NULL, "none");
+}
+
+void write_summary(const struct tally *tally, bool ascii, struct buffer *out)
+{
+    summary lines = {0};
+    char *title = summary_title(tally), cut[LONGEST_TITLE];
+    int width = 0;
+    summarise_tally(tally, &lines);
+    add_remarks(tally, &lines);
+    buffer_add_string(out, "hwtop: ");
+    add_displayable(out, FORMAT(cut, "%s", title), ascii);
+    buffer_add_string(out, strlen(title) < sizeof cut ? "\n" : "...\n");
+    vector_each(line, &lines)
+        width = MAX(width, display_width(line->label, ascii));
+    vector_each(line, &lines) {
+        buffer_add_string(out, "  ");
+        add_displayable(out, line->label, ascii);
+        buffer_repeat(out, ' ', width + 2 - display_width(line->label, ascii));
+        add_displayable(out, line->value, ascii);
+        buffer_add_string(out, line->caveat ? "  [" : "");
+        add_displayable(out, line->caveat ? line->caveat : "", ascii);
+        buffer_add_string(out, line->caveat ? "]\n" : "\n");
+    }
+    summary_free(&lines);
+    free(title);
+}
