@@ -85,7 +85,7 @@ static void read_cgroup(const struct round *round, struct cgroup *cgroup, bool i
         cgroup->limits_read_ns = snapshot->time_ns;
     }
     bool suspect = first ? cgroup->is_newborn : moved && may_have_newcomer(cgroup, thorough);
-    if (round->pass->root->own_pids && (suspect || its_turn))
+    if (round->pass->root->own_pids && !round->pass->orders->only_chosen && (suspect || its_turn))
         members_verify(&round->state->members, tree, cgroup);
 
     set_activity(tree, cgroup);

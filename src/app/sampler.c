@@ -24,11 +24,12 @@ struct sampler {
     struct job *job;
     int ready_fd, wake_fd, timer_fd;
 
-    pthread_mutex_t lock; /* guards these five */
+    pthread_mutex_t lock; /* guards these */
     struct request asked;
     VECTOR(struct snapshot *) published;
     struct recorder *recorder;
     bool stopping, in_a_hurry;
+    bool held_up; /* a sample is due, and waits for the last to be taken */
 
     uint64_t recorded_slots;
     struct sources *sources; /* the thread's own from here on */
@@ -108,7 +109,7 @@ static void follow_request(struct sampler *sampler)
 }
 
 struct news {
-    bool stop, more_detail, reader_is_behind;
+    bool stop, more_detail, is_due, reader_is_behind;
 };
 
 static struct news read_news(struct sampler *sampler)
@@ -117,12 +118,14 @@ static struct news read_news(struct sampler *sampler)
     struct news news = {
         .stop = sampler->stopping,
         .more_detail = request_asks_more(&sampler->asked, &sampler->request),
-        .reader_is_behind = sampler->pace == PACE_EVERY_SAMPLE && sampler->published.count,
     };
     if (sampler->asked.interval_ns != sampler->request.interval_ns)
         sampler->due_ns = sampler->latest->time_ns + sampler->asked.interval_ns;
     if (sampler->in_a_hurry)
         sampler->due_ns = sampler->latest->time_ns + SHORTEST_INTERVAL;
+    news.is_due = monotonic_ns() >= sampler->due_ns;
+    news.reader_is_behind = sampler->held_up =
+        news.is_due && sampler->pace == PACE_EVERY_SAMPLE && sampler->published.count;
     follow_request(sampler);
     pthread_mutex_unlock(&sampler->lock);
     return news;
@@ -147,7 +150,7 @@ static void *sampler_main(void *argument)
     begin(sampler);
     for (struct news news; !(news = read_news(sampler)).stop;) {
         int64_t halfway_ns = sources_halfway_ns(sampler->sources);
-        if (!news.reader_is_behind && monotonic_ns() >= sampler->due_ns) {
+        if (news.is_due && !news.reader_is_behind) {
             tick(sampler);
         } else if (news.more_detail) {
             replace_latest(
@@ -247,8 +250,9 @@ struct snapshot *sampler_take(struct sampler *sampler)
     eventfd_read(sampler->ready_fd, &(eventfd_t){0});
     pthread_mutex_lock(&sampler->lock);
     struct snapshot *snapshot = take_oldest(sampler);
+    bool held_up = sampler->held_up;
     pthread_mutex_unlock(&sampler->lock);
-    if (sampler->pace == PACE_EVERY_SAMPLE)
+    if (held_up)
         eventfd_write(sampler->wake_fd, 1);
     return snapshot;
 }

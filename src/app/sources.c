@@ -3,17 +3,25 @@
 /* How long a sample waits for any one read that can hang. */
 #define ERRAND_PATIENCE (100 * MILLISECOND)
 
-/* While one job is sampled many times a second, these are read only so often. */
-#define RESTING_PERIOD (500 * MILLISECOND)
-static const char *const may_rest[] = {"disks",   "rdma_ports",   "process_tcp",
-                                       "cgroups", "accelerators", "filesystems"};
+/* While one job is sampled many times a second, these back ends run only so often. */
+static const struct rest {
+    const char *table;
+    int64_t period_ns;
+} rests[] = {{"system_memory", 200 * MILLISECOND},
+             {"interfaces", 200 * MILLISECOND},
+             {"disks", SECOND},
+             {"rdma_ports", SECOND},
+             {"process_tcp", SECOND},
+             {"cgroups", SECOND},
+             {"accelerators", SECOND},
+             {"filesystems", 10 * SECOND}};
 
 struct source {
     const struct backend *backend;
     uint64_t slots;
     bool on_request;
     void *state; /* NULL while it is closed */
-    bool may_rest;
+    int64_t rest_ns, ran_ns;
 };
 
 struct sources {
@@ -22,7 +30,7 @@ struct sources {
     const struct orders *orders;
     struct errands *errands;
     VECTOR(struct source) all;
-    int64_t halfway_ns, all_ran_ns;
+    int64_t halfway_ns;
     struct request request; /* with the tables that those asked for need */
 };
 
@@ -38,8 +46,9 @@ struct sources *sources_new(const struct root *root, const struct schema *schema
                 continue;
             source.slots |= BIT(schema_slot(schema, (*spec)->name));
             source.on_request &= (*spec)->on_request;
-            array_each(name, may_rest)
-                source.may_rest |= equals(*name, (*spec)->name);
+            array_each(rest, rests)
+                if (equals(rest->table, (*spec)->name))
+                    source.rest_ns = rest->period_ns;
         }
         vector_push(&sources->all, source);
     }
@@ -128,10 +137,9 @@ struct snapshot *sources_sample(struct sources *sources, const struct snapshot *
         snapshot->boot_id = text_from(boot_id);
     }
     bool all_run = !sources->orders->only_chosen || snapshot->sequence < 2 ||
-                   job_is_over(sources->orders->job, snapshot) ||
-                   pass_due(&pass, &sources->all_ran_ns, RESTING_PERIOD);
+                   job_is_over(sources->orders->job, snapshot);
     vector_each(source, &sources->all)
-        if (all_run || !source->may_rest)
+        if (all_run || pass_due(&pass, &source->ran_ns, source->rest_ns))
             run_source(source, &pass);
     sources->halfway_ns = pass.wants_halfway ? monotonic_ns() + request->interval_ns / 2 : 0;
     return snapshot;

@@ -57,15 +57,22 @@ static void narrow(struct snapshot *extract, const struct snapshot *previous,
     }
 }
 
+static bool has_rows(const struct snapshot *snapshot, int slot)
+{
+    return snapshot->now[slot] &&
+           (table_size(snapshot->now[slot]) || table_size(snapshot->before[slot]));
+}
+
 struct snapshot *snapshot_extract(const struct snapshot *snapshot, const struct filter *filter,
                                   const struct snapshot *previous)
 {
     struct snapshot *extract = snapshot_copy(snapshot);
-    bool narrows = filter_picks_processes(filter) || filter->scopes.count;
     vector_each(relation, &snapshot->schema->relations) {
+        bool narrows = filter->scopes.count ||
+                       (filter_picks_processes(filter) && relation_field(relation, "pid"));
         if (relation->spec->on_request && !(snapshot->asked & BIT(relation->slot))) {
             snapshot_drop(extract, relation->slot);
-        } else if (narrows && snapshot->now[relation->slot] && filter_can_narrow(relation)) {
+        } else if (narrows && has_rows(snapshot, relation->slot) && filter_can_narrow(relation)) {
             struct table *kept = sift(snapshot, filter, relation);
             narrow(extract, previous, relation, kept);
             table_unref(kept);
