@@ -1,8 +1,5 @@
 #include "backends/accelerator/reading.h"
 
-#include <stdarg.h>
-#include <stdio.h>
-
 #include "util/scan.h"
 
 /* Outside these lie the markers for "no value": all ones in any width, 0x7fff, a cap of 0. */
@@ -65,10 +62,7 @@ const char *condition_name(enum condition condition)
 
 void status_set(struct status *status, enum condition condition, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(status->note, sizeof status->note, format, arguments);
-    va_end(arguments);
+    FORMAT_ARGUMENTS(status->note, format);
     status->condition = condition;
 }
 

@@ -1,6 +1,4 @@
 /* Where each runtime keeps its containers' names: its files first, its socket last. */
-#include <stdarg.h>
-#include <stdio.h>
 
 #include "backends/cgroup/runtimes.h"
 #include "backends/mounts.h"
@@ -34,10 +32,7 @@ static bool consult(struct inquiry *inquiry, errand_fn *read, const char *format
 static bool consult(struct inquiry *inquiry, errand_fn *read, const char *format, ...)
 {
     char path[PATH_MAX];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(path, sizeof path, format, arguments);
-    va_end(arguments);
+    FORMAT_ARGUMENTS(path, format);
 
     struct catalogue *catalogue = catalogue_open(inquiry->catalogues, inquiry->pass, read, path);
     if (catalogue_find(catalogue, inquiry->id, &inquiry->found) &&

@@ -1,8 +1,5 @@
 #include "backends/system/events.h"
 
-#include <stdarg.h>
-#include <stdio.h>
-
 #include "backends/process/processes.h"
 
 enum {
@@ -59,10 +56,7 @@ static const struct table_spec spec = {
 void pass_event(struct pass *pass, struct event event, const char *format, ...)
 {
     char text[1024];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
-    va_end(arguments);
+    FORMAT_ARGUMENTS(text, format);
 
     struct table *table = pass_latest(pass, &spec);
     struct row *row = table_add(table, (struct key){pass->snapshot->sequence, table->rows.count});

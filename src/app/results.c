@@ -6,6 +6,7 @@
 /* A command is sampled quickly at first, or a short one would be all but unseen. */
 #define EARLY_INTERVAL (100 * MILLISECOND)
 #define EARLY_FOR (10 * SECOND)
+#define CROWD 2000                 /* processes, with which that would cost too much */
 #define PICTURE_LASTS (6 * SECOND) /* long enough for findings */
 /* Below this, only what was named is read in every sample. */
 #define QUICK_INTERVAL (100 * MILLISECOND)
@@ -20,7 +21,8 @@ static void take_sample(void *state, struct snapshot *snapshot)
 {
     struct reporting *reporting = state;
     reporter_add(reporting->reporter, snapshot);
-    if (reporting->later.interval_ns && reporting->app->elapsed_ns >= EARLY_FOR) {
+    if (reporting->later.interval_ns && (reporting->app->elapsed_ns >= EARLY_FOR ||
+                                         system_value(snapshot, "processes").number > CROWD)) {
         sampler_request(reporting->app->sampler, &reporting->later);
         reporting->later.interval_ns = 0;
     }

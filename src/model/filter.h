@@ -14,14 +14,14 @@
 /* A zeroed filter keeps everything. */
 struct filter {
     int_vector pids; /* sorted */
+    int ancestor;    /* if not 0, only this process's descendants: a job */
+    bool hide_kernel_threads;
     bool by_user;
     int64_t uid;
-    const char *user_name; /* stands in for the uid, which only the recorded machine could give */
-    const char *name;      /* of the process; only its first 15 bytes count, as for the kernel */
-    int ancestor;          /* if not 0, only this process's descendants: a job */
-    scope_vector scopes;   /* in any of these */
-    char *within;          /* and in the cgroup with this path */
-    bool hide_kernel_threads;
+    const char *user_name;   /* stands in for the uid, which only the recorded machine could give */
+    const char *name;        /* of the process; only its first 15 bytes count, as for the kernel */
+    scope_vector scopes;     /* in any of these */
+    char *within;            /* and in the cgroup with this path */
     char *words;             /* each must appear in some searched column, in any case */
     char *only_with;         /* a column that must have a value */
     const uint64_t *only_id; /* that a row's key must have */

@@ -1,8 +1,5 @@
 #include "model/table.h"
 
-#include <stdarg.h>
-#include <stdio.h>
-
 /* Rows are scattered over the heap and usually cold; ask for them this far ahead. */
 #define PREFETCH_DISTANCE 16
 
@@ -65,10 +62,7 @@ void table_excuse(struct table *table, int column, const char *format, ...)
         if (excuse->column == column)
             return;
     char reason[512];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(reason, sizeof reason, format, arguments);
-    va_end(arguments);
+    FORMAT_ARGUMENTS(reason, format);
     vector_push(&table->excuses, (struct excuse){column, text_from(reason)});
 }
 

@@ -1,9 +1,11 @@
 /* What every file uses: fixed-width types, small macros, and allocation that cannot fail. */
 #pragma once
 
+#include <stdarg.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -30,6 +32,15 @@ char *xformat(const char *format, ...) PRINTF_LIKE(1) __attribute__((returns_non
 char *format_into(char *out, size_t size, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 #define FORMAT(array, ...) format_into(array, sizeof(array), __VA_ARGS__)
+
+/* The same, in a variadic function, for the arguments after its `format`. */
+#define FORMAT_ARGUMENTS(array, format)                     \
+    do {                                                    \
+        va_list arguments;                                  \
+        va_start(arguments, format);                        \
+        vsnprintf(array, sizeof(array), format, arguments); \
+        va_end(arguments);                                  \
+    } while (0)
 
 static inline bool equals(const char *a, const char *b)
 {

@@ -5,6 +5,7 @@
 #include <stdarg.h>
 
 #include "backends/backend.h"
+#include "backends/cgroup/cgroups.h"
 
 /* For a ratio whose divisor has not been set. */
 #define USUAL_DIVISOR_RATE 1000
@@ -87,11 +88,12 @@ static void apply(const struct stage *stage, const struct fact *fact, struct row
                 (uint64_t)llround(rate * to_seconds(stage->now->interval_ns)));
 }
 
-static void link_to_parent(struct row *cgroup, const struct table_spec *spec)
+static void link_to_parent(struct row *cgroup)
 {
-    const char *path = row_string(cgroup, spec_column(spec, spec->path));
-    row_set_counter(cgroup, spec_column(spec, spec->parent),
-                    hash_bytes(path, (size_t)(strrchr(path, '/') - path)));
+    const char *path = row_string(cgroup, CGROUP_PATH);
+    if (*path == '/')
+        row_set_counter(cgroup, CGROUP_PARENT,
+                        hash_bytes(path, (size_t)(strrchr(path, '/') - path)));
 }
 
 static void read_table(struct stage *stage, int slot)
@@ -112,7 +114,7 @@ static void read_table(struct stage *stage, int slot)
             if (fact->field->slot == slot && fact->id == first->id)
                 apply(stage, fact, row);
         if (equals(spec->name, "cgroups"))
-            link_to_parent(row, spec);
+            link_to_parent(row);
         pass_take_row(&pass, table, row);
     }
     table_seal(table);

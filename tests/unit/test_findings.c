@@ -1,8 +1,11 @@
 /* Each fault that cannot be made for real here, each look-alike that is none, and the judge. */
+#include <ctype.h>
+
 #include "../standins/stage.h"
 #include "log/rewind.h"
 #include "model/findings/judge.h"
 #include "model/findings/retrial.h"
+#include "output/report/report.h"
 #include "unit.h"
 
 #define MIB 1048576.0
@@ -484,9 +487,62 @@ TEST(a_recording_without_findings_gets_the_same_after_any_seek)
     retrial_free(retrial);
 }
 
+static void set_at_random(uint64_t *seed, const struct relation *relation)
+{
+    static const double numbers[] = {0, 0, 1, 2, 50, 99, 100, 4096, 1e9, -1};
+    static const char *const texts[] = {NULL, "", "D", "/", "/a", "/a/b", "thermal", "%s%n"};
+    const struct field *field =
+        &relation->fields.items[random_below(seed, (uint32_t)relation->fields.count)];
+    struct actor one =
+        actor(relation->spec->name, relation->spec->single ? 0 : random_below(seed, 2));
+    if (field->column->kind == KIND_TEXT)
+        stage_name(one, field->column->name, texts[random_below(seed, COUNT_OF(texts))]);
+    else if (column_has_cell(field->column) && field->column->kind != KIND_RATIO)
+        SET(one, field->column->name, numbers[random_below(seed, COUNT_OF(numbers))]);
+}
+
+/* A recording can hold anything. The sanitizers have the most to say here. */
+TEST(no_figures_upset_the_rules_or_the_report)
+{
+    static const char *const tables[] = {
+        "system",     "cpus",         "processes",           "cgroups", "disks", "filesystems",
+        "interfaces", "accelerators", "accelerator_clients", "counters"};
+    struct filter everything = {0};
+    struct tally *tally = tally_new(&everything);
+    struct buffer out = {0};
+    uint64_t seed = 11;
+    for (uint64_t id = 0; id < 2; id++) { /* what no row is without */
+        SET(actor("accelerators", id), "index", (double)id);
+        SET(actor("processes", id), "pid", (double)id);
+        SET(actor("cpus", id), "cpu", (double)id);
+    }
+    for (int sample = 0; sample < 400; sample++) {
+        for (int change = 0; change < 12; change++)
+            set_at_random(&seed, schema_relation(stage.schema,
+                                                 tables[random_below(&seed, COUNT_OF(tables))]));
+        run(1);
+        tally_add(tally, judged);
+        write_timeline_sample(tally, &out);
+        write_series_sample(tally, &out);
+        buffer_add_string(&out, said());
+    }
+    tally_close(tally);
+    write_timeline_end(tally, &out);
+    write_html(tally, "", &out);
+    for (const struct report_table *table = report_tables; table->name; table++)
+        table->write(tally, &out);
+    for (const char *at = out.bytes; (at = strpbrk(at + 1, "ni"));)
+        if (!isalpha(at[-1]) && (starts_with(at, "nan") || starts_with(at, "inf")))
+            fail_msg("%.120s", at - 60);
+    assert_true(starts > 10);
+    buffer_free(&out);
+    tally_free(tally);
+}
+
 #define S(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
-RUN_TESTS(S(a_condition_must_last_to_appear_and_stay_away_to_go),
+RUN_TESTS(S(no_figures_upset_the_rules_or_the_report),
+          S(a_condition_must_last_to_appear_and_stay_away_to_go),
           S(bursts_are_no_finding_at_any_interval),
           S(one_long_interval_is_enough_for_a_rate_but_not_for_a_state),
           S(a_finding_ends_with_its_subject), S(a_job_that_only_fills_its_quota_is_not_throttled),

@@ -124,7 +124,7 @@ static void search_folder(struct search *search, const char *folder, const char 
     }
     buffer_add_string(&wild, *folder ? "/" : "");
     for (const char *at = pattern; *at; at++)
-        buffer_add_char(&wild, *at == '%' && at[1] && *++at != '%' ? '*' : *at);
+        buffer_add(&wild, *at == '%' && at[1] && *++at != '%' ? "*" : at, 1);
     buffer_add_char(&wild, '*'); /* kernel.core_uses_pid */
     if (glob(wild.bytes, 0, NULL, &matches) == 0) {
         for (size_t i = 0; i < matches.gl_pathc; i++) {

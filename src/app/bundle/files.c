@@ -26,10 +26,7 @@ struct path inside(const struct bundle *bundle, const char *format, ...)
 void note(struct bundle *bundle, const char *outcome, const char *what, const char *format, ...)
 {
     char why[1024];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(why, sizeof why, format, arguments);
-    va_end(arguments);
+    FORMAT_ARGUMENTS(why, format);
     buffer_printf(&bundle->notes, "%-10s ", outcome);
     add_displayable(&bundle->notes, what, false);
     buffer_add_string(&bundle->notes, ": ");

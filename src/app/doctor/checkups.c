@@ -1,6 +1,4 @@
 /* One diagnosis for each source, nearly all from the reasons in an ordinary sample. */
-#include <stdarg.h>
-#include <stdio.h>
 #include <unistd.h>
 
 #include "app/doctor/doctor.h"
@@ -15,10 +13,7 @@ static struct diagnosis *diagnose(struct checkup *checkup, const char *source, e
                                   const char *format, ...)
 {
     char cause[1024];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(cause, sizeof cause, format, arguments);
-    va_end(arguments);
+    FORMAT_ARGUMENTS(cause, format);
     bool ails = health == PARTLY || health == FAILS;
     return vector_push(&checkup->all, (struct diagnosis){xstrdup(source), health, xstrdup(cause),
                                                          ails ? remedy_for(cause, NULL) : NULL});

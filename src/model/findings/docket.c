@@ -1,6 +1,4 @@
 /* The life of one condition: first seen, lasting long enough to be a finding, and over. */
-#include <stdarg.h>
-#include <stdio.h>
 
 #include "model/findings/judge.h"
 #include "model/findings/review.h"
@@ -92,10 +90,7 @@ double held_for(struct item item)
 void say(struct item item, enum severity severity, const char *format, ...)
 {
     char text[1024], time[TIME_TEXT_SIZE];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
-    va_end(arguments);
+    FORMAT_ARGUMENTS(text, format);
 
     struct review *review = item.review;
     struct docket *docket = docket_for(item);

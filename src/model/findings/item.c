@@ -1,6 +1,4 @@
 /* Reading the sample under review, and putting it into words. */
-#include <stdarg.h>
-#include <stdio.h>
 
 #include "model/findings/review.h"
 #include "model/scope.h"
@@ -147,10 +145,7 @@ const item_vector *changed_items(struct item any, const char *table)
 struct phrase phrase(const char *format, ...)
 {
     struct phrase made;
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(made.text, sizeof made.text, format, arguments);
-    va_end(arguments);
+    FORMAT_ARGUMENTS(made.text, format);
     return made;
 }
 

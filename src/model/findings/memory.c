@@ -101,7 +101,7 @@ static bool is_half_full(struct item cgroup)
 
 void cgroup_memory_growing(struct item cgroup)
 {
-    double limit = figure(cgroup, "memory_limit_bytes"), growth;
+    double limit = figure(cgroup, "memory_limit_bytes"), growth = 0;
     double left =
         is_a_tenth_full(cgroup) ? time_left(cgroup, unreclaimable(cgroup), limit, &growth) : 0;
     if (left > 0 && answers_for(cgroup, "memory_limit_bytes", is_half_full) && holds(cgroup))

@@ -27,13 +27,14 @@ struct rule {
         void (*test)(struct item item);
     } checks[2];
     enum unit unit;
+    unsigned traits;
     double level;      /* the default threshold; 0 if it has none */
     int64_t lasts_ns;  /* before it is reported */
     int64_t clears_ns; /* before it is over, if not the usual */
-    unsigned traits;
 };
 
 enum rule_trait {
+    OF_A_PERIOD = 0,      /* a rate: one reading covers the time since the one before */
     OF_A_MOMENT = 1 << 0, /* one reading says nothing of the time before it */
     UNBROKEN = 1 << 1,    /* one reading without it starts the wait anew */
     EVERY_ROW = 1 << 2,   /* it looks at other tables too, so unchanged rows are shown to it */

@@ -9,7 +9,7 @@
 static void add_number(struct buffer *out, double number, int decimals)
 {
     char text[NUMBER_SIZE];
-    buffer_printf(out, ",%s", isnan(number) ? "N/A" : format_exact(text, number, decimals));
+    buffer_printf(out, ",%s", isfinite(number) ? format_exact(text, number, decimals) : "N/A");
 }
 
 static void add_text(struct buffer *out, const struct text *text)

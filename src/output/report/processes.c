@@ -118,7 +118,7 @@ static void add_traffic(const struct visit *visit)
 {
     const struct table *processes = visit->tally->last->now[visit->relation->slot];
     const struct table *tcp = snapshot_table(visit->tally->last, "process_tcp");
-    if (visit->tally->subject == OF_MACHINE || !tally_new_seconds(visit->tally, "process_tcp"))
+    if (visit->tally->subject == OF_MACHINE || tally_new_seconds(visit->tally, "process_tcp") == 0)
         return;
     if (!table_reason(tcp, WHOLE_TABLE))
         visit->use[USE_RECEIVE] = visit->use[USE_TRANSMIT] = 0;

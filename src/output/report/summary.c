@@ -1,6 +1,4 @@
 /* What was used, in a few lines. */
-#include <stdarg.h>
-#include <stdio.h>
 
 #include "model/events.h"
 #include "output/report/report.h"
@@ -16,10 +14,7 @@ static void add_line(summary *lines, const char *label, const char *caveat, cons
 static void add_line(summary *lines, const char *label, const char *caveat, const char *format, ...)
 {
     char value[512];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(value, sizeof value, format, arguments);
-    va_end(arguments);
+    FORMAT_ARGUMENTS(value, format);
     vector_push(lines, (struct summary_line){xstrdup(label), xstrdup(value), caveat});
 }
 
