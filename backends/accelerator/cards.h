@@ -8,6 +8,8 @@
 /* What seldom changes is read on every so many readings. */
 #define THOROUGH_EVERY 5
 #define STALE_AFTER (1500 * MILLISECOND)
+/* Two readings of a counter that are closer than this give no rate. */
+#define SHORTEST_RATE (15 * MILLISECOND)
 
 /* Waits that double, for trying something again. */
 struct backoff {

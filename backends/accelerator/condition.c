@@ -2,7 +2,6 @@
 #include "backends/accelerator/cards.h"
 #include "backends/accelerator/sysfs.h"
 
-#define SHORTEST_RATE (15 * MILLISECOND)
 #define IDLE_BEFORE_REST (5 * SECOND)
 #define REST (25 * SECOND)
 #define TRIFLING_BYTES (INT64_C(64) << 20) /* a display server holds a few on an unused card */

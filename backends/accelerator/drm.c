@@ -6,7 +6,6 @@
 #include "backends/process/processes.h"
 
 #define FDINFO_LIMIT 16384
-#define SHORTEST_RATE (15 * MILLISECOND)
 
 struct lookup {
     struct drm *drm;

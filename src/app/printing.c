@@ -18,12 +18,6 @@ struct output {
     size_t written;
 };
 
-static bool is_recording(const char *path)
-{
-    struct stat status;
-    return stat(path, &status) == 0 && S_ISREG(status.st_mode) && is_log_file(path);
-}
-
 static bool is_same_file(int fd, const char *path)
 {
     struct stat a, b;
@@ -35,7 +29,7 @@ static int open_output(struct output *output, const char *path)
 {
     struct stat status;
     output->name = path ? path : "the output";
-    if (path && is_recording(path))
+    if (path && is_log_file(path))
         return complain(EXIT_USAGE, "--output: %s is a recording, and would be overwritten", path);
     /* Command lines can hold secrets. */
     output->fd = path ? open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600) : STDOUT_FILENO;

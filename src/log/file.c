@@ -35,6 +35,9 @@ enum header_verdict judge_log_file(int fd, const char *name, uint32_t *version,
 bool is_log_file(const char *path)
 {
     char start[LOG_HEADER_SIZE + FRAME_HEADER_SIZE + 1];
+    struct stat status;
+    if (stat(path, &status) < 0 || !S_ISREG(status.st_mode))
+        return false;
     ssize_t length = file_read_small(AT_FDCWD, path, start, sizeof start);
     return length >= LOG_HEADER_SIZE &&
            judge_log_header(start, (size_t)length, &(uint32_t){0}) != HEADER_FOREIGN;

@@ -11,7 +11,6 @@
 #include "util/file.h"
 #include "util/path.h"
 
-#define DAY (86400 * SECOND)
 #define FILES_IN_KEPT_TIME 4
 
 int64_t rotation_period(const struct rotation *rotation)

@@ -8,6 +8,7 @@
 #define MICROSECOND INT64_C(1000)
 #define MILLISECOND INT64_C(1000000)
 #define SECOND INT64_C(1000000000)
+#define DAY (86400 * SECOND)
 
 int64_t clock_ns(clockid_t clock);
 

@@ -6,7 +6,6 @@
 #include "util/scan.h"
 #include "util/units.h"
 
-#define DAY (86400 * SECOND)
 #define LAST_YEAR 2110
 
 struct typed {

@@ -7,7 +7,7 @@
 
 /* Raise it when a rule changes its mind, so that recordings are judged anew. */
 #define EDITION 1
-#define LONGEST_WINDOW (24 * (3600 * SECOND))
+#define LONGEST_WINDOW DAY
 #define AFTER "_after"
 
 static bool parse_window(const char *value, int64_t *ns, struct buffer *problem)
