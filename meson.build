@@ -42,6 +42,7 @@ libraries = [
 ]
 
 subdir('src')
+subdir('src/app/serve')
 subdir('backends')
 subdir('backends/accelerator')
 subdir('backends/pmu')
@@ -52,7 +53,7 @@ subdir('themes')
 internals = declare_dependency(
   link_with: static_library(
     'hwtop',
-    [core_sources, backend_sources, accelerator_sources, pmu_sources, ui_sources, built_in_themes],
+    [core_sources, serve_sources, backend_sources, accelerator_sources, pmu_sources, ui_sources, built_in_themes],
     include_directories: includes,
     dependencies: libraries,
   ),

@@ -56,6 +56,9 @@ uint64_t torn_bytes(const struct volume *volume);
 /* Adds a line for each damaged place that has been found. */
 void report_damage(const struct log *log, string_vector *lines);
 
+/* serve/: listens, adds what it needs to the request, and becomes a consumer. */
+int start_serving(struct app *app, struct request *request);
+
 /* Prints "hwtop: ..." on stderr, made safe for a terminal, and returns `status`. */
 int complain(int status, const char *format, ...) PRINTF_LIKE(2);
 

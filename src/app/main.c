@@ -101,8 +101,9 @@ static bool choose_screen(struct options *options)
     struct print_choice *print = &options->print;
     bool has_terminal = isatty(STDOUT_FILENO);
     pid_t foreground = tcgetpgrp(STDOUT_FILENO);
-    bool quiet = options->record && (options->headless || !has_terminal ||
-                                     (foreground >= 0 && foreground != getpgrp()));
+    bool quiet = options->serve ||
+                 (options->record && (options->headless || !has_terminal ||
+                                      (foreground >= 0 && foreground != getpgrp())));
     if (print->format == FORMAT_NONE &&
         (options->output || (!quiet && (print->tables || !has_terminal))))
         print->format = FORMAT_TEXT;

@@ -203,6 +203,11 @@ static const struct option_spec specs[] = {
     {"to", 0, "TIME", "end here; +5m counts from the start", INTO(take_string, to)},
     {"info", 0, NULL, "give their host, span, samples, size and damage", INTO(take_flag, info)},
 
+    {"serve", 0, "[ADDRESS:]PORT", "serve Prometheus metrics; on loopback, without ADDRESS",
+        INTO(take_string, serve), "Serving"},
+    {"serve-commands", 0, NULL, "serve command lines too", INTO(take_flag, serve_commands)},
+    {"real-time", 0, NULL, "sample at real-time priority", INTO(take_flag, real_time)},
+
     {"theme", 0, "NAME", "a theme's name, or the path of its file", INTO(take_string, theme),
         "Looks"},
     {"ascii", 0, NULL, "use only ASCII characters", INTO(take_flag, print.ascii)},
@@ -227,7 +232,7 @@ static const struct option_spec specs[] = {
 static int argument_kind(const struct option_spec *spec)
 {
     return !spec->argument            ? no_argument
-           : spec->argument[0] == '[' ? optional_argument
+           : ends_with(spec->argument, "]") ? optional_argument
                                       : required_argument;
 }
 
@@ -319,6 +324,9 @@ static bool check_together(const struct options *options, struct buffer *problem
         {replays && options->list_counters, "--list-counters cannot be used with --replay"},
         {records && options->output && equals(options->record, options->output),
          "--output and --record need a file each"},
+        {replays && options->serve, "--serve cannot be used with --replay"},
+        {replays && options->real_time, "--real-time cannot be used with --replay"},
+        {options->serve_commands && !options->serve, "--serve-commands needs --serve PORT"},
         {options->headless && !records, "--headless needs --record FILE"},
         {options->rotation.max_size && !records, "--max-size needs --record FILE"},
         {options->rotation.keeps && !records, "--keep needs --record FILE"},

@@ -29,6 +29,8 @@ struct options {
     path_list replay;
     const char *from, *to;
     bool info;
+    const char *serve;
+    bool serve_commands, real_time;
     const char *sysroot, *theme, *config;
     const char *counter_pattern;
     bool list_counters, list_columns, list_themes, help, version;

@@ -210,7 +210,7 @@ static int finish_replay(struct printing *printing)
 
 static int start_consumers(struct app *app, struct request *request)
 {
-    int status = 0;
+    int status = app->options.serve ? start_serving(app, request) : 0;
     return status;
 }
 
