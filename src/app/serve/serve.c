@@ -1,0 +1,106 @@
+/* --serve: a consumer of samples with a server beside it. */
+#include "app/app.h"
+#include "app/serve/exporter.h"
+#include "app/serve/listener.h"
+
+#define USUAL_PROGRAMS 20
+#define USUAL_PROCESSES 1000 /* in the JSON */
+
+/* Those that JSON prints by default, and what pcm-sensor-server's figures come from. */
+static void add_usual_tables(const struct schema *schema, struct buffer *names)
+{
+    vector_each(relation, &schema->relations)
+        if (!relation->spec->on_request)
+            buffer_printf(names, "%s,", relation->spec->name);
+    buffer_add_string(names, "cpu_counters,sockets");
+}
+
+/* Its sections are the tables that are served, in every format. */
+static bool choose_tables(struct printer *printer, const struct app *app, struct buffer *problem)
+{
+    const struct print_choice *asked = &app->options.print;
+    struct buffer usual = {0};
+    add_usual_tables(app->schema, &usual);
+    struct print_choice choice = {FORMAT_JSON, asked->tables ? asked->tables : usual.bytes};
+    bool valid = printer_init(printer, app->schema, &choice, &app->filter, problem);
+    buffer_free(&usual);
+    vector_each(section, &printer->sections) {
+        if (equals(section->relation->spec->name, "processes"))
+            section->limit = asked->top ? (size_t)asked->top : USUAL_PROCESSES;
+        for (size_t i = section->fields.count; !app->options.serve_commands && i--;)
+            if (is_command_line(section->fields.items[i]))
+                vector_remove(&section->fields, i);
+    }
+    return valid;
+}
+
+static void take(void *state, struct snapshot *snapshot)
+{
+    struct exporter *exporter = state;
+    pthread_mutex_lock(&exporter->lock);
+    struct snapshot *earlier = exporter->latest;
+    /* Detail that is fetched between two samples comes with the same rises again. */
+    if (!earlier || !snapshot_same_sample(earlier, snapshot)) {
+        metrics_add(exporter->metrics, snapshot);
+        pcm_add(exporter->pcm, snapshot);
+    }
+    exporter->latest = snapshot_ref(snapshot);
+    exporter->taken_ns = monotonic_ns();
+    pthread_mutex_unlock(&exporter->lock);
+    snapshot_unref(earlier);
+}
+
+static int finish(void *state)
+{
+    struct exporter *exporter = state;
+    http_stop(exporter->http);
+    edition_free(&exporter->of_metrics);
+    edition_free(&exporter->of_sample);
+    body_unref(exporter->of_names);
+    pcm_free(exporter->pcm);
+    metrics_free(exporter->metrics);
+    printer_free(&exporter->printer);
+    snapshot_unref(exporter->latest);
+    pthread_mutex_destroy(&exporter->lock);
+    free(exporter);
+    return 0;
+}
+
+static int open_server(struct exporter *exporter, const char *address)
+{
+    struct buffer url = {0}, problem = {0};
+    int listener, status = listen_on(address, &listener, &url);
+    if (status)
+        return status;
+    exporter->http = http_start(listener, answer_route, exporter, &problem);
+    status = exporter->http ? complain(0, "serving on %s", url.bytes)
+                            : complain(EXIT_FAILURE, "--serve: %s", problem.bytes);
+    buffer_free(&url);
+    buffer_free(&problem);
+    return status;
+}
+
+int start_serving(struct app *app, struct request *request)
+{
+    const struct options *options = &app->options;
+    struct exporter *exporter = xcalloc(1, sizeof *exporter);
+    struct buffer problem = {0};
+    pthread_mutex_init(&exporter->lock, NULL);
+    exporter->interval_ns = request->interval_ns;
+    exporter->taken_ns = monotonic_ns();
+    vector_push(&app->consumers, (struct consumer){exporter, take, finish});
+
+    int status = choose_tables(&exporter->printer, app, &problem)
+                     ? 0
+                     : complain(EXIT_USAGE, "%s", problem.bytes);
+    buffer_free(&problem);
+    if (status)
+        return status;
+    printer_request(&exporter->printer, request);
+    struct naming naming = {to_seconds(app->root.tick_ns), options->serve_commands};
+    exporter->metrics =
+        metrics_new(app->schema, &exporter->printer, &naming,
+                    options->print.top ? (size_t)options->print.top : USUAL_PROGRAMS);
+    exporter->pcm = pcm_new();
+    return open_server(exporter, options->serve);
+}

@@ -1,0 +1,93 @@
+#include "output/metrics/health.h"
+
+#include "output/printer.h"
+
+/* A reason beside some rows says only that others are missing. */
+static double is_up(const struct table *table)
+{
+    return table && (table->rows.count || !table_reason(table, WHOLE_TABLE));
+}
+
+static double is_complete(const struct table *table)
+{
+    return table && !table_reason(table, WHOLE_TABLE);
+}
+
+static double excused_columns(const struct table *table)
+{
+    size_t count = 0;
+    for (size_t i = 0; table && i < table->excuses.count; i++)
+        count += table->excuses.items[i].column != WHOLE_TABLE;
+    return (double)count;
+}
+
+static const struct {
+    const char *name, *help;
+    double (*measure)(const struct table *table);
+} signs[] = {
+    {"hwtop_source_up", "Whether a back end could read this table; /health says why not.", is_up},
+    {"hwtop_source_complete", "Whether none of its rows is known to be missing.", is_complete},
+    {"hwtop_source_missing_columns", "Its columns that the back end could not fill in every row.",
+     excused_columns},
+};
+
+static void expose_one(struct exposition *exposition, const char *name, const char *type,
+                       const char *help, double value)
+{
+    expose_family(exposition, name, type, help);
+    expose_sample(exposition, NULL, value);
+}
+
+void expose_health(struct exposition *exposition, const struct snapshot *snapshot)
+{
+    struct buffer labels = {0};
+    label_add(&labels, "version", HWTOP_VERSION);
+    expose_family(exposition, "hwtop_build_info", "gauge", "The release that is serving.");
+    expose_sample(exposition, labels.bytes, 1);
+    expose_one(exposition, "hwtop_samples_total", "counter", "Samples taken.",
+               (double)snapshot->sequence);
+    expose_one(exposition, "hwtop_sample_timestamp_seconds", "gauge", "When this sample was taken.",
+               to_seconds(snapshot->wall_ns));
+    expose_one(exposition, "hwtop_sample_interval_seconds", "gauge",
+               "The time between it and the one before.", to_seconds(snapshot->interval_ns));
+    array_each(sign, signs) {
+        expose_family(exposition, sign->name, "gauge", sign->help);
+        for (uint64_t rest = snapshot->asked; rest; rest &= rest - 1) {
+            int slot = __builtin_ctzll(rest);
+            buffer_clear(&labels);
+            label_add(&labels, "source", snapshot->schema->specs.items[slot]->name);
+            expose_sample(exposition, labels.bytes, sign->measure(snapshot->now[slot]));
+        }
+    }
+    buffer_free(&labels);
+}
+
+static void print_source(struct buffer *out, const struct table *table)
+{
+    buffer_printf(out, "{\"up\":%s,\"missing\":{", is_up(table) != 0 ? "true" : "false");
+    for (size_t i = 0; table && i < table->excuses.count; i++) {
+        const struct excuse *excuse = &table->excuses.items[i];
+        buffer_printf(out, "%s\"%s\":", i ? "," : "",
+                      excuse->column == WHOLE_TABLE ? "rows"
+                                                    : table->spec->columns[excuse->column].name);
+        json_string(out, excuse->reason->bytes);
+    }
+    buffer_add_string(out, "}}");
+}
+
+void print_health(struct buffer *out, const char *status, const struct snapshot *snapshot)
+{
+    char time[TIME_TEXT_SIZE];
+    buffer_printf(out, "{\"status\":\"%s\"", status);
+    if (snapshot) {
+        buffer_printf(out, ",\"time\":\"%s\",\"sources\":{", format_utc(time, snapshot->wall_ns));
+        for (uint64_t rest = snapshot->asked; rest; rest &= rest - 1) {
+            int slot = __builtin_ctzll(rest);
+            buffer_printf(out, "%s\"%s\":", rest == snapshot->asked ? "" : ",",
+                          snapshot->schema->specs.items[slot]->name);
+            print_source(out, snapshot->now[slot]);
+        }
+        buffer_add_char(out, '}');
+    }
+    buffer_add_string(out, "}\n");
+}

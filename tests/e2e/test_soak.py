@@ -1,0 +1,97 @@
+"""Memory and descriptors stay flat while processes and containers come and go.
+
+HWTOP_SOAK_SECONDS lengthens the run; pytest's -s shows the figures as they come.
+"""
+
+import collections
+import hashlib
+import os
+import shutil
+import statistics
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+from support.exporter import Exporter
+
+SECONDS = float(os.environ.get("HWTOP_SOAK_SECONDS", 60))
+ROUND_SECONDS = 0.25
+CONTAINERS = 12
+PARTS = 6
+# The rest of the machine is watched too, and busy processes keep their files open.
+SPARE_KIB, SPARE_DESCRIPTORS = 1536, 40
+
+
+class Churn:
+    """Each round a container starts, one is killed, and programs of a new name come and go."""
+
+    def __init__(self, cgroups, folder):
+        self.cgroups, self.folder, self.running = cgroups, folder, collections.deque()
+
+    def turn(self, number):
+        identity = hashlib.sha256(str(number).encode()).hexdigest()
+        program = self.folder / f"churn-{number}"
+        program.symlink_to(shutil.which("dash") or "/bin/sh")
+        path = self.cgroups.make(f"docker-{identity}.scope", cpus=0.5, memory=64 << 20)
+        resident = subprocess.Popen([program, "-c", "read line"], stdin=subprocess.PIPE)
+        self.running.append((resident, path))
+        self.cgroups.move(resident.pid, path)
+        subprocess.run([program, "-c", "(exit 1); (exit 2); exit 3"])
+        program.unlink()
+        if len(self.running) > CONTAINERS:
+            self.end_oldest()
+
+    def end_oldest(self):
+        resident, path = self.running.popleft()
+        resident.kill()
+        resident.communicate()
+        self.cgroups.remove(path)
+
+    def close(self):
+        while self.running:
+            self.end_oldest()
+
+
+def holdings(pid):
+    status = Path(f"/proc/{pid}/status").read_text()
+    number = lambda key: int(status.split(f"\n{key}:")[1].split()[0])
+    return number("RssAnon"), len(os.listdir(f"/proc/{pid}/fd")), number("Threads")
+
+
+@pytest.mark.full
+@pytest.mark.unsanitized
+def test_nothing_grows_while_recording_and_serving(cgroups, hwtop, cleanup, tmp_path):
+    churn = cleanup(Churn(cgroups, tmp_path))
+    recording = ["--record", tmp_path / "soak.hwtop", "--max-size", "256K", "--keep", 2]
+    exporter = cleanup(Exporter(hwtop.find(), *recording, "-d", 0.5))
+    started, rounds, parts = time.monotonic(), 0, []
+    print("\n| until | anonymous RSS, KiB | descriptors | threads |\n|---|---|---|---|")
+    for part in range(1, PARTS + 1):
+        readings = []
+        while not readings or time.monotonic() < started + SECONDS * part / PARTS:
+            churn.turn(rounds := rounds + 1)
+            if rounds % 4 == 0:
+                exporter.ok("/metrics", {"Accept-Encoding": "gzip"})
+                exporter.ok(["/sample", "/health", "/"][rounds // 4 % 3])
+            readings.append(holdings(exporter.process.pid))
+            time.sleep(ROUND_SECONDS)
+        parts.append([statistics.median_low(column) for column in zip(*readings)])
+        print(f"| {SECONDS * part / PARTS:.0f} s | {' | '.join(map(str, parts[-1]))} |", flush=True)
+
+    metrics = exporter.metrics()
+    stops = sum(value for _, value in metrics.all("hwtop_events_total", kind="container_stop"))
+    print(f"{rounds} containers started, and hwtop saw {stops:.0f} stop")
+    assert stops > (rounds - CONTAINERS) / 2
+    ours = [l for l, _ in metrics.all("hwtop_cgroup_processes") if cgroups.top in l["cgroup"]]
+    assert len(ours) < 3 * CONTAINERS
+
+    # The first third is for buffers to reach their size. What leaks raises every later part, and
+    # what else ran on the machine only some.
+    memory, descriptors, threads = zip(*parts)
+    assert min(memory[-2:]) <= max(memory[1:3]) + SPARE_KIB
+    assert min(descriptors[-2:]) <= max(descriptors[1:3]) + SPARE_DESCRIPTORS
+    assert min(threads[-2:]) <= max(threads[1:3]) + 1
+    exporter.close()
+    assert hwtop.sample("--replay", tmp_path / "soak.hwtop")["system"]["containers"] > 0
