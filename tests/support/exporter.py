@@ -171,3 +171,15 @@ class Prometheus:
     def close(self):
         self.process.kill()
         self.process.wait()
+
+
+def pod_container(machine, pid, name, pod="web-0", namespace="shop", **facts):
+    """A process in a container of containerd's under Kubernetes. Returns its cgroup."""
+    identity = f"{pid:x}".ljust(64, "d")
+    path = f"/kubepods.slice/cri-containerd-{identity}.scope"
+    names = {"container-name": name, "sandbox-name": pod, "sandbox-namespace": namespace}
+    notes = {f"io.kubernetes.cri.{key}": value for key, value in names.items()}
+    task = f"run/containerd/io.containerd.runtime.v2.task/k8s.io/{identity}"
+    machine.write(f"{task}/config.json", json.dumps({"annotations": notes}))
+    machine.container(pid, path, **facts)
+    return path

@@ -1,0 +1,172 @@
+"""Where --serve listens, and how it treats slow, idle and wrong requests."""
+
+import gzip
+import http.client
+import re
+import select
+import socket
+import subprocess
+import time
+
+import pytest
+
+from support.exporter import Exporter
+from support.program import PATIENCE, eventually
+
+MOST_CONNECTIONS, SECONDS_TO_ASK, SECONDS_TO_READ = 256, 10, 30
+
+
+@pytest.fixture
+def serve(hwtop, machine, cleanup):
+    return lambda *more, **how: cleanup(Exporter(hwtop, "--sysroot", machine.root, *more, **how))
+
+
+@pytest.fixture
+def exporter(serve):
+    exporter = serve()
+    exporter.metrics()
+    return exporter
+
+
+@pytest.fixture
+def connect(cleanup):
+    def connect(exporter, request=b"", room=None):
+        client = cleanup(socket.socket())
+        client.settimeout(3 * PATIENCE)
+        if room:
+            client.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, room)
+        client.connect((exporter.host, exporter.port))
+        client.sendall(request)
+        return client
+
+    return connect
+
+
+def answer(client):
+    """Its first bytes; none if the server just closed the connection."""
+    try:
+        return client.recv(12)
+    except ConnectionResetError:
+        return b""
+
+
+def test_it_listens_on_loopback_unless_told_otherwise(serve):
+    assert serve().host == "127.0.0.1"
+    assert serve(address="localhost:0").ok("/")
+    other = serve(address="127.0.0.2:0")
+    assert other.host == "127.0.0.2" and other.ok("/")
+
+
+def test_ipv6(serve):
+    try:
+        socket.create_server(("::1", 0), family=socket.AF_INET6).close()
+    except OSError:
+        pytest.skip("needs IPv6 on loopback")
+    exporter = serve(address="[::1]:0")
+    assert exporter.host == "::1" and exporter.ok("/")
+
+
+def test_a_wrong_address_or_a_port_in_use_is_a_clear_error(hwtop, exporter):
+    for address, status, words in [
+        (exporter.port, 1, f"cannot listen on {exporter.port}: the port is in use"),
+        ("65536", 2, "does not end in a port"),
+        ("127.0.0.1", 2, "does not end in a port"),
+        ("127.0.0.1:", 2, "does not end in a port"),
+        (":9738", 2, "0.0.0.0:9738"),
+        ("::1:9738", 2, "in brackets"),
+        ("[nowhere]:9738", 2, "'nowhere' is not an address"),
+    ]:
+        result = hwtop.run("--serve", address, "-n", 1)
+        assert result.returncode == status and words in result.stderr.decode(), address
+
+
+def test_the_index_links_every_route(exporter):
+    links = re.findall(r'href="(\w+)"', exporter.ok("/").body.decode())
+    assert links == ["metrics", "names", "sample", "health", "persecond"]
+    for link in links[:-1]:
+        assert exporter.ok(f"/{link}").body
+    head = exporter.get("/", method="HEAD")
+    assert (head.status, head.body) == (200, b"") and int(head.getheader("Content-Length")) > 0
+
+
+def test_it_compresses_when_asked_and_keeps_connections(exporter, cleanup):
+    packed = exporter.ok("/metrics", {"Accept-Encoding": "deflate, gzip;q=0.5"})
+    assert packed.getheader("Content-Encoding") == "gzip"
+    assert gzip.decompress(packed.body).startswith(b"# HELP hwtop_build_info")
+    assert exporter.ok("/metrics", {"Accept-Encoding": "gzip;q=0"}).body.startswith(b"# HELP")
+    connection = cleanup(http.client.HTTPConnection(exporter.host, exporter.port, PATIENCE))
+    for _ in range(2):
+        connection.request("GET", "/")
+        assert connection.getresponse().read() and connection.sock
+
+
+def test_a_scrape_never_takes_a_sample(serve):
+    exporter = serve("-d", 3600)
+    for _ in range(20):
+        response = exporter.get("/metrics")
+        assert (response.status, response.getheader("Retry-After")) == (503, "1")
+    assert exporter.get("/health").body == b'{"status":"starting"}\n'
+
+
+def test_old_figures_are_not_served_as_new(serve):
+    """Nobody reads what it prints, so its sampling waits."""
+    exporter = serve("--format", "json", "-d", 0.02, stdout=subprocess.PIPE)
+    eventually(lambda: b'"stalled"' in exporter.get("/health").body, 3 * PATIENCE)
+    assert [exporter.get(path).status for path in ("/health", "/metrics")] == [503, 503]
+    while exporter.get("/health").status != 200:
+        assert exporter.process.stdout.read1()
+
+
+def test_wrong_requests_are_refused(exporter, connect):
+    get = b"GET /metrics HTTP/1.1\r\nHost: x\r\n"
+    for request, statuses in [
+        (b"POST /metrics HTTP/1.1\r\nHost: x\r\nContent-Length: 1000000000\r\n\r\n", [501]),
+        (get + b"Content-Length: 1000000000\r\n\r\n", [413]),
+        (get + b"Transfer-Encoding: chunked\r\n\r\n", [413]),
+        (b"GET /metrics HTTP/1.1\r\n\r\n", [400]),
+        # The reset that follows can overtake the answer to these.
+        (get + b"Cookie: " + b"x" * 40_000 + b"\r\n\r\n", [431, None]),
+        (b"GET /" + b"x" * 40_000 + b" HTTP/1.1\r\n\r\n", [414, None]),
+        (b"\x16\x03\x01\xff\xfe\r\n\r\n", [400, None]),
+    ]:
+        said = answer(connect(exporter, request))
+        assert (int(said.split()[1]) if said else None) in statuses, request[:60]
+    assert exporter.metrics()("hwtop_system_cpus") == 2
+
+
+def large_sample(machine):
+    """More than the kernel will hold for a client that does not read."""
+    for pid in range(1, 65):
+        machine.process(pid, command=b"x" * 100_000)
+    return b"GET /sample HTTP/1.1\r\nHost: x\r\n\r\n"
+
+
+def test_idle_and_slow_clients_shut_nobody_out(serve, machine, connect):
+    request = large_sample(machine)
+    exporter = serve("--serve-commands")
+    exporter.metrics()
+    stalled = connect(exporter, request, room=4096)
+    assert answer(stalled) == b"HTTP/1.1 200"
+    crowd = [connect(exporter, b"GET / HT" * (n % 2)) for n in range(2 * MOST_CONNECTIONS + 50)]
+    assert exporter.metrics()("hwtop_system_processes") == 64
+    assert all(answer(client) == b"" for client in crowd[:-MOST_CONNECTIONS])
+
+
+@pytest.mark.full
+def test_a_client_has_only_so_long_to_ask_and_to_read(serve, machine, connect):
+    request = large_sample(machine)
+    exporter = serve("--serve-commands", "-d", 1)
+    exporter.metrics()
+    started = time.monotonic()
+    stalled = connect(exporter, request, room=4096)
+    idle, dripping = connect(exporter), connect(exporter, b"GET / HTTP/1.1\r\nX: ")
+    while not select.select([dripping], [], [], 0.3)[0]:
+        assert time.monotonic() < started + SECONDS_TO_ASK + PATIENCE
+        dripping.send(b"x")
+    assert answer(dripping) == answer(idle) == b""
+    assert time.monotonic() >= started + SECONDS_TO_ASK
+
+    hang_up = select.poll()
+    hang_up.register(stalled, select.POLLRDHUP)
+    assert hang_up.poll(1000 * (SECONDS_TO_READ + PATIENCE))
+    assert time.monotonic() >= started + SECONDS_TO_READ
