@@ -1,0 +1,66 @@
+"""The completions that the build makes, in the real shells."""
+
+import os
+import re
+import shutil
+import subprocess
+
+import pytest
+
+from support.terminal import Terminal
+
+LINES = [
+    ("hwtop --repl", "--replay"),
+    ("hwtop --format j", "json"),
+    ("hwtop --theme gr", "gruvbox"),
+    ("hwtop --tables system,rdma", "system,rdma_ports"),
+    ("hwtop --sort exit_st", "exit_status"),
+    ("hwtop -u roo", "root"),
+    ("hwtop --record nig", "night.hwtop"),
+    ("hwtop --replay day.hwtop nig", "night.hwtop"),
+    ("hwtop -d 1 -- hwto", "hwtop"),
+]
+SHELLS = {
+    "bash": (["bash", "--norc"], "PS1='> '; . {library}; . {folder}/hwtop"),
+    "zsh": (["zsh", "-f"], "PS1='> '; fpath+=({folder}); autoload compinit; compinit -D -u"),
+}
+BASH_LIBRARY = "/usr/share/bash-completion/bash_completion"
+
+
+@pytest.fixture
+def place(binary, tmp_path):
+    (tmp_path / "night.hwtop").touch()
+    path = f"{os.path.dirname(binary)}:/usr/bin:/bin"
+    return dict(cwd=tmp_path, env={"PATH": path, "HOME": str(tmp_path), "TERM": "xterm"})
+
+
+def test_every_option_is_in_each_shells_file(hwtop, build):
+    options = set(re.findall(r"^  (?:-\w,)? +--([a-z-]+)", hwtop.print("--help"), re.MULTILINE))
+    patterns = {"hwtop": r"[ ']--([a-z-]+)", "_hwtop": r"'\*?--([a-z-]+)", "hwtop.fish": r" -l (\S+)"}
+    assert "serve" in options
+    for file, pattern in patterns.items():
+        assert options <= set(re.findall(pattern, (build / "packaging" / file).read_text())), file
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("shell", SHELLS)
+def test_tab_completes(shell, build, place, cleanup):
+    if not shutil.which(shell) or not os.path.exists(BASH_LIBRARY):
+        pytest.skip(f"needs {shell} and bash-completion")
+    command, setup = SHELLS[shell]
+    terminal = cleanup(Terminal(command, (200, 40), True, **place))
+    terminal.press(setup.format(library=BASH_LIBRARY, folder=build / "packaging") + "\n")
+    for typed, word in LINES:
+        terminal.press(f"\x15clear\n{typed}\t")
+        terminal.wait(f"> {typed.rsplit(' ', 1)[0]} {word}")
+    terminal.press("\x15exit 0\n")
+
+
+@pytest.mark.full
+def test_fish_completes(build, place):
+    if not shutil.which("fish"):
+        pytest.skip("needs fish")
+    for typed, word in LINES:
+        script = f"source {build}/packaging/hwtop.fish; complete -C '{typed}'"
+        offered = subprocess.check_output(["fish", "-c", script], text=True, **place)
+        assert offered.split()[0] == word, typed
