@@ -21,7 +21,7 @@ LINES = [
     ("hwtop -d 1 -- hwto", "hwtop"),
 ]
 SHELLS = {
-    "bash": (["bash", "--norc"], "PS1='> '; . {library}; . {folder}/hwtop"),
+    "bash": (["sh", "-c", "exec bash --norc 2>&1"], "PS1='> '; . {library}; . {folder}/hwtop"),
     "zsh": (["zsh", "-f"], "PS1='> '; fpath+=({folder}); autoload compinit; compinit -D -u"),
 }
 BASH_LIBRARY = "/usr/share/bash-completion/bash_completion"
@@ -49,11 +49,13 @@ def test_tab_completes(shell, build, place, cleanup):
         pytest.skip(f"needs {shell} and bash-completion")
     command, setup = SHELLS[shell]
     terminal = cleanup(Terminal(command, (200, 40), True, **place))
-    terminal.press(setup.format(library=BASH_LIBRARY, folder=build / "packaging") + "\n")
+    terminal.send(setup.format(library=BASH_LIBRARY, folder=build / "packaging") + "\n")
+    terminal.wait("^> *$")
     for typed, word in LINES:
-        terminal.press(f"\x15clear\n{typed}\t")
+        terminal.send("\x15", f"{typed}\t")
         terminal.wait(f"> {typed.rsplit(' ', 1)[0]} {word}")
-    terminal.press("\x15exit 0\n")
+    terminal.send("\x15exit 0\n")
+    assert terminal.finish()[0] == 0
 
 
 @pytest.mark.full

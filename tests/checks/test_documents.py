@@ -82,7 +82,7 @@ class Unit:
         options = re.search('HWTOP_OPTIONS=(.*)"', self.setting("Environment"))[1]
         command = self.setting("ExecStart").replace("/var/log/hwtop", str(folder))
         self.arguments = command.replace("$HWTOP_OPTIONS", options).split()[1:]
-        self.trace = folder / "trace"
+        self.binary, self.trace = hwtop.binary, folder / "trace"
         self.tracing = ["strace", "-f", "-qq", "-o", self.trace]
 
     def setting(self, name):
@@ -102,7 +102,7 @@ class Unit:
             return calls
 
         trace = self.trace.read_text()
-        since_exec = trace[trace.rindex("execve(") :]
+        since_exec = trace[trace.index(f'execve("{self.binary}"') :]
         made = set(re.findall(r"^\d+ +(\w+)\(", since_exec, re.MULTILINE))
         assert "timerfd_create" in made
         forbidden = set()

@@ -16,6 +16,7 @@ struct edition {
 struct exporter {
     struct http *http;
     int64_t interval_ns;
+    int64_t trimmed_ns; /* the main thread's */
 
     pthread_mutex_t lock; /* guards these four */
     struct snapshot *latest;

@@ -1,10 +1,14 @@
 /* --serve: a consumer of samples with a server beside it. */
+#include <malloc.h>
+
 #include "app/app.h"
 #include "app/serve/exporter.h"
 #include "app/serve/listener.h"
 
 #define USUAL_PROGRAMS 20
 #define USUAL_PROCESSES 1000 /* in the JSON */
+#define TRIM_PERIOD (30 * SECOND)
+#define LARGE_BLOCK (256 << 10)
 
 /* Those that JSON prints by default, and what pcm-sensor-server's figures come from. */
 static void add_usual_tables(const struct schema *schema, struct buffer *names)
@@ -34,6 +38,18 @@ static bool choose_tables(struct printer *printer, const struct app *app, struct
     return valid;
 }
 
+/* A server runs for months, and glibc would keep for ever what its most crowded minute took. */
+static void give_memory_back(struct exporter *exporter)
+{
+#ifdef __GLIBC__
+    if (monotonic_ns() - exporter->trimmed_ns < TRIM_PERIOD)
+        return;
+    exporter->trimmed_ns = monotonic_ns();
+    mallopt(M_MMAP_THRESHOLD, LARGE_BLOCK); /* or it rises to the largest answer so far */
+    malloc_trim(0);
+#endif
+}
+
 static void take(void *state, struct snapshot *snapshot)
 {
     struct exporter *exporter = state;
@@ -48,6 +64,7 @@ static void take(void *state, struct snapshot *snapshot)
     exporter->taken_ns = monotonic_ns();
     pthread_mutex_unlock(&exporter->lock);
     snapshot_unref(earlier);
+    give_memory_back(exporter);
 }
 
 static int finish(void *state)
