@@ -36,7 +36,8 @@ def place(binary, tmp_path):
 
 def test_every_option_is_in_each_shells_file(hwtop, build):
     options = set(re.findall(r"^  (?:-\w,)? +--([a-z-]+)", hwtop.print("--help"), re.MULTILINE))
-    patterns = {"hwtop": r"[ ']--([a-z-]+)", "_hwtop": r"'\*?--([a-z-]+)", "hwtop.fish": r" -l (\S+)"}
+    patterns = {"hwtop": r"[ ']--([a-z-]+)", "_hwtop": r"'\*?--([a-z-]+)"}
+    patterns["hwtop.fish"] = r" -l (\S+)"
     assert "serve" in options
     for file, pattern in patterns.items():
         assert options <= set(re.findall(pattern, (build / "packaging" / file).read_text())), file

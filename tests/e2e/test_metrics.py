@@ -37,7 +37,7 @@ def test_this_machines_metrics_pass_promtool(project, serve, ordinary):
 
 def test_released_metrics_are_all_there(project, generated):
     """metrics.txt only ever grows. HWTOP_RELEASE_METRICS=1 adds the new ones to it."""
-    text = generated().ok("/names").body.decode()
+    text = generated("--serve-commands").ok("/names").body.decode()
     current = re.findall(r"^# TYPE (.*)", text, re.MULTILINE)
     path = project / "tests/e2e/released/metrics.txt"
     if os.environ.get("HWTOP_RELEASE_METRICS"):
@@ -138,6 +138,7 @@ def test_which_container_holds_which_accelerator(serve, build, cleanup):
     server.say(0, processes=[50, GIB, -1, 51, 2 * GIB, -1])
     exporter = serve(*server.options, env=server.env)
     holder = dict(device=C500_BUSES[0], container="trainer", pod="bert-3", namespace="research")
+    exporter.until(lambda m: m("hwtop_accelerator_holder_processes", container="vllm-serve"))
     metrics = exporter.until(lambda m: m("hwtop_accelerator_holder_processes", **holder) == 2)
     assert metrics("hwtop_accelerator_holder_memory_bytes", **holder) == 3 * GIB
     assert metrics("hwtop_accelerator_holder_processes", container="vllm-serve", index=6) == 1
@@ -150,9 +151,10 @@ def test_which_container_holds_which_accelerator(serve, build, cleanup):
 def test_findings_and_events_are_series(hwtop, generated, machine):
     hwtop.find(all="off", memory_near_limit=90, memory_near_limit_after="1s")
     path = pod_container(machine, 7, "app")
-    machine.cgroup(path, memory_current=99 * MIB, memory_max=100 * MIB)
-    machine.cgroup(path, memory_stat=f"anon {99 * MIB}\nfile 0\ninactive_file 0")
     exporter = generated()
+    exporter.until(lambda metrics: metrics("hwtop_cgroup_tasks", container="app"))
+    machine.cgroup(path, memory_stat=f"anon {99 * MIB}\nfile 0\ninactive_file 0")
+    machine.cgroup(path, memory_current=99 * MIB, memory_max=100 * MIB)
     finding = dict(kind="memory_near_limit", container="app", pod="web-0", namespace="shop")
     metrics = exporter.until(lambda metrics: metrics("hwtop_finding_active", **finding) == 1)
     assert metrics("hwtop_findings_total", kind="memory_near_limit") == 1
@@ -208,14 +210,14 @@ def test_command_lines_are_served_only_when_asked_for(generated, machine):
 
 
 def test_it_combines_with_filters_recording_and_printing(hwtop, generated, machine, tmp_path):
-    pod_container(machine, 7, "app")
+    path = pod_container(machine, 7, "app")
     pod_container(machine, 8, "other", "web-1")
     machine.process(9, "outsider")
     with open(tmp_path / "printed", "w") as printed:
-        options = ["--container", "app", "--record", tmp_path / "log", "--format", "json"]
+        options = ["--cgroup", path, "--record", tmp_path / "log", "--format", "json"]
         exporter = generated(*options, stdout=printed)
     metrics, served = exporter.metrics(), exporter.json("/sample")
-    assert [labels["container"] for labels, _ in metrics.all("hwtop_cgroup_tasks")] == ["app"]
+    assert [labels["cgroup"] for labels, _ in metrics.all("hwtop_cgroup_tasks")] == [path]
     assert programs(metrics) == {"worker"} and metrics("hwtop_program_processes") == 1
     exporter.close()
     replayed = hwtop.run("--replay", tmp_path / "log", "--format", "json").stdout.decode()
@@ -234,5 +236,13 @@ def test_the_pmus_rates_become_totals_and_tables_can_be_left_out(generated, mach
     assert "hwtop_socket_" not in metrics.text and "hwtop_program_" not in metrics.text
     cycles = metrics("hwtop_system_cycles_total")
     assert metrics("hwtop_system_instructions_total") == approx(1.5 * cycles, rel=1e-4)
-    assert metrics("hwtop_pmu_events_total", event="cycles") == approx(cycles, rel=0.2)
-    assert exporter.settle()("hwtop_system_cycles_total") > cycles + 12e9 * 0.2
+
+    def follows_the_clock(metrics):
+        """The two tables are timed moments apart, which matters less and less."""
+        seconds = metrics("hwtop_sample_timestamp_seconds") - began
+        totals = [metrics("hwtop_system_cycles_total"), metrics("hwtop_pmu_events_total", **event)]
+        return [total - cycles for total in totals] == approx([12e9 * seconds] * 2, rel=0.1)
+
+    began, event = metrics("hwtop_sample_timestamp_seconds"), dict(event="cycles")
+    exporter.settle()
+    exporter.until(follows_the_clock)

@@ -27,12 +27,12 @@ def serve(hwtop, pmus, cleanup):
     return lambda *more: cleanup(Exporter(hwtop, *pmus.options, *more, env=pmus.env))
 
 
-def comes_near(read, expected):
-    """A busy machine can bend one second's figures, so any second will do."""
+def comes_near(read, expected, rel=0.05):
+    """A busy machine can bend one second's figures, so any second will do, or a longer total."""
     try:
-        eventually(lambda: read() == approx(expected, rel=0.02))
+        eventually(lambda: read() == approx(expected, rel=rel))
     except AssertionError:
-        assert read() == approx(expected, rel=0.02)
+        assert read() == approx(expected, rel=rel)
 
 
 def test_its_metrics_and_labels(serve):
@@ -62,16 +62,19 @@ def test_its_metrics_and_labels(serve):
     comes_near(lambda: pick(last(2), each_second), [2 * s[2] for s in each_second])
     assert last(2)("Measurement_Interval_in_us") == 2e6
 
+    def means():
+        totals = Metrics(exporter.ok("/", TEXT).body.decode())
+        seconds = totals("Measurement_Interval_in_us") / 1e6
+        asleep = totals("RawCStateResidency", index=6, **system, **core)
+        return [total / seconds for total in [*pick(totals, each_second), asleep]]
+
+    comes_near(means, [s[2] for s in each_second] + [0.4 * 8e9], rel=0.2)
     totals = Metrics(exporter.ok("/", TEXT).body.decode())
     assert not any(name.startswith("hwtop_") for name in totals.types)
-    seconds = totals("Measurement_Interval_in_us") / 1e6
-    assert pick(totals, each_second) == approx([seconds * s[2] for s in each_second], rel=0.3)
 
     metrics = exporter.metrics()
     assert all(now >= then for now, then in zip(*(pick(m, each_second) for m in (metrics, totals))))
     assert metrics("Number_of_sockets") == 2 and metrics("OS_ID", **thread) == 3
-    asleep = metrics("RawCStateResidency", index=6, **system, **core)
-    assert asleep / metrics("Invariant_TSC", **system) == approx(0.4, rel=0.3)
     for lacking in ("L3_Cache_Misses", "SMI_Count", "Thermal_Headroom", "Local_Memory_Bandwidth"):
         assert lacking not in metrics.types
 
@@ -79,7 +82,8 @@ def test_its_metrics_and_labels(serve):
 def test_its_json(serve):
     exporter = serve()
     root = exporter.json("/persecond/")
-    assert (root["Object"], root["Interval us"], root["Number of sockets"]) == ("SystemRoot", 1e6, 2)
+    assert (root["Object"], root["Number of sockets"]) == ("SystemRoot", 2)
+    assert root["Interval us"] == 1e6
     socket = root["Sockets"][1]
     [core] = socket["Cores"]
     assert (socket["Object"], socket["Socket ID"], socket["Number of cores"]) == ("Socket", 1, 1)

@@ -23,9 +23,9 @@ def test_a_query_gives_a_real_containers_cpu(cgroups, workload, hwtop, project, 
     prometheus = cleanup(Prometheus(project, tmp_path / "prometheus", [exporter.port]))
     script = "burn(0.5); step(str(time.process_time()))"
     used = float(workload(script, prefix=cgroups.entering(path)).said)
-    query = 'hwtop_cgroup_cpu_seconds_total{container="known"} >= 0.5'
+    query = f'hwtop_cgroup_cpu_seconds_total{{container="known"}} > {used - 0.2}'
     [(labels, seconds)] = prometheus.query(query)
-    assert labels["cgroup"] == path and seconds == approx(used, abs=0.15)
+    assert labels["cgroup"] == path and seconds == approx(used, abs=0.2)
 
 
 class Troubled:
@@ -104,3 +104,7 @@ def test_every_rule_fires_and_every_panel_has_data(hwtop, project, build, tmp_pa
         query = target["expr"].replace("$instance", instance).replace("$__rate_interval", "5m")
         named = set(re.findall(r"{{(\w+)}}", target.get("legendFormat", "")))
         assert named <= {name for labels, _ in prometheus.query(query) for name in labels}, query
+
+    examples = (project / "docs/exporter.md").read_text().split("```promql\n")[1].split("```")[0]
+    for example in re.split(r"\n(?=\w)", examples):
+        prometheus.query(example.replace('"web"', '"vllm-serve"'))

@@ -1,5 +1,6 @@
 """Where --serve listens, and how it treats slow, idle and wrong requests."""
 
+import contextlib
 import gzip
 import http.client
 import re
@@ -36,7 +37,8 @@ def connect(cleanup):
         if room:
             client.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, room)
         client.connect((exporter.host, exporter.port))
-        client.sendall(request)
+        with contextlib.suppress(ConnectionError):  # it may be refused before all is sent
+            client.sendall(request)
         return client
 
     return connect
