@@ -103,9 +103,11 @@ static bool choose_screen(struct options *options)
     struct print_choice *print = &options->print;
     bool has_terminal = isatty(STDOUT_FILENO);
     pid_t foreground = tcgetpgrp(STDOUT_FILENO);
-    bool has_results = options->command || options->report || options->bundling.archive;
-    bool quiet = has_results || (options->record && (options->headless || !has_terminal ||
-                                                     (foreground >= 0 && foreground != getpgrp())));
+    bool has_consumer =
+        options->command || options->report || options->bundling.archive || options->serve;
+    bool quiet =
+        has_consumer || (options->record && (options->headless || !has_terminal ||
+                                             (foreground >= 0 && foreground != getpgrp())));
     if (print->format == FORMAT_NONE &&
         (options->output || (!quiet && (print->tables || !has_terminal))))
         print->format = FORMAT_TEXT;
@@ -134,7 +136,8 @@ static int run(struct app *app)
     app->filter.name = options->name;
     if (options->user && !choose_user(app, options->user))
         return complain(EXIT_USAGE, "-u, --user: there is no user '%s'", options->user);
-    app->orders = (struct orders){&app->filter, &app->events, &app->settings.thresholds};
+    app->orders = (struct orders){&app->filter, &app->events, &app->settings.thresholds,
+                                  .real_time = options->real_time};
     load_settings(app);
     app->first_table = options->counters.count ? "counters" : NULL;
     if (!load_theme(app))

@@ -217,6 +217,11 @@ static const struct option_spec specs[] = {
     {"to", 0, "TIME", "end here; +5m counts from the start", INTO(take_string, to)},
     {"info", 0, NULL, "give their host, span, samples, size and damage", INTO(take_flag, info)},
 
+    {"serve", 0, "[ADDRESS:]PORT", "serve Prometheus metrics; on loopback, without ADDRESS",
+        INTO(take_string, serve), "Serving"},
+    {"serve-commands", 0, NULL, "serve command lines too", INTO(take_flag, serve_commands)},
+    {"real-time", 0, NULL, "sample at real-time priority", INTO(take_flag, real_time)},
+
     {"theme", 0, "NAME", "a theme's name, or the path of its file", INTO(take_string, theme),
         "Looks"},
     {"ascii", 0, NULL, "use only ASCII characters", INTO(take_flag, print.ascii)},
@@ -241,9 +246,9 @@ static const struct option_spec specs[] = {
 /* One in brackets may be left out, and is taken from the operands if it does not follow "=". */
 static int argument_kind(const struct option_spec *spec)
 {
-    return !spec->argument            ? no_argument
-           : spec->argument[0] == '[' ? optional_argument
-                                      : required_argument;
+    return !spec->argument                  ? no_argument
+           : ends_with(spec->argument, "]") ? optional_argument
+                                            : required_argument;
 }
 
 static const struct option_spec *spec_of(int code)
@@ -336,6 +341,9 @@ static bool check_together(const struct options *options, struct buffer *problem
         {replays && options->list_counters, "--list-counters cannot be used with --replay"},
         {records && options->output && equals(options->record, options->output),
          "--output and --record need a file each"},
+        {replays && options->serve, "--serve cannot be used with --replay"},
+        {replays && options->real_time, "--real-time cannot be used with --replay"},
+        {options->serve_commands && !options->serve, "--serve-commands needs --serve PORT"},
         {options->headless && !records, "--headless needs --record FILE"},
         {runs && (replays || options->doctor), "a COMMAND cannot be run with --replay or --doctor"},
         {runs && (options->pids.count || options->user || options->name || options->scopes.count),

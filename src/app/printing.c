@@ -221,7 +221,7 @@ static int finish_replay(struct printing *printing)
 static int start_consumers(struct app *app, struct request *request)
 {
     int status = start_results(app, request);
-    return status;
+    return status || !app->options.serve ? status : start_serving(app, request);
 }
 
 static int finish_consumers(struct app *app, int status)
