@@ -45,6 +45,7 @@ subdir('src')
 subdir('backends')
 subdir('backends/accelerator')
 subdir('backends/pmu')
+subdir('backends/trace')
 subdir('ui')
 subdir('themes')
 
@@ -52,7 +53,8 @@ subdir('themes')
 internals = declare_dependency(
   link_with: static_library(
     'hwtop',
-    [core_sources, backend_sources, accelerator_sources, pmu_sources, ui_sources, built_in_themes],
+    [core_sources, backend_sources, accelerator_sources, pmu_sources, ui_sources, built_in_themes]
+    + trace_sources,
     include_directories: includes,
     dependencies: libraries,
   ),

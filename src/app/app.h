@@ -49,6 +49,11 @@ int run_info(struct app *app);
 int resolve_counters(struct app *app);
 int list_counters(const struct app *app);
 
+/* trace_options.c. Resolving comes once the filter and the orders are set, and before any output. */
+int resolve_traces(struct app *app);
+int list_traces(const struct app *app);
+void forget_traces(struct app *app);
+
 /* replay.c */
 int open_replay(struct app *app);
 /* What lies after the last whole frame, unless it is still being written. */

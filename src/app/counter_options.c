@@ -108,7 +108,7 @@ static void add_encodings(struct catalogue *catalogue)
 
 int list_counters(const struct app *app)
 {
-    const char *pattern = app->options.counter_pattern;
+    const char *pattern = app->options.list_pattern;
     struct catalogue catalogue = {app, pattern ? pattern : ""};
     devices_open(&catalogue.devices, &app->root);
     names_visit(&catalogue.devices, offer, &catalogue);

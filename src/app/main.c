@@ -123,6 +123,8 @@ static int run(struct app *app)
         return status ? status : run_info(app);
     if (options->list_counters)
         return list_counters(app);
+    if (options->list_traces)
+        return list_traces(app);
     if (options->counters.count && !app->log && resolve_counters(app))
         return EXIT_USAGE;
 
@@ -139,7 +141,9 @@ static int run(struct app *app)
 
     if (app->log)
         app->retrial = retrial_new(&app->log->timeline, &app->settings.thresholds);
-    return choose_screen(options) ? run_screen(app) : run_printing(app);
+    bool has_screen = choose_screen(options);
+    status = resolve_traces(app);
+    return status ? status : has_screen ? run_screen(app) : run_printing(app);
 }
 
 int main(int argc, char **argv)
@@ -167,6 +171,7 @@ int main(int argc, char **argv)
     root_close(&app.root);
     filter_free(&app.filter);
     groups_free(&app.events);
+    forget_traces(&app);
     strings_free(&app.warnings);
     settings_free(&app.settings);
     free(app.settings_path);

@@ -95,14 +95,14 @@ static bool take_cgroup(void *target, const char *argument, struct buffer *probl
 static bool take_format(void *target, const char *argument, struct buffer *problem)
 {
     static const char *const names[] = {
-        [FORMAT_TEXT] = "text", [FORMAT_JSON] = "json", [FORMAT_CSV] = "csv"};
-    for (enum format format = FORMAT_TEXT; format <= FORMAT_CSV; format++) {
+        [FORMAT_TEXT] = "text", [FORMAT_JSON] = "json", [FORMAT_CSV] = "csv", [FORMAT_FOLDED] = "folded"};
+    for (enum format format = FORMAT_TEXT; format <= FORMAT_FOLDED; format++) {
         if (strcasecmp(argument, names[format]) == 0) {
             *(enum format *)target = format;
             return true;
         }
     }
-    buffer_printf(problem, "'%s' is not text, json or csv", argument);
+    buffer_printf(problem, "'%s' is not text, json, csv or folded", argument);
     return false;
 }
 
@@ -167,6 +167,8 @@ static const struct option_spec specs[] = {
         INTO(take_string, sysroot)},
     {"counters", 0, "EVENT,...", "count these PMU events, by perf's or libpfm4's names",
         INTO(take_another, counters)},
+    {"trace", 0, "KIND,...", "trace these: syscalls, profile, latency:read, ...",
+        INTO(take_another, traces)},
 
     {"pid", 'p', "PID,...", "only these processes", INTO(take_pids, pids), "Choosing"},
     {"user", 'u', "USER", "only this user's processes", INTO(take_string, user)},
@@ -180,7 +182,7 @@ static const struct option_spec specs[] = {
     {"reverse", 0, NULL, "sort the other way", INTO(take_flag, print.reversed)},
     {"top", 0, "N", "only the first N rows of each ranked table", INTO(take_count, print.top)},
 
-    {"format", 0, "FORMAT", "print text, json or csv instead of drawing",
+    {"format", 0, "FORMAT", "print text, json, csv or folded (stacks)",
         INTO(take_format, print.format), "Printing"},
     {"batch", 'b', NULL, "print text, as when the output is no terminal",
         INTO(take_batch, print.format)},
@@ -213,6 +215,8 @@ static const struct option_spec specs[] = {
         "Help"},
     {"list-counters", 0, "[PATTERN]", "describe the events that --counters takes here",
         INTO(take_flag, list_counters)},
+    {"list-traces", 0, "[PATTERN]", "name the kinds, calls and functions for --trace",
+        INTO(take_flag, list_traces)},
     {"list-themes", 0, NULL, "name the themes", INTO(take_flag, list_themes)},
     {"help", 'h', NULL, "show this", INTO(take_flag, help)},
     {"version", 'V', NULL, "show the version", INTO(take_flag, version)},
@@ -317,6 +321,7 @@ static bool check_together(const struct options *options, struct buffer *problem
         {replays && records, "--record cannot be used with --replay"},
         {replays && options->sysroot, "--sysroot cannot be used with --replay"},
         {replays && options->list_counters, "--list-counters cannot be used with --replay"},
+        {replays && options->list_traces, "--list-traces cannot be used with --replay"},
         {records && options->output && equals(options->record, options->output),
          "--output and --record need a file each"},
         {options->headless && !records, "--headless needs --record FILE"},
@@ -328,7 +333,7 @@ static bool check_together(const struct options *options, struct buffer *problem
         {options->info && (options->from || options->to || options->output),
          "--info describes whole files on the standard output, and takes no --from, --to or "
          "--output"},
-        {options->info && options->print.format == FORMAT_CSV, "--info is text or json"},
+        {options->info && options->print.format >= FORMAT_CSV, "--info is text or json"},
     };
     array_each(rule, rules)
         if (rule->broken && !problem->length)
@@ -341,8 +346,8 @@ bool options_parse(struct options *options, int argc, char **argv, struct buffer
     path_list operands = {0};
     *options = (struct options){0};
     bool valid = take_options(options, argc, argv, &operands, problem);
-    if (options->list_counters && operands.count) {
-        options->counter_pattern = operands.items[0];
+    if ((options->list_counters || options->list_traces) && operands.count) {
+        options->list_pattern = operands.items[0];
         vector_remove(&operands, 0);
     }
     const char *stray = operands.count && !options->replay.count ? operands.items[0] : argv[optind];
@@ -359,6 +364,7 @@ void options_free(struct options *options)
     vector_free(&options->pids);
     vector_free(&options->scopes);
     vector_free(&options->counters);
+    vector_free(&options->traces);
     vector_free(&options->replay);
 }
 

@@ -20,6 +20,7 @@ struct options {
     const char *user, *name;
     scope_vector scopes;
     path_list counters; /* each a list, as typed */
+    path_list traces;   /* the same */
     struct print_choice print;
     const char *output;
     const char *record;
@@ -30,8 +31,8 @@ struct options {
     const char *from, *to;
     bool info;
     const char *sysroot, *theme, *config;
-    const char *counter_pattern;
-    bool list_counters, list_columns, list_themes, help, version;
+    const char *list_pattern;
+    bool list_counters, list_traces, list_columns, list_themes, help, version;
 };
 
 /* On failure, `problem` names the option and what is wrong with it. */
