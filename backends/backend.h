@@ -16,6 +16,8 @@ struct orders {
     const struct thresholds *thresholds;
     uint64_t slots; /* tables on request that are collected whatever is shown */
     bool real_time; /* sampling goes before all ordinary work */
+    trace_vector traces; /* of --trace */
+    char *traced_tables; /* the list of tables that they print by default */
 };
 
 /* One round of sampling. Back ends run in the order of `backends`, on the sampler's thread. */
@@ -32,7 +34,7 @@ struct pass {
 
 struct backend {
     /* If all are `on_request`, the back end is open only while one of them is asked for. */
-    const struct table_spec *tables[6];
+    const struct table_spec *tables[13];
     bool follows_focus; /* what it reads depends on the request's focus */
     size_t state_size;  /* zeroed memory, passed to each function */
     void (*open)(void *state, const struct root *root);

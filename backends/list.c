@@ -4,7 +4,8 @@
 // clang-format off
 #define EACH_BACKEND(X) \
     X(cpu) X(memory) X(load) X(event) X(disk) X(interface) X(rdma) X(process) X(thread) X(tcp) \
-    X(cgroup) X(death) X(accelerator) X(pmu) X(detail) X(open_file) X(filesystem) X(finding)
+    X(cgroup) X(death) X(accelerator) X(pmu) X(detail) X(open_file) X(filesystem) X(trace) \
+    X(finding)
 // clang-format on
 
 #define DECLARE(name) extern const struct backend name##_backend;

@@ -7,3 +7,18 @@ crowd = executable(
 )
 executable('lengthen', 'lengthen.c', dependencies: internals, build_by_default: false)
 executable('pingpong', 'pingpong.c', build_by_default: false)
+
+# With and without frame pointers. Each function keeps its own name, and its caller's frame.
+foreach name, flag : {'traced': '-fomit-frame-pointer', 'traced-framed': '-fno-omit-frame-pointer'}
+  executable(
+    name,
+    'traced.c',
+    c_args: [
+      flag,
+      cc.get_supported_arguments('-fno-optimize-sibling-calls', '-fno-ipa-cp', '-fno-ipa-sra'),
+    ],
+    dependencies: dependency('threads'),
+    override_options: ['b_sanitize=none', 'b_lto=false', 'optimization=2'],
+    build_by_default: get_option('tests').enabled(),
+  )
+endforeach

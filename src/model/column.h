@@ -57,6 +57,9 @@ enum column_flag {
     COLUMN_OF_A_FEW = 1 << 11,      /* most rows have no part in it, and leave it blank */
     COLUMN_ASKED_BY_NAME = 1 << 12, /* costly: asking for every column does not ask for this */
     COLUMN_TENTHS = 1 << 13,        /* a percentage whose small values matter */
+    COLUMN_LEAST = 1 << 14,         /* of several rows, the least counts */
+    COLUMN_MOST = 1 << 15,          /* or the most */
+    COLUMN_WHOLE = 1 << 16,         /* the sum of `of` over the rows whose keys have the same id */
 };
 
 struct column {
@@ -91,10 +94,12 @@ struct table_spec {
     bool on_request;      /* costly: collected only while someone asks for it */
     bool momentary;       /* its rows belong to one sample, and describe themselves */
     bool concerns_others; /* a row is about a process, or cgroups, or else the whole machine */
+    bool traced; /* a row tells of one interval, and its back end has applied the filter */
     bool starts_at_zero;  /* a new row's counters count from the table's previous reading */
     const char *birth;    /* a KIND_AGE column: the same holds for rows born since that reading */
     const char *parent;   /* the column that holds the key id of a row's parent */
     const char *path;     /* the column with a row's own cgroup, if that is not `cgroup` */
+    const char *bar; /* a percentage that is also drawn as a bar */
     const char *order;    /* the column to sort by when nobody chose one */
     const char *ties; /* a text column that orders equal rows, where keys have no useful order */
 };

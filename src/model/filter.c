@@ -120,6 +120,10 @@ void sieve_init(struct sieve *sieve, const struct filter *filter, const struct s
         .parent = filter->ancestor ? relation_field(processes, "ppid") : NULL,
         .same = relation_field(processes, filter->same_field),
     };
+    if (relation->spec->traced) {
+        sieve->own_name = filter->name ? relation_field(relation, "name") : NULL;
+        sieve->state = relation_field(processes, "state");
+    }
     if (filter->by_user)
         sieve->user = relation_field(describes_itself(relation) ? relation : processes,
                                      filter->user_name ? "user" : "uid");
@@ -317,8 +321,30 @@ static struct record process_of(const struct sieve *sieve, struct record record)
     return record_find_id(sieve->snapshot, sieve->processes->slot, (uint64_t)to_int(pid));
 }
 
+/*
+ * What was traced is within the filter already, but a replay or a screen can narrow further. The
+ * row of a process that has ended is kept unless its own columns rule it out.
+ */
+static bool keeps_traced(const struct sieve *sieve, struct record record)
+{
+    const struct snapshot *snapshot = sieve->snapshot;
+    struct value pid = field_value(snapshot, sieve->pid, record);
+    const struct text *name = field_value(snapshot, sieve->own_name, record).text;
+    if ((pid.known && !keeps_pid(sieve->filter, to_int(pid))) ||
+        (name && strncmp(name->bytes, sieve->filter->name, NAME_LENGTH) != 0))
+        return false;
+    if (!pid.known || (!sieve->user && !sieve->process_paths))
+        return true;
+    struct record process = process_of(sieve, record);
+    const struct text *state = field_value(snapshot, sieve->state, process).text;
+    return !state || strchr("XZ", state->bytes[0]) ||
+           (keeps_user(sieve, process) && keeps_cgroup(sieve, sieve->process_paths, process));
+}
+
 static bool keeps_owner(const struct sieve *sieve, struct record record)
 {
+    if (sieve->relation->spec->traced)
+        return keeps_traced(sieve, record);
     if (sieve->relation->spec->concerns_others)
         return keeps_concern(sieve, record);
     if (sieve->relation->spec->momentary)

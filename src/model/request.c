@@ -22,12 +22,15 @@ void request_copy(struct request *to, const struct request *from)
     to->cgroup = from->cgroup;
     vector_copy(&to->focus, &from->focus);
     vector_copy(&to->watched, &from->watched);
+    vector_copy(&to->traces, &from->traces);
+    to->traced_pid = from->traced_pid;
 }
 
 void request_free(struct request *request)
 {
     vector_free(&request->focus);
     vector_free(&request->watched);
+    vector_free(&request->traces);
 }
 
 void request_unnamed_field(struct request *request, const struct field *field)
@@ -46,10 +49,20 @@ uint64_t recorded_slots(const struct schema *schema)
     return request.slots;
 }
 
+/* Stopping a trace is as urgent as starting one. */
+static bool traces_differ(const struct request *a, const struct request *b)
+{
+    vector_each(trace, &a->traces)
+        if (!traces_find(&b->traces, trace->name))
+            return true;
+    return a->traces.count != b->traces.count ||
+           (a->traces.count && (a->traced_pid != b->traced_pid || a->cgroup != b->cgroup));
+}
+
 bool request_asks_more(const struct request *request, const struct request *earlier)
 {
     if (request->slots & ~earlier->slots || request->all_threads > earlier->all_threads ||
-        (request->cgroup && request->cgroup != earlier->cgroup))
+        (request->cgroup && request->cgroup != earlier->cgroup) || traces_differ(request, earlier))
         return true;
     vector_each(pid, &request->focus)
         if (!ints_contain(&earlier->focus, *pid))

@@ -1,7 +1,7 @@
 /* What the consumer of snapshots wants from the sampler, beyond the base tables. */
 #pragma once
 
-#include "model/schema.h"
+#include "model/trace.h"
 #include "util/buffer.h"
 #include "util/clock.h"
 
@@ -18,6 +18,8 @@ struct request {
     int_vector focus;   /* processes to describe in detail */
     uint64_t cgroup;    /* the key id of the cgroup that is opened, or 0 */
     int_vector watched; /* processes to check on every sample, even if they have not run */
+    trace_vector traces; /* beyond those of the command line */
+    int traced_pid; /* if not 0, they follow this process rather than `cgroup` */
 };
 
 void request_copy(struct request *to, const struct request *from);

@@ -1,5 +1,6 @@
 #include "output/printer.h"
 
+#include "model/flame.h"
 #include "util/scan.h"
 
 static bool has_section(const struct printer *printer, const struct relation *relation)
@@ -55,6 +56,9 @@ static bool add_named_sections(struct printer *printer, const struct schema *sch
         buffer_printf(problem, "--tables: no table is named");
     else if (printer->format == FORMAT_CSV && printer->sections.count > 1)
         buffer_printf(problem, "--tables: CSV holds one table; use --format json for several");
+    else if (printer->format == FORMAT_FOLDED &&
+             (printer->sections.count > 1 || !relation_has_stacks(printer->sections.items->relation)))
+        buffer_printf(problem, "--tables: folded stacks come from one table, profile or offcpu");
     return problem->length == 0;
 }
 
@@ -226,6 +230,8 @@ void printer_print(struct printer *printer, const struct snapshot *snapshot, str
         print_json(printer, snapshot, out);
     else if (printer->format == FORMAT_CSV)
         print_csv(printer, snapshot, out);
+    else if (printer->format == FORMAT_FOLDED)
+        print_folded(printer, snapshot, out);
     else
         print_text(printer, snapshot, out);
     printer->printed++;

@@ -1,4 +1,4 @@
-/* Printing samples as text, JSON Lines or CSV. */
+/* Printing samples as text, JSON Lines, CSV or folded stacks. */
 #pragma once
 
 #include "model/request.h"
@@ -9,7 +9,8 @@ enum format {
     FORMAT_NONE,
     FORMAT_TEXT,
     FORMAT_JSON,
-    FORMAT_CSV
+    FORMAT_CSV,
+    FORMAT_FOLDED
 };
 
 /* What the user asked for, as typed. The lists are comma-separated, and each may be NULL. */
@@ -56,6 +57,7 @@ void printer_print(struct printer *printer, const struct snapshot *snapshot, str
 void print_text(const struct printer *printer, const struct snapshot *snapshot, struct buffer *out);
 void print_json(const struct printer *printer, const struct snapshot *snapshot, struct buffer *out);
 void print_csv(const struct printer *printer, const struct snapshot *snapshot, struct buffer *out);
+void print_folded(const struct printer *printer, const struct snapshot *snapshot, struct buffer *out);
 
 /* A quoted JSON string. Bytes that are not UTF-8 become U+FFFD. */
 void json_string(struct buffer *out, const char *string);

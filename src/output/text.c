@@ -3,6 +3,7 @@
 #include "util/unicode.h"
 
 #define HEADER SIZE_MAX
+#define BAR_WIDTH 32
 
 static const char *cell_text(char number[NUMBER_SIZE], const struct section *section, size_t line,
                              const struct field *field)
@@ -14,6 +15,16 @@ static const char *cell_text(char number[NUMBER_SIZE], const struct section *sec
     if (value.known && field->column->unit == UNIT_CELSIUS)
         return format_into(number, NUMBER_SIZE, "%sC", value_brief(digits, field->column, value));
     return value_brief(number, field->column, value);
+}
+
+static void add_bar(struct buffer *out, const struct section *section, size_t line)
+{
+    const struct field *bar = relation_field(section->relation, section->relation->spec->bar);
+    double percent = bar && line != HEADER ? view_value(&section->view, line, bar).number : 0;
+    if (!section->by_default || !(percent > 0))
+        return;
+    buffer_add_char(out, ' ');
+    buffer_repeat(out, '#', (int)CLAMP(percent * BAR_WIDTH / 100, 1, BAR_WIDTH));
 }
 
 static void add_line(struct buffer *out, const struct section *section, size_t line,
@@ -29,6 +40,7 @@ static void add_line(struct buffer *out, const struct section *section, size_t l
         add_displayable(out, text, ascii);
         buffer_repeat(out, ' ', is_text ? padding : 0);
     }
+    add_bar(out, section, line);
     buffer_add_char(out, '\n');
 }
 

@@ -1,0 +1,179 @@
+/* Whether a task is being traced, and who it is in hwtop's pid namespace. */
+#pragma once
+
+#include "kernel.h"
+#include "shared.h"
+
+#define DEEPEST_FAMILY 256
+#define DEEPEST_CGROUP 32
+
+const volatile struct trace_settings settings SEC(".rodata.settings");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(map_flags, BPF_F_MMAPABLE);
+    __uint(max_entries, 1);
+    __type(key, __u32);
+    __type(value, struct trace_state);
+} state SEC(".maps");
+
+MAP(chosen, HASH, struct chosen, __u8, CHOSEN_LIMIT);
+
+static __always_inline struct trace_state *shared_state(void)
+{
+    return bpf_map_lookup_elem(&state, &(__u32){0});
+}
+
+static __always_inline void count_lost(void)
+{
+    struct trace_state *shared = shared_state();
+    if (shared)
+        __sync_fetch_and_add(&shared->lost, 1);
+}
+
+static __always_inline struct upid *number_at(struct pid *pid, __u64 level)
+{
+    return (void *)pid + bpf_core_field_offset(pid->numbers) +
+           level * bpf_core_type_size(struct upid);
+}
+
+/* hwtop runs this itself, before anything is attached. */
+SEC("raw_tp")
+int introduce(void *context)
+{
+    struct trace_state *shared = shared_state();
+    struct task_struct *task = (void *)bpf_get_current_task();
+    struct pid *pid = BPF_CORE_READ(task, thread_pid);
+    if (!shared)
+        return 0;
+    shared->pid_level = BPF_CORE_READ(pid, level);
+    struct upid *number = number_at(pid, shared->pid_level);
+    shared->pid_namespace = (__u64)BPF_CORE_READ(number, ns);
+    return 0;
+}
+
+/*
+ * 0 if the task is outside hwtop's namespace. The functions that are not static are verified once,
+ * rather than at each call, and so take addresses as numbers.
+ */
+__noinline int visible_id(__u64 address)
+{
+    struct trace_state *shared = shared_state();
+    struct task_struct *task = (void *)address;
+    struct pid *pid = BPF_CORE_READ(task, thread_pid);
+    if (!shared || BPF_CORE_READ(pid, level) < shared->pid_level)
+        return 0;
+    struct upid *number = number_at(pid, shared->pid_level);
+    return (__u64)BPF_CORE_READ(number, ns) == shared->pid_namespace ? BPF_CORE_READ(number, nr)
+                                                                     : 0;
+}
+
+__noinline int visible_process(__u64 address)
+{
+    struct trace_state *shared = shared_state();
+    struct task_struct *task = (void *)address;
+    return shared && shared->pid_level ? visible_id((__u64)BPF_CORE_READ(task, group_leader))
+                                       : BPF_CORE_READ(task, tgid);
+}
+
+/* Asking each time needs no list of the job's processes, which could fill or start late. */
+__noinline int descends(__u64 address)
+{
+    struct task_struct *task = (void *)address;
+    for (int depth = 0; depth < DEEPEST_FAMILY; depth++) {
+        task = BPF_CORE_READ(task, real_parent);
+        __u32 pid = (__u32)visible_process((__u64)task);
+        if (pid == settings.ancestor)
+            return true;
+        if (pid <= 1)
+            break;
+    }
+    return false;
+}
+
+__noinline int is_within_chosen(__u64 kind, __u64 address)
+{
+    struct cgroup *cgroup = (void *)address;
+    for (int depth = 0; cgroup && depth < DEEPEST_CGROUP; depth++) {
+        if (bpf_map_lookup_elem(&chosen, &(struct chosen){kind, BPF_CORE_READ(cgroup, kn, id)}))
+            return true;
+        cgroup = (void *)BPF_CORE_READ(cgroup, self.parent); /* `self` is the first member */
+    }
+    return false;
+}
+
+static __always_inline __u64 cgroup_of(struct css_set *set, __u64 controller)
+{
+    struct cgroup_subsys_state *member = NULL;
+    bpf_probe_read_kernel(&member, sizeof(void *),
+                          (void *)set + bpf_core_field_offset(set->subsys) +
+                              controller * sizeof(void *));
+    return (__u64)BPF_CORE_READ(member, cgroup);
+}
+
+#define IS_CHOSEN_IN(kind, controller)                                         \
+    (hierarchies & 1U << (kind) &&                                             \
+     bpf_core_enum_value_exists(enum cgroup_subsys_id, controller##_cgrp_id) && \
+     is_within_chosen(                                                         \
+         kind, cgroup_of(set, bpf_core_enum_value(enum cgroup_subsys_id, controller##_cgrp_id))))
+
+__noinline int is_in_chosen_cgroup(__u64 address)
+{
+    struct trace_state *shared = shared_state();
+    struct task_struct *task = (void *)address;
+    struct css_set *set = BPF_CORE_READ(task, cgroups);
+    __u32 hierarchies = shared ? shared->hierarchies : 0;
+    return (hierarchies & 1U << CHOSEN_UNIFIED &&
+            is_within_chosen(CHOSEN_UNIFIED, (__u64)BPF_CORE_READ(set, dfl_cgrp))) ||
+           IS_CHOSEN_IN(CHOSEN_CPU, cpu) || IS_CHOSEN_IN(CHOSEN_CPUACCT, cpuacct) ||
+           IS_CHOSEN_IN(CHOSEN_MEMORY, memory) || IS_CHOSEN_IN(CHOSEN_PIDS, pids) ||
+           IS_CHOSEN_IN(CHOSEN_BLKIO, io) || IS_CHOSEN_IN(CHOSEN_CPUSET, cpuset);
+}
+
+/* The verifier turns a pointer into a number only by way of a helper. */
+static __always_inline __u64 address_of(const void *pointer)
+{
+    __u64 address = 0;
+    bpf_probe_read_kernel(&address, sizeof address, &pointer);
+    return address;
+}
+
+static __always_inline void read_name(struct task_struct *task, struct who *who)
+{
+    const __u64 *words = (const void *)task->group_leader->comm;
+    who->name.words[0] = words[0];
+    who->name.words[1] = words[1];
+    /* Before Linux 5.17, the end of a longer name may be left after the NUL. */
+    __u64 first = (who->name.words[0] - 0x0101010101010101) & ~who->name.words[0] &
+                  0x8080808080808080;
+    __u64 second = (who->name.words[1] - 0x0101010101010101) & ~who->name.words[1] &
+                   0x8080808080808080;
+    who->name.words[0] &= first ^ (first - 1);
+    who->name.words[1] &= first ? 0 : second ^ (second - 1);
+}
+
+/* The cheapest tests come first: every task on the machine pays for those that it reaches. */
+static __always_inline bool is_traced(struct task_struct *task, struct who *who)
+{
+    struct trace_state *shared = shared_state();
+    if (!shared)
+        return false;
+    bool nested = shared->pid_level;
+    who->pid = (__u32)(nested ? visible_process(address_of(task)) : task->tgid);
+    if (!who->pid && (nested || !settings.takes_idle))
+        return false;
+    if (settings.by_pid ? !bpf_map_lookup_elem(&chosen, &(struct chosen){CHOSEN_PROCESS, who->pid})
+                        : who->pid == settings.own_pid)
+        return false;
+    if (settings.by_user && task->cred->euid.val != settings.uid)
+        return false;
+    read_name(task, who);
+    if (settings.by_name && (who->name.words[0] != settings.name.words[0] ||
+                             who->name.words[1] != settings.name.words[1]))
+        return false;
+    if ((settings.by_cgroup && !is_in_chosen_cgroup(address_of(task))) ||
+        (settings.ancestor && !descends(address_of(task))))
+        return false;
+    who->tid = (__u32)(nested ? visible_id(address_of(task)) : task->pid);
+    return true;
+}

@@ -1,0 +1,182 @@
+/* The trace back end: it keeps running just the traces that are asked for, and reads them. */
+#include "backends/cgroup/cgroups.h"
+#include "backends/process/processes.h"
+#include "backends/trace/tracer.h"
+#include "model/totals.h"
+
+struct tracing {
+    VECTOR(struct tracer) tracers;
+    struct quarry quarry;
+    struct buffer scope; /* in words */
+    int pid;
+    uint64_t cgroup;
+    bool has_scope;
+};
+
+static void stop_tracer(struct tracing *tracing, size_t index)
+{
+    tracer_stop(&tracing->tracers.items[index]);
+    buffer_free(&tracing->tracers.items[index].note);
+    vector_remove(&tracing->tracers, index);
+}
+
+static void close_tracing(void *memory)
+{
+    struct tracing *tracing = memory;
+    while (tracing->tracers.count)
+        stop_tracer(tracing, 0);
+    vector_free(&tracing->tracers);
+    filter_free(&tracing->quarry.filter);
+    buffer_free(&tracing->scope);
+}
+
+static void narrow_to_process(struct tracing *tracing, const struct pass *pass)
+{
+    const struct row *row = table_find_id(pass_latest(pass, &process_spec), (uint64_t)tracing->pid);
+    filter_free(&tracing->quarry.filter);
+    vector_push(&tracing->quarry.filter.pids, tracing->pid);
+    buffer_printf(&tracing->scope, "%d (%s)", tracing->pid,
+                  row ? row_string(row, PROCESS_NAME) : "-");
+}
+
+static void narrow_to_cgroup(struct tracing *tracing, const struct row *row)
+{
+    tracing->quarry.filter.scopes.count = 0;
+    filter_set(&tracing->quarry.filter.within, row_string(row, CGROUP_PATH));
+    buffer_add_string(&tracing->scope,
+                      row_string(row, row_has(row, CGROUP_CONTAINER) ? CGROUP_CONTAINER : CGROUP_PATH));
+}
+
+/* What the command line traces keeps the command line's scope, since it may be being recorded. */
+static void choose_scope(struct tracing *tracing, const struct pass *pass)
+{
+    bool ordered = pass->orders->traces.count;
+    int pid = ordered ? 0 : pass->request->traced_pid;
+    uint64_t cgroup = ordered || pid ? 0 : pass->request->cgroup;
+    if (tracing->has_scope && pid == tracing->pid && cgroup == tracing->cgroup)
+        return;
+    close_tracing(tracing);
+    const struct row *opened = table_find_id(pass_latest(pass, &cgroup_spec), cgroup);
+    *tracing = (struct tracing){.pid = pid, .cgroup = cgroup, .has_scope = !cgroup || opened};
+    filter_copy(&tracing->quarry.filter, pass->orders->filter);
+    if (pid)
+        narrow_to_process(tracing, pass);
+    else if (cgroup && opened)
+        narrow_to_cgroup(tracing, opened);
+    else if (cgroup)
+        buffer_add_string(&tracing->scope, "a cgroup that is gone");
+    else
+        filter_describe(pass->orders->filter, &tracing->scope);
+}
+
+static void start_missing(struct tracing *tracing, const trace_vector *traces)
+{
+    vector_each(trace, traces) {
+        bool is_new = true;
+        vector_each(tracer, &tracing->tracers)
+            is_new &= !equals(tracer->trace.name, trace->name);
+        if (!is_new)
+            continue;
+        struct tracer *tracer = vector_push(&tracing->tracers, (struct tracer){*trace});
+        if (tracing->has_scope)
+            tracer_start(tracer, &tracing->quarry);
+        else
+            buffer_add_string(&tracer->note, "waiting for the cgroup to return");
+        tracer->since_ns = monotonic_ns();
+    }
+}
+
+static void follow_wishes(void *memory, const struct pass *pass)
+{
+    struct tracing *tracing = memory;
+    choose_scope(tracing, pass);
+    tracing->quarry.root = pass->root;
+    tracing->quarry.snapshot = pass->snapshot;
+    for (size_t i = tracing->tracers.count; i--;) {
+        struct tracer *tracer = &tracing->tracers.items[i];
+        if (traces_find(&pass->orders->traces, tracer->trace.name) ||
+            traces_find(&pass->request->traces, tracer->trace.name))
+            tracer_follow(tracer, &tracing->quarry);
+        else
+            stop_tracer(tracing, i);
+    }
+    start_missing(tracing, &pass->orders->traces);
+    start_missing(tracing, &pass->request->traces);
+}
+
+static void add_status(struct table *table, struct tracer *tracer, const char *scope)
+{
+    struct row *row = table_add(table, (struct key){hash_string(tracer->trace.name)});
+    row_set_string(row, STATUS_TRACE, tracer->trace.name);
+    row_set_string(row, STATUS_SCOPE,
+                   *scope && tracer->trace.kind != TRACE_DISK ? scope : "the whole machine");
+    row_set(row, STATUS_RUNNING, tracer->method != NULL);
+    row_set(row, STATUS_TIME, tracer->method ? MAX(table->time_ns - tracer->since_ns, 0) : 0);
+    row_set_string(row, STATUS_NOTE, tracer->note.length ? tracer->note.bytes : NULL);
+    if (tracer->method) {
+        row_set_counter(row, STATUS_EVENTS, tracer->events);
+        row_set_counter(row, STATUS_LOST, tracer->lost);
+    }
+    tracer->since_ns = MAX(table->time_ns, tracer->since_ns);
+    tracer->events = tracer->lost = 0;
+}
+
+static bool fills(enum trace_kind kind, enum trace_table table)
+{
+    if (table >= SYSCALLS && table <= SYSCALLS_BY_NAME)
+        return kind == TRACE_SYSCALLS;
+    array_each(name, trace_kinds[kind].tables)
+        if (*name && equals(*name, trace_specs[table].name))
+            return true;
+    return false;
+}
+
+/* An empty table must not pass for one in which nothing happened, nor a short one for whole. */
+static void explain(struct table *reading, enum trace_table table, const struct tracing *tracing)
+{
+    bool filled = false;
+    vector_each(tracer, &tracing->tracers) {
+        if (!fills(tracer->trace.kind, table))
+            continue;
+        filled = true;
+        if (!tracer->method)
+            table_excuse(reading, WHOLE_TABLE, "%s: %s", tracer->trace.name, tracer->note.bytes);
+        else if (tracer->lost)
+            table_excuse(reading, WHOLE_TABLE, "%s lost events, so the figures are too low",
+                         tracer->trace.name);
+    }
+    for (enum trace_kind kind = 0; !filled && kind < TRACE_KINDS; kind++)
+        if (fills(kind, table))
+            table_excuse(reading, WHOLE_TABLE, "not traced; see --trace %s", trace_kinds[kind].name);
+}
+
+static void sample_traces(void *memory, struct pass *pass)
+{
+    struct tracing *tracing = memory;
+    struct harvest harvest;
+    bool is_first = !tracing->tracers.count;
+    follow_wishes(tracing, pass);
+    for (enum trace_table table = 0; table < TRACE_TABLES; table++)
+        harvest.tables[table] = pass_begin(pass, &trace_specs[table]);
+    /* The first reading may be made between samples, where nothing would record it. */
+    if (!is_first)
+        tracers_collect(tracing->tracers.items, tracing->tracers.count, &harvest);
+    for (enum trace_table table = TRACES + 1; table < TRACE_TABLES; table++) {
+        explain(harvest.tables[table], table, tracing);
+        table_total(harvest.tables[table]);
+    }
+    vector_each(tracer, &tracing->tracers)
+        add_status(harvest.tables[TRACES], tracer, tracing->scope.bytes);
+}
+
+const struct backend trace_backend = {
+    .tables = {&trace_specs[TRACES], &trace_specs[SYSCALLS], &trace_specs[THREAD_SYSCALLS],
+               &trace_specs[SYSCALLS_BY_CALL], &trace_specs[SYSCALLS_BY_NAME],
+               &trace_specs[PTHREAD_CALLS], &trace_specs[KERNEL_FUNCTIONS],
+               &trace_specs[HISTOGRAMS], &trace_specs[OPENS], &trace_specs[EXECS],
+               &trace_specs[PROFILE], &trace_specs[PROFILE_FUNCTIONS], &trace_specs[OFFCPU]},
+    .state_size = sizeof(struct tracing),
+    .sample = sample_traces,
+    .prepare = follow_wishes,
+    .close = close_tracing,
+};

@@ -1,0 +1,40 @@
+#!/usr/bin/env python3
+"""Writes the C tables that tracing is built with.
+
+embed.py programs OUT OBJECT...    the compiled BPF programs
+embed.py syscalls OUT COMPILER...  the system calls that the compiler's C library knows
+"""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+
+def programs(paths: list[str]) -> str:
+    arrays, entries = "", ""
+    for path in map(Path, paths):
+        name, data = path.name.split(".")[0], path.read_bytes()
+        lines = (",".join(map(str, data[at : at + 32])) for at in range(0, len(data), 32))
+        arrays += f"static const _Alignas(8) unsigned char {name}[] = {{\n"
+        arrays += ",\n".join(lines) + "};\n"
+        entries += f'    {{"{name}", {name}, sizeof {name}}},\n'
+    return (
+        f'#include "backends/trace/program.h"\n\n{arrays}\n'
+        f"const struct built_in_program built_in_programs[] = {{\n{entries}    {{0}},\n}};\n"
+    )
+
+
+def syscalls(compiler: list[str]) -> str:
+    header = "#include <asm/unistd.h>\n"
+    macros = subprocess.check_output([*compiler, "-dM", "-E", "-"], input=header, text=True)
+    names = set(re.findall(r"#define __NR_(\w+)", macros)) - {"syscalls", "arch_specific_syscall"}
+    entries = "".join(f'    {{"{name}", __NR_{name}}},\n' for name in sorted(names))
+    return (
+        f'{header}\n#include "backends/trace/names.h"\n\n'
+        f"const struct syscall_name built_in_syscalls[] = {{\n{entries}    {{0}},\n}};\n"
+    )
+
+
+if __name__ == "__main__":
+    Path(sys.argv[2]).write_text({"programs": programs, "syscalls": syscalls}[sys.argv[1]](sys.argv[3:]))

@@ -1,0 +1,23 @@
+/* What the rest of hwtop can ask about tracing, apart from its tables. */
+#pragma once
+
+#include "backends/root.h"
+#include "model/trace.h"
+
+/*
+ * Why BPF programs cannot trace here, or NULL if they can; `*fix` then says what would help. It
+ * attaches nothing and changes nothing.
+ */
+const char *tracing_obstacle(const struct root *root, const char **fix);
+
+/* Adds "cause; fix" and returns false if the trace could not start here. */
+bool trace_is_possible(const struct root *root, const struct trace *trace, struct buffer *problem);
+/* False, with the nearest name, if its system call or kernel function does not exist. */
+bool trace_subject_exists(const struct trace *trace, struct buffer *problem);
+
+/* These visit the names that can follow latency: and size:, or function:. */
+typedef void subject_visitor(void *context, const char *name);
+void visit_syscalls(subject_visitor *visit, void *context);
+void visit_kernel_functions(subject_visitor *visit, void *context);
+
+#define NEEDS_PROCESS "it follows chosen processes: select one, or use -p, --name or a command"

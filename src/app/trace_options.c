@@ -1,0 +1,244 @@
+/* --trace, --format folded and --list-traces */
+#include <fnmatch.h>
+#include <unistd.h>
+
+#include "app/app.h"
+#include "backends/trace/tracing.h"
+
+#define MOST_NOTES 32
+
+static int parse_traces(struct app *app)
+{
+    trace_vector *traces = &app->orders.traces;
+    struct buffer problem = {0};
+    vector_each(list, &app->options.traces)
+        if (!problem.length)
+            traces_parse(traces, *list, &problem);
+    vector_each(trace, traces)
+        if (!problem.length && !app->log)
+            trace_subject_exists(trace, &problem);
+    int status =
+        problem.length ? complain(EXIT_USAGE, "--trace: %s (see --list-traces)", problem.bytes) : 0;
+    buffer_free(&problem);
+    return status;
+}
+
+/* What cannot be traced is an error at once, before a command is run or a recording begun. */
+static int check_traces(const struct app *app)
+{
+    const trace_vector *traces = &app->orders.traces;
+    bool has_scope = filter_picks_processes(&app->filter) || app->filter.scopes.count;
+    if (traces_have(traces, TRACE_PTHREAD) && !has_scope)
+        return complain(EXIT_USAGE, "--trace pthread: " NEEDS_PROCESS);
+    vector_each(trace, traces) {
+        struct buffer problem = {0};
+        int status = trace_is_possible(&app->root, trace, &problem)
+                         ? 0
+                         : complain(EXIT_FAILURE, "--trace %s: %s", trace->name, problem.bytes);
+        buffer_free(&problem);
+        if (status)
+            return status;
+    }
+    return 0;
+}
+
+static void add_table(struct buffer *list, const char *table)
+{
+    char item[64];
+    if (table && !strstr(list->bytes, FORMAT(item, ",%s,", table)))
+        buffer_printf(list, "%s,", table);
+}
+
+/* Text has the functions rather than every stack. */
+static char *default_tables(const trace_vector *traces, enum format format)
+{
+    struct buffer list = {0};
+    buffer_add_char(&list, ',');
+    vector_each(trace, traces) {
+        bool has_stacks = trace->kind == TRACE_PROFILE || trace->kind == TRACE_OFFCPU;
+        const char *const *tables = trace_kinds[trace->kind].tables;
+        if (format == FORMAT_FOLDED ? has_stacks
+                                    : format != FORMAT_TEXT || trace->kind != TRACE_PROFILE)
+            add_table(&list, tables[0]);
+        if (format == FORMAT_TEXT || format == FORMAT_JSON)
+            add_table(&list, tables[1]);
+    }
+    if (format == FORMAT_TEXT || format == FORMAT_JSON)
+        add_table(&list, "traces");
+    char *tables = xformat("%.*s", (int)MAX(list.length, 2) - 2, list.bytes + 1);
+    buffer_free(&list);
+    return tables;
+}
+
+static int choose_tables(struct app *app)
+{
+    struct print_choice *print = &app->options.print;
+    const trace_vector *traces = &app->orders.traces;
+    bool is_folded = print->format == FORMAT_FOLDED;
+    if (is_folded && !app->log && !traces_have(traces, TRACE_PROFILE) &&
+        !traces_have(traces, TRACE_OFFCPU))
+        return complain(EXIT_USAGE, "--format folded needs --trace profile or --trace offcpu");
+    if (is_folded && (print->columns || print->sort || print->top))
+        return complain(EXIT_USAGE, "--format folded takes no --columns, --sort or --top");
+    if (is_folded && !traces->count && !print->tables)
+        print->tables = "profile";
+    if (!traces->count || print->format == FORMAT_NONE || print->tables)
+        return 0;
+    print->tables = app->orders.traced_tables = default_tables(traces, print->format);
+    if (print->format >= FORMAT_CSV && strchr(print->tables, ','))
+        return complain(EXIT_USAGE, "this format holds one table; choose among %s with --tables",
+                        print->tables);
+    return 0;
+}
+
+/* Not every format has room for the `traces` table, so what went wrong is also said on stderr. */
+struct watch {
+    bool is_live;
+    string_vector told; /* the notes that have been given */
+    double lost;
+    int status;
+};
+
+static void watch_trace(struct watch *watch, const struct snapshot *snapshot, struct record record)
+{
+#define VALUE(name) field_value(snapshot, schema_field(snapshot->schema, "traces", name), record)
+    const struct text *note = VALUE("note").text;
+    char *line = xformat("--trace %s: %s", text_or(VALUE("trace").text, ""), text_or(note, ""));
+    bool is_news = note && watch->is_live && watch->told.count < MOST_NOTES;
+    watch->lost += VALUE("lost").number;
+    if (watch->is_live && VALUE("running").number == 0)
+        watch->status = EXIT_FAILURE;
+#undef VALUE
+    vector_each(told, &watch->told)
+        is_news &= !equals(*told, line);
+    if (is_news)
+        complain(0, "%s", *vector_push(&watch->told, line));
+    else
+        free(line);
+}
+
+static void watch_sample(void *state, struct snapshot *snapshot)
+{
+    const struct table *table = snapshot_table(snapshot, "traces");
+    for (size_t i = 0; i < table_size(table); i++)
+        watch_trace(state, snapshot, (struct record){table->rows.items[i]});
+}
+
+static int finish_watch(void *state)
+{
+    struct watch *watch = state;
+    char count[NUMBER_SIZE];
+    int status = watch->status;
+    if (watch->lost > 0)
+        complain(0, "%s traced events were lost; a shorter -d or a narrower scope would help",
+                 format_grouped(count, watch->lost));
+    strings_free(&watch->told);
+    free(watch);
+    return status;
+}
+
+int resolve_traces(struct app *app)
+{
+    int status = parse_traces(app);
+    if (status == 0)
+        status = choose_tables(app);
+    if (status == 0 && !app->log)
+        status = check_traces(app);
+    if (status || !app->orders.traces.count)
+        return status;
+    app->orders.slots |= traced_slots(app->schema);
+    app->first_table = "traces";
+    if (app->options.print.format != FORMAT_NONE) {
+        struct watch *watch = xcalloc(1, sizeof *watch);
+        watch->is_live = !app->log;
+        vector_push(&app->consumers, (struct consumer){watch, watch_sample, finish_watch});
+    }
+    return 0;
+}
+
+void forget_traces(struct app *app)
+{
+    vector_free(&app->orders.traces);
+    free(app->orders.traced_tables);
+}
+
+struct listing {
+    const struct app *app;
+    const char *pattern, *prefix, *type;
+    struct buffer out;
+};
+
+static void add_entry(struct listing *listing, const char *name, const char *type, const char *help)
+{
+    struct buffer *out = &listing->out;
+    if (listing->app->options.print.format != FORMAT_JSON) {
+        buffer_printf(out, "%-*s %s\n", 23, name, help);
+        return;
+    }
+    const char *const members[][2] = {{"name", name}, {"type", type}, {"description", help}};
+    array_each(member, members) {
+        buffer_printf(out, "%s\"%s\":", member == members ? "{" : ",", (*member)[0]);
+        json_string(out, (*member)[1]);
+    }
+    buffer_add_string(out, "}\n");
+}
+
+static bool matches(const char *pattern, const char *name)
+{
+    return strcasestr(name, pattern) || fnmatch(pattern, name, FNM_CASEFOLD) == 0;
+}
+
+static void offer_subject(void *context, const char *subject)
+{
+    struct listing *listing = context;
+    char name[256];
+    FORMAT(name, "%s:%s", listing->prefix, subject);
+    if (matches(listing->pattern, subject) ||
+        (strchr(listing->pattern, ':') && matches(listing->pattern, name)))
+        add_entry(listing, name, listing->type,
+                  equals(listing->type, "syscall") ? "a system call; size: takes it too"
+                                                   : "a kernel function");
+}
+
+static void offer_kind(struct listing *listing, enum trace_kind kind, bool is_possible)
+{
+    const struct trace_kind_spec *spec = &trace_kinds[kind];
+    char name[64], help[160];
+    FORMAT(name, "%s%s%s", spec->name, spec->subject ? ":" : "", spec->subject ? spec->subject : "");
+    if (matches(listing->pattern, spec->name))
+        add_entry(listing, name, "kind", FORMAT(help, "%s%s", spec->help, is_possible ? "" : " (not here)"));
+}
+
+/* Without a pattern, the kernel's tens of thousands of functions would bury the rest. */
+int list_traces(const struct app *app)
+{
+    const char *pattern = app->options.list_pattern;
+    struct listing listing = {app, pattern ? pattern : "", "latency", "syscall"};
+    struct buffer obstacles[TRACE_KINDS] = {0};
+    for (enum trace_kind kind = 0; kind < TRACE_KINDS; kind++) {
+        /* Every kernel has this function, so the answer is about the kind. */
+        struct trace trace = {kind, .subject = "vfs_read"};
+        trace_is_possible(&app->root, &trace, &obstacles[kind]);
+        offer_kind(&listing, kind, !obstacles[kind].length);
+    }
+    visit_syscalls(offer_subject, &listing);
+    listing.prefix = listing.type = "function";
+    if (pattern && !obstacles[TRACE_FUNCTION].length)
+        visit_kernel_functions(offer_subject, &listing);
+    fd_write_all(STDOUT_FILENO, listing.out.bytes, listing.out.length);
+
+    for (enum trace_kind kind = 0; kind < TRACE_KINDS; kind++) {
+        bool is_new = obstacles[kind].length > 0;
+        for (enum trace_kind earlier = 0; is_new && earlier < kind; earlier++)
+            is_new = !obstacles[earlier].length || !equals(obstacles[earlier].bytes, obstacles[kind].bytes);
+        if (is_new)
+            complain(0, "not here: %s", obstacles[kind].bytes);
+    }
+    if (!pattern && !obstacles[TRACE_FUNCTION].length)
+        complain(0, "kernel functions are listed only for a pattern, such as 'vfs_*' or '*'");
+    int status = listing.out.length ? 0 : complain(EXIT_FAILURE, "no trace matches '%s'", pattern);
+    array_each(obstacle, obstacles)
+        buffer_free(obstacle);
+    buffer_free(&listing.out);
+    return status;
+}

@@ -1,0 +1,149 @@
+#include "output/flame_graph.h"
+
+#include "model/totals.h"
+#include "output/printer.h"
+#include "util/unicode.h"
+
+#define WIDTH 1200
+#define ROW_HEIGHT 17
+#define LETTER_WIDTH 7.3
+#define NARROWEST_FRAME 0.3
+
+struct flame_graph {
+    const char *table;
+    const struct filter *filter;
+    struct snapshot *totals;
+};
+
+struct flame_graph *flame_graph_new(const char *table, const struct filter *filter)
+{
+    struct flame_graph *graph = xcalloc(1, sizeof *graph);
+    *graph = (struct flame_graph){table, filter};
+    return graph;
+}
+
+void flame_graph_free(struct flame_graph *graph)
+{
+    if (graph)
+        snapshot_unref(graph->totals);
+    free(graph);
+}
+
+void flame_graph_add(struct flame_graph *graph, const struct snapshot *snapshot)
+{
+    graph->totals = totals_add_table(graph->totals, snapshot, graph->table, graph->filter);
+}
+
+static bool build(const struct flame_graph *graph, struct flame *flame)
+{
+    if (!graph->totals)
+        return false;
+    const struct relation *relation = schema_relation(graph->totals->schema, graph->table);
+    struct view view = {0};
+    view_build(&view, graph->totals, &(struct query){relation});
+    flame_build(flame, &view, relation);
+    view_free(&view);
+    return flame->stacks.count > 0;
+}
+
+/* Past `most` characters it ends in two dots. */
+static void add_escaped(struct buffer *out, const struct frame *frame, int most)
+{
+    const char *at = frame->name, *end = at + frame->length;
+    for (int left = frame->length > most ? most - 2 : most; at < end && left > 0; left--) {
+        uint32_t code = utf8_next(&at);
+        if (code == '<' || code == '>' || code == '&' || code == '"' || code == '\'')
+            buffer_printf(out, "&#%u;", code);
+        else if (code == NOT_UTF8 || code == 0xfffe || code == 0xffff || is_unsafe(code))
+            utf8_add(out, REPLACEMENT_CHARACTER);
+        else
+            utf8_add(out, code);
+    }
+    buffer_add_string(out, at < end ? ".." : "");
+}
+
+/* A function has the same shade wherever it appears. The kernel's are blue. */
+static unsigned color_of(const struct frame *frame)
+{
+    unsigned shade = (unsigned)(hash_bytes(frame->name, (size_t)frame->length) % 64);
+    if (frame->depth < 2)
+        return 0xcccccc;
+    return frame->in_kernel ? 0x6ea0e6 + shade * 0x010100
+                            : 0xf58c50 + shade * 0x000100 + shade / 2;
+}
+
+static void add_frame(struct buffer *out, const struct flame *flame, const struct frame *frame)
+{
+    char left[NUMBER_SIZE], wide[NUMBER_SIZE], amount[NUMBER_SIZE], percent[NUMBER_SIZE];
+    double whole = (double)flame->frames.items[0].size, share = (double)frame->size / whole;
+    double x = WIDTH * (double)frame->start / whole, width = WIDTH * share;
+    int y = (flame->depth - frame->depth) * ROW_HEIGHT, letters = (int)((width - 4) / LETTER_WIDTH);
+    if (width < NARROWEST_FRAME)
+        return;
+    buffer_add_string(out, "<g><title>");
+    add_escaped(out, frame, INT32_MAX);
+    buffer_printf(out, "%s: %s, %s%%</title>", frame->in_kernel ? " (kernel)" : "",
+                  flame_amount(amount, flame, frame->size), format_fixed(percent, 100 * share, 1));
+    buffer_printf(out, "<rect x=\"%s\" y=\"%d\" width=\"%s\" height=\"%d\" fill=\"#%06x\"/>",
+                  format_exact(left, x, 1), y, format_exact(wide, width - (width > 2) * 0.5, 1),
+                  ROW_HEIGHT - 1, color_of(frame));
+    if (letters >= MIN(frame->length, 4)) {
+        buffer_printf(out, "<text x=\"%s\" y=\"%d\">", format_exact(left, x + 2, 1), y + 12);
+        add_escaped(out, frame, letters);
+        buffer_add_string(out, "</text>");
+    }
+    buffer_add_string(out, "</g>\n");
+}
+
+bool flame_graph_svg(const struct flame_graph *graph, struct buffer *out)
+{
+    struct flame flame = {0};
+    bool any = build(graph, &flame);
+    if (any) {
+        /* Frames too narrow to draw must not leave a blank band above the others. */
+        flame.depth = 0;
+        vector_each(frame, &flame.frames)
+            if (WIDTH * (double)frame->size >= NARROWEST_FRAME * (double)flame.frames.items->size)
+                flame.depth = MAX(flame.depth, frame->depth);
+        buffer_printf(out,
+                      "<svg class=\"flame\" viewBox=\"0 0 %d %d\" width=\"100%%\" role=\"img\" "
+                      "aria-label=\"Flame graph\" font-family=\"monospace\" font-size=\"12\" "
+                      "fill=\"#111\">\n",
+                      WIDTH, (flame.depth + 1) * ROW_HEIGHT);
+        vector_each(frame, &flame.frames)
+            add_frame(out, &flame, frame);
+        buffer_add_string(out, "</svg>\n");
+    }
+    flame_free(&flame);
+    return any;
+}
+
+static void add_folded(struct buffer *out, const struct flame *flame)
+{
+    vector_each(stack, &flame->stacks) {
+        for (const char *at = stack->path; *at;) {
+            uint32_t code = utf8_next(&at);
+            utf8_add(out, code == NOT_UTF8 || is_unsafe(code) ? REPLACEMENT_CHARACTER : code);
+        }
+        buffer_printf(out, " %llu\n", (unsigned long long)stack->size);
+    }
+}
+
+bool flame_graph_folded(const struct flame_graph *graph, struct buffer *out)
+{
+    struct flame flame = {0};
+    bool any = build(graph, &flame);
+    add_folded(out, &flame);
+    flame_free(&flame);
+    return any;
+}
+
+void print_folded(const struct printer *printer, const struct snapshot *snapshot,
+                  struct buffer *out)
+{
+    const struct section *section = printer->sections.items;
+    struct flame flame = {0};
+    flame_build(&flame, &section->view, section->relation);
+    add_folded(out, &flame);
+    flame_free(&flame);
+}
