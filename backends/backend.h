@@ -14,8 +14,8 @@ struct orders {
     const struct filter *filter;
     const group_vector *events; /* of --counters */
     const struct thresholds *thresholds;
-    uint64_t slots; /* tables on request that are collected whatever is shown */
-    bool real_time; /* sampling goes before all ordinary work */
+    uint64_t slots;      /* tables on request that are collected whatever is shown */
+    bool real_time;      /* sampling goes before all ordinary work */
     trace_vector traces; /* of --trace */
     char *traced_tables; /* the list of tables that they print by default */
 };

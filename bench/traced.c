@@ -153,8 +153,8 @@ int main(void)
     static const struct {
         const char *verb;
         void (*act)(long count);
-    } verbs[] = {{"calls", calls}, {"failures", failures}, {"reads", reads},     {"opens", opens},
-                 {"nap", nap},     {"naps", naps},         {"split", split},     {"deep", deep},
+    } verbs[] = {{"calls", calls}, {"failures", failures}, {"reads", reads},    {"opens", opens},
+                 {"nap", nap},     {"naps", naps},         {"split", split},    {"deep", deep},
                  {"churn", churn}, {"locks", locks},       {"threads", threads}};
     char line[64];
     setvbuf(stdout, NULL, _IOLBF, 0);

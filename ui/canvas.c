@@ -100,6 +100,17 @@ void canvas_select(struct canvas *canvas, struct rect rect)
     }
 }
 
+void canvas_reverse(struct canvas *canvas, struct rect rect, enum style style)
+{
+    for (int x = rect.x; x < rect.x + rect.width; x++) {
+        struct screen_cell *cell = cell_at(canvas, x, rect.y);
+        if (cell) {
+            cell->style = (uint16_t)style;
+            cell->reversed = true;
+        }
+    }
+}
+
 struct pen pen_in(struct canvas *canvas, struct rect rect)
 {
     int end = rect.height > 0 ? MIN(rect.x + rect.width, canvas->width) : rect.x;

@@ -31,7 +31,7 @@ struct rect cut_right(struct rect *rect, int width);
 struct screen_cell {
     uint32_t code, mark; /* a character, and a combining mark or 0 */
     uint16_t style;
-    bool bold, selected;
+    bool bold, selected, reversed;
 };
 
 struct canvas {
@@ -56,6 +56,8 @@ struct symbol {
 void canvas_put(struct canvas *canvas, int x, int y, struct symbol symbol, enum style style);
 void canvas_fill(struct canvas *canvas, struct rect rect, struct symbol symbol, enum style style);
 void canvas_select(struct canvas *canvas, struct rect rect);
+/* The style's colour becomes the background of a line's cells. */
+void canvas_reverse(struct canvas *canvas, struct rect rect, enum style style);
 
 /* Writes from left to right on one line, until the room is used up. */
 struct pen {

@@ -96,6 +96,7 @@ static void draw_title_line(struct ui *ui, struct rect rect)
 enum brevity {
     IN_FULL,
     OTHERS_SHORT,
+    OTHERS_CLOSE, /* and one space apart */
     ALL_SHORT,
     OTHERS_BY_NUMBER
 };
@@ -110,12 +111,17 @@ static const char *tab_label(const struct ui *ui, size_t tab, enum brevity brevi
                                        : screen->name;
 }
 
+static bool has_margin(const struct ui *ui, size_t tab, enum brevity brevity)
+{
+    return tab == ui->tab || brevity < OTHERS_CLOSE;
+}
+
 static int tabs_width(const struct ui *ui, enum brevity brevity)
 {
     int width = 0;
     for (size_t i = 0; i < ui->tabs.count; i++)
-        width += (int)strlen(tab_label(ui, i, brevity)) + 4;
-    return width - 1;
+        width += (int)strlen(tab_label(ui, i, brevity)) + 3 + has_margin(ui, i, brevity);
+    return width - has_margin(ui, ui->tabs.count - 1, brevity);
 }
 
 static void draw_tabs(struct ui *ui, struct rect rect)
@@ -128,15 +134,15 @@ static void draw_tabs(struct ui *ui, struct rect rect)
         bool current = i == ui->tab;
         const char *label = tab_label(ui, i, brevity);
         int start = pen.x;
-        pen_format(&pen, current ? STYLE_SELECTED : STYLE_ACCENT, " %zu ", i + 1);
+        pen_format(&pen, current ? STYLE_SELECTED : STYLE_ACCENT, " %zu ", (i + 1) % 10);
         pen.bold = current;
         pen_text(&pen, current ? STYLE_SELECTED : STYLE_DIM, label);
         pen.bold = false;
-        if (*label)
+        if (has_margin(ui, i, brevity))
             pen_symbol(&pen, current ? STYLE_SELECTED : STYLE_DIM, BLANK);
         ui_hotspot(ui, (struct hotspot){{start, rect.y, pen.x - start, rect.height},
                                         HOT_KEY,
-                                        .key = '1' + (int)i});
+                                        .key = '0' + (int)(i + 1) % 10});
     }
 }
 

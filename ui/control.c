@@ -14,7 +14,7 @@ struct record selected_process(struct ui *ui)
         return record_find(ui->shown, processes->slot, page->subject);
     struct value pid =
         field_value(ui->shown, relation_field(list->relation, "pid"), list_record(list));
-    if (!pid.known || list->group_by || list->source)
+    if (!pid.known || list->group_by || (list->source && !list->relation->spec->traced))
         return (struct record){0};
     return record_find_id(ui->shown, processes->slot, (uint64_t)to_int(pid));
 }

@@ -62,17 +62,19 @@ static void act_speed_or_fold(struct ui *ui, int key)
 
 // clang-format off
 const struct binding bindings[] = {
-    {"1-9, Tab", {'1', '2', '3', '4', '5', '6', '7', '8', '9', INPUT_TAB}, act_tab,
+    {"1-9, 0, Tab", {'1', '2', '3', '4', '5', '6', '7', '8', '9', '0', INPUT_TAB}, act_tab,
         "go to a tab, or to the next one", .heading = "Moving"},
     {"Shift-Tab", {INPUT_BACK_TAB}, act_tab, "go to the tab before"},
     {"Up, Down, PgUp, PgDn", {INPUT_UP, INPUT_DOWN, INPUT_PAGE_UP, INPUT_PAGE_DOWN}, act_move,
         "select a row; the selection follows it, and rows hold still while you move"},
     {"Home, End", {INPUT_HOME, INPUT_END}, act_move, "stay on whichever row is first; go to the last"},
     {"Left, Right", {INPUT_LEFT, INPUT_RIGHT}, act_sideways, "scroll a long command"},
-    {"Enter", {INPUT_ENTER}, act_open, "open the selected row", "open", can_open},
+    {"Enter", {INPUT_ENTER}, act_open, "open the selected row; on the Trace tab, time a call or zoom in on a frame", "open", can_open},
     {"Esc, Backspace", {INPUT_ESCAPE, INPUT_BACKSPACE}, act_back,
         "clear the filter, or else go back, or out of a container", "back", can_go_back},
     {"!", {'!'}, act_finding, "go to the evidence for the most serious finding", "finding", has_finding},
+    {"x", {'x'}, act_trace,
+        "trace the selected process or container; on the Trace tab, start or stop a trace", "trace", can_trace},
     {"C", {'C'}, act_go_to_container, "go to the selected process's container, or else its cgroup",
         "container", has_container},
     {"f", {'f'}, act_next_panel, "focus the next panel", "panel", has_panels},
@@ -97,8 +99,12 @@ const struct binding bindings[] = {
     {"H", {'H'}, act_arrange, "threads"},
     {"p", {'p'}, act_arrange, "totals by program"},
     {"U", {'U'}, act_arrange, "totals by user"},
-    {"v", {'v'}, act_arrange, "go through the views in turn"},
+    {"v", {'v'}, act_arrange, "go through the views in turn; on the Trace tab, the totals of system calls"},
     {"K", {'K'}, act_kernel_threads, "show idle kernel threads too"},
+
+    {"a", {'a'}, act_totals, "show totals since the start, or only the last interval", "totals", has_totals,
+        .heading = "On the Trace tab"},
+    {"z", {'z'}, act_totals, "start the totals afresh", "zero", has_totals},
 
     {"[ ]", {'[', ']'}, act_step, "go back into the rewind buffer, while sampling goes on", "rewind",
         is_present, .heading = "Time"},
@@ -141,6 +147,9 @@ static void press(struct ui *ui, int key)
     }
     if (ui->travel.steps && key != '[' && key != ']')
         travel_advance(ui);
+    struct page *page = ui_page(ui);
+    if (page->screen->take_key && page->screen->take_key(ui, page, key))
+        return;
     const struct binding *chosen = NULL;
     for (const struct binding *binding = bindings; binding->label; binding++)
         array_each(bound, binding->keys)
@@ -167,6 +176,8 @@ static void click(struct ui *ui, struct hotspot spot)
         press(ui, spot.key);
     } else if (spot.kind == HOT_TIME && ui->dialog.kind == DIALOG_NONE) {
         click_timeline(ui, spot.line);
+    } else if (spot.kind == HOT_FRAME && ui->dialog.kind == DIALOG_NONE) {
+        click_frame(ui, spot.line);
     } else if (spot.kind == HOT_MENU_ITEM && ui->dialog.kind == DIALOG_MENU) {
         ui->dialog.selected = (int)spot.line;
         press(ui, INPUT_ENTER);
@@ -187,7 +198,7 @@ static void use_mouse(struct ui *ui, struct input input)
             spot = *candidate;
     if (input.key == INPUT_CLICK && ui->dialog.kind != DIALOG_PROMPT)
         click(ui, spot);
-    else if (input.key != INPUT_CLICK && ui->dialog.kind == DIALOG_NONE)
+    else if (input.key != INPUT_CLICK && ui->dialog.kind == DIALOG_NONE && spot.kind != HOT_FRAME)
         list_move(focus_on(ui, spot.list), input.key == INPUT_WHEEL_UP ? -3 : 3);
     else
         press(ui, input.key);

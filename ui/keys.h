@@ -8,7 +8,7 @@
 
 struct binding {
     const char *label; /* up to the first comma in the footer */
-    int keys[10];
+    int keys[11];
     void (*act)(struct ui *ui, int key);
     const char *help;
     const char *hint;               /* in the footer, if there is room; may be NULL */
@@ -58,6 +58,12 @@ bool has_process(struct ui *ui);
 bool can_signal(struct ui *ui);
 /* The process of the selected row, or of the page; `now` is NULL if there is none. */
 struct record selected_process(struct ui *ui);
+
+/* tracing.c */
+void act_trace(struct ui *ui, int key);
+void act_totals(struct ui *ui, int key);
+bool can_trace(struct ui *ui);
+bool has_totals(struct ui *ui);
 
 /* travel.c */
 void act_step(struct ui *ui, int key);

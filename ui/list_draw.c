@@ -219,7 +219,10 @@ static void draw_line(struct drawing *drawing, struct rect rect, size_t line)
         if (value.known)
             draw_meter(
                 &drawing->ui->canvas, cell,
-                &(struct segment){value.number / 100, style_of_fill(value.number, STYLE_CPU)}, 1);
+                &(struct segment){value.number / 100, list->relation->spec->bar
+                                                          ? STYLE_CPU
+                                                          : style_of_fill(value.number, STYLE_CPU)},
+                1);
     }
     draw_trend(drawing, cut_left(&rect, layout->trend_width), line);
 }
@@ -264,7 +267,8 @@ static void draw_title(const struct drawing *drawing, struct pen *top)
     const struct list *list = drawing->list;
     char count[NUMBER_SIZE], note[160];
     pen_format(top, STYLE_DIM, "%s ", format_grouped(count, (double)list->view.lines.count));
-    if (list->relation && is_narrowed(drawing->ui) && !filter_can_narrow(list->relation))
+    if (list->relation && is_narrowed(drawing->ui) && !filter_can_narrow(list->relation) &&
+        !list->relation->spec->traced)
         pen_text(top, STYLE_DIM, "of the whole machine ");
     if (list->filter.words)
         panel_note(top, STYLE_WARNING, FORMAT(note, "filter: %s", list->filter.words));
@@ -276,7 +280,7 @@ static void draw_reason(const struct drawing *drawing, struct pen *bottom)
 {
     const struct snapshot *snapshot = drawing->ui->shown;
     const struct list *list = drawing->list;
-    const struct table *table = snapshot->now[list->relation->slot];
+    const struct table *table = (list->source ? list->source : snapshot)->now[list->relation->slot];
     const char *whole = table ? table_reason(table, WHOLE_TABLE) : NULL;
     if (whole && list->count) {
         pen_format(bottom, STYLE_DIM, " %s ", whole);

@@ -6,11 +6,11 @@
 
 void act_tab(struct ui *ui, int key)
 {
-    size_t count = ui->tabs.count;
+    size_t count = ui->tabs.count, numbered = key == '0' ? 9 : (size_t)(key - '1');
     if (key == INPUT_TAB || key == INPUT_BACK_TAB)
         ui_switch_tab(ui, (ui->tab + (key == INPUT_TAB ? 1 : count - 1)) % count);
-    else if ((size_t)(key - '1') < count)
-        ui_switch_tab(ui, (size_t)(key - '1'));
+    else if (numbered < count)
+        ui_switch_tab(ui, numbered);
 }
 
 void act_move(struct ui *ui, int key)
@@ -77,7 +77,8 @@ void act_open(struct ui *ui, int key)
 bool can_go_back(struct ui *ui)
 {
     const struct list *list = ui_list(ui);
-    return ui->opened.count || ui->narrowings.count || list->filter.words || list->filter.by_user;
+    return ui->opened.count || ui->narrowings.count || ui->tracing.pid || list->filter.words ||
+           list->filter.by_user;
 }
 
 void act_back(struct ui *ui, int key)

@@ -4,11 +4,12 @@
 #include "ui/dialog.h"
 #include "ui/journal.h"
 #include "ui/list.h"
+#include "ui/tracing.h"
 #include "ui/travel.h"
 #include "ui/ui.h"
 #include "ui/widgets.h"
 
-#define PAGE_LISTS 4
+#define PAGE_LISTS 9
 #define PROCESS_LABEL_SIZE 96
 
 struct page;
@@ -21,6 +22,8 @@ struct screen {
     void (*draw)(struct ui *ui, struct page *page, struct rect rect);
     void (*enter)(struct ui *ui, struct page *page); /* if Enter does not open the selected row */
     const char *short_name;                          /* for a narrow line of tabs; may be NULL */
+    /* Sees each key first, and says whether it has used it; may be NULL. */
+    bool (*take_key)(struct ui *ui, struct page *page, int key);
 };
 
 struct page {
@@ -41,7 +44,8 @@ enum hotspot_kind {
     HOT_HEADER,
     HOT_ROW,
     HOT_MENU_ITEM,
-    HOT_TIME
+    HOT_TIME,
+    HOT_FRAME
 };
 
 /* Somewhere to click. Later ones lie on top. */
@@ -74,6 +78,7 @@ struct ui {
     struct history history;
     struct travel travel;
     struct journal journal;
+    struct screen_tracing tracing;
     bool paused, quit, recording;
     uint64_t recorded_bytes;
 

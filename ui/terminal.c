@@ -190,7 +190,7 @@ void terminal_size(int *width, int *height)
 static bool same_cell(const struct screen_cell *a, const struct screen_cell *b)
 {
     return a->code == b->code && a->mark == b->mark && a->style == b->style && a->bold == b->bold &&
-           a->selected == b->selected;
+           a->selected == b->selected && a->reversed == b->reversed;
 }
 
 static void show_cells(const struct screen_cell *cells, int y, int first, int end)
@@ -203,7 +203,8 @@ static void show_cells(const struct screen_cell *cells, int y, int first, int en
             continue;
         setcchar(&terminal.line.items[count++],
                  (wchar_t[]){(wchar_t)cell->code, (wchar_t)cell->mark, 0},
-                 terminal.attributes[cell->selected][cell->style] | (cell->bold ? A_BOLD : 0),
+                 terminal.attributes[cell->selected][cell->style] | (cell->bold ? A_BOLD : 0) |
+                     (cell->reversed ? A_REVERSE : 0),
                  (short)(colored ? pair_of(cell->selected, cell->style) : 0), NULL);
     }
     mvadd_wchnstr(y, first, terminal.line.items, count);

@@ -80,6 +80,7 @@ void ui_free(struct ui *ui)
     dialog_close(ui);
     history_free(&ui->history);
     journal_free(&ui->journal);
+    tracing_free(&ui->tracing);
     vector_free(&ui->travel.profile);
     snapshot_unref(ui->live);
     request_free(&ui->request);
@@ -146,6 +147,7 @@ void ui_pause(struct ui *ui, bool paused)
         return;
     snapshot_unref(ui->shown);
     ui->shown = snapshot_ref(ui->latest);
+    tracing_show(ui);
     ui->history.shown = ui->history.count;
     if (!ui->travel.away)
         ui->travel.position = ui->travel.timeline->extent(ui->travel.timeline).last;
@@ -177,6 +179,7 @@ void ui_forget_past(struct ui *ui)
 {
     forget_smoothing(ui);
     history_restart(&ui->history);
+    tracing_reset(ui);
 }
 
 void ui_feed(struct ui *ui, struct snapshot *snapshot)
@@ -187,6 +190,7 @@ void ui_feed(struct ui *ui, struct snapshot *snapshot)
     snapshot_unref(ui->latest);
     ui->latest = smoothed(ui, snapshot);
     history_add(&ui->history, ui->latest);
+    tracing_feed(ui, snapshot);
     if (!ui->travel.away)
         keep_history(ui);
 }
@@ -316,6 +320,7 @@ static void draw_page(struct ui *ui)
     page->screen->draw(ui, page, rect);
     dialog_draw(ui, whole);
     ui->request.all_threads = !ui->request.focus.count;
+    tracing_request(ui);
 }
 
 void ui_draw(struct ui *ui)

@@ -7,8 +7,8 @@
 #define UNFOLLOWED "a cgroup that only version 1's systemd hierarchy has cannot be traced"
 
 static const uint64_t kinds[] = {
-    [CPU] = CHOSEN_CPU,       [CPUACCT] = CHOSEN_CPUACCT, [MEMORY] = CHOSEN_MEMORY,
-    [UNIFIED] = CHOSEN_UNIFIED, [PIDS] = CHOSEN_PIDS,     [BLKIO] = CHOSEN_BLKIO,
+    [CPU] = CHOSEN_CPU,         [CPUACCT] = CHOSEN_CPUACCT, [MEMORY] = CHOSEN_MEMORY,
+    [UNIFIED] = CHOSEN_UNIFIED, [PIDS] = CHOSEN_PIDS,       [BLKIO] = CHOSEN_BLKIO,
     [CPUSET] = CHOSEN_CPUSET,
 };
 

@@ -43,8 +43,9 @@ static void narrow_to_cgroup(struct tracing *tracing, const struct row *row)
 {
     tracing->quarry.filter.scopes.count = 0;
     filter_set(&tracing->quarry.filter.within, row_string(row, CGROUP_PATH));
-    buffer_add_string(&tracing->scope,
-                      row_string(row, row_has(row, CGROUP_CONTAINER) ? CGROUP_CONTAINER : CGROUP_PATH));
+    buffer_add_string(
+        &tracing->scope,
+        row_string(row, row_has(row, CGROUP_CONTAINER) ? CGROUP_CONTAINER : CGROUP_PATH));
 }
 
 /* What the command line traces keeps the command line's scope, since it may be being recorded. */
@@ -147,7 +148,8 @@ static void explain(struct table *reading, enum trace_table table, const struct 
     }
     for (enum trace_kind kind = 0; !filled && kind < TRACE_KINDS; kind++)
         if (fills(kind, table))
-            table_excuse(reading, WHOLE_TABLE, "not traced; see --trace %s", trace_kinds[kind].name);
+            table_excuse(reading, WHOLE_TABLE, "not traced; see --trace %s",
+                         trace_kinds[kind].name);
 }
 
 static void sample_traces(void *memory, struct pass *pass)

@@ -4,7 +4,7 @@
 #include "backends/trace/names.h"
 #include "backends/trace/program.h"
 
-#define MOST_EVENTS 20000 /* in one interval */
+#define MOST_EVENTS 20000  /* in one interval */
 #define RESTART_ERRORS 512 /* from here on they never reach the program */
 
 struct files {
@@ -20,8 +20,8 @@ static void describe_flags(struct row *row, uint32_t flags)
     static const struct {
         uint32_t bit;
         const char *name;
-    } names[] = {{O_CREAT, "create"},  {O_EXCL, "exclusive"},      {O_TRUNC, "truncate"},
-                 {O_APPEND, "append"}, {O_DIRECT, "direct"},       {O_DSYNC, "sync"},
+    } names[] = {{O_CREAT, "create"},  {O_EXCL, "exclusive"},     {O_TRUNC, "truncate"},
+                 {O_APPEND, "append"}, {O_DIRECT, "direct"},      {O_DSYNC, "sync"},
                  {O_PATH, "path"},     {O_DIRECTORY, "directory"}};
     struct buffer text = {0};
     buffer_add_string(&text, modes[flags & O_ACCMODE]);
@@ -62,7 +62,8 @@ static int take_event(void *context, void *data, size_t size)
     char name[TASK_NAME_SIZE];
     row_set_counter(row, EVENT_AGE, event->boot_ns);
     row_set(row, EVENT_PID, event->who.pid);
-    row_set_string(row, EVENT_NAME, FORMAT(name, "%.*s", TASK_NAME_SIZE - 1, event->who.name.bytes));
+    row_set_string(row, EVENT_NAME,
+                   FORMAT(name, "%.*s", TASK_NAME_SIZE - 1, event->who.name.bytes));
     if (event->result < 0)
         describe_error(row, (int)-event->result);
     if (files->of_opens) {
@@ -98,7 +99,8 @@ static bool start_files(struct tracer *tracer, const struct quarry *quarry)
     settings->execveat = syscall_number("execveat");
     if (!program_load(tracer, quarry))
         return false;
-    files->ring = lib.ring_buffer__new(program_map(tracer->program, "events"), take_event, files, NULL);
+    files->ring =
+        lib.ring_buffer__new(program_map(tracer->program, "events"), take_event, files, NULL);
     if (!files->ring)
         return tracer_fail(tracer, "cannot map the ring of events: %s", strerror(errno));
     return program_attach(tracer, files->of_opens ? opens : execs);

@@ -21,7 +21,8 @@ static int attach_trampolines(struct tracer *tracer, const struct quarry *quarry
         if (lib.bpf_program__set_attach_target(program_part(tracer->program, *part), 0,
                                                tracer->trace.subject) < 0)
             return ESRCH;
-    return program_load(tracer, quarry) && program_attach(tracer, parts) ? 0 : tracer->program->error;
+    return program_load(tracer, quarry) && program_attach(tracer, parts) ? 0
+                                                                         : tracer->program->error;
 }
 
 static int attach_kprobes(struct tracer *tracer, const struct quarry *quarry)

@@ -35,7 +35,8 @@ static bool find_debug_path(Elf *elf, struct buffer *path)
         Elf_Data *data = lib.gelf_getshdr(section, &header) && header.sh_type == SHT_NOTE
                              ? lib.elf_getdata(section, NULL)
                              : NULL;
-        for (size_t at = 0, name, id; data && (at = lib.gelf_getnote(data, at, &note, &name, &id));) {
+        for (size_t at = 0, name, id;
+             data && (at = lib.gelf_getnote(data, at, &note, &name, &id));) {
             if (note.n_type != NT_GNU_BUILD_ID || note.n_descsz > LONGEST_BUILD_ID)
                 continue;
             buffer_add_string(path, "/usr/lib/debug/.build-id/");

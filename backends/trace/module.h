@@ -22,7 +22,7 @@ struct module {
     VECTOR(struct segment) segments;
     struct symbols symbols;
     char *image; /* of a module that has no file */
-    Elf *elf; /* kept for `frames` */
+    Elf *elf;    /* kept for `frames` */
     Dwarf_CFI *frames;
     struct remembered_frame remembered[REMEMBERED_FRAMES];
     size_t bytes; /* roughly, of memory */
@@ -44,5 +44,6 @@ bool module_offset(const struct module *module, uint64_t address, uint64_t *offs
 /* How to find the caller from here; NULL if the file does not say. Valid until the next call. */
 Dwarf_Frame *module_frame(struct module *module, uint64_t address);
 
-/* Opens a regular file by its path in a process's root, which no link can lead out of; or -errno. */
+/* Opens a regular file by its path in a process's root, which no link can lead out of; or -errno.
+ */
 int open_in_root(int root, const char *path);

@@ -13,11 +13,11 @@
 
 /* Newer than some headers. All architectures give them the same numbers. */
 static const char *const recent_calls[] = {
-    "cachestat",         "fchmodat2",        "map_shadow_stack", "futex_wake",
-    "futex_wait",        "futex_requeue",    "statmount",        "listmount",
+    "cachestat",         "fchmodat2",         "map_shadow_stack", "futex_wake",
+    "futex_wait",        "futex_requeue",     "statmount",        "listmount",
     "lsm_get_self_attr", "lsm_set_self_attr", "lsm_list_modules", "mseal",
-    "setxattrat",        "getxattrat",       "listxattrat",      "removexattrat",
-    "open_tree_attr",    "file_getattr",     "file_setattr",
+    "setxattrat",        "getxattrat",        "listxattrat",      "removexattrat",
+    "open_tree_attr",    "file_getattr",      "file_setattr",
 };
 
 static const char *known_name(uint32_t number)

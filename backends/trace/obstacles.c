@@ -48,9 +48,9 @@ static const char *permission_obstacle(const struct root *root, const char **fix
     if (fstatat(root->proc, "self/ns/user", &users, 0) == 0 && users.st_ino != FIRST_USER_NAMESPACE)
         return because("BPF is not allowed inside a user namespace", "run hwtop on the host", fix);
     if (geteuid() == 0)
-        return because("the kernel denies even this root the use of BPF",
-                       "in a container, add CAP_BPF and CAP_PERFMON; else look at lockdown and seccomp",
-                       fix);
+        return because(
+            "the kernel denies even this root the use of BPF",
+            "in a container, add CAP_BPF and CAP_PERFMON; else look at lockdown and seccomp", fix);
     return because("tracing with BPF needs root",
                    "use sudo, or give hwtop CAP_BPF and CAP_PERFMON; profile works without", fix);
 }
@@ -70,7 +70,8 @@ const char *tracing_obstacle(const struct root *root, const char **fix)
         return because("the kernel has no BTF: " KERNEL_TYPES " is missing",
                        "mount /sys, or use a kernel built with CONFIG_DEBUG_INFO_BTF", fix);
     if (!load_libbpf())
-        return because("libbpf.so.1 cannot be loaded", "install libbpf 1.0 or later (libbpf1)", fix);
+        return because("libbpf.so.1 cannot be loaded", "install libbpf 1.0 or later (libbpf1)",
+                       fix);
     return NULL;
 }
 

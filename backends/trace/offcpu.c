@@ -78,7 +78,8 @@ static bool start_offcpu(struct tracer *tracer, const struct quarry *quarry)
     offcpu->spaces.proc = quarry->root->proc;
     if (!program_open(tracer, "offcpu", parts) || !program_load(tracer, quarry))
         return false;
-    offcpu->ring = lib.ring_buffer__new(program_map(tracer->program, "events"), take_stack, offcpu, NULL);
+    offcpu->ring =
+        lib.ring_buffer__new(program_map(tracer->program, "events"), take_stack, offcpu, NULL);
     if (!offcpu->ring)
         return tracer_fail(tracer, "cannot map the ring of stacks: %s", strerror(errno));
     /* Now, so that the first stacks are read while their processes still live. */

@@ -37,7 +37,8 @@ struct sample_record {
     struct perf_event_header header;
     struct ids ids;
     uint64_t time, frame_count;
-    uint64_t rest[]; /* the frames, the registers' kind and values, and the stack between its sizes */
+    uint64_t
+        rest[]; /* the frames, the registers' kind and values, and the stack between its sizes */
 };
 
 struct mapping_record {
@@ -120,7 +121,8 @@ static void take_sample(struct profile *profile, const struct sample_record *sam
     struct space *space = spaces_get(&profile->spaces, pid, (int)sample->ids.tid);
     struct raw_stack stack = stack_of(sample);
     describe_stack(&profile->spaces, space, &stack, &profile->text);
-    struct key key = {(uint64_t)pid, hash_string(profile->text.bytes) * 31 + hash_string(space->name)};
+    struct key key = {(uint64_t)pid,
+                      hash_string(profile->text.bytes) * 31 + hash_string(space->name)};
     struct row *row = row_new(&trace_specs[PROFILE], key);
     row_set(row, STACK_PID, pid);
     row_set_string(row, STACK_NAME, *space->name ? space->name : NULL);
@@ -201,9 +203,10 @@ static void read_rings(void *context)
         const struct sample_record *record = (const void *)(bytes->bytes + at);
         at += record->header.size;
         const uint64_t *last = (const void *)(bytes->bytes + at - sizeof *last);
-        vector_push(&profile->records,
-                    (struct timed_record){record->header.type == PERF_RECORD_SAMPLE ? record->time : *last,
-                                          &record->header});
+        vector_push(
+            &profile->records,
+            (struct timed_record){record->header.type == PERF_RECORD_SAMPLE ? record->time : *last,
+                                  &record->header});
     }
     vector_sort(&profile->records, compare_u64s);
     vector_each(record, &profile->records)
@@ -239,7 +242,8 @@ static void follow_profile(struct tracer *tracer, const struct quarry *quarry)
     sampling_follow(&((struct profile *)tracer->state)->sampling, tracer, quarry);
 }
 
-static void add_function(struct table *table, char *name, uint64_t id, uint64_t self, uint64_t total)
+static void add_function(struct table *table, char *name, uint64_t id, uint64_t self,
+                         uint64_t total)
 {
     struct row *row = table_add(table, (struct key){0, id});
     bool in_kernel = ends_with(name, KERNEL_MARK);
@@ -273,7 +277,8 @@ static void add_functions(struct table *table, const struct row *stack)
 static void collect_profile(struct tracer *tracer, struct harvest *harvest)
 {
     struct profile *profile = tracer->state;
-    struct table *stacks = harvest->tables[PROFILE], *functions = harvest->tables[PROFILE_FUNCTIONS];
+    struct table *stacks = harvest->tables[PROFILE],
+                 *functions = harvest->tables[PROFILE_FUNCTIONS];
     size_t total_at = MOST_STACKS;
     reader_catch_up(&profile->reader);
     vector_swap(&stacks->rows, &profile->stacks->rows);

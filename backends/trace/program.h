@@ -24,7 +24,7 @@ struct program {
     VECTOR(struct bpf_link *) links;
     VECTOR(struct chosen) cgroups; /* that the kernel has been told of */
     uint64_t lost;                 /* so far */
-    int error; /* errno, of the step that failed */
+    int error;                     /* errno, of the step that failed */
 };
 
 /*

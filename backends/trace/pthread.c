@@ -13,12 +13,14 @@
 #define MOST_PROCESSES 8
 
 static const char *const functions[] = {
-    "pthread_mutex_lock",     "pthread_mutex_trylock",  "pthread_mutex_timedlock",
-    "pthread_mutex_clocklock", "pthread_mutex_unlock",  "pthread_cond_wait",
-    "pthread_cond_timedwait", "pthread_cond_clockwait", "pthread_cond_signal",
-    "pthread_cond_broadcast", "pthread_rwlock_rdlock",  "pthread_rwlock_wrlock",
-    "pthread_rwlock_unlock","pthread_barrier_wait",
-    "pthread_create",         "pthread_join",
+    "pthread_mutex_lock",      "pthread_mutex_trylock",
+    "pthread_mutex_timedlock", "pthread_mutex_clocklock",
+    "pthread_mutex_unlock",    "pthread_cond_wait",
+    "pthread_cond_timedwait",  "pthread_cond_clockwait",
+    "pthread_cond_signal",     "pthread_cond_broadcast",
+    "pthread_rwlock_rdlock",   "pthread_rwlock_wrlock",
+    "pthread_rwlock_unlock",   "pthread_barrier_wait",
+    "pthread_create",          "pthread_join",
 };
 
 static const char *const parts[] = {"user_leave", "user_enter", NULL};

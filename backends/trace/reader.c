@@ -67,6 +67,7 @@ void reader_catch_up(struct reader *reader)
     reader->asked++;
     eventfd_write(reader->wake_fd, 1);
     while (!is_stuck && reader->answered != reader->asked &&
-           pthread_cond_clockwait(&reader->caught_up, &reader->lock, CLOCK_MONOTONIC, &deadline) == 0)
+           pthread_cond_clockwait(&reader->caught_up, &reader->lock, CLOCK_MONOTONIC, &deadline) ==
+               0)
         continue;
 }

@@ -16,7 +16,8 @@
 #define RING_SIZE ((size_t)512 << 10) /* what an ordinary user may lock for each CPU */
 #define MOST_DESCRIPTORS 8192
 
-static int open_event(const struct sampling *sampling, struct perf_event_attr *event, int pid, int cpu)
+static int open_event(const struct sampling *sampling, struct perf_event_attr *event, int pid,
+                      int cpu)
 {
     event->size = sizeof *event;
     event->type = PERF_TYPE_SOFTWARE;
@@ -56,8 +57,8 @@ static int open_ring(struct sampling *sampling, const struct tracer *tracer, int
     if (fd < 0)
         return fd == -ENODEV ? 0 : fd; /* the CPU has just gone */
     struct ring *ring = vector_push(&sampling->rings, (struct ring){cpu, fd});
-    void *page = mmap(NULL, sampling->page_size + RING_SIZE, PROT_READ | PROT_WRITE,
-                      MAP_SHARED, fd, 0);
+    void *page =
+        mmap(NULL, sampling->page_size + RING_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     if (page == MAP_FAILED)
         return -ENOMEM;
     ring->page = page;
@@ -75,7 +76,7 @@ bool sampling_start(struct sampling *sampling, struct tracer *tracer, const stru
 {
     sampling->by_thread = !tracer->program;
     sampling->page_size = (size_t)quarry->root->page_bytes;
-    
+
     sampling->poll_fd = epoll_create1(EPOLL_CLOEXEC);
     int trial = open_event(sampling, &(struct perf_event_attr){.disabled = true}, 0, -1);
     sampling->user_only = trial < 0;

@@ -161,7 +161,8 @@ static struct space *read_space(struct spaces *spaces, int pid, int thread)
     space->thread = thread;
     if (space->is_known)
         return space;
-    if (!*space->name && file_read_line(spaces->proc, FORMAT(path, "%d/comm", pid), name, sizeof name))
+    if (!*space->name &&
+        file_read_line(spaces->proc, FORMAT(path, "%d/comm", pid), name, sizeof name))
         FORMAT(space->name, "%s", name);
     space->is_known = read_mappings(spaces, space);
     return space;
@@ -201,7 +202,8 @@ static int open_with_inode(int root, const struct mapping *mapping)
     return fd;
 }
 
-int space_open(const struct spaces *spaces, const struct space *space, const struct mapping *mapping)
+int space_open(const struct spaces *spaces, const struct space *space,
+               const struct mapping *mapping)
 {
     char path[96];
     struct stat status;
@@ -295,10 +297,10 @@ static int open_compiled_map(const struct spaces *spaces, const struct space *sp
 {
     char path[48], status[4096];
     uint64_t pid = (uint64_t)space->pid;
-    const char *pids =
-        file_read_small(spaces->proc, FORMAT(path, "%d/status", space->pid), status, sizeof status) > 0
-            ? after_key(status, "NStgid:")
-            : NULL;
+    const char *pids = file_read_small(spaces->proc, FORMAT(path, "%d/status", space->pid), status,
+                                       sizeof status) > 0
+                           ? after_key(status, "NStgid:")
+                           : NULL;
     while (pids && *pids != '\n' && scan_u64(&pids, &pid))
         continue;
     int root = open_root(spaces, space);

@@ -21,7 +21,7 @@ struct space {
     uint64_t program; /* for the caller to tell when it has run another */
     int64_t read_ns;
     struct symbols compiled; /* from its perf-PID.map */
-    int64_t compiled_ns; /* when to look at that again */
+    int64_t compiled_ns;     /* when to look at that again */
     off_t compiled_size;
 };
 
@@ -54,4 +54,5 @@ struct mapping *space_locate(struct spaces *spaces, struct space *space, uint64_
 const char *space_compiled_name(const struct spaces *spaces, struct space *space, uint64_t address);
 
 /* The file as the process sees it, in whatever mount namespace; or -errno. */
-int space_open(const struct spaces *spaces, const struct space *space, const struct mapping *mapping);
+int space_open(const struct spaces *spaces, const struct space *space,
+               const struct mapping *mapping);

@@ -37,7 +37,8 @@ static int compare_symbols(const void *left, const void *right)
 /* "read" rather than "__libc_read". */
 static uint32_t merit_of(const char *name, size_t length, bool is_local)
 {
-    return (uint32_t)(!is_local << 20 | (name[0] != '_') << 16) + 0xffff - (uint32_t)MIN(length, 0xffff);
+    return (uint32_t)(!is_local << 20 | (name[0] != '_') << 16) + 0xffff -
+           (uint32_t)MIN(length, 0xffff);
 }
 
 void symbols_read_kernel(struct symbols *symbols)
@@ -84,9 +85,10 @@ static void read_table(struct symbols *symbols, Elf *elf, Elf_Scn *section, cons
         /* A full table has the version in the name: "@@" before the current one. */
         size_t length = strcspn(name, "@");
         add(symbols,
-            (struct symbol){entry.st_value, (uint32_t)CLAMP(entry.st_size, 1, UINT32_MAX),
-                            .merit = merit_of(name, length, GELF_ST_BIND(entry.st_info) == STB_LOCAL),
-                            .is_old = version & HIDDEN_VERSION || (name[length] && name[length + 1] != '@')},
+            (struct symbol){
+                entry.st_value, (uint32_t)CLAMP(entry.st_size, 1, UINT32_MAX),
+                .merit = merit_of(name, length, GELF_ST_BIND(entry.st_info) == STB_LOCAL),
+                .is_old = version & HIDDEN_VERSION || (name[length] && name[length + 1] != '@')},
             name, length);
     }
 }

@@ -58,7 +58,8 @@ void add_calls(struct table *table, const struct who *who, const char *call,
 /* Linear steps need more digits than powers of two to tell their bounds apart. */
 static const char *format_bound(char out[NUMBER_SIZE], const struct trace *trace, uint64_t bound)
 {
-    static const char *const sizes[] = {"", "K", "M", "G", "T"}, *const times[] = {"ns", "us", "ms", "s"};
+    static const char *const sizes[] = {"", "K", "M", "G", "T"}, *const times[] = {"ns", "us", "ms",
+                                                                                   "s"};
     bool of_size = trace->kind == TRACE_SIZE;
     double number = (double)bound, factor = of_size ? 1024 : 1000;
     size_t unit = 0;
@@ -91,7 +92,8 @@ static void add_bucket(struct table *table, const struct trace *trace, const cha
     if (is_last) {
         FORMAT(range, "%s or more", from);
     } else {
-        FORMAT(range, "%s - %s", from, format_bound(below, trace, lower_bound_of(trace, bucket + 1)));
+        FORMAT(range, "%s - %s", from,
+               format_bound(below, trace, lower_bound_of(trace, bucket + 1)));
         row_set_counter(row, BUCKET_BELOW, lower_bound_of(trace, bucket + 1));
     }
     row_set_string(row, BUCKET_TRACE, trace->name);

@@ -58,5 +58,5 @@ static inline bool quarry_is_everything(const struct quarry *quarry)
            !quarry->filter.within;
 }
 
-extern const struct method calls_method, files_method, disk_method, pthread_method,
-    function_method, profile_method, offcpu_method;
+extern const struct method calls_method, files_method, disk_method, pthread_method, function_method,
+    profile_method, offcpu_method;

@@ -204,9 +204,11 @@ static void offer_kind(struct listing *listing, enum trace_kind kind, bool is_po
 {
     const struct trace_kind_spec *spec = &trace_kinds[kind];
     char name[64], help[160];
-    FORMAT(name, "%s%s%s", spec->name, spec->subject ? ":" : "", spec->subject ? spec->subject : "");
+    FORMAT(name, "%s%s%s", spec->name, spec->subject ? ":" : "",
+           spec->subject ? spec->subject : "");
     if (matches(listing->pattern, spec->name))
-        add_entry(listing, name, "kind", FORMAT(help, "%s%s", spec->help, is_possible ? "" : " (not here)"));
+        add_entry(listing, name, "kind",
+                  FORMAT(help, "%s%s", spec->help, is_possible ? "" : " (not here)"));
 }
 
 /* Without a pattern, the kernel's tens of thousands of functions would bury the rest. */
@@ -230,7 +232,8 @@ int list_traces(const struct app *app)
     for (enum trace_kind kind = 0; kind < TRACE_KINDS; kind++) {
         bool is_new = obstacles[kind].length > 0;
         for (enum trace_kind earlier = 0; is_new && earlier < kind; earlier++)
-            is_new = !obstacles[earlier].length || !equals(obstacles[earlier].bytes, obstacles[kind].bytes);
+            is_new = !obstacles[earlier].length ||
+                     !equals(obstacles[earlier].bytes, obstacles[kind].bytes);
         if (is_new)
             complain(0, "not here: %s", obstacles[kind].bytes);
     }

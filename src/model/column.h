@@ -94,12 +94,12 @@ struct table_spec {
     bool on_request;      /* costly: collected only while someone asks for it */
     bool momentary;       /* its rows belong to one sample, and describe themselves */
     bool concerns_others; /* a row is about a process, or cgroups, or else the whole machine */
-    bool traced; /* a row tells of one interval, and its back end has applied the filter */
+    bool traced;          /* a row tells of one interval, and its back end has applied the filter */
     bool starts_at_zero;  /* a new row's counters count from the table's previous reading */
     const char *birth;    /* a KIND_AGE column: the same holds for rows born since that reading */
     const char *parent;   /* the column that holds the key id of a row's parent */
     const char *path;     /* the column with a row's own cgroup, if that is not `cgroup` */
-    const char *bar; /* a percentage that is also drawn as a bar */
+    const char *bar;      /* a percentage that is also drawn as a bar */
     const char *order;    /* the column to sort by when nobody chose one */
     const char *ties; /* a text column that orders equal rows, where keys have no useful order */
 };

@@ -52,7 +52,7 @@ struct sieve {
     const struct snapshot *snapshot;
     const struct relation *relation, *processes;
     const struct field *pid, *user, *kernel_thread, *cpu, *same, *needed, *name, *parent;
-    const struct field *own_name, *state; /* for traced rows */
+    const struct field *own_name, *state;         /* for traced rows */
     const struct field *own_path, *process_paths; /* where a row says which cgroup it is in */
     path_vector scope_paths;
     field_vector searched;

@@ -85,10 +85,9 @@ static void add_stack(struct flame *flame, const struct folded_stack *stack, siz
         const struct frame *last = &flame->frames.items[latest[depth]];
         if (!latest[depth] || last->parent != parent || last->id != id) {
             bool in_kernel = length > mark && starts_with(name + length - mark, KERNEL_MARK);
-            struct frame frame = {name,      (int)(length - (in_kernel ? mark : 0)),
-                                  depth,     in_kernel,
-                                  parent,    id,
-                                  .start = flame->frames.items[0].size};
+            struct frame frame = {
+                name, (int)(length - (in_kernel ? mark : 0)), depth, in_kernel, parent,
+                id,   .start = flame->frames.items[0].size};
             latest[depth] = flame->frames.count;
             vector_push(&flame->frames, frame);
         }

@@ -13,13 +13,13 @@ bool parse_interval(const char *text, int64_t *ns, struct buffer *problem);
 
 struct request {
     int64_t interval_ns;
-    uint64_t slots;     /* a bit for each table that is being shown or printed */
-    bool all_threads;   /* the threads of every process, not only of those in `focus` */
-    int_vector focus;   /* processes to describe in detail */
-    uint64_t cgroup;    /* the key id of the cgroup that is opened, or 0 */
-    int_vector watched; /* processes to check on every sample, even if they have not run */
+    uint64_t slots;      /* a bit for each table that is being shown or printed */
+    bool all_threads;    /* the threads of every process, not only of those in `focus` */
+    int_vector focus;    /* processes to describe in detail */
+    uint64_t cgroup;     /* the key id of the cgroup that is opened, or 0 */
+    int_vector watched;  /* processes to check on every sample, even if they have not run */
     trace_vector traces; /* beyond those of the command line */
-    int traced_pid; /* if not 0, they follow this process rather than `cgroup` */
+    int traced_pid;      /* if not 0, they follow this process rather than `cgroup` */
 };
 
 void request_copy(struct request *to, const struct request *from);

@@ -68,8 +68,7 @@ static unsigned color_of(const struct frame *frame)
     unsigned shade = (unsigned)(hash_bytes(frame->name, (size_t)frame->length) % 64);
     if (frame->depth < 2)
         return 0xcccccc;
-    return frame->in_kernel ? 0x6ea0e6 + shade * 0x010100
-                            : 0xf58c50 + shade * 0x000100 + shade / 2;
+    return frame->in_kernel ? 0x6ea0e6 + shade * 0x010100 : 0xf58c50 + shade * 0x000100 + shade / 2;
 }
 
 static void add_frame(struct buffer *out, const struct flame *flame, const struct frame *frame)

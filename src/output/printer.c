@@ -57,7 +57,8 @@ static bool add_named_sections(struct printer *printer, const struct schema *sch
     else if (printer->format == FORMAT_CSV && printer->sections.count > 1)
         buffer_printf(problem, "--tables: CSV holds one table; use --format json for several");
     else if (printer->format == FORMAT_FOLDED &&
-             (printer->sections.count > 1 || !relation_has_stacks(printer->sections.items->relation)))
+             (printer->sections.count > 1 ||
+              !relation_has_stacks(printer->sections.items->relation)))
         buffer_printf(problem, "--tables: folded stacks come from one table, profile or offcpu");
     return problem->length == 0;
 }

@@ -57,7 +57,8 @@ void printer_print(struct printer *printer, const struct snapshot *snapshot, str
 void print_text(const struct printer *printer, const struct snapshot *snapshot, struct buffer *out);
 void print_json(const struct printer *printer, const struct snapshot *snapshot, struct buffer *out);
 void print_csv(const struct printer *printer, const struct snapshot *snapshot, struct buffer *out);
-void print_folded(const struct printer *printer, const struct snapshot *snapshot, struct buffer *out);
+void print_folded(const struct printer *printer, const struct snapshot *snapshot,
+                  struct buffer *out);
 
 /* A quoted JSON string. Bytes that are not UTF-8 become U+FFFD. */
 void json_string(struct buffer *out, const char *string);

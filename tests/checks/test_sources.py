@@ -1,6 +1,7 @@
 """Formatting, lint, types, and which folder may include which."""
 
 import os
+import platform
 import re
 import subprocess
 import sys
@@ -43,7 +44,12 @@ def test_clang_format(project):
 
 
 def test_clang_tidy(project, build):
-    tidy = lambda path: complaints("clang-tidy", "--quiet", "-p", build, path)
+    # meson records no command for a BPF program.
+    multiarch = subprocess.check_output(["cc", "-print-multiarch"], text=True).strip()
+    bpf = ["-target", "bpfel", f"-DHWTOP_{platform.machine().upper()}"]
+    bpf += ["-idirafter", f"/usr/include/{multiarch}"]
+    flags = lambda path: ["--", *bpf] if path.endswith(".bpf.c") else ["-p", build]
+    tidy = lambda path: complaints("clang-tidy", "--quiet", path, *flags(path))
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         found = "".join(pool.map(tidy, files(project, "*.c")))
     assert not found, found

@@ -46,4 +46,4 @@ static void draw_disks(struct ui *ui, struct page *page, struct rect rect)
     stack_lists(ui, page, rect);
 }
 
-const struct screen disks_screen = {"Disks", "disks", open_disks, draw_disks};
+const struct screen disks_screen = {"Disks", "disks", open_disks, draw_disks, .short_name = "Disk"};

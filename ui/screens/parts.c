@@ -5,8 +5,17 @@
 #define LIST_FRAME 3 /* two borders and a header */
 
 const struct screen *const tab_screens[] = {
-    &overview_screen, &processes_screen, &containers_screen, &accelerators_screen, &disks_screen,
-    &network_screen,  &counters_screen,  &events_screen,     &cpus_screen,         NULL,
+    &overview_screen,
+    &processes_screen,
+    &containers_screen,
+    &accelerators_screen,
+    &disks_screen,
+    &network_screen,
+    &counters_screen,
+    &events_screen,
+    &cpus_screen,
+    &trace_screen,
+    NULL,
 };
 
 const struct flow disk_flow = {"read", "read_bytes_per_second", "write", "write_bytes_per_second"};

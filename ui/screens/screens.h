@@ -6,12 +6,17 @@
 /* In the order of their numbers; ends with NULL. */
 extern const struct screen *const tab_screens[];
 extern const struct screen overview_screen, processes_screen, containers_screen, cpus_screen,
-    accelerators_screen, disks_screen, network_screen, counters_screen, events_screen,
+    accelerators_screen, disks_screen, network_screen, counters_screen, events_screen, trace_screen,
     process_screen;
 
 void open_process(struct ui *ui, struct record process);
 /* The processes whose `field` has this text. */
 void open_group(struct ui *ui, const struct field *field, const struct text *text);
+
+/* On the Trace tab: focuses the panel with a trace's results, or selects a frame of a flame graph.
+ */
+void show_trace(struct ui *ui, const struct trace *trace);
+void click_frame(struct ui *ui, size_t frame);
 
 /* "1234 (name)" */
 char *process_label(char out[PROCESS_LABEL_SIZE], const struct ui *ui, struct record process);

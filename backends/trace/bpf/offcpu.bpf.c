@@ -73,7 +73,8 @@ static __always_inline void copy_user_stack(struct stack_event *event, struct ta
     }
 }
 
-static __always_inline __u64 identify_stack(void *context, struct task_struct *task, const struct who *who)
+static __always_inline __u64 identify_stack(void *context, struct task_struct *task,
+                                            const struct who *who)
 {
     struct sketch *sketch = bpf_map_lookup_elem(&sketches, &(__u32){0});
     if (!sketch)

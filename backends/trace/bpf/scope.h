@@ -111,10 +111,10 @@ static __always_inline __u64 cgroup_of(struct css_set *set, __u64 controller)
     return (__u64)BPF_CORE_READ(member, cgroup);
 }
 
-#define IS_CHOSEN_IN(kind, controller)                                         \
-    (hierarchies & 1U << (kind) &&                                             \
+#define IS_CHOSEN_IN(kind, controller)                                          \
+    (hierarchies & 1U << (kind) &&                                              \
      bpf_core_enum_value_exists(enum cgroup_subsys_id, controller##_cgrp_id) && \
-     is_within_chosen(                                                         \
+     is_within_chosen(                                                          \
          kind, cgroup_of(set, bpf_core_enum_value(enum cgroup_subsys_id, controller##_cgrp_id))))
 
 __noinline int is_in_chosen_cgroup(__u64 address)
@@ -144,10 +144,10 @@ static __always_inline void read_name(struct task_struct *task, struct who *who)
     who->name.words[0] = words[0];
     who->name.words[1] = words[1];
     /* Before Linux 5.17, the end of a longer name may be left after the NUL. */
-    __u64 first = (who->name.words[0] - 0x0101010101010101) & ~who->name.words[0] &
-                  0x8080808080808080;
-    __u64 second = (who->name.words[1] - 0x0101010101010101) & ~who->name.words[1] &
-                   0x8080808080808080;
+    __u64 first =
+        (who->name.words[0] - 0x0101010101010101) & ~who->name.words[0] & 0x8080808080808080;
+    __u64 second =
+        (who->name.words[1] - 0x0101010101010101) & ~who->name.words[1] & 0x8080808080808080;
     who->name.words[0] &= first ^ (first - 1);
     who->name.words[1] &= first ? 0 : second ^ (second - 1);
 }

@@ -18,9 +18,8 @@ static __always_inline struct tally *tally_in(void *map, const struct tally_key 
 static __always_inline struct tally *find_tally(const struct tally_key *key)
 {
     struct trace_state *shared = shared_state();
-    struct tally *tally = shared && *(volatile __u32 *)&shared->side
-                              ? tally_in(&odd_tallies, key)
-                              : tally_in(&even_tallies, key);
+    struct tally *tally = shared && *(volatile __u32 *)&shared->side ? tally_in(&odd_tallies, key)
+                                                                     : tally_in(&even_tallies, key);
     if (!tally)
         count_lost();
     return tally;
