@@ -1,5 +1,6 @@
 """Running a shell script beside hwtop in a QEMU guest, on Debian's kernel with pure cgroup v2."""
 
+import os
 import platform
 import re
 import shutil
@@ -43,8 +44,8 @@ def run_in_guest(binary, script, packages, scratch, devices=(), programs=(), fil
     shutil.copy(shutil.which("busybox"), root / "bin")
     shutil.copy(binary, root / "bin")
     programs = {name: shutil.which(name) for name in ("unshare", *programs)}
-    for name, path in programs.items():
-        shutil.copy(path, root / f"bin/util-{name}")
+    for path in programs.values():
+        shutil.copy(path, root / f"bin/util-{os.path.basename(path)}")
     needs = subprocess.check_output(["ldd", binary, *programs.values()], text=True)
     libraries = set(re.findall(r"(/\S+) \(", needs))
     subprocess.run(["cp", "-L", "--parents", *libraries, *files, root], check=True)

@@ -3,7 +3,7 @@ if not cmocka.found()
   subdir_done()
 endif
 
-foreach name : ['util', 'errand', 'model', 'log', 'backends', 'taskstats', 'counters', 'ui']
+foreach name : ['util', 'errand', 'model', 'log', 'backends', 'taskstats', 'counters', 'tracing', 'ui']
   test(
     name,
     executable('test_' + name, 'test_' + name + '.c', dependencies: [internals, cmocka]),

@@ -1,0 +1,420 @@
+"""--trace, against work with known answers."""
+
+import csv
+import ctypes
+import json
+import os
+import platform
+import re
+import shutil
+import signal
+import struct
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from support.program import NOBODY, eventually
+from support.terminal import DOWN, ENTER, ESCAPE, RIGHT
+from support.tracing import Traced, Tracing, attachments, buckets, rows, through, total
+
+pytestmark = pytest.mark.root
+
+AS_NOBODY = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
+UNIQUE = f"traced{os.getpid()}"
+
+
+@pytest.fixture
+def tracing(hwtop, build, cleanup):
+    tracing = Tracing(hwtop, build, cleanup)
+    tracing.need()
+    return tracing
+
+
+def calls(samples, table="syscalls", **match):
+    return total(samples, table, "calls", **{"syscall": "getppid", **match})
+
+
+def test_calls_and_errors_are_exact_in_every_table(tracing):
+    work, other = tracing.start(named=UNIQUE), tracing.start()
+    tables = "traces,syscalls,thread_syscalls,syscalls_by_call,syscalls_by_name"
+    stream = tracing.stream("syscalls", "-p", work.pid, "--tables", tables)
+
+    def act():
+        other.do("calls", 77)
+        work.do("calls", 200_000), work.do("failures", 321), work.do("threads", 1000)
+
+    _, samples = stream.measure(act)
+    assert {(row["pid"], row["name"]) for row in rows(samples, "syscalls")} == {(work.pid, UNIQUE)}
+    assert calls(samples) == calls(samples, "syscalls_by_call") == 202_000
+    assert total(samples, "syscalls", "errors", syscall="getppid") == 0
+    assert total(samples, "syscalls", "errors", syscall="fchdir") == 321
+    threads = {row["tid"] for row in rows(samples, "thread_syscalls")}
+    by_thread = sorted(calls(samples, "thread_syscalls", tid=tid) for tid in threads)
+    assert by_thread == [1000, 1000, 200_000]
+    assert total(samples, "syscalls_by_name", "calls") == total(samples, "traces", "events")
+    for row in rows(samples, "syscalls"):
+        assert row["min_microseconds"] <= row["mean_microseconds"] <= row["max_microseconds"]
+
+
+def test_counts_agree_with_strace(tracing, tmp_path):
+    if not shutil.which("strace"):
+        pytest.skip("needs strace")
+    program, summary = tracing.program(named=UNIQUE), tmp_path / "summary"
+    script = b"calls 500\nfailures 20\nreads 30\nopens 7\n"
+    run = lambda *prefix: subprocess.run([*prefix, program], input=script, capture_output=True)
+    run("strace", "-c", "-U", "name,calls,errors", "-o", summary)
+    lines = re.findall(r"^(\w+) +(\d+) *(\d*)$", summary.read_text(), re.MULTILINE)
+    expected = {name: (int(count), int(errors or 0)) for name, count, errors in lines}
+    del expected["total"], expected["execve"]  # which began under another name
+
+    _, samples = tracing.stream("syscalls", "--name", UNIQUE).measure(run)
+    figures = lambda name: [total(samples, "syscalls", c, syscall=name) for c in ("calls", "errors")]
+    names = {row["syscall"] for row in rows(samples, "syscalls")}
+    assert {name: tuple(figures(name)) for name in names} == expected
+    assert expected["getppid"] == (500, 0)
+
+
+def test_histograms_of_sizes_and_of_a_sleep(tracing):
+    work = tracing.start()
+    traces = "size:pread64,size:pread64:2K,size:pread64:1,latency:clock_nanosleep:1ms,syscalls"
+    stream = tracing.stream(traces, "-p", work.pid)
+    (_, slept), samples = stream.measure(lambda: (work.do("reads", 10), work.do("nap", 120)))
+    assert buckets(samples, "size:pread64") == {(64, 128): 10, (512, 1024): 20, (4096, 8192): 30}
+    assert buckets(samples, "size:pread64:2K") == {(0, 2048): 30, (4096, 6144): 30}
+    assert buckets(samples, "size:pread64:1") == {(100, 101): 10, (1000, None): 50}
+    [((least, _), count)] = buckets(samples, "latency:clock_nanosleep:1ms").items()
+    assert count == 1 and 120e6 <= least <= slept * 1e9
+    seconds = total(samples, "syscalls", "total_seconds", syscall="clock_nanosleep")
+    assert 0.12 <= seconds <= slept + 1e-6
+
+
+def test_opens_and_execs_of_processes_that_have_ended(cgroups, tracing, tmp_path):
+    path, odd = cgroups.make("job"), tmp_path / "a\x1b[2J b"
+    stream = tracing.stream("opens,execs", "--cgroup", path)
+    script = 'echo $$; : >>"$1"; true <"$2"; /bin/true "two words" $3; exec "$2"'
+    command = [*cgroups.entering(path), "sh", "-c", script, "sh", odd, tmp_path / "none", "x" * 5000]
+    ran, samples = stream.measure(lambda: subprocess.run(command, capture_output=True))
+    pid = int(ran.stdout)
+
+    [made] = rows(samples, "opens", file=str(odd))
+    assert (made["pid"], made["name"], made["error"]) == (pid, "sh", None)
+    assert made["flags"] == "w create append" and made["fd"] >= 0
+    [missed] = rows(samples, "opens", file=str(tmp_path / "none"))
+    assert (missed["error"], missed["fd"], missed["flags"]) == ("ENOENT", None, "r")
+    [started] = rows(samples, "execs", name="true")
+    assert (started["ppid"], started["file"], started["error"]) == (pid, "/bin/true", None)
+    assert started["command"] == f"/bin/true two words {'x' * 5000}"[:4096] + "..."
+    [failed] = rows(samples, "execs", file=str(tmp_path / "none"))
+    assert (failed["pid"], failed["error"], failed["command"]) == (pid, "ENOENT", None)
+
+
+def test_a_flood_is_bounded_and_what_is_lost_is_counted(tracing):
+    work = tracing.start()
+    stream = tracing.stream("opens", "-p", work.pid)
+    stream.process.send_signal(signal.SIGSTOP)
+    eventually(lambda: ") T " in Path(f"/proc/{stream.process.pid}/stat").read_text())
+    work.do("opens", 80_000)
+    stream.process.send_signal(signal.SIGCONT)
+    samples = stream.settle()
+    kept, lost = len(rows(samples, "opens")), total(samples, "traces", "lost")
+    assert 0 < kept < 80_000 <= kept + lost
+    assert max(len(sample["opens"]) for sample in samples) <= 20_000
+    assert any("lost events" in sample["missing"].get("opens", "") for sample in samples)
+    stream.close()
+    assert "traced events were lost" in stream.errors
+
+
+def test_a_cgroup_includes_those_made_below_it_later(cgroups, tracing):
+    top, outside = cgroups.make("a"), tracing.start(prefix=cgroups.entering(cgroups.make("ab")))
+    stream = tracing.stream("syscalls", "--cgroup", top)
+    inside = tracing.start(prefix=cgroups.entering(cgroups.make("a/b/c")))
+    _, samples = stream.measure(lambda: (inside.do("calls", 1234), outside.do("calls", 99)))
+    assert calls(samples, name="traced") == calls(samples, name="traced", pid=inside.pid) == 1234
+
+
+def test_a_user_and_a_name_must_both_match(tracing):
+    works = [tracing.start(named=UNIQUE, prefix=AS_NOBODY), tracing.start(named=UNIQUE)]
+    works.append(tracing.start(prefix=AS_NOBODY))
+    stream = tracing.stream("size:getppid", "-u", NOBODY, "--name", UNIQUE)
+    _, samples = stream.measure(lambda: [w.do("calls", 10**i) for i, w in enumerate(works, 1)])
+    assert total(samples, "histograms", "count") == 10
+
+
+def test_pids_are_those_of_hwtops_own_namespace(sandbox, tracing):
+    outside = tracing.start()
+    inside = tracing.start(prefix=[*sandbox.prefix, "unshare", "--pid", "--fork"])
+    pid = int(sandbox.sh("pgrep -x traced"))
+    stream = tracing.stream("syscalls,profile", prefix=sandbox.prefix)
+    _, samples = stream.measure(lambda: (inside.do("calls", 555), outside.do("calls", 99)))
+    assert calls(samples) == calls(samples, pid=pid) == 555
+    samples = stream.gather(lambda: inside.do("split", 100), lambda got: through(got, "main;split"))
+    assert {row["pid"] for row in rows(samples, "profile", name="traced")} == {pid}
+
+
+def check_split(stream, work):
+    def is_seventy_to_thirty(samples):
+        seventy, thirty = (through(samples, f"main;split;{f};burn") for f in ("seventy", "thirty"))
+        return seventy + thirty >= 60 and abs(seventy / (seventy + thirty) - 0.7) < 0.05
+
+    samples = stream.gather(lambda: work.do("split", 700), is_seventy_to_thirty)
+    function = lambda name, column: total(samples, "profile_functions", column, function=name)
+    assert function("seventy", "total_samples") == through(samples, "seventy")
+    assert function("churn", "self_samples") > function("seventy", "self_samples")
+    assert through(samples, "_start") >= through(samples, "main;split")
+    return samples
+
+
+@pytest.mark.parametrize("name", ["traced", "traced-framed"])
+def test_a_profile_finds_the_split(tracing, name):
+    work = tracing.start(name)
+    stream = tracing.stream("profile", "-p", work.pid)
+    check_split(stream, work)
+    # Past the part of the stack that is copied, only frame pointers lead on.
+    outer = "main;deep;burn" if name == "traced-framed" else "[truncated];deep;burn"
+    stream.gather(lambda: work.do("deep", 100), lambda samples: through(samples, outer))
+
+
+def test_an_ordinary_user_profiles_a_program_that_only_its_container_has(tracing):
+    tracing.need("profile", ordinary=True)
+    script = 'mount -t tmpfs t /mnt; cp "$1" /mnt/boxed; shift; exec "$@" /mnt/boxed'
+    container = ["unshare", "--mount", "--pid", "--fork", "sh", "-ec", script, "sh"]
+    work = tracing.cleanup(Traced([*container, tracing.program(), *AS_NOBODY]))
+    pid = int(Path(f"/proc/{work.pid}/task/{work.pid}/children").read_text())
+    samples = check_split(tracing.stream("profile", "-p", pid, ordinary=True), work)
+    assert {(row["pid"], row["name"]) for row in rows(samples, "profile")} == {(pid, "boxed")}
+
+
+def test_code_compiled_at_run_time_is_named_by_its_map(tracing, workload):
+    loops = {"x86_64": b"\xeb\xfe", "aarch64": b"\x00\x00\x00\x14"}
+    work = workload(
+        f"""
+        import mmap
+        code = mmap.mmap(-1, 4096, mmap.MAP_PRIVATE, prot=7)
+        code.write({loops[platform.machine()]!r})
+        address = ctypes.addressof(ctypes.c_char.from_buffer(code))
+        with open("/tmp/perf-%d.map" % os.getpid(), "w") as file:
+            print("%x 10 stale" % address, "%x 10 JS:spin a;b" % address, sep="\\n", file=file)
+        step()
+        ctypes.CFUNCTYPE(None)(address)()
+        """,
+        prefix=["unshare", "--mount", "--pid", "--fork", "sh", "-ec"]
+        + ['mount -t tmpfs t /tmp; exec "$@"', "sh"],
+    )
+    pid = int(Path(f"/proc/{work.pid}/task/{work.pid}/children").read_text())
+    stream = tracing.stream("profile", "-p", pid)
+    work.tell()
+    stream.until(lambda sample: through([sample], "JS:spin a:b"))
+
+
+def test_blocked_time_goes_to_the_stack_that_waited(tracing):
+    work = tracing.start()
+    stream = tracing.stream("offcpu", "-p", work.pid)
+
+    # On a busy machine a wake-up can be late, or the thread be preempted on its way to sleep.
+    def round_as_asked():
+        _, samples = stream.measure(lambda: work.do("naps", 30))
+        figures = [
+            through(samples, f"main;naps;{frame};nap", "offcpu", column)
+            for frame in ("long_nap", "short_nap")
+            for column in ("waits", "blocked_seconds")
+        ]
+        return figures == pytest.approx([2, 0.18, 2, 0.06], abs=0.025) and samples
+
+    samples = eventually(round_as_asked)
+    assert sum(buckets(samples, "offcpu", subject="wait for a CPU").values()) >= 4
+    assert through(samples, "schedule_[k]", "offcpu", "waits") >= 4
+
+
+def test_disk_latency_counts_each_request(tracing, tmp_path):
+    image = tmp_path / "image"
+    image.write_bytes(bytes(1 << 20))
+    made = subprocess.run(["losetup", "--find", "--show", image], capture_output=True, text=True)
+    if made.returncode:
+        pytest.skip("needs a loop device")
+    device = made.stdout.strip()
+    try:
+        stream = tracing.stream("disk")
+        write = ["dd", "if=/dev/zero", f"of={device}", "bs=4K", "count=37", "oflag=direct"]
+        _, samples = stream.measure(lambda: subprocess.run(write, capture_output=True, check=True))
+    finally:
+        subprocess.run(["losetup", "--detach", device], check=True)
+    assert sum(buckets(samples, "disk", subject=f"{Path(device).name} write").values()) == 37
+
+
+def test_pthread_calls_by_thread_with_a_warning(tracing):
+    if not Path("/sys/bus/event_source/devices/uprobe").exists():
+        pytest.skip("needs uprobes")
+    work, other = tracing.start(), tracing.start()
+    stream = tracing.stream("pthread", "-p", work.pid)
+    _, samples = stream.measure(lambda: (work.do("threads", 500), other.do("locks", 9)))
+    count = lambda name, **match: total(samples, "pthread", "calls", function=name, **match)
+    threads = {row["tid"] for row in rows(samples, "pthread")} - {work.pid}
+    assert [count("pthread_mutex_lock", tid=tid) for tid in threads] == [500, 500]
+    assert [count("pthread_mutex_unlock", tid=tid) for tid in threads] == [500, 500]
+    assert count("pthread_create") == count("pthread_join", tid=work.pid) == 2
+    stream.close()
+    assert "latency:futex" in stream.errors
+
+
+def test_a_kernel_function_is_traced_or_the_cause_is_given(tracing, hwtop):
+    result = hwtop.run("-b", "-n", 1, "-d", 0.05, "--trace", "function:vfs_read")
+    if result.returncode:
+        assert (result.returncode, result.stdout) == (1, b"")
+        assert re.search(r"refuses .*fentry.*kprobe.*; (use|try) ", result.stderr.decode())
+    else:
+        assert b"FUNCTION" in result.stdout
+
+
+def test_a_recording_replays_the_same_in_every_format(tracing, hwtop, tmp_path):
+    work, log = tracing.start(named=UNIQUE), tmp_path / "log"
+    traces = "syscalls,profile,size:pread64"
+    stream = tracing.stream(traces, "--name", UNIQUE, "--record", log)
+    act = lambda: (work.do("reads", 10), work.do("split", 100))
+    samples = stream.gather(act, lambda samples: through(samples, "main;split;seventy"))
+    stream.close()
+    work.close()
+
+    def replay(*options):
+        result = hwtop.run("--replay", log, *options)
+        assert result.returncode == 0, result.stderr
+        return result.stdout.decode()
+
+    again = list(map(json.loads, replay("--trace", traces, "--format", "json").splitlines()))
+    assert again[1 : len(samples) + 1] == samples
+    folded = [line.rsplit(" ", 1) for line in replay("--format", "folded").splitlines()]
+    assert sum(int(count) for _, count in folded) == total(again, "profile", "samples")
+    assert all(stack.startswith(f"{UNIQUE};") for stack, _ in folded)
+    table = list(csv.DictReader(replay("--trace", "syscalls", "--format", "csv").splitlines()))
+    assert sum(int(row["calls"]) for row in table) == total(again, "syscalls", "calls")
+    assert re.search(r"pread64 +4K - 8K +\d+ +[\d.]+ #+\n", replay("--trace", traces, "-b"))
+
+    screen = hwtop.screen("--replay", log, "--trace", "profile")
+    screen.wait("REPLAY")
+    screen.send("\x1bOF")
+    screen.wait(r"On a CPU \d+ sample")
+
+
+def program_exists(program_id):
+    numbers = {"x86_64": 321, "aarch64": 280}
+    get_fd_by_id, attributes = 13, ctypes.create_string_buffer(struct.pack("I", program_id), 16)
+    fd = ctypes.CDLL(None).syscall(numbers[platform.machine()], get_fd_by_id, attributes, 16)
+    if fd >= 0:
+        os.close(fd)
+    return fd >= 0
+
+
+def test_nothing_outlives_a_crash(tracing):
+    stream = tracing.stream("syscalls,profile,execs", "-p", tracing.start().pid)
+    programs, _ = attachments(stream.process.pid)
+    assert programs and all(map(program_exists, programs))
+    stream.process.kill()
+    stream.process.communicate()
+    eventually(lambda: not any(map(program_exists, programs)))
+
+
+def test_one_key_traces_a_process_and_leaving_detaches(tracing, hwtop):
+    work = tracing.start(named=UNIQUE)
+    screen = hwtop.screen("--name", UNIQUE, size=(80, 24))
+    is_detached = lambda: attachments(screen.process.pid)[0] == set()
+    screen.wait(r"1 \w+ .* 9 CPUs +0 Trace")
+    screen.send("0")
+    screen.wait("Nothing is attached")
+    assert is_detached() and "libbpf" not in Path(f"/proc/{screen.process.pid}/maps").read_text()
+
+    def shows(pattern, verb, count):
+        screen.wait_until(lambda: work.do(verb, count) and re.search(pattern, screen.text))
+
+    screen.send("2")
+    screen.wait(rf"{work.pid} root")
+    screen.send("x")
+    screen.wait(rf"{work.pid} \({UNIQUE}\) +total of")
+    shows(r"getppid +\d", "calls", 100)
+    screen.send("\\getppid", ENTER, ENTER)
+    shows(r"latency:getppid .*\d[nu]s - ", "calls", 100)
+
+    screen.click(" flame ")
+    screen.wait("On a CPU")
+    screen.send("/", "seventy", ENTER)
+    shows(r"seventy: [1-9]\d", "split", 200)
+    screen.send("/", "thirty", ENTER)
+    shows(r"thirty: [1-9]", "split", 200)
+    screen.send("/", "seventy", ENTER)
+    screen.wait(">seventy")
+    screen.send(RIGHT, ENTER)
+    screen.wait("zoom: thirty")
+    screen.send(DOWN)
+    screen.wait(r"samples? +split ")
+    for size in (1, 1), (30, 7), (200, 60):
+        screen.resize(*size)
+        screen.process.send_signal(signal.SIGWINCH)
+        screen.pump()
+    screen.send(ESCAPE)
+    screen.wait_gone("zoom: ")
+    screen.send("2")
+    screen.wait_until(is_detached)
+
+
+def test_the_screen_traces_a_cgroup_and_explains_a_wrong_name(cgroups, tracing, hwtop):
+    path = cgroups.make("box")
+    inside, outside = tracing.start(prefix=cgroups.entering(path)), tracing.start()
+    screen = hwtop.screen()
+    screen.wait("COMMAND")
+    screen.send("3")
+    screen.wait("Cgroups|Containers \\d")
+    if not re.search(r"╭ Cgroups", screen.text):
+        screen.send("t")
+    screen.send("\\", os.path.basename(cgroups.top) + "/box", ENTER)
+    screen.wait(r"╭ Cgroups 1 ")
+    screen.send("x")
+    act = lambda: outside.do("calls", 5) and inside.do("calls", 5)
+    screen.wait_until(lambda: act() and re.search(rf"{inside.pid} +traced +getppid", screen.text))
+    assert not re.search(rf"\b{outside.pid} +traced", screen.text)
+    screen.send("x", ENTER, "raed", ENTER)
+    screen.wait_message("no system call 'raed'; did you mean 'read'")
+
+
+def test_an_ordinary_user_is_told_the_cause_and_the_fix(tracing, hwtop):
+    result = hwtop.run("-b", "--trace", "syscalls", ordinary=True)
+    assert result.returncode == 1 and b"needs root; use sudo" in result.stderr
+    screen = hwtop.screen(ordinary=True)
+    screen.wait("COMMAND")
+    screen.send("0", "x", ENTER)
+    screen.wait_message("syscalls: tracing with BPF needs root; use sudo")
+
+
+def test_a_kernel_without_btf_is_named_as_the_cause(tracing, hwtop):
+    hide = ["unshare", "--mount", "sh", "-ec", 'mount -t tmpfs t /sys/kernel/btf; exec "$@"', "sh"]
+    result = hwtop.run("-b", "--trace", "opens", prefix=hide)
+    assert result.returncode == 1 and b"CONFIG_DEBUG_INFO_BTF" in result.stderr
+    work = tracing.start()
+    stream = tracing.stream("profile", "-p", work.pid, prefix=hide)
+    stream.gather(lambda: work.do("split", 100), lambda samples: through(samples, "main;split"))
+
+
+def test_wrong_usage_names_the_fault(tracing, hwtop):
+    for options, message in {
+        "--trace syscals": "did you mean 'syscalls'",
+        "--trace latency": "as in latency:read",
+        "--trace latency:raed": "did you mean 'read'",
+        "--trace latency:read:100": "not a step such as 500ns",
+        "--trace size:read:0": "not a step such as 512",
+        "--trace opens:etc": "takes nothing after a colon",
+        "--trace function:vfs_raed": "did you mean 'vfs_read'",
+        "--trace offcpu,offcpu:1ms": "cannot both run",
+        "--trace pthread": "use -p",
+        "--trace ,": "no kind of trace",
+        "--trace syscalls,opens --format csv": "choose among syscalls,opens",
+        "--format folded": "needs --trace profile",
+        "--trace profile --format folded --tables processes": "profile or offcpu",
+    }.items():
+        result = hwtop.run("-n", 1, *options.split())
+        assert (result.returncode, result.stdout) == (2, b""), options
+        assert message in result.stderr.decode(), options
+
+
+def test_the_list_follows_its_pattern(tracing, hwtop):
+    names = lambda *pattern: re.findall(rb"(?m)^\S+", hwtop.run("--list-traces", *pattern).stdout)
+    assert {b"syscalls", b"size:CALL", b"latency:futex"} <= set(names())
+    assert b"latency:pread64" in names("p*64") and b"latency:read" not in names("p*64")
+    assert hwtop.run("--list-traces", "no such thing").returncode == 1

@@ -1,0 +1,262 @@
+/* Totals, flame graphs and msprof's table from made-up samples; and a real job, if this is root. */
+#include "unit.h"
+
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "app/sources.h"
+#include "backends/trace/tables.h"
+#include "backends/trace/tracing.h"
+#include "model/totals.h"
+#include "output/flame_graph.h"
+#include "output/os_runtime.h"
+
+static struct table *begin(struct snapshot *snapshot, enum trace_table which, int64_t time_ns)
+{
+    struct table *table = table_new(&trace_specs[which], time_ns, 0);
+    snapshot_put(snapshot, schema_slot(snapshot->schema, table->spec->name), table);
+    return table;
+}
+
+static void add_stack(struct table *table, int pid, const char *name, const char *frames, int count)
+{
+    struct row *row = table_add(table, (struct key){(uint64_t)pid, hash_string(frames)});
+    row_set(row, STACK_PID, pid);
+    row_set_string(row, STACK_NAME, name);
+    row_set_string(row, STACK_FRAMES, frames);
+    row_set(row, STACK_COUNT, count);
+    table_total(table);
+}
+
+TEST(traces_are_parsed_with_their_steps)
+{
+    trace_vector traces = {0};
+    struct buffer problem = {0};
+    assert_true(
+        traces_parse(&traces, "syscalls, latency:read:1.5us,size:write:4K,syscalls", &problem));
+    assert_int_equal(traces.count, 3);
+    assert_int_equal(traces.items[1].step, 1500);
+    assert_string_equal(traces.items[2].subject, "write");
+    assert_int_equal(traces.items[2].step, 4096);
+    for (char step[32];
+         traces_parse(&traces, FORMAT(step, "size:read:%zu", traces.count), &problem);)
+        continue;
+    assert_int_equal(traces.count, TRACE_LIMIT);
+    assert_non_null(strstr(problem.bytes, "at most"));
+    vector_free(&traces);
+    buffer_free(&problem);
+}
+
+TEST(stacks_add_up_over_samples_and_names_are_made_safe)
+{
+    struct schema *schema = backends_schema();
+    struct snapshot *sample = snapshot_new(schema);
+    struct filter filter = {.name = "a;b"};
+    struct flame_graph *graph = flame_graph_new("profile", NULL);
+    struct flame_graph *narrow = flame_graph_new("profile", &filter);
+    struct buffer out = {0};
+    flame_graph_add(graph, sample);
+    assert_false(flame_graph_svg(graph, &out) || out.length);
+
+    for (int second = 1; second <= 2; second++) {
+        struct table *table = begin(sample, PROFILE, second);
+        add_stack(table, 1, "p", "main;f;read_[k]", 20);
+        add_stack(table, 2, "p", "main;f;read_[k]", 10);
+        add_stack(table, 1, "p", "main;f.part", 5);
+        add_stack(table, 1, "p", "main;f", 5);
+        add_stack(table, 3, "a;b", "<script>&\"\n\xff", 10);
+        for (int again = 0; again < 2; again++)
+            flame_graph_add(graph, sample);
+        flame_graph_add(narrow, sample);
+    }
+    assert_true(flame_graph_folded(graph, &out));
+    assert_string_equal(out.bytes, "a:b;<script>&\"�� 20\n"
+                                   "p;main;f 10\np;main;f;read_[k] 60\np;main;f.part 10\n");
+    buffer_clear(&out);
+    assert_true(flame_graph_svg(graph, &out));
+    assert_true(starts_with(out.bytes, "<svg ") && ends_with(out.bytes, "</svg>\n"));
+    assert_non_null(
+        strstr(out.bytes, "<title>f: 70 samples, 70.0%</title><rect x=\"240\" y=\"17\""));
+    assert_non_null(
+        strstr(out.bytes, "read (kernel): 60 samples, 60.0%</title><rect x=\"360\" y=\"0\""));
+    assert_non_null(strstr(out.bytes, "&#60;script&#62;&#38;&#34;��"));
+    assert_true(!strstr(out.bytes, "<script") && !strstr(out.bytes, "http"));
+    buffer_clear(&out);
+    flame_graph_folded(narrow, &out);
+    assert_string_equal(out.bytes, "a:b;<script>&\"�� 20\n");
+
+    buffer_free(&out);
+    flame_graph_free(graph);
+    flame_graph_free(narrow);
+    snapshot_unref(sample);
+    schema_free(schema);
+}
+
+static void add_calls(struct table *table, int tid, const char *name, const char *call,
+                      const int64_t figures[4])
+{
+    int first = spec_column(table->spec, "calls");
+    struct row *row =
+        table_add(table, (struct key){(uint64_t)tid, hash_string(call) ^ hash_string(name)});
+    row_set(row, 0, 7);
+    row_set(row, 1, tid);
+    row_set_string(row, 2, name);
+    row_set_string(row, 3, call);
+    row_set(row, first + FIGURE_CALLS, figures[0]);
+    row_set(row, first + FIGURE_TOTAL, figures[1]);
+    row_set(row, first + FIGURE_LEAST, figures[2]);
+    row_set(row, first + FIGURE_MOST, figures[3]);
+    table_total(table);
+}
+
+TEST(the_os_runtime_table_joins_samples_names_and_both_sources)
+{
+    struct schema *schema = backends_schema();
+    struct snapshot *sample = snapshot_new(schema);
+    struct os_runtime *runtime = os_runtime_new(NULL);
+    struct buffer out = {0};
+    assert_false(os_runtime_csv(runtime, &out) || out.length);
+
+    struct table *table = begin(sample, THREAD_SYSCALLS, 1);
+    add_calls(table, 7, "sh", "read", (int64_t[]){2, 1000, 250, 750});
+    add_calls(table, 8, "job", "read", (int64_t[]){1, 500, 500, 500});
+    os_runtime_add(runtime, sample);
+    table = begin(sample, THREAD_SYSCALLS, 2);
+    add_calls(table, 7, "job", "read", (int64_t[]){1, 2000, 2000, 2000});
+    add_calls(table, 8, "job", "read", (int64_t[]){2, 500, 100, 400});
+    add_calls(begin(sample, PTHREAD_CALLS, 2), 7, "job", "pthread_join",
+              (int64_t[]){1, 6000, 6000, 6000});
+    os_runtime_add(runtime, sample);
+
+    assert_true(os_runtime_csv(runtime, &out));
+    assert_string_equal(out.bytes,
+                        "Process ID,Thread ID,Name,Time(%),Time(us),Count,Avg(us),Max(us),Min(us)\n"
+                        "7,7,pthread_join,60.000,6.000,1,6.000,6.000,6.000\n"
+                        "7,7,read,30.000,3.000,3,1.000,2.000,0.250\n"
+                        "7,8,read,10.000,1.000,3,0.333,0.500,0.100\n");
+    buffer_free(&out);
+    os_runtime_free(runtime);
+    snapshot_unref(sample);
+    schema_free(schema);
+}
+
+TEST(totals_are_bounded_and_shares_follow_them)
+{
+    struct schema *schema = backends_schema();
+    struct snapshot *sample = snapshot_new(schema), *totals = NULL;
+    const uint64_t batch = TOTAL_ROW_LIMIT * 2 / 3;
+    for (uint64_t second = 1; second <= 2; second++) {
+        struct table *opens = begin(sample, OPENS, (int64_t)second);
+        for (uint64_t time = second * batch; time < (second + 1) * batch; time++)
+            row_set_counter(table_add(opens, (struct key){time}), EVENT_AGE, time);
+        struct table *buckets = begin(sample, HISTOGRAMS, (int64_t)second);
+        row_set_counter(table_add(buckets, (struct key){1, second}), BUCKET_COUNT, 2 * second - 1);
+        table_total(buckets);
+        totals = totals_add(totals, sample);
+    }
+    const struct table *opens = snapshot_table(totals, "opens");
+    assert_true(table_size(opens) <= TOTAL_ROW_LIMIT && table_reason(opens, WHOLE_TABLE));
+    assert_true(table_find_id(opens, 3 * batch - 1) && !table_find_id(opens, batch));
+    const struct field *share = schema_field(schema, "histograms", "share_percent");
+    assert_true(field_value(totals, share, record_find_id(totals, share->slot, 1)).number == 25);
+    assert_true(field_value(sample, share, record_find_id(sample, share->slot, 1)).number == 100);
+    snapshot_unref(totals);
+    snapshot_unref(sample);
+    schema_free(schema);
+}
+
+static void call_often(int times)
+{
+    while (times--)
+        getppid();
+}
+
+/* For each byte it makes 5 calls itself, and has a grandchild make 1,000 and end. */
+static void keep_job(int orders, int answers)
+{
+    for (char byte; read(orders, &byte, 1) == 1;) {
+        call_often(5);
+        if (fork() == 0) {
+            if (fork() == 0)
+                call_often(1000);
+            wait(NULL);
+            _exit(0);
+        }
+        if (wait(NULL) < 0 || write(answers, &byte, 1) != 1)
+            break;
+    }
+    _exit(0);
+}
+
+static double sum_of(const struct snapshot *sample, const char *table, const char *column,
+                     const struct filter *scope, const char *word)
+{
+    const struct field *field = schema_field(sample->schema, table, column);
+    struct filter filter = {0};
+    struct view view = {0};
+    double sum = 0;
+    filter_copy(&filter, scope);
+    filter_set(&filter.words, word);
+    view_build(&view, sample, &(struct query){field->relation, &filter});
+    vector_each(record, &view.records)
+        sum += field_value(sample, field, *record).number;
+    view_free(&view);
+    filter_free(&filter);
+    return sum;
+}
+
+static void trace_job(const struct root *root, int keeper, int orders_fd, int answers_fd)
+{
+    struct schema *schema = backends_schema();
+    struct filter filter = {.ancestor = keeper};
+    struct orders orders = {&filter, &(group_vector){0}, &(struct thresholds){0},
+                            traced_slots(schema)};
+    struct request request = {.interval_ns = SECOND};
+    assert_true(traces_parse(&orders.traces, "syscalls", &(struct buffer){0}));
+    struct sources *sources = sources_new(root, schema, &orders);
+    struct snapshot *sample = sources_sample(sources, NULL, &request, SECOND);
+    /* On a busy machine the kernel may skip a program, which is counted; then it is tried again. */
+    for (int tries = 0;
+         tries == 0 || (tries < 100 && sum_of(sample, "traces", "lost", &filter, "")); tries++) {
+        call_often(7);
+        assert_true(write(orders_fd, "", 1) == 1 && read(answers_fd, &(char){0}, 1) == 1);
+        struct snapshot *next = sources_sample(sources, sample, &request, SECOND);
+        snapshot_unref(sample);
+        sample = next;
+    }
+    assert_int_equal(sum_of(sample, "syscalls", "calls", &filter, "getppid"), 1000);
+    snapshot_unref(sample);
+    sources_free(sources);
+    vector_free(&orders.traces);
+    schema_free(schema);
+}
+
+TEST(a_job_is_its_keepers_descendants_even_those_that_have_ended)
+{
+    struct root root;
+    const char *fix;
+    int orders[2] = {-1, -1}, answers[2] = {-1, -1};
+    assert_int_equal(root_open(&root, NULL), 0);
+    const char *obstacle = tracing_obstacle(&root, &fix);
+    if (obstacle) {
+        root_close(&root);
+        print_message("# %s\n", obstacle);
+        skip();
+    }
+    assert_true(pipe(orders) == 0 && pipe(answers) == 0);
+    int keeper = fork();
+    if (keeper == 0) {
+        close(orders[1]);
+        keep_job(orders[0], answers[1]);
+    }
+    trace_job(&root, keeper, orders[1], answers[0]);
+    close(orders[1]);
+    waitpid(keeper, NULL, 0);
+    root_close(&root);
+}
+
+RUN_TESTS(T(traces_are_parsed_with_their_steps),
+          T(stacks_add_up_over_samples_and_names_are_made_safe),
+          T(the_os_runtime_table_joins_samples_names_and_both_sources),
+          T(totals_are_bounded_and_shares_follow_them),
+          T(a_job_is_its_keepers_descendants_even_those_that_have_ended))
