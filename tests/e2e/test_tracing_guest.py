@@ -28,7 +28,7 @@ watch() {
     kill $monitor; wait $monitor; cat /samples
 }
 watch function 'ask reads 50' -p $work --trace function:read_zero
-watch kprobe 'ask opens 40' -p $work --trace function:$(grep -om1 'path_init\.[a-z.0-9]*' /proc/kallsyms || echo @INLINED@)
+watch kprobe 'ask opens 40' -p $work --trace function:$(grep -om1 'link_path_walk[.a-z0-9]*' /proc/kallsyms)
 watch calls 'ask calls 1000; ask opens 3; echo calls 9 | util-traced' --cgroup /box --trace syscalls,opens,execs
 watch stacks 'ask split 1500; ask naps 50' -p $work --trace profile,offcpu
 watch disk 'dd if=/dev/zero of=/dev/nvme0n1 bs=4K count=25 oflag=direct' --trace disk

@@ -209,8 +209,8 @@ static void trace_job(const struct root *root, int keeper, int orders_fd, int an
 {
     struct schema *schema = backends_schema();
     struct filter filter = {.ancestor = keeper};
-    struct orders orders = {&filter, &(group_vector){0}, &(struct thresholds){0},
-                            traced_slots(schema)};
+    static const struct thresholds thresholds;
+    struct orders orders = {&filter, &(group_vector){0}, &thresholds, traced_slots(schema)};
     struct request request = {.interval_ns = SECOND};
     assert_true(traces_parse(&orders.traces, "syscalls", &(struct buffer){0}));
     struct sources *sources = sources_new(root, schema, &orders);
