@@ -13,12 +13,9 @@ foreach name, flag : {'traced': '-fomit-frame-pointer', 'traced-framed': '-fno-o
   executable(
     name,
     'traced.c',
-    c_args: [
-      flag,
-      cc.get_supported_arguments('-fno-optimize-sibling-calls', '-fno-ipa-cp', '-fno-ipa-sra'),
-    ],
+    c_args: [flag, '-fno-optimize-sibling-calls'],
     dependencies: dependency('threads'),
-    override_options: ['b_sanitize=none', 'b_lto=false', 'optimization=2'],
+    override_options: ['b_sanitize=none', 'b_lto=false', 'optimization=1'],
     build_by_default: get_option('tests').enabled(),
   )
 endforeach

@@ -132,6 +132,12 @@ static void locks(long count)
     }
 }
 
+/* Becomes this program afresh. */
+static void again(long unused)
+{
+    execl("/proc/self/exe", "traced", NULL);
+}
+
 static void *work_in_thread(void *count)
 {
     calls(*(long *)count);
@@ -153,9 +159,9 @@ int main(void)
     static const struct {
         const char *verb;
         void (*act)(long count);
-    } verbs[] = {{"calls", calls}, {"failures", failures}, {"reads", reads},    {"opens", opens},
-                 {"nap", nap},     {"naps", naps},         {"split", split},    {"deep", deep},
-                 {"churn", churn}, {"locks", locks},       {"threads", threads}};
+    } verbs[] = {{"calls", calls}, {"failures", failures}, {"reads", reads},     {"opens", opens},
+                 {"nap", nap},     {"naps", naps},         {"split", split},     {"deep", deep},
+                 {"churn", churn}, {"locks", locks},       {"threads", threads}, {"again", again}};
     char line[64];
     setvbuf(stdout, NULL, _IOLBF, 0);
     puts("ready");

@@ -8,7 +8,7 @@
 
 struct binding {
     const char *label; /* up to the first comma in the footer */
-    int keys[11];
+    int keys[12];
     void (*act)(struct ui *ui, int key);
     const char *help;
     const char *hint;               /* in the footer, if there is room; may be NULL */

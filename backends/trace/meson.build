@@ -1,11 +1,13 @@
 # Every build has the tables, so that recordings replay, and the options, so that it can say why not.
 trace_sources = files(
   '../../src/app/trace_options.c',
+  '../../src/app/trace_watch.c',
   '../../src/model/flame.c',
   '../../src/model/totals.c',
   '../../src/model/trace.c',
   '../../src/output/flame_graph.c',
   '../../src/output/os_runtime.c',
+  '../../src/output/traced.c',
   'collector.c',
   'tables.c',
 )

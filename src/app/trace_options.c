@@ -2,10 +2,9 @@
 #include <fnmatch.h>
 #include <unistd.h>
 
-#include "app/app.h"
+#include "app/trace_watch.h"
 #include "backends/trace/tracing.h"
-
-#define MOST_NOTES 32
+#include "output/traced.h"
 
 static int parse_traces(struct app *app)
 {
@@ -42,34 +41,6 @@ static int check_traces(const struct app *app)
     return 0;
 }
 
-static void add_table(struct buffer *list, const char *table)
-{
-    char item[64];
-    if (table && !strstr(list->bytes, FORMAT(item, ",%s,", table)))
-        buffer_printf(list, "%s,", table);
-}
-
-/* Text has the functions rather than every stack. */
-static char *default_tables(const trace_vector *traces, enum format format)
-{
-    struct buffer list = {0};
-    buffer_add_char(&list, ',');
-    vector_each(trace, traces) {
-        bool has_stacks = trace->kind == TRACE_PROFILE || trace->kind == TRACE_OFFCPU;
-        const char *const *tables = trace_kinds[trace->kind].tables;
-        if (format == FORMAT_FOLDED ? has_stacks
-                                    : format != FORMAT_TEXT || trace->kind != TRACE_PROFILE)
-            add_table(&list, tables[0]);
-        if (format == FORMAT_TEXT || format == FORMAT_JSON)
-            add_table(&list, tables[1]);
-    }
-    if (format == FORMAT_TEXT || format == FORMAT_JSON)
-        add_table(&list, "traces");
-    char *tables = xformat("%.*s", (int)MAX(list.length, 2) - 2, list.bytes + 1);
-    buffer_free(&list);
-    return tables;
-}
-
 static int choose_tables(struct app *app)
 {
     struct print_choice *print = &app->options.print;
@@ -84,57 +55,11 @@ static int choose_tables(struct app *app)
         print->tables = "profile";
     if (!traces->count || print->format == FORMAT_NONE || print->tables)
         return 0;
-    print->tables = app->orders.traced_tables = default_tables(traces, print->format);
+    print->tables = app->orders.traced_tables = traced_tables(traces, print->format);
     if (print->format >= FORMAT_CSV && strchr(print->tables, ','))
         return complain(EXIT_USAGE, "this format holds one table; choose among %s with --tables",
                         print->tables);
     return 0;
-}
-
-/* Not every format has room for the `traces` table, so what went wrong is also said on stderr. */
-struct watch {
-    bool is_live;
-    string_vector told; /* the notes that have been given */
-    double lost;
-    int status;
-};
-
-static void watch_trace(struct watch *watch, const struct snapshot *snapshot, struct record record)
-{
-#define VALUE(name) field_value(snapshot, schema_field(snapshot->schema, "traces", name), record)
-    const struct text *note = VALUE("note").text;
-    char *line = xformat("--trace %s: %s", text_or(VALUE("trace").text, ""), text_or(note, ""));
-    bool is_news = note && watch->is_live && watch->told.count < MOST_NOTES;
-    watch->lost += VALUE("lost").number;
-    if (watch->is_live && VALUE("running").number == 0)
-        watch->status = EXIT_FAILURE;
-#undef VALUE
-    vector_each(told, &watch->told)
-        is_news &= !equals(*told, line);
-    if (is_news)
-        complain(0, "%s", *vector_push(&watch->told, line));
-    else
-        free(line);
-}
-
-static void watch_sample(void *state, struct snapshot *snapshot)
-{
-    const struct table *table = snapshot_table(snapshot, "traces");
-    for (size_t i = 0; i < table_size(table); i++)
-        watch_trace(state, snapshot, (struct record){table->rows.items[i]});
-}
-
-static int finish_watch(void *state)
-{
-    struct watch *watch = state;
-    char count[NUMBER_SIZE];
-    int status = watch->status;
-    if (watch->lost > 0)
-        complain(0, "%s traced events were lost; a shorter -d or a narrower scope would help",
-                 format_grouped(count, watch->lost));
-    strings_free(&watch->told);
-    free(watch);
-    return status;
 }
 
 int resolve_traces(struct app *app)
@@ -148,11 +73,8 @@ int resolve_traces(struct app *app)
         return status;
     app->orders.slots |= traced_slots(app->schema);
     app->first_table = "traces";
-    if (app->options.print.format != FORMAT_NONE) {
-        struct watch *watch = xcalloc(1, sizeof *watch);
-        watch->is_live = !app->log;
-        vector_push(&app->consumers, (struct consumer){watch, watch_sample, finish_watch});
-    }
+    if (app->options.print.format != FORMAT_NONE)
+        watch_traces(app, false);
     return 0;
 }
 

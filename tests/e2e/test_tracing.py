@@ -253,6 +253,11 @@ def test_pthread_calls_by_thread_with_a_warning(tracing):
     assert [count("pthread_mutex_lock", tid=tid) for tid in threads] == [500, 500]
     assert [count("pthread_mutex_unlock", tid=tid) for tid in threads] == [500, 500]
     assert count("pthread_create") == count("pthread_join", tid=work.pid) == 2
+
+    work.begin("again", 0)  # the probes go with the process into its next program
+    assert work.process.stdout.readline() == "ready\n"
+    _, samples = stream.measure(lambda: work.do("locks", 700))
+    assert 700 <= count("pthread_mutex_lock") < 720
     stream.close()
     assert "latency:futex" in stream.errors
 

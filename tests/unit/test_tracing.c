@@ -10,6 +10,7 @@
 #include "model/totals.h"
 #include "output/flame_graph.h"
 #include "output/os_runtime.h"
+#include "output/traced.h"
 
 static struct table *begin(struct snapshot *snapshot, enum trace_table which, int64_t time_ns)
 {
@@ -95,7 +96,7 @@ TEST(stacks_add_up_over_samples_and_names_are_made_safe)
 static void add_calls(struct table *table, int tid, const char *name, const char *call,
                       const int64_t figures[4])
 {
-    int first = spec_column(table->spec, "calls");
+    const int first = 4; /* after the pid, the tid, the name and the call */
     struct row *row =
         table_add(table, (struct key){(uint64_t)tid, hash_string(call) ^ hash_string(name)});
     row_set(row, 0, 7);
@@ -165,6 +166,29 @@ TEST(totals_are_bounded_and_shares_follow_them)
     schema_free(schema);
 }
 
+TEST(a_summary_has_the_busiest_rows_of_the_whole_run)
+{
+    struct schema *schema = backends_schema();
+    struct snapshot *sample = snapshot_new(schema), *totals = NULL;
+    trace_vector traces = {0};
+    struct buffer out = {0};
+    char name[16];
+    traces_parse(&traces, "pthread", &out);
+    for (int second = 1; second <= 2; second++) {
+        struct table *table = begin(sample, PTHREAD_CALLS, second);
+        for (int i = 0; i <= BUSIEST_ROWS; i++)
+            add_calls(table, 8, "job", FORMAT(name, "f%d", i), (int64_t[]){21, 1000 + i, 1, 1});
+        totals = totals_add(totals, sample);
+    }
+    print_totals(totals, &traces, true, &out);
+    assert_true(strstr(out.bytes, " f1          42 ") && !strstr(out.bytes, " f0 "));
+    buffer_free(&out);
+    vector_free(&traces);
+    snapshot_unref(totals);
+    snapshot_unref(sample);
+    schema_free(schema);
+}
+
 static void call_often(int times)
 {
     while (times--)
@@ -217,7 +241,8 @@ static void trace_job(const struct root *root, int keeper, int orders_fd, int an
     struct snapshot *sample = sources_sample(sources, NULL, &request, SECOND);
     /* On a busy machine the kernel may skip a program, which is counted; then it is tried again. */
     for (int tries = 0;
-         tries == 0 || (tries < 100 && sum_of(sample, "traces", "lost", &filter, "")); tries++) {
+         tries == 0 || (tries < 100 && sum_of(sample, "traces", "lost", &filter, "") > 0);
+         tries++) {
         call_often(7);
         assert_true(write(orders_fd, "", 1) == 1 && read(answers_fd, &(char){0}, 1) == 1);
         struct snapshot *next = sources_sample(sources, sample, &request, SECOND);
@@ -259,4 +284,5 @@ RUN_TESTS(T(traces_are_parsed_with_their_steps),
           T(stacks_add_up_over_samples_and_names_are_made_safe),
           T(the_os_runtime_table_joins_samples_names_and_both_sources),
           T(totals_are_bounded_and_shares_follow_them),
+          T(a_summary_has_the_busiest_rows_of_the_whole_run),
           T(a_job_is_its_keepers_descendants_even_those_that_have_ended))

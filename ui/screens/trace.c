@@ -73,8 +73,10 @@ void show_trace(struct ui *ui, const struct trace *trace)
 /* The sample's own, which may be left over from traces that have just been stopped. */
 static const struct table *statuses(const struct ui *ui)
 {
+    static const struct table none;
     bool holds = ui->travel.away || ui->tracing.traces.count || tracing_is_ordered(ui);
-    return holds ? snapshot_table(ui->shown, "traces") : NULL;
+    const struct table *table = holds ? snapshot_table(ui->shown, "traces") : NULL;
+    return table ? table : &none;
 }
 
 static struct subject status_at(struct ui *ui, const struct table *table, size_t index)
@@ -91,7 +93,7 @@ static int active_panels(struct ui *ui, int active[PANELS])
     int count = 0;
     if (!ui->travel.away)
         vector_copy(&traces, &ui->tracing.traces);
-    for (size_t i = 0; (ui->travel.away || tracing_is_ordered(ui)) && i < table_size(table); i++)
+    for (size_t i = 0; (ui->travel.away || tracing_is_ordered(ui)) && i < table->rows.count; i++)
         traces_parse(&traces, text_or(subject_value(status_at(ui, table, i), "trace").text, ""),
                      &problem);
     for (int panel = 0; panel < PANELS; panel++) {
@@ -142,7 +144,7 @@ static void draw_status(struct ui *ui, struct page *page, const struct snapshot 
     const char *scope = "attaching...";
     double seconds = 0, lost = 0;
     char number[NUMBER_SIZE], text[2 * NUMBER_SIZE];
-    for (size_t i = 0; i < table_size(table); i++) {
+    for (size_t i = 0; i < table->rows.count; i++) {
         struct subject status = status_at(ui, table, i);
         if (i == 0 || !equals(text_or(subject_value(status, "trace").text, ""), "disk"))
             scope = text_or(subject_value(status, "scope").text, "-");
@@ -172,7 +174,7 @@ static void draw_notes(struct ui *ui, struct rect *rect)
 {
     const struct table *table = statuses(ui);
     const struct text *last = NULL;
-    for (size_t i = 0; i < table_size(table); i++) {
+    for (size_t i = 0; i < table->rows.count; i++) {
         struct subject status = status_at(ui, table, i);
         const struct text *note = subject_value(status, "note").text;
         if (!note || text_equal(note, last))

@@ -1,0 +1,14 @@
+/* Printing what was traced. */
+#pragma once
+
+#include "output/printer.h"
+
+#define BUSIEST_ROWS 30
+
+/* The list of tables to print if none is named, to be freed. Text has functions, not every stack.
+ */
+char *traced_tables(const trace_vector *traces, enum format format);
+
+/* What totals_add has gathered, as text: the busiest rows, and every event and bucket. */
+void print_totals(const struct snapshot *totals, const trace_vector *traces, bool ascii,
+                  struct buffer *out);
