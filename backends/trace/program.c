@@ -67,6 +67,7 @@ static void describe_scope(struct trace_settings *settings, const struct filter 
     settings->ancestor = (uint32_t)filter->ancestor;
     settings->uid = (uint32_t)filter->uid;
     settings->by_pid = filter->pids.count > 0;
+    settings->only_pid = filter->pids.count == 1 ? (uint32_t)filter->pids.items[0] : 0;
     settings->by_user = filter->by_user;
     settings->by_name = filter->name != NULL;
     settings->by_cgroup = filter->scopes.count || filter->within;

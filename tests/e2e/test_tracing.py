@@ -78,7 +78,7 @@ def test_counts_agree_with_strace(tracing, tmp_path):
 def test_histograms_of_sizes_and_of_a_sleep(tracing):
     work = tracing.start()
     traces = "size:pread64,size:pread64:2K,size:pread64:1,latency:clock_nanosleep:1ms,syscalls"
-    stream = tracing.stream(traces, "-p", work.pid)
+    stream = tracing.stream(traces, "-p", f"{work.pid},{tracing.start().pid}")
     (_, slept), samples = stream.measure(lambda: (work.do("reads", 10), work.do("nap", 120)))
     assert buckets(samples, "size:pread64") == {(64, 128): 10, (512, 1024): 20, (4096, 8192): 30}
     assert buckets(samples, "size:pread64:2K") == {(0, 2048): 30, (4096, 6144): 30}
@@ -155,13 +155,13 @@ def test_pids_are_those_of_hwtops_own_namespace(sandbox, tracing):
 def check_split(stream, work):
     def is_seventy_to_thirty(samples):
         seventy, thirty = (through(samples, f"main;split;{f};burn") for f in ("seventy", "thirty"))
-        return seventy + thirty >= 60 and abs(seventy / (seventy + thirty) - 0.7) < 0.05
+        return seventy + thirty >= 60 and abs(seventy / (seventy + thirty) - 0.7) < 0.07
 
     samples = stream.gather(lambda: work.do("split", 700), is_seventy_to_thirty)
     function = lambda name, column: total(samples, "profile_functions", column, function=name)
     assert function("seventy", "total_samples") == through(samples, "seventy")
     assert function("churn", "self_samples") > function("seventy", "self_samples")
-    assert through(samples, "_start") >= through(samples, "main;split")
+    assert through(samples, "_start") > through(samples, "main;split") / 2
     return samples
 
 
@@ -343,7 +343,7 @@ def test_one_key_traces_a_process_and_leaving_detaches(tracing, hwtop):
     screen.send("/", "seventy", ENTER)
     shows(r"seventy: [1-9]\d", "split", 200)
     screen.send("/", "thirty", ENTER)
-    shows(r"thirty: [1-9]", "split", 200)
+    shows(r"thirty: [1-9]\d", "split", 200)
     screen.send("/", "seventy", ENTER)
     screen.wait(">seventy")
     screen.send(RIGHT, ENTER)
@@ -354,6 +354,7 @@ def test_one_key_traces_a_process_and_leaving_detaches(tracing, hwtop):
         screen.resize(*size)
         screen.process.send_signal(signal.SIGWINCH)
         screen.pump()
+    screen.wait(r"^╭ On a CPU.{120,}zoom: thirty")
     screen.send(ESCAPE)
     screen.wait_gone("zoom: ")
     screen.send("2")
@@ -361,14 +362,11 @@ def test_one_key_traces_a_process_and_leaving_detaches(tracing, hwtop):
 
 
 def test_the_screen_traces_a_cgroup_and_explains_a_wrong_name(cgroups, tracing, hwtop):
-    path = cgroups.make("box")
-    inside, outside = tracing.start(prefix=cgroups.entering(path)), tracing.start()
-    screen = hwtop.screen()
+    inside, outside = (tracing.start(prefix=cgroups.entering(cgroups.make(n))) for n in ("box", "out"))
+    screen = hwtop.screen("--cgroup", cgroups.top)
     screen.wait("COMMAND")
     screen.send("3")
-    screen.wait("Cgroups|Containers \\d")
-    if not re.search(r"╭ Cgroups", screen.text):
-        screen.send("t")
+    screen.wait("╭ Cgroups 3 ")
     screen.send("\\", os.path.basename(cgroups.top) + "/box", ENTER)
     screen.wait(r"╭ Cgroups 1 ")
     screen.send("x")

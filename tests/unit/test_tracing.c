@@ -4,7 +4,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "app/sources.h"
+#include "backends/backend.h"
 #include "backends/trace/tables.h"
 #include "backends/trace/tracing.h"
 #include "model/totals.h"
@@ -231,27 +231,27 @@ static double sum_of(const struct snapshot *sample, const char *table, const cha
 
 static void trace_job(const struct root *root, int keeper, int orders_fd, int answers_fd)
 {
+    extern const struct backend trace_backend;
     struct schema *schema = backends_schema();
     struct filter filter = {.ancestor = keeper};
-    static const struct thresholds thresholds;
-    struct orders orders = {&filter, &(group_vector){0}, &thresholds, traced_slots(schema)};
-    struct request request = {.interval_ns = SECOND};
+    struct orders orders = {.filter = &filter};
+    struct snapshot *sample = snapshot_new(schema);
+    struct pass pass = {root, .orders = &orders, .request = &(struct request){0},
+                        .snapshot = sample};
+    void *state = xcalloc(1, trace_backend.state_size);
     assert_true(traces_parse(&orders.traces, "syscalls", &(struct buffer){0}));
-    struct sources *sources = sources_new(root, schema, &orders);
-    struct snapshot *sample = sources_sample(sources, NULL, &request, SECOND);
+    trace_backend.sample(state, &pass);
     /* On a busy machine the kernel may skip a program, which is counted; then it is tried again. */
-    for (int tries = 0;
-         tries == 0 || (tries < 100 && sum_of(sample, "traces", "lost", &filter, "") > 0);
-         tries++) {
+    int tries = 0;
+    do {
         call_often(7);
         assert_true(write(orders_fd, "", 1) == 1 && read(answers_fd, &(char){0}, 1) == 1);
-        struct snapshot *next = sources_sample(sources, sample, &request, SECOND);
-        snapshot_unref(sample);
-        sample = next;
-    }
+        trace_backend.sample(state, &pass);
+    } while (++tries < 100 && sum_of(sample, "traces", "lost", &filter, "") > 0);
     assert_int_equal(sum_of(sample, "syscalls", "calls", &filter, "getppid"), 1000);
+    trace_backend.close(state);
+    free(state);
     snapshot_unref(sample);
-    sources_free(sources);
     vector_free(&orders.traces);
     schema_free(schema);
 }

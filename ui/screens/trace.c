@@ -108,9 +108,14 @@ static int active_panels(struct ui *ui, int active[PANELS])
     return count;
 }
 
+static bool is_flame(int panel)
+{
+    return panel == FLAME || panel == BLOCKED;
+}
+
 static struct flame_view *flame_of(struct ui *ui, int panel)
 {
-    return panel == FLAME || panel == BLOCKED ? &ui->tracing.flames[panel == BLOCKED] : NULL;
+    return &ui->tracing.flames[panel == BLOCKED];
 }
 
 static void draw_invitation(struct ui *ui, struct rect rect)
@@ -192,7 +197,7 @@ static void draw_notes(struct ui *ui, struct rect *rect)
 
 static void draw_one(struct ui *ui, struct page *page, int panel, struct rect rect)
 {
-    if (flame_of(ui, panel))
+    if (is_flame(panel))
         flame_view_draw(ui, flame_of(ui, panel), page->lists[panel], rect, panel == page->focus);
     else
         list_draw(ui, page->lists[panel], rect, panel == page->focus);
@@ -208,9 +213,9 @@ static void draw_panels(struct ui *ui, struct page *page, const int *active, int
     int first = MIN(at / rows * rows, MAX(count - rows, 0)), end = MIN(first + rows, count);
     int shares = 0;
     for (int i = first; i < end; i++)
-        shares += flame_of(ui, active[i]) && rect.height > 30 ? 3 : 2;
+        shares += is_flame(active[i]) && rect.height > 30 ? 3 : 2;
     for (int i = first, whole = rect.height; i < end; i++) {
-        int share = flame_of(ui, active[i]) && whole > 30 ? 3 : 2;
+        int share = is_flame(active[i]) && whole > 30 ? 3 : 2;
         draw_one(ui, page, active[i], cut_top(&rect, rect.height * share / MAX(shares, 1)));
         shares -= share;
     }
@@ -262,7 +267,7 @@ static void enter_trace(struct ui *ui, struct page *page)
 static void search_flame(struct ui *ui, const char *text)
 {
     struct flame_view *view = flame_of(ui, ui_page(ui)->focus);
-    ui->dialog.typed_is_bad = view && !flame_view_search(view, text ? text : "");
+    ui->dialog.typed_is_bad = !flame_view_search(view, text ? text : "");
 }
 
 static void end_search(struct ui *ui, const char *text)
@@ -273,9 +278,7 @@ static void end_search(struct ui *ui, const char *text)
 
 static void search_again(struct ui *ui, const char *text)
 {
-    struct flame_view *view = flame_of(ui, ui_page(ui)->focus);
-    if (view)
-        flame_view_input(view, INPUT_F(3));
+    flame_view_input(flame_of(ui, ui_page(ui)->focus), INPUT_F(3));
 }
 
 static void focus_next(struct ui *ui, struct page *page)
@@ -293,9 +296,9 @@ static bool take_key(struct ui *ui, struct page *page, int key)
     struct flame_view *view = flame_of(ui, page->focus);
     const struct list *list = page->lists[page->focus];
     bool goes_back = key == INPUT_ESCAPE || key == INPUT_BACKSPACE;
-    if (view && !(key == INPUT_HOME && is_away(ui)) && flame_view_input(view, key))
+    if (is_flame(page->focus) && !(key == INPUT_HOME && is_away(ui)) && flame_view_input(view, key))
         return true;
-    if (view && key == '/')
+    if (is_flame(page->focus) && key == '/')
         prompt_open(ui, &prompt, "");
     else if (key == 'f')
         focus_next(ui, page);
@@ -311,8 +314,6 @@ static bool take_key(struct ui *ui, struct page *page, int key)
 void click_frame(struct ui *ui, size_t frame)
 {
     struct flame_view *view = flame_of(ui, ui_page(ui)->focus);
-    if (!view)
-        return;
     uint64_t before = view->has_selection ? view->selected : UINT64_MAX;
     flame_view_select(view, frame);
     if (view->selected == before)

@@ -38,6 +38,8 @@ int enter_call(const __u64 *arguments)
 SEC("tp_btf/sys_exit")
 int leave_call(const __u64 *arguments)
 {
+    if (is_another_process())
+        return 0;
     struct call *call = bpf_map_lookup_elem(&calls, &(__u32){(__u32)bpf_get_current_pid_tgid()});
     if (!call || !call->start_ns)
         return 0;

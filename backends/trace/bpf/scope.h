@@ -152,6 +152,23 @@ static __always_inline void read_name(struct task_struct *task, struct who *who)
     who->name.words[1] &= first ? 0 : second ^ (second - 1);
 }
 
+/* The quickest way out, for a program that would otherwise look in a map. */
+static __always_inline bool is_another_process(void)
+{
+    struct trace_state *shared = shared_state();
+    return settings.only_pid && shared && !shared->pid_level &&
+           (__u32)bpf_get_current_task_btf()->tgid != settings.only_pid;
+}
+
+static __always_inline bool is_chosen_pid(__u32 pid)
+{
+    if (settings.only_pid)
+        return pid == settings.only_pid;
+    if (settings.by_pid)
+        return bpf_map_lookup_elem(&chosen, &(struct chosen){CHOSEN_PROCESS, pid});
+    return pid != settings.own_pid;
+}
+
 /* The cheapest tests come first: every task on the machine pays for those that it reaches. */
 static __always_inline bool is_traced(struct task_struct *task, struct who *who)
 {
@@ -162,10 +179,7 @@ static __always_inline bool is_traced(struct task_struct *task, struct who *who)
     who->pid = (__u32)(nested ? visible_process(address_of(task)) : task->tgid);
     if (!who->pid && (nested || !settings.takes_idle))
         return false;
-    if (settings.by_pid ? !bpf_map_lookup_elem(&chosen, &(struct chosen){CHOSEN_PROCESS, who->pid})
-                        : who->pid == settings.own_pid)
-        return false;
-    if (settings.by_user && task->cred->euid.val != settings.uid)
+    if (!is_chosen_pid(who->pid) || (settings.by_user && task->cred->euid.val != settings.uid))
         return false;
     read_name(task, who);
     if (settings.by_name && (who->name.words[0] != settings.name.words[0] ||

@@ -22,6 +22,7 @@ struct trace_settings {
     __u64 step; /* of a histogram; 0 for powers of two */
     __u32 mode, call;
     __u32 own_pid, ancestor, uid;
+    __u32 only_pid; /* if just one is chosen: the usual case, and it needs no map */
     __u8 by_pid, by_user, by_name, by_cgroup, takes_idle;
     union {
         char bytes[TASK_NAME_SIZE];
