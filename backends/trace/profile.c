@@ -228,10 +228,11 @@ static bool start_profile(struct tracer *tracer, const struct quarry *quarry)
         tracer->program = NULL;
         buffer_clear(&tracer->note);
     }
+    /* First, so that no sample waits for it while its process ends. */
+    if (may_sample_kernel())
+        symbols_read_kernel(&profile->spaces.kernel);
     if (!sampling_start(&profile->sampling, tracer, quarry))
         return false;
-    if (!profile->sampling.user_only)
-        symbols_read_kernel(&profile->spaces.kernel);
     profile->reader = (struct reader){read_rings, profile, profile->sampling.poll_fd};
     int error = reader_start(&profile->reader);
     return !error || tracer_fail(tracer, "cannot start a thread: %s", strerror(error));

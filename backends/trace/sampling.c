@@ -14,6 +14,7 @@
 
 #define PERIOD (10 * MILLISECOND)
 #define RING_SIZE ((size_t)512 << 10) /* what an ordinary user may lock for each CPU */
+#define ALL_RINGS_SIZE ((size_t)64 << 20)
 #define MOST_DESCRIPTORS 8192
 
 static int open_event(const struct sampling *sampling, struct perf_event_attr *event, int pid,
@@ -48,6 +49,24 @@ static struct perf_event_attr sampler(void)
     };
 }
 
+/* Enough to last while the symbols of a large library are read, unless there are many CPUs. */
+static size_t roomy_size(void)
+{
+    size_t size = RING_SIZE, cpus = (size_t)MAX(sysconf(_SC_NPROCESSORS_ONLN), 1);
+    while (size < 8 * RING_SIZE && 2 * size * cpus <= ALL_RINGS_SIZE)
+        size *= 2;
+    return size;
+}
+
+static bool map_ring(const struct sampling *sampling, struct ring *ring, size_t size)
+{
+    void *page =
+        mmap(NULL, sampling->page_size + size, PROT_READ | PROT_WRITE, MAP_SHARED, ring->fd, 0);
+    ring->page = page == MAP_FAILED ? NULL : page;
+    ring->size = size;
+    return ring->page;
+}
+
 /* Returns 0 or -errno. Thread by thread, an event that never fires owns the ring. */
 static int open_ring(struct sampling *sampling, const struct tracer *tracer, int cpu)
 {
@@ -57,11 +76,9 @@ static int open_ring(struct sampling *sampling, const struct tracer *tracer, int
     if (fd < 0)
         return fd == -ENODEV ? 0 : fd; /* the CPU has just gone */
     struct ring *ring = vector_push(&sampling->rings, (struct ring){cpu, fd});
-    void *page =
-        mmap(NULL, sampling->page_size + RING_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-    if (page == MAP_FAILED)
+    if (!map_ring(sampling, ring, sampling->by_thread ? RING_SIZE : roomy_size()) &&
+        !map_ring(sampling, ring, RING_SIZE))
         return -ENOMEM;
-    ring->page = page;
     if (epoll_ctl(sampling->poll_fd, EPOLL_CTL_ADD, fd, &(struct epoll_event){EPOLLIN}) < 0)
         return -errno;
     if (sampling->by_thread)
@@ -72,15 +89,21 @@ static int open_ring(struct sampling *sampling, const struct tracer *tracer, int
                : 0;
 }
 
+bool may_sample_kernel(void)
+{
+    int fd = open_event(&(struct sampling){0}, &(struct perf_event_attr){.disabled = true}, 0, -1);
+    bool may = fd >= 0;
+    file_close(&fd);
+    return may;
+}
+
 bool sampling_start(struct sampling *sampling, struct tracer *tracer, const struct quarry *quarry)
 {
     sampling->by_thread = !tracer->program;
     sampling->page_size = (size_t)quarry->root->page_bytes;
 
     sampling->poll_fd = epoll_create1(EPOLL_CLOEXEC);
-    int trial = open_event(sampling, &(struct perf_event_attr){.disabled = true}, 0, -1);
-    sampling->user_only = trial < 0;
-    file_close(&trial);
+    sampling->user_only = !may_sample_kernel();
 
     const struct table *cpus = snapshot_table(quarry->snapshot, "cpus");
     int result = sampling->poll_fd < 0 ? -errno : 0;
@@ -196,7 +219,7 @@ void sampling_stop(struct sampling *sampling)
         release(sampling, sampling->processes.count - 1);
     vector_each(ring, &sampling->rings) {
         if (ring->page)
-            munmap(ring->page, sampling->page_size + RING_SIZE);
+            munmap(ring->page, sampling->page_size + ring->size);
         file_close(&ring->fd);
     }
     vector_free(&sampling->processes);
@@ -208,8 +231,8 @@ void ring_take(const struct sampling *sampling, const struct ring *ring, struct 
 {
     const char *data = (const char *)ring->page + sampling->page_size;
     uint64_t head = __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE);
-    size_t start = ring->page->data_tail % RING_SIZE, size = head - ring->page->data_tail;
-    size_t before_end = MIN(size, RING_SIZE - start);
+    size_t start = ring->page->data_tail % ring->size, size = head - ring->page->data_tail;
+    size_t before_end = MIN(size, ring->size - start);
     buffer_add(out, data + start, before_end);
     buffer_add(out, data, size - before_end);
     __atomic_store_n(&ring->page->data_tail, head, __ATOMIC_RELEASE);

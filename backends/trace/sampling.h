@@ -8,6 +8,7 @@
 struct ring {
     int cpu, fd;
     struct perf_event_mmap_page *page; /* followed by the data */
+    size_t size;                       /* of that */
 };
 
 /* The events that sample one process's threads. */
@@ -25,6 +26,8 @@ struct sampling {
     VECTOR(struct sampled) processes;
     size_t descriptors;
 };
+
+bool may_sample_kernel(void);
 
 /* With the tracer's program, if it has one, as a filter on every CPU; else thread by thread. */
 bool sampling_start(struct sampling *sampling, struct tracer *tracer, const struct quarry *quarry);
