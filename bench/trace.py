@@ -20,7 +20,7 @@ from pathlib import Path
 
 from harness import Monitor, cpu_seconds
 
-SPELL_SECONDS = 0.25
+SPELLS, SPELL_SECONDS = 50, 0.003
 # What `syscalls` keeps: calls, errors and time, by process and call.
 BPFTRACE = """
 BEGIN { printf("attached\\n"); }
@@ -55,8 +55,15 @@ class Work:
         return int(self.answers.readline()) / count
 
     def each(self, verb: str) -> float:
-        """Nanoseconds for one, over a spell of the usual length."""
-        return self.nanoseconds(verb, int(SPELL_SECONDS * 1e9 / self.nanoseconds(verb, 300)) + 1)
+        """Nanoseconds for one. The best of many short spells is the least disturbed."""
+        count = int(SPELL_SECONDS * 1e9 / min(self.nanoseconds(verb, 20) for _ in range(3))) + 20
+        return min(self.nanoseconds(verb, count) for _ in range(SPELLS))
+
+    def paused(self) -> float:
+        """The share of a second's spinning that interrupts took."""
+        print("pauses", 1000, file=self.orders, flush=True)
+        share, _ = self.answers.readline(), self.answers.readline()
+        return float(share)
 
 
 @contextlib.contextmanager
@@ -97,20 +104,18 @@ class Bench:
             print(f"| {title} | {each:,.0f} | {each - medians[0]:,.0f} | {each / medians[1]:.2f} |")
 
     def profile(self, rounds: int) -> None:
-        """The best of many spells is free of other noise, and each is long enough for two samples."""
+        """The loss is too small to see in the time of some work, so the pauses are added up."""
         losses, own = [], []
         with contextlib.closing(Work([self.program])) as work:
-            count = int(0.02e9 / work.nanoseconds("churn", 10**7))
-            best = lambda: min(work.nanoseconds("churn", count) for _ in range(40))
+            command = self.tracing("profile", "-p", str(work.process.pid), "-d", "1")
             for _ in range(rounds):
-                before = best()
-                with beside(self.tracing("profile", "-p", str(work.process.pid), "-d", "1")) as tracer:
+                alone = work.paused()
+                with beside(command) as tracer:
                     used, start = cpu_seconds(tracer.pid), time.monotonic()
-                    sampled = best()
+                    losses.append(work.paused() - alone)
                     own.append((cpu_seconds(tracer.pid) - used) / (time.monotonic() - start))
-                losses.append(sampled / min(before, best()) - 1)
         print(
-            f"\nprofile: the work takes {statistics.median(losses):.2%} longer "
+            f"\nprofile: the work loses {statistics.median(losses):.2%} "
             f"({min(losses):.2%} to {max(losses):.2%}), "
             f"and hwtop uses {statistics.median(own):.2%} of a CPU"
         )

@@ -91,6 +91,22 @@ static void naps(long milliseconds)
     }
 }
 
+/*
+ * Spins, and first answers with the share of its time that went in pauses as short as an
+ * interrupt's. Longer ones are other processes' turns, and do not count either way.
+ */
+static void pauses(long milliseconds)
+{
+    int64_t last_ns = now_ns(CLOCK_MONOTONIC), spun_ns = 0, paused_ns = 0;
+    while (spun_ns < milliseconds * 1000000) {
+        int64_t step_ns = now_ns(CLOCK_MONOTONIC) - last_ns;
+        last_ns += step_ns;
+        spun_ns += step_ns < 500000 ? step_ns : 0;
+        paused_ns += step_ns > 1000 && step_ns < 500000 ? step_ns : 0;
+    }
+    printf("%f\n", (double)paused_ns / (double)spun_ns);
+}
+
 static void calls(long count)
 {
     while (count--)
@@ -159,9 +175,10 @@ int main(void)
     static const struct {
         const char *verb;
         void (*act)(long count);
-    } verbs[] = {{"calls", calls}, {"failures", failures}, {"reads", reads},     {"opens", opens},
-                 {"nap", nap},     {"naps", naps},         {"split", split},     {"deep", deep},
-                 {"churn", churn}, {"locks", locks},       {"threads", threads}, {"again", again}};
+    } verbs[] = {{"calls", calls}, {"failures", failures}, {"reads", reads},
+                 {"opens", opens}, {"nap", nap},           {"naps", naps},
+                 {"split", split}, {"deep", deep},         {"pauses", pauses},
+                 {"locks", locks}, {"threads", threads},   {"again", again}};
     char line[64];
     setvbuf(stdout, NULL, _IOLBF, 0);
     puts("ready");
