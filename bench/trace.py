@@ -8,6 +8,7 @@ a quiet machine. A peer that is not installed is left out.
 import argparse
 import contextlib
 import os
+import random
 import select
 import shutil
 import signal
@@ -33,8 +34,11 @@ tracepoint:raw_syscalls:sys_exit /@start[tid]/ {
 }
 """
 # Two of the peers need tracefs, which is mounted only where they can see it.
-WITH_TRACEFS = ["unshare", "--mount", "sh", "-c"]
-WITH_TRACEFS += ['mount -t debugfs d /sys/kernel/debug; mount -t tracefs t /sys/kernel/tracing; exec "$@"', "sh"]
+MOUNTS = "mount -t debugfs d /sys/kernel/debug; mount -t tracefs t /sys/kernel/tracing"
+WITH_TRACEFS = ["unshare", "--mount", "sh", "-c", MOUNTS + '; exec "$@"', "sh"]
+
+# By title: a command that starts the work, and one that traces it from the side.
+Cases = dict[str, tuple[list[str], list[str]]]
 
 
 class Work:
@@ -88,17 +92,21 @@ class Bench:
         return [self.hwtop, "-b", "-d", "0.2", "--tables", "traces", "--trace", *options]
 
     def time(self, verb: str, under: list[str], tracer: list[str]) -> float:
-        with contextlib.ExitStack() as stack:
-            work = stack.enter_context(contextlib.closing(Work([*under, self.program])))
-            if tracer:
-                stack.enter_context(beside([w.replace("PID", str(work.process.pid)) for w in tracer]))
-            return work.each(verb)
+        with contextlib.closing(Work([*under, self.program])) as work:
+            if not tracer:
+                return work.each(verb)
+            with beside([word.replace("PID", str(work.process.pid)) for word in tracer]):
+                return work.each(verb)
 
-    def compare(self, verb: str, cases: dict[str, tuple[list[str], list[str]]], rounds: int) -> None:
-        """A case has a command that starts the work, or a tracer. The first two: none, and hwtop."""
-        cases = {t: case for t, case in cases.items() if t.startswith(("none", "hwtop")) or shutil.which(t.split()[0])}
+    def compare(self, verb: str, cases: Cases, rounds: int) -> None:
+        """The first two cases are no tracer, and hwtop."""
+        cases = {
+            title: case
+            for title, case in cases.items()
+            if title.startswith(("none", "hwtop")) or shutil.which(title.split()[0])
+        }
         times = [[self.time(verb, *case) for case in cases.values()] for _ in range(rounds)]
-        medians = list(map(statistics.median, zip(*times)))
+        medians = [float(statistics.median(column)) for column in zip(*times)]
         print(f"\n| {verb} under | ns each | added | times hwtop's |\n" + "|---" * 4 + "|")
         for title, each in zip(cases, medians):
             print(f"| {title} | {each:,.0f} | {each - medians[0]:,.0f} | {each / medians[1]:.2f} |")
@@ -122,10 +130,11 @@ class Bench:
 
     def first_figures(self) -> float:
         """Seconds from the key to a flame graph, at the default interval."""
-        with contextlib.closing(Work([self.program])) as work, tempfile.TemporaryDirectory() as home:
+        work = Work([self.program])
+        with contextlib.closing(work), tempfile.TemporaryDirectory() as home:
             with Monitor([self.hwtop, "-p", str(work.process.pid)], Path(home), None) as monitor:
                 print("split", 2500, file=work.orders, flush=True)
-                monitor.run_for(1 + int.from_bytes(os.urandom(1), "big") / 1000)
+                monitor.run_for(1 + random.random() / 4)
                 pressed = time.monotonic() - monitor.started
                 os.write(monitor.master, b"x")
                 monitor.run_for(1.5)
@@ -141,6 +150,7 @@ def main() -> None:
     arguments = parser.parse_args()
     bench, rounds = Bench(arguments.build.resolve()), arguments.rounds
     ltrace = ["ltrace", "-c"]
+    cases: Cases
 
     if arguments.only in (None, "syscalls"):
         cases = {
@@ -164,7 +174,8 @@ def main() -> None:
     if arguments.only in (None, "profile"):
         bench.profile(rounds)
         waits = [bench.first_figures() for _ in range(rounds)]
-        print(f"from the key to a flame graph: {statistics.median(waits):.2f} s, at most {max(waits):.2f}")
+        median, longest = statistics.median(waits), max(waits)
+        print(f"from the key to a flame graph: {median:.2f} s, at most {longest:.2f}")
 
 
 if __name__ == "__main__":

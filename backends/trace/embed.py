@@ -37,4 +37,5 @@ def syscalls(compiler: list[str]) -> str:
 
 
 if __name__ == "__main__":
-    Path(sys.argv[2]).write_text({"programs": programs, "syscalls": syscalls}[sys.argv[1]](sys.argv[3:]))
+    write = {"programs": programs, "syscalls": syscalls}[sys.argv[1]]
+    Path(sys.argv[2]).write_text(write(sys.argv[3:]))

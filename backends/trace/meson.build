@@ -1,4 +1,4 @@
-# Every build has the tables, so that recordings replay, and the options, so that it can say why not.
+# Every build has the tables, so that recordings replay, and the options, to say why it cannot.
 trace_sources = files(
   '../../src/app/trace_options.c',
   '../../src/app/trace_watch.c',

@@ -5,6 +5,7 @@ import ctypes
 import json
 import os
 import platform
+import random
 import re
 import shutil
 import signal
@@ -15,7 +16,7 @@ from pathlib import Path
 import pytest
 
 from support.program import NOBODY, eventually
-from support.terminal import DOWN, ENTER, ESCAPE, RIGHT
+from support.terminal import BACKSPACE, DOWN, END, ENTER, ESCAPE, HOME, LEFT, RIGHT, UP
 from support.tracing import Traced, Tracing, attachments, buckets, rows, through, total
 
 pytestmark = pytest.mark.root
@@ -69,9 +70,9 @@ def test_counts_agree_with_strace(tracing, tmp_path):
     del expected["total"], expected["execve"]  # which began under another name
 
     _, samples = tracing.stream("syscalls", "--name", UNIQUE).measure(run)
-    figures = lambda name: [total(samples, "syscalls", c, syscall=name) for c in ("calls", "errors")]
+    figure = lambda name, column: total(samples, "syscalls", column, syscall=name)
     names = {row["syscall"] for row in rows(samples, "syscalls")}
-    assert {name: tuple(figures(name)) for name in names} == expected
+    assert {name: (figure(name, "calls"), figure(name, "errors")) for name in names} == expected
     assert expected["getppid"] == (500, 0)
 
 
@@ -93,7 +94,8 @@ def test_opens_and_execs_of_processes_that_have_ended(cgroups, tracing, tmp_path
     path, odd = cgroups.make("job"), tmp_path / "a\x1b[2J b"
     stream = tracing.stream("opens,execs", "--cgroup", path)
     script = 'echo $$; : >>"$1"; true <"$2"; /bin/true "two words" $3; exec "$2"'
-    command = [*cgroups.entering(path), "sh", "-c", script, "sh", odd, tmp_path / "none", "x" * 5000]
+    arguments = [odd, tmp_path / "none", "x" * 5000]
+    command = [*cgroups.entering(path), "sh", "-c", script, "sh", *arguments]
     ran, samples = stream.measure(lambda: subprocess.run(command, capture_output=True))
     pid = int(ran.stdout)
 
@@ -362,7 +364,8 @@ def test_one_key_traces_a_process_and_leaving_detaches(tracing, hwtop):
 
 
 def test_the_screen_traces_a_cgroup_and_explains_a_wrong_name(cgroups, tracing, hwtop):
-    inside, outside = (tracing.start(prefix=cgroups.entering(cgroups.make(n))) for n in ("box", "out"))
+    start_in = lambda name: tracing.start(prefix=cgroups.entering(cgroups.make(name)))
+    inside, outside = start_in("box"), start_in("out")
     screen = hwtop.screen("--cgroup", cgroups.top)
     screen.wait("COMMAND")
     screen.send("3")
@@ -375,6 +378,19 @@ def test_the_screen_traces_a_cgroup_and_explains_a_wrong_name(cgroups, tracing, 
     assert not re.search(rf"\b{outside.pid} +traced", screen.text)
     screen.send("x", ENTER, "raed", ENTER)
     screen.wait_message("no system call 'raed'; did you mean 'read'")
+
+
+def test_no_run_of_keys_upsets_the_tab(tracing, hwtop):
+    work, choose = tracing.start(), random.Random(9).choice
+    traces = "syscalls,profile,offcpu,opens,size:pread64"
+    screen = hwtop.screen("--trace", traces, "-p", work.pid, "--ascii", size=(80, 24))
+    screen.wait_until(lambda: work.do("split", 50) and "churn" in screen.text)
+    keys = [*"fffvaz<>IPM[]l tHp-C0", UP, DOWN, LEFT, RIGHT, HOME, END, ENTER, BACKSPACE]
+    for _ in range(10):
+        work.do("reads", 5), work.do("naps", 1)
+        screen.send("".join(choose(keys) for _ in range(40)) + BACKSPACE * 3 + "0")
+    screen.send("?")
+    screen.wait("Help")
 
 
 def test_an_ordinary_user_is_told_the_cause_and_the_fix(tracing, hwtop):

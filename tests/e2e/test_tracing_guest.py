@@ -28,8 +28,10 @@ watch() {
     kill $monitor; wait $monitor; cat /samples
 }
 watch function 'ask reads 50' -p $work --trace function:read_zero
-watch kprobe 'ask opens 40' -p $work --trace function:$(grep -om1 'link_path_walk[.a-z0-9]*' /proc/kallsyms)
-watch calls 'ask calls 1000; ask opens 3; echo calls 9 | util-traced' --cgroup /box --trace syscalls,opens,execs
+walk=$(grep -om1 'link_path_walk[.a-z0-9]*' /proc/kallsyms)
+watch kprobe 'ask opens 40' -p $work --trace function:$walk
+watch calls 'ask calls 1000; ask opens 3; echo calls 9 | util-traced' \
+    --cgroup /box --trace syscalls,opens,execs
 watch stacks 'ask split 1500; ask naps 50' -p $work --trace profile,offcpu
 watch disk 'dd if=/dev/zero of=/dev/nvme0n1 bs=4K count=25 oflag=direct' --trace disk
 watch pthread 'ask threads 20' -p $work --trace pthread
@@ -43,7 +45,8 @@ def loaded_libraries():
     found = re.findall(r"=> (\S+/lib(?:bpf|dw)\.so\.1)$", cache, re.MULTILINE)
     if len(found) < 2:
         pytest.skip("needs libbpf and libdw")
-    return {*found, *re.findall(r"=> (/\S+) \(", subprocess.check_output(["ldd", *found], text=True))}
+    needs = subprocess.check_output(["ldd", *found], text=True)
+    return {*found, *re.findall(r"=> (/\S+) \(", needs)}
 
 
 @pytest.fixture(scope="module")
@@ -59,7 +62,7 @@ def guest(binary, build, project, tmp_path_factory):
         files=loaded_libraries(),
     )
     parts = dict(part.split("\n", 1) for part in re.split("(?m)^== ", output)[1:])
-    assert all(line.startswith("{") for part in parts.values() for line in part.splitlines()), output
+    assert not re.search("(?m)^hwtop: ", output), output
     return {name: list(map(json.loads, part.splitlines())) for name, part in parts.items()}
 
 
@@ -72,6 +75,8 @@ def test_a_kernel_function_by_fentry(guest):
 
 
 def test_a_function_that_btf_lacks_by_kprobes(guest):
+    if "." not in guest["kprobe"][0]["traces"][0]["trace"]:
+        pytest.skip("needs a kernel whose compiler renamed link_path_walk")
     assert total(guest["kprobe"], "kernel_functions", "calls") == 40
     assert "by kprobes" in guest["kprobe"][-1]["traces"][0]["note"]
 
