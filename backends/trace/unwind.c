@@ -5,6 +5,7 @@
 #include "backends/trace/unwind.h"
 
 #include <dwarf.h>
+#include <limits.h>
 
 #include "model/flame.h"
 #include "util/path.h"
@@ -216,14 +217,23 @@ static void walk_chain(struct walk *walk, struct spaces *spaces, struct space *s
     }
 }
 
-static void add_frame(struct buffer *out, const char *before, const char *name, const char *after)
+static void add_frame(struct buffer *out, const char *name, const char *mark)
 {
-    buffer_printf(out, "%s%s", out->length ? ";" : "", before);
+    buffer_repeat(out, ';', out->length > 0);
     size_t start = out->length;
     buffer_add_string(out, name);
     for (char *at = out->bytes + start; (at = strchr(at, ';'));)
         *at = ':';
-    buffer_add_string(out, after);
+    buffer_add_string(out, mark);
+}
+
+/* A run of frames that are known only by their file says no more than one does. */
+static void add_nameless(struct buffer *out, const char *name, const char *mark)
+{
+    size_t length = strlen(name) + strlen(mark);
+    if (out->length < length || !ends_with(out->bytes, mark) ||
+        !starts_with(out->bytes + out->length - length, name))
+        add_frame(out, name, mark);
 }
 
 static void add_user_frame(struct buffer *out, struct spaces *spaces, struct space *space,
@@ -234,12 +244,13 @@ static void add_user_frame(struct buffer *out, struct spaces *spaces, struct spa
     const char *name = file_address(mapping, place, &address)
                            ? symbols_describe(&mapping->module->symbols, address)
                            : space_compiled_name(spaces, space, place);
+    char file[NAME_MAX + 3];
     if (name)
-        add_frame(out, "", name, "");
+        add_frame(out, name, "");
     else if (mapping && mapping->inode)
-        add_frame(out, "[", path_leaf(mapping->path->bytes), "]");
+        add_nameless(out, FORMAT(file, "[%s]", path_leaf(mapping->path->bytes)), "");
     else
-        add_frame(out, "", mapping && mapping->module ? mapping->path->bytes : UNKNOWN_STACK, "");
+        add_nameless(out, mapping && mapping->module ? mapping->path->bytes : UNKNOWN_STACK, "");
 }
 
 /* The frames of the tracepoint and of our own program are no part of what the thread was doing. */
@@ -259,8 +270,10 @@ static void add_kernel_frames(struct buffer *out, struct spaces *spaces,
         first++;
     for (size_t i = kernel->count; i-- > first;) {
         const char *name = symbols_describe(&spaces->kernel, kernel->items[i] - (i > 0));
-        if (name || !out->length || !ends_with(out->bytes, "[kernel]" KERNEL_MARK))
-            add_frame(out, "", name ? name : "[kernel]", KERNEL_MARK);
+        if (name)
+            add_frame(out, name, KERNEL_MARK);
+        else
+            add_nameless(out, "[kernel]", KERNEL_MARK);
     }
 }
 
@@ -275,7 +288,7 @@ void describe_stack(struct spaces *spaces, struct space *space, const struct raw
         walk_chain(&walk, spaces, space);
     buffer_clear(out);
     if (walk.ran_out || walk.depth == DEEPEST_STACK)
-        add_frame(out, "", "[truncated]", "");
+        add_frame(out, "[truncated]", "");
     while (walk.depth)
         add_user_frame(out, spaces, space, walk.places[--walk.depth]);
     add_kernel_frames(out, spaces, stack);

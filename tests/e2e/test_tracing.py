@@ -402,6 +402,14 @@ def test_an_ordinary_user_is_told_the_cause_and_the_fix(tracing, hwtop):
     screen.wait_message("syscalls: tracing with BPF needs root; use sudo")
 
 
+def test_two_capabilities_are_enough(tracing):
+    work, capabilities = tracing.start(), "+bpf,+perfmon"
+    prefix = [*AS_NOBODY, f"--inh-caps={capabilities}", f"--ambient-caps={capabilities}"]
+    environment = {"XDG_CONFIG_HOME": "/nonexistent"}
+    stream = tracing.stream("syscalls", "-p", work.pid, prefix=prefix, env=environment)
+    assert calls(stream.measure(lambda: work.do("calls", 42))[1]) == 42
+
+
 def test_a_kernel_without_btf_is_named_as_the_cause(tracing, hwtop):
     hide = ["unshare", "--mount", "sh", "-ec", 'mount -t tmpfs t /sys/kernel/btf; exec "$@"', "sh"]
     result = hwtop.run("-b", "--trace", "opens", prefix=hide)

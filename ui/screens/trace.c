@@ -84,6 +84,12 @@ static struct subject status_at(struct ui *ui, const struct table *table, size_t
     return subject_of(ui, "traces", table->rows.items[index]->key);
 }
 
+static bool has_failed(struct ui *ui, const struct trace *trace)
+{
+    struct subject status = subject_of(ui, "traces", (struct key){hash_string(trace->name)});
+    return value_or(subject_value(status, "running"), true) == 0;
+}
+
 /* Returns how many have something to show, and lists them. */
 static int active_panels(struct ui *ui, int active[PANELS])
 {
@@ -96,10 +102,13 @@ static int active_panels(struct ui *ui, int active[PANELS])
     for (size_t i = 0; (ui->travel.away || tracing_is_ordered(ui)) && i < table->rows.count; i++)
         traces_parse(&traces, text_or(subject_value(status_at(ui, table, i), "trace").text, ""),
                      &problem);
+    bool any_runs = false; /* then those that could not start leave their room to it */
+    vector_each(trace, &traces)
+        any_runs |= !has_failed(ui, trace);
     for (int panel = 0; panel < PANELS; panel++) {
         bool is_active = false;
         vector_each(trace, &traces)
-            is_active |= shows(panel, trace->kind);
+            is_active |= shows(panel, trace->kind) && !(any_runs && has_failed(ui, trace));
         if (is_active)
             active[count++] = panel;
     }
