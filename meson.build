@@ -46,6 +46,7 @@ subdir('src/app/serve')
 subdir('backends')
 subdir('backends/accelerator')
 subdir('backends/pmu')
+subdir('backends/trace')
 subdir('ui')
 subdir('themes')
 
@@ -53,7 +54,8 @@ subdir('themes')
 internals = declare_dependency(
   link_with: static_library(
     'hwtop',
-    [core_sources, serve_sources, backend_sources, accelerator_sources, pmu_sources, ui_sources, built_in_themes],
+    core_sources + serve_sources + backend_sources + accelerator_sources + pmu_sources
+    + trace_sources + ui_sources + [built_in_themes],
     include_directories: includes,
     dependencies: libraries,
   ),

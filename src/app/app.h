@@ -56,6 +56,11 @@ int list_counters(const struct app *app);
 /* results.c: before any thread exists. Adds what they need to the request. */
 int start_results(struct app *app, struct request *request);
 
+/* trace_options.c. Resolving needs the filter and the orders, and comes before any output. */
+int resolve_traces(struct app *app);
+int list_traces(const struct app *app);
+void forget_traces(struct app *app);
+
 /* replay.c */
 int open_replay(struct app *app);
 /* What lies after the last whole frame, unless it is still being written. */

@@ -1,7 +1,7 @@
 /* What the consumer of snapshots wants from the sampler, beyond the base tables. */
 #pragma once
 
-#include "model/schema.h"
+#include "model/trace.h"
 #include "util/buffer.h"
 #include "util/clock.h"
 
@@ -13,11 +13,13 @@ bool parse_interval(const char *text, int64_t *ns, struct buffer *problem);
 
 struct request {
     int64_t interval_ns;
-    uint64_t slots;     /* a bit for each table that is being shown or printed */
-    bool all_threads;   /* the threads of every process, not only of those in `focus` */
-    int_vector focus;   /* processes to describe in detail */
-    uint64_t cgroup;    /* the key id of the cgroup that is opened, or 0 */
-    int_vector watched; /* processes to check on every sample, even if they have not run */
+    uint64_t slots;      /* a bit for each table that is being shown or printed */
+    bool all_threads;    /* the threads of every process, not only of those in `focus` */
+    int_vector focus;    /* processes to describe in detail */
+    uint64_t cgroup;     /* the key id of the cgroup that is opened, or 0 */
+    int_vector watched;  /* processes to check on every sample, even if they have not run */
+    trace_vector traces; /* beyond those of the command line */
+    int traced_pid;      /* if not 0, they follow this process rather than `cgroup` */
 };
 
 void request_copy(struct request *to, const struct request *from);
