@@ -83,6 +83,7 @@ core_sources = files(
   'output/report/summary.c',
   'output/report/tally.c',
   'output/report/timeline.c',
+  'output/report/traces.c',
   'output/text.c',
   'util/base.c',
   'util/buffer.c',

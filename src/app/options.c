@@ -94,8 +94,10 @@ static bool take_cgroup(void *target, const char *argument, struct buffer *probl
 
 static bool take_format(void *target, const char *argument, struct buffer *problem)
 {
-    static const char *const names[] = {
-        [FORMAT_TEXT] = "text", [FORMAT_JSON] = "json", [FORMAT_CSV] = "csv", [FORMAT_FOLDED] = "folded"};
+    static const char *const names[] = {[FORMAT_TEXT] = "text",
+                                        [FORMAT_JSON] = "json",
+                                        [FORMAT_CSV] = "csv",
+                                        [FORMAT_FOLDED] = "folded"};
     for (enum format format = FORMAT_TEXT; format <= FORMAT_FOLDED; format++) {
         if (strcasecmp(argument, names[format]) == 0) {
             *(enum format *)target = format;

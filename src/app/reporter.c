@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "app/app.h"
+#include "output/report/traces.h"
 
 #define PAGE_NAME "report.html"
 #define FLUSH_AT (64 << 10)
@@ -17,6 +18,7 @@ struct report_file {
 
 struct reporter {
     struct tally *tally;
+    struct traced_run *traced;
     char *folder; /* NULL if there is none */
     int folder_fd;
     bool made_folder;
@@ -95,9 +97,13 @@ static void open_folder(struct reporter *reporter)
 struct reporter *reporter_start(const char *folder, const struct filter *filter)
 {
     struct reporter *reporter = xcalloc(1, sizeof *reporter);
-    *reporter = (struct reporter){
-        tally_new(filter), folder ? xstrdup(folder) : NULL, -1, .page.fd = -1, .timeline.fd = -1,
-        .series.fd = -1};
+    *reporter = (struct reporter){tally_new(filter),
+                                  traced_run_new(filter),
+                                  folder ? xstrdup(folder) : NULL,
+                                  -1,
+                                  .page.fd = -1,
+                                  .timeline.fd = -1,
+                                  .series.fd = -1};
     if (folder)
         open_folder(reporter);
     if (!reporter->status)
@@ -113,6 +119,7 @@ void reporter_add(struct reporter *reporter, const struct snapshot *snapshot)
     tally_add(reporter->tally, snapshot);
     if (!reporter->folder)
         return;
+    traced_run_add(reporter->traced, snapshot);
     write_timeline_sample(reporter->tally, &reporter->timeline.pending);
     write_series_sample(reporter->tally, &reporter->series.pending);
     if (reporter->timeline.pending.length >= FLUSH_AT) {
@@ -122,8 +129,7 @@ void reporter_add(struct reporter *reporter, const struct snapshot *snapshot)
 }
 
 /* Takes over the content. Nothing makes no file. */
-static void write_file(struct reporter *reporter, const char *name, const char *type,
-                       struct buffer content)
+static void write_file(void *reporter, const char *name, const char *type, struct buffer content)
 {
     struct report_file file = {.fd = -1};
     if (content.length)
@@ -140,7 +146,10 @@ static void write_files(struct reporter *reporter)
         write_file(reporter, table->name, "csv", content);
     }
     write_timeline_end(reporter->tally, &reporter->timeline.pending);
-    write_html(reporter->tally, "", &reporter->page.pending);
+    struct buffer traced = {0};
+    traced_run_write(reporter->traced, write_file, reporter, &traced);
+    write_html(reporter->tally, traced.length ? traced.bytes : "", &reporter->page.pending);
+    buffer_free(&traced);
 }
 
 int reporter_finish(struct reporter *reporter, struct buffer *in_short, bool ascii)
@@ -159,6 +168,7 @@ int reporter_finish(struct reporter *reporter, struct buffer *in_short, bool asc
 
     int status = reporter->status;
     file_close(&reporter->folder_fd);
+    traced_run_free(reporter->traced);
     tally_free(reporter->tally);
     free(reporter->folder);
     free(reporter);

@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "app/bundle/bundle.h"
+#include "app/trace_watch.h"
 
 /* A command is sampled quickly at first, or a short one would be all but unseen. */
 #define EARLY_INTERVAL (100 * MILLISECOND)
@@ -71,6 +72,7 @@ static int start_job_and_bundle(struct app *app)
 {
     struct launch launch = {app->options.command, app->inheritance, .outputs = {-1, -1}};
     int status = 0;
+    launch.is_held = traces_have(&app->orders.traces, TRACE_PTHREAD);
     if (launch.argv && !app->root.own_pids)
         return complain(EXIT_USAGE, "a command cannot be followed through a /proc of another pid "
                                     "namespace; mount this one's, or leave out --sysroot");
@@ -99,6 +101,8 @@ int start_results(struct app *app, struct request *request)
     else if (!has_end && isatty(STDERR_FILENO))
         complain(0, "sampling until Ctrl-C; -n or --duration would set an end");
 
+    if (options->print.format == FORMAT_NONE)
+        watch_traces(app, true);
     struct reporting *reporting = NULL;
     if ((options->command || options->report) && !(reporting = start_reporting(app)))
         return EXIT_FAILURE;

@@ -26,7 +26,8 @@ static int parse_traces(struct app *app)
 static int check_traces(const struct app *app)
 {
     const trace_vector *traces = &app->orders.traces;
-    bool has_scope = filter_picks_processes(&app->filter) || app->filter.scopes.count;
+    bool has_scope =
+        filter_picks_processes(&app->filter) || app->filter.scopes.count || app->options.command;
     if (traces_have(traces, TRACE_PTHREAD) && !has_scope)
         return complain(EXIT_USAGE, "--trace pthread: " NEEDS_PROCESS);
     vector_each(trace, traces) {

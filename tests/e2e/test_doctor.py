@@ -19,7 +19,7 @@ def examine(hwtop, *options, **how):
 def test_every_source_has_a_line_with_the_back_ends_reason(hwtop):
     sources, missing = examine(hwtop), hwtop.sample()["missing"]
     expected = ["other users' processes", "I/O counters", "delay accounting", "PSI", "cgroups"]
-    assert set(sources) >= {*expected, "docker", "podman", "containerd", "cri-o", "PMU"}
+    assert set(sources) >= {*expected, "docker", "podman", "containerd", "cri-o", "PMU", "BPF"}
     assert missing.get("system.ipc", "") in sources["PMU"]["cause"]
     text = hwtop.run("--doctor").stdout.decode()
     for name, source in sources.items():

@@ -139,7 +139,7 @@ def test_count_duration_and_output(hwtop, few, tmp_path):
         ("--duration soon", "'soon' is not a length of time"),
         ("-p 1,x2", "'x2' is not a process id"),
         ("-u no-such-user", "no user 'no-such-user'"),
-        ("--format xml", "not text, json or csv"),
+        ("--format xml", "not text, json, csv or folded"),
         ("--tables proceses", "no table 'proceses'; there are system"),
         ("--format csv --tables cpus,disks", "CSV holds one table"),
         ("--columns pid,rss_byte", "did you mean 'rss_bytes'"),

@@ -15,7 +15,8 @@ from pathlib import Path
 
 import pytest
 
-from support.program import NOBODY, eventually
+from support.jobs import table
+from support.program import NOBODY, PATIENCE, eventually
 from support.terminal import BACKSPACE, DOWN, END, ENTER, ESCAPE, HOME, LEFT, RIGHT, UP
 from support.tracing import Traced, Tracing, attachments, buckets, rows, through, total
 
@@ -417,6 +418,30 @@ def test_a_kernel_without_btf_is_named_as_the_cause(tracing, hwtop):
     work = tracing.start()
     stream = tracing.stream("profile", "-p", work.pid, prefix=hide)
     stream.gather(lambda: work.do("split", 100), lambda samples: through(samples, "main;split"))
+
+
+def test_a_commands_report_has_its_traces_live_and_replayed(tracing, hwtop, tmp_path):
+    def trace_job():
+        shutil.rmtree(tmp_path / "live", ignore_errors=True)
+        (tmp_path / "job.hwtop").unlink(missing_ok=True)
+        result = hwtop.run(
+            *("--trace", "syscalls,pthread,profile", "--record", tmp_path / "job.hwtop"),
+            *("--report", tmp_path / "live", "--", tracing.program()),
+            input=b"calls 500\nlocks 300\nsplit 400\n",
+        )
+        assert result.returncode == 0, result.stderr
+        return all(row["lost"] == "0" for row in table(tmp_path / "live", "traces"))
+
+    eventually(trace_job, 2 * PATIENCE)
+    replay = hwtop.run("--replay", tmp_path / "job.hwtop", "--report", tmp_path / "replayed")
+    assert replay.returncode == 0, replay.stderr
+    for folder in tmp_path / "live", tmp_path / "replayed":
+        counts = {row["Name"]: int(row["Count"]) for row in table(folder, "os_runtime_statistic")}
+        assert counts["getppid"] == 500
+        assert counts["pthread_mutex_lock"] == pytest.approx(300, abs=5)  # libc locks too
+        (stacks,) = folder.glob("profile_*.folded")
+        assert "main;split;seventy" in stacks.read_text()
+        assert re.search("On a CPU.*<svg.*seventy", (folder / "report.html").read_text(), re.DOTALL)
 
 
 def test_wrong_usage_names_the_fault(tracing, hwtop):

@@ -19,12 +19,3 @@ foreach vendor, file : standins
   endforeach
 endforeach
 alias_target('standins', standin_libraries)
-
-if cmocka.found()
-  test(
-    'findings',
-    executable('test_findings', '../unit/test_findings.c', 'stage.c', dependencies: [internals, cmocka]),
-    env: {'CMOCKA_MESSAGE_OUTPUT': 'TAP', 'UBSAN_OPTIONS': 'halt_on_error=1'},
-    protocol: 'tap',
-  )
-endif

@@ -3,10 +3,12 @@ if not cmocka.found()
   subdir_done()
 endif
 
-foreach name : ['util', 'errand', 'model', 'log', 'backends', 'taskstats', 'counters', 'tracing', 'ui']
+suites = ['util', 'errand', 'model', 'findings', 'log', 'backends', 'taskstats', 'counters', 'tracing', 'ui']
+foreach name : suites
+  standins = name == 'findings' ? ['../standins/stage.c'] : []
   test(
     name,
-    executable('test_' + name, 'test_' + name + '.c', dependencies: [internals, cmocka]),
+    executable('test_' + name, 'test_' + name + '.c', standins, dependencies: [internals, cmocka]),
     env: {'CMOCKA_MESSAGE_OUTPUT': 'TAP', 'UBSAN_OPTIONS': 'halt_on_error=1'},
     protocol: 'tap',
     workdir: meson.project_source_root(),

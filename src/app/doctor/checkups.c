@@ -5,6 +5,7 @@
 #include "backends/accelerator/vendor.h"
 #include "backends/cgroup/hierarchy.h"
 #include "backends/mounts.h"
+#include "backends/trace/tracing.h"
 
 static struct diagnosis *diagnose(struct checkup *checkup, const char *source, enum health health,
                                   const char *format, ...) PRINTF_LIKE(4);
@@ -266,6 +267,16 @@ static void check_accelerators(struct checkup *checkup)
         check_card(checkup, cards->rows.items[i]);
 }
 
+static void check_bpf(struct checkup *checkup)
+{
+    const char *advice, *obstacle = tracing_obstacle(checkup->root, &advice);
+    if (obstacle)
+        prescribe(diagnose(checkup, "BPF", FAILS, "%s; %s", obstacle, advice),
+                  remedy_for(obstacle, NULL));
+    else
+        diagnose(checkup, "BPF", WORKS, "system calls, files and waits can be traced");
+}
+
 void run_checkups(struct checkup *checkup)
 {
     check_processes(checkup);
@@ -283,4 +294,5 @@ void run_checkups(struct checkup *checkup)
     check_runtimes(checkup);
     check_pmu(checkup);
     check_accelerators(checkup);
+    check_bpf(checkup);
 }

@@ -60,10 +60,27 @@ static _Noreturn void become_command(const struct launch *launch, struct job_fac
     _exit(errno == ENOENT ? 127 : 126);
 }
 
-static void start_command(const struct launch *launch, struct job_facts *facts)
+/* A byte on `*gate` lets the child become the command; closing it without one ends the child. */
+static pid_t hold_command(const struct launch *launch, struct job_facts *facts, int *gate)
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return -1;
+    pid_t pid = fork();
+    close(ends[pid == 0]);
+    if (pid == 0 && read(ends[0], &(char){0}, 1) == 1)
+        become_command(launch, facts);
+    if (pid == 0)
+        _exit(0);
+    *gate = ends[1];
+    return pid;
+}
+
+static void start_command(const struct launch *launch, struct job_facts *facts, pid_t held,
+                          int gate)
 {
     facts->started_ns = monotonic_ns();
-    pid_t pid = fork();
+    pid_t pid = held > 0 && write(gate, "", 1) == 1 ? held : fork();
     if (pid == 0)
         become_command(launch, facts);
     facts->pid = MAX(pid, 0);
@@ -152,13 +169,16 @@ void keeper_main(const struct launch *launch, struct job_facts *facts, int socke
     prctl(PR_SET_NAME, "hwtop-job");
     prctl(PR_SET_CHILD_SUBREAPER, 1);
 
+    int gate = -1;
+    pid_t held = launch->is_held ? hold_command(launch, facts, &gate) : -1;
     int order = read_order(socket);
     if (order < 0)
         _exit(0);
     if (order == START_THE_COMMAND)
-        start_command(launch, facts);
+        start_command(launch, facts, held, gate);
     else
         facts->status = W_EXITCODE(0, order);
+    file_close(&gate);
     while (reap(&keeper)) {
         struct pollfd fds[] = {{deaths, POLLIN, 0}, {keeper.socket, POLLIN, 0}};
         struct signalfd_siginfo death;

@@ -23,6 +23,7 @@ struct launch {
     struct inheritance inheritance;
     string_vector variables; /* to add to its environment, as NAME=VALUE */
     int outputs[2];          /* in place of its standard output and error, or -1 */
+    bool is_held; /* its process is made at once, and waits: probes can be tied only to a process */
 };
 
 /* On the socket to the keeper, each byte is a signal to pass on, or this. */

@@ -34,7 +34,8 @@ static const char style[] =
     "td,th{padding:4px 10px;text-align:left;border-bottom:1px solid var(--rule);white-space:nowrap;"
     "vertical-align:top}.n{text-align:right}.wide{white-space:normal;width:100%;overflow-wrap:"
     "anywhere}"
-    "code{font-size:.87em}.critical{color:var(--bad);font-weight:600}.warning{color:var(--warn)}";
+    "code,pre{font-size:.87em}pre{overflow-x:auto}"
+    ".critical{color:var(--bad);font-weight:600}.warning{color:var(--warn)}";
 
 void html_text(struct buffer *out, const char *text)
 {

@@ -1,0 +1,116 @@
+#include "output/report/traces.h"
+
+#include "model/totals.h"
+#include "output/flame_graph.h"
+#include "output/os_runtime.h"
+#include "output/report/report.h"
+#include "output/traced.h"
+
+static const struct {
+    const char *table, *title;
+} stack_tables[] = {{"profile", "On a CPU"}, {"offcpu", "Blocked"}};
+
+struct traced_run {
+    const struct filter *filter;
+    struct snapshot *totals; /* NULL until something has been traced */
+    struct flame_graph *graphs[COUNT_OF(stack_tables)];
+    struct os_runtime *runtime;
+};
+
+struct traced_run *traced_run_new(const struct filter *filter)
+{
+    struct traced_run *run = xcalloc(1, sizeof *run);
+    run->filter = filter;
+    run->runtime = os_runtime_new(filter);
+    for (size_t i = 0; i < COUNT_OF(stack_tables); i++)
+        run->graphs[i] = flame_graph_new(stack_tables[i].table, filter);
+    return run;
+}
+
+void traced_run_add(struct traced_run *run, const struct snapshot *snapshot)
+{
+    if (!table_size(snapshot_table(snapshot, "traces")))
+        return;
+    vector_each(relation, &snapshot->schema->relations)
+        if (relation->spec->traced)
+            run->totals =
+                totals_add_table(run->totals, snapshot, relation->spec->name, run->filter);
+    os_runtime_add(run->runtime, snapshot);
+    array_each(graph, run->graphs)
+        flame_graph_add(*graph, snapshot);
+}
+
+void traced_run_free(struct traced_run *run)
+{
+    snapshot_unref(run->totals);
+    os_runtime_free(run->runtime);
+    array_each(graph, run->graphs)
+        flame_graph_free(*graph);
+    free(run);
+}
+
+static struct buffer print_table(const struct traced_run *run, const struct table_spec *spec,
+                                 enum format format, int64_t top)
+{
+    static const struct filter everything;
+    struct buffer out = {0};
+    struct printer printer;
+    if (printer_init(&printer, run->totals->schema,
+                     &(struct print_choice){format, spec->name, .top = top}, &everything, &out))
+        printer_print(&printer, run->totals, &out);
+    printer_free(&printer);
+    return out;
+}
+
+static void add_section(const struct traced_run *run, const struct table_spec *spec,
+                        struct buffer *html)
+{
+    struct buffer text =
+        print_table(run, spec, FORMAT_TEXT, equals(spec->name, "histograms") ? 0 : BUSIEST_ROWS);
+    char *rest = strstr(text.bytes, "\n\n"); /* past the sample's own heading */
+    buffer_add_string(html, "<h2>Traced: ");
+    html_text(html, spec->name);
+    buffer_add_string(html, "</h2><pre>");
+    for (const char *line; (line = strsep(&rest, "\n"));) {
+        html_text(html, line);
+        buffer_repeat(html, '\n', *line != '\0');
+    }
+    buffer_add_string(html, "</pre>\n");
+    buffer_free(&text);
+}
+
+static bool has_stacks(const char *table)
+{
+    array_each(stacks, stack_tables)
+        if (equals(stacks->table, table))
+            return true;
+    return false;
+}
+
+void traced_run_write(const struct traced_run *run, file_taker *take, void *context,
+                      struct buffer *html)
+{
+    struct buffer calls = {0};
+    if (!run->totals)
+        return;
+    os_runtime_csv(run->runtime, &calls);
+    take(context, "os_runtime_statistic", "csv", calls);
+    for (size_t i = 0; i < COUNT_OF(stack_tables); i++) {
+        struct buffer folded = {0};
+        if (flame_graph_folded(run->graphs[i], &folded)) {
+            buffer_printf(html, "<h2>%s</h2><figure>", stack_tables[i].title);
+            flame_graph_svg(run->graphs[i], html);
+            buffer_add_string(html, "</figure>\n");
+        }
+        take(context, stack_tables[i].table, "folded", folded);
+    }
+    vector_each(relation, &run->totals->schema->relations) {
+        const struct table_spec *spec = relation->spec;
+        if (!spec->traced || has_stacks(spec->name) ||
+            !table_size(run->totals->now[relation->slot]))
+            continue;
+        take(context, spec->name, "csv", print_table(run, spec, FORMAT_CSV, 0));
+        if (!strstr(spec->name, "_syscalls") && !starts_with(spec->name, "syscalls_"))
+            add_section(run, spec, html);
+    }
+}
