@@ -15,6 +15,7 @@ from pathlib import Path
 
 import pytest
 
+from support.engines import Engines
 from support.program import NOBODY, eventually
 from support.terminal import BACKSPACE, DOWN, END, ENTER, ESCAPE, HOME, LEFT, RIGHT, UP
 from support.tracing import Traced, Tracing, attachments, buckets, rows, through, total
@@ -154,12 +155,12 @@ def test_pids_are_those_of_hwtops_own_namespace(sandbox, tracing):
     assert {row["pid"] for row in rows(samples, "profile", name="traced")} == {pid}
 
 
-def check_split(stream, work):
+def check_split(stream, action):
     def is_seventy_to_thirty(samples):
         seventy, thirty = (through(samples, f"main;split;{f};burn") for f in ("seventy", "thirty"))
         return seventy + thirty >= 60 and abs(seventy / (seventy + thirty) - 0.7) < 0.07
 
-    samples = stream.gather(lambda: work.do("split", 700), is_seventy_to_thirty)
+    samples = stream.gather(action, is_seventy_to_thirty)
     function = lambda name, column: total(samples, "profile_functions", column, function=name)
     assert function("seventy", "total_samples") == through(samples, "seventy")
     assert function("churn", "self_samples") > function("seventy", "self_samples")
@@ -171,7 +172,7 @@ def check_split(stream, work):
 def test_a_profile_finds_the_split(tracing, name):
     work = tracing.start(name)
     stream = tracing.stream("profile", "-p", work.pid)
-    check_split(stream, work)
+    check_split(stream, lambda: work.do("split", 700))
     # Past the part of the stack that is copied, only frame pointers lead on.
     outer = "main;deep;burn" if name == "traced-framed" else "[truncated];deep;burn"
     stream.gather(lambda: work.do("deep", 100), lambda samples: through(samples, outer))
@@ -183,8 +184,22 @@ def test_an_ordinary_user_profiles_a_program_that_only_its_container_has(tracing
     container = ["unshare", "--mount", "--pid", "--fork", "sh", "-ec", script, "sh"]
     work = tracing.cleanup(Traced([*container, tracing.program(), *AS_NOBODY]))
     pid = int(Path(f"/proc/{work.pid}/task/{work.pid}/children").read_text())
-    samples = check_split(tracing.stream("profile", "-p", pid, ordinary=True), work)
+    stream = tracing.stream("profile", "-p", pid, ordinary=True)
+    samples = check_split(stream, lambda: work.do("split", 700))
     assert {(row["pid"], row["name"]) for row in rows(samples, "profile")} == {(pid, "boxed")}
+
+
+def test_a_real_container_is_traced_by_its_name(cgroups, sandbox, project, tracing):
+    program = tracing.program()
+    engines = Engines(sandbox, cgroups, project / "build/packages/unpacked")
+    libraries = f"$(ldd {program} | grep -o '/[^ ]*')"
+    engines.sh(f"cd /run/t/rootfs; cp {program} boxed; cp -L --parents {libraries} .")
+    engines.runc("job", "job", "yes split 100 | /boxed")
+    pid = int(eventually(lambda: sandbox.sh("pgrep -x boxed || true")))
+    stream = tracing.stream("profile,syscalls", "--container", "job", prefix=sandbox.prefix)
+    samples = check_split(stream, lambda: None)
+    assert {row["pid"] for row in rows(samples, "profile", name="boxed")} == {pid}
+    assert {"boxed"} <= {row["name"] for row in rows(samples, "syscalls")} <= {"boxed", "yes", "sh"}
 
 
 def test_code_compiled_at_run_time_is_named_by_its_map(tracing, workload):
