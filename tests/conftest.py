@@ -98,9 +98,11 @@ class Hwtop:
             environment["XDG_CONFIG_HOME"] = "/nonexistent"
         return [*prefix, self.binary, *map(str, arguments)], {**environment, **(env or {})}
 
-    def run(self, *arguments, **how):
+    def run(self, *arguments, input=None, **how):
         command, env = self.launch(arguments, **how)
-        return subprocess.run(command, env=env, capture_output=True, timeout=3 * PATIENCE)
+        return subprocess.run(
+            command, env=env, input=input, capture_output=True, timeout=3 * PATIENCE
+        )
 
     def print(self, *arguments, **how):
         result = self.run("-n", 1, "-d", 0.1, *arguments, **how)

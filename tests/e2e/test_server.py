@@ -3,6 +3,7 @@
 import contextlib
 import gzip
 import http.client
+import os
 import re
 import select
 import socket
@@ -117,6 +118,18 @@ def test_old_figures_are_not_served_as_new(serve):
     assert [exporter.get(path).status for path in ("/health", "/metrics")] == [503, 503]
     while exporter.get("/health").status != 200:
         assert exporter.process.stdout.read1()
+
+
+def test_real_time_priority_is_the_samplers_alone(serve, hwtop):
+    refused = hwtop.run("--real-time", "-n", 1, prefix=["prlimit", "--rtprio=0"], ordinary=True)
+    assert refused.returncode == 1 and b"CAP_SYS_NICE" in refused.stderr
+    if subprocess.run(["chrt", "--fifo", "1", "true"], capture_output=True).returncode:
+        pytest.skip("needs permission for real-time scheduling")
+    exporter = serve("--real-time")
+    exporter.metrics()
+    threads = map(int, os.listdir(f"/proc/{exporter.process.pid}/task"))
+    policies = [os.sched_getscheduler(thread) & ~os.SCHED_RESET_ON_FORK for thread in threads]
+    assert policies.count(os.SCHED_FIFO) == 1 < len(policies)
 
 
 def test_wrong_requests_are_refused(exporter, connect):
