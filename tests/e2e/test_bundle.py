@@ -131,6 +131,22 @@ def test_a_core_that_is_too_large_or_not_the_jobs_stays_out(bundle, folder, core
     assert not any("stackcore" in name for name in [*files, *more]) and (folder / other).exists()
 
 
+def test_a_core_replaces_no_file(bundle, folder, cores):
+    (folder / "work").mkdir()
+    name = Path("/proc/sys/kernel/core_pattern").read_text().strip()
+    if "%" in name or Path("/proc/sys/kernel/core_uses_pid").read_text() != "0\n":
+        pytest.skip("needs a kernel.core_pattern that is the same for every process")
+    (folder / "work" / name).write_text("precious")
+    crash = 'cd work; until [ "$(ulimit -c)" = 0 ]; do sleep 0.05; done; kill -SEGV $$'
+    _, _, manifest = bundle("--", "sh", "-c", crash, status=139, prefix=cores)
+    assert (folder / "work" / name).read_text() == "precious"
+    assert re.search(r"^skipped +core files: of processes in .*/work, where", manifest, re.M)
+
+
+def test_a_hard_limit_on_cores_is_named(bundle):
+    assert "ulimit -Hc" in bundle("--", "true", prefix=["prlimit", "--core=0:0"])[2]
+
+
 def test_a_plug_in_of_npucollector(bundle, tmp_path):
     plug_in = script(tmp_path / "mine.sh", PLUG_IN, 0o644)
     job = 'cd $NPU_COLLECT_PATH/extra-info/mine; until [ -s running ]; do sleep 0.05; done; echo job >>order'

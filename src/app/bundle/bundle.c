@@ -120,8 +120,10 @@ static void follow_job(struct bundle *bundle, const struct snapshot *snapshot)
         &(struct query){schema_relation(snapshot->schema, "processes"), &bundle->app->filter});
     vector_each(member, &members.records) {
         remember_pid(bundle, (int)member->now->key.id);
-        if (looks && member->now != member->before)
-            remember_directory(bundle, FORMAT(link, "/proc/%d/cwd", (int)member->now->key.id));
+        if (!looks || member->now == member->before)
+            continue;
+        remember_directory(bundle, FORMAT(link, "/proc/%d/cwd", (int)member->now->key.id));
+        spare_files(bundle, (int)member->now->key.id);
     }
     remember_pid(bundle, bundle->app->filter.ancestor);
     remember_pid(bundle, job_facts(bundle->app->job)->pid);

@@ -34,7 +34,7 @@ struct bundle {
     int_vector pids;           /* of the job, sorted */
     string_vector directories; /* that it has worked in */
     int64_t looked_ns;
-    bool raised_core_limit;
+    bool raised_core_limit, spared_a_file;
 };
 
 /* Checks the destination and collects what comes before the job. NULL after a message. */
@@ -92,6 +92,8 @@ void offer_variable(struct bundle *bundle, const char *name, const char *value);
 
 /* cores.c, ascend.c */
 void allow_cores(struct bundle *bundle);
+/* Takes that back from a process whose core would replace a file where it now works. */
+void spare_files(struct bundle *bundle, int pid);
 void collect_cores(struct bundle *bundle);
 void prepare_ascend(struct bundle *bundle);
 void collect_ascend(struct bundle *bundle);

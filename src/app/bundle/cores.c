@@ -5,6 +5,7 @@
 #include <link.h>
 #include <sys/procfs.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "app/bundle/bundle.h"
@@ -17,6 +18,7 @@ struct search {
     struct bundle *bundle;
     uint64_t room;
     int found;
+    bool found_commands;
 };
 
 static uint64_t limit_of(const struct bundle *bundle)
@@ -31,14 +33,52 @@ static const char *read_pattern(char out[PATTERN_SIZE])
                                                                                         : "core";
 }
 
+/* What lies where a process in this directory would dump: S_IFREG, S_IFDIR or the like, or 0. */
+static mode_t in_the_way(const char *directory, const char *pattern)
+{
+    char path[PATH_MAX];
+    struct stat status;
+    int64_t has_pid = 0;
+    file_read_number(AT_FDCWD, "/proc/sys/kernel/core_uses_pid", &has_pid);
+    FORMAT(path, "%s/%s", pattern[0] == '/' ? "" : directory, pattern);
+    return !has_pid && lstat(path, &status) == 0 ? status.st_mode & S_IFMT : 0;
+}
+
+void spare_files(struct bundle *bundle, int pid)
+{
+    char link[32], text[PATTERN_SIZE], directory[PATH_MAX];
+    struct rlimit limit;
+    if (!bundle->raised_core_limit)
+        return;
+    mode_t type = in_the_way(FORMAT(link, "/proc/%d/cwd", pid), read_pattern(text));
+    if (!type || type == S_IFDIR || prlimit(pid, RLIMIT_CORE, NULL, &limit) < 0 ||
+        limit.rlim_cur != MIN(limit.rlim_max, limit_of(bundle)))
+        return;
+    limit.rlim_cur = 0;
+    prlimit(pid, RLIMIT_CORE, &limit, NULL);
+    if (!bundle->spared_a_file && link_read(AT_FDCWD, link, directory, sizeof directory) > 0)
+        note(bundle, "skipped", WHAT, "of processes in %s, where one would replace the file '%s'",
+             directory, read_pattern(text));
+    bundle->spared_a_file = true;
+}
+
 void allow_cores(struct bundle *bundle)
 {
     struct rlimit *core = bundle->launch ? &bundle->launch->inheritance.core : NULL;
     if (!core || core->rlim_cur > limit_of(bundle) || !limit_of(bundle))
         return;
     char text[PATTERN_SIZE];
-    if (core->rlim_cur == 0 && file_exists(AT_FDCWD, read_pattern(text))) {
-        note(bundle, "skipped", WHAT, "a new one would replace the file '%s'", read_pattern(text));
+    const char *pattern = read_pattern(text);
+    mode_t type = in_the_way(".", pattern);
+    if (core->rlim_max == 0) {
+        note(bundle, "skipped", WHAT, "the hard limit on their size is 0; see ulimit -Hc");
+        return;
+    }
+    if (type == S_IFDIR) {
+        note(bundle, "noted", WHAT, "the kernel cannot write one where a folder is named '%s'",
+             pattern);
+    } else if (type && core->rlim_cur == 0) {
+        note(bundle, "skipped", WHAT, "a new one would replace the file '%s'", pattern);
         return;
     }
     bundle->raised_core_limit = core->rlim_cur == 0;
@@ -98,6 +138,7 @@ static void take_core(struct search *search, const char *path, int fd, const str
         !(is_in_job(bundle, core.process.pr_pid) || is_in_job(bundle, core.process.pr_ppid)))
         return;
     search->found++;
+    search->found_commands |= core.process.pr_pid == job_facts(bundle->app->job)->pid;
     FORMAT(target, "extra-info/stackcore/host/core.%d", core.process.pr_pid);
     bool fits = core.size <= search->room;
     if (!fits)
@@ -158,7 +199,11 @@ void collect_cores(struct bundle *bundle)
     else
         vector_each(directory, &bundle->directories)
             search_folder(&search, *directory, pattern);
-    if (!search.found)
+    int status = job_facts(bundle->app->job)->status;
+    if (status >= 0 && WIFSIGNALED(status) && WCOREDUMP(status) && !search.found_commands)
+        note(bundle, "skipped", "the command's core",
+             "it was replaced by another, or lies in a folder where no sample saw the job");
+    else if (!search.found)
         note(bundle, "skipped", WHAT,
              "absent: none of this job's is where kernel.core_pattern (%s) says", pattern);
 }

@@ -150,7 +150,16 @@ static bool remove_one(void *context, const char *whole, const char *relative,
     return true;
 }
 
+static bool open_up(void *context, const char *whole, const char *relative,
+                    const struct stat *status)
+{
+    if (status && S_ISDIR(status->st_mode))
+        chmod(whole, 0700);
+    return true;
+}
+
 void remove_tree(const char *folder)
 {
+    visit_tree(folder, false, open_up, NULL);
     visit_tree(folder, true, remove_one, NULL);
 }
