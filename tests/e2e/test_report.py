@@ -97,6 +97,28 @@ def test_a_replay_gives_the_same_report(hwtop, tmp_path):
     assert timeline(live) == timeline(again) and Page(live).text == Page(again).text
 
 
+def test_a_part_of_a_job_has_only_that_parts_figures(hwtop, tmp_path):
+    log, job = tmp_path / "log", python("burn(0.5)\nsubprocess.run(['sleep', '1'])")
+    whole = report(hwtop, tmp_path / "whole", "--record", log, "-d", 0.2, "--", *job)
+    last = hwtop.run("--replay", log, "--format", "json").stdout.splitlines()[-1]
+    part = report(hwtop, tmp_path / "part", "--replay", log, "--from", json.loads(last)["time"])
+    cpu = lambda folder: float(re.search(r"CPU time +([\d.]+)s", Page(folder).text)[1])
+    assert cpu(whole) >= 0.5 > cpu(part)
+    assert "a part of the job" in Page(part).text and "a part of" not in Page(whole).text
+
+
+def test_a_chosen_process_does_not_take_its_childrens_time(hwtop, workload, tmp_path):
+    parent = workload("step()\nwhile True: subprocess.run('timeout 0.2 sha1sum /dev/zero'.split())")
+    parent.tell()
+    folder = report(hwtop, tmp_path, "-p", parent.pid, "-d", 0.02, "--duration", 1)
+    assert re.search(r"CPU time +0\.[01]\ds", Page(folder).text)
+
+
+def test_a_job_that_no_sample_caught_is_recommended_some_memory(hwtop, tmp_path):
+    (row,) = table(report(hwtop, tmp_path, "-d", 60, "--", *python("pass")), "host_mem_usage")
+    assert float(row["Recommend Memory(KB)"]) == approx(float(row["Peak Used Memory(KB)"]) / 0.8)
+
+
 def test_a_released_recording_gives_a_report(hwtop, project, tmp_path):
     report(hwtop, tmp_path, "--replay", project / "tests/e2e/released/recording-1.hwtop")
     assert table(tmp_path, "process_cpu_usage") and table(tmp_path, "sys_mem")[0]["Buffers(kB)"] == "N/A"

@@ -42,10 +42,12 @@ static double peak_kb(const struct tally *tally, enum measure measure)
     return tally->courses[measure].peak / KB;
 }
 
+#define FILLED 0.8
+
 /* What would leave a fifth to spare in all but the top 2% of the samples. */
 static double recommended_kb(const struct tally *tally, enum measure measure)
 {
-    return course_percentile(&tally->courses[measure], 0.98) / 0.8 / KB;
+    return course_percentile(&tally->courses[measure], 0.98) / FILLED / KB;
 }
 
 /* Only main threads' CPUs are known, so the busiest second gives a floor. */
@@ -60,11 +62,12 @@ static void host_cpu_usage(const struct tally *tally, struct buffer *out)
 
 static void host_mem_usage(const struct tally *tally, struct buffer *out)
 {
-    double largest =
-        tally->subject == OF_JOB ? tally_figure(tally, "job", "largest_rss_bytes", ONLY_ROW) : NAN;
+    double peak =
+        fmax(peak_kb(tally, USE_MEMORY), tally_job_total(tally, "largest_rss_bytes") / KB);
+    double recommended = recommended_kb(tally, USE_MEMORY); /* 0 if no sample caught it alive */
     ONE_ROW(out, "Total Memory(KB),Peak Used Memory(KB),Recommend Memory(KB)",
-            of_machine(tally, "memory_total_bytes") / KB,
-            fmax(peak_kb(tally, USE_MEMORY), largest / KB), recommended_kb(tally, USE_MEMORY));
+            of_machine(tally, "memory_total_bytes") / KB, peak,
+            recommended > 0 ? recommended : peak / FILLED);
 }
 
 static void host_disk_usage(const struct tally *tally, struct buffer *out)

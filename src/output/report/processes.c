@@ -53,7 +53,10 @@ static double rate_with_children(const struct visit *visit, struct record record
                                  const char *children, enum measure measure)
 {
     double rate = figure(visit, record, own);
-    add_known(&rate, figure(visit, record, children));
+    const struct filter *filter = visit->tally->filter;
+    /* Otherwise a child would count or not by whether some sample had seen it. */
+    if (!filter->pids.count && !filter->name)
+        add_known(&rate, figure(visit, record, children));
     add_known(&visit->use[measure], rate);
     return rate * visit->seconds;
 }

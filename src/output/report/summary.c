@@ -40,11 +40,6 @@ static struct figure in_seconds(double seconds)
     return figure;
 }
 
-static double of_job(const struct tally *tally, const char *name)
-{
-    return tally->subject == OF_JOB ? tally_figure(tally, "job", name, ONLY_ROW) : NAN;
-}
-
 static double total_of(const struct tally *tally, enum measure measure)
 {
     const struct mean *all = &tally->courses[measure].over_time;
@@ -74,12 +69,12 @@ static void add_outcome(const struct tally *tally, summary *lines)
 {
     const struct text *signal = tally_text(tally, "job", "exit_signal", ONLY_ROW);
     const char *state = text_or(tally_text(tally, "job", "state", ONLY_ROW), "");
+    double status = tally_figure(tally, "job", "exit_status", ONLY_ROW);
     const char *caveat = equals(state, "ended") ? NULL : "some of its processes were still running";
     if (signal)
-        add_line(lines, "ended", caveat, "by %s, status %.0f", signal->bytes,
-                 of_job(tally, "exit_status"));
-    else if (!isnan(of_job(tally, "exit_status")))
-        add_line(lines, "ended", caveat, "with status %.0f", of_job(tally, "exit_status"));
+        add_line(lines, "ended", caveat, "by %s, status %.0f", signal->bytes, status);
+    else if (!isnan(status))
+        add_line(lines, "ended", caveat, "with status %.0f", status);
     else
         add_line(lines, "ended", NULL, "after the last sample");
 }
@@ -96,14 +91,18 @@ static double exact_or_sampled(double exact, double sampled, double slack, const
 static void add_times(const struct tally *tally, summary *lines)
 {
     const char *caveat = NULL;
-    double wall =
-        isnan(of_job(tally, "wall_seconds")) ? tally->seconds : of_job(tally, "wall_seconds");
-    double user = of_job(tally, "user_seconds"), system = of_job(tally, "system_seconds");
+    double wall = isnan(tally_job_total(tally, "wall_seconds"))
+                      ? tally->seconds
+                      : tally_job_total(tally, "wall_seconds");
+    double user = tally_job_total(tally, "user_seconds"),
+           system = tally_job_total(tally, "system_seconds");
     double cpu = exact_or_sampled(user + system, total_of(tally, USE_CPU) / 100, 0.05, &caveat);
     char parts[96] = "";
     if (cpu == user + system)
         FORMAT(parts, " (%s user, %s system)", in_seconds(user).text, in_seconds(system).text);
-    add_line(lines, "wall time", NULL, "%s", in_seconds(wall).text);
+    add_line(lines, "wall time",
+             tally->subject == OF_JOB && tally->lacks_part_of_job ? "a part of the job" : NULL,
+             "%s", in_seconds(wall).text);
     if (isnan(cpu) || !(wall > 0))
         add_line(lines, "CPU time", "no sample has it", "-");
     else
@@ -118,7 +117,8 @@ static void add_memory(const struct tally *tally, summary *lines)
                                           "; summed RSS, so shared pages count for each process",
                                           [OF_CGROUPS] = SAMPLED "; the working set",
                                           [OF_PROCESSES] = SAMPLED "; summed RSS"};
-    double peak = tally->courses[USE_MEMORY].peak, largest = of_job(tally, "largest_rss_bytes");
+    double peak = tally->courses[USE_MEMORY].peak,
+           largest = tally_job_total(tally, "largest_rss_bytes");
     add_line(lines, "peak memory",
              largest >= peak ? "its largest process; no sample of them all was higher"
                              : caveats[tally->subject],
@@ -128,10 +128,10 @@ static void add_memory(const struct tally *tally, summary *lines)
 static void add_traffic(const struct tally *tally, summary *lines)
 {
     const char *caveat = NULL;
-    double read =
-        exact_or_sampled(of_job(tally, "read_bytes"), total_of(tally, USE_READ), 65536, &caveat);
-    double written = exact_or_sampled(of_job(tally, "written_bytes"), total_of(tally, USE_WRITE),
-                                      65536, &caveat);
+    double read = exact_or_sampled(tally_job_total(tally, "read_bytes"), total_of(tally, USE_READ),
+                                   65536, &caveat);
+    double written = exact_or_sampled(tally_job_total(tally, "written_bytes"),
+                                      total_of(tally, USE_WRITE), 65536, &caveat);
     double received = total_of(tally, USE_RECEIVE), sent = total_of(tally, USE_TRANSMIT);
     bool by_tcp = tally->subject == OF_JOB || tally->subject == OF_PROCESSES;
     add_line(lines, "disk", isnan(read) ? reason_for(tally, "read_bytes_per_second") : caveat,
@@ -155,10 +155,10 @@ static void add_counters(const struct tally *tally, summary *lines)
 {
     char number[NUMBER_SIZE], other[NUMBER_SIZE];
     double ipc = count_named(tally, "instructions") / count_named(tally, "cycles");
-    if (!tally->counts.count && !isnan(of_job(tally, "page_faults")))
+    if (!tally->counts.count && !isnan(tally_job_total(tally, "page_faults")))
         add_line(lines, "counters", NULL, "%s page faults, %s context switches",
-                 format_grouped(number, of_job(tally, "page_faults")),
-                 format_grouped(other, of_job(tally, "context_switches")));
+                 format_grouped(number, tally_job_total(tally, "page_faults")),
+                 format_grouped(other, tally_job_total(tally, "context_switches")));
     vector_each(count, &tally->counts) {
         const char *caveat = count->any && !count->all ? "at least; some intervals were not counted"
                              : count->scaled           ? "estimated from a part of the time"

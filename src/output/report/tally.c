@@ -39,6 +39,13 @@ const struct text *tally_text(const struct tally *tally, const char *table, cons
     return value_of(tally, table, name, row).text;
 }
 
+double tally_job_total(const struct tally *tally, const char *name)
+{
+    return tally->subject == OF_JOB && !tally->lacks_part_of_job
+               ? tally_figure(tally, "job", name, ONLY_ROW)
+               : NAN;
+}
+
 double tally_new_seconds(const struct tally *tally, const char *table)
 {
     int slot = schema_slot(tally->last->schema, table);
@@ -217,6 +224,14 @@ static void note_busiest_second(struct tally *tally, double percent, double seco
     tally->second_of_cpu = (struct mean){0};
 }
 
+static bool job_had_begun(const struct snapshot *snapshot)
+{
+    const struct field *wall = schema_field(snapshot->schema, "job", "wall_seconds");
+    const struct table *before = wall ? snapshot->before[wall->slot] : NULL;
+    return table_size(before) &&
+           field_value(snapshot, wall, (struct record){before->rows.items[0]}).known;
+}
+
 static void advance(struct tally *tally, const struct snapshot *snapshot)
 {
     const struct filter *filter = tally->filter;
@@ -240,6 +255,7 @@ static void advance(struct tally *tally, const struct snapshot *snapshot)
                                                                       : OF_MACHINE;
     }
     bool has_gap = tally->previous && !snapshot_follows(tally->previous, snapshot);
+    tally->lacks_part_of_job |= tally->previous ? has_gap : job_had_begun(snapshot);
     tally->clock +=
         has_gap ? fmax(to_seconds(snapshot->wall_ns - tally->ended_ns), interval) : interval;
     tally->seconds += interval;

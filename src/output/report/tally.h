@@ -140,6 +140,7 @@ struct tally {
     struct snapshot *last; /* narrowed by the filter */
     struct snapshot *previous;
     uint64_t samples;
+    bool lacks_part_of_job;
     double missed_ticks;
     int64_t began_ns, ended_ns; /* wall time */
     double seconds;             /* that the samples cover */
@@ -175,6 +176,8 @@ double tally_figure(const struct tally *tally, const char *table, const char *na
                     const struct row *row);
 const struct text *tally_text(const struct tally *tally, const char *table, const char *name,
                               const struct row *row);
+/* One of the `job` table's figures since it began; NAN unless the tally covers that time. */
+double tally_job_total(const struct tally *tally, const char *name);
 /* For a table with a single row. */
 #define ONLY_ROW NULL
 
