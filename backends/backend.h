@@ -16,9 +16,9 @@ struct orders {
     const group_vector *events; /* of --counters */
     const struct thresholds *thresholds;
     const struct job_facts *job; /* NULL if no command is run */
-    bool only_chosen; /* `processes` has only the job, or those of -p; the slow back ends rest */
-    uint64_t slots;   /* tables on request that are collected whatever is shown */
-    bool real_time;   /* sampling goes before all ordinary work */
+    bool only_chosen;    /* `processes` has only the job, or those of -p; the slow back ends rest */
+    uint64_t slots;      /* tables on request that are collected whatever is shown */
+    bool real_time;      /* sampling goes before all ordinary work */
     trace_vector traces; /* of --trace */
     char *traced_tables; /* the list of tables that they print by default */
 };

@@ -69,9 +69,11 @@ def test_docker(hwtop, engines):
     }
 
 
-def test_docker_starts_renames_restarts_and_stops_are_followed(hwtop, engines):
+def test_docker_starts_renames_restarts_and_stops_are_followed(hwtop, cgroups, engines):
     engines.start_docker()
-    stream = hwtop.stream("--tables", "cgroups,processes,events", prefix=engines.sandbox.prefix)
+    cgroups.make("idle")  # so that the scope exists
+    options = "--tables", "cgroups,processes,events", "--cgroup", engines.top
+    stream = hwtop.stream(*options, prefix=engines.sandbox.prefix)
     events = []
 
     def until(check):
