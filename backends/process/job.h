@@ -5,6 +5,8 @@
 
 #include "model/snapshot.h"
 
+#define KEEPER_NAME "hwtop-job" /* and the command's, until it has been executed */
+
 /* In memory shared with the keeper, the process that starts the command and reaps its family. */
 struct job_facts {
     int keeper;
@@ -14,6 +16,7 @@ struct job_facts {
     atomic_int status;   /* of the command itself, as from wait; -1 until it has ended */
     struct rusage usage; /* of them all; it is set before `all_ended` */
     atomic_bool all_ended;
+    atomic_bool group_was_interrupted;
     _Atomic int64_t over_ns; /* when the last one ended, or hwtop stopped waiting; 0 until then */
 };
 

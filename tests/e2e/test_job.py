@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import select
 import signal
 import subprocess
 from pathlib import Path
@@ -212,6 +213,28 @@ def test_orphans_of_a_terminated_command_are_terminated_too(start):
     job.terminate()
     errors = job.communicate(timeout=PATIENCE)[1]
     assert job.returncode == 143 and summary_of(errors)["ended"] == "by SIGTERM, status 143"
+
+
+def test_a_signal_that_the_command_survives_spares_its_orphans(start):
+    script = "trap 'echo reloaded' HUP; (sleep 2; echo finished) & echo ready; wait; exit 0"
+    job = start("--", "sh", "-c", script)
+    job.send_signal(signal.SIGHUP)
+    assert job.communicate(timeout=PATIENCE)[0] == b"reloaded\nfinished\n"
+
+
+@pytest.mark.parametrize("send, status", [(os.kill, 130), (os.killpg, -signal.SIGINT)])
+def test_a_script_that_had_ctrl_c_too_is_told_to_stop(start, send, status):
+    job = start("--", "sh", "-c", "echo ready; exec sleep 600")
+    send(job.pid, signal.SIGINT)
+    errors = job.communicate(timeout=PATIENCE)[1]
+    assert (job.returncode, summary_of(errors)["ended"]) == (status, "by SIGINT, status 130")
+
+
+def test_a_pipe_ends_when_the_job_closes_it(start):
+    job = start("--", "sh", "-c", "echo ready; exec >&-; read line")
+    assert select.select([job.stdout], [], [], PATIENCE)[0] and job.stdout.read(1) == b""
+    job.communicate(b"\n", PATIENCE)
+    assert job.returncode == 0
 
 
 def test_it_stops_waiting_for_orphans_that_will_not_go(start):

@@ -1,5 +1,6 @@
 #include "app/job/job.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <sys/mman.h>
 #include <sys/signalfd.h>
@@ -73,6 +74,17 @@ static void handle_faults(void (*handler)(int))
         sigaction(*fault, &(struct sigaction){.sa_handler = handler}, NULL);
 }
 
+/* A pipe must end when the job closes it, not when we do. */
+static void let_go_of_streams(void)
+{
+    int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
+    if (nothing > STDERR_FILENO) {
+        dup2(nothing, STDIN_FILENO);
+        dup2(nothing, STDOUT_FILENO);
+    }
+    file_close(&nothing);
+}
+
 struct job *job_prepare(const struct launch *launch)
 {
     int ends[2];
@@ -89,6 +101,7 @@ struct job *job_prepare(const struct launch *launch)
     if (keeper < 0)
         return NULL;
     close(ends[1]);
+    let_go_of_streams();
     current = xcalloc(1, sizeof *current);
     *current = (struct job){facts, launch->argv[0], quote_command(launch->argv), ends[0]};
     facts->keeper = keeper;
@@ -156,6 +169,21 @@ void job_wait(struct job *job, int signal_fd)
     }
 }
 
+/* A script that had Ctrl-C too goes on to its next command, unless this one died of it. */
+static void die_as_it_did(const struct job_facts *facts)
+{
+    sigset_t interrupt;
+    int status = facts->status;
+    if (!facts->group_was_interrupted || status < 0 || !WIFSIGNALED(status) ||
+        WTERMSIG(status) != SIGINT)
+        return;
+    sigemptyset(&interrupt);
+    sigaddset(&interrupt, SIGINT);
+    signal(SIGINT, SIG_DFL);
+    sigprocmask(SIG_UNBLOCK, &interrupt, NULL);
+    raise(SIGINT);
+}
+
 int job_finish(struct job *job, int otherwise)
 {
     if (!job)
@@ -166,5 +194,6 @@ int job_finish(struct job *job, int otherwise)
                                 : otherwise;
     handle_faults(SIG_DFL);
     file_close(&job->socket);
+    die_as_it_did(job->facts);
     return status;
 }

@@ -12,7 +12,7 @@
 #include "backends/process/procfs.h"
 #include "util/clock.h"
 
-/* A command that ends this soon after a signal was ended by it, and so should its orphans be. */
+/* A command that ends later than this after a signal was not ended by it. */
 #define DYING_TAKES (30 * SECOND)
 
 struct keeper {
@@ -130,10 +130,20 @@ static void pass_on(struct keeper *keeper, int signal)
     sigemptyset(&just_this);
     sigaddset(&just_this, signal);
     keeper->reached_group = sigtimedwait(&just_this, NULL, &(struct timespec){0}) == signal;
+    if (signal == SIGINT && keeper->reached_group)
+        keeper->facts->group_was_interrupted = true;
     keeper->told.count = 0;
     keeper->last_signal = signal == SIGUSR1 || signal == SIGUSR2 ? 0 : signal;
     keeper->last_signal_ns = monotonic_ns();
     tell_children(keeper, signal);
+}
+
+/* Only SIGTERM always means "stop": a program may take the others to reload or to cancel a step. */
+static bool was_ended_by_signal(const struct keeper *keeper)
+{
+    int signal = keeper->last_signal, status = keeper->facts->status;
+    return signal && status >= 0 && monotonic_ns() - keeper->last_signal_ns < DYING_TAKES &&
+           (signal == SIGTERM || shell_status(status) == 128 + signal);
 }
 
 /* Returns whether any child is left. */
@@ -144,8 +154,7 @@ static bool reap(struct keeper *keeper)
     while ((pid = waitpid(-1, &status, WNOHANG | __WALL)) > 0)
         if (pid == keeper->facts->pid && keeper->facts->status < 0)
             keeper->facts->status = status;
-    if (pid == 0 && keeper->last_signal && keeper->facts->status >= 0 &&
-        monotonic_ns() - keeper->last_signal_ns < DYING_TAKES)
+    if (pid == 0 && was_ended_by_signal(keeper))
         tell_children(keeper, keeper->last_signal);
     return pid == 0;
 }
@@ -166,7 +175,7 @@ void keeper_main(const struct launch *launch, struct job_facts *facts, int socke
     int deaths = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
     add_job_signals(&set);
     sigprocmask(SIG_BLOCK, &set, NULL);
-    prctl(PR_SET_NAME, "hwtop-job");
+    prctl(PR_SET_NAME, KEEPER_NAME);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
 
     int gate = -1;
