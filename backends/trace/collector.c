@@ -148,7 +148,7 @@ static void explain(struct table *reading, enum trace_table table, const struct 
     }
     for (enum trace_kind kind = 0; !filled && kind < TRACE_KINDS; kind++)
         if (fills(kind, table))
-            table_excuse(reading, WHOLE_TABLE, "not traced; see --trace %s",
+            table_excuse(reading, WHOLE_TABLE, NOT_TRACED "; see --trace %s",
                          trace_kinds[kind].name);
 }
 

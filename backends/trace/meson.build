@@ -9,6 +9,7 @@ trace_sources = files(
   '../../src/output/os_runtime.c',
   '../../src/output/traced.c',
   'collector.c',
+  'derived.c',
   'tables.c',
 )
 

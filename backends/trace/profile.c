@@ -1,4 +1,5 @@
 /* profile: from the kernel's records to rows of stacks and of functions. */
+#include "backends/trace/derived.h"
 #include "backends/trace/program.h"
 #include "backends/trace/reader.h"
 #include "backends/trace/sampling.h"
@@ -243,44 +244,10 @@ static void follow_profile(struct tracer *tracer, const struct quarry *quarry)
     sampling_follow(&((struct profile *)tracer->state)->sampling, tracer, quarry);
 }
 
-static void add_function(struct table *table, char *name, uint64_t id, uint64_t self,
-                         uint64_t total)
-{
-    struct row *row = table_add(table, (struct key){0, id});
-    bool in_kernel = ends_with(name, KERNEL_MARK);
-    if (in_kernel)
-        name[strlen(name) - strlen(KERNEL_MARK)] = '\0';
-    row_set_string(row, HOT_FUNCTION, name);
-    row_set(row, HOT_IN_KERNEL, in_kernel);
-    row_set_counter(row, HOT_SELF, self);
-    row_set_counter(row, HOT_TOTAL, total);
-}
-
-/* A function that is on a stack twice counts once. */
-static void add_functions(struct table *table, const struct row *stack)
-{
-    VECTOR(uint64_t) seen = {0};
-    uint64_t samples = row_counter(stack, STACK_COUNT);
-    char *copy = xstrdup(row_string(stack, STACK_FRAMES)), *rest = copy;
-    for (char *name; (name = strsep(&rest, ";"));) {
-        uint64_t id = hash_string(name);
-        bool is_new = true;
-        vector_each(other, &seen)
-            is_new &= *other != id;
-        vector_push(&seen, id);
-        if (is_new || !rest)
-            add_function(table, name, id, rest ? 0 : samples, is_new ? samples : 0);
-    }
-    vector_free(&seen);
-    free(copy);
-}
-
 static void collect_profile(struct tracer *tracer, struct harvest *harvest)
 {
     struct profile *profile = tracer->state;
-    struct table *stacks = harvest->tables[PROFILE],
-                 *functions = harvest->tables[PROFILE_FUNCTIONS];
-    size_t total_at = MOST_STACKS;
+    struct table *stacks = harvest->tables[PROFILE];
     reader_catch_up(&profile->reader);
     vector_swap(&stacks->rows, &profile->stacks->rows);
     tracer->lost += profile->lost;
@@ -288,14 +255,9 @@ static void collect_profile(struct tracer *tracer, struct harvest *harvest)
     pthread_mutex_unlock(&profile->reader.lock);
 
     table_total(stacks);
-    vector_each(row, &stacks->rows) {
+    vector_each(row, &stacks->rows)
         tracer->events += row_counter(*row, STACK_COUNT);
-        add_functions(functions, *row);
-        if (functions->rows.count > total_at) {
-            table_total(functions);
-            total_at = 2 * functions->rows.count + MOST_STACKS;
-        }
-    }
+    derive_functions(harvest->tables[PROFILE_FUNCTIONS], stacks);
 }
 
 static void stop_profile(struct tracer *tracer)

@@ -3,6 +3,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "backends/process/job.h"
+
 #define LOADED_EVERYWHERE "introduce"
 #define HISTOGRAM_TALLIES 1024
 
@@ -72,6 +74,7 @@ static void describe_scope(struct trace_settings *settings, const struct filter 
     settings->by_name = filter->name != NULL;
     settings->by_cgroup = filter->scopes.count || filter->within;
     FORMAT(settings->name.bytes, "%s", filter->name ? filter->name : "");
+    FORMAT(settings->launcher.bytes, KEEPER_NAME);
 }
 
 static bool choose_processes(struct tracer *tracer, const int_vector *pids)

@@ -358,7 +358,8 @@ static bool check_together(const struct options *options, struct buffer *problem
          "do not apply"},
         {runs && (options->count || options->duration_ns),
          "a COMMAND is watched until it ends, so -n and --duration do not apply"},
-        {runs && (options->print.format || options->print.tables) && !options->output,
+        {runs && (options->print.format || (options->print.tables && !options->traces.count)) &&
+             !options->output,
          "the standard output is the COMMAND's, so printing needs --output FILE"},
         {bundling->archive && replays, "--bundle cannot be used with --replay"},
         {(options->report || bundling->archive) && (options->info || options->doctor),

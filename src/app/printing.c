@@ -5,10 +5,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "app/app.h"
+#include "app/trace_watch.h"
+#include "backends/trace/derived.h"
 
 /* After a signal, the rest of a sample is still written if the reader takes it this promptly. */
 #define LAST_WRITE_PATIENCE_MS 200
+#define LAST_SAMPLE_PATIENCE_MS 5000
 
 struct output {
     int fd;
@@ -59,6 +61,7 @@ struct printing {
     struct printer printer;
     struct output output;
     bool finishing;
+    int64_t signalled_ns;   /* 0 until then */
     uint64_t position;      /* in a replay, of the next sample */
     struct snapshot *taken; /* and the last one */
     bool matched;           /* the filters have named something that exists */
@@ -125,7 +128,9 @@ static struct snapshot *take_sample(struct printing *printing)
     printing->finishing = true;
     struct timeline *timeline = retrial_timeline(printing->app->retrial);
     timeline->read(timeline, MAX(printing->position, log->window.first), take_recorded, printing);
-    return printing->finishing ? NULL : snapshot_ref(printing->taken);
+    return printing->finishing ? NULL
+                               : narrow_traces(printing->taken, &printing->app->filter,
+                                               &printing->app->orders.traces);
 }
 
 static bool handle_sample(struct printing *printing)
@@ -140,7 +145,9 @@ static bool handle_sample(struct printing *printing)
             printer_print(&printing->printer, snapshot, &printing->output.pending);
         vector_each(consumer, &app->consumers)
             consumer->take(consumer->state, snapshot);
-        printing->finishing = app_count(app, snapshot) || job_is_over(app->orders.job, snapshot);
+        printing->finishing =
+            app_count(app, snapshot) || job_is_over(app->orders.job, snapshot) ||
+            (printing->signalled_ns && snapshot->time_ns >= printing->signalled_ns);
     }
     snapshot_unref(snapshot);
     return fine;
@@ -157,6 +164,26 @@ static void follow_job(struct app *app, bool has_ended)
         sampler_hurry(app->sampler);
 }
 
+/* Traces and reports add up what happened, so they get one more sample, for the time up to now. */
+static void follow_signal(struct printing *printing)
+{
+    const struct app *app = printing->app;
+    if (!printing->signalled_ns)
+        printing->signalled_ns = monotonic_ns();
+    if (!app->log &&
+        (app->orders.traces.count || app->options.report || app->options.bundling.archive))
+        sampler_hurry(app->sampler);
+    else
+        printing->finishing = true;
+}
+
+static int patience_ms(const struct printing *printing, bool is_writing)
+{
+    if (printing->signalled_ns)
+        return is_writing ? LAST_WRITE_PATIENCE_MS : LAST_SAMPLE_PATIENCE_MS;
+    return printing->app->log && !is_writing ? 0 : -1;
+}
+
 static int print_samples(struct printing *printing)
 {
     enum {
@@ -168,7 +195,6 @@ static int print_samples(struct printing *printing)
     };
     struct app *app = printing->app;
     struct output *output = &printing->output;
-    bool signalled = false;
     while (!printing->finishing || output->pending.length) {
         bool busy = output->pending.length > 0, at_hand = app->log && !busy;
         struct pollfd fds[] = {
@@ -178,16 +204,12 @@ static int print_samples(struct printing *printing)
             [RECORDER] = {recorder_fd(app->recorder), POLLIN, 0},
             [JOB] = {job_fd(app->job), POLLIN, 0},
         };
-        if (poll(fds, COUNT_OF(fds),
-                 signalled ? LAST_WRITE_PATIENCE_MS
-                 : at_hand ? 0
-                           : -1) == 0 &&
-            signalled)
+        if (poll(fds, COUNT_OF(fds), patience_ms(printing, busy)) == 0 && printing->signalled_ns)
             break;
         if (app->job && (fds[SIGNALS].revents || fds[JOB].revents))
             follow_job(app, fds[JOB].revents);
         else if (fds[SIGNALS].revents && app_signal(app))
-            printing->finishing = signalled = true;
+            follow_signal(printing);
         if (fds[RECORDER].revents && recorder_status(app->recorder).ended)
             printing->finishing |= !app->job;
 
@@ -220,6 +242,7 @@ static int finish_replay(struct printing *printing)
 
 static int start_consumers(struct app *app, struct request *request)
 {
+    watch_traces(app);
     int status = start_results(app, request);
     return status || !app->options.serve ? status : start_serving(app, request);
 }

@@ -2,7 +2,6 @@
 #include <unistd.h>
 
 #include "app/bundle/bundle.h"
-#include "app/trace_watch.h"
 
 /* A command is sampled quickly at first, or a short one would be all but unseen. */
 #define EARLY_INTERVAL (100 * MILLISECOND)
@@ -101,8 +100,6 @@ int start_results(struct app *app, struct request *request)
     else if (!has_end && isatty(STDERR_FILENO))
         complain(0, "sampling until Ctrl-C; -n or --duration would set an end");
 
-    if (options->print.format == FORMAT_NONE)
-        watch_traces(app, true);
     struct reporting *reporting = NULL;
     if ((options->command || options->report) && !(reporting = start_reporting(app)))
         return EXIT_FAILURE;

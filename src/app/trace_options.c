@@ -54,6 +54,8 @@ static int choose_tables(struct app *app)
         return complain(EXIT_USAGE, "--format folded takes no --columns, --sort or --top");
     if (is_folded && !traces->count && !print->tables)
         print->tables = "profile";
+    if (summarises_traces(app) && !print->tables && !app->options.serve)
+        print->tables = app->orders.traced_tables = traced_tables(traces, FORMAT_TEXT);
     if (!traces->count || print->format == FORMAT_NONE || print->tables)
         return 0;
     print->tables = app->orders.traced_tables = traced_tables(traces, print->format);
@@ -74,8 +76,6 @@ int resolve_traces(struct app *app)
         return status;
     app->orders.slots |= traced_slots(app->schema);
     app->first_table = "traces";
-    if (app->options.print.format != FORMAT_NONE)
-        watch_traces(app, false);
     return 0;
 }
 

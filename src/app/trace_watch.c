@@ -12,6 +12,7 @@ struct watch {
     bool summarises;
     struct snapshot *totals;
     string_vector told; /* the notes that have been given */
+    uint32_t seen;      /* a bit for each of the named traces */
     double lost;
     int status;
 };
@@ -22,6 +23,9 @@ static void watch_trace(struct watch *watch, const struct snapshot *snapshot, st
     const struct text *note = VALUE("note").text;
     char *line = xformat("--trace %s: %s", text_or(VALUE("trace").text, ""), text_or(note, ""));
     bool is_news = note && !watch->app->log && watch->told.count < MOST_NOTES;
+    const trace_vector *named = &watch->app->orders.traces;
+    const struct trace *trace = traces_find(named, text_or(VALUE("trace").text, ""));
+    watch->seen |= trace ? 1U << (trace - named->items) : 0;
     watch->lost += VALUE("lost").number;
     if (!watch->app->log && VALUE("running").number == 0)
         watch->status = EXIT_FAILURE;
@@ -54,24 +58,36 @@ static int finish_watch(void *state)
     int status = watch->status;
     struct buffer out = {0};
     if (watch->totals)
-        print_totals(watch->totals, &watch->app->orders.traces, watch->app->options.print.ascii,
-                     &out);
+        print_totals(watch->totals, &watch->app->orders.traces, watch->app->options.print, &out);
     fd_write_all(STDERR_FILENO, out.bytes, out.length);
     buffer_free(&out);
     snapshot_unref(watch->totals);
     if (watch->lost > 0)
         complain(0, "%s traced events were lost; a shorter -d or a narrower scope would help",
                  format_grouped(count, watch->lost));
+    const trace_vector *named = &watch->app->orders.traces;
+    for (size_t i = 0; watch->app->log && i < named->count; i++)
+        if (!(watch->seen & 1U << i))
+            status = complain(EXIT_FAILURE,
+                              "--trace %s was not recorded; --tables traces lists what was",
+                              named->items[i].name);
     strings_free(&watch->told);
     free(watch);
     return status;
 }
 
-void watch_traces(struct app *app, bool summarise)
+bool summarises_traces(const struct app *app)
+{
+    const struct options *options = &app->options;
+    return app->orders.traces.count && options->print.format == FORMAT_NONE &&
+           (options->command || options->report || options->bundling.archive);
+}
+
+void watch_traces(struct app *app)
 {
     if (!app->orders.traces.count)
         return;
     struct watch *watch = xcalloc(1, sizeof *watch);
-    *watch = (struct watch){app, summarise};
+    *watch = (struct watch){app, summarises_traces(app)};
     vector_push(&app->consumers, (struct consumer){watch, watch_sample, finish_watch});
 }

@@ -3,9 +3,11 @@
 
 #include "app/app.h"
 
+/* Whether the totals of the whole run are printed at its end, as text. */
+bool summarises_traces(const struct app *app);
+
 /*
  * Adds a consumer that passes on each trace's notes, and tells what was lost: not every format has
- * room for the `traces` table. With `summarise` it also prints the totals of the whole run at the
- * end, as text. It does nothing without --trace.
+ * room for the `traces` table. It does nothing without --trace.
  */
-void watch_traces(struct app *app, bool summarise);
+void watch_traces(struct app *app);

@@ -56,7 +56,9 @@ void filter_describe(const struct filter *filter, struct buffer *out)
     struct buffer all = {0};
     vector_each(pid, &filter->pids)
         buffer_printf(&all, "%s%d", pid == filter->pids.items ? " -p " : ",", *pid);
-    if (filter->by_user)
+    if (filter->user_name)
+        buffer_printf(&all, " -u %s", filter->user_name);
+    else if (filter->by_user)
         buffer_printf(&all, " -u %lld", (long long)filter->uid);
     if (filter->name)
         buffer_printf(&all, " --name %s", filter->name);

@@ -1,5 +1,7 @@
 #include "model/totals.h"
 
+#include "model/trace.h"
+
 static void combine(const struct table_spec *spec, struct row *sum, const struct row *row)
 {
     for (int i = 0; i < spec->column_count; i++) {
@@ -102,7 +104,8 @@ static struct table *add_tables(const struct table *total, const struct table *r
     const struct table *const sources[] = {reading, total};
     array_each(source, sources)
         vector_each(excuse, &(*source)->excuses)
-            table_excuse(sum, excuse->column, "%s", excuse->reason->bytes);
+            if (*source == reading || !starts_with(excuse->reason->bytes, NOT_TRACED))
+                table_excuse(sum, excuse->column, "%s", excuse->reason->bytes);
     return sum;
 }
 
@@ -137,6 +140,8 @@ struct snapshot *totals_add_table(struct snapshot *totals, const struct snapshot
         if (!filter || sieve_keeps(&sieve, (struct record){*row}))
             table_share_next(kept, *row);
     sieve_free(&sieve);
+    table_copy_excuses(kept, reading);
+    part->wall_ns = sample->wall_ns;
     snapshot_put(part, relation->slot, kept);
     totals = totals_add(totals, part);
     snapshot_unref(part);

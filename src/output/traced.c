@@ -27,18 +27,19 @@ char *traced_tables(const trace_vector *traces, enum format format)
     return tables;
 }
 
-void print_totals(const struct snapshot *totals, const trace_vector *traces, bool ascii,
-                  struct buffer *out)
+void print_totals(const struct snapshot *totals, const trace_vector *traces,
+                  struct print_choice choice, struct buffer *out)
 {
     static const struct filter everything;
     struct printer printer;
     struct buffer problem = {0};
     char *tables = traced_tables(traces, FORMAT_TEXT);
-    if (printer_init(&printer, totals->schema,
-                     &(struct print_choice){FORMAT_TEXT, tables, .ascii = ascii}, &everything,
-                     &problem)) {
+    choice.format = FORMAT_TEXT;
+    choice.tables = choice.tables ? choice.tables : tables;
+    if (printer_init(&printer, totals->schema, &choice, &everything, &problem)) {
         vector_each(section, &printer.sections)
-            if (order_descends(&section->order) && section->order.field->column->kind != KIND_AGE)
+            if (!choice.top && order_descends(&section->order) &&
+                section->order.field->column->kind != KIND_AGE)
                 section->limit = BUSIEST_ROWS;
         printer_print(&printer, totals, out);
     }

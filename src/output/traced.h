@@ -9,6 +9,6 @@
  */
 char *traced_tables(const trace_vector *traces, enum format format);
 
-/* What totals_add has gathered, as text: the busiest rows, and every event and bucket. */
-void print_totals(const struct snapshot *totals, const trace_vector *traces, bool ascii,
-                  struct buffer *out);
+/* What totals_add has gathered, as text. Unless chosen: the busiest rows, and every event. */
+void print_totals(const struct snapshot *totals, const trace_vector *traces,
+                  struct print_choice choice, struct buffer *out);

@@ -16,6 +16,7 @@ from pathlib import Path
 import pytest
 
 from support.engines import Engines
+from support.exporter import Exporter
 from support.jobs import table
 from support.program import NOBODY, PATIENCE, eventually
 from support.terminal import BACKSPACE, DOWN, END, ENTER, ESCAPE, HOME, LEFT, RIGHT, UP
@@ -355,6 +356,7 @@ def test_one_key_traces_a_process_and_leaving_detaches(tracing, hwtop):
     shows(r"getppid +\d", "calls", 100)
     screen.send("\\getppid", ENTER, ENTER)
     shows(r"latency:getppid .*\d[nu]s - ", "calls", 100)
+    assert "not traced" not in screen.text
 
     screen.click(" flame ")
     screen.wait("On a CPU")
@@ -454,9 +456,70 @@ def test_a_commands_report_has_its_traces_live_and_replayed(tracing, hwtop, tmp_
         counts = {row["Name"]: int(row["Count"]) for row in table(folder, "os_runtime_statistic")}
         assert counts["getppid"] == 500
         assert counts["pthread_mutex_lock"] == pytest.approx(300, abs=5)  # libc locks too
+        assert not table(folder, "syscalls")[0]["time"].startswith("1970")
+        assert "hwtop-job" not in {row["name"] for row in table(folder, "syscalls")}
         (stacks,) = folder.glob("profile_*.folded")
         assert "main;split;seventy" in stacks.read_text()
         assert re.search("On a CPU.*<svg.*seventy", (folder / "report.html").read_text(), re.DOTALL)
+
+
+def test_a_commands_totals_are_chosen_as_printed_ones_are(tracing, hwtop):
+    choice = "--tables", "syscalls_by_call", "--sort", "errors", "--top", 1
+    job = "--", tracing.program()
+    result = hwtop.run("--trace", "syscalls", *choice, *job, input=b"failures 500\ncalls 9000\n")
+    assert b"fchdir" in result.stderr and b"getppid" not in result.stderr
+
+
+def test_a_signal_takes_a_last_sample_and_notes_need_no_output(tracing, hwtop, tmp_path):
+    work, log = tracing.start(), tmp_path / "log"
+    options = "--trace", "syscalls,pthread", "-p", work.pid, "-d", 600, "--record", log
+    command, env = hwtop.launch(options)
+    with subprocess.Popen(command, env=env, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as run:
+        try:
+            eventually(log.exists)
+        finally:
+            run.terminate()
+        assert b"each pthread call takes" in run.communicate(timeout=PATIENCE)[1]
+    (trace,) = hwtop.sample("--replay", log, "--trace", "syscalls")["traces"]
+    assert trace["running"] and trace["traced_seconds"] > 0
+
+
+def test_a_replay_narrows_what_was_traced_or_says_that_it_cannot(tracing, hwtop, tmp_path):
+    ours, theirs = tracing.start(), tracing.start(named=UNIQUE, prefix=AS_NOBODY)
+    traces, log = "syscalls,profile,size:getppid,latency:getppid", tmp_path / "log"
+    stream = tracing.stream(traces, "-p", f"{ours.pid},{theirs.pid}", "--record", log)
+    stream.gather(
+        lambda: (ours.do("split", 100), ours.do("calls", 700), theirs.do("calls", 70)),
+        lambda samples: through(samples, "split") and calls(samples, pid=theirs.pid),
+    )
+    stream.close()
+
+    def replay(*options):
+        result = hwtop.run("--replay", log, "--format", "json", *options)
+        assert result.returncode == 0, result.stderr
+        return [json.loads(line) for line in result.stdout.splitlines()]
+
+    tables = "--tables", "syscalls,syscalls_by_call,profile_functions,histograms"
+    expected = calls(replay(*tables), pid=theirs.pid)
+    for choice in ("--name", UNIQUE), ("-p", theirs.pid), ("-u", NOBODY):
+        samples = replay(*tables, *choice)
+        assert calls(samples) == calls(samples, "syscalls_by_call") == expected
+        assert "split" not in {row["function"] for row in rows(samples, "profile_functions")}
+        assert not rows(samples, "histograms")
+        assert any("cannot be split" in str(sample["missing"]) for sample in samples)
+    assert through(replay("--trace", "profile", "-p", ours.pid), "split")
+    chosen = rows(replay("--trace", "size:getppid"), "histograms")
+    assert {row["trace"] for row in chosen} == {"size:getppid"}
+    absent = hwtop.run("--replay", log, "--trace", "latency:write")
+    assert absent.returncode == 1 and b"latency:write was not recorded" in absent.stderr
+
+
+def test_what_is_traced_is_served(tracing, hwtop, cleanup):
+    work = tracing.start()
+    exporter = cleanup(Exporter(hwtop, "--trace", "syscalls", "-p", work.pid))
+    up = {labels["source"] for labels, _ in exporter.metrics().all("hwtop_source_up")}
+    assert "syscalls" in up and "opens" not in up
+    eventually(lambda: work.do("calls", 5) and exporter.json("/sample")["syscalls"])
 
 
 def test_wrong_usage_names_the_fault(tracing, hwtop):

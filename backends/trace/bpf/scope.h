@@ -169,6 +169,11 @@ static __always_inline bool is_chosen_pid(__u32 pid)
     return pid != settings.own_pid;
 }
 
+static __always_inline bool is_named(const struct who *who, const volatile __u64 *words)
+{
+    return who->name.words[0] == words[0] && who->name.words[1] == words[1];
+}
+
 /* The cheapest tests come first: every task on the machine pays for those that it reaches. */
 static __always_inline bool is_traced(struct task_struct *task, struct who *who)
 {
@@ -182,8 +187,8 @@ static __always_inline bool is_traced(struct task_struct *task, struct who *who)
     if (!is_chosen_pid(who->pid) || (settings.by_user && task->cred->euid.val != settings.uid))
         return false;
     read_name(task, who);
-    if (settings.by_name && (who->name.words[0] != settings.name.words[0] ||
-                             who->name.words[1] != settings.name.words[1]))
+    if ((settings.by_name && !is_named(who, settings.name.words)) ||
+        (settings.ancestor && is_named(who, settings.launcher.words)))
         return false;
     if ((settings.by_cgroup && !is_in_chosen_cgroup(address_of(task))) ||
         (settings.ancestor && !descends(address_of(task))))

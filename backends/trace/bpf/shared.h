@@ -27,7 +27,7 @@ struct trace_settings {
     union {
         char bytes[TASK_NAME_SIZE];
         __u64 words[2];
-    } name;
+    } name, launcher; /* the second is of what starts a command, which is no part of it */
     /* Call numbers differ between architectures; one that is lacking is all ones. */
     __u32 open, creat, openat, openat2, execve, execveat;
 };

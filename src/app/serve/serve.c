@@ -4,19 +4,25 @@
 #include "app/app.h"
 #include "app/serve/exporter.h"
 #include "app/serve/listener.h"
+#include "output/traced.h"
 
 #define USUAL_PROGRAMS 20
 #define USUAL_PROCESSES 1000 /* in the JSON */
 #define TRIM_PERIOD (30 * SECOND)
 #define LARGE_BLOCK (256 << 10)
 
-/* Those that JSON prints by default, and what pcm-sensor-server's figures come from. */
-static void add_usual_tables(const struct schema *schema, struct buffer *names)
+/* Those that JSON prints by default, what is traced, and what pcm-sensor-server's figures need. */
+static void add_usual_tables(const struct app *app, struct buffer *names)
 {
-    vector_each(relation, &schema->relations)
+    vector_each(relation, &app->schema->relations)
         if (!relation->spec->on_request)
             buffer_printf(names, "%s,", relation->spec->name);
     buffer_add_string(names, "cpu_counters,sockets");
+    if (app->orders.traces.count) {
+        char *traced = traced_tables(&app->orders.traces, FORMAT_JSON);
+        buffer_printf(names, ",%s", traced);
+        free(traced);
+    }
 }
 
 /* Its sections are the tables that are served, in every format. */
@@ -24,7 +30,7 @@ static bool choose_tables(struct printer *printer, const struct app *app, struct
 {
     const struct print_choice *asked = &app->options.print;
     struct buffer usual = {0};
-    add_usual_tables(app->schema, &usual);
+    add_usual_tables(app, &usual);
     struct print_choice choice = {FORMAT_JSON, asked->tables ? asked->tables : usual.bytes};
     bool valid = printer_init(printer, app->schema, &choice, &app->filter, problem);
     buffer_free(&usual);

@@ -1,11 +1,25 @@
 #include "output/metrics/health.h"
 
+#include "model/trace.h"
 #include "output/printer.h"
 
 /* A reason beside some rows says only that others are missing. */
 static double is_up(const struct table *table)
 {
     return table && (table->rows.count || !table_reason(table, WHOLE_TABLE));
+}
+
+/* Tracing's tables are all collected together, whichever were asked for. */
+static uint64_t sources_of(const struct snapshot *snapshot)
+{
+    uint64_t sources = snapshot->asked;
+    for (int slot = 0; slot < SLOT_LIMIT; slot++) {
+        const struct table *table = snapshot->now[slot];
+        const char *reason = table ? table_reason(table, WHOLE_TABLE) : NULL;
+        if (reason && starts_with(reason, NOT_TRACED))
+            sources &= ~BIT(slot);
+    }
+    return sources;
 }
 
 static double is_complete(const struct table *table)
@@ -52,7 +66,7 @@ void expose_health(struct exposition *exposition, const struct snapshot *snapsho
                "The time between it and the one before.", to_seconds(snapshot->interval_ns));
     array_each(sign, signs) {
         expose_family(exposition, sign->name, "gauge", sign->help);
-        for (uint64_t rest = snapshot->asked; rest; rest &= rest - 1) {
+        for (uint64_t rest = sources_of(snapshot); rest; rest &= rest - 1) {
             int slot = __builtin_ctzll(rest);
             buffer_clear(&labels);
             label_add(&labels, "source", snapshot->schema->specs.items[slot]->name);
@@ -81,9 +95,9 @@ void print_health(struct buffer *out, const char *status, const struct snapshot 
     buffer_printf(out, "{\"status\":\"%s\"", status);
     if (snapshot) {
         buffer_printf(out, ",\"time\":\"%s\",\"sources\":{", format_utc(time, snapshot->wall_ns));
-        for (uint64_t rest = snapshot->asked; rest; rest &= rest - 1) {
+        for (uint64_t all = sources_of(snapshot), rest = all; rest; rest &= rest - 1) {
             int slot = __builtin_ctzll(rest);
-            buffer_printf(out, "%s\"%s\":", rest == snapshot->asked ? "" : ",",
+            buffer_printf(out, "%s\"%s\":", rest == all ? "" : ",",
                           snapshot->schema->specs.items[slot]->name);
             print_source(out, snapshot->now[slot]);
         }

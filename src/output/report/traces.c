@@ -13,6 +13,7 @@ static const struct {
 struct traced_run {
     const struct filter *filter;
     struct snapshot *totals; /* NULL until something has been traced */
+    int64_t traced_ns;
     struct flame_graph *graphs[COUNT_OF(stack_tables)];
     struct os_runtime *runtime;
 };
@@ -35,6 +36,7 @@ void traced_run_add(struct traced_run *run, const struct snapshot *snapshot)
         if (relation->spec->traced)
             run->totals =
                 totals_add_table(run->totals, snapshot, relation->spec->name, run->filter);
+    run->totals->interval_ns = run->traced_ns += snapshot->interval_ns;
     os_runtime_add(run->runtime, snapshot);
     array_each(graph, run->graphs)
         flame_graph_add(*graph, snapshot);
