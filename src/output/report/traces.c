@@ -70,8 +70,9 @@ static void add_section(const struct traced_run *run, const struct table_spec *s
     struct buffer text =
         print_table(run, spec, FORMAT_TEXT, equals(spec->name, "histograms") ? 0 : BUSIEST_ROWS);
     char *rest = strstr(text.bytes, "\n\n"); /* past the sample's own heading */
-    buffer_add_string(html, "<h2>Traced: ");
-    html_text(html, spec->name);
+    bool is_list = equals(spec->name, "traces");
+    buffer_add_string(html, is_list ? "<h2>What was traced" : "<h2>Traced: ");
+    html_text(html, is_list ? "" : spec->name);
     buffer_add_string(html, "</h2><pre>");
     for (const char *line; (line = strsep(&rest, "\n"));) {
         html_text(html, line);
