@@ -11,6 +11,8 @@ from fleet import Fleet
 from harness import Monitor, crowd
 from live import CASES
 
+WITHOUT, WITH = "[findings]\nall = off\n", ""
+
 
 def cost(hwtop: Path, settings: str, seconds: float) -> float:
     with tempfile.TemporaryDirectory() as folder:
@@ -25,7 +27,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("build", type=Path, help="the folder with hwtop and bench/crowd")
     parser.add_argument("--cases", default="10k,1k,busy,containers", help="default: %(default)s")
-    parser.add_argument("--seconds", type=float, default=20, help="measured, for each case")
+    parser.add_argument("--seconds", type=float, default=20, help="measured, in each of two rounds")
     parser.add_argument("--pairs", type=int, default=3, help="of hwtops that run together")
     arguments = parser.parse_args()
 
@@ -37,12 +39,18 @@ def main() -> None:
         with Fleet() as fleet, crowd(arguments.build / "bench/crowd", shape, None) as pids:
             if case == "containers":
                 fleet.house(pids, 4)
-            with ThreadPoolExecutor(2 * arguments.pairs) as pool:
-                runs = [
-                    pool.submit(cost, arguments.build / "hwtop", settings, arguments.seconds)
-                    for settings in ["[findings]\nall = off\n", ""] * arguments.pairs
-                ]
-        off, on = (sum(run.result() for run in runs[i::2]) / arguments.pairs for i in (0, 1))
+            # Whichever samples first warms the caches for the others, so each takes that turn.
+            spent = {WITHOUT: 0.0, WITH: 0.0}
+            for order in [WITHOUT, WITH], [WITH, WITHOUT]:
+                everyone = order * arguments.pairs
+                with ThreadPoolExecutor(len(everyone)) as pool:
+                    runs = [
+                        pool.submit(cost, arguments.build / "hwtop", settings, arguments.seconds)
+                        for settings in everyone
+                    ]
+                for settings, run in zip(everyone, runs):
+                    spent[settings] += run.result() / len(everyone)
+        off, on = spent[WITHOUT], spent[WITH]
         print(f"| {title} | {off * 1000:.2f} | {on * 1000:.2f} | {100 * (on / off - 1):+.1f}% |")
 
 
