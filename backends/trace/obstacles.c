@@ -82,7 +82,10 @@ static const char *sampling_obstacle(const struct root *root, const char **fix)
     int fd = (int)syscall(SYS_perf_event_open, &clock, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
     if (fd < 0 && (errno == EACCES || errno == EPERM))
         return because("perf_event_open is not allowed",
-                       geteuid() ? SAMPLING_FIX : "in a container, add CAP_PERFMON", fix);
+                       geteuid() ? SAMPLING_FIX
+                                 : "in a container, add CAP_PERFMON, and set "
+                                   "kernel.perf_event_paranoid to 2 or less",
+                       fix);
     if (fd < 0)
         return because("this kernel cannot sample", "use one built with CONFIG_PERF_EVENTS", fix);
     file_close(&fd);

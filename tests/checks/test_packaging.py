@@ -8,7 +8,9 @@ import subprocess
 
 import pytest
 
-from support.exporter import Exporter
+from support.exporter import Exporter, Metrics
+from support.guest import boot, find_kernel, parts_of
+from support.program import row
 
 LONG = 1800
 
@@ -122,6 +124,73 @@ def test_a_fresh_system_can_run_it_and_install_the_package(fresh_root):
     ).splitlines()
     assert json.loads(said[0])["system"]["processes"] > 0 and said[1] == said[0]
     assert said[2:] == ["_hwtop", "disabled", "disabled"]
+
+
+SPINNER = "/system.slice/spin.service"
+BOOTABLE = """
+tar -C /tmp -x
+(
+    apt-get update -qq
+    DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends \\
+        /tmp/hwtop_*.deb libpfm4 procps systemd dbus busybox cpio
+    systemctl enable hwtop-record hwtop-exporter
+) >&2
+install /tmp/rc.local /etc
+ln -s lib/systemd/systemd /init
+cd /; rm -r /srv/hwtop /var/lib/apt/lists /var/cache/apt
+find . -xdev | cpio --quiet -o -H newc
+"""
+ONCE_BOOTED = """#!/bin/sh
+exec >/out 2>&1
+get() { busybox wget -qO- http://127.0.0.1:9738/$1; }
+await() { for i in $(seq 60); do eval "$1" >/dev/null 2>&1 && return; sleep 1; done; }
+recorded() { hwtop --replay /var/log/hwtop --format json --tables $1; }
+await 'get health'
+systemd-run -q -u spin --uid nobody -p CPUQuota=10% sh -c 'while :; do :; done'
+sh -c 'kill -SEGV $$'
+await 'get metrics | grep cpu_throttled.*spin'
+echo == metrics; get metrics
+echo == served; get sample; echo
+sysctl -q kernel.perf_event_paranoid=2; systemctl restart hwtop-exporter
+await 'get health'
+echo == permitted; get sample; echo
+systemctl kill -s KILL hwtop-record; systemctl restart hwtop-record
+sh -c 'sleep 5; kill -ABRT $$'
+await 'recorded events | grep SIGABRT'
+systemctl stop hwtop-record hwtop-exporter
+echo == results; systemctl show --value -p Result hwtop-record hwtop-exporter
+echo == modes; stat -c %a /var/log/hwtop /var/log/hwtop/*
+echo == recorded; recorded events
+echo == journal; journalctl -q -o cat -t hwtop
+stty -F /dev/ttyS1 raw; cat /out >/dev/ttyS1; busybox reboot -f
+"""
+
+
+@pytest.mark.full
+def test_systemd_starts_the_units_at_boot_and_they_work(project, package, fresh_root, tmp_path):
+    kernel = find_kernel(project / "build/packages/unpacked")
+    fresh_root("true")
+    (tmp_path / "rc.local").write_text(ONCE_BOOTED)
+    shutil.copy(package, tmp_path)
+    both = subprocess.check_output(["tar", "-c", *os.listdir(tmp_path)], cwd=tmp_path)
+    with open(tmp_path / "initrd", "wb") as initrd:
+        command = [project / "scripts/fresh-root", "sh", "-ec", BOOTABLE]
+        subprocess.run(command, input=both, stdout=initrd, timeout=LONG, check=True)
+    said = parts_of(boot(kernel, tmp_path, memory="1500M"))
+
+    metrics = Metrics("\n".join(said["metrics"]) + "\n")
+    assert metrics("hwtop_finding_active", kind="cpu_throttled", subject=SPINNER) == 1
+    served, permitted = (json.loads(said[part][0]) for part in ("served", "permitted"))
+    assert row(served, "processes", cgroup=SPINNER)["read_bytes_per_second"] == 0
+    assert served["missing"]["counters"] == (
+        "needs root, CAP_SYS_ADMIN or sysctl kernel.perf_event_paranoid=2 (it is 3)"
+    )
+    assert sum(cpu["context_switches_per_second"] for cpu in permitted["cpu_counters"]) > 0
+
+    events = " ".join(e["text"] for line in said["recorded"] for e in json.loads(line)["events"])
+    assert "crashed with SIGSEGV" in events and "crashed with SIGABRT" in events
+    assert said["results"] == ["success", "", "success"] and said["modes"] == ["700", "600"]
+    assert said["journal"] == ["hwtop: serving on http://127.0.0.1:9738/"] * 2
 
 
 @pytest.mark.full

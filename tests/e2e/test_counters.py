@@ -59,7 +59,7 @@ def perf_events(hwtop):
 @pytest.fixture
 def allowed(hwtop):
     note = hwtop.sample("--counters", "cs", "-d", 0.02)["counters"][0]["note"]
-    if note and ("CAP_PERFMON" in note or "forbid" in note):
+    if note and ("perf_event_paranoid" in note or "forbid" in note):
         pytest.skip(f"needs permission to count: {note}")
 
 

@@ -8,6 +8,7 @@ from pytest import approx
 
 from support.arm import run_in_arm_guest
 from support.counters import counted
+from support.guest import parts_of
 from support.program import row
 
 pytestmark = [pytest.mark.full, pytest.mark.unsanitized]
@@ -93,8 +94,7 @@ class Part:
 @pytest.fixture(scope="module")
 def guest(project, tmp_path_factory):
     output = run_in_arm_guest(project, SCRIPT, {"loop": LOOP}, tmp_path_factory.mktemp("arm"))
-    parts = [Part(*part.splitlines()) for part in ("\n" + output).split("\n== ")[1:]]
-    return {part.name: part for part in parts}
+    return {name: Part(name, *lines) for name, lines in parts_of(output).items()}
 
 
 def exactly(millions):
@@ -159,7 +159,9 @@ def test_an_ordinary_user(guest):
     assert counted(part.samples, "instructions", "process", part.pid) == exactly(100)
     assert part.samples[-1]["processes"][0]["counter_note"] == "user mode only"
     assert "perf_event_paranoid=0 (it is 2)" in part.samples[-1]["missing"]["system.ipc"]
-    assert "(it is 3)" in guest["forbidden"].samples[0]["missing"]["counters"]
+    assert guest["forbidden"].samples[0]["missing"]["counters"] == (
+        "needs root, CAP_SYS_ADMIN or sysctl kernel.perf_event_paranoid=0 (it is 3)"
+    )
 
 
 def test_the_list_has_this_cpus_events(guest):

@@ -16,7 +16,7 @@ sh /script >/out 2>&1
 stty -F /dev/ttyS1 raw; cat /out >/dev/ttyS1; reboot -f
 """
 OPTIONS = """
-    -m 512 -smp 2 -M q35 -nodefaults -nic none -display none -no-reboot -initrd initrd
+    -smp 2 -M q35 -nodefaults -nic none -display none -no-reboot -initrd initrd
     -serial file:console -serial file:out
     -blockdev null-co,node-name=disk,size=1073741824,read-zeroes=on -device nvme,drive=disk,serial=1
 """
@@ -29,15 +29,37 @@ def pack(root, init, script):
     subprocess.run("find . | cpio --quiet -o -H newc >../initrd", shell=True, cwd=root, check=True)
 
 
-def run_in_guest(binary, script, packages, scratch, devices=(), programs=(), files=()):
-    """`programs` are this machine's, and are named util-NAME there, apart from busybox's."""
+def find_kernel(packages):
+    """Skips the test unless a guest can run here."""
     kernels = sorted(packages.glob("boot/vmlinuz-*"))
     if platform.machine() != "x86_64" or not kernels:
         pytest.skip("needs x86-64 and Debian's cloud kernel in build/packages")
     for program in ("qemu-system-x86_64", "busybox", "cpio"):
         if not shutil.which(program):
             pytest.skip(f"needs {program}")
+    return kernels[-1]
 
+
+def boot(kernel, scratch, devices=(), memory="512M"):
+    """Runs `scratch`/initrd, and returns what it wrote to its second serial port."""
+    options = [*OPTIONS.split(), "-m", memory, "-kernel", kernel]
+    options += ["-append", "console=ttyS0 quiet panic=-1 cgroup_no_v1=all"]
+    options += [word for device in devices for word in ("-device", device)]
+    subprocess.run(["qemu-system-x86_64", *options], cwd=scratch, timeout=300, check=True)
+    output = (scratch / "out").read_text()
+    assert output, (scratch / "console").read_text()
+    return output
+
+
+def parts_of(output):
+    """The lines under each "== NAME"."""
+    parts = [part.splitlines() for part in ("\n" + output).split("\n== ")[1:]]
+    return {name: lines for name, *lines in parts}
+
+
+def run_in_guest(binary, script, packages, scratch, devices=(), programs=(), files=()):
+    """`programs` are this machine's, and are named util-NAME there, apart from busybox's."""
+    kernel = find_kernel(packages)
     root = scratch / "root"
     for folder in ("bin", "proc", "sys", "dev"):
         (root / folder).mkdir(parents=True)
@@ -50,12 +72,4 @@ def run_in_guest(binary, script, packages, scratch, devices=(), programs=(), fil
     libraries = set(re.findall(r"(/\S+) \(", needs))
     subprocess.run(["cp", "-L", "--parents", *libraries, *files, root], check=True)
     pack(root, INIT, script)
-
-    boot = ["-kernel", kernels[-1], "-append", "console=ttyS0 quiet panic=-1 cgroup_no_v1=all"]
-    boot += [word for device in devices for word in ("-device", device)]
-    subprocess.run(
-        ["qemu-system-x86_64", *OPTIONS.split(), *boot], cwd=scratch, timeout=300, check=True
-    )
-    output = (scratch / "out").read_text()
-    assert output, (scratch / "console").read_text()
-    return output
+    return boot(kernel, scratch, devices)
