@@ -22,13 +22,13 @@ class Engines:
         self.sandbox, self.top, self.packages = sandbox, cgroups.top, packages
         self.env = {
             "PATH": search_path(PACKAGES),
-            "LD_LIBRARY_PATH": f"{PACKAGES}/usr/lib/{ARCHITECTURE}:{PACKAGES}/lib/{ARCHITECTURE}",
             "HOME": "/run/t",
             "CONTAINERS_CONF": "/run/t/containers.conf",
         }
         self.require("runc", "busybox")
         packages.mkdir(parents=True, exist_ok=True)
         # The mounts catch whatever the engines write outside the folders that they are given.
+        # Libraries are found through the loader's cache, as Docker clears its helpers' environment.
         self.sh(
             f"""
             cd '{packages}'
@@ -36,6 +36,8 @@ class Engines:
                 mount -t tmpfs -o mode=755 scratch $folder
             done
             mkdir {PACKAGES}; mount --no-canonicalize --bind . {PACKAGES}
+            ldconfig -X -C /run/libraries {PACKAGES}/usr/lib/{ARCHITECTURE} {PACKAGES}/lib/{ARCHITECTURE}
+            mount --bind /run/libraries /etc/ld.so.cache
             mkdir -p /run/t/rootfs/bin; cd /run/t; cp "$(command -v busybox)" rootfs/bin
             chroot rootfs /bin/busybox --install -s /bin; tar -C rootfs -cf image.tar .
         """
