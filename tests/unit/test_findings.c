@@ -193,6 +193,24 @@ TEST(an_inherited_limit_is_named_once)
     SAYS(5, THROTTLED);
 }
 
+TEST(a_pod_goes_by_its_name)
+{
+    struct actor pod = cgroup("/kubepods/pod6aa2", NULL);
+    struct actor api = stage_name(cgroup("/kubepods/pod6aa2/ee20", "api"), "pod", "web-0");
+    SET(pod, "cpu_percent", 100.0, "cpu_limit_percent", 100.0, "throttled_percent", 60.0);
+    SAYS(5, "cpu_throttled /kubepods/pod6aa2: "
+            "pod web-0 is throttled in 60% of periods by its limit of 1 CPU");
+
+    stage_name(cgroup("/kubepods/pod6aa2/1f76", "db"), "pod", "another");
+    SAYS(6, "cpu_throttled /kubepods/pod6aa2: "
+            "/kubepods/pod6aa2 is throttled in 60% of periods by its limit of 1 CPU");
+
+    SET(pod, "throttled_percent", 0.0);
+    SET(api, "cpu_percent", 50.0, "cpu_limit_percent", 50.0, "throttled_percent", 90.0);
+    SAYS(12, "cpu_throttled api: "
+             "api in pod web-0 is throttled in 90% of periods by its limit of 0.5 CPUs");
+}
+
 TEST(contention_names_who_waits_and_who_has_the_cpus)
 {
     SET(machine, "cpu_count", 224.0, "cpu_percent", 99.0);
@@ -546,8 +564,9 @@ RUN_TESTS(S(no_figures_upset_the_rules_or_the_report),
           S(bursts_are_no_finding_at_any_interval),
           S(one_long_interval_is_enough_for_a_rate_but_not_for_a_state),
           S(a_finding_ends_with_its_subject), S(a_job_that_only_fills_its_quota_is_not_throttled),
-          S(an_inherited_limit_is_named_once), S(contention_names_who_waits_and_who_has_the_cpus),
-          S(steal), S(cache_is_not_memory_that_runs_out),
+          S(an_inherited_limit_is_named_once), S(a_pod_goes_by_its_name),
+          S(contention_names_who_waits_and_who_has_the_cpus), S(steal),
+          S(cache_is_not_memory_that_runs_out),
           S(a_leak_is_told_with_its_time_and_a_sawtooth_is_not),
           S(a_machine_that_runs_out_of_memory), S(a_cgroup_that_thrashes_is_not_the_machine),
           S(a_saturated_disk_needs_a_queue_and_latency),

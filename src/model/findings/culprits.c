@@ -69,8 +69,9 @@ struct party largest_party(const item_vector *processes, measure_fn *measure, do
 struct phrase party_label(const struct party *party)
 {
     const char *container = word(party->largest, "container"), *name = word(party->largest, "name");
+    struct item cgroup = container_of(party->largest);
     if (container)
-        return phrase("%s", container);
+        return cgroup.record.now ? label(cgroup) : phrase("%s", container);
     return party->processes > 1 && name ? phrase("%s (%d processes)", name, party->processes)
                                         : label(party->largest);
 }

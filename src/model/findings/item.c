@@ -166,9 +166,38 @@ static const char *subject_of(struct item item)
     return "system";
 }
 
+/* A pod's own cgroup has the pod's limits and a path of hex digits. Its containers know its name.
+ */
+static const char *pod_held_by(struct item cgroup)
+{
+    const char *path = word(cgroup, "path"), *leaf = path ? strrchr(path, '/') : NULL, *pod = NULL;
+    if (!leaf || !strstr(leaf, "pod"))
+        return NULL;
+    vector_each(child, all_items(cgroup, "cgroups")) {
+        const char *its = word(*child, "pod");
+        if (!word(*child, "container") || parent_of(*child).record.now != cgroup.record.now)
+            continue;
+        if (!its || (pod && !equals(pod, its)))
+            return NULL;
+        pod = its;
+    }
+    return pod;
+}
+
+static struct phrase cgroup_label(struct item cgroup)
+{
+    const char *container = word(cgroup, "container");
+    const char *pod = container ? word(cgroup, "pod") : pod_held_by(cgroup);
+    if (!pod)
+        return phrase("%s", subject_of(cgroup));
+    return container ? phrase("%s in pod %s", container, pod) : phrase("pod %s", pod);
+}
+
 struct phrase label(struct item item)
 {
     const char *container = word(item, "container");
+    if (is_in(item, "cgroups"))
+        return cgroup_label(item);
     if (is_in(item, "accelerators"))
         return phrase("GPU %.0f", figure(item, "index"));
     if (is_in(item, "processes"))

@@ -109,7 +109,7 @@ struct phrase {
 };
 
 struct phrase phrase(const char *format, ...) PRINTF_LIKE(1);
-/* "train-7b", "rsync (4242) in backup", "GPU 7" */
+/* "train-7b", "api in pod web-0", "rsync (4242) in backup", "GPU 7" */
 struct phrase label(struct item item);
 struct phrase in_bytes(double bytes);
 /* "45 seconds", "6 minutes", "2 hours" */
