@@ -161,6 +161,8 @@ static void read_memory(struct files *files, struct cgroup *cgroup)
     read_file(files, MEMORY, "memory.events", "memory.oom_control");
     if (after_key(files->text, "oom_kill ")) /* the count outlives the directory */
         cgroup->oom_kills = keyed(files, "oom_kill ");
+    if (after_key(files->text, "oom_group_kill "))
+        cgroup->group_kills = keyed(files, "oom_group_kill ");
 }
 
 static bool is_populated(struct files *files, int64_t tasks)

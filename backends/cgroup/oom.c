@@ -50,10 +50,14 @@ static void report_kills(struct cgroup *cgroup, const struct members *members, s
     const struct cgroup *container = victim->container ? victim : enclosing_container(victim);
     const char *subject = container ? container_name(container) : victim->path->bytes;
 
-    const struct row *process = kills == 1 ? killed_process(members, victim, pass) : NULL;
+    /* With memory.oom.group, as under Kubernetes, the kernel may count its first victim twice. */
+    int64_t least = MAX(kills - MAX(cgroup->group_kills - cgroup->seen_group_kills, 0), 1);
+    const struct row *process = least == 1 ? killed_process(members, victim, pass) : NULL;
     char whom[128] = "a process", limit[NUMBER_SIZE + 32] = "", size[NUMBER_SIZE];
     if (process)
         FORMAT(whom, "%s (%d)", row_string(process, PROCESS_NAME), (int)process->key.id);
+    else if (least < kills)
+        FORMAT(whom, "%ld to %ld processes", (long)least, (long)kills);
     else if (kills > 1)
         FORMAT(whom, "%ld processes", (long)kills);
     if (victim->effective.memory != NO_VALUE)
@@ -85,6 +89,7 @@ void report_oom_kills(const struct tree *tree, const struct members *members, st
                 if (above->reported_oom_kills != NO_VALUE)
                     above->reported_oom_kills += kills;
         }
+        cgroup->seen_group_kills = cgroup->group_kills;
         if (cgroup->parent && cgroup->lost_containers)
             cgroup->parent->lost_container =
                 cgroup->parent->lost_containers++ ? NULL : cgroup->lost_container;

@@ -71,7 +71,7 @@ static void start_afresh(const struct tree *tree, struct cgroup *cgroup, uint64_
     if (cgroup->parent)
         row_set_counter(cgroup->row, CGROUP_PARENT, cgroup->parent->id);
     cgroup->own = cgroup->effective = NO_LIMITS;
-    cgroup->read_ns = cgroup->limits_read_ns = 0;
+    cgroup->read_ns = cgroup->limits_read_ns = cgroup->group_kills = cgroup->seen_group_kills = 0;
     cgroup->cpu_ns = cgroup->periods = cgroup->throttled = cgroup->throttled_ns =
         cgroup->oom_kills = NO_VALUE;
     cgroup->reported_oom_kills = cgroup->hidden_memory_limit = NO_VALUE;

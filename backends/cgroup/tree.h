@@ -56,7 +56,8 @@ struct cgroup {
     int64_t hidden_memory_limit;
     const struct cgroup *quota_holder;
     int64_t subtree_oom_kills, reported_oom_kills;
-    int64_t departed_oom_kills; /* of children that are gone */
+    int64_t departed_oom_kills;            /* of children that are gone */
+    int64_t group_kills, seen_group_kills; /* OOM kills of a whole cgroup, here or below */
 
     /* containers.c, oom.c and shm.c */
     struct container *container; /* NULL unless it is, or has been, a container's own cgroup */

@@ -1,11 +1,12 @@
 """Pure cgroup v2, CPU hotplug and a step of the wall clock, in one boot of a guest."""
 
 import json
+import re
 
 import pytest
 from pytest import approx
 
-from support.guest import run_in_guest
+from support.guest import parts_of, run_in_guest
 from support.program import amount, row
 
 pytestmark = pytest.mark.unsanitized
@@ -14,10 +15,11 @@ MIB = 1 << 20
 SCRIPT = r"""
 cd /sys/fs/cgroup
 box=team/lxc.payload.box
-mkdir -p $box lxc.payload.hog disk pinned
+mkdir -p $box lxc.payload.hog lxc.payload.group disk pinned
 for folder in . team; do echo +cpu +cpuset +memory +io +pids >$folder/cgroup.subtree_control; done
 echo 20000 100000 >team/cpu.max; echo 48M >team/memory.max; echo 30 >team/pids.max
 echo 16M >lxc.payload.hog/memory.max; echo 1 >pinned/cpuset.cpus
+echo 16M >lxc.payload.group/memory.max; echo 1 >lxc.payload.group/memory.oom.group
 
 inside() { folder=$1; shift; sh -c "echo \$\$ >$folder/cgroup.procs; $*"; }
 # Runs a command once the first sample is out, and prints samples until a few after it has ended.
@@ -30,7 +32,8 @@ watch() {
     until [ "$(wc -l </samples)" -ge $lines ]; do sleep 0.1; done
     kill $monitor; wait $monitor; cat /samples
 }
-short_life() { inside lxc.payload.hog 'sleep 1.5; exec dd if=/dev/zero of=/dev/null bs=64M count=1'; rmdir lxc.payload.hog; }
+overeat() { inside $1 "$2 sleep 1.5; exec dd if=/dev/zero of=/dev/null bs=64M count=1"; }
+short_life() { overeat lxc.payload.hog; rmdir lxc.payload.hog; }
 hotplug() { for state in 0 1; do echo $state >/sys/devices/system/cpu/cpu1/online; sleep 1.2; done; }
 
 inside $box "exec sh -c 'while :; do :; done'" &
@@ -41,6 +44,8 @@ inside $box "exec util-unshare -Cm sh -c 'umount -l /sys/fs/cgroup
     mount -t cgroup2 cgroup /sys/fs/cgroup; exec hwtop --format json -n 1'"
 echo 1 >$box/cgroup.kill
 watch oom short_life
+watch group-of-1 overeat lxc.payload.group
+watch group-of-3 overeat lxc.payload.group 'sleep 60 & sleep 60 &'
 watch disk inside disk dd if=/dev/zero of=/dev/nvme0n1 bs=1M count=4 oflag=direct
 watch clock date -s 2001-01-01
 echo == clock-replayed; hwtop --format json --replay /log
@@ -54,9 +59,9 @@ def guest(binary, project, tmp_path_factory):
     output = run_in_guest(
         binary, SCRIPT, project / "build/packages/unpacked", tmp_path_factory.mktemp("guest")
     )
-    parts = [part.splitlines() for part in ("\n" + output).split("\n== ")[1:]]
     return {
-        name: [json.loads(line) for line in lines if line.startswith("{")] for name, *lines in parts
+        name: [json.loads(line) for line in lines if line.startswith("{")]
+        for name, lines in parts_of(output).items()
     }
 
 
@@ -91,6 +96,15 @@ def test_a_container_that_dies_of_an_oom_kill(guest):
         ("oom_kill", "hog"),
     ]
     assert all(e["pid"] for s in guest["oom"] for e in s["events"] if e["kind"] == "oom_kill")
+
+
+@pytest.mark.parametrize("count", [1, 3])
+def test_a_group_kill_claims_no_more_processes_than_there_were(guest, count):
+    """The kernel counts the first victim twice, unless that is quick to die."""
+    events = [event for sample in guest[f"group-of-{count}"] for event in sample["events"]]
+    whom = [re.search("killed (.*) in group", e["text"])[1] for e in events if e["kind"] == "oom_kill"]
+    least = [int(text.split()[0]) if text[0].isdigit() else 1 for text in whom]
+    assert whom and sum(least) <= count + len(whom) - 1, whom
 
 
 def test_disk_io(guest):
