@@ -182,7 +182,7 @@ def test_systemd_starts_the_units_at_boot_and_they_work(project, package, fresh_
     assert metrics("hwtop_finding_active", kind="cpu_throttled", subject=SPINNER) == 1
     served, permitted = (json.loads(said[part][0]) for part in ("served", "permitted"))
     assert row(served, "processes", cgroup=SPINNER)["read_bytes_per_second"] == 0
-    assert served["missing"]["counters"] == (
+    assert served["missing"]["cpu_counters.context_switches_per_second"] == (
         "needs root, CAP_SYS_ADMIN or sysctl kernel.perf_event_paranoid=2 (it is 3)"
     )
     assert sum(cpu["context_switches_per_second"] for cpu in permitted["cpu_counters"]) > 0

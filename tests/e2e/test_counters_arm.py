@@ -94,7 +94,8 @@ class Part:
 @pytest.fixture(scope="module")
 def guest(project, tmp_path_factory):
     output = run_in_arm_guest(project, SCRIPT, {"loop": LOOP}, tmp_path_factory.mktemp("arm"))
-    return {name: Part(name, *lines) for name, lines in parts_of(output).items()}
+    parts = [Part(title, *lines) for title, lines in parts_of(output).items()]
+    return {part.name: part for part in parts}
 
 
 def exactly(millions):
