@@ -1,5 +1,8 @@
 /* The PMU back end: each sample reads what is open, and then opens what the next one needs. */
+#include <linux/capability.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "backends/pmu/counting.h"
 
@@ -11,6 +14,14 @@
 /* The two times are read moments apart, so they are compared over a few samples. */
 #define FADING 0.8
 
+static bool holds_perfmon(void)
+{
+    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
+    return syscall(SYS_capget, &header, sets) == 0 &&
+           sets[CAP_TO_INDEX(CAP_PERFMON)].effective & CAP_TO_MASK(CAP_PERFMON);
+}
+
 static void open_counting(void *memory, const struct root *root)
 {
     struct counting *counting = memory;
@@ -20,6 +31,7 @@ static void open_counting(void *memory, const struct root *root)
     if (counting->devices.core_types)
         counting->processor = identify_processor(root);
     file_read_number(root->proc, "sys/kernel/perf_event_paranoid", &counting->paranoia);
+    counting->has_perfmon = holds_perfmon();
     /* The process collector may keep half of them. */
     if (getrlimit(RLIMIT_NOFILE, &files) == 0)
         counting->budget = MIN(files.rlim_cur / 8 * 3, MOST_DESCRIPTORS);

@@ -41,6 +41,7 @@ struct counting {
     struct devices devices;
     struct processor processor;
     int64_t paranoia; /* kernel.perf_event_paranoid */
+    bool has_perfmon; /* the capability */
     size_t budget;    /* of descriptors */
 
     event_group own[OWN_GROUPS];

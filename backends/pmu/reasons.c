@@ -1,7 +1,5 @@
 /* Why a counter is unknown, and what would fix it. */
 #include <errno.h>
-#include <linux/capability.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "backends/pmu/counting.h"
@@ -14,14 +12,6 @@
 const char *lack_of_pmu(const struct counting *counting)
 {
     return counting->devices.fd < 0 ? NO_PERF : counting->devices.core_types ? NULL : NO_PMU;
-}
-
-static bool holds_perfmon(void)
-{
-    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
-    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
-    return syscall(SYS_capget, &header, sets) == 0 &&
-           sets[CAP_TO_INDEX(CAP_PERFMON)].effective & CAP_TO_MASK(CAP_PERFMON);
 }
 
 static const char *explain_denial(const struct counting *counting, const struct meter *meter,
@@ -40,7 +30,7 @@ static const char *explain_denial(const struct counting *counting, const struct 
     return format_into(out, REASON_SIZE,
                        "needs %s%s or sysctl kernel.perf_event_paranoid=%d (it is %d)",
                        geteuid() == 0 ? "" : "root, ", strictest ? "CAP_SYS_ADMIN" : "CAP_PERFMON",
-                       strictest && holds_perfmon() ? 2 : allowed, (int)counting->paranoia);
+                       strictest && counting->has_perfmon ? 2 : allowed, (int)counting->paranoia);
 }
 
 static const char *explain_absence(const struct counting *counting, const struct meter *meter)

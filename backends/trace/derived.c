@@ -161,13 +161,13 @@ static struct table *narrow_table(const struct narrowing *narrowing,
     return kept;
 }
 
-struct snapshot *narrow_traces(const struct snapshot *recorded, const struct filter *filter,
+struct snapshot *narrow_traces(struct snapshot *recorded, const struct filter *filter,
                                const trace_vector *named)
 {
-    struct snapshot *narrowed = snapshot_copy(recorded);
     const struct table *traces = snapshot_table(recorded, trace_specs[TRACES].name);
     if (!table_size(traces))
-        return narrowed;
+        return snapshot_ref(recorded);
+    struct snapshot *narrowed = snapshot_copy(recorded);
     struct narrowing narrowing = {recorded, named, filter, wider_scope(traces, filter)};
     struct filter nameless = *filter; /* a traced row has the name that its process had then */
     nameless.name = NULL;

@@ -8,8 +8,8 @@
 void derive_functions(struct table *functions, const struct table *stacks);
 
 /*
- * A copy of a recorded sample with only the named traces, if any is named, and only what is known
+ * A reference to the sample with only the named traces, if any is named, and only what is known
  * to be within the filter. What cannot be told apart after the fact is left out, with the reason.
  */
-struct snapshot *narrow_traces(const struct snapshot *recorded, const struct filter *filter,
+struct snapshot *narrow_traces(struct snapshot *recorded, const struct filter *filter,
                                const trace_vector *named);

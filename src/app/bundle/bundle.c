@@ -113,6 +113,7 @@ static void remember_pid(struct bundle *bundle, int pid)
 static void follow_job(struct bundle *bundle, const struct snapshot *snapshot)
 {
     struct view members = {0};
+    int_vector active = {0};
     bool looks = snapshot->time_ns - bundle->looked_ns >= SECOND / 11;
     char link[32];
     view_build(
@@ -123,8 +124,10 @@ static void follow_job(struct bundle *bundle, const struct snapshot *snapshot)
         if (!looks || member->now == member->before)
             continue;
         remember_directory(bundle, FORMAT(link, "/proc/%d/cwd", (int)member->now->key.id));
-        spare_files(bundle, (int)member->now->key.id);
+        vector_push(&active, (int)member->now->key.id);
     }
+    spare_files(bundle, &active);
+    vector_free(&active);
     remember_pid(bundle, bundle->app->filter.ancestor);
     remember_pid(bundle, job_facts(bundle->app->job)->pid);
     bundle->looked_ns = looks ? snapshot->time_ns : bundle->looked_ns;

@@ -92,8 +92,8 @@ void offer_variable(struct bundle *bundle, const char *name, const char *value);
 
 /* cores.c, ascend.c */
 void allow_cores(struct bundle *bundle);
-/* Takes that back from a process whose core would replace a file where it now works. */
-void spare_files(struct bundle *bundle, int pid);
+/* Takes that back from each process whose core would replace a file where it now works. */
+void spare_files(struct bundle *bundle, const int_vector *pids);
 void collect_cores(struct bundle *bundle);
 void prepare_ascend(struct bundle *bundle);
 void collect_ascend(struct bundle *bundle);

@@ -33,24 +33,27 @@ static const char *read_pattern(char out[PATTERN_SIZE])
                                                                                         : "core";
 }
 
+static bool names_end_in_pid(void)
+{
+    int64_t uses_pid = 0;
+    file_read_number(AT_FDCWD, "/proc/sys/kernel/core_uses_pid", &uses_pid);
+    return uses_pid != 0;
+}
+
 /* What lies where a process in this directory would dump: S_IFREG, S_IFDIR or the like, or 0. */
 static mode_t in_the_way(const char *directory, const char *pattern)
 {
     char path[PATH_MAX];
     struct stat status;
-    int64_t has_pid = 0;
-    file_read_number(AT_FDCWD, "/proc/sys/kernel/core_uses_pid", &has_pid);
     FORMAT(path, "%s/%s", pattern[0] == '/' ? "" : directory, pattern);
-    return !has_pid && lstat(path, &status) == 0 ? status.st_mode & S_IFMT : 0;
+    return lstat(path, &status) == 0 ? status.st_mode & S_IFMT : 0;
 }
 
-void spare_files(struct bundle *bundle, int pid)
+static void spare_file(struct bundle *bundle, int pid, const char *pattern)
 {
-    char link[32], text[PATTERN_SIZE], directory[PATH_MAX];
+    char link[32], directory[PATH_MAX];
     struct rlimit limit;
-    if (!bundle->raised_core_limit)
-        return;
-    mode_t type = in_the_way(FORMAT(link, "/proc/%d/cwd", pid), read_pattern(text));
+    mode_t type = in_the_way(FORMAT(link, "/proc/%d/cwd", pid), pattern);
     if (!type || type == S_IFDIR || prlimit(pid, RLIMIT_CORE, NULL, &limit) < 0 ||
         limit.rlim_cur != MIN(limit.rlim_max, limit_of(bundle)))
         return;
@@ -58,8 +61,18 @@ void spare_files(struct bundle *bundle, int pid)
     prlimit(pid, RLIMIT_CORE, &limit, NULL);
     if (!bundle->spared_a_file && link_read(AT_FDCWD, link, directory, sizeof directory) > 0)
         note(bundle, "skipped", WHAT, "of processes in %s, where one would replace the file '%s'",
-             directory, read_pattern(text));
+             directory, pattern);
     bundle->spared_a_file = true;
+}
+
+void spare_files(struct bundle *bundle, const int_vector *pids)
+{
+    if (!bundle->raised_core_limit || !pids->count || names_end_in_pid())
+        return;
+    char text[PATTERN_SIZE];
+    const char *pattern = read_pattern(text);
+    vector_each(pid, pids)
+        spare_file(bundle, *pid, pattern);
 }
 
 void allow_cores(struct bundle *bundle)
@@ -69,7 +82,7 @@ void allow_cores(struct bundle *bundle)
         return;
     char text[PATTERN_SIZE];
     const char *pattern = read_pattern(text);
-    mode_t type = in_the_way(".", pattern);
+    mode_t type = names_end_in_pid() ? 0 : in_the_way(".", pattern);
     if (core->rlim_max == 0) {
         note(bundle, "skipped", WHAT, "the hard limit on their size is 0; see ulimit -Hc");
         return;

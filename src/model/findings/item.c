@@ -2,6 +2,7 @@
 
 #include "model/findings/review.h"
 #include "model/scope.h"
+#include "util/path.h"
 
 /* By the address of the name, so that rules can use names and not pay for a search. */
 static const void *look_up(struct review *review, const struct relation *relation, const char *name)
@@ -166,12 +167,11 @@ static const char *subject_of(struct item item)
     return "system";
 }
 
-/* A pod's own cgroup has the pod's limits and a path of hex digits. Its containers know its name.
- */
+/* A pod's own cgroup has the pod's limits, but only its containers know the pod's name. */
 static const char *pod_held_by(struct item cgroup)
 {
-    const char *path = word(cgroup, "path"), *leaf = path ? strrchr(path, '/') : NULL, *pod = NULL;
-    if (!leaf || !strstr(leaf, "pod"))
+    const char *path = word(cgroup, "path"), *pod = NULL;
+    if (!path || !strstr(path_leaf(path), "pod"))
         return NULL;
     vector_each(child, all_items(cgroup, "cgroups")) {
         const char *its = word(*child, "pod");

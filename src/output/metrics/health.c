@@ -64,9 +64,10 @@ void expose_health(struct exposition *exposition, const struct snapshot *snapsho
                to_seconds(snapshot->wall_ns));
     expose_one(exposition, "hwtop_sample_interval_seconds", "gauge",
                "The time between it and the one before.", to_seconds(snapshot->interval_ns));
+    uint64_t sources = sources_of(snapshot);
     array_each(sign, signs) {
         expose_family(exposition, sign->name, "gauge", sign->help);
-        for (uint64_t rest = sources_of(snapshot); rest; rest &= rest - 1) {
+        for (uint64_t rest = sources; rest; rest &= rest - 1) {
             int slot = __builtin_ctzll(rest);
             buffer_clear(&labels);
             label_add(&labels, "source", snapshot->schema->specs.items[slot]->name);

@@ -91,9 +91,8 @@ static double exact_or_sampled(double exact, double sampled, double slack, const
 static void add_times(const struct tally *tally, summary *lines)
 {
     const char *caveat = NULL;
-    double wall = isnan(tally_job_total(tally, "wall_seconds"))
-                      ? tally->seconds
-                      : tally_job_total(tally, "wall_seconds");
+    double of_job = tally_job_total(tally, "wall_seconds");
+    double wall = isnan(of_job) ? tally->seconds : of_job;
     double user = tally_job_total(tally, "user_seconds"),
            system = tally_job_total(tally, "system_seconds");
     double cpu = exact_or_sampled(user + system, total_of(tally, USE_CPU) / 100, 0.05, &caveat);
