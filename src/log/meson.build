@@ -1,0 +1,17 @@
+core_sources += files(
+  'chapter.c',
+  'declarations.c',
+  'decode.c',
+  'encode.c',
+  'file.c',
+  'frame.c',
+  'merge.c',
+  'navigate.c',
+  'reader.c',
+  'rewind.c',
+  'rotation.c',
+  'scan.c',
+  'shelf.c',
+  'volume.c',
+  'writer.c',
+)

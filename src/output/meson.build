@@ -1,0 +1,17 @@
+core_sources += files(
+  'csv.c',
+  'json.c',
+  'printer.c',
+  'reference.c',
+  'report/cards.c',
+  'report/html.c',
+  'report/msprof.c',
+  'report/plot.c',
+  'report/processes.c',
+  'report/remarks.c',
+  'report/summary.c',
+  'report/tally.c',
+  'report/timeline.c',
+  'report/traces.c',
+  'text.c',
+)

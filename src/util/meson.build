@@ -1,0 +1,13 @@
+core_sources += files(
+  'base.c',
+  'buffer.c',
+  'clock.c',
+  'errand.c',
+  'file.c',
+  'moment.c',
+  'nearest.c',
+  'scan.c',
+  'text.c',
+  'unicode.c',
+  'units.c',
+)
