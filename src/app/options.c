@@ -137,17 +137,9 @@ static bool take_given_size(void *target, const char *argument, struct buffer *p
     return take_size(&size->bytes, argument, problem);
 }
 
-/* An M is refused: someone who means months or megabytes would lose all but minutes. */
 static bool take_keep(void *target, const char *argument, struct buffer *problem)
 {
-    struct rotation *rotation = target;
-    rotation->keeps = parse_integer(argument, 0, INT_MAX, &rotation->keep) ? KEEP_FILES : KEEP_FOR;
-    if (rotation->keeps == KEEP_FILES ||
-        (strpbrk(argument, "smhdwHDW") && !strchr(argument, 'M') &&
-         parse_duration(argument, &rotation->keep) && rotation->keep >= SECOND))
-        return true;
-    buffer_printf(problem, "'%s' is not a number of files, or a time such as 12h or 30d", argument);
-    return false;
+    return rotation_parse_keep(target, argument, problem);
 }
 
 /* For an option that may be repeated. */

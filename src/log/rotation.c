@@ -10,8 +10,22 @@
 #include "log/file.h"
 #include "util/file.h"
 #include "util/path.h"
+#include "util/scan.h"
+#include "util/units.h"
 
 #define FILES_IN_KEPT_TIME 4
+
+/* An M is refused: someone who means months or megabytes would lose all but minutes. */
+bool rotation_parse_keep(struct rotation *rotation, const char *argument, struct buffer *problem)
+{
+    rotation->keeps = parse_integer(argument, 0, INT_MAX, &rotation->keep) ? KEEP_FILES : KEEP_FOR;
+    if (rotation->keeps == KEEP_FILES ||
+        (strpbrk(argument, "smhdwHDW") && !strchr(argument, 'M') &&
+         parse_duration(argument, &rotation->keep) && rotation->keep >= SECOND))
+        return true;
+    buffer_printf(problem, "'%s' is not a number of files, or a time such as 12h or 30d", argument);
+    return false;
+}
 
 int64_t rotation_period(const struct rotation *rotation)
 {

@@ -17,6 +17,9 @@ struct rotation {
     int64_t keep; /* so many old files, or nanoseconds */
 };
 
+/* Takes the value of --keep: a number of files, or a length of time. */
+bool rotation_parse_keep(struct rotation *rotation, const char *argument, struct buffer *problem);
+
 /* Files also end at each multiple of this on the wall clock; 0 if they do not. */
 int64_t rotation_period(const struct rotation *rotation);
 
