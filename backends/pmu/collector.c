@@ -1,10 +1,10 @@
 /* The PMU back end: each sample reads what is open, and then opens what the next one needs. */
 #include <linux/capability.h>
-#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "backends/pmu/counting.h"
+#include "util/descriptors.h"
 
 /* A target whose counters stood still while it used this much CPU is no longer being followed. */
 #define SURELY_RAN (50 * MILLISECOND)
@@ -25,16 +25,13 @@ static bool holds_perfmon(void)
 static void open_counting(void *memory, const struct root *root)
 {
     struct counting *counting = memory;
-    struct rlimit files;
     counting->root = root;
     devices_open(&counting->devices, root);
     if (counting->devices.core_types)
         counting->processor = identify_processor(root);
     file_read_number(root->proc, "sys/kernel/perf_event_paranoid", &counting->paranoia);
     counting->has_perfmon = holds_perfmon();
-    /* The process collector may keep half of them. */
-    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
-        counting->budget = MIN(files.rlim_cur / 8 * 3, MOST_DESCRIPTORS);
+    counting->budget = MIN(descriptor_share(DESCRIPTORS_COUNTERS), MOST_DESCRIPTORS);
 }
 
 static void close_counting(void *memory)

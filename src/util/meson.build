@@ -2,6 +2,7 @@ core_sources += files(
   'base.c',
   'buffer.c',
   'clock.c',
+  'descriptors.c',
   'errand.c',
   'file.c',
   'moment.c',
