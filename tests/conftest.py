@@ -12,6 +12,7 @@ from support.cgroups import Cgroups
 from support.machine import Machine
 from support.program import NOBODY, PATIENCE, Stream
 from support.terminal import Terminal
+from support.threaded import threaded_entries
 from support.workloads import Sandbox, Workload
 
 PROJECT = Path(__file__).resolve().parent.parent
@@ -23,11 +24,14 @@ def pytest_addoption(parser):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """A test that makes a real load, cgroup, namespace or guest has the machine to itself."""
+    threaded = threaded_entries()
+    # A test that makes a real load, cgroup, namespace or guest has the machine to itself.
     real = {"workload", "sandbox", "cgroups", "on_disk", "guest"}
     for item in items:
         if real & set(item.fixturenames) or item.get_closest_marker("root"):
             item.add_marker("alone")
+        if threaded & {item.path.name, f"{item.path.name}::{item.originalname}"}:
+            item.add_marker("threaded")
 
 
 def pytest_runtest_setup(item):
@@ -56,7 +60,18 @@ def binary(build):
 
 
 @pytest.fixture
-def cleanup():
+def race_reports():
+    """The folder for ThreadSanitizer's reports. A report there fails the test."""
+    with tempfile.TemporaryDirectory() as folder:
+        os.chmod(folder, 0o1777)  # Some tests run hwtop as another user.
+        yield folder
+        if reports := [path.read_text(errors="replace") for path in Path(folder).iterdir()]:
+            pytest.fail("".join(reports), pytrace=False)
+
+
+@pytest.fixture
+def cleanup(race_reports):
+    """It asks for race_reports so that they are read after every process has ended."""
     with contextlib.ExitStack() as stack:
         yield lambda thing: stack.enter_context(contextlib.closing(thing))
 
@@ -64,8 +79,9 @@ def cleanup():
 class Hwtop:
     """Each way of running it takes `env`, `prefix` (such as a sandbox's) and `ordinary`."""
 
-    def __init__(self, binary, config, cleanup):
+    def __init__(self, binary, config, cleanup, race_reports):
         self.binary, self.config, self.cleanup = binary, config, cleanup
+        self.race_reports = race_reports
         self.settings = config / "hwtop/hwtop.ini"
         self.site_settings = os.path.dirname(binary) + "/site"
 
@@ -86,6 +102,8 @@ class Hwtop:
             "XDG_CONFIG_HOME": str(self.config),
             "XDG_CONFIG_DIRS": self.site_settings,
             "UBSAN_OPTIONS": "halt_on_error=1:print_stacktrace=1",
+            # By default ThreadSanitizer sleeps for a second at each exit.
+            "TSAN_OPTIONS": f"log_path={self.race_reports}/report:atexit_sleep_ms=0",
         }
         if ordinary and os.geteuid() == 0:
             prefix = [
@@ -125,8 +143,8 @@ class Hwtop:
 
 
 @pytest.fixture
-def hwtop(binary, tmp_path, cleanup):
-    return Hwtop(binary, tmp_path / "config", cleanup)
+def hwtop(binary, tmp_path, cleanup, race_reports):
+    return Hwtop(binary, tmp_path / "config", cleanup, race_reports)
 
 
 @pytest.fixture

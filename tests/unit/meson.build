@@ -4,12 +4,21 @@ if not cmocka.found()
 endif
 
 suites = ['util', 'errand', 'model', 'findings', 'log', 'backends', 'taskstats', 'counters', 'tracing', 'ui']
+
+# ThreadSanitizer runs only the suites that start threads.
+if get_option('b_sanitize') == 'thread'
+  suites = ['errand']
+endif
 foreach name : suites
   standins = name == 'findings' ? ['../standins/stage.c'] : []
   test(
     name,
     executable('test_' + name, 'test_' + name + '.c', standins, dependencies: [internals, cmocka]),
-    env: {'CMOCKA_MESSAGE_OUTPUT': 'TAP', 'UBSAN_OPTIONS': 'halt_on_error=1'},
+    env: {
+      'CMOCKA_MESSAGE_OUTPUT': 'TAP',
+      'TSAN_OPTIONS': 'halt_on_error=1:atexit_sleep_ms=0',
+      'UBSAN_OPTIONS': 'halt_on_error=1',
+    },
     protocol: 'tap',
     workdir: meson.project_source_root(),
   )
