@@ -68,7 +68,6 @@ static void build(struct ui *ui, struct list *list)
     if (list->filter.by_user) {
         filter.by_user = true;
         filter.uid = list->filter.uid;
-        filter.user_name = NULL;
     }
     if (list->held.count && monotonic_ns() > list->held_until_ns)
         list->held.count = 0;

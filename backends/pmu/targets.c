@@ -114,7 +114,7 @@ static void choose_busiest(struct counting *counting, const struct pass *pass,
     /* Other users' processes would only take the places of those that can be counted. */
     bool denied = machine_meter(counting, GROUP_IPC)->error == EACCES ||
                   machine_meter(counting, GROUP_FAULTS)->error == EACCES;
-    if (denied && !filter.by_user) {
+    if (denied && !filter_picks_users(&filter)) {
         filter.by_user = true;
         filter.uid = geteuid();
     }

@@ -109,7 +109,7 @@ static bool is_within(const struct narrowing *narrowing, const struct sieve *sie
     const struct snapshot *recorded = narrowing->recorded;
     if (!sieve_keeps(sieve, (struct record){row}))
         return false;
-    if (!narrowing->filter->by_user && !narrowing->filter->scopes.count)
+    if (!filter_picks_users(narrowing->filter) && !narrowing->filter->scopes.count)
         return true;
     int slot = narrowing->owners.relation->slot;
     uint64_t pid = (uint64_t)to_int(field_value(recorded, sieve->pid, (struct record){row}));
@@ -170,7 +170,7 @@ struct snapshot *narrow_traces(struct snapshot *recorded, const struct filter *f
     struct snapshot *narrowed = snapshot_copy(recorded);
     struct narrowing narrowing = {recorded, named, filter, wider_scope(traces, filter)};
     struct filter nameless = *filter; /* a traced row has the name that its process had then */
-    nameless.name = NULL;
+    nameless.names.count = 0;
     sieve_init(&narrowing.owners, &nameless, recorded,
                schema_relation(recorded->schema, "processes"));
     for (enum trace_table table = 0; table < TRACE_TABLES; table++) {

@@ -67,13 +67,13 @@ static void describe_scope(struct trace_settings *settings, const struct filter 
 {
     settings->own_pid = (uint32_t)getpid();
     settings->ancestor = (uint32_t)filter->ancestor;
-    settings->uid = (uint32_t)filter->uid;
+    settings->uid = filter->users.count ? (uint32_t)filter->users.items[0].uid : 0;
     settings->by_pid = filter->pids.count > 0;
     settings->only_pid = filter->pids.count == 1 ? (uint32_t)filter->pids.items[0] : 0;
-    settings->by_user = filter->by_user;
-    settings->by_name = filter->name != NULL;
+    settings->by_user = filter->users.count > 0;
+    settings->by_name = filter->names.count > 0;
     settings->by_cgroup = filter->scopes.count || filter->within;
-    FORMAT(settings->name.bytes, "%s", filter->name ? filter->name : "");
+    FORMAT(settings->name.bytes, "%s", filter->names.count ? filter->names.items[0] : "");
     FORMAT(settings->launcher.bytes, KEEPER_NAME);
 }
 
@@ -90,6 +90,8 @@ static bool choose_processes(struct tracer *tracer, const int_vector *pids)
 bool program_load(struct tracer *tracer, const struct quarry *quarry)
 {
     struct program *program = tracer->program;
+    if (!filter_can_be_traced(&quarry->filter))
+        return fail(tracer, NEEDS_ONE_USER_AND_NAME, ENOTSUP);
     describe_scope(&program->settings, &quarry->filter);
     int result = lib.bpf_map__set_initial_value(find_map(program, ".rodata.settings"),
                                                 &program->settings, sizeof program->settings);

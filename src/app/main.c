@@ -89,11 +89,11 @@ static int open_machine(struct app *app)
 
 static bool choose_user(struct app *app, const char *user)
 {
-    app->filter.by_user = true;
+    struct chosen_user *chosen = vector_push(&app->filter.users, (struct chosen_user){0});
     if (!app->log)
-        return user_id(&app->root, user, &app->filter.uid);
-    if (!parse_integer(user, 0, UINT32_MAX, &app->filter.uid))
-        app->filter.user_name = user;
+        return user_id(&app->root, user, &chosen->uid);
+    if (!parse_integer(user, 0, UINT32_MAX, &chosen->uid))
+        chosen->name = user;
     return true;
 }
 
@@ -135,9 +135,10 @@ static int run(struct app *app)
 
     vector_copy(&app->filter.pids, &options->pids);
     vector_copy(&app->filter.scopes, &options->scopes);
-    app->filter.name = options->name;
-    if (options->user && !choose_user(app, options->user))
-        return complain(EXIT_USAGE, "-u, --user: there is no user '%s'", options->user);
+    vector_copy(&app->filter.names, &options->names);
+    vector_each(user, &options->users)
+        if (!choose_user(app, *user))
+            return complain(EXIT_USAGE, "-u, --user: there is no user '%s'", *user);
     app->orders = (struct orders){&app->filter, &app->events, &app->settings.thresholds,
                                   .real_time = options->real_time};
     load_settings(app);

@@ -34,6 +34,64 @@ static bool take_string(void *target, const char *argument, struct buffer *probl
     return *argument;
 }
 
+/* For an option whose second value would silently cancel a file, a port or a period. */
+static bool take_once(void *target, const char *argument, struct buffer *problem)
+{
+    const char *earlier = *(const char **)target;
+    if (!earlier || equals(earlier, argument))
+        return take_string(target, argument, problem);
+    buffer_printf(problem, "it takes one value, but was given '%s' and '%s'", earlier, argument);
+    return false;
+}
+
+static bool has_string(const string_vector *strings, const char *wanted)
+{
+    vector_each(string, strings)
+        if (equals(*string, wanted))
+            return true;
+    return false;
+}
+
+/* Adds the items of a comma-separated list that `known` lacks. False if the list has no item. */
+static bool add_items(string_vector *items, const char *list, const string_vector *known)
+{
+    char *copy = xstrdup(list), *rest = copy;
+    bool has_items = false;
+    for (const char *item; (item = next_item(&rest)); has_items = true)
+        if (!has_string(known, item))
+            vector_push(items, xstrdup(item));
+    free(copy);
+    return has_items;
+}
+
+static bool take_users(void *target, const char *argument, struct buffer *problem)
+{
+    if (add_items(target, argument, target))
+        return true;
+    buffer_printf(problem, *argument ? "no user is named" : "the value is empty");
+    return false;
+}
+
+/* Appends to a comma-separated list, leaving out what an earlier option has named. */
+static bool take_joined(void *target, const char *argument, struct buffer *problem)
+{
+    struct buffer *joined = target;
+    string_vector earlier = {0}, added = {0};
+    if (!take_string(&argument, argument, problem))
+        return false;
+    if (!joined->length) {
+        buffer_add_string(joined, argument);
+        return true;
+    }
+    add_items(&earlier, joined->bytes, &earlier);
+    add_items(&added, argument, &earlier);
+    vector_each(item, &added)
+        buffer_printf(joined, ",%s", *item);
+    strings_free(&earlier);
+    strings_free(&added);
+    return true;
+}
+
 static bool take_interval(void *target, const char *argument, struct buffer *problem)
 {
     return parse_interval(argument, target, problem);
@@ -165,13 +223,14 @@ static const struct option_spec specs[] = {
         INTO(take_another, traces)},
 
     {"pid", 'p', "PID,...", "only these processes", INTO(take_pids, pids), "Choosing"},
-    {"user", 'u', "USER", "only this user's processes", INTO(take_string, user)},
-    {"name", 0, "PROCESS", "only processes of this name, now or later", INTO(take_string, name)},
+    {"user", 'u', "USER,...", "only these users' processes", INTO(take_users, users)},
+    {"name", 0, "PROCESS,...", "only processes of these names or globs, now or later",
+        INTO(take_another, names)},
     {"container", 0, "NAME", "only this container: a name, id prefix, pod or glob",
         INTO(take_container, scopes)},
     {"cgroup", 0, "PATH", "only this cgroup and those below it: a path or a unit",
         INTO(take_cgroup, scopes)},
-    {"columns", 0, "NAME,...", "these columns, in this order", INTO(take_string, print.columns)},
+    {"columns", 0, "NAME,...", "these columns, in this order", INTO(take_joined, columns)},
     {"sort", 0, "COLUMN", "largest first; names and ids go up", INTO(take_string, print.sort)},
     {"reverse", 0, NULL, "sort the other way", INTO(take_flag, print.reversed)},
     {"top", 0, "N", "only the first N rows of each ranked table", INTO(take_count, print.top)},
@@ -180,10 +239,10 @@ static const struct option_spec specs[] = {
         INTO(take_format, print.format), "Printing"},
     {"batch", 'b', NULL, "print text, as when the output is no terminal",
         INTO(take_batch, print.format)},
-    {"tables", 0, "NAME,...", "the tables to print; CSV takes one", INTO(take_string, print.tables)},
-    {"output", 0, "FILE", "print to FILE", INTO(take_string, output)},
+    {"tables", 0, "NAME,...", "the tables to print; CSV takes one", INTO(take_joined, tables)},
+    {"output", 0, "FILE", "print to FILE", INTO(take_once, output)},
 
-    {"record", 0, "FILE", "record to FILE, or append to it", INTO(take_string, record), "Recording"},
+    {"record", 0, "FILE", "record to FILE, or append to it", INTO(take_once, record), "Recording"},
     {"headless", 0, NULL, "record with no screen, as when there is no terminal",
         INTO(take_flag, headless)},
     {"max-size", 0, "SIZE", "at this size FILE becomes FILE.000001 and starts anew",
@@ -194,9 +253,9 @@ static const struct option_spec specs[] = {
         INTO(take_given_size, rewind)},
 
     {"report", 0, "DIR", "write CSV files, a timeline and report.html there",
-        INTO(take_string, report), "Results of a COMMAND, or of a period"},
+        INTO(take_once, report), "Results of a COMMAND, or of a period"},
     {"bundle", 0, "FILE.tar.gz", "pack logs, cores, the recording and the report",
-        INTO(take_string, bundling.archive)},
+        INTO(take_once, bundling.archive)},
     {"module", 0, "SCRIPT", "add what this script collects", INTO(take_another, bundling.scripts)},
     {"no-module", 0, "NAME,...", "leave out core, ascend, smi or a script",
         INTO(take_another, bundling.without)},
@@ -209,12 +268,12 @@ static const struct option_spec specs[] = {
 
     {"replay", 0, "FILE...", "show or print recordings, or a folder of them",
         INTO(take_another, replay), "Replaying"},
-    {"from", 0, "TIME", "start here: 03:14, '2026-03-02 03:14', -10m", INTO(take_string, from)},
-    {"to", 0, "TIME", "end here; +5m counts from the start", INTO(take_string, to)},
+    {"from", 0, "TIME", "start here: 03:14, '2026-03-02 03:14', -10m", INTO(take_once, from)},
+    {"to", 0, "TIME", "end here; +5m counts from the start", INTO(take_once, to)},
     {"info", 0, NULL, "give their host, span, samples, size and damage", INTO(take_flag, info)},
 
     {"serve", 0, "[ADDRESS:]PORT", "serve Prometheus metrics; on loopback, without ADDRESS",
-        INTO(take_string, serve), "Serving"},
+        INTO(take_once, serve), "Serving"},
     {"serve-commands", 0, NULL, "serve command lines too", INTO(take_flag, serve_commands)},
     {"real-time", 0, NULL, "sample at real-time priority", INTO(take_flag, real_time)},
 
@@ -345,7 +404,8 @@ static bool check_together(const struct options *options, struct buffer *problem
         {options->serve_commands && !options->serve, "--serve-commands needs --serve PORT"},
         {options->headless && !records, "--headless needs --record FILE"},
         {runs && (replays || options->doctor), "a COMMAND cannot be run with --replay or --doctor"},
-        {runs && (options->pids.count || options->user || options->name || options->scopes.count),
+        {runs && (options->pids.count || options->users.count || options->names.count ||
+                  options->scopes.count),
          "with a COMMAND its own processes are chosen, so -p, -u, --name, --container and --cgroup "
          "do not apply"},
         {runs && (options->count || options->duration_ns),
@@ -385,6 +445,8 @@ bool options_parse(struct options *options, int argc, char **argv, struct buffer
     path_list operands = {0};
     *options = (struct options){0};
     bool valid = take_options(options, argc, argv, &operands, problem);
+    options->print.tables = options->tables.bytes;
+    options->print.columns = options->columns.bytes;
     if ((options->list_counters || options->list_traces) && operands.count) {
         options->list_pattern = operands.items[0];
         vector_remove(&operands, 0);
@@ -404,6 +466,10 @@ bool options_parse(struct options *options, int argc, char **argv, struct buffer
 void options_free(struct options *options)
 {
     vector_free(&options->pids);
+    strings_free(&options->users);
+    vector_free(&options->names);
+    buffer_free(&options->tables);
+    buffer_free(&options->columns);
     vector_free(&options->scopes);
     vector_free(&options->counters);
     vector_free(&options->traces);

@@ -26,10 +26,12 @@ struct options {
     int64_t count;       /* 0: no end */
     int64_t duration_ns; /* 0: no end */
     int_vector pids;     /* sorted */
-    const char *user, *name;
+    string_vector users;
+    path_list names; /* each a name, a glob or a list, as typed */
     scope_vector scopes;
-    path_list counters; /* each a list, as typed */
-    path_list traces;   /* the same */
+    path_list counters;            /* each a list, as typed */
+    path_list traces;              /* the same */
+    struct buffer tables, columns; /* the lists of all such options, joined for `print` */
     struct print_choice print;
     const char *output;
     const char *record;

@@ -30,6 +30,8 @@ static int check_traces(const struct app *app)
         filter_picks_processes(&app->filter) || app->filter.scopes.count || app->options.command;
     if (traces_have(traces, TRACE_PTHREAD) && !has_scope)
         return complain(EXIT_USAGE, "--trace pthread: " NEEDS_PROCESS);
+    if (traces->count && !filter_can_be_traced(&app->filter))
+        return complain(EXIT_USAGE, "--trace: " NEEDS_ONE_USER_AND_NAME);
     vector_each(trace, traces) {
         struct buffer problem = {0};
         int status = trace_is_possible(&app->root, trace, &problem)

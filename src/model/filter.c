@@ -5,7 +5,6 @@
 #include "util/path.h"
 #include "util/scan.h"
 
-#define NAME_LENGTH 15
 #define DEEPEST_FAMILY 4096 /* a recording could hold a cycle */
 
 /* Its process or container may be gone, so it has to be judged by its own columns. */
@@ -28,10 +27,10 @@ void filter_copy(struct filter *to, const struct filter *from)
     filter_set(&to->within, from->within);
     to->by_user = from->by_user;
     to->uid = from->uid;
-    to->name = from->name;
+    vector_copy(&to->users, &from->users);
+    vector_copy(&to->names, &from->names);
     to->ancestor = from->ancestor;
     to->only_id = from->only_id;
-    to->user_name = from->user_name;
     to->hide_kernel_threads = from->hide_kernel_threads;
     filter_set(&to->words, from->words);
     filter_set(&to->only_with, from->only_with);
@@ -43,6 +42,8 @@ void filter_free(struct filter *filter)
 {
     vector_free(&filter->pids);
     vector_free(&filter->scopes);
+    vector_free(&filter->users);
+    vector_free(&filter->names);
     free(filter->within);
     free(filter->words);
     free(filter->only_with);
@@ -56,12 +57,15 @@ void filter_describe(const struct filter *filter, struct buffer *out)
     struct buffer all = {0};
     vector_each(pid, &filter->pids)
         buffer_printf(&all, "%s%d", pid == filter->pids.items ? " -p " : ",", *pid);
-    if (filter->user_name)
-        buffer_printf(&all, " -u %s", filter->user_name);
-    else if (filter->by_user)
-        buffer_printf(&all, " -u %lld", (long long)filter->uid);
-    if (filter->name)
-        buffer_printf(&all, " --name %s", filter->name);
+    vector_each(user, &filter->users) {
+        buffer_add_string(&all, user == filter->users.items ? " -u " : ",");
+        if (user->name)
+            buffer_add_string(&all, user->name);
+        else
+            buffer_printf(&all, "%lld", (long long)user->uid);
+    }
+    vector_each(name, &filter->names)
+        buffer_printf(&all, " --name %s", *name);
     if (filter->ancestor)
         buffer_printf(&all, " -- COMMAND");
     vector_each(scope, &filter->scopes)
@@ -69,6 +73,18 @@ void filter_describe(const struct filter *filter, struct buffer *out)
                       scope->pattern);
     buffer_add_string(out, all.length ? all.bytes + 1 : "");
     buffer_free(&all);
+}
+
+bool filter_can_be_traced(const struct filter *filter)
+{
+    return filter->users.count <= 1 && filter->names.count <= 1 &&
+           (!filter->names.count || is_single_name(filter->names.items[0]));
+}
+
+static void find_user_fields(struct sieve *sieve, const struct relation *relation)
+{
+    sieve->uid = relation_field(relation, "uid");
+    sieve->user = relation_field(relation, "user");
 }
 
 static void split_words(struct sieve *sieve, const char *words)
@@ -118,17 +134,18 @@ void sieve_init(struct sieve *sieve, const struct filter *filter, const struct s
         .processes = processes,
         .pid = processes ? relation_field(relation, "pid") : NULL,
         .needed = relation_field(relation, filter->only_with),
-        .name = filter->name ? relation_field(processes, "name") : NULL,
+        .name = filter->names.count ? relation_field(processes, "name") : NULL,
         .parent = filter->ancestor ? relation_field(processes, "ppid") : NULL,
         .same = relation_field(processes, filter->same_field),
     };
     if (relation->spec->traced) {
-        sieve->own_name = filter->name ? relation_field(relation, "name") : NULL;
+        sieve->own_name = filter->names.count ? relation_field(relation, "name") : NULL;
         sieve->state = relation_field(processes, "state");
     }
-    if (filter->by_user)
-        sieve->user = relation_field(describes_itself(relation) ? relation : processes,
-                                     filter->user_name ? "user" : "uid");
+    if (filter_picks_users(filter))
+        find_user_fields(sieve, describes_itself(relation) ? relation : processes);
+    vector_each(name, &filter->names)
+        name_patterns_add(&sieve->names, *name);
     if (filter->hide_kernel_threads) {
         sieve->kernel_thread = relation_field(processes, "kernel_thread");
         sieve->cpu = relation_field(processes, "cpu_percent");
@@ -144,6 +161,7 @@ void sieve_free(struct sieve *sieve)
     vector_free(&sieve->searched);
     vector_free(&sieve->scope_paths);
     strings_free(&sieve->words);
+    name_patterns_free(&sieve->names);
 }
 
 static bool has_word(const struct sieve *sieve, struct record record, const char *word)
@@ -181,13 +199,26 @@ static bool keeps_cgroup(const struct sieve *sieve, const struct field *field, s
     return !sieve->filter->scopes.count;
 }
 
+/* A table that lacks the column cannot be narrowed by it. */
+static bool belongs_to(const struct sieve *sieve, struct record record, struct chosen_user user)
+{
+    const struct field *field = user.name ? sieve->user : sieve->uid;
+    if (!field)
+        return true;
+    struct value owner = field_value(sieve->snapshot, field, record);
+    return user.name ? equals(text_or(owner.text, ""), user.name)
+                     : value_or(owner, -1) == (double)user.uid;
+}
+
 static bool keeps_user(const struct sieve *sieve, struct record record)
 {
-    if (!sieve->user)
-        return true;
-    struct value user = field_value(sieve->snapshot, sieve->user, record);
-    return sieve->filter->user_name ? equals(text_or(user.text, ""), sieve->filter->user_name)
-                                    : value_or(user, -1) == (double)sieve->filter->uid;
+    const struct filter *filter = sieve->filter;
+    if (filter->by_user)
+        return belongs_to(sieve, record, (struct chosen_user){filter->uid});
+    vector_each(user, &filter->users)
+        if (belongs_to(sieve, record, *user))
+            return true;
+    return !filter->users.count;
 }
 
 static bool keeps_pid(const struct filter *filter, int pid)
@@ -218,7 +249,7 @@ static bool descends(const struct sieve *sieve, struct record process)
 static bool keeps_kin(const struct sieve *sieve, struct record process)
 {
     const struct text *name = field_value(sieve->snapshot, sieve->name, process).text;
-    return (!sieve->name || strncmp(text_or(name, ""), sieve->filter->name, NAME_LENGTH) == 0) &&
+    return (!sieve->name || name_patterns_match(&sieve->names, text_or(name, ""))) &&
            (!sieve->parent || descends(sieve, process));
 }
 
@@ -263,8 +294,7 @@ static bool has_chosen_process(const struct sieve *sieve, const struct text *pat
     const struct field *places = relation_field(sieve->processes, "cgroup_paths");
     struct sieve owners = *sieve;
     bool found = false;
-    if (sieve->user)
-        owners.user = relation_field(sieve->processes, sieve->user->column->name);
+    find_user_fields(&owners, sieve->processes);
     for (size_t i = 0; !found && i < table_size(processes); i++) {
         struct record process = {processes->rows.items[i]};
         if (!keeps_pid(filter, (int)process.now->key.id) || !keeps_user(&owners, process) ||
@@ -308,7 +338,7 @@ static bool keeps_process(const struct sieve *sieve, struct record process)
     if (sieve->same && !equals(text_or(field_value(snapshot, sieve->same, process).text, ""),
                                filter->same_text ? filter->same_text : ""))
         return false;
-    if (filter->pids.count || filter->name || sieve->words.count)
+    if (filter->pids.count || filter->names.count || sieve->words.count)
         return true;
     return field_value(snapshot, sieve->kernel_thread, process).number == 0 ||
            field_value(snapshot, sieve->cpu, process).number >= BUSY_KERNEL_THREAD_PERCENT;
@@ -334,9 +364,9 @@ static bool keeps_traced(const struct sieve *sieve, struct record record)
     struct value pid = field_value(snapshot, sieve->pid, record);
     const struct text *name = field_value(snapshot, sieve->own_name, record).text;
     if ((pid.known && !keeps_pid(sieve->filter, to_int(pid))) ||
-        (name && strncmp(name->bytes, sieve->filter->name, NAME_LENGTH) != 0))
+        (name && !name_patterns_match(&sieve->names, name->bytes)))
         return false;
-    if (!pid.known || (!sieve->user && !sieve->process_paths))
+    if (!pid.known || (!filter_picks_users(sieve->filter) && !sieve->process_paths))
         return true;
     struct record process = process_of(sieve, record);
     const struct text *state = field_value(snapshot, sieve->state, process).text;

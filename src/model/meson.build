@@ -15,6 +15,7 @@ core_sources += files(
   'findings/tables.c',
   'findings/tasks.c',
   'findings/thresholds.c',
+  'name_pattern.c',
   'rank.c',
   'request.c',
   'row.c',

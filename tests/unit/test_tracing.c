@@ -52,7 +52,7 @@ TEST(stacks_add_up_over_samples_and_names_are_made_safe)
 {
     struct schema *schema = backends_schema();
     struct snapshot *sample = snapshot_new(schema);
-    struct filter filter = {.name = "a;b"};
+    struct filter filter = {.names = {(const char *[]){"a;b"}, 1}};
     struct flame_graph *graph = flame_graph_new("profile", NULL);
     struct flame_graph *narrow = flame_graph_new("profile", &filter);
     struct buffer out = {0};

@@ -55,7 +55,7 @@ static double rate_with_children(const struct visit *visit, struct record record
     double rate = figure(visit, record, own);
     const struct filter *filter = visit->tally->filter;
     /* Otherwise a child would count or not by whether some sample had seen it. */
-    if (!filter->pids.count && !filter->name)
+    if (!filter->pids.count && !filter->names.count)
         add_known(&rate, figure(visit, record, children));
     add_known(&visit->use[measure], rate);
     return rate * visit->seconds;
