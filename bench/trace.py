@@ -136,7 +136,7 @@ class Bench:
                 print("split", 2500, file=work.orders, flush=True)
                 monitor.run_for(1 + random.random() / 4)
                 pressed = time.monotonic() - monitor.started
-                os.write(monitor.master, b"x")
+                os.write(monitor.master, b"x\x1bOB\r")  # x, Down, Enter
                 monitor.run_for(1.5)
                 shown = monitor.first_time(lambda lines: any("churn" in line for line in lines))
         return shown - pressed if shown else float("inf")

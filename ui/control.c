@@ -78,17 +78,39 @@ static void send_signal(struct ui *ui, struct menu_item *item)
         ui_say(ui, "Sent %s to %d", (const char *)item->pointer, (int)process.id);
 }
 
+void confirmation_add_process(struct ui *ui, struct record process)
+{
+    static const char *const columns[] = {"user", "container", "command"};
+    array_each(name, columns) {
+        const struct field *field = schema_field(ui->schema, "processes", *name);
+        const char *excuse = field ? field_excuse(ui->shown, field) : NULL;
+        char unknown[256];
+        FORMAT(unknown, "- (%s)", excuse ? excuse : "not known");
+        confirmation_add_fact(ui, *name,
+                              text_or(field_value(ui->shown, field, process).text, unknown));
+    }
+}
+
+struct record find_process(struct ui *ui, struct key key)
+{
+    return record_find(ui->shown, schema_relation(ui->schema, "processes")->slot, key);
+}
+
 static void confirm_signal(struct ui *ui, struct menu_item *signal)
 {
-    struct key process = ui->dialog.subject;
-    dialog_open(ui, DIALOG_MENU, "y send  n cancel", "Send %s to %s?",
-                (const char *)signal->pointer, ui->target);
-    ui->dialog.subject = process;
-    struct menu_item *yes = menu_add(ui, "Yes", "", send_signal);
-    yes->key = 'y';
+    struct key key = ui->dialog.subject;
+    struct record process = find_process(ui, key);
+    if (!process.now) {
+        ui_warn(ui, "%s was not sent to %d: %s", (const char *)signal->pointer, (int)key.id,
+                why_not(-ESRCH));
+        return;
+    }
+    confirmation_open(ui, "Send %s to %s?", (const char *)signal->pointer, ui->target);
+    ui->dialog.subject = key;
+    confirmation_add_process(ui, process);
+    struct menu_item *yes = confirmation_add_answers(ui, send_signal);
     yes->number = signal->number;
     yes->pointer = signal->pointer;
-    menu_add(ui, "No", "", NULL)->key = 'n';
 }
 
 void act_signal(struct ui *ui, int key)

@@ -16,6 +16,8 @@ void dialog_close(struct ui *ui)
     vector_free(&ui->dialog.items);
     buffer_free(&ui->dialog.typed);
     ui->dialog = (struct dialog){0};
+    /* A click that comes before the next drawing must not land on an item of another dialog. */
+    ui->hotspots.count = 0;
 }
 
 void dialog_open(struct ui *ui, enum dialog_kind kind, const char *hint, const char *title, ...)
@@ -46,6 +48,39 @@ void dialog_add_heading(struct ui *ui, const char *heading)
     if (ui->dialog.items.count)
         dialog_add(ui, "", "")->mark = MARK_HEADING;
     dialog_add(ui, heading, "")->mark = MARK_HEADING;
+}
+
+void menu_guard(struct ui *ui)
+{
+    ui->dialog.guard = GUARD_MENU;
+    ui->dialog.selected = NO_ITEM;
+}
+
+void confirmation_open(struct ui *ui, const char *question, ...)
+{
+    char title[sizeof ui->dialog.title];
+    FORMAT_ARGUMENTS(title, question);
+    dialog_open(ui, DIALOG_MENU, "Down, then Enter: yes  Esc: no", "%s", title);
+    ui->dialog.guard = GUARD_CONFIRMATION;
+}
+
+void confirmation_add_fact(struct ui *ui, const char *label, const char *text)
+{
+    dialog_add(ui, label, text)->mark = MARK_FACT;
+}
+
+struct menu_item *confirmation_add_answers(struct ui *ui, choice_fn *confirmed)
+{
+    if (ui->dialog.items.count)
+        confirmation_add_fact(ui, "", "");
+    ui->dialog.selected = (int)ui->dialog.items.count;
+    menu_add(ui, "No", "", NULL)->key = 'n';
+    return menu_add(ui, "Yes", "", confirmed);
+}
+
+static bool is_selectable(const struct menu_item *item)
+{
+    return item->mark != MARK_HEADING && item->mark != MARK_FACT;
 }
 
 static void choose(struct ui *ui, int index)
@@ -88,7 +123,7 @@ static void move_selection(struct dialog *dialog, int lines)
 {
     int last = (int)dialog->items.count - 1, step = lines < 0 ? -1 : 1;
     int at = CLAMP(dialog->selected + lines, 0, last);
-    for (int tries = 0; tries < 2 * last && dialog->items.items[at].mark == MARK_HEADING; tries++) {
+    for (int tries = 0; tries < 2 * last && !is_selectable(&dialog->items.items[at]); tries++) {
         if (at + step < 0 || at + step > last)
             step = -step;
         at += step;
@@ -119,6 +154,35 @@ static void type_digit(struct dialog *dialog, char digit)
     select_number(dialog);
 }
 
+/* A confirmation takes two clicks, so that a double click on the menu before it cannot say Yes. */
+void menu_click(struct ui *ui, int index)
+{
+    bool only_selects = ui->dialog.guard == GUARD_CONFIRMATION && ui->dialog.selected != index;
+    ui->dialog.selected = index;
+    if (!only_selects)
+        choose(ui, index);
+}
+
+static bool closes_menu(int key)
+{
+    return key == INPUT_ESCAPE || key == INPUT_BACKSPACE || key == 'q' || key == INPUT_F(2) ||
+           key == INPUT_F(10);
+}
+
+/* Returns whether the key is text that a guarded menu does not accept. */
+static bool refuse_text(struct ui *ui, int key)
+{
+    struct dialog *dialog = &ui->dialog;
+    bool chooses = key == INPUT_ENTER || (key == ' ' && dialog->stays_open);
+    if (dialog->guard == GUARD_NONE || key >= INPUT_UP || closes_menu(key) ||
+        (chooses && dialog->selected != NO_ITEM))
+        return false;
+    dialog->selected = dialog->guard == GUARD_CONFIRMATION ? (int)dialog->items.count - 2 : NO_ITEM;
+    ui_say(ui, "Select with the arrow keys, then press Enter. Letters do not choose here, "
+               "because pasted text could contain them.");
+    return true;
+}
+
 void dialog_input(struct ui *ui, int key)
 {
     struct dialog *dialog = &ui->dialog;
@@ -130,6 +194,8 @@ void dialog_input(struct ui *ui, int key)
             return;
         }
     }
+    if (refuse_text(ui, key))
+        return;
     if (lines && is_pager)
         dialog->top = MAX(dialog->top + lines, 0);
     else if (lines)
@@ -138,8 +204,7 @@ void dialog_input(struct ui *ui, int key)
         type_digit(dialog, (char)key);
     else if (!is_pager && (key == INPUT_ENTER || key == ' '))
         choose(ui, dialog->selected);
-    else if (is_pager || key == INPUT_ESCAPE || key == INPUT_BACKSPACE || key == 'q' ||
-             key == INPUT_F(2) || key == INPUT_F(10))
+    else if (is_pager || closes_menu(key))
         dialog_close(ui);
 }
 
@@ -151,7 +216,8 @@ static struct columns measure(const struct ui *ui)
 {
     struct columns widths = {0};
     vector_each(item, &ui->dialog.items) {
-        int label = text_width(&ui->canvas, item->label) + (item->mark == MARK_NONE ? 0 : 4);
+        bool has_box = item->mark == MARK_ON || item->mark == MARK_OFF;
+        int label = text_width(&ui->canvas, item->label) + (has_box ? 4 : 0);
         int detail = text_width(&ui->canvas, item->detail);
         if (item->mark != MARK_HEADING)
             widths.label = MAX(widths.label, MIN(label, WIDEST_LABEL) + 2);
@@ -166,16 +232,17 @@ static void draw_label(struct pen *pen, const struct menu_item *item, bool is_pa
         pen_text(pen, item->mark == MARK_ON ? STYLE_GOOD : STYLE_DIM,
                  item->mark == MARK_ON ? "[x] " : "[ ] ");
     pen_text(pen,
-             item->mark == MARK_HEADING ? STYLE_TITLE
-             : is_pager                 ? STYLE_ACCENT
-                                        : STYLE_TEXT,
+             item->mark == MARK_HEADING            ? STYLE_TITLE
+             : is_pager || item->mark == MARK_FACT ? STYLE_ACCENT
+                                                   : STYLE_TEXT,
              item->label);
 }
 
 static void draw_menu(struct ui *ui, struct rect inside, int label_width)
 {
     struct dialog *dialog = &ui->dialog;
-    move_selection(dialog, 0);
+    if (dialog->selected != NO_ITEM)
+        move_selection(dialog, 0);
     dialog->top =
         CLAMP(dialog->top, dialog->selected - inside.height + 1, MAX(dialog->selected - 1, 0));
     for (int i = dialog->top; (size_t)i < dialog->items.count && inside.height > 0; i++) {
@@ -184,10 +251,10 @@ static void draw_menu(struct ui *ui, struct rect inside, int label_width)
         struct pen pen = pen_in(&ui->canvas, *item->detail ? cut_left(&detail, label_width) : row);
         draw_label(&pen, item, false);
         pen = pen_in(&ui->canvas, detail);
-        pen_text(&pen, STYLE_DIM, item->detail);
+        pen_text(&pen, item->mark == MARK_FACT ? STYLE_TEXT : STYLE_DIM, item->detail);
         if (i == dialog->selected)
             canvas_select(&ui->canvas, (struct rect){row.x - 1, row.y, row.width + 2, 1});
-        if (item->mark != MARK_HEADING)
+        if (is_selectable(item))
             ui_hotspot(ui, (struct hotspot){row, HOT_MENU_ITEM, .line = (size_t)i});
     }
 }
@@ -216,7 +283,7 @@ static int draw_pager(struct ui *ui, struct rect inside, int label_width)
     return line;
 }
 
-void dialog_draw(struct ui *ui, struct rect screen)
+void dialog_draw(struct ui *ui, struct rect screen, int footer_y)
 {
     struct dialog *dialog = &ui->dialog;
     if (dialog->kind != DIALOG_MENU && dialog->kind != DIALOG_PAGER)
@@ -231,6 +298,8 @@ void dialog_draw(struct ui *ui, struct rect screen)
     box.height = MIN(lines + 2, screen.height - (screen.height > 12 ? 2 : 0));
     box.x = (screen.width - box.width) / 2;
     box.y = (screen.height - box.height) / 2;
+    if (screen.height > 12)
+        box.height = MIN(box.height, footer_y - box.y);
 
     canvas_fill(&ui->canvas, box, BLANK, STYLE_TEXT);
     struct panel panel = draw_panel(&ui->canvas, box, dialog->title, true);

@@ -1,4 +1,10 @@
-/* What takes the keys for a moment: a menu, a page of text, or a line to type. */
+/*
+ * What takes the keys for a moment: a menu, a page of text, or a line to type.
+ *
+ * Without bracketed paste, pasted text looks exactly like typed keys. So whatever signals a
+ * process, starts a trace or writes a file must be an item of a guarded menu. Only keys that text
+ * cannot contain (arrows, Home, the mouse and so on) select such an item, and text deselects it.
+ */
 #pragma once
 
 #include "model/row.h"
@@ -20,7 +26,8 @@ enum item_mark {
     MARK_NONE,
     MARK_OFF,
     MARK_ON,
-    MARK_HEADING
+    MARK_HEADING,
+    MARK_FACT /* a line of a confirmation that is only to be read */
 };
 
 /* A line of a menu, or a paragraph of a pager. */
@@ -41,6 +48,14 @@ struct prompt {
     void (*again)(struct ui *ui, const char *text);  /* F3; may be NULL */
 };
 
+#define NO_ITEM (-1)
+
+enum menu_guard {
+    GUARD_NONE,
+    GUARD_MENU,        /* text leaves no item selected */
+    GUARD_CONFIRMATION /* text selects No */
+};
+
 struct dialog {
     enum dialog_kind kind;
     char title[192];
@@ -48,11 +63,13 @@ struct dialog {
     VECTOR(struct menu_item) items;
     int selected, top, rows;
     bool stays_open; /* after a choice */
+    enum menu_guard guard;
     struct key subject;
 
     const struct prompt *prompt;
     struct buffer typed;
     bool typed_is_bad;
+    bool pasted_line_end; /* becomes a space if more pasted text follows */
 };
 
 /* Each replaces whatever dialog is open. */
@@ -65,8 +82,20 @@ void dialog_close(struct ui *ui);
 struct menu_item *dialog_add(struct ui *ui, const char *label, const char *detail);
 struct menu_item *menu_add(struct ui *ui, const char *label, const char *detail, choice_fn *choose);
 void dialog_add_heading(struct ui *ui, const char *heading);
+/* Guards the open menu, which then has no item selected. */
+void menu_guard(struct ui *ui);
 
+/* A confirmation is a question, then any facts, then the answers. It starts on No. */
+void confirmation_open(struct ui *ui, const char *question, ...) PRINTF_LIKE(2);
+void confirmation_add_fact(struct ui *ui, const char *label, const char *text);
+/* Returns the item Yes, so that the caller can attach what `confirmed` needs. */
+struct menu_item *confirmation_add_answers(struct ui *ui, choice_fn *confirmed);
+
+void menu_click(struct ui *ui, int index);
 void dialog_input(struct ui *ui, int key);
-void dialog_draw(struct ui *ui, struct rect screen);
+/* A tall dialog ends above the line `footer_y`, so that a message there can be read. */
+void dialog_draw(struct ui *ui, struct rect screen, int footer_y);
 void prompt_input(struct ui *ui, int key);
+/* Adds one character of a bracketed paste. It never ends the prompt. */
+void prompt_paste(struct ui *ui, int character);
 void prompt_draw(struct ui *ui, struct rect line);

@@ -179,8 +179,7 @@ static void click(struct ui *ui, struct hotspot spot)
     } else if (spot.kind == HOT_FRAME && ui->dialog.kind == DIALOG_NONE) {
         click_frame(ui, spot.line);
     } else if (spot.kind == HOT_MENU_ITEM && ui->dialog.kind == DIALOG_MENU) {
-        ui->dialog.selected = (int)spot.line;
-        press(ui, INPUT_ENTER);
+        menu_click(ui, (int)spot.line);
     } else if (spot.kind == HOT_HEADER && spot.field->relation == list->relation) {
         list_sort_by(list, spot.field, spot.field == list->order.field && !list->order.reversed);
     } else if (spot.kind == HOT_ROW && was_focused && list->pinned && spot.line == list->selected) {
@@ -209,7 +208,12 @@ bool ui_input(struct ui *ui, struct input input)
     if (!input.key)
         return true;
     ui->message[0] = '\0';
-    if (input.key == INPUT_CLICK || input.key == INPUT_WHEEL_UP || input.key == INPUT_WHEEL_DOWN)
+    if (input.pasted && ui->dialog.kind == DIALOG_PROMPT)
+        prompt_paste(ui, input.key);
+    else if (input.pasted)
+        ui_say(ui, "Pasted text was ignored. To search for it, press / and paste again.");
+    else if (input.key == INPUT_CLICK || input.key == INPUT_WHEEL_UP ||
+             input.key == INPUT_WHEEL_DOWN)
         use_mouse(ui, input);
     else
         press(ui, input.key);

@@ -58,6 +58,10 @@ bool has_process(struct ui *ui);
 bool can_signal(struct ui *ui);
 /* The process of the selected row, or of the page; `now` is NULL if there is none. */
 struct record selected_process(struct ui *ui);
+/* In the sample that is shown; `now` is NULL if the process has ended. */
+struct record find_process(struct ui *ui, struct key key);
+/* Adds the process's user, container and command to the open confirmation. */
+void confirmation_add_process(struct ui *ui, struct record process);
 
 /* tracing.c */
 void act_trace(struct ui *ui, int key);

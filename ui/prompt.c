@@ -51,6 +51,19 @@ void prompt_input(struct ui *ui, int key)
         prompt->edited(ui, dialog->typed.bytes);
 }
 
+void prompt_paste(struct ui *ui, int character)
+{
+    struct dialog *dialog = &ui->dialog;
+    if (character < ' ' || character == INPUT_BACKSPACE) {
+        dialog->pasted_line_end = dialog->typed.length > 0;
+        return;
+    }
+    if (dialog->pasted_line_end)
+        edit(&dialog->typed, ' ');
+    dialog->pasted_line_end = false;
+    prompt_input(ui, character);
+}
+
 void prompt_draw(struct ui *ui, struct rect line)
 {
     const struct dialog *dialog = &ui->dialog;

@@ -1,23 +1,90 @@
 #include "ui/rescue.h"
 
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
+#include <sys/time.h>
 #include <termios.h>
 #include <unistd.h>
 
 #include "util/base.h"
 
-/* Every signal that ends a process and that the event loop does not take. */
-static const int fatal_signals[] = {SIGSEGV, SIGBUS,  SIGILL,  SIGFPE,  SIGABRT, SIGTRAP, SIGSYS,
-                                    SIGXCPU, SIGXFSZ, SIGALRM, SIGUSR1, SIGUSR2, SIGPWR};
+/* Every signal that ends a process, and that neither the event loop nor the watch takes. */
+static const int fatal_signals[] = {SIGSEGV, SIGBUS,  SIGILL,  SIGFPE,  SIGABRT, SIGTRAP,
+                                    SIGSYS,  SIGXCPU, SIGXFSZ, SIGUSR1, SIGUSR2, SIGPWR};
 
 static struct sigaction earlier_actions[COUNT_OF(fatal_signals)];
 static struct termios modes;
 static char sequence[256];
 static char spare_stack[65536]; /* for when the fault is an overflow of the real one */
+static volatile sig_atomic_t is_ending, is_abandoned;
 
-void rescue_remember_modes(void)
+static bool takes_output(int fd)
+{
+    return poll(&(struct pollfd){fd, POLLOUT, 0}, 1, 0) > 0;
+}
+
+/* Never waits for the terminal. */
+static void restore_terminal(void)
+{
+    pid_t foreground = tcgetpgrp(STDOUT_FILENO);
+    if (foreground > 0 && foreground != getpgrp())
+        return; /* the shell has the terminal, and a change would stop hwtop with SIGTTOU */
+    tcsetattr(STDOUT_FILENO, TCSANOW, &modes);
+    if (!takes_output(STDOUT_FILENO))
+        tcflush(STDOUT_FILENO, TCOFLUSH); /* unsent frames make room for the sequence */
+    int flags = fcntl(STDOUT_FILENO, F_GETFL);
+    fcntl(STDOUT_FILENO, F_SETFL, flags | O_NONBLOCK);
+    ssize_t written = write(STDOUT_FILENO, sequence, strlen(sequence));
+    (void)written; /* there is nobody left to tell */
+    fcntl(STDOUT_FILENO, F_SETFL, flags);
+}
+
+static bool is_asked_to_end(void)
+{
+    sigset_t pending;
+    sigpending(&pending);
+    return is_ending || sigismember(&pending, SIGTERM) || sigismember(&pending, SIGINT) ||
+           sigismember(&pending, SIGHUP) || sigismember(&pending, SIGQUIT);
+}
+
+/* The interrupted write starts again after this handler, and then goes to /dev/null. */
+static void abandon_output_if_ending(int number)
+{
+    int saved_errno = errno;
+    int null = is_asked_to_end() && !is_abandoned ? open("/dev/null", O_WRONLY | O_CLOEXEC) : -1;
+    if (null >= 0) {
+        is_abandoned = true;
+        restore_terminal();
+        dup2(null, STDOUT_FILENO);
+        if (!takes_output(STDERR_FILENO))
+            dup2(null, STDERR_FILENO);
+        close(null);
+    }
+    errno = saved_errno;
+}
+
+void rescue_watch_output(bool on)
+{
+    struct timeval period = {.tv_sec = on};
+    setitimer(ITIMER_REAL, &(struct itimerval){period, period}, NULL);
+}
+
+void rescue_note_ending(void)
+{
+    is_ending = true;
+}
+
+void rescue_prepare(void)
 {
     tcgetattr(STDOUT_FILENO, &modes);
+    struct sigaction action = {.sa_handler = abandon_output_if_ending, .sa_flags = SA_RESTART};
+    sigaction(SIGALRM, &action, NULL);
+    sigset_t alarm;
+    sigemptyset(&alarm);
+    sigaddset(&alarm, SIGALRM);
+    pthread_sigmask(SIG_UNBLOCK, &alarm, NULL);
 }
 
 void rescue_disarm(void)
@@ -28,9 +95,7 @@ void rescue_disarm(void)
 
 static void rescue(int number)
 {
-    tcsetattr(STDOUT_FILENO, TCSANOW, &modes);
-    ssize_t written = write(STDOUT_FILENO, sequence, strlen(sequence));
-    (void)written; /* there is nobody left to tell */
+    restore_terminal();
     rescue_disarm();
     raise(number);
 }

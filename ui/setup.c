@@ -18,7 +18,7 @@ static void choose_theme(struct ui *ui, struct menu_item *chosen)
 {
     struct theme theme;
     string_vector warnings = {0};
-    if (ui->setup->host.load_theme(&theme, chosen->label, &warnings)) {
+    if (ui->setup->host.load_theme(ui->setup->host.context, &theme, chosen->label, &warnings)) {
         vector_each(item, &ui->dialog.items)
             if (item->choose == choose_theme)
                 item->mark = item == chosen ? MARK_ON : MARK_OFF;
@@ -71,11 +71,14 @@ static struct menu_item *add_choice(struct ui *ui, const char *label, const char
 
 void act_setup(struct ui *ui, int key)
 {
-    dialog_open(ui, DIALOG_MENU, "Space change and save  Esc close", "Setup");
+    dialog_open(ui, DIALOG_MENU, "Up, Down select  Space change and save  Esc close", "Setup");
     ui->dialog.stays_open = true;
+    menu_guard(ui);
+    if (key == INPUT_F(2)) /* which text cannot contain, unlike S */
+        ui->dialog.selected = 1;
 
     string_vector themes = {0};
-    ui->setup->host.theme_names(&themes);
+    ui->setup->host.theme_names(ui->setup->host.context, &themes);
     dialog_add_heading(ui, "Theme");
     vector_each(name, &themes)
         add_choice(ui, *name, "", equals(*name, ui->settings->theme), choose_theme);
@@ -94,24 +97,35 @@ void act_setup(struct ui *ui, int key)
                 ->pointer = field->column;
 }
 
+static void set_interval(struct ui *ui, struct menu_item *yes)
+{
+    ui->settings->interval_ns = yes->number;
+    save(ui, GENERAL_SECTION, "delay", yes->value);
+}
+
 static void interval_ended(struct ui *ui, const char *text)
 {
     struct buffer problem = {0};
     char seconds[NUMBER_SIZE];
+    int64_t interval_ns;
     if (!text || !*text)
         return;
-    if (parse_interval(text, &ui->settings->interval_ns, &problem))
-        save(ui, GENERAL_SECTION, "delay",
-             format_exact(seconds, to_seconds(ui->settings->interval_ns), 3));
-    else
+    if (parse_interval(text, &interval_ns, &problem)) {
+        format_exact(seconds, to_seconds(interval_ns), 3);
+        confirmation_open(ui, "Sample every %s s, and save that setting?", seconds);
+        struct menu_item *yes = confirmation_add_answers(ui, set_interval);
+        yes->number = interval_ns;
+        yes->value = xstrdup(seconds);
+    } else {
         ui_warn(ui, "%s", problem.bytes);
+    }
     buffer_free(&problem);
 }
 
 void act_interval(struct ui *ui, int key)
 {
     static const struct prompt prompt = {
-        "Seconds between samples", "0.02 to 3600  Enter save  Esc cancel", .ended = interval_ended};
+        "Seconds between samples", "0.02 to 3600  Enter done  Esc cancel", .ended = interval_ended};
     if (ui->travel.is_replay)
         ui_say(ui, "A recording has its own interval; - and + set the speed");
     else

@@ -9,9 +9,18 @@
 #include <unistd.h>
 
 #include "ui/rescue.h"
+#include "util/clock.h"
 
 #define ESCAPE_DELAY_MS 20
 #define LARGEST_SIDE 2000
+
+#define BRACKETED_PASTE_ON "\033[?2004h"
+#define BRACKETED_PASTE_OFF "\033[?2004l"
+#define PASTE_START "\033[200~"
+#define PASTE_END "\033[201~"
+#define KEY_PASTE_START 0x7000 /* above the codes that ncurses gives to a terminal's own keys */
+/* A paste that is silent for this long has lost its end mark, and the keys must work again. */
+#define LONGEST_PASTE_PAUSE (5 * SECOND)
 
 static struct {
     SCREEN *screen;
@@ -19,6 +28,10 @@ static struct {
     struct canvas shown;
     VECTOR(cchar_t) line;
     attr_t attributes[2][STYLE_COUNT]; /* plain, and in a selected row */
+    bool brackets_paste;               /* the terminal has been asked to */
+    int64_t pasting_until_ns;
+    size_t paste_end_matched;          /* characters of PASTE_END */
+    VECTOR(struct input) mouse_inputs; /* not yet returned, the oldest last */
 } terminal;
 
 static void ignore(int number)
@@ -46,6 +59,32 @@ static FILE *open_keyboard(void)
     return isatty(STDIN_FILENO) ? stdin : NULL;
 }
 
+/* Few terminfo entries list this mode, but a terminal with ANSI sequences ignores unknown ones. */
+static bool speaks_ansi(void)
+{
+    return starts_with(capability("cup"), "\033[");
+}
+
+static void bracket_paste(bool wanted)
+{
+    if (terminal.brackets_paste != wanted && speaks_ansi()) {
+        fputs(wanted ? BRACKETED_PASTE_ON : BRACKETED_PASTE_OFF, stdout);
+        fflush(stdout);
+    }
+    terminal.brackets_paste = wanted;
+}
+
+static void leave_screen(void)
+{
+    if (isendwin())
+        return;
+    bracket_paste(false);
+    terminal.pasting_until_ns = 0;
+    /* What is left of a paste that contained a `q` must not reach the shell as commands. */
+    flushinp();
+    endwin();
+}
+
 const char *terminal_open(void)
 {
     static char failure[160];
@@ -53,7 +92,8 @@ const char *terminal_open(void)
     terminal.keyboard = open_keyboard();
     /* With a handler in place, ncurses leaves the signal alone instead of discarding it. */
     signal(SIGTSTP, ignore);
-    rescue_remember_modes();
+    rescue_prepare();
+    rescue_watch_output(true);
 
     /* A terminal newer than this machine's database almost surely speaks xterm. */
     FILE *input = terminal.keyboard ? terminal.keyboard : stdin;
@@ -63,6 +103,7 @@ const char *terminal_open(void)
     if (!terminal.screen || !*capability("cup")) {
         if (terminal.screen)
             endwin();
+        rescue_watch_output(false);
         return FORMAT(failure, "cannot draw on a terminal of type '%s'", type ? type : "");
     }
     cbreak();
@@ -76,6 +117,8 @@ const char *terminal_open(void)
     typeahead(-1);
     set_escdelay(ESCAPE_DELAY_MS);
     mouseinterval(0);
+    define_key(PASTE_START, KEY_PASTE_START);
+    bracket_paste(true);
     if (has_colors() && start_color() == OK)
         use_default_colors();
 
@@ -86,21 +129,24 @@ const char *terminal_open(void)
         tcsetattr(STDOUT_FILENO, TCSANOW, &modes);
         def_prog_mode();
     }
-    rescue_arm((const char *[]){*capability("kmous") ? "\033[?1006;1000l" : "", capability("sgr0"),
-                                capability("cnorm"), capability("rmkx"), capability("rmcup"),
-                                NULL});
+    rescue_arm((const char *[]){
+        *capability("kmous") ? "\033[?1006;1000l" : "", speaks_ansi() ? BRACKETED_PASTE_OFF : "",
+        capability("sgr0"), capability("cnorm"), capability("rmkx"), capability("rmcup"), NULL});
     return NULL;
 }
 
 void terminal_close(void)
 {
-    endwin();
-    rescue_disarm();
+    rescue_watch_output(true);
+    leave_screen();
     delscreen(terminal.screen);
+    rescue_watch_output(false);
+    rescue_disarm();
     if (terminal.keyboard && terminal.keyboard != stdin)
         fclose(terminal.keyboard);
     canvas_free(&terminal.shown);
     vector_free(&terminal.line);
+    vector_free(&terminal.mouse_inputs);
 }
 
 void terminal_resync(void)
@@ -119,7 +165,7 @@ void terminal_suspend(void)
     sigset_t stop;
     sigemptyset(&stop);
     sigaddset(&stop, SIGTSTP);
-    endwin();
+    leave_screen();
     signal(SIGTSTP, SIG_DFL);
     raise(SIGTSTP);
     pthread_sigmask(SIG_UNBLOCK, &stop, NULL);
@@ -179,7 +225,9 @@ void terminal_use_theme(const struct theme *theme)
 
 void terminal_use_mouse(bool wanted)
 {
-    mousemask(wanted ? ALL_MOUSE_EVENTS : 0, NULL);
+    /* With a click in the mask, ncurses would merge a press and a release that come together. */
+    mmask_t clicks = BUTTON1_CLICKED | BUTTON1_DOUBLE_CLICKED | BUTTON1_TRIPLE_CLICKED;
+    mousemask(wanted ? ALL_MOUSE_EVENTS & ~clicks : 0, NULL);
 }
 
 void terminal_size(int *width, int *height)
@@ -231,6 +279,7 @@ void terminal_show(const struct canvas *canvas)
             show_cells(cells, y, first - (cells[first].code == RIGHT_HALF), end);
     }
     refresh();
+    bracket_paste(true); /* again, after Ctrl-Z */
     vector_copy(&terminal.shown.cells, &canvas->cells);
     terminal.shown.width = canvas->width;
     terminal.shown.height = canvas->height;
@@ -241,16 +290,16 @@ int terminal_fd(void)
     return terminal.keyboard ? fileno(terminal.keyboard) : -1;
 }
 
-static struct input mouse_input(void)
+/* One KEY_MOUSE stands for all the reports that came together. getmouse gives the newest first. */
+static void collect_mouse_inputs(void)
 {
-    MEVENT event;
-    if (getmouse(&event) != OK)
-        return (struct input){0};
-    int key = event.bstate & BUTTON1_PRESSED   ? INPUT_CLICK
-              : event.bstate & BUTTON4_PRESSED ? INPUT_WHEEL_UP
-              : event.bstate & BUTTON5_PRESSED ? INPUT_WHEEL_DOWN
-                                               : 0;
-    return (struct input){key, event.x, event.y};
+    for (MEVENT event; getmouse(&event) == OK;) {
+        int key = event.bstate & BUTTON1_PRESSED   ? INPUT_CLICK
+                  : event.bstate & BUTTON4_PRESSED ? INPUT_WHEEL_UP
+                  : event.bstate & BUTTON5_PRESSED ? INPUT_WHEEL_DOWN
+                                                   : 0;
+        vector_push(&terminal.mouse_inputs, (struct input){key, event.x, event.y});
+    }
 }
 
 static struct input special_input(int code)
@@ -269,15 +318,40 @@ static struct input special_input(int code)
         {KEY_BACKSPACE, INPUT_BACKSPACE},
     };
     if (code == KEY_MOUSE)
-        return mouse_input();
+        collect_mouse_inputs();
+    if (code == KEY_PASTE_START) {
+        terminal.pasting_until_ns = monotonic_ns() + LONGEST_PASTE_PAUSE;
+        terminal.paste_end_matched = 0;
+    }
     array_each(key, keys)
         if ((*key)[0] == code)
             return (struct input){(*key)[1]};
     return (struct input){code > KEY_F0 && code <= KEY_F(12) ? INPUT_F(code - KEY_F0) : 0};
 }
 
+/* The end mark is matched here, because ncurses misses a sequence that a slow link has split. */
+static struct input pasted_input(int kind, wint_t code)
+{
+    size_t *matched = &terminal.paste_end_matched;
+    terminal.pasting_until_ns = monotonic_ns() + LONGEST_PASTE_PAUSE;
+    if (kind == KEY_CODE_YES) {
+        if (code == KEY_MOUSE)
+            collect_mouse_inputs();
+        terminal.mouse_inputs.count = 0;
+        return (struct input){0};
+    }
+    *matched = code == (wint_t)PASTE_END[*matched] ? *matched + 1 : code == INPUT_ESCAPE;
+    if (*matched == strlen(PASTE_END))
+        terminal.pasting_until_ns = 0;
+    return (struct input){*matched ? 0 : (int)code, .pasted = true};
+}
+
 bool terminal_read(struct input *input)
 {
+    if (terminal.mouse_inputs.count) {
+        *input = terminal.mouse_inputs.items[--terminal.mouse_inputs.count];
+        return true;
+    }
     wint_t code;
     int kind = get_wch(&code);
     if (kind == ERR) {
@@ -288,7 +362,9 @@ bool terminal_read(struct input *input)
         *input = (struct input){INPUT_CLOSED};
         return closed;
     }
-    if (kind == KEY_CODE_YES)
+    if (monotonic_ns() < terminal.pasting_until_ns)
+        *input = pasted_input(kind, code);
+    else if (kind == KEY_CODE_YES)
         *input = special_input((int)code);
     else
         *input = (struct input){code == '\r'   ? INPUT_ENTER

@@ -30,7 +30,8 @@ enum input_key {
 
 struct input {
     int key;
-    int x, y; /* of the mouse */
+    int x, y;    /* of the mouse */
+    bool pasted; /* a character of a bracketed paste */
 };
 
 /* Returns NULL, or why not. From here on a crash restores the terminal too. */

@@ -165,7 +165,8 @@ void open_trace_menu(struct ui *ui)
     const trace_vector *traces = &ui->tracing.traces;
     if (!is_possible_now(ui))
         return;
-    dialog_open(ui, DIALOG_MENU, "Enter choose  Esc cancel", "Trace");
+    dialog_open(ui, DIALOG_MENU, "Up, Down select  Enter choose  Esc cancel", "Trace");
+    menu_guard(ui);
     if (!traces->count && !tracing_is_ordered(ui))
         menu_add(ui, USUAL_TRACES, "the usual two", start_chosen)->value = xstrdup(USUAL_TRACES);
     array_each(kind, trace_kinds) {
@@ -186,29 +187,60 @@ void open_trace_menu(struct ui *ui)
         menu_add(ui, "stop all", "", stop_trace);
 }
 
-void act_trace(struct ui *ui, int key)
+/* `pid` may be 0, and `cgroup` may be NULL. */
+static void go_to_trace_tab(struct ui *ui, int pid, const char *cgroup)
 {
     struct screen_tracing *tracing = &ui->tracing;
-    if (ui_page(ui)->screen == &trace_screen) {
-        open_trace_menu(ui);
-        return;
-    }
-    struct record process = selected_process(ui);
-    int pid = process.now ? (int)process.now->key.id : 0;
-    if (ui_page(ui)->screen == &containers_screen) {
-        const struct text *path = subject_value(selected_subject(ui, ui_list(ui)), "path").text;
-        if (path)
-            narrow_to(ui, path->bytes, false);
-    }
+    if (cgroup)
+        narrow_to(ui, cgroup, false);
     tracing->from_tab = ui->tab;
     tracing->cgroup = narrowed_path(ui) ? hash_string(narrowed_path(ui)) : 0;
     ui_switch_tab(ui, ui_tab_of(ui, &trace_screen));
     follow_process(ui, pid);
     ui_page(ui)->focus = 0;
-    if (is_away(ui) || tracing_is_ordered(ui))
+}
+
+static void start_usual_traces(struct ui *ui, struct menu_item *yes)
+{
+    struct key process = ui->dialog.subject;
+    if (process.id && !find_process(ui, process).now) {
+        ui_warn(ui, "Process %d was not traced: it has ended", (int)process.id);
         return;
+    }
+    go_to_trace_tab(ui, (int)process.id, yes->value);
     start_afresh(ui);
     tracing_start(ui, USUAL_TRACES);
+}
+
+void act_trace(struct ui *ui, int key)
+{
+    if (ui_page(ui)->screen == &trace_screen) {
+        open_trace_menu(ui);
+        return;
+    }
+    struct record process = selected_process(ui);
+    const char *cgroup =
+        ui_page(ui)->screen == &containers_screen
+            ? text_or(subject_value(selected_subject(ui, ui_list(ui)), "path").text, NULL)
+            : NULL;
+    if (is_away(ui) || tracing_is_ordered(ui)) {
+        go_to_trace_tab(ui, process.now ? (int)process.now->key.id : 0, cgroup);
+        return;
+    }
+    char label[PROCESS_LABEL_SIZE];
+    const char *scope = cgroup ? cgroup : narrowed_path(ui);
+    confirmation_open(ui, "Trace %s?",
+                      process.now ? process_label(label, ui, process)
+                      : scope     ? "this cgroup"
+                                  : "all processes that hwtop shows");
+    if (process.now) {
+        ui->dialog.subject = process.now->key;
+        confirmation_add_process(ui, process);
+    } else if (scope) {
+        confirmation_add_fact(ui, "cgroup", scope);
+    }
+    confirmation_add_fact(ui, "traces", USUAL_TRACES);
+    confirmation_add_answers(ui, start_usual_traces)->value = cgroup ? xstrdup(cgroup) : NULL;
 }
 
 bool can_trace(struct ui *ui)

@@ -306,13 +306,28 @@ void act_event(struct ui *ui, int key)
         ui_say(ui, "There is no %s event", direction == FORWARDS ? "later" : "earlier");
 }
 
+static void set_recording(struct ui *ui, struct menu_item *yes)
+{
+    /* A recording can fail, or start late, while the question is open. */
+    if (ui->recording != yes->number)
+        ui->setup->host.toggle_recording(ui->setup->host.context);
+}
+
+static void save_rewind(struct ui *ui, struct menu_item *yes)
+{
+    ui->setup->host.save_rewind(ui->setup->host.context);
+}
+
 void act_keep(struct ui *ui, int key)
 {
-    const struct ui_host *host = &ui->setup->host;
-    if (ui->travel.is_replay)
+    if (ui->travel.is_replay) {
         ui_say(ui, "This is a recording already");
-    else if (key == 'r')
-        host->toggle_recording(host->context);
-    else if (can_travel(ui))
-        host->save_rewind(host->context);
+    } else if (key == 'r') {
+        confirmation_open(ui, "%s",
+                          ui->recording ? "Stop recording?" : "Start recording to a file?");
+        confirmation_add_answers(ui, set_recording)->number = !ui->recording;
+    } else if (can_travel(ui)) {
+        confirmation_open(ui, "Write the rewind buffer to a file?");
+        confirmation_add_answers(ui, save_rewind);
+    }
 }

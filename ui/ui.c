@@ -314,11 +314,12 @@ static void draw_page(struct ui *ui)
     struct page *page = ui_page(ui);
     draw_header(ui, &rect);
     draw_footer(ui, &rect);
+    int footer_y = rect.y + rect.height;
     draw_timeline(ui, &rect);
     draw_last_event(ui, &rect);
     draw_scope_line(ui, &rect);
     page->screen->draw(ui, page, rect);
-    dialog_draw(ui, whole);
+    dialog_draw(ui, whole, footer_y);
     ui->request.all_threads = !ui->request.focus.count;
     tracing_request(ui);
 }

@@ -14,8 +14,9 @@ struct ui_host {
     int (*signal)(void *context, struct key process, int signal);
     int (*renice)(void *context, struct key process, int change, int *nice);
     void (*save)(void *context, const char *section, const char *key, const char *value);
-    void (*theme_names)(string_vector *names);
-    bool (*load_theme)(struct theme *theme, const char *name, string_vector *warnings);
+    void (*theme_names)(void *context, string_vector *names);
+    bool (*load_theme)(void *context, struct theme *theme, const char *name,
+                       string_vector *warnings);
     void (*toggle_recording)(void *context);
     void (*save_rewind)(void *context);
 };

@@ -4,16 +4,22 @@
 #include "app/app.h"
 #include "log/rewind.h"
 #include "ui/ui.h"
+#include "util/errand.h"
 
 struct keeping {
     struct app *app;
+    struct errands *errands;
     struct rewind rewind;
     char *recording_to, *saving_to;
     bool stopping, told_of_drops;
     struct recorder *saver; /* of the rewind buffer */
+
+    /* A file is asked for, but the folder has not yet answered which name is free. */
+    bool recording_needs_name, saving_needs_name;
+    struct buffer unsaved; /* the rewind buffer as it was when it was asked for */
 };
 
-void keeping_init(struct keeping *keeping, struct app *app);
+void keeping_init(struct keeping *keeping, struct app *app, struct errands *errands);
 /* Waits for a buffer that is being written. Returns the exit status. */
 int keeping_end(struct keeping *keeping);
 

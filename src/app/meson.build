@@ -28,5 +28,6 @@ core_sources += files(
   'screen.c',
   'settings_file.c',
   'sources.c',
+  'theme_errands.c',
   'themes.c',
 )

@@ -4,8 +4,9 @@
 
 #include "app/keeping.h"
 #include "app/settings_file.h"
-#include "app/themes.h"
+#include "app/theme_errands.h"
 #include "backends/process/control.h"
+#include "ui/rescue.h"
 #include "ui/terminal.h"
 #include "ui/ui.h"
 #include "util/path.h"
@@ -14,10 +15,13 @@
 /* With no sample for this long the screen is drawn anyway, for its messages to age. */
 #define IDLE_REDRAW_MS 2000
 #define FOLLOW_EVERY_MS 250
+/* How long a key waits for a folder. After that the screen goes on without the answer. */
+#define FOLDER_PATIENCE (250 * MILLISECOND)
 
 struct screen_run {
     struct app *app;
     struct saver *saver;
+    struct errands *errands; /* for the working directory and the folder of themes */
     struct ui *ui;
     struct keeping keeping;
     uint64_t sequence;
@@ -40,6 +44,17 @@ static int host_renice(void *context, struct key process, int change, int *nice)
 static void host_save(void *context, const char *section, const char *key, const char *value)
 {
     saver_set(((struct screen_run *)context)->saver, section, key, value);
+}
+
+static void host_theme_names(void *context, string_vector *names)
+{
+    theme_names_by_errand(((struct screen_run *)context)->errands, names);
+}
+
+static bool host_load_theme(void *context, struct theme *theme, const char *name,
+                            string_vector *warnings)
+{
+    return theme_load_by_errand(((struct screen_run *)context)->errands, theme, name, warnings);
 }
 
 static void host_toggle_recording(void *context)
@@ -72,16 +87,20 @@ static bool choose_columns(const struct app *app, struct ui_setup *setup, struct
     return problem->length == 0;
 }
 
-static void handle_signals(struct screen_run *run)
+/* False if a signal asks hwtop to end. */
+static bool handle_signals(struct screen_run *run)
 {
     for (int number; (number = app_signal(run->app));) {
-        if (number == SIGTSTP)
+        if (number == SIGTSTP) {
             terminal_suspend();
-        else if (number == SIGWINCH || number == SIGCONT)
+        } else if (number == SIGWINCH || number == SIGCONT) {
             terminal_resync();
-        else
-            run->over = true;
+        } else {
+            rescue_note_ending();
+            return false;
+        }
     }
+    return true;
 }
 
 static void handle_samples(struct screen_run *run)
@@ -195,11 +214,13 @@ static void loop(struct screen_run *run)
             [RECORDER] = {recorder_fd(app->recorder), POLLIN, 0},
             [REWIND_SAVER] = {recorder_fd(run->keeping.saver), POLLIN, 0},
         };
+        rescue_watch_output(false);
         wait_or_survey(run, fds, COUNT_OF(fds));
+        rescue_watch_output(true);
         if (fds[KEYS].revents & (POLLHUP | POLLERR | POLLNVAL))
             return;
-        if (fds[SIGNALS].revents)
-            handle_signals(run);
+        if (fds[SIGNALS].revents && !handle_signals(run))
+            return;
         /* Keys come before the new sample, so that they act on the rows that the user saw. */
         struct input input;
         while (fds[KEYS].revents && terminal_read(&input))
@@ -218,8 +239,8 @@ static void loop(struct screen_run *run)
 
 int run_screen(struct app *app)
 {
-    struct screen_run run = {.app = app};
-    keeping_init(&run.keeping, app);
+    struct screen_run run = {.app = app, .errands = errands_new(FOLDER_PATIENCE)};
+    keeping_init(&run.keeping, app, run.errands);
     struct ui_setup setup = {
         .schema = app->schema,
         .settings = &app->settings,
@@ -228,7 +249,7 @@ int run_screen(struct app *app)
         .filter = &app->filter,
         .order = {.reversed = app->options.print.reversed},
         .top = (size_t)app->options.print.top,
-        .host = {&run, host_signal, host_renice, host_save, theme_names, theme_load,
+        .host = {&run, host_signal, host_renice, host_save, host_theme_names, host_load_theme,
                  host_toggle_recording, host_save_rewind},
         .timeline = app->log ? retrial_timeline(app->retrial) : &run.keeping.rewind.log->timeline,
         .recording = app->log ? run.recording : NULL,
@@ -260,5 +281,6 @@ int run_screen(struct app *app)
     }
     vector_free(&setup.columns);
     int kept = keeping_end(&run.keeping);
+    errands_free(run.errands);
     return status ? status : kept;
 }

@@ -9,7 +9,7 @@ import pytest
 from support import logs
 from support.logs import RATE, TEXT, TOTAL, column
 from support.program import row
-from support.terminal import DOWN, END, ENTER, ESCAPE, HOME
+from support.terminal import DOWN, END, ENTER, ESCAPE, HOME, YES
 
 EVENING = datetime(2026, 3, 1, 22, tzinfo=timezone.utc).timestamp()
 DEATH = EVENING + 5 * 3600 + 14 * 60
@@ -304,7 +304,7 @@ def test_rewinding_a_live_run_and_keeping_what_it_showed(hwtop, machine, tmp_pat
     screen.wait("meanwhile")
     assert "REWIND" not in screen.text
 
-    screen.send("w")
+    screen.send("w", YES)
     saved = tmp_path / screen.wait(r"hwtop --replay (\S+)")[1]
     seen = [{p["name"] for p in sample["processes"]} for sample in printed(hwtop, saved)]
     assert (seen[0], seen[-1]) == ({"init", "fleeting"}, {"init", "meanwhile"})
@@ -319,9 +319,9 @@ def test_r_records_whatever_the_screen_shows(hwtop, machine, tmp_path):
     machine.process(2, "other")
     screen = hwtop.screen("--sysroot", machine.root, prefix=["env", "-C", tmp_path])
     screen.wait("other")
-    screen.send("\\", "init", ENTER, "r")
+    screen.send("\\", "init", ENTER, "r", YES)
     screen.wait(r"● REC \d[\d.]*K")
-    screen.send("r")
+    screen.send("r", YES)
     saved = tmp_path / screen.wait(r"hwtop --replay (\S+)")[1]
     assert "REC" not in screen.text
     assert all(len(sample["processes"]) == 2 for sample in printed(hwtop, saved))

@@ -7,7 +7,7 @@ import signal
 import pytest
 
 from support.program import eventually
-from support.terminal import BACKSPACE, DOWN, END, ENTER, ESCAPE, F3, F6, F7, F8, HOME, RIGHT
+from support.terminal import BACKSPACE, DOWN, END, ENTER, ESCAPE, F3, F6, F7, F8, HOME, RIGHT, YES
 
 MIB = 1 << 20
 
@@ -167,6 +167,16 @@ def test_mouse(screen):
     screen.wait("File systems")
 
 
+def test_clicks_and_keys_that_arrive_together_all_count_in_order(screen):
+    def click_on(text):
+        y, line = next((y, line) for y, line in enumerate(screen.lines) if text in line)
+        place = f"\x1b[<0;{line.index(text) + 1};{y + 1}"
+        return f"{place}M{place}m"
+
+    screen.send(click_on("TIME") + click_on("RSS") + "I")
+    shows(screen, [1, 20, 21, 22, 10])
+
+
 @pytest.mark.parametrize("button", [0, 2, 66, 130])
 def test_no_mouse_report_holds_the_screen_up(screen, machine, button):
     screen.click("hwtop", button)
@@ -220,7 +230,7 @@ def test_a_signal_is_sent_only_after_confirming(hwtop, workload):
     screen.send("n")
     screen.pump(0.3)
     assert victim.process.poll() is None
-    screen.send("k", DOWN, ENTER, "y")
+    screen.send("k", DOWN, ENTER, YES)
     assert victim.process.wait(20) == -signal.SIGKILL
 
 
@@ -250,7 +260,7 @@ def test_a_signal_never_reaches_a_pid_reused_during_the_prompt(hwtop, sandbox):
     sandbox.end(500)
     assert sandbox.start("sleep 601", pid=500) == 500
     screen.wait("sleep 601")
-    screen.send("y")
+    screen.send(YES)
     screen.wait("was not sent to 500: it has ended")
     assert "601" in sandbox.sh("cat /proc/500/cmdline")
 
@@ -261,7 +271,7 @@ def test_a_made_up_machines_pids_are_never_signalled(hwtop, machine, workload):
     machine.process(bystander.pid, start=start)
     screen = hwtop.screen("--sysroot", machine.root)
     shows(screen, [bystander.pid])
-    screen.send("k", ENTER, "y")
+    screen.send("k", ENTER, YES)
     screen.wait("not ours to reach")
     assert bystander.process.poll() is None
 
@@ -281,7 +291,7 @@ def test_an_ordinary_user_is_told_what_needs_root(hwtop, workload):
     screen.wait("READ/s, WRITE/s: needs root")
     screen.send(F7)
     screen.wait("Cannot renice .* needs root")
-    screen.send("k", ENTER, "y")
+    screen.send("k", ENTER, YES)
     screen.wait("was not sent .* needs root")
 
 

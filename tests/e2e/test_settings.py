@@ -4,7 +4,7 @@ import pytest
 from pytest import approx
 
 from support.program import eventually
-from support.terminal import DOWN, ENTER, ESCAPE, F2
+from support.terminal import DOWN, ENTER, ESCAPE, F2, YES
 
 
 def put(path, content):
@@ -29,7 +29,7 @@ def test_changes_are_saved_and_everything_else_in_the_file_stays(hwtop):
     put(hwtop.settings, "# mine\n[hwtop]\ntheme = nord\nfrom_the_future = 1\n\n[later]\nx = y")
     screen = hwtop.screen()
     screen.wait("COMMAND")
-    screen.send("d", "2.5", ENTER, F2, DOWN, " ")
+    screen.send("d", "2.5", ENTER, YES, F2, DOWN, " ")
     screen.click("PPID")
     screen.send(ESCAPE, "q")
     screen.finish()
@@ -47,7 +47,7 @@ def test_a_linked_settings_file_stays_a_link(hwtop, tmp_path):
     hwtop.settings.symlink_to(target)
     screen = hwtop.screen()
     screen.wait("COMMAND")
-    screen.send("d", "3", ENTER)
+    screen.send("d", "3", ENTER, YES)
     eventually(lambda: target.read_text() == "[hwtop]\ndelay = 3\n")
     assert hwtop.settings.is_symlink()
 
@@ -57,7 +57,7 @@ def test_a_failed_save_says_why(hwtop):
     screen.wait("COMMAND")
     screen.send("d", "9999", ENTER)
     screen.wait("from 0.02 to 3600")
-    screen.send("d", "3", ENTER)
+    screen.send("d", "3", ENTER, YES)
     screen.wait("Not saved: /proc/nowhere/hwtop.ini")
 
 

@@ -19,7 +19,7 @@ from support.engines import Engines
 from support.exporter import Exporter
 from support.jobs import table
 from support.program import NOBODY, PATIENCE, eventually
-from support.terminal import BACKSPACE, DOWN, END, ENTER, ESCAPE, HOME, LEFT, RIGHT, UP
+from support.terminal import BACKSPACE, DOWN, END, ENTER, ESCAPE, HOME, LEFT, RIGHT, UP, YES
 from support.tracing import Traced, Tracing, attachments, buckets, rows, through, total
 
 pytestmark = pytest.mark.root
@@ -351,10 +351,10 @@ def test_one_key_traces_a_process_and_leaving_detaches(tracing, hwtop):
 
     screen.send("2")
     screen.wait(rf"{work.pid} root")
-    screen.send("x")
+    screen.send("x", YES)
     screen.wait(rf"{work.pid} \({UNIQUE}\) +total of")
     shows(r"getppid +\d", "calls", 100)
-    screen.send("\\getppid", ENTER, ENTER)
+    screen.send("\\getppid", ENTER, ENTER, YES)
     shows(r"latency:getppid .*\d[nu]s - ", "calls", 100)
     assert "not traced" not in screen.text
 
@@ -390,11 +390,11 @@ def test_the_screen_traces_a_cgroup_and_explains_a_wrong_name(cgroups, tracing, 
     screen.wait("╭ Cgroups 3 ")
     screen.send("\\", os.path.basename(cgroups.top) + "/box", ENTER)
     screen.wait(r"╭ Cgroups 1 ")
-    screen.send("x")
+    screen.send("x", YES)
     act = lambda: outside.do("calls", 5) and inside.do("calls", 5)
     screen.wait_until(lambda: act() and re.search(rf"{inside.pid} +traced +getppid", screen.text))
     assert not re.search(rf"\b{outside.pid} +traced", screen.text)
-    screen.send("x", ENTER, "raed", ENTER)
+    screen.send("x", DOWN, ENTER, "raed", ENTER)
     screen.wait_message("no system call 'raed'; did you mean 'read'")
 
 
@@ -416,7 +416,7 @@ def test_an_ordinary_user_is_told_the_cause_and_the_fix(tracing, hwtop):
     assert result.returncode == 1 and b"needs root; use sudo" in result.stderr
     screen = hwtop.screen(ordinary=True)
     screen.wait("COMMAND")
-    screen.send("0", "x", ENTER)
+    screen.send("0", "x", DOWN, ENTER)
     screen.wait_message("syscalls: tracing with BPF needs root; use sudo")
 
 

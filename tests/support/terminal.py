@@ -19,6 +19,7 @@ UP, DOWN, RIGHT, LEFT = "\x1bOA", "\x1bOB", "\x1bOC", "\x1bOD"
 HOME, END, PAGE_DOWN = "\x1bOH", "\x1bOF", "\x1b[6~"
 F2, F3, F6, F7, F8 = "\x1bOQ", "\x1bOR", "\x1b[17~", "\x1b[18~", "\x1b[19~"
 ENTER, ESCAPE, BACKSPACE = "\r", "\x1b", "\x7f"
+YES = DOWN + ENTER  # the answer to a confirmation
 
 
 class Screen(pyte.Screen):
@@ -128,7 +129,7 @@ class Terminal:
         self.wait(re.escape(text))
         y, line = next((y, line) for y, line in enumerate(self.lines) if text in line)
         place = f"\x1b[<{button};{line.index(text) + 1};{y + 1}"
-        self.send(place + "M", *([place + "m"] if button == 0 else []))
+        self.send(place + "M" + (place + "m" if button == 0 else ""))
 
     @property
     def selected(self):
@@ -148,6 +149,7 @@ class Terminal:
             termios.tcgetattr(self.slave) == self.modes_before
             and self.output.rfind(b"\x1b[?1049l") > self.output.rfind(b"\x1b[?1049h")
             and self.output.rfind(b"1000l") > self.output.rfind(b"1000h")
+            and self.output.rfind(b"?2004l") > self.output.rfind(b"?2004h")
             and not self.screen.cursor.hidden
         )
 

@@ -260,17 +260,24 @@ static void draw_trace(struct ui *ui, struct page *page, struct rect rect)
     snapshot_unref(shown);
 }
 
+static void time_call(struct ui *ui, struct menu_item *yes)
+{
+    if (tracing_start(ui, yes->value))
+        ui_page(ui)->focus = HISTOGRAMS;
+}
+
 static void enter_trace(struct ui *ui, struct page *page)
 {
-    char name[TRACE_NAME_SIZE];
     int active[PANELS];
     const struct text *call = subject_value(selected_subject(ui, ui_list(ui)), "syscall").text;
-    if (!active_panels(ui, active))
+    if (!active_panels(ui, active)) {
         open_trace_menu(ui);
-    else if (call && !is_away(ui) && tracing_start(ui, FORMAT(name, "latency:%s", call->bytes)))
-        page->focus = HISTOGRAMS;
-    else if (has_process(ui))
+    } else if (call && !is_away(ui)) {
+        confirmation_open(ui, "Trace the latency of %s?", call->bytes);
+        confirmation_add_answers(ui, time_call)->value = xformat("latency:%s", call->bytes);
+    } else if (has_process(ui)) {
         open_process(ui, selected_process(ui));
+    }
 }
 
 static void search_flame(struct ui *ui, const char *text)
