@@ -4,6 +4,21 @@
 
 static const char *const names[] = {"", "minor", "notice", "warning", "critical"};
 
+const struct event_kind event_kinds[] = {
+    {"exit", SEVERITY_MINOR, SEVERITY_CRITICAL},
+    {"oom_kill", SEVERITY_CRITICAL, SEVERITY_CRITICAL},
+    {"container_start", SEVERITY_NOTICE, SEVERITY_NOTICE},
+    {"container_stop", SEVERITY_NOTICE, SEVERITY_NOTICE},
+    {"accelerator_added", SEVERITY_NOTICE, SEVERITY_NOTICE},
+    {"accelerator_recovered", SEVERITY_NOTICE, SEVERITY_NOTICE},
+    {"accelerator_stale", SEVERITY_WARNING, SEVERITY_WARNING},
+    {"accelerator_reset", SEVERITY_WARNING, SEVERITY_WARNING},
+    {"accelerator_fault", SEVERITY_CRITICAL, SEVERITY_CRITICAL},
+    {"accelerator_lost", SEVERITY_CRITICAL, SEVERITY_CRITICAL},
+};
+
+const size_t event_kind_count = COUNT_OF(event_kinds);
+
 const char *severity_name(enum severity severity)
 {
     return names[severity];

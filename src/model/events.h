@@ -12,6 +12,16 @@ enum severity {
     SEVERITY_CRITICAL,
 };
 
+/* A kind of event, and the range of severities that it can have. */
+struct event_kind {
+    const char *name;
+    enum severity least, most;
+};
+
+/* Every kind that a back end reports. The exporter starts a counter at 0 for each. */
+extern const struct event_kind event_kinds[];
+extern const size_t event_kind_count;
+
 /* As in the `severity` column. */
 const char *severity_name(enum severity severity);
 enum severity severity_named(const struct text *name);

@@ -11,6 +11,8 @@ from support.accelerators import C500_BUSES, GIB, MIB, Server
 from support.counters import Pmus
 from support.exporter import Exporter, lint, pod_container
 
+CARD_KINDS = ", or accelerator_ and then "
+
 
 @pytest.fixture
 def serve(hwtop, cleanup):
@@ -157,11 +159,24 @@ def test_findings_and_events_are_series(hwtop, generated, machine):
     machine.cgroup(path, memory_current=99 * MIB, memory_max=100 * MIB)
     finding = dict(kind="memory_near_limit", container="app", pod="web-0", namespace="shop")
     metrics = exporter.until(lambda metrics: metrics("hwtop_finding_active", **finding) == 1)
-    assert metrics("hwtop_findings_total", kind="memory_near_limit") == 1
+    assert metrics("hwtop_findings_total", kind="memory_near_limit", severity="critical") == 1
+    assert sum(count for _, count in metrics.all("hwtop_findings_total")) == 1
     for pid in (8, 9):
         pod_container(machine, pid, f"helper-{pid}")
     exporter.until(lambda metrics: metrics("hwtop_events_total", kind="container_start") == 2)
     assert exporter.settle()("hwtop_events_total", kind="container_start") == 2
+
+
+def test_every_kind_of_event_and_finding_starts_at_zero(hwtop, project, generated):
+    metrics = generated().metrics()
+    kinds = lambda family: {labels["kind"] for labels, count in metrics.all(family) if count == 0}
+    tables = map(json.loads, hwtop.print("--list-columns", "--format", "json").splitlines())
+    [events] = [table for table in tables if table["table"] == "events"]
+    [documented] = [column["help"] for column in events["columns"] if column["name"] == "kind"]
+    general, of_cards = (re.split(", | or ", part) for part in documented.split(CARD_KINDS))
+    assert kinds("hwtop_events_total") == {*general, *(f"accelerator_{k}" for k in of_cards)}
+    rules = (project / "src/model/findings/rules.c").read_text()
+    assert kinds("hwtop_findings_total") == set(re.findall(r'^    {"(\w+)"', rules, re.MULTILINE))
 
 
 def test_a_programs_counters_outlast_its_processes(generated, machine):

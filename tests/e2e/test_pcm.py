@@ -72,11 +72,39 @@ def test_its_metrics_and_labels(serve):
     totals = Metrics(exporter.ok("/", TEXT).body.decode())
     assert not any(name.startswith("hwtop_") for name in totals.types)
 
-    metrics = exporter.metrics()
+    metrics = exporter.settle()
     assert all(now >= then for now, then in zip(*(pick(m, each_second) for m in (metrics, totals))))
     assert metrics("Number_of_sockets") == 2 and metrics("OS_ID", **thread) == 3
     for lacking in ("L3_Cache_Misses", "SMI_Count", "Thermal_Headroom", "Local_Memory_Bandwidth"):
         assert lacking not in metrics.types
+
+
+def test_totals_rise_between_samples_and_never_fall(serve):
+    exporter = serve("-d", 0.5)
+    seen = []
+
+    def rose_within_three_samples():
+        metrics = exporter.metrics()
+        seen.append((metrics("hwtop_samples_total"), metrics("DRAM_Reads", aggregate="system")))
+        return len({a[0] for a, b in zip(seen, seen[1:]) if a[0] == b[0] and a[1] < b[1]}) >= 3
+
+    eventually(rose_within_three_samples)
+    totals = [total for _, total in seen]
+    assert totals == sorted(totals)
+    measured = Metrics(exporter.ok("/", TEXT).body.decode())
+    assert totals[-1] <= measured("DRAM_Reads", aggregate="system")
+
+
+@pytest.mark.parametrize(
+    "tables, expected",
+    [(["DSDT"], 0), (["DSDT", "NFIT"], None), (["DSDT", "NFIT1"], None), ([], None)],
+)
+def test_persistent_memory_is_zero_only_where_there_is_none(serve, machine, tables, expected):
+    for table in tables:
+        machine.write(f"sys/firmware/acpi/tables/{table}", "")
+    metrics = serve().until(lambda metrics: metrics("DRAM_Reads", socket=1))
+    assert metrics("Persistent_Memory_Reads", socket=1) == expected
+    assert metrics("Persistent_Memory_Writes", aggregate="system") == expected
 
 
 def test_its_json(serve):

@@ -9,11 +9,12 @@ import pytest
 from pytest import approx
 
 from support.accelerators import MIB, Server
-from support.counters import Pmus
+from support.counters import HARDWARE, Pmus
 from support.exporter import Exporter, Prometheus, pod_container, unpacked
 from support.program import PATIENCE, eventually
 
 RULES = "packaging/prometheus/hwtop.rules.yml"
+REFERENCE_CYCLES = 9
 
 
 @pytest.mark.unsanitized
@@ -26,6 +27,55 @@ def test_a_query_gives_a_real_containers_cpu(cgroups, workload, hwtop, project, 
     query = f'hwtop_cgroup_cpu_seconds_total{{container="known"}} > {used - 0.2}'
     [(labels, seconds)] = prometheus.query(query)
     assert labels["cgroup"] == path and seconds == approx(used, abs=0.2)
+
+
+def test_increase_sees_the_first_event_and_finding(hwtop, machine, project, tmp_path, cleanup):
+    hwtop.find(all="off", memory_near_limit=90, memory_near_limit_after="1s")
+    path = pod_container(machine, 7, "app")
+    exporter = cleanup(Exporter(hwtop, "--sysroot", machine.root))
+    prometheus = cleanup(Prometheus(project, tmp_path / "prometheus", [exporter.port]))
+    prometheus.query("hwtop_samples_total")
+    pod_container(machine, 8, "newcomer", "web-1")
+    machine.cgroup(path, memory_stat=f"anon {99 * MIB}\nfile 0\ninactive_file 0")
+    machine.cgroup(path, memory_current=99 * MIB, memory_max=100 * MIB)
+    for family, kind in [("events", "container_start"), ("findings", "memory_near_limit")]:
+        [(labels, _)] = prometheus.query(f"increase(hwtop_{family}_total[5m]) >= 1")
+        assert labels["kind"] == kind
+
+
+def test_the_queries_of_intels_dashboard(hwtop, machine, build, project, tmp_path, cleanup):
+    """As in intel/pcm's src/dashboard.cpp, a rate covers two scrapes, and less than one sample."""
+    pmus = Pmus(machine, build)
+    pmus.skylake()
+    pmus.count(HARDWARE, {REFERENCE_CYCLES: 1})
+    machine.write("sys/firmware/acpi/tables/DSDT", "")
+    options = [*pmus.options, "--counters", "msr/tsc/,ref-cycles", "-d", 2]
+    exporter = cleanup(Exporter(hwtop, *options, env=pmus.env))
+    prometheus = cleanup(Prometheus(project, tmp_path / "prometheus", [exporter.port]))
+
+    system, socket = 'aggregate="system"', 'socket="1"'
+    rate = lambda name, labels: f"rate({name}{{{labels}}}[1200ms])"
+    traffic = lambda kind, at: f"({rate(f'{kind}_Reads', at)} + {rate(f'{kind}_Writes', at)})"
+    memory = lambda at: f"{traffic('DRAM', at)} + {traffic('Persistent_Memory', at)}"
+    cores = f'aggregate="socket", {socket}'
+
+    def residency(source, state):
+        ticks = rate("RawCStateResidency", f'{system}, source="{source}", index="{state}"')
+        return f"100 * {ticks} / ignoring(source, index) {rate('Invariant_TSC', system)}"
+
+    for query, truth in [
+        (rate("Package_Joules_Consumed", socket), 150),
+        (memory(socket), 16e9),
+        (memory(system), 32e9),
+        (f"{traffic('Persistent_Memory', socket)} / {traffic('DRAM', socket)}", 0),
+        (rate("Instructions_Retired_Any", cores), 9e9),
+        (f"{rate('Clock_Unhalted_Thread', cores)} / {rate('Clock_Unhalted_Ref', cores)}", 3),
+        (residency("core", 0), 50),
+        (residency("core", 6), 40),
+        (residency("uncore", 2), 10),
+    ]:
+        # A busy machine can bend one reading, so any reading will do.
+        prometheus.query(f"abs({query} - {truth}) <= {truth / 10}")
 
 
 class Troubled:

@@ -3,16 +3,20 @@
 import contextlib
 import gzip
 import http.client
+import json
 import os
 import re
+import resource
 import select
+import shutil
 import socket
 import subprocess
 import time
+import zlib
 
 import pytest
 
-from support.exporter import Exporter
+from support.exporter import Exporter, Metrics
 from support.program import PATIENCE, eventually
 
 MOST_CONNECTIONS, SECONDS_TO_ASK, SECONDS_TO_READ = 256, 10, 30
@@ -95,7 +99,10 @@ def test_the_index_links_every_route(exporter):
 def test_it_compresses_when_asked_and_keeps_connections(exporter, cleanup):
     packed = exporter.ok("/metrics", {"Accept-Encoding": "deflate, gzip;q=0.5"})
     assert packed.getheader("Content-Encoding") == "gzip"
-    assert gzip.decompress(packed.body).startswith(b"# HELP hwtop_build_info")
+    # Unlike gzip.decompress, this reads only one gzip stream, as some clients do.
+    metrics = Metrics(zlib.decompress(packed.body, wbits=31).decode())
+    assert metrics("hwtop_build_info") == metrics("Number_of_sockets") == 1
+    assert json.loads(gzip.decompress(exporter.ok("/sample", {"Accept-Encoding": "gzip"}).body))
     assert exporter.ok("/metrics", {"Accept-Encoding": "gzip;q=0"}).body.startswith(b"# HELP")
     connection = cleanup(http.client.HTTPConnection(exporter.host, exporter.port, PATIENCE))
     for _ in range(2):
@@ -165,6 +172,97 @@ def test_idle_and_slow_clients_shut_nobody_out(serve, machine, connect):
     crowd = [connect(exporter, b"GET / HT" * (n % 2)) for n in range(2 * MOST_CONNECTIONS + 50)]
     assert exporter.metrics()("hwtop_system_processes") == 64
     assert all(answer(client) == b"" for client in crowd[:-MOST_CONNECTIONS])
+
+
+def wait_for_rotations(machine, log, count):
+    """The highest number must rise by `count`, with none left out."""
+    numbers = lambda: sorted(int(path.suffix[1:]) for path in log.parent.glob(f"{log.name}.0*"))
+    goal = max(numbers(), default=0) + count
+
+    def rotated():
+        for pid in range(1, 9):  # random commands do not compress
+            machine.process(pid, "noise", os.urandom(1500).hex().encode())
+        return max(numbers(), default=0) >= goal
+
+    eventually(rotated)
+    found = numbers()
+    assert found == list(range(1, len(found) + 1))
+
+
+def test_idle_clients_leave_descriptors_for_the_recorder(serve, machine, connect, tmp_path):
+    log = tmp_path / "log"
+    exporter = serve("--record", log, "--max-size", "64K", prefix=["prlimit", "--nofile=256"])
+    exporter.metrics()
+    crowd = [connect(exporter) for _ in range(300)]
+    assert exporter.metrics()("hwtop_system_cpus") == 2
+    assert all(answer(client) == b"" for client in crowd[:-13]), "its share is 13 connections"
+    wait_for_rotations(machine, log, 2)
+    for client in crowd:
+        client.close()
+    assert exporter.settle()("hwtop_system_processes") == 8
+
+
+def test_inherited_descriptors_do_not_stop_the_server(serve, connect):
+    """They are outside the budget, so `accept` fails before the 64 connections of its share."""
+    inherit = 'for fd in {50..1023}; do eval "exec $fd</dev/null"; done; exec "$@"'
+    exporter = serve(prefix=["prlimit", "--nofile=1024", "bash", "-c", inherit, "bash"])
+    exporter.metrics()
+    crowd = [connect(exporter) for _ in range(300)]
+    assert exporter.settle()("hwtop_system_cpus") == 2
+    assert all(answer(client) == b"" for client in crowd[:-50])
+
+
+def test_a_client_waits_while_no_descriptor_is_free(exporter, connect):
+    pid = exporter.process.pid
+    limits = resource.prlimit(pid, resource.RLIMIT_NOFILE)
+    resource.prlimit(pid, resource.RLIMIT_NOFILE, (4, limits[1]))
+    client = connect(exporter, b"GET / HTTP/1.1\r\nHost: x\r\n\r\n")
+    assert not select.select([client], [], [], 0.3)[0]
+    resource.prlimit(pid, resource.RLIMIT_NOFILE, limits)
+    assert answer(client) == b"HTTP/1.1 200"
+    exporter.until(lambda metrics: metrics("hwtop_system_cpus") == 2)
+
+
+# Preloaded, it holds up compression for as long as the test keeps a FIFO open.
+SLOW_ZLIB = """
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+int deflate(void *stream, int flush) {
+    char byte;
+    int fifo = open(getenv("FIFO"), O_RDONLY);
+    while (read(fifo, &byte, 1) > 0) {}
+    close(fifo);
+    return ((int (*)(void *, int))dlsym(RTLD_NEXT, "deflate"))(stream, flush);
+}
+"""
+
+
+def test_a_slow_answer_holds_up_neither_sampling_nor_recording(serve, machine, connect, tmp_path):
+    compiler = shutil.which("cc") or pytest.skip("needs a C compiler")
+    library, fifo, log = tmp_path / "slow.so", tmp_path / "fifo", tmp_path / "log"
+    command = [compiler, "-shared", "-fPIC", "-xc", "-", "-o", library, "-ldl"]
+    subprocess.run(command, input=SLOW_ZLIB, text=True, check=True)
+    os.mkfifo(fifo)
+    env = dict(LD_PRELOAD=str(library), FIFO=str(fifo), ASAN_OPTIONS="verify_asan_link_order=0")
+    machine.process(99, "steady", ticks=0)
+    exporter = serve("--record", log, "--max-size", "64K", env=env)
+    exporter.metrics()
+    client = connect(exporter, b"GET /metrics HTTP/1.1\r\nHost: x\r\nAccept-Encoding: gzip\r\n\r\n")
+
+    def open_once_compressing():
+        with contextlib.suppress(OSError):  # the FIFO has no reader yet
+            return os.open(fifo, os.O_WRONLY | os.O_NONBLOCK)
+
+    with os.fdopen(eventually(open_once_compressing), "wb"):
+        fifo.unlink()
+        machine.process(99, "steady", ticks=300)
+        wait_for_rotations(machine, log, 2)
+        assert not select.select([client], [], [], 0)[0]
+    assert answer(client) == b"HTTP/1.1 200"
+    assert exporter.metrics()("hwtop_program_cpu_seconds_total", program="steady") == 3
 
 
 @pytest.mark.full

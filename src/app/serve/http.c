@@ -6,20 +6,26 @@
 #include <poll.h>
 #include <pthread.h>
 #include <sys/eventfd.h>
+#include <sys/socket.h>
 
 #include "app/serve/visitors.h"
+#include "util/descriptors.h"
 #include "util/file.h"
 
 #define LIBRARY "libmicrohttpd.so.12"
 /* It holds a request's line and headers, with the library's notes on them. */
 #define CONNECTION_MEMORY ((size_t)32 << 10)
+#define SEND_BLOCK ((size_t)32 << 10)
 #define CONTENT_TOO_LARGE 413 /* the library has renamed it twice */
+#define MOST_CONNECTIONS 256U
+#define FEWEST_CONNECTIONS 2U /* a scrape and a health check, however low the descriptor limit */
+#define ACCEPT_RETRY_MS 100
 
 // clang-format off
 #define EACH_CALL(X) \
     X(start_daemon) X(stop_daemon) X(run) X(get_timeout) X(get_daemon_info) \
-    X(get_connection_info) X(lookup_connection_value) X(create_response_from_buffer) \
-    X(add_response_header) X(queue_response) X(destroy_response)
+    X(get_connection_info) X(lookup_connection_value) X(create_response_from_callback) \
+    X(add_response_header) X(queue_response) X(destroy_response) X(add_connection)
 // clang-format on
 
 // NOLINTNEXTLINE(bugprone-macro-parentheses): `name` is being declared
@@ -33,7 +39,8 @@ static struct {
 struct http {
     struct MHD_Daemon *daemon;
     pthread_t thread;
-    int stop_fd;
+    int stop_fd, listener;
+    size_t shortage_limit; /* on connections, after `accept` found no free descriptor; or 0 */
     http_handler *handler;
     void *context;
     visitor_vector visitors;
@@ -57,6 +64,7 @@ void body_unref(struct body *body)
 {
     if (!body || --body->references)
         return;
+    body_unref(body->beginning);
     buffer_free(&body->content);
     free(body);
 }
@@ -79,14 +87,30 @@ static const char *header(struct MHD_Connection *connection, const char *name)
     return value ? value : "";
 }
 
+static size_t beginning_length(const struct body *body)
+{
+    return body->beginning ? body->beginning->content.length : 0;
+}
+
+static ssize_t read_body(void *context, uint64_t position, char *out, size_t room)
+{
+    const struct body *body = context;
+    bool in_beginning = position < beginning_length(body);
+    const struct buffer *part = in_beginning ? &body->beginning->content : &body->content;
+    size_t offset = (size_t)position - (in_beginning ? 0 : beginning_length(body));
+    size_t length = MIN(room, part->length - offset);
+    memcpy(out, part->bytes + offset, length);
+    return (ssize_t)length;
+}
+
 /* The request keeps the body until it is over. */
 static enum MHD_Result reply(struct http *http, struct MHD_Connection *connection,
                              struct answer answer, void **kept)
 {
-    struct buffer *content = &answer.body->content;
+    size_t length = beginning_length(answer.body) + answer.body->content.length;
     *kept = answer.body;
     struct MHD_Response *response =
-        mhd.create_response_from_buffer(content->length, content->bytes, MHD_RESPMEM_PERSISTENT);
+        mhd.create_response_from_callback(length, SEND_BLOCK, read_body, answer.body, NULL);
     if (!response)
         return MHD_NO;
     mhd.add_response_header(response, "Content-Type", answer.type);
@@ -149,21 +173,65 @@ static void on_connection(void *context, struct MHD_Connection *connection, void
                                                                             socket_of(connection));
 }
 
+static size_t connection_limit(struct http *http)
+{
+    if (!http->visitors.count)
+        http->shortage_limit = 0;
+    size_t share = descriptor_share(DESCRIPTORS_CONNECTIONS);
+    return http->shortage_limit ? http->shortage_limit
+                                : CLAMP(share, FEWEST_CONNECTIONS, MOST_CONNECTIONS);
+}
+
+/*
+ * Accepts one waiting client, or else starts to make room for it. Returns false if the client has
+ * to wait. The library's own `accept` is not used: after EMFILE it stops listening, or it spins.
+ */
+static bool accept_client(struct http *http)
+{
+    size_t limit = connection_limit(http);
+    if (http->visitors.count >= limit) {
+        visitors_reduce(&http->visitors, limit - 1);
+        return false;
+    }
+    struct sockaddr_storage address;
+    socklen_t size = sizeof address;
+    int fd =
+        accept4(http->listener, (struct sockaddr *)&address, &size, SOCK_CLOEXEC | SOCK_NONBLOCK);
+    if (fd >= 0) {
+        /* The library owns the socket from here on, even if this call fails. */
+        mhd.add_connection(http->daemon, fd, (struct sockaddr *)&address, size);
+        return true;
+    }
+    if (errno != EMFILE && errno != ENFILE)
+        return errno == EAGAIN || errno == ECONNABORTED;
+    /* Something outside the budget holds descriptors. Give half of ours back for the recorder. */
+    http->shortage_limit = MAX(http->visitors.count / 2, 1);
+    visitors_reduce(&http->visitors, http->shortage_limit - 1);
+    return false;
+}
+
+/* Each round serves before it accepts, so a request that has arrived is never closed unread. */
 static void *http_main(void *context)
 {
     struct http *http = context;
     struct pollfd fds[] = {
         {http->stop_fd, POLLIN, 0},
         {mhd.get_daemon_info(http->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd, POLLIN, 0},
+        {http->listener, POLLIN, 0},
     };
-    while (!fds[0].revents) {
+    struct pollfd *stop = &fds[0], *listener = &fds[2];
+    while (!stop->revents) {
         MHD_UNSIGNED_LONG_LONG wanted_ms;
         mhd.run(http->daemon);
+        bool client_waits = listener->revents && !accept_client(http);
         int timeout_ms = visitors_expire(&http->visitors);
+        if (client_waits)
+            timeout_ms = ACCEPT_RETRY_MS;
         /* It has no timeouts of its own, so this says that work is left. */
         if (mhd.get_timeout(http->daemon, &wanted_ms) == MHD_YES && wanted_ms == 0)
             timeout_ms = 0;
-        poll(fds, COUNT_OF(fds), timeout_ms);
+        /* A waiting client keeps the listener readable, so it is left out until the next round. */
+        poll(fds, COUNT_OF(fds) - client_waits, timeout_ms);
     }
     return NULL;
 }
@@ -183,6 +251,7 @@ static void http_free(struct http *http)
     if (http->daemon)
         mhd.stop_daemon(http->daemon);
     file_close(&http->stop_fd);
+    file_close(&http->listener);
     vector_free(&http->visitors);
     free(http);
 }
@@ -194,12 +263,14 @@ struct http *http_start(int listener, http_handler *handler, void *context, stru
         return NULL;
     }
     struct http *http = xcalloc(1, sizeof *http);
-    *http =
-        (struct http){.stop_fd = eventfd(0, EFD_CLOEXEC), .handler = handler, .context = context};
+    *http = (struct http){.stop_fd = eventfd(0, EFD_CLOEXEC),
+                          .listener = listener,
+                          .handler = handler,
+                          .context = context};
     // clang-format off
-    http->daemon = mhd.start_daemon(MHD_USE_EPOLL, 0, NULL, NULL, on_request, http,
-        MHD_OPTION_LISTEN_SOCKET, listener,
-        MHD_OPTION_CONNECTION_LIMIT, 2U * MOST_VISITORS, /* with those on their way out */
+    http->daemon = mhd.start_daemon(MHD_USE_EPOLL | MHD_USE_NO_LISTEN_SOCKET, 0, NULL, NULL,
+        on_request, http,
+        MHD_OPTION_CONNECTION_LIMIT, MOST_CONNECTIONS,
         MHD_OPTION_CONNECTION_MEMORY_LIMIT, CONNECTION_MEMORY,
         MHD_OPTION_STRICT_FOR_CLIENT, 1,
         MHD_OPTION_NOTIFY_CONNECTION, on_connection, http,

@@ -7,6 +7,7 @@
 struct body {
     unsigned references;
     bool gzipped;
+    struct body *beginning; /* sent before `content`, or NULL; it has no beginning itself */
     struct buffer content;
 };
 

@@ -24,6 +24,7 @@ serve_sources = files(
   '../../output/pcm/figures.c',
   '../../output/pcm/formats.c',
   '../../output/pcm/history.c',
+  'edition.c',
   'http.c',
   'listener.c',
   'routes.c',

@@ -1,7 +1,6 @@
 /* What each path answers. */
 #include <ctype.h>
 #include <strings.h>
-#include <zlib.h>
 
 #include "app/serve/exporter.h"
 #include "output/metrics/health.h"
@@ -9,8 +8,6 @@
 
 #define JSON_TYPE "application/json"
 #define PER_SECOND "/persecond"
-#define GZIP_WINDOW (MAX_WBITS + 16)
-#define GZIP_MEMORY_LEVEL 8
 
 /* Old figures must not pass for new ones: a sample is served for three intervals and this long. */
 #define GRACE (5 * SECOND)
@@ -75,46 +72,17 @@ static bool takes_gzip(const char *accept_encoding)
     return takes;
 }
 
-/* Falls back on the plain body. */
-static struct body *gzip(struct body *plain)
-{
-    z_stream stream = {.next_in = (Bytef *)plain->content.bytes,
-                       .avail_in = (uInt)plain->content.length};
-    struct buffer out = {0};
-    int result = deflateInit2(&stream, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW, GZIP_MEMORY_LEVEL,
-                              Z_DEFAULT_STRATEGY);
-    while (result == Z_OK) {
-        stream.avail_out = stream.avail_in / 8 + 1024;
-        stream.next_out = (Bytef *)buffer_reserve(&out, stream.avail_out);
-        result = deflate(&stream, Z_FINISH);
-        buffer_set_length(&out, stream.total_out);
-    }
-    deflateEnd(&stream);
-    struct body *body = result == Z_STREAM_END ? body_new(&out) : body_ref(plain);
-    body->gzipped = result == Z_STREAM_END;
-    buffer_free(&out);
-    return body;
-}
-
-void edition_free(struct edition *edition)
-{
-    body_unref(edition->plain);
-    body_unref(edition->gzipped);
-    *edition = (struct edition){0};
-}
-
-static void write_families(struct exporter *exporter, struct exposition *exposition)
+static void write_pcm_totals(const struct exporter *exporter, struct exposition *exposition)
 {
     struct pcm_report report;
-    expose_metrics(exposition, exporter->metrics, exporter->latest);
-    pcm_report(exporter->pcm, 0, &report);
+    pcm_report_gradually(exporter->pcm, monotonic_ns() - exporter->taken_ns, &report);
     expose_pcm(exposition, &report, false);
     vector_free(&report.places);
 }
 
 static void write_metrics(struct exporter *exporter, struct buffer *out)
 {
-    write_families(exporter, &(struct exposition){out});
+    expose_metrics(&(struct exposition){out}, exporter->metrics, exporter->latest);
 }
 
 static void write_sample(struct exporter *exporter, struct buffer *out)
@@ -123,7 +91,8 @@ static void write_sample(struct exporter *exporter, struct buffer *out)
 }
 
 static struct body *current(struct exporter *exporter, struct edition *edition,
-                            void (*write)(struct exporter *, struct buffer *), bool gzipped)
+                            void (*write)(struct exporter *, struct buffer *),
+                            struct buffer *ending, const struct question *question)
 {
     if (!edition->plain || edition->sequence != exporter->latest->sequence) {
         struct buffer out = {0};
@@ -133,9 +102,7 @@ static struct body *current(struct exporter *exporter, struct edition *edition,
         write(exporter, &out);
         *edition = (struct edition){exporter->latest->sequence, body_new(&out)};
     }
-    if (gzipped && !edition->gzipped)
-        edition->gzipped = gzip(edition->plain);
-    return body_ref(gzipped ? edition->gzipped : edition->plain);
+    return edition_body(edition, ending, takes_gzip(question->accept_encoding));
 }
 
 static bool is_stalled(const struct exporter *exporter)
@@ -145,23 +112,28 @@ static bool is_stalled(const struct exporter *exporter)
 
 static struct answer answer_metrics(struct exporter *exporter, const struct question *question)
 {
-    return (struct answer){OK, EXPOSITION_TYPE,
-                           current(exporter, &exporter->of_metrics, write_metrics,
-                                   takes_gzip(question->accept_encoding))};
+    /* These depend on the time of the request, so they are written before the slower part. */
+    struct buffer totals = {0};
+    write_pcm_totals(exporter, &(struct exposition){&totals});
+    return (struct answer){
+        OK, EXPOSITION_TYPE,
+        current(exporter, &exporter->of_metrics, write_metrics, &totals, question)};
 }
 
 static struct answer answer_sample(struct exporter *exporter, const struct question *question)
 {
-    return (struct answer){OK, JSON_TYPE,
-                           current(exporter, &exporter->of_sample, write_sample,
-                                   takes_gzip(question->accept_encoding))};
+    return (struct answer){
+        OK, JSON_TYPE,
+        current(exporter, &exporter->of_sample, write_sample, &(struct buffer){0}, question)};
 }
 
 static struct answer answer_names(struct exporter *exporter, const struct question *question)
 {
     struct buffer out = {0};
     if (!exporter->of_names) {
-        write_families(exporter, &(struct exposition){&out, .describing = true});
+        struct exposition names = {&out, .describing = true};
+        expose_metrics(&names, exporter->metrics, exporter->latest);
+        write_pcm_totals(exporter, &names);
         exporter->of_names = body_new(&out);
     }
     return (struct answer){OK, "text/plain; charset=utf-8", body_ref(exporter->of_names)};
@@ -245,6 +217,7 @@ struct answer answer_route(void *context, const struct question *question)
 {
     struct exporter *exporter = context;
     pthread_mutex_lock(&exporter->lock);
+    add_queued_samples(exporter);
     struct answer answer = route(exporter, question);
     pthread_mutex_unlock(&exporter->lock);
     return answer;

@@ -8,6 +8,7 @@
 
 #define USUAL_PROGRAMS 20
 #define USUAL_PROCESSES 1000 /* in the JSON */
+#define ACPI_TABLES "sys/firmware/acpi/tables/"
 #define TRIM_PERIOD (30 * SECOND)
 #define LARGE_BLOCK (256 << 10)
 
@@ -56,20 +57,36 @@ static void give_memory_back(struct exporter *exporter)
 #endif
 }
 
+void add_queued_samples(struct exporter *exporter)
+{
+    pthread_mutex_lock(&exporter->queue_lock);
+    sample_queue samples = exporter->queue;
+    exporter->queue = (sample_queue){0};
+    pthread_mutex_unlock(&exporter->queue_lock);
+    vector_each(sample, &samples) {
+        /* Detail that is fetched between two samples comes with the same rises again. */
+        if (!exporter->latest || !snapshot_same_sample(exporter->latest, sample->snapshot)) {
+            metrics_add(exporter->metrics, sample->snapshot);
+            pcm_add(exporter->pcm, sample->snapshot);
+            exporter->taken_ns = sample->taken_ns;
+        }
+        snapshot_unref(exporter->latest);
+        exporter->latest = sample->snapshot;
+    }
+    vector_free(&samples);
+}
+
+/* While the server writes an answer, samples stay queued until the next sample or request. */
 static void take(void *state, struct snapshot *snapshot)
 {
     struct exporter *exporter = state;
-    pthread_mutex_lock(&exporter->lock);
-    struct snapshot *earlier = exporter->latest;
-    /* Detail that is fetched between two samples comes with the same rises again. */
-    if (!earlier || !snapshot_same_sample(earlier, snapshot)) {
-        metrics_add(exporter->metrics, snapshot);
-        pcm_add(exporter->pcm, snapshot);
+    pthread_mutex_lock(&exporter->queue_lock);
+    vector_push(&exporter->queue, (struct queued_sample){snapshot_ref(snapshot), monotonic_ns()});
+    pthread_mutex_unlock(&exporter->queue_lock);
+    if (pthread_mutex_trylock(&exporter->lock) == 0) {
+        add_queued_samples(exporter);
+        pthread_mutex_unlock(&exporter->lock);
     }
-    exporter->latest = snapshot_ref(snapshot);
-    exporter->taken_ns = monotonic_ns();
-    pthread_mutex_unlock(&exporter->lock);
-    snapshot_unref(earlier);
     give_memory_back(exporter);
 }
 
@@ -84,9 +101,21 @@ static int finish(void *state)
     metrics_free(exporter->metrics);
     printer_free(&exporter->printer);
     snapshot_unref(exporter->latest);
+    vector_each(sample, &exporter->queue)
+        snapshot_unref(sample->snapshot);
+    vector_free(&exporter->queue);
+    pthread_mutex_destroy(&exporter->queue_lock);
     pthread_mutex_destroy(&exporter->lock);
     free(exporter);
     return 0;
+}
+
+/* Firmware describes persistent memory in ACPI's NFIT. DSDT shows that its tables are visible. */
+static bool lacks_persistent_memory(const struct root *root)
+{
+    return file_exists(root->fd, ACPI_TABLES "DSDT") &&
+           !file_exists(root->fd, ACPI_TABLES "NFIT") &&
+           !file_exists(root->fd, ACPI_TABLES "NFIT1"); /* several of one name are numbered */
 }
 
 static int open_server(struct exporter *exporter, const char *address)
@@ -108,6 +137,7 @@ int start_serving(struct app *app, struct request *request)
     const struct options *options = &app->options;
     struct exporter *exporter = xcalloc(1, sizeof *exporter);
     struct buffer problem = {0};
+    pthread_mutex_init(&exporter->queue_lock, NULL);
     pthread_mutex_init(&exporter->lock, NULL);
     exporter->interval_ns = request->interval_ns;
     exporter->taken_ns = monotonic_ns();
@@ -124,6 +154,6 @@ int start_serving(struct app *app, struct request *request)
     exporter->metrics =
         metrics_new(app->schema, &exporter->printer, &naming,
                     options->print.top ? (size_t)options->print.top : USUAL_PROGRAMS);
-    exporter->pcm = pcm_new();
+    exporter->pcm = pcm_new(lacks_persistent_memory(&app->root));
     return open_server(exporter, options->serve);
 }

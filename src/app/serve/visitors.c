@@ -12,19 +12,26 @@ static void send_away(struct visitor *visitor)
     visitor->deadline_ns = 0;
 }
 
+void visitors_reduce(visitor_vector *visitors, size_t most)
+{
+    for (;;) {
+        struct visitor *first_due = NULL;
+        size_t present = 0;
+        vector_each(visitor, visitors) {
+            if (!visitor->deadline_ns)
+                continue;
+            present++;
+            if (!first_due || visitor->deadline_ns < first_due->deadline_ns)
+                first_due = visitor;
+        }
+        if (present <= most)
+            return;
+        send_away(first_due);
+    }
+}
+
 void visitor_came(visitor_vector *visitors, int fd)
 {
-    struct visitor *first_due = NULL;
-    size_t present = 0;
-    vector_each(visitor, visitors) {
-        if (!visitor->deadline_ns)
-            continue;
-        present++;
-        if (!first_due || visitor->deadline_ns < first_due->deadline_ns)
-            first_due = visitor;
-    }
-    if (present >= MOST_VISITORS)
-        send_away(first_due);
     vector_push(visitors, (struct visitor){fd, .deadline_ns = monotonic_ns() + TIME_TO_ASK});
 }
 

@@ -8,7 +8,6 @@
 #include "util/clock.h"
 #include "util/vector.h"
 
-#define MOST_VISITORS 256
 #define TIME_TO_ASK (10 * SECOND)
 #define TIME_TO_READ (30 * SECOND)
 
@@ -20,7 +19,8 @@ struct visitor {
 
 typedef VECTOR(struct visitor) visitor_vector;
 
-/* Makes room if there is none, at the expense of the one that has waited longest. */
+/* Sends away those nearest their time limit, until no more than `most` stay. */
+void visitors_reduce(visitor_vector *visitors, size_t most);
 void visitor_came(visitor_vector *visitors, int fd);
 /* Starts its time to read an answer, or to ask again. */
 void visitor_turns(visitor_vector *visitors, int fd, bool reading);

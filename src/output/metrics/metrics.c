@@ -1,18 +1,9 @@
 #include "output/metrics/metrics.h"
 
+#include "model/findings/rule.h"
 #include "output/metrics/health.h"
 #include "output/metrics/programs.h"
 #include "output/metrics/series.h"
-
-/* Tables whose rows belong to one sample are counted, by kind and severity. */
-static const struct happening {
-    const char *table;
-    const char *unless; /* a row with this column is not counted */
-    const char *name, *help;
-} happenings[] = {
-    {"events", NULL, "hwtop_events_total", "Exits, kills, starts and stops since hwtop started."},
-    {"finding_changes", "ended", "hwtop_findings_total", "Findings since hwtop started."},
-};
 
 struct count {
     char *labels;
@@ -23,6 +14,54 @@ struct tally {
     const struct happening *happening;
     const struct relation *relation;
     VECTOR(struct count) counts;
+};
+
+static struct count *count_for(struct tally *tally, const char *kind, const char *severity)
+{
+    struct buffer labels = {0};
+    struct count *found = NULL;
+    label_add(&labels, "kind", kind);
+    label_add(&labels, "severity", severity);
+    vector_each(count, &tally->counts)
+        if (equals(count->labels, labels.bytes))
+            found = count;
+    if (!found)
+        found = vector_push(&tally->counts, (struct count){xstrdup(labels.bytes)});
+    buffer_free(&labels);
+    return found;
+}
+
+/* Prometheus's increase() misses the first rise of a series unless it has seen the series at 0. */
+static void start_at_zero(struct tally *tally, struct event_kind kind)
+{
+    for (enum severity severity = kind.least; severity <= kind.most; severity++)
+        count_for(tally, kind.name, severity_name(severity));
+}
+
+static void start_events(struct tally *tally)
+{
+    for (size_t i = 0; i < event_kind_count; i++)
+        start_at_zero(tally, event_kinds[i]);
+}
+
+static void start_findings(struct tally *tally)
+{
+    for (size_t i = 0; i < rule_count; i++)
+        start_at_zero(tally,
+                      (struct event_kind){rules[i].kind, SEVERITY_NOTICE, SEVERITY_CRITICAL});
+}
+
+/* Tables whose rows belong to one sample are counted, by kind and severity. */
+static const struct happening {
+    const char *table;
+    const char *unless; /* a row with this column is not counted */
+    void (*start)(struct tally *tally);
+    const char *name, *help;
+} happenings[] = {
+    {"events", NULL, start_events, "hwtop_events_total",
+     "Exits, kills, starts and stops since hwtop started."},
+    {"finding_changes", "ended", start_findings, "hwtop_findings_total",
+     "Findings since hwtop started."},
 };
 
 struct metrics {
@@ -52,7 +91,8 @@ struct metrics *metrics_new(const struct schema *schema, const struct printer *p
         }
         array_each(happening, happenings)
             if (equals(happening->table, relation->spec->name))
-                vector_push(&metrics->tallies, (struct tally){happening, relation});
+                happening->start(
+                    vector_push(&metrics->tallies, (struct tally){happening, relation}));
     }
     vector_each(subject, &metrics->subjects)
         vector_each(metric, &subject->metrics)
@@ -80,34 +120,20 @@ void metrics_free(struct metrics *metrics)
     free(metrics);
 }
 
-static struct count *count_for(struct tally *tally, const char *labels)
-{
-    vector_each(count, &tally->counts)
-        if (equals(count->labels, labels))
-            return count;
-    return vector_push(&tally->counts, (struct count){xstrdup(labels)});
-}
-
 static void count_rows(struct tally *tally, const struct snapshot *snapshot,
                        const struct filter *filter)
 {
-    static const char *const names[] = {"kind", "severity"};
+    const struct field *kind = relation_field(tally->relation, "kind");
+    const struct field *severity = relation_field(tally->relation, "severity");
     const struct field *unless = relation_field(tally->relation, tally->happening->unless);
-    struct buffer labels = {0};
     struct view view = {0};
     view_build(&view, snapshot, &(struct query){tally->relation, filter});
-    vector_each(record, &view.records) {
-        if (field_value(snapshot, unless, *record).known)
-            continue;
-        buffer_clear(&labels);
-        array_each(name, names) {
-            const struct field *field = relation_field(tally->relation, *name);
-            label_add(&labels, *name, text_or(field_value(snapshot, field, *record).text, NULL));
-        }
-        count_for(tally, labels.bytes)->rows++;
-    }
+    vector_each(record, &view.records)
+        if (!field_value(snapshot, unless, *record).known)
+            count_for(tally, text_or(field_value(snapshot, kind, *record).text, NULL),
+                      text_or(field_value(snapshot, severity, *record).text, NULL))
+                ->rows++;
     view_free(&view);
-    buffer_free(&labels);
 }
 
 void metrics_add(struct metrics *metrics, const struct snapshot *snapshot)

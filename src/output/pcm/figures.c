@@ -46,6 +46,11 @@ const struct pcm_figure pcm_figures[] = {
         "memory_read_bytes_per_second", .factor = 1},
     {"DRAM_Writes", PCM_UNCORE, PCM_AMOUNT, "Bytes written to memory.",
         "memory_write_bytes_per_second", .factor = 1},
+    /* Intel's dashboard adds these to DRAM's, so they are given wherever DRAM's are known. */
+    {"Persistent_Memory_Reads", PCM_UNCORE, PCM_AMOUNT, "0 if there is no persistent memory.",
+        "memory_read_bytes_per_second", .factor = 0, .of_persistent_memory = true},
+    {"Persistent_Memory_Writes", PCM_UNCORE, PCM_AMOUNT, "0 if there is no persistent memory.",
+        "memory_write_bytes_per_second", .factor = 0, .of_persistent_memory = true},
     {"Package_Joules_Consumed", PCM_UNCORE, PCM_AMOUNT, "The package's energy.",
         "package_power_watts", .factor = 1},
     {"DRAM_Joules_Consumed", PCM_UNCORE, PCM_AMOUNT, "Its memory's energy.",

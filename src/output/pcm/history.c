@@ -19,14 +19,17 @@ struct moment {
 };
 
 struct pcm {
-    struct moment latest;
+    struct moment latest, previous;
     VECTOR(struct moment) past; /* oldest first */
     int64_t started_ns;
+    bool lacks_persistent_memory;
 };
 
-struct pcm *pcm_new(void)
+struct pcm *pcm_new(bool lacks_persistent_memory)
 {
-    return xcalloc(1, sizeof(struct pcm));
+    struct pcm *pcm = xcalloc(1, sizeof *pcm);
+    pcm->lacks_persistent_memory = lacks_persistent_memory;
+    return pcm;
 }
 
 static void forget_oldest(struct pcm *pcm)
@@ -43,6 +46,7 @@ void pcm_free(struct pcm *pcm)
         forget_oldest(pcm);
     vector_free(&pcm->past);
     vector_free(&pcm->latest.places);
+    vector_free(&pcm->previous.places);
     free(pcm);
 }
 
@@ -212,11 +216,14 @@ void pcm_add(struct pcm *pcm, const struct snapshot *snapshot)
         vector_copy(&pcm->latest.places, &moment.places);
     }
     for (int figure = 0; figure < PCM_FIGURES; figure++)
-        if (pcm_figures[figure].column)
+        if (pcm_figures[figure].column &&
+            (!pcm_figures[figure].of_persistent_memory || pcm->lacks_persistent_memory))
             read_column(&moment, snapshot, figure);
     read_events(&moment, snapshot);
     add_up_sockets(&moment);
     carry_on(&moment, &pcm->latest, to_seconds(moment.time_ns - pcm->latest.time_ns));
+    pcm->previous.time_ns = pcm->latest.time_ns;
+    vector_copy(&pcm->previous.places, &pcm->latest.places);
 
     if (pcm->past.count &&
         pcm->latest.time_ns - pcm->past.items[pcm->past.count - 1].time_ns < SPACING)
@@ -276,4 +283,23 @@ bool pcm_report(const struct pcm *pcm, int seconds, struct pcm_report *report)
         report->sockets += result->scope == PCM_SOCKET;
     }
     return true;
+}
+
+void pcm_report_gradually(const struct pcm *pcm, int64_t age_ns, struct pcm_report *report)
+{
+    int64_t interval_ns = pcm->latest.time_ns - pcm->previous.time_ns;
+    pcm_report(pcm, 0, report);
+    if (age_ns >= interval_ns)
+        return;
+    double share = (double)age_ns / (double)interval_ns;
+    vector_each(place, &report->places) {
+        const struct place *before = vector_search(&pcm->previous.places, place, compare_places);
+        for (int figure = 0; figure < PCM_FIGURES; figure++) {
+            enum pcm_nature nature = pcm_figures[figure].nature;
+            double from = before ? before->sums[figure] : 0, to = place->values[figure];
+            /* Rounding must not overshoot: Prometheus takes any fall for a restart. */
+            if (nature == PCM_AMOUNT || nature == PCM_TICKS)
+                place->values[figure] = MIN(from + (to - from) * share, to);
+        }
+    }
 }

@@ -31,9 +31,11 @@ struct pcm_figure {
     double factor;
     const char *event; /* or else an event, if --counters names it */
     const char *index; /* of a C-state */
+    bool
+        of_persistent_memory; /* not counted: 0 on a machine that has none, and otherwise unknown */
 };
 
-#define PCM_FIGURES 40
+#define PCM_FIGURES 42
 #define PCM_TSC 0
 
 /* Those of one name follow each other. */
@@ -62,7 +64,7 @@ struct pcm_report {
 
 struct pcm;
 
-struct pcm *pcm_new(void);
+struct pcm *pcm_new(bool lacks_persistent_memory);
 void pcm_free(struct pcm *pcm);
 void pcm_add(struct pcm *pcm, const struct snapshot *snapshot);
 
@@ -71,6 +73,13 @@ void pcm_add(struct pcm *pcm, const struct snapshot *snapshot);
  * history. The caller frees `places`.
  */
 bool pcm_report(const struct pcm *pcm, int seconds, struct pcm_report *report);
+
+/*
+ * The running totals as they stood one interval ago, `age_ns` after the latest sample arrived: the
+ * latest interval's amounts are added evenly over the same length of time. Intel's dashboard takes
+ * rates over 4 s, and totals that rose in one step for each sample would make those rates swing.
+ */
+void pcm_report_gradually(const struct pcm *pcm, int64_t age_ns, struct pcm_report *report);
 
 /* Prometheus's conventions forbid the interval's name, so /metrics goes without it. */
 void expose_pcm(struct exposition *exposition, const struct pcm_report *report, bool with_interval);
