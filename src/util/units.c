@@ -112,18 +112,32 @@ char *format_duration(char out[NUMBER_SIZE], double seconds)
     return format_into(out, NUMBER_SIZE, "%ldd", days);
 }
 
+/* Takes the whole word at the cursor, and gives its length in seconds. 0 if it is not a unit. */
 static double scan_time_unit(const char **cursor)
 {
     static const struct {
-        const char *name;
         double seconds;
-    } units[] = {{"ms", 1e-3}, {"min", 60}, {"sec", 1},   {"s", 1},
-                 {"m", 60},    {"h", 3600}, {"d", 86400}, {"w", 604800}};
+        const char *names[5];
+    } units[] = {
+        {1e-3, {"ms", "msec", "msecs", "millisecond", "milliseconds"}},
+        {1, {"s", "sec", "secs", "second", "seconds"}},
+        {60, {"m", "min", "mins", "minute", "minutes"}},
+        {3600, {"h", "hr", "hrs", "hour", "hours"}},
+        {86400, {"d", "day", "days"}},
+        {7 * 86400, {"w", "wk", "wks", "week", "weeks"}},
+        {30 * 86400, {"mo", "mos", "mon", "month", "months"}},
+        {365 * 86400, {"y", "yr", "yrs", "year", "years"}},
+    };
     *cursor += strspn(*cursor, " ");
+    size_t length = 0;
+    while (isalpha((unsigned char)(*cursor)[length]))
+        length++;
     array_each(unit, units) {
-        if (strncasecmp(*cursor, unit->name, strlen(unit->name)) == 0) {
-            *cursor += strlen(unit->name);
-            return unit->seconds;
+        array_each(name, unit->names) {
+            if (*name && strlen(*name) == length && strncasecmp(*cursor, *name, length) == 0) {
+                *cursor += length;
+                return unit->seconds;
+            }
         }
     }
     return 0;

@@ -19,7 +19,10 @@ char *format_grouped(char out[NUMBER_SIZE], double count);
 /* At most six characters: "80us", "1.2ms", "4.5s", "3m12s", "3h12m", "41d3h". */
 char *format_duration(char out[NUMBER_SIZE], double seconds);
 
-/* "1.5", "250ms", "10m", "1h30m", "2d"; a bare number is seconds. */
+/*
+ * "1.5", "250ms", "10m", "1h30m", "2 weeks", "6mo", "1y". A bare number is seconds, "m" is minutes,
+ * a month is 30 days and a year is 365.
+ */
 bool parse_duration(const char *string, int64_t *ns);
 /* "500K", "1.5G", "64 MiB" or "2gb"; steps are 1024, and a bare number is bytes. */
 bool parse_size(const char *string, uint64_t *bytes);

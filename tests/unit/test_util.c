@@ -61,9 +61,36 @@ TEST(durations_both_ways)
     assert_true(parse_duration("1h 30M", &ns) && ns == 5400 * SECOND);
     assert_true(parse_duration(".02", &ns) && ns == 20 * MILLISECOND);
     assert_true(parse_duration("250ms", &ns) && ns == 250 * MILLISECOND);
-    const char *const bad[] = {"", "s", "-1", "1x", "1h30", "1e9", "0,5", "99999999999999999999"};
+    const char *const bad[] = {
+        "",      "s",        "-1",  "1x",        "1h30", "1e9", "0,5", "99999999999999999999",
+        "1mont", "2 weekly", "6mb", "1 day ago", "300y"};
     array_each(text, bad)
         assert_false(parse_duration(*text, &ns));
+}
+
+TEST(units_of_time_are_read_as_people_write_them)
+{
+    static const struct {
+        const char *text;
+        int64_t ns;
+    } cases[] = {
+        {"6m", 360 * SECOND},
+        {"6 minutes", 360 * SECOND},
+        {"12hours", DAY / 2},
+        {"30days", 30 * DAY},
+        {"2w", 14 * DAY},
+        {"2 weeks", 14 * DAY},
+        {"6mo", 180 * DAY},
+        {"6Months", 180 * DAY},
+        {"1y", 365 * DAY},
+        {"1 day 12 hrs ", DAY * 3 / 2},
+        {"1mo1m1ms", 30 * DAY + 60001 * MILLISECOND},
+    };
+    array_each(each, cases) {
+        int64_t ns = 0;
+        assert_true(parse_duration(each->text, &ns));
+        assert_int_equal(ns, each->ns);
+    }
 }
 
 TEST(times_are_utc_with_milliseconds)
@@ -169,6 +196,7 @@ TEST(times_are_read_against_a_recording)
 
 RUN_TESTS(T(sizes_are_read_as_people_write_them), T(times_are_read_against_a_recording),
           T(sizes_round_up_into_the_next_unit), T(short_forms_never_outgrow_their_columns),
-          T(exact_numbers_read_back), T(durations_both_ways), T(times_are_utc_with_milliseconds),
+          T(exact_numbers_read_back), T(durations_both_ways),
+          T(units_of_time_are_read_as_people_write_them), T(times_are_utc_with_milliseconds),
           T(scanning_refuses_overflow_and_matches_whole_keys), T(any_bytes_become_safe_characters),
           T(only_close_names_are_suggested))
