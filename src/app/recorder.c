@@ -6,6 +6,7 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include "app/app.h"
 #include "util/file.h"
 
 #define SYNC_PERIOD (2 * SECOND)
@@ -27,6 +28,7 @@ struct recorder {
     int unsynced_fd; /* a duplicate, so that the file may be rotated meanwhile */
     struct recorder_status status;
     char *failure;
+    string_vector notices;
 };
 
 /* With the lock held. The first failure stays. */
@@ -77,12 +79,28 @@ static void *syncer_main(void *argument)
     return NULL;
 }
 
+static void pass_on_notices(struct recorder *recorder, struct log_file *file)
+{
+    if (!file->notices.count)
+        return;
+    pthread_mutex_lock(&recorder->lock);
+    vector_each(notice, &file->notices)
+        vector_push(&recorder->notices, *notice);
+    pthread_mutex_unlock(&recorder->lock);
+    file->notices.count = 0;
+    eventfd_write(recorder->news_fd, 1);
+}
+
 /* The next sample, or NULL when there will be no more. */
 static struct snapshot *next_sample(struct recorder *recorder, const struct log_file *file)
 {
     struct snapshot *snapshot = NULL;
     int replaced = fcntl(file->fd, F_DUPFD_CLOEXEC, 0);
+    /* With no descriptor left for the syncer, this thread syncs. */
+    int error = replaced < 0 && fdatasync(file->fd) < 0 ? errno : 0;
     pthread_mutex_lock(&recorder->lock);
+    if (error)
+        fail_with(recorder, strerror(error));
     recorder->status.size = file->size;
     vector_swap(&recorder->unsynced_fd, &replaced);
     pthread_cond_signal(&recorder->written);
@@ -110,6 +128,7 @@ static bool write_all(struct recorder *recorder, struct log_file *file, struct b
     for (struct snapshot *snapshot; (snapshot = next_sample(recorder, file));) {
         bool written = log_file_add(file, snapshot, problem);
         snapshot_unref(snapshot);
+        pass_on_notices(recorder, file);
         if (!written)
             return false;
     }
@@ -142,6 +161,7 @@ static void *writer_main(void *argument)
     pthread_mutex_unlock(&recorder->lock);
     uint64_t size = error ? 0 : file.size;
     if (!error) {
+        pass_on_notices(recorder, &file);
         pthread_join(syncer, NULL);
         file_close(&recorder->unsynced_fd);
         log_file_close(&file);
@@ -186,12 +206,25 @@ int recorder_fd(const struct recorder *recorder)
     return recorder ? recorder->news_fd : -1;
 }
 
-struct recorder_status recorder_status(struct recorder *recorder)
+struct recorder_status recorder_take_status(struct recorder *recorder, string_vector *notices)
 {
     eventfd_read(recorder->news_fd, &(eventfd_t){0});
     pthread_mutex_lock(&recorder->lock);
     struct recorder_status status = recorder->status;
+    vector_each(notice, &recorder->notices)
+        vector_push(notices, *notice);
+    recorder->notices.count = 0;
     pthread_mutex_unlock(&recorder->lock);
+    return status;
+}
+
+struct recorder_status recorder_status(struct recorder *recorder)
+{
+    string_vector notices = {0};
+    struct recorder_status status = recorder_take_status(recorder, &notices);
+    vector_each(notice, &notices)
+        complain(0, "%s", *notice);
+    strings_free(&notices);
     return status;
 }
 
@@ -243,6 +276,7 @@ void recorder_free(struct recorder *recorder)
     buffer_free(&recorder->chapters);
     filter_free(&recorder->filter);
     file_close(&recorder->news_fd);
+    strings_free(&recorder->notices);
     free(recorder->failure);
     free(recorder->path);
     free(recorder);

@@ -20,9 +20,12 @@ struct recorder_status {
 /* Returns at once; the file is opened on the worker. Start it with signals blocked. */
 struct recorder *recorder_start(const char *path, struct rotation rotation,
                                 const struct filter *filter);
-/* Readable when it has opened its file, and when it has ended. */
+/* Readable when it has opened its file, when it has a notice, and when it has ended. */
 int recorder_fd(const struct recorder *recorder);
+/* Also prints the new notices, such as that a file was deleted, on stderr. */
 struct recorder_status recorder_status(struct recorder *recorder);
+/* For a screen: adds the new notices to `notices` and prints nothing. */
+struct recorder_status recorder_take_status(struct recorder *recorder, string_vector *notices);
 
 /* From any thread. */
 void recorder_add(struct recorder *recorder, struct snapshot *snapshot);

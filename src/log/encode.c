@@ -1,10 +1,15 @@
+#include "log/encode.h"
+
 #include "log/sample.h"
 #include "log/wire.h"
+
+#define CUT_MARK "..."
 
 struct encoder {
     struct buffer *out;
     int64_t time_ns, uptime_ns; /* of the table written last */
     bool too_large;
+    const struct table_limits *limits; /* of the table being written */
 };
 
 static bool same_excuses(const struct table *a, const struct table *b)
@@ -40,19 +45,36 @@ static uint64_t cells_to_set(const struct row *base, const struct row *row)
     return cells;
 }
 
-static void put_cells(struct buffer *out, const struct row *base, const struct row *row,
+/* A text of more than `most` bytes ends in a mark, after a whole UTF-8 character. */
+static void put_text(struct buffer *out, const char *text, size_t most)
+{
+    if (!most || strnlen(text, most + 1) <= most) {
+        put_string(out, text);
+        return;
+    }
+    size_t length = most - strlen(CUT_MARK);
+    for (int back = 0; back < 3 && ((unsigned char)text[length] & 0xc0) == 0x80; back++)
+        length--;
+    put_unsigned(out, length + strlen(CUT_MARK));
+    buffer_add(out, text, length);
+    buffer_add_string(out, CUT_MARK);
+}
+
+static void put_cells(struct encoder *encoder, const struct row *base, const struct row *row,
                       uint64_t cells)
 {
+    struct buffer *out = encoder->out;
     put_unsigned(out, cells);
     put_unsigned(out, base->known & ~row->known);
     for (; cells; cells &= cells - 1) {
         int i = __builtin_ctzll(cells);
         const struct text *text = row_text(row, i);
         if (text)
-            put_string(out, text->bytes);
+            put_text(out, text->bytes, encoder->limits->text_bytes[i]);
         else
             put_step(out, row_counter(base, i), row_counter(row, i));
     }
+    encoder->too_large |= out->length > UNPACKED_SIZE_LIMIT;
 }
 
 static void put_row_step(struct buffer *out, size_t *kept, enum row_step step)
@@ -62,14 +84,18 @@ static void put_row_step(struct buffer *out, size_t *kept, enum row_step step)
 }
 
 /* A new row is written as changes to the new row before it: neighbours have much in common. */
-static void put_rows(struct buffer *out, const struct table *base, const struct table *table)
+static void put_rows(struct encoder *encoder, const struct table *base, const struct table *table)
 {
     static const struct row blank;
+    struct buffer *out = encoder->out;
     const struct row *inserted = &blank;
     size_t earlier = 0, later = 0, kept = 0;
-    while (earlier < table_size(base) || later < table->rows.count) {
-        const struct row *old = earlier < table_size(base) ? base->rows.items[earlier] : NULL;
-        const struct row *new = later < table->rows.count ? table->rows.items[later] : NULL;
+    size_t old_count = rows_within(encoder->limits, base);
+    size_t new_count = rows_within(encoder->limits, table);
+    encoder->too_large |= new_count > TABLE_ROW_LIMIT;
+    while ((earlier < old_count || later < new_count) && !encoder->too_large) {
+        const struct row *old = earlier < old_count ? base->rows.items[earlier] : NULL;
+        const struct row *new = later < new_count ? table->rows.items[later] : NULL;
         if (old == new) {
             size_t run = table_shared_run(base, earlier, table, later);
             earlier += run;
@@ -87,16 +113,46 @@ static void put_rows(struct buffer *out, const struct table *base, const struct 
             put_row_step(out, &kept, INSERT_ROW);
             put_step(out, inserted->key.id, new->key.id);
             put_step(out, inserted->key.birth, new->key.birth);
-            put_cells(out, inserted, new, cells_to_set(inserted, new));
+            put_cells(encoder, inserted, new, cells_to_set(inserted, new));
             inserted = new;
         } else if (cells || old->known != new->known) {
             put_row_step(out, &kept, CHANGE_ROW);
-            put_cells(out, old, new, cells);
+            put_cells(encoder, old, new, cells);
         } else {
             kept++;
         }
     }
     put_unsigned(out, KEEP_THE_REST);
+}
+
+/* A table that is cut says so in the reason for the whole table, of which there is only one. */
+static void put_excuses(struct encoder *encoder, const struct table *base,
+                        const struct table *table)
+{
+    struct buffer *out = encoder->out, cuts = {0};
+    bool is_same = same_excuses(base, table);
+    if (!base || !is_same)
+        describe_table_limits(encoder->limits, table->spec, &cuts);
+    if (is_same && !cuts.length) {
+        put_unsigned(out, 0);
+        return;
+    }
+    const char *general = table_reason(table, WHOLE_TABLE);
+    put_unsigned(out, table->excuses.count + 1 + (cuts.length && !general));
+    vector_each(excuse, &table->excuses) {
+        if (cuts.length && excuse->column == WHOLE_TABLE)
+            continue;
+        put_unsigned(out, (uint64_t)(excuse->column - WHOLE_TABLE));
+        put_string(out, excuse->reason->bytes);
+    }
+    if (cuts.length) {
+        char *reason = xformat("the sample was too large to keep whole: %s%s%s", cuts.bytes,
+                               general ? "; " : "", general ? general : "");
+        put_unsigned(out, 0);
+        put_string(out, reason);
+        free(reason);
+    }
+    buffer_free(&cuts);
 }
 
 static void put_reading(struct encoder *encoder, const struct table *base,
@@ -107,15 +163,8 @@ static void put_reading(struct encoder *encoder, const struct table *base,
     put_step(out, (uint64_t)encoder->uptime_ns, (uint64_t)table->uptime_ns);
     encoder->time_ns = table->time_ns;
     encoder->uptime_ns = table->uptime_ns;
-    encoder->too_large |= table->rows.count > TABLE_ROW_LIMIT;
-
-    bool inherits = same_excuses(base, table);
-    put_unsigned(out, inherits ? 0 : table->excuses.count + 1);
-    for (size_t i = 0; !inherits && i < table->excuses.count; i++) {
-        put_unsigned(out, (uint64_t)(table->excuses.items[i].column - WHOLE_TABLE));
-        put_string(out, table->excuses.items[i].reason->bytes);
-    }
-    put_rows(out, base, table);
+    put_excuses(encoder, base, table);
+    put_rows(encoder, base, table);
 }
 
 static void put_slot(struct encoder *encoder, const struct snapshot *previous,
@@ -140,9 +189,10 @@ static void put_slot(struct encoder *encoder, const struct snapshot *previous,
 }
 
 bool encode_sample(const struct snapshot *previous, const struct snapshot *snapshot,
-                   struct buffer *out)
+                   const struct sample_limits *limits, struct buffer *out)
 {
     static const struct snapshot nothing;
+    static const struct table_limits whole;
     const struct table_spec *const *specs = snapshot->schema->specs.items;
     size_t count = snapshot->schema->specs.count;
     struct encoder encoder = {out, snapshot->time_ns, snapshot->time_ns};
@@ -153,15 +203,18 @@ bool encode_sample(const struct snapshot *previous, const struct snapshot *snaps
         put_string(out, text_or(snapshot->boot_id, NULL));
 
     for (size_t slot = 0; slot < count; slot++) {
+        encoder.limits = limits ? &limits->tables[slot] : &whole;
         if (specs[slot]->momentary && snapshot->now[slot]) {
             put_unsigned(out, slot + 1);
             put_reading(&encoder, NULL, snapshot->now[slot]);
         }
     }
     put_unsigned(out, 0);
-    for (size_t slot = 0; slot < count; slot++)
+    for (size_t slot = 0; slot < count; slot++) {
+        encoder.limits = limits ? &limits->tables[slot] : &whole;
         if (!specs[slot]->momentary)
             put_slot(&encoder, previous ? previous : &nothing, snapshot, slot);
+    }
     put_unsigned(out, 0);
     return !encoder.too_large;
 }

@@ -1,6 +1,8 @@
 /* Appending to a recording on disk. These calls wait for the disk, so they belong on a worker. */
 #pragma once
 
+#include <sys/stat.h>
+
 #include "log/rotation.h"
 #include "log/writer.h"
 
@@ -10,7 +12,17 @@ struct log_file {
     struct rotation rotation;
     int fd;
     uint64_t size;
-    int64_t written_ns; /* wall time */
+    int64_t written_ns; /* wall time of the last write */
+    int64_t latest_ns;  /* the same, unless the clock has stepped back since an earlier write */
+    int last_number;    /* that this run gave to a rotated file */
+    bool rotation_due, pruning_due;   /* they stay set while a shortage delays the work */
+    bool told_of_delay, told_of_cuts; /* since this file was begun */
+    struct {
+        bool begun;
+        int64_t first_ns, stepped_ns; /* monotonic: the first sample, and the last step */
+        int64_t offset_ns;            /* wall time less monotonic time */
+    } clock;
+    string_vector notices; /* for the user; the caller takes them */
     struct log_writer writer;
     struct buffer frames, out;
 };
@@ -28,6 +40,8 @@ void log_file_close(struct log_file *file);
 /* For a newer or foreign file, `problem` says so. */
 enum header_verdict judge_log_file(int fd, const char *name, uint32_t *version,
                                    struct buffer *problem);
+/* The time of the last write, brought within the times that a recording can hold. */
+int64_t modified_ns(const struct stat *status);
 bool log_file_is_locked(int fd);
 /* Whether a regular file has a log's header, of any version. */
 bool is_log_file(const char *path);

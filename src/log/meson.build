@@ -5,6 +5,7 @@ core_sources += files(
   'encode.c',
   'file.c',
   'frame.c',
+  'limits.c',
   'merge.c',
   'navigate.c',
   'reader.c',

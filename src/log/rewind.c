@@ -9,6 +9,7 @@ void rewind_init(struct rewind *rewind, const struct schema *schema, const struc
     *rewind = (struct rewind){log_new(schema), .limit = limit, .too_small = limit == 0};
     writer_init(&rewind->writer, filter);
     rewind->writer.chapter_bytes = limit / CHAPTERS_IN_BUFFER;
+    rewind->writer.sample_bytes = MIN(limit - MIN(limit, LOG_HEADER_SIZE), FRAME_SIZE_LIMIT);
 }
 
 void rewind_free(struct rewind *rewind)
@@ -52,6 +53,7 @@ void rewind_add(struct rewind *rewind, const struct snapshot *snapshot)
 {
     struct log *log = rewind->log;
     struct buffer frames = {0};
+    rewind->too_small = rewind->limit == 0;
     while (!rewind->too_small) {
         buffer_clear(&frames);
         if (writer_add(&rewind->writer, snapshot, &frames) == 0 && make_room(rewind, &frames)) {

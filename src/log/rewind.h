@@ -8,7 +8,7 @@ struct rewind {
     struct log *log; /* with a volume for each chapter, so that the oldest can go */
     struct log_writer writer;
     uint64_t limit;
-    bool too_small; /* for even one sample; it has given up */
+    bool too_small; /* for the latest sample, even when that is cut; the buffer is empty */
 };
 
 void rewind_init(struct rewind *rewind, const struct schema *schema, const struct filter *filter,

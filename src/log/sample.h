@@ -23,10 +23,6 @@ enum row_step {
     INSERT_ROW,
 };
 
-/* `previous` is NULL for a key frame. False if a table has more rows than a reader accepts. */
-bool encode_sample(const struct snapshot *previous, const struct snapshot *snapshot,
-                   struct buffer *out);
-
 /* The state of a chapter's reading. A zeroed one is empty. */
 struct decoder {
     const struct declarations *declarations; /* bound */

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <math.h>
 
+#include "log/encode.h"
 #include "log/sample.h"
 #include "model/events.h"
 #include "model/extract.h"
@@ -12,10 +13,12 @@
 /* With few processes, key frames would otherwise come so often as to be much of the file. */
 #define LEAST_DELTAS_UNPACKED (UINT64_C(512) << 10)
 #define CLOCK_STEP (100 * MILLISECOND)
+/* A sample that must be cut is cut to this part of the limit, so that later ones fit too. */
+#define CUT_SAMPLES_IN_LIMIT 4
 
 void writer_init(struct log_writer *writer, const struct filter *filter)
 {
-    *writer = (struct log_writer){.packer = ZSTD_createCCtx()};
+    *writer = (struct log_writer){.sample_bytes = FRAME_SIZE_LIMIT, .packer = ZSTD_createCCtx()};
     filter_copy(&writer->filter, filter);
 }
 
@@ -30,6 +33,7 @@ void writer_free(struct log_writer *writer)
 {
     writer_restart(writer);
     filter_free(&writer->filter);
+    free(writer->limits);
     ZSTD_freeCCtx(writer->packer);
     buffer_free(&writer->payload);
 }
@@ -43,12 +47,13 @@ static bool chapter_is_over(const struct log_writer *writer, const struct snapsh
            llabs(next->wall_ns - last->wall_ns - next->interval_ns) > CLOCK_STEP ||
            next->time_ns + next->interval_ns * 3 / 2 - chapter->began_ns > LONGEST_CHAPTER ||
            chapter->count == CHAPTER_SAMPLE_LIMIT ||
-           writer->deltas_unpacked >= MAX(2 * writer->key_unpacked, LEAST_DELTAS_UNPACKED) ||
+           writer->deltas_unpacked >=
+               CLAMP(2 * writer->key_unpacked, LEAST_DELTAS_UNPACKED, UNPACKED_SIZE_LIMIT) ||
            (writer->chapter_bytes &&
             chapter->size >= MAX(writer->chapter_bytes, writer->key_size * 3 / 2));
 }
 
-/* Packs the payload into a frame, and empties it. */
+/* Packs the payload into a frame, and empties it. The caller checks the frame's size. */
 static bool put_frame(struct log_writer *writer, struct frame *frame, struct buffer *out)
 {
     size_t start = out->length, length = writer->payload.length, room = ZSTD_compressBound(length);
@@ -58,7 +63,7 @@ static bool put_frame(struct log_writer *writer, struct frame *frame, struct buf
     char *to = buffer_reserve(out, FRAME_HEADER_SIZE + room) + FRAME_HEADER_SIZE;
     size_t size =
         ZSTD_compressCCtx(writer->packer, to, room, writer->payload.bytes, length, PACKING_LEVEL);
-    if (ZSTD_isError(size) || size > FRAME_SIZE_LIMIT)
+    if (ZSTD_isError(size))
         return false;
     buffer_set_length(out, start + FRAME_HEADER_SIZE + size);
     frame->unpacked_size = (uint32_t)length;
@@ -93,9 +98,12 @@ static bool put_sample(struct log_writer *writer, const struct snapshot *snapsho
         .interval_ms = (uint32_t)MIN(snapshot->interval_ns / MILLISECOND, UINT32_MAX),
         .link = writer->chapter.link,
     };
-    bool fits = encode_sample(is_key ? NULL : writer->previous, snapshot, &writer->payload);
-    if (!put_frame(writer, &frame, out) || !fits)
+    if (!encode_sample(is_key ? NULL : writer->previous, snapshot, writer->limits,
+                       &writer->payload) ||
+        !put_frame(writer, &frame, out)) {
+        buffer_free(&writer->payload);
         return false;
+    }
     chapter_add(&writer->chapter, &frame);
     writer->deltas_unpacked = is_key ? 0 : writer->deltas_unpacked + frame.unpacked_size;
     if (is_key) {
@@ -106,18 +114,48 @@ static bool put_sample(struct log_writer *writer, const struct snapshot *snapsho
     return true;
 }
 
+/* Once samples have become clearly smaller, a new chapter tries them whole again. */
+static void lift_limits(struct log_writer *writer, const struct snapshot *snapshot)
+{
+    if (!writer->limits || estimate_size(NULL, snapshot) > writer->oversize / 4 * 3)
+        return;
+    free(writer->limits);
+    writer->limits = NULL;
+    writer_restart(writer);
+}
+
+/* After a key frame took `size` bytes, which is 0 if it could not be encoded at all. */
+static bool cut_further(struct log_writer *writer, const struct snapshot *snapshot, uint64_t size)
+{
+    if (!writer->limits)
+        writer->limits = xcalloc(1, sizeof *writer->limits);
+    writer->oversize = estimate_size(NULL, snapshot);
+    double wanted = (double)writer->sample_bytes / CUT_SAMPLES_IN_LIMIT;
+    if (size)
+        wanted *= (double)estimate_size(writer->limits, snapshot) / (double)size;
+    return tighten_limits(writer->limits, snapshot, (uint64_t)wanted);
+}
+
 int writer_add(struct log_writer *writer, const struct snapshot *snapshot, struct buffer *out)
 {
     struct snapshot *kept = snapshot_extract(snapshot, &writer->filter, writer->previous);
     size_t start = out->length;
-    bool is_key = chapter_is_over(writer, kept);
-    bool fits =
-        (!is_key || put_opening(writer, kept, out)) && put_sample(writer, kept, is_key, out);
+    lift_limits(writer, kept);
+    for (;;) {
+        bool is_key = chapter_is_over(writer, kept);
+        bool encoded =
+            (!is_key || put_opening(writer, kept, out)) && put_sample(writer, kept, is_key, out);
+        size_t size = encoded ? out->length - start : 0;
+        if (encoded && size <= writer->sample_bytes)
+            break;
+        buffer_set_length(out, start);
+        writer_restart(writer);
+        if (is_key && !cut_further(writer, kept, size)) {
+            snapshot_unref(kept);
+            return -EFBIG;
+        }
+    }
     snapshot_unref(writer->previous);
     writer->previous = kept;
-    if (fits)
-        return 0;
-    buffer_set_length(out, start);
-    writer_restart(writer);
-    return -EFBIG;
+    return 0;
 }

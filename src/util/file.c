@@ -107,6 +107,11 @@ bool file_exists(int directory, const char *path)
     return faccessat(directory, path, F_OK, 0) == 0;
 }
 
+bool is_shortage(ssize_t result)
+{
+    return result == -EMFILE || result == -ENFILE || result == -ENOMEM;
+}
+
 int directory_visit(int directory, const char *path, entry_visitor *visit, void *context)
 {
     int fd = directory_open(directory, path);

@@ -32,7 +32,13 @@ int file_read_all(int directory, const char *path, struct buffer *out, size_t li
 ssize_t link_read(int directory, const char *path, char *out, size_t size);
 bool file_exists(int directory, const char *path);
 
-/* Calls `visit` for each entry but "." and "..", with its DT_ type. */
+/* Whether a result of -errno means too few descriptors or too little memory: try again later. */
+bool is_shortage(ssize_t result);
+
+/*
+ * Calls `visit` for each entry but "." and "..", with its DT_ type. When this or one of the next
+ * two fails, the caller has seen some of the entries or none: the folder is not known to be empty.
+ */
 typedef void entry_visitor(void *context, const char *name, unsigned char type);
 int directory_visit(int directory, const char *path, entry_visitor *visit, void *context);
 

@@ -3,10 +3,12 @@
 import json
 import os
 import resource
+import select
 import signal
 import subprocess
 import termios
 import time
+from pathlib import Path
 
 import pytest
 
@@ -262,19 +264,167 @@ def test_rotation_keeps_every_sample_and_deletes_only_its_own(hwtop, log, machin
     assert info(hwtop, *ours)["gaps"] == 0
 
 
-def test_keeping_by_age(hwtop, log, small):
-    for number, days in (1, 9), (2, 1):
-        old = log.with_name(f"{log.name}.{number:06}")
-        old.write_bytes(logs.log_header())
-        os.utime(old, (time.time() - days * 86400,) * 2)
+def rotated(log, number):
+    return log.with_name(f"{log.name}.{number:06}")
+
+
+def numbers(log):
+    return sorted(int(path.suffix[1:]) for path in log.parent.glob(log.name + ".0*"))
+
+
+def make_history(hwtop, log, small, *days):
+    """Rotated files, and last the current one, that were written so many days ago."""
     succeed(hwtop, "--record", log, "-n", 1, *small)
-    os.utime(log, (time.time() - 2 * 86400,) * 2)
-    succeed(hwtop, "--record", log, "-n", 1, "--keep", "7d", *small)
-    assert sorted(path.suffix for path in log.parent.glob("night*")) == [
-        ".000002",
-        ".000003",
-        ".hwtop",
-    ]
+    for number, age in enumerate(days, 1):
+        path = rotated(log, number) if number < len(days) else log
+        path.write_bytes(log.read_bytes())
+        os.utime(path, (time.time() - age * 86400,) * 2)
+
+
+@pytest.mark.parametrize(
+    "keep, days, left",
+    [
+        ("7d", [10, 3, 2], [2, 3]),
+        ("2 weeks", [20, 10, 2], [2, 3]),
+        ("6mo", [190, 170, 2], [2, 3]),
+        ("30days", [368, 367, 366, 365], [1, 2, 3, 4]),
+        ("30days", [-365, 40, -365, 5, 2], [3, 4, 5]),
+    ],
+    ids=["days", "weeks", "months", "clock-ahead", "stamped-in-the-future"],
+)
+def test_keeping_by_age(hwtop, log, small, keep, days, left):
+    make_history(hwtop, log, small, *days)
+    succeed(hwtop, "--record", log, "-n", 1, "--keep", keep, *small)
+    assert numbers(log) == left
+
+
+def test_keep_6m_says_that_it_is_minutes_before_it_deletes(hwtop, log, small):
+    make_history(hwtop, log, small, 9, 2)
+    result = hwtop.run("--record", log, "-n", 1, "--keep", "6m", *small)
+    assert result.returncode == 0 and b"--keep 6m means 6 minutes, not months" in result.stderr
+    assert numbers(log) == [1, 2]
+    succeed(hwtop, "--record", log, "-n", 1, "--keep", "6min", *small)
+    assert numbers(log) == [2]
+
+
+@pytest.fixture
+def small_disk(sandbox, tmp_path):
+    """Mounts a tmpfs, and gives its path in the sandbox and the path that reaches it from here."""
+
+    def mount(options):
+        disk = tmp_path / "disk"
+        disk.mkdir()
+        sandbox.sh(f"mount -t tmpfs -o {options} none {disk}")
+        return disk, Path(f"/proc/{sandbox.init}/root{disk}")
+
+    return mount
+
+
+def fill(disk):
+    with pytest.raises(OSError, match="No space left"):
+        (disk / "filler").write_bytes(bytes(8 << 20))
+
+
+@pytest.mark.root
+@pytest.mark.parametrize("options", ["size=512k", "size=9m,nr_inodes=8"], ids=["bytes", "inodes"])
+def test_on_a_full_disk_keep_deletes_its_own_oldest_file(
+    hwtop, sandbox, small_disk, small, options
+):
+    disk, here = small_disk(options)
+    recording = logs.log_header() + bytes(100_000)
+    strangers = {"log.000001": b"notes", "other.000001": logs.log_header(), "log.old": recording}
+    for name, content in {**strangers, "log.000002": recording, "log.000003": recording}.items():
+        (here / name).write_bytes(content)
+    if "inodes" in options:
+        (here / "one").touch()
+        (here / "two").touch()
+    else:
+        fill(here)
+    arguments = ["--record", disk / "log", "-n", 2, *small]
+
+    result = hwtop.run(*arguments, prefix=sandbox.prefix)
+    assert result.returncode == 1 and numbers(here / "log") == [1, 2, 3]
+
+    result = hwtop.run(*arguments, "--keep", 9, prefix=sandbox.prefix)
+    said = f"hwtop: the disk is full: deleted the oldest recording, {disk}/log.000002\n"
+    assert (result.returncode, result.stderr.decode()) == (0, said)
+    assert numbers(here / "log") == [1, 3] and info(hwtop, here / "log")["samples"] == 2
+    assert all((here / name).read_bytes() == content for name, content in strangers.items())
+
+
+@pytest.mark.root
+def test_deleting_stops_when_it_frees_no_space(hwtop, sandbox, small_disk, small):
+    disk, here = small_disk("size=4m")
+    for number in 1, 2:
+        rotated(here / "log", number).write_bytes(logs.log_header() + bytes(1_200_000))
+    fill(here)
+    with rotated(here / "log", 1).open():
+        result = hwtop.run("--record", disk / "log", "--keep", 9, *small, prefix=sandbox.prefix)
+    assert result.returncode == 1 and b"No space left" in result.stderr
+    assert numbers(here / "log") == [2]
+
+
+def finish(stream):
+    """Ends a recorder, and gives the samples that it had still to print, and its messages."""
+    stream.process.terminate()
+    rest, messages = stream.process.communicate(timeout=PATIENCE)
+    assert stream.process.returncode == 0, messages
+    return list(map(json.loads, (stream.pending + rest).split(b"\n")[:-1])), messages.decode()
+
+
+@pytest.mark.root
+def test_a_disk_that_fills_costs_only_the_oldest_files(hwtop, sandbox, small_disk, machine, bulky):
+    disk, here = small_disk("size=200k")
+    options = ["--sysroot", machine.root, *QUICK, "--max-size", "64K", "--keep", 99]
+    # With --pid, nsenter would fork, and the signal that ends the recorder would not reach it.
+    prefix = [word for word in sandbox.prefix if word != "--pid"]
+    stream = hwtop.stream("--record", disk / "log", *options, prefix=prefix)
+    printed = []
+    while max(numbers(here / "log"), default=0) < 5:
+        bulky()
+        printed.append(stream.next())
+    rest, messages = finish(stream)
+    assert f"deleted the oldest recording, {disk}/log.000001" in messages
+    kept, printed = list(map(json.loads, replayed(hwtop, here))), printed + rest
+    start = printed.index(kept[0])
+    assert 0 < start and kept[: len(printed) - start] == printed[start:]
+    assert info(hwtop, here)["damage"] == []
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize(
+    "call, error", [("getdents64", "ENOMEM"), ("renameat2", "ENOMEM"), ("openat", "ENFILE")]
+)
+def test_a_failed_step_of_rotation_is_tried_again(hwtop, log, small, tmp_path, call, error):
+    make_history(hwtop, log, small, 5, 4, 3, 2)
+    rotated(log, 1).unlink()
+    # The first openat opens the old file, which must succeed.
+    inject = f"inject={call}:error={error}:when={'2..3' if call == 'openat' else '1..2'}"
+    path = log.parent if call == "getdents64" else log
+    trace = ["strace", "-f", "-o", tmp_path / "trace", "-P", path, "-e", inject]
+    result = hwtop.run("--record", log, "--keep", 9, "-n", 6, *small, prefix=trace)
+    assert result.returncode == 0 and result.stderr.count(b"recording goes on in the old") == 1
+    assert numbers(log) == [2, 3, 4]
+    assert info(hwtop, rotated(log, 4))["samples"] + info(hwtop, log)["samples"] == 1 + 6
+
+
+def test_a_new_file_waits_for_descriptors_and_loses_nothing(hwtop, log, small):
+    stream = hwtop.stream("--record", log, *small, "--tables", "events")
+    pid, errors = stream.process.pid, stream.process.stderr
+    usual = resource.prlimit(pid, resource.RLIMIT_NOFILE)
+    # poll needs a limit of at least the length of its list. Every lower number is in use.
+    resource.prlimit(pid, resource.RLIMIT_NOFILE, (6, usual[1]))
+    log.rename(rotated(log, 1))
+    printed = [stream.first]
+    while not select.select([errors], [], [], 0)[0]:
+        printed.append(stream.next())
+    assert b"Too many open files; recording goes on" in errors.readline()
+    resource.prlimit(pid, resource.RLIMIT_NOFILE, usual)
+    while not log.exists():
+        printed.append(stream.next())
+    printed += finish(stream)[0]
+    kept = list(map(json.loads, replayed(hwtop, log.parent, "--tables", "events")))
+    assert kept[: len(printed)] == printed
 
 
 def test_recording_goes_on_while_the_terminal_takes_no_output(hwtop, log):

@@ -9,6 +9,7 @@ suites = ['util', 'errand', 'model', 'findings', 'log', 'backends', 'taskstats',
 if get_option('b_sanitize') == 'thread'
   suites = ['errand']
 endif
+suites += ['rotation', 'oversize']
 foreach name : suites
   standins = name == 'findings' ? ['../standins/stage.c'] : []
   test(
