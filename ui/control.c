@@ -83,9 +83,8 @@ void confirmation_add_process(struct ui *ui, struct record process)
     static const char *const columns[] = {"user", "container", "command"};
     array_each(name, columns) {
         const struct field *field = schema_field(ui->schema, "processes", *name);
-        const char *excuse = field ? field_excuse(ui->shown, field) : NULL;
         char unknown[256];
-        FORMAT(unknown, "- (%s)", excuse ? excuse : "not known");
+        FORMAT(unknown, "- (%s)", field ? field_reason(ui->shown, field) : "not collected");
         confirmation_add_fact(ui, *name,
                               text_or(field_value(ui->shown, field, process).text, unknown));
     }

@@ -157,6 +157,14 @@ def test_a_confirmation_names_the_user_container_and_command(hwtop, machine, key
     screen.wait(r"│ user +ada .*\n.*│ container +box .*\n.*│ command +train --epochs 90 ")
 
 
+def test_a_confirmation_says_that_a_process_is_in_no_container(hwtop, machine):
+    machine.container(40, "/system.slice/cron.service")
+    screen = hwtop.screen("--sysroot", machine.root)
+    screen.wait_until(lambda: screen.pids() == [40])
+    screen.send("k", ENTER)
+    screen.wait(r"container +- \(it is in no container\)")
+
+
 def test_a_bracketed_paste_is_ignored_outside_a_prompt(hwtop, screen, victim, folder):
     assert b"\x1b[?2004h" in screen.output
     screen.send(f"{START}k\r{YES}q{END}")
