@@ -1,4 +1,5 @@
 core_sources += files(
+  'column_aliases.c',
   'events.c',
   'extract.c',
   'filter.c',

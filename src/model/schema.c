@@ -3,6 +3,7 @@
 #include <assert.h>
 #include <strings.h>
 
+#include "model/column_aliases.h"
 #include "util/nearest.h"
 
 /* Long text stays last, so that extensions land before it. */
@@ -96,7 +97,7 @@ const struct field *schema_field(const struct schema *schema, const char *table,
 
 const struct field *relation_lookup(const struct relation *relation, const char *typed)
 {
-    const struct field *by_header = NULL;
+    const struct field *by_header = NULL, *by_spelling = NULL;
     vector_each(field, &relation->fields) {
         if (field_is_internal(field))
             continue;
@@ -104,8 +105,13 @@ const struct field *relation_lookup(const struct relation *relation, const char 
             return field;
         if (!by_header && strcasecmp(field->column->header, typed) == 0)
             by_header = field;
+        if (!by_spelling && (column_names_match(field->column->name, typed) ||
+                             column_names_match(field->column->header, typed)))
+            by_spelling = field;
     }
-    return by_header;
+    if (by_header || by_spelling)
+        return by_header ? by_header : by_spelling;
+    return relation_field(relation, column_of_alias(relation->spec->name, typed));
 }
 
 void relation_explain_unknown(const struct relation *relation, const char *typed,

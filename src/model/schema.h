@@ -42,7 +42,7 @@ const struct relation *schema_relation(const struct schema *schema, const char *
 const struct field *relation_field(const struct relation *relation, const char *name);
 const struct field *schema_field(const struct schema *schema, const char *table, const char *name);
 
-/* A field as people may name it: by name or by header, and never an internal one. */
+/* A field as people may name it: by name, by header or by alias, and never an internal one. */
 const struct field *relation_lookup(const struct relation *relation, const char *typed);
 /* Adds "no column 'X' in TABLE", with the nearest name if one is close. */
 void relation_explain_unknown(const struct relation *relation, const char *typed,

@@ -96,6 +96,31 @@ static bool check_column(const struct printer *printer, const struct schema *sch
     return false;
 }
 
+/* A table of one row has no order, so a name that only such a table has would sort nothing. */
+static bool check_sort(const struct printer *printer, const struct schema *schema, const char *name,
+                       struct buffer *problem)
+{
+    const struct relation *unsorted = NULL, *single = NULL;
+    if (!check_column(printer, schema, "--sort", name, problem))
+        return false;
+    vector_each(section, &printer->sections) {
+        const struct relation *relation = section->relation;
+        bool has_column = section_field(section, name);
+        if (relation->spec->single)
+            single = has_column ? relation : single;
+        else if (has_column)
+            return true;
+        else if (!unsorted || equals(relation->spec->name, "processes"))
+            unsorted = relation;
+    }
+    if (!unsorted || !single)
+        return true;
+    buffer_printf(problem, "--sort: '%s' is a column of %s, which has only one row; there is ",
+                  name, single->spec->name);
+    relation_explain_unknown(unsorted, name, problem);
+    return false;
+}
+
 /*
  * The names go to the tables that have them all, so that "pid,name" leaves the disks alone. If no
  * table has them all, each takes those it has.
@@ -170,7 +195,7 @@ bool printer_init(struct printer *printer, const struct schema *schema,
         add_default_sections(printer, schema);
     bool valid = (!tables || add_named_sections(printer, schema, tables, problem)) &&
                  (!columns || choose_columns(printer, schema, columns, problem)) &&
-                 (!choice->sort || check_column(printer, schema, "--sort", choice->sort, problem));
+                 (!choice->sort || check_sort(printer, schema, choice->sort, problem));
     free(tables);
     free(columns);
     vector_each(section, &printer->sections)
