@@ -2,12 +2,30 @@
 #include "output/printer.h"
 #include "util/unicode.h"
 
+/* Unicode's White_Space characters, and those of no width that trimming also removes. */
+static bool is_blank(uint32_t code)
+{
+    return code <= ' ' || code == 0x85 || code == 0xa0 || code == 0x1680 ||
+           (code >= 0x2000 && code <= 0x200d) || code == 0x2028 || code == 0x2029 ||
+           code == 0x202f || code == 0x205f || code == 0x2060 || code == 0x3000 || code == 0xfeff;
+}
+
+/* A spreadsheet may trim a cell before it looks for the sign that starts a formula. */
+static bool could_be_formula(const char *text)
+{
+    if (*text == '\t')
+        return true;
+    while (*text && !strchr("=+-@", *text))
+        if (!is_blank(utf8_next(&text)))
+            return false;
+    return *text;
+}
+
 void csv_string(struct buffer *out, const char *text)
 {
     bool quoted = text[strcspn(text, ",\"\n")] != '\0';
     buffer_repeat(out, '"', quoted);
-    /* A spreadsheet would run these as formulas. */
-    buffer_repeat(out, '\'', *text && strchr("=+-@\t", *text));
+    buffer_repeat(out, '\'', could_be_formula(text));
     while (*text) {
         uint32_t code = utf8_next(&text);
         buffer_repeat(out, '"', code == '"');
