@@ -115,11 +115,14 @@ static void resolve_scopes(struct sieve *sieve)
 {
     const struct relation *relation = sieve->relation;
     sieve->process_paths = relation_field(sieve->processes, "cgroup_paths");
+    sieve->container = relation_field(sieve->processes, "container");
     sieve->own_path = sieve->pid && !describes_itself(relation) ? NULL : cgroup_field(relation);
     vector_each(scope, &sieve->filter->scopes) {
         scope_match(sieve->snapshot, scope, NOW, &sieve->scope_paths);
         if (relation->spec->momentary) /* the news that a container stopped comes when it is gone */
             scope_match(sieve->snapshot, scope, A_SAMPLE_AGO, &sieve->scope_paths);
+        else if (sieve->pid)
+            scope_match(sieve->snapshot, scope, A_SAMPLE_AGO, &sieve->former_paths);
     }
 }
 
@@ -138,10 +141,10 @@ void sieve_init(struct sieve *sieve, const struct filter *filter, const struct s
         .parent = filter->ancestor ? relation_field(processes, "ppid") : NULL,
         .same = relation_field(processes, filter->same_field),
     };
-    if (relation->spec->traced) {
-        sieve->own_name = filter->names.count ? relation_field(relation, "name") : NULL;
+    if (relation->spec->traced && filter->names.count)
+        sieve->own_name = relation_field(relation, "name");
+    if (relation->spec->traced || filter->scopes.count)
         sieve->state = relation_field(processes, "state");
-    }
     if (filter_picks_users(filter))
         find_user_fields(sieve, describes_itself(relation) ? relation : processes);
     vector_each(name, &filter->names)
@@ -160,6 +163,7 @@ void sieve_free(struct sieve *sieve)
 {
     vector_free(&sieve->searched);
     vector_free(&sieve->scope_paths);
+    vector_free(&sieve->former_paths);
     strings_free(&sieve->words);
     name_patterns_free(&sieve->names);
 }
@@ -323,11 +327,31 @@ static bool keeps_concern(const struct sieve *sieve, struct record record)
             (!filter_picks_processes(filter) || has_chosen_process(sieve, paths)));
 }
 
+/* A container can be gone by the sample that has the exit row of its last process. */
+static bool ended_in_scope(const struct sieve *sieve, struct record process)
+{
+    const struct snapshot *snapshot = sieve->snapshot;
+    const struct text *state = field_value(snapshot, sieve->state, process).text;
+    if (!state || (state->bytes[0] != 'X' && state->bytes[0] != 'Z'))
+        return false;
+    const struct text *paths = field_value(snapshot, sieve->process_paths, process).text;
+    const struct text *container = field_value(snapshot, sieve->container, process).text;
+    if (sieve->filter->within && !any_within(paths, sieve->filter->within))
+        return false;
+    vector_each(path, &sieve->former_paths)
+        if (any_within(paths, (*path)->bytes))
+            return true;
+    vector_each(scope, &sieve->filter->scopes)
+        if (scope->kind == BY_CONTAINER && scope_covers(scope, "", text_or(container, "")))
+            return true;
+    return false;
+}
+
 static bool keeps_process(const struct sieve *sieve, struct record process)
 {
     const struct filter *filter = sieve->filter;
     const struct snapshot *snapshot = sieve->snapshot;
-    if (!keeps_cgroup(sieve, sieve->process_paths, process))
+    if (!keeps_cgroup(sieve, sieve->process_paths, process) && !ended_in_scope(sieve, process))
         return false;
     if (!process.now)
         return !filter_picks_processes(filter) && !sieve->same;

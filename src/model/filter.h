@@ -69,9 +69,11 @@ struct sieve {
     const struct snapshot *snapshot;
     const struct relation *relation, *processes;
     const struct field *pid, *uid, *user, *kernel_thread, *cpu, *same, *needed, *name, *parent;
-    const struct field *own_name, *state;         /* for traced rows */
+    const struct field *state, *container;        /* of a process */
+    const struct field *own_name;                 /* for traced rows */
     const struct field *own_path, *process_paths; /* where a row says which cgroup it is in */
     path_vector scope_paths;
+    path_vector former_paths; /* what the scopes matched a sample ago */
     field_vector searched;
     string_vector words;
     name_pattern_vector names;

@@ -1,5 +1,7 @@
 """Processes that end: their last rows, their events, and their CPU counted once."""
 
+import json
+import secrets
 import signal
 import sys
 
@@ -205,3 +207,42 @@ def test_the_events_tab_leads_to_the_dead_process(hwtop, listen, workload):
     screen.wait("REWIND")
     screen.wait("ended by SIGABRT")
     screen.wait(sys.executable)
+
+
+@pytest.mark.parametrize("option", ["--container", "--cgroup"])
+def test_the_last_process_of_a_container_keeps_its_exit_row(
+    cgroups, listen, hwtop, workload, tmp_path, option
+):
+    digest = secrets.token_hex(32)
+    path = cgroups.make(f"docker-{digest}.scope")
+    last = workload("step(); os._exit(7)", prefix=cgroups.entering(path))
+    neighbour = workload("step(); os._exit(8)", prefix=cgroups.entering(cgroups.make("other")))
+    chosen = [option, digest[:20] if option == "--container" else path]
+    whole, narrow = tmp_path / "whole", tmp_path / "narrow"
+    streams = [listen("--record", whole), listen("--record", narrow, *chosen)]
+
+    # While they are stopped, the exit and the removal fall into one interval.
+    for stream in streams:
+        stream.process.send_signal(signal.SIGSTOP)
+    for each in last, neighbour:
+        each.tell()
+        each.process.wait()
+    cgroups.remove(path)
+    for stream in streams:
+        stream.process.send_signal(signal.SIGCONT)
+    live = [stream.settle() for stream in streams][1]
+    for stream in streams:
+        stream.close()
+
+    def statuses(samples):
+        rows = [process for sample in samples for process in sample["processes"]]
+        return {(p["pid"], p["exit_status"]) for p in rows if p["exit_status"] is not None}
+
+    def replayed(*arguments):
+        result = hwtop.run("--format", "json", *TABLES, "--replay", *arguments)
+        assert result.returncode == 0, result.stderr
+        return map(json.loads, result.stdout.splitlines())
+
+    assert (neighbour.pid, 8) in statuses(replayed(whole))
+    for samples in live, replayed(whole, *chosen), replayed(narrow), replayed(narrow, *chosen):
+        assert statuses(samples) == {(last.pid, 7)}
