@@ -22,9 +22,10 @@ struct app {
     const struct schema *schema; /* in a replay, with what the recordings add */
     struct settings settings;
     struct theme theme;
-    char *settings_path;    /* may be NULL */
-    string_vector warnings; /* about the settings, the theme and recordings */
-    struct filter filter;   /* from the command line */
+    char *settings_path;     /* may be NULL */
+    string_vector warnings;  /* about the settings, the theme and recordings */
+    struct filter filter;    /* from the command line */
+    string_vector new_paths; /* that this run creates, and removes again if it cannot start */
     group_vector events;
     struct orders orders;
     const char *first_table; /* whose tab the screen starts on; may be NULL */

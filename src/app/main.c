@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "app/app.h"
+#include "app/leftovers.h"
 #include "app/settings_file.h"
 #include "app/themes.h"
 #include "backends/accelerator/host.h"
@@ -61,6 +62,11 @@ static void load_settings(struct app *app)
         app->settings_path = xformat("%s/hwtop.ini", directory);
     free(directory);
 
+    /* It is no error, because the screen creates the file when a setting is changed. */
+    if (options->config && access(options->config, F_OK) < 0 && errno == ENOENT)
+        vector_push(
+            &app->warnings,
+            xformat("--config: %s does not exist; using the default settings", options->config));
     settings_load(&app->settings, app->settings_path, app->schema, &app->warnings);
     if (options->interval_ns)
         app->settings.interval_ns = options->interval_ns;
@@ -151,6 +157,7 @@ static int run(struct app *app)
     if (app->log)
         app->retrial = retrial_new(&app->log->timeline, &app->settings.thresholds);
     bool has_screen = choose_screen(options);
+    leftovers_predict(options, &app->new_paths);
     status = resolve_traces(app);
     return status ? status : has_screen ? run_screen(app) : run_printing(app);
 }
@@ -173,7 +180,10 @@ int main(int argc, char **argv)
 
     app.has_stuck_thread |= !sampler_stop(app.sampler);
     int recorded = app_end_recorder(&app, &app.recorder);
-    status = job_finish(app.job, status ? status : recorded);
+    status = status ? status : recorded;
+    if (job_could_not_start(app.job) || (status && !app.samples))
+        leftovers_remove(&app.new_paths);
+    status = job_finish(app.job, status);
     if (app.has_stuck_thread)
         _exit(status);
     file_close(&app.signal_fd);
@@ -182,6 +192,7 @@ int main(int argc, char **argv)
     groups_free(&app.events);
     forget_traces(&app);
     strings_free(&app.warnings);
+    strings_free(&app.new_paths);
     settings_free(&app.settings);
     free(app.settings_path);
     retrial_free(app.retrial);

@@ -18,6 +18,7 @@ core_sources += files(
   'job/keeper.c',
   'job/relay.c',
   'keeping.c',
+  'leftovers.c',
   'options.c',
   'printing.c',
   'recorder.c',

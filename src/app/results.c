@@ -20,6 +20,8 @@ struct reporting {
 static void take_sample(void *state, struct snapshot *snapshot)
 {
     struct reporting *reporting = state;
+    if (job_could_not_start(reporting->app->job))
+        return;
     reporter_add(reporting->reporter, snapshot);
     if (reporting->later.interval_ns && (reporting->app->elapsed_ns >= EARLY_FOR ||
                                          system_value(snapshot, "processes").number > CROWD)) {
@@ -37,7 +39,8 @@ static int finish_reporting(void *state)
     int status = reporter_finish(reporting->reporter, job && !job->start_error ? &in_short : NULL,
                                  app->options.print.ascii);
     fd_write_all(STDERR_FILENO, in_short.bytes, in_short.length);
-    if (!status && app->options.report && app->samples && isatty(STDERR_FILENO))
+    if (!status && app->options.report && app->samples && !job_could_not_start(app->job) &&
+        isatty(STDERR_FILENO))
         complain(0, "wrote %s/report.html, with CSV files and a timeline", app->options.report);
     buffer_free(&in_short);
     request_free(&reporting->later);

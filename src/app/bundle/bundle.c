@@ -223,7 +223,7 @@ static int finish(void *state)
     while (app_signal(bundle->app)) /* only a new one cuts the modules short */
         continue;
     finish_own_files(bundle);
-    if (bundle->app->samples) {
+    if (bundle->app->samples && !job_could_not_start(bundle->app->job)) {
         run_modules_after(bundle);
         examine_machine(bundle);
         stop_all_helpers(bundle);

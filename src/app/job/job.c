@@ -10,11 +10,14 @@
 
 #include "app/app.h"
 
+#define EXEC_PATIENCE_MS 2000 /* a program on a hung mount must not stop the sampling */
+
 struct job {
     struct job_facts *facts;
     const char *program;
     char *command;
     int socket;
+    int exec_fd; /* a pipe that ends when the command's exec has worked or failed */
     atomic_bool started;
     bool end_is_noticed;
     int stops; /* signals that asked for one */
@@ -87,23 +90,27 @@ static void let_go_of_streams(void)
 
 struct job *job_prepare(const struct launch *launch)
 {
-    int ends[2];
+    int ends[2], exec_ends[2];
     struct job_facts *facts =
         mmap(NULL, sizeof *facts, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    if (facts == MAP_FAILED || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+    if (facts == MAP_FAILED || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0 ||
+        pipe2(exec_ends, O_CLOEXEC) < 0)
         return NULL;
     facts->status = -1;
     pid_t keeper = fork();
     if (keeper == 0) {
         close(ends[0]);
-        keeper_main(launch, facts, ends[1]);
+        close(exec_ends[0]);
+        keeper_main(launch, facts, ends[1], exec_ends[1]);
     }
     if (keeper < 0)
         return NULL;
     close(ends[1]);
+    close(exec_ends[1]);
     let_go_of_streams();
     current = xcalloc(1, sizeof *current);
-    *current = (struct job){facts, launch->argv[0], quote_command(launch->argv), ends[0]};
+    *current =
+        (struct job){facts, launch->argv[0], quote_command(launch->argv), ends[0], exec_ends[0]};
     facts->keeper = keeper;
     facts->command = current->command;
     handle_faults(outlive_fault);
@@ -121,6 +128,13 @@ void job_start(struct job *job)
         return;
     job->started = true;
     order(job, START_THE_COMMAND);
+    poll(&(struct pollfd){job->exec_fd, POLLIN, 0}, 1, EXEC_PATIENCE_MS);
+    file_close(&job->exec_fd);
+}
+
+bool job_could_not_start(const struct job *job)
+{
+    return job && job->facts->start_error;
 }
 
 int job_fd(const struct job *job)

@@ -8,8 +8,9 @@ struct job;
 /* Forks the keeper, so no thread may exist yet. NULL, with errno, on failure. */
 struct job *job_prepare(const struct launch *launch);
 struct job_facts *job_facts(struct job *job);
-/* From any thread. */
+/* From any thread. It returns when the command runs, or has failed to. */
 void job_start(struct job *job);
+bool job_could_not_start(const struct job *job);
 
 /* Readable when its last process has ended; then call job_notice_end. -1 after that. */
 int job_fd(const struct job *job);

@@ -166,7 +166,7 @@ static int read_order(int socket)
     return read(socket, &order, 1) == 1 ? order : -1;
 }
 
-void keeper_main(const struct launch *launch, struct job_facts *facts, int socket)
+void keeper_main(const struct launch *launch, struct job_facts *facts, int socket, int exec_fd)
 {
     struct keeper keeper = {facts, socket};
     sigset_t set;
@@ -188,6 +188,7 @@ void keeper_main(const struct launch *launch, struct job_facts *facts, int socke
     else
         facts->status = W_EXITCODE(0, order);
     file_close(&gate);
+    close(exec_fd);
     while (reap(&keeper)) {
         struct pollfd fds[] = {{deaths, POLLIN, 0}, {keeper.socket, POLLIN, 0}};
         struct signalfd_siginfo death;

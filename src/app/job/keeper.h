@@ -35,5 +35,7 @@ void add_job_signals(sigset_t *set);
 /*
  * In a forked child; it does not return. It shuts its end of the socket down once the last process
  * has ended, and exits when the other end is closed: at once, if the command was never started.
+ * It closes `exec_fd` once the command's process has inherited it.
  */
-_Noreturn void keeper_main(const struct launch *launch, struct job_facts *facts, int socket);
+_Noreturn void keeper_main(const struct launch *launch, struct job_facts *facts, int socket,
+                           int exec_fd);

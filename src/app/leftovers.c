@@ -1,0 +1,48 @@
+#include "app/leftovers.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "log/file.h"
+#include "util/file.h"
+
+static bool is_absent(const char *path)
+{
+    struct stat status;
+    return path && *path && lstat(path, &status) < 0 && errno == ENOENT;
+}
+
+void leftovers_predict(const struct options *options, string_vector *paths)
+{
+    const char *const files[] = {options->output, options->record};
+    array_each(file, files)
+        if (is_absent(*file))
+            vector_push(paths, xstrdup(*file));
+    if (!options->report)
+        return;
+    /* The final slash keeps a folder's path from ever naming a file. */
+    char *folder = xformat("%s/", options->report);
+    for (char *slash; (slash = strrchr(folder, '/')); *slash = '\0') {
+        slash[1] = '\0';
+        if (is_absent(folder))
+            vector_push(paths, xstrdup(folder));
+    }
+    free(folder);
+}
+
+void leftovers_remove(const string_vector *paths)
+{
+    vector_each(path, paths) {
+        if (ends_with(*path, "/")) {
+            rmdir(*path);
+            continue;
+        }
+        /* Of two recorders that start together on a new file, the one that fails must leave it. */
+        int fd = open(*path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+        if (fd >= 0 && !log_file_is_locked(fd))
+            unlink(*path);
+        file_close(&fd);
+    }
+}
