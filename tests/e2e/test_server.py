@@ -195,7 +195,11 @@ def test_idle_clients_leave_descriptors_for_the_recorder(serve, machine, connect
     exporter.metrics()
     crowd = [connect(exporter) for _ in range(300)]
     assert exporter.metrics()("hwtop_system_cpus") == 2
-    assert all(answer(client) == b"" for client in crowd[:-13]), "its share is 13 connections"
+    # Its share is 13 connections, so the others were closed before the scrape was accepted.
+    closed = select.poll()
+    for client in crowd[:-13]:
+        closed.register(client, select.POLLIN)
+    assert len(closed.poll(1000)) == len(crowd) - 13
     wait_for_rotations(machine, log, 2)
     for client in crowd:
         client.close()

@@ -62,11 +62,12 @@ struct body *body_ref(struct body *body)
 
 void body_unref(struct body *body)
 {
-    if (!body || --body->references)
-        return;
-    body_unref(body->beginning);
-    buffer_free(&body->content);
-    free(body);
+    while (body && --body->references == 0) {
+        struct body *beginning = body->beginning;
+        buffer_free(&body->content);
+        free(body);
+        body = beginning;
+    }
 }
 
 struct answer answer_saying(unsigned status, const char *text)
