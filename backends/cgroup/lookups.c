@@ -13,6 +13,8 @@ static void note_failure(struct inquiry *inquiry, const char *path, int error)
     int weight = error == -ENOENT ? 1 : 2;
     const char *why = error == -EBADMSG ? "it is incomplete or not what was expected"
                       : error == -EFBIG ? "it is larger than 16 MiB"
+                      : error == -E2BIG
+                          ? "it has so many values that parsing would take over 256 MiB"
                       : error == ERRAND_LATE || error == -ETIMEDOUT ? "it does not answer"
                                                                     : strerror(-error);
     if (weight <= inquiry->reason_weight)

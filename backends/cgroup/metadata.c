@@ -8,6 +8,7 @@
 #include "backends/cgroup/catalogues.h"
 
 #define KUBERNETES "io.kubernetes."
+#define PARSED_LIMIT ((uint64_t)256 << 20)
 
 /* The path may be an ordinary user's to choose, so nothing but a regular file is ever opened. */
 static int read_regular_file(const char *path, struct buffer *text)
@@ -52,11 +53,25 @@ static const char *either(const char *first, const char *second)
     return first ? first : second;
 }
 
+/*
+ * json-c takes about 800 bytes for an object, however empty, so 16 MiB of "{}," would take 4 GB.
+ * Characters in strings count too, because a store's entry has a document inside a string.
+ */
+static bool fits_in_memory(const struct buffer *text)
+{
+    uint64_t bytes = 0;
+    for (const char *at = text->bytes; at < text->bytes + text->length; at++)
+        bytes += *at == '{' ? 900 : *at == '[' ? 400 : *at == ',' ? 150 : 0;
+    return bytes <= PARSED_LIMIT;
+}
+
 typedef void entry_reader(json_object *entry, struct buffer *answer);
 
 /* Takes a document that is one entry, or an array of them. */
 static int parse(int result, struct buffer *text, entry_reader *read_entry, struct buffer *answer)
 {
+    if (result == 0 && !fits_in_memory(text))
+        result = -E2BIG;
     json_object *document = result == 0 ? json_tokener_parse(text->bytes) : NULL;
     if (json_object_is_type(document, json_type_array))
         for (size_t i = 0; i < json_object_array_length(document); i++)

@@ -5,6 +5,9 @@
 
 #include "util/base.h"
 
+#define MOST_REFERENCES 40
+#define REFERENCES_IN_A_PACK 10
+
 #define RESOLVE(name) whole = whole && (*(void **)&lib.name = dlsym(library, #name));
 
 struct tracing_libraries lib;
@@ -51,11 +54,28 @@ bool load_libdw(void)
     return has_libdw;
 }
 
+/*
+ * A mangled name can refer back to its own parts ("S0_", "T_") and expand packs of them ("Dp",
+ * "sp"). Each two references can double the output, so 300 bytes can demangle to gigabytes. No
+ * function that LLVM 14 or Clang 14 exports counts more than the limit.
+ */
+static bool could_expand_too_far(const char *symbol)
+{
+    size_t references = 0;
+    for (const char *at = symbol; *at; at++) {
+        if (*at == 'S' || *at == 'T')
+            references += at[1 + strspn(at + 1, "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ")] == '_';
+        else if (starts_with(at, "Dp") || starts_with(at, "sp"))
+            references += REFERENCES_IN_A_PACK;
+    }
+    return references > MOST_REFERENCES;
+}
+
 char *demangle(const char *symbol)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     int status;
-    if (!starts_with(symbol, "_Z"))
+    if (!starts_with(symbol, "_Z") || could_expand_too_far(symbol))
         return NULL;
     pthread_once(&once, open_demangler);
     return demangler ? demangler(symbol, NULL, NULL, &status) : NULL;

@@ -38,5 +38,6 @@ extern struct tracing_libraries {
 /* Each may be called again, from any thread. */
 bool load_libbpf(void);
 bool load_libdw(void);
-/* The C++ name for a symbol, to be freed; NULL if it is none, or libstdc++ is not installed. */
+/* The C++ name for a symbol, to be freed; NULL if it is none, too complex, or libstdc++ is absent.
+ */
 char *demangle(const char *symbol);

@@ -7,6 +7,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "backends/trace/elf_file.h"
 #include "util/file.h"
 
 #define LONGEST_BUILD_ID 64
@@ -53,7 +54,7 @@ static void read_debug_file(struct module *module, Elf *stripped, int root)
 {
     struct buffer path = {0};
     int fd = root >= 0 && find_debug_path(stripped, &path) ? open_in_root(root, path.bytes) : -1;
-    Elf *elf = fd >= 0 ? lib.elf_begin(fd, ELF_C_READ, NULL) : NULL;
+    Elf *elf = fd >= 0 ? elf_file_open(fd) : NULL;
     if (elf)
         symbols_read_elf(&module->symbols, elf);
     lib.elf_end(elf);
@@ -61,7 +62,7 @@ static void read_debug_file(struct module *module, Elf *stripped, int root)
     buffer_free(&path);
 }
 
-static void read_layout(struct module *module, Elf *elf)
+static void read_layout(struct module *module, Elf *elf, bool has_frames)
 {
     size_t count = 0;
     GElf_Phdr header;
@@ -77,7 +78,7 @@ static void read_layout(struct module *module, Elf *elf)
         if (header.p_type == PT_GNU_EH_FRAME) /* an index, about a sixth of what it points into */
             module->bytes += 7 * header.p_filesz;
     }
-    module->frames = lib.dwarf_getcfi_elf(elf);
+    module->frames = has_frames ? lib.dwarf_getcfi_elf(elf) : NULL;
 }
 
 struct module *module_read(int fd, int root)
@@ -85,11 +86,13 @@ struct module *module_read(int fd, int root)
     struct module *module = xcalloc(1, sizeof *module);
     fstat(fd, &module->file);
     /* A handle keeps all that was read through it, so the symbols get one that is soon ended. */
-    Elf *elf = lib.elf_begin(fd, ELF_C_READ, NULL);
+    Elf *elf = elf_file_open(fd);
     if (elf && !symbols_read_elf(&module->symbols, elf))
         read_debug_file(module, elf, root);
     lib.elf_end(elf);
-    read_layout(module, lib.elf_begin(fd, ELF_C_READ, NULL));
+    bool has_frames;
+    elf = elf_file_open_for_frames(fd, &has_frames);
+    read_layout(module, elf, has_frames);
     if (module->elf)
         lib.elf_cntl(module->elf, ELF_C_FDDONE);
     return module;
@@ -106,7 +109,7 @@ struct module *module_of_vdso(void)
     Elf *elf = lib.elf_memory(module->image, size);
     if (elf)
         symbols_read_elf(&module->symbols, elf);
-    read_layout(module, elf);
+    read_layout(module, elf, true);
     return module;
 }
 
@@ -122,6 +125,27 @@ void module_free(struct module *module)
     vector_free(&module->segments);
     free(module->image);
     free(module);
+}
+
+bool file_imports(int fd, const char *name)
+{
+    bool imports = false;
+    GElf_Shdr header;
+    GElf_Sym entry;
+    Elf *elf = elf_file_open(fd);
+    for (Elf_Scn *section = NULL; elf && (section = lib.elf_nextscn(elf, section));) {
+        Elf_Data *data = lib.gelf_getshdr(section, &header) && header.sh_type == SHT_DYNSYM
+                             ? lib.elf_getdata(section, NULL)
+                             : NULL;
+        for (int i = 0; data && !imports && lib.gelf_getsym(data, i, &entry); i++) {
+            bool is_needed = entry.st_shndx == SHN_UNDEF && GELF_ST_BIND(entry.st_info) != STB_WEAK;
+            const char *text =
+                is_needed ? lib.elf_strptr(elf, header.sh_link, entry.st_name) : NULL;
+            imports = text && equals(text, name);
+        }
+    }
+    lib.elf_end(elf);
+    return imports;
 }
 
 bool module_address(const struct module *module, uint64_t offset, uint64_t *address)

@@ -37,6 +37,9 @@ struct module *module_read(int fd, int root);
 struct module *module_of_vdso(void);
 void module_free(struct module *module);
 
+/* Whether the file needs this symbol from a library. A weak reference does not count. */
+bool file_imports(int fd, const char *name);
+
 /* Between places in the file and the addresses that its tables use. */
 bool module_address(const struct module *module, uint64_t offset, uint64_t *address);
 bool module_offset(const struct module *module, uint64_t address, uint64_t *offset);

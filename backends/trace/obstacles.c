@@ -2,11 +2,14 @@
 
 #include <errno.h>
 #include <linux/perf_event.h>
+#include <linux/version.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "backends/trace/libraries.h"
+#include "backends/trace/symbols.h"
+#include "util/scan.h"
 
 #define FIRST_USER_NAMESPACE 0xeffffffd /* its inode, on every kernel */
 
@@ -92,6 +95,54 @@ static const char *sampling_obstacle(const struct root *root, const char **fix)
     return machine_obstacle(root, fix);
 }
 
+/* Of a release such as "6.12.43+deb13-amd64". A number that is missing counts as 0. */
+static uint64_t version_of(const char *release)
+{
+    uint64_t numbers[3] = {0};
+    array_each(number, numbers)
+        if (!scan_u64(&release, number) || !scan_literal(&release, "."))
+            break;
+    return KERNEL_VERSION(numbers[0], numbers[1], numbers[2]);
+}
+
+/* The symbol is looked for because a distribution can add the call to an older kernel. */
+static bool has_uretprobe_call(uint64_t version)
+{
+#if defined(__x86_64__)
+    struct symbols symbols = {0};
+    if (version >= KERNEL_VERSION(6, 11, 0))
+        return true;
+    symbols_read_kernel(&symbols);
+    bool has_call = symbols_named(&symbols, "__x64_sys_uretprobe");
+    symbols_free(&symbols);
+    return has_call;
+#else
+    return false;
+#endif
+}
+
+/*
+ * Since Linux 6.11 on x86-64, a return probe makes the traced process call uretprobe (335). If a
+ * seccomp filter refuses that call, the process crashes. The fix for CVE-2025-21834 lets the call
+ * bypass seccomp: it is in 6.12.14, 6.13.3 and 6.14-rc2, and in no 6.11. A release that hides its
+ * patch level, such as 6.12.0-55.el10, counts as not fixed.
+ */
+static const char *return_probe_obstacle(const struct root *root, const char **fix)
+{
+    char release[128];
+    uint64_t version = file_read_line(root->proc, "sys/kernel/osrelease", release, sizeof release)
+                           ? version_of(release)
+                           : 0;
+    bool is_early_6_14 = version == KERNEL_VERSION(6, 14, 0) && strstr(release, "rc1");
+    bool is_fixed = (version >= KERNEL_VERSION(6, 12, 14) && version < KERNEL_VERSION(6, 13, 0)) ||
+                    (version >= KERNEL_VERSION(6, 13, 3) && !is_early_6_14);
+    if (is_fixed || !has_uretprobe_call(version))
+        return NULL;
+    return because("on this kernel, a return probe can kill a process that has a seccomp filter, "
+                   "as in most containers (CVE-2025-21834)",
+                   "trace latency:futex instead, or use Linux 6.12.14, 6.13.3 or later", fix);
+}
+
 bool kind_is_possible(const struct root *root, enum trace_kind kind, struct buffer *problem)
 {
     const char *fix = "";
@@ -99,6 +150,8 @@ bool kind_is_possible(const struct root *root, enum trace_kind kind, struct buff
     bool reads_elf = kind == TRACE_PROFILE || kind == TRACE_OFFCPU || kind == TRACE_PTHREAD;
     if (!cause && reads_elf && !load_libdw())
         cause = because("libdw.so.1 cannot be loaded", "install elfutils' libdw (libdw1)", &fix);
+    if (!cause && kind == TRACE_PTHREAD)
+        cause = return_probe_obstacle(root, &fix);
     if (cause)
         buffer_printf(problem, "%s; %s", cause, fix);
     return !cause;

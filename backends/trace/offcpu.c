@@ -60,7 +60,7 @@ static int take_stack(void *context, void *data, size_t size)
     space->program = event->program;
     describe_stack(&offcpu->spaces, space, &stack, &offcpu->text);
     keep_name(offcpu, event->id);
-    return ++offcpu->events % EVENTS_IN_A_ROUND ? 0 : -EAGAIN;
+    return ++offcpu->events % EVENTS_IN_A_ROUND && !offcpu->reader.stopping ? 0 : -EAGAIN;
 }
 
 static void read_stacks(void *context)
@@ -71,10 +71,23 @@ static void read_stacks(void *context)
     spaces_tidy(&offcpu->spaces);
 }
 
+static void free_offcpu(void *context)
+{
+    struct offcpu *offcpu = context;
+    lib.ring_buffer__free(offcpu->ring);
+    spaces_free(&offcpu->spaces);
+    vector_each(named, &offcpu->named)
+        text_unref(named->frames);
+    vector_free(&offcpu->named);
+    buffer_free(&offcpu->text);
+    free(offcpu);
+}
+
 static bool start_offcpu(struct tracer *tracer, const struct quarry *quarry)
 {
     static const char *const parts[] = {"wake_task", "wake_new_task", "switch_tasks", NULL};
     struct offcpu *offcpu = tracer->state;
+    reader_init(&offcpu->reader, read_stacks, free_offcpu, offcpu);
     offcpu->spaces.proc = quarry->root->proc;
     if (!program_open(tracer, "offcpu", parts) || !program_load(tracer, quarry))
         return false;
@@ -84,11 +97,8 @@ static bool start_offcpu(struct tracer *tracer, const struct quarry *quarry)
         return tracer_fail(tracer, "cannot map the ring of stacks: %s", strerror(errno));
     /* Now, so that the first stacks are read while their processes still live. */
     symbols_read_kernel(&offcpu->spaces.kernel);
-    offcpu->reader = (struct reader){read_stacks, offcpu, lib.ring_buffer__epoll_fd(offcpu->ring)};
-    int error = reader_start(&offcpu->reader);
-    if (error)
-        return tracer_fail(tracer, "cannot start a thread: %s", strerror(error));
-    return program_attach(tracer, parts);
+    return reader_start(&offcpu->reader, tracer, lib.ring_buffer__epoll_fd(offcpu->ring)) &&
+           program_attach(tracer, parts);
 }
 
 static void add_stack(struct offcpu *offcpu, struct table *table, const struct tally_key *key,
@@ -137,7 +147,7 @@ static void collect_offcpu(struct tracer *tracer, struct harvest *harvest)
     struct tallies tallies = {0};
     tallies_take(&tallies, tracer->program);
     add_histograms(harvest, &tracer->trace, &tallies, name_waits);
-    reader_catch_up(&offcpu->reader);
+    reader_catch_up(&offcpu->reader, harvest->tables[OFFCPU]);
     for (size_t i = 0; i < tallies.keys.count; i++) {
         if (tallies.keys.items[i].bucket)
             continue;
@@ -155,12 +165,7 @@ static void stop_offcpu(struct tracer *tracer)
 {
     struct offcpu *offcpu = tracer->state;
     reader_stop(&offcpu->reader);
-    lib.ring_buffer__free(offcpu->ring);
-    spaces_free(&offcpu->spaces);
-    vector_each(named, &offcpu->named)
-        text_unref(named->frames);
-    vector_free(&offcpu->named);
-    buffer_free(&offcpu->text);
+    tracer->state = NULL;
 }
 
 const struct method offcpu_method = {

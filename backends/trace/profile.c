@@ -198,8 +198,10 @@ static void read_rings(void *context)
     struct buffer *bytes = &profile->bytes;
     buffer_clear(bytes);
     profile->records.count = 0;
+    pthread_mutex_lock(&profile->reader.lock); /* stop_profile unmaps the rings under it */
     vector_each(ring, &profile->sampling.rings)
         ring_take(&profile->sampling, ring, bytes);
+    pthread_mutex_unlock(&profile->reader.lock);
     for (size_t at = 0; at < bytes->length;) {
         const struct sample_record *record = (const void *)(bytes->bytes + at);
         at += record->header.size;
@@ -211,14 +213,28 @@ static void read_rings(void *context)
     }
     vector_sort(&profile->records, compare_u64s);
     vector_each(record, &profile->records)
-        take_record(profile, record->header);
+        if (!profile->reader.stopping)
+            take_record(profile, record->header);
     spaces_tidy(&profile->spaces);
+}
+
+static void free_profile(void *context)
+{
+    struct profile *profile = context;
+    file_close(&profile->sampling.poll_fd);
+    spaces_free(&profile->spaces);
+    table_unref(profile->stacks);
+    buffer_free(&profile->bytes);
+    buffer_free(&profile->text);
+    vector_free(&profile->records);
+    free(profile);
 }
 
 static bool start_profile(struct tracer *tracer, const struct quarry *quarry)
 {
     struct profile *profile = tracer->state;
     const char *fix;
+    reader_init(&profile->reader, read_rings, free_profile, profile);
     profile->keeper = quarry->filter.ancestor;
     profile->spaces.proc = quarry->root->proc;
     profile->stacks = table_new(&trace_specs[PROFILE], 0, 0);
@@ -232,11 +248,8 @@ static bool start_profile(struct tracer *tracer, const struct quarry *quarry)
     /* First, so that no sample waits for it while its process ends. */
     if (may_sample_kernel())
         symbols_read_kernel(&profile->spaces.kernel);
-    if (!sampling_start(&profile->sampling, tracer, quarry))
-        return false;
-    profile->reader = (struct reader){read_rings, profile, profile->sampling.poll_fd};
-    int error = reader_start(&profile->reader);
-    return !error || tracer_fail(tracer, "cannot start a thread: %s", strerror(error));
+    return sampling_start(&profile->sampling, tracer, quarry) &&
+           reader_start(&profile->reader, tracer, profile->sampling.poll_fd);
 }
 
 static void follow_profile(struct tracer *tracer, const struct quarry *quarry)
@@ -248,7 +261,7 @@ static void collect_profile(struct tracer *tracer, struct harvest *harvest)
 {
     struct profile *profile = tracer->state;
     struct table *stacks = harvest->tables[PROFILE];
-    reader_catch_up(&profile->reader);
+    reader_catch_up(&profile->reader, stacks);
     vector_swap(&stacks->rows, &profile->stacks->rows);
     tracer->lost += profile->lost;
     profile->lost = profile->is_full = 0;
@@ -263,13 +276,11 @@ static void collect_profile(struct tracer *tracer, struct harvest *harvest)
 static void stop_profile(struct tracer *tracer)
 {
     struct profile *profile = tracer->state;
-    reader_stop(&profile->reader);
+    pthread_mutex_lock(&profile->reader.lock);
     sampling_stop(&profile->sampling);
-    spaces_free(&profile->spaces);
-    table_unref(profile->stacks);
-    buffer_free(&profile->bytes);
-    buffer_free(&profile->text);
-    vector_free(&profile->records);
+    pthread_mutex_unlock(&profile->reader.lock);
+    reader_stop(&profile->reader);
+    tracer->state = NULL;
 }
 
 const struct method profile_method = {

@@ -6,22 +6,11 @@
 #include <unistd.h>
 
 #include "backends/process/processes.h"
-#include "backends/trace/spaces.h"
 #include "backends/trace/tallies.h"
-#include "util/path.h"
+#include "backends/trace/thread_library.h"
 
 #define MOST_PROCESSES 8
-
-static const char *const functions[] = {
-    "pthread_mutex_lock",      "pthread_mutex_trylock",
-    "pthread_mutex_timedlock", "pthread_mutex_clocklock",
-    "pthread_mutex_unlock",    "pthread_cond_wait",
-    "pthread_cond_timedwait",  "pthread_cond_clockwait",
-    "pthread_cond_signal",     "pthread_cond_broadcast",
-    "pthread_rwlock_rdlock",   "pthread_rwlock_wrlock",
-    "pthread_rwlock_unlock",   "pthread_barrier_wait",
-    "pthread_create",          "pthread_join",
-};
+#define PATIENCE (500 * MILLISECOND) /* for the files of one process */
 
 static const char *const parts[] = {"user_leave", "user_enter", NULL};
 
@@ -35,32 +24,27 @@ struct many_uprobes {
     uint32_t count, uprobe_flags, pid, unused;
 };
 
-/* Where the functions are in one file. */
-struct places {
-    char path[48];
-    uint64_t offsets[COUNT_OF(functions)], cookies[COUNT_OF(functions)];
-    uint32_t count;
-};
-
 struct probed {
     struct key process;
-    uint64_t inode;
+    uint64_t files, inode; /* these and `cancels` are from its struct thread_library */
+    bool cancels;
     int_vector fds;
     VECTOR(struct bpf_link *) links;
 };
 
 struct probes {
     VECTOR(struct probed) processes;
+    struct errands *errands;
     bool takes_many;
 };
 
-static int attach_many(const struct tracer *tracer, const char *part, const struct places *places,
-                       int pid)
+static int attach_many(const struct tracer *tracer, const char *part, const char *path,
+                       const struct places *places, int pid)
 {
     struct many_uprobes link = {
         .program = (uint32_t)lib.bpf_program__fd(program_part(tracer->program, part)),
         .attach_type = ATTACH_MANY_UPROBES,
-        .path = (uintptr_t)places->path,
+        .path = (uintptr_t)path,
         .offsets = (uintptr_t)places->offsets,
         .cookies = (uintptr_t)places->cookies,
         .count = places->count,
@@ -77,18 +61,18 @@ static int attach_many(const struct tracer *tracer, const char *part, const stru
  */
 static bool kernel_takes_many(const struct tracer *tracer)
 {
-    const struct places nowhere = {"/", .count = 1};
-    return attach_many(tracer, parts[1], &nowhere, 0) == -EBADF &&
-           attach_many(tracer, parts[1], &nowhere, -1) == -EINVAL;
+    const struct places nowhere = {.count = 1};
+    return attach_many(tracer, parts[1], "/", &nowhere, 0) == -EBADF &&
+           attach_many(tracer, parts[1], "/", &nowhere, -1) == -EINVAL;
 }
 
 /* Returns 0 or -errno. */
 static int attach_part(const struct tracer *tracer, struct probed *probed, const char *part,
-                       const struct places *places)
+                       const char *path, const struct places *places)
 {
     int pid = (int)probed->process.id;
     if (((const struct probes *)tracer->state)->takes_many)
-        return MIN(*vector_push(&probed->fds, attach_many(tracer, part, places, pid)), 0);
+        return MIN(*vector_push(&probed->fds, attach_many(tracer, part, path, places, pid)), 0);
     for (uint32_t i = 0; i < places->count; i++) {
         struct bpf_uprobe_opts options;
         memset(&options, 0, sizeof options);
@@ -96,7 +80,7 @@ static int attach_part(const struct tracer *tracer, struct probed *probed, const
         options.bpf_cookie = places->cookies[i];
         options.retprobe = part == parts[0];
         struct bpf_link *link = lib.bpf_program__attach_uprobe_opts(
-            program_part(tracer->program, part), pid, places->path, places->offsets[i], &options);
+            program_part(tracer->program, part), pid, path, places->offsets[i], &options);
         if (!link)
             return -errno;
         vector_push(&probed->links, link);
@@ -114,65 +98,33 @@ static void detach(struct probed *probed)
     vector_free(&probed->links);
 }
 
-static void find_places(struct places *places, int fd)
+static void attach(struct tracer *tracer, struct probed *probed, int proc,
+                   const struct thread_library *library)
 {
-    struct module *module = module_read(fd, -1);
-    FORMAT(places->path, "/proc/self/fd/%d", fd);
-    for (size_t i = 0; i < COUNT_OF(functions); i++) {
-        const struct symbol *symbol = symbols_named(&module->symbols, functions[i]);
-        if (symbol && module_offset(module, symbol->address, &places->offsets[places->count]))
-            places->cookies[places->count++] = i;
+    char path[48];
+    int pid = (int)probed->process.id;
+    if (!library->places.count) {
+        tracer_note(tracer, "process %d has no pthread functions with symbols", pid);
+        return;
     }
-    module_free(module);
-}
-
-/* Since glibc 2.34 libpthread is empty; a static program has the functions itself. */
-static int rank_of(const struct mapping *mapping, bool is_first)
-{
-    const char *name = path_leaf(mapping->path->bytes);
-    if (starts_with(name, "libpthread"))
-        return 0;
-    if (starts_with(name, "libc.so") || starts_with(name, "libc-2") || starts_with(name, "ld-musl"))
-        return 1;
-    return is_first ? 2 : 3;
-}
-
-static void attach(struct tracer *tracer, struct probed *probed, const struct spaces *spaces,
-                   const struct space *space)
-{
-    struct places places = {0};
-    int fd = -1, result = 0;
-    for (int rank = 0; rank < 3; rank++) {
-        vector_each(mapping, &space->mappings) {
-            if (places.count || rank_of(mapping, mapping == space->mappings.items) != rank)
-                continue;
-            file_close(&fd);
-            fd = space_open(spaces, space, mapping);
-            if (fd >= 0)
-                find_places(&places, fd);
-        }
-    }
-    for (const char *const *part = parts; *part && places.count && result == 0; part++)
-        result = attach_part(tracer, probed, *part, &places);
+    int fd = thread_library_open(library, proc, pid), result = MIN(fd, 0);
+    FORMAT(path, "/proc/self/fd/%d", fd);
+    for (const char *const *part = parts; *part && result == 0; part++)
+        result = attach_part(tracer, probed, *part, path, &library->places);
     file_close(&fd);
     if (result < 0)
         detach(probed);
     if (result < 0 && result != -ESRCH)
-        tracer_note(tracer, "cannot probe process %d: %s", space->pid, strerror(-result));
-    else if (!places.count)
-        tracer_note(tracer, "process %d has no pthread functions with symbols", space->pid);
+        tracer_note(tracer, "cannot probe process %d: %s", pid, strerror(-result));
+    else if (library->cancels)
+        tracer_note(
+            tracer,
+            "process %d uses pthread_cancel, so its condition waits and joins are left out: "
+            "probing them could deadlock it. " PTHREAD_WARNING,
+            pid);
 }
 
-/* It changes when the process runs a program with another C library. */
-static uint64_t library_of(const struct space *space)
-{
-    uint64_t inodes[4] = {0};
-    vector_each(mapping, &space->mappings)
-        inodes[rank_of(mapping, mapping == space->mappings.items)] = mapping->inode;
-    return inodes[0] || inodes[1] ? inodes[0] * 31 + inodes[1] : inodes[2];
-}
-
-static void want(struct tracer *tracer, struct spaces *spaces, struct key process)
+static void want(struct tracer *tracer, int proc, struct key process)
 {
     struct probes *probes = tracer->state;
     struct probed *probed = NULL;
@@ -184,18 +136,29 @@ static void want(struct tracer *tracer, struct spaces *spaces, struct key proces
         return;
     }
     probed = probed ? probed : vector_push(&probes->processes, (struct probed){process});
-    const struct space *space = spaces_get(spaces, (int)process.id, (int)process.id);
-    if (!library_of(space) || library_of(space) == probed->inode)
+
+    struct thread_library library;
+    int result =
+        thread_library_find(probes->errands, proc, (int)process.id, probed->files, &library);
+    if (result == ERRAND_LATE)
+        tracer_note(tracer,
+                    "the files of process %d were slow or did not answer, so its calls "
+                    "count only from when they are read",
+                    (int)process.id);
+    if (result < 0)
+        return;
+    probed->files = library.files;
+    if (library.inode == probed->inode && library.cancels == probed->cancels)
         return;
     detach(probed);
-    probed->inode = library_of(space);
-    attach(tracer, probed, spaces, space);
+    probed->inode = library.inode;
+    probed->cancels = library.cancels;
+    attach(tracer, probed, proc, &library);
 }
 
 static void follow_processes(struct tracer *tracer, const struct quarry *quarry)
 {
     struct probes *probes = tracer->state;
-    struct spaces spaces = {quarry->root->proc};
     process_vector processes = {0};
     quarry_processes(quarry, &processes);
     for (size_t i = probes->processes.count; i--;) {
@@ -208,9 +171,8 @@ static void follow_processes(struct tracer *tracer, const struct quarry *quarry)
         }
     }
     vector_each(process, &processes)
-        want(tracer, &spaces, (*process)->key);
+        want(tracer, quarry->root->proc, (*process)->key);
     vector_free(&processes);
-    spaces_free(&spaces);
 }
 
 static bool load_probes(struct tracer *tracer, const struct quarry *quarry, bool for_many)
@@ -236,6 +198,7 @@ static bool start_pthread(struct tracer *tracer, const struct quarry *quarry)
                                    "or try latency:futex");
     if (!probes->takes_many && !load_probes(tracer, quarry, false))
         return false;
+    probes->errands = errands_new(PATIENCE);
     tracer_note(tracer, PTHREAD_WARNING);
     follow_processes(tracer, quarry);
     return true;
@@ -247,7 +210,7 @@ static void collect_pthread(struct tracer *tracer, struct harvest *harvest)
     tallies_take(&tallies, tracer->program);
     for (size_t i = 0; i < tallies.keys.count; i++) {
         const struct tally_key *key = &tallies.keys.items[i];
-        add_calls(harvest->tables[PTHREAD_CALLS], &key->who, functions[key->what],
+        add_calls(harvest->tables[PTHREAD_CALLS], &key->who, pthread_functions[key->what].name,
                   &tallies.sums.items[i]);
         tracer->events += tallies.sums.items[i].count;
     }
@@ -260,6 +223,7 @@ static void stop_pthread(struct tracer *tracer)
     vector_each(probed, &probes->processes)
         detach(probed);
     vector_free(&probes->processes);
+    errands_free(probes->errands);
 }
 
 const struct method pthread_method = {

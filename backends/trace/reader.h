@@ -1,30 +1,42 @@
 /*
  * A thread that empties a trace's buffers as they fill. Stacks are large, and have to be unwound
- * while their processes live; and reading those processes' files could hang.
+ * while their processes live. Reading those processes' files can hang for ever, so the thread is
+ * never joined, and it never holds its lock while it reads a file.
  */
 #pragma once
 
 #include <pthread.h>
+#include <stdatomic.h>
 
-#include "util/base.h"
+#include "backends/trace/tracer.h"
 
 struct reader {
     void (*read)(void *context);
+    void (*release)(void *context); /* frees the context, which may contain this struct */
     void *context;
-    int fd; /* readable when there is something to read */
+    int fd; /* readable when there is something to read; `release` closes it */
 
-    pthread_t thread;
     pthread_mutex_t lock; /* also guards whatever `read` hands over */
     pthread_cond_t caught_up;
     int wake_fd;
     uint64_t asked, answered;
-    bool is_running, stopping;
+    int64_t reading_since_ns; /* 0 between calls of `read` */
+    bool is_running;
+    atomic_bool stopping; /* `read` should return soon after this is set */
 };
 
-/* Once the first three members are set. Returns 0 or errno. */
-int reader_start(struct reader *reader);
-/* Also for one that was never started. */
+void reader_init(struct reader *reader, void (*read)(void *), void (*release)(void *),
+                 void *context);
+/* On failure the tracer's note says why. */
+bool reader_start(struct reader *reader, struct tracer *tracer, int fd);
+/*
+ * Returns at once, and gives up the context: the thread releases it when `read` has returned. This
+ * is also needed for a reader that was never started.
+ */
 void reader_stop(struct reader *reader);
 
-/* Waits a while for all that is buffered now to be read, and returns holding the lock. */
-void reader_catch_up(struct reader *reader);
+/*
+ * Waits a while for all that is buffered now to be read, and returns holding the lock. If the
+ * thread hangs, `stacks` gets that as the reason for its missing rows.
+ */
+void reader_catch_up(struct reader *reader, struct table *stacks);

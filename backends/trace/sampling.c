@@ -3,7 +3,6 @@
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -11,6 +10,7 @@
 #include "backends/trace/obstacles.h"
 #include "backends/trace/program.h"
 #include "backends/trace/unwind.h"
+#include "util/descriptors.h"
 
 #define PERIOD (10 * MILLISECOND)
 #define RING_SIZE ((size_t)512 << 10) /* what an ordinary user may lock for each CPU */
@@ -106,6 +106,11 @@ bool sampling_start(struct sampling *sampling, struct tracer *tracer, const stru
     sampling->user_only = !may_sample_kernel();
 
     const struct table *cpus = snapshot_table(quarry->snapshot, "cpus");
+    if (table_size(cpus) > descriptor_share(DESCRIPTORS_PROFILE))
+        return tracer_fail(tracer,
+                           "too few file descriptors for a profile of %zu CPUs; raise "
+                           "ulimit -n",
+                           table_size(cpus));
     int result = sampling->poll_fd < 0 ? -errno : 0;
     for (size_t i = 0; result == 0 && i < table_size(cpus); i++)
         result = open_ring(sampling, tracer, (int)cpus->rows.items[i]->key.id);
@@ -122,9 +127,7 @@ bool sampling_start(struct sampling *sampling, struct tracer *tracer, const stru
 
 static size_t descriptor_budget(void)
 {
-    struct rlimit files = {0};
-    getrlimit(RLIMIT_NOFILE, &files);
-    return MIN(files.rlim_cur / 8, MOST_DESCRIPTORS); /* other collectors have the rest */
+    return MIN(descriptor_share(DESCRIPTORS_PROFILE), MOST_DESCRIPTORS);
 }
 
 /* New threads inherit the events, and in a job so do new processes. Returns 0 or -errno. */
@@ -136,7 +139,7 @@ static int sample_process(struct sampling *sampling, const struct quarry *quarry
     int result = 0;
     directory_numbers(quarry->root->proc, FORMAT(path, "%d/task", (int)sampled->process.id), "",
                       &threads);
-    if (sampling->descriptors + threads.count * sampling->rings.count > descriptor_budget())
+    if (sampling->descriptors + (threads.count + 1) * sampling->rings.count > descriptor_budget())
         result = -EMFILE;
     for (size_t i = 0; result == 0 && i < threads.count * sampling->rings.count; i++) {
         const struct ring *ring = &sampling->rings.items[i % sampling->rings.count];
@@ -224,7 +227,6 @@ void sampling_stop(struct sampling *sampling)
     }
     vector_free(&sampling->processes);
     vector_free(&sampling->rings);
-    file_close(&sampling->poll_fd);
 }
 
 void ring_take(const struct sampling *sampling, const struct ring *ring, struct buffer *out)

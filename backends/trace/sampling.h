@@ -24,7 +24,7 @@ struct sampling {
     int poll_fd; /* readable when a ring is filling */
     bool by_thread, user_only, has_begun;
     VECTOR(struct sampled) processes;
-    size_t descriptors;
+    size_t descriptors; /* of `processes` */
 };
 
 bool may_sample_kernel(void);
@@ -32,6 +32,7 @@ bool may_sample_kernel(void);
 /* With the tracer's program, if it has one, as a filter on every CPU; else thread by thread. */
 bool sampling_start(struct sampling *sampling, struct tracer *tracer, const struct quarry *quarry);
 void sampling_follow(struct sampling *sampling, struct tracer *tracer, const struct quarry *quarry);
+/* Closes every event. The caller closes `poll_fd`, once no thread waits for it. */
 void sampling_stop(struct sampling *sampling);
 
 /* Moves all whole records out of a ring, to the end of `out`. */

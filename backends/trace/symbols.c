@@ -7,7 +7,9 @@
 #include "util/scan.h"
 
 #define LONGEST_NAME 255
+#define LONGEST_SYMBOL ((size_t)4 * LONGEST_NAME) /* before it is demangled */
 #define MOST_SYMBOLS 2000000
+#define MOST_NAME_BYTES ((size_t)256 << 20) /* symbols can share one long string of the file */
 #define HIDDEN_VERSION 0x8000
 
 static uint32_t keep_name(struct symbols *symbols, const char *name, size_t length)
@@ -20,9 +22,9 @@ static uint32_t keep_name(struct symbols *symbols, const char *name, size_t leng
 
 static void add(struct symbols *symbols, struct symbol symbol, const char *name, size_t length)
 {
-    if (!length || symbols->all.count >= MOST_SYMBOLS)
+    if (!length || symbols->all.count >= MOST_SYMBOLS || symbols->names.length >= MOST_NAME_BYTES)
         return;
-    symbol.name = keep_name(symbols, name, MIN(length, (size_t)4 * LONGEST_NAME));
+    symbol.name = keep_name(symbols, name, MIN(length, LONGEST_SYMBOL));
     vector_push(&symbols->all, symbol);
 }
 
@@ -83,12 +85,14 @@ static void read_table(struct symbols *symbols, Elf *elf, Elf_Scn *section, cons
         if (versions)
             lib.gelf_getversym(versions, i, &version);
         /* A full table has the version in the name: "@@" before the current one. */
-        size_t length = strcspn(name, "@");
+        size_t length = strnlen(name, LONGEST_SYMBOL);
+        const char *at = memchr(name, '@', length);
+        length = at ? (size_t)(at - name) : length;
         add(symbols,
-            (struct symbol){
-                entry.st_value, (uint32_t)CLAMP(entry.st_size, 1, UINT32_MAX),
-                .merit = merit_of(name, length, GELF_ST_BIND(entry.st_info) == STB_LOCAL),
-                .is_old = version & HIDDEN_VERSION || (name[length] && name[length + 1] != '@')},
+            (struct symbol){entry.st_value, (uint32_t)CLAMP(entry.st_size, 1, UINT32_MAX),
+                            .merit =
+                                merit_of(name, length, GELF_ST_BIND(entry.st_info) == STB_LOCAL),
+                            .is_old = version & HIDDEN_VERSION || (at && at[1] != '@')},
             name, length);
     }
 }

@@ -34,7 +34,8 @@ struct method {
     /* In each pass, for processes that have come into the scope. May be NULL. */
     void (*follow)(struct tracer *tracer, const struct quarry *quarry);
     void (*collect)(struct tracer *tracer, struct harvest *harvest);
-    void (*stop)(struct tracer *tracer); /* may be NULL */
+    /* May be NULL. If it leaves the state for a thread to free, it sets the state to NULL. */
+    void (*stop)(struct tracer *tracer);
 };
 
 /* These four are in tracer.c, or in absent.c in a build without tracing. */
