@@ -65,7 +65,9 @@ bool reader_start(struct reader *reader, struct tracer *tracer, int fd)
                            MOST_THREADS);
     reader->fd = fd;
     reader->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    int error = reader->wake_fd < 0 ? errno : pthread_create(&thread, NULL, reader_main, reader);
+    if (reader->wake_fd < 0)
+        return tracer_fail(tracer, "cannot make an eventfd: %s", strerror(errno));
+    int error = pthread_create(&thread, NULL, reader_main, reader);
     if (error)
         return tracer_fail(tracer, "cannot start a thread: %s", strerror(error));
     pthread_detach(thread);

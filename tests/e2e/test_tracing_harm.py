@@ -67,13 +67,15 @@ def kernel(tracing, tmp_path):
 )
 def test_the_kernels_on_which_a_return_probe_kills(hwtop, kernel, release, has_call, refused):
     listed = hwtop.run("--list-traces", "--format", "json", prefix=kernel(release, has_call))
-    kinds = {kind["name"]: kind["description"] for kind in map(json.loads, listed.stdout.splitlines())}
+    entries = map(json.loads, listed.stdout.splitlines())
+    kinds = {entry["name"]: entry["description"] for entry in entries}
     assert ("not here" in kinds["pthread"], REFUSAL in listed.stderr.decode()) == (refused, refused)
     assert "not here" not in kinds["syscalls"]
 
 
 def test_the_command_line_refuses_before_the_command_starts(hwtop, kernel, tmp_path):
-    result = hwtop.run("--trace", "pthread", "--", "touch", tmp_path / "ran", prefix=kernel("6.11.0"))
+    command = "touch", tmp_path / "ran"
+    result = hwtop.run("--trace", "pthread", "--", *command, prefix=kernel("6.11.0"))
     assert result.returncode != 0 and not (tmp_path / "ran").exists()
     assert REFUSAL in result.stderr.decode() and "latency:futex" in result.stderr.decode()
 

@@ -4,9 +4,8 @@
  * would keep the fuzzer away from the decoder. What is read is printed, to use every value.
  */
 #include "log/reader.h"
+#include "fuzz.h"
 #include "output/printer.h"
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 static void frame_payloads(const uint8_t *data, size_t size, struct buffer *out)
 {

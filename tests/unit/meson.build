@@ -4,6 +4,9 @@ if not cmocka.found()
 endif
 
 suites = ['util', 'errand', 'model', 'findings', 'log', 'backends', 'taskstats', 'counters', 'tracing', 'ui']
+if has_tracing
+  suites += 'hostile_files'
+endif
 
 # ThreadSanitizer runs only the suites that start threads.
 if get_option('b_sanitize') == 'thread'
@@ -25,8 +28,12 @@ foreach name : suites
   )
 endforeach
 
-# tests/checks builds this with clang; here it is only made known to the compiler and clang-tidy.
-static_library('fuzz', '../fuzz/reader.c', dependencies: internals)
+# The fuzz tests build these with clang; here they are only made known to the compiler and clang-tidy.
+fuzz_targets = files('../fuzz/metadata.c', '../fuzz/reader.c')
+if has_tracing
+  fuzz_targets += files('../fuzz/elf.c', '../fuzz/unwind.c')
+endif
+static_library('fuzz', fuzz_targets, dependencies: internals)
 
 # Preloaded by tests/e2e/test_counters_hardware.py.
 shared_module(
