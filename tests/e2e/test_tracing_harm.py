@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from support.terminal import END, ENTER, UP
+from support.terminal import END, ENTER, UP, YES
 from support.tracing import Traced, Tracing, attachments, rows, total
 
 pytestmark = pytest.mark.root
@@ -197,7 +197,7 @@ def test_a_stopped_profile_detaches_while_its_thread_hangs(hwtop, on_dead_mount)
     threads = lambda: len(os.listdir(f"/proc/{pid}/task"))
     screen.wait("traced")
     before = attachments(pid)
-    screen.send("x")
+    screen.send("x", YES)
     screen.wait_until(lambda: work.do("split", 20) and waits_for_fuse(pid))
     screen.send("1")
     screen.wait_until(lambda: attachments(pid) == before)
