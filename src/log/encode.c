@@ -90,7 +90,7 @@ static void put_rows(struct encoder *encoder, const struct table *base, const st
     struct buffer *out = encoder->out;
     const struct row *inserted = &blank;
     size_t earlier = 0, later = 0, kept = 0;
-    size_t old_count = rows_within(encoder->limits, base);
+    size_t old_count = base ? rows_within(encoder->limits, base) : 0;
     size_t new_count = rows_within(encoder->limits, table);
     encoder->too_large |= new_count > TABLE_ROW_LIMIT;
     while ((earlier < old_count || later < new_count) && !encoder->too_large) {
