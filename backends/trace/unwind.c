@@ -109,7 +109,8 @@ static bool evaluate(struct walk *walk, const Dwarf_Op *ops, size_t count, uint6
 {
     uint64_t values[DEEPEST_EXPRESSION] = {0};
     size_t depth = 0;
-    for (const Dwarf_Op *op = ops; op < ops + count; op++) {
+    for (size_t i = 0; i < count; i++) {
+        const Dwarf_Op *op = &ops[i];
         if (depth < DEEPEST_EXPRESSION && operand(walk, op, &values[depth]))
             depth++;
         else if (depth && op->atom == DW_OP_plus_uconst)

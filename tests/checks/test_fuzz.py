@@ -47,6 +47,9 @@ asm(".text; .globl by_expression; .type by_expression, %function; by_expression:
     ".cfi_signal_frame; .cfi_escape 0x0f, 6, 0x77, 8, 0x31, 0x33, 0x24, 0x22;"
     ".cfi_escape 0x10, 6, 3, 0x77, 0, 0x06; nop; nop; ret; .cfi_endproc;"
     ".size by_expression, . - by_expression");
+// libdw gives a null pointer for the frame's address of a function that has no rule for it.
+asm(".globl without_rules; .type without_rules, %function; without_rules: .cfi_startproc simple;"
+    "nop; nop; ret; .cfi_endproc; .size without_rules, . - without_rules");
 """
 
 

@@ -132,9 +132,9 @@ int main()
 
 @pytest.mark.parametrize("linking", ["-pie", "-static"])
 def test_a_cancelled_thread_still_unlocks_its_mutex(tracing, cleanup, tmp_path, linking):
-    if not shutil.which("c++"):
-        pytest.skip("needs a C++ compiler")
-    command = ["c++", "-xc++", "-", "-pthread", linking, "-o", tmp_path / "cancelling"]
+    if not shutil.which("clang++"):
+        pytest.skip("needs clang")
+    command = ["clang++", "-xc++", "-", "-pthread", linking, "-o", tmp_path / "cancelling"]
     subprocess.run(command, input=CANCELLING, text=True, check=True)
     work = cleanup(Traced([tmp_path / "cancelling"]))
     stream = tracing.stream("pthread", "-p", work.pid)
