@@ -4,6 +4,10 @@
 
 #include "util/scan.h"
 
+#define SHORTEST_WAIT (10 * MILLISECOND)
+#define LONGEST_WAIT (100 * MILLISECOND)
+#define FIRST_WAIT SECOND
+
 struct schema *backends_schema(void)
 {
     const struct table_spec *specs[SLOT_LIMIT];
@@ -68,6 +72,15 @@ bool pass_due(const struct pass *pass, int64_t *last_ns, int64_t period_ns)
         return false;
     *last_ns = now;
     return true;
+}
+
+int64_t pass_wait_ns(const struct pass *pass)
+{
+    /* Nothing is printed before the first pass ends, so waiting there lengthens no interval. */
+    int64_t wait_ns = pass->snapshot->sequence
+                          ? CLAMP(pass->request->interval_ns / 10, SHORTEST_WAIT, LONGEST_WAIT)
+                          : FIRST_WAIT;
+    return MIN(wait_ns, pass->spare_ns);
 }
 
 bool row_set_keyed(struct row *row, int column, const char *text, const char *key, uint64_t factor)

@@ -8,6 +8,7 @@
 #include "model/findings/findings.h"
 #include "model/request.h"
 #include "model/snapshot.h"
+#include "util/background.h"
 #include "util/errand.h"
 
 /* What the command line named. It holds for the whole run, whatever is being shown. */
@@ -69,6 +70,11 @@ bool pass_wants(const struct pass *pass, const struct table_spec *spec);
 
 /* Whether `period_ns` has gone by since `*last_ns`, which then becomes the time of this pass. */
 bool pass_due(const struct pass *pass, int64_t *last_ns, int64_t period_ns);
+
+/* How long this pass may wait for a background read. */
+int64_t pass_wait_ns(const struct pass *pass);
+/* After a background read has run this long, its earlier rates are withdrawn. */
+#define BACKGROUND_OVERDUE (5 * SECOND)
 
 /* Sets a cell to `factor` times the number after `key`, if the text has such a line. */
 bool row_set_keyed(struct row *row, int column, const char *text, const char *key, uint64_t factor);

@@ -48,6 +48,15 @@ int root_open(struct root *root, const char *sysroot)
     return 0;
 }
 
+struct root root_copy(const struct root *root)
+{
+    struct root copy = *root;
+    copy.fd = fcntl(root->fd, F_DUPFD_CLOEXEC, 0);
+    copy.proc = fcntl(root->proc, F_DUPFD_CLOEXEC, 0);
+    copy.prefix = xstrdup(root->prefix);
+    return copy;
+}
+
 void root_close(struct root *root)
 {
     file_close(&root->fd);

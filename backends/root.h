@@ -16,6 +16,8 @@ struct root {
 
 /* `sysroot` may be NULL. Fails if there is no proc/ under it. */
 int root_open(struct root *root, const char *sysroot);
+/* A copy for a thread that may outlive `root`. It shares nothing, and is closed by itself. */
+struct root root_copy(const struct root *root);
 void root_close(struct root *root);
 
 /* Whether hwtop is in the machine's first pid namespace. */

@@ -47,11 +47,12 @@ static void find_nodes(struct card *card, int device)
 {
     static const char *const classes[][2] = {
         {"drm", "dri/"}, {"accel", "accel/"}, {"habanalabs", ""}, {"vfio-dev", "vfio/devices/"}};
-    string_vector names = {0};
+    string_vector names = {0}, earlier = {0};
     char group[256];
-    strings_free(&card->nodes);
+    bool complete = true;
+    vector_swap(&card->nodes, &earlier);
     array_each(class, classes) {
-        directory_names(device, (*class)[0], &names);
+        complete &= !is_shortage(directory_names(device, (*class)[0], &names));
         vector_each(name, &names)
             if (!strstr(*name, "control")) /* those are for monitors */
                 vector_push(&card->nodes, xformat("%s%s", (*class)[1], *name));
@@ -59,6 +60,9 @@ static void find_nodes(struct card *card, int device)
     strings_free(&names);
     if (strstr(card->driver, "vfio") && link_read(device, "iommu_group", group, sizeof group) > 0)
         vector_push(&card->nodes, xformat("vfio/%s", path_leaf(group)));
+    if (!complete)
+        vector_swap(&card->nodes, &earlier);
+    strings_free(&earlier);
 }
 
 static const struct vendor *vendor_of(const struct card *card)
@@ -151,11 +155,19 @@ bool cards_survey(struct cards *cards, struct pass *pass)
                   MIN(SAMPLES_PER_SURVEY * pass->request->interval_ns, LONGEST_SURVEY_PERIOD)))
         return false;
     int result = bus_fingerprint(pass->root, &fingerprint);
+    if (is_shortage(result)) { /* the cards stay as they are, and the next pass tries again */
+        FORMAT(cards->problem, "cannot read /" PCI_DEVICES ": %s", strerror(-result));
+        cards->surveyed_ns = 0;
+        cards->fingerprint = 1; /* so that the bus is scanned then, which clears the problem */
+        return false;
+    }
     bool changed = fingerprint != cards->fingerprint;
     cards->fingerprint = fingerprint;
     if (result < 0 && result != -ENOENT) /* a machine may well have no PCI bus */
         FORMAT(cards->problem, "cannot read /" PCI_DEVICES ": %s", strerror(-result));
-    else if (changed && result == 0)
+    else if (result == -ENOENT)
+        *cards->problem = '\0';
+    else if (changed)
         scan(cards, pass);
 
     changed |= drop_virtual_functions(cards);

@@ -75,9 +75,12 @@ static void search_process(struct descriptors *descriptors, struct suspect *susp
     suspect->denied =
         is_denial(search.folder) ||
         (search.folder >= 0 && is_denial(link_read(search.folder, "0", target, sizeof target)));
+    int result = search.folder;
     if (search.folder >= 0 && !suspect->denied)
-        directory_visit(search.folder, ".", look_at, &search);
+        result = directory_visit(search.folder, ".", look_at, &search);
     file_close(&search.folder);
+    if (is_shortage(result))
+        return; /* it stays due */
 
     int64_t interval = pass->request->interval_ns;
     int64_t longest = MIN(MOST_SAMPLES_WAITED * interval, LONGEST_WAIT);

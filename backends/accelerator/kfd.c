@@ -27,12 +27,14 @@ void kfd_find_ids(struct cards *cards, const struct root *root)
 {
     int_vector nodes = {0};
     bool any = false;
-    vector_each(card, &cards->all) {
-        (*card)->kfd_ids.count = 0;
+    vector_each(card, &cards->all)
         any |= equals((*card)->driver, "amdgpu");
+    if (any && is_shortage(directory_numbers(root->fd, NODES, "", &nodes))) {
+        vector_free(&nodes);
+        return;
     }
-    if (any)
-        directory_numbers(root->fd, NODES, "", &nodes);
+    vector_each(card, &cards->all)
+        (*card)->kfd_ids.count = 0;
     vector_each(node, &nodes)
         add_node(cards, root, *node);
     vector_free(&nodes);
@@ -61,8 +63,8 @@ void kfd_read_clients(struct cards *cards, const struct pass *pass)
     vector_each(card, &cards->all) {
         if (!(*card)->kfd_ids.count)
             continue;
-        if (!listed)
-            directory_numbers(pass->root->fd, PROCESSES, "", &pids);
+        if (!listed && is_shortage(directory_numbers(pass->root->fd, PROCESSES, "", &pids)))
+            break; /* the cards keep their last lists */
         listed = true;
         read_card(*card, pass->root, &pids);
         (*card)->listed_at_uptime_ns = pass->uptime_ns;

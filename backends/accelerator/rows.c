@@ -1,6 +1,7 @@
 #include "backends/accelerator/rows.h"
 
 #include "backends/cgroup/cgroups.h"
+#include "backends/cut.h"
 #include "backends/process/processes.h"
 #include "util/scan.h"
 
@@ -81,7 +82,7 @@ static void set_holders(struct row *row, const struct card *card, const struct h
     }
     if (openers.length)
         buffer_printf(&users, "%sopen: %s", users.length ? "; " : "", openers.bytes);
-    row_set_string(row, CARD_HELD_BY, users.bytes);
+    row_set_name(row, CARD_HELD_BY, users.bytes);
     buffer_free(&users);
     buffer_free(&openers);
     if (card->tenancy.count || !card->tenancy.unsure)

@@ -2,6 +2,9 @@
 
 #include <sys/stat.h>
 
+#include "backends/cut.h"
+
+#define IDENTITY_LIMIT 512
 #define FILE_RECHECK (4 * SECOND)
 #define SOCKET_RECHECK (10 * SECOND)
 #define FORGET_AFTER (60 * SECOND)
@@ -15,11 +18,15 @@ void identity_clear(struct identity *identity)
 
 void identity_write(struct buffer *answer, const char *const parts[IDENTITY_PARTS])
 {
-    const size_t longest = 512;
+    struct buffer part = {0};
     for (int i = 0; i < IDENTITY_PARTS; i++) {
-        buffer_add(answer, parts[i], parts[i] ? strnlen(parts[i], longest) : 0);
-        buffer_add_char(answer, '\0');
+        buffer_clear(&part);
+        buffer_add(&part, parts[i], parts[i] ? strnlen(parts[i], IDENTITY_LIMIT + 1) : 0);
+        if (part.length > IDENTITY_LIMIT)
+            cut_and_mark(&part, IDENTITY_LIMIT);
+        buffer_add(answer, part.bytes, part.length + 1);
     }
+    buffer_free(&part);
 }
 
 bool catalogue_find(const struct catalogue *catalogue, const char *id, struct identity *found)

@@ -77,8 +77,9 @@ static void show_identity(struct cgroup *cgroup, const struct inquiry *inquiry)
     struct container *container = cgroup->container;
     char *const *found = inquiry->found.of, fallback[ID_SIZE];
     FORMAT(fallback, "%.*s", container->runtime->hex_id ? SHORT_ID_LENGTH : ID_SIZE, container->id);
-    text_assign(&container->name, found[IDENTITY_NAME] ? found[IDENTITY_NAME] : fallback);
-    cgroup_set_string(cgroup, CGROUP_CONTAINER, container->name->bytes);
+    cgroup_set_string(cgroup, CGROUP_CONTAINER,
+                      found[IDENTITY_NAME] ? found[IDENTITY_NAME] : fallback);
+    text_assign(&container->name, row_string(cgroup->row, CGROUP_CONTAINER));
     cgroup_set_string(cgroup, CGROUP_NAME, container->name->bytes);
     cgroup_set_string(cgroup, CGROUP_CONTAINER_ID, container->id);
     cgroup_set_string(cgroup, CGROUP_RUNTIME, inquiry->runtime);

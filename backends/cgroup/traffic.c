@@ -1,5 +1,7 @@
 #include "backends/cgroup/traffic.h"
 
+#include <fcntl.h>
+#include <limits.h>
 #include <sys/stat.h>
 
 #include "backends/cgroup/containers.h"
@@ -15,16 +17,55 @@ static uint64_t network_of(const struct root *root, const char *process)
                                                                                      : 0;
 }
 
-static int read_links(const struct root *root, const char *process, link_vector *links)
+/*
+ * An errand, because a dump waits for the kernel's rtnl lock. It gives the names of the links that
+ * count towards a namespace's total, each followed by a NUL.
+ */
+static int fetch_counted_links(const char *path, struct buffer *names)
 {
-    char path[48];
-    int namespace =
-        root->real_procfs ? file_open(root->proc, FORMAT(path, "%s/ns/net", process)) : -1;
-    struct nl_sock *route = namespace >= 0 ? netlink_open(NETLINK_ROUTE, namespace) : NULL;
-    int result = route ? links_dump(route, links) : links_read(root, process, false, links);
+    link_vector links = {0};
+    int namespace = file_open(AT_FDCWD, path);
+    if (namespace < 0)
+        return namespace;
+    struct nl_sock *route = netlink_open(NETLINK_ROUTE, namespace);
+    int result = route ? links_dump(route, &links) : -errno;
+    vector_each(link, &links)
+        if (link->in_total)
+            buffer_add(names, link->name, strlen(link->name) + 1);
+    links_free(&links);
     netlink_close(&route);
     file_close(&namespace);
     return result;
+}
+
+/* Without permission to enter the namespace, the links keep the choice made from their names. */
+static bool choose_links(link_vector *links, const struct pass *pass, const char *process)
+{
+    char path[PATH_MAX];
+    struct buffer names = {0};
+    FORMAT(path, "%s/proc/%s/ns/net", pass->root->prefix, process);
+    int result = errands_ask(pass->errands, fetch_counted_links, path, &names);
+    for (size_t i = 0; result == 0 && i < links->count; i++) {
+        struct link *link = &links->items[i];
+        link->in_total = false;
+        for (size_t at = 0; at < names.length; at += strlen(names.bytes + at) + 1)
+            link->in_total |= equals(names.bytes + at, link->name);
+    }
+    buffer_free(&names);
+    return result != ERRAND_LATE && !is_shortage(result);
+}
+
+/* Returns false, and changes nothing, unless the links are the same as before. */
+static bool keep_choice(link_vector *links, const link_vector *earlier)
+{
+    if (links->count != earlier->count)
+        return false;
+    for (size_t i = 0; i < links->count; i++)
+        if (links->items[i].index != earlier->items[i].index)
+            return false;
+    for (size_t i = 0; i < links->count; i++)
+        links->items[i].in_total = earlier->items[i].in_total;
+    return true;
 }
 
 static void add_traffic(struct cgroup *cgroup, uint64_t received, uint64_t sent)
@@ -42,11 +83,21 @@ static void forget_traffic(struct cgroup *cgroup)
     row_unset(cgroup->traffic, TRAFFIC_SENT);
 }
 
-static void count_links(struct cgroup *cgroup, const struct root *root, const char *process)
+/* The counters come from net/dev, which takes no lock. Netlink is asked only about new links. */
+static void count_links(struct cgroup *cgroup, const struct pass *pass, const char *process)
 {
+    const struct root *root = pass->root;
     link_vector links = {0};
     uint64_t received = 0, sent = 0;
-    if (read_links(root, process, &links) < 0) {
+    if (links_read(root, process, false, &links) < 0) {
+        links_free(&links);
+        return;
+    }
+    cgroup->links_awaited = root->real_procfs && !keep_choice(&links, &cgroup->links) &&
+                            !choose_links(&links, pass, process);
+    if (cgroup->links_awaited) {
+        forget_traffic(cgroup);
+        links_free(&cgroup->links);
         links_free(&links);
         return;
     }
@@ -68,8 +119,9 @@ static void count_links(struct cgroup *cgroup, const struct root *root, const ch
     cgroup->links = links;
 }
 
-static void follow_namespace(struct cgroup *cgroup, const struct root *root, uint64_t host)
+static void follow_namespace(struct cgroup *cgroup, const struct pass *pass, uint64_t host)
 {
+    const struct root *root = pass->root;
     char process[16];
     uint64_t network =
         is_container(cgroup) ? network_of(root, FORMAT(process, "%d", cgroup->resident.pid)) : 0;
@@ -80,8 +132,9 @@ static void follow_namespace(struct cgroup *cgroup, const struct root *root, uin
         cgroup->traffic = row_new(&traffic_spec, cgroup->row->key);
         cgroup->network = network;
     }
+    cgroup->links_awaited = false;
     if (network)
-        count_links(cgroup, root, process);
+        count_links(cgroup, pass, process);
 }
 
 static void note_tcp(void *context, const struct row *before, const struct row *now)
@@ -171,9 +224,12 @@ void traffic_update(struct traffic *traffic, struct tree *tree, const struct mem
     vector_each(each, &tree->all) {
         struct cgroup *cgroup = *each;
         if (cgroup->traffic_due && (cgroup->resident.pid || !is_container(cgroup)))
-            follow_namespace(cgroup, pass->root, host);
+            follow_namespace(cgroup, pass, host);
         cgroup->links_skipped = !cgroup->traffic_due;
-        cgroup->traffic_due = false;
+        cgroup->traffic_due = cgroup->links_awaited;
+        if (cgroup->links_awaited)
+            table_excuse_range(table, TRAFFIC_SENT, TRAFFIC_RECEIVED,
+                               "the kernel is slow to describe a container's links");
     }
     if (find_denied(tree, members, tcp) || !tcp)
         table_excuse_range(table, TRAFFIC_SENT, TRAFFIC_RECEIVED,

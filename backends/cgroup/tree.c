@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "backends/cgroup/runtimes.h"
+#include "backends/cut.h"
 #include "util/path.h"
 
 #define MOST_CGROUPS 100000
@@ -38,8 +39,11 @@ void cgroup_set(struct cgroup *cgroup, int column, int64_t value)
 void cgroup_set_string(struct cgroup *cgroup, int column, const char *string)
 {
     const struct text *current = row_text(cgroup->row, column);
+    struct buffer scratch = {0};
+    string = cut_name(&scratch, string);
     if (string ? !text_is(current, string, strlen(string)) : current != NULL)
         row_set_string(row_edit(&cgroup->row), column, string);
+    buffer_free(&scratch);
 }
 
 const char *cgroup_directory(const struct tree *tree, const struct cgroup *cgroup, int hierarchy)
@@ -165,17 +169,21 @@ static void note_directory(void *context, const char *name, unsigned char type)
 void tree_scan(struct tree *tree)
 {
     struct scan scan = {tree};
+    bool complete = true;
     for (; scan.hierarchy < tree->hierarchies.count; scan.hierarchy++) {
         const struct hierarchy *hierarchy = &tree->hierarchies.all[scan.hierarchy];
         (*vector_push(&scan.to_list, tree_add(tree, hierarchy->top)))->seen |= 1U << scan.hierarchy;
         while (scan.to_list.count) {
             scan.parent = scan.to_list.items[--scan.to_list.count];
-            directory_visit(hierarchy->fd, hierarchy_directory(hierarchy, scan.parent->path->bytes),
-                            note_directory, &scan);
+            const char *directory = hierarchy_directory(hierarchy, scan.parent->path->bytes);
+            complete &=
+                !is_shortage(directory_visit(hierarchy->fd, directory, note_directory, &scan));
         }
     }
     vector_free(&scan.to_list);
     vector_each(cgroup, &tree->all) {
+        if (!complete) /* a cgroup that was not seen may still be there */
+            (*cgroup)->seen |= (*cgroup)->present;
         (*cgroup)->stirred |= (*cgroup)->seen != (*cgroup)->present;
         (*cgroup)->present = (*cgroup)->seen;
         (*cgroup)->seen = 0;

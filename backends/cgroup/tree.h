@@ -68,7 +68,7 @@ struct cgroup {
     bool shm_denied;
 
     /* traffic.c */
-    bool traffic_due, links_skipped, tcp_denied;
+    bool traffic_due, links_skipped, links_awaited, tcp_denied;
     struct row *traffic;
     uint64_t network;
     link_vector links;

@@ -2,6 +2,7 @@
 #include <sys/statvfs.h>
 
 #include "backends/backend.h"
+#include "backends/cut.h"
 #include "backends/mounts.h"
 
 #define UNWATCHED_PERIOD (10 * SECOND)
@@ -147,9 +148,9 @@ static void read_mounts(struct state *state, const struct pass *pass)
         struct key key = {mount.device, hash_string(mount.point)};
         const struct row *earlier = table_find(pass_latest(pass, &spec), key);
         struct row *row = earlier ? row_copy(earlier) : row_new(&spec, key);
-        row_set_string(row, MOUNT, mount.point);
-        row_set_string(row, TYPE, mount.type);
-        row_set_string(row, DEVICE, mount.source);
+        row_set_name(row, MOUNT, mount.point);
+        row_set_name(row, TYPE, mount.type);
+        row_set_name(row, DEVICE, mount.source);
         row_set(row, READ_ONLY, has_option(mount.mount_options, "ro"));
         vector_push(&state->all, (struct filesystem){row, equals(mount.root, "/"), 0});
     }

@@ -120,8 +120,8 @@ void holders_search(struct holders *holders, const struct root *root, wanted_vec
         char path[32];
         struct search search = {
             wanted, holder, directory_open(root->proc, FORMAT(path, "%d/fd", (int)holder->key.id))};
-        directory_visit(search.descriptors, ".", look_at, &search);
+        holder->unread = is_shortage(search.descriptors) ||
+                         is_shortage(directory_visit(search.descriptors, ".", look_at, &search));
         file_close(&search.descriptors);
-        holder->unread = false;
     }
 }

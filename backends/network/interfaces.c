@@ -1,4 +1,8 @@
-/* The `interfaces` table, and the network's totals in `system`. */
+/*
+ * The `interfaces` table, and the network's totals in `system`. Netlink and the `speed` file wait
+ * for the kernel's rtnl lock, which a driver can hold for seconds, and some drivers ask firmware
+ * for their counters. So the links are read in the background.
+ */
 #include "backends/network/interfaces.h"
 
 #include <linux/rtnetlink.h>
@@ -93,68 +97,88 @@ const struct table_spec network_totals_spec = {
     COLUMNS(total_columns),
 };
 
-struct state {
+/* The work of the background read. */
+struct link_reader {
+    struct root root;
     struct nl_sock *route;
     struct nl_sock *news; /* hears of changes, so that between them only counters are fetched */
     const char *process;  /* whose net/ directory describes the machine */
-    link_vector links;
     struct kept_file snmp;
     char snmp_path[32];
-    struct buffer text;
+
+    link_vector links;
+    bool redescribed; /* more than the counters may have changed since the links were last taken */
+    int result, snmp_result;
+    struct buffer snmp_text;
+    int64_t counted_ns;
+};
+
+struct state {
+    struct background *background;
+    struct pass *pass;
+    struct table *counted; /* the latest table that has counters */
     struct row *totals;
 };
 
-static void open_interfaces(void *memory, const struct root *root)
+static bool heard_news(const struct link_reader *reader)
 {
-    struct state *state = memory;
-    /* In a mounted host's procfs, net/ leads to our own namespace; init's is the host's. */
-    state->process = !root->live && file_exists(root->proc, "1/net/dev") ? "1" : ".";
-    state->snmp = KEPT_FILE(FORMAT(state->snmp_path, "proc/%s/net/snmp", state->process));
-    state->totals = row_new(&network_totals_spec, (struct key){0});
-    if (!root->live)
-        return;
-    state->route = netlink_open(NETLINK_ROUTE, OWN_NAMESPACE);
-    state->news = netlink_open(NETLINK_ROUTE, OWN_NAMESPACE);
-    if (state->news && nl_socket_add_memberships(state->news, RTNLGRP_LINK, RTNLGRP_IPV4_IFADDR,
-                                                 RTNLGRP_IPV6_IFADDR, 0) < 0)
-        netlink_close(&state->news);
-}
-
-static void close_interfaces(void *memory)
-{
-    struct state *state = memory;
-    netlink_close(&state->route);
-    netlink_close(&state->news);
-    links_free(&state->links);
-    file_close(&state->snmp.fd);
-    buffer_free(&state->text);
-    row_unref(state->totals);
-}
-
-static bool heard_news(const struct state *state)
-{
-    bool heard = !state->news;
+    bool heard = !reader->news;
     char byte;
-    while (state->news &&
-           (recv(nl_socket_get_fd(state->news), &byte, 1, MSG_DONTWAIT) >= 0 || errno == ENOBUFS))
+    while (reader->news &&
+           (recv(nl_socket_get_fd(reader->news), &byte, 1, MSG_DONTWAIT) >= 0 || errno == ENOBUFS))
         heard = true;
     return heard;
 }
 
 /* Returns 1 if only the counters can have changed. */
-static int refresh_links(struct state *state, const struct root *root)
+static int refresh_links(struct link_reader *reader)
 {
-    if (state->route && !heard_news(state) && state->links.count &&
-        links_recount(state->route, &state->links) == 0)
+    if (reader->route && !heard_news(reader) && reader->links.count &&
+        links_recount(reader->route, &reader->links) == 0)
         return 1;
-    if (state->route && links_dump(state->route, &state->links) == 0)
-        return links_add_addresses(state->route, &state->links);
-    netlink_close(&state->route);
-    return links_read(root, state->process, true, &state->links);
+    if (reader->route && links_dump(reader->route, &reader->links) == 0)
+        return 0;
+    netlink_close(&reader->route);
+    return links_read(&reader->root, reader->process, true, &reader->links);
 }
 
-static void describe(struct row *row, const struct link *link, const struct state *state,
-                     const struct root *root)
+static void read_speed(struct link *link, const struct root *root)
+{
+    char path[96];
+    /* Asking a card that is down would wake it. */
+    if (equals(link->kind, "device") && equals(link->state, "up"))
+        file_read_number(root->fd, FORMAT(path, "sys/class/net/%s/speed", link->name),
+                         &link->megabits);
+}
+
+static void read_links(void *work)
+{
+    struct link_reader *reader = work;
+    reader->result = refresh_links(reader);
+    reader->counted_ns = monotonic_ns();
+    reader->snmp_result = root_reread(&reader->root, &reader->snmp, &reader->snmp_text);
+    if (reader->result == 1)
+        return;
+    reader->redescribed = true;
+    if (reader->route)
+        reader->result = links_add_addresses(reader->route, &reader->links);
+    vector_each(link, &reader->links)
+        read_speed(link, &reader->root);
+}
+
+static void release_reader(void *work)
+{
+    struct link_reader *reader = work;
+    netlink_close(&reader->route);
+    netlink_close(&reader->news);
+    links_free(&reader->links);
+    file_close(&reader->snmp.fd);
+    buffer_free(&reader->snmp_text);
+    root_close(&reader->root);
+    free(reader);
+}
+
+static void describe(struct row *row, const struct link *link, bool has_addresses)
 {
     row_set_string(row, NAME, link->name);
     row_set_string(row, TYPE, link->kind);
@@ -164,16 +188,10 @@ static void describe(struct row *row, const struct link *link, const struct stat
         row_set(row, INDEX, link->index);
     if (link->mtu)
         row_set(row, MTU, link->mtu);
-    if (state->route)
+    if (has_addresses)
         row_set_string(row, ADDRESSES, link->addresses.length ? link->addresses.bytes : "");
-
-    /* Asking a card that is down would wake it. */
-    char path[96];
-    int64_t megabits;
-    if (equals(link->kind, "device") && equals(link->state, "up") &&
-        file_read_number(root->fd, FORMAT(path, "sys/class/net/%s/speed", link->name), &megabits) &&
-        megabits > 0)
-        row_set(row, SPEED, megabits);
+    if (link->megabits > 0)
+        row_set(row, SPEED, link->megabits);
 }
 
 static bool counters_equal(const struct row *row, const struct link *link)
@@ -213,16 +231,16 @@ static bool tcp_statistic(const char *text, const char *wanted, uint64_t *value)
     return false;
 }
 
-static void read_tcp(struct state *state, const struct root *root, struct table *totals)
+static void set_tcp(struct state *state, const struct link_reader *reader, struct table *totals)
 {
-    int result = root_reread(root, &state->snmp, &state->text);
+    const char *text = reader->snmp_text.bytes;
     uint64_t sent, repeated, established;
-    if (!tcp_statistic(state->text.bytes, "OutSegs", &sent) ||
-        !tcp_statistic(state->text.bytes, "RetransSegs", &repeated) ||
-        !tcp_statistic(state->text.bytes, "CurrEstab", &established)) {
+    if (!tcp_statistic(text, "OutSegs", &sent) || !tcp_statistic(text, "RetransSegs", &repeated) ||
+        !tcp_statistic(text, "CurrEstab", &established)) {
         for (int column = TCP_SEGMENTS; column <= TCP_CONNECTIONS; column++)
             row_unset(state->totals, column);
-        excuse_unreadable(totals, TCP_SEGMENTS, TCP_CONNECTIONS, "proc/net/snmp", result);
+        excuse_unreadable(totals, TCP_SEGMENTS, TCP_CONNECTIONS, "proc/net/snmp",
+                          reader->snmp_result);
         return;
     }
     row_set_counter(state->totals, TCP_SEGMENTS, sent + repeated);
@@ -231,39 +249,100 @@ static void read_tcp(struct state *state, const struct root *root, struct table 
     row_set_counter(state->totals, TCP_CONNECTIONS, established);
 }
 
-static void sample_interfaces(void *memory, struct pass *pass)
+static void take_links(void *context, void *work)
 {
-    struct state *state = memory;
-    int result = refresh_links(state, pass->root);
+    struct state *state = context;
+    struct link_reader *reader = work;
+    struct pass *pass = state->pass;
+    int result = reader->result;
+    bool only_counters = !reader->redescribed;
+    reader->redescribed = false;
     struct table *table = pass_begin(pass, &spec), *totals = pass_begin(pass, &network_totals_spec);
+    table->time_ns = totals->time_ns = reader->counted_ns;
     row_edit(&state->totals);
     for (int column = TOTAL_RECEIVED; column <= TOTAL_LOOPBACK; column++)
         result < 0 ? row_unset(state->totals, column) : row_add(state->totals, column, 0);
     if (result < 0) {
         excuse_unreadable(table, WHOLE_TABLE, WHOLE_TABLE, "proc/net/dev", result);
         excuse_unreadable(totals, TOTAL_RECEIVED, TOTAL_LOOPBACK, "proc/net/dev", result);
-    } else if (!state->route) {
+    } else if (!reader->route) {
         table_excuse(table, ADDRESSES, "needs netlink, which describes only this machine");
     }
 
-    vector_each(link, &state->links) {
+    vector_each(link, &reader->links) {
         struct key key = {.id = (uint32_t)link->index};
-        struct row *earlier = table_find(pass_earlier(pass, &spec), key);
-        if (earlier && result == 1 && counters_equal(earlier, link)) {
+        struct row *earlier = table_find(state->counted, key);
+        if (earlier && only_counters && counters_equal(earlier, link)) {
             table_share(table, earlier);
             continue;
         }
-        struct row *row = earlier && result == 1 ? row_copy(earlier) : row_new(&spec, key);
+        struct row *row = earlier && only_counters ? row_copy(earlier) : row_new(&spec, key);
         if (!row_has(row, NAME))
-            describe(row, link, state, pass->root);
+            describe(row, link, reader->route != NULL);
         for (int i = 0; i < LINK_COUNTERS; i++)
             row_set_counter(row, COUNTERS + i, link->counters[i]);
         if (earlier && result >= 0)
             add_to_totals(state->totals, link, earlier);
         table_take(table, row);
     }
-    read_tcp(state, pass->root, totals);
+    set_tcp(state, reader, totals);
     table_share(totals, state->totals);
+    table_unref(state->counted);
+    state->counted = table_ref(table);
+}
+
+/* Lists the known links again, without counters. */
+static void withdraw_counters(const struct state *state, const char *reason)
+{
+    struct table *table = pass_begin(state->pass, &spec);
+    for (size_t i = 0; i < table_size(state->counted); i++) {
+        struct row *row = row_copy(state->counted->rows.items[i]);
+        for (int column = COUNTERS; column < COUNTERS + LINK_COUNTERS; column++)
+            row_unset(row, column);
+        pass_take_row(state->pass, table, row);
+    }
+    table_excuse(table, WHOLE_TABLE, "%s", reason);
+    table_excuse(pass_begin(state->pass, &network_totals_spec), WHOLE_TABLE, "%s", reason);
+}
+
+static void sample_interfaces(void *memory, struct pass *pass)
+{
+    struct state *state = memory;
+    state->pass = pass;
+    if (background_read(state->background, pass_wait_ns(pass), state))
+        return;
+    if (background_running_ns(state->background) > BACKGROUND_OVERDUE)
+        withdraw_counters(state, "the kernel does not answer: a network driver may be stuck");
+    else if (!pass_latest(pass, &spec))
+        withdraw_counters(state, "still being read: a network driver is slow to answer");
+}
+
+static void open_interfaces(void *memory, const struct root *root)
+{
+    static const struct background_ops ops = {read_links, take_links, release_reader};
+    struct state *state = memory;
+    struct link_reader *reader = xcalloc(1, sizeof *reader);
+    state->totals = row_new(&network_totals_spec, (struct key){0});
+    state->background = background_new(&ops, reader);
+    reader->root = root_copy(root);
+    /* In a mounted host's procfs, net/ leads to our own namespace; init's is the host's. */
+    reader->process = !root->live && file_exists(root->proc, "1/net/dev") ? "1" : ".";
+    reader->snmp = KEPT_FILE(FORMAT(reader->snmp_path, "proc/%s/net/snmp", reader->process));
+    if (!root->live)
+        return;
+    reader->route = netlink_open(NETLINK_ROUTE, OWN_NAMESPACE);
+    reader->news = netlink_open(NETLINK_ROUTE, OWN_NAMESPACE);
+    if (reader->news && nl_socket_add_memberships(reader->news, RTNLGRP_LINK, RTNLGRP_IPV4_IFADDR,
+                                                  RTNLGRP_IPV6_IFADDR, 0) < 0)
+        netlink_close(&reader->news);
+}
+
+static void close_interfaces(void *memory)
+{
+    struct state *state = memory;
+    background_free(state->background);
+    table_unref(state->counted);
+    row_unref(state->totals);
 }
 
 const struct backend interface_backend = {

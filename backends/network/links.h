@@ -27,6 +27,7 @@ struct link {
     bool leads_outside; /* its other end is in another namespace, or in a program */
     bool in_total;
     int64_t mtu;
+    int64_t megabits; /* its speed, or 0 */
     uint64_t counters[LINK_COUNTERS];
     struct buffer addresses;
 };

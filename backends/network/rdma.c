@@ -1,10 +1,15 @@
-/* The `rdma_ports` table. InfiniBand and RoCE traffic bypasses the interfaces' counters. */
+/*
+ * The `rdma_ports` table. InfiniBand and RoCE traffic bypasses the interfaces' counters. Each file
+ * of a port can be a command to the adapter's firmware, so all are read in the background.
+ */
 #include "backends/backend.h"
 #include "util/scan.h"
 
 #define DEVICES "sys/class/infiniband"
 #define RESCAN_PERIOD (10 * SECOND)
 #define BYTES_PER_DATA_WORD 4
+#define HARMLESS_DELAY (20 * MILLISECOND)
+#define LONGEST_SKIPPING (10 * SECOND)
 
 enum {
     NAME,
@@ -53,17 +58,28 @@ static const struct table_spec spec = {
     .order = "name",
 };
 
-struct state {
+/* The work of the background read. */
+struct port_reader {
+    struct root root;
     VECTOR(struct row *) ports; /* without counters */
-    int64_t scanned_ns;
+    int64_t scan_due_ns;
+    struct table *reading; /* timed at the middle of the read */
+    int64_t took_ns;
 };
 
-static void close_rdma(void *memory)
+struct state {
+    struct background *background; /* NULL until an adapter is seen */
+    int64_t searched_ns;
+    int search_result;
+    struct pass *pass;
+    int64_t published_ns, published_took_ns; /* 0 if the latest table has no counters */
+};
+
+static void forget_ports(struct port_reader *reader)
 {
-    struct state *state = memory;
-    vector_each(port, &state->ports)
+    vector_each(port, &reader->ports)
         row_unref(*port);
-    vector_free(&state->ports);
+    vector_free(&reader->ports);
 }
 
 static int open_port(const struct root *root, const struct row *port)
@@ -94,20 +110,24 @@ static struct row *describe_port(const struct root *root, const char *device, in
     return row;
 }
 
-static void find_ports(struct state *state, const struct root *root)
+static int find_ports(struct port_reader *reader)
 {
+    const struct root *root = &reader->root;
     string_vector devices = {0};
     int_vector numbers = {0};
-    close_rdma(state);
-    directory_names(root->fd, DEVICES, &devices);
+    forget_ports(reader);
+    int result = directory_names(root->fd, DEVICES, &devices);
     vector_each(device, &devices) {
         char path[160];
-        directory_numbers(root->fd, FORMAT(path, DEVICES "/%s/ports", *device), "", &numbers);
+        int listed =
+            directory_numbers(root->fd, FORMAT(path, DEVICES "/%s/ports", *device), "", &numbers);
+        result = is_shortage(listed) ? listed : result;
         vector_each(number, &numbers)
-            vector_push(&state->ports, describe_port(root, *device, *number));
+            vector_push(&reader->ports, describe_port(root, *device, *number));
     }
     vector_free(&numbers);
     strings_free(&devices);
+    return result;
 }
 
 static void read_counters(struct table *table, struct row *row, int directory)
@@ -126,14 +146,20 @@ static void read_counters(struct table *table, struct row *row, int directory)
     }
 }
 
-static void sample_rdma(void *memory, struct pass *pass)
+static void read_ports(void *work)
 {
-    struct state *state = memory;
-    if (pass_due(pass, &state->scanned_ns, RESCAN_PERIOD))
-        find_ports(state, pass->root);
-    struct table *table = pass_begin(pass, &spec);
-    vector_each(port, &state->ports) {
-        int directory = open_port(pass->root, *port);
+    struct port_reader *reader = work;
+    table_unref(reader->reading);
+    struct table *table = reader->reading = table_new(&spec, 0, -1);
+    int result = 0;
+    if (monotonic_ns() >= reader->scan_due_ns) {
+        result = find_ports(reader);
+        reader->scan_due_ns = is_shortage(result) ? 0 : monotonic_ns() + RESCAN_PERIOD;
+    }
+    int64_t began_ns = monotonic_ns();
+    vector_each(port, &reader->ports) {
+        int directory = open_port(&reader->root, *port);
+        result = is_shortage(directory) ? directory : result;
         if (directory < 0)
             continue;
         struct row *row = row_copy(*port);
@@ -141,6 +167,95 @@ static void sample_rdma(void *memory, struct pass *pass)
         table_take(table, row);
         file_close(&directory);
     }
+    if (is_shortage(result))
+        excuse_unreadable(table, WHOLE_TABLE, WHOLE_TABLE, DEVICES, result);
+    reader->took_ns = MAX(monotonic_ns() - began_ns, 1);
+    table->time_ns = began_ns + reader->took_ns / 2;
+}
+
+/* Lists the ports of the latest table again, without counters. */
+static void withdraw_counters(struct state *state, const char *reason)
+{
+    struct table *table = pass_begin(state->pass, &spec);
+    const struct table *earlier = pass_earlier(state->pass, &spec);
+    for (size_t i = 0; i < table_size(earlier); i++) {
+        struct row *row = row_copy(earlier->rows.items[i]);
+        for (int column = RECEIVED; column <= DISCARDS; column++)
+            row_unset(row, column);
+        pass_take_row(state->pass, table, row);
+    }
+    table_excuse(table, WHOLE_TABLE, "%s", reason);
+    state->published_took_ns = 0;
+}
+
+/*
+ * A table has one time, but a slow read takes its counters at different times. Rates are right if
+ * two reads took about equally long. A read that did not is skipped, and the next covers its time.
+ */
+static void take_ports(void *context, void *work)
+{
+    struct state *state = context;
+    const struct port_reader *reader = work;
+    int64_t elapsed_ns = reader->reading->time_ns - state->published_ns;
+    if (state->published_took_ns &&
+        llabs(reader->took_ns - state->published_took_ns) > MAX(elapsed_ns / 10, HARMLESS_DELAY)) {
+        if (elapsed_ns > LONGEST_SKIPPING)
+            withdraw_counters(state, "an adapter answers too unevenly to give rates");
+        return;
+    }
+    struct table *table = pass_begin(state->pass, &spec);
+    table->time_ns = state->published_ns = reader->reading->time_ns;
+    state->published_took_ns = reader->took_ns;
+    table_copy_excuses(table, reader->reading);
+    vector_each(row, &reader->reading->rows)
+        table_share(table, *row);
+}
+
+static void release_reader(void *work)
+{
+    struct port_reader *reader = work;
+    forget_ports(reader);
+    table_unref(reader->reading);
+    root_close(&reader->root);
+    free(reader);
+}
+
+/* A machine without an adapter needs no thread. */
+static void look_for_adapters(struct state *state, const struct root *root)
+{
+    static const struct background_ops ops = {read_ports, take_ports, release_reader};
+    string_vector devices = {0};
+    state->search_result = directory_names(root->fd, DEVICES, &devices);
+    if (devices.count) {
+        struct port_reader *reader = xcalloc(1, sizeof *reader);
+        reader->root = root_copy(root);
+        state->background = background_new(&ops, reader);
+    }
+    strings_free(&devices);
+}
+
+static void sample_rdma(void *memory, struct pass *pass)
+{
+    struct state *state = memory;
+    state->pass = pass;
+    if (!state->background &&
+        pass_due(pass, &state->searched_ns, is_shortage(state->search_result) ? 0 : RESCAN_PERIOD))
+        look_for_adapters(state, pass->root);
+    if (!state->background) {
+        struct table *table = pass_begin(pass, &spec);
+        if (is_shortage(state->search_result))
+            excuse_unreadable(table, WHOLE_TABLE, WHOLE_TABLE, DEVICES, state->search_result);
+    } else if (!background_read(state->background, pass_wait_ns(pass), state)) {
+        if (background_running_ns(state->background) > BACKGROUND_OVERDUE)
+            withdraw_counters(state, "an adapter does not answer");
+        else if (!pass_latest(pass, &spec))
+            withdraw_counters(state, "still being read: an adapter is slow to answer");
+    }
+}
+
+static void close_rdma(void *memory)
+{
+    background_free(((struct state *)memory)->background);
 }
 
 const struct backend rdma_backend = {

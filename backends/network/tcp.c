@@ -17,6 +17,8 @@
 #define REST_FACTOR 20
 #define LONGEST_REST (30 * SECOND)
 #define FREE_OF_REST (20 * MILLISECOND)
+/* The links are read in the background, and their totals can be too old to subtract from. */
+#define OLDEST_LINK_TOTALS (200 * MILLISECOND)
 /* A connection stays listed for this many readings after it last carried data. */
 #define LISTED_FOR_READINGS 10
 
@@ -278,9 +280,15 @@ static void fill_processes(struct state *state, struct table *table)
 static void fill_remainder(struct state *state, const struct pass *pass, struct table *table,
                            uint64_t received, uint64_t sent)
 {
-    struct row *links = table_find_id(pass_latest(pass, &network_totals_spec), 0);
-    if (!links || !row_has(links, TOTAL_RECEIVED))
+    const struct table *totals = pass_latest(pass, &network_totals_spec);
+    struct row *links = table_find_id(totals, 0);
+    if (!links || !row_has(links, TOTAL_RECEIVED) ||
+        pass->snapshot->time_ns - totals->time_ns > OLDEST_LINK_TOTALS) {
+        table_excuse(table, WHOLE_TABLE, "the links were not read together with the sockets");
+        row_unref(state->link_totals);
+        state->link_totals = NULL;
         return;
+    }
     const struct row *earlier = state->link_totals ? state->link_totals : links;
     uint64_t risen[TOTAL_LOOPBACK + 1];
     for (int column = 0; column <= TOTAL_LOOPBACK; column++)

@@ -235,7 +235,7 @@ static void publish_cpus(const struct counting *counting, struct pass *pass)
 static void publish_sockets(struct counting *counting, struct pass *pass)
 {
     struct filling filling = begin(counting, pass, &socket_spec);
-    resctrl_read(&counting->resctrl, counting->root, &counting->cpus);
+    resctrl_read(&counting->resctrl, pass, &counting->cpus);
     vector_each(socket, &counting->sockets) {
         filling.part = (struct part){ON_SOCKET, *socket};
         add_row(&filling, pass, (struct key){(uint64_t)*socket}, fill_socket);

@@ -134,15 +134,15 @@ static int open_threads(struct meter *meter, int proc_fd, int pid)
 {
     char path[32];
     int_vector threads = {0}, later = {0};
-    int error = 0;
-    directory_numbers(proc_fd, FORMAT(path, "%d/task", pid), "", &threads);
+    int listed = directory_numbers(proc_fd, FORMAT(path, "%d/task", pid), "", &threads);
+    int error = is_shortage(listed) ? -listed : 0;
     vector_each(tid, &threads) {
         for (size_t pmu = 0; !error && pmu < meter->group->items->encodings.count; pmu++)
             error = add_probe(meter, pmu, (struct site){.cpu = -1, .pid = *tid});
         error = error == ESRCH ? 0 : error;
     }
-    if (!error)
-        directory_numbers(proc_fd, path, "", &later);
+    listed = error ? 0 : directory_numbers(proc_fd, path, "", &later);
+    error = is_shortage(listed) ? -listed : error;
     vector_each(tid, &later)
         if (!vector_search(&threads, tid, compare_ints))
             error = THREADS_RACE;

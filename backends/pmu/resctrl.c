@@ -11,8 +11,22 @@
 static const char *const files[RESCTRL_FILES] = {"llc_occupancy", "mbm_total_bytes",
                                                  "mbm_local_bytes"};
 
+struct l3_domain {
+    int id, socket;
+};
+
+/* The work of the background read. Each file takes resctrl's lock and interrupts another CPU. */
+struct resctrl_reader {
+    struct root root;
+    VECTOR(struct l3_domain) domains;
+    VECTOR(struct l3_totals) totals;
+    uint64_t groups;
+    int64_t read_ns;
+};
+
 /* A domain is one cache, named by its id. An AMD socket has many. */
-static void find_domains(struct resctrl *resctrl, const struct root *root, const cpu_vector *cpus)
+static void find_domains(struct resctrl_reader *reader, const struct root *root,
+                         const cpu_vector *cpus)
 {
     vector_each(place, cpus) {
         char path[96];
@@ -21,25 +35,25 @@ static void find_domains(struct resctrl *resctrl, const struct root *root, const
         if (!file_read_number(root->fd, path, &id))
             continue;
         struct l3_domain domain = {(int)id, place->socket};
-        size_t at = vector_lower_bound(&resctrl->domains, &domain, compare_ints);
-        if (!vector_search(&resctrl->domains, &domain, compare_ints))
-            vector_insert(&resctrl->domains, at, domain);
+        size_t at = vector_lower_bound(&reader->domains, &domain, compare_ints);
+        if (!vector_search(&reader->domains, &domain, compare_ints))
+            vector_insert(&reader->domains, at, domain);
     }
 }
 
-static struct l3_totals *totals_of(struct resctrl *resctrl, int socket)
+static struct l3_totals *totals_of(struct resctrl_reader *reader, int socket)
 {
-    size_t at = vector_lower_bound(&resctrl->now, &socket, compare_ints);
-    if (!vector_search(&resctrl->now, &socket, compare_ints))
-        vector_insert(&resctrl->now, at, (struct l3_totals){socket, .known = {true, true, true}});
-    return &resctrl->now.items[at];
+    size_t at = vector_lower_bound(&reader->totals, &socket, compare_ints);
+    if (!vector_search(&reader->totals, &socket, compare_ints))
+        vector_insert(&reader->totals, at, (struct l3_totals){socket, .known = {true, true, true}});
+    return &reader->totals.items[at];
 }
 
 /* A file may also say "Unavailable" or "Error". */
-static void add_group(struct resctrl *resctrl, const struct root *root, const char *group)
+static void add_group(struct resctrl_reader *reader, const struct root *root, const char *group)
 {
-    vector_each(domain, &resctrl->domains) {
-        struct l3_totals *totals = totals_of(resctrl, domain->socket);
+    vector_each(domain, &reader->domains) {
+        struct l3_totals *totals = totals_of(reader, domain->socket);
         for (int i = 0; i < RESCTRL_FILES; i++) {
             char path[PATH_MAX];
             int64_t bytes = 0;
@@ -51,44 +65,83 @@ static void add_group(struct resctrl *resctrl, const struct root *root, const ch
 }
 
 /* A control group's figures include its monitoring groups, but the top's leave other groups out. */
-void resctrl_read(struct resctrl *resctrl, const struct root *root, const cpu_vector *cpus)
+static void read_groups(void *work)
 {
-    vector_swap(&resctrl->now, &resctrl->before);
-    resctrl->now.count = 0;
-    resctrl->mounted = file_exists(root->fd, MOUNT "/mon_data");
-    if (!resctrl->mounted)
-        return;
-    if (!resctrl->domains.count)
-        find_domains(resctrl, root, cpus);
-
+    struct resctrl_reader *reader = work;
+    const struct root *root = &reader->root;
     string_vector names = {0};
-    uint64_t groups = 0;
-    directory_names(root->fd, MOUNT, &names);
-    add_group(resctrl, root, ".");
+    reader->totals.count = 0;
+    reader->groups = 0;
+    if (directory_names(root->fd, MOUNT, &names) == 0)
+        add_group(reader, root, ".");
+    else
+        strings_free(&names);
     vector_each(name, &names) {
         char path[PATH_MAX];
         if (!file_exists(root->fd, FORMAT(path, MOUNT "/%s/mon_data", *name)))
             continue;
-        add_group(resctrl, root, *name);
-        groups += hash_string(*name);
+        add_group(reader, root, *name);
+        reader->groups += hash_string(*name);
     }
     strings_free(&names);
+    reader->read_ns = monotonic_ns();
+}
 
-    if (groups != resctrl->groups)
+static void take_groups(void *context, void *work)
+{
+    struct resctrl *resctrl = context;
+    const struct resctrl_reader *reader = work;
+    vector_swap(&resctrl->now, &resctrl->before);
+    vector_copy(&resctrl->now, &reader->totals);
+    if (reader->groups != resctrl->groups)
         resctrl->before.count = 0;
-    int64_t now = monotonic_ns();
-    resctrl->groups = groups;
-    resctrl->span_ns = now - resctrl->read_ns;
-    resctrl->read_ns = now;
+    resctrl->groups = reader->groups;
+    resctrl->span_ns = reader->read_ns - resctrl->read_ns;
+    resctrl->read_ns = reader->read_ns;
+    resctrl->reason = NULL;
+}
+
+static void release_reader(void *work)
+{
+    struct resctrl_reader *reader = work;
+    vector_free(&reader->domains);
+    vector_free(&reader->totals);
+    root_close(&reader->root);
+    free(reader);
+}
+
+void resctrl_read(struct resctrl *resctrl, const struct pass *pass, const cpu_vector *cpus)
+{
+    static const struct background_ops ops = {read_groups, take_groups, release_reader};
+    if (!file_exists(pass->root->fd, MOUNT "/mon_data")) {
+        resctrl_free(resctrl);
+        return;
+    }
+    if (!resctrl->background) {
+        struct resctrl_reader *reader = xcalloc(1, sizeof *reader);
+        reader->root = root_copy(pass->root);
+        if (reader->root.proc < 0) { /* out of descriptors; the next pass tries again */
+            release_reader(reader);
+            return;
+        }
+        find_domains(reader, pass->root, cpus);
+        resctrl->background = background_new(&ops, reader);
+        resctrl->reason = "still being read: resctrl is slow to answer";
+    }
+    if (!background_read(resctrl->background, pass_wait_ns(pass), resctrl) &&
+        background_running_ns(resctrl->background) > BACKGROUND_OVERDUE)
+        resctrl->reason = "resctrl does not answer";
 }
 
 void resctrl_fill(const struct resctrl *resctrl, int socket, struct table *table, struct row *row)
 {
     const struct l3_totals *now = vector_search(&resctrl->now, &socket, compare_ints);
     const struct l3_totals *before = vector_search(&resctrl->before, &socket, compare_ints);
-    for (int i = 0; resctrl->mounted && i < RESCTRL_FILES; i++) {
+    for (int i = 0; resctrl->background && i < RESCTRL_FILES; i++) {
         int column = SOCKET_L3_USED + i;
-        if (!now || !now->known[i])
+        if (resctrl->reason)
+            table_excuse(table, column, "%s", resctrl->reason);
+        else if (!now || !now->known[i])
             table_excuse(table, column, "resctrl gives no %s for some group or cache", files[i]);
         else if (column == SOCKET_L3_USED)
             row_set_counter(row, column, now->bytes[i]);
@@ -103,7 +156,7 @@ void resctrl_fill(const struct resctrl *resctrl, int socket, struct table *table
 
 void resctrl_free(struct resctrl *resctrl)
 {
-    vector_free(&resctrl->domains);
+    background_free(resctrl->background);
     vector_free(&resctrl->now);
     vector_free(&resctrl->before);
     *resctrl = (struct resctrl){0};

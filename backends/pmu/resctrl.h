@@ -1,9 +1,8 @@
 /* Level 3 cache occupancy and traffic, from a resctrl that someone else has mounted. */
 #pragma once
 
+#include "backends/backend.h"
 #include "backends/pmu/meter.h"
-#include "backends/root.h"
-#include "model/table.h"
 
 #define RESCTRL_FILES 3
 
@@ -13,19 +12,15 @@ struct l3_totals {
     bool known[RESCTRL_FILES];
 };
 
-struct l3_domain {
-    int id, socket;
-};
-
 /* A zeroed one is ready. */
 struct resctrl {
-    VECTOR(struct l3_domain) domains;
+    struct background *background; /* NULL while no resctrl is mounted */
     VECTOR(struct l3_totals) now, before;
     uint64_t groups; /* a hash of their names */
     int64_t read_ns, span_ns;
-    bool mounted;
+    const char *reason; /* why there are no figures at present, or NULL */
 };
 
-void resctrl_read(struct resctrl *resctrl, const struct root *root, const cpu_vector *cpus);
+void resctrl_read(struct resctrl *resctrl, const struct pass *pass, const cpu_vector *cpus);
 void resctrl_fill(const struct resctrl *resctrl, int socket, struct table *table, struct row *row);
 void resctrl_free(struct resctrl *resctrl);

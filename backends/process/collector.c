@@ -8,24 +8,25 @@
  */
 #include "backends/process/collector.h"
 
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include "model/value.h"
+#include "util/descriptors.h"
 
 #define FULL_TURN (55 * SECOND)
 #define MOST_KEEPING_FILES 1024 /* each open file holds a page of kernel memory */
 #define KEEP_FILES_FOR_PASSES 4
 #define HURRIED_PASSES 2 /* the first frame, and the first rates */
 #define PREFETCH_DISTANCE 16
+#define HIDEPID_PERIOD (30 * SECOND)
 
 static void open_collector(void *memory, const struct root *root)
 {
     struct collector *collector = memory;
-    struct rlimit files;
     collector->use_clocks = root->live && root->own_pids;
-    if (collector->use_clocks && getrlimit(RLIMIT_NOFILE, &files) == 0)
-        collector->may_keep_files = MIN(files.rlim_cur / 2 / KEPT_FILE_COUNT, MOST_KEEPING_FILES);
+    if (collector->use_clocks)
+        collector->may_keep_files =
+            MIN(descriptor_share(DESCRIPTORS_PROCESS_FILES) / KEPT_FILE_COUNT, MOST_KEEPING_FILES);
     collector->has_io = !root->own_pids || file_exists(root->proc, "self/io");
     collector->has_schedstat = !root->own_pids || file_exists(root->proc, "self/schedstat");
     discovery_open(&collector->discovery);
@@ -78,8 +79,12 @@ static void keep_the_jobs(struct collector *collector, int keeper)
         vector_each(pid, candidates) {
             struct task_files files = {collector->pass->root->proc, *pid};
             if (find_process(collector, *pid) || ints_contain(&members, *pid) ||
-                process_clock_ns(*pid) < 0 || read_process_file(&files, FILE_STAT, text) <= 0 ||
-                !parse_stat(text, &stat))
+                process_clock_ns(*pid) < 0)
+                continue;
+            ssize_t length = read_process_file(&files, FILE_STAT, text);
+            if (is_shortage(length))
+                collector->shortage = (int)length;
+            if (length <= 0 || !parse_stat(text, &stat))
                 continue;
             if (*pid == keeper || find_process(collector, stat.ppid) ||
                 ints_contain(&members, stat.ppid))
@@ -214,6 +219,10 @@ static void explain_gaps(const struct collector *collector, struct table *table,
                            collector->has_io ? denied_reason() : NO_IO_ACCOUNTING);
     if (flags & INCOMPLETE)
         table_excuse(table, PROCESS_COMMAND, "still being read");
+    if (collector->shortage)
+        excuse_unreadable(table, WHOLE_TABLE, WHOLE_TABLE, "proc", collector->shortage);
+    if (collector->hidepid.hides)
+        table_excuse(table, WHOLE_TABLE, "%s", collector->hidepid.reason);
 }
 
 static void publish(struct collector *collector, struct table *table)
@@ -264,6 +273,9 @@ static void sample_processes(void *memory, struct pass *pass)
     collector->memory_bytes = (int64_t)system_value(pass->snapshot, "memory_total_bytes").number;
     collector->swap_in_use = value_or(system_value(pass->snapshot, "swap_used_bytes"), 1) > 0;
 
+    if (pass_due(pass, &collector->hidepid_checked_ns, HIDEPID_PERIOD))
+        collector->hidepid = hidepid_check(pass->root);
+
     struct table *table = pass_begin(pass, &process_spec);
     if (collector->use_clocks)
         ask_clocks(collector);
@@ -271,6 +283,7 @@ static void sample_processes(void *memory, struct pass *pass)
         discover(&collector->discovery, pass, collector->processes.count, &collector->candidates);
     if (result < 0)
         excuse_unreadable(table, WHOLE_TABLE, WHOLE_TABLE, "proc", result);
+    collector->shortage = is_shortage(result) ? result : 0;
     if (!collector->processes.count)
         table->time_ns = monotonic_ns(); /* the first clocks are read after the listing */
     if (pass->orders->only_chosen && pass->orders->job)
@@ -291,6 +304,7 @@ static void sample_processes(void *memory, struct pass *pass)
     remove_gone(collector);
     settle_reaped_children(collector);
     publish(collector, table);
+    collector->discovery.missed_some = collector->shortage != 0;
 }
 
 const struct backend process_backend = {

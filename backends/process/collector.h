@@ -7,6 +7,7 @@
 
 #include "backends/backend.h"
 #include "backends/process/discovery.h"
+#include "backends/process/hidepid.h"
 #include "backends/process/ledger.h"
 #include "backends/process/processes.h"
 #include "backends/process/taskstats.h"
@@ -106,6 +107,9 @@ struct collector {
     int64_t memory_bytes;
     struct turns turns;
     size_t keeping_files, may_keep_files;
+    struct hidepid hidepid;
+    int64_t hidepid_checked_ns;
+    int shortage; /* -errno if this pass lacked the descriptors or memory to read some process */
     bool has_io, has_schedstat; /* whether the kernel keeps them at all */
 };
 

@@ -47,7 +47,7 @@ int discover(struct discovery *discovery, const struct pass *pass, size_t known,
 
     if (pass->orders->only_chosen && !pass->orders->job) {
         vector_copy(pids, &pass->orders->filter->pids);
-        pids->count = pass->snapshot->sequence ? 0 : pids->count;
+        pids->count = pass->snapshot->sequence && !discovery->missed_some ? 0 : pids->count;
         return 0;
     }
 
@@ -55,15 +55,15 @@ int discover(struct discovery *discovery, const struct pass *pass, size_t known,
     uint64_t from = discovery->last_pid_before, middle = discovery->last_pid;
     uint64_t to = read_last_pid(discovery, pass->root), forks = forks_since_boot(pass->snapshot);
     /* More forks than new pids: the numbers went all the way round, or were chosen by hand. */
-    bool explained =
-        from && from <= middle && middle <= to && forks && forks - discovery->forks <= to - from;
+    bool explained = !discovery->missed_some && from && from <= middle && middle <= to && forks &&
+                     forks - discovery->forks <= to - from;
     discovery->last_pid_before = middle ? middle : to;
     discovery->last_pid = to;
     discovery->forks = forks;
 
     uint64_t keeper = (uint64_t)pass->orders->filter->ancestor;
     if (pass->orders->only_chosen) /* a job has no process from before it began */
-        return !from || (from <= middle && middle <= to)
+        return !discovery->missed_some && (!from || (from <= middle && middle <= to))
                    ? list_range(from ? from : keeper - 1, from ? to : keeper, pids)
                    : directory_numbers(pass->root->proc, ".", "", pids);
 

@@ -11,6 +11,7 @@ struct discovery {
     struct buffer text;
     uint64_t last_pid, last_pid_before, forks;
     int64_t listed_ns;
+    bool missed_some; /* set by the caller: the last ids could not all be listed or read */
 };
 
 void discovery_open(struct discovery *discovery);

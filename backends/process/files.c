@@ -90,9 +90,12 @@ static void sample_files(void *memory, struct pass *pass)
         struct key key;
         struct socket_names names = {0};
         int directory = open_process_directory(pass, *pid, &key);
+        int result = directory < 0 ? directory : directory_numbers(directory, "fd", "", &fds);
+        if (is_shortage(result))
+            excuse_unreadable(table, WHOLE_TABLE, WHOLE_TABLE, "proc/PID/fd", result);
         if (directory < 0)
             continue;
-        if (is_denial(directory_numbers(directory, "fd", "", &fds)))
+        if (is_denial(result))
             table_excuse(table, WHOLE_TABLE, "%s", denied_reason());
         if (fds.count > MOST_FILES)
             table_excuse(table, WHOLE_TABLE, "only the first %d of %zu are listed", MOST_FILES,

@@ -90,7 +90,8 @@ static const struct column columns[] = {
     [PROCESS_NAME] = {"name", "NAME", KIND_TEXT, UNIT_ID,
         "The kernel's short name for the program", "/proc/PID/stat", .flags = COLUMN_SEARCHED},
     [PROCESS_COMMAND] = {"command", "COMMAND", KIND_TEXT, UNIT_ID,
-        "The command line, up to 128 KiB, or the name if there is none", "/proc/PID/cmdline",
+        "The command line, or the name if there is none; past 16 KiB it is cut and ends in ...",
+        "/proc/PID/cmdline",
         .flags = COLUMN_SEARCHED | COLUMN_LONG, .priority = 17},
 };
 

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "backends/cut.h"
 #include "util/clock.h"
 #include "util/scan.h"
 
@@ -98,18 +99,18 @@ int fetch_command(const char *path, struct buffer *command)
     int fd = file_open(AT_FDCWD, path);
     if (fd < 0)
         return fd;
-    /* The kernel fills every read it can, so a short one is the last. */
-    const ssize_t piece = 4096;
-    ssize_t length = piece;
-    while (length == piece && command->length < COMMAND_LIMIT) {
-        length = read(fd, buffer_reserve(command, (size_t)piece), (size_t)piece);
-        buffer_set_length(command, command->length + (size_t)MAX(length, 0));
-    }
+    /*
+     * The kernel fills every read it can, so one is enough. It asks for the longest command that is
+     * kept, its final NUL, and one byte that shows whether there is more.
+     */
+    const size_t wanted = COMMAND_LIMIT + 2;
+    ssize_t length = read(fd, buffer_reserve(command, wanted), wanted);
     int result = length < 0 ? -errno : 0;
     close(fd);
+    buffer_set_length(command, (size_t)MAX(length, 0));
     tidy_command(command);
-    if (length == piece)
-        buffer_add_string(command, "...");
+    if (length == (ssize_t)wanted || command->length > COMMAND_LIMIT)
+        cut_and_mark(command, COMMAND_LIMIT);
     return result;
 }
 

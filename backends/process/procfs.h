@@ -5,8 +5,6 @@
 
 #include "util/file.h"
 
-#define COMMAND_LIMIT ((size_t)128 << 10)
-
 struct task_stat {
     char name[80]; /* 15 bytes for programs, but up to 64 for kernel workers */
     char state;
@@ -33,7 +31,7 @@ bool parse_schedstat(const char *text, struct task_times *times);
 /* Turns the NULs between arguments into spaces, and drops padding at the end. */
 void tidy_command(struct buffer *command);
 
-/* An errand: the tidied content of a cmdline file. */
+/* An errand: the tidied content of a cmdline file, cut at COMMAND_LIMIT. */
 int fetch_command(const char *path, struct buffer *command);
 
 /* -1 if there is no such process; thread ids are refused. Needs no permission. */

@@ -337,6 +337,11 @@ void read_process(struct collector *collector, struct process *process, enum dep
 
     char text[TASK_TEXT_SIZE];
     ssize_t length = read_process_file(&reading.files, FILE_STAT, text);
+    if (is_shortage(length)) { /* a known process keeps its row, and is read in the next pass */
+        collector->shortage = (int)length;
+        process->flags |= process->row ? RESTLESS : GONE;
+        return;
+    }
     if (length <= 0 || !parse_stat(text, &reading.stat)) {
         process->flags |= GONE;
         return;

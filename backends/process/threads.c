@@ -169,7 +169,9 @@ static void sample_threads(void *memory, struct pass *pass)
         bool unchanged = table_find(state->processes, (*process)->key) == *process;
         if (!in_focus && unchanged && share_sleeping_threads(&reading))
             continue;
-        list_threads(&reading.files, &state->tids);
+        int result = list_threads(&reading.files, &state->tids);
+        if (is_shortage(result))
+            excuse_unreadable(reading.table, WHOLE_TABLE, WHOLE_TABLE, "proc/PID/task", result);
         vector_each(tid, &state->tids)
             read_thread(&reading, *tid, in_focus || !pass->root->live);
     }

@@ -152,7 +152,7 @@ struct state {
     VECTOR(struct cpu_ticks) cpus, earlier;
     uint64_t total[TICK_FIELDS]; /* the sum of each CPU's rises: hotplug makes no spike */
     struct sensors sensors;
-    int64_t sensors_read_ns;
+    int64_t names_read_ns;
     struct text *host, *release;
 };
 
@@ -232,18 +232,17 @@ static void read_name(const struct root *root, const char *path, const char *fal
 
 static void refresh_slow_facts(struct state *state, struct pass *pass, bool cpus_changed)
 {
-    if (cpus_changed) {
+    if (cpus_changed || state->sensors.incomplete) {
         int_vector ids = {0};
         vector_each(cpu, &state->cpus)
             vector_push(&ids, cpu->cpu);
         sensors_discover(&state->sensors, pass->root, &ids);
         vector_free(&ids);
-        state->sensors_read_ns = 0;
     }
-    bool watched = pass_wants(pass, &cpus_spec);
-    if (!pass_due(pass, &state->sensors_read_ns, watched ? SECOND : SENSOR_PERIOD))
+    int64_t period_ns = pass_wants(pass, &cpus_spec) ? SECOND : SENSOR_PERIOD;
+    sensors_update(&state->sensors, pass, period_ns);
+    if (!pass_due(pass, &state->names_read_ns, period_ns))
         return;
-    sensors_read(&state->sensors, pass->root);
     /* procfs gives the reader's own name, which is not that of a host mounted in a container. */
     const char *from_kernel = "proc/sys/kernel/hostname";
     if (pass->root->live)
@@ -294,6 +293,10 @@ static void sample_cpus(void *memory, struct pass *pass)
         return;
     }
     fill_cpus(state, cpus, row);
+    if (state->sensors.reason) {
+        table_excuse_range(system, FREQUENCY, TEMPERATURE, state->sensors.reason);
+        table_excuse_range(cpus, FREQUENCY, TEMPERATURE, state->sensors.reason);
+    }
 
     /* Past the interrupt counts, which can be tens of kilobytes. */
     const char *tail = strstr(state->text.bytes, "\nctxt ");

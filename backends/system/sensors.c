@@ -8,6 +8,28 @@
 #define NODE_DIRECTORY "sys/devices/system/node"
 #define HWMON_DIRECTORY "sys/class/hwmon"
 
+/*
+ * On x86 Linux 4.13 to 5.18, reading a CPU's clock speed interrupts that CPU and sleeps for 10 to
+ * 20 ms. On Arm with CPPC it asks the firmware. So slow readings are taken less often.
+ */
+#define REST_FACTOR 10
+#define LONGEST_REST (60 * SECOND)
+#define OVERDUE (60 * SECOND)
+
+struct thermometer {
+    char *path;
+    int64_t package, core; /* NO_READING: it stands for all */
+};
+
+/* The work of the background read. */
+struct sensor_reader {
+    struct root root;
+    VECTOR(struct cpu_sensors) cpus;
+    VECTOR(struct thermometer) thermometers;
+    bool may_have_cpufreq, incomplete;
+    int64_t took_ns;
+};
+
 static int64_t cpu_number(const struct root *root, int cpu, const char *file)
 {
     char path[128];
@@ -16,17 +38,17 @@ static int64_t cpu_number(const struct root *root, int cpu, const char *file)
     return file_read_number(root->fd, path, &value) && value >= 0 ? value : NO_READING;
 }
 
-static void find_nodes(struct sensors *sensors, const struct root *root)
+static void find_nodes(struct sensor_reader *reader, const struct root *root)
 {
     int_vector nodes = {0};
-    directory_numbers(root->fd, NODE_DIRECTORY, "node", &nodes);
+    reader->incomplete |= is_shortage(directory_numbers(root->fd, NODE_DIRECTORY, "node", &nodes));
     vector_each(node, &nodes) {
         char path[96], list[4096];
         file_read_line(root->fd, FORMAT(path, NODE_DIRECTORY "/node%d/cpulist", *node), list,
                        sizeof list);
         uint64_t first, last;
         for (const char *at = list; scan_range(&at, &first, &last);)
-            vector_each(cpu, &sensors->cpus)
+            vector_each(cpu, &reader->cpus)
                 if ((uint64_t)cpu->cpu >= first && (uint64_t)cpu->cpu <= last)
                     cpu->node = *node;
     }
@@ -43,11 +65,11 @@ static int64_t label_number(int chip, int channel, const char *prefix)
     return scan_literal(&at, prefix) && scan_i64(&at, &number) ? number : NO_READING;
 }
 
-static void add_thermometer(struct sensors *sensors, int hwmon, int channel, int64_t package,
+static void add_thermometer(struct sensor_reader *reader, int hwmon, int channel, int64_t package,
                             int64_t core)
 {
     char *path = xformat(HWMON_DIRECTORY "/hwmon%d/temp%d_input", hwmon, channel);
-    vector_push(&sensors->thermometers, (struct thermometer){path, package, core});
+    vector_push(&reader->thermometers, (struct thermometer){path, package, core});
 }
 
 static void note_channel(void *channels, const char *name, unsigned char type)
@@ -58,21 +80,21 @@ static void note_channel(void *channels, const char *name, unsigned char type)
 }
 
 /* Intel: one chip for each package, with a channel for the package and one for each core. */
-static void add_coretemp(struct sensors *sensors, int chip, int hwmon, int64_t package)
+static void add_coretemp(struct sensor_reader *reader, int chip, int hwmon, int64_t package)
 {
     int_vector channels = {0};
-    directory_visit(chip, ".", note_channel, &channels);
+    reader->incomplete |= is_shortage(directory_visit(chip, ".", note_channel, &channels));
     vector_each(channel, &channels) {
         int64_t labelled = label_number(chip, *channel, "Package id");
         if (labelled != NO_READING) {
             package = labelled;
-            add_thermometer(sensors, hwmon, *channel, package, NO_READING);
+            add_thermometer(reader, hwmon, *channel, package, NO_READING);
         }
     }
     vector_each(channel, &channels) {
         int64_t core = label_number(chip, *channel, "Core");
         if (core != NO_READING)
-            add_thermometer(sensors, hwmon, *channel, package, core);
+            add_thermometer(reader, hwmon, *channel, package, core);
     }
     vector_free(&channels);
 }
@@ -85,46 +107,29 @@ static int amd_channel(int chip)
                                                                                              : 1;
 }
 
-static void find_thermometers(struct sensors *sensors, const struct root *root)
+static void find_thermometers(struct sensor_reader *reader, const struct root *root)
 {
     int_vector hwmons = {0};
     int64_t package = 0;
-    directory_numbers(root->fd, HWMON_DIRECTORY, "hwmon", &hwmons);
+    reader->incomplete |=
+        is_shortage(directory_numbers(root->fd, HWMON_DIRECTORY, "hwmon", &hwmons));
     vector_each(hwmon, &hwmons) {
         char path[64], name[32];
         int chip = directory_open(root->fd, FORMAT(path, HWMON_DIRECTORY "/hwmon%d", *hwmon));
+        reader->incomplete |= is_shortage(chip);
         file_read_line(chip, "name", name, sizeof name);
         if (equals(name, "coretemp"))
-            add_coretemp(sensors, chip, *hwmon, package++);
+            add_coretemp(reader, chip, *hwmon, package++);
         else if (equals(name, "k10temp") || equals(name, "zenpower"))
-            add_thermometer(sensors, *hwmon, amd_channel(chip), package++, NO_READING);
+            add_thermometer(reader, *hwmon, amd_channel(chip), package++, NO_READING);
         else if (starts_with(name, "cpu") || equals(name, "soc_thermal"))
-            add_thermometer(sensors, *hwmon, 1, NO_READING, NO_READING);
+            add_thermometer(reader, *hwmon, 1, NO_READING, NO_READING);
         file_close(&chip);
     }
     vector_free(&hwmons);
 }
 
-void sensors_discover(struct sensors *sensors, const struct root *root, const int_vector *cpus)
-{
-    sensors_free(sensors);
-    sensors->has_cpufreq = false;
-    vector_each(cpu, cpus) {
-        vector_push(&sensors->cpus,
-                    (struct cpu_sensors){
-                        .cpu = *cpu,
-                        .node = NO_READING,
-                        .package = cpu_number(root, *cpu, "topology/physical_package_id"),
-                        .core = cpu_number(root, *cpu, "topology/core_id"),
-                    });
-        if (!sensors->has_cpufreq)
-            sensors->has_cpufreq = cpu_number(root, *cpu, "cpufreq/scaling_cur_freq") != NO_READING;
-    }
-    find_nodes(sensors, root);
-    find_thermometers(sensors, root);
-}
-
-static void read_cpuinfo(struct sensors *sensors, const struct root *root)
+static void read_cpuinfo(struct sensor_reader *reader, const struct root *root)
 {
     struct buffer text = {0};
     struct cpu_sensors *cpu = NULL;
@@ -134,7 +139,7 @@ static void read_cpuinfo(struct sensors *sensors, const struct root *root)
         uint64_t id;
         double megahertz;
         if (scan_literal(&at, "processor") && scan_literal(&at, ":") && scan_u64(&at, &id))
-            cpu = vector_search(&sensors->cpus, &(int){(int)id}, compare_ints);
+            cpu = vector_search(&reader->cpus, &(int){(int)id}, compare_ints);
         else if (cpu && scan_literal(&at, "cpu MHz") && scan_literal(&at, ":") &&
                  scan_decimal(&at, &megahertz))
             cpu->kilohertz = llround(megahertz * 1000);
@@ -147,32 +152,103 @@ static bool covers(int64_t wanted, int64_t actual)
     return wanted == NO_READING || wanted == MAX(actual, 0);
 }
 
-void sensors_read(struct sensors *sensors, const struct root *root)
+static void read_sensors(void *work)
 {
-    vector_each(cpu, &sensors->cpus) {
+    struct sensor_reader *reader = work;
+    const struct root *root = &reader->root;
+    int64_t began_ns = monotonic_ns();
+    bool has_cpufreq = false;
+    vector_each(cpu, &reader->cpus) {
         cpu->millidegrees = NO_READING;
-        cpu->kilohertz = sensors->has_cpufreq
+        cpu->kilohertz = reader->may_have_cpufreq
                              ? cpu_number(root, cpu->cpu, "cpufreq/scaling_cur_freq")
                              : NO_READING;
+        has_cpufreq |= cpu->kilohertz != NO_READING;
     }
-    if (!sensors->has_cpufreq)
-        read_cpuinfo(sensors, root);
+    if (!has_cpufreq)
+        read_cpuinfo(reader, root);
 
     /* A package's thermometer is listed before its cores', so the nearer reading wins. */
-    vector_each(thermometer, &sensors->thermometers) {
+    vector_each(thermometer, &reader->thermometers) {
         int64_t millidegrees;
         if (!file_read_number(root->fd, thermometer->path, &millidegrees))
             continue;
-        vector_each(cpu, &sensors->cpus)
+        vector_each(cpu, &reader->cpus)
             if (covers(thermometer->package, cpu->package) && covers(thermometer->core, cpu->core))
                 cpu->millidegrees = millidegrees;
     }
+    reader->took_ns = monotonic_ns() - began_ns;
+}
+
+static void take_sensors(void *context, void *work)
+{
+    struct sensors *sensors = context;
+    const struct sensor_reader *reader = work;
+    vector_copy(&sensors->cpus, &reader->cpus);
+    sensors->rest_ns = MIN(reader->took_ns * REST_FACTOR, LONGEST_REST);
+    sensors->reason = NULL;
+}
+
+static void release_reader(void *work)
+{
+    struct sensor_reader *reader = work;
+    vector_each(thermometer, &reader->thermometers)
+        free(thermometer->path);
+    vector_free(&reader->thermometers);
+    vector_free(&reader->cpus);
+    root_close(&reader->root);
+    free(reader);
+}
+
+void sensors_discover(struct sensors *sensors, const struct root *root, const int_vector *cpus)
+{
+    static const struct background_ops ops = {read_sensors, take_sensors, release_reader};
+    struct sensor_reader *reader = xcalloc(1, sizeof *reader);
+    sensors_free(sensors);
+    reader->root = root_copy(root);
+    vector_each(cpu, cpus) {
+        char path[96];
+        vector_push(&reader->cpus,
+                    (struct cpu_sensors){
+                        .cpu = *cpu,
+                        .node = NO_READING,
+                        .package = cpu_number(root, *cpu, "topology/physical_package_id"),
+                        .core = cpu_number(root, *cpu, "topology/core_id"),
+                        .kilohertz = NO_READING,
+                        .millidegrees = NO_READING,
+                    });
+        if (!reader->may_have_cpufreq)
+            reader->may_have_cpufreq =
+                file_exists(root->fd, FORMAT(path, CPU_DIRECTORY "/cpu%d/cpufreq", *cpu));
+    }
+    find_nodes(reader, root);
+    find_thermometers(reader, root);
+    *sensors = (struct sensors){
+        .background = background_new(&ops, reader),
+        .incomplete = reader->incomplete || reader->root.proc < 0,
+        .reason = "still being read: the kernel is slow to give clock speeds or temperatures",
+    };
+    vector_copy(&sensors->cpus, &reader->cpus);
+}
+
+void sensors_update(struct sensors *sensors, const struct pass *pass, int64_t period_ns)
+{
+    if (!sensors->background)
+        return;
+    background_collect(sensors->background, sensors);
+    int64_t running_ns = background_running_ns(sensors->background);
+    if (running_ns > OVERDUE) {
+        sensors->reason = "the kernel does not answer a read of a clock speed or temperature";
+        vector_each(cpu, &sensors->cpus)
+            cpu->kilohertz = cpu->millidegrees = NO_READING;
+    }
+    if (pass_due(pass, &sensors->asked_ns, MAX(period_ns, sensors->rest_ns)))
+        background_read(sensors->background, pass_wait_ns(pass), sensors);
 }
 
 void sensors_free(struct sensors *sensors)
 {
-    vector_each(thermometer, &sensors->thermometers)
-        free(thermometer->path);
-    vector_free(&sensors->thermometers);
+    background_free(sensors->background);
     vector_free(&sensors->cpus);
+    *sensors = (struct sensors){0};
 }

@@ -1,7 +1,7 @@
 /* What sysfs knows about each CPU: its place, clock speed and temperature. */
 #pragma once
 
-#include "backends/root.h"
+#include "backends/backend.h"
 
 #define NO_READING INT64_MIN
 
@@ -10,18 +10,17 @@ struct cpu_sensors {
     int64_t node, package, core, kilohertz, millidegrees; /* each may be NO_READING */
 };
 
-struct thermometer {
-    char *path;
-    int64_t package, core; /* NO_READING: it stands for all */
-};
-
+/* A zeroed one is ready. */
 struct sensors {
     VECTOR(struct cpu_sensors) cpus;
-    VECTOR(struct thermometer) thermometers;
-    bool has_cpufreq;
+    struct background *background;
+    int64_t asked_ns, rest_ns;
+    bool incomplete;    /* a folder could not be listed, so discovery must be repeated */
+    const char *reason; /* why there are no clock speeds and temperatures at present, or NULL */
 };
 
-/* Learns the layout of these CPUs, given in order. */
+/* Learns the layout of these CPUs, given in order. It reads nothing from the hardware. */
 void sensors_discover(struct sensors *sensors, const struct root *root, const int_vector *cpus);
-void sensors_read(struct sensors *sensors, const struct root *root);
+/* Call it in every pass. It reads clock speeds and temperatures at most once in `period_ns`. */
+void sensors_update(struct sensors *sensors, const struct pass *pass, int64_t period_ns);
 void sensors_free(struct sensors *sensors);

@@ -108,6 +108,7 @@ static struct pass new_pass(struct sources *sources, const struct snapshot *earl
         if (needed)
             sources->request.slots |= BIT(schema_slot(sources->schema, needed));
     }
+    errands_set_budget(sources->errands, MAX(request->interval_ns / 4, ERRAND_PATIENCE));
     struct snapshot *snapshot = earlier ? snapshot_copy(earlier) : snapshot_new(sources->schema);
     snapshot->asked = sources->request.slots;
     return (struct pass){
@@ -127,6 +128,8 @@ struct snapshot *sources_sample(struct sources *sources, const struct snapshot *
     struct snapshot *snapshot = pass.snapshot;
     char boot_id[64];
     pass.spare_ns = spare_ns;
+    if (!earlier) /* no interval has begun */
+        errands_set_budget(sources->errands, MAX(spare_ns, ERRAND_PATIENCE));
     snapshot->wall_ns = clock_ns(CLOCK_REALTIME);
     snapshot->time_ns = monotonic_ns();
     if (earlier) {

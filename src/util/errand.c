@@ -8,6 +8,8 @@
 #define BATCH_SIZE 128
 #define HELPER_STACK_BYTES ((size_t)512 << 10)
 #define LATE_ANSWER_LIFE (60 * SECOND)
+#define SLOW_ERRAND (5 * MILLISECOND) /* a quicker one does not count against the budget */
+#define PATIENCE_OVER_BUDGET (2 * MILLISECOND)
 
 struct errand {
     errand_fn *run;
@@ -29,11 +31,12 @@ struct helper {
 
     struct errand current; /* the helper's own copy, which survives being left behind */
     bool busy;
-    int64_t since_ns; /* when `current` began, or ended */
+    int64_t since_ns;  /* when `current` began, or ended */
+    int64_t budget_ns; /* what is left of the owner's, during a batch */
 };
 
 struct errands {
-    int64_t patience_ns;
+    int64_t patience_ns, budget_ns;
     struct helper *helper;
     VECTOR(struct helper *) left_behind;
     struct errand batch[BATCH_SIZE];
@@ -85,7 +88,10 @@ static void run_next(struct helper *helper)
     }
     errand->result = result;
     buffer_add(&errand->answer, current->answer.bytes, current->answer.length);
-    if (++helper->next == helper->count)
+    int64_t took_ns = monotonic_ns() - helper->since_ns;
+    bool slow = took_ns >= SLOW_ERRAND;
+    helper->budget_ns -= slow ? took_ns : 0;
+    if (++helper->next == helper->count || slow)
         pthread_cond_signal(&helper->changed);
 }
 
@@ -136,7 +142,13 @@ struct errands *errands_new(int64_t patience_ns)
 {
     struct errands *errands = xcalloc(1, sizeof *errands);
     errands->patience_ns = patience_ns;
+    errands->budget_ns = INT64_MAX;
     return errands;
+}
+
+void errands_set_budget(struct errands *errands, int64_t budget_ns)
+{
+    errands->budget_ns = budget_ns;
 }
 
 void errands_free(struct errands *errands)
@@ -161,12 +173,15 @@ static size_t run_from(struct errands *errands, size_t first)
     helper->batch = errands->batch;
     helper->next = first;
     helper->count = errands->count;
+    helper->budget_ns = errands->budget_ns;
     pthread_cond_signal(&helper->changed);
 
     while (helper->next < helper->count) {
         int64_t now = monotonic_ns();
-        int64_t deadline = (helper->busy ? helper->since_ns : now) + errands->patience_ns;
+        int64_t patience_ns = helper->budget_ns > 0 ? errands->patience_ns : PATIENCE_OVER_BUDGET;
+        int64_t deadline = (helper->busy ? helper->since_ns : now) + patience_ns;
         if (now >= deadline) {
+            helper->budget_ns -= patience_ns;
             helper->dismissed = true;
             vector_push(&errands->left_behind, helper);
             errands->helper = NULL;
@@ -175,6 +190,7 @@ static size_t run_from(struct errands *errands, size_t first)
         struct timespec until = to_timespec(deadline);
         pthread_cond_clockwait(&helper->changed, &helper->lock, CLOCK_MONOTONIC, &until);
     }
+    errands->budget_ns = helper->budget_ns;
     size_t next = helper->next + helper->dismissed;
     pthread_mutex_unlock(&helper->lock);
     return next;

@@ -26,6 +26,12 @@ struct errands;
 struct errands *errands_new(int64_t patience_ns);
 void errands_free(struct errands *errands);
 
+/*
+ * Many slow errands could each use all the patience. From this call on, once slow errands have
+ * taken `budget_ns` together, each further one is left behind after a moment.
+ */
+void errands_set_budget(struct errands *errands, int64_t budget_ns);
+
 /* Queues an errand. `done` is called by errands_finish at the latest, and must not add more. */
 void errands_add(struct errands *errands, errand_fn *run, const char *subject, errand_done_fn *done,
                  void *context);

@@ -1,4 +1,5 @@
 core_sources += files(
+  'background.c',
   'base.c',
   'buffer.c',
   'clock.c',

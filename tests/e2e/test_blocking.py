@@ -76,4 +76,4 @@ def test_a_mount_that_never_answers(hwtop, sandbox, workload, tmp_path):
     assert (dead["stale"], dead["size_bytes"]) == (True, None)
     assert "does not answer" in sample["missing"]["filesystems.size_bytes"]
     assert row(sample, "filesystems", mount_point="/")["size_bytes"] > 0
-    assert row(sample, "processes", name="hwtop")["threads"] <= 5
+    assert row(sample, "processes", name="hwtop")["threads"] <= 8

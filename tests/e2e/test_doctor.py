@@ -39,7 +39,8 @@ def test_hidepid_and_a_pid_namespace(hwtop, sandbox):
     assert seen["status"] == "partly" and "--pid=host" in seen["fix"]
     sandbox.sh("mount -o remount,hidepid=2 /proc")
     seen = examine(hwtop, prefix=sandbox.prefix, ordinary=True)["other users' processes"]
-    assert (seen["status"], seen["cause"]) == ("not", "/proc is mounted with hidepid")
+    assert seen["status"] == "not" and "hidden by hidepid" in seen["cause"]
+    assert seen["fix"].startswith("sudo ") and seen["fix"].endswith("hwtop")
 
 
 def test_a_machine_that_lacks_things(hwtop, machine):

@@ -19,3 +19,11 @@ foreach vendor, file : standins
   endforeach
 endforeach
 alias_target('standins', standin_libraries)
+
+# Preloaded by tests/e2e/test_slow_sources.py.
+shared_module(
+  'slow_kernel',
+  'slow_kernel.c',
+  override_options: ['b_sanitize=none'],
+  build_by_default: cmocka.found(),
+)

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "tests/unit/unit.h"
+#include "util/background.h"
 #include "util/clock.h"
 #include "util/errand.h"
 
@@ -78,5 +79,68 @@ TEST(stuck_helpers_are_bounded_and_work_resumes_when_they_return)
     errands_free(errands);
 }
 
-RUN_TESTS(T(one_stuck_errand_costs_only_itself_and_is_not_repeated),
+TEST(errands_over_the_budget_are_left_behind_and_answer_later)
+{
+    struct errands *errands = errands_new(3600 * SECOND);
+    struct buffer answer = {0};
+    sem_init(&release, 0, 0);
+    errands_set_budget(errands, 0);
+    assert_int_equal(errands_ask(errands, echo, "stuck", &answer), ERRAND_LATE);
+    sem_post(&release);
+    assert_int_equal(ask_until_answered(errands, "stuck", &answer), 0);
+    buffer_free(&answer);
+    errands_free(errands);
+}
+
+static sem_t began, released;
+
+static void count_when_released(void *count)
+{
+    sem_post(&began);
+    sem_wait(&release);
+    ++*(int *)count;
+}
+
+static void take_count(void *taken, void *count)
+{
+    *(int *)taken = *(int *)count;
+}
+
+static void release_count(void *count)
+{
+    free(count);
+    sem_post(&released);
+}
+
+TEST(a_background_read_is_waited_for_only_while_it_is_quick)
+{
+    static const struct background_ops ops = {count_when_released, take_count, release_count};
+    sem_init(&release, 0, 1);
+    sem_init(&began, 0, 0);
+    sem_init(&released, 0, 0);
+    struct background *background = background_new(&ops, xcalloc(1, sizeof(int)));
+    int taken = 0;
+    assert_true(background_read(background, 3600 * SECOND, &taken));
+    assert_int_equal(taken, 1);
+
+    assert_false(background_read(background, MILLISECOND, &taken));
+    assert_false(background_read(background, 3600 * SECOND, &taken));
+    assert_true(background_running_ns(background) >= MILLISECOND);
+    sem_post(&release);
+    while (!background_read(background, MILLISECOND, &taken))
+        usleep(1000);
+    assert_int_equal(taken, 2);
+
+    /* The third read has been started, and it outlives its owner. */
+    for (int reads = 0; reads < 3; reads++)
+        sem_wait(&began);
+    background_free(background);
+    assert_int_equal(sem_trywait(&released), -1);
+    sem_post(&release);
+    sem_wait(&released);
+}
+
+RUN_TESTS(T(errands_over_the_budget_are_left_behind_and_answer_later),
+          T(a_background_read_is_waited_for_only_while_it_is_quick),
+          T(one_stuck_errand_costs_only_itself_and_is_not_repeated),
           T(stuck_helpers_are_bounded_and_work_resumes_when_they_return))

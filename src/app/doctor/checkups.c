@@ -4,7 +4,7 @@
 #include "app/doctor/doctor.h"
 #include "backends/accelerator/vendor.h"
 #include "backends/cgroup/hierarchy.h"
-#include "backends/mounts.h"
+#include "backends/process/hidepid.h"
 #include "backends/trace/tracing.h"
 
 static struct diagnosis *diagnose(struct checkup *checkup, const char *source, enum health health,
@@ -54,7 +54,9 @@ static void check_column(struct checkup *checkup, const char *source, const char
     size_t known = 0;
     for (size_t i = 0; i < table_size(rows); i++)
         known += value_of(checkup, table, rows->rows.items[i], column).known;
-    if (!reason || (known && known == table_size(rows)))
+    if (reason && strstr(reason, "hidepid") && known)
+        diagnose(checkup, source, PARTLY, "only for the processes that hidepid does not hide");
+    else if (!reason || (known && known == table_size(rows)))
         diagnose(checkup, source, WORKS, "%s", gives);
     else if (known)
         diagnose(checkup, source, PARTLY, "for %zu of %zu: %s", known, table_size(rows), reason);
@@ -62,28 +64,20 @@ static void check_column(struct checkup *checkup, const char *source, const char
         diagnose(checkup, source, FAILS, "%s", reason);
 }
 
-static bool hides_processes(const struct root *root)
-{
-    struct buffer text = {0};
-    struct mount mount;
-    bool hides = false;
-    mounts_read(root, &text);
-    for (char *cursor = text.bytes; mount_next(&cursor, &mount);)
-        if (equals(mount.point, "/proc"))
-            hides = strstr(mount.options, "hidepid=");
-    buffer_free(&text);
-    return hides && !file_exists(root->proc, "1/stat");
-}
-
 static void check_processes(struct checkup *checkup)
 {
     static const char source[] = "other users' processes";
     const struct table *processes = snapshot_table(checkup->snapshot, "processes");
     const char *reason = table_reason(processes, WHOLE_TABLE);
-    if (!table_size(processes))
+    struct hidepid hidepid = hidepid_check(checkup->root);
+    if (hidepid.hides && hidepid.group >= 0)
+        prescribe(
+            diagnose(checkup, source, FAILS, "%s", hidepid.reason),
+            xformat("sudo usermod -aG %u $USER  # then log in again", (unsigned)hidepid.group));
+    else if (hidepid.hides)
+        diagnose(checkup, source, FAILS, "%s", hidepid.reason);
+    else if (!table_size(processes))
         diagnose(checkup, source, FAILS, "%s", reason ? reason : "proc/ lists none");
-    else if (hides_processes(checkup->root))
-        diagnose(checkup, source, FAILS, "/proc is mounted with hidepid");
     else if (checkup->root->real_procfs && !root_has_host_pids(checkup->root))
         diagnose(checkup, source, PARTLY, "only the %zu in this pid namespace are in sight",
                  table_size(processes));

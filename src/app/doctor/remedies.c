@@ -16,6 +16,7 @@ static const struct remedy {
     const char *vendor; /* of the card, if it matters */
     const char *command;
 } remedies[] = {
+    {"give hwtop CAP_SYS_PTRACE", NULL, "docker run --cap-add=SYS_PTRACE ..."},
     {"hidepid", NULL, AS_ROOT},
     {"psi=1", NULL, WITH_BOOT_OPTION("psi=1")},
     {"cgroup version 1", NULL, WITH_BOOT_OPTION("systemd.unified_cgroup_hierarchy=1")},
