@@ -223,6 +223,9 @@ static void explain_gaps(const struct collector *collector, struct table *table,
         excuse_unreadable(table, WHOLE_TABLE, WHOLE_TABLE, "proc", collector->shortage);
     if (collector->hidepid.hides)
         table_excuse(table, WHOLE_TABLE, "%s", collector->hidepid.reason);
+    if (table_reason(table, WHOLE_TABLE)) /* that reason is not why a process lacks this cell */
+        table_excuse(table, PROCESS_BLOCKED_IN, "%s",
+                     process_spec.columns[PROCESS_BLOCKED_IN].absent);
 }
 
 static void publish(struct collector *collector, struct table *table)

@@ -29,6 +29,7 @@ def test_the_reason_is_given_exactly_when_processes_are_hidden(hwtop, sandbox, o
     assert (row(sample, "processes", pid=1) is None) == (fix is not None)
     if fix:
         assert reason.startswith(HIDDEN) and reason.endswith("; " + fix)
+        assert "not in state D" in sample["missing"]["processes.blocked_in"]
     else:
         assert reason is None
 

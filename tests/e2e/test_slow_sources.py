@@ -99,6 +99,29 @@ def test_links_come_back_when_the_rtnl_lock_is_released(hwtop, kernel):
     )
 
 
+def test_only_a_new_container_waits_for_the_rtnl_lock(cgroups, hwtop, kernel, workload):
+    def start(name):
+        path = cgroups.make(f"lxc.payload.{name}")
+        workload("step()", prefix=[*cgroups.entering(path), "unshare", "--net"])
+        return path
+
+    def traffic(sample, path):
+        return (row(sample, "cgroups", path=path) or {}).get(RECEIVED)
+
+    old = start("old")
+    options = ["-d", 0.05, "--cgroup", cgroups.top, "--tables", "cgroups"]
+    stream = hwtop.stream(*options, env=kernel.env)
+    stream.until(lambda sample: traffic(sample, old) == 0)
+    with open(kernel.switch("rtnl")) as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        new = start("new")
+        sample = stream.until(
+            lambda sample: "slow to describe" in sample["missing"].get(f"cgroups.{RECEIVED}", "")
+        )
+        assert (traffic(sample, old), traffic(sample, new)) == (0, None)
+    stream.until(lambda sample: traffic(sample, new) == 0)
+
+
 def test_many_stuck_command_lines_all_come_back(hwtop, machine):
     pids = range(1, 41)
     for pid in pids:
