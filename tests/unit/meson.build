@@ -4,6 +4,7 @@ if not cmocka.found()
 endif
 
 suites = ['util', 'errand', 'model', 'findings', 'log', 'backends', 'taskstats', 'counters', 'tracing', 'ui']
+suites += ['rotation', 'oversize']
 if has_tracing
   suites += 'hostile_files'
 endif
@@ -12,7 +13,7 @@ endif
 if get_option('b_sanitize') == 'thread'
   suites = ['errand']
 endif
-suites += ['rotation', 'oversize']
+
 foreach name : suites
   standins = name == 'findings' ? ['../standins/stage.c'] : []
   test(
