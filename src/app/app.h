@@ -38,6 +38,7 @@ struct app {
     struct job *job; /* may be NULL */
     struct sampler *sampler;
     struct recorder *recorder;
+    bool matched_nothing;  /* a replay never had the chosen process or container */
     bool has_stuck_thread; /* which may still use the root and the schema */
     int signal_fd;
     int64_t samples;    /* taken so far that cover an interval */

@@ -181,7 +181,7 @@ int main(int argc, char **argv)
     app.has_stuck_thread |= !sampler_stop(app.sampler);
     int recorded = app_end_recorder(&app, &app.recorder);
     status = status ? status : recorded;
-    if (job_could_not_start(app.job) || (status && !app.samples))
+    if (job_could_not_start(app.job) || app.matched_nothing || (status && !app.samples))
         leftovers_remove(&app.new_paths);
     status = job_finish(app.job, status);
     if (app.has_stuck_thread)

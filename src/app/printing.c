@@ -18,6 +18,7 @@ struct output {
     size_t piece; /* how much can be written without blocking once poll says so */
     struct buffer pending;
     size_t written;
+    bool has_old_content; /* which is kept until the run has something to replace it with */
 };
 
 static bool is_same_file(int fd, const char *path)
@@ -34,16 +35,29 @@ static int open_output(struct output *output, const char *path)
     if (path && is_log_file(path))
         return complain(EXIT_USAGE, "--output: %s is a recording, and would be overwritten", path);
     /* Command lines can hold secrets. */
-    output->fd = path ? open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600) : STDOUT_FILENO;
+    output->fd = path ? open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600) : STDOUT_FILENO;
     if (output->fd < 0 || fstat(output->fd, &status) < 0)
         return complain(EXIT_FAILURE, "cannot write %s: %s", output->name, strerror(errno));
     output->piece = S_ISREG(status.st_mode) ? SIZE_MAX : PIPE_BUF;
+    output->has_old_content = path && S_ISREG(status.st_mode) && status.st_size > 0;
+    return 0;
+}
+
+/* Returns 0 or errno. */
+static int drop_old_content(struct output *output)
+{
+    if (output->has_old_content && ftruncate(output->fd, 0) < 0)
+        return errno;
+    output->has_old_content = false;
     return 0;
 }
 
 /* Returns 0 or errno. */
 static int write_piece(struct output *output)
 {
+    int error = drop_old_content(output);
+    if (error)
+        return error;
     size_t length = MIN(output->pending.length - output->written, output->piece);
     ssize_t done = write(output->fd, output->pending.bytes + output->written, length);
     if (done < 0)
@@ -136,6 +150,10 @@ static struct snapshot *take_sample(struct printing *printing)
 static bool handle_sample(struct printing *printing)
 {
     struct app *app = printing->app;
+    if (job_could_not_start(app->job)) {
+        printing->finishing = true;
+        return true;
+    }
     struct snapshot *snapshot = take_sample(printing);
     bool fine = !snapshot || check_filters(printing, snapshot);
     if (snapshot && fine) {
@@ -237,6 +255,7 @@ static int finish_replay(struct printing *printing)
         return 0;
     check_scopes(app, printing->taken, true);
     check_pids(app, printing->taken, true);
+    printing->app->matched_nothing = true;
     return EXIT_FAILURE;
 }
 
@@ -286,6 +305,9 @@ int run_printing(struct app *app)
     if (status == 0 && app->log)
         status = finish_replay(&printing);
     job_wait(app->job, app->signal_fd);
+    if (status == 0 && !job_could_not_start(app->job) && drop_old_content(&printing.output))
+        status =
+            complain(EXIT_FAILURE, "cannot write %s: %s", printing.output.name, strerror(errno));
     status = finish_consumers(app, status);
 
     if (app->options.output)

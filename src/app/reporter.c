@@ -21,7 +21,7 @@ struct reporter {
     struct traced_run *traced;
     char *folder; /* NULL if there is none */
     int folder_fd;
-    bool made_folder;
+    bool made_folder, discarded;
     char stamp[TIME_TEXT_SIZE];
     struct report_file page, timeline, series;
     int status;
@@ -152,9 +152,14 @@ static void write_files(struct reporter *reporter)
     buffer_free(&traced);
 }
 
+void reporter_discard(struct reporter *reporter)
+{
+    reporter->discarded = true;
+}
+
 int reporter_finish(struct reporter *reporter, struct buffer *in_short, bool ascii)
 {
-    bool has_samples = reporter->tally->samples;
+    bool has_samples = reporter->tally->samples && !reporter->discarded;
     tally_close(reporter->tally);
     if (has_samples && in_short)
         write_summary(reporter->tally, ascii, in_short);

@@ -11,6 +11,8 @@ struct reporter;
  */
 struct reporter *reporter_start(const char *folder, const struct filter *filter);
 void reporter_add(struct reporter *reporter, const struct snapshot *snapshot);
+/* Makes reporter_finish act as if there had been no sample. */
+void reporter_discard(struct reporter *reporter);
 /*
  * Writes the files, or removes what it made if there was no sample, and frees it. `in_short` may be
  * NULL. Returns an exit status.

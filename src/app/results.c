@@ -20,8 +20,6 @@ struct reporting {
 static void take_sample(void *state, struct snapshot *snapshot)
 {
     struct reporting *reporting = state;
-    if (job_could_not_start(reporting->app->job))
-        return;
     reporter_add(reporting->reporter, snapshot);
     if (reporting->later.interval_ns && (reporting->app->elapsed_ns >= EARLY_FOR ||
                                          system_value(snapshot, "processes").number > CROWD)) {
@@ -36,11 +34,13 @@ static int finish_reporting(void *state)
     const struct app *app = reporting->app;
     const struct job_facts *job = job_facts(app->job);
     struct buffer in_short = {0};
-    int status = reporter_finish(reporting->reporter, job && !job->start_error ? &in_short : NULL,
-                                 app->options.print.ascii);
+    bool failed = job_could_not_start(app->job) || app->matched_nothing;
+    if (failed)
+        reporter_discard(reporting->reporter);
+    int status =
+        reporter_finish(reporting->reporter, job ? &in_short : NULL, app->options.print.ascii);
     fd_write_all(STDERR_FILENO, in_short.bytes, in_short.length);
-    if (!status && app->options.report && app->samples && !job_could_not_start(app->job) &&
-        isatty(STDERR_FILENO))
+    if (!status && app->options.report && app->samples && !failed && isatty(STDERR_FILENO))
         complain(0, "wrote %s/report.html, with CSV files and a timeline", app->options.report);
     buffer_free(&in_short);
     request_free(&reporting->later);

@@ -39,3 +39,26 @@ def test_the_corrected_run_works_in_a_folder_that_was_there(hwtop, folder):
     assert contents(folder) == before
     assert hwtop.run("--report", ".", "--", "sh", "-c", "exit 127").returncode == 127
     assert "exit 127" in (folder / "report.html").read_text()
+
+
+@pytest.mark.parametrize("failure", FAILURES)
+def test_what_was_there_is_kept(hwtop, folder, failure):
+    options, status = FAILURES[failure]
+    hwtop.print("--record", "log", "--output", "out")
+    before = contents(folder)
+    assert hwtop.run("-d", 0.02, *RESULTS, *options).returncode == status
+    assert contents(folder) == before
+
+
+def test_a_run_that_works_replaces_the_whole_output(hwtop, machine, folder):
+    (folder / "out").write_text("old\n" * 1000)
+    hwtop.print("--sysroot", machine.root, "--format", "csv", "--columns", "pid", "--output", "out")
+    assert (folder / "out").read_text() == "time,pid\n"
+
+
+def test_a_replay_that_matches_nothing_leaves_no_report(hwtop, machine, folder):
+    hwtop.print("--sysroot", machine.root, "--record", "log")
+    before = contents(folder)
+    for report in ".", "new":
+        assert hwtop.run("--replay", "log", "--report", report, "--container", "x").returncode == 1
+        assert contents(folder) == before
