@@ -131,7 +131,7 @@ def test_the_exporter_unit_is_valid_and_sees_what_root_does(build, hwtop, tmp_pa
     user = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
     user += [f"--{kind}={granted}" for kind in ("bounding-set", "inh-caps", "ambient-caps")]
     assert unit.arguments[:2] == ["--serve", "9738"]
-    options = [*unit.arguments, "--serve", 0, "-d", 0.1, "-p", os.getpid()]
+    options = [*unit.arguments[2:], "--serve", 0, "-d", 0.1, "-p", os.getpid()]
 
     # With -D the process that is started is hwtop itself, and gets the signal.
     exporter = cleanup(Exporter(hwtop, *options, prefix=[*unit.tracing, "-D", *user]))
