@@ -41,12 +41,10 @@ libraries = [
   cc.find_library('m'),
 ]
 
+# Each folder adds its own files.
+sources = []
 subdir('src')
-subdir('src/app/serve')
 subdir('backends')
-subdir('backends/accelerator')
-subdir('backends/pmu')
-subdir('backends/trace')
 subdir('ui')
 subdir('themes')
 
@@ -54,8 +52,7 @@ subdir('themes')
 internals = declare_dependency(
   link_with: static_library(
     'hwtop',
-    core_sources + serve_sources + backend_sources + accelerator_sources + pmu_sources
-    + trace_sources + ui_sources + [built_in_themes],
+    sources + [built_in_themes],
     include_directories: includes,
     dependencies: libraries,
   ),

@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include "util/scan.h"
+#include "util/parse.h"
 
 #define SHORTEST_WAIT (10 * MILLISECOND)
 #define LONGEST_WAIT (100 * MILLISECOND)

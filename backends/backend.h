@@ -1,15 +1,15 @@
 /* What a source of tables looks like to the sampler. */
 #pragma once
 
-#include "backends/pmu/event.h"
+#include "backends/common/sysroot.h"
+#include "backends/pmu/events/event.h"
 #include "backends/process/job.h"
-#include "backends/root.h"
-#include "model/filter.h"
-#include "model/findings/findings.h"
+#include "findings/findings.h"
 #include "model/request.h"
 #include "model/snapshot.h"
-#include "util/background.h"
-#include "util/errand.h"
+#include "query/filter.h"
+#include "util/background_read.h"
+#include "util/timed_call.h"
 
 /* What the command line named. It holds for the whole run, whatever is being shown. */
 struct orders {

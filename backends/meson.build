@@ -1,56 +1,11 @@
-backend_sources = files(
-  'backend.c',
-  'cgroup/catalogues.c',
-  'cgroup/cgroups.c',
-  'cgroup/collector.c',
-  'cgroup/containers.c',
-  'cgroup/controllers.c',
-  'cgroup/engine.c',
-  'cgroup/hierarchy.c',
-  'cgroup/lookups.c',
-  'cgroup/members.c',
-  'cgroup/metadata.c',
-  'cgroup/oom.c',
-  'cgroup/runtimes.c',
-  'cgroup/shm.c',
-  'cgroup/traffic.c',
-  'cgroup/tree.c',
-  'cut.c',
-  'disk/disks.c',
-  'disk/filesystems.c',
-  'list.c',
-  'mounts.c',
-  'network/holders.c',
-  'network/interfaces.c',
-  'network/links.c',
-  'network/netlink.c',
-  'network/rdma.c',
-  'network/sock_diag.c',
-  'network/socket_names.c',
-  'network/tcp.c',
-  'process/collector.c',
-  'process/control.c',
-  'process/deaths.c',
-  'process/details.c',
-  'process/discovery.c',
-  'process/exits.c',
-  'process/files.c',
-  'process/hidepid.c',
-  'process/job.c',
-  'process/ledger.c',
-  'process/processes.c',
-  'process/procfs.c',
-  'process/reader.c',
-  'process/reaping.c',
-  'process/taskstats.c',
-  'process/threads.c',
-  'process/users.c',
-  'root.c',
-  'system/cpu.c',
-  'system/events.c',
-  'system/findings.c',
-  'system/load.c',
-  'system/memory.c',
-  'system/pressure.c',
-  'system/sensors.c',
-)
+sources += files('backend.c', 'registry.c')
+
+subdir('accelerator')
+subdir('cgroup')
+subdir('common')
+subdir('disk')
+subdir('network')
+subdir('pmu')
+subdir('process')
+subdir('system')
+subdir('trace')

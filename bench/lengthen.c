@@ -5,8 +5,8 @@
 #include <stdio.h>
 
 #include "backends/backend.h"
-#include "log/file.h"
-#include "log/shelf.h"
+#include "log/file_set.h"
+#include "log/file_writer.h"
 
 struct lengthening {
     struct log_file file;

@@ -22,7 +22,7 @@ def entry(path: Path) -> str:
 def main() -> None:
     entries = "".join(entry(Path(name)) for name in sys.argv[2:])
     Path(sys.argv[1]).write_text(
-        '#include "app/themes.h"\n\n'
+        '#include "config/theme_files.h"\n\n'
         f"const struct built_in_theme built_in_themes[] = {{\n{entries}    {{0}},\n}};\n"
     )
 

@@ -1,6 +1,11 @@
-core_sources = []
 subdir('util')
 subdir('model')
+subdir('query')
+subdir('findings')
 subdir('log')
 subdir('output')
+subdir('config')
+subdir('source')
+subdir('job')
+subdir('sink')
 subdir('app')

@@ -1,13 +1,13 @@
 /* The screen's own state, shared by the files of ui/. */
 #pragma once
 
-#include "ui/dialog.h"
-#include "ui/journal.h"
-#include "ui/list.h"
-#include "ui/tracing.h"
-#include "ui/travel.h"
+#include "ui/state/event_history.h"
+#include "ui/state/playback.h"
+#include "ui/state/trace_state.h"
 #include "ui/ui.h"
-#include "ui/widgets.h"
+#include "ui/widgets/dialog.h"
+#include "ui/widgets/list.h"
+#include "ui/widgets/widgets.h"
 
 #define PAGE_LISTS 9
 #define PROCESS_LABEL_SIZE 96

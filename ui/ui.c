@@ -3,8 +3,8 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "ui/arrange.h"
-#include "ui/narrowing.h"
+#include "ui/pages/process_views.h"
+#include "ui/state/drilldown.h"
 
 #define MESSAGE_LIFE (4 * SECOND)
 

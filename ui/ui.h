@@ -1,12 +1,12 @@
 /* The screen, as the rest of hwtop sees it. It reads nothing but snapshots. */
 #pragma once
 
-#include "model/filter.h"
-#include "model/rank.h"
+#include "config/settings.h"
 #include "model/request.h"
 #include "model/timeline.h"
-#include "ui/settings.h"
-#include "ui/terminal.h"
+#include "query/filter.h"
+#include "query/sort.h"
+#include "ui/term/terminal.h"
 
 /* What the screen can ask to have done. The first two return 0 or -errno. */
 struct ui_host {

@@ -1,8 +1,8 @@
 /* One pass of the accelerator back end. Without a card, its empty tables are made only once. */
-#include "backends/accelerator/kfd.h"
-#include "backends/accelerator/news.h"
+#include "backends/accelerator/clients/kfd.h"
+#include "backends/accelerator/events.h"
 #include "backends/accelerator/rows.h"
-#include "backends/accelerator/supervisor.h"
+#include "backends/accelerator/vendors/supervisor.h"
 
 struct state {
     struct cards cards;

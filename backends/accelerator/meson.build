@@ -1,24 +1,14 @@
-accelerator_sources = files(
-  'accelerators.c',
-  'ascend.c',
-  'bus.c',
-  'cards.c',
+sources += files(
   'collector.c',
-  'condition.c',
-  'descriptors.c',
-  'drm.c',
-  'fdinfo.c',
-  'holders.c',
-  'holdings.c',
-  'host.c',
-  'kfd.c',
-  'library.c',
-  'metax.c',
-  'news.c',
-  'nvidia.c',
+  'columns.c',
+  'devices.c',
+  'events.c',
+  'pci.c',
   'reading.c',
   'rows.c',
-  'supervisor.c',
+  'state.c',
   'sysfs.c',
-  'vendors.c',
 )
+
+subdir('clients')
+subdir('vendors')

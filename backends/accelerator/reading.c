@@ -1,6 +1,6 @@
 #include "backends/accelerator/reading.h"
 
-#include "util/scan.h"
+#include "util/parse.h"
 
 /* Outside these lie the markers for "no value": all ones in any width, 0x7fff, a cap of 0. */
 static const struct {

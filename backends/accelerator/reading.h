@@ -6,7 +6,7 @@
 
 #include <math.h>
 
-#include "backends/accelerator/accelerators.h"
+#include "backends/accelerator/columns.h"
 
 #define VALUE_TEXT_SIZE 96
 #define NOTE_SIZE 256

@@ -1,9 +1,9 @@
 #include "backends/accelerator/rows.h"
 
-#include "backends/cgroup/cgroups.h"
-#include "backends/cut.h"
-#include "backends/process/processes.h"
-#include "util/scan.h"
+#include "backends/cgroup/columns.h"
+#include "backends/common/text_limits.h"
+#include "backends/process/columns.h"
+#include "util/parse.h"
 
 #define MOST_REASONS 4
 

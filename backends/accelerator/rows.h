@@ -1,7 +1,7 @@
 /* From cards and holders to the tables. */
 #pragma once
 
-#include "backends/accelerator/holders.h"
+#include "backends/accelerator/clients/clients.h"
 
 /* The cards, their clients and their instances. */
 void fill_card_tables(const struct cards *cards, const struct holders *holders, struct pass *pass);

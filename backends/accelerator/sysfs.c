@@ -4,9 +4,9 @@
 #include <fcntl.h>
 #include <limits.h>
 
-#include "backends/accelerator/bus.h"
+#include "backends/accelerator/pci.h"
 #include "util/clock.h"
-#include "util/scan.h"
+#include "util/parse.h"
 
 /* What the link's register reads as once nothing answers there. */
 #define ALL_ONES_WIDTH 63

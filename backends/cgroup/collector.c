@@ -7,13 +7,13 @@
  */
 #include <unistd.h>
 
-#include "backends/cgroup/containers.h"
 #include "backends/cgroup/controllers.h"
 #include "backends/cgroup/oom.h"
+#include "backends/cgroup/runtimes/containers.h"
 #include "backends/cgroup/shm.h"
 #include "backends/cgroup/traffic.h"
-#include "backends/process/processes.h"
-#include "backends/turns.h"
+#include "backends/common/round_robin.h"
+#include "backends/process/columns.h"
 #include "model/value.h"
 
 #define TURN_WHILE_SHOWN (10 * SECOND)

@@ -1,7 +1,7 @@
 #include "backends/cgroup/controllers.h"
 
-#include "backends/system/pressure.h"
-#include "util/scan.h"
+#include "backends/common/pressure.h"
+#include "util/parse.h"
 
 #define ONE_CPU 100000 /* in thousandths of a percent */
 

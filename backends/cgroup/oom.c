@@ -1,8 +1,8 @@
 #include "backends/cgroup/oom.h"
 
-#include "backends/cgroup/containers.h"
-#include "backends/process/processes.h"
-#include "backends/system/events.h"
+#include "backends/cgroup/runtimes/containers.h"
+#include "backends/common/events.h"
+#include "backends/process/columns.h"
 #include "model/value.h"
 
 struct search {

@@ -2,6 +2,6 @@
 #pragma once
 
 #include "backends/backend.h"
-#include "backends/cgroup/members.h"
+#include "backends/cgroup/membership.h"
 
 void report_oom_kills(const struct tree *tree, const struct members *members, struct pass *pass);

@@ -3,8 +3,8 @@
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 
-#include "backends/cgroup/containers.h"
-#include "backends/process/procfs.h"
+#include "backends/cgroup/runtimes/containers.h"
+#include "backends/common/procfs.h"
 
 /*
  * An errand. A container without a mount namespace of its own sees ours, which is not its to fill.

@@ -4,9 +4,9 @@
 #include <limits.h>
 #include <sys/stat.h>
 
-#include "backends/cgroup/containers.h"
+#include "backends/cgroup/runtimes/containers.h"
 #include "backends/network/tcp.h"
-#include "backends/process/processes.h"
+#include "backends/process/columns.h"
 
 /* ns/net is closed to other users, but this file's inode tells namespaces apart for anyone. */
 static uint64_t network_of(const struct root *root, const char *process)

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "backends/cgroup/members.h"
+#include "backends/cgroup/membership.h"
 
 struct traffic {
     struct table *tcp; /* the reading of processes' TCP that has been added up */

@@ -4,8 +4,8 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include "backends/cgroup/runtimes.h"
-#include "backends/cut.h"
+#include "backends/cgroup/runtimes/runtimes.h"
+#include "backends/common/text_limits.h"
 #include "util/path.h"
 
 #define MOST_CGROUPS 100000

@@ -1,9 +1,9 @@
 /* The cgroups of all hierarchies as one tree. */
 #pragma once
 
-#include "backends/cgroup/cgroups.h"
-#include "backends/cgroup/hierarchy.h"
-#include "backends/network/links.h"
+#include "backends/cgroup/columns.h"
+#include "backends/common/cgroup_hierarchy.h"
+#include "backends/common/links.h"
 #include "model/table.h"
 
 #define NO_VALUE INT64_MAX /* an unknown figure; as a limit, none */

@@ -1,6 +1,6 @@
 /* The `disks` table, and its totals in `system`. */
 #include "backends/backend.h"
-#include "util/scan.h"
+#include "util/parse.h"
 
 #define SECTOR_BYTES 512 /* in diskstats, whatever the device's own sector size */
 

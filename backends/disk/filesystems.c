@@ -2,8 +2,8 @@
 #include <sys/statvfs.h>
 
 #include "backends/backend.h"
-#include "backends/cut.h"
-#include "backends/mounts.h"
+#include "backends/common/mounts.h"
+#include "backends/common/text_limits.h"
 
 #define UNWATCHED_PERIOD (10 * SECOND)
 

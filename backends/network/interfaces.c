@@ -8,8 +8,8 @@
 #include <linux/rtnetlink.h>
 
 #include "backends/backend.h"
-#include "backends/network/links.h"
-#include "util/scan.h"
+#include "backends/common/links.h"
+#include "util/parse.h"
 
 enum {
     NAME,

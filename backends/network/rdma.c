@@ -3,7 +3,7 @@
  * of a port can be a command to the adapter's firmware, so all are read in the background.
  */
 #include "backends/backend.h"
-#include "util/scan.h"
+#include "util/parse.h"
 
 #define DEVICES "sys/class/infiniband"
 #define RESCAN_PERIOD (10 * SECOND)

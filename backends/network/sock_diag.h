@@ -1,7 +1,7 @@
 /* The kernel's byte counters for each TCP connection of a network namespace. */
 #pragma once
 
-#include "backends/network/netlink.h"
+#include "backends/common/netlink.h"
 #include "util/vector.h"
 
 struct tcp_socket {

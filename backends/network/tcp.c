@@ -7,11 +7,11 @@
 
 #include <fcntl.h>
 
-#include "backends/network/holders.h"
+#include "backends/common/socket_names.h"
 #include "backends/network/interfaces.h"
 #include "backends/network/sock_diag.h"
-#include "backends/network/socket_names.h"
-#include "backends/process/processes.h"
+#include "backends/network/socket_owners.h"
+#include "backends/process/columns.h"
 
 /* With very many sockets or namespaces, readings are spaced to take a twentieth of a CPU. */
 #define REST_FACTOR 20

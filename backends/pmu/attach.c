@@ -1,8 +1,8 @@
 /* Which groups each target gets, within the budget of descriptors, and opening them. */
 #include <errno.h>
 
-#include "backends/mounts.h"
-#include "backends/pmu/counting.h"
+#include "backends/common/mounts.h"
+#include "backends/pmu/internal.h"
 
 #define BUDGET_FOR_THE_BUSIEST 4096
 #define RETRY_AFTER (5 * SECOND)

@@ -3,7 +3,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "backends/pmu/counting.h"
+#include "backends/pmu/internal.h"
 #include "util/descriptors.h"
 
 /* A target whose counters stood still while it used this much CPU is no longer being followed. */

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "backends/backend.h"
-#include "backends/pmu/meter.h"
+#include "backends/pmu/counter_group.h"
 
 #define RESCTRL_FILES 3
 

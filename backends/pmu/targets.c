@@ -2,10 +2,10 @@
 #include <errno.h>
 #include <unistd.h>
 
-#include "backends/cgroup/cgroups.h"
-#include "backends/pmu/counting.h"
-#include "backends/process/processes.h"
-#include "model/view.h"
+#include "backends/cgroup/columns.h"
+#include "backends/pmu/internal.h"
+#include "backends/process/columns.h"
+#include "query/view.h"
 
 #define BUSIEST_FEW 8
 

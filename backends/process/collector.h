@@ -6,13 +6,13 @@
 #pragma once
 
 #include "backends/backend.h"
+#include "backends/common/round_robin.h"
+#include "backends/common/users.h"
+#include "backends/process/columns.h"
 #include "backends/process/discovery.h"
 #include "backends/process/hidepid.h"
-#include "backends/process/ledger.h"
-#include "backends/process/processes.h"
 #include "backends/process/taskstats.h"
-#include "backends/process/users.h"
-#include "backends/turns.h"
+#include "backends/process/thread_totals.h"
 
 /* What the kernel passes on to a parent when it reaps a child. */
 enum {

@@ -4,7 +4,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "backends/process/procfs.h"
+#include "backends/common/procfs.h"
 
 static int open_pidfd(const struct root *root, int pid)
 {

@@ -3,9 +3,9 @@
 #include <limits.h>
 
 #include "backends/backend.h"
-#include "backends/process/processes.h"
-#include "backends/process/procfs.h"
-#include "util/scan.h"
+#include "backends/common/procfs.h"
+#include "backends/process/columns.h"
+#include "util/parse.h"
 
 /* smaps walks every page under the process's memory lock, so it gets this share of our time. */
 #define SMAPS_REST_FACTOR 50

@@ -1,6 +1,6 @@
 #include "backends/process/discovery.h"
 
-#include "util/scan.h"
+#include "util/parse.h"
 
 /* A listing also finds what no fork announced, such as a process that hidepid stopped hiding. */
 #define LISTING_REST_PER_PROCESS (10 * MILLISECOND)

@@ -7,8 +7,8 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
-#include "backends/mounts.h"
-#include "util/scan.h"
+#include "backends/common/mounts.h"
+#include "util/parse.h"
 
 static bool may_trace_all(void)
 {

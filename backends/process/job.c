@@ -2,8 +2,8 @@
 
 #include <sys/wait.h>
 
-#include "backends/process/processes.h"
-#include "model/view.h"
+#include "backends/process/columns.h"
+#include "query/view.h"
 
 enum {
     PID,

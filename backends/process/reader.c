@@ -3,7 +3,7 @@
 #include <sys/stat.h>
 
 #include "backends/process/collector.h"
-#include "util/scan.h"
+#include "util/parse.h"
 
 struct reading {
     struct collector *collector;

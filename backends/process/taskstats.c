@@ -8,7 +8,7 @@
 #include <pthread.h>
 #include <sys/eventfd.h>
 
-#include "backends/network/netlink.h"
+#include "backends/common/netlink.h"
 #include "util/clock.h"
 
 #define SOCKET_BYTES (4 << 20) /* some 5,000 records; memory is used only while they wait */

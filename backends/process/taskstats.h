@@ -1,7 +1,7 @@
 /* The kernel's record of each thread that exits, received over generic netlink. */
 #pragma once
 
-#include "backends/root.h"
+#include "backends/common/sysroot.h"
 
 /* Received but not yet taken; beyond this they are lost. */
 #define EXIT_RECORD_LIMIT 65536

@@ -2,8 +2,8 @@
  * The `threads` table. A process whose row has not changed has not run, nor has any thread of it.
  */
 #include "backends/backend.h"
-#include "backends/process/processes.h"
-#include "backends/process/procfs.h"
+#include "backends/common/procfs.h"
+#include "backends/process/columns.h"
 
 enum {
     TID,

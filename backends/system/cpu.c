@@ -1,7 +1,7 @@
 /* The `system` table's identity and CPU time, and the `cpus` table. */
 #include "backends/backend.h"
 #include "backends/system/sensors.h"
-#include "util/scan.h"
+#include "util/parse.h"
 
 #define SENSOR_PERIOD (5 * SECOND)
 

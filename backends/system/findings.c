@@ -1,6 +1,6 @@
 /* Findings need every other table, so this back end runs last. The rules are in the model. */
 #include "backends/backend.h"
-#include "model/findings/judge.h"
+#include "findings/engine.h"
 
 struct state {
     struct judge *judge;

@@ -2,8 +2,8 @@
 #include <math.h>
 
 #include "backends/backend.h"
-#include "backends/system/pressure.h"
-#include "util/scan.h"
+#include "backends/common/pressure.h"
+#include "util/parse.h"
 
 enum {
     LOAD_1,

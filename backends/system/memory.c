@@ -1,6 +1,6 @@
 /* Memory and swap, added to the `system` table. */
 #include "backends/backend.h"
-#include "util/scan.h"
+#include "util/parse.h"
 
 enum {
     TOTAL,

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "util/scan.h"
+#include "util/parse.h"
 
 #define CPU_DIRECTORY "sys/devices/system/cpu"
 #define NODE_DIRECTORY "sys/devices/system/node"

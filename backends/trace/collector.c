@@ -1,8 +1,8 @@
 /* The trace back end: it keeps running just the traces that are asked for, and reads them. */
-#include "backends/cgroup/cgroups.h"
-#include "backends/process/processes.h"
+#include "backends/cgroup/columns.h"
+#include "backends/process/columns.h"
 #include "backends/trace/tracer.h"
-#include "model/totals.h"
+#include "query/accumulate.h"
 
 struct tracing {
     VECTOR(struct tracer) tracers;

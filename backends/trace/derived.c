@@ -1,8 +1,8 @@
 #include "backends/trace/derived.h"
 
 #include "backends/trace/tables.h"
-#include "model/flame.h"
-#include "model/totals.h"
+#include "query/accumulate.h"
+#include "query/flame.h"
 
 #define TOTAL_AFTER 16384 /* rows, so that deep stacks take bounded memory */
 

@@ -1,8 +1,8 @@
 /* Traced tables that follow from others, and recorded traces cut down to what a replay asks for. */
 #pragma once
 
-#include "model/filter.h"
-#include "model/trace.h"
+#include "model/trace_spec.h"
+#include "query/filter.h"
 
 /* Fills `profile_functions` from `profile`. It is left to be totalled. */
 void derive_functions(struct table *functions, const struct table *stacks);

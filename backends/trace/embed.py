@@ -20,7 +20,7 @@ def programs(paths: list[str]) -> str:
         arrays += ",\n".join(lines) + "};\n"
         entries += f'    {{"{name}", {name}, sizeof {name}}},\n'
     return (
-        f'#include "backends/trace/program.h"\n\n{arrays}\n'
+        f'#include "backends/trace/bpf_object.h"\n\n{arrays}\n'
         f"const struct built_in_program built_in_programs[] = {{\n{entries}    {{0}},\n}};\n"
     )
 
@@ -31,7 +31,7 @@ def syscalls(compiler: list[str]) -> str:
     names = set(re.findall(r"#define __NR_(\w+)", macros)) - {"syscalls", "arch_specific_syscall"}
     entries = "".join(f'    {{"{name}", __NR_{name}}},\n' for name in sorted(names))
     return (
-        f'{header}\n#include "backends/trace/names.h"\n\n'
+        f'{header}\n#include "backends/trace/syscall_names.h"\n\n'
         f"const struct syscall_name built_in_syscalls[] = {{\n{entries}    {{0}},\n}};\n"
     )
 

@@ -1,17 +1,5 @@
 # Every build has the tables, so that recordings replay, and the options, to say why it cannot.
-trace_sources = files(
-  '../../src/app/trace_options.c',
-  '../../src/app/trace_watch.c',
-  '../../src/model/flame.c',
-  '../../src/model/totals.c',
-  '../../src/model/trace.c',
-  '../../src/output/flame_graph.c',
-  '../../src/output/os_runtime.c',
-  '../../src/output/traced.c',
-  'collector.c',
-  'derived.c',
-  'tables.c',
-)
+sources += files('collector.c', 'derived.c', 'tables.c')
 
 trace_family = host_machine.cpu_family()
 tracing = get_option('tracing').require(
@@ -35,7 +23,7 @@ endforeach
 summary('tracing', has_tracing, bool_yn: true)
 
 if not has_tracing
-  trace_sources += files('absent.c')
+  sources += files('absent.c')
   subdir_done()
 endif
 
@@ -48,20 +36,11 @@ bpf_flags += [
   get_option('werror') ? ['-Werror'] : [],
 ]
 
-bpf_objects = []
-foreach name : ['calls', 'disk', 'files', 'functions', 'offcpu', 'profile']
-  bpf_objects += custom_target(
-    name + '.bpf.o',
-    input: 'bpf' / name + '.bpf.c',
-    output: name + '.bpf.o',
-    depfile: name + '.bpf.d',
-    command: [clang, bpf_flags, '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@'],
-  )
-endforeach
+subdir('bpf')
 
 embed = find_program('embed.py')
 libraries += trace_headers
-trace_sources += [
+sources += [
   custom_target(
     'built_in_programs',
     input: bpf_objects,
@@ -73,28 +52,16 @@ trace_sources += [
     output: 'built_in_syscalls.c',
     command: [embed, 'syscalls', '@OUTPUT@', cc.cmd_array()],
   ),
-  files(
-    'calls.c',
-    'chosen.c',
-    'disk.c',
-    'elf_file.c',
-    'files.c',
-    'function.c',
-    'libraries.c',
-    'module.c',
-    'names.c',
-    'obstacles.c',
-    'offcpu.c',
-    'profile.c',
-    'program.c',
-    'pthread.c',
-    'reader.c',
-    'sampling.c',
-    'spaces.c',
-    'symbols.c',
-    'tallies.c',
-    'thread_library.c',
-    'tracer.c',
-    'unwind.c',
-  ),
 ]
+sources += files(
+  'bpf_object.c',
+  'libraries.c',
+  'prerequisites.c',
+  'scope_cgroups.c',
+  'stats.c',
+  'syscall_names.c',
+  'tracer.c',
+)
+
+subdir('kinds')
+subdir('stacks')

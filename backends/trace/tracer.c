@@ -6,10 +6,10 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "backends/process/processes.h"
-#include "backends/trace/obstacles.h"
-#include "backends/trace/program.h"
-#include "model/view.h"
+#include "backends/process/columns.h"
+#include "backends/trace/bpf_object.h"
+#include "backends/trace/prerequisites.h"
+#include "query/view.h"
 
 static const struct method *const methods[TRACE_KINDS] = {
     [TRACE_SYSCALLS] = &calls_method,  [TRACE_LATENCY] = &calls_method,

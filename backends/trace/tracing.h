@@ -1,8 +1,8 @@
 /* What the rest of hwtop can ask about tracing, apart from its tables. */
 #pragma once
 
-#include "backends/root.h"
-#include "model/trace.h"
+#include "backends/common/sysroot.h"
+#include "model/trace_spec.h"
 
 /*
  * Why BPF programs cannot trace here, or NULL if they can; `*fix` then says what would help. It

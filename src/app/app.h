@@ -1,12 +1,12 @@
 /* One run of hwtop: what main prepares, and the loops that it can hand over to. */
 #pragma once
 
-#include "app/job/job.h"
 #include "app/options.h"
-#include "app/sampler.h"
-#include "model/findings/retrial.h"
-#include "ui/settings.h"
-#include "ui/theme.h"
+#include "config/settings.h"
+#include "config/theme.h"
+#include "findings/replay.h"
+#include "job/job.h"
+#include "source/sampler.h"
 
 /* Something that is given every sample in place of a screen: a report, or the server. */
 struct consumer {

@@ -3,8 +3,8 @@
 #include <unistd.h>
 
 #include "app/app.h"
-#include "backends/pmu/meter.h"
-#include "backends/pmu/names.h"
+#include "backends/pmu/counter_group.h"
+#include "backends/pmu/events/names.h"
 #include "util/unicode.h"
 
 int resolve_counters(struct app *app)

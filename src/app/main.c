@@ -5,11 +5,11 @@
 
 #include "app/app.h"
 #include "app/leftovers.h"
-#include "app/settings_file.h"
-#include "app/themes.h"
-#include "backends/accelerator/host.h"
-#include "backends/process/users.h"
-#include "util/scan.h"
+#include "backends/accelerator/vendors/vendor_process.h"
+#include "backends/common/users.h"
+#include "config/settings_file.h"
+#include "config/theme_files.h"
+#include "util/parse.h"
 #include "util/unicode.h"
 
 static void prepare_process(struct app *app)

@@ -4,8 +4,8 @@
 #include <limits.h>
 #include <strings.h>
 
-#include "util/nearest.h"
-#include "util/scan.h"
+#include "util/parse.h"
+#include "util/suggest.h"
 
 /* `target` is the option's own member of struct options. */
 typedef bool option_parser(void *target, const char *argument, struct buffer *problem);

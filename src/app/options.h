@@ -1,8 +1,8 @@
 /* The command line. */
 #pragma once
 
+#include "log/file_set.h"
 #include "log/rotation.h"
-#include "log/shelf.h"
 #include "output/printer.h"
 
 #define EXIT_USAGE 2

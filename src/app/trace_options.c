@@ -2,9 +2,9 @@
 #include <fnmatch.h>
 #include <unistd.h>
 
-#include "app/trace_watch.h"
 #include "backends/trace/tracing.h"
-#include "output/traced.h"
+#include "output/trace_text.h"
+#include "sink/trace_warnings.h"
 
 static int parse_traces(struct app *app)
 {

@@ -1,4 +1,4 @@
-#include "log/sample.h"
+#include "log/codec.h"
 #include "log/wire.h"
 
 struct decoding {

@@ -1,6 +1,6 @@
 #include "log/encode.h"
 
-#include "log/sample.h"
+#include "log/codec.h"
 #include "log/wire.h"
 
 #define CUT_MARK "..."

@@ -3,8 +3,8 @@
 
 #include <zstd.h>
 
-#include "log/sample.h"
-#include "log/volume.h"
+#include "log/codec.h"
+#include "log/source.h"
 #include "model/timeline.h"
 
 #define DECLARATIONS_LIMIT 256 /* different ones, by host, release and filter */

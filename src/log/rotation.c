@@ -8,10 +8,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "log/file.h"
+#include "log/file_writer.h"
 #include "util/file.h"
+#include "util/parse.h"
 #include "util/path.h"
-#include "util/scan.h"
 #include "util/units.h"
 
 #define FILES_IN_KEPT_TIME 4

@@ -1,5 +1,5 @@
 /* Finding a volume's chapters: backwards from index to index, and forwards where there is none. */
-#include "log/volume.h"
+#include "log/source.h"
 
 #define BLOCK_SIZE 32768
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "util/buffer.h"
-#include "util/text.h"
+#include "util/shared_string.h"
 
 #define LONGEST_VARINT 10
 

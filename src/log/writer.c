@@ -3,10 +3,10 @@
 #include <errno.h>
 #include <math.h>
 
+#include "log/codec.h"
 #include "log/encode.h"
-#include "log/sample.h"
 #include "model/events.h"
-#include "model/extract.h"
+#include "query/snapshot_filter.h"
 
 #define PACKING_LEVEL 1
 #define LONGEST_CHAPTER (600 * SECOND)

@@ -3,9 +3,9 @@
 
 #include <zstd.h>
 
-#include "log/chapter.h"
 #include "log/limits.h"
-#include "model/filter.h"
+#include "log/segment.h"
+#include "query/filter.h"
 
 struct log_writer {
     struct filter filter;

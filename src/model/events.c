@@ -1,6 +1,6 @@
 #include "model/events.h"
 
-#include "model/findings/findings.h"
+#include "findings/findings.h"
 
 static const char *const names[] = {"", "minor", "notice", "warning", "critical"};
 

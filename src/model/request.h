@@ -1,7 +1,7 @@
 /* What the consumer of snapshots wants from the sampler, beyond the base tables. */
 #pragma once
 
-#include "model/trace.h"
+#include "model/trace_spec.h"
 #include "util/buffer.h"
 #include "util/clock.h"
 

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "model/column.h"
-#include "util/text.h"
+#include "util/shared_string.h"
 
 /* A row's identity, such as a pid and its start time. A reused id has another birth. */
 struct key {

@@ -4,7 +4,7 @@
 #include <strings.h>
 
 #include "model/column_aliases.h"
-#include "util/nearest.h"
+#include "util/suggest.h"
 
 /* Long text stays last, so that extensions land before it. */
 static size_t place_for(const struct relation *relation, const struct column *column)

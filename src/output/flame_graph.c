@@ -1,7 +1,7 @@
 #include "output/flame_graph.h"
 
-#include "model/totals.h"
 #include "output/printer.h"
+#include "query/accumulate.h"
 #include "util/unicode.h"
 
 #define WIDTH 1200

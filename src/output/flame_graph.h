@@ -1,7 +1,7 @@
 /* The stacks of a whole run, as a picture for a web page or folded for other tools. */
 #pragma once
 
-#include "model/flame.h"
+#include "query/flame.h"
 
 struct flame_graph;
 

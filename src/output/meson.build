@@ -1,17 +1,13 @@
-core_sources += files(
+sources += files(
   'csv.c',
+  'flame_graph.c',
   'json.c',
+  'list_columns.c',
   'printer.c',
-  'reference.c',
-  'report/cards.c',
-  'report/html.c',
-  'report/msprof.c',
-  'report/plot.c',
-  'report/processes.c',
-  'report/remarks.c',
-  'report/summary.c',
-  'report/tally.c',
-  'report/timeline.c',
-  'report/traces.c',
   'text.c',
+  'trace_text.c',
 )
+
+subdir('metrics')
+subdir('pcm')
+subdir('report')

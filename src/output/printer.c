@@ -1,7 +1,7 @@
 #include "output/printer.h"
 
-#include "model/flame.h"
-#include "util/scan.h"
+#include "query/flame.h"
+#include "util/parse.h"
 
 static bool has_section(const struct printer *printer, const struct relation *relation)
 {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "model/request.h"
-#include "model/view.h"
+#include "query/view.h"
 #include "util/buffer.h"
 
 enum format {

@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "util/scan.h"
+#include "util/parse.h"
 
 static int open_with(int directory, const char *path, int flags)
 {

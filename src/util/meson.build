@@ -1,15 +1,15 @@
-core_sources += files(
-  'background.c',
+sources += files(
+  'background_read.c',
   'base.c',
   'buffer.c',
   'clock.c',
   'descriptors.c',
-  'errand.c',
   'file.c',
-  'moment.c',
-  'nearest.c',
-  'scan.c',
-  'text.c',
+  'parse.c',
+  'shared_string.c',
+  'suggest.c',
+  'time_parse.c',
+  'timed_call.c',
   'unicode.c',
   'units.c',
 )

@@ -5,7 +5,7 @@
 #include <strings.h>
 
 #include "util/clock.h"
-#include "util/scan.h"
+#include "util/parse.h"
 
 char *format_fixed(char out[NUMBER_SIZE], double value, int decimals)
 {

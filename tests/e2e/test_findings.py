@@ -292,7 +292,7 @@ def test_a_wrong_threshold_is_reported_and_skipped(hwtop):
 
 
 def test_the_documented_thresholds_are_the_defaults(hwtop, project, tmp_path):
-    rules = re.findall(r'^    \{"(\w+)"', (project / "src/model/findings/rules.c").read_text(), re.M)
+    rules = re.findall(r'^    \{"(\w+)"', (project / "src/findings/rules/registry.c").read_text(), re.M)
     table = re.findall(r"^\| `(\w+)` \| ([^ |]*) *\| (\w*) *\|", (project / "docs/findings.md").read_text(), re.M)
     assert sorted(kind for kind, _, _ in table) == sorted(rules)
     documented = {kind: level for kind, level, _ in table if level}

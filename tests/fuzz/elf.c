@@ -1,5 +1,5 @@
 /* A libFuzzer target for the readers of symbols. The input is an ELF file, and a perf-PID.map. */
-#include "backends/trace/module.h"
+#include "backends/trace/stacks/elf_module.h"
 #include "fuzz.h"
 
 static int file;

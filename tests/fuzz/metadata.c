@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 #include <sys/un.h>
 
-#include "backends/cgroup/catalogues.h"
+#include "backends/cgroup/runtimes/name_cache.h"
 #include "fuzz.h"
 
 #define FILE_PATH "runc/one/state.json"

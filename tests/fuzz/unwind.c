@@ -4,7 +4,7 @@
  */
 #include <sys/stat.h>
 
-#include "backends/trace/unwind.h"
+#include "backends/trace/stacks/unwind.h"
 #include "fuzz.h"
 
 #define MOST_STARTS 16

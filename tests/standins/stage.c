@@ -5,7 +5,7 @@
 #include <stdarg.h>
 
 #include "backends/backend.h"
-#include "backends/cgroup/cgroups.h"
+#include "backends/cgroup/columns.h"
 
 /* For a ratio whose divisor has not been set. */
 #define USUAL_DIVISOR_RATE 1000

@@ -3,7 +3,7 @@ if not cmocka.found()
   subdir_done()
 endif
 
-suites = ['util', 'errand', 'model', 'findings', 'log', 'backends', 'taskstats', 'counters', 'tracing', 'ui']
+suites = ['util', 'timed_call', 'model', 'findings', 'log', 'backends', 'taskstats', 'counters', 'tracing', 'ui']
 suites += ['rotation', 'oversize']
 if has_tracing
   suites += 'hostile_files'
@@ -11,7 +11,7 @@ endif
 
 # ThreadSanitizer runs only the suites that start threads.
 if get_option('b_sanitize') == 'thread'
-  suites = ['errand']
+  suites = ['timed_call']
 endif
 
 foreach name : suites

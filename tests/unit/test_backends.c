@@ -1,9 +1,9 @@
-#include "backends/accelerator/fdinfo.h"
+#include "backends/accelerator/clients/fdinfo.h"
 #include "backends/accelerator/rows.h"
 #include "backends/backend.h"
-#include "backends/mounts.h"
-#include "backends/network/links.h"
-#include "backends/process/procfs.h"
+#include "backends/common/links.h"
+#include "backends/common/mounts.h"
+#include "backends/common/procfs.h"
 #include "tests/unit/unit.h"
 
 #define STAT_TAIL                                                                                  \

@@ -1,5 +1,5 @@
 /* Making up for multiplexing, on readings that no machine here can be made to give. */
-#include "backends/pmu/meter.h"
+#include "backends/pmu/counter_group.h"
 #include "tests/unit/unit.h"
 #include "util/clock.h"
 

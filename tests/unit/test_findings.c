@@ -2,9 +2,9 @@
 #include <ctype.h>
 
 #include "../standins/stage.h"
+#include "findings/engine.h"
+#include "findings/replay.h"
 #include "log/rewind.h"
-#include "model/findings/judge.h"
-#include "model/findings/retrial.h"
 #include "output/report/report.h"
 #include "unit.h"
 

@@ -5,9 +5,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "backends/cgroup/catalogues.h"
-#include "backends/trace/elf_file.h"
-#include "backends/trace/module.h"
+#include "backends/cgroup/runtimes/name_cache.h"
+#include "backends/trace/stacks/elf_file.h"
+#include "backends/trace/stacks/elf_module.h"
 
 static int file_with(const struct buffer *content)
 {

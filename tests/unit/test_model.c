@@ -1,4 +1,4 @@
-#include "model/view.h"
+#include "query/view.h"
 #include "tests/unit/unit.h"
 #include "util/clock.h"
 

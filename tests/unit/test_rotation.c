@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "log/file.h"
+#include "log/file_writer.h"
 #include "tests/unit/unit.h"
 #include "util/file.h"
 

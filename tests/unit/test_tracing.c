@@ -7,10 +7,10 @@
 #include "backends/backend.h"
 #include "backends/trace/tables.h"
 #include "backends/trace/tracing.h"
-#include "model/totals.h"
 #include "output/flame_graph.h"
-#include "output/os_runtime.h"
-#include "output/traced.h"
+#include "output/report/msprof_os_runtime.h"
+#include "output/trace_text.h"
+#include "query/accumulate.h"
 
 static struct table *begin(struct snapshot *snapshot, enum trace_table which, int64_t time_ns)
 {

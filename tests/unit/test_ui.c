@@ -2,7 +2,7 @@
 #include <locale.h>
 
 #include "tests/unit/unit.h"
-#include "ui/keys.h"
+#include "ui/input/keymap.h"
 #include "util/file.h"
 
 TEST(no_key_is_bound_twice)

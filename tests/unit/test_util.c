@@ -2,9 +2,9 @@
 
 #include "tests/unit/unit.h"
 #include "util/clock.h"
-#include "util/moment.h"
-#include "util/nearest.h"
-#include "util/scan.h"
+#include "util/parse.h"
+#include "util/suggest.h"
+#include "util/time_parse.h"
 #include "util/unicode.h"
 #include "util/units.h"
 

@@ -1,5 +1,5 @@
 /* syscalls, latency:CALL and size:CALL. A call counts when it returns. */
-#include "tally.h"
+#include "call_stats.h"
 
 #define LAST_ERROR 4095
 

@@ -1,5 +1,5 @@
 /* disk: requests from their issue to the driver until they complete. */
-#include "tally.h"
+#include "call_stats.h"
 
 #define OPERATION_MASK 0xff
 

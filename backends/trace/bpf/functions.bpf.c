@@ -1,5 +1,5 @@
 /* pthread and function:NAME: the time from a function's entry to its return. */
-#include "tally.h"
+#include "call_stats.h"
 
 struct activation {
     __u64 task, function;

@@ -4,7 +4,7 @@
  * words near its top that could be return addresses. Time is summed by fingerprint, and only the
  * first stack with each is copied out to be unwound.
  */
-#include "tally.h"
+#include "call_stats.h"
 
 #define PIECE_WORDS (PIECE_SIZE / 8)
 #define FINGERPRINT_PIECES 5

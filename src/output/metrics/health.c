@@ -1,6 +1,6 @@
 #include "output/metrics/health.h"
 
-#include "model/trace.h"
+#include "model/trace_spec.h"
 #include "output/printer.h"
 
 /* A reason beside some rows says only that others are missing. */

@@ -1,8 +1,8 @@
 #include "output/metrics/metrics.h"
 
-#include "model/findings/rule.h"
+#include "findings/rule_api.h"
+#include "output/metrics/by_program.h"
 #include "output/metrics/health.h"
-#include "output/metrics/programs.h"
 #include "output/metrics/series.h"
 
 struct count {

@@ -1,8 +1,8 @@
 /* hwtop's own metrics. Every sample is added, so that what happens between two scrapes counts. */
 #pragma once
 
-#include "output/metrics/catalogue.h"
 #include "output/metrics/exposition.h"
+#include "output/metrics/mapping.h"
 #include "output/printer.h"
 
 struct metrics;

@@ -2,7 +2,7 @@
 
 #include <limits.h>
 
-#include "model/view.h"
+#include "query/view.h"
 
 /* A row with its labels. */
 struct member {

@@ -1,10 +1,10 @@
 /* One table's rows as series. */
 #pragma once
 
-#include "model/filter.h"
-#include "output/metrics/catalogue.h"
 #include "output/metrics/exposition.h"
-#include "output/metrics/integrals.h"
+#include "output/metrics/mapping.h"
+#include "output/metrics/rate_totals.h"
+#include "query/filter.h"
 
 /* The filter may be NULL. */
 void expose_subject(struct exposition *exposition, const struct subject *subject,

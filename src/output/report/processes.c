@@ -1,5 +1,5 @@
 /* Each process's part in a tally. Only the rows that changed are looked at. */
-#include "output/report/tally.h"
+#include "output/report/run_summary.h"
 
 static const char *const size_names[SIZES] = {"virtual_bytes", "rss_bytes", "shared_bytes"};
 

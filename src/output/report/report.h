@@ -1,7 +1,7 @@
 /* A closed tally in each of its forms. */
 #pragma once
 
-#include "output/report/tally.h"
+#include "output/report/run_summary.h"
 
 /* summary.c */
 struct summary_line {

@@ -1,10 +1,10 @@
 #include "output/report/traces.h"
 
-#include "model/totals.h"
 #include "output/flame_graph.h"
-#include "output/os_runtime.h"
+#include "output/report/msprof_os_runtime.h"
 #include "output/report/report.h"
-#include "output/traced.h"
+#include "output/trace_text.h"
+#include "query/accumulate.h"
 
 static const struct {
     const char *table, *title;

@@ -1,7 +1,7 @@
 /* What was traced, added up over a run, for a report. */
 #pragma once
 
-#include "model/filter.h"
+#include "query/filter.h"
 
 struct traced_run;
 

@@ -1,0 +1,38 @@
+/* Who holds each card: from the driver's list, from fdinfo, or else from who has its node open. */
+#pragma once
+
+#include "backends/accelerator/clients/drm.h"
+
+enum evidence {
+    BY_DRIVER,
+    BY_FDINFO,
+    ONLY_OPEN
+};
+
+/* Valid during one pass. */
+struct holder {
+    const struct card *card;
+    enum evidence evidence;
+    struct client use;
+    bool foreign;                       /* its pid may be of another namespace */
+    const struct row *process, *member; /* either may be NULL */
+};
+
+struct holders {
+    VECTOR(struct holder) all; /* by card */
+    const char *unsure;        /* why some card's may be missing, or NULL */
+    struct descriptors descriptors;
+    struct drm drm;
+    bool namespace_known, has_host_pids;
+};
+
+/* Also sets each card's tenancy. `ours` are the pids of hwtop's own hosts. */
+void holders_find_all(struct holders *holders, struct cards *cards, const int_vector *ours,
+                      const struct pass *pass);
+void holders_release(struct holders *holders);
+
+/* One that only has a card open counts for nothing beside one that uses it. */
+static inline bool holder_counts(const struct holder *holder)
+{
+    return holder->evidence != ONLY_OPEN || !holder->card->tenancy.in_use;
+}

@@ -1,0 +1,206 @@
+#include "backends/accelerator/columns.h"
+
+#define EITHER "the vendor's library, or sysfs"
+#define LIBRARY "the vendor's library"
+#define CLIENTS "the vendor's library, KFD or /proc/PID/fdinfo"
+#define NOT_LOCAL "its process is not in sight"
+#define HOLDS_NONE "it holds no accelerator"
+#define IF_HELD (COLUMN_LIMITS | COLUMN_OPTIONAL | COLUMN_OF_A_FEW)
+
+// clang-format off
+#define INDEX_COLUMN {"index", "GPU", KIND_GAUGE, UNIT_ID, \
+    "The card's place among all vendors' cards, by bus address", "libpci", .priority = 20}
+#define BUS_ID_COLUMN(rank) {"bus_id", "BUS-ID", KIND_TEXT, UNIT_ID, \
+    "The card's PCI address", "libpci", .flags = COLUMN_SEARCHED, .priority = (rank)}
+#define PATHS_COLUMN {"cgroup_paths", "PATHS", KIND_TEXT, .flags = COLUMN_INTERNAL}
+
+static const struct column card_columns[] = {
+    [CARD_INDEX] = INDEX_COLUMN,
+    [CARD_NAME] = {"name", "NAME", KIND_TEXT, UNIT_ID,
+        "The product", "the driver, or pci.ids", .flags = COLUMN_SEARCHED, .priority = 14},
+    [CARD_BUS_ID] = BUS_ID_COLUMN(11),
+    [CARD_TEMPERATURE] = {"temperature_celsius", "TEMP", KIND_GAUGE, UNIT_CELSIUS,
+        "The chip's temperature; on MetaX and AMD, at its hottest spot", EITHER,
+        .scale = 1e-3, .priority = 16},
+    [CARD_POWER] = {"power_watts", "POWER", KIND_GAUGE, UNIT_WATTS,
+        "Power drawn; an AMD APU's includes its CPU", EITHER, .scale = 1e-3, .priority = 15},
+    [CARD_POWER_LIMIT] = {"power_limit_watts", "CAP", KIND_GAUGE, UNIT_WATTS,
+        "The power cap; on Ascend, the rated power", EITHER, .scale = 1e-3, .priority = 12},
+    [CARD_MEMORY_USED] = {"memory_used_bytes", "MEM", KIND_GAUGE, UNIT_BYTES,
+        "The card's own memory in use", EITHER, .priority = 18},
+    [CARD_MEMORY_TOTAL] = {"memory_total_bytes", "MEM-MAX", KIND_GAUGE, UNIT_BYTES,
+        "The card's own memory", EITHER, .priority = 13},
+    [CARD_MEMORY_SHARE] = {"memory_used_percent", "MEM%", KIND_SHARE, UNIT_PERCENT,
+        "How full that memory is", "the two before", .scale = 100, .flags = COLUMN_FILLS,
+        .of = CARD_MEMORY_USED, .per = CARD_MEMORY_TOTAL},
+    [CARD_BUSY] = {"busy_percent", "BUSY%", KIND_GAUGE, UNIT_PERCENT,
+        "Utilisation as the driver reports it; else its busiest engine, summed over clients",
+        EITHER ", or fdinfo", .scale = PERCENT_STEP, .priority = 19},
+    [CARD_STATE] = {"state", "STATE", KIND_TEXT, UNIT_ID,
+        "available if it works, held or not; for any other state, `note` says why", EITHER,
+        .flags = COLUMN_SEARCHED, .priority = 17},
+    [CARD_STALE] = {"stale", "STALE", KIND_GAUGE, UNIT_FLAG,
+        "Whether reading it hangs or crashes, so that its holders may be old", "hwtop"},
+    [CARD_CLOCK] = {"clock_hertz", "CLOCK", KIND_GAUGE, UNIT_HERTZ,
+        "The clock of its compute cores", EITHER, .scale = 1e6},
+    [CARD_MEMORY_CLOCK] = {"memory_clock_hertz", "MEM-CLOCK", KIND_GAUGE, UNIT_HERTZ,
+        "The clock of its memory", EITHER, .scale = 1e6},
+    [CARD_FAN_SPEED] = {"fan_rpm", "FAN", KIND_GAUGE, UNIT_COUNT,
+        "Its first fan's turns in a minute", EITHER},
+    [CARD_FAN_SHARE] = {"fan_percent", "FAN%", KIND_GAUGE, UNIT_PERCENT,
+        "The speed asked of that fan, as a share of its usual most", EITHER, .scale = PERCENT_STEP},
+    [CARD_THROTTLE] = {"throttle_reasons", "THROTTLE", KIND_TEXT, UNIT_ID,
+        "What holds its clocks down: none, or a list of power, thermal, power_brake, current, "
+        "hardware, setting and other", EITHER, .flags = COLUMN_SEARCHED},
+    [CARD_ECC_CORRECTED] = {"ecc_corrected_errors", "ECC-CE", KIND_GAUGE, UNIT_COUNT,
+        "Memory errors that were corrected, since the driver last reset the count", EITHER},
+    [CARD_ECC_UNCORRECTED] = {"ecc_uncorrected_errors", "ECC-UE", KIND_GAUGE, UNIT_COUNT,
+        "Memory errors that could not be corrected", EITHER, .flags = COLUMN_TROUBLE},
+    [CARD_PCIE_GENERATION] = {"pcie_generation", "GEN", KIND_GAUGE, UNIT_ID,
+        "The PCIe generation that its link runs at; an idle card may lower it", EITHER},
+    [CARD_PCIE_WIDTH] = {"pcie_width", "LANES", KIND_GAUGE, UNIT_ID,
+        "The PCIe lanes in use", EITHER},
+    [CARD_PCIE_MAX_GENERATION] = {"pcie_max_generation", "GEN-MAX", KIND_GAUGE, UNIT_ID,
+        "The highest PCIe generation that it can run at", EITHER},
+    [CARD_PCIE_MAX_WIDTH] = {"pcie_max_width", "LANES-MAX", KIND_GAUGE, UNIT_ID,
+        "The most PCIe lanes that it can use", EITHER},
+    [CARD_LINKS_UP] = {"peer_links_up", "LINKS-UP", KIND_GAUGE, UNIT_COUNT,
+        "Card-to-card links (MetaXLink, NVLink, HCCS) that are up", LIBRARY},
+    [CARD_LINKS] = {"peer_links", "LINKS", KIND_GAUGE, UNIT_COUNT,
+        "Its card-to-card links, up or down", LIBRARY},
+    [CARD_NUMA_NODE] = {"numa_node", "NUMA", KIND_GAUGE, UNIT_ID,
+        "The NUMA node that it is attached to", "sysfs", "the firmware assigns it to no node"},
+    [CARD_VENDOR] = {"vendor", "VENDOR", KIND_TEXT, UNIT_ID,
+        "The chip's maker", "libpci", .flags = COLUMN_SEARCHED},
+    [CARD_PCI_ID] = {"pci_id", "PCI-ID", KIND_TEXT, UNIT_ID,
+        "Its vendor and device numbers", "libpci"},
+    [CARD_DRIVER] = {"driver", "DRIVER", KIND_TEXT, UNIT_ID,
+        "The kernel driver that is bound to it", "sysfs", "no driver is bound to it",
+        .flags = COLUMN_SEARCHED},
+    [CARD_DRIVER_VERSION] = {"driver_version", "DRIVER-VER", KIND_TEXT, UNIT_ID,
+        "That driver's version", EITHER},
+    [CARD_RUNTIME_VERSION] = {"runtime_version", "RUNTIME", KIND_TEXT, UNIT_ID,
+        "The MACA version, or the newest CUDA that the driver supports", LIBRARY},
+    [CARD_FIRMWARE_VERSION] = {"firmware_version", "FIRMWARE", KIND_TEXT, UNIT_ID,
+        "The version of its BIOS or firmware", EITHER},
+    [CARD_HOLDERS] = {"holders", "HOLDERS", KIND_GAUGE, UNIT_COUNT,
+        "Its rows in accelerator_clients; 0 only if it is known to be free", CLIENTS},
+    [CARD_HELD_BY] = {"held_by", "HELD-BY", KIND_TEXT, UNIT_ID,
+        "Its holders' containers, or else their names; after \"open:\", those that only have it open",
+        CLIENTS, "no holder is in sight", .flags = COLUMN_SEARCHED | IF_HELD, .priority = 10},
+    [CARD_NOTE] = {"note", "NOTE", KIND_TEXT, UNIT_ID,
+        "Why it is in that state", "hwtop", "there is nothing to explain",
+        .flags = IF_HELD | COLUMN_LONG, .priority = 1},
+    [CARD_PATHS] = PATHS_COLUMN,
+};
+
+static const struct column client_columns[] = {
+    [CLIENT_INDEX] = INDEX_COLUMN,
+    [CLIENT_BUS_ID] = BUS_ID_COLUMN(5),
+    [CLIENT_INSTANCE] = {"instance", "MIG", KIND_GAUGE, UNIT_ID,
+        "The MIG GPU instance or MetaX sGPU that it uses", LIBRARY, "the card is not divided",
+        .flags = COLUMN_OPTIONAL, .priority = 12},
+    [CLIENT_PID] = {"pid", "PID", KIND_GAUGE, UNIT_ID,
+        "Process id", CLIENTS, "the driver's pids are of another pid namespace",
+        .flags = COLUMN_SEARCHED, .priority = 19},
+    [CLIENT_FOREIGN_PID] = {"foreign_pid", "DRIVER-PID", KIND_GAUGE, UNIT_ID,
+        "The driver's pid for it, where that may be of another pid namespace", CLIENTS,
+        "the pid is of this namespace", .flags = COLUMN_OPTIONAL, .priority = 11},
+    [CLIENT_USER] = {"user", "USER", KIND_TEXT, UNIT_ID,
+        "The process's user", "the processes table", NOT_LOCAL,
+        .flags = COLUMN_SEARCHED, .priority = 15},
+    [CLIENT_CONTAINER] = {"container", "CONTAINER", KIND_TEXT, UNIT_ID,
+        "The process's container", "the processes table", "it is in no container that is in sight",
+        .flags = COLUMN_SEARCHED | IF_HELD, .priority = 17},
+    [CLIENT_BUSY] = {"busy_percent", "BUSY%", KIND_GAUGE, UNIT_PERCENT,
+        "Its use of the engine that it uses most", "NVML or /proc/PID/fdinfo",
+        "the driver does not tell it for this process",
+        .scale = PERCENT_STEP, .flags = COLUMN_OPTIONAL, .priority = 14},
+    [CLIENT_MEMORY] = {"memory_bytes", "MEM", KIND_GAUGE, UNIT_BYTES,
+        "The card's memory that it has; on a card with none, the system memory", CLIENTS,
+        "the driver does not tell it for this process", .priority = 18},
+    [CLIENT_EVIDENCE] = {"evidence", "SEEN", KIND_TEXT, UNIT_ID,
+        "driver or fdinfo if it uses the card; open if it is only known to have its node open",
+        "hwtop", .priority = 16},
+    [CLIENT_NAME] = {"name", "NAME", KIND_TEXT, UNIT_ID,
+        "The process's name", "the processes table", NOT_LOCAL, .flags = COLUMN_SEARCHED},
+    [CLIENT_COMMAND] = {"command", "COMMAND", KIND_TEXT, UNIT_ID,
+        "The process's command line", "the processes table", NOT_LOCAL,
+        .flags = COLUMN_SEARCHED | COLUMN_LONG, .priority = 13},
+};
+
+static const struct column instance_columns[] = {
+    [INSTANCE_INDEX] = INDEX_COLUMN,
+    [INSTANCE_BUS_ID] = BUS_ID_COLUMN(5),
+    [INSTANCE_ID] = {"instance", "MIG", KIND_GAUGE, UNIT_ID,
+        "The GPU instance's id", "NVML", .priority = 19},
+    [INSTANCE_NAME] = {"name", "NAME", KIND_TEXT, UNIT_ID,
+        "Its profile", "NVML", "NVML does not tell it", .flags = COLUMN_SEARCHED, .priority = 16},
+    [INSTANCE_MEMORY_USED] = {"memory_used_bytes", "MEM", KIND_GAUGE, UNIT_BYTES,
+        "Its memory in use", "NVML", "NVML does not tell it", .priority = 18},
+    [INSTANCE_MEMORY_TOTAL] = {"memory_total_bytes", "MEM-MAX", KIND_GAUGE, UNIT_BYTES,
+        "Its memory", "NVML", "NVML does not tell it", .priority = 17},
+    [INSTANCE_PATHS] = PATHS_COLUMN,
+};
+
+static const struct column process_columns[] = {
+    [HOLDING_CARDS] = {"accelerators", "GPU", KIND_TEXT, UNIT_ID,
+        "The indexes of the cards that it holds; ? marks one that it only has open", CLIENTS,
+        HOLDS_NONE, .flags = IF_HELD, .priority = 13, .after = "rss_bytes"},
+    [HOLDING_BUSY] = {"accelerator_busy_percent", "GPU%", KIND_GAUGE, UNIT_PERCENT,
+        "Its use of them; 100 is one card", CLIENTS, HOLDS_NONE ", or the driver does not tell",
+        .scale = PERCENT_STEP, .flags = IF_HELD | COLUMN_SUMS, .priority = 13,
+        .after = "accelerators"},
+    [HOLDING_MEMORY] = {"accelerator_memory_bytes", "GPU-MEM", KIND_GAUGE, UNIT_BYTES,
+        "Its memory on them", CLIENTS, HOLDS_NONE ", or the driver does not tell",
+        .flags = IF_HELD | COLUMN_SUMS, .priority = 15, .after = "accelerator_busy_percent"},
+};
+
+static const struct column cgroup_columns[] = {
+    [HOLDING_CARDS] = {"accelerators", "GPU", KIND_TEXT, UNIT_ID,
+        "The indexes of the cards that its processes hold; ? marks one that they only have open",
+        CLIENTS, HOLDS_NONE, .flags = IF_HELD, .priority = 17, .after = "memory_of_limit_percent"},
+    [HOLDING_BUSY] = {"accelerator_busy_percent", "GPU%", KIND_GAUGE, UNIT_PERCENT,
+        "The mean utilisation of those cards, by whoever uses them", "the accelerators table",
+        HOLDS_NONE ", or the driver does not tell", .scale = PERCENT_STEP,
+        .flags = IF_HELD, .priority = 14, .after = "accelerators"},
+    [HOLDING_MEMORY] = {"accelerator_memory_bytes", "GPU-MEM", KIND_GAUGE, UNIT_BYTES,
+        "Its processes' memory on them", CLIENTS, HOLDS_NONE ", or the driver does not tell",
+        .flags = IF_HELD, .priority = 14, .after = "accelerator_busy_percent"},
+};
+// clang-format on
+
+const struct table_spec card_spec = {
+    .name = "accelerators",
+    .help = "Each GPU, NPU or other accelerator on the PCI bus.",
+    COLUMNS(card_columns),
+    .order = "index",
+    .printed_with = "accelerator_clients",
+};
+
+const struct table_spec client_spec = {
+    .name = "accelerator_clients",
+    .help = "Each process on each accelerator that it holds.",
+    COLUMNS(client_columns),
+    .order = "index",
+    .printed_with = "accelerator_instances",
+};
+
+const struct table_spec instance_spec = {
+    .name = "accelerator_instances",
+    .help = "Each MIG instance of an NVIDIA card.",
+    COLUMNS(instance_columns),
+    .order = "index",
+};
+
+const struct table_spec process_holding_spec = {
+    .name = "process_accelerators",
+    .extends = "processes",
+    COLUMNS(process_columns),
+};
+
+const struct table_spec cgroup_holding_spec = {
+    .name = "cgroup_accelerators",
+    .extends = "cgroups",
+    COLUMNS(cgroup_columns),
+};

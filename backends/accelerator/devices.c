@@ -1,0 +1,180 @@
+#include "backends/accelerator/devices.h"
+
+#include "backends/accelerator/clients/kfd.h"
+#include "util/path.h"
+
+#define LONGEST_SURVEY_PERIOD (10 * SECOND)
+#define SAMPLES_PER_SURVEY 10
+
+static int compare_address_to_card(const void *address, const void *card)
+{
+    return COMPARE(*(const uint64_t *)address, (*(struct card *const *)card)->identity.address);
+}
+
+struct card *card_at(const struct cards *cards, uint64_t address)
+{
+    struct card **found = vector_search(&cards->all, &address, compare_address_to_card);
+    return found ? *found : NULL;
+}
+
+bool card_has_node(const struct card *card, const char *node)
+{
+    vector_each(own, &card->nodes)
+        if (equals(*own, node))
+            return true;
+    const struct reading *reading = card_source(card, READ_NODE);
+    return reading_has(reading, READ_NODE) && equals(reading->values[READ_NODE].text, node);
+}
+
+static void card_free(struct card *card)
+{
+    strings_free(&card->nodes);
+    strings_free(&card->faults);
+    vector_free(&card->kfd_ids);
+    vector_free(&card->clients);
+    vector_free(&card->instances);
+    free(card);
+}
+
+void cards_free(struct cards *cards)
+{
+    vector_each(card, &cards->all)
+        card_free(*card);
+    vector_free(&cards->all);
+}
+
+static void find_nodes(struct card *card, int device)
+{
+    static const char *const classes[][2] = {
+        {"drm", "dri/"}, {"accel", "accel/"}, {"habanalabs", ""}, {"vfio-dev", "vfio/devices/"}};
+    string_vector names = {0}, earlier = {0};
+    char group[256];
+    bool complete = true;
+    vector_swap(&card->nodes, &earlier);
+    array_each(class, classes) {
+        complete &= !is_shortage(directory_names(device, (*class)[0], &names));
+        vector_each(name, &names)
+            if (!strstr(*name, "control")) /* those are for monitors */
+                vector_push(&card->nodes, xformat("%s%s", (*class)[1], *name));
+    }
+    strings_free(&names);
+    if (strstr(card->driver, "vfio") && link_read(device, "iommu_group", group, sizeof group) > 0)
+        vector_push(&card->nodes, xformat("vfio/%s", path_leaf(group)));
+    if (!complete)
+        vector_swap(&card->nodes, &earlier);
+    strings_free(&earlier);
+}
+
+static const struct vendor *vendor_of(const struct card *card)
+{
+    for (size_t i = 0; i < vendor_count; i++)
+        if (vendors[i]->pci_vendor == card->identity.vendor_id &&
+            (!vendors[i]->driver || equals(vendors[i]->driver, card->driver)))
+            return vendors[i];
+    return NULL;
+}
+
+static void start_afresh(struct card *card, const char *driver)
+{
+    FORMAT(card->driver, "%s", driver);
+    card->vendor = vendor_of(card);
+    card->sysfs = card->library = (struct source){0};
+    card->quarantine = (struct backoff){0};
+    card->listing = UNASKED;
+    card->clients.count = card->instances.count = 0;
+    status_set(&card->library.reading.status, STARTING, "the vendor's library is starting");
+}
+
+/* None of these reads reaches the card. Returns whether it has come, or changed drivers. */
+static bool inspect(struct card *card, const struct root *root)
+{
+    char path[96], target[256], control[16];
+    int64_t slept_ms;
+    int device = directory_open(root->fd, FORMAT(path, PCI_DEVICES "/%s", card->bus_id));
+    if (device < 0)
+        return false;
+    link_read(device, "driver", target, sizeof target);
+    bool changed = !card->present || !equals(card->driver, path_leaf(target));
+    if (changed)
+        start_afresh(card, path_leaf(target));
+    card->present = true;
+    card->has_slept = file_read_line(device, "power/control", control, sizeof control) &&
+                      equals(control, "auto") &&
+                      file_read_number(device, "power/runtime_suspended_time", &slept_ms) &&
+                      slept_ms > 0;
+    if (!file_read_number(device, "numa_node", &card->numa_node))
+        card->numa_node = UNKNOWN;
+    find_nodes(card, device);
+    file_close(&device);
+    return changed;
+}
+
+static void admit(struct cards *cards, const struct pci_identity *identity, bool is_news)
+{
+    struct card *card = card_at(cards, identity->address);
+    if (!card) {
+        size_t at = vector_lower_bound(&cards->all, &identity->address, compare_address_to_card);
+        card = xcalloc(1, sizeof *card);
+        card->is_news = is_news;
+        card->reported_errors = UNKNOWN;
+        format_bus_id(card->bus_id, identity->address);
+        vector_insert(&cards->all, at, card);
+    }
+    card->identity = *identity;
+}
+
+static void scan(struct cards *cards, const struct pass *pass)
+{
+    identity_vector found = {0};
+    char problem[NOTE_SIZE];
+    bus_scan(pass->root, &found, problem);
+    vector_each(identity, &found)
+        admit(cards, identity, pass->snapshot->sequence > 0);
+    vector_free(&found);
+    FORMAT(cards->problem, "%s%.200s", *problem ? "libpci: " : "", problem);
+}
+
+/* A card that has gone keeps its row and its index, but virtual functions are made to go. */
+static bool drop_virtual_functions(struct cards *cards)
+{
+    size_t count = cards->all.count;
+    for (size_t i = count; i--;) {
+        struct card *card = cards->all.items[i];
+        if (card->present || card->reported != LOST || !card->identity.virtual_function)
+            continue;
+        card_free(card);
+        vector_remove(&cards->all, i);
+    }
+    return count != cards->all.count;
+}
+
+bool cards_survey(struct cards *cards, struct pass *pass)
+{
+    uint64_t fingerprint;
+    if (!pass_due(pass, &cards->surveyed_ns,
+                  MIN(SAMPLES_PER_SURVEY * pass->request->interval_ns, LONGEST_SURVEY_PERIOD)))
+        return false;
+    int result = bus_fingerprint(pass->root, &fingerprint);
+    if (is_shortage(result)) { /* the cards stay as they are, and the next pass tries again */
+        FORMAT(cards->problem, "cannot read /" PCI_DEVICES ": %s", strerror(-result));
+        cards->surveyed_ns = 0;
+        cards->fingerprint = 1; /* so that the bus is scanned then, which clears the problem */
+        return false;
+    }
+    bool changed = fingerprint != cards->fingerprint;
+    cards->fingerprint = fingerprint;
+    if (result < 0 && result != -ENOENT) /* a machine may well have no PCI bus */
+        FORMAT(cards->problem, "cannot read /" PCI_DEVICES ": %s", strerror(-result));
+    else if (result == -ENOENT)
+        *cards->problem = '\0';
+    else if (changed)
+        scan(cards, pass);
+
+    changed |= drop_virtual_functions(cards);
+    vector_each(card, &cards->all) {
+        (*card)->index = (int)(card - cards->all.items);
+        cards->generation += inspect(*card, pass->root);
+    }
+    kfd_find_ids(cards, pass->root);
+    return changed;
+}

@@ -1,0 +1,7 @@
+/* The events of accelerators. */
+#pragma once
+
+#include "backends/accelerator/devices.h"
+
+/* Reports what has happened to a card since the last time. It needs the cards' table. */
+void report_news(struct card *card, struct pass *pass);

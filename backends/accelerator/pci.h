@@ -1,0 +1,22 @@
+/* Finding accelerators with libpci, which here never exits, asks the network or wakes a device. */
+#pragma once
+
+#include "backends/accelerator/reading.h"
+#include "backends/common/sysroot.h"
+
+#define PCI_DEVICES "sys/bus/pci/devices"
+
+struct pci_identity {
+    uint64_t address;
+    uint16_t vendor_id, device_id;
+    bool virtual_function;
+    char vendor[VALUE_TEXT_SIZE], name[VALUE_TEXT_SIZE];
+};
+
+typedef VECTOR(struct pci_identity) identity_vector;
+
+/* Changes when any PCI device comes or goes, for far less than a scan. Returns 0 or -errno. */
+int bus_fingerprint(const struct root *root, uint64_t *fingerprint);
+
+/* Appends the accelerators. `problem` says what libpci could not read, or is left empty. */
+void bus_scan(const struct root *root, identity_vector *found, char problem[NOTE_SIZE]);

@@ -1,0 +1,9 @@
+sources += files(
+  'ascend.c',
+  'library.c',
+  'metax.c',
+  'nvidia.c',
+  'registry.c',
+  'supervisor.c',
+  'vendor_process.c',
+)

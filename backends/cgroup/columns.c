@@ -1,0 +1,180 @@
+#include "backends/cgroup/columns.h"
+
+#include "backends/common/pressure.h"
+
+#define NO_CONTAINER "it is not a container"
+#define NO_POD "it is not in a Kubernetes pod"
+#define NO_LIMIT "no limit is set"
+#define NO_MEMORY "the memory controller does not cover it"
+#define NO_SHM "it has no /dev/shm of its own"
+#define FROM_RUNTIME "the runtime's files or socket"
+#define NAMING (COLUMN_SEARCHED | COLUMN_LIMITS | COLUMN_OPTIONAL)
+
+// clang-format off
+static const struct column columns[] = {
+    [CGROUP_PARENT] = {"parent", "PARENT", KIND_GAUGE, UNIT_ID, .flags = COLUMN_INTERNAL},
+    [CGROUP_CONTAINER] = {"container", "CONTAINER", KIND_TEXT, UNIT_ID,
+        "The container's name, or else its short id; cgroups nested in it leave this empty",
+        FROM_RUNTIME, NO_CONTAINER, .flags = NAMING | COLUMN_FALLS_BACK, .priority = 20},
+    [CGROUP_POD] = {"pod", "POD", KIND_TEXT, UNIT_ID,
+        "Its Kubernetes pod", FROM_RUNTIME, NO_POD, .flags = NAMING, .priority = 14},
+    [CGROUP_NAMESPACE] = {"namespace", "NAMESPACE", KIND_TEXT, UNIT_ID,
+        "Its pod's namespace", FROM_RUNTIME, NO_POD, .flags = NAMING, .priority = 6},
+    [CGROUP_RUNTIME] = {"runtime", "RUNTIME", KIND_TEXT, UNIT_ID,
+        "What runs it", "the path", NO_CONTAINER, .flags = NAMING, .priority = 3},
+    [CGROUP_CONTAINER_ID] = {"container_id", "ID", KIND_TEXT, UNIT_ID,
+        "The runtime's full id for it", "the path", NO_CONTAINER, .flags = NAMING},
+    [CGROUP_CPU] = {"cpu_percent", "CPU%", KIND_RATE, UNIT_PERCENT,
+        "CPU use; 100 is one CPU", "cpu.stat or cpuacct.usage",
+        "it is new, or no CPU controller covers it", .scale = 1e-7, .priority = 19},
+    [CGROUP_CPU_LIMIT] = {"cpu_limit_percent", "CPU-MAX", KIND_GAUGE, UNIT_PERCENT,
+        "The tightest quota or cpuset of it and its ancestors", "cpu.max or cpu.cfs_quota_us; cpuset",
+        NO_LIMIT, .scale = 1e-3, .flags = COLUMN_LIMITS, .priority = 16},
+    [CGROUP_PERIODS] = {"periods", "PERIODS", KIND_RATE, .flags = COLUMN_INTERNAL},
+    [CGROUP_THROTTLED] = {"throttled_percent", "THROT%", KIND_RATIO, UNIT_PERCENT,
+        "The share of periods in which the tightest quota, its own or an ancestor's, ran out",
+        "cpu.stat", "it is new, or the CPU controller does not cover it", .scale = 100,
+        .flags = COLUMN_TROUBLE | COLUMN_FILLS | COLUMN_IDLE_IS_ZERO, .per = CGROUP_PERIODS,
+        .priority = 17},
+    [CGROUP_THROTTLED_TIME] = {"throttled_time_percent", "THROT-TIME", KIND_RATE, UNIT_PERCENT,
+        "Time spent waiting for that quota, summed over CPUs; 100 is one CPU", "cpu.stat",
+        "it is new, or the CPU controller does not cover it", .scale = 1e-7},
+    [CGROUP_MEMORY] = {"memory_bytes", "MEM", KIND_GAUGE, UNIT_BYTES,
+        "The working set, as docker stats has it: all that is charged, less inactive cache",
+        "memory.current or memory.usage_in_bytes; memory.stat", NO_MEMORY, .priority = 18},
+    [CGROUP_MEMORY_LIMIT] = {"memory_limit_bytes", "MEM-MAX", KIND_GAUGE, UNIT_BYTES,
+        "The tightest limit of it and its ancestors", "memory.max or memory.limit_in_bytes",
+        NO_LIMIT, .flags = COLUMN_LIMITS, .priority = 15},
+    [CGROUP_MEMORY_SHARE] = {"memory_of_limit_percent", "MEM%", KIND_SHARE, UNIT_PERCENT,
+        "The working set as a share of that limit", "the two before", NO_LIMIT, .scale = 100,
+        .flags = COLUMN_FILLS | COLUMN_OPTIONAL, .of = CGROUP_MEMORY, .per = CGROUP_MEMORY_LIMIT,
+        .priority = 9},
+    [CGROUP_ANON] = {"anonymous_bytes", "ANON", KIND_GAUGE, UNIT_BYTES,
+        "Memory that no file backs", "memory.stat", NO_MEMORY},
+    [CGROUP_CACHE] = {"cache_bytes", "CACHE", KIND_GAUGE, UNIT_BYTES,
+        "Page cache, active or not, without shared memory", "memory.stat", NO_MEMORY, .priority = 7},
+    [CGROUP_SWAP] = {"swap_bytes", "SWAP", KIND_GAUGE, UNIT_BYTES,
+        "Memory swapped out", "memory.swap.current or memory.stat",
+        "the kernel does not account its swap", .priority = 2},
+    [CGROUP_SHM] = {"shm_bytes", "SHM", KIND_GAUGE, UNIT_BYTES,
+        "Space used in the container's /dev/shm", "statvfs through /proc/PID/root", NO_SHM,
+        .flags = COLUMN_OPTIONAL},
+    [CGROUP_SHM_SIZE] = {"shm_size_bytes", "SHM-MAX", KIND_GAUGE, UNIT_BYTES,
+        "The size of its /dev/shm", "statvfs through /proc/PID/root", NO_SHM,
+        .flags = COLUMN_OPTIONAL},
+    [CGROUP_SHM_SHARE] = {"shm_percent", "SHM%", KIND_SHARE, UNIT_PERCENT,
+        "How full its /dev/shm is", "the two before", NO_SHM, .scale = 100,
+        .flags = COLUMN_FILLS | COLUMN_OPTIONAL, .of = CGROUP_SHM, .per = CGROUP_SHM_SIZE,
+        .priority = 5},
+    [CGROUP_OOM_KILLS] = {"oom_kills", "OOM", KIND_GAUGE, UNIT_COUNT,
+        "Processes in it or below it that were killed for lack of memory",
+        "memory.events or memory.oom_control", NO_MEMORY, .flags = COLUMN_TROUBLE, .priority = 11},
+    [CGROUP_READ] = {"read_bytes_per_second", "READ/s", KIND_RATE, UNIT_BYTES,
+        "Bytes read from disks", "io.stat; without it, /proc/PID/io and blkio", .priority = 13},
+    [CGROUP_WRITE] = {"write_bytes_per_second", "WRITE/s", KIND_RATE, UNIT_BYTES,
+        "Bytes written to disks; without io.stat, by the processes seen, when they enter the cache",
+        "io.stat; without it, /proc/PID/io and blkio", .priority = 13},
+    [CGROUP_PROCESSES] = {"processes", "PROCS", KIND_GAUGE, UNIT_COUNT,
+        "Processes in it or below it that this user can see", "/proc/PID/cgroup"},
+    [CGROUP_TASKS] = {"tasks", "TASKS", KIND_GAUGE, UNIT_COUNT,
+        "Threads in it or below it", "pids.current", "the pids controller does not cover it",
+        .priority = 8},
+    [CGROUP_TASK_LIMIT] = {"task_limit", "TASK-MAX", KIND_GAUGE, UNIT_COUNT,
+        "The tightest limit on threads of it and its ancestors", "pids.max", NO_LIMIT,
+        .flags = COLUMN_LIMITS | COLUMN_OPTIONAL, .priority = 3},
+    [CGROUP_CPU_PRESSURE] = PRESSURE_COLUMN("cpu_pressure_percent", "PSI-CPU",
+        "Time in which some task of it waited for a CPU", "cpu.pressure", 4),
+    [CGROUP_MEMORY_PRESSURE] = PRESSURE_COLUMN("memory_pressure_percent", "PSI-MEM",
+        "Time in which some task of it waited for memory", "memory.pressure", 4),
+    [CGROUP_IO_PRESSURE] = PRESSURE_COLUMN("io_pressure_percent", "PSI-IO",
+        "Time in which some task of it waited for I/O", "io.pressure", 4),
+    [CGROUP_START] = {"age_seconds", "UP", KIND_AGE, UNIT_SECONDS,
+        "The age of its oldest process", "/proc/PID/stat", "it has no process in sight",
+        .priority = 1},
+    [CGROUP_IMAGE] = {"image", "IMAGE", KIND_TEXT, UNIT_ID,
+        "The container's image", FROM_RUNTIME, "it is not a container, or its image is not known",
+        .flags = NAMING, .priority = 1},
+    [CGROUP_NAME] = {"name", "CGROUP", KIND_TEXT, UNIT_ID,
+        "The last part of its path, or a container's name", "the path",
+        .flags = COLUMN_SEARCHED | COLUMN_LONG},
+    [CGROUP_PATH] = {"path", "PATH", KIND_TEXT, UNIT_ID,
+        "Its path, which is the same in every hierarchy", "the cgroup mounts",
+        .flags = COLUMN_SEARCHED | COLUMN_LONG, .priority = 10},
+};
+
+static const struct column member_columns[] = {
+    [MEMBER_CONTAINER] = {"container", "CONTAINER", KIND_TEXT, UNIT_ID,
+        "The innermost container that it is in", "/proc/PID/cgroup", "it is in no container",
+        .flags = NAMING | COLUMN_FALLS_BACK, .priority = 16, .after = "user"},
+    [MEMBER_INNER_PID] = {"container_pid", "C-PID", KIND_GAUGE, UNIT_ID,
+        "Its pid as its container sees it", "/proc/PID/status", "it is in no container",
+        .flags = COLUMN_OPTIONAL, .priority = 1, .after = "container"},
+    [MEMBER_CGROUP] = {"cgroup", "CGROUP", KIND_TEXT, UNIT_ID,
+        "Its cgroup; of several in version 1, a container's, or else the most specific",
+        "/proc/PID/cgroup"},
+    [MEMBER_ALL_PATHS] = {"cgroup_paths", "PATHS", KIND_TEXT, .flags = COLUMN_INTERNAL},
+    [MEMBER_CONTAINER_PATH] = {"container_path", "PATH", KIND_TEXT, .flags = COLUMN_INTERNAL},
+};
+
+static const struct column traffic_columns[] = {
+    [TRAFFIC_NETWORK] = {"network", "NET", KIND_TEXT, UNIT_ID,
+        "own or shared for a network namespace's links; host for the sum of its processes' TCP",
+        "/proc/PID/net", "it has no process in sight", .priority = 12,
+        .after = "write_bytes_per_second"},
+    [TRAFFIC_SENT] = {"transmit_bytes_per_second", "TX/s", KIND_RATE, UNIT_BYTES,
+        "Bytes sent, as `network` says", "netlink in its namespace, or sock_diag",
+        .priority = 12, .after = "write_bytes_per_second"},
+    [TRAFFIC_RECEIVED] = {"receive_bytes_per_second", "RX/s", KIND_RATE, UNIT_BYTES,
+        "Bytes received, as `network` says", "netlink in its namespace, or sock_diag",
+        .priority = 12, .after = "write_bytes_per_second"},
+};
+
+#define OUTSIDE "hwtop is not in a container"
+#define UNLIMITED "hwtop is not in a container with such a limit"
+
+static const struct column own_columns[] = {
+    [OWN_CGROUP] = {"own_cgroup", "OWN", KIND_TEXT, UNIT_ID,
+        "The cgroup of the container that hwtop itself runs in", "/proc/self/cgroup", OUTSIDE},
+    [OWN_CPU] = {"own_cpu_percent", "OWN-CPU%", KIND_RATE, UNIT_PERCENT,
+        "That container's CPU use; 100 is one CPU", "its cgroup", OUTSIDE,
+        .scale = 1e-7, .flags = COLUMN_OPTIONAL, .priority = 1},
+    [OWN_CPU_LIMIT] = {"own_cpu_limit_percent", "OWN-CPU-MAX", KIND_GAUGE, UNIT_PERCENT,
+        "Its CPU limit", "its cgroup", UNLIMITED,
+        .scale = 1e-3, .flags = COLUMN_OPTIONAL, .priority = 1},
+    [OWN_MEMORY] = {"own_memory_bytes", "OWN-MEM", KIND_GAUGE, UNIT_BYTES,
+        "Its working set", "its cgroup", OUTSIDE, .flags = COLUMN_OPTIONAL, .priority = 1},
+    [OWN_MEMORY_LIMIT] = {"own_memory_limit_bytes", "OWN-MEM-MAX", KIND_GAUGE, UNIT_BYTES,
+        "Its memory limit", "its cgroup", UNLIMITED, .flags = COLUMN_OPTIONAL, .priority = 1},
+    [CONTAINER_COUNT] = {"containers", "CONTAINERS", KIND_GAUGE, UNIT_COUNT,
+        "Containers that are running", "the cgroup mounts"},
+};
+// clang-format on
+
+const struct table_spec cgroup_spec = {
+    .name = "cgroups",
+    .help = "Each cgroup, containers among them. Its figures include the cgroups below it.",
+    COLUMNS(columns),
+    .parent = "parent",
+    .path = "path",
+    .order = "cpu_percent",
+    .ties = "name",
+};
+
+const struct table_spec member_spec = {
+    .name = "process_cgroups",
+    .extends = "processes",
+    COLUMNS(member_columns),
+};
+
+const struct table_spec traffic_spec = {
+    .name = "cgroup_traffic",
+    .extends = "cgroups",
+    COLUMNS(traffic_columns),
+    .needs = "process_tcp",
+};
+
+const struct table_spec own_container_spec = {
+    .name = "system_containers",
+    .extends = "system",
+    COLUMNS(own_columns),
+};

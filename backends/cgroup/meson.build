@@ -1,0 +1,12 @@
+sources += files(
+  'collector.c',
+  'columns.c',
+  'controllers.c',
+  'membership.c',
+  'oom.c',
+  'shm.c',
+  'traffic.c',
+  'tree.c',
+)
+
+subdir('runtimes')

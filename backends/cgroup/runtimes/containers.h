@@ -1,0 +1,26 @@
+/* Which cgroups are containers, what they are called, and what happens to them. */
+#pragma once
+
+#include "backends/cgroup/runtimes/name_cache.h"
+#include "backends/cgroup/tree.h"
+
+struct containers {
+    struct catalogues catalogues;
+    int running;
+    bool announces;     /* false while those that were there before us are still being found */
+    bool renamed;       /* some process's container has another name, or has come or gone */
+    const char *reason; /* why some have only their id; may be NULL */
+};
+
+/* The innermost running container at or above a cgroup, which may be NULL. */
+const struct cgroup *enclosing_container(const struct cgroup *cgroup);
+bool is_container(const struct cgroup *cgroup);
+/* Of a cgroup that has a `container`, running or not. */
+const char *container_name(const struct cgroup *cgroup);
+
+/* Names them until the deadline, and reports starts and stops. */
+void containers_update(struct containers *containers, struct tree *tree, struct pass *pass,
+                       int64_t deadline_ns);
+/* Comes before tree_prune. */
+void containers_release_gone(struct tree *tree);
+void containers_free(struct containers *containers, struct tree *tree);

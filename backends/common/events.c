@@ -1,0 +1,89 @@
+#include "backends/common/events.h"
+
+#include "backends/process/columns.h"
+
+enum {
+    WHEN,
+    SEVERITY,
+    KIND,
+    SUBJECT,
+    PID,
+    USER,
+    UID,
+    CONTAINER,
+    CGROUP,
+    TEXT
+};
+
+#define NO_PROCESS "it did not happen to one process"
+
+// clang-format off
+static const struct column columns[] = {
+    /* For the screen to fill, where it lists the events of many samples. */
+    [WHEN] = {"when", "TIME", KIND_TEXT, UNIT_ID, "The time of the sample that has it", "hwtop",
+        .flags = COLUMN_INTERNAL | COLUMN_SEARCHED},
+    [SEVERITY] = {"severity", "SEVERITY", KIND_TEXT, UNIT_ID,
+        "minor, notice, warning or critical", "hwtop", .flags = COLUMN_SEARCHED, .priority = 1},
+    [KIND] = {"kind", "KIND", KIND_TEXT, UNIT_ID,
+        "exit, oom_kill, container_start, container_stop, or accelerator_ and then added, lost, "
+        "reset, fault, stale or recovered", "hwtop",
+        .flags = COLUMN_SEARCHED, .priority = 2},
+    [SUBJECT] = {"subject", "SUBJECT", KIND_TEXT, UNIT_ID,
+        "The name of the process or container, the cgroup's path, or the card's bus id", "hwtop",
+        .flags = COLUMN_SEARCHED, .priority = 1},
+    [PID] = {"pid", "PID", KIND_GAUGE, UNIT_ID, "The process that it happened to", "hwtop",
+        NO_PROCESS, .flags = COLUMN_OPTIONAL},
+    [USER] = {"user", "USER", KIND_TEXT, UNIT_ID, "That process's user", "hwtop", NO_PROCESS,
+        .flags = COLUMN_SEARCHED | COLUMN_OPTIONAL},
+    [UID] = {"uid", "UID", KIND_GAUGE, UNIT_ID, .flags = COLUMN_INTERNAL},
+    [CONTAINER] = {"container", "CONTAINER", KIND_TEXT, UNIT_ID,
+        "The container that it happened in", "hwtop", "it happened in no container",
+        .flags = COLUMN_SEARCHED | COLUMN_OPTIONAL},
+    [CGROUP] = {"cgroup", "CGROUP", KIND_TEXT, UNIT_ID, "Where it happened; for a card, where its holders are, one on each line", "hwtop",
+        "it happened in no one cgroup"},
+    [TEXT] = {"text", "EVENT", KIND_TEXT, UNIT_ID,
+        "What happened, in words", "hwtop", .flags = COLUMN_SEARCHED | COLUMN_LONG, .priority = 3},
+};
+// clang-format on
+
+static const struct table_spec spec = {
+    .name = "events",
+    .help = "What happened in this interval.",
+    COLUMNS(columns),
+    .momentary = true,
+};
+
+void pass_event(struct pass *pass, struct event event, const char *format, ...)
+{
+    char text[1024];
+    FORMAT_ARGUMENTS(text, format);
+
+    struct table *table = pass_latest(pass, &spec);
+    struct row *row = table_add(table, (struct key){pass->snapshot->sequence, table->rows.count});
+    row_set_string(row, SEVERITY, severity_name(event.severity));
+    row_set_string(row, KIND, event.kind);
+    row_set_string(row, SUBJECT, event.subject);
+    row_set_string(row, CONTAINER, event.container);
+    row_set_string(row, CGROUP, event.cgroup);
+    row_set_string(row, TEXT, text);
+    if (!event.process)
+        return;
+    row_copy_cell(row, PID, event.process, PROCESS_PID);
+    row_copy_cell(row, USER, event.process, PROCESS_USER);
+    row_copy_cell(row, UID, event.process, PROCESS_UID);
+}
+
+bool has_event_for(const struct pass *pass, const struct row *process)
+{
+    vector_each(event, &pass_latest(pass, &spec)->rows)
+        if (row_counter(*event, PID) == process->key.id)
+            return true;
+    return false;
+}
+
+static void begin_events(void *memory, struct pass *pass)
+{
+    pass_begin(pass, &spec);
+}
+
+const struct backend event_backend = {.tables = {&spec}, .sample = begin_events};

@@ -1,0 +1,13 @@
+sources += files(
+  'cgroup_hierarchy.c',
+  'events.c',
+  'links.c',
+  'mounts.c',
+  'netlink.c',
+  'pressure.c',
+  'procfs.c',
+  'socket_names.c',
+  'sysroot.c',
+  'text_limits.c',
+  'users.c',
+)

@@ -1,0 +1,79 @@
+#include "backends/common/netlink.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sched.h>
+
+#include "util/file.h"
+
+/* The kernel sizes the parts of a dump to the reader's buffer, up to this. */
+#define REPLY_SIZE 32768
+
+static struct nl_sock *connect_here(int protocol)
+{
+    struct nl_sock *socket = nl_socket_alloc();
+    errno = 0;
+    if (socket && nl_connect(socket, protocol) == 0)
+        return socket;
+    int error = errno ? errno : EPROTONOSUPPORT;
+    nl_socket_free(socket);
+    errno = error;
+    return NULL;
+}
+
+struct nl_sock *netlink_open(int protocol, int namespace)
+{
+    if (namespace == OWN_NAMESPACE)
+        return connect_here(protocol);
+
+    /* Entering our own namespace first proves that we can come back from the other. */
+    int home = file_open(AT_FDCWD, "/proc/thread-self/ns/net");
+    struct nl_sock *socket = NULL;
+    int error = home < 0 ? -home : 0;
+    if (!error && (setns(home, CLONE_NEWNET) < 0 || setns(namespace, CLONE_NEWNET) < 0))
+        error = errno;
+    if (!error) {
+        socket = connect_here(protocol);
+        error = socket ? 0 : errno;
+        if (setns(home, CLONE_NEWNET) < 0)
+            abort(); /* every later reading would describe the wrong machine */
+    }
+    file_close(&home);
+    errno = error;
+    return socket;
+}
+
+void netlink_close(struct nl_sock **socket)
+{
+    nl_socket_free(*socket);
+    *socket = NULL;
+}
+
+/* The status that ends a dump: 0 or -errno. */
+static int final_status(struct nlmsghdr *message)
+{
+    int status = 0;
+    if (nlmsg_datalen(message) >= (int)sizeof status)
+        memcpy(&status, nlmsg_data(message), sizeof status);
+    return MIN(status, 0);
+}
+
+/* nl_recvmsgs copies every message to the heap, which tells with a hundred thousand sockets. */
+int netlink_dump(struct nl_sock *socket, int type, const void *request, size_t size,
+                 netlink_visitor *visit, void *context)
+{
+    if (nl_send_simple(socket, type, NLM_F_DUMP, (void *)request, size) < 0)
+        return -EIO;
+    _Alignas(uint64_t) char reply[REPLY_SIZE];
+    for (;;) {
+        int left = (int)recv(nl_socket_get_fd(socket), reply, sizeof reply, 0);
+        if (left <= 0)
+            return left < 0 ? -errno : -EIO;
+        for (struct nlmsghdr *message = (void *)reply; nlmsg_ok(message, left);
+             message = nlmsg_next(message, &left)) {
+            if (message->nlmsg_type == NLMSG_DONE || message->nlmsg_type == NLMSG_ERROR)
+                return final_status(message);
+            visit(context, message);
+        }
+    }
+}

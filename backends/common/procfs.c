@@ -1,0 +1,169 @@
+#include "backends/common/procfs.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "backends/common/text_limits.h"
+#include "util/clock.h"
+#include "util/parse.h"
+
+#define PF_KTHREAD 0x00200000
+
+/* Fields of stat, numbered as in proc(5). */
+enum {
+    STAT_PPID = 4,
+    STAT_FLAGS = 9,
+    STAT_MINFLT,
+    STAT_CMINFLT,
+    STAT_MAJFLT,
+    STAT_CMAJFLT,
+    STAT_UTIME,
+    STAT_STIME,
+    STAT_CUTIME,
+    STAT_CSTIME,
+    STAT_PRIORITY,
+    STAT_NICE,
+    STAT_THREADS,
+    STAT_START = 22,
+    STAT_VSIZE,
+    STAT_RSS,
+    STAT_PROCESSOR = 39,
+};
+
+bool parse_stat(const char *text, struct task_stat *stat)
+{
+    /* The name may hold anything, parentheses and newlines too; nothing after it can. */
+    const char *open = strchr(text, '('), *close = strrchr(text, ')');
+    if (!open || !close || close < open || close[1] != ' ' || !close[2])
+        return false;
+
+    uint64_t fields[STAT_PROCESSOR + 1];
+    const char *at = close + 3;
+    int field = STAT_PPID;
+    for (; field <= STAT_PROCESSOR && *at == ' '; field++) {
+        bool negative = at[1] == '-';
+        at += negative ? 2 : 1;
+        if (!scan_u64(&at, &fields[field]))
+            break;
+        if (negative)
+            fields[field] = -fields[field];
+    }
+    if (field <= STAT_RSS)
+        return false;
+
+    *stat = (struct task_stat){
+        .state = close[2],
+        .ppid = (int)fields[STAT_PPID],
+        .kernel_thread = fields[STAT_FLAGS] & PF_KTHREAD,
+        .priority = (int64_t)fields[STAT_PRIORITY],
+        .nice = (int64_t)fields[STAT_NICE],
+        .threads = (int64_t)fields[STAT_THREADS],
+        .last_cpu = field > STAT_PROCESSOR ? (int64_t)fields[STAT_PROCESSOR] : -1,
+        .minor_faults = fields[STAT_MINFLT],
+        .major_faults = fields[STAT_MAJFLT],
+        .reaped_faults = fields[STAT_CMINFLT] + fields[STAT_CMAJFLT],
+        .cpu_ticks = fields[STAT_UTIME] + fields[STAT_STIME],
+        .reaped_cpu_ticks = fields[STAT_CUTIME] + fields[STAT_CSTIME],
+        .start_ticks = fields[STAT_START],
+        .virtual_bytes = fields[STAT_VSIZE],
+        .rss_pages = fields[STAT_RSS],
+    };
+    memcpy(stat->name, open + 1, MIN((size_t)(close - open - 1), sizeof stat->name - 1));
+    return true;
+}
+
+bool parse_io(const char *text, struct task_io *io)
+{
+    return keyed_u64(text, "read_bytes:", &io->read) &&
+           keyed_u64(text, "write_bytes:", &io->written);
+}
+
+bool parse_schedstat(const char *text, struct task_times *times)
+{
+    return scan_u64(&text, &times->run_ns) && scan_u64(&text, &times->wait_ns);
+}
+
+void tidy_command(struct buffer *command)
+{
+    size_t length = command->length;
+    while (length && (command->bytes[length - 1] == '\0' || command->bytes[length - 1] == ' '))
+        length--;
+    buffer_set_length(command, length);
+    for (size_t i = 0; i < length; i++)
+        if (command->bytes[i] == '\0')
+            command->bytes[i] = ' ';
+}
+
+int fetch_command(const char *path, struct buffer *command)
+{
+    int fd = file_open(AT_FDCWD, path);
+    if (fd < 0)
+        return fd;
+    /*
+     * The kernel fills every read it can, so one is enough. It asks for the longest command that is
+     * kept, its final NUL, and one byte that shows whether there is more.
+     */
+    const size_t wanted = COMMAND_LIMIT + 2;
+    ssize_t length = read(fd, buffer_reserve(command, wanted), wanted);
+    int result = length < 0 ? -errno : 0;
+    close(fd);
+    buffer_set_length(command, (size_t)MAX(length, 0));
+    tidy_command(command);
+    if (length == (ssize_t)wanted || command->length > COMMAND_LIMIT)
+        cut_and_mark(command, COMMAND_LIMIT);
+    return result;
+}
+
+int64_t process_clock_ns(int pid)
+{
+    /* The id that clock_getcpuclockid gives, without the system call it makes to check it. */
+    const unsigned scheduler_clock = 2;
+    return clock_ns((clockid_t)(~(unsigned)pid << 3 | scheduler_clock));
+}
+
+static const char *const file_names[] = {
+    [FILE_STAT] = "stat",
+    [FILE_STATM] = "statm",
+    [FILE_IO] = "io",
+    [FILE_SCHEDSTAT] = "schedstat",
+};
+
+ssize_t read_process_file(const struct task_files *files, enum task_file file,
+                          char text[TASK_TEXT_SIZE])
+{
+    int *kept = files->kept ? &files->kept[file] : NULL;
+    if (kept && *kept >= 0) {
+        ssize_t length = fd_read_small(*kept, text, TASK_TEXT_SIZE);
+        if (length != -ESRCH)
+            return length;
+        file_close(kept); /* it was another process's, whose pid may have been reused */
+    }
+    char path[32];
+    FORMAT(path, "%d/%s", files->pid, file_names[file]);
+    if (!kept)
+        return file_read_small(files->proc, path, text, TASK_TEXT_SIZE);
+    *kept = file_open(files->proc, path);
+    return *kept < 0 ? *kept : fd_read_small(*kept, text, TASK_TEXT_SIZE);
+}
+
+ssize_t read_thread_file(const struct task_files *files, int tid, enum task_file file,
+                         char text[TASK_TEXT_SIZE])
+{
+    char path[48];
+    FORMAT(path, "%d/task/%d/%s", files->pid, tid, file_names[file]);
+    return file_read_small(files->proc, path, text, TASK_TEXT_SIZE);
+}
+
+int list_threads(const struct task_files *files, int_vector *tids)
+{
+    char path[32];
+    return directory_numbers(files->proc, FORMAT(path, "%d/task", files->pid), "", tids);
+}
+
+bool process_is(int proc, int pid, uint64_t start_ticks)
+{
+    char text[TASK_TEXT_SIZE];
+    struct task_stat stat;
+    return read_process_file(&(struct task_files){proc, pid, NULL}, FILE_STAT, text) > 0 &&
+           parse_stat(text, &stat) && stat.start_ticks == start_ticks;
+}

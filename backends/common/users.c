@@ -1,0 +1,111 @@
+#include "backends/common/users.h"
+
+#include <fcntl.h>
+#include <pwd.h>
+#include <stdio.h>
+
+#include "util/parse.h"
+
+#define NAME_LIFE (300 * SECOND)
+
+/* Finds an entry by name, or else by uid, in another root's passwd file or our own database. */
+static bool find_user(const char *prefix, const char *name, uid_t *uid, struct buffer *facts)
+{
+    char strings[16384];
+    struct passwd entry, *found = NULL;
+    if (*prefix) {
+        char *path = xformat("%s/etc/passwd", prefix);
+        FILE *file = fopen(path, "re");
+        while (file && fgetpwent_r(file, &entry, strings, sizeof strings, &found) == 0 &&
+               !(name ? equals(entry.pw_name, name) : entry.pw_uid == *uid))
+            found = NULL;
+        if (file)
+            fclose(file);
+        free(path);
+    } else if (name) {
+        getpwnam_r(name, &entry, strings, sizeof strings, &found);
+    } else {
+        getpwuid_r(*uid, &entry, strings, sizeof strings, &found);
+    }
+    if (found && facts) {
+        buffer_add(facts, found->pw_name, strlen(found->pw_name) + 1);
+        buffer_add_string(facts, found->pw_dir);
+    }
+    if (found)
+        *uid = found->pw_uid;
+    return found != NULL;
+}
+
+/*
+ * An errand, whose subject is the uid, a colon and the root's prefix. It gives the name, a NUL and
+ * the home.
+ */
+static int fetch_name(const char *subject, struct buffer *name)
+{
+    uint64_t number;
+    if (!scan_u64(&subject, &number) || !scan_literal(&subject, ":"))
+        return -EINVAL;
+    return find_user(subject, NULL, &(uid_t){(uid_t)number}, name) ? 0 : -ENOENT;
+}
+
+static int look_up(const struct pass *pass, uint64_t uid, struct buffer *facts)
+{
+    char *subject = xformat("%lu:%s", (unsigned long)uid, pass->root->prefix);
+    int result = errands_ask(pass->errands, fetch_name, subject, facts);
+    free(subject);
+    return result;
+}
+
+bool user_home(const struct pass *pass, uint64_t uid, char *home, size_t size)
+{
+    struct buffer facts = {0};
+    bool found = look_up(pass, uid, &facts) == 0;
+    if (found)
+        format_into(home, size, "%s", facts.bytes + strlen(facts.bytes) + 1);
+    buffer_free(&facts);
+    return found;
+}
+
+static void ask(struct user_name *user, const struct pass *pass)
+{
+    struct buffer name = {0};
+    char digits[24];
+    int result = look_up(pass, user->uid, &name);
+    if (result == 0)
+        text_assign(&user->name, name.bytes);
+    else if (result != ERRAND_LATE || !user->name)
+        text_assign(&user->name, FORMAT(digits, "%lu", (unsigned long)user->uid));
+    user->answered = result != ERRAND_LATE;
+    user->asked_ns = pass->snapshot->time_ns;
+    buffer_free(&name);
+}
+
+struct text *users_name(struct users *users, const struct pass *pass, uint64_t uid, bool *settled)
+{
+    struct user_name *user = vector_search(&users->names, &uid, compare_u64s);
+    if (!user) {
+        vector_push(&users->names, (struct user_name){.uid = uid});
+        vector_sort(&users->names, compare_u64s);
+        user = vector_search(&users->names, &uid, compare_u64s);
+    }
+    if (pass->snapshot->time_ns - user->asked_ns > (user->answered ? NAME_LIFE : 0))
+        ask(user, pass);
+    *settled = user->answered;
+    return user->name;
+}
+
+void users_free(struct users *users)
+{
+    vector_each(user, &users->names)
+        text_unref(user->name);
+    vector_free(&users->names);
+}
+
+bool user_id(const struct root *root, const char *name, int64_t *uid)
+{
+    uid_t found = 0;
+    if (!find_user(root->prefix, name, &found, NULL))
+        return parse_integer(name, 0, UINT32_MAX, uid);
+    *uid = found;
+    return true;
+}

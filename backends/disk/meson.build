@@ -1,0 +1,1 @@
+sources += files('disks.c', 'filesystems.c')

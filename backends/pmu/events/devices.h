@@ -1,0 +1,42 @@
+/* The PMUs that the kernel describes in sysfs: their types, CPUs, formats and named events. */
+#pragma once
+
+#include "backends/common/sysroot.h"
+#include "backends/pmu/events/event.h"
+
+#define PMU_FOLDER "sys/bus/event_source/devices"
+
+struct device {
+    char *name;
+    uint32_t type;
+    int_vector cpus;
+    bool is_core, is_uncore;
+};
+
+struct devices {
+    int fd; /* negative if the kernel has no perf events */
+    VECTOR(struct device) all;
+    int core_types; /* more than one on a hybrid CPU */
+};
+
+void devices_open(struct devices *devices, const struct root *root);
+void devices_close(struct devices *devices);
+
+bool device_has_event(const struct devices *devices, const struct device *device, const char *name);
+
+/*
+ * Adds an encoding from terms such as "cas_count_read" or "event=0x3c,edge". A named event brings
+ * its scale and unit.
+ */
+bool device_encode(const struct devices *devices, const struct device *device, const char *terms,
+                   struct pmu_event *event, struct buffer *problem);
+
+/* Adds the encodings of an event known by its numbers: a generic one gets one on each core type. */
+void devices_place(const struct devices *devices, uint32_t type, const uint64_t config[3],
+                   struct pmu_event *event);
+
+/* Whether the name is this device's, or that of its kind: "uncore_imc" or "imc" for each box. */
+bool device_answers_to(const struct device *device, const char *name);
+
+/* Every "pmu/event/". */
+void devices_visit(const struct devices *devices, name_visitor *visit, void *context);

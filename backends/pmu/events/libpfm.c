@@ -1,0 +1,163 @@
+#include "backends/pmu/events/libpfm.h"
+
+#include <dlfcn.h>
+#include <perfmon/pfmlib_perf_event.h>
+
+#include "util/suggest.h"
+
+#define LIBRARY "libpfm.so.4"
+#define ALL_MODES (PFM_PLM0 | PFM_PLM3 | PFM_PLMH)
+#define MOST_PMUS 4096 /* a newer library has more than our header */
+
+// clang-format off
+#define EACH_CALL(X) \
+    X(initialize) X(strerror) X(get_os_event_encoding) X(get_pmu_info) X(get_event_info) \
+    X(get_event_attr_info) X(get_event_next) X(find_event)
+// clang-format on
+
+// NOLINTNEXTLINE(bugprone-macro-parentheses): `name` is being declared
+#define DECLARE(name) __typeof__(pfm_##name) *name;
+#define RESOLVE(name) whole = whole && (*(void **)&pfm.name = dlsym(library, "pfm_" #name));
+
+static struct {
+    bool tried, ready;
+    EACH_CALL(DECLARE)
+} pfm;
+
+static bool load(void)
+{
+    if (pfm.tried)
+        return pfm.ready;
+    void *library = dlopen(LIBRARY, RTLD_NOW);
+    bool whole = library != NULL;
+    EACH_CALL(RESOLVE)
+    pfm.tried = true;
+    pfm.ready = whole && pfm.initialize() == PFM_SUCCESS;
+    return pfm.ready;
+}
+
+static bool describe(int index, pfm_event_info_t *event, pfm_pmu_info_t *pmu)
+{
+    *event = (pfm_event_info_t){.size = sizeof *event};
+    *pmu = (pfm_pmu_info_t){.size = sizeof *pmu};
+    return pfm.get_event_info(index, PFM_OS_NONE, event) == PFM_SUCCESS &&
+           pfm.get_pmu_info(event->pmu, pmu) == PFM_SUCCESS;
+}
+
+static bool describe_mask(const pfm_event_info_t *event, int index, pfm_event_attr_info_t *mask)
+{
+    *mask = (pfm_event_attr_info_t){.size = sizeof *mask};
+    return pfm.get_event_attr_info(event->idx, index, PFM_OS_NONE, mask) == PFM_SUCCESS &&
+           mask->type == PFM_ATTR_UMASK;
+}
+
+/* libpfm4 seeks a box in this machine's own /sys; "skx_unc_imc0" is uncore_imc_0 under any root. */
+static bool encode_for_box(const struct devices *devices, const char *name, struct pmu_event *event)
+{
+    uint64_t codes[8] = {0};
+    pfm_pmu_encode_arg_t raw = {.codes = codes, .size = sizeof raw, .count = COUNT_OF(codes)};
+    pfm_event_info_t info;
+    pfm_pmu_info_t pmu;
+    if (pfm.get_os_event_encoding(name, ALL_MODES, PFM_OS_NONE, &raw) != PFM_SUCCESS ||
+        raw.count != 1 || !describe(raw.idx, &info, &pmu) || !strstr(pmu.name, "_unc_"))
+        return false;
+    char box[PMU_NAME_SIZE];
+    const char *kind = strstr(pmu.name, "_unc_") + strlen("_unc_");
+    int letters = (int)strlen(kind);
+    while (letters && kind[letters - 1] >= '0' && kind[letters - 1] <= '9')
+        letters--;
+    FORMAT(box, "uncore_%.*s%s%s", letters, kind, kind[letters] ? "_" : "", kind + letters);
+    vector_each(device, &devices->all)
+        if (equals(device->name, box))
+            devices_place(devices, device->type, codes, event);
+    return event->encodings.count > 0;
+}
+
+static void take_modes(const struct perf_event_attr *attr, const char *name,
+                       struct pmu_event *event)
+{
+    if (event->of_socket)
+        return;
+    event->excluded = (attr->exclude_user ? NO_USER : 0U) | (attr->exclude_kernel ? NO_KERNEL : 0U);
+    if (event->excluded && attr->exclude_hv)
+        event->excluded |= NO_HYPERVISOR;
+    /* Left to itself libpfm4 leaves guests out, which the generic events do not. */
+    if (strcasestr(name, ":mg") || strcasestr(name, ":mh"))
+        event->excluded |=
+            (attr->exclude_guest ? NO_GUEST : 0U) | (attr->exclude_host ? NO_HOST : 0U);
+}
+
+static void suggest_mask(const char *name, struct buffer *problem)
+{
+    const char *prefix_end = strstr(name, "::");
+    const char *bare = prefix_end ? prefix_end + 2 : name, *rest = bare + strcspn(bare, ":.");
+    char stem[256], typed[128], hint[160];
+    pfm_event_info_t event;
+    pfm_pmu_info_t pmu;
+    if (!describe(pfm.find_event(FORMAT(stem, "%.*s", (int)(rest - name), name)), &event, &pmu))
+        return;
+    rest += *rest != '\0';
+    struct nearest nearest = {.typed = FORMAT(typed, "%.*s", (int)strcspn(rest, ":"), rest)};
+    pfm_event_attr_info_t mask;
+    for (int i = 0; *typed && i < event.nattrs; i++)
+        if (describe_mask(&event, i, &mask))
+            nearest_offer(&nearest, mask.name);
+    if (nearest.distance)
+        buffer_add_string(problem, nearest_hint(&nearest, hint, sizeof hint));
+}
+
+enum lookup libpfm_encode(const struct devices *devices, const char *name, struct pmu_event *event,
+                          struct buffer *problem)
+{
+    if (!load()) {
+        buffer_add_string(problem, "the vendors' names need " LIBRARY ", which cannot be loaded");
+        return NOT_FOUND;
+    }
+    struct perf_event_attr attr = {.size = sizeof attr};
+    pfm_perf_encode_arg_t request = {.attr = &attr, .size = sizeof request};
+    int result = pfm.get_os_event_encoding(name, ALL_MODES, PFM_OS_PERF_EVENT, &request);
+    if (result == PFM_SUCCESS) {
+        /* The last two are config1 and config2, which share their places. */
+        devices_place(devices, attr.type, (uint64_t[3]){attr.config, attr.bp_addr, attr.bp_len},
+                      event);
+        take_modes(&attr, name, event);
+        return FOUND;
+    }
+    if (encode_for_box(devices, name, event))
+        return FOUND;
+    if (result == PFM_ERR_NOTFOUND)
+        return NOT_FOUND;
+    buffer_add_string(problem, result == PFM_ERR_NOTSUPP ? "the kernel does not offer its PMU"
+                                                         : pfm.strerror(result));
+    suggest_mask(name, problem);
+    return REFUSED;
+}
+
+static void visit_event(const pfm_event_info_t *event, const pfm_pmu_info_t *pmu,
+                        name_visitor *visit, void *context)
+{
+    char stem[160], name[320];
+    bool prefixed = pmu->type == PFM_PMU_TYPE_UNCORE;
+    FORMAT(stem, "%s%s%s", prefixed ? pmu->name : "", prefixed ? "::" : "", event->name);
+    visit(context, stem, pmu->name, event->desc ? event->desc : "");
+    pfm_event_attr_info_t mask;
+    for (int i = 0; i < event->nattrs; i++)
+        if (describe_mask(event, i, &mask))
+            visit(context, FORMAT(name, "%s:%s", stem, mask.name), pmu->name,
+                  mask.desc ? mask.desc : "");
+}
+
+void libpfm_visit(name_visitor *visit, void *context)
+{
+    for (int id = 0; id < MOST_PMUS && load(); id++) {
+        pfm_pmu_info_t pmu = {.size = sizeof pmu};
+        pfm_event_info_t event;
+        /* Its generic events are ours under other names. */
+        if (pfm.get_pmu_info((pfm_pmu_t)id, &pmu) != PFM_SUCCESS || !pmu.is_present ||
+            pmu.type == PFM_PMU_TYPE_OS_GENERIC)
+            continue;
+        for (int index = pmu.first_event; index >= 0; index = pfm.get_event_next(index))
+            if (describe(index, &event, &pmu))
+                visit_event(&event, &pmu, visit, context);
+    }
+}

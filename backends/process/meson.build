@@ -1,0 +1,17 @@
+sources += files(
+  'child_accounting.c',
+  'collector.c',
+  'columns.c',
+  'control.c',
+  'details.c',
+  'discovery.c',
+  'exit_events.c',
+  'exit_rows.c',
+  'hidepid.c',
+  'job.c',
+  'open_files.c',
+  'reader.c',
+  'taskstats.c',
+  'thread_totals.c',
+  'threads.c',
+)

@@ -1,0 +1,115 @@
+/* The `open_files` table, for the processes in focus. No file is touched: only links are read. */
+#include <fcntl.h>
+#include <limits.h>
+#include <sys/stat.h>
+
+#include "backends/common/procfs.h"
+#include "backends/common/socket_names.h"
+#include "backends/process/columns.h"
+#include "util/parse.h"
+
+#define MOST_FILES 20000
+
+enum {
+    PID,
+    FD,
+    MODE,
+    TYPE,
+    STATE,
+    TARGET
+};
+
+// clang-format off
+static const struct column columns[] = {
+    [PID] = {"pid", "PID", KIND_GAUGE, UNIT_ID, "Process id", "/proc", .priority = 1},
+    [FD] = {"fd", "FD", KIND_GAUGE, UNIT_ID, "The descriptor", "/proc/PID/fd", .priority = 9},
+    [MODE] = {"mode", "MODE", KIND_TEXT, UNIT_ID,
+        "Open for reading, writing or both", "/proc/PID/fd", .priority = 5},
+    [TYPE] = {"type", "TYPE", KIND_TEXT, UNIT_ID,
+        "file, device, pipe, tcp, udp, unix, socket or other", "/proc/PID/fd",
+        .flags = COLUMN_SEARCHED, .priority = 7},
+    [STATE] = {"state", "STATE", KIND_TEXT, UNIT_ID,
+        "A TCP socket's state", "/proc/PID/net/tcp", "only TCP sockets have one",
+        .flags = COLUMN_SEARCHED | COLUMN_LIMITS, .priority = 4},
+    [TARGET] = {"target", "TARGET", KIND_TEXT, UNIT_ID,
+        "The path, or a socket's addresses", "/proc/PID/fd and /proc/PID/net",
+        .flags = COLUMN_SEARCHED | COLUMN_LONG, .priority = 8},
+};
+// clang-format on
+
+static const struct table_spec spec = {
+    .name = "open_files",
+    .help = "The first 20,000 open files and sockets of each process named with -p.",
+    COLUMNS(columns),
+    .on_request = true,
+};
+
+static const char *file_type(const char *target)
+{
+    if (target[0] == '/')
+        return starts_with(target, "/dev/") && !starts_with(target, "/dev/shm/") ? "device"
+                                                                                 : "file";
+    if (starts_with(target, "pipe:"))
+        return "pipe";
+    return starts_with(target, "socket:") ? "socket" : "other";
+}
+
+static void add_file(struct table *table, int pid, int directory, int fd,
+                     struct socket_names *names)
+{
+    char path[32], target[PATH_MAX];
+    if (link_read(directory, FORMAT(path, "fd/%d", fd), target, sizeof target) <= 0)
+        return;
+    struct row *row = table_add(table, (struct key){(uint64_t)pid << 32 | (uint32_t)fd, 0});
+    row_set(row, PID, pid);
+    row_set(row, FD, fd);
+
+    /* The link's own permissions tell how the file was opened. */
+    struct stat link;
+    if (fstatat(directory, path, &link, AT_SYMLINK_NOFOLLOW) == 0)
+        row_set_string(row, MODE,
+                       !(link.st_mode & S_IWUSR) ? "r"
+                       : link.st_mode & S_IRUSR  ? "rw"
+                                                 : "w");
+
+    uint64_t inode;
+    const struct socket_name *socket =
+        socket_link_inode(target, &inode) ? socket_name(names, directory, inode) : NULL;
+    row_set_string(row, TYPE, socket ? socket->protocol : file_type(target));
+    row_set_string(row, TARGET, socket && socket->addresses ? socket->addresses : target);
+    row_set_string(row, STATE, socket ? socket->state : NULL);
+}
+
+static void sample_files(void *memory, struct pass *pass)
+{
+    struct table *table = pass_begin(pass, &spec);
+    int_vector fds = {0};
+    if (!pass->request->focus.count)
+        table_excuse(table, WHOLE_TABLE, NEEDS_FOCUS);
+    vector_each(pid, &pass->request->focus) {
+        struct key key;
+        struct socket_names names = {0};
+        int directory = open_process_directory(pass, *pid, &key);
+        int result = directory < 0 ? directory : directory_numbers(directory, "fd", "", &fds);
+        if (is_shortage(result))
+            excuse_unreadable(table, WHOLE_TABLE, WHOLE_TABLE, "proc/PID/fd", result);
+        if (directory < 0)
+            continue;
+        if (is_denial(result))
+            table_excuse(table, WHOLE_TABLE, "%s", denied_reason());
+        if (fds.count > MOST_FILES)
+            table_excuse(table, WHOLE_TABLE, "only the first %d of %zu are listed", MOST_FILES,
+                         fds.count);
+        for (size_t i = 0; i < MIN(fds.count, MOST_FILES); i++)
+            add_file(table, *pid, directory, fds.items[i], &names);
+        socket_names_free(&names);
+        file_close(&directory);
+    }
+    vector_free(&fds);
+}
+
+const struct backend open_file_backend = {
+    .tables = {&spec},
+    .follows_focus = true,
+    .sample = sample_files,
+};

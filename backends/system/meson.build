@@ -1,0 +1,1 @@
+sources += files('cpu.c', 'findings.c', 'load.c', 'memory.c', 'sensors.c')

@@ -1,0 +1,130 @@
+/* opens and execs: a row for each event. They wait in the kernel's ring until the sample. */
+#include <fcntl.h>
+
+#include "backends/trace/bpf_object.h"
+#include "backends/trace/syscall_names.h"
+
+#define MOST_EVENTS 20000  /* in one interval */
+#define RESTART_ERRORS 512 /* from here on they never reach the program */
+
+struct files {
+    struct ring_buffer *ring;
+    struct table *table; /* while collecting */
+    bool of_opens;
+    uint64_t taken, dropped;
+};
+
+static void describe_flags(struct row *row, uint32_t flags)
+{
+    static const char *const modes[] = {"r", "w", "rw", "none"};
+    static const struct {
+        uint32_t bit;
+        const char *name;
+    } names[] = {{O_CREAT, "create"},  {O_EXCL, "exclusive"},     {O_TRUNC, "truncate"},
+                 {O_APPEND, "append"}, {O_DIRECT, "direct"},      {O_DSYNC, "sync"},
+                 {O_PATH, "path"},     {O_DIRECTORY, "directory"}};
+    struct buffer text = {0};
+    buffer_add_string(&text, modes[flags & O_ACCMODE]);
+    array_each(name, names)
+        if (flags & name->bit)
+            buffer_printf(&text, " %s", name->name);
+    row_set_string(row, OPEN_FLAGS, text.bytes);
+    buffer_free(&text);
+}
+
+static void describe_arguments(struct row *row, const struct file_event *event)
+{
+    struct buffer text = {0};
+    buffer_add(&text, event->text + event->path_size, event->arguments_size - !event->is_cut);
+    for (size_t i = 0; i < text.length; i++)
+        if (!text.bytes[i])
+            text.bytes[i] = ' ';
+    buffer_add_string(&text, event->is_cut ? "..." : "");
+    row_set_string(row, EXEC_COMMAND, text.bytes);
+    buffer_free(&text);
+}
+
+static void describe_error(struct row *row, int error)
+{
+    char number[NUMBER_SIZE];
+    const char *name = strerrorname_np(error >= RESTART_ERRORS && error <= 516 ? EINTR : error);
+    row_set_string(row, EVENT_ERROR, name ? name : FORMAT(number, "%d", error));
+}
+
+static int take_event(void *context, void *data, size_t size)
+{
+    struct files *files = context;
+    const struct file_event *event = data;
+    if (files->table->rows.count >= MOST_EVENTS) /* if they come without end, reading must end */
+        return ++files->dropped % (10 * (uint64_t)MOST_EVENTS) ? 0 : -ENOSPC;
+    struct row *row = table_add(files->table, (struct key){event->boot_ns, ++files->taken});
+    const char *path = event->path_size ? event->text : NULL;
+    char name[TASK_NAME_SIZE];
+    row_set_counter(row, EVENT_AGE, event->boot_ns);
+    row_set(row, EVENT_PID, event->who.pid);
+    row_set_string(row, EVENT_NAME,
+                   FORMAT(name, "%.*s", TASK_NAME_SIZE - 1, event->who.name.bytes));
+    if (event->result < 0)
+        describe_error(row, (int)-event->result);
+    if (files->of_opens) {
+        row_set(row, OPEN_TID, event->who.tid);
+        row_set_string(row, OPEN_PATH, path);
+        if (event->result >= 0)
+            row_set(row, OPEN_FD, event->result);
+        if (event->has_flags)
+            describe_flags(row, event->flags);
+    } else {
+        row_set(row, EXEC_PARENT, event->parent);
+        row_set_string(row, EXEC_PATH, path);
+        if (event->arguments_size)
+            describe_arguments(row, event);
+    }
+    return 0;
+}
+
+static bool start_files(struct tracer *tracer, const struct quarry *quarry)
+{
+    static const char *const opens[] = {"leave_open", NULL};
+    static const char *const execs[] = {"start_program", "leave_failed_exec", NULL};
+    struct files *files = tracer->state;
+    files->of_opens = tracer->trace.kind == TRACE_OPENS;
+    if (!program_open(tracer, "files", files->of_opens ? opens : execs))
+        return false;
+    struct trace_settings *settings = &tracer->program->settings;
+    settings->open = syscall_number("open");
+    settings->creat = syscall_number("creat");
+    settings->openat = syscall_number("openat");
+    settings->openat2 = syscall_number("openat2");
+    settings->execve = syscall_number("execve");
+    settings->execveat = syscall_number("execveat");
+    if (!program_load(tracer, quarry))
+        return false;
+    files->ring =
+        lib.ring_buffer__new(program_map(tracer->program, "events"), take_event, files, NULL);
+    if (!files->ring)
+        return tracer_fail(tracer, "cannot map the ring of events: %s", strerror(errno));
+    return program_attach(tracer, files->of_opens ? opens : execs);
+}
+
+static void collect_files(struct tracer *tracer, struct harvest *harvest)
+{
+    struct files *files = tracer->state;
+    files->table = harvest->tables[files->of_opens ? OPENS : EXECS];
+    files->dropped = 0;
+    lib.ring_buffer__consume(files->ring);
+    files->table->uptime_ns = clock_ns(CLOCK_BOOTTIME); /* the pass began before its last events */
+    tracer->events += files->table->rows.count;
+    tracer->lost += files->dropped;
+}
+
+static void stop_files(struct tracer *tracer)
+{
+    lib.ring_buffer__free(((struct files *)tracer->state)->ring);
+}
+
+const struct method files_method = {
+    .state_size = sizeof(struct files),
+    .start = start_files,
+    .collect = collect_files,
+    .stop = stop_files,
+};

@@ -1,0 +1,335 @@
+#include "backends/trace/stacks/address_space.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+
+#include "util/clock.h"
+#include "util/file.h"
+#include "util/parse.h"
+
+#define MOST_SPACES 4096
+#define MOST_MAPPINGS 8192
+#define MOST_MODULE_BYTES ((size_t)256 << 20)
+#define REREAD_AFTER (100 * MILLISECOND)
+
+static void clear_mappings(struct space *space)
+{
+    vector_each(mapping, &space->mappings)
+        text_unref(mapping->path);
+    vector_free(&space->mappings);
+}
+
+static void space_free(struct space *space)
+{
+    clear_mappings(space);
+    symbols_free(&space->compiled);
+    free(space);
+}
+
+static void forget_modules(struct spaces *spaces)
+{
+    vector_each(space, &spaces->all)
+        vector_each(mapping, &(*space)->mappings) {
+            mapping->module = NULL;
+            mapping->sought = false;
+        }
+    vector_each(module, &spaces->modules)
+        module_free(*module);
+    vector_free(&spaces->modules);
+    spaces->module_bytes = 0;
+}
+
+void spaces_free(struct spaces *spaces)
+{
+    forget_modules(spaces);
+    vector_each(space, &spaces->all)
+        space_free(*space);
+    vector_free(&spaces->all);
+    module_free(spaces->vdso);
+    symbols_free(&spaces->kernel);
+}
+
+void spaces_tidy(struct spaces *spaces)
+{
+    size_t kept = 0;
+    vector_each(space, &spaces->all) {
+        if ((*space)->has_ended || spaces->all.count > MOST_SPACES)
+            space_free(*space);
+        else
+            spaces->all.items[kept++] = *space;
+    }
+    spaces->all.count = kept;
+    if (spaces->module_bytes > MOST_MODULE_BYTES)
+        forget_modules(spaces);
+}
+
+static int compare_pid_to_space(const void *pid, const void *space)
+{
+    return COMPARE(*(const int *)pid, (*(struct space *const *)space)->pid);
+}
+
+struct space *spaces_find(const struct spaces *spaces, int pid)
+{
+    struct space **found = vector_search(&spaces->all, &pid, compare_pid_to_space);
+    return found ? *found : NULL;
+}
+
+struct space *spaces_renew(struct spaces *spaces, int pid)
+{
+    size_t at = vector_lower_bound(&spaces->all, &pid, compare_pid_to_space);
+    struct space *space = xcalloc(1, sizeof *space);
+    space->pid = space->thread = pid;
+    if (at < spaces->all.count && spaces->all.items[at]->pid == pid) {
+        space_free(spaces->all.items[at]);
+        return spaces->all.items[at] = space;
+    }
+    return vector_insert(&spaces->all, at, space);
+}
+
+static int compare_address_to_end(const void *address, const void *mapping)
+{
+    return *(const uint64_t *)address < ((const struct mapping *)mapping)->end ? -1 : 1;
+}
+
+void space_add(struct space *space, struct mapping mapping, const char *path)
+{
+    size_t at = vector_lower_bound(&space->mappings, &mapping.start, compare_address_to_end);
+    while (at < space->mappings.count && space->mappings.items[at].start < mapping.end) {
+        struct mapping *old = &space->mappings.items[at];
+        if (old->start < mapping.start) {
+            old->end = mapping.start;
+            at++;
+        } else if (old->end > mapping.end) {
+            old->offset += mapping.end - old->start;
+            old->start = mapping.end;
+        } else {
+            text_unref(old->path);
+            vector_remove(&space->mappings, at);
+        }
+    }
+    if (space->mappings.count >= MOST_MAPPINGS)
+        return;
+    mapping.path = text_from(path);
+    vector_insert(&space->mappings, at, mapping);
+}
+
+/* "START-END r-xp OFFSET MAJOR:MINOR INODE PATH" */
+static void add_listed(struct space *space, const char *line)
+{
+    char *at, path[PATH_MAX];
+    struct mapping mapping = {strtoull(line, &at, 16)};
+    mapping.end = *at == '-' ? strtoull(at + 1, &at, 16) : 0;
+    if (mapping.end <= mapping.start || strnlen(at, 6) < 6 || at[3] != 'x')
+        return;
+    mapping.offset = strtoull(at + 6, &at, 16);
+    at += strspn(at, " ");
+    mapping.inode = strtoull(at + strcspn(at, " \n"), &at, 10);
+    at += strspn(at, " ");
+    space_add(space, mapping, FORMAT(path, "%.*s", (int)strcspn(at, "\n"), at));
+}
+
+static bool read_mappings(const struct spaces *spaces, struct space *space)
+{
+    char path[32];
+    struct buffer text = {0};
+    space->read_ns = monotonic_ns();
+    file_read_all(spaces->proc, FORMAT(path, "%d/maps", space->thread), &text, FILE_SIZE_LIMIT);
+    bool is_alive = text.length > 0;
+    if (is_alive)
+        clear_mappings(space);
+    for (const char *line = is_alive ? text.bytes : NULL; line; line = next_line(line))
+        add_listed(space, line);
+    buffer_free(&text);
+    return is_alive;
+}
+
+static void inherit(struct space *space, const struct space *parent)
+{
+    vector_each(mapping, &parent->mappings)
+        text_ref(vector_push(&space->mappings, *mapping)->path);
+    if (!*space->name)
+        memcpy(space->name, parent->name, sizeof space->name);
+    space->is_known = true;
+}
+
+static struct space *read_space(struct spaces *spaces, int pid, int thread)
+{
+    char path[32], name[2 * TASK_NAME_SIZE];
+    struct space *space = spaces_find(spaces, pid);
+    space = space ? space : spaces_renew(spaces, pid);
+    space->thread = thread;
+    if (space->is_known)
+        return space;
+    if (!*space->name &&
+        file_read_line(spaces->proc, FORMAT(path, "%d/comm", pid), name, sizeof name))
+        FORMAT(space->name, "%s", name);
+    space->is_known = read_mappings(spaces, space);
+    return space;
+}
+
+struct space *spaces_get(struct spaces *spaces, int pid, int thread)
+{
+    struct space *space = read_space(spaces, pid, thread);
+    /* It ended before we looked, and never ran a program of its own. */
+    if (!space->is_known && space->parent && space->parent != pid)
+        inherit(space, read_space(spaces, space->parent, space->parent));
+    space->is_known = true;
+    return space;
+}
+
+void spaces_fork(struct spaces *spaces, int parent, int child)
+{
+    struct space *space = spaces_renew(spaces, child);
+    const struct space *origin = spaces_find(spaces, parent);
+    space->parent = origin && !origin->is_known && origin->parent ? origin->parent : parent;
+    if (origin && origin->is_known)
+        inherit(space, origin);
+}
+
+static int open_root(const struct spaces *spaces, const struct space *space)
+{
+    char path[32];
+    return directory_open(spaces->proc, FORMAT(path, "%d/root", space->thread));
+}
+
+static int open_with_inode(int root, const struct mapping *mapping)
+{
+    struct stat status;
+    int fd = open_in_root(root, mapping->path->bytes);
+    if (fd >= 0 && (fstat(fd, &status) < 0 || status.st_ino != mapping->inode))
+        file_close(&fd);
+    return fd;
+}
+
+int space_open(const struct spaces *spaces, const struct space *space,
+               const struct mapping *mapping)
+{
+    char path[96];
+    struct stat status;
+    /* This reaches even a deleted file, but only for root. */
+    FORMAT(path, "%d/map_files/%llx-%llx", space->thread, (unsigned long long)mapping->start,
+           (unsigned long long)mapping->end);
+    int fd = fstatat(spaces->proc, path, &status, 0) == 0 && S_ISREG(status.st_mode)
+                 ? file_open(spaces->proc, path)
+                 : -ENOENT;
+    int roots[] = {open_root(spaces, space), directory_open(AT_FDCWD, "/")};
+    array_each(root, roots)
+        if (fd < 0 && *root >= 0)
+            fd = open_with_inode(*root, mapping);
+    /* On an overlay the mapping can have the inode of the layer below. */
+    if (fd < 0 && roots[0] >= 0)
+        fd = open_in_root(roots[0], mapping->path->bytes);
+    array_each(root, roots)
+        file_close(root);
+    return fd;
+}
+
+static bool is_same_file(const struct stat *a, const struct stat *b)
+{
+    return a->st_dev == b->st_dev && a->st_ino == b->st_ino && a->st_size == b->st_size &&
+           a->st_mtim.tv_sec == b->st_mtim.tv_sec && a->st_mtim.tv_nsec == b->st_mtim.tv_nsec;
+}
+
+static struct module *module_of_file(struct spaces *spaces, const struct space *space, int fd)
+{
+    struct stat status;
+    if (fstat(fd, &status) < 0)
+        return NULL;
+    vector_each(module, &spaces->modules)
+        if (is_same_file(&(*module)->file, &status))
+            return *module;
+    int root = open_root(spaces, space);
+    root = root >= 0 ? root : directory_open(AT_FDCWD, "/");
+    struct module *module = *vector_push(&spaces->modules, module_read(fd, root));
+    /* A huge library does not count in full, or it would only be read again and again. */
+    spaces->module_bytes += MIN(module->bytes, MOST_MODULE_BYTES / 8);
+    file_close(&root);
+    return module;
+}
+
+/* A process that has ended may have had the same file mapped as one that is known. */
+static struct module *module_of_others(const struct spaces *spaces, const struct mapping *wanted)
+{
+    vector_each(space, &spaces->all)
+        vector_each(mapping, &(*space)->mappings)
+            if (mapping->module && mapping->inode == wanted->inode &&
+                text_equal(mapping->path, wanted->path))
+                return mapping->module;
+    return NULL;
+}
+
+static struct module *find_module(struct spaces *spaces, const struct space *space,
+                                  const struct mapping *mapping)
+{
+    if (equals(mapping->path->bytes, "[vdso]"))
+        return spaces->vdso = spaces->vdso ? spaces->vdso : module_of_vdso();
+    if (!mapping->inode)
+        return NULL;
+    int fd = space_open(spaces, space, mapping);
+    struct module *module =
+        fd >= 0 ? module_of_file(spaces, space, fd) : module_of_others(spaces, mapping);
+    file_close(&fd);
+    return module;
+}
+
+static struct mapping *mapping_at(const struct space *space, uint64_t address)
+{
+    size_t at = vector_lower_bound(&space->mappings, &address, compare_address_to_end);
+    struct mapping *mapping = at < space->mappings.count ? &space->mappings.items[at] : NULL;
+    return mapping && mapping->start <= address ? mapping : NULL;
+}
+
+struct mapping *space_locate(struct spaces *spaces, struct space *space, uint64_t address)
+{
+    struct mapping *mapping = mapping_at(space, address);
+    if (!mapping && monotonic_ns() - space->read_ns > REREAD_AFTER && read_mappings(spaces, space))
+        mapping = mapping_at(space, address);
+    if (mapping && !mapping->sought) {
+        mapping->module = find_module(spaces, space, mapping);
+        mapping->sought = true;
+    }
+    return mapping;
+}
+
+/* The runtime names the file by the pid that it has in its own namespace. */
+static int open_compiled_map(const struct spaces *spaces, const struct space *space)
+{
+    char path[48], status[4096];
+    uint64_t pid = (uint64_t)space->pid;
+    const char *pids = file_read_small(spaces->proc, FORMAT(path, "%d/status", space->pid), status,
+                                       sizeof status) > 0
+                           ? after_key(status, "NStgid:")
+                           : NULL;
+    while (pids && *pids != '\n' && scan_u64(&pids, &pid))
+        continue;
+    int root = open_root(spaces, space);
+    int fd = root < 0 ? root : open_in_root(root, FORMAT(path, "/tmp/perf-%d.map", (int)pid));
+    file_close(&root);
+    return fd;
+}
+
+static void read_compiled_map(const struct spaces *spaces, struct space *space)
+{
+    struct stat status;
+    struct buffer text = {0};
+    int64_t start_ns = monotonic_ns();
+    int fd = open_compiled_map(spaces, space);
+    if (fd >= 0 && fstat(fd, &status) == 0 && status.st_size != space->compiled_size) {
+        fd_read_all(fd, &text, FILE_SIZE_LIMIT);
+        symbols_free(&space->compiled);
+        symbols_read_map(&space->compiled, text.bytes);
+        space->compiled_size = status.st_size;
+    }
+    /* A large map that keeps growing may take a twentieth of the time. */
+    space->compiled_ns = monotonic_ns() + MAX(REREAD_AFTER, 20 * (monotonic_ns() - start_ns));
+    buffer_free(&text);
+    file_close(&fd);
+}
+
+const char *space_compiled_name(const struct spaces *spaces, struct space *space, uint64_t address)
+{
+    if (monotonic_ns() > space->compiled_ns)
+        read_compiled_map(spaces, space);
+    return symbols_describe(&space->compiled, address);
+}

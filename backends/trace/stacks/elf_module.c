@@ -1,0 +1,181 @@
+#include "backends/trace/stacks/elf_module.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <sys/auxv.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "backends/trace/stacks/elf_file.h"
+#include "util/file.h"
+
+#define LONGEST_BUILD_ID 64
+
+int open_in_root(int root, const char *path)
+{
+    /* It is looked at first: merely opening a device or a pipe can have an effect. */
+    struct open_how how = {O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT};
+    struct stat status;
+    char link[64];
+    int found = (int)syscall(SYS_openat2, root, path, &how, sizeof how);
+    if (found < 0)
+        return -errno;
+    int fd = fstat(found, &status) == 0 && S_ISREG(status.st_mode)
+                 ? file_open(AT_FDCWD, FORMAT(link, "/proc/self/fd/%d", found))
+                 : -ENOEXEC;
+    file_close(&found);
+    return fd;
+}
+
+static bool find_debug_path(Elf *elf, struct buffer *path)
+{
+    GElf_Shdr header;
+    GElf_Nhdr note;
+    for (Elf_Scn *section = NULL; (section = lib.elf_nextscn(elf, section));) {
+        Elf_Data *data = lib.gelf_getshdr(section, &header) && header.sh_type == SHT_NOTE
+                             ? lib.elf_getdata(section, NULL)
+                             : NULL;
+        for (size_t at = 0, name, id;
+             data && (at = lib.gelf_getnote(data, at, &note, &name, &id));) {
+            if (note.n_type != NT_GNU_BUILD_ID || note.n_descsz > LONGEST_BUILD_ID)
+                continue;
+            buffer_add_string(path, "/usr/lib/debug/.build-id/");
+            for (size_t i = 0; i < note.n_descsz; i++)
+                buffer_printf(path, "%02x%s", ((const uint8_t *)data->d_buf)[id + i], i ? "" : "/");
+            buffer_add_string(path, ".debug");
+            return true;
+        }
+    }
+    return false;
+}
+
+static void read_debug_file(struct module *module, Elf *stripped, int root)
+{
+    struct buffer path = {0};
+    int fd = root >= 0 && find_debug_path(stripped, &path) ? open_in_root(root, path.bytes) : -1;
+    Elf *elf = fd >= 0 ? elf_file_open(fd) : NULL;
+    if (elf)
+        symbols_read_elf(&module->symbols, elf);
+    lib.elf_end(elf);
+    file_close(&fd);
+    buffer_free(&path);
+}
+
+static void read_layout(struct module *module, Elf *elf, bool has_frames)
+{
+    size_t count = 0;
+    GElf_Phdr header;
+    module->elf = elf;
+    module->bytes = sizeof *module + module->symbols.names.length +
+                    module->symbols.all.count * sizeof(struct symbol);
+    if (!elf || lib.elf_getphdrnum(elf, &count) < 0)
+        return;
+    for (int i = 0; i < (int)MIN(count, 1024) && lib.gelf_getphdr(elf, i, &header); i++) {
+        if (header.p_type == PT_LOAD && header.p_flags & PF_X)
+            vector_push(&module->segments,
+                        (struct segment){header.p_offset, header.p_vaddr, header.p_filesz});
+        if (header.p_type == PT_GNU_EH_FRAME) /* an index, about a sixth of what it points into */
+            module->bytes += 7 * header.p_filesz;
+    }
+    module->frames = has_frames ? lib.dwarf_getcfi_elf(elf) : NULL;
+}
+
+struct module *module_read(int fd, int root)
+{
+    struct module *module = xcalloc(1, sizeof *module);
+    fstat(fd, &module->file);
+    /* A handle keeps all that was read through it, so the symbols get one that is soon ended. */
+    Elf *elf = elf_file_open(fd);
+    if (elf && !symbols_read_elf(&module->symbols, elf))
+        read_debug_file(module, elf, root);
+    lib.elf_end(elf);
+    bool has_frames;
+    elf = elf_file_open_for_frames(fd, &has_frames);
+    read_layout(module, elf, has_frames);
+    if (module->elf)
+        lib.elf_cntl(module->elf, ELF_C_FDDONE);
+    return module;
+}
+
+struct module *module_of_vdso(void)
+{
+    struct module *module = xcalloc(1, sizeof *module);
+    Elf64_Ehdr *header = (void *)getauxval(AT_SYSINFO_EHDR); // NOLINT(performance-no-int-to-ptr)
+    size_t size = header ? header->e_shoff + (size_t)header->e_shnum * header->e_shentsize : 0;
+    if (!size)
+        return module;
+    module->image = memcpy(xcalloc(1, size), header, size); /* libelf may write to it */
+    Elf *elf = lib.elf_memory(module->image, size);
+    if (elf)
+        symbols_read_elf(&module->symbols, elf);
+    read_layout(module, elf, true);
+    return module;
+}
+
+void module_free(struct module *module)
+{
+    if (!module)
+        return;
+    array_each(remembered, module->remembered)
+        free(remembered->frame);
+    lib.dwarf_cfi_end(module->frames);
+    lib.elf_end(module->elf);
+    symbols_free(&module->symbols);
+    vector_free(&module->segments);
+    free(module->image);
+    free(module);
+}
+
+bool file_imports(int fd, const char *name)
+{
+    bool imports = false;
+    GElf_Shdr header;
+    GElf_Sym entry;
+    Elf *elf = elf_file_open(fd);
+    for (Elf_Scn *section = NULL; elf && (section = lib.elf_nextscn(elf, section));) {
+        Elf_Data *data = lib.gelf_getshdr(section, &header) && header.sh_type == SHT_DYNSYM
+                             ? lib.elf_getdata(section, NULL)
+                             : NULL;
+        for (int i = 0; data && !imports && lib.gelf_getsym(data, i, &entry); i++) {
+            bool is_needed = entry.st_shndx == SHN_UNDEF && GELF_ST_BIND(entry.st_info) != STB_WEAK;
+            const char *text =
+                is_needed ? lib.elf_strptr(elf, header.sh_link, entry.st_name) : NULL;
+            imports = text && equals(text, name);
+        }
+    }
+    lib.elf_end(elf);
+    return imports;
+}
+
+bool module_address(const struct module *module, uint64_t offset, uint64_t *address)
+{
+    vector_each(segment, &module->segments) {
+        *address = offset - segment->offset + segment->address;
+        if (offset - segment->offset < segment->size)
+            return true;
+    }
+    return false;
+}
+
+bool module_offset(const struct module *module, uint64_t address, uint64_t *offset)
+{
+    vector_each(segment, &module->segments) {
+        *offset = address - segment->address + segment->offset;
+        if (address - segment->address < segment->size)
+            return true;
+    }
+    return false;
+}
+
+Dwarf_Frame *module_frame(struct module *module, uint64_t address)
+{
+    struct remembered_frame *remembered = &module->remembered[address % REMEMBERED_FRAMES];
+    if (remembered->address == address)
+        return remembered->frame;
+    free(remembered->frame);
+    remembered->address = address;
+    if (!module->frames || lib.dwarf_cfi_addrframe(module->frames, address, &remembered->frame) < 0)
+        remembered->frame = NULL;
+    return remembered->frame;
+}

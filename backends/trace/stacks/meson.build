@@ -1,0 +1,9 @@
+sources += files(
+  'address_space.c',
+  'drain_thread.c',
+  'elf_file.c',
+  'elf_module.c',
+  'sampling.c',
+  'symbols.c',
+  'unwind.c',
+)

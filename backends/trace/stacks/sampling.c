@@ -1,0 +1,241 @@
+#include "backends/trace/stacks/sampling.h"
+
+#include <sys/epoll.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "backends/process/columns.h"
+#include "backends/trace/bpf_object.h"
+#include "backends/trace/prerequisites.h"
+#include "backends/trace/stacks/unwind.h"
+#include "util/descriptors.h"
+
+#define PERIOD (10 * MILLISECOND)
+#define RING_SIZE ((size_t)512 << 10) /* what an ordinary user may lock for each CPU */
+#define ALL_RINGS_SIZE ((size_t)64 << 20)
+#define MOST_DESCRIPTORS 8192
+
+static int open_event(const struct sampling *sampling, struct perf_event_attr *event, int pid,
+                      int cpu)
+{
+    event->size = sizeof *event;
+    event->type = PERF_TYPE_SOFTWARE;
+    event->exclude_kernel = event->exclude_callchain_kernel = sampling->user_only;
+    event->watermark = true;
+    event->wakeup_watermark = (uint32_t)(RING_SIZE / 4);
+    int fd = (int)syscall(SYS_perf_event_open, event, pid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+    return fd < 0 ? -errno : fd;
+}
+
+static struct perf_event_attr sampler(void)
+{
+    return (struct perf_event_attr){
+        .config = PERF_COUNT_SW_CPU_CLOCK,
+        .sample_period = PERIOD,
+        .sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CALLCHAIN |
+                       PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER,
+        .sample_regs_user = SAMPLED_REGISTERS,
+        .sample_stack_user = STACK_COPY_SIZE,
+        .disabled = true,
+        .exclude_idle = true,
+        .sample_id_all = true,
+        .mmap = true,
+        .mmap2 = true,
+        .comm = true,
+        .comm_exec = true,
+        .task = true,
+    };
+}
+
+/* Enough to last while the symbols of a large library are read, unless there are many CPUs. */
+static size_t roomy_size(void)
+{
+    size_t size = RING_SIZE, cpus = (size_t)MAX(sysconf(_SC_NPROCESSORS_ONLN), 1);
+    while (size < 8 * RING_SIZE && 2 * size * cpus <= ALL_RINGS_SIZE)
+        size *= 2;
+    return size;
+}
+
+static bool map_ring(const struct sampling *sampling, struct ring *ring, size_t size)
+{
+    void *page =
+        mmap(NULL, sampling->page_size + size, PROT_READ | PROT_WRITE, MAP_SHARED, ring->fd, 0);
+    ring->page = page == MAP_FAILED ? NULL : page;
+    ring->size = size;
+    return ring->page;
+}
+
+/* Returns 0 or -errno. Thread by thread, an event that never fires owns the ring. */
+static int open_ring(struct sampling *sampling, const struct tracer *tracer, int cpu)
+{
+    struct perf_event_attr event =
+        sampling->by_thread ? (struct perf_event_attr){.config = PERF_COUNT_SW_DUMMY} : sampler();
+    int fd = open_event(sampling, &event, sampling->by_thread ? 0 : -1, cpu);
+    if (fd < 0)
+        return fd == -ENODEV ? 0 : fd; /* the CPU has just gone */
+    struct ring *ring = vector_push(&sampling->rings, (struct ring){cpu, fd});
+    if (!map_ring(sampling, ring, sampling->by_thread ? RING_SIZE : roomy_size()) &&
+        !map_ring(sampling, ring, RING_SIZE))
+        return -ENOMEM;
+    if (epoll_ctl(sampling->poll_fd, EPOLL_CTL_ADD, fd, &(struct epoll_event){EPOLLIN}) < 0)
+        return -errno;
+    if (sampling->by_thread)
+        return 0;
+    int filter = lib.bpf_program__fd(program_part(tracer->program, "keep_sample"));
+    return ioctl(fd, PERF_EVENT_IOC_SET_BPF, filter) < 0 || ioctl(fd, PERF_EVENT_IOC_ENABLE, 0) < 0
+               ? -errno
+               : 0;
+}
+
+bool may_sample_kernel(void)
+{
+    int fd = open_event(&(struct sampling){0}, &(struct perf_event_attr){.disabled = true}, 0, -1);
+    bool may = fd >= 0;
+    file_close(&fd);
+    return may;
+}
+
+bool sampling_start(struct sampling *sampling, struct tracer *tracer, const struct quarry *quarry)
+{
+    sampling->by_thread = !tracer->program;
+    sampling->page_size = (size_t)quarry->root->page_bytes;
+
+    sampling->poll_fd = epoll_create1(EPOLL_CLOEXEC);
+    sampling->user_only = !may_sample_kernel();
+
+    const struct table *cpus = snapshot_table(quarry->snapshot, "cpus");
+    if (table_size(cpus) > descriptor_share(DESCRIPTORS_PROFILE))
+        return tracer_fail(tracer,
+                           "too few file descriptors for a profile of %zu CPUs; raise "
+                           "ulimit -n",
+                           table_size(cpus));
+    int result = sampling->poll_fd < 0 ? -errno : 0;
+    for (size_t i = 0; result == 0 && i < table_size(cpus); i++)
+        result = open_ring(sampling, tracer, (int)cpus->rows.items[i]->key.id);
+    if (result == -ENOMEM)
+        return tracer_fail(tracer, "cannot lock 516K of memory for each CPU; end another profile, "
+                                   "or raise ulimit -l or kernel.perf_event_mlock_kb");
+    if (result < 0)
+        return tracer_fail(tracer, "cannot sample: %s; " SAMPLING_FIX, strerror(-result));
+    if (sampling->user_only)
+        tracer_note(tracer, "without root, only this user's processes, and not the kernel's time");
+    sampling_follow(sampling, tracer, quarry);
+    return true;
+}
+
+static size_t descriptor_budget(void)
+{
+    return MIN(descriptor_share(DESCRIPTORS_PROFILE), MOST_DESCRIPTORS);
+}
+
+/* New threads inherit the events, and in a job so do new processes. Returns 0 or -errno. */
+static int sample_process(struct sampling *sampling, const struct quarry *quarry,
+                          struct sampled *sampled)
+{
+    char path[32];
+    int_vector threads = {0};
+    int result = 0;
+    directory_numbers(quarry->root->proc, FORMAT(path, "%d/task", (int)sampled->process.id), "",
+                      &threads);
+    if (sampling->descriptors + (threads.count + 1) * sampling->rings.count > descriptor_budget())
+        result = -EMFILE;
+    for (size_t i = 0; result == 0 && i < threads.count * sampling->rings.count; i++) {
+        const struct ring *ring = &sampling->rings.items[i % sampling->rings.count];
+        struct perf_event_attr event = sampler();
+        event.inherit = true;
+        event.inherit_thread = !quarry->filter.ancestor;
+        int fd = open_event(sampling, &event, threads.items[i / sampling->rings.count], ring->cpu);
+        if (fd < 0) {
+            result = fd == -ESRCH ? 0 : fd;
+            continue;
+        }
+        vector_push(&sampled->fds, fd);
+        sampling->descriptors++;
+        if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) < 0 ||
+            ioctl(fd, PERF_EVENT_IOC_ENABLE, 0) < 0)
+            result = -errno;
+    }
+    vector_free(&threads);
+    return result;
+}
+
+static void release(struct sampling *sampling, size_t index)
+{
+    struct sampled *sampled = &sampling->processes.items[index];
+    vector_each(fd, &sampled->fds)
+        file_close(fd);
+    sampling->descriptors -= sampled->fds.count;
+    vector_free(&sampled->fds);
+    vector_remove(&sampling->processes, index);
+}
+
+static int compare_key_to_sampled(const void *key, const void *sampled)
+{
+    return key_compare(*(const struct key *)key, ((const struct sampled *)sampled)->process);
+}
+
+static void want(struct sampling *sampling, struct tracer *tracer, const struct quarry *quarry,
+                 const struct row *process)
+{
+    struct key key = process->key;
+    size_t at = vector_lower_bound(&sampling->processes, &key, compare_key_to_sampled);
+    if (at == sampling->processes.count || !key_equal(sampling->processes.items[at].process, key)) {
+        vector_insert(&sampling->processes, at, (struct sampled){key});
+        int result = sample_process(sampling, quarry, &sampling->processes.items[at]);
+        if (result == -EMFILE)
+            tracer_note(tracer, "some processes are left out: without root, each thread takes a "
+                                "descriptor for each CPU");
+        else if (result < 0 && !quarry_is_everything(quarry))
+            tracer_note(tracer, "cannot sample %d (%s): %s", (int)key.id,
+                        row_string(process, PROCESS_NAME),
+                        result == -EACCES ? denied_reason() : strerror(-result));
+    }
+    sampling->processes.items[at].is_wanted = true;
+}
+
+void sampling_follow(struct sampling *sampling, struct tracer *tracer, const struct quarry *quarry)
+{
+    process_vector processes = {0};
+    if (!sampling->by_thread || (quarry->filter.ancestor && sampling->has_begun))
+        return;
+    sampling->has_begun = true;
+    quarry_processes(quarry, &processes);
+    const struct row *keeper = table_find_id(snapshot_table(quarry->snapshot, "processes"),
+                                             (uint64_t)quarry->filter.ancestor);
+    if (keeper)
+        vector_push(&processes, keeper);
+    vector_each(sampled, &sampling->processes)
+        sampled->is_wanted = false;
+    vector_each(process, &processes)
+        want(sampling, tracer, quarry, *process);
+    for (size_t i = sampling->processes.count; i--;)
+        if (!sampling->processes.items[i].is_wanted)
+            release(sampling, i);
+    vector_free(&processes);
+}
+
+void sampling_stop(struct sampling *sampling)
+{
+    while (sampling->processes.count)
+        release(sampling, sampling->processes.count - 1);
+    vector_each(ring, &sampling->rings) {
+        if (ring->page)
+            munmap(ring->page, sampling->page_size + ring->size);
+        file_close(&ring->fd);
+    }
+    vector_free(&sampling->processes);
+    vector_free(&sampling->rings);
+}
+
+void ring_take(const struct sampling *sampling, const struct ring *ring, struct buffer *out)
+{
+    const char *data = (const char *)ring->page + sampling->page_size;
+    uint64_t head = __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE);
+    size_t start = ring->page->data_tail % ring->size, size = head - ring->page->data_tail;
+    size_t before_end = MIN(size, ring->size - start);
+    buffer_add(out, data + start, before_end);
+    buffer_add(out, data, size - before_end);
+    __atomic_store_n(&ring->page->data_tail, head, __ATOMIC_RELEASE);
+}

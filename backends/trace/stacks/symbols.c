@@ -1,0 +1,168 @@
+#include "backends/trace/stacks/symbols.h"
+
+#include <fcntl.h>
+
+#include "backends/trace/libraries.h"
+#include "util/file.h"
+#include "util/parse.h"
+
+#define LONGEST_NAME 255
+#define LONGEST_SYMBOL ((size_t)4 * LONGEST_NAME) /* before it is demangled */
+#define MOST_SYMBOLS 2000000
+#define MOST_NAME_BYTES ((size_t)256 << 20) /* symbols can share one long string of the file */
+#define HIDDEN_VERSION 0x8000
+
+static uint32_t keep_name(struct symbols *symbols, const char *name, size_t length)
+{
+    uint32_t at = (uint32_t)symbols->names.length;
+    buffer_add(&symbols->names, name, length);
+    buffer_add_char(&symbols->names, '\0');
+    return at;
+}
+
+static void add(struct symbols *symbols, struct symbol symbol, const char *name, size_t length)
+{
+    if (!length || symbols->all.count >= MOST_SYMBOLS || symbols->names.length >= MOST_NAME_BYTES)
+        return;
+    symbol.name = keep_name(symbols, name, MIN(length, LONGEST_SYMBOL));
+    vector_push(&symbols->all, symbol);
+}
+
+static int compare_symbols(const void *left, const void *right)
+{
+    const struct symbol *a = left, *b = right;
+    return a->address != b->address ? COMPARE(a->address, b->address)
+           : a->merit != b->merit   ? COMPARE(a->merit, b->merit)
+                                    : COMPARE(a->name, b->name);
+}
+
+/* "read" rather than "__libc_read". */
+static uint32_t merit_of(const char *name, size_t length, bool is_local)
+{
+    return (uint32_t)(!is_local << 20 | (name[0] != '_') << 16) + 0xffff -
+           (uint32_t)MIN(length, 0xffff);
+}
+
+void symbols_read_kernel(struct symbols *symbols)
+{
+    struct buffer text = {0};
+    file_read_all(AT_FDCWD, "/proc/kallsyms", &text, FILE_SIZE_LIMIT);
+    for (const char *line = text.bytes; line; line = next_line(line)) {
+        char *rest;
+        uint64_t address = strtoull(line, &rest, 16);
+        if (rest[0] != ' ' || !rest[1] || !strchr("tTwW", rest[1]) || rest[2] != ' ')
+            continue;
+        const char *name = rest + 3;
+        size_t length = strcspn(name, " \t\n");
+        /* These only pad the function that follows. */
+        if (!starts_with(name, "__pfx_") && !starts_with(name, "__cfi_"))
+            add(symbols, (struct symbol){address, .merit = merit_of(name, length, false)}, name,
+                length);
+    }
+    vector_sort(&symbols->all, compare_symbols);
+    buffer_free(&text);
+}
+
+static Elf_Data *find_versions(Elf *elf)
+{
+    GElf_Shdr header;
+    for (Elf_Scn *section = NULL; (section = lib.elf_nextscn(elf, section));)
+        if (lib.gelf_getshdr(section, &header) && header.sh_type == SHT_GNU_versym)
+            return lib.elf_getdata(section, NULL);
+    return NULL;
+}
+
+static void read_table(struct symbols *symbols, Elf *elf, Elf_Scn *section, const GElf_Shdr *header)
+{
+    Elf_Data *data = lib.elf_getdata(section, NULL);
+    Elf_Data *versions = header->sh_type == SHT_DYNSYM ? find_versions(elf) : NULL;
+    GElf_Sym entry;
+    for (int i = 0; data && lib.gelf_getsym(data, i, &entry); i++) {
+        const char *name = lib.elf_strptr(elf, header->sh_link, entry.st_name);
+        GElf_Versym version = 0;
+        if (!name || GELF_ST_TYPE(entry.st_info) != STT_FUNC || entry.st_shndx == SHN_UNDEF)
+            continue;
+        if (versions)
+            lib.gelf_getversym(versions, i, &version);
+        /* A full table has the version in the name: "@@" before the current one. */
+        size_t length = strnlen(name, LONGEST_SYMBOL);
+        const char *at = memchr(name, '@', length);
+        length = at ? (size_t)(at - name) : length;
+        add(symbols,
+            (struct symbol){entry.st_value, (uint32_t)CLAMP(entry.st_size, 1, UINT32_MAX),
+                            .merit =
+                                merit_of(name, length, GELF_ST_BIND(entry.st_info) == STB_LOCAL),
+                            .is_old = version & HIDDEN_VERSION || (at && at[1] != '@')},
+            name, length);
+    }
+}
+
+bool symbols_read_elf(struct symbols *symbols, Elf *elf)
+{
+    bool is_full = false;
+    GElf_Shdr header;
+    for (Elf_Scn *section = NULL; (section = lib.elf_nextscn(elf, section));) {
+        if (!lib.gelf_getshdr(section, &header) ||
+            (header.sh_type != SHT_SYMTAB && header.sh_type != SHT_DYNSYM))
+            continue;
+        is_full |= header.sh_type == SHT_SYMTAB;
+        read_table(symbols, elf, section, &header);
+    }
+    vector_sort(&symbols->all, compare_symbols);
+    return is_full;
+}
+
+/* Where code was compiled again at the same address, the later line counts. */
+void symbols_read_map(struct symbols *symbols, const char *text)
+{
+    for (const char *line = text; line; line = next_line(line)) {
+        char *rest;
+        uint64_t address = strtoull(line, &rest, 16);
+        uint64_t size = *rest == ' ' ? strtoull(rest, &rest, 16) : 0;
+        if (size && *rest == ' ')
+            add(symbols, (struct symbol){address, (uint32_t)MIN(size, UINT32_MAX)}, rest + 1,
+                strcspn(rest + 1, "\n"));
+    }
+    vector_sort(&symbols->all, compare_symbols);
+}
+
+void symbols_free(struct symbols *symbols)
+{
+    vector_free(&symbols->all);
+    buffer_free(&symbols->names);
+}
+
+/* "ns::f(int) const" becomes "ns::f". */
+static size_t without_parameters(const char *name)
+{
+    const char *at = strrchr(name, ')');
+    for (int depth = 0; at && at > name; at--) {
+        depth += (*at == ')') - (*at == '(');
+        if (!depth)
+            return (size_t)(at - name);
+    }
+    return strlen(name);
+}
+
+const char *symbols_describe(struct symbols *symbols, uint64_t address)
+{
+    uint64_t next = address + 1;
+    size_t after = vector_lower_bound(&symbols->all, &next, compare_u64s);
+    struct symbol *symbol = after ? &symbols->all.items[after - 1] : NULL;
+    /* A kernel that hides its addresses gives them all as 0. */
+    if (!symbol || !symbol->address || (symbol->size && address - symbol->address >= symbol->size))
+        return NULL;
+    char *plain = demangle(symbol_name(symbols, symbol));
+    if (plain)
+        symbol->name = keep_name(symbols, plain, MIN(without_parameters(plain), LONGEST_NAME));
+    free(plain);
+    return symbol_name(symbols, symbol);
+}
+
+const struct symbol *symbols_named(const struct symbols *symbols, const char *name)
+{
+    vector_each(symbol, &symbols->all)
+        if (!symbol->is_old && equals(symbol_name(symbols, symbol), name))
+            return symbol;
+    return NULL;
+}

@@ -1,0 +1,298 @@
+/*
+ * Each step to a caller uses the file's call frame information, through libdw, and the frame
+ * pointer where there is none, as in compiled-at-run-time code and Go.
+ */
+#include "backends/trace/stacks/unwind.h"
+
+#include <dwarf.h>
+#include <limits.h>
+
+#include "query/flame.h"
+#include "util/path.h"
+
+#define DEEPEST_STACK 127
+#define DEEPEST_EXPRESSION 8
+
+#if defined(__x86_64__)
+/* For each DWARF register, where the kernel has it. */
+static const uint8_t sampled_order[] = {0, 3, 2, 1, 4, 5, 6, 7, 9, 10, 11, 12, 13, 14, 15, 16, 8};
+static const uint8_t saved_order[] = {10, 12, 11, 5, 13, 14, 4, 19, 9, 8, 7, 6, 3, 2, 1, 0, 16};
+#define PLACE_IN(order, number) (order)[number]
+#define CODE_ADDRESS(address) (address)
+#else
+#define PLACE_IN(order, number) (number)
+#define CODE_ADDRESS(address) ((address) & (BIT(48) - 1)) /* less its authentication code */
+#endif
+
+void take_sampled_registers(struct raw_stack *stack, const uint64_t *values)
+{
+    for (int number = 0; number <= PROGRAM_COUNTER; number++)
+        stack->registers[number] = values[PLACE_IN(sampled_order, number)];
+    stack->has_registers = true;
+}
+
+void take_saved_registers(struct raw_stack *stack, const uint64_t *values)
+{
+    for (int number = 0; number <= PROGRAM_COUNTER; number++)
+        stack->registers[number] = values[PLACE_IN(saved_order, number)];
+    stack->has_registers = true;
+}
+
+struct walk {
+    const struct raw_stack *stack;
+    uint64_t registers[PROGRAM_COUNTER + 1];
+    uint64_t frame_address;
+    bool is_exact; /* the program counter is not a return address, which lies after its call */
+    bool ran_out;  /* of the copy */
+    /* For each frame, an address inside its function. */
+    uint64_t places[DEEPEST_STACK];
+    size_t depth;
+};
+
+static bool read_word(struct walk *walk, uint64_t address, uint64_t *word)
+{
+    const struct raw_stack *stack = walk->stack;
+    if (address < stack->start)
+        return false;
+    if (stack->size < sizeof *word || address - stack->start > stack->size - sizeof *word) {
+        walk->ran_out = true;
+        return false;
+    }
+    memcpy(word, stack->bytes + (address - stack->start), sizeof *word);
+    return true;
+}
+
+/* False if the operation is not one that pushes a value. */
+static bool operand(const struct walk *walk, const Dwarf_Op *op, uint64_t *value)
+{
+    uint64_t base = op->atom == DW_OP_bregx || op->atom == DW_OP_regx
+                        ? op->number
+                        : (uint64_t)(op->atom - DW_OP_breg0);
+    bool has_base = op->atom == DW_OP_bregx || op->atom == DW_OP_regx ||
+                    (op->atom >= DW_OP_breg0 && op->atom <= DW_OP_breg31);
+    if (op->atom == DW_OP_call_frame_cfa)
+        *value = walk->frame_address;
+    else if (op->atom >= DW_OP_lit0 && op->atom <= DW_OP_lit31)
+        *value = (uint64_t)(op->atom - DW_OP_lit0);
+    else if (op->atom >= DW_OP_const1u && op->atom <= DW_OP_consts)
+        *value = op->number;
+    else if (has_base && base <= PROGRAM_COUNTER)
+        *value = walk->registers[base] + (op->atom == DW_OP_bregx  ? op->number2
+                                          : op->atom == DW_OP_regx ? 0
+                                                                   : op->number);
+    else
+        return false;
+    return true;
+}
+
+static bool combine(uint8_t atom, uint64_t *left, uint64_t right)
+{
+    if (atom == DW_OP_plus)
+        *left += right;
+    else if (atom == DW_OP_minus)
+        *left -= right;
+    else if (atom == DW_OP_mul)
+        *left *= right;
+    else if (atom == DW_OP_and)
+        *left &= right;
+    else if (atom == DW_OP_shl)
+        *left <<= right % 64;
+    else if (atom == DW_OP_ge)
+        *left = (int64_t)*left >= (int64_t)right;
+    else
+        return false;
+    return true;
+}
+
+/* It knows the operations that compilers, linkers and C libraries use to describe frames. */
+static bool evaluate(struct walk *walk, const Dwarf_Op *ops, size_t count, uint64_t *result)
+{
+    uint64_t values[DEEPEST_EXPRESSION] = {0};
+    size_t depth = 0;
+    for (size_t i = 0; i < count; i++) {
+        const Dwarf_Op *op = &ops[i];
+        if (depth < DEEPEST_EXPRESSION && operand(walk, op, &values[depth]))
+            depth++;
+        else if (depth && op->atom == DW_OP_plus_uconst)
+            values[depth - 1] += op->number;
+        else if (depth > 1 && combine(op->atom, &values[depth - 2], values[depth - 1]))
+            depth--;
+        else if (op->atom != DW_OP_stack_value &&
+                 !(depth && op->atom == DW_OP_deref &&
+                   read_word(walk, values[depth - 1], &values[depth - 1])))
+            return false;
+    }
+    *result = depth ? values[depth - 1] : 0;
+    return depth > 0;
+}
+
+/* The caller's value of a register; false if it has none, or it cannot be had. */
+static bool restore(struct walk *walk, Dwarf_Frame *frame, int number, uint64_t *value)
+{
+    Dwarf_Op space[3], *ops;
+    size_t count;
+    uint64_t found = walk->registers[number];
+    if (lib.dwarf_frame_register(frame, number, space, &ops, &count) < 0 || (!count && ops))
+        return false;
+    bool is_value =
+        !count || ops[count - 1].atom == DW_OP_stack_value || ops[count - 1].atom == DW_OP_regx;
+    if ((count && !evaluate(walk, ops, count, &found)) ||
+        (!is_value && !read_word(walk, found, &found)))
+        return false;
+    *value = found;
+    return true;
+}
+
+static bool step_by_table(struct walk *walk, Dwarf_Frame *frame)
+{
+    uint64_t caller[PROGRAM_COUNTER + 1];
+    Dwarf_Op *ops;
+    size_t count;
+    bool is_signal;
+    int link = lib.dwarf_frame_info(frame, NULL, NULL, &is_signal);
+    if (link < 0 || link > PROGRAM_COUNTER || lib.dwarf_frame_cfa(frame, &ops, &count) < 0 ||
+        !evaluate(walk, ops, count, &walk->frame_address))
+        return false;
+    memcpy(caller, walk->registers, sizeof caller);
+    if (!restore(walk, frame, link, &caller[PROGRAM_COUNTER]))
+        return false;
+    for (int number = 0; number < PROGRAM_COUNTER; number++)
+        restore(walk, frame, number, &caller[number]);
+    caller[STACK_POINTER] = walk->frame_address;
+    bool moved = caller[STACK_POINTER] != walk->registers[STACK_POINTER] ||
+                 caller[PROGRAM_COUNTER] != walk->registers[PROGRAM_COUNTER];
+    memcpy(walk->registers, caller, sizeof caller);
+    walk->is_exact = is_signal;
+    return moved;
+}
+
+static bool step_by_pointer(struct walk *walk)
+{
+    uint64_t *registers = walk->registers, record = registers[FRAME_POINTER];
+    bool is_near = record - registers[STACK_POINTER] < BIT(20); /* else it is no frame pointer */
+    registers[STACK_POINTER] = record + 2 * sizeof record;
+    walk->is_exact = false;
+    return is_near && read_word(walk, record, &registers[FRAME_POINTER]) &&
+           read_word(walk, record + sizeof record, &registers[PROGRAM_COUNTER]);
+}
+
+static bool file_address(const struct mapping *mapping, uint64_t place, uint64_t *address)
+{
+    return mapping && mapping->module &&
+           module_address(mapping->module, place - mapping->start + mapping->offset, address);
+}
+
+static void walk_copy(struct walk *walk, struct spaces *spaces, struct space *space)
+{
+    for (bool goes_on = true; goes_on && walk->depth < DEEPEST_STACK;) {
+        uint64_t place = CODE_ADDRESS(walk->registers[PROGRAM_COUNTER]) - !walk->is_exact, address;
+        const struct mapping *mapping = space_locate(spaces, space, place);
+        if (!mapping && walk->depth)
+            return;
+        Dwarf_Frame *frame =
+            file_address(mapping, place, &address) ? module_frame(mapping->module, address) : NULL;
+        walk->places[walk->depth++] = place;
+        walk->ran_out = false;
+        goes_on = frame ? step_by_table(walk, frame) : step_by_pointer(walk);
+    }
+}
+
+/* Goes on with the kernel's chain, if that has the last frame that was found, and only once. */
+static void walk_chain(struct walk *walk, struct spaces *spaces, struct space *space)
+{
+    const struct addresses *chain = &walk->stack->chain;
+    size_t next = 0, matches = 0;
+    for (size_t i = 0; walk->depth && i < chain->count; i++) {
+        if (chain->items[i] - (i > 0) == walk->places[walk->depth - 1]) {
+            next = i + 1;
+            matches++;
+        }
+    }
+    if (walk->depth && (matches != 1 || next == chain->count))
+        return;
+    for (; next < chain->count && walk->depth < DEEPEST_STACK; next++) {
+        if (!space_locate(spaces, space, chain->items[next]))
+            return;
+        walk->places[walk->depth++] = chain->items[next] - (next > 0);
+        walk->ran_out = false;
+    }
+}
+
+static void add_frame(struct buffer *out, const char *name, const char *mark)
+{
+    buffer_repeat(out, ';', out->length > 0);
+    size_t start = out->length;
+    buffer_add_string(out, name);
+    for (char *at = out->bytes + start; (at = strchr(at, ';'));)
+        *at = ':';
+    buffer_add_string(out, mark);
+}
+
+/* A run of frames that are known only by their file says no more than one does. */
+static void add_nameless(struct buffer *out, const char *name, const char *mark)
+{
+    size_t length = strlen(name) + strlen(mark);
+    if (out->length < length || !ends_with(out->bytes, mark) ||
+        !starts_with(out->bytes + out->length - length, name))
+        add_frame(out, name, mark);
+}
+
+static void add_user_frame(struct buffer *out, struct spaces *spaces, struct space *space,
+                           uint64_t place)
+{
+    const struct mapping *mapping = space_locate(spaces, space, place);
+    uint64_t address;
+    const char *name = file_address(mapping, place, &address)
+                           ? symbols_describe(&mapping->module->symbols, address)
+                           : space_compiled_name(spaces, space, place);
+    char file[NAME_MAX + 3];
+    if (name)
+        add_frame(out, name, "");
+    else if (mapping && mapping->inode)
+        add_nameless(out, FORMAT(file, "[%s]", path_leaf(mapping->path->bytes)), "");
+    else
+        add_nameless(out, mapping && mapping->module ? mapping->path->bytes : UNKNOWN_STACK, "");
+}
+
+/* The frames of the tracepoint and of our own program are no part of what the thread was doing. */
+static bool is_tracing(const char *name)
+{
+    return !name || strstr(name, "bpf_trace_") || starts_with(name, "bpf_prog_") ||
+           starts_with(name, "__traceiter_");
+}
+
+static void add_kernel_frames(struct buffer *out, struct spaces *spaces,
+                              const struct raw_stack *stack)
+{
+    const struct addresses *kernel = &stack->kernel;
+    size_t first = 0;
+    while (stack->from_tracepoint && first + 1 < kernel->count &&
+           is_tracing(symbols_describe(&spaces->kernel, kernel->items[first])))
+        first++;
+    for (size_t i = kernel->count; i-- > first;) {
+        const char *name = symbols_describe(&spaces->kernel, kernel->items[i] - (i > 0));
+        if (name)
+            add_frame(out, name, KERNEL_MARK);
+        else
+            add_nameless(out, "[kernel]", KERNEL_MARK);
+    }
+}
+
+void describe_stack(struct spaces *spaces, struct space *space, const struct raw_stack *stack,
+                    struct buffer *out)
+{
+    struct walk walk = {stack, .is_exact = true};
+    memcpy(walk.registers, stack->registers, sizeof walk.registers);
+    if (stack->has_registers)
+        walk_copy(&walk, spaces, space);
+    if (walk.ran_out || !walk.depth)
+        walk_chain(&walk, spaces, space);
+    buffer_clear(out);
+    if (walk.ran_out || walk.depth == DEEPEST_STACK)
+        add_frame(out, "[truncated]", "");
+    while (walk.depth)
+        add_user_frame(out, spaces, space, walk.places[--walk.depth]);
+    add_kernel_frames(out, spaces, stack);
+    if (!out->length)
+        buffer_add_string(out, UNKNOWN_STACK);
+}

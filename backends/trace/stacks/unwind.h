@@ -1,0 +1,45 @@
+/* From a thread's registers and a copy of the top of its stack, to the names of its frames. */
+#pragma once
+
+#include "backends/trace/stacks/address_space.h"
+
+/* Registers go by their DWARF numbers. */
+#if defined(__x86_64__)
+enum {
+    FRAME_POINTER = 6,
+    STACK_POINTER = 7,
+    PROGRAM_COUNTER = 16
+};
+#define SAMPLED_REGISTERS 0xff01ff /* as perf_event_open numbers them */
+#else
+enum {
+    FRAME_POINTER = 29,
+    STACK_POINTER = 31,
+    PROGRAM_COUNTER = 32
+};
+#define SAMPLED_REGISTERS 0x1ffffffff
+#endif
+
+struct addresses {
+    const uint64_t *items; /* the innermost first */
+    size_t count;
+};
+
+struct raw_stack {
+    struct addresses kernel;
+    struct addresses chain; /* the user frames that the kernel found by frame pointers, if any */
+    bool has_registers, from_tracepoint;
+    uint64_t registers[PROGRAM_COUNTER + 1];
+    const uint8_t *bytes;
+    uint64_t start, size; /* the addresses that `bytes` are from */
+};
+
+/* From the values of SAMPLED_REGISTERS, or from a struct pt_regs. */
+void take_sampled_registers(struct raw_stack *stack, const uint64_t *values);
+void take_saved_registers(struct raw_stack *stack, const uint64_t *values);
+
+/* Replaces `out` with "outermost;...;innermost". */
+void describe_stack(struct spaces *spaces, struct space *space, const struct raw_stack *stack,
+                    struct buffer *out);
+
+#define UNKNOWN_STACK "[unknown]"

@@ -1,0 +1,112 @@
+#include "backends/trace/syscall_names.h"
+
+#include "backends/trace/bpf/shared.h"
+#include "backends/trace/libraries.h"
+#include "backends/trace/prerequisites.h"
+#include "backends/trace/stacks/symbols.h"
+#include "util/parse.h"
+#include "util/suggest.h"
+
+#define NUMBERED "syscall_"
+#define FIRST_RECENT_CALL 451
+#define CALL_LIMIT 1024
+
+/* Newer than some headers. All architectures give them the same numbers. */
+static const char *const recent_calls[] = {
+    "cachestat",         "fchmodat2",         "map_shadow_stack", "futex_wake",
+    "futex_wait",        "futex_requeue",     "statmount",        "listmount",
+    "lsm_get_self_attr", "lsm_set_self_attr", "lsm_list_modules", "mseal",
+    "setxattrat",        "getxattrat",        "listxattrat",      "removexattrat",
+    "open_tree_attr",    "file_getattr",      "file_setattr",
+};
+
+static const char *known_name(uint32_t number)
+{
+    for (const struct syscall_name *call = built_in_syscalls; call->name; call++)
+        if (call->number == number)
+            return call->name;
+    return number - FIRST_RECENT_CALL < COUNT_OF(recent_calls)
+               ? recent_calls[number - FIRST_RECENT_CALL]
+               : NULL;
+}
+
+const char *syscall_name(char out[NUMBER_SIZE], uint32_t number)
+{
+    const char *name = known_name(number);
+    if (name)
+        return name;
+    return number != NO_SUCH_CALL && number & COMPAT_CALL
+               ? format_into(out, NUMBER_SIZE, "syscall32_%u", number & ~COMPAT_CALL)
+               : format_into(out, NUMBER_SIZE, NUMBERED "%d", (int)number);
+}
+
+uint32_t syscall_number(const char *name)
+{
+    int64_t numbered;
+    if (starts_with(name, NUMBERED) &&
+        parse_integer(name + strlen(NUMBERED), 0, CALL_LIMIT, &numbered))
+        return (uint32_t)numbered;
+    for (uint32_t number = 0; number < CALL_LIMIT; number++)
+        if (known_name(number) && equals(known_name(number), name))
+            return number;
+    return NO_SUCH_CALL;
+}
+
+void visit_syscalls(subject_visitor *visit, void *context)
+{
+    for (uint32_t number = 0; number < CALL_LIMIT; number++)
+        if (known_name(number))
+            visit(context, known_name(number));
+}
+
+/* The kernel's own, which its BTF describes; those of modules are found only by name. */
+void visit_kernel_functions(subject_visitor *visit, void *context)
+{
+    struct btf *types = load_libbpf() ? lib.btf__parse(KERNEL_TYPES, NULL) : NULL;
+    for (uint32_t id = 1; types && id < lib.btf__type_cnt(types); id++) {
+        const struct btf_type *type = lib.btf__type_by_id(types, id);
+        if (BTF_INFO_KIND(type->info) == BTF_KIND_FUNC)
+            visit(context, lib.btf__name_by_offset(types, type->name_off));
+    }
+    if (types)
+        lib.btf__free(types);
+}
+
+static void offer(void *nearest, const char *name)
+{
+    nearest_offer(nearest, name);
+}
+
+static bool function_exists(const char *name, struct buffer *problem)
+{
+    struct symbols symbols = {0};
+    struct nearest nearest = {.typed = name};
+    char hint[256];
+    symbols_read_kernel(&symbols);
+    bool exists = !symbols.all.count || symbols_named(&symbols, name);
+    vector_each(symbol, &symbols.all) {
+        const char *other = symbol_name(&symbols, symbol);
+        /* Among so many, some short name is always part of what was typed. */
+        if (!exists && strlen(other) + 2 >= strlen(name) && strlen(other) <= strlen(name) + 2)
+            nearest_offer(&nearest, other);
+    }
+    if (!exists)
+        buffer_printf(problem, "the kernel has no function '%s'%s", name,
+                      nearest_hint(&nearest, hint, sizeof hint));
+    symbols_free(&symbols);
+    return exists;
+}
+
+bool trace_subject_exists(const struct trace *trace, struct buffer *problem)
+{
+    struct nearest nearest = {.typed = trace->subject};
+    char hint[128];
+    if (trace->kind == TRACE_FUNCTION)
+        return function_exists(trace->subject, problem);
+    if (!*trace->subject || syscall_number(trace->subject) != NO_SUCH_CALL)
+        return true;
+    visit_syscalls(offer, &nearest);
+    buffer_printf(problem, "there is no system call '%s'%s", trace->subject,
+                  nearest_hint(&nearest, hint, sizeof hint));
+    return false;
+}

@@ -1,0 +1,1 @@
+sources += files('checks.c', 'doctor.c', 'fixes.c')

@@ -1,0 +1,8 @@
+sources += files(
+  'ini_file.c',
+  'settings.c',
+  'settings_file.c',
+  'theme.c',
+  'theme_files.c',
+  'theme_timed_reads.c',
+)

@@ -1,0 +1,25 @@
+#include "config/settings.h"
+
+const struct switch_spec switch_specs[SWITCH_COUNT] = {
+    [SWITCH_TREE] = {"tree", "Start with the tree", false},
+    [SWITCH_KERNEL_THREADS] = {"kernel_threads", "Show idle kernel threads", false},
+    [SWITCH_MOUSE] = {"mouse", "Use the mouse", true},
+    [SWITCH_ASCII] = {"ascii", "Draw in ASCII", false},
+};
+
+const struct column_choice *settings_column(const struct settings *settings, const char *name)
+{
+    vector_each(choice, &settings->columns)
+        if (equals(choice->name, name))
+            return choice;
+    return NULL;
+}
+
+void settings_choose_column(struct settings *settings, const char *name, bool shown)
+{
+    const struct column_choice *earlier = settings_column(settings, name);
+    if (earlier)
+        settings->columns.items[earlier - settings->columns.items].shown = shown;
+    else
+        vector_push(&settings->columns, (struct column_choice){name, shown});
+}

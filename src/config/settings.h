@@ -1,0 +1,40 @@
+/* What the user can change and keep. */
+#pragma once
+
+#include "findings/findings.h"
+
+#define GENERAL_SECTION "hwtop"
+
+enum switch_name {
+    SWITCH_TREE,
+    SWITCH_KERNEL_THREADS,
+    SWITCH_MOUSE,
+    SWITCH_ASCII,
+    SWITCH_COUNT
+};
+
+struct switch_spec {
+    const char *key, *label;
+    bool usually;
+};
+
+extern const struct switch_spec switch_specs[SWITCH_COUNT];
+
+struct column_choice {
+    const char *name; /* the declaration's own string */
+    bool shown;
+};
+
+struct settings {
+    int64_t interval_ns;
+    char theme[256];
+    const char *sort; /* a column of `processes`, or NULL */
+    bool switches[SWITCH_COUNT];
+    /* Only departures from the defaults, so that a later release's new columns appear. */
+    VECTOR(struct column_choice) columns;
+    struct thresholds thresholds;
+};
+
+void settings_choose_column(struct settings *settings, const char *name, bool shown);
+/* NULL if the user has not said. */
+const struct column_choice *settings_column(const struct settings *settings, const char *name);

@@ -1,0 +1,245 @@
+#include "config/settings_file.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <pthread.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include "config/ini_file.h"
+#include "config/theme_files.h"
+#include "model/request.h"
+#include "util/file.h"
+#include "util/suggest.h"
+
+#define LAST_SAVE_PATIENCE (3 * SECOND)
+
+char *config_directory(void)
+{
+    const char *config = getenv("XDG_CONFIG_HOME"), *home = getenv("HOME");
+    if (config && config[0] == '/')
+        return xformat("%s/hwtop", config);
+    return home && *home ? xformat("%s/.config/hwtop", home) : NULL;
+}
+
+struct loading {
+    struct settings *settings;
+    const struct relation *processes;
+};
+
+static const struct field *process_field(const struct loading *loading, const char *name,
+                                         struct buffer *problem)
+{
+    const struct field *field = relation_lookup(loading->processes, name);
+    if (!field)
+        relation_explain_unknown(loading->processes, name, problem);
+    return field;
+}
+
+static bool take_column(const struct loading *loading, const char *key, const char *value,
+                        struct buffer *problem)
+{
+    const struct field *field = process_field(loading, key, problem);
+    bool shown;
+    if (!field || !parse_switch(value, &shown, problem))
+        return false;
+    settings_choose_column(loading->settings, field->column->name, shown);
+    return true;
+}
+
+static bool take_theme(struct settings *settings, const char *name, struct buffer *problem)
+{
+    struct theme theme;
+    string_vector warnings = {0};
+    bool exists = theme_load(&theme, name, &warnings);
+    if (exists)
+        FORMAT(settings->theme, "%s", name);
+    else
+        buffer_add_string(problem, warnings.items[warnings.count - 1]);
+    strings_free(&warnings);
+    return exists;
+}
+
+static bool take_general(const struct loading *loading, const char *key, const char *value,
+                         struct buffer *problem)
+{
+    struct settings *settings = loading->settings;
+    if (equals(key, "delay"))
+        return parse_interval(value, &settings->interval_ns, problem);
+    if (equals(key, "theme"))
+        return take_theme(settings, value, problem);
+    if (equals(key, "sort")) {
+        const struct field *field = process_field(loading, value, problem);
+        if (field)
+            settings->sort = field->column->name;
+        return field != NULL;
+    }
+    struct nearest nearest = {.typed = key};
+    for (int i = 0; i < SWITCH_COUNT; i++) {
+        if (equals(key, switch_specs[i].key))
+            return parse_switch(value, &settings->switches[i], problem);
+        nearest_offer(&nearest, switch_specs[i].key);
+    }
+    char hint[96];
+    nearest_offer(&nearest, "delay");
+    nearest_offer(&nearest, "theme");
+    nearest_offer(&nearest, "sort");
+    buffer_printf(problem, "unknown setting '%s'%s", key,
+                  nearest_hint(&nearest, hint, sizeof hint));
+    return false;
+}
+
+static bool take_setting(void *context, const char *section, const char *key, const char *value,
+                         struct buffer *problem)
+{
+    if (equals(section, "columns"))
+        return take_column(context, key, value, problem);
+    if (equals(section, "findings"))
+        return thresholds_set(&((struct loading *)context)->settings->thresholds, key, value,
+                              problem);
+    if (equals(section, GENERAL_SECTION) || !*section)
+        return take_general(context, key, value, problem);
+    buffer_printf(problem, "'%s' is in the unknown section [%s]", key, section);
+    return false;
+}
+
+static void load_file(struct loading *loading, const char *path, string_vector *warnings)
+{
+    struct buffer text = {0};
+    int result = ini_load(path, &text);
+    if (result == 0)
+        ini_visit(text.bytes, path, take_setting, loading, warnings);
+    else if (result != -ENOENT)
+        vector_push(warnings, xformat("cannot read %s: %s", path, ini_error(result)));
+    buffer_free(&text);
+}
+
+/* The first folder of the list counts most, so it is read last. */
+static void load_site_files(struct loading *loading, string_vector *warnings)
+{
+    const char *listed = getenv("XDG_CONFIG_DIRS");
+    char *folders = xformat(":%s", listed && *listed ? listed : "/etc/xdg"), path[PATH_MAX];
+    for (char *colon; (colon = strrchr(folders, ':')); *colon = '\0')
+        if (colon[1] == '/' && access(FORMAT(path, "%s/hwtop/hwtop.ini", colon + 1), F_OK) == 0)
+            load_file(loading, path, warnings);
+    free(folders);
+}
+
+void settings_load(struct settings *settings, const char *path, const struct schema *schema,
+                   string_vector *warnings)
+{
+    *settings = (struct settings){.interval_ns = SECOND, .theme = "default"};
+    for (int i = 0; i < SWITCH_COUNT; i++)
+        settings->switches[i] = switch_specs[i].usually;
+
+    struct loading loading = {settings, schema_relation(schema, "processes")};
+    load_site_files(&loading, warnings);
+    if (path)
+        load_file(&loading, path, warnings);
+}
+
+void settings_free(struct settings *settings)
+{
+    vector_free(&settings->columns);
+}
+
+struct saver {
+    char *path;
+    int failed_fd;
+    pthread_t thread;
+    bool started;
+
+    pthread_mutex_t lock;  /* guards the rest */
+    string_vector changes; /* section, key and value of each */
+    bool working;
+    int error;
+};
+
+/* The file is read again each time, so edits by hand or by another hwtop survive. */
+static int apply_changes(const char *path, const string_vector *changes)
+{
+    struct buffer text = {0};
+    int result = ini_load(path, &text);
+    if (result == 0 || result == -ENOENT) {
+        for (size_t i = 0; i + 2 < changes->count; i += 3)
+            ini_set(&text, changes->items[i], changes->items[i + 1], changes->items[i + 2]);
+        result = file_replace(path, text.bytes, text.length);
+    }
+    buffer_free(&text);
+    return result;
+}
+
+static void *saver_main(void *argument)
+{
+    struct saver *saver = argument;
+    pthread_mutex_lock(&saver->lock);
+    while (saver->changes.count) {
+        string_vector changes = saver->changes;
+        saver->changes = (string_vector){0};
+        pthread_mutex_unlock(&saver->lock);
+        int result = apply_changes(saver->path, &changes);
+        strings_free(&changes);
+        pthread_mutex_lock(&saver->lock);
+        saver->error = result;
+        if (result < 0)
+            eventfd_write(saver->failed_fd, 1);
+    }
+    saver->working = false;
+    pthread_mutex_unlock(&saver->lock);
+    return NULL;
+}
+
+struct saver *saver_new(const char *path)
+{
+    struct saver *saver = xcalloc(1, sizeof *saver);
+    saver->path = path ? xstrdup(path) : NULL;
+    saver->failed_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    pthread_mutex_init(&saver->lock, NULL);
+    return saver;
+}
+
+void saver_set(struct saver *saver, const char *section, const char *key, const char *value)
+{
+    pthread_mutex_lock(&saver->lock);
+    vector_push(&saver->changes, xstrdup(section));
+    vector_push(&saver->changes, xstrdup(key));
+    vector_push(&saver->changes, xstrdup(value));
+    if (!saver->working) {
+        if (saver->started)
+            pthread_join(saver->thread, NULL);
+        saver->error =
+            saver->path ? -pthread_create(&saver->thread, NULL, saver_main, saver) : -ENOENT;
+        saver->started = saver->working = saver->error == 0;
+        if (saver->error)
+            eventfd_write(saver->failed_fd, 1);
+    }
+    pthread_mutex_unlock(&saver->lock);
+}
+
+int saver_fd(const struct saver *saver)
+{
+    return saver->failed_fd;
+}
+
+char *saver_failure(struct saver *saver)
+{
+    eventfd_read(saver->failed_fd, &(eventfd_t){0});
+    pthread_mutex_lock(&saver->lock);
+    int error = saver->error;
+    pthread_mutex_unlock(&saver->lock);
+    if (!saver->path)
+        return xstrdup("Not saved: neither HOME nor XDG_CONFIG_HOME is set");
+    return xformat("Not saved: %s: %s", saver->path, ini_error(error));
+}
+
+void saver_free(struct saver *saver)
+{
+    struct timespec deadline = to_timespec(clock_ns(CLOCK_REALTIME) + LAST_SAVE_PATIENCE);
+    if (!saver || (saver->started && pthread_timedjoin_np(saver->thread, NULL, &deadline) != 0))
+        return;
+    strings_free(&saver->changes);
+    file_close(&saver->failed_fd);
+    pthread_mutex_destroy(&saver->lock);
+    free(saver->path);
+    free(saver);
+}

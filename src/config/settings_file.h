@@ -1,0 +1,24 @@
+/* The settings file: reading it at start, and saving one change at a time. */
+#pragma once
+
+#include "config/settings.h"
+#include "model/schema.h"
+
+/* "$XDG_CONFIG_HOME/hwtop", to be freed; NULL for a user without a home. */
+char *config_directory(void);
+
+/* Starts from the defaults. A file that is not there is no fault. */
+void settings_load(struct settings *settings, const char *path, const struct schema *schema,
+                   string_vector *warnings);
+void settings_free(struct settings *settings);
+
+/* Writes on a thread of its own, since a home directory can be slow or hang. */
+struct saver;
+
+struct saver *saver_new(const char *path);
+void saver_set(struct saver *saver, const char *section, const char *key, const char *value);
+/* Readable when a change could not be saved; saver_failure then says why. */
+int saver_fd(const struct saver *saver);
+char *saver_failure(struct saver *saver);
+/* Waits a moment for changes that are still on their way. */
+void saver_free(struct saver *saver);

@@ -1,0 +1,51 @@
+#include "config/theme_timed_reads.h"
+
+/* The answer is the names, each with its final NUL. */
+static int list_themes(const char *unused, struct buffer *answer)
+{
+    string_vector names = {0};
+    theme_names(&names);
+    vector_each(name, &names)
+        buffer_add(answer, *name, strlen(*name) + 1);
+    strings_free(&names);
+    return 0;
+}
+
+void theme_names_by_errand(struct errands *errands, string_vector *names)
+{
+    struct buffer answer = {0};
+    if (errands_ask(errands, list_themes, "", &answer) == ERRAND_LATE)
+        for (const struct built_in_theme *theme = built_in_themes; theme->name; theme++)
+            vector_push(names, xstrdup(theme->name));
+    for (size_t at = 0; at < answer.length; at += strlen(answer.bytes + at) + 1)
+        vector_push(names, xstrdup(answer.bytes + at));
+    buffer_free(&answer);
+}
+
+/* The answer is a struct theme, followed by the first warning if there is one. */
+static int read_theme(const char *name, struct buffer *answer)
+{
+    struct theme theme;
+    string_vector warnings = {0};
+    bool exists = theme_load(&theme, name, &warnings);
+    buffer_add(answer, &theme, sizeof theme);
+    if (warnings.count)
+        buffer_add_string(answer, warnings.items[0]);
+    strings_free(&warnings);
+    return exists ? 0 : -ENOENT;
+}
+
+bool theme_load_by_errand(struct errands *errands, struct theme *theme, const char *name,
+                          string_vector *warnings)
+{
+    struct buffer answer = {0};
+    int result = errands_ask(errands, read_theme, name, &answer);
+    if (result == ERRAND_LATE)
+        vector_push(warnings, xformat("The file of theme '%s' does not answer; try again", name));
+    else
+        memcpy(theme, answer.bytes, sizeof *theme);
+    if (answer.length > sizeof *theme)
+        vector_push(warnings, xstrdup(answer.bytes + sizeof *theme));
+    buffer_free(&answer);
+    return result == 0;
+}

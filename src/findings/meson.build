@@ -1,0 +1,11 @@
+sources += files(
+  'alert_state.c',
+  'attribution.c',
+  'engine.c',
+  'replay.c',
+  'rule_api.c',
+  'tables.c',
+  'thresholds.c',
+)
+
+subdir('rules')

@@ -1,0 +1,89 @@
+#include "findings/findings.h"
+
+#define NO_PROCESS "it is not about one process"
+
+// clang-format off
+static const struct column columns[] = {
+    /* For the screen to fill, in local time. */
+    [FINDING_FROM] = {"from", "START", KIND_TEXT, UNIT_ID, "When it was first seen", "hwtop",
+        .flags = COLUMN_INTERNAL | COLUMN_SEARCHED},
+    [FINDING_UNTIL] = {"until", "END", KIND_TEXT, UNIT_ID, "When it was last seen", "hwtop",
+        .flags = COLUMN_INTERNAL | COLUMN_SEARCHED},
+    [FINDING_SEVERITY] = {"severity", "SEVERITY", KIND_TEXT, UNIT_ID,
+        "notice, warning or critical", "hwtop", .flags = COLUMN_SEARCHED, .priority = 1},
+    [FINDING_KIND] = {"kind", "KIND", KIND_TEXT, UNIT_ID,
+        "The rule that found it, such as cpu_throttled", "hwtop",
+        .flags = COLUMN_SEARCHED, .priority = 2},
+    [FINDING_SUBJECT] = {"subject", "SUBJECT", KIND_TEXT, UNIT_ID,
+        "The name of the container, process, disk or link; a cgroup's path, a mount point, a "
+        "card's bus id, or system", "hwtop", .flags = COLUMN_SEARCHED, .priority = 1},
+    [FINDING_STARTED] = {"started", "STARTED", KIND_TEXT, UNIT_ID,
+        "When it was first seen, in UTC; it may have begun before hwtop did", "hwtop",
+        .priority = 1},
+    [FINDING_ENDED] = {"ended", "ENDED", KIND_TEXT, UNIT_ID,
+        "When it was last seen, once it is over", "hwtop", "it has not ended",
+        .flags = COLUMN_OPTIONAL, .priority = 1},
+    [FINDING_PID] = {"pid", "PID", KIND_GAUGE, UNIT_ID,
+        "The process that it is about", "hwtop", NO_PROCESS, .flags = COLUMN_OPTIONAL},
+    [FINDING_USER] = {"user", "USER", KIND_TEXT, UNIT_ID,
+        "That process's user", "hwtop", NO_PROCESS, .flags = COLUMN_SEARCHED | COLUMN_OPTIONAL},
+    [FINDING_UID] = {"uid", "UID", KIND_GAUGE, UNIT_ID, .flags = COLUMN_INTERNAL},
+    [FINDING_CONTAINER] = {"container", "CONTAINER", KIND_TEXT, UNIT_ID,
+        "The container that it is about, or in", "hwtop", "it is not about one container",
+        .flags = COLUMN_SEARCHED | COLUMN_OPTIONAL},
+    [FINDING_CGROUP] = {"cgroup", "CGROUP", KIND_TEXT, UNIT_ID,
+        "The cgroup that it is about, or in", "hwtop", "it is not about one cgroup"},
+    [FINDING_PATHS] = {"cgroup_paths", "PATHS", KIND_TEXT, .flags = COLUMN_INTERNAL},
+    [FINDING_RANK] = {"rank", "RANK", KIND_GAUGE, .flags = COLUMN_INTERNAL},
+    [FINDING_END_NS] = {"end_ns", "END", KIND_GAUGE, .flags = COLUMN_INTERNAL},
+    [FINDING_EVIDENCE] = {"evidence", "TABLE", KIND_TEXT, .flags = COLUMN_INTERNAL},
+    [FINDING_EVIDENCE_ID] = {"evidence_id", "ID", KIND_GAUGE, .flags = COLUMN_INTERNAL},
+    [FINDING_EVIDENCE_BIRTH] = {"evidence_birth", "BIRTH", KIND_GAUGE, .flags = COLUMN_INTERNAL},
+    [FINDING_TEXT] = {"text", "FINDING", KIND_TEXT, UNIT_ID,
+        "What is wrong, with the figures and the likely culprit", "hwtop",
+        .flags = COLUMN_SEARCHED | COLUMN_LONG, .priority = 3},
+};
+// clang-format on
+
+const struct table_spec finding_spec = {
+    .name = "findings",
+    .help = "What is wrong now, the most serious first.",
+    COLUMNS(columns),
+    .needs = "filesystems",
+    .concerns_others = true,
+    .order = "rank",
+    .ties = "subject",
+};
+
+const struct table_spec finding_change_spec = {
+    .name = "finding_changes",
+    .help = "The findings that appeared or ended in this interval.",
+    COLUMNS(columns),
+    .momentary = true,
+    .concerns_others = true,
+    .order = "rank",
+    .ties = "subject",
+};
+
+static const struct column judged_by_columns[] = {
+    {"judged_by", "RULES", KIND_GAUGE, .flags = COLUMN_INTERNAL},
+};
+
+/* The thresholds' fingerprint: a replay with other thresholds judges the samples anew. */
+const struct table_spec judged_by_spec = {
+    .name = "system_findings",
+    .extends = "system",
+    COLUMNS(judged_by_columns),
+};
+
+enum severity worst_change(const struct table *changes)
+{
+    enum severity worst = SEVERITY_NONE;
+    for (size_t i = 0; i < table_size(changes); i++) {
+        const struct row *row = changes->rows.items[i];
+        enum severity severity =
+            row_has(row, FINDING_ENDED) ? SEVERITY_MINOR : finding_severity(row);
+        worst = MAX(worst, severity);
+    }
+    return worst;
+}

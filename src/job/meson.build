@@ -1,0 +1,1 @@
+sources += files('job.c', 'output_tee.c', 'subreaper.c')

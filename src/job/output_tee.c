@@ -1,0 +1,165 @@
+#include "job/output_tee.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/ioctl.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <termios.h>
+#include <unistd.h>
+
+#include "job/subreaper.h"
+#include "util/file.h"
+
+struct copy {
+    int fd;
+    size_t size;
+    struct buffer tail;
+    enum relay_outcome outcome;
+};
+
+static void copy_size(int terminal, int pty)
+{
+    struct winsize size;
+    if (ioctl(terminal, TIOCGWINSZ, &size) == 0)
+        ioctl(pty, TIOCSWINSZ, &size);
+}
+
+/* The pty changes no byte: the real terminal still does that. */
+static int open_channel(int target, int ends[2])
+{
+    struct termios modes;
+    if (tcgetattr(target, &modes) < 0)
+        return pipe2(ends, O_CLOEXEC) < 0 ? -errno : 0;
+    ends[0] = posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC);
+    if (ends[0] < 0 || unlockpt(ends[0]) < 0 ||
+        (ends[1] = open(ptsname(ends[0]), O_RDWR | O_NOCTTY | O_CLOEXEC)) < 0)
+        return -errno;
+    modes.c_oflag &= ~(tcflag_t)OPOST;
+    tcsetattr(ends[1], TCSANOW, &modes);
+    copy_size(target, ends[0]);
+    return 0;
+}
+
+static void keep(struct copy *copy, const char *bytes, size_t length)
+{
+    size_t head = MIN(length, RELAY_HEAD - copy->size);
+    if (fd_write_all(copy->fd, bytes, head) < 0)
+        copy->outcome = COPY_FAILED;
+    copy->size += head;
+    buffer_add(&copy->tail, bytes + head, length - head);
+    if (copy->tail.length < 2 * RELAY_TAIL)
+        return;
+    memmove(copy->tail.bytes, copy->tail.bytes + copy->tail.length - RELAY_TAIL, RELAY_TAIL);
+    buffer_set_length(&copy->tail, RELAY_TAIL);
+    copy->outcome = MAX(copy->outcome, COPIED_THE_ENDS);
+}
+
+/* The output may have been made non-blocking by someone who shares it. */
+static bool show(int target, const char *bytes, size_t length)
+{
+    while (length) {
+        ssize_t done = write(target, bytes, length);
+        if (done < 0 && errno != EAGAIN && errno != EINTR)
+            return false;
+        if (done < 0)
+            poll(&(struct pollfd){target, POLLOUT, 0}, 1, -1);
+        bytes += MAX(done, 0);
+        length -= (size_t)MAX(done, 0);
+    }
+    return true;
+}
+
+/* When a reader has gone, the job finds its own pipe broken, as it would have. */
+static bool pass_some(int *source, int target, struct copy *copy)
+{
+    char bytes[1 << 16];
+    ssize_t length = read(*source, bytes, sizeof bytes);
+    if (length > 0)
+        keep(copy, bytes, (size_t)length);
+    if (length > 0 ? !show(target, bytes, (size_t)length) : length == 0 || errno != EAGAIN)
+        file_close(source);
+    return length > 0;
+}
+
+static _Noreturn void relay_main(int sources[2], int life, struct copy copy)
+{
+    static const char gap[] = "\n[hwtop: some of the output is left out here]\n";
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, SIGWINCH);
+    int resizes = signalfd(-1, &set, SFD_NONBLOCK);
+    add_job_signals(&set);
+    sigprocmask(SIG_BLOCK, &set, NULL);
+    prctl(PR_SET_NAME, "hwtop-relay");
+    close(STDIN_FILENO);
+    for (int i = 0; i < 2; i++)
+        fcntl(sources[i], F_SETFL, O_NONBLOCK);
+
+    for (bool over = false; !over && (sources[0] >= 0 || sources[1] >= 0);) {
+        struct pollfd fds[] = {{sources[0], POLLIN, 0},
+                               {sources[1], POLLIN, 0},
+                               {life, POLLIN, 0},
+                               {resizes, POLLIN, 0}};
+        struct signalfd_siginfo resize;
+        poll(fds, COUNT_OF(fds), -1);
+        over = fds[2].revents;
+        bool resized = fds[3].revents && read(resizes, &resize, sizeof resize) > 0;
+        for (int i = 0; i < 2; i++) {
+            if (resized)
+                copy_size(STDOUT_FILENO + i, sources[i]);
+            while ((fds[i].revents || over) && sources[i] >= 0 &&
+                   pass_some(&sources[i], STDOUT_FILENO + i, &copy) && over)
+                continue;
+        }
+    }
+    if (copy.outcome == COPIED_THE_ENDS)
+        fd_write_all(copy.fd, gap, sizeof gap - 1);
+    _exit(fd_write_all(copy.fd, copy.tail.bytes, copy.tail.length) < 0 ? COPY_FAILED
+                                                                       : (int)copy.outcome);
+}
+
+int relay_start(struct relay *relay, int copy_fd)
+{
+    struct stat out, error;
+    int channels[2][2] = {{-1, -1}, {-1, -1}}, life[2];
+    /* Where both go to one place, one channel keeps their order. */
+    bool shared = fstat(STDOUT_FILENO, &out) == 0 && fstat(STDERR_FILENO, &error) == 0 &&
+                  out.st_dev == error.st_dev && out.st_ino == error.st_ino;
+    int result = open_channel(STDOUT_FILENO, channels[0]);
+    if (result == 0 && !shared)
+        result = open_channel(STDERR_FILENO, channels[1]);
+    if (result < 0 || pipe2(life, O_CLOEXEC) < 0)
+        return result < 0 ? result : -errno;
+    *relay = (struct relay){fork(), {channels[0][1], channels[!shared][1]}, life[1]};
+    if (relay->pid == 0) {
+        relay_let_go(relay);
+        relay_main((int[]){channels[0][0], channels[1][0]}, life[0], (struct copy){copy_fd});
+    }
+    result = relay->pid < 0 ? -errno : 0;
+    file_close(&channels[0][0]);
+    file_close(&channels[1][0]);
+    close(life[0]);
+    return result;
+}
+
+void relay_let_go(struct relay *relay)
+{
+    if (relay->outputs[1] != relay->outputs[0])
+        file_close(&relay->outputs[1]);
+    file_close(&relay->outputs[0]);
+    file_close(&relay->life);
+    relay->outputs[1] = -1;
+}
+
+enum relay_outcome relay_wait(struct relay *relay)
+{
+    int status;
+    relay_let_go(relay);
+    return waitpid(relay->pid, &status, 0) > 0 && WIFEXITED(status)
+               ? (enum relay_outcome)WEXITSTATUS(status)
+               : COPY_FAILED;
+}

@@ -1,0 +1,377 @@
+#include "log/file_writer.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "util/file.h"
+#include "util/units.h"
+
+/* A smaller change of the wall clock does not make it doubtful. */
+#define LEAST_CLOCK_STEP SECOND
+/* If deleting this much more than a write needs gives no room, deleting more will not help. */
+#define SPARE_ROOM (UINT64_C(1) << 20)
+/* The space of a deleted file can come back late, for example while the syncer has it open. */
+#define ROOM_WAIT (100 * MILLISECOND)
+#define MOST_ROOM_WAITS 30
+
+enum header_verdict judge_log_file(int fd, const char *name, uint32_t *version,
+                                   struct buffer *problem)
+{
+    char start[LOG_HEADER_SIZE + FRAME_HEADER_SIZE];
+    struct stat status;
+    if (fstat(fd, &status) < 0 || !S_ISREG(status.st_mode)) {
+        buffer_printf(problem, "%s is not a regular file", name);
+        return HEADER_FOREIGN;
+    }
+    ssize_t length = pread(fd, start, sizeof start, 0);
+    if (length < 0) {
+        buffer_printf(problem, "cannot read %s: %s", name, strerror(errno));
+        return HEADER_FOREIGN;
+    }
+    enum header_verdict verdict = judge_log_header(start, (size_t)length, version);
+    if (verdict == HEADER_FOREIGN)
+        buffer_printf(problem, "%s is not an hwtop recording", name);
+    else if (verdict == HEADER_NEWER)
+        buffer_printf(problem,
+                      "%s has format version %u and needs a newer hwtop; this one knows version %d",
+                      name, *version, LOG_VERSION);
+    return verdict;
+}
+
+bool is_log_file(const char *path)
+{
+    char start[LOG_HEADER_SIZE + FRAME_HEADER_SIZE + 1];
+    struct stat status;
+    if (stat(path, &status) < 0 || !S_ISREG(status.st_mode))
+        return false;
+    ssize_t length = file_read_small(AT_FDCWD, path, start, sizeof start);
+    return length >= LOG_HEADER_SIZE &&
+           judge_log_header(start, (size_t)length, &(uint32_t){0}) != HEADER_FOREIGN;
+}
+
+int64_t modified_ns(const struct stat *status)
+{
+    return CLAMP(status->st_mtim.tv_sec, 0, TIME_LIMIT / SECOND) * SECOND + status->st_mtim.tv_nsec;
+}
+
+bool log_file_is_locked(int fd)
+{
+    struct flock lock = {.l_type = F_RDLCK};
+    return fcntl(fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+}
+
+static bool fail(const struct log_file *file, int error, struct buffer *problem)
+{
+    buffer_printf(problem, "cannot write %s: %s", file->name, strerror(error));
+    return false;
+}
+
+static bool is_disk_full(int result)
+{
+    return result == -ENOSPC || result == -EDQUOT;
+}
+
+/* The attempts to make room for one write. */
+struct room {
+    uint64_t needed, freed;
+    int waits;
+};
+
+/* After a write gave `result`: deletes an old file if that may help. True to write again. */
+static bool make_room(struct log_file *file, int result, struct room *room)
+{
+    if (!is_disk_full(result) || file->rotation.keeps == KEEP_ALL)
+        return false;
+    struct buffer name = {0};
+    int deleted =
+        room->freed > room->needed + SPARE_ROOM
+            ? -ENOENT
+            : delete_oldest_rotated(file->path ? file->path : file->name, &name, &room->freed);
+    if (deleted == 0)
+        vector_push(&file->notices,
+                    xformat("%s: deleted the oldest recording, %s",
+                            result == -EDQUOT ? "the disk quota is used up" : "the disk is full",
+                            name.bytes));
+    buffer_free(&name);
+    if (deleted == 0)
+        return true;
+    if ((!room->freed && !is_shortage(deleted)) || room->waits++ == MOST_ROOM_WAITS)
+        return false;
+    nanosleep(&(struct timespec){.tv_nsec = ROOM_WAIT}, NULL);
+    return true;
+}
+
+bool log_file_append(struct log_file *file, const struct buffer *frames, struct buffer *problem)
+{
+    struct room room = {frames->length};
+    int result;
+    while ((result = fd_write_all(file->fd, frames->bytes, frames->length)) < 0) {
+        /* Should this fail too, readers step over what is left. */
+        if (ftruncate(file->fd, (off_t)file->size) < 0 || !make_room(file, result, &room))
+            return fail(file, -result, problem);
+    }
+    file->size += frames->length;
+    return true;
+}
+
+/* A new name survives a power cut only once its folder has been synced. */
+static void sync_folder(const char *path)
+{
+    char *copy = xstrdup(path);
+    int folder = open(dirname(copy), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (folder >= 0)
+        fsync(folder);
+    file_close(&folder);
+    free(copy);
+}
+
+static bool complete_header(struct log_file *file, struct buffer *problem)
+{
+    struct buffer header = {0};
+    put_log_header(&header);
+    fchmod(file->fd, 0600); /* someone may have made it with touch */
+    bool written = log_file_append(
+        file, &(struct buffer){header.bytes + file->size, header.length - file->size}, problem);
+    buffer_free(&header);
+    sync_folder(file->path);
+    return written;
+}
+
+/* Opens the file by its name, and creates it if it is missing. Returns a descriptor or -errno. */
+static int open_current(struct log_file *file)
+{
+    struct room room = {0};
+    int fd;
+    do {
+        fd = open(file->path ? file->path : file->name,
+                  O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC | O_NOCTTY | O_NONBLOCK, 0600);
+        fd = fd < 0 ? -errno : fd;
+    } while (make_room(file, fd, &room));
+    return fd;
+}
+
+/* Locks the open file, checks that it is a recording, and prepares it for the next sample. */
+static bool claim(struct log_file *file, struct buffer *problem)
+{
+    struct stat status;
+    uint32_t version;
+    /* A file system with no locks is no reason not to record. */
+    if (fcntl(file->fd, F_OFD_SETLK, &(struct flock){.l_type = F_WRLCK}) < 0 &&
+        (errno == EAGAIN || errno == EACCES)) {
+        buffer_printf(problem, "another hwtop is recording to %s", file->name);
+        return false;
+    }
+    enum header_verdict verdict = judge_log_file(file->fd, file->name, &version, problem);
+    if (verdict == HEADER_FOREIGN || verdict == HEADER_NEWER) {
+        buffer_add_string(problem, "; it was left as it is");
+        return false;
+    }
+    if ((!file->path && !(file->path = realpath(file->name, NULL))) || fstat(file->fd, &status) < 0)
+        return fail(file, errno, problem);
+    file->size = (uint64_t)status.st_size;
+    file->written_ns = file->latest_ns = modified_ns(&status);
+    file->rotation_due = file->told_of_delay = file->told_of_cuts = false;
+    file->pruning_due = true;
+    writer_restart(&file->writer);
+    return verdict != HEADER_CUT_SHORT || complete_header(file, problem);
+}
+
+static void warn_of_minutes(struct log_file *file)
+{
+    char number[NUMBER_SIZE];
+    format_exact(number, to_seconds(file->rotation.keep) / 60, 3);
+    vector_push(&file->notices,
+                xformat("--keep %sm means %s minutes, not months: older recordings will be deleted "
+                        "in one minute. Write %smo for months, or %smin for minutes",
+                        number, number, number, number));
+}
+
+bool log_file_open(struct log_file *file, const char *name, struct rotation rotation,
+                   const struct filter *filter, struct buffer *problem)
+{
+    *file = (struct log_file){xstrdup(name), .rotation = rotation};
+    writer_init(&file->writer, filter);
+    if (rotation.may_mean_months)
+        warn_of_minutes(file);
+    file->fd = open_current(file);
+    return file->fd < 0 ? fail(file, -file->fd, problem) : claim(file, problem);
+}
+
+static bool end_chapter(struct log_file *file, const struct chapter *chapter,
+                        struct buffer *problem)
+{
+    buffer_clear(&file->out);
+    put_index(chapter, &file->out);
+    writer_restart(&file->writer);
+    return log_file_append(file, &file->out, problem) &&
+           (fdatasync(file->fd) == 0 || fail(file, errno, problem));
+}
+
+bool log_file_finish(struct log_file *file, struct buffer *problem)
+{
+    struct stat status;
+    bool truncated = fstat(file->fd, &status) == 0 && (uint64_t)status.st_size < file->size;
+    return truncated || end_chapter(file, &file->writer.chapter, problem);
+}
+
+/* With `out` holding what to append. A chapter's index goes just before the next one's opening. */
+static bool encode(struct log_file *file, const struct snapshot *snapshot, struct buffer *problem)
+{
+    struct chapter earlier = file->writer.chapter;
+    buffer_clear(&file->frames);
+    buffer_clear(&file->out);
+    if (writer_add(&file->writer, snapshot, &file->frames) < 0) {
+        buffer_printf(problem, "cannot write %s: a sample is larger than the format allows",
+                      file->name);
+        return false;
+    }
+    if (file->writer.chapter.count == 1)
+        put_index(&earlier, &file->out);
+    buffer_add(&file->out, file->frames.bytes, file->frames.length);
+    return true;
+}
+
+static bool is_time_to_rotate(const struct log_file *file, int64_t wall_ns)
+{
+    /* Below twice a key frame, every sample would need a file of its own. */
+    uint64_t most = MAX(file->rotation.max_size, 2 * file->writer.key_size);
+    int64_t period = rotation_period(&file->rotation);
+    return file->size > LOG_HEADER_SIZE &&
+           ((file->rotation.max_size && file->size + file->out.length + LONGEST_INDEX > most) ||
+            (period && wall_ns / period > file->written_ns / period));
+}
+
+enum fate {
+    IN_PLACE,
+    TAKEN_AWAY, /* moved or deleted */
+    TRUNCATED
+};
+
+static enum fate find_fate(const struct log_file *file)
+{
+    struct stat ours, named;
+    if (fstat(file->fd, &ours) < 0)
+        return IN_PLACE;
+    if ((uint64_t)ours.st_size < file->size)
+        return TRUNCATED;
+    if (stat(file->path, &named) < 0)
+        return errno == ENOENT ? TAKEN_AWAY : IN_PLACE;
+    return ours.st_dev == named.st_dev && ours.st_ino == named.st_ino ? IN_PLACE : TAKEN_AWAY;
+}
+
+/* Closes the file with `chapter` as its last, and goes on in the one that `fd` has open. */
+static bool switch_file(struct log_file *file, const struct chapter *chapter, int fd,
+                        struct buffer *problem)
+{
+    bool ended = end_chapter(file, chapter, problem);
+    /* Its age counts from its latest sample, also if a step of the clock caused this rotation. */
+    futimens(file->fd, (struct timespec[]){{.tv_nsec = UTIME_OMIT}, to_timespec(file->latest_ns)});
+    fcntl(file->fd, F_OFD_SETLK, &(struct flock){.l_type = F_UNLCK});
+    file_close(&file->fd);
+    file->fd = fd;
+    return ended && claim(file, problem);
+}
+
+/*
+ * The old file stays open until the new one is. So when descriptors, memory or disk space are
+ * short, the sample goes into the old file, and the next sample tries again.
+ */
+static bool begin_next_file(struct log_file *file, const struct chapter *chapter, enum fate fate,
+                            const struct snapshot *snapshot, struct buffer *problem)
+{
+    int result = fate == IN_PLACE ? rotate_away(file->path, &file->last_number) : 0;
+    if (result == 0)
+        result = open_current(file);
+    else
+        make_room(file, result, &(struct room){0});
+    if (result >= 0)
+        return switch_file(file, chapter, result, problem) && encode(file, snapshot, problem);
+
+    if (!is_shortage(result) && !is_disk_full(result)) {
+        if (end_chapter(file, chapter, problem))
+            buffer_printf(problem, "cannot begin a new %s: %s", file->name, strerror(-result));
+        return false;
+    }
+    if (!file->told_of_delay)
+        vector_push(&file->notices,
+                    xformat("cannot begin a new %s yet: %s; recording goes on in the old file",
+                            file->name, strerror(-result)));
+    file->told_of_delay = true;
+    return true;
+}
+
+static void follow_clock(struct log_file *file, const struct snapshot *snapshot)
+{
+    int64_t offset_ns = snapshot->wall_ns - snapshot->time_ns;
+    if (!file->clock.begun)
+        file->clock.first_ns = snapshot->time_ns;
+    if (!file->clock.begun || llabs(offset_ns - file->clock.offset_ns) > LEAST_CLOCK_STEP)
+        file->clock.stepped_ns = snapshot->time_ns;
+    file->clock.offset_ns = offset_ns;
+    file->clock.begun = true;
+}
+
+static void prune(struct log_file *file, const struct snapshot *snapshot)
+{
+    if (file->rotation.may_mean_months &&
+        snapshot->time_ns - file->clock.first_ns < KEEP_WARNING_DELAY)
+        return;
+    struct wall_clock clock = {
+        .now_ns = snapshot->wall_ns,
+        .steady_ns = snapshot->time_ns - file->clock.stepped_ns,
+        /* An empty file says nothing about the clock: its time may be a file server's. */
+        .written_ns = file->size > LOG_HEADER_SIZE ? file->written_ns : snapshot->wall_ns,
+    };
+    int result = prune_rotated(file->path, &file->rotation, clock);
+    file->pruning_due = is_shortage(result);
+    if (result < 0 && !file->pruning_due)
+        vector_push(&file->notices, xformat("cannot delete the old recordings of %s: %s",
+                                            file->name, strerror(-result)));
+}
+
+static void tell_of_cuts(struct log_file *file)
+{
+    if (!file->writer.limits || file->told_of_cuts)
+        return;
+    struct buffer cuts = {0};
+    describe_limits(file->writer.limits, file->writer.previous->schema, &cuts);
+    vector_push(&file->notices, xformat("samples are too large to record whole; %s", cuts.bytes));
+    buffer_free(&cuts);
+    file->told_of_cuts = true;
+}
+
+/* Whoever takes the file away or empties it wants a new one, not samples that nobody can read. */
+bool log_file_add(struct log_file *file, const struct snapshot *snapshot, struct buffer *problem)
+{
+    struct chapter earlier = file->writer.chapter;
+    if (!encode(file, snapshot, problem))
+        return false;
+    enum fate fate = find_fate(file);
+    if (fate == TRUNCATED && !(claim(file, problem) && encode(file, snapshot, problem)))
+        return false;
+    follow_clock(file, snapshot);
+    file->rotation_due |= is_time_to_rotate(file, snapshot->wall_ns);
+    if ((fate == TAKEN_AWAY || (fate == IN_PLACE && file->rotation_due)) &&
+        !begin_next_file(file, &earlier, fate, snapshot, problem))
+        return false;
+    if (file->pruning_due)
+        prune(file, snapshot);
+    tell_of_cuts(file);
+    file->written_ns = snapshot->wall_ns;
+    file->latest_ns = MAX(file->size > LOG_HEADER_SIZE ? file->latest_ns : 0, snapshot->wall_ns);
+    return log_file_append(file, &file->out, problem);
+}
+
+void log_file_close(struct log_file *file)
+{
+    file_close(&file->fd);
+    writer_free(&file->writer);
+    buffer_free(&file->frames);
+    buffer_free(&file->out);
+    strings_free(&file->notices);
+    free(file->name);
+    free(file->path);
+}

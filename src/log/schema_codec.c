@@ -1,0 +1,184 @@
+#include "log/schema_codec.h"
+
+#include <math.h>
+
+#include "log/wire.h"
+
+#define LONGEST_NAME 63
+#define LONGEST_STRING 4096
+
+/* Apart from the kind, so that a reader can step over the cells of a kind that it does not know. */
+enum storage {
+    STORED_NOWHERE,
+    STORED_AS_NUMBER,
+    STORED_AS_TEXT
+};
+
+enum table_flag {
+    TABLE_SINGLE = 1 << 0,
+    TABLE_ON_REQUEST = 1 << 1,
+    TABLE_STARTS_AT_ZERO = 1 << 2,
+    TABLE_MOMENTARY = 1 << 3,
+};
+
+static void put_column(struct buffer *out, const struct column *column)
+{
+    uint64_t scale;
+    memcpy(&scale, &column->scale, sizeof scale);
+    put_string(out, column->name);
+    put_string(out, column->header);
+    put_string(out, column->help);
+    put_string(out, column->absent);
+    put_unsigned(out, column->kind == KIND_TEXT ? STORED_AS_TEXT
+                      : column_has_cell(column) ? STORED_AS_NUMBER
+                                                : STORED_NOWHERE);
+    put_unsigned(out, column->kind);
+    put_unsigned(out, column->unit);
+    put_unsigned(out, column->flags);
+    put_unsigned(out, scale);
+    put_unsigned(out, (uint64_t)column->of);
+    put_unsigned(out, (uint64_t)column->per);
+    put_unsigned(out, (uint64_t)MAX(column->priority, 0));
+}
+
+static void put_table(struct buffer *out, const struct table_spec *spec)
+{
+    put_string(out, spec->name);
+    put_string(out, spec->help);
+    put_string(out, spec->extends);
+    put_string(out, spec->birth);
+    put_string(out, spec->parent);
+    put_string(out, spec->order);
+    put_string(out, spec->ties);
+    put_unsigned(out, (spec->single ? TABLE_SINGLE : 0U) |
+                          (spec->on_request ? TABLE_ON_REQUEST : 0U) |
+                          (spec->starts_at_zero ? TABLE_STARTS_AT_ZERO : 0U) |
+                          (spec->momentary ? TABLE_MOMENTARY : 0U));
+    put_unsigned(out, (uint64_t)spec->column_count);
+    for (int i = 0; i < spec->column_count; i++)
+        put_column(out, &spec->columns[i]);
+}
+
+void put_declarations(const struct schema *schema, const char *host, const char *narrowed_to,
+                      struct buffer *out)
+{
+    put_bytes(out, host, strnlen(host, LONGEST_STRING));
+    put_string(out, HWTOP_VERSION);
+    put_bytes(out, narrowed_to, strnlen(narrowed_to, LONGEST_STRING));
+    put_unsigned(out, schema->specs.count);
+    vector_each(spec, &schema->specs)
+        put_table(out, *spec);
+}
+
+struct parser {
+    struct cursor in;
+    struct declarations *declarations;
+};
+
+static const char *get_string(struct parser *parser)
+{
+    struct text *text = *vector_push(&parser->declarations->strings, get_text(&parser->in));
+    require(&parser->in, text->length <= LONGEST_STRING);
+    return text->bytes;
+}
+
+static const char *or_null(const char *string)
+{
+    return *string ? string : NULL;
+}
+
+/* Names and headers are written out as they are, so they may hold nothing that needs escaping. */
+static const char *get_name(struct parser *parser)
+{
+    const char *name = get_string(parser);
+    size_t length = strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789_");
+    require(&parser->in, length && length <= LONGEST_NAME && !name[length]);
+    return name;
+}
+
+static const char *get_header(struct parser *parser)
+{
+    const char *header = get_string(parser);
+    for (const char *at = header; *at; at++)
+        require(&parser->in, *at >= ' ' && *at < 0x7f && at - header < LONGEST_NAME);
+    return header;
+}
+
+static void get_column(struct parser *parser, struct stored_table *table, int index)
+{
+    struct cursor *in = &parser->in;
+    struct column *column = &table->columns[index];
+    column->name = get_name(parser);
+    column->header = get_header(parser);
+    column->help = get_string(parser);
+    column->absent = or_null(get_string(parser));
+    column->source = "a recording";
+    uint64_t storage = get_up_to(in, STORED_AS_TEXT), kind = get_unsigned(in);
+    uint64_t unit = get_unsigned(in);
+    column->flags = (unsigned)get_unsigned(in);
+    uint64_t scale = get_unsigned(in);
+    column->of = (int)get_up_to(in, (uint64_t)table->spec.column_count - 1);
+    column->per = (int)get_up_to(in, (uint64_t)table->spec.column_count - 1);
+    column->priority = (int)get_up_to(in, 1000);
+
+    memcpy(&column->scale, &scale, sizeof scale);
+    require(in, fabs(column->scale) <= 1e30);
+    column->unit = unit <= LAST_UNIT ? (enum unit)unit : UNIT_DECIMAL;
+    column->kind = kind <= LAST_KIND ? (enum column_kind)kind : KIND_GAUGE;
+    if (kind > LAST_KIND) {
+        column->kind = storage == STORED_AS_TEXT ? KIND_TEXT : KIND_GAUGE;
+        column->flags = COLUMN_INTERNAL;
+        column->priority = 0;
+    }
+    require(in, (column->kind == KIND_TEXT) == (storage == STORED_AS_TEXT));
+    table->cells |= storage != STORED_NOWHERE ? BIT(index) : 0;
+    table->texts |= storage == STORED_AS_TEXT ? BIT(index) : 0;
+}
+
+static void get_table(struct parser *parser, struct stored_table *table)
+{
+    struct table_spec *spec = &table->spec;
+    spec->name = get_name(parser);
+    spec->help = get_string(parser);
+    spec->extends = or_null(get_string(parser));
+    spec->birth = or_null(get_string(parser));
+    spec->parent = or_null(get_string(parser));
+    spec->order = or_null(get_string(parser));
+    spec->ties = or_null(get_string(parser));
+    uint64_t flags = get_unsigned(&parser->in);
+    spec->single = flags & TABLE_SINGLE;
+    spec->on_request = flags & TABLE_ON_REQUEST;
+    spec->starts_at_zero = flags & TABLE_STARTS_AT_ZERO;
+    spec->momentary = flags & TABLE_MOMENTARY;
+    spec->columns = table->columns;
+    spec->column_count = (int)get_up_to(&parser->in, COLUMN_LIMIT);
+    for (int i = 0; i < spec->column_count && !parser->in.failed; i++)
+        get_column(parser, table, i);
+}
+
+struct declarations *parse_declarations(const struct buffer *payload)
+{
+    struct declarations *declarations = xcalloc(1, sizeof *declarations);
+    struct parser parser = {cursor_over(payload), declarations};
+    declarations->host = get_string(&parser);
+    declarations->release = get_string(&parser);
+    declarations->narrowed_to = get_string(&parser);
+    for (uint64_t left = get_up_to(&parser.in, SLOT_LIMIT); left && !parser.in.failed; left--)
+        get_table(&parser,
+                  *vector_push(&declarations->tables, xcalloc(1, sizeof(struct stored_table))));
+    if (!parser.in.failed)
+        return declarations;
+    declarations_free(declarations);
+    return NULL;
+}
+
+void declarations_free(struct declarations *declarations)
+{
+    vector_each(table, &declarations->tables)
+        free(*table);
+    vector_each(string, &declarations->strings)
+        text_unref(*string);
+    vector_free(&declarations->tables);
+    vector_free(&declarations->strings);
+    free(declarations);
+}

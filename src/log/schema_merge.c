@@ -1,0 +1,121 @@
+/*
+ * One schema for a whole replay. It begins as this release's own, with every column in its usual
+ * place, so the screens need not care who made a recording.
+ */
+#include "log/schema_codec.h"
+
+static const char *relation_name(const struct table_spec *spec)
+{
+    return spec->extends ? spec->extends : spec->name;
+}
+
+static struct stored_table *add_table(struct merger *merger, const struct table_spec *spec,
+                                      int columns)
+{
+    struct stored_table *table = *vector_push(&merger->tables, xcalloc(1, sizeof *table));
+    table->spec = *spec;
+    table->spec.columns = table->columns;
+    table->spec.column_count = columns;
+    memcpy(table->columns, spec->columns, (size_t)columns * sizeof *spec->columns);
+    return table;
+}
+
+static struct stored_table *table_for(struct merger *merger, const struct table_spec *spec)
+{
+    vector_each(table, &merger->tables)
+        if (equals((*table)->spec.name, spec->name))
+            return *table;
+    return merger->tables.count < SLOT_LIMIT ? add_table(merger, spec, 0) : NULL;
+}
+
+static bool is_taken(const struct merger *merger, const struct table_spec *spec, const char *name)
+{
+    vector_each(table, &merger->tables)
+        if (equals(relation_name(&(*table)->spec), relation_name(spec)) &&
+            spec_column(&(*table)->spec, name) >= 0)
+            return true;
+    return false;
+}
+
+/* Where the cell of a stored column goes: only to one that means the same. */
+static int place_in(const struct table_spec *spec, const struct column *stored)
+{
+    int place = spec_column(spec, stored->name);
+    const struct column *own = place < 0 ? NULL : &spec->columns[place];
+    return own && own->kind == stored->kind && own->scale == stored->scale ? place : -1;
+}
+
+/* Points `*operand` at the merged column; false if that is not there, or is no number. */
+static bool move_operand(const struct table_spec *spec, const struct table_spec *stored,
+                         int *operand)
+{
+    const struct column *column = &stored->columns[*operand];
+    *operand = place_in(spec, column);
+    return *operand >= 0 && column_has_cell(column) && column->kind != KIND_TEXT;
+}
+
+static void add_columns(const struct merger *merger, struct stored_table *table,
+                        const struct table_spec *stored)
+{
+    struct table_spec *spec = &table->spec;
+    int known = spec->column_count;
+    for (int i = 0; i < stored->column_count && spec->column_count < COLUMN_LIMIT; i++)
+        if (!is_taken(merger, spec, stored->columns[i].name))
+            table->columns[spec->column_count++] = stored->columns[i];
+
+    for (int i = known; i < spec->column_count; i++) {
+        struct column *column = &table->columns[i];
+        bool divides = column->kind == KIND_RATIO || column->kind == KIND_SHARE;
+        if ((!column_has_cell(column) && !move_operand(spec, stored, &column->of)) ||
+            (divides && !move_operand(spec, stored, &column->per)))
+            column->kind = KIND_GAUGE; /* which no cell will fill */
+    }
+}
+
+const struct schema *merge_declarations(struct merger *merger, const struct schema *own,
+                                        const declarations_vector *all)
+{
+    vector_each(spec, &own->specs)
+        add_table(merger, *spec, (*spec)->column_count);
+    vector_each(declarations, all) {
+        vector_each(stored, &(*declarations)->tables) {
+            struct stored_table *table = table_for(merger, &(*stored)->spec);
+            if (table)
+                add_columns(merger, table, &(*stored)->spec);
+        }
+    }
+    const struct table_spec *specs[SLOT_LIMIT];
+    for (size_t slot = 0; slot < merger->tables.count; slot++)
+        specs[slot] = &merger->tables.items[slot]->spec;
+    return merger->schema = schema_new(specs, merger->tables.count);
+}
+
+void merger_free(struct merger *merger)
+{
+    schema_free(merger->schema);
+    vector_each(table, &merger->tables)
+        free(*table);
+    vector_free(&merger->tables);
+}
+
+static void bind_table(struct stored_table *table, const struct schema *schema)
+{
+    static const struct table_spec nowhere;
+    table->slot = schema_slot(schema, table->spec.name);
+    table->as = table->slot < 0 ? &nowhere : schema->specs.items[table->slot];
+    table->lacking = 0;
+    for (int i = 0; i < table->as->column_count; i++)
+        table->lacking |= column_has_cell(&table->as->columns[i]) ? BIT(i) : 0;
+    for (int i = 0; i < table->spec.column_count; i++) {
+        table->places[i] = place_in(table->as, &table->columns[i]);
+        if (table->places[i] >= 0)
+            table->lacking &= ~BIT(table->places[i]);
+    }
+}
+
+void declarations_bind(struct declarations *declarations, const struct schema *schema)
+{
+    declarations->schema = schema;
+    vector_each(table, &declarations->tables)
+        bind_table(*table, schema);
+}

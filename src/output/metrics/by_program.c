@@ -1,0 +1,224 @@
+#include "output/metrics/by_program.h"
+
+#include <math.h>
+
+#include "output/metrics/rate_totals.h"
+#include "query/view.h"
+#include "util/clock.h"
+
+#define LATELY_SECONDS 60.0       /* in which CPU use fades to a third */
+#define REMEMBERED (600 * SECOND) /* after its last process; then its counters start anew */
+#define MOST_REMEMBERED 4096      /* beyond this many, only those that run are */
+#define LONGEST_COMMAND ((size_t)512)
+
+enum {
+    NAME,
+    PROCESSES,
+    COMMAND,
+    FIRST_SUM
+};
+
+// clang-format off
+static const struct column own_columns[] = {
+    [NAME] = {"name", "NAME", KIND_TEXT, UNIT_ID, "The kernel's short name for the program"},
+    [PROCESSES] = {"processes", "PROCS", KIND_GAUGE, UNIT_COUNT, "Processes of this name"},
+    [COMMAND] = {"command", "COMMAND", KIND_TEXT, UNIT_ID, "Its oldest process's command line"},
+};
+// clang-format on
+
+struct program {
+    uint64_t id;
+    struct row *row;
+    uint64_t lacking; /* the columns that one of its processes has no value for */
+    uint64_t oldest;  /* the start of the process whose command line it has */
+    int64_t seen_ns;
+    double recent_cpu;
+};
+
+struct programs {
+    struct column columns[COLUMN_LIMIT];
+    const struct field *sources[COLUMN_LIMIT]; /* in `processes` */
+    const struct field *state, *kernel_thread;
+    uint64_t counters; /* a bit for each such column */
+    int cpu, rss;
+    struct table_spec spec;
+    struct schema *schema;
+    VECTOR(struct program) all; /* by id */
+    struct view view;
+};
+
+struct programs *programs_new(const struct schema *schema)
+{
+    struct programs *programs = xcalloc(1, sizeof *programs);
+    const struct relation *processes = schema_relation(schema, "processes");
+    int count = FIRST_SUM;
+    memcpy(programs->columns, own_columns, sizeof own_columns);
+    programs->sources[NAME] = relation_field(processes, "name");
+    programs->sources[COMMAND] = relation_field(processes, "command");
+    programs->state = relation_field(processes, "state");
+    programs->kernel_thread = relation_field(processes, "kernel_thread");
+    vector_each(field, &processes->fields) {
+        const struct column *column = field->column;
+        if ((column->flags & (COLUMN_SUMS | COLUMN_ASKED_BY_NAME)) != COLUMN_SUMS ||
+            (column->kind != KIND_GAUGE && column->kind != KIND_RATE) || count == COLUMN_LIMIT)
+            continue;
+        programs->counters |= column->kind == KIND_RATE ? BIT(count) : 0;
+        programs->sources[count] = field;
+        programs->columns[count++] = *column;
+    }
+    programs->spec = (struct table_spec){"programs", "The busiest and largest programs.",
+                                         programs->columns, count};
+    programs->cpu = spec_column(&programs->spec, "cpu_percent");
+    programs->rss = spec_column(&programs->spec, "rss_bytes");
+    programs->schema = schema_new(&(const struct table_spec *){&programs->spec}, 1);
+    return programs;
+}
+
+void programs_free(struct programs *programs)
+{
+    if (!programs)
+        return;
+    vector_each(program, &programs->all)
+        row_unref(program->row);
+    vector_free(&programs->all);
+    view_free(&programs->view);
+    schema_free(programs->schema);
+    free(programs);
+}
+
+const struct relation *programs_relation(const struct programs *programs)
+{
+    return programs->schema->relations.items;
+}
+
+static struct program *program_of(struct programs *programs, const struct row *process)
+{
+    const char *name = row_string(process, programs->sources[NAME]->index);
+    /* A kernel thread's name goes on with its CPU and its task of the moment: kworker/3:1-events.
+     */
+    size_t length =
+        row_number(process, programs->kernel_thread->index) ? strcspn(name, "/") : strlen(name);
+    uint64_t id = hash_bytes(name, length);
+    size_t at = vector_lower_bound(&programs->all, &id, compare_u64s);
+    if (at == programs->all.count || programs->all.items[at].id != id) {
+        struct program program = {id, row_new(&programs->spec, (struct key){id})};
+        struct text *text = text_new(name, length);
+        row_set_text(program.row, NAME, text);
+        text_unref(text);
+        vector_insert(&programs->all, at, program);
+    }
+    return &programs->all.items[at];
+}
+
+static void add_rise(const struct programs *programs, struct program *program, int column,
+                     const struct snapshot *snapshot, struct record process)
+{
+    const struct field *field = programs->sources[column];
+    double scale = field->column->scale != 0 ? field->column->scale : 1;
+    double risen = field_value(snapshot, field, process).number / scale *
+                   reading_seconds(snapshot, field->slot);
+    row_add(program->row, column, (uint64_t)llround(risen));
+    if (column == programs->cpu)
+        program->recent_cpu += risen;
+}
+
+static void add_process(struct programs *programs, const struct snapshot *snapshot,
+                        struct record process)
+{
+    struct program *program = program_of(programs, process.now);
+    struct row *row = program->row;
+    char state = *row_string(process.now, programs->state->index);
+    bool lives = state != 'X' && state != 'Z';
+    program->seen_ns = snapshot->time_ns;
+    if (lives && (!row_has(row, COMMAND) || process.now->key.birth < program->oldest)) {
+        program->oldest = process.now->key.birth;
+        row_copy_cell(row, COMMAND, process.now, programs->sources[COMMAND]->index);
+    }
+    row_add(row, PROCESSES, lives);
+
+    struct record part = process;
+    for (int column = FIRST_SUM, slot = programs->state->slot; column < row->width; column++) {
+        const struct field *field = programs->sources[column];
+        if (field->slot != slot) {
+            slot = field->slot;
+            part = slot == programs->state->slot ? process
+                                                 : record_find(snapshot, slot, process.now->key);
+        }
+        if (!part.now || !row_has(part.now, field->index))
+            program->lacking |=
+                lives && !(field->column->flags & COLUMN_OF_A_FEW) ? BIT(column) : 0;
+        else if (programs->counters & BIT(column) && part.now != part.before)
+            add_rise(programs, program, column, snapshot, process);
+        else if (programs->counters & BIT(column))
+            row_add(row, column, 0);
+        else if (lives)
+            row_add(row, column, row_counter(part.now, field->index));
+    }
+}
+
+static void forget_old(struct programs *programs, int64_t now_ns)
+{
+    int64_t patience = programs->all.count > MOST_REMEMBERED ? 0 : REMEMBERED;
+    size_t kept = 0;
+    vector_each(program, &programs->all)
+        if (now_ns - program->seen_ns <= patience)
+            programs->all.items[kept++] = *program;
+        else
+            row_unref(program->row);
+    programs->all.count = kept;
+}
+
+void programs_add(struct programs *programs, const struct snapshot *snapshot,
+                  const struct filter *filter)
+{
+    double fading = exp(-to_seconds(snapshot->interval_ns) / LATELY_SECONDS);
+    vector_each(program, &programs->all) {
+        row_unset(program->row, COMMAND);
+        program->row->known &= programs->counters | BIT(NAME);
+        row_set(program->row, PROCESSES, 0);
+        program->lacking = 0;
+        program->recent_cpu *= fading;
+    }
+    view_build(&programs->view, snapshot, &(struct query){programs->state->relation, filter});
+    vector_each(process, &programs->view.records)
+        add_process(programs, snapshot, *process);
+    forget_old(programs, snapshot->time_ns);
+}
+
+static void take_leaders(const struct programs *programs, bool by_cpu, size_t until,
+                         struct table *table)
+{
+    rank_vector ranks = {0};
+    for (uint32_t i = 0; i < programs->all.count; i++) {
+        const struct program *program = &programs->all.items[i];
+        double size =
+            by_cpu ? program->recent_cpu : (double)row_number(program->row, programs->rss);
+        if (!table_find_id(table, program->id))
+            vector_push(&ranks, (struct rank){size, .index = i, .known = true});
+    }
+    ranks_sort(&ranks, true);
+    for (size_t i = 0; i < ranks.count && table->rows.count < until; i++) {
+        const struct program *program = &programs->all.items[ranks.items[i].index];
+        struct row *row = row_copy(program->row);
+        const struct text *command = row_text(row, COMMAND);
+        row->known &= ~program->lacking;
+        if (command && command->length > LONGEST_COMMAND) {
+            struct text *beginning = text_new(command->bytes, LONGEST_COMMAND);
+            row_set_text(row, COMMAND, beginning);
+            text_unref(beginning);
+        }
+        table_take(table, row);
+    }
+    table_seal(table);
+    vector_free(&ranks);
+}
+
+struct snapshot *programs_choose(const struct programs *programs, size_t most)
+{
+    struct snapshot *snapshot = snapshot_new(programs->schema);
+    struct table *table = table_new(&programs->spec, 0, -1);
+    take_leaders(programs, true, most - most / 2, table);
+    take_leaders(programs, false, most, table);
+    snapshot_put(snapshot, 0, table);
+    return snapshot;
+}

@@ -1,0 +1,64 @@
+#include "output/metrics/rate_totals.h"
+
+#include "util/clock.h"
+
+/* A large machine's instructions would overflow a whole number in days, so cells hold doubles. */
+union sum {
+    int64_t cell;
+    double number;
+};
+
+double reading_seconds(const struct snapshot *snapshot, int slot)
+{
+    const struct table *now = snapshot->now[slot], *before = snapshot->before[slot];
+    return to_seconds(now && before ? now->time_ns - before->time_ns : snapshot->interval_ns);
+}
+
+static struct table *add_reading(const struct table *sums, const struct table *rates,
+                                 uint64_t columns, double seconds)
+{
+    struct table *next = table_new(rates->spec, rates->time_ns, rates->uptime_ns);
+    vector_each(rate, &rates->rows) {
+        const struct row *earlier = table_find(sums, (*rate)->key);
+        struct row *row = earlier ? row_copy(earlier) : row_new(rates->spec, (*rate)->key);
+        /* A sum stays in its cell through an interval in which the rate is unknown. */
+        row->known = (*rate)->known & columns;
+        for (uint64_t rest = row->known; rest; rest &= rest - 1) {
+            int column = __builtin_ctzll(rest);
+            union sum sum = {row->cells[column].number};
+            sum.number += (double)row_number(*rate, column) * seconds;
+            row_set(row, column, sum.cell);
+        }
+        table_take(next, row);
+    }
+    return next;
+}
+
+void integrals_add(struct integrals *integrals, const struct snapshot *snapshot)
+{
+    for (int slot = 0; slot < SLOT_LIMIT; slot++) {
+        struct table *sums = integrals->sums[slot], *rates = snapshot->now[slot];
+        if (!integrals->columns[slot] || !rates || (sums && sums->time_ns == rates->time_ns))
+            continue;
+        integrals->sums[slot] =
+            add_reading(sums, rates, integrals->columns[slot], reading_seconds(snapshot, slot));
+        table_unref(sums);
+    }
+}
+
+struct value integral_value(const struct integrals *integrals, const struct field *field,
+                            struct key key)
+{
+    const struct row *row = table_find(integrals->sums[field->slot], key);
+    if (!row || !row_has(row, field->index))
+        return (struct value){0};
+    union sum sum = {row_number(row, field->index)};
+    double scale = field->column->scale;
+    return (struct value){.known = true, .number = sum.number * (scale != 0 ? scale : 1)};
+}
+
+void integrals_free(struct integrals *integrals)
+{
+    array_each(sums, integrals->sums)
+        table_unref(*sums);
+}

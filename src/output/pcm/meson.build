@@ -1,0 +1,1 @@
+sources += files('figures.c', 'formats.c', 'history.c')

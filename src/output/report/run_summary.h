@@ -1,0 +1,206 @@
+/*
+ * What a job, a process, a container or the machine used over many samples: the matter of the
+ * summary and of the report. Its memory is bounded however long the run. NAN stands for unknown.
+ */
+#pragma once
+
+#include <math.h>
+
+#include "query/view.h"
+#include "util/buffer.h"
+#include "util/clock.h"
+
+/* The subject's, and then the machine's. */
+enum measure {
+    USE_CPU, /* percent of one CPU */
+    USE_MEMORY,
+    USE_READ,
+    USE_WRITE,
+    USE_RECEIVE,
+    USE_TRANSMIT,
+    USE_CARD_BUSY, /* the mean of the cards that it holds */
+    USE_CARD_MEMORY,
+    MACHINE_CPU, /* percent of all */
+    MACHINE_MEMORY,
+    MACHINE_LINKS, /* both ways, on the links whose speed is known */
+    MEASURES
+};
+
+enum tally_subject {
+    OF_MACHINE,
+    OF_JOB,
+    OF_CGROUPS,
+    OF_PROCESSES
+};
+
+struct mean {
+    double sum, weight;
+};
+
+static inline void mean_add(struct mean *mean, double value, double weight)
+{
+    if (isnan(value) || !(weight > 0))
+        return;
+    mean->sum += value * weight;
+    mean->weight += weight;
+}
+
+static inline double mean_of(struct mean mean)
+{
+    return mean.weight > 0 ? mean.sum / mean.weight : NAN;
+}
+
+#define PLOT_POINTS 512
+
+struct course {
+    double now, peak;
+    struct mean over_time; /* for a rate, its sum is the total */
+    VECTOR(float) nonzero; /* every sample that was not 0, or of too many an even choice */
+    uint64_t seen, stride;
+    struct mean points[PLOT_POINTS];
+    float highs[PLOT_POINTS];
+};
+
+/* Of the samples that were not 0; 0 if all were, and NAN if none was known. */
+double course_percentile(const struct course *course, double share);
+
+#define MOST_PROCESSES 100000 /* further ones count only in the totals */
+
+enum process_size {
+    SIZE_VIRTUAL,
+    SIZE_RESIDENT,
+    SIZE_SHARED,
+    SIZES
+};
+
+struct process_use {
+    struct key key;
+    struct text *name, *command, *user;
+    double cpu_seconds, read, written; /* with the unseen part of its children's */
+    double peak_rss, exit_status;
+    double first_at, last_at; /* seconds on the tally's own clock */
+    double sizes[SIZES];      /* as they have been since the sample `sized_in` */
+    uint64_t sized_in;
+    struct mean mean_sizes[SIZES];
+};
+
+struct card_use {
+    uint64_t id;
+    struct text *bus_id, *name;
+    double index, peak_busy, peak_memory, memory_total;
+    struct mean busy, power;
+};
+
+struct tenant {
+    struct text *user, *container;
+    double held_seconds;
+    struct mean busy; /* a share from 0 to 1 */
+};
+
+struct count {
+    struct text *event, *unit, *note;
+    double sum;
+    bool any, all; /* of its intervals were counted */
+    bool scaled;   /* up from a part of the time */
+};
+
+#define MOST_REMARKS 500
+
+/* A finding, or an event that is more than minor. */
+struct remark {
+    struct key key;
+    bool is_finding, is_open;
+    struct text *kind, *severity, *text;
+    int64_t from_ns, to_ns;
+};
+
+enum machine_mean {
+    TICKS_USER,
+    TICKS_NICE,
+    TICKS_SYSTEM,
+    TICKS_IOWAIT,
+    TICKS_IRQ,
+    TICKS_SOFTIRQ,
+    TICKS_BUSY,
+    MEMINFO_TOTAL,
+    MEMINFO_FREE,
+    MEMINFO_BUFFERS,
+    MEMINFO_CACHED,
+    MEMINFO_SHARED,
+    MEMINFO_COMMIT_LIMIT,
+    MEMINFO_COMMITTED,
+    MEMINFO_HUGE_PAGES,
+    MEMINFO_HUGE_PAGES_FREE,
+    MACHINE_MEANS
+};
+
+struct tally {
+    const struct filter *filter;
+    enum tally_subject subject;
+    struct snapshot *last; /* narrowed by the filter */
+    struct snapshot *previous;
+    uint64_t samples;
+    bool lacks_part_of_job;
+    double missed_ticks;
+    int64_t began_ns, ended_ns; /* wall time */
+    double seconds;             /* that the samples cover */
+    double clock;               /* seconds since it began, with the gaps of a recording */
+    double point_seconds;       /* the width of a plot's point */
+
+    struct course courses[MEASURES];
+    struct mean machine[MACHINE_MEANS];
+    double link_speed; /* in bytes a second */
+    struct mean second_of_cpu;
+    double busiest_second; /* percent of one CPU */
+    int_vector cpus_seen;  /* sorted */
+
+    VECTOR(struct process_use) processes; /* by key */
+    double resident;                      /* their sum */
+    bool too_many_processes;
+    VECTOR(struct card_use) cards; /* by id */
+    VECTOR(struct tenant) tenants;
+    VECTOR(struct count) counts;
+    VECTOR(struct remark) remarks;
+    uint64_t remarks_left_out;
+};
+
+/* The filter must outlive it. */
+struct tally *tally_new(const struct filter *filter);
+void tally_add(struct tally *tally, const struct snapshot *snapshot);
+/* After the last sample, and before anything is written. */
+void tally_close(struct tally *tally);
+void tally_free(struct tally *tally);
+
+/* Of the latest sample. */
+double tally_figure(const struct tally *tally, const char *table, const char *name,
+                    const struct row *row);
+const struct text *tally_text(const struct tally *tally, const char *table, const char *name,
+                              const struct row *row);
+/* One of the `job` table's figures since it began; NAN unless the tally covers that time. */
+double tally_job_total(const struct tally *tally, const char *name);
+/* For a table with a single row. */
+#define ONLY_ROW NULL
+
+/* The time that a table's reading adds in the latest sample: 0 if it was not read anew. */
+double tally_new_seconds(const struct tally *tally, const char *table);
+
+/* The parts of tally_add, by file. */
+void tally_processes(struct tally *tally, double use[MEASURES]);
+void settle_process_sizes(struct process_use *process, uint64_t sample);
+void tally_cards(struct tally *tally, double use[MEASURES]);
+void tally_counts(struct tally *tally);
+void tally_remarks(struct tally *tally);
+
+static inline void text_replace(struct text **slot, const struct text *text)
+{
+    struct text *earlier = *slot;
+    *slot = text_ref((struct text *)text);
+    text_unref(earlier);
+}
+
+/* A sum that stays unknown until it has a known term. */
+static inline void add_known(double *sum, double term)
+{
+    if (!isnan(term))
+        *sum = isnan(*sum) ? term : *sum + term;
+}

@@ -1,0 +1,230 @@
+#include "query/cgroup_match.h"
+
+#include <fnmatch.h>
+#include <limits.h>
+
+#include "query/sort.h"
+#include "util/path.h"
+#include "util/suggest.h"
+
+#define MOST_SUGGESTIONS 5
+#define MOST_CANDIDATES 20
+#define SHORTEST_DIGEST 32
+
+struct names {
+    const struct text *path;
+    const char *container, *id, *pod, *namespace;
+};
+
+typedef VECTOR(struct names) names_vector;
+typedef bool matcher(const struct names *names, const char *pattern);
+
+static void gather(const struct snapshot *snapshot, const struct scope *scope, enum moment moment,
+                   names_vector *all)
+{
+    const struct relation *cgroups = schema_relation(snapshot->schema, "cgroups");
+    const struct table *table =
+        cgroups ? (moment == NOW ? snapshot->now : snapshot->before)[cgroups->slot] : NULL;
+    if (!table)
+        return;
+    int path = relation_field(cgroups, "path")->index,
+        container = relation_field(cgroups, "container")->index;
+    int id = relation_field(cgroups, "container_id")->index,
+        pod = relation_field(cgroups, "pod")->index;
+    int namespace = relation_field(cgroups, "namespace")->index;
+    vector_each(row, &table->rows)
+        if (row_has(*row, path) && (scope->kind == BY_CGROUP || row_has(*row, container)))
+            vector_push(all, (struct names){row_text(*row, path), row_string(*row, container),
+                                            row_string(*row, id), row_string(*row, pod),
+                                            row_string(*row, namespace)});
+}
+
+static bool fits(const char *pattern, const char *name)
+{
+    return *name && (equals(pattern, name) || fnmatch(pattern, name, 0) == 0);
+}
+
+/* A container's name, or "pod", "pod/container", "namespace/pod" or all three. */
+static bool is_named(const struct names *names, const char *pattern)
+{
+    if (fits(pattern + (*pattern == '/'), names->container) || fits(pattern, names->pod))
+        return true;
+    char whole[1600];
+    if (!*names->pod || !strchr(pattern, '/'))
+        return false;
+    FORMAT(whole, "%s/%s/%s", names->namespace, names->pod, names->container);
+    return fits(pattern, whole) || fits(pattern, strchr(whole, '/') + 1) ||
+           fits(pattern, FORMAT(whole, "%s/%s", names->namespace, names->pod));
+}
+
+/* Some runtimes' ids are names, and job_12 is not job_123. */
+static bool has_id(const struct names *names, const char *pattern)
+{
+    bool is_digest = strspn(names->id, "0123456789abcdef") >= SHORTEST_DIGEST;
+    return is_digest ? starts_with(names->id, pattern) : equals(names->id, pattern);
+}
+
+static bool has_path(const struct names *names, const char *pattern)
+{
+    const char *path = text_or(names->path, "/");
+    return equals(path + (*path == '/'), pattern + (*pattern == '/'));
+}
+
+static bool ends_in(const struct names *names, const char *pattern)
+{
+    const struct text *path = names->path;
+    return *pattern != '/' && ends_with(path->bytes, pattern) && path->length > strlen(pattern) &&
+           path->bytes[path->length - strlen(pattern) - 1] == '/';
+}
+
+static bool is_unit(const struct names *names, const char *pattern)
+{
+    const char *leaf = path_leaf(names->path->bytes),
+               *suffix = starts_with(leaf, pattern) ? leaf + strlen(pattern) : "";
+    return equals(suffix, ".service") || equals(suffix, ".scope") || equals(suffix, ".slice");
+}
+
+static size_t keep_matches(const names_vector *all, matcher *matches, const char *pattern,
+                           names_vector *found)
+{
+    vector_each(names, all)
+        if (matches(names, pattern))
+            vector_push(found, *names);
+    return found->count;
+}
+
+static void match_cgroup(const names_vector *all, const char *typed, names_vector *found)
+{
+    static const char mount[] = "/sys/fs/cgroup";
+    char pattern[PATH_MAX] = "";
+    size_t length = 0;
+    bool under_mount = path_within(typed, mount);
+    for (const char *at = typed + (under_mount ? strlen(mount) : 0);
+         *at && length + 1 < sizeof pattern; at++)
+        if (*at != '/' || (at[1] && at[1] != '/'))
+            pattern[length++] = *at;
+
+    if (keep_matches(all, has_path, pattern, found))
+        return;
+    if (!under_mount) {
+        if (!keep_matches(all, ends_in, pattern, found))
+            keep_matches(all, is_unit, pattern, found);
+        return;
+    }
+    /* In version 1 a controller's name comes first. */
+    static const char *const controllers[] = {
+        "/unified", "/systemd", "/cpu",     "/memory", "/blkio",       "/pids",
+        "/freezer", "/devices", "/cpuacct", "/cpuset", "/cpu,cpuacct", "/cpuacct,cpu"};
+    array_each(controller, controllers)
+        if (path_within(pattern, *controller))
+            keep_matches(all, has_path, pattern + strlen(*controller), found);
+}
+
+/* Returns whether what it found are the rivals for an id prefix. */
+static bool match(const names_vector *all, const struct scope *scope, names_vector *found)
+{
+    if (scope->kind == BY_CGROUP)
+        match_cgroup(all, scope->pattern, found);
+    return scope->kind == BY_CONTAINER && !keep_matches(all, is_named, scope->pattern, found) &&
+           keep_matches(all, has_id, scope->pattern, found) > 1;
+}
+
+static void add_path(path_vector *paths, size_t known, const struct text *path)
+{
+    for (size_t i = 0; i < known; i++)
+        if (text_equal(paths->items[i], path))
+            return;
+    vector_push(paths, path);
+}
+
+void scope_match(const struct snapshot *snapshot, const struct scope *scope, enum moment moment,
+                 path_vector *paths)
+{
+    names_vector all = {0}, found = {0};
+    size_t known = paths->count;
+    gather(snapshot, scope, moment, &all);
+    if (!match(&all, scope, &found))
+        vector_each(names, &found)
+            add_path(paths, known, names->path);
+    vector_free(&all);
+    vector_free(&found);
+}
+
+bool scope_covers(const struct scope *scope, const char *path, const char *container)
+{
+    if (scope->kind == BY_CONTAINER)
+        return fits(scope->pattern, container);
+    names_vector above = {0}, found = {0};
+    for (size_t end = 1, length = strcspn(path, "\n"); end <= length; end++)
+        if (end == length || path[end] == '/')
+            vector_push(&above, (struct names){text_new(path, end)});
+    match_cgroup(&above, scope->pattern, &found);
+    bool covers = found.count;
+    vector_each(names, &above)
+        text_unref((struct text *)names->path);
+    vector_free(&above);
+    vector_free(&found);
+    return covers;
+}
+
+static void list_nearest(const names_vector *all, const struct scope *scope, struct buffer *problem)
+{
+    rank_vector ranks = {0};
+    if (!all->items) {
+        buffer_add_string(problem, scope->kind == BY_CONTAINER ? "; none is running" : "");
+        return;
+    }
+    for (uint32_t i = 0; i < all->count; i++) {
+        const struct names *names = &all->items[i];
+        bool is_cgroup = scope->kind == BY_CGROUP;
+        size_t by_name =
+            name_distance(scope->pattern, is_cgroup ? names->path->bytes : names->container);
+        size_t by_other = name_distance(is_cgroup ? path_leaf(scope->pattern) : scope->pattern,
+                                        is_cgroup ? path_leaf(names->path->bytes) : names->pod);
+        double distance = (double)(is_cgroup || *names->pod ? MIN(by_name, by_other) : by_name);
+        vector_push(&ranks, (struct rank){distance, .tie = names->path, .index = i, .known = true});
+    }
+    ranks_sort(&ranks, false);
+    for (size_t i = 0; i < MIN(ranks.count, MOST_SUGGESTIONS); i++) {
+        const struct names *names = &all->items[ranks.items[i].index];
+        buffer_printf(problem, "%s%s%s%s", i ? ", " : "; the nearest are ",
+                      scope->kind == BY_CGROUP ? "" : names->pod,
+                      scope->kind == BY_CONTAINER && *names->pod ? "/" : "",
+                      scope->kind == BY_CGROUP ? names->path->bytes : names->container);
+    }
+
+    vector_free(&ranks);
+}
+
+bool scope_explain(const struct snapshot *snapshot, const struct scope *scope,
+                   struct buffer *problem)
+{
+    names_vector all = {0}, found = {0};
+    gather(snapshot, scope, NOW, &all);
+    bool ambiguous = match(&all, scope, &found), failed = ambiguous || !found.count;
+    if (ambiguous) {
+        buffer_printf(problem, "'%s' begins the ids of %zu containers:", scope->pattern,
+                      found.count);
+        for (size_t i = 0; i < MIN(found.count, MOST_CANDIDATES); i++)
+            buffer_printf(problem, "%s %.*s (%s)", i ? "," : "",
+                          (int)MAX(strlen(scope->pattern) + 2, 12), found.items[i].id,
+                          found.items[i].container);
+    } else if (failed) {
+        const struct field *name = schema_field(snapshot->schema, "cgroups", "container");
+        buffer_printf(problem, "no %s matches '%s'",
+                      scope->kind == BY_CGROUP ? "cgroup" : "container", scope->pattern);
+        list_nearest(&all, scope, problem);
+        if (scope->kind == BY_CONTAINER && name && field_fell_back(snapshot, name))
+            buffer_printf(problem, " (%s)", field_excuse(snapshot, name));
+    }
+    vector_free(&all);
+    vector_free(&found);
+    return failed;
+}
+
+struct record cgroup_at(const struct snapshot *snapshot, const char *path)
+{
+    int slot = schema_slot(snapshot->schema, "cgroups");
+    return slot < 0 || !path ? (struct record){0}
+                             : record_find_id(snapshot, slot, hash_string(path));
+}

@@ -1,0 +1,120 @@
+#include "query/flame.h"
+
+#include <math.h>
+
+#define DEEPEST_FLAME 512 /* a recording could hold anything */
+
+bool relation_has_stacks(const struct relation *relation)
+{
+    return relation_field(relation, "stack");
+}
+
+static void clear(struct flame *flame)
+{
+    vector_each(stack, &flame->stacks)
+        free(stack->path);
+    flame->stacks.count = flame->frames.count = 0;
+    flame->depth = 0;
+}
+
+void flame_free(struct flame *flame)
+{
+    clear(flame);
+    vector_free(&flame->stacks);
+    vector_free(&flame->frames);
+}
+
+static int rank_of(char c)
+{
+    return c == ';' ? 1 : c ? 1 + (unsigned char)c : 0;
+}
+
+/* Frame by frame, so that all stacks through one frame lie together. */
+static int compare_paths(const void *left, const void *right)
+{
+    const char *a = ((const struct folded_stack *)left)->path;
+    const char *b = ((const struct folded_stack *)right)->path;
+    while (*a && *a == *b) {
+        a++;
+        b++;
+    }
+    return rank_of(*a) - rank_of(*b);
+}
+
+static void gather(struct flame *flame, const struct view *view, const struct relation *relation)
+{
+    const struct field *name = relation_field(relation, "name");
+    const struct field *stack = relation_field(relation, "stack");
+    const struct field *size = relation_field(relation, relation->spec->order);
+    flame->of_time = size && size->column->unit == UNIT_SECONDS;
+    vector_each(record, &view->records) {
+        const char *process = text_or(field_value(view->snapshot, name, *record).text, "-");
+        double amount = field_value(view->snapshot, size, *record).number;
+        amount = round(amount * (flame->of_time ? 1e6 : 1));
+        if (!(amount >= 1 && amount < 1e18))
+            continue;
+        char *path = xformat("%s;%s", process,
+                             text_or(field_value(view->snapshot, stack, *record).text, "-"));
+        for (char *at = path; at < path + strlen(process); at++)
+            if (*at == ';')
+                *at = ':';
+        vector_push(&flame->stacks, (struct folded_stack){path, (uint64_t)amount});
+    }
+    vector_sort(&flame->stacks, compare_paths);
+    size_t kept = 0;
+    vector_each(each, &flame->stacks) {
+        if (kept && equals(flame->stacks.items[kept - 1].path, each->path)) {
+            flame->stacks.items[kept - 1].size += each->size;
+            free(each->path);
+        } else {
+            flame->stacks.items[kept++] = *each;
+        }
+    }
+    flame->stacks.count = kept;
+}
+
+/* `latest` has the last frame made at each depth: in order, only that one can be met again. */
+static void add_stack(struct flame *flame, const struct folded_stack *stack, size_t *latest)
+{
+    const size_t mark = strlen(KERNEL_MARK);
+    size_t parent = 0;
+    const char *name = stack->path;
+    for (int depth = 1; name && depth < DEEPEST_FLAME; depth++) {
+        size_t length = strcspn(name, ";");
+        uint64_t id = flame->frames.items[parent].id * 31 + hash_bytes(name, length);
+        const struct frame *last = &flame->frames.items[latest[depth]];
+        if (!latest[depth] || last->parent != parent || last->id != id) {
+            bool in_kernel = length > mark && starts_with(name + length - mark, KERNEL_MARK);
+            struct frame frame = {
+                name, (int)(length - (in_kernel ? mark : 0)), depth, in_kernel, parent,
+                id,   .start = flame->frames.items[0].size};
+            latest[depth] = flame->frames.count;
+            vector_push(&flame->frames, frame);
+        }
+        parent = latest[depth];
+        flame->frames.items[parent].size += stack->size;
+        flame->depth = MAX(flame->depth, depth);
+        name = name[length] ? name + length + 1 : NULL;
+    }
+    flame->frames.items[0].size += stack->size;
+}
+
+void flame_build(struct flame *flame, const struct view *view, const struct relation *relation)
+{
+    size_t latest[DEEPEST_FLAME] = {0};
+    clear(flame);
+    vector_push(&flame->frames, (struct frame){"all", (int)strlen("all")});
+    if (relation)
+        gather(flame, view, relation);
+    vector_each(stack, &flame->stacks)
+        add_stack(flame, stack, latest);
+}
+
+const char *flame_amount(char out[NUMBER_SIZE], const struct flame *flame, uint64_t size)
+{
+    char count[NUMBER_SIZE];
+    if (flame->of_time)
+        return format_duration(out, (double)size / 1e6);
+    return format_into(out, NUMBER_SIZE, "%s sample%s", format_grouped(count, (double)size),
+                       size == 1 ? "" : "s");
+}

@@ -1,0 +1,11 @@
+sources += files(
+  'accumulate.c',
+  'cgroup_match.c',
+  'filter.c',
+  'flame.c',
+  'name_pattern.c',
+  'snapshot_filter.c',
+  'sort.c',
+  'tree.c',
+  'view.c',
+)

@@ -1,0 +1,82 @@
+#include "query/snapshot_filter.h"
+
+static struct table *empty_like(const struct table *table)
+{
+    struct table *copy = table_new(table->spec, table->time_ns, table->uptime_ns);
+    table_copy_excuses(copy, table);
+    return copy;
+}
+
+/* Replaces a table with its rows whose keys are in either of two others. */
+static void keep_keys(struct table **table, const struct table *these, const struct table *those)
+{
+    if (!*table)
+        return;
+    struct table *kept = empty_like(*table);
+    for (int side = 0; side < 2; side++) {
+        const struct table *keys = side ? those : these;
+        for (size_t i = 0; i < table_size(keys); i++) {
+            struct row *row = table_find(*table, keys->rows.items[i]->key);
+            if (row && !(side && table_find(these, row->key)))
+                table_share(kept, row);
+        }
+    }
+    table_seal(kept);
+    table_unref(*table);
+    *table = kept;
+}
+
+static struct table *sift(const struct snapshot *snapshot, const struct filter *filter,
+                          const struct relation *relation)
+{
+    const struct table *table = snapshot->now[relation->slot];
+    struct table *kept = empty_like(table);
+    struct sieve sieve;
+    sieve_init(&sieve, filter, snapshot, relation);
+    vector_each(row, &table->rows)
+        if (sieve_keeps(&sieve, (struct record){*row}))
+            table_share_next(kept, *row);
+    sieve_free(&sieve);
+    return kept;
+}
+
+/*
+ * The earlier reading keeps the rows that have just come in, as the base of their rates, and those
+ * that have just gone, so that it is usually what the previous extract had.
+ */
+static void narrow(struct snapshot *extract, const struct snapshot *previous,
+                   const struct relation *relation, const struct table *kept)
+{
+    const struct schema *schema = extract->schema;
+    for (size_t slot = 0; slot < schema->specs.count; slot++) {
+        const char *extends = schema->specs.items[slot]->extends;
+        if ((int)slot != relation->slot && !(extends && equals(extends, relation->spec->name)))
+            continue;
+        keep_keys(&extract->now[slot], kept, NULL);
+        keep_keys(&extract->before[slot], kept, previous ? previous->now[slot] : NULL);
+    }
+}
+
+static bool has_rows(const struct snapshot *snapshot, int slot)
+{
+    return snapshot->now[slot] &&
+           (table_size(snapshot->now[slot]) || table_size(snapshot->before[slot]));
+}
+
+struct snapshot *snapshot_extract(const struct snapshot *snapshot, const struct filter *filter,
+                                  const struct snapshot *previous)
+{
+    struct snapshot *extract = snapshot_copy(snapshot);
+    vector_each(relation, &snapshot->schema->relations) {
+        bool narrows = filter->scopes.count ||
+                       (filter_picks_processes(filter) && relation_field(relation, "pid"));
+        if (relation->spec->on_request && !(snapshot->asked & BIT(relation->slot))) {
+            snapshot_drop(extract, relation->slot);
+        } else if (narrows && has_rows(snapshot, relation->slot) && filter_can_narrow(relation)) {
+            struct table *kept = sift(snapshot, filter, relation);
+            narrow(extract, previous, relation, kept);
+            table_unref(kept);
+        }
+    }
+    return extract;
+}

@@ -1,0 +1,53 @@
+#include "query/sort.h"
+
+bool order_descends(const struct order *order)
+{
+    const struct column *column = order->field ? order->field->column : NULL;
+    bool quantity = column && column->kind != KIND_TEXT && column->unit != UNIT_ID;
+    return quantity != order->reversed;
+}
+
+static int compare_ranks(const void *left, const void *right, void *descending)
+{
+    const struct rank *a = left, *b = right;
+    if (a->known != b->known)
+        return a->known ? -1 : 1;
+    int order = a->text && b->text ? strverscmp(a->text->bytes, b->text->bytes)
+                                   : COMPARE(a->number, b->number);
+    if (order == 0 && a->tie && b->tie && !text_equal(a->tie, b->tie))
+        return strverscmp(a->tie->bytes, b->tie->bytes);
+    if (order == 0)
+        return COMPARE(a->index, b->index);
+    return *(bool *)descending ? -order : order;
+}
+
+static bool is_zero(const struct rank *rank)
+{
+    return rank->known && !rank->text && !rank->tie && rank->number == 0;
+}
+
+/* Nearly every rate is zero, and those rows are in order already: sort only the others. */
+void ranks_sort(rank_vector *ranks, bool descending)
+{
+    rank_vector others = {0};
+    size_t zeros = 0;
+    vector_each(rank, ranks) {
+        if (is_zero(rank))
+            ranks->items[zeros++] = *rank;
+        else
+            vector_push(&others, *rank);
+    }
+    if (!others.count)
+        return;
+    qsort_r(others.items, others.count, sizeof *others.items, compare_ranks, &descending);
+
+    const struct rank zero = {.known = true};
+    size_t ahead = 0;
+    while (ahead < others.count && compare_ranks(&others.items[ahead], &zero, &descending) < 0)
+        ahead++;
+    struct rank *out = ranks->items;
+    memmove(out + ahead, out, zeros * sizeof *out);
+    memcpy(out, others.items, ahead * sizeof *out);
+    memcpy(out + ahead + zeros, others.items + ahead, (others.count - ahead) * sizeof *out);
+    vector_free(&others);
+}

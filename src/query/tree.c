@@ -1,0 +1,122 @@
+#include "query/tree.h"
+
+#define NONE UINT32_MAX
+
+struct node {
+    uint64_t id;
+    uint32_t parent, first_child, next_sibling;
+    uint32_t size, unsummed_children;
+};
+
+static void link_parents(struct node *nodes, const struct view *view, const struct field *parent)
+{
+    size_t count = view->records.count;
+    for (size_t i = 0; i < count; i++)
+        nodes[i] = (struct node){view->records.items[i].now->key.id, NONE, NONE, NONE, .size = 1};
+    for (size_t i = 0; i < count; i++) {
+        const struct row *row = view->records.items[i].now;
+        if (!parent || !row_has(row, parent->index))
+            continue;
+        uint64_t id = row_counter(row, parent->index);
+        struct node *found = bsearch(&id, nodes, count, sizeof *nodes, compare_u64s);
+        if (found) {
+            nodes[i].parent = (uint32_t)(found - nodes);
+            found->unsummed_children++;
+        }
+    }
+}
+
+/* From the leaves up. Nodes that this never finishes are in a cycle, and become roots. */
+static void sum_subtrees(struct node *nodes, size_t count, struct rank *ranks)
+{
+    for (size_t start = 0; start < count; start++) {
+        for (size_t at = start; nodes[at].unsummed_children == 0;) {
+            nodes[at].unsummed_children = NONE;
+            uint32_t parent = nodes[at].parent;
+            if (parent == NONE)
+                break;
+            nodes[parent].size += nodes[at].size;
+            nodes[parent].unsummed_children--;
+            if (ranks) {
+                ranks[parent].number += ranks[at].number;
+                ranks[parent].known |= ranks[at].known;
+            }
+            at = parent;
+        }
+    }
+    for (size_t i = 0; i < count; i++)
+        if (nodes[i].unsummed_children != NONE)
+            nodes[i].parent = NONE;
+}
+
+/* Chains the children of each node in rank order, and returns the first root. */
+static uint32_t link_siblings(struct node *nodes, const rank_vector *sorted)
+{
+    uint32_t first_root = NONE;
+    for (size_t i = sorted->count; i--;) {
+        struct node *node = &nodes[sorted->items[i].index];
+        uint32_t *head = node->parent == NONE ? &first_root : &nodes[node->parent].first_child;
+        node->next_sibling = *head;
+        *head = sorted->items[i].index;
+    }
+    return first_root;
+}
+
+static bool is_collapsed(const struct query *query, struct key key)
+{
+    if (query->collapsed)
+        vector_each(collapsed, query->collapsed)
+            if (key_equal(*collapsed, key))
+                return true;
+    return false;
+}
+
+static void walk(struct view *view, const struct query *query, const struct node *nodes,
+                 uint32_t at)
+{
+    __typeof__(view->records) ordered = {0};
+    vector_reserve(&ordered, view->records.count);
+    struct line line = {0};
+    size_t hidden_until = 0;
+
+    while (at != NONE) {
+        struct record record = view->records.items[at];
+        if (line.depth > 0 && line.depth <= DEEPEST_INDENT) {
+            uint32_t rail = 1U << (line.depth - 1);
+            line.rails = (line.rails & (rail - 1)) | (nodes[at].next_sibling != NONE ? rail : 0);
+        }
+        if (ordered.count >= hidden_until) {
+            line.first = (uint32_t)ordered.count;
+            line.count = nodes[at].size;
+            line.summed = line.count > 1 && is_collapsed(query, record.now->key);
+            vector_push(&view->lines, line);
+            if (line.summed)
+                hidden_until = ordered.count + line.count;
+        }
+        vector_push(&ordered, record);
+
+        if (nodes[at].first_child != NONE) {
+            at = nodes[at].first_child;
+            line.depth++;
+            continue;
+        }
+        while (nodes[at].next_sibling == NONE && nodes[at].parent != NONE) {
+            at = nodes[at].parent;
+            line.depth--;
+        }
+        at = nodes[at].next_sibling;
+    }
+    vector_free(&view->records);
+    view->records = ordered;
+}
+
+void arrange_tree(struct view *view, const struct query *query, bool descending, bool sum_ranks)
+{
+    const struct relation *relation = query->relation;
+    struct node *nodes = xcalloc(view->records.count, sizeof *nodes);
+    link_parents(nodes, view, relation_field(relation, relation->spec->parent));
+    sum_subtrees(nodes, view->records.count, sum_ranks ? view->ranks.items : NULL);
+    ranks_sort(&view->ranks, descending);
+    walk(view, query, nodes, link_siblings(nodes, &view->ranks));
+    free(nodes);
+}

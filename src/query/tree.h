@@ -1,0 +1,10 @@
+/* The tree arrangement of a view. */
+#pragma once
+
+#include "query/view.h"
+
+/*
+ * Takes records in key order, each with its own rank, and leaves them depth first with their
+ * lines. With `sum_ranks`, siblings are ordered by the totals of their subtrees.
+ */
+void arrange_tree(struct view *view, const struct query *query, bool descending, bool sum_ranks);

@@ -1,0 +1,192 @@
+#include "query/view.h"
+
+#include "query/tree.h"
+
+#define PREFETCH_DISTANCE 16
+
+/* Walks both readings in step. Unchanged rows are the same pointer and cost no comparison. */
+static void pair_rows(struct view *view, const struct query *query)
+{
+    static const struct filter everything;
+    const struct table *now = view->snapshot->now[query->relation->slot];
+    const struct table *before = view->snapshot->before[query->relation->slot];
+    struct sieve sieve;
+    sieve_init(&sieve, query->filter ? query->filter : &everything, view->snapshot,
+               query->relation);
+
+    size_t count = table_size(now), earlier_count = table_size(before), earlier = 0;
+    vector_reserve(&view->records, count);
+    for (size_t i = 0; i < count; i++) {
+        if (i + PREFETCH_DISTANCE < count)
+            __builtin_prefetch(now->rows.items[i + PREFETCH_DISTANCE]);
+        const struct row *row = now->rows.items[i];
+        struct record record = {row, NULL};
+        for (int order = -1; order < 0 && earlier < earlier_count; earlier += order <= 0) {
+            const struct row *candidate = before->rows.items[earlier];
+            order = candidate == row ? 0 : key_compare(candidate->key, row->key);
+            if (order == 0)
+                record.before = candidate;
+        }
+        if (sieve_keeps(&sieve, record))
+            vector_push(&view->records, record);
+    }
+    sieve_free(&sieve);
+}
+
+static const char *group_name(const struct view *view, struct record record)
+{
+    return text_or(field_value(view->snapshot, view->group_by, record).text, "");
+}
+
+static int compare_groups(const void *left, const void *right, void *view)
+{
+    const struct record *a = left, *b = right;
+    int order = strcmp(group_name(view, *a), group_name(view, *b));
+    return order ? order : key_compare(a->now->key, b->now->key);
+}
+
+/* A line for each record, or for each run of records in one group. */
+static void make_lines(struct view *view)
+{
+    struct record *records = view->records.items;
+    if (view->group_by)
+        qsort_r(records, view->records.count, sizeof *records, compare_groups, view);
+    vector_reserve(&view->lines, view->records.count);
+    for (uint32_t i = 0; i < view->records.count; i++) {
+        if (view->group_by && i &&
+            equals(group_name(view, records[i - 1]), group_name(view, records[i])))
+            view->lines.items[view->lines.count - 1].count++;
+        else
+            vector_push(&view->lines, (struct line){i, 1, .summed = view->group_by != NULL});
+    }
+}
+
+static int compare_places(const void *a, const void *b)
+{
+    return key_compare(((const struct place *)a)->key, ((const struct place *)b)->key);
+}
+
+static void rank_lines(struct view *view, const struct query *query)
+{
+    const struct field *field = query->order.field;
+    const struct field *ties = relation_field(query->relation, query->relation->spec->ties);
+    field_vector also = {0};
+    if (field && query->order.busiest)
+        array_each(name, field->column->ranks_with)
+            if (relation_field(query->relation, *name))
+                vector_push(&also, relation_field(query->relation, *name));
+    vector_resize(&view->ranks, view->lines.count);
+    for (uint32_t i = 0; i < view->lines.count; i++) {
+        struct value value = {.known = true, .number = i};
+        if (query->held) {
+            struct place wanted = {.key = view_key(view, i)};
+            const struct place *place = vector_search(query->held, &wanted, compare_places);
+            value = (struct value){.known = place != NULL, .number = place ? place->position : 0};
+        } else if (field) {
+            value = view_value(view, i, field);
+            vector_each(other, &also)
+                value.number += view_value(view, i, *other).number;
+        }
+        view->ranks.items[i] = (struct rank){
+            value.number, value.text, ties ? view_value(view, i, ties).text : NULL, i, value.known};
+    }
+    vector_free(&also);
+}
+
+static void reorder_lines(struct view *view)
+{
+    if (!view->group_by) {
+        for (size_t i = 0; i < view->ranks.count; i++)
+            view->lines.items[i].first = view->ranks.items[i].index;
+        return;
+    }
+    __typeof__(view->lines) ordered = {0};
+    vector_each(rank, &view->ranks)
+        vector_push(&ordered, view->lines.items[rank->index]);
+    vector_free(&view->lines);
+    view->lines = ordered;
+}
+
+void view_build(struct view *view, const struct snapshot *snapshot, const struct query *query)
+{
+    view->snapshot = snapshot;
+    view->group_by = query->group_by;
+    view->records.count = view->lines.count = 0;
+    if (!query->relation)
+        return;
+    pair_rows(view, query);
+    make_lines(view);
+    rank_lines(view, query);
+
+    const struct field *field = query->held ? NULL : query->order.field;
+    bool descending = !query->held && order_descends(&query->order);
+    if (query->tree && !query->group_by) {
+        view->lines.count = 0;
+        arrange_tree(view, query, descending, field && field->column->flags & COLUMN_SUMS);
+    } else {
+        ranks_sort(&view->ranks, descending);
+        reorder_lines(view);
+    }
+}
+
+void view_free(struct view *view)
+{
+    vector_free(&view->records);
+    vector_free(&view->lines);
+    vector_free(&view->ranks);
+}
+
+struct key view_key(const struct view *view, size_t line)
+{
+    struct record record = view_record(view, line);
+    return view->group_by ? (struct key){.id = hash_string(group_name(view, record))}
+                          : record.now->key;
+}
+
+bool view_find(const struct view *view, struct key key, size_t *line)
+{
+    for (size_t i = 0; i < view->lines.count; i++) {
+        if (key_equal(view_key(view, i), key)) {
+            *line = i;
+            return true;
+        }
+    }
+    return false;
+}
+
+void view_places(const struct view *view, place_vector *places)
+{
+    places->count = 0;
+    for (uint32_t i = 0; i < view->lines.count; i++)
+        vector_push(places, (struct place){view_key(view, i), i});
+    vector_sort(places, compare_places);
+}
+
+struct value view_total(const struct view *view, size_t line, const struct field *field)
+{
+    const struct line *span = &view->lines.items[line];
+    struct value total = {0};
+    for (uint32_t i = span->first; i < span->first + span->count; i++) {
+        struct value value = field_value(view->snapshot, field, view->records.items[i]);
+        total.known |= value.known;
+        total.partial |= !value.known;
+        total.number += value.number;
+    }
+    return total;
+}
+
+struct value view_value(const struct view *view, size_t line, const struct field *field)
+{
+    const struct line *span = &view->lines.items[line];
+    if (span->summed && field && field->column->flags & COLUMN_SUMS)
+        return view_total(view, line, field);
+
+    struct value value = field_value(view->snapshot, field, view->records.items[span->first]);
+    for (uint32_t i = 1; view->group_by && field != view->group_by && i < span->count; i++) {
+        struct value other =
+            field_value(view->snapshot, field, view->records.items[span->first + i]);
+        if (!other.known || other.number != value.number || !text_equal(other.text, value.text))
+            return (struct value){0};
+    }
+    return value;
+}

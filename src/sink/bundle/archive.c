@@ -1,0 +1,98 @@
+/* A folder as a gzipped tar. libarchive brings a dozen libraries, so it is loaded only for this. */
+#include <archive.h>
+#include <archive_entry.h>
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "sink/bundle/bundle.h"
+
+#define LIBRARY "libarchive.so.13"
+
+// clang-format off
+#define EACH_CALL(X) \
+    X(write_new) X(write_add_filter_gzip) X(write_set_format_gnutar) X(write_open_fd) \
+    X(write_header) X(write_data) X(write_close) X(write_free) X(errno) X(error_string) \
+    X(entry_new) X(entry_free) X(entry_copy_stat) X(entry_copy_pathname) X(entry_copy_symlink)
+// clang-format on
+
+// NOLINTNEXTLINE(bugprone-macro-parentheses): it is a name being declared
+#define DECLARE(name) __typeof__(archive_##name) *name##_of;
+#define RESOLVE(name) \
+    whole = whole && (*(void **)&tar.name##_of = dlsym(library, "archive_" #name));
+
+static struct {
+    EACH_CALL(DECLARE)
+} tar;
+
+const char *load_packer(void)
+{
+    void *library = dlopen(LIBRARY, RTLD_NOW);
+    bool whole = library != NULL;
+    EACH_CALL(RESOLVE)
+    return whole ? NULL : dlerror();
+}
+
+struct packing {
+    struct archive *archive;
+    const char *top;
+};
+
+static char failure[PATH_MAX + 128];
+
+static bool fail_on(const char *path, int error)
+{
+    FORMAT(failure, "%s: %s", path, strerror(error));
+    return false;
+}
+
+static bool pack_content(struct archive *archive, const char *path)
+{
+    char block[1 << 16];
+    int fd = open(path, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
+    ssize_t length = -1, taken = 1;
+    /* Of a file that still grows it takes what there was, and then nothing. */
+    while (fd >= 0 && taken > 0 && (length = read(fd, block, sizeof block)) > 0)
+        taken = tar.write_data_of(archive, block, (size_t)length);
+    bool packed = length < 0 ? fail_on(path, errno) : taken >= 0;
+    file_close(&fd);
+    return packed;
+}
+
+static bool pack_one(void *context, const char *whole, const char *relative,
+                     const struct stat *status)
+{
+    const struct packing *packing = context;
+    char name[2 * PATH_MAX], target[PATH_MAX];
+    if (!status)
+        return fail_on(whole, errno);
+    if (!S_ISREG(status->st_mode) && !S_ISDIR(status->st_mode) && !S_ISLNK(status->st_mode))
+        return true;
+    struct archive_entry *entry = tar.entry_new_of();
+    tar.entry_copy_stat_of(entry, status);
+    tar.entry_copy_pathname_of(entry, FORMAT(name, "%s%s", packing->top, relative));
+    if (S_ISLNK(status->st_mode) && link_read(AT_FDCWD, whole, target, sizeof target) > 0)
+        tar.entry_copy_symlink_of(entry, target);
+    bool packed = tar.write_header_of(packing->archive, entry) >= ARCHIVE_WARN &&
+                  (!S_ISREG(status->st_mode) || pack_content(packing->archive, whole));
+    tar.entry_free_of(entry);
+    return packed;
+}
+
+const char *pack_folder(const char *folder, const char *top, int fd)
+{
+    struct archive *archive = tar.write_new_of();
+    failure[0] = '\0';
+    bool packed = tar.write_add_filter_gzip_of(archive) == ARCHIVE_OK &&
+                  tar.write_set_format_gnutar_of(archive) == ARCHIVE_OK &&
+                  tar.write_open_fd_of(archive, fd) == ARCHIVE_OK &&
+                  visit_tree(folder, false, pack_one, &(struct packing){archive, top}) &&
+                  tar.write_close_of(archive) == ARCHIVE_OK;
+    if (!packed && !failure[0])
+        FORMAT(failure, "%s",
+               tar.errno_of(archive) > 0      ? strerror(tar.errno_of(archive))
+               : tar.error_string_of(archive) ? tar.error_string_of(archive)
+                                              : "libarchive failed");
+    tar.write_free_of(archive);
+    return packed ? NULL : failure;
+}

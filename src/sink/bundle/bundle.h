@@ -1,0 +1,108 @@
+/* --bundle: a folder that is filled before, during and after a job, and then packed. */
+#pragma once
+
+#include <limits.h>
+
+#include "app/app.h"
+#include "job/output_tee.h"
+#include "sink/report_sink.h"
+
+#define OWN_FOLDER "hwtop" /* the rest is laid out as npucollector does it */
+
+struct script {
+    char *path; /* absolute */
+    const char *name;
+    bool failed;
+    pid_t running;
+};
+
+struct bundle {
+    struct app *app;
+    char *top;    /* the one folder in the archive */
+    char *folder; /* absolute; it lies beside the archive until that is whole */
+    struct buffer notes;
+    int64_t began_ns; /* wall time */
+
+    struct launch *launch; /* NULL without a command, and once it has started */
+    struct relay relay;
+    struct recorder *recorder;
+    struct reporter *reporter;
+    int kernel_log, kernel_copy;
+    VECTOR(struct script) scripts;
+    int_vector helpers; /* process groups that may still have members */
+
+    int_vector pids;           /* of the job, sorted */
+    string_vector directories; /* that it has worked in */
+    int64_t looked_ns;
+    bool raised_core_limit, spared_a_file;
+};
+
+/* Checks the destination and collects what comes before the job. NULL after a message. */
+struct bundle *bundle_start(struct app *app, struct launch *launch, int *status);
+/* Once the keeper has been forked: starts its threads, and makes it a consumer. */
+void bundle_follow(struct bundle *bundle);
+
+/* files.c. Relative paths are inside the bundle. */
+struct path {
+    char text[PATH_MAX];
+};
+
+struct path inside(const struct bundle *bundle, const char *format, ...) PRINTF_LIKE(2);
+/* For the manifest. */
+void note(struct bundle *bundle, const char *outcome, const char *what, const char *format, ...)
+    PRINTF_LIKE(4);
+/* Notes why something could not be had, in the manifest's words. */
+void note_error(struct bundle *bundle, const char *what, int error);
+/* With its folders. -1, and a note, on failure. */
+int create_inside(struct bundle *bundle, const char *path);
+void put_inside(struct bundle *bundle, const char *path, const struct buffer *content);
+/* Leaves holes as holes. */
+bool copy_inside(struct bundle *bundle, const char *path, int source_fd);
+/* A file, or the regular files below a folder that pass `wanted`, which may be NULL. */
+void collect(struct bundle *bundle, const char *source, const char *path,
+             bool (*wanted)(const struct bundle *bundle, const char *name));
+
+struct stat;
+/*
+ * A folder and all below it, in order and without following links. `relative` is empty or starts
+ * with a slash. `status` is NULL, with errno, for what cannot be read.
+ */
+typedef bool tree_visitor(void *context, const char *whole, const char *relative,
+                          const struct stat *status);
+bool visit_tree(const char *folder, bool folders_last, tree_visitor *visit, void *context);
+void remove_tree(const char *folder);
+
+/* helpers.c: programs, each in a process group of its own with its output in a file. */
+pid_t start_helper(struct bundle *bundle, const char *const *argv, const char *directory,
+                   const char *output);
+/* False, and a note about `what`, if it failed or had to be stopped. */
+bool run_helper(struct bundle *bundle, const char *what, const char *const *argv,
+                const char *directory, const char *output);
+void stop_helper(struct bundle *bundle, pid_t helper, const char *what);
+void stop_all_helpers(struct bundle *bundle);
+/* On PATH, or else in `folder`, which may be NULL. */
+bool find_program(const char *name, const char *folder, struct path *found);
+
+/* modules.c: returns an exit status. */
+int choose_modules(struct bundle *bundle);
+void run_modules_before(struct bundle *bundle);
+void run_modules_after(struct bundle *bundle);
+/* For the job, unless the user has set it. */
+void offer_variable(struct bundle *bundle, const char *name, const char *value);
+
+/* cores.c, ascend.c */
+void allow_cores(struct bundle *bundle);
+/* Takes that back from each process whose core would replace a file where it now works. */
+void spare_files(struct bundle *bundle, const int_vector *pids);
+void collect_cores(struct bundle *bundle);
+void prepare_ascend(struct bundle *bundle);
+void collect_ascend(struct bundle *bundle);
+
+/* machine.c */
+void describe_machine(struct bundle *bundle);
+void copy_kernel_messages(struct bundle *bundle);
+void examine_machine(struct bundle *bundle);
+
+/* pack.c: each returns NULL, or why not. */
+const char *load_packer(void);
+const char *pack_folder(const char *folder, const char *top, int fd);

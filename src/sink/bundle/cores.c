@@ -1,0 +1,222 @@
+/* The job's core files: found by the kernel's pattern, and known to be its own by their pids. */
+#include <elf.h>
+#include <fcntl.h>
+#include <glob.h>
+#include <link.h>
+#include <sys/procfs.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "sink/bundle/bundle.h"
+
+#define USUAL_LIMIT (UINT64_C(2) << 30)
+#define PATTERN_SIZE 256
+#define WHAT "core files"
+
+struct search {
+    struct bundle *bundle;
+    uint64_t room;
+    int found;
+    bool found_commands;
+};
+
+static uint64_t limit_of(const struct bundle *bundle)
+{
+    const struct size_option *chosen = &bundle->app->options.bundling.core_size;
+    return chosen->given ? chosen->bytes : USUAL_LIMIT;
+}
+
+static const char *read_pattern(char out[PATTERN_SIZE])
+{
+    return file_read_line(AT_FDCWD, "/proc/sys/kernel/core_pattern", out, PATTERN_SIZE) ? out
+                                                                                        : "core";
+}
+
+static bool names_end_in_pid(void)
+{
+    int64_t uses_pid = 0;
+    file_read_number(AT_FDCWD, "/proc/sys/kernel/core_uses_pid", &uses_pid);
+    return uses_pid != 0;
+}
+
+/* What lies where a process in this directory would dump: S_IFREG, S_IFDIR or the like, or 0. */
+static mode_t in_the_way(const char *directory, const char *pattern)
+{
+    char path[PATH_MAX];
+    struct stat status;
+    FORMAT(path, "%s/%s", pattern[0] == '/' ? "" : directory, pattern);
+    return lstat(path, &status) == 0 ? status.st_mode & S_IFMT : 0;
+}
+
+static void spare_file(struct bundle *bundle, int pid, const char *pattern)
+{
+    char link[32], directory[PATH_MAX];
+    struct rlimit limit;
+    mode_t type = in_the_way(FORMAT(link, "/proc/%d/cwd", pid), pattern);
+    if (!type || type == S_IFDIR || prlimit(pid, RLIMIT_CORE, NULL, &limit) < 0 ||
+        limit.rlim_cur != MIN(limit.rlim_max, limit_of(bundle)))
+        return;
+    limit.rlim_cur = 0;
+    prlimit(pid, RLIMIT_CORE, &limit, NULL);
+    if (!bundle->spared_a_file && link_read(AT_FDCWD, link, directory, sizeof directory) > 0)
+        note(bundle, "skipped", WHAT, "of processes in %s, where one would replace the file '%s'",
+             directory, pattern);
+    bundle->spared_a_file = true;
+}
+
+void spare_files(struct bundle *bundle, const int_vector *pids)
+{
+    if (!bundle->raised_core_limit || !pids->count || names_end_in_pid())
+        return;
+    char text[PATTERN_SIZE];
+    const char *pattern = read_pattern(text);
+    vector_each(pid, pids)
+        spare_file(bundle, *pid, pattern);
+}
+
+void allow_cores(struct bundle *bundle)
+{
+    struct rlimit *core = bundle->launch ? &bundle->launch->inheritance.core : NULL;
+    if (!core || core->rlim_cur > limit_of(bundle) || !limit_of(bundle))
+        return;
+    char text[PATTERN_SIZE];
+    const char *pattern = read_pattern(text);
+    mode_t type = names_end_in_pid() ? 0 : in_the_way(".", pattern);
+    if (core->rlim_max == 0) {
+        note(bundle, "skipped", WHAT, "the hard limit on their size is 0; see ulimit -Hc");
+        return;
+    }
+    if (type == S_IFDIR) {
+        note(bundle, "noted", WHAT, "the kernel cannot write one where a folder is named '%s'",
+             pattern);
+    } else if (type && core->rlim_cur == 0) {
+        note(bundle, "skipped", WHAT, "a new one would replace the file '%s'", pattern);
+        return;
+    }
+    bundle->raised_core_limit = core->rlim_cur == 0;
+    core->rlim_cur = MIN(core->rlim_max, limit_of(bundle));
+}
+
+struct core {
+    struct elf_prpsinfo process;
+    uint64_t size; /* that it would have whole */
+};
+
+static bool find_process_note(int fd, const ElfW(Phdr) * part, struct elf_prpsinfo *process)
+{
+    ElfW(Nhdr) note;
+    for (uint64_t at = part->p_offset; at + sizeof note <= part->p_offset + part->p_filesz;) {
+        if (pread(fd, &note, sizeof note, (off_t)at) != sizeof note)
+            return false;
+        at += sizeof note + ((note.n_namesz + UINT64_C(3)) & ~UINT64_C(3));
+        if (note.n_type == NT_PRPSINFO)
+            return pread(fd, process, sizeof *process, (off_t)at) == sizeof *process;
+        at += (note.n_descsz + UINT64_C(3)) & ~UINT64_C(3);
+    }
+    return false;
+}
+
+static bool read_core(int fd, struct core *core)
+{
+    ElfW(Ehdr) header;
+    ElfW(Phdr) part;
+    bool found = false;
+    if (pread(fd, &header, sizeof header, 0) != sizeof header ||
+        memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 || header.e_type != ET_CORE ||
+        header.e_phentsize != sizeof part)
+        return false;
+    for (size_t i = 0;
+         i < header.e_phnum &&
+         pread(fd, &part, sizeof part, (off_t)(header.e_phoff + i * sizeof part)) == sizeof part;
+         i++) {
+        found = found || (part.p_type == PT_NOTE && find_process_note(fd, &part, &core->process));
+        core->size = MAX(core->size, part.p_offset + part.p_filesz);
+    }
+    return found;
+}
+
+static bool is_in_job(const struct bundle *bundle, int pid)
+{
+    return vector_search(&bundle->pids, &pid, compare_ints);
+}
+
+static void take_core(struct search *search, const char *path, int fd, const struct stat *status)
+{
+    struct bundle *bundle = search->bundle;
+    struct core core = {0};
+    char size[NUMBER_SIZE], limit[NUMBER_SIZE], target[PATH_MAX];
+    if (!S_ISREG(status->st_mode) || status->st_mtime < bundle->began_ns / SECOND - 1 ||
+        !read_core(fd, &core) ||
+        !(is_in_job(bundle, core.process.pr_pid) || is_in_job(bundle, core.process.pr_ppid)))
+        return;
+    search->found++;
+    search->found_commands |= core.process.pr_pid == job_facts(bundle->app->job)->pid;
+    FORMAT(target, "extra-info/stackcore/host/core.%d", core.process.pr_pid);
+    bool fits = core.size <= search->room;
+    if (!fits)
+        note(bundle, "skipped", path, "too large: %s, and --core-size is %s",
+             format_bytes(size, (double)core.size), format_bytes(limit, (double)limit_of(bundle)));
+    else if (!copy_inside(bundle, target, fd))
+        return;
+    else
+        note(bundle, "noted", target, "of %.15s; its memory includes its environment variables",
+             core.process.pr_fname);
+    search->room -= fits ? core.size : 0;
+    /* Without hwtop there would have been no such file. */
+    if (bundle->raised_core_limit && (fits || (uint64_t)status->st_size < core.size))
+        unlink(path);
+}
+
+static void search_folder(struct search *search, const char *folder, const char *pattern)
+{
+    struct buffer wild = {0};
+    glob_t matches;
+    for (const char *at = folder; *at; at++) {
+        buffer_repeat(&wild, '\\', strchr("*?[\\", *at) != NULL);
+        buffer_add_char(&wild, *at);
+    }
+    buffer_add_string(&wild, *folder ? "/" : "");
+    for (const char *at = pattern; *at; at++)
+        buffer_add(&wild, *at == '%' && at[1] && *++at != '%' ? "*" : at, 1);
+    buffer_add_char(&wild, '*'); /* kernel.core_uses_pid */
+    if (glob(wild.bytes, 0, NULL, &matches) == 0) {
+        for (size_t i = 0; i < matches.gl_pathc; i++) {
+            struct stat status;
+            int fd = open(matches.gl_pathv[i], O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+            if (fd >= 0 && fstat(fd, &status) == 0)
+                take_core(search, matches.gl_pathv[i], fd, &status);
+            file_close(&fd);
+        }
+        globfree(&matches);
+    }
+    buffer_free(&wild);
+}
+
+void collect_cores(struct bundle *bundle)
+{
+    struct search search = {bundle, limit_of(bundle)};
+    char text[PATTERN_SIZE];
+    const char *pattern = read_pattern(text);
+    if (!bundle->app->job) {
+        note(bundle, "skipped", WHAT, "absent: no command was run");
+        return;
+    }
+    if (pattern[0] == '|' || pattern[0] == '@') {
+        note(bundle, "skipped", WHAT, "the kernel gives them to %s; try coredumpctl, or /var/crash",
+             pattern + 1);
+        return;
+    }
+    if (pattern[0] == '/')
+        search_folder(&search, "", pattern);
+    else
+        vector_each(directory, &bundle->directories)
+            search_folder(&search, *directory, pattern);
+    int status = job_facts(bundle->app->job)->status;
+    if (status >= 0 && WIFSIGNALED(status) && WCOREDUMP(status) && !search.found_commands)
+        note(bundle, "skipped", "the command's core",
+             "it was replaced by another, or lies in a folder where no sample saw the job");
+    else if (!search.found)
+        note(bundle, "skipped", WHAT,
+             "absent: none of this job's is where kernel.core_pattern (%s) says", pattern);
+}

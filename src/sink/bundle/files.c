@@ -1,0 +1,165 @@
+/* Putting files into the bundle's folder, and noting what could not be. */
+#include <fcntl.h>
+#include <fts.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "sink/bundle/bundle.h"
+#include "util/path.h"
+#include "util/unicode.h"
+
+#define LARGEST_COLLECTED (INT64_C(1) << 30)
+
+struct path inside(const struct bundle *bundle, const char *format, ...)
+{
+    struct path path;
+    size_t length = strlen(FORMAT(path.text, "%s/", bundle->folder));
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(path.text + length, sizeof path.text - length, format, arguments);
+    va_end(arguments);
+    return path;
+}
+
+void note(struct bundle *bundle, const char *outcome, const char *what, const char *format, ...)
+{
+    char why[1024];
+    FORMAT_ARGUMENTS(why, format);
+    buffer_printf(&bundle->notes, "%-10s ", outcome);
+    add_displayable(&bundle->notes, what, false);
+    buffer_add_string(&bundle->notes, ": ");
+    add_displayable(&bundle->notes, why, false);
+    buffer_add_char(&bundle->notes, '\n');
+}
+
+void note_error(struct bundle *bundle, const char *what, int error)
+{
+    bool denied = (error == EACCES || error == EPERM) && geteuid() != 0;
+    note(bundle, "skipped", what, "%s",
+         error == ENOENT ? "absent"
+         : denied        ? "not root"
+                         : strerror(error));
+}
+
+int create_inside(struct bundle *bundle, const char *path)
+{
+    struct path whole = inside(bundle, "%s", path);
+    make_parents(whole.text, 0700);
+    int fd = open(whole.text, O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW | O_CLOEXEC, 0600);
+    if (fd < 0)
+        note(bundle, "failed", path, "%s", strerror(errno));
+    return fd;
+}
+
+void put_inside(struct bundle *bundle, const char *path, const struct buffer *content)
+{
+    int fd = create_inside(bundle, path);
+    int result = fd < 0 ? 0 : fd_write_all(fd, content->bytes, content->length);
+    if (result < 0)
+        note(bundle, "failed", path, "%s", strerror(-result));
+    file_close(&fd);
+}
+
+bool copy_inside(struct bundle *bundle, const char *path, int source_fd)
+{
+    static const char zeros[1 << 16];
+    char block[sizeof zeros];
+    int fd = create_inside(bundle, path), result = 0;
+    off_t size = 0;
+    for (ssize_t length;
+         fd >= 0 && result == 0 && (length = read(source_fd, block, sizeof block));) {
+        size += length;
+        if (length < 0)
+            result = -errno;
+        else if (memcmp(block, zeros, (size_t)length) == 0)
+            result = ftruncate(fd, size) < 0 ? -errno : 0;
+        else
+            result = fd_write_all(fd, block, (size_t)length);
+    }
+    if (result < 0) {
+        note(bundle, "failed", path, "%s", strerror(-result));
+        unlink(inside(bundle, "%s", path).text);
+    }
+    bool copied = fd >= 0 && result == 0;
+    file_close(&fd);
+    return copied;
+}
+
+static int compare_entries(const FTSENT **a, const FTSENT **b)
+{
+    return strcmp((*a)->fts_name, (*b)->fts_name);
+}
+
+bool visit_tree(const char *folder, bool folders_last, tree_visitor *visit, void *context)
+{
+    char *roots[] = {(char *)folder, NULL};
+    FTS *tree = fts_open(roots, FTS_PHYSICAL | FTS_NOCHDIR | FTS_COMFOLLOW, compare_entries);
+    bool goes_on = tree;
+    for (FTSENT *entry; goes_on && (entry = fts_read(tree));) {
+        bool unread =
+            entry->fts_info == FTS_NS || entry->fts_info == FTS_DNR || entry->fts_info == FTS_ERR;
+        const char *relative = entry->fts_path + strlen(folder);
+        errno = entry->fts_errno;
+        if (entry->fts_info != (folders_last ? FTS_D : FTS_DP))
+            goes_on = visit(context, entry->fts_path, relative, unread ? NULL : entry->fts_statp);
+    }
+    if (tree)
+        fts_close(tree);
+    return goes_on;
+}
+
+struct collection {
+    struct bundle *bundle;
+    const char *path;
+    bool (*wanted)(const struct bundle *bundle, const char *name);
+};
+
+static bool collect_file(void *context, const char *whole, const char *relative,
+                         const struct stat *status)
+{
+    struct collection *collection = context;
+    struct bundle *bundle = collection->bundle;
+    char path[PATH_MAX];
+    if (status && (!S_ISREG(status->st_mode) ||
+                   (collection->wanted && !collection->wanted(bundle, path_leaf(whole)))))
+        return true;
+    int fd =
+        status ? open(whole, O_RDONLY | O_NONBLOCK | O_CLOEXEC | (*relative ? O_NOFOLLOW : 0)) : -1;
+    if (fd < 0)
+        note_error(bundle, whole, errno);
+    else if (status->st_size > LARGEST_COLLECTED)
+        note(bundle, "skipped", whole, "too large: over 1G");
+    else
+        copy_inside(bundle, FORMAT(path, "%s%s", collection->path, relative), fd);
+    file_close(&fd);
+    return true;
+}
+
+void collect(struct bundle *bundle, const char *source, const char *path,
+             bool (*wanted)(const struct bundle *bundle, const char *name))
+{
+    visit_tree(source, false, collect_file, &(struct collection){bundle, path, wanted});
+}
+
+static bool remove_one(void *context, const char *whole, const char *relative,
+                       const struct stat *status)
+{
+    remove(whole);
+    return true;
+}
+
+static bool open_up(void *context, const char *whole, const char *relative,
+                    const struct stat *status)
+{
+    if (status && S_ISDIR(status->st_mode))
+        chmod(whole, 0700);
+    return true;
+}
+
+void remove_tree(const char *folder)
+{
+    visit_tree(folder, false, open_up, NULL);
+    visit_tree(folder, true, remove_one, NULL);
+}

@@ -1,0 +1,107 @@
+/* The machine's own part of a bundle: its state before the job, and the kernel's messages. */
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "sink/bundle/bundle.h"
+#include "util/parse.h"
+
+#define ENVIRONMENT "extra-info/environment/"
+#define KERNEL_LOG "log/host/driver/kernel.log"
+#define MOST_MESSAGES_AT_ONCE 4096
+
+static void run_hwtop(struct bundle *bundle, const char *output, const char *const *options)
+{
+    const struct options *own = &bundle->app->options;
+    path_list argv = {0};
+    vector_push(&argv, "/proc/self/exe");
+    while (*options)
+        vector_push(&argv, *options++);
+    if (own->sysroot) {
+        vector_push(&argv, "--sysroot");
+        vector_push(&argv, own->sysroot);
+    }
+    vector_push(&argv, NULL);
+    run_helper(bundle, output, argv.items, NULL, output);
+    vector_free(&argv);
+}
+
+#define RUN_HWTOP(bundle, output, ...) \
+    run_hwtop(bundle, output, (const char *[]){__VA_ARGS__, NULL})
+
+static void save_file(struct bundle *bundle, const char *source, const char *target)
+{
+    struct buffer content = {0};
+    int result = file_read_all(bundle->app->root.fd, source + 1, &content, FILE_SIZE_LIMIT);
+    if (result < 0)
+        note_error(bundle, source, -result);
+    else
+        put_inside(bundle, target, &content);
+    buffer_free(&content);
+}
+
+static void save_variables(struct bundle *bundle)
+{
+    struct buffer content = {0};
+    for (char **variable = environ; *variable; variable++)
+        buffer_printf(&content, "%s\n", *variable);
+    if (bundle->app->options.bundling.with_environment)
+        put_inside(bundle, ENVIRONMENT "variables", &content);
+    else
+        note(bundle, "skipped", "environment variables", "not asked for; see --bundle-env");
+    buffer_free(&content);
+}
+
+void describe_machine(struct bundle *bundle)
+{
+    bool has_own = file_exists(bundle->app->root.fd, "etc/os-release");
+    save_file(bundle, "/proc/meminfo", ENVIRONMENT "cache_memory_status");
+    save_file(bundle, "/proc/version", ENVIRONMENT "kernel_info");
+    save_file(bundle, has_own ? "/etc/os-release" : "/usr/lib/os-release", ENVIRONMENT "os_info");
+    RUN_HWTOP(bundle, ENVIRONMENT "disk_memory_status", "-bn1", "-d0.02", "--tables",
+              "filesystems");
+    RUN_HWTOP(bundle, ENVIRONMENT "process_status", "-bn1", "-d0.1", "--tables",
+              "system,processes");
+    save_variables(bundle);
+
+    bundle->kernel_log = open("/dev/kmsg", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    if (bundle->kernel_log < 0 || lseek(bundle->kernel_log, 0, SEEK_END) < 0) {
+        note_error(bundle, "the kernel's messages (" KERNEL_LOG ")", errno);
+        file_close(&bundle->kernel_log);
+    } else {
+        bundle->kernel_copy = create_inside(bundle, KERNEL_LOG);
+    }
+}
+
+/* A record is "priority,number,microseconds,flags;text", and is written as dmesg would. */
+void copy_kernel_messages(struct bundle *bundle)
+{
+    char record[8192];
+    struct buffer lines = {0};
+    for (int i = 0; bundle->kernel_copy >= 0 && i < MOST_MESSAGES_AT_ONCE; i++) {
+        ssize_t length = read(bundle->kernel_log, record, sizeof record - 1);
+        if (length < 0 && errno == EPIPE)
+            buffer_add_string(&lines, "[hwtop: the kernel overwrote some messages here]\n");
+        else if (length <= 0)
+            break;
+        record[MAX(length, 0)] = '\0';
+        const char *at = record, *text = strchr(record, ';');
+        uint64_t time = 0;
+        for (int field = 0; field < 3 && scan_u64(&at, &time); field++)
+            scan_literal(&at, ",");
+        if (text)
+            buffer_printf(&lines, "[%12.6f] %.*s\n", (double)time / 1e6,
+                          (int)strcspn(text + 1, "\n"), text + 1);
+    }
+    int result = fd_write_all(bundle->kernel_copy, lines.bytes, lines.length);
+    if (result < 0) {
+        note(bundle, "failed", KERNEL_LOG, "%s", strerror(-result));
+        file_close(&bundle->kernel_copy);
+    }
+    buffer_free(&lines);
+}
+
+void examine_machine(struct bundle *bundle)
+{
+    RUN_HWTOP(bundle, OWN_FOLDER "/doctor.txt", "--doctor");
+    RUN_HWTOP(bundle, OWN_FOLDER "/doctor.json", "--doctor", "--format", "json");
+}

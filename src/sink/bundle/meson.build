@@ -1,0 +1,10 @@
+sources += files(
+  'archive.c',
+  'ascend.c',
+  'bundle.c',
+  'cores.c',
+  'files.c',
+  'machine.c',
+  'modules.c',
+  'subprocess.c',
+)

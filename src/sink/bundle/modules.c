@@ -1,0 +1,151 @@
+/* The parts of a bundle that can be switched off: those built in, and the user's scripts. */
+#include <strings.h>
+#include <unistd.h>
+
+#include "sink/bundle/bundle.h"
+#include "util/parse.h"
+#include "util/path.h"
+
+static void save_smi(struct bundle *bundle, const char *when)
+{
+    static const char *const calls[][2] = {
+        {"mx-smi"}, {"npu-smi", "info"}, {"nvidia-smi"}, {"nvidia-smi", "-q"}};
+    struct path program;
+    char output[96];
+    bool any = false;
+    array_each(call, calls) {
+        if (!find_program((*call)[0], "/usr/local/sbin:/usr/local/bin:/opt/mxdriver/bin", &program))
+            continue;
+        any = true;
+        run_helper(bundle, (*call)[0], (const char *[]){program.text, (*call)[1], NULL}, NULL,
+                   FORMAT(output, "extra-info/environment/%s_%s", (*call)[0], when));
+    }
+    if (!any && equals(when, "before"))
+        note(bundle, "skipped", "smi",
+             "absent: none of mx-smi, npu-smi and nvidia-smi is installed");
+}
+
+static void save_smi_before(struct bundle *bundle)
+{
+    save_smi(bundle, "before");
+}
+
+static void save_smi_after(struct bundle *bundle)
+{
+    save_smi(bundle, "after");
+}
+
+static const struct module {
+    const char *name;
+    void (*before)(struct bundle *bundle), (*after)(struct bundle *bundle);
+} built_in[] = {
+    {"core", allow_cores, collect_cores},
+    {"ascend", prepare_ascend, collect_ascend},
+    {"smi", save_smi_before, save_smi_after},
+};
+
+/* A script also goes by its name without ".sh". */
+static bool is_called(const char *name, const char *typed)
+{
+    size_t length = strlen(typed);
+    return strncasecmp(name, typed, length) == 0 && (!name[length] || equals(name + length, ".sh"));
+}
+
+/* Whether `name` is switched off; with NULL, the first word of --no-module that names nothing. */
+static char *find_switched_off(const struct bundle *bundle, const char *name)
+{
+    char *found = NULL;
+    vector_each(list, &bundle->app->options.bundling.without) {
+        char *copy = xstrdup(*list), *rest = copy;
+        for (const char *typed; !found && (typed = next_item(&rest));) {
+            bool known = false;
+            array_each(module, built_in)
+                known |= is_called(module->name, typed);
+            vector_each(script, &bundle->scripts)
+                known |= is_called(script->name, typed);
+            if (name ? is_called(name, typed) : !known)
+                found = xstrdup(typed);
+        }
+        free(copy);
+    }
+    return found;
+}
+
+static bool is_on(const struct bundle *bundle, const char *name)
+{
+    char *word = find_switched_off(bundle, name);
+    bool on = !word;
+    free(word);
+    return on;
+}
+
+int choose_modules(struct bundle *bundle)
+{
+    vector_each(typed, &bundle->app->options.bundling.scripts) {
+        char *path = realpath(*typed, NULL);
+        if (path)
+            vector_push(&bundle->scripts, (struct script){path, path_leaf(*typed)});
+        if (!path || access(path, R_OK) < 0)
+            return complain(EXIT_USAGE, "--module: cannot read %s: %s", *typed, strerror(errno));
+    }
+    char *unknown = find_switched_off(bundle, NULL);
+    int status = unknown ? complain(EXIT_USAGE,
+                                    "--no-module: no module '%s'; there are core, ascend, smi and "
+                                    "those of --module",
+                                    unknown)
+                         : 0;
+    free(unknown);
+    return status;
+}
+
+void offer_variable(struct bundle *bundle, const char *name, const char *value)
+{
+    if (!getenv(name))
+        vector_push(&bundle->launch->variables, xformat("%s=%s", name, value));
+}
+
+/* npucollector's plug-ins are not executable: it gives them to bash. */
+static void call_script(struct bundle *bundle, struct script *script, const char *phase)
+{
+    char what[NAME_MAX + 32], log[NAME_MAX + 32];
+    const char *words[] = {"bash", script->path, phase, bundle->folder, NULL};
+    const char *const *argv = words + (access(script->path, X_OK) == 0);
+    FORMAT(log, OWN_FOLDER "/modules/%s.log", script->name);
+    if (equals(phase, "running_process"))
+        script->running = start_helper(bundle, argv, NULL, log);
+    else if (!run_helper(bundle, FORMAT(what, "%s %s", script->name, phase), argv, NULL, log)) {
+        complain(0, "the module %s failed or hung; see the bundle's manifest", what);
+        script->failed = true;
+    }
+}
+
+void run_modules_before(struct bundle *bundle)
+{
+    array_each(module, built_in)
+        if (is_on(bundle, module->name))
+            module->before(bundle);
+        else
+            note(bundle, "skipped", module->name, "switched off");
+    vector_each(script, &bundle->scripts)
+        if (is_on(bundle, script->name))
+            call_script(bundle, script, "pre_process");
+        else
+            note(bundle, "skipped", script->name, "switched off");
+    vector_each(script, &bundle->scripts)
+        if (is_on(bundle, script->name) && !script->failed)
+            call_script(bundle, script, "running_process");
+}
+
+void run_modules_after(struct bundle *bundle)
+{
+    char what[NAME_MAX + 32];
+    vector_each(script, &bundle->scripts)
+        if (script->running > 0)
+            stop_helper(bundle, script->running, FORMAT(what, "%s running_process", script->name));
+    array_each(module, built_in)
+        if (is_on(bundle, module->name))
+            module->after(bundle);
+    vector_each(script, &bundle->scripts)
+        if (is_on(bundle, script->name) && !script->failed)
+            call_script(bundle, script, "post_process");
+}

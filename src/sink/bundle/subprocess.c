@@ -1,0 +1,118 @@
+/* Running other programs for the bundle: never through a shell, and never for too long. */
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "sink/bundle/bundle.h"
+
+#define USUAL_PATIENCE (60 * SECOND)
+#define GRACE (500 * MILLISECOND) /* between SIGTERM and SIGKILL */
+
+static _Noreturn void become_helper(const char *const *argv, const char *directory, int output)
+{
+    sigset_t none;
+    sigemptyset(&none);
+    setpgid(0, 0);
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    signal(SIGPIPE, SIG_DFL);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
+    dup2(output, STDOUT_FILENO);
+    dup2(output, STDERR_FILENO);
+    if (!directory || chdir(directory) == 0)
+        execvp(argv[0], (char *const *)argv);
+    _exit(errno == ENOENT ? 127 : 126);
+}
+
+pid_t start_helper(struct bundle *bundle, const char *const *argv, const char *directory,
+                   const char *output)
+{
+    int fd = create_inside(bundle, output);
+    pid_t pid = fd < 0 ? -1 : fork();
+    if (pid == 0)
+        become_helper(argv, directory, fd);
+    if (pid > 0) {
+        setpgid(pid, pid);
+        vector_push(&bundle->helpers, pid);
+    }
+    file_close(&fd);
+    return pid;
+}
+
+/* It is left a zombie, so that the id of its group stays its own. A signal ends the wait. */
+static bool has_ended(const struct bundle *bundle, pid_t helper, int64_t patience_ns,
+                      siginfo_t *how)
+{
+    int64_t deadline_ns = monotonic_ns() + patience_ns;
+    struct pollfd signals = {patience_ns > GRACE ? bundle->app->signal_fd : -1, POLLIN, 0};
+    do {
+        *how = (siginfo_t){0};
+        if (waitid(P_PID, (id_t)helper, how, WEXITED | WNOHANG | WNOWAIT) < 0 || how->si_pid)
+            return true;
+    } while (monotonic_ns() < deadline_ns && poll(&signals, 1, 5) <= 0);
+    return false;
+}
+
+static bool went_well(struct bundle *bundle, const char *what, const siginfo_t *how)
+{
+    if (how->si_code != CLD_EXITED)
+        note(bundle, "failed", what, "ended by signal %d", how->si_status);
+    else if (how->si_status)
+        note(bundle, "failed", what, "exit status %d", how->si_status);
+    return how->si_code == CLD_EXITED && !how->si_status;
+}
+
+void stop_helper(struct bundle *bundle, pid_t helper, const char *what)
+{
+    siginfo_t how;
+    if (has_ended(bundle, helper, 0, &how) && what)
+        went_well(bundle, what, &how);
+    kill(-helper, SIGTERM);
+    has_ended(bundle, helper, GRACE, &how);
+    kill(-helper, SIGKILL);
+}
+
+bool run_helper(struct bundle *bundle, const char *what, const char *const *argv,
+                const char *directory, const char *output)
+{
+    int64_t chosen_ns = bundle->app->options.bundling.timeout_ns, began_ns = monotonic_ns();
+    bool is_ours = starts_with(argv[0], "/proc/");
+    int64_t patience_ns = chosen_ns && !is_ours ? chosen_ns : USUAL_PATIENCE;
+    char time[NUMBER_SIZE];
+    siginfo_t how;
+    pid_t helper = start_helper(bundle, argv, directory, output);
+    if (helper > 0 && has_ended(bundle, helper, patience_ns, &how))
+        return went_well(bundle, what, &how);
+    if (helper < 0)
+        note(bundle, "failed", what, "cannot start it: %s", strerror(errno));
+    else if (monotonic_ns() - began_ns < patience_ns)
+        note(bundle, "stopped", what, "hwtop was interrupted");
+    else
+        note(bundle, "stopped", what, "it hung: timed out after %s",
+             format_duration(time, to_seconds(patience_ns)));
+    if (helper > 0)
+        stop_helper(bundle, helper, NULL);
+    return false;
+}
+
+void stop_all_helpers(struct bundle *bundle)
+{
+    vector_each(helper, &bundle->helpers) {
+        kill(-*helper, SIGKILL);
+        waitpid(*helper, NULL, WNOHANG);
+    }
+    vector_free(&bundle->helpers);
+}
+
+bool find_program(const char *name, const char *folder, struct path *found)
+{
+    const char *listed = getenv("PATH");
+    char *folders = xformat("%s:%s", listed ? listed : "/usr/bin", folder ? folder : "");
+    bool exists = false;
+    for (char *rest = folders, *one; !exists && (one = strsep(&rest, ":"));)
+        exists = *one == '/' && access(FORMAT(found->text, "%s/%s", one, name), X_OK) == 0;
+    free(folders);
+    return exists;
+}

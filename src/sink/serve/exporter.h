@@ -1,0 +1,42 @@
+/* What the main thread, which adds samples, shares with the server's, which answers from them. */
+#pragma once
+
+#include <pthread.h>
+
+#include "output/metrics/metrics.h"
+#include "output/pcm/pcm.h"
+#include "sink/serve/cached_response.h"
+
+struct queued_sample {
+    struct snapshot *snapshot;
+    int64_t taken_ns;
+};
+
+typedef VECTOR(struct queued_sample) sample_queue;
+
+struct exporter {
+    struct http *http;
+    int64_t interval_ns;
+    int64_t trimmed_ns; /* the main thread's */
+
+    pthread_mutex_t queue_lock; /* held only for a moment */
+    sample_queue queue;         /* the samples that are not yet in the totals */
+
+    /* Guards these four. It is held while an answer is written, so the main thread only tries it.
+     */
+    pthread_mutex_t lock;
+    struct snapshot *latest;
+    int64_t taken_ns;
+    struct metrics *metrics;
+    struct pcm *pcm;
+
+    struct printer printer; /* the server's thread has the rest */
+    struct edition of_metrics, of_sample;
+    struct body *of_names;
+};
+
+/* serve.c: adds the queued samples to the totals. The caller holds `lock`. */
+void add_queued_samples(struct exporter *exporter);
+
+/* routes.c: the server's handler; the context is an exporter. */
+http_handler answer_route;

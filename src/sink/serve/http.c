@@ -1,0 +1,298 @@
+#include "sink/serve/http.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <microhttpd.h>
+#include <poll.h>
+#include <pthread.h>
+#include <sys/eventfd.h>
+#include <sys/socket.h>
+
+#include "sink/serve/connections.h"
+#include "util/descriptors.h"
+#include "util/file.h"
+
+#define LIBRARY "libmicrohttpd.so.12"
+/* It holds a request's line and headers, with the library's notes on them. */
+#define CONNECTION_MEMORY ((size_t)32 << 10)
+#define SEND_BLOCK ((size_t)32 << 10)
+#define CONTENT_TOO_LARGE 413 /* the library has renamed it twice */
+#define MOST_CONNECTIONS 256U
+#define FEWEST_CONNECTIONS 2U /* a scrape and a health check, however low the descriptor limit */
+#define ACCEPT_RETRY_MS 100
+
+// clang-format off
+#define EACH_CALL(X) \
+    X(start_daemon) X(stop_daemon) X(run) X(get_timeout) X(get_daemon_info) \
+    X(get_connection_info) X(lookup_connection_value) X(create_response_from_callback) \
+    X(add_response_header) X(queue_response) X(destroy_response) X(add_connection)
+// clang-format on
+
+// NOLINTNEXTLINE(bugprone-macro-parentheses): `name` is being declared
+#define DECLARE(name) __typeof__(MHD_##name) *name;
+#define RESOLVE(name) whole = whole && (*(void **)&mhd.name = dlsym(library, "MHD_" #name));
+
+static struct {
+    EACH_CALL(DECLARE)
+} mhd;
+
+struct http {
+    struct MHD_Daemon *daemon;
+    pthread_t thread;
+    int stop_fd, listener;
+    size_t shortage_limit; /* on connections, after `accept` found no free descriptor; or 0 */
+    http_handler *handler;
+    void *context;
+    visitor_vector visitors;
+};
+
+struct body *body_new(struct buffer *content)
+{
+    struct body *body = xcalloc(1, sizeof *body);
+    *body = (struct body){1, .content = *content};
+    *content = (struct buffer){0};
+    return body;
+}
+
+struct body *body_ref(struct body *body)
+{
+    body->references++;
+    return body;
+}
+
+void body_unref(struct body *body)
+{
+    while (body && --body->references == 0) {
+        struct body *beginning = body->beginning;
+        buffer_free(&body->content);
+        free(body);
+        body = beginning;
+    }
+}
+
+struct answer answer_saying(unsigned status, const char *text)
+{
+    struct buffer line = {0};
+    buffer_printf(&line, "%s\n", text);
+    return (struct answer){status, "text/plain", body_new(&line)};
+}
+
+static int socket_of(struct MHD_Connection *connection)
+{
+    return mhd.get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+}
+
+static const char *header(struct MHD_Connection *connection, const char *name)
+{
+    const char *value = mhd.lookup_connection_value(connection, MHD_HEADER_KIND, name);
+    return value ? value : "";
+}
+
+static size_t beginning_length(const struct body *body)
+{
+    return body->beginning ? body->beginning->content.length : 0;
+}
+
+static ssize_t read_body(void *context, uint64_t position, char *out, size_t room)
+{
+    const struct body *body = context;
+    bool in_beginning = position < beginning_length(body);
+    const struct buffer *part = in_beginning ? &body->beginning->content : &body->content;
+    size_t offset = (size_t)position - (in_beginning ? 0 : beginning_length(body));
+    size_t length = MIN(room, part->length - offset);
+    memcpy(out, part->bytes + offset, length);
+    return (ssize_t)length;
+}
+
+/* The request keeps the body until it is over. */
+static enum MHD_Result reply(struct http *http, struct MHD_Connection *connection,
+                             struct answer answer, void **kept)
+{
+    size_t length = beginning_length(answer.body) + answer.body->content.length;
+    *kept = answer.body;
+    struct MHD_Response *response =
+        mhd.create_response_from_callback(length, SEND_BLOCK, read_body, answer.body, NULL);
+    if (!response)
+        return MHD_NO;
+    mhd.add_response_header(response, "Content-Type", answer.type);
+    mhd.add_response_header(response, "Cache-Control", "no-store");
+    if (answer.body->gzipped)
+        mhd.add_response_header(response, "Content-Encoding", "gzip");
+    if (answer.status == MHD_HTTP_SERVICE_UNAVAILABLE)
+        mhd.add_response_header(response, "Retry-After", "1");
+    enum MHD_Result result = mhd.queue_response(connection, answer.status, response);
+    mhd.destroy_response(response);
+    visitor_turns(&http->visitors, socket_of(connection), true);
+    return result;
+}
+
+static bool has_content(struct MHD_Connection *connection)
+{
+    const char *length = header(connection, "Content-Length");
+    return length[strspn(length, "0")] || *header(connection, "Transfer-Encoding");
+}
+
+/* An answer at the first call closes the connection unread; at the second it keeps it open. */
+static enum MHD_Result on_request(void *context, struct MHD_Connection *connection, const char *url,
+                                  const char *method, const char *version, const char *upload,
+                                  size_t *upload_size, void **kept)
+{
+    struct http *http = context;
+    struct answer answer;
+    if (*kept && *kept != http)
+        return MHD_NO;
+    if (!equals(method, "GET") && !equals(method, "HEAD")) {
+        answer = answer_saying(MHD_HTTP_NOT_IMPLEMENTED, "only GET and HEAD are served");
+    } else if (has_content(connection)) {
+        answer = answer_saying(CONTENT_TOO_LARGE, "a request may have no body");
+    } else if (!*kept) {
+        *kept = http;
+        return MHD_YES;
+    } else {
+        answer =
+            http->handler(http->context, &(struct question){url, header(connection, "Accept"),
+                                                            header(connection, "Accept-Encoding")});
+    }
+    return reply(http, connection, answer, kept);
+}
+
+static void on_completion(void *context, struct MHD_Connection *connection, void **kept,
+                          enum MHD_RequestTerminationCode how)
+{
+    struct http *http = context;
+    if (*kept != http)
+        body_unref(*kept);
+    *kept = NULL;
+    visitor_turns(&http->visitors, socket_of(connection), false);
+}
+
+static void on_connection(void *context, struct MHD_Connection *connection, void **unused,
+                          enum MHD_ConnectionNotificationCode change)
+{
+    struct http *http = context;
+    (change == MHD_CONNECTION_NOTIFY_STARTED ? visitor_came : visitor_left)(&http->visitors,
+                                                                            socket_of(connection));
+}
+
+static size_t connection_limit(struct http *http)
+{
+    if (!http->visitors.count)
+        http->shortage_limit = 0;
+    size_t share = descriptor_share(DESCRIPTORS_CONNECTIONS);
+    return http->shortage_limit ? http->shortage_limit
+                                : CLAMP(share, FEWEST_CONNECTIONS, MOST_CONNECTIONS);
+}
+
+/*
+ * Accepts one waiting client, or else starts to make room for it. Returns false if the client has
+ * to wait. The library's own `accept` is not used: after EMFILE it stops listening, or it spins.
+ */
+static bool accept_client(struct http *http)
+{
+    size_t limit = connection_limit(http);
+    if (http->visitors.count >= limit) {
+        visitors_reduce(&http->visitors, limit - 1);
+        return false;
+    }
+    struct sockaddr_storage address;
+    socklen_t size = sizeof address;
+    int fd =
+        accept4(http->listener, (struct sockaddr *)&address, &size, SOCK_CLOEXEC | SOCK_NONBLOCK);
+    if (fd >= 0) {
+        /* The library owns the socket from here on, even if this call fails. */
+        mhd.add_connection(http->daemon, fd, (struct sockaddr *)&address, size);
+        return true;
+    }
+    if (errno != EMFILE && errno != ENFILE)
+        return errno == EAGAIN || errno == ECONNABORTED;
+    /* Something outside the budget holds descriptors. Give half of ours back for the recorder. */
+    http->shortage_limit = MAX(http->visitors.count / 2, 1);
+    visitors_reduce(&http->visitors, http->shortage_limit - 1);
+    return false;
+}
+
+/* Each round serves before it accepts, so a request that has arrived is never closed unread. */
+static void *http_main(void *context)
+{
+    struct http *http = context;
+    struct pollfd fds[] = {
+        {http->stop_fd, POLLIN, 0},
+        {mhd.get_daemon_info(http->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd, POLLIN, 0},
+        {http->listener, POLLIN, 0},
+    };
+    struct pollfd *stop = &fds[0], *listener = &fds[2];
+    while (!stop->revents) {
+        MHD_UNSIGNED_LONG_LONG wanted_ms;
+        mhd.run(http->daemon);
+        bool client_waits = listener->revents && !accept_client(http);
+        int timeout_ms = visitors_expire(&http->visitors);
+        if (client_waits)
+            timeout_ms = ACCEPT_RETRY_MS;
+        /* It has no timeouts of its own, so this says that work is left. */
+        if (mhd.get_timeout(http->daemon, &wanted_ms) == MHD_YES && wanted_ms == 0)
+            timeout_ms = 0;
+        /* A waiting client keeps the listener readable, so it is left out until the next round. */
+        poll(fds, COUNT_OF(fds) - client_waits, timeout_ms);
+    }
+    return NULL;
+}
+
+static bool load(struct buffer *problem)
+{
+    void *library = dlopen(LIBRARY, RTLD_NOW);
+    bool whole = library != NULL;
+    EACH_CALL(RESOLVE)
+    if (!whole)
+        buffer_printf(problem, "it needs libmicrohttpd (Debian's libmicrohttpd12): %s", dlerror());
+    return whole;
+}
+
+static void http_free(struct http *http)
+{
+    if (http->daemon)
+        mhd.stop_daemon(http->daemon);
+    file_close(&http->stop_fd);
+    file_close(&http->listener);
+    vector_free(&http->visitors);
+    free(http);
+}
+
+struct http *http_start(int listener, http_handler *handler, void *context, struct buffer *problem)
+{
+    if (!load(problem)) {
+        file_close(&listener);
+        return NULL;
+    }
+    struct http *http = xcalloc(1, sizeof *http);
+    *http = (struct http){.stop_fd = eventfd(0, EFD_CLOEXEC),
+                          .listener = listener,
+                          .handler = handler,
+                          .context = context};
+    // clang-format off
+    http->daemon = mhd.start_daemon(MHD_USE_EPOLL | MHD_USE_NO_LISTEN_SOCKET, 0, NULL, NULL,
+        on_request, http,
+        MHD_OPTION_CONNECTION_LIMIT, MOST_CONNECTIONS,
+        MHD_OPTION_CONNECTION_MEMORY_LIMIT, CONNECTION_MEMORY,
+        MHD_OPTION_STRICT_FOR_CLIENT, 1,
+        MHD_OPTION_NOTIFY_CONNECTION, on_connection, http,
+        MHD_OPTION_NOTIFY_COMPLETED, on_completion, http,
+        MHD_OPTION_END);
+    // clang-format on
+    int error = http->daemon && http->stop_fd >= 0
+                    ? pthread_create(&http->thread, NULL, http_main, http)
+                    : MAX(errno, 1);
+    if (!error)
+        return http;
+    buffer_printf(problem, "cannot start the server: %s", strerror(error));
+    http_free(http);
+    return NULL;
+}
+
+void http_stop(struct http *http)
+{
+    if (!http)
+        return;
+    eventfd_write(http->stop_fd, 1);
+    pthread_join(http->thread, NULL);
+    http_free(http);
+}

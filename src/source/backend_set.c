@@ -1,0 +1,174 @@
+#include "source/backend_set.h"
+
+/* How long a sample waits for any one read that can hang. */
+#define ERRAND_PATIENCE (100 * MILLISECOND)
+
+/* While one job is sampled many times a second, these back ends run only so often. */
+static const struct rest {
+    const char *table;
+    int64_t period_ns;
+} rests[] = {{"system_memory", 200 * MILLISECOND},
+             {"interfaces", 200 * MILLISECOND},
+             {"disks", SECOND},
+             {"rdma_ports", SECOND},
+             {"process_tcp", SECOND},
+             {"cgroups", SECOND},
+             {"accelerators", SECOND},
+             {"filesystems", 10 * SECOND}};
+
+struct source {
+    const struct backend *backend;
+    uint64_t slots;
+    bool on_request;
+    void *state; /* NULL while it is closed */
+    int64_t rest_ns, ran_ns;
+};
+
+struct sources {
+    const struct root *root;
+    const struct schema *schema;
+    const struct orders *orders;
+    struct errands *errands;
+    VECTOR(struct source) all;
+    int64_t halfway_ns;
+    struct request request; /* with the tables that those asked for need */
+};
+
+struct sources *sources_new(const struct root *root, const struct schema *schema,
+                            const struct orders *orders)
+{
+    struct sources *sources = xcalloc(1, sizeof *sources);
+    *sources = (struct sources){root, schema, orders, errands_new(ERRAND_PATIENCE)};
+    for (size_t i = 0; i < backend_count; i++) {
+        struct source source = {backends[i], .on_request = backends[i]->tables[0] != NULL};
+        array_each(spec, backends[i]->tables) {
+            if (!*spec)
+                continue;
+            source.slots |= BIT(schema_slot(schema, (*spec)->name));
+            source.on_request &= (*spec)->on_request;
+            array_each(rest, rests)
+                if (equals(rest->table, (*spec)->name))
+                    source.rest_ns = rest->period_ns;
+        }
+        vector_push(&sources->all, source);
+    }
+    return sources;
+}
+
+static void close_source(struct source *source)
+{
+    if (source->state && source->backend->close)
+        source->backend->close(source->state);
+    free(source->state);
+    source->state = NULL;
+}
+
+void sources_free(struct sources *sources)
+{
+    if (!sources)
+        return;
+    vector_each(source, &sources->all)
+        close_source(source);
+    vector_free(&sources->all);
+    errands_free(sources->errands);
+    request_free(&sources->request);
+    free(sources);
+}
+
+static void run_source(struct source *source, struct pass *pass)
+{
+    const struct backend *backend = source->backend;
+    bool wanted = !source->on_request || source->slots & pass->request->slots;
+    if (wanted && !source->state) {
+        source->state = xcalloc(1, MAX(backend->state_size, 1));
+        if (backend->open)
+            backend->open(source->state, pass->root);
+    }
+    if (wanted)
+        backend->sample(source->state, pass);
+    else
+        close_source(source);
+
+    for (uint64_t rest = source->slots; rest; rest &= rest - 1) {
+        int slot = __builtin_ctzll(rest);
+        if (!wanted)
+            snapshot_drop(pass->snapshot, slot);
+        else if (pass->snapshot->now[slot])
+            table_seal(pass->snapshot->now[slot]);
+    }
+}
+
+static struct pass new_pass(struct sources *sources, const struct snapshot *earlier,
+                            const struct request *request)
+{
+    request_copy(&sources->request, request);
+    sources->request.slots |= sources->orders->slots;
+    for (uint64_t rest = sources->request.slots; rest; rest &= rest - 1) {
+        const char *needed = sources->schema->specs.items[__builtin_ctzll(rest)]->needs;
+        if (needed)
+            sources->request.slots |= BIT(schema_slot(sources->schema, needed));
+    }
+    errands_set_budget(sources->errands, MAX(request->interval_ns / 4, ERRAND_PATIENCE));
+    struct snapshot *snapshot = earlier ? snapshot_copy(earlier) : snapshot_new(sources->schema);
+    snapshot->asked = sources->request.slots;
+    return (struct pass){
+        .root = sources->root,
+        .errands = sources->errands,
+        .orders = sources->orders,
+        .request = &sources->request,
+        .snapshot = snapshot,
+        .uptime_ns = root_uptime_ns(sources->root),
+    };
+}
+
+struct snapshot *sources_sample(struct sources *sources, const struct snapshot *earlier,
+                                const struct request *request, int64_t spare_ns)
+{
+    struct pass pass = new_pass(sources, earlier, request);
+    struct snapshot *snapshot = pass.snapshot;
+    char boot_id[64];
+    pass.spare_ns = spare_ns;
+    if (!earlier) /* no interval has begun */
+        errands_set_budget(sources->errands, MAX(spare_ns, ERRAND_PATIENCE));
+    snapshot->wall_ns = clock_ns(CLOCK_REALTIME);
+    snapshot->time_ns = monotonic_ns();
+    if (earlier) {
+        snapshot->sequence++;
+        snapshot->interval_ns = snapshot->time_ns - earlier->time_ns;
+    } else if (file_read_line(pass.root->proc, "sys/kernel/random/boot_id", boot_id,
+                              sizeof boot_id)) {
+        snapshot->boot_id = text_from(boot_id);
+    }
+    bool all_run = !sources->orders->only_chosen || snapshot->sequence < 2 ||
+                   job_is_over(sources->orders->job, snapshot);
+    vector_each(source, &sources->all)
+        if (all_run || pass_due(&pass, &source->ran_ns, source->rest_ns))
+            run_source(source, &pass);
+    sources->halfway_ns = pass.wants_halfway ? monotonic_ns() + request->interval_ns / 2 : 0;
+    return snapshot;
+}
+
+int64_t sources_halfway_ns(const struct sources *sources)
+{
+    return sources->halfway_ns;
+}
+
+void sources_halfway(struct sources *sources)
+{
+    vector_each(source, &sources->all)
+        if (source->state && source->backend->halfway)
+            source->backend->halfway(source->state);
+    sources->halfway_ns = 0;
+}
+
+struct snapshot *sources_add_detail(struct sources *sources, const struct snapshot *sample,
+                                    const struct request *request)
+{
+    struct pass pass = new_pass(sources, sample, request);
+    vector_each(source, &sources->all)
+        if (source->on_request && (!source->state || source->backend->follows_focus))
+            run_source(source, &pass);
+        else if (source->state && source->backend->prepare)
+            source->backend->prepare(source->state, &pass);
+    return pass.snapshot;
+}

@@ -1,0 +1,1 @@
+sources += files('backend_set.c', 'replay.c', 'sampler.c')

@@ -1,0 +1,285 @@
+#include "source/sampler.h"
+
+#include <poll.h>
+#include <pthread.h>
+#include <sys/eventfd.h>
+#include <sys/timerfd.h>
+#include <unistd.h>
+
+#include "source/backend_set.h"
+
+#define FIRST_RATES_AFTER (120 * MILLISECOND)
+#define SPARE_IN_A_HURRY (25 * MILLISECOND)
+#define SPARE_ON_SCREEN (300 * MILLISECOND)
+#define SPARE_UNLIMITED (3600 * SECOND)
+#define MOST_WAITING 64 /* when a terminal stops taking output, the oldest are dropped */
+#define STOP_PATIENCE (500 * MILLISECOND)
+
+static const struct sched_param lowest_real_time = {1};
+
+struct sampler {
+    pthread_t thread;
+    enum pace pace;
+    bool real_time;
+    struct job *job;
+    int ready_fd, wake_fd, timer_fd;
+
+    pthread_mutex_t lock; /* guards these */
+    struct request asked;
+    VECTOR(struct snapshot *) published;
+    struct recorder *recorder;
+    bool stopping, in_a_hurry;
+    bool held_up; /* a sample is due, and waits for the last to be taken */
+
+    uint64_t recorded_slots;
+    struct sources *sources; /* the thread's own from here on */
+    struct request request;
+    struct snapshot *latest;
+    int64_t due_ns;
+};
+
+static struct snapshot *take_oldest(struct sampler *sampler)
+{
+    struct snapshot *oldest = sampler->published.count ? sampler->published.items[0] : NULL;
+    if (oldest)
+        vector_remove(&sampler->published, 0);
+    return oldest;
+}
+
+static void publish(struct sampler *sampler, bool is_new)
+{
+    pthread_mutex_lock(&sampler->lock);
+    struct snapshot *untaken =
+        sampler->published.count == MOST_WAITING ? take_oldest(sampler) : NULL;
+    vector_push(&sampler->published, snapshot_ref(sampler->latest));
+    if (is_new && sampler->recorder)
+        recorder_add(sampler->recorder, sampler->latest);
+    pthread_mutex_unlock(&sampler->lock);
+    snapshot_unref(untaken);
+    eventfd_write(sampler->ready_fd, 1);
+}
+
+static void replace_latest(struct sampler *sampler, struct snapshot *snapshot)
+{
+    snapshot_unref(sampler->latest);
+    sampler->latest = snapshot;
+}
+
+static void take_sample(struct sampler *sampler, int64_t spare_ns)
+{
+    replace_latest(sampler,
+                   sources_sample(sampler->sources, sampler->latest, &sampler->request, spare_ns));
+}
+
+static void begin(struct sampler *sampler)
+{
+    int64_t interval = sampler->request.interval_ns;
+    if (sampler->pace == PACE_SCREEN) {
+        take_sample(sampler, SPARE_IN_A_HURRY);
+        publish(sampler, false);
+        sampler->due_ns = monotonic_ns() + MIN(interval, FIRST_RATES_AFTER);
+        return;
+    }
+    /* The first pass is slow, so its readings are spread out in time; a quick one is the base. */
+    take_sample(sampler, SPARE_UNLIMITED);
+    take_sample(sampler, SPARE_UNLIMITED);
+    sampler->due_ns = sampler->latest->time_ns + interval;
+    job_start(sampler->job);
+}
+
+static void tick(struct sampler *sampler)
+{
+    int64_t interval = sampler->request.interval_ns;
+    if (sampler->pace == PACE_SCREEN)
+        take_sample(sampler, sampler->latest->sequence ? SPARE_ON_SCREEN : SPARE_IN_A_HURRY);
+    else
+        take_sample(sampler, SPARE_UNLIMITED);
+    publish(sampler, true);
+
+    /* Keep to the beat, but never catch up on lost ticks with short intervals. */
+    sampler->due_ns += interval;
+    if (sampler->due_ns < sampler->latest->time_ns + interval * 3 / 4)
+        sampler->due_ns = sampler->latest->time_ns + interval;
+}
+
+static void follow_request(struct sampler *sampler)
+{
+    request_copy(&sampler->request, &sampler->asked);
+    sampler->request.slots |= sampler->recorder ? sampler->recorded_slots : 0;
+}
+
+struct news {
+    bool stop, more_detail, is_due, reader_is_behind;
+};
+
+static struct news read_news(struct sampler *sampler)
+{
+    pthread_mutex_lock(&sampler->lock);
+    struct news news = {
+        .stop = sampler->stopping,
+        .more_detail = request_asks_more(&sampler->asked, &sampler->request),
+    };
+    if (sampler->asked.interval_ns != sampler->request.interval_ns)
+        sampler->due_ns = sampler->latest->time_ns + sampler->asked.interval_ns;
+    if (sampler->in_a_hurry)
+        sampler->due_ns = sampler->latest->time_ns + SHORTEST_INTERVAL;
+    news.is_due = monotonic_ns() >= sampler->due_ns;
+    news.reader_is_behind = sampler->held_up =
+        news.is_due && sampler->pace == PACE_EVERY_SAMPLE && sampler->published.count;
+    follow_request(sampler);
+    pthread_mutex_unlock(&sampler->lock);
+    return news;
+}
+
+static void wait_for_news(const struct sampler *sampler, bool or_due_time)
+{
+    int64_t halfway_ns = sources_halfway_ns(sampler->sources);
+    int64_t wake_ns = halfway_ns ? MIN(halfway_ns, sampler->due_ns) : sampler->due_ns;
+    struct itimerspec alarm = {.it_value = to_timespec(wake_ns)};
+    struct pollfd fds[] = {{sampler->wake_fd, POLLIN, 0}, {sampler->timer_fd, POLLIN, 0}};
+    timerfd_settime(sampler->timer_fd, TFD_TIMER_ABSTIME, &alarm, NULL);
+    if (poll(fds, or_due_time ? 2 : 1, -1) > 0 && fds[0].revents)
+        eventfd_read(sampler->wake_fd, &(eventfd_t){0});
+}
+
+static void *sampler_main(void *argument)
+{
+    struct sampler *sampler = argument;
+    if (sampler->real_time) /* helpers and vendors' libraries must not inherit that */
+        sched_setscheduler(0, SCHED_FIFO | SCHED_RESET_ON_FORK, &lowest_real_time);
+    begin(sampler);
+    for (struct news news; !(news = read_news(sampler)).stop;) {
+        int64_t halfway_ns = sources_halfway_ns(sampler->sources);
+        if (news.is_due && !news.reader_is_behind) {
+            tick(sampler);
+        } else if (news.more_detail) {
+            replace_latest(
+                sampler, sources_add_detail(sampler->sources, sampler->latest, &sampler->request));
+            publish(sampler, false);
+        } else if (halfway_ns && monotonic_ns() >= halfway_ns) {
+            sources_halfway(sampler->sources);
+        } else {
+            wait_for_news(sampler, !news.reader_is_behind);
+        }
+    }
+    return NULL;
+}
+
+static void sampler_free(struct sampler *sampler)
+{
+    sources_free(sampler->sources);
+    vector_each(snapshot, &sampler->published)
+        snapshot_unref(*snapshot);
+    vector_free(&sampler->published);
+    snapshot_unref(sampler->latest);
+    request_free(&sampler->asked);
+    request_free(&sampler->request);
+    file_close(&sampler->ready_fd);
+    file_close(&sampler->wake_fd);
+    file_close(&sampler->timer_fd);
+    pthread_mutex_destroy(&sampler->lock);
+    free(sampler);
+}
+
+static int start_thread(struct sampler *sampler)
+{
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    if (sampler->real_time) {
+        pthread_attr_setinheritsched(&attributes, PTHREAD_EXPLICIT_SCHED);
+        pthread_attr_setschedpolicy(&attributes, SCHED_FIFO);
+        pthread_attr_setschedparam(&attributes, &lowest_real_time);
+    }
+    int error = pthread_create(&sampler->thread, &attributes, sampler_main, sampler);
+    pthread_attr_destroy(&attributes);
+    return error;
+}
+
+struct sampler *sampler_start(const struct root *root, const struct schema *schema,
+                              const struct orders *orders, const struct request *request,
+                              enum pace pace, struct recorder *recorder, struct job *job)
+{
+    struct sampler *sampler = xcalloc(1, sizeof *sampler);
+    sampler->real_time = orders->real_time;
+    sampler->job = job;
+    sampler->pace = pace;
+    sampler->sources = sources_new(root, schema, orders);
+    pthread_mutex_init(&sampler->lock, NULL);
+    request_copy(&sampler->asked, request);
+    sampler->recorder = recorder;
+    sampler->recorded_slots = recorded_slots(schema);
+    follow_request(sampler);
+    sampler->ready_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    sampler->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    sampler->timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
+
+    int error = sampler->ready_fd < 0 || sampler->wake_fd < 0 || sampler->timer_fd < 0
+                    ? errno
+                    : start_thread(sampler);
+    if (!error)
+        return sampler;
+    sampler_free(sampler);
+    errno = error;
+    return NULL;
+}
+
+bool sampler_stop(struct sampler *sampler)
+{
+    if (!sampler)
+        return true;
+    pthread_mutex_lock(&sampler->lock);
+    sampler->stopping = true;
+    sampler->recorder = NULL;
+    pthread_mutex_unlock(&sampler->lock);
+    eventfd_write(sampler->wake_fd, 1);
+
+    struct timespec deadline = to_timespec(clock_ns(CLOCK_REALTIME) + STOP_PATIENCE);
+    if (pthread_timedjoin_np(sampler->thread, NULL, &deadline) != 0)
+        return false;
+    sampler_free(sampler);
+    return true;
+}
+
+int sampler_fd(const struct sampler *sampler)
+{
+    return sampler->ready_fd;
+}
+
+struct snapshot *sampler_take(struct sampler *sampler)
+{
+    eventfd_read(sampler->ready_fd, &(eventfd_t){0});
+    pthread_mutex_lock(&sampler->lock);
+    struct snapshot *snapshot = take_oldest(sampler);
+    bool held_up = sampler->held_up;
+    pthread_mutex_unlock(&sampler->lock);
+    if (held_up)
+        eventfd_write(sampler->wake_fd, 1);
+    return snapshot;
+}
+
+void sampler_request(struct sampler *sampler, const struct request *request)
+{
+    pthread_mutex_lock(&sampler->lock);
+    bool urgent = request_asks_more(request, &sampler->asked) ||
+                  request->interval_ns != sampler->asked.interval_ns;
+    request_copy(&sampler->asked, request);
+    pthread_mutex_unlock(&sampler->lock);
+    if (urgent)
+        eventfd_write(sampler->wake_fd, 1);
+}
+
+void sampler_hurry(struct sampler *sampler)
+{
+    pthread_mutex_lock(&sampler->lock);
+    sampler->in_a_hurry = true;
+    pthread_mutex_unlock(&sampler->lock);
+    eventfd_write(sampler->wake_fd, 1);
+}
+
+void sampler_tap(struct sampler *sampler, struct recorder *recorder)
+{
+    pthread_mutex_lock(&sampler->lock);
+    sampler->recorder = recorder;
+    pthread_mutex_unlock(&sampler->lock);
+    eventfd_write(sampler->wake_fd, 1);
+}

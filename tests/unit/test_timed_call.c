@@ -1,0 +1,146 @@
+#include <semaphore.h>
+#include <stdatomic.h>
+#include <unistd.h>
+
+#include "tests/unit/unit.h"
+#include "util/background_read.h"
+#include "util/clock.h"
+#include "util/timed_call.h"
+
+static sem_t release;
+static atomic_int stuck_runs;
+
+static int echo(const char *subject, struct buffer *answer)
+{
+    if (starts_with(subject, "stuck")) {
+        stuck_runs++;
+        sem_wait(&release);
+    }
+    buffer_add_string(answer, subject);
+    return 0;
+}
+
+static void keep_number(void *slot, int result, struct buffer *answer)
+{
+    *(long *)slot = result < 0 ? result : strtol(answer->bytes, NULL, 10);
+}
+
+static int ask_until_answered(struct errands *errands, const char *subject, struct buffer *answer)
+{
+    int result = ERRAND_LATE;
+    for (int tries = 0; tries < 5000 && result == ERRAND_LATE; tries++) {
+        usleep(1000);
+        result = errands_ask(errands, echo, subject, answer);
+    }
+    return result;
+}
+
+TEST(one_stuck_errand_costs_only_itself_and_is_not_repeated)
+{
+    struct errands *errands = errands_new(300 * MILLISECOND);
+    struct buffer answer = {0};
+    long answers[1000];
+    sem_init(&release, 0, 0);
+    stuck_runs = 0;
+    for (int round = 0; round < 3; round++) {
+        for (int i = 0; i < 1000; i++) {
+            char subject[16];
+            errands_add(errands, echo, i == 500 ? "stuck" : FORMAT(subject, "%d", i), keep_number,
+                        &answers[i]);
+        }
+        errands_finish(errands);
+        for (int i = 0; i < 1000; i++)
+            assert_int_equal(answers[i], i == 500 ? ERRAND_LATE : i);
+    }
+    sem_post(&release);
+    assert_int_equal(ask_until_answered(errands, "stuck", &answer), 0);
+    assert_string_equal(answer.bytes, "stuck");
+    assert_int_equal(stuck_runs, 1);
+    buffer_free(&answer);
+    errands_free(errands);
+}
+
+TEST(stuck_helpers_are_bounded_and_work_resumes_when_they_return)
+{
+    struct errands *errands = errands_new(2 * MILLISECOND);
+    struct buffer answer = {0};
+    sem_init(&release, 0, 0);
+    stuck_runs = 0;
+    for (int i = 0; i < ERRAND_STUCK_LIMIT + 20; i++) {
+        char subject[24];
+        assert_int_equal(errands_ask(errands, echo, FORMAT(subject, "stuck %d", i), &answer),
+                         ERRAND_LATE);
+    }
+    assert_in_range(stuck_runs, 1, ERRAND_STUCK_LIMIT);
+    for (int i = 0; i < ERRAND_STUCK_LIMIT; i++)
+        sem_post(&release);
+    assert_int_equal(ask_until_answered(errands, "fine", &answer), 0);
+    buffer_free(&answer);
+    errands_free(errands);
+}
+
+TEST(errands_over_the_budget_are_left_behind_and_answer_later)
+{
+    struct errands *errands = errands_new(3600 * SECOND);
+    struct buffer answer = {0};
+    sem_init(&release, 0, 0);
+    errands_set_budget(errands, 0);
+    assert_int_equal(errands_ask(errands, echo, "stuck", &answer), ERRAND_LATE);
+    sem_post(&release);
+    assert_int_equal(ask_until_answered(errands, "stuck", &answer), 0);
+    buffer_free(&answer);
+    errands_free(errands);
+}
+
+static sem_t began, released;
+
+static void count_when_released(void *count)
+{
+    sem_post(&began);
+    sem_wait(&release);
+    ++*(int *)count;
+}
+
+static void take_count(void *taken, void *count)
+{
+    *(int *)taken = *(int *)count;
+}
+
+static void release_count(void *count)
+{
+    free(count);
+    sem_post(&released);
+}
+
+TEST(a_background_read_is_waited_for_only_while_it_is_quick)
+{
+    static const struct background_ops ops = {count_when_released, take_count, release_count};
+    sem_init(&release, 0, 1);
+    sem_init(&began, 0, 0);
+    sem_init(&released, 0, 0);
+    struct background *background = background_new(&ops, xcalloc(1, sizeof(int)));
+    int taken = 0;
+    assert_true(background_read(background, 3600 * SECOND, &taken));
+    assert_int_equal(taken, 1);
+
+    assert_false(background_read(background, MILLISECOND, &taken));
+    assert_false(background_read(background, 3600 * SECOND, &taken));
+    assert_true(background_running_ns(background) >= MILLISECOND);
+    sem_post(&release);
+    while (!background_read(background, MILLISECOND, &taken))
+        usleep(1000);
+    assert_int_equal(taken, 2);
+
+    /* The third read has been started, and it outlives its owner. */
+    for (int reads = 0; reads < 3; reads++)
+        sem_wait(&began);
+    background_free(background);
+    assert_int_equal(sem_trywait(&released), -1);
+    sem_post(&release);
+    sem_wait(&released);
+}
+
+RUN_TESTS(T(errands_over_the_budget_are_left_behind_and_answer_later),
+          T(a_background_read_is_waited_for_only_while_it_is_quick),
+          T(one_stuck_errand_costs_only_itself_and_is_not_repeated),
+          T(stuck_helpers_are_bounded_and_work_resumes_when_they_return))

@@ -1,0 +1,1 @@
+sources += files('keymap.c', 'list_actions.c', 'navigation.c', 'process_actions.c')

@@ -1,0 +1,158 @@
+/* Signals and renice. The process is fixed by its key when the first key is pressed. */
+#include <errno.h>
+#include <signal.h>
+
+#include "ui/input/keymap.h"
+#include "ui/pages/pages.h"
+
+struct record selected_process(struct ui *ui)
+{
+    const struct relation *processes = schema_relation(ui->schema, "processes");
+    const struct page *page = ui_page(ui);
+    const struct list *list = ui_list(ui);
+    if (page->screen == &process_screen)
+        return record_find(ui->shown, processes->slot, page->subject);
+    struct value pid =
+        field_value(ui->shown, relation_field(list->relation, "pid"), list_record(list));
+    if (!pid.known || list->group_by || (list->source && !list->relation->spec->traced))
+        return (struct record){0};
+    return record_find_id(ui->shown, processes->slot, (uint64_t)to_int(pid));
+}
+
+bool has_process(struct ui *ui)
+{
+    return selected_process(ui).now != NULL;
+}
+
+bool can_signal(struct ui *ui)
+{
+    return !is_away(ui) && has_process(ui);
+}
+
+/* Says why not if there is none. */
+static bool target_process(struct ui *ui, struct key *key, char label[PROCESS_LABEL_SIZE])
+{
+    struct record process = selected_process(ui);
+    if (is_away(ui)) {
+        ui_warn(ui, "Signals and renice are off %s",
+                ui->travel.is_replay ? "in a replay" : "in the past; l goes back to live");
+        return false;
+    }
+    if (!process.now) {
+        ui_warn(ui, "%s",
+                ui_page(ui)->screen == &process_screen ? "The process has ended"
+                                                       : "Select one process first");
+        return false;
+    }
+    list_select(ui_list(ui), ui_list(ui)->selected);
+    *key = process.now->key;
+    process_label(label, ui, process);
+    return true;
+}
+
+static const char *why_not(int error)
+{
+    switch (-error) {
+    case ESRCH:
+        return "it has ended";
+    case EPERM:
+        return "it is another user's, which needs root";
+    case EACCES:
+        return "lowering a nice value needs root";
+    case EXDEV:
+        return "the processes under --sysroot are not ours to reach";
+    default:
+        return strerror(-error);
+    }
+}
+
+static void send_signal(struct ui *ui, struct menu_item *item)
+{
+    const struct ui_host *host = &ui->setup->host;
+    struct key process = ui->dialog.subject;
+    int result = host->signal(host->context, process, (int)item->number);
+    if (result < 0)
+        ui_warn(ui, "%s was not sent to %d: %s", (const char *)item->pointer, (int)process.id,
+                why_not(result));
+    else
+        ui_say(ui, "Sent %s to %d", (const char *)item->pointer, (int)process.id);
+}
+
+void confirmation_add_process(struct ui *ui, struct record process)
+{
+    static const char *const columns[] = {"user", "container", "command"};
+    array_each(name, columns) {
+        const struct field *field = schema_field(ui->schema, "processes", *name);
+        char unknown[256];
+        FORMAT(unknown, "- (%s)", field ? field_reason(ui->shown, field) : "not collected");
+        confirmation_add_fact(ui, *name,
+                              text_or(field_value(ui->shown, field, process).text, unknown));
+    }
+}
+
+struct record find_process(struct ui *ui, struct key key)
+{
+    return record_find(ui->shown, schema_relation(ui->schema, "processes")->slot, key);
+}
+
+static void confirm_signal(struct ui *ui, struct menu_item *signal)
+{
+    struct key key = ui->dialog.subject;
+    struct record process = find_process(ui, key);
+    if (!process.now) {
+        ui_warn(ui, "%s was not sent to %d: %s", (const char *)signal->pointer, (int)key.id,
+                why_not(-ESRCH));
+        return;
+    }
+    confirmation_open(ui, "Send %s to %s?", (const char *)signal->pointer, ui->target);
+    ui->dialog.subject = key;
+    confirmation_add_process(ui, process);
+    struct menu_item *yes = confirmation_add_answers(ui, send_signal);
+    yes->number = signal->number;
+    yes->pointer = signal->pointer;
+}
+
+void act_signal(struct ui *ui, int key)
+{
+    static const struct {
+        int number;
+        const char *name, *meaning;
+    } signals[] = {
+        {SIGTERM, "SIGTERM", "ask it to end"},
+        {SIGKILL, "SIGKILL", "end it at once, with no clean-up"},
+        {SIGINT, "SIGINT", "interrupt, like Ctrl-C"},
+        {SIGHUP, "SIGHUP", "hang up; many daemons reload"},
+        {SIGSTOP, "SIGSTOP", "freeze it"},
+        {SIGCONT, "SIGCONT", "let it go on"},
+        {SIGQUIT, "SIGQUIT", "end with a core dump; a JVM prints its stacks"},
+        {SIGABRT, "SIGABRT", "abort with a core dump"},
+        {SIGUSR1, "SIGUSR1", "the program's own meaning"},
+        {SIGUSR2, "SIGUSR2", "the program's own meaning"},
+    };
+    struct key process;
+    if (!target_process(ui, &process, ui->target))
+        return;
+    dialog_open(ui, DIALOG_MENU, "Enter choose  Esc cancel", "Signal %s", ui->target);
+    ui->dialog.subject = process;
+    array_each(signal, signals) {
+        char label[24];
+        struct menu_item *item = menu_add(ui, FORMAT(label, "%2d %s", signal->number, signal->name),
+                                          signal->meaning, confirm_signal);
+        item->number = signal->number;
+        item->pointer = signal->name;
+    }
+}
+
+void act_renice(struct ui *ui, int key)
+{
+    const struct ui_host *host = &ui->setup->host;
+    struct key process;
+    int nice;
+    if (!target_process(ui, &process, ui->target))
+        return;
+    int result = host->renice(host->context, process, key == INPUT_F(7) ? -1 : 1, &nice);
+    if (result < 0)
+        ui_warn(ui, "Cannot renice %s: %s", ui->target, why_not(result));
+    else
+        ui_say(ui, "%s now has nice %d", ui->target, nice);
+}

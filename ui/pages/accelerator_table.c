@@ -1,0 +1,362 @@
+/* The table of cards: whole on their tab, and in short on the overview. */
+#include <math.h>
+
+#include "ui/pages/accelerators.h"
+
+#define LEAST_PROCESS_LINES 7
+#define LEAST_TABLE_WIDTH 36
+#define HEADER SIZE_MAX
+
+enum {
+    INDEX,
+    NAME,
+    BUS_ID,
+    TEMPERATURE,
+    POWER,
+    MEMORY,
+    METER,
+    BUSY,
+    STATE,
+    CLOCK,
+    THROTTLE,
+    FAN,
+    ERRORS,
+    PCIE,
+    LINKS,
+    NUMA,
+    HELD_BY,
+    TREND,
+    FIGURES
+};
+
+#define SUMMARY_RANK 11 /* the overview leaves the figures beyond this to the tab */
+
+// clang-format off
+static const struct figure figures[FIGURES] = {
+    [INDEX] = {"GPU", "index", NULL, write_plain, 0},
+    [NAME] = {"NAME", "name", NULL, write_plain, 7, .left = true},
+    [BUS_ID] = {"BUS-ID", "bus_id", NULL, write_plain, 8, .left = true},
+    [TEMPERATURE] = {"TEMP", "temperature_celsius", NULL, write_temperature, 4},
+    [POWER] = {"POWER", "power_watts", "power_limit_watts", write_power, 6, 8},
+    [MEMORY] = {"MEMORY", "memory_used_bytes", "memory_total_bytes", write_memory, 3, 8},
+    [METER] = {"", "busy_percent", .rank = 9, 8, .optional = true},
+    [BUSY] = {"BUSY", "busy_percent", NULL, write_busy, 1},
+    [STATE] = {"STATE", "state", NULL, write_state, 5, .left = true},
+    [CLOCK] = {"CLOCK", "clock_hertz", NULL, write_plain, 14, .optional = true},
+    [THROTTLE] = {"THROTTLE", "throttle_reasons", NULL, write_throttle, 10, 0, true, true},
+    [FAN] = {"FAN", "fan_rpm", "fan_percent", write_fan, 16, 4, .optional = true},
+    [ERRORS] = {"ECC", "ecc_corrected_errors", "ecc_uncorrected_errors", write_errors, 12,
+        .optional = true},
+    [PCIE] = {"PCIE", "pcie_width", "pcie_max_width", write_pcie, 13, .optional = true},
+    [LINKS] = {"LINKS", "peer_links_up", "peer_links", write_links, 15, .optional = true},
+    [NUMA] = {"NUMA", "numa_node", NULL, write_plain, 17, .optional = true},
+    [HELD_BY] = {"HELD BY", "held_by", NULL, write_holders, 2, 10, .left = true},
+    [TREND] = {"", "busy_percent", .rank = 11, 14, .optional = true},
+};
+// clang-format on
+
+struct card_table {
+    struct ui *ui;
+    struct list *list;
+    int last_rank;
+    int widths[FIGURES]; /* 0 for those that are left out */
+    int gap;
+};
+
+struct subject card_in(struct ui *ui, const struct list *list, size_t line)
+{
+    return (struct subject){ui, list->relation, view_key(&list->view, line),
+                            view_record(&list->view, line)};
+}
+
+static struct subject card_on(const struct card_table *table, size_t line)
+{
+    return card_in(table->ui, table->list, line);
+}
+
+/* 0 for an optional figure that no card has. */
+static int width_needed(const struct card_table *table, const struct figure *figure)
+{
+    char text[FIGURE_SIZE];
+    int width = MAX(figure->least_width, (int)strlen(figure->header));
+    bool seen = !figure->optional;
+    for (size_t line = 0; line < table->list->count; line++) {
+        struct subject card = card_on(table, line);
+        seen |=
+            subject_value(card, figure->column).known || subject_value(card, figure->second).known;
+        if (!figure->write)
+            continue;
+        figure->write(text, card, figure);
+        width = MAX(width, text_width(&table->ui->canvas, text));
+    }
+    return seen ? width : 0;
+}
+
+static void widen_to(int *width, int wanted, int *room)
+{
+    int more = *width ? CLAMP(wanted - *width, 0, *room) : 0;
+    *width += more;
+    *room -= more;
+}
+
+/* Names may be cut, and get more room once the main figures have theirs. Numbers are never cut. */
+static void lay_out_cards(struct card_table *table, int width)
+{
+    int room = width + 1, shown = 0, needed[FIGURES] = {0}, *widths = table->widths;
+    for (int rank = 0; rank <= table->last_rank; rank++) {
+        int i = 0;
+        while (figures[i].rank != rank)
+            i++;
+        needed[i] = width_needed(table, &figures[i]);
+        int first = i == HELD_BY ? figures[i].least_width
+                    : i == NAME  ? MIN(needed[i], 16)
+                                 : needed[i];
+        widths[i] = first < room ? first : 0;
+        room -= widths[i] + (widths[i] > 0);
+        shown += widths[i] > 0;
+        if (i != BUS_ID)
+            continue;
+        widen_to(&widths[NAME], MIN(needed[NAME], 28), &room);
+        widen_to(&widths[HELD_BY], MIN(needed[HELD_BY], 20), &room);
+    }
+    widen_to(&widths[HELD_BY], MIN(needed[HELD_BY], 40), &room);
+    table->gap = room >= shown ? 2 : 1;
+    room -= (table->gap - 1) * shown;
+    widen_to(&widths[METER], MIN(8 + room / 3, 20), &room);
+    widen_to(&widths[widths[TREND] ? TREND : HELD_BY], width, &room);
+}
+
+static void draw_heading(const struct card_table *table, int which, struct rect rect)
+{
+    char span[NUMBER_SIZE], label[64];
+    struct list *list = table->list;
+    const struct figure *figure = &figures[which];
+    const struct field *field = relation_field(list->relation, figure->column);
+    struct pen pen = pen_in(&table->ui->canvas, rect);
+    if (which == TREND)
+        pen_right(&pen, STYLE_DIM,
+                  FORMAT(label, "BUSY over %s", ui_span(span, table->ui, rect.width)));
+    if (!figure->write || !field)
+        return;
+    pen.bold = field == list->order.field && (which != INDEX || list->order.reversed);
+    pen.x = figure->left ? pen.x : pen.end - (int)strlen(figure->header);
+    pen_text(&pen, pen.bold ? STYLE_ACCENT : STYLE_HEADER, figure->header);
+    if (pen.bold)
+        canvas_put(pen.canvas, pen.x, pen.y,
+                   order_descends(&list->order) ? SYMBOL(U'▾', 'v') : SYMBOL(U'▴', '^'),
+                   STYLE_ACCENT);
+    if (table->last_rank > SUMMARY_RANK)
+        ui_hotspot(table->ui, (struct hotspot){rect, HOT_HEADER, list, .field = field});
+}
+
+static void draw_figure(const struct card_table *table, int which, struct subject card,
+                        struct rect rect)
+{
+    char text[FIGURE_SIZE];
+    struct pen pen = pen_in(&table->ui->canvas, rect);
+    /* Where there is no room for the state, trouble takes the holders' place. */
+    if (which == HELD_BY && !table->widths[STATE] && !equals(card_text(card, "state"), "available"))
+        which = STATE;
+    const struct figure *figure = &figures[which];
+    struct value value = subject_value(card, figure->column);
+    if (figure->write) {
+        enum style style = figure->write(text, card, figure);
+        if (figure->left)
+            pen_text(&pen, style, text);
+        else
+            pen_right(&pen, style, text);
+    } else if (which == TREND) {
+        struct graph graph = subject_graph(card, figure->column, STYLE_CPU);
+        graph.bare = true;
+        draw_graph(pen.canvas, rect, &graph);
+    } else if (value.known) {
+        draw_meter(pen.canvas, rect, &(struct segment){value.number / 100, STYLE_CPU}, 1);
+    }
+}
+
+static void draw_card_line(const struct card_table *table, size_t line, struct rect rect)
+{
+    for (int i = 0; i < FIGURES && !rect_is_empty(rect); i++) {
+        if (!table->widths[i])
+            continue;
+        struct rect cell = cut_left(&rect, table->widths[i]);
+        cut_left(&rect, table->gap);
+        if (line == HEADER)
+            draw_heading(table, i, cell);
+        else
+            draw_figure(table, i, card_on(table, line), cell);
+    }
+}
+
+static struct panel draw_cards_panel(const struct card_table *table, struct rect rect, bool focused)
+{
+    size_t count = table->list->count, idle = 0, busy = 0;
+    for (size_t line = 0; line < count; line++) {
+        idle += card_is_free(card_on(table, line));
+        busy += subject_value(card_on(table, line), "busy_percent").number >= 5;
+    }
+    struct panel panel = draw_panel(&table->ui->canvas, rect, "Accelerators", focused);
+    pen_format(&panel.top, STYLE_DIM, "%zu ", count);
+    if (busy)
+        pen_format(&panel.top, STYLE_CPU, " %zu busy ", busy);
+    if (idle)
+        pen_format(&panel.top, STYLE_GOOD, " %zu free ", idle);
+    return panel;
+}
+
+/* The chosen card's note, or else the first there is, or else why a main figure is unknown. */
+static void explain_cards(const struct card_table *table, struct pen *bottom)
+{
+    const struct list *list = table->list;
+    for (size_t step = 0; step < list->count; step++) {
+        char index[NUMBER_SIZE];
+        struct subject card = card_on(table, (list->selected + step) % list->count);
+        if (!*card_text(card, "note"))
+            continue;
+        pen_format(bottom, card_state_style(card_text(card, "state")), " GPU %s: %s ",
+                   subject_text(index, card, "index"), card_text(card, "note"));
+        return;
+    }
+    static const int main_figures[] = {BUSY, MEMORY, TEMPERATURE, POWER, HELD_BY};
+    array_each(which, main_figures) {
+        const struct field *field =
+            relation_field(list->relation, *which == HELD_BY ? "holders" : figures[*which].column);
+        const char *reason = field ? field_excuse(table->ui->shown, field) : NULL;
+        if (!reason || !table->widths[*which])
+            continue;
+        pen_format(bottom, STYLE_DIM, " %s: %s ", figures[*which].header, reason);
+        return;
+    }
+}
+
+typedef VECTOR(size_t) line_vector;
+
+/* Where not all cards fit, the free ones are only named, unless there are no others. */
+static void choose_lines(const struct card_table *table, size_t rows, line_vector *lines,
+                         struct buffer *left_out)
+{
+    size_t count = table->list->count;
+    bool any_taken = false;
+    for (size_t line = 0; line < count; line++)
+        any_taken |= !card_is_free(card_on(table, line));
+    for (size_t line = 0; line < count; line++) {
+        char index[NUMBER_SIZE];
+        if (count > rows && any_taken && card_is_free(card_on(table, line)))
+            buffer_printf(left_out, "%s%s", left_out->length ? "," : "free: ",
+                          subject_text(index, card_on(table, line), "index"));
+        else
+            vector_push(lines, line);
+    }
+}
+
+static double interest_of(struct subject card)
+{
+    enum style style = card_state_style(card_text(card, "state"));
+    return style == STYLE_WARNING || style == STYLE_CRITICAL
+               ? INFINITY
+               : subject_value(card, "busy_percent").number;
+}
+
+/* Those in trouble stay, and then the busiest. */
+static void keep_at_most(const struct card_table *table, line_vector *lines, size_t most)
+{
+    while (lines->count > most) {
+        size_t dullest = 0;
+        for (size_t i = 1; i < lines->count; i++)
+            if (interest_of(card_on(table, lines->items[i])) <=
+                interest_of(card_on(table, lines->items[dullest])))
+                dullest = i;
+        vector_remove(lines, dullest);
+    }
+}
+
+/* Short of lines, the cards go side by side, with fewer figures. */
+static void draw_summary(struct card_table *table, struct rect *rect)
+{
+    struct buffer left_out = {0};
+    line_vector lines = {0};
+    size_t rows =
+        (size_t)MAX(MIN(rect->height - LEAST_PROCESS_LINES, rect->height * 3 / 5) - FRAME, 0);
+    choose_lines(table, rows, &lines, &left_out);
+    size_t most_columns = (size_t)MAX((rect->width - 2) / (LEAST_TABLE_WIDTH + 2), 1);
+    size_t columns = CLAMP(rows ? (lines.count + rows - 1) / rows : 1, 1, most_columns);
+    rows = MIN(rows, (lines.count + columns - 1) / columns);
+    if (lines.count > rows * columns)
+        buffer_printf(&left_out, "%s%zu more in the Accelerators tab", left_out.length ? "; " : "",
+                      lines.count - rows * columns);
+    keep_at_most(table, &lines, rows * columns);
+
+    struct panel panel =
+        draw_cards_panel(table, cut_top(rect, rows ? (int)rows + FRAME : 2), false);
+    int width = (panel.inside.width + 2) / (int)columns - 2;
+    lay_out_cards(table, width);
+    for (size_t column = 0; column < columns && rows; column++) {
+        struct rect part = cut_left(&panel.inside, width);
+        cut_left(&panel.inside, 2);
+        draw_card_line(table, HEADER, cut_top(&part, 1));
+        for (size_t i = column * rows; i < MIN(lines.count, (column + 1) * rows); i++)
+            draw_card_line(table, lines.items[i], cut_top(&part, 1));
+    }
+    if (left_out.length)
+        panel_note(&panel.bottom, STYLE_DIM, left_out.bytes);
+    explain_cards(table, &panel.bottom);
+    buffer_free(&left_out);
+    vector_free(&lines);
+}
+
+void draw_accelerator_summary(struct ui *ui, struct rect *rect)
+{
+    struct list list;
+    if (!table_size(snapshot_table(ui->shown, "accelerators")) ||
+        rect->height < LEAST_PROCESS_LINES + 2 || rect->width < 24)
+        return;
+    list_init(&list, ui->schema, "", "accelerators", "");
+    list_refresh(ui, &list);
+    if (list.count)
+        draw_summary(&(struct card_table){ui, &list, SUMMARY_RANK}, rect);
+    list_free(&list);
+}
+
+/* Tells the list which of its columns are in sight, for the help and the keys that sort. */
+static void mark_shown(const struct card_table *table)
+{
+    vector_each(column, &table->list->columns) {
+        const char *name = column->field->column->name;
+        column->shown = false;
+        for (int i = 0; i < FIGURES; i++)
+            column->shown |= table->widths[i] && equals(name, figures[i].column);
+    }
+}
+
+void draw_cards(struct ui *ui, struct list *list, struct rect rect, bool focused)
+{
+    char note[160];
+    struct card_table table = {ui, list, FIGURES - 1};
+    if (!list->count || rect.height <= FRAME || rect.width < 24) {
+        list_draw(ui, list, rect, focused);
+        return;
+    }
+    struct panel panel = draw_cards_panel(&table, rect, focused);
+    ui_hotspot(ui, (struct hotspot){rect, HOT_LIST, list});
+    lay_out_cards(&table, panel.inside.width);
+    mark_shown(&table);
+    draw_card_line(&table, HEADER, cut_top(&panel.inside, 1));
+
+    size_t rows = (size_t)(list->rows_shown = panel.inside.height);
+    list->top = MIN(list->top, list->count > rows ? list->count - rows : 0);
+    list->top =
+        CLAMP(list->top, list->selected >= rows ? list->selected - rows + 1 : 0, list->selected);
+    for (size_t line = list->top; line < MIN(list->count, list->top + rows); line++) {
+        struct rect row = cut_top(&panel.inside, 1);
+        draw_card_line(&table, line, row);
+        if (line == list->selected && focused)
+            canvas_select(&ui->canvas, (struct rect){row.x - 1, row.y, row.width + 2, 1});
+        ui_hotspot(ui, (struct hotspot){row, HOT_ROW, list, .line = line});
+    }
+    if (list->filter.words)
+        panel_note(&panel.top, STYLE_WARNING, FORMAT(note, "filter: %s", list->filter.words));
+    if (list->count > rows)
+        panel_note(&panel.top, STYLE_DIM,
+                   FORMAT(note, "%zu-%zu of %zu", list->top + 1, list->top + rows, list->count));
+    explain_cards(&table, &panel.bottom);
+}

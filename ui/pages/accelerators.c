@@ -1,0 +1,232 @@
+/* The Accelerators tab, and one card's page. */
+#include <math.h>
+
+#include "ui/input/keymap.h"
+#include "ui/pages/accelerators.h"
+
+#define HOLDER_COLUMNS \
+    "pid,memory_bytes,container,evidence,user,busy_percent,command,instance,foreign_pid"
+
+/* When a card stops answering, how it got there says more than the reason for the gap. */
+static void draw_past(struct subject card, const char *title, const char *column,
+                      struct graph graph, struct rect rect)
+{
+    bool has_past = false;
+    for (int back = graph_samples(&card.ui->canvas, rect.width - 4); back-- > 0;)
+        has_past |= !isnan(history_value(graph.history, graph.series, back));
+    if (!has_past || subject_value(card, column).known) {
+        draw_graph_panel(card, title, column, graph, rect);
+        return;
+    }
+    struct panel panel = draw_panel(&card.ui->canvas, rect, title, false);
+    pen_text(&panel.top, STYLE_DIM, "- ");
+    draw_graph(&card.ui->canvas, panel.inside, &graph);
+    note_span(card.ui, &panel);
+}
+
+/* `title` replaces the first panel's, unless it is NULL. */
+static void draw_card_graphs(struct subject card, const char *title, struct rect band)
+{
+    static const struct {
+        const char *title, *column, *limit;
+        enum style style;
+    } graphs[] = {{"Busy", "busy_percent", NULL, STYLE_CPU},
+                  {"Memory", "memory_used_bytes", "memory_total_bytes", STYLE_MEMORY},
+                  {"Power", "power_watts", "power_limit_watts", STYLE_OUT},
+                  {"Temperature", "temperature_celsius", NULL, STYLE_KERNEL}};
+    int count = CLAMP(band.width / 25, 1, (int)COUNT_OF(graphs));
+    for (int i = 0; i < count; i++) {
+        struct graph graph = subject_graph(card, graphs[i].column, graphs[i].style);
+        graph.top = subject_value(card, graphs[i].limit).number;
+        graph.least_top = equals(graphs[i].column, "memory_used_bytes") ? graph.least_top : 100;
+        draw_past(card, i || !title ? graphs[i].title : title, graphs[i].column, graph,
+                  cut_left(&band, band.width / (count - i)));
+    }
+}
+
+/* Each card's utilisation, in the lines that nothing else needs. */
+static void draw_every_graph(struct ui *ui, struct list *list, struct rect *rect, int spare_lines)
+{
+    int count = (int)list->count, most_across = MAX(rect->width / 25, 1);
+    int down = MAX((count + most_across - 1) / most_across, 1), across = (count + down - 1) / down;
+    int height = MIN(spare_lines / down, 7);
+    struct rect row = {0};
+    for (int i = 0; i < count && count > 1 && height >= 4; i++) {
+        char index[NUMBER_SIZE], title[64];
+        struct subject card = card_in(ui, list, (size_t)i);
+        row = i % across ? row : cut_top(rect, height);
+        draw_past(card, FORMAT(title, "GPU %s busy", subject_text(index, card, "index")),
+                  "busy_percent", subject_graph(card, "busy_percent", STYLE_CPU),
+                  cut_left(&row, row.width / (across - i % across)));
+    }
+}
+
+static void enter_holder(struct ui *ui)
+{
+    if (has_process(ui))
+        open_process(ui, selected_process(ui));
+    else if (ui_list(ui)->count && relation_field(ui_list(ui)->relation, "pid"))
+        ui_say(ui, "Its process is not in sight from here");
+}
+
+/* One card's page. */
+
+static void open_card(struct ui *ui, struct page *page)
+{
+    page_add_list(ui, page, "Holders", "accelerator_clients", HOLDER_COLUMNS)->empty =
+        "No process is known to hold it";
+    page_add_list(ui, page, "MIG instances", "accelerator_instances",
+                  "instance,name,memory_used_bytes,memory_total_bytes")
+        ->optional = true;
+    for (int i = 0; i < page->list_count; i++)
+        page->lists[i]->only_id = &page->subject.id;
+}
+
+/* Writes on, and takes another line off the rectangle when one is full. */
+static void add_fact(struct pen *pen, struct rect *rect, const char *label, enum style style,
+                     const char *text)
+{
+    if (equals(text, "-") || pen_figure(pen, label, style, text))
+        return;
+    *pen = pen_in(pen->canvas, cut_top(rect, 1));
+    pen_figure(pen, label, style, text);
+}
+
+static void draw_card_facts(struct subject card, struct rect *rect)
+{
+    static const struct figure facts[] = {
+        {"bus", "bus_id", NULL, write_plain},
+        {"temperature", "temperature_celsius", NULL, write_temperature},
+        {"power", "power_watts", "power_limit_watts", write_power},
+        {"memory", "memory_used_bytes", "memory_total_bytes", write_memory},
+        {"clock", "clock_hertz", NULL, write_plain},
+        {"memory clock", "memory_clock_hertz", NULL, write_plain},
+        {"throttle", "throttle_reasons", NULL, write_throttle},
+        {"fan", "fan_rpm", "fan_percent", write_fan},
+        {"ECC corrected/not", "ecc_corrected_errors", "ecc_uncorrected_errors", write_errors},
+        {"PCIe", "pcie_width", "pcie_max_width", write_pcie},
+        {"links up", "peer_links_up", "peer_links", write_links},
+        {"NUMA node", "numa_node", NULL, write_plain},
+        {"driver", "driver", NULL, write_plain},
+        {"version", "driver_version", NULL, write_plain},
+        {"runtime", "runtime_version", NULL, write_plain},
+        {"firmware", "firmware_version", NULL, write_plain},
+    };
+    char text[FIGURE_SIZE];
+    struct canvas *canvas = &card.ui->canvas;
+    struct rect inside = {rect->x + 2, rect->y + 1, rect->width - 4, rect->height - FRAME - 3};
+    struct pen pen = {canvas};
+    if (inside.height < 1 || inside.width < 20)
+        return;
+    array_each(fact, facts) {
+        enum style style = fact->write(text, card, fact);
+        add_fact(&pen, &inside, fact->header, style, text);
+    }
+    draw_paragraph(canvas, &inside, card_state_style(card_text(card, "state")),
+                   card_text(card, "note"), 0, 2);
+    struct panel panel =
+        draw_panel(canvas, cut_top(rect, inside.y - rect->y + 1), card_text(card, "name"), false);
+    pen_format(&panel.top, card_state_style(card_text(card, "state")), "%s ",
+               card_text(card, "state"));
+}
+
+static void draw_card(struct ui *ui, struct page *page, struct rect rect)
+{
+    struct subject card = subject_of(ui, "accelerators", page->subject);
+    draw_card_graphs(card, NULL, cut_top(&rect, band_height(rect) * 4 / 5));
+    if (card.record.now)
+        draw_card_facts(card, &rect);
+    stack_lists(ui, page, rect);
+}
+
+static void enter_from_card(struct ui *ui, struct page *page)
+{
+    enter_holder(ui);
+}
+
+static const struct screen card_screen = {"Accelerator", "accelerators", open_card, draw_card,
+                                          enter_from_card};
+
+/* The tab. */
+
+enum {
+    CARDS,
+    HOLDERS
+};
+
+static void open_accelerators(struct ui *ui, struct page *page)
+{
+    struct list *list = page_add_list(ui, page, "Accelerators", "accelerators", NULL);
+    field_vector fields = {0};
+    if (list->relation)
+        relation_all_fields(list->relation, &fields);
+    list_use_fields(list, &fields);
+    vector_free(&fields);
+
+    list = page_add_list(ui, page, "Holders", "accelerator_clients", "index," HOLDER_COLUMNS);
+    list->empty = "No process is known to hold one";
+}
+
+static void draw_absence(struct ui *ui, struct rect rect)
+{
+    const struct table *table = snapshot_table(ui->shown, "accelerators");
+    const char *reason = table ? table_reason(table, WHOLE_TABLE) : "Not collected";
+    struct panel panel = draw_panel(&ui->canvas, rect, "Accelerators", false);
+    draw_paragraph(&ui->canvas, &panel.inside, STYLE_DIM,
+                   reason ? reason
+                          : "No GPU, NPU or other accelerator is on the PCI bus. A management "
+                            "controller's or a hypervisor's display chip does not count. In a "
+                            "virtual machine, a card shows only if it is passed through.",
+                   0, panel.inside.height);
+}
+
+static void draw_accelerators(struct ui *ui, struct page *page, struct rect rect)
+{
+    char index[NUMBER_SIZE], title[64];
+    struct list *cards = page->lists[CARDS], *holders = page->lists[HOLDERS];
+    struct subject card = selected_subject(ui, cards);
+    list_refresh(ui, holders);
+    cards->rows_shown = holders->rows_shown = 0;
+    cards->empty = "Nothing that the screen is narrowed to holds one";
+    if (!table_size(snapshot_table(ui->shown, "accelerators"))) {
+        draw_absence(ui, rect);
+        return;
+    }
+    if (rect.height < 13) {
+        if (page->focus == CARDS)
+            draw_cards(ui, cards, rect, true);
+        else
+            list_draw(ui, holders, rect, true);
+        return;
+    }
+    /* The graphs give way to the first eight cards, and further cards to the graphs. */
+    int most_rows = MAX(rect.height - 13, MIN(8, rect.height - 2 * FRAME - 1));
+    int rows = CLAMP((int)cards->count, 1, most_rows);
+    int graph_lines = band_height(rect) * 4 / 5;
+    draw_cards(ui, cards, cut_top(&rect, rows + FRAME), page->focus == CARDS);
+    if (card.record.now && rect.height - graph_lines > FRAME) {
+        FORMAT(title, "GPU %s busy", subject_text(index, card, "index"));
+        draw_card_graphs(card, title, cut_top(&rect, graph_lines));
+        draw_every_graph(ui, cards, &rect, rect.height - FRAME - (int)CLAMP(holders->count, 1, 16));
+    }
+    list_draw(ui, holders, rect, page->focus == HOLDERS);
+}
+
+void open_accelerator(struct subject card)
+{
+    char index[NUMBER_SIZE], label[PROCESS_LABEL_SIZE];
+    ui_open(card.ui, &card_screen, card.key,
+            FORMAT(label, "GPU %s", subject_text(index, card, "index")));
+}
+
+static void enter_from_tab(struct ui *ui, struct page *page)
+{
+    struct subject card = selected_subject(ui, page->lists[CARDS]);
+    if (page->focus == HOLDERS)
+        enter_holder(ui);
+    else if (card.record.now)
+        open_accelerator(card);
+}
+
+const struct screen accelerators_screen = {"Accelerators",    "accelerators", open_accelerators,
+                                           draw_accelerators, enter_from_tab, .short_name = "GPUs"};

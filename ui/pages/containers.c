@@ -1,0 +1,144 @@
+/* The Containers tab, and the overview's panels when the screen is narrowed to one cgroup. */
+#include "ui/pages/counters.h"
+#include "ui/state/drilldown.h"
+
+#define FIGURES                                                                         \
+    "cpu_percent,memory_bytes,accelerators,throttled_percent,accelerator_busy_percent," \
+    "accelerator_memory_bytes,cpu_limit_percent,memory_limit_bytes,"                    \
+    "read_bytes_per_second,write_bytes_per_second,"
+#define LESSER_FIGURES                                                          \
+    "oom_kills,tasks,memory_of_limit_percent,cache_bytes,cpu_pressure_percent," \
+    "memory_pressure_percent,io_pressure_percent,swap_bytes,task_limit,"
+
+enum {
+    CONTAINERS,
+    CGROUPS
+};
+
+static void open_containers(struct ui *ui, struct page *page)
+{
+    struct list *list = page_add_list(
+        ui, page, "Containers", "cgroups",
+        "container," FIGURES "pod,receive_bytes_per_second,transmit_bytes_per_second,network,"
+        "shm_percent," LESSER_FIGURES "namespace,runtime,age_seconds,image");
+    list->only_with = "container";
+    list->empty = "No container is running. Press t for all cgroups.";
+
+    page_add_list(ui, page, "Cgroups", "cgroups", "name," FIGURES LESSER_FIGURES "runtime")->tree =
+        true;
+}
+
+/* Showing them is what has the busiest counted, so they cannot wait for a value to appear. */
+static void offer_counters(struct list *list)
+{
+    static const struct {
+        const char *name;
+        int priority; /* from COLUMN_LIMIT down, as the list's other columns */
+    } offers[] = {{"ipc", 58},
+                  {"cache_miss_percent", 50},
+                  {"branch_miss_percent", 46},
+                  {"counter_running_percent", 46},
+                  {"instructions_per_second", 40}};
+    size_t at = 0;
+    for (size_t i = 0; i < list->columns.count; i++) {
+        const char *name = list->columns.items[i].field->column->name;
+        if (equals(name, offers->name))
+            return;
+        at = equals(name, "throttled_percent") ? i + 1 : at;
+    }
+    array_each(offer, offers) {
+        struct list_column column = {relation_field(list->relation, offer->name), offer->priority};
+        vector_insert(&list->columns, at, column);
+        at++;
+    }
+}
+
+/* One list at a time, and the tree until there is a container to list or the user has chosen. */
+static void draw_containers(struct ui *ui, struct page *page, struct rect rect)
+{
+    list_refresh(ui, page->lists[CONTAINERS]);
+    const struct list *tree = page->lists[CGROUPS], *containers = page->lists[CONTAINERS];
+    if (!page->focus_is_chosen && !tree->pinned && !tree->filter.words)
+        page->focus = containers->count || containers->filter.words ? CONTAINERS : CGROUPS;
+    if (counted_value(system_subject(ui), "cycles_per_second").known)
+        offer_counters(page->lists[page->focus]);
+    draw_focused_list(ui, page, rect, 't');
+}
+
+static void enter_cgroup(struct ui *ui, struct page *page)
+{
+    const struct text *path = subject_value(selected_subject(ui, ui_list(ui)), "path").text;
+    page->focus_is_chosen = true;
+    if (path)
+        narrow_to(ui, path->bytes, true);
+}
+
+const struct screen containers_screen = {"Containers",    "cgroups",    open_containers,
+                                         draw_containers, enter_cgroup, .short_name = "Ctrs"};
+
+static void draw_cpu(struct subject cgroup, struct rect rect)
+{
+    struct panel panel = draw_panel(&cgroup.ui->canvas, rect, "CPU", false);
+    pen_use(&panel.top, cgroup, "", "cpu_percent", "cpu_limit_percent");
+    note_ipc(&panel.top, cgroup);
+    note_span(cgroup.ui, &panel);
+
+    struct pen pen = pen_in(&cgroup.ui->canvas, cut_bottom(&panel.inside, 1));
+    pen_use(&pen, cgroup, "tasks", "tasks", "task_limit");
+    pen_field(&pen, cgroup, "processes", "processes");
+    pen = pen_in(&cgroup.ui->canvas, cut_bottom(&panel.inside, 1));
+    pen_field(&pen, cgroup, "throttled", "throttled_percent");
+    pen_field(&pen, cgroup, panel.inside.width >= 28 ? "pressure" : "psi", "cpu_pressure_percent");
+
+    struct graph graph = subject_graph(cgroup, "cpu_percent", STYLE_CPU);
+    graph.top = subject_value(cgroup, "cpu_limit_percent").number;
+    draw_graph(&cgroup.ui->canvas, panel.inside, &graph);
+}
+
+static void draw_memory(struct subject cgroup, struct rect rect)
+{
+    struct canvas *canvas = &cgroup.ui->canvas;
+    struct panel panel = draw_panel(canvas, rect, "Memory", false);
+    pen_use(&panel.top, cgroup, "", "memory_bytes", "memory_limit_bytes");
+
+    struct pen pen = pen_in(canvas, cut_bottom(&panel.inside, 1));
+    pen_field(&pen, cgroup, "OOM kills", "oom_kills");
+    pen_field(&pen, cgroup, panel.inside.width >= 28 ? "pressure" : "psi",
+              "memory_pressure_percent");
+    pen = pen_in(canvas, cut_bottom(&panel.inside, 1));
+    if (subject_value(cgroup, "shm_bytes").known)
+        pen_use(&pen, cgroup, "shm", "shm_bytes", "shm_size_bytes");
+    pen_field(&pen, cgroup, "swap", "swap_bytes");
+    pen = pen_in(canvas, cut_bottom(&panel.inside, 1));
+    pen_field(&pen, cgroup, "anon", "anonymous_bytes");
+    pen_field(&pen, cgroup, "cache", "cache_bytes");
+
+    struct value share = subject_value(cgroup, "memory_of_limit_percent");
+    if (share.known)
+        draw_meter(canvas, cut_bottom(&panel.inside, 1),
+                   &(struct segment){share.number / 100, style_of_fill(share.number, STYLE_MEMORY)},
+                   1);
+    struct graph graph = subject_graph(cgroup, "memory_bytes", STYLE_MEMORY);
+    graph.top = subject_value(cgroup, "memory_limit_bytes").number;
+    draw_graph(canvas, panel.inside, &graph);
+    if (panel.inside.height)
+        note_span(cgroup.ui, &panel);
+}
+
+void draw_cgroup_panels(struct subject cgroup, struct rect cpu, struct rect memory)
+{
+    draw_cpu(cgroup, cpu);
+    draw_memory(cgroup, memory);
+}
+
+struct traffic_source traffic_source(struct ui *ui)
+{
+    struct subject cgroup = narrowed_subject(ui);
+    if (!cgroup.relation)
+        return (struct traffic_source){system_subject(ui), &system_disk_flow, &system_network_flow,
+                                       "Network", "net"};
+    bool by_tcp = equals(text_or(subject_value(cgroup, "network").text, ""), "host");
+    return (struct traffic_source){
+        cgroup, &disk_flow, &network_flow, by_tcp ? "TCP" : "Network", by_tcp ? "tcp" : "net",
+        true};
+}

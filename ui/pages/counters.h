@@ -1,0 +1,16 @@
+/* What other pages show of the performance counters. */
+#pragma once
+
+#include "ui/pages/pages.h"
+
+/*
+ * A figure if it is being counted anyway. Asking in the usual way would mean that its column is
+ * shown, and set more counters going.
+ */
+struct value counted_value(struct subject subject, const char *name);
+/* "IPC 1.42" on a panel's border, if it is known. */
+void note_ipc(struct pen *border, struct subject subject);
+
+/* Whether a process or cgroup has counters to show, and a line of them. */
+bool has_counters(struct subject subject);
+void draw_counter_line(struct subject subject, struct rect line);

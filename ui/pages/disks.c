@@ -1,0 +1,49 @@
+/* The Disks tab: devices, file systems, and the processes that use them. */
+#include "ui/pages/pages.h"
+
+enum {
+    DEVICES,
+    FILESYSTEMS,
+    PROCESSES
+};
+
+static void open_disks(struct ui *ui, struct page *page)
+{
+    struct list *list = page_add_list(ui, page, "Devices", "disks", NULL);
+    list->meter = "busy_percent";
+    list->empty = "No block devices";
+
+    list = page_add_list(ui, page, "File systems", "filesystems", NULL);
+    list->meter = "used_percent";
+
+    list = page_add_list(
+        ui, page, "Processes", "processes",
+        "pid,read_bytes_per_second,write_bytes_per_second,command,user,state,"
+        "exited_children_write_bytes_per_second,exited_children_read_bytes_per_second,"
+        "container,major_faults_per_second,cpu_percent");
+    list->order.field = relation_field(list->relation, "read_bytes_per_second");
+}
+
+static void draw_disks(struct ui *ui, struct page *page, struct rect rect)
+{
+    struct rect band = cut_top(&rect, band_height(rect) * 4 / 5);
+    struct list *devices = page->lists[DEVICES];
+    struct subject disk = selected_subject(ui, devices);
+    struct traffic_source source = traffic_source(ui);
+    bool one = devices->pinned && disk.record.now;
+
+    struct rect side = cut_right(&band, band.width >= 76 ? band.width * 3 / 8 : 0);
+    if (one) {
+        draw_flow_panel(disk, &disk_flow, text_or(subject_value(disk, "name").text, "-"), band);
+        draw_graph_panel(disk, "Busy", "busy_percent",
+                         subject_graph(disk, "busy_percent", STYLE_CPU), side);
+    } else {
+        draw_flow_panel(source.subject, source.disk, source.narrowed ? "Its I/O" : "All disks",
+                        band);
+        draw_graph_panel(source.subject, "Pressure", "io_pressure_percent",
+                         subject_graph(source.subject, "io_pressure_percent", STYLE_WARNING), side);
+    }
+    stack_lists(ui, page, rect);
+}
+
+const struct screen disks_screen = {"Disks", "disks", open_disks, draw_disks, .short_name = "Disk"};

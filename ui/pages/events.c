@@ -1,0 +1,110 @@
+/* The Events tab: findings, and what has happened, the newest first. Enter goes to see either. */
+#include "findings/findings.h"
+#include "ui/pages/finding_links.h"
+#include "ui/pages/pages.h"
+
+enum {
+    FINDINGS,
+    EVENTS
+};
+
+static void open_events(struct ui *ui, struct page *page)
+{
+    struct list *list = page_add_list(ui, page, "Findings", "findings", "text,from,until,severity");
+    list->optional = true;
+    list = page_add_list(ui, page, "Events", "events", "text,when,severity,container,user,kind");
+    list->empty = "No event so far";
+}
+
+static void draw_notes(struct ui *ui, struct rect *rect)
+{
+    const struct field *status = schema_field(ui->schema, "processes", "exit_status");
+    const char *reason = ui->shown->interval_ns ? field_excuse(ui->shown, status) : NULL;
+    double unread = ui->travel.timeline->unread;
+    struct pen pen =
+        pen_in(&ui->canvas, cut_bottom(rect, (reason || unread > 0) && rect->height > 6));
+    if (unread > 0)
+        pen_format(&pen, STYLE_ACCENT, " Looking for findings: %.0f%% read", 100 - 100 * unread);
+    else if (reason)
+        pen_format(&pen, STYLE_DIM, " Crashes and kills may be missing: %s", reason);
+}
+
+/* The lists have room for only the start of a sentence. */
+static void draw_in_full(struct ui *ui, struct rect *rect)
+{
+    const int indent = 2;
+    struct list *list = ui_list(ui);
+    const struct text *text =
+        field_value(list->view.snapshot, relation_field(list->relation, "text"), list_record(list))
+            .text;
+    if (!text || rect->height < 12 || text_width(&ui->canvas, text->bytes) < rect->width - 60)
+        return;
+    int lines = paragraph_lines(&ui->canvas, text->bytes, rect->width - indent, 3);
+    struct rect area = cut_bottom(rect, lines);
+    draw_paragraph(&ui->canvas, &area, STYLE_TEXT, text->bytes, indent, lines);
+}
+
+static void draw_events(struct ui *ui, struct page *page, struct rect rect)
+{
+    struct list *findings = page->lists[FINDINGS], *events = page->lists[EVENTS];
+    if (page->drawn_in != ui->generation || journal_has_changed(ui) || !events->source) {
+        snapshot_unref(findings->source);
+        snapshot_unref(events->source);
+        findings->source = snapshot_ref(events->source = journal_snapshot(ui));
+        list_changed(findings);
+        list_changed(events);
+        page->drawn_in = ui->generation;
+    }
+    list_refresh(ui, findings);
+    if (!findings->count && !findings->filter.words)
+        page->focus = EVENTS;
+    else if (!page->focus_is_chosen && !events->pinned && !events->filter.words)
+        page->focus = FINDINGS;
+    draw_notes(ui, &rect);
+    draw_in_full(ui, &rect);
+    stack_lists(ui, page, rect);
+}
+
+static bool go_back_to(struct ui *ui, uint64_t position)
+{
+    struct extent extent = ui->travel.timeline->extent(ui->travel.timeline);
+    if (extent.empty || position < extent.first) {
+        ui_say(ui, "The rewind buffer does not go back that far");
+        return false;
+    }
+    travel_to(ui, position, BACKWARDS);
+    return true;
+}
+
+/* One that is not of the sample shown is seen where it appeared. */
+static void enter_finding(struct ui *ui, const struct list *list)
+{
+    const struct row *finding = list_record(list).now;
+    if (row_number(finding, FINDING_RANK) >= RANK_OF_CURRENT ||
+        go_back_to(ui, casebook_position(&ui->journal.casebook, finding->key)))
+        open_evidence(ui, finding);
+}
+
+static void enter_event(struct ui *ui, const struct list *list)
+{
+    uint64_t position = journal_position(list->selected_key);
+    struct value pid =
+        field_value(list->view.snapshot, relation_field(list->relation, "pid"), list_record(list));
+    if (!go_back_to(ui, position))
+        return;
+    struct record process =
+        record_find_id(ui->shown, schema_slot(ui->schema, "processes"), (uint64_t)to_int(pid));
+    if (pid.known && process.now && ui->travel.position == position)
+        open_process(ui, process);
+    else
+        ui_switch_tab(ui, 0);
+}
+
+static void enter_row(struct ui *ui, struct page *page)
+{
+    const struct list *list = page->lists[page->focus];
+    if (list->count)
+        (page->focus == FINDINGS ? enter_finding : enter_event)(ui, list);
+}
+
+const struct screen events_screen = {"Events", "events", open_events, draw_events, enter_row};

@@ -1,0 +1,106 @@
+#include "ui/pages/finding_links.h"
+
+#include "findings/findings.h"
+#include "ui/input/keymap.h"
+#include "ui/state/drilldown.h"
+
+/* NULL if there is none. */
+static const struct row *worst_finding(struct ui *ui, size_t *count)
+{
+    const struct relation *findings = schema_relation(ui->schema, finding_spec.name);
+    *count = 0;
+    if (!findings || !table_size(ui->shown->now[findings->slot]))
+        return NULL;
+    struct filter filter = {0};
+    struct view view = {0};
+    filter_copy(&filter, ui->setup->filter);
+    filter_set(&filter.within, narrowed_path(ui));
+    view_build(
+        &view, ui->shown,
+        &(struct query){findings, &filter, {relation_field(findings, findings->spec->order)}});
+    *count = view.lines.count;
+    const struct row *worst = *count ? view_record(&view, 0).now : NULL;
+    view_free(&view);
+    filter_free(&filter);
+    return worst;
+}
+
+void draw_finding_line(struct ui *ui, struct rect *rect)
+{
+    const int indent = 3;
+    size_t count;
+    const struct row *worst = rect->height >= 5 ? worst_finding(ui, &count) : NULL;
+    if (!worst)
+        return;
+    char more[NUMBER_SIZE] = "";
+    if (count > 1 && rect->width >= 60)
+        FORMAT(more, "+%zu more", count - 1);
+    int aside = *more ? (int)strlen(more) + 2 : 0;
+    const char *text = row_string(worst, FINDING_TEXT);
+    enum severity severity = finding_severity(worst);
+    int lines = paragraph_lines(&ui->canvas, text, rect->width - indent - aside,
+                                rect->height >= 12 ? 2 : 1);
+    struct rect area = cut_bottom(rect, lines), corner = cut_right(&area, aside);
+    struct pen pen = pen_in(&ui->canvas, corner);
+    pen_format(&pen, STYLE_DIM, " %s", more);
+    ui_hotspot(ui, (struct hotspot){area, HOT_KEY, .key = '!'});
+    ui_hotspot(ui,
+               (struct hotspot){corner, HOT_KEY, .key = '1' + (int)ui_tab_of(ui, &events_screen)});
+    canvas_put(&ui->canvas, area.x + 1, area.y, severity_symbol(severity),
+               severity_style(severity));
+    draw_paragraph(&ui->canvas, &area, severity_style(severity), text, indent, lines);
+}
+
+static void select_in_tab(struct ui *ui, const struct screen *screen, const char *table,
+                          struct key key)
+{
+    ui_switch_tab(ui, ui_tab_of(ui, screen));
+    struct page *page = ui_page(ui);
+    for (int i = 0; i < page->list_count; i++) {
+        struct list *list = page->lists[i];
+        size_t line;
+        if (!list->relation || !equals(list->relation->spec->name, table))
+            continue;
+        page->focus = i;
+        list_refresh(ui, list);
+        if (view_find(&list->view, key, &line))
+            list_select(list, line);
+    }
+}
+
+void open_evidence(struct ui *ui, const struct row *finding)
+{
+    const char *table = row_string(finding, FINDING_EVIDENCE);
+    const char *kind = row_string(finding, FINDING_KIND);
+    struct subject subject = subject_of(ui, table,
+                                        (struct key){row_counter(finding, FINDING_EVIDENCE_ID),
+                                                     row_counter(finding, FINDING_EVIDENCE_BIRTH)});
+    if (!subject.record.now)
+        ui_say(ui, "%s is gone", row_string(finding, FINDING_SUBJECT));
+    else if (equals(table, "cgroups"))
+        narrow_to(ui, row_string(finding, FINDING_CGROUP), true);
+    else if (equals(table, "processes"))
+        open_process(ui, subject.record);
+    else if (equals(table, "accelerators"))
+        open_accelerator(subject);
+    else if (equals(table, "disks") || equals(table, "filesystems"))
+        select_in_tab(ui, &disks_screen, table, subject.key);
+    else if (equals(kind, "network_loss"))
+        select_in_tab(ui, &network_screen, table, subject.key);
+    else
+        ui_switch_tab(ui, equals(kind, "cpu_steal") ? ui_tab_of(ui, &cpus_screen) : 0);
+}
+
+bool has_finding(struct ui *ui)
+{
+    return ui_page(ui)->screen == &overview_screen && worst_finding(ui, &(size_t){0});
+}
+
+void act_finding(struct ui *ui, int key)
+{
+    const struct row *worst = worst_finding(ui, &(size_t){0});
+    if (worst)
+        open_evidence(ui, worst);
+    else
+        ui_say(ui, "Nothing has been found to be wrong");
+}

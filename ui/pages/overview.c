@@ -1,0 +1,160 @@
+/* The first screen: what is busy, and who is doing it. */
+#include "ui/pages/counters.h"
+#include "ui/pages/finding_links.h"
+#include "ui/state/drilldown.h"
+
+static void draw_pressure(struct subject system, struct rect line)
+{
+    struct pen pen = pen_in(&system.ui->canvas, line);
+    if (line.width >= 32)
+        pen_text(&pen, STYLE_DIM, "pressure ");
+    else if (line.width >= 23)
+        pen_text(&pen, STYLE_DIM, "psi ");
+    static const char *const resources[][2] = {{"cpu", "cpu_pressure_percent"},
+                                               {"mem", "memory_pressure_percent"},
+                                               {"io", "io_pressure_percent"}};
+    array_each(resource, resources) {
+        pen_field(&pen, system, (*resource)[0], (*resource)[1]);
+        pen.x -= line.width < 40;
+    }
+}
+
+static void draw_memory_figures(struct subject system, struct rect first, struct rect second)
+{
+    char text[NUMBER_SIZE];
+    struct pen pen = pen_in(&system.ui->canvas, first);
+    pen_figure(&pen, "used", STYLE_MEMORY, subject_text(text, system, "memory_used_bytes"));
+    pen_figure(&pen, "cache", STYLE_CACHE, subject_text(text, system, "memory_cache_bytes"));
+    pen_field(&pen, system, "free", "memory_free_bytes");
+    pen_field(&pen, system, "shared", "memory_shared_bytes");
+
+    pen = pen_in(&system.ui->canvas, second);
+    pen_field(&pen, system, second.width >= 32 ? "available" : "avail", "memory_available_bytes");
+    if (value_or(subject_value(system, "swap_total_bytes"), 1) == 0)
+        pen_figure(&pen, "", STYLE_DIM, "no swap");
+    else if (pen_field(&pen, system, "swap", "swap_used_bytes") && pen.x--)
+        pen_field(&pen, system, "of", "swap_total_bytes");
+}
+
+static void draw_memory_panel(struct ui *ui, struct rect rect)
+{
+    char used[NUMBER_SIZE], total[NUMBER_SIZE];
+    struct subject system = system_subject(ui);
+    struct panel panel = draw_panel(&ui->canvas, rect, "Memory", false);
+    struct rect inside = panel.inside;
+    if (rect_is_empty(inside))
+        return;
+    double size = subject_value(system, "memory_total_bytes").number;
+    double percent = subject_value(system, "memory_used_percent").number;
+    pen_format(&panel.top, style_of_fill(percent, STYLE_TEXT), "%s ",
+               subject_text(used, system, "memory_used_bytes"));
+    if (pen_room(&panel.top) >= 9)
+        pen_format(&panel.top, STYLE_DIM, "of %s ",
+                   subject_text(total, system, "memory_total_bytes"));
+
+    if (subject_value(system, "cpu_pressure_percent").known || !ui->shown->interval_ns)
+        draw_pressure(system, cut_bottom(&inside, 1));
+    struct rect second = cut_bottom(&inside, 1), first = cut_bottom(&inside, 1);
+    draw_memory_figures(system, first, second);
+    double cache = size > 0 ? subject_value(system, "memory_cache_bytes").number / size : 0;
+    draw_meter(&ui->canvas, cut_bottom(&inside, 1),
+               (struct segment[]){{percent / 100, style_of_fill(percent, STYLE_MEMORY)},
+                                  {cache, STYLE_CACHE, true}},
+               2);
+
+    struct graph graph = subject_graph(system, "memory_used_bytes", STYLE_MEMORY);
+    graph.top = size;
+    draw_graph(&ui->canvas, inside, &graph);
+    if (inside.height)
+        note_span(ui, &panel);
+}
+
+/* Names the busiest row of a table by one column, if it is busy at all. */
+static void note_busiest(struct ui *ui, struct pen *pen, const char *table, const char *name,
+                         double least)
+{
+    const struct field *field = schema_field(ui->schema, table, name);
+    struct view view = {0};
+    view_build(&view, ui->shown, &(struct query){field ? field->relation : NULL, .order = {field}});
+    struct value most = view.lines.count ? view_value(&view, 0, field) : (struct value){0};
+    if (field && most.number >= least) {
+        char figure[NUMBER_SIZE], note[96];
+        struct value row_name = view_value(&view, 0, relation_field(field->relation, "name"));
+        panel_note(pen, style_of_value(field->column, most),
+                   FORMAT(note, "%s %s", text_or(row_name.text, "-"),
+                          with_unit(figure, field->column, most)));
+    }
+    view_free(&view);
+}
+
+static void draw_flow(struct subject subject, const char *label, const struct flow *flow,
+                      struct rect rect)
+{
+    struct pen pen = pen_in(&subject.ui->canvas, cut_top(&rect, 1));
+    pen_format(&pen, STYLE_HEADER, "%s ", label);
+    pen_flow(&pen, subject, flow);
+    draw_flow_graph(subject, flow, rect);
+}
+
+static void draw_io_panels(struct ui *ui, struct rect rect)
+{
+    struct traffic_source source = traffic_source(ui);
+    struct pen below_disk, below_network = {&ui->canvas};
+    if (rect.width >= 64 || rect.height >= 10) {
+        struct rect disk =
+            rect.width >= 64 ? cut_left(&rect, rect.width / 2) : cut_top(&rect, rect.height / 2);
+        below_disk = draw_flow_panel(source.subject, source.disk, "Disk", disk).bottom;
+        below_network =
+            draw_flow_panel(source.subject, source.network, source.network_title, rect).bottom;
+    } else {
+        struct panel panel = draw_panel(&ui->canvas, rect, "Disk and network", false);
+        draw_flow(source.subject, "disk", source.disk,
+                  cut_top(&panel.inside, (panel.inside.height + 1) / 2));
+        draw_flow(source.subject, source.network_label, source.network, panel.inside);
+        note_span(ui, &panel);
+        below_disk = panel.bottom;
+    }
+    if (source.narrowed) {
+        char text[NUMBER_SIZE], note[NUMBER_SIZE + 8];
+        panel_note(
+            &below_disk, STYLE_DIM,
+            FORMAT(note, "io psi %s", subject_text(text, source.subject, "io_pressure_percent")));
+        return;
+    }
+    note_busiest(ui, &below_disk, "disks", "busy_percent", 1);
+    note_busiest(ui, &below_network, "rdma_ports", "receive_bytes_per_second", 1);
+}
+
+static void open_process_tab(struct ui *ui, struct page *page)
+{
+    page->lists[page->list_count++] = &ui->processes;
+}
+
+static void draw_overview(struct ui *ui, struct page *page, struct rect rect)
+{
+    struct rect band = cut_top(&rect, band_height(rect));
+    struct subject cgroup = narrowed_subject(ui);
+    if (band.width >= 76)
+        draw_io_panels(ui, cut_right(&band, band.width >= 180 ? band.width * 2 / 5
+                                                              : MAX(band.width * 3 / 10, 26)));
+    struct rect memory = cut_right(&band, band.width >= 48 ? MAX(band.width * 2 / 5, 27) : 0);
+    if (cgroup.relation) {
+        draw_cgroup_panels(cgroup, band, memory);
+    } else {
+        draw_cpu_panel(ui, band);
+        draw_memory_panel(ui, memory);
+    }
+    if (cgroup.relation && rect.height >= 10 && has_counters(cgroup)) {
+        struct rect line = cut_top(&rect, 1);
+        cut_left(&line, 2);
+        draw_counter_line(cgroup, line);
+    }
+    draw_finding_line(ui, &rect);
+    draw_accelerator_summary(ui, &rect);
+    stack_lists(ui, page, rect);
+}
+
+const struct screen overview_screen = {"Overview", "processes", open_process_tab, draw_overview,
+                                       .short_name = "All"};
+const struct screen processes_screen = {"Processes", "processes", open_process_tab, stack_lists,
+                                        .short_name = "Procs"};

@@ -1,0 +1,204 @@
+/* One process, and the members of one group. */
+#include "ui/pages/counters.h"
+#include "ui/pages/process_views.h"
+
+#define SIDE_BY_SIDE_WIDTH 150
+
+enum {
+    THREADS,
+    FILES,
+    LIMITS
+};
+
+char *process_label(char out[PROCESS_LABEL_SIZE], const struct ui *ui, struct record process)
+{
+    struct value name =
+        field_value(ui->shown, schema_field(ui->schema, "processes", "name"), process);
+    return format_into(out, PROCESS_LABEL_SIZE, "%d (%s)", (int)process.now->key.id,
+                       text_or(name.text, "-"));
+}
+
+void open_process(struct ui *ui, struct record process)
+{
+    char label[PROCESS_LABEL_SIZE];
+    ui_open(ui, &process_screen, process.now->key, process_label(label, ui, process));
+}
+
+static void open_lists(struct ui *ui, struct page *page)
+{
+    filter_free(&page->scope);
+    vector_push(&page->scope.pids, (int)page->subject.id);
+    page_add_list(ui, page, "Threads", "threads",
+                  "tid,name,cpu_percent,state,cpu_wait_percent,cpu_time_seconds,last_cpu,"
+                  "read_bytes_per_second,write_bytes_per_second,nice,age_seconds");
+    page_add_list(ui, page, "Open files", "open_files", "fd,target,type,mode,state");
+    page_add_list(ui, page, "Limits", "limits", "name,soft,hard,unit");
+}
+
+static void draw_graphs(struct subject process, struct rect band)
+{
+    int panels = band.width >= 120 ? 4 : band.width >= 72 ? 3 : 2, width = band.width / panels;
+    struct graph cpu = subject_graph(process, "cpu_percent", STYLE_CPU);
+    struct graph memory = subject_graph(process, "rss_bytes", STYLE_MEMORY);
+    if (panels > 3)
+        draw_flow_panel(process, &network_flow, "TCP", cut_right(&band, width));
+    if (panels > 2)
+        draw_flow_panel(process, &disk_flow, "Disk", cut_right(&band, width));
+    draw_graph_panel(process, "RSS", "rss_bytes", memory, cut_right(&band, width));
+    draw_graph_panel(process, "CPU", "cpu_percent", cpu, band);
+}
+
+/* A text on a line of its own, or why it is unknown. */
+static void draw_fact(struct subject subject, const char *label, const char *name, struct rect line)
+{
+    struct pen pen = pen_in(&subject.ui->canvas, line);
+    const struct field *field = relation_field(subject.relation, name);
+    struct value value = subject_value(subject, name);
+    pen_format(&pen, STYLE_DIM, "%s ", label);
+    if (value.text)
+        pen_text(&pen, STYLE_TEXT, value.text->bytes);
+    else if (field)
+        pen_format(&pen, STYLE_DIM, "- (%s)", field_reason(subject.ui->shown, field));
+}
+
+static void draw_figures(struct subject process, struct subject details, struct rect first,
+                         struct rect second)
+{
+    struct pen pen = pen_in(&process.ui->canvas, first);
+    char status[NUMBER_SIZE];
+    if (subject_value(process, "exit_status").known)
+        pen_figure(&pen, subject_value(process, "exit_signal").known ? "ended by" : "exit status",
+                   subject_value(process, "exit_status").number != 0 ? STYLE_CRITICAL : STYLE_TEXT,
+                   text_or(subject_value(process, "exit_signal").text,
+                           subject_text(status, process, "exit_status")));
+    pen_field(&pen, process, "user", "user");
+    if (subject_value(process, "container").known)
+        pen_field(&pen, process, "container", "container");
+    pen_field(&pen, process, "state", "state");
+    if (subject_value(details, "wait_channel").known)
+        pen_field(&pen, details, "in", "wait_channel");
+    pen_field(&pen, process, "parent", "ppid");
+    pen_field(&pen, process, "nice", "nice");
+    pen_field(&pen, process, "age", "age_seconds");
+    pen_field(&pen, process, "CPU time", "cpu_time_seconds");
+    pen_field(&pen, process, "waits", "cpu_wait_percent");
+    pen_field(&pen, details, "CPUs", "allowed_cpus");
+
+    pen = pen_in(&process.ui->canvas, second);
+    pen_field(&pen, details, subject_value(details, "stale").number != 0 ? "PSS (stale)" : "PSS",
+              "pss_bytes");
+    pen_field(&pen, details, "private", "private_bytes");
+    pen_field(&pen, details, "peak", "peak_rss_bytes");
+    pen_field(&pen, process, "swap", "swap_bytes");
+    pen_field(&pen, process, "virtual", "virtual_bytes");
+    pen_field(&pen, process, "faults", "minor_faults_per_second");
+    pen_field(&pen, process, "major", "major_faults_per_second");
+    pen_field(&pen, details, "OOM score", "oom_score");
+}
+
+static void draw_facts(struct subject process, const char *title, struct rect *rect)
+{
+    struct ui *ui = process.ui;
+    struct subject details = subject_of(ui, "process_details", process.key);
+    const char *command = text_or(subject_value(process, "command").text, "");
+    bool counted = has_counters(process);
+    int most_lines = CLAMP(rect->height - 13 - counted, 1, 6);
+    int needed = paragraph_lines(&ui->canvas, command, rect->width - 4, most_lines + 1),
+        lines = MIN(needed, most_lines);
+
+    struct panel panel = draw_panel(&ui->canvas, cut_top(rect, lines + 5 + counted), title, false);
+    panel_note(&panel.bottom, STYLE_DIM,
+               needed > lines ? "Enter shows the whole command" : "Enter shows every figure");
+    draw_paragraph(&ui->canvas, &panel.inside, STYLE_TITLE, command, 0, lines);
+    struct rect first = cut_top(&panel.inside, 1), second = cut_top(&panel.inside, 1);
+    draw_figures(process, details, first, second);
+    if (counted)
+        draw_counter_line(process, cut_top(&panel.inside, 1));
+    if (panel.inside.width >= 100)
+        draw_fact(details, "program", "executable",
+                  cut_right(&panel.inside, panel.inside.width / 2));
+    draw_fact(details, "directory", "working_directory", panel.inside);
+}
+
+static void draw_lists(struct ui *ui, struct page *page, struct rect rect)
+{
+    for (int i = 0; i < page->list_count; i++)
+        page->lists[i]->rows_shown = 0;
+    if (rect.width >= SIDE_BY_SIDE_WIDTH) {
+        struct rect left = cut_left(&rect, rect.width / 2);
+        list_draw(ui, page->lists[THREADS], cut_top(&left, (left.height + 1) / 2),
+                  page->focus == THREADS);
+        list_draw(ui, page->lists[LIMITS], left, page->focus == LIMITS);
+        list_draw(ui, page->lists[FILES], rect, page->focus == FILES);
+    } else if (rect.height >= 18) {
+        stack_lists(ui, page, rect);
+    } else {
+        draw_focused_list(ui, page, rect, 'f');
+    }
+}
+
+static const char *process_absence(const struct ui *ui)
+{
+    return ui->travel.away ? "The process is not in this sample." : "The process has ended.";
+}
+
+static void draw_process(struct ui *ui, struct page *page, struct rect rect)
+{
+    struct subject process = subject_of(ui, "processes", page->subject);
+    draw_graphs(process, cut_top(&rect, band_height(rect) * 4 / 5));
+    if (!process.record.now) {
+        struct panel panel = draw_panel(&ui->canvas, cut_top(&rect, 3), page->label, false);
+        struct pen pen = pen_in(&ui->canvas, panel.inside);
+        pen_text(&pen, STYLE_WARNING, process_absence(ui));
+        return;
+    }
+    vector_push(&ui->request.focus, (int)page->subject.id);
+    process_label(page->label, ui, process.record);
+    draw_facts(process, page->label, &rect);
+    draw_lists(ui, page, rect);
+}
+
+static void list_every_figure(struct subject subject, const char *heading)
+{
+    struct ui *ui = subject.ui;
+    if (!subject.relation)
+        return;
+    dialog_add_heading(ui, heading);
+    vector_each(field, &subject.relation->fields) {
+        char number[NUMBER_SIZE], reason[320];
+        struct value value = field_value(ui->shown, field, subject.record);
+        if (!field_is_internal(field) && !equals(field->column->name, "command"))
+            dialog_add(ui, field->column->header,
+                       value.known ? with_unit(number, field->column, value)
+                                   : FORMAT(reason, "- (%s)", field_reason(ui->shown, field)));
+    }
+}
+
+static void show_everything(struct ui *ui, struct page *page)
+{
+    struct subject process = subject_of(ui, "processes", page->subject);
+    if (!process.record.now)
+        return;
+    dialog_open(ui, DIALOG_PAGER, "Up, Down, Space scroll  Esc close", "%s", page->label);
+    dialog_add(ui, "COMMAND", text_or(subject_value(process, "command").text, "-"));
+    list_every_figure(subject_of(ui, "process_details", page->subject), "Details");
+    list_every_figure(process, "Figures");
+}
+
+const struct screen process_screen = {"Process", "processes", open_lists, draw_process,
+                                      show_everything};
+
+static void open_members(struct ui *ui, struct page *page)
+{
+    struct list *list = page_add_list(ui, page, "", "processes", NULL);
+    list_free(list);
+    arrange_initially(ui, list);
+}
+
+void open_group(struct ui *ui, const struct field *field, const struct text *text)
+{
+    static const struct screen members_screen = {"Members", "processes", open_members, stack_lists};
+    struct page *page = ui_open(ui, &members_screen, (struct key){0}, text_or(text, "-"));
+    filter_set(&page->scope.same_field, field->column->name);
+    filter_set(&page->scope.same_text, text_or(text, ""));
+}

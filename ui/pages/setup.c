@@ -1,0 +1,133 @@
+/* Changing settings. Each change is saved at once, and nothing else is. */
+#include "ui/input/keymap.h"
+#include "ui/pages/process_views.h"
+#include "util/unicode.h"
+
+static void save(const struct ui *ui, const char *section, const char *key, const char *value)
+{
+    ui->setup->host.save(ui->setup->host.context, section, key, value);
+}
+
+static bool flip(struct menu_item *item)
+{
+    item->mark = item->mark == MARK_ON ? MARK_OFF : MARK_ON;
+    return item->mark == MARK_ON;
+}
+
+static void choose_theme(struct ui *ui, struct menu_item *chosen)
+{
+    struct theme theme;
+    string_vector warnings = {0};
+    if (ui->setup->host.load_theme(ui->setup->host.context, &theme, chosen->label, &warnings)) {
+        vector_each(item, &ui->dialog.items)
+            if (item->choose == choose_theme)
+                item->mark = item == chosen ? MARK_ON : MARK_OFF;
+        terminal_use_theme(&theme);
+        FORMAT(ui->settings->theme, "%s", chosen->label);
+        save(ui, GENERAL_SECTION, "theme", chosen->label);
+    }
+    if (warnings.count)
+        ui_warn(ui, "%s", warnings.items[0]);
+    strings_free(&warnings);
+}
+
+static void choose_switch(struct ui *ui, struct menu_item *item)
+{
+    if (item->number == SWITCH_ASCII && !locale_is_utf8()) {
+        ui_warn(ui, "The locale is not UTF-8, so only ASCII can be drawn; try LANG=C.UTF-8");
+        return;
+    }
+    bool on = ui->settings->switches[item->number] = flip(item);
+    save(ui, GENERAL_SECTION, switch_specs[item->number].key, on ? "yes" : "no");
+    if (item->number == SWITCH_MOUSE)
+        terminal_use_mouse(on);
+    else if (item->number == SWITCH_TREE)
+        arrange(ui, &ui->processes, on ? AS_TREE : AS_LIST);
+    else if (item->number == SWITCH_KERNEL_THREADS)
+        ui->kernel_threads = on;
+    ui_changed(ui);
+}
+
+static void choose_column(struct ui *ui, struct menu_item *item)
+{
+    const struct column *column = item->pointer;
+    bool shown = flip(item);
+    settings_choose_column(ui->settings, column->name, shown);
+    save(ui, "columns", column->name, shown ? "show" : "hide");
+    arrange(ui, &ui->processes, arrangement_of(&ui->processes));
+    if (ui_list(ui)->arrangeable)
+        arrange(ui, ui_list(ui), arrangement_of(ui_list(ui)));
+    if (ui->setup->columns.count)
+        ui_say(ui, "Saved, but --columns decides in this run");
+}
+
+static struct menu_item *add_choice(struct ui *ui, const char *label, const char *detail, bool on,
+                                    choice_fn *choose)
+{
+    struct menu_item *item = menu_add(ui, label, detail, choose);
+    item->mark = on ? MARK_ON : MARK_OFF;
+    return item;
+}
+
+void act_setup(struct ui *ui, int key)
+{
+    dialog_open(ui, DIALOG_MENU, "Up, Down select  Space change and save  Esc close", "Setup");
+    ui->dialog.stays_open = true;
+    menu_guard(ui);
+    if (key == INPUT_F(2)) /* which text cannot contain, unlike S */
+        ui->dialog.selected = 1;
+
+    string_vector themes = {0};
+    ui->setup->host.theme_names(ui->setup->host.context, &themes);
+    dialog_add_heading(ui, "Theme");
+    vector_each(name, &themes)
+        add_choice(ui, *name, "", equals(*name, ui->settings->theme), choose_theme);
+    strings_free(&themes);
+
+    dialog_add_heading(ui, "Options");
+    for (int i = 0; i < SWITCH_COUNT; i++)
+        add_choice(ui, switch_specs[i].label, "", ui->settings->switches[i], choose_switch)
+            ->number = i;
+
+    dialog_add_heading(ui, "Process columns (the least needed leave a narrow screen)");
+    vector_each(field, &schema_relation(ui->schema, "processes")->fields)
+        if (!field_is_internal(field))
+            add_choice(ui, field->column->header, field->column->help, column_is_chosen(ui, field),
+                       choose_column)
+                ->pointer = field->column;
+}
+
+static void set_interval(struct ui *ui, struct menu_item *yes)
+{
+    ui->settings->interval_ns = yes->number;
+    save(ui, GENERAL_SECTION, "delay", yes->value);
+}
+
+static void interval_ended(struct ui *ui, const char *text)
+{
+    struct buffer problem = {0};
+    char seconds[NUMBER_SIZE];
+    int64_t interval_ns;
+    if (!text || !*text)
+        return;
+    if (parse_interval(text, &interval_ns, &problem)) {
+        format_exact(seconds, to_seconds(interval_ns), 3);
+        confirmation_open(ui, "Sample every %s s, and save that setting?", seconds);
+        struct menu_item *yes = confirmation_add_answers(ui, set_interval);
+        yes->number = interval_ns;
+        yes->value = xstrdup(seconds);
+    } else {
+        ui_warn(ui, "%s", problem.bytes);
+    }
+    buffer_free(&problem);
+}
+
+void act_interval(struct ui *ui, int key)
+{
+    static const struct prompt prompt = {
+        "Seconds between samples", "0.02 to 3600  Enter done  Esc cancel", .ended = interval_ended};
+    if (ui->travel.is_replay)
+        ui_say(ui, "A recording has its own interval; - and + set the speed");
+    else
+        prompt_open(ui, &prompt, "");
+}

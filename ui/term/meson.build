@@ -1,0 +1,1 @@
+sources += files('canvas.c', 'crash_restore.c', 'terminal.c')

@@ -1,0 +1,53 @@
+/* The terminal: the only part of hwtop that uses ncurses. */
+#pragma once
+
+#include "ui/term/canvas.h"
+
+/* Characters are their code points; other keys come after those. */
+enum input_key {
+    INPUT_TAB = '\t',
+    INPUT_ENTER = '\n',
+    INPUT_ESCAPE = 0x1b,
+    INPUT_BACKSPACE = 0x7f,
+    INPUT_UP = 0x110000,
+    INPUT_DOWN,
+    INPUT_LEFT,
+    INPUT_RIGHT,
+    INPUT_PAGE_UP,
+    INPUT_PAGE_DOWN,
+    INPUT_HOME,
+    INPUT_END,
+    INPUT_BACK_TAB,
+    INPUT_CLICK,
+    INPUT_WHEEL_UP,
+    INPUT_WHEEL_DOWN,
+    INPUT_CLOSED,
+    INPUT_F0,
+};
+
+#define INPUT_F(n) (INPUT_F0 + (n))
+#define INPUT_CONTROL(letter) ((letter)&0x1f)
+
+struct input {
+    int key;
+    int x, y;    /* of the mouse */
+    bool pasted; /* a character of a bracketed paste */
+};
+
+/* Returns NULL, or why not. From here on a crash restores the terminal too. */
+const char *terminal_open(void);
+void terminal_close(void);
+/* For Ctrl-Z: gives the terminal back, stops, and returns when continued. */
+void terminal_suspend(void);
+/* After a resize, or when someone else may have drawn on it. */
+void terminal_resync(void);
+
+void terminal_use_theme(const struct theme *theme);
+void terminal_use_mouse(bool wanted);
+void terminal_size(int *width, int *height);
+void terminal_show(const struct canvas *canvas);
+
+/* Keys come from this descriptor; -1 if there is no keyboard. */
+int terminal_fd(void);
+/* False when no more is waiting. */
+bool terminal_read(struct input *input);

@@ -1,0 +1,165 @@
+#include "ui/widgets/list.h"
+
+#include "ui/state/drilldown.h"
+#include "util/parse.h"
+
+#define HOLD_STILL_FOR (3 * SECOND)
+
+void list_use_fields(struct list *list, const field_vector *fields)
+{
+    list->columns.count = 0;
+    vector_each(field, fields)
+        vector_push(&list->columns, (struct list_column){*field, (*field)->column->priority});
+    list->laid_for = 0;
+    list_changed(list);
+}
+
+/* The names come by importance, but the columns keep their declared order. */
+static void use_named_columns(struct list *list, const char *names)
+{
+    vector_each(field, &list->relation->fields) {
+        char *copy = xstrdup(names), *rest = copy;
+        int priority = COLUMN_LIMIT;
+        for (const char *name; (name = next_item(&rest)); priority--)
+            if (equals(name, field->column->name))
+                vector_push(&list->columns, (struct list_column){field, priority});
+        free(copy);
+    }
+}
+
+void list_init(struct list *list, const struct schema *schema, const char *title, const char *table,
+               const char *columns)
+{
+    *list = (struct list){.title = title, .relation = schema_relation(schema, table)};
+    if (!list->relation)
+        return;
+    list->order = (struct order){relation_field(list->relation, list->relation->spec->order),
+                                 .busiest = true};
+    if (columns) {
+        use_named_columns(list, columns);
+        return;
+    }
+    field_vector fields = {0};
+    relation_default_fields(list->relation, &fields);
+    list_use_fields(list, &fields);
+    vector_free(&fields);
+}
+
+void list_free(struct list *list)
+{
+    vector_free(&list->columns);
+    vector_free(&list->collapsed);
+    vector_free(&list->held);
+    filter_free(&list->filter);
+    view_free(&list->view);
+    snapshot_unref(list->source);
+}
+
+static void build(struct ui *ui, struct list *list)
+{
+    struct filter filter = {0};
+    filter_copy(&filter, &ui_page(ui)->scope);
+    filter_set(&filter.words, list->filter.words);
+    if (ui_page(ui)->screen != &process_screen)
+        filter_set(&filter.within, narrowed_path(ui));
+    filter_set(&filter.only_with, list->only_with);
+    filter.only_id = list->only_id;
+    filter.hide_kernel_threads = !ui->kernel_threads && !filter.same_field;
+    if (list->filter.by_user) {
+        filter.by_user = true;
+        filter.uid = list->filter.uid;
+    }
+    if (list->held.count && monotonic_ns() > list->held_until_ns)
+        list->held.count = 0;
+    view_build(&list->view, list->source ? list->source : ui->shown,
+               &(struct query){list->relation, &filter, list->order, list->tree, &list->collapsed,
+                               list->group_by, list->held.count ? &list->held : NULL});
+    filter_free(&filter);
+}
+
+void list_refresh(struct ui *ui, struct list *list)
+{
+    if (list->built_in == ui->generation)
+        return;
+    list->built_in = ui->generation;
+    build(ui, list);
+    list->count = list->limit ? MIN(list->view.lines.count, list->limit) : list->view.lines.count;
+
+    size_t line = list->pinned ? list->selected : 0;
+    if (list->pinned && view_find(&list->view, list->selected_key, &line))
+        /* Keep the row at its height on the screen, unless that hides rows above for no reason. */
+        list->top =
+            list->top && line + list->top > list->selected ? line + list->top - list->selected : 0;
+    list->selected = list->count ? MIN(line, list->count - 1) : 0;
+    if (list->count)
+        list->selected_key = view_key(&list->view, list->selected);
+}
+
+struct record list_record(const struct list *list)
+{
+    return list->count ? view_record(&list->view, list->selected) : (struct record){0};
+}
+
+void list_select(struct list *list, size_t line)
+{
+    if (!list->count)
+        return;
+    list->selected = MIN(line, list->count - 1);
+    list->selected_key = view_key(&list->view, list->selected);
+    list->pinned = true;
+    if (!list->held.count)
+        view_places(&list->view, &list->held);
+    list->held_until_ns = monotonic_ns() + HOLD_STILL_FOR;
+}
+
+void list_move(struct list *list, int lines)
+{
+    int64_t line = (int64_t)list->selected + lines;
+    list_select(list, (size_t)MAX(line, 0));
+}
+
+void list_unpin(struct list *list)
+{
+    list->pinned = false;
+    list->top = list->held.count = 0;
+    list_changed(list);
+}
+
+void list_sort_by(struct list *list, const struct field *field, bool reversed)
+{
+    list->order = (struct order){field, reversed, .busiest = true};
+    list->laid_for = 0;
+    list_unpin(list);
+}
+
+void list_collapse(struct list *list, bool collapsed)
+{
+    if (!list->count)
+        return;
+    list->pinned = true;
+    for (size_t i = list->collapsed.count; i--;)
+        if (key_equal(list->collapsed.items[i], list->selected_key))
+            vector_remove(&list->collapsed, i);
+    if (collapsed)
+        vector_push(&list->collapsed, list->selected_key);
+    list_changed(list);
+}
+
+bool list_search(struct list *list, const char *words, size_t first)
+{
+    if (!list->count || !*words)
+        return true;
+    struct filter filter = {0};
+    struct sieve sieve;
+    filter_set(&filter.words, words);
+    sieve_init(&sieve, &filter, list->view.snapshot, list->relation);
+    size_t step = 0;
+    while (step < list->count &&
+           !sieve_keeps(&sieve, view_record(&list->view, (first + step) % list->count)))
+        step++;
+    if (step < list->count)
+        list_select(list, (first + step) % list->count);
+    sieve_free(&sieve);
+    filter_free(&filter);
+    return step < list->count;
+}

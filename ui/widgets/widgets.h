@@ -1,0 +1,55 @@
+/* Panels, meters, graphs and figures. */
+#pragma once
+
+#include "ui/state/series.h"
+#include "ui/term/canvas.h"
+
+struct panel {
+    struct rect inside;
+    struct pen top, bottom; /* on the borders: after the title, and for a note */
+};
+
+struct panel draw_panel(struct canvas *canvas, struct rect rect, const char *title, bool focused);
+/* On a border: text with a space on each side, at the right end, if it fits. */
+bool panel_note(struct pen *border, enum style style, const char *text);
+
+/* "label value", with two spaces before the next. It is written whole or not at all. */
+bool pen_figure(struct pen *pen, const char *label, enum style style, const char *value);
+
+/*
+ * Wraps text onto lines taken off the top of `*rect`, indented; the last line allowed ends in an
+ * ellipsis.
+ */
+void draw_paragraph(struct canvas *canvas, struct rect *rect, enum style style, const char *text,
+                    int indent, int most_lines);
+int paragraph_lines(const struct canvas *canvas, const char *text, int width, int most_lines);
+
+/* A value with its unit, such as "17%" or "1.2G/s". */
+const char *with_unit(char out[NUMBER_SIZE], const struct column *column, struct value value);
+/* Dim for nothing, louder near a limit. */
+enum style style_of_value(const struct column *column, struct value value);
+
+struct segment {
+    double share; /* of the whole meter, from 0 to 1 */
+    enum style style;
+    bool faint; /* drawn with another symbol, so that colour is not the only difference */
+};
+
+void draw_meter(struct canvas *canvas, struct rect rect, const struct segment *segments,
+                size_t count);
+/* One cell whose height shows a share from 0 to 1. */
+struct symbol level_symbol(double share);
+
+struct graph {
+    const struct history *history;
+    const struct series *series;
+    const struct series *plus; /* added to it; may be NULL */
+    enum style style;
+    double top; /* the scale; 0 to follow the values, but never below `least_top` */
+    double least_top;
+    bool hangs; /* grows downwards */
+    bool bare;  /* without its scale */
+};
+
+void draw_graph(struct canvas *canvas, struct rect rect, const struct graph *graph);
+int graph_samples(const struct canvas *canvas, int width);
