@@ -92,11 +92,11 @@ bool row_set_keyed(struct row *row, int column, const char *text, const char *ke
     return true;
 }
 
-void excuse_unreadable(struct table *table, int first, int last, const char *path, int error)
+void table_set_unreadable(struct table *table, int first, int last, const char *path, int error)
 {
     char reason[320];
     FORMAT(reason, "cannot read /%s: %s", path, error < 0 ? strerror(-error) : "unknown format");
-    table_excuse_range(table, first, last, reason);
+    table_set_missing_range(table, first, last, reason);
 }
 
 const char *denied_reason(void)

@@ -27,7 +27,7 @@ struct orders {
 /* One round of sampling. Back ends run in the order of `backends`, on the sampler's thread. */
 struct pass {
     const struct root *root;
-    struct errands *errands; /* for reads that can hang */
+    struct timed_calls *timed_calls; /* for reads that can hang */
     const struct orders *orders;
     const struct request *request;
     struct snapshot *snapshot; /* being filled; holds the previous reading of what is to come */
@@ -80,7 +80,7 @@ int64_t pass_wait_ns(const struct pass *pass);
 bool row_set_keyed(struct row *row, int column, const char *text, const char *key, uint64_t factor);
 
 /* Gives "cannot read PATH: why" as the reason for the columns from `first` to `last`. */
-void excuse_unreadable(struct table *table, int first, int last, const char *path, int error);
+void table_set_unreadable(struct table *table, int first, int last, const char *path, int error);
 
 #define NEEDS_ROOT "needs root for other users' processes"
 

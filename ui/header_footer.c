@@ -26,15 +26,15 @@ static void draw_live_status(struct ui *ui, struct pen *pen)
 static void draw_travel_status(struct ui *ui, struct pen *pen)
 {
     const struct travel *travel = &ui->travel;
-    struct extent extent = travel->timeline->extent(travel->timeline);
+    struct time_range range = travel->timeline->range(travel->timeline);
     char number[NUMBER_SIZE], text[TIME_TEXT_SIZE + 16];
     FORMAT(text, "playing %sx", format_exact(number, travel_speed(travel), 2));
     if (pen_room(pen) > 44)
         pen_right(pen, travel->playing ? STYLE_GOOD : STYLE_DIM,
-                  extent.empty                      ? "no sample"
-                  : !travel->playing                ? "paused"
-                  : travel->position >= extent.last ? "at the end"
-                                                    : text);
+                  range.empty                      ? "no sample"
+                  : !travel->playing               ? "paused"
+                  : travel->position >= range.last ? "at the end"
+                                                   : text);
     pen->end -= 2;
     if (ui->live && pen_room(pen) > 50) {
         double ago = to_seconds(ui->live->time_ns - ui->shown->time_ns);

@@ -119,7 +119,7 @@ void ui_forget_past(struct ui *ui);
 
 void ui_hotspot(struct ui *ui, struct hotspot hotspot);
 /* Notes that a row is on the screen, so that its process is kept fresh. */
-void ui_watch(struct ui *ui, const struct relation *relation, struct record record);
+void ui_watch(struct ui *ui, const struct relation *relation, struct row_pair pair);
 int64_t ui_interval(const struct ui *ui);
 /* The time that a graph of this width covers. */
 const char *ui_span(char out[NUMBER_SIZE], const struct ui *ui, int width);

@@ -19,15 +19,15 @@ enum style severity_style(enum severity severity)
                                           : STYLE_DIM;
 }
 
-static void refresh_profile(struct travel *travel, struct extent extent, size_t width)
+static void refresh_profile(struct travel *travel, struct time_range range, size_t width)
 {
-    if (travel->profile.count == width && travel->profiled.first == extent.first &&
-        travel->profiled.last == extent.last &&
+    if (travel->summarize.count == width && travel->profiled.first == range.first &&
+        travel->profiled.last == range.last &&
         travel->profiled_revision == travel->timeline->revision)
         return;
-    vector_resize(&travel->profile, width);
-    travel->timeline->profile(travel->timeline, travel->profile.items, width);
-    travel->profiled = extent;
+    vector_resize(&travel->summarize, width);
+    travel->timeline->summarize(travel->timeline, travel->summarize.items, width);
+    travel->profiled = range;
     travel->profiled_revision = travel->timeline->revision;
 }
 
@@ -35,16 +35,16 @@ static void refresh_profile(struct travel *travel, struct extent extent, size_t 
 static size_t column_shown(const struct travel *travel)
 {
     size_t column = 0;
-    for (size_t i = 0; i < travel->profile.count; i++)
-        if (travel->profile.items[i].sampled &&
-            travel->profile.items[i].position <= travel->position)
+    for (size_t i = 0; i < travel->summarize.count; i++)
+        if (travel->summarize.items[i].sampled &&
+            travel->summarize.items[i].position <= travel->position)
             column = i;
     return column;
 }
 
-static const char *end_label(char out[TIME_TEXT_SIZE], struct extent extent, int64_t wall_ns)
+static const char *end_label(char out[TIME_TEXT_SIZE], struct time_range range, int64_t wall_ns)
 {
-    int64_t span = llabs(extent.last_ns - extent.first_ns);
+    int64_t span = llabs(range.last_ns - range.first_ns);
     if (span >= 20 * (3600 * SECOND))
         return format_local(out, "%m-%d %H:%M", wall_ns);
     return span >= 600 * SECOND ? format_local(out, "%H:%M", wall_ns)
@@ -56,29 +56,29 @@ void draw_timeline(struct ui *ui, struct rect *rect)
     struct travel *travel = &ui->travel;
     if (!travel->away || rect->height < 8 || rect->width < 32)
         return;
-    struct extent extent = travel->timeline->extent(travel->timeline);
-    if (extent.empty)
+    struct time_range range = travel->timeline->range(travel->timeline);
+    if (range.empty)
         return;
     struct rect bar = cut_top(rect, 1), marks = cut_top(rect, rect->height >= 14);
     struct pen pen = pen_in(&ui->canvas, bar);
     char label[TIME_TEXT_SIZE];
-    pen_format(&pen, STYLE_DIM, " %s ", end_label(label, extent, extent.first_ns));
-    panel_note(&pen, STYLE_DIM, end_label(label, extent, extent.last_ns));
-    refresh_profile(travel, extent, (size_t)pen_room(&pen));
+    pen_format(&pen, STYLE_DIM, " %s ", end_label(label, range, range.first_ns));
+    panel_note(&pen, STYLE_DIM, end_label(label, range, range.last_ns));
+    refresh_profile(travel, range, (size_t)pen_room(&pen));
 
     size_t shown = column_shown(travel);
-    for (size_t i = 0; i < travel->profile.count; i++) {
-        const struct stretch *stretch = &travel->profile.items[i];
+    for (size_t i = 0; i < travel->summarize.count; i++) {
+        const struct timeline_bucket *bucket = &travel->summarize.items[i];
         int x = pen.x + (int)i;
-        if (stretch->sampled)
-            canvas_put(&ui->canvas, x, bar.y, level_symbol(stretch->load / 100),
+        if (bucket->sampled)
+            canvas_put(&ui->canvas, x, bar.y, level_symbol(bucket->load / 100),
                        i <= shown ? STYLE_CPU : STYLE_DIM);
         /* With no line of their own, the marks that matter take the place of the load. */
-        if (stretch->severity >= (marks.height ? SEVERITY_MINOR : SEVERITY_NOTICE))
-            canvas_put(&ui->canvas, x, bar.y + marks.height, severity_symbol(stretch->severity),
-                       severity_style(stretch->severity));
-        else if (marks.height && (stretch->after_gap || !stretch->sampled))
-            canvas_put(&ui->canvas, x, marks.y, stretch->sampled ? GAP_SYMBOL : SYMBOL(U'┄', '-'),
+        if (bucket->severity >= (marks.height ? SEVERITY_MINOR : SEVERITY_NOTICE))
+            canvas_put(&ui->canvas, x, bar.y + marks.height, severity_symbol(bucket->severity),
+                       severity_style(bucket->severity));
+        else if (marks.height && (bucket->after_gap || !bucket->sampled))
+            canvas_put(&ui->canvas, x, marks.y, bucket->sampled ? GAP_SYMBOL : SYMBOL(U'┄', '-'),
                        STYLE_BORDER);
         ui_hotspot(ui, (struct hotspot){{x, bar.y, 1, 1 + marks.height}, HOT_TIME, .line = i});
     }
@@ -101,17 +101,17 @@ static bool find_marked(void *context, uint64_t position, struct snapshot *momen
 void click_timeline(struct ui *ui, size_t column)
 {
     struct travel *travel = &ui->travel;
-    const struct stretch *stretches = travel->profile.items;
-    while (column + 1 < travel->profile.count && !stretches[column].sampled)
+    const struct timeline_bucket *buckets = travel->summarize.items;
+    while (column + 1 < travel->summarize.count && !buckets[column].sampled)
         column++;
     size_t beyond = column + 2;
-    struct click click = {stretches[column].position,
-                          beyond < travel->profile.count && stretches[beyond].sampled
-                              ? stretches[beyond].position
+    struct click click = {buckets[column].position,
+                          beyond < travel->summarize.count && buckets[beyond].sampled
+                              ? buckets[beyond].position
                               : UINT64_MAX};
-    if (stretches[column].severity)
+    if (buckets[column].severity)
         travel->timeline->read_events(travel->timeline, click.position, FORWARDS,
-                                      stretches[column].severity, find_marked, &click);
+                                      buckets[column].severity, find_marked, &click);
     travel_to(ui, click.position, FORWARDS);
 }
 

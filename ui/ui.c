@@ -81,7 +81,7 @@ void ui_free(struct ui *ui)
     history_free(&ui->history);
     journal_free(&ui->journal);
     tracing_free(&ui->tracing);
-    vector_free(&ui->travel.profile);
+    vector_free(&ui->travel.summarize);
     snapshot_unref(ui->live);
     request_free(&ui->request);
     canvas_free(&ui->canvas);
@@ -150,7 +150,7 @@ void ui_pause(struct ui *ui, bool paused)
     tracing_show(ui);
     ui->history.shown = ui->history.count;
     if (!ui->travel.away)
-        ui->travel.position = ui->travel.timeline->extent(ui->travel.timeline).last;
+        ui->travel.position = ui->travel.timeline->range(ui->travel.timeline).last;
     ui_changed(ui);
 }
 
@@ -210,7 +210,7 @@ static void mention_events(struct ui *ui)
 
 void ui_show(struct ui *ui, struct snapshot *snapshot)
 {
-    struct extent extent = ui->travel.timeline->extent(ui->travel.timeline);
+    struct time_range range = ui->travel.timeline->range(ui->travel.timeline);
     bool is_new = !ui->live || !snapshot_same_sample(ui->live, snapshot);
     snapshot_unref(ui->live);
     ui->live = snapshot_ref(snapshot);
@@ -219,7 +219,7 @@ void ui_show(struct ui *ui, struct snapshot *snapshot)
         ui_pause(ui, ui->paused);
     }
     if (is_new) {
-        journal_add(ui, extent.empty ? snapshot->sequence : extent.last, snapshot);
+        journal_add(ui, range.empty ? snapshot->sequence : range.last, snapshot);
         mention_events(ui);
     }
 }
@@ -275,13 +275,13 @@ void ui_hotspot(struct ui *ui, struct hotspot hotspot)
     vector_push(&ui->hotspots, hotspot);
 }
 
-void ui_watch(struct ui *ui, const struct relation *relation, struct record record)
+void ui_watch(struct ui *ui, const struct relation *relation, struct row_pair pair)
 {
-    struct value pid = field_value(ui->shown, relation_field(relation, "pid"), record);
+    struct value pid = field_value(ui->shown, relation_field(relation, "pid"), pair);
     if (pid.known)
         vector_push(&ui->request.watched, to_int(pid));
     if (!ui->travel.away && equals(relation->spec->name, "processes"))
-        keep_process_history(ui, record);
+        keep_process_history(ui, pair);
 }
 
 int64_t ui_interval(const struct ui *ui)

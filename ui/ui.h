@@ -35,7 +35,7 @@ struct ui_setup {
     /* From the command line, for the process list: */
     const struct filter *filter;
     field_vector columns;
-    struct order order;
+    struct sort_order order;
     size_t top;
 };
 

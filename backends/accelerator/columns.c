@@ -5,7 +5,7 @@
 #define CLIENTS "the vendor's library, KFD or /proc/PID/fdinfo"
 #define NOT_LOCAL "its process is not in sight"
 #define HOLDS_NONE "it holds no accelerator"
-#define IF_HELD (COLUMN_LIMITS | COLUMN_OPTIONAL | COLUMN_OF_A_FEW)
+#define IF_HELD (COLUMN_NULL_IS_UNLIMITED | COLUMN_OPTIONAL | COLUMN_SPARSE)
 
 // clang-format off
 #define INDEX_COLUMN {"index", "GPU", KIND_GAUGE, UNIT_ID, \
@@ -31,7 +31,7 @@ static const struct column card_columns[] = {
     [CARD_MEMORY_TOTAL] = {"memory_total_bytes", "MEM-MAX", KIND_GAUGE, UNIT_BYTES,
         "The card's own memory", EITHER, .priority = 13},
     [CARD_MEMORY_SHARE] = {"memory_used_percent", "MEM%", KIND_SHARE, UNIT_PERCENT,
-        "How full that memory is", "the two before", .scale = 100, .flags = COLUMN_FILLS,
+        "How full that memory is", "the two before", .scale = 100, .flags = COLUMN_SATURATION,
         .of = CARD_MEMORY_USED, .per = CARD_MEMORY_TOTAL},
     [CARD_BUSY] = {"busy_percent", "BUSY%", KIND_GAUGE, UNIT_PERCENT,
         "Utilisation as the driver reports it; else its busiest engine, summed over clients",
@@ -55,7 +55,7 @@ static const struct column card_columns[] = {
     [CARD_ECC_CORRECTED] = {"ecc_corrected_errors", "ECC-CE", KIND_GAUGE, UNIT_COUNT,
         "Memory errors that were corrected, since the driver last reset the count", EITHER},
     [CARD_ECC_UNCORRECTED] = {"ecc_uncorrected_errors", "ECC-UE", KIND_GAUGE, UNIT_COUNT,
-        "Memory errors that could not be corrected", EITHER, .flags = COLUMN_TROUBLE},
+        "Memory errors that could not be corrected", EITHER, .flags = COLUMN_WARN_NONZERO},
     [CARD_PCIE_GENERATION] = {"pcie_generation", "GEN", KIND_GAUGE, UNIT_ID,
         "The PCIe generation that its link runs at; an idle card may lower it", EITHER},
     [CARD_PCIE_WIDTH] = {"pcie_width", "LANES", KIND_GAUGE, UNIT_ID,

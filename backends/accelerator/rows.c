@@ -162,7 +162,7 @@ static void explain_column(struct table *table, int column, const struct cards *
         buffer_printf(text, "%s%s", *before == ',' ? ": " : "", reasons[i]);
     }
     if (count)
-        table_excuse(table, column, "%s", text->bytes);
+        table_set_missing(table, column, "%s", text->bytes);
 }
 
 static void fill_cards(const struct cards *cards, const struct holders *holders, struct pass *pass)
@@ -175,13 +175,13 @@ static void fill_cards(const struct cards *cards, const struct holders *holders,
         explain_column(table, __builtin_ctzll(rest), cards, &text);
     buffer_free(&text);
     if (*cards->problem)
-        table_excuse(table, WHOLE_TABLE, "%s", cards->problem);
+        table_set_missing(table, WHOLE_TABLE, "%s", cards->problem);
 }
 
 /* In the order of pids, and new when the pid is reused. */
 static struct key client_key(const struct holder *holder)
 {
-    uint64_t birth = holder->process ? holder->process->key.birth & UINT32_MAX : 0;
+    uint64_t birth = holder->process ? holder->process->key.generation & UINT32_MAX : 0;
     return (struct key){holder->card->identity.address,
                         (uint64_t)holder->foreign << 63 | (uint64_t)holder->use.pid << 40 |
                             birth << 8 | (uint8_t)holder->use.instance};
@@ -232,7 +232,7 @@ void fill_card_tables(const struct cards *cards, const struct holders *holders, 
     vector_each(holder, &holders->all)
         pass_take_row(pass, clients, client_row(holder));
     if (holders->unsure)
-        table_excuse(clients, WHOLE_TABLE, "some may be missing: %s", holders->unsure);
+        table_set_missing(clients, WHOLE_TABLE, "some may be missing: %s", holders->unsure);
 
     struct table *instances = pass_begin(pass, &instance_spec);
     vector_each(card, &cards->all)

@@ -67,9 +67,9 @@ static void take_reading(void *context, int result, struct buffer *answer)
 {
     struct card *card = context;
     struct reading reading;
-    if (result == ERRAND_LATE && !card->sysfs_late_since_ns)
+    if (result == CALL_TIMED_OUT && !card->sysfs_late_since_ns)
         card->sysfs_late_since_ns = monotonic_ns();
-    if (result != ERRAND_LATE)
+    if (result != CALL_TIMED_OUT)
         card->sysfs_late_since_ns = 0;
     if (result < 0 || answer->length != sizeof reading)
         return;
@@ -105,10 +105,10 @@ void cards_read(struct cards *cards, struct pass *pass)
         char *subject =
             sysfs_subject(pass->root, card->bus_id, has_working_driver(card) ? card->driver : "",
                           source_wants_all(&card->sysfs));
-        errands_add(pass->errands, sysfs_read, subject, take_reading, card);
+        timed_calls_add(pass->timed_calls, sysfs_read, subject, take_reading, card);
         free(subject);
     }
-    errands_finish(pass->errands);
+    timed_calls_finish(pass->timed_calls);
 }
 
 static void choose_status(struct card *card, bool sysfs_hangs)

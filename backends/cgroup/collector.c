@@ -147,16 +147,16 @@ static void explain_gaps(const struct state *state, const struct pass *pass, str
     const struct tree *tree = &state->tree;
     const char *no_io = table_reason(pass_latest(pass, &process_spec), PROCESS_READ);
     if (!tree->hierarchies.count)
-        table_excuse(table, WHOLE_TABLE, "no cgroup file system is mounted");
+        table_set_missing(table, WHOLE_TABLE, "no cgroup file system is mounted");
     if (state->containers.reason)
-        table_excuse(table, CGROUP_CONTAINER, "%s", state->containers.reason);
+        table_set_missing(table, CGROUP_CONTAINER, "%s", state->containers.reason);
     if (state->shm_denied)
-        table_excuse_range(table, CGROUP_SHM, CGROUP_SHM_SIZE, denied_reason());
+        table_set_missing_range(table, CGROUP_SHM, CGROUP_SHM_SIZE, denied_reason());
     if (no_io)
-        table_excuse_range(table, CGROUP_READ, CGROUP_WRITE, no_io);
+        table_set_missing_range(table, CGROUP_READ, CGROUP_WRITE, no_io);
     if (tree->hierarchies.of[UNIFIED] < 0)
-        table_excuse_range(table, CGROUP_CPU_PRESSURE, CGROUP_IO_PRESSURE,
-                           "cgroup version 1 has no pressure figures");
+        table_set_missing_range(table, CGROUP_CPU_PRESSURE, CGROUP_IO_PRESSURE,
+                                "cgroup version 1 has no pressure figures");
 }
 
 /* Returns whether every cgroup has been read. */
@@ -185,7 +185,7 @@ static void fill_members(struct state *state, struct pass *pass)
     struct table *table = pass_begin(pass, &member_spec);
     members_fill(&state->members, pass->root, table);
     if (reason)
-        table_excuse(table, MEMBER_CONTAINER, "%s", reason);
+        table_set_missing(table, MEMBER_CONTAINER, "%s", reason);
     text_assign(&state->name_reason, reason);
     state->containers.renamed = false;
 }

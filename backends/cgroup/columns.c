@@ -8,7 +8,7 @@
 #define NO_MEMORY "the memory controller does not cover it"
 #define NO_SHM "it has no /dev/shm of its own"
 #define FROM_RUNTIME "the runtime's files or socket"
-#define NAMING (COLUMN_SEARCHED | COLUMN_LIMITS | COLUMN_OPTIONAL)
+#define NAMING (COLUMN_SEARCHED | COLUMN_NULL_IS_UNLIMITED | COLUMN_OPTIONAL)
 
 // clang-format off
 static const struct column columns[] = {
@@ -29,12 +29,12 @@ static const struct column columns[] = {
         "it is new, or no CPU controller covers it", .scale = 1e-7, .priority = 19},
     [CGROUP_CPU_LIMIT] = {"cpu_limit_percent", "CPU-MAX", KIND_GAUGE, UNIT_PERCENT,
         "The tightest quota or cpuset of it and its ancestors", "cpu.max or cpu.cfs_quota_us; cpuset",
-        NO_LIMIT, .scale = 1e-3, .flags = COLUMN_LIMITS, .priority = 16},
+        NO_LIMIT, .scale = 1e-3, .flags = COLUMN_NULL_IS_UNLIMITED, .priority = 16},
     [CGROUP_PERIODS] = {"periods", "PERIODS", KIND_RATE, .flags = COLUMN_INTERNAL},
     [CGROUP_THROTTLED] = {"throttled_percent", "THROT%", KIND_RATIO, UNIT_PERCENT,
         "The share of periods in which the tightest quota, its own or an ancestor's, ran out",
         "cpu.stat", "it is new, or the CPU controller does not cover it", .scale = 100,
-        .flags = COLUMN_TROUBLE | COLUMN_FILLS | COLUMN_IDLE_IS_ZERO, .per = CGROUP_PERIODS,
+        .flags = COLUMN_WARN_NONZERO | COLUMN_SATURATION | COLUMN_IDLE_IS_ZERO, .per = CGROUP_PERIODS,
         .priority = 17},
     [CGROUP_THROTTLED_TIME] = {"throttled_time_percent", "THROT-TIME", KIND_RATE, UNIT_PERCENT,
         "Time spent waiting for that quota, summed over CPUs; 100 is one CPU", "cpu.stat",
@@ -44,10 +44,10 @@ static const struct column columns[] = {
         "memory.current or memory.usage_in_bytes; memory.stat", NO_MEMORY, .priority = 18},
     [CGROUP_MEMORY_LIMIT] = {"memory_limit_bytes", "MEM-MAX", KIND_GAUGE, UNIT_BYTES,
         "The tightest limit of it and its ancestors", "memory.max or memory.limit_in_bytes",
-        NO_LIMIT, .flags = COLUMN_LIMITS, .priority = 15},
+        NO_LIMIT, .flags = COLUMN_NULL_IS_UNLIMITED, .priority = 15},
     [CGROUP_MEMORY_SHARE] = {"memory_of_limit_percent", "MEM%", KIND_SHARE, UNIT_PERCENT,
         "The working set as a share of that limit", "the two before", NO_LIMIT, .scale = 100,
-        .flags = COLUMN_FILLS | COLUMN_OPTIONAL, .of = CGROUP_MEMORY, .per = CGROUP_MEMORY_LIMIT,
+        .flags = COLUMN_SATURATION | COLUMN_OPTIONAL, .of = CGROUP_MEMORY, .per = CGROUP_MEMORY_LIMIT,
         .priority = 9},
     [CGROUP_ANON] = {"anonymous_bytes", "ANON", KIND_GAUGE, UNIT_BYTES,
         "Memory that no file backs", "memory.stat", NO_MEMORY},
@@ -64,11 +64,11 @@ static const struct column columns[] = {
         .flags = COLUMN_OPTIONAL},
     [CGROUP_SHM_SHARE] = {"shm_percent", "SHM%", KIND_SHARE, UNIT_PERCENT,
         "How full its /dev/shm is", "the two before", NO_SHM, .scale = 100,
-        .flags = COLUMN_FILLS | COLUMN_OPTIONAL, .of = CGROUP_SHM, .per = CGROUP_SHM_SIZE,
+        .flags = COLUMN_SATURATION | COLUMN_OPTIONAL, .of = CGROUP_SHM, .per = CGROUP_SHM_SIZE,
         .priority = 5},
     [CGROUP_OOM_KILLS] = {"oom_kills", "OOM", KIND_GAUGE, UNIT_COUNT,
         "Processes in it or below it that were killed for lack of memory",
-        "memory.events or memory.oom_control", NO_MEMORY, .flags = COLUMN_TROUBLE, .priority = 11},
+        "memory.events or memory.oom_control", NO_MEMORY, .flags = COLUMN_WARN_NONZERO, .priority = 11},
     [CGROUP_READ] = {"read_bytes_per_second", "READ/s", KIND_RATE, UNIT_BYTES,
         "Bytes read from disks", "io.stat; without it, /proc/PID/io and blkio", .priority = 13},
     [CGROUP_WRITE] = {"write_bytes_per_second", "WRITE/s", KIND_RATE, UNIT_BYTES,
@@ -81,7 +81,7 @@ static const struct column columns[] = {
         .priority = 8},
     [CGROUP_TASK_LIMIT] = {"task_limit", "TASK-MAX", KIND_GAUGE, UNIT_COUNT,
         "The tightest limit on threads of it and its ancestors", "pids.max", NO_LIMIT,
-        .flags = COLUMN_LIMITS | COLUMN_OPTIONAL, .priority = 3},
+        .flags = COLUMN_NULL_IS_UNLIMITED | COLUMN_OPTIONAL, .priority = 3},
     [CGROUP_CPU_PRESSURE] = PRESSURE_COLUMN("cpu_pressure_percent", "PSI-CPU",
         "Time in which some task of it waited for a CPU", "cpu.pressure", 4),
     [CGROUP_MEMORY_PRESSURE] = PRESSURE_COLUMN("memory_pressure_percent", "PSI-MEM",

@@ -42,9 +42,9 @@ bool measure_containers_shm(const struct tree *tree, struct pass *pass)
         if (!cgroup->fresh || !cgroup->resident.pid || !is_container(cgroup))
             continue;
         FORMAT(path, "%s/proc/%d/root/dev/shm", pass->root->prefix, cgroup->resident.pid);
-        errands_add(pass->errands, measure_shm, path, take_shm, cgroup);
+        timed_calls_add(pass->timed_calls, measure_shm, path, take_shm, cgroup);
     }
-    errands_finish(pass->errands);
+    timed_calls_finish(pass->timed_calls);
     vector_each(cgroup, &tree->all)
         if ((*cgroup)->shm_denied && is_container(*cgroup))
             return true;

@@ -44,7 +44,7 @@ static bool choose_links(link_vector *links, const struct pass *pass, const char
     char path[PATH_MAX];
     struct buffer names = {0};
     FORMAT(path, "%s/proc/%s/ns/net", pass->root->prefix, process);
-    int result = errands_ask(pass->errands, fetch_counted_links, path, &names);
+    int result = timed_call_run(pass->timed_calls, fetch_counted_links, path, &names);
     for (size_t i = 0; result == 0 && i < links->count; i++) {
         struct link *link = &links->items[i];
         link->in_total = false;
@@ -52,7 +52,7 @@ static bool choose_links(link_vector *links, const struct pass *pass, const char
             link->in_total |= equals(names.bytes + at, link->name);
     }
     buffer_free(&names);
-    return result != ERRAND_LATE && !is_shortage(result);
+    return result != CALL_TIMED_OUT && !is_shortage(result);
 }
 
 /* Returns false, and changes nothing, unless the links are the same as before. */
@@ -228,13 +228,13 @@ void traffic_update(struct traffic *traffic, struct tree *tree, const struct mem
         cgroup->links_skipped = !cgroup->traffic_due;
         cgroup->traffic_due = cgroup->links_awaited;
         if (cgroup->links_awaited)
-            table_excuse_range(table, TRAFFIC_SENT, TRAFFIC_RECEIVED,
-                               "the kernel is slow to describe a container's links");
+            table_set_missing_range(table, TRAFFIC_SENT, TRAFFIC_RECEIVED,
+                                    "the kernel is slow to describe a container's links");
     }
     if (find_denied(tree, members, tcp) || !tcp)
-        table_excuse_range(table, TRAFFIC_SENT, TRAFFIC_RECEIVED,
-                           tcp ? table_reason(tcp, WHOLE_TABLE)
-                               : "on the host's network it is collected only while shown");
+        table_set_missing_range(table, TRAFFIC_SENT, TRAFFIC_RECEIVED,
+                                tcp ? table_reason(tcp, WHOLE_TABLE)
+                                    : "on the host's network it is collected only while shown");
     if (tcp && traffic->tcp)
         table_diff(traffic->tcp, tcp, note_tcp, (void *)members);
     fill(tree, table);

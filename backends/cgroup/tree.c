@@ -101,7 +101,7 @@ void tree_check(const struct tree *tree, struct cgroup *cgroup)
     if (!(cgroup->present & 1U << cgroup->identified_by))
         cgroup->identified_by = __builtin_ctz(cgroup->present);
     uint64_t inode = inodes[cgroup->identified_by];
-    if (inode != cgroup->row->key.birth)
+    if (inode != cgroup->row->key.generation)
         start_afresh(tree, cgroup, inode);
 }
 

@@ -4,10 +4,10 @@
 #include "model/column.h"
 
 /* A percentage of the interval, from a counter of microseconds. */
-#define PRESSURE_COLUMN(name, header, help, source, rank)                                          \
-    {                                                                                              \
-        name, header, KIND_RATE, UNIT_PERCENT, help, source, .scale = 1e-4, .flags = COLUMN_FILLS, \
-                                                             .priority = (rank)                    \
+#define PRESSURE_COLUMN(name, header, help, source, rank)                 \
+    {                                                                     \
+        name, header, KIND_RATE, UNIT_PERCENT, help, source,              \
+            .scale = 1e-4, .flags = COLUMN_SATURATION, .priority = (rank) \
     }
 
 /* The total on the line that starts with `kind`: "some" or "full". */

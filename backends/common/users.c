@@ -51,7 +51,7 @@ static int fetch_name(const char *subject, struct buffer *name)
 static int look_up(const struct pass *pass, uint64_t uid, struct buffer *facts)
 {
     char *subject = xformat("%lu:%s", (unsigned long)uid, pass->root->prefix);
-    int result = errands_ask(pass->errands, fetch_name, subject, facts);
+    int result = timed_call_run(pass->timed_calls, fetch_name, subject, facts);
     free(subject);
     return result;
 }
@@ -73,9 +73,9 @@ static void ask(struct user_name *user, const struct pass *pass)
     int result = look_up(pass, user->uid, &name);
     if (result == 0)
         text_assign(&user->name, name.bytes);
-    else if (result != ERRAND_LATE || !user->name)
+    else if (result != CALL_TIMED_OUT || !user->name)
         text_assign(&user->name, FORMAT(digits, "%lu", (unsigned long)user->uid));
-    user->answered = result != ERRAND_LATE;
+    user->answered = result != CALL_TIMED_OUT;
     user->asked_ns = pass->snapshot->time_ns;
     buffer_free(&name);
 }

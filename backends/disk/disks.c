@@ -51,7 +51,7 @@ static const struct column columns[] = {
         .scale = 1e-3, .flags = COLUMN_WRAPS, .priority = 5},
     [BUSY] = {"busy_percent", "BUSY%", KIND_RATE, UNIT_PERCENT,
         "Time with any request in flight; an SSD at 100 may still have room", "/proc/diskstats",
-        .scale = 0.1, .flags = COLUMN_WRAPS | COLUMN_FILLS, .priority = 8},
+        .scale = 0.1, .flags = COLUMN_WRAPS | COLUMN_SATURATION, .priority = 8},
     [DISCARD] = {"discard_bytes_per_second", "TRIM/s", KIND_RATE, UNIT_BYTES,
         "Bytes discarded", "/proc/diskstats", "needs Linux 4.18"},
     [IN_FLIGHT] = {"in_flight", "NOW", KIND_GAUGE, UNIT_COUNT,
@@ -203,8 +203,8 @@ static void sample_disks(void *memory, struct pass *pass)
     int result = root_reread(pass->root, &state->diskstats, &state->text);
     struct table *table = pass_begin(pass, &spec), *totals = pass_begin(pass, &totals_spec);
     if (result < 0) {
-        excuse_unreadable(table, WHOLE_TABLE, WHOLE_TABLE, state->diskstats.path, result);
-        excuse_unreadable(totals, WHOLE_TABLE, WHOLE_TABLE, state->diskstats.path, result);
+        table_set_unreadable(table, WHOLE_TABLE, WHOLE_TABLE, state->diskstats.path, result);
+        table_set_unreadable(totals, WHOLE_TABLE, WHOLE_TABLE, state->diskstats.path, result);
         return;
     }
     bool describe_again = pass_due(pass, &state->described_ns, DESCRIBE_PERIOD);

@@ -39,14 +39,14 @@ static const struct column columns[] = {
     [USABLE] = {"usable_bytes", "USABLE", KIND_GAUGE, .flags = COLUMN_INTERNAL},
     [USED_SHARE] = {"used_percent", "USED%", KIND_SHARE, UNIT_PERCENT,
         "Used as a share of used and available, as df has it", "statvfs",
-        .scale = 100, .flags = COLUMN_FILLS, .of = USED, .per = USABLE, .priority = 9},
+        .scale = 100, .flags = COLUMN_SATURATION, .of = USED, .per = USABLE, .priority = 9},
     [INODES] = {"inodes", "INODES", KIND_GAUGE, UNIT_COUNT,
         "Files it can hold", "statvfs", "this file system has no fixed number of inodes"},
     [INODES_USED] = {"inodes_used", "FILES", KIND_GAUGE, UNIT_COUNT,
         "Files it holds", "statvfs", "this file system has no fixed number of inodes"},
     [INODE_SHARE] = {"inodes_used_percent", "INODE%", KIND_SHARE, UNIT_PERCENT,
         "Inodes in use", "statvfs", "this file system has no fixed number of inodes",
-        .scale = 100, .flags = COLUMN_FILLS, .of = INODES_USED, .per = INODES, .priority = 3},
+        .scale = 100, .flags = COLUMN_SATURATION, .of = INODES_USED, .per = INODES, .priority = 3},
     [READ_ONLY] = {"read_only", "RO", KIND_GAUGE, UNIT_FLAG,
         "Whether it is mounted read-only", "/proc/self/mountinfo"},
     [STALE] = {"stale", "STALE", KIND_GAUGE, UNIT_FLAG,
@@ -171,8 +171,8 @@ static void note_space(void *context, int result, struct buffer *answer)
     struct filesystem *filesystem = context;
     struct row *row = row_edit(&filesystem->row);
     filesystem->result = result;
-    row_set(row, STALE, result == ERRAND_LATE);
-    if (result == ERRAND_LATE)
+    row_set(row, STALE, result == CALL_TIMED_OUT);
+    if (result == CALL_TIMED_OUT)
         return;
     for (int column = SIZE; column <= INODES_USED; column++)
         row_unset(row, column);
@@ -202,23 +202,23 @@ static void sample_filesystems(void *memory, struct pass *pass)
 
     vector_each(filesystem, &state->all) {
         char *path = xformat("%s%s", pass->root->prefix, row_string(filesystem->row, MOUNT));
-        errands_add(pass->errands, measure_filesystem, path, note_space, filesystem);
+        timed_calls_add(pass->timed_calls, measure_filesystem, path, note_space, filesystem);
         free(path);
     }
-    errands_finish(pass->errands);
+    timed_calls_finish(pass->timed_calls);
 
     struct table *table = pass_begin(pass, &spec);
     if (state->result < 0)
-        excuse_unreadable(table, WHOLE_TABLE, WHOLE_TABLE, "proc/self/mountinfo", state->result);
+        table_set_unreadable(table, WHOLE_TABLE, WHOLE_TABLE, "proc/self/mountinfo", state->result);
     vector_each(filesystem, &state->all) {
         const char *point = row_string(filesystem->row, MOUNT);
         char reason[320];
-        if (filesystem->result == ERRAND_LATE)
+        if (filesystem->result == CALL_TIMED_OUT)
             FORMAT(reason, "%s does not answer", point);
         else
             FORMAT(reason, "cannot measure %s: %s", point, strerror(-filesystem->result));
         if (filesystem->result < 0)
-            table_excuse_range(table, SIZE, INODES_USED, reason);
+            table_set_missing_range(table, SIZE, INODES_USED, reason);
         if (filesystem->result < 0 || row_number(filesystem->row, SIZE) > 0)
             table_share(table, filesystem->row);
     }

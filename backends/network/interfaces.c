@@ -45,15 +45,15 @@ static const struct column columns[] = {
     [COUNTERS + LINK_SENT_PACKETS] = {"transmit_packets_per_second", "TX-PKT", KIND_RATE,
         UNIT_COUNT, "Packets sent", NETLINK, .priority = 4},
     [COUNTERS + LINK_RECEIVE_ERRORS] = {"receive_errors_per_second", "RX-ERR", KIND_RATE,
-        UNIT_COUNT, "Bad packets received", NETLINK, .flags = COLUMN_TROUBLE, .priority = 5},
+        UNIT_COUNT, "Bad packets received", NETLINK, .flags = COLUMN_WARN_NONZERO, .priority = 5},
     [COUNTERS + LINK_SEND_ERRORS] = {"transmit_errors_per_second", "TX-ERR", KIND_RATE,
-        UNIT_COUNT, "Packets that failed to go", NETLINK, .flags = COLUMN_TROUBLE, .priority = 5},
+        UNIT_COUNT, "Packets that failed to go", NETLINK, .flags = COLUMN_WARN_NONZERO, .priority = 5},
     [COUNTERS + LINK_RECEIVE_DROPS] = {"receive_drops_per_second", "RX-DROP", KIND_RATE,
         UNIT_COUNT, "Arriving packets that were dropped or missed", NETLINK,
-        .flags = COLUMN_TROUBLE, .priority = 6},
+        .flags = COLUMN_WARN_NONZERO, .priority = 6},
     [COUNTERS + LINK_SEND_DROPS] = {"transmit_drops_per_second", "TX-DROP", KIND_RATE,
         UNIT_COUNT, "Leaving packets that were dropped", NETLINK,
-        .flags = COLUMN_TROUBLE, .priority = 6},
+        .flags = COLUMN_WARN_NONZERO, .priority = 6},
     [SPEED] = {"speed_bits_per_second", "BIT/s", KIND_GAUGE, UNIT_BITS,
         "The link's speed", "/sys/class/net", "the link does not report one",
         .scale = 1e6, .flags = COLUMN_OPTIONAL, .priority = 2},
@@ -76,7 +76,7 @@ static const struct column total_columns[] = {
     [TCP_SEGMENTS] = {"tcp_segments_per_second", "SEGS/s", KIND_RATE, UNIT_COUNT,
         "TCP segments sent, repeats included", "/proc/net/snmp"},
     [TCP_RETRANSMITS] = {"tcp_retransmits_per_second", "RETRANS/s", KIND_RATE, UNIT_COUNT,
-        "TCP segments sent again", "/proc/net/snmp", .flags = COLUMN_TROUBLE},
+        "TCP segments sent again", "/proc/net/snmp", .flags = COLUMN_WARN_NONZERO},
     [TCP_RETRANSMIT_SHARE] = {"tcp_retransmit_percent", "RETRANS%", KIND_RATIO, UNIT_PERCENT,
         "The share of TCP segments that were repeats", "/proc/net/snmp",
         "no segment was sent in this interval", .scale = 100, .per = TCP_SEGMENTS},
@@ -239,8 +239,8 @@ static void set_tcp(struct state *state, const struct link_reader *reader, struc
         !tcp_statistic(text, "CurrEstab", &established)) {
         for (int column = TCP_SEGMENTS; column <= TCP_CONNECTIONS; column++)
             row_unset(state->totals, column);
-        excuse_unreadable(totals, TCP_SEGMENTS, TCP_CONNECTIONS, "proc/net/snmp",
-                          reader->snmp_result);
+        table_set_unreadable(totals, TCP_SEGMENTS, TCP_CONNECTIONS, "proc/net/snmp",
+                             reader->snmp_result);
         return;
     }
     row_set_counter(state->totals, TCP_SEGMENTS, sent + repeated);
@@ -263,10 +263,10 @@ static void take_links(void *context, void *work)
     for (int column = TOTAL_RECEIVED; column <= TOTAL_LOOPBACK; column++)
         result < 0 ? row_unset(state->totals, column) : row_add(state->totals, column, 0);
     if (result < 0) {
-        excuse_unreadable(table, WHOLE_TABLE, WHOLE_TABLE, "proc/net/dev", result);
-        excuse_unreadable(totals, TOTAL_RECEIVED, TOTAL_LOOPBACK, "proc/net/dev", result);
+        table_set_unreadable(table, WHOLE_TABLE, WHOLE_TABLE, "proc/net/dev", result);
+        table_set_unreadable(totals, TOTAL_RECEIVED, TOTAL_LOOPBACK, "proc/net/dev", result);
     } else if (!reader->route) {
-        table_excuse(table, ADDRESSES, "needs netlink, which describes only this machine");
+        table_set_missing(table, ADDRESSES, "needs netlink, which describes only this machine");
     }
 
     vector_each(link, &reader->links) {
@@ -301,8 +301,8 @@ static void withdraw_counters(const struct state *state, const char *reason)
             row_unset(row, column);
         pass_take_row(state->pass, table, row);
     }
-    table_excuse(table, WHOLE_TABLE, "%s", reason);
-    table_excuse(pass_begin(state->pass, &network_totals_spec), WHOLE_TABLE, "%s", reason);
+    table_set_missing(table, WHOLE_TABLE, "%s", reason);
+    table_set_missing(pass_begin(state->pass, &network_totals_spec), WHOLE_TABLE, "%s", reason);
 }
 
 static void sample_interfaces(void *memory, struct pass *pass)

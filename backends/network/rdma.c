@@ -42,10 +42,10 @@ static const struct column columns[] = {
     [SENT_PACKETS] = {"transmit_packets_per_second", "TX-PKT", KIND_RATE, UNIT_COUNT,
         "Packets sent", "counters/port_xmit_packets", .priority = 3},
     [ERRORS] = {"receive_errors_per_second", "RX-ERR", KIND_RATE, UNIT_COUNT,
-        "Bad packets received", "counters/port_rcv_errors", .flags = COLUMN_TROUBLE, .priority = 5},
+        "Bad packets received", "counters/port_rcv_errors", .flags = COLUMN_WARN_NONZERO, .priority = 5},
     [DISCARDS] = {"transmit_drops_per_second", "TX-DROP", KIND_RATE, UNIT_COUNT,
         "Leaving packets that were discarded", "counters/port_xmit_discards",
-        .flags = COLUMN_TROUBLE, .priority = 5},
+        .flags = COLUMN_WARN_NONZERO, .priority = 5},
     [SPEED] = {"speed_bits_per_second", "BIT/s", KIND_GAUGE, UNIT_BITS,
         "The port's rate", "rate", .scale = 1e6, .priority = 6},
 };
@@ -138,9 +138,10 @@ static void read_counters(struct table *table, struct row *row, int directory)
         uint64_t count;
         if (!file_read_line(directory, columns[column].source, line, sizeof line) ||
             !scan_u64(&at, &count))
-            table_excuse(table, column, "%s has no such counter", row_string(row, NAME));
+            table_set_missing(table, column, "%s has no such counter", row_string(row, NAME));
         else if (count == UINT32_MAX) /* an old adapter's counter stops there instead of wrapping */
-            table_excuse(table, column, "the 32-bit counter of %s is full", row_string(row, NAME));
+            table_set_missing(table, column, "the 32-bit counter of %s is full",
+                              row_string(row, NAME));
         else
             row_set_counter(row, column, count * (column <= SENT ? BYTES_PER_DATA_WORD : 1));
     }
@@ -168,7 +169,7 @@ static void read_ports(void *work)
         file_close(&directory);
     }
     if (is_shortage(result))
-        excuse_unreadable(table, WHOLE_TABLE, WHOLE_TABLE, DEVICES, result);
+        table_set_unreadable(table, WHOLE_TABLE, WHOLE_TABLE, DEVICES, result);
     reader->took_ns = MAX(monotonic_ns() - began_ns, 1);
     table->time_ns = began_ns + reader->took_ns / 2;
 }
@@ -184,7 +185,7 @@ static void withdraw_counters(struct state *state, const char *reason)
             row_unset(row, column);
         pass_take_row(state->pass, table, row);
     }
-    table_excuse(table, WHOLE_TABLE, "%s", reason);
+    table_set_missing(table, WHOLE_TABLE, "%s", reason);
     state->published_took_ns = 0;
 }
 
@@ -206,7 +207,7 @@ static void take_ports(void *context, void *work)
     struct table *table = pass_begin(state->pass, &spec);
     table->time_ns = state->published_ns = reader->reading->time_ns;
     state->published_took_ns = reader->took_ns;
-    table_copy_excuses(table, reader->reading);
+    table_copy_missing_reasons(table, reader->reading);
     vector_each(row, &reader->reading->rows)
         table_share(table, *row);
 }
@@ -244,7 +245,7 @@ static void sample_rdma(void *memory, struct pass *pass)
     if (!state->background) {
         struct table *table = pass_begin(pass, &spec);
         if (is_shortage(state->search_result))
-            excuse_unreadable(table, WHOLE_TABLE, WHOLE_TABLE, DEVICES, state->search_result);
+            table_set_unreadable(table, WHOLE_TABLE, WHOLE_TABLE, DEVICES, state->search_result);
     } else if (!background_read(state->background, pass_wait_ns(pass), state)) {
         if (background_running_ns(state->background) > BACKGROUND_OVERDUE)
             withdraw_counters(state, "an adapter does not answer");

@@ -98,9 +98,9 @@ static void look_at(void *context, const char *name, unsigned char type)
     struct wanted_socket *socket = vector_search(search->wanted, &inode, compare_u64s);
     /* Of several holders, one that runs does the talking; of those, the oldest opened it. */
     const struct holder *holder = search->holder;
-    if (socket &&
-        (!socket->owner->id || holder->ran > socket->owner_ran ||
-         (holder->ran == socket->owner_ran && holder->key.birth < socket->owner->birth))) {
+    if (socket && (!socket->owner->id || holder->ran > socket->owner_ran ||
+                   (holder->ran == socket->owner_ran &&
+                    holder->key.generation < socket->owner->generation))) {
         *socket->owner = holder->key;
         socket->owner_ran = holder->ran;
     }

@@ -66,7 +66,7 @@ static const struct column connection_columns[] = {
     [ROUND_TRIP] = {"round_trip_seconds", "RTT", KIND_GAUGE, UNIT_SECONDS,
         "The smoothed round-trip time", "sock_diag", .scale = 1e-6, .priority = 3},
     [RETRANSMITS] = {"retransmits_per_second", "RETRANS/s", KIND_RATE, UNIT_COUNT,
-        "Segments sent again", "sock_diag", .flags = COLUMN_TROUBLE, .priority = 2},
+        "Segments sent again", "sock_diag", .flags = COLUMN_WARN_NONZERO, .priority = 2},
 };
 
 static const struct column remainder_columns[] = {
@@ -274,7 +274,7 @@ static void fill_processes(struct state *state, struct table *table)
         table_share_next(table, holder->traffic);
     }
     if (state->holders.any_denied)
-        table_excuse(table, WHOLE_TABLE, "%s", denied_reason());
+        table_set_missing(table, WHOLE_TABLE, "%s", denied_reason());
 }
 
 static void fill_remainder(struct state *state, const struct pass *pass, struct table *table,
@@ -284,7 +284,7 @@ static void fill_remainder(struct state *state, const struct pass *pass, struct 
     struct row *links = table_find_id(totals, 0);
     if (!links || !row_has(links, TOTAL_RECEIVED) ||
         pass->snapshot->time_ns - totals->time_ns > OLDEST_LINK_TOTALS) {
-        table_excuse(table, WHOLE_TABLE, "the links were not read together with the sockets");
+        table_set_missing(table, WHOLE_TABLE, "the links were not read together with the sockets");
         row_unref(state->link_totals);
         state->link_totals = NULL;
         return;
@@ -304,7 +304,7 @@ static void fill_remainder(struct state *state, const struct pass *pass, struct 
 static void excuse_all(struct table *const tables[3], const char *reason)
 {
     for (int i = 0; i < 3; i++)
-        table_excuse(tables[i], WHOLE_TABLE, "%s", reason);
+        table_set_missing(tables[i], WHOLE_TABLE, "%s", reason);
 }
 
 static void read_traffic(struct state *state, struct pass *pass, struct table *const tables[3])

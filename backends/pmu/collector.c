@@ -100,7 +100,7 @@ static double cpu_time_ns(const struct target *target, const struct snapshot *sn
     const struct field *cpu = schema_field(
         snapshot->schema, target->reach == PROCESS ? "processes" : "cgroups", "cpu_percent");
     struct value percent =
-        field_value(snapshot, cpu, record_find(snapshot, cpu->slot, target->key));
+        field_value(snapshot, cpu, row_pair_find(snapshot, cpu->slot, target->key));
     return percent.number / 100 * (double)snapshot->interval_ns;
 }
 

@@ -40,8 +40,8 @@ static void set_figures(const struct listing *listing, const struct meter *meter
     char text[REASON_SIZE];
     const char *reason = explain_meter(listing->counting, meter, text);
     row_set_string(row, COUNT_NOTE, reason);
-    table_excuse_range(listing->table, COUNT_AMOUNT, COUNT_RATE, reason);
-    table_excuse(listing->table, COUNT_RUNNING, "%s", reason);
+    table_set_missing_range(listing->table, COUNT_AMOUNT, COUNT_RATE, reason);
+    table_set_missing(listing->table, COUNT_RUNNING, "%s", reason);
 }
 
 static void add_rows(const struct listing *listing, size_t group, struct part part)
@@ -120,6 +120,7 @@ void publish_counts(const struct counting *counting, struct pass *pass)
         return;
     char reason[REASON_SIZE];
     const char *lack = lack_of_pmu(counting);
-    table_excuse(listing.table, WHOLE_TABLE, "%s",
-                 lack ? lack : explain_meter(counting, machine_meter(counting, GROUP_IPC), reason));
+    table_set_missing(listing.table, WHOLE_TABLE, "%s",
+                      lack ? lack
+                           : explain_meter(counting, machine_meter(counting, GROUP_IPC), reason));
 }

@@ -42,8 +42,8 @@ static struct reading take(const struct filling *filling, int group, int first, 
     const struct meter *meter = &filling->meters[group];
     struct reading reading = meter_sum(meter, filling->part);
     if (!reading.known && meter->group && first <= last)
-        table_excuse_range(filling->table, first, last,
-                           explain_meter(filling->counting, meter, reason));
+        table_set_missing_range(filling->table, first, last,
+                                explain_meter(filling->counting, meter, reason));
     return reading;
 }
 
@@ -74,7 +74,7 @@ static void clock_from_busy_cpus(const struct filling *filling)
     vector_each(place, &filling->counting->cpus) {
         if (!is_in(filling->part, place))
             continue;
-        struct record cpu = record_find_id(snapshot, busy->slot, (uint64_t)place->cpu);
+        struct row_pair cpu = row_pair_find_id(snapshot, busy->slot, (uint64_t)place->cpu);
         struct reading ipc =
             meter_sum(&filling->meters[GROUP_IPC], (struct part){ON_CPU, place->cpu});
         double percent =
@@ -83,9 +83,9 @@ static void clock_from_busy_cpus(const struct filling *filling)
             add_clock(filling, ipc.counts[0], ipc.enabled_ns * percent / 100);
     }
     if (!row_has(filling->row, TERM_CLOCK_NS))
-        table_excuse(filling->table, FIGURE_CLOCK,
-                     "without APERF it is measured only on CPUs that are %d%% busy for %.1f s",
-                     LEAST_BUSY_PERCENT, LEAST_BUSY_SECONDS);
+        table_set_missing(filling->table, FIGURE_CLOCK,
+                          "without APERF it is measured only on CPUs that are %d%% busy for %.1f s",
+                          LEAST_BUSY_PERCENT, LEAST_BUSY_SECONDS);
 }
 
 static void fill_clock(const struct filling *filling, const struct reading *ipc)
@@ -97,7 +97,7 @@ static void fill_clock(const struct filling *filling, const struct reading *ipc)
     else if (!ipc->known)
         take(filling, GROUP_IPC, FIGURE_CLOCK, FIGURE_CLOCK);
     else if (cycles->user_only)
-        table_excuse(filling->table, FIGURE_CLOCK, "it needs the cycles of kernel mode too");
+        table_set_missing(filling->table, FIGURE_CLOCK, "it needs the cycles of kernel mode too");
     else if (cycles->reach != MACHINE)
         add_clock(filling, ipc->counts[0], ipc->enabled_ns);
     else if (msr->group)
@@ -127,7 +127,7 @@ static void fill_figures(const struct filling *filling)
             set(filling, uses[group].first_cell + (int)i, reading.counts[i]);
     }
     if (row_has(filling->row, TERM_CACHE_MISSES) && filling->counting->processor.is_amd)
-        table_excuse_range(filling->table, FIGURE_CACHE_MISS, FIGURE_CACHE_MPKI, AMD_CACHE);
+        table_set_missing_range(filling->table, FIGURE_CACHE_MISS, FIGURE_CACHE_MPKI, AMD_CACHE);
 }
 
 static void fill_cpu(const struct filling *filling)
@@ -162,7 +162,8 @@ static void fill_uncore(const struct filling *filling, int column, const struct 
             MIN(rate / (double)reading.probes / (tsc->counts[0] / tsc->seconds), 1) * 100 *
                 HUNDREDTHS);
     else
-        table_excuse(filling->table, column, "it is measured against msr/tsc/, which is missing");
+        table_set_missing(filling->table, column,
+                          "it is measured against msr/tsc/, which is missing");
 }
 
 static void fill_socket(const struct filling *filling)
@@ -205,9 +206,9 @@ static struct filling begin(const struct counting *counting, struct pass *pass,
     struct filling filling = {counting, pass->snapshot, counting->targets.items->meters,
                               .table = pass_begin(pass, spec)};
     if (counting->devices.fd < 0 && spec->on_request)
-        table_excuse(filling.table, WHOLE_TABLE, "%s", lack_of_pmu(counting));
+        table_set_missing(filling.table, WHOLE_TABLE, "%s", lack_of_pmu(counting));
     else if (lack_of_pmu(counting))
-        table_excuse_range(filling.table, FIGURE_IPC, FIGURE_RUNNING, lack_of_pmu(counting));
+        table_set_missing_range(filling.table, FIGURE_IPC, FIGURE_RUNNING, lack_of_pmu(counting));
     return filling;
 }
 
@@ -220,7 +221,7 @@ static void publish_targets(const struct counting *counting, struct pass *pass, 
         if (target->reach == reach && target->meters[GROUP_IPC].group)
             add_row(&filling, pass, target->key, fill_note);
     }
-    table_excuse(filling.table, FIGURE_IPC, ONLY_SOME);
+    table_set_missing(filling.table, FIGURE_IPC, ONLY_SOME);
 }
 
 static void publish_cpus(const struct counting *counting, struct pass *pass)

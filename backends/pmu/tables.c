@@ -1,6 +1,6 @@
 #include "backends/pmu/tables.h"
 
-#define BY_NAME COLUMN_ASKED_BY_NAME
+#define BY_NAME COLUMN_OPT_IN
 #define PERF "perf_event_open"
 #define NOT_ASKED "counted only on the Counters tab, or when named in --columns"
 #define IDLE "nothing ran, or there is no earlier reading"

@@ -140,7 +140,7 @@ static void choose_named(struct counting *counting, const struct pass *pass)
         job->is_job = true;
     }
     vector_each(scope, &filter->scopes)
-        scope_match(pass->snapshot, scope, NOW, &paths);
+        cgroup_match(pass->snapshot, scope, NOW, &paths);
     vector_each(path, &paths)
         stake_cgroup(counting, cgroup_at(pass->snapshot, (*path)->bytes).now, NAMED);
     vector_free(&paths);

@@ -101,7 +101,7 @@ static void credit_last_moment_exits(const struct collector *collector)
             !could_explain(parent->books, child->books, (uint64_t)root->tick_ns))
             continue;
         if (collector->use_clocks ? process_clock_ns(child->pid) >= 0
-                                  : process_is(root->proc, child->pid, child->row->key.birth))
+                                  : process_is(root->proc, child->pid, child->row->key.generation))
             continue;
         give_credit(collector, parent->books, child->books->seen);
         child->flags |= CREDITED;

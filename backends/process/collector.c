@@ -213,19 +213,19 @@ static void remove_gone(struct collector *collector)
 static void explain_gaps(const struct collector *collector, struct table *table, unsigned flags)
 {
     if (!collector->has_schedstat)
-        table_excuse(table, PROCESS_WAIT, NO_SCHEDSTAT);
+        table_set_missing(table, PROCESS_WAIT, NO_SCHEDSTAT);
     if (!collector->has_io || flags & IO_DENIED)
-        table_excuse_range(table, PROCESS_READ, PROCESS_EXITED_WRITE,
-                           collector->has_io ? denied_reason() : NO_IO_ACCOUNTING);
+        table_set_missing_range(table, PROCESS_READ, PROCESS_EXITED_WRITE,
+                                collector->has_io ? denied_reason() : NO_IO_ACCOUNTING);
     if (flags & INCOMPLETE)
-        table_excuse(table, PROCESS_COMMAND, "still being read");
+        table_set_missing(table, PROCESS_COMMAND, "still being read");
     if (collector->shortage)
-        excuse_unreadable(table, WHOLE_TABLE, WHOLE_TABLE, "proc", collector->shortage);
+        table_set_unreadable(table, WHOLE_TABLE, WHOLE_TABLE, "proc", collector->shortage);
     if (collector->hidepid.hides)
-        table_excuse(table, WHOLE_TABLE, "%s", collector->hidepid.reason);
+        table_set_missing(table, WHOLE_TABLE, "%s", collector->hidepid.reason);
     if (table_reason(table, WHOLE_TABLE)) /* that reason is not why a process lacks this cell */
-        table_excuse(table, PROCESS_BLOCKED_IN, "%s",
-                     process_spec.columns[PROCESS_BLOCKED_IN].absent);
+        table_set_missing(table, PROCESS_BLOCKED_IN, "%s",
+                          process_spec.columns[PROCESS_BLOCKED_IN].absent);
 }
 
 static void publish(struct collector *collector, struct table *table)
@@ -260,8 +260,8 @@ static void publish(struct collector *collector, struct table *table)
     struct table *totals = pass_begin(collector->pass, &process_count_spec);
     struct row *counts = table_add(totals, (struct key){0});
     if (collector->pass->orders->only_chosen) {
-        table_excuse_range(totals, COUNT_PROCESSES, COUNT_ZOMBIES,
-                           "at this interval only the chosen processes are read");
+        table_set_missing_range(totals, COUNT_PROCESSES, COUNT_ZOMBIES,
+                                "at this interval only the chosen processes are read");
         return;
     }
     row_set(counts, COUNT_PROCESSES, (int64_t)count);
@@ -285,7 +285,7 @@ static void sample_processes(void *memory, struct pass *pass)
     int result =
         discover(&collector->discovery, pass, collector->processes.count, &collector->candidates);
     if (result < 0)
-        excuse_unreadable(table, WHOLE_TABLE, WHOLE_TABLE, "proc", result);
+        table_set_unreadable(table, WHOLE_TABLE, WHOLE_TABLE, "proc", result);
     collector->shortage = is_shortage(result) ? result : 0;
     if (!collector->processes.count)
         table->time_ns = monotonic_ns(); /* the first clocks are read after the listing */
@@ -299,9 +299,9 @@ static void sample_processes(void *memory, struct pass *pass)
     collector->deadline_ns = monotonic_ns() + pass->spare_ns;
     read_due(collector);
     read_newcomers(collector);
-    errands_finish(pass->errands);
+    timed_calls_finish(pass->timed_calls);
     check_orphans(collector);
-    errands_finish(pass->errands);
+    timed_calls_finish(pass->timed_calls);
 
     settle_exits(collector, table);
     remove_gone(collector);

@@ -125,7 +125,7 @@ int open_process_directory(const struct pass *pass, int pid, struct key *key)
         return -ESRCH;
     char name[16];
     int directory = directory_open(pass->root->proc, FORMAT(name, "%d", pid));
-    if (directory >= 0 && !process_is(pass->root->proc, pid, process->key.birth)) {
+    if (directory >= 0 && !process_is(pass->root->proc, pid, process->key.generation)) {
         file_close(&directory);
         return -ESRCH;
     }

@@ -25,7 +25,7 @@ int process_signal(const struct root *root, struct key process, int signal)
      */
     int pid = (int)process.id, pidfd = open_pidfd(root, pid);
     int result = -ESRCH;
-    if (process_is(root->proc, pid, process.birth))
+    if (process_is(root->proc, pid, process.generation))
         result = pidfd < 0
                      ? pidfd
                      : (syscall(SYS_pidfd_send_signal, pidfd, signal, NULL, 0) < 0 ? -errno : 0);
@@ -51,7 +51,7 @@ int process_renice(const struct root *root, struct key process, int change, int 
     int_vector tids = {0};
     list_threads(&(struct task_files){root->proc, pid, NULL}, &tids);
     int result =
-        process_is(root->proc, pid, process.birth) ? renice_thread(pid, change, nice) : -ESRCH;
+        process_is(root->proc, pid, process.generation) ? renice_thread(pid, change, nice) : -ESRCH;
     vector_each(tid, &tids)
         if (result == 0 && *tid != pid)
             renice_thread(*tid, change, &ignored);

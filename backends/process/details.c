@@ -61,13 +61,13 @@ static const struct column limit_columns[] = {
         "What is limited", "/proc/PID/limits", .flags = COLUMN_SEARCHED, .priority = 9},
     [LIMIT_SOFT] = {"soft", "SOFT", KIND_GAUGE, UNIT_ID,
         "The limit in force", "/proc/PID/limits", "unlimited",
-        .flags = COLUMN_LIMITS, .priority = 8},
+        .flags = COLUMN_NULL_IS_UNLIMITED, .priority = 8},
     [LIMIT_HARD] = {"hard", "HARD", KIND_GAUGE, UNIT_ID,
         "How far the process may raise it", "/proc/PID/limits", "unlimited",
-        .flags = COLUMN_LIMITS, .priority = 7},
+        .flags = COLUMN_NULL_IS_UNLIMITED, .priority = 7},
     [LIMIT_UNIT] = {"unit", "UNIT", KIND_TEXT, UNIT_ID,
         "What the numbers count", "/proc/PID/limits", "a plain number",
-        .flags = COLUMN_LIMITS, .priority = 6},
+        .flags = COLUMN_NULL_IS_UNLIMITED, .priority = 6},
 };
 // clang-format on
 
@@ -104,16 +104,17 @@ static void read_smaps(struct state *state, struct pass *pass, struct table *tab
         char path[PATH_MAX];
         FORMAT(path, "%s/proc/%d/smaps_rollup", pass->root->prefix, (int)row->key.id);
         int64_t began = state->smaps_read_ns = monotonic_ns();
-        result = errands_ask(pass->errands, fetch_file, path, &state->text);
+        result = timed_call_run(pass->timed_calls, fetch_file, path, &state->text);
         state->smaps_rest_until_ns = began + (monotonic_ns() - began) * SMAPS_REST_FACTOR;
     }
     row_set(row, STALE,
-            result == ERRAND_LATE ||
+            result == CALL_TIMED_OUT ||
                 (resting && table->time_ns - state->smaps_read_ns > OLD_AFTER));
-    if (is_denial(result) || result == ERRAND_LATE)
-        table_excuse_range(table, PSS, PRIVATE,
-                           is_denial(result) ? denied_reason() : "its memory map does not answer");
-    if (earlier && (resting || result == ERRAND_LATE)) {
+    if (is_denial(result) || result == CALL_TIMED_OUT)
+        table_set_missing_range(table, PSS, PRIVATE,
+                                is_denial(result) ? denied_reason()
+                                                  : "its memory map does not answer");
+    if (earlier && (resting || result == CALL_TIMED_OUT)) {
         row_copy_cell(row, PSS, earlier, PSS);
         row_copy_cell(row, PRIVATE, earlier, PRIVATE);
     } else if (result == 0) {
@@ -133,7 +134,7 @@ static void read_link(struct table *table, struct row *row, int column, int dire
     if (length > 0)
         row_set_string(row, column, target);
     else if (is_denial(length))
-        table_excuse(table, column, "%s", denied_reason());
+        table_set_missing(table, column, "%s", denied_reason());
 }
 
 static void read_details(struct state *state, struct table *table, struct row *row, int directory)
@@ -150,7 +151,7 @@ static void read_details(struct state *state, struct table *table, struct row *r
     if (file_read_line(directory, "wchan", word, sizeof word) && !equals(word, "0"))
         row_set_string(row, WAIT_CHANNEL, word);
     else if (!row_has(row, DIRECTORY) && table_reason(table, DIRECTORY))
-        table_excuse(table, WAIT_CHANNEL, "%s", denied_reason());
+        table_set_missing(table, WAIT_CHANNEL, "%s", denied_reason());
 
     file_read_all(directory, "status", &state->text, FILE_SIZE_LIMIT);
     row_set_keyed(row, PEAK_RSS, state->text.bytes, "VmHWM:", 1024);
@@ -164,7 +165,7 @@ static void read_limits(struct state *state, struct table *table, int pid, int d
 {
     int result = file_read_all(directory, "limits", &state->text, FILE_SIZE_LIMIT);
     if (is_denial(result))
-        table_excuse(table, WHOLE_TABLE, "%s", denied_reason());
+        table_set_missing(table, WHOLE_TABLE, "%s", denied_reason());
     uint64_t index = 0;
     for (const char *line = state->text.bytes; line; line = next_line(line)) {
         const char *at = scan_literal(&line, "Max ") ? strstr(line, "  ") : NULL;
@@ -188,8 +189,8 @@ static void sample_details(void *memory, struct pass *pass)
     struct state *state = memory;
     struct table *details = pass_begin(pass, &spec), *limits = pass_begin(pass, &limits_spec);
     if (!pass->request->focus.count) {
-        table_excuse(details, WHOLE_TABLE, NEEDS_FOCUS);
-        table_excuse(limits, WHOLE_TABLE, NEEDS_FOCUS);
+        table_set_missing(details, WHOLE_TABLE, NEEDS_FOCUS);
+        table_set_missing(limits, WHOLE_TABLE, NEEDS_FOCUS);
     }
     vector_each(pid, &pass->request->focus) {
         struct key key;

@@ -10,7 +10,7 @@
 #define MOST_EVENTS 20
 
 struct death {
-    struct record process;
+    struct row_pair process;
     enum severity severity;
     double life_seconds;
 };
@@ -21,7 +21,7 @@ struct deaths {
     VECTOR(struct death) all;
 };
 
-static struct value value_of(const struct deaths *deaths, struct record process, const char *name)
+static struct value value_of(const struct deaths *deaths, struct row_pair process, const char *name)
 {
     return field_value(deaths->pass->snapshot, relation_field(deaths->processes, name), process);
 }
@@ -64,7 +64,7 @@ static void note_death(void *context, const struct row *before, const struct row
     if (!process_just_ended(before, now) || !row_number(now, PROCESS_EXIT_STATUS) ||
         row_number(now, PROCESS_KERNEL_THREAD) || has_event_for(deaths->pass, now))
         return;
-    struct record process = {now, before};
+    struct row_pair process = {now, before};
     double life = to_seconds(row_number(now, PROCESS_END) - row_number(now, PROCESS_START));
     enum severity severity = judge(now, life);
     if (severity)

@@ -217,20 +217,21 @@ void settle_exits(struct collector *collector, struct table *table)
     struct exits *exits = &collector->exits;
     exit_records records = {0};
     if (exits->listener && !taskstats_take(exits->listener, &records))
-        table_excuse(table, WHOLE_TABLE,
-                     "some exit records were lost; those processes count under their parents");
+        table_set_missing(table, WHOLE_TABLE,
+                          "some exit records were lost; those processes count under their parents");
     vector_each(record, &records)
         take_record(collector, record);
     if (exits->reason)
-        table_excuse_range(table, PROCESS_EXIT_STATUS, PROCESS_EXIT_SIGNAL, exits->reason);
+        table_set_missing_range(table, PROCESS_EXIT_STATUS, PROCESS_EXIT_SIGNAL, exits->reason);
 
     records.count = 0;
     sort_out(collector, &records);
     if (records.count > MOST_UNSEEN_ROWS) {
-        table_excuse(table, WHOLE_TABLE,
-                     "of %zu short-lived processes the %d busiest are listed; the rest count under "
-                     "their parents",
-                     records.count, MOST_UNSEEN_ROWS);
+        table_set_missing(
+            table, WHOLE_TABLE,
+            "of %zu short-lived processes the %d busiest are listed; the rest count under "
+            "their parents",
+            records.count, MOST_UNSEEN_ROWS);
         vector_sort(&records, compare_interest);
     }
     int_vector listed = {0};

@@ -96,7 +96,7 @@ int shell_status(int wait_status)
 }
 
 /* Every process of the job was born after the first sample, so a new row counts from zero. */
-static uint64_t risen(struct record process, int column)
+static uint64_t risen(struct row_pair process, int column)
 {
     return process.now ? rise(process.before ? row_counter(process.before, column) : 0,
                               row_counter(process.now, column))
@@ -106,8 +106,8 @@ static uint64_t risen(struct record process, int column)
 static void add_up_processes(struct state *state, const struct pass *pass, struct row *row)
 {
     const struct relation *processes = schema_relation(pass->snapshot->schema, "processes");
-    struct record keeper =
-        record_find_id(pass->snapshot, processes->slot, (uint64_t)pass->orders->job->keeper);
+    struct row_pair keeper =
+        row_pair_find_id(pass->snapshot, processes->slot, (uint64_t)pass->orders->job->keeper);
     int64_t living = 0, rss = 0;
     view_build(&state->members, pass->snapshot, &(struct query){processes, pass->orders->filter});
     vector_each(member, &state->members.records) {
@@ -138,7 +138,7 @@ static void sample_job(void *memory, struct pass *pass)
     const struct job_facts *job = pass->orders->job;
     struct table *table = pass_begin(pass, &job_spec);
     if (!job) {
-        table_excuse(table, WHOLE_TABLE, "no command is being run; give one after --");
+        table_set_missing(table, WHOLE_TABLE, "no command is being run; give one after --");
         return;
     }
     struct row *row = table_add(table, (struct key){0});

@@ -30,7 +30,7 @@ static const struct column columns[] = {
         .flags = COLUMN_SEARCHED, .priority = 7},
     [STATE] = {"state", "STATE", KIND_TEXT, UNIT_ID,
         "A TCP socket's state", "/proc/PID/net/tcp", "only TCP sockets have one",
-        .flags = COLUMN_SEARCHED | COLUMN_LIMITS, .priority = 4},
+        .flags = COLUMN_SEARCHED | COLUMN_NULL_IS_UNLIMITED, .priority = 4},
     [TARGET] = {"target", "TARGET", KIND_TEXT, UNIT_ID,
         "The path, or a socket's addresses", "/proc/PID/fd and /proc/PID/net",
         .flags = COLUMN_SEARCHED | COLUMN_LONG, .priority = 8},
@@ -85,21 +85,21 @@ static void sample_files(void *memory, struct pass *pass)
     struct table *table = pass_begin(pass, &spec);
     int_vector fds = {0};
     if (!pass->request->focus.count)
-        table_excuse(table, WHOLE_TABLE, NEEDS_FOCUS);
+        table_set_missing(table, WHOLE_TABLE, NEEDS_FOCUS);
     vector_each(pid, &pass->request->focus) {
         struct key key;
         struct socket_names names = {0};
         int directory = open_process_directory(pass, *pid, &key);
         int result = directory < 0 ? directory : directory_numbers(directory, "fd", "", &fds);
         if (is_shortage(result))
-            excuse_unreadable(table, WHOLE_TABLE, WHOLE_TABLE, "proc/PID/fd", result);
+            table_set_unreadable(table, WHOLE_TABLE, WHOLE_TABLE, "proc/PID/fd", result);
         if (directory < 0)
             continue;
         if (is_denial(result))
-            table_excuse(table, WHOLE_TABLE, "%s", denied_reason());
+            table_set_missing(table, WHOLE_TABLE, "%s", denied_reason());
         if (fds.count > MOST_FILES)
-            table_excuse(table, WHOLE_TABLE, "only the first %d of %zu are listed", MOST_FILES,
-                         fds.count);
+            table_set_missing(table, WHOLE_TABLE, "only the first %d of %zu are listed", MOST_FILES,
+                              fds.count);
         for (size_t i = 0; i < MIN(fds.count, MOST_FILES); i++)
             add_file(table, *pid, directory, fds.items[i], &names);
         socket_names_free(&names);

@@ -281,9 +281,9 @@ static void take_command(void *context, int result, struct buffer *command)
     struct process *process = context;
     struct row *row = process->row;
     /* An answer that comes late may be old by now, so it is asked for once more. */
-    if (result == ERRAND_LATE || row_number(row, PROCESS_STALE))
+    if (result == CALL_TIMED_OUT || row_number(row, PROCESS_STALE))
         process->flags |= RESTLESS;
-    row_set(row, PROCESS_STALE, result == ERRAND_LATE);
+    row_set(row, PROCESS_STALE, result == CALL_TIMED_OUT);
     if (result == 0 && command->length)
         row_set_string(row, PROCESS_COMMAND, command->bytes);
     /* One that has given up its memory keeps the command that it had. */
@@ -298,9 +298,9 @@ static void read_command(const struct reading *reading)
     if (reading->stat.kernel_thread)
         row_copy_cell(reading->row, PROCESS_COMMAND, reading->row, PROCESS_NAME);
     else
-        errands_add(pass->errands, fetch_command,
-                    FORMAT(path, "%s/proc/%d/cmdline", pass->root->prefix, reading->files.pid),
-                    take_command, reading->process);
+        timed_calls_add(pass->timed_calls, fetch_command,
+                        FORMAT(path, "%s/proc/%d/cmdline", pass->root->prefix, reading->files.pid),
+                        take_command, reading->process);
 }
 
 /* It reads "0" to someone who may not know. */
@@ -346,7 +346,7 @@ void read_process(struct collector *collector, struct process *process, enum dep
         process->flags |= GONE;
         return;
     }
-    if (process->row && process->row->key.birth != reading.stat.start_ticks) {
+    if (process->row && process->row->key.generation != reading.stat.start_ticks) {
         forget_process(collector, process);
         reading.files.kept = NULL;
     }

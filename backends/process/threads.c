@@ -171,14 +171,14 @@ static void sample_threads(void *memory, struct pass *pass)
             continue;
         int result = list_threads(&reading.files, &state->tids);
         if (is_shortage(result))
-            excuse_unreadable(reading.table, WHOLE_TABLE, WHOLE_TABLE, "proc/PID/task", result);
+            table_set_unreadable(reading.table, WHOLE_TABLE, WHOLE_TABLE, "proc/PID/task", result);
         vector_each(tid, &state->tids)
             read_thread(&reading, *tid, in_focus || !pass->root->live);
     }
     if (table_reason(processes, PROCESS_READ))
-        table_excuse_range(reading.table, READ, WRITE, table_reason(processes, PROCESS_READ));
+        table_set_missing_range(reading.table, READ, WRITE, table_reason(processes, PROCESS_READ));
     if (table_reason(processes, PROCESS_WAIT))
-        table_excuse_range(reading.table, WAIT, WAIT, table_reason(processes, PROCESS_WAIT));
+        table_set_missing_range(reading.table, WAIT, WAIT, table_reason(processes, PROCESS_WAIT));
     table_unref(state->processes);
     state->processes = table_ref(processes);
 }

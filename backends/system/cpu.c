@@ -67,7 +67,7 @@ enum {
 static const struct column system_columns[] = {
     TICK_COLUMNS("cpu_"),
     [BUSY] = SHARE_OF_TICKS("cpu_percent", "CPU%",
-        "Time not idle or waiting for a disk; 100 is all CPUs", 9, COLUMN_FILLS),
+        "Time not idle or waiting for a disk; 100 is all CPUs", 9, COLUMN_SATURATION),
     [FREQUENCY] = {"cpu_frequency_hertz", "FREQ", KIND_GAUGE, UNIT_HERTZ,
         "The mean clock speed of all CPUs", "cpufreq, else /proc/cpuinfo", NO_FREQUENCY,
         .scale = 1e3},
@@ -94,7 +94,7 @@ static const struct column system_columns[] = {
 static const struct column cpu_columns[] = {
     TICK_COLUMNS(""),
     [BUSY] = SHARE_OF_TICKS("busy_percent", "BUSY%",
-        "Time not idle or waiting for a disk", 9, COLUMN_FILLS),
+        "Time not idle or waiting for a disk", 9, COLUMN_SATURATION),
     [FREQUENCY] = {"frequency_hertz", "FREQ", KIND_GAUGE, UNIT_HERTZ,
         "Clock speed", "cpufreq, else /proc/cpuinfo", NO_FREQUENCY,
         .scale = 1e3, .flags = COLUMN_OPTIONAL, .priority = 5},
@@ -288,14 +288,14 @@ static void sample_cpus(void *memory, struct pass *pass)
     if (pass->uptime_ns >= 0)
         row_set(row, UPTIME, 0);
     if (!state->cpus.count) {
-        excuse_unreadable(system, WHOLE_TABLE, WHOLE_TABLE, state->stat.path, result);
-        excuse_unreadable(cpus, WHOLE_TABLE, WHOLE_TABLE, state->stat.path, result);
+        table_set_unreadable(system, WHOLE_TABLE, WHOLE_TABLE, state->stat.path, result);
+        table_set_unreadable(cpus, WHOLE_TABLE, WHOLE_TABLE, state->stat.path, result);
         return;
     }
     fill_cpus(state, cpus, row);
     if (state->sensors.reason) {
-        table_excuse_range(system, FREQUENCY, TEMPERATURE, state->sensors.reason);
-        table_excuse_range(cpus, FREQUENCY, TEMPERATURE, state->sensors.reason);
+        table_set_missing_range(system, FREQUENCY, TEMPERATURE, state->sensors.reason);
+        table_set_missing_range(cpus, FREQUENCY, TEMPERATURE, state->sensors.reason);
     }
 
     /* Past the interrupt counts, which can be tens of kilobytes. */

@@ -124,15 +124,16 @@ static void sample_load(void *memory, struct pass *pass)
     parse_loadavg(row, state->text.bytes);
     row_set(row, MISSED_TICKS, count_missed_ticks(state, pass));
     if (!row_has(row, LOAD_1))
-        excuse_unreadable(table, LOAD_1, THREADS, state->loadavg.path, result);
+        table_set_unreadable(table, LOAD_1, THREADS, state->loadavg.path, result);
 
     for (size_t i = 0; i < COUNT_OF(resources); i++) {
         int some = resources[i].some, last = resources[i].last;
         result = root_reread(pass->root, &state->pressure[i], &state->text);
         if (result == -ENOENT || result == -EOPNOTSUPP)
-            table_excuse_range(table, some, last, "the kernel has no PSI; try booting with psi=1");
+            table_set_missing_range(table, some, last,
+                                    "the kernel has no PSI; try booting with psi=1");
         else if (!set_pressure(row, some, state->text.bytes, "some"))
-            excuse_unreadable(table, some, last, resources[i].path, result);
+            table_set_unreadable(table, some, last, resources[i].path, result);
         else if (last != some)
             set_pressure(row, last, state->text.bytes, "full");
     }

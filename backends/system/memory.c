@@ -35,7 +35,7 @@ static const struct column columns[] = {
         .priority = 9},
     [USED_SHARE] = {"memory_used_percent", "MEM%", KIND_SHARE, UNIT_PERCENT,
         "Used as a share of the total", "/proc/meminfo",
-        .scale = 100, .flags = COLUMN_FILLS, .of = USED, .per = TOTAL},
+        .scale = 100, .flags = COLUMN_SATURATION, .of = USED, .per = TOTAL},
     [CACHE] = {"memory_cache_bytes", "CACHE", KIND_GAUGE, UNIT_BYTES,
         "File cache, buffers and reclaimable slab, which the kernel can give back",
         "/proc/meminfo", .priority = 7},
@@ -155,11 +155,11 @@ static void sample_memory(void *memory, struct pass *pass)
     int result = root_reread(pass->root, &state->meminfo, &state->text);
     parse_meminfo(row, state->text.bytes);
     if (!row_has(row, TOTAL))
-        excuse_unreadable(table, TOTAL, SWAP_USED, state->meminfo.path, result);
+        table_set_unreadable(table, TOTAL, SWAP_USED, state->meminfo.path, result);
 
     result = root_reread(pass->root, &state->vmstat, &state->text);
     if (result < 0)
-        excuse_unreadable(table, SWAP_IN, OOM_KILLS, state->vmstat.path, result);
+        table_set_unreadable(table, SWAP_IN, OOM_KILLS, state->vmstat.path, result);
     uint64_t page = (uint64_t)pass->root->page_bytes;
     row_set_counter(row, PAGE, page);
     row_set_keyed(row, SWAP_IN, state->text.bytes, "pswpin ", page);

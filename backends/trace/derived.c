@@ -60,7 +60,7 @@ static void derive_totals(struct table *totals, const struct table *calls)
             if (from >= 0)
                 row_copy_cell(row, i, *call, from);
         }
-        row->key.birth = hash_string(row_string(row, 0));
+        row->key.generation = hash_string(row_string(row, 0));
         table_take(totals, row);
     }
 }
@@ -69,8 +69,8 @@ struct narrowing {
     const struct snapshot *recorded;
     const trace_vector *named;
     const struct filter *filter;
-    const char *recorded_scope; /* NULL if the filter asks for no less than was traced */
-    struct sieve owners;        /* of processes, by user and cgroup */
+    const char *recorded_scope;    /* NULL if the filter asks for no less than was traced */
+    struct compiled_filter owners; /* of processes, by user and cgroup */
 };
 
 static const char *wider_scope(const struct table *traces, const struct filter *filter)
@@ -103,41 +103,42 @@ static bool is_named(const struct narrowing *narrowing, enum trace_table table,
                        row_string(row, table == TRACES ? STATUS_TRACE : BUCKET_TRACE));
 }
 
-static bool is_within(const struct narrowing *narrowing, const struct sieve *sieve,
+static bool is_within(const struct narrowing *narrowing, const struct compiled_filter *compiled,
                       const struct row *row, struct table *kept)
 {
     const struct snapshot *recorded = narrowing->recorded;
-    if (!sieve_keeps(sieve, (struct record){row}))
+    if (!filter_match(compiled, (struct row_pair){row}))
         return false;
     if (!filter_picks_users(narrowing->filter) && !narrowing->filter->scopes.count)
         return true;
     int slot = narrowing->owners.relation->slot;
-    uint64_t pid = (uint64_t)to_int(field_value(recorded, sieve->pid, (struct record){row}));
+    uint64_t pid = (uint64_t)to_int(field_value(recorded, compiled->pid, (struct row_pair){row}));
     const struct row *process = table_find_id(recorded->now[slot], pid);
     if (!process && !(process = table_find_id(recorded->before[slot], pid)))
-        table_excuse(kept, WHOLE_TABLE, "processes whose owner no sample has are left out");
-    return process && sieve_keeps(&narrowing->owners, (struct record){process});
+        table_set_missing(kept, WHOLE_TABLE, "processes whose owner no sample has are left out");
+    return process && filter_match(&narrowing->owners, (struct row_pair){process});
 }
 
 static void sift(const struct narrowing *narrowing, enum trace_table table, struct table *kept)
 {
     const struct snapshot *recorded = narrowing->recorded;
     const struct relation *relation = schema_relation(recorded->schema, trace_specs[table].name);
-    struct sieve sieve;
-    sieve_init(&sieve, narrowing->filter, recorded, relation);
+    struct compiled_filter compiled;
+    filter_compile(&compiled, narrowing->filter, recorded, relation);
     vector_each(each, &recorded->now[relation->slot]->rows) {
         struct row *row = *each;
         if (!is_named(narrowing, table, row))
             continue;
         if (!narrowing->recorded_scope || table == TRACES ||
             (table == HISTOGRAMS ? starts_with(row_string(row, BUCKET_TRACE), "disk")
-                                 : is_within(narrowing, &sieve, row, kept)))
+                                 : is_within(narrowing, &compiled, row, kept)))
             table_share_next(kept, row);
         else if (table == HISTOGRAMS)
-            table_excuse(kept, WHOLE_TABLE, "%s was traced for %s, and a histogram cannot be split",
-                         row_string(row, BUCKET_TRACE), narrowing->recorded_scope);
+            table_set_missing(kept, WHOLE_TABLE,
+                              "%s was traced for %s, and a histogram cannot be split",
+                              row_string(row, BUCKET_TRACE), narrowing->recorded_scope);
     }
-    sieve_free(&sieve);
+    compiled_filter_free(&compiled);
 }
 
 /* A table comes after the one that it follows from. */
@@ -151,11 +152,11 @@ static struct table *narrow_table(const struct narrowing *narrowing,
     const struct table *source =
         snapshot_table(narrowed, trace_specs[table == PROFILE_FUNCTIONS ? PROFILE : SYSCALLS].name);
     if (!is_derived || !narrowing->recorded_scope) {
-        table_copy_excuses(kept, whole);
+        table_copy_missing_reasons(kept, whole);
         sift(narrowing, table, kept);
     } else if (source) {
         (table == PROFILE_FUNCTIONS ? derive_functions : derive_totals)(kept, source);
-        table_copy_excuses(kept, source);
+        table_copy_missing_reasons(kept, source);
         table_total(kept);
     }
     return kept;
@@ -171,8 +172,8 @@ struct snapshot *narrow_traces(struct snapshot *recorded, const struct filter *f
     struct narrowing narrowing = {recorded, named, filter, wider_scope(traces, filter)};
     struct filter nameless = *filter; /* a traced row has the name that its process had then */
     nameless.names.count = 0;
-    sieve_init(&narrowing.owners, &nameless, recorded,
-               schema_relation(recorded->schema, "processes"));
+    filter_compile(&narrowing.owners, &nameless, recorded,
+                   schema_relation(recorded->schema, "processes"));
     for (enum trace_table table = 0; table < TRACE_TABLES; table++) {
         struct table **place =
             &narrowed->now[schema_slot(recorded->schema, trace_specs[table].name)];
@@ -181,6 +182,6 @@ struct snapshot *narrow_traces(struct snapshot *recorded, const struct filter *f
             *place = narrow_table(&narrowing, narrowed, table, whole);
         table_unref(whole);
     }
-    sieve_free(&narrowing.owners);
+    compiled_filter_free(&narrowing.owners);
     return narrowed;
 }

@@ -42,7 +42,7 @@ static void find_cgroups(struct tracer *tracer, const struct quarry *quarry, cho
     if (quarry->filter.within)
         add_cgroup(tracer, &hierarchies, quarry->filter.within, all);
     vector_each(scope, &quarry->filter.scopes)
-        scope_match(quarry->snapshot, scope, NOW, &paths);
+        cgroup_match(quarry->snapshot, scope, NOW, &paths);
     vector_each(path, &paths)
         add_cgroup(tracer, &hierarchies, (*path)->bytes, all);
     vector_free(&paths);

@@ -40,7 +40,7 @@ void add_calls(struct table *table, const struct who *who, const char *call,
         const char *column = spec->columns[first].name;
         if (spec->columns[first].kind == KIND_TEXT) {
             row_set_string(row, first, equals(column, "name") ? who->name.bytes : call);
-            row->key.birth = row->key.birth * 31 + hash_string(row_string(row, first));
+            row->key.generation = row->key.generation * 31 + hash_string(row_string(row, first));
         } else {
             row_set(row, first, equals(column, "pid") ? who->pid : who->tid);
             row->key.id = row->key.id << 32 | row_counter(row, first);
@@ -111,8 +111,8 @@ static void fill_gaps(struct table *table, const struct trace *trace, size_t fir
         qsort(table->rows.items + first, end - first, sizeof(void *), compare_rows);
     for (size_t i = first + 1; i < end; i++) {
         const struct row *low = table->rows.items[i - 1], *high = table->rows.items[i];
-        if (low->key.id == high->key.id && high->key.birth - low->key.birth <= WIDEST_GAP)
-            for (uint64_t bucket = low->key.birth + 1; bucket < high->key.birth; bucket++)
+        if (low->key.id == high->key.id && high->key.generation - low->key.generation <= WIDEST_GAP)
+            for (uint64_t bucket = low->key.generation + 1; bucket < high->key.generation; bucket++)
                 add_bucket(table, trace, row_string(low, BUCKET_SUBJECT), bucket, 0);
     }
 }

@@ -74,13 +74,13 @@ void visit_kernel_functions(subject_visitor *visit, void *context)
 
 static void offer(void *nearest, const char *name)
 {
-    nearest_offer(nearest, name);
+    suggestion_offer(nearest, name);
 }
 
 static bool function_exists(const char *name, struct buffer *problem)
 {
     struct symbols symbols = {0};
-    struct nearest nearest = {.typed = name};
+    struct suggestion nearest = {.typed = name};
     char hint[256];
     symbols_read_kernel(&symbols);
     bool exists = !symbols.all.count || symbols_named(&symbols, name);
@@ -88,18 +88,18 @@ static bool function_exists(const char *name, struct buffer *problem)
         const char *other = symbol_name(&symbols, symbol);
         /* Among so many, some short name is always part of what was typed. */
         if (!exists && strlen(other) + 2 >= strlen(name) && strlen(other) <= strlen(name) + 2)
-            nearest_offer(&nearest, other);
+            suggestion_offer(&nearest, other);
     }
     if (!exists)
         buffer_printf(problem, "the kernel has no function '%s'%s", name,
-                      nearest_hint(&nearest, hint, sizeof hint));
+                      suggestion_hint(&nearest, hint, sizeof hint));
     symbols_free(&symbols);
     return exists;
 }
 
 bool trace_subject_exists(const struct trace *trace, struct buffer *problem)
 {
-    struct nearest nearest = {.typed = trace->subject};
+    struct suggestion nearest = {.typed = trace->subject};
     char hint[128];
     if (trace->kind == TRACE_FUNCTION)
         return function_exists(trace->subject, problem);
@@ -107,6 +107,6 @@ bool trace_subject_exists(const struct trace *trace, struct buffer *problem)
         return true;
     visit_syscalls(offer, &nearest);
     buffer_printf(problem, "there is no system call '%s'%s", trace->subject,
-                  nearest_hint(&nearest, hint, sizeof hint));
+                  suggestion_hint(&nearest, hint, sizeof hint));
     return false;
 }

@@ -21,7 +21,7 @@ static const struct column status_columns[] = {
         .flags = COLUMN_SUMS, .priority = 7},
     [STATUS_LOST] = {"lost", "LOST", KIND_GAUGE, UNIT_COUNT,
         "Those that were not, as when a map or a buffer was full", "the kernel",
-        "the trace is not running", .flags = COLUMN_SUMS | COLUMN_TROUBLE, .priority = 8},
+        "the trace is not running", .flags = COLUMN_SUMS | COLUMN_WARN_NONZERO, .priority = 8},
     [STATUS_NOTE] = {"note", "NOTE", KIND_TEXT, UNIT_ID,
         "Why it is not running and what would fix that, or what it costs or leaves out", "hwtop",
         "there is nothing to add", .flags = COLUMN_LONG | COLUMN_OPTIONAL, .priority = 6},
@@ -53,7 +53,7 @@ static const struct column status_columns[] = {
 
 #define SYSCALL_FIGURES(first) FIGURES(first, CALLS_SOURCE), \
     {"errors", "ERRORS", KIND_GAUGE, UNIT_COUNT, "Calls that failed, or were interrupted", \
-        CALLS_SOURCE, .flags = COLUMN_SUMS | COLUMN_TROUBLE, .priority = 15, .after = "calls"}
+        CALLS_SOURCE, .flags = COLUMN_SUMS | COLUMN_WARN_NONZERO, .priority = 15, .after = "calls"}
 
 static const struct column syscall_columns[] = {
     PID(CALLS_SOURCE), NAME(CALLS_SOURCE), SYSCALL, SYSCALL_FIGURES(3)};

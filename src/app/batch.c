@@ -9,8 +9,8 @@
 #include "sink/trace_warnings.h"
 
 /* After a signal, the rest of a sample is still written if the reader takes it this promptly. */
-#define LAST_WRITE_PATIENCE_MS 200
-#define LAST_SAMPLE_PATIENCE_MS 5000
+#define LAST_WRITE_TIMEOUT_MS 200
+#define LAST_SAMPLE_TIMEOUT_MS 5000
 
 struct output {
     int fd;
@@ -101,7 +101,7 @@ static bool check_scopes(const struct app *app, const struct snapshot *snapshot,
     bool all_found = true;
     vector_each(scope, &app->filter.scopes) {
         struct buffer problem = {0};
-        all_found &= !scope_explain(snapshot, scope, &problem);
+        all_found &= !cgroup_match_explain(snapshot, scope, &problem);
         if (problem.length && aloud)
             complain(0, "%s", problem.bytes);
         buffer_free(&problem);
@@ -195,10 +195,10 @@ static void follow_signal(struct printing *printing)
         printing->finishing = true;
 }
 
-static int patience_ms(const struct printing *printing, bool is_writing)
+static int timeout_ms(const struct printing *printing, bool is_writing)
 {
     if (printing->signalled_ns)
-        return is_writing ? LAST_WRITE_PATIENCE_MS : LAST_SAMPLE_PATIENCE_MS;
+        return is_writing ? LAST_WRITE_TIMEOUT_MS : LAST_SAMPLE_TIMEOUT_MS;
     return printing->app->log && !is_writing ? 0 : -1;
 }
 
@@ -222,7 +222,7 @@ static int print_samples(struct printing *printing)
             [RECORDER] = {recorder_fd(app->recorder), POLLIN, 0},
             [JOB] = {job_fd(app->job), POLLIN, 0},
         };
-        if (poll(fds, COUNT_OF(fds), patience_ms(printing, busy)) == 0 && printing->signalled_ns)
+        if (poll(fds, COUNT_OF(fds), timeout_ms(printing, busy)) == 0 && printing->signalled_ns)
             break;
         if (app->job && (fds[SIGNALS].revents || fds[JOB].revents))
             follow_job(app, fds[JOB].revents);

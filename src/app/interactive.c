@@ -16,12 +16,12 @@
 #define IDLE_REDRAW_MS 2000
 #define FOLLOW_EVERY_MS 250
 /* How long a key waits for a folder. After that the screen goes on without the answer. */
-#define FOLDER_PATIENCE (250 * MILLISECOND)
+#define FOLDER_TIMEOUT (250 * MILLISECOND)
 
 struct screen_run {
     struct app *app;
     struct saver *saver;
-    struct errands *errands; /* for the working directory and the folder of themes */
+    struct timed_calls *timed_calls; /* for the working directory and the folder of themes */
     struct ui *ui;
     struct keeping keeping;
     uint64_t sequence;
@@ -48,13 +48,13 @@ static void host_save(void *context, const char *section, const char *key, const
 
 static void host_theme_names(void *context, string_vector *names)
 {
-    theme_names_by_errand(((struct screen_run *)context)->errands, names);
+    theme_names_timed(((struct screen_run *)context)->timed_calls, names);
 }
 
 static bool host_load_theme(void *context, struct theme *theme, const char *name,
                             string_vector *warnings)
 {
-    return theme_load_by_errand(((struct screen_run *)context)->errands, theme, name, warnings);
+    return theme_load_timed(((struct screen_run *)context)->timed_calls, theme, name, warnings);
 }
 
 static void host_toggle_recording(void *context)
@@ -239,8 +239,8 @@ static void loop(struct screen_run *run)
 
 int run_screen(struct app *app)
 {
-    struct screen_run run = {.app = app, .errands = errands_new(FOLDER_PATIENCE)};
-    keeping_init(&run.keeping, app, run.errands);
+    struct screen_run run = {.app = app, .timed_calls = timed_calls_new(FOLDER_TIMEOUT)};
+    keeping_init(&run.keeping, app, run.timed_calls);
     struct ui_setup setup = {
         .schema = app->schema,
         .settings = &app->settings,
@@ -281,6 +281,6 @@ int run_screen(struct app *app)
     }
     vector_free(&setup.columns);
     int kept = keeping_end(&run.keeping);
-    errands_free(run.errands);
+    timed_calls_free(run.timed_calls);
     return status ? status : kept;
 }

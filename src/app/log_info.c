@@ -7,7 +7,7 @@
 typedef VECTOR(const char *) name_set;
 
 struct summary {
-    struct extent extent;
+    struct time_range range;
     name_set hosts, releases, narrowings;
     uint64_t samples, bytes, boots, gaps;
     int64_t gap_ns;
@@ -26,7 +26,7 @@ static void add_name(name_set *set, const char *name)
 
 static struct summary summarise(struct log *log)
 {
-    struct summary summary = {log_extent(&log->timeline)};
+    struct summary summary = {log_time_range(&log->timeline)};
     const struct chapter *earlier = NULL;
     vector_each(chapter, &log->chapters) {
         int64_t gap = earlier ? gap_between(earlier, *chapter) : 0;
@@ -63,15 +63,15 @@ static void add_names(struct buffer *out, const char *label, const name_set *nam
 
 static void add_text(struct buffer *out, const struct log *log, const struct summary *summary)
 {
-    const struct extent *extent = &summary->extent;
+    const struct time_range *range = &summary->range;
     char time[TIME_TEXT_SIZE], a[NUMBER_SIZE], b[NUMBER_SIZE];
     add_names(out, "host", &summary->hosts);
     add_names(out, summary->has_whole ? "in part" : "only", &summary->narrowings);
-    if (!extent->empty) {
-        buffer_printf(out, "from     %s\n", format_local(time, "%F %T %z", extent->first_ns));
-        buffer_printf(out, "to       %s\n", format_local(time, "%F %T %z", extent->last_ns));
+    if (!range->empty) {
+        buffer_printf(out, "from     %s\n", format_local(time, "%F %T %z", range->first_ns));
+        buffer_printf(out, "to       %s\n", format_local(time, "%F %T %z", range->last_ns));
         buffer_printf(out, "span     %s",
-                      format_duration(a, to_seconds(MAX(extent->last_ns - extent->first_ns, 0))));
+                      format_duration(a, to_seconds(MAX(range->last_ns - range->first_ns, 0))));
         if (summary->gaps)
             buffer_printf(out, ", with %s in %s gap%s",
                           format_duration(a, to_seconds(summary->gap_ns)),
@@ -128,12 +128,12 @@ static void add_json(struct buffer *out, const struct log *log, const struct sum
     add_json_names(out, "hosts", &summary->hosts);
     add_json_names(out, "filters", &summary->narrowings);
     add_json_names(out, "releases", &summary->releases);
-    if (summary->extent.empty)
+    if (summary->range.empty)
         buffer_add_string(out, "\"from\":null,\"to\":null,");
     else
         buffer_printf(out, "\"from\":\"%s\",\"to\":\"%s\",",
-                      format_utc(first, summary->extent.first_ns),
-                      format_utc(last, summary->extent.last_ns));
+                      format_utc(first, summary->range.first_ns),
+                      format_utc(last, summary->range.last_ns));
     buffer_printf(out,
                   "\"samples\":%llu,\"gaps\":%llu,\"boots\":%llu,\"files\":%zu,\"size_bytes\":%llu,"
                   "\"format_version\":%u,\"damage\":[",

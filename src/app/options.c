@@ -134,10 +134,11 @@ static bool take_pids(void *target, const char *argument, struct buffer *problem
     return true;
 }
 
-static bool take_scope(scope_vector *scopes, enum scope_kind kind, const char *argument,
+static bool take_scope(selector_vector *scopes, enum selector_kind kind, const char *argument,
                        struct buffer *problem)
 {
-    return take_string(&vector_push(scopes, (struct scope){kind})->pattern, argument, problem);
+    return take_string(&vector_push(scopes, (struct cgroup_selector){kind})->pattern, argument,
+                       problem);
 }
 
 static bool take_container(void *target, const char *argument, struct buffer *problem)
@@ -329,9 +330,9 @@ static void explain_refusal(int code, const char *word, struct buffer *problem)
     } else {
         char name[64], hint[96];
         word += strspn(word, "-");
-        struct nearest nearest = {.typed = FORMAT(name, "%.*s", (int)strcspn(word, "="), word)};
+        struct suggestion nearest = {.typed = FORMAT(name, "%.*s", (int)strcspn(word, "="), word)};
         array_each(known, specs)
-            nearest_offer(&nearest, known->name);
+            suggestion_offer(&nearest, known->name);
         buffer_printf(problem, "unknown option '--%s'%s", name,
                       nearest.name ? FORMAT(hint, "; did you mean '--%s'?", nearest.name) : "");
     }

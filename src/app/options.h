@@ -28,7 +28,7 @@ struct options {
     int_vector pids;     /* sorted */
     string_vector users;
     path_list names; /* each a name, a glob or a list, as typed */
-    scope_vector scopes;
+    selector_vector scopes;
     path_list counters;            /* each a list, as typed */
     path_list traces;              /* the same */
     struct buffer tables, columns; /* the lists of all such options, joined for `print` */

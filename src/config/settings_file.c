@@ -12,7 +12,7 @@
 #include "util/file.h"
 #include "util/suggest.h"
 
-#define LAST_SAVE_PATIENCE (3 * SECOND)
+#define LAST_SAVE_TIMEOUT (3 * SECOND)
 
 char *config_directory(void)
 {
@@ -74,18 +74,18 @@ static bool take_general(const struct loading *loading, const char *key, const c
             settings->sort = field->column->name;
         return field != NULL;
     }
-    struct nearest nearest = {.typed = key};
+    struct suggestion nearest = {.typed = key};
     for (int i = 0; i < SWITCH_COUNT; i++) {
         if (equals(key, switch_specs[i].key))
             return parse_switch(value, &settings->switches[i], problem);
-        nearest_offer(&nearest, switch_specs[i].key);
+        suggestion_offer(&nearest, switch_specs[i].key);
     }
     char hint[96];
-    nearest_offer(&nearest, "delay");
-    nearest_offer(&nearest, "theme");
-    nearest_offer(&nearest, "sort");
+    suggestion_offer(&nearest, "delay");
+    suggestion_offer(&nearest, "theme");
+    suggestion_offer(&nearest, "sort");
     buffer_printf(problem, "unknown setting '%s'%s", key,
-                  nearest_hint(&nearest, hint, sizeof hint));
+                  suggestion_hint(&nearest, hint, sizeof hint));
     return false;
 }
 
@@ -234,7 +234,7 @@ char *saver_failure(struct saver *saver)
 
 void saver_free(struct saver *saver)
 {
-    struct timespec deadline = to_timespec(clock_ns(CLOCK_REALTIME) + LAST_SAVE_PATIENCE);
+    struct timespec deadline = to_timespec(clock_ns(CLOCK_REALTIME) + LAST_SAVE_TIMEOUT);
     if (!saver || (saver->started && pthread_timedjoin_np(saver->thread, NULL, &deadline) != 0))
         return;
     strings_free(&saver->changes);

@@ -70,12 +70,12 @@ bool theme_set(struct theme *theme, const char *style, const char *value, struct
 {
     int index = index_of(style, style_names, STYLE_COUNT);
     if (index < 0) {
-        struct nearest nearest = {.typed = style};
+        struct suggestion nearest = {.typed = style};
         char hint[64];
         array_each(name, style_names)
-            nearest_offer(&nearest, *name);
+            suggestion_offer(&nearest, *name);
         buffer_printf(problem, "unknown style '%s'%s", style,
-                      nearest_hint(&nearest, hint, sizeof hint));
+                      suggestion_hint(&nearest, hint, sizeof hint));
         return false;
     }
     struct look look = {0};

@@ -11,10 +11,10 @@ static int list_themes(const char *unused, struct buffer *answer)
     return 0;
 }
 
-void theme_names_by_errand(struct errands *errands, string_vector *names)
+void theme_names_timed(struct timed_calls *timed_calls, string_vector *names)
 {
     struct buffer answer = {0};
-    if (errands_ask(errands, list_themes, "", &answer) == ERRAND_LATE)
+    if (timed_call_run(timed_calls, list_themes, "", &answer) == CALL_TIMED_OUT)
         for (const struct built_in_theme *theme = built_in_themes; theme->name; theme++)
             vector_push(names, xstrdup(theme->name));
     for (size_t at = 0; at < answer.length; at += strlen(answer.bytes + at) + 1)
@@ -35,12 +35,12 @@ static int read_theme(const char *name, struct buffer *answer)
     return exists ? 0 : -ENOENT;
 }
 
-bool theme_load_by_errand(struct errands *errands, struct theme *theme, const char *name,
-                          string_vector *warnings)
+bool theme_load_timed(struct timed_calls *timed_calls, struct theme *theme, const char *name,
+                      string_vector *warnings)
 {
     struct buffer answer = {0};
-    int result = errands_ask(errands, read_theme, name, &answer);
-    if (result == ERRAND_LATE)
+    int result = timed_call_run(timed_calls, read_theme, name, &answer);
+    if (result == CALL_TIMED_OUT)
         vector_push(warnings, xformat("The file of theme '%s' does not answer; try again", name));
     else
         memcpy(theme, answer.bytes, sizeof *theme);

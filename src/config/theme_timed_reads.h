@@ -5,7 +5,7 @@
 #include "util/timed_call.h"
 
 /* Gives only the built-in names if the folder does not answer. */
-void theme_names_by_errand(struct errands *errands, string_vector *names);
+void theme_names_timed(struct timed_calls *timed_calls, string_vector *names);
 /* As theme_load, but gives at most one warning. Also false if the folder does not answer. */
-bool theme_load_by_errand(struct errands *errands, struct theme *theme, const char *name,
-                          string_vector *warnings);
+bool theme_load_timed(struct timed_calls *timed_calls, struct theme *theme, const char *name,
+                      string_vector *warnings);

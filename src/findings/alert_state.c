@@ -16,9 +16,9 @@ double level(struct item item)
 static struct docket *docket_for(struct item item)
 {
     struct review *review = item.review;
-    struct key key = item.identity ? (struct key){item.identity} : item.record.now->key;
+    struct key key = item.identity ? (struct key){item.identity} : item.pair.now->key;
     uint64_t parts[] = {hash_string(review->rule->kind), hash_string(item.relation->spec->name),
-                        key.id, key.birth};
+                        key.id, key.generation};
     uint64_t id = hash_bytes(parts, sizeof parts);
     size_t at = vector_lower_bound(&review->dockets, &id, compare_u64s);
     if (at < review->dockets.count && review->dockets.items[at].id == id)

@@ -13,7 +13,7 @@ static int compare_members(const void *left, const void *right)
     const struct party *a = left, *b = right;
     return a->identity != b->identity
                ? COMPARE(a->identity, b->identity)
-               : key_compare(a->largest.record.now->key, b->largest.record.now->key);
+               : key_compare(a->largest.pair.now->key, b->largest.pair.now->key);
 }
 
 void gather_parties(const item_vector *processes, measure_fn *measure, party_vector *parties)
@@ -22,7 +22,7 @@ void gather_parties(const item_vector *processes, measure_fn *measure, party_vec
     vector_each(each, processes) {
         struct item process = *each;
         double besides = 0, amount = measure(&process, &besides);
-        if (amount > 0 && process.record.now)
+        if (amount > 0 && process.pair.now)
             vector_push(parties,
                         (struct party){party_of(process), process, amount, amount, besides, 1});
     }
@@ -37,13 +37,13 @@ void gather_parties(const item_vector *processes, measure_fn *measure, party_vec
         } else {
             party->amount += member.amount;
             party->besides += member.besides;
-            party->processes += member.largest.record.now != previous;
+            party->processes += member.largest.pair.now != previous;
             if (member.amount > party->largest_amount) {
                 party->largest = member.largest;
                 party->largest_amount = member.amount;
             }
         }
-        previous = member.largest.record.now;
+        previous = member.largest.pair.now;
     }
     parties->count = count;
 }
@@ -71,7 +71,7 @@ struct phrase party_label(const struct party *party)
     const char *container = word(party->largest, "container"), *name = word(party->largest, "name");
     struct item cgroup = container_of(party->largest);
     if (container)
-        return cgroup.record.now ? label(cgroup) : phrase("%s", container);
+        return cgroup.pair.now ? label(cgroup) : phrase("%s", container);
     return party->processes > 1 && name ? phrase("%s (%d processes)", name, party->processes)
                                         : label(party->largest);
 }
@@ -80,7 +80,7 @@ struct item party_item(const struct party *party)
 {
     struct item container = container_of(party->largest), process = party->largest;
     process.identity = party->identity;
-    return container.record.now ? container : process;
+    return container.pair.now ? container : process;
 }
 
 bool answers_for(struct item cgroup, const char *limit, bool (*is_near)(struct item cgroup))

@@ -31,9 +31,9 @@ static void run_check(struct review *review, bool is_first_review)
         struct docket *docket = &review->dockets.items[i];
         if (docket->check != check || !docket->by_key)
             continue;
-        any.record = record_find(review->snapshot, relation->slot, docket->key);
-        docket->is_gone = !any.record.now;
-        if (!all && any.record.now && any.record.now == any.record.before)
+        any.pair = row_pair_find(review->snapshot, relation->slot, docket->key);
+        docket->is_gone = !any.pair.now;
+        if (!all && any.pair.now && any.pair.now == any.pair.before)
             check->test(any);
     }
 }
@@ -101,10 +101,10 @@ static struct table *list_findings(const struct review *review, const struct tab
             table_share(table, docket->finding);
     table_seal(table);
     if (is_early)
-        table_excuse(table, WHOLE_TABLE, "too early to tell: most need 3 to 5 s of samples");
+        table_set_missing(table, WHOLE_TABLE, "too early to tell: most need 3 to 5 s of samples");
     if (review->crowded)
-        table_excuse(table, WHOLE_TABLE, "only %d of kind %s are listed", MOST_OF_A_KIND,
-                     review->crowded->kind);
+        table_set_missing(table, WHOLE_TABLE, "only %d of kind %s are listed", MOST_OF_A_KIND,
+                          review->crowded->kind);
     return table;
 }
 

@@ -22,7 +22,7 @@ enum finding_column {
     FINDING_END_NS,
     FINDING_EVIDENCE, /* the table, and the key there, of the row that shows it */
     FINDING_EVIDENCE_ID,
-    FINDING_EVIDENCE_BIRTH,
+    FINDING_EVIDENCE_GENERATION,
     FINDING_TEXT,
 };
 
@@ -35,7 +35,7 @@ static inline enum severity finding_severity(const struct row *finding)
 
 static inline int64_t finding_start_ns(const struct row *finding)
 {
-    return (int64_t)finding->key.birth;
+    return (int64_t)finding->key.generation;
 }
 
 /* How it marks the timeline: a start by its severity, and an end only faintly. */

@@ -99,17 +99,18 @@ static bool survey_sample(void *context, uint64_t position, struct snapshot *sna
 bool retrial_survey(struct retrial *retrial)
 {
     struct timeline *recording = retrial->recording;
-    struct extent extent = retrial->schema ? recording->extent(recording) : (struct extent){true};
-    uint64_t from = MAX(retrial->surveyed, extent.first);
+    struct time_range range =
+        retrial->schema ? recording->range(recording) : (struct time_range){true};
+    uint64_t from = MAX(retrial->surveyed, range.first);
     retrial->timeline.unread = 0;
-    if (extent.empty || from > extent.last)
+    if (range.empty || from > range.last)
         return false;
     retrial->slice_end_ns = monotonic_ns() + SURVEY_SLICE;
     recording->read(recording, from, survey_sample, retrial);
-    if (retrial->surveyed <= from || retrial->surveyed > extent.last)
+    if (retrial->surveyed <= from || retrial->surveyed > range.last)
         return false;
     retrial->timeline.unread =
-        (double)(extent.last + 1 - retrial->surveyed) / (double)(extent.last + 1 - extent.first);
+        (double)(range.last + 1 - retrial->surveyed) / (double)(range.last + 1 - range.first);
     return true;
 }
 
@@ -179,17 +180,17 @@ static void read_events(struct timeline *timeline, uint64_t from, enum direction
     merge_event(&merge, direction == FORWARDS ? UINT64_MAX : 0, NULL);
 }
 
-static void profile(struct timeline *timeline, struct stretch *stretches, size_t count)
+static void summarize(struct timeline *timeline, struct timeline_bucket *buckets, size_t count)
 {
     struct retrial *retrial = (struct retrial *)timeline;
     size_t column = 0, ahead = 0;
-    retrial->recording->profile(retrial->recording, stretches, count);
+    retrial->recording->summarize(retrial->recording, buckets, count);
     vector_each(change, &retrial->changes) {
-        for (; ahead < count && stretches[ahead].position <= change->position; ahead++)
-            column = stretches[ahead].sampled ? ahead : column;
+        for (; ahead < count && buckets[ahead].position <= change->position; ahead++)
+            column = buckets[ahead].sampled ? ahead : column;
         enum severity severity = worst_change(change->table);
         if (count)
-            stretches[column].severity = MAX(stretches[column].severity, severity);
+            buckets[column].severity = MAX(buckets[column].severity, severity);
     }
 }
 
@@ -198,9 +199,9 @@ static struct timeline *recording_of(struct timeline *timeline)
     return ((struct retrial *)timeline)->recording;
 }
 
-static struct extent extent_of(struct timeline *timeline)
+static struct time_range range_of(struct timeline *timeline)
 {
-    return recording_of(timeline)->extent(recording_of(timeline));
+    return recording_of(timeline)->range(recording_of(timeline));
 }
 
 static uint64_t nearest(struct timeline *timeline, uint64_t position, enum direction direction)
@@ -216,12 +217,12 @@ static uint64_t at_time(struct timeline *timeline, int64_t wall_ns, uint64_t nea
 struct retrial *retrial_new(struct timeline *recording, const struct thresholds *thresholds)
 {
     struct retrial *retrial = xcalloc(1, sizeof *retrial);
-    retrial->timeline = (struct timeline){.extent = extent_of,
+    retrial->timeline = (struct timeline){.range = range_of,
                                           .nearest = nearest,
                                           .at_time = at_time,
                                           .read = read_judged,
                                           .read_events = read_events,
-                                          .profile = profile};
+                                          .summarize = summarize};
     retrial->recording = recording;
     retrial->judge = judge_new(thresholds);
     retrial->surveyor = judge_new(thresholds);

@@ -27,9 +27,9 @@ const struct relation *known_relation(struct review *review, const char *table)
 
 static struct value value_of(struct item item, const char *name)
 {
-    return item.record.now ? field_value(item.review->snapshot,
-                                         look_up(item.review, item.relation, name), item.record)
-                           : (struct value){0};
+    return item.pair.now ? field_value(item.review->snapshot,
+                                       look_up(item.review, item.relation, name), item.pair)
+                         : (struct value){0};
 }
 
 double figure(struct item item, const char *name)
@@ -39,7 +39,7 @@ double figure(struct item item, const char *name)
 
 double figure_before(struct item item, const char *name)
 {
-    item.record = (struct record){item.record.before};
+    item.pair = (struct row_pair){item.pair.before};
     return figure(item, name);
 }
 
@@ -52,22 +52,22 @@ bool is_excused(struct item item, const char *name)
 {
     const struct field *field = look_up(item.review, item.relation, name);
     return field && item.review->snapshot->now[field->slot] &&
-           field_excuse(item.review->snapshot, field);
+           field_missing_sentence(item.review->snapshot, field);
 }
 
 struct item item_find(struct item any, const char *table, uint64_t id)
 {
     struct item item = {any.review, known_relation(any.review, table)};
     if (item.relation)
-        item.record = record_find_id(any.review->snapshot, item.relation->slot, id);
+        item.pair = row_pair_find_id(any.review->snapshot, item.relation->slot, id);
     return item;
 }
 
 static struct item item_by_cell(struct item item, const char *name, const char *table)
 {
-    const struct field *field = item.record.now ? look_up(item.review, item.relation, name) : NULL;
-    return field && row_has(item.record.now, field->index)
-               ? item_find(item, table, row_counter(item.record.now, field->index))
+    const struct field *field = item.pair.now ? look_up(item.review, item.relation, name) : NULL;
+    return field && row_has(item.pair.now, field->index)
+               ? item_find(item, table, row_counter(item.pair.now, field->index))
                : (struct item){item.review};
 }
 
@@ -75,7 +75,7 @@ struct item parent_of(struct item item)
 {
     const struct table_spec *spec = item.relation->spec;
     struct item parent = item_by_cell(item, spec->parent, spec->name);
-    return parent.record.now == item.record.now ? (struct item){item.review} : parent;
+    return parent.pair.now == item.pair.now ? (struct item){item.review} : parent;
 }
 
 struct item process_of(struct item item)
@@ -108,7 +108,7 @@ static void list_row(void *context, const struct row *before, const struct row *
 {
     struct lister *lister = context;
     if (now)
-        vector_push(lister->items, lister->like)->record = (struct record){now, before};
+        vector_push(lister->items, lister->like)->pair = (struct row_pair){now, before};
 }
 
 static const item_vector *list_items(struct review *review, const char *table, bool all)
@@ -175,7 +175,7 @@ static const char *pod_held_by(struct item cgroup)
         return NULL;
     vector_each(child, all_items(cgroup, "cgroups")) {
         const char *its = word(*child, "pod");
-        if (!word(*child, "container") || parent_of(*child).record.now != cgroup.record.now)
+        if (!word(*child, "container") || parent_of(*child).pair.now != cgroup.pair.now)
             continue;
         if (!its || (pod && !equals(pod, its)))
             return NULL;
@@ -209,24 +209,24 @@ struct phrase label(struct item item)
 void describe_subject(struct row *finding, struct item item)
 {
     struct item process = process_of(item), evidence = item;
-    struct item placed = process.record.now ? process : item;
+    struct item placed = process.pair.now ? process : item;
     const char *path = is_in(item, "cgroups") ? word(item, "path") : NULL;
     row_set_string(finding, FINDING_SUBJECT, subject_of(item));
     row_set_string(finding, FINDING_CONTAINER, word(placed, "container"));
     row_set_string(finding, FINDING_CGROUP, path ? path : word(placed, "cgroup"));
     row_set_string(finding, FINDING_PATHS, path ? path : word(placed, "cgroup_paths"));
     row_set_string(finding, FINDING_USER, word(process, "user"));
-    if (process.record.now)
-        row_set_counter(finding, FINDING_PID, process.record.now->key.id);
+    if (process.pair.now)
+        row_set_counter(finding, FINDING_PID, process.pair.now->key.id);
     if (figure(process, "uid") >= 0)
         row_set(finding, FINDING_UID, (int64_t)fmin(figure(process, "uid"), UINT32_MAX));
 
-    struct item card = item_find(item, "accelerators", item.record.now->key.id);
-    if (is_in(item, "accelerator_clients") && card.record.now)
+    struct item card = item_find(item, "accelerators", item.pair.now->key.id);
+    if (is_in(item, "accelerator_clients") && card.pair.now)
         evidence = card;
     row_set_string(finding, FINDING_EVIDENCE, evidence.relation->spec->name);
-    row_set_counter(finding, FINDING_EVIDENCE_ID, evidence.record.now->key.id);
-    row_set_counter(finding, FINDING_EVIDENCE_BIRTH, evidence.record.now->key.birth);
+    row_set_counter(finding, FINDING_EVIDENCE_ID, evidence.pair.now->key.id);
+    row_set_counter(finding, FINDING_EVIDENCE_GENERATION, evidence.pair.now->key.generation);
 }
 
 struct phrase in_bytes(double bytes)

@@ -16,7 +16,7 @@ struct review;
 struct item {
     struct review *review;
     const struct relation *relation;
-    struct record record;
+    struct row_pair pair;
     uint64_t identity; /* if not 0: of a group that this row stands for, and that outlasts it */
 };
 

@@ -38,7 +38,7 @@ static const struct column columns[] = {
     [FINDING_END_NS] = {"end_ns", "END", KIND_GAUGE, .flags = COLUMN_INTERNAL},
     [FINDING_EVIDENCE] = {"evidence", "TABLE", KIND_TEXT, .flags = COLUMN_INTERNAL},
     [FINDING_EVIDENCE_ID] = {"evidence_id", "ID", KIND_GAUGE, .flags = COLUMN_INTERNAL},
-    [FINDING_EVIDENCE_BIRTH] = {"evidence_birth", "BIRTH", KIND_GAUGE, .flags = COLUMN_INTERNAL},
+    [FINDING_EVIDENCE_GENERATION] = {"evidence_birth", "BIRTH", KIND_GAUGE, .flags = COLUMN_INTERNAL},
     [FINDING_TEXT] = {"text", "FINDING", KIND_TEXT, UNIT_ID,
         "What is wrong, with the figures and the likely culprit", "hwtop",
         .flags = COLUMN_SEARCHED | COLUMN_LONG, .priority = 3},

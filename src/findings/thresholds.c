@@ -82,7 +82,7 @@ static bool set_all(struct thresholds *thresholds, const char *value, struct buf
 bool thresholds_set(struct thresholds *thresholds, const char *key, const char *value,
                     struct buffer *problem)
 {
-    struct nearest nearest = {.typed = key};
+    struct suggestion nearest = {.typed = key};
     char hint[96];
     if (equals(key, "all"))
         return set_all(thresholds, value, problem);
@@ -93,11 +93,11 @@ bool thresholds_set(struct thresholds *thresholds, const char *key, const char *
             return set_level(&thresholds->of[i], &rules[i], value, problem);
         if (starts_with(key, rules[i].kind) && equals(key + strlen(rules[i].kind), AFTER))
             return parse_window(value, &thresholds->of[i].lasts_ns, problem);
-        nearest_offer(&nearest, rules[i].kind);
+        suggestion_offer(&nearest, rules[i].kind);
     }
-    nearest_offer(&nearest, "clear" AFTER);
+    suggestion_offer(&nearest, "clear" AFTER);
     buffer_printf(problem, "unknown finding '%s'%s", key,
-                  nearest_hint(&nearest, hint, sizeof hint));
+                  suggestion_hint(&nearest, hint, sizeof hint));
     return false;
 }
 

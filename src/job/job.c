@@ -10,7 +10,7 @@
 
 #include "app/app.h"
 
-#define EXEC_PATIENCE_MS 2000 /* a program on a hung mount must not stop the sampling */
+#define EXEC_TIMEOUT_MS 2000 /* a program on a hung mount must not stop the sampling */
 
 struct job {
     struct job_facts *facts;
@@ -128,7 +128,7 @@ void job_start(struct job *job)
         return;
     job->started = true;
     order(job, START_THE_COMMAND);
-    poll(&(struct pollfd){job->exec_fd, POLLIN, 0}, 1, EXEC_PATIENCE_MS);
+    poll(&(struct pollfd){job->exec_fd, POLLIN, 0}, 1, EXEC_TIMEOUT_MS);
     file_close(&job->exec_fd);
 }
 

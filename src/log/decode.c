@@ -85,7 +85,7 @@ static void get_rows(struct decoding *decoding, const struct table *base, struct
                 add_fresh(decoding, table,
                           inserted ? row_copy(inserted) : row_new(table->spec, (struct key){0}));
             inserted->key.id = get_step(in, inserted->key.id);
-            inserted->key.birth = get_step(in, inserted->key.birth);
+            inserted->key.generation = get_step(in, inserted->key.generation);
             get_cells(decoding, inserted);
             require(in, !last || key_compare(last->key, inserted->key) < 0);
             require(in,
@@ -125,19 +125,19 @@ static void get_excuses(struct decoding *decoding, const struct table *base, str
     const struct stored_table *stored = decoding->stored;
     uint64_t code = get_up_to(&decoding->in, COLUMN_LIMIT + 2);
     if (!code && base) {
-        table_copy_excuses(table, base);
+        table_copy_missing_reasons(table, base);
         return;
     }
     for (; code > 1; code--) {
         int column = (int)get_up_to(&decoding->in, (uint64_t)stored->spec.column_count) - 1;
         struct text *reason = get_text(&decoding->in);
         if (column == WHOLE_TABLE || stored->places[column] >= 0)
-            table_excuse(table, column == WHOLE_TABLE ? column : stored->places[column], "%s",
-                         reason->bytes);
+            table_set_missing(table, column == WHOLE_TABLE ? column : stored->places[column], "%s",
+                              reason->bytes);
         text_unref(reason);
     }
     for (uint64_t rest = stored->lacking; rest; rest &= rest - 1)
-        table_excuse(table, __builtin_ctzll(rest), "not in this recording");
+        table_set_missing(table, __builtin_ctzll(rest), "not in this recording");
 }
 
 static int64_t get_time(struct cursor *in, int64_t base)

@@ -14,11 +14,11 @@ struct encoder {
 
 static bool same_excuses(const struct table *a, const struct table *b)
 {
-    if ((a ? a->excuses.count : 0) != b->excuses.count)
+    if ((a ? a->missing_reasons.count : 0) != b->missing_reasons.count)
         return false;
-    for (size_t i = 0; i < b->excuses.count; i++)
-        if (a->excuses.items[i].column != b->excuses.items[i].column ||
-            !text_equal(a->excuses.items[i].reason, b->excuses.items[i].reason))
+    for (size_t i = 0; i < b->missing_reasons.count; i++)
+        if (a->missing_reasons.items[i].column != b->missing_reasons.items[i].column ||
+            !text_equal(a->missing_reasons.items[i].reason, b->missing_reasons.items[i].reason))
             return false;
     return true;
 }
@@ -112,7 +112,7 @@ static void put_rows(struct encoder *encoder, const struct table *base, const st
         } else if (order > 0) {
             put_row_step(out, &kept, INSERT_ROW);
             put_step(out, inserted->key.id, new->key.id);
-            put_step(out, inserted->key.birth, new->key.birth);
+            put_step(out, inserted->key.generation, new->key.generation);
             put_cells(encoder, inserted, new, cells_to_set(inserted, new));
             inserted = new;
         } else if (cells || old->known != new->known) {
@@ -138,12 +138,12 @@ static void put_excuses(struct encoder *encoder, const struct table *base,
         return;
     }
     const char *general = table_reason(table, WHOLE_TABLE);
-    put_unsigned(out, table->excuses.count + 1 + (cuts.length && !general));
-    vector_each(excuse, &table->excuses) {
-        if (cuts.length && excuse->column == WHOLE_TABLE)
+    put_unsigned(out, table->missing_reasons.count + 1 + (cuts.length && !general));
+    vector_each(missing, &table->missing_reasons) {
+        if (cuts.length && missing->column == WHOLE_TABLE)
             continue;
-        put_unsigned(out, (uint64_t)(excuse->column - WHOLE_TABLE));
-        put_string(out, excuse->reason->bytes);
+        put_unsigned(out, (uint64_t)(missing->column - WHOLE_TABLE));
+        put_string(out, missing->reason->bytes);
     }
     if (cuts.length) {
         char *reason = xformat("the sample was too large to keep whole: %s%s%s", cuts.bytes,

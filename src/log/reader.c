@@ -180,12 +180,12 @@ static void read_events(struct timeline *timeline, uint64_t from, enum direction
 struct log *log_new(const struct schema *schema)
 {
     struct log *log = xcalloc(1, sizeof *log);
-    log->timeline = (struct timeline){.extent = log_extent,
+    log->timeline = (struct timeline){.range = log_time_range,
                                       .nearest = log_nearest,
                                       .at_time = log_at_time,
                                       .read = read_samples,
                                       .read_events = read_events,
-                                      .profile = log_profile};
+                                      .summarize = log_summarize};
     log->schema = schema;
     log->window.last = UINT64_MAX;
     return log;

@@ -54,7 +54,7 @@ bool log_limit(struct log *log, int64_t from_ns, int64_t to_ns);
 /* The time between two chapters that no sample covers; 0 if there is too little to mention. */
 int64_t gap_between(const struct chapter *earlier, const struct chapter *later);
 
-struct extent log_extent(struct timeline *timeline);
+struct time_range log_time_range(struct timeline *timeline);
 uint64_t log_nearest(struct timeline *timeline, uint64_t position, enum direction direction);
 uint64_t log_at_time(struct timeline *timeline, int64_t wall_ns, uint64_t near);
-void log_profile(struct timeline *timeline, struct stretch *stretches, size_t count);
+void log_summarize(struct timeline *timeline, struct timeline_bucket *buckets, size_t count);

@@ -60,16 +60,16 @@ static int64_t time_of(const struct log *log, uint64_t position)
     return chapter->first_ns;
 }
 
-struct extent log_extent(struct timeline *timeline)
+struct time_range log_time_range(struct timeline *timeline)
 {
     const struct log *log = (struct log *)timeline;
     if (!log->chapters.count)
-        return (struct extent){.empty = true};
+        return (struct time_range){.empty = true};
     uint64_t first = existing(log, log->window.first, FORWARDS);
     uint64_t last = existing(log, log->window.last, BACKWARDS);
     if (first < log->window.first || first > log->window.last) /* damage took all of the window */
-        return (struct extent){.empty = true};
-    return (struct extent){false, first, last, time_of(log, first), time_of(log, last)};
+        return (struct time_range){.empty = true};
+    return (struct time_range){false, first, last, time_of(log, first), time_of(log, last)};
 }
 
 /* One past the chapter's last if all are earlier. */
@@ -131,11 +131,11 @@ int64_t gap_between(const struct chapter *earlier, const struct chapter *later)
     return gap >= SHORTEST_GAP ? gap : 0;
 }
 
-struct profile {
-    struct stretch *stretches;
+struct summarize {
+    struct timeline_bucket *buckets;
     double *weights;
     size_t count;
-    struct extent extent;
+    struct time_range range;
     double origin_ns, width_ns;
 };
 
@@ -145,10 +145,10 @@ static double line_of(const struct chapter *chapter, double wall_ns)
            (double)chapter->first_ns;
 }
 
-static size_t stretch_at(const struct profile *profile, double line_ns)
+static size_t bucket_at(const struct summarize *summarize, double line_ns)
 {
-    double place = floor((line_ns - profile->origin_ns) / profile->width_ns);
-    return (size_t)CLAMP(place, 0, (double)profile->count - 1);
+    double place = floor((line_ns - summarize->origin_ns) / summarize->width_ns);
+    return (size_t)CLAMP(place, 0, (double)summarize->count - 1);
 }
 
 /* One sample or several, covering the time between two points of the line. */
@@ -158,34 +158,35 @@ struct run {
     uint8_t severity;
 };
 
-static void add_run(struct profile *profile, struct run run)
+static void add_run(struct summarize *summarize, struct run run)
 {
-    if (run.position + run.samples <= profile->extent.first || run.position > profile->extent.last)
+    if (run.position + run.samples <= summarize->range.first ||
+        run.position > summarize->range.last)
         return;
-    size_t last = stretch_at(profile, run.to_ns);
-    for (size_t i = stretch_at(profile, run.from_ns); i <= last; i++) {
-        struct stretch *stretch = &profile->stretches[i];
-        if (!stretch->sampled)
-            stretch->position = run.position;
-        stretch->sampled = true;
-        profile->weights[i] += (double)run.samples;
-        stretch->load += (run.load - stretch->load) * (double)run.samples / profile->weights[i];
+    size_t last = bucket_at(summarize, run.to_ns);
+    for (size_t i = bucket_at(summarize, run.from_ns); i <= last; i++) {
+        struct timeline_bucket *bucket = &summarize->buckets[i];
+        if (!bucket->sampled)
+            bucket->position = run.position;
+        bucket->sampled = true;
+        summarize->weights[i] += (double)run.samples;
+        bucket->load += (run.load - bucket->load) * (double)run.samples / summarize->weights[i];
     }
-    struct stretch *marked =
-        &profile->stretches[run.samples > 1 ? stretch_at(profile, (run.from_ns + run.to_ns) / 2)
+    struct timeline_bucket *marked =
+        &summarize->buckets[run.samples > 1 ? bucket_at(summarize, (run.from_ns + run.to_ns) / 2)
                                             : last];
     marked->severity = MAX(marked->severity, MIN(run.severity, SEVERITY_CRITICAL));
 }
 
-static void add_chapter(struct profile *profile, const struct chapter *chapter)
+static void add_chapter(struct summarize *summarize, const struct chapter *chapter)
 {
     double from = (double)chapter->line_ns - (double)(chapter->first_interval_ms * MILLISECOND);
     double each = (line_of(chapter, (double)chapter->last_ns) - from) / chapter->count;
     struct walk walk;
-    if (each * chapter->stride <= profile->width_ns) {
+    if (each * chapter->stride <= summarize->width_ns) {
         for (uint32_t done = 0, i = 0; done < chapter->count; done += chapter->stride, i++) {
             uint32_t samples = MIN(chapter->stride, chapter->count - done);
-            add_run(profile,
+            add_run(summarize,
                     (struct run){from + each * done, from + each * (done + samples),
                                  (double)chapter->loads[i] / samples, chapter->position + done,
                                  samples, chapter->severities[i]});
@@ -193,34 +194,34 @@ static void add_chapter(struct profile *profile, const struct chapter *chapter)
     } else if (walk_begin(&walk, chapter)) {
         while (walk_next(&walk)) {
             double to = line_of(chapter, (double)walk.frame.time_ns);
-            add_run(profile, (struct run){fmin(from, to), to, walk.frame.load, walk_position(&walk),
-                                          1, walk.frame.severity});
+            add_run(summarize, (struct run){fmin(from, to), to, walk.frame.load,
+                                            walk_position(&walk), 1, walk.frame.severity});
             from = to;
         }
     }
 }
 
-void log_profile(struct timeline *timeline, struct stretch *stretches, size_t count)
+void log_summarize(struct timeline *timeline, struct timeline_bucket *buckets, size_t count)
 {
     const struct log *log = (struct log *)timeline;
-    struct extent extent = log_extent(timeline);
-    memset(stretches, 0, count * sizeof *stretches);
-    if (extent.empty || !count)
+    struct time_range range = log_time_range(timeline);
+    memset(buckets, 0, count * sizeof *buckets);
+    if (range.empty || !count)
         return;
-    size_t first = log_chapter_from(log, extent.first), last = log_chapter_from(log, extent.last);
+    size_t first = log_chapter_from(log, range.first), last = log_chapter_from(log, range.last);
     const struct chapter *opening = log->chapters.items[first];
-    double from = line_of(opening, (double)extent.first_ns) -
+    double from = line_of(opening, (double)range.first_ns) -
                   (double)(opening->first_interval_ms * MILLISECOND);
-    double to = line_of(log->chapters.items[last], (double)extent.last_ns);
-    struct profile profile = {stretches, xcalloc(count, sizeof(double)),    count, extent,
-                              from,      fmax(to - from, 1) / (double)count};
+    double to = line_of(log->chapters.items[last], (double)range.last_ns);
+    struct summarize summarize = {buckets, xcalloc(count, sizeof(double)),    count, range,
+                                  from,    fmax(to - from, 1) / (double)count};
     for (size_t i = first; i <= last; i++) {
         const struct chapter *chapter = log->chapters.items[i];
-        add_chapter(&profile, chapter);
+        add_chapter(&summarize, chapter);
         if (i > first && gap_between(log->chapters.items[i - 1], chapter))
-            stretches[stretch_at(&profile, (double)chapter->line_ns -
-                                               (double)(chapter->first_interval_ms * MILLISECOND))]
+            buckets[bucket_at(&summarize, (double)chapter->line_ns -
+                                              (double)(chapter->first_interval_ms * MILLISECOND))]
                 .after_gap = true;
     }
-    free(profile.weights);
+    free(summarize.weights);
 }

@@ -138,7 +138,7 @@ static bool cut_further(struct log_writer *writer, const struct snapshot *snapsh
 
 int writer_add(struct log_writer *writer, const struct snapshot *snapshot, struct buffer *out)
 {
-    struct snapshot *kept = snapshot_extract(snapshot, &writer->filter, writer->previous);
+    struct snapshot *kept = snapshot_filter(snapshot, &writer->filter, writer->previous);
     size_t start = out->length;
     lift_limits(writer, kept);
     for (;;) {

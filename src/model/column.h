@@ -42,24 +42,25 @@ enum unit {
 #define LAST_UNIT UNIT_WATTS
 
 enum column_flag {
-    COLUMN_INTERNAL = 1 << 0, /* only there for other columns or back ends to use */
-    COLUMN_SUMS = 1 << 1,     /* adds up over a group or subtree */
-    COLUMN_WRAPS = 1 << 2,    /* the kernel's counter has 32 bits */
-    COLUMN_SEARCHED = 1 << 3, /* typed searches and filters look here */
-    COLUMN_LONG = 1 << 4,     /* text that goes last and takes the remaining width */
-    COLUMN_FILLS = 1 << 5,    /* a percentage that is bad news near 100 */
-    COLUMN_TROUBLE = 1 << 6,  /* anything but zero deserves a look */
-    COLUMN_LIMITS = 1 << 7,   /* unknown means "none": no limit is set, or it does not apply */
+    COLUMN_INTERNAL = 1 << 0,     /* only there for other columns or back ends to use */
+    COLUMN_SUMS = 1 << 1,         /* adds up over a group or subtree */
+    COLUMN_WRAPS = 1 << 2,        /* the kernel's counter has 32 bits */
+    COLUMN_SEARCHED = 1 << 3,     /* typed searches and filters look here */
+    COLUMN_LONG = 1 << 4,         /* text that goes last and takes the remaining width */
+    COLUMN_SATURATION = 1 << 5,   /* a percentage that is bad news near 100 */
+    COLUMN_WARN_NONZERO = 1 << 6, /* anything but zero deserves a look */
+    COLUMN_NULL_IS_UNLIMITED =
+        1 << 7,               /* unknown means "none": no limit is set, or it does not apply */
     COLUMN_OPTIONAL = 1 << 8, /* takes no room on the screen until some row has it */
     COLUMN_FALLS_BACK =
         1 << 9, /* a back end's reason is worth giving even where there is a value */
-    COLUMN_IDLE_IS_ZERO = 1 << 10,  /* a ratio of nothing to nothing is 0, not unknown */
-    COLUMN_OF_A_FEW = 1 << 11,      /* most rows have no part in it, and leave it blank */
-    COLUMN_ASKED_BY_NAME = 1 << 12, /* costly: asking for every column does not ask for this */
-    COLUMN_TENTHS = 1 << 13,        /* a percentage whose small values matter */
-    COLUMN_LEAST = 1 << 14,         /* of several rows, the least counts */
-    COLUMN_MOST = 1 << 15,          /* or the most */
-    COLUMN_WHOLE = 1 << 16,         /* the sum of `of` over the rows whose keys have the same id */
+    COLUMN_IDLE_IS_ZERO = 1 << 10, /* a ratio of nothing to nothing is 0, not unknown */
+    COLUMN_SPARSE = 1 << 11,       /* most rows have no part in it, and leave it blank */
+    COLUMN_OPT_IN = 1 << 12,       /* costly: asking for every column does not ask for this */
+    COLUMN_TENTHS = 1 << 13,       /* a percentage whose small values matter */
+    COLUMN_LEAST = 1 << 14,        /* of several rows, the least counts */
+    COLUMN_MOST = 1 << 15,         /* or the most */
+    COLUMN_WHOLE = 1 << 16,        /* the sum of `of` over the rows whose keys have the same id */
 };
 
 struct column {

@@ -32,7 +32,7 @@ enum severity severity_named(const struct text *name)
     return SEVERITY_NOTICE;
 }
 
-enum severity event_severity(const struct snapshot *snapshot, struct record event)
+enum severity event_severity(const struct snapshot *snapshot, struct row_pair event)
 {
     return severity_named(
         field_value(snapshot, schema_field(snapshot->schema, "events", "severity"), event).text);
@@ -43,7 +43,7 @@ enum severity worst_event(const struct snapshot *snapshot)
     const struct table *events = snapshot_table(snapshot, "events");
     enum severity worst = worst_change(snapshot_table(snapshot, finding_change_spec.name));
     for (size_t i = 0; i < table_size(events); i++) {
-        enum severity severity = event_severity(snapshot, (struct record){events->rows.items[i]});
+        enum severity severity = event_severity(snapshot, (struct row_pair){events->rows.items[i]});
         worst = MAX(worst, severity);
     }
     return worst;

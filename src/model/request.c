@@ -35,7 +35,7 @@ void request_free(struct request *request)
 
 void request_unnamed_field(struct request *request, const struct field *field)
 {
-    if (!(field->column->flags & COLUMN_ASKED_BY_NAME))
+    if (!(field->column->flags & COLUMN_OPT_IN))
         request_field(request, field);
 }
 

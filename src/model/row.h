@@ -9,17 +9,17 @@
 
 /* A row's identity, such as a pid and its start time. A reused id has another birth. */
 struct key {
-    uint64_t id, birth;
+    uint64_t id, generation;
 };
 
 static inline int key_compare(struct key a, struct key b)
 {
-    return a.id != b.id ? COMPARE(a.id, b.id) : COMPARE(a.birth, b.birth);
+    return a.id != b.id ? COMPARE(a.id, b.id) : COMPARE(a.generation, b.generation);
 }
 
 static inline bool key_equal(struct key a, struct key b)
 {
-    return a.id == b.id && a.birth == b.birth;
+    return a.id == b.id && a.generation == b.generation;
 }
 
 union cell {

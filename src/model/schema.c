@@ -117,13 +117,13 @@ const struct field *relation_lookup(const struct relation *relation, const char 
 void relation_explain_unknown(const struct relation *relation, const char *typed,
                               struct buffer *problem)
 {
-    struct nearest nearest = {.typed = typed};
+    struct suggestion nearest = {.typed = typed};
     char hint[128];
     vector_each(field, &relation->fields)
         if (!field_is_internal(field))
-            nearest_offer(&nearest, field->column->name);
+            suggestion_offer(&nearest, field->column->name);
     buffer_printf(problem, "no column '%s' in %s%s", typed, relation->spec->name,
-                  nearest_hint(&nearest, hint, sizeof hint));
+                  suggestion_hint(&nearest, hint, sizeof hint));
 }
 
 void relation_all_fields(const struct relation *relation, field_vector *fields)

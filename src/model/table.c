@@ -29,10 +29,10 @@ void table_unref(struct table *table)
             __builtin_prefetch(table->rows.items[i + PREFETCH_DISTANCE], 1);
         row_unref(table->rows.items[i]);
     }
-    vector_each(excuse, &table->excuses)
-        text_unref(excuse->reason);
+    vector_each(missing, &table->missing_reasons)
+        text_unref(missing->reason);
     vector_free(&table->rows);
-    vector_free(&table->excuses);
+    vector_free(&table->missing_reasons);
     free(table);
 }
 
@@ -56,36 +56,37 @@ void table_share(struct table *table, struct row *row)
     table_take(table, row_ref(row));
 }
 
-void table_excuse(struct table *table, int column, const char *format, ...)
+void table_set_missing(struct table *table, int column, const char *format, ...)
 {
-    vector_each(excuse, &table->excuses)
-        if (excuse->column == column)
+    vector_each(missing, &table->missing_reasons)
+        if (missing->column == column)
             return;
     char reason[512];
     FORMAT_ARGUMENTS(reason, format);
-    vector_push(&table->excuses, (struct excuse){column, text_from(reason)});
+    vector_push(&table->missing_reasons, (struct missing_reason){column, text_from(reason)});
 }
 
-void table_excuse_range(struct table *table, int first, int last, const char *reason)
+void table_set_missing_range(struct table *table, int first, int last, const char *reason)
 {
     for (int column = first; column <= last; column++)
-        table_excuse(table, column, "%s", reason);
+        table_set_missing(table, column, "%s", reason);
 }
 
-void table_copy_excuses(struct table *table, const struct table *from)
+void table_copy_missing_reasons(struct table *table, const struct table *from)
 {
-    vector_each(excuse, &from->excuses)
-        vector_push(&table->excuses, (struct excuse){excuse->column, text_ref(excuse->reason)});
+    vector_each(missing, &from->missing_reasons)
+        vector_push(&table->missing_reasons,
+                    (struct missing_reason){missing->column, text_ref(missing->reason)});
 }
 
 const char *table_reason(const struct table *table, int column)
 {
     const char *general = NULL;
-    vector_each(excuse, &table->excuses) {
-        if (excuse->column == column)
-            return excuse->reason->bytes;
-        if (excuse->column == WHOLE_TABLE)
-            general = excuse->reason->bytes;
+    vector_each(missing, &table->missing_reasons) {
+        if (missing->column == column)
+            return missing->reason->bytes;
+        if (missing->column == WHOLE_TABLE)
+            general = missing->reason->bytes;
     }
     return general;
 }

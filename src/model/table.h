@@ -6,7 +6,7 @@
 
 #define WHOLE_TABLE (-1)
 
-struct excuse {
+struct missing_reason {
     int column; /* or WHOLE_TABLE */
     struct text *reason;
 };
@@ -17,7 +17,7 @@ struct table {
     int64_t time_ns;   /* monotonic: rates are measured against this */
     int64_t uptime_ns; /* the observed machine's boot clock, for ages; -1 if unknown */
     VECTOR(struct row *) rows;
-    VECTOR(struct excuse) excuses;
+    VECTOR(struct missing_reason) missing_reasons;
     bool disordered; /* rows were added out of key order, and table_seal is still to come */
 };
 
@@ -39,10 +39,10 @@ static inline void table_share_next(struct table *table, struct row *row)
 /*
  * Says why a column, or the whole table, is unknown for some rows or all. The first reason stays.
  */
-void table_excuse(struct table *table, int column, const char *format, ...) PRINTF_LIKE(3);
+void table_set_missing(struct table *table, int column, const char *format, ...) PRINTF_LIKE(3);
 /* The same for the columns from `first` to `last`. */
-void table_excuse_range(struct table *table, int first, int last, const char *reason);
-void table_copy_excuses(struct table *table, const struct table *from);
+void table_set_missing_range(struct table *table, int first, int last, const char *reason);
+void table_copy_missing_reasons(struct table *table, const struct table *from);
 const char *table_reason(const struct table *table, int column);
 
 /* Orders pointers to rows by key. */

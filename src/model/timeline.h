@@ -12,14 +12,14 @@ enum direction {
     FORWARDS = 1
 };
 
-struct extent {
+struct time_range {
     bool empty;
     uint64_t first, last;
     int64_t first_ns, last_ns; /* wall time */
 };
 
 /* An equal part of the time that the extent covers. */
-struct stretch {
+struct timeline_bucket {
     uint64_t position; /* of the first sample that covers some of it */
     double load;       /* of the CPUs, in percent */
     enum severity severity;
@@ -31,7 +31,7 @@ struct stretch {
 typedef bool sample_visitor(void *context, uint64_t position, struct snapshot *snapshot);
 
 struct timeline {
-    struct extent (*extent)(struct timeline *timeline);
+    struct time_range (*range)(struct timeline *timeline);
     /* The position itself, or else the nearest that exists, that way if there is one. */
     uint64_t (*nearest)(struct timeline *timeline, uint64_t position, enum direction direction);
     /* The first sample from this time on, or else the last. If a time repeats, the one `near`. */
@@ -41,7 +41,7 @@ struct timeline {
     /* Visits those with an event of at least this severity. They have only momentary tables. */
     void (*read_events)(struct timeline *timeline, uint64_t from, enum direction direction,
                         enum severity least, sample_visitor *visit, void *context);
-    void (*profile)(struct timeline *timeline, struct stretch *stretches, size_t count);
+    void (*summarize)(struct timeline *timeline, struct timeline_bucket *buckets, size_t count);
 
     /* Where marks are found by reading it all: */
     double unread;     /* the share that is left */

@@ -28,15 +28,15 @@ const struct trace_kind_spec trace_kinds[TRACE_KINDS] = {
 
 static bool find_kind(const char *name, enum trace_kind *kind, struct buffer *problem)
 {
-    struct nearest nearest = {.typed = name};
+    struct suggestion nearest = {.typed = name};
     char hint[128];
     for (*kind = 0; *kind < TRACE_KINDS; ++*kind) {
         if (equals(name, trace_kinds[*kind].name))
             return true;
-        nearest_offer(&nearest, trace_kinds[*kind].name);
+        suggestion_offer(&nearest, trace_kinds[*kind].name);
     }
     buffer_printf(problem, "no kind of trace is called '%s'%s", name,
-                  nearest_hint(&nearest, hint, sizeof hint));
+                  suggestion_hint(&nearest, hint, sizeof hint));
     return false;
 }
 

@@ -7,16 +7,16 @@
 
 static const struct value unknown = {0};
 
-struct record record_find(const struct snapshot *snapshot, int slot, struct key key)
+struct row_pair row_pair_find(const struct snapshot *snapshot, int slot, struct key key)
 {
     const struct row *now = table_find(snapshot->now[slot], key);
-    return (struct record){now, now ? table_find(snapshot->before[slot], key) : NULL};
+    return (struct row_pair){now, now ? table_find(snapshot->before[slot], key) : NULL};
 }
 
-struct record record_find_id(const struct snapshot *snapshot, int slot, uint64_t id)
+struct row_pair row_pair_find_id(const struct snapshot *snapshot, int slot, uint64_t id)
 {
     const struct row *now = table_find_id(snapshot->now[slot], id);
-    return (struct record){now, now ? table_find(snapshot->before[slot], now->key) : NULL};
+    return (struct row_pair){now, now ? table_find(snapshot->before[slot], now->key) : NULL};
 }
 
 static bool counts_from_zero(const struct field *field, const struct table *before,
@@ -30,21 +30,20 @@ static bool counts_from_zero(const struct field *field, const struct table *befo
 
 /* How far a counter rose since the previous reading. False after a reset, or with no base. */
 static bool counter_rise(const struct snapshot *snapshot, const struct field *field,
-                         struct record record, int cell, double *risen)
+                         struct row_pair pair, int cell, double *risen)
 {
     const struct table *before = snapshot->before[field->slot];
-    if (!before || !row_has(record.now, cell))
+    if (!before || !row_has(pair.now, cell))
         return false;
-    if (record.before == record.now) { /* most rows, and their cells are not in the cache */
+    if (pair.before == pair.now) { /* most rows, and their cells are not in the cache */
         *risen = 0;
         return true;
     }
-    if (record.before ? !row_has(record.before, cell)
-                      : !counts_from_zero(field, before, record.now))
+    if (pair.before ? !row_has(pair.before, cell) : !counts_from_zero(field, before, pair.now))
         return false;
 
-    uint64_t now = row_counter(record.now, cell);
-    uint64_t earlier = record.before ? row_counter(record.before, cell) : 0;
+    uint64_t now = row_counter(pair.now, cell);
+    uint64_t earlier = pair.before ? row_counter(pair.before, cell) : 0;
     if (now < earlier) {
         /* A wrap goes from the top quarter to the bottom one; any other fall is a reset. */
         bool wrapped = before->spec->columns[cell].flags & COLUMN_WRAPS && earlier >> 30 == 3 &&
@@ -58,20 +57,20 @@ static bool counter_rise(const struct snapshot *snapshot, const struct field *fi
 }
 
 static bool counter_rate(const struct snapshot *snapshot, const struct field *field,
-                         struct record record, int cell, double *rate)
+                         struct row_pair pair, int cell, double *rate)
 {
-    if (!counter_rise(snapshot, field, record, cell, rate))
+    if (!counter_rise(snapshot, field, pair, cell, rate))
         return false;
     int64_t elapsed = snapshot->now[field->slot]->time_ns - snapshot->before[field->slot]->time_ns;
     *rate = elapsed > 0 ? *rate / to_seconds(elapsed) : 0;
     return elapsed > 0;
 }
 
-static bool derive(const struct snapshot *snapshot, const struct field *field, struct record record,
+static bool derive(const struct snapshot *snapshot, const struct field *field, struct row_pair pair,
                    double *number)
 {
     const struct column *column = field->column;
-    const struct row *row = record.now;
+    const struct row *row = pair.now;
     int cell = column_has_cell(column) ? field->index : column->of;
     double divisor = 0;
     if (!row_has(row, cell))
@@ -90,10 +89,10 @@ static bool derive(const struct snapshot *snapshot, const struct field *field, s
         return snapshot->now[field->slot]->uptime_ns >= 0;
     case KIND_RATE:
     case KIND_RATE_OF:
-        return counter_rate(snapshot, field, record, cell, number);
+        return counter_rate(snapshot, field, pair, cell, number);
     case KIND_RATIO:
-        if (!counter_rise(snapshot, field, record, cell, number) ||
-            !counter_rise(snapshot, field, record, column->per, &divisor))
+        if (!counter_rise(snapshot, field, pair, cell, number) ||
+            !counter_rise(snapshot, field, pair, column->per, &divisor))
             return false;
         break;
     case KIND_SHARE:
@@ -110,25 +109,25 @@ static bool derive(const struct snapshot *snapshot, const struct field *field, s
 }
 
 struct value field_value(const struct snapshot *snapshot, const struct field *field,
-                         struct record record)
+                         struct row_pair pair)
 {
-    if (field && record.now && field->slot != field->relation->slot)
-        record = record_find(snapshot, field->slot, record.now->key);
-    if (!field || !record.now)
+    if (field && pair.now && field->slot != field->relation->slot)
+        pair = row_pair_find(snapshot, field->slot, pair.now->key);
+    if (!field || !pair.now)
         return unknown;
 
     const struct column *column = field->column;
     if (column->kind == KIND_TEXT) {
-        const struct text *text = row_text(record.now, field->index);
+        const struct text *text = row_text(pair.now, field->index);
         return (struct value){.known = text != NULL, .text = text};
     }
     double number;
-    if (!derive(snapshot, field, record, &number))
+    if (!derive(snapshot, field, pair, &number))
         return unknown;
     if (column->scale != 0)
         number *= column->scale;
     /* The kernel's timers and ours are read moments apart, so a full one can read just over. */
-    if (column->flags & COLUMN_FILLS && column->kind != KIND_SHARE)
+    if (column->flags & COLUMN_SATURATION && column->kind != KIND_SHARE)
         number = MIN(number, 100);
     return (struct value){.known = true, .number = number};
 }
@@ -139,10 +138,10 @@ struct value system_value(const struct snapshot *snapshot, const char *name)
     if (!field)
         return unknown;
     return field_value(snapshot, field,
-                       record_find(snapshot, field->relation->slot, (struct key){0}));
+                       row_pair_find(snapshot, field->relation->slot, (struct key){0}));
 }
 
-const char *field_excuse(const struct snapshot *snapshot, const struct field *field)
+const char *field_missing_sentence(const struct snapshot *snapshot, const struct field *field)
 {
     const struct table *table = snapshot->now[field->slot];
     if (!table)
@@ -156,7 +155,7 @@ const char *field_excuse(const struct snapshot *snapshot, const struct field *fi
 const char *field_reason(const struct snapshot *snapshot, const struct field *field)
 {
     const struct column *column = field->column;
-    const char *reason = field_excuse(snapshot, field);
+    const char *reason = field_missing_sentence(snapshot, field);
     if (reason)
         return reason;
     if (column->absent)

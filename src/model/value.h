@@ -5,7 +5,7 @@
 #include "util/units.h"
 
 /* A row with its earlier self, which is NULL for a new row and the same for an unchanged one. */
-struct record {
+struct row_pair {
     const struct row *now, *before;
 };
 
@@ -17,29 +17,29 @@ struct value {
 };
 
 /* `now` is NULL if there is no such row. */
-struct record record_find(const struct snapshot *snapshot, int slot, struct key key);
-struct record record_find_id(const struct snapshot *snapshot, int slot, uint64_t id);
+struct row_pair row_pair_find(const struct snapshot *snapshot, int slot, struct key key);
+struct row_pair row_pair_find_id(const struct snapshot *snapshot, int slot, uint64_t id);
 
 /* Unknown if the field or the record's row is NULL. */
 struct value field_value(const struct snapshot *snapshot, const struct field *field,
-                         struct record record);
+                         struct row_pair pair);
 
 /* A value of the `system` table, by name. */
 struct value system_value(const struct snapshot *snapshot, const char *name);
 
 /* What the back end said about a field's unknown values, or NULL. */
-const char *field_excuse(const struct snapshot *snapshot, const struct field *field);
+const char *field_missing_sentence(const struct snapshot *snapshot, const struct field *field);
 /* Why a field's value may be unknown; there is always an answer. */
 const char *field_reason(const struct snapshot *snapshot, const struct field *field);
 
 /*
- * Whether some values are stand-ins, such as an id for a name, for the reason that field_excuse
- * gives.
+ * Whether some values are stand-ins, such as an id for a name, for the reason that
+ * field_missing_sentence gives.
  */
 static inline bool field_fell_back(const struct snapshot *snapshot, const struct field *field)
 {
     return field->column->flags & COLUMN_FALLS_BACK && snapshot->now[field->slot] &&
-           field_excuse(snapshot, field);
+           field_missing_sentence(snapshot, field);
 }
 
 static inline double value_or(struct value value, double otherwise)

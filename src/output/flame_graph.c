@@ -31,7 +31,7 @@ void flame_graph_free(struct flame_graph *graph)
 
 void flame_graph_add(struct flame_graph *graph, const struct snapshot *snapshot)
 {
-    graph->totals = totals_add_table(graph->totals, snapshot, graph->table, graph->filter);
+    graph->totals = accumulate_table(graph->totals, snapshot, graph->table, graph->filter);
 }
 
 static bool build(const struct flame_graph *graph, struct flame *flame)
@@ -47,7 +47,7 @@ static bool build(const struct flame_graph *graph, struct flame *flame)
 }
 
 /* Past `most` characters it ends in two dots. */
-static void add_escaped(struct buffer *out, const struct frame *frame, int most)
+static void add_escaped(struct buffer *out, const struct flame_node *frame, int most)
 {
     const char *at = frame->name, *end = at + frame->length;
     for (int left = frame->length > most ? most - 2 : most; at < end && left > 0; left--) {
@@ -63,7 +63,7 @@ static void add_escaped(struct buffer *out, const struct frame *frame, int most)
 }
 
 /* A function has the same shade wherever it appears. The kernel's are blue. */
-static unsigned color_of(const struct frame *frame)
+static unsigned color_of(const struct flame_node *frame)
 {
     unsigned shade = (unsigned)(hash_bytes(frame->name, (size_t)frame->length) % 64);
     if (frame->depth < 2)
@@ -71,7 +71,7 @@ static unsigned color_of(const struct frame *frame)
     return frame->in_kernel ? 0x6ea0e6 + shade * 0x010100 : 0xf58c50 + shade * 0x000100 + shade / 2;
 }
 
-static void add_frame(struct buffer *out, const struct flame *flame, const struct frame *frame)
+static void add_frame(struct buffer *out, const struct flame *flame, const struct flame_node *frame)
 {
     char left[NUMBER_SIZE], wide[NUMBER_SIZE], amount[NUMBER_SIZE], percent[NUMBER_SIZE];
     double whole = (double)flame->frames.items[0].size, share = (double)frame->size / whole;

@@ -161,7 +161,7 @@ static void finish_section(const struct printer *printer, struct section *sectio
 
     const struct field *chosen = choice->sort ? section_field(section, choice->sort) : NULL;
     const struct field *usual = relation_field(relation, relation->spec->order);
-    section->order = (struct order){chosen ? chosen : usual, .busiest = !chosen};
+    section->order = (struct sort_order){chosen ? chosen : usual, .busiest = !chosen};
 
     /* --top means "the busiest": it leaves alone the tables that are simply listed, like cpus. */
     bool ranked = !section->if_any &&

@@ -26,7 +26,7 @@ struct print_choice {
 struct section {
     const struct relation *relation;
     field_vector fields;
-    struct order order;
+    struct sort_order order;
     size_t limit;
     bool by_default; /* nobody chose the columns */
     bool if_any;     /* in text, it is left out when it has no rows */

@@ -62,7 +62,7 @@ static void add_note(struct buffer *out, const char *subject, const char *reason
 static const char *reason_for_gaps(const struct section *section, const struct snapshot *snapshot,
                                    const struct field *field)
 {
-    const char *reason = field_excuse(snapshot, field);
+    const char *reason = field_missing_sentence(snapshot, field);
     return reason && (has_unknown(section, field) || field_fell_back(snapshot, field)) ? reason
                                                                                        : NULL;
 }

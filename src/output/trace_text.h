@@ -9,6 +9,7 @@
  */
 char *traced_tables(const trace_vector *traces, enum format format);
 
-/* What totals_add has gathered, as text. Unless chosen: the busiest rows, and every event. */
+/* What accumulate_sample has gathered, as text. Unless chosen: the busiest rows, and every event.
+ */
 void print_totals(const struct snapshot *totals, const trace_vector *traces,
                   struct print_choice choice, struct buffer *out);

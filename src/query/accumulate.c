@@ -73,8 +73,8 @@ static void keep_to_limit(struct table *table)
     while (table->rows.count > TOTAL_ROW_LIMIT * 9 / 10)
         row_unref(table->rows.items[--table->rows.count]);
     vector_sort(&table->rows, compare_rows);
-    table_excuse(table, WHOLE_TABLE, "past %d rows, the %s are left out", TOTAL_ROW_LIMIT,
-                 table->spec->columns[column].kind == KIND_AGE ? "oldest" : "smallest");
+    table_set_missing(table, WHOLE_TABLE, "past %d rows, the %s are left out", TOTAL_ROW_LIMIT,
+                      table->spec->columns[column].kind == KIND_AGE ? "oldest" : "smallest");
 }
 
 static void take_pair(void *context, const struct row *before, const struct row *now)
@@ -103,13 +103,13 @@ static struct table *add_tables(const struct table *total, const struct table *r
     fill_wholes(sum);
     const struct table *const sources[] = {reading, total};
     array_each(source, sources)
-        vector_each(excuse, &(*source)->excuses)
-            if (*source == reading || !starts_with(excuse->reason->bytes, NOT_TRACED))
-                table_excuse(sum, excuse->column, "%s", excuse->reason->bytes);
+        vector_each(missing, &(*source)->missing_reasons)
+            if (*source == reading || !starts_with(missing->reason->bytes, NOT_TRACED))
+                table_set_missing(sum, missing->column, "%s", missing->reason->bytes);
     return sum;
 }
 
-struct snapshot *totals_add(struct snapshot *totals, const struct snapshot *sample)
+struct snapshot *accumulate_sample(struct snapshot *totals, const struct snapshot *sample)
 {
     struct snapshot *sum = snapshot_copy(sample);
     for (size_t slot = 0; totals && slot < sample->schema->specs.count; slot++) {
@@ -125,7 +125,7 @@ struct snapshot *totals_add(struct snapshot *totals, const struct snapshot *samp
     return sum;
 }
 
-struct snapshot *totals_add_table(struct snapshot *totals, const struct snapshot *sample,
+struct snapshot *accumulate_table(struct snapshot *totals, const struct snapshot *sample,
                                   const char *table, const struct filter *filter)
 {
     const struct relation *relation = schema_relation(sample->schema, table);
@@ -134,16 +134,16 @@ struct snapshot *totals_add_table(struct snapshot *totals, const struct snapshot
         return totals;
     struct snapshot *part = snapshot_new(sample->schema);
     struct table *kept = table_new(reading->spec, reading->time_ns, reading->uptime_ns);
-    struct sieve sieve;
-    sieve_init(&sieve, filter ? filter : &(struct filter){0}, sample, relation);
+    struct compiled_filter compiled;
+    filter_compile(&compiled, filter ? filter : &(struct filter){0}, sample, relation);
     vector_each(row, &reading->rows)
-        if (!filter || sieve_keeps(&sieve, (struct record){*row}))
+        if (!filter || filter_match(&compiled, (struct row_pair){*row}))
             table_share_next(kept, *row);
-    sieve_free(&sieve);
-    table_copy_excuses(kept, reading);
+    compiled_filter_free(&compiled);
+    table_copy_missing_reasons(kept, reading);
     part->wall_ns = sample->wall_ns;
     snapshot_put(part, relation->slot, kept);
-    totals = totals_add(totals, part);
+    totals = accumulate_sample(totals, part);
     snapshot_unref(part);
     return totals;
 }

@@ -13,7 +13,7 @@ void table_total(struct table *table);
  * `sample`, but with traced tables that also hold all that `totals` did. It takes over `totals`,
  * which may be NULL. A reading that has been added already is not added again.
  */
-struct snapshot *totals_add(struct snapshot *totals, const struct snapshot *sample);
+struct snapshot *accumulate_sample(struct snapshot *totals, const struct snapshot *sample);
 /* The same for one table, of which only the rows that the filter keeps, if there is one, count. */
-struct snapshot *totals_add_table(struct snapshot *totals, const struct snapshot *sample,
+struct snapshot *accumulate_table(struct snapshot *totals, const struct snapshot *sample,
                                   const char *table, const struct filter *filter);

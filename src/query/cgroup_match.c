@@ -19,8 +19,8 @@ struct names {
 typedef VECTOR(struct names) names_vector;
 typedef bool matcher(const struct names *names, const char *pattern);
 
-static void gather(const struct snapshot *snapshot, const struct scope *scope, enum moment moment,
-                   names_vector *all)
+static void gather(const struct snapshot *snapshot, const struct cgroup_selector *scope,
+                   enum moment moment, names_vector *all)
 {
     const struct relation *cgroups = schema_relation(snapshot->schema, "cgroups");
     const struct table *table =
@@ -121,7 +121,7 @@ static void match_cgroup(const names_vector *all, const char *typed, names_vecto
 }
 
 /* Returns whether what it found are the rivals for an id prefix. */
-static bool match(const names_vector *all, const struct scope *scope, names_vector *found)
+static bool match(const names_vector *all, const struct cgroup_selector *scope, names_vector *found)
 {
     if (scope->kind == BY_CGROUP)
         match_cgroup(all, scope->pattern, found);
@@ -137,8 +137,8 @@ static void add_path(path_vector *paths, size_t known, const struct text *path)
     vector_push(paths, path);
 }
 
-void scope_match(const struct snapshot *snapshot, const struct scope *scope, enum moment moment,
-                 path_vector *paths)
+void cgroup_match(const struct snapshot *snapshot, const struct cgroup_selector *scope,
+                  enum moment moment, path_vector *paths)
 {
     names_vector all = {0}, found = {0};
     size_t known = paths->count;
@@ -150,7 +150,7 @@ void scope_match(const struct snapshot *snapshot, const struct scope *scope, enu
     vector_free(&found);
 }
 
-bool scope_covers(const struct scope *scope, const char *path, const char *container)
+bool scope_covers(const struct cgroup_selector *scope, const char *path, const char *container)
 {
     if (scope->kind == BY_CONTAINER)
         return fits(scope->pattern, container);
@@ -167,9 +167,10 @@ bool scope_covers(const struct scope *scope, const char *path, const char *conta
     return covers;
 }
 
-static void list_nearest(const names_vector *all, const struct scope *scope, struct buffer *problem)
+static void list_nearest(const names_vector *all, const struct cgroup_selector *scope,
+                         struct buffer *problem)
 {
-    rank_vector ranks = {0};
+    sort_vector ranks = {0};
     if (!all->items) {
         buffer_add_string(problem, scope->kind == BY_CONTAINER ? "; none is running" : "");
         return;
@@ -182,9 +183,10 @@ static void list_nearest(const names_vector *all, const struct scope *scope, str
         size_t by_other = name_distance(is_cgroup ? path_leaf(scope->pattern) : scope->pattern,
                                         is_cgroup ? path_leaf(names->path->bytes) : names->pod);
         double distance = (double)(is_cgroup || *names->pod ? MIN(by_name, by_other) : by_name);
-        vector_push(&ranks, (struct rank){distance, .tie = names->path, .index = i, .known = true});
+        vector_push(&ranks,
+                    (struct sort_entry){distance, .tie = names->path, .index = i, .known = true});
     }
-    ranks_sort(&ranks, false);
+    sort_entries(&ranks, false);
     for (size_t i = 0; i < MIN(ranks.count, MOST_SUGGESTIONS); i++) {
         const struct names *names = &all->items[ranks.items[i].index];
         buffer_printf(problem, "%s%s%s%s", i ? ", " : "; the nearest are ",
@@ -196,8 +198,8 @@ static void list_nearest(const names_vector *all, const struct scope *scope, str
     vector_free(&ranks);
 }
 
-bool scope_explain(const struct snapshot *snapshot, const struct scope *scope,
-                   struct buffer *problem)
+bool cgroup_match_explain(const struct snapshot *snapshot, const struct cgroup_selector *scope,
+                          struct buffer *problem)
 {
     names_vector all = {0}, found = {0};
     gather(snapshot, scope, NOW, &all);
@@ -215,16 +217,16 @@ bool scope_explain(const struct snapshot *snapshot, const struct scope *scope,
                       scope->kind == BY_CGROUP ? "cgroup" : "container", scope->pattern);
         list_nearest(&all, scope, problem);
         if (scope->kind == BY_CONTAINER && name && field_fell_back(snapshot, name))
-            buffer_printf(problem, " (%s)", field_excuse(snapshot, name));
+            buffer_printf(problem, " (%s)", field_missing_sentence(snapshot, name));
     }
     vector_free(&all);
     vector_free(&found);
     return failed;
 }
 
-struct record cgroup_at(const struct snapshot *snapshot, const char *path)
+struct row_pair cgroup_at(const struct snapshot *snapshot, const char *path)
 {
     int slot = schema_slot(snapshot->schema, "cgroups");
-    return slot < 0 || !path ? (struct record){0}
-                             : record_find_id(snapshot, slot, hash_string(path));
+    return slot < 0 || !path ? (struct row_pair){0}
+                             : row_pair_find_id(snapshot, slot, hash_string(path));
 }

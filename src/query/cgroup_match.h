@@ -3,17 +3,17 @@
 
 #include "model/value.h"
 
-enum scope_kind {
+enum selector_kind {
     BY_CONTAINER,
     BY_CGROUP
 };
 
-struct scope {
-    enum scope_kind kind;
+struct cgroup_selector {
+    enum selector_kind kind;
     const char *pattern;
 };
 
-typedef VECTOR(struct scope) scope_vector;
+typedef VECTOR(struct cgroup_selector) selector_vector;
 typedef VECTOR(const struct text *) path_vector; /* valid while the snapshot is */
 
 enum moment {
@@ -22,14 +22,14 @@ enum moment {
 };
 
 /* Appends the paths that match and are not there yet. An ambiguous id prefix matches nothing. */
-void scope_match(const struct snapshot *snapshot, const struct scope *scope, enum moment moment,
-                 path_vector *paths);
+void cgroup_match(const struct snapshot *snapshot, const struct cgroup_selector *scope,
+                  enum moment moment, path_vector *paths);
 /* For a cgroup that may be gone: whether its path, or its container's name, puts it in the scope.
  */
-bool scope_covers(const struct scope *scope, const char *path, const char *container);
+bool scope_covers(const struct cgroup_selector *scope, const char *path, const char *container);
 /* If it matches nothing, says so, lists the nearest or the candidates, and returns true. */
-bool scope_explain(const struct snapshot *snapshot, const struct scope *scope,
-                   struct buffer *problem);
+bool cgroup_match_explain(const struct snapshot *snapshot, const struct cgroup_selector *scope,
+                          struct buffer *problem);
 
 /* The cgroup with this path; `now` is NULL if there is none. */
-struct record cgroup_at(const struct snapshot *snapshot, const char *path);
+struct row_pair cgroup_at(const struct snapshot *snapshot, const char *path);

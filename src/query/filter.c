@@ -81,22 +81,22 @@ bool filter_can_be_traced(const struct filter *filter)
            (!filter->names.count || is_single_name(filter->names.items[0]));
 }
 
-static void find_user_fields(struct sieve *sieve, const struct relation *relation)
+static void find_user_fields(struct compiled_filter *compiled, const struct relation *relation)
 {
-    sieve->uid = relation_field(relation, "uid");
-    sieve->user = relation_field(relation, "user");
+    compiled->uid = relation_field(relation, "uid");
+    compiled->user = relation_field(relation, "user");
 }
 
-static void split_words(struct sieve *sieve, const char *words)
+static void split_words(struct compiled_filter *compiled, const char *words)
 {
     char *copy = xstrdup(words), *rest = copy;
     for (char *word; (word = strsep(&rest, " "));)
         if (*word)
-            vector_push(&sieve->words, xstrdup(word));
+            vector_push(&compiled->words, xstrdup(word));
     free(copy);
-    vector_each(field, &sieve->relation->fields)
+    vector_each(field, &compiled->relation->fields)
         if (field->column->flags & COLUMN_SEARCHED)
-            vector_push(&sieve->searched, field);
+            vector_push(&compiled->searched, field);
 }
 
 static const struct field *cgroup_field(const struct relation *relation)
@@ -111,26 +111,27 @@ bool filter_can_narrow(const struct relation *relation)
     return relation_field(relation, "pid") || cgroup_field(relation);
 }
 
-static void resolve_scopes(struct sieve *sieve)
+static void resolve_scopes(struct compiled_filter *compiled)
 {
-    const struct relation *relation = sieve->relation;
-    sieve->process_paths = relation_field(sieve->processes, "cgroup_paths");
-    sieve->container = relation_field(sieve->processes, "container");
-    sieve->own_path = sieve->pid && !describes_itself(relation) ? NULL : cgroup_field(relation);
-    vector_each(scope, &sieve->filter->scopes) {
-        scope_match(sieve->snapshot, scope, NOW, &sieve->scope_paths);
+    const struct relation *relation = compiled->relation;
+    compiled->process_paths = relation_field(compiled->processes, "cgroup_paths");
+    compiled->container = relation_field(compiled->processes, "container");
+    compiled->own_path =
+        compiled->pid && !describes_itself(relation) ? NULL : cgroup_field(relation);
+    vector_each(scope, &compiled->filter->scopes) {
+        cgroup_match(compiled->snapshot, scope, NOW, &compiled->scope_paths);
         if (relation->spec->momentary) /* the news that a container stopped comes when it is gone */
-            scope_match(sieve->snapshot, scope, A_SAMPLE_AGO, &sieve->scope_paths);
-        else if (sieve->pid)
-            scope_match(sieve->snapshot, scope, A_SAMPLE_AGO, &sieve->former_paths);
+            cgroup_match(compiled->snapshot, scope, A_SAMPLE_AGO, &compiled->scope_paths);
+        else if (compiled->pid)
+            cgroup_match(compiled->snapshot, scope, A_SAMPLE_AGO, &compiled->former_paths);
     }
 }
 
-void sieve_init(struct sieve *sieve, const struct filter *filter, const struct snapshot *snapshot,
-                const struct relation *relation)
+void filter_compile(struct compiled_filter *compiled, const struct filter *filter,
+                    const struct snapshot *snapshot, const struct relation *relation)
 {
     const struct relation *processes = schema_relation(snapshot->schema, "processes");
-    *sieve = (struct sieve){
+    *compiled = (struct compiled_filter){
         .filter = filter,
         .snapshot = snapshot,
         .relation = relation,
@@ -142,36 +143,36 @@ void sieve_init(struct sieve *sieve, const struct filter *filter, const struct s
         .same = relation_field(processes, filter->same_field),
     };
     if (relation->spec->traced && filter->names.count)
-        sieve->own_name = relation_field(relation, "name");
+        compiled->own_name = relation_field(relation, "name");
     if (relation->spec->traced || filter->scopes.count)
-        sieve->state = relation_field(processes, "state");
+        compiled->state = relation_field(processes, "state");
     if (filter_picks_users(filter))
-        find_user_fields(sieve, describes_itself(relation) ? relation : processes);
+        find_user_fields(compiled, describes_itself(relation) ? relation : processes);
     vector_each(name, &filter->names)
-        name_patterns_add(&sieve->names, *name);
+        name_patterns_add(&compiled->names, *name);
     if (filter->hide_kernel_threads) {
-        sieve->kernel_thread = relation_field(processes, "kernel_thread");
-        sieve->cpu = relation_field(processes, "cpu_percent");
+        compiled->kernel_thread = relation_field(processes, "kernel_thread");
+        compiled->cpu = relation_field(processes, "cpu_percent");
     }
     if (filter->scopes.count || filter->within)
-        resolve_scopes(sieve);
+        resolve_scopes(compiled);
     if (filter->words)
-        split_words(sieve, filter->words);
+        split_words(compiled, filter->words);
 }
 
-void sieve_free(struct sieve *sieve)
+void compiled_filter_free(struct compiled_filter *compiled)
 {
-    vector_free(&sieve->searched);
-    vector_free(&sieve->scope_paths);
-    vector_free(&sieve->former_paths);
-    strings_free(&sieve->words);
-    name_patterns_free(&sieve->names);
+    vector_free(&compiled->searched);
+    vector_free(&compiled->scope_paths);
+    vector_free(&compiled->former_paths);
+    strings_free(&compiled->words);
+    name_patterns_free(&compiled->names);
 }
 
-static bool has_word(const struct sieve *sieve, struct record record, const char *word)
+static bool has_word(const struct compiled_filter *compiled, struct row_pair pair, const char *word)
 {
-    vector_each(field, &sieve->searched) {
-        struct value value = field_value(sieve->snapshot, *field, record);
+    vector_each(field, &compiled->searched) {
+        struct value value = field_value(compiled->snapshot, *field, pair);
         char number[NUMBER_SIZE];
         /* A number must match from its start, or "1" would keep a third of all pids. */
         if (value.text ? strcasestr(value.text->bytes, word) != NULL
@@ -190,37 +191,39 @@ static bool any_within(const struct text *paths, const char *directory)
 }
 
 /* `field` has a row's cgroups, one on each line. */
-static bool keeps_cgroup(const struct sieve *sieve, const struct field *field, struct record record)
+static bool keeps_cgroup(const struct compiled_filter *compiled, const struct field *field,
+                         struct row_pair pair)
 {
     if (!field)
         return true;
-    const struct text *paths = field_value(sieve->snapshot, field, record).text;
-    if (sieve->filter->within && !any_within(paths, sieve->filter->within))
+    const struct text *paths = field_value(compiled->snapshot, field, pair).text;
+    if (compiled->filter->within && !any_within(paths, compiled->filter->within))
         return false;
-    vector_each(scope, &sieve->scope_paths)
+    vector_each(scope, &compiled->scope_paths)
         if (any_within(paths, (*scope)->bytes))
             return true;
-    return !sieve->filter->scopes.count;
+    return !compiled->filter->scopes.count;
 }
 
 /* A table that lacks the column cannot be narrowed by it. */
-static bool belongs_to(const struct sieve *sieve, struct record record, struct chosen_user user)
+static bool belongs_to(const struct compiled_filter *compiled, struct row_pair pair,
+                       struct chosen_user user)
 {
-    const struct field *field = user.name ? sieve->user : sieve->uid;
+    const struct field *field = user.name ? compiled->user : compiled->uid;
     if (!field)
         return true;
-    struct value owner = field_value(sieve->snapshot, field, record);
+    struct value owner = field_value(compiled->snapshot, field, pair);
     return user.name ? equals(text_or(owner.text, ""), user.name)
                      : value_or(owner, -1) == (double)user.uid;
 }
 
-static bool keeps_user(const struct sieve *sieve, struct record record)
+static bool keeps_user(const struct compiled_filter *compiled, struct row_pair pair)
 {
-    const struct filter *filter = sieve->filter;
+    const struct filter *filter = compiled->filter;
     if (filter->by_user)
-        return belongs_to(sieve, record, (struct chosen_user){filter->uid});
+        return belongs_to(compiled, pair, (struct chosen_user){filter->uid});
     vector_each(user, &filter->users)
-        if (belongs_to(sieve, record, *user))
+        if (belongs_to(compiled, pair, *user))
             return true;
     return !filter->users.count;
 }
@@ -230,81 +233,81 @@ static bool keeps_pid(const struct filter *filter, int pid)
     return !filter->pids.count || vector_search(&filter->pids, &pid, compare_ints);
 }
 
-static struct record find_process(const struct sieve *sieve, struct value pid)
+static struct row_pair find_process(const struct compiled_filter *compiled, struct value pid)
 {
-    int slot = sieve->processes->slot;
-    const struct row *row = table_find_id(sieve->snapshot->now[slot], (uint64_t)to_int(pid));
+    int slot = compiled->processes->slot;
+    const struct row *row = table_find_id(compiled->snapshot->now[slot], (uint64_t)to_int(pid));
     if (!row) /* it ended in this interval, and nobody told us how */
-        row = table_find_id(sieve->snapshot->before[slot], (uint64_t)to_int(pid));
-    return (struct record){pid.known ? row : NULL};
+        row = table_find_id(compiled->snapshot->before[slot], (uint64_t)to_int(pid));
+    return (struct row_pair){pid.known ? row : NULL};
 }
 
-static bool descends(const struct sieve *sieve, struct record process)
+static bool descends(const struct compiled_filter *compiled, struct row_pair process)
 {
     for (int depth = 0; process.now && depth < DEEPEST_FAMILY; depth++) {
-        struct value parent = field_value(sieve->snapshot, sieve->parent, process);
-        if (to_int(parent) == sieve->filter->ancestor)
+        struct value parent = field_value(compiled->snapshot, compiled->parent, process);
+        if (to_int(parent) == compiled->filter->ancestor)
             return true;
-        process = to_int(parent) > 1 ? find_process(sieve, parent) : (struct record){0};
+        process = to_int(parent) > 1 ? find_process(compiled, parent) : (struct row_pair){0};
     }
     return false;
 }
 
-static bool keeps_kin(const struct sieve *sieve, struct record process)
+static bool keeps_kin(const struct compiled_filter *compiled, struct row_pair process)
 {
-    const struct text *name = field_value(sieve->snapshot, sieve->name, process).text;
-    return (!sieve->name || name_patterns_match(&sieve->names, text_or(name, ""))) &&
-           (!sieve->parent || descends(sieve, process));
+    const struct text *name = field_value(compiled->snapshot, compiled->name, process).text;
+    return (!compiled->name || name_patterns_match(&compiled->names, text_or(name, ""))) &&
+           (!compiled->parent || descends(compiled, process));
 }
 
 /* Long after, the name or path that it carries is all that is left to match. */
-static bool names_scope(const struct sieve *sieve, struct record record)
+static bool names_scope(const struct compiled_filter *compiled, struct row_pair pair)
 {
-    const struct field *container = relation_field(sieve->relation, "container");
-    const struct text *name = field_value(sieve->snapshot, container, record).text;
-    const struct text *path = field_value(sieve->snapshot, sieve->own_path, record).text;
-    if (sieve->filter->within && !any_within(path, sieve->filter->within))
+    const struct field *container = relation_field(compiled->relation, "container");
+    const struct text *name = field_value(compiled->snapshot, container, pair).text;
+    const struct text *path = field_value(compiled->snapshot, compiled->own_path, pair).text;
+    if (compiled->filter->within && !any_within(path, compiled->filter->within))
         return false;
-    vector_each(scope, &sieve->filter->scopes)
+    vector_each(scope, &compiled->filter->scopes)
         if (scope_covers(scope, text_or(path, ""), text_or(name, "")))
             return true;
     return false;
 }
 
-static bool keeps_momentary(const struct sieve *sieve, struct record record)
+static bool keeps_momentary(const struct compiled_filter *compiled, struct row_pair pair)
 {
-    struct value pid = field_value(sieve->snapshot, sieve->pid, record);
-    return (keeps_cgroup(sieve, sieve->own_path, record) || names_scope(sieve, record)) &&
-           (!pid.known ||
-            (keeps_pid(sieve->filter, to_int(pid)) && keeps_user(sieve, record) &&
-             ((!sieve->name && !sieve->parent) || keeps_kin(sieve, find_process(sieve, pid)))));
+    struct value pid = field_value(compiled->snapshot, compiled->pid, pair);
+    return (keeps_cgroup(compiled, compiled->own_path, pair) || names_scope(compiled, pair)) &&
+           (!pid.known || (keeps_pid(compiled->filter, to_int(pid)) && keeps_user(compiled, pair) &&
+                           ((!compiled->name && !compiled->parent) ||
+                            keeps_kin(compiled, find_process(compiled, pid)))));
 }
 
 /* A limit on a cgroup above the chosen one is its trouble too. */
-static bool lies_above_scope(const struct sieve *sieve, const char *path)
+static bool lies_above_scope(const struct compiled_filter *compiled, const char *path)
 {
-    if (sieve->filter->within)
-        return path_within(sieve->filter->within, path);
-    vector_each(scope, &sieve->scope_paths)
+    if (compiled->filter->within)
+        return path_within(compiled->filter->within, path);
+    vector_each(scope, &compiled->scope_paths)
         if (path_within((*scope)->bytes, path))
             return true;
     return false;
 }
 
-static bool has_chosen_process(const struct sieve *sieve, const struct text *paths)
+static bool has_chosen_process(const struct compiled_filter *compiled, const struct text *paths)
 {
-    const struct filter *filter = sieve->filter;
-    const struct table *processes = sieve->snapshot->now[sieve->processes->slot];
-    const struct field *places = relation_field(sieve->processes, "cgroup_paths");
-    struct sieve owners = *sieve;
+    const struct filter *filter = compiled->filter;
+    const struct table *processes = compiled->snapshot->now[compiled->processes->slot];
+    const struct field *places = relation_field(compiled->processes, "cgroup_paths");
+    struct compiled_filter owners = *compiled;
     bool found = false;
-    find_user_fields(&owners, sieve->processes);
+    find_user_fields(&owners, compiled->processes);
     for (size_t i = 0; !found && i < table_size(processes); i++) {
-        struct record process = {processes->rows.items[i]};
+        struct row_pair process = {processes->rows.items[i]};
         if (!keeps_pid(filter, (int)process.now->key.id) || !keeps_user(&owners, process) ||
-            !keeps_kin(sieve, process))
+            !keeps_kin(compiled, process))
             continue;
-        const struct text *own = field_value(sieve->snapshot, places, process).text;
+        const struct text *own = field_value(compiled->snapshot, places, process).text;
         char path[PATH_MAX];
         for (const char *line = paths->bytes; !found && line; line = next_line(line))
             found = any_within(own, FORMAT(path, "%.*s", (int)strcspn(line, "\n"), line));
@@ -313,113 +316,115 @@ static bool has_chosen_process(const struct sieve *sieve, const struct text *pat
 }
 
 /* What is wrong with the whole machine concerns everybody. */
-static bool keeps_concern(const struct sieve *sieve, struct record record)
+static bool keeps_concern(const struct compiled_filter *compiled, struct row_pair pair)
 {
-    const struct filter *filter = sieve->filter;
-    const struct snapshot *snapshot = sieve->snapshot;
-    if (field_value(snapshot, sieve->pid, record).known)
-        return keeps_momentary(sieve, record);
-    const struct text *paths = field_value(snapshot, cgroup_field(sieve->relation), record).text;
+    const struct filter *filter = compiled->filter;
+    const struct snapshot *snapshot = compiled->snapshot;
+    if (field_value(snapshot, compiled->pid, pair).known)
+        return keeps_momentary(compiled, pair);
+    const struct text *paths = field_value(snapshot, cgroup_field(compiled->relation), pair).text;
     const struct text *own =
-        field_value(snapshot, relation_field(sieve->relation, "cgroup"), record).text;
+        field_value(snapshot, relation_field(compiled->relation, "cgroup"), pair).text;
     return !paths ||
-           ((keeps_momentary(sieve, record) || (own && lies_above_scope(sieve, own->bytes))) &&
-            (!filter_picks_processes(filter) || has_chosen_process(sieve, paths)));
+           ((keeps_momentary(compiled, pair) || (own && lies_above_scope(compiled, own->bytes))) &&
+            (!filter_picks_processes(filter) || has_chosen_process(compiled, paths)));
 }
 
 /* A container can be gone by the sample that has the exit row of its last process. */
-static bool ended_in_scope(const struct sieve *sieve, struct record process)
+static bool ended_in_scope(const struct compiled_filter *compiled, struct row_pair process)
 {
-    const struct snapshot *snapshot = sieve->snapshot;
-    const struct text *state = field_value(snapshot, sieve->state, process).text;
+    const struct snapshot *snapshot = compiled->snapshot;
+    const struct text *state = field_value(snapshot, compiled->state, process).text;
     if (!state || (state->bytes[0] != 'X' && state->bytes[0] != 'Z'))
         return false;
-    const struct text *paths = field_value(snapshot, sieve->process_paths, process).text;
-    const struct text *container = field_value(snapshot, sieve->container, process).text;
-    if (sieve->filter->within && !any_within(paths, sieve->filter->within))
+    const struct text *paths = field_value(snapshot, compiled->process_paths, process).text;
+    const struct text *container = field_value(snapshot, compiled->container, process).text;
+    if (compiled->filter->within && !any_within(paths, compiled->filter->within))
         return false;
-    vector_each(path, &sieve->former_paths)
+    vector_each(path, &compiled->former_paths)
         if (any_within(paths, (*path)->bytes))
             return true;
-    vector_each(scope, &sieve->filter->scopes)
+    vector_each(scope, &compiled->filter->scopes)
         if (scope->kind == BY_CONTAINER && scope_covers(scope, "", text_or(container, "")))
             return true;
     return false;
 }
 
-static bool keeps_process(const struct sieve *sieve, struct record process)
+static bool keeps_process(const struct compiled_filter *compiled, struct row_pair process)
 {
-    const struct filter *filter = sieve->filter;
-    const struct snapshot *snapshot = sieve->snapshot;
-    if (!keeps_cgroup(sieve, sieve->process_paths, process) && !ended_in_scope(sieve, process))
+    const struct filter *filter = compiled->filter;
+    const struct snapshot *snapshot = compiled->snapshot;
+    if (!keeps_cgroup(compiled, compiled->process_paths, process) &&
+        !ended_in_scope(compiled, process))
         return false;
     if (!process.now)
-        return !filter_picks_processes(filter) && !sieve->same;
+        return !filter_picks_processes(filter) && !compiled->same;
 
-    if (!keeps_pid(filter, (int)process.now->key.id) || !keeps_user(sieve, process) ||
-        !keeps_kin(sieve, process))
+    if (!keeps_pid(filter, (int)process.now->key.id) || !keeps_user(compiled, process) ||
+        !keeps_kin(compiled, process))
         return false;
-    if (sieve->same && !equals(text_or(field_value(snapshot, sieve->same, process).text, ""),
-                               filter->same_text ? filter->same_text : ""))
+    if (compiled->same && !equals(text_or(field_value(snapshot, compiled->same, process).text, ""),
+                                  filter->same_text ? filter->same_text : ""))
         return false;
-    if (filter->pids.count || filter->names.count || sieve->words.count)
+    if (filter->pids.count || filter->names.count || compiled->words.count)
         return true;
-    return field_value(snapshot, sieve->kernel_thread, process).number == 0 ||
-           field_value(snapshot, sieve->cpu, process).number >= BUSY_KERNEL_THREAD_PERCENT;
+    return field_value(snapshot, compiled->kernel_thread, process).number == 0 ||
+           field_value(snapshot, compiled->cpu, process).number >= BUSY_KERNEL_THREAD_PERCENT;
 }
 
-static struct record process_of(const struct sieve *sieve, struct record record)
+static struct row_pair process_of(const struct compiled_filter *compiled, struct row_pair pair)
 {
-    if (sieve->relation == sieve->processes)
-        return record;
-    struct value pid = field_value(sieve->snapshot, sieve->pid, record);
+    if (compiled->relation == compiled->processes)
+        return pair;
+    struct value pid = field_value(compiled->snapshot, compiled->pid, pair);
     if (!pid.known)
-        return (struct record){0};
-    return record_find_id(sieve->snapshot, sieve->processes->slot, (uint64_t)to_int(pid));
+        return (struct row_pair){0};
+    return row_pair_find_id(compiled->snapshot, compiled->processes->slot, (uint64_t)to_int(pid));
 }
 
 /*
  * What was traced is within the filter already, but a replay or a screen can narrow further. The
  * row of a process that has ended is kept unless its own columns rule it out.
  */
-static bool keeps_traced(const struct sieve *sieve, struct record record)
+static bool keeps_traced(const struct compiled_filter *compiled, struct row_pair pair)
 {
-    const struct snapshot *snapshot = sieve->snapshot;
-    struct value pid = field_value(snapshot, sieve->pid, record);
-    const struct text *name = field_value(snapshot, sieve->own_name, record).text;
-    if ((pid.known && !keeps_pid(sieve->filter, to_int(pid))) ||
-        (name && !name_patterns_match(&sieve->names, name->bytes)))
+    const struct snapshot *snapshot = compiled->snapshot;
+    struct value pid = field_value(snapshot, compiled->pid, pair);
+    const struct text *name = field_value(snapshot, compiled->own_name, pair).text;
+    if ((pid.known && !keeps_pid(compiled->filter, to_int(pid))) ||
+        (name && !name_patterns_match(&compiled->names, name->bytes)))
         return false;
-    if (!pid.known || (!filter_picks_users(sieve->filter) && !sieve->process_paths))
+    if (!pid.known || (!filter_picks_users(compiled->filter) && !compiled->process_paths))
         return true;
-    struct record process = process_of(sieve, record);
-    const struct text *state = field_value(snapshot, sieve->state, process).text;
+    struct row_pair process = process_of(compiled, pair);
+    const struct text *state = field_value(snapshot, compiled->state, process).text;
     return !state || strchr("XZ", state->bytes[0]) ||
-           (keeps_user(sieve, process) && keeps_cgroup(sieve, sieve->process_paths, process));
+           (keeps_user(compiled, process) &&
+            keeps_cgroup(compiled, compiled->process_paths, process));
 }
 
-static bool keeps_owner(const struct sieve *sieve, struct record record)
+static bool keeps_owner(const struct compiled_filter *compiled, struct row_pair pair)
 {
-    if (sieve->relation->spec->traced)
-        return keeps_traced(sieve, record);
-    if (sieve->relation->spec->concerns_others)
-        return keeps_concern(sieve, record);
-    if (sieve->relation->spec->momentary)
-        return keeps_momentary(sieve, record);
-    return keeps_cgroup(sieve, sieve->own_path, record) &&
-           (!sieve->pid || keeps_process(sieve, process_of(sieve, record)));
+    if (compiled->relation->spec->traced)
+        return keeps_traced(compiled, pair);
+    if (compiled->relation->spec->concerns_others)
+        return keeps_concern(compiled, pair);
+    if (compiled->relation->spec->momentary)
+        return keeps_momentary(compiled, pair);
+    return keeps_cgroup(compiled, compiled->own_path, pair) &&
+           (!compiled->pid || keeps_process(compiled, process_of(compiled, pair)));
 }
 
-bool sieve_keeps(const struct sieve *sieve, struct record record)
+bool filter_match(const struct compiled_filter *compiled, struct row_pair pair)
 {
-    if (sieve->filter->only_id && record.now->key.id != *sieve->filter->only_id)
+    if (compiled->filter->only_id && pair.now->key.id != *compiled->filter->only_id)
         return false;
-    if (sieve->needed && !field_value(sieve->snapshot, sieve->needed, record).known)
+    if (compiled->needed && !field_value(compiled->snapshot, compiled->needed, pair).known)
         return false;
-    if (!keeps_owner(sieve, record))
+    if (!keeps_owner(compiled, pair))
         return false;
-    vector_each(word, &sieve->words)
-        if (!has_word(sieve, record, *word))
+    vector_each(word, &compiled->words)
+        if (!has_word(compiled, pair, *word))
             return false;
     return true;
 }

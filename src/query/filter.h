@@ -26,7 +26,7 @@ struct filter {
     bool by_user;                     /* only `uid`, in place of `users`: the screen's choice */
     int64_t uid;
     VECTOR(const char *) names; /* any of these values of --name, as typed */
-    scope_vector scopes;        /* in any of these */
+    selector_vector scopes;     /* in any of these */
     char *within;               /* and in the cgroup with this path */
     char *words;                /* each must appear in some searched column, in any case */
     char *only_with;            /* a column that must have a value */
@@ -64,7 +64,7 @@ bool filter_can_be_traced(const struct filter *filter);
 bool filter_can_narrow(const struct relation *relation);
 
 /* A filter made ready for one relation of one snapshot. */
-struct sieve {
+struct compiled_filter {
     const struct filter *filter;
     const struct snapshot *snapshot;
     const struct relation *relation, *processes;
@@ -79,7 +79,7 @@ struct sieve {
     name_pattern_vector names;
 };
 
-void sieve_init(struct sieve *sieve, const struct filter *filter, const struct snapshot *snapshot,
-                const struct relation *relation);
-void sieve_free(struct sieve *sieve);
-bool sieve_keeps(const struct sieve *sieve, struct record record);
+void filter_compile(struct compiled_filter *compiled, const struct filter *filter,
+                    const struct snapshot *snapshot, const struct relation *relation);
+void compiled_filter_free(struct compiled_filter *compiled);
+bool filter_match(const struct compiled_filter *compiled, struct row_pair pair);

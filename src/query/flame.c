@@ -47,14 +47,14 @@ static void gather(struct flame *flame, const struct view *view, const struct re
     const struct field *stack = relation_field(relation, "stack");
     const struct field *size = relation_field(relation, relation->spec->order);
     flame->of_time = size && size->column->unit == UNIT_SECONDS;
-    vector_each(record, &view->records) {
-        const char *process = text_or(field_value(view->snapshot, name, *record).text, "-");
-        double amount = field_value(view->snapshot, size, *record).number;
+    vector_each(pair, &view->records) {
+        const char *process = text_or(field_value(view->snapshot, name, *pair).text, "-");
+        double amount = field_value(view->snapshot, size, *pair).number;
         amount = round(amount * (flame->of_time ? 1e6 : 1));
         if (!(amount >= 1 && amount < 1e18))
             continue;
-        char *path = xformat("%s;%s", process,
-                             text_or(field_value(view->snapshot, stack, *record).text, "-"));
+        char *path =
+            xformat("%s;%s", process, text_or(field_value(view->snapshot, stack, *pair).text, "-"));
         for (char *at = path; at < path + strlen(process); at++)
             if (*at == ';')
                 *at = ':';
@@ -82,10 +82,10 @@ static void add_stack(struct flame *flame, const struct folded_stack *stack, siz
     for (int depth = 1; name && depth < DEEPEST_FLAME; depth++) {
         size_t length = strcspn(name, ";");
         uint64_t id = flame->frames.items[parent].id * 31 + hash_bytes(name, length);
-        const struct frame *last = &flame->frames.items[latest[depth]];
+        const struct flame_node *last = &flame->frames.items[latest[depth]];
         if (!latest[depth] || last->parent != parent || last->id != id) {
             bool in_kernel = length > mark && starts_with(name + length - mark, KERNEL_MARK);
-            struct frame frame = {
+            struct flame_node frame = {
                 name, (int)(length - (in_kernel ? mark : 0)), depth, in_kernel, parent,
                 id,   .start = flame->frames.items[0].size};
             latest[depth] = flame->frames.count;
@@ -103,7 +103,7 @@ void flame_build(struct flame *flame, const struct view *view, const struct rela
 {
     size_t latest[DEEPEST_FLAME] = {0};
     clear(flame);
-    vector_push(&flame->frames, (struct frame){"all", (int)strlen("all")});
+    vector_push(&flame->frames, (struct flame_node){"all", (int)strlen("all")});
     if (relation)
         gather(flame, view, relation);
     vector_each(stack, &flame->stacks)

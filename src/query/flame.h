@@ -5,7 +5,7 @@
 
 #define KERNEL_MARK "_[k]" /* ends the name of a kernel frame, as other tools expect */
 
-struct frame {
+struct flame_node {
     const char *name; /* not ended by a NUL, and without the kernel's mark */
     int length, depth;
     bool in_kernel;
@@ -22,7 +22,7 @@ struct folded_stack {
 /* A zeroed flame is empty; building again frees what it had. */
 struct flame {
     VECTOR(struct folded_stack) stacks; /* in order, each path once */
-    VECTOR(struct frame) frames;        /* each before those that it calls; the first is the root */
+    VECTOR(struct flame_node) frames;   /* each before those that it calls; the first is the root */
     int depth;                          /* of the deepest */
     bool of_time;                       /* sizes are microseconds */
 };

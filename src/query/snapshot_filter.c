@@ -3,7 +3,7 @@
 static struct table *empty_like(const struct table *table)
 {
     struct table *copy = table_new(table->spec, table->time_ns, table->uptime_ns);
-    table_copy_excuses(copy, table);
+    table_copy_missing_reasons(copy, table);
     return copy;
 }
 
@@ -31,12 +31,12 @@ static struct table *sift(const struct snapshot *snapshot, const struct filter *
 {
     const struct table *table = snapshot->now[relation->slot];
     struct table *kept = empty_like(table);
-    struct sieve sieve;
-    sieve_init(&sieve, filter, snapshot, relation);
+    struct compiled_filter compiled;
+    filter_compile(&compiled, filter, snapshot, relation);
     vector_each(row, &table->rows)
-        if (sieve_keeps(&sieve, (struct record){*row}))
+        if (filter_match(&compiled, (struct row_pair){*row}))
             table_share_next(kept, *row);
-    sieve_free(&sieve);
+    compiled_filter_free(&compiled);
     return kept;
 }
 
@@ -63,8 +63,8 @@ static bool has_rows(const struct snapshot *snapshot, int slot)
            (table_size(snapshot->now[slot]) || table_size(snapshot->before[slot]));
 }
 
-struct snapshot *snapshot_extract(const struct snapshot *snapshot, const struct filter *filter,
-                                  const struct snapshot *previous)
+struct snapshot *snapshot_filter(const struct snapshot *snapshot, const struct filter *filter,
+                                 const struct snapshot *previous)
 {
     struct snapshot *extract = snapshot_copy(snapshot);
     vector_each(relation, &snapshot->schema->relations) {

@@ -1,6 +1,6 @@
 #include "query/sort.h"
 
-bool order_descends(const struct order *order)
+bool order_descends(const struct sort_order *order)
 {
     const struct column *column = order->field ? order->field->column : NULL;
     bool quantity = column && column->kind != KIND_TEXT && column->unit != UNIT_ID;
@@ -9,7 +9,7 @@ bool order_descends(const struct order *order)
 
 static int compare_ranks(const void *left, const void *right, void *descending)
 {
-    const struct rank *a = left, *b = right;
+    const struct sort_entry *a = left, *b = right;
     if (a->known != b->known)
         return a->known ? -1 : 1;
     int order = a->text && b->text ? strverscmp(a->text->bytes, b->text->bytes)
@@ -21,15 +21,15 @@ static int compare_ranks(const void *left, const void *right, void *descending)
     return *(bool *)descending ? -order : order;
 }
 
-static bool is_zero(const struct rank *rank)
+static bool is_zero(const struct sort_entry *rank)
 {
     return rank->known && !rank->text && !rank->tie && rank->number == 0;
 }
 
 /* Nearly every rate is zero, and those rows are in order already: sort only the others. */
-void ranks_sort(rank_vector *ranks, bool descending)
+void sort_entries(sort_vector *ranks, bool descending)
 {
-    rank_vector others = {0};
+    sort_vector others = {0};
     size_t zeros = 0;
     vector_each(rank, ranks) {
         if (is_zero(rank))
@@ -41,11 +41,11 @@ void ranks_sort(rank_vector *ranks, bool descending)
         return;
     qsort_r(others.items, others.count, sizeof *others.items, compare_ranks, &descending);
 
-    const struct rank zero = {.known = true};
+    const struct sort_entry zero = {.known = true};
     size_t ahead = 0;
     while (ahead < others.count && compare_ranks(&others.items[ahead], &zero, &descending) < 0)
         ahead++;
-    struct rank *out = ranks->items;
+    struct sort_entry *out = ranks->items;
     memmove(out + ahead, out, zeros * sizeof *out);
     memcpy(out, others.items, ahead * sizeof *out);
     memcpy(out + ahead + zeros, others.items + ahead, (others.count - ahead) * sizeof *out);

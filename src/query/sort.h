@@ -3,22 +3,22 @@
 
 #include "model/value.h"
 
-struct order {
+struct sort_order {
     const struct field *field; /* NULL: by key */
     bool reversed;             /* quantities go from the largest, names and ids from the smallest */
     bool busiest;              /* add the columns that this one `ranks_with` */
 };
 
-bool order_descends(const struct order *order);
+bool order_descends(const struct sort_order *order);
 
-struct rank {
+struct sort_entry {
     double number;
     const struct text *text, *tie;
     uint32_t index; /* of what is being ranked; settles ties */
     bool known;
 };
 
-typedef VECTOR(struct rank) rank_vector;
+typedef VECTOR(struct sort_entry) sort_vector;
 
 /* Takes ranks in index order. Unknown values go last in either direction. */
-void ranks_sort(rank_vector *ranks, bool descending);
+void sort_entries(sort_vector *ranks, bool descending);

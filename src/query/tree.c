@@ -27,7 +27,7 @@ static void link_parents(struct node *nodes, const struct view *view, const stru
 }
 
 /* From the leaves up. Nodes that this never finishes are in a cycle, and become roots. */
-static void sum_subtrees(struct node *nodes, size_t count, struct rank *ranks)
+static void sum_subtrees(struct node *nodes, size_t count, struct sort_entry *ranks)
 {
     for (size_t start = 0; start < count; start++) {
         for (size_t at = start; nodes[at].unsummed_children == 0;) {
@@ -50,7 +50,7 @@ static void sum_subtrees(struct node *nodes, size_t count, struct rank *ranks)
 }
 
 /* Chains the children of each node in rank order, and returns the first root. */
-static uint32_t link_siblings(struct node *nodes, const rank_vector *sorted)
+static uint32_t link_siblings(struct node *nodes, const sort_vector *sorted)
 {
     uint32_t first_root = NONE;
     for (size_t i = sorted->count; i--;) {
@@ -80,7 +80,7 @@ static void walk(struct view *view, const struct query *query, const struct node
     size_t hidden_until = 0;
 
     while (at != NONE) {
-        struct record record = view->records.items[at];
+        struct row_pair pair = view->records.items[at];
         if (line.depth > 0 && line.depth <= DEEPEST_INDENT) {
             uint32_t rail = 1U << (line.depth - 1);
             line.rails = (line.rails & (rail - 1)) | (nodes[at].next_sibling != NONE ? rail : 0);
@@ -88,12 +88,12 @@ static void walk(struct view *view, const struct query *query, const struct node
         if (ordered.count >= hidden_until) {
             line.first = (uint32_t)ordered.count;
             line.count = nodes[at].size;
-            line.summed = line.count > 1 && is_collapsed(query, record.now->key);
+            line.summed = line.count > 1 && is_collapsed(query, pair.now->key);
             vector_push(&view->lines, line);
             if (line.summed)
                 hidden_until = ordered.count + line.count;
         }
-        vector_push(&ordered, record);
+        vector_push(&ordered, pair);
 
         if (nodes[at].first_child != NONE) {
             at = nodes[at].first_child;
@@ -116,7 +116,7 @@ void arrange_tree(struct view *view, const struct query *query, bool descending,
     struct node *nodes = xcalloc(view->records.count, sizeof *nodes);
     link_parents(nodes, view, relation_field(relation, relation->spec->parent));
     sum_subtrees(nodes, view->records.count, sum_ranks ? view->ranks.items : NULL);
-    ranks_sort(&view->ranks, descending);
+    sort_entries(&view->ranks, descending);
     walk(view, query, nodes, link_siblings(nodes, &view->ranks));
     free(nodes);
 }

@@ -10,9 +10,9 @@ static void pair_rows(struct view *view, const struct query *query)
     static const struct filter everything;
     const struct table *now = view->snapshot->now[query->relation->slot];
     const struct table *before = view->snapshot->before[query->relation->slot];
-    struct sieve sieve;
-    sieve_init(&sieve, query->filter ? query->filter : &everything, view->snapshot,
-               query->relation);
+    struct compiled_filter compiled;
+    filter_compile(&compiled, query->filter ? query->filter : &everything, view->snapshot,
+                   query->relation);
 
     size_t count = table_size(now), earlier_count = table_size(before), earlier = 0;
     vector_reserve(&view->records, count);
@@ -20,27 +20,27 @@ static void pair_rows(struct view *view, const struct query *query)
         if (i + PREFETCH_DISTANCE < count)
             __builtin_prefetch(now->rows.items[i + PREFETCH_DISTANCE]);
         const struct row *row = now->rows.items[i];
-        struct record record = {row, NULL};
+        struct row_pair pair = {row, NULL};
         for (int order = -1; order < 0 && earlier < earlier_count; earlier += order <= 0) {
             const struct row *candidate = before->rows.items[earlier];
             order = candidate == row ? 0 : key_compare(candidate->key, row->key);
             if (order == 0)
-                record.before = candidate;
+                pair.before = candidate;
         }
-        if (sieve_keeps(&sieve, record))
-            vector_push(&view->records, record);
+        if (filter_match(&compiled, pair))
+            vector_push(&view->records, pair);
     }
-    sieve_free(&sieve);
+    compiled_filter_free(&compiled);
 }
 
-static const char *group_name(const struct view *view, struct record record)
+static const char *group_name(const struct view *view, struct row_pair pair)
 {
-    return text_or(field_value(view->snapshot, view->group_by, record).text, "");
+    return text_or(field_value(view->snapshot, view->group_by, pair).text, "");
 }
 
 static int compare_groups(const void *left, const void *right, void *view)
 {
-    const struct record *a = left, *b = right;
+    const struct row_pair *a = left, *b = right;
     int order = strcmp(group_name(view, *a), group_name(view, *b));
     return order ? order : key_compare(a->now->key, b->now->key);
 }
@@ -48,7 +48,7 @@ static int compare_groups(const void *left, const void *right, void *view)
 /* A line for each record, or for each run of records in one group. */
 static void make_lines(struct view *view)
 {
-    struct record *records = view->records.items;
+    struct row_pair *records = view->records.items;
     if (view->group_by)
         qsort_r(records, view->records.count, sizeof *records, compare_groups, view);
     vector_reserve(&view->lines, view->records.count);
@@ -87,7 +87,7 @@ static void rank_lines(struct view *view, const struct query *query)
             vector_each(other, &also)
                 value.number += view_value(view, i, *other).number;
         }
-        view->ranks.items[i] = (struct rank){
+        view->ranks.items[i] = (struct sort_entry){
             value.number, value.text, ties ? view_value(view, i, ties).text : NULL, i, value.known};
     }
     vector_free(&also);
@@ -124,7 +124,7 @@ void view_build(struct view *view, const struct snapshot *snapshot, const struct
         view->lines.count = 0;
         arrange_tree(view, query, descending, field && field->column->flags & COLUMN_SUMS);
     } else {
-        ranks_sort(&view->ranks, descending);
+        sort_entries(&view->ranks, descending);
         reorder_lines(view);
     }
 }
@@ -138,9 +138,8 @@ void view_free(struct view *view)
 
 struct key view_key(const struct view *view, size_t line)
 {
-    struct record record = view_record(view, line);
-    return view->group_by ? (struct key){.id = hash_string(group_name(view, record))}
-                          : record.now->key;
+    struct row_pair pair = view_row_pair(view, line);
+    return view->group_by ? (struct key){.id = hash_string(group_name(view, pair))} : pair.now->key;
 }
 
 bool view_find(const struct view *view, struct key key, size_t *line)

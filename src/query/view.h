@@ -19,7 +19,7 @@ typedef VECTOR(struct place) place_vector;
 struct query {
     const struct relation *relation;
     const struct filter *filter;
-    struct order order;
+    struct sort_order order;
     bool tree;                    /* by the declaration's parent column */
     const key_vector *collapsed;  /* in a tree */
     const struct field *group_by; /* a text column: one line for each of its values */
@@ -37,15 +37,15 @@ struct line {
 struct view {
     const struct snapshot *snapshot;
     const struct field *group_by;
-    VECTOR(struct record) records;
+    VECTOR(struct row_pair) records;
     VECTOR(struct line) lines;
-    rank_vector ranks;
+    sort_vector ranks;
 };
 
 void view_build(struct view *view, const struct snapshot *snapshot, const struct query *query);
 void view_free(struct view *view);
 
-static inline struct record view_record(const struct view *view, size_t line)
+static inline struct row_pair view_row_pair(const struct view *view, size_t line)
 {
     return view->records.items[view->lines.items[line].first];
 }

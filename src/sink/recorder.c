@@ -10,7 +10,7 @@
 #include "util/file.h"
 
 #define SYNC_PERIOD (2 * SECOND)
-#define FINISH_PATIENCE (10 * SECOND)
+#define FINISH_TIMEOUT (10 * SECOND)
 
 struct recorder {
     char *path;
@@ -258,8 +258,7 @@ struct recorder_status recorder_wait(struct recorder *recorder)
 {
     recorder_finish(recorder);
     pthread_mutex_lock(&recorder->lock);
-    wait_until(recorder, &recorder->done, &recorder->status.ended,
-               monotonic_ns() + FINISH_PATIENCE);
+    wait_until(recorder, &recorder->done, &recorder->status.ended, monotonic_ns() + FINISH_TIMEOUT);
     if (!recorder->status.ended)
         fail_with(recorder, "the disk does not answer, and the last samples may be lost");
     pthread_mutex_unlock(&recorder->lock);

@@ -5,12 +5,12 @@
 #include <unistd.h>
 
 #define DEFAULT_REWIND_SIZE (UINT64_C(8) << 20)
-#define LAST_NAME_PATIENCE (2 * SECOND)
+#define LAST_NAME_TIMEOUT (2 * SECOND)
 
-void keeping_init(struct keeping *keeping, struct app *app, struct errands *errands)
+void keeping_init(struct keeping *keeping, struct app *app, struct timed_calls *timed_calls)
 {
     const struct options *options = &app->options;
-    *keeping = (struct keeping){app, errands,
+    *keeping = (struct keeping){app, timed_calls,
                                 .recording_to = options->record ? xstrdup(options->record) : NULL};
     rewind_init(&keeping->rewind, app->schema, &app->filter,
                 options->rewind.given ? options->rewind.bytes : DEFAULT_REWIND_SIZE);
@@ -36,7 +36,7 @@ static int find_free_name(const char *kind, struct buffer *name)
 static bool choose_name(struct keeping *keeping, const char *kind, char **name)
 {
     struct buffer answer = {0};
-    bool answered = errands_ask(keeping->errands, find_free_name, kind, &answer) == 0;
+    bool answered = timed_call_run(keeping->timed_calls, find_free_name, kind, &answer) == 0;
     if (answered) {
         free(*name);
         *name = xstrdup(answer.bytes);
@@ -73,7 +73,7 @@ static bool try_to_save(struct keeping *keeping)
 
 int keeping_end(struct keeping *keeping)
 {
-    int64_t deadline_ns = monotonic_ns() + LAST_NAME_PATIENCE;
+    int64_t deadline_ns = monotonic_ns() + LAST_NAME_TIMEOUT;
     while (keeping->saving_needs_name && !try_to_save(keeping) && monotonic_ns() < deadline_ns)
         poll(NULL, 0, 20);
     int status = keeping->saving_needs_name

@@ -8,7 +8,7 @@
 
 struct keeping {
     struct app *app;
-    struct errands *errands;
+    struct timed_calls *timed_calls;
     struct rewind rewind;
     char *recording_to, *saving_to;
     bool stopping, told_of_drops;
@@ -19,7 +19,7 @@ struct keeping {
     struct buffer unsaved; /* the rewind buffer as it was when it was asked for */
 };
 
-void keeping_init(struct keeping *keeping, struct app *app, struct errands *errands);
+void keeping_init(struct keeping *keeping, struct app *app, struct timed_calls *timed_calls);
 /* Waits for a buffer that is being written. Returns the exit status. */
 int keeping_end(struct keeping *keeping);
 

@@ -17,7 +17,8 @@ struct watch {
     int status;
 };
 
-static void watch_trace(struct watch *watch, const struct snapshot *snapshot, struct record record)
+static void watch_trace(struct watch *watch, const struct snapshot *snapshot,
+                        struct row_pair record)
 {
 #define VALUE(name) field_value(snapshot, schema_field(snapshot->schema, "traces", name), record)
     const struct text *note = VALUE("note").text;
@@ -43,11 +44,11 @@ static void watch_sample(void *state, struct snapshot *snapshot)
     struct watch *watch = state;
     const struct table *table = snapshot_table(snapshot, "traces");
     for (size_t i = 0; i < table_size(table); i++)
-        watch_trace(watch, snapshot, (struct record){table->rows.items[i]});
+        watch_trace(watch, snapshot, (struct row_pair){table->rows.items[i]});
     if (!watch->summarises)
         return;
     int64_t earlier_ns = watch->totals ? watch->totals->interval_ns : 0;
-    watch->totals = totals_add(watch->totals, snapshot);
+    watch->totals = accumulate_sample(watch->totals, snapshot);
     watch->totals->interval_ns += earlier_ns;
 }
 

@@ -1,7 +1,7 @@
 #include "source/backend_set.h"
 
 /* How long a sample waits for any one read that can hang. */
-#define ERRAND_PATIENCE (100 * MILLISECOND)
+#define CALL_TIMEOUT (100 * MILLISECOND)
 
 /* While one job is sampled many times a second, these back ends run only so often. */
 static const struct rest {
@@ -28,7 +28,7 @@ struct sources {
     const struct root *root;
     const struct schema *schema;
     const struct orders *orders;
-    struct errands *errands;
+    struct timed_calls *timed_calls;
     VECTOR(struct source) all;
     int64_t halfway_ns;
     struct request request; /* with the tables that those asked for need */
@@ -38,7 +38,7 @@ struct sources *sources_new(const struct root *root, const struct schema *schema
                             const struct orders *orders)
 {
     struct sources *sources = xcalloc(1, sizeof *sources);
-    *sources = (struct sources){root, schema, orders, errands_new(ERRAND_PATIENCE)};
+    *sources = (struct sources){root, schema, orders, timed_calls_new(CALL_TIMEOUT)};
     for (size_t i = 0; i < backend_count; i++) {
         struct source source = {backends[i], .on_request = backends[i]->tables[0] != NULL};
         array_each(spec, backends[i]->tables) {
@@ -70,7 +70,7 @@ void sources_free(struct sources *sources)
     vector_each(source, &sources->all)
         close_source(source);
     vector_free(&sources->all);
-    errands_free(sources->errands);
+    timed_calls_free(sources->timed_calls);
     request_free(&sources->request);
     free(sources);
 }
@@ -108,12 +108,12 @@ static struct pass new_pass(struct sources *sources, const struct snapshot *earl
         if (needed)
             sources->request.slots |= BIT(schema_slot(sources->schema, needed));
     }
-    errands_set_budget(sources->errands, MAX(request->interval_ns / 4, ERRAND_PATIENCE));
+    timed_calls_set_budget(sources->timed_calls, MAX(request->interval_ns / 4, CALL_TIMEOUT));
     struct snapshot *snapshot = earlier ? snapshot_copy(earlier) : snapshot_new(sources->schema);
     snapshot->asked = sources->request.slots;
     return (struct pass){
         .root = sources->root,
-        .errands = sources->errands,
+        .timed_calls = sources->timed_calls,
         .orders = sources->orders,
         .request = &sources->request,
         .snapshot = snapshot,
@@ -129,7 +129,7 @@ struct snapshot *sources_sample(struct sources *sources, const struct snapshot *
     char boot_id[64];
     pass.spare_ns = spare_ns;
     if (!earlier) /* no interval has begun */
-        errands_set_budget(sources->errands, MAX(spare_ns, ERRAND_PATIENCE));
+        timed_calls_set_budget(sources->timed_calls, MAX(spare_ns, CALL_TIMEOUT));
     snapshot->wall_ns = clock_ns(CLOCK_REALTIME);
     snapshot->time_ns = monotonic_ns();
     if (earlier) {

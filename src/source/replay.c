@@ -11,20 +11,20 @@ static int64_t end_of_millisecond(int64_t ns)
 static int choose_window(struct app *app)
 {
     const struct options *options = &app->options;
-    struct extent extent = log_extent(&app->log->timeline);
-    struct moment_context context = {extent.first_ns, extent.last_ns, extent.last_ns,
-                                     extent.last_ns, extent.first_ns};
+    struct time_range extent = log_time_range(&app->log->timeline);
+    struct time_context context = {extent.first_ns, extent.last_ns, extent.last_ns, extent.last_ns,
+                                   extent.first_ns};
     struct buffer problem = {0};
     char first[TIME_TEXT_SIZE], last[TIME_TEXT_SIZE];
     int status = 0;
     app->from_ns = 0;
     app->to_ns = INT64_MAX;
-    if (options->from && !parse_moment(options->from, &context, &app->from_ns, &problem))
+    if (options->from && !parse_time(options->from, &context, &app->from_ns, &problem))
         status = complain(EXIT_USAGE, "--from: %s", problem.bytes);
     if (options->from && !status)
-        context = (struct moment_context){app->from_ns, INT64_MAX, app->from_ns, extent.last_ns,
-                                          MAX(app->from_ns, extent.first_ns)};
-    if (!status && options->to && !parse_moment(options->to, &context, &app->to_ns, &problem))
+        context = (struct time_context){app->from_ns, INT64_MAX, app->from_ns, extent.last_ns,
+                                        MAX(app->from_ns, extent.first_ns)};
+    if (!status && options->to && !parse_time(options->to, &context, &app->to_ns, &problem))
         status = complain(EXIT_USAGE, "--to: %s", problem.bytes);
     buffer_free(&problem);
     if (status || (!options->from && !options->to) || extent.empty)

@@ -13,7 +13,7 @@
 #define SPARE_ON_SCREEN (300 * MILLISECOND)
 #define SPARE_UNLIMITED (3600 * SECOND)
 #define MOST_WAITING 64 /* when a terminal stops taking output, the oldest are dropped */
-#define STOP_PATIENCE (500 * MILLISECOND)
+#define STOP_TIMEOUT (500 * MILLISECOND)
 
 static const struct sched_param lowest_real_time = {1};
 
@@ -233,7 +233,7 @@ bool sampler_stop(struct sampler *sampler)
     pthread_mutex_unlock(&sampler->lock);
     eventfd_write(sampler->wake_fd, 1);
 
-    struct timespec deadline = to_timespec(clock_ns(CLOCK_REALTIME) + STOP_PATIENCE);
+    struct timespec deadline = to_timespec(clock_ns(CLOCK_REALTIME) + STOP_TIMEOUT);
     if (pthread_timedjoin_np(sampler->thread, NULL, &deadline) != 0)
         return false;
     sampler_free(sampler);

@@ -23,7 +23,7 @@ size_t name_distance(const char *typed, const char *name)
     return contained ? MIN(edits[width], 2) : edits[width];
 }
 
-void nearest_offer(struct nearest *nearest, const char *name)
+void suggestion_offer(struct suggestion *nearest, const char *name)
 {
     size_t distance = name_distance(nearest->typed, name);
     if (distance > 2 + strlen(nearest->typed) / 6)
@@ -34,7 +34,7 @@ void nearest_offer(struct nearest *nearest, const char *name)
     }
 }
 
-char *nearest_hint(const struct nearest *nearest, char *out, size_t size)
+char *suggestion_hint(const struct suggestion *nearest, char *out, size_t size)
 {
     out[0] = '\0';
     return nearest->name ? format_into(out, size, "; did you mean '%s'?", nearest->name) : out;

@@ -6,13 +6,13 @@
 /* Edits between two names, ignoring case; a name that contains the other is at most 2 away. */
 size_t name_distance(const char *typed, const char *name);
 
-struct nearest {
+struct suggestion {
     const char *typed;
     const char *name; /* the best so far; NULL while nothing is close */
     size_t distance;
 };
 
-void nearest_offer(struct nearest *nearest, const char *name);
+void suggestion_offer(struct suggestion *nearest, const char *name);
 
 /* Writes "; did you mean 'NAME'?", or nothing, and returns `out`. */
-char *nearest_hint(const struct nearest *nearest, char *out, size_t size);
+char *suggestion_hint(const struct suggestion *nearest, char *out, size_t size);

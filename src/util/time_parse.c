@@ -99,7 +99,7 @@ static int64_t to_wall(struct typed typed)
 }
 
 /* Tries the time of day on the days around `near_ns`. */
-static int64_t choose_day(struct typed typed, const struct moment_context *context)
+static int64_t choose_day(struct typed typed, const struct time_context *context)
 {
     int64_t best = 0, best_miss = INT64_MAX;
     for (int days = 2; days >= -2; days--) {
@@ -120,7 +120,7 @@ static int64_t choose_day(struct typed typed, const struct moment_context *conte
     return best;
 }
 
-static bool resolve(const char *at, const struct moment_context *context, int64_t *wall_ns)
+static bool resolve(const char *at, const struct time_context *context, int64_t *wall_ns)
 {
     const int64_t longest = INT64_MAX / 4;
     struct typed typed = {0};
@@ -145,11 +145,11 @@ static bool resolve(const char *at, const struct moment_context *context, int64_
     return true;
 }
 
-bool parse_moment(const char *text, const struct moment_context *context, int64_t *wall_ns,
-                  struct buffer *problem)
+bool parse_time(const char *text, const struct time_context *context, int64_t *wall_ns,
+                struct buffer *problem)
 {
     if (resolve(text + strspn(text, " "), context, wall_ns))
         return true;
-    buffer_printf(problem, "'%s' is not a time such as " MOMENT_EXAMPLES, text);
+    buffer_printf(problem, "'%s' is not a time such as " TIME_EXAMPLES, text);
     return false;
 }

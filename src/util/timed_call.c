@@ -8,14 +8,14 @@
 #define BATCH_SIZE 128
 #define HELPER_STACK_BYTES ((size_t)512 << 10)
 #define LATE_ANSWER_LIFE (60 * SECOND)
-#define SLOW_ERRAND (5 * MILLISECOND) /* a quicker one does not count against the budget */
-#define PATIENCE_OVER_BUDGET (2 * MILLISECOND)
+#define SLOW_CALL (5 * MILLISECOND) /* a quicker one does not count against the budget */
+#define TIMEOUT_OVER_BUDGET (2 * MILLISECOND)
 
-struct errand {
-    errand_fn *run;
+struct timed_call {
+    timed_call_fn *run;
     struct buffer subject, answer;
     int result;
-    errand_done_fn *done;
+    timed_call_done_fn *done;
     void *context;
 };
 
@@ -26,20 +26,20 @@ struct helper {
     int holders;
     bool dismissed;
 
-    struct errand *batch; /* the owner's; not touched once dismissed */
+    struct timed_call *batch; /* the owner's; not touched once dismissed */
     size_t next, count;
 
-    struct errand current; /* the helper's own copy, which survives being left behind */
+    struct timed_call current; /* the helper's own copy, which survives being left behind */
     bool busy;
     int64_t since_ns;  /* when `current` began, or ended */
     int64_t budget_ns; /* what is left of the owner's, during a batch */
 };
 
-struct errands {
-    int64_t patience_ns, budget_ns;
+struct timed_calls {
+    int64_t timeout_ns, budget_ns;
     struct helper *helper;
     VECTOR(struct helper *) left_behind;
-    struct errand batch[BATCH_SIZE];
+    struct timed_call batch[BATCH_SIZE];
     size_t count;
 };
 
@@ -48,10 +48,10 @@ static void swap_buffers(struct buffer *a, struct buffer *b)
     vector_swap(a, b);
 }
 
-static void errand_clear(struct errand *errand)
+static void timed_call_clear(struct timed_call *timed_call)
 {
-    buffer_free(&errand->subject);
-    buffer_free(&errand->answer);
+    buffer_free(&timed_call->subject);
+    buffer_free(&timed_call->answer);
 }
 
 /* Called with the lock held, and releases it. */
@@ -61,7 +61,7 @@ static void let_go(struct helper *helper)
     pthread_mutex_unlock(&helper->lock);
     if (!last)
         return;
-    errand_clear(&helper->current);
+    timed_call_clear(&helper->current);
     pthread_cond_destroy(&helper->changed);
     pthread_mutex_destroy(&helper->lock);
     free(helper);
@@ -69,9 +69,9 @@ static void let_go(struct helper *helper)
 
 static void run_next(struct helper *helper)
 {
-    struct errand *errand = &helper->batch[helper->next], *current = &helper->current;
-    current->run = errand->run;
-    swap_buffers(&current->subject, &errand->subject);
+    struct timed_call *timed_call = &helper->batch[helper->next], *current = &helper->current;
+    current->run = timed_call->run;
+    swap_buffers(&current->subject, &timed_call->subject);
     buffer_clear(&current->answer);
     helper->busy = true;
     helper->since_ns = monotonic_ns();
@@ -86,10 +86,10 @@ static void run_next(struct helper *helper)
         helper->since_ns = monotonic_ns();
         return;
     }
-    errand->result = result;
-    buffer_add(&errand->answer, current->answer.bytes, current->answer.length);
+    timed_call->result = result;
+    buffer_add(&timed_call->answer, current->answer.bytes, current->answer.length);
     int64_t took_ns = monotonic_ns() - helper->since_ns;
-    bool slow = took_ns >= SLOW_ERRAND;
+    bool slow = took_ns >= SLOW_CALL;
     helper->budget_ns -= slow ? took_ns : 0;
     if (++helper->next == helper->count || slow)
         pthread_cond_signal(&helper->changed);
@@ -138,134 +138,135 @@ static void dismiss(struct helper *helper)
     let_go(helper);
 }
 
-struct errands *errands_new(int64_t patience_ns)
+struct timed_calls *timed_calls_new(int64_t timeout_ns)
 {
-    struct errands *errands = xcalloc(1, sizeof *errands);
-    errands->patience_ns = patience_ns;
-    errands->budget_ns = INT64_MAX;
-    return errands;
+    struct timed_calls *timed_calls = xcalloc(1, sizeof *timed_calls);
+    timed_calls->timeout_ns = timeout_ns;
+    timed_calls->budget_ns = INT64_MAX;
+    return timed_calls;
 }
 
-void errands_set_budget(struct errands *errands, int64_t budget_ns)
+void timed_calls_set_budget(struct timed_calls *timed_calls, int64_t budget_ns)
 {
-    errands->budget_ns = budget_ns;
+    timed_calls->budget_ns = budget_ns;
 }
 
-void errands_free(struct errands *errands)
+void timed_calls_free(struct timed_calls *timed_calls)
 {
-    if (!errands)
+    if (!timed_calls)
         return;
-    if (errands->helper)
-        dismiss(errands->helper);
-    vector_each(helper, &errands->left_behind)
+    if (timed_calls->helper)
+        dismiss(timed_calls->helper);
+    vector_each(helper, &timed_calls->left_behind)
         dismiss(*helper);
-    vector_free(&errands->left_behind);
-    array_each(errand, errands->batch)
-        errand_clear(errand);
-    free(errands);
+    vector_free(&timed_calls->left_behind);
+    array_each(timed_call, timed_calls->batch)
+        timed_call_clear(timed_call);
+    free(timed_calls);
 }
 
 /* Gives the batch from `first` on to the helper; returns where the next helper must go on. */
-static size_t run_from(struct errands *errands, size_t first)
+static size_t run_from(struct timed_calls *timed_calls, size_t first)
 {
-    struct helper *helper = errands->helper;
+    struct helper *helper = timed_calls->helper;
     pthread_mutex_lock(&helper->lock);
-    helper->batch = errands->batch;
+    helper->batch = timed_calls->batch;
     helper->next = first;
-    helper->count = errands->count;
-    helper->budget_ns = errands->budget_ns;
+    helper->count = timed_calls->count;
+    helper->budget_ns = timed_calls->budget_ns;
     pthread_cond_signal(&helper->changed);
 
     while (helper->next < helper->count) {
         int64_t now = monotonic_ns();
-        int64_t patience_ns = helper->budget_ns > 0 ? errands->patience_ns : PATIENCE_OVER_BUDGET;
-        int64_t deadline = (helper->busy ? helper->since_ns : now) + patience_ns;
+        int64_t timeout_ns = helper->budget_ns > 0 ? timed_calls->timeout_ns : TIMEOUT_OVER_BUDGET;
+        int64_t deadline = (helper->busy ? helper->since_ns : now) + timeout_ns;
         if (now >= deadline) {
-            helper->budget_ns -= patience_ns;
+            helper->budget_ns -= timeout_ns;
             helper->dismissed = true;
-            vector_push(&errands->left_behind, helper);
-            errands->helper = NULL;
+            vector_push(&timed_calls->left_behind, helper);
+            timed_calls->helper = NULL;
             break;
         }
         struct timespec until = to_timespec(deadline);
         pthread_cond_clockwait(&helper->changed, &helper->lock, CLOCK_MONOTONIC, &until);
     }
-    errands->budget_ns = helper->budget_ns;
+    timed_calls->budget_ns = helper->budget_ns;
     size_t next = helper->next + helper->dismissed;
     pthread_mutex_unlock(&helper->lock);
     return next;
 }
 
 /* Drops late answers that nobody came back for, and all of them when room is short. */
-static void forget_unclaimed(struct errands *errands)
+static void forget_unclaimed(struct timed_calls *timed_calls)
 {
-    bool full = errands->left_behind.count >= ERRAND_STUCK_LIMIT;
-    for (size_t i = errands->left_behind.count; i--;) {
-        struct helper *helper = errands->left_behind.items[i];
+    bool full = timed_calls->left_behind.count >= STUCK_WORKER_LIMIT;
+    for (size_t i = timed_calls->left_behind.count; i--;) {
+        struct helper *helper = timed_calls->left_behind.items[i];
         pthread_mutex_lock(&helper->lock);
         if (helper->busy || (!full && monotonic_ns() - helper->since_ns < LATE_ANSWER_LIFE)) {
             pthread_mutex_unlock(&helper->lock);
             continue;
         }
         let_go(helper);
-        vector_remove(&errands->left_behind, i);
+        vector_remove(&timed_calls->left_behind, i);
     }
 }
 
-void errands_finish(struct errands *errands)
+void timed_calls_finish(struct timed_calls *timed_calls)
 {
-    forget_unclaimed(errands);
-    for (size_t next = 0; next < errands->count; next = run_from(errands, next)) {
-        if (!errands->helper && errands->left_behind.count < ERRAND_STUCK_LIMIT)
-            errands->helper = helper_start();
-        if (!errands->helper)
+    forget_unclaimed(timed_calls);
+    for (size_t next = 0; next < timed_calls->count; next = run_from(timed_calls, next)) {
+        if (!timed_calls->helper && timed_calls->left_behind.count < STUCK_WORKER_LIMIT)
+            timed_calls->helper = helper_start();
+        if (!timed_calls->helper)
             break;
     }
-    for (size_t i = 0; i < errands->count; i++) {
-        struct errand *errand = &errands->batch[i];
-        errand->done(errand->context, errand->result, &errand->answer);
+    for (size_t i = 0; i < timed_calls->count; i++) {
+        struct timed_call *timed_call = &timed_calls->batch[i];
+        timed_call->done(timed_call->context, timed_call->result, &timed_call->answer);
     }
-    errands->count = 0;
+    timed_calls->count = 0;
 }
 
 /* If this errand was left behind, gives it that run's outcome so far. */
-static bool answer_from_earlier_run(struct errands *errands, struct errand *errand)
+static bool answer_from_earlier_run(struct timed_calls *timed_calls, struct timed_call *timed_call)
 {
-    for (size_t i = 0; i < errands->left_behind.count; i++) {
-        struct helper *helper = errands->left_behind.items[i];
-        struct errand *earlier = &helper->current;
-        if (earlier->run != errand->run || !equals(earlier->subject.bytes, errand->subject.bytes))
+    for (size_t i = 0; i < timed_calls->left_behind.count; i++) {
+        struct helper *helper = timed_calls->left_behind.items[i];
+        struct timed_call *earlier = &helper->current;
+        if (earlier->run != timed_call->run ||
+            !equals(earlier->subject.bytes, timed_call->subject.bytes))
             continue;
         pthread_mutex_lock(&helper->lock);
         if (helper->busy) {
             pthread_mutex_unlock(&helper->lock);
             return true;
         }
-        errand->result = earlier->result;
-        swap_buffers(&errand->answer, &earlier->answer);
+        timed_call->result = earlier->result;
+        swap_buffers(&timed_call->answer, &earlier->answer);
         let_go(helper);
-        vector_remove(&errands->left_behind, i);
+        vector_remove(&timed_calls->left_behind, i);
         return true;
     }
     return false;
 }
 
-void errands_add(struct errands *errands, errand_fn *run, const char *subject, errand_done_fn *done,
-                 void *context)
+void timed_calls_add(struct timed_calls *timed_calls, timed_call_fn *run, const char *subject,
+                     timed_call_done_fn *done, void *context)
 {
-    struct errand *errand = &errands->batch[errands->count];
-    errand->run = run;
-    errand->result = ERRAND_LATE;
-    errand->done = done;
-    errand->context = context;
-    buffer_clear(&errand->subject);
-    buffer_add_string(&errand->subject, subject);
-    buffer_clear(&errand->answer);
+    struct timed_call *timed_call = &timed_calls->batch[timed_calls->count];
+    timed_call->run = run;
+    timed_call->result = CALL_TIMED_OUT;
+    timed_call->done = done;
+    timed_call->context = context;
+    buffer_clear(&timed_call->subject);
+    buffer_add_string(&timed_call->subject, subject);
+    buffer_clear(&timed_call->answer);
 
-    if (answer_from_earlier_run(errands, errand))
-        done(context, errand->result, &errand->answer);
-    else if (++errands->count == BATCH_SIZE)
-        errands_finish(errands);
+    if (answer_from_earlier_run(timed_calls, timed_call))
+        done(context, timed_call->result, &timed_call->answer);
+    else if (++timed_calls->count == BATCH_SIZE)
+        timed_calls_finish(timed_calls);
 }
 
 struct reply {
@@ -280,10 +281,11 @@ static void keep_reply(void *context, int result, struct buffer *answer)
     swap_buffers(reply->answer, answer);
 }
 
-int errands_ask(struct errands *errands, errand_fn *run, const char *subject, struct buffer *answer)
+int timed_call_run(struct timed_calls *timed_calls, timed_call_fn *run, const char *subject,
+                   struct buffer *answer)
 {
-    struct reply reply = {.result = ERRAND_LATE, .answer = answer};
-    errands_add(errands, run, subject, keep_reply, &reply);
-    errands_finish(errands);
+    struct reply reply = {.result = CALL_TIMED_OUT, .answer = answer};
+    timed_calls_add(timed_calls, run, subject, keep_reply, &reply);
+    timed_calls_finish(timed_calls);
     return reply.result;
 }

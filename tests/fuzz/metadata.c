@@ -45,7 +45,7 @@ int LLVMFuzzerInitialize(int *count, char ***arguments)
 }
 
 /* An answer must be whole entries, because catalogue_find trusts it. */
-static void read_and_search(errand_fn *reader, const char *path)
+static void read_and_search(timed_call_fn *reader, const char *path)
 {
     struct catalogue catalogue = {0};
     struct identity found = {0};
@@ -73,8 +73,8 @@ static void read_as_link(const uint8_t *data, size_t size)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    static errand_fn *const readers[] = {read_docker_config, read_docker_daemon,
-                                         read_container_store, read_bundle_config};
+    static timed_call_fn *const readers[] = {read_docker_config, read_docker_daemon,
+                                             read_container_store, read_bundle_config};
     replace_content(file, data, size);
     array_each(reader, readers)
         read_and_search(*reader, FILE_PATH);

@@ -62,14 +62,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct log *log = log_new(schema);
     struct volume *volume = volume_in_memory(bytes);
     struct timeline *timeline = &log->timeline;
-    struct stretch stretches[20];
+    struct timeline_bucket buckets[20];
     (data[0] & 2 ? volume_scan : volume_skim)(volume);
     log_add_volume(log, volume);
     log_merge_schema(log);
-    timeline->profile(timeline, stretches, COUNT_OF(stretches));
+    timeline->summarize(timeline, buckets, COUNT_OF(buckets));
     timeline->read_events(timeline, UINT64_MAX, BACKWARDS, SEVERITY_MINOR, print_sample, NULL);
     timeline->read(timeline, timeline->at_time(timeline, 0, 0), print_sample, NULL);
-    timeline->profile(timeline, stretches, COUNT_OF(stretches));
+    timeline->summarize(timeline, buckets, COUNT_OF(buckets));
     log_free(log);
     schema_free(schema);
     return 0;

@@ -69,15 +69,15 @@ static void run(int samples)
 static const char *said_in(const struct snapshot *snapshot, const struct filter *filter)
 {
     static char all[8192];
-    struct sieve sieve;
-    sieve_init(&sieve, filter, snapshot, schema_relation(snapshot->schema, "findings"));
+    struct compiled_filter compiled;
+    filter_compile(&compiled, filter, snapshot, schema_relation(snapshot->schema, "findings"));
     all[0] = '\0';
     vector_each(row, &snapshot_table(snapshot, "findings")->rows)
-        if (sieve_keeps(&sieve, (struct record){*row}))
+        if (filter_match(&compiled, (struct row_pair){*row}))
             format_into(all + strlen(all), sizeof all - strlen(all), "%s%s %s: %s",
                         *all ? "\n" : "", row_string(*row, FINDING_KIND),
                         row_string(*row, FINDING_SUBJECT), row_string(*row, FINDING_TEXT));
-    sieve_free(&sieve);
+    compiled_filter_free(&compiled);
     return all;
 }
 
@@ -498,9 +498,9 @@ TEST(a_recording_without_findings_gets_the_same_after_any_seek)
     int expected[] = {654, 1352, 1354, 1901, 2052, 2054, 654, 652};
     assert_int_equal(stops.count, COUNT_OF(expected));
     assert_memory_equal(stops.items, expected, sizeof expected);
-    struct stretch stretches[24];
-    timeline->profile(timeline, stretches, COUNT_OF(stretches));
-    assert_true(stretches[6].severity == SEVERITY_WARNING && !stretches[3].severity);
+    struct timeline_bucket buckets[24];
+    timeline->summarize(timeline, buckets, COUNT_OF(buckets));
+    assert_true(buckets[6].severity == SEVERITY_WARNING && !buckets[3].severity);
     vector_free(&stops);
     retrial_free(retrial);
 }

@@ -65,7 +65,7 @@ static void read_again(struct story *story, struct snapshot *snapshot, int slot)
                  table_add(table, (struct key){chance(story, 5) ? chance(story, 99) : UINT64_MAX,
                                                chance(story, 3)}));
     if (!chance(story, 4))
-        table_excuse(table, (int)chance(story, 4) - 1, "reason %u", chance(story, 2));
+        table_set_missing(table, (int)chance(story, 4) - 1, "reason %u", chance(story, 2));
     table_seal(table);
     snapshot_put(snapshot, slot, table);
 }
@@ -344,18 +344,18 @@ TEST(events_and_gaps_are_found_without_reading_samples)
 
     /* Three runs of 100 s with 100 s between, by the chapters' summaries and by each frame. */
     for (size_t count = 25; count <= 500; count *= 20) {
-        struct stretch stretches[500];
-        log_profile(&log->timeline, stretches, count);
+        struct timeline_bucket buckets[500];
+        log_summarize(&log->timeline, buckets, count);
         for (size_t fifth = 0; fifth < 5; fifth++)
-            assert_int_equal(stretches[count * (2 * fifth + 1) / 10].sampled, fifth % 2 == 0);
-        assert_true(stretches[count * 2 / 5].after_gap);
-        assert_int_equal(stretches[count * 2 / 5].position, 100);
+            assert_int_equal(buckets[count * (2 * fifth + 1) / 10].sampled, fifth % 2 == 0);
+        assert_true(buckets[count * 2 / 5].after_gap);
+        assert_int_equal(buckets[count * 2 / 5].position, 100);
     }
     assert_int_equal(log_at_time(&log->timeline, EPOCH + 150 * SECOND, 0), 100);
     assert_false(log_limit(log, EPOCH + 120 * SECOND, EPOCH + 150 * SECOND));
     assert_true(log_limit(log, EPOCH + 90 * SECOND, EPOCH + 205 * SECOND));
-    assert_int_equal(log_extent(&log->timeline).first, 90);
-    assert_int_equal(log_extent(&log->timeline).last, 105);
+    assert_int_equal(log_time_range(&log->timeline).first, 90);
+    assert_int_equal(log_time_range(&log->timeline).last, 105);
     vector_free(&found);
     vector_free(&expected);
     log_free(log);
@@ -375,7 +375,8 @@ TEST(the_rewind_buffer_keeps_the_latest_within_its_limit)
             vector_each(volume, &rewind.log->volumes)
                 held += (*volume)->memory.length;
             assert_in_range(held, 0, limit);
-            assert_true(rewind.too_small || log_extent(&rewind.log->timeline).last == (uint64_t)i);
+            assert_true(rewind.too_small ||
+                        log_time_range(&rewind.log->timeline).last == (uint64_t)i);
         }
         assert_int_equal(rewind.too_small, limit <= 500);
         assert_true(limit < 10000 || held > limit * 2 / 3);

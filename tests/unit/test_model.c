@@ -60,7 +60,7 @@ static const struct field *field(const char *name)
 
 static struct value value_of(uint64_t id, const char *name)
 {
-    return field_value(snapshot, field(name), record_find_id(snapshot, 0, id));
+    return field_value(snapshot, field(name), row_pair_find_id(snapshot, 0, id));
 }
 
 static struct value rate_between(int column, uint64_t before, uint64_t now)

@@ -65,7 +65,7 @@ static struct table *round_trip(struct rewind *rewind, const struct snapshot *sn
     struct snapshot *read = NULL;
     rewind_add(rewind, snapshot);
     assert_false(rewind->too_small);
-    timeline->read(timeline, log_extent(timeline).last, take, &read);
+    timeline->read(timeline, log_time_range(timeline).last, take, &read);
     assert_non_null(read);
     assert_int_equal(read->sequence, snapshot->sequence);
     struct table *table = table_ref(read->now[0]);
@@ -128,7 +128,7 @@ TEST(rows_beyond_what_a_reader_accepts_are_left_out)
     struct rewind rewind;
     rewind_init(&rewind, schema, &everything, UINT64_C(1) << 30);
     add_rows(advance(&snapshot, 0), TABLE_ROW_LIMIT + 1, 0, &(uint64_t){1});
-    table_excuse(snapshot->now[0], WHOLE_TABLE, "its own reason");
+    table_set_missing(snapshot->now[0], WHOLE_TABLE, "its own reason");
     struct table *table = round_trip(&rewind, snapshot);
     assert_in_range(table->rows.count, TABLE_ROW_LIMIT / 2, TABLE_ROW_LIMIT);
     assert_string_equal(
@@ -154,7 +154,7 @@ TEST(no_history_ends_a_small_rewind_buffer)
             size_t added = random_below(&seed, 1U << random_below(&seed, 12));
             add_rows(table, added, random_below(&seed, 1U << random_below(&seed, 10)), &seed);
             if (!random_below(&seed, 3))
-                table_excuse(table, (int)random_below(&seed, 2) * 2 - 1, "a reason");
+                table_set_missing(table, (int)random_below(&seed, 2) * 2 - 1, "a reason");
             table_unref(round_trip(&rewind, snapshot));
         }
         snapshot_unref(snapshot);

@@ -25,19 +25,20 @@ static void keep_number(void *slot, int result, struct buffer *answer)
     *(long *)slot = result < 0 ? result : strtol(answer->bytes, NULL, 10);
 }
 
-static int ask_until_answered(struct errands *errands, const char *subject, struct buffer *answer)
+static int ask_until_answered(struct timed_calls *timed_calls, const char *subject,
+                              struct buffer *answer)
 {
-    int result = ERRAND_LATE;
-    for (int tries = 0; tries < 5000 && result == ERRAND_LATE; tries++) {
+    int result = CALL_TIMED_OUT;
+    for (int tries = 0; tries < 5000 && result == CALL_TIMED_OUT; tries++) {
         usleep(1000);
-        result = errands_ask(errands, echo, subject, answer);
+        result = timed_call_run(timed_calls, echo, subject, answer);
     }
     return result;
 }
 
-TEST(one_stuck_errand_costs_only_itself_and_is_not_repeated)
+TEST(one_stuck_call_costs_only_itself_and_is_not_repeated)
 {
-    struct errands *errands = errands_new(300 * MILLISECOND);
+    struct timed_calls *timed_calls = timed_calls_new(300 * MILLISECOND);
     struct buffer answer = {0};
     long answers[1000];
     sem_init(&release, 0, 0);
@@ -45,51 +46,51 @@ TEST(one_stuck_errand_costs_only_itself_and_is_not_repeated)
     for (int round = 0; round < 3; round++) {
         for (int i = 0; i < 1000; i++) {
             char subject[16];
-            errands_add(errands, echo, i == 500 ? "stuck" : FORMAT(subject, "%d", i), keep_number,
-                        &answers[i]);
+            timed_calls_add(timed_calls, echo, i == 500 ? "stuck" : FORMAT(subject, "%d", i),
+                            keep_number, &answers[i]);
         }
-        errands_finish(errands);
+        timed_calls_finish(timed_calls);
         for (int i = 0; i < 1000; i++)
-            assert_int_equal(answers[i], i == 500 ? ERRAND_LATE : i);
+            assert_int_equal(answers[i], i == 500 ? CALL_TIMED_OUT : i);
     }
     sem_post(&release);
-    assert_int_equal(ask_until_answered(errands, "stuck", &answer), 0);
+    assert_int_equal(ask_until_answered(timed_calls, "stuck", &answer), 0);
     assert_string_equal(answer.bytes, "stuck");
     assert_int_equal(stuck_runs, 1);
     buffer_free(&answer);
-    errands_free(errands);
+    timed_calls_free(timed_calls);
 }
 
 TEST(stuck_helpers_are_bounded_and_work_resumes_when_they_return)
 {
-    struct errands *errands = errands_new(2 * MILLISECOND);
+    struct timed_calls *timed_calls = timed_calls_new(2 * MILLISECOND);
     struct buffer answer = {0};
     sem_init(&release, 0, 0);
     stuck_runs = 0;
-    for (int i = 0; i < ERRAND_STUCK_LIMIT + 20; i++) {
+    for (int i = 0; i < STUCK_WORKER_LIMIT + 20; i++) {
         char subject[24];
-        assert_int_equal(errands_ask(errands, echo, FORMAT(subject, "stuck %d", i), &answer),
-                         ERRAND_LATE);
+        assert_int_equal(timed_call_run(timed_calls, echo, FORMAT(subject, "stuck %d", i), &answer),
+                         CALL_TIMED_OUT);
     }
-    assert_in_range(stuck_runs, 1, ERRAND_STUCK_LIMIT);
-    for (int i = 0; i < ERRAND_STUCK_LIMIT; i++)
+    assert_in_range(stuck_runs, 1, STUCK_WORKER_LIMIT);
+    for (int i = 0; i < STUCK_WORKER_LIMIT; i++)
         sem_post(&release);
-    assert_int_equal(ask_until_answered(errands, "fine", &answer), 0);
+    assert_int_equal(ask_until_answered(timed_calls, "fine", &answer), 0);
     buffer_free(&answer);
-    errands_free(errands);
+    timed_calls_free(timed_calls);
 }
 
-TEST(errands_over_the_budget_are_left_behind_and_answer_later)
+TEST(timed_calls_over_the_budget_are_left_behind_and_answer_later)
 {
-    struct errands *errands = errands_new(3600 * SECOND);
+    struct timed_calls *timed_calls = timed_calls_new(3600 * SECOND);
     struct buffer answer = {0};
     sem_init(&release, 0, 0);
-    errands_set_budget(errands, 0);
-    assert_int_equal(errands_ask(errands, echo, "stuck", &answer), ERRAND_LATE);
+    timed_calls_set_budget(timed_calls, 0);
+    assert_int_equal(timed_call_run(timed_calls, echo, "stuck", &answer), CALL_TIMED_OUT);
     sem_post(&release);
-    assert_int_equal(ask_until_answered(errands, "stuck", &answer), 0);
+    assert_int_equal(ask_until_answered(timed_calls, "stuck", &answer), 0);
     buffer_free(&answer);
-    errands_free(errands);
+    timed_calls_free(timed_calls);
 }
 
 static sem_t began, released;
@@ -140,7 +141,7 @@ TEST(a_background_read_is_waited_for_only_while_it_is_quick)
     sem_wait(&released);
 }
 
-RUN_TESTS(T(errands_over_the_budget_are_left_behind_and_answer_later),
+RUN_TESTS(T(timed_calls_over_the_budget_are_left_behind_and_answer_later),
           T(a_background_read_is_waited_for_only_while_it_is_quick),
-          T(one_stuck_errand_costs_only_itself_and_is_not_repeated),
+          T(one_stuck_call_costs_only_itself_and_is_not_repeated),
           T(stuck_helpers_are_bounded_and_work_resumes_when_they_return))

@@ -153,14 +153,14 @@ TEST(totals_are_bounded_and_shares_follow_them)
         struct table *buckets = begin(sample, HISTOGRAMS, (int64_t)second);
         row_set_counter(table_add(buckets, (struct key){1, second}), BUCKET_COUNT, 2 * second - 1);
         table_total(buckets);
-        totals = totals_add(totals, sample);
+        totals = accumulate_sample(totals, sample);
     }
     const struct table *opens = snapshot_table(totals, "opens");
     assert_true(table_size(opens) <= TOTAL_ROW_LIMIT && table_reason(opens, WHOLE_TABLE));
     assert_true(table_find_id(opens, 3 * batch - 1) && !table_find_id(opens, batch));
     const struct field *share = schema_field(schema, "histograms", "share_percent");
-    assert_true(field_value(totals, share, record_find_id(totals, share->slot, 1)).number == 25);
-    assert_true(field_value(sample, share, record_find_id(sample, share->slot, 1)).number == 100);
+    assert_true(field_value(totals, share, row_pair_find_id(totals, share->slot, 1)).number == 25);
+    assert_true(field_value(sample, share, row_pair_find_id(sample, share->slot, 1)).number == 100);
     snapshot_unref(totals);
     snapshot_unref(sample);
     schema_free(schema);
@@ -178,7 +178,7 @@ TEST(a_summary_has_the_busiest_rows_of_the_whole_run)
         struct table *table = begin(sample, PTHREAD_CALLS, second);
         for (int i = 0; i <= BUSIEST_ROWS; i++)
             add_calls(table, 8, "job", FORMAT(name, "f%d", i), (int64_t[]){21, 1000 + i, 1, 1});
-        totals = totals_add(totals, sample);
+        totals = accumulate_sample(totals, sample);
     }
     print_totals(totals, &traces, (struct print_choice){.ascii = true}, &out);
     assert_true(strstr(out.bytes, " f1          42 ") && !strstr(out.bytes, " f0 "));

@@ -134,11 +134,11 @@ TEST(any_bytes_become_safe_characters)
 
 TEST(only_close_names_are_suggested)
 {
-    struct nearest close = {.typed = "Colums"}, far = {.typed = "banana"};
+    struct suggestion close = {.typed = "Colums"}, far = {.typed = "banana"};
     const char *const names[] = {"count", "columns", "config"};
     array_each(name, names) {
-        nearest_offer(&close, *name);
-        nearest_offer(&far, *name);
+        suggestion_offer(&close, *name);
+        suggestion_offer(&far, *name);
     }
     assert_string_equal(close.name, "columns");
     assert_null(far.name);
@@ -160,8 +160,8 @@ TEST(times_are_read_against_a_recording)
 {
     /* From 22:00 on 1 March 2026 to 08:00 on the 4th, an hour east of Greenwich. */
     const int64_t hour = 3600 * SECOND, midnight = INT64_C(1772406000) * SECOND;
-    const struct moment_context context = {midnight - 2 * hour, midnight + 56 * hour,
-                                           midnight + 56 * hour, midnight, midnight + hour};
+    const struct time_context context = {midnight - 2 * hour, midnight + 56 * hour,
+                                         midnight + 56 * hour, midnight, midnight + hour};
     const struct {
         const char *text;
         int64_t after_midnight;
@@ -186,11 +186,11 @@ TEST(times_are_read_against_a_recording)
     setenv("TZ", "CET-1", 1);
     tzset();
     array_each(each, cases) {
-        assert_true(parse_moment(each->text, &context, &wall_ns, &problem));
+        assert_true(parse_time(each->text, &context, &wall_ns, &problem));
         assert_int_equal(wall_ns - midnight, each->after_midnight);
     }
     array_each(text, bad)
-        assert_false(parse_moment(*text, &context, &wall_ns, &problem));
+        assert_false(parse_time(*text, &context, &wall_ns, &problem));
     buffer_free(&problem);
 }
 

@@ -57,11 +57,11 @@ void act_renice(struct ui *ui, int key);
 bool has_process(struct ui *ui);
 bool can_signal(struct ui *ui);
 /* The process of the selected row, or of the page; `now` is NULL if there is none. */
-struct record selected_process(struct ui *ui);
+struct row_pair selected_process(struct ui *ui);
 /* In the sample that is shown; `now` is NULL if the process has ended. */
-struct record find_process(struct ui *ui, struct key key);
+struct row_pair find_process(struct ui *ui, struct key key);
 /* Adds the process's user, container and command to the open confirmation. */
-void confirmation_add_process(struct ui *ui, struct record process);
+void confirmation_add_process(struct ui *ui, struct row_pair process);
 
 /* tracing.c */
 void act_trace(struct ui *ui, int key);

@@ -5,18 +5,18 @@
 #include "ui/input/keymap.h"
 #include "ui/pages/pages.h"
 
-struct record selected_process(struct ui *ui)
+struct row_pair selected_process(struct ui *ui)
 {
     const struct relation *processes = schema_relation(ui->schema, "processes");
     const struct page *page = ui_page(ui);
     const struct list *list = ui_list(ui);
     if (page->screen == &process_screen)
-        return record_find(ui->shown, processes->slot, page->subject);
+        return row_pair_find(ui->shown, processes->slot, page->subject);
     struct value pid =
         field_value(ui->shown, relation_field(list->relation, "pid"), list_record(list));
     if (!pid.known || list->group_by || (list->source && !list->relation->spec->traced))
-        return (struct record){0};
-    return record_find_id(ui->shown, processes->slot, (uint64_t)to_int(pid));
+        return (struct row_pair){0};
+    return row_pair_find_id(ui->shown, processes->slot, (uint64_t)to_int(pid));
 }
 
 bool has_process(struct ui *ui)
@@ -32,7 +32,7 @@ bool can_signal(struct ui *ui)
 /* Says why not if there is none. */
 static bool target_process(struct ui *ui, struct key *key, char label[PROCESS_LABEL_SIZE])
 {
-    struct record process = selected_process(ui);
+    struct row_pair process = selected_process(ui);
     if (is_away(ui)) {
         ui_warn(ui, "Signals and renice are off %s",
                 ui->travel.is_replay ? "in a replay" : "in the past; l goes back to live");
@@ -78,7 +78,7 @@ static void send_signal(struct ui *ui, struct menu_item *item)
         ui_say(ui, "Sent %s to %d", (const char *)item->pointer, (int)process.id);
 }
 
-void confirmation_add_process(struct ui *ui, struct record process)
+void confirmation_add_process(struct ui *ui, struct row_pair process)
 {
     static const char *const columns[] = {"user", "container", "command"};
     array_each(name, columns) {
@@ -90,15 +90,15 @@ void confirmation_add_process(struct ui *ui, struct record process)
     }
 }
 
-struct record find_process(struct ui *ui, struct key key)
+struct row_pair find_process(struct ui *ui, struct key key)
 {
-    return record_find(ui->shown, schema_relation(ui->schema, "processes")->slot, key);
+    return row_pair_find(ui->shown, schema_relation(ui->schema, "processes")->slot, key);
 }
 
 static void confirm_signal(struct ui *ui, struct menu_item *signal)
 {
     struct key key = ui->dialog.subject;
-    struct record process = find_process(ui, key);
+    struct row_pair process = find_process(ui, key);
     if (!process.now) {
         ui_warn(ui, "%s was not sent to %d: %s", (const char *)signal->pointer, (int)key.id,
                 why_not(-ESRCH));

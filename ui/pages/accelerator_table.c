@@ -66,7 +66,7 @@ struct card_table {
 struct subject card_in(struct ui *ui, const struct list *list, size_t line)
 {
     return (struct subject){ui, list->relation, view_key(&list->view, line),
-                            view_record(&list->view, line)};
+                            view_row_pair(&list->view, line)};
 }
 
 static struct subject card_on(const struct card_table *table, size_t line)
@@ -221,7 +221,7 @@ static void explain_cards(const struct card_table *table, struct pen *bottom)
     array_each(which, main_figures) {
         const struct field *field =
             relation_field(list->relation, *which == HELD_BY ? "holders" : figures[*which].column);
-        const char *reason = field ? field_excuse(table->ui->shown, field) : NULL;
+        const char *reason = field ? field_missing_sentence(table->ui->shown, field) : NULL;
         if (!reason || !table->widths[*which])
             continue;
         pen_format(bottom, STYLE_DIM, " %s: %s ", figures[*which].header, reason);

@@ -134,7 +134,7 @@ static void draw_card(struct ui *ui, struct page *page, struct rect rect)
 {
     struct subject card = subject_of(ui, "accelerators", page->subject);
     draw_card_graphs(card, NULL, cut_top(&rect, band_height(rect) * 4 / 5));
-    if (card.record.now)
+    if (card.pair.now)
         draw_card_facts(card, &rect);
     stack_lists(ui, page, rect);
 }
@@ -204,7 +204,7 @@ static void draw_accelerators(struct ui *ui, struct page *page, struct rect rect
     int rows = CLAMP((int)cards->count, 1, most_rows);
     int graph_lines = band_height(rect) * 4 / 5;
     draw_cards(ui, cards, cut_top(&rect, rows + FRAME), page->focus == CARDS);
-    if (card.record.now && rect.height - graph_lines > FRAME) {
+    if (card.pair.now && rect.height - graph_lines > FRAME) {
         FORMAT(title, "GPU %s busy", subject_text(index, card, "index"));
         draw_card_graphs(card, title, cut_top(&rect, graph_lines));
         draw_every_graph(ui, cards, &rect, rect.height - FRAME - (int)CLAMP(holders->count, 1, 16));
@@ -224,7 +224,7 @@ static void enter_from_tab(struct ui *ui, struct page *page)
     struct subject card = selected_subject(ui, page->lists[CARDS]);
     if (page->focus == HOLDERS)
         enter_holder(ui);
-    else if (card.record.now)
+    else if (card.pair.now)
         open_accelerator(card);
 }
 

@@ -2,7 +2,7 @@
 
 struct value counted_value(struct subject subject, const char *name)
 {
-    return field_value(subject.ui->shown, relation_field(subject.relation, name), subject.record);
+    return field_value(subject.ui->shown, relation_field(subject.relation, name), subject.pair);
 }
 
 static const char *counted_text(char out[NUMBER_SIZE], struct subject subject, const char *name)
@@ -28,7 +28,7 @@ static int pen_events(struct pen *pen, struct subject subject)
     const char *target = path ? path->bytes : format_fixed(pid, (double)(int)subject.key.id, 0);
     int found = 0;
     for (size_t i = 0; i < table_size(table); i++) {
-        struct subject count = {subject.ui, counters, .record = {table->rows.items[i]}};
+        struct subject count = {subject.ui, counters, .pair = {table->rows.items[i]}};
         const char *event = text_or(counted_value(count, "event").text, "");
         if (!equals(text_or(counted_value(count, "scope").text, ""), path ? "cgroup" : "process") ||
             !equals(text_or(counted_value(count, "target").text, ""), target) ||
@@ -43,7 +43,7 @@ static int pen_events(struct pen *pen, struct subject subject)
 
 bool has_counters(struct subject subject)
 {
-    return subject.record.now &&
+    return subject.pair.now &&
            (counted_value(subject, "cycles_per_second").known ||
             counted_value(subject, "counter_note").known || pen_events(NULL, subject));
 }

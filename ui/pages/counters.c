@@ -84,14 +84,14 @@ static struct subject graphed(struct ui *ui, struct page *page, bool rows_only,
 {
     struct list *list = page->lists[page->focus];
     struct subject row = selected_subject(ui, list), cgroup = narrowed_subject(ui);
-    if (page->focus == EVENTS || (rows_only && (page->focus == CPUS || !row.record.now)))
+    if (page->focus == EVENTS || (rows_only && (page->focus == CPUS || !row.pair.now)))
         return (struct subject){ui};
-    if (!row.record.now || (!list->pinned && page->focus != SOCKETS && !rows_only)) {
+    if (!row.pair.now || (!list->pinned && page->focus != SOCKETS && !rows_only)) {
         format_into(whose, PROCESS_LABEL_SIZE, "%s", cgroup.relation ? "this cgroup" : "system");
         return cgroup.relation ? cgroup : system_subject(ui);
     }
     if (page->focus == PROCESSES) {
-        process_label(whose, ui, row.record);
+        process_label(whose, ui, row.pair);
         if (list->pinned) /* so that it stays counted when it is no longer among the busiest */
             vector_push(&ui->request.focus, (int)row.key.id);
     } else {
@@ -112,8 +112,8 @@ static void draw_figures(struct subject subject, struct rect *rect)
 
 static struct subject event_at(struct ui *ui, const struct list *events, size_t line)
 {
-    struct record record = view_record(&events->view, line);
-    return (struct subject){ui, events->relation, record.now->key, record};
+    struct row_pair pair = view_row_pair(&events->view, line);
+    return (struct subject){ui, events->relation, pair.now->key, pair};
 }
 
 static void draw_event_graph(struct subject event, enum style style, struct rect rect)
@@ -153,7 +153,7 @@ static void draw_cause(struct ui *ui, const char *cause, struct rect *rect)
     char text[768];
     const struct field *faults = schema_field(ui->schema, "cpu_counters", "page_faults_per_second");
     const char *also = faults && ui->shown->now[faults->slot] && !ui_page(ui)->lists[CPUS]->count
-                           ? field_excuse(ui->shown, faults)
+                           ? field_missing_sentence(ui->shown, faults)
                            : NULL;
     if (also && !equals(also, cause))
         FORMAT(text, "No hardware counters: %s. The system's software events: %s.", cause, also);

@@ -30,7 +30,7 @@ static void draw_disks(struct ui *ui, struct page *page, struct rect rect)
     struct list *devices = page->lists[DEVICES];
     struct subject disk = selected_subject(ui, devices);
     struct traffic_source source = traffic_source(ui);
-    bool one = devices->pinned && disk.record.now;
+    bool one = devices->pinned && disk.pair.now;
 
     struct rect side = cut_right(&band, band.width >= 76 ? band.width * 3 / 8 : 0);
     if (one) {

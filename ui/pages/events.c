@@ -19,7 +19,7 @@ static void open_events(struct ui *ui, struct page *page)
 static void draw_notes(struct ui *ui, struct rect *rect)
 {
     const struct field *status = schema_field(ui->schema, "processes", "exit_status");
-    const char *reason = ui->shown->interval_ns ? field_excuse(ui->shown, status) : NULL;
+    const char *reason = ui->shown->interval_ns ? field_missing_sentence(ui->shown, status) : NULL;
     double unread = ui->travel.timeline->unread;
     struct pen pen =
         pen_in(&ui->canvas, cut_bottom(rect, (reason || unread > 0) && rect->height > 6));
@@ -67,8 +67,8 @@ static void draw_events(struct ui *ui, struct page *page, struct rect rect)
 
 static bool go_back_to(struct ui *ui, uint64_t position)
 {
-    struct extent extent = ui->travel.timeline->extent(ui->travel.timeline);
-    if (extent.empty || position < extent.first) {
+    struct time_range range = ui->travel.timeline->range(ui->travel.timeline);
+    if (range.empty || position < range.first) {
         ui_say(ui, "The rewind buffer does not go back that far");
         return false;
     }
@@ -92,8 +92,8 @@ static void enter_event(struct ui *ui, const struct list *list)
         field_value(list->view.snapshot, relation_field(list->relation, "pid"), list_record(list));
     if (!go_back_to(ui, position))
         return;
-    struct record process =
-        record_find_id(ui->shown, schema_slot(ui->schema, "processes"), (uint64_t)to_int(pid));
+    struct row_pair process =
+        row_pair_find_id(ui->shown, schema_slot(ui->schema, "processes"), (uint64_t)to_int(pid));
     if (pid.known && process.now && ui->travel.position == position)
         open_process(ui, process);
     else

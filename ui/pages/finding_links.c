@@ -19,7 +19,7 @@ static const struct row *worst_finding(struct ui *ui, size_t *count)
         &view, ui->shown,
         &(struct query){findings, &filter, {relation_field(findings, findings->spec->order)}});
     *count = view.lines.count;
-    const struct row *worst = *count ? view_record(&view, 0).now : NULL;
+    const struct row *worst = *count ? view_row_pair(&view, 0).now : NULL;
     view_free(&view);
     filter_free(&filter);
     return worst;
@@ -72,15 +72,16 @@ void open_evidence(struct ui *ui, const struct row *finding)
 {
     const char *table = row_string(finding, FINDING_EVIDENCE);
     const char *kind = row_string(finding, FINDING_KIND);
-    struct subject subject = subject_of(ui, table,
-                                        (struct key){row_counter(finding, FINDING_EVIDENCE_ID),
-                                                     row_counter(finding, FINDING_EVIDENCE_BIRTH)});
-    if (!subject.record.now)
+    struct subject subject =
+        subject_of(ui, table,
+                   (struct key){row_counter(finding, FINDING_EVIDENCE_ID),
+                                row_counter(finding, FINDING_EVIDENCE_GENERATION)});
+    if (!subject.pair.now)
         ui_say(ui, "%s is gone", row_string(finding, FINDING_SUBJECT));
     else if (equals(table, "cgroups"))
         narrow_to(ui, row_string(finding, FINDING_CGROUP), true);
     else if (equals(table, "processes"))
-        open_process(ui, subject.record);
+        open_process(ui, subject.pair);
     else if (equals(table, "accelerators"))
         open_accelerator(subject);
     else if (equals(table, "disks") || equals(table, "filesystems"))

@@ -8,9 +8,9 @@ static void explain_columns(struct ui *ui, const struct list *list)
         if (!column->shown || column->subtree)
             continue;
         const struct column *declared = column->field->column;
-        const char *excuse = field_excuse(ui->shown, column->field);
-        char *text = xformat("%s%s%s", declared->help, excuse ? ". Where unknown: " : "",
-                             excuse ? excuse : "");
+        const char *missing = field_missing_sentence(ui->shown, column->field);
+        char *text = xformat("%s%s%s", declared->help, missing ? ". Where unknown: " : "",
+                             missing ? missing : "");
         dialog_add(ui, declared->header, text);
         free(text);
     }

@@ -55,7 +55,7 @@ static void draw_network(struct ui *ui, struct page *page, struct rect rect)
     struct traffic_source source = traffic_source(ui);
 
     draw_tcp_panel(ui, cut_right(&band, band.width >= 76 ? MAX(band.width * 3 / 8, 39) : 0));
-    if (link.record.now && (links->pinned || page->focus == RDMA_PORTS))
+    if (link.pair.now && (links->pinned || page->focus == RDMA_PORTS))
         draw_flow_panel(link, &network_flow, text_or(subject_value(link, "name").text, "-"), band);
     else
         draw_flow_panel(source.subject, source.network,

@@ -9,7 +9,7 @@ extern const struct screen overview_screen, processes_screen, containers_screen,
     accelerators_screen, disks_screen, network_screen, counters_screen, events_screen, trace_screen,
     process_screen;
 
-void open_process(struct ui *ui, struct record process);
+void open_process(struct ui *ui, struct row_pair process);
 /* The processes whose `field` has this text. */
 void open_group(struct ui *ui, const struct field *field, const struct text *text);
 
@@ -19,18 +19,18 @@ void show_trace(struct ui *ui, const struct trace *trace);
 void click_frame(struct ui *ui, size_t frame);
 
 /* "1234 (name)" */
-char *process_label(char out[PROCESS_LABEL_SIZE], const struct ui *ui, struct record process);
+char *process_label(char out[PROCESS_LABEL_SIZE], const struct ui *ui, struct row_pair process);
 
 /* Keep series going that are not on the screen, so that a graph has a past when it appears. */
 void keep_history(struct ui *ui);
-void keep_process_history(struct ui *ui, struct record process);
+void keep_process_history(struct ui *ui, struct row_pair process);
 
 /* One row of the snapshot shown, whose values are asked for by column name. */
 struct subject {
     struct ui *ui;
     const struct relation *relation;
     struct key key;
-    struct record record;
+    struct row_pair pair;
 };
 
 struct subject subject_of(struct ui *ui, const char *table, struct key key);

@@ -30,7 +30,7 @@ struct subject subject_of(struct ui *ui, const char *table, struct key key)
 {
     struct subject subject = {ui, schema_relation(ui->schema, table), key};
     if (subject.relation)
-        subject.record = record_find(ui->shown, subject.relation->slot, key);
+        subject.pair = row_pair_find(ui->shown, subject.relation->slot, key);
     return subject;
 }
 
@@ -49,7 +49,7 @@ struct value subject_value(struct subject subject, const char *name)
 {
     const struct field *field = relation_field(subject.relation, name);
     request_field(&subject.ui->request, field);
-    return field_value(subject.ui->shown, field, subject.record);
+    return field_value(subject.ui->shown, field, subject.pair);
 }
 
 const char *subject_text(char out[NUMBER_SIZE], struct subject subject, const char *name)
@@ -150,7 +150,7 @@ static bool explain_absence(struct subject subject, const char *name, struct rec
 {
     const struct field *field = relation_field(subject.relation, name);
     const char *reason =
-        field && subject.record.now ? field_excuse(subject.ui->shown, field) : NULL;
+        field && subject.pair.now ? field_missing_sentence(subject.ui->shown, field) : NULL;
     if (!reason || subject_value(subject, name).known)
         return false;
     draw_paragraph(&subject.ui->canvas, &rect, STYLE_DIM, reason, 0, rect.height);

@@ -10,7 +10,7 @@ enum {
     LIMITS
 };
 
-char *process_label(char out[PROCESS_LABEL_SIZE], const struct ui *ui, struct record process)
+char *process_label(char out[PROCESS_LABEL_SIZE], const struct ui *ui, struct row_pair process)
 {
     struct value name =
         field_value(ui->shown, schema_field(ui->schema, "processes", "name"), process);
@@ -18,7 +18,7 @@ char *process_label(char out[PROCESS_LABEL_SIZE], const struct ui *ui, struct re
                        text_or(name.text, "-"));
 }
 
-void open_process(struct ui *ui, struct record process)
+void open_process(struct ui *ui, struct row_pair process)
 {
     char label[PROCESS_LABEL_SIZE];
     ui_open(ui, &process_screen, process.now->key, process_label(label, ui, process));
@@ -146,14 +146,14 @@ static void draw_process(struct ui *ui, struct page *page, struct rect rect)
 {
     struct subject process = subject_of(ui, "processes", page->subject);
     draw_graphs(process, cut_top(&rect, band_height(rect) * 4 / 5));
-    if (!process.record.now) {
+    if (!process.pair.now) {
         struct panel panel = draw_panel(&ui->canvas, cut_top(&rect, 3), page->label, false);
         struct pen pen = pen_in(&ui->canvas, panel.inside);
         pen_text(&pen, STYLE_WARNING, process_absence(ui));
         return;
     }
     vector_push(&ui->request.focus, (int)page->subject.id);
-    process_label(page->label, ui, process.record);
+    process_label(page->label, ui, process.pair);
     draw_facts(process, page->label, &rect);
     draw_lists(ui, page, rect);
 }
@@ -166,7 +166,7 @@ static void list_every_figure(struct subject subject, const char *heading)
     dialog_add_heading(ui, heading);
     vector_each(field, &subject.relation->fields) {
         char number[NUMBER_SIZE], reason[320];
-        struct value value = field_value(ui->shown, field, subject.record);
+        struct value value = field_value(ui->shown, field, subject.pair);
         if (!field_is_internal(field) && !equals(field->column->name, "command"))
             dialog_add(ui, field->column->header,
                        value.known ? with_unit(number, field->column, value)
@@ -177,7 +177,7 @@ static void list_every_figure(struct subject subject, const char *heading)
 static void show_everything(struct ui *ui, struct page *page)
 {
     struct subject process = subject_of(ui, "processes", page->subject);
-    if (!process.record.now)
+    if (!process.pair.now)
         return;
     dialog_open(ui, DIALOG_PAGER, "Up, Down, Space scroll  Esc close", "%s", page->label);
     dialog_add(ui, "COMMAND", text_or(subject_value(process, "command").text, "-"));

@@ -69,7 +69,7 @@ void arrange(struct ui *ui, struct list *list, enum arrangement arrangement)
         list->order.field ? relation_field(relation, list->order.field->column->name) : NULL;
     if (!sorted || (group_by && sorted != group_by && !(sorted->column->flags & COLUMN_SUMS)))
         list->order =
-            (struct order){relation_field(relation, relation->spec->order), .busiest = true};
+            (struct sort_order){relation_field(relation, relation->spec->order), .busiest = true};
     else
         list->order.field = sorted;
     if (relation != list->relation || group_by != list->group_by)

@@ -148,7 +148,7 @@ static void draw_invitation(struct ui *ui, struct rect rect)
 static struct value total_of(const struct snapshot *source, struct subject status, const char *name)
 {
     return field_value(source, relation_field(status.relation, name),
-                       record_find(source, status.relation->slot, status.key));
+                       row_pair_find(source, status.relation->slot, status.key));
 }
 
 static void draw_status(struct ui *ui, struct page *page, const struct snapshot *source,

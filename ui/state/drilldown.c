@@ -41,15 +41,15 @@ struct subject narrowed_subject(struct ui *ui)
     const char *path = narrowed_path(ui);
     path_vector matches = {0};
     vector_each(scope, &ui->setup->filter->scopes)
-        scope_match(ui->shown, scope, NOW, &matches);
+        cgroup_match(ui->shown, scope, NOW, &matches);
     if (!path && matches.count == 1)
         path = matches.items[0]->bytes;
     vector_free(&matches);
     if (!path)
         return (struct subject){ui};
-    struct record record = cgroup_at(ui->shown, path);
+    struct row_pair pair = cgroup_at(ui->shown, path);
     return (struct subject){ui, schema_relation(ui->schema, "cgroups"),
-                            record.now ? record.now->key : (struct key){0}, record};
+                            pair.now ? pair.now->key : (struct key){0}, pair};
 }
 
 static void describe_cgroup(struct pen *pen, struct subject cgroup)
@@ -66,7 +66,7 @@ static void describe_cgroup(struct pen *pen, struct subject cgroup)
     pen_format(pen, STYLE_TITLE, "%s  ",
                text_or(subject_value(cgroup, id ? "container" : "path").text,
                        path ? path_leaf(path) : ""));
-    if (!cgroup.record.now) {
+    if (!cgroup.pair.now) {
         pen_text(pen, STYLE_WARNING, "is gone; it will show again if it returns");
         return;
     }
@@ -90,7 +90,7 @@ static bool explain_scopes(struct ui *ui, struct rect *rect)
     struct buffer problem = {0};
     vector_each(scope, &ui->setup->filter->scopes)
         if (!problem.length && ui->shown->interval_ns)
-            scope_explain(ui->shown, scope, &problem);
+            cgroup_match_explain(ui->shown, scope, &problem);
     char *text = problem.length
                      ? xformat("Waiting: %s. The graphs show the whole machine.", problem.bytes)
                      : NULL;
@@ -157,7 +157,7 @@ void act_container_menu(struct ui *ui, int key)
     menu_add(ui, "the whole machine", containers.lines.count ? "" : "no container is running",
              choose_container);
     for (size_t line = 0; line < containers.lines.count; line++) {
-        struct subject container = {ui, name->relation, .record = view_record(&containers, line)};
+        struct subject container = {ui, name->relation, .pair = view_row_pair(&containers, line)};
         const struct text *detail = subject_value(container, "pod").text;
         struct menu_item *item =
             menu_add(ui, text_or(subject_value(container, "container").text, ""),

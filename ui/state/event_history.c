@@ -23,7 +23,8 @@ static void drop_one(struct ui *ui)
     struct journal *journal = &ui->journal;
     size_t victim = 0;
     while (victim < JOURNAL_LIMIT / 2 &&
-           event_severity(ui->shown, (struct record){journal->rows.items[victim]}) > SEVERITY_MINOR)
+           event_severity(ui->shown, (struct row_pair){journal->rows.items[victim]}) >
+               SEVERITY_MINOR)
         victim++;
     victim %= JOURNAL_LIMIT / 2;
     row_unref(journal->rows.items[victim]);
@@ -68,7 +69,7 @@ static void gather(struct ui *ui)
 {
     struct journal *journal = &ui->journal;
     struct timeline *timeline = ui->travel.timeline;
-    uint64_t here = ui->travel.position, last = timeline->extent(timeline).last;
+    uint64_t here = ui->travel.position, last = timeline->range(timeline).last;
     if (!journal->gathered || journal->revision != timeline->revision ||
         (here < journal->first && !journal->at_start) ||
         (here > journal->last && !journal->at_end)) {
@@ -116,23 +117,23 @@ static const char *worst_in(struct ui *ui, const struct snapshot *snapshot, cons
     if (!table_size(events))
         return NULL;
     struct filter filter = {0};
-    struct sieve sieve;
+    struct compiled_filter compiled;
     filter_copy(&filter, ui->setup->filter);
     filter_set(&filter.within, narrowed_path(ui));
     /* A search for events reads nothing else, so the sample shown says what the scopes mean. */
-    sieve_init(&sieve, &filter, snapshot_table(snapshot, "cgroups") ? snapshot : ui->shown,
-               text->relation);
+    filter_compile(&compiled, &filter, snapshot_table(snapshot, "cgroups") ? snapshot : ui->shown,
+                   text->relation);
     *severity = SEVERITY_MINOR;
     vector_each(row, &events->rows) {
-        struct record event = {*row};
+        struct row_pair event = {*row};
         enum severity own = severity_named(field_value(snapshot, grade, event).text);
         if (own > *severity && !field_value(snapshot, ended, event).known &&
-            sieve_keeps(&sieve, event)) {
+            filter_match(&compiled, event)) {
             *severity = own;
             worst = row_string(*row, text->index);
         }
     }
-    sieve_free(&sieve);
+    compiled_filter_free(&compiled);
     filter_free(&filter);
     return worst;
 }

@@ -62,7 +62,7 @@ static void add_row(struct table *table, const struct case_entry *entry, bool is
 /* After a seek in a recording that is judged anew, a finding's start may have been missed. */
 static bool is_same_finding(const struct case_entry *entry, const struct row *current)
 {
-    return entry->key.id == current->key.id && entry->key.birth <= current->key.birth &&
+    return entry->key.id == current->key.id && entry->key.generation <= current->key.generation &&
            (!entry->end_ns || entry->end_ns >= finding_start_ns(current));
 }
 
@@ -75,7 +75,7 @@ struct table *casebook_table(const struct casebook *casebook, const struct snaps
     for (size_t i = 0; i < table_size(current); i++) {
         struct case_entry now = {current->rows.items[i]->key, .row = current->rows.items[i]};
         size_t after = vector_lower_bound(
-            &casebook->entries, (&(struct key){now.key.id, now.key.birth + 1}), compare_keys);
+            &casebook->entries, (&(struct key){now.key.id, now.key.generation + 1}), compare_keys);
         if (after && is_same_finding(&casebook->entries.items[after - 1], now.row)) {
             now.key = casebook->entries.items[after - 1].key;
             now.end_ns = casebook->entries.items[after - 1].end_ns;

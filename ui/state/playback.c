@@ -14,9 +14,9 @@ double travel_speed(const struct travel *travel)
     return speeds[REAL_TIME + travel->speed];
 }
 
-static struct extent extent_of(const struct ui *ui)
+static struct time_range range_of(const struct ui *ui)
 {
-    return ui->travel.timeline->extent(ui->travel.timeline);
+    return ui->travel.timeline->range(ui->travel.timeline);
 }
 
 static int past_needed(const struct ui *ui)
@@ -77,7 +77,7 @@ static void show(struct ui *ui, uint64_t position, enum direction direction, boo
     afresh |= !travel->away;
     travel->away = true;
     /* Each failure makes the timeline forget what is damaged, so this ends. */
-    for (; !timeline->extent(timeline).empty; afresh = true) {
+    for (; !timeline->range(timeline).empty; afresh = true) {
         uint64_t target = timeline->nearest(timeline, position, direction);
         if ((target == travel->position && !afresh) || read_up_to(ui, target, afresh))
             break;
@@ -88,7 +88,7 @@ static void show(struct ui *ui, uint64_t position, enum direction direction, boo
 /* Says why not if there is nothing to go to. */
 static bool can_travel(struct ui *ui)
 {
-    if (!extent_of(ui).empty)
+    if (!range_of(ui).empty)
         return true;
     ui_say(ui, "%s",
            ui->travel.is_replay     ? "The recording has no sample to show"
@@ -110,9 +110,9 @@ bool travel_fill_graphs(struct ui *ui)
     struct travel *travel = &ui->travel;
     if (!travel->away || (!ui->history.has_blanks && past_needed(ui) <= travel->past_filled))
         return false;
-    struct extent extent = extent_of(ui);
+    struct time_range range = range_of(ui);
     /* The rewind buffer may have dropped what is shown; it then stays, without more of a past. */
-    if (extent.empty || travel->position < extent.first)
+    if (range.empty || travel->position < range.first)
         return false;
     show(ui, travel->position, BACKWARDS, true);
     return true;
@@ -121,11 +121,11 @@ bool travel_fill_graphs(struct ui *ui)
 void travel_to_live(struct ui *ui)
 {
     struct travel *travel = &ui->travel;
-    struct extent extent = extent_of(ui);
+    struct time_range range = range_of(ui);
     if (travel->away) {
         travel->away = travel->playing = false;
-        if (!extent.empty)
-            read_up_to(ui, extent.last, true);
+        if (!range.empty)
+            read_up_to(ui, range.last, true);
         ui_feed(ui, ui->live);
     }
     ui_pause(ui, false);
@@ -141,7 +141,7 @@ static int64_t pause_ns(const struct ui *ui)
 int travel_wait_ms(struct ui *ui)
 {
     const struct travel *travel = &ui->travel;
-    if (!travel->playing || travel->position >= extent_of(ui).last)
+    if (!travel->playing || travel->position >= range_of(ui).last)
         return -1;
     int64_t left = travel->played_ns + MAX(pause_ns(ui), SHORTEST_FRAME) - monotonic_ns();
     return (int)(MAX(left, 0) / MILLISECOND) + 1;
@@ -151,7 +151,7 @@ static void play_on(struct ui *ui)
 {
     struct travel *travel = &ui->travel;
     int64_t pause = pause_ns(ui), now = monotonic_ns();
-    uint64_t last = extent_of(ui).last;
+    uint64_t last = range_of(ui).last;
     /* At the end, the next sample is shown as soon as it is written. */
     int64_t earliest = now - (travel->position >= last ? pause : MAX(pause, 4 * SHORTEST_FRAME));
     travel->played_ns = MAX(travel->played_ns, earliest);
@@ -170,17 +170,17 @@ void travel_advance(struct ui *ui)
     int64_t steps = travel->steps;
     uint64_t from = travel->position;
     travel->steps = 0;
-    if (travel->is_replay && !travel->away && !extent_of(ui).empty)
+    if (travel->is_replay && !travel->away && !range_of(ui).empty)
         show(ui, 0, FORWARDS, true);
     if (travel->playing && !steps)
         play_on(ui);
     if (!steps || !can_travel(ui))
         return;
-    if (steps < 0 && from < extent_of(ui).first) {
+    if (steps < 0 && from < range_of(ui).first) {
         ui_say(ui, "The samples before this one are no longer kept");
         return;
     }
-    if (steps > 0 && !travel->is_replay && from + (uint64_t)steps > extent_of(ui).last) {
+    if (steps > 0 && !travel->is_replay && from + (uint64_t)steps > range_of(ui).last) {
         travel_to_live(ui);
         return;
     }
@@ -211,7 +211,7 @@ void act_minute(struct ui *ui, int key)
     uint64_t from = ui->travel.position;
     int64_t wanted = ui->shown->wall_ns + (key == '{' ? -60 : 60) * SECOND;
     uint64_t to = timeline->at_time(timeline, wanted - ui->shown->interval_ns / 2, from);
-    if (key == '}' && !ui->travel.is_replay && wanted > extent_of(ui).last_ns)
+    if (key == '}' && !ui->travel.is_replay && wanted > range_of(ui).last_ns)
         travel_to_live(ui);
     else /* across a gap or a step of the clock, it still moves the way that was asked */
         ui->travel.steps =
@@ -252,17 +252,17 @@ void act_live(struct ui *ui, int key)
 static void time_typed(struct ui *ui, const char *text)
 {
     struct timeline *timeline = ui->travel.timeline;
-    struct extent extent = extent_of(ui);
+    struct time_range range = range_of(ui);
     int64_t shown_ns = ui->shown->wall_ns, wall_ns;
     /* Someone who has just opened a long recording means last night. */
-    bool has_moved = ui->travel.position != extent.first;
-    struct moment_context context = {extent.first_ns, extent.last_ns,
-                                     has_moved ? shown_ns : extent.last_ns, shown_ns, shown_ns};
+    bool has_moved = ui->travel.position != range.first;
+    struct time_context context = {range.first_ns, range.last_ns,
+                                   has_moved ? shown_ns : range.last_ns, shown_ns, shown_ns};
     struct buffer problem = {0};
     char time[TIME_TEXT_SIZE];
     if (!text || !*text)
         return;
-    if (!parse_moment(text, &context, &wall_ns, &problem)) {
+    if (!parse_time(text, &context, &wall_ns, &problem)) {
         ui_warn(ui, "%s", problem.bytes);
         buffer_free(&problem);
         return;
@@ -278,7 +278,7 @@ static void time_typed(struct ui *ui, const char *text)
 
 void act_go_to_time(struct ui *ui, int key)
 {
-    static const struct prompt prompt = {"Go to", MOMENT_EXAMPLES, .ended = time_typed};
+    static const struct prompt prompt = {"Go to", TIME_EXAMPLES, .ended = time_typed};
     if (can_travel(ui))
         prompt_open(ui, &prompt, "");
 }

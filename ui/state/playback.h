@@ -24,8 +24,8 @@ struct travel {
     uint64_t event_position;
     int64_t event_ns;
 
-    VECTOR(struct stretch) profile;
-    struct extent profiled;
+    VECTOR(struct timeline_bucket) summarize;
+    struct time_range profiled;
     uint64_t profiled_revision;
 };
 

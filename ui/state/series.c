@@ -10,9 +10,9 @@
 static void note_value(const struct history *history, struct series *series)
 {
     const struct snapshot *snapshot = history->latest;
-    struct record record = record_find(snapshot, series->field->relation->slot, series->key);
+    struct row_pair pair = row_pair_find(snapshot, series->field->relation->slot, series->key);
     series->values[(history->count - 1) % HISTORY_LENGTH] =
-        (float)value_or(field_value(snapshot, series->field, record), NAN);
+        (float)value_or(field_value(snapshot, series->field, pair), NAN);
 }
 
 static void add_time(struct history *history, int64_t later_ns)

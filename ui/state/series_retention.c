@@ -34,8 +34,8 @@ static void keep_container_history(struct ui *ui)
     vector_each(row, &cgroups->rows)
         if (row_has(*row, name->index) &&
             (count <= MOST_ROWS_WITH_HISTORY ||
-             field_value(ui->latest, cpu, record_find(ui->latest, name->slot, (*row)->key)).number >
-                 0) &&
+             field_value(ui->latest, cpu, row_pair_find(ui->latest, name->slot, (*row)->key))
+                     .number > 0) &&
             kept++ < MOST_ROWS_WITH_HISTORY)
             keep_series(ui, name->relation, (*row)->key, columns);
 }
@@ -82,7 +82,7 @@ void keep_history(struct ui *ui)
                     (const char *const[]){COUNTER_GRAPHS, NULL});
 }
 
-void keep_process_history(struct ui *ui, struct record process)
+void keep_process_history(struct ui *ui, struct row_pair process)
 {
     static const char *const columns[] = {"cpu_percent", "rss_bytes", "read_bytes_per_second",
                                           "write_bytes_per_second", NULL};

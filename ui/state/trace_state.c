@@ -41,8 +41,8 @@ static bool has_figures(const struct screen_tracing *tracing)
 {
     const struct field *time = schema_field(tracing->totals->schema, "traces", "traced_seconds");
     vector_each(trace, &tracing->traces) {
-        struct record status =
-            record_find_id(tracing->totals, time->slot, hash_string(trace->name));
+        struct row_pair status =
+            row_pair_find_id(tracing->totals, time->slot, hash_string(trace->name));
         if (field_value(tracing->totals, time, status).number < to_seconds(FIRST_FIGURES_AFTER) / 3)
             return false;
     }
@@ -59,7 +59,7 @@ void tracing_feed(struct ui *ui, const struct snapshot *sample)
         tracing->totals = NULL;
         return;
     }
-    tracing->totals = totals_add(tracing->totals, sample);
+    tracing->totals = accumulate_sample(tracing->totals, sample);
     if (has_figures(tracing))
         tracing->hurry_until_ns = 0;
 }
@@ -218,7 +218,7 @@ void act_trace(struct ui *ui, int key)
         open_trace_menu(ui);
         return;
     }
-    struct record process = selected_process(ui);
+    struct row_pair process = selected_process(ui);
     const char *cgroup =
         ui_page(ui)->screen == &containers_screen
             ? text_or(subject_value(selected_subject(ui, ui_list(ui)), "path").text, NULL)

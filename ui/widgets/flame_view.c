@@ -5,12 +5,12 @@
 #define NAME_SIZE 320
 #define LINES_ABOVE_SELECTION 2
 
-static const char *name_of(char out[NAME_SIZE], const struct frame *frame)
+static const char *name_of(char out[NAME_SIZE], const struct flame_node *frame)
 {
     return format_into(out, NAME_SIZE, "%.*s", frame->length, frame->name);
 }
 
-static const struct frame *find_frame(const struct flame_view *view, uint64_t id)
+static const struct flame_node *find_frame(const struct flame_view *view, uint64_t id)
 {
     vector_each(frame, &view->flame.frames)
         if (frame->id == id)
@@ -18,29 +18,30 @@ static const struct frame *find_frame(const struct flame_view *view, uint64_t id
     return view->flame.frames.items;
 }
 
-static bool lies_within(const struct frame *frame, const struct frame *outer)
+static bool lies_within(const struct flame_node *frame, const struct flame_node *outer)
 {
     return frame->start >= outer->start && frame->start + frame->size <= outer->start + outer->size;
 }
 
 /* Cells from the left. The callers of the zoomed frame fill the width too. */
-static int edge(const struct flame_view *view, const struct frame *zoomed, uint64_t position)
+static int edge(const struct flame_view *view, const struct flame_node *zoomed, uint64_t position)
 {
     position = CLAMP(position, zoomed->start, zoomed->start + zoomed->size) - zoomed->start;
     return (int)((double)position / (double)MAX(zoomed->size, 1) * view->width + 0.5);
 }
 
-static int width_of(const struct flame_view *view, const struct frame *zoomed,
-                    const struct frame *frame)
+static int width_of(const struct flame_view *view, const struct flame_node *zoomed,
+                    const struct flame_node *frame)
 {
     return edge(view, zoomed, frame->start + frame->size) - edge(view, zoomed, frame->start);
 }
 
-static const struct frame *widest_callee(const struct flame_view *view, const struct frame *caller)
+static const struct flame_node *widest_callee(const struct flame_view *view,
+                                              const struct flame_node *caller)
 {
-    const struct frame *zoomed = find_frame(view, view->zoomed), *widest = NULL;
-    const struct frame *all = view->flame.frames.items, *end = all + view->flame.frames.count;
-    for (const struct frame *frame = caller + 1; frame < end && frame->depth > caller->depth;
+    const struct flame_node *zoomed = find_frame(view, view->zoomed), *widest = NULL;
+    const struct flame_node *all = view->flame.frames.items, *end = all + view->flame.frames.count;
+    for (const struct flame_node *frame = caller + 1; frame < end && frame->depth > caller->depth;
          frame++)
         if (frame->depth == caller->depth + 1 && width_of(view, zoomed, frame) > 0 &&
             (!widest || frame->size > widest->size))
@@ -49,22 +50,22 @@ static const struct frame *widest_callee(const struct flame_view *view, const st
 }
 
 /* Until the user chooses, the innermost frame that has a good part of the whole. */
-static const struct frame *selected_frame(const struct flame_view *view)
+static const struct flame_node *selected_frame(const struct flame_view *view)
 {
-    const struct frame *zoomed = find_frame(view, view->zoomed), *frame = zoomed;
+    const struct flame_node *zoomed = find_frame(view, view->zoomed), *frame = zoomed;
     if (view->has_selection)
         return find_frame(view, view->selected);
-    for (const struct frame *next; (next = widest_callee(view, frame)) &&
-                                   (next->size * 4 >= zoomed->size || next->depth == 1);)
+    for (const struct flame_node *next; (next = widest_callee(view, frame)) &&
+                                        (next->size * 4 >= zoomed->size || next->depth == 1);)
         frame = next;
     return frame;
 }
 
-static void select_frame(struct flame_view *view, const struct frame *frame)
+static void select_frame(struct flame_view *view, const struct flame_node *frame)
 {
     if (!frame)
         return;
-    const struct frame *zoomed = find_frame(view, view->zoomed);
+    const struct flame_node *zoomed = find_frame(view, view->zoomed);
     view->selected = frame->id;
     view->has_selection = true;
     if (!lies_within(frame, zoomed) && !lies_within(zoomed, frame))
@@ -77,17 +78,18 @@ void flame_view_select(struct flame_view *view, size_t frame)
         select_frame(view, &view->flame.frames.items[frame]);
 }
 
-static const struct frame *neighbour(const struct flame_view *view, const struct frame *from,
-                                     int step)
+static const struct flame_node *neighbour(const struct flame_view *view,
+                                          const struct flame_node *from, int step)
 {
-    const struct frame *zoomed = find_frame(view, view->zoomed), *all = view->flame.frames.items;
+    const struct flame_node *zoomed = find_frame(view, view->zoomed),
+                            *all = view->flame.frames.items;
     for (size_t i = (size_t)(from - all + step); i < view->flame.frames.count; i += (size_t)step)
         if (all[i].depth == from->depth && width_of(view, zoomed, &all[i]) > 0)
             return &all[i];
     return NULL;
 }
 
-static bool is_match(const struct flame_view *view, const struct frame *frame)
+static bool is_match(const struct flame_view *view, const struct flame_node *frame)
 {
     char name[NAME_SIZE];
     return *view->search && frame->depth && strcasestr(name_of(name, frame), view->search);
@@ -95,7 +97,7 @@ static bool is_match(const struct flame_view *view, const struct frame *frame)
 
 bool flame_view_search(struct flame_view *view, const char *text)
 {
-    const struct frame *widest = NULL;
+    const struct flame_node *widest = NULL;
     FORMAT(view->search, "%s", text);
     vector_each(frame, &view->flame.frames)
         if (is_match(view, frame) && (!widest || frame->size > widest->size))
@@ -104,9 +106,10 @@ bool flame_view_search(struct flame_view *view, const char *text)
     return widest || !*text;
 }
 
-static const struct frame *next_match(const struct flame_view *view, const struct frame *from)
+static const struct flame_node *next_match(const struct flame_view *view,
+                                           const struct flame_node *from)
 {
-    const struct frame *all = view->flame.frames.items;
+    const struct flame_node *all = view->flame.frames.items;
     size_t count = view->flame.frames.count;
     for (size_t step = 1; step <= count; step++)
         if (is_match(view, &all[((size_t)(from - all) + step) % count]))
@@ -118,7 +121,7 @@ bool flame_view_input(struct flame_view *view, int key)
 {
     if (!view->flame.frames.count)
         return false;
-    const struct frame *frame = selected_frame(view);
+    const struct flame_node *frame = selected_frame(view);
     bool goes_back = key == INPUT_ESCAPE || key == INPUT_BACKSPACE;
     if (key == INPUT_UP || key == INPUT_WHEEL_UP)
         select_frame(view, widest_callee(view, frame));
@@ -141,8 +144,8 @@ bool flame_view_input(struct flame_view *view, int key)
     return true;
 }
 
-static enum style style_of(const struct flame_view *view, const struct frame *frame,
-                           const struct frame *zoomed)
+static enum style style_of(const struct flame_view *view, const struct flame_node *frame,
+                           const struct flame_node *zoomed)
 {
     if (is_match(view, frame))
         return STYLE_GOOD;
@@ -154,7 +157,7 @@ static enum style style_of(const struct flame_view *view, const struct frame *fr
 }
 
 /* Its first cell also tells whether it is selected or matches, so that colour is not needed. */
-static void draw_frame(struct ui *ui, const struct flame_view *view, const struct frame *frame,
+static void draw_frame(struct ui *ui, const struct flame_view *view, const struct flame_node *frame,
                        struct rect cells, enum style style, bool is_selected)
 {
     char name[NAME_SIZE];
@@ -175,7 +178,8 @@ static void draw_frame(struct ui *ui, const struct flame_view *view, const struc
 static void draw_frames(struct ui *ui, struct flame_view *view, struct list *list, struct rect area,
                         bool focused)
 {
-    const struct frame *zoomed = find_frame(view, view->zoomed), *selected = selected_frame(view);
+    const struct flame_node *zoomed = find_frame(view, view->zoomed),
+                            *selected = selected_frame(view);
     int deepest = selected->depth;
     vector_each(frame, &view->flame.frames)
         if (width_of(view, zoomed, frame) > 0)
@@ -213,7 +217,8 @@ static uint64_t matched_size(const struct flame_view *view)
 static void draw_notes(const struct flame_view *view, const struct list *list, struct panel *panel,
                        bool focused)
 {
-    const struct frame *selected = selected_frame(view), *zoomed = find_frame(view, view->zoomed);
+    const struct flame_node *selected = selected_frame(view),
+                            *zoomed = find_frame(view, view->zoomed);
     double whole = (double)view->flame.frames.items->size;
     char amount[NUMBER_SIZE], share[NUMBER_SIZE], name[NAME_SIZE], note[2 * NAME_SIZE];
     pen_format(&panel->top, STYLE_DIM, "%s ", flame_amount(amount, &view->flame, (uint64_t)whole));

@@ -33,8 +33,8 @@ void list_init(struct list *list, const struct schema *schema, const char *title
     *list = (struct list){.title = title, .relation = schema_relation(schema, table)};
     if (!list->relation)
         return;
-    list->order = (struct order){relation_field(list->relation, list->relation->spec->order),
-                                 .busiest = true};
+    list->order = (struct sort_order){relation_field(list->relation, list->relation->spec->order),
+                                      .busiest = true};
     if (columns) {
         use_named_columns(list, columns);
         return;
@@ -95,9 +95,9 @@ void list_refresh(struct ui *ui, struct list *list)
         list->selected_key = view_key(&list->view, list->selected);
 }
 
-struct record list_record(const struct list *list)
+struct row_pair list_record(const struct list *list)
 {
-    return list->count ? view_record(&list->view, list->selected) : (struct record){0};
+    return list->count ? view_row_pair(&list->view, list->selected) : (struct row_pair){0};
 }
 
 void list_select(struct list *list, size_t line)
@@ -127,7 +127,7 @@ void list_unpin(struct list *list)
 
 void list_sort_by(struct list *list, const struct field *field, bool reversed)
 {
-    list->order = (struct order){field, reversed, .busiest = true};
+    list->order = (struct sort_order){field, reversed, .busiest = true};
     list->laid_for = 0;
     list_unpin(list);
 }
@@ -150,16 +150,16 @@ bool list_search(struct list *list, const char *words, size_t first)
     if (!list->count || !*words)
         return true;
     struct filter filter = {0};
-    struct sieve sieve;
+    struct compiled_filter compiled;
     filter_set(&filter.words, words);
-    sieve_init(&sieve, &filter, list->view.snapshot, list->relation);
+    filter_compile(&compiled, &filter, list->view.snapshot, list->relation);
     size_t step = 0;
     while (step < list->count &&
-           !sieve_keeps(&sieve, view_record(&list->view, (first + step) % list->count)))
+           !filter_match(&compiled, view_row_pair(&list->view, (first + step) % list->count)))
         step++;
     if (step < list->count)
         list_select(list, (first + step) % list->count);
-    sieve_free(&sieve);
+    compiled_filter_free(&compiled);
     filter_free(&filter);
     return step < list->count;
 }

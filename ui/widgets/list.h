@@ -21,7 +21,7 @@ struct list {
     struct snapshot *source;         /* if not the one shown; the list has a reference */
     const struct relation *relation; /* NULL if the snapshots have no such table */
     VECTOR(struct list_column) columns;
-    struct order order;
+    struct sort_order order;
     bool tree;
     const struct field *group_by;
     key_vector collapsed;
@@ -61,7 +61,7 @@ static inline void list_changed(struct list *list)
 void list_refresh(struct ui *ui, struct list *list);
 
 /* The selected row; `now` is NULL if the list is empty. */
-struct record list_record(const struct list *list);
+struct row_pair list_record(const struct list *list);
 /* Selects a line, and holds the rows still for a moment. */
 void list_select(struct list *list, size_t line);
 void list_move(struct list *list, int lines);

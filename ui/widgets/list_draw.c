@@ -145,7 +145,7 @@ static void draw_cell(struct drawing *drawing, struct rect rect, size_t line,
     struct value value = cell_value(drawing->list, line, column);
     char text[CELL_SIZE];
     if ((!value.known || value.partial || column->field->column->flags & COLUMN_FALLS_BACK) &&
-        !drawing->excused && field_excuse(drawing->ui->shown, column->field))
+        !drawing->excused && field_missing_sentence(drawing->ui->shown, column->field))
         drawing->excused = column->field;
 
     if (column == drawing->layout.wide)
@@ -238,7 +238,7 @@ static void draw_rows(struct drawing *drawing, struct rect rect, bool focused)
             canvas_select(&ui->canvas, (struct rect){row.x - 1, row.y, row.width + 2, 1});
         ui_hotspot(ui, (struct hotspot){row, HOT_ROW, list, .line = line});
         if (!list->group_by)
-            ui_watch(ui, list->relation, view_record(&list->view, line));
+            ui_watch(ui, list->relation, view_row_pair(&list->view, line));
     }
 }
 
@@ -285,10 +285,11 @@ static void draw_reason(const struct drawing *drawing, struct pen *bottom)
     if (whole && list->count) {
         pen_format(bottom, STYLE_DIM, " %s ", whole);
     } else if (drawing->excused) {
-        const char *reason = field_excuse(snapshot, drawing->excused), *separator = " ";
+        const char *reason = field_missing_sentence(snapshot, drawing->excused), *separator = " ";
         vector_each(column, &list->columns) {
-            const char *other =
-                column->shown && !column->subtree ? field_excuse(snapshot, column->field) : NULL;
+            const char *other = column->shown && !column->subtree
+                                    ? field_missing_sentence(snapshot, column->field)
+                                    : NULL;
             if (other && equals(other, reason)) {
                 pen_format(bottom, STYLE_DIM, "%s%s", separator, column->field->column->header);
                 separator = ", ";

@@ -15,15 +15,17 @@ const char *cell_text(char out[CELL_SIZE], const struct list *list,
 {
     const struct column *declared = column->field->column;
     /* Not unknown but absent: no limit is set, or a group's members differ. */
-    if (!value.known && (declared->flags & (COLUMN_LIMITS | COLUMN_OPTIONAL) || list->group_by) &&
+    if (!value.known &&
+        (declared->flags & (COLUMN_NULL_IS_UNLIMITED | COLUMN_OPTIONAL) || list->group_by) &&
         declared->kind == KIND_TEXT)
         return "";
     if (!value.known && declared->flags & COLUMN_OPTIONAL && declared->unit == UNIT_ID)
         return "";
-    if (declared->flags & COLUMN_OF_A_FEW && !field_excuse(list->view.snapshot, column->field))
+    if (declared->flags & COLUMN_SPARSE &&
+        !field_missing_sentence(list->view.snapshot, column->field))
         return value.known ? value_brief(out, declared, value) : "";
-    if (!value.known && declared->flags & COLUMN_LIMITS &&
-        !field_excuse(list->view.snapshot, column->field))
+    if (!value.known && declared->flags & COLUMN_NULL_IS_UNLIMITED &&
+        !field_missing_sentence(list->view.snapshot, column->field))
         return "none";
     if (!value.known || !value.partial)
         return value_brief(out, declared, value);

@@ -90,9 +90,9 @@ enum style style_of_value(const struct column *column, struct value value)
         return STYLE_TEXT;
     if (!value.known || fabs(value.number) < (column->unit == UNIT_PERCENT ? 0.05 : 1e-9))
         return STYLE_DIM;
-    if (column->flags & COLUMN_TROUBLE)
+    if (column->flags & COLUMN_WARN_NONZERO)
         return STYLE_WARNING;
-    return column->flags & COLUMN_FILLS ? style_of_fill(value.number, STYLE_TEXT) : STYLE_TEXT;
+    return column->flags & COLUMN_SATURATION ? style_of_fill(value.number, STYLE_TEXT) : STYLE_TEXT;
 }
 
 void draw_meter(struct canvas *canvas, struct rect rect, const struct segment *segments,

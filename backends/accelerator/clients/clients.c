@@ -50,7 +50,7 @@ static void search_descriptors(struct holders *holders, const struct cards *card
             if (card_has_node(*card, descriptor->node) && needs_search(holders, *card))
                 drm_add(&holders->drm, *card, descriptor, pass);
     }
-    errands_finish(pass->errands);
+    timed_calls_finish(pass->timed_calls);
 }
 
 static struct holder *add(struct hunt *hunt, enum evidence evidence, struct client use,

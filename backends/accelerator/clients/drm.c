@@ -59,7 +59,9 @@ static bool is_go_between(const struct table *processes, struct key key)
 static bool is_likelier_owner(const struct table *processes, struct key a, struct key b)
 {
     bool a_passes = is_go_between(processes, a), b_passes = is_go_between(processes, b);
-    return a_passes != b_passes ? b_passes : a.birth != b.birth ? a.birth < b.birth : a.id < b.id;
+    return a_passes != b_passes           ? b_passes
+           : a.generation != b.generation ? a.generation < b.generation
+                                          : a.id < b.id;
 }
 
 static void add_client(struct drm *drm, struct drm_client *client, const struct table *processes)
@@ -103,7 +105,7 @@ static void take_fdinfo(void *context, int result, struct buffer *answer)
         client.address = client.usage.has_address ? client.usage.address : lookup->opening.address;
         add_client(lookup->drm, &client, lookup->processes);
     } else {
-        lookup->opening.late = result == ERRAND_LATE;
+        lookup->opening.late = result == CALL_TIMED_OUT;
         vector_push(&lookup->drm->openings, lookup->opening);
     }
     free(lookup);
@@ -124,7 +126,7 @@ void drm_add(struct drm *drm, const struct card *card, const struct descriptor *
     *lookup = (struct lookup){drm, pass_latest(pass, &process_spec), opening};
     FORMAT(path, "%s/proc/%d/fdinfo/%d", pass->root->prefix, (int)descriptor->process.id,
            descriptor->fd);
-    errands_add(pass->errands, read_fdinfo, path, take_fdinfo, lookup);
+    timed_calls_add(pass->timed_calls, read_fdinfo, path, take_fdinfo, lookup);
 }
 
 double drm_load(const struct drm *drm, uint64_t address, const struct key *process)

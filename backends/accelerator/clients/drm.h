@@ -26,7 +26,8 @@ struct drm {
 };
 
 void drm_begin(struct drm *drm);
-/* Sorts a descriptor of this card into `clients` or `openings`, by errands_finish at the latest. */
+/* Sorts a descriptor of this card into `clients` or `openings`, by timed_calls_finish at the
+ * latest. */
 void drm_add(struct drm *drm, const struct card *card, const struct descriptor *descriptor,
              const struct pass *pass);
 void drm_free(struct drm *drm);

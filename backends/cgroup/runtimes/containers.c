@@ -13,7 +13,7 @@
 struct container {
     const struct runtime *runtime;
     char id[ID_SIZE];
-    uint64_t birth; /* of the cgroup, which a restart makes anew */
+    uint64_t generation; /* of the cgroup, which a restart makes anew */
     struct text *name;
     bool running, announced, named;
     int64_t since_ns, retry_ns, rest_ns;
@@ -163,10 +163,10 @@ static void follow(struct containers *containers, struct cgroup *cgroup, struct 
     struct container *container = cgroup->container;
     int64_t now = pass->snapshot->time_ns;
     bool running = is_running(cgroup),
-         made_anew = container->birth && container->birth != cgroup->row->key.birth;
+         made_anew = container->generation && container->generation != cgroup->row->key.generation;
     if (container->running && (!running || made_anew))
         stop(containers, cgroup, pass);
-    container->birth = cgroup->row->key.birth;
+    container->generation = cgroup->row->key.generation;
     if (!running)
         return;
     if (!container->running) {

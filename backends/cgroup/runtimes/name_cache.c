@@ -60,7 +60,7 @@ static void take_entries(void *context, int result, struct buffer *answer)
 {
     struct catalogue *catalogue = context;
     catalogue->result = result;
-    if (result == ERRAND_LATE)
+    if (result == CALL_TIMED_OUT)
         catalogue->checked_ns = 0;
     if (result < 0)
         return;
@@ -85,13 +85,13 @@ static void update(struct catalogue *const *due, size_t count, const struct pass
 {
     for (size_t i = 0; i < count; i++) {
         due[i]->checked_ns = pass->snapshot->time_ns;
-        errands_add(pass->errands, fetch_stamp, due[i]->path, take_stamp, due[i]);
+        timed_calls_add(pass->timed_calls, fetch_stamp, due[i]->path, take_stamp, due[i]);
     }
-    errands_finish(pass->errands);
+    timed_calls_finish(pass->timed_calls);
     for (size_t i = 0; i < count; i++)
         if (due[i]->outdated)
-            errands_add(pass->errands, due[i]->read, due[i]->path, take_entries, due[i]);
-    errands_finish(pass->errands);
+            timed_calls_add(pass->timed_calls, due[i]->read, due[i]->path, take_entries, due[i]);
+    timed_calls_finish(pass->timed_calls);
 }
 
 static int compare_hashes(const void *hash, const void *catalogue)
@@ -100,7 +100,7 @@ static int compare_hashes(const void *hash, const void *catalogue)
 }
 
 struct catalogue *catalogue_open(struct catalogues *catalogues, const struct pass *pass,
-                                 errand_fn *read, const char *path)
+                                 timed_call_fn *read, const char *path)
 {
     uint64_t hash = hash_string(path);
     size_t at = vector_lower_bound(&catalogues->all, &hash, compare_hashes);

@@ -26,7 +26,7 @@ void identity_write(struct buffer *answer, const char *const parts[IDENTITY_PART
 struct catalogue {
     uint64_t hash; /* of the path */
     char *path;
-    errand_fn *read;
+    timed_call_fn *read;
     uint64_t stamp, next_stamp; /* of the file when it was read, and when it was last looked at */
     uint64_t version;           /* counts readings */
     bool outdated;
@@ -42,7 +42,7 @@ struct catalogues {
 
 /* The catalogue at a path of the watched machine, brought up to date if it is not recent. */
 struct catalogue *catalogue_open(struct catalogues *catalogues, const struct pass *pass,
-                                 errand_fn *read, const char *path);
+                                 timed_call_fn *read, const char *path);
 bool catalogue_find(const struct catalogue *catalogue, const char *id, struct identity *found);
 
 /* Rereads the watched ones that have changed, and forgets the others in time. */
@@ -52,7 +52,7 @@ void catalogues_free(struct catalogues *catalogues);
 /* metadata.c: the readers, which are errands. -EBADMSG is a file that does not parse. */
 #define METADATA_LIMIT ((size_t)16 << 20)
 
-errand_fn read_docker_config, read_docker_daemon, read_container_store, read_bundle_config,
+timed_call_fn read_docker_config, read_docker_daemon, read_container_store, read_bundle_config,
     read_runc_state, read_kubelet_links, read_engine_socket;
 
 /* engine.c: the body of an engine's answer to GET /containers/json. */

@@ -15,8 +15,8 @@ static void note_failure(struct inquiry *inquiry, const char *path, int error)
                       : error == -EFBIG ? "it is larger than 16 MiB"
                       : error == -E2BIG
                           ? "it has so many values that parsing would take over 256 MiB"
-                      : error == ERRAND_LATE || error == -ETIMEDOUT ? "it does not answer"
-                                                                    : strerror(-error);
+                      : error == CALL_TIMED_OUT || error == -ETIMEDOUT ? "it does not answer"
+                                                                       : strerror(-error);
     if (weight <= inquiry->reason_weight)
         return;
     inquiry->reason_weight = weight;
@@ -28,10 +28,10 @@ static void note_failure(struct inquiry *inquiry, const char *path, int error)
         FORMAT(inquiry->reason, "cannot read %s: %s", path, why);
 }
 
-static bool consult(struct inquiry *inquiry, errand_fn *read, const char *format, ...)
+static bool consult(struct inquiry *inquiry, timed_call_fn *read, const char *format, ...)
     PRINTF_LIKE(3);
 
-static bool consult(struct inquiry *inquiry, errand_fn *read, const char *format, ...)
+static bool consult(struct inquiry *inquiry, timed_call_fn *read, const char *format, ...)
 {
     char path[PATH_MAX];
     FORMAT_ARGUMENTS(path, format);
@@ -42,7 +42,7 @@ static bool consult(struct inquiry *inquiry, errand_fn *read, const char *format
         inquiry->source = catalogue;
         return true;
     }
-    inquiry->pending |= catalogue->result == ERRAND_LATE;
+    inquiry->pending |= catalogue->result == CALL_TIMED_OUT;
     note_failure(inquiry, path, catalogue->result < 0 ? catalogue->result : -ENOENT);
     return false;
 }

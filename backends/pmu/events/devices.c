@@ -109,16 +109,16 @@ static void explain_unknown_term(const struct devices *devices, const struct dev
 {
     char path[PATH_MAX], hint[TERMS_SIZE];
     string_vector events = {0}, formats = {0};
-    struct nearest nearest = {.typed = term};
+    struct suggestion nearest = {.typed = term};
     directory_names(devices->fd, FORMAT(path, "%s/events", device->name), &events);
     directory_names(devices->fd, FORMAT(path, "%s/format", device->name), &formats);
     vector_each(name, &events)
         if (!strchr(*name, '.'))
-            nearest_offer(&nearest, *name);
+            suggestion_offer(&nearest, *name);
     vector_each(name, &formats)
-        nearest_offer(&nearest, *name);
+        suggestion_offer(&nearest, *name);
     buffer_printf(problem, "%s has no event or term '%s'%s", device->name, term,
-                  nearest_hint(&nearest, hint, sizeof hint));
+                  suggestion_hint(&nearest, hint, sizeof hint));
     strings_free(&events);
     strings_free(&formats);
 }

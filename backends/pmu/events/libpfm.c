@@ -97,13 +97,13 @@ static void suggest_mask(const char *name, struct buffer *problem)
     if (!describe(pfm.find_event(FORMAT(stem, "%.*s", (int)(rest - name), name)), &event, &pmu))
         return;
     rest += *rest != '\0';
-    struct nearest nearest = {.typed = FORMAT(typed, "%.*s", (int)strcspn(rest, ":"), rest)};
+    struct suggestion nearest = {.typed = FORMAT(typed, "%.*s", (int)strcspn(rest, ":"), rest)};
     pfm_event_attr_info_t mask;
     for (int i = 0; *typed && i < event.nattrs; i++)
         if (describe_mask(&event, i, &mask))
-            nearest_offer(&nearest, mask.name);
+            suggestion_offer(&nearest, mask.name);
     if (nearest.distance)
-        buffer_add_string(problem, nearest_hint(&nearest, hint, sizeof hint));
+        buffer_add_string(problem, suggestion_hint(&nearest, hint, sizeof hint));
 }
 
 enum lookup libpfm_encode(const struct devices *devices, const char *name, struct pmu_event *event,

@@ -16,14 +16,14 @@ void names_visit(const struct devices *devices, name_visitor *visit, void *conte
 
 /* A visitor's names do not last, so the best is copied. */
 struct guess {
-    struct nearest nearest;
+    struct suggestion nearest;
     char name[NAME_SIZE];
 };
 
 static void offer(void *context, const char *name, const char *source, const char *help)
 {
     struct guess *guess = context;
-    nearest_offer(&guess->nearest, name);
+    suggestion_offer(&guess->nearest, name);
     if (guess->nearest.name == name)
         guess->nearest.name = FORMAT(guess->name, "%s", name);
 }
@@ -34,7 +34,7 @@ static void explain_unknown(const struct devices *devices, const char *name, str
     struct guess guess = {{.typed = name}};
     names_visit(devices, offer, &guess);
     buffer_printf(problem, "%sno such event%s", problem->length ? ", and there is otherwise " : "",
-                  nearest_hint(&guess.nearest, hint, sizeof hint));
+                  suggestion_hint(&guess.nearest, hint, sizeof hint));
 }
 
 /* "pmu/terms/modifiers". A name such as uncore_imc takes all its boxes. */
@@ -46,9 +46,9 @@ static bool resolve_on_pmu(const struct devices *devices, char *text, struct pmu
         buffer_add_string(problem, "write pmu/event/ or pmu/term=value,.../, then any of ukhGH");
         return false;
     }
-    struct nearest nearest = {.typed = pmu};
+    struct suggestion nearest = {.typed = pmu};
     vector_each(device, &devices->all) {
-        nearest_offer(&nearest, device->name);
+        suggestion_offer(&nearest, device->name);
         if (device_answers_to(device, pmu) &&
             !device_encode(devices, device, terms, event, problem))
             return false;
@@ -56,7 +56,7 @@ static bool resolve_on_pmu(const struct devices *devices, char *text, struct pmu
     char hint[NAME_SIZE];
     if (!event->encodings.count)
         buffer_printf(problem, "this machine has no PMU '%s'%s", pmu,
-                      nearest_hint(&nearest, hint, sizeof hint));
+                      suggestion_hint(&nearest, hint, sizeof hint));
     return event->encodings.count > 0;
 }
 

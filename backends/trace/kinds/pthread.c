@@ -10,7 +10,7 @@
 #include "backends/trace/stats.h"
 
 #define MOST_PROCESSES 8
-#define PATIENCE (500 * MILLISECOND) /* for the files of one process */
+#define TIMEOUT (500 * MILLISECOND) /* for the files of one process */
 
 static const char *const parts[] = {"user_leave", "user_enter", NULL};
 
@@ -34,7 +34,7 @@ struct probed {
 
 struct probes {
     VECTOR(struct probed) processes;
-    struct errands *errands;
+    struct timed_calls *timed_calls;
     bool takes_many;
 };
 
@@ -139,8 +139,8 @@ static void want(struct tracer *tracer, int proc, struct key process)
 
     struct thread_library library;
     int result =
-        thread_library_find(probes->errands, proc, (int)process.id, probed->files, &library);
-    if (result == ERRAND_LATE)
+        thread_library_find(probes->timed_calls, proc, (int)process.id, probed->files, &library);
+    if (result == CALL_TIMED_OUT)
         tracer_note(tracer,
                     "the files of process %d were slow or did not answer, so its calls "
                     "count only from when they are read",
@@ -198,7 +198,7 @@ static bool start_pthread(struct tracer *tracer, const struct quarry *quarry)
                                    "or try latency:futex");
     if (!probes->takes_many && !load_probes(tracer, quarry, false))
         return false;
-    probes->errands = errands_new(PATIENCE);
+    probes->timed_calls = timed_calls_new(TIMEOUT);
     tracer_note(tracer, PTHREAD_WARNING);
     follow_processes(tracer, quarry);
     return true;
@@ -223,7 +223,7 @@ static void stop_pthread(struct tracer *tracer)
     vector_each(probed, &probes->processes)
         detach(probed);
     vector_free(&probes->processes);
-    errands_free(probes->errands);
+    timed_calls_free(probes->timed_calls);
 }
 
 const struct method pthread_method = {

@@ -106,13 +106,13 @@ static int fetch_library(const char *subject, struct buffer *answer)
     return is_new ? 0 : -EALREADY;
 }
 
-int thread_library_find(struct errands *errands, int proc, int pid, uint64_t known_files,
+int thread_library_find(struct timed_calls *timed_calls, int proc, int pid, uint64_t known_files,
                         struct thread_library *library)
 {
     char subject[64];
     struct buffer answer = {0};
     FORMAT(subject, "%d %d %llu", proc, pid, (unsigned long long)known_files);
-    int result = errands_ask(errands, fetch_library, subject, &answer);
+    int result = timed_call_run(timed_calls, fetch_library, subject, &answer);
     if (result == 0)
         memcpy(library, answer.bytes, sizeof *library);
     buffer_free(&answer);

@@ -31,9 +31,9 @@ struct thread_library {
 
 /*
  * Returns 0; -EALREADY if the process has ended or its files still have the hash `known_files`; or
- * ERRAND_LATE, and a later call then gets the answer.
+ * CALL_TIMED_OUT, and a later call then gets the answer.
  */
-int thread_library_find(struct errands *errands, int proc, int pid, uint64_t known_files,
+int thread_library_find(struct timed_calls *timed_calls, int proc, int pid, uint64_t known_files,
                         struct thread_library *library);
 /* Returns a descriptor of the file that was found, or -errno. */
 int thread_library_open(const struct thread_library *library, int proc, int pid);

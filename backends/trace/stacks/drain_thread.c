@@ -7,7 +7,7 @@
 #include "util/clock.h"
 #include "util/file.h"
 
-#define PATIENCE (400 * MILLISECOND) /* what is late goes into the next sample */
+#define TIMEOUT (400 * MILLISECOND) /* what is late goes into the next sample */
 #define HUNG_AFTER (2 * SECOND)
 #define MOST_THREADS 16 /* each one that hangs keeps the symbols that it has read */
 
@@ -90,7 +90,7 @@ void reader_stop(struct reader *reader)
 
 void reader_catch_up(struct reader *reader, struct table *stacks)
 {
-    struct timespec deadline = to_timespec(monotonic_ns() + PATIENCE);
+    struct timespec deadline = to_timespec(monotonic_ns() + TIMEOUT);
     pthread_mutex_lock(&reader->lock);
     bool is_behind = reader->answered != reader->asked;
     reader->asked++;
@@ -100,6 +100,7 @@ void reader_catch_up(struct reader *reader, struct table *stacks)
                0)
         continue;
     if (reader->reading_since_ns && monotonic_ns() - reader->reading_since_ns > HUNG_AFTER)
-        table_excuse(stacks, WHOLE_TABLE,
-                     "stacks are missing: a file of a traced process is slow or does not answer");
+        table_set_missing(
+            stacks, WHOLE_TABLE,
+            "stacks are missing: a file of a traced process is slow or does not answer");
 }

@@ -31,7 +31,7 @@ static struct value value_of(const struct checkup *checkup, const char *table,
 {
     const struct field *field = schema_field(checkup->snapshot->schema, table, column);
     return field_value(checkup->snapshot, field,
-                       record_find(checkup->snapshot, field->relation->slot, row->key));
+                       row_pair_find(checkup->snapshot, field->relation->slot, row->key));
 }
 
 static const char *text_of(const struct checkup *checkup, const char *table, const struct row *row,
@@ -42,7 +42,8 @@ static const char *text_of(const struct checkup *checkup, const char *table, con
 
 static const char *excuse_for(const struct checkup *checkup, const char *table, const char *column)
 {
-    return field_excuse(checkup->snapshot, schema_field(checkup->snapshot->schema, table, column));
+    return field_missing_sentence(checkup->snapshot,
+                                  schema_field(checkup->snapshot->schema, table, column));
 }
 
 /* A column works, works for some rows, or does not. */

@@ -7,7 +7,7 @@
 #include "util/unicode.h"
 
 #define INTERVAL (250 * MILLISECOND)
-#define PATIENCE (15 * SECOND) /* a vendor's library can take seconds to start */
+#define TIMEOUT (15 * SECOND) /* a vendor's library can take seconds to start */
 
 static const char *const health_names[] = {"works", "partly", "not", "absent"};
 
@@ -26,7 +26,7 @@ static struct snapshot *take_settled_sample(struct app *app)
 {
     struct request request = {INTERVAL, recorded_slots(app->schema)};
     struct snapshot *snapshot = NULL;
-    int64_t deadline_ns = monotonic_ns() + PATIENCE;
+    int64_t deadline_ns = monotonic_ns() + TIMEOUT;
     if (app_start(app, &request, PACE_EVERY_SAMPLE))
         return NULL;
     while ((!snapshot || is_starting(snapshot)) && monotonic_ns() < deadline_ns) {

@@ -10,15 +10,15 @@ static struct phrase holder_label(struct item client)
     struct item process = process_of(client);
     if (word(client, "container"))
         return phrase("%s", word(client, "container"));
-    return process.record.now ? label(process) : phrase("a process that is not in sight");
+    return process.pair.now ? label(process) : phrase("a process that is not in sight");
 }
 
 void accelerator_idle_held(struct item client)
 {
-    struct item card = item_find(client, "accelerators", client.record.now->key.id);
+    struct item card = item_find(client, "accelerators", client.pair.now->key.id);
     double memory = figure(client, "memory_bytes");
     bool idle = figure(card, "busy_percent") < IDLE_PERCENT || figure(client, "busy_percent") == 0;
-    if (card.record.now && idle && memory >= level(client) && holds(client))
+    if (card.pair.now && idle && memory >= level(client) && holds(client))
         say(client, SEVERITY_NOTICE, "%s has held %s on %s for %s without using it",
             holder_label(client).text, in_bytes(memory).text, label(card).text,
             in_time(held_for(client)).text);
@@ -55,7 +55,7 @@ void accelerator_starved(struct item card)
         return;
     vector_each(client, all_items(card, "accelerator_clients")) {
         const char *evidence = word(*client, "evidence");
-        if (client->record.now->key.id != card.record.now->key.id ||
+        if (client->pair.now->key.id != card.pair.now->key.id ||
             (evidence && equals(evidence, "open")))
             continue;
         struct phrase why = hindrance(process_of(*client));

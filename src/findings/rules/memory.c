@@ -47,7 +47,7 @@ static struct phrase name_member(struct item cgroup, measure_fn *measure, double
             least = amount;
         }
     }
-    return most.record.now
+    return most.pair.now
                ? phrase("; %s is %s (%.0f)", role, word(most, "name"), figure(most, "pid"))
                : (struct phrase){""};
 }

@@ -27,7 +27,7 @@ void process_stuck(struct item process)
 
 static double measure_births(struct item *process, double *besides)
 {
-    bool is_new = !process->record.before;
+    bool is_new = !process->pair.before;
     if (is_new)
         *process = parent_of(*process);
     return is_new;

@@ -59,7 +59,7 @@ struct programs *programs_new(const struct schema *schema)
     programs->kernel_thread = relation_field(processes, "kernel_thread");
     vector_each(field, &processes->fields) {
         const struct column *column = field->column;
-        if ((column->flags & (COLUMN_SUMS | COLUMN_ASKED_BY_NAME)) != COLUMN_SUMS ||
+        if ((column->flags & (COLUMN_SUMS | COLUMN_OPT_IN)) != COLUMN_SUMS ||
             (column->kind != KIND_GAUGE && column->kind != KIND_RATE) || count == COLUMN_LIMIT)
             continue;
         programs->counters |= column->kind == KIND_RATE ? BIT(count) : 0;
@@ -111,7 +111,7 @@ static struct program *program_of(struct programs *programs, const struct row *p
 }
 
 static void add_rise(const struct programs *programs, struct program *program, int column,
-                     const struct snapshot *snapshot, struct record process)
+                     const struct snapshot *snapshot, struct row_pair process)
 {
     const struct field *field = programs->sources[column];
     double scale = field->column->scale != 0 ? field->column->scale : 1;
@@ -123,30 +123,29 @@ static void add_rise(const struct programs *programs, struct program *program, i
 }
 
 static void add_process(struct programs *programs, const struct snapshot *snapshot,
-                        struct record process)
+                        struct row_pair process)
 {
     struct program *program = program_of(programs, process.now);
     struct row *row = program->row;
     char state = *row_string(process.now, programs->state->index);
     bool lives = state != 'X' && state != 'Z';
     program->seen_ns = snapshot->time_ns;
-    if (lives && (!row_has(row, COMMAND) || process.now->key.birth < program->oldest)) {
-        program->oldest = process.now->key.birth;
+    if (lives && (!row_has(row, COMMAND) || process.now->key.generation < program->oldest)) {
+        program->oldest = process.now->key.generation;
         row_copy_cell(row, COMMAND, process.now, programs->sources[COMMAND]->index);
     }
     row_add(row, PROCESSES, lives);
 
-    struct record part = process;
+    struct row_pair part = process;
     for (int column = FIRST_SUM, slot = programs->state->slot; column < row->width; column++) {
         const struct field *field = programs->sources[column];
         if (field->slot != slot) {
             slot = field->slot;
             part = slot == programs->state->slot ? process
-                                                 : record_find(snapshot, slot, process.now->key);
+                                                 : row_pair_find(snapshot, slot, process.now->key);
         }
         if (!part.now || !row_has(part.now, field->index))
-            program->lacking |=
-                lives && !(field->column->flags & COLUMN_OF_A_FEW) ? BIT(column) : 0;
+            program->lacking |= lives && !(field->column->flags & COLUMN_SPARSE) ? BIT(column) : 0;
         else if (programs->counters & BIT(column) && part.now != part.before)
             add_rise(programs, program, column, snapshot, process);
         else if (programs->counters & BIT(column))
@@ -158,10 +157,10 @@ static void add_process(struct programs *programs, const struct snapshot *snapsh
 
 static void forget_old(struct programs *programs, int64_t now_ns)
 {
-    int64_t patience = programs->all.count > MOST_REMEMBERED ? 0 : REMEMBERED;
+    int64_t timeout = programs->all.count > MOST_REMEMBERED ? 0 : REMEMBERED;
     size_t kept = 0;
     vector_each(program, &programs->all)
-        if (now_ns - program->seen_ns <= patience)
+        if (now_ns - program->seen_ns <= timeout)
             programs->all.items[kept++] = *program;
         else
             row_unref(program->row);
@@ -188,15 +187,15 @@ void programs_add(struct programs *programs, const struct snapshot *snapshot,
 static void take_leaders(const struct programs *programs, bool by_cpu, size_t until,
                          struct table *table)
 {
-    rank_vector ranks = {0};
+    sort_vector ranks = {0};
     for (uint32_t i = 0; i < programs->all.count; i++) {
         const struct program *program = &programs->all.items[i];
         double size =
             by_cpu ? program->recent_cpu : (double)row_number(program->row, programs->rss);
         if (!table_find_id(table, program->id))
-            vector_push(&ranks, (struct rank){size, .index = i, .known = true});
+            vector_push(&ranks, (struct sort_entry){size, .index = i, .known = true});
     }
-    ranks_sort(&ranks, true);
+    sort_entries(&ranks, true);
     for (size_t i = 0; i < ranks.count && table->rows.count < until; i++) {
         const struct program *program = &programs->all.items[ranks.items[i].index];
         struct row *row = row_copy(program->row);

@@ -30,8 +30,8 @@ static double is_complete(const struct table *table)
 static double excused_columns(const struct table *table)
 {
     size_t count = 0;
-    for (size_t i = 0; table && i < table->excuses.count; i++)
-        count += table->excuses.items[i].column != WHOLE_TABLE;
+    for (size_t i = 0; table && i < table->missing_reasons.count; i++)
+        count += table->missing_reasons.items[i].column != WHOLE_TABLE;
     return (double)count;
 }
 
@@ -80,8 +80,8 @@ void expose_health(struct exposition *exposition, const struct snapshot *snapsho
 static void print_source(struct buffer *out, const struct table *table)
 {
     buffer_printf(out, "{\"up\":%s,\"missing\":{", is_up(table) != 0 ? "true" : "false");
-    for (size_t i = 0; table && i < table->excuses.count; i++) {
-        const struct excuse *excuse = &table->excuses.items[i];
+    for (size_t i = 0; table && i < table->missing_reasons.count; i++) {
+        const struct missing_reason *excuse = &table->missing_reasons.items[i];
         buffer_printf(out, "%s\"%s\":", i ? "," : "",
                       excuse->column == WHOLE_TABLE ? "rows"
                                                     : table->spec->columns[excuse->column].name);

@@ -128,10 +128,10 @@ static void count_rows(struct tally *tally, const struct snapshot *snapshot,
     const struct field *unless = relation_field(tally->relation, tally->happening->unless);
     struct view view = {0};
     view_build(&view, snapshot, &(struct query){tally->relation, filter});
-    vector_each(record, &view.records)
-        if (!field_value(snapshot, unless, *record).known)
-            count_for(tally, text_or(field_value(snapshot, kind, *record).text, NULL),
-                      text_or(field_value(snapshot, severity, *record).text, NULL))
+    vector_each(pair, &view.records)
+        if (!field_value(snapshot, unless, *pair).known)
+            count_for(tally, text_or(field_value(snapshot, kind, *pair).text, NULL),
+                      text_or(field_value(snapshot, severity, *pair).text, NULL))
                 ->rows++;
     view_free(&view);
 }

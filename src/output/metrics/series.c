@@ -6,7 +6,7 @@
 
 /* A row with its labels. */
 struct member {
-    struct record record;
+    struct row_pair pair;
     char *labels;
     size_t count; /* of the rows from here on that have the same; 0 in all but the first */
 };
@@ -21,34 +21,34 @@ struct roll {
 };
 
 static const char *text_of(const struct roll *roll, const char *table, const char *column,
-                           struct record record)
+                           struct row_pair pair)
 {
     const struct field *field = schema_field(roll->snapshot->schema, table, column);
-    return text_or(field_value(roll->snapshot, field, record).text, NULL);
+    return text_or(field_value(roll->snapshot, field, pair).text, NULL);
 }
 
-static const char *cgroup_path(const struct roll *roll, struct record record)
+static const char *cgroup_path(const struct roll *roll, struct row_pair pair)
 {
     const struct snapshot *snapshot = roll->snapshot;
     const struct relation *relation = roll->subject->relation;
     if (relation_field(relation, "cgroup"))
-        return text_of(roll, relation->spec->name, "cgroup", record);
-    struct value pid = field_value(snapshot, relation_field(relation, "pid"), record);
+        return text_of(roll, relation->spec->name, "cgroup", pair);
+    struct value pid = field_value(snapshot, relation_field(relation, "pid"), pair);
     int slot = schema_slot(snapshot->schema, "processes");
     return pid.known ? text_of(roll, "processes", "container_path",
-                               record_find_id(snapshot, slot, (uint64_t)to_int(pid)))
+                               row_pair_find_id(snapshot, slot, (uint64_t)to_int(pid)))
                      : NULL;
 }
 
 /* Only a container's own cgroup carries its names, and not those nested in it. */
-static void add_pod(struct roll *roll, struct record record)
+static void add_pod(struct roll *roll, struct row_pair pair)
 {
-    const char *own = cgroup_path(roll, record);
+    const char *own = cgroup_path(roll, pair);
     char path[PATH_MAX];
     FORMAT(path, "%s", own ? own : "");
     for (char *end = path + strlen(path); end && end > path; end = strrchr(path, '/')) {
         *end = '\0';
-        struct record cgroup = cgroup_at(roll->snapshot, path);
+        struct row_pair cgroup = cgroup_at(roll->snapshot, path);
         if (text_of(roll, "cgroups", "container", cgroup)) {
             label_add(&roll->labels, "pod", text_of(roll, "cgroups", "pod", cgroup));
             label_add(&roll->labels, "namespace", text_of(roll, "cgroups", "namespace", cgroup));
@@ -57,11 +57,11 @@ static void add_pod(struct roll *roll, struct record record)
     }
 }
 
-static void add_labels(struct roll *roll, const label_vector *labels, struct record record)
+static void add_labels(struct roll *roll, const label_vector *labels, struct row_pair pair)
 {
     vector_each(label, labels) {
         char number[NUMBER_SIZE];
-        struct value value = field_value(roll->snapshot, label->field, record);
+        struct value value = field_value(roll->snapshot, label->field, pair);
         if (value.known)
             label_add(&roll->labels, label->name,
                       value.text ? value.text->bytes : format_fixed(number, value.number, 0));
@@ -72,7 +72,7 @@ static int compare_members(const void *left, const void *right)
 {
     const struct member *a = left, *b = right;
     int order = strverscmp(a->labels, b->labels);
-    return order ? order : key_compare(a->record.now->key, b->record.now->key);
+    return order ? order : key_compare(a->pair.now->key, b->pair.now->key);
 }
 
 /* Prometheus takes only one sample of a series, so rows with the same labels are brought together.
@@ -81,12 +81,12 @@ static void call_roll(struct roll *roll, const struct filter *filter)
 {
     struct view view = {0};
     view_build(&view, roll->snapshot, &(struct query){roll->subject->relation, filter});
-    vector_each(record, &view.records) {
+    vector_each(pair, &view.records) {
         buffer_clear(&roll->labels);
-        add_labels(roll, &roll->subject->identity, *record);
+        add_labels(roll, &roll->subject->identity, *pair);
         if (roll->subject->merges)
-            add_pod(roll, *record);
-        vector_push(&roll->members, (struct member){*record, xstrdup(roll->labels.bytes)});
+            add_pod(roll, *pair);
+        vector_push(&roll->members, (struct member){*pair, xstrdup(roll->labels.bytes)});
     }
     view_free(&view);
     vector_sort(&roll->members, compare_members);
@@ -99,16 +99,16 @@ static void call_roll(struct roll *roll, const struct filter *filter)
 }
 
 static struct value read_metric(const struct roll *roll, const struct metric *metric,
-                                struct record record)
+                                struct row_pair pair)
 {
     const struct field *field = metric->field;
     if (metric->reading == READ_INTEGRAL)
-        return integral_value(roll->integrals, field, record.now->key);
+        return integral_value(roll->integrals, field, pair.now->key);
     if (metric->reading != READ_COUNTER)
-        return field_value(roll->snapshot, field, record);
+        return field_value(roll->snapshot, field, pair);
     const struct row *row = field->slot == field->relation->slot
-                                ? record.now
-                                : table_find(roll->snapshot->now[field->slot], record.now->key);
+                                ? pair.now
+                                : table_find(roll->snapshot->now[field->slot], pair.now->key);
     if (!row || !row_has(row, field->index))
         return (struct value){0};
     return (struct value){.known = true, .number = (double)row_counter(row, field->index)};
@@ -123,9 +123,9 @@ static void restart_labels(struct roll *roll, const struct member *member)
 static void expose_member(struct roll *roll, const struct metric *metric,
                           const struct member *member)
 {
-    struct value value = read_metric(roll, metric, member->record);
+    struct value value = read_metric(roll, metric, member->pair);
     for (size_t i = 1; roll->subject->merges && i < member->count; i++) {
-        struct value other = read_metric(roll, metric, member[i].record);
+        struct value other = read_metric(roll, metric, member[i].pair);
         value.known &= other.known;
         value.number += other.number;
     }
@@ -148,7 +148,7 @@ static void expose_summary(struct roll *roll)
     expose_family(roll->exposition, subject->summary, "gauge", subject->summary_help);
     vector_each(member, &roll->members) {
         restart_labels(roll, member);
-        add_labels(roll, &subject->facts, member->record);
+        add_labels(roll, &subject->facts, member->pair);
         if (member->count && (subject->merges || roll->labels.length > strlen(member->labels)))
             expose_sample(roll->exposition, roll->labels.bytes,
                           subject->merges ? (double)member->count : 1);

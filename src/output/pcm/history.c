@@ -115,11 +115,11 @@ static void read_column(struct moment *moment, const struct snapshot *snapshot, 
         const struct field *field = fields[now->scope];
         if (!field)
             continue;
-        struct record record =
-            record_find_id(snapshot, field->relation->slot,
-                           (uint64_t)(now->scope == PCM_THREAD ? now->cpu : now->socket));
-        struct value value = field_value(snapshot, field, record);
-        struct value part = field_value(snapshot, less[now->scope], record);
+        struct row_pair pair =
+            row_pair_find_id(snapshot, field->relation->slot,
+                             (uint64_t)(now->scope == PCM_THREAD ? now->cpu : now->socket));
+        struct value value = field_value(snapshot, field, pair);
+        struct value part = field_value(snapshot, less[now->scope], pair);
         if (value.known && (part.known || !less[now->scope]))
             set(now, figure, MAX(value.number - part.number, 0));
     }
@@ -146,7 +146,7 @@ static void read_events(struct moment *moment, const struct snapshot *snapshot)
     const struct table *table = snapshot->now[rate->slot];
     for (size_t i = 0; i < table_size(table); i++) {
         const struct row *row = table->rows.items[i];
-        struct value value = field_value(snapshot, rate, (struct record){row});
+        struct value value = field_value(snapshot, rate, (struct row_pair){row});
         for (int figure = 0; value.known && figure < PCM_FIGURES; figure++) {
             const char *name = pcm_figures[figure].event;
             if (!name || strcasecmp(name, row_string(row, event)) != 0)

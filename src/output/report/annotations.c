@@ -94,7 +94,7 @@ void tally_remarks(struct tally *tally)
             (tally->subject == OF_JOB || tally->subject == OF_PROCESSES) &&
             isnan(tally_figure(tally, "events", "pid", event)) &&
             starts_with(text_or(tally_text(tally, "events", "kind", event), ""), "container_");
-        if (!foreign && event_severity(tally->last, (struct record){event}) > SEVERITY_MINOR)
+        if (!foreign && event_severity(tally->last, (struct row_pair){event}) > SEVERITY_MINOR)
             add_remark(tally, (struct remark){.from_ns = tally->ended_ns, tally->ended_ns},
                        "events", event);
     }

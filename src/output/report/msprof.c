@@ -112,12 +112,13 @@ const struct process_use **rank_processes(const struct tally *tally,
                                           double (*by)(const struct process_use *process))
 {
     const struct process_use **ranked = xcalloc(tally->processes.count + 1, sizeof(void *));
-    rank_vector ranks = {0};
+    sort_vector ranks = {0};
     for (uint32_t i = 0; i < tally->processes.count; i++) {
         double number = by(&tally->processes.items[i]);
-        vector_push(&ranks, (struct rank){isnan(number) ? 0 : number, .index = i, !isnan(number)});
+        vector_push(&ranks,
+                    (struct sort_entry){isnan(number) ? 0 : number, .index = i, !isnan(number)});
     }
-    ranks_sort(&ranks, true);
+    sort_entries(&ranks, true);
     for (size_t i = 0; i < ranks.count; i++)
         ranked[i] = &tally->processes.items[ranks.items[i].index];
     vector_free(&ranks);

@@ -40,7 +40,7 @@ void os_runtime_add(struct os_runtime *runtime, const struct snapshot *snapshot)
 {
     for (size_t i = 0; i < COUNT_OF(sources); i++)
         runtime->totals[i] =
-            totals_add_table(runtime->totals[i], snapshot, sources[i].table, runtime->filter);
+            accumulate_table(runtime->totals[i], snapshot, sources[i].table, runtime->filter);
 }
 
 static void gather(entry_vector *entries, const struct snapshot *totals,
@@ -48,7 +48,7 @@ static void gather(entry_vector *entries, const struct snapshot *totals,
 {
     const struct relation *relation = schema_relation(totals->schema, source->table);
     vector_each(row, &totals->now[relation->slot]->rows) {
-#define VALUE(name) field_value(totals, relation_field(relation, name), (struct record){*row})
+#define VALUE(name) field_value(totals, relation_field(relation, name), (struct row_pair){*row})
         vector_push(entries, (struct entry){
                                  .pid = to_int(VALUE("pid")),
                                  .tid = to_int(VALUE("tid")),

@@ -8,7 +8,7 @@
 #define TOP 10
 #define BOTTOM 22
 
-struct frame {
+struct flame_node {
     const struct tally *tally;
     double top; /* of the scale */
 };
@@ -27,12 +27,12 @@ static double scale_for(const struct plot *plot, double peak)
     return peak <= 100 ? round_up(fmax(peak, 2)) : 50 * ceil(peak / 50);
 }
 
-static double x_at(const struct frame *frame, double seconds)
+static double x_at(const struct flame_node *frame, double seconds)
 {
     return LEFT + fmin(seconds / frame->tally->clock, 1) * (WIDTH - LEFT - RIGHT);
 }
 
-static double y_at(const struct frame *frame, double value)
+static double y_at(const struct flame_node *frame, double value)
 {
     return HEIGHT - BOTTOM - value / frame->top * (HEIGHT - TOP - BOTTOM);
 }
@@ -57,7 +57,7 @@ static double time_step(double seconds)
     return seconds > 5 ? 86400 * round_up(fmax(seconds / 86400, 1)) : round_up(seconds);
 }
 
-static void write_axes(const struct frame *frame, const struct plot *plot, struct buffer *out)
+static void write_axes(const struct flame_node *frame, const struct plot *plot, struct buffer *out)
 {
     char label[TIME_TEXT_SIZE], number[NUMBER_SIZE];
     const struct tally *tally = frame->tally;
@@ -79,7 +79,7 @@ static void write_axes(const struct frame *frame, const struct plot *plot, struc
 }
 
 /* Steps, which break where nothing is known. */
-static void write_path(const struct frame *frame, const struct course *course, bool is_band,
+static void write_path(const struct flame_node *frame, const struct course *course, bool is_band,
                        struct buffer *out)
 {
     double width = frame->tally->point_seconds, floor_y = y_at(frame, 0);
@@ -104,7 +104,7 @@ void write_plot(const struct tally *tally, const struct plot *plot, struct buffe
                        tally->courses[plot->lines[count - 1].measure].peak);
     if (!isfinite(peak) || !(tally->clock > 0))
         return;
-    struct frame frame = {tally, scale_for(plot, peak)};
+    struct flame_node frame = {tally, scale_for(plot, peak)};
     buffer_printf(out, "<figure><figcaption><b>%s</b>", plot->title);
     for (int i = 0; i < count; i++) {
         const struct course *course = &tally->courses[plot->lines[i].measure];

@@ -10,14 +10,14 @@ struct visit {
     double *use;
 };
 
-static struct value value_of(const struct visit *visit, struct record record, const char *name)
+static struct value value_of(const struct visit *visit, struct row_pair pair, const char *name)
 {
-    return field_value(visit->tally->last, relation_field(visit->relation, name), record);
+    return field_value(visit->tally->last, relation_field(visit->relation, name), pair);
 }
 
-static double figure(const struct visit *visit, struct record record, const char *name)
+static double figure(const struct visit *visit, struct row_pair pair, const char *name)
 {
-    return value_or(value_of(visit, record, name), NAN);
+    return value_or(value_of(visit, pair, name), NAN);
 }
 
 static int compare_keys(const void *a, const void *b)
@@ -26,10 +26,10 @@ static int compare_keys(const void *a, const void *b)
 }
 
 /* NULL if there is no room for another. */
-static struct process_use *use_of(const struct visit *visit, struct record record)
+static struct process_use *use_of(const struct visit *visit, struct row_pair pair)
 {
     struct tally *tally = visit->tally;
-    struct key key = record.now->key;
+    struct key key = pair.now->key;
     size_t at = vector_lower_bound(&tally->processes, &key, compare_keys);
     if (at < tally->processes.count && key_equal(tally->processes.items[at].key, key))
         return &tally->processes.items[at];
@@ -37,7 +37,7 @@ static struct process_use *use_of(const struct visit *visit, struct record recor
         return NULL;
     vector_insert(&tally->processes, at,
                   (struct process_use){key, .cpu_seconds = NAN, NAN, NAN, NAN, NAN,
-                                       fmax(tally->clock - figure(visit, record, "age_seconds"), 0),
+                                       fmax(tally->clock - figure(visit, pair, "age_seconds"), 0),
                                        NAN, .sized_in = tally->samples});
     return &tally->processes.items[at];
 }
@@ -49,14 +49,14 @@ void settle_process_sizes(struct process_use *process, uint64_t sample)
     process->sized_in = sample;
 }
 
-static double rate_with_children(const struct visit *visit, struct record record, const char *own,
+static double rate_with_children(const struct visit *visit, struct row_pair pair, const char *own,
                                  const char *children, enum measure measure)
 {
-    double rate = figure(visit, record, own);
+    double rate = figure(visit, pair, own);
     const struct filter *filter = visit->tally->filter;
     /* Otherwise a child would count or not by whether some sample had seen it. */
     if (!filter->pids.count && !filter->names.count)
-        add_known(&rate, figure(visit, record, children));
+        add_known(&rate, figure(visit, pair, children));
     add_known(&visit->use[measure], rate);
     return rate * visit->seconds;
 }
@@ -69,45 +69,44 @@ static void note_cpu(struct tally *tally, struct value place)
         vector_insert(&tally->cpus_seen, at, cpu);
 }
 
-static void note_change(const struct visit *visit, struct record record)
+static void note_change(const struct visit *visit, struct row_pair pair)
 {
     struct tally *tally = visit->tally;
     double cpu =
-        rate_with_children(visit, record, "cpu_percent", "exited_children_cpu_percent", USE_CPU);
-    double read = rate_with_children(visit, record, "read_bytes_per_second",
+        rate_with_children(visit, pair, "cpu_percent", "exited_children_cpu_percent", USE_CPU);
+    double read = rate_with_children(visit, pair, "read_bytes_per_second",
                                      "exited_children_read_bytes_per_second", USE_READ);
-    double written = rate_with_children(visit, record, "write_bytes_per_second",
+    double written = rate_with_children(visit, pair, "write_bytes_per_second",
                                         "exited_children_write_bytes_per_second", USE_WRITE);
     if (cpu > 0)
-        note_cpu(tally, value_of(visit, record, "last_cpu"));
-    struct process_use *process = use_of(visit, record);
+        note_cpu(tally, value_of(visit, pair, "last_cpu"));
+    struct process_use *process = use_of(visit, pair);
     if (!process)
         return;
     add_known(&process->cpu_seconds, cpu / 100);
     add_known(&process->read, read);
     add_known(&process->written, written);
-    text_replace(&process->name, value_of(visit, record, "name").text);
-    text_replace(&process->command, value_of(visit, record, "command").text);
-    text_replace(&process->user, value_of(visit, record, "user").text);
-    process->exit_status = figure(visit, record, "exit_status");
+    text_replace(&process->name, value_of(visit, pair, "name").text);
+    text_replace(&process->command, value_of(visit, pair, "command").text);
+    text_replace(&process->user, value_of(visit, pair, "user").text);
+    process->exit_status = figure(visit, pair, "exit_status");
 
     settle_process_sizes(process, tally->samples);
-    bool has_ended = strchr("XZ", text_or(value_of(visit, record, "state").text, "?")[0]);
+    bool has_ended = strchr("XZ", text_or(value_of(visit, pair, "state").text, "?")[0]);
     for (int i = 0; i < SIZES; i++)
-        process->sizes[i] = has_ended ? NAN : figure(visit, record, size_names[i]);
+        process->sizes[i] = has_ended ? NAN : figure(visit, pair, size_names[i]);
     process->peak_rss = fmax(process->peak_rss, process->sizes[SIZE_RESIDENT]);
-    process->last_at =
-        has_ended ? tally->clock - value_or(value_of(visit, record, "ended"), 0) : NAN;
+    process->last_at = has_ended ? tally->clock - value_or(value_of(visit, pair, "ended"), 0) : NAN;
 }
 
 static void visit_row(void *context, const struct row *before, const struct row *now)
 {
     const struct visit *visit = context;
     struct tally *tally = visit->tally;
-    tally->resident += value_or(value_of(visit, (struct record){now}, "rss_bytes"), 0) -
-                       value_or(value_of(visit, (struct record){before}, "rss_bytes"), 0);
+    tally->resident += value_or(value_of(visit, (struct row_pair){now}, "rss_bytes"), 0) -
+                       value_or(value_of(visit, (struct row_pair){before}, "rss_bytes"), 0);
     if (now) {
-        note_change(visit, record_find(tally->last, visit->relation->slot, now->key));
+        note_change(visit, row_pair_find(tally->last, visit->relation->slot, now->key));
         return;
     }
     struct process_use *gone = vector_search(&tally->processes, &before->key, compare_keys);
@@ -126,9 +125,9 @@ static void add_traffic(const struct visit *visit)
     if (!table_reason(tcp, WHOLE_TABLE))
         visit->use[USE_RECEIVE] = visit->use[USE_TRANSMIT] = 0;
     for (size_t i = 0; i < table_size(processes); i++) {
-        struct record record = {processes->rows.items[i]};
-        add_known(&visit->use[USE_RECEIVE], figure(visit, record, "receive_bytes_per_second"));
-        add_known(&visit->use[USE_TRANSMIT], figure(visit, record, "transmit_bytes_per_second"));
+        struct row_pair pair = {processes->rows.items[i]};
+        add_known(&visit->use[USE_RECEIVE], figure(visit, pair, "receive_bytes_per_second"));
+        add_known(&visit->use[USE_TRANSMIT], figure(visit, pair, "transmit_bytes_per_second"));
     }
 }
 
@@ -141,7 +140,7 @@ void tally_processes(struct tally *tally, double use[MEASURES])
                &visit);
     /* Those that did not change used nothing, if that could have been seen. */
     for (size_t i = 0; i < table_size(now) && isnan(use[USE_READ]); i++)
-        if (!isnan(figure(&visit, (struct record){now->rows.items[i], now->rows.items[i]},
+        if (!isnan(figure(&visit, (struct row_pair){now->rows.items[i], now->rows.items[i]},
                           "read_bytes_per_second")))
             use[USE_READ] = use[USE_WRITE] = 0;
     add_known(&use[USE_CPU], now ? 0 : NAN);

@@ -22,8 +22,8 @@ static struct value value_of(const struct tally *tally, const char *table, const
 {
     const struct field *field = schema_field(tally->last->schema, table, name);
     return field ? field_value(tally->last, field,
-                               record_find(tally->last, field->relation->slot,
-                                           row ? row->key : (struct key){0}))
+                               row_pair_find(tally->last, field->relation->slot,
+                                             row ? row->key : (struct key){0}))
                  : (struct value){0};
 }
 
@@ -229,13 +229,13 @@ static bool job_had_begun(const struct snapshot *snapshot)
     const struct field *wall = schema_field(snapshot->schema, "job", "wall_seconds");
     const struct table *before = wall ? snapshot->before[wall->slot] : NULL;
     return table_size(before) &&
-           field_value(snapshot, wall, (struct record){before->rows.items[0]}).known;
+           field_value(snapshot, wall, (struct row_pair){before->rows.items[0]}).known;
 }
 
 static void advance(struct tally *tally, const struct snapshot *snapshot)
 {
     const struct filter *filter = tally->filter;
-    struct snapshot *extract = snapshot_extract(snapshot, filter, tally->last);
+    struct snapshot *extract = snapshot_filter(snapshot, filter, tally->last);
     for (int slot = 0; slot < SLOT_LIMIT; slot++) /* a replay's samples ask for nothing */
         if (!extract->now[slot] && snapshot->now[slot]) {
             extract->now[slot] = table_ref(snapshot->now[slot]);

@@ -35,7 +35,7 @@ void traced_run_add(struct traced_run *run, const struct snapshot *snapshot)
     vector_each(relation, &snapshot->schema->relations)
         if (relation->spec->traced)
             run->totals =
-                totals_add_table(run->totals, snapshot, relation->spec->name, run->filter);
+                accumulate_table(run->totals, snapshot, relation->spec->name, run->filter);
     run->totals->interval_ns = run->traced_ns += snapshot->interval_ns;
     os_runtime_add(run->runtime, snapshot);
     array_each(graph, run->graphs)

@@ -7,7 +7,7 @@
 
 #include "sink/bundle/bundle.h"
 
-#define USUAL_PATIENCE (60 * SECOND)
+#define USUAL_TIMEOUT (60 * SECOND)
 #define GRACE (500 * MILLISECOND) /* between SIGTERM and SIGKILL */
 
 static _Noreturn void become_helper(const char *const *argv, const char *directory, int output)
@@ -42,11 +42,10 @@ pid_t start_helper(struct bundle *bundle, const char *const *argv, const char *d
 }
 
 /* It is left a zombie, so that the id of its group stays its own. A signal ends the wait. */
-static bool has_ended(const struct bundle *bundle, pid_t helper, int64_t patience_ns,
-                      siginfo_t *how)
+static bool has_ended(const struct bundle *bundle, pid_t helper, int64_t timeout_ns, siginfo_t *how)
 {
-    int64_t deadline_ns = monotonic_ns() + patience_ns;
-    struct pollfd signals = {patience_ns > GRACE ? bundle->app->signal_fd : -1, POLLIN, 0};
+    int64_t deadline_ns = monotonic_ns() + timeout_ns;
+    struct pollfd signals = {timeout_ns > GRACE ? bundle->app->signal_fd : -1, POLLIN, 0};
     do {
         *how = (siginfo_t){0};
         if (waitid(P_PID, (id_t)helper, how, WEXITED | WNOHANG | WNOWAIT) < 0 || how->si_pid)
@@ -79,19 +78,19 @@ bool run_helper(struct bundle *bundle, const char *what, const char *const *argv
 {
     int64_t chosen_ns = bundle->app->options.bundling.timeout_ns, began_ns = monotonic_ns();
     bool is_ours = starts_with(argv[0], "/proc/");
-    int64_t patience_ns = chosen_ns && !is_ours ? chosen_ns : USUAL_PATIENCE;
+    int64_t timeout_ns = chosen_ns && !is_ours ? chosen_ns : USUAL_TIMEOUT;
     char time[NUMBER_SIZE];
     siginfo_t how;
     pid_t helper = start_helper(bundle, argv, directory, output);
-    if (helper > 0 && has_ended(bundle, helper, patience_ns, &how))
+    if (helper > 0 && has_ended(bundle, helper, timeout_ns, &how))
         return went_well(bundle, what, &how);
     if (helper < 0)
         note(bundle, "failed", what, "cannot start it: %s", strerror(errno));
-    else if (monotonic_ns() - began_ns < patience_ns)
+    else if (monotonic_ns() - began_ns < timeout_ns)
         note(bundle, "stopped", what, "hwtop was interrupted");
     else
         note(bundle, "stopped", what, "it hung: timed out after %s",
-             format_duration(time, to_seconds(patience_ns)));
+             format_duration(time, to_seconds(timeout_ns)));
     if (helper > 0)
         stop_helper(bundle, helper, NULL);
     return false;
