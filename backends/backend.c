@@ -19,24 +19,24 @@ struct schema *backends_schema(void)
     return schema_new(specs, count);
 }
 
-static int slot_of(const struct pass *pass, const struct table_spec *spec)
+static int slot_of(const struct sample_context *ctx, const struct table_spec *spec)
 {
     int slot = 0;
-    while (pass->snapshot->schema->specs.items[slot] != spec)
+    while (ctx->snapshot->schema->specs.items[slot] != spec)
         slot++;
     return slot;
 }
 
-struct table *pass_begin(struct pass *pass, const struct table_spec *spec)
+struct table *sample_begin(struct sample_context *ctx, const struct table_spec *spec)
 {
-    struct table *table = table_new(spec, monotonic_ns(), pass->uptime_ns);
-    snapshot_put(pass->snapshot, slot_of(pass, spec), table);
+    struct table *table = table_new(spec, monotonic_ns(), ctx->uptime_ns);
+    snapshot_put(ctx->snapshot, slot_of(ctx, spec), table);
     return table;
 }
 
-void pass_take_row(const struct pass *pass, struct table *table, struct row *row)
+void sample_take_row(const struct sample_context *ctx, struct table *table, struct row *row)
 {
-    struct row *earlier = table_find(pass_earlier(pass, table->spec), row->key);
+    struct row *earlier = table_find(sample_earlier(ctx, table->spec), row->key);
     for (int column = 0; earlier && column < row->width; column++)
         if (!row_cell_equal(earlier, row, column))
             earlier = NULL;
@@ -44,43 +44,43 @@ void pass_take_row(const struct pass *pass, struct table *table, struct row *row
     row_unref(row);
 }
 
-void pass_drop(struct pass *pass, const struct table_spec *spec)
+void sample_drop(struct sample_context *ctx, const struct table_spec *spec)
 {
-    snapshot_drop(pass->snapshot, slot_of(pass, spec));
+    snapshot_drop(ctx->snapshot, slot_of(ctx, spec));
 }
 
-struct table *pass_latest(const struct pass *pass, const struct table_spec *spec)
+struct table *sample_latest(const struct sample_context *ctx, const struct table_spec *spec)
 {
-    return pass->snapshot->now[slot_of(pass, spec)];
+    return ctx->snapshot->now[slot_of(ctx, spec)];
 }
 
-const struct table *pass_earlier(const struct pass *pass, const struct table_spec *spec)
+const struct table *sample_earlier(const struct sample_context *ctx, const struct table_spec *spec)
 {
-    return pass->snapshot->before[slot_of(pass, spec)];
+    return ctx->snapshot->before[slot_of(ctx, spec)];
 }
 
-bool pass_wants(const struct pass *pass, const struct table_spec *spec)
+bool sample_wants(const struct sample_context *ctx, const struct table_spec *spec)
 {
-    return pass->request->slots & BIT(slot_of(pass, spec));
+    return ctx->request->slots & BIT(slot_of(ctx, spec));
 }
 
-bool pass_due(const struct pass *pass, int64_t *last_ns, int64_t period_ns)
+bool sample_due(const struct sample_context *ctx, int64_t *last_ns, int64_t period_ns)
 {
-    int64_t now = pass->snapshot->time_ns;
+    int64_t now = ctx->snapshot->time_ns;
     /* Passes come a little early or late; without the margin a period would often skip one. */
-    if (*last_ns && now - *last_ns < period_ns - pass->request->interval_ns / 2)
+    if (*last_ns && now - *last_ns < period_ns - ctx->request->interval_ns / 2)
         return false;
     *last_ns = now;
     return true;
 }
 
-int64_t pass_wait_ns(const struct pass *pass)
+int64_t sample_wait_ns(const struct sample_context *ctx)
 {
     /* Nothing is printed before the first pass ends, so waiting there lengthens no interval. */
-    int64_t wait_ns = pass->snapshot->sequence
-                          ? CLAMP(pass->request->interval_ns / 10, SHORTEST_WAIT, LONGEST_WAIT)
+    int64_t wait_ns = ctx->snapshot->sequence
+                          ? CLAMP(ctx->request->interval_ns / 10, SHORTEST_WAIT, LONGEST_WAIT)
                           : FIRST_WAIT;
-    return MIN(wait_ns, pass->spare_ns);
+    return MIN(wait_ns, ctx->budget_ns);
 }
 
 bool row_set_keyed(struct row *row, int column, const char *text, const char *key, uint64_t factor)

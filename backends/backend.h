@@ -12,12 +12,12 @@
 #include "util/timed_call.h"
 
 /* What the command line named. It holds for the whole run, whatever is being shown. */
-struct orders {
+struct collect_config {
     const struct filter *filter;
     const group_vector *events; /* of --counters */
     const struct thresholds *thresholds;
     const struct job_facts *job; /* NULL if no command is run */
-    bool only_chosen;    /* `processes` has only the job, or those of -p; the slow back ends rest */
+    bool targets_only;   /* `processes` has only the job, or those of -p; the slow back ends rest */
     uint64_t slots;      /* tables on request that are collected whatever is shown */
     bool real_time;      /* sampling goes before all ordinary work */
     trace_vector traces; /* of --trace */
@@ -25,15 +25,16 @@ struct orders {
 };
 
 /* One round of sampling. Back ends run in the order of `backends`, on the sampler's thread. */
-struct pass {
-    const struct root *root;
+struct sample_context {
+    const struct sysroot *root;
     struct timed_calls *timed_calls; /* for reads that can hang */
-    const struct orders *orders;
+    const struct collect_config *collect;
     const struct request *request;
     struct snapshot *snapshot; /* being filled; holds the previous reading of what is to come */
     int64_t uptime_ns;
-    int64_t spare_ns;   /* how long a back end may spend on work that a later pass could do */
-    bool wants_halfway; /* set by a back end, to have `halfway` called before the next sample */
+    int64_t budget_ns; /* how long a back end may spend on work that a later pass could do */
+    bool
+        wants_mid_interval; /* set by a back end, to have `halfway` called before the next sample */
 };
 
 struct backend {
@@ -41,12 +42,12 @@ struct backend {
     const struct table_spec *tables[13];
     bool follows_focus; /* what it reads depends on the request's focus */
     size_t state_size;  /* zeroed memory, passed to each function */
-    void (*open)(void *state, const struct root *root);
+    void (*open)(void *state, const struct sysroot *root);
     /* Tables that it does not begin keep their previous reading. */
-    void (*sample)(void *state, struct pass *pass);
+    void (*sample)(void *state, struct sample_context *ctx);
     /* Between samples, when more is asked for: starts what the next sample will read. */
-    void (*prepare)(void *state, const struct pass *pass);
-    void (*halfway)(void *state);
+    void (*prepare)(void *state, const struct sample_context *ctx);
+    void (*mid_interval)(void *state);
     void (*close)(void *state);
 };
 
@@ -57,22 +58,22 @@ extern const size_t backend_count;
 struct schema *backends_schema(void);
 
 /* Begins a new reading, timed now. The sampler seals it when the back end returns. */
-struct table *pass_begin(struct pass *pass, const struct table_spec *spec);
+struct table *sample_begin(struct sample_context *ctx, const struct table_spec *spec);
 /* Adds a row with the caller's reference, or the previous reading's if that is equal. */
-void pass_take_row(const struct pass *pass, struct table *table, struct row *row);
+void sample_take_row(const struct sample_context *ctx, struct table *table, struct row *row);
 /* For a table on request that nobody wants, of a back end that stays open. */
-void pass_drop(struct pass *pass, const struct table_spec *spec);
+void sample_drop(struct sample_context *ctx, const struct table_spec *spec);
 /* The newest reading, or the one before that; NULL if there is none. */
-struct table *pass_latest(const struct pass *pass, const struct table_spec *spec);
-const struct table *pass_earlier(const struct pass *pass, const struct table_spec *spec);
+struct table *sample_latest(const struct sample_context *ctx, const struct table_spec *spec);
+const struct table *sample_earlier(const struct sample_context *ctx, const struct table_spec *spec);
 /* Whether a table is being shown or printed. */
-bool pass_wants(const struct pass *pass, const struct table_spec *spec);
+bool sample_wants(const struct sample_context *ctx, const struct table_spec *spec);
 
 /* Whether `period_ns` has gone by since `*last_ns`, which then becomes the time of this pass. */
-bool pass_due(const struct pass *pass, int64_t *last_ns, int64_t period_ns);
+bool sample_due(const struct sample_context *ctx, int64_t *last_ns, int64_t period_ns);
 
 /* How long this pass may wait for a background read. */
-int64_t pass_wait_ns(const struct pass *pass);
+int64_t sample_wait_ns(const struct sample_context *ctx);
 /* After a background read has run this long, its earlier rates are withdrawn. */
 #define BACKGROUND_OVERDUE (5 * SECOND)
 

@@ -11,7 +11,7 @@ struct state {
     struct holders holders;
 };
 
-static void open_accelerators(void *memory, const struct root *root)
+static void open_accelerators(void *memory, const struct sysroot *root)
 {
     struct state *state = memory;
     for (size_t i = 0; i < vendor_count; i++)
@@ -29,36 +29,36 @@ static void close_accelerators(void *memory)
     cards_free(&state->cards);
 }
 
-static void ask_libraries(struct state *state, const struct pass *pass)
+static void ask_libraries(struct state *state, const struct sample_context *ctx)
 {
     state->hosts.count = 0;
     vector_each(supervisor, &state->supervisors)
-        supervisor_ask(supervisor, &state->cards, pass);
+        supervisor_ask(supervisor, &state->cards, ctx);
     vector_each(supervisor, &state->supervisors) {
-        supervisor_wait(supervisor, &state->cards, pass);
+        supervisor_wait(supervisor, &state->cards, ctx);
         vector_push(&state->hosts, supervisor->pid);
     }
 }
 
-static void sample_accelerators(void *memory, struct pass *pass)
+static void sample_accelerators(void *memory, struct sample_context *ctx)
 {
     struct state *state = memory;
     struct cards *cards = &state->cards;
-    if (!cards_survey(cards, pass) && !cards->all.count && pass_latest(pass, &card_spec))
+    if (!cards_survey(cards, ctx) && !cards->all.count && sample_latest(ctx, &card_spec))
         return;
 
-    cards_read(cards, pass);
-    ask_libraries(state, pass);
+    cards_read(cards, ctx);
+    ask_libraries(state, ctx);
     vector_each(card, &cards->all)
         card_judge(*card, monotonic_ns());
-    kfd_read_clients(cards, pass);
-    holders_find_all(&state->holders, cards, &state->hosts, pass);
+    kfd_read_clients(cards, ctx);
+    holders_find_all(&state->holders, cards, &state->hosts, ctx);
 
-    fill_card_tables(cards, &state->holders, pass);
-    fill_holding_tables(&state->holders, pass);
+    fill_card_tables(cards, &state->holders, ctx);
+    fill_holding_tables(&state->holders, ctx);
     vector_each(card, &cards->all) {
-        report_news(*card, pass);
-        card_consider_rest(*card, pass->snapshot->time_ns);
+        report_news(*card, ctx);
+        card_consider_rest(*card, ctx->snapshot->time_ns);
     }
 }
 

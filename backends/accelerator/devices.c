@@ -86,7 +86,7 @@ static void start_afresh(struct card *card, const char *driver)
 }
 
 /* None of these reads reaches the card. Returns whether it has come, or changed drivers. */
-static bool inspect(struct card *card, const struct root *root)
+static bool inspect(struct card *card, const struct sysroot *root)
 {
     char path[96], target[256], control[16];
     int64_t slept_ms;
@@ -123,13 +123,13 @@ static void admit(struct cards *cards, const struct pci_identity *identity, bool
     card->identity = *identity;
 }
 
-static void scan(struct cards *cards, const struct pass *pass)
+static void scan(struct cards *cards, const struct sample_context *ctx)
 {
     identity_vector found = {0};
     char problem[NOTE_SIZE];
-    bus_scan(pass->root, &found, problem);
+    bus_scan(ctx->root, &found, problem);
     vector_each(identity, &found)
-        admit(cards, identity, pass->snapshot->sequence > 0);
+        admit(cards, identity, ctx->snapshot->sequence > 0);
     vector_free(&found);
     FORMAT(cards->problem, "%s%.200s", *problem ? "libpci: " : "", problem);
 }
@@ -148,13 +148,13 @@ static bool drop_virtual_functions(struct cards *cards)
     return count != cards->all.count;
 }
 
-bool cards_survey(struct cards *cards, struct pass *pass)
+bool cards_survey(struct cards *cards, struct sample_context *ctx)
 {
     uint64_t fingerprint;
-    if (!pass_due(pass, &cards->surveyed_ns,
-                  MIN(SAMPLES_PER_SURVEY * pass->request->interval_ns, LONGEST_SURVEY_PERIOD)))
+    if (!sample_due(ctx, &cards->surveyed_ns,
+                    MIN(SAMPLES_PER_SURVEY * ctx->request->interval_ns, LONGEST_SURVEY_PERIOD)))
         return false;
-    int result = bus_fingerprint(pass->root, &fingerprint);
+    int result = bus_fingerprint(ctx->root, &fingerprint);
     if (is_shortage(result)) { /* the cards stay as they are, and the next pass tries again */
         FORMAT(cards->problem, "cannot read /" PCI_DEVICES ": %s", strerror(-result));
         cards->surveyed_ns = 0;
@@ -168,13 +168,13 @@ bool cards_survey(struct cards *cards, struct pass *pass)
     else if (result == -ENOENT)
         *cards->problem = '\0';
     else if (changed)
-        scan(cards, pass);
+        scan(cards, ctx);
 
     changed |= drop_virtual_functions(cards);
     vector_each(card, &cards->all) {
         (*card)->index = (int)(card - cards->all.items);
-        cards->generation += inspect(*card, pass->root);
+        cards->generation += inspect(*card, ctx->root);
     }
-    kfd_find_ids(cards, pass->root);
+    kfd_find_ids(cards, ctx->root);
     return changed;
 }

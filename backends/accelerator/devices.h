@@ -71,9 +71,9 @@ struct cards {
 };
 
 /* Now and then, looks for new cards and drivers. Returns whether the set or `problem` changed. */
-bool cards_survey(struct cards *cards, struct pass *pass);
+bool cards_survey(struct cards *cards, struct sample_context *ctx);
 /* Finds out which are there and awake, and reads sysfs for those. */
-void cards_read(struct cards *cards, struct pass *pass);
+void cards_read(struct cards *cards, struct sample_context *ctx);
 void cards_free(struct cards *cards);
 
 struct card *card_at(const struct cards *cards, uint64_t address);

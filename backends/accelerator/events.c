@@ -30,19 +30,20 @@ static const enum news news_of[CONDITIONS] = {
 };
 
 /* It goes to the cgroups of those who held the card just before, since a fault may end them. */
-static void tell(const struct card *card, struct pass *pass, enum news news, const char *detail)
+static void tell(const struct card *card, struct sample_context *ctx, enum news news,
+                 const char *detail)
 {
-    const struct row *now = table_find_id(pass_latest(pass, &card_spec), card->identity.address);
-    const struct row *before = table_find(pass_earlier(pass, &card_spec), now->key);
+    const struct row *now = table_find_id(sample_latest(ctx, &card_spec), card->identity.address);
+    const struct row *before = table_find(sample_earlier(ctx, &card_spec), now->key);
     const struct row *held = before && row_has(before, CARD_PATHS) ? before : now;
-    pass_event(pass,
-               (struct event){kinds[news].kind, kinds[news].severity, card->bus_id,
-                              text_or(row_text(held, CARD_PATHS), NULL)},
-               "GPU %d (%s at %s) %s%s%s", card->index, row_string(now, CARD_NAME), card->bus_id,
-               kinds[news].verb, *detail ? ": " : "", detail);
+    sample_event(ctx,
+                 (struct event){kinds[news].kind, kinds[news].severity, card->bus_id,
+                                text_or(row_text(held, CARD_PATHS), NULL)},
+                 "GPU %d (%s at %s) %s%s%s", card->index, row_string(now, CARD_NAME), card->bus_id,
+                 kinds[news].verb, *detail ? ": " : "", detail);
 }
 
-static void report_condition(struct card *card, struct pass *pass)
+static void report_condition(struct card *card, struct sample_context *ctx)
 {
     enum condition condition = card->status.condition;
     /* These say nothing about its health, which stays as last reported. */
@@ -50,15 +51,15 @@ static void report_condition(struct card *card, struct pass *pass)
         condition == RESTING)
         return;
     if (news_of[condition])
-        tell(card, pass, news_of[condition], card->status.note);
+        tell(card, ctx, news_of[condition], card->status.note);
     else if (news_of[card->reported] && condition == AVAILABLE)
-        tell(card, pass, NEWS_RECOVERED, "");
+        tell(card, ctx, NEWS_RECOVERED, "");
     else if (card->reported == LOST)
-        tell(card, pass, NEWS_ADDED, card->status.note);
+        tell(card, ctx, NEWS_ADDED, card->status.note);
     card->reported = condition;
 }
 
-static void report_errors(struct card *card, struct pass *pass)
+static void report_errors(struct card *card, struct sample_context *ctx)
 {
     char detail[64];
     const struct reading *reading = card_source(card, CARD_ECC_UNCORRECTED);
@@ -66,19 +67,19 @@ static void report_errors(struct card *card, struct pass *pass)
         return;
     int64_t errors = reading->values[CARD_ECC_UNCORRECTED].number;
     if (card->reported_errors != UNKNOWN && errors > card->reported_errors)
-        tell(card, pass, NEWS_FAULT,
+        tell(card, ctx, NEWS_FAULT,
              FORMAT(detail, "uncorrected ECC errors rose to %lld", (long long)errors));
     card->reported_errors = errors;
 }
 
-void report_news(struct card *card, struct pass *pass)
+void report_news(struct card *card, struct sample_context *ctx)
 {
     if (card->is_news)
-        tell(card, pass, NEWS_ADDED, "");
+        tell(card, ctx, NEWS_ADDED, "");
     card->is_news = false;
     vector_each(fault, &card->faults)
-        tell(card, pass, NEWS_FAULT, *fault);
+        tell(card, ctx, NEWS_FAULT, *fault);
     strings_free(&card->faults);
-    report_errors(card, pass);
-    report_condition(card, pass);
+    report_errors(card, ctx);
+    report_condition(card, ctx);
 }

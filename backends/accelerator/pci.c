@@ -46,7 +46,7 @@ static const struct {
               {0x1002, "AMD"},   {0x8086, "Intel"},  {0x1da3, "Habana"}};
 
 struct scan {
-    const struct root *root;
+    const struct sysroot *root;
     struct pci_access *access;
     struct pci_dev *device;
     struct pci_identity identity;
@@ -165,7 +165,7 @@ static void complete_names(struct pci_identity *identity)
         FORMAT(identity->name, "%.40s %04x", identity->vendor, identity->device_id);
 }
 
-void bus_scan(const struct root *root, identity_vector *found, char problem[NOTE_SIZE])
+void bus_scan(const struct sysroot *root, identity_vector *found, char problem[NOTE_SIZE])
 {
     struct scan scan = {root, pci_alloc(), .problem = problem};
     bool names_work = true;
@@ -188,7 +188,7 @@ static void add_to_fingerprint(void *fingerprint, const char *name, unsigned cha
     *(uint64_t *)fingerprint += hash_string(name);
 }
 
-int bus_fingerprint(const struct root *root, uint64_t *fingerprint)
+int bus_fingerprint(const struct sysroot *root, uint64_t *fingerprint)
 {
     *fingerprint = 0;
     return directory_visit(root->fd, PCI_DEVICES, add_to_fingerprint, fingerprint);

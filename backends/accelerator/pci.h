@@ -16,7 +16,7 @@ struct pci_identity {
 typedef VECTOR(struct pci_identity) identity_vector;
 
 /* Changes when any PCI device comes or goes, for far less than a scan. Returns 0 or -errno. */
-int bus_fingerprint(const struct root *root, uint64_t *fingerprint);
+int bus_fingerprint(const struct sysroot *root, uint64_t *fingerprint);
 
 /* Appends the accelerators. `problem` says what libpci could not read, or is left empty. */
-void bus_scan(const struct root *root, identity_vector *found, char problem[NOTE_SIZE]);
+void bus_scan(const struct sysroot *root, identity_vector *found, char problem[NOTE_SIZE]);

@@ -165,12 +165,13 @@ static void explain_column(struct table *table, int column, const struct cards *
         table_set_missing(table, column, "%s", text->bytes);
 }
 
-static void fill_cards(const struct cards *cards, const struct holders *holders, struct pass *pass)
+static void fill_cards(const struct cards *cards, const struct holders *holders,
+                       struct sample_context *ctx)
 {
-    struct table *table = pass_begin(pass, &card_spec);
+    struct table *table = sample_begin(ctx, &card_spec);
     struct buffer text = {0};
     vector_each(card, &cards->all)
-        pass_take_row(pass, table, card_row(*card, holders));
+        sample_take_row(ctx, table, card_row(*card, holders));
     for (uint64_t rest = measured | BIT(CARD_HOLDERS); rest; rest &= rest - 1)
         explain_column(table, __builtin_ctzll(rest), cards, &text);
     buffer_free(&text);
@@ -224,18 +225,19 @@ static struct row *instance_row(const struct card *card, const struct instance *
     return row;
 }
 
-void fill_card_tables(const struct cards *cards, const struct holders *holders, struct pass *pass)
+void fill_card_tables(const struct cards *cards, const struct holders *holders,
+                      struct sample_context *ctx)
 {
-    fill_cards(cards, holders, pass);
+    fill_cards(cards, holders, ctx);
 
-    struct table *clients = pass_begin(pass, &client_spec);
+    struct table *clients = sample_begin(ctx, &client_spec);
     vector_each(holder, &holders->all)
-        pass_take_row(pass, clients, client_row(holder));
+        sample_take_row(ctx, clients, client_row(holder));
     if (holders->unsure)
         table_set_missing(clients, WHOLE_TABLE, "some may be missing: %s", holders->unsure);
 
-    struct table *instances = pass_begin(pass, &instance_spec);
+    struct table *instances = sample_begin(ctx, &instance_spec);
     vector_each(card, &cards->all)
         vector_each(instance, &(*card)->instances)
-            pass_take_row(pass, instances, instance_row(*card, instance, holders));
+            sample_take_row(ctx, instances, instance_row(*card, instance, holders));
 }

@@ -4,9 +4,10 @@
 #include "backends/accelerator/clients/clients.h"
 
 /* The cards, their clients and their instances. */
-void fill_card_tables(const struct cards *cards, const struct holders *holders, struct pass *pass);
+void fill_card_tables(const struct cards *cards, const struct holders *holders,
+                      struct sample_context *ctx);
 /* holdings.c: the columns that processes and cgroups gain. It needs the cards' table. */
-void fill_holding_tables(const struct holders *holders, struct pass *pass);
+void fill_holding_tables(const struct holders *holders, struct sample_context *ctx);
 
 /* These leave the cell unknown for a figure that is UNKNOWN. */
 static inline void set_if_known(struct row *row, int column, int64_t number)

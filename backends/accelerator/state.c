@@ -81,7 +81,7 @@ static void take_reading(void *context, int result, struct buffer *answer)
 }
 
 /* The kernel answers this by itself, and every other read may wake the card. */
-static void check_power(struct card *card, const struct root *root)
+static void check_power(struct card *card, const struct sysroot *root)
 {
     char path[96], status[16] = "";
     if (!file_read_line(root->fd,
@@ -93,22 +93,22 @@ static void check_power(struct card *card, const struct root *root)
         card->rest_until_ns = card->idle_since_ns = 0;
 }
 
-void cards_read(struct cards *cards, struct pass *pass)
+void cards_read(struct cards *cards, struct sample_context *ctx)
 {
     vector_each(each, &cards->all) {
         struct card *card = *each;
-        check_power(card, pass->root);
+        check_power(card, ctx->root);
         if (!may_be_touched(card) ||
-            !pass_due(pass, &card->sysfs_asked_ns, sysfs_least_period(card->driver)))
+            !sample_due(ctx, &card->sysfs_asked_ns, sysfs_least_period(card->driver)))
             continue;
         /* A late errand is known by its subject, so that must not change while it is out. */
         char *subject =
-            sysfs_subject(pass->root, card->bus_id, has_working_driver(card) ? card->driver : "",
+            sysfs_subject(ctx->root, card->bus_id, has_working_driver(card) ? card->driver : "",
                           source_wants_all(&card->sysfs));
-        timed_calls_add(pass->timed_calls, sysfs_read, subject, take_reading, card);
+        timed_calls_add(ctx->timed_calls, sysfs_read, subject, take_reading, card);
         free(subject);
     }
-    timed_calls_finish(pass->timed_calls);
+    timed_calls_finish(ctx->timed_calls);
 }
 
 static void choose_status(struct card *card, bool sysfs_hangs)

@@ -325,7 +325,8 @@ static void read_driver(struct visit *visit, const struct driver *driver)
         driver->read_more(visit);
 }
 
-char *sysfs_subject(const struct root *root, const char *bus_id, const char *driver, bool thorough)
+char *sysfs_subject(const struct sysroot *root, const char *bus_id, const char *driver,
+                    bool thorough)
 {
     return xformat("%c %s %s\n%s", thorough ? '+' : '-', bus_id, driver, root->prefix);
 }

@@ -5,7 +5,8 @@
 #include "backends/common/sysroot.h"
 
 /* The subject of the errand below, which the caller frees. `driver` may be empty. */
-char *sysfs_subject(const struct root *root, const char *bus_id, const char *driver, bool thorough);
+char *sysfs_subject(const struct sysroot *root, const char *bus_id, const char *driver,
+                    bool thorough);
 /* An errand whose answer is a `struct reading`. */
 int sysfs_read(const char *subject, struct buffer *answer);
 

@@ -29,14 +29,14 @@ struct state {
     struct members members;
     struct containers containers;
     struct traffic traffic;
-    struct turns turns;
+    struct round_robin turns;
     int64_t scanned_ns;
     double oom_kills;
     bool shm_denied;
     struct text *name_reason; /* as the processes' table last gave it */
 };
 
-static void open_cgroups(void *memory, const struct root *root)
+static void open_cgroups(void *memory, const struct sysroot *root)
 {
     tree_open(&((struct state *)memory)->tree, root);
 }
@@ -53,7 +53,7 @@ static void close_cgroups(void *memory)
 
 struct round {
     struct state *state;
-    const struct pass *pass;
+    const struct sample_context *ctx;
     bool shown;
     bool after_oom_kill; /* somewhere on the machine: any cgroup may have the count */
     int64_t cpu_count, deadline_ns;
@@ -72,20 +72,20 @@ static bool may_have_newcomer(const struct cgroup *cgroup, bool thorough)
 static void read_cgroup(const struct round *round, struct cgroup *cgroup, bool its_turn)
 {
     struct tree *tree = &round->state->tree;
-    const struct snapshot *snapshot = round->pass->snapshot;
+    const struct snapshot *snapshot = round->ctx->snapshot;
     bool thorough =
         its_turn || !cgroup->read_ns || snapshot->time_ns - cgroup->limits_read_ns >= LIMITS_PERIOD;
-    if (thorough || cgroup->recounted || !round->pass->root->live)
+    if (thorough || cgroup->recounted || !round->ctx->root->live)
         tree_check(tree, cgroup);
 
     bool first = !cgroup->read_ns, moved = read_activity(tree, cgroup);
     read_figures(tree, cgroup);
-    if (thorough || first || !round->pass->root->live) {
+    if (thorough || first || !round->ctx->root->live) {
         read_limits(tree, cgroup, round->cpu_count);
         cgroup->limits_read_ns = snapshot->time_ns;
     }
     bool suspect = first ? cgroup->is_newborn : moved && may_have_newcomer(cgroup, thorough);
-    if (round->pass->root->own_pids && !round->pass->orders->only_chosen && (suspect || its_turn))
+    if (round->ctx->root->own_pids && !round->ctx->collect->targets_only && (suspect || its_turn))
         members_verify(&round->state->members, tree, cgroup);
 
     set_activity(tree, cgroup);
@@ -112,20 +112,20 @@ static bool has_moved(const struct tree *tree, struct cgroup *cgroup, uint64_t s
 
 static bool is_due(const struct round *round, struct cgroup *cgroup)
 {
-    const struct pass *pass = round->pass;
-    if (cgroup->stirred || cgroup->busy || round->after_oom_kill || !pass->root->real_procfs)
+    const struct sample_context *ctx = round->ctx;
+    if (cgroup->stirred || cgroup->busy || round->after_oom_kill || !ctx->root->real_procfs)
         return true;
-    return round->shown && has_moved(&round->state->tree, cgroup, pass->snapshot->sequence);
+    return round->shown && has_moved(&round->state->tree, cgroup, ctx->snapshot->sequence);
 }
 
 static void read_due(const struct round *round)
 {
     struct state *state = round->state;
-    turns_advance(&state->turns, round->pass->snapshot->interval_ns,
-                  round->shown ? TURN_WHILE_SHOWN : TURN);
+    round_robin_advance(&state->turns, round->ctx->snapshot->interval_ns,
+                        round->shown ? TURN_WHILE_SHOWN : TURN);
     vector_each(each, &state->tree.all) {
         struct cgroup *cgroup = *each;
-        bool its_turn = turn_has_come(&state->turns, (uint32_t)cgroup->id);
+        bool its_turn = round_robin_due(&state->turns, (uint32_t)cgroup->id);
         cgroup->fresh = false;
         if (cgroup->read_ns ? its_turn || is_due(round, cgroup)
                             : monotonic_ns() < round->deadline_ns)
@@ -137,15 +137,16 @@ static void read_due(const struct round *round)
 static void place_processes(const struct round *round)
 {
     struct state *state = round->state;
-    members_read(&state->members, &state->tree, round->pass->root, round->deadline_ns);
+    members_read(&state->members, &state->tree, round->ctx->root, round->deadline_ns);
     if (state->members.changed)
         members_count(&state->members, &state->tree);
 }
 
-static void explain_gaps(const struct state *state, const struct pass *pass, struct table *table)
+static void explain_gaps(const struct state *state, const struct sample_context *ctx,
+                         struct table *table)
 {
     const struct tree *tree = &state->tree;
-    const char *no_io = table_reason(pass_latest(pass, &process_spec), PROCESS_READ);
+    const char *no_io = table_reason(sample_latest(ctx, &process_spec), PROCESS_READ);
     if (!tree->hierarchies.count)
         table_set_missing(table, WHOLE_TABLE, "no cgroup file system is mounted");
     if (state->containers.reason)
@@ -176,14 +177,14 @@ static bool fill_cgroups(struct state *state, struct table *table)
     return complete;
 }
 
-static void fill_members(struct state *state, struct pass *pass)
+static void fill_members(struct state *state, struct sample_context *ctx)
 {
     const char *reason = state->containers.reason;
-    if (!state->members.changed && !state->containers.renamed && pass_latest(pass, &member_spec) &&
+    if (!state->members.changed && !state->containers.renamed && sample_latest(ctx, &member_spec) &&
         equals(reason ? reason : "", text_or(state->name_reason, "")))
         return;
-    struct table *table = pass_begin(pass, &member_spec);
-    members_fill(&state->members, pass->root, table);
+    struct table *table = sample_begin(ctx, &member_spec);
+    members_fill(&state->members, ctx->root, table);
     if (reason)
         table_set_missing(table, MEMBER_CONTAINER, "%s", reason);
     text_assign(&state->name_reason, reason);
@@ -191,7 +192,7 @@ static void fill_members(struct state *state, struct pass *pass)
 }
 
 /* Inside a cgroup namespace the container is the top of the tree, and has no name. */
-static const struct cgroup *own_container(const struct state *state, const struct root *root)
+static const struct cgroup *own_container(const struct state *state, const struct sysroot *root)
 {
     const struct member *self = root->live ? members_find(&state->members, getpid()) : NULL;
     const struct cgroup *cgroup = self && self->placement ? self->placement->main : NULL;
@@ -199,67 +200,67 @@ static const struct cgroup *own_container(const struct state *state, const struc
     return named ? named : state->tree.confined ? cgroup : NULL;
 }
 
-static void fill_system(const struct state *state, struct pass *pass)
+static void fill_system(const struct state *state, struct sample_context *ctx)
 {
     static const int copied[][2] = {{OWN_CGROUP, CGROUP_PATH},
                                     {OWN_CPU, CGROUP_CPU},
                                     {OWN_CPU_LIMIT, CGROUP_CPU_LIMIT},
                                     {OWN_MEMORY, CGROUP_MEMORY},
                                     {OWN_MEMORY_LIMIT, CGROUP_MEMORY_LIMIT}};
-    struct table *table = pass_begin(pass, &own_container_spec);
+    struct table *table = sample_begin(ctx, &own_container_spec);
     struct row *row = table_add(table, (struct key){0});
-    const struct cgroup *own = own_container(state, pass->root);
-    table->time_ns = pass_latest(pass, &cgroup_spec)->time_ns;
+    const struct cgroup *own = own_container(state, ctx->root);
+    table->time_ns = sample_latest(ctx, &cgroup_spec)->time_ns;
     if (state->containers.announces)
         row_set(row, CONTAINER_COUNT, state->containers.running);
     for (size_t i = 0; own && i < COUNT_OF(copied); i++)
         row_copy_cell(row, copied[i][0], own->row, copied[i][1]);
 }
 
-static void sample_cgroups(void *memory, struct pass *pass)
+static void sample_cgroups(void *memory, struct sample_context *ctx)
 {
     struct state *state = memory;
     struct tree *tree = &state->tree;
-    const struct field *physical = schema_field(pass->snapshot->schema, "disks", "physical");
+    const struct field *physical = schema_field(ctx->snapshot->schema, "disks", "physical");
     struct round round = {
         state,
-        pass,
-        pass_wants(pass, &cgroup_spec),
-        .cpu_count = (int64_t)system_value(pass->snapshot, "cpu_count").number,
-        .deadline_ns = monotonic_ns() + pass->spare_ns,
+        ctx,
+        sample_wants(ctx, &cgroup_spec),
+        .cpu_count = (int64_t)system_value(ctx->snapshot, "cpu_count").number,
+        .deadline_ns = monotonic_ns() + ctx->budget_ns,
     };
-    double oom_kills = system_value(pass->snapshot, "oom_kills").number;
+    double oom_kills = system_value(ctx->snapshot, "oom_kills").number;
     round.after_oom_kill = oom_kills > state->oom_kills;
     state->oom_kills = oom_kills;
-    tree->disks = pass->snapshot->now[physical->slot];
+    tree->disks = ctx->snapshot->now[physical->slot];
     tree->physical_column = physical->index;
     tree->newcomers_are_new = state->containers.announces;
 
     int64_t rest = MAX(SCAN_WHILE_SHOWN, (int64_t)tree->all.count * SCAN_REST_PER_CGROUP);
-    if (pass_due(pass, &state->scanned_ns,
-                 !pass->root->real_procfs || round.after_oom_kill ? 0
-                 : round.shown                                    ? MIN(rest, TURN)
-                                                                  : TURN))
+    if (sample_due(ctx, &state->scanned_ns,
+                   !ctx->root->real_procfs || round.after_oom_kill ? 0
+                   : round.shown                                   ? MIN(rest, TURN)
+                                                                   : TURN))
         tree_scan(tree);
-    members_follow(&state->members, pass_latest(pass, &process_spec), !pass->root->own_pids);
+    members_follow(&state->members, sample_latest(ctx, &process_spec), !ctx->root->own_pids);
     place_processes(&round);
 
-    struct table *table = pass_begin(pass, &cgroup_spec);
+    struct table *table = sample_begin(ctx, &cgroup_spec);
     read_due(&round);
     if (state->members.queue.count)
         place_processes(&round);
     inherit(tree);
-    containers_update(&state->containers, tree, pass, round.deadline_ns);
-    state->shm_denied = measure_containers_shm(tree, pass);
-    report_oom_kills(tree, &state->members, pass);
+    containers_update(&state->containers, tree, ctx, round.deadline_ns);
+    state->shm_denied = measure_containers_shm(tree, ctx);
+    report_oom_kills(tree, &state->members, ctx);
     containers_release_gone(tree);
     tree_prune(tree);
 
     state->containers.announces |= fill_cgroups(state, table);
-    explain_gaps(state, pass, table);
-    fill_members(state, pass);
-    fill_system(state, pass);
-    traffic_update(&state->traffic, tree, &state->members, pass);
+    explain_gaps(state, ctx, table);
+    fill_members(state, ctx);
+    fill_system(state, ctx);
+    traffic_update(&state->traffic, tree, &state->members, ctx);
 }
 
 const struct backend cgroup_backend = {

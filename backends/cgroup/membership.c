@@ -190,7 +190,7 @@ const struct member *members_find(const struct members *members, int pid)
 }
 
 /* The last number of NSpid; `*nested` says whether there was more than one. */
-static int64_t read_inner_pid(struct members *members, const struct root *root, int pid,
+static int64_t read_inner_pid(struct members *members, const struct sysroot *root, int pid,
                               bool *nested)
 {
     char path[32];
@@ -203,7 +203,7 @@ static int64_t read_inner_pid(struct members *members, const struct root *root, 
 }
 
 /* A runtime whose paths we do not know still shows itself: it starts an init in a cgroup apart. */
-static void look_for_init(struct members *members, const struct root *root,
+static void look_for_init(struct members *members, const struct sysroot *root,
                           const struct member *member)
 {
     const struct member *parent = members_find(members, member->ppid);
@@ -215,7 +215,7 @@ static void look_for_init(struct members *members, const struct root *root,
         main->holds_init = true;
 }
 
-static void place(struct members *members, struct tree *tree, const struct root *root,
+static void place(struct members *members, struct tree *tree, const struct sysroot *root,
                   struct member *member)
 {
     char path[32];
@@ -250,7 +250,7 @@ static void place_with_ancestors(struct members *members, struct member *member)
     place_io(member);
 }
 
-void members_read(struct members *members, struct tree *tree, const struct root *root,
+void members_read(struct members *members, struct tree *tree, const struct sysroot *root,
                   int64_t deadline_ns)
 {
     VECTOR(struct member *) unseen = {0};
@@ -359,7 +359,7 @@ void members_count(struct members *members, struct tree *tree)
     }
 }
 
-static void describe(struct members *members, const struct root *root, struct member *member)
+static void describe(struct members *members, const struct sysroot *root, struct member *member)
 {
     /* Its container may have stopped with it, and has then lost its name. */
     if (member->ended && row_has(member->row, MEMBER_CONTAINER))
@@ -385,7 +385,7 @@ static void describe(struct members *members, const struct root *root, struct me
         row_unset(row, MEMBER_INNER_PID);
 }
 
-void members_fill(struct members *members, const struct root *root, struct table *table)
+void members_fill(struct members *members, const struct sysroot *root, struct table *table)
 {
     vector_reserve(&table->rows, members->all.count);
     vector_each(member, &members->all) {

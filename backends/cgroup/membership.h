@@ -37,7 +37,7 @@ struct members {
 /* Follows the process table: stirs the cgroups of those that ran, and queues those that are new. */
 void members_follow(struct members *members, struct table *processes, bool reread_all);
 /* Reads the queue until the deadline. */
-void members_read(struct members *members, struct tree *tree, const struct root *root,
+void members_read(struct members *members, struct tree *tree, const struct sysroot *root,
                   int64_t deadline_ns);
 /* Queues the processes that have been moved into this cgroup from outside. */
 void members_verify(struct members *members, const struct tree *tree, const struct cgroup *cgroup);
@@ -45,5 +45,5 @@ void members_verify(struct members *members, const struct tree *tree, const stru
 void members_count(struct members *members, struct tree *tree);
 
 const struct member *members_find(const struct members *members, int pid);
-void members_fill(struct members *members, const struct root *root, struct table *table);
+void members_fill(struct members *members, const struct sysroot *root, struct table *table);
 void members_free(struct members *members);

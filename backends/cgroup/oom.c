@@ -29,16 +29,16 @@ static void note_if_killed(void *context, const struct row *before, const struct
 
 /* The kernel only counts. If just one process there died of SIGKILL meanwhile, it was that one. */
 static const struct row *killed_process(const struct members *members, const struct cgroup *cgroup,
-                                        const struct pass *pass)
+                                        const struct sample_context *ctx)
 {
     struct search search = {members, cgroup};
-    table_diff(pass_earlier(pass, &process_spec), pass_latest(pass, &process_spec), note_if_killed,
-               &search);
+    table_diff(sample_earlier(ctx, &process_spec), sample_latest(ctx, &process_spec),
+               note_if_killed, &search);
     return search.count == 1 ? search.found : NULL;
 }
 
-static void report_kills(struct cgroup *cgroup, const struct members *members, struct pass *pass,
-                         int64_t kills)
+static void report_kills(struct cgroup *cgroup, const struct members *members,
+                         struct sample_context *ctx, int64_t kills)
 {
     /*
      * A container that dies of it can be gone before we read it; then only its parent has the
@@ -52,7 +52,7 @@ static void report_kills(struct cgroup *cgroup, const struct members *members, s
 
     /* With memory.oom.group, as under Kubernetes, the kernel may count its first victim twice. */
     int64_t least = MAX(kills - MAX(cgroup->group_kills - cgroup->seen_group_kills, 0), 1);
-    const struct row *process = least == 1 ? killed_process(members, victim, pass) : NULL;
+    const struct row *process = least == 1 ? killed_process(members, victim, ctx) : NULL;
     char whom[128] = "a process", limit[NUMBER_SIZE + 32] = "", size[NUMBER_SIZE];
     if (process)
         FORMAT(whom, "%s (%d)", row_string(process, PROCESS_NAME), (int)process->key.id);
@@ -62,29 +62,30 @@ static void report_kills(struct cgroup *cgroup, const struct members *members, s
         FORMAT(whom, "%ld processes", (long)kills);
     if (victim->effective.memory != NO_VALUE)
         FORMAT(limit, "; its limit is %s", format_bytes(size, (double)victim->effective.memory));
-    pass_event(pass,
-               (struct event){"oom_kill", SEVERITY_CRITICAL, subject, victim->path->bytes,
-                              container ? subject : NULL, process},
-               "the kernel killed %s%s%s for lack of memory%s", whom, victim->parent ? " in " : "",
-               victim->parent ? subject : "", limit);
+    sample_event(ctx,
+                 (struct event){"oom_kill", SEVERITY_CRITICAL, subject, victim->path->bytes,
+                                container ? subject : NULL, process},
+                 "the kernel killed %s%s%s for lack of memory%s", whom,
+                 victim->parent ? " in " : "", victim->parent ? subject : "", limit);
 }
 
 /*
  * Each kill is reported once, by the deepest cgroup that counted it. The top has the machine's
  * count.
  */
-void report_oom_kills(const struct tree *tree, const struct members *members, struct pass *pass)
+void report_oom_kills(const struct tree *tree, const struct members *members,
+                      struct sample_context *ctx)
 {
     for (size_t i = tree->all.count; i--;) {
         struct cgroup *cgroup = tree->all.items[i];
         int64_t total = cgroup->subtree_oom_kills;
         if (!cgroup->parent && !tree->confined)
-            total = (int64_t)value_or(system_value(pass->snapshot, "oom_kills"), 0);
+            total = (int64_t)value_or(system_value(ctx->snapshot, "oom_kills"), 0);
         if (total != NO_VALUE && cgroup->reported_oom_kills == NO_VALUE)
             cgroup->reported_oom_kills = cgroup->is_newborn ? 0 : total;
         if (total != NO_VALUE && total > cgroup->reported_oom_kills) {
             int64_t kills = total - cgroup->reported_oom_kills;
-            report_kills(cgroup, members, pass, kills);
+            report_kills(cgroup, members, ctx, kills);
             for (struct cgroup *above = cgroup; above; above = above->parent)
                 if (above->reported_oom_kills != NO_VALUE)
                     above->reported_oom_kills += kills;

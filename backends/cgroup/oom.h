@@ -4,4 +4,5 @@
 #include "backends/backend.h"
 #include "backends/cgroup/membership.h"
 
-void report_oom_kills(const struct tree *tree, const struct members *members, struct pass *pass);
+void report_oom_kills(const struct tree *tree, const struct members *members,
+                      struct sample_context *ctx);

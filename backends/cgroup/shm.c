@@ -34,17 +34,17 @@ static void take_shm(void *context, int result, struct buffer *answer)
     cgroup_set(cgroup, CGROUP_SHM_SIZE, sizes[1]);
 }
 
-bool measure_containers_shm(const struct tree *tree, struct pass *pass)
+bool measure_containers_shm(const struct tree *tree, struct sample_context *ctx)
 {
     vector_each(each, &tree->all) {
         struct cgroup *cgroup = *each;
         char path[PATH_MAX];
         if (!cgroup->fresh || !cgroup->resident.pid || !is_container(cgroup))
             continue;
-        FORMAT(path, "%s/proc/%d/root/dev/shm", pass->root->prefix, cgroup->resident.pid);
-        timed_calls_add(pass->timed_calls, measure_shm, path, take_shm, cgroup);
+        FORMAT(path, "%s/proc/%d/root/dev/shm", ctx->root->prefix, cgroup->resident.pid);
+        timed_calls_add(ctx->timed_calls, measure_shm, path, take_shm, cgroup);
     }
-    timed_calls_finish(pass->timed_calls);
+    timed_calls_finish(ctx->timed_calls);
     vector_each(cgroup, &tree->all)
         if ((*cgroup)->shm_denied && is_container(*cgroup))
             return true;

@@ -5,4 +5,4 @@
 #include "backends/cgroup/tree.h"
 
 /* Measures the containers that were read in this pass. Returns whether any is closed to us. */
-bool measure_containers_shm(const struct tree *tree, struct pass *pass);
+bool measure_containers_shm(const struct tree *tree, struct sample_context *ctx);

@@ -9,7 +9,7 @@
 #include "backends/process/columns.h"
 
 /* ns/net is closed to other users, but this file's inode tells namespaces apart for anyone. */
-static uint64_t network_of(const struct root *root, const char *process)
+static uint64_t network_of(const struct sysroot *root, const char *process)
 {
     char path[48];
     struct stat status;
@@ -39,12 +39,12 @@ static int fetch_counted_links(const char *path, struct buffer *names)
 }
 
 /* Without permission to enter the namespace, the links keep the choice made from their names. */
-static bool choose_links(link_vector *links, const struct pass *pass, const char *process)
+static bool choose_links(link_vector *links, const struct sample_context *ctx, const char *process)
 {
     char path[PATH_MAX];
     struct buffer names = {0};
-    FORMAT(path, "%s/proc/%s/ns/net", pass->root->prefix, process);
-    int result = timed_call_run(pass->timed_calls, fetch_counted_links, path, &names);
+    FORMAT(path, "%s/proc/%s/ns/net", ctx->root->prefix, process);
+    int result = timed_call_run(ctx->timed_calls, fetch_counted_links, path, &names);
     for (size_t i = 0; result == 0 && i < links->count; i++) {
         struct link *link = &links->items[i];
         link->in_total = false;
@@ -84,9 +84,10 @@ static void forget_traffic(struct cgroup *cgroup)
 }
 
 /* The counters come from net/dev, which takes no lock. Netlink is asked only about new links. */
-static void count_links(struct cgroup *cgroup, const struct pass *pass, const char *process)
+static void count_links(struct cgroup *cgroup, const struct sample_context *ctx,
+                        const char *process)
 {
-    const struct root *root = pass->root;
+    const struct sysroot *root = ctx->root;
     link_vector links = {0};
     uint64_t received = 0, sent = 0;
     if (links_read(root, process, false, &links) < 0) {
@@ -94,7 +95,7 @@ static void count_links(struct cgroup *cgroup, const struct pass *pass, const ch
         return;
     }
     cgroup->links_awaited = root->real_procfs && !keep_choice(&links, &cgroup->links) &&
-                            !choose_links(&links, pass, process);
+                            !choose_links(&links, ctx, process);
     if (cgroup->links_awaited) {
         forget_traffic(cgroup);
         links_free(&cgroup->links);
@@ -119,9 +120,9 @@ static void count_links(struct cgroup *cgroup, const struct pass *pass, const ch
     cgroup->links = links;
 }
 
-static void follow_namespace(struct cgroup *cgroup, const struct pass *pass, uint64_t host)
+static void follow_namespace(struct cgroup *cgroup, const struct sample_context *ctx, uint64_t host)
 {
-    const struct root *root = pass->root;
+    const struct sysroot *root = ctx->root;
     char process[16];
     uint64_t network =
         is_container(cgroup) ? network_of(root, FORMAT(process, "%d", cgroup->resident.pid)) : 0;
@@ -134,7 +135,7 @@ static void follow_namespace(struct cgroup *cgroup, const struct pass *pass, uin
     }
     cgroup->links_awaited = false;
     if (network)
-        count_links(cgroup, pass, process);
+        count_links(cgroup, ctx, process);
 }
 
 static void note_tcp(void *context, const struct row *before, const struct row *now)
@@ -207,10 +208,10 @@ static void fill(const struct tree *tree, struct table *table)
 }
 
 void traffic_update(struct traffic *traffic, struct tree *tree, const struct members *members,
-                    struct pass *pass)
+                    struct sample_context *ctx)
 {
-    struct table *tcp = pass_latest(pass, &process_tcp_spec);
-    bool shown = pass_wants(pass, &traffic_spec);
+    struct table *tcp = sample_latest(ctx, &process_tcp_spec);
+    bool shown = sample_wants(ctx, &traffic_spec);
     bool resting =
         tcp && tcp == traffic->tcp; /* then so do we, and rates cover the same longer time */
     vector_each(cgroup, &tree->all)
@@ -218,13 +219,13 @@ void traffic_update(struct traffic *traffic, struct tree *tree, const struct mem
     if (resting)
         return;
 
-    struct table *table = pass_begin(pass, &traffic_spec);
-    uint64_t host = network_of(pass->root, "1");
-    host = host ? host : network_of(pass->root, ".");
+    struct table *table = sample_begin(ctx, &traffic_spec);
+    uint64_t host = network_of(ctx->root, "1");
+    host = host ? host : network_of(ctx->root, ".");
     vector_each(each, &tree->all) {
         struct cgroup *cgroup = *each;
         if (cgroup->traffic_due && (cgroup->resident.pid || !is_container(cgroup)))
-            follow_namespace(cgroup, pass, host);
+            follow_namespace(cgroup, ctx, host);
         cgroup->links_skipped = !cgroup->traffic_due;
         cgroup->traffic_due = cgroup->links_awaited;
         if (cgroup->links_awaited)

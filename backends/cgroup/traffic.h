@@ -12,5 +12,5 @@ struct traffic {
 };
 
 void traffic_update(struct traffic *traffic, struct tree *tree, const struct members *members,
-                    struct pass *pass);
+                    struct sample_context *ctx);
 void traffic_free(struct traffic *traffic);

@@ -15,7 +15,7 @@ static int compare_ids(const void *id, const void *cgroup)
     return COMPARE(*(const uint64_t *)id, (*(struct cgroup *const *)cgroup)->id);
 }
 
-void tree_open(struct tree *tree, const struct root *root)
+void tree_open(struct tree *tree, const struct sysroot *root)
 {
     *tree = (struct tree){.text = xcalloc(1, CGROUP_TEXT_SIZE)};
     hierarchies_open(&tree->hierarchies, root);

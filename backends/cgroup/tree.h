@@ -87,7 +87,7 @@ struct tree {
     bool newcomers_are_new;
 };
 
-void tree_open(struct tree *tree, const struct root *root);
+void tree_open(struct tree *tree, const struct sysroot *root);
 
 /* Adds it and its ancestors if they are new. */
 struct cgroup *tree_add(struct tree *tree, const char *path);

@@ -16,8 +16,8 @@ static const char *const controller_names[CONTROLLERS] = {
 };
 
 /* `options` names the controllers of a version 1 mount, and is NULL for version 2. */
-static void add_mount(struct hierarchies *hierarchies, const struct root *root, const char *point,
-                      const char *top, const char *options)
+static void add_mount(struct hierarchies *hierarchies, const struct sysroot *root,
+                      const char *point, const char *top, const char *options)
 {
     struct hierarchy hierarchy = {directory_open(root->fd, point), !options, CONTROLLERS};
     for (int controller = 0; controller < CONTROLLERS && hierarchy.fd >= 0; controller++) {
@@ -38,7 +38,7 @@ static void add_mount(struct hierarchies *hierarchies, const struct root *root, 
 }
 
 /* The last mount on a point is the one in sight, so the table is taken from its end. */
-static void add_listed_mounts(struct hierarchies *hierarchies, const struct root *root)
+static void add_listed_mounts(struct hierarchies *hierarchies, const struct sysroot *root)
 {
     struct buffer text = {0};
     VECTOR(struct mount) mounts = {0};
@@ -60,7 +60,7 @@ static void add_listed_mounts(struct hierarchies *hierarchies, const struct root
 }
 
 /* For a root without a mount table: version 1 mounts are named after their controllers. */
-static void add_usual_mounts(struct hierarchies *hierarchies, const struct root *root)
+static void add_usual_mounts(struct hierarchies *hierarchies, const struct sysroot *root)
 {
     string_vector names = {0};
     if (!file_exists(root->fd, USUAL_MOUNT "/cgroup.controllers"))
@@ -172,7 +172,7 @@ static void see_past_namespace(struct hierarchy *hierarchy)
     }
 }
 
-void hierarchies_open(struct hierarchies *hierarchies, const struct root *root)
+void hierarchies_open(struct hierarchies *hierarchies, const struct sysroot *root)
 {
     *hierarchies = (struct hierarchies){0};
     array_each(index, hierarchies->of)

@@ -36,7 +36,7 @@ struct hierarchies {
     int of[CONTROLLERS]; /* the hierarchy that has each controller, or -1 */
 };
 
-void hierarchies_open(struct hierarchies *hierarchies, const struct root *root);
+void hierarchies_open(struct hierarchies *hierarchies, const struct sysroot *root);
 void hierarchies_close(struct hierarchies *hierarchies);
 
 /* A cgroup's directory relative to the mount, or NULL if the mount does not reach it. */

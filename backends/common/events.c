@@ -53,13 +53,13 @@ static const struct table_spec spec = {
     .momentary = true,
 };
 
-void pass_event(struct pass *pass, struct event event, const char *format, ...)
+void sample_event(struct sample_context *ctx, struct event event, const char *format, ...)
 {
     char text[1024];
     FORMAT_ARGUMENTS(text, format);
 
-    struct table *table = pass_latest(pass, &spec);
-    struct row *row = table_add(table, (struct key){pass->snapshot->sequence, table->rows.count});
+    struct table *table = sample_latest(ctx, &spec);
+    struct row *row = table_add(table, (struct key){ctx->snapshot->sequence, table->rows.count});
     row_set_string(row, SEVERITY, severity_name(event.severity));
     row_set_string(row, KIND, event.kind);
     row_set_string(row, SUBJECT, event.subject);
@@ -73,17 +73,17 @@ void pass_event(struct pass *pass, struct event event, const char *format, ...)
     row_copy_cell(row, UID, event.process, PROCESS_UID);
 }
 
-bool has_event_for(const struct pass *pass, const struct row *process)
+bool has_event_for(const struct sample_context *ctx, const struct row *process)
 {
-    vector_each(event, &pass_latest(pass, &spec)->rows)
+    vector_each(event, &sample_latest(ctx, &spec)->rows)
         if (row_counter(*event, PID) == process->key.id)
             return true;
     return false;
 }
 
-static void begin_events(void *memory, struct pass *pass)
+static void begin_events(void *memory, struct sample_context *ctx)
 {
-    pass_begin(pass, &spec);
+    sample_begin(ctx, &spec);
 }
 
 const struct backend event_backend = {.tables = {&spec}, .sample = begin_events};

@@ -12,6 +12,7 @@ struct event {
     const struct row *process;      /* that it happened to; may be NULL */
 };
 
-void pass_event(struct pass *pass, struct event event, const char *format, ...) PRINTF_LIKE(3);
+void sample_event(struct sample_context *ctx, struct event event, const char *format, ...)
+    PRINTF_LIKE(3);
 /* Whether this pass has already told what happened to a process. */
-bool has_event_for(const struct pass *pass, const struct row *process);
+bool has_event_for(const struct sample_context *ctx, const struct row *process);

@@ -139,7 +139,7 @@ static bool named_like_software(const char *name)
     return strchr(name, '.') != NULL;
 }
 
-static void describe_from_sysfs(struct link *link, const struct root *root)
+static void describe_from_sysfs(struct link *link, const struct sysroot *root)
 {
     char path[96], uevent[256];
     int directory = directory_open(root->fd, FORMAT(path, "sys/class/net/%s", link->name));
@@ -182,7 +182,7 @@ static bool parse_device_line(const char *line, struct link *link)
     return true;
 }
 
-int links_read(const struct root *root, const char *process, bool describe, link_vector *links)
+int links_read(const struct sysroot *root, const char *process, bool describe, link_vector *links)
 {
     struct buffer text = {0};
     char path[48];

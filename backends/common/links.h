@@ -39,7 +39,7 @@ int links_dump(struct nl_sock *route, link_vector *links);
 /*
  * `process` is a directory of the root's proc/ whose net/dev to read; sysfs is used if `describe`.
  */
-int links_read(const struct root *root, const char *process, bool describe, link_vector *links);
+int links_read(const struct sysroot *root, const char *process, bool describe, link_vector *links);
 
 int links_add_addresses(struct nl_sock *route, link_vector *links);
 /* Refreshes only the counters, at a tenth of a dump's cost. */

@@ -63,14 +63,14 @@ bool has_option(const char *options, const char *option)
     return false;
 }
 
-int mounts_open(const struct root *root)
+int mounts_open(const struct sysroot *root)
 {
     /* In a mounted host's procfs "self" would describe our own container. */
     int fd = root->live ? -1 : file_open(root->proc, "1/mountinfo");
     return fd >= 0 ? fd : file_open(root->proc, "self/mountinfo");
 }
 
-int mounts_read(const struct root *root, struct buffer *text)
+int mounts_read(const struct sysroot *root, struct buffer *text)
 {
     int fd = mounts_open(root);
     int result = fd < 0 ? fd : fd_read_all(fd, text, FILE_SIZE_LIMIT);
@@ -78,7 +78,7 @@ int mounts_read(const struct root *root, struct buffer *text)
     return result;
 }
 
-bool mounts_changed(const struct root *root, int fd)
+bool mounts_changed(const struct sysroot *root, int fd)
 {
     return !root->live || fd < 0 || poll(&(struct pollfd){fd, POLLPRI, 0}, 1, 0) != 0;
 }

@@ -15,7 +15,7 @@ bool mount_next(char **cursor, struct mount *mount);
 bool has_option(const char *options, const char *option);
 
 /* The mount table of the machine being watched. */
-int mounts_open(const struct root *root);
-int mounts_read(const struct root *root, struct buffer *text);
+int mounts_open(const struct sysroot *root);
+int mounts_read(const struct sysroot *root, struct buffer *text);
 /* Whether it may have changed since the last call. */
-bool mounts_changed(const struct root *root, int fd);
+bool mounts_changed(const struct sysroot *root, int fd);

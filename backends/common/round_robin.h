@@ -6,18 +6,19 @@
 
 #include "util/clock.h"
 
-struct turns {
+struct round_robin {
     uint32_t first, width;
 };
 
 /* Moves on by the share of a whole round that has elapsed. */
-static inline void turns_advance(struct turns *turns, int64_t elapsed_ns, int64_t round_ns)
+static inline void round_robin_advance(struct round_robin *turns, int64_t elapsed_ns,
+                                       int64_t round_ns)
 {
     turns->first += turns->width;
     turns->width = (uint32_t)(MIN(to_seconds(elapsed_ns) / to_seconds(round_ns), 1) * UINT32_MAX);
 }
 
-static inline bool turn_has_come(const struct turns *turns, uint32_t id)
+static inline bool round_robin_due(const struct round_robin *turns, uint32_t id)
 {
     return id * UINT32_C(0x9e3779b9) - turns->first < turns->width;
 }

@@ -24,9 +24,9 @@ static bool shows_own_pids(int proc)
            (!nested || scan_numbers(&nested, levels, 2) == 1);
 }
 
-int root_open(struct root *root, const char *sysroot)
+int sysroot_open(struct sysroot *root, const char *sysroot)
 {
-    *root = (struct root){
+    *root = (struct sysroot){
         .fd = directory_open(AT_FDCWD, sysroot ? sysroot : "/"),
         .proc = -1,
         .live = !sysroot,
@@ -48,16 +48,16 @@ int root_open(struct root *root, const char *sysroot)
     return 0;
 }
 
-struct root root_copy(const struct root *root)
+struct sysroot sysroot_copy(const struct sysroot *root)
 {
-    struct root copy = *root;
+    struct sysroot copy = *root;
     copy.fd = fcntl(root->fd, F_DUPFD_CLOEXEC, 0);
     copy.proc = fcntl(root->proc, F_DUPFD_CLOEXEC, 0);
     copy.prefix = xstrdup(root->prefix);
     return copy;
 }
 
-void root_close(struct root *root)
+void sysroot_close(struct sysroot *root)
 {
     file_close(&root->fd);
     file_close(&root->proc);
@@ -65,14 +65,14 @@ void root_close(struct root *root)
     root->prefix = NULL;
 }
 
-bool root_has_host_pids(const struct root *root)
+bool sysroot_has_host_pids(const struct sysroot *root)
 {
     char target[32];
     ssize_t length = link_read(root->proc, "self/ns/pid", target, sizeof target);
     return equals(target, HOST_PID_NAMESPACE) || (length == -ENOENT && root->own_pids);
 }
 
-int64_t root_uptime_ns(const struct root *root)
+int64_t sysroot_uptime_ns(const struct sysroot *root)
 {
     if (root->live)
         return clock_ns(CLOCK_BOOTTIME);
@@ -85,7 +85,7 @@ int64_t root_uptime_ns(const struct root *root)
     return llround(seconds * (double)SECOND);
 }
 
-int root_reread(const struct root *root, struct kept_file *file, struct buffer *out)
+int sysroot_reread(const struct sysroot *root, struct kept_file *file, struct buffer *out)
 {
     buffer_clear(out);
     if (file->fd < 0)

@@ -3,7 +3,7 @@
 
 #include "util/file.h"
 
-struct root {
+struct sysroot {
     int fd;           /* the root directory */
     int proc;         /* its proc/ */
     char *prefix;     /* "" or the --sysroot, for calls that take a whole path */
@@ -15,14 +15,14 @@ struct root {
 };
 
 /* `sysroot` may be NULL. Fails if there is no proc/ under it. */
-int root_open(struct root *root, const char *sysroot);
+int sysroot_open(struct sysroot *root, const char *sysroot);
 /* A copy for a thread that may outlive `root`. It shares nothing, and is closed by itself. */
-struct root root_copy(const struct root *root);
-void root_close(struct root *root);
+struct sysroot sysroot_copy(const struct sysroot *root);
+void sysroot_close(struct sysroot *root);
 
 /* Whether hwtop is in the machine's first pid namespace. */
-bool root_has_host_pids(const struct root *root);
-int64_t root_uptime_ns(const struct root *root);
+bool sysroot_has_host_pids(const struct sysroot *root);
+int64_t sysroot_uptime_ns(const struct sysroot *root);
 
 /* A file that is read on every sample. On the live machine it stays open. */
 struct kept_file {
@@ -32,4 +32,4 @@ struct kept_file {
 
 #define KEPT_FILE(name) ((struct kept_file){.path = (name), .fd = -1})
 
-int root_reread(const struct root *root, struct kept_file *file, struct buffer *out);
+int sysroot_reread(const struct sysroot *root, struct kept_file *file, struct buffer *out);

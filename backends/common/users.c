@@ -48,39 +48,40 @@ static int fetch_name(const char *subject, struct buffer *name)
     return find_user(subject, NULL, &(uid_t){(uid_t)number}, name) ? 0 : -ENOENT;
 }
 
-static int look_up(const struct pass *pass, uint64_t uid, struct buffer *facts)
+static int look_up(const struct sample_context *ctx, uint64_t uid, struct buffer *facts)
 {
-    char *subject = xformat("%lu:%s", (unsigned long)uid, pass->root->prefix);
-    int result = timed_call_run(pass->timed_calls, fetch_name, subject, facts);
+    char *subject = xformat("%lu:%s", (unsigned long)uid, ctx->root->prefix);
+    int result = timed_call_run(ctx->timed_calls, fetch_name, subject, facts);
     free(subject);
     return result;
 }
 
-bool user_home(const struct pass *pass, uint64_t uid, char *home, size_t size)
+bool user_home(const struct sample_context *ctx, uint64_t uid, char *home, size_t size)
 {
     struct buffer facts = {0};
-    bool found = look_up(pass, uid, &facts) == 0;
+    bool found = look_up(ctx, uid, &facts) == 0;
     if (found)
         format_into(home, size, "%s", facts.bytes + strlen(facts.bytes) + 1);
     buffer_free(&facts);
     return found;
 }
 
-static void ask(struct user_name *user, const struct pass *pass)
+static void ask(struct user_name *user, const struct sample_context *ctx)
 {
     struct buffer name = {0};
     char digits[24];
-    int result = look_up(pass, user->uid, &name);
+    int result = look_up(ctx, user->uid, &name);
     if (result == 0)
         text_assign(&user->name, name.bytes);
     else if (result != CALL_TIMED_OUT || !user->name)
         text_assign(&user->name, FORMAT(digits, "%lu", (unsigned long)user->uid));
     user->answered = result != CALL_TIMED_OUT;
-    user->asked_ns = pass->snapshot->time_ns;
+    user->asked_ns = ctx->snapshot->time_ns;
     buffer_free(&name);
 }
 
-struct text *users_name(struct users *users, const struct pass *pass, uint64_t uid, bool *settled)
+struct text *users_name(struct users *users, const struct sample_context *ctx, uint64_t uid,
+                        bool *settled)
 {
     struct user_name *user = vector_search(&users->names, &uid, compare_u64s);
     if (!user) {
@@ -88,8 +89,8 @@ struct text *users_name(struct users *users, const struct pass *pass, uint64_t u
         vector_sort(&users->names, compare_u64s);
         user = vector_search(&users->names, &uid, compare_u64s);
     }
-    if (pass->snapshot->time_ns - user->asked_ns > (user->answered ? NAME_LIFE : 0))
-        ask(user, pass);
+    if (ctx->snapshot->time_ns - user->asked_ns > (user->answered ? NAME_LIFE : 0))
+        ask(user, ctx);
     *settled = user->answered;
     return user->name;
 }
@@ -101,7 +102,7 @@ void users_free(struct users *users)
     vector_free(&users->names);
 }
 
-bool user_id(const struct root *root, const char *name, int64_t *uid)
+bool user_id(const struct sysroot *root, const char *name, int64_t *uid)
 {
     uid_t found = 0;
     if (!find_user(root->prefix, name, &found, NULL))

@@ -15,10 +15,11 @@ struct users {
 };
 
 /* A name, or the uid in digits. While a name service is slow to answer, `*settled` is false. */
-struct text *users_name(struct users *users, const struct pass *pass, uint64_t uid, bool *settled);
+struct text *users_name(struct users *users, const struct sample_context *ctx, uint64_t uid,
+                        bool *settled);
 void users_free(struct users *users);
 
-bool user_home(const struct pass *pass, uint64_t uid, char *home, size_t size);
+bool user_home(const struct sample_context *ctx, uint64_t uid, char *home, size_t size);
 
 /* The uid of a name or of a number. This one waits for the name service. */
-bool user_id(const struct root *root, const char *name, int64_t *uid);
+bool user_id(const struct sysroot *root, const char *name, int64_t *uid);

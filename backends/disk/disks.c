@@ -111,7 +111,7 @@ struct state {
     int64_t described_ns;
 };
 
-static void open_disks(void *memory, const struct root *root)
+static void open_disks(void *memory, const struct sysroot *root)
 {
     struct state *state = memory;
     state->diskstats = KEPT_FILE("proc/diskstats");
@@ -144,7 +144,7 @@ static bool named_like_partition(const char *name)
                                               : strstr(name, "d") && stem > 2;
 }
 
-static const char *disk_type(const struct root *root, const char *name, int block)
+static const char *disk_type(const struct sysroot *root, const char *name, int block)
 {
     char device[256];
     if (starts_with(name, "dm-"))
@@ -161,7 +161,7 @@ static const char *disk_type(const struct root *root, const char *name, int bloc
     return strstr(device, "nvme-subsys") ? "multipath" : "disk";
 }
 
-static void describe(struct row *row, const struct root *root, const char *name)
+static void describe(struct row *row, const struct sysroot *root, const char *name)
 {
     char entry[64], path[128], label[128];
     FORMAT(entry, "%s", name);
@@ -197,17 +197,17 @@ static void set_counters(struct row *row, const uint64_t *fields, size_t count)
         row_set_counter(row, DISCARD, fields[F_DISCARD_SECTORS] * SECTOR_BYTES);
 }
 
-static void sample_disks(void *memory, struct pass *pass)
+static void sample_disks(void *memory, struct sample_context *ctx)
 {
     struct state *state = memory;
-    int result = root_reread(pass->root, &state->diskstats, &state->text);
-    struct table *table = pass_begin(pass, &spec), *totals = pass_begin(pass, &totals_spec);
+    int result = sysroot_reread(ctx->root, &state->diskstats, &state->text);
+    struct table *table = sample_begin(ctx, &spec), *totals = sample_begin(ctx, &totals_spec);
     if (result < 0) {
         table_set_unreadable(table, WHOLE_TABLE, WHOLE_TABLE, state->diskstats.path, result);
         table_set_unreadable(totals, WHOLE_TABLE, WHOLE_TABLE, state->diskstats.path, result);
         return;
     }
-    bool describe_again = pass_due(pass, &state->described_ns, DESCRIBE_PERIOD);
+    bool describe_again = sample_due(ctx, &state->described_ns, DESCRIBE_PERIOD);
     uint64_t read = 0, written = 0;
 
     for (const char *line = state->text.bytes; line; line = next_line(line)) {
@@ -221,10 +221,10 @@ static void sample_disks(void *memory, struct pass *pass)
             continue;
 
         struct key key = {device[0] << 32 | device[1], hash_string(name)};
-        const struct row *earlier = table_find(pass_earlier(pass, &spec), key);
+        const struct row *earlier = table_find(sample_earlier(ctx, &spec), key);
         struct row *row = earlier && !describe_again ? row_copy(earlier) : row_new(&spec, key);
         if (!row_has(row, NAME))
-            describe(row, pass->root, name);
+            describe(row, ctx->root, name);
         set_counters(row, fields, count);
         if (earlier && row_number(row, IN_TOTAL)) {
             read += rise(row_counter(earlier, READ), row_counter(row, READ));

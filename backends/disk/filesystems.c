@@ -84,7 +84,7 @@ static void forget_mounts(struct state *state)
     state->all.count = 0;
 }
 
-static void open_filesystems(void *memory, const struct root *root)
+static void open_filesystems(void *memory, const struct sysroot *root)
 {
     ((struct state *)memory)->mountinfo = -1;
 }
@@ -132,11 +132,11 @@ static bool make_room_for(struct state *state, const struct mount *mount)
     return wanted;
 }
 
-static void read_mounts(struct state *state, const struct pass *pass)
+static void read_mounts(struct state *state, const struct sample_context *ctx)
 {
     struct buffer text = {0};
     file_close(&state->mountinfo);
-    state->mountinfo = mounts_open(pass->root);
+    state->mountinfo = mounts_open(ctx->root);
     state->result = state->mountinfo < 0 ? state->mountinfo
                                          : fd_read_all(state->mountinfo, &text, FILE_SIZE_LIMIT);
     forget_mounts(state);
@@ -146,7 +146,7 @@ static void read_mounts(struct state *state, const struct pass *pass)
         if (!make_room_for(state, &mount))
             continue;
         struct key key = {mount.device, hash_string(mount.point)};
-        const struct row *earlier = table_find(pass_latest(pass, &spec), key);
+        const struct row *earlier = table_find(sample_latest(ctx, &spec), key);
         struct row *row = earlier ? row_copy(earlier) : row_new(&spec, key);
         row_set_name(row, MOUNT, mount.point);
         row_set_name(row, TYPE, mount.type);
@@ -192,22 +192,22 @@ static void note_space(void *context, int result, struct buffer *answer)
     }
 }
 
-static void sample_filesystems(void *memory, struct pass *pass)
+static void sample_filesystems(void *memory, struct sample_context *ctx)
 {
     struct state *state = memory;
-    if (!pass_due(pass, &state->read_ns, pass_wants(pass, &spec) ? 0 : UNWATCHED_PERIOD))
+    if (!sample_due(ctx, &state->read_ns, sample_wants(ctx, &spec) ? 0 : UNWATCHED_PERIOD))
         return;
-    if (mounts_changed(pass->root, state->mountinfo))
-        read_mounts(state, pass);
+    if (mounts_changed(ctx->root, state->mountinfo))
+        read_mounts(state, ctx);
 
     vector_each(filesystem, &state->all) {
-        char *path = xformat("%s%s", pass->root->prefix, row_string(filesystem->row, MOUNT));
-        timed_calls_add(pass->timed_calls, measure_filesystem, path, note_space, filesystem);
+        char *path = xformat("%s%s", ctx->root->prefix, row_string(filesystem->row, MOUNT));
+        timed_calls_add(ctx->timed_calls, measure_filesystem, path, note_space, filesystem);
         free(path);
     }
-    timed_calls_finish(pass->timed_calls);
+    timed_calls_finish(ctx->timed_calls);
 
-    struct table *table = pass_begin(pass, &spec);
+    struct table *table = sample_begin(ctx, &spec);
     if (state->result < 0)
         table_set_unreadable(table, WHOLE_TABLE, WHOLE_TABLE, "proc/self/mountinfo", state->result);
     vector_each(filesystem, &state->all) {

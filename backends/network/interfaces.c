@@ -99,7 +99,7 @@ const struct table_spec network_totals_spec = {
 
 /* The work of the background read. */
 struct link_reader {
-    struct root root;
+    struct sysroot root;
     struct nl_sock *route;
     struct nl_sock *news; /* hears of changes, so that between them only counters are fetched */
     const char *process;  /* whose net/ directory describes the machine */
@@ -115,7 +115,7 @@ struct link_reader {
 
 struct state {
     struct background *background;
-    struct pass *pass;
+    struct sample_context *ctx;
     struct table *counted; /* the latest table that has counters */
     struct row *totals;
 };
@@ -142,7 +142,7 @@ static int refresh_links(struct link_reader *reader)
     return links_read(&reader->root, reader->process, true, &reader->links);
 }
 
-static void read_speed(struct link *link, const struct root *root)
+static void read_speed(struct link *link, const struct sysroot *root)
 {
     char path[96];
     /* Asking a card that is down would wake it. */
@@ -156,7 +156,7 @@ static void read_links(void *work)
     struct link_reader *reader = work;
     reader->result = refresh_links(reader);
     reader->counted_ns = monotonic_ns();
-    reader->snmp_result = root_reread(&reader->root, &reader->snmp, &reader->snmp_text);
+    reader->snmp_result = sysroot_reread(&reader->root, &reader->snmp, &reader->snmp_text);
     if (reader->result == 1)
         return;
     reader->redescribed = true;
@@ -174,7 +174,7 @@ static void release_reader(void *work)
     links_free(&reader->links);
     file_close(&reader->snmp.fd);
     buffer_free(&reader->snmp_text);
-    root_close(&reader->root);
+    sysroot_close(&reader->root);
     free(reader);
 }
 
@@ -253,11 +253,12 @@ static void take_links(void *context, void *work)
 {
     struct state *state = context;
     struct link_reader *reader = work;
-    struct pass *pass = state->pass;
+    struct sample_context *ctx = state->ctx;
     int result = reader->result;
     bool only_counters = !reader->redescribed;
     reader->redescribed = false;
-    struct table *table = pass_begin(pass, &spec), *totals = pass_begin(pass, &network_totals_spec);
+    struct table *table = sample_begin(ctx, &spec),
+                 *totals = sample_begin(ctx, &network_totals_spec);
     table->time_ns = totals->time_ns = reader->counted_ns;
     row_edit(&state->totals);
     for (int column = TOTAL_RECEIVED; column <= TOTAL_LOOPBACK; column++)
@@ -294,37 +295,37 @@ static void take_links(void *context, void *work)
 /* Lists the known links again, without counters. */
 static void withdraw_counters(const struct state *state, const char *reason)
 {
-    struct table *table = pass_begin(state->pass, &spec);
+    struct table *table = sample_begin(state->ctx, &spec);
     for (size_t i = 0; i < table_size(state->counted); i++) {
         struct row *row = row_copy(state->counted->rows.items[i]);
         for (int column = COUNTERS; column < COUNTERS + LINK_COUNTERS; column++)
             row_unset(row, column);
-        pass_take_row(state->pass, table, row);
+        sample_take_row(state->ctx, table, row);
     }
     table_set_missing(table, WHOLE_TABLE, "%s", reason);
-    table_set_missing(pass_begin(state->pass, &network_totals_spec), WHOLE_TABLE, "%s", reason);
+    table_set_missing(sample_begin(state->ctx, &network_totals_spec), WHOLE_TABLE, "%s", reason);
 }
 
-static void sample_interfaces(void *memory, struct pass *pass)
+static void sample_interfaces(void *memory, struct sample_context *ctx)
 {
     struct state *state = memory;
-    state->pass = pass;
-    if (background_read(state->background, pass_wait_ns(pass), state))
+    state->ctx = ctx;
+    if (background_read(state->background, sample_wait_ns(ctx), state))
         return;
     if (background_running_ns(state->background) > BACKGROUND_OVERDUE)
         withdraw_counters(state, "the kernel does not answer: a network driver may be stuck");
-    else if (!pass_latest(pass, &spec))
+    else if (!sample_latest(ctx, &spec))
         withdraw_counters(state, "still being read: a network driver is slow to answer");
 }
 
-static void open_interfaces(void *memory, const struct root *root)
+static void open_interfaces(void *memory, const struct sysroot *root)
 {
     static const struct background_ops ops = {read_links, take_links, release_reader};
     struct state *state = memory;
     struct link_reader *reader = xcalloc(1, sizeof *reader);
     state->totals = row_new(&network_totals_spec, (struct key){0});
     state->background = background_new(&ops, reader);
-    reader->root = root_copy(root);
+    reader->root = sysroot_copy(root);
     /* In a mounted host's procfs, net/ leads to our own namespace; init's is the host's. */
     reader->process = !root->live && file_exists(root->proc, "1/net/dev") ? "1" : ".";
     reader->snmp = KEPT_FILE(FORMAT(reader->snmp_path, "proc/%s/net/snmp", reader->process));

@@ -60,7 +60,7 @@ static const struct table_spec spec = {
 
 /* The work of the background read. */
 struct port_reader {
-    struct root root;
+    struct sysroot root;
     VECTOR(struct row *) ports; /* without counters */
     int64_t scan_due_ns;
     struct table *reading; /* timed at the middle of the read */
@@ -71,7 +71,7 @@ struct state {
     struct background *background; /* NULL until an adapter is seen */
     int64_t searched_ns;
     int search_result;
-    struct pass *pass;
+    struct sample_context *ctx;
     int64_t published_ns, published_took_ns; /* 0 if the latest table has no counters */
 };
 
@@ -82,14 +82,14 @@ static void forget_ports(struct port_reader *reader)
     vector_free(&reader->ports);
 }
 
-static int open_port(const struct root *root, const struct row *port)
+static int open_port(const struct sysroot *root, const struct row *port)
 {
     char path[160];
     return directory_open(root->fd, FORMAT(path, DEVICES "/%s/ports/%d", row_string(port, NAME),
                                            (int)row_number(port, PORT)));
 }
 
-static struct row *describe_port(const struct root *root, const char *device, int number)
+static struct row *describe_port(const struct sysroot *root, const char *device, int number)
 {
     struct row *row = row_new(&spec, (struct key){hash_string(device), (uint64_t)number});
     row_set_string(row, NAME, device);
@@ -112,7 +112,7 @@ static struct row *describe_port(const struct root *root, const char *device, in
 
 static int find_ports(struct port_reader *reader)
 {
-    const struct root *root = &reader->root;
+    const struct sysroot *root = &reader->root;
     string_vector devices = {0};
     int_vector numbers = {0};
     forget_ports(reader);
@@ -177,13 +177,13 @@ static void read_ports(void *work)
 /* Lists the ports of the latest table again, without counters. */
 static void withdraw_counters(struct state *state, const char *reason)
 {
-    struct table *table = pass_begin(state->pass, &spec);
-    const struct table *earlier = pass_earlier(state->pass, &spec);
+    struct table *table = sample_begin(state->ctx, &spec);
+    const struct table *earlier = sample_earlier(state->ctx, &spec);
     for (size_t i = 0; i < table_size(earlier); i++) {
         struct row *row = row_copy(earlier->rows.items[i]);
         for (int column = RECEIVED; column <= DISCARDS; column++)
             row_unset(row, column);
-        pass_take_row(state->pass, table, row);
+        sample_take_row(state->ctx, table, row);
     }
     table_set_missing(table, WHOLE_TABLE, "%s", reason);
     state->published_took_ns = 0;
@@ -204,7 +204,7 @@ static void take_ports(void *context, void *work)
             withdraw_counters(state, "an adapter answers too unevenly to give rates");
         return;
     }
-    struct table *table = pass_begin(state->pass, &spec);
+    struct table *table = sample_begin(state->ctx, &spec);
     table->time_ns = state->published_ns = reader->reading->time_ns;
     state->published_took_ns = reader->took_ns;
     table_copy_missing_reasons(table, reader->reading);
@@ -217,39 +217,39 @@ static void release_reader(void *work)
     struct port_reader *reader = work;
     forget_ports(reader);
     table_unref(reader->reading);
-    root_close(&reader->root);
+    sysroot_close(&reader->root);
     free(reader);
 }
 
 /* A machine without an adapter needs no thread. */
-static void look_for_adapters(struct state *state, const struct root *root)
+static void look_for_adapters(struct state *state, const struct sysroot *root)
 {
     static const struct background_ops ops = {read_ports, take_ports, release_reader};
     string_vector devices = {0};
     state->search_result = directory_names(root->fd, DEVICES, &devices);
     if (devices.count) {
         struct port_reader *reader = xcalloc(1, sizeof *reader);
-        reader->root = root_copy(root);
+        reader->root = sysroot_copy(root);
         state->background = background_new(&ops, reader);
     }
     strings_free(&devices);
 }
 
-static void sample_rdma(void *memory, struct pass *pass)
+static void sample_rdma(void *memory, struct sample_context *ctx)
 {
     struct state *state = memory;
-    state->pass = pass;
+    state->ctx = ctx;
     if (!state->background &&
-        pass_due(pass, &state->searched_ns, is_shortage(state->search_result) ? 0 : RESCAN_PERIOD))
-        look_for_adapters(state, pass->root);
+        sample_due(ctx, &state->searched_ns, is_shortage(state->search_result) ? 0 : RESCAN_PERIOD))
+        look_for_adapters(state, ctx->root);
     if (!state->background) {
-        struct table *table = pass_begin(pass, &spec);
+        struct table *table = sample_begin(ctx, &spec);
         if (is_shortage(state->search_result))
             table_set_unreadable(table, WHOLE_TABLE, WHOLE_TABLE, DEVICES, state->search_result);
-    } else if (!background_read(state->background, pass_wait_ns(pass), state)) {
+    } else if (!background_read(state->background, sample_wait_ns(ctx), state)) {
         if (background_running_ns(state->background) > BACKGROUND_OVERDUE)
             withdraw_counters(state, "an adapter does not answer");
-        else if (!pass_latest(pass, &spec))
+        else if (!sample_latest(ctx, &spec))
             withdraw_counters(state, "still being read: an adapter is slow to answer");
     }
 }

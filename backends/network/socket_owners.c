@@ -23,7 +23,7 @@ static void release(struct holder *holder)
     row_unref(holder->traffic);
 }
 
-static void note_run(struct holder *holder, struct row *process, const struct root *root)
+static void note_run(struct holder *holder, struct row *process, const struct sysroot *root)
 {
     char path[32];
     row_unref(holder->process);
@@ -37,7 +37,8 @@ static void note_run(struct holder *holder, struct row *process, const struct ro
         holder->namespace = namespace;
 }
 
-void holders_update(struct holders *holders, const struct root *root, const struct table *processes)
+void holders_update(struct holders *holders, const struct sysroot *root,
+                    const struct table *processes)
 {
     __typeof__(holders->all) current = {0};
     struct holder *old = holders->all.items;
@@ -106,7 +107,7 @@ static void look_at(void *context, const char *name, unsigned char type)
     }
 }
 
-void holders_search(struct holders *holders, const struct root *root, wanted_vector *wanted)
+void holders_search(struct holders *holders, const struct sysroot *root, wanted_vector *wanted)
 {
     vector_sort(wanted, compare_u64s);
     vector_each(socket, wanted) {

@@ -20,7 +20,7 @@ struct holders {
     bool any_denied;
 };
 
-void holders_update(struct holders *holders, const struct root *root,
+void holders_update(struct holders *holders, const struct sysroot *root,
                     const struct table *processes);
 struct holder *holders_find(const struct holders *holders, struct key key);
 void holders_free(struct holders *holders);
@@ -38,4 +38,4 @@ struct wanted_socket {
 typedef VECTOR(struct wanted_socket) wanted_vector;
 
 /* Looks for the sockets among the unread holders. */
-void holders_search(struct holders *holders, const struct root *root, wanted_vector *wanted);
+void holders_search(struct holders *holders, const struct sysroot *root, wanted_vector *wanted);

@@ -157,7 +157,7 @@ static void add_connections(struct state *state, bool foreign, bool is_news)
     }
 }
 
-static void dump_namespace(struct state *state, const struct root *root, uint64_t inode,
+static void dump_namespace(struct state *state, const struct sysroot *root, uint64_t inode,
                            const struct holder *member)
 {
     char path[32];
@@ -181,7 +181,7 @@ static void dump_namespace(struct state *state, const struct root *root, uint64_
     vector_push(&state->namespaces, inode);
 }
 
-static void dump_namespaces(struct state *state, const struct root *root)
+static void dump_namespaces(struct state *state, const struct sysroot *root)
 {
     vector_swap(&state->connections, &state->earlier);
     vector_swap(&state->namespaces, &state->earlier_namespaces);
@@ -204,7 +204,7 @@ static void dump_namespaces(struct state *state, const struct root *root)
 }
 
 /* A search covers every socket without an owner, so that no holder needs reading twice. */
-static void find_owners(struct state *state, const struct root *root)
+static void find_owners(struct state *state, const struct sysroot *root)
 {
     wanted_vector wanted = {0};
     bool needed = false, owner_left = false;
@@ -277,13 +277,13 @@ static void fill_processes(struct state *state, struct table *table)
         table_set_missing(table, WHOLE_TABLE, "%s", denied_reason());
 }
 
-static void fill_remainder(struct state *state, const struct pass *pass, struct table *table,
-                           uint64_t received, uint64_t sent)
+static void fill_remainder(struct state *state, const struct sample_context *ctx,
+                           struct table *table, uint64_t received, uint64_t sent)
 {
-    const struct table *totals = pass_latest(pass, &network_totals_spec);
+    const struct table *totals = sample_latest(ctx, &network_totals_spec);
     struct row *links = table_find_id(totals, 0);
     if (!links || !row_has(links, TOTAL_RECEIVED) ||
-        pass->snapshot->time_ns - totals->time_ns > OLDEST_LINK_TOTALS) {
+        ctx->snapshot->time_ns - totals->time_ns > OLDEST_LINK_TOTALS) {
         table_set_missing(table, WHOLE_TABLE, "the links were not read together with the sockets");
         row_unref(state->link_totals);
         state->link_totals = NULL;
@@ -307,26 +307,27 @@ static void excuse_all(struct table *const tables[3], const char *reason)
         table_set_missing(tables[i], WHOLE_TABLE, "%s", reason);
 }
 
-static void read_traffic(struct state *state, struct pass *pass, struct table *const tables[3])
+static void read_traffic(struct state *state, struct sample_context *ctx,
+                         struct table *const tables[3])
 {
     struct table *processes = tables[0], *connections = tables[1], *remainder = tables[2];
-    holders_update(&state->holders, pass->root, pass_latest(pass, &process_spec));
+    holders_update(&state->holders, ctx->root, sample_latest(ctx, &process_spec));
     processes->time_ns = connections->time_ns = remainder->time_ns = monotonic_ns();
-    dump_namespaces(state, pass->root);
+    dump_namespaces(state, ctx->root);
     if (state->error) {
         char reason[128];
         FORMAT(reason, "sock_diag failed: %s", strerror(-state->error));
         excuse_all(tables,
                    state->error == -EPERM ? "needs root for other network namespaces" : reason);
     }
-    find_owners(state, pass->root);
+    find_owners(state, ctx->root);
 
     uint64_t received = 0, sent = 0;
     vector_each(connection, &state->connections) {
         if (connection->quiet_readings >= LISTED_FOR_READINGS)
             continue;
         struct holder *owner = holders_find(&state->holders, connection->owner);
-        list_connection(connections, pass_earlier(pass, &connections_spec), connection, owner);
+        list_connection(connections, sample_earlier(ctx, &connections_spec), connection, owner);
         if (!owner)
             continue;
         add_traffic(&owner->traffic, &process_tcp_spec, owner->key, connection->received,
@@ -338,25 +339,25 @@ static void read_traffic(struct state *state, struct pass *pass, struct table *c
     }
     fill_processes(state, processes);
     if (state->namespaces.count)
-        fill_remainder(state, pass, remainder, received, sent);
-    state->earlier_uptime_ns = pass->uptime_ns;
+        fill_remainder(state, ctx, remainder, received, sent);
+    state->earlier_uptime_ns = ctx->uptime_ns;
 }
 
-static void sample_tcp(void *memory, struct pass *pass)
+static void sample_tcp(void *memory, struct sample_context *ctx)
 {
     struct state *state = memory;
-    if (!pass_due(pass, &state->read_ns, state->rest_ns))
+    if (!sample_due(ctx, &state->read_ns, state->rest_ns))
         return;
     int64_t began = clock_ns(CLOCK_THREAD_CPUTIME_ID);
     bool first = !state->earlier_uptime_ns;
-    struct table *const tables[] = {pass_begin(pass, &process_tcp_spec),
-                                    pass_begin(pass, &connections_spec),
-                                    pass_begin(pass, &remainder_spec)};
-    if (!pass->root->real_procfs) {
+    struct table *const tables[] = {sample_begin(ctx, &process_tcp_spec),
+                                    sample_begin(ctx, &connections_spec),
+                                    sample_begin(ctx, &remainder_spec)};
+    if (!ctx->root->real_procfs) {
         excuse_all(tables, "needs a running kernel, and this root's proc/ is only files");
         return;
     }
-    read_traffic(state, pass, tables);
+    read_traffic(state, ctx, tables);
     int64_t spent = clock_ns(CLOCK_THREAD_CPUTIME_ID) - began;
     state->rest_ns = first || spent < FREE_OF_REST ? 0 : MIN(spent * REST_FACTOR, LONGEST_REST);
 }

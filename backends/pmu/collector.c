@@ -22,7 +22,7 @@ static bool holds_perfmon(void)
            sets[CAP_TO_INDEX(CAP_PERFMON)].effective & CAP_TO_MASK(CAP_PERFMON);
 }
 
-static void open_counting(void *memory, const struct root *root)
+static void open_counting(void *memory, const struct sysroot *root)
 {
     struct counting *counting = memory;
     counting->root = root;
@@ -58,10 +58,10 @@ static bool same_cpus(const cpu_vector *known, const struct table *cpus)
 }
 
 /* All that are online, whichever of them hwtop itself may run on. */
-static void follow_cpus(struct counting *counting, const struct pass *pass)
+static void follow_cpus(struct counting *counting, const struct sample_context *ctx)
 {
-    const struct field *package = schema_field(pass->snapshot->schema, "cpus", "package");
-    const struct table *cpus = pass->snapshot->now[package->slot];
+    const struct field *package = schema_field(ctx->snapshot->schema, "cpus", "package");
+    const struct table *cpus = ctx->snapshot->now[package->slot];
     if (same_cpus(&counting->cpus, cpus))
         return;
     if (counting->targets.count)
@@ -75,20 +75,20 @@ static void follow_cpus(struct counting *counting, const struct pass *pass)
     }
 }
 
-static void read_demand(struct counting *counting, const struct pass *pass)
+static void read_demand(struct counting *counting, const struct sample_context *ctx)
 {
     struct demand *demand = &counting->demand;
-    counting->named = pass->orders->events;
-    demand->cpus = pass_wants(pass, &cpu_figures_spec);
-    demand->sockets = pass_wants(pass, &socket_spec);
-    demand->detail = demand->cpus || demand->sockets || pass_wants(pass, &system_figures_spec);
-    demand->processes = pass_wants(pass, &process_figures_spec);
-    demand->cgroups = pass_wants(pass, &cgroup_figures_spec);
+    counting->named = ctx->collect->events;
+    demand->cpus = sample_wants(ctx, &cpu_figures_spec);
+    demand->sockets = sample_wants(ctx, &socket_spec);
+    demand->detail = demand->cpus || demand->sockets || sample_wants(ctx, &system_figures_spec);
+    demand->processes = sample_wants(ctx, &process_figures_spec);
+    demand->cgroups = sample_wants(ctx, &cgroup_figures_spec);
 }
 
-static void plan(struct counting *counting, const struct pass *pass, bool between_samples)
+static void plan(struct counting *counting, const struct sample_context *ctx, bool between_samples)
 {
-    choose_targets(counting, pass);
+    choose_targets(counting, ctx);
     attach_targets(counting, between_samples);
 }
 
@@ -162,39 +162,39 @@ static bool has_nothing_to_count(const struct counting *counting)
     return lack_of_pmu(counting) && !counting->demand.detail && !counting->named->count;
 }
 
-static void sample_counters(void *memory, struct pass *pass)
+static void sample_counters(void *memory, struct sample_context *ctx)
 {
     struct counting *counting = memory;
-    read_demand(counting, pass);
+    read_demand(counting, ctx);
     if (counting->at_rest && has_nothing_to_count(counting))
         return;
     counting->at_rest = has_nothing_to_count(counting);
-    follow_cpus(counting, pass);
+    follow_cpus(counting, ctx);
     if (!counting->targets.count)
-        plan(counting, pass, false);
+        plan(counting, ctx, false);
     else
         vector_each(target, &counting->targets)
-            read_target(counting, target, pass->snapshot);
-    publish_figures(counting, pass);
-    publish_counts(counting, pass);
-    plan(counting, pass, false);
+            read_target(counting, target, ctx->snapshot);
+    publish_figures(counting, ctx);
+    publish_counts(counting, ctx);
+    plan(counting, ctx, false);
     counting->taking_turns = must_take_turns(counting);
-    pass->wants_halfway |= counting->taking_turns;
+    ctx->wants_mid_interval |= counting->taking_turns;
 }
 
-static void pass_halfway(void *memory)
+static void sample_halfway(void *memory)
 {
     give_way(memory);
 }
 
-static void prepare_counters(void *memory, const struct pass *pass)
+static void prepare_counters(void *memory, const struct sample_context *ctx)
 {
     struct counting *counting = memory;
-    read_demand(counting, pass);
+    read_demand(counting, ctx);
     if (has_nothing_to_count(counting))
         return;
     counting->at_rest = false;
-    plan(counting, pass, true);
+    plan(counting, ctx, true);
 }
 
 const struct backend pmu_backend = {
@@ -204,6 +204,6 @@ const struct backend pmu_backend = {
     .open = open_counting,
     .sample = sample_counters,
     .prepare = prepare_counters,
-    .halfway = pass_halfway,
+    .mid_interval = sample_halfway,
     .close = close_counting,
 };

@@ -18,7 +18,7 @@ static const char *const scope_names[] = {[MACHINE] = "system",
 
 struct listing {
     const struct counting *counting;
-    struct pass *pass;
+    struct sample_context *ctx;
     struct table *table;
     const struct target *target;
 };
@@ -66,7 +66,7 @@ static void add_rows(const struct listing *listing, size_t group, struct part pa
         row_set_string(row, COUNT_EVENT, event->name);
         row_set_string(row, COUNT_UNIT, *event->unit ? event->unit : NULL);
         set_figures(listing, meter, &reading, i, row);
-        pass_take_row(listing->pass, listing->table, row);
+        sample_take_row(listing->ctx, listing->table, row);
     }
 }
 
@@ -103,9 +103,9 @@ static void add_software(const struct listing *listing)
     }
 }
 
-void publish_counts(const struct counting *counting, struct pass *pass)
+void publish_counts(const struct counting *counting, struct sample_context *ctx)
 {
-    struct listing listing = {counting, pass, pass_begin(pass, &counts_spec)};
+    struct listing listing = {counting, ctx, sample_begin(ctx, &counts_spec)};
     vector_each(target, &counting->targets) {
         listing.target = target;
         if (!counting->named->count && target->meters[GROUP_IPC].probes.count &&

@@ -191,20 +191,20 @@ static void fill_note(const struct filling *filling)
     row_set_string(filling->row, FIGURE_LABEL, note ? note : lack_of_pmu(filling->counting));
 }
 
-static void add_row(struct filling *filling, struct pass *pass, struct key key,
+static void add_row(struct filling *filling, struct sample_context *ctx, struct key key,
                     void (*fill_rest)(const struct filling *filling))
 {
     filling->row = row_new(filling->table->spec, key);
     fill_figures(filling);
     fill_rest(filling);
-    pass_take_row(pass, filling->table, filling->row);
+    sample_take_row(ctx, filling->table, filling->row);
 }
 
-static struct filling begin(const struct counting *counting, struct pass *pass,
+static struct filling begin(const struct counting *counting, struct sample_context *ctx,
                             const struct table_spec *spec)
 {
-    struct filling filling = {counting, pass->snapshot, counting->targets.items->meters,
-                              .table = pass_begin(pass, spec)};
+    struct filling filling = {counting, ctx->snapshot, counting->targets.items->meters,
+                              .table = sample_begin(ctx, spec)};
     if (counting->devices.fd < 0 && spec->on_request)
         table_set_missing(filling.table, WHOLE_TABLE, "%s", lack_of_pmu(counting));
     else if (lack_of_pmu(counting))
@@ -212,51 +212,52 @@ static struct filling begin(const struct counting *counting, struct pass *pass,
     return filling;
 }
 
-static void publish_targets(const struct counting *counting, struct pass *pass, enum reach reach)
+static void publish_targets(const struct counting *counting, struct sample_context *ctx,
+                            enum reach reach)
 {
     struct filling filling =
-        begin(counting, pass, reach == PROCESS ? &process_figures_spec : &cgroup_figures_spec);
+        begin(counting, ctx, reach == PROCESS ? &process_figures_spec : &cgroup_figures_spec);
     vector_each(target, &counting->targets) {
         filling.meters = target->meters;
         if (target->reach == reach && target->meters[GROUP_IPC].group)
-            add_row(&filling, pass, target->key, fill_note);
+            add_row(&filling, ctx, target->key, fill_note);
     }
     table_set_missing(filling.table, FIGURE_IPC, ONLY_SOME);
 }
 
-static void publish_cpus(const struct counting *counting, struct pass *pass)
+static void publish_cpus(const struct counting *counting, struct sample_context *ctx)
 {
-    struct filling filling = begin(counting, pass, &cpu_figures_spec);
+    struct filling filling = begin(counting, ctx, &cpu_figures_spec);
     vector_each(place, &counting->cpus) {
         filling.part = (struct part){ON_CPU, place->cpu};
-        add_row(&filling, pass, (struct key){(uint64_t)place->cpu}, fill_cpu);
+        add_row(&filling, ctx, (struct key){(uint64_t)place->cpu}, fill_cpu);
     }
 }
 
-static void publish_sockets(struct counting *counting, struct pass *pass)
+static void publish_sockets(struct counting *counting, struct sample_context *ctx)
 {
-    struct filling filling = begin(counting, pass, &socket_spec);
-    resctrl_read(&counting->resctrl, pass, &counting->cpus);
+    struct filling filling = begin(counting, ctx, &socket_spec);
+    resctrl_read(&counting->resctrl, ctx, &counting->cpus);
     vector_each(socket, &counting->sockets) {
         filling.part = (struct part){ON_SOCKET, *socket};
-        add_row(&filling, pass, (struct key){(uint64_t)*socket}, fill_socket);
+        add_row(&filling, ctx, (struct key){(uint64_t)*socket}, fill_socket);
     }
 }
 
-void publish_figures(struct counting *counting, struct pass *pass)
+void publish_figures(struct counting *counting, struct sample_context *ctx)
 {
-    struct filling system = begin(counting, pass, &system_figures_spec);
-    add_row(&system, pass, (struct key){0}, fill_note);
-    publish_targets(counting, pass, PROCESS);
-    publish_targets(counting, pass, CGROUP);
+    struct filling system = begin(counting, ctx, &system_figures_spec);
+    add_row(&system, ctx, (struct key){0}, fill_note);
+    publish_targets(counting, ctx, PROCESS);
+    publish_targets(counting, ctx, CGROUP);
     if (counting->demand.cpus)
-        publish_cpus(counting, pass);
+        publish_cpus(counting, ctx);
     else
-        pass_drop(pass, &cpu_figures_spec);
+        sample_drop(ctx, &cpu_figures_spec);
     if (counting->demand.sockets) {
-        publish_sockets(counting, pass);
+        publish_sockets(counting, ctx);
     } else {
-        pass_drop(pass, &socket_spec);
+        sample_drop(ctx, &socket_spec);
         resctrl_free(&counting->resctrl);
     }
 }

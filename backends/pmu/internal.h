@@ -37,7 +37,7 @@ struct demand {
 };
 
 struct counting {
-    const struct root *root;
+    const struct sysroot *root;
     struct devices devices;
     struct processor processor;
     int64_t paranoia; /* kernel.perf_event_paranoid */
@@ -71,7 +71,7 @@ static inline const struct meter *machine_meter(const struct counting *counting,
 }
 
 /* targets.c: decides what is to be counted. Targets that no longer are lose their claim. */
-void choose_targets(struct counting *counting, const struct pass *pass);
+void choose_targets(struct counting *counting, const struct sample_context *ctx);
 void target_free(const struct counting *counting, struct target *target);
 
 /* attach.c: opens and closes meters to match, within the budget. */
@@ -93,5 +93,5 @@ const char *meter_caveat(const struct meter *meter);
 const char *lack_of_pmu(const struct counting *counting);
 
 /* figures.c, counts.c */
-void publish_figures(struct counting *counting, struct pass *pass);
-void publish_counts(const struct counting *counting, struct pass *pass);
+void publish_figures(struct counting *counting, struct sample_context *ctx);
+void publish_counts(const struct counting *counting, struct sample_context *ctx);

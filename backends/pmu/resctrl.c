@@ -17,7 +17,7 @@ struct l3_domain {
 
 /* The work of the background read. Each file takes resctrl's lock and interrupts another CPU. */
 struct resctrl_reader {
-    struct root root;
+    struct sysroot root;
     VECTOR(struct l3_domain) domains;
     VECTOR(struct l3_totals) totals;
     uint64_t groups;
@@ -25,7 +25,7 @@ struct resctrl_reader {
 };
 
 /* A domain is one cache, named by its id. An AMD socket has many. */
-static void find_domains(struct resctrl_reader *reader, const struct root *root,
+static void find_domains(struct resctrl_reader *reader, const struct sysroot *root,
                          const cpu_vector *cpus)
 {
     vector_each(place, cpus) {
@@ -50,7 +50,7 @@ static struct l3_totals *totals_of(struct resctrl_reader *reader, int socket)
 }
 
 /* A file may also say "Unavailable" or "Error". */
-static void add_group(struct resctrl_reader *reader, const struct root *root, const char *group)
+static void add_group(struct resctrl_reader *reader, const struct sysroot *root, const char *group)
 {
     vector_each(domain, &reader->domains) {
         struct l3_totals *totals = totals_of(reader, domain->socket);
@@ -68,7 +68,7 @@ static void add_group(struct resctrl_reader *reader, const struct root *root, co
 static void read_groups(void *work)
 {
     struct resctrl_reader *reader = work;
-    const struct root *root = &reader->root;
+    const struct sysroot *root = &reader->root;
     string_vector names = {0};
     reader->totals.count = 0;
     reader->groups = 0;
@@ -106,29 +106,29 @@ static void release_reader(void *work)
     struct resctrl_reader *reader = work;
     vector_free(&reader->domains);
     vector_free(&reader->totals);
-    root_close(&reader->root);
+    sysroot_close(&reader->root);
     free(reader);
 }
 
-void resctrl_read(struct resctrl *resctrl, const struct pass *pass, const cpu_vector *cpus)
+void resctrl_read(struct resctrl *resctrl, const struct sample_context *ctx, const cpu_vector *cpus)
 {
     static const struct background_ops ops = {read_groups, take_groups, release_reader};
-    if (!file_exists(pass->root->fd, MOUNT "/mon_data")) {
+    if (!file_exists(ctx->root->fd, MOUNT "/mon_data")) {
         resctrl_free(resctrl);
         return;
     }
     if (!resctrl->background) {
         struct resctrl_reader *reader = xcalloc(1, sizeof *reader);
-        reader->root = root_copy(pass->root);
+        reader->root = sysroot_copy(ctx->root);
         if (reader->root.proc < 0) { /* out of descriptors; the next pass tries again */
             release_reader(reader);
             return;
         }
-        find_domains(reader, pass->root, cpus);
+        find_domains(reader, ctx->root, cpus);
         resctrl->background = background_new(&ops, reader);
         resctrl->reason = "still being read: resctrl is slow to answer";
     }
-    if (!background_read(resctrl->background, pass_wait_ns(pass), resctrl) &&
+    if (!background_read(resctrl->background, sample_wait_ns(ctx), resctrl) &&
         background_running_ns(resctrl->background) > BACKGROUND_OVERDUE)
         resctrl->reason = "resctrl does not answer";
 }

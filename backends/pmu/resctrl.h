@@ -21,6 +21,7 @@ struct resctrl {
     const char *reason; /* why there are no figures at present, or NULL */
 };
 
-void resctrl_read(struct resctrl *resctrl, const struct pass *pass, const cpu_vector *cpus);
+void resctrl_read(struct resctrl *resctrl, const struct sample_context *ctx,
+                  const cpu_vector *cpus);
 void resctrl_fill(const struct resctrl *resctrl, int socket, struct table *table, struct row *row);
 void resctrl_free(struct resctrl *resctrl);

@@ -102,14 +102,14 @@ static void stake_busiest(struct counting *counting, const struct snapshot *snap
     view_free(&view);
 }
 
-static void choose_busiest(struct counting *counting, const struct pass *pass,
+static void choose_busiest(struct counting *counting, const struct sample_context *ctx,
                            const struct row *opened)
 {
     struct filter filter = {0};
-    filter_copy(&filter, pass->orders->filter);
+    filter_copy(&filter, ctx->collect->filter);
     filter_set(&filter.within, opened ? row_string(opened, CGROUP_PATH) : NULL);
     if (counting->demand.cgroups)
-        stake_busiest(counting, pass->snapshot, CGROUP, &filter);
+        stake_busiest(counting, ctx->snapshot, CGROUP, &filter);
 
     /* Other users' processes would only take the places of those that can be counted. */
     bool denied = machine_meter(counting, GROUP_IPC)->error == EACCES ||
@@ -119,18 +119,18 @@ static void choose_busiest(struct counting *counting, const struct pass *pass,
         filter.uid = geteuid();
     }
     if (counting->demand.processes)
-        stake_busiest(counting, pass->snapshot, PROCESS, &filter);
+        stake_busiest(counting, ctx->snapshot, PROCESS, &filter);
     filter_free(&filter);
 }
 
-static void choose_named(struct counting *counting, const struct pass *pass)
+static void choose_named(struct counting *counting, const struct sample_context *ctx)
 {
-    const struct filter *filter = pass->orders->filter;
+    const struct filter *filter = ctx->collect->filter;
     path_vector paths = {0};
     vector_each(pid, &filter->pids)
-        stake_process(counting, table_find_id(pass_latest(pass, &process_spec), (uint64_t)*pid),
+        stake_process(counting, table_find_id(sample_latest(ctx, &process_spec), (uint64_t)*pid),
                       NAMED);
-    const struct row *keeper = filter->ancestor ? table_find_id(pass_latest(pass, &process_spec),
+    const struct row *keeper = filter->ancestor ? table_find_id(sample_latest(ctx, &process_spec),
                                                                 (uint64_t)filter->ancestor)
                                                 : NULL;
     if (keeper) {
@@ -140,9 +140,9 @@ static void choose_named(struct counting *counting, const struct pass *pass)
         job->is_job = true;
     }
     vector_each(scope, &filter->scopes)
-        cgroup_match(pass->snapshot, scope, NOW, &paths);
+        cgroup_match(ctx->snapshot, scope, NOW, &paths);
     vector_each(path, &paths)
-        stake_cgroup(counting, cgroup_at(pass->snapshot, (*path)->bytes).now, NAMED);
+        stake_cgroup(counting, cgroup_at(ctx->snapshot, (*path)->bytes).now, NAMED);
     vector_free(&paths);
 }
 
@@ -157,22 +157,22 @@ static void order_by_claim(struct counting *counting)
         target_free(counting, &all[--counting->targets.count]);
 }
 
-void choose_targets(struct counting *counting, const struct pass *pass)
+void choose_targets(struct counting *counting, const struct sample_context *ctx)
 {
-    const struct request *request = pass->request;
+    const struct request *request = ctx->request;
     vector_each(target, &counting->targets)
         target->claim = UNCLAIMED;
     text_assign(&stake(counting, MACHINE, (struct key){0}, OPENED)->label, "all");
 
-    choose_named(counting, pass);
+    choose_named(counting, ctx);
     vector_each(pid, &request->focus)
-        if (!vector_search(&pass->orders->filter->pids, pid, compare_ints))
-            stake_process(counting, table_find_id(pass_latest(pass, &process_spec), (uint64_t)*pid),
-                          OPENED);
+        if (!vector_search(&ctx->collect->filter->pids, pid, compare_ints))
+            stake_process(counting,
+                          table_find_id(sample_latest(ctx, &process_spec), (uint64_t)*pid), OPENED);
     const struct row *opened =
-        request->cgroup ? table_find_id(pass_latest(pass, &cgroup_spec), request->cgroup) : NULL;
+        request->cgroup ? table_find_id(sample_latest(ctx, &cgroup_spec), request->cgroup) : NULL;
     stake_cgroup(counting, opened, OPENED);
     if (counting->demand.processes || counting->demand.cgroups)
-        choose_busiest(counting, pass, opened);
+        choose_busiest(counting, ctx, opened);
     order_by_claim(counting);
 }

@@ -35,8 +35,8 @@ static void offset(struct usage *gained, struct usage *credit)
 /* A parent's two totals move in whole ticks, so that much of a child's time can come much later. */
 static void expire_credit(const struct collector *collector, struct books *books)
 {
-    uint64_t rounding = 2 * (uint64_t)collector->pass->root->tick_ns;
-    if (collector->pass_number - books->credited_in >= CREDIT_LIFE_IN_PASSES)
+    uint64_t rounding = 2 * (uint64_t)collector->ctx->root->tick_ns;
+    if (collector->sample_number - books->credited_in >= CREDIT_LIFE_IN_PASSES)
         books->credit =
             (struct usage){.of[USAGE_CPU_NS] = MIN(books->credit.of[USAGE_CPU_NS], rounding)};
 }
@@ -44,7 +44,7 @@ static void expire_credit(const struct collector *collector, struct books *books
 static void give_credit(const struct collector *collector, struct books *books, struct usage usage)
 {
     expire_credit(collector, books);
-    books->credited_in = collector->pass_number;
+    books->credited_in = collector->sample_number;
     for (int kind = 0; kind < USAGE_KINDS; kind++)
         books->credit.of[kind] += usage.of[kind];
 }
@@ -92,7 +92,7 @@ static bool could_explain(const struct books *parent, const struct books *child,
 /* A child can also be reaped after we saw it alive and before we read its parent. */
 static void credit_last_moment_exits(const struct collector *collector)
 {
-    const struct root *root = collector->pass->root;
+    const struct sysroot *root = collector->ctx->root;
     struct process *parent = NULL;
     vector_each(child, &collector->processes) {
         if (!parent || parent->pid != child->ppid)
@@ -111,7 +111,7 @@ static void credit_last_moment_exits(const struct collector *collector)
 static bool gained_noticeably(const struct collector *collector, const struct process *process)
 {
     const struct usage *gained = &process->books->gained;
-    return gained->of[USAGE_CPU_NS] > (uint64_t)collector->pass->root->tick_ns ||
+    return gained->of[USAGE_CPU_NS] > (uint64_t)collector->ctx->root->tick_ns ||
            gained->of[USAGE_READ] || gained->of[USAGE_WRITTEN];
 }
 

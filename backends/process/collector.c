@@ -20,7 +20,7 @@
 #define PREFETCH_DISTANCE 16
 #define HIDEPID_PERIOD (30 * SECOND)
 
-static void open_collector(void *memory, const struct root *root)
+static void open_collector(void *memory, const struct sysroot *root)
 {
     struct collector *collector = memory;
     collector->use_clocks = root->live && root->own_pids;
@@ -77,7 +77,7 @@ static void keep_the_jobs(struct collector *collector, int keeper)
     for (size_t known = SIZE_MAX; known != members.count;) {
         known = members.count;
         vector_each(pid, candidates) {
-            struct task_files files = {collector->pass->root->proc, *pid};
+            struct task_files files = {collector->ctx->root->proc, *pid};
             if (find_process(collector, *pid) || ints_contain(&members, *pid) ||
                 process_clock_ns(*pid) < 0)
                 continue;
@@ -137,16 +137,16 @@ static void mark_watched(struct collector *collector, const int_vector *pids)
 
 static void mark_turns(struct collector *collector, int64_t elapsed_ns)
 {
-    turns_advance(&collector->turns, elapsed_ns, FULL_TURN);
+    round_robin_advance(&collector->turns, elapsed_ns, FULL_TURN);
     vector_each(process, &collector->processes)
-        if (turn_has_come(&collector->turns, (uint32_t)process->pid))
+        if (round_robin_due(&collector->turns, (uint32_t)process->pid))
             process->flags |= REFRESH;
 }
 
 /* At start-up the screen should not wait: stat is read for all, and the rest as time allows. */
 static bool in_a_hurry(const struct collector *collector)
 {
-    return collector->pass_number <= HURRIED_PASSES && monotonic_ns() >= collector->deadline_ns;
+    return collector->sample_number <= HURRIED_PASSES && monotonic_ns() >= collector->deadline_ns;
 }
 
 static void read_due(struct collector *collector)
@@ -175,7 +175,7 @@ static void read_newcomers(struct collector *collector)
         if (process->flags & GONE || (process->row && !(process->flags & INCOMPLETE)))
             continue;
         in_time = in_time && monotonic_ns() < collector->deadline_ns;
-        if (in_time || (!process->row && collector->pass_number > HURRIED_PASSES))
+        if (in_time || (!process->row && collector->sample_number > HURRIED_PASSES))
             read_process(collector, process, READ_FULLY);
         else if (!process->row)
             read_process(collector, process, READ_BRIEFLY);
@@ -247,7 +247,7 @@ static void publish(struct collector *collector, struct table *table)
         zombies += (process->flags & ZOMBIE) != 0;
 
         if (process->flags & KEEPS_FILES &&
-            collector->pass_number - process->books->read_in >= KEEP_FILES_FOR_PASSES)
+            collector->sample_number - process->books->read_in >= KEEP_FILES_FOR_PASSES)
             keep_files(collector, process, false);
         unsigned active = process->flags & RAN ? ACTIVE : 0;
         process->flags = (process->flags & ~(unsigned)(THIS_PASS | ACTIVE)) | active;
@@ -257,9 +257,9 @@ static void publish(struct collector *collector, struct table *table)
     collector->exits.last_rows.count = 0;
     explain_gaps(collector, table, any_flags);
 
-    struct table *totals = pass_begin(collector->pass, &process_count_spec);
+    struct table *totals = sample_begin(collector->ctx, &process_count_spec);
     struct row *counts = table_add(totals, (struct key){0});
-    if (collector->pass->orders->only_chosen) {
+    if (collector->ctx->collect->targets_only) {
         table_set_missing_range(totals, COUNT_PROCESSES, COUNT_ZOMBIES,
                                 "at this interval only the chosen processes are read");
         return;
@@ -268,40 +268,40 @@ static void publish(struct collector *collector, struct table *table)
     row_set(counts, COUNT_ZOMBIES, zombies);
 }
 
-static void sample_processes(void *memory, struct pass *pass)
+static void sample_processes(void *memory, struct sample_context *ctx)
 {
     struct collector *collector = memory;
-    collector->pass = pass;
-    collector->pass_number++;
-    collector->memory_bytes = (int64_t)system_value(pass->snapshot, "memory_total_bytes").number;
-    collector->swap_in_use = value_or(system_value(pass->snapshot, "swap_used_bytes"), 1) > 0;
+    collector->ctx = ctx;
+    collector->sample_number++;
+    collector->memory_bytes = (int64_t)system_value(ctx->snapshot, "memory_total_bytes").number;
+    collector->swap_in_use = value_or(system_value(ctx->snapshot, "swap_used_bytes"), 1) > 0;
 
-    if (pass_due(pass, &collector->hidepid_checked_ns, HIDEPID_PERIOD))
-        collector->hidepid = hidepid_check(pass->root);
+    if (sample_due(ctx, &collector->hidepid_checked_ns, HIDEPID_PERIOD))
+        collector->hidepid = hidepid_check(ctx->root);
 
-    struct table *table = pass_begin(pass, &process_spec);
+    struct table *table = sample_begin(ctx, &process_spec);
     if (collector->use_clocks)
         ask_clocks(collector);
     int result =
-        discover(&collector->discovery, pass, collector->processes.count, &collector->candidates);
+        discover(&collector->discovery, ctx, collector->processes.count, &collector->candidates);
     if (result < 0)
         table_set_unreadable(table, WHOLE_TABLE, WHOLE_TABLE, "proc", result);
     collector->shortage = is_shortage(result) ? result : 0;
     if (!collector->processes.count)
         table->time_ns = monotonic_ns(); /* the first clocks are read after the listing */
-    if (pass->orders->only_chosen && pass->orders->job)
-        keep_the_jobs(collector, pass->orders->job->keeper);
+    if (ctx->collect->targets_only && ctx->collect->job)
+        keep_the_jobs(collector, ctx->collect->job->keeper);
     add_candidates(collector);
 
-    mark_watched(collector, &pass->request->watched);
-    mark_watched(collector, &pass->request->focus);
-    mark_turns(collector, pass->snapshot->interval_ns);
-    collector->deadline_ns = monotonic_ns() + pass->spare_ns;
+    mark_watched(collector, &ctx->request->watched);
+    mark_watched(collector, &ctx->request->focus);
+    mark_turns(collector, ctx->snapshot->interval_ns);
+    collector->deadline_ns = monotonic_ns() + ctx->budget_ns;
     read_due(collector);
     read_newcomers(collector);
-    timed_calls_finish(pass->timed_calls);
+    timed_calls_finish(ctx->timed_calls);
     check_orphans(collector);
-    timed_calls_finish(pass->timed_calls);
+    timed_calls_finish(ctx->timed_calls);
 
     settle_exits(collector, table);
     remove_gone(collector);

@@ -99,13 +99,13 @@ struct collector {
     struct users users;
     struct buffer text;
 
-    struct pass *pass;
-    uint32_t pass_number;
+    struct sample_context *ctx;
+    uint32_t sample_number;
     int64_t deadline_ns; /* for completing rows that were read briefly */
     bool use_clocks;     /* else every process is read on every pass */
     bool swap_in_use;
     int64_t memory_bytes;
-    struct turns turns;
+    struct round_robin turns;
     size_t keeping_files, may_keep_files;
     struct hidepid hidepid;
     int64_t hidepid_checked_ns;
@@ -133,7 +133,7 @@ void keep_files(struct collector *collector, struct process *process, bool keep)
 void forget_process(struct collector *collector, struct process *process);
 
 /* exits.c */
-void exits_open(struct exits *exits, const struct root *root);
+void exits_open(struct exits *exits, const struct sysroot *root);
 void exits_close(struct exits *exits);
 /* Call it after all reading, so that any child that a parent has reaped has been heard of. */
 void settle_exits(struct collector *collector, struct table *table);

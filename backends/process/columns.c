@@ -118,14 +118,14 @@ const struct table_spec process_count_spec = {
     COLUMNS(count_columns),
 };
 
-int open_process_directory(const struct pass *pass, int pid, struct key *key)
+int open_process_directory(const struct sample_context *ctx, int pid, struct key *key)
 {
-    const struct row *process = table_find_id(pass_latest(pass, &process_spec), (uint64_t)pid);
+    const struct row *process = table_find_id(sample_latest(ctx, &process_spec), (uint64_t)pid);
     if (!process || process_is_gone(process))
         return -ESRCH;
     char name[16];
-    int directory = directory_open(pass->root->proc, FORMAT(name, "%d", pid));
-    if (directory >= 0 && !process_is(pass->root->proc, pid, process->key.generation)) {
+    int directory = directory_open(ctx->root->proc, FORMAT(name, "%d", pid));
+    if (directory >= 0 && !process_is(ctx->root->proc, pid, process->key.generation)) {
         file_close(&directory);
         return -ESRCH;
     }

@@ -68,7 +68,7 @@ enum {
 extern const struct table_spec process_count_spec;
 
 /* The /proc directory of a process in the latest reading, and its key; or -errno. */
-int open_process_directory(const struct pass *pass, int pid, struct key *key);
+int open_process_directory(const struct sample_context *ctx, int pid, struct key *key);
 
 /* "SIGKILL" */
 const char *signal_name(char out[NUMBER_SIZE], int signal);

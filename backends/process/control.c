@@ -6,7 +6,7 @@
 
 #include "backends/common/procfs.h"
 
-static int open_pidfd(const struct root *root, int pid)
+static int open_pidfd(const struct sysroot *root, int pid)
 {
     int fd = (int)syscall(SYS_pidfd_open, pid, 0);
     if (fd >= 0 || errno == ESRCH)
@@ -16,7 +16,7 @@ static int open_pidfd(const struct root *root, int pid)
     return directory_open(root->proc, FORMAT(name, "%d", pid));
 }
 
-int process_signal(const struct root *root, struct key process, int signal)
+int process_signal(const struct sysroot *root, struct key process, int signal)
 {
     if (!root->own_pids)
         return -EXDEV;
@@ -43,7 +43,7 @@ static int renice_thread(int tid, int change, int *nice)
     return setpriority(PRIO_PROCESS, (id_t)tid, *nice) < 0 ? -errno : 0;
 }
 
-int process_renice(const struct root *root, struct key process, int change, int *nice)
+int process_renice(const struct sysroot *root, struct key process, int change, int *nice)
 {
     if (!root->own_pids)
         return -EXDEV;

@@ -95,16 +95,17 @@ static int fetch_file(const char *path, struct buffer *text)
     return file_read_all(AT_FDCWD, path, text, FILE_SIZE_LIMIT);
 }
 
-static void read_smaps(struct state *state, struct pass *pass, struct table *table, struct row *row)
+static void read_smaps(struct state *state, struct sample_context *ctx, struct table *table,
+                       struct row *row)
 {
-    const struct row *earlier = table_find(pass_earlier(pass, &spec), row->key);
+    const struct row *earlier = table_find(sample_earlier(ctx, &spec), row->key);
     bool resting = earlier && row_has(earlier, PSS) && table->time_ns < state->smaps_rest_until_ns;
     int result = 0;
     if (!resting) {
         char path[PATH_MAX];
-        FORMAT(path, "%s/proc/%d/smaps_rollup", pass->root->prefix, (int)row->key.id);
+        FORMAT(path, "%s/proc/%d/smaps_rollup", ctx->root->prefix, (int)row->key.id);
         int64_t began = state->smaps_read_ns = monotonic_ns();
-        result = timed_call_run(pass->timed_calls, fetch_file, path, &state->text);
+        result = timed_call_run(ctx->timed_calls, fetch_file, path, &state->text);
         state->smaps_rest_until_ns = began + (monotonic_ns() - began) * SMAPS_REST_FACTOR;
     }
     row_set(row, STALE,
@@ -184,22 +185,22 @@ static void read_limits(struct state *state, struct table *table, int pid, int d
     }
 }
 
-static void sample_details(void *memory, struct pass *pass)
+static void sample_details(void *memory, struct sample_context *ctx)
 {
     struct state *state = memory;
-    struct table *details = pass_begin(pass, &spec), *limits = pass_begin(pass, &limits_spec);
-    if (!pass->request->focus.count) {
+    struct table *details = sample_begin(ctx, &spec), *limits = sample_begin(ctx, &limits_spec);
+    if (!ctx->request->focus.count) {
         table_set_missing(details, WHOLE_TABLE, NEEDS_FOCUS);
         table_set_missing(limits, WHOLE_TABLE, NEEDS_FOCUS);
     }
-    vector_each(pid, &pass->request->focus) {
+    vector_each(pid, &ctx->request->focus) {
         struct key key;
-        int directory = open_process_directory(pass, *pid, &key);
+        int directory = open_process_directory(ctx, *pid, &key);
         if (directory < 0)
             continue;
         struct row *row = table_add(details, key);
         read_details(state, details, row, directory);
-        read_smaps(state, pass, details, row);
+        read_smaps(state, ctx, details, row);
         read_limits(state, limits, *pid, directory);
         file_close(&directory);
     }

@@ -17,10 +17,10 @@ void discovery_close(struct discovery *discovery)
     buffer_free(&discovery->text);
 }
 
-static uint64_t read_last_pid(struct discovery *discovery, const struct root *root)
+static uint64_t read_last_pid(struct discovery *discovery, const struct sysroot *root)
 {
     uint64_t pid = 0;
-    root_reread(root, &discovery->loadavg, &discovery->text);
+    sysroot_reread(root, &discovery->loadavg, &discovery->text);
     const char *field = strrchr(discovery->text.bytes, ' ');
     return field && scan_u64(&field, &pid) ? pid : 0;
 }
@@ -40,20 +40,21 @@ static int list_range(uint64_t after, uint64_t last, int_vector *pids)
     return 0;
 }
 
-int discover(struct discovery *discovery, const struct pass *pass, size_t known, int_vector *pids)
+int discover(struct discovery *discovery, const struct sample_context *ctx, size_t known,
+             int_vector *pids)
 {
-    if (!pass->root->live || !pass->root->own_pids)
-        return directory_numbers(pass->root->proc, ".", "", pids);
+    if (!ctx->root->live || !ctx->root->own_pids)
+        return directory_numbers(ctx->root->proc, ".", "", pids);
 
-    if (pass->orders->only_chosen && !pass->orders->job) {
-        vector_copy(pids, &pass->orders->filter->pids);
-        pids->count = pass->snapshot->sequence && !discovery->missed_some ? 0 : pids->count;
+    if (ctx->collect->targets_only && !ctx->collect->job) {
+        vector_copy(pids, &ctx->collect->filter->pids);
+        pids->count = ctx->snapshot->sequence && !discovery->missed_some ? 0 : pids->count;
         return 0;
     }
 
     /* The previous range is tried again: a pid is handed out before its process can be seen. */
     uint64_t from = discovery->last_pid_before, middle = discovery->last_pid;
-    uint64_t to = read_last_pid(discovery, pass->root), forks = forks_since_boot(pass->snapshot);
+    uint64_t to = read_last_pid(discovery, ctx->root), forks = forks_since_boot(ctx->snapshot);
     /* More forks than new pids: the numbers went all the way round, or were chosen by hand. */
     bool explained = !discovery->missed_some && from && from <= middle && middle <= to && forks &&
                      forks - discovery->forks <= to - from;
@@ -61,14 +62,14 @@ int discover(struct discovery *discovery, const struct pass *pass, size_t known,
     discovery->last_pid = to;
     discovery->forks = forks;
 
-    uint64_t keeper = (uint64_t)pass->orders->filter->ancestor;
-    if (pass->orders->only_chosen) /* a job has no process from before it began */
+    uint64_t keeper = (uint64_t)ctx->collect->filter->ancestor;
+    if (ctx->collect->targets_only) /* a job has no process from before it began */
         return !discovery->missed_some && (!from || (from <= middle && middle <= to))
                    ? list_range(from ? from : keeper - 1, from ? to : keeper, pids)
-                   : directory_numbers(pass->root->proc, ".", "", pids);
+                   : directory_numbers(ctx->root->proc, ".", "", pids);
 
     int64_t rest = MIN((int64_t)known * LISTING_REST_PER_PROCESS, LONGEST_LISTING_REST);
-    if (pass_due(pass, &discovery->listed_ns, explained && to - from < 2 * known ? rest : 0))
-        return directory_numbers(pass->root->proc, ".", "", pids);
+    if (sample_due(ctx, &discovery->listed_ns, explained && to - from < 2 * known ? rest : 0))
+        return directory_numbers(ctx->root->proc, ".", "", pids);
     return list_range(from, to, pids);
 }

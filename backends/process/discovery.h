@@ -21,4 +21,5 @@ void discovery_close(struct discovery *discovery);
  * Gives, in order, ids among which are all processes that began since the last call. They may be
  * threads, or nothing at all. `known` is the number of processes, which is what a listing costs.
  */
-int discover(struct discovery *discovery, const struct pass *pass, size_t known, int_vector *pids);
+int discover(struct discovery *discovery, const struct sample_context *ctx, size_t known,
+             int_vector *pids);

@@ -16,14 +16,14 @@ struct death {
 };
 
 struct deaths {
-    const struct pass *pass;
+    const struct sample_context *ctx;
     const struct relation *processes;
     VECTOR(struct death) all;
 };
 
 static struct value value_of(const struct deaths *deaths, struct row_pair process, const char *name)
 {
-    return field_value(deaths->pass->snapshot, relation_field(deaths->processes, name), process);
+    return field_value(deaths->ctx->snapshot, relation_field(deaths->processes, name), process);
 }
 
 static int signal_of(const struct row *process)
@@ -62,7 +62,7 @@ static void note_death(void *context, const struct row *before, const struct row
 {
     struct deaths *deaths = context;
     if (!process_just_ended(before, now) || !row_number(now, PROCESS_EXIT_STATUS) ||
-        row_number(now, PROCESS_KERNEL_THREAD) || has_event_for(deaths->pass, now))
+        row_number(now, PROCESS_KERNEL_THREAD) || has_event_for(deaths->ctx, now))
         return;
     struct row_pair process = {now, before};
     double life = to_seconds(row_number(now, PROCESS_END) - row_number(now, PROCESS_START));
@@ -71,7 +71,8 @@ static void note_death(void *context, const struct row *before, const struct row
         vector_push(&deaths->all, (struct death){process, severity, MAX(life, 0)});
 }
 
-static void announce(struct pass *pass, const struct deaths *deaths, const struct death *death)
+static void announce(struct sample_context *ctx, const struct deaths *deaths,
+                     const struct death *death)
 {
     const struct row *process = death->process.now;
     const struct text *container = value_of(deaths, death->process, "container").text;
@@ -82,12 +83,12 @@ static void announce(struct pass *pass, const struct deaths *deaths, const struc
                row_string(process, PROCESS_EXIT_SIGNAL));
     else
         FORMAT(how, "failed with status %d", (int)row_number(process, PROCESS_EXIT_STATUS));
-    pass_event(pass,
-               (struct event){"exit", death->severity, name,
-                              text_or(value_of(deaths, death->process, "cgroup").text, NULL),
-                              text_or(container, NULL), process},
-               "%s (%d)%s%s %s after %s", name, (int)process->key.id, container ? " in " : "",
-               text_or(container, ""), how, format_duration(life, death->life_seconds));
+    sample_event(ctx,
+                 (struct event){"exit", death->severity, name,
+                                text_or(value_of(deaths, death->process, "cgroup").text, NULL),
+                                text_or(container, NULL), process},
+                 "%s (%d)%s%s %s after %s", name, (int)process->key.id, container ? " in " : "",
+                 text_or(container, ""), how, format_duration(life, death->life_seconds));
 }
 
 static int compare_deaths(const void *left, const void *right)
@@ -97,17 +98,17 @@ static int compare_deaths(const void *left, const void *right)
                                       : COMPARE(b->life_seconds, a->life_seconds);
 }
 
-static void report_deaths(void *memory, struct pass *pass)
+static void report_deaths(void *memory, struct sample_context *ctx)
 {
-    struct deaths deaths = {pass, schema_relation(pass->snapshot->schema, "processes")};
-    table_diff(pass_earlier(pass, &process_spec), pass_latest(pass, &process_spec), note_death,
+    struct deaths deaths = {ctx, schema_relation(ctx->snapshot->schema, "processes")};
+    table_diff(sample_earlier(ctx, &process_spec), sample_latest(ctx, &process_spec), note_death,
                &deaths);
     vector_sort(&deaths.all, compare_deaths);
     for (size_t i = 0; i < MIN(deaths.all.count, MOST_EVENTS); i++)
-        announce(pass, &deaths, &deaths.all.items[i]);
+        announce(ctx, &deaths, &deaths.all.items[i]);
     if (deaths.all.count > MOST_EVENTS)
-        pass_event(pass, (struct event){"exit", SEVERITY_MINOR, "processes"},
-                   "%zu more processes were killed or failed", deaths.all.count - MOST_EVENTS);
+        sample_event(ctx, (struct event){"exit", SEVERITY_MINOR, "processes"},
+                     "%zu more processes were killed or failed", deaths.all.count - MOST_EVENTS);
     vector_free(&deaths.all);
 }
 

@@ -13,7 +13,7 @@
 #define KTHREADD 2
 #define START_SLACK (10 * MILLISECOND)
 
-void exits_open(struct exits *exits, const struct root *root)
+void exits_open(struct exits *exits, const struct sysroot *root)
 {
     exits->listener = taskstats_listen(root, &exits->reason);
 }
@@ -135,7 +135,7 @@ static void take_record(struct collector *collector, const struct exit_record *r
     if (at == exits->exiting.count || exits->exiting.items[at].pid != record->pid)
         vector_insert(&exits->exiting, at, (struct exiting){record->pid});
     struct exiting *exiting = &exits->exiting.items[at];
-    exiting->heard_in = collector->pass_number;
+    exiting->heard_in = collector->sample_number;
     add_thread(exiting, record);
     if (record->is_last) {
         vector_push(&exits->unseen, exiting->sum);
@@ -148,15 +148,15 @@ static void add_unseen_row(struct collector *collector, const struct exit_record
     static const int counters[] = {PROCESS_CPU,          PROCESS_EXITED_CPU,  PROCESS_MINOR_FAULTS,
                                    PROCESS_MAJOR_FAULTS, PROCESS_READ,        PROCESS_WRITE,
                                    PROCESS_EXITED_READ,  PROCESS_EXITED_WRITE};
-    const struct pass *pass = collector->pass;
+    const struct sample_context *ctx = collector->ctx;
     struct row *row = *vector_push(
         &collector->exits.last_rows,
         row_new(&process_spec,
-                (struct key){(uint64_t)sum->pid, (uint64_t)(sum->start_ns / pass->root->tick_ns)}));
+                (struct key){(uint64_t)sum->pid, (uint64_t)(sum->start_ns / ctx->root->tick_ns)}));
     row_set(row, PROCESS_PID, sum->pid);
     row_set(row, PROCESS_PPID, sum->ppid);
     row_set(row, PROCESS_UID, sum->uid);
-    row_set_text(row, PROCESS_USER, users_name(&collector->users, pass, sum->uid, &(bool){false}));
+    row_set_text(row, PROCESS_USER, users_name(&collector->users, ctx, sum->uid, &(bool){false}));
     row_set(row, PROCESS_NICE, sum->nice);
     row_set(row, PROCESS_START, sum->start_ns);
     row_set(row, PROCESS_KERNEL_THREAD, sum->ppid == KTHREADD);
@@ -183,7 +183,7 @@ static int compare_interest(const void *left, const void *right)
 static void sort_out(struct collector *collector, exit_records *gone)
 {
     struct exits *exits = &collector->exits;
-    const struct table *earlier = pass_earlier(collector->pass, &process_spec);
+    const struct table *earlier = sample_earlier(collector->ctx, &process_spec);
     size_t waiting = 0;
     vector_each(sum, &exits->unseen) {
         struct process *process = process_of(collector, sum->pid, sum);
@@ -207,7 +207,7 @@ static void forget_unfinished(struct collector *collector)
     struct exits *exits = &collector->exits;
     size_t kept = 0;
     vector_each(exiting, &exits->exiting)
-        if (exiting->heard_in == collector->pass_number || find_process(collector, exiting->pid))
+        if (exiting->heard_in == collector->sample_number || find_process(collector, exiting->pid))
             exits->exiting.items[kept++] = *exiting;
     exits->exiting.count = kept;
 }

@@ -18,7 +18,7 @@ static bool may_trace_all(void)
 }
 
 /* `level` is left alone if the mount has no hidepid. Before Linux 5.8 it is a number. */
-static void read_options(const struct root *root, char level[16], int64_t *group)
+static void read_options(const struct sysroot *root, char level[16], int64_t *group)
 {
     struct stat proc;
     struct buffer text = {0};
@@ -43,7 +43,7 @@ static void read_options(const struct root *root, char level[16], int64_t *group
  * The kernel shows a process to those who may trace it, and to the members of the mount's group,
  * which is root's by default. With hidepid=ptraceable the group does not count.
  */
-struct hidepid hidepid_check(const struct root *root)
+struct hidepid hidepid_check(const struct sysroot *root)
 {
     struct hidepid found = {.group = -1};
     if (!root->real_procfs)

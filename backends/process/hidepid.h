@@ -9,4 +9,4 @@ struct hidepid {
     char reason[160]; /* for the user, with the fix; set if `hides` */
 };
 
-struct hidepid hidepid_check(const struct root *root);
+struct hidepid hidepid_check(const struct sysroot *root);

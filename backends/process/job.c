@@ -103,13 +103,13 @@ static uint64_t risen(struct row_pair process, int column)
                        : 0;
 }
 
-static void add_up_processes(struct state *state, const struct pass *pass, struct row *row)
+static void add_up_processes(struct state *state, const struct sample_context *ctx, struct row *row)
 {
-    const struct relation *processes = schema_relation(pass->snapshot->schema, "processes");
+    const struct relation *processes = schema_relation(ctx->snapshot->schema, "processes");
     struct row_pair keeper =
-        row_pair_find_id(pass->snapshot, processes->slot, (uint64_t)pass->orders->job->keeper);
+        row_pair_find_id(ctx->snapshot, processes->slot, (uint64_t)ctx->collect->job->keeper);
     int64_t living = 0, rss = 0;
-    view_build(&state->members, pass->snapshot, &(struct query){processes, pass->orders->filter});
+    view_build(&state->members, ctx->snapshot, &(struct query){processes, ctx->collect->filter});
     vector_each(member, &state->members.records) {
         living += !process_has_ended(member->now);
         rss += row_number(member->now, PROCESS_RSS);
@@ -133,22 +133,22 @@ static void set_usage(struct row *row, const struct rusage *usage)
     row_set(row, SWITCHES, usage->ru_nvcsw + usage->ru_nivcsw);
 }
 
-static void sample_job(void *memory, struct pass *pass)
+static void sample_job(void *memory, struct sample_context *ctx)
 {
-    const struct job_facts *job = pass->orders->job;
-    struct table *table = pass_begin(pass, &job_spec);
+    const struct job_facts *job = ctx->collect->job;
+    struct table *table = sample_begin(ctx, &job_spec);
     if (!job) {
         table_set_missing(table, WHOLE_TABLE, "no command is being run; give one after --");
         return;
     }
     struct row *row = table_add(table, (struct key){0});
-    bool over = job_is_over(job, pass->snapshot);
+    bool over = job_is_over(job, ctx->snapshot);
     int status = job->status;
     char signal[NUMBER_SIZE];
-    table->time_ns = pass_latest(pass, &process_spec)->time_ns;
+    table->time_ns = sample_latest(ctx, &process_spec)->time_ns;
     row_set_string(row, COMMAND, job->command);
     row_set_string(row, STATE, !over ? "running" : job->all_ended ? "ended" : "left");
-    add_up_processes(memory, pass, row);
+    add_up_processes(memory, ctx, row);
     if (job->pid) {
         row_set(row, PID, job->pid);
         row_set(row, WALL, (over ? job->over_ns : monotonic_ns()) - job->started_ns);

@@ -80,16 +80,16 @@ static void add_file(struct table *table, int pid, int directory, int fd,
     row_set_string(row, STATE, socket ? socket->state : NULL);
 }
 
-static void sample_files(void *memory, struct pass *pass)
+static void sample_files(void *memory, struct sample_context *ctx)
 {
-    struct table *table = pass_begin(pass, &spec);
+    struct table *table = sample_begin(ctx, &spec);
     int_vector fds = {0};
-    if (!pass->request->focus.count)
+    if (!ctx->request->focus.count)
         table_set_missing(table, WHOLE_TABLE, NEEDS_FOCUS);
-    vector_each(pid, &pass->request->focus) {
+    vector_each(pid, &ctx->request->focus) {
         struct key key;
         struct socket_names names = {0};
-        int directory = open_process_directory(pass, *pid, &key);
+        int directory = open_process_directory(ctx, *pid, &key);
         int result = directory < 0 ? directory : directory_numbers(directory, "fd", "", &fds);
         if (is_shortage(result))
             table_set_unreadable(table, WHOLE_TABLE, WHOLE_TABLE, "proc/PID/fd", result);

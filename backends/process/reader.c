@@ -46,7 +46,7 @@ void forget_process(struct collector *collector, struct process *process)
     process->flags = 0;
 }
 
-static void admit(struct process *process, const struct task_stat *stat, const struct root *root)
+static void admit(struct process *process, const struct task_stat *stat, const struct sysroot *root)
 {
     process->row = row_new(&process_spec, (struct key){(uint64_t)process->pid, stat->start_ticks});
     process->books = xcalloc(1, sizeof *process->books);
@@ -102,11 +102,11 @@ static void apply_stat(const struct reading *reading)
  */
 static void begin_reaped(const struct reading *reading, int column, int kind, uint64_t amount)
 {
-    const struct pass *pass = reading->collector->pass;
-    const struct table *earlier = pass_earlier(pass, &process_spec);
+    const struct sample_context *ctx = reading->collector->ctx;
+    const struct table *earlier = sample_earlier(ctx, &process_spec);
     bool newborn =
         earlier && !table_find(earlier, reading->row->key) && earlier->uptime_ns >= 0 &&
-        row_number(reading->row, PROCESS_START) >= earlier->uptime_ns - 2 * pass->root->tick_ns;
+        row_number(reading->row, PROCESS_START) >= earlier->uptime_ns - 2 * ctx->root->tick_ns;
     row_set_counter(reading->row, column, newborn ? 0 : amount);
     if (newborn && amount) {
         reading->books->gained.of[kind] += amount;
@@ -118,7 +118,7 @@ static void begin_reaped(const struct reading *reading, int column, int kind, ui
 static bool apply_cpu(const struct reading *reading)
 {
     struct books *books = reading->books;
-    uint64_t tick = (uint64_t)reading->collector->pass->root->tick_ns;
+    uint64_t tick = (uint64_t)reading->collector->ctx->root->tick_ns;
     uint64_t own = reading->collector->use_clocks ? (uint64_t)reading->process->clock_ns
                                                   : reading->stat.cpu_ticks * tick;
     uint64_t reaped = reading->stat.reaped_cpu_ticks * tick;
@@ -147,7 +147,7 @@ static void set_user(const struct reading *reading, uint64_t uid)
         reading->process->flags &= ~(unsigned)IO_DENIED;
     row_set_counter(reading->row, PROCESS_UID, uid);
     row_set_text(reading->row, PROCESS_USER,
-                 users_name(&collector->users, collector->pass, uid, &settled));
+                 users_name(&collector->users, collector->ctx, uid, &settled));
     if (!settled)
         reading->process->flags |= RESTLESS;
 }
@@ -166,7 +166,7 @@ static bool read_statm(const struct reading *reading)
 {
     char text[TASK_TEXT_SIZE];
     const char *at = text;
-    uint64_t pages[3], page = (uint64_t)reading->collector->pass->root->page_bytes;
+    uint64_t pages[3], page = (uint64_t)reading->collector->ctx->root->page_bytes;
     if (read_process_file(&reading->files, FILE_STATM, text) < 0 || scan_numbers(&at, pages, 3) < 3)
         return false;
     set_rss(reading, pages[1] * page);
@@ -196,7 +196,7 @@ static void read_status(const struct reading *reading)
         set_rss(reading, kibibytes * 1024);
     else if (!read_statm(reading))
         set_rss(reading,
-                reading->stat.rss_pages * (uint64_t)reading->collector->pass->root->page_bytes);
+                reading->stat.rss_pages * (uint64_t)reading->collector->ctx->root->page_bytes);
     if (!row_set_keyed(reading->row, PROCESS_SWAP, text->bytes, "VmSwap:", 1024) &&
         !reading->stat.virtual_bytes)
         row_set(reading->row, PROCESS_SWAP, 0);
@@ -293,13 +293,13 @@ static void take_command(void *context, int result, struct buffer *command)
 
 static void read_command(const struct reading *reading)
 {
-    const struct pass *pass = reading->collector->pass;
+    const struct sample_context *ctx = reading->collector->ctx;
     char path[PATH_MAX];
     if (reading->stat.kernel_thread)
         row_copy_cell(reading->row, PROCESS_COMMAND, reading->row, PROCESS_NAME);
     else
-        timed_calls_add(pass->timed_calls, fetch_command,
-                        FORMAT(path, "%s/proc/%d/cmdline", pass->root->prefix, reading->files.pid),
+        timed_calls_add(ctx->timed_calls, fetch_command,
+                        FORMAT(path, "%s/proc/%d/cmdline", ctx->root->prefix, reading->files.pid),
                         take_command, reading->process);
 }
 
@@ -330,7 +330,7 @@ static void read_rest(const struct reading *reading, enum depth depth, bool has_
 
 void read_process(struct collector *collector, struct process *process, enum depth depth)
 {
-    const struct root *root = collector->pass->root;
+    const struct sysroot *root = collector->ctx->root;
     struct reading reading = {collector, process, .files = {root->proc, process->pid}};
     if (process->flags & KEEPS_FILES)
         reading.files.kept = process->books->files;
@@ -353,7 +353,7 @@ void read_process(struct collector *collector, struct process *process, enum dep
     if (!process->row)
         admit(process, &reading.stat, root);
     reading.books = process->books;
-    reading.books->read_in = collector->pass_number;
+    reading.books->read_in = collector->sample_number;
 
     uint64_t hash = hash_bytes(text, (size_t)length);
     bool complete = !(process->flags & INCOMPLETE);

@@ -194,7 +194,7 @@ static bool hears_own_thread(struct taskstats_listener *listener)
     return listener->records.count || listener->lost;
 }
 
-static const char *subscribe(struct taskstats_listener *listener, const struct root *root)
+static const char *subscribe(struct taskstats_listener *listener, const struct sysroot *root)
 {
     if (!root->live || !root->own_pids)
         return "exit records are only for hwtop's own /proc, not one under --sysroot";
@@ -235,7 +235,7 @@ static void listener_free(struct taskstats_listener *listener)
     free(listener);
 }
 
-struct taskstats_listener *taskstats_listen(const struct root *root, const char **reason)
+struct taskstats_listener *taskstats_listen(const struct sysroot *root, const char **reason)
 {
     struct taskstats_listener *listener = xcalloc(1, sizeof *listener);
     listener->stop_fd = -1;

@@ -26,7 +26,7 @@ typedef VECTOR(struct exit_record) exit_records;
 struct taskstats_listener;
 
 /* NULL, with the reason, where the kernel will not send them. */
-struct taskstats_listener *taskstats_listen(const struct root *root, const char **reason);
+struct taskstats_listener *taskstats_listen(const struct sysroot *root, const char **reason);
 void taskstats_close(struct taskstats_listener *listener);
 
 /* Replaces `records` with all that have come, in order. False if some were lost. */

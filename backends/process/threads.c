@@ -74,7 +74,7 @@ struct state {
 };
 
 struct reading {
-    const struct root *root;
+    const struct sysroot *root;
     const struct table *earlier;
     struct table *table;
     const struct row *process;
@@ -152,20 +152,20 @@ static bool share_sleeping_threads(const struct reading *reading)
     return end > first;
 }
 
-static void sample_threads(void *memory, struct pass *pass)
+static void sample_threads(void *memory, struct sample_context *ctx)
 {
     struct state *state = memory;
-    struct table *processes = pass_latest(pass, &process_spec);
-    struct reading reading = {.root = pass->root, .table = pass_begin(pass, &spec)};
-    reading.earlier = pass_earlier(pass, &spec);
+    struct table *processes = sample_latest(ctx, &process_spec);
+    struct reading reading = {.root = ctx->root, .table = sample_begin(ctx, &spec)};
+    reading.earlier = sample_earlier(ctx, &spec);
 
     vector_each(process, &processes->rows) {
         int pid = (int)(*process)->key.id;
-        bool in_focus = ints_contain(&pass->request->focus, pid);
-        if ((!in_focus && !pass->request->all_threads) || process_is_gone(*process))
+        bool in_focus = ints_contain(&ctx->request->focus, pid);
+        if ((!in_focus && !ctx->request->all_threads) || process_is_gone(*process))
             continue;
         reading.process = *process;
-        reading.files = (struct task_files){pass->root->proc, pid, NULL};
+        reading.files = (struct task_files){ctx->root->proc, pid, NULL};
         bool unchanged = table_find(state->processes, (*process)->key) == *process;
         if (!in_focus && unchanged && share_sleeping_threads(&reading))
             continue;
@@ -173,7 +173,7 @@ static void sample_threads(void *memory, struct pass *pass)
         if (is_shortage(result))
             table_set_unreadable(reading.table, WHOLE_TABLE, WHOLE_TABLE, "proc/PID/task", result);
         vector_each(tid, &state->tids)
-            read_thread(&reading, *tid, in_focus || !pass->root->live);
+            read_thread(&reading, *tid, in_focus || !ctx->root->live);
     }
     if (table_reason(processes, PROCESS_READ))
         table_set_missing_range(reading.table, READ, WRITE, table_reason(processes, PROCESS_READ));

@@ -156,7 +156,7 @@ struct state {
     struct text *host, *release;
 };
 
-static void open_cpus(void *memory, const struct root *root)
+static void open_cpus(void *memory, const struct sysroot *root)
 {
     ((struct state *)memory)->stat = KEPT_FILE("proc/stat");
 }
@@ -221,7 +221,7 @@ static void set_reading(struct row *row, int column, int64_t reading)
         row_set(row, column, reading);
 }
 
-static void read_name(const struct root *root, const char *path, const char *fallback,
+static void read_name(const struct sysroot *root, const char *path, const char *fallback,
                       struct text **name)
 {
     char line[256];
@@ -230,26 +230,26 @@ static void read_name(const struct root *root, const char *path, const char *fal
         text_assign(name, line);
 }
 
-static void refresh_slow_facts(struct state *state, struct pass *pass, bool cpus_changed)
+static void refresh_slow_facts(struct state *state, struct sample_context *ctx, bool cpus_changed)
 {
     if (cpus_changed || state->sensors.incomplete) {
         int_vector ids = {0};
         vector_each(cpu, &state->cpus)
             vector_push(&ids, cpu->cpu);
-        sensors_discover(&state->sensors, pass->root, &ids);
+        sensors_discover(&state->sensors, ctx->root, &ids);
         vector_free(&ids);
     }
-    int64_t period_ns = pass_wants(pass, &cpus_spec) ? SECOND : SENSOR_PERIOD;
-    sensors_update(&state->sensors, pass, period_ns);
-    if (!pass_due(pass, &state->names_read_ns, period_ns))
+    int64_t period_ns = sample_wants(ctx, &cpus_spec) ? SECOND : SENSOR_PERIOD;
+    sensors_update(&state->sensors, ctx, period_ns);
+    if (!sample_due(ctx, &state->names_read_ns, period_ns))
         return;
     /* procfs gives the reader's own name, which is not that of a host mounted in a container. */
     const char *from_kernel = "proc/sys/kernel/hostname";
-    if (pass->root->live)
-        read_name(pass->root, from_kernel, NULL, &state->host);
+    if (ctx->root->live)
+        read_name(ctx->root, from_kernel, NULL, &state->host);
     else
-        read_name(pass->root, "etc/hostname", from_kernel, &state->host);
-    read_name(pass->root, "proc/sys/kernel/osrelease", NULL, &state->release);
+        read_name(ctx->root, "etc/hostname", from_kernel, &state->host);
+    read_name(ctx->root, "proc/sys/kernel/osrelease", NULL, &state->release);
 }
 
 static void fill_cpus(const struct state *state, struct table *table, struct row *system)
@@ -275,17 +275,17 @@ static void fill_cpus(const struct state *state, struct table *table, struct row
     set_reading(system, TEMPERATURE, hottest);
 }
 
-static void sample_cpus(void *memory, struct pass *pass)
+static void sample_cpus(void *memory, struct sample_context *ctx)
 {
     struct state *state = memory;
-    int result = root_reread(pass->root, &state->stat, &state->text);
-    struct table *system = pass_begin(pass, &system_spec), *cpus = pass_begin(pass, &cpus_spec);
-    refresh_slow_facts(state, pass, parse_ticks(state));
+    int result = sysroot_reread(ctx->root, &state->stat, &state->text);
+    struct table *system = sample_begin(ctx, &system_spec), *cpus = sample_begin(ctx, &cpus_spec);
+    refresh_slow_facts(state, ctx, parse_ticks(state));
 
     struct row *row = table_add(system, (struct key){0});
     row_set_text(row, HOST, state->host);
     row_set_text(row, KERNEL_RELEASE, state->release);
-    if (pass->uptime_ns >= 0)
+    if (ctx->uptime_ns >= 0)
         row_set(row, UPTIME, 0);
     if (!state->cpus.count) {
         table_set_unreadable(system, WHOLE_TABLE, WHOLE_TABLE, state->stat.path, result);

@@ -3,20 +3,20 @@
 #include "findings/engine.h"
 
 struct state {
-    struct judge *judge;
+    struct rule_engine *engine;
 };
 
-static void find(void *memory, struct pass *pass)
+static void find(void *memory, struct sample_context *ctx)
 {
     struct state *state = memory;
-    if (!state->judge)
-        state->judge = judge_new(pass->orders->thresholds);
-    judge_sample(state->judge, pass->snapshot);
+    if (!state->engine)
+        state->engine = rule_engine_new(ctx->collect->thresholds);
+    rules_evaluate(state->engine, ctx->snapshot);
 }
 
 static void close_judge(void *memory)
 {
-    judge_free(((struct state *)memory)->judge);
+    rule_engine_free(((struct state *)memory)->engine);
 }
 
 const struct backend finding_backend = {

@@ -66,7 +66,7 @@ struct state {
     struct buffer text;
 };
 
-static void open_load(void *memory, const struct root *root)
+static void open_load(void *memory, const struct sysroot *root)
 {
     struct state *state = memory;
     state->loadavg = KEPT_FILE("proc/loadavg");
@@ -103,32 +103,32 @@ static bool set_pressure(struct row *row, int column, const char *text, const ch
 }
 
 /* Lateness adds up, so that several late samples count as one that was missed. */
-static int64_t count_missed_ticks(struct state *state, const struct pass *pass)
+static int64_t count_missed_ticks(struct state *state, const struct sample_context *ctx)
 {
-    int64_t asked_ns = pass->request->interval_ns;
-    bool is_steady = pass->snapshot->sequence > 1 && asked_ns == state->asked_ns;
+    int64_t asked_ns = ctx->request->interval_ns;
+    bool is_steady = ctx->snapshot->sequence > 1 && asked_ns == state->asked_ns;
     state->asked_ns = asked_ns;
-    state->behind_ns = is_steady ? state->behind_ns + pass->snapshot->interval_ns - asked_ns : 0;
+    state->behind_ns = is_steady ? state->behind_ns + ctx->snapshot->interval_ns - asked_ns : 0;
     int64_t missed = MAX(state->behind_ns + asked_ns / 2, 0) / asked_ns;
     state->behind_ns -= missed * asked_ns;
     return missed;
 }
 
-static void sample_load(void *memory, struct pass *pass)
+static void sample_load(void *memory, struct sample_context *ctx)
 {
     struct state *state = memory;
-    struct table *table = pass_begin(pass, &spec);
+    struct table *table = sample_begin(ctx, &spec);
     struct row *row = table_add(table, (struct key){0});
 
-    int result = root_reread(pass->root, &state->loadavg, &state->text);
+    int result = sysroot_reread(ctx->root, &state->loadavg, &state->text);
     parse_loadavg(row, state->text.bytes);
-    row_set(row, MISSED_TICKS, count_missed_ticks(state, pass));
+    row_set(row, MISSED_TICKS, count_missed_ticks(state, ctx));
     if (!row_has(row, LOAD_1))
         table_set_unreadable(table, LOAD_1, THREADS, state->loadavg.path, result);
 
     for (size_t i = 0; i < COUNT_OF(resources); i++) {
         int some = resources[i].some, last = resources[i].last;
-        result = root_reread(pass->root, &state->pressure[i], &state->text);
+        result = sysroot_reread(ctx->root, &state->pressure[i], &state->text);
         if (result == -ENOENT || result == -EOPNOTSUPP)
             table_set_missing_range(table, some, last,
                                     "the kernel has no PSI; try booting with psi=1");

@@ -87,7 +87,7 @@ struct state {
     struct buffer text;
 };
 
-static void open_memory(void *memory, const struct root *root)
+static void open_memory(void *memory, const struct sysroot *root)
 {
     struct state *state = memory;
     state->meminfo = KEPT_FILE("proc/meminfo");
@@ -146,21 +146,21 @@ static void parse_meminfo(struct row *row, const char *text)
                         rise(bytes_or_zero(text, "SwapFree:"), row_counter(row, SWAP_TOTAL)));
 }
 
-static void sample_memory(void *memory, struct pass *pass)
+static void sample_memory(void *memory, struct sample_context *ctx)
 {
     struct state *state = memory;
-    struct table *table = pass_begin(pass, &spec);
+    struct table *table = sample_begin(ctx, &spec);
     struct row *row = table_add(table, (struct key){0});
 
-    int result = root_reread(pass->root, &state->meminfo, &state->text);
+    int result = sysroot_reread(ctx->root, &state->meminfo, &state->text);
     parse_meminfo(row, state->text.bytes);
     if (!row_has(row, TOTAL))
         table_set_unreadable(table, TOTAL, SWAP_USED, state->meminfo.path, result);
 
-    result = root_reread(pass->root, &state->vmstat, &state->text);
+    result = sysroot_reread(ctx->root, &state->vmstat, &state->text);
     if (result < 0)
         table_set_unreadable(table, SWAP_IN, OOM_KILLS, state->vmstat.path, result);
-    uint64_t page = (uint64_t)pass->root->page_bytes;
+    uint64_t page = (uint64_t)ctx->root->page_bytes;
     row_set_counter(row, PAGE, page);
     row_set_keyed(row, SWAP_IN, state->text.bytes, "pswpin ", page);
     row_set_keyed(row, SWAP_OUT, state->text.bytes, "pswpout ", page);

@@ -23,14 +23,14 @@ struct thermometer {
 
 /* The work of the background read. */
 struct sensor_reader {
-    struct root root;
+    struct sysroot root;
     VECTOR(struct cpu_sensors) cpus;
     VECTOR(struct thermometer) thermometers;
     bool may_have_cpufreq, incomplete;
     int64_t took_ns;
 };
 
-static int64_t cpu_number(const struct root *root, int cpu, const char *file)
+static int64_t cpu_number(const struct sysroot *root, int cpu, const char *file)
 {
     char path[128];
     int64_t value;
@@ -38,7 +38,7 @@ static int64_t cpu_number(const struct root *root, int cpu, const char *file)
     return file_read_number(root->fd, path, &value) && value >= 0 ? value : NO_READING;
 }
 
-static void find_nodes(struct sensor_reader *reader, const struct root *root)
+static void find_nodes(struct sensor_reader *reader, const struct sysroot *root)
 {
     int_vector nodes = {0};
     reader->incomplete |= is_shortage(directory_numbers(root->fd, NODE_DIRECTORY, "node", &nodes));
@@ -107,7 +107,7 @@ static int amd_channel(int chip)
                                                                                              : 1;
 }
 
-static void find_thermometers(struct sensor_reader *reader, const struct root *root)
+static void find_thermometers(struct sensor_reader *reader, const struct sysroot *root)
 {
     int_vector hwmons = {0};
     int64_t package = 0;
@@ -129,7 +129,7 @@ static void find_thermometers(struct sensor_reader *reader, const struct root *r
     vector_free(&hwmons);
 }
 
-static void read_cpuinfo(struct sensor_reader *reader, const struct root *root)
+static void read_cpuinfo(struct sensor_reader *reader, const struct sysroot *root)
 {
     struct buffer text = {0};
     struct cpu_sensors *cpu = NULL;
@@ -155,7 +155,7 @@ static bool covers(int64_t wanted, int64_t actual)
 static void read_sensors(void *work)
 {
     struct sensor_reader *reader = work;
-    const struct root *root = &reader->root;
+    const struct sysroot *root = &reader->root;
     int64_t began_ns = monotonic_ns();
     bool has_cpufreq = false;
     vector_each(cpu, &reader->cpus) {
@@ -196,16 +196,16 @@ static void release_reader(void *work)
         free(thermometer->path);
     vector_free(&reader->thermometers);
     vector_free(&reader->cpus);
-    root_close(&reader->root);
+    sysroot_close(&reader->root);
     free(reader);
 }
 
-void sensors_discover(struct sensors *sensors, const struct root *root, const int_vector *cpus)
+void sensors_discover(struct sensors *sensors, const struct sysroot *root, const int_vector *cpus)
 {
     static const struct background_ops ops = {read_sensors, take_sensors, release_reader};
     struct sensor_reader *reader = xcalloc(1, sizeof *reader);
     sensors_free(sensors);
-    reader->root = root_copy(root);
+    reader->root = sysroot_copy(root);
     vector_each(cpu, cpus) {
         char path[96];
         vector_push(&reader->cpus,
@@ -231,7 +231,7 @@ void sensors_discover(struct sensors *sensors, const struct root *root, const in
     vector_copy(&sensors->cpus, &reader->cpus);
 }
 
-void sensors_update(struct sensors *sensors, const struct pass *pass, int64_t period_ns)
+void sensors_update(struct sensors *sensors, const struct sample_context *ctx, int64_t period_ns)
 {
     if (!sensors->background)
         return;
@@ -242,8 +242,8 @@ void sensors_update(struct sensors *sensors, const struct pass *pass, int64_t pe
         vector_each(cpu, &sensors->cpus)
             cpu->kilohertz = cpu->millidegrees = NO_READING;
     }
-    if (pass_due(pass, &sensors->asked_ns, MAX(period_ns, sensors->rest_ns)))
-        background_read(sensors->background, pass_wait_ns(pass), sensors);
+    if (sample_due(ctx, &sensors->asked_ns, MAX(period_ns, sensors->rest_ns)))
+        background_read(sensors->background, sample_wait_ns(ctx), sensors);
 }
 
 void sensors_free(struct sensors *sensors)

@@ -20,7 +20,7 @@ struct sensors {
 };
 
 /* Learns the layout of these CPUs, given in order. It reads nothing from the hardware. */
-void sensors_discover(struct sensors *sensors, const struct root *root, const int_vector *cpus);
+void sensors_discover(struct sensors *sensors, const struct sysroot *root, const int_vector *cpus);
 /* Call it in every pass. It reads clock speeds and temperatures at most once in `period_ns`. */
-void sensors_update(struct sensors *sensors, const struct pass *pass, int64_t period_ns);
+void sensors_update(struct sensors *sensors, const struct sample_context *ctx, int64_t period_ns);
 void sensors_free(struct sensors *sensors);

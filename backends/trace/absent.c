@@ -1,13 +1,14 @@
 /* In a build without tracing, every trace says so. */
 #include "backends/trace/tracer.h"
 
-const char *tracing_obstacle(const struct root *root, const char **fix)
+const char *tracing_obstacle(const struct sysroot *root, const char **fix)
 {
     *fix = "build it with clang, libbpf, libelf and libdw at hand, and -Dtracing=enabled";
     return "this hwtop was built without tracing";
 }
 
-bool trace_is_possible(const struct root *root, const struct trace *trace, struct buffer *problem)
+bool trace_is_possible(const struct sysroot *root, const struct trace *trace,
+                       struct buffer *problem)
 {
     const char *fix, *cause = tracing_obstacle(root, &fix);
     buffer_printf(problem, "%s; %s", cause, fix);

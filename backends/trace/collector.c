@@ -30,9 +30,10 @@ static void close_tracing(void *memory)
     buffer_free(&tracing->scope);
 }
 
-static void narrow_to_process(struct tracing *tracing, const struct pass *pass)
+static void narrow_to_process(struct tracing *tracing, const struct sample_context *ctx)
 {
-    const struct row *row = table_find_id(pass_latest(pass, &process_spec), (uint64_t)tracing->pid);
+    const struct row *row =
+        table_find_id(sample_latest(ctx, &process_spec), (uint64_t)tracing->pid);
     filter_free(&tracing->quarry.filter);
     vector_push(&tracing->quarry.filter.pids, tracing->pid);
     buffer_printf(&tracing->scope, "%d (%s)", tracing->pid,
@@ -49,25 +50,25 @@ static void narrow_to_cgroup(struct tracing *tracing, const struct row *row)
 }
 
 /* What the command line traces keeps the command line's scope, since it may be being recorded. */
-static void choose_scope(struct tracing *tracing, const struct pass *pass)
+static void choose_scope(struct tracing *tracing, const struct sample_context *ctx)
 {
-    bool ordered = pass->orders->traces.count;
-    int pid = ordered ? 0 : pass->request->traced_pid;
-    uint64_t cgroup = ordered || pid ? 0 : pass->request->cgroup;
+    bool ordered = ctx->collect->traces.count;
+    int pid = ordered ? 0 : ctx->request->traced_pid;
+    uint64_t cgroup = ordered || pid ? 0 : ctx->request->cgroup;
     if (tracing->has_scope && pid == tracing->pid && cgroup == tracing->cgroup)
         return;
     close_tracing(tracing);
-    const struct row *opened = table_find_id(pass_latest(pass, &cgroup_spec), cgroup);
+    const struct row *opened = table_find_id(sample_latest(ctx, &cgroup_spec), cgroup);
     *tracing = (struct tracing){.pid = pid, .cgroup = cgroup, .has_scope = !cgroup || opened};
-    filter_copy(&tracing->quarry.filter, pass->orders->filter);
+    filter_copy(&tracing->quarry.filter, ctx->collect->filter);
     if (pid)
-        narrow_to_process(tracing, pass);
+        narrow_to_process(tracing, ctx);
     else if (cgroup && opened)
         narrow_to_cgroup(tracing, opened);
     else if (cgroup)
         buffer_add_string(&tracing->scope, "a cgroup that is gone");
     else
-        filter_describe(pass->orders->filter, &tracing->scope);
+        filter_describe(ctx->collect->filter, &tracing->scope);
 }
 
 static void start_missing(struct tracing *tracing, const trace_vector *traces)
@@ -87,22 +88,22 @@ static void start_missing(struct tracing *tracing, const trace_vector *traces)
     }
 }
 
-static void follow_wishes(void *memory, const struct pass *pass)
+static void follow_wishes(void *memory, const struct sample_context *ctx)
 {
     struct tracing *tracing = memory;
-    choose_scope(tracing, pass);
-    tracing->quarry.root = pass->root;
-    tracing->quarry.snapshot = pass->snapshot;
+    choose_scope(tracing, ctx);
+    tracing->quarry.root = ctx->root;
+    tracing->quarry.snapshot = ctx->snapshot;
     for (size_t i = tracing->tracers.count; i--;) {
         struct tracer *tracer = &tracing->tracers.items[i];
-        if (traces_find(&pass->orders->traces, tracer->trace.name) ||
-            traces_find(&pass->request->traces, tracer->trace.name))
+        if (traces_find(&ctx->collect->traces, tracer->trace.name) ||
+            traces_find(&ctx->request->traces, tracer->trace.name))
             tracer_follow(tracer, &tracing->quarry);
         else
             stop_tracer(tracing, i);
     }
-    start_missing(tracing, &pass->orders->traces);
-    start_missing(tracing, &pass->request->traces);
+    start_missing(tracing, &ctx->collect->traces);
+    start_missing(tracing, &ctx->request->traces);
 }
 
 static void add_status(struct table *table, struct tracer *tracer, const char *scope)
@@ -153,14 +154,14 @@ static void explain(struct table *reading, enum trace_table table, const struct 
                               trace_kinds[kind].name);
 }
 
-static void sample_traces(void *memory, struct pass *pass)
+static void sample_traces(void *memory, struct sample_context *ctx)
 {
     struct tracing *tracing = memory;
     struct harvest harvest;
     bool is_first = !tracing->tracers.count;
-    follow_wishes(tracing, pass);
+    follow_wishes(tracing, ctx);
     for (enum trace_table table = 0; table < TRACE_TABLES; table++)
-        harvest.tables[table] = pass_begin(pass, &trace_specs[table]);
+        harvest.tables[table] = sample_begin(ctx, &trace_specs[table]);
     /* The first reading may be made between samples, where nothing would record it. */
     if (!is_first)
         tracers_collect(tracing->tracers.items, tracing->tracers.count, &harvest);

@@ -19,7 +19,7 @@ static const char *because(const char *cause, const char *remedy, const char **f
     return cause;
 }
 
-static const char *machine_obstacle(const struct root *root, const char **fix)
+static const char *machine_obstacle(const struct sysroot *root, const char **fix)
 {
     if (!root->real_procfs || !root->own_pids)
         return because("the /proc being read is not that of hwtop's own pid namespace",
@@ -45,7 +45,7 @@ static int try_loading(void)
     return error;
 }
 
-static const char *permission_obstacle(const struct root *root, const char **fix)
+static const char *permission_obstacle(const struct sysroot *root, const char **fix)
 {
     struct stat users;
     if (fstatat(root->proc, "self/ns/user", &users, 0) == 0 && users.st_ino != FIRST_USER_NAMESPACE)
@@ -58,7 +58,7 @@ static const char *permission_obstacle(const struct root *root, const char **fix
                    "use sudo, or give hwtop CAP_BPF and CAP_PERFMON; profile works without", fix);
 }
 
-const char *tracing_obstacle(const struct root *root, const char **fix)
+const char *tracing_obstacle(const struct sysroot *root, const char **fix)
 {
     const char *cause = machine_obstacle(root, fix);
     if (cause)
@@ -78,7 +78,7 @@ const char *tracing_obstacle(const struct root *root, const char **fix)
     return NULL;
 }
 
-static const char *sampling_obstacle(const struct root *root, const char **fix)
+static const char *sampling_obstacle(const struct sysroot *root, const char **fix)
 {
     struct perf_event_attr clock = {PERF_TYPE_SOFTWARE, sizeof clock, PERF_COUNT_SW_CPU_CLOCK,
                                     .disabled = true, .exclude_kernel = true};
@@ -127,7 +127,7 @@ static bool has_uretprobe_call(uint64_t version)
  * bypass seccomp: it is in 6.12.14, 6.13.3 and 6.14-rc2, and in no 6.11. A release that hides its
  * patch level, such as 6.12.0-55.el10, counts as not fixed.
  */
-static const char *return_probe_obstacle(const struct root *root, const char **fix)
+static const char *return_probe_obstacle(const struct sysroot *root, const char **fix)
 {
     char release[128];
     uint64_t version = file_read_line(root->proc, "sys/kernel/osrelease", release, sizeof release)
@@ -143,7 +143,7 @@ static const char *return_probe_obstacle(const struct root *root, const char **f
                    "trace latency:futex instead, or use Linux 6.12.14, 6.13.3 or later", fix);
 }
 
-bool kind_is_possible(const struct root *root, enum trace_kind kind, struct buffer *problem)
+bool kind_is_possible(const struct sysroot *root, enum trace_kind kind, struct buffer *problem)
 {
     const char *fix = "";
     const char *cause = (kind == TRACE_PROFILE ? sampling_obstacle : tracing_obstacle)(root, &fix);

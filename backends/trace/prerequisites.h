@@ -7,4 +7,4 @@
 #define SAMPLING_FIX "run it as root, or set kernel.perf_event_paranoid to 2 or less"
 
 /* Adds "cause; fix" if not. */
-bool kind_is_possible(const struct root *root, enum trace_kind kind, struct buffer *problem);
+bool kind_is_possible(const struct sysroot *root, enum trace_kind kind, struct buffer *problem);

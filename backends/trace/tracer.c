@@ -52,7 +52,8 @@ void tracer_stop(struct tracer *tracer)
 }
 
 /* Only the kernel can say whether it will trace a function, so that is tried, on nobody. */
-bool trace_is_possible(const struct root *root, const struct trace *trace, struct buffer *problem)
+bool trace_is_possible(const struct sysroot *root, const struct trace *trace,
+                       struct buffer *problem)
 {
     if (trace->kind != TRACE_FUNCTION)
         return kind_is_possible(root, trace->kind, problem);

@@ -7,7 +7,7 @@
 
 /* Whom to trace. */
 struct quarry {
-    const struct root *root;
+    const struct sysroot *root;
     const struct snapshot *snapshot; /* its processes and cgroups, only during a pass */
     struct filter filter;
 };

@@ -8,10 +8,11 @@
  * Why BPF programs cannot trace here, or NULL if they can; `*fix` then says what would help. It
  * attaches nothing and changes nothing.
  */
-const char *tracing_obstacle(const struct root *root, const char **fix);
+const char *tracing_obstacle(const struct sysroot *root, const char **fix);
 
 /* Adds "cause; fix" and returns false if the trace could not start here. */
-bool trace_is_possible(const struct root *root, const struct trace *trace, struct buffer *problem);
+bool trace_is_possible(const struct sysroot *root, const struct trace *trace,
+                       struct buffer *problem);
 /* False, with the nearest name, if its system call or kernel function does not exist. */
 bool trace_subject_exists(const struct trace *trace, struct buffer *problem);
 

@@ -8,7 +8,7 @@
 
 #include "util/unicode.h"
 
-int complain(int status, const char *format, ...)
+int print_error(int status, const char *format, ...)
 {
     char message[2048];
     FORMAT_ARGUMENTS(message, format);
@@ -26,7 +26,7 @@ int print_answer(struct buffer *out)
     buffer_free(out);
     return result == 0 || result == -EPIPE
                ? 0
-               : complain(EXIT_FAILURE, "cannot write the output: %s", strerror(-result));
+               : print_error(EXIT_FAILURE, "cannot write the output: %s", strerror(-result));
 }
 
 int app_end_recorder(struct app *app, struct recorder **recorder)
@@ -35,9 +35,9 @@ int app_end_recorder(struct app *app, struct recorder **recorder)
         return 0;
     struct recorder_status status = recorder_wait(*recorder);
     if (status.dropped)
-        complain(0, "the disk did not keep up: %llu samples were not recorded",
-                 (unsigned long long)status.dropped);
-    int result = status.failure ? complain(EXIT_FAILURE, "%s", status.failure) : 0;
+        print_error(0, "the disk did not keep up: %llu samples were not recorded",
+                    (unsigned long long)status.dropped);
+    int result = status.failure ? print_error(EXIT_FAILURE, "%s", status.failure) : 0;
     if (status.ended)
         recorder_free(*recorder);
     app->has_stuck_thread |= !status.ended;
@@ -56,7 +56,7 @@ static int start_recording(struct app *app)
     return status.ended ? app_end_recorder(app, &app->recorder) : 0;
 }
 
-int app_take_signals(struct app *app, enum pace pace)
+int app_take_signals(struct app *app, enum sampler_mode pace)
 {
     sigset_t handled;
     struct sigaction inherited;
@@ -70,28 +70,30 @@ int app_take_signals(struct app *app, enum pace pace)
         sigaddset(&handled, SIGUSR1);
         sigaddset(&handled, SIGUSR2);
     }
-    if (pace == PACE_SCREEN) {
+    if (pace == SAMPLER_INTERACTIVE) {
         sigaddset(&handled, SIGWINCH);
         sigaddset(&handled, SIGTSTP);
         sigaddset(&handled, SIGCONT);
     }
     sigprocmask(SIG_BLOCK, &handled, NULL);
     app->signal_fd = signalfd(-1, &handled, SFD_CLOEXEC | SFD_NONBLOCK);
-    return app->signal_fd < 0 ? complain(EXIT_FAILURE, "cannot start: %s", strerror(errno)) : 0;
+    return app->signal_fd < 0 ? print_error(EXIT_FAILURE, "cannot start: %s", strerror(errno)) : 0;
 }
 
-int app_start(struct app *app, const struct request *request, enum pace pace)
+int app_start(struct app *app, const struct request *request, enum sampler_mode pace)
 {
     int status = app->options.record ? start_recording(app) : 0;
     if (status || app->log)
         return status;
     /* The printing loop records what it prints, so that the two agree to the last sample. */
-    app->sampler = sampler_start(&app->root, app->schema, &app->orders, request, pace,
-                                 pace == PACE_SCREEN ? app->recorder : NULL, app->job);
-    if (!app->sampler && app->orders.real_time && errno == EPERM)
-        return complain(EXIT_FAILURE, "--real-time needs root, CAP_SYS_NICE or ulimit -r 1, and a "
-                                      "cgroup that has real-time budget");
-    return app->sampler ? 0 : complain(EXIT_FAILURE, "cannot start sampling: %s", strerror(errno));
+    app->sampler = sampler_start(&app->root, app->schema, &app->collect, request, pace,
+                                 pace == SAMPLER_INTERACTIVE ? app->recorder : NULL, app->job);
+    if (!app->sampler && app->collect.real_time && errno == EPERM)
+        return print_error(EXIT_FAILURE,
+                           "--real-time needs root, CAP_SYS_NICE or ulimit -r 1, and a "
+                           "cgroup that has real-time budget");
+    return app->sampler ? 0
+                        : print_error(EXIT_FAILURE, "cannot start sampling: %s", strerror(errno));
 }
 
 int app_signal(const struct app *app)

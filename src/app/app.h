@@ -17,7 +17,7 @@ struct consumer {
 
 struct app {
     struct options options;
-    struct root root;
+    struct sysroot root;
     struct schema *own_schema;
     const struct schema *schema; /* in a replay, with what the recordings add */
     struct settings settings;
@@ -27,14 +27,14 @@ struct app {
     struct filter filter;    /* from the command line */
     string_vector new_paths; /* that this run creates, and removes again if it cannot start */
     group_vector events;
-    struct orders orders;
+    struct collect_config collect;
     const char *first_table; /* whose tab the screen starts on; may be NULL */
     VECTOR(struct consumer) consumers;
 
     struct log *log; /* being replayed; else there is a sampler */
-    struct retrial *retrial;
+    struct replay_findings *replay_findings;
     int64_t from_ns, to_ns;
-    struct inheritance inheritance;
+    struct saved_process_state inheritance;
     struct job *job; /* may be NULL */
     struct sampler *sampler;
     struct recorder *recorder;
@@ -74,14 +74,14 @@ void report_damage(const struct log *log, string_vector *lines);
 int start_serving(struct app *app, struct request *request);
 
 /* Prints "hwtop: ..." on stderr, made safe for a terminal, and returns `status`. */
-int complain(int status, const char *format, ...) PRINTF_LIKE(2);
+int print_error(int status, const char *format, ...) PRINTF_LIKE(2);
 /* Writes it to the standard output and frees it. Returns an exit status. */
 int print_answer(struct buffer *out);
 
 /* Blocks the signals that loops handle, in every thread to come. */
-int app_take_signals(struct app *app, enum pace pace);
+int app_take_signals(struct app *app, enum sampler_mode pace);
 /* Starts sampling and recording. */
-int app_start(struct app *app, const struct request *request, enum pace pace);
+int app_start(struct app *app, const struct request *request, enum sampler_mode pace);
 /* Lets a recorder finish, if there is one, and says what went wrong. Returns the exit status. */
 int app_end_recorder(struct app *app, struct recorder **recorder);
 /* The next pending signal, or 0. */

@@ -33,11 +33,12 @@ static int open_output(struct output *output, const char *path)
     struct stat status;
     output->name = path ? path : "the output";
     if (path && is_log_file(path))
-        return complain(EXIT_USAGE, "--output: %s is a recording, and would be overwritten", path);
+        return print_error(EXIT_USAGE, "--output: %s is a recording, and would be overwritten",
+                           path);
     /* Command lines can hold secrets. */
     output->fd = path ? open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600) : STDOUT_FILENO;
     if (output->fd < 0 || fstat(output->fd, &status) < 0)
-        return complain(EXIT_FAILURE, "cannot write %s: %s", output->name, strerror(errno));
+        return print_error(EXIT_FAILURE, "cannot write %s: %s", output->name, strerror(errno));
     output->piece = S_ISREG(status.st_mode) ? SIZE_MAX : PIPE_BUF;
     output->has_old_content = path && S_ISREG(status.st_mode) && status.st_size > 0;
     return 0;
@@ -90,7 +91,7 @@ static bool check_pids(const struct app *app, const struct snapshot *snapshot, b
             continue;
         absent++;
         if (aloud)
-            complain(0, "there is no process %d", *pid);
+            print_error(0, "there is no process %d", *pid);
     }
     return !absent || absent < app->filter.pids.count;
 }
@@ -103,7 +104,7 @@ static bool check_scopes(const struct app *app, const struct snapshot *snapshot,
         struct buffer problem = {0};
         all_found &= !cgroup_match_explain(snapshot, scope, &problem);
         if (problem.length && aloud)
-            complain(0, "%s", problem.bytes);
+            print_error(0, "%s", problem.bytes);
         buffer_free(&problem);
     }
     return all_found;
@@ -140,11 +141,11 @@ static struct snapshot *take_sample(struct printing *printing)
     if (!log)
         return sampler_take(printing->app->sampler);
     printing->finishing = true;
-    struct timeline *timeline = retrial_timeline(printing->app->retrial);
+    struct timeline *timeline = replay_findings_timeline(printing->app->replay_findings);
     timeline->read(timeline, MAX(printing->position, log->window.first), take_recorded, printing);
     return printing->finishing ? NULL
                                : narrow_traces(printing->taken, &printing->app->filter,
-                                               &printing->app->orders.traces);
+                                               &printing->app->collect.traces);
 }
 
 static bool handle_sample(struct printing *printing)
@@ -164,7 +165,7 @@ static bool handle_sample(struct printing *printing)
         vector_each(consumer, &app->consumers)
             consumer->take(consumer->state, snapshot);
         printing->finishing =
-            app_count(app, snapshot) || job_is_over(app->orders.job, snapshot) ||
+            app_count(app, snapshot) || job_is_over(app->collect.job, snapshot) ||
             (printing->signalled_ns && snapshot->time_ns >= printing->signalled_ns);
     }
     snapshot_unref(snapshot);
@@ -179,7 +180,7 @@ static void follow_job(struct app *app, bool has_ended)
     for (int signal; (signal = app_signal(app));)
         job_signal(app->job, signal);
     if (job_fd(app->job) < 0)
-        sampler_hurry(app->sampler);
+        sampler_sample_now(app->sampler);
 }
 
 /* Traces and reports add up what happened, so they get one more sample, for the time up to now. */
@@ -189,8 +190,8 @@ static void follow_signal(struct printing *printing)
     if (!printing->signalled_ns)
         printing->signalled_ns = monotonic_ns();
     if (!app->log &&
-        (app->orders.traces.count || app->options.report || app->options.bundling.archive))
-        sampler_hurry(app->sampler);
+        (app->collect.traces.count || app->options.report || app->options.bundling.archive))
+        sampler_sample_now(app->sampler);
     else
         printing->finishing = true;
 }
@@ -235,8 +236,8 @@ static int print_samples(struct printing *printing)
         int error = !fds[OUTPUT].revents ? 0 : busy ? write_piece(output) : EPIPE;
         if (error)
             return error == EPIPE ? 0
-                                  : complain(EXIT_FAILURE, "cannot write %s: %s", output->name,
-                                             strerror(error));
+                                  : print_error(EXIT_FAILURE, "cannot write %s: %s", output->name,
+                                                strerror(error));
         if ((at_hand || fds[SAMPLES].revents) && !printing->finishing && !handle_sample(printing))
             return EXIT_FAILURE;
     }
@@ -249,7 +250,7 @@ static int finish_replay(struct printing *printing)
     string_vector lines = {0};
     report_damage(app->log, &lines);
     vector_each(line, &lines)
-        complain(0, "%s", *line);
+        print_error(0, "%s", *line);
     strings_free(&lines);
     if (printing->matched || !printing->taken)
         return 0;
@@ -285,29 +286,29 @@ int run_printing(struct app *app)
     int status = 0;
 
     vector_each(warning, &app->warnings)
-        complain(0, "%s", *warning);
+        print_error(0, "%s", *warning);
     if (!printer_init(&printing.printer, app->schema, choice, &app->filter, &problem))
-        status = complain(EXIT_USAGE, "%s", problem.bytes);
+        status = print_error(EXIT_USAGE, "%s", problem.bytes);
     printer_request(&printing.printer, &request);
     request.slots |= app->options.record ? recorded_slots(app->schema) : 0;
     if (status == 0 && choice->format != FORMAT_NONE)
         status = open_output(&printing.output, app->options.output);
     if (status == 0)
-        status = app_take_signals(app, PACE_EVERY_SAMPLE);
+        status = app_take_signals(app, SAMPLER_BATCH);
     if (status == 0)
         status = start_consumers(app, &request);
     if (status == 0)
-        status = app_start(app, &request, PACE_EVERY_SAMPLE);
+        status = app_start(app, &request, SAMPLER_BATCH);
     if (status == 0)
         status = is_same_file(printing.output.fd, app->options.record)
-                     ? complain(EXIT_USAGE, "the output and --record need a file each")
+                     ? print_error(EXIT_USAGE, "the output and --record need a file each")
                      : print_samples(&printing);
     if (status == 0 && app->log)
         status = finish_replay(&printing);
     job_wait(app->job, app->signal_fd);
     if (status == 0 && !job_could_not_start(app->job) && drop_old_content(&printing.output))
         status =
-            complain(EXIT_FAILURE, "cannot write %s: %s", printing.output.name, strerror(errno));
+            print_error(EXIT_FAILURE, "cannot write %s: %s", printing.output.name, strerror(errno));
     status = finish_consumers(app, status);
 
     if (app->options.output)

@@ -15,9 +15,9 @@ int resolve_counters(struct app *app)
     vector_each(list, &app->options.counters)
         if (!problem.length)
             resolve_list(&devices, *list, &app->events, &problem);
-    int status = problem.length
-                     ? complain(EXIT_USAGE, "--counters: %s (see --list-counters)", problem.bytes)
-                     : 0;
+    int status = problem.length ? print_error(EXIT_USAGE, "--counters: %s (see --list-counters)",
+                                              problem.bytes)
+                                : 0;
     buffer_free(&problem);
     devices_close(&devices);
     return status;
@@ -116,8 +116,8 @@ int list_counters(const struct app *app)
         add_encodings(&catalogue);
     fd_write_all(STDOUT_FILENO, catalogue.out.bytes, catalogue.out.length);
     if (catalogue.left_out && !catalogue.devices.core_types)
-        complain(0, "hardware events are left out: this machine has no PMU");
-    int status = catalogue.listed ? 0 : complain(EXIT_FAILURE, "no event matches '%s'", pattern);
+        print_error(0, "hardware events are left out: this machine has no PMU");
+    int status = catalogue.listed ? 0 : print_error(EXIT_FAILURE, "no event matches '%s'", pattern);
     buffer_free(&catalogue.out);
     devices_close(&catalogue.devices);
     return status;

@@ -167,11 +167,13 @@ static void wait_or_survey(struct screen_run *run, struct pollfd *fds, nfds_t co
 {
     int wait = wait_ms(run);
     int64_t until_ns = monotonic_ns() + wait * MILLISECOND;
-    struct retrial *retrial = run->app->retrial;
-    while (retrial && monotonic_ns() < until_ns && !poll(fds, count, 0)) {
-        uint64_t revision = retrial_timeline(retrial)->revision;
-        bool goes_on = retrial_survey(retrial);
-        wait = goes_on || !wait || revision != retrial_timeline(retrial)->revision ? 0 : wait;
+    struct replay_findings *replay_findings = run->app->replay_findings;
+    while (replay_findings && monotonic_ns() < until_ns && !poll(fds, count, 0)) {
+        uint64_t revision = replay_findings_timeline(replay_findings)->revision;
+        bool goes_on = replay_findings_scan_step(replay_findings);
+        wait = goes_on || !wait || revision != replay_findings_timeline(replay_findings)->revision
+                   ? 0
+                   : wait;
         if (!goes_on)
             break;
     }
@@ -251,21 +253,22 @@ int run_screen(struct app *app)
         .top = (size_t)app->options.print.top,
         .host = {&run, host_signal, host_renice, host_save, host_theme_names, host_load_theme,
                  host_toggle_recording, host_save_rewind},
-        .timeline = app->log ? retrial_timeline(app->retrial) : &run.keeping.rewind.log->timeline,
+        .timeline = app->log ? replay_findings_timeline(app->replay_findings)
+                             : &run.keeping.rewind.log->timeline,
         .recording = app->log ? run.recording : NULL,
     };
     struct buffer problem = {0};
     int status =
-        choose_columns(app, &setup, &problem) ? 0 : complain(EXIT_USAGE, "%s", problem.bytes);
+        choose_columns(app, &setup, &problem) ? 0 : print_error(EXIT_USAGE, "%s", problem.bytes);
     buffer_free(&problem);
     if (status == 0)
-        status = app_take_signals(app, PACE_SCREEN);
+        status = app_take_signals(app, SAMPLER_INTERACTIVE);
     if (status == 0)
         status = app_start(app, &(struct request){.interval_ns = app->settings.interval_ns},
-                           PACE_SCREEN);
+                           SAMPLER_INTERACTIVE);
     const char *failure = status == 0 ? terminal_open() : NULL;
     if (failure)
-        status = complain(EXIT_FAILURE, "%s; -b prints text instead", failure);
+        status = print_error(EXIT_FAILURE, "%s; -b prints text instead", failure);
     if (status == 0) {
         run.saver = saver_new(app->settings_path);
         run.ui = ui_new(&setup);
@@ -277,7 +280,7 @@ int run_screen(struct app *app)
         terminal_close();
         saver_free(run.saver);
         vector_each(warning, &app->warnings)
-            complain(0, "%s", *warning);
+            print_error(0, "%s", *warning);
     }
     vector_free(&setup.columns);
     int kept = keeping_end(&run.keeping);

@@ -154,7 +154,7 @@ int run_info(struct app *app)
     struct summary summary = summarise(app->log);
     struct buffer out = {0};
     vector_each(warning, &app->warnings)
-        complain(0, "%s", *warning);
+        print_error(0, "%s", *warning);
     (app->options.print.format == FORMAT_JSON ? add_json : add_text)(&out, app->log, &summary);
     vector_free(&summary.hosts);
     vector_free(&summary.releases);

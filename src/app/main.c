@@ -14,7 +14,7 @@
 
 static void prepare_process(struct app *app)
 {
-    inheritance_save(&app->inheritance);
+    save_process_state(&app->inheritance);
     signal(SIGCHLD, SIG_DFL);
     /* Characters follow the locale; numbers and messages never do. */
     setlocale(LC_CTYPE, "");
@@ -86,10 +86,10 @@ static bool load_theme(struct app *app)
 static int open_machine(struct app *app)
 {
     const char *sysroot = app->options.sysroot;
-    int result = root_open(&app->root, sysroot);
+    int result = sysroot_open(&app->root, sysroot);
     if (result < 0)
-        return complain(sysroot ? EXIT_USAGE : EXIT_FAILURE, "%scannot open %s/proc: %s",
-                        sysroot ? "--sysroot: " : "", sysroot ? sysroot : "", strerror(-result));
+        return print_error(sysroot ? EXIT_USAGE : EXIT_FAILURE, "%scannot open %s/proc: %s",
+                           sysroot ? "--sysroot: " : "", sysroot ? sysroot : "", strerror(-result));
     return 0;
 }
 
@@ -144,18 +144,18 @@ static int run(struct app *app)
     vector_copy(&app->filter.names, &options->names);
     vector_each(user, &options->users)
         if (!choose_user(app, *user))
-            return complain(EXIT_USAGE, "-u, --user: there is no user '%s'", *user);
-    app->orders = (struct orders){&app->filter, &app->events, &app->settings.thresholds,
-                                  .real_time = options->real_time};
+            return print_error(EXIT_USAGE, "-u, --user: there is no user '%s'", *user);
+    app->collect = (struct collect_config){&app->filter, &app->events, &app->settings.thresholds,
+                                           .real_time = options->real_time};
     load_settings(app);
     app->first_table = options->counters.count ? "counters" : NULL;
     if (!load_theme(app))
-        return complain(EXIT_USAGE, "--theme: %s", app->warnings.items[app->warnings.count - 1]);
+        return print_error(EXIT_USAGE, "--theme: %s", app->warnings.items[app->warnings.count - 1]);
 
     if (options->doctor)
         return run_doctor(app);
     if (app->log)
-        app->retrial = retrial_new(&app->log->timeline, &app->settings.thresholds);
+        app->replay_findings = replay_findings_new(&app->log->timeline, &app->settings.thresholds);
     bool has_screen = choose_screen(options);
     leftovers_predict(options, &app->new_paths);
     status = resolve_traces(app);
@@ -174,7 +174,7 @@ int main(int argc, char **argv)
     app.schema = app.own_schema = backends_schema();
 
     if (!options_parse(&app.options, argc, argv, &problem))
-        status = complain(EXIT_USAGE, "%s (see --help)", problem.bytes);
+        status = print_error(EXIT_USAGE, "%s (see --help)", problem.bytes);
     else if (!answer_question(&app))
         status = run(&app);
 
@@ -187,7 +187,7 @@ int main(int argc, char **argv)
     if (app.has_stuck_thread)
         _exit(status);
     file_close(&app.signal_fd);
-    root_close(&app.root);
+    sysroot_close(&app.root);
     filter_free(&app.filter);
     groups_free(&app.events);
     forget_traces(&app);
@@ -195,7 +195,7 @@ int main(int argc, char **argv)
     strings_free(&app.new_paths);
     settings_free(&app.settings);
     free(app.settings_path);
-    retrial_free(app.retrial);
+    replay_findings_free(app.replay_findings);
     log_free(app.log);
     schema_free(app.own_schema);
     options_free(&app.options);

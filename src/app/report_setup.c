@@ -41,7 +41,7 @@ static int finish_reporting(void *state)
         reporter_finish(reporting->reporter, job ? &in_short : NULL, app->options.print.ascii);
     fd_write_all(STDERR_FILENO, in_short.bytes, in_short.length);
     if (!status && app->options.report && app->samples && !failed && isatty(STDERR_FILENO))
-        complain(0, "wrote %s/report.html, with CSV files and a timeline", app->options.report);
+        print_error(0, "wrote %s/report.html, with CSV files and a timeline", app->options.report);
     buffer_free(&in_short);
     request_free(&reporting->later);
     free(reporting);
@@ -63,9 +63,9 @@ static int prepare_job(struct app *app, const struct launch *launch)
 {
     app->job = job_prepare(launch);
     if (!app->job)
-        return complain(EXIT_FAILURE, "cannot start a process: %s", strerror(errno));
-    app->orders.job = job_facts(app->job);
-    app->orders.slots |= BIT(schema_slot(app->schema, job_spec.name));
+        return print_error(EXIT_FAILURE, "cannot start a process: %s", strerror(errno));
+    app->collect.job = job_facts(app->job);
+    app->collect.slots |= BIT(schema_slot(app->schema, job_spec.name));
     app->filter.ancestor = job_facts(app->job)->keeper;
     return 0;
 }
@@ -74,10 +74,11 @@ static int start_job_and_bundle(struct app *app)
 {
     struct launch launch = {app->options.command, app->inheritance, .outputs = {-1, -1}};
     int status = 0;
-    launch.is_held = traces_have(&app->orders.traces, TRACE_PTHREAD);
+    launch.is_held = traces_have(&app->collect.traces, TRACE_PTHREAD);
     if (launch.argv && !app->root.own_pids)
-        return complain(EXIT_USAGE, "a command cannot be followed through a /proc of another pid "
-                                    "namespace; mount this one's, or leave out --sysroot");
+        return print_error(EXIT_USAGE,
+                           "a command cannot be followed through a /proc of another pid "
+                           "namespace; mount this one's, or leave out --sysroot");
     struct bundle *bundle = app->options.bundling.archive
                                 ? bundle_start(app, launch.argv ? &launch : NULL, &status)
                                 : NULL;
@@ -96,12 +97,12 @@ int start_results(struct app *app, struct request *request)
     if (!options->command && !options->report && !options->bundling.archive)
         return 0;
     request->slots |= recorded_slots(app->schema);
-    app->orders.only_chosen =
+    app->collect.targets_only =
         request->interval_ns < QUICK_INTERVAL && (options->command || options->pids.count);
     if (options->bundling.archive && !has_end)
         options->duration_ns = PICTURE_LASTS;
     else if (!has_end && isatty(STDERR_FILENO))
-        complain(0, "sampling until Ctrl-C; -n or --duration would set an end");
+        print_error(0, "sampling until Ctrl-C; -n or --duration would set an end");
 
     struct reporting *reporting = NULL;
     if ((options->command || options->report) && !(reporting = start_reporting(app)))

@@ -8,7 +8,7 @@
 
 static int parse_traces(struct app *app)
 {
-    trace_vector *traces = &app->orders.traces;
+    trace_vector *traces = &app->collect.traces;
     struct buffer problem = {0};
     vector_each(list, &app->options.traces)
         if (!problem.length)
@@ -16,8 +16,9 @@ static int parse_traces(struct app *app)
     vector_each(trace, traces)
         if (!problem.length && !app->log)
             trace_subject_exists(trace, &problem);
-    int status =
-        problem.length ? complain(EXIT_USAGE, "--trace: %s (see --list-traces)", problem.bytes) : 0;
+    int status = problem.length
+                     ? print_error(EXIT_USAGE, "--trace: %s (see --list-traces)", problem.bytes)
+                     : 0;
     buffer_free(&problem);
     return status;
 }
@@ -25,18 +26,18 @@ static int parse_traces(struct app *app)
 /* What cannot be traced is an error at once, before a command is run or a recording begun. */
 static int check_traces(const struct app *app)
 {
-    const trace_vector *traces = &app->orders.traces;
+    const trace_vector *traces = &app->collect.traces;
     bool has_scope =
         filter_picks_processes(&app->filter) || app->filter.scopes.count || app->options.command;
     if (traces_have(traces, TRACE_PTHREAD) && !has_scope)
-        return complain(EXIT_USAGE, "--trace pthread: " NEEDS_PROCESS);
+        return print_error(EXIT_USAGE, "--trace pthread: " NEEDS_PROCESS);
     if (traces->count && !filter_can_be_traced(&app->filter))
-        return complain(EXIT_USAGE, "--trace: " NEEDS_ONE_USER_AND_NAME);
+        return print_error(EXIT_USAGE, "--trace: " NEEDS_ONE_USER_AND_NAME);
     vector_each(trace, traces) {
         struct buffer problem = {0};
         int status = trace_is_possible(&app->root, trace, &problem)
                          ? 0
-                         : complain(EXIT_FAILURE, "--trace %s: %s", trace->name, problem.bytes);
+                         : print_error(EXIT_FAILURE, "--trace %s: %s", trace->name, problem.bytes);
         buffer_free(&problem);
         if (status)
             return status;
@@ -47,23 +48,23 @@ static int check_traces(const struct app *app)
 static int choose_tables(struct app *app)
 {
     struct print_choice *print = &app->options.print;
-    const trace_vector *traces = &app->orders.traces;
+    const trace_vector *traces = &app->collect.traces;
     bool is_folded = print->format == FORMAT_FOLDED;
     if (is_folded && !app->log && !traces_have(traces, TRACE_PROFILE) &&
         !traces_have(traces, TRACE_OFFCPU))
-        return complain(EXIT_USAGE, "--format folded needs --trace profile or --trace offcpu");
+        return print_error(EXIT_USAGE, "--format folded needs --trace profile or --trace offcpu");
     if (is_folded && (print->columns || print->sort || print->top))
-        return complain(EXIT_USAGE, "--format folded takes no --columns, --sort or --top");
+        return print_error(EXIT_USAGE, "--format folded takes no --columns, --sort or --top");
     if (is_folded && !traces->count && !print->tables)
         print->tables = "profile";
     if (summarises_traces(app) && !print->tables && !app->options.serve)
-        print->tables = app->orders.traced_tables = traced_tables(traces, FORMAT_TEXT);
+        print->tables = app->collect.traced_tables = traced_tables(traces, FORMAT_TEXT);
     if (!traces->count || print->format == FORMAT_NONE || print->tables)
         return 0;
-    print->tables = app->orders.traced_tables = traced_tables(traces, print->format);
+    print->tables = app->collect.traced_tables = traced_tables(traces, print->format);
     if (print->format >= FORMAT_CSV && strchr(print->tables, ','))
-        return complain(EXIT_USAGE, "this format holds one table; choose among %s with --tables",
-                        print->tables);
+        return print_error(EXIT_USAGE, "this format holds one table; choose among %s with --tables",
+                           print->tables);
     return 0;
 }
 
@@ -74,17 +75,17 @@ int resolve_traces(struct app *app)
         status = choose_tables(app);
     if (status == 0 && !app->log)
         status = check_traces(app);
-    if (status || !app->orders.traces.count)
+    if (status || !app->collect.traces.count)
         return status;
-    app->orders.slots |= traced_slots(app->schema);
+    app->collect.slots |= traced_slots(app->schema);
     app->first_table = "traces";
     return 0;
 }
 
 void forget_traces(struct app *app)
 {
-    vector_free(&app->orders.traces);
-    free(app->orders.traced_tables);
+    vector_free(&app->collect.traces);
+    free(app->collect.traced_tables);
 }
 
 struct listing {
@@ -160,11 +161,12 @@ int list_traces(const struct app *app)
             is_new = !obstacles[earlier].length ||
                      !equals(obstacles[earlier].bytes, obstacles[kind].bytes);
         if (is_new)
-            complain(0, "not here: %s", obstacles[kind].bytes);
+            print_error(0, "not here: %s", obstacles[kind].bytes);
     }
     if (!pattern && !obstacles[TRACE_FUNCTION].length)
-        complain(0, "kernel functions are listed only for a pattern, such as 'vfs_*' or '*'");
-    int status = listing.out.length ? 0 : complain(EXIT_FAILURE, "no trace matches '%s'", pattern);
+        print_error(0, "kernel functions are listed only for a pattern, such as 'vfs_*' or '*'");
+    int status =
+        listing.out.length ? 0 : print_error(EXIT_FAILURE, "no trace matches '%s'", pattern);
     array_each(obstacle, obstacles)
         buffer_free(obstacle);
     buffer_free(&listing.out);

@@ -7,7 +7,7 @@
 #define USUALLY_CLEARS (10 * SECOND)
 #define WARMING_UP (3 * SECOND)
 
-struct judge {
+struct rule_engine {
     struct review review;
     uint64_t fingerprint;
     struct snapshot *last; /* the latest sample */
@@ -38,9 +38,9 @@ static void run_check(struct review *review, bool is_first_review)
     }
 }
 
-static void hold_review(struct judge *judge, const struct snapshot *snapshot)
+static void hold_review(struct rule_engine *engine, const struct snapshot *snapshot)
 {
-    struct review *review = &judge->review;
+    struct review *review = &engine->review;
     const struct rule *was_crowded = review->crowded;
     review->snapshot = snapshot;
     review->number++;
@@ -50,7 +50,7 @@ static void hold_review(struct judge *judge, const struct snapshot *snapshot)
             review->check = check;
             if (check->table && !threshold_of(review, review->rule)->off &&
                 known_relation(review, check->table))
-                run_check(review, judge->is_first_review);
+                run_check(review, engine->is_first_review);
         }
     }
     size_t kept = 0;
@@ -59,37 +59,37 @@ static void hold_review(struct judge *judge, const struct snapshot *snapshot)
             review->dockets.items[kept++] = *docket;
     review->dockets.count = kept;
     review->reworded |= review->crowded != was_crowded;
-    if (judge->is_first_review) /* no other review needs a list of every process */
+    if (engine->is_first_review) /* no other review needs a list of every process */
         array_each(listing, review->listings)
             vector_free(&listing->all);
-    judge->is_first_review = false;
+    engine->is_first_review = false;
 }
 
-static void forget(struct judge *judge)
+static void forget(struct rule_engine *engine)
 {
-    vector_each(docket, &judge->review.dockets)
+    vector_each(docket, &engine->review.dockets)
         row_unref(docket->finding);
-    judge->review.dockets.count = 0;
-    judge->review.reworded = judge->is_first_review = true;
-    judge->review.crowded = NULL;
-    snapshot_unref(judge->base);
-    snapshot_unref(judge->last);
-    judge->base = judge->last = NULL;
+    engine->review.dockets.count = 0;
+    engine->review.reworded = engine->is_first_review = true;
+    engine->review.crowded = NULL;
+    snapshot_unref(engine->base);
+    snapshot_unref(engine->last);
+    engine->base = engine->last = NULL;
 }
 
-static void review_if_due(struct judge *judge, struct snapshot *snapshot)
+static void review_if_due(struct rule_engine *engine, struct snapshot *snapshot)
 {
     int64_t covered_ns =
-        judge->base ? snapshot->time_ns - judge->base->time_ns : snapshot->interval_ns;
+        engine->base ? snapshot->time_ns - engine->base->time_ns : snapshot->interval_ns;
     if (covered_ns >= REVIEW_EVERY) {
-        struct snapshot *since = judge->base ? snapshot_since(snapshot, judge->base) : NULL;
-        hold_review(judge, since ? since : snapshot);
+        struct snapshot *since = engine->base ? snapshot_since(snapshot, engine->base) : NULL;
+        hold_review(engine, since ? since : snapshot);
         snapshot_unref(since);
-    } else if (judge->base) {
+    } else if (engine->base) {
         return;
     }
-    snapshot_unref(judge->base);
-    judge->base = snapshot_ref(snapshot);
+    snapshot_unref(engine->base);
+    engine->base = snapshot_ref(snapshot);
 }
 
 static struct table *list_findings(const struct review *review, const struct table_spec *spec,
@@ -117,86 +117,86 @@ static void put_lasting(struct snapshot *snapshot, int slot, struct table *table
     snapshot_put(snapshot, slot, table_ref(table));
 }
 
-void judge_sample(struct judge *judge, struct snapshot *snapshot)
+void rules_evaluate(struct rule_engine *engine, struct snapshot *snapshot)
 {
     const struct schema *schema = snapshot->schema;
-    struct review *review = &judge->review;
-    if (!judge->judged_by) {
-        judge->findings_slot = schema_slot(schema, finding_spec.name);
-        judge->changes_slot = schema_slot(schema, finding_change_spec.name);
-        judge->judged_by_slot = schema_slot(schema, judged_by_spec.name);
-        judge->judged_by =
-            table_new(schema->specs.items[judge->judged_by_slot], snapshot->time_ns, -1);
-        row_set_counter(table_add(judge->judged_by, (struct key){0}), 0, judge->fingerprint);
+    struct review *review = &engine->review;
+    if (!engine->judged_by) {
+        engine->findings_slot = schema_slot(schema, finding_spec.name);
+        engine->changes_slot = schema_slot(schema, finding_change_spec.name);
+        engine->judged_by_slot = schema_slot(schema, judged_by_spec.name);
+        engine->judged_by =
+            table_new(schema->specs.items[engine->judged_by_slot], snapshot->time_ns, -1);
+        row_set_counter(table_add(engine->judged_by, (struct key){0}), 0, engine->fingerprint);
     }
-    if (!judge->last || !snapshot_follows(judge->last, snapshot)) {
-        forget(judge);
-        judge->began_ns = snapshot->time_ns - snapshot->interval_ns;
+    if (!engine->last || !snapshot_follows(engine->last, snapshot)) {
+        forget(engine);
+        engine->began_ns = snapshot->time_ns - snapshot->interval_ns;
     }
-    review->changes = table_new(schema->specs.items[judge->changes_slot], snapshot->time_ns, -1);
-    review_if_due(judge, snapshot);
+    review->changes = table_new(schema->specs.items[engine->changes_slot], snapshot->time_ns, -1);
+    review_if_due(engine, snapshot);
     table_seal(review->changes);
-    snapshot_put(snapshot, judge->changes_slot, review->changes);
+    snapshot_put(snapshot, engine->changes_slot, review->changes);
 
-    bool is_early = snapshot->time_ns - judge->began_ns < WARMING_UP - JITTER;
-    if (review->reworded || is_early != judge->was_early) {
-        table_unref(judge->findings);
-        judge->findings = list_findings(review, schema->specs.items[judge->findings_slot],
-                                        snapshot->time_ns, is_early);
+    bool is_early = snapshot->time_ns - engine->began_ns < WARMING_UP - JITTER;
+    if (review->reworded || is_early != engine->was_early) {
+        table_unref(engine->findings);
+        engine->findings = list_findings(review, schema->specs.items[engine->findings_slot],
+                                         snapshot->time_ns, is_early);
     }
     review->reworded = false;
-    judge->was_early = is_early;
-    put_lasting(snapshot, judge->findings_slot, judge->findings);
-    put_lasting(snapshot, judge->judged_by_slot, judge->judged_by);
-    snapshot_unref(judge->last);
-    judge->last = snapshot_ref(snapshot);
+    engine->was_early = is_early;
+    put_lasting(snapshot, engine->findings_slot, engine->findings);
+    put_lasting(snapshot, engine->judged_by_slot, engine->judged_by);
+    snapshot_unref(engine->last);
+    engine->last = snapshot_ref(snapshot);
 }
 
-bool judge_agrees(const struct judge *judge, const struct snapshot *snapshot)
+bool rules_match_recording(const struct rule_engine *engine, const struct snapshot *snapshot)
 {
     const struct row *row = table_find_id(snapshot_table(snapshot, judged_by_spec.name), 0);
-    return row && row_counter(row, 0) == judge->fingerprint;
+    return row && row_counter(row, 0) == engine->fingerprint;
 }
 
-int64_t judge_window_ns(const struct judge *judge, const struct snapshot *snapshot)
+int64_t rules_window_ns(const struct rule_engine *engine, const struct snapshot *snapshot)
 {
     int64_t longest = 0;
     for (const struct rule *rule = rules; rule < rules + rule_count; rule++) {
-        const struct threshold *threshold = threshold_of(&judge->review, rule);
+        const struct threshold *threshold = threshold_of(&engine->review, rule);
         /* A trail is sampled in steps, and a file system read every 10 s. */
         int64_t window =
-            threshold->lasts_ns * 5 / 4 + clears_ns(&judge->review, rule) + 20 * SECOND;
+            threshold->lasts_ns * 5 / 4 + clears_ns(&engine->review, rule) + 20 * SECOND;
         if (!threshold->off && table_size(snapshot_table(snapshot, rule->checks[0].table)))
             longest = MAX(longest, window);
     }
     return longest;
 }
 
-struct judge *judge_new(const struct thresholds *thresholds)
+struct rule_engine *rule_engine_new(const struct thresholds *thresholds)
 {
-    struct judge *judge = xcalloc(1, sizeof *judge);
-    struct thresholds *own = &judge->review.thresholds;
-    judge->fingerprint = thresholds_fingerprint(thresholds);
+    struct rule_engine *engine = xcalloc(1, sizeof *engine);
+    struct thresholds *own = &engine->review.thresholds;
+    engine->fingerprint = thresholds_fingerprint(thresholds);
     *own = *thresholds;
     own->clears_ns = own->clears_ns ? own->clears_ns : USUALLY_CLEARS;
     for (size_t i = 0; i < rule_count; i++) {
         own->of[i].level = own->of[i].level != 0 ? own->of[i].level : rules[i].level;
         own->of[i].lasts_ns = own->of[i].lasts_ns ? own->of[i].lasts_ns : rules[i].lasts_ns;
     }
-    return judge;
+    return engine;
 }
 
-void judge_free(struct judge *judge)
+void rule_engine_free(struct rule_engine *engine)
 {
-    if (!judge)
+    if (!engine)
         return;
-    forget(judge);
-    vector_free(&judge->review.dockets);
-    array_each(listing, judge->review.listings) {
+    forget(engine);
+    vector_free(&engine->review.dockets);
+    array_each(listing, engine->review.listings) {
         vector_free(&listing->all);
         vector_free(&listing->changed);
     }
-    table_unref(judge->findings);
-    table_unref(judge->judged_by);
-    free(judge);
+    table_unref(engine->findings);
+    table_unref(engine->judged_by);
+    free(engine);
 }

@@ -6,15 +6,15 @@
 /* Of one kind at a time. The table says so if there are more. */
 #define MOST_OF_A_KIND 32
 
-struct judge;
+struct rule_engine;
 
-struct judge *judge_new(const struct thresholds *thresholds);
-void judge_free(struct judge *judge);
+struct rule_engine *rule_engine_new(const struct thresholds *thresholds);
+void rule_engine_free(struct rule_engine *engine);
 
 /* For a snapshot that is still being filled. It starts afresh if that does not follow the last. */
-void judge_sample(struct judge *judge, struct snapshot *snapshot);
+void rules_evaluate(struct rule_engine *engine, struct snapshot *snapshot);
 
 /* Whether a recorded sample's findings are what this judge would find. */
-bool judge_agrees(const struct judge *judge, const struct snapshot *snapshot);
+bool rules_match_recording(const struct rule_engine *engine, const struct snapshot *snapshot);
 /* How much of the past it must have seen to judge this sample. */
-int64_t judge_window_ns(const struct judge *judge, const struct snapshot *snapshot);
+int64_t rules_window_ns(const struct rule_engine *engine, const struct snapshot *snapshot);

@@ -7,14 +7,15 @@
 #include "findings/findings.h"
 #include "model/timeline.h"
 
-struct retrial;
+struct replay_findings;
 
-struct retrial *retrial_new(struct timeline *recording, const struct thresholds *thresholds);
-void retrial_free(struct retrial *retrial);
-struct timeline *retrial_timeline(struct retrial *retrial);
+struct replay_findings *replay_findings_new(struct timeline *recording,
+                                            const struct thresholds *thresholds);
+void replay_findings_free(struct replay_findings *replay_findings);
+struct timeline *replay_findings_timeline(struct replay_findings *replay_findings);
 
 /*
  * To list and mark such findings the whole recording has to be read, which this does a little at a
  * time. Returns whether there is more to do.
  */
-bool retrial_survey(struct retrial *retrial);
+bool replay_findings_scan_step(struct replay_findings *replay_findings);

@@ -46,7 +46,7 @@ static void order(const struct job *job, int byte)
     send(job->socket, &(unsigned char){(unsigned char)byte}, 1, MSG_NOSIGNAL | MSG_DONTWAIT);
 }
 
-static void pass_on_directly(int signal)
+static void sample_on_directly(int signal)
 {
     order(current, signal);
 }
@@ -63,7 +63,7 @@ static void outlive_fault(int signal)
     add_job_signals(&passed);
     for (int number = 1; number < NSIG; number++)
         if (sigismember(&passed, number) == 1)
-            sigaction(number, &(struct sigaction){.sa_handler = pass_on_directly}, NULL);
+            sigaction(number, &(struct sigaction){.sa_handler = sample_on_directly}, NULL);
     sigprocmask(SIG_UNBLOCK, &passed, NULL);
     while (read(current->socket, &byte, 1) < 0 && errno == EINTR)
         continue;
@@ -101,7 +101,7 @@ struct job *job_prepare(const struct launch *launch)
     if (keeper == 0) {
         close(ends[0]);
         close(exec_ends[0]);
-        keeper_main(launch, facts, ends[1], exec_ends[1]);
+        subreaper_main(launch, facts, ends[1], exec_ends[1]);
     }
     if (keeper < 0)
         return NULL;
@@ -155,7 +155,7 @@ void job_signal(struct job *job, int signal)
     bool only_orphans = job->facts->status >= 0 && !job->facts->all_ended;
     order(job, signal);
     if (stops && only_orphans && job->stops) {
-        complain(0, "no longer waiting; some of the job's processes are still running");
+        print_error(0, "no longer waiting; some of the job's processes are still running");
         job_notice_end(job);
     }
     job->stops += stops;
@@ -173,10 +173,10 @@ void job_wait(struct job *job, int signal_fd)
             job_signal(job, (int)info.ssi_signo);
     }
     if (job && job->facts->start_error)
-        complain(0, "cannot run %s: %s", job->program,
-                 job->facts->start_error == ENOENT && !strchr(job->program, '/')
-                     ? "command not found"
-                     : strerror(job->facts->start_error));
+        print_error(0, "cannot run %s: %s", job->program,
+                    job->facts->start_error == ENOENT && !strchr(job->program, '/')
+                        ? "command not found"
+                        : strerror(job->facts->start_error));
     if (job && (job->facts->all_ended || !job->started)) {
         file_close(&job->socket);
         waitpid(job->facts->keeper, NULL, 0);
@@ -203,8 +203,8 @@ int job_finish(struct job *job, int otherwise)
     if (!job)
         return otherwise;
     int status = job->facts->status >= 0 ? shell_status(job->facts->status)
-                 : job->started ? complain(EXIT_FAILURE, "the job's keeper was killed, and its "
-                                                         "exit status is lost")
+                 : job->started ? print_error(EXIT_FAILURE, "the job's keeper was killed, and its "
+                                                            "exit status is lost")
                                 : otherwise;
     handle_faults(SIG_DFL);
     file_close(&job->socket);

@@ -74,7 +74,7 @@ static bool show(int target, const char *bytes, size_t length)
 }
 
 /* When a reader has gone, the job finds its own pipe broken, as it would have. */
-static bool pass_some(int *source, int target, struct copy *copy)
+static bool sample_some(int *source, int target, struct copy *copy)
 {
     char bytes[1 << 16];
     ssize_t length = read(*source, bytes, sizeof bytes);
@@ -112,7 +112,7 @@ static _Noreturn void relay_main(int sources[2], int life, struct copy copy)
             if (resized)
                 copy_size(STDOUT_FILENO + i, sources[i]);
             while ((fds[i].revents || over) && sources[i] >= 0 &&
-                   pass_some(&sources[i], STDOUT_FILENO + i, &copy) && over)
+                   sample_some(&sources[i], STDOUT_FILENO + i, &copy) && over)
                 continue;
         }
     }

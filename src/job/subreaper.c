@@ -24,7 +24,7 @@ struct keeper {
     int_vector told; /* the children that have had it */
 };
 
-void inheritance_save(struct inheritance *inheritance)
+void save_process_state(struct saved_process_state *inheritance)
 {
     sigprocmask(SIG_BLOCK, NULL, &inheritance->mask);
     sigaction(SIGPIPE, NULL, &inheritance->broken_pipe);
@@ -43,7 +43,7 @@ void add_job_signals(sigset_t *set)
 
 static _Noreturn void become_command(const struct launch *launch, struct job_facts *facts)
 {
-    const struct inheritance *inheritance = &launch->inheritance;
+    const struct saved_process_state *inheritance = &launch->inheritance;
     for (int i = 0; i < 2; i++)
         if (launch->outputs[i] >= 0)
             dup2(launch->outputs[i], STDOUT_FILENO + i);
@@ -124,7 +124,7 @@ static void tell_children(struct keeper *keeper, int signal)
     vector_free(&children);
 }
 
-static void pass_on(struct keeper *keeper, int signal)
+static void sample_on(struct keeper *keeper, int signal)
 {
     sigset_t just_this;
     sigemptyset(&just_this);
@@ -166,7 +166,7 @@ static int read_order(int socket)
     return read(socket, &order, 1) == 1 ? order : -1;
 }
 
-void keeper_main(const struct launch *launch, struct job_facts *facts, int socket, int exec_fd)
+void subreaper_main(const struct launch *launch, struct job_facts *facts, int socket, int exec_fd)
 {
     struct keeper keeper = {facts, socket};
     sigset_t set;
@@ -196,7 +196,7 @@ void keeper_main(const struct launch *launch, struct job_facts *facts, int socke
         while (read(deaths, &death, sizeof death) > 0)
             continue;
         if (fds[1].revents && (order = read_order(socket)) > 0)
-            pass_on(&keeper, order);
+            sample_on(&keeper, order);
         else if (order < 0)
             keeper.socket = -1;
     }

@@ -10,17 +10,17 @@
 #include "backends/process/job.h"
 
 /* What hwtop was started with and has changed since. The command gets it back. */
-struct inheritance {
+struct saved_process_state {
     sigset_t mask;
     struct sigaction broken_pipe, file_too_large, child;
     struct rlimit files, core;
 };
 
-void inheritance_save(struct inheritance *inheritance);
+void save_process_state(struct saved_process_state *inheritance);
 
 struct launch {
     char **argv;
-    struct inheritance inheritance;
+    struct saved_process_state inheritance;
     string_vector variables; /* to add to its environment, as NAME=VALUE */
     int outputs[2];          /* in place of its standard output and error, or -1 */
     bool is_held; /* its process is made at once, and waits: probes can be tied only to a process */
@@ -37,5 +37,5 @@ void add_job_signals(sigset_t *set);
  * has ended, and exits when the other end is closed: at once, if the command was never started.
  * It closes `exec_fd` once the command's process has inherited it.
  */
-_Noreturn void keeper_main(const struct launch *launch, struct job_facts *facts, int socket,
-                           int exec_fd);
+_Noreturn void subreaper_main(const struct launch *launch, struct job_facts *facts, int socket,
+                              int exec_fd);

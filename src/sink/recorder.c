@@ -79,7 +79,7 @@ static void *syncer_main(void *argument)
     return NULL;
 }
 
-static void pass_on_notices(struct recorder *recorder, struct log_file *file)
+static void sample_on_notices(struct recorder *recorder, struct log_file *file)
 {
     if (!file->notices.count)
         return;
@@ -128,7 +128,7 @@ static bool write_all(struct recorder *recorder, struct log_file *file, struct b
     for (struct snapshot *snapshot; (snapshot = next_sample(recorder, file));) {
         bool written = log_file_add(file, snapshot, problem);
         snapshot_unref(snapshot);
-        pass_on_notices(recorder, file);
+        sample_on_notices(recorder, file);
         if (!written)
             return false;
     }
@@ -161,7 +161,7 @@ static void *writer_main(void *argument)
     pthread_mutex_unlock(&recorder->lock);
     uint64_t size = error ? 0 : file.size;
     if (!error) {
-        pass_on_notices(recorder, &file);
+        sample_on_notices(recorder, &file);
         pthread_join(syncer, NULL);
         file_close(&recorder->unsynced_fd);
         log_file_close(&file);
@@ -223,7 +223,7 @@ struct recorder_status recorder_status(struct recorder *recorder)
     string_vector notices = {0};
     struct recorder_status status = recorder_take_status(recorder, &notices);
     vector_each(notice, &notices)
-        complain(0, "%s", *notice);
+        print_error(0, "%s", *notice);
     strings_free(&notices);
     return status;
 }

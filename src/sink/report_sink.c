@@ -17,7 +17,7 @@ struct report_file {
 };
 
 struct reporter {
-    struct tally *tally;
+    struct run_summary *summary;
     struct traced_run *traced;
     char *folder; /* NULL if there is none */
     int folder_fd;
@@ -30,8 +30,8 @@ struct reporter {
 static void fail(struct reporter *reporter, const char *name, int error)
 {
     if (!reporter->status)
-        reporter->status = complain(EXIT_FAILURE, "cannot write %s/%s: %s", reporter->folder, name,
-                                    strerror(error));
+        reporter->status = print_error(EXIT_FAILURE, "cannot write %s/%s: %s", reporter->folder,
+                                       name, strerror(error));
 }
 
 /* They hold command lines, which can hold secrets. */
@@ -46,7 +46,7 @@ static void create(struct reporter *reporter, struct report_file *file, const ch
     file->fd =
         openat(reporter->folder_fd, file->name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (file->fd < 0 && errno == EEXIST && !type)
-        reporter->status = complain(
+        reporter->status = print_error(
             EXIT_FAILURE, "%s already has a report, which would be overwritten", reporter->folder);
     else if (file->fd < 0)
         fail(reporter, file->name, errno);
@@ -82,8 +82,9 @@ static void open_folder(struct reporter *reporter)
     int error = mkdir(reporter->folder, 0777) < 0 && errno != EEXIST ? errno : 0;
     reporter->folder_fd = directory_open(AT_FDCWD, reporter->folder);
     if (reporter->folder_fd < 0) {
-        reporter->status = complain(EXIT_FAILURE, "cannot make the folder %s: %s", reporter->folder,
-                                    strerror(error ? error : -reporter->folder_fd));
+        reporter->status =
+            print_error(EXIT_FAILURE, "cannot make the folder %s: %s", reporter->folder,
+                        strerror(error ? error : -reporter->folder_fd));
         return;
     }
     format_local(reporter->stamp, "%Y%m%d%H%M%S", clock_ns(CLOCK_REALTIME));
@@ -97,7 +98,7 @@ static void open_folder(struct reporter *reporter)
 struct reporter *reporter_start(const char *folder, const struct filter *filter)
 {
     struct reporter *reporter = xcalloc(1, sizeof *reporter);
-    *reporter = (struct reporter){tally_new(filter),
+    *reporter = (struct reporter){run_summary_new(filter),
                                   traced_run_new(filter),
                                   folder ? xstrdup(folder) : NULL,
                                   -1,
@@ -116,12 +117,12 @@ void reporter_add(struct reporter *reporter, const struct snapshot *snapshot)
 {
     if (!snapshot->interval_ns)
         return;
-    tally_add(reporter->tally, snapshot);
+    run_summary_add(reporter->summary, snapshot);
     if (!reporter->folder)
         return;
     traced_run_add(reporter->traced, snapshot);
-    write_timeline_sample(reporter->tally, &reporter->timeline.pending);
-    write_series_sample(reporter->tally, &reporter->series.pending);
+    write_timeline_sample(reporter->summary, &reporter->timeline.pending);
+    write_series_sample(reporter->summary, &reporter->series.pending);
     if (reporter->timeline.pending.length >= FLUSH_AT) {
         flush(reporter, &reporter->timeline);
         flush(reporter, &reporter->series);
@@ -142,13 +143,13 @@ static void write_files(struct reporter *reporter)
 {
     for (const struct report_table *table = report_tables; table->name; table++) {
         struct buffer content = {0};
-        table->write(reporter->tally, &content);
+        table->write(reporter->summary, &content);
         write_file(reporter, table->name, "csv", content);
     }
-    write_timeline_end(reporter->tally, &reporter->timeline.pending);
+    write_timeline_end(reporter->summary, &reporter->timeline.pending);
     struct buffer traced = {0};
     traced_run_write(reporter->traced, write_file, reporter, &traced);
-    write_html(reporter->tally, traced.length ? traced.bytes : "", &reporter->page.pending);
+    write_html(reporter->summary, traced.length ? traced.bytes : "", &reporter->page.pending);
     buffer_free(&traced);
 }
 
@@ -159,10 +160,10 @@ void reporter_discard(struct reporter *reporter)
 
 int reporter_finish(struct reporter *reporter, struct buffer *in_short, bool ascii)
 {
-    bool has_samples = reporter->tally->samples && !reporter->discarded;
-    tally_close(reporter->tally);
+    bool has_samples = reporter->summary->samples && !reporter->discarded;
+    run_summary_close(reporter->summary);
     if (has_samples && in_short)
-        write_summary(reporter->tally, ascii, in_short);
+        write_summary(reporter->summary, ascii, in_short);
     if (has_samples && reporter->folder)
         write_files(reporter);
     close_file(reporter, &reporter->timeline, has_samples);
@@ -174,7 +175,7 @@ int reporter_finish(struct reporter *reporter, struct buffer *in_short, bool asc
     int status = reporter->status;
     file_close(&reporter->folder_fd);
     traced_run_free(reporter->traced);
-    tally_free(reporter->tally);
+    run_summary_free(reporter->summary);
     free(reporter->folder);
     free(reporter);
     return status;

@@ -54,7 +54,7 @@ static bool try_to_record(struct keeping *keeping, struct ui *ui)
         return false;
     app->recorder = recorder_start(keeping->recording_to, app->options.rotation, &app->filter);
     keeping->told_of_drops = false;
-    sampler_tap(app->sampler, app->recorder);
+    sampler_set_recorder(app->sampler, app->recorder);
     ui_set_recording(ui, true, 0);
     ui_say(ui, "Recording to %s; r stops", keeping->recording_to);
     return true;
@@ -77,8 +77,8 @@ int keeping_end(struct keeping *keeping)
     while (keeping->saving_needs_name && !try_to_save(keeping) && monotonic_ns() < deadline_ns)
         poll(NULL, 0, 20);
     int status = keeping->saving_needs_name
-                     ? complain(EXIT_FAILURE,
-                                "the rewind buffer was not written: its folder does not answer")
+                     ? print_error(EXIT_FAILURE,
+                                   "the rewind buffer was not written: its folder does not answer")
                      : app_end_recorder(keeping->app, &keeping->saver);
     rewind_free(&keeping->rewind);
     buffer_free(&keeping->unsaved);
@@ -93,7 +93,7 @@ void keeping_toggle_recording(struct keeping *keeping, struct ui *ui)
     if (keeping->stopping) {
         ui_say(ui, "Still finishing %s", keeping->recording_to);
     } else if (app->recorder) {
-        sampler_tap(app->sampler, NULL);
+        sampler_set_recorder(app->sampler, NULL);
         recorder_finish(app->recorder);
         keeping->stopping = true;
     } else if (!try_to_record(keeping, ui)) {
@@ -140,7 +140,7 @@ void keeping_report(struct keeping *keeping, struct ui *ui)
         report_end(ui, &keeping->saver, status, "Writing", keeping->saving_to);
 
     if (app->recorder && (status = recorder_status(app->recorder)).ended) {
-        sampler_tap(app->sampler, NULL);
+        sampler_set_recorder(app->sampler, NULL);
         if (status.failure)
             vector_push(&app->warnings, xstrdup(status.failure));
         report_end(ui, &app->recorder, status, "Recording", keeping->recording_to);

@@ -24,7 +24,7 @@ static void watch_trace(struct watch *watch, const struct snapshot *snapshot,
     const struct text *note = VALUE("note").text;
     char *line = xformat("--trace %s: %s", text_or(VALUE("trace").text, ""), text_or(note, ""));
     bool is_news = note && !watch->app->log && watch->told.count < MOST_NOTES;
-    const trace_vector *named = &watch->app->orders.traces;
+    const trace_vector *named = &watch->app->collect.traces;
     const struct trace *trace = traces_find(named, text_or(VALUE("trace").text, ""));
     watch->seen |= trace ? 1U << (trace - named->items) : 0;
     watch->lost += VALUE("lost").number;
@@ -34,7 +34,7 @@ static void watch_trace(struct watch *watch, const struct snapshot *snapshot,
     vector_each(told, &watch->told)
         is_news &= !equals(*told, line);
     if (is_news)
-        complain(0, "%s", *vector_push(&watch->told, line));
+        print_error(0, "%s", *vector_push(&watch->told, line));
     else
         free(line);
 }
@@ -59,19 +59,19 @@ static int finish_watch(void *state)
     int status = watch->status;
     struct buffer out = {0};
     if (watch->totals)
-        print_totals(watch->totals, &watch->app->orders.traces, watch->app->options.print, &out);
+        print_totals(watch->totals, &watch->app->collect.traces, watch->app->options.print, &out);
     fd_write_all(STDERR_FILENO, out.bytes, out.length);
     buffer_free(&out);
     snapshot_unref(watch->totals);
     if (watch->lost > 0)
-        complain(0, "%s traced events were lost; a shorter -d or a narrower scope would help",
-                 format_grouped(count, watch->lost));
-    const trace_vector *named = &watch->app->orders.traces;
+        print_error(0, "%s traced events were lost; a shorter -d or a narrower scope would help",
+                    format_grouped(count, watch->lost));
+    const trace_vector *named = &watch->app->collect.traces;
     for (size_t i = 0; watch->app->log && i < named->count; i++)
         if (!(watch->seen & 1U << i))
-            status = complain(EXIT_FAILURE,
-                              "--trace %s was not recorded; --tables traces lists what was",
-                              named->items[i].name);
+            status = print_error(EXIT_FAILURE,
+                                 "--trace %s was not recorded; --tables traces lists what was",
+                                 named->items[i].name);
     strings_free(&watch->told);
     free(watch);
     return status;
@@ -80,13 +80,13 @@ static int finish_watch(void *state)
 bool summarises_traces(const struct app *app)
 {
     const struct options *options = &app->options;
-    return app->orders.traces.count && options->print.format == FORMAT_NONE &&
+    return app->collect.traces.count && options->print.format == FORMAT_NONE &&
            (options->command || options->report || options->bundling.archive);
 }
 
 void watch_traces(struct app *app)
 {
-    if (!app->orders.traces.count)
+    if (!app->collect.traces.count)
         return;
     struct watch *watch = xcalloc(1, sizeof *watch);
     *watch = (struct watch){app, summarises_traces(app)};

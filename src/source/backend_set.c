@@ -24,21 +24,21 @@ struct source {
     int64_t rest_ns, ran_ns;
 };
 
-struct sources {
-    const struct root *root;
+struct backend_set {
+    const struct sysroot *root;
     const struct schema *schema;
-    const struct orders *orders;
+    const struct collect_config *collect;
     struct timed_calls *timed_calls;
     VECTOR(struct source) all;
     int64_t halfway_ns;
     struct request request; /* with the tables that those asked for need */
 };
 
-struct sources *sources_new(const struct root *root, const struct schema *schema,
-                            const struct orders *orders)
+struct backend_set *backend_set_new(const struct sysroot *root, const struct schema *schema,
+                                    const struct collect_config *collect)
 {
-    struct sources *sources = xcalloc(1, sizeof *sources);
-    *sources = (struct sources){root, schema, orders, timed_calls_new(CALL_TIMEOUT)};
+    struct backend_set *sources = xcalloc(1, sizeof *sources);
+    *sources = (struct backend_set){root, schema, collect, timed_calls_new(CALL_TIMEOUT)};
     for (size_t i = 0; i < backend_count; i++) {
         struct source source = {backends[i], .on_request = backends[i]->tables[0] != NULL};
         array_each(spec, backends[i]->tables) {
@@ -63,7 +63,7 @@ static void close_source(struct source *source)
     source->state = NULL;
 }
 
-void sources_free(struct sources *sources)
+void backend_set_free(struct backend_set *sources)
 {
     if (!sources)
         return;
@@ -75,34 +75,34 @@ void sources_free(struct sources *sources)
     free(sources);
 }
 
-static void run_source(struct source *source, struct pass *pass)
+static void run_source(struct source *source, struct sample_context *ctx)
 {
     const struct backend *backend = source->backend;
-    bool wanted = !source->on_request || source->slots & pass->request->slots;
+    bool wanted = !source->on_request || source->slots & ctx->request->slots;
     if (wanted && !source->state) {
         source->state = xcalloc(1, MAX(backend->state_size, 1));
         if (backend->open)
-            backend->open(source->state, pass->root);
+            backend->open(source->state, ctx->root);
     }
     if (wanted)
-        backend->sample(source->state, pass);
+        backend->sample(source->state, ctx);
     else
         close_source(source);
 
     for (uint64_t rest = source->slots; rest; rest &= rest - 1) {
         int slot = __builtin_ctzll(rest);
         if (!wanted)
-            snapshot_drop(pass->snapshot, slot);
-        else if (pass->snapshot->now[slot])
-            table_seal(pass->snapshot->now[slot]);
+            snapshot_drop(ctx->snapshot, slot);
+        else if (ctx->snapshot->now[slot])
+            table_seal(ctx->snapshot->now[slot]);
     }
 }
 
-static struct pass new_pass(struct sources *sources, const struct snapshot *earlier,
-                            const struct request *request)
+static struct sample_context new_pass(struct backend_set *sources, const struct snapshot *earlier,
+                                      const struct request *request)
 {
     request_copy(&sources->request, request);
-    sources->request.slots |= sources->orders->slots;
+    sources->request.slots |= sources->collect->slots;
     for (uint64_t rest = sources->request.slots; rest; rest &= rest - 1) {
         const char *needed = sources->schema->specs.items[__builtin_ctzll(rest)]->needs;
         if (needed)
@@ -111,64 +111,64 @@ static struct pass new_pass(struct sources *sources, const struct snapshot *earl
     timed_calls_set_budget(sources->timed_calls, MAX(request->interval_ns / 4, CALL_TIMEOUT));
     struct snapshot *snapshot = earlier ? snapshot_copy(earlier) : snapshot_new(sources->schema);
     snapshot->asked = sources->request.slots;
-    return (struct pass){
+    return (struct sample_context){
         .root = sources->root,
         .timed_calls = sources->timed_calls,
-        .orders = sources->orders,
+        .collect = sources->collect,
         .request = &sources->request,
         .snapshot = snapshot,
-        .uptime_ns = root_uptime_ns(sources->root),
+        .uptime_ns = sysroot_uptime_ns(sources->root),
     };
 }
 
-struct snapshot *sources_sample(struct sources *sources, const struct snapshot *earlier,
-                                const struct request *request, int64_t spare_ns)
+struct snapshot *backend_set_sample(struct backend_set *sources, const struct snapshot *earlier,
+                                    const struct request *request, int64_t budget_ns)
 {
-    struct pass pass = new_pass(sources, earlier, request);
-    struct snapshot *snapshot = pass.snapshot;
+    struct sample_context ctx = new_pass(sources, earlier, request);
+    struct snapshot *snapshot = ctx.snapshot;
     char boot_id[64];
-    pass.spare_ns = spare_ns;
+    ctx.budget_ns = budget_ns;
     if (!earlier) /* no interval has begun */
-        timed_calls_set_budget(sources->timed_calls, MAX(spare_ns, CALL_TIMEOUT));
+        timed_calls_set_budget(sources->timed_calls, MAX(budget_ns, CALL_TIMEOUT));
     snapshot->wall_ns = clock_ns(CLOCK_REALTIME);
     snapshot->time_ns = monotonic_ns();
     if (earlier) {
         snapshot->sequence++;
         snapshot->interval_ns = snapshot->time_ns - earlier->time_ns;
-    } else if (file_read_line(pass.root->proc, "sys/kernel/random/boot_id", boot_id,
+    } else if (file_read_line(ctx.root->proc, "sys/kernel/random/boot_id", boot_id,
                               sizeof boot_id)) {
         snapshot->boot_id = text_from(boot_id);
     }
-    bool all_run = !sources->orders->only_chosen || snapshot->sequence < 2 ||
-                   job_is_over(sources->orders->job, snapshot);
+    bool all_run = !sources->collect->targets_only || snapshot->sequence < 2 ||
+                   job_is_over(sources->collect->job, snapshot);
     vector_each(source, &sources->all)
-        if (all_run || pass_due(&pass, &source->ran_ns, source->rest_ns))
-            run_source(source, &pass);
-    sources->halfway_ns = pass.wants_halfway ? monotonic_ns() + request->interval_ns / 2 : 0;
+        if (all_run || sample_due(&ctx, &source->ran_ns, source->rest_ns))
+            run_source(source, &ctx);
+    sources->halfway_ns = ctx.wants_mid_interval ? monotonic_ns() + request->interval_ns / 2 : 0;
     return snapshot;
 }
 
-int64_t sources_halfway_ns(const struct sources *sources)
+int64_t backend_set_mid_interval_ns(const struct backend_set *sources)
 {
     return sources->halfway_ns;
 }
 
-void sources_halfway(struct sources *sources)
+void backend_set_mid_interval(struct backend_set *sources)
 {
     vector_each(source, &sources->all)
-        if (source->state && source->backend->halfway)
-            source->backend->halfway(source->state);
+        if (source->state && source->backend->mid_interval)
+            source->backend->mid_interval(source->state);
     sources->halfway_ns = 0;
 }
 
-struct snapshot *sources_add_detail(struct sources *sources, const struct snapshot *sample,
-                                    const struct request *request)
+struct snapshot *backend_set_add_detail(struct backend_set *sources, const struct snapshot *sample,
+                                        const struct request *request)
 {
-    struct pass pass = new_pass(sources, sample, request);
+    struct sample_context ctx = new_pass(sources, sample, request);
     vector_each(source, &sources->all)
         if (source->on_request && (!source->state || source->backend->follows_focus))
-            run_source(source, &pass);
+            run_source(source, &ctx);
         else if (source->state && source->backend->prepare)
-            source->backend->prepare(source->state, &pass);
-    return pass.snapshot;
+            source->backend->prepare(source->state, &ctx);
+    return ctx.snapshot;
 }

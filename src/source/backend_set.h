@@ -3,20 +3,20 @@
 
 #include "backends/backend.h"
 
-struct sources;
+struct backend_set;
 
-struct sources *sources_new(const struct root *root, const struct schema *schema,
-                            const struct orders *orders);
-void sources_free(struct sources *sources);
+struct backend_set *backend_set_new(const struct sysroot *root, const struct schema *schema,
+                                    const struct collect_config *collect);
+void backend_set_free(struct backend_set *sources);
 
 /* The next sample. `earlier` is NULL the first time. */
-struct snapshot *sources_sample(struct sources *sources, const struct snapshot *earlier,
-                                const struct request *request, int64_t spare_ns);
+struct snapshot *backend_set_sample(struct backend_set *sources, const struct snapshot *earlier,
+                                    const struct request *request, int64_t budget_ns);
 
 /* When sources_halfway is due, or 0 if no back end has asked for it. */
-int64_t sources_halfway_ns(const struct sources *sources);
-void sources_halfway(struct sources *sources);
+int64_t backend_set_mid_interval_ns(const struct backend_set *sources);
+void backend_set_mid_interval(struct backend_set *sources);
 
 /* The same sample again, with the detail that is now asked for. */
-struct snapshot *sources_add_detail(struct sources *sources, const struct snapshot *sample,
-                                    const struct request *request);
+struct snapshot *backend_set_add_detail(struct backend_set *sources, const struct snapshot *sample,
+                                        const struct request *request);

@@ -20,24 +20,24 @@ static int choose_window(struct app *app)
     app->from_ns = 0;
     app->to_ns = INT64_MAX;
     if (options->from && !parse_time(options->from, &context, &app->from_ns, &problem))
-        status = complain(EXIT_USAGE, "--from: %s", problem.bytes);
+        status = print_error(EXIT_USAGE, "--from: %s", problem.bytes);
     if (options->from && !status)
         context = (struct time_context){app->from_ns, INT64_MAX, app->from_ns, extent.last_ns,
                                         MAX(app->from_ns, extent.first_ns)};
     if (!status && options->to && !parse_time(options->to, &context, &app->to_ns, &problem))
-        status = complain(EXIT_USAGE, "--to: %s", problem.bytes);
+        status = print_error(EXIT_USAGE, "--to: %s", problem.bytes);
     buffer_free(&problem);
     if (status || (!options->from && !options->to) || extent.empty)
         return status;
 
     app->to_ns = options->to ? end_of_millisecond(app->to_ns) : INT64_MAX;
     if (app->to_ns < app->from_ns)
-        return complain(EXIT_USAGE, "--to: %s is before --from", options->to);
+        return print_error(EXIT_USAGE, "--to: %s is before --from", options->to);
     if (!log_limit(app->log, app->from_ns, app->to_ns))
-        return complain(EXIT_FAILURE,
-                        "no sample is from that time; the recording goes from %s to %s",
-                        format_local(first, "%F %T", extent.first_ns),
-                        format_local(last, "%F %T", extent.last_ns));
+        return print_error(EXIT_FAILURE,
+                           "no sample is from that time; the recording goes from %s to %s",
+                           format_local(first, "%F %T", extent.first_ns),
+                           format_local(last, "%F %T", extent.last_ns));
     return 0;
 }
 
@@ -47,7 +47,7 @@ int open_replay(struct app *app)
     app->log = log_open(app->own_schema, &app->options.replay, app->options.info, &app->warnings,
                         &problem);
     if (!app->log) {
-        complain(0, "%s", problem.bytes);
+        print_error(0, "%s", problem.bytes);
         buffer_free(&problem);
         return EXIT_FAILURE;
     }

@@ -19,7 +19,7 @@ static const struct sched_param lowest_real_time = {1};
 
 struct sampler {
     pthread_t thread;
-    enum pace pace;
+    enum sampler_mode pace;
     bool real_time;
     struct job *job;
     int ready_fd, wake_fd, timer_fd;
@@ -32,7 +32,7 @@ struct sampler {
     bool held_up; /* a sample is due, and waits for the last to be taken */
 
     uint64_t recorded_slots;
-    struct sources *sources; /* the thread's own from here on */
+    struct backend_set *sources; /* the thread's own from here on */
     struct request request;
     struct snapshot *latest;
     int64_t due_ns;
@@ -65,16 +65,16 @@ static void replace_latest(struct sampler *sampler, struct snapshot *snapshot)
     sampler->latest = snapshot;
 }
 
-static void take_sample(struct sampler *sampler, int64_t spare_ns)
+static void take_sample(struct sampler *sampler, int64_t budget_ns)
 {
-    replace_latest(sampler,
-                   sources_sample(sampler->sources, sampler->latest, &sampler->request, spare_ns));
+    replace_latest(sampler, backend_set_sample(sampler->sources, sampler->latest, &sampler->request,
+                                               budget_ns));
 }
 
 static void begin(struct sampler *sampler)
 {
     int64_t interval = sampler->request.interval_ns;
-    if (sampler->pace == PACE_SCREEN) {
+    if (sampler->pace == SAMPLER_INTERACTIVE) {
         take_sample(sampler, SPARE_IN_A_HURRY);
         publish(sampler, false);
         sampler->due_ns = monotonic_ns() + MIN(interval, FIRST_RATES_AFTER);
@@ -90,7 +90,7 @@ static void begin(struct sampler *sampler)
 static void tick(struct sampler *sampler)
 {
     int64_t interval = sampler->request.interval_ns;
-    if (sampler->pace == PACE_SCREEN)
+    if (sampler->pace == SAMPLER_INTERACTIVE)
         take_sample(sampler, sampler->latest->sequence ? SPARE_ON_SCREEN : SPARE_IN_A_HURRY);
     else
         take_sample(sampler, SPARE_UNLIMITED);
@@ -125,7 +125,7 @@ static struct news read_news(struct sampler *sampler)
         sampler->due_ns = sampler->latest->time_ns + SHORTEST_INTERVAL;
     news.is_due = monotonic_ns() >= sampler->due_ns;
     news.reader_is_behind = sampler->held_up =
-        news.is_due && sampler->pace == PACE_EVERY_SAMPLE && sampler->published.count;
+        news.is_due && sampler->pace == SAMPLER_BATCH && sampler->published.count;
     follow_request(sampler);
     pthread_mutex_unlock(&sampler->lock);
     return news;
@@ -133,7 +133,7 @@ static struct news read_news(struct sampler *sampler)
 
 static void wait_for_news(const struct sampler *sampler, bool or_due_time)
 {
-    int64_t halfway_ns = sources_halfway_ns(sampler->sources);
+    int64_t halfway_ns = backend_set_mid_interval_ns(sampler->sources);
     int64_t wake_ns = halfway_ns ? MIN(halfway_ns, sampler->due_ns) : sampler->due_ns;
     struct itimerspec alarm = {.it_value = to_timespec(wake_ns)};
     struct pollfd fds[] = {{sampler->wake_fd, POLLIN, 0}, {sampler->timer_fd, POLLIN, 0}};
@@ -149,15 +149,15 @@ static void *sampler_main(void *argument)
         sched_setscheduler(0, SCHED_FIFO | SCHED_RESET_ON_FORK, &lowest_real_time);
     begin(sampler);
     for (struct news news; !(news = read_news(sampler)).stop;) {
-        int64_t halfway_ns = sources_halfway_ns(sampler->sources);
+        int64_t halfway_ns = backend_set_mid_interval_ns(sampler->sources);
         if (news.is_due && !news.reader_is_behind) {
             tick(sampler);
         } else if (news.more_detail) {
-            replace_latest(
-                sampler, sources_add_detail(sampler->sources, sampler->latest, &sampler->request));
+            replace_latest(sampler, backend_set_add_detail(sampler->sources, sampler->latest,
+                                                           &sampler->request));
             publish(sampler, false);
         } else if (halfway_ns && monotonic_ns() >= halfway_ns) {
-            sources_halfway(sampler->sources);
+            backend_set_mid_interval(sampler->sources);
         } else {
             wait_for_news(sampler, !news.reader_is_behind);
         }
@@ -167,7 +167,7 @@ static void *sampler_main(void *argument)
 
 static void sampler_free(struct sampler *sampler)
 {
-    sources_free(sampler->sources);
+    backend_set_free(sampler->sources);
     vector_each(snapshot, &sampler->published)
         snapshot_unref(*snapshot);
     vector_free(&sampler->published);
@@ -195,15 +195,15 @@ static int start_thread(struct sampler *sampler)
     return error;
 }
 
-struct sampler *sampler_start(const struct root *root, const struct schema *schema,
-                              const struct orders *orders, const struct request *request,
-                              enum pace pace, struct recorder *recorder, struct job *job)
+struct sampler *sampler_start(const struct sysroot *root, const struct schema *schema,
+                              const struct collect_config *collect, const struct request *request,
+                              enum sampler_mode pace, struct recorder *recorder, struct job *job)
 {
     struct sampler *sampler = xcalloc(1, sizeof *sampler);
-    sampler->real_time = orders->real_time;
+    sampler->real_time = collect->real_time;
     sampler->job = job;
     sampler->pace = pace;
-    sampler->sources = sources_new(root, schema, orders);
+    sampler->sources = backend_set_new(root, schema, collect);
     pthread_mutex_init(&sampler->lock, NULL);
     request_copy(&sampler->asked, request);
     sampler->recorder = recorder;
@@ -268,7 +268,7 @@ void sampler_request(struct sampler *sampler, const struct request *request)
         eventfd_write(sampler->wake_fd, 1);
 }
 
-void sampler_hurry(struct sampler *sampler)
+void sampler_sample_now(struct sampler *sampler)
 {
     pthread_mutex_lock(&sampler->lock);
     sampler->in_a_hurry = true;
@@ -276,7 +276,7 @@ void sampler_hurry(struct sampler *sampler)
     eventfd_write(sampler->wake_fd, 1);
 }
 
-void sampler_tap(struct sampler *sampler, struct recorder *recorder)
+void sampler_set_recorder(struct sampler *sampler, struct recorder *recorder)
 {
     pthread_mutex_lock(&sampler->lock);
     sampler->recorder = recorder;

@@ -5,11 +5,11 @@
 #include "job/job.h"
 #include "sink/recorder.h"
 
-enum pace {
+enum sampler_mode {
     /* For a screen: the first snapshot comes at once, and a reader may fall some way behind. */
-    PACE_SCREEN,
+    SAMPLER_INTERACTIVE,
     /* For printing: each snapshot covers a whole interval, and the next waits until it is taken. */
-    PACE_EVERY_SAMPLE,
+    SAMPLER_BATCH,
 };
 
 struct sampler;
@@ -17,9 +17,9 @@ struct sampler;
 /* NULL, with errno, on failure. The root, schema and orders must outlive the sampler. The recorder
  * is as for sampler_tap, and the job is started once there is a base for rates; each may be NULL.
  */
-struct sampler *sampler_start(const struct root *root, const struct schema *schema,
-                              const struct orders *orders, const struct request *request,
-                              enum pace pace, struct recorder *recorder, struct job *job);
+struct sampler *sampler_start(const struct sysroot *root, const struct schema *schema,
+                              const struct collect_config *collect, const struct request *request,
+                              enum sampler_mode pace, struct recorder *recorder, struct job *job);
 /* False if the thread is stuck in the kernel; the root and schema must then be left to it. */
 bool sampler_stop(struct sampler *sampler);
 
@@ -32,7 +32,7 @@ struct snapshot *sampler_take(struct sampler *sampler);
 void sampler_request(struct sampler *sampler, const struct request *request);
 
 /* Takes the next sample as soon as it would mean something. */
-void sampler_hurry(struct sampler *sampler);
+void sampler_sample_now(struct sampler *sampler);
 
 /* Gives each sample to a recorder, whatever the reader does, and collects what it needs. */
-void sampler_tap(struct sampler *sampler, struct recorder *recorder);
+void sampler_set_recorder(struct sampler *sampler, struct recorder *recorder);

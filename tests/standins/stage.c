@@ -98,7 +98,7 @@ static void link_to_parent(struct row *cgroup)
 
 static void read_table(struct stage *stage, int slot)
 {
-    struct pass pass = {.snapshot = stage->now};
+    struct sample_context ctx = {.snapshot = stage->now};
     const struct table_spec *spec = stage->schema->specs.items[slot];
     struct table *table = table_new(spec, stage->now->time_ns, stage->now->time_ns);
     snapshot_put(stage->now, slot, table);
@@ -115,7 +115,7 @@ static void read_table(struct stage *stage, int slot)
                 apply(stage, fact, row);
         if (equals(spec->name, "cgroups"))
             link_to_parent(row);
-        pass_take_row(&pass, table, row);
+        sample_take_row(&ctx, table, row);
     }
     table_seal(table);
 }

@@ -101,18 +101,18 @@ TEST(fdinfo_cut_anywhere_or_with_too_many_engines)
 TEST(a_card_that_says_the_same_keeps_its_row)
 {
     struct schema *schema = backends_schema();
-    struct pass pass = {.snapshot = snapshot_new(schema)};
+    struct sample_context ctx = {.snapshot = snapshot_new(schema)};
     struct card card = {.bus_id = "0000:01:00.0", .driver = "amdgpu", .present = true},
                 *all = &card;
     struct cards cards = {.all = {&all, 1}};
     for (int round = 0; round < 3; round++) {
         reading_put(&card.sysfs.reading, CARD_BUSY, round < 2 ? 10 : 20);
-        fill_card_tables(&cards, &(struct holders){0}, &pass);
-        assert_int_equal(table_find_id(pass_latest(&pass, &card_spec), 0) ==
-                             table_find_id(pass_earlier(&pass, &card_spec), 0),
+        fill_card_tables(&cards, &(struct holders){0}, &ctx);
+        assert_int_equal(table_find_id(sample_latest(&ctx, &card_spec), 0) ==
+                             table_find_id(sample_earlier(&ctx, &card_spec), 0),
                          round == 1);
     }
-    snapshot_unref(pass.snapshot);
+    snapshot_unref(ctx.snapshot);
     schema_free(schema);
 }
 

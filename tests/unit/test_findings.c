@@ -14,7 +14,7 @@
 
 static struct stage stage;
 static struct thresholds thresholds;
-static struct judge *judge;
+static struct rule_engine *engine;
 static struct snapshot *judged;
 static struct rewind recording; /* of the samples as they were before that */
 static struct actor machine;
@@ -30,7 +30,7 @@ static int set_up(void **unused)
 {
     stage_open(&stage);
     thresholds = (struct thresholds){0};
-    judge = NULL;
+    engine = NULL;
     judged = NULL;
     starts = ends = 0;
     interval_ns = SECOND;
@@ -42,7 +42,7 @@ static int set_up(void **unused)
 
 static int tear_down(void **unused)
 {
-    judge_free(judge);
+    rule_engine_free(engine);
     snapshot_unref(judged);
     rewind_free(&recording);
     stage_close(&stage);
@@ -51,15 +51,15 @@ static int tear_down(void **unused)
 
 static void run(int samples)
 {
-    if (!judge) {
-        judge = judge_new(&thresholds);
+    if (!engine) {
+        engine = rule_engine_new(&thresholds);
         stage_step(&stage, interval_ns);
     }
     while (samples--) {
         stage_step(&stage, interval_ns);
         rewind_add(&recording, stage.now);
         snapshot_unref(judged);
-        judge_sample(judge, judged = snapshot_copy(stage.now));
+        rules_evaluate(engine, judged = snapshot_copy(stage.now));
         vector_each(change, &snapshot_table(judged, "finding_changes")->rows)
             ++*(row_has(*change, FINDING_ENDED) ? &ends : &starts);
     }
@@ -479,8 +479,9 @@ TEST(a_recording_without_findings_gets_the_same_after_any_seek)
         run(1);
         live[i] = table_size(snapshot_table(judged, "findings"));
     }
-    struct retrial *retrial = retrial_new(&recording.log->timeline, &thresholds);
-    struct timeline *timeline = retrial_timeline(retrial);
+    struct replay_findings *replay_findings =
+        replay_findings_new(&recording.log->timeline, &thresholds);
+    struct timeline *timeline = replay_findings_timeline(replay_findings);
     uint64_t seed = 7;
     for (uint32_t i = 0; i < 30; i++) {
         uint32_t edges[] = {1901, 1900, 2199, 2200, 652, 651, 708, 709, 709};
@@ -490,7 +491,7 @@ TEST(a_recording_without_findings_gets_the_same_after_any_seek)
         assert_int_equal(found, live[position]);
     }
 
-    while (retrial_survey(retrial))
+    while (replay_findings_scan_step(replay_findings))
         continue;
     int_vector stops = {0};
     timeline->read_events(timeline, 653, FORWARDS, SEVERITY_NOTICE, note_position, &stops);
@@ -502,7 +503,7 @@ TEST(a_recording_without_findings_gets_the_same_after_any_seek)
     timeline->summarize(timeline, buckets, COUNT_OF(buckets));
     assert_true(buckets[6].severity == SEVERITY_WARNING && !buckets[3].severity);
     vector_free(&stops);
-    retrial_free(retrial);
+    replay_findings_free(replay_findings);
 }
 
 static void set_at_random(uint64_t *seed, const struct relation *relation)
@@ -526,7 +527,7 @@ TEST(no_figures_upset_the_rules_or_the_report)
         "system",     "cpus",         "processes",           "cgroups", "disks", "filesystems",
         "interfaces", "accelerators", "accelerator_clients", "counters"};
     struct filter everything = {0};
-    struct tally *tally = tally_new(&everything);
+    struct run_summary *totals = run_summary_new(&everything);
     struct buffer out = {0};
     uint64_t seed = 11;
     for (uint64_t id = 0; id < 2; id++) { /* what no row is without */
@@ -539,22 +540,22 @@ TEST(no_figures_upset_the_rules_or_the_report)
             set_at_random(&seed, schema_relation(stage.schema,
                                                  tables[random_below(&seed, COUNT_OF(tables))]));
         run(1);
-        tally_add(tally, judged);
-        write_timeline_sample(tally, &out);
-        write_series_sample(tally, &out);
+        run_summary_add(totals, judged);
+        write_timeline_sample(totals, &out);
+        write_series_sample(totals, &out);
         buffer_add_string(&out, said());
     }
-    tally_close(tally);
-    write_timeline_end(tally, &out);
-    write_html(tally, "", &out);
+    run_summary_close(totals);
+    write_timeline_end(totals, &out);
+    write_html(totals, "", &out);
     for (const struct report_table *table = report_tables; table->name; table++)
-        table->write(tally, &out);
+        table->write(totals, &out);
     for (const char *at = out.bytes; (at = strpbrk(at + 1, "ni"));)
         if (!isalpha(at[-1]) && (starts_with(at, "nan") || starts_with(at, "inf")))
             fail_msg("%.120s", at - 60);
     assert_true(starts > 10);
     buffer_free(&out);
-    tally_free(tally);
+    run_summary_free(totals);
 }
 
 #define S(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)

@@ -196,9 +196,9 @@ static void call_often(int times)
 }
 
 /* For each byte it makes 5 calls itself, and has a grandchild make 1,000 and end. */
-static void keep_job(int orders, int answers)
+static void keep_job(int collect, int answers)
 {
-    for (char byte; read(orders, &byte, 1) == 1;) {
+    for (char byte; read(collect, &byte, 1) == 1;) {
         call_often(5);
         if (fork() == 0) {
             if (fork() == 0)
@@ -229,55 +229,55 @@ static double sum_of(const struct snapshot *sample, const char *table, const cha
     return sum;
 }
 
-static void trace_job(const struct root *root, int keeper, int orders_fd, int answers_fd)
+static void trace_job(const struct sysroot *root, int keeper, int orders_fd, int answers_fd)
 {
     extern const struct backend trace_backend;
     struct schema *schema = backends_schema();
     struct filter filter = {.ancestor = keeper};
-    struct orders orders = {.filter = &filter};
+    struct collect_config collect = {.filter = &filter};
     struct snapshot *sample = snapshot_new(schema);
-    struct pass pass = {root, .orders = &orders, .request = &(struct request){0},
-                        .snapshot = sample};
+    struct sample_context ctx = {root, .collect = &collect, .request = &(struct request){0},
+                                 .snapshot = sample};
     void *state = xcalloc(1, trace_backend.state_size);
-    assert_true(traces_parse(&orders.traces, "syscalls", &(struct buffer){0}));
-    trace_backend.sample(state, &pass);
+    assert_true(traces_parse(&collect.traces, "syscalls", &(struct buffer){0}));
+    trace_backend.sample(state, &ctx);
     /* On a busy machine the kernel may skip a program, which is counted; then it is tried again. */
     int tries = 0;
     do {
         call_often(7);
         assert_true(write(orders_fd, "", 1) == 1 && read(answers_fd, &(char){0}, 1) == 1);
-        trace_backend.sample(state, &pass);
+        trace_backend.sample(state, &ctx);
     } while (++tries < 100 && sum_of(sample, "traces", "lost", &filter, "") > 0);
     assert_int_equal(sum_of(sample, "syscalls", "calls", &filter, "getppid"), 1000);
     trace_backend.close(state);
     free(state);
     snapshot_unref(sample);
-    vector_free(&orders.traces);
+    vector_free(&collect.traces);
     schema_free(schema);
 }
 
 TEST(a_job_is_its_keepers_descendants_even_those_that_have_ended)
 {
-    struct root root;
+    struct sysroot root;
     const char *fix;
-    int orders[2] = {-1, -1}, answers[2] = {-1, -1};
-    assert_int_equal(root_open(&root, NULL), 0);
+    int collect[2] = {-1, -1}, answers[2] = {-1, -1};
+    assert_int_equal(sysroot_open(&root, NULL), 0);
     const char *obstacle = tracing_obstacle(&root, &fix);
     if (obstacle) {
-        root_close(&root);
+        sysroot_close(&root);
         print_message("# %s\n", obstacle);
         skip();
     }
-    assert_true(pipe(orders) == 0 && pipe(answers) == 0);
+    assert_true(pipe(collect) == 0 && pipe(answers) == 0);
     int keeper = fork();
     if (keeper == 0) {
-        close(orders[1]);
-        keep_job(orders[0], answers[1]);
+        close(collect[1]);
+        keep_job(collect[0], answers[1]);
     }
-    trace_job(&root, keeper, orders[1], answers[0]);
-    close(orders[1]);
+    trace_job(&root, keeper, collect[1], answers[0]);
+    close(collect[1]);
     waitpid(keeper, NULL, 0);
-    root_close(&root);
+    sysroot_close(&root);
 }
 
 RUN_TESTS(T(traces_are_parsed_with_their_steps),

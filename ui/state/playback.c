@@ -43,7 +43,7 @@ struct journey {
     bool moved;
 };
 
-static bool pass_sample(void *context, uint64_t position, struct snapshot *snapshot)
+static bool sample_sample(void *context, uint64_t position, struct snapshot *snapshot)
 {
     struct journey *journey = context;
     ui_feed(journey->ui, snapshot);
@@ -65,7 +65,7 @@ static bool read_up_to(struct ui *ui, uint64_t target, bool afresh)
         from = rise((uint64_t)travel->past_filled, target);
         ui_forget_past(ui);
     }
-    travel->timeline->read(travel->timeline, from, pass_sample, &journey);
+    travel->timeline->read(travel->timeline, from, sample_sample, &journey);
     ui->history.has_blanks = false;
     return journey.moved && travel->position == target;
 }

@@ -52,11 +52,11 @@ static void add_holder(struct holding *holding, const struct holder *holder, dou
 }
 
 static void add_to_cgroups(holding_vector *holdings, const struct holder *holder,
-                           const struct pass *pass)
+                           const struct sample_context *ctx)
 {
-    const struct table *cgroups = pass_latest(pass, &cgroup_spec);
+    const struct table *cgroups = sample_latest(ctx, &cgroup_spec);
     const struct row *card =
-        table_find_id(pass_latest(pass, &card_spec), holder->card->identity.address);
+        table_find_id(sample_latest(ctx, &card_spec), holder->card->identity.address);
     double percent = card && row_has(card, CARD_BUSY)
                          ? (double)row_number(card, CARD_BUSY) * PERCENT_STEP
                          : UNKNOWN;
@@ -74,9 +74,10 @@ static void add_to_cgroups(holding_vector *holdings, const struct holder *holder
     }
 }
 
-static void fill(const struct table_spec *spec, holding_vector *holdings, struct pass *pass)
+static void fill(const struct table_spec *spec, holding_vector *holdings,
+                 struct sample_context *ctx)
 {
-    struct table *table = pass_begin(pass, spec);
+    struct table *table = sample_begin(ctx, spec);
     vector_each(holding, holdings) {
         struct row *row = row_new(spec, holding->key);
         row_set_string(row, HOLDING_CARDS, holding->cards.bytes);
@@ -84,13 +85,13 @@ static void fill(const struct table_spec *spec, holding_vector *holdings, struct
                     holding->busy_percent /
                         (spec == &cgroup_holding_spec ? holding->card_count : 1));
         set_if_known(row, HOLDING_MEMORY, holding->memory_bytes);
-        pass_take_row(pass, table, row);
+        sample_take_row(ctx, table, row);
         buffer_free(&holding->cards);
     }
     vector_free(holdings);
 }
 
-void fill_holding_tables(const struct holders *holders, struct pass *pass)
+void fill_holding_tables(const struct holders *holders, struct sample_context *ctx)
 {
     holding_vector processes = {0}, cgroups = {0};
     vector_each(holder, &holders->all) {
@@ -99,8 +100,8 @@ void fill_holding_tables(const struct holders *holders, struct pass *pass)
         add_holder(holding_of(&processes, holder->process->key), holder, 0,
                    holder->use.busy_percent);
         if (holder->member)
-            add_to_cgroups(&cgroups, holder, pass);
+            add_to_cgroups(&cgroups, holder, ctx);
     }
-    fill(&process_holding_spec, &processes, pass);
-    fill(&cgroup_holding_spec, &cgroups, pass);
+    fill(&process_holding_spec, &processes, ctx);
+    fill(&cgroup_holding_spec, &cgroups, ctx);
 }

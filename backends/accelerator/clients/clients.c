@@ -8,7 +8,7 @@
 
 struct hunt {
     struct holders *holders;
-    const struct pass *pass;
+    const struct sample_context *ctx;
     const struct table *processes, *members;
     struct card *card;
     size_t first; /* of that card's holders */
@@ -34,7 +34,7 @@ static bool needs_search(const struct holders *holders, const struct card *card)
 }
 
 static void search_descriptors(struct holders *holders, const struct cards *cards,
-                               const int_vector *ours, const struct pass *pass)
+                               const int_vector *ours, const struct sample_context *ctx)
 {
     bool needed = false;
     vector_each(card, &cards->all)
@@ -42,15 +42,15 @@ static void search_descriptors(struct holders *holders, const struct cards *card
     drm_begin(&holders->drm);
     if (!needed)
         return;
-    descriptors_update(&holders->descriptors, pass);
+    descriptors_update(&holders->descriptors, ctx);
     vector_each(descriptor, &holders->descriptors.all) {
-        if (pass->root->own_pids && ints_contain(ours, (int)descriptor->process.id))
+        if (ctx->root->own_pids && ints_contain(ours, (int)descriptor->process.id))
             continue;
         vector_each(card, &cards->all)
             if (card_has_node(*card, descriptor->node) && needs_search(holders, *card))
-                drm_add(&holders->drm, *card, descriptor, pass);
+                drm_add(&holders->drm, *card, descriptor, ctx);
     }
-    timed_calls_finish(pass->timed_calls);
+    timed_calls_finish(ctx->timed_calls);
 }
 
 static struct holder *add(struct hunt *hunt, enum evidence evidence, struct client use,
@@ -169,17 +169,17 @@ static void find_for_card(struct hunt *hunt)
 }
 
 void holders_find_all(struct holders *holders, struct cards *cards, const int_vector *ours,
-                      const struct pass *pass)
+                      const struct sample_context *ctx)
 {
     if (!holders->namespace_known)
-        holders->has_host_pids = root_has_host_pids(pass->root);
+        holders->has_host_pids = sysroot_has_host_pids(ctx->root);
     holders->namespace_known = true;
     holders->all.count = 0;
     holders->unsure = NULL;
-    search_descriptors(holders, cards, ours, pass);
+    search_descriptors(holders, cards, ours, ctx);
 
-    struct hunt hunt = {holders, pass, pass_latest(pass, &process_spec),
-                        pass_latest(pass, &member_spec)};
+    struct hunt hunt = {holders, ctx, sample_latest(ctx, &process_spec),
+                        sample_latest(ctx, &member_spec)};
     vector_each(card, &cards->all) {
         hunt.card = *card;
         find_for_card(&hunt);

@@ -28,7 +28,7 @@ struct holders {
 
 /* Also sets each card's tenancy. `ours` are the pids of hwtop's own hosts. */
 void holders_find_all(struct holders *holders, struct cards *cards, const int_vector *ours,
-                      const struct pass *pass);
+                      const struct sample_context *ctx);
 void holders_release(struct holders *holders);
 
 /* One that only has a card open counts for nothing beside one that uses it. */

@@ -112,7 +112,7 @@ static void take_fdinfo(void *context, int result, struct buffer *answer)
 }
 
 void drm_add(struct drm *drm, const struct card *card, const struct descriptor *descriptor,
-             const struct pass *pass)
+             const struct sample_context *ctx)
 {
     char path[PATH_MAX];
     struct opening opening = {card->identity.address, descriptor->process};
@@ -123,10 +123,10 @@ void drm_add(struct drm *drm, const struct card *card, const struct descriptor *
         return;
     }
     struct lookup *lookup = xcalloc(1, sizeof *lookup);
-    *lookup = (struct lookup){drm, pass_latest(pass, &process_spec), opening};
-    FORMAT(path, "%s/proc/%d/fdinfo/%d", pass->root->prefix, (int)descriptor->process.id,
+    *lookup = (struct lookup){drm, sample_latest(ctx, &process_spec), opening};
+    FORMAT(path, "%s/proc/%d/fdinfo/%d", ctx->root->prefix, (int)descriptor->process.id,
            descriptor->fd);
-    timed_calls_add(pass->timed_calls, read_fdinfo, path, take_fdinfo, lookup);
+    timed_calls_add(ctx->timed_calls, read_fdinfo, path, take_fdinfo, lookup);
 }
 
 double drm_load(const struct drm *drm, uint64_t address, const struct key *process)

@@ -29,7 +29,7 @@ void drm_begin(struct drm *drm);
 /* Sorts a descriptor of this card into `clients` or `openings`, by timed_calls_finish at the
  * latest. */
 void drm_add(struct drm *drm, const struct card *card, const struct descriptor *descriptor,
-             const struct pass *pass);
+             const struct sample_context *ctx);
 void drm_free(struct drm *drm);
 
 /* The busiest engine, summed over a card's clients, or those of one process; may be UNKNOWN. */

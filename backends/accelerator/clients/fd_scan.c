@@ -15,7 +15,7 @@
 
 struct search {
     struct descriptors *descriptors;
-    const struct root *root;
+    const struct sysroot *root;
     struct key process;
     int folder;
 };
@@ -32,7 +32,7 @@ static bool is_own_node(const char *node)
     return false;
 }
 
-static bool read_node(const struct root *root, int folder, const char *link, char node[32])
+static bool read_node(const struct sysroot *root, int folder, const char *link, char node[32])
 {
     char target[48];
     struct stat status;
@@ -65,12 +65,12 @@ static void look_at(void *context, const char *name, unsigned char type)
 }
 
 static void search_process(struct descriptors *descriptors, struct suspect *suspect,
-                           const struct pass *pass)
+                           const struct sample_context *ctx)
 {
     char path[32], target[8];
     struct search search = {
-        descriptors, pass->root, suspect->key,
-        directory_open(pass->root->proc, FORMAT(path, "%d/fd", (int)suspect->key.id))};
+        descriptors, ctx->root, suspect->key,
+        directory_open(ctx->root->proc, FORMAT(path, "%d/fd", (int)suspect->key.id))};
     /* Root may list any process's descriptors, even where it may not read them. */
     suspect->denied =
         is_denial(search.folder) ||
@@ -82,10 +82,10 @@ static void search_process(struct descriptors *descriptors, struct suspect *susp
     if (is_shortage(result))
         return; /* it stays due */
 
-    int64_t interval = pass->request->interval_ns;
+    int64_t interval = ctx->request->interval_ns;
     int64_t longest = MIN(MOST_SAMPLES_WAITED * interval, LONGEST_WAIT);
     suspect->wait_ns = MIN(MAX(2 * suspect->wait_ns, interval), longest);
-    suspect->due_ns = pass->snapshot->time_ns + suspect->wait_ns - interval / 2;
+    suspect->due_ns = ctx->snapshot->time_ns + suspect->wait_ns - interval / 2;
     suspect->ran = false;
     suspect->searched = true;
 }
@@ -123,7 +123,7 @@ static void note_process(void *context, const struct row *before, const struct r
         vector_insert(&descriptors->suspects, at, (struct suspect){key, .ran = true});
 }
 
-static void drop_closed(struct descriptors *descriptors, const struct root *root)
+static void drop_closed(struct descriptors *descriptors, const struct sysroot *root)
 {
     size_t kept = 0;
     vector_each(each, &descriptors->all) {
@@ -139,20 +139,20 @@ static void drop_closed(struct descriptors *descriptors, const struct root *root
     descriptors->all.count = kept;
 }
 
-void descriptors_update(struct descriptors *descriptors, const struct pass *pass)
+void descriptors_update(struct descriptors *descriptors, const struct sample_context *ctx)
 {
-    struct table *processes = table_ref(pass_latest(pass, &process_spec));
+    struct table *processes = table_ref(sample_latest(ctx, &process_spec));
     table_diff(descriptors->processes, processes, note_process, descriptors);
     table_unref(descriptors->processes);
     descriptors->processes = processes;
-    drop_closed(descriptors, pass->root);
+    drop_closed(descriptors, ctx->root);
 
-    int64_t deadline = monotonic_ns() + pass->spare_ns;
+    int64_t deadline = monotonic_ns() + ctx->budget_ns;
     bool has_time = true;
     descriptors->any_denied = descriptors->any_unsearched = false;
     vector_each(suspect, &descriptors->suspects) {
-        if (has_time && suspect->ran && suspect->due_ns <= pass->snapshot->time_ns) {
-            search_process(descriptors, suspect, pass);
+        if (has_time && suspect->ran && suspect->due_ns <= ctx->snapshot->time_ns) {
+            search_process(descriptors, suspect, ctx);
             has_time = monotonic_ns() < deadline;
         }
         descriptors->any_denied |= suspect->denied;

@@ -25,5 +25,5 @@ struct descriptors {
     bool any_denied, any_unsearched;
 };
 
-void descriptors_update(struct descriptors *descriptors, const struct pass *pass);
+void descriptors_update(struct descriptors *descriptors, const struct sample_context *ctx);
 void descriptors_free(struct descriptors *descriptors);

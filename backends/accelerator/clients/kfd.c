@@ -5,7 +5,7 @@
 #define NODES "sys/class/kfd/kfd/topology/nodes"
 #define PROCESSES "sys/class/kfd/kfd/proc"
 
-static void add_node(struct cards *cards, const struct root *root, int node)
+static void add_node(struct cards *cards, const struct sysroot *root, int node)
 {
     char path[96], properties[4096];
     int64_t id;
@@ -23,7 +23,7 @@ static void add_node(struct cards *cards, const struct root *root, int node)
         vector_push(&card->kfd_ids, (int)id);
 }
 
-void kfd_find_ids(struct cards *cards, const struct root *root)
+void kfd_find_ids(struct cards *cards, const struct sysroot *root)
 {
     int_vector nodes = {0};
     bool any = false;
@@ -41,7 +41,7 @@ void kfd_find_ids(struct cards *cards, const struct root *root)
 }
 
 /* Every compute process has a file for every card that it could use. */
-static void read_card(struct card *card, const struct root *root, const int_vector *pids)
+static void read_card(struct card *card, const struct sysroot *root, const int_vector *pids)
 {
     card->clients.count = 0;
     vector_each(pid, pids) {
@@ -56,18 +56,18 @@ static void read_card(struct card *card, const struct root *root, const int_vect
     }
 }
 
-void kfd_read_clients(struct cards *cards, const struct pass *pass)
+void kfd_read_clients(struct cards *cards, const struct sample_context *ctx)
 {
     int_vector pids = {0};
     bool listed = false;
     vector_each(card, &cards->all) {
         if (!(*card)->kfd_ids.count)
             continue;
-        if (!listed && is_shortage(directory_numbers(pass->root->fd, PROCESSES, "", &pids)))
+        if (!listed && is_shortage(directory_numbers(ctx->root->fd, PROCESSES, "", &pids)))
             break; /* the cards keep their last lists */
         listed = true;
-        read_card(*card, pass->root, &pids);
-        (*card)->listed_at_uptime_ns = pass->uptime_ns;
+        read_card(*card, ctx->root, &pids);
+        (*card)->listed_at_uptime_ns = ctx->uptime_ns;
     }
     vector_free(&pids);
 }

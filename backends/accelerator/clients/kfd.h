@@ -4,5 +4,5 @@
 #include "backends/accelerator/devices.h"
 
 /* KFD has ids of its own: one for a card, or for each of its partitions. */
-void kfd_find_ids(struct cards *cards, const struct root *root);
-void kfd_read_clients(struct cards *cards, const struct pass *pass);
+void kfd_find_ids(struct cards *cards, const struct sysroot *root);
+void kfd_read_clients(struct cards *cards, const struct sample_context *ctx);

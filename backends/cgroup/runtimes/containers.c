@@ -88,12 +88,12 @@ static void show_identity(struct cgroup *cgroup, const struct inquiry *inquiry)
     cgroup_set_string(cgroup, CGROUP_NAMESPACE, found[IDENTITY_NAMESPACE]);
 }
 
-static void find_name(struct containers *containers, struct cgroup *cgroup, const struct pass *pass,
-                      bool may_ask)
+static void find_name(struct containers *containers, struct cgroup *cgroup,
+                      const struct sample_context *ctx, bool may_ask)
 {
     struct container *container = cgroup->container;
     struct inquiry inquiry = {&containers->catalogues,
-                              pass,
+                              ctx,
                               container->id,
                               cgroup->path->bytes,
                               cgroup->resident,
@@ -116,7 +116,7 @@ static void find_name(struct containers *containers, struct cgroup *cgroup, cons
     if (may_ask && !inquiry.pending)
         container->rest_ns = CLAMP(container->rest_ns * 2, FIRST_RETRY, LAST_RETRY);
     container->retry_ns =
-        pass->snapshot->time_ns + (may_ask && !inquiry.pending ? container->rest_ns : 0);
+        ctx->snapshot->time_ns + (may_ask && !inquiry.pending ? container->rest_ns : 0);
     identity_clear(&inquiry.found);
 }
 
@@ -128,21 +128,21 @@ static bool is_running(const struct cgroup *cgroup)
     return cgroup->present && cgroup->read_ns && cgroup->populated;
 }
 
-static void announce(struct containers *containers, struct cgroup *cgroup, struct pass *pass,
-                     const char *kind, const char *verb)
+static void announce(struct containers *containers, struct cgroup *cgroup,
+                     struct sample_context *ctx, const char *kind, const char *verb)
 {
     const char *name = container_name(cgroup);
     if (containers->announces)
-        pass_event(pass, (struct event){kind, SEVERITY_NOTICE, name, cgroup->path->bytes, name},
-                   "container %s %s", name, verb);
+        sample_event(ctx, (struct event){kind, SEVERITY_NOTICE, name, cgroup->path->bytes, name},
+                     "container %s %s", name, verb);
 }
 
-static void stop(struct containers *containers, struct cgroup *cgroup, struct pass *pass)
+static void stop(struct containers *containers, struct cgroup *cgroup, struct sample_context *ctx)
 {
     struct container *container = cgroup->container;
     if (!container->announced)
-        announce(containers, cgroup, pass, "container_start", "started");
-    announce(containers, cgroup, pass, "container_stop", "stopped");
+        announce(containers, cgroup, ctx, "container_start", "started");
+    announce(containers, cgroup, ctx, "container_stop", "stopped");
     container->running = container->announced = container->named = false;
     container->retry_ns = container->rest_ns = 0;
     watch(container, NULL);
@@ -157,15 +157,15 @@ static void stop(struct containers *containers, struct cgroup *cgroup, struct pa
     cgroup->lost_containers = 1;
 }
 
-static void follow(struct containers *containers, struct cgroup *cgroup, struct pass *pass,
+static void follow(struct containers *containers, struct cgroup *cgroup, struct sample_context *ctx,
                    int64_t deadline_ns)
 {
     struct container *container = cgroup->container;
-    int64_t now = pass->snapshot->time_ns;
+    int64_t now = ctx->snapshot->time_ns;
     bool running = is_running(cgroup),
          made_anew = container->generation && container->generation != cgroup->row->key.generation;
     if (container->running && (!running || made_anew))
-        stop(containers, cgroup, pass);
+        stop(containers, cgroup, ctx);
     container->generation = cgroup->row->key.generation;
     if (!running)
         return;
@@ -177,9 +177,9 @@ static void follow(struct containers *containers, struct cgroup *cgroup, struct 
     bool outdated = container->source && container->source->version != container->source_version;
     if (outdated || !row_has(cgroup->row, CGROUP_CONTAINER) ||
         (!container->named && now >= container->retry_ns))
-        find_name(containers, cgroup, pass, monotonic_ns() < deadline_ns);
+        find_name(containers, cgroup, ctx, monotonic_ns() < deadline_ns);
     if (!container->announced && (container->named || now - container->since_ns >= NAME_WAIT)) {
-        announce(containers, cgroup, pass, "container_start", "started");
+        announce(containers, cgroup, ctx, "container_start", "started");
         container->announced = true;
     }
     containers->running++;
@@ -187,19 +187,19 @@ static void follow(struct containers *containers, struct cgroup *cgroup, struct 
         containers->reason = container->reason;
 }
 
-void containers_update(struct containers *containers, struct tree *tree, struct pass *pass,
+void containers_update(struct containers *containers, struct tree *tree, struct sample_context *ctx,
                        int64_t deadline_ns)
 {
     containers->running = 0;
     containers->reason = NULL;
 
-    catalogues_refresh(&containers->catalogues, pass);
+    catalogues_refresh(&containers->catalogues, ctx);
     vector_each(each, &tree->all) {
         struct cgroup *cgroup = *each;
         if (!cgroup->container && (cgroup->recognised || cgroup->holds_init))
             examine(cgroup);
         if (cgroup->container)
-            follow(containers, cgroup, pass, deadline_ns);
+            follow(containers, cgroup, ctx, deadline_ns);
     }
 }
 

@@ -19,7 +19,7 @@ bool is_container(const struct cgroup *cgroup);
 const char *container_name(const struct cgroup *cgroup);
 
 /* Names them until the deadline, and reports starts and stops. */
-void containers_update(struct containers *containers, struct tree *tree, struct pass *pass,
+void containers_update(struct containers *containers, struct tree *tree, struct sample_context *ctx,
                        int64_t deadline_ns);
 /* Comes before tree_prune. */
 void containers_release_gone(struct tree *tree);

@@ -81,17 +81,17 @@ static void take_stamp(void *context, int result, struct buffer *answer)
 }
 
 /* Each step is one batch, so that hundreds of containers cost two trips to the helper. */
-static void update(struct catalogue *const *due, size_t count, const struct pass *pass)
+static void update(struct catalogue *const *due, size_t count, const struct sample_context *ctx)
 {
     for (size_t i = 0; i < count; i++) {
-        due[i]->checked_ns = pass->snapshot->time_ns;
-        timed_calls_add(pass->timed_calls, fetch_stamp, due[i]->path, take_stamp, due[i]);
+        due[i]->checked_ns = ctx->snapshot->time_ns;
+        timed_calls_add(ctx->timed_calls, fetch_stamp, due[i]->path, take_stamp, due[i]);
     }
-    timed_calls_finish(pass->timed_calls);
+    timed_calls_finish(ctx->timed_calls);
     for (size_t i = 0; i < count; i++)
         if (due[i]->outdated)
-            timed_calls_add(pass->timed_calls, due[i]->read, due[i]->path, take_entries, due[i]);
-    timed_calls_finish(pass->timed_calls);
+            timed_calls_add(ctx->timed_calls, due[i]->read, due[i]->path, take_entries, due[i]);
+    timed_calls_finish(ctx->timed_calls);
 }
 
 static int compare_hashes(const void *hash, const void *catalogue)
@@ -99,21 +99,21 @@ static int compare_hashes(const void *hash, const void *catalogue)
     return COMPARE(*(const uint64_t *)hash, (*(struct catalogue *const *)catalogue)->hash);
 }
 
-struct catalogue *catalogue_open(struct catalogues *catalogues, const struct pass *pass,
+struct catalogue *catalogue_open(struct catalogues *catalogues, const struct sample_context *ctx,
                                  timed_call_fn *read, const char *path)
 {
     uint64_t hash = hash_string(path);
     size_t at = vector_lower_bound(&catalogues->all, &hash, compare_hashes);
     if (at == catalogues->all.count || catalogues->all.items[at]->hash != hash) {
         struct catalogue *fresh = xcalloc(1, sizeof *fresh);
-        *fresh = (struct catalogue){hash, xformat("%s%s", pass->root->prefix, path), read};
+        *fresh = (struct catalogue){hash, xformat("%s%s", ctx->root->prefix, path), read};
         vector_insert(&catalogues->all, at, fresh);
     }
     struct catalogue *catalogue = catalogues->all.items[at];
     /* A socket that has just failed is left in peace; anything else is looked at once in a pass. */
     int64_t rest = read == read_engine_socket && catalogue->result < 0 ? SOCKET_RECHECK : 0;
-    if (pass->snapshot->time_ns - catalogue->checked_ns > rest)
-        update(&catalogue, 1, pass);
+    if (ctx->snapshot->time_ns - catalogue->checked_ns > rest)
+        update(&catalogue, 1, ctx);
     return catalogue;
 }
 
@@ -124,12 +124,12 @@ static void catalogue_free(struct catalogue *catalogue)
     free(catalogue);
 }
 
-void catalogues_refresh(struct catalogues *catalogues, const struct pass *pass)
+void catalogues_refresh(struct catalogues *catalogues, const struct sample_context *ctx)
 {
     VECTOR(struct catalogue *) due = {0};
     for (size_t i = catalogues->all.count; i--;) {
         struct catalogue *catalogue = catalogues->all.items[i];
-        int64_t age = pass->snapshot->time_ns - catalogue->checked_ns;
+        int64_t age = ctx->snapshot->time_ns - catalogue->checked_ns;
         if (catalogue->watchers &&
             age >= (catalogue->read == read_engine_socket ? SOCKET_RECHECK : FILE_RECHECK)) {
             vector_push(&due, catalogue);
@@ -138,7 +138,7 @@ void catalogues_refresh(struct catalogues *catalogues, const struct pass *pass)
             vector_remove(&catalogues->all, i);
         }
     }
-    update(due.items, due.count, pass);
+    update(due.items, due.count, ctx);
     vector_free(&due);
 }
 

@@ -41,12 +41,12 @@ struct catalogues {
 };
 
 /* The catalogue at a path of the watched machine, brought up to date if it is not recent. */
-struct catalogue *catalogue_open(struct catalogues *catalogues, const struct pass *pass,
+struct catalogue *catalogue_open(struct catalogues *catalogues, const struct sample_context *ctx,
                                  timed_call_fn *read, const char *path);
 bool catalogue_find(const struct catalogue *catalogue, const char *id, struct identity *found);
 
 /* Rereads the watched ones that have changed, and forgets the others in time. */
-void catalogues_refresh(struct catalogues *catalogues, const struct pass *pass);
+void catalogues_refresh(struct catalogues *catalogues, const struct sample_context *ctx);
 void catalogues_free(struct catalogues *catalogues);
 
 /* metadata.c: the readers, which are errands. -EBADMSG is a file that does not parse. */

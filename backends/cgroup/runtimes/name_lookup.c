@@ -36,7 +36,7 @@ static bool consult(struct inquiry *inquiry, timed_call_fn *read, const char *fo
     char path[PATH_MAX];
     FORMAT_ARGUMENTS(path, format);
 
-    struct catalogue *catalogue = catalogue_open(inquiry->catalogues, inquiry->pass, read, path);
+    struct catalogue *catalogue = catalogue_open(inquiry->catalogues, inquiry->ctx, read, path);
     if (catalogue_find(catalogue, inquiry->id, &inquiry->found) &&
         inquiry->found.of[IDENTITY_NAME]) {
         inquiry->source = catalogue;
@@ -57,12 +57,12 @@ static bool owner_of(const struct inquiry *inquiry, uint64_t *uid)
 static bool home_of(const struct inquiry *inquiry, char home[PATH_MAX])
 {
     uint64_t uid;
-    return owner_of(inquiry, &uid) && user_home(inquiry->pass, uid, home, PATH_MAX);
+    return owner_of(inquiry, &uid) && user_home(inquiry->ctx, uid, home, PATH_MAX);
 }
 
 static bool ask_engine(struct inquiry *inquiry, const char *variable, const char *socket)
 {
-    const char *host = inquiry->pass->root->live ? getenv(variable) : NULL;
+    const char *host = inquiry->ctx->root->live ? getenv(variable) : NULL;
     uint64_t uid;
     if (host && starts_with(host, "unix:///") &&
         consult(inquiry, read_engine_socket, "%s", host + strlen("unix://")))
@@ -73,7 +73,7 @@ static bool ask_engine(struct inquiry *inquiry, const char *variable, const char
 }
 
 /* Turns a directory of a file system into a path, through a mount of it that we can see. */
-static bool locate(const struct root *root, uint64_t device, const char *directory,
+static bool locate(const struct sysroot *root, uint64_t device, const char *directory,
                    char path[PATH_MAX])
 {
     struct buffer text = {0};
@@ -93,7 +93,7 @@ static bool locate(const struct root *root, uint64_t device, const char *directo
 /* Wherever the data root is, Docker mounts ROOT/containers/ID/hostname into the container. */
 static bool consult_mounted_root(struct inquiry *inquiry)
 {
-    const struct root *root = inquiry->pass->root;
+    const struct sysroot *root = inquiry->ctx->root;
     char path[PATH_MAX], wanted[ID_SIZE + 16];
     struct buffer text = {0};
     struct mount mount;
@@ -125,7 +125,7 @@ static bool consult_docker_files(struct inquiry *inquiry)
     if (consult_docker_root(inquiry, "/var/lib/docker", "") || consult_mounted_root(inquiry))
         return true;
     struct identity daemon = {0};
-    catalogue_find(catalogue_open(inquiry->catalogues, inquiry->pass, read_docker_daemon,
+    catalogue_find(catalogue_open(inquiry->catalogues, inquiry->ctx, read_docker_daemon,
                                   "/etc/docker/daemon.json"),
                    "", &daemon);
     bool found =
@@ -147,7 +147,7 @@ bool identify_docker(struct inquiry *inquiry)
 static bool conmon_option(const struct inquiry *inquiry, const char *option, char value[PATH_MAX])
 {
     const struct row *conmon =
-        table_find_id(pass_latest(inquiry->pass, &process_spec), (uint64_t)inquiry->resident.ppid);
+        table_find_id(sample_latest(inquiry->ctx, &process_spec), (uint64_t)inquiry->resident.ppid);
     const char *command = conmon ? row_string(conmon, PROCESS_COMMAND) : "";
     const char *at = strstr(command, inquiry->id) ? strstr(command, option) : NULL;
     if (at)
@@ -261,7 +261,7 @@ bool identify_any(struct inquiry *inquiry)
 bool identify_bare(struct inquiry *inquiry)
 {
     const struct row *parent =
-        table_find_id(pass_latest(inquiry->pass, &process_spec), (uint64_t)inquiry->resident.ppid);
+        table_find_id(sample_latest(inquiry->ctx, &process_spec), (uint64_t)inquiry->resident.ppid);
     const char *id = inquiry->id;
     char pid[16];
     inquiry->id = FORMAT(pid, "%d", inquiry->resident.pid);

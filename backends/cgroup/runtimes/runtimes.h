@@ -9,7 +9,7 @@
 /* One attempt to name a container. */
 struct inquiry {
     struct catalogues *catalogues;
-    const struct pass *pass;
+    const struct sample_context *ctx;
     const char *id, *path;
     struct resident resident;
 

@@ -47,7 +47,7 @@ static void add_device(struct devices *devices, const char *name)
     vector_push(&devices->all, device);
 }
 
-void devices_open(struct devices *devices, const struct root *root)
+void devices_open(struct devices *devices, const struct sysroot *root)
 {
     string_vector names = {0};
     *devices = (struct devices){directory_open(root->fd, PMU_FOLDER)};

@@ -19,7 +19,7 @@ struct devices {
     int core_types; /* more than one on a hybrid CPU */
 };
 
-void devices_open(struct devices *devices, const struct root *root);
+void devices_open(struct devices *devices, const struct sysroot *root);
 void devices_close(struct devices *devices);
 
 bool device_has_event(const struct devices *devices, const struct device *device, const char *name);

@@ -78,7 +78,7 @@ static uint64_t cpuinfo_number(const char *text, const char *key)
     return number;
 }
 
-struct processor identify_processor(const struct root *root)
+struct processor identify_processor(const struct sysroot *root)
 {
     char text[512] = "";
     file_read_small(root->proc, "cpuinfo", text, sizeof text);

@@ -23,7 +23,7 @@ struct processor {
     uint64_t family, model;
 };
 
-struct processor identify_processor(const struct root *root);
+struct processor identify_processor(const struct sysroot *root);
 
 /* Leaves it empty if the machine has no such events. Traffic counts in bytes, energy in joules. */
 void make_group(const struct devices *devices, const struct processor *processor, int index,

@@ -79,7 +79,7 @@ static void check_processes(struct checkup *checkup)
         diagnose(checkup, source, FAILS, "%s", hidepid.reason);
     else if (!table_size(processes))
         diagnose(checkup, source, FAILS, "%s", reason ? reason : "proc/ lists none");
-    else if (checkup->root->real_procfs && !root_has_host_pids(checkup->root))
+    else if (checkup->root->real_procfs && !sysroot_has_host_pids(checkup->root))
         diagnose(checkup, source, PARTLY, "only the %zu in this pid namespace are in sight",
                  table_size(processes));
     else

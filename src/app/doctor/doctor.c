@@ -27,7 +27,7 @@ static struct snapshot *take_settled_sample(struct app *app)
     struct request request = {INTERVAL, recorded_slots(app->schema)};
     struct snapshot *snapshot = NULL;
     int64_t deadline_ns = monotonic_ns() + TIMEOUT;
-    if (app_start(app, &request, PACE_EVERY_SAMPLE))
+    if (app_start(app, &request, SAMPLER_BATCH))
         return NULL;
     while ((!snapshot || is_starting(snapshot)) && monotonic_ns() < deadline_ns) {
         poll(&(struct pollfd){sampler_fd(app->sampler), POLLIN, 0}, 1, 100);
@@ -91,9 +91,9 @@ int run_doctor(struct app *app)
     struct checkup checkup = {&app->root, snapshot};
     struct buffer out = {0};
     if (!snapshot)
-        return complain(EXIT_FAILURE, "no sample came: reading /proc or /sys hangs");
+        return print_error(EXIT_FAILURE, "no sample came: reading /proc or /sys hangs");
     vector_each(warning, &app->warnings)
-        complain(0, "%s", *warning);
+        print_error(0, "%s", *warning);
     run_checkups(&checkup);
     if (app->options.print.format == FORMAT_JSON)
         add_json(&out, &checkup);

@@ -18,7 +18,7 @@ struct diagnosis {
 };
 
 struct checkup {
-    const struct root *root;
+    const struct sysroot *root;
     const struct snapshot *snapshot;
     VECTOR(struct diagnosis) all;
 };

@@ -10,17 +10,16 @@ struct holding {
     double busy;
 };
 
-static size_t tenant_index(struct tally *tally, const struct row *client)
+static size_t tenant_index(struct run_summary *run, const struct row *client)
 {
-    const struct text *user = tally_text(tally, CLIENTS, "user", client);
-    const struct text *container = tally_text(tally, CLIENTS, "container", client);
+    const struct text *user = run_summary_text(run, CLIENTS, "user", client);
+    const struct text *container = run_summary_text(run, CLIENTS, "container", client);
     size_t at = 0;
-    while (at < tally->tenants.count &&
-           !(text_equal(tally->tenants.items[at].user, user) &&
-             text_equal(tally->tenants.items[at].container, container)))
+    while (at < run->tenants.count && !(text_equal(run->tenants.items[at].user, user) &&
+                                        text_equal(run->tenants.items[at].container, container)))
         at++;
-    if (at == tally->tenants.count && at < MOST_TENANTS) {
-        struct tenant *tenant = vector_push(&tally->tenants, (struct tenant){0});
+    if (at == run->tenants.count && at < MOST_TENANTS) {
+        struct tenant *tenant = vector_push(&run->tenants, (struct tenant){0});
         text_replace(&tenant->user, user);
         text_replace(&tenant->container, container);
     }
@@ -28,30 +27,31 @@ static size_t tenant_index(struct tally *tally, const struct row *client)
 }
 
 /* Where the driver does not say who keeps a card busy, its holders share that equally. */
-static double charge_tenants(struct tally *tally, const struct row *card, double seconds)
+static double charge_tenants(struct run_summary *run, const struct row *card, double seconds)
 {
-    const struct table *clients = snapshot_table(tally->last, CLIENTS);
+    const struct table *clients = snapshot_table(run->last, CLIENTS);
     VECTOR(struct holding) holdings = {0};
     double memory = NAN;
     for (size_t i = table_lower_bound(clients, (struct key){card->key.id});
          i < table_size(clients) && clients->rows.items[i]->key.id == card->key.id; i++) {
         const struct row *client = clients->rows.items[i];
-        if (equals(text_or(tally_text(tally, CLIENTS, "evidence", client), ""), "open"))
+        if (equals(text_or(run_summary_text(run, CLIENTS, "evidence", client), ""), "open"))
             continue;
-        size_t index = tenant_index(tally, client), at = 0;
+        size_t index = tenant_index(run, client), at = 0;
         while (at < holdings.count && holdings.items[at].index != index)
             at++;
         if (at == holdings.count)
             vector_push(&holdings, (struct holding){index, NAN});
-        add_known(&holdings.items[at].busy, tally_figure(tally, CLIENTS, "busy_percent", client));
-        add_known(&memory, tally_figure(tally, CLIENTS, "memory_bytes", client));
+        add_known(&holdings.items[at].busy,
+                  run_summary_figure(run, CLIENTS, "busy_percent", client));
+        add_known(&memory, run_summary_figure(run, CLIENTS, "memory_bytes", client));
     }
     double shared =
-        tally_figure(tally, "accelerators", "busy_percent", card) / (double)holdings.count;
+        run_summary_figure(run, "accelerators", "busy_percent", card) / (double)holdings.count;
     vector_each(holding, &holdings) {
-        if (holding->index == tally->tenants.count)
+        if (holding->index == run->tenants.count)
             continue;
-        struct tenant *tenant = &tally->tenants.items[holding->index];
+        struct tenant *tenant = &run->tenants.items[holding->index];
         tenant->held_seconds += seconds;
         mean_add(&tenant->busy, (isnan(holding->busy) ? shared : fmin(holding->busy, 100)) / 100,
                  seconds);
@@ -60,40 +60,41 @@ static double charge_tenants(struct tally *tally, const struct row *card, double
     return memory;
 }
 
-static struct card_use *use_of(struct tally *tally, const struct row *card)
+static struct card_use *use_of(struct run_summary *run, const struct row *card)
 {
-    size_t at = vector_lower_bound(&tally->cards, &card->key.id, compare_u64s);
-    if (at == tally->cards.count || tally->cards.items[at].id != card->key.id)
-        vector_insert(&tally->cards, at,
+    size_t at = vector_lower_bound(&run->cards, &card->key.id, compare_u64s);
+    if (at == run->cards.count || run->cards.items[at].id != card->key.id)
+        vector_insert(&run->cards, at,
                       (struct card_use){card->key.id, .index = NAN, NAN, NAN, NAN});
-    struct card_use *use = &tally->cards.items[at];
-    text_replace(&use->bus_id, tally_text(tally, "accelerators", "bus_id", card));
-    text_replace(&use->name, tally_text(tally, "accelerators", "name", card));
-    use->index = tally_figure(tally, "accelerators", "index", card);
-    use->memory_total =
-        fmax(use->memory_total, tally_figure(tally, "accelerators", "memory_total_bytes", card));
+    struct card_use *use = &run->cards.items[at];
+    text_replace(&use->bus_id, run_summary_text(run, "accelerators", "bus_id", card));
+    text_replace(&use->name, run_summary_text(run, "accelerators", "name", card));
+    use->index = run_summary_figure(run, "accelerators", "index", card);
+    use->memory_total = fmax(use->memory_total,
+                             run_summary_figure(run, "accelerators", "memory_total_bytes", card));
     return use;
 }
 
-void tally_cards(struct tally *tally, double use[MEASURES])
+void run_summary_cards(struct run_summary *run, double use[MEASURES])
 {
-    const struct table *cards = snapshot_table(tally->last, "accelerators");
-    double seconds = to_seconds(tally->last->interval_ns);
+    const struct table *cards = snapshot_table(run->last, "accelerators");
+    double seconds = to_seconds(run->last->interval_ns);
     struct mean all = {0};
     for (size_t i = 0; i < table_size(cards); i++) {
         const struct row *card = cards->rows.items[i];
-        bool whole = tally->subject == OF_MACHINE;
-        if (!whole && !table_find_id(snapshot_table(tally->last, CLIENTS), card->key.id))
+        bool whole = run->subject == OF_MACHINE;
+        if (!whole && !table_find_id(snapshot_table(run->last, CLIENTS), card->key.id))
             continue;
-        double memory = charge_tenants(tally, card, seconds);
-        double busy = tally_figure(tally, "accelerators", "busy_percent", card);
-        struct card_use *own = use_of(tally, card);
+        double memory = charge_tenants(run, card, seconds);
+        double busy = run_summary_figure(run, "accelerators", "busy_percent", card);
+        struct card_use *own = use_of(run, card);
         if (whole)
-            memory = tally_figure(tally, "accelerators", "memory_used_bytes", card);
+            memory = run_summary_figure(run, "accelerators", "memory_used_bytes", card);
         own->peak_busy = fmax(own->peak_busy, busy);
         own->peak_memory = fmax(own->peak_memory, memory);
         mean_add(&own->busy, busy, seconds);
-        mean_add(&own->power, tally_figure(tally, "accelerators", "power_watts", card), seconds);
+        mean_add(&own->power, run_summary_figure(run, "accelerators", "power_watts", card),
+                 seconds);
         mean_add(&all, busy, 1);
         add_known(&use[USE_CARD_MEMORY], memory);
     }

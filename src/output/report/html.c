@@ -79,9 +79,9 @@ static void begin_table(struct buffer *out, const char *title, const char *const
 
 #define BEGIN_TABLE(out, title, ...) begin_table(out, title, (const char *[]){__VA_ARGS__, NULL})
 
-static void write_head(const struct tally *tally, struct buffer *out)
+static void write_head(const struct run_summary *run, struct buffer *out)
 {
-    char *title = summary_title(tally), from[TIME_TEXT_SIZE], to[TIME_TEXT_SIZE], line[512];
+    char *title = summary_title(run), from[TIME_TEXT_SIZE], to[TIME_TEXT_SIZE], line[512];
     char memory[NUMBER_SIZE], cut[LONGEST_COMMAND];
     buffer_add_string(out, "<!DOCTYPE html>\n<html lang=\"en\"><meta charset=\"utf-8\">"
                            "<meta name=\"viewport\" content=\"width=device-width\">"
@@ -92,19 +92,19 @@ static void write_head(const struct tally *tally, struct buffer *out)
     element(out, "h1", FORMAT(line, "%s%s", cut, strlen(title) < sizeof cut ? "" : "..."));
     element(out, "p class=\"dim\"",
             FORMAT(line, "%s to %s, on %s: %.0f CPUs, %s of memory, Linux %s",
-                   format_local(from, "%F %T", tally->began_ns),
-                   format_local(to, "%F %T %Z", tally->ended_ns),
-                   text_or(system_value(tally->last, "hostname").text, "-"),
-                   system_value(tally->last, "cpu_count").number,
-                   format_bytes(memory, system_value(tally->last, "memory_total_bytes").number),
-                   text_or(system_value(tally->last, "kernel").text, "-")));
+                   format_local(from, "%F %T", run->began_ns),
+                   format_local(to, "%F %T %Z", run->ended_ns),
+                   text_or(system_value(run->last, "hostname").text, "-"),
+                   system_value(run->last, "cpu_count").number,
+                   format_bytes(memory, system_value(run->last, "memory_total_bytes").number),
+                   text_or(system_value(run->last, "kernel").text, "-")));
     free(title);
 }
 
-static void write_figures(const struct tally *tally, struct buffer *out)
+static void write_figures(const struct run_summary *run, struct buffer *out)
 {
     summary lines = {0};
-    summarise_tally(tally, &lines);
+    summarise_run(run, &lines);
     buffer_add_string(out, "\n<h2>Summary</h2><dl>");
     vector_each(line, &lines) {
         buffer_add_string(out, "<div>");
@@ -119,12 +119,12 @@ static void write_figures(const struct tally *tally, struct buffer *out)
     summary_free(&lines);
 }
 
-static void write_remarks(const struct tally *tally, bool findings, struct buffer *out)
+static void write_remarks(const struct run_summary *run, bool findings, struct buffer *out)
 {
-    const char *pattern = tally->clock > 20 * 3600 ? "%m-%d %T" : "%T";
+    const char *pattern = run->clock > 20 * 3600 ? "%m-%d %T" : "%T";
     char time[TIME_TEXT_SIZE], tag[48];
     size_t count = 0;
-    vector_each(remark, &tally->remarks) {
+    vector_each(remark, &run->remarks) {
         if (remark->is_finding != findings)
             continue;
         if (!count++)
@@ -143,13 +143,13 @@ static void write_remarks(const struct tally *tally, bool findings, struct buffe
         buffer_add_string(out, "</table>\n");
     else if (findings)
         buffer_printf(out, "<h2>Findings</h2><p>None%s.</p>\n",
-                      tally->seconds < 3 ? "; the run was too short to tell" : "");
-    if (!findings && tally->remarks_left_out)
+                      run->seconds < 3 ? "; the run was too short to tell" : "");
+    if (!findings && run->remarks_left_out)
         buffer_printf(out, "<p class=\"dim\">And %llu more.</p>\n",
-                      (unsigned long long)tally->remarks_left_out);
+                      (unsigned long long)run->remarks_left_out);
 }
 
-static void write_plots(const struct tally *tally, struct buffer *out)
+static void write_plots(const struct run_summary *run, struct buffer *out)
 {
     static const struct plot plots[] = {
         {"CPU, 100% being one", UNIT_PERCENT, false, {{USE_CPU, ""}}},
@@ -163,22 +163,21 @@ static void write_plots(const struct tally *tally, struct buffer *out)
     };
     buffer_add_string(out, "<h2>Over time</h2><div class=\"plots\">\n");
     array_each(plot, plots)
-        if (tally->subject != OF_MACHINE || plot->lines[0].measure < MACHINE_CPU)
-            write_plot(tally, plot, out);
+        if (run->subject != OF_MACHINE || plot->lines[0].measure < MACHINE_CPU)
+            write_plot(run, plot, out);
     buffer_add_string(out, "</div>\n");
 }
 
-static void write_processes(const struct tally *tally, struct buffer *out)
+static void write_processes(const struct run_summary *run, struct buffer *out)
 {
-    const struct process_use **ranked = rank_processes(tally, by_cpu);
+    const struct process_use **ranked = rank_processes(run, by_cpu);
     char text[LONGEST_COMMAND], count[NUMBER_SIZE];
     if (*ranked)
-        BEGIN_TABLE(out,
-                    FORMAT(text, "Top processes, of %s%s seen",
-                           tally->too_many_processes ? "the first " : "",
-                           format_grouped(count, (double)tally->processes.count)),
-                    ">PID", "User", ">CPU time", ">Peak RSS", ">Read", ">Written", ">Exit",
-                    "Command");
+        BEGIN_TABLE(
+            out,
+            FORMAT(text, "Top processes, of %s%s seen", run->too_many_processes ? "the first " : "",
+                   format_grouped(count, (double)run->processes.count)),
+            ">PID", "User", ">CPU time", ">Peak RSS", ">Read", ">Written", ">Exit", "Command");
     for (size_t i = 0; i < TOP_PROCESSES && ranked[i]; i++) {
         const struct process_use *process = ranked[i];
         buffer_add_string(out, "\n<tr>");
@@ -198,12 +197,12 @@ static void write_processes(const struct tally *tally, struct buffer *out)
     free(ranked);
 }
 
-static void write_tenants(const struct tally *tally, struct buffer *out)
+static void write_tenants(const struct run_summary *run, struct buffer *out)
 {
-    if (!tally->tenants.count)
+    if (!run->tenants.count)
         return;
     BEGIN_TABLE(out, "Accelerator time", ">Held", ">Busy", "User", "Container");
-    vector_each(tenant, &tally->tenants) {
+    vector_each(tenant, &run->tenants) {
         buffer_add_string(out, "\n<tr>");
         number_cell(out, format_duration, tenant->held_seconds);
         number_cell(out, format_duration, tenant->busy.weight > 0 ? tenant->busy.sum : NAN);
@@ -213,15 +212,15 @@ static void write_tenants(const struct tally *tally, struct buffer *out)
     buffer_add_string(out, "</table>\n");
 }
 
-void write_html(const struct tally *tally, const char *extra, struct buffer *out)
+void write_html(const struct run_summary *run, const char *extra, struct buffer *out)
 {
-    write_head(tally, out);
-    write_figures(tally, out);
-    write_remarks(tally, true, out);
-    write_plots(tally, out);
-    write_processes(tally, out);
-    write_tenants(tally, out);
+    write_head(run, out);
+    write_figures(run, out);
+    write_remarks(run, true, out);
+    write_plots(run, out);
+    write_processes(run, out);
+    write_tenants(run, out);
     buffer_add_string(out, extra);
-    write_remarks(tally, false, out);
+    write_remarks(run, false, out);
     buffer_add_string(out, "</html>\n");
 }

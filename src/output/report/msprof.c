@@ -32,95 +32,94 @@ static void write_one_row(struct buffer *out, const char *header, const double *
     write_one_row(out, header, (const double[]){__VA_ARGS__}, \
                   COUNT_OF(((const double[]){__VA_ARGS__})))
 
-static double of_machine(const struct tally *tally, const char *name)
+static double of_machine(const struct run_summary *run, const char *name)
 {
-    return tally_figure(tally, "system", name, ONLY_ROW);
+    return run_summary_figure(run, "system", name, ONLY_ROW);
 }
 
-static double peak_kb(const struct tally *tally, enum measure measure)
+static double peak_kb(const struct run_summary *run, enum measure measure)
 {
-    return tally->courses[measure].peak / KB;
+    return run->courses[measure].peak / KB;
 }
 
 #define FILLED 0.8
 
 /* What would leave a fifth to spare in all but the top 2% of the samples. */
-static double recommended_kb(const struct tally *tally, enum measure measure)
+static double recommended_kb(const struct run_summary *run, enum measure measure)
 {
-    return course_percentile(&tally->courses[measure], 0.98) / FILLED / KB;
+    return course_percentile(&run->courses[measure], 0.98) / FILLED / KB;
 }
 
 /* Only main threads' CPUs are known, so the busiest second gives a floor. */
-static void host_cpu_usage(const struct tally *tally, struct buffer *out)
+static void host_cpu_usage(const struct run_summary *run, struct buffer *out)
 {
-    double all = of_machine(tally, "cpu_count");
+    double all = of_machine(run, "cpu_count");
     double needed =
-        fmin(fmax(ceil(tally->busiest_second / 100 - 0.05), tally->busiest_second > 0), all);
+        fmin(fmax(ceil(run->busiest_second / 100 - 0.05), run->busiest_second > 0), all);
     ONE_ROW(out, "Total Cpu Numbers,Occupied Cpu Numbers,Recommend Cpu Numbers", all,
-            fmax((double)tally->cpus_seen.count, needed), needed);
+            fmax((double)run->cpus_seen.count, needed), needed);
 }
 
-static void host_mem_usage(const struct tally *tally, struct buffer *out)
+static void host_mem_usage(const struct run_summary *run, struct buffer *out)
 {
     double peak =
-        fmax(peak_kb(tally, USE_MEMORY), tally_job_total(tally, "largest_rss_bytes") / KB);
-    double recommended = recommended_kb(tally, USE_MEMORY); /* 0 if no sample caught it alive */
+        fmax(peak_kb(run, USE_MEMORY), run_summary_job_total(run, "largest_rss_bytes") / KB);
+    double recommended = recommended_kb(run, USE_MEMORY); /* 0 if no sample caught it alive */
     ONE_ROW(out, "Total Memory(KB),Peak Used Memory(KB),Recommend Memory(KB)",
-            of_machine(tally, "memory_total_bytes") / KB, peak,
+            of_machine(run, "memory_total_bytes") / KB, peak,
             recommended > 0 ? recommended : peak / FILLED);
 }
 
-static void host_disk_usage(const struct tally *tally, struct buffer *out)
+static void host_disk_usage(const struct run_summary *run, struct buffer *out)
 {
     ONE_ROW(out,
             "Peak Disk Read(KB/s),Recommend Disk Read(KB/s),Peak Disk Write(KB/s),Recommend Disk "
             "Write(KB/s)",
-            peak_kb(tally, USE_READ), recommended_kb(tally, USE_READ), peak_kb(tally, USE_WRITE),
-            recommended_kb(tally, USE_WRITE));
+            peak_kb(run, USE_READ), recommended_kb(run, USE_READ), peak_kb(run, USE_WRITE),
+            recommended_kb(run, USE_WRITE));
 }
 
-static void host_network_usage(const struct tally *tally, struct buffer *out)
+static void host_network_usage(const struct run_summary *run, struct buffer *out)
 {
     ONE_ROW(out, "Netcard Speed(KB/s),Peak Used Speed(KB/s),Recommend Speed(KB/s)",
-            tally->link_speed / KB, peak_kb(tally, MACHINE_LINKS),
-            recommended_kb(tally, MACHINE_LINKS));
+            run->link_speed / KB, peak_kb(run, MACHINE_LINKS), recommended_kb(run, MACHINE_LINKS));
 }
 
-static void cpu_usage(const struct tally *tally, struct buffer *out)
+static void cpu_usage(const struct run_summary *run, struct buffer *out)
 {
     double of[TICKS_BUSY + 1];
     for (int i = 0; i <= TICKS_BUSY; i++)
-        of[i] = mean_of(tally->machine[i]);
+        of[i] = mean_of(run->machine[i]);
     ONE_ROW(out, "Cpu Type,User(%),Sys(%),IoWait(%),Irq(%),Soft(%),Idle(%)",
             fabs(of[TICKS_USER] - of[TICKS_NICE]), of[TICKS_SYSTEM], of[TICKS_IOWAIT],
             fabs(of[TICKS_IRQ] - of[TICKS_SOFTIRQ]), of[TICKS_SOFTIRQ],
             fabs(100 - of[TICKS_BUSY] - of[TICKS_IOWAIT]));
 }
 
-static void sys_mem(const struct tally *tally, struct buffer *out)
+static void sys_mem(const struct run_summary *run, struct buffer *out)
 {
     double means[MACHINE_MEANS - MEMINFO_TOTAL];
     for (int i = MEMINFO_TOTAL; i < MACHINE_MEANS; i++)
-        means[i - MEMINFO_TOTAL] = mean_of(tally->machine[i]) / (i < MEMINFO_HUGE_PAGES ? KB : 1);
+        means[i - MEMINFO_TOTAL] = mean_of(run->machine[i]) / (i < MEMINFO_HUGE_PAGES ? KB : 1);
     write_one_row(out,
                   "Memory Total(kB),Memory Free(kB),Buffers(kB),Cached(kB),Share Memory(kB),Commit "
                   "Limit(kB),Committed AS(kB),Huge Pages Total(pages),Huge Pages Free(pages)",
                   means, COUNT_OF(means));
 }
 
-const struct process_use **rank_processes(const struct tally *tally,
+const struct process_use **rank_processes(const struct run_summary *run,
                                           double (*by)(const struct process_use *process))
 {
-    const struct process_use **ranked = xcalloc(tally->processes.count + 1, sizeof(void *));
+    const struct process_use **ranked = xcalloc(run->processes.count + 1, sizeof(void *));
     sort_vector ranks = {0};
-    for (uint32_t i = 0; i < tally->processes.count; i++) {
-        double number = by(&tally->processes.items[i]);
+    for (uint32_t i = 0; i < run->processes.count; i++) {
+        double number = by(&run->processes.items[i]);
         vector_push(&ranks,
                     (struct sort_entry){isnan(number) ? 0 : number, .index = i, !isnan(number)});
     }
     sort_entries(&ranks, true);
     for (size_t i = 0; i < ranks.count; i++)
-        ranked[i] = &tally->processes.items[ranks.items[i].index];
+        ranked[i] = &run->processes.items[ranks.items[i].index];
     vector_free(&ranks);
     return ranked;
 }
@@ -144,10 +143,10 @@ static void begin_process(struct buffer *out, const struct process_use *process)
     add_text(out, process->name);
 }
 
-static void process_cpu_usage(const struct tally *tally, struct buffer *out)
+static void process_cpu_usage(const struct run_summary *run, struct buffer *out)
 {
-    const struct process_use **ranked = rank_processes(tally, by_cpu);
-    double available = tally->seconds * of_machine(tally, "cpu_count");
+    const struct process_use **ranked = rank_processes(run, by_cpu);
+    double available = run->seconds * of_machine(run, "cpu_count");
     buffer_add_string(out, "Device_id,PID,Name,CPU(%)\n");
     for (const struct process_use **process = ranked; *process; process++) {
         begin_process(out, *process);
@@ -157,10 +156,10 @@ static void process_cpu_usage(const struct tally *tally, struct buffer *out)
     free(ranked);
 }
 
-static void process_mem(const struct tally *tally, struct buffer *out)
+static void process_mem(const struct run_summary *run, struct buffer *out)
 {
-    const struct process_use **ranked = rank_processes(tally, by_size);
-    double page = of_machine(tally, "page_bytes");
+    const struct process_use **ranked = rank_processes(run, by_size);
+    double page = of_machine(run, "page_bytes");
     buffer_add_string(out, "Device_id,PID,Name,Size(pages),Resident(pages),Shared(pages)\n");
     for (const struct process_use **process = ranked; *process && !isnan(by_size(*process));
          process++) {
@@ -181,12 +180,12 @@ static void add_cell(struct buffer *out, double number, int decimals)
         add_number(out, number, decimals);
 }
 
-static void accelerator_usage(const struct tally *tally, struct buffer *out)
+static void accelerator_usage(const struct run_summary *run, struct buffer *out)
 {
-    if (tally->cards.count)
+    if (run->cards.count)
         buffer_add_string(out, "index,bus_id,name,mean_busy_percent,peak_busy_percent,"
                                "peak_memory_bytes,memory_total_bytes,mean_power_watts\n");
-    vector_each(card, &tally->cards) {
+    vector_each(card, &run->cards) {
         buffer_printf(out, "%.0f", card->index);
         add_text(out, card->bus_id);
         add_text(out, card->name);
@@ -198,11 +197,11 @@ static void accelerator_usage(const struct tally *tally, struct buffer *out)
     }
 }
 
-static void accelerator_hours(const struct tally *tally, struct buffer *out)
+static void accelerator_hours(const struct run_summary *run, struct buffer *out)
 {
-    if (tally->cards.count)
+    if (run->cards.count)
         buffer_add_string(out, "user,container,hours_held,hours_busy\n");
-    vector_each(tenant, &tally->tenants) {
+    vector_each(tenant, &run->tenants) {
         csv_string(out, text_or(tenant->user, ""));
         add_text(out, tenant->container);
         add_cell(out, tenant->held_seconds / HOUR, 6);

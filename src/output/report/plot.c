@@ -9,7 +9,7 @@
 #define BOTTOM 22
 
 struct flame_node {
-    const struct tally *tally;
+    const struct run_summary *run;
     double top; /* of the scale */
 };
 
@@ -29,7 +29,7 @@ static double scale_for(const struct plot *plot, double peak)
 
 static double x_at(const struct flame_node *frame, double seconds)
 {
-    return LEFT + fmin(seconds / frame->tally->clock, 1) * (WIDTH - LEFT - RIGHT);
+    return LEFT + fmin(seconds / frame->run->clock, 1) * (WIDTH - LEFT - RIGHT);
 }
 
 static double y_at(const struct flame_node *frame, double value)
@@ -60,7 +60,7 @@ static double time_step(double seconds)
 static void write_axes(const struct flame_node *frame, const struct plot *plot, struct buffer *out)
 {
     char label[TIME_TEXT_SIZE], number[NUMBER_SIZE];
-    const struct tally *tally = frame->tally;
+    const struct run_summary *run = frame->run;
     for (int half = 0; half <= 2; half++) {
         double value = frame->top * half / 2, y = y_at(frame, value);
         buffer_printf(out,
@@ -68,13 +68,13 @@ static void write_axes(const struct flame_node *frame, const struct plot *plot, 
                       "text-anchor=\"end\">%s</text>",
                       LEFT, y, WIDTH - RIGHT, LEFT - 6, y + 4, with_unit(label, plot, value));
     }
-    double step = time_step(tally->clock / 6);
-    for (int i = 0; i * step <= tally->clock * 0.97; i++)
+    double step = time_step(run->clock / 6);
+    for (int i = 0; i * step <= run->clock * 0.97; i++)
         buffer_printf(out, "<text x=\"%.1f\" y=\"%d\" text-anchor=\"middle\">%s%s</text>",
                       x_at(frame, i * step), HEIGHT - 5,
                       step < 60 ? format_exact(number, i * step, 3)
                                 : format_local(label, step < 21600 ? "%H:%M" : "%m-%d %H:%M",
-                                               tally->began_ns + (int64_t)(i * step) * SECOND),
+                                               run->began_ns + (int64_t)(i * step) * SECOND),
                       step < 60 ? "s" : "");
 }
 
@@ -82,7 +82,7 @@ static void write_axes(const struct flame_node *frame, const struct plot *plot, 
 static void write_path(const struct flame_node *frame, const struct course *course, bool is_band,
                        struct buffer *out)
 {
-    double width = frame->tally->point_seconds, floor_y = y_at(frame, 0);
+    double width = frame->run->point_seconds, floor_y = y_at(frame, 0);
     for (int i = 0; i < PLOT_POINTS; i++) {
         double value = is_band ? course->highs[i] : mean_of(course->points[i]);
         if (!(course->points[i].weight > 0))
@@ -96,18 +96,18 @@ static void write_path(const struct flame_node *frame, const struct course *cour
     }
 }
 
-void write_plot(const struct tally *tally, const struct plot *plot, struct buffer *out)
+void write_plot(const struct run_summary *run, const struct plot *plot, struct buffer *out)
 {
     char mean[NUMBER_SIZE], most[NUMBER_SIZE];
     int count = plot->lines[1].name ? 2 : 1;
-    double peak = fmax(tally->courses[plot->lines[0].measure].peak,
-                       tally->courses[plot->lines[count - 1].measure].peak);
-    if (!isfinite(peak) || !(tally->clock > 0))
+    double peak = fmax(run->courses[plot->lines[0].measure].peak,
+                       run->courses[plot->lines[count - 1].measure].peak);
+    if (!isfinite(peak) || !(run->clock > 0))
         return;
-    struct flame_node frame = {tally, scale_for(plot, peak)};
+    struct flame_node frame = {run, scale_for(plot, peak)};
     buffer_printf(out, "<figure><figcaption><b>%s</b>", plot->title);
     for (int i = 0; i < count; i++) {
-        const struct course *course = &tally->courses[plot->lines[i].measure];
+        const struct course *course = &run->courses[plot->lines[i].measure];
         if (!isnan(course->peak))
             buffer_printf(out, "<span class=\"key%d\">%s mean %s, peak %s</span>", i,
                           plot->lines[i].name, with_unit(mean, plot, mean_of(course->over_time)),
@@ -118,7 +118,7 @@ void write_plot(const struct tally *tally, const struct plot *plot, struct buffe
     write_axes(&frame, plot, out);
     for (int i = 0; i < 2 * count; i++) {
         buffer_printf(out, "<path class=\"%s%d\" d=\"", i < count ? "band" : "line", i % count);
-        write_path(&frame, &tally->courses[plot->lines[i % count].measure], i < count, out);
+        write_path(&frame, &run->courses[plot->lines[i % count].measure], i < count, out);
         buffer_add_string(out, "\"/>");
     }
     buffer_add_string(out, "</svg></figure>\n");

@@ -4,7 +4,7 @@
 static const char *const size_names[SIZES] = {"virtual_bytes", "rss_bytes", "shared_bytes"};
 
 struct visit {
-    struct tally *tally;
+    struct run_summary *run;
     const struct relation *relation;
     double seconds;
     double *use;
@@ -12,7 +12,7 @@ struct visit {
 
 static struct value value_of(const struct visit *visit, struct row_pair pair, const char *name)
 {
-    return field_value(visit->tally->last, relation_field(visit->relation, name), pair);
+    return field_value(visit->run->last, relation_field(visit->relation, name), pair);
 }
 
 static double figure(const struct visit *visit, struct row_pair pair, const char *name)
@@ -28,18 +28,18 @@ static int compare_keys(const void *a, const void *b)
 /* NULL if there is no room for another. */
 static struct process_use *use_of(const struct visit *visit, struct row_pair pair)
 {
-    struct tally *tally = visit->tally;
+    struct run_summary *run = visit->run;
     struct key key = pair.now->key;
-    size_t at = vector_lower_bound(&tally->processes, &key, compare_keys);
-    if (at < tally->processes.count && key_equal(tally->processes.items[at].key, key))
-        return &tally->processes.items[at];
-    if ((tally->too_many_processes |= tally->processes.count == MOST_PROCESSES))
+    size_t at = vector_lower_bound(&run->processes, &key, compare_keys);
+    if (at < run->processes.count && key_equal(run->processes.items[at].key, key))
+        return &run->processes.items[at];
+    if ((run->too_many_processes |= run->processes.count == MOST_PROCESSES))
         return NULL;
-    vector_insert(&tally->processes, at,
+    vector_insert(&run->processes, at,
                   (struct process_use){key, .cpu_seconds = NAN, NAN, NAN, NAN, NAN,
-                                       fmax(tally->clock - figure(visit, pair, "age_seconds"), 0),
-                                       NAN, .sized_in = tally->samples});
-    return &tally->processes.items[at];
+                                       fmax(run->clock - figure(visit, pair, "age_seconds"), 0),
+                                       NAN, .sized_in = run->samples});
+    return &run->processes.items[at];
 }
 
 void settle_process_sizes(struct process_use *process, uint64_t sample)
@@ -53,7 +53,7 @@ static double rate_with_children(const struct visit *visit, struct row_pair pair
                                  const char *children, enum measure measure)
 {
     double rate = figure(visit, pair, own);
-    const struct filter *filter = visit->tally->filter;
+    const struct filter *filter = visit->run->filter;
     /* Otherwise a child would count or not by whether some sample had seen it. */
     if (!filter->pids.count && !filter->names.count)
         add_known(&rate, figure(visit, pair, children));
@@ -61,17 +61,17 @@ static double rate_with_children(const struct visit *visit, struct row_pair pair
     return rate * visit->seconds;
 }
 
-static void note_cpu(struct tally *tally, struct value place)
+static void note_cpu(struct run_summary *run, struct value place)
 {
     int cpu = to_int(place);
-    size_t at = vector_lower_bound(&tally->cpus_seen, &cpu, compare_ints);
-    if (place.known && (at == tally->cpus_seen.count || tally->cpus_seen.items[at] != cpu))
-        vector_insert(&tally->cpus_seen, at, cpu);
+    size_t at = vector_lower_bound(&run->cpus_seen, &cpu, compare_ints);
+    if (place.known && (at == run->cpus_seen.count || run->cpus_seen.items[at] != cpu))
+        vector_insert(&run->cpus_seen, at, cpu);
 }
 
 static void note_change(const struct visit *visit, struct row_pair pair)
 {
-    struct tally *tally = visit->tally;
+    struct run_summary *run = visit->run;
     double cpu =
         rate_with_children(visit, pair, "cpu_percent", "exited_children_cpu_percent", USE_CPU);
     double read = rate_with_children(visit, pair, "read_bytes_per_second",
@@ -79,7 +79,7 @@ static void note_change(const struct visit *visit, struct row_pair pair)
     double written = rate_with_children(visit, pair, "write_bytes_per_second",
                                         "exited_children_write_bytes_per_second", USE_WRITE);
     if (cpu > 0)
-        note_cpu(tally, value_of(visit, pair, "last_cpu"));
+        note_cpu(run, value_of(visit, pair, "last_cpu"));
     struct process_use *process = use_of(visit, pair);
     if (!process)
         return;
@@ -91,36 +91,37 @@ static void note_change(const struct visit *visit, struct row_pair pair)
     text_replace(&process->user, value_of(visit, pair, "user").text);
     process->exit_status = figure(visit, pair, "exit_status");
 
-    settle_process_sizes(process, tally->samples);
+    settle_process_sizes(process, run->samples);
     bool has_ended = strchr("XZ", text_or(value_of(visit, pair, "state").text, "?")[0]);
     for (int i = 0; i < SIZES; i++)
         process->sizes[i] = has_ended ? NAN : figure(visit, pair, size_names[i]);
     process->peak_rss = fmax(process->peak_rss, process->sizes[SIZE_RESIDENT]);
-    process->last_at = has_ended ? tally->clock - value_or(value_of(visit, pair, "ended"), 0) : NAN;
+    process->last_at = has_ended ? run->clock - value_or(value_of(visit, pair, "ended"), 0) : NAN;
 }
 
 static void visit_row(void *context, const struct row *before, const struct row *now)
 {
     const struct visit *visit = context;
-    struct tally *tally = visit->tally;
-    tally->resident += value_or(value_of(visit, (struct row_pair){now}, "rss_bytes"), 0) -
-                       value_or(value_of(visit, (struct row_pair){before}, "rss_bytes"), 0);
+    struct run_summary *run = visit->run;
+    run->resident += value_or(value_of(visit, (struct row_pair){now}, "rss_bytes"), 0) -
+                     value_or(value_of(visit, (struct row_pair){before}, "rss_bytes"), 0);
     if (now) {
-        note_change(visit, row_pair_find(tally->last, visit->relation->slot, now->key));
+        note_change(visit, row_pair_find(run->last, visit->relation->slot, now->key));
         return;
     }
-    struct process_use *gone = vector_search(&tally->processes, &before->key, compare_keys);
+    struct process_use *gone = vector_search(&run->processes, &before->key, compare_keys);
     if (gone) {
-        settle_process_sizes(gone, tally->samples);
-        gone->last_at = isnan(gone->last_at) ? tally->clock : gone->last_at;
+        settle_process_sizes(gone, run->samples);
+        gone->last_at = isnan(gone->last_at) ? run->clock : gone->last_at;
     }
 }
 
 static void add_traffic(const struct visit *visit)
 {
-    const struct table *processes = visit->tally->last->now[visit->relation->slot];
-    const struct table *tcp = snapshot_table(visit->tally->last, "process_tcp");
-    if (visit->tally->subject == OF_MACHINE || tally_new_seconds(visit->tally, "process_tcp") == 0)
+    const struct table *processes = visit->run->last->now[visit->relation->slot];
+    const struct table *tcp = snapshot_table(visit->run->last, "process_tcp");
+    if (visit->run->subject == OF_MACHINE ||
+        run_summary_new_seconds(visit->run, "process_tcp") == 0)
         return;
     if (!table_reason(tcp, WHOLE_TABLE))
         visit->use[USE_RECEIVE] = visit->use[USE_TRANSMIT] = 0;
@@ -131,12 +132,12 @@ static void add_traffic(const struct visit *visit)
     }
 }
 
-void tally_processes(struct tally *tally, double use[MEASURES])
+void run_summary_processes(struct run_summary *run, double use[MEASURES])
 {
-    struct visit visit = {tally, schema_relation(tally->last->schema, "processes"),
-                          tally_new_seconds(tally, "processes"), use};
-    const struct table *now = tally->last->now[visit.relation->slot];
-    table_diff(tally->previous ? tally->previous->now[visit.relation->slot] : NULL, now, visit_row,
+    struct visit visit = {run, schema_relation(run->last->schema, "processes"),
+                          run_summary_new_seconds(run, "processes"), use};
+    const struct table *now = run->last->now[visit.relation->slot];
+    table_diff(run->previous ? run->previous->now[visit.relation->slot] : NULL, now, visit_row,
                &visit);
     /* Those that did not change used nothing, if that could have been seen. */
     for (size_t i = 0; i < table_size(now) && isnan(use[USE_READ]); i++)
@@ -144,6 +145,6 @@ void tally_processes(struct tally *tally, double use[MEASURES])
                           "read_bytes_per_second")))
             use[USE_READ] = use[USE_WRITE] = 0;
     add_known(&use[USE_CPU], now ? 0 : NAN);
-    use[USE_MEMORY] = now ? tally->resident : NAN;
+    use[USE_MEMORY] = now ? run->resident : NAN;
     add_traffic(&visit);
 }

@@ -12,32 +12,33 @@ struct summary_line {
 typedef VECTOR(struct summary_line) summary;
 
 /* What it was of, such as the command. The caller frees it. */
-char *summary_title(const struct tally *tally);
-void summarise_tally(const struct tally *tally, summary *lines);
+char *summary_title(const struct run_summary *run);
+void summarise_run(const struct run_summary *run, summary *lines);
 void summary_free(summary *lines);
-void write_summary(const struct tally *tally, bool ascii, struct buffer *out);
+void write_summary(const struct run_summary *run, bool ascii, struct buffer *out);
 
 /* msprof.c: msprof's files, and ours for accelerators. */
 struct report_table {
     const char *name;
-    void (*write)(const struct tally *tally, struct buffer *out); /* nothing, if there is no file */
+    void (*write)(const struct run_summary *run,
+                  struct buffer *out); /* nothing, if there is no file */
 };
 
 /* Ends with a NULL name. */
 extern const struct report_table report_tables[];
 
 /* The processes by a figure, the largest first. The caller frees the array. */
-const struct process_use **rank_processes(const struct tally *tally,
+const struct process_use **rank_processes(const struct run_summary *run,
                                           double (*by)(const struct process_use *process));
 double by_cpu(const struct process_use *process);
 
 /* timeline.c: these are written as the samples come, each after tally_add. */
-void write_timeline_sample(const struct tally *tally, struct buffer *out);
-void write_timeline_end(const struct tally *tally, struct buffer *out);
-void write_series_sample(const struct tally *tally, struct buffer *out);
+void write_timeline_sample(const struct run_summary *run, struct buffer *out);
+void write_timeline_end(const struct run_summary *run, struct buffer *out);
+void write_series_sample(const struct run_summary *run, struct buffer *out);
 
 /* html.c. `extra` is markup for further sections. */
-void write_html(const struct tally *tally, const char *extra, struct buffer *out);
+void write_html(const struct run_summary *run, const char *extra, struct buffer *out);
 void html_text(struct buffer *out, const char *text);
 
 /* plot.c: an SVG of one or two measures, or nothing if neither is known. */
@@ -51,4 +52,4 @@ struct plot {
     } lines[2];
 };
 
-void write_plot(const struct tally *tally, const struct plot *plot, struct buffer *out);
+void write_plot(const struct run_summary *run, const struct plot *plot, struct buffer *out);

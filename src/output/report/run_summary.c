@@ -4,56 +4,56 @@
 
 #define MOST_KEPT_SAMPLES 131072
 
-struct tally *tally_new(const struct filter *filter)
+struct run_summary *run_summary_new(const struct filter *filter)
 {
-    struct tally *tally = xcalloc(1, sizeof *tally);
-    tally->filter = filter;
-    tally->point_seconds = 0.02;
-    tally->link_speed = tally->missed_ticks = NAN;
-    array_each(course, tally->courses) {
+    struct run_summary *run = xcalloc(1, sizeof *run);
+    run->filter = filter;
+    run->point_seconds = 0.02;
+    run->link_speed = run->missed_ticks = NAN;
+    array_each(course, run->courses) {
         course->now = course->peak = NAN;
         course->stride = 1;
     }
-    return tally;
+    return run;
 }
 
-static struct value value_of(const struct tally *tally, const char *table, const char *name,
+static struct value value_of(const struct run_summary *run, const char *table, const char *name,
                              const struct row *row)
 {
-    const struct field *field = schema_field(tally->last->schema, table, name);
-    return field ? field_value(tally->last, field,
-                               row_pair_find(tally->last, field->relation->slot,
+    const struct field *field = schema_field(run->last->schema, table, name);
+    return field ? field_value(run->last, field,
+                               row_pair_find(run->last, field->relation->slot,
                                              row ? row->key : (struct key){0}))
                  : (struct value){0};
 }
 
-double tally_figure(const struct tally *tally, const char *table, const char *name,
-                    const struct row *row)
+double run_summary_figure(const struct run_summary *run, const char *table, const char *name,
+                          const struct row *row)
 {
-    return value_or(value_of(tally, table, name, row), NAN);
+    return value_or(value_of(run, table, name, row), NAN);
 }
 
-const struct text *tally_text(const struct tally *tally, const char *table, const char *name,
-                              const struct row *row)
+const struct text *run_summary_text(const struct run_summary *run, const char *table,
+                                    const char *name, const struct row *row)
 {
-    return value_of(tally, table, name, row).text;
+    return value_of(run, table, name, row).text;
 }
 
-double tally_job_total(const struct tally *tally, const char *name)
+double run_summary_job_total(const struct run_summary *run, const char *name)
 {
-    return tally->subject == OF_JOB && !tally->lacks_part_of_job
-               ? tally_figure(tally, "job", name, ONLY_ROW)
+    return run->subject == OF_JOB && !run->lacks_part_of_job
+               ? run_summary_figure(run, "job", name, ONLY_ROW)
                : NAN;
 }
 
-double tally_new_seconds(const struct tally *tally, const char *table)
+double run_summary_new_seconds(const struct run_summary *run, const char *table)
 {
-    int slot = schema_slot(tally->last->schema, table);
-    const struct table *now = slot < 0 ? NULL : tally->last->now[slot];
-    const struct table *earlier = now && tally->previous ? tally->previous->now[slot] : NULL;
-    if (!now || !tally->last->before[slot] || (earlier && earlier->time_ns == now->time_ns))
+    int slot = schema_slot(run->last->schema, table);
+    const struct table *now = slot < 0 ? NULL : run->last->now[slot];
+    const struct table *earlier = now && run->previous ? run->previous->now[slot] : NULL;
+    if (!now || !run->last->before[slot] || (earlier && earlier->time_ns == now->time_ns))
         return 0;
-    return fmax(to_seconds(now->time_ns - tally->last->before[slot]->time_ns), 0);
+    return fmax(to_seconds(now->time_ns - run->last->before[slot]->time_ns), 0);
 }
 
 static void keep_sample(struct course *course, double value)
@@ -81,9 +81,9 @@ double course_percentile(const struct course *course, double share)
     return course->nonzero.items[(size_t)ceil(share * (double)(course->nonzero.count - 1))];
 }
 
-static void widen_points(struct tally *tally)
+static void widen_points(struct run_summary *run)
 {
-    array_each(course, tally->courses) {
+    array_each(course, run->courses) {
         for (size_t to = 0; to < PLOT_POINTS; to++) {
             struct mean both = {0};
             float high = 0;
@@ -95,11 +95,12 @@ static void widen_points(struct tally *tally)
             course->highs[to] = high;
         }
     }
-    tally->point_seconds *= 2;
+    run->point_seconds *= 2;
 }
 
 /* A reading that covers the last `seconds`. */
-static void add_reading(struct tally *tally, struct course *course, double value, double seconds)
+static void add_reading(struct run_summary *run, struct course *course, double value,
+                        double seconds)
 {
     if (!(seconds > 0))
         return;
@@ -110,11 +111,11 @@ static void add_reading(struct tally *tally, struct course *course, double value
     mean_add(&course->over_time, value, seconds);
     if (value > 0)
         keep_sample(course, value);
-    double from = fmax(tally->clock - seconds, 0) / tally->point_seconds;
-    double to = tally->clock / tally->point_seconds;
+    double from = fmax(run->clock - seconds, 0) / run->point_seconds;
+    double to = run->clock / run->point_seconds;
     for (size_t i = (size_t)from; i < PLOT_POINTS && (double)i < to; i++) {
         double overlap = fmin(to, (double)i + 1) - fmax(from, (double)i);
-        mean_add(&course->points[i], value, overlap * tally->point_seconds);
+        mean_add(&course->points[i], value, overlap * run->point_seconds);
         course->highs[i] = fmaxf(course->highs[i], (float)value);
     }
 }
@@ -137,7 +138,7 @@ static const struct source {
 };
 
 /* A cgroup's figures include those below it. */
-static bool is_topmost(const struct tally *tally, const struct table *cgroups,
+static bool is_topmost(const struct run_summary *run, const struct table *cgroups,
                        const struct row *row)
 {
     int parent = spec_column(cgroups->spec, cgroups->spec->parent);
@@ -145,47 +146,47 @@ static bool is_topmost(const struct tally *tally, const struct table *cgroups,
     return !above || above == row;
 }
 
-static void read_subject(struct tally *tally, double use[MEASURES], double seconds[MEASURES])
+static void read_subject(struct run_summary *run, double use[MEASURES], double seconds[MEASURES])
 {
-    const struct source *source = &sources[tally->subject];
-    const struct schema *schema = tally->last->schema;
-    const struct table *table = snapshot_table(tally->last, source->table);
+    const struct source *source = &sources[run->subject];
+    const struct schema *schema = run->last->schema;
+    const struct table *table = snapshot_table(run->last, source->table);
     for (int measure = 0; measure <= USE_TRANSMIT; measure++) {
         const char *name = source->columns[measure];
         const struct field *field = schema_field(schema, source->table, name);
         const char *timed_by = field                   ? schema->specs.items[field->slot]->name
                                : measure < USE_RECEIVE ? "processes"
                                                        : "process_tcp";
-        seconds[measure] = measure == USE_MEMORY ? to_seconds(tally->last->interval_ns)
-                                                 : tally_new_seconds(tally, timed_by);
+        seconds[measure] = measure == USE_MEMORY ? to_seconds(run->last->interval_ns)
+                                                 : run_summary_new_seconds(run, timed_by);
         use[measure] = name ? NAN : use[measure];
         for (size_t i = 0; name && i < table_size(table); i++)
-            if (is_topmost(tally, table, table->rows.items[i]))
+            if (is_topmost(run, table, table->rows.items[i]))
                 add_known(&use[measure],
-                          tally_figure(tally, source->table, name, table->rows.items[i]));
+                          run_summary_figure(run, source->table, name, table->rows.items[i]));
     }
-    if (tally->subject == OF_MACHINE)
-        use[USE_CPU] *= tally_figure(tally, "system", "cpu_count", ONLY_ROW);
+    if (run->subject == OF_MACHINE)
+        use[USE_CPU] *= run_summary_figure(run, "system", "cpu_count", ONLY_ROW);
 }
 
-static void read_links(struct tally *tally, double use[MEASURES])
+static void read_links(struct run_summary *run, double use[MEASURES])
 {
-    const struct table *links = snapshot_table(tally->last, "interfaces");
+    const struct table *links = snapshot_table(run->last, "interfaces");
     double speed = NAN;
     for (size_t i = 0; i < table_size(links); i++) {
         const struct row *link = links->rows.items[i];
-        double bits = tally_figure(tally, "interfaces", "speed_bits_per_second", link);
-        if (!(bits > 0) || tally_figure(tally, "interfaces", "physical", link) != 1)
+        double bits = run_summary_figure(run, "interfaces", "speed_bits_per_second", link);
+        if (!(bits > 0) || run_summary_figure(run, "interfaces", "physical", link) != 1)
             continue;
         add_known(&speed, bits / 8);
         add_known(&use[MACHINE_LINKS],
-                  tally_figure(tally, "interfaces", "receive_bytes_per_second", link) +
-                      tally_figure(tally, "interfaces", "transmit_bytes_per_second", link));
+                  run_summary_figure(run, "interfaces", "receive_bytes_per_second", link) +
+                      run_summary_figure(run, "interfaces", "transmit_bytes_per_second", link));
     }
-    tally->link_speed = fmax(tally->link_speed, speed);
+    run->link_speed = fmax(run->link_speed, speed);
 }
 
-static void read_machine(struct tally *tally, double use[MEASURES], double seconds)
+static void read_machine(struct run_summary *run, double use[MEASURES], double seconds)
 {
     static const char *const names[MACHINE_MEANS] = {"cpu_user_percent",
                                                      "cpu_nice_percent",
@@ -204,24 +205,24 @@ static void read_machine(struct tally *tally, double use[MEASURES], double secon
                                                      "huge_pages",
                                                      "huge_pages_free"};
     /* A short interval has few ticks, and not always as many. */
-    double ticks = tally_figure(tally, "system", "ticks", ONLY_ROW) * seconds;
+    double ticks = run_summary_figure(run, "system", "ticks", ONLY_ROW) * seconds;
     for (int i = 0; i < MACHINE_MEANS; i++)
-        mean_add(&tally->machine[i], tally_figure(tally, "system", names[i], ONLY_ROW),
+        mean_add(&run->machine[i], run_summary_figure(run, "system", names[i], ONLY_ROW),
                  i <= TICKS_BUSY ? ticks : 1);
-    use[MACHINE_CPU] = tally_figure(tally, "system", "cpu_percent", ONLY_ROW);
-    use[MACHINE_MEMORY] = tally_figure(tally, "system", "memory_used_bytes", ONLY_ROW);
-    add_known(&tally->missed_ticks, tally_figure(tally, "system", "missed_ticks", ONLY_ROW));
-    read_links(tally, use);
+    use[MACHINE_CPU] = run_summary_figure(run, "system", "cpu_percent", ONLY_ROW);
+    use[MACHINE_MEMORY] = run_summary_figure(run, "system", "memory_used_bytes", ONLY_ROW);
+    add_known(&run->missed_ticks, run_summary_figure(run, "system", "missed_ticks", ONLY_ROW));
+    read_links(run, use);
 }
 
 /* Over less than a second, a CPU clock is too coarse to have a peak. */
-static void note_busiest_second(struct tally *tally, double percent, double seconds)
+static void note_busiest_second(struct run_summary *run, double percent, double seconds)
 {
-    mean_add(&tally->second_of_cpu, percent, seconds);
-    if (tally->second_of_cpu.weight < 0.95)
+    mean_add(&run->second_of_cpu, percent, seconds);
+    if (run->second_of_cpu.weight < 0.95)
         return;
-    tally->busiest_second = fmax(tally->busiest_second, mean_of(tally->second_of_cpu));
-    tally->second_of_cpu = (struct mean){0};
+    run->busiest_second = fmax(run->busiest_second, mean_of(run->second_of_cpu));
+    run->second_of_cpu = (struct mean){0};
 }
 
 static bool job_had_begun(const struct snapshot *snapshot)
@@ -232,66 +233,66 @@ static bool job_had_begun(const struct snapshot *snapshot)
            field_value(snapshot, wall, (struct row_pair){before->rows.items[0]}).known;
 }
 
-static void advance(struct tally *tally, const struct snapshot *snapshot)
+static void advance(struct run_summary *run, const struct snapshot *snapshot)
 {
-    const struct filter *filter = tally->filter;
-    struct snapshot *extract = snapshot_filter(snapshot, filter, tally->last);
+    const struct filter *filter = run->filter;
+    struct snapshot *extract = snapshot_filter(snapshot, filter, run->last);
     for (int slot = 0; slot < SLOT_LIMIT; slot++) /* a replay's samples ask for nothing */
         if (!extract->now[slot] && snapshot->now[slot]) {
             extract->now[slot] = table_ref(snapshot->now[slot]);
             extract->before[slot] = table_ref(snapshot->before[slot]);
         }
-    snapshot_unref(tally->previous);
-    tally->previous = tally->last;
-    tally->last = extract;
+    snapshot_unref(run->previous);
+    run->previous = run->last;
+    run->last = extract;
 
     double interval = to_seconds(snapshot->interval_ns);
-    if (!tally->samples++) {
-        tally->began_ns = snapshot->wall_ns - snapshot->interval_ns;
-        tally->subject = filter->ancestor                             ? OF_JOB
-                         : filter_picks_processes(filter)             ? OF_PROCESSES
-                         : filter->scopes.count                       ? OF_CGROUPS
-                         : table_size(snapshot_table(extract, "job")) ? OF_JOB
-                                                                      : OF_MACHINE;
+    if (!run->samples++) {
+        run->began_ns = snapshot->wall_ns - snapshot->interval_ns;
+        run->subject = filter->ancestor                             ? OF_JOB
+                       : filter_picks_processes(filter)             ? OF_PROCESSES
+                       : filter->scopes.count                       ? OF_CGROUPS
+                       : table_size(snapshot_table(extract, "job")) ? OF_JOB
+                                                                    : OF_MACHINE;
     }
-    bool has_gap = tally->previous && !snapshot_follows(tally->previous, snapshot);
-    tally->lacks_part_of_job |= tally->previous ? has_gap : job_had_begun(snapshot);
-    tally->clock +=
-        has_gap ? fmax(to_seconds(snapshot->wall_ns - tally->ended_ns), interval) : interval;
-    tally->seconds += interval;
-    tally->ended_ns = snapshot->wall_ns;
-    while (tally->clock > tally->point_seconds * PLOT_POINTS)
-        widen_points(tally);
+    bool has_gap = run->previous && !snapshot_follows(run->previous, snapshot);
+    run->lacks_part_of_job |= run->previous ? has_gap : job_had_begun(snapshot);
+    run->clock +=
+        has_gap ? fmax(to_seconds(snapshot->wall_ns - run->ended_ns), interval) : interval;
+    run->seconds += interval;
+    run->ended_ns = snapshot->wall_ns;
+    while (run->clock > run->point_seconds * PLOT_POINTS)
+        widen_points(run);
 }
 
-void tally_add(struct tally *tally, const struct snapshot *snapshot)
+void run_summary_add(struct run_summary *run, const struct snapshot *snapshot)
 {
     double use[MEASURES], seconds[MEASURES];
-    advance(tally, snapshot);
+    advance(run, snapshot);
     for (int i = 0; i < MEASURES; i++) {
         use[i] = NAN;
         seconds[i] = to_seconds(snapshot->interval_ns);
     }
-    tally_processes(tally, use);
-    read_subject(tally, use, seconds);
-    read_machine(tally, use, to_seconds(snapshot->interval_ns));
-    tally_cards(tally, use);
-    tally_counts(tally);
-    tally_remarks(tally);
+    run_summary_processes(run, use);
+    read_subject(run, use, seconds);
+    read_machine(run, use, to_seconds(snapshot->interval_ns));
+    run_summary_cards(run, use);
+    run_summary_counts(run);
+    run_summary_remarks(run);
     for (int i = 0; i < MEASURES; i++)
-        add_reading(tally, &tally->courses[i], use[i], seconds[i]);
-    note_busiest_second(tally, use[USE_CPU], seconds[USE_CPU]);
+        add_reading(run, &run->courses[i], use[i], seconds[i]);
+    note_busiest_second(run, use[USE_CPU], seconds[USE_CPU]);
 }
 
-void tally_close(struct tally *tally)
+void run_summary_close(struct run_summary *run)
 {
-    array_each(course, tally->courses)
+    array_each(course, run->courses)
         vector_sort(&course->nonzero, compare_floats);
-    vector_each(process, &tally->processes) {
-        settle_process_sizes(process, tally->samples + 1);
-        process->last_at = isnan(process->last_at) ? tally->clock : process->last_at;
+    vector_each(process, &run->processes) {
+        settle_process_sizes(process, run->samples + 1);
+        process->last_at = isnan(process->last_at) ? run->clock : process->last_at;
     }
-    tally->busiest_second = fmax(tally->busiest_second, mean_of(tally->courses[USE_CPU].over_time));
+    run->busiest_second = fmax(run->busiest_second, mean_of(run->courses[USE_CPU].over_time));
 }
 
 static void free_texts(struct text *a, struct text *b, struct text *c)
@@ -301,29 +302,29 @@ static void free_texts(struct text *a, struct text *b, struct text *c)
     text_unref(c);
 }
 
-void tally_free(struct tally *tally)
+void run_summary_free(struct run_summary *run)
 {
-    if (!tally)
+    if (!run)
         return;
-    array_each(course, tally->courses)
+    array_each(course, run->courses)
         vector_free(&course->nonzero);
-    vector_each(process, &tally->processes)
+    vector_each(process, &run->processes)
         free_texts(process->name, process->command, process->user);
-    vector_each(card, &tally->cards)
+    vector_each(card, &run->cards)
         free_texts(card->bus_id, card->name, NULL);
-    vector_each(tenant, &tally->tenants)
+    vector_each(tenant, &run->tenants)
         free_texts(tenant->user, tenant->container, NULL);
-    vector_each(count, &tally->counts)
+    vector_each(count, &run->counts)
         free_texts(count->event, count->unit, count->note);
-    vector_each(remark, &tally->remarks)
+    vector_each(remark, &run->remarks)
         free_texts(remark->kind, remark->severity, remark->text);
-    vector_free(&tally->processes);
-    vector_free(&tally->cards);
-    vector_free(&tally->tenants);
-    vector_free(&tally->counts);
-    vector_free(&tally->remarks);
-    vector_free(&tally->cpus_seen);
-    snapshot_unref(tally->last);
-    snapshot_unref(tally->previous);
-    free(tally);
+    vector_free(&run->processes);
+    vector_free(&run->cards);
+    vector_free(&run->tenants);
+    vector_free(&run->counts);
+    vector_free(&run->remarks);
+    vector_free(&run->cpus_seen);
+    snapshot_unref(run->last);
+    snapshot_unref(run->previous);
+    free(run);
 }

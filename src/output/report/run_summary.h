@@ -26,7 +26,7 @@ enum measure {
     MEASURES
 };
 
-enum tally_subject {
+enum run_summary_subject {
     OF_MACHINE,
     OF_JOB,
     OF_CGROUPS,
@@ -134,9 +134,9 @@ enum machine_mean {
     MACHINE_MEANS
 };
 
-struct tally {
+struct run_summary {
     const struct filter *filter;
-    enum tally_subject subject;
+    enum run_summary_subject subject;
     struct snapshot *last; /* narrowed by the filter */
     struct snapshot *previous;
     uint64_t samples;
@@ -165,31 +165,31 @@ struct tally {
 };
 
 /* The filter must outlive it. */
-struct tally *tally_new(const struct filter *filter);
-void tally_add(struct tally *tally, const struct snapshot *snapshot);
+struct run_summary *run_summary_new(const struct filter *filter);
+void run_summary_add(struct run_summary *run, const struct snapshot *snapshot);
 /* After the last sample, and before anything is written. */
-void tally_close(struct tally *tally);
-void tally_free(struct tally *tally);
+void run_summary_close(struct run_summary *run);
+void run_summary_free(struct run_summary *run);
 
 /* Of the latest sample. */
-double tally_figure(const struct tally *tally, const char *table, const char *name,
-                    const struct row *row);
-const struct text *tally_text(const struct tally *tally, const char *table, const char *name,
-                              const struct row *row);
+double run_summary_figure(const struct run_summary *run, const char *table, const char *name,
+                          const struct row *row);
+const struct text *run_summary_text(const struct run_summary *run, const char *table,
+                                    const char *name, const struct row *row);
 /* One of the `job` table's figures since it began; NAN unless the tally covers that time. */
-double tally_job_total(const struct tally *tally, const char *name);
+double run_summary_job_total(const struct run_summary *run, const char *name);
 /* For a table with a single row. */
 #define ONLY_ROW NULL
 
 /* The time that a table's reading adds in the latest sample: 0 if it was not read anew. */
-double tally_new_seconds(const struct tally *tally, const char *table);
+double run_summary_new_seconds(const struct run_summary *run, const char *table);
 
 /* The parts of tally_add, by file. */
-void tally_processes(struct tally *tally, double use[MEASURES]);
+void run_summary_processes(struct run_summary *run, double use[MEASURES]);
 void settle_process_sizes(struct process_use *process, uint64_t sample);
-void tally_cards(struct tally *tally, double use[MEASURES]);
-void tally_counts(struct tally *tally);
-void tally_remarks(struct tally *tally);
+void run_summary_cards(struct run_summary *run, double use[MEASURES]);
+void run_summary_counts(struct run_summary *run);
+void run_summary_remarks(struct run_summary *run);
 
 static inline void text_replace(struct text **slot, const struct text *text)
 {

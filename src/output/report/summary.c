@@ -40,36 +40,35 @@ static struct figure in_seconds(double seconds)
     return figure;
 }
 
-static double total_of(const struct tally *tally, enum measure measure)
+static double total_of(const struct run_summary *run, enum measure measure)
 {
-    const struct mean *all = &tally->courses[measure].over_time;
+    const struct mean *all = &run->courses[measure].over_time;
     return all->weight > 0 ? all->sum : NAN;
 }
 
-static const char *reason_for(const struct tally *tally, const char *name)
+static const char *reason_for(const struct run_summary *run, const char *name)
 {
-    const struct field *field = schema_field(tally->last->schema, "processes", name);
-    return field_reason(tally->last, field);
+    const struct field *field = schema_field(run->last->schema, "processes", name);
+    return field_reason(run->last, field);
 }
 
-char *summary_title(const struct tally *tally)
+char *summary_title(const struct run_summary *run)
 {
     struct buffer title = {0};
-    if (tally->subject == OF_JOB)
-        buffer_add_string(&title, text_or(tally_text(tally, "job", "command", ONLY_ROW), ""));
-    else if (tally->subject != OF_MACHINE)
-        filter_describe(tally->filter, &title);
+    if (run->subject == OF_JOB)
+        buffer_add_string(&title, text_or(run_summary_text(run, "job", "command", ONLY_ROW), ""));
+    else if (run->subject != OF_MACHINE)
+        filter_describe(run->filter, &title);
     else
-        buffer_add_string(&title,
-                          text_or(system_value(tally->last, "hostname").text, "the machine"));
+        buffer_add_string(&title, text_or(system_value(run->last, "hostname").text, "the machine"));
     return title.bytes;
 }
 
-static void add_outcome(const struct tally *tally, summary *lines)
+static void add_outcome(const struct run_summary *run, summary *lines)
 {
-    const struct text *signal = tally_text(tally, "job", "exit_signal", ONLY_ROW);
-    const char *state = text_or(tally_text(tally, "job", "state", ONLY_ROW), "");
-    double status = tally_figure(tally, "job", "exit_status", ONLY_ROW);
+    const struct text *signal = run_summary_text(run, "job", "exit_signal", ONLY_ROW);
+    const char *state = text_or(run_summary_text(run, "job", "state", ONLY_ROW), "");
+    double status = run_summary_figure(run, "job", "exit_status", ONLY_ROW);
     const char *caveat = equals(state, "ended") ? NULL : "some of its processes were still running";
     if (signal)
         add_line(lines, "ended", caveat, "by %s, status %.0f", signal->bytes, status);
@@ -88,20 +87,20 @@ static double exact_or_sampled(double exact, double sampled, double slack, const
     return sampled;
 }
 
-static void add_times(const struct tally *tally, summary *lines)
+static void add_times(const struct run_summary *run, summary *lines)
 {
     const char *caveat = NULL;
-    double of_job = tally_job_total(tally, "wall_seconds");
-    double wall = isnan(of_job) ? tally->seconds : of_job;
-    double user = tally_job_total(tally, "user_seconds"),
-           system = tally_job_total(tally, "system_seconds");
-    double cpu = exact_or_sampled(user + system, total_of(tally, USE_CPU) / 100, 0.05, &caveat);
+    double of_job = run_summary_job_total(run, "wall_seconds");
+    double wall = isnan(of_job) ? run->seconds : of_job;
+    double user = run_summary_job_total(run, "user_seconds"),
+           system = run_summary_job_total(run, "system_seconds");
+    double cpu = exact_or_sampled(user + system, total_of(run, USE_CPU) / 100, 0.05, &caveat);
     char parts[96] = "";
     if (cpu == user + system)
         FORMAT(parts, " (%s user, %s system)", in_seconds(user).text, in_seconds(system).text);
     add_line(lines, "wall time",
-             tally->subject == OF_JOB && tally->lacks_part_of_job ? "a part of the job" : NULL,
-             "%s", in_seconds(wall).text);
+             run->subject == OF_JOB && run->lacks_part_of_job ? "a part of the job" : NULL, "%s",
+             in_seconds(wall).text);
     if (isnan(cpu) || !(wall > 0))
         add_line(lines, "CPU time", "no sample has it", "-");
     else
@@ -109,31 +108,31 @@ static void add_times(const struct tally *tally, summary *lines)
                  100 * cpu / wall);
 }
 
-static void add_memory(const struct tally *tally, summary *lines)
+static void add_memory(const struct run_summary *run, summary *lines)
 {
     static const char *const caveats[] = {[OF_MACHINE] = SAMPLED "; without cache",
                                           [OF_JOB] = SAMPLED
                                           "; summed RSS, so shared pages count for each process",
                                           [OF_CGROUPS] = SAMPLED "; the working set",
                                           [OF_PROCESSES] = SAMPLED "; summed RSS"};
-    double peak = tally->courses[USE_MEMORY].peak,
-           largest = tally_job_total(tally, "largest_rss_bytes");
+    double peak = run->courses[USE_MEMORY].peak,
+           largest = run_summary_job_total(run, "largest_rss_bytes");
     add_line(lines, "peak memory",
              largest >= peak ? "its largest process; no sample of them all was higher"
-                             : caveats[tally->subject],
+                             : caveats[run->subject],
              "%s", in_bytes(fmax(peak, largest)).text);
 }
 
-static void add_traffic(const struct tally *tally, summary *lines)
+static void add_traffic(const struct run_summary *run, summary *lines)
 {
     const char *caveat = NULL;
-    double read = exact_or_sampled(tally_job_total(tally, "read_bytes"), total_of(tally, USE_READ),
-                                   65536, &caveat);
-    double written = exact_or_sampled(tally_job_total(tally, "written_bytes"),
-                                      total_of(tally, USE_WRITE), 65536, &caveat);
-    double received = total_of(tally, USE_RECEIVE), sent = total_of(tally, USE_TRANSMIT);
-    bool by_tcp = tally->subject == OF_JOB || tally->subject == OF_PROCESSES;
-    add_line(lines, "disk", isnan(read) ? reason_for(tally, "read_bytes_per_second") : caveat,
+    double read = exact_or_sampled(run_summary_job_total(run, "read_bytes"),
+                                   total_of(run, USE_READ), 65536, &caveat);
+    double written = exact_or_sampled(run_summary_job_total(run, "written_bytes"),
+                                      total_of(run, USE_WRITE), 65536, &caveat);
+    double received = total_of(run, USE_RECEIVE), sent = total_of(run, USE_TRANSMIT);
+    bool by_tcp = run->subject == OF_JOB || run->subject == OF_PROCESSES;
+    add_line(lines, "disk", isnan(read) ? reason_for(run, "read_bytes_per_second") : caveat,
              "%s read, %s written", in_bytes(read).text, in_bytes(written).text);
     add_line(lines, "network",
              isnan(received) ? "no sample caught it with a connection to count"
@@ -142,23 +141,23 @@ static void add_traffic(const struct tally *tally, summary *lines)
              "%s received, %s sent", in_bytes(received).text, in_bytes(sent).text);
 }
 
-static double count_named(const struct tally *tally, const char *event)
+static double count_named(const struct run_summary *run, const char *event)
 {
-    vector_each(count, &tally->counts)
+    vector_each(count, &run->counts)
         if (equals(count->event->bytes, event) && count->any)
             return count->sum;
     return NAN;
 }
 
-static void add_counters(const struct tally *tally, summary *lines)
+static void add_counters(const struct run_summary *run, summary *lines)
 {
     char number[NUMBER_SIZE], other[NUMBER_SIZE];
-    double ipc = count_named(tally, "instructions") / count_named(tally, "cycles");
-    if (!tally->counts.count && !isnan(tally_job_total(tally, "page_faults")))
+    double ipc = count_named(run, "instructions") / count_named(run, "cycles");
+    if (!run->counts.count && !isnan(run_summary_job_total(run, "page_faults")))
         add_line(lines, "counters", NULL, "%s page faults, %s context switches",
-                 format_grouped(number, tally_job_total(tally, "page_faults")),
-                 format_grouped(other, tally_job_total(tally, "context_switches")));
-    vector_each(count, &tally->counts) {
+                 format_grouped(number, run_summary_job_total(run, "page_faults")),
+                 format_grouped(other, run_summary_job_total(run, "context_switches")));
+    vector_each(count, &run->counts) {
         const char *caveat = count->any && !count->all ? "at least; some intervals were not counted"
                              : count->scaled           ? "estimated from a part of the time"
                                                        : text_or(count->note, NULL);
@@ -170,34 +169,34 @@ static void add_counters(const struct tally *tally, summary *lines)
         add_line(lines, "IPC", NULL, "%.2f", ipc);
 }
 
-static void add_cards(const struct tally *tally, summary *lines)
+static void add_cards(const struct run_summary *run, summary *lines)
 {
-    if (!tally->cards.count && table_size(snapshot_table(tally->last, "accelerators")))
+    if (!run->cards.count && table_size(snapshot_table(run->last, "accelerators")))
         add_line(lines, "accelerators", SAMPLED, "none was held");
-    vector_each(card, &tally->cards) {
+    vector_each(card, &run->cards) {
         char label[NUMBER_SIZE], busy[NUMBER_SIZE] = "-";
         if (card->busy.weight > 0)
             FORMAT(busy, "%.0f%%", mean_of(card->busy));
         add_line(lines, FORMAT(label, "GPU %.0f", card->index),
-                 tally->subject == OF_MACHINE ? SAMPLED : SAMPLED "; the card's, while it was held",
+                 run->subject == OF_MACHINE ? SAMPLED : SAMPLED "; the card's, while it was held",
                  "%s busy, up to %s of memory", busy, in_bytes(card->peak_memory).text);
     }
 }
 
-void summarise_tally(const struct tally *tally, summary *lines)
+void summarise_run(const struct run_summary *run, summary *lines)
 {
     char samples[NUMBER_SIZE], missed[NUMBER_SIZE], late[2 * NUMBER_SIZE] = "";
-    if (tally->subject == OF_JOB)
-        add_outcome(tally, lines);
-    add_times(tally, lines);
-    add_memory(tally, lines);
-    add_traffic(tally, lines);
-    add_counters(tally, lines);
-    add_cards(tally, lines);
-    if (!isnan(tally->missed_ticks))
-        FORMAT(late, ", %s late tick%s missed", format_grouped(missed, tally->missed_ticks),
-               tally->missed_ticks == 1 ? "" : "s");
-    add_line(lines, "samples", NULL, "%s%s", format_grouped(samples, (double)tally->samples), late);
+    if (run->subject == OF_JOB)
+        add_outcome(run, lines);
+    add_times(run, lines);
+    add_memory(run, lines);
+    add_traffic(run, lines);
+    add_counters(run, lines);
+    add_cards(run, lines);
+    if (!isnan(run->missed_ticks))
+        FORMAT(late, ", %s late tick%s missed", format_grouped(missed, run->missed_ticks),
+               run->missed_ticks == 1 ? "" : "s");
+    add_line(lines, "samples", NULL, "%s%s", format_grouped(samples, (double)run->samples), late);
 }
 
 void summary_free(summary *lines)
@@ -209,11 +208,11 @@ void summary_free(summary *lines)
     vector_free(lines);
 }
 
-static void add_remarks(const struct tally *tally, summary *lines)
+static void add_remarks(const struct run_summary *run, summary *lines)
 {
     size_t count = 0, findings = 0;
     for (int of_findings = 1; of_findings >= 0; of_findings--) {
-        vector_each(remark, &tally->remarks) {
+        vector_each(remark, &run->remarks) {
             bool wanted = of_findings ? remark->is_finding
                                       : !remark->is_finding &&
                                             severity_named(remark->severity) == SEVERITY_CRITICAL;
@@ -226,16 +225,16 @@ static void add_remarks(const struct tally *tally, summary *lines)
     if (count > MOST_REMARKS_PRINTED)
         add_line(lines, "", NULL, "and %zu more", count - MOST_REMARKS_PRINTED);
     if (!findings)
-        add_line(lines, "findings", tally->seconds < 3 ? "too short to tell" : NULL, "none");
+        add_line(lines, "findings", run->seconds < 3 ? "too short to tell" : NULL, "none");
 }
 
-void write_summary(const struct tally *tally, bool ascii, struct buffer *out)
+void write_summary(const struct run_summary *run, bool ascii, struct buffer *out)
 {
     summary lines = {0};
-    char *title = summary_title(tally), cut[LONGEST_TITLE];
+    char *title = summary_title(run), cut[LONGEST_TITLE];
     int width = 0;
-    summarise_tally(tally, &lines);
-    add_remarks(tally, &lines);
+    summarise_run(run, &lines);
+    add_remarks(run, &lines);
     buffer_add_string(out, "hwtop: ");
     add_displayable(out, FORMAT(cut, "%s", title), ascii);
     buffer_add_string(out, strlen(title) < sizeof cut ? "\n" : "...\n");

@@ -37,14 +37,15 @@ static int make_folder(struct bundle *bundle, const char *archive)
     const char *name = path_leaf(archive), *missing = load_packer();
     char draft[PATH_MAX];
     if (!ends_with(name, SUFFIX) || equals(name, SUFFIX))
-        return complain(EXIT_USAGE, "--bundle: '%s' is not a name that ends in " SUFFIX, archive);
+        return print_error(EXIT_USAGE, "--bundle: '%s' is not a name that ends in " SUFFIX,
+                           archive);
     if (missing)
-        return complain(EXIT_FAILURE, "--bundle needs libarchive: %s", missing);
+        return print_error(EXIT_FAILURE, "--bundle needs libarchive: %s", missing);
     if (lstat(archive, &status) == 0)
-        return complain(EXIT_FAILURE, "--bundle: %s exists, and is not overwritten", archive);
+        return print_error(EXIT_FAILURE, "--bundle: %s exists, and is not overwritten", archive);
     if (!mkdtemp(FORMAT(draft, "%.*s.XXXXXX", (int)(strlen(archive) - strlen(SUFFIX)), archive)) ||
         !(bundle->folder = realpath(draft, NULL)))
-        return complain(EXIT_FAILURE, "--bundle: cannot write %s: %s", archive, strerror(errno));
+        return print_error(EXIT_FAILURE, "--bundle: cannot write %s: %s", archive, strerror(errno));
     bundle->top = xformat("%.*s", (int)(strlen(name) - strlen(SUFFIX)), name);
     return 0;
 }
@@ -210,10 +211,10 @@ static int pack(const struct bundle *bundle, const char *archive)
         unlink(draft);
     file_close(&fd);
     if (failure)
-        return complain(EXIT_FAILURE, "cannot pack %s: %s; what was collected is in %s", archive,
-                        failure, bundle->folder);
+        return print_error(EXIT_FAILURE, "cannot pack %s: %s; what was collected is in %s", archive,
+                           failure, bundle->folder);
     remove_tree(bundle->folder);
-    return complain(0, "wrote %s (%s)", archive, size);
+    return print_error(0, "wrote %s (%s)", archive, size);
 }
 
 static int finish(void *state)

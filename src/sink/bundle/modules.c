@@ -86,14 +86,15 @@ int choose_modules(struct bundle *bundle)
         if (path)
             vector_push(&bundle->scripts, (struct script){path, path_leaf(*typed)});
         if (!path || access(path, R_OK) < 0)
-            return complain(EXIT_USAGE, "--module: cannot read %s: %s", *typed, strerror(errno));
+            return print_error(EXIT_USAGE, "--module: cannot read %s: %s", *typed, strerror(errno));
     }
     char *unknown = find_switched_off(bundle, NULL);
-    int status = unknown ? complain(EXIT_USAGE,
-                                    "--no-module: no module '%s'; there are core, ascend, smi and "
-                                    "those of --module",
-                                    unknown)
-                         : 0;
+    int status = unknown
+                     ? print_error(EXIT_USAGE,
+                                   "--no-module: no module '%s'; there are core, ascend, smi and "
+                                   "those of --module",
+                                   unknown)
+                     : 0;
     free(unknown);
     return status;
 }
@@ -114,7 +115,7 @@ static void call_script(struct bundle *bundle, struct script *script, const char
     if (equals(phase, "running_process"))
         script->running = start_helper(bundle, argv, NULL, log);
     else if (!run_helper(bundle, FORMAT(what, "%s %s", script->name, phase), argv, NULL, log)) {
-        complain(0, "the module %s failed or hung; see the bundle's manifest", what);
+        print_error(0, "the module %s failed or hung; see the bundle's manifest", what);
         script->failed = true;
     }
 }

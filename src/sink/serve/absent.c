@@ -3,6 +3,7 @@
 
 int start_serving(struct app *app, struct request *request)
 {
-    return complain(EXIT_FAILURE, "--serve: this hwtop was built without the exporter, which needs "
-                                  "libmicrohttpd and -Dexporter=enabled");
+    return print_error(EXIT_FAILURE,
+                       "--serve: this hwtop was built without the exporter, which needs "
+                       "libmicrohttpd and -Dexporter=enabled");
 }

@@ -19,24 +19,24 @@ static int resolve(const char *typed, struct addrinfo **found)
         FORMAT(host, "%.*s", length - 2 * bracketed, typed + bracketed);
 
     if (port[strspn(port, "0123456789")] || !parse_integer(port, 0, UINT16_MAX, &(int64_t){0}))
-        return complain(EXIT_USAGE,
-                        "--serve: '%s' does not end in a port from 0 to 65535, as 9738 and "
-                        "0.0.0.0:9738 do",
-                        typed);
+        return print_error(EXIT_USAGE,
+                           "--serve: '%s' does not end in a port from 0 to 65535, as 9738 and "
+                           "0.0.0.0:9738 do",
+                           typed);
     if (!*host)
-        return complain(EXIT_USAGE,
-                        "--serve: '%s' has no address; use %s for loopback, or 0.0.0.0:%s or "
-                        "[::]:%s for every interface",
-                        typed, port, port, port);
+        return print_error(EXIT_USAGE,
+                           "--serve: '%s' has no address; use %s for loopback, or 0.0.0.0:%s or "
+                           "[::]:%s for every interface",
+                           typed, port, port, port);
     if (!bracketed && strchr(host, ':'))
-        return complain(
+        return print_error(
             EXIT_USAGE,
             "--serve: '%s' is not ADDRESS:PORT; IPv6 goes in brackets, as in [::1]:9738", typed);
     struct addrinfo hints = {.ai_flags = AI_NUMERICSERV | (bracketed ? AI_NUMERICHOST : 0),
                              .ai_socktype = SOCK_STREAM};
     int error = getaddrinfo(host, port, &hints, found);
-    return error ? complain(EXIT_USAGE, "--serve: '%s' is not an address: %s", host,
-                            gai_strerror(error))
+    return error ? print_error(EXIT_USAGE, "--serve: '%s' is not an address: %s", host,
+                               gai_strerror(error))
                  : 0;
 }
 
@@ -89,6 +89,6 @@ int listen_on(const char *typed, int *fd, struct buffer *url)
                       : *fd == -EADDRNOTAVAIL ? "this machine has no such address"
                       : *fd == -EACCES ? "a port below 1024 needs root or CAP_NET_BIND_SERVICE"
                                        : strerror(-*fd);
-    return complain(*fd == -EADDRNOTAVAIL ? EXIT_USAGE : EXIT_FAILURE,
-                    "--serve: cannot listen on %s: %s", typed, why);
+    return print_error(*fd == -EADDRNOTAVAIL ? EXIT_USAGE : EXIT_FAILURE,
+                       "--serve: cannot listen on %s: %s", typed, why);
 }

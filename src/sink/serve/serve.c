@@ -19,8 +19,8 @@ static void add_usual_tables(const struct app *app, struct buffer *names)
         if (!relation->spec->on_request)
             buffer_printf(names, "%s,", relation->spec->name);
     buffer_add_string(names, "cpu_counters,sockets");
-    if (app->orders.traces.count) {
-        char *traced = traced_tables(&app->orders.traces, FORMAT_JSON);
+    if (app->collect.traces.count) {
+        char *traced = traced_tables(&app->collect.traces, FORMAT_JSON);
         buffer_printf(names, ",%s", traced);
         free(traced);
     }
@@ -111,7 +111,7 @@ static int finish(void *state)
 }
 
 /* Firmware describes persistent memory in ACPI's NFIT. DSDT shows that its tables are visible. */
-static bool lacks_persistent_memory(const struct root *root)
+static bool lacks_persistent_memory(const struct sysroot *root)
 {
     return file_exists(root->fd, ACPI_TABLES "DSDT") &&
            !file_exists(root->fd, ACPI_TABLES "NFIT") &&
@@ -125,8 +125,8 @@ static int open_server(struct exporter *exporter, const char *address)
     if (status)
         return status;
     exporter->http = http_start(listener, answer_route, exporter, &problem);
-    status = exporter->http ? complain(0, "serving on %s", url.bytes)
-                            : complain(EXIT_FAILURE, "--serve: %s", problem.bytes);
+    status = exporter->http ? print_error(0, "serving on %s", url.bytes)
+                            : print_error(EXIT_FAILURE, "--serve: %s", problem.bytes);
     buffer_free(&url);
     buffer_free(&problem);
     return status;
@@ -145,7 +145,7 @@ int start_serving(struct app *app, struct request *request)
 
     int status = choose_tables(&exporter->printer, app, &problem)
                      ? 0
-                     : complain(EXIT_USAGE, "%s", problem.bytes);
+                     : print_error(EXIT_USAGE, "%s", problem.bytes);
     buffer_free(&problem);
     if (status)
         return status;
