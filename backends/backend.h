@@ -1,9 +1,9 @@
 /* What a source of tables looks like to the sampler. */
 #pragma once
 
-#include "backends/common/sysroot.h"
-#include "backends/pmu/events/event.h"
-#include "backends/process/job.h"
+#include "backends/job_facts.h"
+#include "backends/pmu_event.h"
+#include "backends/sysroot.h"
 #include "findings/findings.h"
 #include "model/request.h"
 #include "model/snapshot.h"

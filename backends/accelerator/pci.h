@@ -2,7 +2,7 @@
 #pragma once
 
 #include "backends/accelerator/reading.h"
-#include "backends/common/sysroot.h"
+#include "backends/sysroot.h"
 
 #define PCI_DEVICES "sys/bus/pci/devices"
 

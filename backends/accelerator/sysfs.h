@@ -2,7 +2,7 @@
 #pragma once
 
 #include "backends/accelerator/reading.h"
-#include "backends/common/sysroot.h"
+#include "backends/sysroot.h"
 
 /* The subject of the errand below, which the caller frees. `driver` may be empty. */
 char *sysfs_subject(const struct sysroot *root, const char *bus_id, const char *driver,

@@ -7,7 +7,7 @@
 
 #include <limits.h>
 
-#include "backends/common/sysroot.h"
+#include "backends/sysroot.h"
 
 /* In the order in which their paths are preferred as a process's cgroup. */
 enum controller {

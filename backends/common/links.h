@@ -2,7 +2,7 @@
 #pragma once
 
 #include "backends/common/netlink.h"
-#include "backends/common/sysroot.h"
+#include "backends/sysroot.h"
 
 enum link_counter {
     LINK_RECEIVED_BYTES,

@@ -7,7 +7,6 @@ sources += files(
   'pressure.c',
   'procfs.c',
   'socket_names.c',
-  'sysroot.c',
   'text_limits.c',
   'users.c',
 )

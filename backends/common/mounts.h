@@ -1,7 +1,7 @@
 /* Lines of a mountinfo file. */
 #pragma once
 
-#include "backends/common/sysroot.h"
+#include "backends/sysroot.h"
 
 struct mount {
     uint64_t id, device;

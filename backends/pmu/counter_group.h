@@ -1,7 +1,7 @@
 /* One group of events, opened on every CPU or thread of what it watches, and read by intervals. */
 #pragma once
 
-#include "backends/pmu/events/event.h"
+#include "backends/pmu_event.h"
 
 /* Failures of our own, beside errno's. */
 enum {

@@ -1,7 +1,7 @@
 /* Acting on a process. Each action reaches the process with this key, or none: -ESRCH. */
 #pragma once
 
-#include "backends/common/sysroot.h"
+#include "backends/sysroot.h"
 #include "model/row.h"
 
 /* Both give -EXDEV if the root's processes are not ours to number. */

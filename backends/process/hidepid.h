@@ -1,7 +1,7 @@
 /* Whether the `hidepid` option of the /proc mount keeps other users' processes from hwtop. */
 #pragma once
 
-#include "backends/common/sysroot.h"
+#include "backends/sysroot.h"
 
 struct hidepid {
     bool hides;

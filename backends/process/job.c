@@ -1,4 +1,4 @@
-#include "backends/process/job.h"
+#include "backends/job_facts.h"
 
 #include <sys/wait.h>
 

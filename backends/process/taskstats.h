@@ -1,7 +1,7 @@
 /* The kernel's record of each thread that exits, received over generic netlink. */
 #pragma once
 
-#include "backends/common/sysroot.h"
+#include "backends/sysroot.h"
 
 /* Received but not yet taken; beyond this they are lost. */
 #define EXIT_RECORD_LIMIT 65536

@@ -3,7 +3,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "backends/process/job.h"
+#include "backends/job_facts.h"
 
 #define LOADED_EVERYWHERE "introduce"
 #define HISTOGRAM_TALLIES 1024

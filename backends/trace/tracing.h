@@ -1,7 +1,7 @@
 /* What the rest of hwtop can ask about tracing, apart from its tables. */
 #pragma once
 
-#include "backends/common/sysroot.h"
+#include "backends/sysroot.h"
 #include "model/trace_spec.h"
 
 /*

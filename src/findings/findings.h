@@ -40,6 +40,8 @@ static inline int64_t finding_start_ns(const struct row *finding)
 
 /* How it marks the timeline: a start by its severity, and an end only faintly. */
 enum severity worst_change(const struct table *changes);
+/* The worst of a sample's events, and of the findings that began or ended in it. */
+enum severity worst_event(const struct snapshot *snapshot);
 
 #define RULE_LIMIT 32
 

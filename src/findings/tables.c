@@ -87,3 +87,14 @@ enum severity worst_change(const struct table *changes)
     }
     return worst;
 }
+
+enum severity worst_event(const struct snapshot *snapshot)
+{
+    const struct table *events = snapshot_table(snapshot, "events");
+    enum severity worst = worst_change(snapshot_table(snapshot, finding_change_spec.name));
+    for (size_t i = 0; i < table_size(events); i++) {
+        enum severity severity = event_severity(snapshot, (struct row_pair){events->rows.items[i]});
+        worst = MAX(worst, severity);
+    }
+    return worst;
+}

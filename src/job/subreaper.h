@@ -7,7 +7,7 @@
 
 #include <signal.h>
 
-#include "backends/process/job.h"
+#include "backends/job_facts.h"
 
 /* What hwtop was started with and has changed since. The command gets it back. */
 struct saved_process_state {

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <math.h>
 
+#include "findings/findings.h"
 #include "log/codec.h"
 #include "log/encode.h"
 #include "model/events.h"

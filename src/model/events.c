@@ -1,7 +1,5 @@
 #include "model/events.h"
 
-#include "findings/findings.h"
-
 static const char *const names[] = {"", "minor", "notice", "warning", "critical"};
 
 const struct event_kind event_kinds[] = {
@@ -36,15 +34,4 @@ enum severity event_severity(const struct snapshot *snapshot, struct row_pair ev
 {
     return severity_named(
         field_value(snapshot, schema_field(snapshot->schema, "events", "severity"), event).text);
-}
-
-enum severity worst_event(const struct snapshot *snapshot)
-{
-    const struct table *events = snapshot_table(snapshot, "events");
-    enum severity worst = worst_change(snapshot_table(snapshot, finding_change_spec.name));
-    for (size_t i = 0; i < table_size(events); i++) {
-        enum severity severity = event_severity(snapshot, (struct row_pair){events->rows.items[i]});
-        worst = MAX(worst, severity);
-    }
-    return worst;
 }

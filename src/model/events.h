@@ -27,5 +27,3 @@ const char *severity_name(enum severity severity);
 enum severity severity_named(const struct text *name);
 
 enum severity event_severity(const struct snapshot *snapshot, struct row_pair event);
-/* Of its events, and of the findings that appeared or ended in it. */
-enum severity worst_event(const struct snapshot *snapshot);

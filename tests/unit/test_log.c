@@ -1,4 +1,5 @@
 /* Random histories go through the writer, and what the reader gives back is compared with them. */
+#include "findings/findings.h"
 #include "log/rewind.h"
 #include "tests/unit/unit.h"
 

@@ -1,8 +1,8 @@
 /* The PMUs that the kernel describes in sysfs: their types, CPUs, formats and named events. */
 #pragma once
 
-#include "backends/common/sysroot.h"
-#include "backends/pmu/events/event.h"
+#include "backends/pmu_event.h"
+#include "backends/sysroot.h"
 
 #define PMU_FOLDER "sys/bus/event_source/devices"
 

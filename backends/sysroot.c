@@ -1,4 +1,4 @@
-#include "backends/common/sysroot.h"
+#include "backends/sysroot.h"
 
 #include <errno.h>
 #include <fcntl.h>

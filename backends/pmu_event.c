@@ -1,4 +1,4 @@
-#include "backends/pmu/events/event.h"
+#include "backends/pmu_event.h"
 
 #include <linux/perf_event.h>
 
