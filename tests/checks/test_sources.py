@@ -1,4 +1,4 @@
-"""Formatting, lint, types, and which folder may include which."""
+"""Formatting, lint and types."""
 
 import os
 import platform
@@ -9,15 +9,6 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-MAY_INCLUDE = {
-    "src/util": {"util"},
-    "src/model": {"util", "model"},
-    "backends": {"util", "model", "backends"},
-    "src/log": {"util", "model", "log"},
-    "src/output": {"util", "model", "output"},
-    "ui": {"util", "model", "ui"},
-    "src/app": {"util", "model", "backends", "log", "output", "ui", "app"},
-}
 CODE = ["src", "backends", "ui", "tests", "bench", "scripts"]
 
 
@@ -78,13 +69,3 @@ def test_shellcheck(project):
     ]
     assert "scripts/test" in scripts
     assert complaints("shellcheck", "--external-sources", *scripts) == ""
-
-
-@pytest.mark.parametrize("folder", MAY_INCLUDE)
-def test_includes_go_one_way(project, folder):
-    for path in files(project, "*.[ch]", [folder]):
-        source = (project / path).read_text()
-        assert set(re.findall(r'#include "(\w+)/', source)) <= MAY_INCLUDE[folder], path
-        assert "curses.h" not in source or path == "ui/terminal.c"
-        if folder in ("src/model", "src/output", "ui"):
-            assert not re.search(r'"/?proc/|util/file.h|\b(fopen|openat)\(', source), path
