@@ -2,15 +2,16 @@
 #include <unistd.h>
 
 #include "app/app.h"
+#include "log/hosts.h"
 #include "util/unicode.h"
 
 typedef VECTOR(const char *) name_set;
 
 struct summary {
     struct time_range range;
+    host_vector by_host;
     name_set hosts, releases, narrowings;
     uint64_t samples, bytes, boots, gaps;
-    int64_t gap_ns;
     uint32_t version;
     bool has_whole; /* a part that no filter narrowed */
 };
@@ -26,15 +27,12 @@ static void add_name(name_set *set, const char *name)
 
 static struct summary summarise(struct log *log)
 {
-    struct summary summary = {log_time_range(&log->timeline)};
-    const struct chapter *earlier = NULL;
-    vector_each(chapter, &log->chapters) {
-        int64_t gap = earlier ? gap_between(earlier, *chapter) : 0;
+    struct summary summary = {log_time_range_of_all_hosts(log), log_hosts(log, 0, INT64_MAX)};
+    vector_each(chapter, &log->chapters)
         summary.samples += (*chapter)->count;
-        summary.boots += !earlier || earlier->boot != (*chapter)->boot;
-        summary.gaps += gap > 0;
-        summary.gap_ns = MIN(summary.gap_ns + gap, TIME_LIMIT);
-        earlier = *chapter;
+    vector_each(host, &summary.by_host) {
+        summary.boots += host->boots;
+        summary.gaps += host->gaps;
     }
     vector_each(declarations, &log->declarations) {
         add_name(&summary.hosts, (*declarations)->host);
@@ -61,25 +59,46 @@ static void add_names(struct buffer *out, const char *label, const name_set *nam
     buffer_add_char(out, '\n');
 }
 
+static void add_span(struct buffer *out, const struct recorded_host *host)
+{
+    char time[TIME_TEXT_SIZE], a[NUMBER_SIZE], b[NUMBER_SIZE];
+    buffer_printf(out, "from     %s\n", format_local(time, "%F %T %z", host->first_ns));
+    buffer_printf(out, "to       %s\n", format_local(time, "%F %T %z", host->last_ns));
+    buffer_printf(out, "span     %s",
+                  format_duration(a, to_seconds(MAX(host->last_ns - host->first_ns, 0))));
+    if (host->gaps)
+        buffer_printf(out, ", with %s in %s gap%s", format_duration(a, to_seconds(host->gap_ns)),
+                      format_grouped(b, (double)host->gaps), host->gaps > 1 ? "s" : "");
+    if (host->boots > 1)
+        buffer_printf(out, ", over %s boots", format_grouped(a, (double)host->boots));
+    buffer_add_char(out, '\n');
+}
+
+static void add_one_of_several_hosts(struct buffer *out, const struct recorded_host *host)
+{
+    char samples[NUMBER_SIZE];
+    const char *name = *host->name ? host->name : "unknown";
+    add_names(out, "host", &(name_set){&name, 1});
+    add_span(out, host);
+    buffer_printf(out, "samples  %s\n", format_grouped(samples, (double)host->samples));
+    vector_each(volume, &host->volumes)
+        add_names(out, "file", &(name_set){(const char **)&(*volume)->path, 1});
+    buffer_add_char(out, '\n');
+}
+
 static void add_text(struct buffer *out, const struct log *log, const struct summary *summary)
 {
-    const struct time_range *range = &summary->range;
-    char time[TIME_TEXT_SIZE], a[NUMBER_SIZE], b[NUMBER_SIZE];
-    add_names(out, "host", &summary->hosts);
-    add_names(out, summary->has_whole ? "in part" : "only", &summary->narrowings);
-    if (!range->empty) {
-        buffer_printf(out, "from     %s\n", format_local(time, "%F %T %z", range->first_ns));
-        buffer_printf(out, "to       %s\n", format_local(time, "%F %T %z", range->last_ns));
-        buffer_printf(out, "span     %s",
-                      format_duration(a, to_seconds(MAX(range->last_ns - range->first_ns, 0))));
-        if (summary->gaps)
-            buffer_printf(out, ", with %s in %s gap%s",
-                          format_duration(a, to_seconds(summary->gap_ns)),
-                          format_grouped(b, (double)summary->gaps), summary->gaps > 1 ? "s" : "");
-        if (summary->boots > 1)
-            buffer_printf(out, ", over %s boots", format_grouped(a, (double)summary->boots));
-        buffer_add_char(out, '\n');
+    char a[NUMBER_SIZE];
+    if (summary->by_host.count > 1) {
+        vector_each(host, &summary->by_host)
+            add_one_of_several_hosts(out, host);
+        buffer_printf(out, "hosts    %zu\n", summary->by_host.count);
+    } else {
+        add_names(out, "host", &summary->hosts);
     }
+    add_names(out, summary->has_whole ? "in part" : "only", &summary->narrowings);
+    if (summary->by_host.count == 1)
+        add_span(out, summary->by_host.items);
     buffer_printf(out, "samples  %s%s\n", format_grouped(a, (double)summary->samples),
                   volume_has_writer(log->volumes.items[log->volumes.count - 1])
                       ? ", and still being written"
@@ -121,6 +140,26 @@ static void add_json_damage(struct buffer *out, const struct volume *volume, str
                   (unsigned long long)damage.samples);
 }
 
+static void add_json_host(struct buffer *out, const struct recorded_host *host)
+{
+    char first[TIME_TEXT_SIZE], last[TIME_TEXT_SIZE];
+    name_set paths = {0};
+    vector_each(volume, &host->volumes)
+        vector_push(&paths, (*volume)->path);
+    buffer_add_string(out, "{\"host\":");
+    if (*host->name)
+        json_string(out, host->name);
+    else
+        buffer_add_string(out, "null");
+    buffer_printf(out, ",\"from\":\"%s\",\"to\":\"%s\",", format_utc(first, host->first_ns),
+                  format_utc(last, host->last_ns));
+    add_json_names(out, "paths", &paths);
+    buffer_printf(out, "\"samples\":%llu,\"gaps\":%llu,\"boots\":%llu}",
+                  (unsigned long long)host->samples, (unsigned long long)host->gaps,
+                  (unsigned long long)host->boots);
+    vector_free(&paths);
+}
+
 static void add_json(struct buffer *out, const struct log *log, const struct summary *summary)
 {
     char first[TIME_TEXT_SIZE], last[TIME_TEXT_SIZE];
@@ -146,6 +185,11 @@ static void add_json(struct buffer *out, const struct log *log, const struct sum
         if (torn_bytes(*volume))
             add_json_damage(out, *volume, (struct damage){(*volume)->scanned, torn_bytes(*volume)});
     }
+    buffer_add_string(out, "],\"by_host\":[");
+    vector_each(host, &summary->by_host) {
+        buffer_repeat(out, ',', host != summary->by_host.items);
+        add_json_host(out, host);
+    }
     buffer_add_string(out, "]}\n");
 }
 
@@ -156,6 +200,7 @@ int run_info(struct app *app)
     vector_each(warning, &app->warnings)
         print_error(0, "%s", *warning);
     (app->options.print.format == FORMAT_JSON ? add_json : add_text)(&out, app->log, &summary);
+    hosts_free(&summary.by_host);
     vector_free(&summary.hosts);
     vector_free(&summary.releases);
     vector_free(&summary.narrowings);

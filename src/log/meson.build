@@ -4,6 +4,7 @@ sources += files(
   'file_set.c',
   'file_writer.c',
   'frame.c',
+  'hosts.c',
   'limits.c',
   'reader.c',
   'rewind.c',
@@ -14,5 +15,6 @@ sources += files(
   'seek.c',
   'segment.c',
   'source.c',
+  'source_file.c',
   'writer.c',
 )

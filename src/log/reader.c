@@ -41,6 +41,11 @@ void log_merge_schema(struct log *log)
         declarations_bind(*declarations, log->schema);
 }
 
+void log_close_file(struct log *log)
+{
+    open_volume_close(&log->open);
+}
+
 static void stop_reading(struct log *log)
 {
     log->walk.chapter = NULL;
@@ -57,11 +62,16 @@ static void cut_chapter(struct log *log, size_t index, const struct walk *good)
     int64_t after_ns = good->passed ? good->frame.time_ns
                        : index      ? log->chapters.items[index - 1]->last_ns
                                     : 0;
-    volume_note_damage(chapter->volume,
-                       (struct damage){end, rise(end, chapter->offset + chapter->size),
-                                       chapter->count - good->passed, after_ns});
-    if (chapter->volume->growing == chapter)
-        chapter->volume->growing = NULL;
+    struct volume *volume = chapter->volume;
+    if (volume->error) {
+        volume->damage_count += !volume->lost_samples;
+        volume->lost_samples += chapter->count - good->passed;
+    } else {
+        volume_note_damage(volume, (struct damage){end, rise(end, chapter->offset + chapter->size),
+                                                   chapter->count - good->passed, after_ns});
+    }
+    if (volume->growing == chapter)
+        volume->growing = NULL;
     chapter->count = good->passed;
     chapter->last_ns = MAX(after_ns, chapter->first_ns);
     if (!chapter->count)
@@ -109,11 +119,11 @@ static void read_samples(struct timeline *timeline, uint64_t from, sample_visito
     struct log *log = (struct log *)timeline;
     for (size_t index; (index = log_chapter_from(log, from)) < log->chapters.count;) {
         from = MAX(from, log->chapters.items[index]->position);
-        if (from > log->window.last)
-            return;
-        if (decode_to(log, index, from) && !offer(&log->decoder, from++, visit, context))
-            return;
+        if (from > log->window.last ||
+            (decode_to(log, index, from) && !offer(&log->decoder, from++, visit, context)))
+            break;
     }
+    log_close_file(log);
 }
 
 struct event_search {
@@ -173,8 +183,9 @@ static void read_events(struct timeline *timeline, uint64_t from, enum direction
         const struct chapter *chapter =
             log->chapters.items[direction == FORWARDS ? i : count - 1 - i];
         if (may_have_events(chapter, &search) && !search_chapter(log, chapter, &search))
-            return;
+            break;
     }
+    log_close_file(log);
 }
 
 struct log *log_new(const struct schema *schema)
@@ -196,6 +207,8 @@ void log_free(struct log *log)
     if (!log)
         return;
     stop_reading(log);
+    log_close_file(log);
+    strings_free(&log->skipped);
     merger_free(&log->merger);
     vector_each(declarations, &log->declarations)
         declarations_free(*declarations);
@@ -241,7 +254,7 @@ void log_drop_first_volume(struct log *log)
 {
     struct volume *volume = log->volumes.items[0];
     if (log->walk.chapter && log->walk.chapter->volume == volume)
-        stop_reading(log);
+        log->walk.chapter = NULL; /* the decoder still describes the sample that is shown */
     while (log->chapters.count && log->chapters.items[0]->volume == volume)
         vector_remove(&log->chapters, 0);
     vector_remove(&log->volumes, 0);

@@ -16,6 +16,12 @@ struct log {
     VECTOR(struct chapter *) chapters; /* of all volumes, by position */
     declarations_vector declarations;
     struct merger merger;
+    struct open_volume open;
+
+    /* What shelf.c has warned of: */
+    string_vector *warnings; /* the caller's; may be NULL */
+    string_vector skipped;   /* the paths that were named */
+    bool has_skipped_more, has_several_hosts;
 
     size_t listed; /* how many of the last volume's chapters have been */
     uint64_t end;  /* no position from here on has been given out */
@@ -34,6 +40,9 @@ struct log {
 /* Snapshots will have this schema, which must outlive the log. */
 struct log *log_new(const struct schema *schema);
 void log_free(struct log *log);
+
+/* Every call of the timeline ends with this, so that an idle reader holds no file open. */
+void log_close_file(struct log *log);
 
 /* Takes over a volume that has been scanned, and puts it at the end. */
 void log_add_volume(struct log *log, struct volume *volume);

@@ -4,7 +4,7 @@
 #define BLOCK_SIZE 32768
 
 /* The offset of the next sound header, or `end`. */
-static uint64_t find_frame(const struct volume *volume, uint64_t from, uint64_t end)
+static uint64_t find_frame(struct volume *volume, uint64_t from, uint64_t end)
 {
     char block[BLOCK_SIZE];
     for (size_t step = LONGEST_INDEX; from + FRAME_HEADER_SIZE <= end;
@@ -101,8 +101,7 @@ struct indexed {
 };
 
 /* An index is believed only if it leads back to the opening that it names. */
-static bool read_index(const struct volume *volume, uint64_t offset, uint64_t end,
-                       struct indexed *found)
+static bool read_index(struct volume *volume, uint64_t offset, uint64_t end, struct indexed *found)
 {
     struct frame index, opening;
     struct chapter *chapter = &found->chapter;
@@ -124,7 +123,7 @@ static bool read_index(const struct volume *volume, uint64_t offset, uint64_t en
     return true;
 }
 
-static bool find_index_before(const struct volume *volume, uint64_t end, struct indexed *found)
+static bool find_index_before(struct volume *volume, uint64_t end, struct indexed *found)
 {
     static const char mark[] = SYNC_MARK "I";
     const size_t overlap = sizeof mark - 2;

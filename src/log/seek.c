@@ -62,14 +62,16 @@ static int64_t time_of(const struct log *log, uint64_t position)
 
 struct time_range log_time_range(struct timeline *timeline)
 {
-    const struct log *log = (struct log *)timeline;
+    struct log *log = (struct log *)timeline;
     if (!log->chapters.count)
         return (struct time_range){.empty = true};
     uint64_t first = existing(log, log->window.first, FORWARDS);
     uint64_t last = existing(log, log->window.last, BACKWARDS);
     if (first < log->window.first || first > log->window.last) /* damage took all of the window */
         return (struct time_range){.empty = true};
-    return (struct time_range){false, first, last, time_of(log, first), time_of(log, last)};
+    struct time_range range = {false, first, last, time_of(log, first), time_of(log, last)};
+    log_close_file(log);
+    return range;
 }
 
 /* One past the chapter's last if all are earlier. */
@@ -88,7 +90,7 @@ static uint64_t first_from(const struct chapter *chapter, int64_t wall_ns)
 
 uint64_t log_at_time(struct timeline *timeline, int64_t wall_ns, uint64_t near)
 {
-    const struct log *log = (struct log *)timeline;
+    struct log *log = (struct log *)timeline;
     const struct chapter *best = NULL;
     int64_t best_wait = INT64_MAX;
     uint64_t best_distance = 0;
@@ -104,7 +106,9 @@ uint64_t log_at_time(struct timeline *timeline, int64_t wall_ns, uint64_t near)
         best_wait = wait;
         best_distance = distance;
     }
-    return log_nearest(timeline, best ? first_from(best, wall_ns) : UINT64_MAX, FORWARDS);
+    uint64_t position = best ? first_from(best, wall_ns) : UINT64_MAX;
+    log_close_file(log);
+    return log_nearest(timeline, position, FORWARDS);
 }
 
 bool log_limit(struct log *log, int64_t from_ns, int64_t to_ns)
@@ -118,6 +122,7 @@ bool log_limit(struct log *log, int64_t from_ns, int64_t to_ns)
             first = first_from(chapter, from_ns);
         end = to_ns < chapter->last_ns ? first_from(chapter, to_ns + 1) : last_of(chapter) + 1;
     }
+    log_close_file(log);
     if (first >= end)
         return false;
     log->window.first = first;
@@ -203,7 +208,7 @@ static void add_chapter(struct summarize *summarize, const struct chapter *chapt
 
 void log_summarize(struct timeline *timeline, struct timeline_bucket *buckets, size_t count)
 {
-    const struct log *log = (struct log *)timeline;
+    struct log *log = (struct log *)timeline;
     struct time_range range = log_time_range(timeline);
     memset(buckets, 0, count * sizeof *buckets);
     if (range.empty || !count)
@@ -224,4 +229,5 @@ void log_summarize(struct timeline *timeline, struct timeline_bucket *buckets, s
                 .after_gap = true;
     }
     free(summarize.weights);
+    log_close_file(log);
 }

@@ -1,36 +1,52 @@
 #include "log/source.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "log/file_writer.h"
-#include "util/file.h"
 
-struct volume *volume_open(const char *path, bool *foreign, struct buffer *problem)
+/* The program that unpacks the file, or NULL. */
+static const char *compressor_of(const struct file_identity *file)
 {
-    struct stat status;
-    uint32_t version;
-    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-    *foreign = false;
-    if (fd < 0 || fstat(fd, &status) < 0) {
-        buffer_printf(problem, "cannot read %s: %s", path, strerror(errno));
-        file_close(&fd);
-        return NULL;
+    static const struct {
+        const char *magic, *name;
+    } compressors[] = {{"\x1f\x8b", "gzip"}, {"\x28\xb5\x2f\xfd", "zstd"}, {"\3757zXZ", "xz"},
+                       {"BZh", "bzip2"},     {"\x04\x22\x4d\x18", "lz4"},  {"PK\3\4", "zip"}};
+    array_each(compressor, compressors)
+        if (memcmp(file->start, compressor->magic, strlen(compressor->magic)) == 0)
+            return compressor->name;
+    return NULL;
+}
+
+static bool check_header(struct volume *volume, bool *foreign, struct buffer *problem)
+{
+    int fd = volume_fd(volume);
+    if (fd < 0) {
+        buffer_printf(problem, "cannot read %s: %s", volume->path, strerror(volume->error));
+        return false;
     }
-    enum header_verdict verdict = judge_log_file(fd, path, &version, problem);
-    if (verdict == HEADER_FOREIGN || verdict == HEADER_NEWER) {
-        *foreign = verdict == HEADER_FOREIGN;
-        file_close(&fd);
-        return NULL;
-    }
-    struct volume *volume = xcalloc(1, sizeof *volume);
-    *volume = (struct volume){xstrdup(path),      fd,
-                              status.st_dev,      status.st_ino,
-                              .version = version, .scanned = LOG_HEADER_SIZE};
+    enum header_verdict verdict = judge_log_file(fd, volume->path, &volume->version, problem);
+    const char *compressor = compressor_of(&volume->identity);
+    if (verdict == HEADER_FOREIGN && compressor)
+        buffer_printf(problem, ": it is compressed with %s, so unpack it first", compressor);
     if (verdict == HEADER_DAMAGED)
         volume_note_damage(volume, (struct damage){0, LOG_HEADER_SIZE});
+    *foreign = verdict == HEADER_FOREIGN && !compressor;
+    return verdict != HEADER_FOREIGN && verdict != HEADER_NEWER;
+}
+
+struct volume *volume_open(const char *path, struct open_volume *open, bool *foreign,
+                           struct buffer *problem)
+{
+    struct volume *volume = xcalloc(1, sizeof *volume);
+    char *real_path = realpath(path, NULL);
+    *volume = (struct volume){xstrdup(path), real_path ? real_path : xstrdup(path), open,
+                              .scanned = LOG_HEADER_SIZE};
+    *foreign = false;
+    if (!check_header(volume, foreign, problem)) {
+        volume_free(volume);
+        return NULL;
+    }
     volume_measure(volume);
     return volume;
 }
@@ -38,11 +54,8 @@ struct volume *volume_open(const char *path, bool *foreign, struct buffer *probl
 struct volume *volume_in_memory(struct buffer bytes)
 {
     struct volume *volume = xcalloc(1, sizeof *volume);
-    *volume = (struct volume){.fd = -1,
-                              .memory = bytes,
-                              .size = bytes.length,
-                              .version = LOG_VERSION,
-                              .scanned = LOG_HEADER_SIZE};
+    *volume = (struct volume){
+        .memory = bytes, .size = bytes.length, .version = LOG_VERSION, .scanned = LOG_HEADER_SIZE};
     return volume;
 }
 
@@ -53,7 +66,9 @@ void volume_free(struct volume *volume)
     vector_free(&volume->chapters);
     vector_free(&volume->damages);
     buffer_free(&volume->memory);
-    file_close(&volume->fd);
+    if (volume->open && volume->open->volume == volume)
+        open_volume_close(volume->open);
+    free(volume->real_path);
     free(volume->path);
     free(volume);
 }
@@ -62,16 +77,23 @@ bool volume_measure(struct volume *volume)
 {
     struct stat status;
     uint64_t earlier = volume->size;
-    if (!volume->path)
+    if (!volume->path) {
         volume->size = volume->memory.length;
-    else if (fstat(volume->fd, &status) == 0)
-        volume->size = (uint64_t)status.st_size;
+    } else if (volume_fd(volume) >= 0) {
+        volume->had_writer = log_file_is_locked(volume_fd(volume));
+        if (fstat(volume_fd(volume), &status) == 0)
+            volume->size = (uint64_t)status.st_size;
+    }
     return volume->size != earlier;
 }
 
-bool volume_has_writer(const struct volume *volume)
+bool volume_has_writer(struct volume *volume)
 {
-    return volume->path && log_file_is_locked(volume->fd);
+    if (!volume->path)
+        return false;
+    bool locked = log_file_is_locked(volume_fd(volume));
+    open_volume_close(volume->open);
+    return locked;
 }
 
 static bool has_bytes(const struct volume *volume, uint64_t offset, size_t length)
@@ -79,23 +101,23 @@ static bool has_bytes(const struct volume *volume, uint64_t offset, size_t lengt
     return offset <= volume->size && length <= volume->size - offset;
 }
 
-bool volume_read(const struct volume *volume, uint64_t offset, void *out, size_t length)
+bool volume_read(struct volume *volume, uint64_t offset, void *out, size_t length)
 {
     if (!has_bytes(volume, offset, length))
         return false;
     if (volume->path)
-        return pread(volume->fd, out, length, (off_t)offset) == (ssize_t)length;
+        return pread(volume_fd(volume), out, length, (off_t)offset) == (ssize_t)length;
     memcpy(out, volume->memory.bytes + offset, length);
     return true;
 }
 
-bool volume_read_header(const struct volume *volume, uint64_t offset, struct frame *frame)
+bool volume_read_header(struct volume *volume, uint64_t offset, struct frame *frame)
 {
     char header[FRAME_HEADER_SIZE];
     return volume_read(volume, offset, header, sizeof header) && parse_frame(header, frame);
 }
 
-bool volume_read_payload(const struct volume *volume, uint64_t offset, const struct frame *frame,
+bool volume_read_payload(struct volume *volume, uint64_t offset, const struct frame *frame,
                          struct buffer *payload)
 {
     offset += FRAME_HEADER_SIZE;

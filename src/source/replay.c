@@ -1,6 +1,11 @@
-/* Opening the recordings of --replay, and telling of their damage. */
+/* Opens the recordings of --replay, applies --from and --to, and describes damage. */
+#include <errno.h>
+
 #include "app/app.h"
+#include "log/hosts.h"
 #include "util/time_parse.h"
+
+#define LOST_FILES_NAMED 10
 
 /* Times are printed to the millisecond, and one that is copied from there must match. */
 static int64_t end_of_millisecond(int64_t ns)
@@ -8,12 +13,27 @@ static int64_t end_of_millisecond(int64_t ns)
     return ns - ns % MILLISECOND + MILLISECOND - 1;
 }
 
+static bool has_sample_at(const void *recording, int64_t wall_ns)
+{
+    const struct log *log = recording;
+    vector_each(chapter, &log->chapters)
+        if (wall_ns >= (*chapter)->first_ns - (*chapter)->first_interval_ms * MILLISECOND &&
+            wall_ns <= (*chapter)->last_ns)
+            return true;
+    return false;
+}
+
 static int choose_window(struct app *app)
 {
     const struct options *options = &app->options;
-    struct time_range extent = log_time_range(&app->log->timeline);
-    struct time_context context = {extent.first_ns, extent.last_ns, extent.last_ns, extent.last_ns,
-                                   extent.first_ns};
+    struct time_range range = log_time_range_of_all_hosts(app->log);
+    struct time_context context = {.first_ns = range.first_ns,
+                                   .last_ns = range.last_ns,
+                                   .near_ns = range.last_ns,
+                                   .minus_from_ns = range.last_ns,
+                                   .plus_from_ns = range.first_ns,
+                                   .has_sample_at = has_sample_at,
+                                   .recording = app->log};
     struct buffer problem = {0};
     char first[TIME_TEXT_SIZE], last[TIME_TEXT_SIZE];
     int status = 0;
@@ -21,13 +41,17 @@ static int choose_window(struct app *app)
     app->to_ns = INT64_MAX;
     if (options->from && !parse_time(options->from, &context, &app->from_ns, &problem))
         status = print_error(EXIT_USAGE, "--from: %s", problem.bytes);
-    if (options->from && !status)
-        context = (struct time_context){app->from_ns, INT64_MAX, app->from_ns, extent.last_ns,
-                                        MAX(app->from_ns, extent.first_ns)};
+    if (options->from && !status) {
+        /* A time of day is the first after --from, even if the recording ends before it. */
+        context.first_ns = context.near_ns = app->from_ns;
+        context.last_ns = MAX(app->from_ns, range.last_ns) + 2 * DAY;
+        context.plus_from_ns = MAX(app->from_ns, range.first_ns);
+    }
+    context.is_end = true;
     if (!status && options->to && !parse_time(options->to, &context, &app->to_ns, &problem))
         status = print_error(EXIT_USAGE, "--to: %s", problem.bytes);
     buffer_free(&problem);
-    if (status || (!options->from && !options->to) || extent.empty)
+    if (status || (!options->from && !options->to) || range.empty)
         return status;
 
     app->to_ns = options->to ? end_of_millisecond(app->to_ns) : INT64_MAX;
@@ -36,9 +60,28 @@ static int choose_window(struct app *app)
     if (!log_limit(app->log, app->from_ns, app->to_ns))
         return print_error(EXIT_FAILURE,
                            "no sample is from that time; the recording goes from %s to %s",
-                           format_local(first, "%F %T", extent.first_ns),
-                           format_local(last, "%F %T", extent.last_ns));
+                           format_local(first, "%F %T", range.first_ns),
+                           format_local(last, "%F %T", range.last_ns));
     return 0;
+}
+
+/* The totals and peaks of a report would mean nothing for several machines together. */
+static int refuse_several_hosts(struct app *app)
+{
+    host_vector hosts = log_hosts(app->log, app->from_ns, app->to_ns);
+    struct buffer names = {0};
+    int status = 0;
+    if (hosts.count > 1) {
+        describe_hosts(&hosts, true, &names);
+        status = print_error(EXIT_FAILURE,
+                             "--report describes one host, but the recordings are from %s. Give "
+                             "--replay only one host's files, or choose its time with --from and "
+                             "--to; --info lists both",
+                             names.bytes);
+    }
+    buffer_free(&names);
+    hosts_free(&hosts);
+    return status;
 }
 
 int open_replay(struct app *app)
@@ -46,13 +89,22 @@ int open_replay(struct app *app)
     struct buffer problem = {0};
     app->log = log_open(app->own_schema, &app->options.replay, app->options.info, &app->warnings,
                         &problem);
-    if (!app->log) {
-        print_error(0, "%s", problem.bytes);
-        buffer_free(&problem);
-        return EXIT_FAILURE;
+    int status = EXIT_FAILURE;
+    if (app->log) {
+        app->schema = app->log->schema;
+        status = choose_window(app);
     }
-    app->schema = app->log->schema;
-    return choose_window(app);
+    if (!status && app->options.report)
+        status = refuse_several_hosts(app);
+    else if (!status && !app->options.info)
+        log_warn_of_hosts(app->log, app->from_ns, app->to_ns);
+    /* A skipped file can be the reason for a failure. */
+    for (size_t i = 0; status && i < app->warnings.count; i++)
+        print_error(0, "%s", app->warnings.items[i]);
+    if (problem.length)
+        print_error(0, "%s", problem.bytes);
+    buffer_free(&problem);
+    return status;
 }
 
 static void describe_damage(const struct damage *damage, struct buffer *out)
@@ -69,7 +121,28 @@ static void describe_damage(const struct damage *damage, struct buffer *out)
 
 uint64_t torn_bytes(const struct volume *volume)
 {
-    return volume_has_writer(volume) ? 0 : rise(volume->scanned, volume->size);
+    return volume->had_writer ? 0 : rise(volume->scanned, volume->size);
+}
+
+static void report_lost_files(const struct log *log, string_vector *lines)
+{
+    size_t count = 0;
+    vector_each(each, &log->volumes) {
+        const struct volume *volume = *each;
+        if (!volume->lost_samples || ++count > LOST_FILES_NAMED)
+            continue;
+        if (volume->error == ENOENT)
+            vector_push(lines, xformat("%s was deleted, emptied or moved during the replay; "
+                                       "skipped %llu of its samples",
+                                       volume->path, (unsigned long long)volume->lost_samples));
+        else
+            vector_push(lines, xformat("cannot open %s again: %s; skipped %llu of its samples",
+                                       volume->path, strerror(volume->error),
+                                       (unsigned long long)volume->lost_samples));
+    }
+    if (count > LOST_FILES_NAMED)
+        vector_push(
+            lines, xformat("%zu more files were lost during the replay", count - LOST_FILES_NAMED));
 }
 
 void report_damage(const struct log *log, string_vector *lines)
@@ -82,10 +155,11 @@ void report_damage(const struct log *log, string_vector *lines)
             describe_damage(damage, &line);
             vector_push(lines, line.bytes);
         }
-        if (volume->damage_count > volume->damages.count)
+        if (volume->damage_count > volume->damages.count + (volume->lost_samples > 0))
             vector_push(lines, xformat("%s is damaged in more places than these", volume->path));
         if (torn_bytes(volume))
             vector_push(lines, xformat("%s is cut short; skipped its last %llu bytes", volume->path,
                                        (unsigned long long)torn_bytes(volume)));
     }
+    report_lost_files(log, lines);
 }

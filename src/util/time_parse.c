@@ -1,18 +1,28 @@
 #include "util/time_parse.h"
 
 #include <ctype.h>
+#include <strings.h>
 
 #include "util/clock.h"
 #include "util/parse.h"
 #include "util/units.h"
 
 #define LAST_YEAR 2110
+#define DAY_SECONDS (DAY / SECOND)
+#define LONGEST_OFFSET (INT64_MAX / 4)
+
+/* For strptime. 03/02/2026 is left out, because countries disagree on which number is the month. */
+static const char *const date_formats[] = {
+    "%Y-%m-%d", "%Y/%m/%d",  "%Y.%m.%d", "%d.%m.%Y", "%d/%b/%Y", "%d-%b-%Y",
+    "%b %d %Y", "%b %d, %Y", "%d %b %Y", "%b %d",    "%d %b",    "%m-%d",
+};
 
 struct typed {
     struct tm parts;
-    bool has_date, has_zone;
+    bool has_year, has_date, has_time, has_offset;
     int64_t fraction_ns;
-    int zone_seconds;
+    long offset_seconds;
+    char zone_name[8]; /* such as CEST; it must be one of the local zone's */
 };
 
 static bool take(const char **at, const char *any_of)
@@ -22,31 +32,35 @@ static bool take(const char **at, const char *any_of)
     return found;
 }
 
-static bool take_number(const char **at, int digits, int least, int most, int *number)
+static void skip_spaces(const char **at)
 {
-    const char *start = *at;
-    for (*number = 0; *at < start + digits && isdigit((unsigned char)**at); ++*at)
-        *number = *number * 10 + (**at - '0');
-    return *at > start && *number >= least && *number <= most;
+    *at += strspn(*at, " \t");
 }
 
-static bool take_date(const char **at, struct tm *parts)
+static bool take_word(const char **at, const char *word)
 {
-    if (!take_number(at, 4, 1970, LAST_YEAR, &parts->tm_year) || !take(at, "-") ||
-        !take_number(at, 2, 1, 12, &parts->tm_mon) || !take(at, "-") ||
-        !take_number(at, 2, 1, 31, &parts->tm_mday))
+    size_t length = strlen(word);
+    bool found = strncasecmp(*at, word, length) == 0 && !isalpha((unsigned char)(*at)[length]);
+    *at += found ? length : 0;
+    return found;
+}
+
+/* Changes nothing unless the format matches, up to the end of a number. */
+static bool take_format(const char **at, const char *format, struct tm *parts)
+{
+    struct tm parsed = *parts;
+    const char *end = strptime(*at, format, &parsed);
+    if (!end || isdigit((unsigned char)*end))
         return false;
-    parts->tm_year -= 1900;
-    parts->tm_mon--;
-    struct tm normal = *parts;
-    timegm(&normal);
-    return normal.tm_mday == parts->tm_mday;
+    *parts = parsed;
+    *at = end;
+    return true;
 }
 
 static int64_t take_fraction(const char **at)
 {
     int64_t ns = 0, worth = SECOND;
-    for (bool has_dot = take(at, "."); has_dot && isdigit((unsigned char)**at); ++*at)
+    for (bool has_point = take(at, ".,"); has_point && isdigit((unsigned char)**at); ++*at)
         ns += (**at - '0') * (worth /= 10);
     return ns;
 }
@@ -54,102 +68,271 @@ static int64_t take_fraction(const char **at)
 static bool take_time(const char **at, struct typed *typed)
 {
     struct tm *parts = &typed->parts;
-    if (!take_number(at, 2, 0, 23, &parts->tm_hour) || !take(at, ":") ||
-        !take_number(at, 2, 0, 59, &parts->tm_min))
+    bool has_minutes = take_format(at, "%H:%M", parts);
+    if (!has_minutes && !take_format(at, "%H", parts))
         return false;
-    if (!take(at, ":"))
-        return true;
-    bool valid = take_number(at, 2, 0, 60, &parts->tm_sec);
-    typed->fraction_ns = take_fraction(at);
+    if (has_minutes && take_format(at, ":%S", parts))
+        typed->fraction_ns = take_fraction(at);
+    skip_spaces(at);
+    bool is_pm = take_word(at, "pm");
+    if (!is_pm && !take_word(at, "am"))
+        return has_minutes;
+    bool valid = parts->tm_hour >= 1 && parts->tm_hour <= 12;
+    parts->tm_hour = parts->tm_hour % 12 + (is_pm ? 12 : 0);
     return valid;
 }
 
-static bool take_zone(const char **at, struct typed *typed)
+static void take_zone(const char **at, struct typed *typed)
 {
-    *at += strspn(*at, " ");
-    int sign = **at == '-' ? -1 : 1, hours, minutes = 0;
-    typed->has_zone = **at != '\0';
-    if (!take(at, "+-"))
-        return !typed->has_zone || take(at, "Zz") || scan_literal(at, "UTC");
-    if (!take_number(at, 2, 0, 23, &hours) ||
-        ((take(at, ":") || isdigit((unsigned char)**at)) && !take_number(at, 2, 0, 59, &minutes)))
-        return false;
-    typed->zone_seconds = sign * (hours * 60 + minutes) * 60;
-    return true;
-}
-
-static bool take_all(const char *at, struct typed *typed)
-{
-    typed->has_date = strspn(at, "0123456789") == 4;
-    if (typed->has_date && !take_date(&at, &typed->parts))
-        return false;
-    bool has_time = !typed->has_date || take(&at, "Tt_");
-    at += strspn(at, " ");
-    if ((has_time || isdigit((unsigned char)*at)) && !take_time(&at, typed))
-        return false;
-    return take_zone(&at, typed) && !at[strspn(at, " ")];
-}
-
-static int64_t to_wall(struct typed typed)
-{
-    typed.parts.tm_isdst = -1;
-    time_t seconds =
-        typed.has_zone ? timegm(&typed.parts) - typed.zone_seconds : mktime(&typed.parts);
-    return seconds * SECOND + typed.fraction_ns;
-}
-
-/* Tries the time of day on the days around `near_ns`. */
-static int64_t choose_day(struct typed typed, const struct time_context *context)
-{
-    int64_t best = 0, best_miss = INT64_MAX;
-    for (int days = 2; days >= -2; days--) {
-        time_t seconds = (context->near_ns + days * DAY) / SECOND;
-        struct tm day = {0};
-        localtime_r(&seconds, &day);
-        typed.parts.tm_year = day.tm_year;
-        typed.parts.tm_mon = day.tm_mon;
-        typed.parts.tm_mday = day.tm_mday;
-        int64_t wall = to_wall(typed);
-        int64_t miss = MAX(0, MAX(context->first_ns - wall, wall - context->last_ns));
-        if (miss < best_miss || (miss == best_miss &&
-                                 llabs(wall - context->near_ns) < llabs(best - context->near_ns))) {
-            best = wall;
-            best_miss = miss;
-        }
+    struct tm zone = {0};
+    skip_spaces(at);
+    int sign = **at == '-' ? -1 : 1;
+    const char *number = *at;
+    if (take(&number, "+-") &&
+        (take_format(&number, "%H:%M", &zone) || take_format(&number, "%H", &zone) ||
+         take_format(&number, "%H%M", &zone))) {
+        *at = number;
+        typed->has_offset = true;
+        typed->offset_seconds = (zone.tm_hour * 60L + zone.tm_min) * 60 * sign;
+        return;
     }
-    return best;
+    typed->has_offset = take_word(at, "Z") || take_word(at, "UTC") || take_word(at, "GMT");
+    for (size_t i = 0; i + 1 < sizeof typed->zone_name && isalpha((unsigned char)**at); i++)
+        typed->zone_name[i] = *(*at)++;
 }
 
-static bool resolve(const char *at, const struct time_context *context, int64_t *wall_ns)
+/* All that may follow a date: a time, a zone, and the year where date(1) and dmesg -T put it. */
+static bool take_rest(const char *at, struct typed *typed)
 {
-    const int64_t longest = INT64_MAX / 4;
-    struct typed typed = {0};
-    int64_t length;
+    bool needs_time = !typed->has_date || take(&at, "Tt_:,");
+    skip_spaces(&at);
+    typed->has_time = needs_time || isdigit((unsigned char)*at);
+    if (typed->has_time && !take_time(&at, typed))
+        return false;
+    take_zone(&at, typed);
+    if (typed->has_date && !typed->has_year)
+        typed->has_year = take_format(&at, "%Y", &typed->parts);
+    return !at[strspn(at, " \t]")];
+}
+
+static struct tm local_parts(time_t seconds)
+{
+    struct tm parts = {0};
+    localtime_r(&seconds, &parts);
+    return parts;
+}
+
+/* Sets the date to the local day of `wall_ns`, plus a number of calendar days. */
+static void set_day(struct tm *parts, int64_t wall_ns, int days)
+{
+    struct tm day = local_parts(wall_ns / SECOND);
+    day.tm_mday += days;
+    timegm(&day);
+    parts->tm_year = day.tm_year;
+    parts->tm_mon = day.tm_mon;
+    parts->tm_mday = day.tm_mday;
+}
+
+static bool is_valid_date(const struct tm *parts)
+{
+    struct tm day = {.tm_year = parts->tm_year, .tm_mon = parts->tm_mon, .tm_mday = parts->tm_mday};
+    timegm(&day);
+    return day.tm_mday == parts->tm_mday && day.tm_year >= 70 && day.tm_year <= LAST_YEAR - 1900;
+}
+
+static bool take_all(const char *text, int64_t now_ns, struct typed *typed)
+{
+    take(&text, "[");
+    bool is_yesterday = take_word(&text, "yesterday");
+    if (is_yesterday || take_word(&text, "today")) {
+        *typed = (struct typed){.has_year = true, .has_date = true};
+        set_day(&typed->parts, now_ns, is_yesterday ? -1 : 0);
+        return take_rest(text, typed);
+    }
+    const char *date = text, *after_weekday = strptime(text, "%a", &(struct tm){0});
+    if (after_weekday)
+        date = after_weekday + strspn(after_weekday, ", ");
+    array_each(format, date_formats) {
+        const char *at = date;
+        *typed = (struct typed){.has_year = strstr(*format, "%Y") != NULL, .has_date = true};
+        if (take_format(&at, *format, &typed->parts) && take_rest(at, typed) &&
+            (!typed->has_year || is_valid_date(&typed->parts)))
+            return true;
+    }
+    *typed = (struct typed){0};
+    return take_rest(text, typed);
+}
+
+/* The moments at which the clock showed one time. They differ only in a repeated hour. */
+struct occurrences {
+    int64_t first_ns, last_ns;
+};
+
+static time_t find_clock_change(time_t before, time_t after)
+{
+    long new_offset = local_parts(after).tm_gmtoff;
+    while (after - before > 1) {
+        time_t middle = before + (after - before) / 2;
+        *(local_parts(middle).tm_gmtoff == new_offset ? &after : &before) = middle;
+    }
+    return after;
+}
+
+/*
+ * mktime gives only one occurrence of a repeated time, and moves a skipped time by a whole hour.
+ * So the zone's offsets on the day before and on the day after are both tried.
+ */
+static bool find_occurrences(struct typed typed, struct occurrences *found)
+{
+    time_t as_utc = timegm(&typed.parts);
+    struct tm around[] = {local_parts(as_utc - DAY_SECONDS), local_parts(as_utc + DAY_SECONDS)};
+    time_t first = as_utc - around[0].tm_gmtoff, last = as_utc - around[1].tm_gmtoff;
+    bool has_first = local_parts(first).tm_gmtoff == around[0].tm_gmtoff;
+    bool has_last = local_parts(last).tm_gmtoff == around[1].tm_gmtoff;
+    if (typed.has_offset) {
+        first = last = as_utc - typed.offset_seconds;
+        has_first = has_last = true;
+    }
+    if (*typed.zone_name) {
+        has_first = !typed.has_offset && strcasecmp(typed.zone_name, around[0].tm_zone) == 0;
+        has_last = !typed.has_offset && strcasecmp(typed.zone_name, around[1].tm_zone) == 0;
+    }
+    if (has_first || has_last) {
+        found->first_ns = (has_first ? first : last) * SECOND + typed.fraction_ns;
+        found->last_ns = (has_last ? last : first) * SECOND + typed.fraction_ns;
+        return true;
+    }
+    found->first_ns = found->last_ns = find_clock_change(last, first) * SECOND;
+    return !*typed.zone_name;
+}
+
+/* Of the moments that the text can mean, the one that suits the context best so far. */
+struct choice {
+    const struct time_context *context;
+    bool found;
+    int64_t wall_ns, miss_ns;
+};
+
+/* How far the time between two moments lies outside the recording. */
+static int64_t miss_ns(const struct time_context *context, int64_t from_ns, int64_t to_ns)
+{
+    return MAX(0, MAX(context->first_ns - to_ns, from_ns - context->last_ns));
+}
+
+static void consider(struct choice *choice, int64_t wall_ns, int64_t miss)
+{
+    int64_t near_ns = choice->context->near_ns;
+    if (!choice->found || miss < choice->miss_ns ||
+        (miss == choice->miss_ns && llabs(wall_ns - near_ns) < llabs(choice->wall_ns - near_ns)))
+        *choice = (struct choice){choice->context, true, wall_ns, miss};
+}
+
+static bool is_recorded(const struct time_context *context, int64_t wall_ns)
+{
+    return !miss_ns(context, wall_ns, wall_ns) &&
+           (!context->has_sample_at || context->has_sample_at(context->recording, wall_ns));
+}
+
+static void consider_whole_day(struct choice *choice, struct typed typed, int64_t start_ns)
+{
+    struct occurrences next_day;
+    typed.parts.tm_mday++;
+    if (find_occurrences(typed, &next_day))
+        consider(choice, choice->context->is_end ? next_day.first_ns - 1 : start_ns,
+                 miss_ns(choice->context, start_ns, next_day.first_ns - 1));
+}
+
+static void consider_day(struct choice *choice, const struct typed *typed)
+{
+    const struct time_context *context = choice->context;
+    struct occurrences at;
+    if (!is_valid_date(&typed->parts) || !find_occurrences(*typed, &at))
+        return;
+    if (!typed->has_time) {
+        consider_whole_day(choice, *typed, at.first_ns);
+        return;
+    }
+    bool has_first = is_recorded(context, at.first_ns), has_last = is_recorded(context, at.last_ns);
+    bool is_undecided = has_first == has_last;
+    if (is_undecided ? !typed->has_date || !context->is_end : has_first)
+        consider(choice, at.first_ns, miss_ns(context, at.first_ns, at.first_ns));
+    if (is_undecided ? !typed->has_date || context->is_end : has_last)
+        consider(choice, at.last_ns, miss_ns(context, at.last_ns, at.last_ns));
+}
+
+/* A missing date or year is tried with those around `near_ns`. */
+static bool choose(struct typed typed, const struct time_context *context, int64_t *wall_ns)
+{
+    struct choice choice = {context};
+    int reach = typed.has_year ? 0 : 2;
+    for (int step = reach; step >= -reach; step--) {
+        if (!typed.has_date)
+            set_day(&typed.parts, context->near_ns, step);
+        else if (!typed.has_year)
+            typed.parts.tm_year = local_parts(context->near_ns / SECOND).tm_year + step;
+        consider_day(&choice, &typed);
+    }
+    if (choice.found)
+        *wall_ns = choice.wall_ns;
+    return choice.found;
+}
+
+static bool take_ago(const char *text, int64_t *length_ns)
+{
+    const char *ago = strcasestr(text, " ago");
+    if (!ago || ago[4 + strspn(ago + 4, " ")])
+        return false;
+    char *duration = xformat("%.*s", (int)(ago - text), text);
+    bool valid = parse_duration(duration, length_ns);
+    free(duration);
+    return valid;
+}
+
+static bool resolve(const char *at, const struct time_context *context, struct typed *typed,
+                    int64_t *wall_ns)
+{
+    int64_t length = 0, now_ns = context->now_ns ? context->now_ns : clock_ns(CLOCK_REALTIME);
     uint64_t seconds;
     if (*at == '-' || *at == '+') {
         if (!parse_duration(at + 1, &length))
             return false;
-        *wall_ns = *at == '-' ? context->minus_from_ns - MIN(length, longest)
-                              : context->plus_from_ns + MIN(length, longest);
+        *wall_ns = *at == '-' ? context->minus_from_ns - MIN(length, LONGEST_OFFSET)
+                              : context->plus_from_ns + MIN(length, LONGEST_OFFSET);
         return true;
     }
     if (take(&at, "@")) {
-        if (!scan_u64(&at, &seconds) || seconds > (uint64_t)(2 * longest / SECOND) - 1)
+        if (!scan_u64(&at, &seconds) || seconds > (uint64_t)(2 * LONGEST_OFFSET / SECOND) - 1)
             return false;
         *wall_ns = (int64_t)seconds * SECOND + take_fraction(&at);
         return !at[strspn(at, " ")];
     }
-    if (!take_all(at, &typed))
+    if (take_word(&at, "now")) {
+        *wall_ns = now_ns;
+        return !at[strspn(at, " ")];
+    }
+    if (take_ago(at, &length)) {
+        *wall_ns = now_ns - MIN(length, LONGEST_OFFSET);
+        return true;
+    }
+    struct typed parsed;
+    if (!take_all(at, now_ns, &parsed))
         return false;
-    *wall_ns = typed.has_date ? to_wall(typed) : choose_day(typed, context);
-    return true;
+    *typed = parsed;
+    return choose(parsed, context, wall_ns);
 }
 
 bool parse_time(const char *text, const struct time_context *context, int64_t *wall_ns,
                 struct buffer *problem)
 {
-    if (resolve(text + strspn(text, " "), context, wall_ns))
+    struct typed typed = {0};
+    if (resolve(text + strspn(text, " "), context, &typed, wall_ns))
         return true;
-    buffer_printf(problem, "'%s' is not a time such as " TIME_EXAMPLES, text);
+    if (*typed.zone_name)
+        buffer_printf(
+            problem,
+            "'%s': %s is not the local time zone on that day; use UTC or an offset such as +01:00",
+            text, typed.zone_name);
+    else
+        buffer_printf(problem, "'%s' is not a time such as " TIME_EXAMPLES, text);
     return false;
 }

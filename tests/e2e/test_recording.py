@@ -162,12 +162,12 @@ def test_a_second_writer_is_refused(hwtop, log, small):
 def test_a_file_that_is_moved_away_is_begun_anew(hwtop, log, small):
     stream = hwtop.stream("--record", log, *small)
     eventually(lambda: info(hwtop, log)["samples"])
-    log.rename(log.parent / "old.hwtop")
+    old = log.rename(log.parent / "old.hwtop")
     printed = [stream.first, *stream.settle(), *stream.take(3)]
     stream.process.terminate()
     stream.process.wait(PATIENCE)
     assert info(hwtop, log)["samples"] >= 3
-    assert list(map(json.loads, replayed(hwtop, log.parent)))[: len(printed)] == printed
+    assert list(map(json.loads, replayed(hwtop, old, log)))[: len(printed)] == printed
 
 
 def test_a_file_that_is_emptied_is_begun_anew(hwtop, log, small):
@@ -423,7 +423,7 @@ def test_a_new_file_waits_for_descriptors_and_loses_nothing(hwtop, log, small):
     while not log.exists():
         printed.append(stream.next())
     printed += finish(stream)[0]
-    kept = list(map(json.loads, replayed(hwtop, log.parent, "--tables", "events")))
+    kept = list(map(json.loads, replayed(hwtop, rotated(log, 1), log, "--tables", "events")))
     assert kept[: len(printed)] == printed
 
 

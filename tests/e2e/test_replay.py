@@ -2,6 +2,7 @@
 
 import json
 import re
+import socket
 from datetime import datetime, timezone
 
 import pytest
@@ -56,7 +57,6 @@ def night(tmp_path):
     folder.mkdir()
     (folder / "z.hwtop").write_bytes(before.data)
     (folder / "a.hwtop").write_bytes(after.data)
-    (folder / "README").write_text("not a recording")
     return folder
 
 
@@ -147,7 +147,8 @@ def test_unknown_tables_and_columns_are_carried_and_absent_ones_unknown(hwtop, t
     }
     process = {"mood": "calm", "pid": 5, "rss_bytes": 3}
     now = {"qubits": [{"flips_per_second": 30, "odd": 1}], "processes": [process]}
-    writer = logs.Writer(tables).sample(DEATH, now, {"qubits": [{"flips_per_second": 10}]})
+    writer = logs.Writer(tables, socket.gethostname())
+    writer.sample(DEATH, now, {"qubits": [{"flips_per_second": 10}]})
     (tmp_path / "log").write_bytes(writer.data)
     assert hwtop.run("--record", tmp_path / "log", "-n", 1, "-d", 0.02).returncode == 0
 

@@ -179,8 +179,8 @@ TEST(times_are_read_against_a_recording)
         {"@1772406001", SECOND},
     };
     static const char *const bad[] = {"",           "3",           "24:00",     "03:60",
-                                      "2026-02-30", "2026-03-02T", "-",         "03:00 pm",
-                                      "yesterday",  "@",           "9999-01-01"};
+                                      "2026-02-30", "2026-03-02T", "-",         "13:00 pm",
+                                      "tomorrow",   "@",           "9999-01-01"};
     struct buffer problem = {0};
     int64_t wall_ns;
     setenv("TZ", "CET-1", 1);
