@@ -39,7 +39,7 @@ int main(int argc, char **argv)
     run.began_ns = clock_ns(CLOCK_REALTIME) - run.wanted * SECOND;
     if (log &&
         log_file_open(&run.file, argv[2], (struct rotation){0}, &(struct filter){0}, &run.problem))
-        while (log->chapters.count && run.done < run.wanted && !run.problem.length)
+        while (log->segments.count && run.done < run.wanted && !run.problem.length)
             log->timeline.read(&log->timeline, 0, write_again, &run);
     if (run.problem.length || !log_file_finish(&run.file, &run.problem))
         fprintf(stderr, "lengthen: %s\n", run.problem.bytes);

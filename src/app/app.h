@@ -66,7 +66,7 @@ void forget_traces(struct app *app);
 /* replay.c */
 int open_replay(struct app *app);
 /* What lies after the last whole frame, unless it is still being written. */
-uint64_t torn_bytes(const struct volume *volume);
+uint64_t torn_bytes(const struct log_source *source);
 /* Adds a line for each damaged place that has been found. */
 void report_damage(const struct log *log, string_vector *lines);
 

@@ -119,11 +119,11 @@ static void handle_samples(struct screen_run *run)
 /* With the filter of the part being shown. */
 static void name_recording(struct screen_run *run, const struct log *log)
 {
-    const char *only = log->decoder.declarations ? log->decoder.declarations->narrowed_to : "";
+    const char *only = log->decoder.stored_schema ? log->decoder.stored_schema->filter_text : "";
     char files[32];
     FORMAT(run->recording, "%s%s%s%s",
-           log->volumes.count > 1 ? FORMAT(files, "%zu files", log->volumes.count)
-                                  : path_leaf(log->volumes.items[0]->path),
+           log->sources.count > 1 ? FORMAT(files, "%zu files", log->sources.count)
+                                  : path_leaf(log->sources.items[0]->path),
            *only ? " (only " : "", only, *only ? ")" : "");
 }
 
@@ -142,8 +142,8 @@ static void tell_of_damage(struct screen_run *run)
 {
     string_vector lines = {0};
     size_t count = 1;
-    vector_each(volume, &run->app->log->volumes)
-        count += (*volume)->damage_count;
+    vector_each(source, &run->app->log->sources)
+        count += (*source)->damage_count;
     if (count == run->damages_told)
         return;
     run->damages_told = count;

@@ -28,21 +28,21 @@ static void add_name(name_set *set, const char *name)
 static struct summary summarise(struct log *log)
 {
     struct summary summary = {log_time_range_of_all_hosts(log), log_hosts(log, 0, INT64_MAX)};
-    vector_each(chapter, &log->chapters)
-        summary.samples += (*chapter)->count;
+    vector_each(segment, &log->segments)
+        summary.samples += (*segment)->count;
     vector_each(host, &summary.by_host) {
         summary.boots += host->boots;
         summary.gaps += host->gaps;
     }
-    vector_each(declarations, &log->declarations) {
-        add_name(&summary.hosts, (*declarations)->host);
-        add_name(&summary.releases, (*declarations)->release);
-        summary.has_whole |= !*(*declarations)->narrowed_to;
-        add_name(&summary.narrowings, (*declarations)->narrowed_to);
+    vector_each(stored_schema, &log->stored_schemas) {
+        add_name(&summary.hosts, (*stored_schema)->host);
+        add_name(&summary.releases, (*stored_schema)->release);
+        summary.has_whole |= !*(*stored_schema)->filter_text;
+        add_name(&summary.narrowings, (*stored_schema)->filter_text);
     }
-    vector_each(volume, &log->volumes) {
-        summary.bytes += (*volume)->size;
-        summary.version = MAX(summary.version, (*volume)->version);
+    vector_each(source, &log->sources) {
+        summary.bytes += (*source)->size;
+        summary.version = MAX(summary.version, (*source)->version);
     }
     return summary;
 }
@@ -81,8 +81,8 @@ static void add_one_of_several_hosts(struct buffer *out, const struct recorded_h
     add_names(out, "host", &(name_set){&name, 1});
     add_span(out, host);
     buffer_printf(out, "samples  %s\n", format_grouped(samples, (double)host->samples));
-    vector_each(volume, &host->volumes)
-        add_names(out, "file", &(name_set){(const char **)&(*volume)->path, 1});
+    vector_each(source, &host->sources)
+        add_names(out, "file", &(name_set){(const char **)&(*source)->path, 1});
     buffer_add_char(out, '\n');
 }
 
@@ -100,12 +100,12 @@ static void add_text(struct buffer *out, const struct log *log, const struct sum
     if (summary->by_host.count == 1)
         add_span(out, summary->by_host.items);
     buffer_printf(out, "samples  %s%s\n", format_grouped(a, (double)summary->samples),
-                  volume_has_writer(log->volumes.items[log->volumes.count - 1])
+                  log_source_has_writer(log->sources.items[log->sources.count - 1])
                       ? ", and still being written"
                       : "");
     buffer_printf(out, "size     %s", format_bytes(a, (double)summary->bytes));
-    if (log->volumes.count > 1)
-        buffer_printf(out, " in %zu files", log->volumes.count);
+    if (log->sources.count > 1)
+        buffer_printf(out, " in %zu files", log->sources.count);
     if (summary->samples)
         buffer_printf(out, ", %s a sample",
                       format_bytes(a, (double)summary->bytes / (double)summary->samples));
@@ -131,10 +131,11 @@ static void add_json_names(struct buffer *out, const char *key, const name_set *
     buffer_add_string(out, "],");
 }
 
-static void add_json_damage(struct buffer *out, const struct volume *volume, struct damage damage)
+static void add_json_damage(struct buffer *out, const struct log_source *source,
+                            struct damage damage)
 {
     buffer_add_string(out, out->bytes[out->length - 1] == '[' ? "{\"file\":" : ",{\"file\":");
-    json_string(out, volume->path);
+    json_string(out, source->path);
     buffer_printf(out, ",\"offset\":%llu,\"bytes\":%llu,\"samples\":%llu}",
                   (unsigned long long)damage.offset, (unsigned long long)damage.bytes,
                   (unsigned long long)damage.samples);
@@ -144,8 +145,8 @@ static void add_json_host(struct buffer *out, const struct recorded_host *host)
 {
     char first[TIME_TEXT_SIZE], last[TIME_TEXT_SIZE];
     name_set paths = {0};
-    vector_each(volume, &host->volumes)
-        vector_push(&paths, (*volume)->path);
+    vector_each(source, &host->sources)
+        vector_push(&paths, (*source)->path);
     buffer_add_string(out, "{\"host\":");
     if (*host->name)
         json_string(out, host->name);
@@ -177,13 +178,13 @@ static void add_json(struct buffer *out, const struct log *log, const struct sum
                   "\"samples\":%llu,\"gaps\":%llu,\"boots\":%llu,\"files\":%zu,\"size_bytes\":%llu,"
                   "\"format_version\":%u,\"damage\":[",
                   (unsigned long long)summary->samples, (unsigned long long)summary->gaps,
-                  (unsigned long long)summary->boots, log->volumes.count,
+                  (unsigned long long)summary->boots, log->sources.count,
                   (unsigned long long)summary->bytes, summary->version);
-    vector_each(volume, &log->volumes) {
-        vector_each(damage, &(*volume)->damages)
-            add_json_damage(out, *volume, *damage);
-        if (torn_bytes(*volume))
-            add_json_damage(out, *volume, (struct damage){(*volume)->scanned, torn_bytes(*volume)});
+    vector_each(source, &log->sources) {
+        vector_each(damage, &(*source)->damages)
+            add_json_damage(out, *source, *damage);
+        if (torn_bytes(*source))
+            add_json_damage(out, *source, (struct damage){(*source)->scanned, torn_bytes(*source)});
     }
     buffer_add_string(out, "],\"by_host\":[");
     vector_each(host, &summary->by_host) {

@@ -16,7 +16,7 @@ enum origin {
     FROM_CHANGES,
 };
 
-enum row_step {
+enum row_operation {
     KEEP_THE_REST,
     REMOVE_ROW,
     CHANGE_ROW,
@@ -25,23 +25,23 @@ enum row_step {
 
 /* The state of a chapter's reading. A zeroed one is empty. */
 struct decoder {
-    const struct declarations *declarations; /* bound */
+    const struct stored_schema *stored_schema; /* bound */
     uint64_t sequence;
     int64_t wall_ns, time_ns, interval_ns;
     struct text *boot_id;
     struct readings {
         struct table *now, *before;
-        struct table *spare; /* the one before that, to inherit references from */
-    } tables[SLOT_LIMIT];    /* in the declarations' order */
-    VECTOR(struct row *) fresh;
+        struct table *recycled; /* the one before that, to inherit references from */
+    } tables[SLOT_LIMIT];       /* in the declarations' order */
+    VECTOR(struct row *) new_rows;
 };
 
-void decoder_reset(struct decoder *decoder, const struct declarations *declarations);
+void decoder_reset(struct decoder *decoder, const struct stored_schema *stored_schema);
 
 /* After a failure the decoder must be reset. */
 bool decode_sample(struct decoder *decoder, const struct frame *frame,
                    const struct buffer *payload);
 /* Only the momentary tables, which need no earlier sample. */
-bool decode_moment(struct decoder *decoder, const struct frame *frame,
-                   const struct buffer *payload);
+bool decode_event_tables(struct decoder *decoder, const struct frame *frame,
+                         const struct buffer *payload);
 struct snapshot *decoder_snapshot(const struct decoder *decoder);

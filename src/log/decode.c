@@ -8,16 +8,16 @@ struct decoding {
     const struct stored_table *stored;
 };
 
-void decoder_reset(struct decoder *decoder, const struct declarations *declarations)
+void decoder_reset(struct decoder *decoder, const struct stored_schema *stored_schema)
 {
     array_each(readings, decoder->tables) {
         table_unref(readings->now);
         table_unref(readings->before);
-        table_unref(readings->spare);
+        table_unref(readings->recycled);
     }
     text_unref(decoder->boot_id);
-    vector_free(&decoder->fresh);
-    *decoder = (struct decoder){declarations};
+    vector_free(&decoder->new_rows);
+    *decoder = (struct decoder){stored_schema};
 }
 
 static void get_cells(struct decoding *decoding, struct row *row)
@@ -28,17 +28,17 @@ static void get_cells(struct decoding *decoding, struct row *row)
     if (!require(in, !((set | unset) & ~stored->cells)))
         return;
     for (; unset; unset &= unset - 1)
-        if (stored->places[__builtin_ctzll(unset)] >= 0)
-            row_unset(row, stored->places[__builtin_ctzll(unset)]);
+        if (stored->column_map[__builtin_ctzll(unset)] >= 0)
+            row_unset(row, stored->column_map[__builtin_ctzll(unset)]);
     for (; set; set &= set - 1) {
-        int column = __builtin_ctzll(set), place = stored->places[column];
+        int column = __builtin_ctzll(set), place = stored->column_map[column];
         if (stored->texts & BIT(column)) {
             struct text *text = get_text(in);
             if (place >= 0)
                 row_set_text(row, place, text);
             text_unref(text);
         } else if (place >= 0) {
-            row_set_counter(row, place, get_step(in, row_counter(row, place)));
+            row_set_counter(row, place, get_difference(in, row_counter(row, place)));
         } else {
             get_unsigned(in);
         }
@@ -55,9 +55,9 @@ static void keep_rows(struct table *table, const struct table *base, size_t *fro
     *from += count;
 }
 
-static struct row *add_fresh(struct decoding *decoding, struct table *table, struct row *row)
+static struct row *add_new_row(struct decoding *decoding, struct table *table, struct row *row)
 {
-    vector_push(&decoding->decoder->fresh, row);
+    vector_push(&decoding->decoder->new_rows, row);
     return *vector_push(&table->rows, row);
 }
 
@@ -69,23 +69,23 @@ static void get_rows(struct decoding *decoding, const struct table *base, struct
     size_t from = 0, count = table_size(base);
     vector_reserve(&table->rows, count);
     for (uint64_t code; (code = get_unsigned(in)) != KEEP_THE_REST;) {
-        enum row_step step = code & 3;
-        uint64_t kept = code >> 2, used = kept + (step != INSERT_ROW);
-        if (!require(in, step != KEEP_THE_REST && used <= count - from))
+        enum row_operation operation = code & 3;
+        uint64_t kept = code >> 2, used = kept + (operation != INSERT_ROW);
+        if (!require(in, operation != KEEP_THE_REST && used <= count - from))
             return;
         keep_rows(table, base, &from, kept);
-        if (step == REMOVE_ROW) {
+        if (operation == REMOVE_ROW) {
             from++;
-        } else if (step == CHANGE_ROW) {
-            get_cells(decoding, add_fresh(decoding, table, row_copy(base->rows.items[from++])));
+        } else if (operation == CHANGE_ROW) {
+            get_cells(decoding, add_new_row(decoding, table, row_copy(base->rows.items[from++])));
         } else if (require(in, table->rows.count < TABLE_ROW_LIMIT)) {
             const struct row *last =
                 table->rows.count ? table->rows.items[table->rows.count - 1] : NULL;
             inserted =
-                add_fresh(decoding, table,
-                          inserted ? row_copy(inserted) : row_new(table->spec, (struct key){0}));
-            inserted->key.id = get_step(in, inserted->key.id);
-            inserted->key.generation = get_step(in, inserted->key.generation);
+                add_new_row(decoding, table,
+                            inserted ? row_copy(inserted) : row_new(table->spec, (struct key){0}));
+            inserted->key.id = get_difference(in, inserted->key.id);
+            inserted->key.generation = get_difference(in, inserted->key.generation);
             get_cells(decoding, inserted);
             require(in, !last || key_compare(last->key, inserted->key) < 0);
             require(in,
@@ -107,20 +107,21 @@ static void move_reference(void *context, const struct row *from, const struct r
  * Counting a reference for each of 10,000 rows, and later giving it back, would be most of a
  * seek. A table that nobody needs any more already has nearly the same references to pass on.
  */
-static void own_rows(struct decoder *decoder, struct table *table, struct table **spare)
+static void own_rows(struct decoder *decoder, struct table *table, struct table **recycled)
 {
-    bool inherits = *spare && atomic_load(&(*spare)->references) == 1;
-    table_diff(inherits ? *spare : NULL, table, move_reference, NULL);
+    bool inherits = *recycled && atomic_load(&(*recycled)->references) == 1;
+    table_diff(inherits ? *recycled : NULL, table, move_reference, NULL);
     if (inherits)
-        (*spare)->rows.count = 0;
-    table_unref(*spare);
-    *spare = NULL;
-    vector_each(row, &decoder->fresh)
+        (*recycled)->rows.count = 0;
+    table_unref(*recycled);
+    *recycled = NULL;
+    vector_each(row, &decoder->new_rows)
         row_unref(*row);
-    decoder->fresh.count = 0;
+    decoder->new_rows.count = 0;
 }
 
-static void get_excuses(struct decoding *decoding, const struct table *base, struct table *table)
+static void get_missing_reasons(struct decoding *decoding, const struct table *base,
+                                struct table *table)
 {
     const struct stored_table *stored = decoding->stored;
     uint64_t code = get_up_to(&decoding->in, COLUMN_LIMIT + 2);
@@ -131,18 +132,18 @@ static void get_excuses(struct decoding *decoding, const struct table *base, str
     for (; code > 1; code--) {
         int column = (int)get_up_to(&decoding->in, (uint64_t)stored->spec.column_count) - 1;
         struct text *reason = get_text(&decoding->in);
-        if (column == WHOLE_TABLE || stored->places[column] >= 0)
-            table_set_missing(table, column == WHOLE_TABLE ? column : stored->places[column], "%s",
-                              reason->bytes);
+        if (column == WHOLE_TABLE || stored->column_map[column] >= 0)
+            table_set_missing(table, column == WHOLE_TABLE ? column : stored->column_map[column],
+                              "%s", reason->bytes);
         text_unref(reason);
     }
-    for (uint64_t rest = stored->lacking; rest; rest &= rest - 1)
+    for (uint64_t rest = stored->absent_cells; rest; rest &= rest - 1)
         table_set_missing(table, __builtin_ctzll(rest), "not in this recording");
 }
 
 static int64_t get_time(struct cursor *in, int64_t base)
 {
-    int64_t time = (int64_t)get_step(in, (uint64_t)base);
+    int64_t time = (int64_t)get_difference(in, (uint64_t)base);
     return require(in, time >= -1 && time <= TIME_LIMIT) ? time : 0;
 }
 
@@ -151,23 +152,24 @@ static struct table *get_reading(struct decoding *decoding, const struct table *
 {
     decoding->time_ns = get_time(&decoding->in, decoding->time_ns);
     decoding->uptime_ns = get_time(&decoding->in, decoding->uptime_ns);
-    struct table *table = table_new(decoding->stored->as, decoding->time_ns, decoding->uptime_ns);
-    get_excuses(decoding, base, table);
+    struct table *table =
+        table_new(decoding->stored->target, decoding->time_ns, decoding->uptime_ns);
+    get_missing_reasons(decoding, base, table);
     get_rows(decoding, base, table);
     if (decoding->in.failed)
         table->rows.count = 0;
-    own_rows(decoding->decoder, table, &readings->spare);
+    own_rows(decoding->decoder, table, &readings->recycled);
     return table;
 }
 
 /* NULL after the last. */
 static struct readings *next_slot(struct decoding *decoding, bool momentary)
 {
-    const struct declarations *declarations = decoding->decoder->declarations;
-    uint64_t number = get_up_to(&decoding->in, declarations->tables.count);
+    const struct stored_schema *stored_schema = decoding->decoder->stored_schema;
+    uint64_t number = get_up_to(&decoding->in, stored_schema->tables.count);
     if (!number)
         return NULL;
-    decoding->stored = declarations->tables.items[number - 1];
+    decoding->stored = stored_schema->tables.items[number - 1];
     return require(&decoding->in, decoding->stored->spec.momentary == momentary)
                ? &decoding->decoder->tables[number - 1]
                : NULL;
@@ -176,9 +178,9 @@ static struct readings *next_slot(struct decoding *decoding, bool momentary)
 /* Takes over both references. */
 static void replace_readings(struct readings *readings, struct table *before, struct table *now)
 {
-    table_unref(readings->spare);
+    table_unref(readings->recycled);
     table_unref(readings->now);
-    *readings = (struct readings){now, before, .spare = readings->before};
+    *readings = (struct readings){now, before, .recycled = readings->before};
 }
 
 static struct table *get_from(struct decoding *decoding, struct readings *readings,
@@ -200,8 +202,8 @@ static void get_slot(struct decoding *decoding, struct readings *readings)
     replace_readings(readings, before, now);
 }
 
-static struct decoding get_moment(struct decoder *decoder, const struct frame *frame,
-                                  const struct buffer *payload)
+static struct decoding get_event_tables(struct decoder *decoder, const struct frame *frame,
+                                        const struct buffer *payload)
 {
     struct decoding decoding = {decoder, cursor_over(payload)};
     decoder->wall_ns = frame->time_ns;
@@ -214,8 +216,8 @@ static struct decoding get_moment(struct decoder *decoder, const struct frame *f
         text_assign(&decoder->boot_id, boot_id->length ? boot_id->bytes : NULL);
         text_unref(boot_id);
     }
-    for (size_t i = 0; i < decoder->declarations->tables.count; i++)
-        if (decoder->declarations->tables.items[i]->spec.momentary)
+    for (size_t i = 0; i < decoder->stored_schema->tables.count; i++)
+        if (decoder->stored_schema->tables.items[i]->spec.momentary)
             replace_readings(&decoder->tables[i], table_ref(decoder->tables[i].now), NULL);
     for (struct readings *readings; (readings = next_slot(&decoding, true));)
         if (require(&decoding.in, !readings->now))
@@ -223,14 +225,15 @@ static struct decoding get_moment(struct decoder *decoder, const struct frame *f
     return decoding;
 }
 
-bool decode_moment(struct decoder *decoder, const struct frame *frame, const struct buffer *payload)
+bool decode_event_tables(struct decoder *decoder, const struct frame *frame,
+                         const struct buffer *payload)
 {
-    return !get_moment(decoder, frame, payload).in.failed;
+    return !get_event_tables(decoder, frame, payload).in.failed;
 }
 
 bool decode_sample(struct decoder *decoder, const struct frame *frame, const struct buffer *payload)
 {
-    struct decoding decoding = get_moment(decoder, frame, payload);
+    struct decoding decoding = get_event_tables(decoder, frame, payload);
     const struct readings *last = NULL;
     for (struct readings *readings; (readings = next_slot(&decoding, false)); last = readings)
         if (require(&decoding.in, !last || readings > last))
@@ -240,15 +243,15 @@ bool decode_sample(struct decoder *decoder, const struct frame *frame, const str
 
 struct snapshot *decoder_snapshot(const struct decoder *decoder)
 {
-    const struct declarations *declarations = decoder->declarations;
-    struct snapshot *snapshot = snapshot_new(declarations->schema);
+    const struct stored_schema *stored_schema = decoder->stored_schema;
+    struct snapshot *snapshot = snapshot_new(stored_schema->schema);
     snapshot->sequence = decoder->sequence;
     snapshot->wall_ns = decoder->wall_ns;
     snapshot->time_ns = decoder->time_ns;
     snapshot->interval_ns = decoder->interval_ns;
     snapshot->boot_id = text_ref(decoder->boot_id);
-    for (size_t i = 0; i < declarations->tables.count; i++) {
-        int slot = declarations->tables.items[i]->slot;
+    for (size_t i = 0; i < stored_schema->tables.count; i++) {
+        int slot = stored_schema->tables.items[i]->slot;
         if (slot < 0 || snapshot->now[slot] || !decoder->tables[i].now)
             continue;
         snapshot->now[slot] = table_ref(decoder->tables[i].now);

@@ -12,7 +12,7 @@ struct encoder {
     const struct table_limits *limits; /* of the table being written */
 };
 
-static bool same_excuses(const struct table *a, const struct table *b)
+static bool same_missing_reasons(const struct table *a, const struct table *b)
 {
     if ((a ? a->missing_reasons.count : 0) != b->missing_reasons.count)
         return false;
@@ -29,7 +29,7 @@ static bool same_reading(const struct table *a, const struct table *b)
     if (a == b || !a || !b)
         return a == b;
     return a->time_ns == b->time_ns && a->uptime_ns == b->uptime_ns &&
-           a->rows.count == b->rows.count && same_excuses(a, b) &&
+           a->rows.count == b->rows.count && same_missing_reasons(a, b) &&
            (!a->rows.count ||
             memcmp(a->rows.items, b->rows.items, a->rows.count * vector_item_size(&a->rows)) == 0);
 }
@@ -72,14 +72,14 @@ static void put_cells(struct encoder *encoder, const struct row *base, const str
         if (text)
             put_text(out, text->bytes, encoder->limits->text_bytes[i]);
         else
-            put_step(out, row_counter(base, i), row_counter(row, i));
+            put_difference(out, row_counter(base, i), row_counter(row, i));
     }
-    encoder->too_large |= out->length > UNPACKED_SIZE_LIMIT;
+    encoder->too_large |= out->length > UNCOMPRESSED_SIZE_LIMIT;
 }
 
-static void put_row_step(struct buffer *out, size_t *kept, enum row_step step)
+static void put_row_operation(struct buffer *out, size_t *kept, enum row_operation operation)
 {
-    put_unsigned(out, *kept << 2 | step);
+    put_unsigned(out, *kept << 2 | operation);
     *kept = 0;
 }
 
@@ -108,15 +108,15 @@ static void put_rows(struct encoder *encoder, const struct table *base, const st
         earlier += order <= 0;
         later += order >= 0;
         if (order < 0) {
-            put_row_step(out, &kept, REMOVE_ROW);
+            put_row_operation(out, &kept, REMOVE_ROW);
         } else if (order > 0) {
-            put_row_step(out, &kept, INSERT_ROW);
-            put_step(out, inserted->key.id, new->key.id);
-            put_step(out, inserted->key.generation, new->key.generation);
+            put_row_operation(out, &kept, INSERT_ROW);
+            put_difference(out, inserted->key.id, new->key.id);
+            put_difference(out, inserted->key.generation, new->key.generation);
             put_cells(encoder, inserted, new, cells_to_set(inserted, new));
             inserted = new;
         } else if (cells || old->known != new->known) {
-            put_row_step(out, &kept, CHANGE_ROW);
+            put_row_operation(out, &kept, CHANGE_ROW);
             put_cells(encoder, old, new, cells);
         } else {
             kept++;
@@ -126,11 +126,11 @@ static void put_rows(struct encoder *encoder, const struct table *base, const st
 }
 
 /* A table that is cut says so in the reason for the whole table, of which there is only one. */
-static void put_excuses(struct encoder *encoder, const struct table *base,
-                        const struct table *table)
+static void put_missing_reasons(struct encoder *encoder, const struct table *base,
+                                const struct table *table)
 {
     struct buffer *out = encoder->out, cuts = {0};
-    bool is_same = same_excuses(base, table);
+    bool is_same = same_missing_reasons(base, table);
     if (!base || !is_same)
         describe_table_limits(encoder->limits, table->spec, &cuts);
     if (is_same && !cuts.length) {
@@ -159,11 +159,11 @@ static void put_reading(struct encoder *encoder, const struct table *base,
                         const struct table *table)
 {
     struct buffer *out = encoder->out;
-    put_step(out, (uint64_t)encoder->time_ns, (uint64_t)table->time_ns);
-    put_step(out, (uint64_t)encoder->uptime_ns, (uint64_t)table->uptime_ns);
+    put_difference(out, (uint64_t)encoder->time_ns, (uint64_t)table->time_ns);
+    put_difference(out, (uint64_t)encoder->uptime_ns, (uint64_t)table->uptime_ns);
     encoder->time_ns = table->time_ns;
     encoder->uptime_ns = table->uptime_ns;
-    put_excuses(encoder, base, table);
+    put_missing_reasons(encoder, base, table);
     put_rows(encoder, base, table);
 }
 

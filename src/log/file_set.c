@@ -9,62 +9,64 @@
 
 #define SKIPPED_FILES_NAMED 10
 
-typedef VECTOR(struct volume *) volume_vector;
+typedef VECTOR(struct log_source *) log_source_vector;
 
 struct skipped_file {
     char *path, *reason;
     bool foreign; /* nothing suggests that it holds a recording */
 };
 
-struct gathering {
+struct file_search {
     struct log *log;
-    volume_vector found;
+    log_source_vector found;
     VECTOR(struct skipped_file) skipped;
-    bool thorough;
+    bool verify;
 };
 
-static bool has_unchanged(struct volume *const *volumes, size_t count, const struct stat *file)
+static bool has_unchanged(struct log_source *const *sources, size_t count, const struct stat *file)
 {
     for (size_t i = 0; i < count; i++)
-        if (volume_is_unchanged_file(volumes[i], file))
+        if (log_source_is_unchanged_file(sources[i], file))
             return true;
     return false;
 }
 
-static bool has_same_file(struct volume *const *volumes, size_t count, const struct volume *volume)
+static bool has_same_file(struct log_source *const *sources, size_t count,
+                          const struct log_source *source)
 {
     for (size_t i = 0; i < count; i++)
-        if (volume_is_same_file(volumes[i], volume))
+        if (log_source_is_same_file(sources[i], source))
             return true;
     return false;
 }
 
-static bool gather_file(struct gathering *gathering, const char *path, bool *foreign,
-                        struct buffer *problem)
+static bool add_file(struct file_search *search, const char *path, bool *foreign,
+                     struct buffer *problem)
 {
-    struct log *log = gathering->log;
-    volume_vector *found = &gathering->found;
+    struct log *log = search->log;
+    log_source_vector *found = &search->found;
     struct stat file;
     *foreign = false;
-    if (stat(path, &file) == 0 && has_unchanged(log->volumes.items, log->volumes.count, &file))
+    if (stat(path, &file) == 0 && has_unchanged(log->sources.items, log->sources.count, &file))
         return true;
-    struct volume *volume = volume_open(path, &log->open, foreign, problem);
-    if (!volume)
+    struct log_source *source = log_source_open(path, &log->descriptor, foreign, problem);
+    if (!source)
         return false;
-    bool known = has_same_file(log->volumes.items, log->volumes.count, volume) ||
-                 has_same_file(found->items, found->count, volume);
-    if (!known && log->volumes.count + found->count < VOLUME_LIMIT) {
-        (gathering->thorough ? volume_scan : volume_skim)(*vector_push(found, volume));
+    bool known = has_same_file(log->sources.items, log->sources.count, source) ||
+                 has_same_file(found->items, found->count, source);
+    if (!known && log->sources.count + found->count < LOG_FILE_LIMIT) {
+        (search->verify ? log_source_scan_frames
+                        : log_source_scan_indexes)(*vector_push(found, source));
         return true;
     }
     if (!known)
-        buffer_printf(problem, "%s: a replay takes at most %d files", path, VOLUME_LIMIT);
-    volume_free(volume);
+        buffer_printf(problem, "%s: a replay takes at most %d files", path, LOG_FILE_LIMIT);
+    log_source_free(source);
     return known;
 }
 
 /* Takes over the path. */
-static void gather_entry(struct gathering *gathering, char *path)
+static void add_folder_entry(struct file_search *search, char *path)
 {
     struct buffer reason = {0};
     struct stat file;
@@ -75,19 +77,19 @@ static void gather_entry(struct gathering *gathering, char *path)
         buffer_printf(&reason, "%s is %s", path,
                       S_ISDIR(file.st_mode) ? "a folder" : "not a regular file");
     else if (file.st_size)
-        gather_file(gathering, path, &foreign, &reason);
-    else if (!gathering->log->volumes.count) /* later, it is a file that a recorder just made */
+        add_file(search, path, &foreign, &reason);
+    else if (!search->log->sources.count) /* later, it is a file that a recorder just made */
         buffer_printf(&reason, "%s is empty", path);
     /* A file that was renamed or deleted after the listing needs no warning. */
     if (reason.length && lstat(path, &file) == 0) {
-        vector_push(&gathering->skipped, (struct skipped_file){path, reason.bytes, foreign});
+        vector_push(&search->skipped, (struct skipped_file){path, reason.bytes, foreign});
         return;
     }
     buffer_free(&reason);
     free(path);
 }
 
-static bool gather_folder(struct gathering *gathering, const char *folder, struct buffer *problem)
+static bool add_folder(struct file_search *search, const char *folder, struct buffer *problem)
 {
     string_vector names = {0};
     int result = directory_names(AT_FDCWD, folder, &names);
@@ -95,8 +97,8 @@ static bool gather_folder(struct gathering *gathering, const char *folder, struc
         buffer_printf(problem, "cannot read %s: %s", folder, strerror(-result));
     vector_each(name, &names)
         if (!equals(*name, "lost+found")) /* recordings often have a file system to themselves */
-            gather_entry(gathering,
-                         xformat("%s%s%s", folder, ends_with(folder, "/") ? "" : "/", *name));
+            add_folder_entry(search,
+                             xformat("%s%s%s", folder, ends_with(folder, "/") ? "" : "/", *name));
     strings_free(&names);
     return result >= 0;
 }
@@ -115,102 +117,102 @@ static bool name_skipped(struct log *log, const struct skipped_file *file)
 }
 
 /* Files that may hold a recording are named first. */
-static void warn_of_skipped(struct gathering *gathering)
+static void warn_of_skipped(struct file_search *search)
 {
-    struct log *log = gathering->log;
+    struct log *log = search->log;
     size_t unnamed = 0;
     for (int foreign = 0; log->warnings && foreign <= 1; foreign++)
-        vector_each(file, &gathering->skipped)
+        vector_each(file, &search->skipped)
             unnamed += file->foreign == foreign && !name_skipped(log, file);
     if (unnamed && !log->has_skipped_more)
         vector_push(log->warnings,
                     xformat("skipped: %zu more file%s", unnamed, unnamed > 1 ? "s" : ""));
     log->has_skipped_more |= unnamed > 0;
-    vector_each(file, &gathering->skipped) {
+    vector_each(file, &search->skipped) {
         free(file->path);
         free(file->reason);
     }
-    vector_free(&gathering->skipped);
+    vector_free(&search->skipped);
 }
 
-static bool gather(struct gathering *gathering, const char *path, struct buffer *problem)
+static bool find_in_path(struct file_search *search, const char *path, struct buffer *problem)
 {
     struct stat file;
     if (stat(path, &file) == 0 && S_ISDIR(file.st_mode))
-        return gather_folder(gathering, path, problem);
-    return gather_file(gathering, path, &(bool){false}, problem);
+        return add_folder(search, path, problem);
+    return add_file(search, path, &(bool){false}, problem);
 }
 
-static const struct chapter *last_chapter(const struct volume *volume)
+static const struct segment *last_segment(const struct log_source *source)
 {
-    static const struct chapter none;
-    return volume->chapters.count ? volume->chapters.items[volume->chapters.count - 1] : &none;
+    static const struct segment none;
+    return source->segments.count ? source->segments.items[source->segments.count - 1] : &none;
 }
 
 static int compare_ends(const void *a, const void *b)
 {
-    return COMPARE(last_chapter(*(struct volume *const *)a)->last_ns,
-                   last_chapter(*(struct volume *const *)b)->last_ns);
+    return COMPARE(last_segment(*(struct log_source *const *)a)->last_ns,
+                   last_segment(*(struct log_source *const *)b)->last_ns);
 }
 
 /*
  * Only the wall clock can order two boots. Within one it may have stepped, and is not needed. A
  * file that is being written goes last, where it can be followed.
  */
-static void put_in_order(volume_vector *volumes)
+static void put_in_order(log_source_vector *sources)
 {
-    vector_sort(volumes, compare_ends);
-    for (size_t i = 0; i < volumes->count; i++) {
-        for (size_t j = i + 1; j < volumes->count; j++) {
-            const struct chapter *a = last_chapter(volumes->items[i]);
-            const struct chapter *b = last_chapter(volumes->items[j]);
+    vector_sort(sources, compare_ends);
+    for (size_t i = 0; i < sources->count; i++) {
+        for (size_t j = i + 1; j < sources->count; j++) {
+            const struct segment *a = last_segment(sources->items[i]);
+            const struct segment *b = last_segment(sources->items[j]);
             if (a->boot && a->boot == b->boot && a->began_ns > b->began_ns)
-                vector_swap(&volumes->items[i], &volumes->items[j]);
+                vector_swap(&sources->items[i], &sources->items[j]);
         }
     }
-    for (size_t i = volumes->count; i--;) {
-        struct volume *volume = volumes->items[i];
-        if (!volume->had_writer)
+    for (size_t i = sources->count; i--;) {
+        struct log_source *source = sources->items[i];
+        if (!source->had_writer)
             continue;
-        vector_remove(volumes, i);
-        vector_push(volumes, volume);
+        vector_remove(sources, i);
+        vector_push(sources, source);
         return;
     }
 }
 
 static void warn_of_overlaps(const struct log *log, string_vector *warnings)
 {
-    for (size_t i = 1; i < log->chapters.count; i++) {
-        const struct chapter *a = log->chapters.items[i - 1], *b = log->chapters.items[i];
-        if (a->volume != b->volume && a->boot && a->boot == b->boot &&
+    for (size_t i = 1; i < log->segments.count; i++) {
+        const struct segment *a = log->segments.items[i - 1], *b = log->segments.items[i];
+        if (a->source != b->source && a->boot && a->boot == b->boot &&
             b->began_ns - a->began_ns <= a->last_ns - a->first_ns + MILLISECOND)
             vector_push(warnings, xformat("%s and %s overlap, so that time is replayed twice",
-                                          a->volume->path, b->volume->path));
+                                          a->source->path, b->source->path));
     }
 }
 
-static void shelve(struct log *log, volume_vector *volumes)
+static void add_to_log(struct log *log, log_source_vector *sources)
 {
-    put_in_order(volumes);
-    vector_each(volume, volumes)
-        log_add_volume(log, *volume);
-    vector_free(volumes);
+    put_in_order(sources);
+    vector_each(source, sources)
+        log_add_source(log, *source);
+    vector_free(sources);
 }
 
-struct log *log_open(const struct schema *own, const path_list *paths, bool thorough,
+struct log *log_open(const struct schema *own, const path_list *paths, bool verify,
                      string_vector *warnings, struct buffer *problem)
 {
     struct log *log = log_new(own);
-    struct gathering gathering = {log, .thorough = thorough};
+    struct file_search search = {log, .verify = verify};
     bool opened = true;
     log->warnings = warnings;
     vector_each(path, paths)
-        opened = opened && gather(&gathering, *path, problem);
-    warn_of_skipped(&gathering);
-    shelve(log, &gathering.found);
-    if (opened && !log->volumes.count)
+        opened = opened && find_in_path(&search, *path, problem);
+    warn_of_skipped(&search);
+    add_to_log(log, &search.found);
+    if (opened && !log->sources.count)
         buffer_printf(problem, "there is no recording in %s", paths->items[0]);
-    if (!opened || !log->volumes.count) {
+    if (!opened || !log->sources.count) {
         log_free(log);
         return NULL;
     }
@@ -218,10 +220,10 @@ struct log *log_open(const struct schema *own, const path_list *paths, bool thor
     log_close_file(log);
     if (warnings)
         warn_of_overlaps(log, warnings);
-    if (warnings && log->declarations.count == DECLARATIONS_LIMIT)
+    if (warnings && log->stored_schemas.count == STORED_SCHEMA_LIMIT)
         vector_push(warnings, xformat("a replay takes %d combinations of host, release and filter; "
                                       "samples of any more are skipped as if damaged",
-                                      DECLARATIONS_LIMIT));
+                                      STORED_SCHEMA_LIMIT));
     return log;
 }
 
@@ -244,19 +246,19 @@ void log_warn_of_hosts(struct log *log, int64_t from_ns, int64_t to_ns)
 
 void log_follow(struct log *log, const path_list *paths)
 {
-    struct gathering gathering = {log};
+    struct file_search search = {log};
     struct buffer ignored = {0};
     /* A recorder lets go of one file before it makes the next, so the old one is whole by then. */
-    if (!volume_has_writer(log->volumes.items[log->volumes.count - 1]))
+    if (!log_source_has_writer(log->sources.items[log->sources.count - 1]))
         vector_each(path, paths)
-            gather(&gathering, *path, &ignored);
-    bool has_new_files = gathering.found.count > 0;
-    warn_of_skipped(&gathering);
+            find_in_path(&search, *path, &ignored);
+    bool has_new_files = search.found.count > 0;
+    warn_of_skipped(&search);
     log_catch_up(log);
-    shelve(log, &gathering.found);
+    add_to_log(log, &search.found);
     /* The timeline begins with the oldest file that a recorder has kept. */
-    while (log->volumes.count > 1 && volume_fd(log->volumes.items[0]) < 0)
-        log_drop_first_volume(log);
+    while (log->sources.count > 1 && log_source_fd(log->sources.items[0]) < 0)
+        log_drop_first_source(log);
     if (has_new_files)
         log_warn_of_hosts(log, 0, INT64_MAX);
     log_close_file(log);

@@ -3,7 +3,7 @@
 
 #include "log/reader.h"
 
-#define VOLUME_LIMIT 10000
+#define LOG_FILE_LIMIT 10000
 
 typedef VECTOR(const char *) path_list;
 
@@ -12,7 +12,7 @@ typedef VECTOR(const char *) path_list;
  * `warnings`, which may be NULL and must outlive the log. With `thorough` every byte is checked
  * now, and otherwise when it is read. NULL on failure.
  */
-struct log *log_open(const struct schema *own, const path_list *paths, bool thorough,
+struct log *log_open(const struct schema *own, const path_list *paths, bool verify,
                      string_vector *warnings, struct buffer *problem);
 
 /* If several hosts have samples between the two times, adds one warning, before all others. */

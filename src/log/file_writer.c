@@ -17,8 +17,8 @@
 #define ROOM_WAIT (100 * MILLISECOND)
 #define MOST_ROOM_WAITS 30
 
-enum header_verdict judge_log_file(int fd, const char *name, uint32_t *version,
-                                   struct buffer *problem)
+enum header_status check_log_file(int fd, const char *name, uint32_t *version,
+                                  struct buffer *problem)
 {
     char start[LOG_HEADER_SIZE + FRAME_HEADER_SIZE];
     struct stat status;
@@ -31,14 +31,14 @@ enum header_verdict judge_log_file(int fd, const char *name, uint32_t *version,
         buffer_printf(problem, "cannot read %s: %s", name, strerror(errno));
         return HEADER_FOREIGN;
     }
-    enum header_verdict verdict = judge_log_header(start, (size_t)length, version);
-    if (verdict == HEADER_FOREIGN)
+    enum header_status header = check_log_header(start, (size_t)length, version);
+    if (header == HEADER_FOREIGN)
         buffer_printf(problem, "%s is not an hwtop recording", name);
-    else if (verdict == HEADER_NEWER)
+    else if (header == HEADER_NEWER)
         buffer_printf(problem,
                       "%s has format version %u and needs a newer hwtop; this one knows version %d",
                       name, *version, LOG_VERSION);
-    return verdict;
+    return header;
 }
 
 bool is_log_file(const char *path)
@@ -49,7 +49,7 @@ bool is_log_file(const char *path)
         return false;
     ssize_t length = file_read_small(AT_FDCWD, path, start, sizeof start);
     return length >= LOG_HEADER_SIZE &&
-           judge_log_header(start, (size_t)length, &(uint32_t){0}) != HEADER_FOREIGN;
+           check_log_header(start, (size_t)length, &(uint32_t){0}) != HEADER_FOREIGN;
 }
 
 int64_t modified_ns(const struct stat *status)
@@ -154,7 +154,7 @@ static int open_current(struct log_file *file)
 }
 
 /* Locks the open file, checks that it is a recording, and prepares it for the next sample. */
-static bool claim(struct log_file *file, struct buffer *problem)
+static bool lock_and_prepare(struct log_file *file, struct buffer *problem)
 {
     struct stat status;
     uint32_t version;
@@ -164,8 +164,8 @@ static bool claim(struct log_file *file, struct buffer *problem)
         buffer_printf(problem, "another hwtop is recording to %s", file->name);
         return false;
     }
-    enum header_verdict verdict = judge_log_file(file->fd, file->name, &version, problem);
-    if (verdict == HEADER_FOREIGN || verdict == HEADER_NEWER) {
+    enum header_status header = check_log_file(file->fd, file->name, &version, problem);
+    if (header == HEADER_FOREIGN || header == HEADER_NEWER) {
         buffer_add_string(problem, "; it was left as it is");
         return false;
     }
@@ -173,10 +173,10 @@ static bool claim(struct log_file *file, struct buffer *problem)
         return fail(file, errno, problem);
     file->size = (uint64_t)status.st_size;
     file->written_ns = file->latest_ns = modified_ns(&status);
-    file->rotation_due = file->told_of_delay = file->told_of_cuts = false;
+    file->rotation_due = file->warned_of_delay = file->warned_of_cuts = false;
     file->pruning_due = true;
     writer_restart(&file->writer);
-    return verdict != HEADER_CUT_SHORT || complete_header(file, problem);
+    return header != HEADER_CUT_SHORT || complete_header(file, problem);
 }
 
 static void warn_of_minutes(struct log_file *file)
@@ -197,14 +197,14 @@ bool log_file_open(struct log_file *file, const char *name, struct rotation rota
     if (rotation.may_mean_months)
         warn_of_minutes(file);
     file->fd = open_current(file);
-    return file->fd < 0 ? fail(file, -file->fd, problem) : claim(file, problem);
+    return file->fd < 0 ? fail(file, -file->fd, problem) : lock_and_prepare(file, problem);
 }
 
-static bool end_chapter(struct log_file *file, const struct chapter *chapter,
+static bool end_segment(struct log_file *file, const struct segment *segment,
                         struct buffer *problem)
 {
     buffer_clear(&file->out);
-    put_index(chapter, &file->out);
+    put_index(segment, &file->out);
     writer_restart(&file->writer);
     return log_file_append(file, &file->out, problem) &&
            (fdatasync(file->fd) == 0 || fail(file, errno, problem));
@@ -214,13 +214,13 @@ bool log_file_finish(struct log_file *file, struct buffer *problem)
 {
     struct stat status;
     bool truncated = fstat(file->fd, &status) == 0 && (uint64_t)status.st_size < file->size;
-    return truncated || end_chapter(file, &file->writer.chapter, problem);
+    return truncated || end_segment(file, &file->writer.segment, problem);
 }
 
 /* With `out` holding what to append. A chapter's index goes just before the next one's opening. */
 static bool encode(struct log_file *file, const struct snapshot *snapshot, struct buffer *problem)
 {
-    struct chapter earlier = file->writer.chapter;
+    struct segment earlier = file->writer.segment;
     buffer_clear(&file->frames);
     buffer_clear(&file->out);
     if (writer_add(&file->writer, snapshot, &file->frames) < 0) {
@@ -228,7 +228,7 @@ static bool encode(struct log_file *file, const struct snapshot *snapshot, struc
                       file->name);
         return false;
     }
-    if (file->writer.chapter.count == 1)
+    if (file->writer.segment.count == 1)
         put_index(&earlier, &file->out);
     buffer_add(&file->out, file->frames.bytes, file->frames.length);
     return true;
@@ -244,62 +244,64 @@ static bool is_time_to_rotate(const struct log_file *file, int64_t wall_ns)
             (period && wall_ns / period > file->written_ns / period));
 }
 
-enum fate {
-    IN_PLACE,
-    TAKEN_AWAY, /* moved or deleted */
-    TRUNCATED
+enum file_status {
+    FILE_IN_PLACE,
+    FILE_MOVED_OR_DELETED, /* moved or deleted */
+    FILE_TRUNCATED
 };
 
-static enum fate find_fate(const struct log_file *file)
+static enum file_status check_file_status(const struct log_file *file)
 {
     struct stat ours, named;
     if (fstat(file->fd, &ours) < 0)
-        return IN_PLACE;
+        return FILE_IN_PLACE;
     if ((uint64_t)ours.st_size < file->size)
-        return TRUNCATED;
+        return FILE_TRUNCATED;
     if (stat(file->path, &named) < 0)
-        return errno == ENOENT ? TAKEN_AWAY : IN_PLACE;
-    return ours.st_dev == named.st_dev && ours.st_ino == named.st_ino ? IN_PLACE : TAKEN_AWAY;
+        return errno == ENOENT ? FILE_MOVED_OR_DELETED : FILE_IN_PLACE;
+    return ours.st_dev == named.st_dev && ours.st_ino == named.st_ino ? FILE_IN_PLACE
+                                                                      : FILE_MOVED_OR_DELETED;
 }
 
 /* Closes the file with `chapter` as its last, and goes on in the one that `fd` has open. */
-static bool switch_file(struct log_file *file, const struct chapter *chapter, int fd,
+static bool switch_file(struct log_file *file, const struct segment *segment, int fd,
                         struct buffer *problem)
 {
-    bool ended = end_chapter(file, chapter, problem);
+    bool ended = end_segment(file, segment, problem);
     /* Its age counts from its latest sample, also if a step of the clock caused this rotation. */
     futimens(file->fd, (struct timespec[]){{.tv_nsec = UTIME_OMIT}, to_timespec(file->latest_ns)});
     fcntl(file->fd, F_OFD_SETLK, &(struct flock){.l_type = F_UNLCK});
     file_close(&file->fd);
     file->fd = fd;
-    return ended && claim(file, problem);
+    return ended && lock_and_prepare(file, problem);
 }
 
 /*
  * The old file stays open until the new one is. So when descriptors, memory or disk space are
  * short, the sample goes into the old file, and the next sample tries again.
  */
-static bool begin_next_file(struct log_file *file, const struct chapter *chapter, enum fate fate,
-                            const struct snapshot *snapshot, struct buffer *problem)
+static bool begin_next_file(struct log_file *file, const struct segment *segment,
+                            enum file_status file_status, const struct snapshot *snapshot,
+                            struct buffer *problem)
 {
-    int result = fate == IN_PLACE ? rotate_away(file->path, &file->last_number) : 0;
+    int result = file_status == FILE_IN_PLACE ? rotate_file(file->path, &file->last_number) : 0;
     if (result == 0)
         result = open_current(file);
     else
         make_room(file, result, &(struct room){0});
     if (result >= 0)
-        return switch_file(file, chapter, result, problem) && encode(file, snapshot, problem);
+        return switch_file(file, segment, result, problem) && encode(file, snapshot, problem);
 
     if (!is_shortage(result) && !is_disk_full(result)) {
-        if (end_chapter(file, chapter, problem))
+        if (end_segment(file, segment, problem))
             buffer_printf(problem, "cannot begin a new %s: %s", file->name, strerror(-result));
         return false;
     }
-    if (!file->told_of_delay)
+    if (!file->warned_of_delay)
         vector_push(&file->notices,
                     xformat("cannot begin a new %s yet: %s; recording goes on in the old file",
                             file->name, strerror(-result)));
-    file->told_of_delay = true;
+    file->warned_of_delay = true;
     return true;
 }
 
@@ -332,34 +334,36 @@ static void prune(struct log_file *file, const struct snapshot *snapshot)
                                             file->name, strerror(-result)));
 }
 
-static void tell_of_cuts(struct log_file *file)
+static void warn_of_cuts(struct log_file *file)
 {
-    if (!file->writer.limits || file->told_of_cuts)
+    if (!file->writer.limits || file->warned_of_cuts)
         return;
     struct buffer cuts = {0};
     describe_limits(file->writer.limits, file->writer.previous->schema, &cuts);
     vector_push(&file->notices, xformat("samples are too large to record whole; %s", cuts.bytes));
     buffer_free(&cuts);
-    file->told_of_cuts = true;
+    file->warned_of_cuts = true;
 }
 
 /* Whoever takes the file away or empties it wants a new one, not samples that nobody can read. */
 bool log_file_add(struct log_file *file, const struct snapshot *snapshot, struct buffer *problem)
 {
-    struct chapter earlier = file->writer.chapter;
+    struct segment earlier = file->writer.segment;
     if (!encode(file, snapshot, problem))
         return false;
-    enum fate fate = find_fate(file);
-    if (fate == TRUNCATED && !(claim(file, problem) && encode(file, snapshot, problem)))
+    enum file_status file_status = check_file_status(file);
+    if (file_status == FILE_TRUNCATED &&
+        !(lock_and_prepare(file, problem) && encode(file, snapshot, problem)))
         return false;
     follow_clock(file, snapshot);
     file->rotation_due |= is_time_to_rotate(file, snapshot->wall_ns);
-    if ((fate == TAKEN_AWAY || (fate == IN_PLACE && file->rotation_due)) &&
-        !begin_next_file(file, &earlier, fate, snapshot, problem))
+    if ((file_status == FILE_MOVED_OR_DELETED ||
+         (file_status == FILE_IN_PLACE && file->rotation_due)) &&
+        !begin_next_file(file, &earlier, file_status, snapshot, problem))
         return false;
     if (file->pruning_due)
         prune(file, snapshot);
-    tell_of_cuts(file);
+    warn_of_cuts(file);
     file->written_ns = snapshot->wall_ns;
     file->latest_ns = MAX(file->size > LOG_HEADER_SIZE ? file->latest_ns : 0, snapshot->wall_ns);
     return log_file_append(file, &file->out, problem);

@@ -15,8 +15,8 @@ struct log_file {
     int64_t written_ns; /* wall time of the last write */
     int64_t latest_ns;  /* the same, unless the clock has stepped back since an earlier write */
     int last_number;    /* that this run gave to a rotated file */
-    bool rotation_due, pruning_due;   /* they stay set while a shortage delays the work */
-    bool told_of_delay, told_of_cuts; /* since this file was begun */
+    bool rotation_due, pruning_due;       /* they stay set while a shortage delays the work */
+    bool warned_of_delay, warned_of_cuts; /* since this file was begun */
     struct {
         bool begun;
         int64_t first_ns, stepped_ns; /* monotonic: the first sample, and the last step */
@@ -38,8 +38,8 @@ bool log_file_finish(struct log_file *file, struct buffer *problem);
 void log_file_close(struct log_file *file);
 
 /* For a newer or foreign file, `problem` says so. */
-enum header_verdict judge_log_file(int fd, const char *name, uint32_t *version,
-                                   struct buffer *problem);
+enum header_status check_log_file(int fd, const char *name, uint32_t *version,
+                                  struct buffer *problem);
 /* The time of the last write, brought within the times that a recording can hold. */
 int64_t modified_ns(const struct stat *status);
 bool log_file_is_locked(int fd);

@@ -36,7 +36,7 @@ void put_log_header(struct buffer *out)
     buffer_add(out, header, sizeof header);
 }
 
-enum header_verdict judge_log_header(const char *bytes, size_t length, uint32_t *version)
+enum header_status check_log_header(const char *bytes, size_t length, uint32_t *version)
 {
     char ours[LOG_HEADER_SIZE];
     make_log_header(ours);
@@ -66,7 +66,7 @@ void seal_frame(struct frame *frame, struct buffer *out, size_t start)
     store(header + 5, frame->load, 1);
     store(header + 6, frame->severity, 2);
     store(header + 8, frame->size, 4);
-    store(header + 12, frame->unpacked_size, 4);
+    store(header + 12, frame->uncompressed_size, 4);
     store(header + 16, (uint64_t)frame->time_ns, 8);
     store(header + 24, frame->interval_ms, 4);
     store(header + 28, frame->link, 4);
@@ -84,13 +84,13 @@ bool parse_frame(const char bytes[FRAME_HEADER_SIZE], struct frame *frame)
         .load = (uint8_t)MIN((uint8_t)bytes[5], 100),
         .severity = (uint8_t)bytes[6],
         .size = load32(bytes + 8),
-        .unpacked_size = load32(bytes + 12),
+        .uncompressed_size = load32(bytes + 12),
         .time_ns = (int64_t)(load32(bytes + 16) | (uint64_t)load32(bytes + 20) << 32),
         .interval_ms = load32(bytes + 24),
         .link = load32(bytes + 28),
         .payload_check = load32(bytes + 32),
         .check = load32(bytes + 36),
     };
-    return frame->size <= FRAME_SIZE_LIMIT && frame->unpacked_size <= UNPACKED_SIZE_LIMIT &&
+    return frame->size <= FRAME_SIZE_LIMIT && frame->uncompressed_size <= UNCOMPRESSED_SIZE_LIMIT &&
            frame->time_ns >= 0 && frame->time_ns <= TIME_LIMIT;
 }

@@ -8,8 +8,8 @@ struct recorded_host {
     int64_t first_ns, last_ns;
     uint64_t samples, boots, gaps;
     int64_t gap_ns;
-    VECTOR(const struct volume *) volumes;
-    const struct chapter *last_chapter;
+    VECTOR(const struct log_source *) sources;
+    const struct segment *last_segment;
 };
 
 typedef VECTOR(struct recorded_host) host_vector;

@@ -12,7 +12,7 @@ size_t rows_within(const struct table_limits *limits, const struct table *table)
 }
 
 /* The size of one table, in whichever of its two readings has more of each part. */
-struct measures {
+struct size_estimate {
     uint64_t total, texts[COLUMN_LIMIT];
     uint32_t longest[COLUMN_LIMIT];
     const struct table *fuller; /* the reading with more rows */
@@ -20,7 +20,7 @@ struct measures {
 };
 
 static void measure_reading(const struct table_limits *limits, const struct table *table,
-                            struct measures *size)
+                            struct size_estimate *size)
 {
     uint64_t texts[COLUMN_LIMIT] = {0};
     size_t rows = rows_within(limits, table);
@@ -46,12 +46,12 @@ static void measure_reading(const struct table_limits *limits, const struct tabl
     }
 }
 
-static struct measures measure(const struct sample_limits *limits, const struct snapshot *snapshot,
-                               size_t slot)
+static struct size_estimate measure(const struct sample_limits *limits,
+                                    const struct snapshot *snapshot, size_t slot)
 {
     static const struct table_limits whole;
     const struct table_limits *own = limits ? &limits->tables[slot] : &whole;
-    struct measures size = {0};
+    struct size_estimate size = {0};
     measure_reading(own, snapshot->now[slot], &size);
     if (!snapshot->schema->specs.items[slot]->momentary)
         measure_reading(own, snapshot->before[slot], &size);
@@ -70,7 +70,7 @@ uint64_t estimate_size(const struct sample_limits *limits, const struct snapshot
 }
 
 /* The column whose texts are worth cutting before rows are dropped, or -1. */
-static int column_to_cut(const struct measures *size)
+static int column_to_cut(const struct size_estimate *size)
 {
     int found = -1;
     for (int column = 0; column < COLUMN_LIMIT; column++)
@@ -92,10 +92,10 @@ enum cut {
 static enum cut cut_largest_table(struct sample_limits *limits, const struct snapshot *snapshot,
                                   bool may_drop_rows)
 {
-    struct measures largest = {0};
+    struct size_estimate largest = {0};
     struct table_limits *chosen = NULL;
     for (size_t slot = 0; slot < snapshot->schema->specs.count; slot++) {
-        struct measures size = measure(limits, snapshot, slot);
+        struct size_estimate size = measure(limits, snapshot, slot);
         if (size.total > largest.total && (size.rows > LEAST_ROWS || column_to_cut(&size) >= 0)) {
             largest = size;
             chosen = &limits->tables[slot];

@@ -1,111 +1,116 @@
 #include "log/reader.h"
 
-#define DECLARATIONS_SIZE_LIMIT (UINT32_C(4) << 20)
+#define SCHEMA_FRAME_SIZE_LIMIT (UINT32_C(4) << 20)
 
-static bool unpack(struct log *log, const struct walk *walk)
+static bool decompress(struct log *log, const struct frame_iterator *iterator)
 {
-    const struct frame *frame = &walk->frame;
-    if (!volume_read_payload(walk->chapter->volume, walk->offset, frame, &log->packed) ||
-        ZSTD_getFrameContentSize(log->packed.bytes, frame->size) != frame->unpacked_size)
+    const struct frame *frame = &iterator->frame;
+    if (!log_source_read_payload(iterator->segment->source, iterator->offset, frame,
+                                 &log->compressed) ||
+        ZSTD_getFrameContentSize(log->compressed.bytes, frame->size) != frame->uncompressed_size)
         return false;
-    if (!log->unpacker && !(log->unpacker = ZSTD_createDCtx()))
+    if (!log->decompressor && !(log->decompressor = ZSTD_createDCtx()))
         return false;
-    buffer_set_length(&log->unpacked, frame->unpacked_size);
-    return ZSTD_decompressDCtx(log->unpacker, log->unpacked.bytes, frame->unpacked_size,
-                               log->packed.bytes, frame->size) == frame->unpacked_size;
+    buffer_set_length(&log->uncompressed, frame->uncompressed_size);
+    return ZSTD_decompressDCtx(log->decompressor, log->uncompressed.bytes, frame->uncompressed_size,
+                               log->compressed.bytes, frame->size) == frame->uncompressed_size;
 }
 
-const struct declarations *log_declarations(struct log *log, const struct chapter *chapter)
+const struct stored_schema *log_stored_schema(struct log *log, const struct segment *segment)
 {
-    vector_each(known, &log->declarations)
-        if ((*known)->id == chapter->declarations)
+    vector_each(known, &log->stored_schemas)
+        if ((*known)->id == segment->schema_id)
             return *known;
-    struct walk walk;
-    struct declarations *declarations = NULL;
-    if (log->declarations.count < DECLARATIONS_LIMIT && walk_begin(&walk, chapter) &&
-        walk.frame.unpacked_size <= DECLARATIONS_SIZE_LIMIT && unpack(log, &walk))
-        declarations = parse_declarations(&log->unpacked);
-    if (!declarations)
+    struct frame_iterator iterator;
+    struct stored_schema *stored_schema = NULL;
+    if (log->stored_schemas.count < STORED_SCHEMA_LIMIT &&
+        frame_iterator_begin(&iterator, segment) &&
+        iterator.frame.uncompressed_size <= SCHEMA_FRAME_SIZE_LIMIT && decompress(log, &iterator))
+        stored_schema = parse_stored_schema(&log->uncompressed);
+    if (!stored_schema)
         return NULL;
-    declarations->id = chapter->declarations;
-    declarations_bind(declarations, log->schema);
-    return *vector_push(&log->declarations, declarations);
+    stored_schema->id = segment->schema_id;
+    stored_schema_bind(stored_schema, log->schema);
+    return *vector_push(&log->stored_schemas, stored_schema);
 }
 
 void log_merge_schema(struct log *log)
 {
-    vector_each(chapter, &log->chapters)
-        log_declarations(log, *chapter);
-    log->schema = merge_declarations(&log->merger, log->schema, &log->declarations);
-    vector_each(declarations, &log->declarations)
-        declarations_bind(*declarations, log->schema);
+    vector_each(segment, &log->segments)
+        log_stored_schema(log, *segment);
+    log->schema = merge_stored_schemas(&log->merger, log->schema, &log->stored_schemas);
+    vector_each(stored_schema, &log->stored_schemas)
+        stored_schema_bind(*stored_schema, log->schema);
 }
 
 void log_close_file(struct log *log)
 {
-    open_volume_close(&log->open);
+    shared_descriptor_close(&log->descriptor);
 }
 
 static void stop_reading(struct log *log)
 {
-    log->walk.chapter = NULL;
-    log->unpacked_in_chapter = 0;
+    log->iterator.segment = NULL;
+    log->uncompressed_in_segment = 0;
     decoder_reset(&log->decoder, NULL);
 }
 
 /* Everything after the last good sample depends on what is damaged, so the chapter ends there. */
-static void cut_chapter(struct log *log, size_t index, const struct walk *good)
+static void truncate_segment(struct log *log, size_t index, const struct frame_iterator *good)
 {
-    struct chapter *chapter = log->chapters.items[index];
+    struct segment *segment = log->segments.items[index];
     uint64_t end =
-        good->passed ? good->offset + FRAME_HEADER_SIZE + good->frame.size : chapter->offset;
-    int64_t after_ns = good->passed ? good->frame.time_ns
-                       : index      ? log->chapters.items[index - 1]->last_ns
-                                    : 0;
-    struct volume *volume = chapter->volume;
-    if (volume->error) {
-        volume->damage_count += !volume->lost_samples;
-        volume->lost_samples += chapter->count - good->passed;
+        good->samples_read ? good->offset + FRAME_HEADER_SIZE + good->frame.size : segment->offset;
+    int64_t after_ns = good->samples_read ? good->frame.time_ns
+                       : index            ? log->segments.items[index - 1]->last_ns
+                                          : 0;
+    struct log_source *source = segment->source;
+    if (source->error) {
+        source->damage_count += !source->lost_samples;
+        source->lost_samples += segment->count - good->samples_read;
     } else {
-        volume_note_damage(volume, (struct damage){end, rise(end, chapter->offset + chapter->size),
-                                                   chapter->count - good->passed, after_ns});
+        log_source_note_damage(source,
+                               (struct damage){end, rise(end, segment->offset + segment->size),
+                                               segment->count - good->samples_read, after_ns});
     }
-    if (volume->growing == chapter)
-        volume->growing = NULL;
-    chapter->count = good->passed;
-    chapter->last_ns = MAX(after_ns, chapter->first_ns);
-    if (!chapter->count)
-        vector_remove(&log->chapters, index);
+    if (source->unfinished == segment)
+        source->unfinished = NULL;
+    segment->count = good->samples_read;
+    segment->last_ns = MAX(after_ns, segment->first_ns);
+    if (!segment->count)
+        vector_remove(&log->segments, index);
     stop_reading(log);
 }
 
 /* Brings the decoder to a position in a chapter, or else cuts the chapter short of it. */
 static bool decode_to(struct log *log, size_t index, uint64_t position)
 {
-    const struct chapter *chapter = log->chapters.items[index];
-    struct walk *walk = &log->walk;
-    if (walk->chapter != chapter || walk_position(walk) > position) {
+    const struct segment *segment = log->segments.items[index];
+    struct frame_iterator *iterator = &log->iterator;
+    if (iterator->segment != segment || frame_iterator_position(iterator) > position) {
         stop_reading(log);
-        decoder_reset(&log->decoder, log_declarations(log, chapter));
-        if (!walk_begin(walk, chapter) || !log->decoder.declarations) {
-            cut_chapter(log, index, walk);
+        decoder_reset(&log->decoder, log_stored_schema(log, segment));
+        if (!frame_iterator_begin(iterator, segment) || !log->decoder.stored_schema) {
+            truncate_segment(log, index, iterator);
             return false;
         }
     }
-    while (chapter->position + walk->passed <= position) {
-        struct walk good = *walk;
-        if (!walk_next(walk) ||
-            (log->unpacked_in_chapter += walk->frame.unpacked_size) > CHAPTER_UNPACKED_LIMIT ||
-            !unpack(log, walk) || !decode_sample(&log->decoder, &walk->frame, &log->unpacked)) {
-            cut_chapter(log, index, &good);
+    while (segment->position + iterator->samples_read <= position) {
+        struct frame_iterator good = *iterator;
+        if (!frame_iterator_next(iterator) ||
+            (log->uncompressed_in_segment += iterator->frame.uncompressed_size) >
+                SEGMENT_UNCOMPRESSED_LIMIT ||
+            !decompress(log, iterator) ||
+            !decode_sample(&log->decoder, &iterator->frame, &log->uncompressed)) {
+            truncate_segment(log, index, &good);
             return false;
         }
     }
     return true;
 }
 
-static bool offer(const struct decoder *decoder, uint64_t position, sample_visitor *visit,
-                  void *context)
+static bool visit_sample(const struct decoder *decoder, uint64_t position, sample_visitor *visit,
+                         void *context)
 {
     struct snapshot *snapshot = decoder_snapshot(decoder);
     bool goes_on = visit(context, position, snapshot);
@@ -117,10 +122,10 @@ static void read_samples(struct timeline *timeline, uint64_t from, sample_visito
                          void *context)
 {
     struct log *log = (struct log *)timeline;
-    for (size_t index; (index = log_chapter_from(log, from)) < log->chapters.count;) {
-        from = MAX(from, log->chapters.items[index]->position);
+    for (size_t index; (index = log_segment_from(log, from)) < log->segments.count;) {
+        from = MAX(from, log->segments.items[index]->position);
         if (from > log->window.last ||
-            (decode_to(log, index, from) && !offer(&log->decoder, from++, visit, context)))
+            (decode_to(log, index, from) && !visit_sample(&log->decoder, from++, visit, context)))
             break;
     }
     log_close_file(log);
@@ -134,34 +139,37 @@ struct event_search {
     void *context;
 };
 
-static bool may_have_events(const struct chapter *chapter, const struct event_search *search)
+static bool may_have_events(const struct segment *segment, const struct event_search *search)
 {
-    if (chapter->position > search->last || chapter->position + chapter->count <= search->first)
+    if (segment->position > search->last || segment->position + segment->count <= search->first)
         return false;
-    array_each(severity, chapter->severities)
+    array_each(severity, segment->severities)
         if (*severity >= search->least)
             return true;
     return false;
 }
 
 /* Returns whether to go on. */
-static bool search_chapter(struct log *log, const struct chapter *chapter,
+static bool search_segment(struct log *log, const struct segment *segment,
                            const struct event_search *search)
 {
-    VECTOR(struct walk) marked = {0};
-    struct decoder decoder = {log_declarations(log, chapter)};
-    struct walk walk;
-    for (bool sound = decoder.declarations && walk_begin(&walk, chapter);
-         sound && walk_next(&walk);)
-        if (walk.frame.severity >= search->least && walk_position(&walk) >= search->first &&
-            walk_position(&walk) <= search->last)
-            vector_push(&marked, walk);
+    VECTOR(struct frame_iterator) marked = {0};
+    struct decoder decoder = {log_stored_schema(log, segment)};
+    struct frame_iterator iterator;
+    for (bool valid = decoder.stored_schema && frame_iterator_begin(&iterator, segment);
+         valid && frame_iterator_next(&iterator);)
+        if (iterator.frame.severity >= search->least &&
+            frame_iterator_position(&iterator) >= search->first &&
+            frame_iterator_position(&iterator) <= search->last)
+            vector_push(&marked, iterator);
 
     bool goes_on = true;
     for (size_t i = 0; goes_on && i < marked.count; i++) {
-        walk = marked.items[search->direction == FORWARDS ? i : marked.count - 1 - i];
-        if (unpack(log, &walk) && decode_moment(&decoder, &walk.frame, &log->unpacked))
-            goes_on = offer(&decoder, walk_position(&walk), search->visit, search->context);
+        iterator = marked.items[search->direction == FORWARDS ? i : marked.count - 1 - i];
+        if (decompress(log, &iterator) &&
+            decode_event_tables(&decoder, &iterator.frame, &log->uncompressed))
+            goes_on = visit_sample(&decoder, frame_iterator_position(&iterator), search->visit,
+                                   search->context);
     }
     decoder_reset(&decoder, NULL);
     vector_free(&marked);
@@ -179,10 +187,10 @@ static void read_events(struct timeline *timeline, uint64_t from, enum direction
         least,
         visit,
         context};
-    for (size_t i = 0, count = log->chapters.count; i < count; i++) {
-        const struct chapter *chapter =
-            log->chapters.items[direction == FORWARDS ? i : count - 1 - i];
-        if (may_have_events(chapter, &search) && !search_chapter(log, chapter, &search))
+    for (size_t i = 0, count = log->segments.count; i < count; i++) {
+        const struct segment *segment =
+            log->segments.items[direction == FORWARDS ? i : count - 1 - i];
+        if (may_have_events(segment, &search) && !search_segment(log, segment, &search))
             break;
     }
     log_close_file(log);
@@ -209,63 +217,65 @@ void log_free(struct log *log)
     stop_reading(log);
     log_close_file(log);
     strings_free(&log->skipped);
-    merger_free(&log->merger);
-    vector_each(declarations, &log->declarations)
-        declarations_free(*declarations);
-    vector_each(volume, &log->volumes)
-        volume_free(*volume);
-    vector_free(&log->declarations);
-    vector_free(&log->volumes);
-    vector_free(&log->chapters);
-    ZSTD_freeDCtx(log->unpacker);
-    buffer_free(&log->packed);
-    buffer_free(&log->unpacked);
+    schema_merger_free(&log->merger);
+    vector_each(stored_schema, &log->stored_schemas)
+        stored_schema_free(*stored_schema);
+    vector_each(source, &log->sources)
+        log_source_free(*source);
+    vector_free(&log->stored_schemas);
+    vector_free(&log->sources);
+    vector_free(&log->segments);
+    ZSTD_freeDCtx(log->decompressor);
+    buffer_free(&log->compressed);
+    buffer_free(&log->uncompressed);
     free(log);
 }
 
-static void list_new_chapters(struct log *log)
+static void list_new_segments(struct log *log)
 {
-    const struct volume *volume = log->volumes.items[log->volumes.count - 1];
+    const struct log_source *source = log->sources.items[log->sources.count - 1];
     for (;; log->listed++) {
-        const struct chapter *last =
-            log->chapters.count ? log->chapters.items[log->chapters.count - 1] : NULL;
+        const struct segment *last =
+            log->segments.count ? log->segments.items[log->segments.count - 1] : NULL;
         log->end = last ? MAX(log->end, last->position + last->count) : log->end;
-        if (log->listed == volume->chapters.count)
+        if (log->listed == source->segments.count)
             return;
-        struct chapter *chapter = *vector_push(&log->chapters, volume->chapters.items[log->listed]);
-        chapter->position = log->end;
+        struct segment *segment = *vector_push(&log->segments, source->segments.items[log->listed]);
+        segment->position = log->end;
         if (!last)
             continue;
         int64_t step =
-            MAX(chapter->first_ns - last->last_ns, chapter->first_interval_ms * MILLISECOND);
-        int64_t last_line = MIN(last->line_ns + (last->last_ns - last->first_ns), TIME_LIMIT);
-        chapter->line_ns = MIN(last_line + step, TIME_LIMIT);
+            MAX(segment->first_ns - last->last_ns, segment->first_interval_ms * MILLISECOND);
+        int64_t last_timeline_ns =
+            MIN(last->timeline_ns + (last->last_ns - last->first_ns), TIME_LIMIT);
+        segment->timeline_ns = MIN(last_timeline_ns + step, TIME_LIMIT);
     }
 }
 
-void log_add_volume(struct log *log, struct volume *volume)
+void log_add_source(struct log *log, struct log_source *source)
 {
-    vector_push(&log->volumes, volume);
+    vector_push(&log->sources, source);
     log->listed = 0;
-    list_new_chapters(log);
+    list_new_segments(log);
 }
 
-void log_drop_first_volume(struct log *log)
+void log_drop_first_source(struct log *log)
 {
-    struct volume *volume = log->volumes.items[0];
-    if (log->walk.chapter && log->walk.chapter->volume == volume)
-        log->walk.chapter = NULL; /* the decoder still describes the sample that is shown */
-    while (log->chapters.count && log->chapters.items[0]->volume == volume)
-        vector_remove(&log->chapters, 0);
-    vector_remove(&log->volumes, 0);
-    volume_free(volume);
+    struct log_source *source = log->sources.items[0];
+    if (log->iterator.segment && log->iterator.segment->source == source)
+        log->iterator.segment = NULL; /* the decoder still describes the sample that is shown */
+    while (log->segments.count && log->segments.items[0]->source == source)
+        vector_remove(&log->segments, 0);
+    vector_remove(&log->sources, 0);
+    log_source_free(source);
 }
 
 void log_catch_up(struct log *log)
 {
-    struct volume *volume = log->volumes.count ? log->volumes.items[log->volumes.count - 1] : NULL;
-    if (!volume || !volume_measure(volume))
+    struct log_source *source =
+        log->sources.count ? log->sources.items[log->sources.count - 1] : NULL;
+    if (!source || !log_source_measure(source))
         return;
-    volume_scan(volume);
-    list_new_chapters(log);
+    log_source_scan_frames(source);
+    list_new_segments(log);
 }

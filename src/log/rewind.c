@@ -1,14 +1,14 @@
 #include "log/rewind.h"
 
 /* Memory comes back a chapter at a time, so at least three quarters of it stay in use. */
-#define CHAPTERS_IN_BUFFER 4
+#define SEGMENTS_IN_BUFFER 4
 
 void rewind_init(struct rewind *rewind, const struct schema *schema, const struct filter *filter,
                  uint64_t limit)
 {
     *rewind = (struct rewind){log_new(schema), .limit = limit, .too_small = limit == 0};
     writer_init(&rewind->writer, filter);
-    rewind->writer.chapter_bytes = limit / CHAPTERS_IN_BUFFER;
+    rewind->writer.segment_bytes = limit / SEGMENTS_IN_BUFFER;
     rewind->writer.sample_bytes = MIN(limit - MIN(limit, LOG_HEADER_SIZE), FRAME_SIZE_LIMIT);
 }
 
@@ -21,31 +21,31 @@ void rewind_free(struct rewind *rewind)
 static uint64_t bytes_held(const struct log *log)
 {
     uint64_t bytes = 0;
-    vector_each(volume, &log->volumes)
-        bytes += (*volume)->size;
+    vector_each(source, &log->sources)
+        bytes += (*source)->size;
     return bytes;
 }
 
-static void begin_volume(struct log *log)
+static void begin_source(struct log *log)
 {
     struct buffer header = {0};
-    if (log->volumes.count) {
-        struct buffer *full = &log->volumes.items[log->volumes.count - 1]->memory;
+    if (log->sources.count) {
+        struct buffer *full = &log->sources.items[log->sources.count - 1]->memory;
         full->capacity = full->length + 1;
         full->bytes = xresize(full->bytes, full->capacity, 1);
     }
     put_log_header(&header);
-    log_add_volume(log, volume_in_memory(header));
+    log_add_source(log, log_source_in_memory(header));
 }
 
 /* False if the frames are a delta, and room could be made only by dropping its own chapter. */
 static bool make_room(struct rewind *rewind, const struct buffer *frames)
 {
     struct log *log = rewind->log;
-    size_t needed = rewind->writer.chapter.count > 1;
+    size_t needed = rewind->writer.segment.count > 1;
     uint64_t bytes = frames->length + LOG_HEADER_SIZE;
-    while (log->volumes.count > needed && bytes_held(log) + bytes > rewind->limit)
-        log_drop_first_volume(log);
+    while (log->sources.count > needed && bytes_held(log) + bytes > rewind->limit)
+        log_drop_first_source(log);
     return bytes_held(log) + bytes <= rewind->limit;
 }
 
@@ -57,25 +57,25 @@ void rewind_add(struct rewind *rewind, const struct snapshot *snapshot)
     while (!rewind->too_small) {
         buffer_clear(&frames);
         if (writer_add(&rewind->writer, snapshot, &frames) == 0 && make_room(rewind, &frames)) {
-            if (rewind->writer.chapter.count == 1)
-                begin_volume(log);
-            buffer_add(&log->volumes.items[log->volumes.count - 1]->memory, frames.bytes,
+            if (rewind->writer.segment.count == 1)
+                begin_source(log);
+            buffer_add(&log->sources.items[log->sources.count - 1]->memory, frames.bytes,
                        frames.length);
             log_catch_up(log);
             break;
         }
-        rewind->too_small = rewind->writer.chapter.count <= 1;
+        rewind->too_small = rewind->writer.segment.count <= 1;
         writer_restart(&rewind->writer);
     }
-    while (rewind->too_small && log->volumes.count)
-        log_drop_first_volume(log);
+    while (rewind->too_small && log->sources.count)
+        log_drop_first_source(log);
     buffer_free(&frames);
 }
 
 void rewind_export(const struct rewind *rewind, struct buffer *out)
 {
-    vector_each(chapter, &rewind->log->chapters) {
-        buffer_add(out, (*chapter)->volume->memory.bytes + (*chapter)->offset, (*chapter)->size);
-        put_index(*chapter, out);
+    vector_each(segment, &rewind->log->segments) {
+        buffer_add(out, (*segment)->source->memory.bytes + (*segment)->offset, (*segment)->size);
+        put_index(*segment, out);
     }
 }

@@ -61,21 +61,21 @@ static char *rotated_name(const char *path, int number)
     return xformat("%s.%06d", path, number);
 }
 
-struct listing {
+struct number_search {
     const char *leaf;
     int_vector *numbers;
 };
 
 static void note_entry(void *context, const char *name, unsigned char type)
 {
-    const struct listing *listing = context;
+    const struct number_search *search = context;
     const char *dot = strrchr(name, '.');
     long number = dot ? strtol(dot + 1, NULL, 10) : 0;
     if (number <= 0 || number > 999999999)
         return;
-    char *ours = rotated_name(listing->leaf, (int)number);
+    char *ours = rotated_name(search->leaf, (int)number);
     if (equals(name, ours))
-        vector_push(listing->numbers, (int)number);
+        vector_push(search->numbers, (int)number);
     free(ours);
 }
 
@@ -83,8 +83,8 @@ static void note_entry(void *context, const char *name, unsigned char type)
 static int list_numbers(const char *path, int_vector *numbers)
 {
     char *folder = xformat("%.*s.", (int)(path_leaf(path) - path), path);
-    int result =
-        directory_visit(AT_FDCWD, folder, note_entry, &(struct listing){path_leaf(path), numbers});
+    int result = directory_visit(AT_FDCWD, folder, note_entry,
+                                 &(struct number_search){path_leaf(path), numbers});
     vector_sort(numbers, compare_ints);
     free(folder);
     return result;
@@ -101,7 +101,7 @@ static int rename_to_new_name(const char *from, const char *to)
     return errno == ENOENT && rename(from, to) == 0 ? 0 : -errno;
 }
 
-int rotate_away(const char *path, int *number)
+int rotate_file(const char *path, int *number)
 {
     int_vector taken = {0};
     int result = list_numbers(path, &taken);
@@ -135,7 +135,7 @@ static int add_if_finished(const char *name, int number, rotated_vector *files)
     int fd = S_ISREG(status.st_mode) ? file_open(AT_FDCWD, name) : -EINVAL;
     ssize_t length = fd < 0 ? fd : fd_read_small(fd, start, sizeof start);
     if (length >= LOG_HEADER_SIZE &&
-        judge_log_header(start, (size_t)length, &(uint32_t){0}) != HEADER_FOREIGN &&
+        check_log_header(start, (size_t)length, &(uint32_t){0}) != HEADER_FOREIGN &&
         !log_file_is_locked(fd))
         vector_push(files, (struct rotated){number, modified_ns(&status),
                                             status.st_nlink == 1 ? (uint64_t)status.st_size : 0});

@@ -33,7 +33,7 @@ int64_t rotation_period(const struct rotation *rotation);
  */
 
 /* Renames the file. Its number is above all in the folder and above `*number`, and is put there. */
-int rotate_away(const char *path, int *number);
+int rotate_file(const char *path, int *number);
 
 /* What is known of the wall clock, which may be wrong. */
 struct wall_clock {

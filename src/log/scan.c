@@ -4,13 +4,13 @@
 #define BLOCK_SIZE 32768
 
 /* The offset of the next sound header, or `end`. */
-static uint64_t find_frame(struct volume *volume, uint64_t from, uint64_t end)
+static uint64_t find_frame(struct log_source *source, uint64_t from, uint64_t end)
 {
     char block[BLOCK_SIZE];
     for (size_t step = LONGEST_INDEX; from + FRAME_HEADER_SIZE <= end;
          step = MIN(step * 4, sizeof block)) {
         size_t length = MIN(step, end - from), starts = length - FRAME_HEADER_SIZE + 1;
-        bool readable = volume_read(volume, from, block, length);
+        bool readable = log_source_read(source, from, block, length);
         for (const char *at = block;
              readable && (at = memchr(at, SYNC_MARK[0], starts - (size_t)(at - block))); at++)
             if (parse_frame(at, &(struct frame){0}))
@@ -20,110 +20,113 @@ static uint64_t find_frame(struct volume *volume, uint64_t from, uint64_t end)
     return end;
 }
 
-static void skip(struct volume *volume, uint64_t bytes, uint64_t samples)
+static void skip(struct log_source *source, uint64_t bytes, uint64_t samples)
 {
-    size_t count = volume->chapters.count;
-    volume_note_damage(volume,
-                       (struct damage){volume->scanned, bytes, samples,
-                                       count ? volume->chapters.items[count - 1]->last_ns : 0});
-    volume->scanned += bytes;
-    volume->growing = NULL;
-    volume->opened = (struct chapter){0};
+    size_t count = source->segments.count;
+    log_source_note_damage(source,
+                           (struct damage){source->scanned, bytes, samples,
+                                           count ? source->segments.items[count - 1]->last_ns : 0});
+    source->scanned += bytes;
+    source->unfinished = NULL;
+    source->pending = (struct segment){0};
 }
 
-static struct chapter *add_chapter(struct volume *volume, const struct chapter *found)
+static struct segment *add_segment(struct log_source *source, const struct segment *found)
 {
-    struct chapter *chapter = *vector_push(&volume->chapters, xcalloc(1, sizeof *chapter));
-    *chapter = *found;
-    chapter->volume = volume;
-    return chapter;
+    struct segment *segment = *vector_push(&source->segments, xcalloc(1, sizeof *segment));
+    *segment = *found;
+    segment->source = source;
+    return segment;
 }
 
-static void take_frame(struct volume *volume, const struct frame *frame)
+static void take_frame(struct log_source *source, const struct frame *frame)
 {
     uint64_t bytes = FRAME_HEADER_SIZE + frame->size;
-    if (frame->kind == FRAME_OPENING) {
-        volume->growing = NULL;
-        volume->opened = chapter_open(frame);
-        volume->opened.offset = volume->scanned;
+    if (frame->kind == FRAME_SCHEMA) {
+        source->unfinished = NULL;
+        source->pending = segment_open(frame);
+        source->pending.offset = source->scanned;
     } else if (frame->kind == FRAME_INDEX) {
-        volume->growing = NULL;
-    } else if (!chapter_add(volume->growing ? volume->growing : &volume->opened, frame)) {
-        skip(volume, bytes, 1);
+        source->unfinished = NULL;
+    } else if (!segment_add(source->unfinished ? source->unfinished : &source->pending, frame)) {
+        skip(source, bytes, 1);
         return;
-    } else if (!volume->growing) {
-        volume->growing = add_chapter(volume, &volume->opened);
-        volume->opened = (struct chapter){0};
+    } else if (!source->unfinished) {
+        source->unfinished = add_segment(source, &source->pending);
+        source->pending = (struct segment){0};
     }
-    volume->scanned += bytes;
+    source->scanned += bytes;
 }
 
 /*
  * A torn frame's length covers what was appended after it, so the search goes on inside it. That
  * could make a hostile file be read over and over; past a budget, lengths are believed.
  */
-static uint64_t resume_after(struct volume *volume, const struct frame *unsound)
+static uint64_t resume_after(struct log_source *source, const struct frame *invalid)
 {
-    if (!unsound || volume->scanned + unsound->size > volume->size)
-        return volume->scanned + 1;
-    volume->wasted += unsound->size;
-    return volume->scanned + (volume->wasted > 4 * volume->size ? unsound->size + 1 : 1);
+    if (!invalid || source->scanned + invalid->size > source->size)
+        return source->scanned + 1;
+    source->invalid_bytes += invalid->size;
+    return source->scanned + (source->invalid_bytes > 4 * source->size ? invalid->size + 1 : 1);
 }
 
-static void scan_to(struct volume *volume, uint64_t end)
+static void scan_to(struct log_source *source, uint64_t end)
 {
     struct buffer payload = {0};
-    while (volume->scanned < end) {
+    while (source->scanned < end) {
         struct frame frame;
-        bool has_header = volume_read_header(volume, volume->scanned, &frame);
-        bool is_whole = has_header && volume->scanned + FRAME_HEADER_SIZE + frame.size <= end;
-        if (is_whole && volume_read_payload(volume, volume->scanned, &frame, &payload)) {
-            take_frame(volume, &frame);
+        bool has_header = log_source_read_header(source, source->scanned, &frame);
+        bool is_whole = has_header && source->scanned + FRAME_HEADER_SIZE + frame.size <= end;
+        if (is_whole && log_source_read_payload(source, source->scanned, &frame, &payload)) {
+            take_frame(source, &frame);
             continue;
         }
-        uint64_t next = find_frame(volume, resume_after(volume, has_header ? &frame : NULL), end);
-        if (next == volume->size && !is_whole)
+        uint64_t next = find_frame(source, resume_after(source, has_header ? &frame : NULL), end);
+        if (next == source->size && !is_whole)
             break; /* it may still be being written */
-        skip(volume, next - volume->scanned,
+        skip(source, next - source->scanned,
              has_header && (frame.kind == FRAME_KEY || frame.kind == FRAME_DELTA));
     }
     buffer_free(&payload);
 }
 
-void volume_scan(struct volume *volume)
+void log_source_scan_frames(struct log_source *source)
 {
-    scan_to(volume, volume->size);
+    scan_to(source, source->size);
 }
 
-struct indexed {
-    struct chapter chapter;
+struct indexed_segment {
+    struct segment segment;
     uint64_t end; /* of its index frame */
 };
 
 /* An index is believed only if it leads back to the opening that it names. */
-static bool read_index(struct volume *volume, uint64_t offset, uint64_t end, struct indexed *found)
+static bool read_index(struct log_source *source, uint64_t offset, uint64_t end,
+                       struct indexed_segment *found)
 {
-    struct frame index, opening;
-    struct chapter *chapter = &found->chapter;
+    struct frame index, schema_frame;
+    struct segment *segment = &found->segment;
     struct buffer payload = {0};
-    bool sound = volume_read_header(volume, offset, &index) && index.kind == FRAME_INDEX &&
+    bool valid = log_source_read_header(source, offset, &index) && index.kind == FRAME_INDEX &&
                  index.size <= LONGEST_INDEX && offset + FRAME_HEADER_SIZE + index.size <= end &&
-                 volume_read_payload(volume, offset, &index, &payload) &&
-                 parse_index(&payload, chapter) && chapter->size <= offset - LOG_HEADER_SIZE &&
-                 volume_read_header(volume, offset - chapter->size, &opening) &&
-                 opening.kind == FRAME_OPENING && opening.check == chapter->opening;
+                 log_source_read_payload(source, offset, &index, &payload) &&
+                 parse_index(&payload, segment) && segment->size <= offset - LOG_HEADER_SIZE &&
+                 log_source_read_header(source, offset - segment->size, &schema_frame) &&
+                 schema_frame.kind == FRAME_SCHEMA &&
+                 schema_frame.check == segment->schema_frame_check;
     buffer_free(&payload);
-    if (!sound)
+    if (!valid)
         return false;
-    chapter->offset = offset - chapter->size;
-    chapter->declarations = opening.payload_check;
-    chapter->boot = opening.link;
-    chapter->began_ns = opening.time_ns;
+    segment->offset = offset - segment->size;
+    segment->schema_id = schema_frame.payload_check;
+    segment->boot = schema_frame.link;
+    segment->began_ns = schema_frame.time_ns;
     found->end = offset + FRAME_HEADER_SIZE + index.size;
     return true;
 }
 
-static bool find_index_before(struct volume *volume, uint64_t end, struct indexed *found)
+static bool find_index_before(struct log_source *source, uint64_t end,
+                              struct indexed_segment *found)
 {
     static const char mark[] = SYNC_MARK "I";
     const size_t overlap = sizeof mark - 2;
@@ -132,30 +135,31 @@ static bool find_index_before(struct volume *volume, uint64_t end, struct indexe
     for (uint64_t to = end; to > LOG_HEADER_SIZE + overlap; step = MIN(step * 4, sizeof block)) {
         size_t length = MIN(step, to - LOG_HEADER_SIZE);
         uint64_t from = to - length;
-        const char *at = block + (volume_read(volume, from, block, length) ? length - overlap : 0);
+        const char *at =
+            block + (log_source_read(source, from, block, length) ? length - overlap : 0);
         while ((at = memrchr(block, mark[0], (size_t)(at - block))))
             if (memcmp(at, mark, overlap + 1) == 0 &&
-                read_index(volume, from + (uint64_t)(at - block), end, found))
+                read_index(source, from + (uint64_t)(at - block), end, found))
                 return true;
         to = from + overlap;
     }
     return false;
 }
 
-void volume_skim(struct volume *volume)
+void log_source_scan_indexes(struct log_source *source)
 {
-    VECTOR(struct indexed) backwards = {0};
-    struct indexed found = {.chapter.offset = volume->size};
-    while (find_index_before(volume, found.chapter.offset, &found))
+    VECTOR(struct indexed_segment) backwards = {0};
+    struct indexed_segment found = {.segment.offset = source->size};
+    while (find_index_before(source, found.segment.offset, &found))
         vector_push(&backwards, found);
     while (backwards.count) {
         found = backwards.items[--backwards.count];
-        scan_to(volume, found.chapter.offset);
-        add_chapter(volume, &found.chapter);
-        volume->scanned = found.end;
-        volume->growing = NULL;
-        volume->opened = (struct chapter){0};
+        scan_to(source, found.segment.offset);
+        add_segment(source, &found.segment);
+        source->scanned = found.end;
+        source->unfinished = NULL;
+        source->pending = (struct segment){0};
     }
     vector_free(&backwards);
-    volume_scan(volume);
+    log_source_scan_frames(source);
 }

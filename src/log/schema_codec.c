@@ -59,12 +59,12 @@ static void put_table(struct buffer *out, const struct table_spec *spec)
         put_column(out, &spec->columns[i]);
 }
 
-void put_declarations(const struct schema *schema, const char *host, const char *narrowed_to,
-                      struct buffer *out)
+void put_stored_schema(const struct schema *schema, const char *host, const char *filter_text,
+                       struct buffer *out)
 {
     put_bytes(out, host, strnlen(host, LONGEST_STRING));
     put_string(out, HWTOP_VERSION);
-    put_bytes(out, narrowed_to, strnlen(narrowed_to, LONGEST_STRING));
+    put_bytes(out, filter_text, strnlen(filter_text, LONGEST_STRING));
     put_unsigned(out, schema->specs.count);
     vector_each(spec, &schema->specs)
         put_table(out, *spec);
@@ -72,12 +72,12 @@ void put_declarations(const struct schema *schema, const char *host, const char 
 
 struct parser {
     struct cursor in;
-    struct declarations *declarations;
+    struct stored_schema *stored_schema;
 };
 
 static const char *get_string(struct parser *parser)
 {
-    struct text *text = *vector_push(&parser->declarations->strings, get_text(&parser->in));
+    struct text *text = *vector_push(&parser->stored_schema->strings, get_text(&parser->in));
     require(&parser->in, text->length <= LONGEST_STRING);
     return text->bytes;
 }
@@ -156,29 +156,29 @@ static void get_table(struct parser *parser, struct stored_table *table)
         get_column(parser, table, i);
 }
 
-struct declarations *parse_declarations(const struct buffer *payload)
+struct stored_schema *parse_stored_schema(const struct buffer *payload)
 {
-    struct declarations *declarations = xcalloc(1, sizeof *declarations);
-    struct parser parser = {cursor_over(payload), declarations};
-    declarations->host = get_string(&parser);
-    declarations->release = get_string(&parser);
-    declarations->narrowed_to = get_string(&parser);
+    struct stored_schema *stored_schema = xcalloc(1, sizeof *stored_schema);
+    struct parser parser = {cursor_over(payload), stored_schema};
+    stored_schema->host = get_string(&parser);
+    stored_schema->release = get_string(&parser);
+    stored_schema->filter_text = get_string(&parser);
     for (uint64_t left = get_up_to(&parser.in, SLOT_LIMIT); left && !parser.in.failed; left--)
         get_table(&parser,
-                  *vector_push(&declarations->tables, xcalloc(1, sizeof(struct stored_table))));
+                  *vector_push(&stored_schema->tables, xcalloc(1, sizeof(struct stored_table))));
     if (!parser.in.failed)
-        return declarations;
-    declarations_free(declarations);
+        return stored_schema;
+    stored_schema_free(stored_schema);
     return NULL;
 }
 
-void declarations_free(struct declarations *declarations)
+void stored_schema_free(struct stored_schema *stored_schema)
 {
-    vector_each(table, &declarations->tables)
+    vector_each(table, &stored_schema->tables)
         free(*table);
-    vector_each(string, &declarations->strings)
+    vector_each(string, &stored_schema->strings)
         text_unref(*string);
-    vector_free(&declarations->tables);
-    vector_free(&declarations->strings);
-    free(declarations);
+    vector_free(&stored_schema->tables);
+    vector_free(&stored_schema->strings);
+    free(stored_schema);
 }

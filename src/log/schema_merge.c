@@ -9,7 +9,7 @@ static const char *relation_name(const struct table_spec *spec)
     return spec->extends ? spec->extends : spec->name;
 }
 
-static struct stored_table *add_table(struct merger *merger, const struct table_spec *spec,
+static struct stored_table *add_table(struct schema_merger *merger, const struct table_spec *spec,
                                       int columns)
 {
     struct stored_table *table = *vector_push(&merger->tables, xcalloc(1, sizeof *table));
@@ -20,7 +20,7 @@ static struct stored_table *add_table(struct merger *merger, const struct table_
     return table;
 }
 
-static struct stored_table *table_for(struct merger *merger, const struct table_spec *spec)
+static struct stored_table *table_for(struct schema_merger *merger, const struct table_spec *spec)
 {
     vector_each(table, &merger->tables)
         if (equals((*table)->spec.name, spec->name))
@@ -28,7 +28,8 @@ static struct stored_table *table_for(struct merger *merger, const struct table_
     return merger->tables.count < SLOT_LIMIT ? add_table(merger, spec, 0) : NULL;
 }
 
-static bool is_taken(const struct merger *merger, const struct table_spec *spec, const char *name)
+static bool is_taken(const struct schema_merger *merger, const struct table_spec *spec,
+                     const char *name)
 {
     vector_each(table, &merger->tables)
         if (equals(relation_name(&(*table)->spec), relation_name(spec)) &&
@@ -54,7 +55,7 @@ static bool move_operand(const struct table_spec *spec, const struct table_spec 
     return *operand >= 0 && column_has_cell(column) && column->kind != KIND_TEXT;
 }
 
-static void add_columns(const struct merger *merger, struct stored_table *table,
+static void add_columns(const struct schema_merger *merger, struct stored_table *table,
                         const struct table_spec *stored)
 {
     struct table_spec *spec = &table->spec;
@@ -72,13 +73,13 @@ static void add_columns(const struct merger *merger, struct stored_table *table,
     }
 }
 
-const struct schema *merge_declarations(struct merger *merger, const struct schema *own,
-                                        const declarations_vector *all)
+const struct schema *merge_stored_schemas(struct schema_merger *merger, const struct schema *own,
+                                          const stored_schema_vector *all)
 {
     vector_each(spec, &own->specs)
         add_table(merger, *spec, (*spec)->column_count);
-    vector_each(declarations, all) {
-        vector_each(stored, &(*declarations)->tables) {
+    vector_each(stored_schema, all) {
+        vector_each(stored, &(*stored_schema)->tables) {
             struct stored_table *table = table_for(merger, &(*stored)->spec);
             if (table)
                 add_columns(merger, table, &(*stored)->spec);
@@ -90,7 +91,7 @@ const struct schema *merge_declarations(struct merger *merger, const struct sche
     return merger->schema = schema_new(specs, merger->tables.count);
 }
 
-void merger_free(struct merger *merger)
+void schema_merger_free(struct schema_merger *merger)
 {
     schema_free(merger->schema);
     vector_each(table, &merger->tables)
@@ -102,20 +103,20 @@ static void bind_table(struct stored_table *table, const struct schema *schema)
 {
     static const struct table_spec nowhere;
     table->slot = schema_slot(schema, table->spec.name);
-    table->as = table->slot < 0 ? &nowhere : schema->specs.items[table->slot];
-    table->lacking = 0;
-    for (int i = 0; i < table->as->column_count; i++)
-        table->lacking |= column_has_cell(&table->as->columns[i]) ? BIT(i) : 0;
+    table->target = table->slot < 0 ? &nowhere : schema->specs.items[table->slot];
+    table->absent_cells = 0;
+    for (int i = 0; i < table->target->column_count; i++)
+        table->absent_cells |= column_has_cell(&table->target->columns[i]) ? BIT(i) : 0;
     for (int i = 0; i < table->spec.column_count; i++) {
-        table->places[i] = place_in(table->as, &table->columns[i]);
-        if (table->places[i] >= 0)
-            table->lacking &= ~BIT(table->places[i]);
+        table->column_map[i] = place_in(table->target, &table->columns[i]);
+        if (table->column_map[i] >= 0)
+            table->absent_cells &= ~BIT(table->column_map[i]);
     }
 }
 
-void declarations_bind(struct declarations *declarations, const struct schema *schema)
+void stored_schema_bind(struct stored_schema *stored_schema, const struct schema *schema)
 {
-    declarations->schema = schema;
-    vector_each(table, &declarations->tables)
+    stored_schema->schema = schema;
+    vector_each(table, &stored_schema->tables)
         bind_table(*table, schema);
 }

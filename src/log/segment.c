@@ -2,85 +2,86 @@
 
 #include "log/wire.h"
 
-struct chapter chapter_open(const struct frame *opening)
+struct segment segment_open(const struct frame *schema_frame)
 {
-    return (struct chapter){
-        .opening = opening->check,
-        .declarations = opening->payload_check,
-        .boot = opening->link,
-        .began_ns = opening->time_ns,
-        .size = FRAME_HEADER_SIZE + opening->size,
-        .link = opening->check,
-        .stride = 1,
+    return (struct segment){
+        .schema_frame_check = schema_frame->check,
+        .schema_id = schema_frame->payload_check,
+        .boot = schema_frame->link,
+        .began_ns = schema_frame->time_ns,
+        .size = FRAME_HEADER_SIZE + schema_frame->size,
+        .link = schema_frame->check,
+        .samples_per_slice = 1,
     };
 }
 
-static void halve_slices(struct chapter *chapter)
+static void halve_slices(struct segment *segment)
 {
-    for (size_t to = 0, from = 0; to < CHAPTER_SLICES; to++, from += 2) {
-        bool used = from < CHAPTER_SLICES;
-        chapter->loads[to] = (uint16_t)(used ? chapter->loads[from] + chapter->loads[from + 1] : 0);
-        chapter->severities[to] =
-            (uint8_t)(used ? MAX(chapter->severities[from], chapter->severities[from + 1]) : 0);
+    for (size_t to = 0, from = 0; to < SEGMENT_SLICES; to++, from += 2) {
+        bool used = from < SEGMENT_SLICES;
+        segment->loads[to] = (uint16_t)(used ? segment->loads[from] + segment->loads[from + 1] : 0);
+        segment->severities[to] =
+            (uint8_t)(used ? MAX(segment->severities[from], segment->severities[from + 1]) : 0);
     }
-    chapter->stride *= 2;
+    segment->samples_per_slice *= 2;
 }
 
-bool chapter_add(struct chapter *chapter, const struct frame *frame)
+bool segment_add(struct segment *segment, const struct frame *frame)
 {
-    if (!chapter->stride || frame->kind != (chapter->count ? FRAME_DELTA : FRAME_KEY) ||
-        frame->link != chapter->link || chapter->count == CHAPTER_SAMPLE_LIMIT)
+    if (!segment->samples_per_slice || frame->kind != (segment->count ? FRAME_DELTA : FRAME_KEY) ||
+        frame->link != segment->link || segment->count == SEGMENT_SAMPLE_LIMIT)
         return false;
-    if (!chapter->count) {
-        chapter->first_ns = chapter->last_ns = frame->time_ns;
-        chapter->first_interval_ms = frame->interval_ms;
+    if (!segment->count) {
+        segment->first_ns = segment->last_ns = frame->time_ns;
+        segment->first_interval_ms = frame->interval_ms;
     }
-    if (chapter->count == chapter->stride * CHAPTER_SLICES)
-        halve_slices(chapter);
-    uint32_t slice = chapter->count++ / chapter->stride;
-    chapter->loads[slice] = (uint16_t)(chapter->loads[slice] + frame->load);
-    chapter->severities[slice] = (uint8_t)MAX(chapter->severities[slice], frame->severity);
-    chapter->last_ns = MAX(chapter->last_ns, frame->time_ns);
-    chapter->size += FRAME_HEADER_SIZE + frame->size;
-    chapter->link = frame->check;
+    if (segment->count == segment->samples_per_slice * SEGMENT_SLICES)
+        halve_slices(segment);
+    uint32_t slice = segment->count++ / segment->samples_per_slice;
+    segment->loads[slice] = (uint16_t)(segment->loads[slice] + frame->load);
+    segment->severities[slice] = (uint8_t)MAX(segment->severities[slice], frame->severity);
+    segment->last_ns = MAX(segment->last_ns, frame->time_ns);
+    segment->size += FRAME_HEADER_SIZE + frame->size;
+    segment->link = frame->check;
     return true;
 }
 
-void put_index(const struct chapter *chapter, struct buffer *out)
+void put_index(const struct segment *segment, struct buffer *out)
 {
-    if (!chapter->count)
+    if (!segment->count)
         return;
     size_t start = out->length;
     buffer_set_length(out, start + FRAME_HEADER_SIZE);
-    put_unsigned(out, chapter->size);
-    put_unsigned(out, chapter->opening);
-    put_unsigned(out, chapter->count);
-    put_unsigned(out, chapter->first_interval_ms);
-    put_unsigned(out, (uint64_t)chapter->first_ns);
-    put_unsigned(out, (uint64_t)(chapter->last_ns - chapter->first_ns));
-    put_unsigned(out, chapter->stride);
-    for (int i = 0; i < CHAPTER_SLICES; i++) {
-        put_unsigned(out, chapter->loads[i]);
-        put_unsigned(out, chapter->severities[i]);
+    put_unsigned(out, segment->size);
+    put_unsigned(out, segment->schema_frame_check);
+    put_unsigned(out, segment->count);
+    put_unsigned(out, segment->first_interval_ms);
+    put_unsigned(out, (uint64_t)segment->first_ns);
+    put_unsigned(out, (uint64_t)(segment->last_ns - segment->first_ns));
+    put_unsigned(out, segment->samples_per_slice);
+    for (int i = 0; i < SEGMENT_SLICES; i++) {
+        put_unsigned(out, segment->loads[i]);
+        put_unsigned(out, segment->severities[i]);
     }
-    seal_frame(&(struct frame){FRAME_INDEX, .time_ns = chapter->last_ns, .link = chapter->link},
+    seal_frame(&(struct frame){FRAME_INDEX, .time_ns = segment->last_ns, .link = segment->link},
                out, start);
 }
 
-bool parse_index(const struct buffer *payload, struct chapter *chapter)
+bool parse_index(const struct buffer *payload, struct segment *segment)
 {
     struct cursor in = cursor_over(payload);
-    chapter->size = get_unsigned(&in);
-    chapter->opening = (uint32_t)get_up_to(&in, UINT32_MAX);
-    chapter->count = (uint32_t)get_up_to(&in, CHAPTER_SAMPLE_LIMIT);
-    chapter->first_interval_ms = (uint32_t)get_up_to(&in, UINT32_MAX);
-    chapter->first_ns = (int64_t)get_up_to(&in, TIME_LIMIT);
-    chapter->last_ns =
-        chapter->first_ns + (int64_t)get_up_to(&in, (uint64_t)(TIME_LIMIT - chapter->first_ns));
-    chapter->stride = (uint32_t)get_up_to(&in, CHAPTER_SAMPLE_LIMIT);
-    for (int i = 0; i < CHAPTER_SLICES; i++) {
-        chapter->loads[i] = (uint16_t)get_up_to(&in, UINT16_MAX);
-        chapter->severities[i] = (uint8_t)get_up_to(&in, UINT8_MAX);
+    segment->size = get_unsigned(&in);
+    segment->schema_frame_check = (uint32_t)get_up_to(&in, UINT32_MAX);
+    segment->count = (uint32_t)get_up_to(&in, SEGMENT_SAMPLE_LIMIT);
+    segment->first_interval_ms = (uint32_t)get_up_to(&in, UINT32_MAX);
+    segment->first_ns = (int64_t)get_up_to(&in, TIME_LIMIT);
+    segment->last_ns =
+        segment->first_ns + (int64_t)get_up_to(&in, (uint64_t)(TIME_LIMIT - segment->first_ns));
+    segment->samples_per_slice = (uint32_t)get_up_to(&in, SEGMENT_SAMPLE_LIMIT);
+    for (int i = 0; i < SEGMENT_SLICES; i++) {
+        segment->loads[i] = (uint16_t)get_up_to(&in, UINT16_MAX);
+        segment->severities[i] = (uint8_t)get_up_to(&in, UINT8_MAX);
     }
-    return !in.failed && chapter->count && chapter->count <= chapter->stride * CHAPTER_SLICES;
+    return !in.failed && segment->count &&
+           segment->count <= segment->samples_per_slice * SEGMENT_SLICES;
 }

@@ -6,13 +6,13 @@
 
 #include "log/frame.h"
 
-#define CHAPTER_SLICES 16
+#define SEGMENT_SLICES 16
 #define LONGEST_INDEX 256
 
-struct chapter {
+struct segment {
     /* From its opening: */
-    uint32_t opening, declarations, boot; /* checksums */
-    int64_t began_ns;                     /* monotonic */
+    uint32_t schema_frame_check, schema_id, boot; /* checksums */
+    int64_t began_ns;                             /* monotonic */
 
     /* From its samples: */
     uint64_t size; /* in bytes, without the index */
@@ -20,22 +20,22 @@ struct chapter {
     uint32_t count;
     uint32_t first_interval_ms;
     int64_t first_ns, last_ns;          /* wall time */
-    uint32_t stride;                    /* samples to a slice */
-    uint16_t loads[CHAPTER_SLICES];     /* summed */
-    uint8_t severities[CHAPTER_SLICES]; /* the worst */
+    uint32_t samples_per_slice;         /* samples to a slice */
+    uint16_t loads[SEGMENT_SLICES];     /* summed */
+    uint8_t severities[SEGMENT_SLICES]; /* the worst */
 
     /* Where a reader found it, and its place on the timeline: */
-    struct volume *volume;
+    struct log_source *source;
     uint64_t offset;
-    uint64_t position; /* of its first sample */
-    int64_t line_ns;   /* of that sample, on a clock that never steps back */
+    uint64_t position;   /* of its first sample */
+    int64_t timeline_ns; /* of that sample, on a clock that never steps back */
 };
 
-struct chapter chapter_open(const struct frame *opening);
+struct segment segment_open(const struct frame *schema_frame);
 /* Adds a sample's frame, unless it is not the one that comes next. */
-bool chapter_add(struct chapter *chapter, const struct frame *frame);
+bool segment_add(struct segment *segment, const struct frame *frame);
 
 /* Adds the index frame; nothing for a chapter with no samples. */
-void put_index(const struct chapter *chapter, struct buffer *out);
+void put_index(const struct segment *segment, struct buffer *out);
 /* Gives all but what the opening says, whose checksum it names. */
-bool parse_index(const struct buffer *payload, struct chapter *chapter);
+bool parse_index(const struct buffer *payload, struct segment *segment);

@@ -18,146 +18,148 @@ static const char *compressor_of(const struct file_identity *file)
     return NULL;
 }
 
-static bool check_header(struct volume *volume, bool *foreign, struct buffer *problem)
+static bool check_header(struct log_source *source, bool *foreign, struct buffer *problem)
 {
-    int fd = volume_fd(volume);
+    int fd = log_source_fd(source);
     if (fd < 0) {
-        buffer_printf(problem, "cannot read %s: %s", volume->path, strerror(volume->error));
+        buffer_printf(problem, "cannot read %s: %s", source->path, strerror(source->error));
         return false;
     }
-    enum header_verdict verdict = judge_log_file(fd, volume->path, &volume->version, problem);
-    const char *compressor = compressor_of(&volume->identity);
-    if (verdict == HEADER_FOREIGN && compressor)
+    enum header_status header = check_log_file(fd, source->path, &source->version, problem);
+    const char *compressor = compressor_of(&source->identity);
+    if (header == HEADER_FOREIGN && compressor)
         buffer_printf(problem, ": it is compressed with %s, so unpack it first", compressor);
-    if (verdict == HEADER_DAMAGED)
-        volume_note_damage(volume, (struct damage){0, LOG_HEADER_SIZE});
-    *foreign = verdict == HEADER_FOREIGN && !compressor;
-    return verdict != HEADER_FOREIGN && verdict != HEADER_NEWER;
+    if (header == HEADER_DAMAGED)
+        log_source_note_damage(source, (struct damage){0, LOG_HEADER_SIZE});
+    *foreign = header == HEADER_FOREIGN && !compressor;
+    return header != HEADER_FOREIGN && header != HEADER_NEWER;
 }
 
-struct volume *volume_open(const char *path, struct open_volume *open, bool *foreign,
-                           struct buffer *problem)
+struct log_source *log_source_open(const char *path, struct shared_descriptor *descriptor,
+                                   bool *foreign, struct buffer *problem)
 {
-    struct volume *volume = xcalloc(1, sizeof *volume);
+    struct log_source *source = xcalloc(1, sizeof *source);
     char *real_path = realpath(path, NULL);
-    *volume = (struct volume){xstrdup(path), real_path ? real_path : xstrdup(path), open,
-                              .scanned = LOG_HEADER_SIZE};
+    *source = (struct log_source){xstrdup(path), real_path ? real_path : xstrdup(path), descriptor,
+                                  .scanned = LOG_HEADER_SIZE};
     *foreign = false;
-    if (!check_header(volume, foreign, problem)) {
-        volume_free(volume);
+    if (!check_header(source, foreign, problem)) {
+        log_source_free(source);
         return NULL;
     }
-    volume_measure(volume);
-    return volume;
+    log_source_measure(source);
+    return source;
 }
 
-struct volume *volume_in_memory(struct buffer bytes)
+struct log_source *log_source_in_memory(struct buffer bytes)
 {
-    struct volume *volume = xcalloc(1, sizeof *volume);
-    *volume = (struct volume){
+    struct log_source *source = xcalloc(1, sizeof *source);
+    *source = (struct log_source){
         .memory = bytes, .size = bytes.length, .version = LOG_VERSION, .scanned = LOG_HEADER_SIZE};
-    return volume;
+    return source;
 }
 
-void volume_free(struct volume *volume)
+void log_source_free(struct log_source *source)
 {
-    vector_each(chapter, &volume->chapters)
-        free(*chapter);
-    vector_free(&volume->chapters);
-    vector_free(&volume->damages);
-    buffer_free(&volume->memory);
-    if (volume->open && volume->open->volume == volume)
-        open_volume_close(volume->open);
-    free(volume->real_path);
-    free(volume->path);
-    free(volume);
+    vector_each(segment, &source->segments)
+        free(*segment);
+    vector_free(&source->segments);
+    vector_free(&source->damages);
+    buffer_free(&source->memory);
+    if (source->descriptor && source->descriptor->source == source)
+        shared_descriptor_close(source->descriptor);
+    free(source->real_path);
+    free(source->path);
+    free(source);
 }
 
-bool volume_measure(struct volume *volume)
+bool log_source_measure(struct log_source *source)
 {
     struct stat status;
-    uint64_t earlier = volume->size;
-    if (!volume->path) {
-        volume->size = volume->memory.length;
-    } else if (volume_fd(volume) >= 0) {
-        volume->had_writer = log_file_is_locked(volume_fd(volume));
-        if (fstat(volume_fd(volume), &status) == 0)
-            volume->size = (uint64_t)status.st_size;
+    uint64_t earlier = source->size;
+    if (!source->path) {
+        source->size = source->memory.length;
+    } else if (log_source_fd(source) >= 0) {
+        source->had_writer = log_file_is_locked(log_source_fd(source));
+        if (fstat(log_source_fd(source), &status) == 0)
+            source->size = (uint64_t)status.st_size;
     }
-    return volume->size != earlier;
+    return source->size != earlier;
 }
 
-bool volume_has_writer(struct volume *volume)
+bool log_source_has_writer(struct log_source *source)
 {
-    if (!volume->path)
+    if (!source->path)
         return false;
-    bool locked = log_file_is_locked(volume_fd(volume));
-    open_volume_close(volume->open);
+    bool locked = log_file_is_locked(log_source_fd(source));
+    shared_descriptor_close(source->descriptor);
     return locked;
 }
 
-static bool has_bytes(const struct volume *volume, uint64_t offset, size_t length)
+static bool has_bytes(const struct log_source *source, uint64_t offset, size_t length)
 {
-    return offset <= volume->size && length <= volume->size - offset;
+    return offset <= source->size && length <= source->size - offset;
 }
 
-bool volume_read(struct volume *volume, uint64_t offset, void *out, size_t length)
+bool log_source_read(struct log_source *source, uint64_t offset, void *out, size_t length)
 {
-    if (!has_bytes(volume, offset, length))
+    if (!has_bytes(source, offset, length))
         return false;
-    if (volume->path)
-        return pread(volume_fd(volume), out, length, (off_t)offset) == (ssize_t)length;
-    memcpy(out, volume->memory.bytes + offset, length);
+    if (source->path)
+        return pread(log_source_fd(source), out, length, (off_t)offset) == (ssize_t)length;
+    memcpy(out, source->memory.bytes + offset, length);
     return true;
 }
 
-bool volume_read_header(struct volume *volume, uint64_t offset, struct frame *frame)
+bool log_source_read_header(struct log_source *source, uint64_t offset, struct frame *frame)
 {
     char header[FRAME_HEADER_SIZE];
-    return volume_read(volume, offset, header, sizeof header) && parse_frame(header, frame);
+    return log_source_read(source, offset, header, sizeof header) && parse_frame(header, frame);
 }
 
-bool volume_read_payload(struct volume *volume, uint64_t offset, const struct frame *frame,
-                         struct buffer *payload)
+bool log_source_read_payload(struct log_source *source, uint64_t offset, const struct frame *frame,
+                             struct buffer *payload)
 {
     offset += FRAME_HEADER_SIZE;
-    if (!has_bytes(volume, offset, frame->size))
+    if (!has_bytes(source, offset, frame->size))
         return false;
     buffer_set_length(payload, frame->size);
-    return volume_read(volume, offset, payload->bytes, frame->size) &&
+    return log_source_read(source, offset, payload->bytes, frame->size) &&
            checksum(payload->bytes, frame->size) == frame->payload_check;
 }
 
-void volume_note_damage(struct volume *volume, struct damage damage)
+void log_source_note_damage(struct log_source *source, struct damage damage)
 {
-    bool joins = volume->damage_count && volume->damage_end == damage.offset;
-    volume->damage_end = damage.offset + damage.bytes;
-    volume->damage_count += !joins;
-    if (volume->damage_count > DAMAGES_LISTED)
+    bool joins = source->damage_count && source->damage_end == damage.offset;
+    source->damage_end = damage.offset + damage.bytes;
+    source->damage_count += !joins;
+    if (source->damage_count > DAMAGES_LISTED)
         return;
     if (joins) {
-        volume->damages.items[volume->damages.count - 1].bytes += damage.bytes;
-        volume->damages.items[volume->damages.count - 1].samples += damage.samples;
+        source->damages.items[source->damages.count - 1].bytes += damage.bytes;
+        source->damages.items[source->damages.count - 1].samples += damage.samples;
     } else {
-        vector_push(&volume->damages, damage);
+        vector_push(&source->damages, damage);
     }
 }
 
-bool walk_begin(struct walk *walk, const struct chapter *chapter)
+bool frame_iterator_begin(struct frame_iterator *iterator, const struct segment *segment)
 {
-    *walk = (struct walk){chapter, chapter->offset};
-    return volume_read_header(chapter->volume, walk->offset, &walk->frame) &&
-           walk->frame.check == chapter->opening;
+    *iterator = (struct frame_iterator){segment, segment->offset};
+    return log_source_read_header(segment->source, iterator->offset, &iterator->frame) &&
+           iterator->frame.check == segment->schema_frame_check;
 }
 
-bool walk_next(struct walk *walk)
+bool frame_iterator_next(struct frame_iterator *iterator)
 {
     struct frame next;
-    uint64_t offset = walk->offset + FRAME_HEADER_SIZE + walk->frame.size;
-    if (walk->passed >= walk->chapter->count ||
-        !volume_read_header(walk->chapter->volume, offset, &next) ||
-        next.link != walk->frame.check || next.kind != (walk->passed ? FRAME_DELTA : FRAME_KEY))
+    uint64_t offset = iterator->offset + FRAME_HEADER_SIZE + iterator->frame.size;
+    if (iterator->samples_read >= iterator->segment->count ||
+        !log_source_read_header(iterator->segment->source, offset, &next) ||
+        next.link != iterator->frame.check ||
+        next.kind != (iterator->samples_read ? FRAME_DELTA : FRAME_KEY))
         return false;
-    *walk = (struct walk){walk->chapter, offset, next, walk->passed + 1};
+    *iterator =
+        (struct frame_iterator){iterator->segment, offset, next, iterator->samples_read + 1};
     return true;
 }

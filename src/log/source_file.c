@@ -18,26 +18,26 @@ static int64_t to_ns(struct timespec time)
     return CLAMP(time.tv_sec, 0, TIME_LIMIT / SECOND) * SECOND + time.tv_nsec;
 }
 
-static void forget_listing(struct open_volume *open)
+static void forget_listing(struct shared_descriptor *descriptor)
 {
-    vector_each(entry, &open->listing)
+    vector_each(entry, &descriptor->entries)
         free(entry->path);
-    vector_free(&open->listing);
-    free(open->folder);
-    open->folder = NULL;
+    vector_free(&descriptor->entries);
+    free(descriptor->folder);
+    descriptor->folder = NULL;
 }
 
-static void close_descriptor(struct open_volume *open)
+static void close_descriptor(struct shared_descriptor *descriptor)
 {
-    if (open->volume)
-        file_close(&open->fd);
-    open->volume = NULL;
+    if (descriptor->source)
+        file_close(&descriptor->fd);
+    descriptor->source = NULL;
 }
 
-void open_volume_close(struct open_volume *open)
+void shared_descriptor_close(struct shared_descriptor *descriptor)
 {
-    close_descriptor(open);
-    forget_listing(open);
+    close_descriptor(descriptor);
+    forget_listing(descriptor);
 }
 
 static bool starts_alike(const struct file_identity *a, const struct file_identity *b)
@@ -46,7 +46,7 @@ static bool starts_alike(const struct file_identity *a, const struct file_identi
 }
 
 /* Returns 0, or errno. ENOENT also means that the path names another file. */
-static int open_at(struct volume *volume, const char *path)
+static int open_at(struct log_source *source, const char *path)
 {
     struct stat status;
     struct file_identity found = {0};
@@ -58,8 +58,8 @@ static int open_at(struct volume *volume, const char *path)
     }
     ssize_t length = S_ISREG(status.st_mode) ? pread(fd, found.start, sizeof found.start, 0) : 0;
     found.start_length = (size_t)MAX(length, 0);
-    if (found.start_length < volume->identity.start_length ||
-        !starts_alike(&found, &volume->identity)) {
+    if (found.start_length < source->identity.start_length ||
+        !starts_alike(&found, &source->identity)) {
         int error = length < 0 ? errno : ENOENT;
         file_close(&fd);
         return error;
@@ -67,71 +67,72 @@ static int open_at(struct volume *volume, const char *path)
     found.device = status.st_dev;
     found.inode = status.st_ino;
     found.changed_ns = to_ns(status.st_ctim);
-    volume->identity = found;
-    volume->open->volume = volume;
-    volume->open->fd = fd;
+    source->identity = found;
+    source->descriptor->source = source;
+    source->descriptor->fd = fd;
     return 0;
 }
 
 static void add_entry(void *context, const char *name, unsigned char type)
 {
-    struct open_volume *open = context;
+    struct shared_descriptor *descriptor = context;
     struct stat status;
-    char *path = xformat("%s%s", open->folder, name);
+    char *path = xformat("%s%s", descriptor->folder, name);
     if (lstat(path, &status) == 0 && S_ISREG(status.st_mode))
-        vector_push(&open->listing, (struct folder_entry){status.st_ino, path});
+        vector_push(&descriptor->entries, (struct folder_entry){status.st_ino, path});
     else
         free(path);
 }
 
 /* Looks for the file under another name in its folder, where rotation leaves it. */
-static int open_renamed(struct volume *volume)
+static int open_renamed(struct log_source *source)
 {
-    struct open_volume *open = volume->open;
+    struct shared_descriptor *descriptor = source->descriptor;
     struct stat status;
     char *folder =
-        xformat("%.*s", (int)(path_leaf(volume->real_path) - volume->real_path), volume->real_path);
+        xformat("%.*s", (int)(path_leaf(source->real_path) - source->real_path), source->real_path);
     int64_t changed_ns = stat(folder, &status) == 0 ? to_ns(status.st_ctim) : -1;
     /* One listing serves for all the files of a folder that were deleted together. */
-    if (!open->folder || !equals(open->folder, folder) || open->folder_changed_ns != changed_ns) {
-        forget_listing(open);
-        open->folder = xstrdup(folder);
-        open->folder_changed_ns = changed_ns;
-        directory_visit(AT_FDCWD, folder, add_entry, open);
-        vector_sort(&open->listing, compare_u64s);
+    if (!descriptor->folder || !equals(descriptor->folder, folder) ||
+        descriptor->folder_changed_ns != changed_ns) {
+        forget_listing(descriptor);
+        descriptor->folder = xstrdup(folder);
+        descriptor->folder_changed_ns = changed_ns;
+        directory_visit(AT_FDCWD, folder, add_entry, descriptor);
+        vector_sort(&descriptor->entries, compare_u64s);
     }
     free(folder);
     const struct folder_entry *entry =
-        vector_search(&open->listing, &volume->identity.inode, compare_u64s);
-    int error = entry ? open_at(volume, entry->path) : ENOENT;
+        vector_search(&descriptor->entries, &source->identity.inode, compare_u64s);
+    int error = entry ? open_at(source, entry->path) : ENOENT;
     if (entry && !error) {
-        free(volume->path);
-        free(volume->real_path);
-        volume->path = xstrdup(entry->path);
-        volume->real_path = xstrdup(entry->path);
+        free(source->path);
+        free(source->real_path);
+        source->path = xstrdup(entry->path);
+        source->real_path = xstrdup(entry->path);
     }
     return error;
 }
 
-int volume_fd(struct volume *volume)
+int log_source_fd(struct log_source *source)
 {
-    if (volume->open->volume != volume && !volume->error) {
-        close_descriptor(volume->open);
-        volume->error = open_at(volume, volume->real_path);
-        if (volume->error == ENOENT && volume->identity.inode)
-            volume->error = open_renamed(volume);
+    if (source->descriptor->source != source && !source->error) {
+        close_descriptor(source->descriptor);
+        source->error = open_at(source, source->real_path);
+        if (source->error == ENOENT && source->identity.inode)
+            source->error = open_renamed(source);
     }
-    return volume->error ? -1 : volume->open->fd;
+    return source->error ? -1 : source->descriptor->fd;
 }
 
-bool volume_is_unchanged_file(const struct volume *volume, const struct stat *file)
+bool log_source_is_unchanged_file(const struct log_source *source, const struct stat *file)
 {
-    const struct file_identity *known = &volume->identity;
-    return known->inode == file->st_ino && known->device == file->st_dev && !volume->error &&
-           known->changed_ns == to_ns(file->st_ctim) && volume->size == (uint64_t)file->st_size;
+    const struct file_identity *known = &source->identity;
+    return known->inode == file->st_ino && known->device == file->st_dev && !source->error &&
+           known->changed_ns == to_ns(file->st_ctim) && source->size == (uint64_t)file->st_size;
 }
 
-bool volume_is_same_file(const struct volume *a, const struct volume *b)
+bool log_source_is_same_file(const struct log_source *a, const struct log_source *b)
 {
     return !a->error && !b->error && starts_alike(&a->identity, &b->identity) &&
            ((a->identity.device == b->identity.device && a->identity.inode == b->identity.inode) ||

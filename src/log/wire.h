@@ -17,10 +17,10 @@ static inline void put_unsigned(struct buffer *out, uint64_t value)
 }
 
 /* How far `value` is from `base`, modulo 2^64, with small steps either way kept short. */
-static inline void put_step(struct buffer *out, uint64_t base, uint64_t value)
+static inline void put_difference(struct buffer *out, uint64_t base, uint64_t value)
 {
-    uint64_t step = value - base;
-    put_unsigned(out, step << 1 ^ -(step >> 63));
+    uint64_t difference = value - base;
+    put_unsigned(out, difference << 1 ^ -(difference >> 63));
 }
 
 static inline void put_bytes(struct buffer *out, const char *bytes, size_t length)
@@ -71,10 +71,10 @@ static inline uint64_t get_up_to(struct cursor *in, uint64_t most)
     return require(in, value <= most) ? value : 0;
 }
 
-static inline uint64_t get_step(struct cursor *in, uint64_t base)
+static inline uint64_t get_difference(struct cursor *in, uint64_t base)
 {
-    uint64_t step = get_unsigned(in);
-    return base + (step >> 1 ^ -(step & 1));
+    uint64_t difference = get_unsigned(in);
+    return base + (difference >> 1 ^ -(difference & 1));
 }
 
 static inline struct text *get_text(struct cursor *in)

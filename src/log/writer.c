@@ -9,17 +9,18 @@
 #include "model/events.h"
 #include "query/snapshot_filter.h"
 
-#define PACKING_LEVEL 1
-#define LONGEST_CHAPTER (600 * SECOND)
+#define COMPRESSION_LEVEL 1
+#define LONGEST_SEGMENT (600 * SECOND)
 /* With few processes, key frames would otherwise come so often as to be much of the file. */
-#define LEAST_DELTAS_UNPACKED (UINT64_C(512) << 10)
+#define LEAST_DELTAS_UNCOMPRESSED (UINT64_C(512) << 10)
 #define CLOCK_STEP (100 * MILLISECOND)
 /* A sample that must be cut is cut to this part of the limit, so that later ones fit too. */
 #define CUT_SAMPLES_IN_LIMIT 4
 
 void writer_init(struct log_writer *writer, const struct filter *filter)
 {
-    *writer = (struct log_writer){.sample_bytes = FRAME_SIZE_LIMIT, .packer = ZSTD_createCCtx()};
+    *writer =
+        (struct log_writer){.sample_bytes = FRAME_SIZE_LIMIT, .compressor = ZSTD_createCCtx()};
     filter_copy(&writer->filter, filter);
 }
 
@@ -27,7 +28,7 @@ void writer_restart(struct log_writer *writer)
 {
     snapshot_unref(writer->previous);
     writer->previous = NULL;
-    writer->chapter = (struct chapter){0};
+    writer->segment = (struct segment){0};
 }
 
 void writer_free(struct log_writer *writer)
@@ -35,23 +36,24 @@ void writer_free(struct log_writer *writer)
     writer_restart(writer);
     filter_free(&writer->filter);
     free(writer->limits);
-    ZSTD_freeCCtx(writer->packer);
+    ZSTD_freeCCtx(writer->compressor);
     buffer_free(&writer->payload);
 }
 
 /* A key frame after deltas of twice its size bounds both the file and the time of a seek. */
-static bool chapter_is_over(const struct log_writer *writer, const struct snapshot *next)
+static bool segment_is_over(const struct log_writer *writer, const struct snapshot *next)
 {
     const struct snapshot *last = writer->previous;
-    const struct chapter *chapter = &writer->chapter;
+    const struct segment *segment = &writer->segment;
     return !last || !snapshot_follows(last, next) ||
            llabs(next->wall_ns - last->wall_ns - next->interval_ns) > CLOCK_STEP ||
-           next->time_ns + next->interval_ns * 3 / 2 - chapter->began_ns > LONGEST_CHAPTER ||
-           chapter->count == CHAPTER_SAMPLE_LIMIT ||
-           writer->deltas_unpacked >=
-               CLAMP(2 * writer->key_unpacked, LEAST_DELTAS_UNPACKED, UNPACKED_SIZE_LIMIT) ||
-           (writer->chapter_bytes &&
-            chapter->size >= MAX(writer->chapter_bytes, writer->key_size * 3 / 2));
+           next->time_ns + next->interval_ns * 3 / 2 - segment->began_ns > LONGEST_SEGMENT ||
+           segment->count == SEGMENT_SAMPLE_LIMIT ||
+           writer->deltas_uncompressed >= CLAMP(2 * writer->key_uncompressed,
+                                                LEAST_DELTAS_UNCOMPRESSED,
+                                                UNCOMPRESSED_SIZE_LIMIT) ||
+           (writer->segment_bytes &&
+            segment->size >= MAX(writer->segment_bytes, writer->key_size * 3 / 2));
 }
 
 /* Packs the payload into a frame, and empties it. The caller checks the frame's size. */
@@ -59,32 +61,32 @@ static bool put_frame(struct log_writer *writer, struct frame *frame, struct buf
 {
     size_t start = out->length, length = writer->payload.length, room = ZSTD_compressBound(length);
     writer->payload.length = 0;
-    if (length > UNPACKED_SIZE_LIMIT || !writer->packer)
+    if (length > UNCOMPRESSED_SIZE_LIMIT || !writer->compressor)
         return false;
     char *to = buffer_reserve(out, FRAME_HEADER_SIZE + room) + FRAME_HEADER_SIZE;
-    size_t size =
-        ZSTD_compressCCtx(writer->packer, to, room, writer->payload.bytes, length, PACKING_LEVEL);
+    size_t size = ZSTD_compressCCtx(writer->compressor, to, room, writer->payload.bytes, length,
+                                    COMPRESSION_LEVEL);
     if (ZSTD_isError(size))
         return false;
     buffer_set_length(out, start + FRAME_HEADER_SIZE + size);
-    frame->unpacked_size = (uint32_t)length;
+    frame->uncompressed_size = (uint32_t)length;
     seal_frame(frame, out, start);
     return true;
 }
 
-static bool put_opening(struct log_writer *writer, const struct snapshot *snapshot,
-                        struct buffer *out)
+static bool put_schema_frame(struct log_writer *writer, const struct snapshot *snapshot,
+                             struct buffer *out)
 {
     const char *boot_id = text_or(snapshot->boot_id, "");
-    struct frame frame = {FRAME_OPENING, .time_ns = snapshot->time_ns,
+    struct frame frame = {FRAME_SCHEMA, .time_ns = snapshot->time_ns,
                           .link = checksum(boot_id, strlen(boot_id))};
-    struct buffer narrowed_to = {0};
-    filter_describe(&writer->filter, &narrowed_to);
-    put_declarations(snapshot->schema, text_or(system_value(snapshot, "hostname").text, ""),
-                     narrowed_to.bytes, &writer->payload);
-    buffer_free(&narrowed_to);
+    struct buffer filter_text = {0};
+    filter_describe(&writer->filter, &filter_text);
+    put_stored_schema(snapshot->schema, text_or(system_value(snapshot, "hostname").text, ""),
+                      filter_text.bytes, &writer->payload);
+    buffer_free(&filter_text);
     bool fits = put_frame(writer, &frame, out);
-    writer->chapter = chapter_open(&frame);
+    writer->segment = segment_open(&frame);
     return fits;
 }
 
@@ -97,7 +99,7 @@ static bool put_sample(struct log_writer *writer, const struct snapshot *snapsho
         .severity = (uint8_t)worst_event(snapshot),
         .time_ns = snapshot->wall_ns,
         .interval_ms = (uint32_t)MIN(snapshot->interval_ns / MILLISECOND, UINT32_MAX),
-        .link = writer->chapter.link,
+        .link = writer->segment.link,
     };
     if (!encode_sample(is_key ? NULL : writer->previous, snapshot, writer->limits,
                        &writer->payload) ||
@@ -105,11 +107,12 @@ static bool put_sample(struct log_writer *writer, const struct snapshot *snapsho
         buffer_free(&writer->payload);
         return false;
     }
-    chapter_add(&writer->chapter, &frame);
-    writer->deltas_unpacked = is_key ? 0 : writer->deltas_unpacked + frame.unpacked_size;
+    segment_add(&writer->segment, &frame);
+    writer->deltas_uncompressed =
+        is_key ? 0 : writer->deltas_uncompressed + frame.uncompressed_size;
     if (is_key) {
-        writer->key_unpacked = frame.unpacked_size;
-        writer->key_size = writer->chapter.size;
+        writer->key_uncompressed = frame.uncompressed_size;
+        writer->key_size = writer->segment.size;
         buffer_free(&writer->payload);
     }
     return true;
@@ -143,9 +146,9 @@ int writer_add(struct log_writer *writer, const struct snapshot *snapshot, struc
     size_t start = out->length;
     lift_limits(writer, kept);
     for (;;) {
-        bool is_key = chapter_is_over(writer, kept);
-        bool encoded =
-            (!is_key || put_opening(writer, kept, out)) && put_sample(writer, kept, is_key, out);
+        bool is_key = segment_is_over(writer, kept);
+        bool encoded = (!is_key || put_schema_frame(writer, kept, out)) &&
+                       put_sample(writer, kept, is_key, out);
         size_t size = encoded ? out->length - start : 0;
         if (encoded && size <= writer->sample_bytes)
             break;

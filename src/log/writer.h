@@ -9,15 +9,15 @@
 
 struct log_writer {
     struct filter filter;
-    uint64_t chapter_bytes; /* a size to keep chapters near, or 0 */
+    uint64_t segment_bytes; /* a size to keep chapters near, or 0 */
     uint64_t sample_bytes;  /* the most that one sample's frames may take */
 
-    struct chapter chapter; /* being written; its index is the caller's to add */
+    struct segment segment; /* being written; its index is the caller's to add */
     struct snapshot *previous;
-    uint64_t key_size, key_unpacked, deltas_unpacked;
+    uint64_t key_size, key_uncompressed, deltas_uncompressed;
     struct sample_limits *limits; /* NULL while samples are written whole */
     uint64_t oversize;            /* the estimated size of the last sample that did not fit */
-    ZSTD_CCtx *packer;
+    ZSTD_CCtx *compressor;
     struct buffer payload;
 };
 

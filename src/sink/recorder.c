@@ -23,7 +23,7 @@ struct recorder {
     pthread_mutex_t lock; /* guards the rest */
     pthread_cond_t work, written, done;
     VECTOR(struct snapshot *) queue;
-    struct buffer chapters;
+    struct buffer segments;
     bool finishing, closing;
     int unsynced_fd; /* a duplicate, so that the file may be rotated meanwhile */
     struct recorder_status status;
@@ -133,9 +133,9 @@ static bool write_all(struct recorder *recorder, struct log_file *file, struct b
             return false;
     }
     pthread_mutex_lock(&recorder->lock);
-    struct buffer chapters = recorder->chapters;
+    struct buffer segments = recorder->segments;
     pthread_mutex_unlock(&recorder->lock);
-    return log_file_append(file, &chapters, problem) && log_file_finish(file, problem);
+    return log_file_append(file, &segments, problem) && log_file_finish(file, problem);
 }
 
 static void *writer_main(void *argument)
@@ -239,11 +239,11 @@ void recorder_add(struct recorder *recorder, struct snapshot *snapshot)
     pthread_mutex_unlock(&recorder->lock);
 }
 
-void recorder_finish_with(struct recorder *recorder, struct buffer chapters)
+void recorder_finish_with(struct recorder *recorder, struct buffer segments)
 {
     pthread_mutex_lock(&recorder->lock);
     if (!recorder->finishing)
-        recorder->chapters = chapters;
+        recorder->segments = segments;
     recorder->finishing = true;
     pthread_cond_signal(&recorder->work);
     pthread_mutex_unlock(&recorder->lock);
@@ -272,7 +272,7 @@ void recorder_free(struct recorder *recorder)
     vector_each(snapshot, &recorder->queue)
         snapshot_unref(*snapshot);
     vector_free(&recorder->queue);
-    buffer_free(&recorder->chapters);
+    buffer_free(&recorder->segments);
     filter_free(&recorder->filter);
     file_close(&recorder->news_fd);
     strings_free(&recorder->notices);

@@ -16,9 +16,9 @@ static int64_t end_of_millisecond(int64_t ns)
 static bool has_sample_at(const void *recording, int64_t wall_ns)
 {
     const struct log *log = recording;
-    vector_each(chapter, &log->chapters)
-        if (wall_ns >= (*chapter)->first_ns - (*chapter)->first_interval_ms * MILLISECOND &&
-            wall_ns <= (*chapter)->last_ns)
+    vector_each(segment, &log->segments)
+        if (wall_ns >= (*segment)->first_ns - (*segment)->first_interval_ms * MILLISECOND &&
+            wall_ns <= (*segment)->last_ns)
             return true;
     return false;
 }
@@ -119,26 +119,26 @@ static void describe_damage(const struct damage *damage, struct buffer *out)
         buffer_printf(out, ", after %s", format_local(time, "%F %T", damage->after_ns));
 }
 
-uint64_t torn_bytes(const struct volume *volume)
+uint64_t torn_bytes(const struct log_source *source)
 {
-    return volume->had_writer ? 0 : rise(volume->scanned, volume->size);
+    return source->had_writer ? 0 : rise(source->scanned, source->size);
 }
 
 static void report_lost_files(const struct log *log, string_vector *lines)
 {
     size_t count = 0;
-    vector_each(each, &log->volumes) {
-        const struct volume *volume = *each;
-        if (!volume->lost_samples || ++count > LOST_FILES_NAMED)
+    vector_each(each, &log->sources) {
+        const struct log_source *source = *each;
+        if (!source->lost_samples || ++count > LOST_FILES_NAMED)
             continue;
-        if (volume->error == ENOENT)
+        if (source->error == ENOENT)
             vector_push(lines, xformat("%s was deleted, emptied or moved during the replay; "
                                        "skipped %llu of its samples",
-                                       volume->path, (unsigned long long)volume->lost_samples));
+                                       source->path, (unsigned long long)source->lost_samples));
         else
             vector_push(lines, xformat("cannot open %s again: %s; skipped %llu of its samples",
-                                       volume->path, strerror(volume->error),
-                                       (unsigned long long)volume->lost_samples));
+                                       source->path, strerror(source->error),
+                                       (unsigned long long)source->lost_samples));
     }
     if (count > LOST_FILES_NAMED)
         vector_push(
@@ -147,19 +147,19 @@ static void report_lost_files(const struct log *log, string_vector *lines)
 
 void report_damage(const struct log *log, string_vector *lines)
 {
-    vector_each(each, &log->volumes) {
-        const struct volume *volume = *each;
-        vector_each(damage, &volume->damages) {
+    vector_each(each, &log->sources) {
+        const struct log_source *source = *each;
+        vector_each(damage, &source->damages) {
             struct buffer line = {0};
-            buffer_printf(&line, "%s is damaged; skipped ", volume->path);
+            buffer_printf(&line, "%s is damaged; skipped ", source->path);
             describe_damage(damage, &line);
             vector_push(lines, line.bytes);
         }
-        if (volume->damage_count > volume->damages.count + (volume->lost_samples > 0))
-            vector_push(lines, xformat("%s is damaged in more places than these", volume->path));
-        if (torn_bytes(volume))
-            vector_push(lines, xformat("%s is cut short; skipped its last %llu bytes", volume->path,
-                                       (unsigned long long)torn_bytes(volume)));
+        if (source->damage_count > source->damages.count + (source->lost_samples > 0))
+            vector_push(lines, xformat("%s is damaged in more places than these", source->path));
+        if (torn_bytes(source))
+            vector_push(lines, xformat("%s is cut short; skipped its last %llu bytes", source->path,
+                                       (unsigned long long)torn_bytes(source)));
     }
     report_lost_files(log, lines);
 }

@@ -17,7 +17,7 @@ static const char *const date_formats[] = {
     "%b %d %Y", "%b %d, %Y", "%d %b %Y", "%b %d",    "%d %b",    "%m-%d",
 };
 
-struct typed {
+struct parsed_time {
     struct tm parts;
     bool has_year, has_date, has_time, has_offset;
     int64_t fraction_ns;
@@ -48,11 +48,11 @@ static bool take_word(const char **at, const char *word)
 /* Changes nothing unless the format matches, up to the end of a number. */
 static bool take_format(const char **at, const char *format, struct tm *parts)
 {
-    struct tm parsed = *parts;
-    const char *end = strptime(*at, format, &parsed);
+    struct tm candidate = *parts;
+    const char *end = strptime(*at, format, &candidate);
     if (!end || isdigit((unsigned char)*end))
         return false;
-    *parts = parsed;
+    *parts = candidate;
     *at = end;
     return true;
 }
@@ -65,14 +65,14 @@ static int64_t take_fraction(const char **at)
     return ns;
 }
 
-static bool take_time(const char **at, struct typed *typed)
+static bool take_time(const char **at, struct parsed_time *parsed)
 {
-    struct tm *parts = &typed->parts;
+    struct tm *parts = &parsed->parts;
     bool has_minutes = take_format(at, "%H:%M", parts);
     if (!has_minutes && !take_format(at, "%H", parts))
         return false;
     if (has_minutes && take_format(at, ":%S", parts))
-        typed->fraction_ns = take_fraction(at);
+        parsed->fraction_ns = take_fraction(at);
     skip_spaces(at);
     bool is_pm = take_word(at, "pm");
     if (!is_pm && !take_word(at, "am"))
@@ -82,7 +82,7 @@ static bool take_time(const char **at, struct typed *typed)
     return valid;
 }
 
-static void take_zone(const char **at, struct typed *typed)
+static void take_zone(const char **at, struct parsed_time *parsed)
 {
     struct tm zone = {0};
     skip_spaces(at);
@@ -92,26 +92,26 @@ static void take_zone(const char **at, struct typed *typed)
         (take_format(&number, "%H:%M", &zone) || take_format(&number, "%H", &zone) ||
          take_format(&number, "%H%M", &zone))) {
         *at = number;
-        typed->has_offset = true;
-        typed->offset_seconds = (zone.tm_hour * 60L + zone.tm_min) * 60 * sign;
+        parsed->has_offset = true;
+        parsed->offset_seconds = (zone.tm_hour * 60L + zone.tm_min) * 60 * sign;
         return;
     }
-    typed->has_offset = take_word(at, "Z") || take_word(at, "UTC") || take_word(at, "GMT");
-    for (size_t i = 0; i + 1 < sizeof typed->zone_name && isalpha((unsigned char)**at); i++)
-        typed->zone_name[i] = *(*at)++;
+    parsed->has_offset = take_word(at, "Z") || take_word(at, "UTC") || take_word(at, "GMT");
+    for (size_t i = 0; i + 1 < sizeof parsed->zone_name && isalpha((unsigned char)**at); i++)
+        parsed->zone_name[i] = *(*at)++;
 }
 
 /* All that may follow a date: a time, a zone, and the year where date(1) and dmesg -T put it. */
-static bool take_rest(const char *at, struct typed *typed)
+static bool take_rest(const char *at, struct parsed_time *parsed)
 {
-    bool needs_time = !typed->has_date || take(&at, "Tt_:,");
+    bool needs_time = !parsed->has_date || take(&at, "Tt_:,");
     skip_spaces(&at);
-    typed->has_time = needs_time || isdigit((unsigned char)*at);
-    if (typed->has_time && !take_time(&at, typed))
+    parsed->has_time = needs_time || isdigit((unsigned char)*at);
+    if (parsed->has_time && !take_time(&at, parsed))
         return false;
-    take_zone(&at, typed);
-    if (typed->has_date && !typed->has_year)
-        typed->has_year = take_format(&at, "%Y", &typed->parts);
+    take_zone(&at, parsed);
+    if (parsed->has_date && !parsed->has_year)
+        parsed->has_year = take_format(&at, "%Y", &parsed->parts);
     return !at[strspn(at, " \t]")];
 }
 
@@ -140,27 +140,27 @@ static bool is_valid_date(const struct tm *parts)
     return day.tm_mday == parts->tm_mday && day.tm_year >= 70 && day.tm_year <= LAST_YEAR - 1900;
 }
 
-static bool take_all(const char *text, int64_t now_ns, struct typed *typed)
+static bool take_all(const char *text, int64_t now_ns, struct parsed_time *parsed)
 {
     take(&text, "[");
     bool is_yesterday = take_word(&text, "yesterday");
     if (is_yesterday || take_word(&text, "today")) {
-        *typed = (struct typed){.has_year = true, .has_date = true};
-        set_day(&typed->parts, now_ns, is_yesterday ? -1 : 0);
-        return take_rest(text, typed);
+        *parsed = (struct parsed_time){.has_year = true, .has_date = true};
+        set_day(&parsed->parts, now_ns, is_yesterday ? -1 : 0);
+        return take_rest(text, parsed);
     }
     const char *date = text, *after_weekday = strptime(text, "%a", &(struct tm){0});
     if (after_weekday)
         date = after_weekday + strspn(after_weekday, ", ");
     array_each(format, date_formats) {
         const char *at = date;
-        *typed = (struct typed){.has_year = strstr(*format, "%Y") != NULL, .has_date = true};
-        if (take_format(&at, *format, &typed->parts) && take_rest(at, typed) &&
-            (!typed->has_year || is_valid_date(&typed->parts)))
+        *parsed = (struct parsed_time){.has_year = strstr(*format, "%Y") != NULL, .has_date = true};
+        if (take_format(&at, *format, &parsed->parts) && take_rest(at, parsed) &&
+            (!parsed->has_year || is_valid_date(&parsed->parts)))
             return true;
     }
-    *typed = (struct typed){0};
-    return take_rest(text, typed);
+    *parsed = (struct parsed_time){0};
+    return take_rest(text, parsed);
 }
 
 /* The moments at which the clock showed one time. They differ only in a repeated hour. */
@@ -182,99 +182,100 @@ static time_t find_clock_change(time_t before, time_t after)
  * mktime gives only one occurrence of a repeated time, and moves a skipped time by a whole hour.
  * So the zone's offsets on the day before and on the day after are both tried.
  */
-static bool find_occurrences(struct typed typed, struct occurrences *found)
+static bool find_occurrences(struct parsed_time parsed, struct occurrences *found)
 {
-    time_t as_utc = timegm(&typed.parts);
+    time_t as_utc = timegm(&parsed.parts);
     struct tm around[] = {local_parts(as_utc - DAY_SECONDS), local_parts(as_utc + DAY_SECONDS)};
     time_t first = as_utc - around[0].tm_gmtoff, last = as_utc - around[1].tm_gmtoff;
     bool has_first = local_parts(first).tm_gmtoff == around[0].tm_gmtoff;
     bool has_last = local_parts(last).tm_gmtoff == around[1].tm_gmtoff;
-    if (typed.has_offset) {
-        first = last = as_utc - typed.offset_seconds;
+    if (parsed.has_offset) {
+        first = last = as_utc - parsed.offset_seconds;
         has_first = has_last = true;
     }
-    if (*typed.zone_name) {
-        has_first = !typed.has_offset && strcasecmp(typed.zone_name, around[0].tm_zone) == 0;
-        has_last = !typed.has_offset && strcasecmp(typed.zone_name, around[1].tm_zone) == 0;
+    if (*parsed.zone_name) {
+        has_first = !parsed.has_offset && strcasecmp(parsed.zone_name, around[0].tm_zone) == 0;
+        has_last = !parsed.has_offset && strcasecmp(parsed.zone_name, around[1].tm_zone) == 0;
     }
     if (has_first || has_last) {
-        found->first_ns = (has_first ? first : last) * SECOND + typed.fraction_ns;
-        found->last_ns = (has_last ? last : first) * SECOND + typed.fraction_ns;
+        found->first_ns = (has_first ? first : last) * SECOND + parsed.fraction_ns;
+        found->last_ns = (has_last ? last : first) * SECOND + parsed.fraction_ns;
         return true;
     }
     found->first_ns = found->last_ns = find_clock_change(last, first) * SECOND;
-    return !*typed.zone_name;
+    return !*parsed.zone_name;
 }
 
 /* Of the moments that the text can mean, the one that suits the context best so far. */
-struct choice {
+struct best_match {
     const struct time_context *context;
     bool found;
-    int64_t wall_ns, miss_ns;
+    int64_t wall_ns, distance_ns;
 };
 
 /* How far the time between two moments lies outside the recording. */
-static int64_t miss_ns(const struct time_context *context, int64_t from_ns, int64_t to_ns)
+static int64_t distance_ns(const struct time_context *context, int64_t from_ns, int64_t to_ns)
 {
     return MAX(0, MAX(context->first_ns - to_ns, from_ns - context->last_ns));
 }
 
-static void consider(struct choice *choice, int64_t wall_ns, int64_t miss)
+static void consider(struct best_match *best, int64_t wall_ns, int64_t distance)
 {
-    int64_t near_ns = choice->context->near_ns;
-    if (!choice->found || miss < choice->miss_ns ||
-        (miss == choice->miss_ns && llabs(wall_ns - near_ns) < llabs(choice->wall_ns - near_ns)))
-        *choice = (struct choice){choice->context, true, wall_ns, miss};
+    int64_t near_ns = best->context->near_ns;
+    if (!best->found || distance < best->distance_ns ||
+        (distance == best->distance_ns &&
+         llabs(wall_ns - near_ns) < llabs(best->wall_ns - near_ns)))
+        *best = (struct best_match){best->context, true, wall_ns, distance};
 }
 
 static bool is_recorded(const struct time_context *context, int64_t wall_ns)
 {
-    return !miss_ns(context, wall_ns, wall_ns) &&
+    return !distance_ns(context, wall_ns, wall_ns) &&
            (!context->has_sample_at || context->has_sample_at(context->recording, wall_ns));
 }
 
-static void consider_whole_day(struct choice *choice, struct typed typed, int64_t start_ns)
+static void consider_whole_day(struct best_match *best, struct parsed_time parsed, int64_t start_ns)
 {
     struct occurrences next_day;
-    typed.parts.tm_mday++;
-    if (find_occurrences(typed, &next_day))
-        consider(choice, choice->context->is_end ? next_day.first_ns - 1 : start_ns,
-                 miss_ns(choice->context, start_ns, next_day.first_ns - 1));
+    parsed.parts.tm_mday++;
+    if (find_occurrences(parsed, &next_day))
+        consider(best, best->context->is_end ? next_day.first_ns - 1 : start_ns,
+                 distance_ns(best->context, start_ns, next_day.first_ns - 1));
 }
 
-static void consider_day(struct choice *choice, const struct typed *typed)
+static void consider_day(struct best_match *best, const struct parsed_time *parsed)
 {
-    const struct time_context *context = choice->context;
+    const struct time_context *context = best->context;
     struct occurrences at;
-    if (!is_valid_date(&typed->parts) || !find_occurrences(*typed, &at))
+    if (!is_valid_date(&parsed->parts) || !find_occurrences(*parsed, &at))
         return;
-    if (!typed->has_time) {
-        consider_whole_day(choice, *typed, at.first_ns);
+    if (!parsed->has_time) {
+        consider_whole_day(best, *parsed, at.first_ns);
         return;
     }
     bool has_first = is_recorded(context, at.first_ns), has_last = is_recorded(context, at.last_ns);
     bool is_undecided = has_first == has_last;
-    if (is_undecided ? !typed->has_date || !context->is_end : has_first)
-        consider(choice, at.first_ns, miss_ns(context, at.first_ns, at.first_ns));
-    if (is_undecided ? !typed->has_date || context->is_end : has_last)
-        consider(choice, at.last_ns, miss_ns(context, at.last_ns, at.last_ns));
+    if (is_undecided ? !parsed->has_date || !context->is_end : has_first)
+        consider(best, at.first_ns, distance_ns(context, at.first_ns, at.first_ns));
+    if (is_undecided ? !parsed->has_date || context->is_end : has_last)
+        consider(best, at.last_ns, distance_ns(context, at.last_ns, at.last_ns));
 }
 
 /* A missing date or year is tried with those around `near_ns`. */
-static bool choose(struct typed typed, const struct time_context *context, int64_t *wall_ns)
+static bool choose(struct parsed_time parsed, const struct time_context *context, int64_t *wall_ns)
 {
-    struct choice choice = {context};
-    int reach = typed.has_year ? 0 : 2;
+    struct best_match best = {context};
+    int reach = parsed.has_year ? 0 : 2;
     for (int step = reach; step >= -reach; step--) {
-        if (!typed.has_date)
-            set_day(&typed.parts, context->near_ns, step);
-        else if (!typed.has_year)
-            typed.parts.tm_year = local_parts(context->near_ns / SECOND).tm_year + step;
-        consider_day(&choice, &typed);
+        if (!parsed.has_date)
+            set_day(&parsed.parts, context->near_ns, step);
+        else if (!parsed.has_year)
+            parsed.parts.tm_year = local_parts(context->near_ns / SECOND).tm_year + step;
+        consider_day(&best, &parsed);
     }
-    if (choice.found)
-        *wall_ns = choice.wall_ns;
-    return choice.found;
+    if (best.found)
+        *wall_ns = best.wall_ns;
+    return best.found;
 }
 
 static bool take_ago(const char *text, int64_t *length_ns)
@@ -288,7 +289,7 @@ static bool take_ago(const char *text, int64_t *length_ns)
     return valid;
 }
 
-static bool resolve(const char *at, const struct time_context *context, struct typed *typed,
+static bool resolve(const char *at, const struct time_context *context, struct parsed_time *parsed,
                     int64_t *wall_ns)
 {
     int64_t length = 0, now_ns = context->now_ns ? context->now_ns : clock_ns(CLOCK_REALTIME);
@@ -314,24 +315,24 @@ static bool resolve(const char *at, const struct time_context *context, struct t
         *wall_ns = now_ns - MIN(length, LONGEST_OFFSET);
         return true;
     }
-    struct typed parsed;
-    if (!take_all(at, now_ns, &parsed))
+    struct parsed_time candidate;
+    if (!take_all(at, now_ns, &candidate))
         return false;
-    *typed = parsed;
-    return choose(parsed, context, wall_ns);
+    *parsed = candidate;
+    return choose(candidate, context, wall_ns);
 }
 
 bool parse_time(const char *text, const struct time_context *context, int64_t *wall_ns,
                 struct buffer *problem)
 {
-    struct typed typed = {0};
-    if (resolve(text + strspn(text, " "), context, &typed, wall_ns))
+    struct parsed_time parsed = {0};
+    if (resolve(text + strspn(text, " "), context, &parsed, wall_ns))
         return true;
-    if (*typed.zone_name)
+    if (*parsed.zone_name)
         buffer_printf(
             problem,
             "'%s': %s is not the local time zone on that day; use UTC or an offset such as +01:00",
-            text, typed.zone_name);
+            text, parsed.zone_name);
     else
         buffer_printf(problem, "'%s' is not a time such as " TIME_EXAMPLES, text);
     return false;

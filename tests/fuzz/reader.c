@@ -17,10 +17,10 @@ static void frame_payloads(const uint8_t *data, size_t size, struct buffer *out)
         char *to = buffer_reserve(out, FRAME_HEADER_SIZE + room) + FRAME_HEADER_SIZE;
         buffer_set_length(out, start + FRAME_HEADER_SIZE +
                                    ZSTD_compress(to, room, data + 2, length, -9));
-        frame = (struct frame){number == 0   ? FRAME_OPENING
+        frame = (struct frame){number == 0   ? FRAME_SCHEMA
                                : number == 1 ? FRAME_KEY
                                              : FRAME_DELTA,
-                               .severity = SEVERITY_CRITICAL, .unpacked_size = (uint32_t)length,
+                               .severity = SEVERITY_CRITICAL, .uncompressed_size = (uint32_t)length,
                                .time_ns = number * SECOND, .link = frame.check};
         seal_frame(&frame, out, start);
         data += length + 2;
@@ -60,11 +60,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     struct schema *schema = schema_new((const struct table_spec *[]){&own}, 1);
     struct log *log = log_new(schema);
-    struct volume *volume = volume_in_memory(bytes);
+    struct log_source *source = log_source_in_memory(bytes);
     struct timeline *timeline = &log->timeline;
     struct timeline_bucket buckets[20];
-    (data[0] & 2 ? volume_scan : volume_skim)(volume);
-    log_add_volume(log, volume);
+    (data[0] & 2 ? log_source_scan_frames : log_source_scan_indexes)(source);
+    log_add_source(log, source);
     log_merge_schema(log);
     timeline->summarize(timeline, buckets, COUNT_OF(buckets));
     timeline->read_events(timeline, UINT64_MAX, BACKWARDS, SEVERITY_MINOR, print_sample, NULL);

@@ -15,7 +15,7 @@ static const struct table_spec slow_things = {"slow_things", COLUMNS(thing_colum
 static const struct table_spec events = {"events", COLUMNS(event_columns), .momentary = true};
 static const struct filter everything;
 
-struct story {
+struct recording {
     struct schema *schema;
     uint64_t seed;
     uint32_t rows;
@@ -24,58 +24,59 @@ struct story {
     struct buffer bytes;
 };
 
-static uint32_t chance(struct story *story, uint32_t limit)
+static uint32_t roll(struct recording *recording, uint32_t limit)
 {
-    return random_below(&story->seed, limit);
+    return random_below(&recording->seed, limit);
 }
 
-static void scribble(struct story *story, struct row *row)
+static void change_random_cells(struct recording *recording, struct row *row)
 {
     static const int64_t extremes[] = {0, -1, INT64_MAX, INT64_MIN, 127, 128};
     static const char *const texts[] = {"", "a", "\xff\n\"", "漢字",
                                         "a longer command --with flags"};
     for (int column = 0; column < row->width; column++) {
-        if (!column_has_cell(&thing_columns[column]) || chance(story, 2))
+        if (!column_has_cell(&thing_columns[column]) || roll(recording, 2))
             continue;
-        if (!chance(story, 5))
+        if (!roll(recording, 5))
             row_unset(row, column);
         else if (thing_columns[column].kind == KIND_TEXT)
-            row_set_string(row, column, texts[chance(story, COUNT_OF(texts))]);
-        else if (chance(story, 4))
-            row_add(row, column, chance(story, 100000));
+            row_set_string(row, column, texts[roll(recording, COUNT_OF(texts))]);
+        else if (roll(recording, 4))
+            row_add(row, column, roll(recording, 100000));
         else
-            row_set(row, column, extremes[chance(story, COUNT_OF(extremes))]);
+            row_set(row, column, extremes[roll(recording, COUNT_OF(extremes))]);
     }
 }
 
-static void read_again(struct story *story, struct snapshot *snapshot, int slot)
+static void read_again(struct recording *recording, struct snapshot *snapshot, int slot)
 {
     const struct table *earlier = snapshot->now[slot];
     struct table *table =
-        table_new(story->schema->specs.items[slot], snapshot->time_ns + chance(story, 1000),
-                  chance(story, 9) ? snapshot->time_ns : -1);
+        table_new(recording->schema->specs.items[slot], snapshot->time_ns + roll(recording, 1000),
+                  roll(recording, 9) ? snapshot->time_ns : -1);
     for (size_t i = 0; i < table_size(earlier); i++) {
-        if (!chance(story, 10))
+        if (!roll(recording, 10))
             continue;
         table_share(table, earlier->rows.items[i]);
-        if (!chance(story, 3))
-            scribble(story, row_edit(&table->rows.items[table->rows.count - 1]));
+        if (!roll(recording, 3))
+            change_random_cells(recording, row_edit(&table->rows.items[table->rows.count - 1]));
     }
-    while (table->rows.count < story->rows && chance(story, 8))
-        scribble(story,
-                 table_add(table, (struct key){chance(story, 5) ? chance(story, 99) : UINT64_MAX,
-                                               chance(story, 3)}));
-    if (!chance(story, 4))
-        table_set_missing(table, (int)chance(story, 4) - 1, "reason %u", chance(story, 2));
+    while (table->rows.count < recording->rows && roll(recording, 8))
+        change_random_cells(
+            recording,
+            table_add(table, (struct key){roll(recording, 5) ? roll(recording, 99) : UINT64_MAX,
+                                          roll(recording, 3)}));
+    if (!roll(recording, 4))
+        table_set_missing(table, (int)roll(recording, 4) - 1, "reason %u", roll(recording, 2));
     table_seal(table);
     snapshot_put(snapshot, slot, table);
 }
 
-static struct snapshot *next_sample(struct story *story, uint32_t break_every)
+static struct snapshot *next_sample(struct recording *recording, uint32_t break_every)
 {
-    size_t count = story->samples.count;
-    struct snapshot *snapshot =
-        count ? snapshot_copy(story->samples.items[count - 1]) : snapshot_new(story->schema);
+    size_t count = recording->samples.count;
+    struct snapshot *snapshot = count ? snapshot_copy(recording->samples.items[count - 1])
+                                      : snapshot_new(recording->schema);
     snapshot->sequence++;
     snapshot->interval_ns = SECOND;
     snapshot->time_ns += SECOND;
@@ -84,55 +85,56 @@ static struct snapshot *next_sample(struct story *story, uint32_t break_every)
         snapshot->wall_ns += 100 * SECOND;
     text_assign(&snapshot->boot_id, "boot");
 
-    read_again(story, snapshot, 0);
-    for (uint32_t readings = chance(story, 3); readings; readings--)
-        read_again(story, snapshot, 1);
-    if (!chance(story, 9))
+    read_again(recording, snapshot, 0);
+    for (uint32_t readings = roll(recording, 3); readings; readings--)
+        read_again(recording, snapshot, 1);
+    if (!roll(recording, 9))
         snapshot_drop(snapshot, 1);
     snapshot_put(snapshot, 2, table_new(&events, snapshot->time_ns, 0));
-    if (!chance(story, 7))
+    if (!roll(recording, 7))
         row_set_string(table_add(snapshot->now[2], (struct key){count}), 0,
-                       severity_name(SEVERITY_MINOR + chance(story, 4)));
-    return *vector_push(&story->samples, snapshot);
+                       severity_name(SEVERITY_MINOR + roll(recording, 4)));
+    return *vector_push(&recording->samples, snapshot);
 }
 
-static struct story begin_story(uint64_t seed, uint32_t rows)
+static struct recording begin_recording(uint64_t seed, uint32_t rows)
 {
-    return (struct story){
+    return (struct recording){
         schema_new((const struct table_spec *[]){&things, &slow_things, &events}, 3), seed, rows};
 }
 
 /* With a gap in the wall clock, and so a new chapter, every so many samples. */
-static struct story tell(uint64_t seed, uint32_t rows, size_t samples, uint32_t break_every)
+static struct recording record_random_samples(uint64_t seed, uint32_t rows, size_t samples,
+                                              uint32_t break_every)
 {
-    struct story story = begin_story(seed, rows);
+    struct recording recording = begin_recording(seed, rows);
     struct log_writer writer;
     struct buffer frames = {0};
     writer_init(&writer, &everything);
-    put_log_header(&story.bytes);
-    while (story.samples.count < samples) {
-        struct chapter earlier = writer.chapter;
+    put_log_header(&recording.bytes);
+    while (recording.samples.count < samples) {
+        struct segment earlier = writer.segment;
         buffer_clear(&frames);
-        assert_int_equal(writer_add(&writer, next_sample(&story, break_every), &frames), 0);
-        if (writer.chapter.count == 1)
-            put_index(&earlier, &story.bytes);
-        buffer_add(&story.bytes, frames.bytes, frames.length);
-        vector_push(&story.ends, story.bytes.length);
+        assert_int_equal(writer_add(&writer, next_sample(&recording, break_every), &frames), 0);
+        if (writer.segment.count == 1)
+            put_index(&earlier, &recording.bytes);
+        buffer_add(&recording.bytes, frames.bytes, frames.length);
+        vector_push(&recording.ends, recording.bytes.length);
     }
-    put_index(&writer.chapter, &story.bytes);
+    put_index(&writer.segment, &recording.bytes);
     writer_free(&writer);
     buffer_free(&frames);
-    return story;
+    return recording;
 }
 
-static void forget(struct story *story)
+static void recording_free(struct recording *recording)
 {
-    vector_each(sample, &story->samples)
+    vector_each(sample, &recording->samples)
         snapshot_unref(*sample);
-    vector_free(&story->samples);
-    vector_free(&story->ends);
-    buffer_free(&story->bytes);
-    schema_free(story->schema);
+    vector_free(&recording->samples);
+    vector_free(&recording->ends);
+    buffer_free(&recording->bytes);
+    schema_free(recording->schema);
 }
 
 static void assert_same_table(const struct table *a, const struct table *b)
@@ -155,7 +157,7 @@ static void assert_same_table(const struct table *a, const struct table *b)
 }
 
 struct check {
-    const struct story *story;
+    const struct recording *recording;
     size_t most;
     int_vector seen; /* indices in the story */
 };
@@ -163,44 +165,44 @@ struct check {
 static bool check_sample(void *context, uint64_t position, struct snapshot *snapshot)
 {
     struct check *check = context;
-    assert_in_range(snapshot->sequence, 1, check->story->samples.count);
-    const struct snapshot *told = check->story->samples.items[snapshot->sequence - 1];
-    assert_int_equal(snapshot->wall_ns, told->wall_ns);
-    assert_int_equal(snapshot->time_ns, told->time_ns);
-    assert_int_equal(snapshot->interval_ns, told->interval_ns);
-    assert_true(text_equal(snapshot->boot_id, told->boot_id));
+    assert_in_range(snapshot->sequence, 1, check->recording->samples.count);
+    const struct snapshot *written = check->recording->samples.items[snapshot->sequence - 1];
+    assert_int_equal(snapshot->wall_ns, written->wall_ns);
+    assert_int_equal(snapshot->time_ns, written->time_ns);
+    assert_int_equal(snapshot->interval_ns, written->interval_ns);
+    assert_true(text_equal(snapshot->boot_id, written->boot_id));
     for (int slot = 0; slot < 3; slot++) {
-        assert_same_table(snapshot->now[slot], told->now[slot]);
+        assert_same_table(snapshot->now[slot], written->now[slot]);
         if (slot < 2)
-            assert_same_table(snapshot->before[slot], told->before[slot]);
+            assert_same_table(snapshot->before[slot], written->before[slot]);
     }
     vector_push(&check->seen, (int)snapshot->sequence - 1);
     return check->seen.count != check->most;
 }
 
-static struct log *open_bytes(const struct story *story, const char *bytes, size_t length,
-                              bool thorough)
+static struct log *open_bytes(const struct recording *recording, const char *bytes, size_t length,
+                              bool verify)
 {
     struct buffer copy = {0};
     buffer_add(&copy, bytes, length);
-    struct volume *volume = volume_in_memory(copy);
-    struct log *log = log_new(story->schema);
-    (thorough ? volume_scan : volume_skim)(volume);
-    log_add_volume(log, volume);
+    struct log_source *source = log_source_in_memory(copy);
+    struct log *log = log_new(recording->schema);
+    (verify ? log_source_scan_frames : log_source_scan_indexes)(source);
+    log_add_source(log, source);
     return log;
 }
 
 /* Which samples it gives; each must be right. */
-static int_vector read_all(const struct story *story, struct log *log)
+static int_vector read_all(const struct recording *recording, struct log *log)
 {
-    struct check check = {story};
+    struct check check = {recording};
     log->timeline.read(&log->timeline, 0, check_sample, &check);
     return check.seen;
 }
 
-static size_t count_all(const struct story *story, struct log *log)
+static size_t count_all(const struct recording *recording, struct log *log)
 {
-    int_vector seen = read_all(story, log);
+    int_vector seen = read_all(recording, log);
     size_t count = seen.count;
     vector_free(&seen);
     return count;
@@ -209,134 +211,136 @@ static size_t count_all(const struct story *story, struct log *log)
 TEST(every_history_comes_back_in_any_order)
 {
     for (uint64_t seed = 1; seed <= 30; seed++) {
-        struct story story = tell(seed, 30, 80, (uint32_t)(seed % 4) * 11);
-        struct log *log = open_bytes(&story, story.bytes.bytes, story.bytes.length, seed % 2);
-        assert_int_equal(count_all(&story, log), 80);
+        struct recording recording = record_random_samples(seed, 30, 80, (uint32_t)(seed % 4) * 11);
+        struct log *log =
+            open_bytes(&recording, recording.bytes.bytes, recording.bytes.length, seed % 2);
+        assert_int_equal(count_all(&recording, log), 80);
         for (int i = 0; i < 20; i++) {
-            struct check check = {&story, .most = 1};
-            uint64_t position = chance(&story, 80);
+            struct check check = {&recording, .most = 1};
+            uint64_t position = roll(&recording, 80);
             log->timeline.read(&log->timeline, position, check_sample, &check);
             assert_true(ints_contain(&check.seen, (int)position));
             assert_int_equal(
-                log_at_time(&log->timeline, story.samples.items[position]->wall_ns - 1, 0),
+                log_at_time(&log->timeline, recording.samples.items[position]->wall_ns - 1, 0),
                 position);
             vector_free(&check.seen);
         }
-        assert_int_equal(log->volumes.items[0]->damage_count, 0);
+        assert_int_equal(log->sources.items[0]->damage_count, 0);
         log_free(log);
-        forget(&story);
+        recording_free(&recording);
     }
 }
 
-static size_t samples_within(const struct story *story, size_t length)
+static size_t samples_within(const struct recording *recording, size_t length)
 {
     size_t count = 0;
-    vector_each(end, &story->ends)
+    vector_each(end, &recording->ends)
         count += *end <= length;
     return count;
 }
 
 TEST(a_log_cut_at_any_byte_gives_every_whole_sample_and_all_that_is_appended)
 {
-    struct story story = tell(5, 3, 9, 3);
-    for (size_t length = LOG_HEADER_SIZE; length <= story.bytes.length; length++) {
-        struct log *log = open_bytes(&story, story.bytes.bytes, length, false);
-        assert_int_equal(count_all(&story, log), samples_within(&story, length));
-        assert_int_equal(log->volumes.items[0]->damage_count, 0);
+    struct recording recording = record_random_samples(5, 3, 9, 3);
+    for (size_t length = LOG_HEADER_SIZE; length <= recording.bytes.length; length++) {
+        struct log *log = open_bytes(&recording, recording.bytes.bytes, length, false);
+        assert_int_equal(count_all(&recording, log), samples_within(&recording, length));
+        assert_int_equal(log->sources.items[0]->damage_count, 0);
 
         /* A recorder starts again, both under a reader that follows and before a new one comes. */
-        struct buffer *bytes = &log->volumes.items[0]->memory;
-        buffer_add(bytes, story.bytes.bytes + LOG_HEADER_SIZE,
-                   story.bytes.length - LOG_HEADER_SIZE);
+        struct buffer *bytes = &log->sources.items[0]->memory;
+        buffer_add(bytes, recording.bytes.bytes + LOG_HEADER_SIZE,
+                   recording.bytes.length - LOG_HEADER_SIZE);
         log_catch_up(log);
-        struct log *later = open_bytes(&story, bytes->bytes, bytes->length, false);
-        assert_in_range(count_all(&story, log) - samples_within(&story, length), 9, 10);
-        assert_int_equal(count_all(&story, later), count_all(&story, log));
+        struct log *later = open_bytes(&recording, bytes->bytes, bytes->length, false);
+        assert_in_range(count_all(&recording, log) - samples_within(&recording, length), 9, 10);
+        assert_int_equal(count_all(&recording, later), count_all(&recording, log));
         log_free(later);
         log_free(log);
     }
-    forget(&story);
+    recording_free(&recording);
 }
 
 TEST(a_log_that_grows_byte_by_byte_is_followed)
 {
-    struct story story = tell(6, 3, 9, 3);
-    struct log *log = open_bytes(&story, story.bytes.bytes, LOG_HEADER_SIZE, false);
-    for (size_t length = LOG_HEADER_SIZE; length < story.bytes.length; length++) {
-        buffer_add(&log->volumes.items[0]->memory, story.bytes.bytes + length, 1);
+    struct recording recording = record_random_samples(6, 3, 9, 3);
+    struct log *log = open_bytes(&recording, recording.bytes.bytes, LOG_HEADER_SIZE, false);
+    for (size_t length = LOG_HEADER_SIZE; length < recording.bytes.length; length++) {
+        buffer_add(&log->sources.items[0]->memory, recording.bytes.bytes + length, 1);
         log_catch_up(log);
-        assert_int_equal(log->end, samples_within(&story, length + 1));
+        assert_int_equal(log->end, samples_within(&recording, length + 1));
     }
-    assert_int_equal(count_all(&story, log), 9);
-    assert_int_equal(log->volumes.items[0]->damage_count, 0);
+    assert_int_equal(count_all(&recording, log), 9);
+    assert_int_equal(log->sources.items[0]->damage_count, 0);
     log_free(log);
-    forget(&story);
+    recording_free(&recording);
 }
 
-TEST(damage_to_any_byte_costs_only_the_rest_of_its_chapter)
+TEST(damage_to_any_byte_costs_only_the_rest_of_its_segment)
 {
-    struct story story = tell(7, 3, 9, 3);
-    for (size_t at = LOG_HEADER_SIZE; at < story.bytes.length; at++) {
-        int hit = (int)samples_within(&story, at);
-        for (int thorough = 0; thorough < 2; thorough++) {
-            struct log *log = open_bytes(&story, story.bytes.bytes, story.bytes.length, true);
-            struct buffer bytes = log->volumes.items[0]->memory;
+    struct recording recording = record_random_samples(7, 3, 9, 3);
+    for (size_t at = LOG_HEADER_SIZE; at < recording.bytes.length; at++) {
+        int hit = (int)samples_within(&recording, at);
+        for (int verify = 0; verify < 2; verify++) {
+            struct log *log =
+                open_bytes(&recording, recording.bytes.bytes, recording.bytes.length, true);
+            struct buffer bytes = log->sources.items[0]->memory;
             bytes.bytes[at] = (char)(bytes.bytes[at] ^ 1 << at % 8);
-            struct log *damaged = open_bytes(&story, bytes.bytes, bytes.length, thorough);
-            int_vector seen = read_all(&story, damaged);
+            struct log *damaged = open_bytes(&recording, bytes.bytes, bytes.length, verify);
+            int_vector seen = read_all(&recording, damaged);
             for (int i = 0; i < 9; i++)
                 assert_true(ints_contain(&seen, i) || (i >= hit && i / 3 == hit / 3));
-            const struct volume *volume = damaged->volumes.items[0];
-            if (thorough || seen.count < 9)
-                assert_true(volume->damage_count || volume->scanned < volume->size);
+            const struct log_source *source = damaged->sources.items[0];
+            if (verify || seen.count < 9)
+                assert_true(source->damage_count || source->scanned < source->size);
             vector_free(&seen);
             log_free(damaged);
             log_free(log);
         }
     }
-    forget(&story);
+    recording_free(&recording);
 }
 
-TEST(a_missing_frame_is_noticed_although_the_rest_are_sound)
+TEST(a_missing_frame_is_noticed_although_the_rest_are_valid)
 {
-    struct story story = tell(8, 10, 6, 0);
+    struct recording recording = record_random_samples(8, 10, 6, 0);
     struct buffer bytes = {0};
-    buffer_add(&bytes, story.bytes.bytes, story.ends.items[1]);
-    buffer_add(&bytes, story.bytes.bytes + story.ends.items[2],
-               story.bytes.length - story.ends.items[2]);
-    struct log *log = open_bytes(&story, bytes.bytes, bytes.length, false);
-    assert_int_equal(count_all(&story, log), 2);
-    assert_int_equal(log->volumes.items[0]->damages.items[0].samples, 3);
+    buffer_add(&bytes, recording.bytes.bytes, recording.ends.items[1]);
+    buffer_add(&bytes, recording.bytes.bytes + recording.ends.items[2],
+               recording.bytes.length - recording.ends.items[2]);
+    struct log *log = open_bytes(&recording, bytes.bytes, bytes.length, false);
+    assert_int_equal(count_all(&recording, log), 2);
+    assert_int_equal(log->sources.items[0]->damages.items[0].samples, 3);
     log_free(log);
     buffer_free(&bytes);
-    forget(&story);
+    recording_free(&recording);
 }
 
 TEST(key_frames_are_at_most_ten_minutes_apart)
 {
-    struct story story = tell(9, 1, 1300, 0);
-    struct log *log = open_bytes(&story, story.bytes.bytes, story.bytes.length, false);
-    assert_int_equal(log->chapters.count, 3);
-    vector_each(chapter, &log->chapters)
-        assert_in_range((*chapter)->count, 1, 600);
+    struct recording recording = record_random_samples(9, 1, 1300, 0);
+    struct log *log = open_bytes(&recording, recording.bytes.bytes, recording.bytes.length, false);
+    assert_int_equal(log->segments.count, 3);
+    vector_each(segment, &log->segments)
+        assert_in_range((*segment)->count, 1, 600);
     log_free(log);
-    forget(&story);
+    recording_free(&recording);
 }
 
-static bool note_position(void *context, uint64_t position, struct snapshot *moment)
+static bool note_position(void *context, uint64_t position, struct snapshot *snapshot)
 {
-    assert_true(worst_event(moment) >= SEVERITY_WARNING);
+    assert_true(worst_event(snapshot) >= SEVERITY_WARNING);
     vector_push((int_vector *)context, (int)position);
     return true;
 }
 
 TEST(events_and_gaps_are_found_without_reading_samples)
 {
-    struct story story = tell(10, 5, 300, 100);
-    struct log *log = open_bytes(&story, story.bytes.bytes, story.bytes.length, false);
+    struct recording recording = record_random_samples(10, 5, 300, 100);
+    struct log *log = open_bytes(&recording, recording.bytes.bytes, recording.bytes.length, false);
     int_vector found = {0}, expected = {0};
     for (int i = 250; i >= 0; i--)
-        if (worst_event(story.samples.items[i]) >= SEVERITY_WARNING)
+        if (worst_event(recording.samples.items[i]) >= SEVERITY_WARNING)
             vector_push(&expected, i);
     log->timeline.read_events(&log->timeline, 250, BACKWARDS, SEVERITY_WARNING, note_position,
                               &found);
@@ -360,21 +364,21 @@ TEST(events_and_gaps_are_found_without_reading_samples)
     vector_free(&found);
     vector_free(&expected);
     log_free(log);
-    forget(&story);
+    recording_free(&recording);
 }
 
 TEST(the_rewind_buffer_keeps_the_latest_within_its_limit)
 {
     for (uint64_t limit = 100; limit < 300000; limit *= 5) {
-        struct story story = begin_story(limit, 30);
+        struct recording recording = begin_recording(limit, 30);
         struct rewind rewind;
-        rewind_init(&rewind, story.schema, &everything, limit);
+        rewind_init(&rewind, recording.schema, &everything, limit);
         uint64_t held = 0;
         for (int i = 0; i < 400; i++) {
-            rewind_add(&rewind, next_sample(&story, 0));
+            rewind_add(&rewind, next_sample(&recording, 0));
             held = 0;
-            vector_each(volume, &rewind.log->volumes)
-                held += (*volume)->memory.length;
+            vector_each(source, &rewind.log->sources)
+                held += (*source)->memory.length;
             assert_in_range(held, 0, limit);
             assert_true(rewind.too_small ||
                         log_time_range(&rewind.log->timeline).last == (uint64_t)i);
@@ -382,21 +386,22 @@ TEST(the_rewind_buffer_keeps_the_latest_within_its_limit)
         assert_int_equal(rewind.too_small, limit <= 500);
         assert_true(limit < 10000 || held > limit * 2 / 3);
 
-        put_log_header(&story.bytes);
-        rewind_export(&rewind, &story.bytes);
-        struct log *written = open_bytes(&story, story.bytes.bytes, story.bytes.length, false);
-        assert_int_equal(count_all(&story, written), count_all(&story, rewind.log));
+        put_log_header(&recording.bytes);
+        rewind_export(&rewind, &recording.bytes);
+        struct log *written =
+            open_bytes(&recording, recording.bytes.bytes, recording.bytes.length, false);
+        assert_int_equal(count_all(&recording, written), count_all(&recording, rewind.log));
         log_free(written);
         rewind_free(&rewind);
-        forget(&story);
+        recording_free(&recording);
     }
 }
 
 RUN_TESTS(T(every_history_comes_back_in_any_order),
           T(a_log_cut_at_any_byte_gives_every_whole_sample_and_all_that_is_appended),
           T(a_log_that_grows_byte_by_byte_is_followed),
-          T(damage_to_any_byte_costs_only_the_rest_of_its_chapter),
-          T(a_missing_frame_is_noticed_although_the_rest_are_sound),
+          T(damage_to_any_byte_costs_only_the_rest_of_its_segment),
+          T(a_missing_frame_is_noticed_although_the_rest_are_valid),
           T(key_frames_are_at_most_ten_minutes_apart),
           T(events_and_gaps_are_found_without_reading_samples),
           T(the_rewind_buffer_keeps_the_latest_within_its_limit))

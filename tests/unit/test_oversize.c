@@ -107,7 +107,7 @@ TEST(thirty_thousand_random_commands_are_cut_until_they_end)
             table_unref(table);
             add_rows(advance(&snapshot, 10), 10, 4096, &seed);
         }
-        assert_int_equal(rewind.writer.chapter.count, 3);
+        assert_int_equal(rewind.writer.segment.count, 3);
 
         advance(&snapshot, 29990);
         advance(&snapshot, 0);
