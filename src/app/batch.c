@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "backends/trace/derived.h"
+#include "log/file_check.h"
 #include "sink/trace_warnings.h"
 
 /* After a signal, the rest of a sample is still written if the reader takes it this promptly. */

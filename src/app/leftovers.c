@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "log/file_writer.h"
+#include "log/file_check.h"
 #include "util/file.h"
 
 static bool is_absent(const char *path)

@@ -3,7 +3,9 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
+#include "log/file_check.h"
 #include "log/hosts.h"
 #include "util/file.h"
 
@@ -13,7 +15,7 @@ typedef VECTOR(struct log_source *) log_source_vector;
 
 struct skipped_file {
     char *path, *reason;
-    bool foreign; /* nothing suggests that it holds a recording */
+    bool may_hold_recording;
 };
 
 struct file_search {
@@ -40,16 +42,14 @@ static bool has_same_file(struct log_source *const *sources, size_t count,
     return false;
 }
 
-static bool add_file(struct file_search *search, const char *path, bool *foreign,
-                     struct buffer *problem)
+static bool add_file(struct file_search *search, const char *path, struct buffer *problem)
 {
     struct log *log = search->log;
     log_source_vector *found = &search->found;
     struct stat file;
-    *foreign = false;
     if (stat(path, &file) == 0 && has_unchanged(log->sources.items, log->sources.count, &file))
         return true;
-    struct log_source *source = log_source_open(path, &log->descriptor, foreign, problem);
+    struct log_source *source = log_source_open(path, &log->descriptor, problem);
     if (!source)
         return false;
     bool known = has_same_file(log->sources.items, log->sources.count, source) ||
@@ -65,24 +65,29 @@ static bool add_file(struct file_search *search, const char *path, bool *foreign
     return known;
 }
 
+static bool may_hold_recording(const char *path)
+{
+    return is_log_file(path) || is_compressed_file(path) || access(path, R_OK) < 0;
+}
+
 /* Takes over the path. */
 static void add_folder_entry(struct file_search *search, char *path)
 {
     struct buffer reason = {0};
     struct stat file;
-    bool foreign = true;
     if (stat(path, &file) < 0)
         buffer_printf(&reason, "cannot read %s: %s", path, strerror(errno));
     else if (!S_ISREG(file.st_mode))
         buffer_printf(&reason, "%s is %s", path,
                       S_ISDIR(file.st_mode) ? "a folder" : "not a regular file");
     else if (file.st_size)
-        add_file(search, path, &foreign, &reason);
+        add_file(search, path, &reason);
     else if (!search->log->sources.count) /* later, it is a file that a recorder just made */
         buffer_printf(&reason, "%s is empty", path);
     /* A file that was renamed or deleted after the listing needs no warning. */
     if (reason.length && lstat(path, &file) == 0) {
-        vector_push(&search->skipped, (struct skipped_file){path, reason.bytes, foreign});
+        vector_push(&search->skipped,
+                    (struct skipped_file){path, reason.bytes, may_hold_recording(path)});
         return;
     }
     buffer_free(&reason);
@@ -121,9 +126,9 @@ static void warn_of_skipped(struct file_search *search)
 {
     struct log *log = search->log;
     size_t unnamed = 0;
-    for (int foreign = 0; log->warnings && foreign <= 1; foreign++)
+    for (int round = 0; log->warnings && round < 2; round++)
         vector_each(file, &search->skipped)
-            unnamed += file->foreign == foreign && !name_skipped(log, file);
+            unnamed += file->may_hold_recording == (round == 0) && !name_skipped(log, file);
     if (unnamed && !log->has_skipped_more)
         vector_push(log->warnings,
                     xformat("skipped: %zu more file%s", unnamed, unnamed > 1 ? "s" : ""));
@@ -140,7 +145,7 @@ static bool find_in_path(struct file_search *search, const char *path, struct bu
     struct stat file;
     if (stat(path, &file) == 0 && S_ISDIR(file.st_mode))
         return add_folder(search, path, problem);
-    return add_file(search, path, &(bool){false}, problem);
+    return add_file(search, path, problem);
 }
 
 static const struct segment *last_segment(const struct log_source *source)

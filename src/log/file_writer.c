@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "log/file_check.h"
 #include "util/file.h"
 #include "util/units.h"
 
@@ -16,52 +17,6 @@
 /* The space of a deleted file can come back late, for example while the syncer has it open. */
 #define ROOM_WAIT (100 * MILLISECOND)
 #define MOST_ROOM_WAITS 30
-
-enum header_status check_log_file(int fd, const char *name, uint32_t *version,
-                                  struct buffer *problem)
-{
-    char start[LOG_HEADER_SIZE + FRAME_HEADER_SIZE];
-    struct stat status;
-    if (fstat(fd, &status) < 0 || !S_ISREG(status.st_mode)) {
-        buffer_printf(problem, "%s is not a regular file", name);
-        return HEADER_FOREIGN;
-    }
-    ssize_t length = pread(fd, start, sizeof start, 0);
-    if (length < 0) {
-        buffer_printf(problem, "cannot read %s: %s", name, strerror(errno));
-        return HEADER_FOREIGN;
-    }
-    enum header_status header = check_log_header(start, (size_t)length, version);
-    if (header == HEADER_FOREIGN)
-        buffer_printf(problem, "%s is not an hwtop recording", name);
-    else if (header == HEADER_NEWER)
-        buffer_printf(problem,
-                      "%s has format version %u and needs a newer hwtop; this one knows version %d",
-                      name, *version, LOG_VERSION);
-    return header;
-}
-
-bool is_log_file(const char *path)
-{
-    char start[LOG_HEADER_SIZE + FRAME_HEADER_SIZE + 1];
-    struct stat status;
-    if (stat(path, &status) < 0 || !S_ISREG(status.st_mode))
-        return false;
-    ssize_t length = file_read_small(AT_FDCWD, path, start, sizeof start);
-    return length >= LOG_HEADER_SIZE &&
-           check_log_header(start, (size_t)length, &(uint32_t){0}) != HEADER_FOREIGN;
-}
-
-int64_t modified_ns(const struct stat *status)
-{
-    return CLAMP(status->st_mtim.tv_sec, 0, TIME_LIMIT / SECOND) * SECOND + status->st_mtim.tv_nsec;
-}
-
-bool log_file_is_locked(int fd)
-{
-    struct flock lock = {.l_type = F_RDLCK};
-    return fcntl(fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
-}
 
 static bool fail(const struct log_file *file, int error, struct buffer *problem)
 {

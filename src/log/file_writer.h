@@ -1,8 +1,6 @@
 /* Appending to a recording on disk. These calls wait for the disk, so they belong on a worker. */
 #pragma once
 
-#include <sys/stat.h>
-
 #include "log/rotation.h"
 #include "log/writer.h"
 
@@ -36,12 +34,3 @@ bool log_file_append(struct log_file *file, const struct buffer *frames, struct 
 /* Ends the chapter, and syncs. */
 bool log_file_finish(struct log_file *file, struct buffer *problem);
 void log_file_close(struct log_file *file);
-
-/* For a newer or foreign file, `problem` says so. */
-enum header_status check_log_file(int fd, const char *name, uint32_t *version,
-                                  struct buffer *problem);
-/* The time of the last write, brought within the times that a recording can hold. */
-int64_t modified_ns(const struct stat *status);
-bool log_file_is_locked(int fd);
-/* Whether a regular file has a log's header, of any version. */
-bool is_log_file(const char *path);

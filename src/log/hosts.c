@@ -1,18 +1,18 @@
 #include "log/hosts.h"
 
 #define HOSTS_NAMED 5
-#define SEAM_TOLERANCE (100 * MILLISECOND)
+#define ROTATION_TOLERANCE (100 * MILLISECOND)
 
 /* True within one boot, in the same file or across a rotation. */
 static bool continues(const struct segment *earlier, const struct segment *later)
 {
-    int64_t seam = later->first_ns - later->first_interval_ms * MILLISECOND - earlier->last_ns;
+    int64_t gap = later->first_ns - later->first_interval_ms * MILLISECOND - earlier->last_ns;
     return earlier->boot && earlier->boot == later->boot &&
-           (earlier->source == later->source || llabs(seam) < SEAM_TOLERANCE);
+           (earlier->source == later->source || llabs(gap) < ROTATION_TOLERANCE);
 }
 
 /* The host of each chapter; NULL where damage hides it. */
-static const char **name_segments(struct log *log)
+static const char **segment_host_names(struct log *log)
 {
     struct segment **segments = log->segments.items;
     size_t count = log->segments.count;
@@ -28,12 +28,64 @@ static const char **name_segments(struct log *log)
     return names;
 }
 
-static struct recorded_host *host_named(host_vector *hosts, const char *name)
+/* The segments that were recorded during one boot, under one host name. */
+struct boot {
+    const char *name;
+    const struct segment *first, *last;
+    size_t host; /* the id of the host that it belongs to */
+};
+
+typedef VECTOR(struct boot) boot_vector;
+
+static struct boot *find_boot(const boot_vector *boots, const char *name, uint32_t id)
+{
+    for (size_t i = boots->count; i--;)
+        if (boots->items[i].first->boot == id && equals(boots->items[i].name, name))
+            return &boots->items[i];
+    return NULL;
+}
+
+/* Within one file, overlapping times only mean that the clock was set back at a reboot. */
+static bool ran_at_once(const struct boot *earlier, const struct boot *later)
+{
+    return earlier->last->source != later->first->source &&
+           earlier->first->first_ns < later->last->last_ns &&
+           later->first->first_ns < earlier->last->last_ns;
+}
+
+/* Whether a boot can belong to a host, given the hosts of all the boots before it. */
+static bool fits_host(const boot_vector *boots, const struct boot *boot, size_t host)
+{
+    for (const struct boot *earlier = boots->items; earlier < boot; earlier++)
+        if (earlier->host == host &&
+            (!equals(earlier->name, boot->name) || ran_at_once(earlier, boot)))
+            return false;
+    return true;
+}
+
+static boot_vector list_boots(const struct log *log, const char **names)
+{
+    boot_vector boots = {0};
+    for (size_t i = 0; i < log->segments.count; i++) {
+        const struct segment *segment = log->segments.items[i];
+        struct boot *boot = names[i] ? find_boot(&boots, names[i], segment->boot) : NULL;
+        if (boot)
+            boot->last = segment;
+        else if (names[i])
+            vector_push(&boots, (struct boot){names[i], segment, segment});
+    }
+    vector_each(boot, &boots)
+        while (!fits_host(&boots, boot, boot->host))
+            boot->host++;
+    return boots;
+}
+
+static struct recorded_host *host_of(host_vector *hosts, const struct boot *boot)
 {
     vector_each(host, hosts)
-        if (equals(host->name, name))
+        if (host->id == boot->host)
             return host;
-    return vector_push(hosts, (struct recorded_host){name});
+    return vector_push(hosts, (struct recorded_host){boot->name, boot->host});
 }
 
 static void add_segment(struct recorded_host *host, const struct segment *segment)
@@ -55,13 +107,15 @@ static void add_segment(struct recorded_host *host, const struct segment *segmen
 host_vector log_hosts(struct log *log, int64_t from_ns, int64_t to_ns)
 {
     host_vector hosts = {0};
-    const char **names = name_segments(log);
+    const char **names = segment_host_names(log);
+    boot_vector boots = list_boots(log, names);
     for (size_t i = log_segment_from(log, log->window.first); i < log->segments.count; i++) {
         const struct segment *segment = log->segments.items[i];
         if (names[i] && segment->position <= log->window.last && segment->last_ns >= from_ns &&
             segment->first_ns <= to_ns)
-            add_segment(host_named(&hosts, names[i]), segment);
+            add_segment(host_of(&hosts, find_boot(&boots, names[i], segment->boot)), segment);
     }
+    vector_free(&boots);
     free(names);
     return hosts;
 }
@@ -85,6 +139,14 @@ struct time_range log_time_range_of_all_hosts(struct log *log)
     return range;
 }
 
+static bool shares_name(const host_vector *hosts, const struct recorded_host *host)
+{
+    vector_each(other, hosts)
+        if (other != host && equals(other->name, host->name))
+            return true;
+    return false;
+}
+
 void describe_hosts(const host_vector *hosts, bool with_files, struct buffer *out)
 {
     buffer_printf(out, "%zu hosts", hosts->count);
@@ -92,7 +154,7 @@ void describe_hosts(const host_vector *hosts, bool with_files, struct buffer *ou
         const struct recorded_host *host = &hosts->items[i];
         buffer_printf(out, "%s%.64s", i + 1 < hosts->count ? ", " : " and ",
                       *host->name ? host->name : "one with no name");
-        if (with_files)
+        if (with_files || shares_name(hosts, host))
             buffer_printf(out, " (in %.200s%s)", host->sources.items[0]->path,
                           host->sources.count > 1 ? " and more" : "");
     }

@@ -5,6 +5,7 @@
 
 struct recorded_host {
     const char *name; /* "" if the recording has none */
+    size_t id;        /* tells apart hosts that have the same name */
     int64_t first_ns, last_ns;
     uint64_t samples, boots, gaps;
     int64_t gap_ns;

@@ -1,6 +1,7 @@
 sources += files(
   'decode.c',
   'encode.c',
+  'file_check.c',
   'file_set.c',
   'file_writer.c',
   'frame.c',

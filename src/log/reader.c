@@ -65,7 +65,7 @@ static void truncate_segment(struct log *log, size_t index, const struct frame_i
                        : index            ? log->segments.items[index - 1]->last_ns
                                           : 0;
     struct log_source *source = segment->source;
-    if (source->error) {
+    if (source->open_result) {
         source->damage_count += !source->lost_samples;
         source->lost_samples += segment->count - good->samples_read;
     } else {

@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "log/file_writer.h"
+#include "log/file_check.h"
 #include "util/file.h"
 #include "util/parse.h"
 #include "util/path.h"

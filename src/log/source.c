@@ -3,47 +3,29 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "log/file_writer.h"
+#include "log/file_check.h"
 
-/* The program that unpacks the file, or NULL. */
-static const char *compressor_of(const struct file_identity *file)
-{
-    static const struct {
-        const char *magic, *name;
-    } compressors[] = {{"\x1f\x8b", "gzip"}, {"\x28\xb5\x2f\xfd", "zstd"}, {"\3757zXZ", "xz"},
-                       {"BZh", "bzip2"},     {"\x04\x22\x4d\x18", "lz4"},  {"PK\3\4", "zip"}};
-    array_each(compressor, compressors)
-        if (memcmp(file->start, compressor->magic, strlen(compressor->magic)) == 0)
-            return compressor->name;
-    return NULL;
-}
-
-static bool check_header(struct log_source *source, bool *foreign, struct buffer *problem)
+static bool check_header(struct log_source *source, struct buffer *problem)
 {
     int fd = log_source_fd(source);
     if (fd < 0) {
-        buffer_printf(problem, "cannot read %s: %s", source->path, strerror(source->error));
+        buffer_printf(problem, "cannot read %s: %s", source->path, strerror(-fd));
         return false;
     }
     enum header_status header = check_log_file(fd, source->path, &source->version, problem);
-    const char *compressor = compressor_of(&source->identity);
-    if (header == HEADER_FOREIGN && compressor)
-        buffer_printf(problem, ": it is compressed with %s, so unpack it first", compressor);
     if (header == HEADER_DAMAGED)
         log_source_note_damage(source, (struct damage){0, LOG_HEADER_SIZE});
-    *foreign = header == HEADER_FOREIGN && !compressor;
     return header != HEADER_FOREIGN && header != HEADER_NEWER;
 }
 
 struct log_source *log_source_open(const char *path, struct shared_descriptor *descriptor,
-                                   bool *foreign, struct buffer *problem)
+                                   struct buffer *problem)
 {
     struct log_source *source = xcalloc(1, sizeof *source);
     char *real_path = realpath(path, NULL);
     *source = (struct log_source){xstrdup(path), real_path ? real_path : xstrdup(path), descriptor,
                                   .scanned = LOG_HEADER_SIZE};
-    *foreign = false;
-    if (!check_header(source, foreign, problem)) {
+    if (!check_header(source, problem)) {
         log_source_free(source);
         return NULL;
     }
@@ -77,11 +59,12 @@ bool log_source_measure(struct log_source *source)
 {
     struct stat status;
     uint64_t earlier = source->size;
+    int fd;
     if (!source->path) {
         source->size = source->memory.length;
-    } else if (log_source_fd(source) >= 0) {
-        source->had_writer = log_file_is_locked(log_source_fd(source));
-        if (fstat(log_source_fd(source), &status) == 0)
+    } else if ((fd = log_source_fd(source)) >= 0) {
+        source->had_writer = log_file_is_locked(fd);
+        if (fstat(fd, &status) == 0)
             source->size = (uint64_t)status.st_size;
     }
     return source->size != earlier;
@@ -91,7 +74,8 @@ bool log_source_has_writer(struct log_source *source)
 {
     if (!source->path)
         return false;
-    bool locked = log_file_is_locked(log_source_fd(source));
+    int fd = log_source_fd(source);
+    bool locked = fd >= 0 && log_file_is_locked(fd);
     shared_descriptor_close(source->descriptor);
     return locked;
 }
@@ -105,8 +89,10 @@ bool log_source_read(struct log_source *source, uint64_t offset, void *out, size
 {
     if (!has_bytes(source, offset, length))
         return false;
-    if (source->path)
-        return pread(log_source_fd(source), out, length, (off_t)offset) == (ssize_t)length;
+    if (source->path) {
+        int fd = log_source_fd(source);
+        return fd >= 0 && pread(fd, out, length, (off_t)offset) == (ssize_t)length;
+    }
     memcpy(out, source->memory.bytes + offset, length);
     return true;
 }

@@ -44,7 +44,7 @@ struct log_source {
     char *real_path; /* with links resolved */
     struct shared_descriptor *descriptor;
     struct file_identity identity;
-    int error;             /* why the file could not be opened again; ENOENT if it is gone */
+    int open_result;       /* why the file could not be opened again; ENOENT if it is gone */
     uint64_t lost_samples; /* that were wanted after that error */
     struct buffer memory;
     uint64_t size;
@@ -65,7 +65,7 @@ struct log_source {
 
 /* Returns NULL and says why; `*foreign` is then whether it is simply some other file. */
 struct log_source *log_source_open(const char *path, struct shared_descriptor *descriptor,
-                                   bool *foreign, struct buffer *problem);
+                                   struct buffer *problem);
 /* Takes over the bytes, which begin with a log header. More may be added to `memory` later. */
 struct log_source *log_source_in_memory(struct buffer bytes);
 void log_source_free(struct log_source *source);

@@ -18,7 +18,7 @@ static int64_t to_ns(struct timespec time)
     return CLAMP(time.tv_sec, 0, TIME_LIMIT / SECOND) * SECOND + time.tv_nsec;
 }
 
-static void forget_listing(struct shared_descriptor *descriptor)
+static void forget_folder(struct shared_descriptor *descriptor)
 {
     vector_each(entry, &descriptor->entries)
         free(entry->path);
@@ -37,7 +37,7 @@ static void close_descriptor(struct shared_descriptor *descriptor)
 void shared_descriptor_close(struct shared_descriptor *descriptor)
 {
     close_descriptor(descriptor);
-    forget_listing(descriptor);
+    forget_folder(descriptor);
 }
 
 static bool starts_alike(const struct file_identity *a, const struct file_identity *b)
@@ -52,7 +52,7 @@ static int open_at(struct log_source *source, const char *path)
     struct file_identity found = {0};
     int fd = open(path, READ_FLAGS);
     if (fd < 0 || fstat(fd, &status) < 0) {
-        int error = errno;
+        int error = -errno;
         file_close(&fd);
         return error;
     }
@@ -60,7 +60,7 @@ static int open_at(struct log_source *source, const char *path)
     found.start_length = (size_t)MAX(length, 0);
     if (found.start_length < source->identity.start_length ||
         !starts_alike(&found, &source->identity)) {
-        int error = length < 0 ? errno : ENOENT;
+        int error = length < 0 ? -errno : -ENOENT;
         file_close(&fd);
         return error;
     }
@@ -95,7 +95,7 @@ static int open_renamed(struct log_source *source)
     /* One listing serves for all the files of a folder that were deleted together. */
     if (!descriptor->folder || !equals(descriptor->folder, folder) ||
         descriptor->folder_changed_ns != changed_ns) {
-        forget_listing(descriptor);
+        forget_folder(descriptor);
         descriptor->folder = xstrdup(folder);
         descriptor->folder_changed_ns = changed_ns;
         directory_visit(AT_FDCWD, folder, add_entry, descriptor);
@@ -104,7 +104,7 @@ static int open_renamed(struct log_source *source)
     free(folder);
     const struct folder_entry *entry =
         vector_search(&descriptor->entries, &source->identity.inode, compare_u64s);
-    int error = entry ? open_at(source, entry->path) : ENOENT;
+    int error = entry ? open_at(source, entry->path) : -ENOENT;
     if (entry && !error) {
         free(source->path);
         free(source->real_path);
@@ -116,25 +116,25 @@ static int open_renamed(struct log_source *source)
 
 int log_source_fd(struct log_source *source)
 {
-    if (source->descriptor->source != source && !source->error) {
+    if (source->descriptor->source != source && !source->open_result) {
         close_descriptor(source->descriptor);
-        source->error = open_at(source, source->real_path);
-        if (source->error == ENOENT && source->identity.inode)
-            source->error = open_renamed(source);
+        source->open_result = open_at(source, source->real_path);
+        if (source->open_result == -ENOENT && source->identity.inode)
+            source->open_result = open_renamed(source);
     }
-    return source->error ? -1 : source->descriptor->fd;
+    return source->open_result ? source->open_result : source->descriptor->fd;
 }
 
 bool log_source_is_unchanged_file(const struct log_source *source, const struct stat *file)
 {
     const struct file_identity *known = &source->identity;
-    return known->inode == file->st_ino && known->device == file->st_dev && !source->error &&
+    return known->inode == file->st_ino && known->device == file->st_dev && !source->open_result &&
            known->changed_ns == to_ns(file->st_ctim) && source->size == (uint64_t)file->st_size;
 }
 
 bool log_source_is_same_file(const struct log_source *a, const struct log_source *b)
 {
-    return !a->error && !b->error && starts_alike(&a->identity, &b->identity) &&
+    return !a->open_result && !b->open_result && starts_alike(&a->identity, &b->identity) &&
            ((a->identity.device == b->identity.device && a->identity.inode == b->identity.inode) ||
             equals(a->real_path, b->real_path));
 }

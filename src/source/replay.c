@@ -131,13 +131,13 @@ static void report_lost_files(const struct log *log, string_vector *lines)
         const struct log_source *source = *each;
         if (!source->lost_samples || ++count > LOST_FILES_NAMED)
             continue;
-        if (source->error == ENOENT)
+        if (source->open_result == -ENOENT)
             vector_push(lines, xformat("%s was deleted, emptied or moved during the replay; "
                                        "skipped %llu of its samples",
                                        source->path, (unsigned long long)source->lost_samples));
         else
             vector_push(lines, xformat("cannot open %s again: %s; skipped %llu of its samples",
-                                       source->path, strerror(source->error),
+                                       source->path, strerror(-source->open_result),
                                        (unsigned long long)source->lost_samples));
     }
     if (count > LOST_FILES_NAMED)

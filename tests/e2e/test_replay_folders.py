@@ -155,6 +155,24 @@ def test_info_gives_each_host_its_own_span(hwtop, folder):
     assert spans == [("beta", "3m"), ("alpha", "10m")]
 
 
+def test_two_hosts_with_one_name_are_told_apart_by_their_overlap(hwtop, folder, tmp_path):
+    write(folder / "a", range(0, 600, 60), "localhost", "boot-a")
+    write(folder / "b", range(120, 900, 60), "localhost", "boot-b")
+    hosts = f"2 hosts, localhost (in {folder}/a) and localhost (in {folder}/b)"
+    result = hwtop.run("--replay", folder, "--report", tmp_path / "report")
+    assert result.returncode == 1 and hosts in result.stderr.decode()
+    assert hosts in hwtop.run("--replay", folder).stderr.decode()
+
+
+def test_a_clock_that_is_set_back_at_a_reboot_makes_no_second_host(hwtop, folder, tmp_path):
+    write(folder / "log", range(0, 600, 60), boot="boot-a")
+    write(tmp_path / "later", range(120, 900, 60), boot="boot-b")
+    with open(folder / "log", "ab") as log:
+        log.write((tmp_path / "later").read_bytes()[len(logs.log_header()) :])
+    result = hwtop.run("--replay", folder, "--report", tmp_path / "report")
+    assert (result.returncode, result.stderr.decode()) == (0, "")
+
+
 def test_a_host_that_was_renamed_is_one_host(hwtop, folder, tmp_path):
     write(folder / "log.1", range(0, 3), "localhost")
     write(folder / "log.2", range(3, 6), "node")
@@ -177,7 +195,7 @@ def test_skipped_files_are_named(hwtop, folder, mode):
         for reason in [
             "README is not an hwtop recording",
             "empty is empty",
-            "log.1.gz is not an hwtop recording: it is compressed with gzip, so unpack it first",
+            "log.1.gz is compressed with gzip, and must be unpacked first",
             "old is a folder",
             "pipe is not a regular file",
         ]

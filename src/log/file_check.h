@@ -1,0 +1,19 @@
+/* Checks on a file that may be a recording. The reader, the writer and rotation share them. */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "log/frame.h"
+
+/* Reads the file's header. For HEADER_NEWER and HEADER_FOREIGN, adds the reason to `problem`. */
+enum header_status check_log_file(int fd, const char *name, uint32_t *version,
+                                  struct buffer *problem);
+/* Whether the path is a regular file with a log header of any version. */
+bool is_log_file(const char *path);
+/* Whether the path is a regular file that begins like the output of gzip, zstd or the like. */
+bool is_compressed_file(const char *path);
+
+/* Whether a recorder is writing to the file. */
+bool log_file_is_locked(int fd);
+/* The time of the last write, clamped to the times that a recording can hold. */
+int64_t modified_ns(const struct stat *status);
