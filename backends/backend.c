@@ -61,7 +61,7 @@ const struct table *sample_earlier(const struct sample_context *ctx, const struc
 
 bool sample_wants(const struct sample_context *ctx, const struct table_spec *spec)
 {
-    return ctx->request->slots & BIT(slot_of(ctx, spec));
+    return slots_have(&ctx->request->slots, slot_of(ctx, spec));
 }
 
 bool sample_due(const struct sample_context *ctx, int64_t *last_ns, int64_t period_ns)

@@ -17,11 +17,11 @@ struct collect_config {
     const group_vector *events; /* of --counters */
     const struct thresholds *thresholds;
     const struct job_facts *job; /* NULL if no command is run */
-    bool targets_only;   /* `processes` has only the job, or those of -p; the slow back ends rest */
-    uint64_t slots;      /* tables on request that are collected whatever is shown */
-    bool real_time;      /* sampling goes before all ordinary work */
-    trace_vector traces; /* of --trace */
-    char *traced_tables; /* the list of tables that they print by default */
+    bool targets_only; /* `processes` has only the job, or those of -p; the slow back ends rest */
+    struct slot_set slots; /* tables on request that are collected whatever is shown */
+    bool real_time;        /* sampling goes before all ordinary work */
+    trace_vector traces;   /* of --trace */
+    char *traced_tables;   /* the list of tables that they print by default */
 };
 
 /* One round of sampling. Back ends run in the order of `backends`, on the sampler's thread. */

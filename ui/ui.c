@@ -305,7 +305,7 @@ static void draw_page(struct ui *ui)
     canvas_reset(&ui->canvas, rect.width, rect.height, ui->settings->switches[SWITCH_ASCII]);
     ui->hotspots.count = 0;
     ui->request.interval_ns = ui->settings->interval_ns;
-    ui->request.slots = 0;
+    ui->request.slots = (struct slot_set){0};
     ui->request.focus.count = 0;
     ui->request.cgroup = narrowed_path(ui) ? hash_string(narrowed_path(ui)) : 0;
     vector_copy(&ui->request.watched, &ui->setup->filter->pids);

@@ -291,7 +291,8 @@ int run_printing(struct app *app)
     if (!printer_init(&printing.printer, app->schema, choice, &app->filter, &problem))
         status = print_error(EXIT_USAGE, "%s", problem.bytes);
     printer_request(&printing.printer, &request);
-    request.slots |= app->options.record ? recorded_slots(app->schema) : 0;
+    if (app->options.record)
+        slots_add_all(&request.slots, recorded_slots(app->schema));
     if (status == 0 && choice->format != FORMAT_NONE)
         status = open_output(&printing.output, app->options.output);
     if (status == 0)

@@ -65,7 +65,7 @@ static int prepare_job(struct app *app, const struct launch *launch)
     if (!app->job)
         return print_error(EXIT_FAILURE, "cannot start a process: %s", strerror(errno));
     app->collect.job = job_facts(app->job);
-    app->collect.slots |= BIT(schema_slot(app->schema, job_spec.name));
+    slots_add(&app->collect.slots, schema_slot(app->schema, job_spec.name));
     app->filter.ancestor = job_facts(app->job)->keeper;
     return 0;
 }
@@ -96,7 +96,7 @@ int start_results(struct app *app, struct request *request)
     bool has_end = options->command || options->count || options->duration_ns || app->log;
     if (!options->command && !options->report && !options->bundling.archive)
         return 0;
-    request->slots |= recorded_slots(app->schema);
+    slots_add_all(&request->slots, recorded_slots(app->schema));
     app->collect.targets_only =
         request->interval_ns < QUICK_INTERVAL && (options->command || options->pids.count);
     if (options->bundling.archive && !has_end)

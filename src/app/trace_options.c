@@ -77,7 +77,7 @@ int resolve_traces(struct app *app)
         status = check_traces(app);
     if (status || !app->collect.traces.count)
         return status;
-    app->collect.slots |= traced_slots(app->schema);
+    slots_add_all(&app->collect.slots, traced_slots(app->schema));
     app->first_table = "traces";
     return 0;
 }

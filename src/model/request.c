@@ -39,7 +39,7 @@ void request_unnamed_field(struct request *request, const struct field *field)
         request_field(request, field);
 }
 
-uint64_t recorded_slots(const struct schema *schema)
+struct slot_set recorded_slots(const struct schema *schema)
 {
     struct request request = {0};
     vector_each(relation, &schema->relations)
@@ -61,7 +61,8 @@ static bool traces_differ(const struct request *a, const struct request *b)
 
 bool request_asks_more(const struct request *request, const struct request *earlier)
 {
-    if (request->slots & ~earlier->slots || request->all_threads > earlier->all_threads ||
+    if (!slots_have_all(&earlier->slots, &request->slots) ||
+        request->all_threads > earlier->all_threads ||
         (request->cgroup && request->cgroup != earlier->cgroup) || traces_differ(request, earlier))
         return true;
     vector_each(pid, &request->focus)

@@ -13,20 +13,20 @@ bool parse_interval(const char *text, int64_t *ns, struct buffer *problem);
 
 struct request {
     int64_t interval_ns;
-    uint64_t slots;      /* a bit for each table that is being shown or printed */
-    bool all_threads;    /* the threads of every process, not only of those in `focus` */
-    int_vector focus;    /* processes to describe in detail */
-    uint64_t cgroup;     /* the key id of the cgroup that is opened, or 0 */
-    int_vector watched;  /* processes to check on every sample, even if they have not run */
-    trace_vector traces; /* beyond those of the command line */
-    int traced_pid;      /* if not 0, they follow this process rather than `cgroup` */
+    struct slot_set slots; /* the tables that are being shown or printed */
+    bool all_threads;      /* the threads of every process, not only of those in `focus` */
+    int_vector focus;      /* processes to describe in detail */
+    uint64_t cgroup;       /* the key id of the cgroup that is opened, or 0 */
+    int_vector watched;    /* processes to check on every sample, even if they have not run */
+    trace_vector traces;   /* beyond those of the command line */
+    int traced_pid;        /* if not 0, they follow this process rather than `cgroup` */
 };
 
 void request_copy(struct request *to, const struct request *from);
 void request_free(struct request *request);
 
 /* Every column of the tables that are not on request: what a recording holds. */
-uint64_t recorded_slots(const struct schema *schema);
+struct slot_set recorded_slots(const struct schema *schema);
 
 /* Whether `request` needs detail that `earlier` did not. */
 bool request_asks_more(const struct request *request, const struct request *earlier);
@@ -36,6 +36,8 @@ void request_unnamed_field(struct request *request, const struct field *field);
 
 static inline void request_field(struct request *request, const struct field *field)
 {
-    if (field)
-        request->slots |= BIT(field->slot) | BIT(field->relation->slot);
+    if (!field)
+        return;
+    slots_add(&request->slots, field->slot);
+    slots_add(&request->slots, field->relation->slot);
 }

@@ -5,10 +5,9 @@
 #pragma once
 
 #include "model/column.h"
+#include "model/slot_set.h"
 #include "util/buffer.h"
 #include "util/vector.h"
-
-#define SLOT_LIMIT 64
 
 struct relation;
 

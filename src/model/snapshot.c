@@ -2,9 +2,13 @@
 
 struct snapshot *snapshot_new(const struct schema *schema)
 {
-    struct snapshot *snapshot = xcalloc(1, sizeof *snapshot);
+    size_t slots = schema->specs.count;
+    struct snapshot *snapshot = xcalloc(1, sizeof *snapshot + 2 * slots * sizeof(struct table *));
     atomic_init(&snapshot->references, 1);
     snapshot->schema = schema;
+    snapshot->slot_count = (int)slots;
+    snapshot->now = snapshot->storage;
+    snapshot->before = snapshot->storage + slots;
     return snapshot;
 }
 
@@ -17,7 +21,7 @@ struct snapshot *snapshot_copy(const struct snapshot *earlier)
     snapshot->interval_ns = earlier->interval_ns;
     snapshot->boot_id = text_ref(earlier->boot_id);
     snapshot->asked = earlier->asked;
-    for (int slot = 0; slot < SLOT_LIMIT; slot++) {
+    for (int slot = 0; slot < snapshot->slot_count; slot++) {
         snapshot->now[slot] = table_ref(earlier->now[slot]);
         snapshot->before[slot] = table_ref(earlier->before[slot]);
     }
@@ -35,7 +39,7 @@ void snapshot_unref(struct snapshot *snapshot)
 {
     if (!snapshot || atomic_fetch_sub_explicit(&snapshot->references, 1, memory_order_acq_rel) != 1)
         return;
-    for (int slot = 0; slot < SLOT_LIMIT; slot++)
+    for (int slot = 0; slot < snapshot->slot_count; slot++)
         snapshot_drop(snapshot, slot);
     text_unref(snapshot->boot_id);
     free(snapshot);
@@ -58,7 +62,7 @@ void snapshot_drop(struct snapshot *snapshot, int slot)
 struct snapshot *snapshot_since(const struct snapshot *snapshot, const struct snapshot *older)
 {
     struct snapshot *copy = snapshot_copy(snapshot);
-    for (int slot = 0; slot < SLOT_LIMIT; slot++) {
+    for (int slot = 0; slot < snapshot->slot_count; slot++) {
         struct table *base = older->now[slot], *before = copy->before[slot];
         /* Only base tables: counters read on request may have restarted since. */
         if (!base || !before || base->spec->on_request || base->time_ns >= before->time_ns)

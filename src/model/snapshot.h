@@ -16,9 +16,12 @@ struct snapshot {
     int64_t time_ns;     /* monotonic */
     int64_t interval_ns; /* since the previous sample; 0 in the first */
     struct text *boot_id;
-    uint64_t asked;                   /* the slots that were in the request; 0 in a replay */
-    struct table *now[SLOT_LIMIT];    /* NULL: not collected */
-    struct table *before[SLOT_LIMIT]; /* NULL: no rates yet */
+    struct slot_set asked; /* the tables that were in the request; none in a replay */
+    /* Both have an entry for each slot of the schema. */
+    struct table **now;    /* NULL: not collected */
+    struct table **before; /* NULL: no rates yet */
+    int slot_count;        /* a snapshot may be freed after its schema */
+    struct table *storage[];
 };
 
 struct snapshot *snapshot_new(const struct schema *schema);

@@ -135,11 +135,11 @@ bool traces_have(const trace_vector *traces, enum trace_kind kind)
     return false;
 }
 
-uint64_t traced_slots(const struct schema *schema)
+struct slot_set traced_slots(const struct schema *schema)
 {
-    uint64_t slots = 0;
+    struct slot_set slots = {0};
     vector_each(relation, &schema->relations)
         if (relation->spec->traced)
-            slots |= BIT(relation->slot);
+            slots_add(&slots, relation->slot);
     return slots;
 }

@@ -52,4 +52,4 @@ bool traces_have(const trace_vector *traces, enum trace_kind kind);
 #define NOT_TRACED "not traced"
 
 /* Every table that tracing fills. */
-uint64_t traced_slots(const struct schema *schema);
+struct slot_set traced_slots(const struct schema *schema);

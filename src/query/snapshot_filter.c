@@ -70,7 +70,7 @@ struct snapshot *snapshot_filter(const struct snapshot *snapshot, const struct f
     vector_each(relation, &snapshot->schema->relations) {
         bool narrows = filter->scopes.count ||
                        (filter_picks_processes(filter) && relation_field(relation, "pid"));
-        if (relation->spec->on_request && !(snapshot->asked & BIT(relation->slot))) {
+        if (relation->spec->on_request && !slots_have(&snapshot->asked, relation->slot)) {
             snapshot_drop(extract, relation->slot);
         } else if (narrows && has_rows(snapshot, relation->slot) && filter_can_narrow(relation)) {
             struct table *kept = sift(snapshot, filter, relation);

@@ -18,7 +18,7 @@ static const struct rest {
 
 struct source {
     const struct backend *backend;
-    uint64_t slots;
+    struct slot_set slots;
     bool on_request;
     void *state; /* NULL while it is closed */
     int64_t rest_ns, ran_ns;
@@ -44,7 +44,7 @@ struct backend_set *backend_set_new(const struct sysroot *root, const struct sch
         array_each(spec, backends[i]->tables) {
             if (!*spec)
                 continue;
-            source.slots |= BIT(schema_slot(schema, (*spec)->name));
+            slots_add(&source.slots, schema_slot(schema, (*spec)->name));
             source.on_request &= (*spec)->on_request;
             array_each(rest, rests)
                 if (equals(rest->table, (*spec)->name))
@@ -78,7 +78,7 @@ void backend_set_free(struct backend_set *sources)
 static void run_source(struct source *source, struct sample_context *ctx)
 {
     const struct backend *backend = source->backend;
-    bool wanted = !source->on_request || source->slots & ctx->request->slots;
+    bool wanted = !source->on_request || slots_overlap(&source->slots, &ctx->request->slots);
     if (wanted && !source->state) {
         source->state = xcalloc(1, MAX(backend->state_size, 1));
         if (backend->open)
@@ -89,8 +89,7 @@ static void run_source(struct source *source, struct sample_context *ctx)
     else
         close_source(source);
 
-    for (uint64_t rest = source->slots; rest; rest &= rest - 1) {
-        int slot = __builtin_ctzll(rest);
+    slots_each(slot, &source->slots) {
         if (!wanted)
             snapshot_drop(ctx->snapshot, slot);
         else if (ctx->snapshot->now[slot])
@@ -102,11 +101,11 @@ static struct sample_context new_pass(struct backend_set *sources, const struct 
                                       const struct request *request)
 {
     request_copy(&sources->request, request);
-    sources->request.slots |= sources->collect->slots;
-    for (uint64_t rest = sources->request.slots; rest; rest &= rest - 1) {
-        const char *needed = sources->schema->specs.items[__builtin_ctzll(rest)]->needs;
+    slots_add_all(&sources->request.slots, sources->collect->slots);
+    slots_each(slot, &sources->request.slots) {
+        const char *needed = sources->schema->specs.items[slot]->needs;
         if (needed)
-            sources->request.slots |= BIT(schema_slot(sources->schema, needed));
+            slots_add(&sources->request.slots, schema_slot(sources->schema, needed));
     }
     timed_calls_set_budget(sources->timed_calls, MAX(request->interval_ns / 4, CALL_TIMEOUT));
     struct snapshot *snapshot = earlier ? snapshot_copy(earlier) : snapshot_new(sources->schema);

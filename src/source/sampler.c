@@ -31,7 +31,7 @@ struct sampler {
     bool stopping, in_a_hurry;
     bool held_up; /* a sample is due, and waits for the last to be taken */
 
-    uint64_t recorded_slots;
+    struct slot_set recorded_slots;
     struct backend_set *sources; /* the thread's own from here on */
     struct request request;
     struct snapshot *latest;
@@ -105,7 +105,8 @@ static void tick(struct sampler *sampler)
 static void follow_request(struct sampler *sampler)
 {
     request_copy(&sampler->request, &sampler->asked);
-    sampler->request.slots |= sampler->recorder ? sampler->recorded_slots : 0;
+    if (sampler->recorder)
+        slots_add_all(&sampler->request.slots, sampler->recorded_slots);
 }
 
 struct news {

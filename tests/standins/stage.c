@@ -123,16 +123,17 @@ static void read_table(struct stage *stage, int slot)
 void stage_step(struct stage *stage, int64_t interval_ns)
 {
     struct snapshot *earlier = stage->now;
-    uint64_t slots = 0;
+    struct slot_set slots = {0};
     stage->now = snapshot_copy(earlier);
     stage->now->sequence++;
     stage->now->wall_ns += interval_ns;
     stage->now->time_ns += interval_ns;
     stage->now->interval_ns = interval_ns;
     vector_each(fact, &stage->facts)
-        slots |= BIT(fact->field->slot);
+        slots_add(&slots, fact->field->slot);
     for (int slot = 0; slot < (int)stage->schema->specs.count; slot++)
-        if (slots & BIT(slot) || (earlier->before[slot] && !earlier->before[slot]->spec->momentary))
+        if (slots_have(&slots, slot) ||
+            (earlier->before[slot] && !earlier->before[slot]->spec->momentary))
             read_table(stage, slot);
     snapshot_unref(earlier);
 }

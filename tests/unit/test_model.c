@@ -1,3 +1,4 @@
+#include "model/request.h"
 #include "query/view.h"
 #include "tests/unit/unit.h"
 #include "util/clock.h"
@@ -234,6 +235,35 @@ TEST(groups_add_up_and_say_when_a_part_is_unknown)
     }
 }
 
+static void a_schema_can_have_the_most_tables(void **unused)
+{
+    static struct table_spec specs[SLOT_LIMIT];
+    const struct table_spec *listed[SLOT_LIMIT];
+    for (int slot = 0; slot < SLOT_LIMIT; slot++) {
+        specs[slot] = (struct table_spec){"many", COLUMNS(columns), .on_request = slot % 3 != 0};
+        listed[slot] = &specs[slot];
+    }
+    struct schema *large = schema_new(listed, SLOT_LIMIT);
+    struct request recorded = {.slots = recorded_slots(large)}, more = recorded;
+    struct snapshot *sample = snapshot_new(large);
+    int expected = 0;
+    slots_each(slot, &recorded.slots) {
+        assert_int_equal(slot, expected);
+        snapshot_put(sample, slot, table_new(&specs[slot], slot, 0));
+        expected += 3;
+    }
+    assert_true(expected >= SLOT_LIMIT);
+    assert_false(request_asks_more(&more, &recorded));
+    slots_add(&more.slots, 200);
+    assert_true(request_asks_more(&more, &recorded));
+
+    struct snapshot *copy = snapshot_copy(sample);
+    assert_int_equal(copy->now[255]->time_ns, 255);
+    snapshot_unref(copy);
+    snapshot_unref(sample);
+    schema_free(large);
+}
+
 #undef T
 #define T(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
@@ -244,4 +274,4 @@ RUN_TESTS(T(a_first_sample_has_no_rate), T(counters_have_64_bits_and_a_fall_is_a
           T(sorting_is_total_and_puts_unknowns_last),
           T(each_row_is_in_the_tree_once_below_its_parent),
           T(a_very_deep_chain_needs_no_stack_and_collapses_to_its_total),
-          T(groups_add_up_and_say_when_a_part_is_unknown))
+          T(groups_add_up_and_say_when_a_part_is_unknown), T(a_schema_can_have_the_most_tables))

@@ -217,7 +217,7 @@ static void choose_lists(struct ui *ui, struct page *page, bool has_hardware)
     for (int i = 0; i < page->list_count; i++) {
         list_refresh(ui, lists[i]);
         if (lists[i]->relation)
-            ui->request.slots |= BIT(lists[i]->relation->slot);
+            slots_add(&ui->request.slots, lists[i]->relation->slot);
     }
     request_field(&ui->request, relation_field(lists[PROCESSES]->relation, "ipc"));
     if (page->focus_is_chosen || lists[page->focus]->pinned || lists[page->focus]->filter.words)

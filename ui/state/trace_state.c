@@ -104,7 +104,7 @@ void tracing_request(struct ui *ui)
     ui->request.traced_pid = tracing->pid;
     if (!tracing->traces.count)
         return;
-    ui->request.slots |= traced_slots(ui->schema);
+    slots_add_all(&ui->request.slots, traced_slots(ui->schema));
     if (monotonic_ns() < tracing->hurry_until_ns)
         ui->request.interval_ns = MIN(ui->request.interval_ns, FIRST_FIGURES_AFTER);
 }

@@ -340,7 +340,7 @@ void list_draw(struct ui *ui, struct list *list, struct rect rect, bool focused)
         draw_rows(&drawing, rows, focused);
         draw_scrollbar(&ui->canvas, list, rows);
         draw_reason(&drawing, &panel.bottom);
-        ui->request.slots |= BIT(list->relation->slot);
+        slots_add(&ui->request.slots, list->relation->slot);
     }
     if (!list->count) {
         struct pen pen = pen_in(&ui->canvas, rows);

@@ -10,14 +10,14 @@ static double is_up(const struct table *table)
 }
 
 /* Tracing's tables are all collected together, whichever were asked for. */
-static uint64_t sources_of(const struct snapshot *snapshot)
+static struct slot_set sources_of(const struct snapshot *snapshot)
 {
-    uint64_t sources = snapshot->asked;
-    for (int slot = 0; slot < SLOT_LIMIT; slot++) {
+    struct slot_set sources = {0};
+    slots_each(slot, &snapshot->asked) {
         const struct table *table = snapshot->now[slot];
         const char *reason = table ? table_reason(table, WHOLE_TABLE) : NULL;
-        if (reason && starts_with(reason, NOT_TRACED))
-            sources &= ~BIT(slot);
+        if (!reason || !starts_with(reason, NOT_TRACED))
+            slots_add(&sources, slot);
     }
     return sources;
 }
@@ -64,11 +64,10 @@ void expose_health(struct exposition *exposition, const struct snapshot *snapsho
                to_seconds(snapshot->wall_ns));
     expose_one(exposition, "hwtop_sample_interval_seconds", "gauge",
                "The time between it and the one before.", to_seconds(snapshot->interval_ns));
-    uint64_t sources = sources_of(snapshot);
+    struct slot_set sources = sources_of(snapshot);
     array_each(sign, signs) {
         expose_family(exposition, sign->name, "gauge", sign->help);
-        for (uint64_t rest = sources; rest; rest &= rest - 1) {
-            int slot = __builtin_ctzll(rest);
+        slots_each(slot, &sources) {
             buffer_clear(&labels);
             label_add(&labels, "source", snapshot->schema->specs.items[slot]->name);
             expose_sample(exposition, labels.bytes, sign->measure(snapshot->now[slot]));
@@ -96,9 +95,9 @@ void print_health(struct buffer *out, const char *status, const struct snapshot 
     buffer_printf(out, "{\"status\":\"%s\"", status);
     if (snapshot) {
         buffer_printf(out, ",\"time\":\"%s\",\"sources\":{", format_utc(time, snapshot->wall_ns));
-        for (uint64_t all = sources_of(snapshot), rest = all; rest; rest &= rest - 1) {
-            int slot = __builtin_ctzll(rest);
-            buffer_printf(out, "%s\"%s\":", rest == all ? "" : ",",
+        struct slot_set sources = sources_of(snapshot);
+        slots_each(slot, &sources) {
+            buffer_printf(out, "%s\"%s\":", slot == slots_next(&sources, 0) ? "" : ",",
                           snapshot->schema->specs.items[slot]->name);
             print_source(out, snapshot->now[slot]);
         }

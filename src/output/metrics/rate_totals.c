@@ -36,7 +36,7 @@ static struct table *add_reading(const struct table *sums, const struct table *r
 
 void integrals_add(struct integrals *integrals, const struct snapshot *snapshot)
 {
-    for (int slot = 0; slot < SLOT_LIMIT; slot++) {
+    for (int slot = 0; slot < snapshot->slot_count; slot++) {
         struct table *sums = integrals->sums[slot], *rates = snapshot->now[slot];
         if (!integrals->columns[slot] || !rates || (sums && sums->time_ns == rates->time_ns))
             continue;

@@ -237,7 +237,7 @@ static void advance(struct run_summary *run, const struct snapshot *snapshot)
 {
     const struct filter *filter = run->filter;
     struct snapshot *extract = snapshot_filter(snapshot, filter, run->last);
-    for (int slot = 0; slot < SLOT_LIMIT; slot++) /* a replay's samples ask for nothing */
+    for (int slot = 0; slot < snapshot->slot_count; slot++) /* a replay's samples ask for nothing */
         if (!extract->now[slot] && snapshot->now[slot]) {
             extract->now[slot] = table_ref(snapshot->now[slot]);
             extract->before[slot] = table_ref(snapshot->before[slot]);
