@@ -1,5 +1,7 @@
 #include "backends/backend.h"
 
+#include <errno.h>
+#include <pthread.h>
 #include <unistd.h>
 
 #include "util/parse.h"
@@ -92,11 +94,40 @@ bool row_set_keyed(struct row *row, int column, const char *text, const char *ke
     return true;
 }
 
+void reason_set_denied(struct reason *reason, const char *format, ...)
+{
+    bool is_root = geteuid() == 0;
+    *reason = (struct reason){is_root ? REASON_DENIED : REASON_NEEDS_ROOT};
+    FORMAT_ARGUMENTS(reason->sentence, format);
+    if (!is_root)
+        reason_set_fix(reason, "sudo %s", program_invocation_name);
+}
+
 void table_set_unreadable(struct table *table, int first, int last, const char *path, int error)
 {
-    char reason[320];
-    FORMAT(reason, "cannot read /%s: %s", path, error < 0 ? strerror(-error) : "unknown format");
-    table_set_missing_range(table, first, last, reason);
+    struct reason reason;
+    const char *cause = error < 0 ? strerror(-error) : "unknown format";
+    if (error == -EACCES || error == -EPERM)
+        reason_set_denied(&reason, "cannot read /%s: %s", path, cause);
+    else
+        reason_set(&reason, REASON_UNREADABLE, "cannot read /%s: %s", path, cause);
+    table_set_reason(table, first, last, &reason);
+}
+
+static struct reason process_denied;
+
+static void describe_process_denied(void)
+{
+    reason_set_denied(&process_denied, "%s",
+                      geteuid() == 0 ? "the kernel denies even root access to some processes"
+                                     : "needs root for other users' processes");
+}
+
+const struct reason *process_denied_reason(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, describe_process_denied);
+    return &process_denied;
 }
 
 const char *denied_reason(void)

@@ -83,7 +83,20 @@ bool row_set_keyed(struct row *row, int column, const char *text, const char *ke
 /* Gives "cannot read PATH: why" as the reason for the columns from `first` to `last`. */
 void table_set_unreadable(struct table *table, int first, int last, const char *path, int error);
 
-#define NEEDS_ROOT "needs root for other users' processes"
+/* The reason for a permission error on another user's process, which root can meet too. */
+const struct reason *process_denied_reason(void);
 
-/* The reason for a permission error on a process, which root can meet too. */
+/*
+ * For a permission error that root would not meet. For root it is REASON_DENIED, with no fix. For
+ * anybody else it is REASON_NEEDS_ROOT, and the fix is sudo.
+ */
+void reason_set_denied(struct reason *reason, const char *format, ...) PRINTF_LIKE(2);
+
+/* Fixes that several back ends give. */
+#define FIX_SHARE_THE_HOST "docker run --pid=host --network=host --cgroupns=host --privileged ..."
+#define FIX_BOOT_OPTION(option)                                                       \
+    "sudo sed -i 's/^GRUB_CMDLINE_LINUX=\"/&" option " /' /etc/default/grub && sudo " \
+    "update-grub && sudo reboot"
+
+#define NEEDS_ROOT "needs root for other users' processes"
 const char *denied_reason(void);

@@ -162,7 +162,7 @@ static void explain_column(struct table *table, int column, const struct cards *
         buffer_printf(text, "%s%s", *before == ',' ? ": " : "", reasons[i]);
     }
     if (count)
-        table_set_missing(table, column, "%s", text->bytes);
+        table_set_missing(table, column, REASON_UNCLASSIFIED, "%s", text->bytes);
 }
 
 static void fill_cards(const struct cards *cards, const struct holders *holders,
@@ -176,7 +176,7 @@ static void fill_cards(const struct cards *cards, const struct holders *holders,
         explain_column(table, __builtin_ctzll(rest), cards, &text);
     buffer_free(&text);
     if (*cards->problem)
-        table_set_missing(table, WHOLE_TABLE, "%s", cards->problem);
+        table_set_missing(table, WHOLE_TABLE, REASON_UNCLASSIFIED, "%s", cards->problem);
 }
 
 /* In the order of pids, and new when the pid is reused. */
@@ -234,7 +234,8 @@ void fill_card_tables(const struct cards *cards, const struct holders *holders,
     vector_each(holder, &holders->all)
         sample_take_row(ctx, clients, client_row(holder));
     if (holders->unsure)
-        table_set_missing(clients, WHOLE_TABLE, "some may be missing: %s", holders->unsure);
+        table_set_missing(clients, WHOLE_TABLE, REASON_UNCLASSIFIED, "some may be missing: %s",
+                          holders->unsure);
 
     struct table *instances = sample_begin(ctx, &instance_spec);
     vector_each(card, &cards->all)

@@ -146,11 +146,13 @@ static void explain_gaps(const struct state *state, const struct sample_context 
                          struct table *table)
 {
     const struct tree *tree = &state->tree;
-    const char *no_io = table_reason(sample_latest(ctx, &process_spec), PROCESS_READ);
+    const char *no_io = table_reason_sentence(sample_latest(ctx, &process_spec), PROCESS_READ);
     if (!tree->hierarchies.count)
-        table_set_missing(table, WHOLE_TABLE, "no cgroup file system is mounted");
+        table_set_missing(table, WHOLE_TABLE, REASON_UNCLASSIFIED,
+                          "no cgroup file system is mounted");
     if (state->containers.reason)
-        table_set_missing(table, CGROUP_CONTAINER, "%s", state->containers.reason);
+        table_set_missing(table, CGROUP_CONTAINER, REASON_UNCLASSIFIED, "%s",
+                          state->containers.reason);
     if (state->shm_denied)
         table_set_missing_range(table, CGROUP_SHM, CGROUP_SHM_SIZE, denied_reason());
     if (no_io)
@@ -186,7 +188,7 @@ static void fill_members(struct state *state, struct sample_context *ctx)
     struct table *table = sample_begin(ctx, &member_spec);
     members_fill(&state->members, ctx->root, table);
     if (reason)
-        table_set_missing(table, MEMBER_CONTAINER, "%s", reason);
+        table_set_missing(table, MEMBER_CONTAINER, REASON_UNCLASSIFIED, "%s", reason);
     text_assign(&state->name_reason, reason);
     state->containers.renamed = false;
 }

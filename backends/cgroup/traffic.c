@@ -158,7 +158,7 @@ static bool find_denied(const struct tree *tree, const struct members *members,
     bool any = false;
     vector_each(cgroup, &tree->all)
         (*cgroup)->tcp_denied = !tcp;
-    if (!tcp || !table_reason(tcp, WHOLE_TABLE))
+    if (!tcp || !table_reason_sentence(tcp, WHOLE_TABLE))
         return false;
     vector_each(member, &members->all) {
         if (!member->placement || table_find(tcp, member->row->key) ||
@@ -234,7 +234,7 @@ void traffic_update(struct traffic *traffic, struct tree *tree, const struct mem
     }
     if (find_denied(tree, members, tcp) || !tcp)
         table_set_missing_range(table, TRAFFIC_SENT, TRAFFIC_RECEIVED,
-                                tcp ? table_reason(tcp, WHOLE_TABLE)
+                                tcp ? table_reason_sentence(tcp, WHOLE_TABLE)
                                     : "on the host's network it is collected only while shown");
     if (tcp && traffic->tcp)
         table_diff(traffic->tcp, tcp, note_tcp, (void *)members);

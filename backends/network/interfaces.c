@@ -267,7 +267,8 @@ static void take_links(void *context, void *work)
         table_set_unreadable(table, WHOLE_TABLE, WHOLE_TABLE, "proc/net/dev", result);
         table_set_unreadable(totals, TOTAL_RECEIVED, TOTAL_LOOPBACK, "proc/net/dev", result);
     } else if (!reader->route) {
-        table_set_missing(table, ADDRESSES, "needs netlink, which describes only this machine");
+        table_set_missing(table, ADDRESSES, REASON_UNCLASSIFIED,
+                          "needs netlink, which describes only this machine");
     }
 
     vector_each(link, &reader->links) {
@@ -302,8 +303,9 @@ static void withdraw_counters(const struct state *state, const char *reason)
             row_unset(row, column);
         sample_take_row(state->ctx, table, row);
     }
-    table_set_missing(table, WHOLE_TABLE, "%s", reason);
-    table_set_missing(sample_begin(state->ctx, &network_totals_spec), WHOLE_TABLE, "%s", reason);
+    table_set_missing(table, WHOLE_TABLE, REASON_UNCLASSIFIED, "%s", reason);
+    table_set_missing(sample_begin(state->ctx, &network_totals_spec), WHOLE_TABLE,
+                      REASON_UNCLASSIFIED, "%s", reason);
 }
 
 static void sample_interfaces(void *memory, struct sample_context *ctx)

@@ -138,10 +138,11 @@ static void read_counters(struct table *table, struct row *row, int directory)
         uint64_t count;
         if (!file_read_line(directory, columns[column].source, line, sizeof line) ||
             !scan_u64(&at, &count))
-            table_set_missing(table, column, "%s has no such counter", row_string(row, NAME));
-        else if (count == UINT32_MAX) /* an old adapter's counter stops there instead of wrapping */
-            table_set_missing(table, column, "the 32-bit counter of %s is full",
+            table_set_missing(table, column, REASON_UNCLASSIFIED, "%s has no such counter",
                               row_string(row, NAME));
+        else if (count == UINT32_MAX) /* an old adapter's counter stops there instead of wrapping */
+            table_set_missing(table, column, REASON_UNCLASSIFIED,
+                              "the 32-bit counter of %s is full", row_string(row, NAME));
         else
             row_set_counter(row, column, count * (column <= SENT ? BYTES_PER_DATA_WORD : 1));
     }
@@ -185,7 +186,7 @@ static void withdraw_counters(struct state *state, const char *reason)
             row_unset(row, column);
         sample_take_row(state->ctx, table, row);
     }
-    table_set_missing(table, WHOLE_TABLE, "%s", reason);
+    table_set_missing(table, WHOLE_TABLE, REASON_UNCLASSIFIED, "%s", reason);
     state->published_took_ns = 0;
 }
 

@@ -274,7 +274,7 @@ static void fill_processes(struct state *state, struct table *table)
         table_share_next(table, holder->traffic);
     }
     if (state->holders.any_denied)
-        table_set_missing(table, WHOLE_TABLE, "%s", denied_reason());
+        table_set_missing(table, WHOLE_TABLE, REASON_UNCLASSIFIED, "%s", denied_reason());
 }
 
 static void fill_remainder(struct state *state, const struct sample_context *ctx,
@@ -284,7 +284,8 @@ static void fill_remainder(struct state *state, const struct sample_context *ctx
     struct row *links = table_find_id(totals, 0);
     if (!links || !row_has(links, TOTAL_RECEIVED) ||
         ctx->snapshot->time_ns - totals->time_ns > OLDEST_LINK_TOTALS) {
-        table_set_missing(table, WHOLE_TABLE, "the links were not read together with the sockets");
+        table_set_missing(table, WHOLE_TABLE, REASON_UNCLASSIFIED,
+                          "the links were not read together with the sockets");
         row_unref(state->link_totals);
         state->link_totals = NULL;
         return;
@@ -304,7 +305,7 @@ static void fill_remainder(struct state *state, const struct sample_context *ctx
 static void excuse_all(struct table *const tables[3], const char *reason)
 {
     for (int i = 0; i < 3; i++)
-        table_set_missing(tables[i], WHOLE_TABLE, "%s", reason);
+        table_set_missing(tables[i], WHOLE_TABLE, REASON_UNCLASSIFIED, "%s", reason);
 }
 
 static void read_traffic(struct state *state, struct sample_context *ctx,

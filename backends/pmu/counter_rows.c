@@ -41,7 +41,7 @@ static void set_figures(const struct listing *listing, const struct meter *meter
     const char *reason = explain_meter(listing->counting, meter, text);
     row_set_string(row, COUNT_NOTE, reason);
     table_set_missing_range(listing->table, COUNT_AMOUNT, COUNT_RATE, reason);
-    table_set_missing(listing->table, COUNT_RUNNING, "%s", reason);
+    table_set_missing(listing->table, COUNT_RUNNING, REASON_UNCLASSIFIED, "%s", reason);
 }
 
 static void add_rows(const struct listing *listing, size_t group, struct part part)
@@ -120,7 +120,7 @@ void publish_counts(const struct counting *counting, struct sample_context *ctx)
         return;
     char reason[REASON_SIZE];
     const char *lack = lack_of_pmu(counting);
-    table_set_missing(listing.table, WHOLE_TABLE, "%s",
+    table_set_missing(listing.table, WHOLE_TABLE, REASON_UNCLASSIFIED, "%s",
                       lack ? lack
                            : explain_meter(counting, machine_meter(counting, GROUP_IPC), reason));
 }

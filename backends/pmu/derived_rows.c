@@ -83,7 +83,7 @@ static void clock_from_busy_cpus(const struct filling *filling)
             add_clock(filling, ipc.counts[0], ipc.enabled_ns * percent / 100);
     }
     if (!row_has(filling->row, TERM_CLOCK_NS))
-        table_set_missing(filling->table, FIGURE_CLOCK,
+        table_set_missing(filling->table, FIGURE_CLOCK, REASON_UNCLASSIFIED,
                           "without APERF it is measured only on CPUs that are %d%% busy for %.1f s",
                           LEAST_BUSY_PERCENT, LEAST_BUSY_SECONDS);
 }
@@ -97,7 +97,8 @@ static void fill_clock(const struct filling *filling, const struct reading *ipc)
     else if (!ipc->known)
         take(filling, GROUP_IPC, FIGURE_CLOCK, FIGURE_CLOCK);
     else if (cycles->user_only)
-        table_set_missing(filling->table, FIGURE_CLOCK, "it needs the cycles of kernel mode too");
+        table_set_missing(filling->table, FIGURE_CLOCK, REASON_UNCLASSIFIED,
+                          "it needs the cycles of kernel mode too");
     else if (cycles->reach != MACHINE)
         add_clock(filling, ipc->counts[0], ipc->enabled_ns);
     else if (msr->group)
@@ -162,7 +163,7 @@ static void fill_uncore(const struct filling *filling, int column, const struct 
             MIN(rate / (double)reading.probes / (tsc->counts[0] / tsc->seconds), 1) * 100 *
                 HUNDREDTHS);
     else
-        table_set_missing(filling->table, column,
+        table_set_missing(filling->table, column, REASON_UNCLASSIFIED,
                           "it is measured against msr/tsc/, which is missing");
 }
 
@@ -206,7 +207,8 @@ static struct filling begin(const struct counting *counting, struct sample_conte
     struct filling filling = {counting, ctx->snapshot, counting->targets.items->meters,
                               .table = sample_begin(ctx, spec)};
     if (counting->devices.fd < 0 && spec->on_request)
-        table_set_missing(filling.table, WHOLE_TABLE, "%s", lack_of_pmu(counting));
+        table_set_missing(filling.table, WHOLE_TABLE, REASON_UNCLASSIFIED, "%s",
+                          lack_of_pmu(counting));
     else if (lack_of_pmu(counting))
         table_set_missing_range(filling.table, FIGURE_IPC, FIGURE_RUNNING, lack_of_pmu(counting));
     return filling;
@@ -222,7 +224,7 @@ static void publish_targets(const struct counting *counting, struct sample_conte
         if (target->reach == reach && target->meters[GROUP_IPC].group)
             add_row(&filling, ctx, target->key, fill_note);
     }
-    table_set_missing(filling.table, FIGURE_IPC, ONLY_SOME);
+    table_set_missing(filling.table, FIGURE_IPC, REASON_UNCLASSIFIED, ONLY_SOME);
 }
 
 static void publish_cpus(const struct counting *counting, struct sample_context *ctx)

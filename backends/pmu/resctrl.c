@@ -140,10 +140,10 @@ void resctrl_fill(const struct resctrl *resctrl, int socket, struct table *table
     for (int i = 0; resctrl->background && i < RESCTRL_FILES; i++) {
         int column = SOCKET_L3_USED + i;
         if (resctrl->reason)
-            table_set_missing(table, column, "%s", resctrl->reason);
+            table_set_missing(table, column, REASON_UNCLASSIFIED, "%s", resctrl->reason);
         else if (!now || !now->known[i])
-            table_set_missing(table, column, "resctrl gives no %s for some group or cache",
-                              files[i]);
+            table_set_missing(table, column, REASON_UNCLASSIFIED,
+                              "resctrl gives no %s for some group or cache", files[i]);
         else if (column == SOCKET_L3_USED)
             row_set_counter(row, column, now->bytes[i]);
         else if (before && before->known[i] && now->bytes[i] >= before->bytes[i])
@@ -151,7 +151,8 @@ void resctrl_fill(const struct resctrl *resctrl, int socket, struct table *table
                     (int64_t)((double)(now->bytes[i] - before->bytes[i]) /
                               to_seconds(resctrl->span_ns)));
         else
-            table_set_missing(table, column, "no earlier reading of the same resctrl groups");
+            table_set_missing(table, column, REASON_UNCLASSIFIED,
+                              "no earlier reading of the same resctrl groups");
     }
 }
 

@@ -213,18 +213,19 @@ static void remove_gone(struct collector *collector)
 static void explain_gaps(const struct collector *collector, struct table *table, unsigned flags)
 {
     if (!collector->has_schedstat)
-        table_set_missing(table, PROCESS_WAIT, NO_SCHEDSTAT);
+        table_set_missing(table, PROCESS_WAIT, REASON_UNCLASSIFIED, NO_SCHEDSTAT);
     if (!collector->has_io || flags & IO_DENIED)
         table_set_missing_range(table, PROCESS_READ, PROCESS_EXITED_WRITE,
                                 collector->has_io ? denied_reason() : NO_IO_ACCOUNTING);
     if (flags & INCOMPLETE)
-        table_set_missing(table, PROCESS_COMMAND, "still being read");
+        table_set_missing(table, PROCESS_COMMAND, REASON_UNCLASSIFIED, "still being read");
     if (collector->shortage)
         table_set_unreadable(table, WHOLE_TABLE, WHOLE_TABLE, "proc", collector->shortage);
     if (collector->hidepid.hides)
-        table_set_missing(table, WHOLE_TABLE, "%s", collector->hidepid.reason);
-    if (table_reason(table, WHOLE_TABLE)) /* that reason is not why a process lacks this cell */
-        table_set_missing(table, PROCESS_BLOCKED_IN, "%s",
+        table_set_missing(table, WHOLE_TABLE, REASON_UNCLASSIFIED, "%s", collector->hidepid.reason);
+    if (table_reason_sentence(table,
+                              WHOLE_TABLE)) /* that reason is not why a process lacks this cell */
+        table_set_missing(table, PROCESS_BLOCKED_IN, REASON_UNCLASSIFIED, "%s",
                           process_spec.columns[PROCESS_BLOCKED_IN].absent);
 }
 

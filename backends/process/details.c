@@ -135,7 +135,7 @@ static void read_link(struct table *table, struct row *row, int column, int dire
     if (length > 0)
         row_set_string(row, column, target);
     else if (is_denial(length))
-        table_set_missing(table, column, "%s", denied_reason());
+        table_set_missing(table, column, REASON_UNCLASSIFIED, "%s", denied_reason());
 }
 
 static void read_details(struct state *state, struct table *table, struct row *row, int directory)
@@ -151,8 +151,8 @@ static void read_details(struct state *state, struct table *table, struct row *r
     /* It reads "0" both while the process runs and to someone who may not know. */
     if (file_read_line(directory, "wchan", word, sizeof word) && !equals(word, "0"))
         row_set_string(row, WAIT_CHANNEL, word);
-    else if (!row_has(row, DIRECTORY) && table_reason(table, DIRECTORY))
-        table_set_missing(table, WAIT_CHANNEL, "%s", denied_reason());
+    else if (!row_has(row, DIRECTORY) && table_reason_sentence(table, DIRECTORY))
+        table_set_missing(table, WAIT_CHANNEL, REASON_UNCLASSIFIED, "%s", denied_reason());
 
     file_read_all(directory, "status", &state->text, FILE_SIZE_LIMIT);
     row_set_keyed(row, PEAK_RSS, state->text.bytes, "VmHWM:", 1024);
@@ -166,7 +166,7 @@ static void read_limits(struct state *state, struct table *table, int pid, int d
 {
     int result = file_read_all(directory, "limits", &state->text, FILE_SIZE_LIMIT);
     if (is_denial(result))
-        table_set_missing(table, WHOLE_TABLE, "%s", denied_reason());
+        table_set_missing(table, WHOLE_TABLE, REASON_UNCLASSIFIED, "%s", denied_reason());
     uint64_t index = 0;
     for (const char *line = state->text.bytes; line; line = next_line(line)) {
         const char *at = scan_literal(&line, "Max ") ? strstr(line, "  ") : NULL;
@@ -190,8 +190,8 @@ static void sample_details(void *memory, struct sample_context *ctx)
     struct state *state = memory;
     struct table *details = sample_begin(ctx, &spec), *limits = sample_begin(ctx, &limits_spec);
     if (!ctx->request->focus.count) {
-        table_set_missing(details, WHOLE_TABLE, NEEDS_FOCUS);
-        table_set_missing(limits, WHOLE_TABLE, NEEDS_FOCUS);
+        table_set_missing(details, WHOLE_TABLE, REASON_UNCLASSIFIED, NEEDS_FOCUS);
+        table_set_missing(limits, WHOLE_TABLE, REASON_UNCLASSIFIED, NEEDS_FOCUS);
     }
     vector_each(pid, &ctx->request->focus) {
         struct key key;

@@ -217,7 +217,7 @@ void settle_exits(struct collector *collector, struct table *table)
     struct exits *exits = &collector->exits;
     exit_records records = {0};
     if (exits->listener && !taskstats_take(exits->listener, &records))
-        table_set_missing(table, WHOLE_TABLE,
+        table_set_missing(table, WHOLE_TABLE, REASON_UNCLASSIFIED,
                           "some exit records were lost; those processes count under their parents");
     vector_each(record, &records)
         take_record(collector, record);
@@ -228,7 +228,7 @@ void settle_exits(struct collector *collector, struct table *table)
     sort_out(collector, &records);
     if (records.count > MOST_UNSEEN_ROWS) {
         table_set_missing(
-            table, WHOLE_TABLE,
+            table, WHOLE_TABLE, REASON_UNCLASSIFIED,
             "of %zu short-lived processes the %d busiest are listed; the rest count under "
             "their parents",
             records.count, MOST_UNSEEN_ROWS);

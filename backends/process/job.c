@@ -138,7 +138,8 @@ static void sample_job(void *memory, struct sample_context *ctx)
     const struct job_facts *job = ctx->collect->job;
     struct table *table = sample_begin(ctx, &job_spec);
     if (!job) {
-        table_set_missing(table, WHOLE_TABLE, "no command is being run; give one after --");
+        table_set_missing(table, WHOLE_TABLE, REASON_UNCLASSIFIED,
+                          "no command is being run; give one after --");
         return;
     }
     struct row *row = table_add(table, (struct key){0});

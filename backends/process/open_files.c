@@ -85,7 +85,7 @@ static void sample_files(void *memory, struct sample_context *ctx)
     struct table *table = sample_begin(ctx, &spec);
     int_vector fds = {0};
     if (!ctx->request->focus.count)
-        table_set_missing(table, WHOLE_TABLE, NEEDS_FOCUS);
+        table_set_missing(table, WHOLE_TABLE, REASON_UNCLASSIFIED, NEEDS_FOCUS);
     vector_each(pid, &ctx->request->focus) {
         struct key key;
         struct socket_names names = {0};
@@ -96,10 +96,10 @@ static void sample_files(void *memory, struct sample_context *ctx)
         if (directory < 0)
             continue;
         if (is_denial(result))
-            table_set_missing(table, WHOLE_TABLE, "%s", denied_reason());
+            table_set_missing(table, WHOLE_TABLE, REASON_UNCLASSIFIED, "%s", denied_reason());
         if (fds.count > MOST_FILES)
-            table_set_missing(table, WHOLE_TABLE, "only the first %d of %zu are listed", MOST_FILES,
-                              fds.count);
+            table_set_missing(table, WHOLE_TABLE, REASON_UNCLASSIFIED,
+                              "only the first %d of %zu are listed", MOST_FILES, fds.count);
         for (size_t i = 0; i < MIN(fds.count, MOST_FILES); i++)
             add_file(table, *pid, directory, fds.items[i], &names);
         socket_names_free(&names);

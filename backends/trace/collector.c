@@ -142,16 +142,16 @@ static void explain(struct table *reading, enum trace_table table, const struct 
             continue;
         filled = true;
         if (!tracer->method)
-            table_set_missing(reading, WHOLE_TABLE, "%s: %s", tracer->trace.name,
-                              tracer->note.bytes);
+            table_set_missing(reading, WHOLE_TABLE, REASON_UNCLASSIFIED, "%s: %s",
+                              tracer->trace.name, tracer->note.bytes);
         else if (tracer->lost)
-            table_set_missing(reading, WHOLE_TABLE, "%s lost events, so the figures are too low",
-                              tracer->trace.name);
+            table_set_missing(reading, WHOLE_TABLE, REASON_UNCLASSIFIED,
+                              "%s lost events, so the figures are too low", tracer->trace.name);
     }
     for (enum trace_kind kind = 0; !filled && kind < TRACE_KINDS; kind++)
         if (fills(kind, table))
-            table_set_missing(reading, WHOLE_TABLE, NOT_TRACED "; see --trace %s",
-                              trace_kinds[kind].name);
+            table_set_missing(reading, WHOLE_TABLE, REASON_NOT_REQUESTED,
+                              "not traced; see --trace %s", trace_kinds[kind].name);
 }
 
 static void sample_traces(void *memory, struct sample_context *ctx)

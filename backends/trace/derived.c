@@ -115,7 +115,8 @@ static bool is_within(const struct narrowing *narrowing, const struct compiled_f
     uint64_t pid = (uint64_t)to_int(field_value(recorded, compiled->pid, (struct row_pair){row}));
     const struct row *process = table_find_id(recorded->now[slot], pid);
     if (!process && !(process = table_find_id(recorded->before[slot], pid)))
-        table_set_missing(kept, WHOLE_TABLE, "processes whose owner no sample has are left out");
+        table_set_missing(kept, WHOLE_TABLE, REASON_UNCLASSIFIED,
+                          "processes whose owner no sample has are left out");
     return process && filter_match(&narrowing->owners, (struct row_pair){process});
 }
 
@@ -134,7 +135,7 @@ static void sift(const struct narrowing *narrowing, enum trace_table table, stru
                                  : is_within(narrowing, &compiled, row, kept)))
             table_share_next(kept, row);
         else if (table == HISTOGRAMS)
-            table_set_missing(kept, WHOLE_TABLE,
+            table_set_missing(kept, WHOLE_TABLE, REASON_UNCLASSIFIED,
                               "%s was traced for %s, and a histogram cannot be split",
                               row_string(row, BUCKET_TRACE), narrowing->recorded_scope);
     }

@@ -101,10 +101,11 @@ static struct table *list_findings(const struct review *review, const struct tab
             table_share(table, docket->finding);
     table_seal(table);
     if (is_early)
-        table_set_missing(table, WHOLE_TABLE, "too early to tell: most need 3 to 5 s of samples");
+        table_set_missing(table, WHOLE_TABLE, REASON_PENDING,
+                          "too early to tell: most need 3 to 5 s of samples");
     if (review->crowded)
-        table_set_missing(table, WHOLE_TABLE, "only %d of kind %s are listed", MOST_OF_A_KIND,
-                          review->crowded->kind);
+        table_set_missing(table, WHOLE_TABLE, REASON_LIMIT, "only %d of kind %s are listed",
+                          MOST_OF_A_KIND, review->crowded->kind);
     return table;
 }
 

@@ -134,11 +134,11 @@ static void get_missing_reasons(struct decoding *decoding, const struct table *b
         struct text *reason = get_text(&decoding->in);
         if (column == WHOLE_TABLE || stored->column_map[column] >= 0)
             table_set_missing(table, column == WHOLE_TABLE ? column : stored->column_map[column],
-                              "%s", reason->bytes);
+                              REASON_RECORDED, "%s", reason->bytes);
         text_unref(reason);
     }
     for (uint64_t rest = stored->absent_cells; rest; rest &= rest - 1)
-        table_set_missing(table, __builtin_ctzll(rest), "not in this recording");
+        table_set_missing(table, __builtin_ctzll(rest), REASON_RECORDED, "not in this recording");
 }
 
 static int64_t get_time(struct cursor *in, int64_t base)
@@ -158,6 +158,13 @@ static struct table *get_reading(struct decoding *decoding, const struct table *
     get_rows(decoding, base, table);
     if (decoding->in.failed)
         table->rows.count = 0;
+    /*
+     * A reason's code is not stored. A trace's table with a reason and no rows was not being
+     * traced, and totals must not keep that reason once the trace runs.
+     */
+    if (table->spec->traced && !table->rows.count)
+        vector_each(missing, &table->missing_reasons)
+            missing->code = REASON_NOT_REQUESTED;
     own_rows(decoding->decoder, table, &readings->recycled);
     return table;
 }

@@ -18,7 +18,7 @@ static bool same_missing_reasons(const struct table *a, const struct table *b)
         return false;
     for (size_t i = 0; i < b->missing_reasons.count; i++)
         if (a->missing_reasons.items[i].column != b->missing_reasons.items[i].column ||
-            !text_equal(a->missing_reasons.items[i].reason, b->missing_reasons.items[i].reason))
+            !text_equal(a->missing_reasons.items[i].sentence, b->missing_reasons.items[i].sentence))
             return false;
     return true;
 }
@@ -137,13 +137,13 @@ static void put_missing_reasons(struct encoder *encoder, const struct table *bas
         put_unsigned(out, 0);
         return;
     }
-    const char *general = table_reason(table, WHOLE_TABLE);
+    const char *general = table_reason_sentence(table, WHOLE_TABLE);
     put_unsigned(out, table->missing_reasons.count + 1 + (cuts.length && !general));
     vector_each(missing, &table->missing_reasons) {
         if (cuts.length && missing->column == WHOLE_TABLE)
             continue;
         put_unsigned(out, (uint64_t)(missing->column - WHOLE_TABLE));
-        put_string(out, missing->reason->bytes);
+        put_string(out, missing->sentence->bytes);
     }
     if (cuts.length) {
         char *reason = xformat("the sample was too large to keep whole: %s%s%s", cuts.bytes,
@@ -191,7 +191,8 @@ static void put_slot(struct encoder *encoder, const struct snapshot *previous,
 bool encode_sample(const struct snapshot *previous, const struct snapshot *snapshot,
                    const struct sample_limits *limits, struct buffer *out)
 {
-    static const struct snapshot nothing;
+    static struct table *no_tables[SLOT_LIMIT];
+    static const struct snapshot nothing = {.now = no_tables, .before = no_tables};
     static const struct table_limits whole;
     const struct table_spec *const *specs = snapshot->schema->specs.items;
     size_t count = snapshot->schema->specs.count;

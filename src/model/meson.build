@@ -1,6 +1,7 @@
 sources += files(
   'column_aliases.c',
   'events.c',
+  'reason.c',
   'request.c',
   'row.c',
   'schema.c',

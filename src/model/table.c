@@ -29,8 +29,10 @@ void table_unref(struct table *table)
             __builtin_prefetch(table->rows.items[i + PREFETCH_DISTANCE], 1);
         row_unref(table->rows.items[i]);
     }
-    vector_each(missing, &table->missing_reasons)
-        text_unref(missing->reason);
+    vector_each(missing, &table->missing_reasons) {
+        text_unref(missing->sentence);
+        text_unref(missing->fix);
+    }
     vector_free(&table->rows);
     vector_free(&table->missing_reasons);
     free(table);
@@ -56,39 +58,73 @@ void table_share(struct table *table, struct row *row)
     table_take(table, row_ref(row));
 }
 
-void table_set_missing(struct table *table, int column, const char *format, ...)
+static const struct missing_reason *own_reason(const struct table *table, int column)
 {
     vector_each(missing, &table->missing_reasons)
         if (missing->column == column)
-            return;
-    char reason[512];
-    FORMAT_ARGUMENTS(reason, format);
-    vector_push(&table->missing_reasons, (struct missing_reason){column, text_from(reason)});
+            return missing;
+    return NULL;
 }
 
-void table_set_missing_range(struct table *table, int first, int last, const char *reason)
+void table_copy_reason(struct table *table, int first, int last,
+                       const struct missing_reason *reason)
+{
+    if (!reason)
+        return;
+    struct missing_reason copy = *reason; /* it may be in the vector that grows */
+    for (int column = first; column <= last; column++)
+        if (!own_reason(table, column))
+            vector_push(&table->missing_reasons,
+                        (struct missing_reason){column, copy.code, text_ref(copy.sentence),
+                                                text_ref(copy.fix)});
+}
+
+void table_set_reason(struct table *table, int first, int last, const struct reason *reason)
+{
+    if (!reason || reason->code == REASON_NONE || (first == last && own_reason(table, first)))
+        return;
+    struct missing_reason shared = {first, reason->code, text_from(reason->sentence),
+                                    *reason->fix ? text_from(reason->fix) : NULL};
+    table_copy_reason(table, first, last, &shared);
+    text_unref(shared.sentence);
+    text_unref(shared.fix);
+}
+
+void table_set_missing(struct table *table, int column, enum reason_code code, const char *format,
+                       ...)
+{
+    if (own_reason(table, column))
+        return;
+    char sentence[SENTENCE_SIZE];
+    FORMAT_ARGUMENTS(sentence, format);
+    vector_push(&table->missing_reasons,
+                (struct missing_reason){column, code, text_from(sentence)});
+}
+
+void table_set_missing_range(struct table *table, int first, int last, const char *sentence)
 {
     for (int column = first; column <= last; column++)
-        table_set_missing(table, column, "%s", reason);
+        table_set_missing(table, column, REASON_UNCLASSIFIED, "%s", sentence);
 }
 
 void table_copy_missing_reasons(struct table *table, const struct table *from)
 {
     vector_each(missing, &from->missing_reasons)
         vector_push(&table->missing_reasons,
-                    (struct missing_reason){missing->column, text_ref(missing->reason)});
+                    (struct missing_reason){missing->column, missing->code,
+                                            text_ref(missing->sentence), text_ref(missing->fix)});
 }
 
-const char *table_reason(const struct table *table, int column)
+const struct missing_reason *table_reason(const struct table *table, int column)
 {
-    const char *general = NULL;
-    vector_each(missing, &table->missing_reasons) {
-        if (missing->column == column)
-            return missing->reason->bytes;
-        if (missing->column == WHOLE_TABLE)
-            general = missing->reason->bytes;
-    }
-    return general;
+    const struct missing_reason *own = own_reason(table, column);
+    return own ? own : own_reason(table, WHOLE_TABLE);
+}
+
+const char *table_reason_sentence(const struct table *table, int column)
+{
+    const struct missing_reason *reason = table_reason(table, column);
+    return reason ? reason->sentence->bytes : NULL;
 }
 
 int compare_rows(const void *a, const void *b)

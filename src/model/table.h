@@ -1,14 +1,18 @@
 /* One reading of one table: rows in key order, when they were read, and what could not be. */
 #pragma once
 
+#include "model/reason.h"
 #include "model/row.h"
 #include "util/vector.h"
 
 #define WHOLE_TABLE (-1)
 
+/* A `struct reason` as a table keeps it. */
 struct missing_reason {
     int column; /* or WHOLE_TABLE */
-    struct text *reason;
+    enum reason_code code;
+    struct text *sentence;
+    struct text *fix; /* may be NULL */
 };
 
 struct table {
@@ -37,13 +41,23 @@ static inline void table_share_next(struct table *table, struct row *row)
 }
 
 /*
- * Says why a column, or the whole table, is unknown for some rows or all. The first reason stays.
+ * These say why columns, or the WHOLE_TABLE, are unknown for some rows or for all. The first reason
+ * that a column is given stays.
  */
-void table_set_missing(struct table *table, int column, const char *format, ...) PRINTF_LIKE(3);
-/* The same for the columns from `first` to `last`. */
-void table_set_missing_range(struct table *table, int first, int last, const char *reason);
+/* For one column, where no command would help. */
+void table_set_missing(struct table *table, int column, enum reason_code code, const char *format,
+                       ...) PRINTF_LIKE(4);
+/* For the columns from `first` to `last`. A reason with REASON_NONE, or NULL, changes nothing. */
+void table_set_reason(struct table *table, int first, int last, const struct reason *reason);
+void table_copy_reason(struct table *table, int first, int last,
+                       const struct missing_reason *reason);
 void table_copy_missing_reasons(struct table *table, const struct table *from);
-const char *table_reason(const struct table *table, int column);
+void table_set_missing_range(struct table *table, int first, int last, const char *sentence);
+
+/* The column's own reason, or else the whole table's, or else NULL. */
+const struct missing_reason *table_reason(const struct table *table, int column);
+/* The sentence of that reason, or NULL. It is for showing, never for matching. */
+const char *table_reason_sentence(const struct table *table, int column);
 
 /* Orders pointers to rows by key. */
 int compare_rows(const void *a, const void *b);

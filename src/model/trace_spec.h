@@ -48,8 +48,5 @@ bool traces_parse(trace_vector *traces, const char *list, struct buffer *problem
 struct trace *traces_find(const trace_vector *traces, const char *name);
 bool traces_have(const trace_vector *traces, enum trace_kind kind);
 
-/* Starts the reason for a table that no trace fills. That is no fault. */
-#define NOT_TRACED "not traced"
-
 /* Every table that tracing fills. */
 struct slot_set traced_slots(const struct schema *schema);

@@ -141,15 +141,24 @@ struct value system_value(const struct snapshot *snapshot, const char *name)
                        row_pair_find(snapshot, field->relation->slot, (struct key){0}));
 }
 
-const char *field_missing_sentence(const struct snapshot *snapshot, const struct field *field)
+const struct missing_reason *field_missing_reason(const struct snapshot *snapshot,
+                                                  const struct field *field)
 {
     const struct table *table = snapshot->now[field->slot];
     if (!table)
-        return "not collected";
-    const char *reason = table_reason(table, field->index);
+        return NULL;
+    const struct missing_reason *reason = table_reason(table, field->index);
     if (!reason && !column_has_cell(field->column))
         reason = table_reason(table, field->column->of);
     return reason;
+}
+
+const char *field_missing_sentence(const struct snapshot *snapshot, const struct field *field)
+{
+    if (!snapshot->now[field->slot])
+        return "not collected";
+    const struct missing_reason *reason = field_missing_reason(snapshot, field);
+    return reason ? reason->sentence->bytes : NULL;
 }
 
 const char *field_reason(const struct snapshot *snapshot, const struct field *field)

@@ -27,7 +27,10 @@ struct value field_value(const struct snapshot *snapshot, const struct field *fi
 /* A value of the `system` table, by name. */
 struct value system_value(const struct snapshot *snapshot, const char *name);
 
-/* What the back end said about a field's unknown values, or NULL. */
+/* The reason that the back end gave for a field's unknown values, or NULL. */
+const struct missing_reason *field_missing_reason(const struct snapshot *snapshot,
+                                                  const struct field *field);
+/* The sentence of that reason, "not collected" if the sample lacks the table, or NULL. */
 const char *field_missing_sentence(const struct snapshot *snapshot, const struct field *field);
 /* Why a field's value may be unknown; there is always an answer. */
 const char *field_reason(const struct snapshot *snapshot, const struct field *field);

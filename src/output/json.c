@@ -59,7 +59,7 @@ static void add_reasons(struct buffer *missing, const struct section *section,
 {
     const char *name = section->relation->spec->name;
     const struct table *table = snapshot->now[section->relation->slot];
-    const char *reason = table ? table_reason(table, WHOLE_TABLE) : "not collected";
+    const char *reason = table ? table_reason_sentence(table, WHOLE_TABLE) : "not collected";
     if (reason) {
         add_key(missing, name);
         json_string(missing, reason);

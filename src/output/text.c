@@ -108,7 +108,7 @@ static void add_section(struct buffer *out, const struct section *section,
     free(widths);
 
     const struct table *table = snapshot->now[section->relation->slot];
-    const char *whole = table ? table_reason(table, WHOLE_TABLE) : "not collected";
+    const char *whole = table ? table_reason_sentence(table, WHOLE_TABLE) : "not collected";
     if (whole)
         add_note(out, section->relation->spec->name, whole, ascii);
     add_column_notes(out, section, snapshot, whole, ascii);
@@ -122,7 +122,7 @@ static bool is_idle_follower(const struct printer *printer, const struct section
     const char *follower =
         section > printer->sections.items ? section[-1].relation->spec->printed_with : NULL;
     return follower && equals(follower, section->relation->spec->name) && !section->count &&
-           table && !table_reason(table, WHOLE_TABLE);
+           table && !table_reason_sentence(table, WHOLE_TABLE);
 }
 
 void print_text(const struct printer *printer, const struct snapshot *snapshot, struct buffer *out)

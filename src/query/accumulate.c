@@ -1,7 +1,5 @@
 #include "query/accumulate.h"
 
-#include "model/trace_spec.h"
-
 static void combine(const struct table_spec *spec, struct row *sum, const struct row *row)
 {
     for (int i = 0; i < spec->column_count; i++) {
@@ -73,7 +71,8 @@ static void keep_to_limit(struct table *table)
     while (table->rows.count > TOTAL_ROW_LIMIT * 9 / 10)
         row_unref(table->rows.items[--table->rows.count]);
     vector_sort(&table->rows, compare_rows);
-    table_set_missing(table, WHOLE_TABLE, "past %d rows, the %s are left out", TOTAL_ROW_LIMIT,
+    table_set_missing(table, WHOLE_TABLE, REASON_LIMIT, "past %d rows, the %s are left out",
+                      TOTAL_ROW_LIMIT,
                       table->spec->columns[column].kind == KIND_AGE ? "oldest" : "smallest");
 }
 
@@ -104,8 +103,8 @@ static struct table *add_tables(const struct table *total, const struct table *r
     const struct table *const sources[] = {reading, total};
     array_each(source, sources)
         vector_each(missing, &(*source)->missing_reasons)
-            if (*source == reading || !starts_with(missing->reason->bytes, NOT_TRACED))
-                table_set_missing(sum, missing->column, "%s", missing->reason->bytes);
+            if (*source == reading || missing->code != REASON_NOT_REQUESTED)
+                table_copy_reason(sum, missing->column, missing->column, missing);
     return sum;
 }
 

@@ -427,7 +427,7 @@ TEST(a_flood_is_cut_short_and_says_so)
     run(30);
     const struct table *findings = snapshot_table(judged, "findings");
     assert_int_equal(table_size(findings), MOST_OF_A_KIND);
-    assert_non_null(strstr(table_reason(findings, WHOLE_TABLE), "process_stuck"));
+    assert_non_null(strstr(table_reason_sentence(findings, WHOLE_TABLE), "process_stuck"));
 }
 
 TEST(thresholds_can_be_set)

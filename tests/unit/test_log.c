@@ -67,7 +67,8 @@ static void read_again(struct recording *recording, struct snapshot *snapshot, i
             table_add(table, (struct key){roll(recording, 5) ? roll(recording, 99) : UINT64_MAX,
                                           roll(recording, 3)}));
     if (!roll(recording, 4))
-        table_set_missing(table, (int)roll(recording, 4) - 1, "reason %u", roll(recording, 2));
+        table_set_missing(table, (int)roll(recording, 4) - 1, REASON_UNREADABLE, "reason %u",
+                          roll(recording, 2));
     table_seal(table);
     snapshot_put(snapshot, slot, table);
 }
@@ -146,7 +147,8 @@ static void assert_same_table(const struct table *a, const struct table *b)
     assert_int_equal(a->uptime_ns, b->uptime_ns);
     assert_int_equal(a->rows.count, b->rows.count);
     for (int column = WHOLE_TABLE; column < a->spec->column_count; column++) {
-        const char *ours = table_reason(a, column), *theirs = table_reason(b, column);
+        const char *ours = table_reason_sentence(a, column),
+                   *theirs = table_reason_sentence(b, column);
         assert_string_equal(ours ? ours : "none", theirs ? theirs : "none");
     }
     for (size_t i = 0; i < a->rows.count; i++) {

@@ -83,7 +83,7 @@ static struct table *round_trip(struct rewind *rewind, const struct snapshot *sn
         assert_true(ends_with(command, "..."));
         assert_int_equal(memcmp(command, row_string(original, COMMAND), strlen(command) - 3), 0);
     }
-    assert_true(is_whole || table_reason(table, WHOLE_TABLE));
+    assert_true(is_whole || table_reason_sentence(table, WHOLE_TABLE));
     return table;
 }
 
@@ -103,7 +103,7 @@ TEST(thirty_thousand_random_commands_are_cut_until_they_end)
             struct table *table = round_trip(&rewind, snapshot);
             assert_int_equal(table->rows.count, 30000);
             assert_string_equal(row_string(table->rows.items[0], CGROUP), cgroup);
-            assert_non_null(strstr(table_reason(table, WHOLE_TABLE), "command is cut to"));
+            assert_non_null(strstr(table_reason_sentence(table, WHOLE_TABLE), "command is cut to"));
             table_unref(table);
             add_rows(advance(&snapshot, 10), 10, 4096, &seed);
         }
@@ -112,7 +112,7 @@ TEST(thirty_thousand_random_commands_are_cut_until_they_end)
         advance(&snapshot, 29990);
         advance(&snapshot, 0);
         struct table *table = round_trip(&rewind, snapshot);
-        assert_null(table_reason(table, WHOLE_TABLE));
+        assert_null(table_reason_sentence(table, WHOLE_TABLE));
         table_unref(table);
         snapshot_unref(snapshot);
         rewind_free(&rewind);
@@ -128,11 +128,11 @@ TEST(rows_beyond_what_a_reader_accepts_are_left_out)
     struct rewind rewind;
     rewind_init(&rewind, schema, &everything, UINT64_C(1) << 30);
     add_rows(advance(&snapshot, 0), TABLE_ROW_LIMIT + 1, 0, &(uint64_t){1});
-    table_set_missing(snapshot->now[0], WHOLE_TABLE, "its own reason");
+    table_set_missing(snapshot->now[0], WHOLE_TABLE, REASON_UNREADABLE, "its own reason");
     struct table *table = round_trip(&rewind, snapshot);
     assert_in_range(table->rows.count, TABLE_ROW_LIMIT / 2, TABLE_ROW_LIMIT);
     assert_string_equal(
-        table_reason(table, WHOLE_TABLE),
+        table_reason_sentence(table, WHOLE_TABLE),
         "the sample was too large to keep whole: some rows are left out; its own reason");
     table_unref(table);
     snapshot_unref(snapshot);
@@ -154,7 +154,8 @@ TEST(no_history_ends_a_small_rewind_buffer)
             size_t added = random_below(&seed, 1U << random_below(&seed, 12));
             add_rows(table, added, random_below(&seed, 1U << random_below(&seed, 10)), &seed);
             if (!random_below(&seed, 3))
-                table_set_missing(table, (int)random_below(&seed, 2) * 2 - 1, "a reason");
+                table_set_missing(table, (int)random_below(&seed, 2) * 2 - 1, REASON_UNREADABLE,
+                                  "a reason");
             table_unref(round_trip(&rewind, snapshot));
         }
         snapshot_unref(snapshot);

@@ -156,7 +156,7 @@ TEST(totals_are_bounded_and_shares_follow_them)
         totals = accumulate_sample(totals, sample);
     }
     const struct table *opens = snapshot_table(totals, "opens");
-    assert_true(table_size(opens) <= TOTAL_ROW_LIMIT && table_reason(opens, WHOLE_TABLE));
+    assert_true(table_size(opens) <= TOTAL_ROW_LIMIT && table_reason_sentence(opens, WHOLE_TABLE));
     assert_true(table_find_id(opens, 3 * batch - 1) && !table_find_id(opens, batch));
     const struct field *share = schema_field(schema, "histograms", "share_percent");
     assert_true(field_value(totals, share, row_pair_find_id(totals, share->slot, 1)).number == 25);

@@ -170,7 +170,7 @@ static void open_accelerators(struct ui *ui, struct page *page)
 static void draw_absence(struct ui *ui, struct rect rect)
 {
     const struct table *table = snapshot_table(ui->shown, "accelerators");
-    const char *reason = table ? table_reason(table, WHOLE_TABLE) : "Not collected";
+    const char *reason = table ? table_reason_sentence(table, WHOLE_TABLE) : "Not collected";
     struct panel panel = draw_panel(&ui->canvas, rect, "Accelerators", false);
     draw_paragraph(&ui->canvas, &panel.inside, STYLE_DIM,
                    reason ? reason

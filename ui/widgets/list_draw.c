@@ -281,7 +281,7 @@ static void draw_reason(const struct drawing *drawing, struct pen *bottom)
     const struct snapshot *snapshot = drawing->ui->shown;
     const struct list *list = drawing->list;
     const struct table *table = (list->source ? list->source : snapshot)->now[list->relation->slot];
-    const char *whole = table ? table_reason(table, WHOLE_TABLE) : NULL;
+    const char *whole = table ? table_reason_sentence(table, WHOLE_TABLE) : NULL;
     if (whole && list->count) {
         pen_format(bottom, STYLE_DIM, " %s ", whole);
     } else if (drawing->excused) {
@@ -308,7 +308,7 @@ static const char *why_empty(const struct ui *ui, const struct list *list)
         return "Nothing matches; Esc clears the filter";
     if (is_narrowed(ui) && equals(list->relation->spec->name, "cgroups"))
         return "None within what the screen is narrowed to";
-    const char *reason = table_reason(table, WHOLE_TABLE);
+    const char *reason = table_reason_sentence(table, WHOLE_TABLE);
     return reason ? reason : list->empty ? list->empty : "Nothing to show";
 }
 

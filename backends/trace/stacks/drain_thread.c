@@ -101,6 +101,6 @@ void reader_catch_up(struct reader *reader, struct table *stacks)
         continue;
     if (reader->reading_since_ns && monotonic_ns() - reader->reading_since_ns > HUNG_AFTER)
         table_set_missing(
-            stacks, WHOLE_TABLE,
+            stacks, WHOLE_TABLE, REASON_UNCLASSIFIED,
             "stacks are missing: a file of a traced process is slow or does not answer");
 }

@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <unistd.h>
 
+#include "app/app.h"
 #include "util/unicode.h"
 
 #define INTERVAL (250 * MILLISECOND)
@@ -40,15 +41,15 @@ static struct snapshot *take_settled_sample(struct app *app)
     return snapshot;
 }
 
-static void add_text(struct buffer *out, const struct checkup *checkup, bool ascii)
+static void add_text(struct buffer *out, const struct checks *checks, bool ascii)
 {
     int width = 0;
-    vector_each(diagnosis, &checkup->all)
+    vector_each(diagnosis, &checks->all)
         width = MAX(width, (int)strlen(diagnosis->source));
     buffer_printf(out, "hwtop %s on Linux ", HWTOP_VERSION);
-    add_displayable(out, text_or(system_value(checkup->snapshot, "kernel").text, "-"), ascii);
+    add_displayable(out, text_or(system_value(checks->snapshot, "kernel").text, "-"), ascii);
     buffer_printf(out, ", as %s\n\n", geteuid() == 0 ? "root" : "an ordinary user");
-    vector_each(diagnosis, &checkup->all) {
+    vector_each(diagnosis, &checks->all) {
         buffer_printf(out, "%-*s  %-6s  ", width, diagnosis->source,
                       health_names[diagnosis->health]);
         add_displayable(out, diagnosis->cause, ascii);
@@ -68,13 +69,13 @@ static void json_string_or_null(struct buffer *out, const char *string)
         buffer_add_string(out, "null");
 }
 
-static void add_json(struct buffer *out, const struct checkup *checkup)
+static void add_json(struct buffer *out, const struct checks *checks)
 {
     buffer_printf(out, "{\"version\":\"%s\",\"uid\":%u,\"kernel\":", HWTOP_VERSION, geteuid());
-    json_string_or_null(out, text_or(system_value(checkup->snapshot, "kernel").text, NULL));
+    json_string_or_null(out, text_or(system_value(checks->snapshot, "kernel").text, NULL));
     buffer_add_string(out, ",\"sources\":[");
-    vector_each(diagnosis, &checkup->all) {
-        buffer_add_string(out, diagnosis == checkup->all.items ? "{\"source\":" : ",{\"source\":");
+    vector_each(diagnosis, &checks->all) {
+        buffer_add_string(out, diagnosis == checks->all.items ? "{\"source\":" : ",{\"source\":");
         json_string(out, diagnosis->source);
         buffer_printf(out, ",\"status\":\"%s\",\"cause\":", health_names[diagnosis->health]);
         json_string(out, diagnosis->cause);
@@ -88,23 +89,23 @@ static void add_json(struct buffer *out, const struct checkup *checkup)
 int run_doctor(struct app *app)
 {
     struct snapshot *snapshot = take_settled_sample(app);
-    struct checkup checkup = {&app->root, snapshot};
+    struct checks checks = {&app->root, snapshot};
     struct buffer out = {0};
     if (!snapshot)
         return print_error(EXIT_FAILURE, "no sample came: reading /proc or /sys hangs");
     vector_each(warning, &app->warnings)
         print_error(0, "%s", *warning);
-    run_checkups(&checkup);
+    run_checks(&checks);
     if (app->options.print.format == FORMAT_JSON)
-        add_json(&out, &checkup);
+        add_json(&out, &checks);
     else
-        add_text(&out, &checkup, app->options.print.ascii);
-    vector_each(diagnosis, &checkup.all) {
+        add_text(&out, &checks, app->options.print.ascii);
+    vector_each(diagnosis, &checks.all) {
         free(diagnosis->source);
         free(diagnosis->cause);
         free(diagnosis->fix);
     }
-    vector_free(&checkup.all);
+    vector_free(&checks.all);
     snapshot_unref(snapshot);
     return print_answer(&out);
 }

@@ -1,1 +1,9 @@
-sources += files('checks.c', 'doctor.c', 'fixes.c')
+sources += files(
+  'accelerators.c',
+  'cgroups.c',
+  'checks.c',
+  'doctor.c',
+  'pmu.c',
+  'processes.c',
+  'tracing.c',
+)

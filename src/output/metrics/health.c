@@ -1,12 +1,11 @@
 #include "output/metrics/health.h"
 
-#include "model/trace_spec.h"
 #include "output/printer.h"
 
 /* A reason beside some rows says only that others are missing. */
 static double is_up(const struct table *table)
 {
-    return table && (table->rows.count || !table_reason(table, WHOLE_TABLE));
+    return table && (table->rows.count || !table_reason_sentence(table, WHOLE_TABLE));
 }
 
 /* Tracing's tables are all collected together, whichever were asked for. */
@@ -15,8 +14,8 @@ static struct slot_set sources_of(const struct snapshot *snapshot)
     struct slot_set sources = {0};
     slots_each(slot, &snapshot->asked) {
         const struct table *table = snapshot->now[slot];
-        const char *reason = table ? table_reason(table, WHOLE_TABLE) : NULL;
-        if (!reason || !starts_with(reason, NOT_TRACED))
+        const struct missing_reason *reason = table ? table_reason(table, WHOLE_TABLE) : NULL;
+        if (!reason || reason->code != REASON_NOT_REQUESTED || !table->spec->traced)
             slots_add(&sources, slot);
     }
     return sources;
@@ -24,7 +23,7 @@ static struct slot_set sources_of(const struct snapshot *snapshot)
 
 static double is_complete(const struct table *table)
 {
-    return table && !table_reason(table, WHOLE_TABLE);
+    return table && !table_reason_sentence(table, WHOLE_TABLE);
 }
 
 static double excused_columns(const struct table *table)
@@ -84,7 +83,7 @@ static void print_source(struct buffer *out, const struct table *table)
         buffer_printf(out, "%s\"%s\":", i ? "," : "",
                       excuse->column == WHOLE_TABLE ? "rows"
                                                     : table->spec->columns[excuse->column].name);
-        json_string(out, excuse->reason->bytes);
+        json_string(out, excuse->sentence->bytes);
     }
     buffer_add_string(out, "}}");
 }

@@ -123,7 +123,7 @@ static void add_traffic(const struct visit *visit)
     if (visit->run->subject == OF_MACHINE ||
         run_summary_new_seconds(visit->run, "process_tcp") == 0)
         return;
-    if (!table_reason(tcp, WHOLE_TABLE))
+    if (!table_reason_sentence(tcp, WHOLE_TABLE))
         visit->use[USE_RECEIVE] = visit->use[USE_TRANSMIT] = 0;
     for (size_t i = 0; i < table_size(processes); i++) {
         struct row_pair pair = {processes->rows.items[i]};

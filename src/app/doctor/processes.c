@@ -1,0 +1,58 @@
+/* The diagnoses of processes, and of what the kernel accounts for them. */
+#include "app/doctor/doctor.h"
+#include "backends/backend.h"
+
+static void check_visibility(struct checks *checks)
+{
+    static const char source[] = "other users' processes";
+    const struct table *processes = snapshot_table(checks->snapshot, "processes");
+    const struct missing_reason *reason = table_reason(processes, WHOLE_TABLE);
+    if (reason && (reason->code == REASON_HIDDEN || !table_size(processes)))
+        diagnose_reason(checks, source, FAILS, reason);
+    else if (!table_size(processes))
+        diagnose(checks, source, FAILS, NULL, "proc/ lists none");
+    else if (checks->root->real_procfs && !sysroot_has_host_pids(checks->root))
+        diagnose(checks, source, PARTLY, FIX_SHARE_THE_HOST,
+                 "only the %zu in this pid namespace are in sight", table_size(processes));
+    else
+        diagnose(checks, source, WORKS, NULL, "all %zu are in sight", table_size(processes));
+}
+
+static void check_exits(struct checks *checks)
+{
+    static const char source[] = "exit records";
+    const struct missing_reason *reason = reason_for(checks, "processes", "exit_status");
+    if (reason && reason->column != WHOLE_TABLE)
+        diagnose_reason(checks, source, reason->code == REASON_OLD_KERNEL ? PARTLY : FAILS, reason);
+    else
+        diagnose(checks, source, WORKS, NULL, "short-lived processes, crashes and kills");
+}
+
+static void check_delay_accounting(struct checks *checks)
+{
+    static const char source[] = "delay accounting";
+    int64_t on;
+    if (!file_read_number(checks->root->proc, "sys/kernel/task_delayacct", &on))
+        diagnose(checks, source, ABSENT, NULL, "this kernel has no switch for it");
+    else if (on)
+        diagnose(checks, source, WORKS, NULL, "it is switched on");
+    else
+        diagnose(checks, source, FAILS, "sudo sysctl kernel.task_delayacct=1",
+                 "kernel.task_delayacct is 0; hwtop has waits from schedstat and PSI, and needs it "
+                 "for no figure");
+}
+
+void check_processes(struct checks *checks)
+{
+    check_visibility(checks);
+    check_column(checks, "I/O counters", "processes", "read_bytes_per_second",
+                 "every process's reads and writes");
+    check_column(checks, "CPU waits", "processes", "cpu_wait_percent",
+                 "every process's wait for a CPU");
+    check_column(checks, "TCP by process", "processes", "receive_bytes_per_second",
+                 "every process's connections");
+    check_exits(checks);
+    check_delay_accounting(checks);
+    check_column(checks, "PSI", "system", "cpu_pressure_percent",
+                 "pressure on CPUs, memory and I/O");
+}
