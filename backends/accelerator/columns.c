@@ -149,11 +149,11 @@ static const struct column process_columns[] = {
         HOLDS_NONE, .flags = IF_HELD, .priority = 13, .after = "rss_bytes"},
     [HOLDING_BUSY] = {"accelerator_busy_percent", "GPU%", KIND_GAUGE, UNIT_PERCENT,
         "Its use of them; 100 is one card", CLIENTS, HOLDS_NONE ", or the driver does not tell",
-        .scale = PERCENT_STEP, .flags = IF_HELD | COLUMN_SUMS, .priority = 13,
+        .scale = PERCENT_STEP, .flags = IF_HELD, .aggregate = AGG_SUM, .priority = 13,
         .after = "accelerators"},
     [HOLDING_MEMORY] = {"accelerator_memory_bytes", "GPU-MEM", KIND_GAUGE, UNIT_BYTES,
         "Its memory on them", CLIENTS, HOLDS_NONE ", or the driver does not tell",
-        .flags = IF_HELD | COLUMN_SUMS, .priority = 15, .after = "accelerator_busy_percent"},
+        .flags = IF_HELD, .aggregate = AGG_SUM, .priority = 15, .after = "accelerator_busy_percent"},
 };
 
 static const struct column cgroup_columns[] = {

@@ -50,7 +50,7 @@ static const struct table_spec spec = {
     .name = "events",
     .help = "What happened in this interval.",
     COLUMNS(columns),
-    .momentary = true,
+    .kind = TABLE_EVENTS,
 };
 
 void sample_event(struct sample_context *ctx, struct event event, const char *format, ...)

@@ -40,11 +40,11 @@ enum {
 static const struct column process_columns[] = {
     [RECEIVED] = {"receive_bytes_per_second", "RX/s", KIND_RATE, UNIT_BYTES,
         "TCP payload received on connections that were open at the sample", "sock_diag",
-        .flags = COLUMN_SUMS, .after = "write_bytes_per_second",
+        .aggregate = AGG_SUM, .after = "write_bytes_per_second",
         .ranks_with = {"transmit_bytes_per_second"}},
     [SENT] = {"transmit_bytes_per_second", "TX/s", KIND_RATE, UNIT_BYTES,
         "TCP payload sent on connections that were open at the sample", "sock_diag",
-        .flags = COLUMN_SUMS, .after = "receive_bytes_per_second"},
+        .aggregate = AGG_SUM, .after = "receive_bytes_per_second"},
 };
 
 static const struct column connection_columns[] = {

@@ -20,10 +20,10 @@
         .scale = 1e9, .of = TERM_CLOCK_CYCLES, .per = TERM_CLOCK_NS, .flags = (rare),              \
         .priority = 15 * (rank)},                                                                  \
     [FIGURE_INSTRUCTIONS] = {"instructions_per_second", "INSTR/s", KIND_GAUGE, UNIT_COUNT,         \
-        "Instructions retired", PERF, absent, .flags = COLUMN_SUMS | (all),                        \
+        "Instructions retired", PERF, absent, .flags = (all), .aggregate = AGG_SUM,                        \
         .priority = 12 * (rank)},                                                                  \
     [FIGURE_CYCLES] = {"cycles_per_second", "CYCLES/s", KIND_GAUGE, UNIT_COUNT,                    \
-        "Core clock cycles", PERF, absent, .flags = COLUMN_SUMS | (all), .priority = 7 * (rank)},  \
+        "Core clock cycles", PERF, absent, .flags = (all), .aggregate = AGG_SUM, .priority = 7 * (rank)},  \
     [FIGURE_CACHE_MISS] = {"cache_miss_percent", "LLC-MISS%", KIND_SHARE, UNIT_PERCENT,            \
         "Accesses to the last-level cache that missed; on AMD, to level 2", PERF, absent_detail,   \
         .scale = 100, .of = TERM_CACHE_MISSES, .per = TERM_CACHE_REFERENCES,                       \

@@ -14,14 +14,14 @@ static const struct column status_columns[] = {
     [STATUS_RUNNING] = {"running", "RUNNING", KIND_GAUGE, UNIT_FLAG,
         "Whether it is attached; if not, the note says why", "hwtop", .priority = 5},
     [STATUS_TIME] = {"traced_seconds", "FOR", KIND_GAUGE, UNIT_SECONDS,
-        "The time that its figures cover", "hwtop", .scale = 1e-9, .flags = COLUMN_SUMS,
+        "The time that its figures cover", "hwtop", .scale = 1e-9, .aggregate = AGG_SUM,
         .priority = 3},
     [STATUS_EVENTS] = {"events", "EVENTS", KIND_GAUGE, UNIT_COUNT,
         "Calls, samples, waits or requests that were counted", "hwtop", "the trace is not running",
-        .flags = COLUMN_SUMS, .priority = 7},
+        .aggregate = AGG_SUM, .priority = 7},
     [STATUS_LOST] = {"lost", "LOST", KIND_GAUGE, UNIT_COUNT,
         "Those that were not, as when a map or a buffer was full", "the kernel",
-        "the trace is not running", .flags = COLUMN_SUMS | COLUMN_WARN_NONZERO, .priority = 8},
+        "the trace is not running", .flags = COLUMN_WARN_NONZERO, .aggregate = AGG_SUM, .priority = 8},
     [STATUS_NOTE] = {"note", "NOTE", KIND_TEXT, UNIT_ID,
         "Why it is not running and what would fix that, or what it costs or leaves out", "hwtop",
         "there is nothing to add", .flags = COLUMN_LONG | COLUMN_OPTIONAL, .priority = 6},
@@ -40,20 +40,20 @@ static const struct column status_columns[] = {
 
 #define FIGURES(first, source) \
     {"calls", "CALLS", KIND_GAUGE, UNIT_COUNT, "Calls that returned in this interval", source, \
-        .flags = COLUMN_SUMS, .priority = 19}, \
+        .aggregate = AGG_SUM, .priority = 19}, \
     {"total_seconds", "TIME", KIND_GAUGE, UNIT_SECONDS, \
         "Their time from entry to return, asleep or not", source, \
-        .scale = 1e-9, .flags = COLUMN_SUMS, .priority = 16}, \
+        .scale = 1e-9, .aggregate = AGG_SUM, .priority = 16}, \
     {"mean_microseconds", "MEAN-us", KIND_SHARE, UNIT_DECIMAL, "The mean time of a call", source, \
         .scale = 1e-3, .of = (first) + FIGURE_TOTAL, .per = (first) + FIGURE_CALLS, .priority = 14}, \
     {"min_microseconds", "MIN-us", KIND_GAUGE, UNIT_DECIMAL, "The shortest", source, \
-        .scale = 1e-3, .flags = COLUMN_LEAST, .priority = 5}, \
+        .scale = 1e-3, .aggregate = AGG_MIN, .priority = 5}, \
     {"max_microseconds", "MAX-us", KIND_GAUGE, UNIT_DECIMAL, "The longest", source, \
-        .scale = 1e-3, .flags = COLUMN_MOST, .priority = 13}
+        .scale = 1e-3, .aggregate = AGG_MAX, .priority = 13}
 
 #define SYSCALL_FIGURES(first) FIGURES(first, CALLS_SOURCE), \
     {"errors", "ERRORS", KIND_GAUGE, UNIT_COUNT, "Calls that failed, or were interrupted", \
-        CALLS_SOURCE, .flags = COLUMN_SUMS | COLUMN_WARN_NONZERO, .priority = 15, .after = "calls"}
+        CALLS_SOURCE, .flags = COLUMN_WARN_NONZERO, .aggregate = AGG_SUM, .priority = 15, .after = "calls"}
 
 static const struct column syscall_columns[] = {
     PID(CALLS_SOURCE), NAME(CALLS_SOURCE), SYSCALL, SYSCALL_FIGURES(3)};
@@ -80,9 +80,9 @@ static const struct column bucket_columns[] = {
     [BUCKET_UNIT] = {"unit", "UNIT", KIND_TEXT, UNIT_ID,
         "Of the bounds: nanoseconds, or bytes", "hwtop"},
     [BUCKET_COUNT] = {"count", "COUNT", KIND_GAUGE, UNIT_COUNT,
-        "Values in the bucket, in this interval", "BPF", .flags = COLUMN_SUMS, .priority = 8},
+        "Values in the bucket, in this interval", "BPF", .aggregate = AGG_SUM, .priority = 8},
     [BUCKET_WHOLE] = {"whole", "WHOLE", KIND_GAUGE, UNIT_COUNT,
-        .flags = COLUMN_INTERNAL | COLUMN_WHOLE, .of = BUCKET_COUNT},
+        .flags = COLUMN_INTERNAL, .aggregate = AGG_GROUP_TOTAL, .of = BUCKET_COUNT},
     [BUCKET_SHARE] = {"share_percent", "%", KIND_SHARE, UNIT_PERCENT,
         "Its share of the histogram", "BPF", .scale = 100, .of = BUCKET_COUNT, .per = BUCKET_WHOLE,
         .flags = COLUMN_TENTHS, .priority = 5},
@@ -134,7 +134,7 @@ static const struct column profile_columns[] = {
     [STACK_NAME] = NAME(SAMPLES_SOURCE),
     [STACK_COUNT] = {"samples", "SAMPLES", KIND_GAUGE, UNIT_COUNT,
         "Samples with this stack; each stands for 10 ms of a CPU", SAMPLES_SOURCE,
-        .flags = COLUMN_SUMS, .priority = 19},
+        .aggregate = AGG_SUM, .priority = 19},
     [STACK_FRAMES] = FRAMES(SAMPLES_SOURCE),
 };
 
@@ -143,11 +143,11 @@ static const struct column offcpu_columns[] = {
     [STACK_NAME] = NAME(SWITCHES_SOURCE),
     [STACK_COUNT] = {"waits", "WAITS", KIND_GAUGE, UNIT_COUNT,
         "Times that a thread blocked here and was woken in this interval", SWITCHES_SOURCE,
-        .flags = COLUMN_SUMS, .priority = 15},
+        .aggregate = AGG_SUM, .priority = 15},
     [STACK_FRAMES] = FRAMES(SWITCHES_SOURCE),
     [STACK_TIME] = {"blocked_seconds", "BLOCKED", KIND_GAUGE, UNIT_SECONDS,
         "How long those waits lasted", SWITCHES_SOURCE,
-        .scale = 1e-9, .flags = COLUMN_SUMS, .priority = 19},
+        .scale = 1e-9, .aggregate = AGG_SUM, .priority = 19},
 };
 
 static const struct column hot_columns[] = {
@@ -158,12 +158,12 @@ static const struct column hot_columns[] = {
         "The share in it or in what it called", SAMPLES_SOURCE,
         .scale = 100, .of = HOT_TOTAL, .per = HOT_WHOLE, .priority = 18},
     [HOT_SELF] = {"self_samples", "SELF", KIND_GAUGE, UNIT_COUNT,
-        "Samples in the function itself", SAMPLES_SOURCE, .flags = COLUMN_SUMS, .priority = 9},
+        "Samples in the function itself", SAMPLES_SOURCE, .aggregate = AGG_SUM, .priority = 9},
     [HOT_TOTAL] = {"total_samples", "TOTAL", KIND_GAUGE, UNIT_COUNT,
         "Samples with it anywhere on the stack", SAMPLES_SOURCE,
-        .flags = COLUMN_SUMS, .priority = 8},
+        .aggregate = AGG_SUM, .priority = 8},
     [HOT_WHOLE] = {"whole", "WHOLE", KIND_GAUGE, UNIT_COUNT,
-        .flags = COLUMN_INTERNAL | COLUMN_WHOLE, .of = HOT_SELF},
+        .flags = COLUMN_INTERNAL, .aggregate = AGG_GROUP_TOTAL, .of = HOT_SELF},
     [HOT_IN_KERNEL] = {"in_kernel", "KERNEL", KIND_GAUGE, UNIT_FLAG,
         "Whether it is the kernel's", SAMPLES_SOURCE, .priority = 10},
     [HOT_FUNCTION] = {"function", "FUNCTION", KIND_TEXT, UNIT_ID,
@@ -171,7 +171,7 @@ static const struct column hot_columns[] = {
         .flags = COLUMN_SEARCHED | COLUMN_LONG, .priority = 20},
 };
 
-#define TRACED(array) COLUMNS(array), .on_request = true, .traced = true
+#define TRACED(array) COLUMNS(array), .on_request = true, .kind = TABLE_INTERVAL
 
 const struct table_spec trace_specs[TRACE_TABLES] = {
     [TRACES] = {"traces", "Each trace that was asked for: whether it runs, and what it lost.",

@@ -50,7 +50,7 @@ const struct table_spec finding_spec = {
     .help = "What is wrong now, the most serious first.",
     COLUMNS(columns),
     .needs = "filesystems",
-    .concerns_others = true,
+    .kind = TABLE_FINDINGS,
     .order = "rank",
     .ties = "subject",
 };
@@ -59,8 +59,7 @@ const struct table_spec finding_change_spec = {
     .name = "finding_changes",
     .help = "The findings that appeared or ended in this interval.",
     COLUMNS(columns),
-    .momentary = true,
-    .concerns_others = true,
+    .kind = TABLE_FINDING_CHANGES,
     .order = "rank",
     .ties = "subject",
 };

@@ -162,7 +162,7 @@ static struct table *get_reading(struct decoding *decoding, const struct table *
      * A reason's code is not stored. A trace's table with a reason and no rows was not being
      * traced, and totals must not keep that reason once the trace runs.
      */
-    if (table->spec->traced && !table->rows.count)
+    if (table->spec->kind == TABLE_INTERVAL && !table->rows.count)
         vector_each(missing, &table->missing_reasons)
             missing->code = REASON_NOT_REQUESTED;
     own_rows(decoding->decoder, table, &readings->recycled);
@@ -177,7 +177,7 @@ static struct readings *next_slot(struct decoding *decoding, bool momentary)
     if (!number)
         return NULL;
     decoding->stored = stored_schema->tables.items[number - 1];
-    return require(&decoding->in, decoding->stored->spec.momentary == momentary)
+    return require(&decoding->in, spec_is_momentary(&decoding->stored->spec) == momentary)
                ? &decoding->decoder->tables[number - 1]
                : NULL;
 }
@@ -224,7 +224,7 @@ static struct decoding get_event_tables(struct decoder *decoder, const struct fr
         text_unref(boot_id);
     }
     for (size_t i = 0; i < decoder->stored_schema->tables.count; i++)
-        if (decoder->stored_schema->tables.items[i]->spec.momentary)
+        if (spec_is_momentary(&decoder->stored_schema->tables.items[i]->spec))
             replace_readings(&decoder->tables[i], table_ref(decoder->tables[i].now), NULL);
     for (struct readings *readings; (readings = next_slot(&decoding, true));)
         if (require(&decoding.in, !readings->now))

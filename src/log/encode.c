@@ -205,7 +205,7 @@ bool encode_sample(const struct snapshot *previous, const struct snapshot *snaps
 
     for (size_t slot = 0; slot < count; slot++) {
         encoder.limits = limits ? &limits->tables[slot] : &whole;
-        if (specs[slot]->momentary && snapshot->now[slot]) {
+        if (spec_is_momentary(specs[slot]) && snapshot->now[slot]) {
             put_unsigned(out, slot + 1);
             put_reading(&encoder, NULL, snapshot->now[slot]);
         }
@@ -213,7 +213,7 @@ bool encode_sample(const struct snapshot *previous, const struct snapshot *snaps
     put_unsigned(out, 0);
     for (size_t slot = 0; slot < count; slot++) {
         encoder.limits = limits ? &limits->tables[slot] : &whole;
-        if (!specs[slot]->momentary)
+        if (!spec_is_momentary(specs[slot]))
             put_slot(&encoder, previous ? previous : &nothing, snapshot, slot);
     }
     put_unsigned(out, 0);

@@ -53,7 +53,7 @@ static struct size_estimate measure(const struct sample_limits *limits,
     const struct table_limits *own = limits ? &limits->tables[slot] : &whole;
     struct size_estimate size = {0};
     measure_reading(own, snapshot->now[slot], &size);
-    if (!snapshot->schema->specs.items[slot]->momentary)
+    if (!spec_is_momentary(snapshot->schema->specs.items[slot]))
         measure_reading(own, snapshot->before[slot], &size);
     size.total = size.rows * ROW_BYTES;
     array_each(bytes, size.texts)

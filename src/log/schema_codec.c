@@ -21,6 +21,10 @@ enum table_flag {
     TABLE_MOMENTARY = 1 << 3,
 };
 
+/* The bit among a column's stored flags that stands for each aggregate. */
+static const unsigned aggregate_bits[] = {
+    [AGG_SUM] = 1 << 1, [AGG_MIN] = 1 << 14, [AGG_MAX] = 1 << 15, [AGG_GROUP_TOTAL] = 1 << 16};
+
 static void put_column(struct buffer *out, const struct column *column)
 {
     uint64_t scale;
@@ -34,7 +38,7 @@ static void put_column(struct buffer *out, const struct column *column)
                                                 : STORED_NOWHERE);
     put_unsigned(out, column->kind);
     put_unsigned(out, column->unit);
-    put_unsigned(out, column->flags);
+    put_unsigned(out, column->flags | aggregate_bits[column->aggregate]);
     put_unsigned(out, scale);
     put_unsigned(out, (uint64_t)column->of);
     put_unsigned(out, (uint64_t)column->per);
@@ -53,7 +57,7 @@ static void put_table(struct buffer *out, const struct table_spec *spec)
     put_unsigned(out, (spec->single ? TABLE_SINGLE : 0U) |
                           (spec->on_request ? TABLE_ON_REQUEST : 0U) |
                           (spec->starts_at_zero ? TABLE_STARTS_AT_ZERO : 0U) |
-                          (spec->momentary ? TABLE_MOMENTARY : 0U));
+                          (spec_is_momentary(spec) ? TABLE_MOMENTARY : 0U));
     put_unsigned(out, (uint64_t)spec->column_count);
     for (int i = 0; i < spec->column_count; i++)
         put_column(out, &spec->columns[i]);
@@ -116,6 +120,11 @@ static void get_column(struct parser *parser, struct stored_table *table, int in
     uint64_t storage = get_up_to(in, STORED_AS_TEXT), kind = get_unsigned(in);
     uint64_t unit = get_unsigned(in);
     column->flags = (unsigned)get_unsigned(in);
+    for (enum aggregate aggregate = AGG_SUM; aggregate < COUNT_OF(aggregate_bits); aggregate++) {
+        if (column->flags & aggregate_bits[aggregate])
+            column->aggregate = aggregate;
+        column->flags &= ~aggregate_bits[aggregate];
+    }
     uint64_t scale = get_unsigned(in);
     column->of = (int)get_up_to(in, (uint64_t)table->spec.column_count - 1);
     column->per = (int)get_up_to(in, (uint64_t)table->spec.column_count - 1);
@@ -128,6 +137,7 @@ static void get_column(struct parser *parser, struct stored_table *table, int in
     if (kind > LAST_KIND) {
         column->kind = storage == STORED_AS_TEXT ? KIND_TEXT : KIND_GAUGE;
         column->flags = COLUMN_INTERNAL;
+        column->aggregate = AGG_NONE;
         column->priority = 0;
     }
     require(in, (column->kind == KIND_TEXT) == (storage == STORED_AS_TEXT));
@@ -149,7 +159,7 @@ static void get_table(struct parser *parser, struct stored_table *table)
     spec->single = flags & TABLE_SINGLE;
     spec->on_request = flags & TABLE_ON_REQUEST;
     spec->starts_at_zero = flags & TABLE_STARTS_AT_ZERO;
-    spec->momentary = flags & TABLE_MOMENTARY;
+    spec->kind = flags & TABLE_MOMENTARY ? TABLE_EVENTS : TABLE_STATE;
     spec->columns = table->columns;
     spec->column_count = (int)get_up_to(&parser->in, COLUMN_LIMIT);
     for (int i = 0; i < spec->column_count && !parser->in.failed; i++)

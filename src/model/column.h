@@ -41,26 +41,65 @@ enum unit {
 
 #define LAST_UNIT UNIT_WATTS
 
+/* Recordings store these bits. Bits 1 and 14 to 16 hold the column's `aggregate` there. */
 enum column_flag {
-    COLUMN_INTERNAL = 1 << 0,     /* only there for other columns or back ends to use */
-    COLUMN_SUMS = 1 << 1,         /* adds up over a group or subtree */
-    COLUMN_WRAPS = 1 << 2,        /* the kernel's counter has 32 bits */
-    COLUMN_SEARCHED = 1 << 3,     /* typed searches and filters look here */
-    COLUMN_LONG = 1 << 4,         /* text that goes last and takes the remaining width */
-    COLUMN_SATURATION = 1 << 5,   /* a percentage that is bad news near 100 */
-    COLUMN_WARN_NONZERO = 1 << 6, /* anything but zero deserves a look */
-    COLUMN_NULL_IS_UNLIMITED =
-        1 << 7,               /* unknown means "none": no limit is set, or it does not apply */
-    COLUMN_OPTIONAL = 1 << 8, /* takes no room on the screen until some row has it */
-    COLUMN_FALLS_BACK =
-        1 << 9, /* a back end's reason is worth giving even where there is a value */
-    COLUMN_IDLE_IS_ZERO = 1 << 10, /* a ratio of nothing to nothing is 0, not unknown */
-    COLUMN_SPARSE = 1 << 11,       /* most rows have no part in it, and leave it blank */
-    COLUMN_OPT_IN = 1 << 12,       /* costly: asking for every column does not ask for this */
-    COLUMN_TENTHS = 1 << 13,       /* a percentage whose small values matter */
-    COLUMN_LEAST = 1 << 14,        /* of several rows, the least counts */
-    COLUMN_MOST = 1 << 15,         /* or the most */
-    COLUMN_WHOLE = 1 << 16,        /* the sum of `of` over the rows whose keys have the same id */
+    COLUMN_INTERNAL = 1 << 0,          /* hidden from users; other columns or back ends use it */
+    COLUMN_WRAPS = 1 << 2,             /* the kernel's counter has 32 bits */
+    COLUMN_SEARCHED = 1 << 3,          /* typed searches and filters look in this column */
+    COLUMN_LONG = 1 << 4,              /* text that goes last and takes the remaining width */
+    COLUMN_SATURATION = 1 << 5,        /* a percentage that is bad near 100 */
+    COLUMN_WARN_NONZERO = 1 << 6,      /* any value but zero is shown as a warning */
+    COLUMN_NULL_IS_UNLIMITED = 1 << 7, /* no value means that no limit is set, or none applies */
+    COLUMN_OPTIONAL = 1 << 8,          /* takes no room on the screen until some row has a value */
+    COLUMN_FALLS_BACK = 1 << 9, /* may hold a substitute (an id for a name); the reason says why */
+    COLUMN_IDLE_IS_ZERO = 1 << 10, /* a ratio of 0 to 0 is 0, not unknown */
+    COLUMN_SPARSE = 1 << 11,       /* applies to few rows; the others show a blank, not "-" */
+    COLUMN_OPT_IN = 1 << 12,       /* costly: collected only when it is asked for by name */
+    COLUMN_TENTHS = 1 << 13,       /* a percentage that is shown with a decimal below 10 */
+};
+
+/* How a column adds up across rows: in a group, a subtree, a program's metrics or a trace's total.
+ */
+enum aggregate {
+    AGG_NONE, /* the rows have no common value */
+    AGG_SUM,
+    AGG_MIN,
+    AGG_MAX,
+    AGG_GROUP_TOTAL, /* the sum of the column `of` over the rows whose keys have the same id */
+};
+
+/* How a column adds up over time. */
+enum over_time {
+    /* A counter's rises add up, and a gauge is a level. A TABLE_INTERVAL follows `aggregate`. */
+    TIME_BY_KIND,
+    TIME_INTEGRATED, /* a gauge with one interval's rate: the rate times the interval adds up */
+    TIME_CUMULATIVE, /* a gauge with a running total, which only a reset lowers */
+};
+
+/* The colour that a list gives to a value that is large enough to matter. */
+enum highlight {
+    HIGHLIGHT_BY_UNIT, /* bytes have the colour of memory, and their rates that of output */
+    HIGHLIGHT_NEVER,
+    HIGHLIGHT_CPU,
+    HIGHLIGHT_CPU_WAIT,
+    HIGHLIGHT_INPUT,
+    HIGHLIGHT_STATE,
+    HIGHLIGHT_SEVERITY,
+};
+
+/* How the exporter serves a column. Most columns leave this empty: docs/exporter.md has the rules.
+ */
+struct column_metric {
+    enum metric_use {
+        METRIC_BY_KIND,
+        METRIC_OMITTED,
+        METRIC_GAUGE,  /* a UNIT_ID number that is a value, not a label */
+        METRIC_STATE,  /* a text that changes: a series of its own, with the text as a label */
+        METRIC_SECRET, /* a label that may hold a secret: only with --serve-commands */
+    } use;
+    const char *name; /* of its label, or of its metric after the table's prefix */
+    const char *help; /* where the column's help would mislead; an internal column needs one */
+    bool in_ticks;    /* this counter, and any that is divided by it, counts clock ticks */
 };
 
 struct column {
@@ -68,16 +107,39 @@ struct column {
     const char *header; /* on the screen */
     enum column_kind kind;
     enum unit unit;
-    const char *help;   /* what it means */
-    const char *source; /* where it is read */
+    const char *help;   /* what the value means */
+    const char *source; /* where the value is read */
     const char *absent; /* why a value is unknown, when the back end gives no reason */
     double scale;       /* turns the derived value into the unit; 0 stands for 1 */
     unsigned flags;
     int of, per; /* other columns of this declaration, see column_kind */
+    enum aggregate aggregate;
+    enum over_time over_time;
 
-    int priority;      /* above 0 it is shown by default; the lowest leave a narrow screen first */
-    const char *after; /* is shown after this column rather than in declared order */
+    /* Above 0 the column is shown by default. A narrow screen drops the lowest priorities first. */
+    int priority;
+    enum highlight highlight;
+    const char *after;         /* is shown after this column rather than in declared order */
     const char *ranks_with[3]; /* columns added to this one when looking for the busiest rows */
+    const char *aliases;       /* other names that users may type, such as top's, between commas */
+    struct column_metric metric;
+};
+
+enum table_kind {
+    TABLE_STATE,    /* a row is something that exists now, such as a process */
+    TABLE_INTERVAL, /* a row tells of one interval of a trace; its back end has applied the filter
+                     */
+    TABLE_EVENTS,   /* a row is something that happened, and is in one sample only */
+    TABLE_FINDINGS, /* a row is about a process, some cgroups, or the whole machine */
+    TABLE_FINDING_CHANGES, /* a finding that began or ended, in one sample only */
+};
+
+/* How the exporter serves a table. Without `labels`, the searched columns tell the rows apart. */
+struct table_metrics {
+    const char *prefix;    /* of its metrics, after hwtop_; the default is the table's name */
+    const char *labels[6]; /* the columns that tell its rows apart */
+    /* If these are set, rows with equal labels are added up, and this metric counts them. */
+    const char *count_name, *count_help;
 };
 
 struct table_spec {
@@ -85,27 +147,37 @@ struct table_spec {
     const char *help;
     const struct column *columns;
     int column_count;
+    enum table_kind kind;
 
     /* An extension adds its columns to the rows with the same keys in another table. */
     const char *extends;
     const char *needs;        /* a table on request that is collected while this one is shown */
     const char *printed_with; /* a table that follows this one in text */
 
-    bool single;          /* has one row, with a zero key */
-    bool on_request;      /* costly: collected only while someone asks for it */
-    bool momentary;       /* its rows belong to one sample, and describe themselves */
-    bool concerns_others; /* a row is about a process, or cgroups, or else the whole machine */
-    bool traced;          /* a row tells of one interval, and its back end has applied the filter */
-    bool starts_at_zero;  /* a new row's counters count from the table's previous reading */
-    const char *birth;    /* a KIND_AGE column: the same holds for rows born since that reading */
-    const char *parent;   /* the column that holds the key id of a row's parent */
-    const char *path;     /* the column with a row's own cgroup, if that is not `cgroup` */
-    const char *bar;      /* a percentage that is also drawn as a bar */
-    const char *order;    /* the column to sort by when nobody chose one */
-    const char *ties; /* a text column that orders equal rows, where keys have no useful order */
+    bool single;         /* has one row, with a zero key */
+    bool on_request;     /* costly: collected only while someone asks for it */
+    bool starts_at_zero; /* a new row's counters count from the table's previous reading */
+    const char *birth;   /* a KIND_AGE column: rows younger than that reading count from zero */
+    const char *parent;  /* the column that holds the key id of a row's parent */
+    const char *path;    /* the column with a row's own cgroup, if that is not `cgroup` */
+    const char *bar;     /* a percentage that is also drawn as a bar */
+    const char *order;   /* the column to sort by when nobody chose one */
+    const char *ties;    /* a text column that orders equal rows, where keys have no useful order */
+    struct table_metrics metrics;
 };
 
 #define COLUMNS(array) .columns = (array), .column_count = (int)COUNT_OF(array)
+
+/* Whether each row is in one sample only, and needs no earlier sample to be understood. */
+static inline bool spec_is_momentary(const struct table_spec *spec)
+{
+    return spec->kind == TABLE_EVENTS || spec->kind == TABLE_FINDING_CHANGES;
+}
+
+static inline bool spec_has_findings(const struct table_spec *spec)
+{
+    return spec->kind == TABLE_FINDINGS || spec->kind == TABLE_FINDING_CHANGES;
+}
 
 static inline bool column_is_rate(const struct column *column)
 {

@@ -139,7 +139,7 @@ struct slot_set traced_slots(const struct schema *schema)
 {
     struct slot_set slots = {0};
     vector_each(relation, &schema->relations)
-        if (relation->spec->traced)
+        if (relation->spec->kind == TABLE_INTERVAL)
             slots_add(&slots, relation->slot);
     return slots;
 }

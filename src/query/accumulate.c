@@ -3,21 +3,22 @@
 static void combine(const struct table_spec *spec, struct row *sum, const struct row *row)
 {
     for (int i = 0; i < spec->column_count; i++) {
-        unsigned flags = spec->columns[i].flags;
+        enum aggregate aggregate = spec->columns[i].aggregate;
         if (!row_has(row, i))
             continue;
-        if (flags & COLUMN_SUMS)
+        if (aggregate == AGG_SUM)
             row_add(sum, i, row_counter(row, i));
-        else if (row_has(sum, i) && flags & COLUMN_LEAST)
+        else if (row_has(sum, i) && aggregate == AGG_MIN)
             row_set(sum, i, MIN(row_number(sum, i), row_number(row, i)));
-        else if (row_has(sum, i) && flags & COLUMN_MOST)
+        else if (row_has(sum, i) && aggregate == AGG_MAX)
             row_set(sum, i, MAX(row_number(sum, i), row_number(row, i)));
         else
             row_copy_cell(sum, i, row, i);
     }
 }
 
-/* A column with COLUMN_WHOLE is the sum of its `of`, over the rows whose keys have the same id. */
+/* A column with AGG_GROUP_TOTAL is the sum of its `of`, over the rows whose keys have the same id.
+ */
 static void fill_whole(struct table *table, int whole)
 {
     struct row **rows = table->rows.items;
@@ -34,7 +35,7 @@ static void fill_whole(struct table *table, int whole)
 static void fill_wholes(struct table *table)
 {
     for (int i = 0; i < table->spec->column_count; i++)
-        if (table->spec->columns[i].flags & COLUMN_WHOLE)
+        if (table->spec->columns[i].aggregate == AGG_GROUP_TOTAL)
             fill_whole(table, i);
 }
 
@@ -113,7 +114,7 @@ struct snapshot *accumulate_sample(struct snapshot *totals, const struct snapsho
     struct snapshot *sum = snapshot_copy(sample);
     for (size_t slot = 0; totals && slot < sample->schema->specs.count; slot++) {
         struct table *total = totals->now[slot], *reading = sample->now[slot];
-        if (!total || !total->spec->traced)
+        if (!total || total->spec->kind != TABLE_INTERVAL)
             continue;
         snapshot_drop(sum, (int)slot);
         sum->now[slot] = !reading || reading->time_ns == total->time_ns

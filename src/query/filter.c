@@ -10,7 +10,7 @@
 /* Its process or container may be gone, so it has to be judged by its own columns. */
 static bool describes_itself(const struct relation *relation)
 {
-    return relation->spec->momentary || relation->spec->concerns_others;
+    return spec_is_momentary(relation->spec) || spec_has_findings(relation->spec);
 }
 
 void filter_set(char **string, const char *value)
@@ -120,7 +120,8 @@ static void resolve_scopes(struct compiled_filter *compiled)
         compiled->pid && !describes_itself(relation) ? NULL : cgroup_field(relation);
     vector_each(scope, &compiled->filter->scopes) {
         cgroup_match(compiled->snapshot, scope, NOW, &compiled->scope_paths);
-        if (relation->spec->momentary) /* the news that a container stopped comes when it is gone */
+        if (spec_is_momentary(
+                relation->spec)) /* the news that a container stopped comes when it is gone */
             cgroup_match(compiled->snapshot, scope, A_SAMPLE_AGO, &compiled->scope_paths);
         else if (compiled->pid)
             cgroup_match(compiled->snapshot, scope, A_SAMPLE_AGO, &compiled->former_paths);
@@ -142,9 +143,9 @@ void filter_compile(struct compiled_filter *compiled, const struct filter *filte
         .parent = filter->ancestor ? relation_field(processes, "ppid") : NULL,
         .same = relation_field(processes, filter->same_field),
     };
-    if (relation->spec->traced && filter->names.count)
+    if (relation->spec->kind == TABLE_INTERVAL && filter->names.count)
         compiled->own_name = relation_field(relation, "name");
-    if (relation->spec->traced || filter->scopes.count)
+    if (relation->spec->kind == TABLE_INTERVAL || filter->scopes.count)
         compiled->state = relation_field(processes, "state");
     if (filter_picks_users(filter))
         find_user_fields(compiled, describes_itself(relation) ? relation : processes);
@@ -405,11 +406,11 @@ static bool keeps_traced(const struct compiled_filter *compiled, struct row_pair
 
 static bool keeps_owner(const struct compiled_filter *compiled, struct row_pair pair)
 {
-    if (compiled->relation->spec->traced)
+    if (compiled->relation->spec->kind == TABLE_INTERVAL)
         return keeps_traced(compiled, pair);
-    if (compiled->relation->spec->concerns_others)
+    if (spec_has_findings(compiled->relation->spec))
         return keeps_concern(compiled, pair);
-    if (compiled->relation->spec->momentary)
+    if (spec_is_momentary(compiled->relation->spec))
         return keeps_momentary(compiled, pair);
     return keeps_cgroup(compiled, compiled->own_path, pair) &&
            (!compiled->pid || keeps_process(compiled, process_of(compiled, pair)));

@@ -122,7 +122,7 @@ void view_build(struct view *view, const struct snapshot *snapshot, const struct
     bool descending = !query->held && order_descends(&query->order);
     if (query->tree && !query->group_by) {
         view->lines.count = 0;
-        arrange_tree(view, query, descending, field && field->column->flags & COLUMN_SUMS);
+        arrange_tree(view, query, descending, field && field->column->aggregate == AGG_SUM);
     } else {
         sort_entries(&view->ranks, descending);
         reorder_lines(view);
@@ -177,7 +177,7 @@ struct value view_total(const struct view *view, size_t line, const struct field
 struct value view_value(const struct view *view, size_t line, const struct field *field)
 {
     const struct line *span = &view->lines.items[line];
-    if (span->summed && field && field->column->flags & COLUMN_SUMS)
+    if (span->summed && field && field->column->aggregate == AGG_SUM)
         return view_total(view, line, field);
 
     struct value value = field_value(view->snapshot, field, view->records.items[span->first]);

@@ -133,7 +133,7 @@ void stage_step(struct stage *stage, int64_t interval_ns)
         slots_add(&slots, fact->field->slot);
     for (int slot = 0; slot < (int)stage->schema->specs.count; slot++)
         if (slots_have(&slots, slot) ||
-            (earlier->before[slot] && !earlier->before[slot]->spec->momentary))
+            (earlier->before[slot] && !spec_is_momentary(earlier->before[slot]->spec)))
             read_table(stage, slot);
     snapshot_unref(earlier);
 }

@@ -12,7 +12,7 @@ static const struct column thing_columns[] = {
 static const struct column event_columns[] = {{"severity", "SEVERITY", KIND_TEXT}};
 static const struct table_spec things = {"things", COLUMNS(thing_columns)};
 static const struct table_spec slow_things = {"slow_things", COLUMNS(thing_columns)};
-static const struct table_spec events = {"events", COLUMNS(event_columns), .momentary = true};
+static const struct table_spec events = {"events", COLUMNS(event_columns), .kind = TABLE_EVENTS};
 static const struct filter everything;
 
 struct recording {

@@ -16,9 +16,9 @@ enum {
 static const struct column columns[] = {
     [ID] = {"id", "ID", KIND_GAUGE, UNIT_ID},
     [PARENT] = {"parent", "PARENT", KIND_GAUGE, UNIT_ID},
-    [WORK] = {"work", "WORK", KIND_RATE, .flags = COLUMN_SUMS},
+    [WORK] = {"work", "WORK", KIND_RATE, .aggregate = AGG_SUM},
     [NARROW] = {"narrow", "NARROW", KIND_RATE, .flags = COLUMN_WRAPS},
-    [SIZE] = {"size", "SIZE", KIND_GAUGE, .flags = COLUMN_SUMS},
+    [SIZE] = {"size", "SIZE", KIND_GAUGE, .aggregate = AGG_SUM},
     [START] = {"age", "AGE", KIND_AGE, UNIT_SECONDS},
     [GROUP] = {"group", "GROUP", KIND_TEXT, .flags = COLUMN_SEARCHED},
 };

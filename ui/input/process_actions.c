@@ -14,7 +14,8 @@ struct row_pair selected_process(struct ui *ui)
         return row_pair_find(ui->shown, processes->slot, page->subject);
     struct value pid =
         field_value(ui->shown, relation_field(list->relation, "pid"), list_record(list));
-    if (!pid.known || list->group_by || (list->source && !list->relation->spec->traced))
+    if (!pid.known || list->group_by ||
+        (list->source && list->relation->spec->kind != TABLE_INTERVAL))
         return (struct row_pair){0};
     return row_pair_find_id(ui->shown, processes->slot, (uint64_t)to_int(pid));
 }

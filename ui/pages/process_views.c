@@ -28,7 +28,7 @@ bool column_is_chosen(const struct ui *ui, const struct field *field)
 static void add_column(struct list *list, const struct field *field, int priority)
 {
     const struct column *column = field->column;
-    if (list->group_by && !(column->flags & COLUMN_SUMS) &&
+    if (list->group_by && column->aggregate != AGG_SUM &&
         (field == list->group_by || !equals(column->name, "user")))
         return;
     vector_push(&list->columns, (struct list_column){field, priority});
@@ -67,7 +67,7 @@ void arrange(struct ui *ui, struct list *list, enum arrangement arrangement)
     const struct field *group_by = relation_field(relation, views[arrangement].group_by);
     const struct field *sorted =
         list->order.field ? relation_field(relation, list->order.field->column->name) : NULL;
-    if (!sorted || (group_by && sorted != group_by && !(sorted->column->flags & COLUMN_SUMS)))
+    if (!sorted || (group_by && sorted != group_by && sorted->column->aggregate != AGG_SUM))
         list->order =
             (struct sort_order){relation_field(relation, relation->spec->order), .busiest = true};
     else

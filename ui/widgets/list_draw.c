@@ -268,7 +268,7 @@ static void draw_title(const struct drawing *drawing, struct pen *top)
     char count[NUMBER_SIZE], note[160];
     pen_format(top, STYLE_DIM, "%s ", format_grouped(count, (double)list->view.lines.count));
     if (list->relation && is_narrowed(drawing->ui) && !filter_can_narrow(list->relation) &&
-        !list->relation->spec->traced)
+        list->relation->spec->kind != TABLE_INTERVAL)
         pen_text(top, STYLE_DIM, "of the whole machine ");
     if (list->filter.words)
         panel_note(top, STYLE_WARNING, FORMAT(note, "filter: %s", list->filter.words));

@@ -59,7 +59,7 @@ struct programs *programs_new(const struct schema *schema)
     programs->kernel_thread = relation_field(processes, "kernel_thread");
     vector_each(field, &processes->fields) {
         const struct column *column = field->column;
-        if ((column->flags & (COLUMN_SUMS | COLUMN_OPT_IN)) != COLUMN_SUMS ||
+        if (column->aggregate != AGG_SUM || column->flags & COLUMN_OPT_IN ||
             (column->kind != KIND_GAUGE && column->kind != KIND_RATE) || count == COLUMN_LIMIT)
             continue;
         programs->counters |= column->kind == KIND_RATE ? BIT(count) : 0;

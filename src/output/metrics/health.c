@@ -15,7 +15,7 @@ static struct slot_set sources_of(const struct snapshot *snapshot)
     slots_each(slot, &snapshot->asked) {
         const struct table *table = snapshot->now[slot];
         const struct missing_reason *reason = table ? table_reason(table, WHOLE_TABLE) : NULL;
-        if (!reason || reason->code != REASON_NOT_REQUESTED || !table->spec->traced)
+        if (!reason || reason->code != REASON_NOT_REQUESTED || table->spec->kind != TABLE_INTERVAL)
             slots_add(&sources, slot);
     }
     return sources;

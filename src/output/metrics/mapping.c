@@ -225,8 +225,8 @@ bool subject_init(struct subject *subject, const struct relation *relation,
 {
     const struct table_spec *spec = relation->spec;
     const struct listing *listing = listing_for(spec);
-    if (!listing &&
-        (spec->on_request || spec->momentary || (!spec->single && relation_field(relation, "pid"))))
+    if (!listing && (spec->on_request || spec_is_momentary(spec) ||
+                     (!spec->single && relation_field(relation, "pid"))))
         return false;
 
     const char *prefix = listing ? listing->prefix : spec->name;

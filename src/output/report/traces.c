@@ -33,7 +33,7 @@ void traced_run_add(struct traced_run *run, const struct snapshot *snapshot)
     if (!table_size(snapshot_table(snapshot, "traces")))
         return;
     vector_each(relation, &snapshot->schema->relations)
-        if (relation->spec->traced)
+        if (relation->spec->kind == TABLE_INTERVAL)
             run->totals =
                 accumulate_table(run->totals, snapshot, relation->spec->name, run->filter);
     run->totals->interval_ns = run->traced_ns += snapshot->interval_ns;
@@ -109,7 +109,7 @@ void traced_run_write(const struct traced_run *run, file_taker *take, void *cont
     }
     vector_each(relation, &run->totals->schema->relations) {
         const struct table_spec *spec = relation->spec;
-        if (!spec->traced || has_stacks(spec->name) ||
+        if (spec->kind != TABLE_INTERVAL || has_stacks(spec->name) ||
             !table_size(run->totals->now[relation->slot]))
             continue;
         take(context, spec->name, "csv", print_table(run, spec, FORMAT_CSV, 0));
