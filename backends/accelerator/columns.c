@@ -11,7 +11,8 @@
 #define INDEX_COLUMN {"index", "GPU", KIND_GAUGE, UNIT_ID, \
     "The card's place among all vendors' cards, by bus address", "libpci", .priority = 20}
 #define BUS_ID_COLUMN(rank) {"bus_id", "BUS-ID", KIND_TEXT, UNIT_ID, \
-    "The card's PCI address", "libpci", .flags = COLUMN_SEARCHED, .priority = (rank)}
+    "The card's PCI address", "libpci", .flags = COLUMN_SEARCHED, .priority = (rank), \
+        .metric.name = "device"}
 #define PATHS_COLUMN {"cgroup_paths", "PATHS", KIND_TEXT, .flags = COLUMN_INTERNAL}
 
 static const struct column card_columns[] = {
@@ -38,7 +39,8 @@ static const struct column card_columns[] = {
         EITHER ", or fdinfo", .scale = PERCENT_STEP, .priority = 19},
     [CARD_STATE] = {"state", "STATE", KIND_TEXT, UNIT_ID,
         "available if it works, held or not; for any other state, `note` says why", EITHER,
-        .flags = COLUMN_SEARCHED, .priority = 17},
+        .flags = COLUMN_SEARCHED, .priority = 17, .highlight = HIGHLIGHT_STATE,
+        .metric.use = METRIC_STATE},
     [CARD_STALE] = {"stale", "STALE", KIND_GAUGE, UNIT_FLAG,
         "Whether reading it hangs or crashes, so that its holders may be old", "hwtop"},
     [CARD_CLOCK] = {"clock_hertz", "CLOCK", KIND_GAUGE, UNIT_HERTZ,
@@ -51,19 +53,23 @@ static const struct column card_columns[] = {
         "The speed asked of that fan, as a share of its usual most", EITHER, .scale = PERCENT_STEP},
     [CARD_THROTTLE] = {"throttle_reasons", "THROTTLE", KIND_TEXT, UNIT_ID,
         "What holds its clocks down: none, or a list of power, thermal, power_brake, current, "
-        "hardware, setting and other", EITHER, .flags = COLUMN_SEARCHED},
+        "hardware, setting and other", EITHER, .flags = COLUMN_SEARCHED,
+        .metric.use = METRIC_STATE},
     [CARD_ECC_CORRECTED] = {"ecc_corrected_errors", "ECC-CE", KIND_GAUGE, UNIT_COUNT,
-        "Memory errors that were corrected, since the driver last reset the count", EITHER},
+        "Memory errors that were corrected, since the driver last reset the count", EITHER,
+        .over_time = TIME_CUMULATIVE},
     [CARD_ECC_UNCORRECTED] = {"ecc_uncorrected_errors", "ECC-UE", KIND_GAUGE, UNIT_COUNT,
-        "Memory errors that could not be corrected", EITHER, .flags = COLUMN_WARN_NONZERO},
+        "Memory errors that could not be corrected", EITHER, .flags = COLUMN_WARN_NONZERO,
+        .over_time = TIME_CUMULATIVE},
     [CARD_PCIE_GENERATION] = {"pcie_generation", "GEN", KIND_GAUGE, UNIT_ID,
-        "The PCIe generation that its link runs at; an idle card may lower it", EITHER},
+        "The PCIe generation that its link runs at; an idle card may lower it", EITHER,
+        .metric.use = METRIC_GAUGE},
     [CARD_PCIE_WIDTH] = {"pcie_width", "LANES", KIND_GAUGE, UNIT_ID,
-        "The PCIe lanes in use", EITHER},
+        "The PCIe lanes in use", EITHER, .metric.use = METRIC_GAUGE},
     [CARD_PCIE_MAX_GENERATION] = {"pcie_max_generation", "GEN-MAX", KIND_GAUGE, UNIT_ID,
-        "The highest PCIe generation that it can run at", EITHER},
+        "The highest PCIe generation that it can run at", EITHER, .metric.use = METRIC_GAUGE},
     [CARD_PCIE_MAX_WIDTH] = {"pcie_max_width", "LANES-MAX", KIND_GAUGE, UNIT_ID,
-        "The most PCIe lanes that it can use", EITHER},
+        "The most PCIe lanes that it can use", EITHER, .metric.use = METRIC_GAUGE},
     [CARD_LINKS_UP] = {"peer_links_up", "LINKS-UP", KIND_GAUGE, UNIT_COUNT,
         "Card-to-card links (MetaXLink, NVLink, HCCS) that are up", LIBRARY},
     [CARD_LINKS] = {"peer_links", "LINKS", KIND_GAUGE, UNIT_COUNT,
@@ -87,10 +93,11 @@ static const struct column card_columns[] = {
         "Its rows in accelerator_clients; 0 only if it is known to be free", CLIENTS},
     [CARD_HELD_BY] = {"held_by", "HELD-BY", KIND_TEXT, UNIT_ID,
         "Its holders' containers, or else their names; after \"open:\", those that only have it open",
-        CLIENTS, "no holder is in sight", .flags = COLUMN_SEARCHED | IF_HELD, .priority = 10},
+        CLIENTS, "no holder is in sight", .flags = COLUMN_SEARCHED | IF_HELD, .priority = 10,
+        .metric.use = METRIC_OMITTED},
     [CARD_NOTE] = {"note", "NOTE", KIND_TEXT, UNIT_ID,
         "Why it is in that state", "hwtop", "there is nothing to explain",
-        .flags = IF_HELD | COLUMN_LONG, .priority = 1},
+        .flags = IF_HELD | COLUMN_LONG, .priority = 1, .metric.use = METRIC_OMITTED},
     [CARD_PATHS] = PATHS_COLUMN,
 };
 
@@ -99,7 +106,7 @@ static const struct column client_columns[] = {
     [CLIENT_BUS_ID] = BUS_ID_COLUMN(5),
     [CLIENT_INSTANCE] = {"instance", "MIG", KIND_GAUGE, UNIT_ID,
         "The MIG GPU instance or MetaX sGPU that it uses", LIBRARY, "the card is not divided",
-        .flags = COLUMN_OPTIONAL, .priority = 12},
+        .flags = COLUMN_OPTIONAL, .priority = 12, .metric.name = "gpu_instance"},
     [CLIENT_PID] = {"pid", "PID", KIND_GAUGE, UNIT_ID,
         "Process id", CLIENTS, "the driver's pids are of another pid namespace",
         .flags = COLUMN_SEARCHED, .priority = 19},
@@ -123,17 +130,18 @@ static const struct column client_columns[] = {
         "driver or fdinfo if it uses the card; open if it is only known to have its node open",
         "hwtop", .priority = 16},
     [CLIENT_NAME] = {"name", "NAME", KIND_TEXT, UNIT_ID,
-        "The process's name", "the processes table", NOT_LOCAL, .flags = COLUMN_SEARCHED},
+        "The process's name", "the processes table", NOT_LOCAL, .flags = COLUMN_SEARCHED,
+        .metric.name = "program"},
     [CLIENT_COMMAND] = {"command", "COMMAND", KIND_TEXT, UNIT_ID,
         "The process's command line", "the processes table", NOT_LOCAL,
-        .flags = COLUMN_SEARCHED | COLUMN_LONG, .priority = 13},
+        .flags = COLUMN_SEARCHED | COLUMN_LONG, .priority = 13, .metric.use = METRIC_SECRET},
 };
 
 static const struct column instance_columns[] = {
     [INSTANCE_INDEX] = INDEX_COLUMN,
     [INSTANCE_BUS_ID] = BUS_ID_COLUMN(5),
     [INSTANCE_ID] = {"instance", "MIG", KIND_GAUGE, UNIT_ID,
-        "The GPU instance's id", "NVML", .priority = 19},
+        "The GPU instance's id", "NVML", .priority = 19, .metric.name = "gpu_instance"},
     [INSTANCE_NAME] = {"name", "NAME", KIND_TEXT, UNIT_ID,
         "Its profile", "NVML", "NVML does not tell it", .flags = COLUMN_SEARCHED, .priority = 16},
     [INSTANCE_MEMORY_USED] = {"memory_used_bytes", "MEM", KIND_GAUGE, UNIT_BYTES,
@@ -150,10 +158,11 @@ static const struct column process_columns[] = {
     [HOLDING_BUSY] = {"accelerator_busy_percent", "GPU%", KIND_GAUGE, UNIT_PERCENT,
         "Its use of them; 100 is one card", CLIENTS, HOLDS_NONE ", or the driver does not tell",
         .scale = PERCENT_STEP, .flags = IF_HELD, .aggregate = AGG_SUM, .priority = 13,
-        .after = "accelerators"},
+        .after = "accelerators", .aliases = "GPU_PERCENT", .metric.help = "Its use of them"},
     [HOLDING_MEMORY] = {"accelerator_memory_bytes", "GPU-MEM", KIND_GAUGE, UNIT_BYTES,
         "Its memory on them", CLIENTS, HOLDS_NONE ", or the driver does not tell",
-        .flags = IF_HELD, .aggregate = AGG_SUM, .priority = 15, .after = "accelerator_busy_percent"},
+        .flags = IF_HELD, .aggregate = AGG_SUM, .priority = 15,
+        .after = "accelerator_busy_percent"},
 };
 
 static const struct column cgroup_columns[] = {
@@ -176,6 +185,7 @@ const struct table_spec card_spec = {
     COLUMNS(card_columns),
     .order = "index",
     .printed_with = "accelerator_clients",
+    .metrics = {.prefix = "accelerator", .labels = {"bus_id", "index"}},
 };
 
 const struct table_spec client_spec = {
@@ -184,6 +194,11 @@ const struct table_spec client_spec = {
     COLUMNS(client_columns),
     .order = "index",
     .printed_with = "accelerator_instances",
+    .metrics = {.prefix = "accelerator_holder",
+                .labels = {"bus_id", "index", "instance", "name", "evidence", "container"},
+                .count_name = "processes",
+                .count_help =
+                    "The processes of a program in a container that hold an accelerator."},
 };
 
 const struct table_spec instance_spec = {
@@ -191,6 +206,7 @@ const struct table_spec instance_spec = {
     .help = "Each MIG instance of an NVIDIA card.",
     COLUMNS(instance_columns),
     .order = "index",
+    .metrics = {.prefix = "accelerator_instance", .labels = {"bus_id", "index", "instance"}},
 };
 
 const struct table_spec process_holding_spec = {

@@ -23,7 +23,8 @@ static const struct column columns[] = {
     [WHEN] = {"when", "TIME", KIND_TEXT, UNIT_ID, "The time of the sample that has it", "hwtop",
         .flags = COLUMN_INTERNAL | COLUMN_SEARCHED},
     [SEVERITY] = {"severity", "SEVERITY", KIND_TEXT, UNIT_ID,
-        "minor, notice, warning or critical", "hwtop", .flags = COLUMN_SEARCHED, .priority = 1},
+        "minor, notice, warning or critical", "hwtop", .flags = COLUMN_SEARCHED, .priority = 1,
+        .highlight = HIGHLIGHT_SEVERITY},
     [KIND] = {"kind", "KIND", KIND_TEXT, UNIT_ID,
         "exit, oom_kill, container_start, container_stop, or accelerator_ and then added, lost, "
         "reset, fault, stale or recovered", "hwtop",

@@ -26,12 +26,13 @@ enum {
 static const struct column columns[] = {
     [NAME] = {"name", "DISK", KIND_TEXT, UNIT_ID,
         "The kernel's name for the device", "/proc/diskstats",
-        .flags = COLUMN_SEARCHED, .priority = 10},
+        .flags = COLUMN_SEARCHED, .priority = 10, .metric.name = "device"},
     [TYPE] = {"type", "TYPE", KIND_TEXT, UNIT_ID,
         "disk, partition, mapper, raid, multipath or virtual", "/sys/block",
         .flags = COLUMN_SEARCHED, .priority = 3},
     [READ] = {"read_bytes_per_second", "READ/s", KIND_RATE, UNIT_BYTES,
-        "Bytes read", "/proc/diskstats", .priority = 9, .ranks_with = {"write_bytes_per_second"}},
+        "Bytes read", "/proc/diskstats", .priority = 9, .ranks_with = {"write_bytes_per_second"},
+        .highlight = HIGHLIGHT_INPUT},
     [WRITE] = {"write_bytes_per_second", "WRITE/s", KIND_RATE, UNIT_BYTES,
         "Bytes written", "/proc/diskstats", .priority = 9},
     [READS] = {"reads_per_second", "R-IOPS", KIND_RATE, UNIT_COUNT,
@@ -41,14 +42,20 @@ static const struct column columns[] = {
     [READ_LATENCY] = {"read_latency_seconds", "R-LAT", KIND_RATIO, UNIT_SECONDS,
         "Mean time for a read, queueing included", "/proc/diskstats",
         "no read completed in this interval",
-        .scale = 1e-3, .flags = COLUMN_WRAPS, .per = READS, .priority = 7},
+        .scale = 1e-3, .flags = COLUMN_WRAPS, .per = READS, .priority = 7,
+        .metric = {.name = "read_seconds_total",
+        .help = "Time that reads took, queueing included"}},
     [WRITE_LATENCY] = {"write_latency_seconds", "W-LAT", KIND_RATIO, UNIT_SECONDS,
         "Mean time for a write, queueing included", "/proc/diskstats",
         "no write completed in this interval",
-        .scale = 1e-3, .flags = COLUMN_WRAPS, .per = WRITES, .priority = 7},
+        .scale = 1e-3, .flags = COLUMN_WRAPS, .per = WRITES, .priority = 7,
+        .metric = {.name = "write_seconds_total",
+        .help = "Time that writes took, queueing included"}},
     [QUEUE] = {"queue_length", "QUEUE", KIND_RATE, UNIT_DECIMAL,
         "Mean number of requests queued or in flight", "/proc/diskstats",
-        .scale = 1e-3, .flags = COLUMN_WRAPS, .priority = 5},
+        .scale = 1e-3, .flags = COLUMN_WRAPS, .priority = 5,
+        .metric = {.name = "queue_seconds_total",
+        .help = "Time that requests were queued or in flight, summed"}},
     [BUSY] = {"busy_percent", "BUSY%", KIND_RATE, UNIT_PERCENT,
         "Time with any request in flight; an SSD at 100 may still have room", "/proc/diskstats",
         .scale = 0.1, .flags = COLUMN_WRAPS | COLUMN_SATURATION, .priority = 8},
@@ -69,7 +76,8 @@ enum { TOTAL_READ, TOTAL_WRITE };
 
 static const struct column total_columns[] = {
     [TOTAL_READ] = {"disk_read_bytes_per_second", "READ/s", KIND_RATE, UNIT_BYTES,
-        "Bytes read from physical disks", "/proc/diskstats", .priority = 4},
+        "Bytes read from physical disks", "/proc/diskstats", .priority = 4,
+        .highlight = HIGHLIGHT_INPUT},
     [TOTAL_WRITE] = {"disk_write_bytes_per_second", "WRITE/s", KIND_RATE, UNIT_BYTES,
         "Bytes written to physical disks", "/proc/diskstats", .priority = 4},
 };
@@ -79,6 +87,7 @@ static const struct table_spec spec = {
     .name = "disks",
     .help = "Each block device, except loop and RAM devices that have never been used.",
     COLUMNS(columns),
+    .metrics = {.prefix = "disk", .labels = {"name"}},
 };
 
 static const struct table_spec totals_spec = {

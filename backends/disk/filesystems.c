@@ -62,6 +62,7 @@ static const struct table_spec spec = {
     .help = "Each mounted file system that stores data, once.",
     COLUMNS(columns),
     .order = "mount_point",
+    .metrics = {.prefix = "filesystem", .labels = {"mount_point", "device", "type"}},
 };
 
 struct filesystem {

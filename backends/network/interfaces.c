@@ -28,16 +28,19 @@ enum {
 // clang-format off
 static const struct column columns[] = {
     [NAME] = {"name", "LINK", KIND_TEXT, UNIT_ID,
-        "The interface's name", NETLINK, .flags = COLUMN_SEARCHED, .priority = 10},
+        "The interface's name", NETLINK, .flags = COLUMN_SEARCHED, .priority = 10,
+        .metric.name = "device"},
     [INDEX] = {"index", "INDEX", KIND_GAUGE, UNIT_ID,
         "Its number, which a rename does not change", "netlink, or sysfs"},
     [TYPE] = {"type", "TYPE", KIND_TEXT, UNIT_ID,
         "device for hardware; else loopback, bridge, bond, veth and so on", "netlink, or sysfs",
         .flags = COLUMN_SEARCHED, .priority = 3},
     [STATE] = {"state", "STATE", KIND_TEXT, UNIT_ID,
-        "up, down, or no carrier", "netlink, or sysfs", .priority = 8},
+        "up, down, or no carrier", "netlink, or sysfs", .priority = 8,
+        .highlight = HIGHLIGHT_STATE, .metric.use = METRIC_STATE},
     [COUNTERS + LINK_RECEIVED_BYTES] = {"receive_bytes_per_second", "RX/s", KIND_RATE, UNIT_BYTES,
-        "Bytes received", NETLINK, .priority = 9, .ranks_with = {"transmit_bytes_per_second"}},
+        "Bytes received", NETLINK, .priority = 9, .ranks_with = {"transmit_bytes_per_second"},
+        .highlight = HIGHLIGHT_INPUT},
     [COUNTERS + LINK_SENT_BYTES] = {"transmit_bytes_per_second", "TX/s", KIND_RATE, UNIT_BYTES,
         "Bytes sent", NETLINK, .priority = 9},
     [COUNTERS + LINK_RECEIVED_PACKETS] = {"receive_packets_per_second", "RX-PKT", KIND_RATE,
@@ -47,7 +50,8 @@ static const struct column columns[] = {
     [COUNTERS + LINK_RECEIVE_ERRORS] = {"receive_errors_per_second", "RX-ERR", KIND_RATE,
         UNIT_COUNT, "Bad packets received", NETLINK, .flags = COLUMN_WARN_NONZERO, .priority = 5},
     [COUNTERS + LINK_SEND_ERRORS] = {"transmit_errors_per_second", "TX-ERR", KIND_RATE,
-        UNIT_COUNT, "Packets that failed to go", NETLINK, .flags = COLUMN_WARN_NONZERO, .priority = 5},
+        UNIT_COUNT, "Packets that failed to go", NETLINK, .flags = COLUMN_WARN_NONZERO,
+        .priority = 5},
     [COUNTERS + LINK_RECEIVE_DROPS] = {"receive_drops_per_second", "RX-DROP", KIND_RATE,
         UNIT_COUNT, "Arriving packets that were dropped or missed", NETLINK,
         .flags = COLUMN_WARN_NONZERO, .priority = 6},
@@ -58,7 +62,8 @@ static const struct column columns[] = {
         "The link's speed", "/sys/class/net", "the link does not report one",
         .scale = 1e6, .flags = COLUMN_OPTIONAL, .priority = 2},
     [MTU] = {"mtu_bytes", "MTU", KIND_GAUGE, UNIT_ID,
-        "The largest packet it carries", "netlink, or sysfs", .priority = 1},
+        "The largest packet it carries", "netlink, or sysfs", .priority = 1,
+        .metric.use = METRIC_GAUGE},
     [IN_TOTAL] = {"physical", "PHYS", KIND_GAUGE, UNIT_FLAG,
         "Whether it counts towards the machine's totals", "netlink, or sysfs"},
     [ADDRESSES] = {"addresses", "ADDRESSES", KIND_TEXT, UNIT_ID,
@@ -68,7 +73,8 @@ static const struct column columns[] = {
 
 static const struct column total_columns[] = {
     [TOTAL_RECEIVED] = {"network_receive_bytes_per_second", "RX/s", KIND_RATE, UNIT_BYTES,
-        "Bytes received by physical interfaces", NETLINK, .priority = 4},
+        "Bytes received by physical interfaces", NETLINK, .priority = 4,
+        .highlight = HIGHLIGHT_INPUT},
     [TOTAL_SENT] = {"network_transmit_bytes_per_second", "TX/s", KIND_RATE, UNIT_BYTES,
         "Bytes sent by physical interfaces", NETLINK, .priority = 4},
     [TOTAL_LOOPBACK] = {"loopback_bytes_per_second", "LO/s", KIND_RATE, UNIT_BYTES,
@@ -79,7 +85,8 @@ static const struct column total_columns[] = {
         "TCP segments sent again", "/proc/net/snmp", .flags = COLUMN_WARN_NONZERO},
     [TCP_RETRANSMIT_SHARE] = {"tcp_retransmit_percent", "RETRANS%", KIND_RATIO, UNIT_PERCENT,
         "The share of TCP segments that were repeats", "/proc/net/snmp",
-        "no segment was sent in this interval", .scale = 100, .per = TCP_SEGMENTS},
+        "no segment was sent in this interval", .scale = 100, .per = TCP_SEGMENTS,
+        .metric.use = METRIC_OMITTED},
     [TCP_CONNECTIONS] = {"tcp_connections", "CONNS", KIND_GAUGE, UNIT_COUNT,
         "Established TCP connections", "/proc/net/snmp"},
 };
@@ -89,6 +96,7 @@ static const struct table_spec spec = {
     .name = "interfaces",
     .help = "Each network interface.",
     COLUMNS(columns),
+    .metrics = {.prefix = "interface", .labels = {"name"}},
 };
 
 const struct table_spec network_totals_spec = {

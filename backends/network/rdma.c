@@ -28,13 +28,15 @@ enum {
 // clang-format off
 static const struct column columns[] = {
     [NAME] = {"name", "DEVICE", KIND_TEXT, UNIT_ID,
-        "The adapter", "/" DEVICES, .flags = COLUMN_SEARCHED, .priority = 10},
+        "The adapter", "/" DEVICES, .flags = COLUMN_SEARCHED, .priority = 10,
+        .metric.name = "device"},
     [PORT] = {"port", "PORT", KIND_GAUGE, UNIT_ID, "The port's number", "/" DEVICES, .priority = 9},
     [LAYER] = {"link_layer", "LAYER", KIND_TEXT, UNIT_ID,
         "InfiniBand, or Ethernet for RoCE", "link_layer", .priority = 4},
-    [STATE] = {"state", "STATE", KIND_TEXT, UNIT_ID, "The port's state", "state", .priority = 7},
+    [STATE] = {"state", "STATE", KIND_TEXT, UNIT_ID, "The port's state", "state", .priority = 7,
+        .highlight = HIGHLIGHT_STATE, .metric.use = METRIC_STATE},
     [RECEIVED] = {"receive_bytes_per_second", "RX/s", KIND_RATE, UNIT_BYTES,
-        "Bytes received", "counters/port_rcv_data", .priority = 8},
+        "Bytes received", "counters/port_rcv_data", .priority = 8, .highlight = HIGHLIGHT_INPUT},
     [SENT] = {"transmit_bytes_per_second", "TX/s", KIND_RATE, UNIT_BYTES,
         "Bytes sent", "counters/port_xmit_data", .priority = 8},
     [RECEIVED_PACKETS] = {"receive_packets_per_second", "RX-PKT", KIND_RATE, UNIT_COUNT,
@@ -42,7 +44,8 @@ static const struct column columns[] = {
     [SENT_PACKETS] = {"transmit_packets_per_second", "TX-PKT", KIND_RATE, UNIT_COUNT,
         "Packets sent", "counters/port_xmit_packets", .priority = 3},
     [ERRORS] = {"receive_errors_per_second", "RX-ERR", KIND_RATE, UNIT_COUNT,
-        "Bad packets received", "counters/port_rcv_errors", .flags = COLUMN_WARN_NONZERO, .priority = 5},
+        "Bad packets received", "counters/port_rcv_errors", .flags = COLUMN_WARN_NONZERO,
+        .priority = 5},
     [DISCARDS] = {"transmit_drops_per_second", "TX-DROP", KIND_RATE, UNIT_COUNT,
         "Leaving packets that were discarded", "counters/port_xmit_discards",
         .flags = COLUMN_WARN_NONZERO, .priority = 5},
@@ -56,6 +59,7 @@ static const struct table_spec spec = {
     .help = "Each InfiniBand or RoCE port. Sources are files in its sysfs directory.",
     COLUMNS(columns),
     .order = "name",
+    .metrics = {.prefix = "rdma", .labels = {"name", "port"}},
 };
 
 /* The work of the background read. */

@@ -41,7 +41,7 @@ static const struct column process_columns[] = {
     [RECEIVED] = {"receive_bytes_per_second", "RX/s", KIND_RATE, UNIT_BYTES,
         "TCP payload received on connections that were open at the sample", "sock_diag",
         .aggregate = AGG_SUM, .after = "write_bytes_per_second",
-        .ranks_with = {"transmit_bytes_per_second"}},
+        .ranks_with = {"transmit_bytes_per_second"}, .highlight = HIGHLIGHT_INPUT},
     [SENT] = {"transmit_bytes_per_second", "TX/s", KIND_RATE, UNIT_BYTES,
         "TCP payload sent on connections that were open at the sample", "sock_diag",
         .aggregate = AGG_SUM, .after = "receive_bytes_per_second"},
@@ -49,7 +49,8 @@ static const struct column process_columns[] = {
 
 static const struct column connection_columns[] = {
     [RECEIVED] = {"receive_bytes_per_second", "RX/s", KIND_RATE, UNIT_BYTES,
-        "Payload received", "sock_diag", .priority = 9, .ranks_with = {"transmit_bytes_per_second"}},
+        "Payload received", "sock_diag", .priority = 9, .ranks_with = {"transmit_bytes_per_second"},
+        .highlight = HIGHLIGHT_INPUT},
     [SENT] = {"transmit_bytes_per_second", "TX/s", KIND_RATE, UNIT_BYTES,
         "Payload sent, repeats not counted", "sock_diag", .priority = 9},
     [PID] = {"pid", "PID", KIND_GAUGE, UNIT_ID,
@@ -62,7 +63,8 @@ static const struct column connection_columns[] = {
         "This end's address and port", "sock_diag", .flags = COLUMN_SEARCHED, .priority = 5},
     [REMOTE] = {"remote", "REMOTE", KIND_TEXT, UNIT_ID,
         "The other end's", "sock_diag", .flags = COLUMN_SEARCHED, .priority = 8},
-    [STATE] = {"state", "STATE", KIND_TEXT, UNIT_ID, "Its TCP state", "sock_diag", .priority = 1},
+    [STATE] = {"state", "STATE", KIND_TEXT, UNIT_ID, "Its TCP state", "sock_diag", .priority = 1,
+        .highlight = HIGHLIGHT_STATE},
     [ROUND_TRIP] = {"round_trip_seconds", "RTT", KIND_GAUGE, UNIT_SECONDS,
         "The smoothed round-trip time", "sock_diag", .scale = 1e-6, .priority = 3},
     [RETRANSMITS] = {"retransmits_per_second", "RETRANS/s", KIND_RATE, UNIT_COUNT,
@@ -72,7 +74,8 @@ static const struct column connection_columns[] = {
 static const struct column remainder_columns[] = {
     [RECEIVED] = {"unattributed_receive_bytes_per_second", "OTHER-RX/s", KIND_RATE, UNIT_BYTES,
         "Received on physical and loopback links beyond what processes show: headers, UDP, "
-        "short connections, and those of processes that this user may not inspect", "sock_diag"},
+        "short connections, and those of processes that this user may not inspect", "sock_diag",
+        .highlight = HIGHLIGHT_INPUT},
     [SENT] = {"unattributed_transmit_bytes_per_second", "OTHER-TX/s", KIND_RATE, UNIT_BYTES,
         "The same for what was sent", "sock_diag"},
 };

@@ -20,10 +20,12 @@
         .scale = 1e9, .of = TERM_CLOCK_CYCLES, .per = TERM_CLOCK_NS, .flags = (rare),              \
         .priority = 15 * (rank)},                                                                  \
     [FIGURE_INSTRUCTIONS] = {"instructions_per_second", "INSTR/s", KIND_GAUGE, UNIT_COUNT,         \
-        "Instructions retired", PERF, absent, .flags = (all), .aggregate = AGG_SUM,                        \
-        .priority = 12 * (rank)},                                                                  \
+        "Instructions retired", PERF, absent, .flags = (all), .aggregate = AGG_SUM,                \
+        .priority = 12 * (rank), .over_time = TIME_INTEGRATED},                                    \
     [FIGURE_CYCLES] = {"cycles_per_second", "CYCLES/s", KIND_GAUGE, UNIT_COUNT,                    \
-        "Core clock cycles", PERF, absent, .flags = (all), .aggregate = AGG_SUM, .priority = 7 * (rank)},  \
+        "Core clock cycles", PERF, absent, .flags = (all), .aggregate = AGG_SUM,                   \
+        .priority = 7 * (rank),                                                                    \
+        .over_time = TIME_INTEGRATED},  \
     [FIGURE_CACHE_MISS] = {"cache_miss_percent", "LLC-MISS%", KIND_SHARE, UNIT_PERCENT,            \
         "Accesses to the last-level cache that missed; on AMD, to level 2", PERF, absent_detail,   \
         .scale = 100, .of = TERM_CACHE_MISSES, .per = TERM_CACHE_REFERENCES,                       \
@@ -47,7 +49,8 @@
     [FIGURE_RUNNING] = {"counter_running_percent", "RUN%", KIND_GAUGE, UNIT_PERCENT,               \
         "The least share of the time that any of its counters was on the PMU; under 100 the "      \
         "figures are estimates", PERF, absent, .scale = 1.0 / HUNDREDTHS, .flags = (all),          \
-        .priority = 13 * (rank)},                                                                  \
+        .priority = 13 * (rank), .metric = {.name = "counted_ratio", \
+        .help = "The least share of the time that any of its counters was on the PMU"}},           \
     [TERM_CLOCK_CYCLES] = TERM("clock_cycles"),                                                    \
     [TERM_CLOCK_NS] = TERM("clock_ns"),                                                            \
     [TERM_CACHE_REFERENCES] = TERM("cache_references"),                                            \
@@ -63,7 +66,8 @@
 #define NOTE_COLUMN                                                                                \
     [FIGURE_LABEL] = {"counter_note", "COUNTED", KIND_TEXT, UNIT_ID,                               \
         "What its counters leave out, or why they could not be opened", PERF,                      \
-        "there is nothing to note", .flags = COLUMN_OPTIONAL | BY_NAME}
+        "there is nothing to note", .flags = COLUMN_OPTIONAL | BY_NAME, \
+        .metric.use = METRIC_OMITTED}
 
 static const struct column system_columns[] = {
     NOTE_COLUMN, FIGURE_COLUMNS(IDLE, NOT_ASKED, 0, BY_NAME, BY_NAME)};
@@ -73,7 +77,7 @@ static const struct column target_columns[] = {
 
 #define SOFTWARE_RATE(name, header, help, rank)                                                    \
     {name, header, KIND_GAUGE, UNIT_COUNT, help, PERF, IDLE, .scale = 1.0 / HUNDREDTHS,            \
-        .priority = (rank)}
+        .over_time = TIME_INTEGRATED, .priority = (rank)}
 
 static const struct column cpu_columns[] = {
     FIGURE_COLUMNS(IDLE, IDLE, 1, 0, COLUMN_OPTIONAL),
@@ -92,7 +96,7 @@ static const struct column cpu_columns[] = {
 
 #define TRAFFIC(name, header, help, source, absent, rank)                                          \
     {name "_bytes_per_second", header, KIND_GAUGE, UNIT_BYTES, help, source, absent,               \
-        .flags = COLUMN_OPTIONAL, .priority = (rank)}
+        .flags = COLUMN_OPTIONAL, .over_time = TIME_INTEGRATED, .priority = (rank)}
 #define POWER(name, header, help, source, rank)                                                    \
     {name "_power_watts", header, KIND_GAUGE, UNIT_WATTS, help, source, IDLE,                      \
         .scale = 1 / MILLIONTHS, .flags = COLUMN_OPTIONAL, .priority = (rank)}
@@ -154,9 +158,12 @@ static const struct column count_columns[] = {
         "The event, as it was typed", "--counters", .flags = COLUMN_SEARCHED, .priority = 10},
     [COUNT_AMOUNT] = {"count", "COUNT", KIND_GAUGE, UNIT_COUNT,
         "The count in this interval, scaled up if it was multiplexed", PERF,
-        "counting began during this interval", .scale = 1.0 / HUNDREDTHS, .priority = 3},
+        "counting began during this interval", .scale = 1.0 / HUNDREDTHS, .priority = 3,
+        .metric.use = METRIC_OMITTED},
     [COUNT_RATE] = {"count_per_second", "COUNT/s", KIND_GAUGE, UNIT_COUNT,
-        "The same for each second", PERF, IDLE, .scale = 1.0 / HUNDREDTHS, .priority = 9},
+        "The same for each second", PERF, IDLE, .scale = 1.0 / HUNDREDTHS, .priority = 9,
+        .over_time = TIME_INTEGRATED, .metric = {.name = "events_total",
+        .help = "The event's count, scaled up where it was multiplexed"}},
     [COUNT_UNIT] = {"unit", "UNIT", KIND_TEXT, UNIT_ID,
         "What the count is in", "/sys/bus/event_source", "a plain number of events",
         .flags = COLUMN_OPTIONAL, .priority = 6},
@@ -165,7 +172,7 @@ static const struct column count_columns[] = {
         .scale = 1.0 / HUNDREDTHS, .priority = 2},
     [COUNT_NOTE] = {"note", "NOTE", KIND_TEXT, UNIT_ID,
         "What the count leaves out, or why there is none", PERF, "there is nothing to note",
-        .flags = COLUMN_OPTIONAL | COLUMN_LONG, .priority = 5},
+        .flags = COLUMN_OPTIONAL | COLUMN_LONG, .priority = 5, .metric.use = METRIC_OMITTED},
 };
 // clang-format on
 
@@ -173,6 +180,7 @@ const struct table_spec counts_spec = {
     .name = "counters",
     .help = "The events named with --counters; without it, the system's cycles and instructions.",
     COLUMNS(count_columns),
+    .metrics = {.prefix = "pmu", .labels = {"scope", "target", "name", "event", "unit"}},
 };
 
 const struct table_spec cpu_figures_spec = {
@@ -180,6 +188,7 @@ const struct table_spec cpu_figures_spec = {
     .help = "What each CPU got done, by its performance counters.",
     COLUMNS(cpu_columns),
     .on_request = true,
+    .metrics = {.prefix = "cpu_pmu", .labels = {"cpu"}},
 };
 
 const struct table_spec socket_spec = {
@@ -187,6 +196,7 @@ const struct table_spec socket_spec = {
     .help = "Each socket's cores together, with its memory traffic, links, power and sleep.",
     COLUMNS(socket_columns),
     .on_request = true,
+    .metrics = {.prefix = "socket", .labels = {"socket"}},
 };
 
 const struct table_spec system_figures_spec = {

@@ -38,7 +38,8 @@ static const struct column columns[] = {
     [PID] = {"first_pid", "PID", KIND_GAUGE, UNIT_ID,
         "The command's own process", "hwtop", "it has not started", .priority = 1},
     [STATE] = {"state", "STATE", KIND_TEXT, UNIT_ID,
-        "running; ended; or left, if hwtop stopped waiting for it", "hwtop", .priority = 1},
+        "running; ended; or left, if hwtop stopped waiting for it", "hwtop", .priority = 1,
+        .highlight = HIGHLIGHT_STATE},
     [WALL] = {"wall_seconds", "WALL", KIND_GAUGE, UNIT_SECONDS,
         "From its start until its last process ended", "hwtop", "it has not started",
         .scale = 1e-9, .priority = 1},
@@ -46,11 +47,11 @@ static const struct column columns[] = {
         "Its processes that have not ended", SUMMED, .priority = 1},
     [CPU] = {"cpu_percent", "CPU%", KIND_RATE, UNIT_PERCENT,
         "CPU use, also by processes too short to be seen; 100 is one CPU", SUMMED,
-        .scale = 1e-7, .priority = 1},
+        .scale = 1e-7, .priority = 1, .highlight = HIGHLIGHT_CPU},
     [RSS] = {"rss_bytes", "RSS", KIND_GAUGE, UNIT_BYTES,
         "Resident memory; pages that its processes share count for each", SUMMED, .priority = 1},
     [READ] = {"read_bytes_per_second", "READ/s", KIND_RATE, UNIT_BYTES,
-        "Bytes fetched from storage", SUMMED, .priority = 1},
+        "Bytes fetched from storage", SUMMED, .priority = 1, .highlight = HIGHLIGHT_INPUT},
     [WRITE] = {"write_bytes_per_second", "WRITE/s", KIND_RATE, UNIT_BYTES,
         "Bytes bound for storage", SUMMED, .priority = 1},
     [EXIT_STATUS] = {"exit_status", "EXIT", KIND_GAUGE, UNIT_ID,
@@ -68,7 +69,8 @@ static const struct column columns[] = {
     [SWITCHES] = TOTAL("context_switches", "CTXSW", UNIT_COUNT, "All its context switches", 1),
     [COMMAND] = {"command", "COMMAND", KIND_TEXT, UNIT_ID,
         "The command, quoted as for a shell", "the command line",
-        .flags = COLUMN_LONG, .priority = 1},
+        .flags = COLUMN_LONG, .priority = 1,
+        .metric.use = METRIC_SECRET},
 };
 // clang-format on
 

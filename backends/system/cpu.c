@@ -41,33 +41,36 @@ enum {
 #define NO_FREQUENCY "neither cpufreq nor /proc/cpuinfo gives one"
 #define NO_THERMOMETER "hwmon has no CPU thermometer here"
 
-#define SHARE_OF_TICKS(name, header, help, rank, more)                          \
-    {                                                                           \
-        name, header, KIND_RATIO, UNIT_PERCENT, help, "/proc/stat", NO_TICK,    \
-            .scale = 100, .per = ALL_TICKS, .priority = (rank), .flags = (more) \
+#define SHARE_OF_TICKS(name, header, help, rank, ...)                        \
+    {                                                                        \
+        name, header, KIND_RATIO, UNIT_PERCENT, help, "/proc/stat", NO_TICK, \
+            .scale = 100, .per = ALL_TICKS, .priority = (rank), __VA_ARGS__  \
     }
 
 // clang-format off
 #define TICK_COLUMNS(prefix)                                                                       \
-    [ALL_TICKS] = {"ticks", "TICKS", KIND_RATE, .flags = COLUMN_INTERNAL},                         \
     [USER] = SHARE_OF_TICKS(prefix "user_percent", "USER%",                                        \
-        "Time running programs, niced ones and guests included", 8, 0),                            \
+        "Time running programs, niced ones and guests included", 8),                            \
     [NICE] = SHARE_OF_TICKS(prefix "nice_percent", "NICE%",                                        \
-        "The part of user time spent on programs with a positive nice value", 0, 0),               \
-    [KERNEL] = SHARE_OF_TICKS(prefix "system_percent", "SYS%", "Time in the kernel", 8, 0),        \
+        "The part of user time spent on programs with a positive nice value", 0),               \
+    [KERNEL] = SHARE_OF_TICKS(prefix "system_percent", "SYS%", "Time in the kernel", 8),        \
     [IOWAIT] = SHARE_OF_TICKS(prefix "iowait_percent", "IOWAIT%",                                  \
-        "Time idle while a task waits for a disk", 7, 0),                                          \
+        "Time idle while a task waits for a disk", 7),                                          \
     [IRQ] = SHARE_OF_TICKS(prefix "irq_percent", "IRQ%",                                           \
-        "Time handling hard and soft interrupts", 6, 0),                                           \
+        "Time handling hard and soft interrupts", 6),                                           \
     [SOFTIRQ] = SHARE_OF_TICKS(prefix "softirq_percent", "SOFT%",                                  \
-        "The part of that spent on soft interrupts", 0, 0),                                        \
+        "The part of that spent on soft interrupts", 0),                                        \
     [STEAL] = SHARE_OF_TICKS(prefix "steal_percent", "STEAL%",                                     \
-        "Time the hypervisor gave to someone else", 6, 0)
+        "Time the hypervisor gave to someone else", 6)
 
 static const struct column system_columns[] = {
+    [ALL_TICKS] = {"ticks", "TICKS", KIND_RATE, .flags = COLUMN_INTERNAL,
+        .metric = {.name = "cpu_elapsed_seconds_total", .help = "All CPUs' time, idle or not",
+                   .in_ticks = true}},
     TICK_COLUMNS("cpu_"),
     [BUSY] = SHARE_OF_TICKS("cpu_percent", "CPU%",
-        "Time not idle or waiting for a disk; 100 is all CPUs", 9, COLUMN_SATURATION),
+        "Time not idle or waiting for a disk; 100 is all CPUs", 9, .flags = COLUMN_SATURATION,
+        .highlight = HIGHLIGHT_CPU, .metric.help = "Time not idle or waiting for a disk"),
     [FREQUENCY] = {"cpu_frequency_hertz", "FREQ", KIND_GAUGE, UNIT_HERTZ,
         "The mean clock speed of all CPUs", "cpufreq, else /proc/cpuinfo", NO_FREQUENCY,
         .scale = 1e3},
@@ -80,7 +83,7 @@ static const struct column system_columns[] = {
     [UPTIME] = {"uptime_seconds", "UP", KIND_AGE, UNIT_SECONDS,
         "Time since boot, suspend included", "the boot clock"},
     [CPU_COUNT] = {"cpu_count", "CPUS", KIND_GAUGE, UNIT_COUNT,
-        "CPUs online", "/proc/stat"},
+        "CPUs online", "/proc/stat", .metric.name = "cpus"},
     [SWITCHES] = {"context_switches_per_second", "CTXSW/s", KIND_RATE, UNIT_COUNT,
         "Context switches", "/proc/stat"},
     [FORKS] = {"forks_per_second", "FORKS/s", KIND_RATE, UNIT_COUNT,
@@ -92,9 +95,12 @@ static const struct column system_columns[] = {
 };
 
 static const struct column cpu_columns[] = {
+    [ALL_TICKS] = {"ticks", "TICKS", KIND_RATE, .flags = COLUMN_INTERNAL,
+        .metric = {.name = "elapsed_seconds_total", .help = "Its time, idle or not",
+                   .in_ticks = true}},
     TICK_COLUMNS(""),
     [BUSY] = SHARE_OF_TICKS("busy_percent", "BUSY%",
-        "Time not idle or waiting for a disk", 9, COLUMN_SATURATION),
+        "Time not idle or waiting for a disk", 9, .flags = COLUMN_SATURATION),
     [FREQUENCY] = {"frequency_hertz", "FREQ", KIND_GAUGE, UNIT_HERTZ,
         "Clock speed", "cpufreq, else /proc/cpuinfo", NO_FREQUENCY,
         .scale = 1e3, .flags = COLUMN_OPTIONAL, .priority = 5},
@@ -125,6 +131,7 @@ static const struct table_spec cpus_spec = {
     .name = "cpus",
     .help = "Each CPU that is online.",
     COLUMNS(cpu_columns),
+    .metrics = {.prefix = "cpu", .labels = {"cpu"}},
 };
 
 /* The fields of a "cpu" line. Guest time is already part of user and nice. */

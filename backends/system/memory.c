@@ -71,7 +71,8 @@ static const struct column columns[] = {
     [MAJOR_FAULTS] = {"major_faults_per_second", "MAJFLT/s", KIND_RATE, UNIT_COUNT,
         "Page faults that had to wait for a disk", "/proc/vmstat"},
     [OOM_KILLS] = {"oom_kills", "OOM", KIND_GAUGE, UNIT_COUNT,
-        "Processes killed for lack of memory since boot", "/proc/vmstat"},
+        "Processes killed for lack of memory since boot", "/proc/vmstat",
+        .over_time = TIME_CUMULATIVE},
     [PAGE] = {"page_bytes", "PAGE", KIND_GAUGE, .flags = COLUMN_INTERNAL},
 };
 // clang-format on

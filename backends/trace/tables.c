@@ -21,7 +21,8 @@ static const struct column status_columns[] = {
         .aggregate = AGG_SUM, .priority = 7},
     [STATUS_LOST] = {"lost", "LOST", KIND_GAUGE, UNIT_COUNT,
         "Those that were not, as when a map or a buffer was full", "the kernel",
-        "the trace is not running", .flags = COLUMN_WARN_NONZERO, .aggregate = AGG_SUM, .priority = 8},
+        "the trace is not running", .flags = COLUMN_WARN_NONZERO, .aggregate = AGG_SUM,
+        .priority = 8},
     [STATUS_NOTE] = {"note", "NOTE", KIND_TEXT, UNIT_ID,
         "Why it is not running and what would fix that, or what it costs or leaves out", "hwtop",
         "there is nothing to add", .flags = COLUMN_LONG | COLUMN_OPTIONAL, .priority = 6},
@@ -45,7 +46,8 @@ static const struct column status_columns[] = {
         "Their time from entry to return, asleep or not", source, \
         .scale = 1e-9, .aggregate = AGG_SUM, .priority = 16}, \
     {"mean_microseconds", "MEAN-us", KIND_SHARE, UNIT_DECIMAL, "The mean time of a call", source, \
-        .scale = 1e-3, .of = (first) + FIGURE_TOTAL, .per = (first) + FIGURE_CALLS, .priority = 14}, \
+        .scale = 1e-3, .of = (first) + FIGURE_TOTAL, .per = (first) + FIGURE_CALLS,                \
+        .priority = 14},                                                                           \
     {"min_microseconds", "MIN-us", KIND_GAUGE, UNIT_DECIMAL, "The shortest", source, \
         .scale = 1e-3, .aggregate = AGG_MIN, .priority = 5}, \
     {"max_microseconds", "MAX-us", KIND_GAUGE, UNIT_DECIMAL, "The longest", source, \
@@ -53,7 +55,8 @@ static const struct column status_columns[] = {
 
 #define SYSCALL_FIGURES(first) FIGURES(first, CALLS_SOURCE), \
     {"errors", "ERRORS", KIND_GAUGE, UNIT_COUNT, "Calls that failed, or were interrupted", \
-        CALLS_SOURCE, .flags = COLUMN_WARN_NONZERO, .aggregate = AGG_SUM, .priority = 15, .after = "calls"}
+        CALLS_SOURCE, .flags = COLUMN_WARN_NONZERO, .aggregate = AGG_SUM, .priority = 15, \
+        .after = "calls"}
 
 static const struct column syscall_columns[] = {
     PID(CALLS_SOURCE), NAME(CALLS_SOURCE), SYSCALL, SYSCALL_FIGURES(3)};
@@ -70,7 +73,8 @@ static const struct column bucket_columns[] = {
     [BUCKET_TRACE] = {"trace", "TRACE", KIND_TEXT, UNIT_ID,
         "Which trace it is from", "hwtop", .flags = COLUMN_SEARCHED, .priority = 6},
     [BUCKET_SUBJECT] = {"subject", "OF", KIND_TEXT, UNIT_ID,
-        "What is measured, such as a disk's reads", "hwtop", .flags = COLUMN_SEARCHED, .priority = 7},
+        "What is measured, such as a disk's reads", "hwtop", .flags = COLUMN_SEARCHED,
+        .priority = 7},
     [BUCKET_RANGE] = {"range", "RANGE", KIND_TEXT, UNIT_ID,
         "The bucket's bounds, rounded for reading", "hwtop", .priority = 9},
     [BUCKET_FROM] = {"from", "FROM", KIND_GAUGE, UNIT_COUNT,
@@ -93,7 +97,7 @@ static const struct column bucket_columns[] = {
         "How long before the sample it happened", source, .priority = 10}, \
     [EVENT_PID] = PID(source), \
     [EVENT_NAME] = NAME(source), \
-    [EVENT_ERROR] = {"error", "ERROR", KIND_TEXT, UNIT_ID, "Why it failed, such as ENOENT", source, \
+    [EVENT_ERROR] = {"error", "ERROR", KIND_TEXT, UNIT_ID, "Why it failed, such as ENOENT", source,\
         "it did not fail", .flags = COLUMN_SEARCHED | COLUMN_OPTIONAL, .priority = 16}
 
 #define UNREADABLE "the path was not readable when the call returned"
@@ -122,7 +126,8 @@ static const struct column exec_columns[] = {
         .flags = COLUMN_SEARCHED, .priority = 11},
     [EXEC_COMMAND] = {"command", "COMMAND", KIND_TEXT, UNIT_ID,
         "Its arguments, up to 4 KiB", EXEC_SOURCE, "the program did not start",
-        .flags = COLUMN_SEARCHED | COLUMN_LONG, .priority = 20},
+        .flags = COLUMN_SEARCHED | COLUMN_LONG, .priority = 20,
+        .metric.use = METRIC_SECRET},
 };
 
 #define FRAMES(source) {"stack", "STACK", KIND_TEXT, UNIT_ID, \

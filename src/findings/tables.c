@@ -10,7 +10,8 @@ static const struct column columns[] = {
     [FINDING_UNTIL] = {"until", "END", KIND_TEXT, UNIT_ID, "When it was last seen", "hwtop",
         .flags = COLUMN_INTERNAL | COLUMN_SEARCHED},
     [FINDING_SEVERITY] = {"severity", "SEVERITY", KIND_TEXT, UNIT_ID,
-        "notice, warning or critical", "hwtop", .flags = COLUMN_SEARCHED, .priority = 1},
+        "notice, warning or critical", "hwtop", .flags = COLUMN_SEARCHED, .priority = 1,
+        .highlight = HIGHLIGHT_SEVERITY},
     [FINDING_KIND] = {"kind", "KIND", KIND_TEXT, UNIT_ID,
         "The rule that found it, such as cpu_throttled", "hwtop",
         .flags = COLUMN_SEARCHED, .priority = 2},
@@ -38,7 +39,8 @@ static const struct column columns[] = {
     [FINDING_END_NS] = {"end_ns", "END", KIND_GAUGE, .flags = COLUMN_INTERNAL},
     [FINDING_EVIDENCE] = {"evidence", "TABLE", KIND_TEXT, .flags = COLUMN_INTERNAL},
     [FINDING_EVIDENCE_ID] = {"evidence_id", "ID", KIND_GAUGE, .flags = COLUMN_INTERNAL},
-    [FINDING_EVIDENCE_GENERATION] = {"evidence_birth", "BIRTH", KIND_GAUGE, .flags = COLUMN_INTERNAL},
+    [FINDING_EVIDENCE_GENERATION] = {"evidence_birth", "BIRTH", KIND_GAUGE,
+        .flags = COLUMN_INTERNAL},
     [FINDING_TEXT] = {"text", "FINDING", KIND_TEXT, UNIT_ID,
         "What is wrong, with the figures and the likely culprit", "hwtop",
         .flags = COLUMN_SEARCHED | COLUMN_LONG, .priority = 3},
@@ -53,6 +55,10 @@ const struct table_spec finding_spec = {
     .kind = TABLE_FINDINGS,
     .order = "rank",
     .ties = "subject",
+    .metrics = {.prefix = "finding",
+                .labels = {"kind", "severity", "subject", "container"},
+                .count_name = "active",
+                .count_help = "What is wrong now."},
 };
 
 const struct table_spec finding_change_spec = {

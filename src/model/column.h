@@ -95,7 +95,7 @@ struct column_metric {
         METRIC_OMITTED,
         METRIC_GAUGE,  /* a UNIT_ID number that is a value, not a label */
         METRIC_STATE,  /* a text that changes: a series of its own, with the text as a label */
-        METRIC_SECRET, /* a label that may hold a secret: only with --serve-commands */
+        METRIC_SECRET, /* may hold a password: no route serves it without --serve-commands */
     } use;
     const char *name; /* of its label, or of its metric after the table's prefix */
     const char *help; /* where the column's help would mislead; an internal column needs one */

@@ -1,5 +1,4 @@
 sources += files(
-  'column_aliases.c',
   'events.c',
   'reason.c',
   'request.c',

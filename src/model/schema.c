@@ -1,9 +1,9 @@
 #include "model/schema.h"
 
 #include <assert.h>
+#include <ctype.h>
 #include <strings.h>
 
-#include "model/column_aliases.h"
 #include "util/suggest.h"
 
 /* Long text stays last, so that extensions land before it. */
@@ -95,23 +95,56 @@ const struct field *schema_field(const struct schema *schema, const char *table,
     return relation_field(schema_relation(schema, table), name);
 }
 
+static int folded(char c)
+{
+    return c == '-' || c == ' ' ? '_' : tolower((unsigned char)c);
+}
+
+/* Ignores case, and takes a space or a hyphen for an underscore. */
+static bool spelled_alike(const char *name, size_t length, const char *typed)
+{
+    for (size_t i = 0; i < length; i++)
+        if (folded(name[i]) != folded(typed[i]))
+            return false;
+    return !typed[length];
+}
+
+static bool has_alias(const struct column *column, const char *typed)
+{
+    for (const char *alias = column->aliases; alias && *alias; alias += *alias == ',') {
+        size_t length = strcspn(alias, ",");
+        if (spelled_alike(alias, length, typed))
+            return true;
+        alias += length;
+    }
+    return false;
+}
+
+/* How well typed text names a column; 0 if it does not. */
+static int match_quality(const struct column *column, const char *typed)
+{
+    if (strcasecmp(column->name, typed) == 0)
+        return 4;
+    if (strcasecmp(column->header, typed) == 0)
+        return 3;
+    if (spelled_alike(column->name, strlen(column->name), typed) ||
+        spelled_alike(column->header, strlen(column->header), typed))
+        return 2;
+    return has_alias(column, typed);
+}
+
 const struct field *relation_lookup(const struct relation *relation, const char *typed)
 {
-    const struct field *by_header = NULL, *by_spelling = NULL;
+    const struct field *best = NULL;
+    int best_quality = 0;
     vector_each(field, &relation->fields) {
-        if (field_is_internal(field))
-            continue;
-        if (strcasecmp(field->column->name, typed) == 0)
-            return field;
-        if (!by_header && strcasecmp(field->column->header, typed) == 0)
-            by_header = field;
-        if (!by_spelling && (column_names_match(field->column->name, typed) ||
-                             column_names_match(field->column->header, typed)))
-            by_spelling = field;
+        int quality = field_is_internal(field) ? 0 : match_quality(field->column, typed);
+        if (quality > best_quality) {
+            best = field;
+            best_quality = quality;
+        }
     }
-    if (by_header || by_spelling)
-        return by_header ? by_header : by_spelling;
-    return relation_field(relation, column_of_alias(relation->spec->name, typed));
+    return best;
 }
 
 void relation_explain_unknown(const struct relation *relation, const char *typed,

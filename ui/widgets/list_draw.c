@@ -38,22 +38,21 @@ static enum style cell_style(const struct list_column *column, struct value valu
 {
     const struct column *declared = column->field->column;
     enum style style = style_of_value(declared, value);
-    if (value.text && is_named(column, "severity"))
+    if (value.text && declared->highlight == HIGHLIGHT_SEVERITY)
         return severity_style(severity_named(value.text));
     if (value.text)
-        return is_named(column, "state") ? state_style(value.text->bytes) : style;
-    if (style != STYLE_TEXT)
+        return declared->highlight == HIGHLIGHT_STATE ? state_style(value.text->bytes) : style;
+    if (style != STYLE_TEXT || declared->highlight == HIGHLIGHT_NEVER)
         return style;
-    if (is_named(column, "cpu_wait_percent"))
+    if (declared->highlight == HIGHLIGHT_CPU_WAIT)
         return value.number >= 25 ? STYLE_WARNING : style;
-    if (ends_with(declared->name, "cpu_percent"))
+    if (declared->highlight == HIGHLIGHT_CPU)
         return value.number >= 10 ? STYLE_CPU : style;
-    if (declared->unit != UNIT_BYTES || is_named(column, "virtual_bytes"))
+    if (declared->unit != UNIT_BYTES)
         return style;
     if (!column_is_rate(declared))
         return value.number >= 0x1p30 ? STYLE_MEMORY : style;
-    return strstr(declared->name, "read") || strstr(declared->name, "receive") ? STYLE_IN
-                                                                               : STYLE_OUT;
+    return declared->highlight == HIGHLIGHT_INPUT ? STYLE_IN : STYLE_OUT;
 }
 
 static void draw_rails(struct pen *pen, const struct line *line)

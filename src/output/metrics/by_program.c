@@ -20,9 +20,11 @@ enum {
 
 // clang-format off
 static const struct column own_columns[] = {
-    [NAME] = {"name", "NAME", KIND_TEXT, UNIT_ID, "The kernel's short name for the program"},
+    [NAME] = {"name", "NAME", KIND_TEXT, UNIT_ID, "The kernel's short name for the program",
+        .metric.name = "program"},
     [PROCESSES] = {"processes", "PROCS", KIND_GAUGE, UNIT_COUNT, "Processes of this name"},
-    [COMMAND] = {"command", "COMMAND", KIND_TEXT, UNIT_ID, "Its oldest process's command line"},
+    [COMMAND] = {"command", "COMMAND", KIND_TEXT, UNIT_ID, "Its oldest process's command line",
+        .metric.use = METRIC_SECRET},
 };
 // clang-format on
 
@@ -66,8 +68,9 @@ struct programs *programs_new(const struct schema *schema)
         programs->sources[count] = field;
         programs->columns[count++] = *column;
     }
-    programs->spec = (struct table_spec){"programs", "The busiest and largest programs.",
-                                         programs->columns, count};
+    programs->spec =
+        (struct table_spec){"programs", "The busiest and largest programs.", programs->columns,
+                            count, .metrics = {.prefix = "program", .labels = {"name"}}};
     programs->cpu = spec_column(&programs->spec, "cpu_percent");
     programs->rss = spec_column(&programs->spec, "rss_bytes");
     programs->schema = schema_new(&(const struct table_spec *){&programs->spec}, 1);

@@ -36,12 +36,6 @@ struct subject {
     bool merges; /* such rows are added up, with their pod; otherwise the first stands for all */
 };
 
-/* Secrets are often passed as arguments. */
-static inline bool is_command_line(const struct field *field)
-{
-    return equals(field->column->name, "command");
-}
-
 struct naming {
     double tick_seconds; /* of /proc/stat */
     bool commands;       /* command lines may be served */

@@ -39,7 +39,7 @@ static bool choose_tables(struct printer *printer, const struct app *app, struct
         if (equals(section->relation->spec->name, "processes"))
             section->limit = asked->top ? (size_t)asked->top : USUAL_PROCESSES;
         for (size_t i = section->fields.count; !app->options.serve_commands && i--;)
-            if (is_command_line(section->fields.items[i]))
+            if (section->fields.items[i]->column->metric.use == METRIC_SECRET)
                 vector_remove(&section->fields, i);
     }
     return valid;
