@@ -144,6 +144,8 @@ static void check_field(const struct field *field)
                      strlen(column->name));
     assert_true(column->header && column->help && column->source);
     assert_true(!column->after || relation_field(field->relation, column->after));
+    if (equals(column->name, "command") && column->metric.use != METRIC_SECRET)
+        fail_msg("the exporter would serve the command lines of %s", field->relation->spec->name);
     array_each(name, column->ranks_with)
         assert_true(!*name || relation_field(field->relation, *name));
 }
@@ -154,8 +156,11 @@ TEST(every_column_is_well_declared)
     vector_each(relation, &schema->relations) {
         const struct table_spec *spec = relation->spec;
         assert_non_null(spec->help);
-        const char *const named[] = {spec->order, spec->parent, spec->birth};
+        const char *const named[] = {spec->order, spec->parent, spec->birth,
+                                     spec->path,  spec->bar,    spec->ties};
         assert_true(!spec->printed_with || schema_relation(schema, spec->printed_with));
+        array_each(name, spec->metrics.labels)
+            assert_true(!*name || relation_field(relation, *name));
         array_each(name, named)
             assert_true(!*name || relation_field(relation, *name));
         vector_each(field, &relation->fields)
