@@ -1,6 +1,7 @@
 sources += files(
   'cgroup_hierarchy.c',
   'events.c',
+  'fd_scan.c',
   'links.c',
   'mounts.c',
   'netlink.c',

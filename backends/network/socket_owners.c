@@ -1,5 +1,6 @@
 #include "backends/network/socket_owners.h"
 
+#include "backends/common/fd_scan.h"
 #include "backends/common/procfs.h"
 #include "backends/common/socket_names.h"
 #include "backends/process/columns.h"
@@ -85,16 +86,13 @@ void holders_free(struct holders *holders)
 struct search {
     const wanted_vector *wanted;
     const struct holder *holder;
-    int descriptors;
 };
 
-static void look_at(void *context, const char *name, unsigned char type)
+static void look_at(void *context, const struct open_fd *fd)
 {
     const struct search *search = context;
-    char target[64];
     uint64_t inode;
-    if (link_read(search->descriptors, name, target, sizeof target) <= 0 ||
-        !socket_link_inode(target, &inode))
+    if (!socket_link_inode(fd->target, &inode))
         return;
     struct wanted_socket *socket = vector_search(search->wanted, &inode, compare_u64s);
     /* Of several holders, one that runs does the talking; of those, the oldest opened it. */
@@ -119,10 +117,8 @@ void holders_search(struct holders *holders, const struct sysroot *root, wanted_
         if (!holder->unread || !holder->namespace)
             continue;
         char path[32];
-        struct search search = {
-            wanted, holder, directory_open(root->proc, FORMAT(path, "%d/fd", (int)holder->key.id))};
-        holder->unread = is_shortage(search.descriptors) ||
-                         is_shortage(directory_visit(search.descriptors, ".", look_at, &search));
-        file_close(&search.descriptors);
+        struct search search = {wanted, holder};
+        FORMAT(path, "%d/fd", (int)holder->key.id);
+        holder->unread = is_shortage(fd_scan(root->proc, path, ALL_FDS, look_at, &search));
     }
 }

@@ -1,8 +1,8 @@
 /* The `open_files` table, for the processes in focus. No file is touched: only links are read. */
 #include <fcntl.h>
-#include <limits.h>
 #include <sys/stat.h>
 
+#include "backends/common/fd_scan.h"
 #include "backends/common/procfs.h"
 #include "backends/common/socket_names.h"
 #include "backends/process/columns.h"
@@ -55,58 +55,59 @@ static const char *file_type(const char *target)
     return starts_with(target, "socket:") ? "socket" : "other";
 }
 
-static void add_file(struct table *table, int pid, int directory, int fd,
-                     struct socket_names *names)
+struct file_listing {
+    struct table *table;
+    int pid;
+    int directory; /* /proc/PID */
+    struct socket_names names;
+};
+
+static void add_file(void *context, const struct open_fd *fd)
 {
-    char path[32], target[PATH_MAX];
-    if (link_read(directory, FORMAT(path, "fd/%d", fd), target, sizeof target) <= 0)
-        return;
-    struct row *row = table_add(table, (struct key){(uint64_t)pid << 32 | (uint32_t)fd, 0});
-    row_set(row, PID, pid);
-    row_set(row, FD, fd);
+    struct file_listing *listing = context;
+    struct row *row = table_add(
+        listing->table, (struct key){(uint64_t)listing->pid << 32 | (uint32_t)fd->number, 0});
+    row_set(row, PID, listing->pid);
+    row_set(row, FD, fd->number);
 
     /* The link's own permissions tell how the file was opened. */
     struct stat link;
-    if (fstatat(directory, path, &link, AT_SYMLINK_NOFOLLOW) == 0)
+    if (fstatat(fd->directory, fd->name, &link, AT_SYMLINK_NOFOLLOW) == 0)
         row_set_string(row, MODE,
                        !(link.st_mode & S_IWUSR) ? "r"
                        : link.st_mode & S_IRUSR  ? "rw"
                                                  : "w");
 
     uint64_t inode;
-    const struct socket_name *socket =
-        socket_link_inode(target, &inode) ? socket_name(names, directory, inode) : NULL;
-    row_set_string(row, TYPE, socket ? socket->protocol : file_type(target));
-    row_set_string(row, TARGET, socket && socket->addresses ? socket->addresses : target);
+    const struct socket_name *socket = socket_link_inode(fd->target, &inode)
+                                           ? socket_name(&listing->names, listing->directory, inode)
+                                           : NULL;
+    row_set_string(row, TYPE, socket ? socket->protocol : file_type(fd->target));
+    row_set_string(row, TARGET, socket && socket->addresses ? socket->addresses : fd->target);
     row_set_string(row, STATE, socket ? socket->state : NULL);
 }
 
 static void sample_files(void *memory, struct sample_context *ctx)
 {
     struct table *table = sample_begin(ctx, &spec);
-    int_vector fds = {0};
     if (!ctx->request->focus.count)
-        table_set_missing(table, WHOLE_TABLE, REASON_UNCLASSIFIED, NEEDS_FOCUS);
+        table_set_missing(table, WHOLE_TABLE, REASON_NOT_REQUESTED, NEEDS_FOCUS);
     vector_each(pid, &ctx->request->focus) {
         struct key key;
-        struct socket_names names = {0};
-        int directory = open_process_directory(ctx, *pid, &key);
-        int result = directory < 0 ? directory : directory_numbers(directory, "fd", "", &fds);
-        if (is_shortage(result))
-            table_set_unreadable(table, WHOLE_TABLE, WHOLE_TABLE, "proc/PID/fd", result);
-        if (directory < 0)
-            continue;
-        if (is_denial(result))
-            table_set_missing(table, WHOLE_TABLE, REASON_UNCLASSIFIED, "%s", denied_reason());
-        if (fds.count > MOST_FILES)
-            table_set_missing(table, WHOLE_TABLE, REASON_UNCLASSIFIED,
-                              "only the first %d of %zu are listed", MOST_FILES, fds.count);
-        for (size_t i = 0; i < MIN(fds.count, MOST_FILES); i++)
-            add_file(table, *pid, directory, fds.items[i], &names);
-        socket_names_free(&names);
-        file_close(&directory);
+        struct file_listing listing = {table, *pid, open_process_directory(ctx, *pid, &key)};
+        ssize_t count = listing.directory < 0
+                            ? listing.directory
+                            : fd_scan(listing.directory, "fd", MOST_FILES, add_file, &listing);
+        if (is_shortage(count))
+            table_set_unreadable(table, WHOLE_TABLE, WHOLE_TABLE, "proc/PID/fd", (int)count);
+        else if (is_denial(count))
+            table_set_reason(table, WHOLE_TABLE, WHOLE_TABLE, process_denied_reason());
+        else if (count > MOST_FILES)
+            table_set_missing(table, WHOLE_TABLE, REASON_LIMIT,
+                              "only the first %d of %zd are listed", MOST_FILES, count);
+        socket_names_free(&listing.names);
+        file_close(&listing.directory);
     }
-    vector_free(&fds);
 }
 
 const struct backend open_file_backend = {
