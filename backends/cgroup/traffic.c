@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 
 #include "backends/cgroup/runtimes/containers.h"
-#include "backends/network/tcp.h"
+#include "backends/network/columns.h"
 #include "backends/process/columns.h"
 
 /* ns/net is closed to other users, but this file's inode tells namespaces apart for anyone. */

@@ -3,7 +3,7 @@
  * captured. UDP, and connections that came and went between two readings, are not seen; they
  * make up the unattributed remainder, along with packet headers.
  */
-#include "backends/network/tcp.h"
+#include "backends/network/columns.h"
 
 #include <fcntl.h>
 

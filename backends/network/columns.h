@@ -1,4 +1,4 @@
-/* Each process's TCP traffic, for the back ends that add it up. */
+/* The `process_tcp` table, for the back ends that add up the TCP traffic of processes. */
 #pragma once
 
 #include "model/column.h"
