@@ -1,6 +1,6 @@
 /*
- * A sample's payload: a snapshot as changes to the one before it. It knows tables only through
- * their declarations. encode.c writes it and decode.c reads it.
+ * The payload of a sample frame: a snapshot, stored as changes to the snapshot before it. The codec
+ * knows tables only through the stored schema. encode.c writes a payload and decode.c reads it.
  */
 #pragma once
 
@@ -8,7 +8,7 @@
 #include "log/schema_codec.h"
 #include "model/snapshot.h"
 
-/* Where each of a table's two readings comes from. */
+/* Where the `before` or the `now` reading of a table comes from. The values are stored on disk. */
 enum origin {
     FROM_NOWHERE,
     FROM_OLD_BEFORE,
@@ -23,16 +23,16 @@ enum row_operation {
     INSERT_ROW,
 };
 
-/* The state of a chapter's reading. A zeroed one is empty. */
+/* The tables as of the last decoded sample of a segment. A zeroed decoder is empty. */
 struct decoder {
-    const struct stored_schema *stored_schema; /* bound */
+    const struct stored_schema *stored_schema; /* already bound to a schema */
     uint64_t sequence;
     int64_t wall_ns, time_ns, interval_ns;
     struct text *boot_id;
     struct readings {
         struct table *now, *before;
-        struct table *recycled; /* the one before that, to inherit references from */
-    } tables[SLOT_LIMIT];       /* in the declarations' order */
+        struct table *recycled; /* the old `before`, for own_rows to reuse */
+    } tables[SLOT_LIMIT];       /* in the order of the stored schema */
     VECTOR(struct row *) new_rows;
 };
 
@@ -41,7 +41,7 @@ void decoder_reset(struct decoder *decoder, const struct stored_schema *stored_s
 /* After a failure the decoder must be reset. */
 bool decode_sample(struct decoder *decoder, const struct frame *frame,
                    const struct buffer *payload);
-/* Only the momentary tables, which need no earlier sample. */
+/* Decodes only the tables of events. They do not depend on any earlier sample. */
 bool decode_event_tables(struct decoder *decoder, const struct frame *frame,
                          const struct buffer *payload);
 struct snapshot *decoder_snapshot(const struct decoder *decoder);

@@ -4,7 +4,7 @@
 struct decoding {
     struct decoder *decoder;
     struct cursor in;
-    int64_t time_ns, uptime_ns; /* of the table read last */
+    int64_t time_ns, uptime_ns; /* of the last decoded table */
     const struct stored_table *stored;
 };
 
@@ -61,7 +61,10 @@ static struct row *add_new_row(struct decoding *decoding, struct table *table, s
     return *vector_push(&table->rows, row);
 }
 
-/* The table only borrows its rows: from the base, or from the decoder's fresh ones. */
+/*
+ * The table gets no references here. It borrows each row from `base` or from the decoder's
+ * `new_rows`, until own_rows is called.
+ */
 static void get_rows(struct decoding *decoding, const struct table *base, struct table *table)
 {
     struct cursor *in = &decoding->in;
@@ -104,8 +107,9 @@ static void move_reference(void *context, const struct row *from, const struct r
 }
 
 /*
- * Counting a reference for each of 10,000 rows, and later giving it back, would be most of a
- * seek. A table that nobody needs any more already has nearly the same references to pass on.
+ * Gives the table a reference to each of its rows. Taking and later dropping 10,000 references for
+ * each sample would be most of the cost of a seek. An old table that nobody uses any more holds
+ * nearly the same rows, so its references are reused and only the differences are counted.
  */
 static void own_rows(struct decoder *decoder, struct table *table, struct table **recycled)
 {
@@ -169,7 +173,7 @@ static struct table *get_reading(struct decoding *decoding, const struct table *
     return table;
 }
 
-/* NULL after the last. */
+/* Reads which table comes next in the list. Returns NULL at the end of the list. */
 static struct readings *next_slot(struct decoding *decoding, bool momentary)
 {
     const struct stored_schema *stored_schema = decoding->decoder->stored_schema;
@@ -182,7 +186,7 @@ static struct readings *next_slot(struct decoding *decoding, bool momentary)
                : NULL;
 }
 
-/* Takes over both references. */
+/* Takes over the references to `before` and `now`. */
 static void replace_readings(struct readings *readings, struct table *before, struct table *now)
 {
     table_unref(readings->recycled);

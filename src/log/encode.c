@@ -7,7 +7,7 @@
 
 struct encoder {
     struct buffer *out;
-    int64_t time_ns, uptime_ns; /* of the table written last */
+    int64_t time_ns, uptime_ns; /* of the last encoded table */
     bool too_large;
     const struct table_limits *limits; /* of the table being written */
 };
@@ -23,7 +23,7 @@ static bool same_missing_reasons(const struct table *a, const struct table *b)
     return true;
 }
 
-/* A narrowed table is a new object in each sample, also when its reading is the same. */
+/* Filtering makes a new table for each sample even if nothing changed, so pointers may differ. */
 static bool same_reading(const struct table *a, const struct table *b)
 {
     if (a == b || !a || !b)
@@ -45,7 +45,7 @@ static uint64_t cells_to_set(const struct row *base, const struct row *row)
     return cells;
 }
 
-/* A text of more than `most` bytes ends in a mark, after a whole UTF-8 character. */
+/* A text longer than `most` bytes is cut between two UTF-8 characters, and ends in CUT_MARK. */
 static void put_text(struct buffer *out, const char *text, size_t most)
 {
     if (!most || strnlen(text, most + 1) <= most) {
@@ -83,7 +83,10 @@ static void put_row_operation(struct buffer *out, size_t *kept, enum row_operati
     *kept = 0;
 }
 
-/* A new row is written as changes to the new row before it: neighbours have much in common. */
+/*
+ * An inserted row is stored as changes to the previous inserted row, because neighbouring rows have
+ * many values in common.
+ */
 static void put_rows(struct encoder *encoder, const struct table *base, const struct table *table)
 {
     static const struct row blank;
@@ -125,7 +128,10 @@ static void put_rows(struct encoder *encoder, const struct table *base, const st
     put_unsigned(out, KEEP_THE_REST);
 }
 
-/* A table that is cut says so in the reason for the whole table, of which there is only one. */
+/*
+ * A table has only one reason for the whole table. If the table is cut to fit, the description of
+ * the cut is joined to that reason.
+ */
 static void put_missing_reasons(struct encoder *encoder, const struct table *base,
                                 const struct table *table)
 {

@@ -70,7 +70,7 @@ static bool may_hold_recording(const char *path)
     return is_log_file(path) || is_compressed_file(path) || access(path, R_OK) < 0;
 }
 
-/* Takes over the path. */
+/* Takes ownership of `path`. */
 static void add_folder_entry(struct file_search *search, char *path)
 {
     struct buffer reason = {0};
@@ -82,7 +82,8 @@ static void add_folder_entry(struct file_search *search, char *path)
                       S_ISDIR(file.st_mode) ? "a folder" : "not a regular file");
     else if (file.st_size)
         add_file(search, path, &reason);
-    else if (!search->log->sources.count) /* later, it is a file that a recorder just made */
+    /* An empty file that appears during a replay was just created by a recorder. */
+    else if (!search->log->sources.count)
         buffer_printf(&reason, "%s is empty", path);
     /* A file that was renamed or deleted after the listing needs no warning. */
     if (reason.length && lstat(path, &file) == 0) {
@@ -108,7 +109,7 @@ static bool add_folder(struct file_search *search, const char *folder, struct bu
     return result >= 0;
 }
 
-/* Returns false if too many files have been named already. */
+/* Warns once about each skipped file. Returns false if too many have been named already. */
 static bool name_skipped(struct log *log, const struct skipped_file *file)
 {
     vector_each(path, &log->skipped)
@@ -161,8 +162,9 @@ static int compare_ends(const void *a, const void *b)
 }
 
 /*
- * Only the wall clock can order two boots. Within one it may have stepped, and is not needed. A
- * file that is being written goes last, where it can be followed.
+ * Files from different boots are ordered by wall time. Files from one boot are ordered by monotonic
+ * time, because the wall clock may have stepped. A file that is still being written goes last,
+ * because only the last file is followed.
  */
 static void put_in_order(log_source_vector *sources)
 {
@@ -191,8 +193,9 @@ static void warn_of_overlaps(const struct log *log, string_vector *warnings)
         const struct segment *a = log->segments.items[i - 1], *b = log->segments.items[i];
         if (a->source != b->source && a->boot && a->boot == b->boot &&
             b->began_ns - a->began_ns <= a->last_ns - a->first_ns + MILLISECOND)
-            vector_push(warnings, xformat("%s and %s overlap, so that time is replayed twice",
-                                          a->source->path, b->source->path));
+            vector_push(warnings,
+                        xformat("%s and %s overlap; the time that both cover is replayed twice",
+                                a->source->path, b->source->path));
     }
 }
 
@@ -226,9 +229,10 @@ struct log *log_open(const struct schema *own, const path_list *paths, bool veri
     if (warnings)
         warn_of_overlaps(log, warnings);
     if (warnings && log->stored_schemas.count == STORED_SCHEMA_LIMIT)
-        vector_push(warnings, xformat("a replay takes %d combinations of host, release and filter; "
-                                      "samples of any more are skipped as if damaged",
-                                      STORED_SCHEMA_LIMIT));
+        vector_push(warnings,
+                    xformat("a replay can hold %d combinations of host, release and filter; "
+                            "samples with any further combination are skipped as damaged",
+                            STORED_SCHEMA_LIMIT));
     return log;
 }
 
@@ -253,7 +257,10 @@ void log_follow(struct log *log, const path_list *paths)
 {
     struct file_search search = {log};
     struct buffer ignored = {0};
-    /* A recorder lets go of one file before it makes the next, so the old one is whole by then. */
+    /*
+     * A recorder unlocks the old file before it writes samples to the next, so new files are only
+     * looked for once the last file is unlocked and complete.
+     */
     if (!log_source_has_writer(log->sources.items[log->sources.count - 1]))
         vector_each(path, paths)
             find_in_path(&search, *path, &ignored);
@@ -261,7 +268,7 @@ void log_follow(struct log *log, const path_list *paths)
     warn_of_skipped(&search);
     log_catch_up(log);
     add_to_log(log, &search.found);
-    /* The timeline begins with the oldest file that a recorder has kept. */
+    /* Drop the files that were deleted, so that the timeline begins with one that exists. */
     while (log->sources.count > 1 && log_source_fd(log->sources.items[0]) < 0)
         log_drop_first_source(log);
     if (has_new_files)

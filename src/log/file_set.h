@@ -1,4 +1,4 @@
-/* From the files and folders that the user named to a log, and on as new files appear there. */
+/* Opens the files and folders of --replay as one log, and adds new files as they appear. */
 #pragma once
 
 #include "log/reader.h"
@@ -8,9 +8,9 @@
 typedef VECTOR(const char *) path_list;
 
 /*
- * Each file that is named must be a recording; in a folder, other files are skipped, and named in
- * `warnings`, which may be NULL and must outlive the log. With `thorough` every byte is checked
- * now, and otherwise when it is read. NULL on failure.
+ * A file in `paths` must be a recording. In a folder, other files are skipped and named in
+ * `warnings`, which may be NULL and must outlive the log. With `verify`, all checksums are checked
+ * now; otherwise each frame is checked when it is read. Returns NULL on failure.
  */
 struct log *log_open(const struct schema *own, const path_list *paths, bool verify,
                      string_vector *warnings, struct buffer *problem);
@@ -18,5 +18,8 @@ struct log *log_open(const struct schema *own, const path_list *paths, bool veri
 /* If several hosts have samples between the two times, adds one warning, before all others. */
 void log_warn_of_hosts(struct log *log, int64_t from_ns, int64_t to_ns);
 
-/* Takes in new samples, and the file that a recorder went on to. It may add warnings. */
+/*
+ * Adds the samples and files that were written since the last call, and drops deleted files from
+ * the start of the timeline. It may add warnings.
+ */
 void log_follow(struct log *log, const path_list *paths);

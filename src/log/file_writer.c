@@ -10,7 +10,7 @@
 #include "util/file.h"
 #include "util/units.h"
 
-/* A smaller change of the wall clock does not make it doubtful. */
+/* A smaller step of the wall clock does not count as a sign that the clock is wrong. */
 #define LEAST_CLOCK_STEP SECOND
 /* If deleting this much more than a write needs gives no room, deleting more will not help. */
 #define SPARE_ROOM (UINT64_C(1) << 20)
@@ -29,13 +29,16 @@ static bool is_disk_full(int result)
     return result == -ENOSPC || result == -EDQUOT;
 }
 
-/* The attempts to make room for one write. */
+/* The progress in freeing disk space for one write. */
 struct room {
     uint64_t needed, freed;
     int waits;
 };
 
-/* After a write gave `result`: deletes an old file if that may help. True to write again. */
+/*
+ * Call this after a write gave `result`. If the disk is full, it deletes the oldest rotated file or
+ * waits for deleted space to come back. Returns true if the write should be tried again.
+ */
 static bool make_room(struct log_file *file, int result, struct room *room)
 {
     if (!is_disk_full(result) || file->rotation.keeps == KEEP_ALL)
@@ -64,7 +67,7 @@ bool log_file_append(struct log_file *file, const struct buffer *frames, struct 
     struct room room = {frames->length};
     int result;
     while ((result = fd_write_all(file->fd, frames->bytes, frames->length)) < 0) {
-        /* Should this fail too, readers step over what is left. */
+        /* Remove the partial frame. If that fails too, readers skip it as damage. */
         if (ftruncate(file->fd, (off_t)file->size) < 0 || !make_room(file, result, &room))
             return fail(file, -result, problem);
     }
@@ -87,7 +90,7 @@ static bool complete_header(struct log_file *file, struct buffer *problem)
 {
     struct buffer header = {0};
     put_log_header(&header);
-    fchmod(file->fd, 0600); /* someone may have made it with touch */
+    fchmod(file->fd, 0600); /* the empty file may come from touch, with a wider mode */
     bool written = log_file_append(
         file, &(struct buffer){header.bytes + file->size, header.length - file->size}, problem);
     buffer_free(&header);
@@ -172,7 +175,10 @@ bool log_file_finish(struct log_file *file, struct buffer *problem)
     return truncated || end_segment(file, &file->writer.segment, problem);
 }
 
-/* With `out` holding what to append. A chapter's index goes just before the next one's opening. */
+/*
+ * Leaves the bytes to append in `file->out`. If the sample begins a segment, they start with the
+ * index of the previous segment.
+ */
 static bool encode(struct log_file *file, const struct snapshot *snapshot, struct buffer *problem)
 {
     struct segment earlier = file->writer.segment;
@@ -191,7 +197,7 @@ static bool encode(struct log_file *file, const struct snapshot *snapshot, struc
 
 static bool is_time_to_rotate(const struct log_file *file, int64_t wall_ns)
 {
-    /* Below twice a key frame, every sample would need a file of its own. */
+    /* With a limit below two key frames, every sample would need a file of its own. */
     uint64_t most = MAX(file->rotation.max_size, 2 * file->writer.key_size);
     int64_t period = rotation_period(&file->rotation);
     return file->size > LOG_HEADER_SIZE &&
@@ -201,7 +207,7 @@ static bool is_time_to_rotate(const struct log_file *file, int64_t wall_ns)
 
 enum file_status {
     FILE_IN_PLACE,
-    FILE_MOVED_OR_DELETED, /* moved or deleted */
+    FILE_MOVED_OR_DELETED,
     FILE_TRUNCATED
 };
 
@@ -218,12 +224,15 @@ static enum file_status check_file_status(const struct log_file *file)
                                                                       : FILE_MOVED_OR_DELETED;
 }
 
-/* Closes the file with `chapter` as its last, and goes on in the one that `fd` has open. */
+/* Ends the current file with the index of `segment`, and continues in the file `fd`. */
 static bool switch_file(struct log_file *file, const struct segment *segment, int fd,
                         struct buffer *problem)
 {
     bool ended = end_segment(file, segment, problem);
-    /* Its age counts from its latest sample, also if a step of the clock caused this rotation. */
+    /*
+     * Set the file's time to its latest sample, so that --keep gets its age right even if a step of
+     * the clock caused this rotation.
+     */
     futimens(file->fd, (struct timespec[]){{.tv_nsec = UTIME_OMIT}, to_timespec(file->latest_ns)});
     fcntl(file->fd, F_OFD_SETLK, &(struct flock){.l_type = F_UNLCK});
     file_close(&file->fd);
@@ -279,7 +288,7 @@ static void prune(struct log_file *file, const struct snapshot *snapshot)
     struct wall_clock clock = {
         .now_ns = snapshot->wall_ns,
         .steady_ns = snapshot->time_ns - file->clock.stepped_ns,
-        /* An empty file says nothing about the clock: its time may be a file server's. */
+        /* The time of an empty file may come from a file server's clock, so it is not used. */
         .written_ns = file->size > LOG_HEADER_SIZE ? file->written_ns : snapshot->wall_ns,
     };
     int result = prune_rotated(file->path, &file->rotation, clock);
@@ -300,7 +309,10 @@ static void warn_of_cuts(struct log_file *file)
     file->warned_of_cuts = true;
 }
 
-/* Whoever takes the file away or empties it wants a new one, not samples that nobody can read. */
+/*
+ * If someone has moved, deleted or emptied the file, this begins a new one. Otherwise the samples
+ * would go where nobody can read them.
+ */
 bool log_file_add(struct log_file *file, const struct snapshot *snapshot, struct buffer *problem)
 {
     struct segment earlier = file->writer.segment;

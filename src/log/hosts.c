@@ -3,7 +3,7 @@
 #define HOSTS_NAMED 5
 #define ROTATION_TOLERANCE (100 * MILLISECOND)
 
-/* True within one boot, in the same file or across a rotation. */
+/* Whether two segments are from one boot, and in the same file or just across a rotation. */
 static bool continues(const struct segment *earlier, const struct segment *later)
 {
     int64_t gap = later->first_ns - later->first_interval_ms * MILLISECOND - earlier->last_ns;
@@ -11,7 +11,10 @@ static bool continues(const struct segment *earlier, const struct segment *later
            (earlier->source == later->source || llabs(gap) < ROTATION_TOLERANCE);
 }
 
-/* The host of each chapter; NULL where damage hides it. */
+/*
+ * Returns the host name of each segment, or NULL where its schema frame is damaged. After a host is
+ * renamed, its earlier segments get the new name too.
+ */
 static const char **segment_host_names(struct log *log)
 {
     struct segment **segments = log->segments.items;

@@ -1,4 +1,4 @@
-/* The hosts that a log's samples come from. */
+/* Finds the hosts that recorded the samples of a log. */
 #pragma once
 
 #include "log/reader.h"
@@ -16,14 +16,15 @@ struct recorded_host {
 typedef VECTOR(struct recorded_host) host_vector;
 
 /*
- * Those with samples in the log's window and between two wall times, in the order of replay. Hosts
- * are told apart by name. One that was renamed while it was recorded goes by its later name.
+ * Lists the hosts that have samples in the log's window and between two wall times, in the order of
+ * replay. Hosts are told apart by name. Two boots that have one name are also two hosts if they ran
+ * at the same time. A host that was renamed during a recording has its later name.
  */
 host_vector log_hosts(struct log *log, int64_t from_ns, int64_t to_ns);
 void hosts_free(host_vector *hosts);
 
-/* The extent, with the times of the host that begins first and of the one that ends last. */
+/* Like log_time_range, but from the earliest time of any host to the latest time of any host. */
 struct time_range log_time_range_of_all_hosts(struct log *log);
 
-/* Adds "2 hosts, a and b", or the first few names of many. */
+/* Adds text such as "2 hosts, a and b". Of many hosts, it names only the first few. */
 void describe_hosts(const host_vector *hosts, bool with_files, struct buffer *out);

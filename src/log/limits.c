@@ -1,9 +1,9 @@
 #include "log/limits.h"
 
-/* With every table cut this far, any sample fits in a frame. */
+/* Tables are not cut below these sizes. At these sizes, any sample fits in a frame. */
 #define LEAST_TEXT_BYTES 32
 #define LEAST_ROWS 64
-/* About what a row's numbers take once they are compressed. */
+/* The approximate size of a row's numbers after compression. */
 #define ROW_BYTES 32
 
 size_t rows_within(const struct table_limits *limits, const struct table *table)
@@ -11,7 +11,7 @@ size_t rows_within(const struct table_limits *limits, const struct table *table)
     return limits->drops_rows ? table_lower_bound(table, limits->first_dropped) : table_size(table);
 }
 
-/* The size of one table, in whichever of its two readings has more of each part. */
+/* The size of one table. Each part is the larger of that part in `before` and in `now`. */
 struct size_estimate {
     uint64_t total, texts[COLUMN_LIMIT];
     uint32_t longest[COLUMN_LIMIT];
@@ -69,7 +69,7 @@ uint64_t estimate_size(const struct sample_limits *limits, const struct snapshot
     return total;
 }
 
-/* The column whose texts are worth cutting before rows are dropped, or -1. */
+/* The text column to shorten next, or -1 if it is better to drop rows. */
 static int column_to_cut(const struct size_estimate *size)
 {
     int found = -1;
@@ -88,7 +88,10 @@ enum cut {
     CUT_ROWS
 };
 
-/* Halves a column's texts, or else the rows, in the largest table that can still be cut. */
+/*
+ * In the largest table that can still be cut, halves the length of one column's texts, or else the
+ * number of rows.
+ */
 static enum cut cut_largest_table(struct sample_limits *limits, const struct snapshot *snapshot,
                                   bool may_drop_rows)
 {
@@ -118,8 +121,7 @@ static enum cut cut_largest_table(struct sample_limits *limits, const struct sna
     return CUT_ROWS;
 }
 
-/* After cutting texts it drops no rows, because the caller may find that the sample already fits.
- */
+/* A call that shortens texts drops no rows, because the sample may already fit without that. */
 bool tighten_limits(struct sample_limits *limits, const struct snapshot *snapshot, uint64_t size)
 {
     enum cut first = cut_largest_table(limits, snapshot, true);

@@ -1,17 +1,20 @@
-/* What is left out of a sample that is too large for a frame, or for the rewind buffer. */
+/* Chooses what to leave out of a sample that is too large for a frame or for the rewind buffer. */
 #pragma once
 
 #include "model/snapshot.h"
 #include "util/buffer.h"
 
-/* A zeroed one leaves nothing out. */
+/* Zeroed limits leave nothing out. */
 struct table_limits {
     uint32_t text_bytes[COLUMN_LIMIT]; /* longer texts of each column are cut; 0 for no limit */
     bool drops_rows;
-    struct key first_dropped; /* a key and not a count, so that both readings have the same rows */
+    /* A key and not a count, so that `before` and `now` keep the same rows. */
+    struct key first_dropped;
 };
 
-/* They stay the same for a whole chapter, since each delta builds on what was written before. */
+/*
+ * The limits stay the same for a whole segment, because each delta builds on the frames before it.
+ */
 struct sample_limits {
     struct table_limits tables[SLOT_LIMIT];
 };
@@ -20,7 +23,9 @@ size_t rows_within(const struct table_limits *limits, const struct table *table)
 
 /* A rough size in bytes, before compression. `limits` may be NULL. */
 uint64_t estimate_size(const struct sample_limits *limits, const struct snapshot *snapshot);
-/* Cuts the largest parts toward an estimate of `size`. False if nothing could be cut. */
+/*
+ * Cuts the largest tables until the estimate is near `size`. Returns false if nothing can be cut.
+ */
 bool tighten_limits(struct sample_limits *limits, const struct snapshot *snapshot, uint64_t size);
 
 /* Adds words such as "command is cut to 512 bytes", or nothing if the table is whole. */

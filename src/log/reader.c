@@ -55,7 +55,7 @@ static void stop_reading(struct log *log)
     decoder_reset(&log->decoder, NULL);
 }
 
-/* Everything after the last good sample depends on what is damaged, so the chapter ends there. */
+/* Ends a segment at its last good sample. The later samples depend on the damaged frame. */
 static void truncate_segment(struct log *log, size_t index, const struct frame_iterator *good)
 {
     struct segment *segment = log->segments.items[index];
@@ -82,7 +82,7 @@ static void truncate_segment(struct log *log, size_t index, const struct frame_i
     stop_reading(log);
 }
 
-/* Brings the decoder to a position in a chapter, or else cuts the chapter short of it. */
+/* Decodes up to the sample at `position`. At damage, truncates the segment and returns false. */
 static bool decode_to(struct log *log, size_t index, uint64_t position)
 {
     const struct segment *segment = log->segments.items[index];
@@ -149,7 +149,7 @@ static bool may_have_events(const struct segment *segment, const struct event_se
     return false;
 }
 
-/* Returns whether to go on. */
+/* Returns false if the visitor asked to stop. */
 static bool search_segment(struct log *log, const struct segment *segment,
                            const struct event_search *search)
 {
@@ -262,8 +262,9 @@ void log_add_source(struct log *log, struct log_source *source)
 void log_drop_first_source(struct log *log)
 {
     struct log_source *source = log->sources.items[0];
+    /* The decoder is kept, because it still describes the sample on the screen. */
     if (log->iterator.segment && log->iterator.segment->source == source)
-        log->iterator.segment = NULL; /* the decoder still describes the sample that is shown */
+        log->iterator.segment = NULL;
     while (log->segments.count && log->segments.items[0]->source == source)
         vector_remove(&log->segments, 0);
     vector_remove(&log->sources, 0);

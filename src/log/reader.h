@@ -1,4 +1,4 @@
-/* Volumes as one timeline. */
+/* Reads one or more recordings as one timeline. Each sample has a position, which counts from 0. */
 #pragma once
 
 #include <zstd.h>
@@ -7,30 +7,30 @@
 #include "log/source.h"
 #include "model/timeline.h"
 
-#define STORED_SCHEMA_LIMIT 256 /* different ones, by host, release and filter */
+#define STORED_SCHEMA_LIMIT 256 /* each host, release and filter has its own */
 
 struct log {
-    struct timeline timeline; /* first, so that one can be cast to the other */
+    struct timeline timeline; /* must be first: a timeline is cast to its log */
     const struct schema *schema;
     VECTOR(struct log_source *) sources;
-    VECTOR(struct segment *) segments; /* of all volumes, by position */
+    VECTOR(struct segment *) segments; /* of all sources, sorted by position */
     stored_schema_vector stored_schemas;
     struct schema_merger merger;
     struct shared_descriptor descriptor;
 
-    /* What shelf.c has warned of: */
-    string_vector *warnings; /* the caller's; may be NULL */
-    string_vector skipped;   /* the paths that were named */
+    /* The warnings of file_set.c: */
+    string_vector *warnings; /* owned by the caller; may be NULL */
+    string_vector skipped;   /* the skipped files that a warning has named */
     bool has_skipped_more, has_several_hosts;
 
-    size_t listed; /* how many of the last volume's chapters have been */
-    uint64_t end;  /* no position from here on has been given out */
+    size_t listed; /* how many segments of the last source are in `segments` */
+    uint64_t end;  /* the first position that no sample has had yet */
     struct {
         uint64_t first, last;
     } window;
 
-    /* Where reading goes on: */
-    struct frame_iterator iterator; /* `chapter` is NULL if nowhere */
+    /* The place of the last read, from which the next read continues: */
+    struct frame_iterator iterator; /* its `segment` is NULL if there is no such place */
     struct decoder decoder;
     uint64_t uncompressed_in_segment;
     ZSTD_DCtx *decompressor;
@@ -41,26 +41,32 @@ struct log {
 struct log *log_new(const struct schema *schema);
 void log_free(struct log *log);
 
-/* Every call of the timeline ends with this, so that an idle reader holds no file open. */
+/* Each timeline function calls this before it returns, so that an idle reader has no file open. */
 void log_close_file(struct log *log);
 
-/* Takes over a volume that has been scanned, and puts it at the end. */
+/* Takes ownership of a source that has been scanned, and adds it at the end of the timeline. */
 void log_add_source(struct log *log, struct log_source *source);
 void log_drop_first_source(struct log *log);
-/* Takes in what has been added to the last volume. */
+/* Adds the samples that were appended to the last source since it was scanned. */
 void log_catch_up(struct log *log);
 
-/* Widens the schema by what the volumes declare. Call it once, before reading. */
+/*
+ * Extends the schema with the tables and columns that only the recordings have. Call it once,
+ * before reading.
+ */
 void log_merge_schema(struct log *log);
-/* NULL if they cannot be read. */
+/* Returns NULL if the segment's schema frame cannot be read. */
 const struct stored_schema *log_stored_schema(struct log *log, const struct segment *segment);
 
-/* navigate.c */
-/* The index of the chapter that has the position, or of the next; may be one past the last. */
+/* The rest is in seek.c. */
+/*
+ * The index of the segment that contains the position, or else of the next segment. It can be
+ * `segments.count`.
+ */
 size_t log_segment_from(const struct log *log, uint64_t position);
-/* Limits the extent to the samples between two times; false if there are none. */
+/* Sets the window to the samples between two wall times. Returns false if there are none. */
 bool log_limit(struct log *log, int64_t from_ns, int64_t to_ns);
-/* The time between two chapters that no sample covers; 0 if there is too little to mention. */
+/* The time between two segments that no sample covers, or 0 if that is under a second. */
 int64_t gap_between(const struct segment *earlier, const struct segment *later);
 
 struct time_range log_time_range(struct timeline *timeline);

@@ -1,6 +1,6 @@
 #include "log/rewind.h"
 
-/* Memory comes back a chapter at a time, so at least three quarters of it stay in use. */
+/* Memory is freed one segment at a time, so at least three quarters of the buffer stay in use. */
 #define SEGMENTS_IN_BUFFER 4
 
 void rewind_init(struct rewind *rewind, const struct schema *schema, const struct filter *filter,
@@ -38,7 +38,10 @@ static void begin_source(struct log *log)
     log_add_source(log, log_source_in_memory(header));
 }
 
-/* False if the frames are a delta, and room could be made only by dropping its own chapter. */
+/*
+ * Drops old segments until the frames fit. Returns false if they do not fit without dropping the
+ * segment that they belong to.
+ */
 static bool make_room(struct rewind *rewind, const struct buffer *frames)
 {
     struct log *log = rewind->log;

@@ -33,7 +33,7 @@ static size_t count_letters(const char *text)
     return count;
 }
 
-/* An M is refused: someone who means months or megabytes would lose all but minutes. */
+/* The unit M is refused. A user who meant months or megabytes would keep only a few minutes. */
 bool rotation_parse_keep(struct rotation *rotation, const char *argument, struct buffer *problem)
 {
     size_t letters = count_letters(argument);
@@ -79,7 +79,7 @@ static void note_entry(void *context, const char *name, unsigned char type)
     free(ours);
 }
 
-/* The numbers in use, lowest first. */
+/* Lists the numbers of the rotated files, lowest first. */
 static int list_numbers(const char *path, int_vector *numbers)
 {
     char *folder = xformat("%.*s.", (int)(path_leaf(path) - path), path);
@@ -125,7 +125,10 @@ struct rotated {
 
 typedef VECTOR(struct rotated) rotated_vector;
 
-/* Adds the file if it is a finished recording. Fails only when a shortage hides the answer. */
+/*
+ * Adds the file if it is a recording that nobody is writing. Fails only if a shortage of
+ * descriptors or memory prevents the check.
+ */
 static int add_if_finished(const char *name, int number, rotated_vector *files)
 {
     struct stat status;
@@ -160,9 +163,10 @@ static int list_finished(const char *path, rotated_vector *files)
 }
 
 /*
- * The time up to which ages are counted. A clock that has just started or stepped may be far ahead.
- * Until it has run for `trial_ns`, use the last write that was at least that long ago: a clock that
- * has been wrong for a shorter time cannot have stamped it.
+ * Returns the wall time from which the ages of files are counted back. A clock that has just
+ * started or stepped may be far ahead. Until it has run for `trial_ns`, the result is the time of
+ * the last write that is at least that old: a clock that has been wrong for less than `trial_ns`
+ * cannot have set that time.
  */
 static int64_t confirmed_time(const rotated_vector *files, struct wall_clock clock,
                               int64_t trial_ns)
@@ -178,7 +182,10 @@ static int64_t confirmed_time(const rotated_vector *files, struct wall_clock clo
     return written_ns;
 }
 
-/* The numbers give the true order of the files, so a time that cannot be right is a neighbour's. */
+/*
+ * The numbers give the true order of the files. A file whose time contradicts that order, or lies
+ * in the future, gets the time of its neighbour.
+ */
 static void correct_times(rotated_vector *files, int64_t now_ns, int64_t keep_ns)
 {
     struct rotated *file = files->items;

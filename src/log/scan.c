@@ -1,9 +1,12 @@
-/* Finding a volume's chapters: backwards from index to index, and forwards where there is none. */
+/*
+ * Finds the segments of a source: backwards from index to index, and frame by frame where there is
+ * no index.
+ */
 #include "log/source.h"
 
 #define BLOCK_SIZE 32768
 
-/* The offset of the next sound header, or `end`. */
+/* The offset of the next valid frame header, or `end`. */
 static uint64_t find_frame(struct log_source *source, uint64_t from, uint64_t end)
 {
     char block[BLOCK_SIZE];
@@ -59,8 +62,10 @@ static void take_frame(struct log_source *source, const struct frame *frame)
 }
 
 /*
- * A torn frame's length covers what was appended after it, so the search goes on inside it. That
- * could make a hostile file be read over and over; past a budget, lengths are believed.
+ * Returns where to search for the next frame after an invalid one. If a recorder died in a write,
+ * the next recorder appended inside the length that the partial frame claims, so the search starts
+ * inside that frame. A crafted file could use this to be read again and again. So once invalid
+ * frames add up to four times the file's size, their lengths are trusted.
  */
 static uint64_t resume_after(struct log_source *source, const struct frame *invalid)
 {
@@ -83,7 +88,7 @@ static void scan_to(struct log_source *source, uint64_t end)
         }
         uint64_t next = find_frame(source, resume_after(source, has_header ? &frame : NULL), end);
         if (next == source->size && !is_whole)
-            break; /* it may still be being written */
+            break; /* the last frame may still be being written */
         skip(source, next - source->scanned,
              has_header && (frame.kind == FRAME_KEY || frame.kind == FRAME_DELTA));
     }
@@ -100,7 +105,7 @@ struct indexed_segment {
     uint64_t end; /* of its index frame */
 };
 
-/* An index is believed only if it leads back to the opening that it names. */
+/* An index is trusted only if the schema frame that it names is at the offset that it gives. */
 static bool read_index(struct log_source *source, uint64_t offset, uint64_t end,
                        struct indexed_segment *found)
 {

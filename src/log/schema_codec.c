@@ -7,7 +7,7 @@
 #define LONGEST_NAME 63
 #define LONGEST_STRING 4096
 
-/* Apart from the kind, so that a reader can step over the cells of a kind that it does not know. */
+/* Storage is separate from the kind, so that a reader can skip the cells of an unknown kind. */
 enum storage {
     STORED_NOWHERE,
     STORED_AS_NUMBER,
@@ -91,7 +91,7 @@ static const char *or_null(const char *string)
     return *string ? string : NULL;
 }
 
-/* Names and headers are written out as they are, so they may hold nothing that needs escaping. */
+/* Names and headers are printed without escaping, so only safe characters are accepted. */
 static const char *get_name(struct parser *parser)
 {
     const char *name = get_string(parser);

@@ -1,6 +1,6 @@
 /*
- * What an opening frame says: who recorded, and the tables and columns of that release. A reader
- * matches them to its own by name, so each release reads the recordings of all others.
+ * The payload of a schema frame: the host and release that recorded, and their tables and columns.
+ * A reader matches these to its own by name, so each release reads the recordings of all others.
  */
 #pragma once
 
@@ -10,38 +10,38 @@
 struct stored_table {
     struct table_spec spec;
     struct column columns[COLUMN_LIMIT];
-    uint64_t cells, texts; /* the columns that have a cell, and those whose cell is text */
+    uint64_t cells, texts; /* bit masks of the columns that have a cell, and a text cell */
 
-    /* Set by declarations_bind: */
-    int slot;                        /* -1 if the schema has no place for it */
-    const struct table_spec *target; /* what its rows are made as */
-    int column_map[COLUMN_LIMIT];    /* of each column there, or -1 */
-    uint64_t absent_cells;           /* the cells there that none of its columns fills */
+    /* Set by stored_schema_bind: */
+    int slot;                        /* in the bound schema; -1 if it has no such table */
+    const struct table_spec *target; /* the table in the bound schema */
+    int column_map[COLUMN_LIMIT];    /* each column's index in `target`, or -1 */
+    uint64_t absent_cells;           /* the cells of `target` that the recording does not have */
 };
 
 struct stored_schema {
     uint32_t id;                              /* the checksum of the frame's payload */
-    const char *host, *release, *filter_text; /* the last is "" for the whole machine */
+    const char *host, *release, *filter_text; /* the filter is "" for the whole machine */
     VECTOR(struct stored_table *) tables;
     VECTOR(struct text *) strings;
-    const struct schema *schema; /* that it is bound to */
+    const struct schema *schema; /* set by stored_schema_bind */
 };
 
 typedef VECTOR(struct stored_schema *) stored_schema_vector;
 
 void put_stored_schema(const struct schema *schema, const char *host, const char *filter_text,
                        struct buffer *out);
-/* NULL if the payload is not sound. */
+/* Returns NULL if the payload is not valid. */
 struct stored_schema *parse_stored_schema(const struct buffer *payload);
 void stored_schema_free(struct stored_schema *stored_schema);
 
-/* merge.c: the tables of `own`, and whatever else the recordings have. */
+/* schema_merge.c builds one schema from this release's tables and those of the recordings. */
 struct schema_merger {
     VECTOR(struct stored_table *) tables;
     struct schema *schema;
 };
 
-/* The schema is the merger's. `own` and `all` must outlive it. */
+/* The merger owns the result. `own` and `all` must outlive the merger. */
 const struct schema *merge_stored_schemas(struct schema_merger *merger, const struct schema *own,
                                           const stored_schema_vector *all);
 void schema_merger_free(struct schema_merger *merger);

@@ -1,6 +1,6 @@
 /*
- * One schema for a whole replay. It begins as this release's own, with every column in its usual
- * place, so the screens need not care who made a recording.
+ * Builds one schema for a whole replay. It starts as this release's schema, with every column at
+ * its usual index, so that the screens work the same for a recording from any release.
  */
 #include "log/schema_codec.h"
 
@@ -38,7 +38,7 @@ static bool is_taken(const struct schema_merger *merger, const struct table_spec
     return false;
 }
 
-/* Where the cell of a stored column goes: only to one that means the same. */
+/* The index of the column with the same name, kind and scale as `stored`, or -1. */
 static int place_in(const struct table_spec *spec, const struct column *stored)
 {
     int place = spec_column(spec, stored->name);
@@ -46,7 +46,10 @@ static int place_in(const struct table_spec *spec, const struct column *stored)
     return own && own->kind == stored->kind && own->scale == stored->scale ? place : -1;
 }
 
-/* Points `*operand` at the merged column; false if that is not there, or is no number. */
+/*
+ * Changes `*operand` from an index in `stored` to an index in `spec`. Returns false if that column
+ * is missing or holds no number.
+ */
 static bool move_operand(const struct table_spec *spec, const struct table_spec *stored,
                          int *operand)
 {
@@ -69,7 +72,7 @@ static void add_columns(const struct schema_merger *merger, struct stored_table 
         bool divides = column->kind == KIND_RATIO || column->kind == KIND_SHARE;
         if ((!column_has_cell(column) && !move_operand(spec, stored, &column->of)) ||
             (divides && !move_operand(spec, stored, &column->per)))
-            column->kind = KIND_GAUGE; /* which no cell will fill */
+            column->kind = KIND_GAUGE; /* it has no cell, so its value is unknown */
     }
 }
 

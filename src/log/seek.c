@@ -1,4 +1,4 @@
-/* Finding places on a log's timeline, from the chapters' summaries and the frames' headers. */
+/* Finds positions on a log's timeline. It uses only segment summaries and frame headers. */
 #include <math.h>
 
 #include "log/reader.h"
@@ -67,14 +67,14 @@ struct time_range log_time_range(struct timeline *timeline)
         return (struct time_range){.empty = true};
     uint64_t first = nearest_existing(log, log->window.first, FORWARDS);
     uint64_t last = nearest_existing(log, log->window.last, BACKWARDS);
-    if (first < log->window.first || first > log->window.last) /* damage took all of the window */
+    if (first < log->window.first || first > log->window.last) /* the whole window is damaged */
         return (struct time_range){.empty = true};
     struct time_range range = {false, first, last, time_of(log, first), time_of(log, last)};
     log_close_file(log);
     return range;
 }
 
-/* One past the chapter's last if all are earlier. */
+/* The position of the first sample at or after `wall_ns`, or one past the segment's last sample. */
 static uint64_t first_from(const struct segment *segment, int64_t wall_ns)
 {
     struct frame_iterator iterator;
@@ -84,7 +84,7 @@ static uint64_t first_from(const struct segment *segment, int64_t wall_ns)
         while (frame_iterator_next(&iterator))
             if (iterator.frame.time_ns >= wall_ns)
                 return frame_iterator_position(&iterator);
-    /* With damage on the way, the sample may be anywhere after it. */
+    /* If damage stopped the search, the sample is at the damage or somewhere after it. */
     return wall_ns <= segment->last_ns ? segment->position + iterator.samples_read
                                        : last_of(segment) + 1;
 }
@@ -157,7 +157,7 @@ static size_t bucket_at(const struct histogram *histogram, double timeline_ns)
     return (size_t)CLAMP(place, 0, (double)histogram->count - 1);
 }
 
-/* One sample or several, covering the time between two points of the line. */
+/* One or more samples in a row. Their times are on the scale of `timeline_ns`. */
 struct sample_run {
     double from_ns, to_ns, load;
     uint64_t position, samples;

@@ -1,4 +1,4 @@
-/* The bytes of one recording, in a file or in memory, and the chapters found in them. */
+/* A log source is one recording, in a file or in memory, with the segments found in it. */
 #pragma once
 
 #include <sys/stat.h>
@@ -8,14 +8,17 @@
 
 #define DAMAGES_LISTED 100
 
-/* A stretch that cannot be read. */
+/* A range of bytes that cannot be read. */
 struct damage {
     uint64_t offset, bytes;
-    uint64_t samples; /* at least so many are lost with it */
-    int64_t after_ns; /* the time of the last good sample before it, or 0 */
+    uint64_t samples; /* at least this many samples are lost */
+    int64_t after_ns; /* wall time of the last good sample before it, or 0 */
 };
 
-/* A new file can get the name or the inode of a deleted one, so the first bytes are compared. */
+/*
+ * Identifies a file when it is opened again. A new file can get the name or the inode of a deleted
+ * one, so the first bytes are compared too.
+ */
 struct file_identity {
     uint64_t device, inode;
     int64_t changed_ns;
@@ -28,7 +31,7 @@ struct folder_entry {
     char *path;
 };
 
-/* The one descriptor that the volumes of a log share. A zeroed one is closed. */
+/* The one file descriptor that all sources of a log share. It is closed if `source` is NULL. */
 struct shared_descriptor {
     const struct log_source *source;
     int fd;
@@ -40,75 +43,84 @@ struct shared_descriptor {
 };
 
 struct log_source {
-    char *path;      /* for messages; NULL in memory */
+    char *path;      /* for messages; NULL for a source in memory */
     char *real_path; /* with links resolved */
     struct shared_descriptor *descriptor;
     struct file_identity identity;
-    int open_result;       /* why the file could not be opened again; ENOENT if it is gone */
-    uint64_t lost_samples; /* that were wanted after that error */
+    int open_result;       /* 0, or -errno once reopening has failed; -ENOENT if the file is gone */
+    uint64_t lost_samples; /* samples that could not be read after that failure */
     struct buffer memory;
     uint64_t size;
-    bool had_writer; /* when `size` was measured */
+    bool had_writer; /* a recorder was writing when `size` was measured */
     uint32_t version;
 
     VECTOR(struct segment *) segments;
     VECTOR(struct damage) damages; /* the first DAMAGES_LISTED */
-    uint64_t damage_count;         /* one more if there are lost_samples */
+    uint64_t damage_count;         /* all damages, plus one if there are lost_samples */
 
-    /* scan.c's place: */
-    uint64_t scanned;       /* what lies beyond is no whole frame yet */
-    uint64_t invalid_bytes; /* bytes read for frames that proved unsound */
-    struct segment pending; /* until its key frame comes */
+    /* The state of scan.c: */
+    uint64_t scanned;       /* the bytes after this offset are not yet a whole frame */
+    uint64_t invalid_bytes; /* the total size of the invalid frames that were read */
+    struct segment pending; /* a segment whose key frame has not come yet */
     struct segment *unfinished;
     uint64_t damage_end;
 };
 
-/* Returns NULL and says why; `*foreign` is then whether it is simply some other file. */
+/* Checks the file's header, but does not scan it. On failure, returns NULL and fills `problem`. */
 struct log_source *log_source_open(const char *path, struct shared_descriptor *descriptor,
                                    struct buffer *problem);
-/* Takes over the bytes, which begin with a log header. More may be added to `memory` later. */
+/*
+ * Takes ownership of `bytes`, which begin with a log header. More may be added to `memory` later.
+ */
 struct log_source *log_source_in_memory(struct buffer bytes);
 void log_source_free(struct log_source *source);
 
 /*
- * volume_file.c. Opens the file if need be, also after a rename within its folder. The descriptor
- * lasts until another volume's is asked for, or until open_volume_close. -1 sets `error` for good.
+ * Returns a descriptor for the file, or -errno. It finds the file also after a rename within its
+ * folder. The descriptor is valid until this is called for another source, or until
+ * shared_descriptor_close. After one failure, every call fails. See source_file.c.
  */
 int log_source_fd(struct log_source *source);
 void shared_descriptor_close(struct shared_descriptor *descriptor);
-/* A quick test, which opens nothing. It is false for a file that has grown since it was read. */
+/* A quick test that opens nothing. It is false if the file has changed since it was last read. */
 bool log_source_is_unchanged_file(const struct log_source *source, const struct stat *file);
 bool log_source_is_same_file(const struct log_source *a, const struct log_source *b);
 
-/* Updates `size`, and says whether it changed. */
+/* Updates `size` and `had_writer`. Returns whether the size changed. */
 bool log_source_measure(struct log_source *source);
-/* Leaves no file open. */
+/* Whether a recorder is writing to the file now. It closes the shared descriptor. */
 bool log_source_has_writer(struct log_source *source);
 
 bool log_source_read(struct log_source *source, uint64_t offset, void *out, size_t length);
 bool log_source_read_header(struct log_source *source, uint64_t offset, struct frame *frame);
-/* The packed payload of the frame at `offset`, if it is all there and sound. */
+/*
+ * Reads the compressed payload of the frame at `offset`. Returns false if the payload is incomplete
+ * or its checksum is wrong.
+ */
 bool log_source_read_payload(struct log_source *source, uint64_t offset, const struct frame *frame,
                              struct buffer *payload);
 
-/* One that touches the last is joined to it. */
+/* Damage that directly follows the previous damage is joined to it. */
 void log_source_note_damage(struct log_source *source, struct damage damage);
 
-/* scan.c. The first trusts index frames; the second checks every byte that it has not yet seen. */
+/*
+ * These find the segments; see scan.c. The first trusts index frames and skips the frames that they
+ * cover. The second checks every byte that has not been scanned yet.
+ */
 void log_source_scan_indexes(struct log_source *source);
 void log_source_scan_frames(struct log_source *source);
 
-/* Going through the frames of a chapter's samples, by their headers alone. */
+/* Iterates over the sample frames of a segment. It reads only their headers. */
 struct frame_iterator {
     const struct segment *segment;
     uint64_t offset; /* of `frame` */
     struct frame frame;
-    uint32_t samples_read; /* samples so far, with this one */
+    uint32_t samples_read; /* including the one in `frame` */
 };
 
-/* `frame` is then the opening. */
+/* Starts at the schema frame. Returns false if that frame is damaged. */
 bool frame_iterator_begin(struct frame_iterator *iterator, const struct segment *segment);
-/* False after the last, or at damage. */
+/* Moves to the next sample. Returns false after the last sample, or at damage. */
 bool frame_iterator_next(struct frame_iterator *iterator);
 
 static inline uint64_t frame_iterator_position(const struct frame_iterator *iterator)

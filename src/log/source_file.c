@@ -1,6 +1,6 @@
 /*
- * Opening a volume's file again for each use. An open file keeps its disk space after deletion, so
- * a reader that held its files would defeat a recorder's --keep.
+ * Opens the file of a source again for each use. A deleted file keeps its disk space while it is
+ * open, so a reader that kept its files open would defeat a recorder's --keep.
  */
 #include <errno.h>
 #include <fcntl.h>
@@ -45,7 +45,7 @@ static bool starts_alike(const struct file_identity *a, const struct file_identi
     return memcmp(a->start, b->start, MIN(a->start_length, b->start_length)) == 0;
 }
 
-/* Returns 0, or errno. ENOENT also means that the path names another file. */
+/* Returns 0 or -errno. -ENOENT also means that the path now names a different file. */
 static int open_at(struct log_source *source, const char *path)
 {
     struct stat status;
@@ -92,7 +92,7 @@ static int open_renamed(struct log_source *source)
     char *folder =
         xformat("%.*s", (int)(path_leaf(source->real_path) - source->real_path), source->real_path);
     int64_t changed_ns = stat(folder, &status) == 0 ? to_ns(status.st_ctim) : -1;
-    /* One listing serves for all the files of a folder that were deleted together. */
+    /* The list is cached, because many files of one folder are often deleted together. */
     if (!descriptor->folder || !equals(descriptor->folder, folder) ||
         descriptor->folder_changed_ns != changed_ns) {
         forget_folder(descriptor);

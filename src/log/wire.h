@@ -1,4 +1,4 @@
-/* The numbers and strings that payloads are made of. */
+/* Encodes and decodes the numbers and strings in a payload. */
 #pragma once
 
 #include "util/buffer.h"
@@ -6,7 +6,7 @@
 
 #define LONGEST_VARINT 10
 
-/* Seven bits to a byte, the lowest first; the top bit says that more follow. */
+/* LEB128: seven bits in each byte, lowest first. The top bit is set if more bytes follow. */
 static inline void put_unsigned(struct buffer *out, uint64_t value)
 {
     if (out->capacity - out->length <= LONGEST_VARINT)
@@ -16,7 +16,7 @@ static inline void put_unsigned(struct buffer *out, uint64_t value)
     out->bytes[out->length++] = (char)value;
 }
 
-/* How far `value` is from `base`, modulo 2^64, with small steps either way kept short. */
+/* Writes `value - base` modulo 2^64, zigzag-encoded so that small negative values are short too. */
 static inline void put_difference(struct buffer *out, uint64_t base, uint64_t value)
 {
     uint64_t difference = value - base;
@@ -34,7 +34,7 @@ static inline void put_string(struct buffer *out, const char *string)
     put_bytes(out, string, string ? strlen(string) : 0);
 }
 
-/* A failure sticks, and everything after it reads as zero: check once, at the end. */
+/* After a failure, `failed` stays set and every read gives zero. So check it once, at the end. */
 struct cursor {
     const uint8_t *at, *end;
     bool failed;
@@ -46,7 +46,7 @@ static inline struct cursor cursor_over(const struct buffer *buffer)
     return (struct cursor){bytes, bytes + buffer->length};
 }
 
-/* Returns `condition`. */
+/* Fails the cursor unless `condition` is true. Returns `condition`. */
 static inline bool require(struct cursor *in, bool condition)
 {
     if (!condition)

@@ -11,10 +11,10 @@
 
 #define COMPRESSION_LEVEL 1
 #define LONGEST_SEGMENT (600 * SECOND)
-/* With few processes, key frames would otherwise come so often as to be much of the file. */
+/* Without this minimum, key frames would be much of the file on a machine with few processes. */
 #define LEAST_DELTAS_UNCOMPRESSED (UINT64_C(512) << 10)
 #define CLOCK_STEP (100 * MILLISECOND)
-/* A sample that must be cut is cut to this part of the limit, so that later ones fit too. */
+/* An oversized sample is cut to the limit divided by this, so that later samples fit too. */
 #define CUT_SAMPLES_IN_LIMIT 4
 
 void writer_init(struct log_writer *writer, const struct filter *filter)
@@ -40,7 +40,10 @@ void writer_free(struct log_writer *writer)
     buffer_free(&writer->payload);
 }
 
-/* A key frame after deltas of twice its size bounds both the file and the time of a seek. */
+/*
+ * A new key frame comes when the deltas reach twice the size of the last one. That keeps both the
+ * file small and a seek short.
+ */
 static bool segment_is_over(const struct log_writer *writer, const struct snapshot *next)
 {
     const struct snapshot *last = writer->previous;
@@ -56,7 +59,9 @@ static bool segment_is_over(const struct log_writer *writer, const struct snapsh
             segment->size >= MAX(writer->segment_bytes, writer->key_size * 3 / 2));
 }
 
-/* Packs the payload into a frame, and empties it. The caller checks the frame's size. */
+/*
+ * Compresses the payload into a frame, and empties the payload. The caller checks the frame's size.
+ */
 static bool put_frame(struct log_writer *writer, struct frame *frame, struct buffer *out)
 {
     size_t start = out->length, length = writer->payload.length, room = ZSTD_compressBound(length);
@@ -118,7 +123,7 @@ static bool put_sample(struct log_writer *writer, const struct snapshot *snapsho
     return true;
 }
 
-/* Once samples have become clearly smaller, a new chapter tries them whole again. */
+/* Removes the limits once samples have become a quarter smaller. That begins a new segment. */
 static void lift_limits(struct log_writer *writer, const struct snapshot *snapshot)
 {
     if (!writer->limits || estimate_size(NULL, snapshot) > writer->oversize / 4 * 3)
@@ -128,7 +133,10 @@ static void lift_limits(struct log_writer *writer, const struct snapshot *snapsh
     writer_restart(writer);
 }
 
-/* After a key frame took `size` bytes, which is 0 if it could not be encoded at all. */
+/*
+ * Tightens the limits after a key frame did not fit. `size` is the size of that frame, or 0 if it
+ * could not be encoded. Returns false if nothing more can be cut.
+ */
 static bool cut_further(struct log_writer *writer, const struct snapshot *snapshot, uint64_t size)
 {
     if (!writer->limits)

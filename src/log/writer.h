@@ -1,4 +1,4 @@
-/* From snapshots to frames, in memory. It decides where chapters begin. */
+/* Turns snapshots into frames in memory, and decides where each segment begins. */
 #pragma once
 
 #include <zstd.h>
@@ -9,10 +9,10 @@
 
 struct log_writer {
     struct filter filter;
-    uint64_t segment_bytes; /* a size to keep chapters near, or 0 */
-    uint64_t sample_bytes;  /* the most that one sample's frames may take */
+    uint64_t segment_bytes; /* the target size of a segment, or 0 for none */
+    uint64_t sample_bytes;  /* the size limit for the frames of one sample */
 
-    struct segment segment; /* being written; its index is the caller's to add */
+    struct segment segment; /* the current segment; the caller writes its index */
     struct snapshot *previous;
     uint64_t key_size, key_uncompressed, deltas_uncompressed;
     struct sample_limits *limits; /* NULL while samples are written whole */
@@ -21,14 +21,14 @@ struct log_writer {
     struct buffer payload;
 };
 
-/* Only what passes the filter is written. */
+/* The writer records only the rows that pass the filter. */
 void writer_init(struct log_writer *writer, const struct filter *filter);
 void writer_free(struct log_writer *writer);
 
 /*
- * Adds a sample's frames; if `chapter.count` is then 1, they begin a chapter. A sample that is too
- * large is cut. Returns 0, or -EFBIG if `sample_bytes` was lowered so far that no cut is enough.
+ * Adds a sample's frames to `out`. If `segment.count` is 1 afterwards, they begin a segment. A
+ * sample that is too large is cut. Returns 0, or -EFBIG if it exceeds `sample_bytes` even when cut.
  */
 int writer_add(struct log_writer *writer, const struct snapshot *snapshot, struct buffer *out);
-/* Makes the next sample begin a chapter. */
+/* Makes the next sample begin a new segment. */
 void writer_restart(struct log_writer *writer);

@@ -29,7 +29,7 @@ struct recorder_status recorder_take_status(struct recorder *recorder, string_ve
 
 /* From any thread. */
 void recorder_add(struct recorder *recorder, struct snapshot *snapshot);
-/* Takes over whole chapters to append, and then finishes. */
+/* Takes over whole segments to append, and then finishes. */
 void recorder_finish_with(struct recorder *recorder, struct buffer segments);
 /* It ends once all that was added is on the disk. */
 void recorder_finish(struct recorder *recorder);

@@ -22,7 +22,7 @@ struct parsed_time {
     bool has_year, has_date, has_time, has_offset;
     int64_t fraction_ns;
     long offset_seconds;
-    char zone_name[8]; /* such as CEST; it must be one of the local zone's */
+    char zone_name[8]; /* such as CEST; only the local zone's names are known */
 };
 
 static bool take(const char **at, const char *any_of)
@@ -45,7 +45,10 @@ static bool take_word(const char **at, const char *word)
     return found;
 }
 
-/* Changes nothing unless the format matches, up to the end of a number. */
+/*
+ * Consumes text that matches a strptime format and does not end in the middle of a number.
+ * Otherwise it changes nothing.
+ */
 static bool take_format(const char **at, const char *format, struct tm *parts)
 {
     struct tm candidate = *parts;
@@ -101,7 +104,7 @@ static void take_zone(const char **at, struct parsed_time *parsed)
         parsed->zone_name[i] = *(*at)++;
 }
 
-/* All that may follow a date: a time, a zone, and the year where date(1) and dmesg -T put it. */
+/* Parses what may follow a date: a time, a zone, and a year at the end as date(1) prints it. */
 static bool take_rest(const char *at, struct parsed_time *parsed)
 {
     bool needs_time = !parsed->has_date || take(&at, "Tt_:,");
@@ -163,7 +166,10 @@ static bool take_all(const char *text, int64_t now_ns, struct parsed_time *parse
     return take_rest(text, parsed);
 }
 
-/* The moments at which the clock showed one time. They differ only in a repeated hour. */
+/*
+ * The first and last moment at which the clock showed a local time. They differ only in a repeated
+ * hour.
+ */
 struct occurrences {
     int64_t first_ns, last_ns;
 };
@@ -179,8 +185,9 @@ static time_t find_clock_change(time_t before, time_t after)
 }
 
 /*
- * mktime gives only one occurrence of a repeated time, and moves a skipped time by a whole hour.
- * So the zone's offsets on the day before and on the day after are both tried.
+ * mktime gives only one occurrence of a repeated time, and moves a skipped time by a whole hour. So
+ * this tries the zone's offsets on both the day before and the day after. Returns false if the text
+ * names a zone that was not in use then.
  */
 static bool find_occurrences(struct parsed_time parsed, struct occurrences *found)
 {
@@ -206,14 +213,14 @@ static bool find_occurrences(struct parsed_time parsed, struct occurrences *foun
     return !*parsed.zone_name;
 }
 
-/* Of the moments that the text can mean, the one that suits the context best so far. */
+/* Of the moments that the text can mean, the one that fits the context best so far. */
 struct best_match {
     const struct time_context *context;
     bool found;
     int64_t wall_ns, distance_ns;
 };
 
-/* How far the time between two moments lies outside the recording. */
+/* How far a range of time lies outside the recording; 0 if they overlap. */
 static int64_t distance_ns(const struct time_context *context, int64_t from_ns, int64_t to_ns)
 {
     return MAX(0, MAX(context->first_ns - to_ns, from_ns - context->last_ns));
@@ -261,7 +268,7 @@ static void consider_day(struct best_match *best, const struct parsed_time *pars
         consider(best, at.last_ns, distance_ns(context, at.last_ns, at.last_ns));
 }
 
-/* A missing date or year is tried with those around `near_ns`. */
+/* If the date or the year is missing, tries the five days or years around `near_ns`. */
 static bool choose(struct parsed_time parsed, const struct time_context *context, int64_t *wall_ns)
 {
     struct best_match best = {context};
@@ -292,7 +299,7 @@ static bool take_ago(const char *text, int64_t *length_ns)
 static bool resolve(const char *at, const struct time_context *context, struct parsed_time *parsed,
                     int64_t *wall_ns)
 {
-    int64_t length = 0, now_ns = context->now_ns ? context->now_ns : clock_ns(CLOCK_REALTIME);
+    int64_t length = 0, now_ns = clock_ns(CLOCK_REALTIME);
     uint64_t seconds;
     if (*at == '-' || *at == '+') {
         if (!parse_duration(at + 1, &length))

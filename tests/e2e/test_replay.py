@@ -115,7 +115,8 @@ def test_a_step_of_the_clock_changes_no_order(hwtop, tmp_path):
 def test_files_that_overlap_are_pointed_out(hwtop, tmp_path):
     for name in "ab":
         (tmp_path / name).write_bytes(add_sample(logs.Writer(TABLES), DEATH, name).data)
-    assert b"overlap, so that time is replayed twice" in hwtop.run("--replay", tmp_path).stderr
+    warnings = hwtop.run("--replay", tmp_path).stderr
+    assert b"overlap; the time that both cover is replayed twice" in warnings
 
 
 @pytest.mark.parametrize(

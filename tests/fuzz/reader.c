@@ -1,6 +1,6 @@
 /*
  * A libFuzzer target for the log reader. If the first byte is odd, the rest is a file. Otherwise it
- * is payloads, each after a 16-bit length, and gets sound frames here: checksums and compression
+ * is payloads, each after a 16-bit length, and gets valid frames here: checksums and compression
  * would keep the fuzzer away from the decoder. What is read is printed, to use every value.
  */
 #include "log/reader.h"

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 MAGIC, SYNC = b"\x89hwtop\r\n", b"\xf7\0hw"
 HEADER = struct.Struct("<4scBBxIIqIII")
 GAUGE, TEXT, RATE, TOTAL = 0, 1, 2, 5
-MOMENTARY = 8
+EVENT_TABLE = 8
 ZSTD = ctypes.CDLL("libzstd.so.1")
 SIZE = ctypes.c_size_t
 
@@ -149,7 +149,7 @@ def column(name, kind=GAUGE, scale=0.0, of=0, unit=0):
 
 
 class Writer:
-    """`tables` maps names to lists of columns. Every sample is a chapter of its own."""
+    """`tables` maps names to lists of columns. Every sample is a segment of its own."""
 
     def __init__(self, tables, host="elsewhere", boot="boot-1"):
         self.tables, self.host, self.boot = tables, host, boot
@@ -163,10 +163,10 @@ class Writer:
         self.link = zlib.crc32(header)
         self.data += header + struct.pack("<I", self.link) + out.raw[:size]
 
-    def declarations(self):
+    def schema(self):
         out = string(self.host, "99.0", "") + number(len(self.tables))
         for name, columns in self.tables.items():
-            flags = {"system": 1, "events": MOMENTARY}.get(name, 0)
+            flags = {"system": 1, "events": EVENT_TABLE}.get(name, 0)
             out += string(name, *[""] * 6) + number(flags, len(columns))
             out += b"".join(declared for _, declared in columns)
         return out
@@ -190,7 +190,7 @@ class Writer:
         self.count += 1
         time_ns = (monotonic or self.count + 1) * 10**9
         self.link = zlib.crc32(self.boot.encode())
-        self.frame(b"O", self.declarations(), time_ns)
+        self.frame(b"O", self.schema(), time_ns)
         out, slots = number(self.count, time_ns, 10**9) + string(self.boot), list(self.tables)
         if "events" in now:
             out += number(slots.index("events") + 1) + self.reading("events", now["events"])

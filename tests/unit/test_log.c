@@ -104,7 +104,7 @@ static struct recording begin_recording(uint64_t seed, uint32_t rows)
         schema_new((const struct table_spec *[]){&things, &slow_things, &events}, 3), seed, rows};
 }
 
-/* With a gap in the wall clock, and so a new chapter, every so many samples. */
+/* With a gap in the wall clock, and so a new segment, every so many samples. */
 static struct recording record_random_samples(uint64_t seed, uint32_t rows, size_t samples,
                                               uint32_t break_every)
 {
@@ -349,7 +349,7 @@ TEST(events_and_gaps_are_found_without_reading_samples)
     assert_int_equal(found.count, expected.count);
     assert_memory_equal(found.items, expected.items, found.count * sizeof(int));
 
-    /* Three runs of 100 s with 100 s between, by the chapters' summaries and by each frame. */
+    /* Three runs of 100 s with 100 s between, by the segments' summaries and by each frame. */
     for (size_t count = 25; count <= 500; count *= 20) {
         struct timeline_bucket buckets[500];
         log_summarize(&log->timeline, buckets, count);

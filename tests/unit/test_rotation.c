@@ -1,5 +1,4 @@
-/* A recorder runs for simulated months, in a real folder, with a wall clock that is sometimes
- * wrong. */
+/* A recorder runs for simulated months in a real folder, and its wall clock is sometimes wrong. */
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
