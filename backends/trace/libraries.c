@@ -1,14 +1,13 @@
 #include "backends/trace/libraries.h"
 
-#include <dlfcn.h>
 #include <pthread.h>
 
-#include "util/base.h"
+#include "util/dynlib.h"
 
 #define MOST_REFERENCES 40
 #define REFERENCES_IN_A_PACK 10
 
-#define RESOLVE(name) whole = whole && (*(void **)&lib.name = dlsym(library, #name));
+#define SYMBOL(name) {#name, &lib.name},
 
 struct tracing_libraries lib;
 
@@ -17,27 +16,24 @@ static char *(*demangler)(const char *symbol, char *buffer, size_t *length, int 
 
 static void open_libbpf(void)
 {
-    void *library = dlopen("libbpf.so.1", RTLD_NOW);
-    bool whole = library != NULL;
-    EACH_BPF_CALL(RESOLVE)
-    has_libbpf = whole;
-    if (whole) /* it would write over the screen */
+    static const struct dynlib_symbol symbols[] = {EACH_BPF_CALL(SYMBOL)};
+    has_libbpf = dynlib_load("libbpf.so.1", symbols, COUNT_OF(symbols), NULL);
+    if (has_libbpf) /* it would write over the screen */
         lib.libbpf_set_print(NULL);
 }
 
 /* libelf comes with it. */
 static void open_libdw(void)
 {
-    void *library = dlopen("libdw.so.1", RTLD_NOW);
-    bool whole = library != NULL;
-    EACH_ELF_CALL(RESOLVE)
-    has_libdw = whole && lib.elf_version(EV_CURRENT) != EV_NONE;
+    static const struct dynlib_symbol symbols[] = {EACH_ELF_CALL(SYMBOL)};
+    has_libdw = dynlib_load("libdw.so.1", symbols, COUNT_OF(symbols), NULL) &&
+                lib.elf_version(EV_CURRENT) != EV_NONE;
 }
 
 static void open_demangler(void)
 {
-    void *library = dlopen("libstdc++.so.6", RTLD_LAZY);
-    *(void **)&demangler = library ? dlsym(library, "__cxa_demangle") : NULL;
+    static const struct dynlib_symbol symbol = {"__cxa_demangle", &demangler};
+    dynlib_load_partial("libstdc++.so.6", &symbol, 1, NULL);
 }
 
 bool load_libbpf(void)

@@ -4,6 +4,7 @@ sources += files(
   'buffer.c',
   'clock.c',
   'descriptors.c',
+  'dynlib.c',
   'file.c',
   'parse.c',
   'shared_string.c',

@@ -2,6 +2,7 @@
 
 #include "tests/unit/unit.h"
 #include "util/clock.h"
+#include "util/dynlib.h"
 #include "util/parse.h"
 #include "util/suggest.h"
 #include "util/time_parse.h"
@@ -194,7 +195,34 @@ TEST(times_are_read_against_a_recording)
     buffer_free(&problem);
 }
 
-RUN_TESTS(T(sizes_are_read_as_people_write_them), T(times_are_read_against_a_recording),
+TEST(a_missing_library_or_function_is_named)
+{
+    double (*root)(double) = NULL, (*absent)(double) = NULL;
+    const struct dynlib_symbol symbols[] = {{"sqrt", &root}, {"no_such_function", &absent}};
+    struct buffer problem = {0};
+    assert_true(dynlib_load("libm.so.6", symbols, 1, &problem));
+    assert_true(root(9) == 3);
+    assert_false(dynlib_load("libm.so.6", symbols, 2, &problem));
+    assert_non_null(strstr(problem.bytes, "no_such_function"));
+    assert_false(dynlib_load("libno-such-library.so", symbols, 1, &problem));
+    assert_non_null(strstr(problem.bytes, "libno-such-library.so"));
+    assert_false(dynlib_load_partial("libno-such-library.so", symbols, 1, NULL));
+    buffer_free(&problem);
+}
+
+TEST(a_partial_load_binds_the_first_name_that_exists)
+{
+    double (*root)(double) = NULL, (*absent)(double) = NULL;
+    const struct dynlib_symbol symbols[] = {
+        {"sqrt_v2", &root}, {"sqrt", &root}, {"cbrt", &root}, {"no_such_function", &absent}};
+    assert_true(dynlib_load_partial("libm.so.6", symbols, COUNT_OF(symbols), NULL));
+    assert_true(root(64) == 8);
+    assert_null(absent);
+}
+
+RUN_TESTS(T(a_missing_library_or_function_is_named),
+          T(a_partial_load_binds_the_first_name_that_exists),
+          T(sizes_are_read_as_people_write_them), T(times_are_read_against_a_recording),
           T(sizes_round_up_into_the_next_unit), T(short_forms_never_outgrow_their_columns),
           T(exact_numbers_read_back), T(durations_both_ways),
           T(units_of_time_are_read_as_people_write_them), T(times_are_utc_with_milliseconds),

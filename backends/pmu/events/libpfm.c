@@ -1,8 +1,8 @@
 #include "backends/pmu/events/libpfm.h"
 
-#include <dlfcn.h>
 #include <perfmon/pfmlib_perf_event.h>
 
+#include "util/dynlib.h"
 #include "util/suggest.h"
 
 #define LIBRARY "libpfm.so.4"
@@ -17,7 +17,7 @@
 
 // NOLINTNEXTLINE(bugprone-macro-parentheses): `name` is being declared
 #define DECLARE(name) __typeof__(pfm_##name) *name;
-#define RESOLVE(name) whole = whole && (*(void **)&pfm.name = dlsym(library, "pfm_" #name));
+#define SYMBOL(name) {"pfm_" #name, &pfm.name},
 
 static struct {
     bool tried, ready;
@@ -28,11 +28,10 @@ static bool load(void)
 {
     if (pfm.tried)
         return pfm.ready;
-    void *library = dlopen(LIBRARY, RTLD_NOW);
-    bool whole = library != NULL;
-    EACH_CALL(RESOLVE)
+    static const struct dynlib_symbol symbols[] = {EACH_CALL(SYMBOL)};
     pfm.tried = true;
-    pfm.ready = whole && pfm.initialize() == PFM_SUCCESS;
+    pfm.ready =
+        dynlib_load(LIBRARY, symbols, COUNT_OF(symbols), NULL) && pfm.initialize() == PFM_SUCCESS;
     return pfm.ready;
 }
 

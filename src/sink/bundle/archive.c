@@ -1,11 +1,11 @@
 /* A folder as a gzipped tar. libarchive brings a dozen libraries, so it is loaded only for this. */
 #include <archive.h>
 #include <archive_entry.h>
-#include <dlfcn.h>
 #include <fcntl.h>
 #include <unistd.h>
 
 #include "sink/bundle/bundle.h"
+#include "util/dynlib.h"
 
 #define LIBRARY "libarchive.so.13"
 
@@ -18,19 +18,16 @@
 
 // NOLINTNEXTLINE(bugprone-macro-parentheses): it is a name being declared
 #define DECLARE(name) __typeof__(archive_##name) *name##_of;
-#define RESOLVE(name) \
-    whole = whole && (*(void **)&tar.name##_of = dlsym(library, "archive_" #name));
+#define SYMBOL(name) {"archive_" #name, &tar.name##_of},
 
 static struct {
     EACH_CALL(DECLARE)
 } tar;
 
-const char *load_packer(void)
+bool load_packer(struct buffer *problem)
 {
-    void *library = dlopen(LIBRARY, RTLD_NOW);
-    bool whole = library != NULL;
-    EACH_CALL(RESOLVE)
-    return whole ? NULL : dlerror();
+    static const struct dynlib_symbol symbols[] = {EACH_CALL(SYMBOL)};
+    return dynlib_load(LIBRARY, symbols, COUNT_OF(symbols), problem);
 }
 
 struct packing {

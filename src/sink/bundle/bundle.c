@@ -34,13 +34,17 @@ static void bundle_free(struct bundle *bundle)
 static int make_folder(struct bundle *bundle, const char *archive)
 {
     struct stat status;
-    const char *name = path_leaf(archive), *missing = load_packer();
+    const char *name = path_leaf(archive);
+    struct buffer problem = {0};
     char draft[PATH_MAX];
     if (!ends_with(name, SUFFIX) || equals(name, SUFFIX))
         return print_error(EXIT_USAGE, "--bundle: '%s' is not a name that ends in " SUFFIX,
                            archive);
-    if (missing)
-        return print_error(EXIT_FAILURE, "--bundle needs libarchive: %s", missing);
+    if (!load_packer(&problem)) {
+        print_error(EXIT_FAILURE, "--bundle needs libarchive: %s", problem.bytes);
+        buffer_free(&problem);
+        return EXIT_FAILURE;
+    }
     if (lstat(archive, &status) == 0)
         return print_error(EXIT_FAILURE, "--bundle: %s exists, and is not overwritten", archive);
     if (!mkdtemp(FORMAT(draft, "%.*s.XXXXXX", (int)(strlen(archive) - strlen(SUFFIX)), archive)) ||

@@ -103,6 +103,7 @@ void describe_machine(struct bundle *bundle);
 void copy_kernel_messages(struct bundle *bundle);
 void examine_machine(struct bundle *bundle);
 
-/* pack.c: each returns NULL, or why not. */
-const char *load_packer(void);
+/* archive.c */
+bool load_packer(struct buffer *problem);
+/* Returns NULL, or why it failed. */
 const char *pack_folder(const char *folder, const char *top, int fd);

@@ -1,6 +1,5 @@
 #include "sink/serve/http.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <microhttpd.h>
 #include <poll.h>
@@ -10,6 +9,7 @@
 
 #include "sink/serve/connections.h"
 #include "util/descriptors.h"
+#include "util/dynlib.h"
 #include "util/file.h"
 
 #define LIBRARY "libmicrohttpd.so.12"
@@ -30,7 +30,7 @@
 
 // NOLINTNEXTLINE(bugprone-macro-parentheses): `name` is being declared
 #define DECLARE(name) __typeof__(MHD_##name) *name;
-#define RESOLVE(name) whole = whole && (*(void **)&mhd.name = dlsym(library, "MHD_" #name));
+#define SYMBOL(name) {"MHD_" #name, &mhd.name},
 
 static struct {
     EACH_CALL(DECLARE)
@@ -239,12 +239,14 @@ static void *http_main(void *context)
 
 static bool load(struct buffer *problem)
 {
-    void *library = dlopen(LIBRARY, RTLD_NOW);
-    bool whole = library != NULL;
-    EACH_CALL(RESOLVE)
-    if (!whole)
-        buffer_printf(problem, "it needs libmicrohttpd (Debian's libmicrohttpd12): %s", dlerror());
-    return whole;
+    static const struct dynlib_symbol symbols[] = {EACH_CALL(SYMBOL)};
+    struct buffer cause = {0};
+    bool loaded = dynlib_load(LIBRARY, symbols, COUNT_OF(symbols), &cause);
+    if (!loaded)
+        buffer_printf(problem, "it needs libmicrohttpd (Debian's libmicrohttpd12): %s",
+                      cause.bytes);
+    buffer_free(&cause);
+    return loaded;
 }
 
 static void http_free(struct http *http)
