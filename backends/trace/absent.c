@@ -28,19 +28,19 @@ void visit_kernel_functions(subject_visitor *visit, void *context)
 {
 }
 
-void tracer_start(struct tracer *tracer, const struct quarry *quarry)
+void tracer_start(struct tracer *tracer, const struct trace_scope *scope)
 {
-    trace_is_possible(quarry->root, &tracer->trace, &tracer->note);
+    trace_is_possible(scope->root, &tracer->trace, &tracer->note);
 }
 
 void tracer_stop(struct tracer *tracer)
 {
 }
 
-void tracers_collect(struct tracer *tracers, size_t count, struct harvest *harvest)
+void tracers_collect(struct tracer *tracers, size_t count, struct trace_output *output)
 {
 }
 
-void tracer_follow(struct tracer *tracer, const struct quarry *quarry)
+void tracer_follow(struct tracer *tracer, const struct trace_scope *scope)
 {
 }

@@ -5,62 +5,62 @@
 
 #include "backends/job_facts.h"
 
-#define LOADED_EVERYWHERE "introduce"
-#define HISTOGRAM_TALLIES 1024
+#define SETUP_PROGRAM "find_pid_namespace"
+#define HISTOGRAM_STATS_LIMIT 1024
 
 static bool fail(struct tracer *tracer, const char *what, int error)
 {
-    tracer->program->error = error;
+    tracer->bpf->error = error;
     return tracer_fail(tracer, "%s: %s", what, strerror(error));
 }
 
-static bool is_listed(const char *name, const char *const *parts)
+static bool is_listed(const char *name, const char *const *programs)
 {
-    while (*parts && !equals(*parts, name))
-        parts++;
-    return *parts;
+    while (*programs && !equals(*programs, name))
+        programs++;
+    return *programs;
 }
 
-bool program_open(struct tracer *tracer, const char *name, const char *const *parts)
+bool trace_bpf_open(struct tracer *tracer, const char *name, const char *const *programs)
 {
-    const struct built_in_program *built_in = built_in_programs;
+    const struct built_in_object *built_in = built_in_objects;
     while (!equals(built_in->name, name))
         built_in++;
-    program_free(tracer->program);
-    struct program *program = tracer->program = xcalloc(1, sizeof *program);
-    program->settings.step = tracer->trace.step;
-    program->object = lib.bpf_object__open_mem(built_in->bytes, built_in->size, NULL);
-    if (!program->object)
+    trace_bpf_free(tracer->bpf);
+    struct trace_bpf *bpf = tracer->bpf = xcalloc(1, sizeof *bpf);
+    bpf->settings.step = tracer->trace.step;
+    bpf->object = lib.bpf_object__open_mem(built_in->bytes, built_in->size, NULL);
+    if (!bpf->object)
         return fail(tracer, "libbpf cannot read the program", errno);
-    for (struct bpf_program *part = NULL;
-         (part = lib.bpf_object__next_program(program->object, part));) {
-        const char *function = lib.bpf_program__name(part);
-        lib.bpf_program__set_autoload(part, equals(function, LOADED_EVERYWHERE) ||
-                                                is_listed(function, parts));
+    for (struct bpf_program *program = NULL;
+         (program = lib.bpf_object__next_program(bpf->object, program));) {
+        const char *function = lib.bpf_program__name(program);
+        lib.bpf_program__set_autoload(program, equals(function, SETUP_PROGRAM) ||
+                                                   is_listed(function, programs));
     }
     return true;
 }
 
-struct bpf_program *program_part(const struct program *program, const char *name)
+struct bpf_program *trace_bpf_program(const struct trace_bpf *bpf, const char *name)
 {
-    return lib.bpf_object__find_program_by_name(program->object, name);
+    return lib.bpf_object__find_program_by_name(bpf->object, name);
 }
 
-static struct bpf_map *find_map(const struct program *program, const char *name)
+static struct bpf_map *find_map(const struct trace_bpf *bpf, const char *name)
 {
-    return lib.bpf_object__find_map_by_name(program->object, name);
+    return lib.bpf_object__find_map_by_name(bpf->object, name);
 }
 
-int program_map(const struct program *program, const char *name)
+int trace_bpf_map_fd(const struct trace_bpf *bpf, const char *name)
 {
-    struct bpf_map *map = find_map(program, name);
+    struct bpf_map *map = find_map(bpf, name);
     return map ? lib.bpf_map__fd(map) : -1;
 }
 
-void program_shrink_tallies(struct program *program)
+void trace_bpf_shrink_stats(struct trace_bpf *bpf)
 {
-    lib.bpf_map__set_max_entries(find_map(program, "even_tallies"), HISTOGRAM_TALLIES);
-    lib.bpf_map__set_max_entries(find_map(program, "odd_tallies"), HISTOGRAM_TALLIES);
+    lib.bpf_map__set_max_entries(find_map(bpf, "even_stats"), HISTOGRAM_STATS_LIMIT);
+    lib.bpf_map__set_max_entries(find_map(bpf, "odd_stats"), HISTOGRAM_STATS_LIMIT);
 }
 
 static void describe_scope(struct trace_settings *settings, const struct filter *filter)
@@ -74,88 +74,88 @@ static void describe_scope(struct trace_settings *settings, const struct filter 
     settings->by_name = filter->names.count > 0;
     settings->by_cgroup = filter->scopes.count || filter->within;
     FORMAT(settings->name.bytes, "%s", filter->names.count ? filter->names.items[0] : "");
-    FORMAT(settings->launcher.bytes, KEEPER_NAME);
+    FORMAT(settings->subreaper_name.bytes, KEEPER_NAME);
 }
 
 static bool choose_processes(struct tracer *tracer, const int_vector *pids)
 {
     vector_each(pid, pids)
-        if (lib.bpf_map_update_elem(program_map(tracer->program, "chosen"),
-                                    &(struct chosen){CHOSEN_PROCESS, (uint32_t)*pid}, &(uint8_t){1},
-                                    BPF_ANY) < 0)
+        if (lib.bpf_map_update_elem(trace_bpf_map_fd(tracer->bpf, "scope_keys"),
+                                    &(struct scope_key){SCOPE_PROCESS, (uint32_t)*pid},
+                                    &(uint8_t){1}, BPF_ANY) < 0)
             return fail(tracer, "too many processes are named", errno);
     return true;
 }
 
-bool program_load(struct tracer *tracer, const struct quarry *quarry)
+bool trace_bpf_load(struct tracer *tracer, const struct trace_scope *scope)
 {
-    struct program *program = tracer->program;
-    if (!filter_can_be_traced(&quarry->filter))
+    struct trace_bpf *bpf = tracer->bpf;
+    if (!filter_can_be_traced(&scope->filter))
         return fail(tracer, NEEDS_ONE_USER_AND_NAME, ENOTSUP);
-    describe_scope(&program->settings, &quarry->filter);
-    int result = lib.bpf_map__set_initial_value(find_map(program, ".rodata.settings"),
-                                                &program->settings, sizeof program->settings);
+    describe_scope(&bpf->settings, &scope->filter);
+    int result = lib.bpf_map__set_initial_value(find_map(bpf, ".rodata.settings"), &bpf->settings,
+                                                sizeof bpf->settings);
     if (result == 0)
-        result = lib.bpf_object__load(program->object);
+        result = lib.bpf_object__load(bpf->object);
     if (result == 0)
         result = lib.bpf_prog_test_run_opts(
-            lib.bpf_program__fd(program_part(program, LOADED_EVERYWHERE)),
+            lib.bpf_program__fd(trace_bpf_program(bpf, SETUP_PROGRAM)),
             &(struct bpf_test_run_opts){sizeof(struct bpf_test_run_opts)});
     if (result < 0)
         return fail(tracer, "the kernel refused the BPF program", -result);
 
-    void *state = mmap(NULL, sizeof *program->state, PROT_READ | PROT_WRITE, MAP_SHARED,
-                       program_map(program, "state"), 0);
+    void *state = mmap(NULL, sizeof *bpf->state, PROT_READ | PROT_WRITE, MAP_SHARED,
+                       trace_bpf_map_fd(bpf, "state"), 0);
     if (state == MAP_FAILED)
         return fail(tracer, "cannot map the BPF program's state", errno);
-    program->state = state;
-    program_follow_cgroups(tracer, quarry);
-    return choose_processes(tracer, &quarry->filter.pids);
+    bpf->state = state;
+    trace_bpf_update_cgroups(tracer, scope);
+    return choose_processes(tracer, &scope->filter.pids);
 }
 
-bool program_attach(struct tracer *tracer, const char *const *parts)
+bool trace_bpf_attach(struct tracer *tracer, const char *const *programs)
 {
-    for (; *parts; parts++) {
-        struct bpf_link *link = lib.bpf_program__attach(program_part(tracer->program, *parts));
+    for (; *programs; programs++) {
+        struct bpf_link *link = lib.bpf_program__attach(trace_bpf_program(tracer->bpf, *programs));
         if (!link)
             return fail(tracer, "the kernel refused to attach the BPF program", errno);
-        vector_push(&tracer->program->links, link);
+        vector_push(&tracer->bpf->links, link);
     }
     return true;
 }
 
-void program_free(struct program *program)
+void trace_bpf_free(struct trace_bpf *bpf)
 {
-    if (!program)
+    if (!bpf)
         return;
-    while (program->links.count)
-        lib.bpf_link__destroy(program->links.items[--program->links.count]);
-    if (program->state)
-        munmap((void *)program->state, sizeof *program->state);
-    lib.bpf_object__close(program->object);
-    vector_free(&program->links);
-    vector_free(&program->cgroups);
-    free(program);
+    while (bpf->links.count)
+        lib.bpf_link__destroy(bpf->links.items[--bpf->links.count]);
+    if (bpf->state)
+        munmap((void *)bpf->state, sizeof *bpf->state);
+    lib.bpf_object__close(bpf->object);
+    vector_free(&bpf->links);
+    vector_free(&bpf->cgroups);
+    free(bpf);
 }
 
-bool program_turn(struct program *program)
+bool trace_bpf_swap_stats(struct trace_bpf *bpf)
 {
-    program->state->side = !program->state->side;
-    return program_map(program, "even_tallies") >= 0;
+    bpf->state->active_map = !bpf->state->active_map;
+    return trace_bpf_map_fd(bpf, "even_stats") >= 0;
 }
 
-uint64_t program_take_lost(struct program *program)
+uint64_t trace_bpf_take_lost(struct trace_bpf *bpf)
 {
-    uint64_t lost = program->state->lost, before = program->lost;
+    uint64_t lost = bpf->state->lost, before = bpf->lost;
     /* The kernel skips a program that would interrupt itself, and counts that. */
-    for (struct bpf_program *part = NULL;
-         (part = lib.bpf_object__next_program(program->object, part));) {
+    for (struct bpf_program *program = NULL;
+         (program = lib.bpf_object__next_program(bpf->object, program));) {
         struct bpf_prog_info info;
         memset(&info, 0, sizeof info);
-        int fd = lib.bpf_program__fd(part);
+        int fd = lib.bpf_program__fd(program);
         if (fd >= 0 && lib.bpf_obj_get_info_by_fd(fd, &info, &(uint32_t){sizeof info}) == 0)
             lost += info.recursion_misses;
     }
-    program->lost = lost;
+    bpf->lost = lost;
     return rise(before, lost);
 }

@@ -6,8 +6,8 @@
 
 struct tracing {
     VECTOR(struct tracer) tracers;
-    struct quarry quarry;
-    struct buffer scope; /* in words */
+    struct trace_scope scope;
+    struct buffer scope_text; /* in words */
     int pid;
     uint64_t cgroup;
     bool has_scope;
@@ -26,52 +26,52 @@ static void close_tracing(void *memory)
     while (tracing->tracers.count)
         stop_tracer(tracing, 0);
     vector_free(&tracing->tracers);
-    filter_free(&tracing->quarry.filter);
-    buffer_free(&tracing->scope);
+    filter_free(&tracing->scope.filter);
+    buffer_free(&tracing->scope_text);
 }
 
 static void narrow_to_process(struct tracing *tracing, const struct sample_context *ctx)
 {
     const struct row *row =
         table_find_id(sample_latest(ctx, &process_spec), (uint64_t)tracing->pid);
-    filter_free(&tracing->quarry.filter);
-    vector_push(&tracing->quarry.filter.pids, tracing->pid);
-    buffer_printf(&tracing->scope, "%d (%s)", tracing->pid,
+    filter_free(&tracing->scope.filter);
+    vector_push(&tracing->scope.filter.pids, tracing->pid);
+    buffer_printf(&tracing->scope_text, "%d (%s)", tracing->pid,
                   row ? row_string(row, PROCESS_NAME) : "-");
 }
 
 static void narrow_to_cgroup(struct tracing *tracing, const struct row *row)
 {
-    tracing->quarry.filter.scopes.count = 0;
-    filter_set(&tracing->quarry.filter.within, row_string(row, CGROUP_PATH));
+    tracing->scope.filter.scopes.count = 0;
+    filter_set(&tracing->scope.filter.within, row_string(row, CGROUP_PATH));
     buffer_add_string(
-        &tracing->scope,
+        &tracing->scope_text,
         row_string(row, row_has(row, CGROUP_CONTAINER) ? CGROUP_CONTAINER : CGROUP_PATH));
 }
 
 /* What the command line traces keeps the command line's scope, since it may be being recorded. */
 static void choose_scope(struct tracing *tracing, const struct sample_context *ctx)
 {
-    bool ordered = ctx->collect->traces.count;
-    int pid = ordered ? 0 : ctx->request->traced_pid;
-    uint64_t cgroup = ordered || pid ? 0 : ctx->request->cgroup;
+    bool from_command_line = ctx->collect->traces.count;
+    int pid = from_command_line ? 0 : ctx->request->traced_pid;
+    uint64_t cgroup = from_command_line || pid ? 0 : ctx->request->cgroup;
     if (tracing->has_scope && pid == tracing->pid && cgroup == tracing->cgroup)
         return;
     close_tracing(tracing);
     const struct row *opened = table_find_id(sample_latest(ctx, &cgroup_spec), cgroup);
     *tracing = (struct tracing){.pid = pid, .cgroup = cgroup, .has_scope = !cgroup || opened};
-    filter_copy(&tracing->quarry.filter, ctx->collect->filter);
+    filter_copy(&tracing->scope.filter, ctx->collect->filter);
     if (pid)
         narrow_to_process(tracing, ctx);
     else if (cgroup && opened)
         narrow_to_cgroup(tracing, opened);
     else if (cgroup)
-        buffer_add_string(&tracing->scope, "a cgroup that is gone");
+        buffer_add_string(&tracing->scope_text, "a cgroup that is gone");
     else
-        filter_describe(ctx->collect->filter, &tracing->scope);
+        filter_describe(ctx->collect->filter, &tracing->scope_text);
 }
 
-static void start_missing(struct tracing *tracing, const trace_vector *traces)
+static void start_new_tracers(struct tracing *tracing, const trace_vector *traces)
 {
     vector_each(trace, traces) {
         bool is_new = true;
@@ -81,41 +81,42 @@ static void start_missing(struct tracing *tracing, const trace_vector *traces)
             continue;
         struct tracer *tracer = vector_push(&tracing->tracers, (struct tracer){*trace});
         if (tracing->has_scope)
-            tracer_start(tracer, &tracing->quarry);
+            tracer_start(tracer, &tracing->scope);
         else
             buffer_add_string(&tracer->note, "waiting for the cgroup to return");
         tracer->since_ns = monotonic_ns();
     }
 }
 
-static void follow_wishes(void *memory, const struct sample_context *ctx)
+static void apply_request(void *memory, const struct sample_context *ctx)
 {
     struct tracing *tracing = memory;
     choose_scope(tracing, ctx);
-    tracing->quarry.root = ctx->root;
-    tracing->quarry.snapshot = ctx->snapshot;
+    tracing->scope.root = ctx->root;
+    tracing->scope.snapshot = ctx->snapshot;
     for (size_t i = tracing->tracers.count; i--;) {
         struct tracer *tracer = &tracing->tracers.items[i];
         if (traces_find(&ctx->collect->traces, tracer->trace.name) ||
             traces_find(&ctx->request->traces, tracer->trace.name))
-            tracer_follow(tracer, &tracing->quarry);
+            tracer_follow(tracer, &tracing->scope);
         else
             stop_tracer(tracing, i);
     }
-    start_missing(tracing, &ctx->collect->traces);
-    start_missing(tracing, &ctx->request->traces);
+    start_new_tracers(tracing, &ctx->collect->traces);
+    start_new_tracers(tracing, &ctx->request->traces);
 }
 
-static void add_status(struct table *table, struct tracer *tracer, const char *scope)
+static void add_status(struct table *table, struct tracer *tracer, const char *scope_text)
 {
     struct row *row = table_add(table, (struct key){hash_string(tracer->trace.name)});
     row_set_string(row, STATUS_TRACE, tracer->trace.name);
     row_set_string(row, STATUS_SCOPE,
-                   *scope && tracer->trace.kind != TRACE_DISK ? scope : "the whole machine");
-    row_set(row, STATUS_RUNNING, tracer->method != NULL);
-    row_set(row, STATUS_TIME, tracer->method ? MAX(table->time_ns - tracer->since_ns, 0) : 0);
+                   *scope_text && tracer->trace.kind != TRACE_DISK ? scope_text
+                                                                   : "the whole machine");
+    row_set(row, STATUS_RUNNING, tracer->ops != NULL);
+    row_set(row, STATUS_TIME, tracer->ops ? MAX(table->time_ns - tracer->since_ns, 0) : 0);
     row_set_string(row, STATUS_NOTE, tracer->note.length ? tracer->note.bytes : NULL);
-    if (tracer->method) {
+    if (tracer->ops) {
         row_set_counter(row, STATUS_EVENTS, tracer->events);
         row_set_counter(row, STATUS_LOST, tracer->lost);
     }
@@ -123,7 +124,7 @@ static void add_status(struct table *table, struct tracer *tracer, const char *s
     tracer->events = tracer->lost = 0;
 }
 
-static bool fills(enum trace_kind kind, enum trace_table table)
+static bool kind_fills_table(enum trace_kind kind, enum trace_table table)
 {
     if (table >= SYSCALLS && table <= SYSCALLS_BY_NAME)
         return kind == TRACE_SYSCALLS;
@@ -134,43 +135,44 @@ static bool fills(enum trace_kind kind, enum trace_table table)
 }
 
 /* An empty table must not pass for one in which nothing happened, nor a short one for whole. */
-static void explain(struct table *reading, enum trace_table table, const struct tracing *tracing)
+static void set_missing_reasons(struct table *rows, enum trace_table table,
+                                const struct tracing *tracing)
 {
     bool filled = false;
     vector_each(tracer, &tracing->tracers) {
-        if (!fills(tracer->trace.kind, table))
+        if (!kind_fills_table(tracer->trace.kind, table))
             continue;
         filled = true;
-        if (!tracer->method)
-            table_set_missing(reading, WHOLE_TABLE, REASON_UNCLASSIFIED, "%s: %s",
-                              tracer->trace.name, tracer->note.bytes);
+        if (!tracer->ops)
+            table_set_missing(rows, WHOLE_TABLE, REASON_UNCLASSIFIED, "%s: %s", tracer->trace.name,
+                              tracer->note.bytes);
         else if (tracer->lost)
-            table_set_missing(reading, WHOLE_TABLE, REASON_UNCLASSIFIED,
+            table_set_missing(rows, WHOLE_TABLE, REASON_UNCLASSIFIED,
                               "%s lost events, so the figures are too low", tracer->trace.name);
     }
     for (enum trace_kind kind = 0; !filled && kind < TRACE_KINDS; kind++)
-        if (fills(kind, table))
-            table_set_missing(reading, WHOLE_TABLE, REASON_NOT_REQUESTED,
-                              "not traced; see --trace %s", trace_kinds[kind].name);
+        if (kind_fills_table(kind, table))
+            table_set_missing(rows, WHOLE_TABLE, REASON_NOT_REQUESTED, "not traced; see --trace %s",
+                              trace_kinds[kind].name);
 }
 
 static void sample_traces(void *memory, struct sample_context *ctx)
 {
     struct tracing *tracing = memory;
-    struct harvest harvest;
+    struct trace_output output;
     bool is_first = !tracing->tracers.count;
-    follow_wishes(tracing, ctx);
+    apply_request(tracing, ctx);
     for (enum trace_table table = 0; table < TRACE_TABLES; table++)
-        harvest.tables[table] = sample_begin(ctx, &trace_specs[table]);
+        output.tables[table] = sample_begin(ctx, &trace_specs[table]);
     /* The first reading may be made between samples, where nothing would record it. */
     if (!is_first)
-        tracers_collect(tracing->tracers.items, tracing->tracers.count, &harvest);
+        tracers_collect(tracing->tracers.items, tracing->tracers.count, &output);
     for (enum trace_table table = TRACES + 1; table < TRACE_TABLES; table++) {
-        explain(harvest.tables[table], table, tracing);
-        table_total(harvest.tables[table]);
+        set_missing_reasons(output.tables[table], table, tracing);
+        table_total(output.tables[table]);
     }
     vector_each(tracer, &tracing->tracers)
-        add_status(harvest.tables[TRACES], tracer, tracing->scope.bytes);
+        add_status(output.tables[TRACES], tracer, tracing->scope_text.bytes);
 }
 
 const struct backend trace_backend = {
@@ -181,6 +183,6 @@ const struct backend trace_backend = {
                &trace_specs[PROFILE], &trace_specs[PROFILE_FUNCTIONS], &trace_specs[OFFCPU]},
     .state_size = sizeof(struct tracing),
     .sample = sample_traces,
-    .prepare = follow_wishes,
+    .prepare = apply_request,
     .close = close_tracing,
 };

@@ -21,7 +21,7 @@ def programs(paths: list[str]) -> str:
         entries += f'    {{"{name}", {name}, sizeof {name}}},\n'
     return (
         f'#include "backends/trace/bpf_object.h"\n\n{arrays}\n'
-        f"const struct built_in_program built_in_programs[] = {{\n{entries}    {{0}},\n}};\n"
+        f"const struct built_in_object built_in_objects[] = {{\n{entries}    {{0}},\n}};\n"
     )
 
 

@@ -42,9 +42,9 @@ embed = find_program('embed.py')
 libraries += trace_headers
 sources += [
   custom_target(
-    'built_in_programs',
+    'built_in_objects',
     input: bpf_objects,
-    output: 'built_in_programs.c',
+    output: 'built_in_objects.c',
     command: [embed, 'programs', '@OUTPUT@', '@INPUT@'],
   ),
   custom_target(

@@ -6,19 +6,19 @@
 
 #define UNFOLLOWED "a cgroup that only version 1's systemd hierarchy has cannot be traced"
 
-static const uint64_t kinds[] = {
-    [CPU] = CHOSEN_CPU,         [CPUACCT] = CHOSEN_CPUACCT, [MEMORY] = CHOSEN_MEMORY,
-    [UNIFIED] = CHOSEN_UNIFIED, [PIDS] = CHOSEN_PIDS,       [BLKIO] = CHOSEN_BLKIO,
-    [CPUSET] = CHOSEN_CPUSET,
+static const uint64_t key_kinds[] = {
+    [CPU] = SCOPE_CPU,         [CPUACCT] = SCOPE_CPUACCT, [MEMORY] = SCOPE_MEMORY,
+    [UNIFIED] = SCOPE_UNIFIED, [PIDS] = SCOPE_PIDS,       [BLKIO] = SCOPE_BLKIO,
+    [CPUSET] = SCOPE_CPUSET,
 };
 
-typedef __typeof__(((struct program *)NULL)->cgroups) chosen_vector;
+typedef __typeof__(((struct trace_bpf *)NULL)->cgroups) scope_key_vector;
 
 /* A process is in a cgroup if it is there in any hierarchy. A directory's inode is its id. */
 static void add_cgroup(struct tracer *tracer, const struct hierarchies *hierarchies,
-                       const char *path, chosen_vector *all)
+                       const char *path, scope_key_vector *keys)
 {
-    size_t before = all->count;
+    size_t before = keys->count;
     bool exists = false;
     for (int i = 0; i < hierarchies->count; i++) {
         const struct hierarchy *hierarchy = &hierarchies->all[i];
@@ -27,55 +27,56 @@ static void add_cgroup(struct tracer *tracer, const struct hierarchies *hierarch
         if (!directory || fstatat(hierarchy->fd, directory, &status, 0) < 0)
             continue;
         exists = true;
-        if (hierarchy->controller < COUNT_OF(kinds))
-            vector_push(all, (struct chosen){kinds[hierarchy->controller], status.st_ino});
+        if (hierarchy->controller < COUNT_OF(key_kinds))
+            vector_push(keys, (struct scope_key){key_kinds[hierarchy->controller], status.st_ino});
     }
-    if (exists && all->count == before)
+    if (exists && keys->count == before)
         tracer_note(tracer, UNFOLLOWED);
 }
 
-static void find_cgroups(struct tracer *tracer, const struct quarry *quarry, chosen_vector *all)
+static void find_cgroups(struct tracer *tracer, const struct trace_scope *scope,
+                         scope_key_vector *keys)
 {
     struct hierarchies hierarchies;
     path_vector paths = {0};
-    hierarchies_open(&hierarchies, quarry->root);
-    if (quarry->filter.within)
-        add_cgroup(tracer, &hierarchies, quarry->filter.within, all);
-    vector_each(scope, &quarry->filter.scopes)
-        cgroup_match(quarry->snapshot, scope, NOW, &paths);
+    hierarchies_open(&hierarchies, scope->root);
+    if (scope->filter.within)
+        add_cgroup(tracer, &hierarchies, scope->filter.within, keys);
+    vector_each(selector, &scope->filter.scopes)
+        cgroup_match(scope->snapshot, selector, NOW, &paths);
     vector_each(path, &paths)
-        add_cgroup(tracer, &hierarchies, (*path)->bytes, all);
+        add_cgroup(tracer, &hierarchies, (*path)->bytes, keys);
     vector_free(&paths);
     hierarchies_close(&hierarchies);
 }
 
-static bool contains(const chosen_vector *all, const struct chosen *wanted)
+static bool contains(const scope_key_vector *keys, const struct scope_key *wanted)
 {
-    vector_each(chosen, all)
-        if (chosen->kind == wanted->kind && chosen->id == wanted->id)
+    vector_each(key, keys)
+        if (key->kind == wanted->kind && key->id == wanted->id)
             return true;
     return false;
 }
 
-void program_follow_cgroups(struct tracer *tracer, const struct quarry *quarry)
+void trace_bpf_update_cgroups(struct tracer *tracer, const struct trace_scope *scope)
 {
-    struct program *program = tracer->program;
-    if (!program->settings.by_cgroup)
+    struct trace_bpf *bpf = tracer->bpf;
+    if (!bpf->settings.by_cgroup)
         return;
-    int map = program_map(program, "chosen");
+    int map = trace_bpf_map_fd(bpf, "scope_keys");
     uint32_t hierarchies = 0;
-    chosen_vector now = {0};
-    find_cgroups(tracer, quarry, &now);
-    vector_each(old, &program->cgroups)
+    scope_key_vector now = {0};
+    find_cgroups(tracer, scope, &now);
+    vector_each(old, &bpf->cgroups)
         if (!contains(&now, old))
             lib.bpf_map_delete_elem(map, old);
-    vector_each(chosen, &now) {
-        hierarchies |= 1U << chosen->kind;
-        if (!contains(&program->cgroups, chosen) &&
-            lib.bpf_map_update_elem(map, chosen, &(uint8_t){1}, BPF_ANY) < 0)
+    vector_each(key, &now) {
+        hierarchies |= 1U << key->kind;
+        if (!contains(&bpf->cgroups, key) &&
+            lib.bpf_map_update_elem(map, key, &(uint8_t){1}, BPF_ANY) < 0)
             tracer_note(tracer, "the scope has too many cgroups, and some are left out");
     }
-    program->state->hierarchies = hierarchies;
-    vector_swap(&program->cgroups, &now);
+    bpf->state->hierarchies = hierarchies;
+    vector_swap(&bpf->cgroups, &now);
     vector_free(&now);
 }

@@ -5,33 +5,33 @@
 #define BATCH 1024
 #define WIDEST_GAP 24 /* more empty buckets than this in a row are left out */
 
-void tallies_take(struct tallies *tallies, const struct program *program)
+void stats_batch_take(struct stats_batch *batch, const struct trace_bpf *bpf)
 {
-    int map = program_map(program, program->state->side ? "even_tallies" : "odd_tallies");
+    int map = trace_bpf_map_fd(bpf, bpf->state->active_map ? "even_stats" : "odd_stats");
     uint64_t position = 0;
     size_t taken = 0;
     for (int result = 0; result == 0;) {
         uint32_t count = BATCH;
-        vector_reserve(&tallies->keys, taken + BATCH);
-        vector_reserve(&tallies->sums, taken + BATCH);
+        vector_reserve(&batch->keys, taken + BATCH);
+        vector_reserve(&batch->values, taken + BATCH);
         result = lib.bpf_map_lookup_and_delete_batch(map, taken ? &position : NULL, &position,
-                                                     tallies->keys.items + taken,
-                                                     tallies->sums.items + taken, &count, NULL);
+                                                     batch->keys.items + taken,
+                                                     batch->values.items + taken, &count, NULL);
         taken += result == 0 || result == -ENOENT ? count : 0;
     }
-    tallies->keys.count = tallies->sums.count = taken;
-    vector_each(key, &tallies->keys)
-        key->who.name.bytes[TASK_NAME_SIZE - 1] = '\0';
+    batch->keys.count = batch->values.count = taken;
+    vector_each(key, &batch->keys)
+        key->owner.name.bytes[TASK_NAME_SIZE - 1] = '\0';
 }
 
-void tallies_free(struct tallies *tallies)
+void stats_batch_free(struct stats_batch *batch)
 {
-    vector_free(&tallies->keys);
-    vector_free(&tallies->sums);
+    vector_free(&batch->keys);
+    vector_free(&batch->values);
 }
 
-void add_calls(struct table *table, const struct who *who, const char *call,
-               const struct tally *tally)
+void add_calls(struct table *table, const struct task_id *owner, const char *call,
+               const struct call_stats *stats)
 {
     const struct table_spec *spec = table->spec;
     struct row *row = row_new(spec, (struct key){0});
@@ -39,19 +39,19 @@ void add_calls(struct table *table, const struct who *who, const char *call,
     for (; !equals(spec->columns[first].name, "calls"); first++) {
         const char *column = spec->columns[first].name;
         if (spec->columns[first].kind == KIND_TEXT) {
-            row_set_string(row, first, equals(column, "name") ? who->name.bytes : call);
+            row_set_string(row, first, equals(column, "name") ? owner->name.bytes : call);
             row->key.generation = row->key.generation * 31 + hash_string(row_string(row, first));
         } else {
-            row_set(row, first, equals(column, "pid") ? who->pid : who->tid);
+            row_set(row, first, equals(column, "pid") ? owner->pid : owner->tid);
             row->key.id = row->key.id << 32 | row_counter(row, first);
         }
     }
-    row_set_counter(row, first + FIGURE_CALLS, tally->count);
-    row_set_counter(row, first + FIGURE_TOTAL, tally->total);
-    row_set_counter(row, first + FIGURE_LEAST, tally->least);
-    row_set_counter(row, first + FIGURE_MOST, tally->most);
+    row_set_counter(row, first + FIGURE_CALLS, stats->count);
+    row_set_counter(row, first + FIGURE_TOTAL, stats->total);
+    row_set_counter(row, first + FIGURE_MIN, stats->min);
+    row_set_counter(row, first + FIGURE_MAX, stats->max);
     if (first + FIGURE_ERRORS < spec->column_count)
-        row_set_counter(row, first + FIGURE_ERRORS, tally->errors);
+        row_set_counter(row, first + FIGURE_ERRORS, stats->errors);
     table_take(table, row);
 }
 
@@ -117,20 +117,20 @@ static void fill_gaps(struct table *table, const struct trace *trace, size_t fir
     }
 }
 
-uint64_t add_histograms(struct harvest *harvest, const struct trace *trace,
-                        const struct tallies *tallies, subject_namer *name)
+uint64_t add_histograms(struct trace_output *output, const struct trace *trace,
+                        const struct stats_batch *batch, subject_namer *name)
 {
-    struct table *table = harvest->tables[HISTOGRAMS];
+    struct table *table = output->tables[HISTOGRAMS];
     size_t first = table->rows.count;
     uint64_t sum = 0;
-    for (size_t i = 0; i < tallies->keys.count; i++) {
-        const struct tally_key *key = &tallies->keys.items[i];
+    for (size_t i = 0; i < batch->keys.count; i++) {
+        const struct stats_key *key = &batch->keys.items[i];
         char subject[TRACE_NAME_SIZE];
         if (!key->bucket)
             continue;
         add_bucket(table, trace, name ? name(subject, trace, key) : trace->subject, key->bucket,
-                   tallies->sums.items[i].count);
-        sum += tallies->sums.items[i].count;
+                   batch->values.items[i].count);
+        sum += batch->values.items[i].count;
     }
     fill_gaps(table, trace, first);
     return sum;

@@ -3,24 +3,24 @@
 
 #include "backends/trace/bpf_object.h"
 
-struct tallies {
-    VECTOR(struct tally_key) keys;
-    VECTOR(struct tally) sums; /* in step */
+struct stats_batch {
+    VECTOR(struct stats_key) keys;
+    VECTOR(struct call_stats) values; /* in step */
 };
 
 /* Empties the map that the kernel has stopped filling. */
-void tallies_take(struct tallies *tallies, const struct program *program);
-void tallies_free(struct tallies *tallies);
+void stats_batch_take(struct stats_batch *batch, const struct trace_bpf *bpf);
+void stats_batch_free(struct stats_batch *batch);
 
 /* Adds a row to a table of calls, with whichever of pid, tid, name and `call` it has columns for.
  */
-void add_calls(struct table *table, const struct who *who, const char *call,
-               const struct tally *tally);
+void add_calls(struct table *table, const struct task_id *owner, const char *call,
+               const struct call_stats *stats);
 
 /* Names what a histogram is of; without one, that is the trace's subject. */
 typedef const char *subject_namer(char out[TRACE_NAME_SIZE], const struct trace *trace,
-                                  const struct tally_key *key);
+                                  const struct stats_key *key);
 /* Adds the tallies that are buckets, with the empty ones between them. Returns their counts' sum.
  */
-uint64_t add_histograms(struct harvest *harvest, const struct trace *trace,
-                        const struct tallies *tallies, subject_namer *name);
+uint64_t add_histograms(struct trace_output *output, const struct trace *trace,
+                        const struct stats_batch *batch, subject_namer *name);

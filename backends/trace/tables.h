@@ -37,8 +37,8 @@ enum {
     FIGURE_CALLS,
     FIGURE_TOTAL,
     FIGURE_MEAN,
-    FIGURE_LEAST,
-    FIGURE_MOST,
+    FIGURE_MIN,
+    FIGURE_MAX,
     FIGURE_ERRORS /* only of system calls */
 };
 

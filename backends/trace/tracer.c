@@ -11,12 +11,11 @@
 #include "backends/trace/prerequisites.h"
 #include "query/view.h"
 
-static const struct method *const methods[TRACE_KINDS] = {
-    [TRACE_SYSCALLS] = &calls_method,  [TRACE_LATENCY] = &calls_method,
-    [TRACE_SIZE] = &calls_method,      [TRACE_OPENS] = &files_method,
-    [TRACE_EXECS] = &files_method,     [TRACE_PROFILE] = &profile_method,
-    [TRACE_OFFCPU] = &offcpu_method,   [TRACE_DISK] = &disk_method,
-    [TRACE_PTHREAD] = &pthread_method, [TRACE_FUNCTION] = &function_method,
+static const struct tracer_ops *const ops_of_kind[TRACE_KINDS] = {
+    [TRACE_SYSCALLS] = &calls_ops,    [TRACE_LATENCY] = &calls_ops, [TRACE_SIZE] = &calls_ops,
+    [TRACE_OPENS] = &files_ops,       [TRACE_EXECS] = &files_ops,   [TRACE_PROFILE] = &profile_ops,
+    [TRACE_OFFCPU] = &offcpu_ops,     [TRACE_DISK] = &disk_ops,     [TRACE_PTHREAD] = &pthread_ops,
+    [TRACE_FUNCTION] = &function_ops,
 };
 
 void tracer_note(struct tracer *tracer, const char *format, ...)
@@ -30,25 +29,25 @@ void tracer_note(struct tracer *tracer, const char *format, ...)
     buffer_add_string(&tracer->note, note);
 }
 
-void tracer_start(struct tracer *tracer, const struct quarry *quarry)
+void tracer_start(struct tracer *tracer, const struct trace_scope *scope)
 {
-    if (!kind_is_possible(quarry->root, tracer->trace.kind, &tracer->note) ||
+    if (!kind_is_possible(scope->root, tracer->trace.kind, &tracer->note) ||
         !trace_subject_exists(&tracer->trace, &tracer->note))
         return;
-    tracer->method = methods[tracer->trace.kind];
-    tracer->state = xcalloc(1, MAX(tracer->method->state_size, 1));
-    if (!tracer->method->start(tracer, quarry))
+    tracer->ops = ops_of_kind[tracer->trace.kind];
+    tracer->state = xcalloc(1, MAX(tracer->ops->state_size, 1));
+    if (!tracer->ops->start(tracer, scope))
         tracer_stop(tracer);
 }
 
 void tracer_stop(struct tracer *tracer)
 {
-    if (tracer->method && tracer->method->stop)
-        tracer->method->stop(tracer);
-    program_free(tracer->program);
+    if (tracer->ops && tracer->ops->stop)
+        tracer->ops->stop(tracer);
+    trace_bpf_free(tracer->bpf);
     free(tracer->state);
-    tracer->method = NULL;
-    tracer->program = tracer->state = NULL;
+    tracer->ops = NULL;
+    tracer->bpf = tracer->state = NULL;
 }
 
 /* Only the kernel can say whether it will trace a function, so that is tried, on nobody. */
@@ -58,8 +57,8 @@ bool trace_is_possible(const struct sysroot *root, const struct trace *trace,
     if (trace->kind != TRACE_FUNCTION)
         return kind_is_possible(root, trace->kind, problem);
     struct tracer trial = {*trace};
-    tracer_start(&trial, &(struct quarry){root, .filter = {.ancestor = getpid()}});
-    bool possible = trial.method != NULL;
+    tracer_start(&trial, &(struct trace_scope){root, .filter = {.ancestor = getpid()}});
+    bool possible = trial.ops != NULL;
     if (!possible)
         buffer_add_string(problem, trial.note.bytes);
     tracer_stop(&trial);
@@ -67,12 +66,12 @@ bool trace_is_possible(const struct sysroot *root, const struct trace *trace,
     return possible;
 }
 
-void tracer_follow(struct tracer *tracer, const struct quarry *quarry)
+void tracer_follow(struct tracer *tracer, const struct trace_scope *scope)
 {
-    if (tracer->program)
-        program_follow_cgroups(tracer, quarry);
-    if (tracer->method && tracer->method->follow)
-        tracer->method->follow(tracer, quarry);
+    if (tracer->bpf)
+        trace_bpf_update_cgroups(tracer, scope);
+    if (tracer->ops && tracer->ops->follow)
+        tracer->ops->follow(tracer, scope);
 }
 
 /*
@@ -86,31 +85,31 @@ static void wait_for_running_programs(void)
         nanosleep(&pause, NULL);
 }
 
-void tracers_collect(struct tracer *tracers, size_t count, struct harvest *harvest)
+void tracers_collect(struct tracer *tracers, size_t count, struct trace_output *output)
 {
-    bool turned = false;
+    bool swapped = false;
     for (size_t i = 0; i < count; i++)
-        turned |= tracers[i].program && program_turn(tracers[i].program);
-    if (turned)
+        swapped |= tracers[i].bpf && trace_bpf_swap_stats(tracers[i].bpf);
+    if (swapped)
         wait_for_running_programs();
     for (struct tracer *tracer = tracers; tracer < tracers + count; tracer++) {
-        if (tracer->method)
-            tracer->method->collect(tracer, harvest);
-        if (tracer->program)
-            tracer->lost += program_take_lost(tracer->program);
+        if (tracer->ops)
+            tracer->ops->collect(tracer, output);
+        if (tracer->bpf)
+            tracer->lost += trace_bpf_take_lost(tracer->bpf);
     }
 }
 
-void quarry_processes(const struct quarry *quarry, process_vector *processes)
+void scope_processes(const struct trace_scope *scope, process_vector *processes)
 {
-    const struct relation *relation = schema_relation(quarry->snapshot->schema, "processes");
+    const struct relation *relation = schema_relation(scope->snapshot->schema, "processes");
     struct view view = {0};
-    view_build(&view, quarry->snapshot, &(struct query){relation, &quarry->filter});
+    view_build(&view, scope->snapshot, &(struct query){relation, &scope->filter});
     vector_each(record, &view.records) {
         const struct row *row = record->now;
         bool has_threads = !process_has_ended(row) ||
                            (!process_is_gone(row) && row_number(row, PROCESS_THREADS) > 1);
-        if (has_threads && ((int)row->key.id != getpid() || quarry->filter.pids.count))
+        if (has_threads && ((int)row->key.id != getpid() || scope->filter.pids.count))
             vector_push(processes, row);
     }
     view_free(&view);

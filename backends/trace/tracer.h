@@ -6,7 +6,7 @@
 #include "backends/trace/tracing.h"
 
 /* Whom to trace. */
-struct quarry {
+struct trace_scope {
     const struct sysroot *root;
     const struct snapshot *snapshot; /* its processes and cgroups, only during a pass */
     struct filter filter;
@@ -14,36 +14,36 @@ struct quarry {
 
 struct tracer {
     struct trace trace;
-    const struct method *method; /* NULL if it could not start */
+    const struct tracer_ops *ops; /* NULL if it could not start */
     void *state;
-    struct program *program; /* if it has one in the kernel */
+    struct trace_bpf *bpf; /* if it has one in the kernel */
     struct buffer note;
     int64_t since_ns;
     uint64_t events, lost; /* since then */
 };
 
 /* The readings being filled. Rows with the same key are added up afterwards. */
-struct harvest {
+struct trace_output {
     struct table *tables[TRACE_TABLES];
 };
 
-struct method {
+struct tracer_ops {
     size_t state_size;
     /* On failure the note says why, and `stop` is still called. */
-    bool (*start)(struct tracer *tracer, const struct quarry *quarry);
+    bool (*start)(struct tracer *tracer, const struct trace_scope *scope);
     /* In each pass, for processes that have come into the scope. May be NULL. */
-    void (*follow)(struct tracer *tracer, const struct quarry *quarry);
-    void (*collect)(struct tracer *tracer, struct harvest *harvest);
+    void (*follow)(struct tracer *tracer, const struct trace_scope *scope);
+    void (*collect)(struct tracer *tracer, struct trace_output *output);
     /* May be NULL. If it leaves the state for a thread to free, it sets the state to NULL. */
     void (*stop)(struct tracer *tracer);
 };
 
 /* These four are in tracer.c, or in absent.c in a build without tracing. */
-void tracer_start(struct tracer *tracer, const struct quarry *quarry);
+void tracer_start(struct tracer *tracer, const struct trace_scope *scope);
 void tracer_stop(struct tracer *tracer);
 /* Ends the interval of all at one moment, and fills the tables. */
-void tracers_collect(struct tracer *tracers, size_t count, struct harvest *harvest);
-void tracer_follow(struct tracer *tracer, const struct quarry *quarry);
+void tracers_collect(struct tracer *tracers, size_t count, struct trace_output *output);
+void tracer_follow(struct tracer *tracer, const struct trace_scope *scope);
 
 /* Replaces the note. */
 void tracer_note(struct tracer *tracer, const char *format, ...) PRINTF_LIKE(2);
@@ -51,13 +51,13 @@ void tracer_note(struct tracer *tracer, const char *format, ...) PRINTF_LIKE(2);
 
 /* The rows of the living processes that are in the scope, leaving out hwtop unless it is named. */
 typedef VECTOR(const struct row *) process_vector;
-void quarry_processes(const struct quarry *quarry, process_vector *processes);
+void scope_processes(const struct trace_scope *scope, process_vector *processes);
 
-static inline bool quarry_is_everything(const struct quarry *quarry)
+static inline bool scope_is_whole_machine(const struct trace_scope *scope)
 {
-    return !filter_picks_processes(&quarry->filter) && !quarry->filter.scopes.count &&
-           !quarry->filter.within;
+    return !filter_picks_processes(&scope->filter) && !scope->filter.scopes.count &&
+           !scope->filter.within;
 }
 
-extern const struct method calls_method, files_method, disk_method, pthread_method, function_method,
-    profile_method, offcpu_method;
+extern const struct tracer_ops calls_ops, files_ops, disk_ops, pthread_ops, function_ops,
+    profile_ops, offcpu_ops;

@@ -100,16 +100,16 @@ bool traces_parse(trace_vector *traces, const char *list, struct buffer *problem
         if (!valid || traces_find(traces, trace.name))
             continue;
         /* Two with the same rows would count everything twice. */
-        const struct trace *twin = NULL;
+        const struct trace *duplicate = NULL;
         vector_each(other, traces)
             if (other->kind == trace.kind && equals(other->subject, trace.subject) &&
                 !equals(trace_kinds[trace.kind].tables[0], "histograms"))
-                twin = other;
-        valid = !twin && traces->count < TRACE_LIMIT;
+                duplicate = other;
+        valid = !duplicate && traces->count < TRACE_LIMIT;
         if (valid)
             vector_push(traces, trace);
-        else if (twin)
-            buffer_printf(problem, "%s and %s cannot both run", twin->name, trace.name);
+        else if (duplicate)
+            buffer_printf(problem, "%s and %s cannot both run", duplicate->name, trace.name);
         else
             buffer_printf(problem, "at most %d traces can run at once", TRACE_LIMIT);
     }

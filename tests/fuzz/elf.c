@@ -24,17 +24,17 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     replace_content(file, data, size);
     file_imports(file, "pthread_cancel");
     int root = directory_open(AT_FDCWD, ".");
-    struct module *module = module_read(file, root);
+    struct elf_module *module = elf_module_read(file, root);
     file_close(&root);
     symbols_named(&module->symbols, "pthread_create");
     describe_all(&module->symbols);
     vector_each(symbol, &module->symbols.all) {
         uint64_t offset, address;
-        if (module_offset(module, symbol->address, &offset))
-            require(module_address(module, offset, &address));
-        module_frame(module, symbol->address + symbol->size / 2);
+        if (elf_module_offset(module, symbol->address, &offset))
+            require(elf_module_address(module, offset, &address));
+        elf_module_frame(module, symbol->address + symbol->size / 2);
     }
-    module_free(module);
+    elf_module_free(module);
 
     struct buffer text = {0};
     struct symbols compiled = {0};

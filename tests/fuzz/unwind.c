@@ -7,7 +7,7 @@
 #include "backends/trace/stacks/unwind.h"
 #include "fuzz.h"
 
-#define MOST_STARTS 16
+#define MAX_STARTS 16
 
 struct input {
     uint64_t program_counter, stack_pointer, frame_pointer, other_registers;
@@ -31,26 +31,26 @@ int LLVMFuzzerInitialize(int *count, char ***arguments)
     return 0;
 }
 
-static void describe(struct spaces *spaces, const struct raw_stack *stack)
+static void describe(struct address_spaces *spaces, const struct raw_stack *stack)
 {
     struct buffer text = {0};
-    describe_stack(spaces, spaces_get(spaces, 1, 1), stack, &text);
+    describe_stack(spaces, address_spaces_get(spaces, 1, 1), stack, &text);
     require(text.length > 0 && text.length == strlen(text.bytes));
     buffer_free(&text);
 }
 
 /* Mutation seldom aims the program counter at a changed unwind rule, so each function is tried. */
-static void describe_from_each_function(struct spaces *spaces, struct raw_stack *stack)
+static void describe_from_each_function(struct address_spaces *spaces, struct raw_stack *stack)
 {
-    const struct mapping *found =
-        space_locate(spaces, spaces_get(spaces, 1, 1), stack->registers[PROGRAM_COUNTER]);
+    const struct mapping *found = address_space_locate(spaces, address_spaces_get(spaces, 1, 1),
+                                                       stack->registers[PROGRAM_COUNTER]);
     if (!found || !found->module)
         return;
-    const struct module *module = found->module;
+    const struct elf_module *module = found->module;
     uint64_t base = found->start - found->offset, offset;
-    for (size_t i = 0; i < MIN(module->symbols.all.count, MOST_STARTS); i++) {
+    for (size_t i = 0; i < MIN(module->symbols.all.count, MAX_STARTS); i++) {
         const struct symbol *symbol = &module->symbols.all.items[i];
-        if (!module_offset(module, symbol->address + symbol->size / 2, &offset))
+        if (!elf_module_offset(module, symbol->address + symbol->size / 2, &offset))
             continue;
         stack->registers[PROGRAM_COUNTER] = base + offset;
         describe(spaces, stack);
@@ -88,10 +88,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     stack.registers[STACK_POINTER] = input.stack_pointer;
     stack.registers[FRAME_POINTER] = input.frame_pointer;
 
-    struct spaces spaces = {proc};
+    struct address_spaces spaces = {proc};
     describe(&spaces, &stack);
     describe_from_each_function(&spaces, &stack);
-    spaces_free(&spaces);
+    address_spaces_free(&spaces);
     free(bytes);
     return 0;
 }

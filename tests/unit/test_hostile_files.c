@@ -76,14 +76,14 @@ TEST(without_a_frame_section_only_a_small_file_is_read_whole)
     struct buffer program = own_program();
     section_named(&program, ".eh_frame")->sh_name = 0;
     int fd = file_with(&program);
-    struct module *module = module_read(fd, -1);
-    assert_non_null(module_frame(module, symbols_named(&module->symbols, "main")->address));
-    module_free(module);
+    struct elf_module *module = elf_module_read(fd, -1);
+    assert_non_null(elf_module_frame(module, symbols_named(&module->symbols, "main")->address));
+    elf_module_free(module);
 
     assert_int_equal(ftruncate(fd, (off_t)ELF_TABLES_LIMIT + 1), 0);
-    module = module_read(fd, -1);
-    assert_null(module_frame(module, symbols_named(&module->symbols, "main")->address));
-    module_free(module);
+    module = elf_module_read(fd, -1);
+    assert_null(elf_module_frame(module, symbols_named(&module->symbols, "main")->address));
+    elf_module_free(module);
     close(fd);
     buffer_free(&program);
 }

@@ -105,8 +105,8 @@ static void add_calls(struct table *table, int tid, const char *name, const char
     row_set_string(row, 3, call);
     row_set(row, first + FIGURE_CALLS, figures[0]);
     row_set(row, first + FIGURE_TOTAL, figures[1]);
-    row_set(row, first + FIGURE_LEAST, figures[2]);
-    row_set(row, first + FIGURE_MOST, figures[3]);
+    row_set(row, first + FIGURE_MIN, figures[2]);
+    row_set(row, first + FIGURE_MAX, figures[3]);
     table_total(table);
 }
 

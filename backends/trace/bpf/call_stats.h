@@ -3,41 +3,42 @@
 
 #include "scope.h"
 
-MAP(even_tallies, HASH, struct tally_key, struct tally, TALLY_LIMIT);
-MAP(odd_tallies, HASH, struct tally_key, struct tally, TALLY_LIMIT);
+MAP(even_stats, HASH, struct stats_key, struct call_stats, STATS_LIMIT);
+MAP(odd_stats, HASH, struct stats_key, struct call_stats, STATS_LIMIT);
 
-static __always_inline struct tally *tally_in(void *map, const struct tally_key *key)
+static __always_inline struct call_stats *find_or_add_stats(void *map, const struct stats_key *key)
 {
-    struct tally *tally = bpf_map_lookup_elem(map, key);
-    if (tally)
-        return tally;
-    bpf_map_update_elem(map, key, &(struct tally){.least = ~0ULL}, BPF_NOEXIST);
+    struct call_stats *stats = bpf_map_lookup_elem(map, key);
+    if (stats)
+        return stats;
+    bpf_map_update_elem(map, key, &(struct call_stats){.min = ~0ULL}, BPF_NOEXIST);
     return bpf_map_lookup_elem(map, key);
 }
 
-static __always_inline struct tally *find_tally(const struct tally_key *key)
+static __always_inline struct call_stats *current_stats(const struct stats_key *key)
 {
     struct trace_state *shared = shared_state();
-    struct tally *tally = shared && *(volatile __u32 *)&shared->side ? tally_in(&odd_tallies, key)
-                                                                     : tally_in(&even_tallies, key);
-    if (!tally)
+    struct call_stats *stats = shared && *(volatile __u32 *)&shared->active_map
+                                   ? find_or_add_stats(&odd_stats, key)
+                                   : find_or_add_stats(&even_stats, key);
+    if (!stats)
         count_lost();
-    return tally;
+    return stats;
 }
 
 /* The key names a thread, so nothing else writes this tally. */
-static __always_inline void add_to_tally(const struct tally_key *key, __u64 amount, bool failed)
+static __always_inline void add_to_stats(const struct stats_key *key, __u64 amount, bool failed)
 {
-    struct tally *tally = find_tally(key);
-    if (!tally)
+    struct call_stats *stats = current_stats(key);
+    if (!stats)
         return;
-    tally->count++;
-    tally->errors += failed;
-    tally->total += amount;
-    if (amount < tally->least)
-        tally->least = amount;
-    if (amount > tally->most)
-        tally->most = amount;
+    stats->count++;
+    stats->errors += failed;
+    stats->total += amount;
+    if (amount < stats->min)
+        stats->min = amount;
+    if (amount > stats->max)
+        stats->max = amount;
 }
 
 __noinline int bucket_of(__u64 value)
@@ -56,10 +57,10 @@ __noinline int bucket_of(__u64 value)
     return FIRST_BUCKET + bits + (int)value;
 }
 
-static __always_inline void add_to_histogram(struct tally_key *key, __u64 value)
+static __always_inline void add_to_histogram(struct stats_key *key, __u64 value)
 {
     key->bucket = (__u32)bucket_of(value);
-    struct tally *tally = find_tally(key);
-    if (tally)
-        __sync_fetch_and_add(&tally->count, 1);
+    struct call_stats *stats = current_stats(key);
+    if (stats)
+        __sync_fetch_and_add(&stats->count, 1);
 }

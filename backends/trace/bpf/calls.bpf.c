@@ -4,7 +4,7 @@
 #define LAST_ERROR 4095
 
 struct call {
-    struct tally_key key;
+    struct stats_key key;
     __u64 start_ns; /* 0 between calls */
 };
 
@@ -23,7 +23,7 @@ int enter_call(const __u64 *arguments)
     struct call new = {.key.what = call_number(task, arguments[1])};
     if (settings.mode == COUNT_CALLS ? IS_PROBE_CALL(new.key.what) : new.key.what != settings.call)
         return 0;
-    if (!is_traced(task, &new.key.who))
+    if (!is_traced(task, &new.key.owner))
         return 0;
     __u32 thread = (__u32)task->pid;
     struct call *call = bpf_map_lookup_elem(&calls, &thread);
@@ -47,11 +47,11 @@ int leave_call(const __u64 *arguments)
     bool failed = result >= (__u64)-LAST_ERROR;
     call->start_ns = 0;
     if (settings.mode == COUNT_CALLS)
-        add_to_tally(&call->key, elapsed_ns, failed);
+        add_to_stats(&call->key, elapsed_ns, failed);
     else if (settings.mode == TIME_ONE_CALL)
-        add_to_histogram(&(struct tally_key){0}, elapsed_ns);
+        add_to_histogram(&(struct stats_key){0}, elapsed_ns);
     else if (!failed)
-        add_to_histogram(&(struct tally_key){0}, result);
+        add_to_histogram(&(struct stats_key){0}, result);
     return 0;
 }
 

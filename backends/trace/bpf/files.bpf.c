@@ -5,20 +5,21 @@
 
 RING(events, 4 << 20);
 /* An entry for each program: one can preempt another on its CPU. */
-MAP(drafts, PERCPU_ARRAY, __u32, struct file_event, 2);
+MAP(event_buffers, PERCPU_ARRAY, __u32, struct file_event, 2);
 
-static __always_inline struct file_event *begin_event(struct task_struct *task, __u32 draft,
+static __always_inline struct file_event *begin_event(struct task_struct *task, __u32 buffer_index,
                                                       __s64 result)
 {
-    struct who who = {0};
-    struct file_event *event = is_traced(task, &who) ? bpf_map_lookup_elem(&drafts, &draft) : NULL;
+    struct task_id owner = {0};
+    struct file_event *event =
+        is_traced(task, &owner) ? bpf_map_lookup_elem(&event_buffers, &buffer_index) : NULL;
     if (!event)
         return NULL;
     event->boot_ns = bpf_ktime_get_boot_ns();
     event->result = result;
-    event->who = who;
+    event->owner = owner;
     event->parent = (__u32)visible_process(address_of(task->real_parent));
-    event->flags = event->has_flags = event->arguments_size = event->is_cut = 0;
+    event->flags = event->has_flags = event->arguments_size = event->is_truncated = 0;
     return event;
 }
 
@@ -85,15 +86,15 @@ SEC("tp_btf/sched_process_exec")
 int start_program(const __u64 *arguments)
 {
     struct task_struct *task = bpf_get_current_task_btf();
-    struct linux_binprm *program = (void *)arguments[2];
+    struct linux_binprm *binprm = (void *)arguments[2];
     struct file_event *event = begin_event(task, 1, 0);
     if (!event)
         return 0;
-    long path_size = bpf_probe_read_kernel_str(event->text, EVENT_PATH_SIZE, program->filename);
+    long path_size = bpf_probe_read_kernel_str(event->text, EVENT_PATH_SIZE, binprm->filename);
     if (path_size < 0 || path_size > EVENT_PATH_SIZE)
         path_size = 0;
     __u64 start = task->mm->arg_start, size = task->mm->arg_end - start;
-    event->is_cut = size > EVENT_ARGUMENTS_SIZE;
+    event->is_truncated = size > EVENT_ARGUMENTS_SIZE;
     barrier_var(size);
     if (size > EVENT_ARGUMENTS_SIZE)
         size = EVENT_ARGUMENTS_SIZE;

@@ -6,7 +6,7 @@ struct activation {
 };
 
 struct entry {
-    struct tally_key key;
+    struct stats_key key;
     __u64 start_ns;
 };
 
@@ -17,13 +17,13 @@ static __always_inline int enter(__u64 function)
 {
     struct activation activation = {bpf_get_current_task(), function};
     struct entry entry = {.key.what = function};
-    if (!is_traced(bpf_get_current_task_btf(), &entry.key.who))
+    if (!is_traced(bpf_get_current_task_btf(), &entry.key.owner))
         return 0;
-    if (!entry.key.who.pid) /* each CPU has an idle task, and they share one id */
-        entry.key.who.tid = bpf_get_smp_processor_id();
+    if (!entry.key.owner.pid) /* each CPU has an idle task, and they share one id */
+        entry.key.owner.tid = bpf_get_smp_processor_id();
     /* Of calls that nest, only the innermost is timed. */
     struct entry *outer = bpf_map_lookup_elem(&entries, &activation);
-    if (outer && outer->key.who.tid == entry.key.who.tid)
+    if (outer && outer->key.owner.tid == entry.key.owner.tid)
         count_lost();
     entry.start_ns = bpf_ktime_get_ns();
     if (bpf_map_update_elem(&entries, &activation, &entry, BPF_ANY))
@@ -38,10 +38,10 @@ static __always_inline int leave(__u64 function, bool has_histogram)
     if (!entry)
         return 0;
     __u64 elapsed_ns = bpf_ktime_get_ns() - entry->start_ns;
-    add_to_tally(&entry->key, elapsed_ns, false);
+    add_to_stats(&entry->key, elapsed_ns, false);
     bpf_map_delete_elem(&entries, &activation);
     if (has_histogram)
-        add_to_histogram(&(struct tally_key){0}, elapsed_ns);
+        add_to_histogram(&(struct stats_key){0}, elapsed_ns);
     return 0;
 }
 

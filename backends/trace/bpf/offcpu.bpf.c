@@ -6,24 +6,24 @@
  */
 #include "call_stats.h"
 
-#define PIECE_WORDS (PIECE_SIZE / 8)
-#define FINGERPRINT_PIECES 5
+#define CHUNK_WORDS (STACK_CHUNK_SIZE / 8)
+#define FINGERPRINT_CHUNKS 5
 #define LIBRARY_SPAN (1ULL << 40) /* below the place where mappings start */
-#define STACK_REACH (8ULL << 20)
+#define STACK_SPAN (8ULL << 20)
 
 struct wait {
-    struct tally_key key;
+    struct stats_key key;
     __u64 blocked_ns, ready_ns; /* since when; 0 if it is not */
 };
 
-struct sketch {
-    __u64 kernel[KERNEL_FRAME_LIMIT], words[PIECE_WORDS];
-    __u64 sp, code, code_size, libraries, fingerprint;
+struct stack_fingerprint {
+    __u64 kernel[KERNEL_FRAME_LIMIT], words[CHUNK_WORDS];
+    __u64 sp, code, code_size, libraries, hash;
 };
 
 MAP(waits, HASH, __u32, struct wait, THREAD_LIMIT);
 MAP(known_stacks, LRU_HASH, __u64, __u8, KNOWN_STACK_LIMIT);
-MAP(sketches, PERCPU_ARRAY, __u32, struct sketch, 1);
+MAP(fingerprints, PERCPU_ARRAY, __u32, struct stack_fingerprint, 1);
 RING(events, 8 << 20);
 
 static __always_inline __u64 mix(__u64 hash, __u64 word)
@@ -32,63 +32,65 @@ static __always_inline __u64 mix(__u64 hash, __u64 word)
     return hash ^ hash >> 29;
 }
 
-__noinline int add_piece(__u64 address)
+__noinline int hash_chunk(__u64 address)
 {
-    struct sketch *sketch = bpf_map_lookup_elem(&sketches, &(__u32){0});
-    if (!sketch || bpf_probe_read_user(sketch->words, PIECE_SIZE, (const void *)address))
+    struct stack_fingerprint *fingerprint = bpf_map_lookup_elem(&fingerprints, &(__u32){0});
+    if (!fingerprint ||
+        bpf_probe_read_user(fingerprint->words, STACK_CHUNK_SIZE, (const void *)address))
         return false;
-    for (__u64 i = 0; i < PIECE_WORDS; i++) {
-        __u64 word = sketch->words[i];
-        bool could_be_code = word - sketch->code < sketch->code_size ||
-                             (word - sketch->libraries < LIBRARY_SPAN &&
-                              word - sketch->sp + STACK_REACH > 2 * STACK_REACH);
-        if (could_be_code && address + 8 * i >= sketch->sp)
-            sketch->fingerprint = mix(sketch->fingerprint, word + i);
+    for (__u64 i = 0; i < CHUNK_WORDS; i++) {
+        __u64 word = fingerprint->words[i];
+        bool could_be_code = word - fingerprint->code < fingerprint->code_size ||
+                             (word - fingerprint->libraries < LIBRARY_SPAN &&
+                              word - fingerprint->sp + STACK_SPAN > 2 * STACK_SPAN);
+        if (could_be_code && address + 8 * i >= fingerprint->sp)
+            fingerprint->hash = mix(fingerprint->hash, word + i);
     }
     return true;
 }
 
-static __always_inline void add_user_stack(struct sketch *sketch, struct task_struct *task)
+static __always_inline void hash_user_stack(struct stack_fingerprint *fingerprint,
+                                            struct task_struct *task)
 {
     struct pt_regs *regs = (void *)bpf_task_pt_regs(task);
-    sketch->sp = regs->sp;
-    sketch->code = task->mm->start_code;
-    sketch->code_size = task->mm->end_code - sketch->code;
-    sketch->libraries = task->mm->mmap_base - LIBRARY_SPAN;
-    sketch->fingerprint = mix(mix(sketch->fingerprint, sketch->sp), PROGRAM_COUNTER(regs));
-    for (__u64 i = 0; i < FINGERPRINT_PIECES; i++)
-        if (!add_piece((sketch->sp & -(__u64)PIECE_SIZE) + i * PIECE_SIZE))
+    fingerprint->sp = regs->sp;
+    fingerprint->code = task->mm->start_code;
+    fingerprint->code_size = task->mm->end_code - fingerprint->code;
+    fingerprint->libraries = task->mm->mmap_base - LIBRARY_SPAN;
+    fingerprint->hash = mix(mix(fingerprint->hash, fingerprint->sp), PROGRAM_COUNTER(regs));
+    for (__u64 i = 0; i < FINGERPRINT_CHUNKS; i++)
+        if (!hash_chunk((fingerprint->sp & -(__u64)STACK_CHUNK_SIZE) + i * STACK_CHUNK_SIZE))
             break;
 }
 
 static __always_inline void copy_user_stack(struct stack_event *event, struct task_struct *task)
 {
     struct pt_regs *regs = (void *)bpf_task_pt_regs(task);
-    __u64 start = regs->sp & -(__u64)PIECE_SIZE;
+    __u64 start = regs->sp & -(__u64)STACK_CHUNK_SIZE;
     bpf_probe_read_kernel(event->registers, REGISTER_COUNT * sizeof(__u64), regs);
-    for (__u32 done = 0; done < STACK_COPY_SIZE; done += PIECE_SIZE) {
-        if (bpf_probe_read_user(event->user + done, PIECE_SIZE, (const void *)(start + done)))
+    for (__u32 done = 0; done < STACK_COPY_SIZE; done += STACK_CHUNK_SIZE) {
+        if (bpf_probe_read_user(event->user + done, STACK_CHUNK_SIZE, (const void *)(start + done)))
             break;
-        event->user_size = done + PIECE_SIZE;
+        event->user_size = done + STACK_CHUNK_SIZE;
     }
 }
 
 static __always_inline __u64 identify_stack(void *context, struct task_struct *task,
-                                            const struct who *who)
+                                            const struct task_id *owner)
 {
-    struct sketch *sketch = bpf_map_lookup_elem(&sketches, &(__u32){0});
-    if (!sketch)
+    struct stack_fingerprint *fingerprint = bpf_map_lookup_elem(&fingerprints, &(__u32){0});
+    if (!fingerprint)
         return 0;
-    long size = bpf_get_stack(context, sketch->kernel, sizeof sketch->kernel, 0);
+    long size = bpf_get_stack(context, fingerprint->kernel, sizeof fingerprint->kernel, 0);
     bool has_user = !(task->flags & TASK_IS_KERNEL_THREAD) && !IS_COMPAT(task);
-    __u64 program = mix(task->group_leader->start_time, task->self_exec_id);
-    __u64 id = mix(who->pid, program);
+    __u64 exec_id = mix(task->group_leader->start_time, task->self_exec_id);
+    __u64 id = mix(owner->pid, exec_id);
     for (int i = 0; i < KERNEL_FRAME_LIMIT; i++) /* the helper zeroes what it does not use */
-        id = mix(id, sketch->kernel[i]);
-    sketch->fingerprint = id;
+        id = mix(id, fingerprint->kernel[i]);
+    fingerprint->hash = id;
     if (has_user)
-        add_user_stack(sketch, task);
-    id = sketch->fingerprint;
+        hash_user_stack(fingerprint, task);
+    id = fingerprint->hash;
     if (bpf_map_lookup_elem(&known_stacks, &id))
         return id;
 
@@ -98,12 +100,12 @@ static __always_inline __u64 identify_stack(void *context, struct task_struct *t
         return 0;
     }
     event->id = id;
-    event->program = program;
-    event->pid = who->pid;
-    event->tid = who->tid;
+    event->exec_id = exec_id;
+    event->pid = owner->pid;
+    event->tid = owner->tid;
     event->kernel_size = size > 0 ? (__u32)size : 0;
     event->user_size = 0;
-    bpf_probe_read_kernel(event->kernel, sizeof event->kernel, sketch->kernel);
+    bpf_probe_read_kernel(event->kernel, sizeof event->kernel, fingerprint->kernel);
     if (has_user)
         copy_user_stack(event, task);
     bpf_ringbuf_submit(event, 0);
@@ -114,7 +116,7 @@ static __always_inline __u64 identify_stack(void *context, struct task_struct *t
 static __always_inline void end_block(struct wait *wait, __u64 now_ns)
 {
     if (wait->blocked_ns)
-        add_to_tally(&wait->key, now_ns - wait->blocked_ns, false);
+        add_to_stats(&wait->key, now_ns - wait->blocked_ns, false);
     wait->blocked_ns = 0;
 }
 
@@ -131,7 +133,7 @@ static __always_inline int wake(struct task_struct *task)
     if (wait && wait->blocked_ns) {
         end_block(wait, first.ready_ns);
         wait->ready_ns = first.ready_ns;
-    } else if (!wait && !(task->flags & TASK_IS_EXITING) && is_traced(task, &first.key.who)) {
+    } else if (!wait && !(task->flags & TASK_IS_EXITING) && is_traced(task, &first.key.owner)) {
         begin_wait(task, &first);
     }
     return 0;
@@ -153,27 +155,27 @@ SEC("tp_btf/sched_switch")
 int switch_tasks(__u64 *arguments)
 {
     bool preempted = (__u8)arguments[0];
-    struct task_struct *leaving = (void *)arguments[1], *coming = (void *)arguments[2];
-    struct wait *ended = bpf_map_lookup_elem(&waits, &(__u32){(__u32)coming->pid}), wait = {0};
+    struct task_struct *previous = (void *)arguments[1], *next = (void *)arguments[2];
+    struct wait *ended = bpf_map_lookup_elem(&waits, &(__u32){(__u32)next->pid}), wait = {0};
     if (ended) {
         __u64 now_ns = bpf_ktime_get_ns();
         end_block(ended, now_ns);
         if (ended->ready_ns)
-            add_to_histogram(&(struct tally_key){0}, now_ns - ended->ready_ns);
+            add_to_histogram(&(struct stats_key){0}, now_ns - ended->ready_ns);
         ended->ready_ns = 0;
     }
-    if (leaving->flags & TASK_IS_EXITING) {
-        bpf_map_delete_elem(&waits, &(__u32){(__u32)leaving->pid});
+    if (previous->flags & TASK_IS_EXITING) {
+        bpf_map_delete_elem(&waits, &(__u32){(__u32)previous->pid});
         return 0;
     }
-    if (!is_traced(leaving, &wait.key.who))
+    if (!is_traced(previous, &wait.key.owner))
         return 0;
-    if (preempted || !leaving->__state) {
+    if (preempted || !previous->__state) {
         wait.ready_ns = bpf_ktime_get_ns();
     } else {
         wait.blocked_ns = bpf_ktime_get_ns();
-        wait.key.what = identify_stack(arguments, leaving, &wait.key.who);
+        wait.key.what = identify_stack(arguments, previous, &wait.key.owner);
     }
-    begin_wait(leaving, &wait);
+    begin_wait(previous, &wait);
     return 0;
 }

@@ -4,5 +4,5 @@
 SEC("perf_event")
 int keep_sample(void *context)
 {
-    return is_traced(bpf_get_current_task_btf(), &(struct who){0});
+    return is_traced(bpf_get_current_task_btf(), &(struct task_id){0});
 }

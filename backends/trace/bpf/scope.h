@@ -4,8 +4,8 @@
 #include "kernel.h"
 #include "shared.h"
 
-#define DEEPEST_FAMILY 256
-#define DEEPEST_CGROUP 32
+#define MAX_ANCESTORS 256
+#define MAX_CGROUP_DEPTH 32
 
 const volatile struct trace_settings settings SEC(".rodata.settings");
 
@@ -17,7 +17,7 @@ struct {
     __type(value, struct trace_state);
 } state SEC(".maps");
 
-MAP(chosen, HASH, struct chosen, __u8, CHOSEN_LIMIT);
+MAP(scope_keys, HASH, struct scope_key, __u8, SCOPE_LIMIT);
 
 static __always_inline struct trace_state *shared_state(void)
 {
@@ -39,7 +39,7 @@ static __always_inline struct upid *number_at(struct pid *pid, __u64 level)
 
 /* hwtop runs this itself, before anything is attached. */
 SEC("raw_tp")
-int introduce(void *context)
+int find_pid_namespace(void *context)
 {
     struct trace_state *shared = shared_state();
     struct task_struct *task = (void *)bpf_get_current_task();
@@ -77,10 +77,10 @@ __noinline int visible_process(__u64 address)
 }
 
 /* Asking each time needs no list of the job's processes, which could fill or start late. */
-__noinline int descends(__u64 address)
+__noinline int descends_from_ancestor(__u64 address)
 {
     struct task_struct *task = (void *)address;
-    for (int depth = 0; depth < DEEPEST_FAMILY; depth++) {
+    for (int depth = 0; depth < MAX_ANCESTORS; depth++) {
         task = BPF_CORE_READ(task, real_parent);
         __u32 pid = (__u32)visible_process((__u64)task);
         if (pid == settings.ancestor)
@@ -91,11 +91,12 @@ __noinline int descends(__u64 address)
     return false;
 }
 
-__noinline int is_within_chosen(__u64 kind, __u64 address)
+__noinline int cgroup_is_in_scope(__u64 kind, __u64 address)
 {
     struct cgroup *cgroup = (void *)address;
-    for (int depth = 0; cgroup && depth < DEEPEST_CGROUP; depth++) {
-        if (bpf_map_lookup_elem(&chosen, &(struct chosen){kind, BPF_CORE_READ(cgroup, kn, id)}))
+    for (int depth = 0; cgroup && depth < MAX_CGROUP_DEPTH; depth++) {
+        if (bpf_map_lookup_elem(&scope_keys,
+                                &(struct scope_key){kind, BPF_CORE_READ(cgroup, kn, id)}))
             return true;
         cgroup = (void *)BPF_CORE_READ(cgroup, self.parent); /* `self` is the first member */
     }
@@ -111,23 +112,25 @@ static __always_inline __u64 cgroup_of(struct css_set *set, __u64 controller)
     return (__u64)BPF_CORE_READ(member, cgroup);
 }
 
-#define IS_CHOSEN_IN(kind, controller)                                          \
+#define IN_SCOPE_BY_CONTROLLER(kind, controller)                                \
     (hierarchies & 1U << (kind) &&                                              \
      bpf_core_enum_value_exists(enum cgroup_subsys_id, controller##_cgrp_id) && \
-     is_within_chosen(                                                          \
+     cgroup_is_in_scope(                                                        \
          kind, cgroup_of(set, bpf_core_enum_value(enum cgroup_subsys_id, controller##_cgrp_id))))
 
-__noinline int is_in_chosen_cgroup(__u64 address)
+__noinline int has_cgroup_in_scope(__u64 address)
 {
     struct trace_state *shared = shared_state();
     struct task_struct *task = (void *)address;
     struct css_set *set = BPF_CORE_READ(task, cgroups);
     __u32 hierarchies = shared ? shared->hierarchies : 0;
-    return (hierarchies & 1U << CHOSEN_UNIFIED &&
-            is_within_chosen(CHOSEN_UNIFIED, (__u64)BPF_CORE_READ(set, dfl_cgrp))) ||
-           IS_CHOSEN_IN(CHOSEN_CPU, cpu) || IS_CHOSEN_IN(CHOSEN_CPUACCT, cpuacct) ||
-           IS_CHOSEN_IN(CHOSEN_MEMORY, memory) || IS_CHOSEN_IN(CHOSEN_PIDS, pids) ||
-           IS_CHOSEN_IN(CHOSEN_BLKIO, io) || IS_CHOSEN_IN(CHOSEN_CPUSET, cpuset);
+    return (hierarchies & 1U << SCOPE_UNIFIED &&
+            cgroup_is_in_scope(SCOPE_UNIFIED, (__u64)BPF_CORE_READ(set, dfl_cgrp))) ||
+           IN_SCOPE_BY_CONTROLLER(SCOPE_CPU, cpu) ||
+           IN_SCOPE_BY_CONTROLLER(SCOPE_CPUACCT, cpuacct) ||
+           IN_SCOPE_BY_CONTROLLER(SCOPE_MEMORY, memory) ||
+           IN_SCOPE_BY_CONTROLLER(SCOPE_PIDS, pids) || IN_SCOPE_BY_CONTROLLER(SCOPE_BLKIO, io) ||
+           IN_SCOPE_BY_CONTROLLER(SCOPE_CPUSET, cpuset);
 }
 
 /* The verifier turns a pointer into a number only by way of a helper. */
@@ -138,18 +141,18 @@ static __always_inline __u64 address_of(const void *pointer)
     return address;
 }
 
-static __always_inline void read_name(struct task_struct *task, struct who *who)
+static __always_inline void read_name(struct task_struct *task, struct task_id *owner)
 {
     const __u64 *words = (const void *)task->group_leader->comm;
-    who->name.words[0] = words[0];
-    who->name.words[1] = words[1];
+    owner->name.words[0] = words[0];
+    owner->name.words[1] = words[1];
     /* Before Linux 5.17, the end of a longer name may be left after the NUL. */
     __u64 first =
-        (who->name.words[0] - 0x0101010101010101) & ~who->name.words[0] & 0x8080808080808080;
+        (owner->name.words[0] - 0x0101010101010101) & ~owner->name.words[0] & 0x8080808080808080;
     __u64 second =
-        (who->name.words[1] - 0x0101010101010101) & ~who->name.words[1] & 0x8080808080808080;
-    who->name.words[0] &= first ^ (first - 1);
-    who->name.words[1] &= first ? 0 : second ^ (second - 1);
+        (owner->name.words[1] - 0x0101010101010101) & ~owner->name.words[1] & 0x8080808080808080;
+    owner->name.words[0] &= first ^ (first - 1);
+    owner->name.words[1] &= first ? 0 : second ^ (second - 1);
 }
 
 /* The quickest way out, for a program that would otherwise look in a map. */
@@ -160,39 +163,39 @@ static __always_inline bool is_another_process(void)
            (__u32)bpf_get_current_task_btf()->tgid != settings.only_pid;
 }
 
-static __always_inline bool is_chosen_pid(__u32 pid)
+static __always_inline bool pid_is_in_scope(__u32 pid)
 {
     if (settings.only_pid)
         return pid == settings.only_pid;
     if (settings.by_pid)
-        return bpf_map_lookup_elem(&chosen, &(struct chosen){CHOSEN_PROCESS, pid});
+        return bpf_map_lookup_elem(&scope_keys, &(struct scope_key){SCOPE_PROCESS, pid});
     return pid != settings.own_pid;
 }
 
-static __always_inline bool is_named(const struct who *who, const volatile __u64 *words)
+static __always_inline bool is_named(const struct task_id *owner, const volatile __u64 *words)
 {
-    return who->name.words[0] == words[0] && who->name.words[1] == words[1];
+    return owner->name.words[0] == words[0] && owner->name.words[1] == words[1];
 }
 
 /* The cheapest tests come first: every task on the machine pays for those that it reaches. */
-static __always_inline bool is_traced(struct task_struct *task, struct who *who)
+static __always_inline bool is_traced(struct task_struct *task, struct task_id *owner)
 {
     struct trace_state *shared = shared_state();
     if (!shared)
         return false;
     bool nested = shared->pid_level;
-    who->pid = (__u32)(nested ? visible_process(address_of(task)) : task->tgid);
-    if (!who->pid && (nested || !settings.takes_idle))
+    owner->pid = (__u32)(nested ? visible_process(address_of(task)) : task->tgid);
+    if (!owner->pid && (nested || !settings.includes_idle))
         return false;
-    if (!is_chosen_pid(who->pid) || (settings.by_user && task->cred->euid.val != settings.uid))
+    if (!pid_is_in_scope(owner->pid) || (settings.by_user && task->cred->euid.val != settings.uid))
         return false;
-    read_name(task, who);
-    if ((settings.by_name && !is_named(who, settings.name.words)) ||
-        (settings.ancestor && is_named(who, settings.launcher.words)))
+    read_name(task, owner);
+    if ((settings.by_name && !is_named(owner, settings.name.words)) ||
+        (settings.ancestor && is_named(owner, settings.subreaper_name.words)))
         return false;
-    if ((settings.by_cgroup && !is_in_chosen_cgroup(address_of(task))) ||
-        (settings.ancestor && !descends(address_of(task))))
+    if ((settings.by_cgroup && !has_cgroup_in_scope(address_of(task))) ||
+        (settings.ancestor && !descends_from_ancestor(address_of(task))))
         return false;
-    who->tid = (__u32)(nested ? visible_id(address_of(task)) : task->pid);
+    owner->tid = (__u32)(nested ? visible_id(address_of(task)) : task->pid);
     return true;
 }

@@ -4,9 +4,9 @@
 #include <linux/types.h>
 
 #define TASK_NAME_SIZE 16
-#define TALLY_LIMIT 16384  /* different keys in one interval */
+#define STATS_LIMIT 16384  /* different keys in one interval */
 #define THREAD_LIMIT 32768 /* threads or requests being timed at once */
-#define CHOSEN_LIMIT 4096  /* processes and cgroups in a scope */
+#define SCOPE_LIMIT 4096   /* processes and cgroups in a scope */
 #define LINEAR_STEPS 1000  /* one more bucket takes all that is larger */
 
 #define COMPAT_CALL 0x40000000U /* marks the call numbers of 32-bit programs */
@@ -23,40 +23,40 @@ struct trace_settings {
     __u32 mode, call;
     __u32 own_pid, ancestor, uid;
     __u32 only_pid; /* if just one is chosen: the usual case, and it needs no map */
-    __u8 by_pid, by_user, by_name, by_cgroup, takes_idle;
+    __u8 by_pid, by_user, by_name, by_cgroup, includes_idle;
     union {
         char bytes[TASK_NAME_SIZE];
         __u64 words[2];
-    } name, launcher; /* the second is of what starts a command, which is no part of it */
+    } name, subreaper_name; /* the second is of what starts a command, which is no part of it */
     /* Call numbers differ between architectures; one that is lacking is all ones. */
     __u32 open, creat, openat, openat2, execve, execveat;
 };
 
 /* Mapped into hwtop's memory. */
 struct trace_state {
-    __u32 side;        /* which of the two maps of tallies is being filled */
+    __u32 active_map;  /* which of the two maps of tallies is being filled */
     __u32 hierarchies; /* a bit for each chosen_kind that has a cgroup */
     __u64 pid_level, pid_namespace;
     __u64 lost;
 };
 
-enum chosen_kind {
-    CHOSEN_UNIFIED,
-    CHOSEN_CPU,
-    CHOSEN_CPUACCT,
-    CHOSEN_MEMORY,
-    CHOSEN_PIDS,
-    CHOSEN_BLKIO,
-    CHOSEN_CPUSET,
-    CHOSEN_PROCESS
+enum scope_key_kind {
+    SCOPE_UNIFIED,
+    SCOPE_CPU,
+    SCOPE_CPUACCT,
+    SCOPE_MEMORY,
+    SCOPE_PIDS,
+    SCOPE_BLKIO,
+    SCOPE_CPUSET,
+    SCOPE_PROCESS
 };
 
-struct chosen {
+struct scope_key {
     __u64 kind, id;
 };
 
 /* Ids are as hwtop's pid namespace has them. */
-struct who {
+struct task_id {
     __u32 pid, tid;
     union {
         char bytes[TASK_NAME_SIZE];
@@ -65,8 +65,8 @@ struct who {
 };
 
 /* With a `bucket` it is part of a histogram, and belongs to no process. */
-struct tally_key {
-    struct who who;
+struct stats_key {
+    struct task_id owner;
     __u64 what; /* a call, a function, a stack or a kind of request */
     __u64 bucket;
 };
@@ -74,8 +74,8 @@ struct tally_key {
 /* Bucket 1 is the first. In powers of two it holds 0, and bucket n from 2^(n-2) up. */
 #define FIRST_BUCKET 1
 
-struct tally {
-    __u64 count, errors, total, least, most;
+struct call_stats {
+    __u64 count, errors, total, min, max;
 };
 
 #define EVENT_PATH_SIZE 4096
@@ -85,14 +85,15 @@ struct tally {
 struct file_event {
     __u64 boot_ns;
     __s64 result;
-    struct who who;
+    struct task_id owner;
     __u32 parent, flags;
-    __u32 path_size, arguments_size, has_flags, is_cut;
+    __u32 path_size, arguments_size, has_flags, is_truncated;
     char text[EVENT_PATH_SIZE + EVENT_ARGUMENTS_SIZE];
 };
 
 #define STACK_COPY_SIZE 16384
-#define PIECE_SIZE 512 /* divides a page, so a piece of stack is mapped wholly or not at all */
+#define STACK_CHUNK_SIZE \
+    512 /* divides a page, so a piece of stack is mapped wholly or not at all */
 #define KERNEL_FRAME_LIMIT 64
 #define REGISTER_LIMIT 33
 #define KNOWN_STACK_LIMIT 16384
@@ -100,7 +101,7 @@ struct file_event {
 /* Sent the first time that a thread blocks with this stack. */
 struct stack_event {
     __u64 id;
-    __u64 program; /* changes with each fork and exec */
+    __u64 exec_id; /* changes with each fork and exec */
     __u32 pid, tid, kernel_size, user_size;
     __u64 registers[REGISTER_LIMIT]; /* the start of the architecture's struct pt_regs */
     __u64 kernel[KERNEL_FRAME_LIMIT];

@@ -2,36 +2,36 @@
 #include "backends/trace/stats.h"
 #include "backends/trace/syscall_names.h"
 
-static bool start_calls(struct tracer *tracer, const struct quarry *quarry)
+static bool start_calls(struct tracer *tracer, const struct trace_scope *scope)
 {
     /* Entries come last: a call whose return went unseen would be timed up to the next one's. */
-    static const char *const parts[] = {"forget_thread", "follow_exec", "leave_call", "enter_call",
-                                        NULL};
-    if (!program_open(tracer, "calls", parts))
+    static const char *const programs[] = {"forget_thread", "follow_exec", "leave_call",
+                                           "enter_call", NULL};
+    if (!trace_bpf_open(tracer, "calls", programs))
         return false;
     if (tracer->trace.kind != TRACE_SYSCALLS) {
-        struct trace_settings *settings = &tracer->program->settings;
+        struct trace_settings *settings = &tracer->bpf->settings;
         settings->mode = tracer->trace.kind == TRACE_SIZE ? SIZE_ONE_CALL : TIME_ONE_CALL;
         settings->call = syscall_number(tracer->trace.subject);
-        program_shrink_tallies(tracer->program);
+        trace_bpf_shrink_stats(tracer->bpf);
     }
-    return program_load(tracer, quarry) && program_attach(tracer, parts);
+    return trace_bpf_load(tracer, scope) && trace_bpf_attach(tracer, programs);
 }
 
-static void collect_calls(struct tracer *tracer, struct harvest *harvest)
+static void collect_calls(struct tracer *tracer, struct trace_output *output)
 {
-    struct tallies tallies = {0};
-    tallies_take(&tallies, tracer->program);
-    tracer->events += add_histograms(harvest, &tracer->trace, &tallies, NULL);
-    for (size_t i = 0; tracer->trace.kind == TRACE_SYSCALLS && i < tallies.keys.count; i++) {
-        const struct tally_key *key = &tallies.keys.items[i];
+    struct stats_batch batch = {0};
+    stats_batch_take(&batch, tracer->bpf);
+    tracer->events += add_histograms(output, &tracer->trace, &batch, NULL);
+    for (size_t i = 0; tracer->trace.kind == TRACE_SYSCALLS && i < batch.keys.count; i++) {
+        const struct stats_key *key = &batch.keys.items[i];
         char number[NUMBER_SIZE];
         const char *call = syscall_name(number, (uint32_t)key->what);
         for (enum trace_table table = SYSCALLS; table <= SYSCALLS_BY_NAME; table++)
-            add_calls(harvest->tables[table], &key->who, call, &tallies.sums.items[i]);
-        tracer->events += tallies.sums.items[i].count;
+            add_calls(output->tables[table], &key->owner, call, &batch.values.items[i]);
+        tracer->events += batch.values.items[i].count;
     }
-    tallies_free(&tallies);
+    stats_batch_free(&batch);
 }
 
-const struct method calls_method = {.start = start_calls, .collect = collect_calls};
+const struct tracer_ops calls_ops = {.start = start_calls, .collect = collect_calls};

@@ -1,27 +1,28 @@
 /* disk. Kernel threads issue most requests, so it knows no scope but the whole machine. */
 #include "backends/trace/stats.h"
 
-static bool start_disk(struct tracer *tracer, const struct quarry *quarry)
+static bool start_disk(struct tracer *tracer, const struct trace_scope *scope)
 {
-    static const char *const parts[] = {"complete_request", "issue_request", NULL};
-    return program_open(tracer, "disk", parts) &&
-           program_load(tracer, &(struct quarry){quarry->root}) && program_attach(tracer, parts);
+    static const char *const programs[] = {"complete_request", "issue_request", NULL};
+    return trace_bpf_open(tracer, "disk", programs) &&
+           trace_bpf_load(tracer, &(struct trace_scope){scope->root}) &&
+           trace_bpf_attach(tracer, programs);
 }
 
 static const char *name_requests(char out[TRACE_NAME_SIZE], const struct trace *trace,
-                                 const struct tally_key *key)
+                                 const struct stats_key *key)
 {
     static const char *const operations[] = {"read", "write", "flush", "discard"};
-    return format_into(out, TRACE_NAME_SIZE, "%s %s", key->who.name.bytes,
+    return format_into(out, TRACE_NAME_SIZE, "%s %s", key->owner.name.bytes,
                        key->what < COUNT_OF(operations) ? operations[key->what] : "other");
 }
 
-static void collect_disk(struct tracer *tracer, struct harvest *harvest)
+static void collect_disk(struct tracer *tracer, struct trace_output *output)
 {
-    struct tallies tallies = {0};
-    tallies_take(&tallies, tracer->program);
-    tracer->events += add_histograms(harvest, &tracer->trace, &tallies, name_requests);
-    tallies_free(&tallies);
+    struct stats_batch batch = {0};
+    stats_batch_take(&batch, tracer->bpf);
+    tracer->events += add_histograms(output, &tracer->trace, &batch, name_requests);
+    stats_batch_free(&batch);
 }
 
-const struct method disk_method = {.start = start_disk, .collect = collect_disk};
+const struct tracer_ops disk_ops = {.start = start_disk, .collect = collect_disk};

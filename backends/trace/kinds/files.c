@@ -4,7 +4,7 @@
 #include "backends/trace/bpf_object.h"
 #include "backends/trace/syscall_names.h"
 
-#define MOST_EVENTS 20000  /* in one interval */
+#define MAX_EVENTS 20000   /* in one interval */
 #define RESTART_ERRORS 512 /* from here on they never reach the program */
 
 struct files {
@@ -35,11 +35,11 @@ static void describe_flags(struct row *row, uint32_t flags)
 static void describe_arguments(struct row *row, const struct file_event *event)
 {
     struct buffer text = {0};
-    buffer_add(&text, event->text + event->path_size, event->arguments_size - !event->is_cut);
+    buffer_add(&text, event->text + event->path_size, event->arguments_size - !event->is_truncated);
     for (size_t i = 0; i < text.length; i++)
         if (!text.bytes[i])
             text.bytes[i] = ' ';
-    buffer_add_string(&text, event->is_cut ? "..." : "");
+    buffer_add_string(&text, event->is_truncated ? "..." : "");
     row_set_string(row, EXEC_COMMAND, text.bytes);
     buffer_free(&text);
 }
@@ -55,19 +55,19 @@ static int take_event(void *context, void *data, size_t size)
 {
     struct files *files = context;
     const struct file_event *event = data;
-    if (files->table->rows.count >= MOST_EVENTS) /* if they come without end, reading must end */
-        return ++files->dropped % (10 * (uint64_t)MOST_EVENTS) ? 0 : -ENOSPC;
+    if (files->table->rows.count >= MAX_EVENTS) /* if they come without end, reading must end */
+        return ++files->dropped % (10 * (uint64_t)MAX_EVENTS) ? 0 : -ENOSPC;
     struct row *row = table_add(files->table, (struct key){event->boot_ns, ++files->taken});
     const char *path = event->path_size ? event->text : NULL;
     char name[TASK_NAME_SIZE];
     row_set_counter(row, EVENT_AGE, event->boot_ns);
-    row_set(row, EVENT_PID, event->who.pid);
+    row_set(row, EVENT_PID, event->owner.pid);
     row_set_string(row, EVENT_NAME,
-                   FORMAT(name, "%.*s", TASK_NAME_SIZE - 1, event->who.name.bytes));
+                   FORMAT(name, "%.*s", TASK_NAME_SIZE - 1, event->owner.name.bytes));
     if (event->result < 0)
         describe_error(row, (int)-event->result);
     if (files->of_opens) {
-        row_set(row, OPEN_TID, event->who.tid);
+        row_set(row, OPEN_TID, event->owner.tid);
         row_set_string(row, OPEN_PATH, path);
         if (event->result >= 0)
             row_set(row, OPEN_FD, event->result);
@@ -82,34 +82,34 @@ static int take_event(void *context, void *data, size_t size)
     return 0;
 }
 
-static bool start_files(struct tracer *tracer, const struct quarry *quarry)
+static bool start_files(struct tracer *tracer, const struct trace_scope *scope)
 {
     static const char *const opens[] = {"leave_open", NULL};
     static const char *const execs[] = {"start_program", "leave_failed_exec", NULL};
     struct files *files = tracer->state;
     files->of_opens = tracer->trace.kind == TRACE_OPENS;
-    if (!program_open(tracer, "files", files->of_opens ? opens : execs))
+    if (!trace_bpf_open(tracer, "files", files->of_opens ? opens : execs))
         return false;
-    struct trace_settings *settings = &tracer->program->settings;
+    struct trace_settings *settings = &tracer->bpf->settings;
     settings->open = syscall_number("open");
     settings->creat = syscall_number("creat");
     settings->openat = syscall_number("openat");
     settings->openat2 = syscall_number("openat2");
     settings->execve = syscall_number("execve");
     settings->execveat = syscall_number("execveat");
-    if (!program_load(tracer, quarry))
+    if (!trace_bpf_load(tracer, scope))
         return false;
     files->ring =
-        lib.ring_buffer__new(program_map(tracer->program, "events"), take_event, files, NULL);
+        lib.ring_buffer__new(trace_bpf_map_fd(tracer->bpf, "events"), take_event, files, NULL);
     if (!files->ring)
         return tracer_fail(tracer, "cannot map the ring of events: %s", strerror(errno));
-    return program_attach(tracer, files->of_opens ? opens : execs);
+    return trace_bpf_attach(tracer, files->of_opens ? opens : execs);
 }
 
-static void collect_files(struct tracer *tracer, struct harvest *harvest)
+static void collect_files(struct tracer *tracer, struct trace_output *output)
 {
     struct files *files = tracer->state;
-    files->table = harvest->tables[files->of_opens ? OPENS : EXECS];
+    files->table = output->tables[files->of_opens ? OPENS : EXECS];
     files->dropped = 0;
     lib.ring_buffer__consume(files->ring);
     files->table->uptime_ns = clock_ns(CLOCK_BOOTTIME); /* the pass began before its last events */
@@ -122,7 +122,7 @@ static void stop_files(struct tracer *tracer)
     lib.ring_buffer__free(((struct files *)tracer->state)->ring);
 }
 
-const struct method files_method = {
+const struct tracer_ops files_ops = {
     .state_size = sizeof(struct files),
     .start = start_files,
     .collect = collect_files,

@@ -3,47 +3,47 @@
 
 #include "backends/trace/stats.h"
 
-static bool open_functions(struct tracer *tracer, const char *const *parts)
+static bool open_functions(struct tracer *tracer, const char *const *programs)
 {
-    if (!program_open(tracer, "functions", parts))
+    if (!trace_bpf_open(tracer, "functions", programs))
         return false;
-    tracer->program->settings.takes_idle = true; /* interrupts run in its time */
+    tracer->bpf->settings.includes_idle = true; /* interrupts run in its time */
     return true;
 }
 
 /* Returns 0 or errno, as the next does. */
-static int attach_trampolines(struct tracer *tracer, const struct quarry *quarry)
+static int attach_fentry(struct tracer *tracer, const struct trace_scope *scope)
 {
-    static const char *const parts[] = {"fentry_leave", "fentry_enter", NULL};
-    if (!open_functions(tracer, parts))
+    static const char *const programs[] = {"fentry_leave", "fentry_enter", NULL};
+    if (!open_functions(tracer, programs))
         return ENOEXEC;
-    for (const char *const *part = parts; *part; part++)
-        if (lib.bpf_program__set_attach_target(program_part(tracer->program, *part), 0,
+    for (const char *const *program = programs; *program; program++)
+        if (lib.bpf_program__set_attach_target(trace_bpf_program(tracer->bpf, *program), 0,
                                                tracer->trace.subject) < 0)
             return ESRCH;
-    return program_load(tracer, quarry) && program_attach(tracer, parts) ? 0
-                                                                         : tracer->program->error;
+    return trace_bpf_load(tracer, scope) && trace_bpf_attach(tracer, programs) ? 0
+                                                                               : tracer->bpf->error;
 }
 
-static int attach_kprobes(struct tracer *tracer, const struct quarry *quarry)
+static int attach_kprobes(struct tracer *tracer, const struct trace_scope *scope)
 {
-    static const char *const parts[] = {"kprobe_leave", "kprobe_enter", NULL};
-    if (!open_functions(tracer, parts) || !program_load(tracer, quarry))
-        return tracer->program->error;
-    for (const char *const *part = parts; *part; part++) {
+    static const char *const programs[] = {"kprobe_leave", "kprobe_enter", NULL};
+    if (!open_functions(tracer, programs) || !trace_bpf_load(tracer, scope))
+        return tracer->bpf->error;
+    for (const char *const *program = programs; *program; program++) {
         struct bpf_link *link = lib.bpf_program__attach_kprobe(
-            program_part(tracer->program, *part), part == parts, tracer->trace.subject);
+            trace_bpf_program(tracer->bpf, *program), program == programs, tracer->trace.subject);
         if (!link)
             return errno;
-        vector_push(&tracer->program->links, link);
+        vector_push(&tracer->bpf->links, link);
     }
     return 0;
 }
 
-static bool start_function(struct tracer *tracer, const struct quarry *quarry)
+static bool start_function(struct tracer *tracer, const struct trace_scope *scope)
 {
     char fentry[128];
-    int error = attach_trampolines(tracer, quarry);
+    int error = attach_fentry(tracer, scope);
     if (!error)
         return true;
     FORMAT(fentry, "%s", error == ESRCH ? "its BTF does not describe it" : strerror(error));
@@ -53,7 +53,7 @@ static bool start_function(struct tracer *tracer, const struct quarry *quarry)
                            "the kernel refuses fentry on %s (%s) and has no kprobes; use a kernel "
                            "that allows fentry or has CONFIG_KPROBE_EVENTS, or try latency:CALL",
                            tracer->trace.subject, fentry);
-    error = attach_kprobes(tracer, quarry);
+    error = attach_kprobes(tracer, scope);
     if (error)
         return tracer_fail(tracer,
                            "the kernel refuses both fentry (%s) and a kprobe (%s) on %s; try a "
@@ -63,16 +63,16 @@ static bool start_function(struct tracer *tracer, const struct quarry *quarry)
     return true;
 }
 
-static void collect_function(struct tracer *tracer, struct harvest *harvest)
+static void collect_function(struct tracer *tracer, struct trace_output *output)
 {
-    struct tallies tallies = {0};
-    tallies_take(&tallies, tracer->program);
-    tracer->events += add_histograms(harvest, &tracer->trace, &tallies, NULL);
-    for (size_t i = 0; i < tallies.keys.count; i++)
-        if (!tallies.keys.items[i].bucket)
-            add_calls(harvest->tables[KERNEL_FUNCTIONS], &tallies.keys.items[i].who,
-                      tracer->trace.subject, &tallies.sums.items[i]);
-    tallies_free(&tallies);
+    struct stats_batch batch = {0};
+    stats_batch_take(&batch, tracer->bpf);
+    tracer->events += add_histograms(output, &tracer->trace, &batch, NULL);
+    for (size_t i = 0; i < batch.keys.count; i++)
+        if (!batch.keys.items[i].bucket)
+            add_calls(output->tables[KERNEL_FUNCTIONS], &batch.keys.items[i].owner,
+                      tracer->trace.subject, &batch.values.items[i]);
+    stats_batch_free(&batch);
 }
 
-const struct method function_method = {.start = start_function, .collect = collect_function};
+const struct tracer_ops function_ops = {.start = start_function, .collect = collect_function};

@@ -7,7 +7,7 @@
 #include "query/accumulate.h"
 #include "query/flame.h"
 
-#define MOST_STACKS ((size_t)TALLY_LIMIT) /* different ones in an interval */
+#define MAX_STACKS ((size_t)STATS_LIMIT) /* different ones in an interval */
 
 struct timed_record {
     uint64_t time;
@@ -16,11 +16,11 @@ struct timed_record {
 
 struct profile {
     struct sampling sampling;
-    struct reader reader;
-    int keeper; /* of a job: sampled so that its children are, but no part of it */
+    struct drain_thread drain;
+    int subreaper; /* of a job: sampled so that its children are, but no part of it */
 
     /* The reader's own: */
-    struct spaces spaces;
+    struct address_spaces spaces;
     struct buffer bytes, text;
     VECTOR(struct timed_record) records;
 
@@ -65,28 +65,28 @@ struct lost_record {
     uint64_t id, count;
 };
 
-static void split_chain(struct raw_stack *stack, const uint64_t *frames, size_t count)
+static void split_callchain(struct raw_stack *stack, const uint64_t *frames, size_t count)
 {
-    struct addresses *part = NULL;
+    struct addresses *section = NULL;
     for (const uint64_t *frame = frames; frame < frames + count; frame++) {
         if (*frame < (uint64_t)PERF_CONTEXT_MAX) {
-            if (part)
-                part->count++;
+            if (section)
+                section->count++;
             continue;
         }
-        part = *frame == (uint64_t)PERF_CONTEXT_KERNEL ? &stack->kernel
-               : *frame == (uint64_t)PERF_CONTEXT_USER ? &stack->chain
-                                                       : NULL;
-        if (part)
-            *part = (struct addresses){frame + 1};
+        section = *frame == (uint64_t)PERF_CONTEXT_KERNEL ? &stack->kernel
+                  : *frame == (uint64_t)PERF_CONTEXT_USER ? &stack->chain
+                                                          : NULL;
+        if (section)
+            *section = (struct addresses){frame + 1};
     }
 }
 
-static struct raw_stack stack_of(const struct sample_record *sample)
+static struct raw_stack parse_stack(const struct sample_record *sample)
 {
     struct raw_stack stack = {0};
     const uint64_t *at = sample->rest + sample->frame_count;
-    split_chain(&stack, sample->rest, sample->frame_count);
+    split_callchain(&stack, sample->rest, sample->frame_count);
     if (*at++ != PERF_SAMPLE_REGS_ABI_64)
         return stack;
     take_sampled_registers(&stack, at);
@@ -99,28 +99,28 @@ static struct raw_stack stack_of(const struct sample_record *sample)
 }
 
 /* Once there are too many different stacks, the rest of the interval's samples are lost. */
-static void hand_over(struct profile *profile, struct row *row)
+static void queue_sample(struct profile *profile, struct row *row)
 {
-    pthread_mutex_lock(&profile->reader.lock);
-    if (!profile->is_full && profile->stacks->rows.count >= 2 * MOST_STACKS) {
+    pthread_mutex_lock(&profile->drain.lock);
+    if (!profile->is_full && profile->stacks->rows.count >= 2 * MAX_STACKS) {
         table_total(profile->stacks);
-        profile->is_full = profile->stacks->rows.count > MOST_STACKS;
+        profile->is_full = profile->stacks->rows.count > MAX_STACKS;
     }
     if (profile->is_full)
         profile->lost++;
     else
         table_share(profile->stacks, row);
-    pthread_mutex_unlock(&profile->reader.lock);
+    pthread_mutex_unlock(&profile->drain.lock);
     row_unref(row);
 }
 
-static void take_sample(struct profile *profile, const struct sample_record *sample)
+static void handle_sample(struct profile *profile, const struct sample_record *sample)
 {
     int pid = (int)sample->ids.pid;
-    if (pid <= 0 || pid == profile->keeper)
+    if (pid <= 0 || pid == profile->subreaper)
         return;
-    struct space *space = spaces_get(&profile->spaces, pid, (int)sample->ids.tid);
-    struct raw_stack stack = stack_of(sample);
+    struct address_space *space = address_spaces_get(&profile->spaces, pid, (int)sample->ids.tid);
+    struct raw_stack stack = parse_stack(sample);
     describe_stack(&profile->spaces, space, &stack, &profile->text);
     struct key key = {(uint64_t)pid,
                       hash_string(profile->text.bytes) * 31 + hash_string(space->name)};
@@ -129,66 +129,67 @@ static void take_sample(struct profile *profile, const struct sample_record *sam
     row_set_string(row, STACK_NAME, *space->name ? space->name : NULL);
     row_set(row, STACK_COUNT, 1);
     row_set_string(row, STACK_FRAMES, profile->text.bytes);
-    hand_over(profile, row);
+    queue_sample(profile, row);
 }
 
-static void take_mapping(struct spaces *spaces, const struct mapping_record *record)
+static void handle_mmap(struct address_spaces *spaces, const struct mapping_record *record)
 {
-    struct space *space = spaces_find(spaces, (int)record->ids.pid);
+    struct address_space *space = address_spaces_find(spaces, (int)record->ids.pid);
     if (space && space->is_known)
-        space_add(space,
-                  (struct mapping){record->start, record->start + record->length, record->offset,
-                                   record->inode},
-                  record->path);
+        address_space_add_mapping(space,
+                                  (struct mapping){record->start, record->start + record->length,
+                                                   record->offset, record->inode},
+                                  record->path);
 }
 
-static void take_name(struct spaces *spaces, const struct name_record *record)
+static void handle_comm(struct address_spaces *spaces, const struct name_record *record)
 {
     bool is_exec = record->header.misc & PERF_RECORD_MISC_COMM_EXEC;
     int pid = (int)record->ids.pid;
-    struct space *space = is_exec ? spaces_renew(spaces, pid) : spaces_find(spaces, pid);
+    struct address_space *space =
+        is_exec ? address_spaces_reset(spaces, pid) : address_spaces_find(spaces, pid);
     if (!space || record->ids.pid != record->ids.tid)
         return;
     space->is_known |= is_exec; /* each of its mappings will have a record */
     FORMAT(space->name, "%s", record->name);
 }
 
-static void take_task(struct spaces *spaces, const struct task_record *record)
+static void handle_fork_or_exit(struct address_spaces *spaces, const struct task_record *record)
 {
-    struct space *space = spaces_find(spaces, (int)record->pid);
+    struct address_space *space = address_spaces_find(spaces, (int)record->pid);
     if (record->pid != record->tid)
         return;
     if (record->header.type == PERF_RECORD_FORK)
-        spaces_fork(spaces, (int)record->parent, (int)record->pid);
+        address_spaces_fork(spaces, (int)record->parent, (int)record->pid);
     else if (space)
         space->has_ended = true;
 }
 
 /* News of programs and mappings may be among what was lost, so all is read afresh. */
-static void take_loss(struct profile *profile, const struct lost_record *record)
+static void handle_lost(struct profile *profile, const struct lost_record *record)
 {
     vector_each(space, &profile->spaces.all) {
         (*space)->is_known = false;
         (*space)->parent = 0;
     }
-    pthread_mutex_lock(&profile->reader.lock);
+    pthread_mutex_lock(&profile->drain.lock);
     profile->lost += record->count;
-    pthread_mutex_unlock(&profile->reader.lock);
+    pthread_mutex_unlock(&profile->drain.lock);
 }
 
-static void take_record(struct profile *profile, const void *record)
+static void handle_record(struct profile *profile, const void *record)
 {
     uint32_t type = ((const struct perf_event_header *)record)->type;
     if (type == PERF_RECORD_SAMPLE)
-        take_sample(profile, record);
+        handle_sample(profile, record);
     else if (type == PERF_RECORD_MMAP2)
-        take_mapping(&profile->spaces, record);
+        handle_mmap(&profile->spaces, record);
     else if (type == PERF_RECORD_COMM)
-        take_name(&profile->spaces, record);
+        handle_comm(&profile->spaces, record);
     else if (type == PERF_RECORD_FORK || type == PERF_RECORD_EXIT)
-        take_task(&profile->spaces, record);
+        handle_fork_or_exit(&profile->spaces, record);
     else if (type == PERF_RECORD_LOST)
-        take_loss(profile, record);
+        handle_lost(profile, record);
 }
 
 /* In order of time: a process may map a library on one CPU, and run it on another. */
@@ -198,10 +199,10 @@ static void read_rings(void *context)
     struct buffer *bytes = &profile->bytes;
     buffer_clear(bytes);
     profile->records.count = 0;
-    pthread_mutex_lock(&profile->reader.lock); /* stop_profile unmaps the rings under it */
+    pthread_mutex_lock(&profile->drain.lock); /* stop_profile unmaps the rings under it */
     vector_each(ring, &profile->sampling.rings)
         ring_take(&profile->sampling, ring, bytes);
-    pthread_mutex_unlock(&profile->reader.lock);
+    pthread_mutex_unlock(&profile->drain.lock);
     for (size_t at = 0; at < bytes->length;) {
         const struct sample_record *record = (const void *)(bytes->bytes + at);
         at += record->header.size;
@@ -213,16 +214,16 @@ static void read_rings(void *context)
     }
     vector_sort(&profile->records, compare_u64s);
     vector_each(record, &profile->records)
-        if (!profile->reader.stopping)
-            take_record(profile, record->header);
-    spaces_tidy(&profile->spaces);
+        if (!profile->drain.stopping)
+            handle_record(profile, record->header);
+    address_spaces_prune(&profile->spaces);
 }
 
 static void free_profile(void *context)
 {
     struct profile *profile = context;
     file_close(&profile->sampling.poll_fd);
-    spaces_free(&profile->spaces);
+    address_spaces_free(&profile->spaces);
     table_unref(profile->stacks);
     buffer_free(&profile->bytes);
     buffer_free(&profile->text);
@@ -230,60 +231,60 @@ static void free_profile(void *context)
     free(profile);
 }
 
-static bool start_profile(struct tracer *tracer, const struct quarry *quarry)
+static bool start_profile(struct tracer *tracer, const struct trace_scope *scope)
 {
     struct profile *profile = tracer->state;
     const char *fix;
-    reader_init(&profile->reader, read_rings, free_profile, profile);
-    profile->keeper = quarry->filter.ancestor;
-    profile->spaces.proc = quarry->root->proc;
+    drain_thread_init(&profile->drain, read_rings, free_profile, profile);
+    profile->subreaper = scope->filter.ancestor;
+    profile->spaces.proc = scope->root->proc;
     profile->stacks = table_new(&trace_specs[PROFILE], 0, 0);
-    if (tracing_obstacle(quarry->root, &fix) ||
-        !program_open(tracer, "profile", (const char *const[]){"keep_sample", NULL}) ||
-        !program_load(tracer, quarry)) {
-        program_free(tracer->program);
-        tracer->program = NULL;
+    if (tracing_obstacle(scope->root, &fix) ||
+        !trace_bpf_open(tracer, "profile", (const char *const[]){"keep_sample", NULL}) ||
+        !trace_bpf_load(tracer, scope)) {
+        trace_bpf_free(tracer->bpf);
+        tracer->bpf = NULL;
         buffer_clear(&tracer->note);
     }
     /* First, so that no sample waits for it while its process ends. */
     if (may_sample_kernel())
         symbols_read_kernel(&profile->spaces.kernel);
-    return sampling_start(&profile->sampling, tracer, quarry) &&
-           reader_start(&profile->reader, tracer, profile->sampling.poll_fd);
+    return sampling_start(&profile->sampling, tracer, scope) &&
+           drain_thread_start(&profile->drain, tracer, profile->sampling.poll_fd);
 }
 
-static void follow_profile(struct tracer *tracer, const struct quarry *quarry)
+static void follow_profile(struct tracer *tracer, const struct trace_scope *scope)
 {
-    sampling_follow(&((struct profile *)tracer->state)->sampling, tracer, quarry);
+    sampling_follow(&((struct profile *)tracer->state)->sampling, tracer, scope);
 }
 
-static void collect_profile(struct tracer *tracer, struct harvest *harvest)
+static void collect_profile(struct tracer *tracer, struct trace_output *output)
 {
     struct profile *profile = tracer->state;
-    struct table *stacks = harvest->tables[PROFILE];
-    reader_catch_up(&profile->reader, stacks);
+    struct table *stacks = output->tables[PROFILE];
+    drain_thread_catch_up(&profile->drain, stacks);
     vector_swap(&stacks->rows, &profile->stacks->rows);
     tracer->lost += profile->lost;
     profile->lost = profile->is_full = 0;
-    pthread_mutex_unlock(&profile->reader.lock);
+    pthread_mutex_unlock(&profile->drain.lock);
 
     table_total(stacks);
     vector_each(row, &stacks->rows)
         tracer->events += row_counter(*row, STACK_COUNT);
-    derive_functions(harvest->tables[PROFILE_FUNCTIONS], stacks);
+    derive_functions(output->tables[PROFILE_FUNCTIONS], stacks);
 }
 
 static void stop_profile(struct tracer *tracer)
 {
     struct profile *profile = tracer->state;
-    pthread_mutex_lock(&profile->reader.lock);
+    pthread_mutex_lock(&profile->drain.lock);
     sampling_stop(&profile->sampling);
-    pthread_mutex_unlock(&profile->reader.lock);
-    reader_stop(&profile->reader);
+    pthread_mutex_unlock(&profile->drain.lock);
+    drain_thread_stop(&profile->drain);
     tracer->state = NULL;
 }
 
-const struct method profile_method = {
+const struct tracer_ops profile_ops = {
     .state_size = sizeof(struct profile),
     .start = start_profile,
     .follow = follow_profile,

@@ -9,46 +9,46 @@
 #include "backends/trace/kinds/thread_library.h"
 #include "backends/trace/stats.h"
 
-#define MOST_PROCESSES 8
+#define MAX_PROCESSES 8
 #define TIMEOUT (500 * MILLISECOND) /* for the files of one process */
 
-static const char *const parts[] = {"user_leave", "user_enter", NULL};
+static const char *const programs[] = {"user_leave", "user_enter", NULL};
 
 /* Linux 6.6's way to attach many at once, which is newer than some headers and libbpf. */
-#define ATTACH_MANY_UPROBES 48
+#define ATTACH_UPROBE_MULTI 48
 #define ON_RETURN 1
 
-struct many_uprobes {
+struct uprobe_multi_link {
     uint32_t program, target, attach_type, flags;
     uint64_t path, offsets, counters, cookies;
     uint32_t count, uprobe_flags, pid, unused;
 };
 
-struct probed {
+struct probed_process {
     struct key process;
-    uint64_t files, inode; /* these and `cancels` are from its struct thread_library */
+    uint64_t files_hash, inode; /* these and `cancels` are from its struct thread_library */
     bool cancels;
     int_vector fds;
     VECTOR(struct bpf_link *) links;
 };
 
 struct probes {
-    VECTOR(struct probed) processes;
+    VECTOR(struct probed_process) processes;
     struct timed_calls *timed_calls;
-    bool takes_many;
+    bool has_uprobe_multi;
 };
 
-static int attach_many(const struct tracer *tracer, const char *part, const char *path,
-                       const struct places *places, int pid)
+static int attach_uprobe_multi(const struct tracer *tracer, const char *program, const char *path,
+                               const struct probe_sites *sites, int pid)
 {
-    struct many_uprobes link = {
-        .program = (uint32_t)lib.bpf_program__fd(program_part(tracer->program, part)),
-        .attach_type = ATTACH_MANY_UPROBES,
+    struct uprobe_multi_link link = {
+        .program = (uint32_t)lib.bpf_program__fd(trace_bpf_program(tracer->bpf, program)),
+        .attach_type = ATTACH_UPROBE_MULTI,
         .path = (uintptr_t)path,
-        .offsets = (uintptr_t)places->offsets,
-        .cookies = (uintptr_t)places->cookies,
-        .count = places->count,
-        .uprobe_flags = part == parts[0] ? ON_RETURN : 0,
+        .offsets = (uintptr_t)sites->offsets,
+        .cookies = (uintptr_t)sites->cookies,
+        .count = sites->count,
+        .uprobe_flags = program == programs[0] ? ON_RETURN : 0,
         .pid = (uint32_t)pid,
     };
     int fd = (int)syscall(SYS_bpf, BPF_LINK_CREATE, &link, sizeof link);
@@ -59,28 +59,29 @@ static int attach_many(const struct tracer *tracer, const char *part, const char
  * A kernel that has them minds that "/" is no file. The first ones followed a thread rather than
  * its process; the fix came with a check for a negative pid, ahead of the path's.
  */
-static bool kernel_takes_many(const struct tracer *tracer)
+static bool kernel_has_uprobe_multi(const struct tracer *tracer)
 {
-    const struct places nowhere = {.count = 1};
-    return attach_many(tracer, parts[1], "/", &nowhere, 0) == -EBADF &&
-           attach_many(tracer, parts[1], "/", &nowhere, -1) == -EINVAL;
+    const struct probe_sites dummy_site = {.count = 1};
+    return attach_uprobe_multi(tracer, programs[1], "/", &dummy_site, 0) == -EBADF &&
+           attach_uprobe_multi(tracer, programs[1], "/", &dummy_site, -1) == -EINVAL;
 }
 
 /* Returns 0 or -errno. */
-static int attach_part(const struct tracer *tracer, struct probed *probed, const char *part,
-                       const char *path, const struct places *places)
+static int attach_program(const struct tracer *tracer, struct probed_process *probed,
+                          const char *program, const char *path, const struct probe_sites *sites)
 {
     int pid = (int)probed->process.id;
-    if (((const struct probes *)tracer->state)->takes_many)
-        return MIN(*vector_push(&probed->fds, attach_many(tracer, part, path, places, pid)), 0);
-    for (uint32_t i = 0; i < places->count; i++) {
+    if (((const struct probes *)tracer->state)->has_uprobe_multi)
+        return MIN(
+            *vector_push(&probed->fds, attach_uprobe_multi(tracer, program, path, sites, pid)), 0);
+    for (uint32_t i = 0; i < sites->count; i++) {
         struct bpf_uprobe_opts options;
         memset(&options, 0, sizeof options);
         options.sz = sizeof options;
-        options.bpf_cookie = places->cookies[i];
-        options.retprobe = part == parts[0];
+        options.bpf_cookie = sites->cookies[i];
+        options.retprobe = program == programs[0];
         struct bpf_link *link = lib.bpf_program__attach_uprobe_opts(
-            program_part(tracer->program, part), pid, path, places->offsets[i], &options);
+            trace_bpf_program(tracer->bpf, program), pid, path, sites->offsets[i], &options);
         if (!link)
             return -errno;
         vector_push(&probed->links, link);
@@ -88,7 +89,7 @@ static int attach_part(const struct tracer *tracer, struct probed *probed, const
     return 0;
 }
 
-static void detach(struct probed *probed)
+static void detach(struct probed_process *probed)
 {
     vector_each(fd, &probed->fds)
         file_close(fd);
@@ -98,19 +99,19 @@ static void detach(struct probed *probed)
     vector_free(&probed->links);
 }
 
-static void attach(struct tracer *tracer, struct probed *probed, int proc,
+static void attach(struct tracer *tracer, struct probed_process *probed, int proc,
                    const struct thread_library *library)
 {
     char path[48];
     int pid = (int)probed->process.id;
-    if (!library->places.count) {
+    if (!library->sites.count) {
         tracer_note(tracer, "process %d has no pthread functions with symbols", pid);
         return;
     }
     int fd = thread_library_open(library, proc, pid), result = MIN(fd, 0);
     FORMAT(path, "/proc/self/fd/%d", fd);
-    for (const char *const *part = parts; *part && result == 0; part++)
-        result = attach_part(tracer, probed, *part, path, &library->places);
+    for (const char *const *program = programs; *program && result == 0; program++)
+        result = attach_program(tracer, probed, *program, path, &library->sites);
     file_close(&fd);
     if (result < 0)
         detach(probed);
@@ -124,22 +125,22 @@ static void attach(struct tracer *tracer, struct probed *probed, int proc,
             pid);
 }
 
-static void want(struct tracer *tracer, int proc, struct key process)
+static void follow_process(struct tracer *tracer, int proc, struct key process)
 {
     struct probes *probes = tracer->state;
-    struct probed *probed = NULL;
+    struct probed_process *probed = NULL;
     vector_each(each, &probes->processes)
         if (key_equal(each->process, process))
             probed = each;
-    if (!probed && probes->processes.count >= MOST_PROCESSES) {
-        tracer_note(tracer, "only %d of the processes are followed at a time", MOST_PROCESSES);
+    if (!probed && probes->processes.count >= MAX_PROCESSES) {
+        tracer_note(tracer, "only %d of the processes are followed at a time", MAX_PROCESSES);
         return;
     }
-    probed = probed ? probed : vector_push(&probes->processes, (struct probed){process});
+    probed = probed ? probed : vector_push(&probes->processes, (struct probed_process){process});
 
     struct thread_library library;
-    int result =
-        thread_library_find(probes->timed_calls, proc, (int)process.id, probed->files, &library);
+    int result = thread_library_find(probes->timed_calls, proc, (int)process.id, probed->files_hash,
+                                     &library);
     if (result == CALL_TIMED_OUT)
         tracer_note(tracer,
                     "the files of process %d were slow or did not answer, so its calls "
@@ -147,7 +148,7 @@ static void want(struct tracer *tracer, int proc, struct key process)
                     (int)process.id);
     if (result < 0)
         return;
-    probed->files = library.files;
+    probed->files_hash = library.files_hash;
     if (library.inode == probed->inode && library.cancels == probed->cancels)
         return;
     detach(probed);
@@ -156,65 +157,66 @@ static void want(struct tracer *tracer, int proc, struct key process)
     attach(tracer, probed, proc, &library);
 }
 
-static void follow_processes(struct tracer *tracer, const struct quarry *quarry)
+static void follow_processes(struct tracer *tracer, const struct trace_scope *scope)
 {
     struct probes *probes = tracer->state;
     process_vector processes = {0};
-    quarry_processes(quarry, &processes);
+    scope_processes(scope, &processes);
     for (size_t i = probes->processes.count; i--;) {
-        bool is_wanted = false;
+        bool is_in_scope = false;
         vector_each(process, &processes)
-            is_wanted |= key_equal((*process)->key, probes->processes.items[i].process);
-        if (!is_wanted) {
+            is_in_scope |= key_equal((*process)->key, probes->processes.items[i].process);
+        if (!is_in_scope) {
             detach(&probes->processes.items[i]);
             vector_remove(&probes->processes, i);
         }
     }
     vector_each(process, &processes)
-        want(tracer, quarry->root->proc, (*process)->key);
+        follow_process(tracer, scope->root->proc, (*process)->key);
     vector_free(&processes);
 }
 
-static bool load_probes(struct tracer *tracer, const struct quarry *quarry, bool for_many)
+static bool load_probes(struct tracer *tracer, const struct trace_scope *scope,
+                        bool for_uprobe_multi)
 {
-    if (!program_open(tracer, "functions", parts))
+    if (!trace_bpf_open(tracer, "functions", programs))
         return false;
-    for (const char *const *part = parts; for_many && *part; part++)
-        lib.bpf_program__set_expected_attach_type(program_part(tracer->program, *part),
-                                                  ATTACH_MANY_UPROBES);
-    return program_load(tracer, quarry);
+    for (const char *const *program = programs; for_uprobe_multi && *program; program++)
+        lib.bpf_program__set_expected_attach_type(trace_bpf_program(tracer->bpf, *program),
+                                                  ATTACH_UPROBE_MULTI);
+    return trace_bpf_load(tracer, scope);
 }
 
 /* One by one, each probe takes a tenth of a second to remove. */
-static bool start_pthread(struct tracer *tracer, const struct quarry *quarry)
+static bool start_pthread(struct tracer *tracer, const struct trace_scope *scope)
 {
     struct probes *probes = tracer->state;
-    if (quarry_is_everything(quarry))
+    if (scope_is_whole_machine(scope))
         return tracer_fail(tracer, NEEDS_PROCESS);
-    probes->takes_many = load_probes(tracer, quarry, true) && kernel_takes_many(tracer);
+    probes->has_uprobe_multi = load_probes(tracer, scope, true) && kernel_has_uprobe_multi(tracer);
     /* Without this PMU libbpf would use tracefs, where a probe outlives a crash. */
-    if (!probes->takes_many && access("/sys/bus/event_source/devices/uprobe", F_OK) < 0)
+    if (!probes->has_uprobe_multi && access("/sys/bus/event_source/devices/uprobe", F_OK) < 0)
         return tracer_fail(tracer, "the kernel has no uprobes; use one with CONFIG_UPROBE_EVENTS, "
                                    "or try latency:futex");
-    if (!probes->takes_many && !load_probes(tracer, quarry, false))
+    if (!probes->has_uprobe_multi && !load_probes(tracer, scope, false))
         return false;
     probes->timed_calls = timed_calls_new(TIMEOUT);
     tracer_note(tracer, PTHREAD_WARNING);
-    follow_processes(tracer, quarry);
+    follow_processes(tracer, scope);
     return true;
 }
 
-static void collect_pthread(struct tracer *tracer, struct harvest *harvest)
+static void collect_pthread(struct tracer *tracer, struct trace_output *output)
 {
-    struct tallies tallies = {0};
-    tallies_take(&tallies, tracer->program);
-    for (size_t i = 0; i < tallies.keys.count; i++) {
-        const struct tally_key *key = &tallies.keys.items[i];
-        add_calls(harvest->tables[PTHREAD_CALLS], &key->who, pthread_functions[key->what].name,
-                  &tallies.sums.items[i]);
-        tracer->events += tallies.sums.items[i].count;
+    struct stats_batch batch = {0};
+    stats_batch_take(&batch, tracer->bpf);
+    for (size_t i = 0; i < batch.keys.count; i++) {
+        const struct stats_key *key = &batch.keys.items[i];
+        add_calls(output->tables[PTHREAD_CALLS], &key->owner, pthread_functions[key->what].name,
+                  &batch.values.items[i]);
+        tracer->events += batch.values.items[i].count;
     }
-    tallies_free(&tallies);
+    stats_batch_free(&batch);
 }
 
 static void stop_pthread(struct tracer *tracer)
@@ -226,7 +228,7 @@ static void stop_pthread(struct tracer *tracer)
     timed_calls_free(probes->timed_calls);
 }
 
-const struct method pthread_method = {
+const struct tracer_ops pthread_ops = {
     .state_size = sizeof(struct probes),
     .start = start_pthread,
     .follow = follow_processes,

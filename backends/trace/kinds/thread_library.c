@@ -42,42 +42,42 @@ static int rank_of(const struct mapping *mapping, bool is_first)
  * A thread that is cancelled inside a probed function would skip its destructors, and leave its
  * mutexes locked for ever.
  */
-static bool can_cancel(const struct spaces *spaces, const struct space *space)
+static bool can_cancel(const struct address_spaces *spaces, const struct address_space *space)
 {
     bool cancels = false;
     vector_each(mapping, &space->mappings) {
-        int fd = mapping->inode && !cancels ? space_open(spaces, space, mapping) : -1;
+        int fd = mapping->inode && !cancels ? address_space_open_file(spaces, space, mapping) : -1;
         cancels |= fd >= 0 && file_imports(fd, "pthread_cancel");
         file_close(&fd);
     }
     return cancels;
 }
 
-static void find_places(struct thread_library *library, int fd, bool is_static)
+static void find_probe_sites(struct thread_library *library, int fd, bool is_static)
 {
-    struct places *places = &library->places;
-    struct module *module = module_read(fd, -1);
+    struct probe_sites *sites = &library->sites;
+    struct elf_module *module = elf_module_read(fd, -1);
     library->cancels |= is_static && symbols_named(&module->symbols, "pthread_cancel");
     for (size_t i = 0; i < PTHREAD_FUNCTIONS; i++) {
         const struct symbol *symbol = symbols_named(&module->symbols, pthread_functions[i].name);
         if (symbol && !(library->cancels && pthread_functions[i].is_cancellation_point) &&
-            module_offset(module, symbol->address, &places->offsets[places->count]))
-            places->cookies[places->count++] = i;
+            elf_module_offset(module, symbol->address, &sites->offsets[sites->count]))
+            sites->cookies[sites->count++] = i;
     }
-    module_free(module);
+    elf_module_free(module);
 }
 
-static void find_library(struct thread_library *library, const struct spaces *spaces,
-                         const struct space *space)
+static void find_library(struct thread_library *library, const struct address_spaces *spaces,
+                         const struct address_space *space)
 {
     library->cancels = can_cancel(spaces, space);
     for (int rank = 0; rank <= STATIC_PROGRAM; rank++) {
         vector_each(mapping, &space->mappings) {
-            if (library->places.count || rank_of(mapping, mapping == space->mappings.items) != rank)
+            if (library->sites.count || rank_of(mapping, mapping == space->mappings.items) != rank)
                 continue;
-            int fd = space_open(spaces, space, mapping);
+            int fd = address_space_open_file(spaces, space, mapping);
             if (fd >= 0)
-                find_places(library, fd, rank == STATIC_PROGRAM);
+                find_probe_sites(library, fd, rank == STATIC_PROGRAM);
             file_close(&fd);
             library->start = mapping->start;
             library->end = mapping->end;
@@ -92,26 +92,28 @@ static int fetch_library(const char *subject, struct buffer *answer)
 {
     uint64_t numbers[3] = {0};
     scan_numbers(&subject, numbers, COUNT_OF(numbers));
-    struct spaces spaces = {(int)numbers[0]};
+    struct address_spaces spaces = {(int)numbers[0]};
     struct thread_library library = {0};
-    const struct space *space = spaces_get(&spaces, (int)numbers[1], (int)numbers[1]);
+    const struct address_space *space =
+        address_spaces_get(&spaces, (int)numbers[1], (int)numbers[1]);
     vector_each(mapping, &space->mappings)
-        library.files += mapping->inode ? hash_bytes(&mapping->inode, sizeof mapping->inode) : 0;
-    bool is_new = library.files && library.files != numbers[2];
+        library.files_hash +=
+            mapping->inode ? hash_bytes(&mapping->inode, sizeof mapping->inode) : 0;
+    bool is_new = library.files_hash && library.files_hash != numbers[2];
     if (is_new) {
         find_library(&library, &spaces, space);
         buffer_add(answer, &library, sizeof library);
     }
-    spaces_free(&spaces);
+    address_spaces_free(&spaces);
     return is_new ? 0 : -EALREADY;
 }
 
-int thread_library_find(struct timed_calls *timed_calls, int proc, int pid, uint64_t known_files,
+int thread_library_find(struct timed_calls *timed_calls, int proc, int pid, uint64_t known_hash,
                         struct thread_library *library)
 {
     char subject[64];
     struct buffer answer = {0};
-    FORMAT(subject, "%d %d %llu", proc, pid, (unsigned long long)known_files);
+    FORMAT(subject, "%d %d %llu", proc, pid, (unsigned long long)known_hash);
     int result = timed_call_run(timed_calls, fetch_library, subject, &answer);
     if (result == 0)
         memcpy(library, answer.bytes, sizeof *library);
@@ -123,7 +125,8 @@ int thread_library_open(const struct thread_library *library, int proc, int pid)
 {
     struct mapping mapping = {library->start, library->end, .inode = library->inode,
                               .path = text_from(library->path)};
-    int fd = space_open(&(struct spaces){proc}, &(struct space){pid, .thread = pid}, &mapping);
+    int fd = address_space_open_file(&(struct address_spaces){proc},
+                                     &(struct address_space){pid, .thread = pid}, &mapping);
     text_unref(mapping.path);
     return fd;
 }

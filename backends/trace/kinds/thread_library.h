@@ -15,16 +15,16 @@ struct pthread_function {
 extern const struct pthread_function pthread_functions[PTHREAD_FUNCTIONS];
 
 /* Where the functions that are safe to probe are in one file. */
-struct places {
+struct probe_sites {
     uint64_t offsets[PTHREAD_FUNCTIONS];
     uint64_t cookies[PTHREAD_FUNCTIONS]; /* indexes into pthread_functions */
     uint32_t count;
 };
 
 struct thread_library {
-    uint64_t files; /* a hash of all the files whose code the process maps */
-    bool cancels;   /* the process can cancel threads, so `places` has no cancellation point */
-    struct places places;
+    uint64_t files_hash; /* a hash of all the files whose code the process maps */
+    bool cancels;        /* the process can cancel threads, so `places` has no cancellation point */
+    struct probe_sites sites;
     uint64_t start, end, inode; /* of the library's mapping */
     char path[PATH_MAX];
 };
@@ -33,7 +33,7 @@ struct thread_library {
  * Returns 0; -EALREADY if the process has ended or its files still have the hash `known_files`; or
  * CALL_TIMED_OUT, and a later call then gets the answer.
  */
-int thread_library_find(struct timed_calls *timed_calls, int proc, int pid, uint64_t known_files,
+int thread_library_find(struct timed_calls *timed_calls, int proc, int pid, uint64_t known_hash,
                         struct thread_library *library);
 /* Returns a descriptor of the file that was found, or -errno. */
 int thread_library_open(const struct thread_library *library, int proc, int pid);

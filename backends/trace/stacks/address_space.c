@@ -8,80 +8,80 @@
 #include "util/file.h"
 #include "util/parse.h"
 
-#define MOST_SPACES 4096
-#define MOST_MAPPINGS 8192
-#define MOST_MODULE_BYTES ((size_t)256 << 20)
-#define REREAD_AFTER (100 * MILLISECOND)
+#define MAX_ADDRESS_SPACES 4096
+#define MAX_MAPPINGS 8192
+#define MAX_MODULE_BYTES ((size_t)256 << 20)
+#define REREAD_PERIOD (100 * MILLISECOND)
 
-static void clear_mappings(struct space *space)
+static void clear_mappings(struct address_space *space)
 {
     vector_each(mapping, &space->mappings)
         text_unref(mapping->path);
     vector_free(&space->mappings);
 }
 
-static void space_free(struct space *space)
+static void address_space_free(struct address_space *space)
 {
     clear_mappings(space);
-    symbols_free(&space->compiled);
+    symbols_free(&space->jit_symbols);
     free(space);
 }
 
-static void forget_modules(struct spaces *spaces)
+static void forget_modules(struct address_spaces *spaces)
 {
     vector_each(space, &spaces->all)
         vector_each(mapping, &(*space)->mappings) {
             mapping->module = NULL;
-            mapping->sought = false;
+            mapping->has_looked_for_module = false;
         }
     vector_each(module, &spaces->modules)
-        module_free(*module);
+        elf_module_free(*module);
     vector_free(&spaces->modules);
     spaces->module_bytes = 0;
 }
 
-void spaces_free(struct spaces *spaces)
+void address_spaces_free(struct address_spaces *spaces)
 {
     forget_modules(spaces);
     vector_each(space, &spaces->all)
-        space_free(*space);
+        address_space_free(*space);
     vector_free(&spaces->all);
-    module_free(spaces->vdso);
+    elf_module_free(spaces->vdso);
     symbols_free(&spaces->kernel);
 }
 
-void spaces_tidy(struct spaces *spaces)
+void address_spaces_prune(struct address_spaces *spaces)
 {
     size_t kept = 0;
     vector_each(space, &spaces->all) {
-        if ((*space)->has_ended || spaces->all.count > MOST_SPACES)
-            space_free(*space);
+        if ((*space)->has_ended || spaces->all.count > MAX_ADDRESS_SPACES)
+            address_space_free(*space);
         else
             spaces->all.items[kept++] = *space;
     }
     spaces->all.count = kept;
-    if (spaces->module_bytes > MOST_MODULE_BYTES)
+    if (spaces->module_bytes > MAX_MODULE_BYTES)
         forget_modules(spaces);
 }
 
 static int compare_pid_to_space(const void *pid, const void *space)
 {
-    return COMPARE(*(const int *)pid, (*(struct space *const *)space)->pid);
+    return COMPARE(*(const int *)pid, (*(struct address_space *const *)space)->pid);
 }
 
-struct space *spaces_find(const struct spaces *spaces, int pid)
+struct address_space *address_spaces_find(const struct address_spaces *spaces, int pid)
 {
-    struct space **found = vector_search(&spaces->all, &pid, compare_pid_to_space);
+    struct address_space **found = vector_search(&spaces->all, &pid, compare_pid_to_space);
     return found ? *found : NULL;
 }
 
-struct space *spaces_renew(struct spaces *spaces, int pid)
+struct address_space *address_spaces_reset(struct address_spaces *spaces, int pid)
 {
     size_t at = vector_lower_bound(&spaces->all, &pid, compare_pid_to_space);
-    struct space *space = xcalloc(1, sizeof *space);
+    struct address_space *space = xcalloc(1, sizeof *space);
     space->pid = space->thread = pid;
     if (at < spaces->all.count && spaces->all.items[at]->pid == pid) {
-        space_free(spaces->all.items[at]);
+        address_space_free(spaces->all.items[at]);
         return spaces->all.items[at] = space;
     }
     return vector_insert(&spaces->all, at, space);
@@ -92,7 +92,8 @@ static int compare_address_to_end(const void *address, const void *mapping)
     return *(const uint64_t *)address < ((const struct mapping *)mapping)->end ? -1 : 1;
 }
 
-void space_add(struct space *space, struct mapping mapping, const char *path)
+void address_space_add_mapping(struct address_space *space, struct mapping mapping,
+                               const char *path)
 {
     size_t at = vector_lower_bound(&space->mappings, &mapping.start, compare_address_to_end);
     while (at < space->mappings.count && space->mappings.items[at].start < mapping.end) {
@@ -108,14 +109,14 @@ void space_add(struct space *space, struct mapping mapping, const char *path)
             vector_remove(&space->mappings, at);
         }
     }
-    if (space->mappings.count >= MOST_MAPPINGS)
+    if (space->mappings.count >= MAX_MAPPINGS)
         return;
     mapping.path = text_from(path);
     vector_insert(&space->mappings, at, mapping);
 }
 
 /* "START-END r-xp OFFSET MAJOR:MINOR INODE PATH" */
-static void add_listed(struct space *space, const char *line)
+static void parse_maps_line(struct address_space *space, const char *line)
 {
     char *at, path[PATH_MAX];
     struct mapping mapping = {strtoull(line, &at, 16)};
@@ -126,10 +127,10 @@ static void add_listed(struct space *space, const char *line)
     at += strspn(at, " ");
     mapping.inode = strtoull(at + strcspn(at, " \n"), &at, 10);
     at += strspn(at, " ");
-    space_add(space, mapping, FORMAT(path, "%.*s", (int)strcspn(at, "\n"), at));
+    address_space_add_mapping(space, mapping, FORMAT(path, "%.*s", (int)strcspn(at, "\n"), at));
 }
 
-static bool read_mappings(const struct spaces *spaces, struct space *space)
+static bool read_mappings(const struct address_spaces *spaces, struct address_space *space)
 {
     char path[32];
     struct buffer text = {0};
@@ -139,12 +140,12 @@ static bool read_mappings(const struct spaces *spaces, struct space *space)
     if (is_alive)
         clear_mappings(space);
     for (const char *line = is_alive ? text.bytes : NULL; line; line = next_line(line))
-        add_listed(space, line);
+        parse_maps_line(space, line);
     buffer_free(&text);
     return is_alive;
 }
 
-static void inherit(struct space *space, const struct space *parent)
+static void inherit(struct address_space *space, const struct address_space *parent)
 {
     vector_each(mapping, &parent->mappings)
         text_ref(vector_push(&space->mappings, *mapping)->path);
@@ -153,11 +154,11 @@ static void inherit(struct space *space, const struct space *parent)
     space->is_known = true;
 }
 
-static struct space *read_space(struct spaces *spaces, int pid, int thread)
+static struct address_space *read_space(struct address_spaces *spaces, int pid, int thread)
 {
     char path[32], name[2 * TASK_NAME_SIZE];
-    struct space *space = spaces_find(spaces, pid);
-    space = space ? space : spaces_renew(spaces, pid);
+    struct address_space *space = address_spaces_find(spaces, pid);
+    space = space ? space : address_spaces_reset(spaces, pid);
     space->thread = thread;
     if (space->is_known)
         return space;
@@ -168,9 +169,9 @@ static struct space *read_space(struct spaces *spaces, int pid, int thread)
     return space;
 }
 
-struct space *spaces_get(struct spaces *spaces, int pid, int thread)
+struct address_space *address_spaces_get(struct address_spaces *spaces, int pid, int thread)
 {
-    struct space *space = read_space(spaces, pid, thread);
+    struct address_space *space = read_space(spaces, pid, thread);
     /* It ended before we looked, and never ran a program of its own. */
     if (!space->is_known && space->parent && space->parent != pid)
         inherit(space, read_space(spaces, space->parent, space->parent));
@@ -178,16 +179,18 @@ struct space *spaces_get(struct spaces *spaces, int pid, int thread)
     return space;
 }
 
-void spaces_fork(struct spaces *spaces, int parent, int child)
+void address_spaces_fork(struct address_spaces *spaces, int parent, int child)
 {
-    struct space *space = spaces_renew(spaces, child);
-    const struct space *origin = spaces_find(spaces, parent);
-    space->parent = origin && !origin->is_known && origin->parent ? origin->parent : parent;
-    if (origin && origin->is_known)
-        inherit(space, origin);
+    struct address_space *space = address_spaces_reset(spaces, child);
+    const struct address_space *parent_space = address_spaces_find(spaces, parent);
+    space->parent = parent_space && !parent_space->is_known && parent_space->parent
+                        ? parent_space->parent
+                        : parent;
+    if (parent_space && parent_space->is_known)
+        inherit(space, parent_space);
 }
 
-static int open_root(const struct spaces *spaces, const struct space *space)
+static int open_root(const struct address_spaces *spaces, const struct address_space *space)
 {
     char path[32];
     return directory_open(spaces->proc, FORMAT(path, "%d/root", space->thread));
@@ -202,8 +205,8 @@ static int open_with_inode(int root, const struct mapping *mapping)
     return fd;
 }
 
-int space_open(const struct spaces *spaces, const struct space *space,
-               const struct mapping *mapping)
+int address_space_open_file(const struct address_spaces *spaces, const struct address_space *space,
+                            const struct mapping *mapping)
 {
     char path[96];
     struct stat status;
@@ -231,7 +234,8 @@ static bool is_same_file(const struct stat *a, const struct stat *b)
            a->st_mtim.tv_sec == b->st_mtim.tv_sec && a->st_mtim.tv_nsec == b->st_mtim.tv_nsec;
 }
 
-static struct module *module_of_file(struct spaces *spaces, const struct space *space, int fd)
+static struct elf_module *module_of_file(struct address_spaces *spaces,
+                                         const struct address_space *space, int fd)
 {
     struct stat status;
     if (fstat(fd, &status) < 0)
@@ -241,15 +245,16 @@ static struct module *module_of_file(struct spaces *spaces, const struct space *
             return *module;
     int root = open_root(spaces, space);
     root = root >= 0 ? root : directory_open(AT_FDCWD, "/");
-    struct module *module = *vector_push(&spaces->modules, module_read(fd, root));
+    struct elf_module *module = *vector_push(&spaces->modules, elf_module_read(fd, root));
     /* A huge library does not count in full, or it would only be read again and again. */
-    spaces->module_bytes += MIN(module->bytes, MOST_MODULE_BYTES / 8);
+    spaces->module_bytes += MIN(module->bytes, MAX_MODULE_BYTES / 8);
     file_close(&root);
     return module;
 }
 
 /* A process that has ended may have had the same file mapped as one that is known. */
-static struct module *module_of_others(const struct spaces *spaces, const struct mapping *wanted)
+static struct elf_module *module_from_other_process(const struct address_spaces *spaces,
+                                                    const struct mapping *wanted)
 {
     vector_each(space, &spaces->all)
         vector_each(mapping, &(*space)->mappings)
@@ -259,41 +264,43 @@ static struct module *module_of_others(const struct spaces *spaces, const struct
     return NULL;
 }
 
-static struct module *find_module(struct spaces *spaces, const struct space *space,
-                                  const struct mapping *mapping)
+static struct elf_module *find_module(struct address_spaces *spaces,
+                                      const struct address_space *space,
+                                      const struct mapping *mapping)
 {
     if (equals(mapping->path->bytes, "[vdso]"))
-        return spaces->vdso = spaces->vdso ? spaces->vdso : module_of_vdso();
+        return spaces->vdso = spaces->vdso ? spaces->vdso : elf_module_read_vdso();
     if (!mapping->inode)
         return NULL;
-    int fd = space_open(spaces, space, mapping);
-    struct module *module =
-        fd >= 0 ? module_of_file(spaces, space, fd) : module_of_others(spaces, mapping);
+    int fd = address_space_open_file(spaces, space, mapping);
+    struct elf_module *module =
+        fd >= 0 ? module_of_file(spaces, space, fd) : module_from_other_process(spaces, mapping);
     file_close(&fd);
     return module;
 }
 
-static struct mapping *mapping_at(const struct space *space, uint64_t address)
+static struct mapping *mapping_at(const struct address_space *space, uint64_t address)
 {
     size_t at = vector_lower_bound(&space->mappings, &address, compare_address_to_end);
     struct mapping *mapping = at < space->mappings.count ? &space->mappings.items[at] : NULL;
     return mapping && mapping->start <= address ? mapping : NULL;
 }
 
-struct mapping *space_locate(struct spaces *spaces, struct space *space, uint64_t address)
+struct mapping *address_space_locate(struct address_spaces *spaces, struct address_space *space,
+                                     uint64_t address)
 {
     struct mapping *mapping = mapping_at(space, address);
-    if (!mapping && monotonic_ns() - space->read_ns > REREAD_AFTER && read_mappings(spaces, space))
+    if (!mapping && monotonic_ns() - space->read_ns > REREAD_PERIOD && read_mappings(spaces, space))
         mapping = mapping_at(space, address);
-    if (mapping && !mapping->sought) {
+    if (mapping && !mapping->has_looked_for_module) {
         mapping->module = find_module(spaces, space, mapping);
-        mapping->sought = true;
+        mapping->has_looked_for_module = true;
     }
     return mapping;
 }
 
 /* The runtime names the file by the pid that it has in its own namespace. */
-static int open_compiled_map(const struct spaces *spaces, const struct space *space)
+static int open_jit_map(const struct address_spaces *spaces, const struct address_space *space)
 {
     char path[48], status[4096];
     uint64_t pid = (uint64_t)space->pid;
@@ -309,27 +316,28 @@ static int open_compiled_map(const struct spaces *spaces, const struct space *sp
     return fd;
 }
 
-static void read_compiled_map(const struct spaces *spaces, struct space *space)
+static void read_jit_map(const struct address_spaces *spaces, struct address_space *space)
 {
     struct stat status;
     struct buffer text = {0};
     int64_t start_ns = monotonic_ns();
-    int fd = open_compiled_map(spaces, space);
-    if (fd >= 0 && fstat(fd, &status) == 0 && status.st_size != space->compiled_size) {
+    int fd = open_jit_map(spaces, space);
+    if (fd >= 0 && fstat(fd, &status) == 0 && status.st_size != space->jit_map_size) {
         fd_read_all(fd, &text, FILE_SIZE_LIMIT);
-        symbols_free(&space->compiled);
-        symbols_read_map(&space->compiled, text.bytes);
-        space->compiled_size = status.st_size;
+        symbols_free(&space->jit_symbols);
+        symbols_read_map(&space->jit_symbols, text.bytes);
+        space->jit_map_size = status.st_size;
     }
     /* A large map that keeps growing may take a twentieth of the time. */
-    space->compiled_ns = monotonic_ns() + MAX(REREAD_AFTER, 20 * (monotonic_ns() - start_ns));
+    space->next_jit_read_ns = monotonic_ns() + MAX(REREAD_PERIOD, 20 * (monotonic_ns() - start_ns));
     buffer_free(&text);
     file_close(&fd);
 }
 
-const char *space_compiled_name(const struct spaces *spaces, struct space *space, uint64_t address)
+const char *address_space_jit_symbol(const struct address_spaces *spaces,
+                                     struct address_space *space, uint64_t address)
 {
-    if (monotonic_ns() > space->compiled_ns)
-        read_compiled_map(spaces, space);
-    return symbols_describe(&space->compiled, address);
+    if (monotonic_ns() > space->next_jit_read_ns)
+        read_jit_map(spaces, space);
+    return symbols_describe(&space->jit_symbols, address);
 }

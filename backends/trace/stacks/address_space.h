@@ -8,51 +8,54 @@
 struct mapping {
     uint64_t start, end, offset, inode;
     struct text *path;
-    struct module *module; /* once it has been needed; NULL if it cannot be read */
-    bool sought;
+    struct elf_module *module; /* once it has been needed; NULL if it cannot be read */
+    bool has_looked_for_module;
 };
 
-struct space {
+struct address_space {
     int pid, parent;
     int thread; /* one that is alive; its /proc is used, since the leader may have left */
     char name[TASK_NAME_SIZE];
     VECTOR(struct mapping) mappings; /* of code, in order */
     bool is_known, has_ended;
-    uint64_t program; /* for the caller to tell when it has run another */
+    uint64_t exec_id; /* for the caller to tell when it has run another */
     int64_t read_ns;
-    struct symbols compiled; /* from its perf-PID.map */
-    int64_t compiled_ns;     /* when to look at that again */
-    off_t compiled_size;
+    struct symbols jit_symbols; /* from its perf-PID.map */
+    int64_t next_jit_read_ns;   /* when to look at that again */
+    off_t jit_map_size;
 };
 
-struct spaces {
+struct address_spaces {
     int proc;
-    VECTOR(struct space *) all; /* by pid */
-    VECTOR(struct module *) modules;
-    struct module *vdso;
+    VECTOR(struct address_space *) all; /* by pid */
+    VECTOR(struct elf_module *) modules;
+    struct elf_module *vdso;
     struct symbols kernel;
     size_t module_bytes;
 };
 
-void spaces_free(struct spaces *spaces);
+void address_spaces_free(struct address_spaces *spaces);
 /* Forgets the processes that have ended, and everything if memory has reached its bound. */
-void spaces_tidy(struct spaces *spaces);
+void address_spaces_prune(struct address_spaces *spaces);
 
 /* NULL if nothing has been said about the process. */
-struct space *spaces_find(const struct spaces *spaces, int pid);
+struct address_space *address_spaces_find(const struct address_spaces *spaces, int pid);
 /* An empty one, in place of any that the pid had. */
-struct space *spaces_renew(struct spaces *spaces, int pid);
+struct address_space *address_spaces_reset(struct address_spaces *spaces, int pid);
 /* Reads it from /proc, unless it is known. */
-struct space *spaces_get(struct spaces *spaces, int pid, int thread);
-void spaces_fork(struct spaces *spaces, int parent, int child);
+struct address_space *address_spaces_get(struct address_spaces *spaces, int pid, int thread);
+void address_spaces_fork(struct address_spaces *spaces, int parent, int child);
 
 /* It replaces whatever it overlaps. */
-void space_add(struct space *space, struct mapping mapping, const char *path);
+void address_space_add_mapping(struct address_space *space, struct mapping mapping,
+                               const char *path);
 /* The mapping with this address, with its module sought; or NULL. */
-struct mapping *space_locate(struct spaces *spaces, struct space *space, uint64_t address);
+struct mapping *address_space_locate(struct address_spaces *spaces, struct address_space *space,
+                                     uint64_t address);
 /* From the map that a runtime writes of the code it compiles; or NULL. */
-const char *space_compiled_name(const struct spaces *spaces, struct space *space, uint64_t address);
+const char *address_space_jit_symbol(const struct address_spaces *spaces,
+                                     struct address_space *space, uint64_t address);
 
 /* The file as the process sees it, in whatever mount namespace; or -errno. */
-int space_open(const struct spaces *spaces, const struct space *space,
-               const struct mapping *mapping);
+int address_space_open_file(const struct address_spaces *spaces, const struct address_space *space,
+                            const struct mapping *mapping);

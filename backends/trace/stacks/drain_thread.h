@@ -10,7 +10,7 @@
 
 #include "backends/trace/tracer.h"
 
-struct reader {
+struct drain_thread {
     void (*read)(void *context);
     void (*release)(void *context); /* frees the context, which may contain this struct */
     void *context;
@@ -19,24 +19,24 @@ struct reader {
     pthread_mutex_t lock; /* also guards whatever `read` hands over */
     pthread_cond_t caught_up;
     int wake_fd;
-    uint64_t asked, answered;
+    uint64_t requested, completed;
     int64_t reading_since_ns; /* 0 between calls of `read` */
     bool is_running;
     atomic_bool stopping; /* `read` should return soon after this is set */
 };
 
-void reader_init(struct reader *reader, void (*read)(void *), void (*release)(void *),
-                 void *context);
+void drain_thread_init(struct drain_thread *drain, void (*read)(void *), void (*release)(void *),
+                       void *context);
 /* On failure the tracer's note says why. */
-bool reader_start(struct reader *reader, struct tracer *tracer, int fd);
+bool drain_thread_start(struct drain_thread *drain, struct tracer *tracer, int fd);
 /*
  * Returns at once, and gives up the context: the thread releases it when `read` has returned. This
  * is also needed for a reader that was never started.
  */
-void reader_stop(struct reader *reader);
+void drain_thread_stop(struct drain_thread *drain);
 
 /*
  * Waits a while for all that is buffered now to be read, and returns holding the lock. If the
  * thread hangs, `stacks` gets that as the reason for its missing rows.
  */
-void reader_catch_up(struct reader *reader, struct table *stacks);
+void drain_thread_catch_up(struct drain_thread *drain, struct table *stacks);

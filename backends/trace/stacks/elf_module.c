@@ -50,7 +50,7 @@ static bool find_debug_path(Elf *elf, struct buffer *path)
     return false;
 }
 
-static void read_debug_file(struct module *module, Elf *stripped, int root)
+static void read_debug_file(struct elf_module *module, Elf *stripped, int root)
 {
     struct buffer path = {0};
     int fd = root >= 0 && find_debug_path(stripped, &path) ? open_in_root(root, path.bytes) : -1;
@@ -62,7 +62,7 @@ static void read_debug_file(struct module *module, Elf *stripped, int root)
     buffer_free(&path);
 }
 
-static void read_layout(struct module *module, Elf *elf, bool has_frames)
+static void read_layout(struct elf_module *module, Elf *elf, bool has_frames)
 {
     size_t count = 0;
     GElf_Phdr header;
@@ -81,9 +81,9 @@ static void read_layout(struct module *module, Elf *elf, bool has_frames)
     module->frames = has_frames ? lib.dwarf_getcfi_elf(elf) : NULL;
 }
 
-struct module *module_read(int fd, int root)
+struct elf_module *elf_module_read(int fd, int root)
 {
-    struct module *module = xcalloc(1, sizeof *module);
+    struct elf_module *module = xcalloc(1, sizeof *module);
     fstat(fd, &module->file);
     /* A handle keeps all that was read through it, so the symbols get one that is soon ended. */
     Elf *elf = elf_file_open(fd);
@@ -98,9 +98,9 @@ struct module *module_read(int fd, int root)
     return module;
 }
 
-struct module *module_of_vdso(void)
+struct elf_module *elf_module_read_vdso(void)
 {
-    struct module *module = xcalloc(1, sizeof *module);
+    struct elf_module *module = xcalloc(1, sizeof *module);
     Elf64_Ehdr *header = (void *)getauxval(AT_SYSINFO_EHDR); // NOLINT(performance-no-int-to-ptr)
     size_t size = header ? header->e_shoff + (size_t)header->e_shnum * header->e_shentsize : 0;
     if (!size)
@@ -113,12 +113,12 @@ struct module *module_of_vdso(void)
     return module;
 }
 
-void module_free(struct module *module)
+void elf_module_free(struct elf_module *module)
 {
     if (!module)
         return;
-    array_each(remembered, module->remembered)
-        free(remembered->frame);
+    array_each(cached, module->frame_cache)
+        free(cached->frame);
     lib.dwarf_cfi_end(module->frames);
     lib.elf_end(module->elf);
     symbols_free(&module->symbols);
@@ -148,7 +148,7 @@ bool file_imports(int fd, const char *name)
     return imports;
 }
 
-bool module_address(const struct module *module, uint64_t offset, uint64_t *address)
+bool elf_module_address(const struct elf_module *module, uint64_t offset, uint64_t *address)
 {
     vector_each(segment, &module->segments) {
         *address = offset - segment->offset + segment->address;
@@ -158,7 +158,7 @@ bool module_address(const struct module *module, uint64_t offset, uint64_t *addr
     return false;
 }
 
-bool module_offset(const struct module *module, uint64_t address, uint64_t *offset)
+bool elf_module_offset(const struct elf_module *module, uint64_t address, uint64_t *offset)
 {
     vector_each(segment, &module->segments) {
         *offset = address - segment->address + segment->offset;
@@ -168,14 +168,14 @@ bool module_offset(const struct module *module, uint64_t address, uint64_t *offs
     return false;
 }
 
-Dwarf_Frame *module_frame(struct module *module, uint64_t address)
+Dwarf_Frame *elf_module_frame(struct elf_module *module, uint64_t address)
 {
-    struct remembered_frame *remembered = &module->remembered[address % REMEMBERED_FRAMES];
-    if (remembered->address == address)
-        return remembered->frame;
-    free(remembered->frame);
-    remembered->address = address;
-    if (!module->frames || lib.dwarf_cfi_addrframe(module->frames, address, &remembered->frame) < 0)
-        remembered->frame = NULL;
-    return remembered->frame;
+    struct cached_frame *cached = &module->frame_cache[address % FRAME_CACHE_SIZE];
+    if (cached->address == address)
+        return cached->frame;
+    free(cached->frame);
+    cached->address = address;
+    if (!module->frames || lib.dwarf_cfi_addrframe(module->frames, address, &cached->frame) < 0)
+        cached->frame = NULL;
+    return cached->frame;
 }

@@ -15,7 +15,7 @@
 #define PERIOD (10 * MILLISECOND)
 #define RING_SIZE ((size_t)512 << 10) /* what an ordinary user may lock for each CPU */
 #define ALL_RINGS_SIZE ((size_t)64 << 20)
-#define MOST_DESCRIPTORS 8192
+#define MAX_DESCRIPTORS 8192
 
 static int open_event(const struct sampling *sampling, struct perf_event_attr *event, int pid,
                       int cpu)
@@ -29,7 +29,7 @@ static int open_event(const struct sampling *sampling, struct perf_event_attr *e
     return fd < 0 ? -errno : fd;
 }
 
-static struct perf_event_attr sampler(void)
+static struct perf_event_attr sampling_attributes(void)
 {
     return (struct perf_event_attr){
         .config = PERF_COUNT_SW_CPU_CLOCK,
@@ -50,7 +50,7 @@ static struct perf_event_attr sampler(void)
 }
 
 /* Enough to last while the symbols of a large library are read, unless there are many CPUs. */
-static size_t roomy_size(void)
+static size_t preferred_ring_size(void)
 {
     size_t size = RING_SIZE, cpus = (size_t)MAX(sysconf(_SC_NPROCESSORS_ONLN), 1);
     while (size < 8 * RING_SIZE && 2 * size * cpus <= ALL_RINGS_SIZE)
@@ -70,20 +70,21 @@ static bool map_ring(const struct sampling *sampling, struct ring *ring, size_t 
 /* Returns 0 or -errno. Thread by thread, an event that never fires owns the ring. */
 static int open_ring(struct sampling *sampling, const struct tracer *tracer, int cpu)
 {
-    struct perf_event_attr event =
-        sampling->by_thread ? (struct perf_event_attr){.config = PERF_COUNT_SW_DUMMY} : sampler();
+    struct perf_event_attr event = sampling->by_thread
+                                       ? (struct perf_event_attr){.config = PERF_COUNT_SW_DUMMY}
+                                       : sampling_attributes();
     int fd = open_event(sampling, &event, sampling->by_thread ? 0 : -1, cpu);
     if (fd < 0)
         return fd == -ENODEV ? 0 : fd; /* the CPU has just gone */
     struct ring *ring = vector_push(&sampling->rings, (struct ring){cpu, fd});
-    if (!map_ring(sampling, ring, sampling->by_thread ? RING_SIZE : roomy_size()) &&
+    if (!map_ring(sampling, ring, sampling->by_thread ? RING_SIZE : preferred_ring_size()) &&
         !map_ring(sampling, ring, RING_SIZE))
         return -ENOMEM;
     if (epoll_ctl(sampling->poll_fd, EPOLL_CTL_ADD, fd, &(struct epoll_event){EPOLLIN}) < 0)
         return -errno;
     if (sampling->by_thread)
         return 0;
-    int filter = lib.bpf_program__fd(program_part(tracer->program, "keep_sample"));
+    int filter = lib.bpf_program__fd(trace_bpf_program(tracer->bpf, "keep_sample"));
     return ioctl(fd, PERF_EVENT_IOC_SET_BPF, filter) < 0 || ioctl(fd, PERF_EVENT_IOC_ENABLE, 0) < 0
                ? -errno
                : 0;
@@ -92,20 +93,21 @@ static int open_ring(struct sampling *sampling, const struct tracer *tracer, int
 bool may_sample_kernel(void)
 {
     int fd = open_event(&(struct sampling){0}, &(struct perf_event_attr){.disabled = true}, 0, -1);
-    bool may = fd >= 0;
+    bool is_allowed = fd >= 0;
     file_close(&fd);
-    return may;
+    return is_allowed;
 }
 
-bool sampling_start(struct sampling *sampling, struct tracer *tracer, const struct quarry *quarry)
+bool sampling_start(struct sampling *sampling, struct tracer *tracer,
+                    const struct trace_scope *scope)
 {
-    sampling->by_thread = !tracer->program;
-    sampling->page_size = (size_t)quarry->root->page_bytes;
+    sampling->by_thread = !tracer->bpf;
+    sampling->page_size = (size_t)scope->root->page_bytes;
 
     sampling->poll_fd = epoll_create1(EPOLL_CLOEXEC);
     sampling->user_only = !may_sample_kernel();
 
-    const struct table *cpus = snapshot_table(quarry->snapshot, "cpus");
+    const struct table *cpus = snapshot_table(scope->snapshot, "cpus");
     if (table_size(cpus) > descriptor_share(DESCRIPTORS_PROFILE))
         return tracer_fail(tracer,
                            "too few file descriptors for a profile of %zu CPUs; raise "
@@ -121,31 +123,31 @@ bool sampling_start(struct sampling *sampling, struct tracer *tracer, const stru
         return tracer_fail(tracer, "cannot sample: %s; " SAMPLING_FIX, strerror(-result));
     if (sampling->user_only)
         tracer_note(tracer, "without root, only this user's processes, and not the kernel's time");
-    sampling_follow(sampling, tracer, quarry);
+    sampling_follow(sampling, tracer, scope);
     return true;
 }
 
 static size_t descriptor_budget(void)
 {
-    return MIN(descriptor_share(DESCRIPTORS_PROFILE), MOST_DESCRIPTORS);
+    return MIN(descriptor_share(DESCRIPTORS_PROFILE), MAX_DESCRIPTORS);
 }
 
 /* New threads inherit the events, and in a job so do new processes. Returns 0 or -errno. */
-static int sample_process(struct sampling *sampling, const struct quarry *quarry,
-                          struct sampled *sampled)
+static int sample_process(struct sampling *sampling, const struct trace_scope *scope,
+                          struct sampled_process *sampled)
 {
     char path[32];
     int_vector threads = {0};
     int result = 0;
-    directory_numbers(quarry->root->proc, FORMAT(path, "%d/task", (int)sampled->process.id), "",
+    directory_numbers(scope->root->proc, FORMAT(path, "%d/task", (int)sampled->process.id), "",
                       &threads);
     if (sampling->descriptors + (threads.count + 1) * sampling->rings.count > descriptor_budget())
         result = -EMFILE;
     for (size_t i = 0; result == 0 && i < threads.count * sampling->rings.count; i++) {
         const struct ring *ring = &sampling->rings.items[i % sampling->rings.count];
-        struct perf_event_attr event = sampler();
+        struct perf_event_attr event = sampling_attributes();
         event.inherit = true;
-        event.inherit_thread = !quarry->filter.ancestor;
+        event.inherit_thread = !scope->filter.ancestor;
         int fd = open_event(sampling, &event, threads.items[i / sampling->rings.count], ring->cpu);
         if (fd < 0) {
             result = fd == -ESRCH ? 0 : fd;
@@ -161,9 +163,9 @@ static int sample_process(struct sampling *sampling, const struct quarry *quarry
     return result;
 }
 
-static void release(struct sampling *sampling, size_t index)
+static void release_process(struct sampling *sampling, size_t index)
 {
-    struct sampled *sampled = &sampling->processes.items[index];
+    struct sampled_process *sampled = &sampling->processes.items[index];
     vector_each(fd, &sampled->fds)
         file_close(fd);
     sampling->descriptors -= sampled->fds.count;
@@ -173,53 +175,55 @@ static void release(struct sampling *sampling, size_t index)
 
 static int compare_key_to_sampled(const void *key, const void *sampled)
 {
-    return key_compare(*(const struct key *)key, ((const struct sampled *)sampled)->process);
+    return key_compare(*(const struct key *)key,
+                       ((const struct sampled_process *)sampled)->process);
 }
 
-static void want(struct sampling *sampling, struct tracer *tracer, const struct quarry *quarry,
-                 const struct row *process)
+static void follow_process(struct sampling *sampling, struct tracer *tracer,
+                           const struct trace_scope *scope, const struct row *process)
 {
     struct key key = process->key;
     size_t at = vector_lower_bound(&sampling->processes, &key, compare_key_to_sampled);
     if (at == sampling->processes.count || !key_equal(sampling->processes.items[at].process, key)) {
-        vector_insert(&sampling->processes, at, (struct sampled){key});
-        int result = sample_process(sampling, quarry, &sampling->processes.items[at]);
+        vector_insert(&sampling->processes, at, (struct sampled_process){key});
+        int result = sample_process(sampling, scope, &sampling->processes.items[at]);
         if (result == -EMFILE)
             tracer_note(tracer, "some processes are left out: without root, each thread takes a "
                                 "descriptor for each CPU");
-        else if (result < 0 && !quarry_is_everything(quarry))
+        else if (result < 0 && !scope_is_whole_machine(scope))
             tracer_note(tracer, "cannot sample %d (%s): %s", (int)key.id,
                         row_string(process, PROCESS_NAME),
                         result == -EACCES ? denied_reason() : strerror(-result));
     }
-    sampling->processes.items[at].is_wanted = true;
+    sampling->processes.items[at].is_in_scope = true;
 }
 
-void sampling_follow(struct sampling *sampling, struct tracer *tracer, const struct quarry *quarry)
+void sampling_follow(struct sampling *sampling, struct tracer *tracer,
+                     const struct trace_scope *scope)
 {
     process_vector processes = {0};
-    if (!sampling->by_thread || (quarry->filter.ancestor && sampling->has_begun))
+    if (!sampling->by_thread || (scope->filter.ancestor && sampling->has_begun))
         return;
     sampling->has_begun = true;
-    quarry_processes(quarry, &processes);
-    const struct row *keeper = table_find_id(snapshot_table(quarry->snapshot, "processes"),
-                                             (uint64_t)quarry->filter.ancestor);
-    if (keeper)
-        vector_push(&processes, keeper);
+    scope_processes(scope, &processes);
+    const struct row *subreaper = table_find_id(snapshot_table(scope->snapshot, "processes"),
+                                                (uint64_t)scope->filter.ancestor);
+    if (subreaper)
+        vector_push(&processes, subreaper);
     vector_each(sampled, &sampling->processes)
-        sampled->is_wanted = false;
+        sampled->is_in_scope = false;
     vector_each(process, &processes)
-        want(sampling, tracer, quarry, *process);
+        follow_process(sampling, tracer, scope, *process);
     for (size_t i = sampling->processes.count; i--;)
-        if (!sampling->processes.items[i].is_wanted)
-            release(sampling, i);
+        if (!sampling->processes.items[i].is_in_scope)
+            release_process(sampling, i);
     vector_free(&processes);
 }
 
 void sampling_stop(struct sampling *sampling)
 {
     while (sampling->processes.count)
-        release(sampling, sampling->processes.count - 1);
+        release_process(sampling, sampling->processes.count - 1);
     vector_each(ring, &sampling->rings) {
         if (ring->page)
             munmap(ring->page, sampling->page_size + ring->size);

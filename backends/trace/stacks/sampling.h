@@ -12,10 +12,10 @@ struct ring {
 };
 
 /* The events that sample one process's threads. */
-struct sampled {
+struct sampled_process {
     struct key process;
     int_vector fds;
-    bool is_wanted;
+    bool is_in_scope;
 };
 
 struct sampling {
@@ -23,15 +23,17 @@ struct sampling {
     size_t page_size;
     int poll_fd; /* readable when a ring is filling */
     bool by_thread, user_only, has_begun;
-    VECTOR(struct sampled) processes;
+    VECTOR(struct sampled_process) processes;
     size_t descriptors; /* of `processes` */
 };
 
 bool may_sample_kernel(void);
 
 /* With the tracer's program, if it has one, as a filter on every CPU; else thread by thread. */
-bool sampling_start(struct sampling *sampling, struct tracer *tracer, const struct quarry *quarry);
-void sampling_follow(struct sampling *sampling, struct tracer *tracer, const struct quarry *quarry);
+bool sampling_start(struct sampling *sampling, struct tracer *tracer,
+                    const struct trace_scope *scope);
+void sampling_follow(struct sampling *sampling, struct tracer *tracer,
+                     const struct trace_scope *scope);
 /* Closes every event. The caller closes `poll_fd`, once no thread waits for it. */
 void sampling_stop(struct sampling *sampling);
 

@@ -8,8 +8,8 @@
 
 #define LONGEST_NAME 255
 #define LONGEST_SYMBOL ((size_t)4 * LONGEST_NAME) /* before it is demangled */
-#define MOST_SYMBOLS 2000000
-#define MOST_NAME_BYTES ((size_t)256 << 20) /* symbols can share one long string of the file */
+#define MAX_SYMBOLS 2000000
+#define MAX_NAME_BYTES ((size_t)256 << 20) /* symbols can share one long string of the file */
 #define HIDDEN_VERSION 0x8000
 
 static uint32_t keep_name(struct symbols *symbols, const char *name, size_t length)
@@ -22,7 +22,7 @@ static uint32_t keep_name(struct symbols *symbols, const char *name, size_t leng
 
 static void add(struct symbols *symbols, struct symbol symbol, const char *name, size_t length)
 {
-    if (!length || symbols->all.count >= MOST_SYMBOLS || symbols->names.length >= MOST_NAME_BYTES)
+    if (!length || symbols->all.count >= MAX_SYMBOLS || symbols->names.length >= MAX_NAME_BYTES)
         return;
     symbol.name = keep_name(symbols, name, MIN(length, LONGEST_SYMBOL));
     vector_push(&symbols->all, symbol);
@@ -31,13 +31,13 @@ static void add(struct symbols *symbols, struct symbol symbol, const char *name,
 static int compare_symbols(const void *left, const void *right)
 {
     const struct symbol *a = left, *b = right;
-    return a->address != b->address ? COMPARE(a->address, b->address)
-           : a->merit != b->merit   ? COMPARE(a->merit, b->merit)
-                                    : COMPARE(a->name, b->name);
+    return a->address != b->address         ? COMPARE(a->address, b->address)
+           : a->preference != b->preference ? COMPARE(a->preference, b->preference)
+                                            : COMPARE(a->name, b->name);
 }
 
 /* "read" rather than "__libc_read". */
-static uint32_t merit_of(const char *name, size_t length, bool is_local)
+static uint32_t name_preference(const char *name, size_t length, bool is_local)
 {
     return (uint32_t)(!is_local << 20 | (name[0] != '_') << 16) + 0xffff -
            (uint32_t)MIN(length, 0xffff);
@@ -56,7 +56,8 @@ void symbols_read_kernel(struct symbols *symbols)
         size_t length = strcspn(name, " \t\n");
         /* These only pad the function that follows. */
         if (!starts_with(name, "__pfx_") && !starts_with(name, "__cfi_"))
-            add(symbols, (struct symbol){address, .merit = merit_of(name, length, false)}, name,
+            add(symbols,
+                (struct symbol){address, .preference = name_preference(name, length, false)}, name,
                 length);
     }
     vector_sort(&symbols->all, compare_symbols);
@@ -90,8 +91,8 @@ static void read_table(struct symbols *symbols, Elf *elf, Elf_Scn *section, cons
         length = at ? (size_t)(at - name) : length;
         add(symbols,
             (struct symbol){entry.st_value, (uint32_t)CLAMP(entry.st_size, 1, UINT32_MAX),
-                            .merit =
-                                merit_of(name, length, GELF_ST_BIND(entry.st_info) == STB_LOCAL),
+                            .preference = name_preference(name, length,
+                                                          GELF_ST_BIND(entry.st_info) == STB_LOCAL),
                             .is_old = version & HIDDEN_VERSION || (at && at[1] != '@')},
             name, length);
     }

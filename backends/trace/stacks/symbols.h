@@ -8,10 +8,10 @@
 
 struct symbol {
     uint64_t address;
-    uint32_t size;  /* 0 if it reaches to the next */
-    uint32_t name;  /* where it starts in `names` */
-    uint32_t merit; /* of several at one address, the highest is shown */
-    bool is_old;    /* a version kept for old programs */
+    uint32_t size;       /* 0 if it reaches to the next */
+    uint32_t name;       /* where it starts in `names` */
+    uint32_t preference; /* of several at one address, the highest is shown */
+    bool is_old;         /* a version kept for old programs */
 };
 
 /* A zeroed one is empty. */

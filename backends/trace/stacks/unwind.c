@@ -10,52 +10,52 @@
 #include "query/flame.h"
 #include "util/path.h"
 
-#define DEEPEST_STACK 127
-#define DEEPEST_EXPRESSION 8
+#define MAX_STACK_DEPTH 127
+#define MAX_EXPRESSION_DEPTH 8
 
 #if defined(__x86_64__)
 /* For each DWARF register, where the kernel has it. */
 static const uint8_t sampled_order[] = {0, 3, 2, 1, 4, 5, 6, 7, 9, 10, 11, 12, 13, 14, 15, 16, 8};
 static const uint8_t saved_order[] = {10, 12, 11, 5, 13, 14, 4, 19, 9, 8, 7, 6, 3, 2, 1, 0, 16};
-#define PLACE_IN(order, number) (order)[number]
+#define INDEX_IN(order, number) (order)[number]
 #define CODE_ADDRESS(address) (address)
 #else
-#define PLACE_IN(order, number) (number)
+#define INDEX_IN(order, number) (number)
 #define CODE_ADDRESS(address) ((address) & (BIT(48) - 1)) /* less its authentication code */
 #endif
 
 void take_sampled_registers(struct raw_stack *stack, const uint64_t *values)
 {
     for (int number = 0; number <= PROGRAM_COUNTER; number++)
-        stack->registers[number] = values[PLACE_IN(sampled_order, number)];
+        stack->registers[number] = values[INDEX_IN(sampled_order, number)];
     stack->has_registers = true;
 }
 
 void take_saved_registers(struct raw_stack *stack, const uint64_t *values)
 {
     for (int number = 0; number <= PROGRAM_COUNTER; number++)
-        stack->registers[number] = values[PLACE_IN(saved_order, number)];
+        stack->registers[number] = values[INDEX_IN(saved_order, number)];
     stack->has_registers = true;
 }
 
-struct walk {
+struct unwinder {
     const struct raw_stack *stack;
     uint64_t registers[PROGRAM_COUNTER + 1];
     uint64_t frame_address;
     bool is_exact; /* the program counter is not a return address, which lies after its call */
-    bool ran_out;  /* of the copy */
+    bool passed_copy_end; /* of the copy */
     /* For each frame, an address inside its function. */
-    uint64_t places[DEEPEST_STACK];
+    uint64_t addresses[MAX_STACK_DEPTH];
     size_t depth;
 };
 
-static bool read_word(struct walk *walk, uint64_t address, uint64_t *word)
+static bool read_word(struct unwinder *unwinder, uint64_t address, uint64_t *word)
 {
-    const struct raw_stack *stack = walk->stack;
+    const struct raw_stack *stack = unwinder->stack;
     if (address < stack->start)
         return false;
     if (stack->size < sizeof *word || address - stack->start > stack->size - sizeof *word) {
-        walk->ran_out = true;
+        unwinder->passed_copy_end = true;
         return false;
     }
     memcpy(word, stack->bytes + (address - stack->start), sizeof *word);
@@ -63,7 +63,7 @@ static bool read_word(struct walk *walk, uint64_t address, uint64_t *word)
 }
 
 /* False if the operation is not one that pushes a value. */
-static bool operand(const struct walk *walk, const Dwarf_Op *op, uint64_t *value)
+static bool operand(const struct unwinder *unwinder, const Dwarf_Op *op, uint64_t *value)
 {
     uint64_t base = op->atom == DW_OP_bregx || op->atom == DW_OP_regx
                         ? op->number
@@ -71,15 +71,15 @@ static bool operand(const struct walk *walk, const Dwarf_Op *op, uint64_t *value
     bool has_base = op->atom == DW_OP_bregx || op->atom == DW_OP_regx ||
                     (op->atom >= DW_OP_breg0 && op->atom <= DW_OP_breg31);
     if (op->atom == DW_OP_call_frame_cfa)
-        *value = walk->frame_address;
+        *value = unwinder->frame_address;
     else if (op->atom >= DW_OP_lit0 && op->atom <= DW_OP_lit31)
         *value = (uint64_t)(op->atom - DW_OP_lit0);
     else if (op->atom >= DW_OP_const1u && op->atom <= DW_OP_consts)
         *value = op->number;
     else if (has_base && base <= PROGRAM_COUNTER)
-        *value = walk->registers[base] + (op->atom == DW_OP_bregx  ? op->number2
-                                          : op->atom == DW_OP_regx ? 0
-                                                                   : op->number);
+        *value = unwinder->registers[base] + (op->atom == DW_OP_bregx  ? op->number2
+                                              : op->atom == DW_OP_regx ? 0
+                                                                       : op->number);
     else
         return false;
     return true;
@@ -105,13 +105,13 @@ static bool combine(uint8_t atom, uint64_t *left, uint64_t right)
 }
 
 /* It knows the operations that compilers, linkers and C libraries use to describe frames. */
-static bool evaluate(struct walk *walk, const Dwarf_Op *ops, size_t count, uint64_t *result)
+static bool evaluate(struct unwinder *unwinder, const Dwarf_Op *ops, size_t count, uint64_t *result)
 {
-    uint64_t values[DEEPEST_EXPRESSION] = {0};
+    uint64_t values[MAX_EXPRESSION_DEPTH] = {0};
     size_t depth = 0;
     for (size_t i = 0; i < count; i++) {
         const Dwarf_Op *op = &ops[i];
-        if (depth < DEEPEST_EXPRESSION && operand(walk, op, &values[depth]))
+        if (depth < MAX_EXPRESSION_DEPTH && operand(unwinder, op, &values[depth]))
             depth++;
         else if (depth && op->atom == DW_OP_plus_uconst)
             values[depth - 1] += op->number;
@@ -119,7 +119,7 @@ static bool evaluate(struct walk *walk, const Dwarf_Op *ops, size_t count, uint6
             depth--;
         else if (op->atom != DW_OP_stack_value &&
                  !(depth && op->atom == DW_OP_deref &&
-                   read_word(walk, values[depth - 1], &values[depth - 1])))
+                   read_word(unwinder, values[depth - 1], &values[depth - 1])))
             return false;
     }
     *result = depth ? values[depth - 1] : 0;
@@ -127,94 +127,101 @@ static bool evaluate(struct walk *walk, const Dwarf_Op *ops, size_t count, uint6
 }
 
 /* The caller's value of a register; false if it has none, or it cannot be had. */
-static bool restore(struct walk *walk, Dwarf_Frame *frame, int number, uint64_t *value)
+static bool restore(struct unwinder *unwinder, Dwarf_Frame *frame, int number, uint64_t *value)
 {
     Dwarf_Op space[3], *ops;
     size_t count;
-    uint64_t found = walk->registers[number];
+    uint64_t found = unwinder->registers[number];
     if (lib.dwarf_frame_register(frame, number, space, &ops, &count) < 0 || (!count && ops))
         return false;
     bool is_value =
         !count || ops[count - 1].atom == DW_OP_stack_value || ops[count - 1].atom == DW_OP_regx;
-    if ((count && !evaluate(walk, ops, count, &found)) ||
-        (!is_value && !read_word(walk, found, &found)))
+    if ((count && !evaluate(unwinder, ops, count, &found)) ||
+        (!is_value && !read_word(unwinder, found, &found)))
         return false;
     *value = found;
     return true;
 }
 
-static bool step_by_table(struct walk *walk, Dwarf_Frame *frame)
+static bool step_by_cfi(struct unwinder *unwinder, Dwarf_Frame *frame)
 {
     uint64_t caller[PROGRAM_COUNTER + 1];
     Dwarf_Op *ops;
     size_t count;
     bool is_signal;
-    int link = lib.dwarf_frame_info(frame, NULL, NULL, &is_signal);
-    if (link < 0 || link > PROGRAM_COUNTER || lib.dwarf_frame_cfa(frame, &ops, &count) < 0 ||
-        !evaluate(walk, ops, count, &walk->frame_address))
+    int return_register = lib.dwarf_frame_info(frame, NULL, NULL, &is_signal);
+    if (return_register < 0 || return_register > PROGRAM_COUNTER ||
+        lib.dwarf_frame_cfa(frame, &ops, &count) < 0 ||
+        !evaluate(unwinder, ops, count, &unwinder->frame_address))
         return false;
-    memcpy(caller, walk->registers, sizeof caller);
-    if (!restore(walk, frame, link, &caller[PROGRAM_COUNTER]))
+    memcpy(caller, unwinder->registers, sizeof caller);
+    if (!restore(unwinder, frame, return_register, &caller[PROGRAM_COUNTER]))
         return false;
     for (int number = 0; number < PROGRAM_COUNTER; number++)
-        restore(walk, frame, number, &caller[number]);
-    caller[STACK_POINTER] = walk->frame_address;
-    bool moved = caller[STACK_POINTER] != walk->registers[STACK_POINTER] ||
-                 caller[PROGRAM_COUNTER] != walk->registers[PROGRAM_COUNTER];
-    memcpy(walk->registers, caller, sizeof caller);
-    walk->is_exact = is_signal;
+        restore(unwinder, frame, number, &caller[number]);
+    caller[STACK_POINTER] = unwinder->frame_address;
+    bool moved = caller[STACK_POINTER] != unwinder->registers[STACK_POINTER] ||
+                 caller[PROGRAM_COUNTER] != unwinder->registers[PROGRAM_COUNTER];
+    memcpy(unwinder->registers, caller, sizeof caller);
+    unwinder->is_exact = is_signal;
     return moved;
 }
 
-static bool step_by_pointer(struct walk *walk)
+static bool step_by_frame_pointer(struct unwinder *unwinder)
 {
-    uint64_t *registers = walk->registers, record = registers[FRAME_POINTER];
+    uint64_t *registers = unwinder->registers, record = registers[FRAME_POINTER];
     bool is_near = record - registers[STACK_POINTER] < BIT(20); /* else it is no frame pointer */
     registers[STACK_POINTER] = record + 2 * sizeof record;
-    walk->is_exact = false;
-    return is_near && read_word(walk, record, &registers[FRAME_POINTER]) &&
-           read_word(walk, record + sizeof record, &registers[PROGRAM_COUNTER]);
+    unwinder->is_exact = false;
+    return is_near && read_word(unwinder, record, &registers[FRAME_POINTER]) &&
+           read_word(unwinder, record + sizeof record, &registers[PROGRAM_COUNTER]);
 }
 
-static bool file_address(const struct mapping *mapping, uint64_t place, uint64_t *address)
+static bool file_address(const struct mapping *mapping, uint64_t code_address, uint64_t *address)
 {
     return mapping && mapping->module &&
-           module_address(mapping->module, place - mapping->start + mapping->offset, address);
+           elf_module_address(mapping->module, code_address - mapping->start + mapping->offset,
+                              address);
 }
 
-static void walk_copy(struct walk *walk, struct spaces *spaces, struct space *space)
+static void unwind_copy(struct unwinder *unwinder, struct address_spaces *spaces,
+                        struct address_space *space)
 {
-    for (bool goes_on = true; goes_on && walk->depth < DEEPEST_STACK;) {
-        uint64_t place = CODE_ADDRESS(walk->registers[PROGRAM_COUNTER]) - !walk->is_exact, address;
-        const struct mapping *mapping = space_locate(spaces, space, place);
-        if (!mapping && walk->depth)
+    for (bool has_caller = true; has_caller && unwinder->depth < MAX_STACK_DEPTH;) {
+        uint64_t code_address =
+                     CODE_ADDRESS(unwinder->registers[PROGRAM_COUNTER]) - !unwinder->is_exact,
+                 address;
+        const struct mapping *mapping = address_space_locate(spaces, space, code_address);
+        if (!mapping && unwinder->depth)
             return;
-        Dwarf_Frame *frame =
-            file_address(mapping, place, &address) ? module_frame(mapping->module, address) : NULL;
-        walk->places[walk->depth++] = place;
-        walk->ran_out = false;
-        goes_on = frame ? step_by_table(walk, frame) : step_by_pointer(walk);
+        Dwarf_Frame *frame = file_address(mapping, code_address, &address)
+                                 ? elf_module_frame(mapping->module, address)
+                                 : NULL;
+        unwinder->addresses[unwinder->depth++] = code_address;
+        unwinder->passed_copy_end = false;
+        has_caller = frame ? step_by_cfi(unwinder, frame) : step_by_frame_pointer(unwinder);
     }
 }
 
 /* Goes on with the kernel's chain, if that has the last frame that was found, and only once. */
-static void walk_chain(struct walk *walk, struct spaces *spaces, struct space *space)
+static void follow_callchain(struct unwinder *unwinder, struct address_spaces *spaces,
+                             struct address_space *space)
 {
-    const struct addresses *chain = &walk->stack->chain;
+    const struct addresses *chain = &unwinder->stack->chain;
     size_t next = 0, matches = 0;
-    for (size_t i = 0; walk->depth && i < chain->count; i++) {
-        if (chain->items[i] - (i > 0) == walk->places[walk->depth - 1]) {
+    for (size_t i = 0; unwinder->depth && i < chain->count; i++) {
+        if (chain->items[i] - (i > 0) == unwinder->addresses[unwinder->depth - 1]) {
             next = i + 1;
             matches++;
         }
     }
-    if (walk->depth && (matches != 1 || next == chain->count))
+    if (unwinder->depth && (matches != 1 || next == chain->count))
         return;
-    for (; next < chain->count && walk->depth < DEEPEST_STACK; next++) {
-        if (!space_locate(spaces, space, chain->items[next]))
+    for (; next < chain->count && unwinder->depth < MAX_STACK_DEPTH; next++) {
+        if (!address_space_locate(spaces, space, chain->items[next]))
             return;
-        walk->places[walk->depth++] = chain->items[next] - (next > 0);
-        walk->ran_out = false;
+        unwinder->addresses[unwinder->depth++] = chain->items[next] - (next > 0);
+        unwinder->passed_copy_end = false;
     }
 }
 
@@ -237,14 +244,14 @@ static void add_nameless(struct buffer *out, const char *name, const char *mark)
         add_frame(out, name, mark);
 }
 
-static void add_user_frame(struct buffer *out, struct spaces *spaces, struct space *space,
-                           uint64_t place)
+static void add_user_frame(struct buffer *out, struct address_spaces *spaces,
+                           struct address_space *space, uint64_t code_address)
 {
-    const struct mapping *mapping = space_locate(spaces, space, place);
+    const struct mapping *mapping = address_space_locate(spaces, space, code_address);
     uint64_t address;
-    const char *name = file_address(mapping, place, &address)
+    const char *name = file_address(mapping, code_address, &address)
                            ? symbols_describe(&mapping->module->symbols, address)
-                           : space_compiled_name(spaces, space, place);
+                           : address_space_jit_symbol(spaces, space, code_address);
     char file[NAME_MAX + 3];
     if (name)
         add_frame(out, name, "");
@@ -261,7 +268,7 @@ static bool is_tracing(const char *name)
            starts_with(name, "__traceiter_");
 }
 
-static void add_kernel_frames(struct buffer *out, struct spaces *spaces,
+static void add_kernel_frames(struct buffer *out, struct address_spaces *spaces,
                               const struct raw_stack *stack)
 {
     const struct addresses *kernel = &stack->kernel;
@@ -278,20 +285,20 @@ static void add_kernel_frames(struct buffer *out, struct spaces *spaces,
     }
 }
 
-void describe_stack(struct spaces *spaces, struct space *space, const struct raw_stack *stack,
-                    struct buffer *out)
+void describe_stack(struct address_spaces *spaces, struct address_space *space,
+                    const struct raw_stack *stack, struct buffer *out)
 {
-    struct walk walk = {stack, .is_exact = true};
-    memcpy(walk.registers, stack->registers, sizeof walk.registers);
+    struct unwinder unwinder = {stack, .is_exact = true};
+    memcpy(unwinder.registers, stack->registers, sizeof unwinder.registers);
     if (stack->has_registers)
-        walk_copy(&walk, spaces, space);
-    if (walk.ran_out || !walk.depth)
-        walk_chain(&walk, spaces, space);
+        unwind_copy(&unwinder, spaces, space);
+    if (unwinder.passed_copy_end || !unwinder.depth)
+        follow_callchain(&unwinder, spaces, space);
     buffer_clear(out);
-    if (walk.ran_out || walk.depth == DEEPEST_STACK)
+    if (unwinder.passed_copy_end || unwinder.depth == MAX_STACK_DEPTH)
         add_frame(out, "[truncated]", "");
-    while (walk.depth)
-        add_user_frame(out, spaces, space, walk.places[--walk.depth]);
+    while (unwinder.depth)
+        add_user_frame(out, spaces, space, unwinder.addresses[--unwinder.depth]);
     add_kernel_frames(out, spaces, stack);
     if (!out->length)
         buffer_add_string(out, UNKNOWN_STACK);

@@ -39,7 +39,7 @@ void take_sampled_registers(struct raw_stack *stack, const uint64_t *values);
 void take_saved_registers(struct raw_stack *stack, const uint64_t *values);
 
 /* Replaces `out` with "outermost;...;innermost". */
-void describe_stack(struct spaces *spaces, struct space *space, const struct raw_stack *stack,
-                    struct buffer *out);
+void describe_stack(struct address_spaces *spaces, struct address_space *space,
+                    const struct raw_stack *stack, struct buffer *out);
 
 #define UNKNOWN_STACK "[unknown]"
