@@ -10,17 +10,6 @@
 #define LONGEST_WAIT (100 * MILLISECOND)
 #define FIRST_WAIT SECOND
 
-struct schema *backends_schema(void)
-{
-    const struct table_spec *specs[SLOT_LIMIT];
-    size_t count = 0;
-    for (size_t i = 0; i < backend_count; i++)
-        array_each(spec, backends[i]->tables)
-            if (*spec)
-                specs[count++] = *spec;
-    return schema_new(specs, count);
-}
-
 static int slot_of(const struct sample_context *ctx, const struct table_spec *spec)
 {
     int slot = 0;

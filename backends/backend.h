@@ -40,6 +40,8 @@ struct sample_context {
 struct backend {
     /* If all are `on_request`, the back end is open only while one of them is asked for. */
     const struct table_spec *tables[13];
+    /* With `targets_only`, the back end runs at most once in this time. 0: in every sample. */
+    int64_t min_period_ns;
     bool follows_focus; /* what it reads depends on the request's focus */
     size_t state_size;  /* zeroed memory, passed to each function */
     void (*open)(void *state, const struct sysroot *root);
@@ -54,7 +56,7 @@ struct backend {
 extern const struct backend *const backends[];
 extern const size_t backend_count;
 
-/* The tables of all back ends. */
+/* The tables of all back ends, followed by the tables of findings. */
 struct schema *backends_schema(void);
 
 /* Begins a new reading, timed now. The sampler seals it when the back end returns. */

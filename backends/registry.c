@@ -1,11 +1,12 @@
 /* Every back end, in the order in which they run: one may use the tables of those before it. */
 #include "backends/backend.h"
+#include "findings/findings.h"
 
 // clang-format off
 #define EACH_BACKEND(X) \
     X(cpu) X(memory) X(load) X(event) X(disk) X(interface) X(rdma) X(process) X(thread) X(tcp) \
     X(cgroup) X(death) X(accelerator) X(pmu) X(detail) X(open_file) X(filesystem) X(job) \
-    X(trace) X(finding)
+    X(trace)
 // clang-format on
 
 #define DECLARE(name) extern const struct backend name##_backend;
@@ -15,3 +16,18 @@ EACH_BACKEND(DECLARE)
 
 const struct backend *const backends[] = {EACH_BACKEND(LIST)};
 const size_t backend_count = COUNT_OF(backends);
+
+struct schema *backends_schema(void)
+{
+    const struct table_spec *specs[SLOT_LIMIT];
+    size_t count = 0;
+    for (size_t i = 0; i < backend_count; i++)
+        array_each(spec, backends[i]->tables)
+            if (*spec)
+                specs[count++] = *spec;
+    /* No back end fills these. The source of samples has the rule engine add them. */
+    specs[count++] = &finding_spec;
+    specs[count++] = &finding_change_spec;
+    specs[count++] = &judged_by_spec;
+    return schema_new(specs, count);
+}

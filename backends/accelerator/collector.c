@@ -65,6 +65,7 @@ static void sample_accelerators(void *memory, struct sample_context *ctx)
 const struct backend accelerator_backend = {
     .tables = {&card_spec, &client_spec, &instance_spec, &process_holding_spec,
                &cgroup_holding_spec},
+    .min_period_ns = SECOND,
     .state_size = sizeof(struct state),
     .open = open_accelerators,
     .sample = sample_accelerators,

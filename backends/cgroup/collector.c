@@ -267,6 +267,7 @@ static void sample_cgroups(void *memory, struct sample_context *ctx)
 
 const struct backend cgroup_backend = {
     .tables = {&cgroup_spec, &member_spec, &traffic_spec, &own_container_spec},
+    .min_period_ns = SECOND,
     .state_size = sizeof(struct state),
     .open = open_cgroups,
     .sample = sample_cgroups,

@@ -248,6 +248,7 @@ static void sample_disks(void *memory, struct sample_context *ctx)
 
 const struct backend disk_backend = {
     .tables = {&spec, &totals_spec},
+    .min_period_ns = SECOND,
     .state_size = sizeof(struct state),
     .open = open_disks,
     .sample = sample_disks,

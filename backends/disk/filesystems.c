@@ -227,6 +227,7 @@ static void sample_filesystems(void *memory, struct sample_context *ctx)
 
 const struct backend filesystem_backend = {
     .tables = {&spec},
+    .min_period_ns = 10 * SECOND,
     .state_size = sizeof(struct state),
     .open = open_filesystems,
     .sample = sample_filesystems,

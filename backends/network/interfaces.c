@@ -358,6 +358,7 @@ static void close_interfaces(void *memory)
 
 const struct backend interface_backend = {
     .tables = {&spec, &network_totals_spec},
+    .min_period_ns = 200 * MILLISECOND,
     .state_size = sizeof(struct state),
     .open = open_interfaces,
     .sample = sample_interfaces,

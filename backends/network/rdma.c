@@ -266,6 +266,7 @@ static void close_rdma(void *memory)
 
 const struct backend rdma_backend = {
     .tables = {&spec},
+    .min_period_ns = SECOND,
     .state_size = sizeof(struct state),
     .sample = sample_rdma,
     .close = close_rdma,

@@ -368,6 +368,7 @@ static void sample_tcp(void *memory, struct sample_context *ctx)
 
 const struct backend tcp_backend = {
     .tables = {&process_tcp_spec, &connections_spec, &remainder_spec},
+    .min_period_ns = SECOND,
     .state_size = sizeof(struct state),
     .sample = sample_tcp,
     .close = close_tcp,

@@ -171,6 +171,7 @@ static void sample_memory(void *memory, struct sample_context *ctx)
 
 const struct backend memory_backend = {
     .tables = {&spec},
+    .min_period_ns = 200 * MILLISECOND,
     .state_size = sizeof(struct state),
     .open = open_memory,
     .sample = sample_memory,

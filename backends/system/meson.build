@@ -1,1 +1,1 @@
-sources += files('cpu.c', 'findings.c', 'load.c', 'memory.c', 'sensors.c')
+sources += files('cpu.c', 'load.c', 'memory.c', 'sensors.c')

@@ -3,25 +3,12 @@
 /* How long a sample waits for any one read that can hang. */
 #define CALL_TIMEOUT (100 * MILLISECOND)
 
-/* While one job is sampled many times a second, these back ends run only so often. */
-static const struct rest {
-    const char *table;
-    int64_t period_ns;
-} rests[] = {{"system_memory", 200 * MILLISECOND},
-             {"interfaces", 200 * MILLISECOND},
-             {"disks", SECOND},
-             {"rdma_ports", SECOND},
-             {"process_tcp", SECOND},
-             {"cgroups", SECOND},
-             {"accelerators", SECOND},
-             {"filesystems", 10 * SECOND}};
-
 struct source {
     const struct backend *backend;
     struct slot_set slots;
     bool on_request;
     void *state; /* NULL while it is closed */
-    int64_t rest_ns, ran_ns;
+    int64_t ran_ns;
 };
 
 struct backend_set {
@@ -46,9 +33,6 @@ struct backend_set *backend_set_new(const struct sysroot *root, const struct sch
                 continue;
             slots_add(&source.slots, schema_slot(schema, (*spec)->name));
             source.on_request &= (*spec)->on_request;
-            array_each(rest, rests)
-                if (equals(rest->table, (*spec)->name))
-                    source.rest_ns = rest->period_ns;
         }
         vector_push(&sources->all, source);
     }
@@ -141,7 +125,7 @@ struct snapshot *backend_set_sample(struct backend_set *sources, const struct sn
     bool all_run = !sources->collect->targets_only || snapshot->sequence < 2 ||
                    job_is_over(sources->collect->job, snapshot);
     vector_each(source, &sources->all)
-        if (all_run || sample_due(&ctx, &source->ran_ns, source->rest_ns))
+        if (all_run || sample_due(&ctx, &source->ran_ns, source->backend->min_period_ns))
             run_source(source, &ctx);
     sources->halfway_ns = ctx.wants_mid_interval ? monotonic_ns() + request->interval_ns / 2 : 0;
     return snapshot;

@@ -6,6 +6,7 @@
 #include <sys/timerfd.h>
 #include <unistd.h>
 
+#include "findings/engine.h"
 #include "source/backend_set.h"
 
 #define FIRST_RATES_AFTER (120 * MILLISECOND)
@@ -33,6 +34,7 @@ struct sampler {
 
     struct slot_set recorded_slots;
     struct backend_set *sources; /* the thread's own from here on */
+    struct rule_engine *rules;
     struct request request;
     struct snapshot *latest;
     int64_t due_ns;
@@ -69,6 +71,7 @@ static void take_sample(struct sampler *sampler, int64_t budget_ns)
 {
     replace_latest(sampler, backend_set_sample(sampler->sources, sampler->latest, &sampler->request,
                                                budget_ns));
+    rules_evaluate(sampler->rules, sampler->latest);
 }
 
 static void begin(struct sampler *sampler)
@@ -169,6 +172,7 @@ static void *sampler_main(void *argument)
 static void sampler_free(struct sampler *sampler)
 {
     backend_set_free(sampler->sources);
+    rule_engine_free(sampler->rules);
     vector_each(snapshot, &sampler->published)
         snapshot_unref(*snapshot);
     vector_free(&sampler->published);
@@ -205,6 +209,7 @@ struct sampler *sampler_start(const struct sysroot *root, const struct schema *s
     sampler->job = job;
     sampler->pace = pace;
     sampler->sources = backend_set_new(root, schema, collect);
+    sampler->rules = rule_engine_new(collect->thresholds);
     pthread_mutex_init(&sampler->lock, NULL);
     request_copy(&sampler->asked, request);
     sampler->recorder = recorder;
