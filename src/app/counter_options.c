@@ -5,6 +5,7 @@
 #include "app/app.h"
 #include "backends/pmu/counter_group.h"
 #include "backends/pmu/events/names.h"
+#include "util/json_writer.h"
 #include "util/unicode.h"
 
 int resolve_counters(struct app *app)
@@ -43,12 +44,13 @@ static void add_entry(struct catalogue *catalogue, const char *name, const char 
         free(line);
         return;
     }
-    const char *const members[][2] = {{"name", name}, {"source", source}, {"description", help}};
-    array_each(member, members) {
-        buffer_printf(out, "%s\"%s\":", member == members ? "{" : ",", (*member)[0]);
-        json_string(out, (*member)[1]);
-    }
-    buffer_add_string(out, "}\n");
+    struct json_writer json = {out};
+    json_begin_object(&json, NULL);
+    json_string(&json, "name", name);
+    json_string(&json, "source", source);
+    json_string(&json, "description", help);
+    json_end_object(&json);
+    json_end_line(&json);
 }
 
 /* The kernel has no list of the generic events that a CPU has, but refuses to open the others. */

@@ -3,6 +3,7 @@
 
 #include "app/app.h"
 #include "log/hosts.h"
+#include "util/json_writer.h"
 #include "util/unicode.h"
 
 typedef VECTOR(const char *) name_set;
@@ -121,77 +122,75 @@ static void add_text(struct buffer *out, const struct log *log, const struct sum
     strings_free(&lines);
 }
 
-static void add_json_names(struct buffer *out, const char *key, const name_set *names)
+static void add_json_names(struct json_writer *json, const char *key, const name_set *names)
 {
-    buffer_printf(out, "\"%s\":[", key);
-    vector_each(name, names) {
-        buffer_repeat(out, ',', name != names->items);
-        json_string(out, *name);
-    }
-    buffer_add_string(out, "],");
+    json_begin_array(json, key);
+    vector_each(name, names)
+        json_string(json, NULL, *name);
+    json_end_array(json);
 }
 
-static void add_json_damage(struct buffer *out, const struct log_source *source,
+static void add_json_damage(struct json_writer *json, const struct log_source *source,
                             struct damage damage)
 {
-    buffer_add_string(out, out->bytes[out->length - 1] == '[' ? "{\"file\":" : ",{\"file\":");
-    json_string(out, source->path);
-    buffer_printf(out, ",\"offset\":%llu,\"bytes\":%llu,\"samples\":%llu}",
-                  (unsigned long long)damage.offset, (unsigned long long)damage.bytes,
-                  (unsigned long long)damage.samples);
+    json_begin_object(json, NULL);
+    json_string(json, "file", source->path);
+    json_unsigned(json, "offset", damage.offset);
+    json_unsigned(json, "bytes", damage.bytes);
+    json_unsigned(json, "samples", damage.samples);
+    json_end_object(json);
 }
 
-static void add_json_host(struct buffer *out, const struct recorded_host *host)
+static void add_json_host(struct json_writer *json, const struct recorded_host *host)
 {
-    char first[TIME_TEXT_SIZE], last[TIME_TEXT_SIZE];
+    char time[TIME_TEXT_SIZE];
     name_set paths = {0};
     vector_each(source, &host->sources)
         vector_push(&paths, (*source)->path);
-    buffer_add_string(out, "{\"host\":");
-    if (*host->name)
-        json_string(out, host->name);
-    else
-        buffer_add_string(out, "null");
-    buffer_printf(out, ",\"from\":\"%s\",\"to\":\"%s\",", format_utc(first, host->first_ns),
-                  format_utc(last, host->last_ns));
-    add_json_names(out, "paths", &paths);
-    buffer_printf(out, "\"samples\":%llu,\"gaps\":%llu,\"boots\":%llu}",
-                  (unsigned long long)host->samples, (unsigned long long)host->gaps,
-                  (unsigned long long)host->boots);
+    json_begin_object(json, NULL);
+    json_string(json, "host", *host->name ? host->name : NULL);
+    json_string(json, "from", format_utc(time, host->first_ns));
+    json_string(json, "to", format_utc(time, host->last_ns));
+    add_json_names(json, "paths", &paths);
+    json_unsigned(json, "samples", host->samples);
+    json_unsigned(json, "gaps", host->gaps);
+    json_unsigned(json, "boots", host->boots);
+    json_end_object(json);
     vector_free(&paths);
 }
 
 static void add_json(struct buffer *out, const struct log *log, const struct summary *summary)
 {
-    char first[TIME_TEXT_SIZE], last[TIME_TEXT_SIZE];
-    buffer_add_char(out, '{');
-    add_json_names(out, "hosts", &summary->hosts);
-    add_json_names(out, "filters", &summary->narrowings);
-    add_json_names(out, "releases", &summary->releases);
-    if (summary->range.empty)
-        buffer_add_string(out, "\"from\":null,\"to\":null,");
-    else
-        buffer_printf(out, "\"from\":\"%s\",\"to\":\"%s\",",
-                      format_utc(first, summary->range.first_ns),
-                      format_utc(last, summary->range.last_ns));
-    buffer_printf(out,
-                  "\"samples\":%llu,\"gaps\":%llu,\"boots\":%llu,\"files\":%zu,\"size_bytes\":%llu,"
-                  "\"format_version\":%u,\"damage\":[",
-                  (unsigned long long)summary->samples, (unsigned long long)summary->gaps,
-                  (unsigned long long)summary->boots, log->sources.count,
-                  (unsigned long long)summary->bytes, summary->version);
+    char time[TIME_TEXT_SIZE];
+    const struct time_range *range = &summary->range;
+    struct json_writer json = {out};
+    json_begin_object(&json, NULL);
+    add_json_names(&json, "hosts", &summary->hosts);
+    add_json_names(&json, "filters", &summary->narrowings);
+    add_json_names(&json, "releases", &summary->releases);
+    json_string(&json, "from", range->empty ? NULL : format_utc(time, range->first_ns));
+    json_string(&json, "to", range->empty ? NULL : format_utc(time, range->last_ns));
+    json_unsigned(&json, "samples", summary->samples);
+    json_unsigned(&json, "gaps", summary->gaps);
+    json_unsigned(&json, "boots", summary->boots);
+    json_unsigned(&json, "files", log->sources.count);
+    json_unsigned(&json, "size_bytes", summary->bytes);
+    json_unsigned(&json, "format_version", summary->version);
+    json_begin_array(&json, "damage");
     vector_each(source, &log->sources) {
         vector_each(damage, &(*source)->damages)
-            add_json_damage(out, *source, *damage);
+            add_json_damage(&json, *source, *damage);
         if (torn_bytes(*source))
-            add_json_damage(out, *source, (struct damage){(*source)->scanned, torn_bytes(*source)});
+            add_json_damage(&json, *source,
+                            (struct damage){(*source)->scanned, torn_bytes(*source)});
     }
-    buffer_add_string(out, "],\"by_host\":[");
-    vector_each(host, &summary->by_host) {
-        buffer_repeat(out, ',', host != summary->by_host.items);
-        add_json_host(out, host);
-    }
-    buffer_add_string(out, "]}\n");
+    json_end_array(&json);
+    json_begin_array(&json, "by_host");
+    vector_each(host, &summary->by_host)
+        add_json_host(&json, host);
+    json_end_array(&json);
+    json_end_object(&json);
+    json_end_line(&json);
 }
 
 int run_info(struct app *app)

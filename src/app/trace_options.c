@@ -5,6 +5,7 @@
 #include "backends/trace/tracing.h"
 #include "output/trace_text.h"
 #include "sink/trace_warnings.h"
+#include "util/json_writer.h"
 
 static int parse_traces(struct app *app)
 {
@@ -101,12 +102,13 @@ static void add_entry(struct listing *listing, const char *name, const char *typ
         buffer_printf(out, "%-*s %s\n", 23, name, help);
         return;
     }
-    const char *const members[][2] = {{"name", name}, {"type", type}, {"description", help}};
-    array_each(member, members) {
-        buffer_printf(out, "%s\"%s\":", member == members ? "{" : ",", (*member)[0]);
-        json_string(out, (*member)[1]);
-    }
-    buffer_add_string(out, "}\n");
+    struct json_writer json = {out};
+    json_begin_object(&json, NULL);
+    json_string(&json, "name", name);
+    json_string(&json, "type", type);
+    json_string(&json, "description", help);
+    json_end_object(&json);
+    json_end_line(&json);
 }
 
 static bool matches(const char *pattern, const char *name)

@@ -1,28 +1,33 @@
 /* --list-columns */
 #include "output/printer.h"
+#include "util/json_writer.h"
 
-static void add_member(struct buffer *out, const char *before, const char *key, const char *value)
+static const char *or_empty(const char *string)
 {
-    buffer_printf(out, "%s\"%s\":", before, key);
-    json_string(out, value ? value : "");
+    return string ? string : "";
 }
 
 static void describe_in_json(const struct relation *relation, const field_vector *fields,
                              struct buffer *out)
 {
-    add_member(out, "{", "table", relation->spec->name);
-    add_member(out, ",", "help", relation->spec->help);
-    buffer_printf(out, ",\"on_request\":%s,\"columns\":[",
-                  relation->spec->on_request ? "true" : "false");
+    struct json_writer json = {out};
+    json_begin_object(&json, NULL);
+    json_string(&json, "table", relation->spec->name);
+    json_string(&json, "help", or_empty(relation->spec->help));
+    json_boolean(&json, "on_request", relation->spec->on_request);
+    json_begin_array(&json, "columns");
     vector_each(field, fields) {
         const struct column *column = (*field)->column;
-        add_member(out, field == fields->items ? "{" : ",{", "name", column->name);
-        add_member(out, ",", "header", column->header);
-        add_member(out, ",", "help", column->help);
-        add_member(out, ",", "source", column->source);
-        buffer_add_char(out, '}');
+        json_begin_object(&json, NULL);
+        json_string(&json, "name", column->name);
+        json_string(&json, "header", or_empty(column->header));
+        json_string(&json, "help", or_empty(column->help));
+        json_string(&json, "source", or_empty(column->source));
+        json_end_object(&json);
     }
-    buffer_add_string(out, "]}\n");
+    json_end_array(&json);
+    json_end_object(&json);
+    json_end_line(&json);
 }
 
 static void describe_in_text(const struct relation *relation, const field_vector *fields,

@@ -60,9 +60,6 @@ void print_csv(const struct printer *printer, const struct snapshot *snapshot, s
 void print_folded(const struct printer *printer, const struct snapshot *snapshot,
                   struct buffer *out);
 
-/* A quoted JSON string. Bytes that are not UTF-8 become U+FFFD. */
-void json_string(struct buffer *out, const char *string);
-
 /* A CSV cell that a spreadsheet takes for text. */
 void csv_string(struct buffer *out, const char *text);
 

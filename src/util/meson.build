@@ -6,6 +6,7 @@ sources += files(
   'descriptors.c',
   'dynlib.c',
   'file.c',
+  'json_writer.c',
   'parse.c',
   'shared_string.c',
   'suggest.c',

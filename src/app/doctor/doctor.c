@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "app/app.h"
+#include "util/json_writer.h"
 #include "util/unicode.h"
 
 #define INTERVAL (250 * MILLISECOND)
@@ -61,29 +62,25 @@ static void add_text(struct buffer *out, const struct checks *checks, bool ascii
     }
 }
 
-static void json_string_or_null(struct buffer *out, const char *string)
-{
-    if (string)
-        json_string(out, string);
-    else
-        buffer_add_string(out, "null");
-}
-
 static void add_json(struct buffer *out, const struct checks *checks)
 {
-    buffer_printf(out, "{\"version\":\"%s\",\"uid\":%u,\"kernel\":", HWTOP_VERSION, geteuid());
-    json_string_or_null(out, text_or(system_value(checks->snapshot, "kernel").text, NULL));
-    buffer_add_string(out, ",\"sources\":[");
+    struct json_writer json = {out};
+    json_begin_object(&json, NULL);
+    json_string(&json, "version", HWTOP_VERSION);
+    json_unsigned(&json, "uid", geteuid());
+    json_string(&json, "kernel", text_or(system_value(checks->snapshot, "kernel").text, NULL));
+    json_begin_array(&json, "sources");
     vector_each(diagnosis, &checks->all) {
-        buffer_add_string(out, diagnosis == checks->all.items ? "{\"source\":" : ",{\"source\":");
-        json_string(out, diagnosis->source);
-        buffer_printf(out, ",\"status\":\"%s\",\"cause\":", health_names[diagnosis->health]);
-        json_string(out, diagnosis->cause);
-        buffer_add_string(out, ",\"fix\":");
-        json_string_or_null(out, diagnosis->fix);
-        buffer_add_char(out, '}');
+        json_begin_object(&json, NULL);
+        json_string(&json, "source", diagnosis->source);
+        json_string(&json, "status", health_names[diagnosis->health]);
+        json_string(&json, "cause", diagnosis->cause);
+        json_string(&json, "fix", diagnosis->fix);
+        json_end_object(&json);
     }
-    buffer_add_string(out, "]}\n");
+    json_end_array(&json);
+    json_end_object(&json);
+    json_end_line(&json);
 }
 
 int run_doctor(struct app *app)

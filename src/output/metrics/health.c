@@ -1,6 +1,7 @@
 #include "output/metrics/health.h"
 
-#include "output/printer.h"
+#include "util/clock.h"
+#include "util/json_writer.h"
 
 /* A reason beside some rows says only that others are missing. */
 static double is_up(const struct table *table)
@@ -75,32 +76,35 @@ void expose_health(struct exposition *exposition, const struct snapshot *snapsho
     buffer_free(&labels);
 }
 
-static void print_source(struct buffer *out, const struct table *table)
+static void print_source(struct json_writer *json, const char *name, const struct table *table)
 {
-    buffer_printf(out, "{\"up\":%s,\"missing\":{", is_up(table) != 0 ? "true" : "false");
+    json_begin_object(json, name);
+    json_boolean(json, "up", is_up(table) != 0);
+    json_begin_object(json, "missing");
     for (size_t i = 0; table && i < table->missing_reasons.count; i++) {
-        const struct missing_reason *excuse = &table->missing_reasons.items[i];
-        buffer_printf(out, "%s\"%s\":", i ? "," : "",
-                      excuse->column == WHOLE_TABLE ? "rows"
-                                                    : table->spec->columns[excuse->column].name);
-        json_string(out, excuse->sentence->bytes);
+        const struct missing_reason *reason = &table->missing_reasons.items[i];
+        const char *key =
+            reason->column == WHOLE_TABLE ? "rows" : table->spec->columns[reason->column].name;
+        json_string(json, key, reason->sentence->bytes);
     }
-    buffer_add_string(out, "}}");
+    json_end_object(json);
+    json_end_object(json);
 }
 
 void print_health(struct buffer *out, const char *status, const struct snapshot *snapshot)
 {
     char time[TIME_TEXT_SIZE];
-    buffer_printf(out, "{\"status\":\"%s\"", status);
+    struct json_writer json = {out};
+    json_begin_object(&json, NULL);
+    json_string(&json, "status", status);
     if (snapshot) {
-        buffer_printf(out, ",\"time\":\"%s\",\"sources\":{", format_utc(time, snapshot->wall_ns));
+        json_string(&json, "time", format_utc(time, snapshot->wall_ns));
+        json_begin_object(&json, "sources");
         struct slot_set sources = sources_of(snapshot);
-        slots_each(slot, &sources) {
-            buffer_printf(out, "%s\"%s\":", slot == slots_next(&sources, 0) ? "" : ",",
-                          snapshot->schema->specs.items[slot]->name);
-            print_source(out, snapshot->now[slot]);
-        }
-        buffer_add_char(out, '}');
+        slots_each(slot, &sources)
+            print_source(&json, snapshot->schema->specs.items[slot]->name, snapshot->now[slot]);
+        json_end_object(&json);
     }
-    buffer_add_string(out, "}\n");
+    json_end_object(&json);
+    json_end_line(&json);
 }

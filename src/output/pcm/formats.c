@@ -1,6 +1,7 @@
 /* pcm-sensor-server's Prometheus text and JSON. */
 #include "output/pcm/pcm.h"
 #include "util/clock.h"
+#include "util/json_writer.h"
 #include "util/units.h"
 
 #define DECIMALS 3
@@ -55,96 +56,110 @@ void expose_pcm(struct exposition *exposition, const struct pcm_report *report, 
     buffer_free(&labels);
 }
 
-/* Before a member or an item, unless it is the first. */
-static void separate(struct buffer *out)
+static void print_figure(struct json_writer *json, const struct pcm_figure *figure, double value)
 {
-    buffer_repeat(out, ',', !strchr("{[", out->bytes[out->length - 1]));
+    char key[64], number[NUMBER_SIZE];
+    if (figure->index)
+        FORMAT(key, "%s[%s]", figure->name, figure->index);
+    else
+        FORMAT(key, "%s", figure->name);
+    for (char *underscore = key; (underscore = strchr(underscore, '_'));)
+        *underscore = ' ';
+    bool fractional = figure->nature == PCM_SHARE || strstr(figure->name, "Joules");
+    json_literal(json, key, format_fixed(number, value, fractional * DECIMALS));
 }
 
-static void print_group(struct buffer *out, const struct pcm_place *place, enum pcm_group group)
+static void print_group(struct json_writer *json, const struct pcm_place *place,
+                        enum pcm_group group)
 {
     static const char *const names[] = {[PCM_CORE] = "Core Counters",
                                         [PCM_ENERGY] = "Energy Counters",
                                         [PCM_BANDWIDTH] = "Core Memory Bandwidth Counters",
                                         [PCM_UNCORE] = "Uncore Counters"};
-    separate(out);
-    buffer_printf(out, "\"%s\":{", names[group]);
+    json_begin_object(json, names[group]);
     for (int i = 0; i < PCM_FIGURES; i++) {
         const struct pcm_figure *figure = &pcm_figures[i];
-        char number[NUMBER_SIZE];
-        if (figure->group != group || figure->nature == PCM_TICKS || !(place->known & BIT(i)))
-            continue;
-        separate(out);
-        buffer_add_char(out, '"');
-        for (const char *letter = figure->name; *letter; letter++)
-            buffer_add_char(out, (char)(*letter == '_' ? ' ' : *letter));
-        if (figure->index)
-            buffer_printf(out, "[%s]", figure->index);
-        bool fractional = figure->nature == PCM_SHARE || strstr(figure->name, "Joules");
-        buffer_printf(out, "\":%s", format_fixed(number, place->values[i], fractional * DECIMALS));
+        if (figure->group == group && figure->nature != PCM_TICKS && place->known & BIT(i))
+            print_figure(json, figure, place->values[i]);
     }
-    buffer_add_char(out, '}');
+    json_end_object(json);
 }
 
-static void print_core_groups(struct buffer *out, const struct pcm_place *place)
+static void print_core_groups(struct json_writer *json, const struct pcm_place *place)
 {
     for (enum pcm_group group = PCM_CORE; group < PCM_UNCORE; group++)
-        print_group(out, place, group);
+        print_group(json, place, group);
 }
 
-/* These print what begins at `first`, and return what follows it. */
-static const struct pcm_place *print_core(struct buffer *out, const struct pcm_place *first)
+/* Prints the core whose first thread is `first`. Returns the entry after its last thread. */
+static const struct pcm_place *print_core(struct json_writer *json, const struct pcm_place *first)
 {
     const struct pcm_place *end = first + 1;
     while (end->thread)
         end++;
-    separate(out);
-    buffer_printf(out, "{\"Object\":\"Core\",\"Number of threads\":%td,\"Threads\":[", end - first);
+    json_begin_object(json, NULL);
+    json_string(json, "Object", "Core");
+    json_integer(json, "Number of threads", end - first);
+    json_begin_array(json, "Threads");
     for (const struct pcm_place *thread = first; thread < end; thread++) {
-        separate(out);
-        buffer_printf(out, "{\"Object\":\"HyperThread\",\"Thread ID\":%d,\"OS ID\":%d",
-                      thread->thread, thread->cpu);
-        print_core_groups(out, thread);
-        buffer_add_char(out, '}');
+        json_begin_object(json, NULL);
+        json_string(json, "Object", "HyperThread");
+        json_integer(json, "Thread ID", thread->thread);
+        json_integer(json, "OS ID", thread->cpu);
+        print_core_groups(json, thread);
+        json_end_object(json);
     }
-    buffer_printf(out, "],\"Core ID\":%d,\"HW Core ID\":%d,\"Socket ID\":%d}", first->core,
-                  first->hardware_core, first->socket);
+    json_end_array(json);
+    json_integer(json, "Core ID", first->core);
+    json_integer(json, "HW Core ID", first->hardware_core);
+    json_integer(json, "Socket ID", first->socket);
+    json_end_object(json);
     return end;
 }
 
-static void print_aggregates(struct buffer *out, const struct pcm_place *place, const char *uncore)
+static void print_aggregates(struct json_writer *json, const struct pcm_place *place,
+                             const char *uncore_key)
 {
-    buffer_printf(out, ",\"%s\":{", uncore);
-    print_group(out, place, PCM_UNCORE);
-    buffer_add_string(out, "},\"Core Aggregate\":{");
-    print_core_groups(out, place);
-    buffer_add_string(out, "}}");
+    json_begin_object(json, uncore_key);
+    print_group(json, place, PCM_UNCORE);
+    json_end_object(json);
+    json_begin_object(json, "Core Aggregate");
+    print_core_groups(json, place);
+    json_end_object(json);
 }
 
-static const struct pcm_place *print_socket(struct buffer *out, const struct pcm_place *first)
+/* Prints the socket whose first thread is `first`. Returns the entry after the socket's own. */
+static const struct pcm_place *print_socket(struct json_writer *json, const struct pcm_place *first)
 {
     const struct pcm_place *socket = first;
     while (socket->scope == PCM_THREAD)
         socket++;
-    separate(out);
-    buffer_printf(out, "{\"Object\":\"Socket\",\"Socket ID\":%d,\"Number of cores\":%d,\"Cores\":[",
-                  socket->socket, socket[-1].core + 1);
+    json_begin_object(json, NULL);
+    json_string(json, "Object", "Socket");
+    json_integer(json, "Socket ID", socket->socket);
+    json_integer(json, "Number of cores", socket[-1].core + 1);
+    json_begin_array(json, "Cores");
     while (first < socket)
-        first = print_core(out, first);
-    buffer_add_char(out, ']');
-    print_aggregates(out, socket, "Uncore");
+        first = print_core(json, first);
+    json_end_array(json);
+    print_aggregates(json, socket, "Uncore");
+    json_end_object(json);
     return socket + 1;
 }
 
 void print_pcm_json(struct buffer *out, const struct pcm_report *report)
 {
     const struct pcm_place *place = report->places.items;
-    buffer_printf(out, "{\"Interval us\":%lld,\"Object\":\"SystemRoot\",\"Number of sockets\":%d,",
-                  (long long)(report->interval_ns / MICROSECOND), report->sockets);
-    buffer_add_string(out, "\"Sockets\":[");
+    struct json_writer json = {out};
+    json_begin_object(&json, NULL);
+    json_integer(&json, "Interval us", report->interval_ns / MICROSECOND);
+    json_string(&json, "Object", "SystemRoot");
+    json_integer(&json, "Number of sockets", report->sockets);
+    json_begin_array(&json, "Sockets");
     while (place->scope != PCM_SYSTEM)
-        place = print_socket(out, place);
-    buffer_add_char(out, ']');
-    print_aggregates(out, place, "Uncore Aggregate");
-    buffer_add_char(out, '\n');
+        place = print_socket(&json, place);
+    json_end_array(&json);
+    print_aggregates(&json, place, "Uncore Aggregate");
+    json_end_object(&json);
+    json_end_line(&json);
 }

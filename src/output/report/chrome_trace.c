@@ -1,6 +1,6 @@
 /* The course of a run: in the Chrome trace format with msprof's tracks, and as plain CSV. */
-#include "output/printer.h"
 #include "output/report/report.h"
+#include "util/json_writer.h"
 
 /* Each is a process of the trace. The first four have msprof's names and places. */
 enum track {
@@ -27,14 +27,23 @@ static int pid_of(enum track track)
     return (int)track << 5 | 31;
 }
 
-/* Leaves the object open. */
-static void begin_event(struct buffer *out, const char *name, char phase, enum track track,
-                        uint64_t thread, int64_t wall_ns)
+/* Each event is an object on a line of its own. end_event closes it. */
+static void begin_event(struct json_writer *json, const char *name, const char *phase,
+                        enum track track, uint64_t thread)
 {
-    buffer_add_string(out, ",\n{\"name\":");
-    json_string(out, name);
-    buffer_printf(out, ",\"ph\":\"%c\",\"pid\":%d,\"tid\":%llu,\"ts\":%lld", phase, pid_of(track),
-                  (unsigned long long)thread, (long long)(wall_ns / MICROSECOND));
+    json_break_line(json);
+    json_begin_object(json, NULL);
+    json_string(json, "name", name);
+    json_string(json, "ph", phase);
+    json_integer(json, "pid", pid_of(track));
+    json_unsigned(json, "tid", thread);
+}
+
+/* Closes the event's "args", which is always its last member, and the event. */
+static void end_event(struct json_writer *json)
+{
+    json_end_object(json);
+    json_end_object(json);
 }
 
 static int64_t wall_at(const struct run_summary *run, double clock)
@@ -42,35 +51,38 @@ static int64_t wall_at(const struct run_summary *run, double clock)
     return run->began_ns + (int64_t)(fmin(clock, 9e8) * 1e9);
 }
 
-static void write_tracks(struct buffer *out)
+static void write_tracks(struct json_writer *json)
 {
-    char before = '[';
     for (enum track track = CPU_TRACK; track < TRACKS; track++) {
         if (!track_names[track])
             continue;
-        buffer_printf(
-            out,
-            "%c\n{\"name\":\"process_name\",\"ph\":\"M\",\"pid\":%d,\"tid\":0,\"args\":{"
-            "\"name\":\"%s\"}},\n{\"name\":\"process_sort_index\",\"ph\":\"M\",\"pid\":%d,"
-            "\"tid\":0,\"args\":{\"sort_index\":%d}}",
-            before, pid_of(track), track_names[track], pid_of(track), (int)track);
-        before = ',';
+        begin_event(json, "process_name", "M", track, 0);
+        json_begin_object(json, "args");
+        json_string(json, "name", track_names[track]);
+        end_event(json);
+
+        begin_event(json, "process_sort_index", "M", track, 0);
+        json_begin_object(json, "args");
+        json_integer(json, "sort_index", track);
+        end_event(json);
     }
 }
 
 /* A counter keeps its value until the next, so it is placed at the start of its interval. */
-static void write_counter(const struct run_summary *run, struct buffer *out, enum track track,
+static void write_counter(const struct run_summary *run, struct json_writer *json, enum track track,
                           const char *name, const char *unit, double value)
 {
-    char number[NUMBER_SIZE];
     if (!isfinite(value))
         return;
-    begin_event(out, name, 'C', track, 0,
-                wall_at(run, run->clock - to_seconds(run->last->interval_ns)));
-    buffer_printf(out, ",\"args\":{\"%s\":%s}}", unit, format_exact(number, value, 3));
+    int64_t start_ns = wall_at(run, run->clock - to_seconds(run->last->interval_ns));
+    begin_event(json, name, "C", track, 0);
+    json_integer(json, "ts", start_ns / MICROSECOND);
+    json_begin_object(json, "args");
+    json_number(json, unit, value, 3);
+    end_event(json);
 }
 
-static void write_each(const struct run_summary *run, struct buffer *out, enum track track,
+static void write_each(const struct run_summary *run, struct json_writer *json, enum track track,
                        const char *table, const char *kind, const char *number)
 {
     const struct table *rows = snapshot_table(run->last, table);
@@ -79,7 +91,7 @@ static void write_each(const struct run_summary *run, struct buffer *out, enum t
         char name[NUMBER_SIZE];
         if (track == CPU_TRACK || vector_search(&run->cards, &row->key.id, compare_u64s))
             write_counter(
-                run, out, track,
+                run, json, track,
                 FORMAT(name, "%s %.0f", kind, run_summary_figure(run, table, number, row)),
                 "Usage(%)", run_summary_figure(run, table, "busy_percent", row));
     }
@@ -107,40 +119,49 @@ void write_timeline_sample(const struct run_summary *run, struct buffer *out)
         {DISK_TRACK, "Disk Write", "KB/s", of[USE_WRITE].now / 1024},
         {CARD_TRACK, "Card Memory", "KB", of[USE_CARD_MEMORY].now / 1024},
     };
-    if (run->samples == 1)
-        write_tracks(out);
+    struct json_writer json = {out, .needs_comma = run->samples > 1};
+    if (run->samples == 1) {
+        json_begin_array(&json, NULL);
+        write_tracks(&json);
+    }
     array_each(counter, counters)
-        write_counter(run, out, counter->track, counter->name, counter->unit, counter->value);
+        write_counter(run, &json, counter->track, counter->name, counter->unit, counter->value);
     if (run->subject == OF_MACHINE)
-        write_each(run, out, CPU_TRACK, "cpus", "CPU", "cpu");
-    write_each(run, out, CARD_TRACK, "accelerators", "GPU", "index");
+        write_each(run, &json, CPU_TRACK, "cpus", "CPU", "cpu");
+    write_each(run, &json, CARD_TRACK, "accelerators", "GPU", "index");
 }
 
-static void end_slice(struct buffer *out, double seconds, const char *key, const struct text *text)
+static void end_slice(struct json_writer *json, int64_t start_ns, double seconds, const char *key,
+                      const struct text *text)
 {
-    buffer_printf(out, ",\"dur\":%.0f,\"args\":{\"%s\":", fmax(seconds * 1e6, 1), key);
-    json_string(out, text_or(text, ""));
-    buffer_add_string(out, "}}");
+    json_integer(json, "ts", start_ns / MICROSECOND);
+    json_number(json, "dur", rint(fmax(seconds * 1e6, 1)), 0);
+    json_begin_object(json, "args");
+    json_string(json, key, text_or(text, ""));
+    end_event(json);
 }
 
 void write_timeline_end(const struct run_summary *run, struct buffer *out)
 {
+    struct json_writer json = {out, .needs_comma = true};
     uint64_t lane = 0;
     vector_each(process, &run->processes) {
         if (run->subject == OF_MACHINE && !(process->cpu_seconds > 0))
             continue;
-        begin_event(out, text_or(process->name, "?"), 'X', PROCESS_TRACK, process->key.id,
-                    wall_at(run, process->first_at));
-        end_slice(out, process->last_at - process->first_at, "command", process->command);
+        begin_event(&json, text_or(process->name, "?"), "X", PROCESS_TRACK, process->key.id);
+        end_slice(&json, wall_at(run, process->first_at), process->last_at - process->first_at,
+                  "command", process->command);
     }
     vector_each(remark, &run->remarks) {
         /* Slices of one lane must nest, which findings do not. */
-        begin_event(out, text_or(remark->kind, "?"), 'X', REMARK_TRACK,
-                    remark->is_finding ? ++lane : 0, MAX(remark->from_ns, run->began_ns));
-        end_slice(out, to_seconds(remark->to_ns - MAX(remark->from_ns, run->began_ns)), "text",
-                  remark->text);
+        int64_t start_ns = MAX(remark->from_ns, run->began_ns);
+        begin_event(&json, text_or(remark->kind, "?"), "X", REMARK_TRACK,
+                    remark->is_finding ? ++lane : 0);
+        end_slice(&json, start_ns, to_seconds(remark->to_ns - start_ns), "text", remark->text);
     }
-    buffer_add_string(out, "\n]\n");
+    buffer_add_char(out, '\n');
+    json_end_array(&json);
+    json_end_line(&json);
 }
 
 void write_series_sample(const struct run_summary *run, struct buffer *out)
