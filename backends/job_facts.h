@@ -5,11 +5,11 @@
 
 #include "model/snapshot.h"
 
-#define KEEPER_NAME "hwtop-job" /* and the command's, until it has been executed */
+#define SUBREAPER_NAME "hwtop-job" /* and the command's, until it has been executed */
 
 /* In memory shared with the keeper, the process that starts the command and reaps its family. */
 struct job_facts {
-    int keeper;
+    int subreaper;
     const char *command;
     _Atomic int64_t started_ns;
     atomic_int pid, start_error;

@@ -128,7 +128,7 @@ int links_add_addresses(struct nl_sock *route, link_vector *links)
     return netlink_dump(route, RTM_GETADDR, &request, sizeof request, take_address, links);
 }
 
-static bool named_like_software(const char *name)
+static bool has_virtual_name(const char *name)
 {
     static const char *const prefixes[] = {
         "bond", "br",  "cali", "cni", "docker", "dummy", "flannel", "gre",   "ifb", "ip6",
@@ -176,9 +176,9 @@ static bool parse_device_line(const char *line, struct link *link)
     /* Until sysfs says better. A negative index is a stand-in that is never shown. */
     link->index = -1 - (int)(hash_string(link->name) >> 34);
     FORMAT(link->kind, "%s",
-           equals(link->name, "lo")          ? "loopback"
-           : named_like_software(link->name) ? "virtual"
-                                             : "device");
+           equals(link->name, "lo")       ? "loopback"
+           : has_virtual_name(link->name) ? "virtual"
+                                          : "device");
     return true;
 }
 

@@ -6,10 +6,10 @@
 
 #include "util/parse.h"
 
-#define NAME_LIFE (300 * SECOND)
+#define NAME_CACHE_TIME (300 * SECOND)
 
 /* Finds an entry by name, or else by uid, in another root's passwd file or our own database. */
-static bool find_user(const char *prefix, const char *name, uid_t *uid, struct buffer *facts)
+static bool find_user(const char *prefix, const char *name, uid_t *uid, struct buffer *answer)
 {
     char strings[16384];
     struct passwd entry, *found = NULL;
@@ -27,9 +27,9 @@ static bool find_user(const char *prefix, const char *name, uid_t *uid, struct b
     } else {
         getpwuid_r(*uid, &entry, strings, sizeof strings, &found);
     }
-    if (found && facts) {
-        buffer_add(facts, found->pw_name, strlen(found->pw_name) + 1);
-        buffer_add_string(facts, found->pw_dir);
+    if (found && answer) {
+        buffer_add(answer, found->pw_name, strlen(found->pw_name) + 1);
+        buffer_add_string(answer, found->pw_dir);
     }
     if (found)
         *uid = found->pw_uid;
@@ -48,25 +48,25 @@ static int fetch_name(const char *subject, struct buffer *name)
     return find_user(subject, NULL, &(uid_t){(uid_t)number}, name) ? 0 : -ENOENT;
 }
 
-static int look_up(const struct sample_context *ctx, uint64_t uid, struct buffer *facts)
+static int look_up(const struct sample_context *ctx, uint64_t uid, struct buffer *answer)
 {
     char *subject = xformat("%lu:%s", (unsigned long)uid, ctx->root->prefix);
-    int result = timed_call_run(ctx->timed_calls, fetch_name, subject, facts);
+    int result = timed_call_run(ctx->timed_calls, fetch_name, subject, answer);
     free(subject);
     return result;
 }
 
 bool user_home(const struct sample_context *ctx, uint64_t uid, char *home, size_t size)
 {
-    struct buffer facts = {0};
-    bool found = look_up(ctx, uid, &facts) == 0;
+    struct buffer answer = {0};
+    bool found = look_up(ctx, uid, &answer) == 0;
     if (found)
-        format_into(home, size, "%s", facts.bytes + strlen(facts.bytes) + 1);
-    buffer_free(&facts);
+        format_into(home, size, "%s", answer.bytes + strlen(answer.bytes) + 1);
+    buffer_free(&answer);
     return found;
 }
 
-static void ask(struct user_name *user, const struct sample_context *ctx)
+static void refresh_name(struct user_name *user, const struct sample_context *ctx)
 {
     struct buffer name = {0};
     char digits[24];
@@ -81,7 +81,7 @@ static void ask(struct user_name *user, const struct sample_context *ctx)
 }
 
 struct text *users_name(struct users *users, const struct sample_context *ctx, uint64_t uid,
-                        bool *settled)
+                        bool *is_final)
 {
     struct user_name *user = vector_search(&users->names, &uid, compare_u64s);
     if (!user) {
@@ -89,9 +89,9 @@ struct text *users_name(struct users *users, const struct sample_context *ctx, u
         vector_sort(&users->names, compare_u64s);
         user = vector_search(&users->names, &uid, compare_u64s);
     }
-    if (ctx->snapshot->time_ns - user->asked_ns > (user->answered ? NAME_LIFE : 0))
-        ask(user, ctx);
-    *settled = user->answered;
+    if (ctx->snapshot->time_ns - user->asked_ns > (user->answered ? NAME_CACHE_TIME : 0))
+        refresh_name(user, ctx);
+    *is_final = user->answered;
     return user->name;
 }
 

@@ -16,7 +16,7 @@ struct users {
 
 /* A name, or the uid in digits. While a name service is slow to answer, `*settled` is false. */
 struct text *users_name(struct users *users, const struct sample_context *ctx, uint64_t uid,
-                        bool *settled);
+                        bool *is_final);
 void users_free(struct users *users);
 
 bool user_home(const struct sample_context *ctx, uint64_t uid, char *home, size_t size);

@@ -116,7 +116,7 @@ static bool stores_data(const struct mount *mount)
 }
 
 /* A later mount on the same point hides an earlier one; a second view of one device is dropped. */
-static bool make_room_for(struct state *state, const struct mount *mount)
+static bool admit_mount(struct state *state, const struct mount *mount)
 {
     bool wanted = stores_data(mount);
     for (size_t i = state->all.count; i--;) {
@@ -144,7 +144,7 @@ static void read_mounts(struct state *state, const struct sample_context *ctx)
 
     struct mount mount;
     for (char *cursor = text.bytes; mount_next(&cursor, &mount);) {
-        if (!make_room_for(state, &mount))
+        if (!admit_mount(state, &mount))
             continue;
         struct key key = {mount.device, hash_string(mount.point)};
         const struct row *earlier = table_find(sample_latest(ctx, &spec), key);
@@ -167,7 +167,7 @@ static int measure_filesystem(const char *path, struct buffer *answer)
     return 0;
 }
 
-static void note_space(void *context, int result, struct buffer *answer)
+static void store_space(void *context, int result, struct buffer *answer)
 {
     struct filesystem *filesystem = context;
     struct row *row = row_edit(&filesystem->row);
@@ -203,7 +203,7 @@ static void sample_filesystems(void *memory, struct sample_context *ctx)
 
     vector_each(filesystem, &state->all) {
         char *path = xformat("%s%s", ctx->root->prefix, row_string(filesystem->row, MOUNT));
-        timed_calls_add(ctx->timed_calls, measure_filesystem, path, note_space, filesystem);
+        timed_calls_add(ctx->timed_calls, measure_filesystem, path, store_space, filesystem);
         free(path);
     }
     timed_calls_finish(ctx->timed_calls);

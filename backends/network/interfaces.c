@@ -109,13 +109,15 @@ const struct table_spec network_totals_spec = {
 struct link_reader {
     struct sysroot root;
     struct nl_sock *route;
-    struct nl_sock *news; /* hears of changes, so that between them only counters are fetched */
-    const char *process;  /* whose net/ directory describes the machine */
+    struct nl_sock
+        *notifications;  /* hears of changes, so that between them only counters are fetched */
+    const char *process; /* whose net/ directory describes the machine */
     struct kept_file snmp;
     char snmp_path[32];
 
     link_vector links;
-    bool redescribed; /* more than the counters may have changed since the links were last taken */
+    bool
+        links_changed; /* more than the counters may have changed since the links were last taken */
     int result, snmp_result;
     struct buffer snmp_text;
     int64_t counted_ns;
@@ -128,20 +130,21 @@ struct state {
     struct row *totals;
 };
 
-static bool heard_news(const struct link_reader *reader)
+static bool has_notifications(const struct link_reader *reader)
 {
-    bool heard = !reader->news;
+    bool received = !reader->notifications;
     char byte;
-    while (reader->news &&
-           (recv(nl_socket_get_fd(reader->news), &byte, 1, MSG_DONTWAIT) >= 0 || errno == ENOBUFS))
-        heard = true;
-    return heard;
+    while (reader->notifications &&
+           (recv(nl_socket_get_fd(reader->notifications), &byte, 1, MSG_DONTWAIT) >= 0 ||
+            errno == ENOBUFS))
+        received = true;
+    return received;
 }
 
 /* Returns 1 if only the counters can have changed. */
 static int refresh_links(struct link_reader *reader)
 {
-    if (reader->route && !heard_news(reader) && reader->links.count &&
+    if (reader->route && !has_notifications(reader) && reader->links.count &&
         links_recount(reader->route, &reader->links) == 0)
         return 1;
     if (reader->route && links_dump(reader->route, &reader->links) == 0)
@@ -167,7 +170,7 @@ static void read_links(void *work)
     reader->snmp_result = sysroot_reread(&reader->root, &reader->snmp, &reader->snmp_text);
     if (reader->result == 1)
         return;
-    reader->redescribed = true;
+    reader->links_changed = true;
     if (reader->route)
         reader->result = links_add_addresses(reader->route, &reader->links);
     vector_each(link, &reader->links)
@@ -178,7 +181,7 @@ static void release_reader(void *work)
 {
     struct link_reader *reader = work;
     netlink_close(&reader->route);
-    netlink_close(&reader->news);
+    netlink_close(&reader->notifications);
     links_free(&reader->links);
     file_close(&reader->snmp.fd);
     buffer_free(&reader->snmp_text);
@@ -263,8 +266,8 @@ static void take_links(void *context, void *work)
     struct link_reader *reader = work;
     struct sample_context *ctx = state->ctx;
     int result = reader->result;
-    bool only_counters = !reader->redescribed;
-    reader->redescribed = false;
+    bool only_counters = !reader->links_changed;
+    reader->links_changed = false;
     struct table *table = sample_begin(ctx, &spec),
                  *totals = sample_begin(ctx, &network_totals_spec);
     table->time_ns = totals->time_ns = reader->counted_ns;
@@ -302,7 +305,7 @@ static void take_links(void *context, void *work)
 }
 
 /* Lists the known links again, without counters. */
-static void withdraw_counters(const struct state *state, const char *reason)
+static void publish_without_counters(const struct state *state, const char *reason)
 {
     struct table *table = sample_begin(state->ctx, &spec);
     for (size_t i = 0; i < table_size(state->counted); i++) {
@@ -323,9 +326,10 @@ static void sample_interfaces(void *memory, struct sample_context *ctx)
     if (background_read(state->background, sample_wait_ns(ctx), state))
         return;
     if (background_running_ns(state->background) > BACKGROUND_OVERDUE)
-        withdraw_counters(state, "the kernel does not answer: a network driver may be stuck");
+        publish_without_counters(state,
+                                 "the kernel does not answer: a network driver may be stuck");
     else if (!sample_latest(ctx, &spec))
-        withdraw_counters(state, "still being read: a network driver is slow to answer");
+        publish_without_counters(state, "still being read: a network driver is slow to answer");
 }
 
 static void open_interfaces(void *memory, const struct sysroot *root)
@@ -342,10 +346,11 @@ static void open_interfaces(void *memory, const struct sysroot *root)
     if (!root->live)
         return;
     reader->route = netlink_open(NETLINK_ROUTE, OWN_NAMESPACE);
-    reader->news = netlink_open(NETLINK_ROUTE, OWN_NAMESPACE);
-    if (reader->news && nl_socket_add_memberships(reader->news, RTNLGRP_LINK, RTNLGRP_IPV4_IFADDR,
-                                                  RTNLGRP_IPV6_IFADDR, 0) < 0)
-        netlink_close(&reader->news);
+    reader->notifications = netlink_open(NETLINK_ROUTE, OWN_NAMESPACE);
+    if (reader->notifications &&
+        nl_socket_add_memberships(reader->notifications, RTNLGRP_LINK, RTNLGRP_IPV4_IFADDR,
+                                  RTNLGRP_IPV6_IFADDR, 0) < 0)
+        netlink_close(&reader->notifications);
 }
 
 static void close_interfaces(void *memory)

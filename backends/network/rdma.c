@@ -9,7 +9,7 @@
 #define RESCAN_PERIOD (10 * SECOND)
 #define BYTES_PER_DATA_WORD 4
 #define HARMLESS_DELAY (20 * MILLISECOND)
-#define LONGEST_SKIPPING (10 * SECOND)
+#define MAX_SKIPPED_TIME (10 * SECOND)
 
 enum {
     NAME,
@@ -180,7 +180,7 @@ static void read_ports(void *work)
 }
 
 /* Lists the ports of the latest table again, without counters. */
-static void withdraw_counters(struct state *state, const char *reason)
+static void publish_without_counters(struct state *state, const char *reason)
 {
     struct table *table = sample_begin(state->ctx, &spec);
     const struct table *earlier = sample_earlier(state->ctx, &spec);
@@ -205,8 +205,8 @@ static void take_ports(void *context, void *work)
     int64_t elapsed_ns = reader->reading->time_ns - state->published_ns;
     if (state->published_took_ns &&
         llabs(reader->took_ns - state->published_took_ns) > MAX(elapsed_ns / 10, HARMLESS_DELAY)) {
-        if (elapsed_ns > LONGEST_SKIPPING)
-            withdraw_counters(state, "an adapter answers too unevenly to give rates");
+        if (elapsed_ns > MAX_SKIPPED_TIME)
+            publish_without_counters(state, "an adapter answers too unevenly to give rates");
         return;
     }
     struct table *table = sample_begin(state->ctx, &spec);
@@ -253,9 +253,9 @@ static void sample_rdma(void *memory, struct sample_context *ctx)
             table_set_unreadable(table, WHOLE_TABLE, WHOLE_TABLE, DEVICES, state->search_result);
     } else if (!background_read(state->background, sample_wait_ns(ctx), state)) {
         if (background_running_ns(state->background) > BACKGROUND_OVERDUE)
-            withdraw_counters(state, "an adapter does not answer");
+            publish_without_counters(state, "an adapter does not answer");
         else if (!sample_latest(ctx, &spec))
-            withdraw_counters(state, "still being read: an adapter is slow to answer");
+            publish_without_counters(state, "still being read: an adapter is slow to answer");
     }
 }
 

@@ -18,77 +18,78 @@ uint64_t namespace_inode(int directory, const char *path)
     return inode;
 }
 
-static void release(struct holder *holder)
+static void release_owner(struct socket_owner *candidate)
 {
-    row_unref(holder->process);
-    row_unref(holder->traffic);
+    row_unref(candidate->process);
+    row_unref(candidate->traffic);
 }
 
-static void note_run(struct holder *holder, struct row *process, const struct sysroot *root)
+static void update_owner(struct socket_owner *candidate, struct row *process,
+                         const struct sysroot *root)
 {
     char path[32];
-    row_unref(holder->process);
-    holder->process = row_ref(process);
-    holder->ran = true;
-    holder->unread = !row_number(process, PROCESS_KERNEL_THREAD);
+    row_unref(candidate->process);
+    candidate->process = row_ref(process);
+    candidate->ran = true;
+    candidate->needs_scan = !row_number(process, PROCESS_KERNEL_THREAD);
     uint64_t namespace =
-        namespace_inode(root->proc, FORMAT(path, "%d/ns/net", (int)holder->key.id));
+        namespace_inode(root->proc, FORMAT(path, "%d/ns/net", (int)candidate->key.id));
     /* An exiting process has left its namespace, but may have sent something first. */
     if (namespace || is_denial(-errno))
-        holder->namespace = namespace;
+        candidate->namespace = namespace;
 }
 
-void holders_update(struct holders *holders, const struct sysroot *root,
-                    const struct table *processes)
+void socket_owners_update(struct socket_owners *owners, const struct sysroot *root,
+                          const struct table *processes)
 {
-    __typeof__(holders->all) current = {0};
-    struct holder *old = holders->all.items;
-    size_t at = 0, count = holders->all.count;
+    __typeof__(owners->all) current = {0};
+    struct socket_owner *old = owners->all.items;
+    size_t at = 0, count = owners->all.count;
     vector_reserve(&current, processes->rows.count);
-    holders->any_denied = false;
+    owners->any_denied = false;
 
     vector_each(process, &processes->rows) {
         while (at < count && old[at].process != *process &&
                key_compare(old[at].key, (*process)->key) < 0)
-            release(&old[at++]);
+            release_owner(&old[at++]);
         bool known =
             at < count && (old[at].process == *process || key_equal(old[at].key, (*process)->key));
-        struct holder *holder =
-            vector_push(&current, known ? old[at++] : (struct holder){.key = (*process)->key});
-        holder->ran = false;
-        if (holder->process != *process)
-            note_run(holder, *process, root);
-        holders->any_denied |= !holder->namespace && !process_has_ended(*process);
+        struct socket_owner *candidate = vector_push(
+            &current, known ? old[at++] : (struct socket_owner){.key = (*process)->key});
+        candidate->ran = false;
+        if (candidate->process != *process)
+            update_owner(candidate, *process, root);
+        owners->any_denied |= !candidate->namespace && !process_has_ended(*process);
     }
     while (at < count)
-        release(&old[at++]);
-    vector_free(&holders->all);
-    holders->all = current;
+        release_owner(&old[at++]);
+    vector_free(&owners->all);
+    owners->all = current;
 }
 
-static int compare_holders(const void *key, const void *holder)
+static int compare_owners(const void *key, const void *candidate)
 {
-    return key_compare(*(const struct key *)key, ((const struct holder *)holder)->key);
+    return key_compare(*(const struct key *)key, ((const struct socket_owner *)candidate)->key);
 }
 
-struct holder *holders_find(const struct holders *holders, struct key key)
+struct socket_owner *socket_owners_find(const struct socket_owners *owners, struct key key)
 {
-    return vector_search(&holders->all, &key, compare_holders);
+    return vector_search(&owners->all, &key, compare_owners);
 }
 
-void holders_free(struct holders *holders)
+void socket_owners_free(struct socket_owners *owners)
 {
-    vector_each(holder, &holders->all)
-        release(holder);
-    vector_free(&holders->all);
+    vector_each(candidate, &owners->all)
+        release_owner(candidate);
+    vector_free(&owners->all);
 }
 
 struct search {
     const wanted_vector *wanted;
-    const struct holder *holder;
+    const struct socket_owner *candidate;
 };
 
-static void look_at(void *context, const struct open_fd *fd)
+static void match_socket(void *context, const struct open_fd *fd)
 {
     const struct search *search = context;
     uint64_t inode;
@@ -96,29 +97,31 @@ static void look_at(void *context, const struct open_fd *fd)
         return;
     struct wanted_socket *socket = vector_search(search->wanted, &inode, compare_u64s);
     /* Of several holders, one that runs does the talking; of those, the oldest opened it. */
-    const struct holder *holder = search->holder;
-    if (socket && (!socket->owner->id || holder->ran > socket->owner_ran ||
-                   (holder->ran == socket->owner_ran &&
-                    holder->key.generation < socket->owner->generation))) {
-        *socket->owner = holder->key;
-        socket->owner_ran = holder->ran;
+    const struct socket_owner *candidate = search->candidate;
+    if (socket && (!socket->owner->id || candidate->ran > socket->owner_ran ||
+                   (candidate->ran == socket->owner_ran &&
+                    candidate->key.generation < socket->owner->generation))) {
+        *socket->owner = candidate->key;
+        socket->owner_ran = candidate->ran;
     }
 }
 
-void holders_search(struct holders *holders, const struct sysroot *root, wanted_vector *wanted)
+void socket_owners_search(struct socket_owners *owners, const struct sysroot *root,
+                          wanted_vector *wanted)
 {
     vector_sort(wanted, compare_u64s);
     vector_each(socket, wanted) {
-        const struct holder *owner = holders_find(holders, *socket->owner);
-        if (!owner || owner->unread) /* it must show that it has it still */
+        const struct socket_owner *owner = socket_owners_find(owners, *socket->owner);
+        if (!owner || owner->needs_scan) /* it must show that it has it still */
             *socket->owner = (struct key){0};
     }
-    vector_each(holder, &holders->all) {
-        if (!holder->unread || !holder->namespace)
+    vector_each(candidate, &owners->all) {
+        if (!candidate->needs_scan || !candidate->namespace)
             continue;
         char path[32];
-        struct search search = {wanted, holder};
-        FORMAT(path, "%d/fd", (int)holder->key.id);
-        holder->unread = is_shortage(fd_scan(root->proc, path, ALL_FDS, look_at, &search));
+        struct search search = {wanted, candidate};
+        FORMAT(path, "%d/fd", (int)candidate->key.id);
+        candidate->needs_scan =
+            is_shortage(fd_scan(root->proc, path, ALL_FDS, match_socket, &search));
     }
 }

@@ -6,24 +6,24 @@
 
 #include "backends/backend.h"
 
-struct holder {
+struct socket_owner {
     struct key key;
     struct row *process;
     uint64_t namespace; /* the inode of its network namespace; 0 if we may not look */
     bool ran;           /* since the previous update */
-    bool unread;        /* has run since its descriptors were read */
+    bool needs_scan;    /* has run since its descriptors were read */
     struct row *traffic;
 };
 
-struct holders {
-    VECTOR(struct holder) all; /* by key */
+struct socket_owners {
+    VECTOR(struct socket_owner) all; /* by key */
     bool any_denied;
 };
 
-void holders_update(struct holders *holders, const struct sysroot *root,
-                    const struct table *processes);
-struct holder *holders_find(const struct holders *holders, struct key key);
-void holders_free(struct holders *holders);
+void socket_owners_update(struct socket_owners *owners, const struct sysroot *root,
+                          const struct table *processes);
+struct socket_owner *socket_owners_find(const struct socket_owners *owners, struct key key);
+void socket_owners_free(struct socket_owners *owners);
 
 /* A namespace's inode from a path such as "42/ns/net"; 0, with errno, on failure. */
 uint64_t namespace_inode(int directory, const char *path);
@@ -38,4 +38,5 @@ struct wanted_socket {
 typedef VECTOR(struct wanted_socket) wanted_vector;
 
 /* Looks for the sockets among the unread holders. */
-void holders_search(struct holders *holders, const struct sysroot *root, wanted_vector *wanted);
+void socket_owners_search(struct socket_owners *owners, const struct sysroot *root,
+                          wanted_vector *wanted);

@@ -14,9 +14,9 @@
 #include "backends/process/columns.h"
 
 /* With very many sockets or namespaces, readings are spaced to take a twentieth of a CPU. */
-#define REST_FACTOR 20
-#define LONGEST_REST (30 * SECOND)
-#define FREE_OF_REST (20 * MILLISECOND)
+#define PERIOD_FACTOR 20
+#define MAX_PERIOD (30 * SECOND)
+#define CHEAP_READ (20 * MILLISECOND)
 /* The links are read in the background, and their totals can be too old to subtract from. */
 #define OLDEST_LINK_TOTALS (200 * MILLISECOND)
 /* A connection stays listed for this many readings after it last carried data. */
@@ -116,19 +116,19 @@ struct connection {
 typedef VECTOR(uint64_t) inode_vector;
 
 struct state {
-    struct holders holders;
+    struct socket_owners owners;
     VECTOR(struct connection) connections, earlier;
     tcp_socket_vector dumped;
     inode_vector namespaces, earlier_namespaces; /* those that were dumped, sorted */
     struct row *link_totals, *remainder;
-    int64_t read_ns, rest_ns, earlier_uptime_ns;
+    int64_t read_ns, min_period_ns, earlier_uptime_ns;
     int error; /* of the last namespace that could not be dumped */
 };
 
 static void close_tcp(void *memory)
 {
     struct state *state = memory;
-    holders_free(&state->holders);
+    socket_owners_free(&state->owners);
     vector_free(&state->connections);
     vector_free(&state->earlier);
     vector_free(&state->dumped);
@@ -139,13 +139,13 @@ static void close_tcp(void *memory)
 }
 
 /* With `is_news`, a socket not seen before opened since the last reading: all its bytes are new. */
-static void add_connections(struct state *state, bool foreign, bool is_news)
+static void add_connections(struct state *state, bool foreign, bool count_from_zero)
 {
     vector_each(socket, &state->dumped) {
         static const struct connection unseen = {.quiet_readings = LISTED_FOR_READINGS};
         const struct connection *earlier = vector_search(&state->earlier, socket, compare_u64s);
         const struct connection *known = earlier ? earlier : &unseen;
-        const struct tcp_socket *base = earlier || is_news ? &known->socket : socket;
+        const struct tcp_socket *base = earlier || count_from_zero ? &known->socket : socket;
         struct connection connection = {
             .socket = *socket,
             .received = rise(base->received, socket->received),
@@ -161,7 +161,7 @@ static void add_connections(struct state *state, bool foreign, bool is_news)
 }
 
 static void dump_namespace(struct state *state, const struct sysroot *root, uint64_t inode,
-                           const struct holder *member)
+                           const struct socket_owner *member)
 {
     char path[32];
     int namespace = OWN_NAMESPACE;
@@ -177,10 +177,10 @@ static void dump_namespace(struct state *state, const struct sysroot *root, uint
         state->error = result;
         return;
     }
-    bool just_made = member && state->earlier_uptime_ns &&
-                     row_number(member->process, PROCESS_START) >= state->earlier_uptime_ns;
+    bool is_new = member && state->earlier_uptime_ns &&
+                  row_number(member->process, PROCESS_START) >= state->earlier_uptime_ns;
     add_connections(state, member != NULL,
-                    just_made || vector_search(&state->earlier_namespaces, &inode, compare_u64s));
+                    is_new || vector_search(&state->earlier_namespaces, &inode, compare_u64s));
     vector_push(&state->namespaces, inode);
 }
 
@@ -194,12 +194,12 @@ static void dump_namespaces(struct state *state, const struct sysroot *root)
     inode_vector tried = {0};
     uint64_t own = *vector_push(&tried, namespace_inode(AT_FDCWD, "/proc/self/ns/net"));
     dump_namespace(state, root, own, NULL);
-    vector_each(holder, &state->holders.all) {
-        if (!holder->namespace || vector_search(&tried, &holder->namespace, compare_u64s))
+    vector_each(candidate, &state->owners.all) {
+        if (!candidate->namespace || vector_search(&tried, &candidate->namespace, compare_u64s))
             continue;
-        vector_push(&tried, holder->namespace);
+        vector_push(&tried, candidate->namespace);
         vector_sort(&tried, compare_u64s);
-        dump_namespace(state, root, holder->namespace, holder);
+        dump_namespace(state, root, candidate->namespace, candidate);
     }
     vector_free(&tried);
     vector_sort(&state->namespaces, compare_u64s);
@@ -212,7 +212,7 @@ static void find_owners(struct state *state, const struct sysroot *root)
     wanted_vector wanted = {0};
     bool needed = false, owner_left = false;
     vector_each(connection, &state->connections) {
-        const struct holder *owner = holders_find(&state->holders, connection->owner);
+        const struct socket_owner *owner = socket_owners_find(&state->owners, connection->owner);
         bool moved = connection->quiet_readings == 0;
         if (!owner && connection->owner.id && connection->socket.inode && moved) {
             owner_left = true;
@@ -225,15 +225,15 @@ static void find_owners(struct state *state, const struct sysroot *root)
                         (struct wanted_socket){connection->socket.inode, &connection->owner});
     }
     if (owner_left)
-        vector_each(holder, &state->holders.all)
-            holder->unread |= holder->ran;
+        vector_each(candidate, &state->owners.all)
+            candidate->needs_scan |= candidate->ran;
     if (needed)
-        holders_search(&state->holders, root, &wanted);
+        socket_owners_search(&state->owners, root, &wanted);
     vector_free(&wanted);
 }
 
 static void list_connection(struct table *table, const struct table *earlier_table,
-                            const struct connection *connection, const struct holder *owner)
+                            const struct connection *connection, const struct socket_owner *owner)
 {
     const struct tcp_socket *socket = &connection->socket;
     struct key key = {.id = socket->cookie};
@@ -269,14 +269,14 @@ static void add_traffic(struct row **row, const struct table_spec *spec, struct 
 
 static void fill_processes(struct state *state, struct table *table)
 {
-    vector_each(holder, &state->holders.all) {
-        if (!vector_search(&state->namespaces, &holder->namespace, compare_u64s))
+    vector_each(candidate, &state->owners.all) {
+        if (!vector_search(&state->namespaces, &candidate->namespace, compare_u64s))
             continue;
-        if (!holder->traffic)
-            add_traffic(&holder->traffic, &process_tcp_spec, holder->key, 0, 0);
-        table_share_next(table, holder->traffic);
+        if (!candidate->traffic)
+            add_traffic(&candidate->traffic, &process_tcp_spec, candidate->key, 0, 0);
+        table_share_next(table, candidate->traffic);
     }
-    if (state->holders.any_denied)
+    if (state->owners.any_denied)
         table_set_missing(table, WHOLE_TABLE, REASON_UNCLASSIFIED, "%s", denied_reason());
 }
 
@@ -305,7 +305,7 @@ static void fill_remainder(struct state *state, const struct sample_context *ctx
     state->link_totals = row_ref(links);
 }
 
-static void excuse_all(struct table *const tables[3], const char *reason)
+static void set_reason_on_all(struct table *const tables[3], const char *reason)
 {
     for (int i = 0; i < 3; i++)
         table_set_missing(tables[i], WHOLE_TABLE, REASON_UNCLASSIFIED, "%s", reason);
@@ -315,14 +315,14 @@ static void read_traffic(struct state *state, struct sample_context *ctx,
                          struct table *const tables[3])
 {
     struct table *processes = tables[0], *connections = tables[1], *remainder = tables[2];
-    holders_update(&state->holders, ctx->root, sample_latest(ctx, &process_spec));
+    socket_owners_update(&state->owners, ctx->root, sample_latest(ctx, &process_spec));
     processes->time_ns = connections->time_ns = remainder->time_ns = monotonic_ns();
     dump_namespaces(state, ctx->root);
     if (state->error) {
         char reason[128];
         FORMAT(reason, "sock_diag failed: %s", strerror(-state->error));
-        excuse_all(tables,
-                   state->error == -EPERM ? "needs root for other network namespaces" : reason);
+        set_reason_on_all(tables, state->error == -EPERM ? "needs root for other network namespaces"
+                                                         : reason);
     }
     find_owners(state, ctx->root);
 
@@ -330,7 +330,7 @@ static void read_traffic(struct state *state, struct sample_context *ctx,
     vector_each(connection, &state->connections) {
         if (connection->quiet_readings >= LISTED_FOR_READINGS)
             continue;
-        struct holder *owner = holders_find(&state->holders, connection->owner);
+        struct socket_owner *owner = socket_owners_find(&state->owners, connection->owner);
         list_connection(connections, sample_earlier(ctx, &connections_spec), connection, owner);
         if (!owner)
             continue;
@@ -350,7 +350,7 @@ static void read_traffic(struct state *state, struct sample_context *ctx,
 static void sample_tcp(void *memory, struct sample_context *ctx)
 {
     struct state *state = memory;
-    if (!sample_due(ctx, &state->read_ns, state->rest_ns))
+    if (!sample_due(ctx, &state->read_ns, state->min_period_ns))
         return;
     int64_t began = clock_ns(CLOCK_THREAD_CPUTIME_ID);
     bool first = !state->earlier_uptime_ns;
@@ -358,12 +358,12 @@ static void sample_tcp(void *memory, struct sample_context *ctx)
                                     sample_begin(ctx, &connections_spec),
                                     sample_begin(ctx, &remainder_spec)};
     if (!ctx->root->real_procfs) {
-        excuse_all(tables, "needs a running kernel, and this root's proc/ is only files");
+        set_reason_on_all(tables, "needs a running kernel, and this root's proc/ is only files");
         return;
     }
     read_traffic(state, ctx, tables);
     int64_t spent = clock_ns(CLOCK_THREAD_CPUTIME_ID) - began;
-    state->rest_ns = first || spent < FREE_OF_REST ? 0 : MIN(spent * REST_FACTOR, LONGEST_REST);
+    state->min_period_ns = first || spent < CHEAP_READ ? 0 : MIN(spent * PERIOD_FACTOR, MAX_PERIOD);
 }
 
 const struct backend tcp_backend = {

@@ -7,8 +7,8 @@
 #include "backends/process/collector.h"
 
 /* A child can vanish just after its parent was read, so that the gain comes a pass later. */
-#define CREDIT_LIFE_IN_PASSES 2
-#define MOST_ANCESTORS 4096
+#define REPORTED_USAGE_SAMPLES 2
+#define MAX_ANCESTORS 4096
 
 static const int exited_columns[USAGE_KINDS] = {
     [USAGE_CPU_NS] = PROCESS_EXITED_CPU,
@@ -23,43 +23,46 @@ static struct process *find_living(const struct collector *collector, int pid)
 }
 
 /* Cancels as much of `gained` as `credit` covers, and uses that much of the credit up. */
-static void offset(struct usage *gained, struct usage *credit)
+static void cancel_reported(struct usage *reaped_usage, struct usage *already_reported)
 {
     for (int kind = 0; kind < USAGE_KINDS; kind++) {
-        uint64_t covered = MIN(gained->of[kind], credit->of[kind]);
-        gained->of[kind] -= covered;
-        credit->of[kind] -= covered;
+        uint64_t covered = MIN(reaped_usage->of[kind], already_reported->of[kind]);
+        reaped_usage->of[kind] -= covered;
+        already_reported->of[kind] -= covered;
     }
 }
 
 /* A parent's two totals move in whole ticks, so that much of a child's time can come much later. */
-static void expire_credit(const struct collector *collector, struct books *books)
+static void expire_reported_usage(const struct collector *collector, struct process_state *state)
 {
     uint64_t rounding = 2 * (uint64_t)collector->ctx->root->tick_ns;
-    if (collector->sample_number - books->credited_in >= CREDIT_LIFE_IN_PASSES)
-        books->credit =
-            (struct usage){.of[USAGE_CPU_NS] = MIN(books->credit.of[USAGE_CPU_NS], rounding)};
+    if (collector->sample_number - state->reported_sample >= REPORTED_USAGE_SAMPLES)
+        state->already_reported = (struct usage){
+            .of[USAGE_CPU_NS] = MIN(state->already_reported.of[USAGE_CPU_NS], rounding)};
 }
 
-static void give_credit(const struct collector *collector, struct books *books, struct usage usage)
+static void add_reported_usage(const struct collector *collector, struct process_state *state,
+                               struct usage usage)
 {
-    expire_credit(collector, books);
-    books->credited_in = collector->sample_number;
+    expire_reported_usage(collector, state);
+    state->reported_sample = collector->sample_number;
     for (int kind = 0; kind < USAGE_KINDS; kind++)
-        books->credit.of[kind] += usage.of[kind];
+        state->already_reported.of[kind] += usage.of[kind];
 }
 
 /*
  * If its parent went too, either that reaped it or some ancestor adopted it: init, or a subreaper.
  */
-static void credit_ancestors(const struct collector *collector, const struct departure *departure)
+static void report_to_ancestors(const struct collector *collector,
+                                const struct exited_process *exited)
 {
-    struct usage credit = departure->seen;
+    struct usage already_reported = exited->last_usage;
     struct process *nearest = NULL;
     bool orphaned = false;
-    int pid = departure->ppid;
-    for (int steps = 0; pid > 0 && steps < MOST_ANCESTORS; steps++) {
-        const struct departure *gone = vector_search(&collector->departures, &pid, compare_ints);
+    int pid = exited->ppid;
+    for (int steps = 0; pid > 0 && steps < MAX_ANCESTORS; steps++) {
+        const struct exited_process *gone =
+            vector_search(&collector->exited_processes, &pid, compare_ints);
         struct process *ancestor = gone ? NULL : find_living(collector, pid);
         if (!gone && !ancestor)
             break;
@@ -68,75 +71,80 @@ static void credit_ancestors(const struct collector *collector, const struct dep
         if (!ancestor)
             continue;
         nearest = nearest ? nearest : ancestor;
-        offset(&ancestor->books->gained, &credit);
+        cancel_reported(&ancestor->state->reaped_usage, &already_reported);
         if (!orphaned)
             break;
     }
     if (nearest)
-        give_credit(collector, nearest->books, credit);
+        add_reported_usage(collector, nearest->state, already_reported);
 }
 
 /*
  * Whether a parent's gain is large enough to be this child's, and the child large enough to matter.
  */
-static bool could_explain(const struct books *parent, const struct books *child, uint64_t tick_ns)
+static bool may_have_reaped(const struct process_state *parent, const struct process_state *child,
+                            uint64_t tick_ns)
 {
     for (int kind = 0; kind < USAGE_KINDS; kind++) {
-        uint64_t slack = kind == USAGE_CPU_NS ? 2 * tick_ns : 0, used = child->seen.of[kind];
-        if (used > slack && parent->gained.of[kind] + slack >= used)
+        uint64_t slack = kind == USAGE_CPU_NS ? 2 * tick_ns : 0, used = child->last_usage.of[kind];
+        if (used > slack && parent->reaped_usage.of[kind] + slack >= used)
             return true;
     }
     return false;
 }
 
 /* A child can also be reaped after we saw it alive and before we read its parent. */
-static void credit_last_moment_exits(const struct collector *collector)
+static void report_late_exits(const struct collector *collector)
 {
     const struct sysroot *root = collector->ctx->root;
     struct process *parent = NULL;
     vector_each(child, &collector->processes) {
         if (!parent || parent->pid != child->ppid)
             parent = find_living(collector, child->ppid);
-        if (!parent || !(parent->flags & GAINED) || !child->row || child->flags & CREDITED ||
-            !could_explain(parent->books, child->books, (uint64_t)root->tick_ns))
+        if (!parent || !(parent->flags & HAS_REAPED_USAGE) || !child->row ||
+            child->flags & REPORTED_TO_PARENT ||
+            !may_have_reaped(parent->state, child->state, (uint64_t)root->tick_ns))
             continue;
         if (collector->use_clocks ? process_clock_ns(child->pid) >= 0
                                   : process_is(root->proc, child->pid, child->row->key.generation))
             continue;
-        give_credit(collector, parent->books, child->books->seen);
-        child->flags |= CREDITED;
+        add_reported_usage(collector, parent->state, child->state->last_usage);
+        child->flags |= REPORTED_TO_PARENT;
     }
 }
 
-static bool gained_noticeably(const struct collector *collector, const struct process *process)
+static bool has_significant_reaped_usage(const struct collector *collector,
+                                         const struct process *process)
 {
-    const struct usage *gained = &process->books->gained;
-    return gained->of[USAGE_CPU_NS] > (uint64_t)collector->ctx->root->tick_ns ||
-           gained->of[USAGE_READ] || gained->of[USAGE_WRITTEN];
+    const struct usage *reaped_usage = &process->state->reaped_usage;
+    return reaped_usage->of[USAGE_CPU_NS] > (uint64_t)collector->ctx->root->tick_ns ||
+           reaped_usage->of[USAGE_READ] || reaped_usage->of[USAGE_WRITTEN];
 }
 
-void settle_reaped_children(struct collector *collector)
+void account_reaped_children(struct collector *collector)
 {
-    vector_sort(&collector->departures, compare_ints);
-    vector_each(departure, &collector->departures)
-        credit_ancestors(collector, departure);
-    collector->departures.count = 0;
+    vector_sort(&collector->exited_processes, compare_ints);
+    vector_each(exited, &collector->exited_processes)
+        report_to_ancestors(collector, exited);
+    collector->exited_processes.count = 0;
 
     bool unexplained = false;
     vector_each(process, &collector->processes)
-        unexplained |= process->flags & GAINED && gained_noticeably(collector, process);
+        unexplained |=
+            process->flags & HAS_REAPED_USAGE && has_significant_reaped_usage(collector, process);
     if (unexplained)
-        credit_last_moment_exits(collector);
+        report_late_exits(collector);
 
     vector_each(process, &collector->processes) {
-        if (!(process->flags & GAINED))
+        if (!(process->flags & HAS_REAPED_USAGE))
             continue;
-        struct books *books = process->books;
-        expire_credit(collector, books);
-        offset(&books->gained, &books->credit);
+        struct process_state *state = process->state;
+        expire_reported_usage(collector, state);
+        cancel_reported(&state->reaped_usage, &state->already_reported);
         for (int kind = 0; kind < USAGE_KINDS; kind++)
-            if (books->gained.of[kind])
-                row_add(row_edit(&process->row), exited_columns[kind], books->gained.of[kind]);
-        books->gained = (struct usage){0};
+            if (state->reaped_usage.of[kind])
+                row_add(row_edit(&process->row), exited_columns[kind],
+                        state->reaped_usage.of[kind]);
+        state->reaped_usage = (struct usage){0};
     }
 }

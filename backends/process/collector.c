@@ -13,10 +13,10 @@
 #include "model/value.h"
 #include "util/descriptors.h"
 
-#define FULL_TURN (55 * SECOND)
-#define MOST_KEEPING_FILES 1024 /* each open file holds a page of kernel memory */
-#define KEEP_FILES_FOR_PASSES 4
-#define HURRIED_PASSES 2 /* the first frame, and the first rates */
+#define REREAD_PERIOD (55 * SECOND)
+#define MAX_PROCESSES_KEEPING_FILES 1024 /* each open file holds a page of kernel memory */
+#define KEEP_FILES_FOR_SAMPLES 4
+#define STARTUP_SAMPLES 2 /* the first frame, and the first rates */
 #define PREFETCH_DISTANCE 16
 #define HIDEPID_PERIOD (30 * SECOND)
 
@@ -26,7 +26,8 @@ static void open_collector(void *memory, const struct sysroot *root)
     collector->use_clocks = root->live && root->own_pids;
     if (collector->use_clocks)
         collector->may_keep_files =
-            MIN(descriptor_share(DESCRIPTORS_PROCESS_FILES) / KEPT_FILE_COUNT, MOST_KEEPING_FILES);
+            MIN(descriptor_share(DESCRIPTORS_PROCESS_FILES) / KEPT_FILE_COUNT,
+                MAX_PROCESSES_KEEPING_FILES);
     collector->has_io = !root->own_pids || file_exists(root->proc, "self/io");
     collector->has_schedstat = !root->own_pids || file_exists(root->proc, "self/schedstat");
     discovery_open(&collector->discovery);
@@ -37,9 +38,9 @@ static void close_collector(void *memory)
 {
     struct collector *collector = memory;
     vector_each(process, &collector->processes)
-        forget_process(collector, process);
+        release_process(collector, process);
     vector_free(&collector->processes);
-    vector_free(&collector->departures);
+    vector_free(&collector->exited_processes);
     vector_free(&collector->candidates);
     exits_close(&collector->exits);
     discovery_close(&collector->discovery);
@@ -47,7 +48,7 @@ static void close_collector(void *memory)
     buffer_free(&collector->text);
 }
 
-static void ask_clock(struct process *process)
+static void read_clock(struct process *process)
 {
     int64_t clock = process_clock_ns(process->pid);
     if (clock < 0)
@@ -58,18 +59,18 @@ static void ask_clock(struct process *process)
 }
 
 /* Busy processes go first, so that their clocks are read closest to the table's time. */
-static void ask_clocks(struct collector *collector)
+static void read_clocks(struct collector *collector)
 {
     vector_each(process, &collector->processes)
         if (process->flags & ACTIVE)
-            ask_clock(process);
+            read_clock(process);
     vector_each(process, &collector->processes)
         if (!(process->flags & ACTIVE))
-            ask_clock(process);
+            read_clock(process);
 }
 
 /* A parent is known already, or is an earlier candidate; after a wrap of the pids, a later one. */
-static void keep_the_jobs(struct collector *collector, int keeper)
+static void filter_to_job(struct collector *collector, int subreaper)
 {
     int_vector *candidates = &collector->candidates, members = {0};
     char text[TASK_TEXT_SIZE];
@@ -86,7 +87,7 @@ static void keep_the_jobs(struct collector *collector, int keeper)
                 collector->shortage = (int)length;
             if (length <= 0 || !parse_stat(text, &stat))
                 continue;
-            if (*pid == keeper || find_process(collector, stat.ppid) ||
+            if (*pid == subreaper || find_process(collector, stat.ppid) ||
                 ints_contain(&members, stat.ppid))
                 vector_push(&members, *pid);
         }
@@ -99,7 +100,7 @@ static void keep_the_jobs(struct collector *collector, int keeper)
 /* Merges in the candidates that may be new processes. They get rows when their stat answers. */
 static void add_candidates(struct collector *collector)
 {
-    __typeof__(collector->processes) *all = &collector->processes, fresh = {0};
+    __typeof__(collector->processes) *all = &collector->processes, added = {0};
     int own_thread = gettid(); /* the one thread id that the clock does not refuse */
     size_t at = 0;
     vector_each(pid, &collector->candidates) {
@@ -114,16 +115,16 @@ static void add_candidates(struct collector *collector)
             known->flags = (known->flags & ~(unsigned)GONE) | RAN;
             known->clock_ns = clock;
         } else if (clock >= 0) {
-            vector_push(&fresh, (struct process){.pid = *pid, .clock_ns = clock});
+            vector_push(&added, (struct process){.pid = *pid, .clock_ns = clock});
         }
     }
     size_t old = all->count;
-    vector_resize(all, old + fresh.count);
-    for (size_t to = all->count; fresh.count;) {
-        bool take_old = old && all->items[old - 1].pid > fresh.items[fresh.count - 1].pid;
-        all->items[--to] = take_old ? all->items[--old] : fresh.items[--fresh.count];
+    vector_resize(all, old + added.count);
+    for (size_t to = all->count; added.count;) {
+        bool take_old = old && all->items[old - 1].pid > added.items[added.count - 1].pid;
+        all->items[--to] = take_old ? all->items[--old] : added.items[--added.count];
     }
-    vector_free(&fresh);
+    vector_free(&added);
 }
 
 static void mark_watched(struct collector *collector, const int_vector *pids)
@@ -135,18 +136,18 @@ static void mark_watched(struct collector *collector, const int_vector *pids)
     }
 }
 
-static void mark_turns(struct collector *collector, int64_t elapsed_ns)
+static void mark_periodic_checks(struct collector *collector, int64_t elapsed_ns)
 {
-    round_robin_advance(&collector->turns, elapsed_ns, FULL_TURN);
+    round_robin_advance(&collector->round_robin, elapsed_ns, REREAD_PERIOD);
     vector_each(process, &collector->processes)
-        if (round_robin_due(&collector->turns, (uint32_t)process->pid))
+        if (round_robin_due(&collector->round_robin, (uint32_t)process->pid))
             process->flags |= REFRESH;
 }
 
 /* At start-up the screen should not wait: stat is read for all, and the rest as time allows. */
-static bool in_a_hurry(const struct collector *collector)
+static bool startup_budget_spent(const struct collector *collector)
 {
-    return collector->sample_number <= HURRIED_PASSES && monotonic_ns() >= collector->deadline_ns;
+    return collector->sample_number <= STARTUP_SAMPLES && monotonic_ns() >= collector->deadline_ns;
 }
 
 static void read_due(struct collector *collector)
@@ -157,25 +158,27 @@ static void read_due(struct collector *collector)
             continue;
         if (flags & WATCHED || (flags & RAN && flags & ACTIVE))
             keep_files(collector, process, true);
-        if (flags & INCOMPLETE && (flags & RAN || !collector->use_clocks) && in_a_hurry(collector))
+        if (flags & INCOMPLETE && (flags & RAN || !collector->use_clocks) &&
+            startup_budget_spent(collector))
             read_process(collector, process, READ_BRIEFLY);
         else if (!collector->use_clocks)
             read_process(collector, process, READ_FULLY);
-        else if (flags & (RAN | RESTLESS))
+        else if (flags & (RAN | FORCE_REREAD))
             read_process(collector, process, flags & REFRESH ? READ_FULLY : READ_RUNNING);
-        else if (flags & (CHECK | REFRESH) && !(flags & INCOMPLETE && in_a_hurry(collector)))
+        else if (flags & (CHECK | REFRESH) &&
+                 !(flags & INCOMPLETE && startup_budget_spent(collector)))
             read_process(collector, process, READ_IF_CHANGED);
     }
 }
 
-static void read_newcomers(struct collector *collector)
+static void read_new_processes(struct collector *collector)
 {
     bool in_time = true;
     vector_each(process, &collector->processes) {
         if (process->flags & GONE || (process->row && !(process->flags & INCOMPLETE)))
             continue;
         in_time = in_time && monotonic_ns() < collector->deadline_ns;
-        if (in_time || (!process->row && collector->sample_number > HURRIED_PASSES))
+        if (in_time || (!process->row && collector->sample_number > STARTUP_SAMPLES))
             read_process(collector, process, READ_FULLY);
         else if (!process->row)
             read_process(collector, process, READ_BRIEFLY);
@@ -203,14 +206,15 @@ static void remove_gone(struct collector *collector)
     size_t kept = 0;
     vector_each(process, &collector->processes) {
         if (process->flags & GONE)
-            forget_process(collector, process);
+            release_process(collector, process);
         else
             collector->processes.items[kept++] = *process;
     }
     collector->processes.count = kept;
 }
 
-static void explain_gaps(const struct collector *collector, struct table *table, unsigned flags)
+static void set_missing_reasons(const struct collector *collector, struct table *table,
+                                unsigned flags)
 {
     if (!collector->has_schedstat)
         table_set_missing(table, PROCESS_WAIT, REASON_UNCLASSIFIED, NO_SCHEDSTAT);
@@ -235,28 +239,28 @@ static void publish(struct collector *collector, struct table *table)
     int64_t zombies = 0;
     unsigned any_flags = 0;
     struct row **last = collector->exits.last_rows.items;
-    size_t lasts = collector->exits.last_rows.count, placed = 0;
-    vector_reserve(&table->rows, count + lasts);
+    size_t last_count = collector->exits.last_rows.count, placed = 0;
+    vector_reserve(&table->rows, count + last_count);
     for (size_t i = 0; i < count; i++) {
         struct process *process = &collector->processes.items[i];
         if (i + PREFETCH_DISTANCE < count)
             __builtin_prefetch(process[PREFETCH_DISTANCE].row, 1);
-        while (placed < lasts && last[placed]->key.id < (uint64_t)process->pid)
+        while (placed < last_count && last[placed]->key.id < (uint64_t)process->pid)
             vector_push(&table->rows, last[placed++]);
         table_share_next(table, process->row);
         any_flags |= process->flags;
         zombies += (process->flags & ZOMBIE) != 0;
 
         if (process->flags & KEEPS_FILES &&
-            collector->sample_number - process->books->read_in >= KEEP_FILES_FOR_PASSES)
+            collector->sample_number - process->state->read_sample >= KEEP_FILES_FOR_SAMPLES)
             keep_files(collector, process, false);
         unsigned active = process->flags & RAN ? ACTIVE : 0;
-        process->flags = (process->flags & ~(unsigned)(THIS_PASS | ACTIVE)) | active;
+        process->flags = (process->flags & ~(unsigned)(THIS_SAMPLE | ACTIVE)) | active;
     }
-    while (placed < lasts)
+    while (placed < last_count)
         vector_push(&table->rows, last[placed++]);
     collector->exits.last_rows.count = 0;
-    explain_gaps(collector, table, any_flags);
+    set_missing_reasons(collector, table, any_flags);
 
     struct table *totals = sample_begin(collector->ctx, &process_count_spec);
     struct row *counts = table_add(totals, (struct key){0});
@@ -282,7 +286,7 @@ static void sample_processes(void *memory, struct sample_context *ctx)
 
     struct table *table = sample_begin(ctx, &process_spec);
     if (collector->use_clocks)
-        ask_clocks(collector);
+        read_clocks(collector);
     int result =
         discover(&collector->discovery, ctx, collector->processes.count, &collector->candidates);
     if (result < 0)
@@ -291,22 +295,22 @@ static void sample_processes(void *memory, struct sample_context *ctx)
     if (!collector->processes.count)
         table->time_ns = monotonic_ns(); /* the first clocks are read after the listing */
     if (ctx->collect->targets_only && ctx->collect->job)
-        keep_the_jobs(collector, ctx->collect->job->keeper);
+        filter_to_job(collector, ctx->collect->job->subreaper);
     add_candidates(collector);
 
     mark_watched(collector, &ctx->request->watched);
     mark_watched(collector, &ctx->request->focus);
-    mark_turns(collector, ctx->snapshot->interval_ns);
+    mark_periodic_checks(collector, ctx->snapshot->interval_ns);
     collector->deadline_ns = monotonic_ns() + ctx->budget_ns;
     read_due(collector);
-    read_newcomers(collector);
+    read_new_processes(collector);
     timed_calls_finish(ctx->timed_calls);
     check_orphans(collector);
     timed_calls_finish(ctx->timed_calls);
 
-    settle_exits(collector, table);
+    apply_exit_records(collector, table);
     remove_gone(collector);
-    settle_reaped_children(collector);
+    account_reaped_children(collector);
     publish(collector, table);
     collector->discovery.missed_some = collector->shortage != 0;
 }

@@ -27,17 +27,18 @@ struct usage {
 };
 
 /* All that is remembered of a process besides its row. Touched only when it is reread. */
-struct books {
+struct process_state {
     int files[KEPT_FILE_COUNT];
-    uint32_t read_in, credited_in; /* pass numbers */
+    uint32_t read_sample, reported_sample; /* pass numbers */
     uint64_t stat_hash;
-    struct ledger ledger;
+    struct thread_totals thread_totals;
 
     uint64_t reaped_faults, reaped_cpu_ns;
-    bool reaped_lately;  /* a child's I/O may have arrived just after we last read it */
-    struct usage seen;   /* its own and its reaped children's, as of the last read */
-    struct usage gained; /* from children reaped since the read before; settled in this pass */
-    struct usage credit; /* what children that are gone had shown in rows of their own */
+    bool reaped_at_last_read; /* a child's I/O may have arrived just after we last read it */
+    struct usage last_usage;  /* its own and its reaped children's, as of the last read */
+    struct usage
+        reaped_usage; /* from children reaped since the read before; settled in this pass */
+    struct usage already_reported; /* what children that are gone had shown in rows of their own */
 };
 
 enum process_flag {
@@ -47,16 +48,16 @@ enum process_flag {
     CHECK = 1 << 2,   /* reread stat, and everything if that has changed */
     REFRESH = 1 << 3, /* its turn to be checked; if it ran, reread everything */
     WATCHED = 1 << 4,
-    GAINED = 1 << 5,
-    THIS_PASS = GONE | RAN | CHECK | REFRESH | WATCHED | GAINED,
+    HAS_REAPED_USAGE = 1 << 5,
+    THIS_SAMPLE = GONE | RAN | CHECK | REFRESH | WATCHED | HAS_REAPED_USAGE,
 
     /* What lasts: */
-    ACTIVE = 1 << 6,     /* ran in the previous interval */
-    RESTLESS = 1 << 7,   /* a still clock proves nothing: it is runnable, stuck or stale */
-    INCOMPLETE = 1 << 8, /* seen in a hurry, with only stat read */
+    ACTIVE = 1 << 6,       /* ran in the previous interval */
+    FORCE_REREAD = 1 << 7, /* a still clock proves nothing: it is runnable, stuck or stale */
+    INCOMPLETE = 1 << 8,   /* seen in a hurry, with only stat read */
     KEEPS_FILES = 1 << 9,
     ZOMBIE = 1 << 10,
-    CREDITED = 1 << 11, /* its parent has been told what it had shown */
+    REPORTED_TO_PARENT = 1 << 11, /* its parent has been told what it had shown */
     IO_DENIED = 1 << 12,
 };
 
@@ -66,33 +67,33 @@ struct process {
     unsigned flags;
     int64_t clock_ns;
     struct row *row; /* NULL until it has been read */
-    struct books *books;
+    struct process_state *state;
 };
 
-struct departure {
+struct exited_process {
     int pid, ppid;
-    struct usage seen;
+    struct usage last_usage;
 };
 
 /* The threads of one process that have exited. */
-struct exiting {
+struct exiting_process {
     int pid;
-    uint32_t heard_in; /* the pass number */
-    bool has_name;     /* from the main thread */
+    uint32_t last_record_sample; /* the pass number */
+    bool has_name;               /* from the main thread */
     struct exit_record sum;
 };
 
 struct exits {
-    struct taskstats_listener *listener; /* may be NULL */
-    const char *reason;                  /* why some or all are not heard of */
-    VECTOR(struct exiting) exiting;      /* by pid */
-    exit_records unseen;                 /* whole processes, not yet matched with a row */
-    VECTOR(struct row *) last_rows;      /* for this pass's table, in key order */
+    struct taskstats_listener *listener;    /* may be NULL */
+    const char *reason;                     /* why some or all are not heard of */
+    VECTOR(struct exiting_process) exiting; /* by pid */
+    exit_records unmatched;                 /* whole processes, not yet matched with a row */
+    VECTOR(struct row *) last_rows;         /* for this pass's table, in key order */
 };
 
 struct collector {
     VECTOR(struct process) processes; /* by pid */
-    VECTOR(struct departure) departures;
+    VECTOR(struct exited_process) exited_processes;
     struct discovery discovery;
     struct exits exits;
     int_vector candidates;
@@ -105,7 +106,7 @@ struct collector {
     bool use_clocks;     /* else every process is read on every pass */
     bool swap_in_use;
     int64_t memory_bytes;
-    struct round_robin turns;
+    struct round_robin round_robin;
     size_t keeping_files, may_keep_files;
     struct hidepid hidepid;
     int64_t hidepid_checked_ns;
@@ -130,13 +131,13 @@ enum depth {
 void read_process(struct collector *collector, struct process *process, enum depth depth);
 void keep_files(struct collector *collector, struct process *process, bool keep);
 /* Notes its departure and frees what it holds. */
-void forget_process(struct collector *collector, struct process *process);
+void release_process(struct collector *collector, struct process *process);
 
 /* exits.c */
 void exits_open(struct exits *exits, const struct sysroot *root);
 void exits_close(struct exits *exits);
 /* Call it after all reading, so that any child that a parent has reaped has been heard of. */
-void settle_exits(struct collector *collector, struct table *table);
+void apply_exit_records(struct collector *collector, struct table *table);
 
 /* reaping.c */
-void settle_reaped_children(struct collector *collector);
+void account_reaped_children(struct collector *collector);

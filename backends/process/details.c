@@ -8,8 +8,8 @@
 #include "util/parse.h"
 
 /* smaps walks every page under the process's memory lock, so it gets this share of our time. */
-#define SMAPS_REST_FACTOR 50
-#define OLD_AFTER (5 * SECOND)
+#define SMAPS_PERIOD_FACTOR 50
+#define STALE_AFTER (5 * SECOND)
 
 enum {
     PID,
@@ -88,7 +88,7 @@ static const struct table_spec limits_spec = {
 
 struct state {
     struct buffer text;
-    int64_t smaps_read_ns, smaps_rest_until_ns;
+    int64_t smaps_read_ns, smaps_due_ns;
 };
 
 static int fetch_file(const char *path, struct buffer *text)
@@ -100,23 +100,23 @@ static void read_smaps(struct state *state, struct sample_context *ctx, struct t
                        struct row *row)
 {
     const struct row *earlier = table_find(sample_earlier(ctx, &spec), row->key);
-    bool resting = earlier && row_has(earlier, PSS) && table->time_ns < state->smaps_rest_until_ns;
+    bool postponed = earlier && row_has(earlier, PSS) && table->time_ns < state->smaps_due_ns;
     int result = 0;
-    if (!resting) {
+    if (!postponed) {
         char path[PATH_MAX];
         FORMAT(path, "%s/proc/%d/smaps_rollup", ctx->root->prefix, (int)row->key.id);
         int64_t began = state->smaps_read_ns = monotonic_ns();
         result = timed_call_run(ctx->timed_calls, fetch_file, path, &state->text);
-        state->smaps_rest_until_ns = began + (monotonic_ns() - began) * SMAPS_REST_FACTOR;
+        state->smaps_due_ns = began + (monotonic_ns() - began) * SMAPS_PERIOD_FACTOR;
     }
     row_set(row, STALE,
             result == CALL_TIMED_OUT ||
-                (resting && table->time_ns - state->smaps_read_ns > OLD_AFTER));
+                (postponed && table->time_ns - state->smaps_read_ns > STALE_AFTER));
     if (is_denial(result) || result == CALL_TIMED_OUT)
         table_set_missing_range(table, PSS, PRIVATE,
                                 is_denial(result) ? denied_reason()
                                                   : "its memory map does not answer");
-    if (earlier && (resting || result == CALL_TIMED_OUT)) {
+    if (earlier && (postponed || result == CALL_TIMED_OUT)) {
         row_copy_cell(row, PSS, earlier, PSS);
         row_copy_cell(row, PRIVATE, earlier, PRIVATE);
     } else if (result == 0) {

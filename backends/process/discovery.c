@@ -3,8 +3,8 @@
 #include "util/parse.h"
 
 /* A listing also finds what no fork announced, such as a process that hidepid stopped hiding. */
-#define LISTING_REST_PER_PROCESS (10 * MILLISECOND)
-#define LONGEST_LISTING_REST (50 * SECOND)
+#define LISTING_PERIOD_PER_PROCESS (10 * MILLISECOND)
+#define MAX_LISTING_PERIOD (50 * SECOND)
 
 void discovery_open(struct discovery *discovery)
 {
@@ -62,14 +62,14 @@ int discover(struct discovery *discovery, const struct sample_context *ctx, size
     discovery->last_pid = to;
     discovery->forks = forks;
 
-    uint64_t keeper = (uint64_t)ctx->collect->filter->ancestor;
+    uint64_t subreaper = (uint64_t)ctx->collect->filter->ancestor;
     if (ctx->collect->targets_only) /* a job has no process from before it began */
         return !discovery->missed_some && (!from || (from <= middle && middle <= to))
-                   ? list_range(from ? from : keeper - 1, from ? to : keeper, pids)
+                   ? list_range(from ? from : subreaper - 1, from ? to : subreaper, pids)
                    : directory_numbers(ctx->root->proc, ".", "", pids);
 
-    int64_t rest = MIN((int64_t)known * LISTING_REST_PER_PROCESS, LONGEST_LISTING_REST);
-    if (sample_due(ctx, &discovery->listed_ns, explained && to - from < 2 * known ? rest : 0))
+    int64_t period = MIN((int64_t)known * LISTING_PERIOD_PER_PROCESS, MAX_LISTING_PERIOD);
+    if (sample_due(ctx, &discovery->listed_ns, explained && to - from < 2 * known ? period : 0))
         return directory_numbers(ctx->root->proc, ".", "", pids);
     return list_range(from, to, pids);
 }

@@ -7,23 +7,24 @@
 
 /* A shorter life is a command's, whose failure its caller expects. */
 #define LONG_LIFE_SECONDS 10
-#define MOST_EVENTS 20
+#define MAX_EVENTS 20
 
-struct death {
+struct failed_exit {
     struct row_pair process;
     enum severity severity;
     double life_seconds;
 };
 
-struct deaths {
+struct failed_exits {
     const struct sample_context *ctx;
     const struct relation *processes;
-    VECTOR(struct death) all;
+    VECTOR(struct failed_exit) all;
 };
 
-static struct value value_of(const struct deaths *deaths, struct row_pair process, const char *name)
+static struct value value_of(const struct failed_exits *exits, struct row_pair process,
+                             const char *name)
 {
-    return field_value(deaths->ctx->snapshot, relation_field(deaths->processes, name), process);
+    return field_value(exits->ctx->snapshot, relation_field(exits->processes, name), process);
 }
 
 static int signal_of(const struct row *process)
@@ -39,7 +40,7 @@ static bool is_crash(int signal)
            signal == SIGABRT || signal == SIGSYS || signal == SIGTRAP;
 }
 
-static enum severity judge(const struct row *process, double life_seconds)
+static enum severity exit_severity(const struct row *process, double life_seconds)
 {
     bool lived_long = life_seconds >= LONG_LIFE_SECONDS;
     int signal = signal_of(process);
@@ -58,24 +59,24 @@ static enum severity judge(const struct row *process, double life_seconds)
                                                                   : SEVERITY_NONE;
 }
 
-static void note_death(void *context, const struct row *before, const struct row *now)
+static void collect_failed_exit(void *context, const struct row *before, const struct row *now)
 {
-    struct deaths *deaths = context;
+    struct failed_exits *exits = context;
     if (!process_just_ended(before, now) || !row_number(now, PROCESS_EXIT_STATUS) ||
-        row_number(now, PROCESS_KERNEL_THREAD) || has_event_for(deaths->ctx, now))
+        row_number(now, PROCESS_KERNEL_THREAD) || has_event_for(exits->ctx, now))
         return;
     struct row_pair process = {now, before};
     double life = to_seconds(row_number(now, PROCESS_END) - row_number(now, PROCESS_START));
-    enum severity severity = judge(now, life);
+    enum severity severity = exit_severity(now, life);
     if (severity)
-        vector_push(&deaths->all, (struct death){process, severity, MAX(life, 0)});
+        vector_push(&exits->all, (struct failed_exit){process, severity, MAX(life, 0)});
 }
 
-static void announce(struct sample_context *ctx, const struct deaths *deaths,
-                     const struct death *death)
+static void add_exit_event(struct sample_context *ctx, const struct failed_exits *exits,
+                           const struct failed_exit *failed)
 {
-    const struct row *process = death->process.now;
-    const struct text *container = value_of(deaths, death->process, "container").text;
+    const struct row *process = failed->process.now;
+    const struct text *container = value_of(exits, failed->process, "container").text;
     const char *name = row_string(process, PROCESS_NAME);
     char how[64], life[NUMBER_SIZE];
     if (signal_of(process))
@@ -84,33 +85,33 @@ static void announce(struct sample_context *ctx, const struct deaths *deaths,
     else
         FORMAT(how, "failed with status %d", (int)row_number(process, PROCESS_EXIT_STATUS));
     sample_event(ctx,
-                 (struct event){"exit", death->severity, name,
-                                text_or(value_of(deaths, death->process, "cgroup").text, NULL),
+                 (struct event){"exit", failed->severity, name,
+                                text_or(value_of(exits, failed->process, "cgroup").text, NULL),
                                 text_or(container, NULL), process},
                  "%s (%d)%s%s %s after %s", name, (int)process->key.id, container ? " in " : "",
-                 text_or(container, ""), how, format_duration(life, death->life_seconds));
+                 text_or(container, ""), how, format_duration(life, failed->life_seconds));
 }
 
-static int compare_deaths(const void *left, const void *right)
+static int compare_failed_exits(const void *left, const void *right)
 {
-    const struct death *a = left, *b = right;
+    const struct failed_exit *a = left, *b = right;
     return a->severity != b->severity ? COMPARE(b->severity, a->severity)
                                       : COMPARE(b->life_seconds, a->life_seconds);
 }
 
-static void report_deaths(void *memory, struct sample_context *ctx)
+static void report_failed_exits(void *memory, struct sample_context *ctx)
 {
-    struct deaths deaths = {ctx, schema_relation(ctx->snapshot->schema, "processes")};
-    table_diff(sample_earlier(ctx, &process_spec), sample_latest(ctx, &process_spec), note_death,
-               &deaths);
-    vector_sort(&deaths.all, compare_deaths);
-    for (size_t i = 0; i < MIN(deaths.all.count, MOST_EVENTS); i++)
-        announce(ctx, &deaths, &deaths.all.items[i]);
-    if (deaths.all.count > MOST_EVENTS)
+    struct failed_exits exits = {ctx, schema_relation(ctx->snapshot->schema, "processes")};
+    table_diff(sample_earlier(ctx, &process_spec), sample_latest(ctx, &process_spec),
+               collect_failed_exit, &exits);
+    vector_sort(&exits.all, compare_failed_exits);
+    for (size_t i = 0; i < MIN(exits.all.count, MAX_EVENTS); i++)
+        add_exit_event(ctx, &exits, &exits.all.items[i]);
+    if (exits.all.count > MAX_EVENTS)
         sample_event(ctx, (struct event){"exit", SEVERITY_MINOR, "processes"},
-                     "%zu more processes were killed or failed", deaths.all.count - MOST_EVENTS);
-    vector_free(&deaths.all);
+                     "%zu more processes were killed or failed", exits.all.count - MAX_EVENTS);
+    vector_free(&exits.all);
 }
 
 /* It has no table, and runs once processes have been placed in their containers. */
-const struct backend death_backend = {.sample = report_deaths};
+const struct backend exit_event_backend = {.sample = report_failed_exits};

@@ -9,7 +9,7 @@
 #include "backends/process/collector.h"
 #include "util/units.h"
 
-#define MOST_UNSEEN_ROWS 1000
+#define MAX_SHORT_LIVED_ROWS 1000
 #define KTHREADD 2
 #define START_SLACK (10 * MILLISECOND)
 
@@ -22,7 +22,7 @@ void exits_close(struct exits *exits)
 {
     taskstats_close(exits->listener);
     vector_free(&exits->exiting);
-    vector_free(&exits->unseen);
+    vector_free(&exits->unmatched);
     vector_free(&exits->last_rows);
 }
 
@@ -39,7 +39,7 @@ const char *signal_name(char out[NUMBER_SIZE], int signal)
                                           : format_into(out, NUMBER_SIZE, "SIG%d", signal);
 }
 
-static void set_ending(struct row *row, const struct exit_record *sum)
+static void set_exit_cells(struct row *row, const struct exit_record *sum)
 {
     int status = sum->status;
     int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
@@ -77,11 +77,11 @@ static void finish_row(struct row *row, const struct exit_usage *usage, struct u
 }
 
 /* One that is still there, as a zombie or on its way, keeps its own row and gains the status. */
-static void end_known(struct collector *collector, struct process *process,
-                      const struct exit_record *sum)
+static void apply_to_known_process(struct collector *collector, struct process *process,
+                                   const struct exit_record *sum)
 {
     struct row *row = row_edit(&process->row);
-    set_ending(row, sum);
+    set_exit_cells(row, sum);
     if (!(process->flags & GONE))
         return;
     if (sum->tid == process->pid && !row_number(row, PROCESS_KERNEL_THREAD) &&
@@ -90,8 +90,8 @@ static void end_known(struct collector *collector, struct process *process,
         row_copy_cell(row, PROCESS_COMMAND, row, PROCESS_NAME);
     }
     /* If it has been credited already, its parent has shown its last moments. */
-    finish_row(row, process->flags & CREDITED ? &(struct exit_usage){0} : &sum->usage,
-               &process->books->seen);
+    finish_row(row, process->flags & REPORTED_TO_PARENT ? &(struct exit_usage){0} : &sum->usage,
+               &process->state->last_usage);
     vector_push(&collector->exits.last_rows, row_ref(row));
 }
 
@@ -106,7 +106,7 @@ static struct process *process_of(const struct collector *collector, int pid,
                : NULL;
 }
 
-static void add_thread(struct exiting *exiting, const struct exit_record *record)
+static void add_thread(struct exiting_process *exiting, const struct exit_record *record)
 {
     struct exit_record earlier = exiting->sum, *sum = &exiting->sum;
     *sum = *record;
@@ -127,23 +127,23 @@ static void take_record(struct collector *collector, const struct exit_record *r
     if (!record->pid) { /* an old kernel: we can tell only the main thread of one that we know */
         struct process *process = process_of(collector, record->tid, record);
         if (process && (record->status || process->flags & (GONE | ZOMBIE)))
-            end_known(collector, process, record);
+            apply_to_known_process(collector, process, record);
         exits->reason = "before Linux 5.19, exit records tell only of processes that were seen";
         return;
     }
     size_t at = vector_lower_bound(&exits->exiting, &record->pid, compare_ints);
     if (at == exits->exiting.count || exits->exiting.items[at].pid != record->pid)
-        vector_insert(&exits->exiting, at, (struct exiting){record->pid});
-    struct exiting *exiting = &exits->exiting.items[at];
-    exiting->heard_in = collector->sample_number;
+        vector_insert(&exits->exiting, at, (struct exiting_process){record->pid});
+    struct exiting_process *exiting = &exits->exiting.items[at];
+    exiting->last_record_sample = collector->sample_number;
     add_thread(exiting, record);
     if (record->is_last) {
-        vector_push(&exits->unseen, exiting->sum);
+        vector_push(&exits->unmatched, exiting->sum);
         vector_remove(&exits->exiting, at);
     }
 }
 
-static void add_unseen_row(struct collector *collector, const struct exit_record *sum)
+static void add_short_lived_row(struct collector *collector, const struct exit_record *sum)
 {
     static const int counters[] = {PROCESS_CPU,          PROCESS_EXITED_CPU,  PROCESS_MINOR_FAULTS,
                                    PROCESS_MAJOR_FAULTS, PROCESS_READ,        PROCESS_WRITE,
@@ -167,12 +167,14 @@ static void add_unseen_row(struct collector *collector, const struct exit_record
             row_set(row, *column, 0);
     if (sum->has_wait)
         row_set(row, PROCESS_WAIT, 0);
-    set_ending(row, sum);
-    finish_row(row, &sum->usage,
-               &vector_push(&collector->departures, (struct departure){sum->pid, sum->ppid})->seen);
+    set_exit_cells(row, sum);
+    finish_row(
+        row, &sum->usage,
+        &vector_push(&collector->exited_processes, (struct exited_process){sum->pid, sum->ppid})
+             ->last_usage);
 }
 
-static int compare_interest(const void *left, const void *right)
+static int compare_by_importance(const void *left, const void *right)
 {
     const struct exit_record *a = left, *b = right;
     int by_signal = COMPARE(WIFSIGNALED(b->status), WIFSIGNALED(a->status));
@@ -180,39 +182,40 @@ static int compare_interest(const void *left, const void *right)
 }
 
 /* Leaves in `unseen` only those that the next pass may find as zombies; the rest go to `gone`. */
-static void sort_out(struct collector *collector, exit_records *gone)
+static void match_records(struct collector *collector, exit_records *gone)
 {
     struct exits *exits = &collector->exits;
     const struct table *earlier = sample_earlier(collector->ctx, &process_spec);
     size_t waiting = 0;
-    vector_each(sum, &exits->unseen) {
+    vector_each(sum, &exits->unmatched) {
         struct process *process = process_of(collector, sum->pid, sum);
         const struct process *other = find_process(collector, sum->pid);
         if (process)
-            end_known(collector, process, sum);
+            apply_to_known_process(collector, process, sum);
         else if (!earlier || sum->start_ns < earlier->uptime_ns - START_SLACK ||
                  (other && other->row))
             continue;
         else if (process_clock_ns(sum->pid) >= 0)
-            exits->unseen.items[waiting++] = *sum;
+            exits->unmatched.items[waiting++] = *sum;
         else
             vector_push(gone, *sum);
     }
-    exits->unseen.count = waiting;
+    exits->unmatched.count = waiting;
 }
 
 /* A process whose last record was lost would be remembered for ever. */
-static void forget_unfinished(struct collector *collector)
+static void drop_unfinished(struct collector *collector)
 {
     struct exits *exits = &collector->exits;
     size_t kept = 0;
     vector_each(exiting, &exits->exiting)
-        if (exiting->heard_in == collector->sample_number || find_process(collector, exiting->pid))
+        if (exiting->last_record_sample == collector->sample_number ||
+            find_process(collector, exiting->pid))
             exits->exiting.items[kept++] = *exiting;
     exits->exiting.count = kept;
 }
 
-void settle_exits(struct collector *collector, struct table *table)
+void apply_exit_records(struct collector *collector, struct table *table)
 {
     struct exits *exits = &collector->exits;
     exit_records records = {0};
@@ -225,27 +228,27 @@ void settle_exits(struct collector *collector, struct table *table)
         table_set_missing_range(table, PROCESS_EXIT_STATUS, PROCESS_EXIT_SIGNAL, exits->reason);
 
     records.count = 0;
-    sort_out(collector, &records);
-    if (records.count > MOST_UNSEEN_ROWS) {
+    match_records(collector, &records);
+    if (records.count > MAX_SHORT_LIVED_ROWS) {
         table_set_missing(
             table, WHOLE_TABLE, REASON_UNCLASSIFIED,
             "of %zu short-lived processes the %d busiest are listed; the rest count under "
             "their parents",
-            records.count, MOST_UNSEEN_ROWS);
-        vector_sort(&records, compare_interest);
+            records.count, MAX_SHORT_LIVED_ROWS);
+        vector_sort(&records, compare_by_importance);
     }
     int_vector listed = {0};
     for (size_t i = 0; i < records.count; i++) {
         const struct exit_record *sum = &records.items[i];
-        if (i < MOST_UNSEEN_ROWS && !ints_contain(&listed, sum->pid)) {
-            add_unseen_row(collector, sum);
+        if (i < MAX_SHORT_LIVED_ROWS && !ints_contain(&listed, sum->pid)) {
+            add_short_lived_row(collector, sum);
             vector_push(&listed, sum->pid);
         } else { /* with no credit, but as a link between its children and its parent */
-            vector_push(&collector->departures, (struct departure){sum->pid, sum->ppid});
+            vector_push(&collector->exited_processes, (struct exited_process){sum->pid, sum->ppid});
         }
     }
     vector_sort(&exits->last_rows, compare_rows);
-    forget_unfinished(collector);
+    drop_unfinished(collector);
     vector_free(&listed);
     vector_free(&records);
 }

@@ -108,8 +108,8 @@ static uint64_t risen(struct row_pair process, int column)
 static void add_up_processes(struct state *state, const struct sample_context *ctx, struct row *row)
 {
     const struct relation *processes = schema_relation(ctx->snapshot->schema, "processes");
-    struct row_pair keeper =
-        row_pair_find_id(ctx->snapshot, processes->slot, (uint64_t)ctx->collect->job->keeper);
+    struct row_pair subreaper =
+        row_pair_find_id(ctx->snapshot, processes->slot, (uint64_t)ctx->collect->job->subreaper);
     int64_t living = 0, rss = 0;
     view_build(&state->members, ctx->snapshot, &(struct query){processes, ctx->collect->filter});
     vector_each(member, &state->members.records) {
@@ -119,7 +119,7 @@ static void add_up_processes(struct state *state, const struct sample_context *c
             state->totals[i] += risen(*member, sums[i][1]) + risen(*member, sums[i][2]);
     }
     for (size_t i = 0; i < COUNT_OF(sums); i++)
-        row_set_counter(row, sums[i][0], state->totals[i] += risen(keeper, sums[i][2]));
+        row_set_counter(row, sums[i][0], state->totals[i] += risen(subreaper, sums[i][2]));
     row_set(row, PROCESSES, living);
     row_set(row, RSS, rss);
 }

@@ -8,7 +8,7 @@
 #include "backends/process/columns.h"
 #include "util/parse.h"
 
-#define MOST_FILES 20000
+#define MAX_FILES 20000
 
 enum {
     PID,
@@ -97,14 +97,14 @@ static void sample_files(void *memory, struct sample_context *ctx)
         struct file_listing listing = {table, *pid, open_process_directory(ctx, *pid, &key)};
         ssize_t count = listing.directory < 0
                             ? listing.directory
-                            : fd_scan(listing.directory, "fd", MOST_FILES, add_file, &listing);
+                            : fd_scan(listing.directory, "fd", MAX_FILES, add_file, &listing);
         if (is_shortage(count))
             table_set_unreadable(table, WHOLE_TABLE, WHOLE_TABLE, "proc/PID/fd", (int)count);
         else if (is_denial(count))
             table_set_reason(table, WHOLE_TABLE, WHOLE_TABLE, process_denied_reason());
-        else if (count > MOST_FILES)
+        else if (count > MAX_FILES)
             table_set_missing(table, WHOLE_TABLE, REASON_LIMIT,
-                              "only the first %d of %zd are listed", MOST_FILES, count);
+                              "only the first %d of %zd are listed", MAX_FILES, count);
         socket_names_free(&listing.names);
         file_close(&listing.directory);
     }

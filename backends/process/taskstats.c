@@ -12,14 +12,14 @@
 #include "util/clock.h"
 
 #define SOCKET_BYTES (4 << 20) /* some 5,000 records; memory is used only while they wait */
-#define NAP_MS 20              /* lets records gather, so that a fork storm costs few wake-ups */
+#define BATCH_DELAY_MS 20      /* lets records gather, so that a fork storm costs few wake-ups */
 #define LAST_OF_GROUP 0x20
 
 /*
  * Where the fields are, as of version 13. The build machine's header cannot say: it may be older
  * than the kernel, or be version 15's, which has a layout of its own.
  */
-enum place {
+enum field_offset {
     VERSION = 0,
     EXIT_CODE = 4,
     FLAGS = 8,
@@ -49,14 +49,14 @@ struct stats {
 };
 
 /* Linux 6.14 put two more fields after each kind of delay, and 6.15 moved them to the end. */
-static size_t offset_of(const struct stats *stats, enum place place)
+static size_t offset_of(const struct stats *stats, enum field_offset field)
 {
-    size_t delays_before = place >= TGID ? 6 : place >= RUN_NS ? 3 : 0;
-    return place + (stats->version == 15 ? delays_before * 2 * sizeof(uint64_t) : 0);
+    size_t delays_before = field >= TGID ? 6 : field >= RUN_NS ? 3 : 0;
+    return field + (stats->version == 15 ? delays_before * 2 * sizeof(uint64_t) : 0);
 }
 
-#define FIELD(stats, place, type) \
-    (*(type *)memcpy(&(type){0}, (stats)->bytes + offset_of(stats, place), sizeof(type)))
+#define FIELD(stats, field, type) \
+    (*(type *)memcpy(&(type){0}, (stats)->bytes + offset_of(stats, field), sizeof(type)))
 
 bool parse_taskstats(const void *bytes, size_t length, int64_t now_ns, struct exit_record *record)
 {
@@ -149,7 +149,7 @@ static void *listener_main(void *argument)
         pthread_mutex_lock(&listener->lock);
         drain(listener);
         pthread_mutex_unlock(&listener->lock);
-        poll(fds, 1, NAP_MS);
+        poll(fds, 1, BATCH_DELAY_MS);
     }
     return NULL;
 }
@@ -185,7 +185,7 @@ static void *just_exit(void *argument)
 }
 
 /* From another network namespace the kernel accepts a listener, and then sends it nothing. */
-static bool hears_own_thread(struct taskstats_listener *listener)
+static bool receives_own_exit(struct taskstats_listener *listener)
 {
     pthread_t thread;
     if (pthread_create(&thread, NULL, just_exit, NULL) == 0)
@@ -216,7 +216,7 @@ static const char *subscribe(struct taskstats_listener *listener, const struct s
         return "exit records need root, or CAP_NET_ADMIN";
     if (result < 0)
         return "the kernel sends no exit records into a pid or user namespace";
-    if (!hears_own_thread(listener)) {
+    if (!receives_own_exit(listener)) {
         send_cpus(listener, TASKSTATS_CMD_ATTR_DEREGISTER_CPUMASK);
         return "the kernel sends exit records only into the host's network namespace";
     }

@@ -7,24 +7,25 @@
 
 #include "backends/common/procfs.h"
 
-struct thread_mark {
+struct thread_baseline {
     int tid;
     bool ran; /* between the last two updates */
     struct task_times times;
     struct task_io io;
 };
 
-struct ledger {
-    VECTOR(struct thread_mark) threads;
-    int64_t untraced_ns; /* the CPU clock less the threads' own times: what exited threads used */
+struct thread_totals {
+    VECTOR(struct thread_baseline) threads;
+    int64_t
+        exited_threads_ns; /* the CPU clock less the threads' own times: what exited threads used */
 };
 
 /*
  * Rereads the threads and adds the rise of their waits to `*waited_ns`; false if the kernel keeps
  * none. With `use_clock`, threads that the process's CPU clock shows to have slept are skipped.
  */
-bool ledger_update(struct ledger *ledger, const struct task_files *files, int64_t thread_count,
-                   bool use_clock, uint64_t *waited_ns);
+bool thread_totals_update(struct thread_totals *totals, const struct task_files *files,
+                          int64_t thread_count, bool use_clock, uint64_t *waited_ns);
 
 /* The I/O done by the threads that the last update found to have run. */
-struct task_io ledger_own_io(struct ledger *ledger, const struct task_files *files);
+struct task_io thread_totals_own_io(struct thread_totals *totals, const struct task_files *files);

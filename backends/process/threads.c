@@ -82,7 +82,7 @@ struct state {
     int_vector tids;
 };
 
-struct reading {
+struct thread_read {
     const struct sysroot *root;
     const struct table *earlier;
     struct table *table;
@@ -97,7 +97,7 @@ static uint64_t thread_id(int pid, int tid)
 }
 
 /* Whether an earlier row still holds, given that the thread's CPU time has not moved. */
-static bool still_holds(const struct row *thread, const struct row *process)
+static bool is_still_valid(const struct row *thread, const struct row *process)
 {
     const char *state = row_string(thread, STATE);
     return !equals(state, "R") && !equals(state, "D") &&
@@ -106,30 +106,30 @@ static bool still_holds(const struct row *thread, const struct row *process)
            text_equal(row_text(thread, COMMAND), row_text(process, PROCESS_COMMAND));
 }
 
-static void read_thread(const struct reading *reading, int tid, bool thorough)
+static void read_thread(const struct thread_read *read, int tid, bool force_read)
 {
     char text[TASK_TEXT_SIZE];
     struct task_times times;
     struct task_stat stat;
     struct task_io io;
-    uint64_t id = thread_id(reading->files.pid, tid), tick = (uint64_t)reading->root->tick_ns;
+    uint64_t id = thread_id(read->files.pid, tid), tick = (uint64_t)read->root->tick_ns;
 
-    bool timed = read_thread_file(&reading->files, tid, FILE_SCHEDSTAT, text) > 0 &&
+    bool timed = read_thread_file(&read->files, tid, FILE_SCHEDSTAT, text) > 0 &&
                  parse_schedstat(text, &times);
-    struct row *earlier = table_find_id(reading->earlier, id);
-    if (!thorough && timed && earlier && row_counter(earlier, CPU) == times.run_ns &&
-        still_holds(earlier, reading->process)) {
-        table_share(reading->table, earlier);
+    struct row *earlier = table_find_id(read->earlier, id);
+    if (!force_read && timed && earlier && row_counter(earlier, CPU) == times.run_ns &&
+        is_still_valid(earlier, read->process)) {
+        table_share(read->table, earlier);
         return;
     }
-    if (read_thread_file(&reading->files, tid, FILE_STAT, text) <= 0 || !parse_stat(text, &stat))
+    if (read_thread_file(&read->files, tid, FILE_STAT, text) <= 0 || !parse_stat(text, &stat))
         return;
 
-    struct row *row = table_add(reading->table, (struct key){id, stat.start_ticks});
+    struct row *row = table_add(read->table, (struct key){id, stat.start_ticks});
     row_set(row, TID, tid);
-    row_set(row, PID, reading->files.pid);
-    row_copy_cell(row, USER, reading->process, PROCESS_USER);
-    row_copy_cell(row, COMMAND, reading->process, PROCESS_COMMAND);
+    row_set(row, PID, read->files.pid);
+    row_copy_cell(row, USER, read->process, PROCESS_USER);
+    row_copy_cell(row, COMMAND, read->process, PROCESS_COMMAND);
     row_set_string(row, NAME, stat.name);
     row_set_string(row, STATE, (char[]){stat.state, '\0'});
     row_set(row, NICE, stat.nice);
@@ -140,7 +140,7 @@ static void read_thread(const struct reading *reading, int tid, bool thorough)
     if (timed)
         row_set_counter(row, WAIT, times.wait_ns);
 
-    ssize_t length = read_thread_file(&reading->files, tid, FILE_IO, text);
+    ssize_t length = read_thread_file(&read->files, tid, FILE_IO, text);
     if (length > 0 && parse_io(text, &io)) {
         row_set_counter(row, READ, io.read);
         row_set_counter(row, WRITE, io.written);
@@ -148,16 +148,16 @@ static void read_thread(const struct reading *reading, int tid, bool thorough)
 }
 
 /* False if the earlier reading has none of this process's threads, or one that is runnable. */
-static bool share_sleeping_threads(const struct reading *reading)
+static bool share_sleeping_threads(const struct thread_read *read)
 {
-    int pid = reading->files.pid;
-    size_t first = table_lower_bound(reading->earlier, (struct key){thread_id(pid, 0), 0});
-    size_t end = table_lower_bound(reading->earlier, (struct key){thread_id(pid + 1, 0), 0});
+    int pid = read->files.pid;
+    size_t first = table_lower_bound(read->earlier, (struct key){thread_id(pid, 0), 0});
+    size_t end = table_lower_bound(read->earlier, (struct key){thread_id(pid + 1, 0), 0});
     for (size_t i = first; i < end; i++)
-        if (strchr("RD", row_string(reading->earlier->rows.items[i], STATE)[0]))
+        if (strchr("RD", row_string(read->earlier->rows.items[i], STATE)[0]))
             return false;
     for (size_t i = first; i < end; i++)
-        table_share(reading->table, reading->earlier->rows.items[i]);
+        table_share(read->table, read->earlier->rows.items[i]);
     return end > first;
 }
 
@@ -165,30 +165,30 @@ static void sample_threads(void *memory, struct sample_context *ctx)
 {
     struct state *state = memory;
     struct table *processes = sample_latest(ctx, &process_spec);
-    struct reading reading = {.root = ctx->root, .table = sample_begin(ctx, &spec)};
-    reading.earlier = sample_earlier(ctx, &spec);
+    struct thread_read read = {.root = ctx->root, .table = sample_begin(ctx, &spec)};
+    read.earlier = sample_earlier(ctx, &spec);
 
     vector_each(process, &processes->rows) {
         int pid = (int)(*process)->key.id;
         bool in_focus = ints_contain(&ctx->request->focus, pid);
         if ((!in_focus && !ctx->request->all_threads) || process_is_gone(*process))
             continue;
-        reading.process = *process;
-        reading.files = (struct task_files){ctx->root->proc, pid, NULL};
+        read.process = *process;
+        read.files = (struct task_files){ctx->root->proc, pid, NULL};
         bool unchanged = table_find(state->processes, (*process)->key) == *process;
-        if (!in_focus && unchanged && share_sleeping_threads(&reading))
+        if (!in_focus && unchanged && share_sleeping_threads(&read))
             continue;
-        int result = list_threads(&reading.files, &state->tids);
+        int result = list_threads(&read.files, &state->tids);
         if (is_shortage(result))
-            table_set_unreadable(reading.table, WHOLE_TABLE, WHOLE_TABLE, "proc/PID/task", result);
+            table_set_unreadable(read.table, WHOLE_TABLE, WHOLE_TABLE, "proc/PID/task", result);
         vector_each(tid, &state->tids)
-            read_thread(&reading, *tid, in_focus || !ctx->root->live);
+            read_thread(&read, *tid, in_focus || !ctx->root->live);
     }
     if (table_reason_sentence(processes, PROCESS_READ))
-        table_set_missing_range(reading.table, READ, WRITE,
+        table_set_missing_range(read.table, READ, WRITE,
                                 table_reason_sentence(processes, PROCESS_READ));
     if (table_reason_sentence(processes, PROCESS_WAIT))
-        table_set_missing_range(reading.table, WAIT, WAIT,
+        table_set_missing_range(read.table, WAIT, WAIT,
                                 table_reason_sentence(processes, PROCESS_WAIT));
     table_unref(state->processes);
     state->processes = table_ref(processes);

@@ -39,7 +39,7 @@ enum {
 
 #define NO_TICK "no clock tick fell in this interval, or there is no earlier reading"
 #define NO_FREQUENCY "neither cpufreq nor /proc/cpuinfo gives one"
-#define NO_THERMOMETER "hwmon has no CPU thermometer here"
+#define NO_TEMPERATURE_SENSOR "hwmon has no CPU thermometer here"
 
 #define SHARE_OF_TICKS(name, header, help, rank, ...)                        \
     {                                                                        \
@@ -75,7 +75,7 @@ static const struct column system_columns[] = {
         "The mean clock speed of all CPUs", "cpufreq, else /proc/cpuinfo", NO_FREQUENCY,
         .scale = 1e3},
     [TEMPERATURE] = {"cpu_temperature_celsius", "TEMP", KIND_GAUGE, UNIT_CELSIUS,
-        "The temperature of the hottest CPU", "hwmon", NO_THERMOMETER, .scale = 1e-3},
+        "The temperature of the hottest CPU", "hwmon", NO_TEMPERATURE_SENSOR, .scale = 1e-3},
     [HOST] = {"hostname", "HOST", KIND_TEXT, UNIT_ID,
         "The machine's name", "/proc/sys/kernel/hostname"},
     [KERNEL_RELEASE] = {"kernel", "KERNEL", KIND_TEXT, UNIT_ID,
@@ -105,7 +105,7 @@ static const struct column cpu_columns[] = {
         "Clock speed", "cpufreq, else /proc/cpuinfo", NO_FREQUENCY,
         .scale = 1e3, .flags = COLUMN_OPTIONAL, .priority = 5},
     [TEMPERATURE] = {"temperature_celsius", "TEMP", KIND_GAUGE, UNIT_CELSIUS,
-        "The temperature of the core, or else of its package", "hwmon", NO_THERMOMETER,
+        "The temperature of the core, or else of its package", "hwmon", NO_TEMPERATURE_SENSOR,
         .scale = 1e-3, .flags = COLUMN_OPTIONAL, .priority = 4},
     [CPU_ID] = {"cpu", "CPU", KIND_GAUGE, UNIT_ID,
         "The CPU's number", "/proc/stat",
@@ -237,7 +237,8 @@ static void read_name(const struct sysroot *root, const char *path, const char *
         text_assign(name, line);
 }
 
-static void refresh_slow_facts(struct state *state, struct sample_context *ctx, bool cpus_changed)
+static void refresh_sensors_and_names(struct state *state, struct sample_context *ctx,
+                                      bool cpus_changed)
 {
     if (cpus_changed || state->sensors.incomplete) {
         int_vector ids = {0};
@@ -287,7 +288,7 @@ static void sample_cpus(void *memory, struct sample_context *ctx)
     struct state *state = memory;
     int result = sysroot_reread(ctx->root, &state->stat, &state->text);
     struct table *system = sample_begin(ctx, &system_spec), *cpus = sample_begin(ctx, &cpus_spec);
-    refresh_slow_facts(state, ctx, parse_ticks(state));
+    refresh_sensors_and_names(state, ctx, parse_ticks(state));
 
     struct row *row = table_add(system, (struct key){0});
     row_set_text(row, HOST, state->host);

@@ -12,11 +12,11 @@
  * On x86 Linux 4.13 to 5.18, reading a CPU's clock speed interrupts that CPU and sleeps for 10 to
  * 20 ms. On Arm with CPPC it asks the firmware. So slow readings are taken less often.
  */
-#define REST_FACTOR 10
-#define LONGEST_REST (60 * SECOND)
+#define PERIOD_FACTOR 10
+#define MAX_PERIOD (60 * SECOND)
 #define OVERDUE (60 * SECOND)
 
-struct thermometer {
+struct temperature_sensor {
     char *path;
     int64_t package, core; /* NO_READING: it stands for all */
 };
@@ -25,7 +25,7 @@ struct thermometer {
 struct sensor_reader {
     struct sysroot root;
     VECTOR(struct cpu_sensors) cpus;
-    VECTOR(struct thermometer) thermometers;
+    VECTOR(struct temperature_sensor) temperature_sensors;
     bool may_have_cpufreq, incomplete;
     int64_t took_ns;
 };
@@ -65,11 +65,11 @@ static int64_t label_number(int chip, int channel, const char *prefix)
     return scan_literal(&at, prefix) && scan_i64(&at, &number) ? number : NO_READING;
 }
 
-static void add_thermometer(struct sensor_reader *reader, int hwmon, int channel, int64_t package,
-                            int64_t core)
+static void add_temperature_sensor(struct sensor_reader *reader, int hwmon, int channel,
+                                   int64_t package, int64_t core)
 {
     char *path = xformat(HWMON_DIRECTORY "/hwmon%d/temp%d_input", hwmon, channel);
-    vector_push(&reader->thermometers, (struct thermometer){path, package, core});
+    vector_push(&reader->temperature_sensors, (struct temperature_sensor){path, package, core});
 }
 
 static void note_channel(void *channels, const char *name, unsigned char type)
@@ -88,13 +88,13 @@ static void add_coretemp(struct sensor_reader *reader, int chip, int hwmon, int6
         int64_t labelled = label_number(chip, *channel, "Package id");
         if (labelled != NO_READING) {
             package = labelled;
-            add_thermometer(reader, hwmon, *channel, package, NO_READING);
+            add_temperature_sensor(reader, hwmon, *channel, package, NO_READING);
         }
     }
     vector_each(channel, &channels) {
         int64_t core = label_number(chip, *channel, "Core");
         if (core != NO_READING)
-            add_thermometer(reader, hwmon, *channel, package, core);
+            add_temperature_sensor(reader, hwmon, *channel, package, core);
     }
     vector_free(&channels);
 }
@@ -107,7 +107,7 @@ static int amd_channel(int chip)
                                                                                              : 1;
 }
 
-static void find_thermometers(struct sensor_reader *reader, const struct sysroot *root)
+static void find_temperature_sensors(struct sensor_reader *reader, const struct sysroot *root)
 {
     int_vector hwmons = {0};
     int64_t package = 0;
@@ -121,9 +121,9 @@ static void find_thermometers(struct sensor_reader *reader, const struct sysroot
         if (equals(name, "coretemp"))
             add_coretemp(reader, chip, *hwmon, package++);
         else if (equals(name, "k10temp") || equals(name, "zenpower"))
-            add_thermometer(reader, *hwmon, amd_channel(chip), package++, NO_READING);
+            add_temperature_sensor(reader, *hwmon, amd_channel(chip), package++, NO_READING);
         else if (starts_with(name, "cpu") || equals(name, "soc_thermal"))
-            add_thermometer(reader, *hwmon, 1, NO_READING, NO_READING);
+            add_temperature_sensor(reader, *hwmon, 1, NO_READING, NO_READING);
         file_close(&chip);
     }
     vector_free(&hwmons);
@@ -169,12 +169,12 @@ static void read_sensors(void *work)
         read_cpuinfo(reader, root);
 
     /* A package's thermometer is listed before its cores', so the nearer reading wins. */
-    vector_each(thermometer, &reader->thermometers) {
+    vector_each(sensor, &reader->temperature_sensors) {
         int64_t millidegrees;
-        if (!file_read_number(root->fd, thermometer->path, &millidegrees))
+        if (!file_read_number(root->fd, sensor->path, &millidegrees))
             continue;
         vector_each(cpu, &reader->cpus)
-            if (covers(thermometer->package, cpu->package) && covers(thermometer->core, cpu->core))
+            if (covers(sensor->package, cpu->package) && covers(sensor->core, cpu->core))
                 cpu->millidegrees = millidegrees;
     }
     reader->took_ns = monotonic_ns() - began_ns;
@@ -185,16 +185,16 @@ static void take_sensors(void *context, void *work)
     struct sensors *sensors = context;
     const struct sensor_reader *reader = work;
     vector_copy(&sensors->cpus, &reader->cpus);
-    sensors->rest_ns = MIN(reader->took_ns * REST_FACTOR, LONGEST_REST);
+    sensors->min_period_ns = MIN(reader->took_ns * PERIOD_FACTOR, MAX_PERIOD);
     sensors->reason = NULL;
 }
 
 static void release_reader(void *work)
 {
     struct sensor_reader *reader = work;
-    vector_each(thermometer, &reader->thermometers)
-        free(thermometer->path);
-    vector_free(&reader->thermometers);
+    vector_each(sensor, &reader->temperature_sensors)
+        free(sensor->path);
+    vector_free(&reader->temperature_sensors);
     vector_free(&reader->cpus);
     sysroot_close(&reader->root);
     free(reader);
@@ -222,7 +222,7 @@ void sensors_discover(struct sensors *sensors, const struct sysroot *root, const
                 file_exists(root->fd, FORMAT(path, CPU_DIRECTORY "/cpu%d/cpufreq", *cpu));
     }
     find_nodes(reader, root);
-    find_thermometers(reader, root);
+    find_temperature_sensors(reader, root);
     *sensors = (struct sensors){
         .background = background_new(&ops, reader),
         .incomplete = reader->incomplete || reader->root.proc < 0,
@@ -242,7 +242,7 @@ void sensors_update(struct sensors *sensors, const struct sample_context *ctx, i
         vector_each(cpu, &sensors->cpus)
             cpu->kilohertz = cpu->millidegrees = NO_READING;
     }
-    if (sample_due(ctx, &sensors->asked_ns, MAX(period_ns, sensors->rest_ns)))
+    if (sample_due(ctx, &sensors->asked_ns, MAX(period_ns, sensors->min_period_ns)))
         background_read(sensors->background, sample_wait_ns(ctx), sensors);
 }
 

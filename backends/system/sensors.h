@@ -14,7 +14,7 @@ struct cpu_sensors {
 struct sensors {
     VECTOR(struct cpu_sensors) cpus;
     struct background *background;
-    int64_t asked_ns, rest_ns;
+    int64_t asked_ns, min_period_ns;
     bool incomplete;    /* a folder could not be listed, so discovery must be repeated */
     const char *reason; /* why there are no clock speeds and temperatures at present, or NULL */
 };

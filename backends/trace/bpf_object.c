@@ -74,7 +74,7 @@ static void describe_scope(struct trace_settings *settings, const struct filter 
     settings->by_name = filter->names.count > 0;
     settings->by_cgroup = filter->scopes.count || filter->within;
     FORMAT(settings->name.bytes, "%s", filter->names.count ? filter->names.items[0] : "");
-    FORMAT(settings->subreaper_name.bytes, KEEPER_NAME);
+    FORMAT(settings->subreaper_name.bytes, SUBREAPER_NAME);
 }
 
 static bool choose_processes(struct tracer *tracer, const int_vector *pids)

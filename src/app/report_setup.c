@@ -66,7 +66,7 @@ static int prepare_job(struct app *app, const struct launch *launch)
         return print_error(EXIT_FAILURE, "cannot start a process: %s", strerror(errno));
     app->collect.job = job_facts(app->job);
     slots_add(&app->collect.slots, schema_slot(app->schema, job_spec.name));
-    app->filter.ancestor = job_facts(app->job)->keeper;
+    app->filter.ancestor = job_facts(app->job)->subreaper;
     return 0;
 }
 

@@ -111,7 +111,7 @@ struct job *job_prepare(const struct launch *launch)
     current = xcalloc(1, sizeof *current);
     *current =
         (struct job){facts, launch->argv[0], quote_command(launch->argv), ends[0], exec_ends[0]};
-    facts->keeper = keeper;
+    facts->subreaper = keeper;
     facts->command = current->command;
     handle_faults(outlive_fault);
     return current;
@@ -179,7 +179,7 @@ void job_wait(struct job *job, int signal_fd)
                         : strerror(job->facts->start_error));
     if (job && (job->facts->all_ended || !job->started)) {
         file_close(&job->socket);
-        waitpid(job->facts->keeper, NULL, 0);
+        waitpid(job->facts->subreaper, NULL, 0);
     }
 }
 

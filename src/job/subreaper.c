@@ -175,7 +175,7 @@ void subreaper_main(const struct launch *launch, struct job_facts *facts, int so
     int deaths = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
     add_job_signals(&set);
     sigprocmask(SIG_BLOCK, &set, NULL);
-    prctl(PR_SET_NAME, KEEPER_NAME);
+    prctl(PR_SET_NAME, SUBREAPER_NAME);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
 
     int gate = -1;
