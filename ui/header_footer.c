@@ -23,32 +23,32 @@ static void draw_live_status(struct ui *ui, struct pen *pen)
         pen_right(pen, STYLE_TEXT, format_local(text, "%H:%M:%S", ui->shown->wall_ns));
 }
 
-static void draw_travel_status(struct ui *ui, struct pen *pen)
+static void draw_playback_status(struct ui *ui, struct pen *pen)
 {
-    const struct travel *travel = &ui->travel;
-    struct time_range range = travel->timeline->range(travel->timeline);
+    const struct playback *playback = &ui->playback;
+    struct time_range range = playback->timeline->range(playback->timeline);
     char number[NUMBER_SIZE], text[TIME_TEXT_SIZE + 16];
-    FORMAT(text, "playing %sx", format_exact(number, travel_speed(travel), 2));
+    FORMAT(text, "playing %sx", format_exact(number, playback_speed(playback), 2));
     if (pen_room(pen) > 44)
-        pen_right(pen, travel->playing ? STYLE_GOOD : STYLE_DIM,
-                  range.empty                      ? "no sample"
-                  : !travel->playing               ? "paused"
-                  : travel->position >= range.last ? "at the end"
-                                                   : text);
+        pen_right(pen, playback->playing ? STYLE_GOOD : STYLE_DIM,
+                  range.empty                        ? "no sample"
+                  : !playback->playing               ? "paused"
+                  : playback->position >= range.last ? "at the end"
+                                                     : text);
     pen->end -= 2;
     if (ui->live && pen_room(pen) > 50) {
         double ago = to_seconds(ui->live->time_ns - ui->shown->time_ns);
         pen_right(pen, STYLE_WARNING, FORMAT(text, " -%s", format_duration(number, ago)));
     }
     pen->bold = true;
-    if (travel->away)
+    if (playback->in_history)
         pen_right(pen, STYLE_TEXT,
-                  travel->is_replay && pen_room(pen) > 44
+                  playback->is_replay && pen_room(pen) > 44
                       ? format_local(text, "%F %H:%M:%S", ui->shown->wall_ns)
                       : format_local(text, "%H:%M:%S", ui->shown->wall_ns));
     pen->bold = false;
     pen->end--;
-    pen_right(pen, STYLE_BADGE, travel->is_replay ? " REPLAY " : " REWIND ");
+    pen_right(pen, STYLE_BADGE, playback->is_replay ? " REPLAY " : " REWIND ");
 }
 
 static void draw_status(struct ui *ui, struct pen *pen)
@@ -61,39 +61,39 @@ static void draw_status(struct ui *ui, struct pen *pen)
                          format_bytes(size, (double)ui->recorded_bytes)));
         pen->end -= 2;
     }
-    (is_away(ui) ? draw_travel_status : draw_live_status)(ui, pen);
+    (shows_history(ui) ? draw_playback_status : draw_live_status)(ui, pen);
     pen->end -= 2;
 }
 
 static void draw_title_line(struct ui *ui, struct rect rect)
 {
     struct pen pen = pen_in(&ui->canvas, rect);
-    struct subject system = system_subject(ui);
+    struct shown_row system = system_row(ui);
     pen_text(&pen, STYLE_BADGE, " hwtop ");
     draw_status(ui, &pen);
     pen.x++;
     pen.bold = true;
-    pen_format(&pen, STYLE_TEXT, "%s  ", text_or(subject_value(system, "hostname").text, ""));
+    pen_format(&pen, STYLE_TEXT, "%s  ", text_or(row_fetch(system, "hostname").text, ""));
     pen.bold = false;
     if (ui->setup->recording)
-        pen_figure(&pen, "", STYLE_DIM, ui->setup->recording);
+        pen_labeled(&pen, "", STYLE_DIM, ui->setup->recording);
 
     char loads[3][NUMBER_SIZE], text[3 * NUMBER_SIZE];
-    struct value load = subject_value(system, "load_1");
-    double cpus = value_or(subject_value(system, "cpu_count"), 1);
+    struct value load = row_fetch(system, "load_1");
+    double cpus = value_or(row_fetch(system, "cpu_count"), 1);
     if (pen_room(&pen) > 32)
         pen_field(&pen, system, "up", "uptime_seconds");
-    FORMAT(text, "%s %s %s", subject_text(loads[0], system, "load_1"),
-           subject_text(loads[1], system, "load_5"), subject_text(loads[2], system, "load_15"));
+    FORMAT(text, "%s %s %s", row_fetch_text(loads[0], system, "load_1"),
+           row_fetch_text(loads[1], system, "load_5"), row_fetch_text(loads[2], system, "load_15"));
     enum style style = load.number > cpus * 1.5 ? STYLE_WARNING : STYLE_TEXT;
-    if (!pen_figure(&pen, "load", style, text))
-        pen_figure(&pen, "load", style, subject_text(text, system, "load_1"));
+    if (!pen_labeled(&pen, "load", style, text))
+        pen_labeled(&pen, "load", style, row_fetch_text(text, system, "load_1"));
     pen_field(&pen, system, "threads", "threads");
-    if (subject_value(system, "zombies").number > 0)
+    if (row_fetch(system, "zombies").number > 0)
         pen_field(&pen, system, "zombies", "zombies");
 }
 
-enum brevity {
+enum tab_label_style {
     IN_FULL,
     OTHERS_SHORT,
     OTHERS_CLOSE, /* and one space apart */
@@ -101,44 +101,42 @@ enum brevity {
     OTHERS_BY_NUMBER
 };
 
-static const char *tab_label(const struct ui *ui, size_t tab, enum brevity brevity)
+static const char *tab_label(const struct ui *ui, size_t tab, enum tab_label_style shortening)
 {
-    const struct screen *screen = ui->tabs.items[tab]->screen;
-    if (brevity == IN_FULL || (tab == ui->tab && brevity != ALL_SHORT))
-        return screen->name;
-    return brevity == OTHERS_BY_NUMBER ? ""
-           : screen->short_name        ? screen->short_name
-                                       : screen->name;
+    const struct page_ops *ops = ui->tabs.items[tab]->ops;
+    if (shortening == IN_FULL || (tab == ui->tab && shortening != ALL_SHORT))
+        return ops->name;
+    return shortening == OTHERS_BY_NUMBER ? "" : ops->short_name ? ops->short_name : ops->name;
 }
 
-static bool has_margin(const struct ui *ui, size_t tab, enum brevity brevity)
+static bool has_margin(const struct ui *ui, size_t tab, enum tab_label_style shortening)
 {
-    return tab == ui->tab || brevity < OTHERS_CLOSE;
+    return tab == ui->tab || shortening < OTHERS_CLOSE;
 }
 
-static int tabs_width(const struct ui *ui, enum brevity brevity)
+static int tabs_width(const struct ui *ui, enum tab_label_style shortening)
 {
     int width = 0;
     for (size_t i = 0; i < ui->tabs.count; i++)
-        width += (int)strlen(tab_label(ui, i, brevity)) + 3 + has_margin(ui, i, brevity);
-    return width - has_margin(ui, ui->tabs.count - 1, brevity);
+        width += (int)strlen(tab_label(ui, i, shortening)) + 3 + has_margin(ui, i, shortening);
+    return width - has_margin(ui, ui->tabs.count - 1, shortening);
 }
 
 static void draw_tabs(struct ui *ui, struct rect rect)
 {
     struct pen pen = pen_in(&ui->canvas, rect);
-    enum brevity brevity = IN_FULL;
-    while (brevity < OTHERS_BY_NUMBER && tabs_width(ui, brevity) > rect.width)
-        brevity++;
+    enum tab_label_style shortening = IN_FULL;
+    while (shortening < OTHERS_BY_NUMBER && tabs_width(ui, shortening) > rect.width)
+        shortening++;
     for (size_t i = 0; i < ui->tabs.count; i++) {
         bool current = i == ui->tab;
-        const char *label = tab_label(ui, i, brevity);
+        const char *label = tab_label(ui, i, shortening);
         int start = pen.x;
         pen_format(&pen, current ? STYLE_SELECTED : STYLE_ACCENT, " %zu ", (i + 1) % 10);
         pen.bold = current;
         pen_text(&pen, current ? STYLE_SELECTED : STYLE_DIM, label);
         pen.bold = false;
-        if (has_margin(ui, i, brevity))
+        if (has_margin(ui, i, shortening))
             pen_symbol(&pen, current ? STYLE_SELECTED : STYLE_DIM, BLANK);
         ui_hotspot(ui, (struct hotspot){{start, rect.y, pen.x - start, rect.height},
                                         HOT_KEY,
@@ -194,9 +192,9 @@ static void draw_hints(struct ui *ui, struct rect rect)
         if (binding->always_hinted)
             reserved += hint_width(binding);
 
-    for (int round = !is_away(ui); round < 2; round++)
+    for (int round = !shows_history(ui); round < 2; round++)
         for (const struct binding *binding = bindings; binding->label; binding++)
-            if ((is_away(ui) && binding->of_time) == (round == 0))
+            if ((shows_history(ui) && binding->of_time) == (round == 0))
                 draw_hint(ui, &pen, rect, binding, &reserved);
 }
 

@@ -15,7 +15,7 @@
 struct page;
 
 /* A kind of page: a tab, or what Enter opens. */
-struct screen {
+struct page_ops {
     const char *name;
     const char *table; /* a tab is left out if the snapshots have no such table */
     void (*open)(struct ui *ui, struct page *page); /* sets up its lists */
@@ -27,9 +27,9 @@ struct screen {
 };
 
 struct page {
-    const struct screen *screen;
+    const struct page_ops *ops;
     char label[PROCESS_LABEL_SIZE]; /* in the breadcrumb */
-    struct key subject;             /* the row that it is about */
+    struct key row_key;             /* the row that it is about */
     struct filter scope;
     struct list *lists[PAGE_LISTS];
     struct list own_lists[PAGE_LISTS];
@@ -58,7 +58,7 @@ struct hotspot {
     int key;
 };
 
-struct narrowing {
+struct drilldown {
     char *path;
     size_t from_tab;
 };
@@ -75,17 +75,17 @@ struct ui {
     struct snapshot *shown, *latest; /* the same unless paused; live, or from the timeline */
     struct snapshot *smoothing[2];   /* older ones, as bases for rates at short intervals */
     uint64_t generation;             /* changes whenever the lists have to be rebuilt */
-    struct history history;
-    struct travel travel;
-    struct journal journal;
-    struct screen_tracing tracing;
+    struct series_store series;
+    struct playback playback;
+    struct event_history event_history;
+    struct trace_state tracing;
     bool paused, quit, recording;
     uint64_t recorded_bytes;
 
     VECTOR(struct page *) tabs;
     size_t tab;
     VECTOR(struct page *) opened;        /* on top of the tab, deepest last */
-    VECTOR(struct narrowing) narrowings; /* the cgroups drilled into, deepest last */
+    VECTOR(struct drilldown) drilldowns; /* the cgroups drilled into, deepest last */
     struct list processes;               /* shared by the overview and the process tab */
     bool kernel_threads;
     char user[64];    /* the name of the user being filtered by */
@@ -103,19 +103,19 @@ struct page *ui_page(const struct ui *ui);
 /* The focused list, up to date; never NULL. */
 struct list *ui_list(struct ui *ui);
 /* Opens a page within the scope of the current one. */
-struct page *ui_open(struct ui *ui, const struct screen *screen, struct key subject,
-                     const char *label);
-void ui_back(struct ui *ui);
+struct page *ui_open_page(struct ui *ui, const struct page_ops *ops, struct key row_key,
+                          const char *label);
+void ui_close_page(struct ui *ui);
 void ui_switch_tab(struct ui *ui, size_t tab);
 /* The first tab, if it has none. */
-size_t ui_tab_of(const struct ui *ui, const struct screen *screen);
+size_t ui_tab_of(const struct ui *ui, const struct page_ops *ops);
 void ui_pause(struct ui *ui, bool paused);
 /* Every list must be built again. */
 void ui_changed(struct ui *ui);
 
 /* Makes a sample the latest, and adds it to the graphs; or empties them, before a jump in time. */
-void ui_feed(struct ui *ui, struct snapshot *snapshot);
-void ui_forget_past(struct ui *ui);
+void ui_add_sample(struct ui *ui, struct snapshot *snapshot);
+void ui_clear_graphs(struct ui *ui);
 
 void ui_hotspot(struct ui *ui, struct hotspot hotspot);
 /* Notes that a row is on the screen, so that its process is kept fresh. */

@@ -19,25 +19,25 @@ enum style severity_style(enum severity severity)
                                           : STYLE_DIM;
 }
 
-static void refresh_profile(struct travel *travel, struct time_range range, size_t width)
+static void refresh_buckets(struct playback *playback, struct time_range range, size_t width)
 {
-    if (travel->summarize.count == width && travel->profiled.first == range.first &&
-        travel->profiled.last == range.last &&
-        travel->profiled_revision == travel->timeline->revision)
+    if (playback->buckets.count == width && playback->bucket_range.first == range.first &&
+        playback->bucket_range.last == range.last &&
+        playback->bucket_revision == playback->timeline->revision)
         return;
-    vector_resize(&travel->summarize, width);
-    travel->timeline->summarize(travel->timeline, travel->summarize.items, width);
-    travel->profiled = range;
-    travel->profiled_revision = travel->timeline->revision;
+    vector_resize(&playback->buckets, width);
+    playback->timeline->summarize(playback->timeline, playback->buckets.items, width);
+    playback->bucket_range = range;
+    playback->bucket_revision = playback->timeline->revision;
 }
 
 /* The last column that the sample shown reaches into. */
-static size_t column_shown(const struct travel *travel)
+static size_t column_shown(const struct playback *playback)
 {
     size_t column = 0;
-    for (size_t i = 0; i < travel->summarize.count; i++)
-        if (travel->summarize.items[i].sampled &&
-            travel->summarize.items[i].position <= travel->position)
+    for (size_t i = 0; i < playback->buckets.count; i++)
+        if (playback->buckets.items[i].sampled &&
+            playback->buckets.items[i].position <= playback->position)
             column = i;
     return column;
 }
@@ -53,10 +53,10 @@ static const char *end_label(char out[TIME_TEXT_SIZE], struct time_range range, 
 
 void draw_timeline(struct ui *ui, struct rect *rect)
 {
-    struct travel *travel = &ui->travel;
-    if (!travel->away || rect->height < 8 || rect->width < 32)
+    struct playback *playback = &ui->playback;
+    if (!playback->in_history || rect->height < 8 || rect->width < 32)
         return;
-    struct time_range range = travel->timeline->range(travel->timeline);
+    struct time_range range = playback->timeline->range(playback->timeline);
     if (range.empty)
         return;
     struct rect bar = cut_top(rect, 1), marks = cut_top(rect, rect->height >= 14);
@@ -64,11 +64,11 @@ void draw_timeline(struct ui *ui, struct rect *rect)
     char label[TIME_TEXT_SIZE];
     pen_format(&pen, STYLE_DIM, " %s ", end_label(label, range, range.first_ns));
     panel_note(&pen, STYLE_DIM, end_label(label, range, range.last_ns));
-    refresh_profile(travel, range, (size_t)pen_room(&pen));
+    refresh_buckets(playback, range, (size_t)pen_room(&pen));
 
-    size_t shown = column_shown(travel);
-    for (size_t i = 0; i < travel->summarize.count; i++) {
-        const struct timeline_bucket *bucket = &travel->summarize.items[i];
+    size_t shown = column_shown(playback);
+    for (size_t i = 0; i < playback->buckets.count; i++) {
+        const struct timeline_bucket *bucket = &playback->buckets.items[i];
         int x = pen.x + (int)i;
         if (bucket->sampled)
             canvas_put(&ui->canvas, x, bar.y, level_symbol(bucket->load / 100),
@@ -89,7 +89,7 @@ struct click {
     uint64_t position, end;
 };
 
-static bool find_marked(void *context, uint64_t position, struct snapshot *moment)
+static bool find_marked(void *context, uint64_t position, struct snapshot *sample)
 {
     struct click *click = context;
     if (position <= click->end)
@@ -100,36 +100,36 @@ static bool find_marked(void *context, uint64_t position, struct snapshot *momen
 /* A click on a mark goes to its event, which may be anywhere in that column's time. */
 void click_timeline(struct ui *ui, size_t column)
 {
-    struct travel *travel = &ui->travel;
-    const struct timeline_bucket *buckets = travel->summarize.items;
-    while (column + 1 < travel->summarize.count && !buckets[column].sampled)
+    struct playback *playback = &ui->playback;
+    const struct timeline_bucket *buckets = playback->buckets.items;
+    while (column + 1 < playback->buckets.count && !buckets[column].sampled)
         column++;
     size_t beyond = column + 2;
     struct click click = {buckets[column].position,
-                          beyond < travel->summarize.count && buckets[beyond].sampled
+                          beyond < playback->buckets.count && buckets[beyond].sampled
                               ? buckets[beyond].position
                               : UINT64_MAX};
     if (buckets[column].severity)
-        travel->timeline->read_events(travel->timeline, click.position, FORWARDS,
-                                      buckets[column].severity, find_marked, &click);
-    travel_to(ui, click.position, FORWARDS);
+        playback->timeline->read_events(playback->timeline, click.position, FORWARDS,
+                                        buckets[column].severity, find_marked, &click);
+    playback_seek(ui, click.position, FORWARDS);
 }
 
 void draw_last_event(struct ui *ui, struct rect *rect)
 {
-    const struct travel *travel = &ui->travel;
-    if (!travel->away || !travel->event[0] || rect->height < 8)
+    const struct playback *playback = &ui->playback;
+    if (!playback->in_history || !playback->event[0] || rect->height < 8)
         return;
     const int indent = 12;
-    bool is_now = travel->event_position == travel->position;
-    enum style style = is_now ? severity_style(travel->event_severity) : STYLE_DIM;
-    int lines = paragraph_lines(&ui->canvas, travel->event, rect->width - indent, is_now ? 2 : 1);
+    bool is_now = playback->event_position == playback->position;
+    enum style style = is_now ? severity_style(playback->event_severity) : STYLE_DIM;
+    int lines = paragraph_lines(&ui->canvas, playback->event, rect->width - indent, is_now ? 2 : 1);
     struct rect area = cut_bottom(rect, lines);
     struct pen pen = pen_in(&ui->canvas, area);
     char time[TIME_TEXT_SIZE];
     pen.x++;
-    pen_symbol(&pen, severity_style(travel->event_severity),
-               severity_symbol(travel->event_severity));
-    pen_format(&pen, style, " %s", format_local(time, "%H:%M:%S", travel->event_ns));
-    draw_paragraph(&ui->canvas, &area, style, travel->event, indent, lines);
+    pen_symbol(&pen, severity_style(playback->event_severity),
+               severity_symbol(playback->event_severity));
+    pen_format(&pen, style, " %s", format_local(time, "%H:%M:%S", playback->event_ns));
+    draw_paragraph(&ui->canvas, &area, style, playback->event, indent, lines);
 }

@@ -6,7 +6,7 @@
 #include "ui/pages/process_views.h"
 #include "ui/state/drilldown.h"
 
-#define MESSAGE_LIFE (4 * SECOND)
+#define MESSAGE_DURATION (4 * SECOND)
 
 /* A running process's clock advances by scheduler ticks, so shorter rates would flicker. */
 #define SHORTEST_SMOOTH_RATE (400 * MILLISECOND)
@@ -21,15 +21,15 @@ struct list *page_add_list(struct ui *ui, struct page *page, const char *title, 
     return list;
 }
 
-static struct page *page_new(struct ui *ui, const struct screen *screen, const struct filter *scope,
-                             struct key subject, const char *label)
+static struct page *page_new(struct ui *ui, const struct page_ops *ops, const struct filter *scope,
+                             struct key row_key, const char *label)
 {
     struct page *page = xcalloc(1, sizeof *page);
-    page->screen = screen;
-    page->subject = subject;
+    page->ops = ops;
+    page->row_key = row_key;
     FORMAT(page->label, "%s", label);
     filter_copy(&page->scope, scope);
-    screen->open(ui, page);
+    ops->open(ui, page);
     return page;
 }
 
@@ -50,14 +50,14 @@ struct ui *ui_new(const struct ui_setup *setup)
     ui->kernel_threads = ui->settings->switches[SWITCH_KERNEL_THREADS];
     ui->shown = snapshot_new(ui->schema);
     ui->generation = 1;
-    ui->travel = (struct travel){setup->timeline, .is_replay = setup->recording != NULL};
-    arrange_initially(ui, &ui->processes);
-    for (const struct screen *const *screen = tab_screens; *screen; screen++)
-        if (schema_relation(ui->schema, (*screen)->table))
+    ui->playback = (struct playback){setup->timeline, .is_replay = setup->recording != NULL};
+    process_list_init(ui, &ui->processes);
+    for (const struct page_ops *const *ops = tab_registry; *ops; ops++)
+        if (schema_relation(ui->schema, (*ops)->table))
             vector_push(&ui->tabs,
-                        page_new(ui, *screen, setup->filter, (struct key){0}, (*screen)->name));
+                        page_new(ui, *ops, setup->filter, (struct key){0}, (*ops)->name));
     for (size_t i = 0; setup->first_table && i < ui->tabs.count; i++)
-        if (equals(ui->tabs.items[i]->screen->table, setup->first_table))
+        if (equals(ui->tabs.items[i]->ops->table, setup->first_table))
             ui->tab = i;
     terminal_use_theme(&setup->theme);
     terminal_use_mouse(ui->settings->switches[SWITCH_MOUSE]);
@@ -66,11 +66,11 @@ struct ui *ui_new(const struct ui_setup *setup)
 
 void ui_free(struct ui *ui)
 {
-    while (widen(ui))
+    while (drilldown_pop(ui))
         continue;
-    vector_free(&ui->narrowings);
+    vector_free(&ui->drilldowns);
     while (ui->opened.count)
-        ui_back(ui);
+        ui_close_page(ui);
     vector_each(tab, &ui->tabs)
         page_free(*tab);
     vector_free(&ui->tabs);
@@ -78,10 +78,10 @@ void ui_free(struct ui *ui)
     vector_free(&ui->hotspots);
     list_free(&ui->processes);
     dialog_close(ui);
-    history_free(&ui->history);
-    journal_free(&ui->journal);
+    series_store_free(&ui->series);
+    event_history_free(&ui->event_history);
     tracing_free(&ui->tracing);
-    vector_free(&ui->travel.summarize);
+    vector_free(&ui->playback.buckets);
     snapshot_unref(ui->live);
     request_free(&ui->request);
     canvas_free(&ui->canvas);
@@ -109,16 +109,16 @@ void ui_changed(struct ui *ui)
     ui->generation++;
 }
 
-struct page *ui_open(struct ui *ui, const struct screen *screen, struct key subject,
-                     const char *label)
+struct page *ui_open_page(struct ui *ui, const struct page_ops *ops, struct key row_key,
+                          const char *label)
 {
-    struct page *page = page_new(ui, screen, &ui_page(ui)->scope, subject, label);
+    struct page *page = page_new(ui, ops, &ui_page(ui)->scope, row_key, label);
     vector_push(&ui->opened, page);
     ui->hotspots.count = 0;
     return page;
 }
 
-void ui_back(struct ui *ui)
+void ui_close_page(struct ui *ui)
 {
     page_free(ui->opened.items[--ui->opened.count]);
     ui->hotspots.count = 0;
@@ -127,15 +127,15 @@ void ui_back(struct ui *ui)
 void ui_switch_tab(struct ui *ui, size_t tab)
 {
     while (ui->opened.count)
-        ui_back(ui);
+        ui_close_page(ui);
     ui->tab = tab;
     ui->hotspots.count = 0;
 }
 
-size_t ui_tab_of(const struct ui *ui, const struct screen *screen)
+size_t ui_tab_of(const struct ui *ui, const struct page_ops *ops)
 {
     for (size_t i = 0; i < ui->tabs.count; i++)
-        if (ui->tabs.items[i]->screen == screen)
+        if (ui->tabs.items[i]->ops == ops)
             return i;
     return 0;
 }
@@ -148,9 +148,9 @@ void ui_pause(struct ui *ui, bool paused)
     snapshot_unref(ui->shown);
     ui->shown = snapshot_ref(ui->latest);
     tracing_show(ui);
-    ui->history.shown = ui->history.count;
-    if (!ui->travel.away)
-        ui->travel.position = ui->travel.timeline->range(ui->travel.timeline).last;
+    ui->series.shown = ui->series.count;
+    if (!ui->playback.in_history)
+        ui->playback.position = ui->playback.timeline->range(ui->playback.timeline).last;
     ui_changed(ui);
 }
 
@@ -175,31 +175,31 @@ static void forget_smoothing(struct ui *ui)
     }
 }
 
-void ui_forget_past(struct ui *ui)
+void ui_clear_graphs(struct ui *ui)
 {
     forget_smoothing(ui);
-    history_restart(&ui->history);
+    series_store_restart(&ui->series);
     tracing_reset(ui);
 }
 
-void ui_feed(struct ui *ui, struct snapshot *snapshot)
+void ui_add_sample(struct ui *ui, struct snapshot *snapshot)
 {
     if (ui->latest && !snapshot_follows(ui->latest, snapshot) &&
         !snapshot_same_sample(ui->latest, snapshot))
         forget_smoothing(ui);
     snapshot_unref(ui->latest);
     ui->latest = smoothed(ui, snapshot);
-    history_add(&ui->history, ui->latest);
-    tracing_feed(ui, snapshot);
-    if (!ui->travel.away)
-        keep_history(ui);
+    series_store_add(&ui->series, ui->latest);
+    tracing_add_sample(ui, snapshot);
+    if (!ui->playback.in_history)
+        retain_series(ui);
 }
 
-static void mention_events(struct ui *ui)
+static void show_event_message(struct ui *ui)
 {
     enum severity severity;
-    const char *text = headline(ui, ui->live, &severity);
-    if (!text || ui->paused || ui->travel.away)
+    const char *text = worst_event_text(ui, ui->live, &severity);
+    if (!text || ui->paused || ui->playback.in_history)
         return;
     /* A passing message gives way only to what is critical, and a warning to nothing. */
     bool stays = ui->message_until_ns == INT64_MAX ||
@@ -210,17 +210,17 @@ static void mention_events(struct ui *ui)
 
 void ui_show(struct ui *ui, struct snapshot *snapshot)
 {
-    struct time_range range = ui->travel.timeline->range(ui->travel.timeline);
+    struct time_range range = ui->playback.timeline->range(ui->playback.timeline);
     bool is_new = !ui->live || !snapshot_same_sample(ui->live, snapshot);
     snapshot_unref(ui->live);
     ui->live = snapshot_ref(snapshot);
-    if (!ui->travel.away) {
-        ui_feed(ui, snapshot);
+    if (!ui->playback.in_history) {
+        ui_add_sample(ui, snapshot);
         ui_pause(ui, ui->paused);
     }
     if (is_new) {
-        journal_add(ui, range.empty ? snapshot->sequence : range.last, snapshot);
-        mention_events(ui);
+        event_history_add(ui, range.empty ? snapshot->sequence : range.last, snapshot);
+        show_event_message(ui);
     }
 }
 
@@ -232,7 +232,7 @@ void ui_set_recording(struct ui *ui, bool recording, uint64_t size)
 
 int ui_wait_ms(struct ui *ui)
 {
-    return travel_wait_ms(ui);
+    return playback_wait_ms(ui);
 }
 
 static void set_message(struct ui *ui, enum style style, int64_t until_ns, const char *format,
@@ -250,7 +250,7 @@ void ui_say(struct ui *ui, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    set_message(ui, STYLE_ACCENT, monotonic_ns() + MESSAGE_LIFE, format, arguments);
+    set_message(ui, STYLE_ACCENT, monotonic_ns() + MESSAGE_DURATION, format, arguments);
     va_end(arguments);
 }
 
@@ -280,19 +280,19 @@ void ui_watch(struct ui *ui, const struct relation *relation, struct row_pair pa
     struct value pid = field_value(ui->shown, relation_field(relation, "pid"), pair);
     if (pid.known)
         vector_push(&ui->request.watched, to_int(pid));
-    if (!ui->travel.away && equals(relation->spec->name, "processes"))
-        keep_process_history(ui, pair);
+    if (!ui->playback.in_history && equals(relation->spec->name, "processes"))
+        retain_process_series(ui, pair);
 }
 
 int64_t ui_interval(const struct ui *ui)
 {
-    return ui->travel.is_replay ? MIN(ui->shown->interval_ns, LONGEST_INTERVAL)
-                                : ui->settings->interval_ns;
+    return ui->playback.is_replay ? MIN(ui->shown->interval_ns, LONGEST_INTERVAL)
+                                  : ui->settings->interval_ns;
 }
 
 const char *ui_span(char out[NUMBER_SIZE], const struct ui *ui, int width)
 {
-    double seconds = history_span(&ui->history, graph_samples(&ui->canvas, width), ui_interval(ui));
+    double seconds = series_span(&ui->series, graph_samples(&ui->canvas, width), ui_interval(ui));
     if (seconds >= 1 && seconds < 119.5)
         return format_into(out, NUMBER_SIZE, "%.0fs", seconds);
     return format_duration(out, seconds < 1 ? seconds : round(seconds));
@@ -307,7 +307,7 @@ static void draw_page(struct ui *ui)
     ui->request.interval_ns = ui->settings->interval_ns;
     ui->request.slots = (struct slot_set){0};
     ui->request.focus.count = 0;
-    ui->request.cgroup = narrowed_path(ui) ? hash_string(narrowed_path(ui)) : 0;
+    ui->request.cgroup = drilldown_path(ui) ? hash_string(drilldown_path(ui)) : 0;
     vector_copy(&ui->request.watched, &ui->setup->filter->pids);
 
     struct rect whole = rect;
@@ -318,7 +318,7 @@ static void draw_page(struct ui *ui)
     draw_timeline(ui, &rect);
     draw_last_event(ui, &rect);
     draw_scope_line(ui, &rect);
-    page->screen->draw(ui, page, rect);
+    page->ops->draw(ui, page, rect);
     dialog_draw(ui, whole, footer_y);
     ui->request.all_threads = !ui->request.focus.count;
     tracing_request(ui);
@@ -326,9 +326,9 @@ static void draw_page(struct ui *ui)
 
 void ui_draw(struct ui *ui)
 {
-    travel_advance(ui);
+    playback_advance(ui);
     draw_page(ui);
-    if (travel_fill_graphs(ui))
+    if (playback_fill_graphs(ui))
         draw_page(ui);
     terminal_show(&ui->canvas);
 }

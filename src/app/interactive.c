@@ -96,7 +96,7 @@ static bool handle_signals(struct screen_run *run)
         } else if (number == SIGWINCH || number == SIGCONT) {
             terminal_resync();
         } else {
-            rescue_note_ending();
+            crash_restore_note_exit_signal();
             return false;
         }
     }
@@ -216,9 +216,9 @@ static void loop(struct screen_run *run)
             [RECORDER] = {recorder_fd(app->recorder), POLLIN, 0},
             [REWIND_SAVER] = {recorder_fd(run->keeping.saver), POLLIN, 0},
         };
-        rescue_watch_output(false);
+        crash_restore_watch_output(false);
         wait_or_survey(run, fds, COUNT_OF(fds));
-        rescue_watch_output(true);
+        crash_restore_watch_output(true);
         if (fds[KEYS].revents & (POLLHUP | POLLERR | POLLNVAL))
             return;
         if (fds[SIGNALS].revents && !handle_signals(run))

@@ -9,12 +9,12 @@ static void act_pause(struct ui *ui, int key)
 
 static bool is_present(struct ui *ui)
 {
-    return !is_away(ui);
+    return !shows_history(ui);
 }
 
 static bool is_rewound(struct ui *ui)
 {
-    return is_away(ui) && is_live_run(ui);
+    return shows_history(ui) && is_live_run(ui);
 }
 
 static void act_kernel_threads(struct ui *ui, int key)
@@ -42,12 +42,12 @@ static bool has_panels(struct ui *ui)
     int shown = 0;
     for (int i = 0; i < page->list_count; i++)
         shown += !page->lists[i]->optional || page->lists[i]->count;
-    return shown > 1 && page->screen != &containers_screen;
+    return shown > 1 && page->ops != &containers_page;
 }
 
-static bool is_arrangeable(struct ui *ui)
+static bool is_process_list(struct ui *ui)
 {
-    return ui_list(ui)->arrangeable;
+    return ui_list(ui)->is_process_list;
 }
 
 static bool is_tree(struct ui *ui)
@@ -57,7 +57,7 @@ static bool is_tree(struct ui *ui)
 
 static void act_speed_or_fold(struct ui *ui, int key)
 {
-    (is_tree(ui) && !ui->travel.playing ? act_fold : act_speed)(ui, key);
+    (is_tree(ui) && !ui->playback.playing ? act_fold : act_speed)(ui, key);
 }
 
 // clang-format off
@@ -93,7 +93,7 @@ const struct binding bindings[] = {
         .heading = "Acting on a process"},
     {"F7, F8", {INPUT_F(7), INPUT_F(8)}, act_renice, "lower or raise the nice value of every thread"},
 
-    {"t, F5", {'t', INPUT_F(5)}, act_arrange, "tree, with subtree totals; on the Containers tab, the cgroup tree", "tree", is_arrangeable,
+    {"t, F5", {'t', INPUT_F(5)}, act_arrange, "tree, with subtree totals; on the Containers tab, the cgroup tree", "tree", is_process_list,
         .heading = "Views of the processes"},
     {"- +", {'-', '+', '='}, act_fold, "collapse or expand a subtree", "fold", is_tree},
     {"H", {'H'}, act_arrange, "threads"},
@@ -109,20 +109,20 @@ const struct binding bindings[] = {
     {"[ ]", {'[', ']'}, act_step, "go back into the rewind buffer, while sampling goes on", "rewind",
         is_present, .heading = "Time"},
     {"Space", {' '}, act_pause, "pause the screen, or go on", "pause", is_present},
-    {"Space", {' '}, act_play, "in the past: play, or pause", "play", is_away,
+    {"Space", {' '}, act_play, "in the past: play, or pause", "play", shows_history,
         .when_away = true, .of_time = true},
     {"l", {'l'}, act_live, "back to live; in a replay, follow the end", "live", is_rewound,
         .of_time = true},
-    {"[ ]", {'[', ']'}, act_step, "in the past: a sample back or on", "step", is_away,
+    {"[ ]", {'[', ']'}, act_step, "in the past: a sample back or on", "step", shows_history,
         .when_away = true, .of_time = true},
     {"n N", {'n', 'N'}, act_event, "to the next or previous finding, or event that is more than minor", "event",
-        is_away, .of_time = true},
-    {"g", {'g'}, act_go_to_time, "go to a time: 03:14, a date and time, -10m", "go to", is_away,
+        shows_history, .of_time = true},
+    {"g", {'g'}, act_go_to_time, "go to a time: 03:14, a date and time, -10m", "go to", shows_history,
         .of_time = true},
-    {"{ }", {'{', '}'}, act_minute, "a minute back or on", "minute", is_away, .of_time = true},
+    {"{ }", {'{', '}'}, act_minute, "a minute back or on", "minute", shows_history, .of_time = true},
     {"- +", {'-', '+', '='}, act_speed_or_fold,
         "in the past: play slower or faster; a tree that is not playing folds instead", "speed",
-        is_away, .when_away = true, .of_time = true},
+        shows_history, .when_away = true, .of_time = true},
     {"Home, End", {INPUT_HOME, INPUT_END}, act_ends, "in the past: to the first or last sample",
         .when_away = true},
     {"r", {'r'}, act_keep, "start or stop recording", "record", is_present},
@@ -145,15 +145,15 @@ static void press(struct ui *ui, int key)
         (ui->dialog.kind == DIALOG_PROMPT ? prompt_input : dialog_input)(ui, key);
         return;
     }
-    if (ui->travel.steps && key != '[' && key != ']')
-        travel_advance(ui);
+    if (ui->playback.steps && key != '[' && key != ']')
+        playback_advance(ui);
     struct page *page = ui_page(ui);
-    if (page->screen->take_key && page->screen->take_key(ui, page, key))
+    if (page->ops->take_key && page->ops->take_key(ui, page, key))
         return;
     const struct binding *chosen = NULL;
     for (const struct binding *binding = bindings; binding->label; binding++)
         array_each(bound, binding->keys)
-            if (*bound == key && (binding->when_away ? is_away(ui) : !chosen))
+            if (*bound == key && (binding->when_away ? shows_history(ui) : !chosen))
                 chosen = binding;
     if (chosen)
         chosen->act(ui, key);

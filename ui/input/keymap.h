@@ -80,7 +80,7 @@ void act_go_to_time(struct ui *ui, int key);
 void act_event(struct ui *ui, int key);
 void act_keep(struct ui *ui, int key);
 /* Whether a recording or the rewind buffer is being shown. */
-bool is_away(struct ui *ui);
+bool shows_history(struct ui *ui);
 bool is_live_run(struct ui *ui);
 
 /* setup.c */

@@ -90,8 +90,8 @@ static void sort_by(struct ui *ui, const struct field *field)
 {
     struct list *list = ui_list(ui);
     list_sort_by(list, field, false);
-    if (list->arrangeable) /* brings the column in if it is not among those chosen */
-        arrange(ui, list, arrangement_of(list));
+    if (list->is_process_list) /* brings the column in if it is not among those chosen */
+        use_process_view(ui, list, process_view_of(list));
 }
 
 void act_step_sort(struct ui *ui, int key)
@@ -117,7 +117,7 @@ static void choose_sort(struct ui *ui, struct menu_item *item)
     sort_by(ui, item->pointer);
 }
 
-static void offer_sort(struct ui *ui, const struct list *list, const struct field *field)
+static void add_sort_item(struct ui *ui, const struct list *list, const struct field *field)
 {
     if (field == list->order.field)
         ui->dialog.selected = (int)ui->dialog.items.count;
@@ -130,15 +130,15 @@ void act_sort_menu(struct ui *ui, int key)
     if (!list->relation)
         return;
     dialog_open(ui, DIALOG_MENU, "Enter choose  Esc cancel", "Sort by");
-    if (list->arrangeable && !list->group_by) {
+    if (list->is_process_list && !list->group_by) {
         vector_each(field, &list->relation->fields)
             if (!field_is_internal(field))
-                offer_sort(ui, list, field);
+                add_sort_item(ui, list, field);
         return;
     }
     vector_each(column, &list->columns)
         if (!column->subtree)
-            offer_sort(ui, list, column->field);
+            add_sort_item(ui, list, column->field);
 }
 
 void act_quick_sort(struct ui *ui, int key)
@@ -162,22 +162,22 @@ void act_quick_sort(struct ui *ui, int key)
 void act_arrange(struct ui *ui, int key)
 {
     struct list *list = ui_list(ui);
-    if (ui_page(ui)->screen == &containers_screen) {
+    if (ui_page(ui)->ops == &containers_page) {
         act_next_panel(ui, key);
         return;
     }
-    if (!list->arrangeable) {
+    if (!list->is_process_list) {
         ui_say(ui, "That key is for the process list, on tabs 1 and 2");
         return;
     }
-    enum arrangement current = arrangement_of(list);
-    enum arrangement wanted = key == 'H'   ? AS_THREADS
-                              : key == 'p' ? BY_PROGRAM
-                              : key == 'U' ? BY_USER
-                                           : AS_TREE;
+    enum process_view current = process_view_of(list);
+    enum process_view wanted = key == 'H'   ? AS_THREADS
+                               : key == 'p' ? BY_PROGRAM
+                               : key == 'U' ? BY_USER
+                                            : AS_TREE;
     if (key == 'v')
-        wanted = (current + 1) % ARRANGEMENTS;
-    arrange(ui, list, wanted == current ? AS_LIST : wanted);
+        wanted = (current + 1) % PROCESS_VIEW_COUNT;
+    use_process_view(ui, list, wanted == current ? AS_LIST : wanted);
 }
 
 void act_fold(struct ui *ui, int key)

@@ -55,7 +55,7 @@ void act_next_panel(struct ui *ui, int key)
 bool can_open(struct ui *ui)
 {
     const struct list *list = ui_list(ui);
-    return ui_page(ui)->screen->enter || (list->group_by && list->count) || has_process(ui);
+    return ui_page(ui)->ops->enter || (list->group_by && list->count) || has_process(ui);
 }
 
 void act_open(struct ui *ui, int key)
@@ -65,8 +65,8 @@ void act_open(struct ui *ui, int key)
     if (!can_open(ui))
         return;
     list_select(list, list->selected);
-    if (page->screen->enter)
-        page->screen->enter(ui, page);
+    if (page->ops->enter)
+        page->ops->enter(ui, page);
     else if (list->group_by)
         open_group(ui, list->group_by,
                    view_value(&list->view, list->selected, list->group_by).text);
@@ -77,7 +77,7 @@ void act_open(struct ui *ui, int key)
 bool can_go_back(struct ui *ui)
 {
     const struct list *list = ui_list(ui);
-    return ui->opened.count || ui->narrowings.count || ui->tracing.pid || list->filter.words ||
+    return ui->opened.count || ui->drilldowns.count || ui->tracing.pid || list->filter.words ||
            list->filter.by_user;
 }
 
@@ -89,8 +89,8 @@ void act_back(struct ui *ui, int key)
         list->held.count = 0;
         list_changed(list);
     } else if (ui->opened.count) {
-        ui_back(ui);
-    } else if (!widen(ui)) {
+        ui_close_page(ui);
+    } else if (!drilldown_pop(ui)) {
         list_unpin(list);
     }
 }

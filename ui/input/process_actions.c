@@ -10,10 +10,10 @@ struct row_pair selected_process(struct ui *ui)
     const struct relation *processes = schema_relation(ui->schema, "processes");
     const struct page *page = ui_page(ui);
     const struct list *list = ui_list(ui);
-    if (page->screen == &process_screen)
-        return row_pair_find(ui->shown, processes->slot, page->subject);
+    if (page->ops == &process_page)
+        return row_pair_find(ui->shown, processes->slot, page->row_key);
     struct value pid =
-        field_value(ui->shown, relation_field(list->relation, "pid"), list_record(list));
+        field_value(ui->shown, relation_field(list->relation, "pid"), list_selected_pair(list));
     if (!pid.known || list->group_by ||
         (list->source && list->relation->spec->kind != TABLE_INTERVAL))
         return (struct row_pair){0};
@@ -27,22 +27,22 @@ bool has_process(struct ui *ui)
 
 bool can_signal(struct ui *ui)
 {
-    return !is_away(ui) && has_process(ui);
+    return !shows_history(ui) && has_process(ui);
 }
 
 /* Says why not if there is none. */
 static bool target_process(struct ui *ui, struct key *key, char label[PROCESS_LABEL_SIZE])
 {
     struct row_pair process = selected_process(ui);
-    if (is_away(ui)) {
+    if (shows_history(ui)) {
         ui_warn(ui, "Signals and renice are off %s",
-                ui->travel.is_replay ? "in a replay" : "in the past; l goes back to live");
+                ui->playback.is_replay ? "in a replay" : "in the past; l goes back to live");
         return false;
     }
     if (!process.now) {
         ui_warn(ui, "%s",
-                ui_page(ui)->screen == &process_screen ? "The process has ended"
-                                                       : "Select one process first");
+                ui_page(ui)->ops == &process_page ? "The process has ended"
+                                                  : "Select one process first");
         return false;
     }
     list_select(ui_list(ui), ui_list(ui)->selected);
@@ -51,7 +51,7 @@ static bool target_process(struct ui *ui, struct key *key, char label[PROCESS_LA
     return true;
 }
 
-static const char *why_not(int error)
+static const char *error_text(int error)
 {
     switch (-error) {
     case ESRCH:
@@ -70,11 +70,11 @@ static const char *why_not(int error)
 static void send_signal(struct ui *ui, struct menu_item *item)
 {
     const struct ui_host *host = &ui->setup->host;
-    struct key process = ui->dialog.subject;
+    struct key process = ui->dialog.row_key;
     int result = host->signal(host->context, process, (int)item->number);
     if (result < 0)
         ui_warn(ui, "%s was not sent to %d: %s", (const char *)item->pointer, (int)process.id,
-                why_not(result));
+                error_text(result));
     else
         ui_say(ui, "Sent %s to %d", (const char *)item->pointer, (int)process.id);
 }
@@ -98,15 +98,15 @@ struct row_pair find_process(struct ui *ui, struct key key)
 
 static void confirm_signal(struct ui *ui, struct menu_item *signal)
 {
-    struct key key = ui->dialog.subject;
+    struct key key = ui->dialog.row_key;
     struct row_pair process = find_process(ui, key);
     if (!process.now) {
         ui_warn(ui, "%s was not sent to %d: %s", (const char *)signal->pointer, (int)key.id,
-                why_not(-ESRCH));
+                error_text(-ESRCH));
         return;
     }
     confirmation_open(ui, "Send %s to %s?", (const char *)signal->pointer, ui->target);
-    ui->dialog.subject = key;
+    ui->dialog.row_key = key;
     confirmation_add_process(ui, process);
     struct menu_item *yes = confirmation_add_answers(ui, send_signal);
     yes->number = signal->number;
@@ -134,7 +134,7 @@ void act_signal(struct ui *ui, int key)
     if (!target_process(ui, &process, ui->target))
         return;
     dialog_open(ui, DIALOG_MENU, "Enter choose  Esc cancel", "Signal %s", ui->target);
-    ui->dialog.subject = process;
+    ui->dialog.row_key = process;
     array_each(signal, signals) {
         char label[24];
         struct menu_item *item = menu_add(ui, FORMAT(label, "%2d %s", signal->number, signal->name),
@@ -153,7 +153,7 @@ void act_renice(struct ui *ui, int key)
         return;
     int result = host->renice(host->context, process, key == INPUT_F(7) ? -1 : 1, &nice);
     if (result < 0)
-        ui_warn(ui, "Cannot renice %s: %s", ui->target, why_not(result));
+        ui_warn(ui, "Cannot renice %s: %s", ui->target, error_text(result));
     else
         ui_say(ui, "%s now has nice %d", ui->target, nice);
 }

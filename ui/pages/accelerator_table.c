@@ -26,13 +26,13 @@ enum {
     NUMA,
     HELD_BY,
     TREND,
-    FIGURES
+    CARD_CELL_COUNT
 };
 
 #define SUMMARY_RANK 11 /* the overview leaves the figures beyond this to the tab */
 
 // clang-format off
-static const struct figure figures[FIGURES] = {
+static const struct card_cell card_cells[CARD_CELL_COUNT] = {
     [INDEX] = {"GPU", "index", NULL, write_plain, 0},
     [NAME] = {"NAME", "name", NULL, write_plain, 7, .left = true},
     [BUS_ID] = {"BUS-ID", "bus_id", NULL, write_plain, 8, .left = true},
@@ -50,7 +50,7 @@ static const struct figure figures[FIGURES] = {
     [PCIE] = {"PCIE", "pcie_width", "pcie_max_width", write_pcie, 13, .optional = true},
     [LINKS] = {"LINKS", "peer_links_up", "peer_links", write_links, 15, .optional = true},
     [NUMA] = {"NUMA", "numa_node", NULL, write_plain, 17, .optional = true},
-    [HELD_BY] = {"HELD BY", "held_by", NULL, write_holders, 2, 10, .left = true},
+    [HELD_BY] = {"HELD BY", "held_by", NULL, write_clients, 2, 10, .left = true},
     [TREND] = {"", "busy_percent", .rank = 11, 14, .optional = true},
 };
 // clang-format on
@@ -59,34 +59,33 @@ struct card_table {
     struct ui *ui;
     struct list *list;
     int last_rank;
-    int widths[FIGURES]; /* 0 for those that are left out */
+    int widths[CARD_CELL_COUNT]; /* 0 for those that are left out */
     int gap;
 };
 
-struct subject card_in(struct ui *ui, const struct list *list, size_t line)
+struct shown_row card_in(struct ui *ui, const struct list *list, size_t line)
 {
-    return (struct subject){ui, list->relation, view_key(&list->view, line),
-                            view_row_pair(&list->view, line)};
+    return (struct shown_row){ui, list->relation, view_key(&list->view, line),
+                              view_row_pair(&list->view, line)};
 }
 
-static struct subject card_on(const struct card_table *table, size_t line)
+static struct shown_row card_on(const struct card_table *table, size_t line)
 {
     return card_in(table->ui, table->list, line);
 }
 
 /* 0 for an optional figure that no card has. */
-static int width_needed(const struct card_table *table, const struct figure *figure)
+static int width_needed(const struct card_table *table, const struct card_cell *spec)
 {
-    char text[FIGURE_SIZE];
-    int width = MAX(figure->least_width, (int)strlen(figure->header));
-    bool seen = !figure->optional;
+    char text[CARD_CELL_SIZE];
+    int width = MAX(spec->least_width, (int)strlen(spec->header));
+    bool seen = !spec->optional;
     for (size_t line = 0; line < table->list->count; line++) {
-        struct subject card = card_on(table, line);
-        seen |=
-            subject_value(card, figure->column).known || subject_value(card, figure->second).known;
-        if (!figure->write)
+        struct shown_row card = card_on(table, line);
+        seen |= row_fetch(card, spec->column).known || row_fetch(card, spec->second).known;
+        if (!spec->write)
             continue;
-        figure->write(text, card, figure);
+        spec->write(text, card, spec);
         width = MAX(width, text_width(&table->ui->canvas, text));
     }
     return seen ? width : 0;
@@ -102,13 +101,13 @@ static void widen_to(int *width, int wanted, int *room)
 /* Names may be cut, and get more room once the main figures have theirs. Numbers are never cut. */
 static void lay_out_cards(struct card_table *table, int width)
 {
-    int room = width + 1, shown = 0, needed[FIGURES] = {0}, *widths = table->widths;
+    int room = width + 1, shown = 0, needed[CARD_CELL_COUNT] = {0}, *widths = table->widths;
     for (int rank = 0; rank <= table->last_rank; rank++) {
         int i = 0;
-        while (figures[i].rank != rank)
+        while (card_cells[i].rank != rank)
             i++;
-        needed[i] = width_needed(table, &figures[i]);
-        int first = i == HELD_BY ? figures[i].least_width
+        needed[i] = width_needed(table, &card_cells[i]);
+        int first = i == HELD_BY ? card_cells[i].least_width
                     : i == NAME  ? MIN(needed[i], 16)
                                  : needed[i];
         widths[i] = first < room ? first : 0;
@@ -130,17 +129,17 @@ static void draw_heading(const struct card_table *table, int which, struct rect 
 {
     char span[NUMBER_SIZE], label[64];
     struct list *list = table->list;
-    const struct figure *figure = &figures[which];
-    const struct field *field = relation_field(list->relation, figure->column);
+    const struct card_cell *spec = &card_cells[which];
+    const struct field *field = relation_field(list->relation, spec->column);
     struct pen pen = pen_in(&table->ui->canvas, rect);
     if (which == TREND)
         pen_right(&pen, STYLE_DIM,
                   FORMAT(label, "BUSY over %s", ui_span(span, table->ui, rect.width)));
-    if (!figure->write || !field)
+    if (!spec->write || !field)
         return;
     pen.bold = field == list->order.field && (which != INDEX || list->order.reversed);
-    pen.x = figure->left ? pen.x : pen.end - (int)strlen(figure->header);
-    pen_text(&pen, pen.bold ? STYLE_ACCENT : STYLE_HEADER, figure->header);
+    pen.x = spec->left ? pen.x : pen.end - (int)strlen(spec->header);
+    pen_text(&pen, pen.bold ? STYLE_ACCENT : STYLE_HEADER, spec->header);
     if (pen.bold)
         canvas_put(pen.canvas, pen.x, pen.y,
                    order_descends(&list->order) ? SYMBOL(U'▾', 'v') : SYMBOL(U'▴', '^'),
@@ -149,25 +148,25 @@ static void draw_heading(const struct card_table *table, int which, struct rect 
         ui_hotspot(table->ui, (struct hotspot){rect, HOT_HEADER, list, .field = field});
 }
 
-static void draw_figure(const struct card_table *table, int which, struct subject card,
-                        struct rect rect)
+static void draw_card_cell(const struct card_table *table, int which, struct shown_row card,
+                           struct rect rect)
 {
-    char text[FIGURE_SIZE];
+    char text[CARD_CELL_SIZE];
     struct pen pen = pen_in(&table->ui->canvas, rect);
     /* Where there is no room for the state, trouble takes the holders' place. */
     if (which == HELD_BY && !table->widths[STATE] && !equals(card_text(card, "state"), "available"))
         which = STATE;
-    const struct figure *figure = &figures[which];
-    struct value value = subject_value(card, figure->column);
-    if (figure->write) {
-        enum style style = figure->write(text, card, figure);
-        if (figure->left)
+    const struct card_cell *spec = &card_cells[which];
+    struct value value = row_fetch(card, spec->column);
+    if (spec->write) {
+        enum style style = spec->write(text, card, spec);
+        if (spec->left)
             pen_text(&pen, style, text);
         else
             pen_right(&pen, style, text);
     } else if (which == TREND) {
-        struct graph graph = subject_graph(card, figure->column, STYLE_CPU);
-        graph.bare = true;
+        struct graph graph = row_graph(card, spec->column, STYLE_CPU);
+        graph.without_scale = true;
         draw_graph(pen.canvas, rect, &graph);
     } else if (value.known) {
         draw_meter(pen.canvas, rect, &(struct segment){value.number / 100, STYLE_CPU}, 1);
@@ -176,7 +175,7 @@ static void draw_figure(const struct card_table *table, int which, struct subjec
 
 static void draw_card_line(const struct card_table *table, size_t line, struct rect rect)
 {
-    for (int i = 0; i < FIGURES && !rect_is_empty(rect); i++) {
+    for (int i = 0; i < CARD_CELL_COUNT && !rect_is_empty(rect); i++) {
         if (!table->widths[i])
             continue;
         struct rect cell = cut_left(&rect, table->widths[i]);
@@ -184,7 +183,7 @@ static void draw_card_line(const struct card_table *table, size_t line, struct r
         if (line == HEADER)
             draw_heading(table, i, cell);
         else
-            draw_figure(table, i, card_on(table, line), cell);
+            draw_card_cell(table, i, card_on(table, line), cell);
     }
 }
 
@@ -193,7 +192,7 @@ static struct panel draw_cards_panel(const struct card_table *table, struct rect
     size_t count = table->list->count, idle = 0, busy = 0;
     for (size_t line = 0; line < count; line++) {
         idle += card_is_free(card_on(table, line));
-        busy += subject_value(card_on(table, line), "busy_percent").number >= 5;
+        busy += row_fetch(card_on(table, line), "busy_percent").number >= 5;
     }
     struct panel panel = draw_panel(&table->ui->canvas, rect, "Accelerators", focused);
     pen_format(&panel.top, STYLE_DIM, "%zu ", count);
@@ -210,21 +209,21 @@ static void explain_cards(const struct card_table *table, struct pen *bottom)
     const struct list *list = table->list;
     for (size_t step = 0; step < list->count; step++) {
         char index[NUMBER_SIZE];
-        struct subject card = card_on(table, (list->selected + step) % list->count);
+        struct shown_row card = card_on(table, (list->selected + step) % list->count);
         if (!*card_text(card, "note"))
             continue;
         pen_format(bottom, card_state_style(card_text(card, "state")), " GPU %s: %s ",
-                   subject_text(index, card, "index"), card_text(card, "note"));
+                   row_fetch_text(index, card, "index"), card_text(card, "note"));
         return;
     }
-    static const int main_figures[] = {BUSY, MEMORY, TEMPERATURE, POWER, HELD_BY};
-    array_each(which, main_figures) {
-        const struct field *field =
-            relation_field(list->relation, *which == HELD_BY ? "holders" : figures[*which].column);
+    static const int main_cells[] = {BUSY, MEMORY, TEMPERATURE, POWER, HELD_BY};
+    array_each(which, main_cells) {
+        const struct field *field = relation_field(
+            list->relation, *which == HELD_BY ? "holders" : card_cells[*which].column);
         const char *reason = field ? field_missing_sentence(table->ui->shown, field) : NULL;
         if (!reason || !table->widths[*which])
             continue;
-        pen_format(bottom, STYLE_DIM, " %s: %s ", figures[*which].header, reason);
+        pen_format(bottom, STYLE_DIM, " %s: %s ", card_cells[*which].header, reason);
         return;
     }
 }
@@ -243,30 +242,30 @@ static void choose_lines(const struct card_table *table, size_t rows, line_vecto
         char index[NUMBER_SIZE];
         if (count > rows && any_taken && card_is_free(card_on(table, line)))
             buffer_printf(left_out, "%s%s", left_out->length ? "," : "free: ",
-                          subject_text(index, card_on(table, line), "index"));
+                          row_fetch_text(index, card_on(table, line), "index"));
         else
             vector_push(lines, line);
     }
 }
 
-static double interest_of(struct subject card)
+static double importance_of(struct shown_row card)
 {
     enum style style = card_state_style(card_text(card, "state"));
     return style == STYLE_WARNING || style == STYLE_CRITICAL
                ? INFINITY
-               : subject_value(card, "busy_percent").number;
+               : row_fetch(card, "busy_percent").number;
 }
 
 /* Those in trouble stay, and then the busiest. */
 static void keep_at_most(const struct card_table *table, line_vector *lines, size_t most)
 {
     while (lines->count > most) {
-        size_t dullest = 0;
+        size_t least = 0;
         for (size_t i = 1; i < lines->count; i++)
-            if (interest_of(card_on(table, lines->items[i])) <=
-                interest_of(card_on(table, lines->items[dullest])))
-                dullest = i;
-        vector_remove(lines, dullest);
+            if (importance_of(card_on(table, lines->items[i])) <=
+                importance_of(card_on(table, lines->items[least])))
+                least = i;
+        vector_remove(lines, least);
     }
 }
 
@@ -275,8 +274,8 @@ static void draw_summary(struct card_table *table, struct rect *rect)
 {
     struct buffer left_out = {0};
     line_vector lines = {0};
-    size_t rows =
-        (size_t)MAX(MIN(rect->height - LEAST_PROCESS_LINES, rect->height * 3 / 5) - FRAME, 0);
+    size_t rows = (size_t)MAX(
+        MIN(rect->height - LEAST_PROCESS_LINES, rect->height * 3 / 5) - LIST_BORDER_LINES, 0);
     choose_lines(table, rows, &lines, &left_out);
     size_t most_columns = (size_t)MAX((rect->width - 2) / (LEAST_TABLE_WIDTH + 2), 1);
     size_t columns = CLAMP(rows ? (lines.count + rows - 1) / rows : 1, 1, most_columns);
@@ -287,7 +286,7 @@ static void draw_summary(struct card_table *table, struct rect *rect)
     keep_at_most(table, &lines, rows * columns);
 
     struct panel panel =
-        draw_cards_panel(table, cut_top(rect, rows ? (int)rows + FRAME : 2), false);
+        draw_cards_panel(table, cut_top(rect, rows ? (int)rows + LIST_BORDER_LINES : 2), false);
     int width = (panel.inside.width + 2) / (int)columns - 2;
     lay_out_cards(table, width);
     for (size_t column = 0; column < columns && rows; column++) {
@@ -323,16 +322,16 @@ static void mark_shown(const struct card_table *table)
     vector_each(column, &table->list->columns) {
         const char *name = column->field->column->name;
         column->shown = false;
-        for (int i = 0; i < FIGURES; i++)
-            column->shown |= table->widths[i] && equals(name, figures[i].column);
+        for (int i = 0; i < CARD_CELL_COUNT; i++)
+            column->shown |= table->widths[i] && equals(name, card_cells[i].column);
     }
 }
 
 void draw_cards(struct ui *ui, struct list *list, struct rect rect, bool focused)
 {
     char note[160];
-    struct card_table table = {ui, list, FIGURES - 1};
-    if (!list->count || rect.height <= FRAME || rect.width < 24) {
+    struct card_table table = {ui, list, CARD_CELL_COUNT - 1};
+    if (!list->count || rect.height <= LIST_BORDER_LINES || rect.width < 24) {
         list_draw(ui, list, rect, focused);
         return;
     }

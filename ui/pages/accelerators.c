@@ -4,17 +4,17 @@
 #include "ui/input/keymap.h"
 #include "ui/pages/accelerators.h"
 
-#define HOLDER_COLUMNS \
+#define CLIENT_COLUMNS \
     "pid,memory_bytes,container,evidence,user,busy_percent,command,instance,foreign_pid"
 
 /* When a card stops answering, how it got there says more than the reason for the gap. */
-static void draw_past(struct subject card, const char *title, const char *column,
-                      struct graph graph, struct rect rect)
+static void draw_card_graph(struct shown_row card, const char *title, const char *column,
+                            struct graph graph, struct rect rect)
 {
-    bool has_past = false;
+    bool has_values = false;
     for (int back = graph_samples(&card.ui->canvas, rect.width - 4); back-- > 0;)
-        has_past |= !isnan(history_value(graph.history, graph.series, back));
-    if (!has_past || subject_value(card, column).known) {
+        has_values |= !isnan(series_value(graph.store, graph.series, back));
+    if (!has_values || row_fetch(card, column).known) {
         draw_graph_panel(card, title, column, graph, rect);
         return;
     }
@@ -25,7 +25,7 @@ static void draw_past(struct subject card, const char *title, const char *column
 }
 
 /* `title` replaces the first panel's, unless it is NULL. */
-static void draw_card_graphs(struct subject card, const char *title, struct rect band)
+static void draw_card_graphs(struct shown_row card, const char *title, struct rect band)
 {
     static const struct {
         const char *title, *column, *limit;
@@ -36,11 +36,11 @@ static void draw_card_graphs(struct subject card, const char *title, struct rect
                   {"Temperature", "temperature_celsius", NULL, STYLE_KERNEL}};
     int count = CLAMP(band.width / 25, 1, (int)COUNT_OF(graphs));
     for (int i = 0; i < count; i++) {
-        struct graph graph = subject_graph(card, graphs[i].column, graphs[i].style);
-        graph.top = subject_value(card, graphs[i].limit).number;
+        struct graph graph = row_graph(card, graphs[i].column, graphs[i].style);
+        graph.top = row_fetch(card, graphs[i].limit).number;
         graph.least_top = equals(graphs[i].column, "memory_used_bytes") ? graph.least_top : 100;
-        draw_past(card, i || !title ? graphs[i].title : title, graphs[i].column, graph,
-                  cut_left(&band, band.width / (count - i)));
+        draw_card_graph(card, i || !title ? graphs[i].title : title, graphs[i].column, graph,
+                        cut_left(&band, band.width / (count - i)));
     }
 }
 
@@ -53,15 +53,15 @@ static void draw_every_graph(struct ui *ui, struct list *list, struct rect *rect
     struct rect row = {0};
     for (int i = 0; i < count && count > 1 && height >= 4; i++) {
         char index[NUMBER_SIZE], title[64];
-        struct subject card = card_in(ui, list, (size_t)i);
+        struct shown_row card = card_in(ui, list, (size_t)i);
         row = i % across ? row : cut_top(rect, height);
-        draw_past(card, FORMAT(title, "GPU %s busy", subject_text(index, card, "index")),
-                  "busy_percent", subject_graph(card, "busy_percent", STYLE_CPU),
-                  cut_left(&row, row.width / (across - i % across)));
+        draw_card_graph(card, FORMAT(title, "GPU %s busy", row_fetch_text(index, card, "index")),
+                        "busy_percent", row_graph(card, "busy_percent", STYLE_CPU),
+                        cut_left(&row, row.width / (across - i % across)));
     }
 }
 
-static void enter_holder(struct ui *ui)
+static void enter_client(struct ui *ui)
 {
     if (has_process(ui))
         open_process(ui, selected_process(ui));
@@ -73,28 +73,28 @@ static void enter_holder(struct ui *ui)
 
 static void open_card(struct ui *ui, struct page *page)
 {
-    page_add_list(ui, page, "Holders", "accelerator_clients", HOLDER_COLUMNS)->empty =
+    page_add_list(ui, page, "Holders", "accelerator_clients", CLIENT_COLUMNS)->empty =
         "No process is known to hold it";
     page_add_list(ui, page, "MIG instances", "accelerator_instances",
                   "instance,name,memory_used_bytes,memory_total_bytes")
         ->optional = true;
     for (int i = 0; i < page->list_count; i++)
-        page->lists[i]->only_id = &page->subject.id;
+        page->lists[i]->only_id = &page->row_key.id;
 }
 
 /* Writes on, and takes another line off the rectangle when one is full. */
 static void add_fact(struct pen *pen, struct rect *rect, const char *label, enum style style,
                      const char *text)
 {
-    if (equals(text, "-") || pen_figure(pen, label, style, text))
+    if (equals(text, "-") || pen_labeled(pen, label, style, text))
         return;
     *pen = pen_in(pen->canvas, cut_top(rect, 1));
-    pen_figure(pen, label, style, text);
+    pen_labeled(pen, label, style, text);
 }
 
-static void draw_card_facts(struct subject card, struct rect *rect)
+static void draw_card_facts(struct shown_row card, struct rect *rect)
 {
-    static const struct figure facts[] = {
+    static const struct card_cell facts[] = {
         {"bus", "bus_id", NULL, write_plain},
         {"temperature", "temperature_celsius", NULL, write_temperature},
         {"power", "power_watts", "power_limit_watts", write_power},
@@ -112,9 +112,10 @@ static void draw_card_facts(struct subject card, struct rect *rect)
         {"runtime", "runtime_version", NULL, write_plain},
         {"firmware", "firmware_version", NULL, write_plain},
     };
-    char text[FIGURE_SIZE];
+    char text[CARD_CELL_SIZE];
     struct canvas *canvas = &card.ui->canvas;
-    struct rect inside = {rect->x + 2, rect->y + 1, rect->width - 4, rect->height - FRAME - 3};
+    struct rect inside = {rect->x + 2, rect->y + 1, rect->width - 4,
+                          rect->height - LIST_BORDER_LINES - 3};
     struct pen pen = {canvas};
     if (inside.height < 1 || inside.width < 20)
         return;
@@ -132,7 +133,7 @@ static void draw_card_facts(struct subject card, struct rect *rect)
 
 static void draw_card(struct ui *ui, struct page *page, struct rect rect)
 {
-    struct subject card = subject_of(ui, "accelerators", page->subject);
+    struct shown_row card = find_row(ui, "accelerators", page->row_key);
     draw_card_graphs(card, NULL, cut_top(&rect, band_height(rect) * 4 / 5));
     if (card.pair.now)
         draw_card_facts(card, &rect);
@@ -141,17 +142,17 @@ static void draw_card(struct ui *ui, struct page *page, struct rect rect)
 
 static void enter_from_card(struct ui *ui, struct page *page)
 {
-    enter_holder(ui);
+    enter_client(ui);
 }
 
-static const struct screen card_screen = {"Accelerator", "accelerators", open_card, draw_card,
+static const struct page_ops card_page = {"Accelerator", "accelerators", open_card, draw_card,
                                           enter_from_card};
 
 /* The tab. */
 
 enum {
     CARDS,
-    HOLDERS
+    CLIENTS
 };
 
 static void open_accelerators(struct ui *ui, struct page *page)
@@ -163,11 +164,11 @@ static void open_accelerators(struct ui *ui, struct page *page)
     list_use_fields(list, &fields);
     vector_free(&fields);
 
-    list = page_add_list(ui, page, "Holders", "accelerator_clients", "index," HOLDER_COLUMNS);
+    list = page_add_list(ui, page, "Holders", "accelerator_clients", "index," CLIENT_COLUMNS);
     list->empty = "No process is known to hold one";
 }
 
-static void draw_absence(struct ui *ui, struct rect rect)
+static void draw_no_accelerators(struct ui *ui, struct rect rect)
 {
     const struct table *table = snapshot_table(ui->shown, "accelerators");
     const char *reason = table ? table_reason_sentence(table, WHOLE_TABLE) : "Not collected";
@@ -183,50 +184,51 @@ static void draw_absence(struct ui *ui, struct rect rect)
 static void draw_accelerators(struct ui *ui, struct page *page, struct rect rect)
 {
     char index[NUMBER_SIZE], title[64];
-    struct list *cards = page->lists[CARDS], *holders = page->lists[HOLDERS];
-    struct subject card = selected_subject(ui, cards);
-    list_refresh(ui, holders);
-    cards->rows_shown = holders->rows_shown = 0;
+    struct list *cards = page->lists[CARDS], *clients = page->lists[CLIENTS];
+    struct shown_row card = selected_row(ui, cards);
+    list_refresh(ui, clients);
+    cards->rows_shown = clients->rows_shown = 0;
     cards->empty = "Nothing that the screen is narrowed to holds one";
     if (!table_size(snapshot_table(ui->shown, "accelerators"))) {
-        draw_absence(ui, rect);
+        draw_no_accelerators(ui, rect);
         return;
     }
     if (rect.height < 13) {
         if (page->focus == CARDS)
             draw_cards(ui, cards, rect, true);
         else
-            list_draw(ui, holders, rect, true);
+            list_draw(ui, clients, rect, true);
         return;
     }
     /* The graphs give way to the first eight cards, and further cards to the graphs. */
-    int most_rows = MAX(rect.height - 13, MIN(8, rect.height - 2 * FRAME - 1));
+    int most_rows = MAX(rect.height - 13, MIN(8, rect.height - 2 * LIST_BORDER_LINES - 1));
     int rows = CLAMP((int)cards->count, 1, most_rows);
     int graph_lines = band_height(rect) * 4 / 5;
-    draw_cards(ui, cards, cut_top(&rect, rows + FRAME), page->focus == CARDS);
-    if (card.pair.now && rect.height - graph_lines > FRAME) {
-        FORMAT(title, "GPU %s busy", subject_text(index, card, "index"));
+    draw_cards(ui, cards, cut_top(&rect, rows + LIST_BORDER_LINES), page->focus == CARDS);
+    if (card.pair.now && rect.height - graph_lines > LIST_BORDER_LINES) {
+        FORMAT(title, "GPU %s busy", row_fetch_text(index, card, "index"));
         draw_card_graphs(card, title, cut_top(&rect, graph_lines));
-        draw_every_graph(ui, cards, &rect, rect.height - FRAME - (int)CLAMP(holders->count, 1, 16));
+        draw_every_graph(ui, cards, &rect,
+                         rect.height - LIST_BORDER_LINES - (int)CLAMP(clients->count, 1, 16));
     }
-    list_draw(ui, holders, rect, page->focus == HOLDERS);
+    list_draw(ui, clients, rect, page->focus == CLIENTS);
 }
 
-void open_accelerator(struct subject card)
+void open_accelerator(struct shown_row card)
 {
     char index[NUMBER_SIZE], label[PROCESS_LABEL_SIZE];
-    ui_open(card.ui, &card_screen, card.key,
-            FORMAT(label, "GPU %s", subject_text(index, card, "index")));
+    ui_open_page(card.ui, &card_page, card.key,
+                 FORMAT(label, "GPU %s", row_fetch_text(index, card, "index")));
 }
 
 static void enter_from_tab(struct ui *ui, struct page *page)
 {
-    struct subject card = selected_subject(ui, page->lists[CARDS]);
-    if (page->focus == HOLDERS)
-        enter_holder(ui);
+    struct shown_row card = selected_row(ui, page->lists[CARDS]);
+    if (page->focus == CLIENTS)
+        enter_client(ui);
     else if (card.pair.now)
         open_accelerator(card);
 }
 
-const struct screen accelerators_screen = {"Accelerators",    "accelerators", open_accelerators,
+const struct page_ops accelerators_page = {"Accelerators",    "accelerators", open_accelerators,
                                            draw_accelerators, enter_from_tab, .short_name = "GPUs"};

@@ -29,25 +29,26 @@ static void open_containers(struct ui *ui, struct page *page)
 }
 
 /* Showing them is what has the busiest counted, so they cannot wait for a value to appear. */
-static void offer_counters(struct list *list)
+static void add_counter_columns(struct list *list)
 {
     static const struct {
         const char *name;
         int priority; /* from COLUMN_LIMIT down, as the list's other columns */
-    } offers[] = {{"ipc", 58},
-                  {"cache_miss_percent", 50},
-                  {"branch_miss_percent", 46},
-                  {"counter_running_percent", 46},
-                  {"instructions_per_second", 40}};
+    } additions[] = {{"ipc", 58},
+                     {"cache_miss_percent", 50},
+                     {"branch_miss_percent", 46},
+                     {"counter_running_percent", 46},
+                     {"instructions_per_second", 40}};
     size_t at = 0;
     for (size_t i = 0; i < list->columns.count; i++) {
         const char *name = list->columns.items[i].field->column->name;
-        if (equals(name, offers->name))
+        if (equals(name, additions->name))
             return;
         at = equals(name, "throttled_percent") ? i + 1 : at;
     }
-    array_each(offer, offers) {
-        struct list_column column = {relation_field(list->relation, offer->name), offer->priority};
+    array_each(addition, additions) {
+        struct list_column column = {relation_field(list->relation, addition->name),
+                                     addition->priority};
         vector_insert(&list->columns, at, column);
         at++;
     }
@@ -60,72 +61,72 @@ static void draw_containers(struct ui *ui, struct page *page, struct rect rect)
     const struct list *tree = page->lists[CGROUPS], *containers = page->lists[CONTAINERS];
     if (!page->focus_is_chosen && !tree->pinned && !tree->filter.words)
         page->focus = containers->count || containers->filter.words ? CONTAINERS : CGROUPS;
-    if (counted_value(system_subject(ui), "cycles_per_second").known)
-        offer_counters(page->lists[page->focus]);
+    if (row_peek(system_row(ui), "cycles_per_second").known)
+        add_counter_columns(page->lists[page->focus]);
     draw_focused_list(ui, page, rect, 't');
 }
 
 static void enter_cgroup(struct ui *ui, struct page *page)
 {
-    const struct text *path = subject_value(selected_subject(ui, ui_list(ui)), "path").text;
+    const struct text *path = row_fetch(selected_row(ui, ui_list(ui)), "path").text;
     page->focus_is_chosen = true;
     if (path)
-        narrow_to(ui, path->bytes, true);
+        drilldown_push(ui, path->bytes, true);
 }
 
-const struct screen containers_screen = {"Containers",    "cgroups",    open_containers,
+const struct page_ops containers_page = {"Containers",    "cgroups",    open_containers,
                                          draw_containers, enter_cgroup, .short_name = "Ctrs"};
 
-static void draw_cpu(struct subject cgroup, struct rect rect)
+static void draw_cpu(struct shown_row cgroup, struct rect rect)
 {
     struct panel panel = draw_panel(&cgroup.ui->canvas, rect, "CPU", false);
-    pen_use(&panel.top, cgroup, "", "cpu_percent", "cpu_limit_percent");
+    pen_usage(&panel.top, cgroup, "", "cpu_percent", "cpu_limit_percent");
     note_ipc(&panel.top, cgroup);
     note_span(cgroup.ui, &panel);
 
     struct pen pen = pen_in(&cgroup.ui->canvas, cut_bottom(&panel.inside, 1));
-    pen_use(&pen, cgroup, "tasks", "tasks", "task_limit");
+    pen_usage(&pen, cgroup, "tasks", "tasks", "task_limit");
     pen_field(&pen, cgroup, "processes", "processes");
     pen = pen_in(&cgroup.ui->canvas, cut_bottom(&panel.inside, 1));
     pen_field(&pen, cgroup, "throttled", "throttled_percent");
     pen_field(&pen, cgroup, panel.inside.width >= 28 ? "pressure" : "psi", "cpu_pressure_percent");
 
-    struct graph graph = subject_graph(cgroup, "cpu_percent", STYLE_CPU);
-    graph.top = subject_value(cgroup, "cpu_limit_percent").number;
+    struct graph graph = row_graph(cgroup, "cpu_percent", STYLE_CPU);
+    graph.top = row_fetch(cgroup, "cpu_limit_percent").number;
     draw_graph(&cgroup.ui->canvas, panel.inside, &graph);
 }
 
-static void draw_memory(struct subject cgroup, struct rect rect)
+static void draw_memory(struct shown_row cgroup, struct rect rect)
 {
     struct canvas *canvas = &cgroup.ui->canvas;
     struct panel panel = draw_panel(canvas, rect, "Memory", false);
-    pen_use(&panel.top, cgroup, "", "memory_bytes", "memory_limit_bytes");
+    pen_usage(&panel.top, cgroup, "", "memory_bytes", "memory_limit_bytes");
 
     struct pen pen = pen_in(canvas, cut_bottom(&panel.inside, 1));
     pen_field(&pen, cgroup, "OOM kills", "oom_kills");
     pen_field(&pen, cgroup, panel.inside.width >= 28 ? "pressure" : "psi",
               "memory_pressure_percent");
     pen = pen_in(canvas, cut_bottom(&panel.inside, 1));
-    if (subject_value(cgroup, "shm_bytes").known)
-        pen_use(&pen, cgroup, "shm", "shm_bytes", "shm_size_bytes");
+    if (row_fetch(cgroup, "shm_bytes").known)
+        pen_usage(&pen, cgroup, "shm", "shm_bytes", "shm_size_bytes");
     pen_field(&pen, cgroup, "swap", "swap_bytes");
     pen = pen_in(canvas, cut_bottom(&panel.inside, 1));
     pen_field(&pen, cgroup, "anon", "anonymous_bytes");
     pen_field(&pen, cgroup, "cache", "cache_bytes");
 
-    struct value share = subject_value(cgroup, "memory_of_limit_percent");
+    struct value share = row_fetch(cgroup, "memory_of_limit_percent");
     if (share.known)
         draw_meter(canvas, cut_bottom(&panel.inside, 1),
                    &(struct segment){share.number / 100, style_of_fill(share.number, STYLE_MEMORY)},
                    1);
-    struct graph graph = subject_graph(cgroup, "memory_bytes", STYLE_MEMORY);
-    graph.top = subject_value(cgroup, "memory_limit_bytes").number;
+    struct graph graph = row_graph(cgroup, "memory_bytes", STYLE_MEMORY);
+    graph.top = row_fetch(cgroup, "memory_limit_bytes").number;
     draw_graph(canvas, panel.inside, &graph);
     if (panel.inside.height)
         note_span(cgroup.ui, &panel);
 }
 
-void draw_cgroup_panels(struct subject cgroup, struct rect cpu, struct rect memory)
+void draw_cgroup_panels(struct shown_row cgroup, struct rect cpu, struct rect memory)
 {
     draw_cpu(cgroup, cpu);
     draw_memory(cgroup, memory);
@@ -133,11 +134,11 @@ void draw_cgroup_panels(struct subject cgroup, struct rect cpu, struct rect memo
 
 struct traffic_source traffic_source(struct ui *ui)
 {
-    struct subject cgroup = narrowed_subject(ui);
+    struct shown_row cgroup = scope_cgroup(ui);
     if (!cgroup.relation)
-        return (struct traffic_source){system_subject(ui), &system_disk_flow, &system_network_flow,
+        return (struct traffic_source){system_row(ui), &system_disk_flow, &system_network_flow,
                                        "Network", "net"};
-    bool by_tcp = equals(text_or(subject_value(cgroup, "network").text, ""), "host");
+    bool by_tcp = equals(text_or(row_fetch(cgroup, "network").text, ""), "host");
     return (struct traffic_source){
         cgroup, &disk_flow, &network_flow, by_tcp ? "TCP" : "Network", by_tcp ? "tcp" : "net",
         true};

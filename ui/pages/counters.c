@@ -39,17 +39,17 @@ struct graph_choice {
 };
 
 /* A figure that is unknown just now keeps its place; one that cannot be had leaves it to others. */
-static bool is_offered(struct subject subject, const char *name)
+static bool has_graph_values(struct shown_row row, const char *name)
 {
-    const struct field *field = relation_field(subject.relation, name);
-    struct graph graph = subject_graph(subject, name, STYLE_TEXT);
-    for (int back = 0; field && back < HISTORY_LENGTH; back++)
-        if (history_value(graph.history, graph.series, back) >= 0)
+    const struct field *field = relation_field(row.relation, name);
+    struct graph graph = row_graph(row, name, STYLE_TEXT);
+    for (int back = 0; field && back < SERIES_LENGTH; back++)
+        if (series_value(graph.store, graph.series, back) >= 0)
             return true;
-    return subject_value(subject, name).known;
+    return row_fetch(row, name).known;
 }
 
-static void draw_graphs(struct subject subject, const char *whose, struct rect band)
+static void draw_graphs(struct shown_row row, const char *row_label, struct rect band)
 {
     static const struct graph_choice choices[] = {
         {"IPC", "ipc", STYLE_CPU, 2},
@@ -63,15 +63,15 @@ static void draw_graphs(struct subject subject, const char *whose, struct rect b
     const struct graph_choice *chosen[MOST_GRAPHS];
     int count = 0, most = CLAMP(band.width / NARROWEST_GRAPH, 1, MOST_GRAPHS);
     array_each(choice, choices)
-        if (count < most && (choice == choices || is_offered(subject, choice->column)))
+        if (count < most && (choice == choices || has_graph_values(row, choice->column)))
             chosen[count++] = choice;
     for (int i = 0; i < count; i++) {
-        struct graph graph = subject_graph(subject, chosen[i]->column, chosen[i]->style);
+        struct graph graph = row_graph(row, chosen[i]->column, chosen[i]->style);
         graph.least_top = chosen[i]->least_top;
-        struct panel panel = draw_graph_panel(subject, chosen[i]->title, chosen[i]->column, graph,
+        struct panel panel = draw_graph_panel(row, chosen[i]->title, chosen[i]->column, graph,
                                               cut_left(&band, band.width / (count - i)));
         if (i == 0)
-            pen_format(&panel.bottom, STYLE_DIM, " %s ", whose);
+            pen_format(&panel.bottom, STYLE_DIM, " %s ", row_label);
     }
 }
 
@@ -79,57 +79,57 @@ static void draw_graphs(struct subject subject, const char *whose, struct rect b
  * The row that the user has chosen, or else the cgroup that is opened, or else the machine. It has
  * no relation if the graphs are to be of events.
  */
-static struct subject graphed(struct ui *ui, struct page *page, bool rows_only,
-                              char whose[PROCESS_LABEL_SIZE])
+static struct shown_row row_to_graph(struct ui *ui, struct page *page, bool rows_only,
+                                     char row_label[PROCESS_LABEL_SIZE])
 {
     struct list *list = page->lists[page->focus];
-    struct subject row = selected_subject(ui, list), cgroup = narrowed_subject(ui);
+    struct shown_row row = selected_row(ui, list), cgroup = scope_cgroup(ui);
     if (page->focus == EVENTS || (rows_only && (page->focus == CPUS || !row.pair.now)))
-        return (struct subject){ui};
+        return (struct shown_row){ui};
     if (!row.pair.now || (!list->pinned && page->focus != SOCKETS && !rows_only)) {
-        format_into(whose, PROCESS_LABEL_SIZE, "%s", cgroup.relation ? "this cgroup" : "system");
-        return cgroup.relation ? cgroup : system_subject(ui);
+        format_into(row_label, PROCESS_LABEL_SIZE, "%s",
+                    cgroup.relation ? "this cgroup" : "system");
+        return cgroup.relation ? cgroup : system_row(ui);
     }
     if (page->focus == PROCESSES) {
-        process_label(whose, ui, row.pair);
+        process_label(row_label, ui, row.pair);
         if (list->pinned) /* so that it stays counted when it is no longer among the busiest */
             vector_push(&ui->request.focus, (int)row.key.id);
     } else {
-        format_into(whose, PROCESS_LABEL_SIZE, "%s %d", page->focus == CPUS ? "CPU" : "socket",
+        format_into(row_label, PROCESS_LABEL_SIZE, "%s %d", page->focus == CPUS ? "CPU" : "socket",
                     (int)row.key.id);
     }
     return row;
 }
 
-static void draw_figures(struct subject subject, struct rect *rect)
+static void draw_figures(struct shown_row row, struct rect *rect)
 {
     if (rect->height < 12)
         return;
     struct rect line = cut_top(rect, 1);
     cut_left(&line, 2);
-    draw_counter_line(subject, line);
+    draw_counter_line(row, line);
 }
 
-static struct subject event_at(struct ui *ui, const struct list *events, size_t line)
+static struct shown_row event_at(struct ui *ui, const struct list *events, size_t line)
 {
     struct row_pair pair = view_row_pair(&events->view, line);
-    return (struct subject){ui, events->relation, pair.now->key, pair};
+    return (struct shown_row){ui, events->relation, pair.now->key, pair};
 }
 
-static void draw_event_graph(struct subject event, enum style style, struct rect rect)
+static void draw_event_graph(struct shown_row event, enum style style, struct rect rect)
 {
     char rate[NUMBER_SIZE];
-    const char *title = text_or(subject_value(event, "event").text, "-");
-    const char *figure = subject_text(rate, event, "count_per_second");
-    struct graph graph = subject_graph(event, "count_per_second", style);
+    const char *title = text_or(row_fetch(event, "event").text, "-");
+    const char *figure = row_fetch_text(rate, event, "count_per_second");
+    struct graph graph = row_graph(event, "count_per_second", style);
     graph.least_top = 125;
     struct panel panel = draw_graph_panel(event, title, "count_per_second", graph, rect);
     if (text_width(panel.top.canvas, title) + text_width(panel.top.canvas, figure) + 4 >=
         rect.width)
         pen_format(&panel.bottom, STYLE_TEXT, " %s", figure);
     pen_format(&panel.bottom, STYLE_DIM, " %s ",
-               text_or(subject_value(event, "name").text,
-                       text_or(subject_value(event, "scope").text, "")));
+               text_or(row_fetch(event, "name").text, text_or(row_fetch(event, "scope").text, "")));
 }
 
 /* From the chosen row on, or else the first: as many of one target's events as there is room for.
@@ -169,7 +169,7 @@ static void use_columns(struct ui *ui, struct list *list, const char *columns)
     list_init(&model, ui->schema, "", list->relation ? list->relation->spec->name : "", columns);
     if (model.columns.count != list->columns.count) {
         vector_swap(&model.columns, &list->columns);
-        list->laid_for = 0;
+        list->layout_width = 0;
     }
     list_free(&model);
 }
@@ -182,11 +182,11 @@ static void keep_only(struct list *list, const char *column)
     list->only_with = column;
 }
 
-static const char *lasting_cause(struct subject system)
+static const char *no_counters_reason(struct shown_row system)
 {
     const struct field *ipc = relation_field(system.relation, "ipc");
-    bool counts = counted_value(system, "cycles_per_second").known;
-    const struct text *note = counted_value(system, "counter_note").text;
+    bool counts = row_peek(system, "cycles_per_second").known;
+    const struct text *note = row_peek(system, "counter_note").text;
     if (!ipc || !system.ui->shown->now[ipc->slot])
         return system.ui->shown->interval_ns ? "they are not in this recording" : NULL;
     return counts ? NULL : text_or(note, NULL);
@@ -230,21 +230,21 @@ static void choose_lists(struct ui *ui, struct page *page, bool has_hardware)
 
 static void draw_counters(struct ui *ui, struct page *page, struct rect rect)
 {
-    char whose[PROCESS_LABEL_SIZE];
-    const char *cause = lasting_cause(system_subject(ui));
+    char row_label[PROCESS_LABEL_SIZE];
+    const char *cause = no_counters_reason(system_row(ui));
     choose_lists(ui, page, !cause);
     if (cause)
         draw_cause(ui, cause, &rect);
     int height = band_height(rect) * 4 / 5;
-    struct subject subject = graphed(ui, page, cause != NULL, whose);
-    if (subject.relation) {
-        draw_graphs(subject, whose, cut_top(&rect, height));
-        draw_figures(subject, &rect);
+    struct shown_row row = row_to_graph(ui, page, cause != NULL, row_label);
+    if (row.relation) {
+        draw_graphs(row, row_label, cut_top(&rect, height));
+        draw_figures(row, &rect);
     } else if (page->lists[EVENTS]->count) {
         draw_event_graphs(ui, page->lists[EVENTS], cut_top(&rect, height));
     }
     stack_lists(ui, page, rect);
 }
 
-const struct screen counters_screen = {"Counters", "counters", open_counters, draw_counters,
+const struct page_ops counters_page = {"Counters", "counters", open_counters, draw_counters,
                                        .short_name = "PMU"};

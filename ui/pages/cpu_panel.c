@@ -19,7 +19,7 @@ static int compare_loads(const void *left, const void *right)
     return a->node != b->node ? COMPARE(a->node, b->node) : COMPARE(a->id, b->id);
 }
 
-static void gather(const struct ui *ui, load_vector *loads)
+static void read_loads(const struct ui *ui, load_vector *loads)
 {
     const struct snapshot *snapshot = ui->shown;
     const struct relation *cpus = schema_relation(ui->schema, "cpus");
@@ -145,7 +145,7 @@ static int draw_cells(struct canvas *canvas, struct rect *rect, load_vector *loa
     return grid.per_cell;
 }
 
-static void draw_shares(struct subject system, struct rect line)
+static void draw_shares(struct shown_row system, struct rect line)
 {
     static const struct {
         const char *label, *name;
@@ -160,11 +160,11 @@ static void draw_shares(struct subject system, struct rect line)
     struct pen pen = pen_in(&system.ui->canvas, line);
     array_each(share, shares) {
         char text[NUMBER_SIZE];
-        struct value value = subject_value(system, share->name);
+        struct value value = row_fetch(system, share->name);
         bool roomy = line.width >= 46;
-        pen_figure(&pen, share->label, value.number < 0.5 ? STYLE_DIM : share->style,
-                   roomy || !value.known ? subject_text(text, system, share->name)
-                                         : format_fixed(text, value.number, 0));
+        pen_labeled(&pen, share->label, value.number < 0.5 ? STYLE_DIM : share->style,
+                    roomy || !value.known ? row_fetch_text(text, system, share->name)
+                                          : format_fixed(text, value.number, 0));
         pen.x -= !roomy;
     }
 }
@@ -172,22 +172,22 @@ static void draw_shares(struct subject system, struct rect line)
 void draw_cpu_panel(struct ui *ui, struct rect rect)
 {
     char text[NUMBER_SIZE], note[48];
-    struct subject system = system_subject(ui);
+    struct shown_row system = system_row(ui);
     struct panel panel = draw_panel(&ui->canvas, rect, "CPU", false);
     if (rect_is_empty(panel.inside))
         return;
-    pen_format(&panel.top, STYLE_TEXT, "%s ", subject_text(text, system, "cpu_percent"));
-    pen_format(&panel.top, STYLE_DIM, "of %s ", subject_text(text, system, "cpu_count"));
+    pen_format(&panel.top, STYLE_TEXT, "%s ", row_fetch_text(text, system, "cpu_percent"));
+    pen_format(&panel.top, STYLE_DIM, "of %s ", row_fetch_text(text, system, "cpu_count"));
     note_ipc(&panel.top, system);
-    if (subject_value(system, "cpu_temperature_celsius").known)
-        panel_note(&panel.top, STYLE_TEXT, subject_text(text, system, "cpu_temperature_celsius"));
-    if (subject_value(system, "cpu_frequency_hertz").known)
-        panel_note(&panel.top, STYLE_DIM, subject_text(text, system, "cpu_frequency_hertz"));
+    if (row_fetch(system, "cpu_temperature_celsius").known)
+        panel_note(&panel.top, STYLE_TEXT, row_fetch_text(text, system, "cpu_temperature_celsius"));
+    if (row_fetch(system, "cpu_frequency_hertz").known)
+        panel_note(&panel.top, STYLE_DIM, row_fetch_text(text, system, "cpu_frequency_hertz"));
     note_span(ui, &panel);
 
     draw_shares(system, cut_bottom(&panel.inside, 1));
     load_vector loads = {0};
-    gather(ui, &loads);
+    read_loads(ui, &loads);
     int most_lines = panel.inside.height - MAX(panel.inside.height / 3, 1);
     if (loads.count > 1 && most_lines > 0 &&
         !draw_bars(&ui->canvas, &panel.inside, &loads, most_lines)) {
@@ -197,7 +197,7 @@ void draw_cpu_panel(struct ui *ui, struct rect rect)
     }
     vector_free(&loads);
 
-    struct graph graph = subject_graph(system, "cpu_percent", STYLE_CPU);
+    struct graph graph = row_graph(system, "cpu_percent", STYLE_CPU);
     graph.top = 100;
     draw_graph(&ui->canvas, panel.inside, &graph);
 }

@@ -9,24 +9,24 @@ static void open_cpus(struct ui *ui, struct page *page)
 
 static void draw_cpus(struct ui *ui, struct page *page, struct rect rect)
 {
-    struct subject system = system_subject(ui), cgroup = narrowed_subject(ui);
-    struct subject pressed = cgroup.relation ? cgroup : system;
+    struct shown_row system = system_row(ui), cgroup = scope_cgroup(ui);
+    struct shown_row pressure_row = cgroup.relation ? cgroup : system;
     struct rect band = cut_top(&rect, band_height(rect));
     if (band.width >= 76) {
         struct panel panel =
-            draw_graph_panel(pressed, "Pressure", "cpu_pressure_percent",
-                             subject_graph(pressed, "cpu_pressure_percent", STYLE_WARNING),
+            draw_graph_panel(pressure_row, "Pressure", "cpu_pressure_percent",
+                             row_graph(pressure_row, "cpu_pressure_percent", STYLE_WARNING),
                              cut_right(&band, band.width * 3 / 8));
         char text[NUMBER_SIZE], note[64];
         if (cgroup.relation) /* the rest is the machine's */
             panel.top = panel.bottom = (struct pen){&ui->canvas};
         panel_note(&panel.top, STYLE_DIM,
-                   FORMAT(note, "running %s", subject_text(text, system, "running_threads")));
-        panel_note(
-            &panel.bottom, STYLE_DIM,
-            FORMAT(note, "switches %s", subject_text(text, system, "context_switches_per_second")));
+                   FORMAT(note, "running %s", row_fetch_text(text, system, "running_threads")));
         panel_note(&panel.bottom, STYLE_DIM,
-                   FORMAT(note, "forks %s", subject_text(text, system, "forks_per_second")));
+                   FORMAT(note, "switches %s",
+                          row_fetch_text(text, system, "context_switches_per_second")));
+        panel_note(&panel.bottom, STYLE_DIM,
+                   FORMAT(note, "forks %s", row_fetch_text(text, system, "forks_per_second")));
     }
     if (cgroup.relation)
         draw_cgroup_panels(cgroup, band, (struct rect){0});
@@ -35,4 +35,4 @@ static void draw_cpus(struct ui *ui, struct page *page, struct rect rect)
     stack_lists(ui, page, rect);
 }
 
-const struct screen cpus_screen = {"CPUs", "cpus", open_cpus, draw_cpus};
+const struct page_ops cpus_page = {"CPUs", "cpus", open_cpus, draw_cpus};

@@ -28,22 +28,21 @@ static void draw_disks(struct ui *ui, struct page *page, struct rect rect)
 {
     struct rect band = cut_top(&rect, band_height(rect) * 4 / 5);
     struct list *devices = page->lists[DEVICES];
-    struct subject disk = selected_subject(ui, devices);
+    struct shown_row disk = selected_row(ui, devices);
     struct traffic_source source = traffic_source(ui);
     bool one = devices->pinned && disk.pair.now;
 
     struct rect side = cut_right(&band, band.width >= 76 ? band.width * 3 / 8 : 0);
     if (one) {
-        draw_flow_panel(disk, &disk_flow, text_or(subject_value(disk, "name").text, "-"), band);
-        draw_graph_panel(disk, "Busy", "busy_percent",
-                         subject_graph(disk, "busy_percent", STYLE_CPU), side);
+        draw_flow_panel(disk, &disk_flow, text_or(row_fetch(disk, "name").text, "-"), band);
+        draw_graph_panel(disk, "Busy", "busy_percent", row_graph(disk, "busy_percent", STYLE_CPU),
+                         side);
     } else {
-        draw_flow_panel(source.subject, source.disk, source.narrowed ? "Its I/O" : "All disks",
-                        band);
-        draw_graph_panel(source.subject, "Pressure", "io_pressure_percent",
-                         subject_graph(source.subject, "io_pressure_percent", STYLE_WARNING), side);
+        draw_flow_panel(source.row, source.disk, source.is_cgroup ? "Its I/O" : "All disks", band);
+        draw_graph_panel(source.row, "Pressure", "io_pressure_percent",
+                         row_graph(source.row, "io_pressure_percent", STYLE_WARNING), side);
     }
     stack_lists(ui, page, rect);
 }
 
-const struct screen disks_screen = {"Disks", "disks", open_disks, draw_disks, .short_name = "Disk"};
+const struct page_ops disks_page = {"Disks", "disks", open_disks, draw_disks, .short_name = "Disk"};

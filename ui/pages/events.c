@@ -20,7 +20,7 @@ static void draw_notes(struct ui *ui, struct rect *rect)
 {
     const struct field *status = schema_field(ui->schema, "processes", "exit_status");
     const char *reason = ui->shown->interval_ns ? field_missing_sentence(ui->shown, status) : NULL;
-    double unread = ui->travel.timeline->unread;
+    double unread = ui->playback.timeline->unread;
     struct pen pen =
         pen_in(&ui->canvas, cut_bottom(rect, (reason || unread > 0) && rect->height > 6));
     if (unread > 0)
@@ -35,7 +35,8 @@ static void draw_in_full(struct ui *ui, struct rect *rect)
     const int indent = 2;
     struct list *list = ui_list(ui);
     const struct text *text =
-        field_value(list->view.snapshot, relation_field(list->relation, "text"), list_record(list))
+        field_value(list->view.snapshot, relation_field(list->relation, "text"),
+                    list_selected_pair(list))
             .text;
     if (!text || rect->height < 12 || text_width(&ui->canvas, text->bytes) < rect->width - 60)
         return;
@@ -47,10 +48,10 @@ static void draw_in_full(struct ui *ui, struct rect *rect)
 static void draw_events(struct ui *ui, struct page *page, struct rect rect)
 {
     struct list *findings = page->lists[FINDINGS], *events = page->lists[EVENTS];
-    if (page->drawn_in != ui->generation || journal_has_changed(ui) || !events->source) {
+    if (page->drawn_in != ui->generation || event_history_has_changed(ui) || !events->source) {
         snapshot_unref(findings->source);
         snapshot_unref(events->source);
-        findings->source = snapshot_ref(events->source = journal_snapshot(ui));
+        findings->source = snapshot_ref(events->source = event_history_snapshot(ui));
         list_changed(findings);
         list_changed(events);
         page->drawn_in = ui->generation;
@@ -65,36 +66,36 @@ static void draw_events(struct ui *ui, struct page *page, struct rect rect)
     stack_lists(ui, page, rect);
 }
 
-static bool go_back_to(struct ui *ui, uint64_t position)
+static bool seek_to_position(struct ui *ui, uint64_t position)
 {
-    struct time_range range = ui->travel.timeline->range(ui->travel.timeline);
+    struct time_range range = ui->playback.timeline->range(ui->playback.timeline);
     if (range.empty || position < range.first) {
         ui_say(ui, "The rewind buffer does not go back that far");
         return false;
     }
-    travel_to(ui, position, BACKWARDS);
+    playback_seek(ui, position, BACKWARDS);
     return true;
 }
 
 /* One that is not of the sample shown is seen where it appeared. */
 static void enter_finding(struct ui *ui, const struct list *list)
 {
-    const struct row *finding = list_record(list).now;
+    const struct row *finding = list_selected_pair(list).now;
     if (row_number(finding, FINDING_RANK) >= RANK_OF_CURRENT ||
-        go_back_to(ui, casebook_position(&ui->journal.casebook, finding->key)))
-        open_evidence(ui, finding);
+        seek_to_position(ui, finding_history_position(&ui->event_history.findings, finding->key)))
+        open_finding(ui, finding);
 }
 
 static void enter_event(struct ui *ui, const struct list *list)
 {
-    uint64_t position = journal_position(list->selected_key);
-    struct value pid =
-        field_value(list->view.snapshot, relation_field(list->relation, "pid"), list_record(list));
-    if (!go_back_to(ui, position))
+    uint64_t position = event_history_position(list->selected_key);
+    struct value pid = field_value(list->view.snapshot, relation_field(list->relation, "pid"),
+                                   list_selected_pair(list));
+    if (!seek_to_position(ui, position))
         return;
     struct row_pair process =
         row_pair_find_id(ui->shown, schema_slot(ui->schema, "processes"), (uint64_t)to_int(pid));
-    if (pid.known && process.now && ui->travel.position == position)
+    if (pid.known && process.now && ui->playback.position == position)
         open_process(ui, process);
     else
         ui_switch_tab(ui, 0);
@@ -107,4 +108,4 @@ static void enter_row(struct ui *ui, struct page *page)
         (page->focus == FINDINGS ? enter_finding : enter_event)(ui, list);
 }
 
-const struct screen events_screen = {"Events", "events", open_events, draw_events, enter_row};
+const struct page_ops events_page = {"Events", "events", open_events, draw_events, enter_row};

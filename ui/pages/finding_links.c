@@ -14,7 +14,7 @@ static const struct row *worst_finding(struct ui *ui, size_t *count)
     struct filter filter = {0};
     struct view view = {0};
     filter_copy(&filter, ui->setup->filter);
-    filter_set(&filter.within, narrowed_path(ui));
+    filter_set(&filter.within, drilldown_path(ui));
     view_build(
         &view, ui->shown,
         &(struct query){findings, &filter, {relation_field(findings, findings->spec->order)}});
@@ -45,16 +45,16 @@ void draw_finding_line(struct ui *ui, struct rect *rect)
     pen_format(&pen, STYLE_DIM, " %s", more);
     ui_hotspot(ui, (struct hotspot){area, HOT_KEY, .key = '!'});
     ui_hotspot(ui,
-               (struct hotspot){corner, HOT_KEY, .key = '1' + (int)ui_tab_of(ui, &events_screen)});
+               (struct hotspot){corner, HOT_KEY, .key = '1' + (int)ui_tab_of(ui, &events_page)});
     canvas_put(&ui->canvas, area.x + 1, area.y, severity_symbol(severity),
                severity_style(severity));
     draw_paragraph(&ui->canvas, &area, severity_style(severity), text, indent, lines);
 }
 
-static void select_in_tab(struct ui *ui, const struct screen *screen, const char *table,
+static void select_in_tab(struct ui *ui, const struct page_ops *ops, const char *table,
                           struct key key)
 {
-    ui_switch_tab(ui, ui_tab_of(ui, screen));
+    ui_switch_tab(ui, ui_tab_of(ui, ops));
     struct page *page = ui_page(ui);
     for (int i = 0; i < page->list_count; i++) {
         struct list *list = page->lists[i];
@@ -68,40 +68,40 @@ static void select_in_tab(struct ui *ui, const struct screen *screen, const char
     }
 }
 
-void open_evidence(struct ui *ui, const struct row *finding)
+void open_finding(struct ui *ui, const struct row *finding)
 {
     const char *table = row_string(finding, FINDING_EVIDENCE);
     const char *kind = row_string(finding, FINDING_KIND);
-    struct subject subject =
-        subject_of(ui, table,
-                   (struct key){row_counter(finding, FINDING_EVIDENCE_ID),
-                                row_counter(finding, FINDING_EVIDENCE_GENERATION)});
-    if (!subject.pair.now)
+    struct shown_row row =
+        find_row(ui, table,
+                 (struct key){row_counter(finding, FINDING_EVIDENCE_ID),
+                              row_counter(finding, FINDING_EVIDENCE_GENERATION)});
+    if (!row.pair.now)
         ui_say(ui, "%s is gone", row_string(finding, FINDING_SUBJECT));
     else if (equals(table, "cgroups"))
-        narrow_to(ui, row_string(finding, FINDING_CGROUP), true);
+        drilldown_push(ui, row_string(finding, FINDING_CGROUP), true);
     else if (equals(table, "processes"))
-        open_process(ui, subject.pair);
+        open_process(ui, row.pair);
     else if (equals(table, "accelerators"))
-        open_accelerator(subject);
+        open_accelerator(row);
     else if (equals(table, "disks") || equals(table, "filesystems"))
-        select_in_tab(ui, &disks_screen, table, subject.key);
+        select_in_tab(ui, &disks_page, table, row.key);
     else if (equals(kind, "network_loss"))
-        select_in_tab(ui, &network_screen, table, subject.key);
+        select_in_tab(ui, &network_page, table, row.key);
     else
-        ui_switch_tab(ui, equals(kind, "cpu_steal") ? ui_tab_of(ui, &cpus_screen) : 0);
+        ui_switch_tab(ui, equals(kind, "cpu_steal") ? ui_tab_of(ui, &cpus_page) : 0);
 }
 
 bool has_finding(struct ui *ui)
 {
-    return ui_page(ui)->screen == &overview_screen && worst_finding(ui, &(size_t){0});
+    return ui_page(ui)->ops == &overview_page && worst_finding(ui, &(size_t){0});
 }
 
 void act_finding(struct ui *ui, int key)
 {
     const struct row *worst = worst_finding(ui, &(size_t){0});
     if (worst)
-        open_evidence(ui, worst);
+        open_finding(ui, worst);
     else
         ui_say(ui, "Nothing has been found to be wrong");
 }

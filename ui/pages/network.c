@@ -27,16 +27,16 @@ static void draw_tcp_panel(struct ui *ui, struct rect rect)
 {
     static const struct flow remainder = {"rx", "unattributed_receive_bytes_per_second", "tx",
                                           "unattributed_transmit_bytes_per_second"};
-    struct subject system = system_subject(ui);
+    struct shown_row system = system_row(ui);
     struct panel panel =
-        draw_panel(&ui->canvas, rect, is_narrowed(ui) ? "Machine's TCP" : "TCP", false);
+        draw_panel(&ui->canvas, rect, has_cgroup_scope(ui) ? "Machine's TCP" : "TCP", false);
     char text[NUMBER_SIZE];
     pen_format(&panel.top, STYLE_DIM, "%s connections ",
-               subject_text(text, system, "tcp_connections"));
+               row_fetch_text(text, system, "tcp_connections"));
 
     struct pen pen = pen_in(&ui->canvas, cut_top(&panel.inside, 1));
     pen_field(&pen, system, "retransmits", "tcp_retransmits_per_second");
-    if (subject_value(system, "tcp_retransmits_per_second").number > 0)
+    if (row_fetch(system, "tcp_retransmits_per_second").number > 0)
         pen_field(&pen, system, "", "tcp_retransmit_percent");
     pen_field(&pen, system, "loopback", "loopback_bytes_per_second");
 
@@ -51,17 +51,17 @@ static void draw_network(struct ui *ui, struct page *page, struct rect rect)
 {
     struct rect band = cut_top(&rect, band_height(rect) * 4 / 5);
     struct list *links = page->lists[page->focus == RDMA_PORTS ? RDMA_PORTS : INTERFACES];
-    struct subject link = selected_subject(ui, links);
+    struct shown_row link = selected_row(ui, links);
     struct traffic_source source = traffic_source(ui);
 
     draw_tcp_panel(ui, cut_right(&band, band.width >= 76 ? MAX(band.width * 3 / 8, 39) : 0));
     if (link.pair.now && (links->pinned || page->focus == RDMA_PORTS))
-        draw_flow_panel(link, &network_flow, text_or(subject_value(link, "name").text, "-"), band);
+        draw_flow_panel(link, &network_flow, text_or(row_fetch(link, "name").text, "-"), band);
     else
-        draw_flow_panel(source.subject, source.network,
-                        source.narrowed ? source.network_title : "Physical links", band);
+        draw_flow_panel(source.row, source.network,
+                        source.is_cgroup ? source.network_title : "Physical links", band);
     stack_lists(ui, page, rect);
 }
 
-const struct screen network_screen = {"Network", "interfaces", open_network, draw_network,
+const struct page_ops network_page = {"Network", "interfaces", open_network, draw_network,
                                       .short_name = "Net"};

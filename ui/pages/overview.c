@@ -3,7 +3,7 @@
 #include "ui/pages/finding_links.h"
 #include "ui/state/drilldown.h"
 
-static void draw_pressure(struct subject system, struct rect line)
+static void draw_pressure(struct shown_row system, struct rect line)
 {
     struct pen pen = pen_in(&system.ui->canvas, line);
     if (line.width >= 32)
@@ -19,19 +19,19 @@ static void draw_pressure(struct subject system, struct rect line)
     }
 }
 
-static void draw_memory_figures(struct subject system, struct rect first, struct rect second)
+static void draw_memory_figures(struct shown_row system, struct rect first, struct rect second)
 {
     char text[NUMBER_SIZE];
     struct pen pen = pen_in(&system.ui->canvas, first);
-    pen_figure(&pen, "used", STYLE_MEMORY, subject_text(text, system, "memory_used_bytes"));
-    pen_figure(&pen, "cache", STYLE_CACHE, subject_text(text, system, "memory_cache_bytes"));
+    pen_labeled(&pen, "used", STYLE_MEMORY, row_fetch_text(text, system, "memory_used_bytes"));
+    pen_labeled(&pen, "cache", STYLE_CACHE, row_fetch_text(text, system, "memory_cache_bytes"));
     pen_field(&pen, system, "free", "memory_free_bytes");
     pen_field(&pen, system, "shared", "memory_shared_bytes");
 
     pen = pen_in(&system.ui->canvas, second);
     pen_field(&pen, system, second.width >= 32 ? "available" : "avail", "memory_available_bytes");
-    if (value_or(subject_value(system, "swap_total_bytes"), 1) == 0)
-        pen_figure(&pen, "", STYLE_DIM, "no swap");
+    if (value_or(row_fetch(system, "swap_total_bytes"), 1) == 0)
+        pen_labeled(&pen, "", STYLE_DIM, "no swap");
     else if (pen_field(&pen, system, "swap", "swap_used_bytes") && pen.x--)
         pen_field(&pen, system, "of", "swap_total_bytes");
 }
@@ -39,30 +39,30 @@ static void draw_memory_figures(struct subject system, struct rect first, struct
 static void draw_memory_panel(struct ui *ui, struct rect rect)
 {
     char used[NUMBER_SIZE], total[NUMBER_SIZE];
-    struct subject system = system_subject(ui);
+    struct shown_row system = system_row(ui);
     struct panel panel = draw_panel(&ui->canvas, rect, "Memory", false);
     struct rect inside = panel.inside;
     if (rect_is_empty(inside))
         return;
-    double size = subject_value(system, "memory_total_bytes").number;
-    double percent = subject_value(system, "memory_used_percent").number;
+    double size = row_fetch(system, "memory_total_bytes").number;
+    double percent = row_fetch(system, "memory_used_percent").number;
     pen_format(&panel.top, style_of_fill(percent, STYLE_TEXT), "%s ",
-               subject_text(used, system, "memory_used_bytes"));
+               row_fetch_text(used, system, "memory_used_bytes"));
     if (pen_room(&panel.top) >= 9)
         pen_format(&panel.top, STYLE_DIM, "of %s ",
-                   subject_text(total, system, "memory_total_bytes"));
+                   row_fetch_text(total, system, "memory_total_bytes"));
 
-    if (subject_value(system, "cpu_pressure_percent").known || !ui->shown->interval_ns)
+    if (row_fetch(system, "cpu_pressure_percent").known || !ui->shown->interval_ns)
         draw_pressure(system, cut_bottom(&inside, 1));
     struct rect second = cut_bottom(&inside, 1), first = cut_bottom(&inside, 1);
     draw_memory_figures(system, first, second);
-    double cache = size > 0 ? subject_value(system, "memory_cache_bytes").number / size : 0;
+    double cache = size > 0 ? row_fetch(system, "memory_cache_bytes").number / size : 0;
     draw_meter(&ui->canvas, cut_bottom(&inside, 1),
                (struct segment[]){{percent / 100, style_of_fill(percent, STYLE_MEMORY)},
                                   {cache, STYLE_CACHE, true}},
                2);
 
-    struct graph graph = subject_graph(system, "memory_used_bytes", STYLE_MEMORY);
+    struct graph graph = row_graph(system, "memory_used_bytes", STYLE_MEMORY);
     graph.top = size;
     draw_graph(&ui->canvas, inside, &graph);
     if (inside.height)
@@ -87,13 +87,13 @@ static void note_busiest(struct ui *ui, struct pen *pen, const char *table, cons
     view_free(&view);
 }
 
-static void draw_flow(struct subject subject, const char *label, const struct flow *flow,
+static void draw_flow(struct shown_row row, const char *label, const struct flow *flow,
                       struct rect rect)
 {
-    struct pen pen = pen_in(&subject.ui->canvas, cut_top(&rect, 1));
+    struct pen pen = pen_in(&row.ui->canvas, cut_top(&rect, 1));
     pen_format(&pen, STYLE_HEADER, "%s ", label);
-    pen_flow(&pen, subject, flow);
-    draw_flow_graph(subject, flow, rect);
+    pen_flow(&pen, row, flow);
+    draw_flow_graph(row, flow, rect);
 }
 
 static void draw_io_panels(struct ui *ui, struct rect rect)
@@ -103,22 +103,22 @@ static void draw_io_panels(struct ui *ui, struct rect rect)
     if (rect.width >= 64 || rect.height >= 10) {
         struct rect disk =
             rect.width >= 64 ? cut_left(&rect, rect.width / 2) : cut_top(&rect, rect.height / 2);
-        below_disk = draw_flow_panel(source.subject, source.disk, "Disk", disk).bottom;
+        below_disk = draw_flow_panel(source.row, source.disk, "Disk", disk).bottom;
         below_network =
-            draw_flow_panel(source.subject, source.network, source.network_title, rect).bottom;
+            draw_flow_panel(source.row, source.network, source.network_title, rect).bottom;
     } else {
         struct panel panel = draw_panel(&ui->canvas, rect, "Disk and network", false);
-        draw_flow(source.subject, "disk", source.disk,
+        draw_flow(source.row, "disk", source.disk,
                   cut_top(&panel.inside, (panel.inside.height + 1) / 2));
-        draw_flow(source.subject, source.network_label, source.network, panel.inside);
+        draw_flow(source.row, source.network_label, source.network, panel.inside);
         note_span(ui, &panel);
         below_disk = panel.bottom;
     }
-    if (source.narrowed) {
+    if (source.is_cgroup) {
         char text[NUMBER_SIZE], note[NUMBER_SIZE + 8];
         panel_note(
             &below_disk, STYLE_DIM,
-            FORMAT(note, "io psi %s", subject_text(text, source.subject, "io_pressure_percent")));
+            FORMAT(note, "io psi %s", row_fetch_text(text, source.row, "io_pressure_percent")));
         return;
     }
     note_busiest(ui, &below_disk, "disks", "busy_percent", 1);
@@ -133,7 +133,7 @@ static void open_process_tab(struct ui *ui, struct page *page)
 static void draw_overview(struct ui *ui, struct page *page, struct rect rect)
 {
     struct rect band = cut_top(&rect, band_height(rect));
-    struct subject cgroup = narrowed_subject(ui);
+    struct shown_row cgroup = scope_cgroup(ui);
     if (band.width >= 76)
         draw_io_panels(ui, cut_right(&band, band.width >= 180 ? band.width * 2 / 5
                                                               : MAX(band.width * 3 / 10, 26)));
@@ -154,7 +154,7 @@ static void draw_overview(struct ui *ui, struct page *page, struct rect rect)
     stack_lists(ui, page, rect);
 }
 
-const struct screen overview_screen = {"Overview", "processes", open_process_tab, draw_overview,
+const struct page_ops overview_page = {"Overview", "processes", open_process_tab, draw_overview,
                                        .short_name = "All"};
-const struct screen processes_screen = {"Processes", "processes", open_process_tab, stack_lists,
+const struct page_ops processes_page = {"Processes", "processes", open_process_tab, stack_lists,
                                         .short_name = "Procs"};

@@ -4,10 +4,10 @@
 #include "ui/state.h"
 
 /* In the order of their numbers; ends with NULL. */
-extern const struct screen *const tab_screens[];
-extern const struct screen overview_screen, processes_screen, containers_screen, cpus_screen,
-    accelerators_screen, disks_screen, network_screen, counters_screen, events_screen, trace_screen,
-    process_screen;
+extern const struct page_ops *const tab_registry[];
+extern const struct page_ops overview_page, processes_page, containers_page, cpus_page,
+    accelerators_page, disks_page, network_page, counters_page, events_page, trace_page,
+    process_page;
 
 void open_process(struct ui *ui, struct row_pair process);
 /* The processes whose `field` has this text. */
@@ -22,35 +22,35 @@ void click_frame(struct ui *ui, size_t frame);
 char *process_label(char out[PROCESS_LABEL_SIZE], const struct ui *ui, struct row_pair process);
 
 /* Keep series going that are not on the screen, so that a graph has a past when it appears. */
-void keep_history(struct ui *ui);
-void keep_process_history(struct ui *ui, struct row_pair process);
+void retain_series(struct ui *ui);
+void retain_process_series(struct ui *ui, struct row_pair process);
 
 /* One row of the snapshot shown, whose values are asked for by column name. */
-struct subject {
+struct shown_row {
     struct ui *ui;
     const struct relation *relation;
     struct key key;
     struct row_pair pair;
 };
 
-struct subject subject_of(struct ui *ui, const char *table, struct key key);
-struct subject system_subject(struct ui *ui);
+struct shown_row find_row(struct ui *ui, const char *table, struct key key);
+struct shown_row system_row(struct ui *ui);
 /* The row selected in a list. */
-struct subject selected_subject(struct ui *ui, struct list *list);
+struct shown_row selected_row(struct ui *ui, struct list *list);
 
-void open_accelerator(struct subject card);
+void open_accelerator(struct shown_row card);
 
 /* Asking for a value also asks the sampler for its table. */
-struct value subject_value(struct subject subject, const char *name);
-const char *subject_text(char out[NUMBER_SIZE], struct subject subject, const char *name);
+struct value row_fetch(struct shown_row row, const char *name);
+const char *row_fetch_text(char out[NUMBER_SIZE], struct shown_row row, const char *name);
 /* A graph of one column, for the caller to adjust. */
-struct graph subject_graph(struct subject subject, const char *name, enum style style);
+struct graph row_graph(struct shown_row row, const char *name, enum style style);
 /* "label value", whole or not at all. */
-bool pen_field(struct pen *pen, struct subject subject, const char *label, const char *name);
+bool pen_field(struct pen *pen, struct shown_row row, const char *label, const char *name);
 
 /* "label 25% of 50%", or without the limit if there is none. */
-void pen_use(struct pen *pen, struct subject subject, const char *label, const char *used,
-             const char *limit);
+void pen_usage(struct pen *pen, struct shown_row row, const char *label, const char *used,
+               const char *limit);
 
 /* Two opposite rates, such as reads and writes. */
 struct flow {
@@ -60,12 +60,12 @@ struct flow {
 extern const struct flow disk_flow, network_flow, system_disk_flow, system_network_flow;
 
 /* The two figures on one line; with more room, a graph of each, mirrored. */
-void pen_flow(struct pen *pen, struct subject subject, const struct flow *flow);
-void draw_flow_graph(struct subject subject, const struct flow *flow, struct rect rect);
-struct panel draw_flow_panel(struct subject subject, const struct flow *flow, const char *title,
+void pen_flow(struct pen *pen, struct shown_row row, const struct flow *flow);
+void draw_flow_graph(struct shown_row row, const struct flow *flow, struct rect rect);
+struct panel draw_flow_panel(struct shown_row row, const struct flow *flow, const char *title,
                              struct rect rect);
 /* One graph, with its present value after the title. */
-struct panel draw_graph_panel(struct subject subject, const char *title, const char *name,
+struct panel draw_graph_panel(struct shown_row row, const char *title, const char *name,
                               struct graph graph, struct rect rect);
 /* Notes the time that the panel's graphs cover. */
 void note_span(const struct ui *ui, struct panel *panel);
@@ -73,17 +73,17 @@ void note_span(const struct ui *ui, struct panel *panel);
 /* The overview's table of cards. It takes its lines off the rectangle; none if there is no card. */
 void draw_accelerator_summary(struct ui *ui, struct rect *rect);
 void draw_cpu_panel(struct ui *ui, struct rect rect);
-void draw_cgroup_panels(struct subject cgroup, struct rect cpu, struct rect memory);
+void draw_cgroup_panels(struct shown_row cgroup, struct rect cpu, struct rect memory);
 
 /*
  * Whose disk and network traffic the panels show: the machine's, or that of the cgroup drilled
  * into.
  */
 struct traffic_source {
-    struct subject subject;
+    struct shown_row row;
     const struct flow *disk, *network;
     const char *network_title, *network_label;
-    bool narrowed;
+    bool is_cgroup;
 };
 
 struct traffic_source traffic_source(struct ui *ui);

@@ -21,13 +21,13 @@ char *process_label(char out[PROCESS_LABEL_SIZE], const struct ui *ui, struct ro
 void open_process(struct ui *ui, struct row_pair process)
 {
     char label[PROCESS_LABEL_SIZE];
-    ui_open(ui, &process_screen, process.now->key, process_label(label, ui, process));
+    ui_open_page(ui, &process_page, process.now->key, process_label(label, ui, process));
 }
 
 static void open_lists(struct ui *ui, struct page *page)
 {
     filter_free(&page->scope);
-    vector_push(&page->scope.pids, (int)page->subject.id);
+    vector_push(&page->scope.pids, (int)page->row_key.id);
     page_add_list(ui, page, "Threads", "threads",
                   "tid,name,cpu_percent,state,cpu_wait_percent,cpu_time_seconds,last_cpu,"
                   "read_bytes_per_second,write_bytes_per_second,nice,age_seconds");
@@ -35,11 +35,11 @@ static void open_lists(struct ui *ui, struct page *page)
     page_add_list(ui, page, "Limits", "limits", "name,soft,hard,unit");
 }
 
-static void draw_graphs(struct subject process, struct rect band)
+static void draw_graphs(struct shown_row process, struct rect band)
 {
     int panels = band.width >= 120 ? 4 : band.width >= 72 ? 3 : 2, width = band.width / panels;
-    struct graph cpu = subject_graph(process, "cpu_percent", STYLE_CPU);
-    struct graph memory = subject_graph(process, "rss_bytes", STYLE_MEMORY);
+    struct graph cpu = row_graph(process, "cpu_percent", STYLE_CPU);
+    struct graph memory = row_graph(process, "rss_bytes", STYLE_MEMORY);
     if (panels > 3)
         draw_flow_panel(process, &network_flow, "TCP", cut_right(&band, width));
     if (panels > 2)
@@ -49,33 +49,33 @@ static void draw_graphs(struct subject process, struct rect band)
 }
 
 /* A text on a line of its own, or why it is unknown. */
-static void draw_fact(struct subject subject, const char *label, const char *name, struct rect line)
+static void draw_fact(struct shown_row row, const char *label, const char *name, struct rect line)
 {
-    struct pen pen = pen_in(&subject.ui->canvas, line);
-    const struct field *field = relation_field(subject.relation, name);
-    struct value value = subject_value(subject, name);
+    struct pen pen = pen_in(&row.ui->canvas, line);
+    const struct field *field = relation_field(row.relation, name);
+    struct value value = row_fetch(row, name);
     pen_format(&pen, STYLE_DIM, "%s ", label);
     if (value.text)
         pen_text(&pen, STYLE_TEXT, value.text->bytes);
     else if (field)
-        pen_format(&pen, STYLE_DIM, "- (%s)", field_reason(subject.ui->shown, field));
+        pen_format(&pen, STYLE_DIM, "- (%s)", field_reason(row.ui->shown, field));
 }
 
-static void draw_figures(struct subject process, struct subject details, struct rect first,
+static void draw_figures(struct shown_row process, struct shown_row details, struct rect first,
                          struct rect second)
 {
     struct pen pen = pen_in(&process.ui->canvas, first);
     char status[NUMBER_SIZE];
-    if (subject_value(process, "exit_status").known)
-        pen_figure(&pen, subject_value(process, "exit_signal").known ? "ended by" : "exit status",
-                   subject_value(process, "exit_status").number != 0 ? STYLE_CRITICAL : STYLE_TEXT,
-                   text_or(subject_value(process, "exit_signal").text,
-                           subject_text(status, process, "exit_status")));
+    if (row_fetch(process, "exit_status").known)
+        pen_labeled(&pen, row_fetch(process, "exit_signal").known ? "ended by" : "exit status",
+                    row_fetch(process, "exit_status").number != 0 ? STYLE_CRITICAL : STYLE_TEXT,
+                    text_or(row_fetch(process, "exit_signal").text,
+                            row_fetch_text(status, process, "exit_status")));
     pen_field(&pen, process, "user", "user");
-    if (subject_value(process, "container").known)
+    if (row_fetch(process, "container").known)
         pen_field(&pen, process, "container", "container");
     pen_field(&pen, process, "state", "state");
-    if (subject_value(details, "wait_channel").known)
+    if (row_fetch(details, "wait_channel").known)
         pen_field(&pen, details, "in", "wait_channel");
     pen_field(&pen, process, "parent", "ppid");
     pen_field(&pen, process, "nice", "nice");
@@ -85,7 +85,7 @@ static void draw_figures(struct subject process, struct subject details, struct 
     pen_field(&pen, details, "CPUs", "allowed_cpus");
 
     pen = pen_in(&process.ui->canvas, second);
-    pen_field(&pen, details, subject_value(details, "stale").number != 0 ? "PSS (stale)" : "PSS",
+    pen_field(&pen, details, row_fetch(details, "stale").number != 0 ? "PSS (stale)" : "PSS",
               "pss_bytes");
     pen_field(&pen, details, "private", "private_bytes");
     pen_field(&pen, details, "peak", "peak_rss_bytes");
@@ -96,11 +96,11 @@ static void draw_figures(struct subject process, struct subject details, struct 
     pen_field(&pen, details, "OOM score", "oom_score");
 }
 
-static void draw_facts(struct subject process, const char *title, struct rect *rect)
+static void draw_facts(struct shown_row process, const char *title, struct rect *rect)
 {
     struct ui *ui = process.ui;
-    struct subject details = subject_of(ui, "process_details", process.key);
-    const char *command = text_or(subject_value(process, "command").text, "");
+    struct shown_row details = find_row(ui, "process_details", process.key);
+    const char *command = text_or(row_fetch(process, "command").text, "");
     bool counted = has_counters(process);
     int most_lines = CLAMP(rect->height - 13 - counted, 1, 6);
     int needed = paragraph_lines(&ui->canvas, command, rect->width - 4, most_lines + 1),
@@ -137,36 +137,37 @@ static void draw_lists(struct ui *ui, struct page *page, struct rect rect)
     }
 }
 
-static const char *process_absence(const struct ui *ui)
+static const char *no_process_message(const struct ui *ui)
 {
-    return ui->travel.away ? "The process is not in this sample." : "The process has ended.";
+    return ui->playback.in_history ? "The process is not in this sample."
+                                   : "The process has ended.";
 }
 
 static void draw_process(struct ui *ui, struct page *page, struct rect rect)
 {
-    struct subject process = subject_of(ui, "processes", page->subject);
+    struct shown_row process = find_row(ui, "processes", page->row_key);
     draw_graphs(process, cut_top(&rect, band_height(rect) * 4 / 5));
     if (!process.pair.now) {
         struct panel panel = draw_panel(&ui->canvas, cut_top(&rect, 3), page->label, false);
         struct pen pen = pen_in(&ui->canvas, panel.inside);
-        pen_text(&pen, STYLE_WARNING, process_absence(ui));
+        pen_text(&pen, STYLE_WARNING, no_process_message(ui));
         return;
     }
-    vector_push(&ui->request.focus, (int)page->subject.id);
+    vector_push(&ui->request.focus, (int)page->row_key.id);
     process_label(page->label, ui, process.pair);
     draw_facts(process, page->label, &rect);
     draw_lists(ui, page, rect);
 }
 
-static void list_every_figure(struct subject subject, const char *heading)
+static void list_every_figure(struct shown_row row, const char *heading)
 {
-    struct ui *ui = subject.ui;
-    if (!subject.relation)
+    struct ui *ui = row.ui;
+    if (!row.relation)
         return;
     dialog_add_heading(ui, heading);
-    vector_each(field, &subject.relation->fields) {
+    vector_each(field, &row.relation->fields) {
         char number[NUMBER_SIZE], reason[320];
-        struct value value = field_value(ui->shown, field, subject.pair);
+        struct value value = field_value(ui->shown, field, row.pair);
         if (!field_is_internal(field) && !equals(field->column->name, "command"))
             dialog_add(ui, field->column->header,
                        value.known ? with_unit(number, field->column, value)
@@ -176,29 +177,29 @@ static void list_every_figure(struct subject subject, const char *heading)
 
 static void show_everything(struct ui *ui, struct page *page)
 {
-    struct subject process = subject_of(ui, "processes", page->subject);
+    struct shown_row process = find_row(ui, "processes", page->row_key);
     if (!process.pair.now)
         return;
     dialog_open(ui, DIALOG_PAGER, "Up, Down, Space scroll  Esc close", "%s", page->label);
-    dialog_add(ui, "COMMAND", text_or(subject_value(process, "command").text, "-"));
-    list_every_figure(subject_of(ui, "process_details", page->subject), "Details");
+    dialog_add(ui, "COMMAND", text_or(row_fetch(process, "command").text, "-"));
+    list_every_figure(find_row(ui, "process_details", page->row_key), "Details");
     list_every_figure(process, "Figures");
 }
 
-const struct screen process_screen = {"Process", "processes", open_lists, draw_process,
+const struct page_ops process_page = {"Process", "processes", open_lists, draw_process,
                                       show_everything};
 
 static void open_members(struct ui *ui, struct page *page)
 {
     struct list *list = page_add_list(ui, page, "", "processes", NULL);
     list_free(list);
-    arrange_initially(ui, list);
+    process_list_init(ui, list);
 }
 
 void open_group(struct ui *ui, const struct field *field, const struct text *text)
 {
-    static const struct screen members_screen = {"Members", "processes", open_members, stack_lists};
-    struct page *page = ui_open(ui, &members_screen, (struct key){0}, text_or(text, "-"));
+    static const struct page_ops members_page = {"Members", "processes", open_members, stack_lists};
+    struct page *page = ui_open_page(ui, &members_page, (struct key){0}, text_or(text, "-"));
     filter_set(&page->scope.same_field, field->column->name);
     filter_set(&page->scope.same_text, text_or(text, ""));
 }

@@ -5,18 +5,18 @@
 
 static const struct {
     const char *title, *table, *group_by;
-} views[ARRANGEMENTS] = {
+} views[PROCESS_VIEW_COUNT] = {
     [AS_LIST] = {"Processes", "processes"},     [AS_TREE] = {"Process tree", "processes"},
     [AS_THREADS] = {"Threads", "threads"},      [BY_PROGRAM] = {"Programs", "processes", "name"},
     [BY_USER] = {"Users", "processes", "user"},
 };
 
-enum arrangement arrangement_of(const struct list *list)
+enum process_view process_view_of(const struct list *list)
 {
-    enum arrangement arrangement = AS_LIST;
-    while (arrangement < BY_USER && list->title != views[arrangement].title)
-        arrangement++;
-    return arrangement;
+    enum process_view view = AS_LIST;
+    while (view < BY_USER && list->title != views[view].title)
+        view++;
+    return view;
 }
 
 bool column_is_chosen(const struct ui *ui, const struct field *field)
@@ -41,7 +41,7 @@ static void choose_columns(const struct ui *ui, struct list *list, bool of_proce
 {
     const field_vector *typed = &ui->setup->columns;
     list->columns.count = 0;
-    list->laid_for = 0;
+    list->layout_width = 0;
     if (of_processes && typed->count && !list->group_by) {
         vector_each(field, typed)
             vector_push(&list->columns, (struct list_column){*field, CHOSEN_PRIORITY});
@@ -59,12 +59,12 @@ static void choose_columns(const struct ui *ui, struct list *list, bool of_proce
         vector_push(&list->columns, (struct list_column){list->group_by});
 }
 
-void arrange(struct ui *ui, struct list *list, enum arrangement arrangement)
+void use_process_view(struct ui *ui, struct list *list, enum process_view view)
 {
-    const struct relation *relation = schema_relation(ui->schema, views[arrangement].table);
+    const struct relation *relation = schema_relation(ui->schema, views[view].table);
     if (!relation)
         return;
-    const struct field *group_by = relation_field(relation, views[arrangement].group_by);
+    const struct field *group_by = relation_field(relation, views[view].group_by);
     const struct field *sorted =
         list->order.field ? relation_field(relation, list->order.field->column->name) : NULL;
     if (!sorted || (group_by && sorted != group_by && sorted->column->aggregate != AGG_SUM))
@@ -75,25 +75,25 @@ void arrange(struct ui *ui, struct list *list, enum arrangement arrangement)
     if (relation != list->relation || group_by != list->group_by)
         list_unpin(list);
 
-    list->title = views[arrangement].title;
+    list->title = views[view].title;
     list->relation = relation;
     list->group_by = group_by;
-    list->tree = arrangement == AS_TREE;
+    list->tree = view == AS_TREE;
     list->held.count = 0;
-    choose_columns(ui, list, arrangement != AS_THREADS);
+    choose_columns(ui, list, view != AS_THREADS);
     list_changed(list);
 }
 
-void arrange_initially(struct ui *ui, struct list *list)
+void process_list_init(struct ui *ui, struct list *list)
 {
     const struct ui_setup *setup = ui->setup;
     list_init(list, ui->schema, views[AS_LIST].title, "processes", NULL);
     const struct field *saved = relation_field(list->relation, ui->settings->sort);
-    list->arrangeable = true;
+    list->is_process_list = true;
     list->limit = setup->top;
     list->empty = "No process matches";
     list->order.reversed = setup->order.reversed;
     if (setup->order.field || saved)
         list->order.field = setup->order.field ? setup->order.field : saved;
-    arrange(ui, list, ui->settings->switches[SWITCH_TREE] ? AS_TREE : AS_LIST);
+    use_process_view(ui, list, ui->settings->switches[SWITCH_TREE] ? AS_TREE : AS_LIST);
 }

@@ -3,20 +3,20 @@
 
 #include "ui/state.h"
 
-enum arrangement {
+enum process_view {
     AS_LIST,
     AS_TREE,
     AS_THREADS,
     BY_PROGRAM,
     BY_USER,
-    ARRANGEMENTS
+    PROCESS_VIEW_COUNT
 };
 
 /* Sets a list up as the settings and the command line say. */
-void arrange_initially(struct ui *ui, struct list *list);
+void process_list_init(struct ui *ui, struct list *list);
 /* Keeps the filter, and the sort column if the new view has it. */
-void arrange(struct ui *ui, struct list *list, enum arrangement arrangement);
-enum arrangement arrangement_of(const struct list *list);
+void use_process_view(struct ui *ui, struct list *list, enum process_view view);
+enum process_view process_view_of(const struct list *list);
 
 /* Whether the user's choice, or else the default, includes a column of the processes. */
 bool column_is_chosen(const struct ui *ui, const struct field *field);

@@ -42,7 +42,7 @@ static void choose_switch(struct ui *ui, struct menu_item *item)
     if (item->number == SWITCH_MOUSE)
         terminal_use_mouse(on);
     else if (item->number == SWITCH_TREE)
-        arrange(ui, &ui->processes, on ? AS_TREE : AS_LIST);
+        use_process_view(ui, &ui->processes, on ? AS_TREE : AS_LIST);
     else if (item->number == SWITCH_KERNEL_THREADS)
         ui->kernel_threads = on;
     ui_changed(ui);
@@ -54,9 +54,9 @@ static void choose_column(struct ui *ui, struct menu_item *item)
     bool shown = flip(item);
     settings_choose_column(ui->settings, column->name, shown);
     save(ui, "columns", column->name, shown ? "show" : "hide");
-    arrange(ui, &ui->processes, arrangement_of(&ui->processes));
-    if (ui_list(ui)->arrangeable)
-        arrange(ui, ui_list(ui), arrangement_of(ui_list(ui)));
+    use_process_view(ui, &ui->processes, process_view_of(&ui->processes));
+    if (ui_list(ui)->is_process_list)
+        use_process_view(ui, ui_list(ui), process_view_of(ui_list(ui)));
     if (ui->setup->columns.count)
         ui_say(ui, "Saved, but --columns decides in this run");
 }
@@ -126,7 +126,7 @@ void act_interval(struct ui *ui, int key)
 {
     static const struct prompt prompt = {
         "Seconds between samples", "0.02 to 3600  Enter done  Esc cancel", .ended = interval_ended};
-    if (ui->travel.is_replay)
+    if (ui->playback.is_replay)
         ui_say(ui, "A recording has its own interval; - and + set the speed");
     else
         prompt_open(ui, &prompt, "");

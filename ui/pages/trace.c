@@ -64,7 +64,7 @@ static bool shows(int panel, enum trace_kind kind)
 
 void show_trace(struct ui *ui, const struct trace *trace)
 {
-    struct page *page = ui->tabs.items[ui_tab_of(ui, &trace_screen)];
+    struct page *page = ui->tabs.items[ui_tab_of(ui, &trace_page)];
     for (int panel = 0; panel < PANELS; panel++)
         if (equals(panels[panel].table, trace_kinds[trace->kind].tables[0]))
             page->focus = panel;
@@ -74,20 +74,20 @@ void show_trace(struct ui *ui, const struct trace *trace)
 static const struct table *statuses(const struct ui *ui)
 {
     static const struct table none;
-    bool holds = ui->travel.away || ui->tracing.traces.count || tracing_is_ordered(ui);
+    bool holds = ui->playback.in_history || ui->tracing.traces.count || tracing_is_from_options(ui);
     const struct table *table = holds ? snapshot_table(ui->shown, "traces") : NULL;
     return table ? table : &none;
 }
 
-static struct subject status_at(struct ui *ui, const struct table *table, size_t index)
+static struct shown_row status_at(struct ui *ui, const struct table *table, size_t index)
 {
-    return subject_of(ui, "traces", table->rows.items[index]->key);
+    return find_row(ui, "traces", table->rows.items[index]->key);
 }
 
 static bool has_failed(struct ui *ui, const struct trace *trace)
 {
-    struct subject status = subject_of(ui, "traces", (struct key){hash_string(trace->name)});
-    return value_or(subject_value(status, "running"), true) == 0;
+    struct shown_row status = find_row(ui, "traces", (struct key){hash_string(trace->name)});
+    return value_or(row_fetch(status, "running"), true) == 0;
 }
 
 /* Returns how many have something to show, and lists them. */
@@ -97,10 +97,11 @@ static int active_panels(struct ui *ui, int active[PANELS])
     trace_vector traces = {0};
     struct buffer problem = {0};
     int count = 0;
-    if (!ui->travel.away)
+    if (!ui->playback.in_history)
         vector_copy(&traces, &ui->tracing.traces);
-    for (size_t i = 0; (ui->travel.away || tracing_is_ordered(ui)) && i < table->rows.count; i++)
-        traces_parse(&traces, text_or(subject_value(status_at(ui, table, i), "trace").text, ""),
+    for (size_t i = 0;
+         (ui->playback.in_history || tracing_is_from_options(ui)) && i < table->rows.count; i++)
+        traces_parse(&traces, text_or(row_fetch(status_at(ui, table, i), "trace").text, ""),
                      &problem);
     bool any_runs = false; /* then those that could not start leave their room to it */
     vector_each(trace, &traces)
@@ -127,25 +128,26 @@ static struct flame_view *flame_of(struct ui *ui, int panel)
     return &ui->tracing.flames[panel == BLOCKED];
 }
 
-static void draw_invitation(struct ui *ui, struct rect rect)
+static void draw_introduction(struct ui *ui, struct rect rect)
 {
     struct panel panel = draw_panel(&ui->canvas, rect, "Trace", false);
     const char *text =
-        ui->travel.away ? "Nothing was being traced at this time."
-        : tracing_is_ordered(ui)
+        ui->playback.in_history ? "Nothing was being traced at this time."
+        : tracing_is_from_options(ui)
             ? "Attaching..."
             : "Nothing is attached. Press x to choose what to trace, or press it on a process or "
               "container in another tab. Leaving this tab detaches everything.";
     draw_paragraph(&ui->canvas, &panel.inside, STYLE_TEXT, text, 0, 3);
     cut_top(&panel.inside, 1);
     array_each(kind, trace_kinds) {
-        struct pen pen = pen_in(&ui->canvas, cut_top(&panel.inside, !ui->travel.away));
+        struct pen pen = pen_in(&ui->canvas, cut_top(&panel.inside, !ui->playback.in_history));
         pen_format(&pen, STYLE_ACCENT, "%-10s", kind->name);
         pen_text(&pen, STYLE_DIM, kind->help);
     }
 }
 
-static struct value total_of(const struct snapshot *source, struct subject status, const char *name)
+static struct value total_of(const struct snapshot *source, struct shown_row status,
+                             const char *name)
 {
     return field_value(source, relation_field(status.relation, name),
                        row_pair_find(source, status.relation->slot, status.key));
@@ -159,21 +161,21 @@ static void draw_status(struct ui *ui, struct page *page, const struct snapshot 
     double seconds = 0, lost = 0;
     char number[NUMBER_SIZE], text[2 * NUMBER_SIZE];
     for (size_t i = 0; i < table->rows.count; i++) {
-        struct subject status = status_at(ui, table, i);
-        if (i == 0 || !equals(text_or(subject_value(status, "trace").text, ""), "disk"))
-            scope = text_or(subject_value(status, "scope").text, "-");
+        struct shown_row status = status_at(ui, table, i);
+        if (i == 0 || !equals(text_or(row_fetch(status, "trace").text, ""), "disk"))
+            scope = text_or(row_fetch(status, "scope").text, "-");
         seconds = MAX(seconds, total_of(source, status, "traced_seconds").number);
         lost += total_of(source, status, "lost").number;
     }
     struct pen pen = pen_in(&ui->canvas, line);
     pen.x++;
     pen_format(&pen, STYLE_TITLE, "%.28s  ", scope);
-    pen_figure(&pen, ui->tracing.by_interval ? "last" : "total of", STYLE_TEXT,
-               format_duration(number, seconds));
+    pen_labeled(&pen, ui->tracing.by_interval ? "last" : "total of", STYLE_TEXT,
+                format_duration(number, seconds));
     if (lost > 0)
-        pen_figure(&pen, "", STYLE_CRITICAL, FORMAT(text, "%s lost", format_count(number, lost)));
-    if (ui->tracing.pid && (ui->travel.away || tracing_is_ordered(ui)))
-        pen_figure(&pen, "rows of", STYLE_WARNING, FORMAT(text, "%d", ui->tracing.pid));
+        pen_labeled(&pen, "", STYLE_CRITICAL, FORMAT(text, "%s lost", format_count(number, lost)));
+    if (ui->tracing.pid && (ui->playback.in_history || tracing_is_from_options(ui)))
+        pen_labeled(&pen, "rows of", STYLE_WARNING, FORMAT(text, "%d", ui->tracing.pid));
     for (int i = 0; count > 1 && i < count; i++) {
         int start = pen.x;
         pen_format(&pen, active[i] == page->focus ? STYLE_SELECTED : STYLE_DIM, " %s ",
@@ -189,15 +191,13 @@ static void draw_notes(struct ui *ui, struct rect *rect)
     const struct table *table = statuses(ui);
     const struct text *last = NULL;
     for (size_t i = 0; i < table->rows.count; i++) {
-        struct subject status = status_at(ui, table, i);
-        const struct text *note = subject_value(status, "note").text;
+        struct shown_row status = status_at(ui, table, i);
+        const struct text *note = row_fetch(status, "note").text;
         if (!note || text_equal(note, last))
             continue;
-        char *text =
-            xformat("%s: %s", text_or(subject_value(status, "trace").text, "-"), note->bytes);
+        char *text = xformat("%s: %s", text_or(row_fetch(status, "trace").text, "-"), note->bytes);
         draw_paragraph(&ui->canvas, rect,
-                       subject_value(status, "running").number != 0 ? STYLE_WARNING
-                                                                    : STYLE_CRITICAL,
+                       row_fetch(status, "running").number != 0 ? STYLE_WARNING : STYLE_CRITICAL,
                        text, 1, MIN(3, rect->height / 4));
         free(text);
         last = note;
@@ -255,7 +255,7 @@ static void draw_trace(struct ui *ui, struct page *page, struct rect rect)
         draw_notes(ui, &rect);
         draw_panels(ui, page, active, count, rect);
     } else {
-        draw_invitation(ui, rect);
+        draw_introduction(ui, rect);
     }
     snapshot_unref(shown);
 }
@@ -269,10 +269,10 @@ static void time_call(struct ui *ui, struct menu_item *yes)
 static void enter_trace(struct ui *ui, struct page *page)
 {
     int active[PANELS];
-    const struct text *call = subject_value(selected_subject(ui, ui_list(ui)), "syscall").text;
+    const struct text *call = row_fetch(selected_row(ui, ui_list(ui)), "syscall").text;
     if (!active_panels(ui, active)) {
         open_trace_menu(ui);
-    } else if (call && !is_away(ui)) {
+    } else if (call && !shows_history(ui)) {
         confirmation_open(ui, "Trace the latency of %s?", call->bytes);
         confirmation_add_answers(ui, time_call)->value = xformat("latency:%s", call->bytes);
     } else if (has_process(ui)) {
@@ -312,7 +312,8 @@ static bool take_key(struct ui *ui, struct page *page, int key)
     struct flame_view *view = flame_of(ui, page->focus);
     const struct list *list = page->lists[page->focus];
     bool goes_back = key == INPUT_ESCAPE || key == INPUT_BACKSPACE;
-    if (is_flame(page->focus) && !(key == INPUT_HOME && is_away(ui)) && flame_view_input(view, key))
+    if (is_flame(page->focus) && !(key == INPUT_HOME && shows_history(ui)) &&
+        flame_view_input(view, key))
         return true;
     if (is_flame(page->focus) && key == '/')
         prompt_open(ui, &prompt, "");
@@ -336,5 +337,5 @@ void click_frame(struct ui *ui, size_t frame)
         flame_view_input(view, INPUT_ENTER);
 }
 
-const struct screen trace_screen = {"Trace",    "traces",    open_trace,
+const struct page_ops trace_page = {"Trace",    "traces",    open_trace,
                                     draw_trace, enter_trace, .take_key = take_key};

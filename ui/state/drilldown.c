@@ -3,22 +3,22 @@
 #include "ui/input/keymap.h"
 #include "util/path.h"
 
-void narrow_to(struct ui *ui, const char *path, bool show)
+void drilldown_push(struct ui *ui, const char *path, bool show)
 {
-    const char *current = narrowed_path(ui);
+    const char *current = drilldown_path(ui);
     if (!current || !equals(current, path))
-        vector_push(&ui->narrowings, (struct narrowing){xstrdup(path), ui->tab});
+        vector_push(&ui->drilldowns, (struct drilldown){xstrdup(path), ui->tab});
     ui_switch_tab(ui, show ? 0 : ui->tab);
     filter_free(&ui->processes.filter);
     list_unpin(&ui->processes);
     ui_changed(ui);
 }
 
-bool widen(struct ui *ui)
+bool drilldown_pop(struct ui *ui)
 {
-    if (!ui->narrowings.count)
+    if (!ui->drilldowns.count)
         return false;
-    struct narrowing last = ui->narrowings.items[--ui->narrowings.count];
+    struct drilldown last = ui->drilldowns.items[--ui->drilldowns.count];
     ui_switch_tab(ui, last.from_tab);
     list_unpin(&ui->processes);
     free(last.path);
@@ -26,19 +26,19 @@ bool widen(struct ui *ui)
     return true;
 }
 
-const char *narrowed_path(const struct ui *ui)
+const char *drilldown_path(const struct ui *ui)
 {
-    return ui->narrowings.count ? ui->narrowings.items[ui->narrowings.count - 1].path : NULL;
+    return ui->drilldowns.count ? ui->drilldowns.items[ui->drilldowns.count - 1].path : NULL;
 }
 
-bool is_narrowed(const struct ui *ui)
+bool has_cgroup_scope(const struct ui *ui)
 {
-    return ui->narrowings.count || ui->setup->filter->scopes.count;
+    return ui->drilldowns.count || ui->setup->filter->scopes.count;
 }
 
-struct subject narrowed_subject(struct ui *ui)
+struct shown_row scope_cgroup(struct ui *ui)
 {
-    const char *path = narrowed_path(ui);
+    const char *path = drilldown_path(ui);
     path_vector matches = {0};
     vector_each(scope, &ui->setup->filter->scopes)
         cgroup_match(ui->shown, scope, NOW, &matches);
@@ -46,42 +46,42 @@ struct subject narrowed_subject(struct ui *ui)
         path = matches.items[0]->bytes;
     vector_free(&matches);
     if (!path)
-        return (struct subject){ui};
+        return (struct shown_row){ui};
     struct row_pair pair = cgroup_at(ui->shown, path);
-    return (struct subject){ui, schema_relation(ui->schema, "cgroups"),
-                            pair.now ? pair.now->key : (struct key){0}, pair};
+    return (struct shown_row){ui, schema_relation(ui->schema, "cgroups"),
+                              pair.now ? pair.now->key : (struct key){0}, pair};
 }
 
-static void describe_cgroup(struct pen *pen, struct subject cgroup)
+static void describe_cgroup(struct pen *pen, struct shown_row cgroup)
 {
     struct ui *ui = cgroup.ui;
-    const char *id = text_or(subject_value(cgroup, "container_id").text, NULL);
-    const char *network = text_or(subject_value(cgroup, "network").text, "own");
-    const char *path = narrowed_path(ui);
+    const char *id = text_or(row_fetch(cgroup, "container_id").text, NULL);
+    const char *network = text_or(row_fetch(cgroup, "network").text, "own");
+    const char *path = drilldown_path(ui);
     if (path) {
-        pen_format(pen, STYLE_DIM, "%s ", ui->tabs.items[ui->narrowings.items[0].from_tab]->label);
+        pen_format(pen, STYLE_DIM, "%s ", ui->tabs.items[ui->drilldowns.items[0].from_tab]->label);
         pen_symbol(pen, STYLE_ACCENT, SYMBOL(U'›', '>'));
         pen->x++;
     }
-    pen_format(pen, STYLE_TITLE, "%s  ",
-               text_or(subject_value(cgroup, id ? "container" : "path").text,
-                       path ? path_leaf(path) : ""));
+    pen_format(
+        pen, STYLE_TITLE, "%s  ",
+        text_or(row_fetch(cgroup, id ? "container" : "path").text, path ? path_leaf(path) : ""));
     if (!cgroup.pair.now) {
         pen_text(pen, STYLE_WARNING, "is gone; it will show again if it returns");
         return;
     }
     char text[NUMBER_SIZE];
     if (id && !equals(network, "own"))
-        pen_figure(pen, "", STYLE_TEXT, FORMAT(text, "%s network", network));
-    if (subject_value(cgroup, "pod").known)
+        pen_labeled(pen, "", STYLE_TEXT, FORMAT(text, "%s network", network));
+    if (row_fetch(cgroup, "pod").known)
         pen_field(pen, cgroup, "pod", "pod");
     if (id)
-        pen_figure(pen, text_or(subject_value(cgroup, "runtime").text, ""), STYLE_TEXT,
-                   FORMAT(text, "%.12s", id));
-    if (subject_value(cgroup, "image").known)
+        pen_labeled(pen, text_or(row_fetch(cgroup, "runtime").text, ""), STYLE_TEXT,
+                    FORMAT(text, "%.12s", id));
+    if (row_fetch(cgroup, "image").known)
         pen_field(pen, cgroup, "image", "image");
     pen_field(pen, cgroup, "up", "age_seconds");
-    if (subject_value(cgroup, "namespace").known)
+    if (row_fetch(cgroup, "namespace").known)
         pen_field(pen, cgroup, "namespace", "namespace");
 }
 
@@ -101,24 +101,24 @@ static bool explain_scopes(struct ui *ui, struct rect *rect)
     return text != NULL;
 }
 
-static void describe_own_container(struct pen *pen, struct subject system)
+static void describe_own_container(struct pen *pen, struct shown_row system)
 {
     pen_text(pen, STYLE_TITLE, "This container  ");
-    pen_use(pen, system, "CPU", "own_cpu_percent", "own_cpu_limit_percent");
-    pen_use(pen, system, "memory", "own_memory_bytes", "own_memory_limit_bytes");
-    pen_figure(pen, "", STYLE_DIM, "(the panels show the host)");
+    pen_usage(pen, system, "CPU", "own_cpu_percent", "own_cpu_limit_percent");
+    pen_usage(pen, system, "memory", "own_memory_bytes", "own_memory_limit_bytes");
+    pen_labeled(pen, "", STYLE_DIM, "(the panels show the host)");
 }
 
 void draw_scope_line(struct ui *ui, struct rect *rect)
 {
-    struct subject cgroup = narrowed_subject(ui), system = system_subject(ui);
+    struct shown_row cgroup = scope_cgroup(ui), system = system_row(ui);
     if (explain_scopes(ui, rect) || rect->height < 8 ||
-        (!is_narrowed(ui) && !subject_value(system, "own_cgroup").known))
+        (!has_cgroup_scope(ui) && !row_fetch(system, "own_cgroup").known))
         return;
     struct rect line = cut_top(rect, 1);
     struct pen pen = pen_in(&ui->canvas, line);
     pen.x++;
-    if (!is_narrowed(ui)) {
+    if (!has_cgroup_scope(ui)) {
         describe_own_container(&pen, system);
         return;
     }
@@ -135,11 +135,11 @@ void draw_scope_line(struct ui *ui, struct rect *rect)
 static void choose_container(struct ui *ui, struct menu_item *item)
 {
     size_t tab = ui->tab;
-    while (widen(ui))
+    while (drilldown_pop(ui))
         continue;
     ui_switch_tab(ui, tab);
     if (item->value)
-        narrow_to(ui, item->value, false);
+        drilldown_push(ui, item->value, false);
 }
 
 void act_container_menu(struct ui *ui, int key)
@@ -157,13 +157,12 @@ void act_container_menu(struct ui *ui, int key)
     menu_add(ui, "the whole machine", containers.lines.count ? "" : "no container is running",
              choose_container);
     for (size_t line = 0; line < containers.lines.count; line++) {
-        struct subject container = {ui, name->relation, .pair = view_row_pair(&containers, line)};
-        const struct text *detail = subject_value(container, "pod").text;
-        struct menu_item *item =
-            menu_add(ui, text_or(subject_value(container, "container").text, ""),
-                     text_or(detail ? detail : subject_value(container, "image").text, ""),
-                     choose_container);
-        item->value = xstrdup(text_or(subject_value(container, "path").text, "/"));
+        struct shown_row container = {ui, name->relation, .pair = view_row_pair(&containers, line)};
+        const struct text *detail = row_fetch(container, "pod").text;
+        struct menu_item *item = menu_add(
+            ui, text_or(row_fetch(container, "container").text, ""),
+            text_or(detail ? detail : row_fetch(container, "image").text, ""), choose_container);
+        item->value = xstrdup(text_or(row_fetch(container, "path").text, "/"));
     }
     view_free(&containers);
     filter_free(&filter);
@@ -177,7 +176,7 @@ static const struct text *process_text(struct ui *ui, const char *name)
 
 bool has_container(struct ui *ui)
 {
-    return !narrowed_path(ui) && process_text(ui, "container_path");
+    return !drilldown_path(ui) && process_text(ui, "container_path");
 }
 
 void act_go_to_container(struct ui *ui, int key)
@@ -185,7 +184,7 @@ void act_go_to_container(struct ui *ui, int key)
     const struct text *path = process_text(ui, "container_path");
     path = path ? path : process_text(ui, "cgroup");
     if (path)
-        narrow_to(ui, path->bytes, true);
+        drilldown_push(ui, path->bytes, true);
     else
         ui_say(ui, "Select one process first");
 }

@@ -3,107 +3,108 @@
 
 static void add_rows(struct ui *ui, uint64_t position, const struct snapshot *snapshot, size_t at)
 {
-    struct journal *journal = &ui->journal;
+    struct event_history *history = &ui->event_history;
     const struct field *when = schema_field(ui->schema, "events", "when");
     const struct table *events = snapshot->now[when->slot];
     char time[TIME_TEXT_SIZE];
-    casebook_add(&journal->casebook, position, snapshot);
-    for (size_t i = 0; i < MIN(table_size(events), JOURNAL_LIMIT); i++) {
+    finding_history_add(&history->findings, position, snapshot);
+    for (size_t i = 0; i < MIN(table_size(events), EVENT_HISTORY_LIMIT); i++) {
         struct row *row = row_copy(events->rows.items[i]);
         row->key = (struct key){UINT64_MAX - position, UINT64_MAX - i};
         row_set_string(row, when->index, format_local(time, "%m-%d %H:%M:%S", snapshot->wall_ns));
-        vector_insert(&journal->rows, at + i, row);
-        journal->changed = true;
+        vector_insert(&history->rows, at + i, row);
+        history->changed = true;
     }
 }
 
 /* Minor events go first, so that a flood of them does not wash out what matters. */
 static void drop_one(struct ui *ui)
 {
-    struct journal *journal = &ui->journal;
-    size_t victim = 0;
-    while (victim < JOURNAL_LIMIT / 2 &&
-           event_severity(ui->shown, (struct row_pair){journal->rows.items[victim]}) >
+    struct event_history *history = &ui->event_history;
+    size_t dropped = 0;
+    while (dropped < EVENT_HISTORY_LIMIT / 2 &&
+           event_severity(ui->shown, (struct row_pair){history->rows.items[dropped]}) >
                SEVERITY_MINOR)
-        victim++;
-    victim %= JOURNAL_LIMIT / 2;
-    row_unref(journal->rows.items[victim]);
-    vector_remove(&journal->rows, victim);
+        dropped++;
+    dropped %= EVENT_HISTORY_LIMIT / 2;
+    row_unref(history->rows.items[dropped]);
+    vector_remove(&history->rows, dropped);
 }
 
-void journal_add(struct ui *ui, uint64_t position, const struct snapshot *snapshot)
+void event_history_add(struct ui *ui, uint64_t position, const struct snapshot *snapshot)
 {
-    add_rows(ui, position, snapshot, ui->journal.rows.count);
-    while (ui->journal.rows.count > JOURNAL_LIMIT)
+    add_rows(ui, position, snapshot, ui->event_history.rows.count);
+    while (ui->event_history.rows.count > EVENT_HISTORY_LIMIT)
         drop_one(ui);
 }
 
-void journal_free(struct journal *journal)
+void event_history_free(struct event_history *history)
 {
-    vector_each(row, &journal->rows)
+    vector_each(row, &history->rows)
         row_unref(*row);
-    vector_free(&journal->rows);
-    casebook_free(&journal->casebook);
+    vector_free(&history->rows);
+    finding_history_free(&history->findings);
 }
 
-static bool add_earlier(void *context, uint64_t position, struct snapshot *moment)
+static bool add_earlier(void *context, uint64_t position, struct snapshot *sample)
 {
-    struct journal *journal = &((struct ui *)context)->journal;
-    add_rows(context, position, moment, 0);
-    journal->first = position;
-    return journal->at_start = journal->rows.count < JOURNAL_LIMIT / 2 &&
-                               journal->casebook.entries.count < CASEBOOK_LIMIT / 2;
+    struct event_history *history = &((struct ui *)context)->event_history;
+    add_rows(context, position, sample, 0);
+    history->first = position;
+    return history->at_start = history->rows.count < EVENT_HISTORY_LIMIT / 2 &&
+                               history->findings.entries.count < FINDING_HISTORY_LIMIT / 2;
 }
 
-static bool add_later(void *context, uint64_t position, struct snapshot *moment)
+static bool add_later(void *context, uint64_t position, struct snapshot *sample)
 {
-    struct journal *journal = &((struct ui *)context)->journal;
-    add_rows(context, position, moment, journal->rows.count);
-    journal->last = position;
-    return journal->at_end = journal->rows.count < JOURNAL_LIMIT &&
-                             journal->casebook.entries.count < CASEBOOK_LIMIT;
+    struct event_history *history = &((struct ui *)context)->event_history;
+    add_rows(context, position, sample, history->rows.count);
+    history->last = position;
+    return history->at_end = history->rows.count < EVENT_HISTORY_LIMIT &&
+                             history->findings.entries.count < FINDING_HISTORY_LIMIT;
 }
 
 /* A recording can have any number, so the journal holds those around the sample shown. */
-static void gather(struct ui *ui)
+static void load_from_timeline(struct ui *ui)
 {
-    struct journal *journal = &ui->journal;
-    struct timeline *timeline = ui->travel.timeline;
-    uint64_t here = ui->travel.position, last = timeline->range(timeline).last;
-    if (!journal->gathered || journal->revision != timeline->revision ||
-        (here < journal->first && !journal->at_start) ||
-        (here > journal->last && !journal->at_end)) {
-        journal_free(journal);
-        *journal =
-            (struct journal){.changed = true, true, here, here, true, true, timeline->revision};
+    struct event_history *history = &ui->event_history;
+    struct timeline *timeline = ui->playback.timeline;
+    uint64_t here = ui->playback.position, last = timeline->range(timeline).last;
+    if (!history->loaded || history->revision != timeline->revision ||
+        (here < history->first && !history->at_start) ||
+        (here > history->last && !history->at_end)) {
+        event_history_free(history);
+        *history = (struct event_history){
+            .changed = true, true, here, here, true, true, timeline->revision};
         timeline->read_events(timeline, here, BACKWARDS, SEVERITY_MINOR, add_earlier, ui);
     }
-    if (journal->at_end && journal->last < last)
-        timeline->read_events(timeline, journal->last + 1, FORWARDS, SEVERITY_MINOR, add_later, ui);
-    if (journal->at_end)
-        journal->last = last;
+    if (history->at_end && history->last < last)
+        timeline->read_events(timeline, history->last + 1, FORWARDS, SEVERITY_MINOR, add_later, ui);
+    if (history->at_end)
+        history->last = last;
 }
 
-struct snapshot *journal_snapshot(struct ui *ui)
+struct snapshot *event_history_snapshot(struct ui *ui)
 {
     const struct relation *events = schema_relation(ui->schema, "events");
     struct snapshot *snapshot = snapshot_copy(ui->shown);
     struct table *table = table_new(events->spec, 0, -1);
-    if (ui->travel.is_replay && ui->travel.away)
-        gather(ui);
-    for (size_t i = ui->journal.rows.count; i--;)
-        table_share(table, ui->journal.rows.items[i]);
+    if (ui->playback.is_replay && ui->playback.in_history)
+        load_from_timeline(ui);
+    for (size_t i = ui->event_history.rows.count; i--;)
+        table_share(table, ui->event_history.rows.items[i]);
     table_seal(table);
     snapshot_put(snapshot, events->slot, table);
     snapshot_put(snapshot, schema_slot(ui->schema, finding_spec.name),
-                 casebook_table(&ui->journal.casebook, ui->shown));
-    ui->journal.changed = false;
+                 finding_history_table(&ui->event_history.findings, ui->shown));
+    ui->event_history.changed = false;
     return snapshot;
 }
 
-bool journal_has_changed(const struct ui *ui)
+bool event_history_has_changed(const struct ui *ui)
 {
-    return ui->journal.changed || ui->journal.revision != ui->travel.timeline->revision;
+    return ui->event_history.changed ||
+           ui->event_history.revision != ui->playback.timeline->revision;
 }
 
 static const char *worst_in(struct ui *ui, const struct snapshot *snapshot, const char *table,
@@ -111,7 +112,7 @@ static const char *worst_in(struct ui *ui, const struct snapshot *snapshot, cons
 {
     const struct field *text = schema_field(ui->schema, table, "text");
     const struct field *ended = relation_field(text->relation, "ended");
-    const struct field *grade = relation_field(text->relation, "severity");
+    const struct field *severity_field = relation_field(text->relation, "severity");
     const struct table *events = snapshot->now[text->slot];
     const char *worst = NULL;
     if (!table_size(events))
@@ -119,14 +120,14 @@ static const char *worst_in(struct ui *ui, const struct snapshot *snapshot, cons
     struct filter filter = {0};
     struct compiled_filter compiled;
     filter_copy(&filter, ui->setup->filter);
-    filter_set(&filter.within, narrowed_path(ui));
+    filter_set(&filter.within, drilldown_path(ui));
     /* A search for events reads nothing else, so the sample shown says what the scopes mean. */
     filter_compile(&compiled, &filter, snapshot_table(snapshot, "cgroups") ? snapshot : ui->shown,
                    text->relation);
     *severity = SEVERITY_MINOR;
     vector_each(row, &events->rows) {
         struct row_pair event = {*row};
-        enum severity own = severity_named(field_value(snapshot, grade, event).text);
+        enum severity own = severity_named(field_value(snapshot, severity_field, event).text);
         if (own > *severity && !field_value(snapshot, ended, event).known &&
             filter_match(&compiled, event)) {
             *severity = own;
@@ -138,14 +139,15 @@ static const char *worst_in(struct ui *ui, const struct snapshot *snapshot, cons
     return worst;
 }
 
-const char *headline(struct ui *ui, const struct snapshot *snapshot, enum severity *severity)
+const char *worst_event_text(struct ui *ui, const struct snapshot *snapshot,
+                             enum severity *severity)
 {
     return worst_in(ui, snapshot, "events", severity);
 }
 
-bool is_worth_a_stop(struct ui *ui, const struct snapshot *snapshot)
+bool has_notable_event(struct ui *ui, const struct snapshot *snapshot)
 {
     enum severity severity;
-    return headline(ui, snapshot, &severity) ||
+    return worst_event_text(ui, snapshot, &severity) ||
            worst_in(ui, snapshot, finding_change_spec.name, &severity);
 }

@@ -4,32 +4,33 @@
 #include "model/timeline.h"
 #include "ui/state/finding_history.h"
 
-#define JOURNAL_LIMIT 2000
+#define EVENT_HISTORY_LIMIT 2000
 
 struct ui;
 
-struct journal {
+struct event_history {
     VECTOR(struct row *) rows; /* oldest first */
-    struct casebook casebook;
+    struct finding_history findings;
     bool changed;
-    bool gathered;         /* in a replay: from the timeline, */
+    bool loaded;           /* in a replay: from the timeline, */
     uint64_t first, last;  /* for these positions, */
     bool at_start, at_end; /* which may be all that it has */
     uint64_t revision;     /* of the timeline then */
 };
 
-void journal_add(struct ui *ui, uint64_t position, const struct snapshot *snapshot);
+void event_history_add(struct ui *ui, uint64_t position, const struct snapshot *snapshot);
 /* A copy of the snapshot shown, with the journal for its events and findings. */
-struct snapshot *journal_snapshot(struct ui *ui);
-bool journal_has_changed(const struct ui *ui);
-void journal_free(struct journal *journal);
+struct snapshot *event_history_snapshot(struct ui *ui);
+bool event_history_has_changed(const struct ui *ui);
+void event_history_free(struct event_history *history);
 
-static inline uint64_t journal_position(struct key key)
+static inline uint64_t event_history_position(struct key key)
 {
     return UINT64_MAX - key.id;
 }
 
 /* The text of a sample's worst event that is more than minor and within the scope, or NULL. */
-const char *headline(struct ui *ui, const struct snapshot *snapshot, enum severity *severity);
+const char *worst_event_text(struct ui *ui, const struct snapshot *snapshot,
+                             enum severity *severity);
 /* Whether it has such an event, or a finding within the scope appears in it. */
-bool is_worth_a_stop(struct ui *ui, const struct snapshot *snapshot);
+bool has_notable_event(struct ui *ui, const struct snapshot *snapshot);

@@ -6,13 +6,13 @@
 
 struct ui;
 
-struct travel {
+struct playback {
     struct timeline *timeline;
     bool is_replay;
-    bool away;         /* what is shown comes from the timeline */
+    bool in_history;   /* what is shown comes from the timeline */
     uint64_t position; /* of what is shown, live too */
     int64_t steps;     /* asked for and not yet taken, so that a held key costs one seek a frame */
-    int past_filled;   /* how many samples the graphs were given before it */
+    int graph_length_read; /* how many samples the graphs were given before it */
 
     bool playing;
     int speed;         /* steps above or below real time */
@@ -24,21 +24,21 @@ struct travel {
     uint64_t event_position;
     int64_t event_ns;
 
-    VECTOR(struct timeline_bucket) summarize;
-    struct time_range profiled;
-    uint64_t profiled_revision;
+    VECTOR(struct timeline_bucket) buckets;
+    struct time_range bucket_range;
+    uint64_t bucket_revision;
 };
 
 /* Shows a sample, or if that is lost the nearest, and stops playing. */
-void travel_to(struct ui *ui, uint64_t position, enum direction direction);
+void playback_seek(struct ui *ui, uint64_t position, enum direction direction);
 /* Takes the steps that are waiting, and plays on. */
-void travel_advance(struct ui *ui);
+void playback_advance(struct ui *ui);
 /* Gives a past to graphs that have just appeared. Returns whether to draw again. */
-bool travel_fill_graphs(struct ui *ui);
-void travel_to_live(struct ui *ui);
+bool playback_fill_graphs(struct ui *ui);
+void playback_go_live(struct ui *ui);
 /* Until the next sample is to be played; -1 if none is. */
-int travel_wait_ms(struct ui *ui);
-double travel_speed(const struct travel *travel);
+int playback_wait_ms(struct ui *ui);
+double playback_speed(const struct playback *playback);
 
 /* timeline_bar.c: each takes its lines off the rectangle. */
 void draw_timeline(struct ui *ui, struct rect *rect);

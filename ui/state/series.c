@@ -7,79 +7,79 @@
 #define MOST_SERIES 2048
 #define GAP_SAMPLES 2
 
-static void note_value(const struct history *history, struct series *series)
+static void note_value(const struct series_store *store, struct series *series)
 {
-    const struct snapshot *snapshot = history->latest;
+    const struct snapshot *snapshot = store->latest;
     struct row_pair pair = row_pair_find(snapshot, series->field->relation->slot, series->key);
-    series->values[(history->count - 1) % HISTORY_LENGTH] =
+    series->values[(store->count - 1) % SERIES_LENGTH] =
         (float)value_or(field_value(snapshot, series->field, pair), NAN);
 }
 
-static void add_time(struct history *history, int64_t later_ns)
+static void add_time(struct series_store *store, int64_t later_ns)
 {
-    int64_t last = history->count ? history->times_ns[(history->count - 1) % HISTORY_LENGTH] : 0;
-    history->times_ns[history->count++ % HISTORY_LENGTH] =
+    int64_t last = store->count ? store->times_ns[(store->count - 1) % SERIES_LENGTH] : 0;
+    store->times_ns[store->count++ % SERIES_LENGTH] =
         MIN(last + CLAMP(later_ns, 0, INT64_MAX / 4), INT64_MAX / 4);
 }
 
-static void add_gap(struct history *history, int64_t length_ns)
+static void add_gap(struct series_store *store, int64_t length_ns)
 {
     for (int i = 0; i < GAP_SAMPLES; i++) {
-        vector_each(series, &history->all)
-            (*series)->values[history->count % HISTORY_LENGTH] = NAN;
-        add_time(history, length_ns / GAP_SAMPLES);
+        vector_each(series, &store->all)
+            (*series)->values[store->count % SERIES_LENGTH] = NAN;
+        add_time(store, length_ns / GAP_SAMPLES);
     }
 }
 
-void history_add(struct history *history, struct snapshot *snapshot)
+void series_store_add(struct series_store *store, struct snapshot *snapshot)
 {
-    struct snapshot *last = history->latest;
+    struct snapshot *last = store->latest;
     bool same_sample = last && snapshot_same_sample(last, snapshot);
     if (last && !same_sample && !snapshot_follows(last, snapshot))
-        add_gap(history, snapshot->wall_ns - last->wall_ns - snapshot->interval_ns);
+        add_gap(store, snapshot->wall_ns - last->wall_ns - snapshot->interval_ns);
     if (!same_sample)
-        add_time(history, snapshot->interval_ns);
-    history->latest = snapshot_ref(snapshot);
+        add_time(store, snapshot->interval_ns);
+    store->latest = snapshot_ref(snapshot);
     snapshot_unref(last);
 
     /* When room runs short, what has not been asked for lately goes first. */
-    uint64_t life = history->all.count > MOST_SERIES ? 2 : HISTORY_LENGTH;
+    uint64_t max_age = store->all.count > MOST_SERIES ? 2 : SERIES_LENGTH;
     size_t kept = 0;
-    vector_each(series, &history->all) {
-        if (rise((*series)->asked_at, history->count) > life) {
+    vector_each(series, &store->all) {
+        if (rise((*series)->asked_at, store->count) > max_age) {
             free(*series);
             continue;
         }
-        note_value(history, *series);
-        history->all.items[kept++] = *series;
+        note_value(store, *series);
+        store->all.items[kept++] = *series;
     }
-    history->all.count = kept;
+    store->all.count = kept;
 }
 
-void history_restart(struct history *history)
+void series_store_restart(struct series_store *store)
 {
     size_t kept = 0;
-    vector_each(series, &history->all) {
-        if ((*series)->asked_at != history->count) {
+    vector_each(series, &store->all) {
+        if ((*series)->asked_at != store->count) {
             free(*series);
             continue;
         }
-        (*series)->asked_at = HISTORY_LENGTH; /* so that it outlasts being filled */
-        history->all.items[kept++] = *series;
+        (*series)->asked_at = SERIES_LENGTH; /* so that it outlasts being filled */
+        store->all.items[kept++] = *series;
     }
-    history->all.count = kept;
-    history->count = history->shown = 0;
-    snapshot_unref(history->latest);
-    history->latest = NULL;
+    store->all.count = kept;
+    store->count = store->shown = 0;
+    snapshot_unref(store->latest);
+    store->latest = NULL;
 }
 
-void history_free(struct history *history)
+void series_store_free(struct series_store *store)
 {
-    vector_each(series, &history->all)
+    vector_each(series, &store->all)
         free(*series);
-    vector_free(&history->all);
-    snapshot_unref(history->latest);
-    *history = (struct history){0};
+    vector_free(&store->all);
+    snapshot_unref(store->latest);
+    *store = (struct series_store){0};
 }
 
 struct series_name {
@@ -95,50 +95,49 @@ static int compare_series(const void *wanted, const void *item)
                                         : key_compare(name->key, series->key);
 }
 
-const struct series *history_series(struct history *history, const struct field *field,
-                                    struct key key)
+const struct series *series_get(struct series_store *store, const struct field *field,
+                                struct key key)
 {
-    if (!field || !history->latest)
+    if (!field || !store->latest)
         return NULL;
     struct series_name name = {field, key};
-    size_t low = vector_lower_bound(&history->all, &name, compare_series);
-    if (low == history->all.count || compare_series(&name, &history->all.items[low]) != 0) {
+    size_t low = vector_lower_bound(&store->all, &name, compare_series);
+    if (low == store->all.count || compare_series(&name, &store->all.items[low]) != 0) {
         struct series *series = xcalloc(1, sizeof *series);
         series->field = field;
         series->key = key;
         array_each(value, series->values)
             *value = NAN;
-        note_value(history, series);
-        vector_insert(&history->all, low, series);
-        history->has_blanks = true;
+        note_value(store, series);
+        vector_insert(&store->all, low, series);
+        store->has_blanks = true;
     }
-    history->all.items[low]->asked_at = history->count;
-    return history->all.items[low];
+    store->all.items[low]->asked_at = store->count;
+    return store->all.items[low];
 }
 
-static bool still_kept(const struct history *history, int back)
+static bool still_kept(const struct series_store *store, int back)
 {
-    return (uint64_t)back < history->shown &&
-           history->count - history->shown + (uint64_t)back < HISTORY_LENGTH;
+    return (uint64_t)back < store->shown &&
+           store->count - store->shown + (uint64_t)back < SERIES_LENGTH;
 }
 
-static size_t slot_of(const struct history *history, int back)
+static size_t slot_of(const struct series_store *store, int back)
 {
-    return (history->shown - 1 - (uint64_t)back) % HISTORY_LENGTH;
+    return (store->shown - 1 - (uint64_t)back) % SERIES_LENGTH;
 }
 
-double history_value(const struct history *history, const struct series *series, int back)
+double series_value(const struct series_store *store, const struct series *series, int back)
 {
-    return series && still_kept(history, back) ? series->values[slot_of(history, back)] : NAN;
+    return series && still_kept(store, back) ? series->values[slot_of(store, back)] : NAN;
 }
 
-double history_span(const struct history *history, int samples, int64_t interval_ns)
+double series_span(const struct series_store *store, int samples, int64_t interval_ns)
 {
     int kept = samples;
-    while (kept > 0 && !still_kept(history, kept))
+    while (kept > 0 && !still_kept(store, kept))
         kept--;
     int64_t measured =
-        kept ? history->times_ns[slot_of(history, 0)] - history->times_ns[slot_of(history, kept)]
-             : 0;
+        kept ? store->times_ns[slot_of(store, 0)] - store->times_ns[slot_of(store, kept)] : 0;
     return to_seconds(measured + (samples - kept) * interval_ns);
 }

@@ -8,14 +8,14 @@
     "ipc", "cache_miss_percent", "branch_miss_percent", "real_frequency_hertz", \
         "instructions_per_second"
 
-static void keep_series(struct ui *ui, const struct relation *relation, struct key key,
-                        const char *const *names)
+static void retain_columns(struct ui *ui, const struct relation *relation, struct key key,
+                           const char *const *names)
 {
     for (; *names; names++)
-        history_series(&ui->history, relation_field(relation, *names), key);
+        series_get(&ui->series, relation_field(relation, *names), key);
 }
 
-static void keep_container_history(struct ui *ui)
+static void retain_container_series(struct ui *ui)
 {
     static const char *const columns[] = {"cpu_percent",
                                           "memory_bytes",
@@ -37,10 +37,10 @@ static void keep_container_history(struct ui *ui)
              field_value(ui->latest, cpu, row_pair_find(ui->latest, name->slot, (*row)->key))
                      .number > 0) &&
             kept++ < MOST_ROWS_WITH_HISTORY)
-            keep_series(ui, name->relation, (*row)->key, columns);
+            retain_columns(ui, name->relation, (*row)->key, columns);
 }
 
-void keep_history(struct ui *ui)
+void retain_series(struct ui *ui)
 {
     static const struct {
         const char *table;
@@ -74,19 +74,19 @@ void keep_history(struct ui *ui)
         const struct relation *relation = schema_relation(ui->schema, entry->table);
         const struct table *table = relation ? ui->latest->now[relation->slot] : NULL;
         for (size_t i = 0; table && i < MIN(table->rows.count, entry->most_rows); i++)
-            keep_series(ui, relation, table->rows.items[i]->key, entry->columns);
+            retain_columns(ui, relation, table->rows.items[i]->key, entry->columns);
     }
-    keep_container_history(ui);
+    retain_container_series(ui);
     if (system_value(ui->latest, "ipc").known)
-        keep_series(ui, schema_relation(ui->schema, "system"), (struct key){0},
-                    (const char *const[]){COUNTER_GRAPHS, NULL});
+        retain_columns(ui, schema_relation(ui->schema, "system"), (struct key){0},
+                       (const char *const[]){COUNTER_GRAPHS, NULL});
 }
 
-void keep_process_history(struct ui *ui, struct row_pair process)
+void retain_process_series(struct ui *ui, struct row_pair process)
 {
     static const char *const columns[] = {"cpu_percent", "rss_bytes", "read_bytes_per_second",
                                           "write_bytes_per_second", NULL};
     const struct field *cpu = schema_field(ui->schema, "processes", "cpu_percent");
     if (field_value(ui->shown, cpu, process).number >= 1)
-        keep_series(ui, cpu->relation, process.now->key, columns);
+        retain_columns(ui, cpu->relation, process.now->key, columns);
 }

@@ -5,17 +5,17 @@
 #include "ui/state/drilldown.h"
 
 #define USUAL_TRACES "syscalls,profile"
-#define FIRST_FIGURES_AFTER (300 * MILLISECOND)
-#define LONGEST_HURRY (3 * SECOND)
+#define FAST_INTERVAL (300 * MILLISECOND)
+#define LONGEST_FAST_SAMPLING (3 * SECOND)
 
-static void drop_totals(struct screen_tracing *tracing)
+static void drop_totals(struct trace_state *tracing)
 {
     snapshot_unref(tracing->totals);
     snapshot_unref(tracing->shown_totals);
     tracing->totals = tracing->shown_totals = NULL;
 }
 
-void tracing_free(struct screen_tracing *tracing)
+void tracing_free(struct trace_state *tracing)
 {
     drop_totals(tracing);
     vector_free(&tracing->traces);
@@ -29,7 +29,7 @@ void tracing_reset(struct ui *ui)
     ui_changed(ui);
 }
 
-static void start_afresh(struct ui *ui)
+static void tracing_restart(struct ui *ui)
 {
     tracing_reset(ui);
     ui->tracing.since_ns = monotonic_ns();
@@ -37,31 +37,31 @@ static void start_afresh(struct ui *ui)
         flame_view_free(view);
 }
 
-static bool has_figures(const struct screen_tracing *tracing)
+static bool has_results(const struct trace_state *tracing)
 {
     const struct field *time = schema_field(tracing->totals->schema, "traces", "traced_seconds");
     vector_each(trace, &tracing->traces) {
         struct row_pair status =
             row_pair_find_id(tracing->totals, time->slot, hash_string(trace->name));
-        if (field_value(tracing->totals, time, status).number < to_seconds(FIRST_FIGURES_AFTER) / 3)
+        if (field_value(tracing->totals, time, status).number < to_seconds(FAST_INTERVAL) / 3)
             return false;
     }
     return true;
 }
 
-void tracing_feed(struct ui *ui, const struct snapshot *sample)
+void tracing_add_sample(struct ui *ui, const struct snapshot *sample)
 {
-    struct screen_tracing *tracing = &ui->tracing;
-    bool is_wanted = is_away(ui) || (sample->time_ns >= tracing->since_ns &&
-                                     (tracing->traces.count || tracing_is_ordered(ui)));
+    struct trace_state *tracing = &ui->tracing;
+    bool is_wanted = shows_history(ui) || (sample->time_ns >= tracing->since_ns &&
+                                           (tracing->traces.count || tracing_is_from_options(ui)));
     if (!is_wanted || !table_size(snapshot_table(sample, "traces"))) {
         snapshot_unref(tracing->totals);
         tracing->totals = NULL;
         return;
     }
     tracing->totals = accumulate_sample(tracing->totals, sample);
-    if (has_figures(tracing))
-        tracing->hurry_until_ns = 0;
+    if (has_results(tracing))
+        tracing->fast_until_ns = 0;
 }
 
 void tracing_show(struct ui *ui)
@@ -70,14 +70,14 @@ void tracing_show(struct ui *ui)
     ui->tracing.shown_totals = ui->tracing.totals ? snapshot_ref(ui->tracing.totals) : NULL;
 }
 
-bool tracing_is_ordered(const struct ui *ui)
+bool tracing_is_from_options(const struct ui *ui)
 {
     return ui->setup->first_table && equals(ui->setup->first_table, "traces");
 }
 
 static void follow_process(struct ui *ui, int pid)
 {
-    struct filter *scope = &ui->tabs.items[ui_tab_of(ui, &trace_screen)]->scope;
+    struct filter *scope = &ui->tabs.items[ui_tab_of(ui, &trace_page)]->scope;
     ui->tracing.pid = pid;
     filter_copy(scope, ui->setup->filter);
     if (pid) {
@@ -89,13 +89,13 @@ static void follow_process(struct ui *ui, int pid)
 
 void tracing_request(struct ui *ui)
 {
-    struct screen_tracing *tracing = &ui->tracing;
-    bool has_left = ui->tabs.items[ui->tab]->screen != &trace_screen;
+    struct trace_state *tracing = &ui->tracing;
+    bool has_left = ui->tabs.items[ui->tab]->ops != &trace_page;
     bool has_moved = tracing->cgroup != ui->request.cgroup;
     if (tracing->pid && (has_left || has_moved))
         follow_process(ui, 0);
-    if (tracing->traces.count && (has_left || has_moved) && !tracing_is_ordered(ui))
-        start_afresh(ui);
+    if (tracing->traces.count && (has_left || has_moved) && !tracing_is_from_options(ui))
+        tracing_restart(ui);
     if (has_left)
         tracing->traces.count = 0;
     tracing->cgroup = ui->request.cgroup;
@@ -105,21 +105,21 @@ void tracing_request(struct ui *ui)
     if (!tracing->traces.count)
         return;
     slots_add_all(&ui->request.slots, traced_slots(ui->schema));
-    if (monotonic_ns() < tracing->hurry_until_ns)
-        ui->request.interval_ns = MIN(ui->request.interval_ns, FIRST_FIGURES_AFTER);
+    if (monotonic_ns() < tracing->fast_until_ns)
+        ui->request.interval_ns = MIN(ui->request.interval_ns, FAST_INTERVAL);
 }
 
 static bool is_possible_now(struct ui *ui)
 {
-    if (is_away(ui))
+    if (shows_history(ui))
         ui_warn(ui, "Nothing new can be traced %s",
-                ui->travel.is_replay ? "in a replay" : "in the past; l goes back to live");
-    return !is_away(ui);
+                ui->playback.is_replay ? "in a replay" : "in the past; l goes back to live");
+    return !shows_history(ui);
 }
 
 bool tracing_start(struct ui *ui, const char *list)
 {
-    struct screen_tracing *tracing = &ui->tracing;
+    struct trace_state *tracing = &ui->tracing;
     struct buffer problem = {0};
     if (!is_possible_now(ui))
         return false;
@@ -127,7 +127,7 @@ bool tracing_start(struct ui *ui, const char *list)
     if (!valid)
         ui_warn(ui, "%s", problem.bytes);
     buffer_free(&problem);
-    tracing->hurry_until_ns = monotonic_ns() + LONGEST_HURRY;
+    tracing->fast_until_ns = monotonic_ns() + LONGEST_FAST_SAMPLING;
     ui_pause(ui, false);
     return valid;
 }
@@ -138,7 +138,7 @@ static void stop_trace(struct ui *ui, struct menu_item *item)
     for (size_t i = traces->count; i--;)
         if (!item->value || equals(traces->items[i].name, item->value))
             vector_remove(traces, i);
-    start_afresh(ui);
+    tracing_restart(ui);
 }
 
 static void start_typed(struct ui *ui, const char *text)
@@ -167,7 +167,7 @@ void open_trace_menu(struct ui *ui)
         return;
     dialog_open(ui, DIALOG_MENU, "Up, Down select  Enter choose  Esc cancel", "Trace");
     menu_guard(ui);
-    if (!traces->count && !tracing_is_ordered(ui))
+    if (!traces->count && !tracing_is_from_options(ui))
         menu_add(ui, USUAL_TRACES, "the usual two", start_chosen)->value = xstrdup(USUAL_TRACES);
     array_each(kind, trace_kinds) {
         char label[TRACE_NAME_SIZE];
@@ -190,51 +190,50 @@ void open_trace_menu(struct ui *ui)
 /* `pid` may be 0, and `cgroup` may be NULL. */
 static void go_to_trace_tab(struct ui *ui, int pid, const char *cgroup)
 {
-    struct screen_tracing *tracing = &ui->tracing;
+    struct trace_state *tracing = &ui->tracing;
     if (cgroup)
-        narrow_to(ui, cgroup, false);
+        drilldown_push(ui, cgroup, false);
     tracing->from_tab = ui->tab;
-    tracing->cgroup = narrowed_path(ui) ? hash_string(narrowed_path(ui)) : 0;
-    ui_switch_tab(ui, ui_tab_of(ui, &trace_screen));
+    tracing->cgroup = drilldown_path(ui) ? hash_string(drilldown_path(ui)) : 0;
+    ui_switch_tab(ui, ui_tab_of(ui, &trace_page));
     follow_process(ui, pid);
     ui_page(ui)->focus = 0;
 }
 
 static void start_usual_traces(struct ui *ui, struct menu_item *yes)
 {
-    struct key process = ui->dialog.subject;
+    struct key process = ui->dialog.row_key;
     if (process.id && !find_process(ui, process).now) {
         ui_warn(ui, "Process %d was not traced: it has ended", (int)process.id);
         return;
     }
     go_to_trace_tab(ui, (int)process.id, yes->value);
-    start_afresh(ui);
+    tracing_restart(ui);
     tracing_start(ui, USUAL_TRACES);
 }
 
 void act_trace(struct ui *ui, int key)
 {
-    if (ui_page(ui)->screen == &trace_screen) {
+    if (ui_page(ui)->ops == &trace_page) {
         open_trace_menu(ui);
         return;
     }
     struct row_pair process = selected_process(ui);
-    const char *cgroup =
-        ui_page(ui)->screen == &containers_screen
-            ? text_or(subject_value(selected_subject(ui, ui_list(ui)), "path").text, NULL)
-            : NULL;
-    if (is_away(ui) || tracing_is_ordered(ui)) {
+    const char *cgroup = ui_page(ui)->ops == &containers_page
+                             ? text_or(row_fetch(selected_row(ui, ui_list(ui)), "path").text, NULL)
+                             : NULL;
+    if (shows_history(ui) || tracing_is_from_options(ui)) {
         go_to_trace_tab(ui, process.now ? (int)process.now->key.id : 0, cgroup);
         return;
     }
     char label[PROCESS_LABEL_SIZE];
-    const char *scope = cgroup ? cgroup : narrowed_path(ui);
+    const char *scope = cgroup ? cgroup : drilldown_path(ui);
     confirmation_open(ui, "Trace %s?",
                       process.now ? process_label(label, ui, process)
                       : scope     ? "this cgroup"
                                   : "all processes that hwtop shows");
     if (process.now) {
-        ui->dialog.subject = process.now->key;
+        ui->dialog.row_key = process.now->key;
         confirmation_add_process(ui, process);
     } else if (scope) {
         confirmation_add_fact(ui, "cgroup", scope);
@@ -245,22 +244,21 @@ void act_trace(struct ui *ui, int key)
 
 bool can_trace(struct ui *ui)
 {
-    const struct screen *screen = ui_page(ui)->screen;
-    return !is_away(ui) &&
-           (screen == &trace_screen || screen == &containers_screen || has_process(ui));
+    const struct page_ops *ops = ui_page(ui)->ops;
+    return !shows_history(ui) && (ops == &trace_page || ops == &containers_page || has_process(ui));
 }
 
 bool has_totals(struct ui *ui)
 {
-    return ui_page(ui)->screen == &trace_screen && ui->tracing.shown_totals;
+    return ui_page(ui)->ops == &trace_page && ui->tracing.shown_totals;
 }
 
 void act_totals(struct ui *ui, int key)
 {
-    if (ui_page(ui)->screen != &trace_screen)
+    if (ui_page(ui)->ops != &trace_page)
         return;
     if (key == 'z')
-        start_afresh(ui);
+        tracing_restart(ui);
     else
         ui->tracing.by_interval = !ui->tracing.by_interval;
     ui_changed(ui);

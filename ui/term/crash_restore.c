@@ -65,18 +65,18 @@ static void abandon_output_if_ending(int number)
     errno = saved_errno;
 }
 
-void rescue_watch_output(bool on)
+void crash_restore_watch_output(bool on)
 {
     struct timeval period = {.tv_sec = on};
     setitimer(ITIMER_REAL, &(struct itimerval){period, period}, NULL);
 }
 
-void rescue_note_ending(void)
+void crash_restore_note_exit_signal(void)
 {
     is_ending = true;
 }
 
-void rescue_prepare(void)
+void crash_restore_prepare(void)
 {
     tcgetattr(STDOUT_FILENO, &modes);
     struct sigaction action = {.sa_handler = abandon_output_if_ending, .sa_flags = SA_RESTART};
@@ -87,20 +87,20 @@ void rescue_prepare(void)
     pthread_sigmask(SIG_UNBLOCK, &alarm, NULL);
 }
 
-void rescue_disarm(void)
+void crash_restore_disarm(void)
 {
     for (size_t i = 0; i < COUNT_OF(fatal_signals); i++)
         sigaction(fatal_signals[i], &earlier_actions[i], NULL);
 }
 
-static void rescue(int number)
+static void on_fatal_signal(int number)
 {
     restore_terminal();
-    rescue_disarm();
+    crash_restore_disarm();
     raise(number);
 }
 
-void rescue_arm(const char *const *sequences)
+void crash_restore_arm(const char *const *sequences)
 {
     for (size_t length = 0; *sequences; sequences++) {
         /* "$<2>" asks terminfo for a delay, and is not meant for the terminal. */
@@ -113,7 +113,7 @@ void rescue_arm(const char *const *sequences)
     if (sigaltstack(NULL, &current) == 0 && current.ss_flags & SS_DISABLE)
         sigaltstack(&(stack_t){.ss_sp = spare_stack, .ss_size = sizeof spare_stack}, NULL);
 
-    struct sigaction action = {.sa_handler = rescue, .sa_flags = SA_ONSTACK};
+    struct sigaction action = {.sa_handler = on_fatal_signal, .sa_flags = SA_ONSTACK};
     for (size_t i = 0; i < COUNT_OF(fatal_signals); i++)
         if (sigaction(fatal_signals[i], NULL, &earlier_actions[i]) == 0 &&
             earlier_actions[i].sa_handler != SIG_IGN)

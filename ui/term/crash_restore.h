@@ -7,10 +7,10 @@
 #include <stdbool.h>
 
 /* Before the terminal's modes are changed. */
-void rescue_prepare(void);
+void crash_restore_prepare(void);
 /* The control sequences that undo ours, ending with NULL. */
-void rescue_arm(const char *const *sequences);
-void rescue_disarm(void);
+void crash_restore_arm(const char *const *sequences);
+void crash_restore_disarm(void);
 
 /*
  * ncurses retries a write to a stopped terminal for ever. While the watch is on, a timer looks
@@ -18,6 +18,6 @@ void rescue_disarm(void);
  * becomes /dev/null, so that the write returns and hwtop can end in the usual way. Turn the watch
  * off while waiting in poll, so that an idle screen does not wake up.
  */
-void rescue_watch_output(bool on);
+void crash_restore_watch_output(bool on);
 /* Tells the watch about a signal to end that has been read, and so is not pending. */
-void rescue_note_ending(void);
+void crash_restore_note_exit_signal(void);

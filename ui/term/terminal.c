@@ -60,14 +60,14 @@ static FILE *open_keyboard(void)
 }
 
 /* Few terminfo entries list this mode, but a terminal with ANSI sequences ignores unknown ones. */
-static bool speaks_ansi(void)
+static bool uses_ansi(void)
 {
     return starts_with(capability("cup"), "\033[");
 }
 
 static void bracket_paste(bool wanted)
 {
-    if (terminal.brackets_paste != wanted && speaks_ansi()) {
+    if (terminal.brackets_paste != wanted && uses_ansi()) {
         fputs(wanted ? BRACKETED_PASTE_ON : BRACKETED_PASTE_OFF, stdout);
         fflush(stdout);
     }
@@ -92,8 +92,8 @@ const char *terminal_open(void)
     terminal.keyboard = open_keyboard();
     /* With a handler in place, ncurses leaves the signal alone instead of discarding it. */
     signal(SIGTSTP, ignore);
-    rescue_prepare();
-    rescue_watch_output(true);
+    crash_restore_prepare();
+    crash_restore_watch_output(true);
 
     /* A terminal newer than this machine's database almost surely speaks xterm. */
     FILE *input = terminal.keyboard ? terminal.keyboard : stdin;
@@ -103,7 +103,7 @@ const char *terminal_open(void)
     if (!terminal.screen || !*capability("cup")) {
         if (terminal.screen)
             endwin();
-        rescue_watch_output(false);
+        crash_restore_watch_output(false);
         return FORMAT(failure, "cannot draw on a terminal of type '%s'", type ? type : "");
     }
     cbreak();
@@ -129,19 +129,19 @@ const char *terminal_open(void)
         tcsetattr(STDOUT_FILENO, TCSANOW, &modes);
         def_prog_mode();
     }
-    rescue_arm((const char *[]){
-        *capability("kmous") ? "\033[?1006;1000l" : "", speaks_ansi() ? BRACKETED_PASTE_OFF : "",
+    crash_restore_arm((const char *[]){
+        *capability("kmous") ? "\033[?1006;1000l" : "", uses_ansi() ? BRACKETED_PASTE_OFF : "",
         capability("sgr0"), capability("cnorm"), capability("rmkx"), capability("rmcup"), NULL});
     return NULL;
 }
 
 void terminal_close(void)
 {
-    rescue_watch_output(true);
+    crash_restore_watch_output(true);
     leave_screen();
     delscreen(terminal.screen);
-    rescue_watch_output(false);
-    rescue_disarm();
+    crash_restore_watch_output(false);
+    crash_restore_disarm();
     if (terminal.keyboard && terminal.keyboard != stdin)
         fclose(terminal.keyboard);
     canvas_free(&terminal.shown);
@@ -263,11 +263,12 @@ void terminal_show(const struct canvas *canvas)
     /* If the other end has stopped reading, skip the frame rather than block. */
     if (poll(&(struct pollfd){STDOUT_FILENO, POLLOUT, 0}, 1, 0) <= 0)
         return;
-    bool afresh = terminal.shown.width != canvas->width || terminal.shown.height != canvas->height;
+    bool draws_all =
+        terminal.shown.width != canvas->width || terminal.shown.height != canvas->height;
     for (int y = 0; y < canvas->height; y++) {
         const struct screen_cell *cells = canvas->cells.items + (ptrdiff_t)y * canvas->width;
         int first = 0, end = canvas->width;
-        if (!afresh) {
+        if (!draws_all) {
             const struct screen_cell *shown =
                 terminal.shown.cells.items + (ptrdiff_t)y * canvas->width;
             while (first < end && same_cell(&cells[first], &shown[first]))

@@ -94,12 +94,12 @@ static void choose(struct ui *ui, int index)
             item->choose(ui, item);
         return;
     }
-    /* The choice may open another dialog, so this one goes first; its subject stays in reach. */
+    /* The choice may open another dialog, so this one goes first; its row_key stays in reach. */
     struct menu_item chosen = *item;
-    struct key subject = dialog->subject;
+    struct key row_key = dialog->row_key;
     item->label = item->detail = item->value = NULL;
     dialog_close(ui);
-    dialog->subject = subject;
+    dialog->row_key = row_key;
     if (chosen.choose)
         chosen.choose(ui, &chosen);
     free(chosen.label);

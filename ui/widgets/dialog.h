@@ -64,7 +64,7 @@ struct dialog {
     int selected, top, rows;
     bool stays_open; /* after a choice */
     enum menu_guard guard;
-    struct key subject;
+    struct key row_key;
 
     const struct prompt *prompt;
     struct buffer typed;

@@ -10,7 +10,7 @@ void list_use_fields(struct list *list, const field_vector *fields)
     list->columns.count = 0;
     vector_each(field, fields)
         vector_push(&list->columns, (struct list_column){*field, (*field)->column->priority});
-    list->laid_for = 0;
+    list->layout_width = 0;
     list_changed(list);
 }
 
@@ -60,8 +60,8 @@ static void build(struct ui *ui, struct list *list)
     struct filter filter = {0};
     filter_copy(&filter, &ui_page(ui)->scope);
     filter_set(&filter.words, list->filter.words);
-    if (ui_page(ui)->screen != &process_screen)
-        filter_set(&filter.within, narrowed_path(ui));
+    if (ui_page(ui)->ops != &process_page)
+        filter_set(&filter.within, drilldown_path(ui));
     filter_set(&filter.only_with, list->only_with);
     filter.only_id = list->only_id;
     filter.hide_kernel_threads = !ui->kernel_threads && !filter.same_field;
@@ -95,7 +95,7 @@ void list_refresh(struct ui *ui, struct list *list)
         list->selected_key = view_key(&list->view, list->selected);
 }
 
-struct row_pair list_record(const struct list *list)
+struct row_pair list_selected_pair(const struct list *list)
 {
     return list->count ? view_row_pair(&list->view, list->selected) : (struct row_pair){0};
 }
@@ -128,7 +128,7 @@ void list_unpin(struct list *list)
 void list_sort_by(struct list *list, const struct field *field, bool reversed)
 {
     list->order = (struct sort_order){field, reversed, .busiest = true};
-    list->laid_for = 0;
+    list->layout_width = 0;
     list_unpin(list);
 }
 

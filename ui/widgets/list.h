@@ -32,7 +32,7 @@ struct list {
     const char *meter, *trend; /* columns also drawn as a bar and as a small graph */
     const char *empty;         /* what to say when there are no rows */
     bool optional;             /* leaves the page when there are none */
-    bool arrangeable;          /* the process list, with its several views and chosen columns */
+    bool is_process_list;      /* the process list, with its several views and chosen columns */
 
     struct view view;
     uint64_t built_in; /* the ui's generation; 0 after a change */
@@ -41,9 +41,9 @@ struct list {
     struct key selected_key;
     place_vector held;
     int64_t held_until_ns;
-    int scroll;     /* of the long column, in cells */
-    int laid_for;   /* the width that the columns were laid out for */
-    int rows_shown; /* at the last drawing */
+    int scroll;       /* of the long column, in cells */
+    int layout_width; /* the width that the columns were laid out for */
+    int rows_shown;   /* at the last drawing */
 };
 
 /* `columns` is a comma-separated list of names in order of importance, or NULL for the defaults. */
@@ -61,7 +61,7 @@ static inline void list_changed(struct list *list)
 void list_refresh(struct ui *ui, struct list *list);
 
 /* The selected row; `now` is NULL if the list is empty. */
-struct row_pair list_record(const struct list *list);
+struct row_pair list_selected_pair(const struct list *list);
 /* Selects a line, and holds the rows still for a moment. */
 void list_select(struct list *list, size_t line);
 void list_move(struct list *list, int lines);

@@ -6,7 +6,8 @@ struct drawing {
     struct list *list;
     struct layout layout;
     const struct field *stale, *name, *kernel_thread, *exit_status, *exit_signal;
-    const struct field *excused; /* the first column in sight with gaps that a back end explains */
+    const struct field
+        *first_with_reason; /* the first column in sight with gaps that a back end explains */
 };
 
 static bool is_named(const struct list_column *column, const char *name)
@@ -55,7 +56,7 @@ static enum style cell_style(const struct list_column *column, struct value valu
     return declared->highlight == HIGHLIGHT_INPUT ? STYLE_IN : STYLE_OUT;
 }
 
-static void draw_rails(struct pen *pen, const struct line *line)
+static void draw_tree_lines(struct pen *pen, const struct line *line)
 {
     uint32_t depth = MIN(line->depth, (uint32_t)CLAMP(pen_room(pen) / 4, 1, DEEPEST_INDENT));
     for (uint32_t level = 1; level <= depth; level++) {
@@ -115,7 +116,7 @@ static void draw_wide_cell(const struct drawing *drawing, struct pen *pen, size_
     if (!list->group_by && view_value(view, line, drawing->stale).number != 0)
         pen_text(pen, STYLE_WARNING, "(stale) ");
     if (list->tree && !list->group_by)
-        draw_rails(pen, span);
+        draw_tree_lines(pen, span);
     if (!list->group_by)
         draw_ending(pen, view_value(view, line, drawing->exit_status),
                     view_value(view, line, drawing->exit_signal));
@@ -144,8 +145,8 @@ static void draw_cell(struct drawing *drawing, struct rect rect, size_t line,
     struct value value = cell_value(drawing->list, line, column);
     char text[CELL_SIZE];
     if ((!value.known || value.partial || column->field->column->flags & COLUMN_FALLS_BACK) &&
-        !drawing->excused && field_missing_sentence(drawing->ui->shown, column->field))
-        drawing->excused = column->field;
+        !drawing->first_with_reason && field_missing_sentence(drawing->ui->shown, column->field))
+        drawing->first_with_reason = column->field;
 
     if (column == drawing->layout.wide)
         draw_wide_cell(drawing, &pen, line, value);
@@ -191,9 +192,10 @@ static void draw_trend(const struct drawing *drawing, struct rect rect, size_t l
             FORMAT(label, "%s over %s", field->column->header, ui_span(span, ui, rect.width)));
         return;
     }
-    const struct series *series = history_series(&ui->history, field, view_key(&list->view, line));
+    const struct series *series = series_get(&ui->series, field, view_key(&list->view, line));
     draw_graph(&ui->canvas, rect,
-               &(struct graph){&ui->history, series, .style = STYLE_CPU, .top = 100, .bare = true});
+               &(struct graph){&ui->series, series, .style = STYLE_CPU, .top = 100,
+                               .without_scale = true});
 }
 
 /* A row, or the header if `line` is SIZE_MAX. */
@@ -266,7 +268,7 @@ static void draw_title(const struct drawing *drawing, struct pen *top)
     const struct list *list = drawing->list;
     char count[NUMBER_SIZE], note[160];
     pen_format(top, STYLE_DIM, "%s ", format_grouped(count, (double)list->view.lines.count));
-    if (list->relation && is_narrowed(drawing->ui) && !filter_can_narrow(list->relation) &&
+    if (list->relation && has_cgroup_scope(drawing->ui) && !filter_can_narrow(list->relation) &&
         list->relation->spec->kind != TABLE_INTERVAL)
         pen_text(top, STYLE_DIM, "of the whole machine ");
     if (list->filter.words)
@@ -283,8 +285,9 @@ static void draw_reason(const struct drawing *drawing, struct pen *bottom)
     const char *whole = table ? table_reason_sentence(table, WHOLE_TABLE) : NULL;
     if (whole && list->count) {
         pen_format(bottom, STYLE_DIM, " %s ", whole);
-    } else if (drawing->excused) {
-        const char *reason = field_missing_sentence(snapshot, drawing->excused), *separator = " ";
+    } else if (drawing->first_with_reason) {
+        const char *reason = field_missing_sentence(snapshot, drawing->first_with_reason),
+                   *separator = " ";
         vector_each(column, &list->columns) {
             const char *other = column->shown && !column->subtree
                                     ? field_missing_sentence(snapshot, column->field)
@@ -302,10 +305,11 @@ static const char *why_empty(const struct ui *ui, const struct list *list)
 {
     const struct table *table = list->relation ? ui->shown->now[list->relation->slot] : NULL;
     if (!table)
-        return ui->paused || ui->travel.away || !list->relation ? "Not collected" : "Reading...";
+        return ui->paused || ui->playback.in_history || !list->relation ? "Not collected"
+                                                                        : "Reading...";
     if (list->filter.words || list->filter.by_user)
         return "Nothing matches; Esc clears the filter";
-    if (is_narrowed(ui) && equals(list->relation->spec->name, "cgroups"))
+    if (has_cgroup_scope(ui) && equals(list->relation->spec->name, "cgroups"))
         return "None within what the screen is narrowed to";
     const char *reason = table_reason_sentence(table, WHOLE_TABLE);
     return reason ? reason : list->empty ? list->empty : "Nothing to show";

@@ -112,11 +112,11 @@ static int fit(struct list *list, int width, int *shown)
 struct layout lay_out(const struct canvas *canvas, struct list *list, int width)
 {
     vector_each(column, &list->columns) {
-        if (list->laid_for != width)
+        if (list->layout_width != width)
             column->width = 0;
         measure(canvas, list, column, width);
     }
-    list->laid_for = width;
+    list->layout_width = width;
 
     int shown, spare = fit(list, width, &shown);
     struct layout layout = {.gap = 1};

@@ -36,7 +36,7 @@ bool panel_note(struct pen *border, enum style style, const char *text)
     return *text && pen_right(border, style, FORMAT(spaced, " %s ", text));
 }
 
-bool pen_figure(struct pen *pen, const char *label, enum style style, const char *value)
+bool pen_labeled(struct pen *pen, const char *label, enum style style, const char *value)
 {
     if (text_width(pen->canvas, label) + (*label != '\0') + text_width(pen->canvas, value) >
         pen_room(pen))
@@ -123,8 +123,8 @@ int graph_samples(const struct canvas *canvas, int width)
 
 static double graph_value(const struct graph *graph, int back)
 {
-    double extra = history_value(graph->history, graph->plus, back);
-    return history_value(graph->history, graph->series, back) + (isnan(extra) ? 0 : extra);
+    double extra = series_value(graph->store, graph->plus, back);
+    return series_value(graph->store, graph->series, back) + (isnan(extra) ? 0 : extra);
 }
 
 /* A round number at or above every value in sight, which seldom changes. */
@@ -147,15 +147,15 @@ static int dots_for(double value, double top, int height)
                : (int)CLAMP(ceil(value / top * height * DOT_ROWS - 0.25), 1, height * DOT_ROWS);
 }
 
-static struct symbol dots_symbol(int left, int right, bool hangs)
+static struct symbol dots_symbol(int left, int right, bool downward)
 {
     static const uint32_t bits[2][DOT_ROWS] = {{0x01, 0x02, 0x04, 0x40}, {0x08, 0x10, 0x20, 0x80}};
     uint32_t code = BRAILLE;
     for (int dot = 0; dot < DOT_ROWS; dot++) {
-        int row = hangs ? dot : DOT_ROWS - 1 - dot;
+        int row = downward ? dot : DOT_ROWS - 1 - dot;
         code |= (dot < left ? bits[0][row] : 0) | (dot < right ? bits[1][row] : 0);
     }
-    return SYMBOL(code, (hangs ? " '\"*#" : " _.:#")[CLAMP(right, 0, DOT_ROWS)]);
+    return SYMBOL(code, (downward ? " '\"*#" : " _.:#")[CLAMP(right, 0, DOT_ROWS)]);
 }
 
 static void draw_dots(struct canvas *canvas, struct rect rect, const struct graph *graph,
@@ -169,8 +169,8 @@ static void draw_dots(struct canvas *canvas, struct rect rect, const struct grap
         bool idle = !(fmax(older, newer) > top / 500);
         for (int row = 0; row * DOT_ROWS < MAX(left, right); row++)
             canvas_put(canvas, rect.x + rect.width - 1 - column,
-                       graph->hangs ? rect.y + row : rect.y + rect.height - 1 - row,
-                       dots_symbol(left - row * DOT_ROWS, right - row * DOT_ROWS, graph->hangs),
+                       graph->downward ? rect.y + row : rect.y + rect.height - 1 - row,
+                       dots_symbol(left - row * DOT_ROWS, right - row * DOT_ROWS, graph->downward),
                        idle ? STYLE_BORDER : graph->style);
     }
 }
@@ -181,11 +181,11 @@ void draw_graph(struct canvas *canvas, struct rect rect, const struct graph *gra
         return;
     double top = graph->top > 0 ? graph->top : choose_top(graph, graph_samples(canvas, rect.width));
     draw_dots(canvas, rect, graph, top);
-    if (graph->bare)
+    if (graph->without_scale)
         return;
 
     char scale[NUMBER_SIZE];
-    struct pen pen = pen_in(canvas, graph->hangs ? cut_bottom(&rect, 1) : rect);
+    struct pen pen = pen_in(canvas, graph->downward ? cut_bottom(&rect, 1) : rect);
     with_unit(scale, graph->series->field->column, (struct value){.known = true, .number = top});
     char *zero = strstr(scale, ".0");
     const char *rest = zero ? zero + 1 + strspn(zero + 1, "0") : NULL;

@@ -14,7 +14,7 @@ struct panel draw_panel(struct canvas *canvas, struct rect rect, const char *tit
 bool panel_note(struct pen *border, enum style style, const char *text);
 
 /* "label value", with two spaces before the next. It is written whole or not at all. */
-bool pen_figure(struct pen *pen, const char *label, enum style style, const char *value);
+bool pen_labeled(struct pen *pen, const char *label, enum style style, const char *value);
 
 /*
  * Wraps text onto lines taken off the top of `*rect`, indented; the last line allowed ends in an
@@ -41,14 +41,14 @@ void draw_meter(struct canvas *canvas, struct rect rect, const struct segment *s
 struct symbol level_symbol(double share);
 
 struct graph {
-    const struct history *history;
+    const struct series_store *store;
     const struct series *series;
     const struct series *plus; /* added to it; may be NULL */
     enum style style;
     double top; /* the scale; 0 to follow the values, but never below `least_top` */
     double least_top;
-    bool hangs; /* grows downwards */
-    bool bare;  /* without its scale */
+    bool downward;      /* grows downwards */
+    bool without_scale; /* without its scale */
 };
 
 void draw_graph(struct canvas *canvas, struct rect rect, const struct graph *graph);
