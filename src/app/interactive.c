@@ -266,9 +266,9 @@ int run_screen(struct app *app)
     if (status == 0)
         status = app_start(app, &(struct request){.interval_ns = app->settings.interval_ns},
                            SAMPLER_INTERACTIVE);
-    const char *failure = status == 0 ? terminal_open() : NULL;
-    if (failure)
-        status = print_error(EXIT_FAILURE, "%s; -b prints text instead", failure);
+    if (status == 0 && !terminal_open(&problem))
+        status = print_error(EXIT_FAILURE, "%s; -b prints text instead", problem.bytes);
+    buffer_free(&problem);
     if (status == 0) {
         run.saver = saver_new(app->settings_path);
         run.ui = ui_new(&setup);

@@ -85,9 +85,8 @@ static void leave_screen(void)
     endwin();
 }
 
-const char *terminal_open(void)
+bool terminal_open(struct buffer *problem)
 {
-    static char failure[160];
     const char *type = getenv("TERM");
     terminal.keyboard = open_keyboard();
     /* With a handler in place, ncurses leaves the signal alone instead of discarding it. */
@@ -104,7 +103,8 @@ const char *terminal_open(void)
         if (terminal.screen)
             endwin();
         crash_restore_watch_output(false);
-        return FORMAT(failure, "cannot draw on a terminal of type '%s'", type ? type : "");
+        buffer_printf(problem, "cannot draw on a terminal of type '%s'", type ? type : "");
+        return false;
     }
     cbreak();
     noecho();
@@ -132,7 +132,7 @@ const char *terminal_open(void)
     crash_restore_arm((const char *[]){
         *capability("kmous") ? "\033[?1006;1000l" : "", uses_ansi() ? BRACKETED_PASTE_OFF : "",
         capability("sgr0"), capability("cnorm"), capability("rmkx"), capability("rmcup"), NULL});
-    return NULL;
+    return true;
 }
 
 void terminal_close(void)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ui/term/canvas.h"
+#include "util/buffer.h"
 
 /* Characters are their code points; other keys come after those. */
 enum input_key {
@@ -34,8 +35,8 @@ struct input {
     bool pasted; /* a character of a bracketed paste */
 };
 
-/* Returns NULL, or why not. From here on a crash restores the terminal too. */
-const char *terminal_open(void);
+/* After this succeeds, a crash also restores the terminal. */
+bool terminal_open(struct buffer *problem);
 void terminal_close(void);
 /* For Ctrl-Z: gives the terminal back, stops, and returns when continued. */
 void terminal_suspend(void);
