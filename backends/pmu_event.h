@@ -30,7 +30,7 @@ struct pmu_event {
     double scale; /* turns the count into the unit; 0 stands for 1 */
     char unit[16];
     unsigned excluded;
-    bool of_socket;     /* uncore: it cannot be laid to a process */
+    bool is_uncore;     /* uncore: it cannot be laid to a process */
     bool on_some_cores; /* of a hybrid CPU */
 };
 

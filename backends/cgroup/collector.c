@@ -16,20 +16,20 @@
 #include "backends/process/columns.h"
 #include "model/value.h"
 
-#define TURN_WHILE_SHOWN (10 * SECOND)
-#define TURN (50 * SECOND)
-#define SCAN_WHILE_SHOWN (2 * SECOND)
-#define SCAN_REST_PER_CGROUP (20 * MILLISECOND)
+#define IDLE_PERIOD_WHILE_SHOWN (10 * SECOND)
+#define IDLE_PERIOD (50 * SECOND)
+#define SCAN_PERIOD_WHILE_SHOWN (2 * SECOND)
+#define SCAN_PERIOD_PER_CGROUP (20 * MILLISECOND)
 #define LIMITS_PERIOD (3 * SECOND)
 /* A process moved into a cgroup no larger than this is found as soon as the cgroup stirs. */
 #define SMALL_CGROUP 64
 
 struct state {
     struct tree tree;
-    struct members members;
+    struct membership membership;
     struct containers containers;
     struct traffic traffic;
-    struct round_robin turns;
+    struct round_robin idle_schedule;
     int64_t scanned_ns;
     double oom_kills;
     bool shm_denied;
@@ -46,12 +46,12 @@ static void close_cgroups(void *memory)
     struct state *state = memory;
     traffic_free(&state->traffic);
     containers_free(&state->containers, &state->tree);
-    members_free(&state->members);
+    membership_free(&state->membership);
     tree_free(&state->tree);
     text_unref(state->name_reason);
 }
 
-struct round {
+struct read_context {
     struct state *state;
     const struct sample_context *ctx;
     bool shown;
@@ -62,88 +62,94 @@ struct round {
 static const int activity_columns[] = {CGROUP_CPU, CGROUP_READ, CGROUP_WRITE};
 
 /* For a cgroup whose counters moved: listing its processes costs by their number. */
-static bool may_have_newcomer(const struct cgroup *cgroup, bool thorough)
+static bool may_have_new_member(const struct cgroup *cgroup, bool full_read)
 {
     bool is_small = cgroup->processes <= SMALL_CGROUP;
-    bool unexplained = !cgroup->stirred; /* by any member that we know of */
-    return unexplained ? is_small || thorough : is_small && thorough;
+    bool unexplained = !cgroup->had_activity; /* by any member that we know of */
+    return unexplained ? is_small || full_read : is_small && full_read;
 }
 
-static void read_cgroup(const struct round *round, struct cgroup *cgroup, bool its_turn)
+static void read_cgroup(const struct read_context *reader, struct cgroup *cgroup, bool scheduled)
 {
-    struct tree *tree = &round->state->tree;
-    const struct snapshot *snapshot = round->ctx->snapshot;
-    bool thorough =
-        its_turn || !cgroup->read_ns || snapshot->time_ns - cgroup->limits_read_ns >= LIMITS_PERIOD;
-    if (thorough || cgroup->recounted || !round->ctx->root->live)
+    struct tree *tree = &reader->state->tree;
+    const struct snapshot *snapshot = reader->ctx->snapshot;
+    bool full_read = scheduled || !cgroup->read_ns ||
+                     snapshot->time_ns - cgroup->limits_read_ns >= LIMITS_PERIOD;
+    if (full_read || cgroup->members_may_differ || !reader->ctx->root->live)
         tree_check(tree, cgroup);
 
     bool first = !cgroup->read_ns, moved = read_activity(tree, cgroup);
-    read_figures(tree, cgroup);
-    if (thorough || first || !round->ctx->root->live) {
-        read_limits(tree, cgroup, round->cpu_count);
+    read_usage(tree, cgroup);
+    if (full_read || first || !reader->ctx->root->live) {
+        read_limits(tree, cgroup, reader->cpu_count);
         cgroup->limits_read_ns = snapshot->time_ns;
     }
-    bool suspect = first ? cgroup->is_newborn : moved && may_have_newcomer(cgroup, thorough);
-    if (round->ctx->root->own_pids && !round->ctx->collect->targets_only && (suspect || its_turn))
-        members_verify(&round->state->members, tree, cgroup);
+    bool may_have_gained =
+        first ? cgroup->created_while_running : moved && may_have_new_member(cgroup, full_read);
+    if (reader->ctx->root->own_pids && !reader->ctx->collect->targets_only &&
+        (may_have_gained || scheduled))
+        membership_queue_moved(&reader->state->membership, tree, cgroup);
 
     set_activity(tree, cgroup);
     /* It moved at some time since we last looked: one interval's rate would be too high. */
-    if (moved && !first && !cgroup->stirred && cgroup->checked_in + 1 < snapshot->sequence)
+    if (moved && !first && !cgroup->had_activity &&
+        cgroup->checked_in_sample + 1 < snapshot->sequence)
         array_each(column, activity_columns)
             cgroup_set(cgroup, *column, NO_VALUE);
-    cgroup->dozed = !first && !moved && !cgroup->stirred && !cgroup->busy;
-    cgroup->busy = moved && !first;
-    cgroup->fresh = true;
+    cgroup->idle_at_last_read =
+        !first && !moved && !cgroup->had_activity && !cgroup->counters_moved;
+    cgroup->counters_moved = moved && !first;
+    cgroup->read_this_sample = true;
     cgroup->read_ns = snapshot->time_ns;
-    cgroup->checked_in = snapshot->sequence;
+    cgroup->checked_in_sample = snapshot->sequence;
 }
 
 /* Leaves the counters as they were, for read_cgroup to find them moved. */
-static bool has_moved(const struct tree *tree, struct cgroup *cgroup, uint64_t sequence)
+static bool counters_have_moved(const struct tree *tree, struct cgroup *cgroup, uint64_t sequence)
 {
-    struct cgroup probe = *cgroup;
-    if (read_activity(tree, &probe))
+    struct cgroup copy = *cgroup;
+    if (read_activity(tree, &copy))
         return true;
-    cgroup->checked_in = sequence;
+    cgroup->checked_in_sample = sequence;
     return false;
 }
 
-static bool is_due(const struct round *round, struct cgroup *cgroup)
+static bool is_due(const struct read_context *reader, struct cgroup *cgroup)
 {
-    const struct sample_context *ctx = round->ctx;
-    if (cgroup->stirred || cgroup->busy || round->after_oom_kill || !ctx->root->real_procfs)
+    const struct sample_context *ctx = reader->ctx;
+    if (cgroup->had_activity || cgroup->counters_moved || reader->after_oom_kill ||
+        !ctx->root->real_procfs)
         return true;
-    return round->shown && has_moved(&round->state->tree, cgroup, ctx->snapshot->sequence);
+    return reader->shown &&
+           counters_have_moved(&reader->state->tree, cgroup, ctx->snapshot->sequence);
 }
 
-static void read_due(const struct round *round)
+static void read_due(const struct read_context *reader)
 {
-    struct state *state = round->state;
-    round_robin_advance(&state->turns, round->ctx->snapshot->interval_ns,
-                        round->shown ? TURN_WHILE_SHOWN : TURN);
+    struct state *state = reader->state;
+    round_robin_advance(&state->idle_schedule, reader->ctx->snapshot->interval_ns,
+                        reader->shown ? IDLE_PERIOD_WHILE_SHOWN : IDLE_PERIOD);
     vector_each(each, &state->tree.all) {
         struct cgroup *cgroup = *each;
-        bool its_turn = round_robin_due(&state->turns, (uint32_t)cgroup->id);
-        cgroup->fresh = false;
-        if (cgroup->read_ns ? its_turn || is_due(round, cgroup)
-                            : monotonic_ns() < round->deadline_ns)
-            read_cgroup(round, cgroup, its_turn);
-        cgroup->stirred = cgroup->recounted = false;
+        bool scheduled = round_robin_due(&state->idle_schedule, (uint32_t)cgroup->id);
+        cgroup->read_this_sample = false;
+        if (cgroup->read_ns ? scheduled || is_due(reader, cgroup)
+                            : monotonic_ns() < reader->deadline_ns)
+            read_cgroup(reader, cgroup, scheduled);
+        cgroup->had_activity = cgroup->members_may_differ = false;
     }
 }
 
-static void place_processes(const struct round *round)
+static void update_placements(const struct read_context *reader)
 {
-    struct state *state = round->state;
-    members_read(&state->members, &state->tree, round->ctx->root, round->deadline_ns);
-    if (state->members.changed)
-        members_count(&state->members, &state->tree);
+    struct state *state = reader->state;
+    membership_read_queue(&state->membership, &state->tree, reader->ctx->root, reader->deadline_ns);
+    if (state->membership.changed)
+        membership_count(&state->membership, &state->tree);
 }
 
-static void explain_gaps(const struct state *state, const struct sample_context *ctx,
-                         struct table *table)
+static void set_missing_reasons(const struct state *state, const struct sample_context *ctx,
+                                struct table *table)
 {
     const struct tree *tree = &state->tree;
     const char *no_io = table_reason_sentence(sample_latest(ctx, &process_spec), PROCESS_READ);
@@ -165,15 +171,15 @@ static void explain_gaps(const struct state *state, const struct sample_context 
 /* Returns whether every cgroup has been read. */
 static bool fill_cgroups(struct state *state, struct table *table)
 {
-    bool complete = !state->members.queue.count;
+    bool complete = !state->membership.queue.count;
     vector_each(each, &state->tree.by_id) {
         struct cgroup *cgroup = *each;
         complete &= cgroup->read_ns != 0;
         cgroup_set(cgroup, CGROUP_PROCESSES,
-                   state->members.queue.count && !state->containers.announces ? NO_VALUE
-                                                                              : cgroup->processes);
-        cgroup_set(cgroup, CGROUP_START,
-                   cgroup->resident.pid ? cgroup->resident.start_ns : NO_VALUE);
+                   state->membership.queue.count && !state->containers.initial_scan_done
+                       ? NO_VALUE
+                       : cgroup->processes);
+        cgroup_set(cgroup, CGROUP_START, cgroup->oldest.pid ? cgroup->oldest.start_ns : NO_VALUE);
         table_share_next(table, cgroup->row);
     }
     return complete;
@@ -182,24 +188,25 @@ static bool fill_cgroups(struct state *state, struct table *table)
 static void fill_members(struct state *state, struct sample_context *ctx)
 {
     const char *reason = state->containers.reason;
-    if (!state->members.changed && !state->containers.renamed && sample_latest(ctx, &member_spec) &&
+    if (!state->membership.changed && !state->containers.names_changed &&
+        sample_latest(ctx, &member_spec) &&
         equals(reason ? reason : "", text_or(state->name_reason, "")))
         return;
     struct table *table = sample_begin(ctx, &member_spec);
-    members_fill(&state->members, ctx->root, table);
+    membership_fill(&state->membership, ctx->root, table);
     if (reason)
         table_set_missing(table, MEMBER_CONTAINER, REASON_UNCLASSIFIED, "%s", reason);
     text_assign(&state->name_reason, reason);
-    state->containers.renamed = false;
+    state->containers.names_changed = false;
 }
 
 /* Inside a cgroup namespace the container is the top of the tree, and has no name. */
 static const struct cgroup *own_container(const struct state *state, const struct sysroot *root)
 {
-    const struct member *self = root->live ? members_find(&state->members, getpid()) : NULL;
+    const struct member *self = root->live ? membership_find(&state->membership, getpid()) : NULL;
     const struct cgroup *cgroup = self && self->placement ? self->placement->main : NULL;
     const struct cgroup *named = enclosing_container(cgroup);
-    return named ? named : state->tree.confined ? cgroup : NULL;
+    return named ? named : state->tree.top_is_container ? cgroup : NULL;
 }
 
 static void fill_system(const struct state *state, struct sample_context *ctx)
@@ -213,7 +220,7 @@ static void fill_system(const struct state *state, struct sample_context *ctx)
     struct row *row = table_add(table, (struct key){0});
     const struct cgroup *own = own_container(state, ctx->root);
     table->time_ns = sample_latest(ctx, &cgroup_spec)->time_ns;
-    if (state->containers.announces)
+    if (state->containers.initial_scan_done)
         row_set(row, CONTAINER_COUNT, state->containers.running);
     for (size_t i = 0; own && i < COUNT_OF(copied); i++)
         row_copy_cell(row, copied[i][0], own->row, copied[i][1]);
@@ -224,7 +231,7 @@ static void sample_cgroups(void *memory, struct sample_context *ctx)
     struct state *state = memory;
     struct tree *tree = &state->tree;
     const struct field *physical = schema_field(ctx->snapshot->schema, "disks", "physical");
-    struct round round = {
+    struct read_context reader = {
         state,
         ctx,
         sample_wants(ctx, &cgroup_spec),
@@ -232,37 +239,38 @@ static void sample_cgroups(void *memory, struct sample_context *ctx)
         .deadline_ns = monotonic_ns() + ctx->budget_ns,
     };
     double oom_kills = system_value(ctx->snapshot, "oom_kills").number;
-    round.after_oom_kill = oom_kills > state->oom_kills;
+    reader.after_oom_kill = oom_kills > state->oom_kills;
     state->oom_kills = oom_kills;
     tree->disks = ctx->snapshot->now[physical->slot];
     tree->physical_column = physical->index;
-    tree->newcomers_are_new = state->containers.announces;
+    tree->initial_scan_done = state->containers.initial_scan_done;
 
-    int64_t rest = MAX(SCAN_WHILE_SHOWN, (int64_t)tree->all.count * SCAN_REST_PER_CGROUP);
+    int64_t scan_period_ns =
+        MAX(SCAN_PERIOD_WHILE_SHOWN, (int64_t)tree->all.count * SCAN_PERIOD_PER_CGROUP);
     if (sample_due(ctx, &state->scanned_ns,
-                   !ctx->root->real_procfs || round.after_oom_kill ? 0
-                   : round.shown                                   ? MIN(rest, TURN)
-                                                                   : TURN))
+                   !ctx->root->real_procfs || reader.after_oom_kill ? 0
+                   : reader.shown ? MIN(scan_period_ns, IDLE_PERIOD)
+                                  : IDLE_PERIOD))
         tree_scan(tree);
-    members_follow(&state->members, sample_latest(ctx, &process_spec), !ctx->root->own_pids);
-    place_processes(&round);
+    membership_update(&state->membership, sample_latest(ctx, &process_spec), !ctx->root->own_pids);
+    update_placements(&reader);
 
     struct table *table = sample_begin(ctx, &cgroup_spec);
-    read_due(&round);
-    if (state->members.queue.count)
-        place_processes(&round);
-    inherit(tree);
-    containers_update(&state->containers, tree, ctx, round.deadline_ns);
+    read_due(&reader);
+    if (state->membership.queue.count)
+        update_placements(&reader);
+    propagate_in_tree(tree);
+    containers_update(&state->containers, tree, ctx, reader.deadline_ns);
     state->shm_denied = measure_containers_shm(tree, ctx);
-    report_oom_kills(tree, &state->members, ctx);
+    report_oom_kills(tree, &state->membership, ctx);
     containers_release_gone(tree);
     tree_prune(tree);
 
-    state->containers.announces |= fill_cgroups(state, table);
-    explain_gaps(state, ctx, table);
+    state->containers.initial_scan_done |= fill_cgroups(state, table);
+    set_missing_reasons(state, ctx, table);
     fill_members(state, ctx);
     fill_system(state, ctx);
-    traffic_update(&state->traffic, tree, &state->members, ctx);
+    traffic_update(&state->traffic, tree, &state->membership, ctx);
 }
 
 const struct backend cgroup_backend = {

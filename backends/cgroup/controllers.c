@@ -6,7 +6,7 @@
 #define ONE_CPU 100000 /* in thousandths of a percent */
 
 /* Version 1 writes "no limit" as the largest multiple of the page size. */
-#define LEAST_UNLIMITED (INT64_C(1) << 62)
+#define MIN_UNLIMITED (INT64_C(1) << 62)
 
 struct files {
     const struct tree *tree;
@@ -39,7 +39,7 @@ static bool read_file(struct files *files, enum controller controller, const cha
 static int64_t number_at(const char *text)
 {
     uint64_t value;
-    return text && scan_u64(&text, &value) && value < LEAST_UNLIMITED ? (int64_t)value : NO_VALUE;
+    return text && scan_u64(&text, &value) && value < MIN_UNLIMITED ? (int64_t)value : NO_VALUE;
 }
 
 static int64_t read_number(struct files *files, enum controller controller, const char *v2_name,
@@ -94,7 +94,7 @@ static void read_io(struct files *files, int64_t io[2])
             int64_t bytes =
                 found && !is_stacked(files->tree, line) ? number_at(found + strlen(key)) : NO_VALUE;
             if (bytes != NO_VALUE)
-                io[i] = io[i] >= LEAST_UNLIMITED ? bytes : io[i] + bytes;
+                io[i] = io[i] >= MIN_UNLIMITED ? bytes : io[i] + bytes;
         }
     }
 }
@@ -136,7 +136,7 @@ void set_activity(const struct tree *tree, struct cgroup *cgroup)
     cgroup_set(cgroup, CGROUP_WRITE, io_counter(tree, cgroup, 1));
 }
 
-static int64_t less(int64_t whole, int64_t part)
+static int64_t subtract(int64_t whole, int64_t part)
 {
     return whole != NO_VALUE && part < whole ? whole - part : whole;
 }
@@ -149,10 +149,10 @@ static void read_memory(struct files *files, struct cgroup *cgroup)
     int64_t cache = keyed(files, v2 ? "file " : "total_cache "),
             shared = keyed(files, v2 ? "shmem " : "total_shmem ");
     cgroup_set(cgroup, CGROUP_MEMORY,
-               less(usage, keyed(files, v2 ? "inactive_file " : "total_inactive_file ")));
+               subtract(usage, keyed(files, v2 ? "inactive_file " : "total_inactive_file ")));
     cgroup_set(cgroup, CGROUP_ANON, keyed(files, v2 ? "anon " : "total_rss "));
     cgroup_set(cgroup, CGROUP_CACHE,
-               cache != NO_VALUE && cache == shared ? 0 : less(cache, shared));
+               cache != NO_VALUE && cache == shared ? 0 : subtract(cache, shared));
     /* This one includes the limits of ancestors that the mount does not show. */
     cgroup->hidden_memory_limit = keyed(files, "hierarchical_memory_limit ");
     cgroup_set(cgroup, CGROUP_SWAP,
@@ -175,7 +175,7 @@ static bool is_populated(struct files *files, int64_t tasks)
     return !read_file(files, UNIFIED, "cgroup.events", NULL) || keyed(files, "populated ");
 }
 
-void read_figures(const struct tree *tree, struct cgroup *cgroup)
+void read_usage(const struct tree *tree, struct cgroup *cgroup)
 {
     static const char *const pressures[] = {"cpu.pressure", "memory.pressure", "io.pressure"};
     struct files files = {tree, cgroup, tree->text};
@@ -239,8 +239,8 @@ static void inherit_limits(struct cgroup *cgroup)
     cgroup_set(cgroup, CGROUP_TASK_LIMIT, tightest->tasks);
 
     /* Throttling is counted on the cgroup that has the quota. */
-    const struct cgroup *holder = cgroup->quota_holder =
-        parent && above.quota < own.quota ? parent->quota_holder : cgroup;
+    const struct cgroup *holder = cgroup->quota_owner =
+        parent && above.quota < own.quota ? parent->quota_owner : cgroup;
     bool never =
         tightest->quota == NO_VALUE && holder->periods == NO_VALUE && cgroup->cpu_ns != NO_VALUE;
     cgroup_set(cgroup, CGROUP_PERIODS, never ? 0 : holder->periods);
@@ -248,7 +248,7 @@ static void inherit_limits(struct cgroup *cgroup)
     cgroup_set(cgroup, CGROUP_THROTTLED_TIME, never ? 0 : holder->throttled_ns);
 }
 
-void inherit(struct tree *tree)
+void propagate_in_tree(struct tree *tree)
 {
     /* Version 1 counts only a cgroup's own kills. */
     bool summed = is_v2(tree, MEMORY);
@@ -257,13 +257,13 @@ void inherit(struct tree *tree)
         inherit_limits(cgroup);
         cgroup->subtree_oom_kills = cgroup->oom_kills;
         if (!summed && cgroup->oom_kills != NO_VALUE)
-            cgroup->subtree_oom_kills += cgroup->departed_oom_kills;
+            cgroup->subtree_oom_kills += cgroup->removed_child_oom_kills;
     }
     for (size_t i = tree->all.count; i--;) {
         struct cgroup *cgroup = tree->all.items[i], *parent = cgroup->parent;
         cgroup_set(cgroup, CGROUP_OOM_KILLS, cgroup->subtree_oom_kills);
         if (!summed && parent &&
-            MAX(parent->subtree_oom_kills, cgroup->subtree_oom_kills) < LEAST_UNLIMITED)
+            MAX(parent->subtree_oom_kills, cgroup->subtree_oom_kills) < MIN_UNLIMITED)
             parent->subtree_oom_kills += cgroup->subtree_oom_kills;
     }
 }

@@ -6,22 +6,22 @@
 #include "util/path.h"
 
 /* A runtime moves a process into its cgroups just after starting it. */
-#define YOUTH (5 * SECOND)
-#define MOST_ANCESTORS 64
+#define YOUNG_PROCESS_AGE (5 * SECOND)
+#define MAX_ANCESTORS 64
 
 static int compare_hashes(const void *hash, const void *placement)
 {
     return COMPARE(*(const uint64_t *)hash, (*(struct placement *const *)placement)->hash);
 }
 
-static void add_to_lineage(struct placement *placement, struct cgroup *cgroup)
+static void add_with_ancestors(struct placement *placement, struct cgroup *cgroup)
 {
     for (; cgroup; cgroup = cgroup->parent) {
-        vector_each(known, &placement->lineage)
+        vector_each(known, &placement->cgroups)
             if (*known == cgroup)
                 return;
-        cgroup->holders++;
-        vector_push(&placement->lineage, cgroup);
+        cgroup->references++;
+        vector_push(&placement->cgroups, cgroup);
     }
 }
 
@@ -40,17 +40,17 @@ static struct placement *placement_new(struct tree *tree, const char *text, uint
     placement->hash = hash;
     for (int controller = 0; controller < CONTROLLERS; controller++) {
         char path[PATH_MAX];
-        if (!membership_path(&tree->hierarchies, text, (enum controller)controller, path))
+        if (!proc_cgroup_path(&tree->hierarchies, text, (enum controller)controller, path))
             continue;
         struct cgroup *cgroup = tree_add(tree, path);
-        size_t known = placement->lineage.count;
+        size_t known = placement->cgroups.count;
         int index = tree->hierarchies.of[controller];
         if (index >= 0 && (controller == UNIFIED) == tree->hierarchies.all[index].is_v2)
             placement->in[index] = cgroup;
         if (is_better_main(cgroup, placement->main))
             placement->main = cgroup;
-        add_to_lineage(placement, cgroup);
-        if (placement->lineage.count > known)
+        add_with_ancestors(placement, cgroup);
+        if (placement->cgroups.count > known)
             buffer_printf(&paths, "%s\n", path);
     }
     placement->paths = text_new(paths.bytes, paths.length);
@@ -60,38 +60,38 @@ static struct placement *placement_new(struct tree *tree, const char *text, uint
 
 static void placement_free(struct placement *placement)
 {
-    vector_each(cgroup, &placement->lineage)
-        (*cgroup)->holders--;
-    vector_free(&placement->lineage);
+    vector_each(cgroup, &placement->cgroups)
+        (*cgroup)->references--;
+    vector_free(&placement->cgroups);
     text_unref(placement->paths);
     free(placement);
 }
 
-static struct placement *placement_for(struct members *members, struct tree *tree,
+static struct placement *placement_for(struct membership *membership, struct tree *tree,
                                        const struct buffer *text)
 {
     uint64_t hash = hash_bytes(text->bytes, text->length);
-    size_t at = vector_lower_bound(&members->placements, &hash, compare_hashes);
-    if (at == members->placements.count || members->placements.items[at]->hash != hash)
-        vector_insert(&members->placements, at, placement_new(tree, text->bytes, hash));
-    return members->placements.items[at];
+    size_t at = vector_lower_bound(&membership->placements, &hash, compare_hashes);
+    if (at == membership->placements.count || membership->placements.items[at]->hash != hash)
+        vector_insert(&membership->placements, at, placement_new(tree, text->bytes, hash));
+    return membership->placements.items[at];
 }
 
-static void stir(const struct member *member, uint64_t read, uint64_t written)
+static void note_activity(const struct member *member, uint64_t read, uint64_t written)
 {
     if (!member->placement)
         return;
-    vector_each(cgroup, &member->placement->lineage) {
-        (*cgroup)->stirred = true;
+    vector_each(cgroup, &member->placement->cgroups) {
+        (*cgroup)->had_activity = true;
         (*cgroup)->process_io[0] += read;
         (*cgroup)->process_io[1] += written;
     }
 }
 
-static void place_io(struct member *member)
+static void charge_pending_io(struct member *member)
 {
-    stir(member, member->unplaced_io[0], member->unplaced_io[1]);
-    member->unplaced_io[0] = member->unplaced_io[1] = 0;
+    note_activity(member, member->pending_io[0], member->pending_io[1]);
+    member->pending_io[0] = member->pending_io[1] = 0;
 }
 
 static uint64_t io_of(const struct row *process, int direction)
@@ -100,186 +100,188 @@ static uint64_t io_of(const struct row *process, int direction)
            row_counter(process, PROCESS_EXITED_READ + direction);
 }
 
-static void enqueue(struct members *members, struct member *member)
+static void enqueue(struct membership *membership, struct member *member)
 {
     if (!member->queued)
-        vector_push(&members->queue, member->pid);
+        vector_push(&membership->queue, member->pid);
     member->queued = true;
 }
 
-static struct member *admit(struct members *members, const struct row *process)
+static struct member *add_member(struct membership *membership, const struct row *process)
 {
-    struct member fresh = {.pid = (int)process->key.id,
+    struct member added = {.pid = (int)process->key.id,
                            .start_ns = row_number(process, PROCESS_START),
                            .row = row_new(&member_spec, process->key)};
-    size_t at = vector_lower_bound(&members->all, &fresh, compare_ints);
-    if (at < members->all.count && members->all.items[at].pid == fresh.pid) {
-        stir(&members->all.items[at], 0, 0);
-        row_unref(members->all.items[at].row);
-        members->all.items[at] = fresh;
+    size_t at = vector_lower_bound(&membership->all, &added, compare_ints);
+    if (at < membership->all.count && membership->all.items[at].pid == added.pid) {
+        note_activity(&membership->all.items[at], 0, 0);
+        row_unref(membership->all.items[at].row);
+        membership->all.items[at] = added;
     } else {
-        vector_insert(&members->all, at, fresh);
+        vector_insert(&membership->all, at, added);
     }
-    members->changed = true;
-    return &members->all.items[at];
+    membership->changed = true;
+    return &membership->all.items[at];
 }
 
-struct following {
-    struct members *members;
+struct process_diff {
+    struct membership *membership;
     bool reread_all;
     int64_t uptime_ns, earlier_uptime_ns;
 };
 
 static void note_process(void *context, const struct row *before, const struct row *now)
 {
-    const struct following *following = context;
-    struct members *members = following->members;
+    const struct process_diff *diff = context;
+    struct membership *membership = diff->membership;
     struct member *member =
-        before ? vector_search(&members->all, &(int){(int)before->key.id}, compare_ints)
-               : admit(members, now);
+        before ? vector_search(&membership->all, &(int){(int)before->key.id}, compare_ints)
+               : add_member(membership, now);
     if (!member)
         return;
     if (!now) {
         if (key_equal(member->row->key, before->key)) {
-            stir(member, 0, 0);
-            member->gone = members->changed = true;
+            note_activity(member, 0, 0);
+            member->gone = membership->changed = true;
         }
         return;
     }
     bool io_denied = !row_has(now, PROCESS_READ) && !process_has_ended(now);
-    members->changed |= member->io_denied != io_denied || member->ended != process_is_gone(now);
+    membership->changed |= member->io_denied != io_denied || member->ended != process_is_gone(now);
     member->ended = process_is_gone(now);
     member->io_denied = io_denied;
     member->ppid = (int)row_number(now, PROCESS_PPID);
-    if (!before || following->reread_all || following->uptime_ns - member->start_ns < YOUTH ||
+    if (!before || diff->reread_all || diff->uptime_ns - member->start_ns < YOUNG_PROCESS_AGE ||
         !row_cell_equal(before, now, PROCESS_NAME))
-        enqueue(members, member);
+        enqueue(membership, member);
 
     for (int i = 0; i < 2; i++) {
         if (before && row_has(before, PROCESS_READ))
-            member->unplaced_io[i] += rise(io_of(before, i), io_of(now, i));
-        else if (!before && member->start_ns >= following->earlier_uptime_ns)
-            member->unplaced_io[i] += io_of(now, i);
+            member->pending_io[i] += rise(io_of(before, i), io_of(now, i));
+        else if (!before && member->start_ns >= diff->earlier_uptime_ns)
+            member->pending_io[i] += io_of(now, i);
     }
     if (!member->queued)
-        place_io(member);
+        charge_pending_io(member);
 }
 
-void members_follow(struct members *members, struct table *processes, bool reread_all)
+void membership_update(struct membership *membership, struct table *processes, bool reread_all)
 {
-    struct following following = {members, reread_all, processes->uptime_ns,
-                                  members->processes ? members->processes->uptime_ns : INT64_MAX};
-    table_diff(members->processes, processes, note_process, &following);
-    table_unref(members->processes);
-    members->processes = table_ref(processes);
-    if (!members->changed)
+    struct process_diff diff = {membership, reread_all, processes->uptime_ns,
+                                membership->processes ? membership->processes->uptime_ns
+                                                      : INT64_MAX};
+    table_diff(membership->processes, processes, note_process, &diff);
+    table_unref(membership->processes);
+    membership->processes = table_ref(processes);
+    if (!membership->changed)
         return;
     size_t kept = 0;
-    vector_each(member, &members->all) {
+    vector_each(member, &membership->all) {
         if (member->gone)
             row_unref(member->row);
         else
-            members->all.items[kept++] = *member;
+            membership->all.items[kept++] = *member;
     }
-    members->all.count = kept;
+    membership->all.count = kept;
 }
 
-const struct member *members_find(const struct members *members, int pid)
+const struct member *membership_find(const struct membership *membership, int pid)
 {
-    return vector_search(&members->all, &pid, compare_ints);
+    return vector_search(&membership->all, &pid, compare_ints);
 }
 
 /* The last number of NSpid; `*nested` says whether there was more than one. */
-static int64_t read_inner_pid(struct members *members, const struct sysroot *root, int pid,
+static int64_t read_inner_pid(struct membership *membership, const struct sysroot *root, int pid,
                               bool *nested)
 {
     char path[32];
     uint64_t levels[33];
-    file_read_all(root->proc, FORMAT(path, "%d/status", pid), &members->text, FILE_SIZE_LIMIT);
-    const char *numbers = after_key(members->text.bytes, "NSpid:");
+    file_read_all(root->proc, FORMAT(path, "%d/status", pid), &membership->text, FILE_SIZE_LIMIT);
+    const char *numbers = after_key(membership->text.bytes, "NSpid:");
     size_t count = numbers ? scan_numbers(&numbers, levels, COUNT_OF(levels)) : 0;
     *nested = count > 1;
     return count ? (int64_t)levels[count - 1] : -1;
 }
 
 /* A runtime whose paths we do not know still shows itself: it starts an init in a cgroup apart. */
-static void look_for_init(struct members *members, const struct sysroot *root,
-                          const struct member *member)
+static void detect_container_init(struct membership *membership, const struct sysroot *root,
+                                  const struct member *member)
 {
-    const struct member *parent = members_find(members, member->ppid);
+    const struct member *parent = membership_find(membership, member->ppid);
     struct cgroup *main = member->placement->main;
     bool nested;
     if (main && main->parent && !main->in_container &&
         (!parent || !parent->placement || parent->placement->main != main) &&
-        read_inner_pid(members, root, member->pid, &nested) == 1 && nested)
-        main->holds_init = true;
+        read_inner_pid(membership, root, member->pid, &nested) == 1 && nested)
+        main->has_pid_namespace_init = true;
 }
 
-static void place(struct members *members, struct tree *tree, const struct sysroot *root,
-                  struct member *member)
+static void read_placement(struct membership *membership, struct tree *tree,
+                           const struct sysroot *root, struct member *member)
 {
     char path[32];
     struct placement *earlier = member->placement;
-    if (file_read_all(root->proc, FORMAT(path, "%d/cgroup", member->pid), &members->text,
+    if (file_read_all(root->proc, FORMAT(path, "%d/cgroup", member->pid), &membership->text,
                       FILE_SIZE_LIMIT) == 0) {
-        stir(member, 0, 0);
-        member->placement = placement_for(members, tree, &members->text);
+        note_activity(member, 0, 0);
+        member->placement = placement_for(membership, tree, &membership->text);
     }
-    place_io(member);
+    charge_pending_io(member);
     if (member->placement == earlier)
         return;
-    members->changed = true;
-    look_for_init(members, root, member);
+    membership->changed = true;
+    detect_container_init(membership, root, member);
 }
 
 /*
  * Exit records name no cgroup, so one that was never seen is taken to be where its parent is. Not
  * so under init, whose children are orphans and services from anywhere.
  */
-static void place_with_ancestors(struct members *members, struct member *member)
+static void inherit_placement(struct membership *membership, struct member *member)
 {
     const struct member *ancestor = member;
-    for (int steps = 0; ancestor && !ancestor->placement && steps < MOST_ANCESTORS; steps++)
-        ancestor = ancestor->ppid == 1 ? NULL : members_find(members, ancestor->ppid);
+    for (int steps = 0; ancestor && !ancestor->placement && steps < MAX_ANCESTORS; steps++)
+        ancestor = ancestor->ppid == 1 ? NULL : membership_find(membership, ancestor->ppid);
     member->placement = ancestor ? ancestor->placement : NULL;
     if (ancestor && ancestor->ended && row_has(ancestor->row, MEMBER_CONTAINER))
         for (int column = MEMBER_CONTAINER; column <= MEMBER_CONTAINER_PATH; column++)
             if (column != MEMBER_INNER_PID)
                 row_copy_cell(row_edit(&member->row), column, ancestor->row, column);
-    members->changed = true;
-    place_io(member);
+    membership->changed = true;
+    charge_pending_io(member);
 }
 
-void members_read(struct members *members, struct tree *tree, const struct sysroot *root,
-                  int64_t deadline_ns)
+void membership_read_queue(struct membership *membership, struct tree *tree,
+                           const struct sysroot *root, int64_t deadline_ns)
 {
     VECTOR(struct member *) unseen = {0};
     size_t done = 0;
-    for (; done < members->queue.count && monotonic_ns() < deadline_ns; done++) {
+    for (; done < membership->queue.count && monotonic_ns() < deadline_ns; done++) {
         struct member *member =
-            vector_search(&members->all, &members->queue.items[done], compare_ints);
+            vector_search(&membership->all, &membership->queue.items[done], compare_ints);
         if (!member || !member->queued)
             continue;
         member->queued = false;
         /* An exiting process is shown at the top of version 1's hierarchies: it has not moved. */
-        const struct row *process = table_find(members->processes, member->row->key);
+        const struct row *process = table_find(membership->processes, member->row->key);
         if (member->placement && process_has_ended(process))
-            place_io(member);
+            charge_pending_io(member);
         else if (member->ended)
             vector_push(&unseen, member);
         else
-            place(members, tree, root, member);
+            read_placement(membership, tree, root, member);
     }
     vector_each(member, &unseen)
-        place_with_ancestors(members, *member);
+        inherit_placement(membership, *member);
     vector_free(&unseen);
     if (done)
-        memmove(members->queue.items, members->queue.items + done,
-                (members->queue.count - done) * sizeof(int));
-    members->queue.count -= done;
+        memmove(membership->queue.items, membership->queue.items + done,
+                (membership->queue.count - done) * sizeof(int));
+    membership->queue.count -= done;
 }
 
-void members_verify(struct members *members, const struct tree *tree, const struct cgroup *cgroup)
+void membership_queue_moved(struct membership *membership, const struct tree *tree,
+                            const struct cgroup *cgroup)
 {
     int_vector pids = {0};
     for (int i = 0; i < tree->hierarchies.count; i++) {
@@ -287,15 +289,15 @@ void members_verify(struct members *members, const struct tree *tree, const stru
             continue;
         read_cgroup_procs(&tree->hierarchies.all[i], cgroup_directory(tree, cgroup, i), &pids);
         vector_each(pid, &pids) {
-            struct member *member = vector_search(&members->all, pid, compare_ints);
+            struct member *member = vector_search(&membership->all, pid, compare_ints);
             if (member && member->placement && member->placement->in[i] != cgroup)
-                enqueue(members, member);
+                enqueue(membership, member);
         }
     }
     vector_free(&pids);
 }
 
-static void keep_older(struct resident *oldest, struct resident candidate)
+static void keep_older(struct oldest_process *oldest, struct oldest_process candidate)
 {
     if (!oldest->pid || candidate.start_ns < oldest->start_ns ||
         (candidate.start_ns == oldest->start_ns && candidate.pid < oldest->pid))
@@ -311,55 +313,56 @@ static void note_other_paths(const struct placement *placement)
     struct cgroup *main = placement->main;
     for (int i = 0; main && i < CONTROLLERS; i++) {
         const struct cgroup *other = placement->in[i];
-        if (other && other != main && !main->elsewhere[i] &&
+        if (other && other != main && !main->other_paths[i] &&
             equals(path_leaf(other->path->bytes), path_leaf(main->path->bytes)))
-            main->elsewhere[i] = xstrdup(other->path->bytes);
+            main->other_paths[i] = xstrdup(other->path->bytes);
     }
 }
 
-void members_count(struct members *members, struct tree *tree)
+void membership_count(struct membership *membership, struct tree *tree)
 {
-    vector_each(placement, &members->placements) {
-        (*placement)->members = (*placement)->ended = (*placement)->io_denied = 0;
-        (*placement)->oldest = (struct resident){0};
+    vector_each(placement, &membership->placements) {
+        (*placement)->processes = (*placement)->ended = (*placement)->io_denied = 0;
+        (*placement)->oldest = (struct oldest_process){0};
     }
-    vector_each(member, &members->all) {
+    vector_each(member, &membership->all) {
         if (member->placement && member->ended)
             member->placement->ended++;
         if (!member->placement || member->ended)
             continue;
-        member->placement->members++;
+        member->placement->processes++;
         member->placement->io_denied += member->io_denied;
         keep_older(&member->placement->oldest,
-                   (struct resident){member->pid, member->ppid, member->start_ns});
+                   (struct oldest_process){member->pid, member->ppid, member->start_ns});
     }
     vector_each(cgroup, &tree->all) {
-        (*cgroup)->processes = (*cgroup)->main_of = (*cgroup)->io_denied = 0;
-        (*cgroup)->recounted |= (*cgroup)->stirred;
-        (*cgroup)->resident = (struct resident){0};
+        (*cgroup)->processes = (*cgroup)->main_processes = (*cgroup)->io_denied = 0;
+        (*cgroup)->members_may_differ |= (*cgroup)->had_activity;
+        (*cgroup)->oldest = (struct oldest_process){0};
     }
-    for (size_t i = members->placements.count; i--;) {
-        struct placement *placement = members->placements.items[i];
-        if (!placement->members && !placement->ended) {
+    for (size_t i = membership->placements.count; i--;) {
+        struct placement *placement = membership->placements.items[i];
+        if (!placement->processes && !placement->ended) {
             placement_free(placement);
-            vector_remove(&members->placements, i);
+            vector_remove(&membership->placements, i);
             continue;
         }
-        if (!placement->members)
+        if (!placement->processes)
             continue;
         note_other_paths(placement);
         for (struct cgroup *cgroup = placement->main; cgroup;
-             cgroup = cgroup->recognised ? NULL : cgroup->parent)
-            cgroup->main_of += placement->members;
-        vector_each(cgroup, &placement->lineage) {
-            (*cgroup)->processes += placement->members;
+             cgroup = cgroup->has_container_name ? NULL : cgroup->parent)
+            cgroup->main_processes += placement->processes;
+        vector_each(cgroup, &placement->cgroups) {
+            (*cgroup)->processes += placement->processes;
             (*cgroup)->io_denied += placement->io_denied;
-            keep_older(&(*cgroup)->resident, placement->oldest);
+            keep_older(&(*cgroup)->oldest, placement->oldest);
         }
     }
 }
 
-static void describe(struct members *members, const struct sysroot *root, struct member *member)
+static void update_member_row(struct membership *membership, const struct sysroot *root,
+                              struct member *member)
 {
     /* Its container may have stopped with it, and has then lost its name. */
     if (member->ended && row_has(member->row, MEMBER_CONTAINER))
@@ -378,34 +381,34 @@ static void describe(struct members *members, const struct sysroot *root, struct
     row_set_text(row, MEMBER_CONTAINER_PATH, container ? container->path : NULL);
     bool nested;
     int64_t inner_pid =
-        container && !member->ended ? read_inner_pid(members, root, member->pid, &nested) : -1;
+        container && !member->ended ? read_inner_pid(membership, root, member->pid, &nested) : -1;
     if (inner_pid >= 0)
         row_set(row, MEMBER_INNER_PID, inner_pid);
     else
         row_unset(row, MEMBER_INNER_PID);
 }
 
-void members_fill(struct members *members, const struct sysroot *root, struct table *table)
+void membership_fill(struct membership *membership, const struct sysroot *root, struct table *table)
 {
-    vector_reserve(&table->rows, members->all.count);
-    vector_each(member, &members->all) {
+    vector_reserve(&table->rows, membership->all.count);
+    vector_each(member, &membership->all) {
         if (!member->placement)
             continue;
-        describe(members, root, member);
+        update_member_row(membership, root, member);
         table_share_next(table, member->row);
     }
-    members->changed = false;
+    membership->changed = false;
 }
 
-void members_free(struct members *members)
+void membership_free(struct membership *membership)
 {
-    vector_each(member, &members->all)
+    vector_each(member, &membership->all)
         row_unref(member->row);
-    vector_each(placement, &members->placements)
+    vector_each(placement, &membership->placements)
         placement_free(*placement);
-    vector_free(&members->all);
-    vector_free(&members->placements);
-    vector_free(&members->queue);
-    table_unref(members->processes);
-    buffer_free(&members->text);
+    vector_free(&membership->all);
+    vector_free(&membership->placements);
+    vector_free(&membership->queue);
+    table_unref(membership->processes);
+    buffer_free(&membership->text);
 }

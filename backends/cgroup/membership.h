@@ -9,23 +9,23 @@ struct placement {
     uint64_t hash;
     struct cgroup *in[CONTROLLERS];  /* by hierarchy; may be NULL */
     struct cgroup *main;             /* the one that is shown as the process's cgroup */
-    VECTOR(struct cgroup *) lineage; /* all those and their ancestors, each once */
+    VECTOR(struct cgroup *) cgroups; /* all those and their ancestors, each once */
     struct text *paths;              /* one on each line */
-    int members, ended, io_denied;
-    struct resident oldest;
+    int processes, ended, io_denied;
+    struct oldest_process oldest;
 };
 
 struct member {
     int pid, ppid;
     int64_t start_ns;
-    uint64_t unplaced_io[2]; /* done while we were not sure of its cgroup */
+    uint64_t pending_io[2]; /* done while we were not sure of its cgroup */
     bool io_denied, gone, queued;
     bool ended;                  /* it has one last row, and counts for nothing */
     struct placement *placement; /* NULL until read */
     struct row *row;
 };
 
-struct members {
+struct membership {
     VECTOR(struct member) all;             /* by pid */
     VECTOR(struct placement *) placements; /* by hash */
     int_vector queue;                      /* whose cgroups to read */
@@ -35,15 +35,17 @@ struct members {
 };
 
 /* Follows the process table: stirs the cgroups of those that ran, and queues those that are new. */
-void members_follow(struct members *members, struct table *processes, bool reread_all);
+void membership_update(struct membership *membership, struct table *processes, bool reread_all);
 /* Reads the queue until the deadline. */
-void members_read(struct members *members, struct tree *tree, const struct sysroot *root,
-                  int64_t deadline_ns);
+void membership_read_queue(struct membership *membership, struct tree *tree,
+                           const struct sysroot *root, int64_t deadline_ns);
 /* Queues the processes that have been moved into this cgroup from outside. */
-void members_verify(struct members *members, const struct tree *tree, const struct cgroup *cgroup);
+void membership_queue_moved(struct membership *membership, const struct tree *tree,
+                            const struct cgroup *cgroup);
 /* Counts each cgroup's processes, and finds its oldest. */
-void members_count(struct members *members, struct tree *tree);
+void membership_count(struct membership *membership, struct tree *tree);
 
-const struct member *members_find(const struct members *members, int pid);
-void members_fill(struct members *members, const struct sysroot *root, struct table *table);
-void members_free(struct members *members);
+const struct member *membership_find(const struct membership *membership, int pid);
+void membership_fill(struct membership *membership, const struct sysroot *root,
+                     struct table *table);
+void membership_free(struct membership *membership);

@@ -6,7 +6,7 @@
 #include "model/value.h"
 
 struct search {
-    const struct members *members;
+    const struct membership *membership;
     const struct cgroup *cgroup;
     const struct row *found;
     int count;
@@ -18,26 +18,27 @@ static void note_if_killed(void *context, const struct row *before, const struct
     if (!process_just_ended(before, now) ||
         !equals(row_string(now, PROCESS_EXIT_SIGNAL), "SIGKILL"))
         return;
-    const struct member *member = members_find(search->members, (int)now->key.id);
+    const struct member *member = membership_find(search->membership, (int)now->key.id);
     if (!member || !member->placement)
         return;
-    vector_each(cgroup, &member->placement->lineage) {
+    vector_each(cgroup, &member->placement->cgroups) {
         search->found = *cgroup == search->cgroup ? now : search->found;
         search->count += *cgroup == search->cgroup;
     }
 }
 
 /* The kernel only counts. If just one process there died of SIGKILL meanwhile, it was that one. */
-static const struct row *killed_process(const struct members *members, const struct cgroup *cgroup,
+static const struct row *killed_process(const struct membership *membership,
+                                        const struct cgroup *cgroup,
                                         const struct sample_context *ctx)
 {
-    struct search search = {members, cgroup};
+    struct search search = {membership, cgroup};
     table_diff(sample_earlier(ctx, &process_spec), sample_latest(ctx, &process_spec),
                note_if_killed, &search);
     return search.count == 1 ? search.found : NULL;
 }
 
-static void report_kills(struct cgroup *cgroup, const struct members *members,
+static void report_kills(struct cgroup *cgroup, const struct membership *membership,
                          struct sample_context *ctx, int64_t kills)
 {
     /*
@@ -45,27 +46,27 @@ static void report_kills(struct cgroup *cgroup, const struct members *members,
      * count.
      */
     const struct cgroup *victim = cgroup;
-    if (!is_container(cgroup) && cgroup->lost_container)
-        victim = cgroup->lost_container;
+    if (!is_container(cgroup) && cgroup->stopped_container)
+        victim = cgroup->stopped_container;
     const struct cgroup *container = victim->container ? victim : enclosing_container(victim);
     const char *subject = container ? container_name(container) : victim->path->bytes;
 
     /* With memory.oom.group, as under Kubernetes, the kernel may count its first victim twice. */
     int64_t least = MAX(kills - MAX(cgroup->group_kills - cgroup->seen_group_kills, 0), 1);
-    const struct row *process = least == 1 ? killed_process(members, victim, ctx) : NULL;
-    char whom[128] = "a process", limit[NUMBER_SIZE + 32] = "", size[NUMBER_SIZE];
+    const struct row *process = least == 1 ? killed_process(membership, victim, ctx) : NULL;
+    char victims[128] = "a process", limit[NUMBER_SIZE + 32] = "", size[NUMBER_SIZE];
     if (process)
-        FORMAT(whom, "%s (%d)", row_string(process, PROCESS_NAME), (int)process->key.id);
+        FORMAT(victims, "%s (%d)", row_string(process, PROCESS_NAME), (int)process->key.id);
     else if (least < kills)
-        FORMAT(whom, "%ld to %ld processes", (long)least, (long)kills);
+        FORMAT(victims, "%ld to %ld processes", (long)least, (long)kills);
     else if (kills > 1)
-        FORMAT(whom, "%ld processes", (long)kills);
+        FORMAT(victims, "%ld processes", (long)kills);
     if (victim->effective.memory != NO_VALUE)
         FORMAT(limit, "; its limit is %s", format_bytes(size, (double)victim->effective.memory));
     sample_event(ctx,
                  (struct event){"oom_kill", SEVERITY_CRITICAL, subject, victim->path->bytes,
                                 container ? subject : NULL, process},
-                 "the kernel killed %s%s%s for lack of memory%s", whom,
+                 "the kernel killed %s%s%s for lack of memory%s", victims,
                  victim->parent ? " in " : "", victim->parent ? subject : "", limit);
 }
 
@@ -73,28 +74,28 @@ static void report_kills(struct cgroup *cgroup, const struct members *members,
  * Each kill is reported once, by the deepest cgroup that counted it. The top has the machine's
  * count.
  */
-void report_oom_kills(const struct tree *tree, const struct members *members,
+void report_oom_kills(const struct tree *tree, const struct membership *membership,
                       struct sample_context *ctx)
 {
     for (size_t i = tree->all.count; i--;) {
         struct cgroup *cgroup = tree->all.items[i];
         int64_t total = cgroup->subtree_oom_kills;
-        if (!cgroup->parent && !tree->confined)
+        if (!cgroup->parent && !tree->top_is_container)
             total = (int64_t)value_or(system_value(ctx->snapshot, "oom_kills"), 0);
         if (total != NO_VALUE && cgroup->reported_oom_kills == NO_VALUE)
-            cgroup->reported_oom_kills = cgroup->is_newborn ? 0 : total;
+            cgroup->reported_oom_kills = cgroup->created_while_running ? 0 : total;
         if (total != NO_VALUE && total > cgroup->reported_oom_kills) {
             int64_t kills = total - cgroup->reported_oom_kills;
-            report_kills(cgroup, members, ctx, kills);
+            report_kills(cgroup, membership, ctx, kills);
             for (struct cgroup *above = cgroup; above; above = above->parent)
                 if (above->reported_oom_kills != NO_VALUE)
                     above->reported_oom_kills += kills;
         }
         cgroup->seen_group_kills = cgroup->group_kills;
-        if (cgroup->parent && cgroup->lost_containers)
-            cgroup->parent->lost_container =
-                cgroup->parent->lost_containers++ ? NULL : cgroup->lost_container;
-        cgroup->lost_container = NULL;
-        cgroup->lost_containers = 0;
+        if (cgroup->parent && cgroup->stopped_containers)
+            cgroup->parent->stopped_container =
+                cgroup->parent->stopped_containers++ ? NULL : cgroup->stopped_container;
+        cgroup->stopped_container = NULL;
+        cgroup->stopped_containers = 0;
     }
 }

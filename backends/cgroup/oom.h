@@ -4,5 +4,5 @@
 #include "backends/backend.h"
 #include "backends/cgroup/membership.h"
 
-void report_oom_kills(const struct tree *tree, const struct members *members,
+void report_oom_kills(const struct tree *tree, const struct membership *membership,
                       struct sample_context *ctx);

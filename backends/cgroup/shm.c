@@ -39,9 +39,9 @@ bool measure_containers_shm(const struct tree *tree, struct sample_context *ctx)
     vector_each(each, &tree->all) {
         struct cgroup *cgroup = *each;
         char path[PATH_MAX];
-        if (!cgroup->fresh || !cgroup->resident.pid || !is_container(cgroup))
+        if (!cgroup->read_this_sample || !cgroup->oldest.pid || !is_container(cgroup))
             continue;
-        FORMAT(path, "%s/proc/%d/root/dev/shm", ctx->root->prefix, cgroup->resident.pid);
+        FORMAT(path, "%s/proc/%d/root/dev/shm", ctx->root->prefix, cgroup->oldest.pid);
         timed_calls_add(ctx->timed_calls, measure_shm, path, take_shm, cgroup);
     }
     timed_calls_finish(ctx->timed_calls);

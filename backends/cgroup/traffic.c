@@ -39,7 +39,8 @@ static int fetch_counted_links(const char *path, struct buffer *names)
 }
 
 /* Without permission to enter the namespace, the links keep the choice made from their names. */
-static bool choose_links(link_vector *links, const struct sample_context *ctx, const char *process)
+static bool find_counted_links(link_vector *links, const struct sample_context *ctx,
+                               const char *process)
 {
     char path[PATH_MAX];
     struct buffer names = {0};
@@ -56,7 +57,7 @@ static bool choose_links(link_vector *links, const struct sample_context *ctx, c
 }
 
 /* Returns false, and changes nothing, unless the links are the same as before. */
-static bool keep_choice(link_vector *links, const link_vector *earlier)
+static bool reuse_counted_links(link_vector *links, const link_vector *earlier)
 {
     if (links->count != earlier->count)
         return false;
@@ -74,7 +75,7 @@ static void add_traffic(struct cgroup *cgroup, uint64_t received, uint64_t sent)
         return;
     row_add(row_edit(&cgroup->traffic), TRAFFIC_RECEIVED, received);
     row_add(cgroup->traffic, TRAFFIC_SENT, sent);
-    cgroup->busy |= received || sent;
+    cgroup->counters_moved |= received || sent;
 }
 
 static void forget_traffic(struct cgroup *cgroup)
@@ -94,9 +95,9 @@ static void count_links(struct cgroup *cgroup, const struct sample_context *ctx,
         links_free(&links);
         return;
     }
-    cgroup->links_awaited = root->real_procfs && !keep_choice(&links, &cgroup->links) &&
-                            !choose_links(&links, ctx, process);
-    if (cgroup->links_awaited) {
+    cgroup->links_pending = root->real_procfs && !reuse_counted_links(&links, &cgroup->links) &&
+                            !find_counted_links(&links, ctx, process);
+    if (cgroup->links_pending) {
         forget_traffic(cgroup);
         links_free(&cgroup->links);
         links_free(&links);
@@ -114,18 +115,19 @@ static void count_links(struct cgroup *cgroup, const struct sample_context *ctx,
     /*
      * Traffic that woke no process arrived at some time since the last look, not in one interval.
      */
-    if (cgroup->dozed && cgroup->links_skipped && root->real_procfs && (received || sent))
+    if (cgroup->idle_at_last_read && cgroup->links_skipped && root->real_procfs &&
+        (received || sent))
         forget_traffic(cgroup);
     links_free(&cgroup->links);
     cgroup->links = links;
 }
 
-static void follow_namespace(struct cgroup *cgroup, const struct sample_context *ctx, uint64_t host)
+static void update_namespace(struct cgroup *cgroup, const struct sample_context *ctx, uint64_t host)
 {
     const struct sysroot *root = ctx->root;
     char process[16];
     uint64_t network =
-        is_container(cgroup) ? network_of(root, FORMAT(process, "%d", cgroup->resident.pid)) : 0;
+        is_container(cgroup) ? network_of(root, FORMAT(process, "%d", cgroup->oldest.pid)) : 0;
     network = network == host ? 0 : network;
     if (!cgroup->traffic || network != cgroup->network) {
         row_unref(cgroup->traffic);
@@ -133,26 +135,26 @@ static void follow_namespace(struct cgroup *cgroup, const struct sample_context 
         cgroup->traffic = row_new(&traffic_spec, cgroup->row->key);
         cgroup->network = network;
     }
-    cgroup->links_awaited = false;
+    cgroup->links_pending = false;
     if (network)
         count_links(cgroup, ctx, process);
 }
 
 static void note_tcp(void *context, const struct row *before, const struct row *now)
 {
-    const struct member *member = now ? members_find(context, (int)now->key.id) : NULL;
+    const struct member *member = now ? membership_find(context, (int)now->key.id) : NULL;
     if (!member || !member->placement)
         return;
     uint64_t received =
         rise(before ? row_counter(before, TCP_RECEIVED) : 0, row_counter(now, TCP_RECEIVED));
     uint64_t sent = rise(before ? row_counter(before, TCP_SENT) : 0, row_counter(now, TCP_SENT));
-    vector_each(cgroup, &member->placement->lineage)
+    vector_each(cgroup, &member->placement->cgroups)
         if ((*cgroup)->traffic && !(*cgroup)->network && !(*cgroup)->tcp_denied)
             add_traffic(*cgroup, received, sent);
 }
 
 /* A sum is known only if every process's part is. */
-static bool find_denied(const struct tree *tree, const struct members *members,
+static bool find_denied(const struct tree *tree, const struct membership *membership,
                         const struct table *tcp)
 {
     bool any = false;
@@ -160,11 +162,11 @@ static bool find_denied(const struct tree *tree, const struct members *members,
         (*cgroup)->tcp_denied = !tcp;
     if (!tcp || !table_reason_sentence(tcp, WHOLE_TABLE))
         return false;
-    vector_each(member, &members->all) {
+    vector_each(member, &membership->all) {
         if (!member->placement || table_find(tcp, member->row->key) ||
-            process_has_ended(table_find(members->processes, member->row->key)))
+            process_has_ended(table_find(membership->processes, member->row->key)))
             continue;
-        vector_each(cgroup, &member->placement->lineage)
+        vector_each(cgroup, &member->placement->cgroups)
             any = (*cgroup)->tcp_denied = true;
     }
     return any;
@@ -207,16 +209,16 @@ static void fill(const struct tree *tree, struct table *table)
     vector_free(&namespaces);
 }
 
-void traffic_update(struct traffic *traffic, struct tree *tree, const struct members *members,
+void traffic_update(struct traffic *traffic, struct tree *tree, const struct membership *membership,
                     struct sample_context *ctx)
 {
     struct table *tcp = sample_latest(ctx, &process_tcp_spec);
     bool shown = sample_wants(ctx, &traffic_spec);
-    bool resting =
+    bool tcp_unchanged =
         tcp && tcp == traffic->tcp; /* then so do we, and rates cover the same longer time */
     vector_each(cgroup, &tree->all)
-        (*cgroup)->traffic_due |= (*cgroup)->fresh || (shown && (*cgroup)->network);
-    if (resting)
+        (*cgroup)->traffic_due |= (*cgroup)->read_this_sample || (shown && (*cgroup)->network);
+    if (tcp_unchanged)
         return;
 
     struct table *table = sample_begin(ctx, &traffic_spec);
@@ -224,20 +226,20 @@ void traffic_update(struct traffic *traffic, struct tree *tree, const struct mem
     host = host ? host : network_of(ctx->root, ".");
     vector_each(each, &tree->all) {
         struct cgroup *cgroup = *each;
-        if (cgroup->traffic_due && (cgroup->resident.pid || !is_container(cgroup)))
-            follow_namespace(cgroup, ctx, host);
+        if (cgroup->traffic_due && (cgroup->oldest.pid || !is_container(cgroup)))
+            update_namespace(cgroup, ctx, host);
         cgroup->links_skipped = !cgroup->traffic_due;
-        cgroup->traffic_due = cgroup->links_awaited;
-        if (cgroup->links_awaited)
+        cgroup->traffic_due = cgroup->links_pending;
+        if (cgroup->links_pending)
             table_set_missing_range(table, TRAFFIC_SENT, TRAFFIC_RECEIVED,
                                     "the kernel is slow to describe a container's links");
     }
-    if (find_denied(tree, members, tcp) || !tcp)
+    if (find_denied(tree, membership, tcp) || !tcp)
         table_set_missing_range(table, TRAFFIC_SENT, TRAFFIC_RECEIVED,
                                 tcp ? table_reason_sentence(tcp, WHOLE_TABLE)
                                     : "on the host's network it is collected only while shown");
     if (tcp && traffic->tcp)
-        table_diff(traffic->tcp, tcp, note_tcp, (void *)members);
+        table_diff(traffic->tcp, tcp, note_tcp, (void *)membership);
     fill(tree, table);
     table_unref(traffic->tcp);
     traffic->tcp = table_ref(tcp);

@@ -11,6 +11,6 @@ struct traffic {
     struct table *tcp; /* the reading of processes' TCP that has been added up */
 };
 
-void traffic_update(struct traffic *traffic, struct tree *tree, const struct members *members,
+void traffic_update(struct traffic *traffic, struct tree *tree, const struct membership *membership,
                     struct sample_context *ctx);
 void traffic_free(struct traffic *traffic);

@@ -8,7 +8,7 @@
 #include "backends/common/text_limits.h"
 #include "util/path.h"
 
-#define MOST_CGROUPS 100000
+#define MAX_CGROUPS 100000
 
 static int compare_ids(const void *id, const void *cgroup)
 {
@@ -21,9 +21,9 @@ void tree_open(struct tree *tree, const struct sysroot *root)
     hierarchies_open(&tree->hierarchies, root);
     /* The true top has no type in version 2, and it alone has a release agent in version 1. */
     const struct hierarchy *first = tree->hierarchies.all;
-    tree->confined = root->live && tree->hierarchies.count && equals(first->top, "/") &&
-                     (first->is_v2 ? file_exists(first->fd, "cgroup.type")
-                                   : !file_exists(first->fd, "release_agent"));
+    tree->top_is_container = root->live && tree->hierarchies.count && equals(first->top, "/") &&
+                             (first->is_v2 ? file_exists(first->fd, "cgroup.type")
+                                           : !file_exists(first->fd, "release_agent"));
 }
 
 void cgroup_set(struct cgroup *cgroup, int column, int64_t value)
@@ -51,21 +51,21 @@ const char *cgroup_directory(const struct tree *tree, const struct cgroup *cgrou
     if (hierarchy < 0)
         return NULL;
     const char *path =
-        cgroup->present & 1U << hierarchy ? cgroup->path->bytes : cgroup->elsewhere[hierarchy];
+        cgroup->present & 1U << hierarchy ? cgroup->path->bytes : cgroup->other_paths[hierarchy];
     return path ? hierarchy_directory(&tree->hierarchies.all[hierarchy], path) : NULL;
 }
 
-static void bequeath_oom_kills(const struct cgroup *cgroup)
+static void move_oom_kills_to_parent(const struct cgroup *cgroup)
 {
     if (cgroup->parent && cgroup->subtree_oom_kills != NO_VALUE)
-        cgroup->parent->departed_oom_kills += cgroup->subtree_oom_kills;
+        cgroup->parent->removed_child_oom_kills += cgroup->subtree_oom_kills;
 }
 
-static void start_afresh(const struct tree *tree, struct cgroup *cgroup, uint64_t inode)
+static void reset_cgroup(const struct tree *tree, struct cgroup *cgroup, uint64_t inode)
 {
-    bequeath_oom_kills(cgroup);
-    cgroup->subtree_oom_kills = cgroup->departed_oom_kills = 0;
-    cgroup->is_newborn = tree->newcomers_are_new;
+    move_oom_kills_to_parent(cgroup);
+    cgroup->subtree_oom_kills = cgroup->removed_child_oom_kills = 0;
+    cgroup->created_while_running = tree->initial_scan_done;
     row_unref(cgroup->row);
     row_unref(cgroup->traffic);
     cgroup->row = row_new(&cgroup_spec, (struct key){cgroup->id, inode});
@@ -102,7 +102,7 @@ void tree_check(const struct tree *tree, struct cgroup *cgroup)
         cgroup->identified_by = __builtin_ctz(cgroup->present);
     uint64_t inode = inodes[cgroup->identified_by];
     if (inode != cgroup->row->key.generation)
-        start_afresh(tree, cgroup, inode);
+        reset_cgroup(tree, cgroup, inode);
 }
 
 static struct cgroup *add_below(struct tree *tree, struct cgroup *parent, const char *path,
@@ -118,11 +118,11 @@ static struct cgroup *add_below(struct tree *tree, struct cgroup *parent, const 
     cgroup->path = text_new(path, length);
     cgroup->parent = parent;
     char container_id[ID_SIZE];
-    cgroup->recognised = recognise(cgroup->path->bytes, container_id) != NULL;
-    cgroup->in_container = cgroup->recognised || (parent && parent->in_container);
+    cgroup->has_container_name = match_container_path(cgroup->path->bytes, container_id) != NULL;
+    cgroup->in_container = cgroup->has_container_name || (parent && parent->in_container);
     if (parent)
-        parent->holders++;
-    start_afresh(tree, cgroup, 0);
+        parent->references++;
+    reset_cgroup(tree, cgroup, 0);
     vector_push(&tree->all, cgroup);
     vector_insert(&tree->by_id, at, cgroup);
     return cgroup;
@@ -151,7 +151,7 @@ static void note_directory(void *context, const char *name, unsigned char type)
     const struct hierarchy *hierarchy = &scan->tree->hierarchies.all[scan->hierarchy];
     char path[PATH_MAX];
     struct stat status;
-    if (type != DT_DIR || scan->tree->all.count >= MOST_CGROUPS)
+    if (type != DT_DIR || scan->tree->all.count >= MAX_CGROUPS)
         return;
     size_t length =
         strlen(FORMAT(path, "%s/%s", scan->parent->parent ? scan->parent->path->bytes : "", name));
@@ -184,7 +184,7 @@ void tree_scan(struct tree *tree)
     vector_each(cgroup, &tree->all) {
         if (!complete) /* a cgroup that was not seen may still be there */
             (*cgroup)->seen |= (*cgroup)->present;
-        (*cgroup)->stirred |= (*cgroup)->seen != (*cgroup)->present;
+        (*cgroup)->had_activity |= (*cgroup)->seen != (*cgroup)->present;
         (*cgroup)->present = (*cgroup)->seen;
         (*cgroup)->seen = 0;
     }
@@ -192,7 +192,7 @@ void tree_scan(struct tree *tree)
 
 static void cgroup_free(struct cgroup *cgroup)
 {
-    array_each(path, cgroup->elsewhere)
+    array_each(path, cgroup->other_paths)
         free(*path);
     links_free(&cgroup->links);
     row_unref(cgroup->traffic);
@@ -210,9 +210,9 @@ void tree_prune(struct tree *tree)
         size_t at = vector_lower_bound(&tree->by_id, &cgroup->id, compare_ids);
         vector_remove(&tree->by_id, at);
         vector_remove(&tree->all, i);
-        bequeath_oom_kills(cgroup);
+        move_oom_kills_to_parent(cgroup);
         if (cgroup->parent)
-            cgroup->parent->holders--;
+            cgroup->parent->references--;
         cgroup_free(cgroup);
     }
 }

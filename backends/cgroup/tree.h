@@ -16,7 +16,7 @@ struct limits {
 #define NO_LIMITS ((struct limits){NO_VALUE, NO_VALUE, NO_VALUE, NO_VALUE})
 
 /* The process that stands for a cgroup's namespaces: its oldest. */
-struct resident {
+struct oldest_process {
     int pid, ppid;
     int64_t start_ns;
 };
@@ -27,48 +27,48 @@ struct cgroup {
     struct cgroup *parent;
     struct row *row;
 
-    unsigned present;             /* a bit for each hierarchy that has its directory */
-    unsigned seen;                /* the same, during a scan */
-    int identified_by;            /* the hierarchy whose inode is the row's birth */
-    char *elsewhere[CONTROLLERS]; /* by hierarchy: where a container is, if not at its path */
-    bool recognised;              /* its name is that of a container */
-    bool in_container;            /* or an ancestor's is */
-    bool is_newborn;              /* made since we began to watch */
-    int holders;                  /* children and placements that point here */
+    unsigned present;               /* a bit for each hierarchy that has its directory */
+    unsigned seen;                  /* the same, during a scan */
+    int identified_by;              /* the hierarchy whose inode is the row's birth */
+    char *other_paths[CONTROLLERS]; /* by hierarchy: where a container is, if not at its path */
+    bool has_container_name;        /* its name is that of a container */
+    bool in_container;              /* or an ancestor's is */
+    bool created_while_running;     /* made since we began to watch */
+    int references;                 /* children and placements that point here */
 
     /* Its processes, and those below it: */
     int processes, io_denied;
-    int main_of; /* those whose main path is this, or below it but in no other container */
-    struct resident resident;
-    uint64_t process_io[2]; /* read and written, since we first saw it */
-    bool recounted;         /* and they may be others now */
-    bool stirred;           /* one of them ran, came or went in this pass */
+    int main_processes; /* those whose main path is this, or below it but in no other container */
+    struct oldest_process oldest;
+    uint64_t process_io[2];  /* read and written, since we first saw it */
+    bool members_may_differ; /* and they may be others now */
+    bool had_activity;       /* one of them ran, came or went in this pass */
 
     /* controllers.c */
-    bool populated;      /* it has tasks, seen by us or not */
-    bool busy;           /* its counters moved at the last reading */
-    bool dozed;          /* nothing in it had run when it was last read */
-    bool fresh;          /* it was read in this pass */
-    uint64_t checked_in; /* the sample in which its CPU and I/O counters were last read */
+    bool populated;             /* it has tasks, seen by us or not */
+    bool counters_moved;        /* its counters moved at the last reading */
+    bool idle_at_last_read;     /* nothing in it had run when it was last read */
+    bool read_this_sample;      /* it was read in this pass */
+    uint64_t checked_in_sample; /* the sample in which its CPU and I/O counters were last read */
     int64_t read_ns, limits_read_ns;
     int64_t cpu_ns, tasks, io[2], blkio_base[2], periods, throttled, throttled_ns, oom_kills;
     struct limits own, effective;
     int64_t hidden_memory_limit;
-    const struct cgroup *quota_holder;
+    const struct cgroup *quota_owner;
     int64_t subtree_oom_kills, reported_oom_kills;
-    int64_t departed_oom_kills;            /* of children that are gone */
+    int64_t removed_child_oom_kills;       /* of children that are gone */
     int64_t group_kills, seen_group_kills; /* OOM kills of a whole cgroup, here or below */
 
     /* containers.c, oom.c and shm.c */
     struct container *container; /* NULL unless it is, or has been, a container's own cgroup */
-    bool holds_init;             /* a pid namespace begins here */
+    bool has_pid_namespace_init; /* a pid namespace begins here */
 
-    const struct cgroup *lost_container; /* the one below it that stopped in this pass */
-    int lost_containers;
+    const struct cgroup *stopped_container; /* the one below it that stopped in this pass */
+    int stopped_containers;
     bool shm_denied;
 
     /* traffic.c */
-    bool traffic_due, links_skipped, links_awaited, tcp_denied;
+    bool traffic_due, links_skipped, links_pending, tcp_denied;
     struct row *traffic;
     uint64_t network;
     link_vector links;
@@ -82,9 +82,9 @@ struct tree {
     VECTOR(struct cgroup *) by_id;
     char *text; /* CGROUP_TEXT_SIZE bytes to read files into */
     const struct table *disks;
-    int physical_column; /* of the disks */
-    bool confined;       /* the top of the tree is a container that we run in */
-    bool newcomers_are_new;
+    int physical_column;   /* of the disks */
+    bool top_is_container; /* the top of the tree is a container that we run in */
+    bool initial_scan_done;
 };
 
 void tree_open(struct tree *tree, const struct sysroot *root);
@@ -98,7 +98,7 @@ void tree_check(const struct tree *tree, struct cgroup *cgroup);
 
 static inline bool cgroup_is_gone(const struct cgroup *cgroup)
 {
-    return !cgroup->present && !cgroup->holders;
+    return !cgroup->present && !cgroup->references;
 }
 
 /* Frees those that are gone, once their containers have been released. */

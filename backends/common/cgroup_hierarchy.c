@@ -153,7 +153,7 @@ static char *find_namespace_top(const struct hierarchy *hierarchy, int depth, co
  * In a cgroup namespace, a mount made outside it has a top such as "/../..", and the paths of
  * processes are relative to a directory whose name the kernel withholds. We look for ourselves.
  */
-static void see_past_namespace(struct hierarchy *hierarchy)
+static void resolve_namespace_top(struct hierarchy *hierarchy)
 {
     const char *rest = hierarchy->top;
     int depth = count_steps_up(&rest);
@@ -186,7 +186,7 @@ void hierarchies_open(struct hierarchies *hierarchies, const struct sysroot *roo
         if (*index < 0)
             *index = hierarchies->of[UNIFIED];
     for (int i = 0; i < hierarchies->count; i++)
-        see_past_namespace(&hierarchies->all[i]);
+        resolve_namespace_top(&hierarchies->all[i]);
 }
 
 void hierarchies_close(struct hierarchies *hierarchies)
@@ -210,8 +210,8 @@ const char *hierarchy_directory(const struct hierarchy *hierarchy, const char *p
     return *rest ? rest : ".";
 }
 
-bool membership_path(const struct hierarchies *hierarchies, const char *text,
-                     enum controller controller, char path[PATH_MAX])
+bool proc_cgroup_path(const struct hierarchies *hierarchies, const char *text,
+                      enum controller controller, char path[PATH_MAX])
 {
     static const char deleted[] = " (deleted)";
     size_t length;

@@ -43,8 +43,8 @@ void hierarchies_close(struct hierarchies *hierarchies);
 const char *hierarchy_directory(const struct hierarchy *hierarchy, const char *path);
 
 /* The path that the text of /proc/PID/cgroup gives for a controller. */
-bool membership_path(const struct hierarchies *hierarchies, const char *text,
-                     enum controller controller, char path[PATH_MAX]);
+bool proc_cgroup_path(const struct hierarchies *hierarchies, const char *text,
+                      enum controller controller, char path[PATH_MAX]);
 
 /* The processes directly in one directory. */
 void read_cgroup_procs(const struct hierarchy *hierarchy, const char *directory, int_vector *pids);

@@ -14,85 +14,86 @@ enum {
     NOT_FOLLOWED, /* it ran, but the kernel counted nothing for it */
 };
 
-struct cpu_place {
+struct cpu_location {
     int cpu, socket;
 };
 
-typedef VECTOR(struct cpu_place) cpu_vector;
+typedef VECTOR(struct cpu_location) cpu_vector;
 
 /* What a read of a group gives, in the kernel's layout. */
-struct tally {
-    uint64_t events, enabled_ns, running_ns;
+struct raw_counts {
+    uint64_t event_count, enabled_ns, running_ns;
     uint64_t counts[GROUP_LIMIT];
 };
 
 /* The group on one PMU of one CPU or thread. */
-struct probe {
-    int place; /* the CPU or thread */
+struct group_instance {
+    int cpu_or_tid; /* the CPU or thread */
     int socket;
     int fds[GROUP_LIMIT];
-    struct tally total, risen;
-    bool has_total, has_risen;
+    struct raw_counts total, delta;
+    bool has_total, has_delta;
 };
 
-enum reach {
-    MACHINE,
-    PROCESS,
-    CGROUP
+enum target_kind {
+    TARGET_SYSTEM,
+    TARGET_PROCESS,
+    TARGET_CGROUP
 };
 
 /* A zeroed meter is closed. */
-struct meter {
-    const event_group *group;
-    enum reach reach;
-    VECTOR(struct probe) probes; /* by place */
-    int error;                   /* why there are none */
-    bool user_only;              /* the kernel allows no more */
-    bool with_children;          /* the kernel cannot tell new threads from new processes */
-    bool of_family;              /* that is what was asked for */
-    bool joined_late;            /* it was opened between two samples, and not read since */
-    bool whole;                  /* the last reading covers its sample's whole interval */
+struct counter_group {
+    const event_group *events;
+    enum target_kind kind;
+    VECTOR(struct group_instance) instances; /* by place */
+    int error;                               /* why there are none */
+    bool user_only;                          /* the kernel allows no more */
+    bool with_children;       /* the kernel cannot tell new threads from new processes */
+    bool children_wanted;     /* that is what was asked for */
+    bool opened_mid_interval; /* it was opened between two samples, and not read since */
+    bool covers_interval;     /* the last reading covers its sample's whole interval */
     int64_t read_ns, span_ns;
-    double unseen_ns;        /* CPU time that its subject has used since the counters last moved */
-    double used_ns, seen_ns; /* a cgroup's recent CPU time, and how much of it was counted in */
-    bool doubted;            /* the last reading missed some or all of what its subject did */
-    int64_t rested_ns;       /* when it began to rest, or 0 */
-    double rest;             /* the share of the last span that it rested */
+    double uncounted_ns; /* CPU time that its subject has used since the counters last moved */
+    double used_ns, counted_ns; /* a cgroup's recent CPU time, and how much of it was counted in */
+    bool missed_activity;       /* the last reading missed some or all of what its subject did */
+    int64_t paused_at_ns;       /* when it began to rest, or 0 */
+    double paused_share;        /* the share of the last span that it rested */
 };
 
 /* With a cgroup's directory, or -1 for the whole machine. */
-void meter_open_cpus(struct meter *meter, const event_group *group, const cpu_vector *cpus,
-                     int cgroup_fd);
+void counter_group_open_cpus(struct counter_group *counters, const event_group *group,
+                             const cpu_vector *cpus, int cgroup_fd);
 /* Every thread of a process, and those to come; with `family`, the processes to come too. */
-void meter_open_process(struct meter *meter, const event_group *group, int proc_fd, int pid,
-                        bool family);
-void meter_close(struct meter *meter);
+void counter_group_open_process(struct counter_group *counters, const event_group *group,
+                                int proc_fd, int pid, bool include_children);
+void counter_group_close(struct counter_group *counters);
 /* Closes it, and keeps why. */
-void meter_fail(struct meter *meter, const event_group *group, enum reach reach, int error);
+void counter_group_fail(struct counter_group *counters, const event_group *group,
+                        enum target_kind kind, int error);
 
-static inline size_t meter_descriptors(const struct meter *meter)
+static inline size_t counter_group_descriptors(const struct counter_group *counters)
 {
-    return meter->probes.count ? meter->probes.count * meter->group->count : 0;
+    return counters->instances.count ? counters->instances.count * counters->events->count : 0;
 }
 
 /* Takes it off the PMU until it is next read. That time is made up for, like any other. */
-void meter_rest(struct meter *meter);
+void counter_group_pause(struct counter_group *counters);
 /* One call for each probe. */
-void meter_read(struct meter *meter);
+void counter_group_read(struct counter_group *counters);
 
 /* Which probes to add up. */
-struct part {
+struct cpu_subset {
     enum {
-        EVERYWHERE,
-        ON_SOCKET,
-        ON_CPU
+        SUBSET_ALL,
+        SUBSET_SOCKET,
+        SUBSET_CPU
     } kind;
     int id;
 };
 
-struct reading {
+struct group_sum {
     bool known;
-    size_t probes;
+    size_t instances;
     double counts[GROUP_LIMIT]; /* in each event's unit, made up for time off the PMU */
     double enabled_ns;          /* of all probes; for a process or cgroup, its time on CPUs */
     double running_share;
@@ -100,4 +101,4 @@ struct reading {
 };
 
 /* Of the last interval. */
-struct reading meter_sum(const struct meter *meter, struct part part);
+struct group_sum counter_group_sum(const struct counter_group *counters, struct cpu_subset subset);

@@ -8,26 +8,26 @@
 #include "backends/pmu/resctrl.h"
 
 #define REASON_SIZE 256
-#define MOST_DESCRIPTORS 24576
+#define MAX_DESCRIPTORS 24576
 
 /* Why something is counted. The stronger claims are served first. */
-enum claim {
-    UNCLAIMED,
-    BUSY,
-    NAMED,
-    OPENED
+enum target_priority {
+    PRIORITY_NONE,
+    PRIORITY_BUSIEST,
+    PRIORITY_NAMED,
+    PRIORITY_OPENED
 };
 
 /* The machine, a process or a cgroup. */
 struct target {
-    enum reach reach;
+    enum target_kind kind;
     struct key key;
-    enum claim claim;
+    enum target_priority priority;
     struct text *label, *name; /* its pid or path, and what people call it */
     size_t threads;
-    bool is_job;          /* the keeper, with all that it starts */
-    struct meter *meters; /* one for each group: our own, then those of --counters */
-    bool *granted;        /* which of them the budget has room for */
+    bool is_job;                  /* the keeper, with all that it starts */
+    struct counter_group *groups; /* one for each group: our own, then those of --counters */
+    bool *granted;                /* which of them the budget has room for */
 };
 
 /* Which figures are being shown. */
@@ -36,17 +36,17 @@ struct demand {
     bool cpus, sockets, processes, cgroups;
 };
 
-struct counting {
+struct pmu_state {
     const struct sysroot *root;
     struct devices devices;
     struct processor processor;
-    int64_t paranoia; /* kernel.perf_event_paranoid */
-    bool has_perfmon; /* the capability */
-    size_t budget;    /* of descriptors */
+    int64_t paranoid_level; /* kernel.perf_event_paranoid */
+    bool has_perfmon;       /* the capability */
+    size_t budget;          /* of descriptors */
 
-    event_group own[OWN_GROUPS];
-    bool made[OWN_GROUPS];
-    const group_vector *named;
+    event_group preset_events[PRESET_GROUPS];
+    bool preset_built[PRESET_GROUPS];
+    const group_vector *user_events;
 
     struct demand demand;
     cpu_vector cpus;
@@ -54,44 +54,44 @@ struct counting {
     VECTOR(struct target) targets; /* the machine first, then by claim */
     struct resctrl resctrl;
     struct hierarchies hierarchies;
-    struct hierarchy own_mount; /* the perf_event controller's, in version 1 */
+    struct hierarchy perf_event_mount; /* the perf_event controller's, in version 1 */
     bool mounts_known;
-    bool taking_turns;
-    bool at_rest; /* the tables say that nothing is counted, and that is still so */
+    bool pauses_mid_interval;
+    bool is_idle; /* the tables say that nothing is counted, and that is still so */
 };
 
-static inline size_t group_count(const struct counting *counting)
+static inline size_t group_count(const struct pmu_state *state)
 {
-    return OWN_GROUPS + counting->named->count;
+    return PRESET_GROUPS + state->user_events->count;
 }
 
-static inline const struct meter *machine_meter(const struct counting *counting, int group)
+static inline const struct counter_group *system_group(const struct pmu_state *state, int group)
 {
-    return &counting->targets.items->meters[group];
+    return &state->targets.items->groups[group];
 }
 
 /* targets.c: decides what is to be counted. Targets that no longer are lose their claim. */
-void choose_targets(struct counting *counting, const struct sample_context *ctx);
-void target_free(const struct counting *counting, struct target *target);
+void choose_targets(struct pmu_state *state, const struct sample_context *ctx);
+void target_free(const struct pmu_state *state, struct target *target);
 
 /* attach.c: opens and closes meters to match, within the budget. */
-void attach_targets(struct counting *counting, bool between_samples);
-void detach_from_cpus(struct counting *counting);
-void forget_mounts(struct counting *counting);
+void attach_targets(struct pmu_state *state, bool between_samples);
+void detach_from_cpus(struct pmu_state *state);
+void close_mounts(struct pmu_state *state);
 /* Whether the Counters tab is left with the software events. */
-bool falls_back_on_software(const struct counting *counting);
+bool falls_back_on_software(const struct pmu_state *state);
 
 /* turns.c: leaving processes their share of a crowded PMU. */
-bool must_take_turns(const struct counting *counting);
-void give_way(struct counting *counting);
+bool needs_multiplexing_pause(const struct pmu_state *state);
+void pause_for_multiplexing(struct pmu_state *state);
 
 /* reasons.c: why a reading is unknown; and what a known one leaves out, or NULL. */
-const char *explain_meter(const struct counting *counting, const struct meter *meter,
-                          char out[REASON_SIZE]);
-const char *meter_caveat(const struct meter *meter);
+const char *explain_missing_count(const struct pmu_state *state,
+                                  const struct counter_group *counters, char out[REASON_SIZE]);
+const char *counter_group_caveat(const struct counter_group *counters);
 /* Why no hardware event of the cores can be counted, or NULL. */
-const char *lack_of_pmu(const struct counting *counting);
+const char *lack_of_pmu(const struct pmu_state *state);
 
 /* figures.c, counts.c */
-void publish_figures(struct counting *counting, struct sample_context *ctx);
-void publish_counts(const struct counting *counting, struct sample_context *ctx);
+void publish_figures(struct pmu_state *state, struct sample_context *ctx);
+void publish_counts(const struct pmu_state *state, struct sample_context *ctx);

@@ -7,56 +7,57 @@
 #include "backends/pmu/internal.h"
 
 #define STARVED_SHARE 0.1
-#define CROWDED_SHARE 0.95
-#define TELLING_TIME (10 * MILLISECOND) /* a few of the kernel's own turns */
+#define MULTIPLEXED_SHARE 0.95
+#define MIN_ENABLED_TIME (10 * MILLISECOND) /* a few of the kernel's own turns */
 
-static bool is_on_cores(const struct counting *counting, const struct meter *meter)
+static bool is_on_cores(const struct pmu_state *state, const struct counter_group *counters)
 {
-    if (!meter->probes.count)
+    if (!counters->instances.count)
         return false;
-    bool found = needs_core_pmu(meter->group->items);
-    vector_each(device, &counting->devices.all)
-        found |= device->is_core && device->type == meter->group->items->encodings.items->type;
+    bool found = needs_core_pmu(counters->events->items);
+    vector_each(device, &state->devices.all)
+        found |= device->is_core && device->type == counters->events->items->encodings.items->type;
     return found;
 }
 
-static bool gets_less_than(const struct meter *meter, double share)
+static bool runs_less_than(const struct counter_group *counters, double share)
 {
-    struct reading reading = meter_sum(meter, (struct part){EVERYWHERE});
-    return reading.enabled_ns >= TELLING_TIME && reading.running_share < share;
+    struct group_sum sum = counter_group_sum(counters, (struct cpu_subset){SUBSET_ALL});
+    return sum.enabled_ns >= MIN_ENABLED_TIME && sum.running_share < share;
 }
 
-static bool may_rest(const struct counting *counting, const struct meter *meter)
+static bool may_pause(const struct pmu_state *state, const struct counter_group *counters)
 {
-    return meter->reach != PROCESS && meter != machine_meter(counting, GROUP_IPC) &&
-           is_on_cores(counting, meter);
+    return counters->kind != TARGET_PROCESS && counters != system_group(state, GROUP_IPC) &&
+           is_on_cores(state, counters);
 }
 
 /* Events that were typed give way to our own processes only; the user may have meant the crowd. */
-bool must_take_turns(const struct counting *counting)
+bool needs_multiplexing_pause(const struct pmu_state *state)
 {
-    bool can_give = false, has_cause = false, is_short = counting->taking_turns;
-    vector_each(target, &counting->targets) {
-        for (size_t i = 0; i < group_count(counting); i++) {
-            const struct meter *meter = &target->meters[i];
-            can_give |= may_rest(counting, meter);
-            if (meter->reach == PROCESS ? !is_on_cores(counting, meter)
-                                        : !may_rest(counting, meter) || counting->named->count)
+    bool can_pause = false, has_competitor = false, is_starved = state->pauses_mid_interval;
+    vector_each(target, &state->targets) {
+        for (size_t i = 0; i < group_count(state); i++) {
+            const struct counter_group *counters = &target->groups[i];
+            can_pause |= may_pause(state, counters);
+            if (counters->kind == TARGET_PROCESS
+                    ? !is_on_cores(state, counters)
+                    : !may_pause(state, counters) || state->user_events->count)
                 continue;
-            has_cause = true;
-            is_short =
-                is_short ||
-                (!meter->group->items->on_some_cores &&
-                 gets_less_than(meter, meter->reach == PROCESS ? STARVED_SHARE : CROWDED_SHARE));
+            has_competitor = true;
+            is_starved = is_starved || (!counters->events->items->on_some_cores &&
+                                        runs_less_than(counters, counters->kind == TARGET_PROCESS
+                                                                     ? STARVED_SHARE
+                                                                     : MULTIPLEXED_SHARE));
         }
     }
-    return can_give && has_cause && is_short;
+    return can_pause && has_competitor && is_starved;
 }
 
-void give_way(struct counting *counting)
+void pause_for_multiplexing(struct pmu_state *state)
 {
-    vector_each(target, &counting->targets)
-        for (size_t i = 0; i < group_count(counting); i++)
-            if (may_rest(counting, &target->meters[i]) && !target->meters[i].joined_late)
-                meter_rest(&target->meters[i]);
+    vector_each(target, &state->targets)
+        for (size_t i = 0; i < group_count(state); i++)
+            if (may_pause(state, &target->groups[i]) && !target->groups[i].opened_mid_interval)
+                counter_group_pause(&target->groups[i]);
 }

@@ -28,13 +28,13 @@ struct resctrl_reader {
 static void find_domains(struct resctrl_reader *reader, const struct sysroot *root,
                          const cpu_vector *cpus)
 {
-    vector_each(place, cpus) {
+    vector_each(online, cpus) {
         char path[96];
         int64_t id;
-        FORMAT(path, "sys/devices/system/cpu/cpu%d/cache/index3/id", place->cpu);
+        FORMAT(path, "sys/devices/system/cpu/cpu%d/cache/index3/id", online->cpu);
         if (!file_read_number(root->fd, path, &id))
             continue;
-        struct l3_domain domain = {(int)id, place->socket};
+        struct l3_domain domain = {(int)id, online->socket};
         size_t at = vector_lower_bound(&reader->domains, &domain, compare_ints);
         if (!vector_search(&reader->domains, &domain, compare_ints))
             vector_insert(&reader->domains, at, domain);

@@ -4,7 +4,7 @@
 #define PERF "perf_event_open"
 #define NOT_ASKED "counted only on the Counters tab, or when named in --columns"
 #define IDLE "nothing ran, or there is no earlier reading"
-#define UNCOUNTED ONLY_SOME "; or it did not run"
+#define UNCOUNTED NOT_A_TARGET "; or it did not run"
 #define NO_RESCTRL "no resctrl with monitoring is mounted on /sys/fs/resctrl"
 
 // clang-format off

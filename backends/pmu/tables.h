@@ -82,7 +82,7 @@ enum {
 #define HUNDREDTHS 100
 #define MILLIONTHS 1e6
 
-#define ONLY_SOME "counted only for what is opened or named, and the busiest while this is shown"
+#define NOT_A_TARGET "counted only for what is opened or named, and the busiest while this is shown"
 
 extern const struct table_spec counts_spec, system_figures_spec, cpu_figures_spec, socket_spec,
     process_figures_spec, cgroup_figures_spec;

@@ -58,12 +58,13 @@ static bool kernel_lacks(const struct catalogue *catalogue, const char *name)
 {
     event_group group = {0};
     struct buffer problem = {0};
-    struct meter meter = {0};
+    struct counter_group counters = {0};
     if (resolve_event(&catalogue->devices, name, vector_push(&group, (struct pmu_event){0}),
                       &problem))
-        meter_open_process(&meter, &group, catalogue->app->root.proc, getpid(), false);
-    bool lacks = meter.error == ENOENT || meter.error == EINVAL || meter.error == EOPNOTSUPP;
-    meter_close(&meter);
+        counter_group_open_process(&counters, &group, catalogue->app->root.proc, getpid(), false);
+    bool lacks =
+        counters.error == ENOENT || counters.error == EINVAL || counters.error == EOPNOTSUPP;
+    counter_group_close(&counters);
     group_free(&group);
     buffer_free(&problem);
     return lacks;

@@ -46,7 +46,7 @@ os.wait()
 """
 
 
-def paranoia():
+def paranoid_level():
     return int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
 
 
@@ -180,7 +180,7 @@ def test_the_last_interval_of_a_process_is_counted(hwtop, workload, allowed):
 
 @pytest.mark.root
 def test_an_ordinary_user_gets_user_mode_and_no_false_zero(hwtop, workload, allowed):
-    if paranoia() != 2:
+    if paranoid_level() != 2:
         pytest.skip("needs kernel.perf_event_paranoid=2")
     own = workload(f"{WORK}\nstep()\nwork()", user=NOBODY, group=NOBODY, cwd="/")
     pids = f"{own.pid},{os.getpid()}"

@@ -47,16 +47,16 @@ int LLVMFuzzerInitialize(int *count, char ***arguments)
 /* An answer must be whole entries, because catalogue_find trusts it. */
 static void read_and_search(timed_call_fn *reader, const char *path)
 {
-    struct catalogue catalogue = {0};
+    struct name_source source = {0};
     struct identity found = {0};
     size_t parts = 0;
-    reader(path, &catalogue.entries);
-    for (size_t i = 0; i < catalogue.entries.length; i++)
-        parts += !catalogue.entries.bytes[i];
+    reader(path, &source.entries);
+    for (size_t i = 0; i < source.entries.length; i++)
+        parts += !source.entries.bytes[i];
     require(parts % IDENTITY_PARTS == 0);
-    catalogue_find(&catalogue, "absent", &found);
+    name_source_find(&source, "absent", &found);
     identity_clear(&found);
-    buffer_free(&catalogue.entries);
+    buffer_free(&source.entries);
 }
 
 static void read_as_link(const uint8_t *data, size_t size)
@@ -79,7 +79,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     array_each(reader, readers)
         read_and_search(*reader, FILE_PATH);
     read_and_search(read_runc_state, "runc");
-    read_and_search(read_engine_socket, SOCKET_PATH);
+    read_and_search(read_api_socket, SOCKET_PATH);
     read_as_link(data, size);
     return 0;
 }

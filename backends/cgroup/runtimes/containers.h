@@ -5,11 +5,11 @@
 #include "backends/cgroup/tree.h"
 
 struct containers {
-    struct catalogues catalogues;
+    struct name_cache cache;
     int running;
-    bool announces;     /* false while those that were there before us are still being found */
-    bool renamed;       /* some process's container has another name, or has come or gone */
-    const char *reason; /* why some have only their id; may be NULL */
+    bool initial_scan_done; /* false while those that were there before us are still being found */
+    bool names_changed;     /* some process's container has another name, or has come or gone */
+    const char *reason;     /* why some have only their id; may be NULL */
 };
 
 /* The innermost running container at or above a cgroup, which may be NULL. */

@@ -53,7 +53,7 @@ static int get(const char *socket_path, const char *version, struct buffer *repl
     return result < 0 ? result : -EBADMSG;
 }
 
-int engine_list_containers(const char *socket_path, struct buffer *body)
+int docker_api_list_containers(const char *socket_path, struct buffer *body)
 {
     static const char version_header[] = "\nApi-Version:";
     struct buffer reply = {0};

@@ -13,22 +13,22 @@
 /* The path may be an ordinary user's to choose, so nothing but a regular file is ever opened. */
 static int read_regular_file(const char *path, struct buffer *text)
 {
-    int place = open(path, O_PATH | O_CLOEXEC);
-    if (place < 0)
+    int path_fd = open(path, O_PATH | O_CLOEXEC);
+    if (path_fd < 0)
         return -errno;
     struct stat status;
     char own_path[48];
-    int result = fstat(place, &status) < 0 || !S_ISREG(status.st_mode) ? -EBADMSG : 0;
+    int result = fstat(path_fd, &status) < 0 || !S_ISREG(status.st_mode) ? -EBADMSG : 0;
     if (result == 0 && (size_t)status.st_size > METADATA_LIMIT)
         result = -EFBIG;
     if (result == 0)
-        result = file_read_all(AT_FDCWD, FORMAT(own_path, "/proc/self/fd/%d", place), text,
+        result = file_read_all(AT_FDCWD, FORMAT(own_path, "/proc/self/fd/%d", path_fd), text,
                                METADATA_LIMIT);
-    file_close(&place);
+    file_close(&path_fd);
     return result;
 }
 
-static json_object *member(json_object *object, const char *key)
+static json_object *json_member(json_object *object, const char *key)
 {
     return json_object_is_type(object, json_type_object) ? json_object_object_get(object, key)
                                                          : NULL;
@@ -45,7 +45,7 @@ static const char *string_of(json_object *value)
 
 static const char *string_at(json_object *object, const char *key)
 {
-    return string_of(member(object, key));
+    return string_of(json_member(object, key));
 }
 
 static const char *either(const char *first, const char *second)
@@ -92,8 +92,8 @@ static int parse_file(const char *path, entry_reader *read_entry, struct buffer 
 }
 
 /* Under Kubernetes, Docker's own name is a long compound of these labels. */
-static void write_labelled(struct buffer *answer, const char *id, const char *name,
-                           const char *image, json_object *labels)
+static void write_with_labels(struct buffer *answer, const char *id, const char *name,
+                              const char *image, json_object *labels)
 {
     name = either(string_at(labels, KUBERNETES "container.name"),
                   name && *name == '/' ? name + 1 : name);
@@ -104,9 +104,9 @@ static void write_labelled(struct buffer *answer, const char *id, const char *na
 
 static void docker_entry(json_object *entry, struct buffer *answer)
 {
-    json_object *config = member(entry, "Config");
-    write_labelled(answer, NULL, string_at(entry, "Name"), string_at(config, "Image"),
-                   member(config, "Labels"));
+    json_object *config = json_member(entry, "Config");
+    write_with_labels(answer, NULL, string_at(entry, "Name"), string_at(config, "Image"),
+                      json_member(config, "Labels"));
 }
 
 int read_docker_config(const char *path, struct buffer *answer)
@@ -143,15 +143,15 @@ int read_container_store(const char *path, struct buffer *answer)
 
 static void bundle_entry(json_object *entry, struct buffer *answer)
 {
-    json_object *notes = member(entry, "annotations");
-    const char *name =
-        either(string_at(notes, KUBERNETES "cri.container-name"), string_at(notes, "nerdctl/name"));
-    if (equals(either(string_at(notes, KUBERNETES "cri.container-type"), ""), "sandbox"))
+    json_object *annotations = json_member(entry, "annotations");
+    const char *name = either(string_at(annotations, KUBERNETES "cri.container-name"),
+                              string_at(annotations, "nerdctl/name"));
+    if (equals(either(string_at(annotations, KUBERNETES "cri.container-type"), ""), "sandbox"))
         name = "pause";
     identity_write(answer,
-                   (const char *[]){NULL, name, string_at(notes, KUBERNETES "cri.image-name"),
-                                    string_at(notes, KUBERNETES "cri.sandbox-name"),
-                                    string_at(notes, KUBERNETES "cri.sandbox-namespace")});
+                   (const char *[]){NULL, name, string_at(annotations, KUBERNETES "cri.image-name"),
+                                    string_at(annotations, KUBERNETES "cri.sandbox-name"),
+                                    string_at(annotations, KUBERNETES "cri.sandbox-namespace")});
 }
 
 int read_bundle_config(const char *path, struct buffer *answer)
@@ -162,7 +162,7 @@ int read_bundle_config(const char *path, struct buffer *answer)
 static void runc_entry(json_object *entry, struct buffer *answer)
 {
     char pid[24];
-    FORMAT(pid, "%d", json_object_get_int(member(entry, "init_process_pid")));
+    FORMAT(pid, "%d", json_object_get_int(json_member(entry, "init_process_pid")));
     identity_write(answer, (const char *[IDENTITY_PARTS]){pid, string_at(entry, "id")});
 }
 
@@ -198,15 +198,15 @@ int read_kubelet_links(const char *path, struct buffer *answer)
     return directory_visit(AT_FDCWD, path, link_entry, answer);
 }
 
-static void engine_entry(json_object *entry, struct buffer *answer)
+static void api_entry(json_object *entry, struct buffer *answer)
 {
     if (string_at(entry, "Id"))
-        write_labelled(answer, string_at(entry, "Id"), string_at(entry, "Names"),
-                       string_at(entry, "Image"), member(entry, "Labels"));
+        write_with_labels(answer, string_at(entry, "Id"), string_at(entry, "Names"),
+                          string_at(entry, "Image"), json_member(entry, "Labels"));
 }
 
-int read_engine_socket(const char *path, struct buffer *answer)
+int read_api_socket(const char *path, struct buffer *answer)
 {
     struct buffer body = {0};
-    return parse(engine_list_containers(path, &body), &body, engine_entry, answer);
+    return parse(docker_api_list_containers(path, &body), &body, api_entry, answer);
 }

@@ -29,10 +29,10 @@ void identity_write(struct buffer *answer, const char *const parts[IDENTITY_PART
     buffer_free(&part);
 }
 
-bool catalogue_find(const struct catalogue *catalogue, const char *id, struct identity *found)
+bool name_source_find(const struct name_source *source, const char *id, struct identity *found)
 {
-    const char *at = catalogue->entries.bytes;
-    while (at && at < catalogue->entries.bytes + catalogue->entries.length) {
+    const char *at = source->entries.bytes;
+    while (at && at < source->entries.bytes + source->entries.length) {
         bool wanted = !*at || equals(at, id);
         if (wanted)
             identity_clear(found);
@@ -45,7 +45,7 @@ bool catalogue_find(const struct catalogue *catalogue, const char *id, struct id
     return false;
 }
 
-static int fetch_stamp(const char *path, struct buffer *answer)
+static int fetch_signature(const char *path, struct buffer *answer)
 {
     struct stat status;
     if (stat(path, &status) < 0)
@@ -58,34 +58,34 @@ static int fetch_stamp(const char *path, struct buffer *answer)
 /* A failure keeps what was read before: a half-written file does not take a name away. */
 static void take_entries(void *context, int result, struct buffer *answer)
 {
-    struct catalogue *catalogue = context;
-    catalogue->result = result;
+    struct name_source *source = context;
+    source->result = result;
     if (result == CALL_TIMED_OUT)
-        catalogue->checked_ns = 0;
+        source->checked_ns = 0;
     if (result < 0)
         return;
-    catalogue->stamp = catalogue->next_stamp;
-    catalogue->version++;
-    buffer_clear(&catalogue->entries);
-    buffer_add(&catalogue->entries, answer->bytes, answer->length);
+    source->signature = source->latest_signature;
+    source->version++;
+    buffer_clear(&source->entries);
+    buffer_add(&source->entries, answer->bytes, answer->length);
 }
 
-static void take_stamp(void *context, int result, struct buffer *answer)
+static void take_signature(void *context, int result, struct buffer *answer)
 {
-    struct catalogue *catalogue = context;
-    catalogue->next_stamp = hash_bytes(answer->bytes, answer->length);
-    catalogue->outdated = result == 0 && (catalogue->next_stamp != catalogue->stamp ||
-                                          catalogue->read == read_engine_socket);
+    struct name_source *source = context;
+    source->latest_signature = hash_bytes(answer->bytes, answer->length);
+    source->outdated = result == 0 && (source->latest_signature != source->signature ||
+                                       source->read == read_api_socket);
     if (result < 0)
-        catalogue->result = result;
+        source->result = result;
 }
 
 /* Each step is one batch, so that hundreds of containers cost two trips to the helper. */
-static void update(struct catalogue *const *due, size_t count, const struct sample_context *ctx)
+static void update(struct name_source *const *due, size_t count, const struct sample_context *ctx)
 {
     for (size_t i = 0; i < count; i++) {
         due[i]->checked_ns = ctx->snapshot->time_ns;
-        timed_calls_add(ctx->timed_calls, fetch_stamp, due[i]->path, take_stamp, due[i]);
+        timed_calls_add(ctx->timed_calls, fetch_signature, due[i]->path, take_signature, due[i]);
     }
     timed_calls_finish(ctx->timed_calls);
     for (size_t i = 0; i < count; i++)
@@ -94,57 +94,57 @@ static void update(struct catalogue *const *due, size_t count, const struct samp
     timed_calls_finish(ctx->timed_calls);
 }
 
-static int compare_hashes(const void *hash, const void *catalogue)
+static int compare_hashes(const void *hash, const void *source)
 {
-    return COMPARE(*(const uint64_t *)hash, (*(struct catalogue *const *)catalogue)->hash);
+    return COMPARE(*(const uint64_t *)hash, (*(struct name_source *const *)source)->hash);
 }
 
-struct catalogue *catalogue_open(struct catalogues *catalogues, const struct sample_context *ctx,
-                                 timed_call_fn *read, const char *path)
+struct name_source *name_cache_get(struct name_cache *cache, const struct sample_context *ctx,
+                                   timed_call_fn *read, const char *path)
 {
     uint64_t hash = hash_string(path);
-    size_t at = vector_lower_bound(&catalogues->all, &hash, compare_hashes);
-    if (at == catalogues->all.count || catalogues->all.items[at]->hash != hash) {
-        struct catalogue *fresh = xcalloc(1, sizeof *fresh);
-        *fresh = (struct catalogue){hash, xformat("%s%s", ctx->root->prefix, path), read};
-        vector_insert(&catalogues->all, at, fresh);
+    size_t at = vector_lower_bound(&cache->all, &hash, compare_hashes);
+    if (at == cache->all.count || cache->all.items[at]->hash != hash) {
+        struct name_source *added = xcalloc(1, sizeof *added);
+        *added = (struct name_source){hash, xformat("%s%s", ctx->root->prefix, path), read};
+        vector_insert(&cache->all, at, added);
     }
-    struct catalogue *catalogue = catalogues->all.items[at];
+    struct name_source *source = cache->all.items[at];
     /* A socket that has just failed is left in peace; anything else is looked at once in a pass. */
-    int64_t rest = read == read_engine_socket && catalogue->result < 0 ? SOCKET_RECHECK : 0;
-    if (ctx->snapshot->time_ns - catalogue->checked_ns > rest)
-        update(&catalogue, 1, ctx);
-    return catalogue;
+    int64_t min_age = read == read_api_socket && source->result < 0 ? SOCKET_RECHECK : 0;
+    if (ctx->snapshot->time_ns - source->checked_ns > min_age)
+        update(&source, 1, ctx);
+    return source;
 }
 
-static void catalogue_free(struct catalogue *catalogue)
+static void name_source_free(struct name_source *source)
 {
-    buffer_free(&catalogue->entries);
-    free(catalogue->path);
-    free(catalogue);
+    buffer_free(&source->entries);
+    free(source->path);
+    free(source);
 }
 
-void catalogues_refresh(struct catalogues *catalogues, const struct sample_context *ctx)
+void name_cache_refresh(struct name_cache *cache, const struct sample_context *ctx)
 {
-    VECTOR(struct catalogue *) due = {0};
-    for (size_t i = catalogues->all.count; i--;) {
-        struct catalogue *catalogue = catalogues->all.items[i];
-        int64_t age = ctx->snapshot->time_ns - catalogue->checked_ns;
-        if (catalogue->watchers &&
-            age >= (catalogue->read == read_engine_socket ? SOCKET_RECHECK : FILE_RECHECK)) {
-            vector_push(&due, catalogue);
-        } else if (!catalogue->watchers && catalogue->checked_ns && age > FORGET_AFTER) {
-            catalogue_free(catalogue);
-            vector_remove(&catalogues->all, i);
+    VECTOR(struct name_source *) due = {0};
+    for (size_t i = cache->all.count; i--;) {
+        struct name_source *source = cache->all.items[i];
+        int64_t age = ctx->snapshot->time_ns - source->checked_ns;
+        if (source->users &&
+            age >= (source->read == read_api_socket ? SOCKET_RECHECK : FILE_RECHECK)) {
+            vector_push(&due, source);
+        } else if (!source->users && source->checked_ns && age > FORGET_AFTER) {
+            name_source_free(source);
+            vector_remove(&cache->all, i);
         }
     }
     update(due.items, due.count, ctx);
     vector_free(&due);
 }
 
-void catalogues_free(struct catalogues *catalogues)
+void name_cache_free(struct name_cache *cache)
 {
-    vector_each(catalogue, &catalogues->all)
-        catalogue_free(*catalogue);
-    vector_free(&catalogues->all);
+    vector_each(source, &cache->all)
+        name_source_free(*source);
+    vector_free(&cache->all);
 }

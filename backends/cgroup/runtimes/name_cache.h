@@ -23,37 +23,38 @@ void identity_clear(struct identity *identity);
 /* For readers: appends an entry to their answer. */
 void identity_write(struct buffer *answer, const char *const parts[IDENTITY_PARTS]);
 
-struct catalogue {
+struct name_source {
     uint64_t hash; /* of the path */
     char *path;
     timed_call_fn *read;
-    uint64_t stamp, next_stamp; /* of the file when it was read, and when it was last looked at */
-    uint64_t version;           /* counts readings */
+    uint64_t signature,
+        latest_signature; /* of the file when it was read, and when it was last looked at */
+    uint64_t version;     /* counts readings */
     bool outdated;
     int result;
     int64_t checked_ns;
-    int watchers;
+    int users;
     struct buffer entries;
 };
 
-struct catalogues {
-    VECTOR(struct catalogue *) all; /* by hash */
+struct name_cache {
+    VECTOR(struct name_source *) all; /* by hash */
 };
 
 /* The catalogue at a path of the watched machine, brought up to date if it is not recent. */
-struct catalogue *catalogue_open(struct catalogues *catalogues, const struct sample_context *ctx,
-                                 timed_call_fn *read, const char *path);
-bool catalogue_find(const struct catalogue *catalogue, const char *id, struct identity *found);
+struct name_source *name_cache_get(struct name_cache *cache, const struct sample_context *ctx,
+                                   timed_call_fn *read, const char *path);
+bool name_source_find(const struct name_source *source, const char *id, struct identity *found);
 
 /* Rereads the watched ones that have changed, and forgets the others in time. */
-void catalogues_refresh(struct catalogues *catalogues, const struct sample_context *ctx);
-void catalogues_free(struct catalogues *catalogues);
+void name_cache_refresh(struct name_cache *cache, const struct sample_context *ctx);
+void name_cache_free(struct name_cache *cache);
 
 /* metadata.c: the readers, which are errands. -EBADMSG is a file that does not parse. */
 #define METADATA_LIMIT ((size_t)16 << 20)
 
 timed_call_fn read_docker_config, read_docker_daemon, read_container_store, read_bundle_config,
-    read_runc_state, read_kubelet_links, read_engine_socket;
+    read_runc_state, read_kubelet_links, read_api_socket;
 
 /* engine.c: the body of an engine's answer to GET /containers/json. */
-int engine_list_containers(const char *socket_path, struct buffer *body);
+int docker_api_list_containers(const char *socket_path, struct buffer *body);

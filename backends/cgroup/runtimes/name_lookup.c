@@ -7,7 +7,7 @@
 #include "util/parse.h"
 #include "util/path.h"
 
-static void note_failure(struct inquiry *inquiry, const char *path, int error)
+static void note_failure(struct name_lookup *lookup, const char *path, int error)
 {
     /* A refusal or a fault says more than a file that is not there. */
     int weight = error == -ENOENT ? 1 : 2;
@@ -17,64 +17,64 @@ static void note_failure(struct inquiry *inquiry, const char *path, int error)
                           ? "it has so many values that parsing would take over 256 MiB"
                       : error == CALL_TIMED_OUT || error == -ETIMEDOUT ? "it does not answer"
                                                                        : strerror(-error);
-    if (weight <= inquiry->reason_weight)
+    if (weight <= lookup->reason_weight)
         return;
-    inquiry->reason_weight = weight;
+    lookup->reason_weight = weight;
     if (error == -EACCES)
-        FORMAT(inquiry->reason, "names need root, or the right to use the runtime's socket");
+        FORMAT(lookup->reason, "names need root, or the right to use the runtime's socket");
     else if (error == -ENOENT)
-        FORMAT(inquiry->reason, "no runtime's file or socket knows the id");
+        FORMAT(lookup->reason, "no runtime's file or socket knows the id");
     else
-        FORMAT(inquiry->reason, "cannot read %s: %s", path, why);
+        FORMAT(lookup->reason, "cannot read %s: %s", path, why);
 }
 
-static bool consult(struct inquiry *inquiry, timed_call_fn *read, const char *format, ...)
+static bool search_source(struct name_lookup *lookup, timed_call_fn *read, const char *format, ...)
     PRINTF_LIKE(3);
 
-static bool consult(struct inquiry *inquiry, timed_call_fn *read, const char *format, ...)
+static bool search_source(struct name_lookup *lookup, timed_call_fn *read, const char *format, ...)
 {
     char path[PATH_MAX];
     FORMAT_ARGUMENTS(path, format);
 
-    struct catalogue *catalogue = catalogue_open(inquiry->catalogues, inquiry->ctx, read, path);
-    if (catalogue_find(catalogue, inquiry->id, &inquiry->found) &&
-        inquiry->found.of[IDENTITY_NAME]) {
-        inquiry->source = catalogue;
+    struct name_source *source = name_cache_get(lookup->cache, lookup->ctx, read, path);
+    if (name_source_find(source, lookup->id, &lookup->found) && lookup->found.of[IDENTITY_NAME]) {
+        lookup->source = source;
         return true;
     }
-    inquiry->pending |= catalogue->result == CALL_TIMED_OUT;
-    note_failure(inquiry, path, catalogue->result < 0 ? catalogue->result : -ENOENT);
+    lookup->pending |= source->result == CALL_TIMED_OUT;
+    note_failure(lookup, path, source->result < 0 ? source->result : -ENOENT);
     return false;
 }
 
 /* A rootless container's owner, from the user-UID.slice in its path. */
-static bool owner_of(const struct inquiry *inquiry, uint64_t *uid)
+static bool owner_of(const struct name_lookup *lookup, uint64_t *uid)
 {
-    const char *slice = strstr(inquiry->path, "/user-");
+    const char *slice = strstr(lookup->path, "/user-");
     return slice && scan_literal(&slice, "/user-") && scan_u64(&slice, uid);
 }
 
-static bool home_of(const struct inquiry *inquiry, char home[PATH_MAX])
+static bool home_of(const struct name_lookup *lookup, char home[PATH_MAX])
 {
     uint64_t uid;
-    return owner_of(inquiry, &uid) && user_home(inquiry->ctx, uid, home, PATH_MAX);
+    return owner_of(lookup, &uid) && user_home(lookup->ctx, uid, home, PATH_MAX);
 }
 
-static bool ask_engine(struct inquiry *inquiry, const char *variable, const char *socket)
+static bool search_api_socket(struct name_lookup *lookup, const char *variable, const char *socket)
 {
-    const char *host = inquiry->ctx->root->live ? getenv(variable) : NULL;
+    const char *host = lookup->ctx->root->live ? getenv(variable) : NULL;
     uint64_t uid;
     if (host && starts_with(host, "unix:///") &&
-        consult(inquiry, read_engine_socket, "%s", host + strlen("unix://")))
+        search_source(lookup, read_api_socket, "%s", host + strlen("unix://")))
         return true;
-    if (owner_of(inquiry, &uid))
-        return consult(inquiry, read_engine_socket, "/run/user/%lu/%s", (unsigned long)uid, socket);
-    return consult(inquiry, read_engine_socket, "/run/%s", socket);
+    if (owner_of(lookup, &uid))
+        return search_source(lookup, read_api_socket, "/run/user/%lu/%s", (unsigned long)uid,
+                             socket);
+    return search_source(lookup, read_api_socket, "/run/%s", socket);
 }
 
 /* Turns a directory of a file system into a path, through a mount of it that we can see. */
-static bool locate(const struct sysroot *root, uint64_t device, const char *directory,
-                   char path[PATH_MAX])
+static bool find_mounted_path(const struct sysroot *root, uint64_t device, const char *directory,
+                              char path[PATH_MAX])
 {
     struct buffer text = {0};
     struct mount mount;
@@ -91,187 +91,191 @@ static bool locate(const struct sysroot *root, uint64_t device, const char *dire
 }
 
 /* Wherever the data root is, Docker mounts ROOT/containers/ID/hostname into the container. */
-static bool consult_mounted_root(struct inquiry *inquiry)
+static bool search_mounted_root(struct name_lookup *lookup)
 {
-    const struct sysroot *root = inquiry->ctx->root;
+    const struct sysroot *root = lookup->ctx->root;
     char path[PATH_MAX], wanted[ID_SIZE + 16];
     struct buffer text = {0};
     struct mount mount;
     char *end = NULL;
-    FORMAT(wanted, "/containers/%s/", inquiry->id);
-    file_read_all(root->proc, FORMAT(path, "%d/mountinfo", inquiry->resident.pid), &text,
+    FORMAT(wanted, "/containers/%s/", lookup->id);
+    file_read_all(root->proc, FORMAT(path, "%d/mountinfo", lookup->oldest.pid), &text,
                   FILE_SIZE_LIMIT);
     for (char *cursor = text.bytes; !end && mount_next(&cursor, &mount);)
         end = strstr(mount.root, wanted);
     bool found = false;
     if (end) {
         end[strlen(wanted) - 1] = '\0';
-        found = consult(inquiry, read_docker_config, "%s/config.v2.json",
-                        locate(root, mount.device, mount.root, path) ? path : mount.root);
+        found = search_source(lookup, read_docker_config, "%s/config.v2.json",
+                              find_mounted_path(root, mount.device, mount.root, path) ? path
+                                                                                      : mount.root);
     }
     buffer_free(&text);
     return found;
 }
 
-static bool consult_docker_root(struct inquiry *inquiry, const char *base, const char *rest)
+static bool search_docker_root(struct name_lookup *lookup, const char *base, const char *rest)
 {
-    return consult(inquiry, read_docker_config, "%s%s/containers/%s/config.v2.json", base, rest,
-                   inquiry->id);
+    return search_source(lookup, read_docker_config, "%s%s/containers/%s/config.v2.json", base,
+                         rest, lookup->id);
 }
 
-static bool consult_docker_files(struct inquiry *inquiry)
+static bool search_docker_files(struct name_lookup *lookup)
 {
     char home[PATH_MAX];
-    if (consult_docker_root(inquiry, "/var/lib/docker", "") || consult_mounted_root(inquiry))
+    if (search_docker_root(lookup, "/var/lib/docker", "") || search_mounted_root(lookup))
         return true;
     struct identity daemon = {0};
-    catalogue_find(catalogue_open(inquiry->catalogues, inquiry->ctx, read_docker_daemon,
-                                  "/etc/docker/daemon.json"),
-                   "", &daemon);
+    name_source_find(
+        name_cache_get(lookup->cache, lookup->ctx, read_docker_daemon, "/etc/docker/daemon.json"),
+        "", &daemon);
     bool found =
-        (daemon.of[IDENTITY_NAME] && consult_docker_root(inquiry, daemon.of[IDENTITY_NAME], "")) ||
-        (home_of(inquiry, home) && consult_docker_root(inquiry, home, "/.local/share/docker"));
+        (daemon.of[IDENTITY_NAME] && search_docker_root(lookup, daemon.of[IDENTITY_NAME], "")) ||
+        (home_of(lookup, home) && search_docker_root(lookup, home, "/.local/share/docker"));
     identity_clear(&daemon);
     return found;
 }
 
-bool identify_docker(struct inquiry *inquiry)
+bool identify_docker(struct name_lookup *lookup)
 {
-    bool found = consult_docker_files(inquiry) || ask_engine(inquiry, "DOCKER_HOST", "docker.sock");
+    bool found =
+        search_docker_files(lookup) || search_api_socket(lookup, "DOCKER_HOST", "docker.sock");
     if (found)
-        inquiry->runtime = "docker";
+        lookup->runtime = "docker";
     return found;
 }
 
 /* The value of an option of the container's conmon, which any user can read. */
-static bool conmon_option(const struct inquiry *inquiry, const char *option, char value[PATH_MAX])
+static bool conmon_option(const struct name_lookup *lookup, const char *option,
+                          char value[PATH_MAX])
 {
     const struct row *conmon =
-        table_find_id(sample_latest(inquiry->ctx, &process_spec), (uint64_t)inquiry->resident.ppid);
+        table_find_id(sample_latest(lookup->ctx, &process_spec), (uint64_t)lookup->oldest.ppid);
     const char *command = conmon ? row_string(conmon, PROCESS_COMMAND) : "";
-    const char *at = strstr(command, inquiry->id) ? strstr(command, option) : NULL;
+    const char *at = strstr(command, lookup->id) ? strstr(command, option) : NULL;
     if (at)
         at += strlen(option);
     return at && scan_word(&at, value, PATH_MAX);
 }
 
-static bool consult_store(struct inquiry *inquiry, const char *base, const char *rest)
+static bool search_store(struct name_lookup *lookup, const char *base, const char *rest)
 {
-    return consult(inquiry, read_container_store, "%s%s/containers.json", base, rest) ||
-           consult(inquiry, read_container_store, "%s%s/volatile-containers.json", base, rest);
+    return search_source(lookup, read_container_store, "%s%s/containers.json", base, rest) ||
+           search_source(lookup, read_container_store, "%s%s/volatile-containers.json", base, rest);
 }
 
 /* Podman and CRI-O share their storage. conmon's bundle is STORE/ID/userdata. */
-static bool consult_stores(struct inquiry *inquiry)
+static bool search_stores(struct name_lookup *lookup)
 {
     static const char *const drivers[] = {"/overlay-containers", "/vfs-containers",
                                           "/btrfs-containers", "/zfs-containers"};
     char path[PATH_MAX], store[PATH_MAX + 64];
-    char *id = conmon_option(inquiry, " -b ", path) ? strstr(path, inquiry->id) : NULL;
+    char *id = conmon_option(lookup, " -b ", path) ? strstr(path, lookup->id) : NULL;
     if (id && id > path) {
         id[-1] = '\0';
-        if (consult_store(inquiry, path, ""))
+        if (search_store(lookup, path, ""))
             return true;
     }
-    if (home_of(inquiry, path))
+    if (home_of(lookup, path))
         FORMAT(store, "%s/.local/share/containers/storage", path);
     else
         FORMAT(store, "/var/lib/containers/storage");
     array_each(driver, drivers)
-        if (consult_store(inquiry, store, *driver))
+        if (search_store(lookup, store, *driver))
             return true;
     return false;
 }
 
 /* The name that it was started with: it misses a rename, but needs no permission. */
-static bool consult_conmon(struct inquiry *inquiry)
+static bool search_conmon(struct name_lookup *lookup)
 {
     char name[PATH_MAX];
-    if (!conmon_option(inquiry, " -n ", name))
+    if (!conmon_option(lookup, " -n ", name))
         return false;
-    identity_clear(&inquiry->found);
-    inquiry->found.of[IDENTITY_NAME] = xstrdup(name);
+    identity_clear(&lookup->found);
+    lookup->found.of[IDENTITY_NAME] = xstrdup(name);
     return true;
 }
 
-bool identify_podman(struct inquiry *inquiry)
+bool identify_podman(struct name_lookup *lookup)
 {
-    return consult_stores(inquiry) || ask_engine(inquiry, "CONTAINER_HOST", "podman/podman.sock") ||
-           consult_conmon(inquiry);
+    return search_stores(lookup) ||
+           search_api_socket(lookup, "CONTAINER_HOST", "podman/podman.sock") ||
+           search_conmon(lookup);
 }
 
-static bool consult_kubelet(struct inquiry *inquiry)
+static bool search_kubelet(struct name_lookup *lookup)
 {
-    return consult(inquiry, read_kubelet_links, "/var/log/containers");
+    return search_source(lookup, read_kubelet_links, "/var/log/containers");
 }
 
 /* CRI-O's names are "k8s_CONTAINER_POD_NAMESPACE_UID_ATTEMPT". */
-bool identify_crio(struct inquiry *inquiry)
+bool identify_crio(struct name_lookup *lookup)
 {
     static const enum identity_part parts[] = {IDENTITY_NAME, IDENTITY_POD, IDENTITY_NAMESPACE};
-    if (!consult_stores(inquiry) && !consult_kubelet(inquiry) && !consult_conmon(inquiry))
+    if (!search_stores(lookup) && !search_kubelet(lookup) && !search_conmon(lookup))
         return false;
-    char copy[1024], *rest = FORMAT(copy, "%s", inquiry->found.of[IDENTITY_NAME]);
+    char copy[1024], *rest = FORMAT(copy, "%s", lookup->found.of[IDENTITY_NAME]);
     if (!equals(strsep(&rest, "_"), "k8s"))
         return true;
     for (size_t i = 0; i < COUNT_OF(parts) && rest; i++) {
-        free(inquiry->found.of[parts[i]]);
-        inquiry->found.of[parts[i]] = xstrdup(strsep(&rest, "_"));
+        free(lookup->found.of[parts[i]]);
+        lookup->found.of[parts[i]] = xstrdup(strsep(&rest, "_"));
     }
     return true;
 }
 
 #define TASKS "containerd/io.containerd.runtime.v2.task"
 
-static bool consult_bundles(struct inquiry *inquiry)
+static bool search_bundles(struct name_lookup *lookup)
 {
     /* With the cgroupfs driver, the namespace is the cgroup above. */
     char above[PATH_MAX];
-    FORMAT(above, "%.*s", (int)MAX(path_leaf(inquiry->path) - inquiry->path - 1, 0), inquiry->path);
+    FORMAT(above, "%.*s", (int)MAX(path_leaf(lookup->path) - lookup->path - 1, 0), lookup->path);
     const char *const places[][2] = {{"/run", "k8s.io"},
                                      {"/run/k3s", "k8s.io"},
                                      {"/run", "default"},
                                      {"/run", path_leaf(above)}};
     array_each(place, places) {
-        if (consult(inquiry, read_bundle_config, "%s/" TASKS "/%s/%s/config.json", (*place)[0],
-                    (*place)[1], inquiry->id)) {
-            inquiry->runtime = "containerd";
+        if (search_source(lookup, read_bundle_config, "%s/" TASKS "/%s/%s/config.json", (*place)[0],
+                          (*place)[1], lookup->id)) {
+            lookup->runtime = "containerd";
             return true;
         }
     }
     return false;
 }
 
-bool identify_containerd(struct inquiry *inquiry)
+bool identify_containerd(struct name_lookup *lookup)
 {
-    return consult_bundles(inquiry) || consult_kubelet(inquiry);
+    return search_bundles(lookup) || search_kubelet(lookup);
 }
 
-bool identify_any(struct inquiry *inquiry)
+bool identify_any(struct name_lookup *lookup)
 {
-    if (strstr(inquiry->path, "kubepods"))
-        return consult_bundles(inquiry) || identify_docker(inquiry) || consult_kubelet(inquiry);
-    return identify_docker(inquiry) || consult_bundles(inquiry);
+    if (strstr(lookup->path, "kubepods"))
+        return search_bundles(lookup) || identify_docker(lookup) || search_kubelet(lookup);
+    return identify_docker(lookup) || search_bundles(lookup);
 }
 
 /*
  * runc and ctr name the cgroup after the id unless told otherwise, so the path will do if all else
  * fails.
  */
-bool identify_bare(struct inquiry *inquiry)
+bool identify_bare(struct name_lookup *lookup)
 {
     const struct row *parent =
-        table_find_id(sample_latest(inquiry->ctx, &process_spec), (uint64_t)inquiry->resident.ppid);
-    const char *id = inquiry->id;
+        table_find_id(sample_latest(lookup->ctx, &process_spec), (uint64_t)lookup->oldest.ppid);
+    const char *id = lookup->id;
     char pid[16];
-    inquiry->id = FORMAT(pid, "%d", inquiry->resident.pid);
-    if (consult(inquiry, read_runc_state, "/run/runc"))
-        inquiry->runtime = "runc";
+    lookup->id = FORMAT(pid, "%d", lookup->oldest.pid);
+    if (search_source(lookup, read_runc_state, "/run/runc"))
+        lookup->runtime = "runc";
     else if (parent && starts_with(row_string(parent, PROCESS_NAME), "containerd-shim"))
-        inquiry->runtime = "containerd";
-    inquiry->id = id;
-    inquiry->source = NULL;
-    if (!inquiry->found.of[IDENTITY_NAME])
-        inquiry->found.of[IDENTITY_NAME] = xstrdup(id);
+        lookup->runtime = "containerd";
+    lookup->id = id;
+    lookup->source = NULL;
+    if (!lookup->found.of[IDENTITY_NAME])
+        lookup->found.of[IDENTITY_NAME] = xstrdup(id);
     return true;
 }

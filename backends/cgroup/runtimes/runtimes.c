@@ -70,7 +70,7 @@ static bool fits(const struct runtime *runtime, const char *leaf, char id[ID_SIZ
     return *id;
 }
 
-const struct runtime *recognise(const char *path, char id[ID_SIZE])
+const struct runtime *match_container_path(const char *path, char id[ID_SIZE])
 {
     char leaf[ID_SIZE], above[PATH_MAX];
     plain_leaf(path, leaf);
@@ -85,7 +85,7 @@ const struct runtime *recognise(const char *path, char id[ID_SIZE])
     return NULL;
 }
 
-const struct runtime *recognise_by_init(const char *path, char id[ID_SIZE])
+const struct runtime *match_container_by_init(const char *path, char id[ID_SIZE])
 {
     static const struct runtime bare = {"unknown", .identify = identify_bare};
     plain_leaf(path, id);

@@ -7,16 +7,16 @@
 #define ID_SIZE 256
 
 /* One attempt to name a container. */
-struct inquiry {
-    struct catalogues *catalogues;
+struct name_lookup {
+    struct name_cache *cache;
     const struct sample_context *ctx;
     const char *id, *path;
-    struct resident resident;
+    struct oldest_process oldest;
 
-    const char *runtime;      /* may be corrected by where the name was found */
-    struct identity found;    /* owns its strings */
-    struct catalogue *source; /* to watch for a rename; may be NULL */
-    char reason[320];         /* the most telling failure */
+    const char *runtime;        /* may be corrected by where the name was found */
+    struct identity found;      /* owns its strings */
+    struct name_source *source; /* to watch for a rename; may be NULL */
+    char reason[320];           /* the most telling failure */
     int reason_weight;
     bool pending; /* an answer may yet come */
 };
@@ -28,18 +28,18 @@ struct runtime {
     const char *below; /* if set, the path before it must contain this */
     bool hex_id;       /* the id is 64 hexadecimal digits; else it is also the name */
     bool whole_name;   /* the prefix is part of the id */
-    bool (*identify)(struct inquiry *inquiry); /* NULL if the path says all there is */
+    bool (*identify)(struct name_lookup *lookup); /* NULL if the path says all there is */
 };
 
 /* The runtime, and the id, if the last component of this path is a container. */
-const struct runtime *recognise(const char *path, char id[ID_SIZE]);
+const struct runtime *match_container_path(const char *path, char id[ID_SIZE]);
 /* For a cgroup in which a pid namespace begins, although its path follows no known pattern. */
-const struct runtime *recognise_by_init(const char *path, char id[ID_SIZE]);
+const struct runtime *match_container_by_init(const char *path, char id[ID_SIZE]);
 
 /* lookups.c: each tries the places that its runtime uses. */
-bool identify_docker(struct inquiry *inquiry);
-bool identify_podman(struct inquiry *inquiry);
-bool identify_crio(struct inquiry *inquiry);
-bool identify_containerd(struct inquiry *inquiry);
-bool identify_any(struct inquiry *inquiry);
-bool identify_bare(struct inquiry *inquiry);
+bool identify_docker(struct name_lookup *lookup);
+bool identify_podman(struct name_lookup *lookup);
+bool identify_crio(struct name_lookup *lookup);
+bool identify_containerd(struct name_lookup *lookup);
+bool identify_any(struct name_lookup *lookup);
+bool identify_bare(struct name_lookup *lookup);

@@ -8,7 +8,7 @@
 #include "util/parse.h"
 #include "util/suggest.h"
 
-#define MOST_CPUS 8192
+#define MAX_CPUS 8192
 #define TERMS_SIZE 256
 
 static bool read_file(const struct devices *devices, const char *device, const char *folder,
@@ -26,7 +26,7 @@ static bool read_cpus(const struct devices *devices, struct device *device, cons
     if (!read_file(devices, device->name, ".", file, list, sizeof list))
         return false;
     for (const char *at = list; scan_range(&at, &first, &last);)
-        for (uint64_t cpu = first; cpu <= MIN(last, MOST_CPUS); cpu++)
+        for (uint64_t cpu = first; cpu <= MIN(last, MAX_CPUS); cpu++)
             vector_push(&device->cpus, (int)cpu);
     vector_sort(&device->cpus, compare_ints);
     return true;
@@ -84,13 +84,13 @@ static struct encoding *add_encoding(const struct devices *devices, const struct
     encoding->type = device->type;
     if (!device->is_core || devices->core_types > 1)
         vector_copy(&encoding->cpus, &device->cpus);
-    event->of_socket |= device->is_uncore;
+    event->is_uncore |= device->is_uncore;
     event->on_some_cores = device->is_core && (int)event->encodings.count < devices->core_types;
     return encoding;
 }
 
 /* Spreads a value over the bits of a format such as "config:0-7,32-35". False if it overflows. */
-static bool deposit(const char *format, uint64_t value, uint64_t config[3])
+static bool set_format_bits(const char *format, uint64_t value, uint64_t config[3])
 {
     uint64_t word = 0, first, last;
     if (!scan_literal(&format, "config"))
@@ -146,7 +146,7 @@ static bool apply_term(const struct devices *devices, const struct device *devic
     }
     if (term && !parse_value(term, &value))
         buffer_printf(problem, "%s needs a number, not '%s'", name, term);
-    else if (!deposit(format, value, encoding->config))
+    else if (!set_format_bits(format, value, encoding->config))
         buffer_printf(problem, "%s does not fit in %s, which is %s", term ? term : "1", name,
                       format);
     else
@@ -193,8 +193,8 @@ bool device_encode(const struct devices *devices, const struct device *device, c
     return valid;
 }
 
-void devices_place(const struct devices *devices, uint32_t type, const uint64_t config[3],
-                   struct pmu_event *event)
+void devices_add_encodings(const struct devices *devices, uint32_t type, const uint64_t config[3],
+                           struct pmu_event *event)
 {
     bool on_each_type =
         (type == PERF_TYPE_HARDWARE || type == PERF_TYPE_HW_CACHE) && devices->core_types > 1;
@@ -222,7 +222,7 @@ static bool is_box_of(const char *device, const char *kind)
     return !*rest || (rest[0] == '_' && rest[1] && !rest[1 + strspn(rest + 1, "0123456789")]);
 }
 
-bool device_answers_to(const struct device *device, const char *name)
+bool device_matches(const struct device *device, const char *name)
 {
     const char *bare = device->name;
     scan_literal(&bare, "uncore_");

@@ -32,11 +32,11 @@ bool device_encode(const struct devices *devices, const struct device *device, c
                    struct pmu_event *event, struct buffer *problem);
 
 /* Adds the encodings of an event known by its numbers: a generic one gets one on each core type. */
-void devices_place(const struct devices *devices, uint32_t type, const uint64_t config[3],
-                   struct pmu_event *event);
+void devices_add_encodings(const struct devices *devices, uint32_t type, const uint64_t config[3],
+                           struct pmu_event *event);
 
 /* Whether the name is this device's, or that of its kind: "uncore_imc" or "imc" for each box. */
-bool device_answers_to(const struct device *device, const char *name);
+bool device_matches(const struct device *device, const char *name);
 
 /* Every "pmu/event/". */
 void devices_visit(const struct devices *devices, name_visitor *visit, void *context);

@@ -53,12 +53,12 @@ static const struct { const char *name, *help; } caches[] = {
 
 #define GENERIC_COUNT (COUNT_OF(events) + COUNT_OF(caches) * COUNT_OF(accesses))
 
-struct wording {
+struct generated_text {
     char name[48], help[96];
 };
 
 /* The listed events, and then every access to every cache. */
-static struct generic generic_at(size_t index, struct wording *words)
+static struct generic generic_at(size_t index, struct generated_text *words)
 {
     if (index < COUNT_OF(events))
         return events[index];
@@ -81,24 +81,25 @@ static bool is_raw(const char *name)
 bool generic_encode(const struct devices *devices, const char *name, struct pmu_event *event)
 {
     for (size_t i = 0; i < GENERIC_COUNT; i++) {
-        struct wording words;
+        struct generated_text words;
         struct generic known = generic_at(i, &words);
         if (strcasecmp(name, known.name) != 0 &&
             !(known.alias && strcasecmp(name, known.alias) == 0))
             continue;
         FORMAT(event->unit, "%s", known.unit ? known.unit : "");
-        devices_place(devices, known.type, (uint64_t[3]){known.config}, event);
+        devices_add_encodings(devices, known.type, (uint64_t[3]){known.config}, event);
         return true;
     }
     if (is_raw(name))
-        devices_place(devices, PERF_TYPE_RAW, (uint64_t[3]){strtoull(name + 1, NULL, 16)}, event);
+        devices_add_encodings(devices, PERF_TYPE_RAW, (uint64_t[3]){strtoull(name + 1, NULL, 16)},
+                              event);
     return is_raw(name);
 }
 
 void generic_visit(name_visitor *visit, void *context)
 {
     for (size_t i = 0; i < GENERIC_COUNT; i++) {
-        struct wording words;
+        struct generated_text words;
         struct generic known = generic_at(i, &words);
         visit(context, known.name, known.type == PERF_TYPE_SOFTWARE ? "software" : "hardware",
               known.help);

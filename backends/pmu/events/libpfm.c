@@ -7,7 +7,7 @@
 
 #define LIBRARY "libpfm.so.4"
 #define ALL_MODES (PFM_PLM0 | PFM_PLM3 | PFM_PLMH)
-#define MOST_PMUS 4096 /* a newer library has more than our header */
+#define MAX_PMUS 4096 /* a newer library has more than our header */
 
 // clang-format off
 #define EACH_CALL(X) \
@@ -68,14 +68,14 @@ static bool encode_for_box(const struct devices *devices, const char *name, stru
     FORMAT(box, "uncore_%.*s%s%s", letters, kind, kind[letters] ? "_" : "", kind + letters);
     vector_each(device, &devices->all)
         if (equals(device->name, box))
-            devices_place(devices, device->type, codes, event);
+            devices_add_encodings(devices, device->type, codes, event);
     return event->encodings.count > 0;
 }
 
 static void take_modes(const struct perf_event_attr *attr, const char *name,
                        struct pmu_event *event)
 {
-    if (event->of_socket)
+    if (event->is_uncore)
         return;
     event->excluded = (attr->exclude_user ? NO_USER : 0U) | (attr->exclude_kernel ? NO_KERNEL : 0U);
     if (event->excluded && attr->exclude_hv)
@@ -117,8 +117,8 @@ enum lookup libpfm_encode(const struct devices *devices, const char *name, struc
     int result = pfm.get_os_event_encoding(name, ALL_MODES, PFM_OS_PERF_EVENT, &request);
     if (result == PFM_SUCCESS) {
         /* The last two are config1 and config2, which share their places. */
-        devices_place(devices, attr.type, (uint64_t[3]){attr.config, attr.bp_addr, attr.bp_len},
-                      event);
+        devices_add_encodings(devices, attr.type,
+                              (uint64_t[3]){attr.config, attr.bp_addr, attr.bp_len}, event);
         take_modes(&attr, name, event);
         return FOUND;
     }
@@ -148,7 +148,7 @@ static void visit_event(const pfm_event_info_t *event, const pfm_pmu_info_t *pmu
 
 void libpfm_visit(name_visitor *visit, void *context)
 {
-    for (int id = 0; id < MOST_PMUS && load(); id++) {
+    for (int id = 0; id < MAX_PMUS && load(); id++) {
         pfm_pmu_info_t pmu = {.size = sizeof pmu};
         pfm_event_info_t event;
         /* Its generic events are ours under other names. */

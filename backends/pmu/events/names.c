@@ -15,26 +15,26 @@ void names_visit(const struct devices *devices, name_visitor *visit, void *conte
 }
 
 /* A visitor's names do not last, so the best is copied. */
-struct guess {
+struct name_suggestion {
     struct suggestion nearest;
     char name[NAME_SIZE];
 };
 
 static void offer(void *context, const char *name, const char *source, const char *help)
 {
-    struct guess *guess = context;
-    suggestion_offer(&guess->nearest, name);
-    if (guess->nearest.name == name)
-        guess->nearest.name = FORMAT(guess->name, "%s", name);
+    struct name_suggestion *best = context;
+    suggestion_offer(&best->nearest, name);
+    if (best->nearest.name == name)
+        best->nearest.name = FORMAT(best->name, "%s", name);
 }
 
 static void explain_unknown(const struct devices *devices, const char *name, struct buffer *problem)
 {
     char hint[NAME_SIZE + 32];
-    struct guess guess = {{.typed = name}};
-    names_visit(devices, offer, &guess);
+    struct name_suggestion best = {{.typed = name}};
+    names_visit(devices, offer, &best);
     buffer_printf(problem, "%sno such event%s", problem->length ? ", and there is otherwise " : "",
-                  suggestion_hint(&guess.nearest, hint, sizeof hint));
+                  suggestion_hint(&best.nearest, hint, sizeof hint));
 }
 
 /* "pmu/terms/modifiers". A name such as uncore_imc takes all its boxes. */
@@ -49,8 +49,7 @@ static bool resolve_on_pmu(const struct devices *devices, char *text, struct pmu
     struct suggestion nearest = {.typed = pmu};
     vector_each(device, &devices->all) {
         suggestion_offer(&nearest, device->name);
-        if (device_answers_to(device, pmu) &&
-            !device_encode(devices, device, terms, event, problem))
+        if (device_matches(device, pmu) && !device_encode(devices, device, terms, event, problem))
             return false;
     }
     char hint[NAME_SIZE];

@@ -32,12 +32,12 @@ static bool is_zen_1_to_3(const struct processor *cpu)
 
 /* For each column, the first that the machine has. A figure is the sum of its events on all boxes.
  */
-static const struct recipe {
+static const struct uncore_preset {
     int column;
     const char *pmu, *events[8];
     double scale; /* for an event that sysfs does not name */
-    bool (*suits)(const struct processor *processor);
-} recipes[] = {
+    bool (*applies_to)(const struct processor *processor);
+} uncore_presets[] = {
     // clang-format off
     {SOCKET_READ, "uncore_imc", {"cas_count_read_sch0", "cas_count_read_sch1"}},
     {SOCKET_WRITE, "uncore_imc", {"cas_count_write_sch0", "cas_count_write_sch1"}},
@@ -95,7 +95,7 @@ static bool encode_on(const struct devices *devices, const char *pmu, const char
     size_t before = event->encodings.count;
     bool valid = true;
     vector_each(device, &devices->all)
-        if (pmu ? device_answers_to(device, pmu) : device->is_core)
+        if (pmu ? device_matches(device, pmu) : device->is_core)
             valid = valid && device_encode(devices, device, terms, event, &problem);
     buffer_free(&problem);
     return valid && event->encodings.count > before;
@@ -121,25 +121,25 @@ static bool make_core_group(const struct devices *devices, int index, event_grou
     return valid;
 }
 
-static bool follow_recipe(const struct devices *devices, const struct recipe *recipe,
-                          event_group *group)
+static bool make_uncore_group(const struct devices *devices, const struct uncore_preset *preset,
+                              event_group *group)
 {
-    struct pmu_event *event = add_member(group, recipe->pmu);
-    array_each(terms, recipe->events)
-        if (*terms && !encode_on(devices, recipe->pmu, *terms, event))
+    struct pmu_event *event = add_member(group, preset->pmu);
+    array_each(terms, preset->events)
+        if (*terms && !encode_on(devices, preset->pmu, *terms, event))
             return false;
-    if (recipe->scale != 0)
-        event->scale = recipe->scale;
-    else if (recipe->column <= SOCKET_WRITE)
+    if (preset->scale != 0)
+        event->scale = preset->scale;
+    else if (preset->column <= SOCKET_WRITE)
         event->scale *= equals(event->unit, "MiB") ? 0x1p20 : 0;
-    else if (recipe->column <= SOCKET_DRAM_POWER)
+    else if (preset->column <= SOCKET_DRAM_POWER)
         event->scale *= equals(event->unit, "Joules");
     /* In a unit that we do not know, no figure is better than a wrong one. */
-    return event->scale != 0 || recipe->column > SOCKET_DRAM_POWER;
+    return event->scale != 0 || preset->column > SOCKET_DRAM_POWER;
 }
 
-void make_group(const struct devices *devices, const struct processor *processor, int index,
-                event_group *group)
+void make_preset_group(const struct devices *devices, const struct processor *processor, int index,
+                       event_group *group)
 {
     if (index < GROUP_TSC && make_core_group(devices, index, group))
         return;
@@ -148,11 +148,11 @@ void make_group(const struct devices *devices, const struct processor *processor
         return;
     }
     group_free(group);
-    array_each(recipe, recipes) {
-        if (recipe->column != SOCKET_MEMORY + index - GROUP_UNCORE ||
-            (recipe->suits && !recipe->suits(processor)))
+    array_each(preset, uncore_presets) {
+        if (preset->column != SOCKET_MEMORY + index - GROUP_UNCORE ||
+            (preset->applies_to && !preset->applies_to(processor)))
             continue;
-        if (follow_recipe(devices, recipe, group))
+        if (make_uncore_group(devices, preset, group))
             return;
         group_free(group);
     }

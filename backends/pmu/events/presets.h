@@ -15,7 +15,7 @@ enum {
     GROUP_FAULTS,   /* all, major */
     GROUP_TSC,      /* what sleep is measured against; from here on they are the sockets' */
     GROUP_UNCORE,   /* one event for each column from SOCKET_MEMORY to SOCKET_C10 */
-    OWN_GROUPS = GROUP_UNCORE + SOCKET_C10 - SOCKET_MEMORY + 1
+    PRESET_GROUPS = GROUP_UNCORE + SOCKET_C10 - SOCKET_MEMORY + 1
 };
 
 struct processor {
@@ -26,5 +26,5 @@ struct processor {
 struct processor identify_processor(const struct sysroot *root);
 
 /* Leaves it empty if the machine has no such events. Traffic counts in bytes, energy in joules. */
-void make_group(const struct devices *devices, const struct processor *processor, int index,
-                event_group *group);
+void make_preset_group(const struct devices *devices, const struct processor *processor, int index,
+                       event_group *group);
