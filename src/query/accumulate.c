@@ -1,17 +1,15 @@
 #include "query/accumulate.h"
 
+#include "query/aggregate.h"
+
 static void combine(const struct table_spec *spec, struct row *sum, const struct row *row)
 {
     for (int i = 0; i < spec->column_count; i++) {
-        enum aggregate aggregate = spec->columns[i].aggregate;
+        const struct column *column = &spec->columns[i];
         if (!row_has(row, i))
             continue;
-        if (aggregate == AGG_SUM)
-            row_add(sum, i, row_counter(row, i));
-        else if (row_has(sum, i) && aggregate == AGG_MIN)
-            row_set(sum, i, MIN(row_number(sum, i), row_number(row, i)));
-        else if (row_has(sum, i) && aggregate == AGG_MAX)
-            row_set(sum, i, MAX(row_number(sum, i), row_number(row, i)));
+        if (column_aggregates(column))
+            aggregate_cell(column->aggregate, sum, i, row_number(row, i));
         else
             row_copy_cell(sum, i, row, i);
     }

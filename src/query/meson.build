@@ -1,5 +1,6 @@
 sources += files(
   'accumulate.c',
+  'aggregate.c',
   'cgroup_match.c',
   'filter.c',
   'flame.c',

@@ -1,5 +1,7 @@
 #include "query/tree.h"
 
+#include "query/aggregate.h"
+
 #define NONE UINT32_MAX
 
 struct node {
@@ -26,8 +28,21 @@ static void link_parents(struct node *nodes, const struct view *view, const stru
     }
 }
 
+/* Rows with unknown values do not change the order. */
+static void aggregate_entry(enum aggregate aggregate, struct sort_entry *parent,
+                            const struct sort_entry *child)
+{
+    struct value total = {.known = parent->known, .number = parent->number};
+    if (!child->known)
+        return;
+    aggregate_value(aggregate, &total, (struct value){.known = true, .number = child->number});
+    parent->number = total.number;
+    parent->known = true;
+}
+
 /* From the leaves up. Nodes that this never finishes are in a cycle, and become roots. */
-static void sum_subtrees(struct node *nodes, size_t count, struct sort_entry *ranks)
+static void sum_subtrees(struct node *nodes, size_t count, struct sort_entry *ranks,
+                         enum aggregate aggregate)
 {
     for (size_t start = 0; start < count; start++) {
         for (size_t at = start; nodes[at].unsummed_children == 0;) {
@@ -37,10 +52,8 @@ static void sum_subtrees(struct node *nodes, size_t count, struct sort_entry *ra
                 break;
             nodes[parent].size += nodes[at].size;
             nodes[parent].unsummed_children--;
-            if (ranks) {
-                ranks[parent].number += ranks[at].number;
-                ranks[parent].known |= ranks[at].known;
-            }
+            if (aggregate != AGG_NONE)
+                aggregate_entry(aggregate, &ranks[parent], &ranks[at]);
             at = parent;
         }
     }
@@ -110,12 +123,13 @@ static void walk(struct view *view, const struct query *query, const struct node
     view->records = ordered;
 }
 
-void arrange_tree(struct view *view, const struct query *query, bool descending, bool sum_ranks)
+void arrange_tree(struct view *view, const struct query *query, bool descending,
+                  enum aggregate aggregate)
 {
     const struct relation *relation = query->relation;
     struct node *nodes = xcalloc(view->records.count, sizeof *nodes);
     link_parents(nodes, view, relation_field(relation, relation->spec->parent));
-    sum_subtrees(nodes, view->records.count, sum_ranks ? view->ranks.items : NULL);
+    sum_subtrees(nodes, view->records.count, view->ranks.items, aggregate);
     sort_entries(&view->ranks, descending);
     walk(view, query, nodes, link_siblings(nodes, &view->ranks));
     free(nodes);

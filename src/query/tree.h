@@ -5,6 +5,7 @@
 
 /*
  * Takes records in key order, each with its own rank, and leaves them depth first with their
- * lines. With `sum_ranks`, siblings are ordered by the totals of their subtrees.
+ * lines. Unless `aggregate` is AGG_NONE, siblings are sorted by the aggregates of their subtrees.
  */
-void arrange_tree(struct view *view, const struct query *query, bool descending, bool sum_ranks);
+void arrange_tree(struct view *view, const struct query *query, bool descending,
+                  enum aggregate aggregate);

@@ -1,5 +1,6 @@
 #include "query/view.h"
 
+#include "query/aggregate.h"
 #include "query/tree.h"
 
 #define PREFETCH_DISTANCE 16
@@ -122,7 +123,9 @@ void view_build(struct view *view, const struct snapshot *snapshot, const struct
     bool descending = !query->held && order_descends(&query->order);
     if (query->tree && !query->group_by) {
         view->lines.count = 0;
-        arrange_tree(view, query, descending, field && field->column->aggregate == AGG_SUM);
+        arrange_tree(view, query, descending,
+                     field && column_aggregates(field->column) ? field->column->aggregate
+                                                               : AGG_NONE);
     } else {
         sort_entries(&view->ranks, descending);
         reorder_lines(view);
@@ -165,19 +168,16 @@ struct value view_total(const struct view *view, size_t line, const struct field
 {
     const struct line *span = &view->lines.items[line];
     struct value total = {0};
-    for (uint32_t i = span->first; i < span->first + span->count; i++) {
-        struct value value = field_value(view->snapshot, field, view->records.items[i]);
-        total.known |= value.known;
-        total.partial |= !value.known;
-        total.number += value.number;
-    }
+    for (uint32_t i = span->first; field && i < span->first + span->count; i++)
+        aggregate_value(field->column->aggregate, &total,
+                        field_value(view->snapshot, field, view->records.items[i]));
     return total;
 }
 
 struct value view_value(const struct view *view, size_t line, const struct field *field)
 {
     const struct line *span = &view->lines.items[line];
-    if (span->summed && field && field->column->aggregate == AGG_SUM)
+    if (span->summed && field && column_aggregates(field->column))
         return view_total(view, line, field);
 
     struct value value = field_value(view->snapshot, field, view->records.items[span->first]);

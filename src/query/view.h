@@ -57,5 +57,5 @@ void view_places(const struct view *view, place_vector *places);
 
 /* What a line shows. A group shows a column that does not add up only if its members agree. */
 struct value view_value(const struct view *view, size_t line, const struct field *field);
-/* The sum over a line's records. */
+/* The aggregate of a line's rows: the sum, unless the column declares AGG_MIN or AGG_MAX. */
 struct value view_total(const struct view *view, size_t line, const struct field *field);

@@ -8,7 +8,7 @@ suites += ['rotation', 'oversize']
 if has_tracing
   suites += 'hostile_files'
 endif
-suites += ['json_writer']
+suites += ['json_writer', 'aggregate']
 
 # ThreadSanitizer runs only the suites that start threads.
 if get_option('b_sanitize') == 'thread'

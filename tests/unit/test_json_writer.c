@@ -1,6 +1,6 @@
 #include <math.h>
 
-#include "unit.h"
+#include "tests/unit/unit.h"
 #include "util/json_writer.h"
 
 static void assert_written(struct json_writer *json, const char *expected)

@@ -1,5 +1,7 @@
 #include "ui/pages/process_views.h"
 
+#include "query/aggregate.h"
+
 #define CHOSEN_PRIORITY 17 /* as the command's: what the user asked for outlasts the defaults */
 #define SUBTREE_DISCOUNT 4 /* a subtree total leaves this much sooner than its column */
 
@@ -28,7 +30,7 @@ bool column_is_chosen(const struct ui *ui, const struct field *field)
 static void add_column(struct list *list, const struct field *field, int priority)
 {
     const struct column *column = field->column;
-    if (list->group_by && column->aggregate != AGG_SUM &&
+    if (list->group_by && !column_aggregates(column) &&
         (field == list->group_by || !equals(column->name, "user")))
         return;
     vector_push(&list->columns, (struct list_column){field, priority});
@@ -67,7 +69,7 @@ void use_process_view(struct ui *ui, struct list *list, enum process_view view)
     const struct field *group_by = relation_field(relation, views[view].group_by);
     const struct field *sorted =
         list->order.field ? relation_field(relation, list->order.field->column->name) : NULL;
-    if (!sorted || (group_by && sorted != group_by && sorted->column->aggregate != AGG_SUM))
+    if (!sorted || (group_by && sorted != group_by && !column_aggregates(sorted->column)))
         list->order =
             (struct sort_order){relation_field(relation, relation->spec->order), .busiest = true};
     else

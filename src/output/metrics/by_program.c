@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "output/metrics/rate_totals.h"
+#include "query/aggregate.h"
 #include "query/view.h"
 #include "util/clock.h"
 
@@ -10,6 +11,7 @@
 #define REMEMBERED (600 * SECOND) /* after its last process; then its counters start anew */
 #define MOST_REMEMBERED 4096      /* beyond this many, only those that run are */
 #define LONGEST_COMMAND ((size_t)512)
+#define DERIVED_SCALE 1e-3 /* a cell holds a derived value, such as a rate, in thousandths */
 
 enum {
     NAME,
@@ -49,6 +51,28 @@ struct programs {
     struct view view;
 };
 
+/* Of sums, only gauges and counters are served: the other kinds are derived from those. */
+static bool is_served(const struct column *column)
+{
+    if (!column_aggregates(column) || column->flags & COLUMN_OPT_IN || column->kind == KIND_TEXT)
+        return false;
+    return column->aggregate != AGG_SUM || column->kind == KIND_GAUGE || column->kind == KIND_RATE;
+}
+
+/* A minimum or maximum can fall at any time, so it is a gauge even if each process has a counter.
+ */
+static struct column program_column(const struct column *of_process)
+{
+    struct column column = *of_process;
+    if (column.aggregate == AGG_SUM)
+        return column;
+    column.kind = KIND_GAUGE;
+    column.over_time = TIME_BY_KIND;
+    if (of_process->kind != KIND_GAUGE)
+        column.scale = DERIVED_SCALE;
+    return column;
+}
+
 struct programs *programs_new(const struct schema *schema)
 {
     struct programs *programs = xcalloc(1, sizeof *programs);
@@ -60,13 +84,12 @@ struct programs *programs_new(const struct schema *schema)
     programs->state = relation_field(processes, "state");
     programs->kernel_thread = relation_field(processes, "kernel_thread");
     vector_each(field, &processes->fields) {
-        const struct column *column = field->column;
-        if (column->aggregate != AGG_SUM || column->flags & COLUMN_OPT_IN ||
-            (column->kind != KIND_GAUGE && column->kind != KIND_RATE) || count == COLUMN_LIMIT)
+        if (!is_served(field->column) || count == COLUMN_LIMIT)
             continue;
-        programs->counters |= column->kind == KIND_RATE ? BIT(count) : 0;
         programs->sources[count] = field;
-        programs->columns[count++] = *column;
+        programs->columns[count] = program_column(field->column);
+        programs->counters |= programs->columns[count].kind == KIND_RATE ? BIT(count) : 0;
+        count++;
     }
     programs->spec =
         (struct table_spec){"programs", "The busiest and largest programs.", programs->columns,
@@ -125,6 +148,18 @@ static void add_rise(const struct programs *programs, struct program *program, i
         program->recent_cpu += risen;
 }
 
+/* Returns false if the process has no value. */
+static bool add_derived(const struct programs *programs, struct program *program, int column,
+                        const struct snapshot *snapshot, struct row_pair process)
+{
+    const struct field *field = programs->sources[column];
+    struct value value = field_value(snapshot, field, process);
+    if (value.known)
+        aggregate_cell(field->column->aggregate, program->row, column,
+                       llround(CLAMP(value.number / DERIVED_SCALE, -9e18, 9e18)));
+    return value.known;
+}
+
 static void add_process(struct programs *programs, const struct snapshot *snapshot,
                         struct row_pair process)
 {
@@ -147,14 +182,21 @@ static void add_process(struct programs *programs, const struct snapshot *snapsh
             part = slot == programs->state->slot ? process
                                                  : row_pair_find(snapshot, slot, process.now->key);
         }
-        if (!part.now || !row_has(part.now, field->index))
-            program->lacking |= lives && !(field->column->flags & COLUMN_SPARSE) ? BIT(column) : 0;
-        else if (programs->counters & BIT(column) && part.now != part.before)
+        bool is_counter = programs->counters & BIT(column);
+        if (!is_counter && !lives)
+            continue;
+        bool known = part.now && row_has(part.now, field->index);
+        if (!is_counter && field->column->kind != KIND_GAUGE)
+            known = add_derived(programs, program, column, snapshot, process);
+        else if (known && !is_counter)
+            aggregate_cell(field->column->aggregate, row, column,
+                           row_number(part.now, field->index));
+        else if (known && part.now != part.before)
             add_rise(programs, program, column, snapshot, process);
-        else if (programs->counters & BIT(column))
+        else if (known)
             row_add(row, column, 0);
-        else if (lives)
-            row_add(row, column, row_counter(part.now, field->index));
+        if (!known && lives && !(field->column->flags & COLUMN_SPARSE))
+            program->lacking |= BIT(column);
     }
 }
 

@@ -2,6 +2,7 @@
 
 #include <limits.h>
 
+#include "query/aggregate.h"
 #include "query/view.h"
 
 /* A row with its labels. */
@@ -124,12 +125,10 @@ static void expose_member(struct roll *roll, const struct metric *metric,
                           const struct member *member)
 {
     struct value value = read_metric(roll, metric, member->pair);
-    for (size_t i = 1; roll->subject->merges && i < member->count; i++) {
-        struct value other = read_metric(roll, metric, member[i].pair);
-        value.known &= other.known;
-        value.number += other.number;
-    }
-    if (!value.known)
+    for (size_t i = 1; value.known && roll->subject->merges && i < member->count; i++)
+        aggregate_value(metric->field->column->aggregate, &value,
+                        read_metric(roll, metric, member[i].pair));
+    if (!value.known || value.partial)
         return;
     if (metric->reading != READ_STATE) {
         expose_sample(roll->exposition, member->labels, value.number * metric->factor);
