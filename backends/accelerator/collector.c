@@ -7,7 +7,7 @@
 struct state {
     struct cards cards;
     VECTOR(struct supervisor) supervisors;
-    int_vector hosts;
+    int_vector vendor_pids;
     struct holders holders;
 };
 
@@ -24,19 +24,19 @@ static void close_accelerators(void *memory)
     vector_each(supervisor, &state->supervisors)
         supervisor_free(supervisor);
     vector_free(&state->supervisors);
-    vector_free(&state->hosts);
-    holders_release(&state->holders);
+    vector_free(&state->vendor_pids);
+    card_holders_free(&state->holders);
     cards_free(&state->cards);
 }
 
 static void ask_libraries(struct state *state, const struct sample_context *ctx)
 {
-    state->hosts.count = 0;
+    state->vendor_pids.count = 0;
     vector_each(supervisor, &state->supervisors)
         supervisor_ask(supervisor, &state->cards, ctx);
     vector_each(supervisor, &state->supervisors) {
         supervisor_wait(supervisor, &state->cards, ctx);
-        vector_push(&state->hosts, supervisor->pid);
+        vector_push(&state->vendor_pids, supervisor->pid);
     }
 }
 
@@ -44,21 +44,21 @@ static void sample_accelerators(void *memory, struct sample_context *ctx)
 {
     struct state *state = memory;
     struct cards *cards = &state->cards;
-    if (!cards_survey(cards, ctx) && !cards->all.count && sample_latest(ctx, &card_spec))
+    if (!cards_discover(cards, ctx) && !cards->all.count && sample_latest(ctx, &card_spec))
         return;
 
     cards_read(cards, ctx);
     ask_libraries(state, ctx);
     vector_each(card, &cards->all)
-        card_judge(*card, monotonic_ns());
+        card_update_state(*card, monotonic_ns());
     kfd_read_clients(cards, ctx);
-    holders_find_all(&state->holders, cards, &state->hosts, ctx);
+    card_holders_find(&state->holders, cards, &state->vendor_pids, ctx);
 
     fill_card_tables(cards, &state->holders, ctx);
     fill_holding_tables(&state->holders, ctx);
     vector_each(card, &cards->all) {
-        report_news(*card, ctx);
-        card_consider_rest(*card, ctx->snapshot->time_ns);
+        emit_card_events(*card, ctx);
+        card_update_rest(*card, ctx->snapshot->time_ns);
     }
 }
 

@@ -126,7 +126,7 @@ static const struct column client_columns[] = {
     [CLIENT_MEMORY] = {"memory_bytes", "MEM", KIND_GAUGE, UNIT_BYTES,
         "The card's memory that it has; on a card with none, the system memory", CLIENTS,
         "the driver does not tell it for this process", .priority = 18},
-    [CLIENT_EVIDENCE] = {"evidence", "SEEN", KIND_TEXT, UNIT_ID,
+    [CLIENT_SOURCE] = {"evidence", "SEEN", KIND_TEXT, UNIT_ID,
         "driver or fdinfo if it uses the card; open if it is only known to have its node open",
         "hwtop", .priority = 16},
     [CLIENT_NAME] = {"name", "NAME", KIND_TEXT, UNIT_ID,

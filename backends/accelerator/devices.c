@@ -3,8 +3,8 @@
 #include "backends/accelerator/clients/kfd.h"
 #include "util/path.h"
 
-#define LONGEST_SURVEY_PERIOD (10 * SECOND)
-#define SAMPLES_PER_SURVEY 10
+#define MAX_DISCOVERY_PERIOD (10 * SECOND)
+#define SAMPLES_PER_DISCOVERY 10
 
 static int compare_address_to_card(const void *address, const void *card)
 {
@@ -22,8 +22,8 @@ bool card_has_node(const struct card *card, const char *node)
     vector_each(own, &card->nodes)
         if (equals(*own, node))
             return true;
-    const struct reading *reading = card_source(card, READ_NODE);
-    return reading_has(reading, READ_NODE) && equals(reading->values[READ_NODE].text, node);
+    const struct card_reading *reading = card_best_reading(card, VALUE_NODE);
+    return reading_has(reading, VALUE_NODE) && equals(reading->values[VALUE_NODE].text, node);
 }
 
 static void card_free(struct card *card)
@@ -74,19 +74,19 @@ static const struct vendor *vendor_of(const struct card *card)
     return NULL;
 }
 
-static void start_afresh(struct card *card, const char *driver)
+static void reset_for_driver(struct card *card, const char *driver)
 {
     FORMAT(card->driver, "%s", driver);
     card->vendor = vendor_of(card);
-    card->sysfs = card->library = (struct source){0};
+    card->sysfs = card->library = (struct card_source){0};
     card->quarantine = (struct backoff){0};
-    card->listing = UNASKED;
+    card->client_list = NOT_READ;
     card->clients.count = card->instances.count = 0;
-    status_set(&card->library.reading.status, STARTING, "the vendor's library is starting");
+    status_set(&card->library.reading.status, STATE_STARTING, "the vendor's library is starting");
 }
 
 /* None of these reads reaches the card. Returns whether it has come, or changed drivers. */
-static bool inspect(struct card *card, const struct sysroot *root)
+static bool refresh_card(struct card *card, const struct sysroot *root)
 {
     char path[96], target[256], control[16];
     int64_t slept_ms;
@@ -96,7 +96,7 @@ static bool inspect(struct card *card, const struct sysroot *root)
     link_read(device, "driver", target, sizeof target);
     bool changed = !card->present || !equals(card->driver, path_leaf(target));
     if (changed)
-        start_afresh(card, path_leaf(target));
+        reset_for_driver(card, path_leaf(target));
     card->present = true;
     card->has_slept = file_read_line(device, "power/control", control, sizeof control) &&
                       equals(control, "auto") &&
@@ -109,13 +109,13 @@ static bool inspect(struct card *card, const struct sysroot *root)
     return changed;
 }
 
-static void admit(struct cards *cards, const struct pci_identity *identity, bool is_news)
+static void add_card(struct cards *cards, const struct pci_identity *identity, bool is_new)
 {
     struct card *card = card_at(cards, identity->address);
     if (!card) {
         size_t at = vector_lower_bound(&cards->all, &identity->address, compare_address_to_card);
         card = xcalloc(1, sizeof *card);
-        card->is_news = is_news;
+        card->is_new = is_new;
         card->reported_errors = UNKNOWN;
         format_bus_id(card->bus_id, identity->address);
         vector_insert(&cards->all, at, card);
@@ -127,9 +127,9 @@ static void scan(struct cards *cards, const struct sample_context *ctx)
 {
     identity_vector found = {0};
     char problem[NOTE_SIZE];
-    bus_scan(ctx->root, &found, problem);
+    pci_find_accelerators(ctx->root, &found, problem);
     vector_each(identity, &found)
-        admit(cards, identity, ctx->snapshot->sequence > 0);
+        add_card(cards, identity, ctx->snapshot->sequence > 0);
     vector_free(&found);
     FORMAT(cards->problem, "%s%.200s", *problem ? "libpci: " : "", problem);
 }
@@ -140,7 +140,7 @@ static bool drop_virtual_functions(struct cards *cards)
     size_t count = cards->all.count;
     for (size_t i = count; i--;) {
         struct card *card = cards->all.items[i];
-        if (card->present || card->reported != LOST || !card->identity.virtual_function)
+        if (card->present || card->reported != STATE_LOST || !card->identity.virtual_function)
             continue;
         card_free(card);
         vector_remove(&cards->all, i);
@@ -148,16 +148,16 @@ static bool drop_virtual_functions(struct cards *cards)
     return count != cards->all.count;
 }
 
-bool cards_survey(struct cards *cards, struct sample_context *ctx)
+bool cards_discover(struct cards *cards, struct sample_context *ctx)
 {
     uint64_t fingerprint;
-    if (!sample_due(ctx, &cards->surveyed_ns,
-                    MIN(SAMPLES_PER_SURVEY * ctx->request->interval_ns, LONGEST_SURVEY_PERIOD)))
+    if (!sample_due(ctx, &cards->discovered_ns,
+                    MIN(SAMPLES_PER_DISCOVERY * ctx->request->interval_ns, MAX_DISCOVERY_PERIOD)))
         return false;
-    int result = bus_fingerprint(ctx->root, &fingerprint);
+    int result = pci_fingerprint(ctx->root, &fingerprint);
     if (is_shortage(result)) { /* the cards stay as they are, and the next pass tries again */
         FORMAT(cards->problem, "cannot read /" PCI_DEVICES ": %s", strerror(-result));
-        cards->surveyed_ns = 0;
+        cards->discovered_ns = 0;
         cards->fingerprint = 1; /* so that the bus is scanned then, which clears the problem */
         return false;
     }
@@ -173,7 +173,7 @@ bool cards_survey(struct cards *cards, struct sample_context *ctx)
     changed |= drop_virtual_functions(cards);
     vector_each(card, &cards->all) {
         (*card)->index = (int)(card - cards->all.items);
-        cards->generation += inspect(*card, ctx->root);
+        cards->generation += refresh_card(*card, ctx->root);
     }
     kfd_find_ids(cards, ctx->root);
     return changed;

@@ -2,84 +2,85 @@
 
 #include "backends/common/events.h"
 
-enum news {
-    NO_NEWS,
-    NEWS_ADDED,
-    NEWS_RECOVERED,
-    NEWS_STALE,
-    NEWS_RESET,
-    NEWS_FAULT,
-    NEWS_LOST
+enum card_event {
+    NO_CARD_EVENT,
+    CARD_EVENT_ADDED,
+    CARD_EVENT_RECOVERED,
+    CARD_EVENT_STALE,
+    CARD_EVENT_RESET,
+    CARD_EVENT_FAULT,
+    CARD_EVENT_LOST
 };
 
 static const struct {
     const char *kind, *verb;
     enum severity severity;
 } kinds[] = {
-    [NEWS_ADDED] = {"accelerator_added", "appeared", SEVERITY_NOTICE},
-    [NEWS_RECOVERED] = {"accelerator_recovered", "is available again", SEVERITY_NOTICE},
-    [NEWS_STALE] = {"accelerator_stale", "is stale", SEVERITY_WARNING},
-    [NEWS_RESET] = {"accelerator_reset", "is resetting", SEVERITY_WARNING},
-    [NEWS_FAULT] = {"accelerator_fault", "reports a fault", SEVERITY_CRITICAL},
-    [NEWS_LOST] = {"accelerator_lost", "is lost", SEVERITY_CRITICAL},
+    [CARD_EVENT_ADDED] = {"accelerator_added", "appeared", SEVERITY_NOTICE},
+    [CARD_EVENT_RECOVERED] = {"accelerator_recovered", "is available again", SEVERITY_NOTICE},
+    [CARD_EVENT_STALE] = {"accelerator_stale", "is stale", SEVERITY_WARNING},
+    [CARD_EVENT_RESET] = {"accelerator_reset", "is resetting", SEVERITY_WARNING},
+    [CARD_EVENT_FAULT] = {"accelerator_fault", "reports a fault", SEVERITY_CRITICAL},
+    [CARD_EVENT_LOST] = {"accelerator_lost", "is lost", SEVERITY_CRITICAL},
 };
 
-static const enum news news_of[CONDITIONS] = {
-    [STALE] = NEWS_STALE,       [WARNING] = NEWS_FAULT,   [FAULTY] = NEWS_FAULT,
-    [UNAVAILABLE] = NEWS_FAULT, [RESETTING] = NEWS_RESET, [LOST] = NEWS_LOST,
+static const enum card_event event_of[CARD_STATES] = {
+    [STATE_STALE] = CARD_EVENT_STALE,     [STATE_WARNING] = CARD_EVENT_FAULT,
+    [STATE_FAULT] = CARD_EVENT_FAULT,     [STATE_UNAVAILABLE] = CARD_EVENT_FAULT,
+    [STATE_RESETTING] = CARD_EVENT_RESET, [STATE_LOST] = CARD_EVENT_LOST,
 };
 
 /* It goes to the cgroups of those who held the card just before, since a fault may end them. */
-static void tell(const struct card *card, struct sample_context *ctx, enum news news,
+static void emit(const struct card *card, struct sample_context *ctx, enum card_event event,
                  const char *detail)
 {
     const struct row *now = table_find_id(sample_latest(ctx, &card_spec), card->identity.address);
     const struct row *before = table_find(sample_earlier(ctx, &card_spec), now->key);
     const struct row *held = before && row_has(before, CARD_PATHS) ? before : now;
     sample_event(ctx,
-                 (struct event){kinds[news].kind, kinds[news].severity, card->bus_id,
+                 (struct event){kinds[event].kind, kinds[event].severity, card->bus_id,
                                 text_or(row_text(held, CARD_PATHS), NULL)},
                  "GPU %d (%s at %s) %s%s%s", card->index, row_string(now, CARD_NAME), card->bus_id,
-                 kinds[news].verb, *detail ? ": " : "", detail);
+                 kinds[event].verb, *detail ? ": " : "", detail);
 }
 
-static void report_condition(struct card *card, struct sample_context *ctx)
+static void emit_state_change(struct card *card, struct sample_context *ctx)
 {
-    enum condition condition = card->status.condition;
+    enum card_state state = card->status.state;
     /* These say nothing about its health, which stays as last reported. */
-    if (condition == card->reported || condition == STARTING || condition == ASLEEP ||
-        condition == RESTING)
+    if (state == card->reported || state == STATE_STARTING || state == STATE_ASLEEP ||
+        state == STATE_RESTING)
         return;
-    if (news_of[condition])
-        tell(card, ctx, news_of[condition], card->status.note);
-    else if (news_of[card->reported] && condition == AVAILABLE)
-        tell(card, ctx, NEWS_RECOVERED, "");
-    else if (card->reported == LOST)
-        tell(card, ctx, NEWS_ADDED, card->status.note);
-    card->reported = condition;
+    if (event_of[state])
+        emit(card, ctx, event_of[state], card->status.note);
+    else if (event_of[card->reported] && state == STATE_AVAILABLE)
+        emit(card, ctx, CARD_EVENT_RECOVERED, "");
+    else if (card->reported == STATE_LOST)
+        emit(card, ctx, CARD_EVENT_ADDED, card->status.note);
+    card->reported = state;
 }
 
-static void report_errors(struct card *card, struct sample_context *ctx)
+static void emit_ecc_errors(struct card *card, struct sample_context *ctx)
 {
     char detail[64];
-    const struct reading *reading = card_source(card, CARD_ECC_UNCORRECTED);
+    const struct card_reading *reading = card_best_reading(card, CARD_ECC_UNCORRECTED);
     if (!reading_has(reading, CARD_ECC_UNCORRECTED))
         return;
     int64_t errors = reading->values[CARD_ECC_UNCORRECTED].number;
     if (card->reported_errors != UNKNOWN && errors > card->reported_errors)
-        tell(card, ctx, NEWS_FAULT,
+        emit(card, ctx, CARD_EVENT_FAULT,
              FORMAT(detail, "uncorrected ECC errors rose to %lld", (long long)errors));
     card->reported_errors = errors;
 }
 
-void report_news(struct card *card, struct sample_context *ctx)
+void emit_card_events(struct card *card, struct sample_context *ctx)
 {
-    if (card->is_news)
-        tell(card, ctx, NEWS_ADDED, "");
-    card->is_news = false;
+    if (card->is_new)
+        emit(card, ctx, CARD_EVENT_ADDED, "");
+    card->is_new = false;
     vector_each(fault, &card->faults)
-        tell(card, ctx, NEWS_FAULT, *fault);
+        emit(card, ctx, CARD_EVENT_FAULT, *fault);
     strings_free(&card->faults);
-    report_errors(card, ctx);
-    report_condition(card, ctx);
+    emit_ecc_errors(card, ctx);
+    emit_state_change(card, ctx);
 }

@@ -4,4 +4,4 @@
 #include "backends/accelerator/devices.h"
 
 /* Reports what has happened to a card since the last time. It needs the cards' table. */
-void report_news(struct card *card, struct sample_context *ctx);
+void emit_card_events(struct card *card, struct sample_context *ctx);

@@ -52,28 +52,28 @@ struct scan {
     struct pci_identity identity;
     bool wanted;
     char *problem;
-    jmp_buf escape;
+    jmp_buf on_error;
 };
 
 /* libpci's handlers take no context, and the one for errors must not return. */
 static _Thread_local struct scan *running;
 
-static __attribute__((noreturn)) PRINTF_LIKE(1) void escape(char *format, ...)
+static __attribute__((noreturn)) PRINTF_LIKE(1) void on_error(char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(running->problem, NOTE_SIZE, format, arguments);
     va_end(arguments);
-    longjmp(running->escape, 1);
+    longjmp(running->on_error, 1);
 }
 
 static void ignore(char *format, ...)
 {
 }
 
-static bool attempt(struct scan *scan, void (*step)(struct scan *scan))
+static bool run_guarded(struct scan *scan, void (*step)(struct scan *scan))
 {
-    if (setjmp(scan->escape))
+    if (setjmp(scan->on_error))
         return false;
     step(scan);
     return true;
@@ -108,7 +108,7 @@ static void list_devices(struct scan *scan)
     struct pci_access *access = scan->access;
     access->method = PCI_ACCESS_SYS_BUS_PCI;
     access->id_lookup_mode = 0;
-    access->error = escape;
+    access->error = on_error;
     access->warning = access->debug = ignore;
     pci_set_param(access, "sysfs.path", FORMAT(path, "%s/sys/bus/pci", scan->root->prefix));
     array_each(list, name_lists)
@@ -165,17 +165,18 @@ static void complete_names(struct pci_identity *identity)
         FORMAT(identity->name, "%.40s %04x", identity->vendor, identity->device_id);
 }
 
-void bus_scan(const struct sysroot *root, identity_vector *found, char problem[NOTE_SIZE])
+void pci_find_accelerators(const struct sysroot *root, identity_vector *found,
+                           char problem[NOTE_SIZE])
 {
     struct scan scan = {root, pci_alloc(), .problem = problem};
     bool names_work = true;
     *problem = '\0';
     running = &scan;
-    attempt(&scan, list_devices);
+    run_guarded(&scan, list_devices);
     for (scan.device = scan.access->devices; scan.device; scan.device = scan.device->next) {
-        if (!attempt(&scan, identify) || !scan.wanted)
+        if (!run_guarded(&scan, identify) || !scan.wanted)
             continue;
-        names_work = names_work && attempt(&scan, look_up_names);
+        names_work = names_work && run_guarded(&scan, look_up_names);
         complete_names(&scan.identity);
         vector_push(found, scan.identity);
     }
@@ -188,7 +189,7 @@ static void add_to_fingerprint(void *fingerprint, const char *name, unsigned cha
     *(uint64_t *)fingerprint += hash_string(name);
 }
 
-int bus_fingerprint(const struct sysroot *root, uint64_t *fingerprint)
+int pci_fingerprint(const struct sysroot *root, uint64_t *fingerprint)
 {
     *fingerprint = 0;
     return directory_visit(root->fd, PCI_DEVICES, add_to_fingerprint, fingerprint);

@@ -16,7 +16,8 @@ struct pci_identity {
 typedef VECTOR(struct pci_identity) identity_vector;
 
 /* Changes when any PCI device comes or goes, for far less than a scan. Returns 0 or -errno. */
-int bus_fingerprint(const struct sysroot *root, uint64_t *fingerprint);
+int pci_fingerprint(const struct sysroot *root, uint64_t *fingerprint);
 
 /* Appends the accelerators. `problem` says what libpci could not read, or is left empty. */
-void bus_scan(const struct sysroot *root, identity_vector *found, char problem[NOTE_SIZE]);
+void pci_find_accelerators(const struct sysroot *root, identity_vector *found,
+                           char problem[NOTE_SIZE]);

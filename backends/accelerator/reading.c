@@ -5,7 +5,7 @@
 /* Outside these lie the markers for "no value": all ones in any width, 0x7fff, a cap of 0. */
 static const struct {
     double least, most;
-} plausible[READ_VALUES] = {
+} plausible[VALUE_COUNT] = {
     [CARD_TEMPERATURE] = {-60, 200},
     [CARD_POWER] = {0, 3000},
     [CARD_POWER_LIMIT] = {1, 3000},
@@ -24,81 +24,82 @@ static const struct {
     [CARD_PCIE_MAX_WIDTH] = {1, 32},
     [CARD_LINKS_UP] = {0, 64},
     [CARD_LINKS] = {0, 64},
-    [READ_ENERGY] = {0, 0x1p62},
-    [READ_BUSY_TIME] = {0, 0x1p62},
+    [VALUE_ENERGY] = {0, 0x1p62},
+    [VALUE_BUSY_TIME] = {0, 0x1p62},
 };
 
 const char *outcome_reason(enum outcome outcome)
 {
     static const char *const reasons[OUTCOMES] = {
-        [NO_SYMBOL] = "this version of the vendor's library has no call for it",
-        [DENIED] = "the driver denies it to this user",
-        [NONSENSE] = "the driver gave no valid value",
-        [FAILED] = "the driver failed to read it",
-        [FAILED_RESETTING] = "it is being reset",
-        [FAILED_NEEDS_RESET] = "it needs a reset",
-        [FAILED_LOST] = "it has fallen off the bus",
-        [NEEDS_NODE] = "the driver tells only those who open the card, which hwtop does not",
-        [NEEDS_TWO_READINGS] = "no earlier reading to compare with, or the counter was reset",
-        [ON_FIRST_CHIP] = "the whole board's figure is shown with its first chip",
+        [READ_NO_SYMBOL] = "this version of the vendor's library has no call for it",
+        [READ_DENIED] = "the driver denies it to this user",
+        [READ_INVALID] = "the driver gave no valid value",
+        [READ_FAILED] = "the driver failed to read it",
+        [READ_RESETTING] = "it is being reset",
+        [READ_NEEDS_RESET] = "it needs a reset",
+        [READ_LOST] = "it has fallen off the bus",
+        [READ_NEEDS_IOCTL] = "the driver tells only those who open the card, which hwtop does not",
+        [READ_NEEDS_EARLIER] = "no earlier reading to compare with, or the counter was reset",
+        [READ_ON_FIRST_CHIP] = "the whole board's figure is shown with its first chip",
     };
     return outcome < OUTCOMES && reasons[outcome] ? reasons[outcome]
                                                   : "the driver does not offer it";
 }
 
-const char *condition_name(enum condition condition)
+const char *card_state_name(enum card_state state)
 {
-    static const char *const names[CONDITIONS] = {
-        [AVAILABLE] = "available",   [STARTING] = "starting",
-        [ASLEEP] = "asleep",         [RESTING] = "resting",
-        [NO_DRIVER] = "no driver",   [PASSED_THROUGH] = "vfio",
-        [NO_LIBRARY] = "no library", [UNREADABLE] = "unreadable",
-        [STALE] = "stale",           [WARNING] = "warning",
-        [FAULTY] = "fault",          [UNAVAILABLE] = "unavailable",
-        [RESETTING] = "resetting",   [LOST] = "lost",
+    static const char *const names[CARD_STATES] = {
+        [STATE_AVAILABLE] = "available",   [STATE_STARTING] = "starting",
+        [STATE_ASLEEP] = "asleep",         [STATE_RESTING] = "resting",
+        [STATE_NO_DRIVER] = "no driver",   [STATE_VFIO] = "vfio",
+        [STATE_NO_LIBRARY] = "no library", [STATE_UNREADABLE] = "unreadable",
+        [STATE_STALE] = "stale",           [STATE_WARNING] = "warning",
+        [STATE_FAULT] = "fault",           [STATE_UNAVAILABLE] = "unavailable",
+        [STATE_RESETTING] = "resetting",   [STATE_LOST] = "lost",
     };
-    return names[condition];
+    return names[state];
 }
 
-void status_set(struct status *status, enum condition condition, const char *format, ...)
+void status_set(struct card_status *status, enum card_state state, const char *format, ...)
 {
     FORMAT_ARGUMENTS(status->note, format);
-    status->condition = condition;
+    status->state = state;
 }
 
-bool reading_got(struct reading *reading, int column, enum outcome outcome)
+bool reading_check(struct card_reading *reading, int column, enum outcome outcome)
 {
-    static const enum condition implied[OUTCOMES] = {
-        [FAILED_RESETTING] = RESETTING, [FAILED_NEEDS_RESET] = FAULTY, [FAILED_LOST] = LOST};
-    if (implied[outcome] > reading->status.condition)
+    static const enum card_state implied[OUTCOMES] = {[READ_RESETTING] = STATE_RESETTING,
+                                                      [READ_NEEDS_RESET] = STATE_FAULT,
+                                                      [READ_LOST] = STATE_LOST};
+    if (implied[outcome] > reading->status.state)
         status_set(&reading->status, implied[outcome], "%s", outcome_reason(outcome));
     reading->outcomes[column] = (uint8_t)outcome;
-    return outcome == ANSWERED;
+    return outcome == READ_OK;
 }
 
-bool reading_got_range(struct reading *reading, int first, int last, enum outcome outcome)
+bool reading_check_range(struct card_reading *reading, int first, int last, enum outcome outcome)
 {
     for (int column = first; column <= last; column++)
-        reading_got(reading, column, outcome);
-    return outcome == ANSWERED;
+        reading_check(reading, column, outcome);
+    return outcome == READ_OK;
 }
 
-void reading_put(struct reading *reading, int column, double value)
+void reading_put(struct card_reading *reading, int column, double value)
 {
     double scale = column < CARD_COLUMNS ? card_spec.columns[column].scale : 0;
     bool valid = value >= plausible[column].least && value <= plausible[column].most;
-    if (reading_got(reading, column, valid ? ANSWERED : NONSENSE))
+    if (reading_check(reading, column, valid ? READ_OK : READ_INVALID))
         reading->values[column].number = llround(scale > 0 ? value / scale : value);
 }
 
-void reading_put_memory(struct reading *reading, double used_bytes, double total_bytes)
+void reading_put_memory(struct card_reading *reading, double used_bytes, double total_bytes)
 {
     reading_put(reading, CARD_MEMORY_TOTAL, total_bytes);
     reading_put(reading, CARD_MEMORY_USED,
                 used_bytes <= total_bytes && total_bytes > 0 ? used_bytes : -1);
 }
 
-void reading_put_link(struct reading *reading, int generation_column, double gigatransfers,
+void reading_put_link(struct card_reading *reading, int generation_column, double gigatransfers,
                       double lanes)
 {
     static const double speeds[] = {2.5, 5, 8, 16, 32, 64, 128};
@@ -110,19 +111,19 @@ void reading_put_link(struct reading *reading, int generation_column, double gig
     reading_put(reading, generation_column + 1, lanes);
 }
 
-void reading_put_text(struct reading *reading, int column, const char *text, size_t size)
+void reading_put_text(struct card_reading *reading, int column, const char *text, size_t size)
 {
     char copy[VALUE_TEXT_SIZE];
     const char *trimmed = trim(FORMAT(copy, "%.*s", (int)MIN(size, sizeof copy - 1), text));
-    if (reading_got(reading, column, *trimmed ? ANSWERED : NOT_OFFERED))
+    if (reading_check(reading, column, *trimmed ? READ_OK : READ_UNSUPPORTED))
         FORMAT(reading->values[column].text, "%s", trimmed);
 }
 
-void reading_put_throttle(struct reading *reading, uint64_t bits,
+void reading_put_throttle(struct card_reading *reading, uint64_t bits,
                           const struct throttle_reason *reasons, size_t count)
 {
     char list[VALUE_TEXT_SIZE] = "";
-    if (!reading_got(reading, CARD_THROTTLE, bits == UINT64_MAX ? NONSENSE : ANSWERED))
+    if (!reading_check(reading, CARD_THROTTLE, bits == UINT64_MAX ? READ_INVALID : READ_OK))
         return;
     for (size_t i = 0; i <= count; i++) {
         struct throttle_reason reason =
@@ -136,12 +137,12 @@ void reading_put_throttle(struct reading *reading, uint64_t bits,
     reading_put_text(reading, CARD_THROTTLE, *list ? list : "none", sizeof list);
 }
 
-void reading_update(struct reading *reading, const struct reading *newer)
+void reading_update(struct card_reading *reading, const struct card_reading *newer)
 {
     reading->time_ns = newer->time_ns;
     reading->status = newer->status;
-    for (int column = 0; column < READ_VALUES; column++) {
-        if (newer->outcomes[column] == UNASKED)
+    for (int column = 0; column < VALUE_COUNT; column++) {
+        if (newer->outcomes[column] == NOT_READ)
             continue;
         reading->outcomes[column] = newer->outcomes[column];
         reading->values[column] = newer->values[column];

@@ -14,79 +14,79 @@
 
 /* Figures that are no column themselves. */
 enum {
-    READ_ENERGY = CARD_COLUMNS, /* microjoules so far */
-    READ_BUSY_TIME,             /* microseconds so far */
-    READ_NODE,                  /* the card's own node, below /dev */
-    READ_VALUES
+    VALUE_ENERGY = CARD_COLUMNS, /* microjoules so far */
+    VALUE_BUSY_TIME,             /* microseconds so far */
+    VALUE_NODE,                  /* the card's own node, below /dev */
+    VALUE_COUNT
 };
 
 enum outcome {
-    UNASKED,
-    ANSWERED,
-    NOT_OFFERED,
-    NO_SYMBOL,
-    DENIED,
-    NONSENSE,
-    FAILED,
-    FAILED_RESETTING,
-    FAILED_NEEDS_RESET,
-    FAILED_LOST,
-    NEEDS_NODE,
-    NEEDS_TWO_READINGS,
-    ON_FIRST_CHIP,
+    NOT_READ,
+    READ_OK,
+    READ_UNSUPPORTED,
+    READ_NO_SYMBOL,
+    READ_DENIED,
+    READ_INVALID,
+    READ_FAILED,
+    READ_RESETTING,
+    READ_NEEDS_RESET,
+    READ_LOST,
+    READ_NEEDS_IOCTL,
+    READ_NEEDS_EARLIER,
+    READ_ON_FIRST_CHIP,
     OUTCOMES
 };
 
-enum condition {
-    AVAILABLE,
-    STARTING,
-    ASLEEP,
-    RESTING,
-    NO_DRIVER,
-    PASSED_THROUGH,
-    NO_LIBRARY,
-    UNREADABLE,
-    STALE,
-    WARNING,
-    FAULTY,
-    UNAVAILABLE,
-    RESETTING,
-    LOST,
-    CONDITIONS
+enum card_state {
+    STATE_AVAILABLE,
+    STATE_STARTING,
+    STATE_ASLEEP,
+    STATE_RESTING,
+    STATE_NO_DRIVER,
+    STATE_VFIO,
+    STATE_NO_LIBRARY,
+    STATE_UNREADABLE,
+    STATE_STALE,
+    STATE_WARNING,
+    STATE_FAULT,
+    STATE_UNAVAILABLE,
+    STATE_RESETTING,
+    STATE_LOST,
+    CARD_STATES
 };
 
-struct status {
-    enum condition condition;
+struct card_status {
+    enum card_state state;
     char note[NOTE_SIZE];
 };
 
-struct reading {
+struct card_reading {
     int64_t time_ns;
-    struct status status;
-    uint8_t outcomes[READ_VALUES];
+    struct card_status status;
+    uint8_t outcomes[VALUE_COUNT];
     union {
         int64_t number; /* as the column's cell */
         char text[VALUE_TEXT_SIZE];
-    } values[READ_VALUES];
+    } values[VALUE_COUNT];
 };
 
 const char *outcome_reason(enum outcome outcome);
-const char *condition_name(enum condition condition);
-void status_set(struct status *status, enum condition condition, const char *format, ...)
+const char *card_state_name(enum card_state state);
+void status_set(struct card_status *status, enum card_state state, const char *format, ...)
     PRINTF_LIKE(3);
 
 /* Notes how asking for a value went; true if there is one to put. */
-bool reading_got(struct reading *reading, int column, enum outcome outcome);
+bool reading_check(struct card_reading *reading, int column, enum outcome outcome);
 /* The same for one answer with the columns from `first` to `last`. */
-bool reading_got_range(struct reading *reading, int first, int last, enum outcome outcome);
+bool reading_check_range(struct card_reading *reading, int first, int last, enum outcome outcome);
 
 /* `value` is in the column's unit; NAN is never valid. */
-void reading_put(struct reading *reading, int column, double value);
-void reading_put_memory(struct reading *reading, double used_bytes, double total_bytes);
-void reading_put_link(struct reading *reading, int generation_column, double gigatransfers,
+void reading_put(struct card_reading *reading, int column, double value);
+void reading_put_memory(struct card_reading *reading, double used_bytes, double total_bytes);
+void reading_put_link(struct card_reading *reading, int generation_column, double gigatransfers,
                       double lanes);
 /* `text` need not end within its `size`. */
-void reading_put_text(struct reading *reading, int column, const char *text, size_t size);
+void reading_put_text(struct card_reading *reading, int column, const char *text, size_t size);
 
 struct throttle_reason {
     uint64_t bits;
@@ -94,16 +94,16 @@ struct throttle_reason {
 };
 
 /* Bits that are not listed are "other". */
-void reading_put_throttle(struct reading *reading, uint64_t bits,
+void reading_put_throttle(struct card_reading *reading, uint64_t bits,
                           const struct throttle_reason *reasons, size_t count);
 
-static inline bool reading_has(const struct reading *reading, int column)
+static inline bool reading_has(const struct card_reading *reading, int column)
 {
-    return reading->outcomes[column] == ANSWERED;
+    return reading->outcomes[column] == READ_OK;
 }
 
 /* Takes what the newer reading asked for, and keeps the rest. */
-void reading_update(struct reading *reading, const struct reading *newer);
+void reading_update(struct card_reading *reading, const struct card_reading *newer);
 
 /* A PCI address as one number, in the order of the bus. */
 static inline uint64_t bus_address(uint32_t domain, unsigned bus, unsigned slot, unsigned function)

@@ -5,7 +5,7 @@
 #include "backends/process/columns.h"
 #include "util/parse.h"
 
-#define MOST_REASONS 4
+#define MAX_REASONS 4
 
 /* The columns that come from readings. */
 static const uint64_t measured = ((BIT(CARD_LINKS + 1) - BIT(CARD_TEMPERATURE)) &
@@ -15,7 +15,7 @@ static const uint64_t measured = ((BIT(CARD_LINKS + 1) - BIT(CARD_TEMPERATURE)) 
 
 static bool copy_value(struct row *row, int column, const struct card *card)
 {
-    const struct reading *reading = card_source(card, column);
+    const struct card_reading *reading = card_best_reading(card, column);
     if (!reading_has(reading, column))
         return false;
     if (card_spec.columns[column].kind == KIND_TEXT)
@@ -27,8 +27,8 @@ static bool copy_value(struct row *row, int column, const struct card *card)
 
 static bool is_busy_by_clients(const struct card *card)
 {
-    return card->tenancy.has_engines && card_may_be_read(card) &&
-           card_source(card, CARD_BUSY)->outcomes[CARD_BUSY] == UNASKED;
+    return card->summary.has_engines && card_may_be_read(card) &&
+           card_best_reading(card, CARD_BUSY)->outcomes[CARD_BUSY] == NOT_READ;
 }
 
 /* Appends an item unless the list has it. */
@@ -78,15 +78,15 @@ static void set_holders(struct row *row, const struct card *card, const struct h
         if (holder->card != card || !holder_counts(holder))
             continue;
         const char *name = holder_name(text, holder);
-        add_once(holder->evidence == ONLY_OPEN ? &openers : &users, name, strlen(name), ", ");
+        add_once(holder->source == ONLY_OPEN ? &openers : &users, name, strlen(name), ", ");
     }
     if (openers.length)
         buffer_printf(&users, "%sopen: %s", users.length ? "; " : "", openers.bytes);
     row_set_name(row, CARD_HELD_BY, users.bytes);
     buffer_free(&users);
     buffer_free(&openers);
-    if (card->tenancy.count || !card->tenancy.unsure)
-        row_set(row, CARD_HOLDERS, (int64_t)card->tenancy.count);
+    if (card->summary.count || !card->summary.incomplete)
+        row_set(row, CARD_HOLDERS, (int64_t)card->summary.count);
     set_paths(row, CARD_PATHS, holders, card, UNKNOWN);
 }
 
@@ -101,41 +101,41 @@ static struct row *card_row(const struct card *card, const struct holders *holde
     row_set_string(row, CARD_PCI_ID,
                    FORMAT(id, "%04x:%04x", identity->vendor_id, identity->device_id));
     row_set_string(row, CARD_DRIVER, *card->driver ? card->driver : NULL);
-    row_set_string(row, CARD_STATE, condition_name(card->status.condition));
+    row_set_string(row, CARD_STATE, card_state_name(card->status.state));
     row_set_string(row, CARD_NOTE, *card->status.note ? card->status.note : NULL);
-    row_set(row, CARD_STALE, card->status.condition == STALE);
+    row_set(row, CARD_STALE, card->status.state == STATE_STALE);
     set_if_known(row, CARD_NUMA_NODE, card->numa_node);
     if (!copy_value(row, CARD_NAME, card))
         row_set_string(row, CARD_NAME, identity->name);
     for (uint64_t rest = measured; rest; rest &= rest - 1)
         copy_value(row, __builtin_ctzll(rest), card);
-    if (is_busy_by_clients(card) && !card->tenancy.unsure)
-        set_percent(row, CARD_BUSY, card->tenancy.busy_percent);
+    if (is_busy_by_clients(card) && !card->summary.incomplete)
+        set_percent(row, CARD_BUSY, card->summary.busy_percent);
     set_holders(row, card, holders);
     return row;
 }
 
 static const char *why_unknown(const struct card *card, int column)
 {
-    enum outcome outcome = card_source(card, column)->outcomes[column];
-    enum condition condition = card->status.condition;
+    enum outcome outcome = card_best_reading(card, column)->outcomes[column];
+    enum card_state state = card->status.state;
     if (column == CARD_HOLDERS)
-        return card->tenancy.unsure;
-    if (condition != AVAILABLE && condition != WARNING &&
-        (outcome == UNASKED || (condition <= STALE && outcome == NOT_OFFERED)))
+        return card->summary.incomplete;
+    if (state != STATE_AVAILABLE && state != STATE_WARNING &&
+        (outcome == NOT_READ || (state <= STATE_STALE && outcome == READ_UNSUPPORTED)))
         return card->status.note;
-    if (column != CARD_BUSY || outcome != UNASKED)
+    if (column != CARD_BUSY || outcome != NOT_READ)
         return outcome_reason(outcome);
-    if (card->tenancy.unsure && card->nodes.count)
-        return card->tenancy.unsure;
-    return outcome_reason(card->tenancy.has_engines ? NEEDS_TWO_READINGS : NOT_OFFERED);
+    if (card->summary.incomplete && card->nodes.count)
+        return card->summary.incomplete;
+    return outcome_reason(card->summary.has_engines ? READ_NEEDS_EARLIER : READ_UNSUPPORTED);
 }
 
 /* "why", if it is so for every card; else "GPU 0,1: why; GPU 2: why". */
 static void explain_column(struct table *table, int column, const struct cards *cards,
                            struct buffer *text)
 {
-    const char *reasons[MOST_REASONS];
+    const char *reasons[MAX_REASONS];
     size_t count = 0, lacking = 0;
     vector_each(card, &cards->all) {
         if (row_has(table->rows.items[(*card)->index], column))
@@ -144,7 +144,7 @@ static void explain_column(struct table *table, int column, const struct cards *
         size_t at = 0;
         while (at < count && !equals(reasons[at], reason))
             at++;
-        if (at == count && count < MOST_REASONS)
+        if (at == count && count < MAX_REASONS)
             reasons[count++] = reason;
         lacking++;
     }
@@ -190,13 +190,13 @@ static struct key client_key(const struct holder *holder)
 
 static struct row *client_row(const struct holder *holder)
 {
-    static const char *const evidence[] = {
-        [BY_DRIVER] = "driver", [BY_FDINFO] = "fdinfo", [ONLY_OPEN] = "open"};
+    static const char *const source[] = {
+        [FROM_DRIVER] = "driver", [FROM_FDINFO] = "fdinfo", [ONLY_OPEN] = "open"};
     struct row *row = row_new(&client_spec, client_key(holder));
     row_set(row, CLIENT_INDEX, holder->card->index);
     row_set_string(row, CLIENT_BUS_ID, holder->card->bus_id);
     row_set(row, holder->foreign ? CLIENT_FOREIGN_PID : CLIENT_PID, holder->use.pid);
-    row_set_string(row, CLIENT_EVIDENCE, evidence[holder->evidence]);
+    row_set_string(row, CLIENT_SOURCE, source[holder->source]);
     set_if_known(row, CLIENT_INSTANCE, holder->use.instance);
     set_if_known(row, CLIENT_MEMORY, holder->use.memory_bytes);
     set_percent(row, CLIENT_BUSY, holder->use.busy_percent);
@@ -233,9 +233,9 @@ void fill_card_tables(const struct cards *cards, const struct holders *holders,
     struct table *clients = sample_begin(ctx, &client_spec);
     vector_each(holder, &holders->all)
         sample_take_row(ctx, clients, client_row(holder));
-    if (holders->unsure)
+    if (holders->incomplete)
         table_set_missing(clients, WHOLE_TABLE, REASON_UNCLASSIFIED, "some may be missing: %s",
-                          holders->unsure);
+                          holders->incomplete);
 
     struct table *instances = sample_begin(ctx, &instance_spec);
     vector_each(card, &cards->all)

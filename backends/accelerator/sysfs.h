@@ -6,11 +6,11 @@
 
 /* The subject of the errand below, which the caller frees. `driver` may be empty. */
 char *sysfs_subject(const struct sysroot *root, const char *bus_id, const char *driver,
-                    bool thorough);
+                    bool include_static);
 /* An errand whose answer is a `struct reading`. */
 int sysfs_read(const char *subject, struct buffer *answer);
 
 /* How long the driver wants between readings. */
-int64_t sysfs_least_period(const char *driver);
+int64_t sysfs_min_period(const char *driver);
 /* Whether all that the card does is on some client's account. */
-bool sysfs_times_clients(const char *driver);
+bool sysfs_accounts_all_work(const char *driver);

@@ -164,8 +164,8 @@ static int run(struct app *app)
 
 int main(int argc, char **argv)
 {
-    if (argc > 1 && equals(argv[1], VENDOR_HOST_ARGUMENT))
-        return vendor_host_main(argc, argv);
+    if (argc > 1 && equals(argv[1], VENDOR_PROCESS_OPTION))
+        return vendor_process_main(argc, argv);
 
     struct app app = {.root = {.fd = -1, .proc = -1}, .signal_fd = -1};
     struct buffer problem = {0};

@@ -86,14 +86,14 @@ TEST(fdinfo_cut_anywhere_or_with_too_many_engines)
     buffer_add_string(&whole, "drm-client-id: 4\ndrm-total-cycles-rcs:\t90\ndrm-cycles-rcs:\t30\n"
                               "drm-resident-vram0:\t18446744073709551615 MiB\n"
                               "drm-total-vram0:\t3 MiB\ndrm-total-gtt:\t5 KiB\n");
-    for (int engine = 0; engine < 2 * MOST_ENGINES; engine++)
+    for (int engine = 0; engine < 2 * MAX_ENGINES; engine++)
         buffer_printf(&whole, "drm-engine-%d-with-a-name-that-is-far-too-long:\t7 ns\n", engine);
     for (size_t length = 0; length <= whole.length; length++) {
         char *cut = xformat("%.*s", (int)length, whole.bytes);
         assert_int_equal(parse_fdinfo(cut, &usage), length >= strlen("drm-client-id: 4"));
         free(cut);
     }
-    assert_true(usage.engine_count == MOST_ENGINES && usage.memory_bytes == 3 << 20);
+    assert_true(usage.engine_count == MAX_ENGINES && usage.memory_bytes == 3 << 20);
     assert_true(usage.engines[0].busy == 30 && usage.engines[0].elapsed == 90);
     buffer_free(&whole);
 }

@@ -42,7 +42,7 @@ static void add_holder(struct holding *holding, const struct holder *holder, dou
         return;
     if (!holding->last || holding->last->card != holder->card) {
         buffer_printf(&holding->cards, "%s%d%s", holding->card_count++ ? "," : "",
-                      holder->card->index, holder->evidence == ONLY_OPEN ? "?" : "");
+                      holder->card->index, holder->source == ONLY_OPEN ? "?" : "");
         holding->busy_percent = sum(holding->busy_percent, card_percent);
     }
     holding->busy_percent = sum(holding->busy_percent, own_percent);

@@ -3,16 +3,16 @@
 
 #include "backends/accelerator/clients/drm.h"
 
-enum evidence {
-    BY_DRIVER,
-    BY_FDINFO,
+enum client_source {
+    FROM_DRIVER,
+    FROM_FDINFO,
     ONLY_OPEN
 };
 
 /* Valid during one pass. */
 struct holder {
     const struct card *card;
-    enum evidence evidence;
+    enum client_source source;
     struct client use;
     bool foreign;                       /* its pid may be of another namespace */
     const struct row *process, *member; /* either may be NULL */
@@ -20,19 +20,19 @@ struct holder {
 
 struct holders {
     VECTOR(struct holder) all; /* by card */
-    const char *unsure;        /* why some card's may be missing, or NULL */
-    struct descriptors descriptors;
+    const char *incomplete;    /* why some card's may be missing, or NULL */
+    struct open_nodes open_nodes;
     struct drm drm;
     bool namespace_known, has_host_pids;
 };
 
 /* Also sets each card's tenancy. `ours` are the pids of hwtop's own hosts. */
-void holders_find_all(struct holders *holders, struct cards *cards, const int_vector *ours,
-                      const struct sample_context *ctx);
-void holders_release(struct holders *holders);
+void card_holders_find(struct holders *holders, struct cards *cards, const int_vector *vendor_pids,
+                       const struct sample_context *ctx);
+void card_holders_free(struct holders *holders);
 
 /* One that only has a card open counts for nothing beside one that uses it. */
 static inline bool holder_counts(const struct holder *holder)
 {
-    return holder->evidence != ONLY_OPEN || !holder->card->tenancy.in_use;
+    return holder->source != ONLY_OPEN || !holder->card->summary.in_use;
 }

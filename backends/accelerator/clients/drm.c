@@ -7,23 +7,23 @@
 
 #define FDINFO_LIMIT 16384
 
-struct lookup {
+struct fdinfo_read {
     struct drm *drm;
     const struct table *processes;
-    struct opening opening;
+    struct plain_open plain_open;
 };
 
 void drm_begin(struct drm *drm)
 {
     vector_swap(&drm->clients, &drm->earlier);
-    drm->clients.count = drm->openings.count = 0;
+    drm->clients.count = drm->plain_opens.count = 0;
 }
 
 void drm_free(struct drm *drm)
 {
     vector_free(&drm->clients);
     vector_free(&drm->earlier);
-    vector_free(&drm->openings);
+    vector_free(&drm->plain_opens);
 }
 
 static bool is_same_client(const struct drm_client *a, const struct drm_client *b)
@@ -35,7 +35,7 @@ static bool is_same_client(const struct drm_client *a, const struct drm_client *
 static double engine_load(struct engine *engine, const struct drm_client *earlier, int64_t now_ns)
 {
     struct engine before = {0};
-    if (!earlier || now_ns - earlier->time_ns < SHORTEST_RATE)
+    if (!earlier || now_ns - earlier->time_ns < MIN_RATE_PERIOD)
         return engine->busy ? UNKNOWN : 0;
     for (size_t i = 0; i < earlier->usage.engine_count; i++)
         if (equals(earlier->usage.engines[i].name, engine->name))
@@ -48,7 +48,7 @@ static double engine_load(struct engine *engine, const struct drm_client *earlie
 }
 
 /* These keep a copy of the descriptor that they hand to a display server. */
-static bool is_go_between(const struct table *processes, struct key key)
+static bool is_seat_manager(const struct table *processes, struct key key)
 {
     const struct row *process = table_find(processes, key);
     return key.id == 1 || !process || ends_with(row_string(process, PROCESS_NAME), "logind") ||
@@ -58,8 +58,8 @@ static bool is_go_between(const struct table *processes, struct key key)
 /* Of the rest, the oldest opened it and the others inherited it. */
 static bool is_likelier_owner(const struct table *processes, struct key a, struct key b)
 {
-    bool a_passes = is_go_between(processes, a), b_passes = is_go_between(processes, b);
-    return a_passes != b_passes           ? b_passes
+    bool a_is_manager = is_seat_manager(processes, a), b_is_manager = is_seat_manager(processes, b);
+    return a_is_manager != b_is_manager   ? b_is_manager
            : a.generation != b.generation ? a.generation < b.generation
                                           : a.id < b.id;
 }
@@ -87,46 +87,46 @@ static int read_fdinfo(const char *path, struct buffer *answer)
 {
     struct drm_client client = {0};
     int result = file_read_all(AT_FDCWD, path, answer, FDINFO_LIMIT);
-    bool told = result == 0 && parse_fdinfo(answer->bytes, &client.usage);
+    bool has_usage = result == 0 && parse_fdinfo(answer->bytes, &client.usage);
     client.time_ns = monotonic_ns();
     buffer_clear(answer);
-    if (told)
+    if (has_usage)
         buffer_add(answer, &client, sizeof client);
     return result;
 }
 
 static void take_fdinfo(void *context, int result, struct buffer *answer)
 {
-    struct lookup *lookup = context;
+    struct fdinfo_read *pending = context;
     struct drm_client client;
     if (answer->length == sizeof client) {
         memcpy(&client, answer->bytes, sizeof client);
-        client.process = lookup->opening.process;
-        client.address = client.usage.has_address ? client.usage.address : lookup->opening.address;
-        add_client(lookup->drm, &client, lookup->processes);
+        client.process = pending->plain_open.process;
+        client.address =
+            client.usage.has_address ? client.usage.address : pending->plain_open.address;
+        add_client(pending->drm, &client, pending->processes);
     } else {
-        lookup->opening.late = result == CALL_TIMED_OUT;
-        vector_push(&lookup->drm->openings, lookup->opening);
+        pending->plain_open.timed_out = result == CALL_TIMED_OUT;
+        vector_push(&pending->drm->plain_opens, pending->plain_open);
     }
-    free(lookup);
+    free(pending);
 }
 
-void drm_add(struct drm *drm, const struct card *card, const struct descriptor *descriptor,
+void drm_add(struct drm *drm, const struct card *card, const struct open_node *open_node,
              const struct sample_context *ctx)
 {
     char path[PATH_MAX];
-    struct opening opening = {card->identity.address, descriptor->process};
-    bool has_figures =
-        starts_with(descriptor->node, "dri/") || starts_with(descriptor->node, "accel/");
-    if (!has_figures || !card_may_be_read(card)) { /* reading xe's wakes the card */
-        vector_push(&drm->openings, opening);
+    struct plain_open plain_open = {card->identity.address, open_node->process};
+    bool has_usage = starts_with(open_node->node, "dri/") || starts_with(open_node->node, "accel/");
+    if (!has_usage || !card_may_be_read(card)) { /* reading xe's wakes the card */
+        vector_push(&drm->plain_opens, plain_open);
         return;
     }
-    struct lookup *lookup = xcalloc(1, sizeof *lookup);
-    *lookup = (struct lookup){drm, sample_latest(ctx, &process_spec), opening};
-    FORMAT(path, "%s/proc/%d/fdinfo/%d", ctx->root->prefix, (int)descriptor->process.id,
-           descriptor->fd);
-    timed_calls_add(ctx->timed_calls, read_fdinfo, path, take_fdinfo, lookup);
+    struct fdinfo_read *pending = xcalloc(1, sizeof *pending);
+    *pending = (struct fdinfo_read){drm, sample_latest(ctx, &process_spec), plain_open};
+    FORMAT(path, "%s/proc/%d/fdinfo/%d", ctx->root->prefix, (int)open_node->process.id,
+           open_node->fd);
+    timed_calls_add(ctx->timed_calls, read_fdinfo, path, take_fdinfo, pending);
 }
 
 double drm_load(const struct drm *drm, uint64_t address, const struct key *process)
@@ -134,7 +134,7 @@ double drm_load(const struct drm *drm, uint64_t address, const struct key *proce
     struct {
         const char *name;
         double load;
-    } sums[2 * MOST_ENGINES] = {0};
+    } sums[2 * MAX_ENGINES] = {0};
     double most = 0;
     vector_each(client, &drm->clients) {
         if (client->address != address || (process && !key_equal(*process, client->process)))

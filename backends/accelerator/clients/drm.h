@@ -1,8 +1,8 @@
 /* The clients of DRM and accel drivers. One is its card and its id, however many hold it. */
 #pragma once
 
-#include "backends/accelerator/clients/fd_scan.h"
 #include "backends/accelerator/clients/fdinfo.h"
+#include "backends/accelerator/clients/open_nodes.h"
 #include "backends/accelerator/devices.h"
 
 struct drm_client {
@@ -10,25 +10,25 @@ struct drm_client {
     struct key process;
     int64_t time_ns;
     struct drm_usage usage;
-    double loads[MOST_ENGINES]; /* in percent of each engine; may be UNKNOWN */
+    double loads[MAX_ENGINES]; /* in percent of each engine; may be UNKNOWN */
 };
 
 /* A descriptor of a card that told nothing more. */
-struct opening {
+struct plain_open {
     uint64_t address;
     struct key process;
-    bool late;
+    bool timed_out;
 };
 
 struct drm {
     VECTOR(struct drm_client) clients, earlier;
-    VECTOR(struct opening) openings;
+    VECTOR(struct plain_open) plain_opens;
 };
 
 void drm_begin(struct drm *drm);
 /* Sorts a descriptor of this card into `clients` or `openings`, by timed_calls_finish at the
  * latest. */
-void drm_add(struct drm *drm, const struct card *card, const struct descriptor *descriptor,
+void drm_add(struct drm *drm, const struct card *card, const struct open_node *open_node,
              const struct sample_context *ctx);
 void drm_free(struct drm *drm);
 

@@ -1,6 +1,6 @@
 #include "backends/accelerator/clients/fdinfo.h"
 
-#include "backends/accelerator/vendors/vendor.h"
+#include "backends/accelerator/vendor.h"
 #include "util/parse.h"
 
 /* From the most telling. */
@@ -15,7 +15,7 @@ static struct engine *engine_named(struct drm_usage *usage, const char *name)
     struct engine *engine = usage->engines, *end = engine + usage->engine_count;
     while (engine < end && strncmp(engine->name, name, sizeof engine->name - 1) != 0)
         engine++;
-    if (engine == usage->engines + MOST_ENGINES)
+    if (engine == usage->engines + MAX_ENGINES)
         return NULL;
     if (engine == end) {
         usage->engine_count++;

@@ -3,7 +3,7 @@
 
 #include "util/base.h"
 
-#define MOST_ENGINES 16
+#define MAX_ENGINES 16
 
 struct engine {
     char name[24];
@@ -19,7 +19,7 @@ struct drm_usage {
     uint64_t address;
     int64_t memory_bytes; /* -1 if it is not told */
     size_t engine_count;
-    struct engine engines[MOST_ENGINES];
+    struct engine engines[MAX_ENGINES];
 };
 
 /* False if the driver keeps no figures for its clients. */

@@ -1,1 +1,1 @@
-sources += files('client_totals.c', 'clients.c', 'drm.c', 'fd_scan.c', 'fdinfo.c', 'kfd.c')
+sources += files('client_totals.c', 'clients.c', 'drm.c', 'fdinfo.c', 'kfd.c', 'open_nodes.c')

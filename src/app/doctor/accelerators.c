@@ -1,6 +1,6 @@
 /* The diagnoses of each accelerator, and of its vendor's library. */
 #include "app/doctor/doctor.h"
-#include "backends/accelerator/vendors/vendor.h"
+#include "backends/accelerator/vendor.h"
 
 static void check_library(struct checks *checks, const struct row *card, const char *source)
 {

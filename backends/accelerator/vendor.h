@@ -7,9 +7,9 @@
 #include "backends/accelerator/reading.h"
 #include "util/dynlib.h"
 
-#define MOST_CLIENTS 512
-#define MOST_INSTANCES 16
-#define MOST_FAULTS 4
+#define MAX_CLIENTS 512
+#define MAX_INSTANCES 16
+#define MAX_FAULTS 4
 #define UNKNOWN (-1)
 
 /* Each figure may be UNKNOWN. */
@@ -25,14 +25,14 @@ struct instance {
     char name[VALUE_TEXT_SIZE];
 };
 
-struct answer {
+struct vendor_reply {
     uint64_t address;
-    struct reading reading;
-    char faults[MOST_FAULTS][VALUE_TEXT_SIZE]; /* since the previous answer; the rest are empty */
+    struct card_reading reading;
+    char faults[MAX_FAULTS][VALUE_TEXT_SIZE]; /* since the previous answer; the rest are empty */
     size_t instance_count, client_count;
-    enum outcome listing; /* of the clients */
-    struct instance instances[MOST_INSTANCES];
-    struct client clients[MOST_CLIENTS]; /* only those in use are sent */
+    enum outcome client_list; /* of the clients */
+    struct instance instances[MAX_INSTANCES];
+    struct client clients[MAX_CLIENTS]; /* only those in use are sent */
 };
 
 struct vendor {
@@ -45,15 +45,15 @@ struct vendor {
     size_t symbol_count;
 
     /* False, with a status, if the library is of no use now. */
-    bool (*start)(struct status *status);
+    bool (*start)(struct card_status *status);
     /* Fills a zeroed answer for its address; with `thorough`, also with what seldom changes. */
-    void (*read)(struct answer *answer, bool thorough);
+    void (*read)(struct vendor_reply *reply, bool include_static);
 };
 
 #define SYMBOLS(array) .symbols = (array), .symbol_count = COUNT_OF(array)
 
 /* The outcome of a call that the library may lack. Each vendor's file has its own `judge`. */
-#define CALL(function, ...) ((function) ? judge((function)(__VA_ARGS__)) : NO_SYMBOL)
+#define CALL(function, ...) ((function) ? outcome_of((function)(__VA_ARGS__)) : READ_NO_SYMBOL)
 
 extern const struct vendor *const vendors[];
 extern const size_t vendor_count;
@@ -65,6 +65,6 @@ const struct vendor *vendor_with_id(unsigned pci_vendor);
  * Adds a client, or returns the one with this pid and instance, whose memory is then to be
  * settled by the caller. A pid that cannot be one voids the whole list, and gives NULL.
  */
-struct client *answer_client(struct answer *answer, int64_t pid, int instance);
+struct client *reply_add_client(struct vendor_reply *reply, int64_t pid, int instance);
 /* UNKNOWN for a marker such as all ones. */
 int64_t plausible_bytes(uint64_t bytes);

@@ -1,0 +1,29 @@
+/*
+ * Which processes have an accelerator's node open. A process must run to open one, so only those
+ * that ran are searched, and one that keeps running is searched ever less often.
+ */
+#pragma once
+
+#include "backends/backend.h"
+
+struct open_node {
+    struct key process;
+    int fd;
+    char node[32]; /* below /dev */
+};
+
+struct fd_scan_state {
+    struct key key;
+    int64_t due_ns, wait_ns;
+    bool ran, scanned, denied;
+};
+
+struct open_nodes {
+    VECTOR(struct open_node) all;
+    VECTOR(struct fd_scan_state) scans; /* by key */
+    struct table *processes;            /* the reading that `suspects` describes */
+    bool any_denied, any_unscanned;
+};
+
+void open_nodes_update(struct open_nodes *nodes, const struct sample_context *ctx);
+void open_nodes_free(struct open_nodes *nodes);
