@@ -52,6 +52,8 @@ static const struct table_spec spec = {
     .help = "What happened in this interval.",
     COLUMNS(columns),
     .kind = TABLE_EVENTS,
+    .metrics = {.count_name = "total",
+                .count_help = "Exits, kills, starts and stops since hwtop started."},
 };
 
 void sample_event(struct sample_context *ctx, struct event event, const char *format, ...)

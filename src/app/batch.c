@@ -103,7 +103,7 @@ static bool check_scopes(const struct app *app, const struct snapshot *snapshot,
     bool all_found = true;
     vector_each(scope, &app->filter.scopes) {
         struct buffer problem = {0};
-        all_found &= !cgroup_match_explain(snapshot, scope, &problem);
+        all_found &= cgroup_match_check(snapshot, scope, &problem);
         if (problem.length && aloud)
             print_error(0, "%s", problem.bytes);
         buffer_free(&problem);

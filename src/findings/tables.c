@@ -68,6 +68,9 @@ const struct table_spec finding_change_spec = {
     .kind = TABLE_FINDING_CHANGES,
     .order = "rank",
     .ties = "subject",
+    .metrics = {.prefix = "findings",
+                .count_name = "total",
+                .count_help = "Findings since hwtop started."},
 };
 
 static const struct column judged_by_columns[] = {

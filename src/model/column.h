@@ -138,7 +138,10 @@ enum table_kind {
 struct table_metrics {
     const char *prefix;    /* of its metrics, after hwtop_; the default is the table's name */
     const char *labels[6]; /* the columns that tell its rows apart */
-    /* If these are set, rows with equal labels are added up, and this metric counts them. */
+    /*
+     * If these are set, rows with equal labels are added up, and this metric counts them. For a
+     * momentary table, it counts all rows since hwtop started, by kind and severity.
+     */
     const char *count_name, *count_help;
 };
 

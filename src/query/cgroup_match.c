@@ -198,8 +198,8 @@ static void list_nearest(const names_vector *all, const struct cgroup_selector *
     vector_free(&ranks);
 }
 
-bool cgroup_match_explain(const struct snapshot *snapshot, const struct cgroup_selector *scope,
-                          struct buffer *problem)
+bool cgroup_match_check(const struct snapshot *snapshot, const struct cgroup_selector *scope,
+                        struct buffer *problem)
 {
     names_vector all = {0}, found = {0};
     gather(snapshot, scope, NOW, &all);
@@ -221,7 +221,7 @@ bool cgroup_match_explain(const struct snapshot *snapshot, const struct cgroup_s
     }
     vector_free(&all);
     vector_free(&found);
-    return failed;
+    return !failed;
 }
 
 struct row_pair cgroup_at(const struct snapshot *snapshot, const char *path)

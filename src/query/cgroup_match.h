@@ -27,9 +27,12 @@ void cgroup_match(const struct snapshot *snapshot, const struct cgroup_selector 
 /* For a cgroup that may be gone: whether its path, or its container's name, puts it in the scope.
  */
 bool scope_covers(const struct cgroup_selector *scope, const char *path, const char *container);
-/* If it matches nothing, says so, lists the nearest or the candidates, and returns true. */
-bool cgroup_match_explain(const struct snapshot *snapshot, const struct cgroup_selector *scope,
-                          struct buffer *problem);
+/*
+ * Returns false if the selector matches no cgroup, or is an ambiguous id prefix. `problem` then
+ * lists the most similar names, or the containers with that prefix.
+ */
+bool cgroup_match_check(const struct snapshot *snapshot, const struct cgroup_selector *scope,
+                        struct buffer *problem);
 
 /* The cgroup with this path; `now` is NULL if there is none. */
 struct row_pair cgroup_at(const struct snapshot *snapshot, const char *path);

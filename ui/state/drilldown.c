@@ -90,7 +90,7 @@ static bool explain_scopes(struct ui *ui, struct rect *rect)
     struct buffer problem = {0};
     vector_each(scope, &ui->setup->filter->scopes)
         if (!problem.length && ui->shown->interval_ns)
-            cgroup_match_explain(ui->shown, scope, &problem);
+            cgroup_match_check(ui->shown, scope, &problem);
     char *text = problem.length
                      ? xformat("Waiting: %s. The graphs show the whole machine.", problem.bytes)
                      : NULL;

@@ -2,6 +2,11 @@
 
 #define PER_SECOND "_per_second"
 
+char *metric_name(const struct table_spec *spec, const char *name)
+{
+    return xformat("hwtop_%s_%s", spec->metrics.prefix ? spec->metrics.prefix : spec->name, name);
+}
+
 static void cut_suffix(char *name, const char *suffix)
 {
     if (ends_with(name, suffix))
@@ -61,12 +66,12 @@ static char *describe(const struct field *field, const char *help)
     return xformat("%s (%s.%s).", help, field->relation->spec->name, field->column->name);
 }
 
-static void add_metric(struct subject *subject, const char *prefix, const struct field *field,
+static void add_metric(struct subject *subject, const struct field *field,
                        const struct naming *naming)
 {
     const struct column *column = field->column;
     struct metric metric = {field, .reading = READ_STATE};
-    char stem[96];
+    char stem[96], name[128];
     FORMAT(stem, "%s", column->name);
     const char *ending = "";
     if (column->kind == KIND_RATE || column->kind == KIND_RATIO ||
@@ -76,8 +81,9 @@ static void add_metric(struct subject *subject, const char *prefix, const struct
         metric.reading = READ_VALUE;
         ending = as_gauge(&metric, stem);
     }
-    metric.name = column->metric.name ? xformat("hwtop_%s_%s", prefix, column->metric.name)
-                                      : xformat("hwtop_%s_%s%s", prefix, stem, ending);
+    FORMAT(name, "%s%s", stem, ending);
+    metric.name =
+        metric_name(field->relation->spec, column->metric.name ? column->metric.name : name);
     metric.help = describe(field, column->metric.help ? column->metric.help : column->help);
     vector_push(&subject->metrics, metric);
 }
@@ -96,7 +102,7 @@ static bool identifies(const struct subject *subject, const struct field *field)
     return false;
 }
 
-static void add_field(struct subject *subject, const char *prefix, const struct field *field,
+static void add_field(struct subject *subject, const struct field *field,
                       const struct naming *naming)
 {
     const struct column *column = field->column;
@@ -108,7 +114,7 @@ static void add_field(struct subject *subject, const char *prefix, const struct 
         return;
     if (use == METRIC_GAUGE || use == METRIC_STATE ||
         (column->kind != KIND_TEXT && column->unit != UNIT_ID))
-        add_metric(subject, prefix, field, naming);
+        add_metric(subject, field, naming);
     else if (!subject->merges)
         add_label(&subject->facts, field);
 }
@@ -123,10 +129,9 @@ bool subject_init(struct subject *subject, const struct relation *relation,
                         (!spec->single && relation_field(relation, "pid"))))
         return false;
 
-    const char *prefix = declared->prefix ? declared->prefix : spec->name;
     *subject = (struct subject){
         relation,
-        .summary = xformat("hwtop_%s_%s", prefix, merges ? declared->count_name : "info"),
+        .summary = metric_name(spec, merges ? declared->count_name : "info"),
         .summary_help = merges ? declared->count_help : spec->help,
         .merges = merges,
     };
@@ -138,7 +143,7 @@ bool subject_init(struct subject *subject, const struct relation *relation,
             field->column->metric.use != METRIC_SECRET)
             add_label(&subject->identity, field);
     vector_each(field, &relation->fields)
-        add_field(subject, prefix, field, naming);
+        add_field(subject, field, naming);
     return true;
 }
 

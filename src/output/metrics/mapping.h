@@ -45,3 +45,6 @@ struct naming {
 bool subject_init(struct subject *subject, const struct relation *relation,
                   const struct naming *naming);
 void subject_free(struct subject *subject);
+
+/* Returns "hwtop_PREFIX_NAME" for a metric of this table. The caller frees it. */
+char *metric_name(const struct table_spec *spec, const char *name);

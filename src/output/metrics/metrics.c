@@ -11,8 +11,8 @@ struct count {
 };
 
 struct tally {
-    const struct happening *happening;
     const struct relation *relation;
+    char *name;
     VECTOR(struct count) counts;
 };
 
@@ -38,31 +38,19 @@ static void start_at_zero(struct tally *tally, struct event_kind kind)
         count_for(tally, kind.name, severity_name(severity));
 }
 
-static void start_events(struct tally *tally)
+static struct tally tally_new(const struct relation *relation)
 {
-    for (size_t i = 0; i < event_kind_count; i++)
-        start_at_zero(tally, event_kinds[i]);
+    const struct table_spec *spec = relation->spec;
+    struct tally tally = {relation, metric_name(spec, spec->metrics.count_name)};
+    if (spec->kind == TABLE_FINDING_CHANGES)
+        for (size_t i = 0; i < rule_count; i++)
+            start_at_zero(&tally,
+                          (struct event_kind){rules[i].kind, SEVERITY_NOTICE, SEVERITY_CRITICAL});
+    else
+        for (size_t i = 0; i < event_kind_count; i++)
+            start_at_zero(&tally, event_kinds[i]);
+    return tally;
 }
-
-static void start_findings(struct tally *tally)
-{
-    for (size_t i = 0; i < rule_count; i++)
-        start_at_zero(tally,
-                      (struct event_kind){rules[i].kind, SEVERITY_NOTICE, SEVERITY_CRITICAL});
-}
-
-/* Tables whose rows belong to one sample are counted, by kind and severity. */
-static const struct happening {
-    const char *table;
-    const char *unless; /* a row with this column is not counted */
-    void (*start)(struct tally *tally);
-    const char *name, *help;
-} happenings[] = {
-    {"events", NULL, start_events, "hwtop_events_total",
-     "Exits, kills, starts and stops since hwtop started."},
-    {"finding_changes", "ended", start_findings, "hwtop_findings_total",
-     "Findings since hwtop started."},
-};
 
 struct metrics {
     const struct filter *filter;
@@ -89,10 +77,8 @@ struct metrics *metrics_new(const struct schema *schema, const struct printer *p
         } else if (subject_init(&subject, relation, naming)) {
             vector_push(&metrics->subjects, subject);
         }
-        array_each(happening, happenings)
-            if (equals(happening->table, relation->spec->name))
-                happening->start(
-                    vector_push(&metrics->tallies, (struct tally){happening, relation}));
+        if (spec_is_momentary(relation->spec) && relation->spec->metrics.count_name)
+            vector_push(&metrics->tallies, tally_new(relation));
     }
     vector_each(subject, &metrics->subjects)
         vector_each(metric, &subject->metrics)
@@ -112,6 +98,7 @@ void metrics_free(struct metrics *metrics)
         vector_each(count, &tally->counts)
             free(count->labels);
         vector_free(&tally->counts);
+        free(tally->name);
     }
     vector_free(&metrics->tallies);
     integrals_free(&metrics->integrals);
@@ -125,11 +112,13 @@ static void count_rows(struct tally *tally, const struct snapshot *snapshot,
 {
     const struct field *kind = relation_field(tally->relation, "kind");
     const struct field *severity = relation_field(tally->relation, "severity");
-    const struct field *unless = relation_field(tally->relation, tally->happening->unless);
+    /* A finding has one row when it begins and another when it ends. Only the first counts. */
+    bool of_findings = spec_has_findings(tally->relation->spec);
+    const struct field *ended = of_findings ? relation_field(tally->relation, "ended") : NULL;
     struct view view = {0};
     view_build(&view, snapshot, &(struct query){tally->relation, filter});
     vector_each(pair, &view.records)
-        if (!field_value(snapshot, unless, *pair).known)
+        if (!field_value(snapshot, ended, *pair).known)
             count_for(tally, text_or(field_value(snapshot, kind, *pair).text, NULL),
                       text_or(field_value(snapshot, severity, *pair).text, NULL))
                 ->rows++;
@@ -157,7 +146,8 @@ void expose_metrics(struct exposition *exposition, const struct metrics *metrics
         snapshot_unref(chosen);
     }
     vector_each(tally, &metrics->tallies) {
-        expose_family(exposition, tally->happening->name, "counter", tally->happening->help);
+        expose_family(exposition, tally->name, "counter",
+                      tally->relation->spec->metrics.count_help);
         vector_each(count, &tally->counts)
             expose_sample(exposition, count->labels, (double)count->rows);
     }

@@ -65,7 +65,7 @@ static void print_figure(struct json_writer *json, const struct pcm_figure *figu
         FORMAT(key, "%s", figure->name);
     for (char *underscore = key; (underscore = strchr(underscore, '_'));)
         *underscore = ' ';
-    bool fractional = figure->nature == PCM_SHARE || strstr(figure->name, "Joules");
+    bool fractional = figure->nature == PCM_SHARE || figure->has_decimals;
     json_literal(json, key, format_fixed(number, value, fractional * DECIMALS));
 }
 

@@ -31,8 +31,9 @@ struct pcm_figure {
     double factor;
     const char *event; /* or else an event, if --counters names it */
     const char *index; /* of a C-state */
-    bool
-        of_persistent_memory; /* not counted: 0 on a machine that has none, and otherwise unknown */
+    bool has_decimals; /* in JSON; a PCM_SHARE always has them */
+    /* hwtop does not count this traffic. It is 0 without persistent memory, and unknown with it. */
+    bool of_persistent_memory;
 };
 
 #define PCM_FIGURES 42

@@ -82,12 +82,15 @@ static void add_section(const struct traced_run *run, const struct table_spec *s
     buffer_free(&text);
 }
 
-static bool has_stacks(const char *table)
+/* The page shows the `syscalls` table. Its other breakdowns are only written as CSV. */
+static bool is_on_page(const struct table_spec *spec)
 {
-    array_each(stacks, stack_tables)
-        if (equals(stacks->table, table))
-            return true;
-    return false;
+    static const char *const csv_only[] = {"thread_syscalls", "syscalls_by_call",
+                                           "syscalls_by_name"};
+    array_each(name, csv_only)
+        if (equals(*name, spec->name))
+            return false;
+    return true;
 }
 
 void traced_run_write(const struct traced_run *run, file_taker *take, void *context,
@@ -109,11 +112,11 @@ void traced_run_write(const struct traced_run *run, file_taker *take, void *cont
     }
     vector_each(relation, &run->totals->schema->relations) {
         const struct table_spec *spec = relation->spec;
-        if (spec->kind != TABLE_INTERVAL || has_stacks(spec->name) ||
+        if (spec->kind != TABLE_INTERVAL || relation_has_stacks(relation) ||
             !table_size(run->totals->now[relation->slot]))
             continue;
         take(context, spec->name, "csv", print_table(run, spec, FORMAT_CSV, 0));
-        if (!strstr(spec->name, "_syscalls") && !starts_with(spec->name, "syscalls_"))
+        if (is_on_page(spec))
             add_section(run, spec, html);
     }
 }
