@@ -7,7 +7,7 @@
 
 #define SUBREAPER_NAME "hwtop-job" /* and the command's, until it has been executed */
 
-/* In memory shared with the keeper, the process that starts the command and reaps its family. */
+/* In memory shared with the subreaper, which starts the command and reaps its descendants. */
 struct job_facts {
     int subreaper;
     const char *command;

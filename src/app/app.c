@@ -20,7 +20,7 @@ int print_error(int status, const char *format, ...)
     return status;
 }
 
-int print_answer(struct buffer *out)
+int print_and_free(struct buffer *out)
 {
     int result = fd_write_all(STDOUT_FILENO, out->bytes, out->length);
     buffer_free(out);

@@ -34,7 +34,7 @@ struct app {
     struct log *log; /* being replayed; else there is a sampler */
     struct replay_findings *replay_findings;
     int64_t from_ns, to_ns;
-    struct saved_process_state inheritance;
+    struct saved_process_state saved_state;
     struct job *job; /* may be NULL */
     struct sampler *sampler;
     struct recorder *recorder;
@@ -76,7 +76,7 @@ int start_serving(struct app *app, struct request *request);
 /* Prints "hwtop: ..." on stderr, made safe for a terminal, and returns `status`. */
 int print_error(int status, const char *format, ...) PRINTF_LIKE(2);
 /* Writes it to the standard output and frees it. Returns an exit status. */
-int print_answer(struct buffer *out);
+int print_and_free(struct buffer *out);
 
 /* Blocks the signals that loops handle, in every thread to come. */
 int app_take_signals(struct app *app, enum sampler_mode pace);

@@ -116,7 +116,7 @@ static bool check_filters(struct printing *printing, const struct snapshot *snap
 {
     const struct app *app = printing->app;
     bool live = !app->log, quiet = printing->printer.format == FORMAT_NONE;
-    bool waits = quiet && !app->options.report && !app->options.bundling.archive;
+    bool waits = quiet && !app->options.report && !app->options.bundle.archive;
     if (!printing->matched)
         printing->matched =
             (check_scopes(app, snapshot, live) || waits) && check_pids(app, snapshot, live);
@@ -177,9 +177,9 @@ static bool handle_sample(struct printing *printing)
 static void follow_job(struct app *app, bool has_ended)
 {
     if (has_ended)
-        job_notice_end(app->job);
+        job_mark_ended(app->job);
     for (int signal; (signal = app_signal(app));)
-        job_signal(app->job, signal);
+        job_forward_signal(app->job, signal);
     if (job_fd(app->job) < 0)
         sampler_sample_now(app->sampler);
 }
@@ -191,7 +191,7 @@ static void follow_signal(struct printing *printing)
     if (!printing->signalled_ns)
         printing->signalled_ns = monotonic_ns();
     if (!app->log &&
-        (app->collect.traces.count || app->options.report || app->options.bundling.archive))
+        (app->collect.traces.count || app->options.report || app->options.bundle.archive))
         sampler_sample_now(app->sampler);
     else
         printing->finishing = true;

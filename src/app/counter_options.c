@@ -24,7 +24,7 @@ int resolve_counters(struct app *app)
     return status;
 }
 
-struct catalogue {
+struct event_list {
     const struct app *app;
     const char *pattern;
     struct devices devices;
@@ -32,12 +32,12 @@ struct catalogue {
     size_t listed, left_out; /* for want of hardware */
 };
 
-static void add_entry(struct catalogue *catalogue, const char *name, const char *source,
+static void add_entry(struct event_list *list, const char *name, const char *source,
                       const char *help)
 {
-    struct buffer *out = &catalogue->out;
-    catalogue->listed++;
-    if (catalogue->app->options.print.format != FORMAT_JSON) {
+    struct buffer *out = &list->out;
+    list->listed++;
+    if (list->app->options.print.format != FORMAT_JSON) {
         char *line = xformat("%-40s %-10s %s", name, source, help);
         add_displayable(out, line, !locale_is_utf8());
         buffer_add_char(out, '\n');
@@ -54,14 +54,13 @@ static void add_entry(struct catalogue *catalogue, const char *name, const char 
 }
 
 /* The kernel has no list of the generic events that a CPU has, but refuses to open the others. */
-static bool kernel_lacks(const struct catalogue *catalogue, const char *name)
+static bool kernel_lacks(const struct event_list *list, const char *name)
 {
     event_group group = {0};
     struct buffer problem = {0};
     struct counter_group counters = {0};
-    if (resolve_event(&catalogue->devices, name, vector_push(&group, (struct pmu_event){0}),
-                      &problem))
-        counter_group_open_process(&counters, &group, catalogue->app->root.proc, getpid(), false);
+    if (resolve_event(&list->devices, name, vector_push(&group, (struct pmu_event){0}), &problem))
+        counter_group_open_process(&counters, &group, list->app->root.proc, getpid(), false);
     bool lacks =
         counters.error == ENOENT || counters.error == EINVAL || counters.error == EOPNOTSUPP;
     counter_group_close(&counters);
@@ -70,28 +69,28 @@ static bool kernel_lacks(const struct catalogue *catalogue, const char *name)
     return lacks;
 }
 
-static void offer(void *context, const char *name, const char *source, const char *help)
+static void add_if_matching(void *context, const char *name, const char *source, const char *help)
 {
-    struct catalogue *catalogue = context;
-    const char *pattern = catalogue->pattern;
+    struct event_list *list = context;
+    const char *pattern = list->pattern;
     if (!strcasestr(name, pattern) && !strcasestr(help, pattern) && !equals(source, pattern) &&
         fnmatch(pattern, name, FNM_CASEFOLD) != 0)
         return;
     bool in_any_machine = equals(source, "software") || equals(source, "sysfs");
-    if (!in_any_machine && (!catalogue->devices.core_types ||
-                            (equals(source, "hardware") && catalogue->app->root.live &&
-                             kernel_lacks(catalogue, name))))
-        catalogue->left_out++;
+    if (!in_any_machine &&
+        (!list->devices.core_types ||
+         (equals(source, "hardware") && list->app->root.live && kernel_lacks(list, name))))
+        list->left_out++;
     else
-        add_entry(catalogue, name, source, help);
+        add_entry(list, name, source, help);
 }
 
 /* A pattern that is itself an event also gets what it would be opened as. */
-static void add_encodings(struct catalogue *catalogue)
+static void add_encodings(struct event_list *list)
 {
     struct pmu_event event;
     struct buffer text = {0};
-    if (resolve_event(&catalogue->devices, catalogue->pattern, &event, &text)) {
+    if (resolve_event(&list->devices, list->pattern, &event, &text)) {
         vector_each(encoding, &event.encodings) {
             buffer_clear(&text);
             buffer_printf(&text, "type=%u,config=0x%llx", encoding->type,
@@ -102,7 +101,7 @@ static void add_encodings(struct catalogue *catalogue)
                                   (unsigned long long)encoding->config[i]);
             if (*encoding->pmu)
                 buffer_printf(&text, " on %s", encoding->pmu);
-            add_entry(catalogue, event.name, "encoding", text.bytes);
+            add_entry(list, event.name, "encoding", text.bytes);
         }
     }
     pmu_event_free(&event);
@@ -112,16 +111,16 @@ static void add_encodings(struct catalogue *catalogue)
 int list_counters(const struct app *app)
 {
     const char *pattern = app->options.list_pattern;
-    struct catalogue catalogue = {app, pattern ? pattern : ""};
-    devices_open(&catalogue.devices, &app->root);
-    names_visit(&catalogue.devices, offer, &catalogue);
+    struct event_list list = {app, pattern ? pattern : ""};
+    devices_open(&list.devices, &app->root);
+    names_visit(&list.devices, add_if_matching, &list);
     if (pattern)
-        add_encodings(&catalogue);
-    fd_write_all(STDOUT_FILENO, catalogue.out.bytes, catalogue.out.length);
-    if (catalogue.left_out && !catalogue.devices.core_types)
+        add_encodings(&list);
+    fd_write_all(STDOUT_FILENO, list.out.bytes, list.out.length);
+    if (list.left_out && !list.devices.core_types)
         print_error(0, "hardware events are left out: this machine has no PMU");
-    int status = catalogue.listed ? 0 : print_error(EXIT_FAILURE, "no event matches '%s'", pattern);
-    buffer_free(&catalogue.out);
-    devices_close(&catalogue.devices);
+    int status = list.listed ? 0 : print_error(EXIT_FAILURE, "no event matches '%s'", pattern);
+    buffer_free(&list.out);
+    devices_close(&list.devices);
     return status;
 }

@@ -8,13 +8,13 @@
 
 typedef VECTOR(const char *) name_set;
 
-struct summary {
+struct log_info {
     struct time_range range;
     host_vector by_host;
-    name_set hosts, releases, narrowings;
+    name_set hosts, releases, filters;
     uint64_t samples, bytes, boots, gaps;
     uint32_t version;
-    bool has_whole; /* a part that no filter narrowed */
+    bool has_unfiltered_part; /* a part that no filter narrowed */
 };
 
 static void add_name(name_set *set, const char *name)
@@ -26,26 +26,26 @@ static void add_name(name_set *set, const char *name)
         vector_push(set, name);
 }
 
-static struct summary summarise(struct log *log)
+static struct log_info gather_info(struct log *log)
 {
-    struct summary summary = {log_time_range_of_all_hosts(log), log_hosts(log, 0, INT64_MAX)};
+    struct log_info info = {log_time_range_of_all_hosts(log), log_hosts(log, 0, INT64_MAX)};
     vector_each(segment, &log->segments)
-        summary.samples += (*segment)->count;
-    vector_each(host, &summary.by_host) {
-        summary.boots += host->boots;
-        summary.gaps += host->gaps;
+        info.samples += (*segment)->count;
+    vector_each(host, &info.by_host) {
+        info.boots += host->boots;
+        info.gaps += host->gaps;
     }
     vector_each(stored_schema, &log->stored_schemas) {
-        add_name(&summary.hosts, (*stored_schema)->host);
-        add_name(&summary.releases, (*stored_schema)->release);
-        summary.has_whole |= !*(*stored_schema)->filter_text;
-        add_name(&summary.narrowings, (*stored_schema)->filter_text);
+        add_name(&info.hosts, (*stored_schema)->host);
+        add_name(&info.releases, (*stored_schema)->release);
+        info.has_unfiltered_part |= !*(*stored_schema)->filter_text;
+        add_name(&info.filters, (*stored_schema)->filter_text);
     }
     vector_each(source, &log->sources) {
-        summary.bytes += (*source)->size;
-        summary.version = MAX(summary.version, (*source)->version);
+        info.bytes += (*source)->size;
+        info.version = MAX(info.version, (*source)->version);
     }
-    return summary;
+    return info;
 }
 
 static void add_names(struct buffer *out, const char *label, const name_set *names)
@@ -87,31 +87,31 @@ static void add_one_of_several_hosts(struct buffer *out, const struct recorded_h
     buffer_add_char(out, '\n');
 }
 
-static void add_text(struct buffer *out, const struct log *log, const struct summary *summary)
+static void add_text(struct buffer *out, const struct log *log, const struct log_info *info)
 {
     char a[NUMBER_SIZE];
-    if (summary->by_host.count > 1) {
-        vector_each(host, &summary->by_host)
+    if (info->by_host.count > 1) {
+        vector_each(host, &info->by_host)
             add_one_of_several_hosts(out, host);
-        buffer_printf(out, "hosts    %zu\n", summary->by_host.count);
+        buffer_printf(out, "hosts    %zu\n", info->by_host.count);
     } else {
-        add_names(out, "host", &summary->hosts);
+        add_names(out, "host", &info->hosts);
     }
-    add_names(out, summary->has_whole ? "in part" : "only", &summary->narrowings);
-    if (summary->by_host.count == 1)
-        add_span(out, summary->by_host.items);
-    buffer_printf(out, "samples  %s%s\n", format_grouped(a, (double)summary->samples),
+    add_names(out, info->has_unfiltered_part ? "in part" : "only", &info->filters);
+    if (info->by_host.count == 1)
+        add_span(out, info->by_host.items);
+    buffer_printf(out, "samples  %s%s\n", format_grouped(a, (double)info->samples),
                   log_source_has_writer(log->sources.items[log->sources.count - 1])
                       ? ", and still being written"
                       : "");
-    buffer_printf(out, "size     %s", format_bytes(a, (double)summary->bytes));
+    buffer_printf(out, "size     %s", format_bytes(a, (double)info->bytes));
     if (log->sources.count > 1)
         buffer_printf(out, " in %zu files", log->sources.count);
-    if (summary->samples)
+    if (info->samples)
         buffer_printf(out, ", %s a sample",
-                      format_bytes(a, (double)summary->bytes / (double)summary->samples));
-    buffer_printf(out, "\nformat   version %u\n", summary->version);
-    add_names(out, "hwtop", &summary->releases);
+                      format_bytes(a, (double)info->bytes / (double)info->samples));
+    buffer_printf(out, "\nformat   version %u\n", info->version);
+    add_names(out, "hwtop", &info->releases);
 
     string_vector lines = {0};
     report_damage(log, &lines);
@@ -159,23 +159,23 @@ static void add_json_host(struct json_writer *json, const struct recorded_host *
     vector_free(&paths);
 }
 
-static void add_json(struct buffer *out, const struct log *log, const struct summary *summary)
+static void add_json(struct buffer *out, const struct log *log, const struct log_info *info)
 {
     char time[TIME_TEXT_SIZE];
-    const struct time_range *range = &summary->range;
+    const struct time_range *range = &info->range;
     struct json_writer json = {out};
     json_begin_object(&json, NULL);
-    add_json_names(&json, "hosts", &summary->hosts);
-    add_json_names(&json, "filters", &summary->narrowings);
-    add_json_names(&json, "releases", &summary->releases);
+    add_json_names(&json, "hosts", &info->hosts);
+    add_json_names(&json, "filters", &info->filters);
+    add_json_names(&json, "releases", &info->releases);
     json_string(&json, "from", range->empty ? NULL : format_utc(time, range->first_ns));
     json_string(&json, "to", range->empty ? NULL : format_utc(time, range->last_ns));
-    json_unsigned(&json, "samples", summary->samples);
-    json_unsigned(&json, "gaps", summary->gaps);
-    json_unsigned(&json, "boots", summary->boots);
+    json_unsigned(&json, "samples", info->samples);
+    json_unsigned(&json, "gaps", info->gaps);
+    json_unsigned(&json, "boots", info->boots);
     json_unsigned(&json, "files", log->sources.count);
-    json_unsigned(&json, "size_bytes", summary->bytes);
-    json_unsigned(&json, "format_version", summary->version);
+    json_unsigned(&json, "size_bytes", info->bytes);
+    json_unsigned(&json, "format_version", info->version);
     json_begin_array(&json, "damage");
     vector_each(source, &log->sources) {
         vector_each(damage, &(*source)->damages)
@@ -186,7 +186,7 @@ static void add_json(struct buffer *out, const struct log *log, const struct sum
     }
     json_end_array(&json);
     json_begin_array(&json, "by_host");
-    vector_each(host, &summary->by_host)
+    vector_each(host, &info->by_host)
         add_json_host(&json, host);
     json_end_array(&json);
     json_end_object(&json);
@@ -195,14 +195,14 @@ static void add_json(struct buffer *out, const struct log *log, const struct sum
 
 int run_info(struct app *app)
 {
-    struct summary summary = summarise(app->log);
+    struct log_info info = gather_info(app->log);
     struct buffer out = {0};
     vector_each(warning, &app->warnings)
         print_error(0, "%s", *warning);
-    (app->options.print.format == FORMAT_JSON ? add_json : add_text)(&out, app->log, &summary);
-    hosts_free(&summary.by_host);
-    vector_free(&summary.hosts);
-    vector_free(&summary.releases);
-    vector_free(&summary.narrowings);
-    return print_answer(&out);
+    (app->options.print.format == FORMAT_JSON ? add_json : add_text)(&out, app->log, &info);
+    hosts_free(&info.by_host);
+    vector_free(&info.hosts);
+    vector_free(&info.releases);
+    vector_free(&info.filters);
+    return print_and_free(&out);
 }

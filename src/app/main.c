@@ -14,7 +14,7 @@
 
 static void prepare_process(struct app *app)
 {
-    save_process_state(&app->inheritance);
+    save_process_state(&app->saved_state);
     signal(SIGCHLD, SIG_DFL);
     /* Characters follow the locale; numbers and messages never do. */
     setlocale(LC_CTYPE, "");
@@ -110,7 +110,7 @@ static bool choose_screen(struct options *options)
     bool has_terminal = isatty(STDOUT_FILENO);
     pid_t foreground = tcgetpgrp(STDOUT_FILENO);
     bool has_consumer =
-        options->command || options->report || options->bundling.archive || options->serve;
+        options->command || options->report || options->bundle.archive || options->serve;
     bool quiet =
         has_consumer || (options->record && (options->headless || !has_terminal ||
                                              (foreground >= 0 && foreground != getpgrp())));

@@ -20,13 +20,13 @@ struct option_spec {
     const char *heading; /* starts a new part of the help */
 };
 
-static bool take_flag(void *target, const char *argument, struct buffer *problem)
+static bool set_flag(void *target, const char *argument, struct buffer *problem)
 {
     *(bool *)target = true;
     return true;
 }
 
-static bool take_string(void *target, const char *argument, struct buffer *problem)
+static bool set_string(void *target, const char *argument, struct buffer *problem)
 {
     *(const char **)target = argument;
     if (!*argument)
@@ -35,11 +35,11 @@ static bool take_string(void *target, const char *argument, struct buffer *probl
 }
 
 /* For an option whose second value would silently cancel a file, a port or a period. */
-static bool take_once(void *target, const char *argument, struct buffer *problem)
+static bool set_once(void *target, const char *argument, struct buffer *problem)
 {
     const char *earlier = *(const char **)target;
     if (!earlier || equals(earlier, argument))
-        return take_string(target, argument, problem);
+        return set_string(target, argument, problem);
     buffer_printf(problem, "it takes one value, but was given '%s' and '%s'", earlier, argument);
     return false;
 }
@@ -64,7 +64,7 @@ static bool add_items(string_vector *items, const char *list, const string_vecto
     return has_items;
 }
 
-static bool take_users(void *target, const char *argument, struct buffer *problem)
+static bool append_users(void *target, const char *argument, struct buffer *problem)
 {
     if (add_items(target, argument, target))
         return true;
@@ -73,11 +73,11 @@ static bool take_users(void *target, const char *argument, struct buffer *proble
 }
 
 /* Appends to a comma-separated list, leaving out what an earlier option has named. */
-static bool take_joined(void *target, const char *argument, struct buffer *problem)
+static bool append_list(void *target, const char *argument, struct buffer *problem)
 {
     struct buffer *joined = target;
     string_vector earlier = {0}, added = {0};
-    if (!take_string(&argument, argument, problem))
+    if (!set_string(&argument, argument, problem))
         return false;
     if (!joined->length) {
         buffer_add_string(joined, argument);
@@ -92,12 +92,12 @@ static bool take_joined(void *target, const char *argument, struct buffer *probl
     return true;
 }
 
-static bool take_interval(void *target, const char *argument, struct buffer *problem)
+static bool set_interval(void *target, const char *argument, struct buffer *problem)
 {
     return parse_interval(argument, target, problem);
 }
 
-static bool take_duration(void *target, const char *argument, struct buffer *problem)
+static bool set_duration(void *target, const char *argument, struct buffer *problem)
 {
     if (parse_duration(argument, target) && *(int64_t *)target > 0)
         return true;
@@ -105,7 +105,7 @@ static bool take_duration(void *target, const char *argument, struct buffer *pro
     return false;
 }
 
-static bool take_count(void *target, const char *argument, struct buffer *problem)
+static bool set_count(void *target, const char *argument, struct buffer *problem)
 {
     if (parse_integer(argument, 1, INT64_MAX, target))
         return true;
@@ -113,7 +113,7 @@ static bool take_count(void *target, const char *argument, struct buffer *proble
     return false;
 }
 
-static bool take_pids(void *target, const char *argument, struct buffer *problem)
+static bool append_pids(void *target, const char *argument, struct buffer *problem)
 {
     static const char separators[] = ", \t\n"; /* as pidof and pgrep print them */
     int_vector *pids = target;
@@ -134,24 +134,24 @@ static bool take_pids(void *target, const char *argument, struct buffer *problem
     return true;
 }
 
-static bool take_scope(selector_vector *scopes, enum selector_kind kind, const char *argument,
-                       struct buffer *problem)
+static bool append_scope(selector_vector *scopes, enum selector_kind kind, const char *argument,
+                         struct buffer *problem)
 {
-    return take_string(&vector_push(scopes, (struct cgroup_selector){kind})->pattern, argument,
-                       problem);
+    return set_string(&vector_push(scopes, (struct cgroup_selector){kind})->pattern, argument,
+                      problem);
 }
 
-static bool take_container(void *target, const char *argument, struct buffer *problem)
+static bool append_container(void *target, const char *argument, struct buffer *problem)
 {
-    return take_scope(target, BY_CONTAINER, argument, problem);
+    return append_scope(target, BY_CONTAINER, argument, problem);
 }
 
-static bool take_cgroup(void *target, const char *argument, struct buffer *problem)
+static bool append_cgroup(void *target, const char *argument, struct buffer *problem)
 {
-    return take_scope(target, BY_CGROUP, argument, problem);
+    return append_scope(target, BY_CGROUP, argument, problem);
 }
 
-static bool take_format(void *target, const char *argument, struct buffer *problem)
+static bool set_format(void *target, const char *argument, struct buffer *problem)
 {
     static const char *const names[] = {[FORMAT_TEXT] = "text",
                                         [FORMAT_JSON] = "json",
@@ -167,12 +167,12 @@ static bool take_format(void *target, const char *argument, struct buffer *probl
     return false;
 }
 
-static bool take_batch(void *target, const char *argument, struct buffer *problem)
+static bool set_batch(void *target, const char *argument, struct buffer *problem)
 {
-    return *(enum format *)target != FORMAT_NONE || take_format(target, "text", problem);
+    return *(enum format *)target != FORMAT_NONE || set_format(target, "text", problem);
 }
 
-static bool take_size(uint64_t *bytes, const char *argument, struct buffer *problem)
+static bool set_size(uint64_t *bytes, const char *argument, struct buffer *problem)
 {
     if (parse_size(argument, bytes))
         return true;
@@ -180,31 +180,31 @@ static bool take_size(uint64_t *bytes, const char *argument, struct buffer *prob
     return false;
 }
 
-static bool take_max_size(void *target, const char *argument, struct buffer *problem)
+static bool set_max_size(void *target, const char *argument, struct buffer *problem)
 {
-    if (!take_size(target, argument, problem))
+    if (!set_size(target, argument, problem))
         return false;
     if (*(uint64_t *)target < LEAST_MAX_SIZE)
         buffer_printf(problem, "'%s' is less than 64K", argument);
     return *(uint64_t *)target >= LEAST_MAX_SIZE;
 }
 
-static bool take_given_size(void *target, const char *argument, struct buffer *problem)
+static bool set_given_size(void *target, const char *argument, struct buffer *problem)
 {
     struct size_option *size = target;
     size->given = true;
-    return take_size(&size->bytes, argument, problem);
+    return set_size(&size->bytes, argument, problem);
 }
 
-static bool take_keep(void *target, const char *argument, struct buffer *problem)
+static bool set_keep(void *target, const char *argument, struct buffer *problem)
 {
     return rotation_parse_keep(target, argument, problem);
 }
 
 /* For an option that may be repeated. */
-static bool take_another(void *target, const char *argument, struct buffer *problem)
+static bool append_string(void *target, const char *argument, struct buffer *problem)
 {
-    return take_string(vector_push((path_list *)target, NULL), argument, problem);
+    return set_string(vector_push((path_list *)target, NULL), argument, problem);
 }
 
 #define INTO(parser, name) parser, offsetof(struct options, name)
@@ -212,88 +212,88 @@ static bool take_another(void *target, const char *argument, struct buffer *prob
 // clang-format off
 static const struct option_spec specs[] = {
     {"delay", 'd', "SECONDS", "the interval, from 0.02 to 3600 (default 1)",
-        INTO(take_interval, interval_ns), "Sampling"},
-    {"count", 'n', "N", "stop after N samples", INTO(take_count, count)},
+        INTO(set_interval, interval_ns), "Sampling"},
+    {"count", 'n', "N", "stop after N samples", INTO(set_count, count)},
     {"duration", 0, "TIME", "stop after this long: 30, 90s, 10m, 1h30m",
-        INTO(take_duration, duration_ns)},
+        INTO(set_duration, duration_ns)},
     {"sysroot", 0, "DIR", "read proc/, sys/, etc/, run/ and var/lib/ under DIR",
-        INTO(take_string, sysroot)},
+        INTO(set_string, sysroot)},
     {"counters", 0, "EVENT,...", "count these PMU events, by perf's or libpfm4's names",
-        INTO(take_another, counters)},
+        INTO(append_string, counters)},
     {"trace", 0, "KIND,...", "trace these: syscalls, profile, latency:read, ...",
-        INTO(take_another, traces)},
+        INTO(append_string, traces)},
 
-    {"pid", 'p', "PID,...", "only these processes", INTO(take_pids, pids), "Choosing"},
-    {"user", 'u', "USER,...", "only these users' processes", INTO(take_users, users)},
+    {"pid", 'p', "PID,...", "only these processes", INTO(append_pids, pids), "Choosing"},
+    {"user", 'u', "USER,...", "only these users' processes", INTO(append_users, users)},
     {"name", 0, "PROCESS,...", "only processes of these names or globs, now or later",
-        INTO(take_another, names)},
+        INTO(append_string, names)},
     {"container", 0, "NAME", "only this container: a name, id prefix, pod or glob",
-        INTO(take_container, scopes)},
+        INTO(append_container, scopes)},
     {"cgroup", 0, "PATH", "only this cgroup and those below it: a path or a unit",
-        INTO(take_cgroup, scopes)},
-    {"columns", 0, "NAME,...", "these columns, in this order", INTO(take_joined, columns)},
-    {"sort", 0, "COLUMN", "largest first; names and ids go up", INTO(take_string, print.sort)},
-    {"reverse", 0, NULL, "sort the other way", INTO(take_flag, print.reversed)},
-    {"top", 0, "N", "only the first N rows of each ranked table", INTO(take_count, print.top)},
+        INTO(append_cgroup, scopes)},
+    {"columns", 0, "NAME,...", "these columns, in this order", INTO(append_list, columns)},
+    {"sort", 0, "COLUMN", "largest first; names and ids go up", INTO(set_string, print.sort)},
+    {"reverse", 0, NULL, "sort the other way", INTO(set_flag, print.reversed)},
+    {"top", 0, "N", "only the first N rows of each ranked table", INTO(set_count, print.top)},
 
     {"format", 0, "FORMAT", "print text, json, csv or folded (stacks)",
-        INTO(take_format, print.format), "Printing"},
+        INTO(set_format, print.format), "Printing"},
     {"batch", 'b', NULL, "print text, as when the output is no terminal",
-        INTO(take_batch, print.format)},
-    {"tables", 0, "NAME,...", "the tables to print; CSV takes one", INTO(take_joined, tables)},
-    {"output", 0, "FILE", "print to FILE", INTO(take_once, output)},
+        INTO(set_batch, print.format)},
+    {"tables", 0, "NAME,...", "the tables to print; CSV takes one", INTO(append_list, tables)},
+    {"output", 0, "FILE", "print to FILE", INTO(set_once, output)},
 
-    {"record", 0, "FILE", "record to FILE, or append to it", INTO(take_once, record), "Recording"},
+    {"record", 0, "FILE", "record to FILE, or append to it", INTO(set_once, record), "Recording"},
     {"headless", 0, NULL, "record with no screen, as when there is no terminal",
-        INTO(take_flag, headless)},
+        INTO(set_flag, headless)},
     {"max-size", 0, "SIZE", "at this size FILE becomes FILE.000001 and starts anew",
-        INTO(take_max_size, rotation.max_size)},
+        INTO(set_max_size, rotation.max_size)},
     {"keep", 0, "N|TIME", "delete all but N such files, or those older than TIME",
-        INTO(take_keep, rotation)},
+        INTO(set_keep, rotation)},
     {"rewind", 0, "SIZE", "memory for going back on a live screen (default 8M)",
-        INTO(take_given_size, rewind)},
+        INTO(set_given_size, rewind)},
 
     {"report", 0, "DIR", "write CSV files, a timeline and report.html there",
-        INTO(take_once, report), "Results of a COMMAND, or of a period"},
+        INTO(set_once, report), "Results of a COMMAND, or of a period"},
     {"bundle", 0, "FILE.tar.gz", "pack logs, cores, the recording and the report",
-        INTO(take_once, bundling.archive)},
-    {"module", 0, "SCRIPT", "add what this script collects", INTO(take_another, bundling.scripts)},
+        INTO(set_once, bundle.archive)},
+    {"module", 0, "SCRIPT", "add what this script collects", INTO(append_string, bundle.scripts)},
     {"no-module", 0, "NAME,...", "leave out core, ascend, smi or a script",
-        INTO(take_another, bundling.without)},
+        INTO(append_string, bundle.without)},
     {"module-timeout", 0, "TIME", "stop a module after this long (default 60s)",
-        INTO(take_duration, bundling.timeout_ns)},
+        INTO(set_duration, bundle.timeout_ns)},
     {"core-size", 0, "SIZE", "pack at most this much of core files (default 2G)",
-        INTO(take_given_size, bundling.core_size)},
+        INTO(set_given_size, bundle.core_size)},
     {"bundle-env", 0, NULL, "pack the environment variables too",
-        INTO(take_flag, bundling.with_environment)},
+        INTO(set_flag, bundle.with_environment)},
 
     {"replay", 0, "FILE...", "show or print recordings, or a folder of them",
-        INTO(take_another, replay), "Replaying"},
-    {"from", 0, "TIME", "start here: 03:14, '2026-03-02 03:14', -10m", INTO(take_once, from)},
-    {"to", 0, "TIME", "end here; +5m counts from the start", INTO(take_once, to)},
-    {"info", 0, NULL, "give their host, span, samples, size and damage", INTO(take_flag, info)},
+        INTO(append_string, replay), "Replaying"},
+    {"from", 0, "TIME", "start here: 03:14, '2026-03-02 03:14', -10m", INTO(set_once, from)},
+    {"to", 0, "TIME", "end here; +5m counts from the start", INTO(set_once, to)},
+    {"info", 0, NULL, "give their host, span, samples, size and damage", INTO(set_flag, info)},
 
     {"serve", 0, "[ADDRESS:]PORT", "serve Prometheus metrics; on loopback, without ADDRESS",
-        INTO(take_once, serve), "Serving"},
-    {"serve-commands", 0, NULL, "serve command lines too", INTO(take_flag, serve_commands)},
-    {"real-time", 0, NULL, "sample at real-time priority", INTO(take_flag, real_time)},
+        INTO(set_once, serve), "Serving"},
+    {"serve-commands", 0, NULL, "serve command lines too", INTO(set_flag, serve_commands)},
+    {"real-time", 0, NULL, "sample at real-time priority", INTO(set_flag, real_time)},
 
-    {"theme", 0, "NAME", "a theme's name, or the path of its file", INTO(take_string, theme),
+    {"theme", 0, "NAME", "a theme's name, or the path of its file", INTO(set_string, theme),
         "Looks"},
-    {"ascii", 0, NULL, "use only ASCII characters", INTO(take_flag, print.ascii)},
+    {"ascii", 0, NULL, "use only ASCII characters", INTO(set_flag, print.ascii)},
     {"config", 0, "FILE", "the settings (default ~/.config/hwtop/hwtop.ini)",
-        INTO(take_string, config)},
+        INTO(set_string, config)},
 
-    {"doctor", 0, NULL, "say what works here, what does not, and the fix", INTO(take_flag, doctor),
+    {"doctor", 0, NULL, "say what works here, what does not, and the fix", INTO(set_flag, doctor),
         "Help"},
-    {"list-columns", 0, NULL, "describe every table and column", INTO(take_flag, list_columns)},
+    {"list-columns", 0, NULL, "describe every table and column", INTO(set_flag, list_columns)},
     {"list-counters", 0, "[PATTERN]", "describe the events that --counters takes here",
-        INTO(take_flag, list_counters)},
+        INTO(set_flag, list_counters)},
     {"list-traces", 0, "[PATTERN]", "name the kinds, calls and functions for --trace",
-        INTO(take_flag, list_traces)},
-    {"list-themes", 0, NULL, "name the themes", INTO(take_flag, list_themes)},
-    {"help", 'h', NULL, "show this", INTO(take_flag, help)},
-    {"version", 'V', NULL, "show the version", INTO(take_flag, version)},
+        INTO(set_flag, list_traces)},
+    {"list-themes", 0, NULL, "name the themes", INTO(set_flag, list_themes)},
+    {"help", 'h', NULL, "show this", INTO(set_flag, help)},
+    {"version", 'V', NULL, "show the version", INTO(set_flag, version)},
 };
 // clang-format on
 
@@ -319,7 +319,7 @@ static const struct option_spec *spec_of(int code)
     return NULL;
 }
 
-static void explain_refusal(int code, const char *word, struct buffer *problem)
+static void explain_bad_option(int code, const char *word, struct buffer *problem)
 {
     const struct option_spec *spec = spec_of(optopt);
     if (spec) {
@@ -339,7 +339,7 @@ static void explain_refusal(int code, const char *word, struct buffer *problem)
 }
 
 /* An abbreviation that works today could mean another option tomorrow, so none is accepted. */
-static bool spelled_out(const struct option_spec *spec, int code, char **argv)
+static bool is_spelled_out(const struct option_spec *spec, int code, char **argv)
 {
     const char *word = optarg == argv[optind - 1] ? argv[optind - 2] : argv[optind - 1];
     if (code < FIRST_LONG_CODE || starts_with(word + 2, spec->name))
@@ -349,8 +349,8 @@ static bool spelled_out(const struct option_spec *spec, int code, char **argv)
     return false;
 }
 
-static bool take_options(struct options *options, int argc, char **argv, path_list *operands,
-                         struct buffer *problem)
+static bool read_arguments(struct options *options, int argc, char **argv, path_list *operands,
+                           struct buffer *problem)
 {
     struct option long_options[COUNT_OF(specs) + 1] = {0};
     char letters[2 * COUNT_OF(specs) + 3] = "-:", *end = letters + 2;
@@ -369,8 +369,8 @@ static bool take_options(struct options *options, int argc, char **argv, path_li
             continue;
         }
         const struct option_spec *spec = spec_of(code);
-        if (!spec || !spelled_out(spec, code, argv)) {
-            explain_refusal(code, argv[optind - 1], problem);
+        if (!spec || !is_spelled_out(spec, code, argv)) {
+            explain_bad_option(code, argv[optind - 1], problem);
             return false;
         }
         if (optarg && argument_kind(spec) == optional_argument)
@@ -385,11 +385,11 @@ static bool take_options(struct options *options, int argc, char **argv, path_li
     return true;
 }
 
-static bool check_together(const struct options *options, struct buffer *problem)
+static bool check_combinations(const struct options *options, struct buffer *problem)
 {
     bool replays = options->replay.count, records = options->record;
     bool runs = options->command;
-    const struct bundling *bundling = &options->bundling;
+    const struct bundle_options *bundle = &options->bundle;
     const struct {
         bool broken;
         const char *rule;
@@ -414,12 +414,12 @@ static bool check_together(const struct options *options, struct buffer *problem
         {runs && (options->print.format || (options->print.tables && !options->traces.count)) &&
              !options->output,
          "the standard output is the COMMAND's, so printing needs --output FILE"},
-        {bundling->archive && replays, "--bundle cannot be used with --replay"},
-        {(options->report || bundling->archive) && (options->info || options->doctor),
+        {bundle->archive && replays, "--bundle cannot be used with --replay"},
+        {(options->report || bundle->archive) && (options->info || options->doctor),
          "--report and --bundle cannot be used with --info or --doctor"},
-        {!bundling->archive &&
-             (bundling->scripts.count || bundling->without.count || bundling->timeout_ns ||
-              bundling->core_size.given || bundling->with_environment),
+        {!bundle->archive &&
+             (bundle->scripts.count || bundle->without.count || bundle->timeout_ns ||
+              bundle->core_size.given || bundle->with_environment),
          "the options for modules, cores and variables need --bundle FILE.tar.gz"},
         {options->rotation.max_size && !records, "--max-size needs --record FILE"},
         {options->rotation.keeps && !records, "--keep needs --record FILE"},
@@ -445,7 +445,7 @@ bool options_parse(struct options *options, int argc, char **argv, struct buffer
 {
     path_list operands = {0};
     *options = (struct options){0};
-    bool valid = take_options(options, argc, argv, &operands, problem);
+    bool valid = read_arguments(options, argc, argv, &operands, problem);
     options->print.tables = options->tables.bytes;
     options->print.columns = options->columns.bytes;
     if ((options->list_counters || options->list_traces) && operands.count) {
@@ -461,7 +461,7 @@ bool options_parse(struct options *options, int argc, char **argv, struct buffer
     vector_each(operand, &operands)
         vector_push(&options->replay, *operand);
     vector_free(&operands);
-    return valid && !problem->length && check_together(options, problem);
+    return valid && !problem->length && check_combinations(options, problem);
 }
 
 void options_free(struct options *options)
@@ -475,8 +475,8 @@ void options_free(struct options *options)
     vector_free(&options->counters);
     vector_free(&options->traces);
     vector_free(&options->replay);
-    vector_free(&options->bundling.scripts);
-    vector_free(&options->bundling.without);
+    vector_free(&options->bundle.scripts);
+    vector_free(&options->bundle.without);
 }
 
 void options_help(struct buffer *out)

@@ -12,7 +12,7 @@ struct size_option {
     uint64_t bytes;
 };
 
-struct bundling {
+struct bundle_options {
     const char *archive;
     path_list scripts;
     path_list without; /* each a list of modules, as typed */
@@ -40,7 +40,7 @@ struct options {
     struct size_option rewind;
     char **command; /* ends with NULL; or is NULL */
     const char *report;
-    struct bundling bundling;
+    struct bundle_options bundle;
     path_list replay;
     const char *from, *to;
     bool info, doctor;

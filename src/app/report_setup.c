@@ -72,14 +72,14 @@ static int prepare_job(struct app *app, const struct launch *launch)
 
 static int start_job_and_bundle(struct app *app)
 {
-    struct launch launch = {app->options.command, app->inheritance, .outputs = {-1, -1}};
+    struct launch launch = {app->options.command, app->saved_state, .outputs = {-1, -1}};
     int status = 0;
-    launch.is_held = traces_have(&app->collect.traces, TRACE_PTHREAD);
+    launch.forks_early = traces_have(&app->collect.traces, TRACE_PTHREAD);
     if (launch.argv && !app->root.own_pids)
         return print_error(EXIT_USAGE,
                            "a command cannot be followed through a /proc of another pid "
                            "namespace; mount this one's, or leave out --sysroot");
-    struct bundle *bundle = app->options.bundling.archive
+    struct bundle *bundle = app->options.bundle.archive
                                 ? bundle_start(app, launch.argv ? &launch : NULL, &status)
                                 : NULL;
     if (launch.argv && !status)
@@ -94,12 +94,12 @@ int start_results(struct app *app, struct request *request)
 {
     struct options *options = &app->options;
     bool has_end = options->command || options->count || options->duration_ns || app->log;
-    if (!options->command && !options->report && !options->bundling.archive)
+    if (!options->command && !options->report && !options->bundle.archive)
         return 0;
     slots_add_all(&request->slots, recorded_slots(app->schema));
     app->collect.targets_only =
         request->interval_ns < QUICK_INTERVAL && (options->command || options->pids.count);
-    if (options->bundling.archive && !has_end)
+    if (options->bundle.archive && !has_end)
         options->duration_ns = PICTURE_LASTS;
     else if (!has_end && isatty(STDERR_FILENO))
         print_error(0, "sampling until Ctrl-C; -n or --duration would set an end");

@@ -89,16 +89,16 @@ void forget_traces(struct app *app)
     free(app->collect.traced_tables);
 }
 
-struct listing {
+struct trace_list {
     const struct app *app;
     const char *pattern, *prefix, *type;
     struct buffer out;
 };
 
-static void add_entry(struct listing *listing, const char *name, const char *type, const char *help)
+static void add_entry(struct trace_list *list, const char *name, const char *type, const char *help)
 {
-    struct buffer *out = &listing->out;
-    if (listing->app->options.print.format != FORMAT_JSON) {
+    struct buffer *out = &list->out;
+    if (list->app->options.print.format != FORMAT_JSON) {
         buffer_printf(out, "%-*s %s\n", 23, name, help);
         return;
     }
@@ -116,26 +116,26 @@ static bool matches(const char *pattern, const char *name)
     return strcasestr(name, pattern) || fnmatch(pattern, name, FNM_CASEFOLD) == 0;
 }
 
-static void offer_subject(void *context, const char *subject)
+static void add_matching_subject(void *context, const char *subject)
 {
-    struct listing *listing = context;
+    struct trace_list *list = context;
     char name[256];
-    FORMAT(name, "%s:%s", listing->prefix, subject);
-    if (matches(listing->pattern, subject) ||
-        (strchr(listing->pattern, ':') && matches(listing->pattern, name)))
-        add_entry(listing, name, listing->type,
-                  equals(listing->type, "syscall") ? "a system call; size: takes it too"
-                                                   : "a kernel function");
+    FORMAT(name, "%s:%s", list->prefix, subject);
+    if (matches(list->pattern, subject) ||
+        (strchr(list->pattern, ':') && matches(list->pattern, name)))
+        add_entry(list, name, list->type,
+                  equals(list->type, "syscall") ? "a system call; size: takes it too"
+                                                : "a kernel function");
 }
 
-static void offer_kind(struct listing *listing, enum trace_kind kind, bool is_possible)
+static void add_matching_kind(struct trace_list *list, enum trace_kind kind, bool is_possible)
 {
     const struct trace_kind_spec *spec = &trace_kinds[kind];
     char name[64], help[160];
     FORMAT(name, "%s%s%s", spec->name, spec->subject ? ":" : "",
            spec->subject ? spec->subject : "");
-    if (matches(listing->pattern, spec->name))
-        add_entry(listing, name, "kind",
+    if (matches(list->pattern, spec->name))
+        add_entry(list, name, "kind",
                   FORMAT(help, "%s%s", spec->help, is_possible ? "" : " (not here)"));
 }
 
@@ -143,34 +143,33 @@ static void offer_kind(struct listing *listing, enum trace_kind kind, bool is_po
 int list_traces(const struct app *app)
 {
     const char *pattern = app->options.list_pattern;
-    struct listing listing = {app, pattern ? pattern : "", "latency", "syscall"};
-    struct buffer obstacles[TRACE_KINDS] = {0};
+    struct trace_list list = {app, pattern ? pattern : "", "latency", "syscall"};
+    struct buffer problems[TRACE_KINDS] = {0};
     for (enum trace_kind kind = 0; kind < TRACE_KINDS; kind++) {
         /* Every kernel has this function, so the answer is about the kind. */
         struct trace trace = {kind, .subject = "vfs_read"};
-        trace_is_possible(&app->root, &trace, &obstacles[kind]);
-        offer_kind(&listing, kind, !obstacles[kind].length);
+        trace_is_possible(&app->root, &trace, &problems[kind]);
+        add_matching_kind(&list, kind, !problems[kind].length);
     }
-    visit_syscalls(offer_subject, &listing);
-    listing.prefix = listing.type = "function";
-    if (pattern && !obstacles[TRACE_FUNCTION].length)
-        visit_kernel_functions(offer_subject, &listing);
-    fd_write_all(STDOUT_FILENO, listing.out.bytes, listing.out.length);
+    visit_syscalls(add_matching_subject, &list);
+    list.prefix = list.type = "function";
+    if (pattern && !problems[TRACE_FUNCTION].length)
+        visit_kernel_functions(add_matching_subject, &list);
+    fd_write_all(STDOUT_FILENO, list.out.bytes, list.out.length);
 
     for (enum trace_kind kind = 0; kind < TRACE_KINDS; kind++) {
-        bool is_new = obstacles[kind].length > 0;
+        bool is_new = problems[kind].length > 0;
         for (enum trace_kind earlier = 0; is_new && earlier < kind; earlier++)
-            is_new = !obstacles[earlier].length ||
-                     !equals(obstacles[earlier].bytes, obstacles[kind].bytes);
+            is_new =
+                !problems[earlier].length || !equals(problems[earlier].bytes, problems[kind].bytes);
         if (is_new)
-            print_error(0, "not here: %s", obstacles[kind].bytes);
+            print_error(0, "not here: %s", problems[kind].bytes);
     }
-    if (!pattern && !obstacles[TRACE_FUNCTION].length)
+    if (!pattern && !problems[TRACE_FUNCTION].length)
         print_error(0, "kernel functions are listed only for a pattern, such as 'vfs_*' or '*'");
-    int status =
-        listing.out.length ? 0 : print_error(EXIT_FAILURE, "no trace matches '%s'", pattern);
-    array_each(obstacle, obstacles)
-        buffer_free(obstacle);
-    buffer_free(&listing.out);
+    int status = list.out.length ? 0 : print_error(EXIT_FAILURE, "no trace matches '%s'", pattern);
+    array_each(problem, problems)
+        buffer_free(problem);
+    buffer_free(&list.out);
     return status;
 }

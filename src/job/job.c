@@ -19,7 +19,7 @@ struct job {
     int socket;
     int exec_fd; /* a pipe that ends when the command's exec has worked or failed */
     atomic_bool started;
-    bool end_is_noticed;
+    bool has_ended;
     int stops; /* signals that asked for one */
 };
 
@@ -41,36 +41,36 @@ char *quote_command(char *const *argv)
     return line.bytes;
 }
 
-static void order(const struct job *job, int byte)
+static void send_to_subreaper(const struct job *job, int byte)
 {
     send(job->socket, &(unsigned char){(unsigned char)byte}, 1, MSG_NOSIGNAL | MSG_DONTWAIT);
 }
 
-static void sample_on_directly(int signal)
+static void forward_from_handler(int signal)
 {
-    order(current, signal);
+    send_to_subreaper(current, signal);
 }
 
 /* Whoever started hwtop waits for the job, and for its status. */
-static void outlive_fault(int signal)
+static void handle_crash(int signal)
 {
     static const char message[] = "hwtop: crashed; the job goes on, unwatched\n";
-    sigset_t passed;
+    sigset_t forwarded;
     char byte;
     if (!current->started || write(STDERR_FILENO, message, sizeof message - 1) < 0)
         shutdown(current->socket, SHUT_WR);
-    sigemptyset(&passed);
-    add_job_signals(&passed);
+    sigemptyset(&forwarded);
+    add_job_signals(&forwarded);
     for (int number = 1; number < NSIG; number++)
-        if (sigismember(&passed, number) == 1)
-            sigaction(number, &(struct sigaction){.sa_handler = sample_on_directly}, NULL);
-    sigprocmask(SIG_UNBLOCK, &passed, NULL);
+        if (sigismember(&forwarded, number) == 1)
+            sigaction(number, &(struct sigaction){.sa_handler = forward_from_handler}, NULL);
+    sigprocmask(SIG_UNBLOCK, &forwarded, NULL);
     while (read(current->socket, &byte, 1) < 0 && errno == EINTR)
         continue;
     _exit(current->facts->status < 0 ? 128 + signal : shell_status(current->facts->status));
 }
 
-static void handle_faults(void (*handler)(int))
+static void set_crash_handler(void (*handler)(int))
 {
     static const int faults[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT};
     array_each(fault, faults)
@@ -78,14 +78,14 @@ static void handle_faults(void (*handler)(int))
 }
 
 /* A pipe must end when the job closes it, not when we do. */
-static void let_go_of_streams(void)
+static void release_standard_streams(void)
 {
-    int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
-    if (nothing > STDERR_FILENO) {
-        dup2(nothing, STDIN_FILENO);
-        dup2(nothing, STDOUT_FILENO);
+    int null_fd = open("/dev/null", O_RDWR | O_CLOEXEC);
+    if (null_fd > STDERR_FILENO) {
+        dup2(null_fd, STDIN_FILENO);
+        dup2(null_fd, STDOUT_FILENO);
     }
-    file_close(&nothing);
+    file_close(&null_fd);
 }
 
 struct job *job_prepare(const struct launch *launch)
@@ -97,23 +97,23 @@ struct job *job_prepare(const struct launch *launch)
         pipe2(exec_ends, O_CLOEXEC) < 0)
         return NULL;
     facts->status = -1;
-    pid_t keeper = fork();
-    if (keeper == 0) {
+    pid_t subreaper = fork();
+    if (subreaper == 0) {
         close(ends[0]);
         close(exec_ends[0]);
         subreaper_main(launch, facts, ends[1], exec_ends[1]);
     }
-    if (keeper < 0)
+    if (subreaper < 0)
         return NULL;
     close(ends[1]);
     close(exec_ends[1]);
-    let_go_of_streams();
+    release_standard_streams();
     current = xcalloc(1, sizeof *current);
     *current =
         (struct job){facts, launch->argv[0], quote_command(launch->argv), ends[0], exec_ends[0]};
-    facts->subreaper = keeper;
+    facts->subreaper = subreaper;
     facts->command = current->command;
-    handle_faults(outlive_fault);
+    set_crash_handler(handle_crash);
     return current;
 }
 
@@ -127,7 +127,7 @@ void job_start(struct job *job)
     if (!job)
         return;
     job->started = true;
-    order(job, START_THE_COMMAND);
+    send_to_subreaper(job, START_THE_COMMAND);
     poll(&(struct pollfd){job->exec_fd, POLLIN, 0}, 1, EXEC_TIMEOUT_MS);
     file_close(&job->exec_fd);
 }
@@ -139,24 +139,24 @@ bool job_could_not_start(const struct job *job)
 
 int job_fd(const struct job *job)
 {
-    return job && !job->end_is_noticed ? job->socket : -1;
+    return job && !job->has_ended ? job->socket : -1;
 }
 
-void job_notice_end(struct job *job)
+void job_mark_ended(struct job *job)
 {
-    job->end_is_noticed = true;
+    job->has_ended = true;
     if (!job->facts->over_ns)
         job->facts->over_ns = monotonic_ns();
 }
 
-void job_signal(struct job *job, int signal)
+void job_forward_signal(struct job *job, int signal)
 {
     bool stops = signal == SIGINT || signal == SIGTERM;
     bool only_orphans = job->facts->status >= 0 && !job->facts->all_ended;
-    order(job, signal);
+    send_to_subreaper(job, signal);
     if (stops && only_orphans && job->stops) {
         print_error(0, "no longer waiting; some of the job's processes are still running");
-        job_notice_end(job);
+        job_mark_ended(job);
     }
     job->stops += stops;
 }
@@ -168,9 +168,9 @@ void job_wait(struct job *job, int signal_fd)
         struct signalfd_siginfo info;
         poll(fds, COUNT_OF(fds), -1);
         if (fds[0].revents)
-            job_notice_end(job);
+            job_mark_ended(job);
         else if (read(signal_fd, &info, sizeof info) == sizeof info)
-            job_signal(job, (int)info.ssi_signo);
+            job_forward_signal(job, (int)info.ssi_signo);
     }
     if (job && job->facts->start_error)
         print_error(0, "cannot run %s: %s", job->program,
@@ -184,7 +184,7 @@ void job_wait(struct job *job, int signal_fd)
 }
 
 /* A script that had Ctrl-C too goes on to its next command, unless this one died of it. */
-static void die_as_it_did(const struct job_facts *facts)
+static void reraise_interrupt(const struct job_facts *facts)
 {
     sigset_t interrupt;
     int status = facts->status;
@@ -206,8 +206,8 @@ int job_finish(struct job *job, int otherwise)
                  : job->started ? print_error(EXIT_FAILURE, "the job's keeper was killed, and its "
                                                             "exit status is lost")
                                 : otherwise;
-    handle_faults(SIG_DFL);
+    set_crash_handler(SIG_DFL);
     file_close(&job->socket);
-    die_as_it_did(job->facts);
+    reraise_interrupt(job->facts);
     return status;
 }

@@ -14,9 +14,9 @@ bool job_could_not_start(const struct job *job);
 
 /* Readable when its last process has ended; then call job_notice_end. -1 after that. */
 int job_fd(const struct job *job);
-void job_notice_end(struct job *job);
+void job_mark_ended(struct job *job);
 /* Passes it on. Once the command itself has ended, a second one makes hwtop stop waiting. */
-void job_signal(struct job *job, int signal);
+void job_forward_signal(struct job *job, int signal);
 
 /* Waits for the end, if it was started. */
 void job_wait(struct job *job, int signal_fd);

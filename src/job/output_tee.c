@@ -18,10 +18,10 @@ struct copy {
     int fd;
     size_t size;
     struct buffer tail;
-    enum relay_outcome outcome;
+    enum tee_outcome outcome;
 };
 
-static void copy_size(int terminal, int pty)
+static void copy_window_size(int terminal, int pty)
 {
     struct winsize size;
     if (ioctl(terminal, TIOCGWINSZ, &size) == 0)
@@ -40,26 +40,27 @@ static int open_channel(int target, int ends[2])
         return -errno;
     modes.c_oflag &= ~(tcflag_t)OPOST;
     tcsetattr(ends[1], TCSANOW, &modes);
-    copy_size(target, ends[0]);
+    copy_window_size(target, ends[0]);
     return 0;
 }
 
-static void keep(struct copy *copy, const char *bytes, size_t length)
+static void add_to_copy(struct copy *copy, const char *bytes, size_t length)
 {
-    size_t head = MIN(length, RELAY_HEAD - copy->size);
+    size_t head = MIN(length, TEE_HEAD_BYTES - copy->size);
     if (fd_write_all(copy->fd, bytes, head) < 0)
         copy->outcome = COPY_FAILED;
     copy->size += head;
     buffer_add(&copy->tail, bytes + head, length - head);
-    if (copy->tail.length < 2 * RELAY_TAIL)
+    if (copy->tail.length < 2 * TEE_TAIL_BYTES)
         return;
-    memmove(copy->tail.bytes, copy->tail.bytes + copy->tail.length - RELAY_TAIL, RELAY_TAIL);
-    buffer_set_length(&copy->tail, RELAY_TAIL);
-    copy->outcome = MAX(copy->outcome, COPIED_THE_ENDS);
+    memmove(copy->tail.bytes, copy->tail.bytes + copy->tail.length - TEE_TAIL_BYTES,
+            TEE_TAIL_BYTES);
+    buffer_set_length(&copy->tail, TEE_TAIL_BYTES);
+    copy->outcome = MAX(copy->outcome, COPY_TRUNCATED);
 }
 
 /* The output may have been made non-blocking by someone who shares it. */
-static bool show(int target, const char *bytes, size_t length)
+static bool write_to_target(int target, const char *bytes, size_t length)
 {
     while (length) {
         ssize_t done = write(target, bytes, length);
@@ -74,18 +75,19 @@ static bool show(int target, const char *bytes, size_t length)
 }
 
 /* When a reader has gone, the job finds its own pipe broken, as it would have. */
-static bool sample_some(int *source, int target, struct copy *copy)
+static bool forward_chunk(int *source, int target, struct copy *copy)
 {
     char bytes[1 << 16];
     ssize_t length = read(*source, bytes, sizeof bytes);
     if (length > 0)
-        keep(copy, bytes, (size_t)length);
-    if (length > 0 ? !show(target, bytes, (size_t)length) : length == 0 || errno != EAGAIN)
+        add_to_copy(copy, bytes, (size_t)length);
+    if (length > 0 ? !write_to_target(target, bytes, (size_t)length)
+                   : length == 0 || errno != EAGAIN)
         file_close(source);
     return length > 0;
 }
 
-static _Noreturn void relay_main(int sources[2], int life, struct copy copy)
+static _Noreturn void tee_main(int sources[2], int exit_pipe, struct copy copy)
 {
     static const char gap[] = "\n[hwtop: some of the output is left out here]\n";
     sigset_t set;
@@ -99,67 +101,67 @@ static _Noreturn void relay_main(int sources[2], int life, struct copy copy)
     for (int i = 0; i < 2; i++)
         fcntl(sources[i], F_SETFL, O_NONBLOCK);
 
-    for (bool over = false; !over && (sources[0] >= 0 || sources[1] >= 0);) {
+    for (bool is_last_round = false; !is_last_round && (sources[0] >= 0 || sources[1] >= 0);) {
         struct pollfd fds[] = {{sources[0], POLLIN, 0},
                                {sources[1], POLLIN, 0},
-                               {life, POLLIN, 0},
+                               {exit_pipe, POLLIN, 0},
                                {resizes, POLLIN, 0}};
         struct signalfd_siginfo resize;
         poll(fds, COUNT_OF(fds), -1);
-        over = fds[2].revents;
+        is_last_round = fds[2].revents;
         bool resized = fds[3].revents && read(resizes, &resize, sizeof resize) > 0;
         for (int i = 0; i < 2; i++) {
             if (resized)
-                copy_size(STDOUT_FILENO + i, sources[i]);
-            while ((fds[i].revents || over) && sources[i] >= 0 &&
-                   sample_some(&sources[i], STDOUT_FILENO + i, &copy) && over)
+                copy_window_size(STDOUT_FILENO + i, sources[i]);
+            while ((fds[i].revents || is_last_round) && sources[i] >= 0 &&
+                   forward_chunk(&sources[i], STDOUT_FILENO + i, &copy) && is_last_round)
                 continue;
         }
     }
-    if (copy.outcome == COPIED_THE_ENDS)
+    if (copy.outcome == COPY_TRUNCATED)
         fd_write_all(copy.fd, gap, sizeof gap - 1);
     _exit(fd_write_all(copy.fd, copy.tail.bytes, copy.tail.length) < 0 ? COPY_FAILED
                                                                        : (int)copy.outcome);
 }
 
-int relay_start(struct relay *relay, int copy_fd)
+int output_tee_start(struct output_tee *tee, int copy_fd)
 {
     struct stat out, error;
-    int channels[2][2] = {{-1, -1}, {-1, -1}}, life[2];
+    int channels[2][2] = {{-1, -1}, {-1, -1}}, exit_pipe[2];
     /* Where both go to one place, one channel keeps their order. */
     bool shared = fstat(STDOUT_FILENO, &out) == 0 && fstat(STDERR_FILENO, &error) == 0 &&
                   out.st_dev == error.st_dev && out.st_ino == error.st_ino;
     int result = open_channel(STDOUT_FILENO, channels[0]);
     if (result == 0 && !shared)
         result = open_channel(STDERR_FILENO, channels[1]);
-    if (result < 0 || pipe2(life, O_CLOEXEC) < 0)
+    if (result < 0 || pipe2(exit_pipe, O_CLOEXEC) < 0)
         return result < 0 ? result : -errno;
-    *relay = (struct relay){fork(), {channels[0][1], channels[!shared][1]}, life[1]};
-    if (relay->pid == 0) {
-        relay_let_go(relay);
-        relay_main((int[]){channels[0][0], channels[1][0]}, life[0], (struct copy){copy_fd});
+    *tee = (struct output_tee){fork(), {channels[0][1], channels[!shared][1]}, exit_pipe[1]};
+    if (tee->pid == 0) {
+        output_tee_close_fds(tee);
+        tee_main((int[]){channels[0][0], channels[1][0]}, exit_pipe[0], (struct copy){copy_fd});
     }
-    result = relay->pid < 0 ? -errno : 0;
+    result = tee->pid < 0 ? -errno : 0;
     file_close(&channels[0][0]);
     file_close(&channels[1][0]);
-    close(life[0]);
+    close(exit_pipe[0]);
     return result;
 }
 
-void relay_let_go(struct relay *relay)
+void output_tee_close_fds(struct output_tee *tee)
 {
-    if (relay->outputs[1] != relay->outputs[0])
-        file_close(&relay->outputs[1]);
-    file_close(&relay->outputs[0]);
-    file_close(&relay->life);
-    relay->outputs[1] = -1;
+    if (tee->outputs[1] != tee->outputs[0])
+        file_close(&tee->outputs[1]);
+    file_close(&tee->outputs[0]);
+    file_close(&tee->exit_pipe);
+    tee->outputs[1] = -1;
 }
 
-enum relay_outcome relay_wait(struct relay *relay)
+enum tee_outcome output_tee_wait(struct output_tee *tee)
 {
     int status;
-    relay_let_go(relay);
-    return waitpid(relay->pid, &status, 0) > 0 && WIFEXITED(status)
-               ? (enum relay_outcome)WEXITSTATUS(status)
+    output_tee_close_fds(tee);
+    return waitpid(tee->pid, &status, 0) > 0 && WIFEXITED(status)
+               ? (enum tee_outcome)WEXITSTATUS(status)
                : COPY_FAILED;
 }

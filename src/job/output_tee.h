@@ -9,23 +9,23 @@
 #include "util/base.h"
 
 /* Of more than this, the copy has the start and the end. */
-#define RELAY_HEAD ((size_t)256 << 20)
-#define RELAY_TAIL ((size_t)4 << 20)
+#define TEE_HEAD_BYTES ((size_t)256 << 20)
+#define TEE_TAIL_BYTES ((size_t)4 << 20)
 
-struct relay {
+struct output_tee {
     pid_t pid;
     int outputs[2]; /* for the job: a pty in place of a terminal, and otherwise a pipe */
-    int life;       /* it ends once everybody has closed this */
+    int exit_pipe;  /* it ends once everybody has closed this */
 };
 
-enum relay_outcome {
-    COPIED,
-    COPIED_THE_ENDS,
+enum tee_outcome {
+    COPY_COMPLETE,
+    COPY_TRUNCATED,
     COPY_FAILED
 };
 
 /* Returns 0 or -errno. No thread may exist yet. */
-int relay_start(struct relay *relay, int copy_fd);
+int output_tee_start(struct output_tee *tee, int copy_fd);
 /* Once the keeper has its own. */
-void relay_let_go(struct relay *relay);
-enum relay_outcome relay_wait(struct relay *relay);
+void output_tee_close_fds(struct output_tee *tee);
+enum tee_outcome output_tee_wait(struct output_tee *tee);

@@ -13,25 +13,25 @@
 #include "util/clock.h"
 
 /* A command that ends later than this after a signal was not ended by it. */
-#define DYING_TAKES (30 * SECOND)
+#define SIGNAL_EXIT_WINDOW (30 * SECOND)
 
-struct keeper {
+struct subreaper {
     struct job_facts *facts;
     int socket;
     int last_signal; /* that asks to stop */
     int64_t last_signal_ns;
     bool reached_group;
-    int_vector told; /* the children that have had it */
+    int_vector signalled; /* the children that have had it */
 };
 
-void save_process_state(struct saved_process_state *inheritance)
+void save_process_state(struct saved_process_state *saved_state)
 {
-    sigprocmask(SIG_BLOCK, NULL, &inheritance->mask);
-    sigaction(SIGPIPE, NULL, &inheritance->broken_pipe);
-    sigaction(SIGXFSZ, NULL, &inheritance->file_too_large);
-    sigaction(SIGCHLD, NULL, &inheritance->child);
-    getrlimit(RLIMIT_NOFILE, &inheritance->files);
-    getrlimit(RLIMIT_CORE, &inheritance->core);
+    sigprocmask(SIG_BLOCK, NULL, &saved_state->mask);
+    sigaction(SIGPIPE, NULL, &saved_state->broken_pipe);
+    sigaction(SIGXFSZ, NULL, &saved_state->file_too_large);
+    sigaction(SIGCHLD, NULL, &saved_state->child);
+    getrlimit(RLIMIT_NOFILE, &saved_state->files);
+    getrlimit(RLIMIT_CORE, &saved_state->core);
 }
 
 void add_job_signals(sigset_t *set)
@@ -41,27 +41,28 @@ void add_job_signals(sigset_t *set)
         sigaddset(set, *signal);
 }
 
-static _Noreturn void become_command(const struct launch *launch, struct job_facts *facts)
+static _Noreturn void exec_command(const struct launch *launch, struct job_facts *facts)
 {
-    const struct saved_process_state *inheritance = &launch->inheritance;
+    const struct saved_process_state *saved_state = &launch->saved_state;
     for (int i = 0; i < 2; i++)
         if (launch->outputs[i] >= 0)
             dup2(launch->outputs[i], STDOUT_FILENO + i);
     vector_each(variable, &launch->variables)
         putenv(*variable);
-    setrlimit(RLIMIT_NOFILE, &inheritance->files);
-    setrlimit(RLIMIT_CORE, &inheritance->core);
-    sigaction(SIGPIPE, &inheritance->broken_pipe, NULL);
-    sigaction(SIGXFSZ, &inheritance->file_too_large, NULL);
-    sigaction(SIGCHLD, &inheritance->child, NULL);
-    sigprocmask(SIG_SETMASK, &inheritance->mask, NULL);
+    setrlimit(RLIMIT_NOFILE, &saved_state->files);
+    setrlimit(RLIMIT_CORE, &saved_state->core);
+    sigaction(SIGPIPE, &saved_state->broken_pipe, NULL);
+    sigaction(SIGXFSZ, &saved_state->file_too_large, NULL);
+    sigaction(SIGCHLD, &saved_state->child, NULL);
+    sigprocmask(SIG_SETMASK, &saved_state->mask, NULL);
     execvp(launch->argv[0], launch->argv);
     facts->start_error = errno;
     _exit(errno == ENOENT ? 127 : 126);
 }
 
 /* A byte on `*gate` lets the child become the command; closing it without one ends the child. */
-static pid_t hold_command(const struct launch *launch, struct job_facts *facts, int *gate)
+static pid_t fork_paused_command(const struct launch *launch, struct job_facts *facts,
+                                 int *resume_fd)
 {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) < 0)
@@ -69,20 +70,20 @@ static pid_t hold_command(const struct launch *launch, struct job_facts *facts, 
     pid_t pid = fork();
     close(ends[pid == 0]);
     if (pid == 0 && read(ends[0], &(char){0}, 1) == 1)
-        become_command(launch, facts);
+        exec_command(launch, facts);
     if (pid == 0)
         _exit(0);
-    *gate = ends[1];
+    *resume_fd = ends[1];
     return pid;
 }
 
-static void start_command(const struct launch *launch, struct job_facts *facts, pid_t held,
-                          int gate)
+static void start_command(const struct launch *launch, struct job_facts *facts, pid_t paused,
+                          int resume_fd)
 {
     facts->started_ns = monotonic_ns();
-    pid_t pid = held > 0 && write(gate, "", 1) == 1 ? held : fork();
+    pid_t pid = paused > 0 && write(resume_fd, "", 1) == 1 ? paused : fork();
     if (pid == 0)
-        become_command(launch, facts);
+        exec_command(launch, facts);
     facts->pid = MAX(pid, 0);
     if (pid < 0) {
         facts->start_error = errno;
@@ -110,101 +111,102 @@ static void list_children(int_vector *children)
 }
 
 /* Ctrl-C goes to the whole process group, and must not arrive twice. */
-static void tell_children(struct keeper *keeper, int signal)
+static void signal_children(struct subreaper *subreaper, int signal)
 {
     int_vector children = {0};
     list_children(&children);
     vector_each(child, &children) {
-        if (ints_contain(&keeper->told, *child))
+        if (ints_contain(&subreaper->signalled, *child))
             continue;
-        vector_push(&keeper->told, *child);
-        if (!keeper->reached_group || getpgid(*child) != getpgrp())
+        vector_push(&subreaper->signalled, *child);
+        if (!subreaper->reached_group || getpgid(*child) != getpgrp())
             kill(*child, signal);
     }
     vector_free(&children);
 }
 
-static void sample_on(struct keeper *keeper, int signal)
+static void forward_signal(struct subreaper *subreaper, int signal)
 {
-    sigset_t just_this;
-    sigemptyset(&just_this);
-    sigaddset(&just_this, signal);
-    keeper->reached_group = sigtimedwait(&just_this, NULL, &(struct timespec){0}) == signal;
-    if (signal == SIGINT && keeper->reached_group)
-        keeper->facts->group_was_interrupted = true;
-    keeper->told.count = 0;
-    keeper->last_signal = signal == SIGUSR1 || signal == SIGUSR2 ? 0 : signal;
-    keeper->last_signal_ns = monotonic_ns();
-    tell_children(keeper, signal);
+    sigset_t one_signal;
+    sigemptyset(&one_signal);
+    sigaddset(&one_signal, signal);
+    subreaper->reached_group = sigtimedwait(&one_signal, NULL, &(struct timespec){0}) == signal;
+    if (signal == SIGINT && subreaper->reached_group)
+        subreaper->facts->group_was_interrupted = true;
+    subreaper->signalled.count = 0;
+    subreaper->last_signal = signal == SIGUSR1 || signal == SIGUSR2 ? 0 : signal;
+    subreaper->last_signal_ns = monotonic_ns();
+    signal_children(subreaper, signal);
 }
 
 /* Only SIGTERM always means "stop": a program may take the others to reload or to cancel a step. */
-static bool was_ended_by_signal(const struct keeper *keeper)
+static bool was_ended_by_signal(const struct subreaper *subreaper)
 {
-    int signal = keeper->last_signal, status = keeper->facts->status;
-    return signal && status >= 0 && monotonic_ns() - keeper->last_signal_ns < DYING_TAKES &&
+    int signal = subreaper->last_signal, status = subreaper->facts->status;
+    return signal && status >= 0 &&
+           monotonic_ns() - subreaper->last_signal_ns < SIGNAL_EXIT_WINDOW &&
            (signal == SIGTERM || shell_status(status) == 128 + signal);
 }
 
 /* Returns whether any child is left. */
-static bool reap(struct keeper *keeper)
+static bool reap(struct subreaper *subreaper)
 {
     int status;
     pid_t pid;
     while ((pid = waitpid(-1, &status, WNOHANG | __WALL)) > 0)
-        if (pid == keeper->facts->pid && keeper->facts->status < 0)
-            keeper->facts->status = status;
-    if (pid == 0 && was_ended_by_signal(keeper))
-        tell_children(keeper, keeper->last_signal);
+        if (pid == subreaper->facts->pid && subreaper->facts->status < 0)
+            subreaper->facts->status = status;
+    if (pid == 0 && was_ended_by_signal(subreaper))
+        signal_children(subreaper, subreaper->last_signal);
     return pid == 0;
 }
 
 /* -1 when hwtop has gone. */
-static int read_order(int socket)
+static int read_message(int socket)
 {
-    unsigned char order;
-    return read(socket, &order, 1) == 1 ? order : -1;
+    unsigned char message;
+    return read(socket, &message, 1) == 1 ? message : -1;
 }
 
 void subreaper_main(const struct launch *launch, struct job_facts *facts, int socket, int exec_fd)
 {
-    struct keeper keeper = {facts, socket};
+    struct subreaper subreaper = {facts, socket};
     sigset_t set;
     sigemptyset(&set);
     sigaddset(&set, SIGCHLD);
-    int deaths = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
+    int child_signal_fd = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
     add_job_signals(&set);
     sigprocmask(SIG_BLOCK, &set, NULL);
     prctl(PR_SET_NAME, SUBREAPER_NAME);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
 
-    int gate = -1;
-    pid_t held = launch->is_held ? hold_command(launch, facts, &gate) : -1;
-    int order = read_order(socket);
-    if (order < 0)
+    int resume_fd = -1;
+    pid_t paused = launch->forks_early ? fork_paused_command(launch, facts, &resume_fd) : -1;
+    int message = read_message(socket);
+    if (message < 0)
         _exit(0);
-    if (order == START_THE_COMMAND)
-        start_command(launch, facts, held, gate);
+    if (message == START_THE_COMMAND)
+        start_command(launch, facts, paused, resume_fd);
     else
-        facts->status = W_EXITCODE(0, order);
-    file_close(&gate);
+        facts->status = W_EXITCODE(0, message);
+    file_close(&resume_fd);
     close(exec_fd);
-    while (reap(&keeper)) {
-        struct pollfd fds[] = {{deaths, POLLIN, 0}, {keeper.socket, POLLIN, 0}};
-        struct signalfd_siginfo death;
-        poll(fds, COUNT_OF(fds), deaths < 0 ? 100 : -1);
-        while (read(deaths, &death, sizeof death) > 0)
+    while (reap(&subreaper)) {
+        struct pollfd fds[] = {{child_signal_fd, POLLIN, 0}, {subreaper.socket, POLLIN, 0}};
+        struct signalfd_siginfo info;
+        poll(fds, COUNT_OF(fds), child_signal_fd < 0 ? 100 : -1);
+        while (read(child_signal_fd, &info, sizeof info) > 0)
             continue;
-        if (fds[1].revents && (order = read_order(socket)) > 0)
-            sample_on(&keeper, order);
-        else if (order < 0)
-            keeper.socket = -1;
+        if (fds[1].revents && (message = read_message(socket)) > 0)
+            forward_signal(&subreaper, message);
+        else if (message < 0)
+            subreaper.socket = -1;
     }
     getrusage(RUSAGE_CHILDREN, &facts->usage);
     facts->all_ended = true;
     facts->over_ns = monotonic_ns();
     shutdown(socket, SHUT_WR);
-    while (read_order(socket) >= 0) /* the last sample reads what we have reaped */
+    while (read_message(socket) >= 0) /* the last sample reads what we have reaped */
         continue;
     _exit(0);
 }

@@ -16,14 +16,15 @@ struct saved_process_state {
     struct rlimit files, core;
 };
 
-void save_process_state(struct saved_process_state *inheritance);
+void save_process_state(struct saved_process_state *saved_state);
 
 struct launch {
     char **argv;
-    struct saved_process_state inheritance;
+    struct saved_process_state saved_state;
     string_vector variables; /* to add to its environment, as NAME=VALUE */
     int outputs[2];          /* in place of its standard output and error, or -1 */
-    bool is_held; /* its process is made at once, and waits: probes can be tied only to a process */
+    bool forks_early;        /* its process is made at once, and waits: probes can be tied only to a
+                                process */
 };
 
 /* On the socket to the keeper, each byte is a signal to pass on, or this. */

@@ -16,7 +16,7 @@ struct recorder {
     char *path;
     struct rotation rotation;
     struct filter filter;
-    int news_fd;
+    int event_fd;
     pthread_t writer;
     bool has_writer;
 
@@ -79,7 +79,7 @@ static void *syncer_main(void *argument)
     return NULL;
 }
 
-static void sample_on_notices(struct recorder *recorder, struct log_file *file)
+static void move_notices(struct recorder *recorder, struct log_file *file)
 {
     if (!file->notices.count)
         return;
@@ -88,7 +88,7 @@ static void sample_on_notices(struct recorder *recorder, struct log_file *file)
         vector_push(&recorder->notices, *notice);
     pthread_mutex_unlock(&recorder->lock);
     file->notices.count = 0;
-    eventfd_write(recorder->news_fd, 1);
+    eventfd_write(recorder->event_fd, 1);
 }
 
 /* The next sample, or NULL when there will be no more. */
@@ -123,12 +123,12 @@ static bool write_all(struct recorder *recorder, struct log_file *file, struct b
     pthread_mutex_lock(&recorder->lock);
     recorder->status.open = true;
     pthread_mutex_unlock(&recorder->lock);
-    eventfd_write(recorder->news_fd, 1);
+    eventfd_write(recorder->event_fd, 1);
 
     for (struct snapshot *snapshot; (snapshot = next_sample(recorder, file));) {
         bool written = log_file_add(file, snapshot, problem);
         snapshot_unref(snapshot);
-        sample_on_notices(recorder, file);
+        move_notices(recorder, file);
         if (!written)
             return false;
     }
@@ -145,7 +145,7 @@ static void *writer_main(void *argument)
     struct buffer problem = {0};
     pthread_t syncer;
     int error = pthread_create(&syncer, NULL, syncer_main, recorder);
-    bool fine =
+    bool succeeded =
         !error &&
         log_file_open(&file, recorder->path, recorder->rotation, &recorder->filter, &problem) &&
         write_all(recorder, &file, &problem);
@@ -153,7 +153,7 @@ static void *writer_main(void *argument)
     pthread_mutex_lock(&recorder->lock);
     if (error)
         fail_with(recorder, strerror(error));
-    else if (!fine)
+    else if (!succeeded)
         fail(recorder, problem.bytes);
     recorder->closing = true;
     pthread_cond_signal(&recorder->written);
@@ -161,7 +161,7 @@ static void *writer_main(void *argument)
     pthread_mutex_unlock(&recorder->lock);
     uint64_t size = error ? 0 : file.size;
     if (!error) {
-        sample_on_notices(recorder, &file);
+        move_notices(recorder, &file);
         pthread_join(syncer, NULL);
         file_close(&recorder->unsynced_fd);
         log_file_close(&file);
@@ -173,7 +173,7 @@ static void *writer_main(void *argument)
     recorder->status.ended = true;
     pthread_cond_broadcast(&recorder->done);
     pthread_mutex_unlock(&recorder->lock);
-    eventfd_write(recorder->news_fd, 1);
+    eventfd_write(recorder->event_fd, 1);
     return NULL;
 }
 
@@ -183,14 +183,14 @@ struct recorder *recorder_start(const char *path, struct rotation rotation,
     struct recorder *recorder = xcalloc(1, sizeof *recorder);
     *recorder = (struct recorder){xstrdup(path),
                                   rotation,
-                                  .news_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
+                                  .event_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
                                   .lock = PTHREAD_MUTEX_INITIALIZER,
                                   .work = PTHREAD_COND_INITIALIZER,
                                   .written = PTHREAD_COND_INITIALIZER,
                                   .done = PTHREAD_COND_INITIALIZER,
                                   .unsynced_fd = -1};
     filter_copy(&recorder->filter, filter);
-    int error = recorder->news_fd < 0
+    int error = recorder->event_fd < 0
                     ? errno
                     : pthread_create(&recorder->writer, NULL, writer_main, recorder);
     recorder->has_writer = !error;
@@ -203,12 +203,12 @@ struct recorder *recorder_start(const char *path, struct rotation rotation,
 
 int recorder_fd(const struct recorder *recorder)
 {
-    return recorder ? recorder->news_fd : -1;
+    return recorder ? recorder->event_fd : -1;
 }
 
 struct recorder_status recorder_take_status(struct recorder *recorder, string_vector *notices)
 {
-    eventfd_read(recorder->news_fd, &(eventfd_t){0});
+    eventfd_read(recorder->event_fd, &(eventfd_t){0});
     pthread_mutex_lock(&recorder->lock);
     struct recorder_status status = recorder->status;
     vector_each(notice, &recorder->notices)
@@ -274,7 +274,7 @@ void recorder_free(struct recorder *recorder)
     vector_free(&recorder->queue);
     buffer_free(&recorder->segments);
     filter_free(&recorder->filter);
-    file_close(&recorder->news_fd);
+    file_close(&recorder->event_fd);
     strings_free(&recorder->notices);
     free(recorder->failure);
     free(recorder->path);

@@ -81,7 +81,7 @@ bool summarises_traces(const struct app *app)
 {
     const struct options *options = &app->options;
     return app->collect.traces.count && options->print.format == FORMAT_NONE &&
-           (options->command || options->report || options->bundling.archive);
+           (options->command || options->report || options->bundle.archive);
 }
 
 void watch_traces(struct app *app)

@@ -10,17 +10,17 @@
 #include "source/backend_set.h"
 
 #define FIRST_RATES_AFTER (120 * MILLISECOND)
-#define SPARE_IN_A_HURRY (25 * MILLISECOND)
-#define SPARE_ON_SCREEN (300 * MILLISECOND)
-#define SPARE_UNLIMITED (3600 * SECOND)
-#define MOST_WAITING 64 /* when a terminal stops taking output, the oldest are dropped */
+#define STARTUP_BUDGET (25 * MILLISECOND)
+#define INTERACTIVE_BUDGET (300 * MILLISECOND)
+#define UNLIMITED_BUDGET (3600 * SECOND)
+#define MAX_PUBLISHED 64 /* when a terminal stops taking output, the oldest are dropped */
 #define STOP_TIMEOUT (500 * MILLISECOND)
 
 static const struct sched_param lowest_real_time = {1};
 
 struct sampler {
     pthread_t thread;
-    enum sampler_mode pace;
+    enum sampler_mode mode;
     bool real_time;
     struct job *job;
     int ready_fd, wake_fd, timer_fd;
@@ -29,11 +29,11 @@ struct sampler {
     struct request asked;
     VECTOR(struct snapshot *) published;
     struct recorder *recorder;
-    bool stopping, in_a_hurry;
-    bool held_up; /* a sample is due, and waits for the last to be taken */
+    bool stopping, wants_sample_now;
+    bool waits_for_reader; /* a sample is due, and waits for the last to be taken */
 
     struct slot_set recorded_slots;
-    struct backend_set *sources; /* the thread's own from here on */
+    struct backend_set *backend_set; /* the thread's own from here on */
     struct rule_engine *rules;
     struct request request;
     struct snapshot *latest;
@@ -52,7 +52,7 @@ static void publish(struct sampler *sampler, bool is_new)
 {
     pthread_mutex_lock(&sampler->lock);
     struct snapshot *untaken =
-        sampler->published.count == MOST_WAITING ? take_oldest(sampler) : NULL;
+        sampler->published.count == MAX_PUBLISHED ? take_oldest(sampler) : NULL;
     vector_push(&sampler->published, snapshot_ref(sampler->latest));
     if (is_new && sampler->recorder)
         recorder_add(sampler->recorder, sampler->latest);
@@ -69,34 +69,34 @@ static void replace_latest(struct sampler *sampler, struct snapshot *snapshot)
 
 static void take_sample(struct sampler *sampler, int64_t budget_ns)
 {
-    replace_latest(sampler, backend_set_sample(sampler->sources, sampler->latest, &sampler->request,
-                                               budget_ns));
+    replace_latest(sampler, backend_set_sample(sampler->backend_set, sampler->latest,
+                                               &sampler->request, budget_ns));
     rules_evaluate(sampler->rules, sampler->latest);
 }
 
-static void begin(struct sampler *sampler)
+static void take_first_sample(struct sampler *sampler)
 {
     int64_t interval = sampler->request.interval_ns;
-    if (sampler->pace == SAMPLER_INTERACTIVE) {
-        take_sample(sampler, SPARE_IN_A_HURRY);
+    if (sampler->mode == SAMPLER_INTERACTIVE) {
+        take_sample(sampler, STARTUP_BUDGET);
         publish(sampler, false);
         sampler->due_ns = monotonic_ns() + MIN(interval, FIRST_RATES_AFTER);
         return;
     }
     /* The first pass is slow, so its readings are spread out in time; a quick one is the base. */
-    take_sample(sampler, SPARE_UNLIMITED);
-    take_sample(sampler, SPARE_UNLIMITED);
+    take_sample(sampler, UNLIMITED_BUDGET);
+    take_sample(sampler, UNLIMITED_BUDGET);
     sampler->due_ns = sampler->latest->time_ns + interval;
     job_start(sampler->job);
 }
 
-static void tick(struct sampler *sampler)
+static void take_due_sample(struct sampler *sampler)
 {
     int64_t interval = sampler->request.interval_ns;
-    if (sampler->pace == SAMPLER_INTERACTIVE)
-        take_sample(sampler, sampler->latest->sequence ? SPARE_ON_SCREEN : SPARE_IN_A_HURRY);
+    if (sampler->mode == SAMPLER_INTERACTIVE)
+        take_sample(sampler, sampler->latest->sequence ? INTERACTIVE_BUDGET : STARTUP_BUDGET);
     else
-        take_sample(sampler, SPARE_UNLIMITED);
+        take_sample(sampler, UNLIMITED_BUDGET);
     publish(sampler, true);
 
     /* Keep to the beat, but never catch up on lost ticks with short intervals. */
@@ -105,40 +105,40 @@ static void tick(struct sampler *sampler)
         sampler->due_ns = sampler->latest->time_ns + interval;
 }
 
-static void follow_request(struct sampler *sampler)
+static void apply_request(struct sampler *sampler)
 {
     request_copy(&sampler->request, &sampler->asked);
     if (sampler->recorder)
         slots_add_all(&sampler->request.slots, sampler->recorded_slots);
 }
 
-struct news {
+struct wake_reasons {
     bool stop, more_detail, is_due, reader_is_behind;
 };
 
-static struct news read_news(struct sampler *sampler)
+static struct wake_reasons read_wake_reasons(struct sampler *sampler)
 {
     pthread_mutex_lock(&sampler->lock);
-    struct news news = {
+    struct wake_reasons reasons = {
         .stop = sampler->stopping,
         .more_detail = request_asks_more(&sampler->asked, &sampler->request),
     };
     if (sampler->asked.interval_ns != sampler->request.interval_ns)
         sampler->due_ns = sampler->latest->time_ns + sampler->asked.interval_ns;
-    if (sampler->in_a_hurry)
+    if (sampler->wants_sample_now)
         sampler->due_ns = sampler->latest->time_ns + SHORTEST_INTERVAL;
-    news.is_due = monotonic_ns() >= sampler->due_ns;
-    news.reader_is_behind = sampler->held_up =
-        news.is_due && sampler->pace == SAMPLER_BATCH && sampler->published.count;
-    follow_request(sampler);
+    reasons.is_due = monotonic_ns() >= sampler->due_ns;
+    reasons.reader_is_behind = sampler->waits_for_reader =
+        reasons.is_due && sampler->mode == SAMPLER_BATCH && sampler->published.count;
+    apply_request(sampler);
     pthread_mutex_unlock(&sampler->lock);
-    return news;
+    return reasons;
 }
 
-static void wait_for_news(const struct sampler *sampler, bool or_due_time)
+static void wait_for_wake(const struct sampler *sampler, bool or_due_time)
 {
-    int64_t halfway_ns = backend_set_mid_interval_ns(sampler->sources);
-    int64_t wake_ns = halfway_ns ? MIN(halfway_ns, sampler->due_ns) : sampler->due_ns;
+    int64_t mid_interval_ns = backend_set_mid_interval_ns(sampler->backend_set);
+    int64_t wake_ns = mid_interval_ns ? MIN(mid_interval_ns, sampler->due_ns) : sampler->due_ns;
     struct itimerspec alarm = {.it_value = to_timespec(wake_ns)};
     struct pollfd fds[] = {{sampler->wake_fd, POLLIN, 0}, {sampler->timer_fd, POLLIN, 0}};
     timerfd_settime(sampler->timer_fd, TFD_TIMER_ABSTIME, &alarm, NULL);
@@ -151,19 +151,19 @@ static void *sampler_main(void *argument)
     struct sampler *sampler = argument;
     if (sampler->real_time) /* helpers and vendors' libraries must not inherit that */
         sched_setscheduler(0, SCHED_FIFO | SCHED_RESET_ON_FORK, &lowest_real_time);
-    begin(sampler);
-    for (struct news news; !(news = read_news(sampler)).stop;) {
-        int64_t halfway_ns = backend_set_mid_interval_ns(sampler->sources);
-        if (news.is_due && !news.reader_is_behind) {
-            tick(sampler);
-        } else if (news.more_detail) {
-            replace_latest(sampler, backend_set_add_detail(sampler->sources, sampler->latest,
+    take_first_sample(sampler);
+    for (struct wake_reasons reasons; !(reasons = read_wake_reasons(sampler)).stop;) {
+        int64_t mid_interval_ns = backend_set_mid_interval_ns(sampler->backend_set);
+        if (reasons.is_due && !reasons.reader_is_behind) {
+            take_due_sample(sampler);
+        } else if (reasons.more_detail) {
+            replace_latest(sampler, backend_set_add_detail(sampler->backend_set, sampler->latest,
                                                            &sampler->request));
             publish(sampler, false);
-        } else if (halfway_ns && monotonic_ns() >= halfway_ns) {
-            backend_set_mid_interval(sampler->sources);
+        } else if (mid_interval_ns && monotonic_ns() >= mid_interval_ns) {
+            backend_set_mid_interval(sampler->backend_set);
         } else {
-            wait_for_news(sampler, !news.reader_is_behind);
+            wait_for_wake(sampler, !reasons.reader_is_behind);
         }
     }
     return NULL;
@@ -171,7 +171,7 @@ static void *sampler_main(void *argument)
 
 static void sampler_free(struct sampler *sampler)
 {
-    backend_set_free(sampler->sources);
+    backend_set_free(sampler->backend_set);
     rule_engine_free(sampler->rules);
     vector_each(snapshot, &sampler->published)
         snapshot_unref(*snapshot);
@@ -202,19 +202,19 @@ static int start_thread(struct sampler *sampler)
 
 struct sampler *sampler_start(const struct sysroot *root, const struct schema *schema,
                               const struct collect_config *collect, const struct request *request,
-                              enum sampler_mode pace, struct recorder *recorder, struct job *job)
+                              enum sampler_mode mode, struct recorder *recorder, struct job *job)
 {
     struct sampler *sampler = xcalloc(1, sizeof *sampler);
     sampler->real_time = collect->real_time;
     sampler->job = job;
-    sampler->pace = pace;
-    sampler->sources = backend_set_new(root, schema, collect);
+    sampler->mode = mode;
+    sampler->backend_set = backend_set_new(root, schema, collect);
     sampler->rules = rule_engine_new(collect->thresholds);
     pthread_mutex_init(&sampler->lock, NULL);
     request_copy(&sampler->asked, request);
     sampler->recorder = recorder;
     sampler->recorded_slots = recorded_slots(schema);
-    follow_request(sampler);
+    apply_request(sampler);
     sampler->ready_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     sampler->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     sampler->timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
@@ -256,9 +256,9 @@ struct snapshot *sampler_take(struct sampler *sampler)
     eventfd_read(sampler->ready_fd, &(eventfd_t){0});
     pthread_mutex_lock(&sampler->lock);
     struct snapshot *snapshot = take_oldest(sampler);
-    bool held_up = sampler->held_up;
+    bool waits_for_reader = sampler->waits_for_reader;
     pthread_mutex_unlock(&sampler->lock);
-    if (held_up)
+    if (waits_for_reader)
         eventfd_write(sampler->wake_fd, 1);
     return snapshot;
 }
@@ -277,7 +277,7 @@ void sampler_request(struct sampler *sampler, const struct request *request)
 void sampler_sample_now(struct sampler *sampler)
 {
     pthread_mutex_lock(&sampler->lock);
-    sampler->in_a_hurry = true;
+    sampler->wants_sample_now = true;
     pthread_mutex_unlock(&sampler->lock);
     eventfd_write(sampler->wake_fd, 1);
 }

@@ -19,7 +19,7 @@ struct sampler;
  */
 struct sampler *sampler_start(const struct sysroot *root, const struct schema *schema,
                               const struct collect_config *collect, const struct request *request,
-                              enum sampler_mode pace, struct recorder *recorder, struct job *job);
+                              enum sampler_mode mode, struct recorder *recorder, struct job *job);
 /* False if the thread is stuck in the kernel; the root and schema must then be left to it. */
 bool sampler_stop(struct sampler *sampler);
 

@@ -104,5 +104,5 @@ int run_doctor(struct app *app)
     }
     vector_free(&checks.all);
     snapshot_unref(snapshot);
-    return print_answer(&out);
+    return print_and_free(&out);
 }

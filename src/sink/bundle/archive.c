@@ -24,7 +24,7 @@ static struct {
     EACH_CALL(DECLARE)
 } tar;
 
-bool load_packer(struct buffer *problem)
+bool archive_load_library(struct buffer *problem)
 {
     static const struct dynlib_symbol symbols[] = {EACH_CALL(SYMBOL)};
     return dynlib_load(LIBRARY, symbols, COUNT_OF(symbols), problem);
@@ -76,7 +76,7 @@ static bool pack_one(void *context, const char *whole, const char *relative,
     return packed;
 }
 
-const char *pack_folder(const char *folder, const char *top, int fd)
+const char *archive_write_folder(const char *folder, const char *top, int fd)
 {
     struct archive *archive = tar.write_new_of();
     failure[0] = '\0';

@@ -15,13 +15,13 @@ void prepare_ascend(struct bundle *bundle)
         return;
     /* Graphs and operators go to extra-info/ below this. */
     vector_push(&bundle->launch->variables, xformat("NPU_COLLECT_PATH=%s", bundle->folder));
-    offer_variable(bundle, "DUMP_GE_GRAPH", "2");
-    offer_variable(bundle, "DUMP_GRAPH_LEVEL", "2");
-    offer_variable(bundle, "ASCEND_PROCESS_LOG_PATH", inside(bundle, CANN_LOGS).text);
+    set_default_variable(bundle, "DUMP_GE_GRAPH", "2");
+    set_default_variable(bundle, "DUMP_GRAPH_LEVEL", "2");
+    set_default_variable(bundle, "ASCEND_PROCESS_LOG_PATH", bundle_path(bundle, CANN_LOGS).text);
 }
 
 /* "plog-PID_TIME.log", or "device-PID_TIME.log" */
-static bool is_the_jobs(const struct bundle *bundle, const char *name)
+static bool is_log_of_job(const struct bundle *bundle, const char *name)
 {
     const char *at = strchr(name, '-');
     uint64_t pid;
@@ -34,13 +34,13 @@ static void collect_install_logs(struct bundle *bundle)
     const char *home = getenv("HOME");
     char path[PATH_MAX];
     FORMAT(path, "%s/var/log/ascend_seclog", geteuid() && home ? home : bundle->app->root.prefix);
-    collect(bundle, path, "log/host/install", NULL);
+    bundle_collect(bundle, path, "log/host/install", NULL);
     FORMAT(path, "%s/etc/ascend_install.info", bundle->app->root.prefix);
-    collect(bundle, path, "log/host/install/ascend_install.info", NULL);
+    bundle_collect(bundle, path, "log/host/install/ascend_install.info", NULL);
 }
 
 /* It exports into a folder named by the time. Whatever else that has stays there. */
-static void sort_export(void *context, const char *name, unsigned char type)
+static void move_exported_logs(void *context, const char *name, unsigned char type)
 {
     static const char *const places[][2] = {{"hisi_logs", "extra-info/bbox"},
                                             {"stackcore", "extra-info/stackcore/device"},
@@ -48,8 +48,8 @@ static void sort_export(void *context, const char *name, unsigned char type)
                                             {"slog", "log/device/system"}};
     const struct bundle *bundle = context;
     array_each(place, places) {
-        struct path from = inside(bundle, EXPORTED "/%s/%s", name, (*place)[0]);
-        struct path to = inside(bundle, "%s", (*place)[1]);
+        struct path from = bundle_path(bundle, EXPORTED "/%s/%s", name, (*place)[0]);
+        struct path to = bundle_path(bundle, "%s", (*place)[1]);
         if (!file_exists(AT_FDCWD, from.text))
             continue;
         make_parents(to.text, 0700);
@@ -60,23 +60,23 @@ static void sort_export(void *context, const char *name, unsigned char type)
 static void collect_device_logs(struct bundle *bundle)
 {
     static const char what[] = "Ascend device logs and black box";
-    struct path tool, folder = inside(bundle, EXPORTED);
+    struct path tool, folder = bundle_path(bundle, EXPORTED);
     if (!find_program("msnpureport", "/usr/local/Ascend/driver/tools", &tool))
-        note(bundle, "skipped", what, "absent: msnpureport is not installed");
-    else if (run_helper(bundle, "msnpureport", (const char *[]){tool.text, "-f", NULL}, folder.text,
-                        EXPORTED "/msnpureport.log"))
-        directory_visit(AT_FDCWD, folder.text, sort_export, bundle);
+        manifest_note(bundle, "skipped", what, "absent: msnpureport is not installed");
+    else if (subprocess_run(bundle, "msnpureport", (const char *[]){tool.text, "-f", NULL},
+                            folder.text, EXPORTED "/msnpureport.log"))
+        directory_visit(AT_FDCWD, folder.text, move_exported_logs, bundle);
     else if (geteuid() != 0)
-        note(bundle, "skipped", what, "not root");
+        manifest_note(bundle, "skipped", what, "not root");
 }
 
 void collect_ascend(struct bundle *bundle)
 {
     const char *own_logs = getenv("ASCEND_PROCESS_LOG_PATH");
     if (own_logs && *own_logs)
-        collect(bundle, own_logs, CANN_LOGS, is_the_jobs);
-    if (!file_exists(AT_FDCWD, inside(bundle, CANN_LOGS).text))
-        note(bundle, "skipped", "Ascend CANN logs", "absent: this run wrote none");
+        bundle_collect(bundle, own_logs, CANN_LOGS, is_log_of_job);
+    if (!file_exists(AT_FDCWD, bundle_path(bundle, CANN_LOGS).text))
+        manifest_note(bundle, "skipped", "Ascend CANN logs", "absent: this run wrote none");
     collect_install_logs(bundle);
     collect_device_logs(bundle);
 }

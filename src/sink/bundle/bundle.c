@@ -11,12 +11,12 @@
 #define SUFFIX ".tar.gz"
 #define SCREEN "log/host/screen.txt"
 #define RECORDING OWN_FOLDER "/recording.hwtop"
-#define MOST_PIDS 262144
-#define MOST_DIRECTORIES 64
+#define MAX_PIDS 262144
+#define MAX_DIRECTORIES 64
 
 static void bundle_free(struct bundle *bundle)
 {
-    stop_all_helpers(bundle);
+    subprocess_kill_all(bundle);
     vector_each(script, &bundle->scripts)
         free(script->path);
     vector_free(&bundle->scripts);
@@ -36,19 +36,20 @@ static int make_folder(struct bundle *bundle, const char *archive)
     struct stat status;
     const char *name = path_leaf(archive);
     struct buffer problem = {0};
-    char draft[PATH_MAX];
+    char temporary[PATH_MAX];
     if (!ends_with(name, SUFFIX) || equals(name, SUFFIX))
         return print_error(EXIT_USAGE, "--bundle: '%s' is not a name that ends in " SUFFIX,
                            archive);
-    if (!load_packer(&problem)) {
+    if (!archive_load_library(&problem)) {
         print_error(EXIT_FAILURE, "--bundle needs libarchive: %s", problem.bytes);
         buffer_free(&problem);
         return EXIT_FAILURE;
     }
     if (lstat(archive, &status) == 0)
         return print_error(EXIT_FAILURE, "--bundle: %s exists, and is not overwritten", archive);
-    if (!mkdtemp(FORMAT(draft, "%.*s.XXXXXX", (int)(strlen(archive) - strlen(SUFFIX)), archive)) ||
-        !(bundle->folder = realpath(draft, NULL)))
+    if (!mkdtemp(
+            FORMAT(temporary, "%.*s.XXXXXX", (int)(strlen(archive) - strlen(SUFFIX)), archive)) ||
+        !(bundle->folder = realpath(temporary, NULL)))
         return print_error(EXIT_FAILURE, "--bundle: cannot write %s: %s", archive, strerror(errno));
     bundle->top = xformat("%.*s", (int)(strlen(name) - strlen(SUFFIX)), name);
     return 0;
@@ -57,7 +58,7 @@ static int make_folder(struct bundle *bundle, const char *archive)
 static void remember_directory(struct bundle *bundle, const char *link)
 {
     char path[PATH_MAX];
-    if (bundle->directories.count == MOST_DIRECTORIES ||
+    if (bundle->directories.count == MAX_DIRECTORIES ||
         link_read(AT_FDCWD, link, path, sizeof path) <= 0)
         return;
     vector_each(known, &bundle->directories)
@@ -71,16 +72,16 @@ static void prepare_command(struct bundle *bundle)
     struct buffer line = {quote_command(bundle->launch->argv)};
     line.capacity = (line.length = strlen(line.bytes)) + 1;
     buffer_add_char(&line, '\n');
-    put_inside(bundle, "log/host/user_cmd", &line);
+    bundle_write_file(bundle, "log/host/user_cmd", &line);
     buffer_free(&line);
     remember_directory(bundle, "/proc/self/cwd");
 
-    int copy = create_inside(bundle, SCREEN);
-    int result = copy < 0 ? 0 : relay_start(&bundle->relay, copy);
+    int copy = bundle_create_file(bundle, SCREEN);
+    int result = copy < 0 ? 0 : output_tee_start(&bundle->tee, copy);
     if (result < 0)
-        note(bundle, "failed", SCREEN, "cannot relay the output: %s", strerror(-result));
+        manifest_note(bundle, "failed", SCREEN, "cannot relay the output: %s", strerror(-result));
     else if (copy >= 0)
-        memcpy(bundle->launch->outputs, bundle->relay.outputs, sizeof bundle->relay.outputs);
+        memcpy(bundle->launch->outputs, bundle->tee.outputs, sizeof bundle->tee.outputs);
     file_close(&copy);
 }
 
@@ -88,20 +89,20 @@ struct bundle *bundle_start(struct app *app, struct launch *launch, int *status)
 {
     struct bundle *bundle = xcalloc(1, sizeof *bundle);
     *bundle = (struct bundle){app, .launch = launch, .kernel_log = -1, .kernel_copy = -1,
-                              .relay = {.outputs = {-1, -1}, .life = -1}};
+                              .tee = {.outputs = {-1, -1}, .exit_pipe = -1}};
     *status = choose_modules(bundle);
     if (!*status)
-        *status = make_folder(bundle, app->options.bundling.archive);
+        *status = make_folder(bundle, app->options.bundle.archive);
     if (*status) {
         bundle_free(bundle);
         return NULL;
     }
-    describe_machine(bundle);
+    save_machine_state(bundle);
     run_modules_before(bundle);
     if (launch)
         prepare_command(bundle);
     else
-        note(bundle, "skipped", SCREEN, "absent: no command was run");
+        manifest_note(bundle, "skipped", SCREEN, "absent: no command was run");
     bundle->began_ns = clock_ns(CLOCK_REALTIME);
     return bundle;
 }
@@ -109,7 +110,7 @@ struct bundle *bundle_start(struct app *app, struct launch *launch, int *status)
 static void remember_pid(struct bundle *bundle, int pid)
 {
     size_t at = vector_lower_bound(&bundle->pids, &pid, compare_ints);
-    if (bundle->pids.count < MOST_PIDS &&
+    if (bundle->pids.count < MAX_PIDS &&
         (at == bundle->pids.count || bundle->pids.items[at] != pid))
         vector_insert(&bundle->pids, at, pid);
 }
@@ -119,23 +120,24 @@ static void follow_job(struct bundle *bundle, const struct snapshot *snapshot)
 {
     struct view members = {0};
     int_vector active = {0};
-    bool looks = snapshot->time_ns - bundle->looked_ns >= SECOND / 11;
+    bool reads_directories = snapshot->time_ns - bundle->directories_read_ns >= SECOND / 11;
     char link[32];
     view_build(
         &members, snapshot,
         &(struct query){schema_relation(snapshot->schema, "processes"), &bundle->app->filter});
     vector_each(member, &members.records) {
         remember_pid(bundle, (int)member->now->key.id);
-        if (!looks || member->now == member->before)
+        if (!reads_directories || member->now == member->before)
             continue;
         remember_directory(bundle, FORMAT(link, "/proc/%d/cwd", (int)member->now->key.id));
         vector_push(&active, (int)member->now->key.id);
     }
-    spare_files(bundle, &active);
+    protect_existing_cores(bundle, &active);
     vector_free(&active);
     remember_pid(bundle, bundle->app->filter.ancestor);
     remember_pid(bundle, job_facts(bundle->app->job)->pid);
-    bundle->looked_ns = looks ? snapshot->time_ns : bundle->looked_ns;
+    bundle->directories_read_ns =
+        reads_directories ? snapshot->time_ns : bundle->directories_read_ns;
     view_free(&members);
 }
 
@@ -153,21 +155,22 @@ static void take_sample(void *state, struct snapshot *snapshot)
 static void finish_own_files(struct bundle *bundle)
 {
     const struct job_facts *job = job_facts(bundle->app->job);
-    enum relay_outcome screen = bundle->relay.pid > 0 && (!job || job->all_ended || !job->pid)
-                                    ? relay_wait(&bundle->relay)
-                                    : COPIED;
-    if (screen == COPIED_THE_ENDS)
-        note(bundle, "noted", SCREEN, "too large: it has the first 256M and the last 4M or more");
+    enum tee_outcome screen = bundle->tee.pid > 0 && (!job || job->all_ended || !job->pid)
+                                  ? output_tee_wait(&bundle->tee)
+                                  : COPY_COMPLETE;
+    if (screen == COPY_TRUNCATED)
+        manifest_note(bundle, "noted", SCREEN,
+                      "too large: it has the first 256M and the last 4M or more");
     else if (screen == COPY_FAILED)
-        note(bundle, "failed", SCREEN, "some of it could not be written");
+        manifest_note(bundle, "failed", SCREEN, "some of it could not be written");
     copy_kernel_messages(bundle);
     if (app_end_recorder(bundle->app, &bundle->recorder))
-        note(bundle, "failed", RECORDING, "some of it could not be written");
-    struct buffer in_short = {0};
-    if (!bundle->reporter || reporter_finish(bundle->reporter, &in_short, false))
-        note(bundle, "failed", OWN_FOLDER "/report", "some of it could not be written");
-    put_inside(bundle, OWN_FOLDER "/summary.txt", &in_short);
-    buffer_free(&in_short);
+        manifest_note(bundle, "failed", RECORDING, "some of it could not be written");
+    struct buffer summary_text = {0};
+    if (!bundle->reporter || reporter_finish(bundle->reporter, &summary_text, false))
+        manifest_note(bundle, "failed", OWN_FOLDER "/report", "some of it could not be written");
+    bundle_write_file(bundle, OWN_FOLDER "/summary.txt", &summary_text);
+    buffer_free(&summary_text);
 }
 
 static bool list_file(void *context, const char *whole, const char *relative,
@@ -190,29 +193,30 @@ static void write_manifest(struct bundle *bundle)
                   format_utc(from, bundle->began_ns), format_utc(to, clock_ns(CLOCK_REALTIME)));
     visit_tree(bundle->folder, false, list_file, &manifest);
     buffer_add(&manifest, bundle->notes.bytes, bundle->notes.length);
-    put_inside(bundle, "manifest.txt", &manifest);
+    bundle_write_file(bundle, "manifest.txt", &manifest);
     buffer_free(&manifest);
 }
 
 /* Some file systems cannot rename without replacing, and some have no links. */
-static int publish(const char *draft, const char *archive)
+static int publish(const char *temporary, const char *archive)
 {
-    if (renameat2(AT_FDCWD, draft, AT_FDCWD, archive, RENAME_NOREPLACE) == 0)
+    if (renameat2(AT_FDCWD, temporary, AT_FDCWD, archive, RENAME_NOREPLACE) == 0)
         return 0;
-    return errno == EEXIST ? -1 : link(draft, archive);
+    return errno == EEXIST ? -1 : link(temporary, archive);
 }
 
 static int pack(const struct bundle *bundle, const char *archive)
 {
-    char draft[PATH_MAX + 8], size[NUMBER_SIZE];
-    int fd = open(FORMAT(draft, "%s.part", bundle->folder), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
-                  0600);
-    const char *failure = fd < 0 ? strerror(errno) : pack_folder(bundle->folder, bundle->top, fd);
-    if (!failure && (fsync(fd) < 0 || publish(draft, archive) < 0))
+    char temporary[PATH_MAX + 8], size[NUMBER_SIZE];
+    int fd = open(FORMAT(temporary, "%s.part", bundle->folder),
+                  O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    const char *failure =
+        fd < 0 ? strerror(errno) : archive_write_folder(bundle->folder, bundle->top, fd);
+    if (!failure && (fsync(fd) < 0 || publish(temporary, archive) < 0))
         failure = strerror(errno);
     format_bytes(size, (double)lseek(fd, 0, SEEK_CUR));
     if (fd >= 0)
-        unlink(draft);
+        unlink(temporary);
     file_close(&fd);
     if (failure)
         return print_error(EXIT_FAILURE, "cannot pack %s: %s; what was collected is in %s", archive,
@@ -230,12 +234,12 @@ static int finish(void *state)
     finish_own_files(bundle);
     if (bundle->app->samples && !job_could_not_start(bundle->app->job)) {
         run_modules_after(bundle);
-        examine_machine(bundle);
-        stop_all_helpers(bundle);
+        save_doctor_output(bundle);
+        subprocess_kill_all(bundle);
         write_manifest(bundle);
-        status = pack(bundle, bundle->app->options.bundling.archive);
+        status = pack(bundle, bundle->app->options.bundle.archive);
     } else {
-        stop_all_helpers(bundle);
+        subprocess_kill_all(bundle);
         remove_tree(bundle->folder);
     }
     bundle_free(bundle);
@@ -246,9 +250,9 @@ void bundle_follow(struct bundle *bundle)
 {
     struct app *app = bundle->app;
     bundle->launch = NULL;
-    relay_let_go(&bundle->relay);
-    bundle->reporter = reporter_start(inside(bundle, OWN_FOLDER "/report").text, &app->filter);
+    output_tee_close_fds(&bundle->tee);
+    bundle->reporter = reporter_start(bundle_path(bundle, OWN_FOLDER "/report").text, &app->filter);
     bundle->recorder =
-        recorder_start(inside(bundle, RECORDING).text, (struct rotation){0}, &app->filter);
+        recorder_start(bundle_path(bundle, RECORDING).text, (struct rotation){0}, &app->filter);
     vector_push(&app->consumers, (struct consumer){bundle, take_sample, finish});
 }

@@ -10,7 +10,7 @@
 
 #include "sink/bundle/bundle.h"
 
-#define USUAL_LIMIT (UINT64_C(2) << 30)
+#define DEFAULT_LIMIT (UINT64_C(2) << 30)
 #define PATTERN_SIZE 256
 #define WHAT "core files"
 
@@ -18,13 +18,13 @@ struct search {
     struct bundle *bundle;
     uint64_t room;
     int found;
-    bool found_commands;
+    bool found_command_core;
 };
 
-static uint64_t limit_of(const struct bundle *bundle)
+static uint64_t core_size_limit(const struct bundle *bundle)
 {
-    const struct size_option *chosen = &bundle->app->options.bundling.core_size;
-    return chosen->given ? chosen->bytes : USUAL_LIMIT;
+    const struct size_option *chosen = &bundle->app->options.bundle.core_size;
+    return chosen->given ? chosen->bytes : DEFAULT_LIMIT;
 }
 
 static const char *read_pattern(char out[PATTERN_SIZE])
@@ -41,7 +41,7 @@ static bool names_end_in_pid(void)
 }
 
 /* What lies where a process in this directory would dump: S_IFREG, S_IFDIR or the like, or 0. */
-static mode_t in_the_way(const char *directory, const char *pattern)
+static mode_t type_at_core_path(const char *directory, const char *pattern)
 {
     char path[PATH_MAX];
     struct stat status;
@@ -49,53 +49,54 @@ static mode_t in_the_way(const char *directory, const char *pattern)
     return lstat(path, &status) == 0 ? status.st_mode & S_IFMT : 0;
 }
 
-static void spare_file(struct bundle *bundle, int pid, const char *pattern)
+static void protect_existing_core(struct bundle *bundle, int pid, const char *pattern)
 {
     char link[32], directory[PATH_MAX];
     struct rlimit limit;
-    mode_t type = in_the_way(FORMAT(link, "/proc/%d/cwd", pid), pattern);
+    mode_t type = type_at_core_path(FORMAT(link, "/proc/%d/cwd", pid), pattern);
     if (!type || type == S_IFDIR || prlimit(pid, RLIMIT_CORE, NULL, &limit) < 0 ||
-        limit.rlim_cur != MIN(limit.rlim_max, limit_of(bundle)))
+        limit.rlim_cur != MIN(limit.rlim_max, core_size_limit(bundle)))
         return;
     limit.rlim_cur = 0;
     prlimit(pid, RLIMIT_CORE, &limit, NULL);
-    if (!bundle->spared_a_file && link_read(AT_FDCWD, link, directory, sizeof directory) > 0)
-        note(bundle, "skipped", WHAT, "of processes in %s, where one would replace the file '%s'",
-             directory, pattern);
-    bundle->spared_a_file = true;
+    if (!bundle->protected_a_file && link_read(AT_FDCWD, link, directory, sizeof directory) > 0)
+        manifest_note(bundle, "skipped", WHAT,
+                      "of processes in %s, where one would replace the file '%s'", directory,
+                      pattern);
+    bundle->protected_a_file = true;
 }
 
-void spare_files(struct bundle *bundle, const int_vector *pids)
+void protect_existing_cores(struct bundle *bundle, const int_vector *pids)
 {
     if (!bundle->raised_core_limit || !pids->count || names_end_in_pid())
         return;
     char text[PATTERN_SIZE];
     const char *pattern = read_pattern(text);
     vector_each(pid, pids)
-        spare_file(bundle, *pid, pattern);
+        protect_existing_core(bundle, *pid, pattern);
 }
 
 void allow_cores(struct bundle *bundle)
 {
-    struct rlimit *core = bundle->launch ? &bundle->launch->inheritance.core : NULL;
-    if (!core || core->rlim_cur > limit_of(bundle) || !limit_of(bundle))
+    struct rlimit *core = bundle->launch ? &bundle->launch->saved_state.core : NULL;
+    if (!core || core->rlim_cur > core_size_limit(bundle) || !core_size_limit(bundle))
         return;
     char text[PATTERN_SIZE];
     const char *pattern = read_pattern(text);
-    mode_t type = names_end_in_pid() ? 0 : in_the_way(".", pattern);
+    mode_t type = names_end_in_pid() ? 0 : type_at_core_path(".", pattern);
     if (core->rlim_max == 0) {
-        note(bundle, "skipped", WHAT, "the hard limit on their size is 0; see ulimit -Hc");
+        manifest_note(bundle, "skipped", WHAT, "the hard limit on their size is 0; see ulimit -Hc");
         return;
     }
     if (type == S_IFDIR) {
-        note(bundle, "noted", WHAT, "the kernel cannot write one where a folder is named '%s'",
-             pattern);
+        manifest_note(bundle, "noted", WHAT,
+                      "the kernel cannot write one where a folder is named '%s'", pattern);
     } else if (type && core->rlim_cur == 0) {
-        note(bundle, "skipped", WHAT, "a new one would replace the file '%s'", pattern);
+        manifest_note(bundle, "skipped", WHAT, "a new one would replace the file '%s'", pattern);
         return;
     }
     bundle->raised_core_limit = core->rlim_cur == 0;
-    core->rlim_cur = MIN(core->rlim_max, limit_of(bundle));
+    core->rlim_cur = MIN(core->rlim_max, core_size_limit(bundle));
 }
 
 struct core {
@@ -141,7 +142,7 @@ static bool is_in_job(const struct bundle *bundle, int pid)
     return vector_search(&bundle->pids, &pid, compare_ints);
 }
 
-static void take_core(struct search *search, const char *path, int fd, const struct stat *status)
+static void collect_core(struct search *search, const char *path, int fd, const struct stat *status)
 {
     struct bundle *bundle = search->bundle;
     struct core core = {0};
@@ -151,17 +152,19 @@ static void take_core(struct search *search, const char *path, int fd, const str
         !(is_in_job(bundle, core.process.pr_pid) || is_in_job(bundle, core.process.pr_ppid)))
         return;
     search->found++;
-    search->found_commands |= core.process.pr_pid == job_facts(bundle->app->job)->pid;
+    search->found_command_core |= core.process.pr_pid == job_facts(bundle->app->job)->pid;
     FORMAT(target, "extra-info/stackcore/host/core.%d", core.process.pr_pid);
     bool fits = core.size <= search->room;
     if (!fits)
-        note(bundle, "skipped", path, "too large: %s, and --core-size is %s",
-             format_bytes(size, (double)core.size), format_bytes(limit, (double)limit_of(bundle)));
-    else if (!copy_inside(bundle, target, fd))
+        manifest_note(bundle, "skipped", path, "too large: %s, and --core-size is %s",
+                      format_bytes(size, (double)core.size),
+                      format_bytes(limit, (double)core_size_limit(bundle)));
+    else if (!bundle_copy_file(bundle, target, fd))
         return;
     else
-        note(bundle, "noted", target, "of %.15s; its memory includes its environment variables",
-             core.process.pr_fname);
+        manifest_note(bundle, "noted", target,
+                      "of %.15s; its memory includes its environment variables",
+                      core.process.pr_fname);
     search->room -= fits ? core.size : 0;
     /* Without hwtop there would have been no such file. */
     if (bundle->raised_core_limit && (fits || (uint64_t)status->st_size < core.size))
@@ -185,7 +188,7 @@ static void search_folder(struct search *search, const char *folder, const char 
             struct stat status;
             int fd = open(matches.gl_pathv[i], O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
             if (fd >= 0 && fstat(fd, &status) == 0)
-                take_core(search, matches.gl_pathv[i], fd, &status);
+                collect_core(search, matches.gl_pathv[i], fd, &status);
             file_close(&fd);
         }
         globfree(&matches);
@@ -195,16 +198,16 @@ static void search_folder(struct search *search, const char *folder, const char 
 
 void collect_cores(struct bundle *bundle)
 {
-    struct search search = {bundle, limit_of(bundle)};
+    struct search search = {bundle, core_size_limit(bundle)};
     char text[PATTERN_SIZE];
     const char *pattern = read_pattern(text);
     if (!bundle->app->job) {
-        note(bundle, "skipped", WHAT, "absent: no command was run");
+        manifest_note(bundle, "skipped", WHAT, "absent: no command was run");
         return;
     }
     if (pattern[0] == '|' || pattern[0] == '@') {
-        note(bundle, "skipped", WHAT, "the kernel gives them to %s; try coredumpctl, or /var/crash",
-             pattern + 1);
+        manifest_note(bundle, "skipped", WHAT,
+                      "the kernel gives them to %s; try coredumpctl, or /var/crash", pattern + 1);
         return;
     }
     if (pattern[0] == '/')
@@ -213,10 +216,11 @@ void collect_cores(struct bundle *bundle)
         vector_each(directory, &bundle->directories)
             search_folder(&search, *directory, pattern);
     int status = job_facts(bundle->app->job)->status;
-    if (status >= 0 && WIFSIGNALED(status) && WCOREDUMP(status) && !search.found_commands)
-        note(bundle, "skipped", "the command's core",
-             "it was replaced by another, or lies in a folder where no sample saw the job");
+    if (status >= 0 && WIFSIGNALED(status) && WCOREDUMP(status) && !search.found_command_core)
+        manifest_note(
+            bundle, "skipped", "the command's core",
+            "it was replaced by another, or lies in a folder where no sample saw the job");
     else if (!search.found)
-        note(bundle, "skipped", WHAT,
-             "absent: none of this job's is where kernel.core_pattern (%s) says", pattern);
+        manifest_note(bundle, "skipped", WHAT,
+                      "absent: none of this job's is where kernel.core_pattern (%s) says", pattern);
 }

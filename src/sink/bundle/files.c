@@ -10,9 +10,9 @@
 #include "util/path.h"
 #include "util/unicode.h"
 
-#define LARGEST_COLLECTED (INT64_C(1) << 30)
+#define MAX_FILE_BYTES (INT64_C(1) << 30)
 
-struct path inside(const struct bundle *bundle, const char *format, ...)
+struct path bundle_path(const struct bundle *bundle, const char *format, ...)
 {
     struct path path;
     size_t length = strlen(FORMAT(path.text, "%s/", bundle->folder));
@@ -23,7 +23,8 @@ struct path inside(const struct bundle *bundle, const char *format, ...)
     return path;
 }
 
-void note(struct bundle *bundle, const char *outcome, const char *what, const char *format, ...)
+void manifest_note(struct bundle *bundle, const char *outcome, const char *what, const char *format,
+                   ...)
 {
     char why[1024];
     FORMAT_ARGUMENTS(why, format);
@@ -34,39 +35,39 @@ void note(struct bundle *bundle, const char *outcome, const char *what, const ch
     buffer_add_char(&bundle->notes, '\n');
 }
 
-void note_error(struct bundle *bundle, const char *what, int error)
+void manifest_note_error(struct bundle *bundle, const char *what, int error)
 {
     bool denied = (error == EACCES || error == EPERM) && geteuid() != 0;
-    note(bundle, "skipped", what, "%s",
-         error == ENOENT ? "absent"
-         : denied        ? "not root"
-                         : strerror(error));
+    manifest_note(bundle, "skipped", what, "%s",
+                  error == ENOENT ? "absent"
+                  : denied        ? "not root"
+                                  : strerror(error));
 }
 
-int create_inside(struct bundle *bundle, const char *path)
+int bundle_create_file(struct bundle *bundle, const char *path)
 {
-    struct path whole = inside(bundle, "%s", path);
+    struct path whole = bundle_path(bundle, "%s", path);
     make_parents(whole.text, 0700);
     int fd = open(whole.text, O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW | O_CLOEXEC, 0600);
     if (fd < 0)
-        note(bundle, "failed", path, "%s", strerror(errno));
+        manifest_note(bundle, "failed", path, "%s", strerror(errno));
     return fd;
 }
 
-void put_inside(struct bundle *bundle, const char *path, const struct buffer *content)
+void bundle_write_file(struct bundle *bundle, const char *path, const struct buffer *content)
 {
-    int fd = create_inside(bundle, path);
+    int fd = bundle_create_file(bundle, path);
     int result = fd < 0 ? 0 : fd_write_all(fd, content->bytes, content->length);
     if (result < 0)
-        note(bundle, "failed", path, "%s", strerror(-result));
+        manifest_note(bundle, "failed", path, "%s", strerror(-result));
     file_close(&fd);
 }
 
-bool copy_inside(struct bundle *bundle, const char *path, int source_fd)
+bool bundle_copy_file(struct bundle *bundle, const char *path, int source_fd)
 {
     static const char zeros[1 << 16];
     char block[sizeof zeros];
-    int fd = create_inside(bundle, path), result = 0;
+    int fd = bundle_create_file(bundle, path), result = 0;
     off_t size = 0;
     for (ssize_t length;
          fd >= 0 && result == 0 && (length = read(source_fd, block, sizeof block));) {
@@ -79,8 +80,8 @@ bool copy_inside(struct bundle *bundle, const char *path, int source_fd)
             result = fd_write_all(fd, block, (size_t)length);
     }
     if (result < 0) {
-        note(bundle, "failed", path, "%s", strerror(-result));
-        unlink(inside(bundle, "%s", path).text);
+        manifest_note(bundle, "failed", path, "%s", strerror(-result));
+        unlink(bundle_path(bundle, "%s", path).text);
     }
     bool copied = fd >= 0 && result == 0;
     file_close(&fd);
@@ -92,7 +93,7 @@ static int compare_entries(const FTSENT **a, const FTSENT **b)
     return strcmp((*a)->fts_name, (*b)->fts_name);
 }
 
-bool visit_tree(const char *folder, bool folders_last, tree_visitor *visit, void *context)
+bool visit_tree(const char *folder, bool folders_last, tree_callback *visit, void *context)
 {
     char *roots[] = {(char *)folder, NULL};
     FTS *tree = fts_open(roots, FTS_PHYSICAL | FTS_NOCHDIR | FTS_COMFOLLOW, compare_entries);
@@ -128,17 +129,17 @@ static bool collect_file(void *context, const char *whole, const char *relative,
     int fd =
         status ? open(whole, O_RDONLY | O_NONBLOCK | O_CLOEXEC | (*relative ? O_NOFOLLOW : 0)) : -1;
     if (fd < 0)
-        note_error(bundle, whole, errno);
-    else if (status->st_size > LARGEST_COLLECTED)
-        note(bundle, "skipped", whole, "too large: over 1G");
+        manifest_note_error(bundle, whole, errno);
+    else if (status->st_size > MAX_FILE_BYTES)
+        manifest_note(bundle, "skipped", whole, "too large: over 1G");
     else
-        copy_inside(bundle, FORMAT(path, "%s%s", collection->path, relative), fd);
+        bundle_copy_file(bundle, FORMAT(path, "%s%s", collection->path, relative), fd);
     file_close(&fd);
     return true;
 }
 
-void collect(struct bundle *bundle, const char *source, const char *path,
-             bool (*wanted)(const struct bundle *bundle, const char *name))
+void bundle_collect(struct bundle *bundle, const char *source, const char *path,
+                    bool (*wanted)(const struct bundle *bundle, const char *name))
 {
     visit_tree(source, false, collect_file, &(struct collection){bundle, path, wanted});
 }
@@ -150,8 +151,8 @@ static bool remove_one(void *context, const char *whole, const char *relative,
     return true;
 }
 
-static bool open_up(void *context, const char *whole, const char *relative,
-                    const struct stat *status)
+static bool make_writable(void *context, const char *whole, const char *relative,
+                          const struct stat *status)
 {
     if (status && S_ISDIR(status->st_mode))
         chmod(whole, 0700);
@@ -160,6 +161,6 @@ static bool open_up(void *context, const char *whole, const char *relative,
 
 void remove_tree(const char *folder)
 {
-    visit_tree(folder, false, open_up, NULL);
+    visit_tree(folder, false, make_writable, NULL);
     visit_tree(folder, true, remove_one, NULL);
 }

@@ -7,7 +7,7 @@
 
 #define ENVIRONMENT "extra-info/environment/"
 #define KERNEL_LOG "log/host/driver/kernel.log"
-#define MOST_MESSAGES_AT_ONCE 4096
+#define MAX_MESSAGES_AT_ONCE 4096
 
 static void run_hwtop(struct bundle *bundle, const char *output, const char *const *options)
 {
@@ -21,7 +21,7 @@ static void run_hwtop(struct bundle *bundle, const char *output, const char *con
         vector_push(&argv, own->sysroot);
     }
     vector_push(&argv, NULL);
-    run_helper(bundle, output, argv.items, NULL, output);
+    subprocess_run(bundle, output, argv.items, NULL, output);
     vector_free(&argv);
 }
 
@@ -33,9 +33,9 @@ static void save_file(struct bundle *bundle, const char *source, const char *tar
     struct buffer content = {0};
     int result = file_read_all(bundle->app->root.fd, source + 1, &content, FILE_SIZE_LIMIT);
     if (result < 0)
-        note_error(bundle, source, -result);
+        manifest_note_error(bundle, source, -result);
     else
-        put_inside(bundle, target, &content);
+        bundle_write_file(bundle, target, &content);
     buffer_free(&content);
 }
 
@@ -44,14 +44,15 @@ static void save_variables(struct bundle *bundle)
     struct buffer content = {0};
     for (char **variable = environ; *variable; variable++)
         buffer_printf(&content, "%s\n", *variable);
-    if (bundle->app->options.bundling.with_environment)
-        put_inside(bundle, ENVIRONMENT "variables", &content);
+    if (bundle->app->options.bundle.with_environment)
+        bundle_write_file(bundle, ENVIRONMENT "variables", &content);
     else
-        note(bundle, "skipped", "environment variables", "not asked for; see --bundle-env");
+        manifest_note(bundle, "skipped", "environment variables",
+                      "not asked for; see --bundle-env");
     buffer_free(&content);
 }
 
-void describe_machine(struct bundle *bundle)
+void save_machine_state(struct bundle *bundle)
 {
     bool has_own = file_exists(bundle->app->root.fd, "etc/os-release");
     save_file(bundle, "/proc/meminfo", ENVIRONMENT "cache_memory_status");
@@ -65,10 +66,10 @@ void describe_machine(struct bundle *bundle)
 
     bundle->kernel_log = open("/dev/kmsg", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     if (bundle->kernel_log < 0 || lseek(bundle->kernel_log, 0, SEEK_END) < 0) {
-        note_error(bundle, "the kernel's messages (" KERNEL_LOG ")", errno);
+        manifest_note_error(bundle, "the kernel's messages (" KERNEL_LOG ")", errno);
         file_close(&bundle->kernel_log);
     } else {
-        bundle->kernel_copy = create_inside(bundle, KERNEL_LOG);
+        bundle->kernel_copy = bundle_create_file(bundle, KERNEL_LOG);
     }
 }
 
@@ -77,7 +78,7 @@ void copy_kernel_messages(struct bundle *bundle)
 {
     char record[8192];
     struct buffer lines = {0};
-    for (int i = 0; bundle->kernel_copy >= 0 && i < MOST_MESSAGES_AT_ONCE; i++) {
+    for (int i = 0; bundle->kernel_copy >= 0 && i < MAX_MESSAGES_AT_ONCE; i++) {
         ssize_t length = read(bundle->kernel_log, record, sizeof record - 1);
         if (length < 0 && errno == EPIPE)
             buffer_add_string(&lines, "[hwtop: the kernel overwrote some messages here]\n");
@@ -94,13 +95,13 @@ void copy_kernel_messages(struct bundle *bundle)
     }
     int result = fd_write_all(bundle->kernel_copy, lines.bytes, lines.length);
     if (result < 0) {
-        note(bundle, "failed", KERNEL_LOG, "%s", strerror(-result));
+        manifest_note(bundle, "failed", KERNEL_LOG, "%s", strerror(-result));
         file_close(&bundle->kernel_copy);
     }
     buffer_free(&lines);
 }
 
-void examine_machine(struct bundle *bundle)
+void save_doctor_output(struct bundle *bundle)
 {
     RUN_HWTOP(bundle, OWN_FOLDER "/doctor.txt", "--doctor");
     RUN_HWTOP(bundle, OWN_FOLDER "/doctor.json", "--doctor", "--format", "json");

@@ -17,12 +17,12 @@ static void save_smi(struct bundle *bundle, const char *when)
         if (!find_program((*call)[0], "/usr/local/sbin:/usr/local/bin:/opt/mxdriver/bin", &program))
             continue;
         any = true;
-        run_helper(bundle, (*call)[0], (const char *[]){program.text, (*call)[1], NULL}, NULL,
-                   FORMAT(output, "extra-info/environment/%s_%s", (*call)[0], when));
+        subprocess_run(bundle, (*call)[0], (const char *[]){program.text, (*call)[1], NULL}, NULL,
+                       FORMAT(output, "extra-info/environment/%s_%s", (*call)[0], when));
     }
     if (!any && equals(when, "before"))
-        note(bundle, "skipped", "smi",
-             "absent: none of mx-smi, npu-smi and nvidia-smi is installed");
+        manifest_note(bundle, "skipped", "smi",
+                      "absent: none of mx-smi, npu-smi and nvidia-smi is installed");
 }
 
 static void save_smi_before(struct bundle *bundle)
@@ -45,7 +45,7 @@ static const struct module {
 };
 
 /* A script also goes by its name without ".sh". */
-static bool is_called(const char *name, const char *typed)
+static bool has_name(const char *name, const char *typed)
 {
     size_t length = strlen(typed);
     return strncasecmp(name, typed, length) == 0 && (!name[length] || equals(name + length, ".sh"));
@@ -55,15 +55,15 @@ static bool is_called(const char *name, const char *typed)
 static char *find_switched_off(const struct bundle *bundle, const char *name)
 {
     char *found = NULL;
-    vector_each(list, &bundle->app->options.bundling.without) {
+    vector_each(list, &bundle->app->options.bundle.without) {
         char *copy = xstrdup(*list), *rest = copy;
         for (const char *typed; !found && (typed = next_item(&rest));) {
             bool known = false;
             array_each(module, built_in)
-                known |= is_called(module->name, typed);
+                known |= has_name(module->name, typed);
             vector_each(script, &bundle->scripts)
-                known |= is_called(script->name, typed);
-            if (name ? is_called(name, typed) : !known)
+                known |= has_name(script->name, typed);
+            if (name ? has_name(name, typed) : !known)
                 found = xstrdup(typed);
         }
         free(copy);
@@ -81,7 +81,7 @@ static bool is_on(const struct bundle *bundle, const char *name)
 
 int choose_modules(struct bundle *bundle)
 {
-    vector_each(typed, &bundle->app->options.bundling.scripts) {
+    vector_each(typed, &bundle->app->options.bundle.scripts) {
         char *path = realpath(*typed, NULL);
         if (path)
             vector_push(&bundle->scripts, (struct script){path, path_leaf(*typed)});
@@ -99,7 +99,7 @@ int choose_modules(struct bundle *bundle)
     return status;
 }
 
-void offer_variable(struct bundle *bundle, const char *name, const char *value)
+void set_default_variable(struct bundle *bundle, const char *name, const char *value)
 {
     if (!getenv(name))
         vector_push(&bundle->launch->variables, xformat("%s=%s", name, value));
@@ -113,8 +113,8 @@ static void call_script(struct bundle *bundle, struct script *script, const char
     const char *const *argv = words + (access(script->path, X_OK) == 0);
     FORMAT(log, OWN_FOLDER "/modules/%s.log", script->name);
     if (equals(phase, "running_process"))
-        script->running = start_helper(bundle, argv, NULL, log);
-    else if (!run_helper(bundle, FORMAT(what, "%s %s", script->name, phase), argv, NULL, log)) {
+        script->running = subprocess_start(bundle, argv, NULL, log);
+    else if (!subprocess_run(bundle, FORMAT(what, "%s %s", script->name, phase), argv, NULL, log)) {
         print_error(0, "the module %s failed or hung; see the bundle's manifest", what);
         script->failed = true;
     }
@@ -126,12 +126,12 @@ void run_modules_before(struct bundle *bundle)
         if (is_on(bundle, module->name))
             module->before(bundle);
         else
-            note(bundle, "skipped", module->name, "switched off");
+            manifest_note(bundle, "skipped", module->name, "switched off");
     vector_each(script, &bundle->scripts)
         if (is_on(bundle, script->name))
             call_script(bundle, script, "pre_process");
         else
-            note(bundle, "skipped", script->name, "switched off");
+            manifest_note(bundle, "skipped", script->name, "switched off");
     vector_each(script, &bundle->scripts)
         if (is_on(bundle, script->name) && !script->failed)
             call_script(bundle, script, "running_process");
@@ -142,7 +142,8 @@ void run_modules_after(struct bundle *bundle)
     char what[NAME_MAX + 32];
     vector_each(script, &bundle->scripts)
         if (script->running > 0)
-            stop_helper(bundle, script->running, FORMAT(what, "%s running_process", script->name));
+            subprocess_stop(bundle, script->running,
+                            FORMAT(what, "%s running_process", script->name));
     array_each(module, built_in)
         if (is_on(bundle, module->name))
             module->after(bundle);

@@ -7,10 +7,10 @@
 
 #include "sink/bundle/bundle.h"
 
-#define USUAL_TIMEOUT (60 * SECOND)
-#define GRACE (500 * MILLISECOND) /* between SIGTERM and SIGKILL */
+#define DEFAULT_TIMEOUT (60 * SECOND)
+#define KILL_DELAY (500 * MILLISECOND) /* between SIGTERM and SIGKILL */
 
-static _Noreturn void become_helper(const char *const *argv, const char *directory, int output)
+static _Noreturn void exec_subprocess(const char *const *argv, const char *directory, int output)
 {
     sigset_t none;
     sigemptyset(&none);
@@ -26,83 +26,83 @@ static _Noreturn void become_helper(const char *const *argv, const char *directo
     _exit(errno == ENOENT ? 127 : 126);
 }
 
-pid_t start_helper(struct bundle *bundle, const char *const *argv, const char *directory,
-                   const char *output)
+pid_t subprocess_start(struct bundle *bundle, const char *const *argv, const char *directory,
+                       const char *output)
 {
-    int fd = create_inside(bundle, output);
+    int fd = bundle_create_file(bundle, output);
     pid_t pid = fd < 0 ? -1 : fork();
     if (pid == 0)
-        become_helper(argv, directory, fd);
+        exec_subprocess(argv, directory, fd);
     if (pid > 0) {
         setpgid(pid, pid);
-        vector_push(&bundle->helpers, pid);
+        vector_push(&bundle->subprocesses, pid);
     }
     file_close(&fd);
     return pid;
 }
 
 /* It is left a zombie, so that the id of its group stays its own. A signal ends the wait. */
-static bool has_ended(const struct bundle *bundle, pid_t helper, int64_t timeout_ns, siginfo_t *how)
+static bool has_ended(const struct bundle *bundle, pid_t child, int64_t timeout_ns, siginfo_t *how)
 {
     int64_t deadline_ns = monotonic_ns() + timeout_ns;
-    struct pollfd signals = {timeout_ns > GRACE ? bundle->app->signal_fd : -1, POLLIN, 0};
+    struct pollfd signals = {timeout_ns > KILL_DELAY ? bundle->app->signal_fd : -1, POLLIN, 0};
     do {
         *how = (siginfo_t){0};
-        if (waitid(P_PID, (id_t)helper, how, WEXITED | WNOHANG | WNOWAIT) < 0 || how->si_pid)
+        if (waitid(P_PID, (id_t)child, how, WEXITED | WNOHANG | WNOWAIT) < 0 || how->si_pid)
             return true;
     } while (monotonic_ns() < deadline_ns && poll(&signals, 1, 5) <= 0);
     return false;
 }
 
-static bool went_well(struct bundle *bundle, const char *what, const siginfo_t *how)
+static bool check_exit(struct bundle *bundle, const char *what, const siginfo_t *how)
 {
     if (how->si_code != CLD_EXITED)
-        note(bundle, "failed", what, "ended by signal %d", how->si_status);
+        manifest_note(bundle, "failed", what, "ended by signal %d", how->si_status);
     else if (how->si_status)
-        note(bundle, "failed", what, "exit status %d", how->si_status);
+        manifest_note(bundle, "failed", what, "exit status %d", how->si_status);
     return how->si_code == CLD_EXITED && !how->si_status;
 }
 
-void stop_helper(struct bundle *bundle, pid_t helper, const char *what)
+void subprocess_stop(struct bundle *bundle, pid_t child, const char *what)
 {
     siginfo_t how;
-    if (has_ended(bundle, helper, 0, &how) && what)
-        went_well(bundle, what, &how);
-    kill(-helper, SIGTERM);
-    has_ended(bundle, helper, GRACE, &how);
-    kill(-helper, SIGKILL);
+    if (has_ended(bundle, child, 0, &how) && what)
+        check_exit(bundle, what, &how);
+    kill(-child, SIGTERM);
+    has_ended(bundle, child, KILL_DELAY, &how);
+    kill(-child, SIGKILL);
 }
 
-bool run_helper(struct bundle *bundle, const char *what, const char *const *argv,
-                const char *directory, const char *output)
+bool subprocess_run(struct bundle *bundle, const char *what, const char *const *argv,
+                    const char *directory, const char *output)
 {
-    int64_t chosen_ns = bundle->app->options.bundling.timeout_ns, began_ns = monotonic_ns();
+    int64_t chosen_ns = bundle->app->options.bundle.timeout_ns, began_ns = monotonic_ns();
     bool is_ours = starts_with(argv[0], "/proc/");
-    int64_t timeout_ns = chosen_ns && !is_ours ? chosen_ns : USUAL_TIMEOUT;
+    int64_t timeout_ns = chosen_ns && !is_ours ? chosen_ns : DEFAULT_TIMEOUT;
     char time[NUMBER_SIZE];
     siginfo_t how;
-    pid_t helper = start_helper(bundle, argv, directory, output);
-    if (helper > 0 && has_ended(bundle, helper, timeout_ns, &how))
-        return went_well(bundle, what, &how);
-    if (helper < 0)
-        note(bundle, "failed", what, "cannot start it: %s", strerror(errno));
+    pid_t child = subprocess_start(bundle, argv, directory, output);
+    if (child > 0 && has_ended(bundle, child, timeout_ns, &how))
+        return check_exit(bundle, what, &how);
+    if (child < 0)
+        manifest_note(bundle, "failed", what, "cannot start it: %s", strerror(errno));
     else if (monotonic_ns() - began_ns < timeout_ns)
-        note(bundle, "stopped", what, "hwtop was interrupted");
+        manifest_note(bundle, "stopped", what, "hwtop was interrupted");
     else
-        note(bundle, "stopped", what, "it hung: timed out after %s",
-             format_duration(time, to_seconds(timeout_ns)));
-    if (helper > 0)
-        stop_helper(bundle, helper, NULL);
+        manifest_note(bundle, "stopped", what, "it hung: timed out after %s",
+                      format_duration(time, to_seconds(timeout_ns)));
+    if (child > 0)
+        subprocess_stop(bundle, child, NULL);
     return false;
 }
 
-void stop_all_helpers(struct bundle *bundle)
+void subprocess_kill_all(struct bundle *bundle)
 {
-    vector_each(helper, &bundle->helpers) {
-        kill(-*helper, SIGKILL);
-        waitpid(*helper, NULL, WNOHANG);
+    vector_each(child, &bundle->subprocesses) {
+        kill(-*child, SIGKILL);
+        waitpid(*child, NULL, WNOHANG);
     }
-    vector_free(&bundle->helpers);
+    vector_free(&bundle->subprocesses);
 }
 
 bool find_program(const char *name, const char *folder, struct path *found)

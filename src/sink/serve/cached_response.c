@@ -27,41 +27,42 @@ static bool compress_into(struct buffer *out, const struct buffer *text, int win
  * After Z_SYNC_FLUSH a stream ends on a whole byte, so another compressor's blocks can follow it.
  * Two complete gzip streams in a row would be simpler, but some clients read only the first.
  */
-static struct body *gzipped_body(struct edition *edition, const struct buffer *ending)
+static struct body *gzipped_body(struct cached_response *cache, const struct buffer *suffix)
 {
-    const struct buffer *plain = &edition->plain->content;
+    const struct buffer *plain = &cache->plain->content;
     struct buffer out = {0};
-    if (!edition->gzipped && compress_into(&out, plain, WITH_GZIP_HEADER, Z_SYNC_FLUSH)) {
-        edition->gzipped = body_new(&out);
-        edition->crc = (uint32_t)crc32_z(0, (const Bytef *)plain->bytes, plain->length);
+    if (!cache->gzipped && compress_into(&out, plain, WITH_GZIP_HEADER, Z_SYNC_FLUSH)) {
+        cache->gzipped = body_new(&out);
+        cache->crc = (uint32_t)crc32_z(0, (const Bytef *)plain->bytes, plain->length);
     }
-    if (!edition->gzipped || !compress_into(&out, ending, WITHOUT_HEADER, Z_FINISH))
+    if (!cache->gzipped || !compress_into(&out, suffix, WITHOUT_HEADER, Z_FINISH))
         return NULL;
-    uint32_t crc = edition->crc;
-    if (ending->length) /* given NULL, zlib starts a new checksum */
-        crc = (uint32_t)crc32_z(crc, (const Bytef *)ending->bytes, ending->length);
-    uint32_t trailer[] = {htole32(crc), htole32((uint32_t)(plain->length + ending->length))};
+    uint32_t crc = cache->crc;
+    if (suffix->length) /* given NULL, zlib starts a new checksum */
+        crc = (uint32_t)crc32_z(crc, (const Bytef *)suffix->bytes, suffix->length);
+    uint32_t trailer[] = {htole32(crc), htole32((uint32_t)(plain->length + suffix->length))};
     buffer_add(&out, trailer, sizeof trailer);
     struct body *body = body_new(&out);
-    body->beginning = body_ref(edition->gzipped);
+    body->prefix = body_ref(cache->gzipped);
     body->gzipped = true;
     return body;
 }
 
-struct body *edition_body(struct edition *edition, struct buffer *ending, bool gzipped)
+struct body *cached_response_body(struct cached_response *cache, struct buffer *suffix,
+                                  bool gzipped)
 {
-    struct body *body = gzipped ? gzipped_body(edition, ending) : NULL;
+    struct body *body = gzipped ? gzipped_body(cache, suffix) : NULL;
     if (!body) {
-        body = body_new(ending);
-        body->beginning = body_ref(edition->plain);
+        body = body_new(suffix);
+        body->prefix = body_ref(cache->plain);
     }
-    buffer_free(ending);
+    buffer_free(suffix);
     return body;
 }
 
-void edition_free(struct edition *edition)
+void cached_response_free(struct cached_response *cache)
 {
-    body_unref(edition->plain);
-    body_unref(edition->gzipped);
-    *edition = (struct edition){0};
+    body_unref(cache->plain);
+    body_unref(cache->gzipped);
+    *cache = (struct cached_response){0};
 }

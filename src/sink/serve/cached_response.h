@@ -6,7 +6,7 @@
 
 #include "sink/serve/http.h"
 
-struct edition {
+struct cached_response {
     uint64_t sequence; /* of the sample */
     struct body *plain;
     struct body *gzipped; /* a gzip stream that is left open for an ending; NULL until needed */
@@ -14,5 +14,6 @@ struct edition {
 };
 
 /* The edition, followed by the ending. Takes over the ending's bytes. */
-struct body *edition_body(struct edition *edition, struct buffer *ending, bool gzipped);
-void edition_free(struct edition *edition);
+struct body *cached_response_body(struct cached_response *cache, struct buffer *suffix,
+                                  bool gzipped);
+void cached_response_free(struct cached_response *cache);

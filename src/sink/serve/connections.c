@@ -3,60 +3,62 @@
 #include <sys/socket.h>
 
 /* The library then sees the connection end, and closes it. */
-static void send_away(struct visitor *visitor)
+static void disconnect(struct connection *connection)
 {
     /* Without this the kernel would go on offering what a stalled reader has not taken. */
-    struct linger abruptly = {.l_onoff = visitor->reading};
-    setsockopt(visitor->fd, SOL_SOCKET, SO_LINGER, &abruptly, sizeof abruptly);
-    shutdown(visitor->fd, SHUT_RDWR);
-    visitor->deadline_ns = 0;
+    struct linger reset = {.l_onoff = connection->is_responding};
+    setsockopt(connection->fd, SOL_SOCKET, SO_LINGER, &reset, sizeof reset);
+    shutdown(connection->fd, SHUT_RDWR);
+    connection->deadline_ns = 0;
 }
 
-void visitors_reduce(visitor_vector *visitors, size_t most)
+void connections_reduce(connection_vector *connections, size_t limit)
 {
     for (;;) {
-        struct visitor *first_due = NULL;
-        size_t present = 0;
-        vector_each(visitor, visitors) {
-            if (!visitor->deadline_ns)
+        struct connection *first_due = NULL;
+        size_t open_count = 0;
+        vector_each(connection, connections) {
+            if (!connection->deadline_ns)
                 continue;
-            present++;
-            if (!first_due || visitor->deadline_ns < first_due->deadline_ns)
-                first_due = visitor;
+            open_count++;
+            if (!first_due || connection->deadline_ns < first_due->deadline_ns)
+                first_due = connection;
         }
-        if (present <= most)
+        if (open_count <= limit)
             return;
-        send_away(first_due);
+        disconnect(first_due);
     }
 }
 
-void visitor_came(visitor_vector *visitors, int fd)
+void connections_add(connection_vector *connections, int fd)
 {
-    vector_push(visitors, (struct visitor){fd, .deadline_ns = monotonic_ns() + TIME_TO_ASK});
+    vector_push(connections,
+                (struct connection){fd, .deadline_ns = monotonic_ns() + REQUEST_TIMEOUT});
 }
 
-void visitor_turns(visitor_vector *visitors, int fd, bool reading)
+void connections_set_phase(connection_vector *connections, int fd, bool is_responding)
 {
-    vector_each(visitor, visitors)
-        if (visitor->fd == fd && visitor->deadline_ns)
-            *visitor = (struct visitor){fd, reading,
-                                        monotonic_ns() + (reading ? TIME_TO_READ : TIME_TO_ASK)};
+    vector_each(connection, connections)
+        if (connection->fd == fd && connection->deadline_ns)
+            *connection = (struct connection){
+                fd, is_responding,
+                monotonic_ns() + (is_responding ? RESPONSE_TIMEOUT : REQUEST_TIMEOUT)};
 }
 
-void visitor_left(visitor_vector *visitors, int fd)
+void connections_remove(connection_vector *connections, int fd)
 {
-    for (size_t i = visitors->count; i--;)
-        if (visitors->items[i].fd == fd)
-            vector_remove(visitors, i);
+    for (size_t i = connections->count; i--;)
+        if (connections->items[i].fd == fd)
+            vector_remove(connections, i);
 }
 
-int visitors_expire(visitor_vector *visitors)
+int connections_expire(connection_vector *connections)
 {
     int64_t now_ns = monotonic_ns(), next_ns = INT64_MAX;
-    vector_each(visitor, visitors)
-        if (visitor->deadline_ns > now_ns)
-            next_ns = MIN(next_ns, visitor->deadline_ns);
-        else if (visitor->deadline_ns)
-            send_away(visitor);
+    vector_each(connection, connections)
+        if (connection->deadline_ns > now_ns)
+            next_ns = MIN(next_ns, connection->deadline_ns);
+        else if (connection->deadline_ns)
+            disconnect(connection);
     return next_ns == INT64_MAX ? -1 : (int)((next_ns - now_ns) / MILLISECOND + 1);
 }

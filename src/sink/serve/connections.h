@@ -8,23 +8,23 @@
 #include "util/clock.h"
 #include "util/vector.h"
 
-#define TIME_TO_ASK (10 * SECOND)
-#define TIME_TO_READ (30 * SECOND)
+#define REQUEST_TIMEOUT (10 * SECOND)
+#define RESPONSE_TIMEOUT (30 * SECOND)
 
-struct visitor {
+struct connection {
     int fd;
-    bool reading;        /* an answer; otherwise it has yet to finish asking */
+    bool is_responding;  /* an answer; otherwise it has yet to finish asking */
     int64_t deadline_ns; /* 0 once it has been sent away */
 };
 
-typedef VECTOR(struct visitor) visitor_vector;
+typedef VECTOR(struct connection) connection_vector;
 
 /* Sends away those nearest their time limit, until no more than `most` stay. */
-void visitors_reduce(visitor_vector *visitors, size_t most);
-void visitor_came(visitor_vector *visitors, int fd);
+void connections_reduce(connection_vector *connections, size_t limit);
+void connections_add(connection_vector *connections, int fd);
 /* Starts its time to read an answer, or to ask again. */
-void visitor_turns(visitor_vector *visitors, int fd, bool reading);
-void visitor_left(visitor_vector *visitors, int fd);
+void connections_set_phase(connection_vector *connections, int fd, bool is_responding);
+void connections_remove(connection_vector *connections, int fd);
 
 /* Sends away those that are late. Returns the milliseconds until the next is, or -1. */
-int visitors_expire(visitor_vector *visitors);
+int connections_expire(connection_vector *connections);

@@ -31,12 +31,12 @@ struct exporter {
     struct pcm *pcm;
 
     struct printer printer; /* the server's thread has the rest */
-    struct edition of_metrics, of_sample;
-    struct body *of_names;
+    struct cached_response metrics_cache, sample_cache;
+    struct body *names_body;
 };
 
 /* serve.c: adds the queued samples to the totals. The caller holds `lock`. */
 void add_queued_samples(struct exporter *exporter);
 
 /* routes.c: the server's handler; the context is an exporter. */
-http_handler answer_route;
+http_handler handle_request;

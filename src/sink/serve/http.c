@@ -17,8 +17,8 @@
 #define CONNECTION_MEMORY ((size_t)32 << 10)
 #define SEND_BLOCK ((size_t)32 << 10)
 #define CONTENT_TOO_LARGE 413 /* the library has renamed it twice */
-#define MOST_CONNECTIONS 256U
-#define FEWEST_CONNECTIONS 2U /* a scrape and a health check, however low the descriptor limit */
+#define MAX_CONNECTIONS 256U
+#define MIN_CONNECTIONS 2U /* a scrape and a health check, however low the descriptor limit */
 #define ACCEPT_RETRY_MS 100
 
 // clang-format off
@@ -43,7 +43,7 @@ struct http {
     size_t shortage_limit; /* on connections, after `accept` found no free descriptor; or 0 */
     http_handler *handler;
     void *context;
-    visitor_vector visitors;
+    connection_vector connections;
 };
 
 struct body *body_new(struct buffer *content)
@@ -63,18 +63,18 @@ struct body *body_ref(struct body *body)
 void body_unref(struct body *body)
 {
     while (body && --body->references == 0) {
-        struct body *beginning = body->beginning;
+        struct body *prefix = body->prefix;
         buffer_free(&body->content);
         free(body);
-        body = beginning;
+        body = prefix;
     }
 }
 
-struct answer answer_saying(unsigned status, const char *text)
+struct http_response text_response(unsigned status, const char *text)
 {
     struct buffer line = {0};
     buffer_printf(&line, "%s\n", text);
-    return (struct answer){status, "text/plain", body_new(&line)};
+    return (struct http_response){status, "text/plain", body_new(&line)};
 }
 
 static int socket_of(struct MHD_Connection *connection)
@@ -88,41 +88,41 @@ static const char *header(struct MHD_Connection *connection, const char *name)
     return value ? value : "";
 }
 
-static size_t beginning_length(const struct body *body)
+static size_t prefix_length(const struct body *body)
 {
-    return body->beginning ? body->beginning->content.length : 0;
+    return body->prefix ? body->prefix->content.length : 0;
 }
 
 static ssize_t read_body(void *context, uint64_t position, char *out, size_t room)
 {
     const struct body *body = context;
-    bool in_beginning = position < beginning_length(body);
-    const struct buffer *part = in_beginning ? &body->beginning->content : &body->content;
-    size_t offset = (size_t)position - (in_beginning ? 0 : beginning_length(body));
+    bool in_prefix = position < prefix_length(body);
+    const struct buffer *part = in_prefix ? &body->prefix->content : &body->content;
+    size_t offset = (size_t)position - (in_prefix ? 0 : prefix_length(body));
     size_t length = MIN(room, part->length - offset);
     memcpy(out, part->bytes + offset, length);
     return (ssize_t)length;
 }
 
 /* The request keeps the body until it is over. */
-static enum MHD_Result reply(struct http *http, struct MHD_Connection *connection,
-                             struct answer answer, void **kept)
+static enum MHD_Result queue_response(struct http *http, struct MHD_Connection *connection,
+                                      struct http_response response, void **request_state)
 {
-    size_t length = beginning_length(answer.body) + answer.body->content.length;
-    *kept = answer.body;
-    struct MHD_Response *response =
-        mhd.create_response_from_callback(length, SEND_BLOCK, read_body, answer.body, NULL);
-    if (!response)
+    size_t length = prefix_length(response.body) + response.body->content.length;
+    *request_state = response.body;
+    struct MHD_Response *queued =
+        mhd.create_response_from_callback(length, SEND_BLOCK, read_body, response.body, NULL);
+    if (!queued)
         return MHD_NO;
-    mhd.add_response_header(response, "Content-Type", answer.type);
-    mhd.add_response_header(response, "Cache-Control", "no-store");
-    if (answer.body->gzipped)
-        mhd.add_response_header(response, "Content-Encoding", "gzip");
-    if (answer.status == MHD_HTTP_SERVICE_UNAVAILABLE)
-        mhd.add_response_header(response, "Retry-After", "1");
-    enum MHD_Result result = mhd.queue_response(connection, answer.status, response);
-    mhd.destroy_response(response);
-    visitor_turns(&http->visitors, socket_of(connection), true);
+    mhd.add_response_header(queued, "Content-Type", response.type);
+    mhd.add_response_header(queued, "Cache-Control", "no-store");
+    if (response.body->gzipped)
+        mhd.add_response_header(queued, "Content-Encoding", "gzip");
+    if (response.status == MHD_HTTP_SERVICE_UNAVAILABLE)
+        mhd.add_response_header(queued, "Retry-After", "1");
+    enum MHD_Result result = mhd.queue_response(connection, response.status, queued);
+    mhd.destroy_response(queued);
+    connections_set_phase(&http->connections, socket_of(connection), true);
     return result;
 }
 
@@ -135,52 +135,52 @@ static bool has_content(struct MHD_Connection *connection)
 /* An answer at the first call closes the connection unread; at the second it keeps it open. */
 static enum MHD_Result on_request(void *context, struct MHD_Connection *connection, const char *url,
                                   const char *method, const char *version, const char *upload,
-                                  size_t *upload_size, void **kept)
+                                  size_t *upload_size, void **request_state)
 {
     struct http *http = context;
-    struct answer answer;
-    if (*kept && *kept != http)
+    struct http_response response;
+    if (*request_state && *request_state != http)
         return MHD_NO;
     if (!equals(method, "GET") && !equals(method, "HEAD")) {
-        answer = answer_saying(MHD_HTTP_NOT_IMPLEMENTED, "only GET and HEAD are served");
+        response = text_response(MHD_HTTP_NOT_IMPLEMENTED, "only GET and HEAD are served");
     } else if (has_content(connection)) {
-        answer = answer_saying(CONTENT_TOO_LARGE, "a request may have no body");
-    } else if (!*kept) {
-        *kept = http;
+        response = text_response(CONTENT_TOO_LARGE, "a request may have no body");
+    } else if (!*request_state) {
+        *request_state = http;
         return MHD_YES;
     } else {
-        answer =
-            http->handler(http->context, &(struct question){url, header(connection, "Accept"),
-                                                            header(connection, "Accept-Encoding")});
+        response = http->handler(http->context,
+                                 &(struct http_request){url, header(connection, "Accept"),
+                                                        header(connection, "Accept-Encoding")});
     }
-    return reply(http, connection, answer, kept);
+    return queue_response(http, connection, response, request_state);
 }
 
-static void on_completion(void *context, struct MHD_Connection *connection, void **kept,
+static void on_completion(void *context, struct MHD_Connection *connection, void **request_state,
                           enum MHD_RequestTerminationCode how)
 {
     struct http *http = context;
-    if (*kept != http)
-        body_unref(*kept);
-    *kept = NULL;
-    visitor_turns(&http->visitors, socket_of(connection), false);
+    if (*request_state != http)
+        body_unref(*request_state);
+    *request_state = NULL;
+    connections_set_phase(&http->connections, socket_of(connection), false);
 }
 
 static void on_connection(void *context, struct MHD_Connection *connection, void **unused,
                           enum MHD_ConnectionNotificationCode change)
 {
     struct http *http = context;
-    (change == MHD_CONNECTION_NOTIFY_STARTED ? visitor_came : visitor_left)(&http->visitors,
-                                                                            socket_of(connection));
+    (change == MHD_CONNECTION_NOTIFY_STARTED ? connections_add : connections_remove)(
+        &http->connections, socket_of(connection));
 }
 
 static size_t connection_limit(struct http *http)
 {
-    if (!http->visitors.count)
+    if (!http->connections.count)
         http->shortage_limit = 0;
     size_t share = descriptor_share(DESCRIPTORS_CONNECTIONS);
     return http->shortage_limit ? http->shortage_limit
-                                : CLAMP(share, FEWEST_CONNECTIONS, MOST_CONNECTIONS);
+                                : CLAMP(share, MIN_CONNECTIONS, MAX_CONNECTIONS);
 }
 
 /*
@@ -190,8 +190,8 @@ static size_t connection_limit(struct http *http)
 static bool accept_client(struct http *http)
 {
     size_t limit = connection_limit(http);
-    if (http->visitors.count >= limit) {
-        visitors_reduce(&http->visitors, limit - 1);
+    if (http->connections.count >= limit) {
+        connections_reduce(&http->connections, limit - 1);
         return false;
     }
     struct sockaddr_storage address;
@@ -206,8 +206,8 @@ static bool accept_client(struct http *http)
     if (errno != EMFILE && errno != ENFILE)
         return errno == EAGAIN || errno == ECONNABORTED;
     /* Something outside the budget holds descriptors. Give half of ours back for the recorder. */
-    http->shortage_limit = MAX(http->visitors.count / 2, 1);
-    visitors_reduce(&http->visitors, http->shortage_limit - 1);
+    http->shortage_limit = MAX(http->connections.count / 2, 1);
+    connections_reduce(&http->connections, http->shortage_limit - 1);
     return false;
 }
 
@@ -225,7 +225,7 @@ static void *http_main(void *context)
         MHD_UNSIGNED_LONG_LONG wanted_ms;
         mhd.run(http->daemon);
         bool client_waits = listener->revents && !accept_client(http);
-        int timeout_ms = visitors_expire(&http->visitors);
+        int timeout_ms = connections_expire(&http->connections);
         if (client_waits)
             timeout_ms = ACCEPT_RETRY_MS;
         /* It has no timeouts of its own, so this says that work is left. */
@@ -255,7 +255,7 @@ static void http_free(struct http *http)
         mhd.stop_daemon(http->daemon);
     file_close(&http->stop_fd);
     file_close(&http->listener);
-    vector_free(&http->visitors);
+    vector_free(&http->connections);
     free(http);
 }
 
@@ -273,7 +273,7 @@ struct http *http_start(int listener, http_handler *handler, void *context, stru
     // clang-format off
     http->daemon = mhd.start_daemon(MHD_USE_EPOLL | MHD_USE_NO_LISTEN_SOCKET, 0, NULL, NULL,
         on_request, http,
-        MHD_OPTION_CONNECTION_LIMIT, MOST_CONNECTIONS,
+        MHD_OPTION_CONNECTION_LIMIT, MAX_CONNECTIONS,
         MHD_OPTION_CONNECTION_MEMORY_LIMIT, CONNECTION_MEMORY,
         MHD_OPTION_STRICT_FOR_CLIENT, 1,
         MHD_OPTION_NOTIFY_CONNECTION, on_connection, http,

@@ -7,7 +7,7 @@
 struct body {
     unsigned references;
     bool gzipped;
-    struct body *beginning; /* sent before `content`, or NULL; it has no beginning itself */
+    struct body *prefix; /* sent before `content`, or NULL; it has no beginning itself */
     struct buffer content;
 };
 
@@ -16,21 +16,21 @@ struct body *body_new(struct buffer *content);
 struct body *body_ref(struct body *body);
 void body_unref(struct body *body);
 
-struct question {
+struct http_request {
     const char *path;
     const char *accept, *accept_encoding; /* "" if the request has none */
 };
 
-struct answer {
+struct http_response {
     unsigned status;
     const char *type;
     struct body *body; /* a reference for the server */
 };
 
 /* A line of plain text. */
-struct answer answer_saying(unsigned status, const char *text);
+struct http_response text_response(unsigned status, const char *text);
 
-typedef struct answer http_handler(void *context, const struct question *question);
+typedef struct http_response http_handler(void *context, const struct http_request *request);
 
 struct http;
 

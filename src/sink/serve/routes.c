@@ -10,7 +10,7 @@
 #define PER_SECOND "/persecond"
 
 /* Old figures must not pass for new ones: a sample is served for three intervals and this long. */
-#define GRACE (5 * SECOND)
+#define STALE_MARGIN (5 * SECOND)
 
 enum status {
     OK = 200,
@@ -33,7 +33,7 @@ static const char index_page[] =
     "pcm-sensor-server does.\n</html>\n";
 
 /* Cuts the next item off a header's list, drops its blanks and weight, and says if that is 0. */
-static const char *next_offer(char **list, bool *refused)
+static const char *next_accepted(char **list, bool *refused)
 {
     char *item = next_item(list), *end = item;
     if (!item)
@@ -54,10 +54,10 @@ static const char *pcm_type(const char *accept)
 {
     char *copy = xstrdup(accept), *list = copy;
     const char *type = NULL;
-    for (const char *offer; !type && (offer = next_offer(&list, &(bool){false}));)
-        type = strcasecmp(offer, JSON_TYPE) == 0                    ? JSON_TYPE
-               : strcasecmp(offer, "text/plain;version=0.0.4") == 0 ? EXPOSITION_TYPE
-                                                                    : NULL;
+    for (const char *accepted; !type && (accepted = next_accepted(&list, &(bool){false}));)
+        type = strcasecmp(accepted, JSON_TYPE) == 0                    ? JSON_TYPE
+               : strcasecmp(accepted, "text/plain;version=0.0.4") == 0 ? EXPOSITION_TYPE
+                                                                       : NULL;
     free(copy);
     return type;
 }
@@ -66,8 +66,8 @@ static bool takes_gzip(const char *accept_encoding)
 {
     char *copy = xstrdup(accept_encoding), *list = copy;
     bool takes = false, refused = false;
-    for (const char *offer; (offer = next_offer(&list, &refused));)
-        takes |= strcasecmp(offer, "gzip") == 0 && !refused;
+    for (const char *accepted; (accepted = next_accepted(&list, &refused));)
+        takes |= strcasecmp(accepted, "gzip") == 0 && !refused;
     free(copy);
     return takes;
 }
@@ -90,135 +90,142 @@ static void write_sample(struct exporter *exporter, struct buffer *out)
     printer_print(&exporter->printer, exporter->latest, out);
 }
 
-static struct body *current(struct exporter *exporter, struct edition *edition,
-                            void (*write)(struct exporter *, struct buffer *),
-                            struct buffer *ending, const struct question *question)
+static struct body *cached_body(struct exporter *exporter, struct cached_response *cache,
+                                void (*write)(struct exporter *, struct buffer *),
+                                struct buffer *suffix, const struct http_request *request)
 {
-    if (!edition->plain || edition->sequence != exporter->latest->sequence) {
+    if (!cache->plain || cache->sequence != exporter->latest->sequence) {
         struct buffer out = {0};
-        size_t last_length = edition->plain ? edition->plain->content.length : 0;
-        edition_free(edition);
+        size_t last_length = cache->plain ? cache->plain->content.length : 0;
+        cached_response_free(cache);
         buffer_reserve(&out, last_length + last_length / 8); /* growing would copy it */
         write(exporter, &out);
-        *edition = (struct edition){exporter->latest->sequence, body_new(&out)};
+        *cache = (struct cached_response){exporter->latest->sequence, body_new(&out)};
     }
-    return edition_body(edition, ending, takes_gzip(question->accept_encoding));
+    return cached_response_body(cache, suffix, takes_gzip(request->accept_encoding));
 }
 
 static bool is_stalled(const struct exporter *exporter)
 {
-    return monotonic_ns() - exporter->taken_ns > 3 * exporter->interval_ns + GRACE;
+    return monotonic_ns() - exporter->taken_ns > 3 * exporter->interval_ns + STALE_MARGIN;
 }
 
-static struct answer answer_metrics(struct exporter *exporter, const struct question *question)
+static struct http_response serve_metrics(struct exporter *exporter,
+                                          const struct http_request *request)
 {
     /* These depend on the time of the request, so they are written before the slower part. */
     struct buffer totals = {0};
     write_pcm_totals(exporter, &(struct exposition){&totals});
-    return (struct answer){
+    return (struct http_response){
         OK, EXPOSITION_TYPE,
-        current(exporter, &exporter->of_metrics, write_metrics, &totals, question)};
+        cached_body(exporter, &exporter->metrics_cache, write_metrics, &totals, request)};
 }
 
-static struct answer answer_sample(struct exporter *exporter, const struct question *question)
+static struct http_response serve_sample(struct exporter *exporter,
+                                         const struct http_request *request)
 {
-    return (struct answer){
+    return (struct http_response){
         OK, JSON_TYPE,
-        current(exporter, &exporter->of_sample, write_sample, &(struct buffer){0}, question)};
+        cached_body(exporter, &exporter->sample_cache, write_sample, &(struct buffer){0}, request)};
 }
 
-static struct answer answer_names(struct exporter *exporter, const struct question *question)
+static struct http_response serve_names(struct exporter *exporter,
+                                        const struct http_request *request)
 {
     struct buffer out = {0};
-    if (!exporter->of_names) {
+    if (!exporter->names_body) {
         struct exposition names = {&out, .describing = true};
         expose_metrics(&names, exporter->metrics, exporter->latest);
         write_pcm_totals(exporter, &names);
-        exporter->of_names = body_new(&out);
+        exporter->names_body = body_new(&out);
     }
-    return (struct answer){OK, "text/plain; charset=utf-8", body_ref(exporter->of_names)};
+    return (struct http_response){OK, "text/plain; charset=utf-8", body_ref(exporter->names_body)};
 }
 
-static struct answer answer_pcm(struct exporter *exporter, const char *type, int seconds)
+static struct http_response serve_pcm(struct exporter *exporter, const char *type, int seconds)
 {
     struct buffer out = {0};
     struct pcm_report report;
     if (!pcm_report(exporter->pcm, seconds, &report))
-        return answer_saying(UNAVAILABLE, "hwtop has not yet run that long");
+        return text_response(UNAVAILABLE, "hwtop has not yet run that long");
     if (equals(type, JSON_TYPE))
         print_pcm_json(&out, &report);
     else
         expose_pcm(&(struct exposition){&out}, &report, true);
     vector_free(&report.places);
-    return (struct answer){OK, type, body_new(&out)};
+    return (struct http_response){OK, type, body_new(&out)};
 }
 
-static struct answer answer_totals(struct exporter *exporter, const struct question *question)
+static struct http_response serve_totals(struct exporter *exporter,
+                                         const struct http_request *request)
 {
-    return answer_pcm(exporter, pcm_type(question->accept), 0);
+    return serve_pcm(exporter, pcm_type(request->accept), 0);
 }
 
-static struct answer answer_per_second(struct exporter *exporter, const struct question *question)
+static struct http_response serve_per_second(struct exporter *exporter,
+                                             const struct http_request *request)
 {
-    const char *rest = question->path + strlen(PER_SECOND), *type = pcm_type(question->accept);
+    const char *rest = request->path + strlen(PER_SECOND), *type = pcm_type(request->accept);
     uint64_t seconds = 1;
     rest += *rest == '/';
     if (*rest && (!isdigit((unsigned char)*rest) || !scan_u64(&rest, &seconds) || seconds < 1 ||
                   seconds > PCM_LONGEST_SECONDS || rest[*rest == '/']))
-        return answer_saying(BAD_REQUEST, "the seconds must be a whole number from 1 to 30");
+        return text_response(BAD_REQUEST, "the seconds must be a whole number from 1 to 30");
     if (!type)
-        return answer_saying(NOT_ACCEPTABLE,
+        return text_response(NOT_ACCEPTABLE,
                              "ask with Accept: " JSON_TYPE " or Accept: " EXPOSITION_TYPE);
-    return answer_pcm(exporter, type, (int)seconds);
+    return serve_pcm(exporter, type, (int)seconds);
 }
 
-static struct answer answer_health(const struct exporter *exporter)
+static struct http_response serve_health(const struct exporter *exporter)
 {
     struct buffer out = {0};
     const char *status = is_stalled(exporter) ? "stalled" : exporter->latest ? "ok" : "starting";
     print_health(&out, status, exporter->latest);
-    return (struct answer){equals(status, "ok") ? OK : UNAVAILABLE, JSON_TYPE, body_new(&out)};
+    return (struct http_response){equals(status, "ok") ? OK : UNAVAILABLE, JSON_TYPE,
+                                  body_new(&out)};
 }
 
-static struct answer answer_index(void)
+static struct http_response serve_index(void)
 {
     struct buffer out = {0};
     buffer_add_string(&out, index_page);
-    return (struct answer){OK, "text/html; charset=utf-8", body_new(&out)};
+    return (struct http_response){OK, "text/html; charset=utf-8", body_new(&out)};
 }
 
-static struct answer route(struct exporter *exporter, const struct question *question)
+static struct http_response route(struct exporter *exporter, const struct http_request *request)
 {
     static const struct {
         const char *path;
-        struct answer (*answer)(struct exporter *exporter, const struct question *question);
+        struct http_response (*respond)(struct exporter *exporter,
+                                        const struct http_request *request);
     } routes[] = {
-        {"/", answer_totals},       {"/metrics", answer_metrics},    {"/names", answer_names},
-        {"/sample", answer_sample}, {PER_SECOND, answer_per_second},
+        {"/", serve_totals},       {"/metrics", serve_metrics},    {"/names", serve_names},
+        {"/sample", serve_sample}, {PER_SECOND, serve_per_second},
     };
-    const char *path = starts_with(question->path, PER_SECOND "/") ? PER_SECOND : question->path;
+    const char *path = starts_with(request->path, PER_SECOND "/") ? PER_SECOND : request->path;
     if (equals(path, "/health"))
-        return answer_health(exporter);
-    if (equals(path, "/") && !pcm_type(question->accept))
-        return answer_index();
+        return serve_health(exporter);
+    if (equals(path, "/") && !pcm_type(request->accept))
+        return serve_index();
     array_each(known, routes) {
         if (!equals(path, known->path))
             continue;
         if (is_stalled(exporter))
-            return answer_saying(UNAVAILABLE, "sampling has stalled");
+            return text_response(UNAVAILABLE, "sampling has stalled");
         if (!exporter->latest)
-            return answer_saying(UNAVAILABLE, "the first sample is not yet over");
-        return known->answer(exporter, question);
+            return text_response(UNAVAILABLE, "the first sample is not yet over");
+        return known->respond(exporter, request);
     }
-    return answer_saying(NOT_FOUND, "there is no such page; / lists them");
+    return text_response(NOT_FOUND, "there is no such page; / lists them");
 }
 
-struct answer answer_route(void *context, const struct question *question)
+struct http_response handle_request(void *context, const struct http_request *request)
 {
     struct exporter *exporter = context;
     pthread_mutex_lock(&exporter->lock);
     add_queued_samples(exporter);
-    struct answer answer = route(exporter, question);
+    struct http_response response = route(exporter, request);
     pthread_mutex_unlock(&exporter->lock);
-    return answer;
+    return response;
 }

@@ -6,14 +6,14 @@
 #include "sink/serve/exporter.h"
 #include "sink/serve/listener.h"
 
-#define USUAL_PROGRAMS 20
-#define USUAL_PROCESSES 1000 /* in the JSON */
+#define DEFAULT_PROGRAMS 20
+#define DEFAULT_PROCESSES 1000 /* in the JSON */
 #define ACPI_TABLES "sys/firmware/acpi/tables/"
 #define TRIM_PERIOD (30 * SECOND)
 #define LARGE_BLOCK (256 << 10)
 
 /* Those that JSON prints by default, what is traced, and what pcm-sensor-server's figures need. */
-static void add_usual_tables(const struct app *app, struct buffer *names)
+static void add_default_tables(const struct app *app, struct buffer *names)
 {
     vector_each(relation, &app->schema->relations)
         if (!relation->spec->on_request)
@@ -30,14 +30,14 @@ static void add_usual_tables(const struct app *app, struct buffer *names)
 static bool choose_tables(struct printer *printer, const struct app *app, struct buffer *problem)
 {
     const struct print_choice *asked = &app->options.print;
-    struct buffer usual = {0};
-    add_usual_tables(app, &usual);
-    struct print_choice choice = {FORMAT_JSON, asked->tables ? asked->tables : usual.bytes};
+    struct buffer defaults = {0};
+    add_default_tables(app, &defaults);
+    struct print_choice choice = {FORMAT_JSON, asked->tables ? asked->tables : defaults.bytes};
     bool valid = printer_init(printer, app->schema, &choice, &app->filter, problem);
-    buffer_free(&usual);
+    buffer_free(&defaults);
     vector_each(section, &printer->sections) {
         if (equals(section->relation->spec->name, "processes"))
-            section->limit = asked->top ? (size_t)asked->top : USUAL_PROCESSES;
+            section->limit = asked->top ? (size_t)asked->top : DEFAULT_PROCESSES;
         for (size_t i = section->fields.count; !app->options.serve_commands && i--;)
             if (section->fields.items[i]->column->metric.use == METRIC_SECRET)
                 vector_remove(&section->fields, i);
@@ -46,7 +46,7 @@ static bool choose_tables(struct printer *printer, const struct app *app, struct
 }
 
 /* A server runs for months, and glibc would keep for ever what its most crowded minute took. */
-static void give_memory_back(struct exporter *exporter)
+static void trim_heap(struct exporter *exporter)
 {
 #ifdef __GLIBC__
     if (monotonic_ns() - exporter->trimmed_ns < TRIM_PERIOD)
@@ -87,16 +87,16 @@ static void take(void *state, struct snapshot *snapshot)
         add_queued_samples(exporter);
         pthread_mutex_unlock(&exporter->lock);
     }
-    give_memory_back(exporter);
+    trim_heap(exporter);
 }
 
 static int finish(void *state)
 {
     struct exporter *exporter = state;
     http_stop(exporter->http);
-    edition_free(&exporter->of_metrics);
-    edition_free(&exporter->of_sample);
-    body_unref(exporter->of_names);
+    cached_response_free(&exporter->metrics_cache);
+    cached_response_free(&exporter->sample_cache);
+    body_unref(exporter->names_body);
     pcm_free(exporter->pcm);
     metrics_free(exporter->metrics);
     printer_free(&exporter->printer);
@@ -124,7 +124,7 @@ static int open_server(struct exporter *exporter, const char *address)
     int listener, status = listen_on(address, &listener, &url);
     if (status)
         return status;
-    exporter->http = http_start(listener, answer_route, exporter, &problem);
+    exporter->http = http_start(listener, handle_request, exporter, &problem);
     status = exporter->http ? print_error(0, "serving on %s", url.bytes)
                             : print_error(EXIT_FAILURE, "--serve: %s", problem.bytes);
     buffer_free(&url);
@@ -153,7 +153,7 @@ int start_serving(struct app *app, struct request *request)
     struct naming naming = {to_seconds(app->root.tick_ns), options->serve_commands};
     exporter->metrics =
         metrics_new(app->schema, &exporter->printer, &naming,
-                    options->print.top ? (size_t)options->print.top : USUAL_PROGRAMS);
+                    options->print.top ? (size_t)options->print.top : DEFAULT_PROGRAMS);
     exporter->pcm = pcm_new(lacks_persistent_memory(&app->root));
     return open_server(exporter, options->serve);
 }
