@@ -1,9 +1,6 @@
 #include "backends/trace/bpf_object.h"
 
 #include <sys/mman.h>
-#include <unistd.h>
-
-#include "backends/job_facts.h"
 
 #define SETUP_PROGRAM "find_pid_namespace"
 #define HISTOGRAM_STATS_LIMIT 1024
@@ -63,36 +60,12 @@ void trace_bpf_shrink_stats(struct trace_bpf *bpf)
     lib.bpf_map__set_max_entries(find_map(bpf, "odd_stats"), HISTOGRAM_STATS_LIMIT);
 }
 
-static void describe_scope(struct trace_settings *settings, const struct filter *filter)
-{
-    settings->own_pid = (uint32_t)getpid();
-    settings->ancestor = (uint32_t)filter->ancestor;
-    settings->uid = filter->users.count ? (uint32_t)filter->users.items[0].uid : 0;
-    settings->by_pid = filter->pids.count > 0;
-    settings->only_pid = filter->pids.count == 1 ? (uint32_t)filter->pids.items[0] : 0;
-    settings->by_user = filter->users.count > 0;
-    settings->by_name = filter->names.count > 0;
-    settings->by_cgroup = filter->scopes.count || filter->within;
-    FORMAT(settings->name.bytes, "%s", filter->names.count ? filter->names.items[0] : "");
-    FORMAT(settings->subreaper_name.bytes, SUBREAPER_NAME);
-}
-
-static bool choose_processes(struct tracer *tracer, const int_vector *pids)
-{
-    vector_each(pid, pids)
-        if (lib.bpf_map_update_elem(trace_bpf_map_fd(tracer->bpf, "scope_keys"),
-                                    &(struct scope_key){SCOPE_PROCESS, (uint32_t)*pid},
-                                    &(uint8_t){1}, BPF_ANY) < 0)
-            return fail(tracer, "too many processes are named", errno);
-    return true;
-}
-
 bool trace_bpf_load(struct tracer *tracer, const struct trace_scope *scope)
 {
     struct trace_bpf *bpf = tracer->bpf;
     if (!filter_can_be_traced(&scope->filter))
-        return fail(tracer, NEEDS_ONE_USER_AND_NAME, ENOTSUP);
-    describe_scope(&bpf->settings, &scope->filter);
+        return fail(tracer, TOO_MANY_GLOBS, ENOTSUP);
+    trace_bpf_configure_scope(bpf, &scope->filter);
     int result = lib.bpf_map__set_initial_value(find_map(bpf, ".rodata.settings"), &bpf->settings,
                                                 sizeof bpf->settings);
     if (result == 0)
@@ -109,8 +82,12 @@ bool trace_bpf_load(struct tracer *tracer, const struct trace_scope *scope)
     if (state == MAP_FAILED)
         return fail(tracer, "cannot map the BPF program's state", errno);
     bpf->state = state;
+    result = trace_bpf_add_tasks(bpf, &scope->filter);
+    if (result < 0)
+        return fail(tracer, "too many pids, users or names are given", -result);
     trace_bpf_update_cgroups(tracer, scope);
-    return choose_processes(tracer, &scope->filter.pids);
+    trace_bpf_update_names(tracer, scope);
+    return true;
 }
 
 bool trace_bpf_attach(struct tracer *tracer, const char *const *programs)
@@ -135,6 +112,7 @@ void trace_bpf_free(struct trace_bpf *bpf)
     lib.bpf_object__close(bpf->object);
     vector_free(&bpf->links);
     vector_free(&bpf->cgroups);
+    name_patterns_free(&bpf->names);
     free(bpf);
 }
 

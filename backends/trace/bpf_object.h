@@ -23,8 +23,10 @@ struct trace_bpf {
     volatile struct trace_state *state;
     VECTOR(struct bpf_link *) links;
     VECTOR(struct scope_key) cgroups; /* that the kernel has been told of */
-    uint64_t lost;                    /* so far */
-    int error;                        /* errno, of the step that failed */
+    name_pattern_vector names;
+    bool globs_can_miss; /* see name_globs_add */
+    uint64_t lost;       /* so far */
+    int error;           /* errno, of the step that failed */
 };
 
 /*
@@ -47,5 +49,12 @@ void trace_bpf_shrink_stats(struct trace_bpf *bpf);
 bool trace_bpf_swap_stats(struct trace_bpf *bpf);
 uint64_t trace_bpf_take_lost(struct trace_bpf *bpf);
 
-/* chosen.c: tells the kernel which cgroups the scope means now. */
+/* scope_tasks.c. Puts the filter into the settings, before the object is loaded. */
+void trace_bpf_configure_scope(struct trace_bpf *bpf, const struct filter *filter);
+/* Fills the maps with the filter's pids, users and names. Returns 0 or -errno. */
+int trace_bpf_add_tasks(const struct trace_bpf *bpf, const struct filter *filter);
+/* Adds the names in the latest sample that the filter accepts but the compiled globs miss. */
+void trace_bpf_update_names(struct tracer *tracer, const struct trace_scope *scope);
+
+/* scope_cgroups.c. Tells the kernel which cgroups the scope means now. */
 void trace_bpf_update_cgroups(struct tracer *tracer, const struct trace_scope *scope);

@@ -68,8 +68,10 @@ bool trace_is_possible(const struct sysroot *root, const struct trace *trace,
 
 void tracer_follow(struct tracer *tracer, const struct trace_scope *scope)
 {
-    if (tracer->bpf)
+    if (tracer->bpf) {
         trace_bpf_update_cgroups(tracer, scope);
+        trace_bpf_update_names(tracer, scope);
+    }
     if (tracer->ops && tracer->ops->follow)
         tracer->ops->follow(tracer, scope);
 }

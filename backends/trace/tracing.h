@@ -3,6 +3,7 @@
 
 #include "backends/sysroot.h"
 #include "model/trace_spec.h"
+#include "query/filter.h"
 
 /*
  * Why BPF programs cannot trace here, or NULL if they can; `*fix` then says what would help. It
@@ -20,5 +21,11 @@ bool trace_subject_exists(const struct trace *trace, struct buffer *problem);
 typedef void subject_visitor(void *context, const char *name);
 void visit_syscalls(subject_visitor *visit, void *context);
 void visit_kernel_functions(subject_visitor *visit, void *context);
+
+/* False if --name has more globs than a BPF program can hold. */
+bool filter_can_be_traced(const struct filter *filter);
+#define TOO_MANY_GLOBS                                                                         \
+    "a trace takes at most 16 globs in --name; use a wider glob, such as 'worker*', or exact " \
+    "names"
 
 #define NEEDS_PROCESS "it follows chosen processes: select one, or use -p, --name or a command"

@@ -33,7 +33,7 @@ static int check_traces(const struct app *app)
     if (traces_have(traces, TRACE_PTHREAD) && !has_scope)
         return print_error(EXIT_USAGE, "--trace pthread: " NEEDS_PROCESS);
     if (traces->count && !filter_can_be_traced(&app->filter))
-        return print_error(EXIT_USAGE, "--trace: " NEEDS_ONE_USER_AND_NAME);
+        return print_error(EXIT_USAGE, "--trace: " TOO_MANY_GLOBS);
     vector_each(trace, traces) {
         struct buffer problem = {0};
         int status = trace_is_possible(&app->root, trace, &problem)

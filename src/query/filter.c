@@ -75,12 +75,6 @@ void filter_describe(const struct filter *filter, struct buffer *out)
     buffer_free(&all);
 }
 
-bool filter_can_be_traced(const struct filter *filter)
-{
-    return filter->users.count <= 1 && filter->names.count <= 1 &&
-           (!filter->names.count || is_single_name(filter->names.items[0]));
-}
-
 static void find_user_fields(struct compiled_filter *compiled, const struct relation *relation)
 {
     compiled->uid = relation_field(relation, "uid");

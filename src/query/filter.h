@@ -55,11 +55,6 @@ static inline bool filter_picks_processes(const struct filter *filter)
            filter->ancestor;
 }
 
-/* The BPF programs compare a task with one uid and one exact name. */
-bool filter_can_be_traced(const struct filter *filter);
-#define NEEDS_ONE_USER_AND_NAME \
-    "a trace takes at most one user, and one --name that is not a list or a glob"
-
 /* Whether the relation's rows belong to processes or cgroups. */
 bool filter_can_narrow(const struct relation *relation);
 

@@ -12,11 +12,6 @@ static bool is_glob(const char *text)
     return strpbrk(text, "*?") || (bracket && strchr(bracket, ']'));
 }
 
-bool is_single_name(const char *typed)
-{
-    return !strchr(typed, ',') && !is_glob(typed);
-}
-
 void name_patterns_add(name_pattern_vector *patterns, const char *typed)
 {
     bool is_list = strchr(typed, ',');

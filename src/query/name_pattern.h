@@ -14,6 +14,3 @@ typedef VECTOR(struct name_pattern) name_pattern_vector;
 void name_patterns_add(name_pattern_vector *patterns, const char *typed);
 void name_patterns_free(name_pattern_vector *patterns);
 bool name_patterns_match(const name_pattern_vector *patterns, const char *name);
-
-/* Whether the value stands for one name only: it is neither a list nor a glob. */
-bool is_single_name(const char *typed);

@@ -75,8 +75,7 @@ def test_a_later_preference_replaces_an_earlier_one(hwtop, source):
         (["-u", "root,no-such-user"], "there is no user 'no-such-user'"),
         (["-u", ","], "no user is named"),
         (["-b", "--sort", "used"], "no column 'used' in processes"),
-        (["--trace", "syscalls", "--name", "post*"], "not a list or a glob"),
-        (["--trace", "syscalls", "-u", "0,1000"], "at most one user"),
+        (["--trace", "syscalls", "--name", ",".join(f"w{n}*" for n in range(17))], "16 globs"),
     ],
 )
 def test_what_cannot_be_done_is_refused(hwtop, source, options, complaint):

@@ -146,6 +146,55 @@ def test_a_user_and_a_name_must_both_match(tracing):
     assert total(samples, "histograms", "count") == 10
 
 
+def test_several_users_are_followed(tracing):
+    as_user = lambda uid: ["setpriv", f"--reuid={uid}", "--clear-groups", f"--regid={uid}"]
+    works = [tracing.start(named=UNIQUE, prefix=as_user(uid)) for uid in (61001, 61002, 61003)]
+    stream = tracing.stream("size:getppid", "-u", "61001,61004", "-u", 61003)
+    _, samples = stream.measure(lambda: [w.do("calls", 10**i) for i, w in enumerate(works, 1)])
+    assert total(samples, "histograms", "count") == 1010
+
+
+NAMES = ["w[1]", "w1", "w2", "wé", "a,b", "a", "b2", "fifteen-letters"]
+
+
+@pytest.mark.parametrize(
+    "typed, expected",
+    [
+        (["w[1]"], {"w[1]", "w1"}),
+        (["a,b"], {"a,b", "a"}),
+        (["w2", "b2"], {"w2", "b2"}),
+        (["fifteen-letters-and-more"], {"fifteen-letters"}),
+        (["w*"], {"w[1]", "w1", "w2", "wé"}),
+        (["*2,*-l*s"], {"w2", "b2", "fifteen-letters"}),
+        (["w?"], {"w1", "w2", "wé"}),
+        (["[!a-v][[:digit:]]"], {"w1", "w2"}),
+        (["w[[.2.]]"], {"w2"}),
+        ([*(f"none{n}*" for n in range(15)), "b*"], {"b2"}),
+    ],
+    ids=lambda value: value[-1] if isinstance(value, list) else "",
+)
+def test_a_trace_follows_the_names_that_the_process_list_shows(tracing, typed, expected):
+    works = {name: tracing.start(named=name) for name in NAMES}
+    options = ["-p", ",".join(str(work.pid) for work in works.values())]
+    options += ["--tables", "traces,processes,histograms", *(f"--name={name}" for name in typed)]
+    stream = tracing.stream("size:getppid", *options, env={"LC_ALL": "C.UTF-8"})
+    # Nothing but the kernel filters a histogram. Each process adds its own bit to the count.
+    _, samples = stream.measure(lambda: [works[n].do("calls", 1 << i) for i, n in enumerate(NAMES)])
+    count = total(samples, "histograms", "count")
+    assert {name for i, name in enumerate(NAMES) if count >> i & 1} == expected
+    assert {row["name"] for row in samples[-1]["processes"]} == expected
+
+
+def test_every_kind_follows_a_glob_into_a_process_that_no_sample_saw(tracing):
+    program, glob = tracing.program(named=UNIQUE), f"*[a-d]{os.getpid()}"
+    stream = tracing.stream("syscalls,opens,execs,offcpu,profile", "--name", glob, "-u", "0,1")
+    run = lambda: subprocess.run([program], input=b"calls 500\nnap 2\n", capture_output=True)
+    _, samples = stream.measure(run)
+    assert calls(samples) == 500 and [row["name"] for row in rows(samples, "execs")] == [UNIQUE]
+    for name in "syscalls", "opens", "offcpu":
+        assert {row["name"] for row in rows(samples, name)} == {UNIQUE}
+
+
 def test_pids_are_those_of_hwtops_own_namespace(sandbox, tracing):
     outside = tracing.start()
     inside = tracing.start(prefix=[*sandbox.prefix, "unshare", "--pid", "--fork"])

@@ -1,10 +1,13 @@
 /* Totals, flame graphs and msprof's table from made-up samples; and a real job, if this is root. */
 #include "unit.h"
 
+#include <fnmatch.h>
+#include <locale.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "backends/backend.h"
+#include "backends/trace/glob_compiler.h"
 #include "backends/trace/tables.h"
 #include "backends/trace/tracing.h"
 #include "output/flame_graph.h"
@@ -46,6 +49,50 @@ TEST(traces_are_parsed_with_their_steps)
     assert_non_null(strstr(problem.bytes, "at most"));
     vector_free(&traces);
     buffer_free(&problem);
+}
+
+/* Joins up to `most` random pieces, cut to the size of `out`. */
+static void join_random(char *out, size_t size, const char *const *pieces, size_t count, int most,
+                        unsigned *seed)
+{
+    *out = '\0';
+    for (int left = rand_r(seed) % (most + 1); left; left--)
+        format_into(out + strlen(out), size - strlen(out), "%s",
+                    pieces[(size_t)rand_r(seed) % count]);
+}
+
+TEST(compiled_globs_agree_with_fnmatch)
+{
+    static const char *const items[] = {"a",    "b",         "*",  "*",      "?", "[",
+                                        "]",    "!",         "\\", "-",      "é", "[ab]",
+                                        "[!a]", "[:alpha:]", "[.", "aaaaaaa"};
+    static const char *const letters[] = {"a", "a", "b", "[", "]", "-", "é", "\xc3", "aaaaaaa"};
+    unsigned seed = 1, matches = 0;
+    for (int round = 0; round < 6000; round++) {
+        setlocale(LC_CTYPE, round % 2 ? "C" : "C.UTF-8");
+        struct name_globs globs = {0};
+        char texts[GLOB_LIMIT][80];
+        int count = round % 50 ? 1 : GLOB_LIMIT;
+        bool is_complete = true, is_usual = true;
+        for (int i = 0; i < count; i++) {
+            join_random(texts[i], sizeof texts[i], items, COUNT_OF(items), 6, &seed);
+            is_complete &= name_globs_add(&globs, texts[i]);
+            is_usual &= globs.groups[i / GLOBS_IN_A_GROUP].end >> i % GLOBS_IN_A_GROUP * 16 != 0;
+        }
+        for (int trial = 0; trial < 100; trial++) {
+            union task_name name = {0};
+            bool expected = false;
+            join_random(name.bytes, sizeof name, letters, COUNT_OF(letters), 4, &seed);
+            for (int i = 0; i < count; i++)
+                expected |= fnmatch(texts[i], name.bytes, 0) == 0;
+            bool found = name_globs_match(&globs, name.words[0], name.words[1]);
+            bool may_miss = !is_complete && (!is_usual || strchr(name.bytes, '\xc3'));
+            if (found ? !expected : expected && !may_miss)
+                fail_msg("'%s' against '%s' gave %d", texts[0], name.bytes, found);
+            matches += found;
+        }
+    }
+    assert_true(matches > 10000);
 }
 
 TEST(stacks_add_up_over_samples_and_names_are_made_safe)
@@ -280,7 +327,7 @@ TEST(a_job_is_its_keepers_descendants_even_those_that_have_ended)
     sysroot_close(&root);
 }
 
-RUN_TESTS(T(traces_are_parsed_with_their_steps),
+RUN_TESTS(T(traces_are_parsed_with_their_steps), T(compiled_globs_agree_with_fnmatch),
           T(stacks_add_up_over_samples_and_names_are_made_safe),
           T(the_os_runtime_table_joins_samples_names_and_both_sources),
           T(totals_are_bounded_and_shares_follow_them),

@@ -18,6 +18,7 @@ struct {
 } state SEC(".maps");
 
 MAP(scope_keys, HASH, struct scope_key, __u8, SCOPE_LIMIT);
+MAP(scope_names, HASH, union task_name, __u8, SCOPE_LIMIT);
 
 static __always_inline struct trace_state *shared_state(void)
 {
@@ -177,6 +178,26 @@ static __always_inline bool is_named(const struct task_id *owner, const volatile
     return owner->name.words[0] == words[0] && owner->name.words[1] == words[1];
 }
 
+static __always_inline bool user_is_in_scope(__u32 uid)
+{
+    if (settings.has_only_uid)
+        return uid == settings.only_uid;
+    return bpf_map_lookup_elem(&scope_keys, &(struct scope_key){SCOPE_USER, uid});
+}
+
+__noinline int matches_any_name(__u64 low, __u64 high)
+{
+    return name_globs_match(&settings.globs, low, high) ||
+           bpf_map_lookup_elem(&scope_names, &(union task_name){.words = {low, high}});
+}
+
+static __always_inline bool name_is_in_scope(const struct task_id *owner)
+{
+    if (settings.has_only_name)
+        return is_named(owner, settings.only_name.words);
+    return matches_any_name(owner->name.words[0], owner->name.words[1]);
+}
+
 /* The cheapest tests come first: every task on the machine pays for those that it reaches. */
 static __always_inline bool is_traced(struct task_struct *task, struct task_id *owner)
 {
@@ -187,10 +208,11 @@ static __always_inline bool is_traced(struct task_struct *task, struct task_id *
     owner->pid = (__u32)(nested ? visible_process(address_of(task)) : task->tgid);
     if (!owner->pid && (nested || !settings.includes_idle))
         return false;
-    if (!pid_is_in_scope(owner->pid) || (settings.by_user && task->cred->euid.val != settings.uid))
+    if (!pid_is_in_scope(owner->pid) ||
+        (settings.by_user && !user_is_in_scope(task->cred->euid.val)))
         return false;
     read_name(task, owner);
-    if ((settings.by_name && !is_named(owner, settings.name.words)) ||
+    if ((settings.by_name && !name_is_in_scope(owner)) ||
         (settings.ancestor && is_named(owner, settings.subreaper_name.words)))
         return false;
     if ((settings.by_cgroup && !has_cgroup_in_scope(address_of(task))) ||

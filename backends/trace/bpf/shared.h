@@ -1,9 +1,8 @@
 /* What the programs in the kernel and hwtop agree on. */
 #pragma once
 
-#include <linux/types.h>
+#include "name_globs.h"
 
-#define TASK_NAME_SIZE 16
 #define STATS_LIMIT 16384  /* different keys in one interval */
 #define THREAD_LIMIT 32768 /* threads or requests being timed at once */
 #define SCOPE_LIMIT 4096   /* processes and cgroups in a scope */
@@ -21,13 +20,14 @@ enum calls_mode {
 struct trace_settings {
     __u64 step; /* of a histogram; 0 for powers of two */
     __u32 mode, call;
-    __u32 own_pid, ancestor, uid;
-    __u32 only_pid; /* if just one is chosen: the usual case, and it needs no map */
+    __u32 own_pid, ancestor;
     __u8 by_pid, by_user, by_name, by_cgroup, includes_idle;
-    union {
-        char bytes[TASK_NAME_SIZE];
-        __u64 words[2];
-    } name, subreaper_name; /* the second is of what starts a command, which is no part of it */
+    /* One pid, one user or one name is the usual case, and is tested without a map lookup. */
+    __u8 has_only_uid, has_only_name;
+    __u32 only_pid, only_uid;
+    union task_name only_name;
+    union task_name subreaper_name; /* the process that starts a job, and is not part of the job */
+    struct name_globs globs;
     /* Call numbers differ between architectures; one that is lacking is all ones. */
     __u32 open, creat, openat, openat2, execve, execveat;
 };
@@ -48,7 +48,8 @@ enum scope_key_kind {
     SCOPE_PIDS,
     SCOPE_BLKIO,
     SCOPE_CPUSET,
-    SCOPE_PROCESS
+    SCOPE_PROCESS,
+    SCOPE_USER
 };
 
 struct scope_key {
@@ -58,10 +59,7 @@ struct scope_key {
 /* Ids are as hwtop's pid namespace has them. */
 struct task_id {
     __u32 pid, tid;
-    union {
-        char bytes[TASK_NAME_SIZE];
-        __u64 words[2];
-    } name; /* of the process */
+    union task_name name; /* of the process */
 };
 
 /* With a `bucket` it is part of a histogram, and belongs to no process. */
