@@ -30,6 +30,7 @@ static void open_collector(void *memory, const struct sysroot *root)
                 MAX_PROCESSES_KEEPING_FILES);
     collector->has_io = !root->own_pids || file_exists(root->proc, "self/io");
     collector->has_schedstat = !root->own_pids || file_exists(root->proc, "self/schedstat");
+    collector->plan = plan_rereads(&process_spec);
     discovery_open(&collector->discovery);
     exits_open(&collector->exits, root);
 }
@@ -152,6 +153,7 @@ static bool startup_budget_spent(const struct collector *collector)
 
 static void read_due(struct collector *collector)
 {
+    bool reads_always = collector->plan.due[READ_ALWAYS] != 0;
     vector_each(process, &collector->processes) {
         unsigned flags = process->flags;
         if (flags & GONE || !process->row)
@@ -160,14 +162,16 @@ static void read_due(struct collector *collector)
             keep_files(collector, process, true);
         if (flags & INCOMPLETE && (flags & RAN || !collector->use_clocks) &&
             startup_budget_spent(collector))
-            read_process(collector, process, READ_BRIEFLY);
+            read_process(collector, process, READ_STAT_ONLY);
         else if (!collector->use_clocks)
             read_process(collector, process, READ_FULLY);
         else if (flags & (RAN | FORCE_REREAD))
             read_process(collector, process, flags & REFRESH ? READ_FULLY : READ_RUNNING);
         else if (flags & (CHECK | REFRESH) &&
                  !(flags & INCOMPLETE && startup_budget_spent(collector)))
-            read_process(collector, process, READ_IF_CHANGED);
+            read_process(collector, process, READ_PERIODIC);
+        else if (reads_always && !(flags & INCOMPLETE))
+            read_process(collector, process, READ_ALWAYS);
     }
 }
 
@@ -181,7 +185,7 @@ static void read_new_processes(struct collector *collector)
         if (in_time || (!process->row && collector->sample_number > STARTUP_SAMPLES))
             read_process(collector, process, READ_FULLY);
         else if (!process->row)
-            read_process(collector, process, READ_BRIEFLY);
+            read_process(collector, process, READ_STAT_ONLY);
     }
 }
 
@@ -197,7 +201,7 @@ static void check_orphans(struct collector *collector)
         vector_each(process, &collector->processes)
             if (process->row && !(process->flags & GONE) &&
                 vector_search(&ended, &process->ppid, compare_ints))
-                read_process(collector, process, READ_IF_CHANGED);
+                read_process(collector, process, READ_PERIODIC);
     vector_free(&ended);
 }
 

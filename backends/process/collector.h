@@ -91,6 +91,22 @@ struct exits {
     VECTOR(struct row *) last_rows;         /* for this pass's table, in key order */
 };
 
+/* How much of a process is read. Every depth begins with /proc/PID/stat. */
+enum depth {
+    READ_STAT_ONLY, /* at start-up, when there is no time for the other files */
+    READ_ALWAYS,    /* a sleeping process in any sample, if some column is REREAD_ALWAYS */
+    READ_PERIODIC,  /* a sleeping process whose periodic check is due */
+    READ_RUNNING,   /* a process that has run */
+    READ_FULLY,     /* the same, without the shortcuts that readers take for a known process */
+    DEPTH_COUNT
+};
+
+/* The `reread` of every column, as sets of columns with a bit for each. */
+struct reread_plan {
+    uint64_t due[DEPTH_COUNT];
+    uint64_t once; /* due at any depth but the first, while the cell is unknown */
+};
+
 struct collector {
     VECTOR(struct process) processes; /* by pid */
     VECTOR(struct exited_process) exited_processes;
@@ -106,6 +122,7 @@ struct collector {
     bool use_clocks;     /* else every process is read on every pass */
     bool swap_in_use;
     int64_t memory_bytes;
+    struct reread_plan plan;
     struct round_robin round_robin;
     size_t keeping_files, may_keep_files;
     struct hidepid hidepid;
@@ -120,13 +137,9 @@ static inline struct process *find_process(const struct collector *collector, in
 }
 
 /* reader.c */
-enum depth {
-    READ_BRIEFLY,
-    READ_IF_CHANGED,
-    READ_RUNNING,
-    READ_FULLY
-};
-
+struct reread_plan plan_rereads(const struct table_spec *spec);
+/* A bit for each column that reader.c fills. */
+uint64_t columns_with_reader(void);
 /* Brings the row up to date, or marks the process GONE. */
 void read_process(struct collector *collector, struct process *process, enum depth depth);
 void keep_files(struct collector *collector, struct process *process, bool keep);

@@ -12,6 +12,8 @@ struct process_read {
     struct row *row;
     struct task_files files;
     struct task_stat stat;
+    enum depth depth;
+    bool has_reaped; /* the process has reaped a child since its last read */
 };
 
 void keep_files(struct collector *collector, struct process *process, bool keep)
@@ -62,13 +64,18 @@ static void init_process(struct process *process, const struct task_stat *stat,
 
 static void set_rss(const struct process_read *read, uint64_t bytes)
 {
-    int64_t total = read->collector->memory_bytes;
     row_set_counter(read->row, PROCESS_RSS, bytes);
     if (!bytes)
         row_set(read->row, PROCESS_SHARED, 0);
+}
+
+/* A balloon driver or memory hotplug changes the machine's total while a process sleeps. */
+static void set_memory_share(const struct process_read *read)
+{
+    double total = (double)read->collector->memory_bytes;
+    double rss = (double)row_counter(read->row, PROCESS_RSS);
     if (total > 0)
-        row_set(read->row, PROCESS_MEMORY_SHARE,
-                (int64_t)MIN((double)bytes / (double)total * 1e6, 1e6));
+        row_set(read->row, PROCESS_MEMORY_SHARE, (int64_t)MIN(rss / total * 1e6, 1e6));
 }
 
 static void apply_stat(const struct process_read *read)
@@ -204,12 +211,12 @@ static void read_status(const struct process_read *read)
         row_set(read->row, PROCESS_SWAP, 0);
 }
 
-static void read_memory_and_user(const struct process_read *read, enum depth depth)
+static void read_memory_and_user(const struct process_read *read)
 {
     const struct collector *collector = read->collector;
     int64_t rss = row_number(read->row, PROCESS_RSS);
     bool may_have_swap = !collector->use_clocks || collector->swap_in_use;
-    if (may_have_swap && (depth == READ_FULLY || row_number(read->row, PROCESS_SWAP))) {
+    if (may_have_swap && (read->depth == READ_FULLY || row_number(read->row, PROCESS_SWAP))) {
         read_status(read);
         return;
     }
@@ -257,9 +264,14 @@ static void split_io(const struct process_read *read, int kind, uint64_t total, 
     state->last_usage.of[kind] = total;
 }
 
-static void read_io(const struct process_read *read, bool has_reaped)
+static void read_io(const struct process_read *read)
 {
     struct process_state *state = read->state;
+    bool has_reaped = read->has_reaped || state->reaped_at_last_read;
+    state->reaped_at_last_read = read->has_reaped;
+    if (read->process->flags & IO_DENIED)
+        return;
+
     char text[TASK_TEXT_SIZE];
     struct task_io total, by_threads = {0};
     ssize_t length = read_process_file(&read->files, FILE_IO, text);
@@ -282,7 +294,7 @@ static void read_io(const struct process_read *read, bool has_reaped)
 static void take_command(void *context, int result, struct buffer *command)
 {
     struct process *process = context;
-    struct row *row = process->row;
+    struct row *row = row_edit(&process->row);
     /* An answer that comes late may be old by now, so it is asked for once more. */
     if (result == CALL_TIMED_OUT || row_number(row, PROCESS_STALE))
         process->flags |= FORCE_REREAD;
@@ -317,24 +329,85 @@ static void read_blocked_in(const struct process_read *read)
     row_set_string(read->row, PROCESS_BLOCKED_IN, known ? function : NULL);
 }
 
-static void read_rest(const struct process_read *read, enum depth depth, bool has_reaped)
+/* The columns that init_process, apply_stat and apply_cpu fill. */
+#define STAT_COLUMNS                                                                              \
+    (BIT(PROCESS_PID) | BIT(PROCESS_START) | BIT(PROCESS_PPID) | BIT(PROCESS_STATE) |             \
+     BIT(PROCESS_NAME) | BIT(PROCESS_KERNEL_THREAD) | BIT(PROCESS_NICE) | BIT(PROCESS_PRIORITY) | \
+     BIT(PROCESS_THREADS) | BIT(PROCESS_LAST_CPU) | BIT(PROCESS_VIRTUAL) |                        \
+     BIT(PROCESS_MINOR_FAULTS) | BIT(PROCESS_MAJOR_FAULTS) | BIT(PROCESS_CPU) |                   \
+     BIT(PROCESS_EXITED_CPU))
+
+/*
+ * The readers of all other columns, in the order in which they run. A reader runs when the `reread`
+ * of any of its columns says that the column is due.
+ */
+static const struct column_reader {
+    void (*run)(const struct process_read *read);
+    uint64_t columns;
+} readers[] = {
+    {read_memory_and_user, BIT(PROCESS_RSS) | BIT(PROCESS_SHARED) | BIT(PROCESS_SWAP) |
+                               BIT(PROCESS_UID) | BIT(PROCESS_USER)},
+    {set_memory_share, BIT(PROCESS_MEMORY_SHARE)},
+    {read_wait, BIT(PROCESS_WAIT)}, /* finds the threads that ran, which read_io needs */
+    {read_blocked_in, BIT(PROCESS_BLOCKED_IN)},
+    {read_io,
+     BIT(PROCESS_READ) | BIT(PROCESS_WRITE) | BIT(PROCESS_EXITED_READ) | BIT(PROCESS_EXITED_WRITE)},
+    {read_command, BIT(PROCESS_COMMAND) | BIT(PROCESS_STALE)},
+};
+
+uint64_t columns_with_reader(void)
+{
+    uint64_t columns = STAT_COLUMNS;
+    array_each(reader, readers)
+        columns |= reader->columns;
+    return columns;
+}
+
+struct reread_plan plan_rereads(const struct table_spec *spec)
+{
+    uint64_t declared[REREAD_ALWAYS + 1] = {0};
+    for (int column = 0; column < spec->column_count; column++)
+        declared[spec->columns[column].reread] |= BIT(column);
+    uint64_t periodic = declared[REREAD_ALWAYS] | declared[REREAD_PERIODIC];
+    uint64_t running = periodic | declared[REREAD_WITH_STAT] | declared[REREAD_WHEN_RUN];
+    return (struct reread_plan){
+        .due = {[READ_ALWAYS] = declared[REREAD_ALWAYS],
+                [READ_PERIODIC] = periodic,
+                [READ_RUNNING] = running,
+                [READ_FULLY] = running},
+        .once = declared[REREAD_ONCE],
+    };
+}
+
+static void run_due_readers(const struct process_read *read)
+{
+    const struct reread_plan *plan = &read->collector->plan;
+    uint64_t due = plan->due[read->depth] | (plan->once & ~read->row->known);
+    array_each(reader, readers)
+        if (reader->columns & due)
+            reader->run(read);
+}
+
+/* Other back ends take a new row to mean that the process has run, so an equal row is dropped. */
+static void reread_sleeper(struct process_read *read)
 {
     struct process *process = read->process;
-    if (depth == READ_FULLY)
-        process->flags &= ~(unsigned)(INCOMPLETE | IO_DENIED);
-    read_memory_and_user(read, depth);
-    read_wait(read);
-    read_blocked_in(read);
-    if (!(process->flags & IO_DENIED))
-        read_io(read, has_reaped || read->state->reaped_at_last_read);
-    read->state->reaped_at_last_read = has_reaped;
-    read_command(read);
+    struct row *earlier = process->row;
+    process->row = read->row = row_copy(earlier);
+    run_due_readers(read);
+    bool changed = false;
+    for (int column = 0; column < earlier->width; column++)
+        changed |= !row_cell_equal(earlier, read->row, column);
+    row_unref(changed ? earlier : read->row);
+    if (!changed)
+        process->row = earlier;
 }
 
 void read_process(struct collector *collector, struct process *process, enum depth depth)
 {
     const struct sysroot *root = collector->ctx->root;
-    struct process_read read = {collector, process, .files = {root->proc, process->pid}};
+    struct process_read read = {collector, process, .files = {root->proc, process->pid},
+                                .depth = depth};
     if (process->flags & KEEPS_FILES)
         read.files.kept = process->state->files;
 
@@ -360,22 +433,28 @@ void read_process(struct collector *collector, struct process *process, enum dep
 
     uint64_t hash = hash_bytes(text, (size_t)length);
     bool complete = !(process->flags & INCOMPLETE);
-    if (depth == READ_IF_CHANGED && complete && hash == read.state->stat_hash)
-        return;
-    if (depth != READ_BRIEFLY && (depth == READ_IF_CHANGED || !complete ||
-                                  !equals(row_string(process->row, PROCESS_NAME), read.stat.name)))
-        depth = READ_FULLY;
-    read.state->stat_hash = hash;
-    read.row = row_edit(&process->row);
-    if (!read.stat.virtual_bytes && !equals(row_string(read.row, PROCESS_NAME), read.stat.name))
-        row_unset(read.row, PROCESS_COMMAND); /* it is of the program before an exec */
-    apply_stat(&read);
-    bool has_reaped = apply_cpu(&read);
-
-    if (depth != READ_BRIEFLY) {
-        read_rest(&read, depth, has_reaped);
+    bool sleeps = depth == READ_ALWAYS || depth == READ_PERIODIC;
+    if (sleeps && complete && hash == read.state->stat_hash) {
+        reread_sleeper(&read);
         return;
     }
-    read_owner(&read);
-    set_rss(&read, read.stat.rss_pages * (uint64_t)root->page_bytes);
+    bool renamed = !equals(row_string(process->row, PROCESS_NAME), read.stat.name);
+    if (depth != READ_STAT_ONLY && (sleeps || !complete || renamed))
+        read.depth = READ_FULLY;
+    read.state->stat_hash = hash;
+    read.row = row_edit(&process->row);
+    if (renamed && !read.stat.virtual_bytes)
+        row_unset(read.row, PROCESS_COMMAND); /* that was the command before an exec */
+    apply_stat(&read);
+    read.has_reaped = apply_cpu(&read);
+
+    if (read.depth == READ_STAT_ONLY) {
+        read_owner(&read);
+        set_rss(&read, read.stat.rss_pages * (uint64_t)root->page_bytes);
+        set_memory_share(&read);
+        return;
+    }
+    if (read.depth == READ_FULLY)
+        process->flags &= ~(unsigned)(INCOMPLETE | IO_DENIED);
+    run_due_readers(&read);
 }

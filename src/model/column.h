@@ -76,6 +76,20 @@ enum over_time {
     TIME_CUMULATIVE, /* a gauge with a running total, which only a reset lowers */
 };
 
+/*
+ * When a column of `processes` is reread. Most processes sleep, and the collector skips those, so
+ * each column says what can change it. Every column is read when a process is first seen. Other
+ * tables leave this unset, and recordings do not store it.
+ */
+enum reread {
+    REREAD_UNSET,
+    REREAD_ONCE,      /* never changes, so it is read only until it is known */
+    REREAD_WHEN_RUN,  /* only the process itself changes it, so it is reread when that has run */
+    REREAD_WITH_STAT, /* others can change it too, but then /proc/PID/stat changes as well */
+    REREAD_PERIODIC,  /* others can change it, so it is also reread for a sleeper, within 55 s */
+    REREAD_ALWAYS,    /* for every process in every sample, which is very costly */
+};
+
 /* The colour that a list gives to a value that is large enough to matter. */
 enum highlight {
     HIGHLIGHT_BY_UNIT, /* bytes have the colour of memory, and their rates that of output */
@@ -115,6 +129,7 @@ struct column {
     int of, per; /* other columns of this declaration, see column_kind */
     enum aggregate aggregate;
     enum over_time over_time;
+    enum reread reread;
 
     /* Above 0 the column is shown by default. A narrow screen drops the lowest priorities first. */
     int priority;

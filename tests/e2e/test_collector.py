@@ -111,6 +111,21 @@ def test_a_named_process_shows_a_change_from_outside_at_once(hwtop, workload):
     assert stream.settle()[-1]["processes"][0]["nice"] == 11
 
 
+def test_a_periodic_column_is_reread_although_stat_has_not_changed(hwtop, sandbox, tmp_path):
+    """The machine's memory shrinks, as with a balloon driver, while the process sleeps."""
+    meminfo = tmp_path / "meminfo"
+    meminfo.write_text("MemTotal: 200000 kB\n")
+    sandbox.sh(f"mount --bind {meminfo} /proc/meminfo")
+    stream = hwtop.stream("-p", sandbox.start("sleep 600"), *ONLY_PROCESSES, prefix=sandbox.prefix)
+    [before] = stream.settle()[-1]["processes"]
+    with meminfo.open("r+") as file:
+        file.write("MemTotal: 100000 kB\n")
+    [after] = stream.settle()[-1]["processes"]
+    assert after["cpu_time_seconds"] == before["cpu_time_seconds"]
+    assert before["memory_percent"] > 0.1
+    assert after["memory_percent"] == approx(2 * before["memory_percent"], abs=0.02)
+
+
 @pytest.mark.full
 def test_any_process_shows_a_change_from_outside_within_a_minute(hwtop, workload):
     sleepers = [workload("").pid for _ in range(10)]

@@ -5,6 +5,7 @@ endif
 
 suites = ['util', 'timed_call', 'model', 'findings', 'log', 'backends', 'taskstats', 'counters', 'tracing', 'ui']
 suites += ['rotation', 'oversize']
+suites += 'processes'
 if has_tracing
   suites += 'hostile_files'
 endif

@@ -1,0 +1,72 @@
+/* The process collector's rereading, and the scan of a process's descriptors. */
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "backends/common/fd_scan.h"
+#include "backends/process/collector.h"
+#include "tests/unit/unit.h"
+
+TEST(every_process_column_says_when_it_is_reread_and_has_a_reader)
+{
+    uint64_t from_exit_records =
+        BIT(PROCESS_EXIT_STATUS) | BIT(PROCESS_EXIT_SIGNAL) | BIT(PROCESS_END);
+    for (int i = 0; i < process_spec.column_count; i++) {
+        const struct column *column = &process_spec.columns[i];
+        if (!column_has_cell(column))
+            continue;
+        if (column->reread == REREAD_UNSET)
+            fail_msg("processes.%s needs a .reread in columns.c", column->name);
+        if (!((columns_with_reader() | from_exit_records) & BIT(i)))
+            fail_msg("processes.%s needs a line in `readers` in reader.c", column->name);
+    }
+}
+
+TEST(the_reread_plan_follows_the_declarations)
+{
+    static const struct column columns[] = {
+        {.reread = REREAD_ALWAYS},   {.reread = REREAD_PERIODIC}, {.reread = REREAD_WITH_STAT},
+        {.reread = REREAD_WHEN_RUN}, {.reread = REREAD_ONCE},     {.kind = KIND_TOTAL},
+    };
+    struct reread_plan plan = plan_rereads(&(struct table_spec){COLUMNS(columns)});
+    assert_int_equal(plan.due[READ_STAT_ONLY], 0);
+    assert_int_equal(plan.due[READ_ALWAYS], BIT(0));
+    assert_int_equal(plan.due[READ_PERIODIC], BIT(0) | BIT(1));
+    assert_int_equal(plan.due[READ_RUNNING], BIT(0) | BIT(1) | BIT(2) | BIT(3));
+    assert_int_equal(plan.due[READ_FULLY], plan.due[READ_RUNNING]);
+    assert_int_equal(plan.once, BIT(4));
+}
+
+TEST(no_process_column_is_read_for_every_sleeper_in_every_sample)
+{
+    assert_int_equal(plan_rereads(&process_spec).due[READ_ALWAYS], 0);
+}
+
+struct visits {
+    int wanted_fd, count;
+    char target[32];
+};
+
+static void count_visit(void *context, const struct open_fd *fd)
+{
+    struct visits *visits = context;
+    visits->count++;
+    if (fd->number == visits->wanted_fd)
+        FORMAT(visits->target, "%s", fd->target);
+}
+
+TEST(a_scan_visits_descriptors_up_to_its_limit_and_counts_them_all)
+{
+    struct visits all = {file_open(AT_FDCWD, "/dev/null")}, first = {-1};
+    ssize_t count = fd_scan(AT_FDCWD, "/proc/self/fd", ALL_FDS, count_visit, &all);
+    assert_int_equal(count, all.count);
+    assert_string_equal(all.target, "/dev/null");
+    assert_int_equal(fd_scan(AT_FDCWD, "/proc/self/fd", 1, count_visit, &first), count);
+    assert_int_equal(first.count, 1);
+    assert_int_equal(fd_scan(AT_FDCWD, "/proc/0/fd", ALL_FDS, count_visit, &all), -ENOENT);
+    close(all.wanted_fd);
+}
+
+RUN_TESTS(T(every_process_column_says_when_it_is_reread_and_has_a_reader),
+          T(the_reread_plan_follows_the_declarations),
+          T(no_process_column_is_read_for_every_sleeper_in_every_sample),
+          T(a_scan_visits_descriptors_up_to_its_limit_and_counts_them_all))
