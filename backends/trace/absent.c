@@ -1,17 +1,20 @@
 /* In a build without tracing, every trace says so. */
 #include "backends/trace/tracer.h"
 
-const char *tracing_obstacle(const struct sysroot *root, const char **fix)
+#define NOT_BUILT                                                                                \
+    "this hwtop was built without tracing; build it with -Dtracing=enabled, which needs clang, " \
+    "libbpf, libelf and libdw"
+
+bool bpf_is_possible(const struct sysroot *root, struct reason *reason)
 {
-    *fix = "build it with clang, libbpf, libelf and libdw at hand, and -Dtracing=enabled";
-    return "this hwtop was built without tracing";
+    reason_set(reason, REASON_UNSUPPORTED, NOT_BUILT);
+    return false;
 }
 
 bool trace_is_possible(const struct sysroot *root, const struct trace *trace,
                        struct buffer *problem)
 {
-    const char *fix, *cause = tracing_obstacle(root, &fix);
-    buffer_printf(problem, "%s; %s", cause, fix);
+    buffer_add_string(problem, NOT_BUILT);
     return false;
 }
 
@@ -30,7 +33,7 @@ void visit_kernel_functions(subject_visitor *visit, void *context)
 
 void tracer_start(struct tracer *tracer, const struct trace_scope *scope)
 {
-    trace_is_possible(scope->root, &tracer->trace, &tracer->note);
+    bpf_is_possible(scope->root, &tracer->note);
 }
 
 void tracer_stop(struct tracer *tracer)

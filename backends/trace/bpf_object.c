@@ -1,15 +1,10 @@
 #include "backends/trace/bpf_object.h"
 
+#include <errno.h>
 #include <sys/mman.h>
 
 #define SETUP_PROGRAM "find_pid_namespace"
 #define HISTOGRAM_STATS_LIMIT 1024
-
-static bool fail(struct tracer *tracer, const char *what, int error)
-{
-    tracer->bpf->error = error;
-    return tracer_fail(tracer, "%s: %s", what, strerror(error));
-}
 
 static bool is_listed(const char *name, const char *const *programs)
 {
@@ -28,7 +23,7 @@ bool trace_bpf_open(struct tracer *tracer, const char *name, const char *const *
     bpf->settings.step = tracer->trace.step;
     bpf->object = lib.bpf_object__open_mem(built_in->bytes, built_in->size, NULL);
     if (!bpf->object)
-        return fail(tracer, "libbpf cannot read the program", errno);
+        return tracer_fail_errno(tracer, "libbpf cannot read the BPF program", -errno);
     for (struct bpf_program *program = NULL;
          (program = lib.bpf_object__next_program(bpf->object, program));) {
         const char *function = lib.bpf_program__name(program);
@@ -64,7 +59,7 @@ bool trace_bpf_load(struct tracer *tracer, const struct trace_scope *scope)
 {
     struct trace_bpf *bpf = tracer->bpf;
     if (!filter_can_be_traced(&scope->filter))
-        return fail(tracer, TOO_MANY_GLOBS, ENOTSUP);
+        return tracer_fail(tracer, REASON_LIMIT, TOO_MANY_GLOBS);
     trace_bpf_configure_scope(bpf, &scope->filter);
     int result = lib.bpf_map__set_initial_value(find_map(bpf, ".rodata.settings"), &bpf->settings,
                                                 sizeof bpf->settings);
@@ -75,16 +70,17 @@ bool trace_bpf_load(struct tracer *tracer, const struct trace_scope *scope)
             lib.bpf_program__fd(trace_bpf_program(bpf, SETUP_PROGRAM)),
             &(struct bpf_test_run_opts){sizeof(struct bpf_test_run_opts)});
     if (result < 0)
-        return fail(tracer, "the kernel refused the BPF program", -result);
+        return tracer_fail_errno(tracer, "cannot load the BPF program", result);
 
     void *state = mmap(NULL, sizeof *bpf->state, PROT_READ | PROT_WRITE, MAP_SHARED,
                        trace_bpf_map_fd(bpf, "state"), 0);
     if (state == MAP_FAILED)
-        return fail(tracer, "cannot map the BPF program's state", errno);
+        return tracer_fail_errno(tracer, "cannot map the BPF program's state", -errno);
     bpf->state = state;
     result = trace_bpf_add_tasks(bpf, &scope->filter);
     if (result < 0)
-        return fail(tracer, "too many pids, users or names are given", -result);
+        return tracer_fail_errno(
+            tracer, "cannot give the BPF program this many pids, users or names", result);
     trace_bpf_update_cgroups(tracer, scope);
     trace_bpf_update_names(tracer, scope);
     return true;
@@ -95,7 +91,7 @@ bool trace_bpf_attach(struct tracer *tracer, const char *const *programs)
     for (; *programs; programs++) {
         struct bpf_link *link = lib.bpf_program__attach(trace_bpf_program(tracer->bpf, *programs));
         if (!link)
-            return fail(tracer, "the kernel refused to attach the BPF program", errno);
+            return tracer_fail_errno(tracer, "cannot attach the BPF program", -errno);
         vector_push(&tracer->bpf->links, link);
     }
     return true;

@@ -26,7 +26,6 @@ struct trace_bpf {
     name_pattern_vector names;
     bool globs_can_miss; /* see name_globs_add */
     uint64_t lost;       /* so far */
-    int error;           /* errno, of the step that failed */
 };
 
 /*

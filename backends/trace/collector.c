@@ -16,7 +16,6 @@ struct tracing {
 static void stop_tracer(struct tracing *tracing, size_t index)
 {
     tracer_stop(&tracing->tracers.items[index]);
-    buffer_free(&tracing->tracers.items[index].note);
     vector_remove(&tracing->tracers, index);
 }
 
@@ -83,7 +82,8 @@ static void start_new_tracers(struct tracing *tracing, const trace_vector *trace
         if (tracing->has_scope)
             tracer_start(tracer, &tracing->scope);
         else
-            buffer_add_string(&tracer->note, "waiting for the cgroup to return");
+            reason_set(&tracer->note, REASON_PENDING,
+                       "the cgroup is gone; the trace starts when the cgroup returns");
         tracer->since_ns = monotonic_ns();
     }
 }
@@ -115,7 +115,7 @@ static void add_status(struct table *table, struct tracer *tracer, const char *s
                                                                    : "the whole machine");
     row_set(row, STATUS_RUNNING, tracer->ops != NULL);
     row_set(row, STATUS_TIME, tracer->ops ? MAX(table->time_ns - tracer->since_ns, 0) : 0);
-    row_set_string(row, STATUS_NOTE, tracer->note.length ? tracer->note.bytes : NULL);
+    row_set_string(row, STATUS_NOTE, *tracer->note.sentence ? tracer->note.sentence : NULL);
     if (tracer->ops) {
         row_set_counter(row, STATUS_EVENTS, tracer->events);
         row_set_counter(row, STATUS_LOST, tracer->lost);
@@ -143,12 +143,12 @@ static void set_missing_reasons(struct table *rows, enum trace_table table,
         if (!kind_fills_table(tracer->trace.kind, table))
             continue;
         filled = true;
-        if (!tracer->ops)
-            table_set_missing(rows, WHOLE_TABLE, REASON_UNCLASSIFIED, "%s: %s", tracer->trace.name,
-                              tracer->note.bytes);
-        else if (tracer->lost)
-            table_set_missing(rows, WHOLE_TABLE, REASON_UNCLASSIFIED,
-                              "%s lost events, so the figures are too low", tracer->trace.name);
+        struct reason reason = tracer->note;
+        FORMAT(reason.sentence, "%s: %s", tracer->trace.name, tracer->note.sentence);
+        if (tracer->lost)
+            reason_set(&reason, REASON_LIMIT, "%s lost events, so the figures are too low",
+                       tracer->trace.name);
+        table_set_reason(rows, WHOLE_TABLE, WHOLE_TABLE, &reason);
     }
     for (enum trace_kind kind = 0; !filled && kind < TRACE_KINDS; kind++)
         if (kind_fills_table(kind, table))

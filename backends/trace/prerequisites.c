@@ -1,33 +1,74 @@
 #include "backends/trace/prerequisites.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <linux/capability.h>
 #include <linux/perf_event.h>
 #include <linux/version.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "backends/backend.h"
 #include "backends/trace/libraries.h"
 #include "backends/trace/stacks/symbols.h"
 #include "util/parse.h"
 
-#define FIRST_USER_NAMESPACE 0xeffffffd /* its inode, on every kernel */
+#define INITIAL_USER_NAMESPACE 0xeffffffd /* its inode number, which is the same on every kernel \
+                                           */
+#define LOCKDOWN_FILE "/sys/kernel/security/lockdown"
+#define USER_SAMPLING_LEVEL 2 /* the highest perf_event_paranoid at which any user may sample */
 
-static const char *because(const char *cause, const char *remedy, const char **fix)
+/* Sets the reason, and is false. */
+#define unmet(reason, ...) (reason_set(reason, __VA_ARGS__), false)
+
+/* Parses a release such as "6.12.43+deb13-amd64". A missing number counts as 0. */
+static uint64_t version_of(const char *release)
 {
-    *fix = remedy;
-    return cause;
+    uint64_t numbers[3] = {0};
+    array_each(number, numbers)
+        if (!scan_u64(&release, number) || !scan_literal(&release, "."))
+            break;
+    return KERNEL_VERSION(numbers[0], numbers[1], numbers[2]);
 }
 
-static const char *machine_obstacle(const struct sysroot *root, const char **fix)
+static const char *read_release(const struct sysroot *root, char *out, size_t size)
 {
-    if (!root->real_procfs || !root->own_pids)
-        return because("the /proc being read is not that of hwtop's own pid namespace",
-                       "run it without --sysroot, or in the host's pid namespace", fix);
-    return NULL;
+    return file_read_line(root->proc, "sys/kernel/osrelease", out, size) ? out : "";
 }
 
-/* Loads a program that only asks for a helper of Linux 5.15, and drops it. Returns 0 or errno. */
+static bool has_capability(int capability)
+{
+    struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
+    return syscall(SYS_capget, &header, sets) == 0 &&
+           sets[capability / 32].effective >> capability % 32 & 1;
+}
+
+static bool is_in_user_namespace(const struct sysroot *root)
+{
+    struct stat status;
+    return fstatat(root->proc, "self/ns/user", &status, 0) == 0 &&
+           status.st_ino != INITIAL_USER_NAMESPACE;
+}
+
+/* The kernel reports pids as hwtop's namespace numbers them, so /proc must number them alike. */
+static bool check_procfs(const struct sysroot *root, struct reason *reason)
+{
+    if (root->real_procfs && root->own_pids)
+        return true;
+    if (!root->live)
+        return unmet(reason, REASON_SYSROOT,
+                     "tracing needs the /proc of hwtop's own pid namespace; run hwtop without "
+                     "--sysroot, or in the host's pid namespace");
+    reason_set(reason, REASON_NAMESPACE,
+               "/proc belongs to another pid namespace than hwtop; run hwtop in the host's pid "
+               "namespace");
+    reason_set_fix(reason, FIX_SHARE_THE_HOST);
+    return false;
+}
+
+/* Loads and drops a program that only calls a helper of Linux 5.15. Returns 0 or -errno. */
 static int try_loading(void)
 {
     const struct bpf_insn instructions[] = {
@@ -40,69 +81,132 @@ static int try_loading(void)
     load.insn_cnt = COUNT_OF(instructions);
     load.insns = (uintptr_t)instructions;
     load.license = (uintptr_t) "GPL";
-    int fd = (int)syscall(SYS_bpf, BPF_PROG_LOAD, &load, sizeof load), error = fd < 0 ? errno : 0;
+    int fd = (int)syscall(SYS_bpf, BPF_PROG_LOAD, &load, sizeof load), result = fd < 0 ? -errno : 0;
     file_close(&fd);
-    return error;
+    return result;
 }
 
-static const char *permission_obstacle(const struct sysroot *root, const char **fix)
+static void explain_bpf_denied(const struct sysroot *root, struct reason *reason)
 {
-    struct stat users;
-    if (fstatat(root->proc, "self/ns/user", &users, 0) == 0 && users.st_ino != FIRST_USER_NAMESPACE)
-        return because("BPF is not allowed inside a user namespace", "run hwtop on the host", fix);
-    if (geteuid() == 0)
-        return because(
-            "the kernel denies even this root the use of BPF",
-            "in a container, add CAP_BPF and CAP_PERFMON; else look at lockdown and seccomp", fix);
-    return because("tracing with BPF needs root",
-                   "use sudo, or give hwtop CAP_BPF and CAP_PERFMON; profile works without", fix);
+    if (is_in_user_namespace(root)) {
+        reason_set(reason, REASON_NAMESPACE,
+                   "BPF is not allowed inside a user namespace; run hwtop on the host");
+    } else if (has_capability(CAP_SYS_ADMIN) ||
+               (has_capability(CAP_BPF) && has_capability(CAP_PERFMON))) {
+        reason_set(
+            reason, REASON_DENIED,
+            "a security policy denies BPF, although hwtop has the capabilities for it; check "
+            "seccomp, SELinux and AppArmor");
+    } else if (geteuid() != 0) {
+        reason_set_denied(reason, "tracing with BPF needs root; use sudo, or give hwtop CAP_BPF "
+                                  "and CAP_PERFMON. The profile trace works without root");
+    } else {
+        reason_set(reason, REASON_DENIED,
+                   "hwtop runs as root but lacks the capabilities for BPF; give its container or "
+                   "service CAP_BPF and CAP_PERFMON");
+        if (!sysroot_has_host_pids(root))
+            reason_set_fix(reason, "docker run --cap-add=BPF --cap-add=PERFMON ...");
+    }
 }
 
-const char *tracing_obstacle(const struct sysroot *root, const char **fix)
+static bool check_bpf_call(const struct sysroot *root, struct reason *reason)
 {
-    const char *cause = machine_obstacle(root, fix);
-    if (cause)
-        return cause;
-    int error = try_loading();
-    if (error == EPERM || error == EACCES)
-        return permission_obstacle(root, fix);
-    if (error)
-        return because("this kernel cannot run hwtop's BPF programs",
-                       "use Linux 5.15 or later, built with CONFIG_BPF_EVENTS", fix);
-    if (access(KERNEL_TYPES, R_OK) < 0)
-        return because("the kernel has no BTF: " KERNEL_TYPES " is missing",
-                       "mount /sys, or use a kernel built with CONFIG_DEBUG_INFO_BTF", fix);
-    if (!load_libbpf())
-        return because("libbpf.so.1 cannot be loaded", "install libbpf 1.0 or later (libbpf1)",
-                       fix);
-    return NULL;
+    char release[128];
+    int result = try_loading();
+    if (result == -EPERM || result == -EACCES)
+        explain_bpf_denied(root, reason);
+    else if (result < 0 &&
+             version_of(read_release(root, release, sizeof release)) < KERNEL_VERSION(5, 15, 0))
+        reason_set(reason, REASON_OLD_KERNEL,
+                   "this kernel is too old for hwtop's BPF programs; use Linux 5.15 or later");
+    else if (result < 0)
+        reason_set(reason, REASON_UNSUPPORTED,
+                   "this kernel cannot load BPF tracing programs (%s); use a kernel built with "
+                   "CONFIG_BPF_EVENTS",
+                   strerror(-result));
+    return result == 0;
 }
 
-static const char *sampling_obstacle(const struct sysroot *root, const char **fix)
+/* At this level the kernel loads BPF programs, but not those that read its memory. */
+static bool check_lockdown(struct reason *reason)
+{
+    char levels[128];
+    if (!file_read_line(AT_FDCWD, LOCKDOWN_FILE, levels, sizeof levels) ||
+        !strstr(levels, "[confidentiality]"))
+        return true;
+    return unmet(reason, REASON_DENIED,
+                 "kernel lockdown is set to confidentiality, which forbids tracing with BPF; boot "
+                 "with lockdown=integrity instead");
+}
+
+static bool check_btf(struct reason *reason)
+{
+    if (access(KERNEL_BTF, R_OK) == 0)
+        return true;
+    if (access("/sys/kernel", F_OK) == 0)
+        return unmet(reason, REASON_UNSUPPORTED,
+                     "the kernel has no BTF: " KERNEL_BTF
+                     " is missing; use a kernel built with CONFIG_DEBUG_INFO_BTF");
+    reason_set(reason, REASON_DISABLED, "the kernel's BTF is in /sys, which is not mounted");
+    reason_set_fix(reason, "sudo mount -t sysfs sysfs /sys");
+    return false;
+}
+
+static bool check_library(bool is_loaded, const char *file, const char *package,
+                          struct reason *reason)
+{
+    if (is_loaded)
+        return true;
+    reason_set(reason, REASON_NOT_INSTALLED, "%s cannot be loaded; install the package %s", file,
+               package);
+    reason_set_fix(reason, "sudo apt-get install %s", package);
+    return false;
+}
+
+bool bpf_is_possible(const struct sysroot *root, struct reason *reason)
+{
+    return check_procfs(root, reason) && check_lockdown(reason) && check_bpf_call(root, reason) &&
+           check_btf(reason) && check_library(load_libbpf(), "libbpf.so.1", "libbpf1", reason);
+}
+
+void explain_sampling_denied(const struct sysroot *root, struct reason *reason)
+{
+    char text[32];
+    int64_t level;
+    bool is_privileged = !is_in_user_namespace(root) &&
+                         (has_capability(CAP_SYS_ADMIN) || has_capability(CAP_PERFMON));
+    if (file_read_line(root->proc, "sys/kernel/perf_event_paranoid", text, sizeof text) &&
+        parse_integer(text, USER_SAMPLING_LEVEL + 1, INT32_MAX, &level)) {
+        reason_set(reason, REASON_DISABLED,
+                   "kernel.perf_event_paranoid is %d, which forbids sampling without full root "
+                   "privileges; set it to %d or less",
+                   (int)level, USER_SAMPLING_LEVEL);
+        reason_set_fix(reason, "sudo sysctl kernel.perf_event_paranoid=%d", USER_SAMPLING_LEVEL);
+    } else if (!is_privileged && !sysroot_has_host_pids(root)) {
+        reason_set(reason, REASON_DENIED,
+                   "the container does not allow perf_event_open; give it CAP_PERFMON");
+        reason_set_fix(reason, "docker run --cap-add=PERFMON ...");
+    } else {
+        reason_set(reason, REASON_DENIED,
+                   "a security policy denies perf_event_open; check seccomp, SELinux and AppArmor");
+    }
+}
+
+static bool check_sampling(const struct sysroot *root, struct reason *reason)
 {
     struct perf_event_attr clock = {PERF_TYPE_SOFTWARE, sizeof clock, PERF_COUNT_SW_CPU_CLOCK,
                                     .disabled = true, .exclude_kernel = true};
     int fd = (int)syscall(SYS_perf_event_open, &clock, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
-    if (fd < 0 && (errno == EACCES || errno == EPERM))
-        return because("perf_event_open is not allowed",
-                       geteuid() ? SAMPLING_FIX
-                                 : "in a container, add CAP_PERFMON, and set "
-                                   "kernel.perf_event_paranoid to 2 or less",
-                       fix);
-    if (fd < 0)
-        return because("this kernel cannot sample", "use one built with CONFIG_PERF_EVENTS", fix);
+    bool is_open = fd >= 0;
+    if (!is_open && (errno == EACCES || errno == EPERM))
+        explain_sampling_denied(root, reason);
+    else if (!is_open)
+        reason_set(reason, REASON_UNSUPPORTED,
+                   "this kernel cannot sample stacks (%s); use a kernel built with "
+                   "CONFIG_PERF_EVENTS",
+                   strerror(errno));
     file_close(&fd);
-    return machine_obstacle(root, fix);
-}
-
-/* Of a release such as "6.12.43+deb13-amd64". A number that is missing counts as 0. */
-static uint64_t version_of(const char *release)
-{
-    uint64_t numbers[3] = {0};
-    array_each(number, numbers)
-        if (!scan_u64(&release, number) || !scan_literal(&release, "."))
-            break;
-    return KERNEL_VERSION(numbers[0], numbers[1], numbers[2]);
+    return is_open;
 }
 
 /* The symbol is looked for because a distribution can add the call to an older kernel. */
@@ -127,32 +231,29 @@ static bool has_uretprobe_call(uint64_t version)
  * bypass seccomp: it is in 6.12.14, 6.13.3 and 6.14-rc2, and in no 6.11. A release that hides its
  * patch level, such as 6.12.0-55.el10, counts as not fixed.
  */
-static const char *return_probe_obstacle(const struct sysroot *root, const char **fix)
+static bool check_return_probes(const struct sysroot *root, struct reason *reason)
 {
-    char release[128];
-    uint64_t version = file_read_line(root->proc, "sys/kernel/osrelease", release, sizeof release)
-                           ? version_of(release)
-                           : 0;
+    char text[128];
+    const char *release = read_release(root, text, sizeof text);
+    uint64_t version = version_of(release);
     bool is_early_6_14 = version == KERNEL_VERSION(6, 14, 0) && strstr(release, "rc1");
     bool is_fixed = (version >= KERNEL_VERSION(6, 12, 14) && version < KERNEL_VERSION(6, 13, 0)) ||
                     (version >= KERNEL_VERSION(6, 13, 3) && !is_early_6_14);
     if (is_fixed || !has_uretprobe_call(version))
-        return NULL;
-    return because("on this kernel, a return probe can kill a process that has a seccomp filter, "
-                   "as in most containers (CVE-2025-21834)",
-                   "trace latency:futex instead, or use Linux 6.12.14, 6.13.3 or later", fix);
+        return true;
+    return unmet(reason, REASON_OLD_KERNEL,
+                 "on this kernel, a return probe can kill a process that has a seccomp filter, "
+                 "as in most containers (CVE-2025-21834); trace latency:futex instead, or use "
+                 "Linux 6.12.14, 6.13.3 or later");
 }
 
-bool kind_is_possible(const struct sysroot *root, enum trace_kind kind, struct buffer *problem)
+bool kind_is_possible(const struct sysroot *root, enum trace_kind kind, struct reason *reason)
 {
-    const char *fix = "";
-    const char *cause = (kind == TRACE_PROFILE ? sampling_obstacle : tracing_obstacle)(root, &fix);
     bool reads_elf = kind == TRACE_PROFILE || kind == TRACE_OFFCPU || kind == TRACE_PTHREAD;
-    if (!cause && reads_elf && !load_libdw())
-        cause = because("libdw.so.1 cannot be loaded", "install elfutils' libdw (libdw1)", &fix);
-    if (!cause && kind == TRACE_PTHREAD)
-        cause = return_probe_obstacle(root, &fix);
-    if (cause)
-        buffer_printf(problem, "%s; %s", cause, fix);
-    return !cause;
+    if (kind == TRACE_PROFILE ? !check_procfs(root, reason) || !check_sampling(root, reason)
+                              : !bpf_is_possible(root, reason))
+        return false;
+    if (reads_elf && !check_library(load_libdw(), "libdw.so.1", "libdw1", reason))
+        return false;
+    return kind != TRACE_PTHREAD || check_return_probes(root, reason);
 }

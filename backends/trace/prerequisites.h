@@ -1,10 +1,12 @@
-/* What stands in the way of tracing, found without attaching anything. */
+/* What each kind of trace needs from the machine. These checks attach nothing. */
 #pragma once
 
 #include "backends/trace/tracing.h"
 
-#define KERNEL_TYPES "/sys/kernel/btf/vmlinux"
-#define SAMPLING_FIX "run it as root, or set kernel.perf_event_paranoid to 2 or less"
+#define KERNEL_BTF "/sys/kernel/btf/vmlinux"
 
-/* Adds "cause; fix" if not. */
-bool kind_is_possible(const struct sysroot *root, enum trace_kind kind, struct buffer *problem);
+/* If the result is false, `reason` says what is missing. */
+bool kind_is_possible(const struct sysroot *root, enum trace_kind kind, struct reason *reason);
+
+/* The reason for a permission error from perf_event_open. */
+void explain_sampling_denied(const struct sysroot *root, struct reason *reason);

@@ -4,8 +4,6 @@
 #include "backends/common/cgroup_hierarchy.h"
 #include "backends/trace/bpf_object.h"
 
-#define UNFOLLOWED "a cgroup that only version 1's systemd hierarchy has cannot be traced"
-
 static const uint64_t key_kinds[] = {
     [CPU] = SCOPE_CPU,         [CPUACCT] = SCOPE_CPUACCT, [MEMORY] = SCOPE_MEMORY,
     [UNIFIED] = SCOPE_UNIFIED, [PIDS] = SCOPE_PIDS,       [BLKIO] = SCOPE_BLKIO,
@@ -31,7 +29,10 @@ static void add_cgroup(struct tracer *tracer, const struct hierarchies *hierarch
             vector_push(keys, (struct scope_key){key_kinds[hierarchy->controller], status.st_ino});
     }
     if (exists && keys->count == before)
-        tracer_note(tracer, UNFOLLOWED);
+        tracer_omit(tracer, REASON_UNSUPPORTED,
+                    "cgroup %s cannot be traced: it is in no hierarchy but the systemd one of "
+                    "cgroup version 1",
+                    path);
 }
 
 static void find_cgroups(struct tracer *tracer, const struct trace_scope *scope,
@@ -74,7 +75,8 @@ void trace_bpf_update_cgroups(struct tracer *tracer, const struct trace_scope *s
         hierarchies |= 1U << key->kind;
         if (!contains(&bpf->cgroups, key) &&
             lib.bpf_map_update_elem(map, key, &(uint8_t){1}, BPF_ANY) < 0)
-            tracer_note(tracer, "the scope has too many cgroups, and some are left out");
+            tracer_omit(tracer, REASON_LIMIT,
+                        "too many cgroups are selected, so some are not traced");
     }
     bpf->state->hierarchies = hierarchies;
     vector_swap(&bpf->cgroups, &now);

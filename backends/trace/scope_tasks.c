@@ -79,6 +79,7 @@ void trace_bpf_update_names(struct tracer *tracer, const struct trace_scope *sco
         union task_name name = task_name_of(text);
         if (!name_globs_match(&bpf->settings.globs, name.words[0], name.words[1]) &&
             name_patterns_match(&bpf->names, name.bytes) && add_name(bpf, name) < 0)
-            tracer_note(tracer, "--name matches too many different names, so some are not traced");
+            tracer_omit(tracer, REASON_LIMIT,
+                        "--name matches too many different names, so some are not traced");
     }
 }

@@ -62,7 +62,7 @@ void visit_syscalls(subject_visitor *visit, void *context)
 /* The kernel's own, which its BTF describes; those of modules are found only by name. */
 void visit_kernel_functions(subject_visitor *visit, void *context)
 {
-    struct btf *types = load_libbpf() ? lib.btf__parse(KERNEL_TYPES, NULL) : NULL;
+    struct btf *types = load_libbpf() ? lib.btf__parse(KERNEL_BTF, NULL) : NULL;
     for (uint32_t id = 1; types && id < lib.btf__type_cnt(types); id++) {
         const struct btf_type *type = lib.btf__type_by_id(types, id);
         if (BTF_INFO_KIND(type->info) == BTF_KIND_FUNC)

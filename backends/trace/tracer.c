@@ -1,8 +1,7 @@
 #include "backends/trace/tracer.h"
 
+#include <errno.h>
 #include <linux/membarrier.h>
-#include <stdarg.h>
-#include <stdio.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -18,21 +17,31 @@ static const struct tracer_ops *const ops_of_kind[TRACE_KINDS] = {
     [TRACE_FUNCTION] = &function_ops,
 };
 
-void tracer_note(struct tracer *tracer, const char *format, ...)
+bool tracer_fail_errno(struct tracer *tracer, const char *action, int error)
 {
-    char note[512];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(note, sizeof note, format, arguments);
-    va_end(arguments);
-    buffer_clear(&tracer->note);
-    buffer_add_string(&tracer->note, note);
+    bool is_shortage = error == -ENOMEM || error == -EMFILE || error == -ENFILE ||
+                       error == -EAGAIN || error == -E2BIG || error == -ENOSPC;
+    if (error == -EPERM || error == -EACCES)
+        reason_set_denied(&tracer->note, "%s: %s", action, strerror(-error));
+    else
+        reason_set(&tracer->note, is_shortage ? REASON_LIMIT : REASON_UNSUPPORTED, "%s: %s", action,
+                   strerror(-error));
+    return false;
+}
+
+static bool check_subject(struct tracer *tracer)
+{
+    struct buffer problem = {0};
+    bool exists = trace_subject_exists(&tracer->trace, &problem);
+    if (!exists)
+        reason_set(&tracer->note, REASON_UNSUPPORTED, "%s", problem.bytes);
+    buffer_free(&problem);
+    return exists;
 }
 
 void tracer_start(struct tracer *tracer, const struct trace_scope *scope)
 {
-    if (!kind_is_possible(scope->root, tracer->trace.kind, &tracer->note) ||
-        !trace_subject_exists(&tracer->trace, &tracer->note))
+    if (!kind_is_possible(scope->root, tracer->trace.kind, &tracer->note) || !check_subject(tracer))
         return;
     tracer->ops = ops_of_kind[tracer->trace.kind];
     tracer->state = xcalloc(1, MAX(tracer->ops->state_size, 1));
@@ -54,16 +63,16 @@ void tracer_stop(struct tracer *tracer)
 bool trace_is_possible(const struct sysroot *root, const struct trace *trace,
                        struct buffer *problem)
 {
-    if (trace->kind != TRACE_FUNCTION)
-        return kind_is_possible(root, trace->kind, problem);
     struct tracer trial = {*trace};
-    tracer_start(&trial, &(struct trace_scope){root, .filter = {.ancestor = getpid()}});
-    bool possible = trial.ops != NULL;
-    if (!possible)
-        buffer_add_string(problem, trial.note.bytes);
+    if (trace->kind == TRACE_FUNCTION)
+        tracer_start(&trial, &(struct trace_scope){root, .filter = {.ancestor = getpid()}});
+    bool is_possible = trace->kind == TRACE_FUNCTION
+                           ? trial.ops != NULL
+                           : kind_is_possible(root, trace->kind, &trial.note);
+    if (!is_possible)
+        buffer_add_string(problem, trial.note.sentence);
     tracer_stop(&trial);
-    buffer_free(&trial.note);
-    return possible;
+    return is_possible;
 }
 
 void tracer_follow(struct tracer *tracer, const struct trace_scope *scope)

@@ -17,7 +17,7 @@ struct tracer {
     const struct tracer_ops *ops; /* NULL if it could not start */
     void *state;
     struct trace_bpf *bpf; /* if it has one in the kernel */
-    struct buffer note;
+    struct reason note;    /* REASON_NONE with a sentence is a caveat: no rows are missing */
     int64_t since_ns;
     uint64_t events, lost; /* since then */
 };
@@ -45,9 +45,15 @@ void tracer_stop(struct tracer *tracer);
 void tracers_collect(struct tracer *tracers, size_t count, struct trace_output *output);
 void tracer_follow(struct tracer *tracer, const struct trace_scope *scope);
 
-/* Replaces the note. */
-void tracer_note(struct tracer *tracer, const char *format, ...) PRINTF_LIKE(2);
-#define tracer_fail(...) (tracer_note(__VA_ARGS__), false)
+/* Each replaces the note. A caveat is a cost or a known limit of a trace that runs as it should. */
+#define tracer_caveat(tracer, ...) reason_set(&(tracer)->note, REASON_NONE, __VA_ARGS__)
+/* With a code and a sentence: the trace runs, but leaves out something that is in its scope. */
+#define tracer_omit(tracer, ...) reason_set(&(tracer)->note, __VA_ARGS__)
+/* The same for a trace that cannot start. The value is false. */
+#define tracer_fail(tracer, ...) (reason_set(&(tracer)->note, __VA_ARGS__), false)
+
+/* Sets the note to "ACTION: what the -errno means", with the code for that error. Returns false. */
+bool tracer_fail_errno(struct tracer *tracer, const char *action, int error);
 
 /* The rows of the living processes that are in the scope, leaving out hwtop unless it is named. */
 typedef VECTOR(const struct row *) process_vector;

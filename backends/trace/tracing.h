@@ -2,16 +2,14 @@
 #pragma once
 
 #include "backends/sysroot.h"
+#include "model/reason.h"
 #include "model/trace_spec.h"
 #include "query/filter.h"
 
-/*
- * Why BPF programs cannot trace here, or NULL if they can; `*fix` then says what would help. It
- * attaches nothing and changes nothing.
- */
-const char *tracing_obstacle(const struct sysroot *root, const char **fix);
+/* Whether BPF programs can trace here; if not, `reason` says why. The check attaches nothing. */
+bool bpf_is_possible(const struct sysroot *root, struct reason *reason);
 
-/* Adds "cause; fix" and returns false if the trace could not start here. */
+/* If the trace could not start here, returns false and adds the cause and what would help. */
 bool trace_is_possible(const struct sysroot *root, const struct trace *trace,
                        struct buffer *problem);
 /* False, with the nearest name, if its system call or kernel function does not exist. */
@@ -28,4 +26,5 @@ bool filter_can_be_traced(const struct filter *filter);
     "a trace takes at most 16 globs in --name; use a wider glob, such as 'worker*', or exact " \
     "names"
 
-#define NEEDS_PROCESS "it follows chosen processes: select one, or use -p, --name or a command"
+#define NEEDS_PROCESS \
+    "this trace needs particular processes: select one, or use -p, --name or a command"

@@ -21,6 +21,7 @@ from support.jobs import table
 from support.program import NOBODY, PATIENCE, eventually
 from support.terminal import BACKSPACE, DOWN, END, ENTER, ESCAPE, HOME, LEFT, RIGHT, UP, YES
 from support.tracing import Traced, Tracing, attachments, buckets, rows, through, total
+from test_doctor import examine
 
 pytestmark = pytest.mark.root
 
@@ -469,6 +470,61 @@ def test_an_ordinary_user_is_told_the_cause_and_the_fix(tracing, hwtop):
     screen.wait_message("syscalls: tracing with BPF needs root; use sudo")
 
 
+def in_mount_namespace(script):
+    return ["unshare", "--mount", "sh", "-ec", f'{script}; exec "$@"', "sh"]
+
+
+WITHOUT_CAPABILITIES = ["setpriv", "--bounding-set=-sys_admin,-bpf,-perfmon"]
+IN_A_CONTAINER = ["unshare", "--pid", "--fork", "--mount-proc"]
+LOCKED_DOWN = """mount -t tmpfs t /sys/kernel; mkdir /sys/kernel/security
+    echo 'none integrity [confidentiality]' >/sys/kernel/security/lockdown"""
+WITHOUT_LIBBPF = """for file in $(/sbin/ldconfig -p | awk '$1 == "libbpf.so.1" {print $NF}')
+    do mount --bind /dev/null $file; done"""
+
+
+@pytest.mark.parametrize(
+    "prefix, cause, fix",
+    [
+        (WITHOUT_CAPABILITIES, "lacks the capabilities", None),
+        (
+            IN_A_CONTAINER + WITHOUT_CAPABILITIES,
+            "lacks the capabilities",
+            "docker run --cap-add=BPF --cap-add=PERFMON ...",
+        ),
+        (["unshare", "--user", "--map-root-user"], "inside a user namespace", None),
+        (in_mount_namespace(LOCKED_DOWN), "lockdown=integrity", None),
+        (in_mount_namespace("mount -t tmpfs t /sys/kernel/btf"), "CONFIG_DEBUG_INFO_BTF", None),
+        (
+            in_mount_namespace("mount -t tmpfs t /sys"),
+            "not mounted",
+            "sudo mount -t sysfs sysfs /sys",
+        ),
+        (in_mount_namespace(WITHOUT_LIBBPF), "libbpf.so.1", "sudo apt-get install libbpf1"),
+    ],
+    ids=["service", "container", "user namespace", "lockdown", "BTF", "sysfs", "libbpf"],
+)
+def test_the_doctor_gives_root_the_cause_and_its_fix(tracing, hwtop, prefix, cause, fix):
+    bpf = examine(hwtop, prefix=prefix)["BPF"]
+    assert (bpf["status"], bpf["fix"]) == ("not", fix) and cause in bpf["cause"]
+    refused = hwtop.run("-b", "--trace", "syscalls", prefix=prefix)
+    assert refused.returncode == 1 and bpf["cause"] in refused.stderr.decode()
+
+
+def test_the_doctors_fix_suits_who_asks(tracing, hwtop, machine):
+    assert examine(hwtop)["BPF"]["status"] == "works"
+    assert examine(hwtop, ordinary=True)["BPF"]["fix"] == f"sudo {hwtop.binary}"
+    bpf = examine(hwtop, "--sysroot", machine.root)["BPF"]
+    assert (bpf["status"], bpf["fix"]) == ("not", None) and "--sysroot" in bpf["cause"]
+
+
+def test_a_process_that_cannot_be_sampled_is_the_reason_for_an_empty_profile(tracing):
+    tracing.need("profile", ordinary=True)
+    work = tracing.start()
+    sample = tracing.stream("profile", "-p", work.pid, ordinary=True).next()
+    assert sample["profile"] == []
+    assert f"cannot sample {work.pid} (traced): needs root" in sample["missing"]["profile"]
+
+
 def test_two_capabilities_are_enough(tracing):
     work, capabilities = tracing.start(), "+bpf,+perfmon"
     prefix = [*AS_NOBODY, f"--inh-caps={capabilities}", f"--ambient-caps={capabilities}"]
@@ -478,7 +534,7 @@ def test_two_capabilities_are_enough(tracing):
 
 
 def test_a_kernel_without_btf_is_named_as_the_cause(tracing, hwtop):
-    hide = ["unshare", "--mount", "sh", "-ec", 'mount -t tmpfs t /sys/kernel/btf; exec "$@"', "sh"]
+    hide = in_mount_namespace("mount -t tmpfs t /sys/kernel/btf")
     result = hwtop.run("-b", "--trace", "opens", prefix=hide)
     assert result.returncode == 1 and b"CONFIG_DEBUG_INFO_BTF" in result.stderr
     work = tracing.start()

@@ -306,13 +306,12 @@ static void trace_job(const struct sysroot *root, int keeper, int orders_fd, int
 TEST(a_job_is_its_keepers_descendants_even_those_that_have_ended)
 {
     struct sysroot root;
-    const char *fix;
+    struct reason reason;
     int collect[2] = {-1, -1}, answers[2] = {-1, -1};
     assert_int_equal(sysroot_open(&root, NULL), 0);
-    const char *obstacle = tracing_obstacle(&root, &fix);
-    if (obstacle) {
+    if (!bpf_is_possible(&root, &reason)) {
         sysroot_close(&root);
-        print_message("# %s\n", obstacle);
+        print_message("# %s\n", reason.sentence);
         skip();
     }
     assert_true(pipe(collect) == 0 && pipe(answers) == 0);

@@ -102,7 +102,7 @@ static bool start_files(struct tracer *tracer, const struct trace_scope *scope)
     files->ring =
         lib.ring_buffer__new(trace_bpf_map_fd(tracer->bpf, "events"), take_event, files, NULL);
     if (!files->ring)
-        return tracer_fail(tracer, "cannot map the ring of events: %s", strerror(errno));
+        return tracer_fail_errno(tracer, "cannot map the ring buffer of events", -errno);
     return trace_bpf_attach(tracer, files->of_opens ? opens : execs);
 }
 

@@ -11,56 +11,55 @@ static bool open_functions(struct tracer *tracer, const char *const *programs)
     return true;
 }
 
-/* Returns 0 or errno, as the next does. */
-static int attach_fentry(struct tracer *tracer, const struct trace_scope *scope)
+static bool attach_fentry(struct tracer *tracer, const struct trace_scope *scope)
 {
     static const char *const programs[] = {"fentry_leave", "fentry_enter", NULL};
     if (!open_functions(tracer, programs))
-        return ENOEXEC;
+        return false;
     for (const char *const *program = programs; *program; program++)
         if (lib.bpf_program__set_attach_target(trace_bpf_program(tracer->bpf, *program), 0,
                                                tracer->trace.subject) < 0)
-            return ESRCH;
-    return trace_bpf_load(tracer, scope) && trace_bpf_attach(tracer, programs) ? 0
-                                                                               : tracer->bpf->error;
+            return tracer_fail(tracer, REASON_UNSUPPORTED, "BTF does not describe the function");
+    return trace_bpf_load(tracer, scope) && trace_bpf_attach(tracer, programs);
 }
 
-static int attach_kprobes(struct tracer *tracer, const struct trace_scope *scope)
+static bool attach_kprobes(struct tracer *tracer, const struct trace_scope *scope)
 {
     static const char *const programs[] = {"kprobe_leave", "kprobe_enter", NULL};
     if (!open_functions(tracer, programs) || !trace_bpf_load(tracer, scope))
-        return tracer->bpf->error;
+        return false;
     for (const char *const *program = programs; *program; program++) {
         struct bpf_link *link = lib.bpf_program__attach_kprobe(
             trace_bpf_program(tracer->bpf, *program), program == programs, tracer->trace.subject);
         if (!link)
-            return errno;
+            return tracer_fail_errno(tracer, "cannot attach the BPF program", -errno);
         vector_push(&tracer->bpf->links, link);
     }
-    return 0;
+    return true;
 }
 
 static bool start_function(struct tracer *tracer, const struct trace_scope *scope)
 {
-    char fentry[128];
-    int error = attach_fentry(tracer, scope);
-    if (!error)
+    if (attach_fentry(tracer, scope))
         return true;
-    FORMAT(fentry, "%s", error == ESRCH ? "its BTF does not describe it" : strerror(error));
-    /* Without this PMU libbpf would use tracefs, where a probe outlives a crash. */
+    struct reason fentry = tracer->note;
+    /* Without this PMU, libbpf would use tracefs, where a probe stays after a crash. */
     if (access("/sys/bus/event_source/devices/kprobe", F_OK) < 0)
-        return tracer_fail(tracer,
+        return tracer_fail(tracer, REASON_UNSUPPORTED,
                            "the kernel refuses fentry on %s (%s) and has no kprobes; use a kernel "
                            "that allows fentry or has CONFIG_KPROBE_EVENTS, or try latency:CALL",
-                           tracer->trace.subject, fentry);
-    error = attach_kprobes(tracer, scope);
-    if (error)
-        return tracer_fail(tracer,
-                           "the kernel refuses both fentry (%s) and a kprobe (%s) on %s; try a "
-                           "function that calls it",
-                           fentry, strerror(error), tracer->trace.subject);
-    tracer_note(tracer, "by kprobes, which miss returns when many calls are in it at once");
-    return true;
+                           tracer->trace.subject, fentry.sentence);
+    tracer_caveat(
+        tracer,
+        "traced by kprobes, which miss returns when many threads are in the function at once");
+    if (attach_kprobes(tracer, scope))
+        return true;
+    struct reason kprobe = tracer->note;
+    FORMAT(
+        tracer->note.sentence,
+        "the kernel refuses both fentry (%s) and a kprobe (%s) on %s; try a function that calls it",
+        fentry.sentence, kprobe.sentence, tracer->trace.subject);
+    return false;
 }
 
 static void collect_function(struct tracer *tracer, struct trace_output *output)

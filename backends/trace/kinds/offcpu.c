@@ -94,7 +94,7 @@ static bool start_offcpu(struct tracer *tracer, const struct trace_scope *scope)
     offcpu->ring =
         lib.ring_buffer__new(trace_bpf_map_fd(tracer->bpf, "events"), take_stack, offcpu, NULL);
     if (!offcpu->ring)
-        return tracer_fail(tracer, "cannot map the ring of stacks: %s", strerror(errno));
+        return tracer_fail_errno(tracer, "cannot map the ring buffer of stacks", -errno);
     /* Now, so that the first stacks are read while their processes still live. */
     symbols_read_kernel(&offcpu->spaces.kernel);
     return drain_thread_start(&offcpu->drain, tracer, lib.ring_buffer__epoll_fd(offcpu->ring)) &&

@@ -234,17 +234,17 @@ static void free_profile(void *context)
 static bool start_profile(struct tracer *tracer, const struct trace_scope *scope)
 {
     struct profile *profile = tracer->state;
-    const char *fix;
     drain_thread_init(&profile->drain, read_rings, free_profile, profile);
     profile->subreaper = scope->filter.ancestor;
     profile->spaces.proc = scope->root->proc;
     profile->stacks = table_new(&trace_specs[PROFILE], 0, 0);
-    if (tracing_obstacle(scope->root, &fix) ||
+    /* Without BPF, the profile samples thread by thread. */
+    if (!bpf_is_possible(scope->root, &tracer->note) ||
         !trace_bpf_open(tracer, "profile", (const char *const[]){"keep_sample", NULL}) ||
         !trace_bpf_load(tracer, scope)) {
         trace_bpf_free(tracer->bpf);
         tracer->bpf = NULL;
-        buffer_clear(&tracer->note);
+        tracer->note = (struct reason){0};
     }
     /* First, so that no sample waits for it while its process ends. */
     if (may_sample_kernel())

@@ -102,10 +102,11 @@ static void detach(struct probed_process *probed)
 static void attach(struct tracer *tracer, struct probed_process *probed, int proc,
                    const struct thread_library *library)
 {
-    char path[48];
+    char path[48], action[48];
     int pid = (int)probed->process.id;
     if (!library->sites.count) {
-        tracer_note(tracer, "process %d has no pthread functions with symbols", pid);
+        tracer_omit(tracer, REASON_UNSUPPORTED, "process %d has no symbols for pthread functions",
+                    pid);
         return;
     }
     int fd = thread_library_open(library, proc, pid), result = MIN(fd, 0);
@@ -116,12 +117,12 @@ static void attach(struct tracer *tracer, struct probed_process *probed, int pro
     if (result < 0)
         detach(probed);
     if (result < 0 && result != -ESRCH)
-        tracer_note(tracer, "cannot probe process %d: %s", pid, strerror(-result));
+        tracer_fail_errno(tracer, FORMAT(action, "cannot probe process %d", pid), result);
     else if (library->cancels)
-        tracer_note(
-            tracer,
+        tracer_omit(
+            tracer, REASON_UNSUPPORTED,
             "process %d uses pthread_cancel, so its condition waits and joins are left out: "
-            "probing them could deadlock it. " PTHREAD_WARNING,
+            "probing them could deadlock the process; " PTHREAD_WARNING,
             pid);
 }
 
@@ -133,7 +134,8 @@ static void follow_process(struct tracer *tracer, int proc, struct key process)
         if (key_equal(each->process, process))
             probed = each;
     if (!probed && probes->processes.count >= MAX_PROCESSES) {
-        tracer_note(tracer, "only %d of the processes are followed at a time", MAX_PROCESSES);
+        tracer_omit(tracer, REASON_LIMIT, "only %d processes are traced at a time; choose fewer",
+                    MAX_PROCESSES);
         return;
     }
     probed = probed ? probed : vector_push(&probes->processes, (struct probed_process){process});
@@ -142,9 +144,9 @@ static void follow_process(struct tracer *tracer, int proc, struct key process)
     int result = thread_library_find(probes->timed_calls, proc, (int)process.id, probed->files_hash,
                                      &library);
     if (result == CALL_TIMED_OUT)
-        tracer_note(tracer,
-                    "the files of process %d were slow or did not answer, so its calls "
-                    "count only from when they are read",
+        tracer_omit(tracer, REASON_TIMED_OUT,
+                    "the files of process %d were slow or did not answer; its calls are counted "
+                    "only after the files have been read",
                     (int)process.id);
     if (result < 0)
         return;
@@ -192,16 +194,17 @@ static bool start_pthread(struct tracer *tracer, const struct trace_scope *scope
 {
     struct probes *probes = tracer->state;
     if (scope_is_whole_machine(scope))
-        return tracer_fail(tracer, NEEDS_PROCESS);
+        return tracer_fail(tracer, REASON_NOT_REQUESTED, NEEDS_PROCESS);
     probes->has_uprobe_multi = load_probes(tracer, scope, true) && kernel_has_uprobe_multi(tracer);
     /* Without this PMU libbpf would use tracefs, where a probe outlives a crash. */
     if (!probes->has_uprobe_multi && access("/sys/bus/event_source/devices/uprobe", F_OK) < 0)
-        return tracer_fail(tracer, "the kernel has no uprobes; use one with CONFIG_UPROBE_EVENTS, "
-                                   "or try latency:futex");
+        return tracer_fail(tracer, REASON_UNSUPPORTED,
+                           "the kernel has no uprobes; use a kernel with CONFIG_UPROBE_EVENTS, "
+                           "or try latency:futex");
     if (!probes->has_uprobe_multi && !load_probes(tracer, scope, false))
         return false;
     probes->timed_calls = timed_calls_new(TIMEOUT);
-    tracer_note(tracer, PTHREAD_WARNING);
+    tracer_caveat(tracer, PTHREAD_WARNING);
     follow_processes(tracer, scope);
     return true;
 }

@@ -59,17 +59,17 @@ bool drain_thread_start(struct drain_thread *drain, struct tracer *tracer, int f
 {
     pthread_t thread;
     if (thread_count >= MAX_THREADS)
-        return tracer_fail(tracer,
-                           "%d earlier traces still wait for files that do not answer; look for a "
-                           "dead mount",
+        return tracer_fail(tracer, REASON_TIMED_OUT,
+                           "%d earlier traces are still waiting for files that do not answer; "
+                           "check for a hung NFS or FUSE mount",
                            MAX_THREADS);
     drain->fd = fd;
     drain->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     if (drain->wake_fd < 0)
-        return tracer_fail(tracer, "cannot make an eventfd: %s", strerror(errno));
+        return tracer_fail_errno(tracer, "cannot create an eventfd", -errno);
     int error = pthread_create(&thread, NULL, drain_thread_main, drain);
     if (error)
-        return tracer_fail(tracer, "cannot start a thread: %s", strerror(error));
+        return tracer_fail_errno(tracer, "cannot start a thread", -error);
     pthread_detach(thread);
     thread_count++;
     drain->is_running = true;
@@ -100,6 +100,6 @@ void drain_thread_catch_up(struct drain_thread *drain, struct table *stacks)
         continue;
     if (drain->reading_since_ns && monotonic_ns() - drain->reading_since_ns > HUNG_AFTER)
         table_set_missing(
-            stacks, WHOLE_TABLE, REASON_UNCLASSIFIED,
+            stacks, WHOLE_TABLE, REASON_TIMED_OUT,
             "stacks are missing: a file of a traced process is slow or does not answer");
 }

@@ -98,6 +98,21 @@ bool may_sample_kernel(void)
     return is_allowed;
 }
 
+static bool fail_to_open_rings(struct tracer *tracer, const struct sysroot *root, int error)
+{
+    if (error == -EACCES || error == -EPERM) {
+        explain_sampling_denied(root, &tracer->note);
+        return false;
+    }
+    if (error != -ENOMEM)
+        return tracer_fail_errno(tracer, "cannot sample stacks", error);
+    reason_set(&tracer->note, REASON_LIMIT,
+               "cannot lock 516K of memory for each CPU; end another profile, or raise ulimit -l "
+               "or kernel.perf_event_mlock_kb");
+    reason_set_fix(&tracer->note, "sudo sysctl kernel.perf_event_mlock_kb=4096");
+    return false;
+}
+
 bool sampling_start(struct sampling *sampling, struct tracer *tracer,
                     const struct trace_scope *scope)
 {
@@ -109,20 +124,17 @@ bool sampling_start(struct sampling *sampling, struct tracer *tracer,
 
     const struct table *cpus = snapshot_table(scope->snapshot, "cpus");
     if (table_size(cpus) > descriptor_share(DESCRIPTORS_PROFILE))
-        return tracer_fail(tracer,
-                           "too few file descriptors for a profile of %zu CPUs; raise "
-                           "ulimit -n",
+        return tracer_fail(tracer, REASON_LIMIT,
+                           "too few file descriptors for a profile of %zu CPUs; raise ulimit -n",
                            table_size(cpus));
     int result = sampling->poll_fd < 0 ? -errno : 0;
     for (size_t i = 0; result == 0 && i < table_size(cpus); i++)
         result = open_ring(sampling, tracer, (int)cpus->rows.items[i]->key.id);
-    if (result == -ENOMEM)
-        return tracer_fail(tracer, "cannot lock 516K of memory for each CPU; end another profile, "
-                                   "or raise ulimit -l or kernel.perf_event_mlock_kb");
     if (result < 0)
-        return tracer_fail(tracer, "cannot sample: %s; " SAMPLING_FIX, strerror(-result));
+        return fail_to_open_rings(tracer, scope->root, result);
     if (sampling->user_only)
-        tracer_note(tracer, "without root, only this user's processes, and not the kernel's time");
+        tracer_caveat(tracer, "without root, only this user's processes are sampled, and their "
+                              "time in the kernel is left out");
     sampling_follow(sampling, tracer, scope);
     return true;
 }
@@ -179,6 +191,19 @@ static int compare_key_to_sampled(const void *key, const void *sampled)
                        ((const struct sampled_process *)sampled)->process);
 }
 
+static void report_unsampled(struct tracer *tracer, const struct row *process, int error)
+{
+    char action[128];
+    FORMAT(action, "cannot sample %d (%s)", (int)process->key.id,
+           row_string(process, PROCESS_NAME));
+    if (error != -EACCES) {
+        tracer_fail_errno(tracer, action, error);
+        return;
+    }
+    tracer->note = *process_denied_reason();
+    FORMAT(tracer->note.sentence, "%s: %s", action, process_denied_reason()->sentence);
+}
+
 static void follow_process(struct sampling *sampling, struct tracer *tracer,
                            const struct trace_scope *scope, const struct row *process)
 {
@@ -188,12 +213,11 @@ static void follow_process(struct sampling *sampling, struct tracer *tracer,
         vector_insert(&sampling->processes, at, (struct sampled_process){key});
         int result = sample_process(sampling, scope, &sampling->processes.items[at]);
         if (result == -EMFILE)
-            tracer_note(tracer, "some processes are left out: without root, each thread takes a "
-                                "descriptor for each CPU");
+            tracer_omit(tracer, REASON_LIMIT,
+                        "some processes are left out: without BPF, each thread takes a file "
+                        "descriptor for each CPU; run hwtop as root, or choose fewer processes");
         else if (result < 0 && !scope_is_whole_machine(scope))
-            tracer_note(tracer, "cannot sample %d (%s): %s", (int)key.id,
-                        row_string(process, PROCESS_NAME),
-                        result == -EACCES ? denied_reason() : strerror(-result));
+            report_unsampled(tracer, process, result);
     }
     sampling->processes.items[at].is_in_scope = true;
 }

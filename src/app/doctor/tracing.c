@@ -4,9 +4,9 @@
 
 void check_tracing(struct checks *checks)
 {
-    const char *advice, *obstacle = tracing_obstacle(checks->root, &advice);
-    if (obstacle)
-        diagnose(checks, "BPF", FAILS, NULL, "%s; %s", obstacle, advice);
+    struct reason reason;
+    if (!bpf_is_possible(checks->root, &reason))
+        diagnose(checks, "BPF", FAILS, reason.fix, "%s", reason.sentence);
     else
         diagnose(checks, "BPF", WORKS, NULL, "system calls, files and waits can be traced");
 }
