@@ -89,7 +89,7 @@ static void add_busiest(struct pmu_state *state, const struct snapshot *snapshot
     VECTOR(struct candidate) candidates = {0};
     struct view view = {0};
     view_build(&view, snapshot, &(struct query){cpu->relation, filter});
-    vector_each(record, &view.records) {
+    vector_each(record, &view.rows) {
         const struct row *row = record->now;
         const struct target *counted = find_target(state, kind, row->key);
         double percent = field_value(snapshot, cpu, *record).number;
@@ -146,7 +146,7 @@ static void choose_named(struct pmu_state *state, const struct sample_context *c
         job->is_job = true;
     }
     vector_each(scope, &filter->scopes)
-        cgroup_match(ctx->snapshot, scope, NOW, &paths);
+        cgroup_match(ctx->snapshot, scope, LATEST_READING, &paths);
     vector_each(path, &paths)
         add_cgroup(state, cgroup_at(ctx->snapshot, (*path)->bytes).now, PRIORITY_NAMED);
     vector_free(&paths);

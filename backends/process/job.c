@@ -112,7 +112,7 @@ static void add_up_processes(struct state *state, const struct sample_context *c
         row_pair_find_id(ctx->snapshot, processes->slot, (uint64_t)ctx->collect->job->subreaper);
     int64_t living = 0, rss = 0;
     view_build(&state->members, ctx->snapshot, &(struct query){processes, ctx->collect->filter});
-    vector_each(member, &state->members.records) {
+    vector_each(member, &state->members.rows) {
         living += !process_has_ended(member->now);
         rss += row_number(member->now, PROCESS_RSS);
         for (size_t i = 0; i < COUNT_OF(sums); i++)

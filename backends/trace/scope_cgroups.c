@@ -44,7 +44,7 @@ static void find_cgroups(struct tracer *tracer, const struct trace_scope *scope,
     if (scope->filter.within)
         add_cgroup(tracer, &hierarchies, scope->filter.within, keys);
     vector_each(selector, &scope->filter.scopes)
-        cgroup_match(scope->snapshot, selector, NOW, &paths);
+        cgroup_match(scope->snapshot, selector, LATEST_READING, &paths);
     vector_each(path, &paths)
         add_cgroup(tracer, &hierarchies, (*path)->bytes, keys);
     vector_free(&paths);

@@ -116,7 +116,7 @@ void scope_processes(const struct trace_scope *scope, process_vector *processes)
     const struct relation *relation = schema_relation(scope->snapshot->schema, "processes");
     struct view view = {0};
     view_build(&view, scope->snapshot, &(struct query){relation, &scope->filter});
-    vector_each(record, &view.records) {
+    vector_each(record, &view.rows) {
         const struct row *row = record->now;
         bool has_threads = !process_has_ended(row) ||
                            (!process_is_gone(row) && row_number(row, PROCESS_THREADS) > 1);

@@ -38,7 +38,7 @@ static bool answer_question(const struct app *app)
     else if (options->version)
         buffer_printf(&out, "hwtop %s\n", HWTOP_VERSION);
     else if (options->list_columns)
-        print_reference(app->schema, options->print.format, &out);
+        print_column_list(app->schema, options->print.format, &out);
     else if (options->list_themes)
         theme_names(&themes);
     vector_each(name, &themes) {

@@ -7,7 +7,7 @@
 #define WIDTH 1200
 #define ROW_HEIGHT 17
 #define LETTER_WIDTH 7.3
-#define NARROWEST_FRAME 0.3
+#define MIN_NODE_WIDTH 0.3
 
 struct flame_graph {
     const char *table;
@@ -47,10 +47,11 @@ static bool build(const struct flame_graph *graph, struct flame *flame)
 }
 
 /* Past `most` characters it ends in two dots. */
-static void add_escaped(struct buffer *out, const struct flame_node *frame, int most)
+static void add_escaped(struct buffer *out, const struct flame_node *node, int max_letters)
 {
-    const char *at = frame->name, *end = at + frame->length;
-    for (int left = frame->length > most ? most - 2 : most; at < end && left > 0; left--) {
+    const char *at = node->name, *end = at + node->length;
+    for (int left = node->length > max_letters ? max_letters - 2 : max_letters;
+         at < end && left > 0; left--) {
         uint32_t code = utf8_next(&at);
         if (code == '<' || code == '>' || code == '&' || code == '"' || code == '\'')
             buffer_printf(out, "&#%u;", code);
@@ -63,32 +64,32 @@ static void add_escaped(struct buffer *out, const struct flame_node *frame, int 
 }
 
 /* A function has the same shade wherever it appears. The kernel's are blue. */
-static unsigned color_of(const struct flame_node *frame)
+static unsigned color_of(const struct flame_node *node)
 {
-    unsigned shade = (unsigned)(hash_bytes(frame->name, (size_t)frame->length) % 64);
-    if (frame->depth < 2)
+    unsigned shade = (unsigned)(hash_bytes(node->name, (size_t)node->length) % 64);
+    if (node->depth < 2)
         return 0xcccccc;
-    return frame->in_kernel ? 0x6ea0e6 + shade * 0x010100 : 0xf58c50 + shade * 0x000100 + shade / 2;
+    return node->in_kernel ? 0x6ea0e6 + shade * 0x010100 : 0xf58c50 + shade * 0x000100 + shade / 2;
 }
 
-static void add_frame(struct buffer *out, const struct flame *flame, const struct flame_node *frame)
+static void add_node(struct buffer *out, const struct flame *flame, const struct flame_node *node)
 {
     char left[NUMBER_SIZE], wide[NUMBER_SIZE], amount[NUMBER_SIZE], percent[NUMBER_SIZE];
-    double whole = (double)flame->frames.items[0].size, share = (double)frame->size / whole;
-    double x = WIDTH * (double)frame->start / whole, width = WIDTH * share;
-    int y = (flame->depth - frame->depth) * ROW_HEIGHT, letters = (int)((width - 4) / LETTER_WIDTH);
-    if (width < NARROWEST_FRAME)
+    double total = (double)flame->nodes.items[0].size, share = (double)node->size / total;
+    double x = WIDTH * (double)node->start / total, width = WIDTH * share;
+    int y = (flame->depth - node->depth) * ROW_HEIGHT, letters = (int)((width - 4) / LETTER_WIDTH);
+    if (width < MIN_NODE_WIDTH)
         return;
     buffer_add_string(out, "<g><title>");
-    add_escaped(out, frame, INT32_MAX);
-    buffer_printf(out, "%s: %s, %s%%</title>", frame->in_kernel ? " (kernel)" : "",
-                  flame_amount(amount, flame, frame->size), format_fixed(percent, 100 * share, 1));
+    add_escaped(out, node, INT32_MAX);
+    buffer_printf(out, "%s: %s, %s%%</title>", node->in_kernel ? " (kernel)" : "",
+                  flame_amount(amount, flame, node->size), format_fixed(percent, 100 * share, 1));
     buffer_printf(out, "<rect x=\"%s\" y=\"%d\" width=\"%s\" height=\"%d\" fill=\"#%06x\"/>",
                   format_exact(left, x, 1), y, format_exact(wide, width - (width > 2) * 0.5, 1),
-                  ROW_HEIGHT - 1, color_of(frame));
-    if (letters >= MIN(frame->length, 4)) {
+                  ROW_HEIGHT - 1, color_of(node));
+    if (letters >= MIN(node->length, 4)) {
         buffer_printf(out, "<text x=\"%s\" y=\"%d\">", format_exact(left, x + 2, 1), y + 12);
-        add_escaped(out, frame, letters);
+        add_escaped(out, node, letters);
         buffer_add_string(out, "</text>");
     }
     buffer_add_string(out, "</g>\n");
@@ -101,16 +102,16 @@ bool flame_graph_svg(const struct flame_graph *graph, struct buffer *out)
     if (any) {
         /* Frames too narrow to draw must not leave a blank band above the others. */
         flame.depth = 0;
-        vector_each(frame, &flame.frames)
-            if (WIDTH * (double)frame->size >= NARROWEST_FRAME * (double)flame.frames.items->size)
-                flame.depth = MAX(flame.depth, frame->depth);
+        vector_each(node, &flame.nodes)
+            if (WIDTH * (double)node->size >= MIN_NODE_WIDTH * (double)flame.nodes.items->size)
+                flame.depth = MAX(flame.depth, node->depth);
         buffer_printf(out,
                       "<svg class=\"flame\" viewBox=\"0 0 %d %d\" width=\"100%%\" role=\"img\" "
                       "aria-label=\"Flame graph\" font-family=\"monospace\" font-size=\"12\" "
                       "fill=\"#111\">\n",
                       WIDTH, (flame.depth + 1) * ROW_HEIGHT);
-        vector_each(frame, &flame.frames)
-            add_frame(out, &flame, frame);
+        vector_each(node, &flame.nodes)
+            add_node(out, &flame, node);
         buffer_add_string(out, "</svg>\n");
     }
     flame_free(&flame);

@@ -41,7 +41,7 @@ static void describe_in_text(const struct relation *relation, const field_vector
     }
 }
 
-void print_reference(const struct schema *schema, enum format format, struct buffer *out)
+void print_column_list(const struct schema *schema, enum format format, struct buffer *out)
 {
     field_vector fields = {0};
     vector_each(relation, &schema->relations) {

@@ -64,4 +64,4 @@ void print_folded(const struct printer *printer, const struct snapshot *snapshot
 void csv_string(struct buffer *out, const char *text);
 
 /* Every table and column with its meaning, as text or as JSON Lines. */
-void print_reference(const struct schema *schema, enum format format, struct buffer *out);
+void print_column_list(const struct schema *schema, enum format format, struct buffer *out);

@@ -17,24 +17,24 @@ static void combine(const struct table_spec *spec, struct row *sum, const struct
 
 /* A column with AGG_GROUP_TOTAL is the sum of its `of`, over the rows whose keys have the same id.
  */
-static void fill_whole(struct table *table, int whole)
+static void fill_group_total(struct table *table, int column)
 {
     struct row **rows = table->rows.items;
     for (size_t first = 0, end = 0; first < table->rows.count; first = end) {
         uint64_t sum = 0;
         while (end < table->rows.count && rows[end]->key.id == rows[first]->key.id)
-            sum += row_counter(rows[end++], table->spec->columns[whole].of);
+            sum += row_counter(rows[end++], table->spec->columns[column].of);
         for (size_t i = first; i < end; i++)
-            if (row_counter(rows[i], whole) != sum)
-                row_set_counter(row_edit(&rows[i]), whole, sum);
+            if (row_counter(rows[i], column) != sum)
+                row_set_counter(row_edit(&rows[i]), column, sum);
     }
 }
 
-static void fill_wholes(struct table *table)
+static void fill_group_totals(struct table *table)
 {
     for (int i = 0; i < table->spec->column_count; i++)
         if (table->spec->columns[i].aggregate == AGG_GROUP_TOTAL)
-            fill_whole(table, i);
+            fill_group_total(table, i);
 }
 
 void table_total(struct table *table)
@@ -51,7 +51,7 @@ void table_total(struct table *table)
     }
     table->rows.count = kept;
     table->disordered = false;
-    fill_wholes(table);
+    fill_group_totals(table);
 }
 
 /* An event's cell in the column of the usual order is its time, so the oldest go first. */
@@ -61,7 +61,7 @@ static int compare_importance(const void *left, const void *right, void *column)
     return COMPARE(row_number(b, *(int *)column), row_number(a, *(int *)column));
 }
 
-static void keep_to_limit(struct table *table)
+static void enforce_row_limit(struct table *table)
 {
     int column = MAX(spec_column(table->spec, table->spec->order), 0);
     if (table->rows.count <= TOTAL_ROW_LIMIT)
@@ -75,7 +75,7 @@ static void keep_to_limit(struct table *table)
                       table->spec->columns[column].kind == KIND_AGE ? "oldest" : "smallest");
 }
 
-static void take_pair(void *context, const struct row *before, const struct row *now)
+static void merge_rows(void *context, const struct row *before, const struct row *now)
 {
     struct table *sum = context;
     if (before && now)
@@ -93,16 +93,16 @@ static struct table *add_tables(const struct table *total, const struct table *r
         const struct row *before = old < total->rows.count ? total->rows.items[old] : NULL;
         const struct row *now = new < reading->rows.count ? reading->rows.items[new] : NULL;
         int order = !before ? 1 : !now ? -1 : key_compare(before->key, now->key);
-        take_pair(sum, order <= 0 ? before : NULL, order >= 0 ? now : NULL);
+        merge_rows(sum, order <= 0 ? before : NULL, order >= 0 ? now : NULL);
         old += order <= 0;
         new += order >= 0;
     }
-    keep_to_limit(sum);
-    fill_wholes(sum);
-    const struct table *const sources[] = {reading, total};
-    array_each(source, sources)
-        vector_each(missing, &(*source)->missing_reasons)
-            if (*source == reading || missing->code != REASON_NOT_REQUESTED)
+    enforce_row_limit(sum);
+    fill_group_totals(sum);
+    const struct table *const inputs[] = {reading, total};
+    array_each(input, inputs)
+        vector_each(missing, &(*input)->missing_reasons)
+            if (*input == reading || missing->code != REASON_NOT_REQUESTED)
                 table_copy_reason(sum, missing->column, missing->column, missing);
     return sum;
 }

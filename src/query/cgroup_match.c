@@ -7,24 +7,25 @@
 #include "util/path.h"
 #include "util/suggest.h"
 
-#define MOST_SUGGESTIONS 5
-#define MOST_CANDIDATES 20
-#define SHORTEST_DIGEST 32
+#define MAX_SUGGESTIONS 5
+#define MAX_CANDIDATES 20
+#define MIN_DIGEST_LENGTH 32
 
-struct names {
+struct cgroup_names {
     const struct text *path;
     const char *container, *id, *pod, *namespace;
 };
 
-typedef VECTOR(struct names) names_vector;
-typedef bool matcher(const struct names *names, const char *pattern);
+typedef VECTOR(struct cgroup_names) names_vector;
+typedef bool matcher(const struct cgroup_names *names, const char *pattern);
 
-static void gather(const struct snapshot *snapshot, const struct cgroup_selector *scope,
-                   enum moment moment, names_vector *all)
+static void collect_names(const struct snapshot *snapshot, const struct cgroup_selector *selector,
+                          enum which_reading which, names_vector *all)
 {
     const struct relation *cgroups = schema_relation(snapshot->schema, "cgroups");
     const struct table *table =
-        cgroups ? (moment == NOW ? snapshot->now : snapshot->before)[cgroups->slot] : NULL;
+        cgroups ? (which == LATEST_READING ? snapshot->now : snapshot->before)[cgroups->slot]
+                : NULL;
     if (!table)
         return;
     int path = relation_field(cgroups, "path")->index,
@@ -33,51 +34,53 @@ static void gather(const struct snapshot *snapshot, const struct cgroup_selector
         pod = relation_field(cgroups, "pod")->index;
     int namespace = relation_field(cgroups, "namespace")->index;
     vector_each(row, &table->rows)
-        if (row_has(*row, path) && (scope->kind == BY_CGROUP || row_has(*row, container)))
-            vector_push(all, (struct names){row_text(*row, path), row_string(*row, container),
-                                            row_string(*row, id), row_string(*row, pod),
-                                            row_string(*row, namespace)});
+        if (row_has(*row, path) && (selector->kind == BY_CGROUP || row_has(*row, container)))
+            vector_push(all,
+                        (struct cgroup_names){row_text(*row, path), row_string(*row, container),
+                                              row_string(*row, id), row_string(*row, pod),
+                                              row_string(*row, namespace)});
 }
 
-static bool fits(const char *pattern, const char *name)
+static bool glob_matches(const char *pattern, const char *name)
 {
     return *name && (equals(pattern, name) || fnmatch(pattern, name, 0) == 0);
 }
 
 /* A container's name, or "pod", "pod/container", "namespace/pod" or all three. */
-static bool is_named(const struct names *names, const char *pattern)
+static bool is_named(const struct cgroup_names *names, const char *pattern)
 {
-    if (fits(pattern + (*pattern == '/'), names->container) || fits(pattern, names->pod))
+    if (glob_matches(pattern + (*pattern == '/'), names->container) ||
+        glob_matches(pattern, names->pod))
         return true;
     char whole[1600];
     if (!*names->pod || !strchr(pattern, '/'))
         return false;
     FORMAT(whole, "%s/%s/%s", names->namespace, names->pod, names->container);
-    return fits(pattern, whole) || fits(pattern, strchr(whole, '/') + 1) ||
-           fits(pattern, FORMAT(whole, "%s/%s", names->namespace, names->pod));
+    return glob_matches(pattern, whole) || glob_matches(pattern, strchr(whole, '/') + 1) ||
+           glob_matches(pattern, FORMAT(whole, "%s/%s", names->namespace, names->pod));
 }
 
 /* Some runtimes' ids are names, and job_12 is not job_123. */
-static bool has_id(const struct names *names, const char *pattern)
+static bool has_id(const struct cgroup_names *names, const char *pattern)
 {
-    bool is_digest = strspn(names->id, "0123456789abcdef") >= SHORTEST_DIGEST;
+    bool is_digest = strspn(names->id, "0123456789abcdef") >= MIN_DIGEST_LENGTH;
     return is_digest ? starts_with(names->id, pattern) : equals(names->id, pattern);
 }
 
-static bool has_path(const struct names *names, const char *pattern)
+static bool has_path(const struct cgroup_names *names, const char *pattern)
 {
     const char *path = text_or(names->path, "/");
     return equals(path + (*path == '/'), pattern + (*pattern == '/'));
 }
 
-static bool ends_in(const struct names *names, const char *pattern)
+static bool ends_in(const struct cgroup_names *names, const char *pattern)
 {
     const struct text *path = names->path;
     return *pattern != '/' && ends_with(path->bytes, pattern) && path->length > strlen(pattern) &&
            path->bytes[path->length - strlen(pattern) - 1] == '/';
 }
 
-static bool is_unit(const struct names *names, const char *pattern)
+static bool is_unit(const struct cgroup_names *names, const char *pattern)
 {
     const char *leaf = path_leaf(names->path->bytes),
                *suffix = starts_with(leaf, pattern) ? leaf + strlen(pattern) : "";
@@ -121,12 +124,14 @@ static void match_cgroup(const names_vector *all, const char *typed, names_vecto
 }
 
 /* Returns whether what it found are the rivals for an id prefix. */
-static bool match(const names_vector *all, const struct cgroup_selector *scope, names_vector *found)
+static bool match(const names_vector *all, const struct cgroup_selector *selector,
+                  names_vector *found)
 {
-    if (scope->kind == BY_CGROUP)
-        match_cgroup(all, scope->pattern, found);
-    return scope->kind == BY_CONTAINER && !keep_matches(all, is_named, scope->pattern, found) &&
-           keep_matches(all, has_id, scope->pattern, found) > 1;
+    if (selector->kind == BY_CGROUP)
+        match_cgroup(all, selector->pattern, found);
+    return selector->kind == BY_CONTAINER &&
+           !keep_matches(all, is_named, selector->pattern, found) &&
+           keep_matches(all, has_id, selector->pattern, found) > 1;
 }
 
 static void add_path(path_vector *paths, size_t known, const struct text *path)
@@ -137,28 +142,29 @@ static void add_path(path_vector *paths, size_t known, const struct text *path)
     vector_push(paths, path);
 }
 
-void cgroup_match(const struct snapshot *snapshot, const struct cgroup_selector *scope,
-                  enum moment moment, path_vector *paths)
+void cgroup_match(const struct snapshot *snapshot, const struct cgroup_selector *selector,
+                  enum which_reading which, path_vector *paths)
 {
     names_vector all = {0}, found = {0};
     size_t known = paths->count;
-    gather(snapshot, scope, moment, &all);
-    if (!match(&all, scope, &found))
+    collect_names(snapshot, selector, which, &all);
+    if (!match(&all, selector, &found))
         vector_each(names, &found)
             add_path(paths, known, names->path);
     vector_free(&all);
     vector_free(&found);
 }
 
-bool scope_covers(const struct cgroup_selector *scope, const char *path, const char *container)
+bool selector_covers(const struct cgroup_selector *selector, const char *path,
+                     const char *container)
 {
-    if (scope->kind == BY_CONTAINER)
-        return fits(scope->pattern, container);
+    if (selector->kind == BY_CONTAINER)
+        return glob_matches(selector->pattern, container);
     names_vector above = {0}, found = {0};
     for (size_t end = 1, length = strcspn(path, "\n"); end <= length; end++)
         if (end == length || path[end] == '/')
-            vector_push(&above, (struct names){text_new(path, end)});
-    match_cgroup(&above, scope->pattern, &found);
+            vector_push(&above, (struct cgroup_names){text_new(path, end)});
+    match_cgroup(&above, selector->pattern, &found);
     bool covers = found.count;
     vector_each(names, &above)
         text_unref((struct text *)names->path);
@@ -167,56 +173,57 @@ bool scope_covers(const struct cgroup_selector *scope, const char *path, const c
     return covers;
 }
 
-static void list_nearest(const names_vector *all, const struct cgroup_selector *scope,
+static void list_nearest(const names_vector *all, const struct cgroup_selector *selector,
                          struct buffer *problem)
 {
-    sort_vector ranks = {0};
+    sort_vector entries = {0};
     if (!all->items) {
-        buffer_add_string(problem, scope->kind == BY_CONTAINER ? "; none is running" : "");
+        buffer_add_string(problem, selector->kind == BY_CONTAINER ? "; none is running" : "");
         return;
     }
     for (uint32_t i = 0; i < all->count; i++) {
-        const struct names *names = &all->items[i];
-        bool is_cgroup = scope->kind == BY_CGROUP;
+        const struct cgroup_names *names = &all->items[i];
+        bool is_cgroup = selector->kind == BY_CGROUP;
         size_t by_name =
-            name_distance(scope->pattern, is_cgroup ? names->path->bytes : names->container);
-        size_t by_other = name_distance(is_cgroup ? path_leaf(scope->pattern) : scope->pattern,
-                                        is_cgroup ? path_leaf(names->path->bytes) : names->pod);
+            name_distance(selector->pattern, is_cgroup ? names->path->bytes : names->container);
+        size_t by_other =
+            name_distance(is_cgroup ? path_leaf(selector->pattern) : selector->pattern,
+                          is_cgroup ? path_leaf(names->path->bytes) : names->pod);
         double distance = (double)(is_cgroup || *names->pod ? MIN(by_name, by_other) : by_name);
-        vector_push(&ranks,
+        vector_push(&entries,
                     (struct sort_entry){distance, .tie = names->path, .index = i, .known = true});
     }
-    sort_entries(&ranks, false);
-    for (size_t i = 0; i < MIN(ranks.count, MOST_SUGGESTIONS); i++) {
-        const struct names *names = &all->items[ranks.items[i].index];
+    sort_entries(&entries, false);
+    for (size_t i = 0; i < MIN(entries.count, MAX_SUGGESTIONS); i++) {
+        const struct cgroup_names *names = &all->items[entries.items[i].index];
         buffer_printf(problem, "%s%s%s%s", i ? ", " : "; the nearest are ",
-                      scope->kind == BY_CGROUP ? "" : names->pod,
-                      scope->kind == BY_CONTAINER && *names->pod ? "/" : "",
-                      scope->kind == BY_CGROUP ? names->path->bytes : names->container);
+                      selector->kind == BY_CGROUP ? "" : names->pod,
+                      selector->kind == BY_CONTAINER && *names->pod ? "/" : "",
+                      selector->kind == BY_CGROUP ? names->path->bytes : names->container);
     }
 
-    vector_free(&ranks);
+    vector_free(&entries);
 }
 
-bool cgroup_match_check(const struct snapshot *snapshot, const struct cgroup_selector *scope,
+bool cgroup_match_check(const struct snapshot *snapshot, const struct cgroup_selector *selector,
                         struct buffer *problem)
 {
     names_vector all = {0}, found = {0};
-    gather(snapshot, scope, NOW, &all);
-    bool ambiguous = match(&all, scope, &found), failed = ambiguous || !found.count;
+    collect_names(snapshot, selector, LATEST_READING, &all);
+    bool ambiguous = match(&all, selector, &found), failed = ambiguous || !found.count;
     if (ambiguous) {
-        buffer_printf(problem, "'%s' begins the ids of %zu containers:", scope->pattern,
+        buffer_printf(problem, "'%s' begins the ids of %zu containers:", selector->pattern,
                       found.count);
-        for (size_t i = 0; i < MIN(found.count, MOST_CANDIDATES); i++)
+        for (size_t i = 0; i < MIN(found.count, MAX_CANDIDATES); i++)
             buffer_printf(problem, "%s %.*s (%s)", i ? "," : "",
-                          (int)MAX(strlen(scope->pattern) + 2, 12), found.items[i].id,
+                          (int)MAX(strlen(selector->pattern) + 2, 12), found.items[i].id,
                           found.items[i].container);
     } else if (failed) {
         const struct field *name = schema_field(snapshot->schema, "cgroups", "container");
         buffer_printf(problem, "no %s matches '%s'",
-                      scope->kind == BY_CGROUP ? "cgroup" : "container", scope->pattern);
-        list_nearest(&all, scope, problem);
-        if (scope->kind == BY_CONTAINER && name && field_fell_back(snapshot, name))
+                      selector->kind == BY_CGROUP ? "cgroup" : "container", selector->pattern);
+        list_nearest(&all, selector, problem);
+        if (selector->kind == BY_CONTAINER && name && field_fell_back(snapshot, name))
             buffer_printf(problem, " (%s)", field_missing_sentence(snapshot, name));
     }
     vector_free(&all);

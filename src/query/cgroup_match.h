@@ -16,22 +16,23 @@ struct cgroup_selector {
 typedef VECTOR(struct cgroup_selector) selector_vector;
 typedef VECTOR(const struct text *) path_vector; /* valid while the snapshot is */
 
-enum moment {
-    NOW,
-    A_SAMPLE_AGO
+enum which_reading {
+    LATEST_READING,
+    PREVIOUS_READING
 };
 
 /* Appends the paths that match and are not there yet. An ambiguous id prefix matches nothing. */
-void cgroup_match(const struct snapshot *snapshot, const struct cgroup_selector *scope,
-                  enum moment moment, path_vector *paths);
+void cgroup_match(const struct snapshot *snapshot, const struct cgroup_selector *selector,
+                  enum which_reading which, path_vector *paths);
 /* For a cgroup that may be gone: whether its path, or its container's name, puts it in the scope.
  */
-bool scope_covers(const struct cgroup_selector *scope, const char *path, const char *container);
+bool selector_covers(const struct cgroup_selector *selector, const char *path,
+                     const char *container);
 /*
  * Returns false if the selector matches no cgroup, or is an ambiguous id prefix. `problem` then
  * lists the most similar names, or the containers with that prefix.
  */
-bool cgroup_match_check(const struct snapshot *snapshot, const struct cgroup_selector *scope,
+bool cgroup_match_check(const struct snapshot *snapshot, const struct cgroup_selector *selector,
                         struct buffer *problem);
 
 /* The cgroup with this path; `now` is NULL if there is none. */

@@ -5,10 +5,10 @@
 #include "util/parse.h"
 #include "util/path.h"
 
-#define DEEPEST_FAMILY 4096 /* a recording could hold a cycle */
+#define MAX_ANCESTORS 4096 /* a recording could hold a cycle */
 
 /* Its process or container may be gone, so it has to be judged by its own columns. */
-static bool describes_itself(const struct relation *relation)
+static bool matches_own_columns(const struct relation *relation)
 {
     return spec_is_momentary(relation->spec) || spec_has_findings(relation->spec);
 }
@@ -111,14 +111,14 @@ static void resolve_scopes(struct compiled_filter *compiled)
     compiled->process_paths = relation_field(compiled->processes, "cgroup_paths");
     compiled->container = relation_field(compiled->processes, "container");
     compiled->own_path =
-        compiled->pid && !describes_itself(relation) ? NULL : cgroup_field(relation);
+        compiled->pid && !matches_own_columns(relation) ? NULL : cgroup_field(relation);
     vector_each(scope, &compiled->filter->scopes) {
-        cgroup_match(compiled->snapshot, scope, NOW, &compiled->scope_paths);
+        cgroup_match(compiled->snapshot, scope, LATEST_READING, &compiled->scope_paths);
         if (spec_is_momentary(
                 relation->spec)) /* the news that a container stopped comes when it is gone */
-            cgroup_match(compiled->snapshot, scope, A_SAMPLE_AGO, &compiled->scope_paths);
+            cgroup_match(compiled->snapshot, scope, PREVIOUS_READING, &compiled->scope_paths);
         else if (compiled->pid)
-            cgroup_match(compiled->snapshot, scope, A_SAMPLE_AGO, &compiled->former_paths);
+            cgroup_match(compiled->snapshot, scope, PREVIOUS_READING, &compiled->former_paths);
     }
 }
 
@@ -142,7 +142,7 @@ void filter_compile(struct compiled_filter *compiled, const struct filter *filte
     if (relation->spec->kind == TABLE_INTERVAL || filter->scopes.count)
         compiled->state = relation_field(processes, "state");
     if (filter_picks_users(filter))
-        find_user_fields(compiled, describes_itself(relation) ? relation : processes);
+        find_user_fields(compiled, matches_own_columns(relation) ? relation : processes);
     vector_each(name, &filter->names)
         name_patterns_add(&compiled->names, *name);
     if (filter->hide_kernel_threads) {
@@ -239,7 +239,7 @@ static struct row_pair find_process(const struct compiled_filter *compiled, stru
 
 static bool descends(const struct compiled_filter *compiled, struct row_pair process)
 {
-    for (int depth = 0; process.now && depth < DEEPEST_FAMILY; depth++) {
+    for (int depth = 0; process.now && depth < MAX_ANCESTORS; depth++) {
         struct value parent = field_value(compiled->snapshot, compiled->parent, process);
         if (to_int(parent) == compiled->filter->ancestor)
             return true;
@@ -248,7 +248,7 @@ static bool descends(const struct compiled_filter *compiled, struct row_pair pro
     return false;
 }
 
-static bool keeps_kin(const struct compiled_filter *compiled, struct row_pair process)
+static bool keeps_name_and_ancestor(const struct compiled_filter *compiled, struct row_pair process)
 {
     const struct text *name = field_value(compiled->snapshot, compiled->name, process).text;
     return (!compiled->name || name_patterns_match(&compiled->names, text_or(name, ""))) &&
@@ -256,7 +256,7 @@ static bool keeps_kin(const struct compiled_filter *compiled, struct row_pair pr
 }
 
 /* Long after, the name or path that it carries is all that is left to match. */
-static bool names_scope(const struct compiled_filter *compiled, struct row_pair pair)
+static bool recorded_names_match(const struct compiled_filter *compiled, struct row_pair pair)
 {
     const struct field *container = relation_field(compiled->relation, "container");
     const struct text *name = field_value(compiled->snapshot, container, pair).text;
@@ -264,7 +264,7 @@ static bool names_scope(const struct compiled_filter *compiled, struct row_pair 
     if (compiled->filter->within && !any_within(path, compiled->filter->within))
         return false;
     vector_each(scope, &compiled->filter->scopes)
-        if (scope_covers(scope, text_or(path, ""), text_or(name, "")))
+        if (selector_covers(scope, text_or(path, ""), text_or(name, "")))
             return true;
     return false;
 }
@@ -272,14 +272,15 @@ static bool names_scope(const struct compiled_filter *compiled, struct row_pair 
 static bool keeps_momentary(const struct compiled_filter *compiled, struct row_pair pair)
 {
     struct value pid = field_value(compiled->snapshot, compiled->pid, pair);
-    return (keeps_cgroup(compiled, compiled->own_path, pair) || names_scope(compiled, pair)) &&
+    return (keeps_cgroup(compiled, compiled->own_path, pair) ||
+            recorded_names_match(compiled, pair)) &&
            (!pid.known || (keeps_pid(compiled->filter, to_int(pid)) && keeps_user(compiled, pair) &&
                            ((!compiled->name && !compiled->parent) ||
-                            keeps_kin(compiled, find_process(compiled, pid)))));
+                            keeps_name_and_ancestor(compiled, find_process(compiled, pid)))));
 }
 
 /* A limit on a cgroup above the chosen one is its trouble too. */
-static bool lies_above_scope(const struct compiled_filter *compiled, const char *path)
+static bool is_ancestor_of_scope(const struct compiled_filter *compiled, const char *path)
 {
     if (compiled->filter->within)
         return path_within(compiled->filter->within, path);
@@ -293,16 +294,16 @@ static bool has_chosen_process(const struct compiled_filter *compiled, const str
 {
     const struct filter *filter = compiled->filter;
     const struct table *processes = compiled->snapshot->now[compiled->processes->slot];
-    const struct field *places = relation_field(compiled->processes, "cgroup_paths");
+    const struct field *cgroup_paths = relation_field(compiled->processes, "cgroup_paths");
     struct compiled_filter owners = *compiled;
     bool found = false;
     find_user_fields(&owners, compiled->processes);
     for (size_t i = 0; !found && i < table_size(processes); i++) {
         struct row_pair process = {processes->rows.items[i]};
         if (!keeps_pid(filter, (int)process.now->key.id) || !keeps_user(&owners, process) ||
-            !keeps_kin(compiled, process))
+            !keeps_name_and_ancestor(compiled, process))
             continue;
-        const struct text *own = field_value(compiled->snapshot, places, process).text;
+        const struct text *own = field_value(compiled->snapshot, cgroup_paths, process).text;
         char path[PATH_MAX];
         for (const char *line = paths->bytes; !found && line; line = next_line(line))
             found = any_within(own, FORMAT(path, "%.*s", (int)strcspn(line, "\n"), line));
@@ -311,7 +312,7 @@ static bool has_chosen_process(const struct compiled_filter *compiled, const str
 }
 
 /* What is wrong with the whole machine concerns everybody. */
-static bool keeps_concern(const struct compiled_filter *compiled, struct row_pair pair)
+static bool keeps_finding(const struct compiled_filter *compiled, struct row_pair pair)
 {
     const struct filter *filter = compiled->filter;
     const struct snapshot *snapshot = compiled->snapshot;
@@ -320,9 +321,9 @@ static bool keeps_concern(const struct compiled_filter *compiled, struct row_pai
     const struct text *paths = field_value(snapshot, cgroup_field(compiled->relation), pair).text;
     const struct text *own =
         field_value(snapshot, relation_field(compiled->relation, "cgroup"), pair).text;
-    return !paths ||
-           ((keeps_momentary(compiled, pair) || (own && lies_above_scope(compiled, own->bytes))) &&
-            (!filter_picks_processes(filter) || has_chosen_process(compiled, paths)));
+    return !paths || ((keeps_momentary(compiled, pair) ||
+                       (own && is_ancestor_of_scope(compiled, own->bytes))) &&
+                      (!filter_picks_processes(filter) || has_chosen_process(compiled, paths)));
 }
 
 /* A container can be gone by the sample that has the exit row of its last process. */
@@ -340,7 +341,7 @@ static bool ended_in_scope(const struct compiled_filter *compiled, struct row_pa
         if (any_within(paths, (*path)->bytes))
             return true;
     vector_each(scope, &compiled->filter->scopes)
-        if (scope->kind == BY_CONTAINER && scope_covers(scope, "", text_or(container, "")))
+        if (scope->kind == BY_CONTAINER && selector_covers(scope, "", text_or(container, "")))
             return true;
     return false;
 }
@@ -356,7 +357,7 @@ static bool keeps_process(const struct compiled_filter *compiled, struct row_pai
         return !filter_picks_processes(filter) && !compiled->same;
 
     if (!keeps_pid(filter, (int)process.now->key.id) || !keeps_user(compiled, process) ||
-        !keeps_kin(compiled, process))
+        !keeps_name_and_ancestor(compiled, process))
         return false;
     if (compiled->same && !equals(text_or(field_value(snapshot, compiled->same, process).text, ""),
                                   filter->same_text ? filter->same_text : ""))
@@ -381,7 +382,7 @@ static struct row_pair process_of(const struct compiled_filter *compiled, struct
  * What was traced is within the filter already, but a replay or a screen can narrow further. The
  * row of a process that has ended is kept unless its own columns rule it out.
  */
-static bool keeps_traced(const struct compiled_filter *compiled, struct row_pair pair)
+static bool keeps_trace_row(const struct compiled_filter *compiled, struct row_pair pair)
 {
     const struct snapshot *snapshot = compiled->snapshot;
     struct value pid = field_value(snapshot, compiled->pid, pair);
@@ -401,9 +402,9 @@ static bool keeps_traced(const struct compiled_filter *compiled, struct row_pair
 static bool keeps_owner(const struct compiled_filter *compiled, struct row_pair pair)
 {
     if (compiled->relation->spec->kind == TABLE_INTERVAL)
-        return keeps_traced(compiled, pair);
+        return keeps_trace_row(compiled, pair);
     if (spec_has_findings(compiled->relation->spec))
-        return keeps_concern(compiled, pair);
+        return keeps_finding(compiled, pair);
     if (spec_is_momentary(compiled->relation->spec))
         return keeps_momentary(compiled, pair);
     return keeps_cgroup(compiled, compiled->own_path, pair) &&

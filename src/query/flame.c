@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#define DEEPEST_FLAME 512 /* a recording could hold anything */
+#define MAX_STACK_DEPTH 512 /* a recording could hold anything */
 
 bool relation_has_stacks(const struct relation *relation)
 {
@@ -13,7 +13,7 @@ static void clear(struct flame *flame)
 {
     vector_each(stack, &flame->stacks)
         free(stack->path);
-    flame->stacks.count = flame->frames.count = 0;
+    flame->stacks.count = flame->nodes.count = 0;
     flame->depth = 0;
 }
 
@@ -21,10 +21,10 @@ void flame_free(struct flame *flame)
 {
     clear(flame);
     vector_free(&flame->stacks);
-    vector_free(&flame->frames);
+    vector_free(&flame->nodes);
 }
 
-static int rank_of(char c)
+static int sort_weight(char c)
 {
     return c == ';' ? 1 : c ? 1 + (unsigned char)c : 0;
 }
@@ -38,19 +38,20 @@ static int compare_paths(const void *left, const void *right)
         a++;
         b++;
     }
-    return rank_of(*a) - rank_of(*b);
+    return sort_weight(*a) - sort_weight(*b);
 }
 
-static void gather(struct flame *flame, const struct view *view, const struct relation *relation)
+static void collect_stacks(struct flame *flame, const struct view *view,
+                           const struct relation *relation)
 {
     const struct field *name = relation_field(relation, "name");
     const struct field *stack = relation_field(relation, "stack");
     const struct field *size = relation_field(relation, relation->spec->order);
-    flame->of_time = size && size->column->unit == UNIT_SECONDS;
-    vector_each(pair, &view->records) {
+    flame->in_microseconds = size && size->column->unit == UNIT_SECONDS;
+    vector_each(pair, &view->rows) {
         const char *process = text_or(field_value(view->snapshot, name, *pair).text, "-");
         double amount = field_value(view->snapshot, size, *pair).number;
-        amount = round(amount * (flame->of_time ? 1e6 : 1));
+        amount = round(amount * (flame->in_microseconds ? 1e6 : 1));
         if (!(amount >= 1 && amount < 1e18))
             continue;
         char *path =
@@ -62,12 +63,12 @@ static void gather(struct flame *flame, const struct view *view, const struct re
     }
     vector_sort(&flame->stacks, compare_paths);
     size_t kept = 0;
-    vector_each(each, &flame->stacks) {
-        if (kept && equals(flame->stacks.items[kept - 1].path, each->path)) {
-            flame->stacks.items[kept - 1].size += each->size;
-            free(each->path);
+    vector_each(folded, &flame->stacks) {
+        if (kept && equals(flame->stacks.items[kept - 1].path, folded->path)) {
+            flame->stacks.items[kept - 1].size += folded->size;
+            free(folded->path);
         } else {
-            flame->stacks.items[kept++] = *each;
+            flame->stacks.items[kept++] = *folded;
         }
     }
     flame->stacks.count = kept;
@@ -79,33 +80,33 @@ static void add_stack(struct flame *flame, const struct folded_stack *stack, siz
     const size_t mark = strlen(KERNEL_MARK);
     size_t parent = 0;
     const char *name = stack->path;
-    for (int depth = 1; name && depth < DEEPEST_FLAME; depth++) {
+    for (int depth = 1; name && depth < MAX_STACK_DEPTH; depth++) {
         size_t length = strcspn(name, ";");
-        uint64_t id = flame->frames.items[parent].id * 31 + hash_bytes(name, length);
-        const struct flame_node *last = &flame->frames.items[latest[depth]];
+        uint64_t id = flame->nodes.items[parent].id * 31 + hash_bytes(name, length);
+        const struct flame_node *last = &flame->nodes.items[latest[depth]];
         if (!latest[depth] || last->parent != parent || last->id != id) {
             bool in_kernel = length > mark && starts_with(name + length - mark, KERNEL_MARK);
-            struct flame_node frame = {
+            struct flame_node node = {
                 name, (int)(length - (in_kernel ? mark : 0)), depth, in_kernel, parent,
-                id,   .start = flame->frames.items[0].size};
-            latest[depth] = flame->frames.count;
-            vector_push(&flame->frames, frame);
+                id,   .start = flame->nodes.items[0].size};
+            latest[depth] = flame->nodes.count;
+            vector_push(&flame->nodes, node);
         }
         parent = latest[depth];
-        flame->frames.items[parent].size += stack->size;
+        flame->nodes.items[parent].size += stack->size;
         flame->depth = MAX(flame->depth, depth);
         name = name[length] ? name + length + 1 : NULL;
     }
-    flame->frames.items[0].size += stack->size;
+    flame->nodes.items[0].size += stack->size;
 }
 
 void flame_build(struct flame *flame, const struct view *view, const struct relation *relation)
 {
-    size_t latest[DEEPEST_FLAME] = {0};
+    size_t latest[MAX_STACK_DEPTH] = {0};
     clear(flame);
-    vector_push(&flame->frames, (struct flame_node){"all", (int)strlen("all")});
+    vector_push(&flame->nodes, (struct flame_node){"all", (int)strlen("all")});
     if (relation)
-        gather(flame, view, relation);
+        collect_stacks(flame, view, relation);
     vector_each(stack, &flame->stacks)
         add_stack(flame, stack, latest);
 }
@@ -113,7 +114,7 @@ void flame_build(struct flame *flame, const struct view *view, const struct rela
 const char *flame_amount(char out[NUMBER_SIZE], const struct flame *flame, uint64_t size)
 {
     char count[NUMBER_SIZE];
-    if (flame->of_time)
+    if (flame->in_microseconds)
         return format_duration(out, (double)size / 1e6);
     return format_into(out, NUMBER_SIZE, "%s sample%s", format_grouped(count, (double)size),
                        size == 1 ? "" : "s");

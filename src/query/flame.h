@@ -22,9 +22,9 @@ struct folded_stack {
 /* A zeroed flame is empty; building again frees what it had. */
 struct flame {
     VECTOR(struct folded_stack) stacks; /* in order, each path once */
-    VECTOR(struct flame_node) frames;   /* each before those that it calls; the first is the root */
+    VECTOR(struct flame_node) nodes;    /* each before those that it calls; the first is the root */
     int depth;                          /* of the deepest */
-    bool of_time;                       /* sizes are microseconds */
+    bool in_microseconds;               /* sizes are microseconds */
 };
 
 /* Whether its rows are stacks: `profile` and `offcpu`. */

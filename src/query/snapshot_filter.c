@@ -26,8 +26,8 @@ static void keep_keys(struct table **table, const struct table *these, const str
     *table = kept;
 }
 
-static struct table *sift(const struct snapshot *snapshot, const struct filter *filter,
-                          const struct relation *relation)
+static struct table *matching_rows(const struct snapshot *snapshot, const struct filter *filter,
+                                   const struct relation *relation)
 {
     const struct table *table = snapshot->now[relation->slot];
     struct table *kept = empty_like(table);
@@ -44,16 +44,16 @@ static struct table *sift(const struct snapshot *snapshot, const struct filter *
  * The earlier reading keeps the rows that have just come in, as the base of their rates, and those
  * that have just gone, so that it is usually what the previous extract had.
  */
-static void narrow(struct snapshot *extract, const struct snapshot *previous,
-                   const struct relation *relation, const struct table *kept)
+static void filter_relation(struct snapshot *filtered, const struct snapshot *previous,
+                            const struct relation *relation, const struct table *kept)
 {
-    const struct schema *schema = extract->schema;
+    const struct schema *schema = filtered->schema;
     for (size_t slot = 0; slot < schema->specs.count; slot++) {
         const char *extends = schema->specs.items[slot]->extends;
         if ((int)slot != relation->slot && !(extends && equals(extends, relation->spec->name)))
             continue;
-        keep_keys(&extract->now[slot], kept, NULL);
-        keep_keys(&extract->before[slot], kept, previous ? previous->now[slot] : NULL);
+        keep_keys(&filtered->now[slot], kept, NULL);
+        keep_keys(&filtered->before[slot], kept, previous ? previous->now[slot] : NULL);
     }
 }
 
@@ -66,17 +66,17 @@ static bool has_rows(const struct snapshot *snapshot, int slot)
 struct snapshot *snapshot_filter(const struct snapshot *snapshot, const struct filter *filter,
                                  const struct snapshot *previous)
 {
-    struct snapshot *extract = snapshot_copy(snapshot);
+    struct snapshot *filtered = snapshot_copy(snapshot);
     vector_each(relation, &snapshot->schema->relations) {
-        bool narrows = filter->scopes.count ||
+        bool applies = filter->scopes.count ||
                        (filter_picks_processes(filter) && relation_field(relation, "pid"));
         if (relation->spec->on_request && !slots_have(&snapshot->asked, relation->slot)) {
-            snapshot_drop(extract, relation->slot);
-        } else if (narrows && has_rows(snapshot, relation->slot) && filter_can_narrow(relation)) {
-            struct table *kept = sift(snapshot, filter, relation);
-            narrow(extract, previous, relation, kept);
+            snapshot_drop(filtered, relation->slot);
+        } else if (applies && has_rows(snapshot, relation->slot) && filter_can_narrow(relation)) {
+            struct table *kept = matching_rows(snapshot, filter, relation);
+            filter_relation(filtered, previous, relation, kept);
             table_unref(kept);
         }
     }
-    return extract;
+    return filtered;
 }

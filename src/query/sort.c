@@ -7,7 +7,7 @@ bool order_descends(const struct sort_order *order)
     return quantity != order->reversed;
 }
 
-static int compare_ranks(const void *left, const void *right, void *descending)
+static int compare_entries(const void *left, const void *right, void *descending)
 {
     const struct sort_entry *a = left, *b = right;
     if (a->known != b->known)
@@ -21,31 +21,31 @@ static int compare_ranks(const void *left, const void *right, void *descending)
     return *(bool *)descending ? -order : order;
 }
 
-static bool is_zero(const struct sort_entry *rank)
+static bool is_zero(const struct sort_entry *entry)
 {
-    return rank->known && !rank->text && !rank->tie && rank->number == 0;
+    return entry->known && !entry->text && !entry->tie && entry->number == 0;
 }
 
 /* Nearly every rate is zero, and those rows are in order already: sort only the others. */
-void sort_entries(sort_vector *ranks, bool descending)
+void sort_entries(sort_vector *entries, bool descending)
 {
     sort_vector others = {0};
     size_t zeros = 0;
-    vector_each(rank, ranks) {
-        if (is_zero(rank))
-            ranks->items[zeros++] = *rank;
+    vector_each(entry, entries) {
+        if (is_zero(entry))
+            entries->items[zeros++] = *entry;
         else
-            vector_push(&others, *rank);
+            vector_push(&others, *entry);
     }
     if (!others.count)
         return;
-    qsort_r(others.items, others.count, sizeof *others.items, compare_ranks, &descending);
+    qsort_r(others.items, others.count, sizeof *others.items, compare_entries, &descending);
 
     const struct sort_entry zero = {.known = true};
     size_t ahead = 0;
-    while (ahead < others.count && compare_ranks(&others.items[ahead], &zero, &descending) < 0)
+    while (ahead < others.count && compare_entries(&others.items[ahead], &zero, &descending) < 0)
         ahead++;
-    struct sort_entry *out = ranks->items;
+    struct sort_entry *out = entries->items;
     memmove(out + ahead, out, zeros * sizeof *out);
     memcpy(out, others.items, ahead * sizeof *out);
     memcpy(out + ahead + zeros, others.items + ahead, (others.count - ahead) * sizeof *out);

@@ -21,4 +21,4 @@ struct sort_entry {
 typedef VECTOR(struct sort_entry) sort_vector;
 
 /* Takes ranks in index order. Unknown values go last in either direction. */
-void sort_entries(sort_vector *ranks, bool descending);
+void sort_entries(sort_vector *entries, bool descending);

@@ -7,23 +7,23 @@
 struct node {
     uint64_t id;
     uint32_t parent, first_child, next_sibling;
-    uint32_t size, unsummed_children;
+    uint32_t size, pending_children;
 };
 
 static void link_parents(struct node *nodes, const struct view *view, const struct field *parent)
 {
-    size_t count = view->records.count;
+    size_t count = view->rows.count;
     for (size_t i = 0; i < count; i++)
-        nodes[i] = (struct node){view->records.items[i].now->key.id, NONE, NONE, NONE, .size = 1};
+        nodes[i] = (struct node){view->rows.items[i].now->key.id, NONE, NONE, NONE, .size = 1};
     for (size_t i = 0; i < count; i++) {
-        const struct row *row = view->records.items[i].now;
+        const struct row *row = view->rows.items[i].now;
         if (!parent || !row_has(row, parent->index))
             continue;
         uint64_t id = row_counter(row, parent->index);
         struct node *found = bsearch(&id, nodes, count, sizeof *nodes, compare_u64s);
         if (found) {
             nodes[i].parent = (uint32_t)(found - nodes);
-            found->unsummed_children++;
+            found->pending_children++;
         }
     }
 }
@@ -41,24 +41,24 @@ static void aggregate_entry(enum aggregate aggregate, struct sort_entry *parent,
 }
 
 /* From the leaves up. Nodes that this never finishes are in a cycle, and become roots. */
-static void sum_subtrees(struct node *nodes, size_t count, struct sort_entry *ranks,
-                         enum aggregate aggregate)
+static void aggregate_subtrees(struct node *nodes, size_t count, struct sort_entry *entries,
+                               enum aggregate aggregate)
 {
     for (size_t start = 0; start < count; start++) {
-        for (size_t at = start; nodes[at].unsummed_children == 0;) {
-            nodes[at].unsummed_children = NONE;
+        for (size_t at = start; nodes[at].pending_children == 0;) {
+            nodes[at].pending_children = NONE;
             uint32_t parent = nodes[at].parent;
             if (parent == NONE)
                 break;
             nodes[parent].size += nodes[at].size;
-            nodes[parent].unsummed_children--;
+            nodes[parent].pending_children--;
             if (aggregate != AGG_NONE)
-                aggregate_entry(aggregate, &ranks[parent], &ranks[at]);
+                aggregate_entry(aggregate, &entries[parent], &entries[at]);
             at = parent;
         }
     }
     for (size_t i = 0; i < count; i++)
-        if (nodes[i].unsummed_children != NONE)
+        if (nodes[i].pending_children != NONE)
             nodes[i].parent = NONE;
 }
 
@@ -84,19 +84,20 @@ static bool is_collapsed(const struct query *query, struct key key)
     return false;
 }
 
-static void walk(struct view *view, const struct query *query, const struct node *nodes,
-                 uint32_t at)
+static void list_depth_first(struct view *view, const struct query *query, const struct node *nodes,
+                             uint32_t at)
 {
-    __typeof__(view->records) ordered = {0};
-    vector_reserve(&ordered, view->records.count);
+    __typeof__(view->rows) ordered = {0};
+    vector_reserve(&ordered, view->rows.count);
     struct line line = {0};
     size_t hidden_until = 0;
 
     while (at != NONE) {
-        struct row_pair pair = view->records.items[at];
-        if (line.depth > 0 && line.depth <= DEEPEST_INDENT) {
-            uint32_t rail = 1U << (line.depth - 1);
-            line.rails = (line.rails & (rail - 1)) | (nodes[at].next_sibling != NONE ? rail : 0);
+        struct row_pair pair = view->rows.items[at];
+        if (line.depth > 0 && line.depth <= MAX_INDENT) {
+            uint32_t branch = 1U << (line.depth - 1);
+            line.branches =
+                (line.branches & (branch - 1)) | (nodes[at].next_sibling != NONE ? branch : 0);
         }
         if (ordered.count >= hidden_until) {
             line.first = (uint32_t)ordered.count;
@@ -119,18 +120,18 @@ static void walk(struct view *view, const struct query *query, const struct node
         }
         at = nodes[at].next_sibling;
     }
-    vector_free(&view->records);
-    view->records = ordered;
+    vector_free(&view->rows);
+    view->rows = ordered;
 }
 
 void arrange_tree(struct view *view, const struct query *query, bool descending,
                   enum aggregate aggregate)
 {
     const struct relation *relation = query->relation;
-    struct node *nodes = xcalloc(view->records.count, sizeof *nodes);
+    struct node *nodes = xcalloc(view->rows.count, sizeof *nodes);
     link_parents(nodes, view, relation_field(relation, relation->spec->parent));
-    sum_subtrees(nodes, view->records.count, view->ranks.items, aggregate);
-    sort_entries(&view->ranks, descending);
-    walk(view, query, nodes, link_siblings(nodes, &view->ranks));
+    aggregate_subtrees(nodes, view->rows.count, view->entries.items, aggregate);
+    sort_entries(&view->entries, descending);
+    list_depth_first(view, query, nodes, link_siblings(nodes, &view->entries));
     free(nodes);
 }

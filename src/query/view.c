@@ -16,7 +16,7 @@ static void pair_rows(struct view *view, const struct query *query)
                    query->relation);
 
     size_t count = table_size(now), earlier_count = table_size(before), earlier = 0;
-    vector_reserve(&view->records, count);
+    vector_reserve(&view->rows, count);
     for (size_t i = 0; i < count; i++) {
         if (i + PREFETCH_DISTANCE < count)
             __builtin_prefetch(now->rows.items[i + PREFETCH_DISTANCE]);
@@ -29,7 +29,7 @@ static void pair_rows(struct view *view, const struct query *query)
                 pair.before = candidate;
         }
         if (filter_match(&compiled, pair))
-            vector_push(&view->records, pair);
+            vector_push(&view->rows, pair);
     }
     compiled_filter_free(&compiled);
 }
@@ -49,61 +49,62 @@ static int compare_groups(const void *left, const void *right, void *view)
 /* A line for each record, or for each run of records in one group. */
 static void make_lines(struct view *view)
 {
-    struct row_pair *records = view->records.items;
+    struct row_pair *rows = view->rows.items;
     if (view->group_by)
-        qsort_r(records, view->records.count, sizeof *records, compare_groups, view);
-    vector_reserve(&view->lines, view->records.count);
-    for (uint32_t i = 0; i < view->records.count; i++) {
-        if (view->group_by && i &&
-            equals(group_name(view, records[i - 1]), group_name(view, records[i])))
+        qsort_r(rows, view->rows.count, sizeof *rows, compare_groups, view);
+    vector_reserve(&view->lines, view->rows.count);
+    for (uint32_t i = 0; i < view->rows.count; i++) {
+        if (view->group_by && i && equals(group_name(view, rows[i - 1]), group_name(view, rows[i])))
             view->lines.items[view->lines.count - 1].count++;
         else
             vector_push(&view->lines, (struct line){i, 1, .summed = view->group_by != NULL});
     }
 }
 
-static int compare_places(const void *a, const void *b)
+static int compare_positions(const void *a, const void *b)
 {
-    return key_compare(((const struct place *)a)->key, ((const struct place *)b)->key);
+    return key_compare(((const struct line_position *)a)->key,
+                       ((const struct line_position *)b)->key);
 }
 
-static void rank_lines(struct view *view, const struct query *query)
+static void fill_sort_entries(struct view *view, const struct query *query)
 {
     const struct field *field = query->order.field;
     const struct field *ties = relation_field(query->relation, query->relation->spec->ties);
-    field_vector also = {0};
+    field_vector added_fields = {0};
     if (field && query->order.busiest)
         array_each(name, field->column->ranks_with)
             if (relation_field(query->relation, *name))
-                vector_push(&also, relation_field(query->relation, *name));
-    vector_resize(&view->ranks, view->lines.count);
+                vector_push(&added_fields, relation_field(query->relation, *name));
+    vector_resize(&view->entries, view->lines.count);
     for (uint32_t i = 0; i < view->lines.count; i++) {
         struct value value = {.known = true, .number = i};
         if (query->held) {
-            struct place wanted = {.key = view_key(view, i)};
-            const struct place *place = vector_search(query->held, &wanted, compare_places);
-            value = (struct value){.known = place != NULL, .number = place ? place->position : 0};
+            struct line_position wanted = {.key = view_key(view, i)};
+            const struct line_position *found =
+                vector_search(query->held, &wanted, compare_positions);
+            value = (struct value){.known = found != NULL, .number = found ? found->position : 0};
         } else if (field) {
             value = view_value(view, i, field);
-            vector_each(other, &also)
+            vector_each(other, &added_fields)
                 value.number += view_value(view, i, *other).number;
         }
-        view->ranks.items[i] = (struct sort_entry){
+        view->entries.items[i] = (struct sort_entry){
             value.number, value.text, ties ? view_value(view, i, ties).text : NULL, i, value.known};
     }
-    vector_free(&also);
+    vector_free(&added_fields);
 }
 
 static void reorder_lines(struct view *view)
 {
     if (!view->group_by) {
-        for (size_t i = 0; i < view->ranks.count; i++)
-            view->lines.items[i].first = view->ranks.items[i].index;
+        for (size_t i = 0; i < view->entries.count; i++)
+            view->lines.items[i].first = view->entries.items[i].index;
         return;
     }
     __typeof__(view->lines) ordered = {0};
-    vector_each(rank, &view->ranks)
-        vector_push(&ordered, view->lines.items[rank->index]);
+    vector_each(entry, &view->entries)
+        vector_push(&ordered, view->lines.items[entry->index]);
     vector_free(&view->lines);
     view->lines = ordered;
 }
@@ -112,12 +113,12 @@ void view_build(struct view *view, const struct snapshot *snapshot, const struct
 {
     view->snapshot = snapshot;
     view->group_by = query->group_by;
-    view->records.count = view->lines.count = 0;
+    view->rows.count = view->lines.count = 0;
     if (!query->relation)
         return;
     pair_rows(view, query);
     make_lines(view);
-    rank_lines(view, query);
+    fill_sort_entries(view, query);
 
     const struct field *field = query->held ? NULL : query->order.field;
     bool descending = !query->held && order_descends(&query->order);
@@ -127,16 +128,16 @@ void view_build(struct view *view, const struct snapshot *snapshot, const struct
                      field && column_aggregates(field->column) ? field->column->aggregate
                                                                : AGG_NONE);
     } else {
-        sort_entries(&view->ranks, descending);
+        sort_entries(&view->entries, descending);
         reorder_lines(view);
     }
 }
 
 void view_free(struct view *view)
 {
-    vector_free(&view->records);
+    vector_free(&view->rows);
     vector_free(&view->lines);
-    vector_free(&view->ranks);
+    vector_free(&view->entries);
 }
 
 struct key view_key(const struct view *view, size_t line)
@@ -156,12 +157,12 @@ bool view_find(const struct view *view, struct key key, size_t *line)
     return false;
 }
 
-void view_places(const struct view *view, place_vector *places)
+void view_positions(const struct view *view, position_vector *positions)
 {
-    places->count = 0;
+    positions->count = 0;
     for (uint32_t i = 0; i < view->lines.count; i++)
-        vector_push(places, (struct place){view_key(view, i), i});
-    vector_sort(places, compare_places);
+        vector_push(positions, (struct line_position){view_key(view, i), i});
+    vector_sort(positions, compare_positions);
 }
 
 struct value view_total(const struct view *view, size_t line, const struct field *field)
@@ -170,7 +171,7 @@ struct value view_total(const struct view *view, size_t line, const struct field
     struct value total = {0};
     for (uint32_t i = span->first; field && i < span->first + span->count; i++)
         aggregate_value(field->column->aggregate, &total,
-                        field_value(view->snapshot, field, view->records.items[i]));
+                        field_value(view->snapshot, field, view->rows.items[i]));
     return total;
 }
 
@@ -180,10 +181,9 @@ struct value view_value(const struct view *view, size_t line, const struct field
     if (span->summed && field && column_aggregates(field->column))
         return view_total(view, line, field);
 
-    struct value value = field_value(view->snapshot, field, view->records.items[span->first]);
+    struct value value = field_value(view->snapshot, field, view->rows.items[span->first]);
     for (uint32_t i = 1; view->group_by && field != view->group_by && i < span->count; i++) {
-        struct value other =
-            field_value(view->snapshot, field, view->records.items[span->first + i]);
+        struct value other = field_value(view->snapshot, field, view->rows.items[span->first + i]);
         if (!other.known || other.number != value.number || !text_equal(other.text, value.text))
             return (struct value){0};
     }

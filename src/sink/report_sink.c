@@ -18,7 +18,7 @@ struct report_file {
 
 struct reporter {
     struct run_summary *summary;
-    struct traced_run *traced;
+    struct trace_report *traced;
     char *folder; /* NULL if there is none */
     int folder_fd;
     bool made_folder, discarded;
@@ -99,7 +99,7 @@ struct reporter *reporter_start(const char *folder, const struct filter *filter)
 {
     struct reporter *reporter = xcalloc(1, sizeof *reporter);
     *reporter = (struct reporter){run_summary_new(filter),
-                                  traced_run_new(filter),
+                                  trace_report_new(filter),
                                   folder ? xstrdup(folder) : NULL,
                                   -1,
                                   .page.fd = -1,
@@ -120,8 +120,8 @@ void reporter_add(struct reporter *reporter, const struct snapshot *snapshot)
     run_summary_add(reporter->summary, snapshot);
     if (!reporter->folder)
         return;
-    traced_run_add(reporter->traced, snapshot);
-    write_timeline_sample(reporter->summary, &reporter->timeline.pending);
+    trace_report_add(reporter->traced, snapshot);
+    write_chrome_trace_sample(reporter->summary, &reporter->timeline.pending);
     write_series_sample(reporter->summary, &reporter->series.pending);
     if (reporter->timeline.pending.length >= FLUSH_AT) {
         flush(reporter, &reporter->timeline);
@@ -146,9 +146,9 @@ static void write_files(struct reporter *reporter)
         table->write(reporter->summary, &content);
         write_file(reporter, table->name, "csv", content);
     }
-    write_timeline_end(reporter->summary, &reporter->timeline.pending);
+    write_chrome_trace_end(reporter->summary, &reporter->timeline.pending);
     struct buffer traced = {0};
-    traced_run_write(reporter->traced, write_file, reporter, &traced);
+    trace_report_write(reporter->traced, write_file, reporter, &traced);
     write_html(reporter->summary, traced.length ? traced.bytes : "", &reporter->page.pending);
     buffer_free(&traced);
 }
@@ -174,7 +174,7 @@ int reporter_finish(struct reporter *reporter, struct buffer *in_short, bool asc
 
     int status = reporter->status;
     file_close(&reporter->folder_fd);
-    traced_run_free(reporter->traced);
+    trace_report_free(reporter->traced);
     run_summary_free(reporter->summary);
     free(reporter->folder);
     free(reporter);

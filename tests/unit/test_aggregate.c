@@ -162,7 +162,7 @@ static char *scrape(struct metrics *metrics)
 TEST(each_program_is_served_with_each_aggregate)
 {
     struct printer printer = {.sections = {&(struct section){field(NAME)->relation}, 1}};
-    struct metrics *metrics = metrics_new(schema, &printer, &(struct naming){0}, 10);
+    struct metrics *metrics = metrics_new(schema, &printer, &(struct metric_options){0}, 10);
     char *text = scrape(metrics);
     assert_non_null(strstr(text, "hwtop_program_rss_bytes{program=\"web\"} 300\n"));
     assert_non_null(strstr(text, "# TYPE hwtop_program_oom_score gauge\n"));

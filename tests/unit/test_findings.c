@@ -541,12 +541,12 @@ TEST(no_figures_upset_the_rules_or_the_report)
                                                  tables[random_below(&seed, COUNT_OF(tables))]));
         run(1);
         run_summary_add(totals, judged);
-        write_timeline_sample(totals, &out);
+        write_chrome_trace_sample(totals, &out);
         write_series_sample(totals, &out);
         buffer_add_string(&out, said());
     }
     run_summary_close(totals);
-    write_timeline_end(totals, &out);
+    write_chrome_trace_end(totals, &out);
     write_html(totals, "", &out);
     for (const struct report_table *table = report_tables; table->name; table++)
         table->write(totals, &out);

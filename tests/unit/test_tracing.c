@@ -269,7 +269,7 @@ static double sum_of(const struct snapshot *sample, const char *table, const cha
     filter_copy(&filter, scope);
     filter_set(&filter.words, word);
     view_build(&view, sample, &(struct query){field->relation, &filter});
-    vector_each(record, &view.records)
+    vector_each(record, &view.rows)
         sum += field_value(sample, field, *record).number;
     view_free(&view);
     filter_free(&filter);

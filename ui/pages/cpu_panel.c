@@ -28,7 +28,7 @@ static void read_loads(const struct ui *ui, load_vector *loads)
     const struct field *node = relation_field(cpus, "numa_node");
     struct view view = {0};
     view_build(&view, snapshot, &(struct query){cpus});
-    vector_each(cpu, &view.records)
+    vector_each(cpu, &view.rows)
         vector_push(loads,
                     (struct cpu_load){(int)field_value(snapshot, node, *cpu).number,
                                       (int)cpu->now->key.id, field_value(snapshot, busy, *cpu),

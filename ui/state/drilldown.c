@@ -41,7 +41,7 @@ struct shown_row scope_cgroup(struct ui *ui)
     const char *path = drilldown_path(ui);
     path_vector matches = {0};
     vector_each(scope, &ui->setup->filter->scopes)
-        cgroup_match(ui->shown, scope, NOW, &matches);
+        cgroup_match(ui->shown, scope, LATEST_READING, &matches);
     if (!path && matches.count == 1)
         path = matches.items[0]->bytes;
     vector_free(&matches);

@@ -12,10 +12,10 @@ static const char *name_of(char out[NAME_SIZE], const struct flame_node *frame)
 
 static const struct flame_node *find_frame(const struct flame_view *view, uint64_t id)
 {
-    vector_each(frame, &view->flame.frames)
+    vector_each(frame, &view->flame.nodes)
         if (frame->id == id)
             return frame;
-    return view->flame.frames.items;
+    return view->flame.nodes.items;
 }
 
 static bool lies_within(const struct flame_node *frame, const struct flame_node *outer)
@@ -40,7 +40,7 @@ static const struct flame_node *widest_callee(const struct flame_view *view,
                                               const struct flame_node *caller)
 {
     const struct flame_node *zoomed = find_frame(view, view->zoomed), *widest = NULL;
-    const struct flame_node *all = view->flame.frames.items, *end = all + view->flame.frames.count;
+    const struct flame_node *all = view->flame.nodes.items, *end = all + view->flame.nodes.count;
     for (const struct flame_node *frame = caller + 1; frame < end && frame->depth > caller->depth;
          frame++)
         if (frame->depth == caller->depth + 1 && width_of(view, zoomed, frame) > 0 &&
@@ -74,16 +74,16 @@ static void select_frame(struct flame_view *view, const struct flame_node *frame
 
 void flame_view_select(struct flame_view *view, size_t frame)
 {
-    if (frame < view->flame.frames.count)
-        select_frame(view, &view->flame.frames.items[frame]);
+    if (frame < view->flame.nodes.count)
+        select_frame(view, &view->flame.nodes.items[frame]);
 }
 
 static const struct flame_node *neighbour(const struct flame_view *view,
                                           const struct flame_node *from, int step)
 {
     const struct flame_node *zoomed = find_frame(view, view->zoomed),
-                            *all = view->flame.frames.items;
-    for (size_t i = (size_t)(from - all + step); i < view->flame.frames.count; i += (size_t)step)
+                            *all = view->flame.nodes.items;
+    for (size_t i = (size_t)(from - all + step); i < view->flame.nodes.count; i += (size_t)step)
         if (all[i].depth == from->depth && width_of(view, zoomed, &all[i]) > 0)
             return &all[i];
     return NULL;
@@ -99,7 +99,7 @@ bool flame_view_search(struct flame_view *view, const char *text)
 {
     const struct flame_node *widest = NULL;
     FORMAT(view->search, "%s", text);
-    vector_each(frame, &view->flame.frames)
+    vector_each(frame, &view->flame.nodes)
         if (is_match(view, frame) && (!widest || frame->size > widest->size))
             widest = frame;
     select_frame(view, widest);
@@ -109,8 +109,8 @@ bool flame_view_search(struct flame_view *view, const char *text)
 static const struct flame_node *next_match(const struct flame_view *view,
                                            const struct flame_node *from)
 {
-    const struct flame_node *all = view->flame.frames.items;
-    size_t count = view->flame.frames.count;
+    const struct flame_node *all = view->flame.nodes.items;
+    size_t count = view->flame.nodes.count;
     for (size_t step = 1; step <= count; step++)
         if (is_match(view, &all[((size_t)(from - all) + step) % count]))
             return &all[((size_t)(from - all) + step) % count];
@@ -119,14 +119,14 @@ static const struct flame_node *next_match(const struct flame_view *view,
 
 bool flame_view_input(struct flame_view *view, int key)
 {
-    if (!view->flame.frames.count)
+    if (!view->flame.nodes.count)
         return false;
     const struct flame_node *frame = selected_frame(view);
     bool goes_back = key == INPUT_ESCAPE || key == INPUT_BACKSPACE;
     if (key == INPUT_UP || key == INPUT_WHEEL_UP)
         select_frame(view, widest_callee(view, frame));
     else if (key == INPUT_DOWN || key == INPUT_WHEEL_DOWN)
-        select_frame(view, &view->flame.frames.items[frame->parent]);
+        select_frame(view, &view->flame.nodes.items[frame->parent]);
     else if (key == INPUT_LEFT || key == INPUT_RIGHT)
         select_frame(view, neighbour(view, frame, key == INPUT_LEFT ? -1 : 1));
     else if (key == INPUT_F(3))
@@ -181,14 +181,14 @@ static void draw_frames(struct ui *ui, struct flame_view *view, struct list *lis
     const struct flame_node *zoomed = find_frame(view, view->zoomed),
                             *selected = selected_frame(view);
     int deepest = selected->depth;
-    vector_each(frame, &view->flame.frames)
+    vector_each(frame, &view->flame.nodes)
         if (width_of(view, zoomed, frame) > 0)
             deepest = MAX(deepest, frame->depth);
     int highest = MIN(selected->depth + MIN(LINES_ABOVE_SELECTION, area.height / 3), deepest);
     view->lowest = CLAMP(view->has_selection ? view->lowest : 0, highest + 1 - area.height,
                          MIN(selected->depth, MAX(deepest + 1 - area.height, 0)));
     view->lowest = MAX(view->lowest, 0);
-    vector_each(frame, &view->flame.frames) {
+    vector_each(frame, &view->flame.nodes) {
         struct rect cells = {area.x + edge(view, zoomed, frame->start),
                              area.y + area.height - 1 - (frame->depth - view->lowest),
                              width_of(view, zoomed, frame), 1};
@@ -197,7 +197,7 @@ static void draw_frames(struct ui *ui, struct flame_view *view, struct list *lis
         draw_frame(ui, view, frame, cells, style_of(view, frame, zoomed),
                    frame == selected && focused);
         ui_hotspot(ui, (struct hotspot){cells, HOT_FRAME, list,
-                                        .line = (size_t)(frame - view->flame.frames.items)});
+                                        .line = (size_t)(frame - view->flame.nodes.items)});
     }
 }
 
@@ -205,7 +205,7 @@ static void draw_frames(struct ui *ui, struct flame_view *view, struct list *lis
 static uint64_t matched_size(const struct flame_view *view)
 {
     uint64_t size = 0, end = 0;
-    vector_each(frame, &view->flame.frames) {
+    vector_each(frame, &view->flame.nodes) {
         if (frame->start >= end && is_match(view, frame)) {
             size += frame->size;
             end = frame->start + frame->size;
@@ -219,7 +219,7 @@ static void draw_notes(const struct flame_view *view, const struct list *list, s
 {
     const struct flame_node *selected = selected_frame(view),
                             *zoomed = find_frame(view, view->zoomed);
-    double whole = (double)view->flame.frames.items->size;
+    double whole = (double)view->flame.nodes.items->size;
     char amount[NUMBER_SIZE], share[NUMBER_SIZE], name[NAME_SIZE], note[2 * NAME_SIZE];
     pen_format(&panel->top, STYLE_DIM, "%s ", flame_amount(amount, &view->flame, (uint64_t)whole));
     if (*view->search)

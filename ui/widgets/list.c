@@ -108,7 +108,7 @@ void list_select(struct list *list, size_t line)
     list->selected_key = view_key(&list->view, list->selected);
     list->pinned = true;
     if (!list->held.count)
-        view_places(&list->view, &list->held);
+        view_positions(&list->view, &list->held);
     list->held_until_ns = monotonic_ns() + HOLD_STILL_FOR;
 }
 

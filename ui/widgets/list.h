@@ -39,7 +39,7 @@ struct list {
     size_t count, selected, top;
     bool pinned; /* the user has chosen a row, and the selection follows it */
     struct key selected_key;
-    place_vector held;
+    position_vector held;
     int64_t held_until_ns;
     int scroll;       /* of the long column, in cells */
     int layout_width; /* the width that the columns were laid out for */

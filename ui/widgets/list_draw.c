@@ -58,9 +58,9 @@ static enum style cell_style(const struct list_column *column, struct value valu
 
 static void draw_tree_lines(struct pen *pen, const struct line *line)
 {
-    uint32_t depth = MIN(line->depth, (uint32_t)CLAMP(pen_room(pen) / 4, 1, DEEPEST_INDENT));
+    uint32_t depth = MIN(line->depth, (uint32_t)CLAMP(pen_room(pen) / 4, 1, MAX_INDENT));
     for (uint32_t level = 1; level <= depth; level++) {
-        bool goes_on = line->rails >> (level - 1) & 1, capped = line->depth > depth;
+        bool goes_on = line->branches >> (level - 1) & 1, capped = line->depth > depth;
         if (level < depth)
             pen_symbol(pen, STYLE_BORDER, goes_on ? SYMBOL(U'│', '|') : BLANK);
         else

@@ -7,17 +7,17 @@
 #include "query/view.h"
 #include "util/clock.h"
 
-#define LATELY_SECONDS 60.0       /* in which CPU use fades to a third */
-#define REMEMBERED (600 * SECOND) /* after its last process; then its counters start anew */
-#define MOST_REMEMBERED 4096      /* beyond this many, only those that run are */
-#define LONGEST_COMMAND ((size_t)512)
+#define CPU_DECAY_SECONDS 60.0      /* in which CPU use fades to a third */
+#define RETENTION_NS (600 * SECOND) /* after its last process; then its counters start anew */
+#define MAX_RETAINED 4096           /* beyond this many, only those that run are */
+#define MAX_COMMAND_BYTES ((size_t)512)
 #define DERIVED_SCALE 1e-3 /* a cell holds a derived value, such as a rate, in thousandths */
 
 enum {
     NAME,
     PROCESSES,
     COMMAND,
-    FIRST_SUM
+    FIRST_AGGREGATE
 };
 
 // clang-format off
@@ -33,15 +33,15 @@ static const struct column own_columns[] = {
 struct program {
     uint64_t id;
     struct row *row;
-    uint64_t lacking; /* the columns that one of its processes has no value for */
-    uint64_t oldest;  /* the start of the process whose command line it has */
+    uint64_t unknown_columns; /* the columns that one of its processes has no value for */
+    uint64_t oldest;          /* the start of the process whose command line it has */
     int64_t seen_ns;
     double recent_cpu;
 };
 
 struct programs {
     struct column columns[COLUMN_LIMIT];
-    const struct field *sources[COLUMN_LIMIT]; /* in `processes` */
+    const struct field *process_fields[COLUMN_LIMIT]; /* in `processes` */
     const struct field *state, *kernel_thread;
     uint64_t counters; /* a bit for each such column */
     int cpu, rss;
@@ -77,16 +77,16 @@ struct programs *programs_new(const struct schema *schema)
 {
     struct programs *programs = xcalloc(1, sizeof *programs);
     const struct relation *processes = schema_relation(schema, "processes");
-    int count = FIRST_SUM;
+    int count = FIRST_AGGREGATE;
     memcpy(programs->columns, own_columns, sizeof own_columns);
-    programs->sources[NAME] = relation_field(processes, "name");
-    programs->sources[COMMAND] = relation_field(processes, "command");
+    programs->process_fields[NAME] = relation_field(processes, "name");
+    programs->process_fields[COMMAND] = relation_field(processes, "command");
     programs->state = relation_field(processes, "state");
     programs->kernel_thread = relation_field(processes, "kernel_thread");
     vector_each(field, &processes->fields) {
         if (!is_served(field->column) || count == COLUMN_LIMIT)
             continue;
-        programs->sources[count] = field;
+        programs->process_fields[count] = field;
         programs->columns[count] = program_column(field->column);
         programs->counters |= programs->columns[count].kind == KIND_RATE ? BIT(count) : 0;
         count++;
@@ -119,7 +119,7 @@ const struct relation *programs_relation(const struct programs *programs)
 
 static struct program *program_of(struct programs *programs, const struct row *process)
 {
-    const char *name = row_string(process, programs->sources[NAME]->index);
+    const char *name = row_string(process, programs->process_fields[NAME]->index);
     /* A kernel thread's name goes on with its CPU and its task of the moment: kworker/3:1-events.
      */
     size_t length =
@@ -139,7 +139,7 @@ static struct program *program_of(struct programs *programs, const struct row *p
 static void add_rise(const struct programs *programs, struct program *program, int column,
                      const struct snapshot *snapshot, struct row_pair process)
 {
-    const struct field *field = programs->sources[column];
+    const struct field *field = programs->process_fields[column];
     double scale = field->column->scale != 0 ? field->column->scale : 1;
     double risen = field_value(snapshot, field, process).number / scale *
                    reading_seconds(snapshot, field->slot);
@@ -152,7 +152,7 @@ static void add_rise(const struct programs *programs, struct program *program, i
 static bool add_derived(const struct programs *programs, struct program *program, int column,
                         const struct snapshot *snapshot, struct row_pair process)
 {
-    const struct field *field = programs->sources[column];
+    const struct field *field = programs->process_fields[column];
     struct value value = field_value(snapshot, field, process);
     if (value.known)
         aggregate_cell(field->column->aggregate, program->row, column,
@@ -166,24 +166,25 @@ static void add_process(struct programs *programs, const struct snapshot *snapsh
     struct program *program = program_of(programs, process.now);
     struct row *row = program->row;
     char state = *row_string(process.now, programs->state->index);
-    bool lives = state != 'X' && state != 'Z';
+    bool is_alive = state != 'X' && state != 'Z';
     program->seen_ns = snapshot->time_ns;
-    if (lives && (!row_has(row, COMMAND) || process.now->key.generation < program->oldest)) {
+    if (is_alive && (!row_has(row, COMMAND) || process.now->key.generation < program->oldest)) {
         program->oldest = process.now->key.generation;
-        row_copy_cell(row, COMMAND, process.now, programs->sources[COMMAND]->index);
+        row_copy_cell(row, COMMAND, process.now, programs->process_fields[COMMAND]->index);
     }
-    row_add(row, PROCESSES, lives);
+    row_add(row, PROCESSES, is_alive);
 
     struct row_pair part = process;
-    for (int column = FIRST_SUM, slot = programs->state->slot; column < row->width; column++) {
-        const struct field *field = programs->sources[column];
+    for (int column = FIRST_AGGREGATE, slot = programs->state->slot; column < row->width;
+         column++) {
+        const struct field *field = programs->process_fields[column];
         if (field->slot != slot) {
             slot = field->slot;
             part = slot == programs->state->slot ? process
                                                  : row_pair_find(snapshot, slot, process.now->key);
         }
         bool is_counter = programs->counters & BIT(column);
-        if (!is_counter && !lives)
+        if (!is_counter && !is_alive)
             continue;
         bool known = part.now && row_has(part.now, field->index);
         if (!is_counter && field->column->kind != KIND_GAUGE)
@@ -195,14 +196,14 @@ static void add_process(struct programs *programs, const struct snapshot *snapsh
             add_rise(programs, program, column, snapshot, process);
         else if (known)
             row_add(row, column, 0);
-        if (!known && lives && !(field->column->flags & COLUMN_SPARSE))
-            program->lacking |= BIT(column);
+        if (!known && is_alive && !(field->column->flags & COLUMN_SPARSE))
+            program->unknown_columns |= BIT(column);
     }
 }
 
 static void forget_old(struct programs *programs, int64_t now_ns)
 {
-    int64_t timeout = programs->all.count > MOST_REMEMBERED ? 0 : REMEMBERED;
+    int64_t timeout = programs->all.count > MAX_RETAINED ? 0 : RETENTION_NS;
     size_t kept = 0;
     vector_each(program, &programs->all)
         if (now_ns - program->seen_ns <= timeout)
@@ -215,54 +216,54 @@ static void forget_old(struct programs *programs, int64_t now_ns)
 void programs_add(struct programs *programs, const struct snapshot *snapshot,
                   const struct filter *filter)
 {
-    double fading = exp(-to_seconds(snapshot->interval_ns) / LATELY_SECONDS);
+    double decay = exp(-to_seconds(snapshot->interval_ns) / CPU_DECAY_SECONDS);
     vector_each(program, &programs->all) {
         row_unset(program->row, COMMAND);
         program->row->known &= programs->counters | BIT(NAME);
         row_set(program->row, PROCESSES, 0);
-        program->lacking = 0;
-        program->recent_cpu *= fading;
+        program->unknown_columns = 0;
+        program->recent_cpu *= decay;
     }
     view_build(&programs->view, snapshot, &(struct query){programs->state->relation, filter});
-    vector_each(process, &programs->view.records)
+    vector_each(process, &programs->view.rows)
         add_process(programs, snapshot, *process);
     forget_old(programs, snapshot->time_ns);
 }
 
-static void take_leaders(const struct programs *programs, bool by_cpu, size_t until,
-                         struct table *table)
+static void add_top_programs(const struct programs *programs, bool by_cpu, size_t until,
+                             struct table *table)
 {
-    sort_vector ranks = {0};
+    sort_vector entries = {0};
     for (uint32_t i = 0; i < programs->all.count; i++) {
         const struct program *program = &programs->all.items[i];
         double size =
             by_cpu ? program->recent_cpu : (double)row_number(program->row, programs->rss);
         if (!table_find_id(table, program->id))
-            vector_push(&ranks, (struct sort_entry){size, .index = i, .known = true});
+            vector_push(&entries, (struct sort_entry){size, .index = i, .known = true});
     }
-    sort_entries(&ranks, true);
-    for (size_t i = 0; i < ranks.count && table->rows.count < until; i++) {
-        const struct program *program = &programs->all.items[ranks.items[i].index];
+    sort_entries(&entries, true);
+    for (size_t i = 0; i < entries.count && table->rows.count < until; i++) {
+        const struct program *program = &programs->all.items[entries.items[i].index];
         struct row *row = row_copy(program->row);
         const struct text *command = row_text(row, COMMAND);
-        row->known &= ~program->lacking;
-        if (command && command->length > LONGEST_COMMAND) {
-            struct text *beginning = text_new(command->bytes, LONGEST_COMMAND);
+        row->known &= ~program->unknown_columns;
+        if (command && command->length > MAX_COMMAND_BYTES) {
+            struct text *beginning = text_new(command->bytes, MAX_COMMAND_BYTES);
             row_set_text(row, COMMAND, beginning);
             text_unref(beginning);
         }
         table_take(table, row);
     }
     table_seal(table);
-    vector_free(&ranks);
+    vector_free(&entries);
 }
 
-struct snapshot *programs_choose(const struct programs *programs, size_t most)
+struct snapshot *programs_choose(const struct programs *programs, size_t limit)
 {
     struct snapshot *snapshot = snapshot_new(programs->schema);
     struct table *table = table_new(&programs->spec, 0, -1);
-    take_leaders(programs, true, most - most / 2, table);
-    take_leaders(programs, false, most, table);
+    add_top_programs(programs, true, limit - limit / 2, table);
+    add_top_programs(programs, false, limit, table);
     snapshot_put(snapshot, 0, table);
     return snapshot;
 }

@@ -18,4 +18,4 @@ void programs_add(struct programs *programs, const struct snapshot *snapshot,
 /* The table `programs`, in a schema of its own. */
 const struct relation *programs_relation(const struct programs *programs);
 /* A snapshot of that table: half of its rows are the busiest lately, and the rest the largest. */
-struct snapshot *programs_choose(const struct programs *programs, size_t most);
+struct snapshot *programs_choose(const struct programs *programs, size_t limit);

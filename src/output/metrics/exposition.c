@@ -5,29 +5,29 @@
 
 #define DECIMALS 6
 
-static void introduce(struct exposition *exposition)
+static void write_header(struct exposition *exposition)
 {
-    if (!exposition->introduced)
+    if (!exposition->has_header)
         buffer_printf(exposition->out, "# HELP %s %s\n# TYPE %s %s\n", exposition->name,
                       exposition->help, exposition->name, exposition->type);
-    exposition->introduced = true;
+    exposition->has_header = true;
 }
 
 void expose_family(struct exposition *exposition, const char *name, const char *type,
                    const char *help)
 {
-    *exposition = (struct exposition){exposition->out, exposition->describing, name, type, help};
-    if (exposition->describing)
-        introduce(exposition);
+    *exposition = (struct exposition){exposition->out, exposition->headers_only, name, type, help};
+    if (exposition->headers_only)
+        write_header(exposition);
 }
 
 void expose_sample(struct exposition *exposition, const char *labels, double value)
 {
     struct buffer *out = exposition->out;
     char number[NUMBER_SIZE];
-    if (exposition->describing)
+    if (exposition->headers_only)
         return;
-    introduce(exposition);
+    write_header(exposition);
     buffer_add_string(out, exposition->name);
     if (labels && *labels) {
         buffer_add_char(out, '{');

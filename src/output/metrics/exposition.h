@@ -7,9 +7,9 @@
 
 struct exposition {
     struct buffer *out;
-    bool describing;                /* every family's HELP and TYPE, and no samples */
+    bool headers_only;              /* every family's HELP and TYPE, and no samples */
     const char *name, *type, *help; /* of the family being written */
-    bool introduced;
+    bool has_header;
 };
 
 /* A family with no sample leaves nothing behind. The strings must last until the next one. */

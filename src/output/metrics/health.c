@@ -27,7 +27,7 @@ static double is_complete(const struct table *table)
     return table && !table_reason_sentence(table, WHOLE_TABLE);
 }
 
-static double excused_columns(const struct table *table)
+static double missing_columns(const struct table *table)
 {
     size_t count = 0;
     for (size_t i = 0; table && i < table->missing_reasons.count; i++)
@@ -38,11 +38,11 @@ static double excused_columns(const struct table *table)
 static const struct {
     const char *name, *help;
     double (*measure)(const struct table *table);
-} signs[] = {
+} health_metrics[] = {
     {"hwtop_source_up", "Whether a back end could read this table; /health says why not.", is_up},
     {"hwtop_source_complete", "Whether none of its rows is known to be missing.", is_complete},
     {"hwtop_source_missing_columns", "Its columns that the back end could not fill in every row.",
-     excused_columns},
+     missing_columns},
 };
 
 static void expose_one(struct exposition *exposition, const char *name, const char *type,
@@ -65,12 +65,12 @@ void expose_health(struct exposition *exposition, const struct snapshot *snapsho
     expose_one(exposition, "hwtop_sample_interval_seconds", "gauge",
                "The time between it and the one before.", to_seconds(snapshot->interval_ns));
     struct slot_set sources = sources_of(snapshot);
-    array_each(sign, signs) {
-        expose_family(exposition, sign->name, "gauge", sign->help);
+    array_each(metric, health_metrics) {
+        expose_family(exposition, metric->name, "gauge", metric->help);
         slots_each(slot, &sources) {
             buffer_clear(&labels);
             label_add(&labels, "source", snapshot->schema->specs.items[slot]->name);
-            expose_sample(exposition, labels.bytes, sign->measure(snapshot->now[slot]));
+            expose_sample(exposition, labels.bytes, metric->measure(snapshot->now[slot]));
         }
     }
     buffer_free(&labels);

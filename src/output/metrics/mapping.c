@@ -20,15 +20,16 @@ static bool counts_ticks(const struct field *field)
 }
 
 /* These set the metric's reading and factor, cut `stem` short, and return the name's ending. */
-static const char *as_counter(struct metric *metric, char *stem, const struct naming *naming)
+static const char *as_counter(struct metric *metric, char *stem,
+                              const struct metric_options *options)
 {
     const struct column *column = metric->field->column;
-    metric->reading = READ_COUNTER;
+    metric->source = FROM_COUNTER;
     metric->factor = column->scale != 0 ? column->scale : 1;
     cut_suffix(stem, PER_SECOND);
     cut_suffix(stem, "_percent");
     if (counts_ticks(metric->field)) {
-        metric->factor = naming->tick_seconds;
+        metric->factor = options->tick_seconds;
         return "_seconds_total";
     }
     if (column->unit != UNIT_PERCENT)
@@ -54,7 +55,7 @@ static const char *as_gauge(struct metric *metric, char *stem)
     if (metric->field->column->over_time != TIME_INTEGRATED)
         return "";
     /* A scrape would see one interval's rate and miss all the others. */
-    metric->reading = READ_INTEGRAL;
+    metric->source = FROM_RATE_TOTAL;
     cut_suffix(stem, PER_SECOND);
     return "_total";
 }
@@ -66,26 +67,26 @@ static char *describe(const struct field *field, const char *help)
     return xformat("%s (%s.%s).", help, field->relation->spec->name, field->column->name);
 }
 
-static void add_metric(struct subject *subject, const struct field *field,
-                       const struct naming *naming)
+static void add_metric(struct metric_group *group, const struct field *field,
+                       const struct metric_options *options)
 {
     const struct column *column = field->column;
-    struct metric metric = {field, .reading = READ_STATE};
+    struct metric metric = {field, .source = FROM_STATE};
     char stem[96], name[128];
     FORMAT(stem, "%s", column->name);
     const char *ending = "";
     if (column->kind == KIND_RATE || column->kind == KIND_RATIO ||
         column->over_time == TIME_CUMULATIVE) {
-        ending = as_counter(&metric, stem, naming);
+        ending = as_counter(&metric, stem, options);
     } else if (column->kind != KIND_TEXT) {
-        metric.reading = READ_VALUE;
+        metric.source = FROM_VALUE;
         ending = as_gauge(&metric, stem);
     }
     FORMAT(name, "%s%s", stem, ending);
     metric.name =
         metric_name(field->relation->spec, column->metric.name ? column->metric.name : name);
     metric.help = describe(field, column->metric.help ? column->metric.help : column->help);
-    vector_push(&subject->metrics, metric);
+    vector_push(&group->metrics, metric);
 }
 
 static void add_label(label_vector *labels, const struct field *field)
@@ -94,33 +95,33 @@ static void add_label(label_vector *labels, const struct field *field)
     vector_push(labels, (struct label){field, name ? name : field->column->name});
 }
 
-static bool identifies(const struct subject *subject, const struct field *field)
+static bool identifies(const struct metric_group *group, const struct field *field)
 {
-    vector_each(label, &subject->identity)
+    vector_each(label, &group->identity)
         if (label->field == field)
             return true;
     return false;
 }
 
-static void add_field(struct subject *subject, const struct field *field,
-                      const struct naming *naming)
+static void add_field(struct metric_group *group, const struct field *field,
+                      const struct metric_options *options)
 {
     const struct column *column = field->column;
     enum metric_use use = column->metric.use;
     /* A total or a rate of another column is served as that column's counter. */
-    if (use == METRIC_OMITTED || identifies(subject, field) || column->kind == KIND_TOTAL ||
+    if (use == METRIC_OMITTED || identifies(group, field) || column->kind == KIND_TOTAL ||
         column->kind == KIND_RATE_OF || (field_is_internal(field) && !column->metric.help) ||
-        (use == METRIC_SECRET && !naming->commands))
+        (use == METRIC_SECRET && !options->commands))
         return;
     if (use == METRIC_GAUGE || use == METRIC_STATE ||
         (column->kind != KIND_TEXT && column->unit != UNIT_ID))
-        add_metric(subject, field, naming);
-    else if (!subject->merges)
-        add_label(&subject->facts, field);
+        add_metric(group, field, options);
+    else if (!group->merges)
+        add_label(&group->info_labels, field);
 }
 
-bool subject_init(struct subject *subject, const struct relation *relation,
-                  const struct naming *naming)
+bool metric_group_init(struct metric_group *group, const struct relation *relation,
+                       const struct metric_options *options)
 {
     const struct table_spec *spec = relation->spec;
     const struct table_metrics *declared = &spec->metrics;
@@ -129,32 +130,32 @@ bool subject_init(struct subject *subject, const struct relation *relation,
                         (!spec->single && relation_field(relation, "pid"))))
         return false;
 
-    *subject = (struct subject){
+    *group = (struct metric_group){
         relation,
-        .summary = metric_name(spec, merges ? declared->count_name : "info"),
-        .summary_help = merges ? declared->count_help : spec->help,
+        .count_name = metric_name(spec, merges ? declared->count_name : "info"),
+        .count_help = merges ? declared->count_help : spec->help,
         .merges = merges,
     };
     array_each(label, declared->labels)
         if (*label)
-            add_label(&subject->identity, relation_field(relation, *label));
+            add_label(&group->identity, relation_field(relation, *label));
     vector_each(field, &relation->fields)
         if (!has_labels && !spec->single && field->column->flags & COLUMN_SEARCHED &&
             field->column->metric.use != METRIC_SECRET)
-            add_label(&subject->identity, field);
+            add_label(&group->identity, field);
     vector_each(field, &relation->fields)
-        add_field(subject, field, naming);
+        add_field(group, field, options);
     return true;
 }
 
-void subject_free(struct subject *subject)
+void metric_group_free(struct metric_group *group)
 {
-    vector_each(metric, &subject->metrics) {
+    vector_each(metric, &group->metrics) {
         free(metric->name);
         free(metric->help);
     }
-    vector_free(&subject->metrics);
-    vector_free(&subject->identity);
-    vector_free(&subject->facts);
-    free(subject->summary);
+    vector_free(&group->metrics);
+    vector_free(&group->identity);
+    vector_free(&group->info_labels);
+    free(group->count_name);
 }

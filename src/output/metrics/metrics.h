@@ -9,7 +9,7 @@ struct metrics;
 
 /* For the printer's tables and filter, which must outlive it. */
 struct metrics *metrics_new(const struct schema *schema, const struct printer *printer,
-                            const struct naming *naming, size_t most_programs);
+                            const struct metric_options *options, size_t max_programs);
 void metrics_free(struct metrics *metrics);
 
 void metrics_add(struct metrics *metrics, const struct snapshot *snapshot);

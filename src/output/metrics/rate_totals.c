@@ -34,22 +34,22 @@ static struct table *add_reading(const struct table *sums, const struct table *r
     return next;
 }
 
-void integrals_add(struct integrals *integrals, const struct snapshot *snapshot)
+void rate_totals_add(struct rate_totals *totals, const struct snapshot *snapshot)
 {
     for (int slot = 0; slot < snapshot->slot_count; slot++) {
-        struct table *sums = integrals->sums[slot], *rates = snapshot->now[slot];
-        if (!integrals->columns[slot] || !rates || (sums && sums->time_ns == rates->time_ns))
+        struct table *sums = totals->sums[slot], *rates = snapshot->now[slot];
+        if (!totals->columns[slot] || !rates || (sums && sums->time_ns == rates->time_ns))
             continue;
-        integrals->sums[slot] =
-            add_reading(sums, rates, integrals->columns[slot], reading_seconds(snapshot, slot));
+        totals->sums[slot] =
+            add_reading(sums, rates, totals->columns[slot], reading_seconds(snapshot, slot));
         table_unref(sums);
     }
 }
 
-struct value integral_value(const struct integrals *integrals, const struct field *field,
-                            struct key key)
+struct value rate_total_value(const struct rate_totals *totals, const struct field *field,
+                              struct key key)
 {
-    const struct row *row = table_find(integrals->sums[field->slot], key);
+    const struct row *row = table_find(totals->sums[field->slot], key);
     if (!row || !row_has(row, field->index))
         return (struct value){0};
     union sum sum = {row_number(row, field->index)};
@@ -57,8 +57,8 @@ struct value integral_value(const struct integrals *integrals, const struct fiel
     return (struct value){.known = true, .number = sum.number * (scale != 0 ? scale : 1)};
 }
 
-void integrals_free(struct integrals *integrals)
+void rate_totals_free(struct rate_totals *totals)
 {
-    array_each(sums, integrals->sums)
+    array_each(sums, totals->sums)
         table_unref(*sums);
 }

@@ -6,170 +6,172 @@
 #include "query/view.h"
 
 /* A row with its labels. */
-struct member {
+struct labelled_row {
     struct row_pair pair;
     char *labels;
     size_t count; /* of the rows from here on that have the same; 0 in all but the first */
 };
 
-struct roll {
+struct series_writer {
     struct exposition *exposition;
-    const struct subject *subject;
+    const struct metric_group *group;
     const struct snapshot *snapshot;
-    const struct integrals *integrals;
-    VECTOR(struct member) members;
+    const struct rate_totals *totals;
+    VECTOR(struct labelled_row) rows;
     struct buffer labels;
 };
 
-static const char *text_of(const struct roll *roll, const char *table, const char *column,
-                           struct row_pair pair)
+static const char *text_of(const struct series_writer *writer, const char *table,
+                           const char *column, struct row_pair pair)
 {
-    const struct field *field = schema_field(roll->snapshot->schema, table, column);
-    return text_or(field_value(roll->snapshot, field, pair).text, NULL);
+    const struct field *field = schema_field(writer->snapshot->schema, table, column);
+    return text_or(field_value(writer->snapshot, field, pair).text, NULL);
 }
 
-static const char *cgroup_path(const struct roll *roll, struct row_pair pair)
+static const char *cgroup_path(const struct series_writer *writer, struct row_pair pair)
 {
-    const struct snapshot *snapshot = roll->snapshot;
-    const struct relation *relation = roll->subject->relation;
+    const struct snapshot *snapshot = writer->snapshot;
+    const struct relation *relation = writer->group->relation;
     if (relation_field(relation, "cgroup"))
-        return text_of(roll, relation->spec->name, "cgroup", pair);
+        return text_of(writer, relation->spec->name, "cgroup", pair);
     struct value pid = field_value(snapshot, relation_field(relation, "pid"), pair);
     int slot = schema_slot(snapshot->schema, "processes");
-    return pid.known ? text_of(roll, "processes", "container_path",
+    return pid.known ? text_of(writer, "processes", "container_path",
                                row_pair_find_id(snapshot, slot, (uint64_t)to_int(pid)))
                      : NULL;
 }
 
 /* Only a container's own cgroup carries its names, and not those nested in it. */
-static void add_pod(struct roll *roll, struct row_pair pair)
+static void add_pod(struct series_writer *writer, struct row_pair pair)
 {
-    const char *own = cgroup_path(roll, pair);
+    const char *own = cgroup_path(writer, pair);
     char path[PATH_MAX];
     FORMAT(path, "%s", own ? own : "");
     for (char *end = path + strlen(path); end && end > path; end = strrchr(path, '/')) {
         *end = '\0';
-        struct row_pair cgroup = cgroup_at(roll->snapshot, path);
-        if (text_of(roll, "cgroups", "container", cgroup)) {
-            label_add(&roll->labels, "pod", text_of(roll, "cgroups", "pod", cgroup));
-            label_add(&roll->labels, "namespace", text_of(roll, "cgroups", "namespace", cgroup));
+        struct row_pair cgroup = cgroup_at(writer->snapshot, path);
+        if (text_of(writer, "cgroups", "container", cgroup)) {
+            label_add(&writer->labels, "pod", text_of(writer, "cgroups", "pod", cgroup));
+            label_add(&writer->labels, "namespace",
+                      text_of(writer, "cgroups", "namespace", cgroup));
             return;
         }
     }
 }
 
-static void add_labels(struct roll *roll, const label_vector *labels, struct row_pair pair)
+static void add_labels(struct series_writer *writer, const label_vector *labels,
+                       struct row_pair pair)
 {
     vector_each(label, labels) {
         char number[NUMBER_SIZE];
-        struct value value = field_value(roll->snapshot, label->field, pair);
+        struct value value = field_value(writer->snapshot, label->field, pair);
         if (value.known)
-            label_add(&roll->labels, label->name,
+            label_add(&writer->labels, label->name,
                       value.text ? value.text->bytes : format_fixed(number, value.number, 0));
     }
 }
 
-static int compare_members(const void *left, const void *right)
+static int compare_labelled_rows(const void *left, const void *right)
 {
-    const struct member *a = left, *b = right;
+    const struct labelled_row *a = left, *b = right;
     int order = strverscmp(a->labels, b->labels);
     return order ? order : key_compare(a->pair.now->key, b->pair.now->key);
 }
 
 /* Prometheus takes only one sample of a series, so rows with the same labels are brought together.
  */
-static void call_roll(struct roll *roll, const struct filter *filter)
+static void collect_rows(struct series_writer *writer, const struct filter *filter)
 {
     struct view view = {0};
-    view_build(&view, roll->snapshot, &(struct query){roll->subject->relation, filter});
-    vector_each(pair, &view.records) {
-        buffer_clear(&roll->labels);
-        add_labels(roll, &roll->subject->identity, *pair);
-        if (roll->subject->merges)
-            add_pod(roll, *pair);
-        vector_push(&roll->members, (struct member){*pair, xstrdup(roll->labels.bytes)});
+    view_build(&view, writer->snapshot, &(struct query){writer->group->relation, filter});
+    vector_each(pair, &view.rows) {
+        buffer_clear(&writer->labels);
+        add_labels(writer, &writer->group->identity, *pair);
+        if (writer->group->merges)
+            add_pod(writer, *pair);
+        vector_push(&writer->rows, (struct labelled_row){*pair, xstrdup(writer->labels.bytes)});
     }
     view_free(&view);
-    vector_sort(&roll->members, compare_members);
-    struct member *first = NULL;
-    vector_each(member, &roll->members) {
-        if (!first || !equals(first->labels, member->labels))
-            first = member;
+    vector_sort(&writer->rows, compare_labelled_rows);
+    struct labelled_row *first = NULL;
+    vector_each(item, &writer->rows) {
+        if (!first || !equals(first->labels, item->labels))
+            first = item;
         first->count++;
     }
 }
 
-static struct value read_metric(const struct roll *roll, const struct metric *metric,
+static struct value read_metric(const struct series_writer *writer, const struct metric *metric,
                                 struct row_pair pair)
 {
     const struct field *field = metric->field;
-    if (metric->reading == READ_INTEGRAL)
-        return integral_value(roll->integrals, field, pair.now->key);
-    if (metric->reading != READ_COUNTER)
-        return field_value(roll->snapshot, field, pair);
+    if (metric->source == FROM_RATE_TOTAL)
+        return rate_total_value(writer->totals, field, pair.now->key);
+    if (metric->source != FROM_COUNTER)
+        return field_value(writer->snapshot, field, pair);
     const struct row *row = field->slot == field->relation->slot
                                 ? pair.now
-                                : table_find(roll->snapshot->now[field->slot], pair.now->key);
+                                : table_find(writer->snapshot->now[field->slot], pair.now->key);
     if (!row || !row_has(row, field->index))
         return (struct value){0};
     return (struct value){.known = true, .number = (double)row_counter(row, field->index)};
 }
 
-static void restart_labels(struct roll *roll, const struct member *member)
+static void restart_labels(struct series_writer *writer, const struct labelled_row *item)
 {
-    buffer_clear(&roll->labels);
-    buffer_add_string(&roll->labels, member->labels);
+    buffer_clear(&writer->labels);
+    buffer_add_string(&writer->labels, item->labels);
 }
 
-static void expose_member(struct roll *roll, const struct metric *metric,
-                          const struct member *member)
+static void expose_row(struct series_writer *writer, const struct metric *metric,
+                       const struct labelled_row *item)
 {
-    struct value value = read_metric(roll, metric, member->pair);
-    for (size_t i = 1; value.known && roll->subject->merges && i < member->count; i++)
+    struct value value = read_metric(writer, metric, item->pair);
+    for (size_t i = 1; value.known && writer->group->merges && i < item->count; i++)
         aggregate_value(metric->field->column->aggregate, &value,
-                        read_metric(roll, metric, member[i].pair));
+                        read_metric(writer, metric, item[i].pair));
     if (!value.known || value.partial)
         return;
-    if (metric->reading != READ_STATE) {
-        expose_sample(roll->exposition, member->labels, value.number * metric->factor);
+    if (metric->source != FROM_STATE) {
+        expose_sample(writer->exposition, item->labels, value.number * metric->factor);
         return;
     }
-    restart_labels(roll, member);
-    label_add(&roll->labels, metric->field->column->name, text_or(value.text, NULL));
-    expose_sample(roll->exposition, roll->labels.bytes, 1);
+    restart_labels(writer, item);
+    label_add(&writer->labels, metric->field->column->name, text_or(value.text, NULL));
+    expose_sample(writer->exposition, writer->labels.bytes, 1);
 }
 
-static void expose_summary(struct roll *roll)
+static void expose_row_count(struct series_writer *writer)
 {
-    const struct subject *subject = roll->subject;
-    if (!subject->merges && !subject->facts.count)
+    const struct metric_group *group = writer->group;
+    if (!group->merges && !group->info_labels.count)
         return;
-    expose_family(roll->exposition, subject->summary, "gauge", subject->summary_help);
-    vector_each(member, &roll->members) {
-        restart_labels(roll, member);
-        add_labels(roll, &subject->facts, member->pair);
-        if (member->count && (subject->merges || roll->labels.length > strlen(member->labels)))
-            expose_sample(roll->exposition, roll->labels.bytes,
-                          subject->merges ? (double)member->count : 1);
+    expose_family(writer->exposition, group->count_name, "gauge", group->count_help);
+    vector_each(item, &writer->rows) {
+        restart_labels(writer, item);
+        add_labels(writer, &group->info_labels, item->pair);
+        if (item->count && (group->merges || writer->labels.length > strlen(item->labels)))
+            expose_sample(writer->exposition, writer->labels.bytes,
+                          group->merges ? (double)item->count : 1);
     }
 }
 
-void expose_subject(struct exposition *exposition, const struct subject *subject,
-                    const struct snapshot *snapshot, const struct filter *filter,
-                    const struct integrals *integrals)
+void expose_group(struct exposition *exposition, const struct metric_group *group,
+                  const struct snapshot *snapshot, const struct filter *filter,
+                  const struct rate_totals *totals)
 {
-    struct roll roll = {exposition, subject, snapshot, integrals};
-    call_roll(&roll, filter);
-    expose_summary(&roll);
-    vector_each(metric, &subject->metrics) {
-        bool counts = metric->reading == READ_COUNTER || metric->reading == READ_INTEGRAL;
+    struct series_writer writer = {exposition, group, snapshot, totals};
+    collect_rows(&writer, filter);
+    expose_row_count(&writer);
+    vector_each(metric, &group->metrics) {
+        bool counts = metric->source == FROM_COUNTER || metric->source == FROM_RATE_TOTAL;
         expose_family(exposition, metric->name, counts ? "counter" : "gauge", metric->help);
-        vector_each(member, &roll.members)
-            if (member->count)
-                expose_member(&roll, metric, member);
+        vector_each(item, &writer.rows)
+            if (item->count)
+                expose_row(&writer, metric, item);
     }
-    vector_each(member, &roll.members)
-        free(member->labels);
-    vector_free(&roll.members);
-    buffer_free(&roll.labels);
+    vector_each(item, &writer.rows)
+        free(item->labels);
+    vector_free(&writer.rows);
+    buffer_free(&writer.labels);
 }

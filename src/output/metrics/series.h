@@ -7,6 +7,6 @@
 #include "query/filter.h"
 
 /* The filter may be NULL. */
-void expose_subject(struct exposition *exposition, const struct subject *subject,
-                    const struct snapshot *snapshot, const struct filter *filter,
-                    const struct integrals *integrals);
+void expose_group(struct exposition *exposition, const struct metric_group *group,
+                  const struct snapshot *snapshot, const struct filter *filter,
+                  const struct rate_totals *totals);

@@ -9,16 +9,16 @@
 /* As in that server, nothing has a type: `promtool check metrics` would object to these names. */
 #define UNTYPED "untyped"
 
-static void place_labels(struct buffer *labels, const struct pcm_place *place, bool uncore)
+static void object_labels(struct buffer *labels, const struct pcm_object *object, bool uncore)
 {
     buffer_clear(labels);
-    if (place->scope == PCM_SYSTEM)
+    if (object->scope == PCM_SYSTEM)
         buffer_printf(labels, "aggregate=\"system\"");
     else
-        buffer_printf(labels, "socket=\"%d\"", place->socket);
-    if (place->scope == PCM_THREAD)
-        buffer_printf(labels, ",core=\"%d\",thread=\"%d\"", place->core, place->thread);
-    else if (place->scope == PCM_SOCKET && !uncore)
+        buffer_printf(labels, "socket=\"%d\"", object->socket);
+    if (object->scope == PCM_THREAD)
+        buffer_printf(labels, ",core=\"%d\",thread=\"%d\"", object->core, object->thread);
+    else if (object->scope == PCM_SOCKET && !uncore)
         label_add(labels, "aggregate", "socket");
 }
 
@@ -33,43 +33,43 @@ void expose_pcm(struct exposition *exposition, const struct pcm_report *report, 
     expose_family(exposition, "Number_of_sockets", UNTYPED, "Sockets with a CPU online.");
     expose_sample(exposition, NULL, report->sockets);
     expose_family(exposition, "OS_ID", UNTYPED, "Linux's number for a hardware thread.");
-    vector_each(place, &report->places) {
-        place_labels(&labels, place, false);
-        if (place->scope == PCM_THREAD)
-            expose_sample(exposition, labels.bytes, place->cpu);
+    vector_each(object, &report->objects) {
+        object_labels(&labels, object, false);
+        if (object->scope == PCM_THREAD)
+            expose_sample(exposition, labels.bytes, object->cpu);
     }
-    for (int i = 0; i < PCM_FIGURES; i++) {
-        const struct pcm_figure *figure = &pcm_figures[i];
-        if (figure->nature == PCM_FREQUENCY) /* only its JSON has that */
+    for (int i = 0; i < PCM_METRICS; i++) {
+        const struct pcm_metric *metric = &pcm_metrics[i];
+        if (metric->kind == PCM_FREQUENCY) /* only its JSON has that */
             continue;
-        if (!equals(figure->name, exposition->name))
-            expose_family(exposition, figure->name, UNTYPED, figure->help);
-        vector_each(place, &report->places) {
-            if (!(place->known & BIT(i)))
+        if (!equals(metric->name, exposition->name))
+            expose_family(exposition, metric->name, UNTYPED, metric->help);
+        vector_each(object, &report->objects) {
+            if (!(object->known & BIT(i)))
                 continue;
-            place_labels(&labels, place, figure->group == PCM_UNCORE);
-            label_add(&labels, "source", figure->group == PCM_UNCORE ? "uncore" : "core");
-            label_add(&labels, "index", figure->index);
-            expose_sample(exposition, labels.bytes, place->values[i]);
+            object_labels(&labels, object, metric->group == PCM_UNCORE);
+            label_add(&labels, "source", metric->group == PCM_UNCORE ? "uncore" : "core");
+            label_add(&labels, "index", metric->index);
+            expose_sample(exposition, labels.bytes, object->values[i]);
         }
     }
     buffer_free(&labels);
 }
 
-static void print_figure(struct json_writer *json, const struct pcm_figure *figure, double value)
+static void print_metric(struct json_writer *json, const struct pcm_metric *metric, double value)
 {
     char key[64], number[NUMBER_SIZE];
-    if (figure->index)
-        FORMAT(key, "%s[%s]", figure->name, figure->index);
+    if (metric->index)
+        FORMAT(key, "%s[%s]", metric->name, metric->index);
     else
-        FORMAT(key, "%s", figure->name);
+        FORMAT(key, "%s", metric->name);
     for (char *underscore = key; (underscore = strchr(underscore, '_'));)
         *underscore = ' ';
-    bool fractional = figure->nature == PCM_SHARE || figure->has_decimals;
+    bool fractional = metric->kind == PCM_SHARE || metric->has_decimals;
     json_literal(json, key, format_fixed(number, value, fractional * DECIMALS));
 }
 
-static void print_group(struct json_writer *json, const struct pcm_place *place,
+static void print_group(struct json_writer *json, const struct pcm_object *object,
                         enum pcm_group group)
 {
     static const char *const names[] = {[PCM_CORE] = "Core Counters",
@@ -77,31 +77,31 @@ static void print_group(struct json_writer *json, const struct pcm_place *place,
                                         [PCM_BANDWIDTH] = "Core Memory Bandwidth Counters",
                                         [PCM_UNCORE] = "Uncore Counters"};
     json_begin_object(json, names[group]);
-    for (int i = 0; i < PCM_FIGURES; i++) {
-        const struct pcm_figure *figure = &pcm_figures[i];
-        if (figure->group == group && figure->nature != PCM_TICKS && place->known & BIT(i))
-            print_figure(json, figure, place->values[i]);
+    for (int i = 0; i < PCM_METRICS; i++) {
+        const struct pcm_metric *metric = &pcm_metrics[i];
+        if (metric->group == group && metric->kind != PCM_TICKS && object->known & BIT(i))
+            print_metric(json, metric, object->values[i]);
     }
     json_end_object(json);
 }
 
-static void print_core_groups(struct json_writer *json, const struct pcm_place *place)
+static void print_core_groups(struct json_writer *json, const struct pcm_object *object)
 {
     for (enum pcm_group group = PCM_CORE; group < PCM_UNCORE; group++)
-        print_group(json, place, group);
+        print_group(json, object, group);
 }
 
 /* Prints the core whose first thread is `first`. Returns the entry after its last thread. */
-static const struct pcm_place *print_core(struct json_writer *json, const struct pcm_place *first)
+static const struct pcm_object *print_core(struct json_writer *json, const struct pcm_object *first)
 {
-    const struct pcm_place *end = first + 1;
+    const struct pcm_object *end = first + 1;
     while (end->thread)
         end++;
     json_begin_object(json, NULL);
     json_string(json, "Object", "Core");
     json_integer(json, "Number of threads", end - first);
     json_begin_array(json, "Threads");
-    for (const struct pcm_place *thread = first; thread < end; thread++) {
+    for (const struct pcm_object *thread = first; thread < end; thread++) {
         json_begin_object(json, NULL);
         json_string(json, "Object", "HyperThread");
         json_integer(json, "Thread ID", thread->thread);
@@ -117,21 +117,22 @@ static const struct pcm_place *print_core(struct json_writer *json, const struct
     return end;
 }
 
-static void print_aggregates(struct json_writer *json, const struct pcm_place *place,
+static void print_aggregates(struct json_writer *json, const struct pcm_object *object,
                              const char *uncore_key)
 {
     json_begin_object(json, uncore_key);
-    print_group(json, place, PCM_UNCORE);
+    print_group(json, object, PCM_UNCORE);
     json_end_object(json);
     json_begin_object(json, "Core Aggregate");
-    print_core_groups(json, place);
+    print_core_groups(json, object);
     json_end_object(json);
 }
 
 /* Prints the socket whose first thread is `first`. Returns the entry after the socket's own. */
-static const struct pcm_place *print_socket(struct json_writer *json, const struct pcm_place *first)
+static const struct pcm_object *print_socket(struct json_writer *json,
+                                             const struct pcm_object *first)
 {
-    const struct pcm_place *socket = first;
+    const struct pcm_object *socket = first;
     while (socket->scope == PCM_THREAD)
         socket++;
     json_begin_object(json, NULL);
@@ -149,17 +150,17 @@ static const struct pcm_place *print_socket(struct json_writer *json, const stru
 
 void print_pcm_json(struct buffer *out, const struct pcm_report *report)
 {
-    const struct pcm_place *place = report->places.items;
+    const struct pcm_object *object = report->objects.items;
     struct json_writer json = {out};
     json_begin_object(&json, NULL);
     json_integer(&json, "Interval us", report->interval_ns / MICROSECOND);
     json_string(&json, "Object", "SystemRoot");
     json_integer(&json, "Number of sockets", report->sockets);
     json_begin_array(&json, "Sockets");
-    while (place->scope != PCM_SYSTEM)
-        place = print_socket(&json, place);
+    while (object->scope != PCM_SYSTEM)
+        object = print_socket(&json, object);
     json_end_array(&json);
-    print_aggregates(&json, place, "Uncore Aggregate");
+    print_aggregates(&json, object, "Uncore Aggregate");
     json_end_object(&json);
     json_end_line(&json);
 }

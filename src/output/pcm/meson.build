@@ -1,1 +1,1 @@
-sources += files('figures.c', 'formats.c', 'history.c')
+sources += files('formats.c', 'history.c', 'metrics.c')

@@ -4,9 +4,9 @@
 #include "model/snapshot.h"
 #include "output/metrics/exposition.h"
 
-#define PCM_LONGEST_SECONDS 30
+#define PCM_HISTORY_SECONDS 30
 
-enum pcm_nature {
+enum pcm_kind {
     PCM_AMOUNT,    /* adds up over time and over places */
     PCM_TICKS,     /* the same, but always given as a running total */
     PCM_SHARE,     /* a mean over time and over sockets */
@@ -22,12 +22,12 @@ enum pcm_group {
     PCM_UNCORE
 };
 
-struct pcm_figure {
+struct pcm_metric {
     const char *name; /* JSON has spaces for its underscores */
     enum pcm_group group;
-    enum pcm_nature nature;
+    enum pcm_kind kind;
     const char *help;
-    const char *column, *less; /* of `cpu_counters` and `sockets`; the second is subtracted */
+    const char *column, *minus; /* of `cpu_counters` and `sockets`; the second is subtracted */
     double factor;
     const char *event; /* or else an event, if --counters names it */
     const char *index; /* of a C-state */
@@ -36,14 +36,14 @@ struct pcm_figure {
     bool of_persistent_memory;
 };
 
-#define PCM_FIGURES 42
+#define PCM_METRICS 42
 #define PCM_TSC 0
 
 /* Those of one name follow each other. */
-extern const struct pcm_figure pcm_figures[PCM_FIGURES];
+extern const struct pcm_metric pcm_metrics[PCM_METRICS];
 
 /* A hardware thread, a socket or the system. */
-struct pcm_place {
+struct pcm_object {
     enum {
         PCM_THREAD,
         PCM_SOCKET,
@@ -53,12 +53,12 @@ struct pcm_place {
     int core, thread;       /* counted from 0 within the socket and the core */
     int cpu, hardware_core; /* as Linux numbers them */
     uint64_t known;         /* a bit for each figure */
-    double values[PCM_FIGURES];
+    double values[PCM_METRICS];
 };
 
 /* Each socket's threads by core, then that socket; the system comes last. */
 struct pcm_report {
-    VECTOR(struct pcm_place) places;
+    VECTOR(struct pcm_object) objects;
     int sockets;
     int64_t interval_ns;
 };
@@ -80,7 +80,7 @@ bool pcm_report(const struct pcm *pcm, int seconds, struct pcm_report *report);
  * latest interval's amounts are added evenly over the same length of time. Intel's dashboard takes
  * rates over 4 s, and totals that rose in one step for each sample would make those rates swing.
  */
-void pcm_report_gradually(const struct pcm *pcm, int64_t age_ns, struct pcm_report *report);
+void pcm_report_smoothed(const struct pcm *pcm, int64_t age_ns, struct pcm_report *report);
 
 /* Prometheus's conventions forbid the interval's name, so /metrics goes without it. */
 void expose_pcm(struct exposition *exposition, const struct pcm_report *report, bool with_interval);

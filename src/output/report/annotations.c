@@ -2,16 +2,16 @@
 #include "findings/findings.h"
 #include "output/report/run_summary.h"
 
-#define MOST_COUNTS 256
+#define MAX_COUNTERS 256
 
-static struct count *count_of(struct run_summary *run, const struct text *event)
+static struct counter_total *count_of(struct run_summary *run, const struct text *event)
 {
     vector_each(count, &run->counts)
         if (text_equal(count->event, event))
             return count;
-    if (run->counts.count == MOST_COUNTS)
+    if (run->counts.count == MAX_COUNTERS)
         return NULL;
-    struct count *count = vector_push(&run->counts, (struct count){.all = true});
+    struct counter_total *count = vector_push(&run->counts, (struct counter_total){.all = true});
     text_replace(&count->event, event);
     return count;
 }
@@ -29,29 +29,29 @@ void run_summary_counts(struct run_summary *run)
         const struct text *note = run_summary_text(run, "counters", "note", row);
         bool wanted = event && equals(text_or(run_summary_text(run, "counters", "scope", row), ""),
                                       scopes[run->subject]);
-        struct count *count = wanted ? count_of(run, event) : NULL;
+        struct counter_total *count = wanted ? count_of(run, event) : NULL;
         if (!count)
             continue;
-        double amount = run_summary_figure(run, "counters", "count", row);
+        double amount = run_summary_number(run, "counters", "count", row);
         count->sum += isnan(amount) ? 0 : amount;
         count->any |= !isnan(amount);
         count->all &= !isnan(amount);
-        count->scaled |= run_summary_figure(run, "counters", "running_percent", row) < 99.995;
+        count->scaled |= run_summary_number(run, "counters", "running_percent", row) < 99.995;
         text_replace(&count->unit, run_summary_text(run, "counters", "unit", row));
         if (note)
             text_replace(&count->note, note);
     }
 }
 
-static struct remark *add_remark(struct run_summary *run, struct remark remark, const char *table,
-                                 const struct row *row)
+static struct annotation *add_annotation(struct run_summary *run, struct annotation annotation,
+                                         const char *table, const struct row *row)
 {
     /* Events leave room for findings. */
-    if (run->remarks.count >= (remark.is_finding ? MOST_REMARKS : MOST_REMARKS / 2)) {
-        run->remarks_left_out += !remark.is_finding;
+    if (run->annotations.count >= (annotation.is_finding ? MAX_ANNOTATIONS : MAX_ANNOTATIONS / 2)) {
+        run->annotations_left_out += !annotation.is_finding;
         return NULL;
     }
-    struct remark *added = vector_push(&run->remarks, remark);
+    struct annotation *added = vector_push(&run->annotations, annotation);
     text_replace(&added->kind, run_summary_text(run, table, "kind", row));
     text_replace(&added->severity, run_summary_text(run, table, "severity", row));
     text_replace(&added->text, run_summary_text(run, table, "text", row));
@@ -61,13 +61,13 @@ static struct remark *add_remark(struct run_summary *run, struct remark remark, 
 /* It keeps the words of its first or its worst moment: the last are those of its fading. */
 static void note_finding(struct run_summary *run, const char *table, const struct row *row)
 {
-    struct remark *known = NULL;
-    vector_each(remark, &run->remarks)
-        if (remark->is_finding && key_equal(remark->key, row->key))
-            known = remark;
+    struct annotation *known = NULL;
+    vector_each(annotation, &run->annotations)
+        if (annotation->is_finding && key_equal(annotation->key, row->key))
+            known = annotation;
     if (!known)
-        known = add_remark(run, (struct remark){row->key, true, .from_ns = finding_start_ns(row)},
-                           table, row);
+        known = add_annotation(
+            run, (struct annotation){row->key, true, .from_ns = finding_start_ns(row)}, table, row);
     if (!known)
         return;
     known->is_open = !row_has(row, FINDING_ENDED);
@@ -78,7 +78,7 @@ static void note_finding(struct run_summary *run, const char *table, const struc
     }
 }
 
-void run_summary_remarks(struct run_summary *run)
+void run_summary_annotations(struct run_summary *run)
 {
     const char *const tables[] = {finding_spec.name, finding_change_spec.name};
     const struct table *events = snapshot_table(run->last, "events");
@@ -92,10 +92,10 @@ void run_summary_remarks(struct run_summary *run)
         /* A job or a process has no part in other containers' comings and goings. */
         bool foreign =
             (run->subject == OF_JOB || run->subject == OF_PROCESSES) &&
-            isnan(run_summary_figure(run, "events", "pid", event)) &&
+            isnan(run_summary_number(run, "events", "pid", event)) &&
             starts_with(text_or(run_summary_text(run, "events", "kind", event), ""), "container_");
         if (!foreign && event_severity(run->last, (struct row_pair){event}) > SEVERITY_MINOR)
-            add_remark(run, (struct remark){.from_ns = run->ended_ns, run->ended_ns}, "events",
-                       event);
+            add_annotation(run, (struct annotation){.from_ns = run->ended_ns, run->ended_ns},
+                           "events", event);
     }
 }

@@ -10,7 +10,7 @@ enum track {
     DISK_TRACK,
     CARD_TRACK = 14,
     PROCESS_TRACK,
-    REMARK_TRACK,
+    ANNOTATION_TRACK,
     TRACKS
 };
 
@@ -20,7 +20,7 @@ static const char *const track_names[TRACKS] = {[CPU_TRACK] = "CPU Usage",
                                                 [DISK_TRACK] = "Disk Usage",
                                                 [CARD_TRACK] = "Accelerators",
                                                 [PROCESS_TRACK] = "Processes",
-                                                [REMARK_TRACK] = "Findings and events"};
+                                                [ANNOTATION_TRACK] = "Findings and events"};
 
 static int pid_of(enum track track)
 {
@@ -92,25 +92,25 @@ static void write_each(const struct run_summary *run, struct json_writer *json, 
         if (track == CPU_TRACK || vector_search(&run->cards, &row->key.id, compare_u64s))
             write_counter(
                 run, json, track,
-                FORMAT(name, "%s %.0f", kind, run_summary_figure(run, table, number, row)),
-                "Usage(%)", run_summary_figure(run, table, "busy_percent", row));
+                FORMAT(name, "%s %.0f", kind, run_summary_number(run, table, number, row)),
+                "Usage(%)", run_summary_number(run, table, "busy_percent", row));
     }
 }
 
-void write_timeline_sample(const struct run_summary *run, struct buffer *out)
+void write_chrome_trace_sample(const struct run_summary *run, struct buffer *out)
 {
     static const char percent[] = "Usage(%)";
-    const struct course *of = run->courses;
+    const struct time_series *of = run->series;
     const struct {
         enum track track;
         const char *name, *unit;
         double value;
     } counters[] = {
         {CPU_TRACK, "CPU Avg", percent,
-         of[USE_CPU].now / run_summary_figure(run, "system", "cpu_count", ONLY_ROW)},
+         of[USE_CPU].now / run_summary_number(run, "system", "cpu_count", ONLY_ROW)},
         {MEMORY_TRACK, "Memory Usage", percent,
          100 * of[USE_MEMORY].now /
-             run_summary_figure(run, "system", "memory_total_bytes", ONLY_ROW)},
+             run_summary_number(run, "system", "memory_total_bytes", ONLY_ROW)},
         {MEMORY_TRACK, "Memory", "KB", of[USE_MEMORY].now / 1024},
         {NETWORK_TRACK, "Network Usage", percent, 100 * of[MACHINE_LINKS].now / run->link_speed},
         {NETWORK_TRACK, "Received", "KB/s", of[USE_RECEIVE].now / 1024},
@@ -141,7 +141,7 @@ static void end_slice(struct json_writer *json, int64_t start_ns, double seconds
     end_event(json);
 }
 
-void write_timeline_end(const struct run_summary *run, struct buffer *out)
+void write_chrome_trace_end(const struct run_summary *run, struct buffer *out)
 {
     struct json_writer json = {out, .needs_comma = true};
     uint64_t lane = 0;
@@ -152,12 +152,13 @@ void write_timeline_end(const struct run_summary *run, struct buffer *out)
         end_slice(&json, wall_at(run, process->first_at), process->last_at - process->first_at,
                   "command", process->command);
     }
-    vector_each(remark, &run->remarks) {
+    vector_each(annotation, &run->annotations) {
         /* Slices of one lane must nest, which findings do not. */
-        int64_t start_ns = MAX(remark->from_ns, run->began_ns);
-        begin_event(&json, text_or(remark->kind, "?"), "X", REMARK_TRACK,
-                    remark->is_finding ? ++lane : 0);
-        end_slice(&json, start_ns, to_seconds(remark->to_ns - start_ns), "text", remark->text);
+        int64_t start_ns = MAX(annotation->from_ns, run->began_ns);
+        begin_event(&json, text_or(annotation->kind, "?"), "X", ANNOTATION_TRACK,
+                    annotation->is_finding ? ++lane : 0);
+        end_slice(&json, start_ns, to_seconds(annotation->to_ns - start_ns), "text",
+                  annotation->text);
     }
     buffer_add_char(out, '\n');
     json_end_array(&json);
@@ -176,7 +177,7 @@ void write_series_sample(const struct run_summary *run, struct buffer *out)
                           "machine_link_bytes_per_second\n");
     buffer_printf(out, "%s,%s", format_utc(time, run->ended_ns),
                   format_exact(number, to_seconds(run->last->interval_ns), 6));
-    array_each(course, run->courses)
-        buffer_printf(out, ",%s", isnan(course->now) ? "" : format_exact(number, course->now, 2));
+    array_each(series, run->series)
+        buffer_printf(out, ",%s", isnan(series->now) ? "" : format_exact(number, series->now, 2));
     buffer_add_char(out, '\n');
 }

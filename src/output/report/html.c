@@ -4,7 +4,7 @@
 #include "util/unicode.h"
 
 #define TOP_PROCESSES 20
-#define LONGEST_COMMAND 400
+#define MAX_COMMAND_BYTES 400
 
 static const char style[] =
     ":root{color-scheme:light dark;--page:#fff;--card:#f5f6f8;--text:#1c2128;--dim:#626b77;"
@@ -82,7 +82,7 @@ static void begin_table(struct buffer *out, const char *title, const char *const
 static void write_head(const struct run_summary *run, struct buffer *out)
 {
     char *title = summary_title(run), from[TIME_TEXT_SIZE], to[TIME_TEXT_SIZE], line[512];
-    char memory[NUMBER_SIZE], cut[LONGEST_COMMAND];
+    char memory[NUMBER_SIZE], cut[MAX_COMMAND_BYTES];
     buffer_add_string(out, "<!DOCTYPE html>\n<html lang=\"en\"><meta charset=\"utf-8\">"
                            "<meta name=\"viewport\" content=\"width=device-width\">"
                            "<meta http-equiv=\"Content-Security-Policy\" "
@@ -104,7 +104,7 @@ static void write_head(const struct run_summary *run, struct buffer *out)
 static void write_figures(const struct run_summary *run, struct buffer *out)
 {
     summary lines = {0};
-    summarise_run(run, &lines);
+    summary_lines(run, &lines);
     buffer_add_string(out, "\n<h2>Summary</h2><dl>");
     vector_each(line, &lines) {
         buffer_add_string(out, "<div>");
@@ -119,34 +119,35 @@ static void write_figures(const struct run_summary *run, struct buffer *out)
     summary_free(&lines);
 }
 
-static void write_remarks(const struct run_summary *run, bool findings, struct buffer *out)
+static void write_annotations(const struct run_summary *run, bool findings, struct buffer *out)
 {
     const char *pattern = run->clock > 20 * 3600 ? "%m-%d %T" : "%T";
     char time[TIME_TEXT_SIZE], tag[48];
     size_t count = 0;
-    vector_each(remark, &run->remarks) {
-        if (remark->is_finding != findings)
+    vector_each(annotation, &run->annotations) {
+        if (annotation->is_finding != findings)
             continue;
         if (!count++)
             findings ? BEGIN_TABLE(out, "Findings", "From", "To", "Severity", "Finding")
                      : BEGIN_TABLE(out, "Events", "Time", "Severity", "Event");
-        const char *severity = severity_name(severity_named(remark->severity));
+        const char *severity = severity_name(severity_named(annotation->severity));
         buffer_add_string(out, "\n<tr>");
-        element(out, "td", format_local(time, pattern, remark->from_ns));
+        element(out, "td", format_local(time, pattern, annotation->from_ns));
         if (findings)
             element(out, "td",
-                    remark->is_open ? "the end" : format_local(time, pattern, remark->to_ns));
+                    annotation->is_open ? "the end"
+                                        : format_local(time, pattern, annotation->to_ns));
         element(out, FORMAT(tag, "td class=\"%s\"", severity), severity);
-        element(out, "td class=\"wide\"", text_or(remark->text, ""));
+        element(out, "td class=\"wide\"", text_or(annotation->text, ""));
     }
     if (count)
         buffer_add_string(out, "</table>\n");
     else if (findings)
         buffer_printf(out, "<h2>Findings</h2><p>None%s.</p>\n",
                       run->seconds < 3 ? "; the run was too short to tell" : "");
-    if (!findings && run->remarks_left_out)
+    if (!findings && run->annotations_left_out)
         buffer_printf(out, "<p class=\"dim\">And %llu more.</p>\n",
-                      (unsigned long long)run->remarks_left_out);
+                      (unsigned long long)run->annotations_left_out);
 }
 
 static void write_plots(const struct run_summary *run, struct buffer *out)
@@ -171,7 +172,7 @@ static void write_plots(const struct run_summary *run, struct buffer *out)
 static void write_processes(const struct run_summary *run, struct buffer *out)
 {
     const struct process_use **ranked = rank_processes(run, by_cpu);
-    char text[LONGEST_COMMAND], count[NUMBER_SIZE];
+    char text[MAX_COMMAND_BYTES], count[NUMBER_SIZE];
     if (*ranked)
         BEGIN_TABLE(
             out,
@@ -197,17 +198,17 @@ static void write_processes(const struct run_summary *run, struct buffer *out)
     free(ranked);
 }
 
-static void write_tenants(const struct run_summary *run, struct buffer *out)
+static void write_device_users(const struct run_summary *run, struct buffer *out)
 {
-    if (!run->tenants.count)
+    if (!run->device_users.count)
         return;
     BEGIN_TABLE(out, "Accelerator time", ">Held", ">Busy", "User", "Container");
-    vector_each(tenant, &run->tenants) {
+    vector_each(user, &run->device_users) {
         buffer_add_string(out, "\n<tr>");
-        number_cell(out, format_duration, tenant->held_seconds);
-        number_cell(out, format_duration, tenant->busy.weight > 0 ? tenant->busy.sum : NAN);
-        element(out, "td", text_or(tenant->user, "-"));
-        element(out, "td class=\"wide\"", text_or(tenant->container, ""));
+        number_cell(out, format_duration, user->held_seconds);
+        number_cell(out, format_duration, user->busy.weight > 0 ? user->busy.sum : NAN);
+        element(out, "td", text_or(user->user, "-"));
+        element(out, "td class=\"wide\"", text_or(user->container, ""));
     }
     buffer_add_string(out, "</table>\n");
 }
@@ -216,11 +217,11 @@ void write_html(const struct run_summary *run, const char *extra, struct buffer 
 {
     write_head(run, out);
     write_figures(run, out);
-    write_remarks(run, true, out);
+    write_annotations(run, true, out);
     write_plots(run, out);
     write_processes(run, out);
-    write_tenants(run, out);
+    write_device_users(run, out);
     buffer_add_string(out, extra);
-    write_remarks(run, false, out);
+    write_annotations(run, false, out);
     buffer_add_string(out, "</html>\n");
 }

@@ -34,20 +34,20 @@ static void write_one_row(struct buffer *out, const char *header, const double *
 
 static double of_machine(const struct run_summary *run, const char *name)
 {
-    return run_summary_figure(run, "system", name, ONLY_ROW);
+    return run_summary_number(run, "system", name, ONLY_ROW);
 }
 
 static double peak_kb(const struct run_summary *run, enum measure measure)
 {
-    return run->courses[measure].peak / KB;
+    return run->series[measure].peak / KB;
 }
 
-#define FILLED 0.8
+#define TARGET_UTILIZATION 0.8
 
 /* What would leave a fifth to spare in all but the top 2% of the samples. */
 static double recommended_kb(const struct run_summary *run, enum measure measure)
 {
-    return course_percentile(&run->courses[measure], 0.98) / FILLED / KB;
+    return series_percentile(&run->series[measure], 0.98) / TARGET_UTILIZATION / KB;
 }
 
 /* Only main threads' CPUs are known, so the busiest second gives a floor. */
@@ -67,7 +67,7 @@ static void host_mem_usage(const struct run_summary *run, struct buffer *out)
     double recommended = recommended_kb(run, USE_MEMORY); /* 0 if no sample caught it alive */
     ONE_ROW(out, "Total Memory(KB),Peak Used Memory(KB),Recommend Memory(KB)",
             of_machine(run, "memory_total_bytes") / KB, peak,
-            recommended > 0 ? recommended : peak / FILLED);
+            recommended > 0 ? recommended : peak / TARGET_UTILIZATION);
 }
 
 static void host_disk_usage(const struct run_summary *run, struct buffer *out)
@@ -111,16 +111,16 @@ const struct process_use **rank_processes(const struct run_summary *run,
                                           double (*by)(const struct process_use *process))
 {
     const struct process_use **ranked = xcalloc(run->processes.count + 1, sizeof(void *));
-    sort_vector ranks = {0};
+    sort_vector entries = {0};
     for (uint32_t i = 0; i < run->processes.count; i++) {
         double number = by(&run->processes.items[i]);
-        vector_push(&ranks,
+        vector_push(&entries,
                     (struct sort_entry){isnan(number) ? 0 : number, .index = i, !isnan(number)});
     }
-    sort_entries(&ranks, true);
-    for (size_t i = 0; i < ranks.count; i++)
-        ranked[i] = &run->processes.items[ranks.items[i].index];
-    vector_free(&ranks);
+    sort_entries(&entries, true);
+    for (size_t i = 0; i < entries.count; i++)
+        ranked[i] = &run->processes.items[entries.items[i].index];
+    vector_free(&entries);
     return ranked;
 }
 
@@ -201,11 +201,11 @@ static void accelerator_hours(const struct run_summary *run, struct buffer *out)
 {
     if (run->cards.count)
         buffer_add_string(out, "user,container,hours_held,hours_busy\n");
-    vector_each(tenant, &run->tenants) {
-        csv_string(out, text_or(tenant->user, ""));
-        add_text(out, tenant->container);
-        add_cell(out, tenant->held_seconds / HOUR, 6);
-        add_cell(out, tenant->busy.weight > 0 ? tenant->busy.sum / HOUR : NAN, 6);
+    vector_each(user, &run->device_users) {
+        csv_string(out, text_or(user->user, ""));
+        add_text(out, user->container);
+        add_cell(out, user->held_seconds / HOUR, 6);
+        add_cell(out, user->busy.weight > 0 ? user->busy.sum / HOUR : NAN, 6);
         buffer_add_char(out, '\n');
     }
 }

@@ -3,19 +3,19 @@
 #include "output/printer.h"
 #include "query/accumulate.h"
 
-static const struct source {
+static const struct call_table {
     const char *table, *call;
-} sources[] = {{"thread_syscalls", "syscall"}, {"pthread", "function"}};
+} call_tables[] = {{"thread_syscalls", "syscall"}, {"pthread", "function"}};
 
 struct os_runtime {
     const struct filter *filter;
-    struct snapshot *totals[COUNT_OF(sources)];
+    struct snapshot *totals[COUNT_OF(call_tables)];
 };
 
 struct entry {
     int pid, tid;
     const char *call;
-    double count, total_us, least_us, most_us;
+    double count, total_us, min_us, max_us;
 };
 
 typedef VECTOR(struct entry) entry_vector;
@@ -38,25 +38,25 @@ void os_runtime_free(struct os_runtime *runtime)
 
 void os_runtime_add(struct os_runtime *runtime, const struct snapshot *snapshot)
 {
-    for (size_t i = 0; i < COUNT_OF(sources); i++)
+    for (size_t i = 0; i < COUNT_OF(call_tables); i++)
         runtime->totals[i] =
-            accumulate_table(runtime->totals[i], snapshot, sources[i].table, runtime->filter);
+            accumulate_table(runtime->totals[i], snapshot, call_tables[i].table, runtime->filter);
 }
 
-static void gather(entry_vector *entries, const struct snapshot *totals,
-                   const struct source *source)
+static void collect_entries(entry_vector *entries, const struct snapshot *totals,
+                            const struct call_table *calls)
 {
-    const struct relation *relation = schema_relation(totals->schema, source->table);
+    const struct relation *relation = schema_relation(totals->schema, calls->table);
     vector_each(row, &totals->now[relation->slot]->rows) {
 #define VALUE(name) field_value(totals, relation_field(relation, name), (struct row_pair){*row})
         vector_push(entries, (struct entry){
                                  .pid = to_int(VALUE("pid")),
                                  .tid = to_int(VALUE("tid")),
-                                 .call = text_or(VALUE(source->call).text, ""),
+                                 .call = text_or(VALUE(calls->call).text, ""),
                                  .count = VALUE("calls").number,
                                  .total_us = VALUE("total_seconds").number * 1e6,
-                                 .least_us = VALUE("min_microseconds").number,
-                                 .most_us = VALUE("max_microseconds").number,
+                                 .min_us = VALUE("min_microseconds").number,
+                                 .max_us = VALUE("max_microseconds").number,
                              });
 #undef VALUE
     }
@@ -78,7 +78,7 @@ static int compare_times(const void *left, const void *right)
 }
 
 /* A thread has rows under each name that its process has had; msprof's table has no names. */
-static void join_names(entry_vector *entries)
+static void merge_process_names(entry_vector *entries)
 {
     size_t kept = 0;
     vector_sort(entries, compare_identities);
@@ -90,8 +90,8 @@ static void join_names(entry_vector *entries)
         }
         last->count += entry->count;
         last->total_us += entry->total_us;
-        last->least_us = MIN(last->least_us, entry->least_us);
-        last->most_us = MAX(last->most_us, entry->most_us);
+        last->min_us = MIN(last->min_us, entry->min_us);
+        last->max_us = MAX(last->max_us, entry->max_us);
     }
     entries->count = kept;
 }
@@ -106,10 +106,10 @@ bool os_runtime_csv(const struct os_runtime *runtime, struct buffer *out)
 {
     entry_vector entries = {0};
     double all_us = 0;
-    for (size_t i = 0; i < COUNT_OF(sources); i++)
+    for (size_t i = 0; i < COUNT_OF(call_tables); i++)
         if (runtime->totals[i])
-            gather(&entries, runtime->totals[i], &sources[i]);
-    join_names(&entries);
+            collect_entries(&entries, runtime->totals[i], &call_tables[i]);
+    merge_process_names(&entries);
     vector_sort(&entries, compare_times);
     vector_each(entry, &entries)
         all_us += entry->total_us;
@@ -125,8 +125,8 @@ bool os_runtime_csv(const struct os_runtime *runtime, struct buffer *out)
         add_figure(out, entry->total_us, 3);
         add_figure(out, entry->count, 0);
         add_figure(out, entry->total_us / MAX(entry->count, 1), 3);
-        add_figure(out, entry->most_us, 3);
-        add_figure(out, entry->least_us, 3);
+        add_figure(out, entry->max_us, 3);
+        add_figure(out, entry->min_us, 3);
         buffer_add_char(out, '\n');
     }
     vector_free(&entries);

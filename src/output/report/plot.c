@@ -8,7 +8,7 @@
 #define TOP 10
 #define BOTTOM 22
 
-struct flame_node {
+struct axes {
     const struct run_summary *run;
     double top; /* of the scale */
 };
@@ -27,14 +27,14 @@ static double scale_for(const struct plot *plot, double peak)
     return peak <= 100 ? round_up(fmax(peak, 2)) : 50 * ceil(peak / 50);
 }
 
-static double x_at(const struct flame_node *frame, double seconds)
+static double x_at(const struct axes *axes, double seconds)
 {
-    return LEFT + fmin(seconds / frame->run->clock, 1) * (WIDTH - LEFT - RIGHT);
+    return LEFT + fmin(seconds / axes->run->clock, 1) * (WIDTH - LEFT - RIGHT);
 }
 
-static double y_at(const struct flame_node *frame, double value)
+static double y_at(const struct axes *axes, double value)
 {
-    return HEIGHT - BOTTOM - value / frame->top * (HEIGHT - TOP - BOTTOM);
+    return HEIGHT - BOTTOM - value / axes->top * (HEIGHT - TOP - BOTTOM);
 }
 
 static const char *with_unit(char out[NUMBER_SIZE], const struct plot *plot, double value)
@@ -57,12 +57,12 @@ static double time_step(double seconds)
     return seconds > 5 ? 86400 * round_up(fmax(seconds / 86400, 1)) : round_up(seconds);
 }
 
-static void write_axes(const struct flame_node *frame, const struct plot *plot, struct buffer *out)
+static void write_axes(const struct axes *axes, const struct plot *plot, struct buffer *out)
 {
     char label[TIME_TEXT_SIZE], number[NUMBER_SIZE];
-    const struct run_summary *run = frame->run;
+    const struct run_summary *run = axes->run;
     for (int half = 0; half <= 2; half++) {
-        double value = frame->top * half / 2, y = y_at(frame, value);
+        double value = axes->top * half / 2, y = y_at(axes, value);
         buffer_printf(out,
                       "<path class=\"grid\" d=\"M%d %.1fH%d\"/><text x=\"%d\" y=\"%.1f\" "
                       "text-anchor=\"end\">%s</text>",
@@ -71,7 +71,7 @@ static void write_axes(const struct flame_node *frame, const struct plot *plot, 
     double step = time_step(run->clock / 6);
     for (int i = 0; i * step <= run->clock * 0.97; i++)
         buffer_printf(out, "<text x=\"%.1f\" y=\"%d\" text-anchor=\"middle\">%s%s</text>",
-                      x_at(frame, i * step), HEIGHT - 5,
+                      x_at(axes, i * step), HEIGHT - 5,
                       step < 60 ? format_exact(number, i * step, 3)
                                 : format_local(label, step < 21600 ? "%H:%M" : "%m-%d %H:%M",
                                                run->began_ns + (int64_t)(i * step) * SECOND),
@@ -79,46 +79,46 @@ static void write_axes(const struct flame_node *frame, const struct plot *plot, 
 }
 
 /* Steps, which break where nothing is known. */
-static void write_path(const struct flame_node *frame, const struct course *course, bool is_band,
+static void write_path(const struct axes *axes, const struct time_series *series, bool is_band,
                        struct buffer *out)
 {
-    double width = frame->run->point_seconds, floor_y = y_at(frame, 0);
+    double width = axes->run->point_seconds, floor_y = y_at(axes, 0);
     for (int i = 0; i < PLOT_POINTS; i++) {
-        double value = is_band ? course->highs[i] : mean_of(course->points[i]);
-        if (!(course->points[i].weight > 0))
+        double value = is_band ? series->peaks[i] : mean_of(series->points[i]);
+        if (!(series->points[i].weight > 0))
             continue;
-        if (!i || !(course->points[i - 1].weight > 0))
-            buffer_printf(out, "M%.1f %.1f", x_at(frame, i * width),
-                          is_band ? floor_y : y_at(frame, value));
-        buffer_printf(out, "V%.1fH%.1f", y_at(frame, value), x_at(frame, (i + 1) * width));
-        if (is_band && (i + 1 == PLOT_POINTS || !(course->points[i + 1].weight > 0)))
+        if (!i || !(series->points[i - 1].weight > 0))
+            buffer_printf(out, "M%.1f %.1f", x_at(axes, i * width),
+                          is_band ? floor_y : y_at(axes, value));
+        buffer_printf(out, "V%.1fH%.1f", y_at(axes, value), x_at(axes, (i + 1) * width));
+        if (is_band && (i + 1 == PLOT_POINTS || !(series->points[i + 1].weight > 0)))
             buffer_printf(out, "V%.1fZ", floor_y);
     }
 }
 
 void write_plot(const struct run_summary *run, const struct plot *plot, struct buffer *out)
 {
-    char mean[NUMBER_SIZE], most[NUMBER_SIZE];
+    char mean[NUMBER_SIZE], highest[NUMBER_SIZE];
     int count = plot->lines[1].name ? 2 : 1;
-    double peak = fmax(run->courses[plot->lines[0].measure].peak,
-                       run->courses[plot->lines[count - 1].measure].peak);
+    double peak = fmax(run->series[plot->lines[0].measure].peak,
+                       run->series[plot->lines[count - 1].measure].peak);
     if (!isfinite(peak) || !(run->clock > 0))
         return;
-    struct flame_node frame = {run, scale_for(plot, peak)};
+    struct axes axes = {run, scale_for(plot, peak)};
     buffer_printf(out, "<figure><figcaption><b>%s</b>", plot->title);
     for (int i = 0; i < count; i++) {
-        const struct course *course = &run->courses[plot->lines[i].measure];
-        if (!isnan(course->peak))
+        const struct time_series *series = &run->series[plot->lines[i].measure];
+        if (!isnan(series->peak))
             buffer_printf(out, "<span class=\"key%d\">%s mean %s, peak %s</span>", i,
-                          plot->lines[i].name, with_unit(mean, plot, mean_of(course->over_time)),
-                          with_unit(most, plot, course->peak));
+                          plot->lines[i].name, with_unit(mean, plot, mean_of(series->over_time)),
+                          with_unit(highest, plot, series->peak));
     }
     buffer_printf(out, "</figcaption><svg viewBox=\"0 0 %d %d\" role=\"img\" aria-label=\"%s\">",
                   WIDTH, HEIGHT, plot->title);
-    write_axes(&frame, plot, out);
+    write_axes(&axes, plot, out);
     for (int i = 0; i < 2 * count; i++) {
         buffer_printf(out, "<path class=\"%s%d\" d=\"", i < count ? "band" : "line", i % count);
-        write_path(&frame, &run->courses[plot->lines[i % count].measure], i < count, out);
+        write_path(&axes, &run->series[plot->lines[i % count].measure], i < count, out);
         buffer_add_string(out, "\"/>");
     }
     buffer_add_string(out, "</svg></figure>\n");

@@ -13,7 +13,7 @@ typedef VECTOR(struct summary_line) summary;
 
 /* What it was of, such as the command. The caller frees it. */
 char *summary_title(const struct run_summary *run);
-void summarise_run(const struct run_summary *run, summary *lines);
+void summary_lines(const struct run_summary *run, summary *lines);
 void summary_free(summary *lines);
 void write_summary(const struct run_summary *run, bool ascii, struct buffer *out);
 
@@ -33,8 +33,8 @@ const struct process_use **rank_processes(const struct run_summary *run,
 double by_cpu(const struct process_use *process);
 
 /* timeline.c: these are written as the samples come, each after tally_add. */
-void write_timeline_sample(const struct run_summary *run, struct buffer *out);
-void write_timeline_end(const struct run_summary *run, struct buffer *out);
+void write_chrome_trace_sample(const struct run_summary *run, struct buffer *out);
+void write_chrome_trace_end(const struct run_summary *run, struct buffer *out);
 void write_series_sample(const struct run_summary *run, struct buffer *out);
 
 /* html.c. `extra` is markup for further sections. */

@@ -2,7 +2,7 @@
 
 #include "query/snapshot_filter.h"
 
-#define MOST_KEPT_SAMPLES 131072
+#define MAX_KEPT_SAMPLES 131072
 
 struct run_summary *run_summary_new(const struct filter *filter)
 {
@@ -10,9 +10,9 @@ struct run_summary *run_summary_new(const struct filter *filter)
     run->filter = filter;
     run->point_seconds = 0.02;
     run->link_speed = run->missed_ticks = NAN;
-    array_each(course, run->courses) {
-        course->now = course->peak = NAN;
-        course->stride = 1;
+    array_each(series, run->series) {
+        series->now = series->peak = NAN;
+        series->stride = 1;
     }
     return run;
 }
@@ -27,7 +27,7 @@ static struct value value_of(const struct run_summary *run, const char *table, c
                  : (struct value){0};
 }
 
-double run_summary_figure(const struct run_summary *run, const char *table, const char *name,
+double run_summary_number(const struct run_summary *run, const char *table, const char *name,
                           const struct row *row)
 {
     return value_or(value_of(run, table, name, row), NAN);
@@ -42,7 +42,7 @@ const struct text *run_summary_text(const struct run_summary *run, const char *t
 double run_summary_job_total(const struct run_summary *run, const char *name)
 {
     return run->subject == OF_JOB && !run->lacks_part_of_job
-               ? run_summary_figure(run, "job", name, ONLY_ROW)
+               ? run_summary_number(run, "job", name, ONLY_ROW)
                : NAN;
 }
 
@@ -56,17 +56,17 @@ double run_summary_new_seconds(const struct run_summary *run, const char *table)
     return fmax(to_seconds(now->time_ns - run->last->before[slot]->time_ns), 0);
 }
 
-static void keep_sample(struct course *course, double value)
+static void keep_sample(struct time_series *series, double value)
 {
-    if (course->seen++ % course->stride)
+    if (series->seen++ % series->stride)
         return;
-    vector_push(&course->nonzero, (float)value);
-    if (course->nonzero.count < MOST_KEPT_SAMPLES)
+    vector_push(&series->nonzero, (float)value);
+    if (series->nonzero.count < MAX_KEPT_SAMPLES)
         return;
-    course->nonzero.count /= 2;
-    for (size_t i = 0; i < course->nonzero.count; i++)
-        course->nonzero.items[i] = course->nonzero.items[2 * i];
-    course->stride *= 2;
+    series->nonzero.count /= 2;
+    for (size_t i = 0; i < series->nonzero.count; i++)
+        series->nonzero.items[i] = series->nonzero.items[2 * i];
+    series->stride *= 2;
 }
 
 static int compare_floats(const void *a, const void *b)
@@ -74,56 +74,56 @@ static int compare_floats(const void *a, const void *b)
     return COMPARE(*(const float *)a, *(const float *)b);
 }
 
-double course_percentile(const struct course *course, double share)
+double series_percentile(const struct time_series *series, double share)
 {
-    if (!course->nonzero.count)
-        return isnan(course->peak) ? NAN : 0;
-    return course->nonzero.items[(size_t)ceil(share * (double)(course->nonzero.count - 1))];
+    if (!series->nonzero.count)
+        return isnan(series->peak) ? NAN : 0;
+    return series->nonzero.items[(size_t)ceil(share * (double)(series->nonzero.count - 1))];
 }
 
 static void widen_points(struct run_summary *run)
 {
-    array_each(course, run->courses) {
+    array_each(series, run->series) {
         for (size_t to = 0; to < PLOT_POINTS; to++) {
             struct mean both = {0};
             float high = 0;
             for (size_t from = 2 * to; from < MIN(2 * to + 2, PLOT_POINTS); from++) {
-                mean_add(&both, mean_of(course->points[from]), course->points[from].weight);
-                high = fmaxf(high, course->highs[from]);
+                mean_add(&both, mean_of(series->points[from]), series->points[from].weight);
+                high = fmaxf(high, series->peaks[from]);
             }
-            course->points[to] = both;
-            course->highs[to] = high;
+            series->points[to] = both;
+            series->peaks[to] = high;
         }
     }
     run->point_seconds *= 2;
 }
 
 /* A reading that covers the last `seconds`. */
-static void add_reading(struct run_summary *run, struct course *course, double value,
+static void add_reading(struct run_summary *run, struct time_series *series, double value,
                         double seconds)
 {
     if (!(seconds > 0))
         return;
-    course->now = value;
+    series->now = value;
     if (isnan(value))
         return;
-    course->peak = fmax(course->peak, value);
-    mean_add(&course->over_time, value, seconds);
+    series->peak = fmax(series->peak, value);
+    mean_add(&series->over_time, value, seconds);
     if (value > 0)
-        keep_sample(course, value);
+        keep_sample(series, value);
     double from = fmax(run->clock - seconds, 0) / run->point_seconds;
     double to = run->clock / run->point_seconds;
     for (size_t i = (size_t)from; i < PLOT_POINTS && (double)i < to; i++) {
         double overlap = fmin(to, (double)i + 1) - fmax(from, (double)i);
-        mean_add(&course->points[i], value, overlap * run->point_seconds);
-        course->highs[i] = fmaxf(course->highs[i], (float)value);
+        mean_add(&series->points[i], value, overlap * run->point_seconds);
+        series->peaks[i] = fmaxf(series->peaks[i], (float)value);
     }
 }
 
 /* Where each subject's own figures are. Those of processes are summed elsewhere. */
-static const struct source {
+static const struct subject_columns {
     const char *table, *columns[USE_TRANSMIT + 1];
-} sources[] = {
+} subject_columns[] = {
     [OF_MACHINE] = {"system",
                     {"cpu_percent", "memory_used_bytes", "disk_read_bytes_per_second",
                      "disk_write_bytes_per_second", "network_receive_bytes_per_second",
@@ -148,12 +148,12 @@ static bool is_topmost(const struct run_summary *run, const struct table *cgroup
 
 static void read_subject(struct run_summary *run, double use[MEASURES], double seconds[MEASURES])
 {
-    const struct source *source = &sources[run->subject];
+    const struct subject_columns *own = &subject_columns[run->subject];
     const struct schema *schema = run->last->schema;
-    const struct table *table = snapshot_table(run->last, source->table);
+    const struct table *table = snapshot_table(run->last, own->table);
     for (int measure = 0; measure <= USE_TRANSMIT; measure++) {
-        const char *name = source->columns[measure];
-        const struct field *field = schema_field(schema, source->table, name);
+        const char *name = own->columns[measure];
+        const struct field *field = schema_field(schema, own->table, name);
         const char *timed_by = field                   ? schema->specs.items[field->slot]->name
                                : measure < USE_RECEIVE ? "processes"
                                                        : "process_tcp";
@@ -163,10 +163,10 @@ static void read_subject(struct run_summary *run, double use[MEASURES], double s
         for (size_t i = 0; name && i < table_size(table); i++)
             if (is_topmost(run, table, table->rows.items[i]))
                 add_known(&use[measure],
-                          run_summary_figure(run, source->table, name, table->rows.items[i]));
+                          run_summary_number(run, own->table, name, table->rows.items[i]));
     }
     if (run->subject == OF_MACHINE)
-        use[USE_CPU] *= run_summary_figure(run, "system", "cpu_count", ONLY_ROW);
+        use[USE_CPU] *= run_summary_number(run, "system", "cpu_count", ONLY_ROW);
 }
 
 static void read_links(struct run_summary *run, double use[MEASURES])
@@ -175,13 +175,13 @@ static void read_links(struct run_summary *run, double use[MEASURES])
     double speed = NAN;
     for (size_t i = 0; i < table_size(links); i++) {
         const struct row *link = links->rows.items[i];
-        double bits = run_summary_figure(run, "interfaces", "speed_bits_per_second", link);
-        if (!(bits > 0) || run_summary_figure(run, "interfaces", "physical", link) != 1)
+        double bits = run_summary_number(run, "interfaces", "speed_bits_per_second", link);
+        if (!(bits > 0) || run_summary_number(run, "interfaces", "physical", link) != 1)
             continue;
         add_known(&speed, bits / 8);
         add_known(&use[MACHINE_LINKS],
-                  run_summary_figure(run, "interfaces", "receive_bytes_per_second", link) +
-                      run_summary_figure(run, "interfaces", "transmit_bytes_per_second", link));
+                  run_summary_number(run, "interfaces", "receive_bytes_per_second", link) +
+                      run_summary_number(run, "interfaces", "transmit_bytes_per_second", link));
     }
     run->link_speed = fmax(run->link_speed, speed);
 }
@@ -205,13 +205,13 @@ static void read_machine(struct run_summary *run, double use[MEASURES], double s
                                                      "huge_pages",
                                                      "huge_pages_free"};
     /* A short interval has few ticks, and not always as many. */
-    double ticks = run_summary_figure(run, "system", "ticks", ONLY_ROW) * seconds;
+    double ticks = run_summary_number(run, "system", "ticks", ONLY_ROW) * seconds;
     for (int i = 0; i < MACHINE_MEANS; i++)
-        mean_add(&run->machine[i], run_summary_figure(run, "system", names[i], ONLY_ROW),
+        mean_add(&run->machine[i], run_summary_number(run, "system", names[i], ONLY_ROW),
                  i <= TICKS_BUSY ? ticks : 1);
-    use[MACHINE_CPU] = run_summary_figure(run, "system", "cpu_percent", ONLY_ROW);
-    use[MACHINE_MEMORY] = run_summary_figure(run, "system", "memory_used_bytes", ONLY_ROW);
-    add_known(&run->missed_ticks, run_summary_figure(run, "system", "missed_ticks", ONLY_ROW));
+    use[MACHINE_CPU] = run_summary_number(run, "system", "cpu_percent", ONLY_ROW);
+    use[MACHINE_MEMORY] = run_summary_number(run, "system", "memory_used_bytes", ONLY_ROW);
+    add_known(&run->missed_ticks, run_summary_number(run, "system", "missed_ticks", ONLY_ROW));
     read_links(run, use);
 }
 
@@ -236,24 +236,24 @@ static bool job_had_begun(const struct snapshot *snapshot)
 static void advance(struct run_summary *run, const struct snapshot *snapshot)
 {
     const struct filter *filter = run->filter;
-    struct snapshot *extract = snapshot_filter(snapshot, filter, run->last);
+    struct snapshot *filtered = snapshot_filter(snapshot, filter, run->last);
     for (int slot = 0; slot < snapshot->slot_count; slot++) /* a replay's samples ask for nothing */
-        if (!extract->now[slot] && snapshot->now[slot]) {
-            extract->now[slot] = table_ref(snapshot->now[slot]);
-            extract->before[slot] = table_ref(snapshot->before[slot]);
+        if (!filtered->now[slot] && snapshot->now[slot]) {
+            filtered->now[slot] = table_ref(snapshot->now[slot]);
+            filtered->before[slot] = table_ref(snapshot->before[slot]);
         }
     snapshot_unref(run->previous);
     run->previous = run->last;
-    run->last = extract;
+    run->last = filtered;
 
     double interval = to_seconds(snapshot->interval_ns);
     if (!run->samples++) {
         run->began_ns = snapshot->wall_ns - snapshot->interval_ns;
-        run->subject = filter->ancestor                             ? OF_JOB
-                       : filter_picks_processes(filter)             ? OF_PROCESSES
-                       : filter->scopes.count                       ? OF_CGROUPS
-                       : table_size(snapshot_table(extract, "job")) ? OF_JOB
-                                                                    : OF_MACHINE;
+        run->subject = filter->ancestor                              ? OF_JOB
+                       : filter_picks_processes(filter)              ? OF_PROCESSES
+                       : filter->scopes.count                        ? OF_CGROUPS
+                       : table_size(snapshot_table(filtered, "job")) ? OF_JOB
+                                                                     : OF_MACHINE;
     }
     bool has_gap = run->previous && !snapshot_follows(run->previous, snapshot);
     run->lacks_part_of_job |= run->previous ? has_gap : job_had_begun(snapshot);
@@ -278,21 +278,21 @@ void run_summary_add(struct run_summary *run, const struct snapshot *snapshot)
     read_machine(run, use, to_seconds(snapshot->interval_ns));
     run_summary_cards(run, use);
     run_summary_counts(run);
-    run_summary_remarks(run);
+    run_summary_annotations(run);
     for (int i = 0; i < MEASURES; i++)
-        add_reading(run, &run->courses[i], use[i], seconds[i]);
+        add_reading(run, &run->series[i], use[i], seconds[i]);
     note_busiest_second(run, use[USE_CPU], seconds[USE_CPU]);
 }
 
 void run_summary_close(struct run_summary *run)
 {
-    array_each(course, run->courses)
-        vector_sort(&course->nonzero, compare_floats);
+    array_each(series, run->series)
+        vector_sort(&series->nonzero, compare_floats);
     vector_each(process, &run->processes) {
-        settle_process_sizes(process, run->samples + 1);
+        update_mean_sizes(process, run->samples + 1);
         process->last_at = isnan(process->last_at) ? run->clock : process->last_at;
     }
-    run->busiest_second = fmax(run->busiest_second, mean_of(run->courses[USE_CPU].over_time));
+    run->busiest_second = fmax(run->busiest_second, mean_of(run->series[USE_CPU].over_time));
 }
 
 static void free_texts(struct text *a, struct text *b, struct text *c)
@@ -306,23 +306,23 @@ void run_summary_free(struct run_summary *run)
 {
     if (!run)
         return;
-    array_each(course, run->courses)
-        vector_free(&course->nonzero);
+    array_each(series, run->series)
+        vector_free(&series->nonzero);
     vector_each(process, &run->processes)
         free_texts(process->name, process->command, process->user);
     vector_each(card, &run->cards)
         free_texts(card->bus_id, card->name, NULL);
-    vector_each(tenant, &run->tenants)
-        free_texts(tenant->user, tenant->container, NULL);
+    vector_each(user, &run->device_users)
+        free_texts(user->user, user->container, NULL);
     vector_each(count, &run->counts)
         free_texts(count->event, count->unit, count->note);
-    vector_each(remark, &run->remarks)
-        free_texts(remark->kind, remark->severity, remark->text);
+    vector_each(annotation, &run->annotations)
+        free_texts(annotation->kind, annotation->severity, annotation->text);
     vector_free(&run->processes);
     vector_free(&run->cards);
-    vector_free(&run->tenants);
+    vector_free(&run->device_users);
     vector_free(&run->counts);
-    vector_free(&run->remarks);
+    vector_free(&run->annotations);
     vector_free(&run->cpus_seen);
     snapshot_unref(run->last);
     snapshot_unref(run->previous);

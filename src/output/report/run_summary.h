@@ -52,19 +52,19 @@ static inline double mean_of(struct mean mean)
 
 #define PLOT_POINTS 512
 
-struct course {
+struct time_series {
     double now, peak;
     struct mean over_time; /* for a rate, its sum is the total */
     VECTOR(float) nonzero; /* every sample that was not 0, or of too many an even choice */
     uint64_t seen, stride;
     struct mean points[PLOT_POINTS];
-    float highs[PLOT_POINTS];
+    float peaks[PLOT_POINTS];
 };
 
 /* Of the samples that were not 0; 0 if all were, and NAN if none was known. */
-double course_percentile(const struct course *course, double share);
+double series_percentile(const struct time_series *series, double share);
 
-#define MOST_PROCESSES 100000 /* further ones count only in the totals */
+#define MAX_PROCESSES 100000 /* further ones count only in the totals */
 
 enum process_size {
     SIZE_VIRTUAL,
@@ -91,23 +91,23 @@ struct card_use {
     struct mean busy, power;
 };
 
-struct tenant {
+struct device_user {
     struct text *user, *container;
     double held_seconds;
     struct mean busy; /* a share from 0 to 1 */
 };
 
-struct count {
+struct counter_total {
     struct text *event, *unit, *note;
     double sum;
     bool any, all; /* of its intervals were counted */
     bool scaled;   /* up from a part of the time */
 };
 
-#define MOST_REMARKS 500
+#define MAX_ANNOTATIONS 500
 
 /* A finding, or an event that is more than minor. */
-struct remark {
+struct annotation {
     struct key key;
     bool is_finding, is_open;
     struct text *kind, *severity, *text;
@@ -147,7 +147,7 @@ struct run_summary {
     double clock;               /* seconds since it began, with the gaps of a recording */
     double point_seconds;       /* the width of a plot's point */
 
-    struct course courses[MEASURES];
+    struct time_series series[MEASURES];
     struct mean machine[MACHINE_MEANS];
     double link_speed; /* in bytes a second */
     struct mean second_of_cpu;
@@ -158,10 +158,10 @@ struct run_summary {
     double resident;                      /* their sum */
     bool too_many_processes;
     VECTOR(struct card_use) cards; /* by id */
-    VECTOR(struct tenant) tenants;
-    VECTOR(struct count) counts;
-    VECTOR(struct remark) remarks;
-    uint64_t remarks_left_out;
+    VECTOR(struct device_user) device_users;
+    VECTOR(struct counter_total) counts;
+    VECTOR(struct annotation) annotations;
+    uint64_t annotations_left_out;
 };
 
 /* The filter must outlive it. */
@@ -172,7 +172,7 @@ void run_summary_close(struct run_summary *run);
 void run_summary_free(struct run_summary *run);
 
 /* Of the latest sample. */
-double run_summary_figure(const struct run_summary *run, const char *table, const char *name,
+double run_summary_number(const struct run_summary *run, const char *table, const char *name,
                           const struct row *row);
 const struct text *run_summary_text(const struct run_summary *run, const char *table,
                                     const char *name, const struct row *row);
@@ -186,10 +186,10 @@ double run_summary_new_seconds(const struct run_summary *run, const char *table)
 
 /* The parts of tally_add, by file. */
 void run_summary_processes(struct run_summary *run, double use[MEASURES]);
-void settle_process_sizes(struct process_use *process, uint64_t sample);
+void update_mean_sizes(struct process_use *process, uint64_t sample);
 void run_summary_cards(struct run_summary *run, double use[MEASURES]);
 void run_summary_counts(struct run_summary *run);
-void run_summary_remarks(struct run_summary *run);
+void run_summary_annotations(struct run_summary *run);
 
 static inline void text_replace(struct text **slot, const struct text *text)
 {

@@ -5,8 +5,8 @@
 #include "util/unicode.h"
 
 #define SAMPLED "sampled"
-#define MOST_REMARKS_PRINTED 8
-#define LONGEST_TITLE 200
+#define MAX_ANNOTATIONS_PRINTED 8
+#define MAX_TITLE_BYTES 200
 
 static void add_line(summary *lines, const char *label, const char *caveat, const char *format, ...)
     PRINTF_LIKE(4);
@@ -18,31 +18,31 @@ static void add_line(summary *lines, const char *label, const char *caveat, cons
     vector_push(lines, (struct summary_line){xstrdup(label), xstrdup(value), caveat});
 }
 
-struct figure {
+struct number_text {
     char text[NUMBER_SIZE];
 };
 
-static struct figure in_bytes(double bytes)
+static struct number_text in_bytes(double bytes)
 {
-    struct figure figure = {"-"};
+    struct number_text formatted = {"-"};
     if (!isnan(bytes))
-        format_bytes(figure.text, bytes);
-    return figure;
+        format_bytes(formatted.text, bytes);
+    return formatted;
 }
 
-static struct figure in_seconds(double seconds)
+static struct number_text in_seconds(double seconds)
 {
-    struct figure figure = {"-"};
+    struct number_text formatted = {"-"};
     if (seconds < 600)
-        FORMAT(figure.text, "%.2fs", seconds);
+        FORMAT(formatted.text, "%.2fs", seconds);
     else if (!isnan(seconds))
-        format_duration(figure.text, seconds);
-    return figure;
+        format_duration(formatted.text, seconds);
+    return formatted;
 }
 
 static double total_of(const struct run_summary *run, enum measure measure)
 {
-    const struct mean *all = &run->courses[measure].over_time;
+    const struct mean *all = &run->series[measure].over_time;
     return all->weight > 0 ? all->sum : NAN;
 }
 
@@ -68,7 +68,7 @@ static void add_outcome(const struct run_summary *run, summary *lines)
 {
     const struct text *signal = run_summary_text(run, "job", "exit_signal", ONLY_ROW);
     const char *state = text_or(run_summary_text(run, "job", "state", ONLY_ROW), "");
-    double status = run_summary_figure(run, "job", "exit_status", ONLY_ROW);
+    double status = run_summary_number(run, "job", "exit_status", ONLY_ROW);
     const char *caveat = equals(state, "ended") ? NULL : "some of its processes were still running";
     if (signal)
         add_line(lines, "ended", caveat, "by %s, status %.0f", signal->bytes, status);
@@ -115,7 +115,7 @@ static void add_memory(const struct run_summary *run, summary *lines)
                                           "; summed RSS, so shared pages count for each process",
                                           [OF_CGROUPS] = SAMPLED "; the working set",
                                           [OF_PROCESSES] = SAMPLED "; summed RSS"};
-    double peak = run->courses[USE_MEMORY].peak,
+    double peak = run->series[USE_MEMORY].peak,
            largest = run_summary_job_total(run, "largest_rss_bytes");
     add_line(lines, "peak memory",
              largest >= peak ? "its largest process; no sample of them all was higher"
@@ -183,7 +183,7 @@ static void add_cards(const struct run_summary *run, summary *lines)
     }
 }
 
-void summarise_run(const struct run_summary *run, summary *lines)
+void summary_lines(const struct run_summary *run, summary *lines)
 {
     char samples[NUMBER_SIZE], missed[NUMBER_SIZE], late[2 * NUMBER_SIZE] = "";
     if (run->subject == OF_JOB)
@@ -208,22 +208,23 @@ void summary_free(summary *lines)
     vector_free(lines);
 }
 
-static void add_remarks(const struct run_summary *run, summary *lines)
+static void add_annotations(const struct run_summary *run, summary *lines)
 {
     size_t count = 0, findings = 0;
     for (int of_findings = 1; of_findings >= 0; of_findings--) {
-        vector_each(remark, &run->remarks) {
-            bool wanted = of_findings ? remark->is_finding
-                                      : !remark->is_finding &&
-                                            severity_named(remark->severity) == SEVERITY_CRITICAL;
+        vector_each(annotation, &run->annotations) {
+            bool wanted = of_findings
+                              ? annotation->is_finding
+                              : !annotation->is_finding &&
+                                    severity_named(annotation->severity) == SEVERITY_CRITICAL;
             findings += wanted && of_findings;
-            if (wanted && count++ < MOST_REMARKS_PRINTED)
+            if (wanted && count++ < MAX_ANNOTATIONS_PRINTED)
                 add_line(lines, of_findings ? "finding" : "event", NULL, "%s",
-                         text_or(remark->text, ""));
+                         text_or(annotation->text, ""));
         }
     }
-    if (count > MOST_REMARKS_PRINTED)
-        add_line(lines, "", NULL, "and %zu more", count - MOST_REMARKS_PRINTED);
+    if (count > MAX_ANNOTATIONS_PRINTED)
+        add_line(lines, "", NULL, "and %zu more", count - MAX_ANNOTATIONS_PRINTED);
     if (!findings)
         add_line(lines, "findings", run->seconds < 3 ? "too short to tell" : NULL, "none");
 }
@@ -231,10 +232,10 @@ static void add_remarks(const struct run_summary *run, summary *lines)
 void write_summary(const struct run_summary *run, bool ascii, struct buffer *out)
 {
     summary lines = {0};
-    char *title = summary_title(run), cut[LONGEST_TITLE];
+    char *title = summary_title(run), cut[MAX_TITLE_BYTES];
     int width = 0;
-    summarise_run(run, &lines);
-    add_remarks(run, &lines);
+    summary_lines(run, &lines);
+    add_annotations(run, &lines);
     buffer_add_string(out, "hwtop: ");
     add_displayable(out, FORMAT(cut, "%s", title), ascii);
     buffer_add_string(out, strlen(title) < sizeof cut ? "\n" : "...\n");

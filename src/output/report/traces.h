@@ -3,16 +3,17 @@
 
 #include "query/filter.h"
 
-struct traced_run;
+struct trace_report;
 
 /* The filter must outlive it. */
-struct traced_run *traced_run_new(const struct filter *filter);
-void traced_run_add(struct traced_run *run, const struct snapshot *snapshot);
-void traced_run_free(struct traced_run *run);
+struct trace_report *trace_report_new(const struct filter *filter);
+void trace_report_add(struct trace_report *report, const struct snapshot *snapshot);
+void trace_report_free(struct trace_report *report);
 
 /* Takes over the content, which may be empty. */
-typedef void file_taker(void *context, const char *name, const char *type, struct buffer content);
+typedef void file_callback(void *context, const char *name, const char *type,
+                           struct buffer content);
 
 /* Gives each of its files, and adds its sections of the page to `html`. */
-void traced_run_write(const struct traced_run *run, file_taker *take, void *context,
-                      struct buffer *html);
+void trace_report_write(const struct trace_report *report, file_callback *write_file, void *context,
+                        struct buffer *html);

@@ -125,7 +125,7 @@ static void follow_job(struct bundle *bundle, const struct snapshot *snapshot)
     view_build(
         &members, snapshot,
         &(struct query){schema_relation(snapshot->schema, "processes"), &bundle->app->filter});
-    vector_each(member, &members.records) {
+    vector_each(member, &members.rows) {
         remember_pid(bundle, (int)member->now->key.id);
         if (!reads_directories || member->now == member->before)
             continue;

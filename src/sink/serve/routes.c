@@ -75,9 +75,9 @@ static bool takes_gzip(const char *accept_encoding)
 static void write_pcm_totals(const struct exporter *exporter, struct exposition *exposition)
 {
     struct pcm_report report;
-    pcm_report_gradually(exporter->pcm, monotonic_ns() - exporter->taken_ns, &report);
+    pcm_report_smoothed(exporter->pcm, monotonic_ns() - exporter->taken_ns, &report);
     expose_pcm(exposition, &report, false);
-    vector_free(&report.places);
+    vector_free(&report.objects);
 }
 
 static void write_metrics(struct exporter *exporter, struct buffer *out)
@@ -134,7 +134,7 @@ static struct http_response serve_names(struct exporter *exporter,
 {
     struct buffer out = {0};
     if (!exporter->names_body) {
-        struct exposition names = {&out, .describing = true};
+        struct exposition names = {&out, .headers_only = true};
         expose_metrics(&names, exporter->metrics, exporter->latest);
         write_pcm_totals(exporter, &names);
         exporter->names_body = body_new(&out);
@@ -152,7 +152,7 @@ static struct http_response serve_pcm(struct exporter *exporter, const char *typ
         print_pcm_json(&out, &report);
     else
         expose_pcm(&(struct exposition){&out}, &report, true);
-    vector_free(&report.places);
+    vector_free(&report.objects);
     return (struct http_response){OK, type, body_new(&out)};
 }
 
@@ -169,7 +169,7 @@ static struct http_response serve_per_second(struct exporter *exporter,
     uint64_t seconds = 1;
     rest += *rest == '/';
     if (*rest && (!isdigit((unsigned char)*rest) || !scan_u64(&rest, &seconds) || seconds < 1 ||
-                  seconds > PCM_LONGEST_SECONDS || rest[*rest == '/']))
+                  seconds > PCM_HISTORY_SECONDS || rest[*rest == '/']))
         return text_response(BAD_REQUEST, "the seconds must be a whole number from 1 to 30");
     if (!type)
         return text_response(NOT_ACCEPTABLE,

@@ -150,9 +150,9 @@ int start_serving(struct app *app, struct request *request)
     if (status)
         return status;
     printer_request(&exporter->printer, request);
-    struct naming naming = {to_seconds(app->root.tick_ns), options->serve_commands};
+    struct metric_options metric_options = {to_seconds(app->root.tick_ns), options->serve_commands};
     exporter->metrics =
-        metrics_new(app->schema, &exporter->printer, &naming,
+        metrics_new(app->schema, &exporter->printer, &metric_options,
                     options->print.top ? (size_t)options->print.top : DEFAULT_PROGRAMS);
     exporter->pcm = pcm_new(lacks_persistent_memory(&app->root));
     return open_server(exporter, options->serve);

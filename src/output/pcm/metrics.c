@@ -2,24 +2,24 @@
 
 // clang-format off
 #define EVENT(name, help, typed) {name, PCM_CORE, PCM_AMOUNT, help, .factor = 1, .event = (typed)}
-#define SLEEP(name, group, nature, help, of, state)                                                \
-    {name, group, nature, help, #of "_c" #state "_percent", .factor = 0.01, .index = #state}
-#define SLEEPS(name, nature, help)                                                                 \
-    SLEEP(name, PCM_ENERGY, nature, help, core, 1),                                                \
-    SLEEP(name, PCM_ENERGY, nature, help, core, 3),                                                \
-    SLEEP(name, PCM_ENERGY, nature, help, core, 6),                                                \
-    SLEEP(name, PCM_ENERGY, nature, help, core, 7),                                                \
-    SLEEP(name, PCM_UNCORE, nature, help, package, 2),                                             \
-    SLEEP(name, PCM_UNCORE, nature, help, package, 3),                                             \
-    SLEEP(name, PCM_UNCORE, nature, help, package, 6),                                             \
-    SLEEP(name, PCM_UNCORE, nature, help, package, 7),                                             \
-    SLEEP(name, PCM_UNCORE, nature, help, package, 8),                                             \
-    SLEEP(name, PCM_UNCORE, nature, help, package, 9),                                             \
-    SLEEP(name, PCM_UNCORE, nature, help, package, 10)
+#define C_STATE(name, group, kind, help, of, state)                                                \
+    {name, group, kind, help, #of "_c" #state "_percent", .factor = 0.01, .index = #state}
+#define C_STATES(name, kind, help)                                                                 \
+    C_STATE(name, PCM_ENERGY, kind, help, core, 1),                                                \
+    C_STATE(name, PCM_ENERGY, kind, help, core, 3),                                                \
+    C_STATE(name, PCM_ENERGY, kind, help, core, 6),                                                \
+    C_STATE(name, PCM_ENERGY, kind, help, core, 7),                                                \
+    C_STATE(name, PCM_UNCORE, kind, help, package, 2),                                             \
+    C_STATE(name, PCM_UNCORE, kind, help, package, 3),                                             \
+    C_STATE(name, PCM_UNCORE, kind, help, package, 6),                                             \
+    C_STATE(name, PCM_UNCORE, kind, help, package, 7),                                             \
+    C_STATE(name, PCM_UNCORE, kind, help, package, 8),                                             \
+    C_STATE(name, PCM_UNCORE, kind, help, package, 9),                                             \
+    C_STATE(name, PCM_UNCORE, kind, help, package, 10)
 
 #define RESIDENCY_TICKS "Ticks of Invariant_TSC spent in a C-state."
 
-const struct pcm_figure pcm_figures[] = {
+const struct pcm_metric pcm_metrics[] = {
     [PCM_TSC] = EVENT("Invariant_TSC", "Ticks of the time stamp counter.", "msr/tsc/"),
     {"Instructions_Retired_Any", PCM_CORE, PCM_AMOUNT, "Instructions retired.",
         "instructions_per_second", .factor = 1},
@@ -55,9 +55,9 @@ const struct pcm_figure pcm_figures[] = {
         "package_power_watts", .factor = 1, .has_decimals = true},
     {"DRAM_Joules_Consumed", PCM_UNCORE, PCM_AMOUNT, "Its memory's energy.",
         "dram_power_watts", .factor = 1, .has_decimals = true},
-    SLEEPS("CStateResidency", PCM_SHARE, "The share of the time spent in a C-state."),
+    C_STATES("CStateResidency", PCM_SHARE, "The share of the time spent in a C-state."),
     {"RawCStateResidency", PCM_ENERGY, PCM_TICKS, RESIDENCY_TICKS,
         .factor = 1, .event = "ref-cycles", .index = "0"},
-    SLEEPS("RawCStateResidency", PCM_TICKS, RESIDENCY_TICKS),
+    C_STATES("RawCStateResidency", PCM_TICKS, RESIDENCY_TICKS),
 };
 // clang-format on
