@@ -27,8 +27,10 @@ static int fetch_counted_links(const char *path, struct buffer *names)
     int namespace = file_open(AT_FDCWD, path);
     if (namespace < 0)
         return namespace;
-    struct nl_sock *route = netlink_open(NETLINK_ROUTE, namespace);
-    int result = route ? links_dump(route, &links) : -errno;
+    struct nl_sock *route;
+    int result = netlink_open(NETLINK_ROUTE, namespace, &route);
+    if (result == 0)
+        result = links_dump(route, &links);
     vector_each(link, &links)
         if (link->in_total)
             buffer_add(names, link->name, strlen(link->name) + 1);

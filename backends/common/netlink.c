@@ -9,38 +9,35 @@
 /* The kernel sizes the parts of a dump to the reader's buffer, up to this. */
 #define REPLY_SIZE 32768
 
-static struct nl_sock *connect_here(int protocol)
+static int connect_here(int protocol, struct nl_sock **socket)
 {
-    struct nl_sock *socket = nl_socket_alloc();
+    *socket = nl_socket_alloc();
     errno = 0;
-    if (socket && nl_connect(socket, protocol) == 0)
-        return socket;
-    int error = errno ? errno : EPROTONOSUPPORT;
-    nl_socket_free(socket);
-    errno = error;
-    return NULL;
+    if (*socket && nl_connect(*socket, protocol) == 0)
+        return 0;
+    int result = !*socket ? -ENOMEM : errno ? -errno : -EPROTONOSUPPORT;
+    netlink_close(socket);
+    return result;
 }
 
-struct nl_sock *netlink_open(int protocol, int namespace)
+int netlink_open(int protocol, int namespace, struct nl_sock **socket)
 {
+    *socket = NULL;
     if (namespace == OWN_NAMESPACE)
-        return connect_here(protocol);
+        return connect_here(protocol, socket);
 
-    /* Entering our own namespace first proves that we can come back from the other. */
     int home = file_open(AT_FDCWD, "/proc/thread-self/ns/net");
-    struct nl_sock *socket = NULL;
-    int error = home < 0 ? -home : 0;
-    if (!error && (setns(home, CLONE_NEWNET) < 0 || setns(namespace, CLONE_NEWNET) < 0))
-        error = errno;
-    if (!error) {
-        socket = connect_here(protocol);
-        error = socket ? 0 : errno;
+    if (home < 0)
+        return home;
+    /* Enter our own namespace first, to prove that we can return from the other one. */
+    int result = setns(home, CLONE_NEWNET) < 0 || setns(namespace, CLONE_NEWNET) < 0 ? -errno : 0;
+    if (result == 0) {
+        result = connect_here(protocol, socket);
         if (setns(home, CLONE_NEWNET) < 0)
-            abort(); /* every later reading would describe the wrong machine */
+            abort(); /* every later sample would describe the wrong namespace */
     }
     file_close(&home);
-    errno = error;
-    return socket;
+    return result;
 }
 
 void netlink_close(struct nl_sock **socket)

@@ -10,10 +10,10 @@
 #define OWN_NAMESPACE (-1)
 
 /*
- * `namespace` is an open ns/net file or OWN_NAMESPACE. A socket keeps its namespace alive, so do
- * not hold one for a namespace that its processes may have left. NULL, with errno, on failure.
+ * `namespace` is an open ns/net file or OWN_NAMESPACE. Returns 0, or -errno with `*socket` NULL.
+ * A socket keeps its namespace alive, so close a socket in another namespace right after use.
  */
-struct nl_sock *netlink_open(int protocol, int namespace);
+int netlink_open(int protocol, int namespace, struct nl_sock **socket);
 void netlink_close(struct nl_sock **socket);
 
 typedef void netlink_visitor(void *context, struct nlmsghdr *message);

@@ -193,6 +193,20 @@ static void store_space(void *context, int result, struct buffer *answer)
     }
 }
 
+static void set_missing_space(struct table *table, const struct filesystem *filesystem)
+{
+    const char *point = row_string(filesystem->row, MOUNT);
+    int error = -filesystem->result;
+    struct reason reason;
+    if (filesystem->result == CALL_TIMED_OUT)
+        reason_set(&reason, REASON_TIMED_OUT, "%s does not answer", point);
+    else if (error == EACCES || error == EPERM)
+        reason_set_denied(&reason, "cannot measure %s: %s", point, strerror(error));
+    else
+        reason_set(&reason, REASON_UNREADABLE, "cannot measure %s: %s", point, strerror(error));
+    table_set_reason(table, SIZE, INODES_USED, &reason);
+}
+
 static void sample_filesystems(void *memory, struct sample_context *ctx)
 {
     struct state *state = memory;
@@ -212,14 +226,8 @@ static void sample_filesystems(void *memory, struct sample_context *ctx)
     if (state->result < 0)
         table_set_unreadable(table, WHOLE_TABLE, WHOLE_TABLE, "proc/self/mountinfo", state->result);
     vector_each(filesystem, &state->all) {
-        const char *point = row_string(filesystem->row, MOUNT);
-        char reason[320];
-        if (filesystem->result == CALL_TIMED_OUT)
-            FORMAT(reason, "%s does not answer", point);
-        else
-            FORMAT(reason, "cannot measure %s: %s", point, strerror(-filesystem->result));
         if (filesystem->result < 0)
-            table_set_missing_range(table, SIZE, INODES_USED, reason);
+            set_missing_space(table, filesystem);
         if (filesystem->result < 0 || row_number(filesystem->row, SIZE) > 0)
             table_share(table, filesystem->row);
     }

@@ -141,12 +141,15 @@ static bool has_notifications(const struct link_reader *reader)
     return received;
 }
 
-/* Returns 1 if only the counters can have changed. */
-static int refresh_links(struct link_reader *reader)
+/* Refreshes only the counters. False if more than the counters may have changed. */
+static bool recount_links(struct link_reader *reader)
 {
-    if (reader->route && !has_notifications(reader) && reader->links.count &&
-        links_recount(reader->route, &reader->links) == 0)
-        return 1;
+    return reader->route && !has_notifications(reader) && reader->links.count &&
+           links_recount(reader->route, &reader->links) == 0;
+}
+
+static int reread_links(struct link_reader *reader)
+{
     if (reader->route && links_dump(reader->route, &reader->links) == 0)
         return 0;
     netlink_close(&reader->route);
@@ -165,10 +168,11 @@ static void read_speed(struct link *link, const struct sysroot *root)
 static void read_links(void *work)
 {
     struct link_reader *reader = work;
-    reader->result = refresh_links(reader);
+    bool only_counters = recount_links(reader);
+    reader->result = only_counters ? 0 : reread_links(reader);
     reader->counted_ns = monotonic_ns();
     reader->snmp_result = sysroot_reread(&reader->root, &reader->snmp, &reader->snmp_text);
-    if (reader->result == 1)
+    if (only_counters)
         return;
     reader->links_changed = true;
     if (reader->route)
@@ -277,9 +281,12 @@ static void take_links(void *context, void *work)
     if (result < 0) {
         table_set_unreadable(table, WHOLE_TABLE, WHOLE_TABLE, "proc/net/dev", result);
         table_set_unreadable(totals, TOTAL_RECEIVED, TOTAL_LOOPBACK, "proc/net/dev", result);
+    } else if (!reader->route && !ctx->root->live) {
+        table_set_missing(table, ADDRESSES, REASON_SYSROOT,
+                          "addresses come from netlink, which is not available with --sysroot");
     } else if (!reader->route) {
-        table_set_missing(table, ADDRESSES, REASON_UNCLASSIFIED,
-                          "needs netlink, which describes only this machine");
+        table_set_missing(table, ADDRESSES, REASON_UNREADABLE,
+                          "addresses come from netlink, and a netlink request failed");
     }
 
     vector_each(link, &reader->links) {
@@ -305,7 +312,8 @@ static void take_links(void *context, void *work)
 }
 
 /* Lists the known links again, without counters. */
-static void publish_without_counters(const struct state *state, const char *reason)
+static void publish_without_counters(const struct state *state, enum reason_code code,
+                                     const char *sentence)
 {
     struct table *table = sample_begin(state->ctx, &spec);
     for (size_t i = 0; i < table_size(state->counted); i++) {
@@ -314,9 +322,9 @@ static void publish_without_counters(const struct state *state, const char *reas
             row_unset(row, column);
         sample_take_row(state->ctx, table, row);
     }
-    table_set_missing(table, WHOLE_TABLE, REASON_UNCLASSIFIED, "%s", reason);
-    table_set_missing(sample_begin(state->ctx, &network_totals_spec), WHOLE_TABLE,
-                      REASON_UNCLASSIFIED, "%s", reason);
+    table_set_missing(table, WHOLE_TABLE, code, "%s", sentence);
+    table_set_missing(sample_begin(state->ctx, &network_totals_spec), WHOLE_TABLE, code, "%s",
+                      sentence);
 }
 
 static void sample_interfaces(void *memory, struct sample_context *ctx)
@@ -326,10 +334,11 @@ static void sample_interfaces(void *memory, struct sample_context *ctx)
     if (background_read(state->background, sample_wait_ns(ctx), state))
         return;
     if (background_running_ns(state->background) > BACKGROUND_OVERDUE)
-        publish_without_counters(state,
+        publish_without_counters(state, REASON_TIMED_OUT,
                                  "the kernel does not answer: a network driver may be stuck");
     else if (!sample_latest(ctx, &spec))
-        publish_without_counters(state, "still being read: a network driver is slow to answer");
+        publish_without_counters(state, REASON_PENDING,
+                                 "still being read: a network driver is slow to answer");
 }
 
 static void open_interfaces(void *memory, const struct sysroot *root)
@@ -345,8 +354,8 @@ static void open_interfaces(void *memory, const struct sysroot *root)
     reader->snmp = KEPT_FILE(FORMAT(reader->snmp_path, "proc/%s/net/snmp", reader->process));
     if (!root->live)
         return;
-    reader->route = netlink_open(NETLINK_ROUTE, OWN_NAMESPACE);
-    reader->notifications = netlink_open(NETLINK_ROUTE, OWN_NAMESPACE);
+    netlink_open(NETLINK_ROUTE, OWN_NAMESPACE, &reader->route); /* without it, files are read */
+    netlink_open(NETLINK_ROUTE, OWN_NAMESPACE, &reader->notifications);
     if (reader->notifications &&
         nl_socket_add_memberships(reader->notifications, RTNLGRP_LINK, RTNLGRP_IPV4_IFADDR,
                                   RTNLGRP_IPV6_IFADDR, 0) < 0)

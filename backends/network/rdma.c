@@ -142,11 +142,11 @@ static void read_counters(struct table *table, struct row *row, int directory)
         uint64_t count;
         if (!file_read_line(directory, columns[column].source, line, sizeof line) ||
             !scan_u64(&at, &count))
-            table_set_missing(table, column, REASON_UNCLASSIFIED, "%s has no such counter",
+            table_set_missing(table, column, REASON_UNSUPPORTED, "%s has no such counter",
                               row_string(row, NAME));
         else if (count == UINT32_MAX) /* an old adapter's counter stops there instead of wrapping */
-            table_set_missing(table, column, REASON_UNCLASSIFIED,
-                              "the 32-bit counter of %s is full", row_string(row, NAME));
+            table_set_missing(table, column, REASON_LIMIT, "the 32-bit counter of %s is full",
+                              row_string(row, NAME));
         else
             row_set_counter(row, column, count * (column <= SENT ? BYTES_PER_DATA_WORD : 1));
     }
@@ -180,7 +180,8 @@ static void read_ports(void *work)
 }
 
 /* Lists the ports of the latest table again, without counters. */
-static void publish_without_counters(struct state *state, const char *reason)
+static void publish_without_counters(struct state *state, enum reason_code code,
+                                     const char *sentence)
 {
     struct table *table = sample_begin(state->ctx, &spec);
     const struct table *earlier = sample_earlier(state->ctx, &spec);
@@ -190,7 +191,7 @@ static void publish_without_counters(struct state *state, const char *reason)
             row_unset(row, column);
         sample_take_row(state->ctx, table, row);
     }
-    table_set_missing(table, WHOLE_TABLE, REASON_UNCLASSIFIED, "%s", reason);
+    table_set_missing(table, WHOLE_TABLE, code, "%s", sentence);
     state->published_took_ns = 0;
 }
 
@@ -206,7 +207,9 @@ static void take_ports(void *context, void *work)
     if (state->published_took_ns &&
         llabs(reader->took_ns - state->published_took_ns) > MAX(elapsed_ns / 10, HARMLESS_DELAY)) {
         if (elapsed_ns > MAX_SKIPPED_TIME)
-            publish_without_counters(state, "an adapter answers too unevenly to give rates");
+            publish_without_counters(
+                state, REASON_UNREADABLE,
+                "the time that an adapter takes to answer varies too much to give rates");
         return;
     }
     struct table *table = sample_begin(state->ctx, &spec);
@@ -253,9 +256,10 @@ static void sample_rdma(void *memory, struct sample_context *ctx)
             table_set_unreadable(table, WHOLE_TABLE, WHOLE_TABLE, DEVICES, state->search_result);
     } else if (!background_read(state->background, sample_wait_ns(ctx), state)) {
         if (background_running_ns(state->background) > BACKGROUND_OVERDUE)
-            publish_without_counters(state, "an adapter does not answer");
+            publish_without_counters(state, REASON_TIMED_OUT, "an adapter does not answer");
         else if (!sample_latest(ctx, &spec))
-            publish_without_counters(state, "still being read: an adapter is slow to answer");
+            publish_without_counters(state, REASON_PENDING,
+                                     "still being read: an adapter is slow to answer");
     }
 }
 

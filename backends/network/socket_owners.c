@@ -6,16 +6,15 @@
 #include "backends/process/columns.h"
 #include "util/parse.h"
 
-uint64_t namespace_inode(int directory, const char *path)
+int read_namespace_inode(int directory, const char *path, uint64_t *inode)
 {
     char target[64];
-    uint64_t inode = 0;
     ssize_t length = link_read(directory, path, target, sizeof target);
     const char *at = strchr(target, '[');
-    if (at && scan_literal(&at, "["))
-        scan_u64(&at, &inode);
-    errno = length < 0 ? (int)-length : 0;
-    return inode;
+    *inode = 0;
+    if (length < 0)
+        return (int)length;
+    return at && scan_literal(&at, "[") && scan_u64(&at, inode) ? 0 : -EINVAL;
 }
 
 static void release_owner(struct socket_owner *candidate)
@@ -32,10 +31,11 @@ static void update_owner(struct socket_owner *candidate, struct row *process,
     candidate->process = row_ref(process);
     candidate->ran = true;
     candidate->needs_scan = !row_number(process, PROCESS_KERNEL_THREAD);
-    uint64_t namespace =
-        namespace_inode(root->proc, FORMAT(path, "%d/ns/net", (int)candidate->key.id));
+    uint64_t namespace;
+    int result = read_namespace_inode(root->proc, FORMAT(path, "%d/ns/net", (int)candidate->key.id),
+                                      &namespace);
     /* An exiting process has left its namespace, but may have sent something first. */
-    if (namespace || is_denial(-errno))
+    if (result == 0 || is_denial(result))
         candidate->namespace = namespace;
 }
 

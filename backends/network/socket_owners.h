@@ -25,8 +25,8 @@ void socket_owners_update(struct socket_owners *owners, const struct sysroot *ro
 struct socket_owner *socket_owners_find(const struct socket_owners *owners, struct key key);
 void socket_owners_free(struct socket_owners *owners);
 
-/* A namespace's inode from a path such as "42/ns/net"; 0, with errno, on failure. */
-uint64_t namespace_inode(int directory, const char *path);
+/* Reads the inode from a link such as "42/ns/net". Returns 0, or -errno with `*inode` 0. */
+int read_namespace_inode(int directory, const char *path, uint64_t *inode);
 
 struct wanted_socket {
     uint64_t inode;

@@ -6,6 +6,7 @@
 #include "backends/network/columns.h"
 
 #include <fcntl.h>
+#include <unistd.h>
 
 #include "backends/common/socket_names.h"
 #include "backends/network/interfaces.h"
@@ -168,9 +169,11 @@ static void dump_namespace(struct state *state, const struct sysroot *root, uint
     if (member &&
         (namespace = file_open(root->proc, FORMAT(path, "%d/ns/net", (int)member->key.id))) < 0)
         return;
-    struct nl_sock *diag = netlink_open(NETLINK_SOCK_DIAG, namespace);
+    struct nl_sock *diag;
     state->dumped.count = 0;
-    int result = diag ? dump_tcp_sockets(diag, &state->dumped) : -errno;
+    int result = netlink_open(NETLINK_SOCK_DIAG, namespace, &diag);
+    if (result == 0)
+        result = dump_tcp_sockets(diag, &state->dumped);
     netlink_close(&diag);
     file_close(&namespace);
     if (result < 0) {
@@ -192,7 +195,9 @@ static void dump_namespaces(struct state *state, const struct sysroot *root)
     state->error = 0;
 
     inode_vector tried = {0};
-    uint64_t own = *vector_push(&tried, namespace_inode(AT_FDCWD, "/proc/self/ns/net"));
+    uint64_t own;
+    read_namespace_inode(AT_FDCWD, "/proc/self/ns/net", &own);
+    vector_push(&tried, own);
     dump_namespace(state, root, own, NULL);
     vector_each(candidate, &state->owners.all) {
         if (!candidate->namespace || vector_search(&tried, &candidate->namespace, compare_u64s))
@@ -277,7 +282,7 @@ static void fill_processes(struct state *state, struct table *table)
         table_share_next(table, candidate->traffic);
     }
     if (state->owners.any_denied)
-        table_set_missing(table, WHOLE_TABLE, REASON_UNCLASSIFIED, "%s", denied_reason());
+        table_set_reason(table, WHOLE_TABLE, WHOLE_TABLE, process_denied_reason());
 }
 
 static void fill_remainder(struct state *state, const struct sample_context *ctx,
@@ -287,8 +292,9 @@ static void fill_remainder(struct state *state, const struct sample_context *ctx
     struct row *links = table_find_id(totals, 0);
     if (!links || !row_has(links, TOTAL_RECEIVED) ||
         ctx->snapshot->time_ns - totals->time_ns > OLDEST_LINK_TOTALS) {
-        table_set_missing(table, WHOLE_TABLE, REASON_UNCLASSIFIED,
-                          "the links were not read together with the sockets");
+        table_set_missing(table, WHOLE_TABLE, REASON_PENDING,
+                          "the counters of the interfaces were not read at the same time as those "
+                          "of the sockets");
         row_unref(state->link_totals);
         state->link_totals = NULL;
         return;
@@ -305,10 +311,28 @@ static void fill_remainder(struct state *state, const struct sample_context *ctx
     state->link_totals = row_ref(links);
 }
 
-static void set_reason_on_all(struct table *const tables[3], const char *reason)
+static void set_reason_on_all(struct table *const tables[3], const struct reason *reason)
 {
     for (int i = 0; i < 3; i++)
-        table_set_missing(tables[i], WHOLE_TABLE, REASON_UNCLASSIFIED, "%s", reason);
+        table_set_reason(tables[i], WHOLE_TABLE, WHOLE_TABLE, reason);
+}
+
+static void describe_dump_error(struct reason *reason, int error)
+{
+    if (error == -EPERM && geteuid() != 0) {
+        reason_set_denied(reason, "needs root for other network namespaces");
+    } else if (error == -EPERM) {
+        reason_set(reason, REASON_DENIED,
+                   "needs CAP_SYS_ADMIN for other network namespaces, and this root user does not "
+                   "have it");
+        reason_set_fix(reason, FIX_SHARE_THE_HOST);
+    } else if (error == -ENOENT || error == -EPROTONOSUPPORT) {
+        reason_set(
+            reason, REASON_UNSUPPORTED,
+            "the kernel was built without CONFIG_INET_DIAG, or cannot load the module tcp_diag");
+    } else {
+        reason_set(reason, REASON_UNREADABLE, "sock_diag failed: %s", strerror(-error));
+    }
 }
 
 static void read_traffic(struct state *state, struct sample_context *ctx,
@@ -319,10 +343,9 @@ static void read_traffic(struct state *state, struct sample_context *ctx,
     processes->time_ns = connections->time_ns = remainder->time_ns = monotonic_ns();
     dump_namespaces(state, ctx->root);
     if (state->error) {
-        char reason[128];
-        FORMAT(reason, "sock_diag failed: %s", strerror(-state->error));
-        set_reason_on_all(tables, state->error == -EPERM ? "needs root for other network namespaces"
-                                                         : reason);
+        struct reason reason;
+        describe_dump_error(&reason, state->error);
+        set_reason_on_all(tables, &reason);
     }
     find_owners(state, ctx->root);
 
@@ -358,7 +381,11 @@ static void sample_tcp(void *memory, struct sample_context *ctx)
                                     sample_begin(ctx, &connections_spec),
                                     sample_begin(ctx, &remainder_spec)};
     if (!ctx->root->real_procfs) {
-        set_reason_on_all(tables, "needs a running kernel, and this root's proc/ is only files");
+        struct reason reason;
+        reason_set(&reason, REASON_SYSROOT,
+                   "TCP counters come from a running kernel, but proc/ under --sysroot is an "
+                   "ordinary directory");
+        set_reason_on_all(tables, &reason);
         return;
     }
     read_traffic(state, ctx, tables);

@@ -221,19 +221,22 @@ static void set_missing_reasons(const struct collector *collector, struct table 
                                 unsigned flags)
 {
     if (!collector->has_schedstat)
-        table_set_missing(table, PROCESS_WAIT, REASON_UNCLASSIFIED, NO_SCHEDSTAT);
-    if (!collector->has_io || flags & IO_DENIED)
-        table_set_missing_range(table, PROCESS_READ, PROCESS_EXITED_WRITE,
-                                collector->has_io ? denied_reason() : NO_IO_ACCOUNTING);
+        table_set_missing(table, PROCESS_WAIT, REASON_UNSUPPORTED,
+                          "the kernel was built without CONFIG_SCHED_INFO");
+    if (!collector->has_io)
+        for (int column = PROCESS_READ; column <= PROCESS_EXITED_WRITE; column++)
+            table_set_missing(table, column, REASON_UNSUPPORTED,
+                              "the kernel was built without CONFIG_TASK_IO_ACCOUNTING");
+    if (flags & IO_DENIED)
+        table_set_reason(table, PROCESS_READ, PROCESS_EXITED_WRITE, process_denied_reason());
     if (flags & INCOMPLETE)
-        table_set_missing(table, PROCESS_COMMAND, REASON_UNCLASSIFIED, "still being read");
+        table_set_missing(table, PROCESS_COMMAND, REASON_PENDING, "still being read");
     if (collector->shortage)
         table_set_unreadable(table, WHOLE_TABLE, WHOLE_TABLE, "proc", collector->shortage);
-    if (collector->hidepid.hides)
-        table_set_missing(table, WHOLE_TABLE, REASON_UNCLASSIFIED, "%s", collector->hidepid.reason);
-    if (table_reason_sentence(table,
-                              WHOLE_TABLE)) /* that reason is not why a process lacks this cell */
-        table_set_missing(table, PROCESS_BLOCKED_IN, REASON_UNCLASSIFIED, "%s",
+    table_set_reason(table, WHOLE_TABLE, WHOLE_TABLE, &collector->hidepid);
+    /* Most rows have no `blocked_in`, and the whole table's reason is not the cause of that. */
+    if (table_reason(table, WHOLE_TABLE))
+        table_set_missing(table, PROCESS_BLOCKED_IN, REASON_NOT_REQUESTED, "%s",
                           process_spec.columns[PROCESS_BLOCKED_IN].absent);
 }
 
@@ -269,8 +272,9 @@ static void publish(struct collector *collector, struct table *table)
     struct table *totals = sample_begin(collector->ctx, &process_count_spec);
     struct row *counts = table_add(totals, (struct key){0});
     if (collector->ctx->collect->targets_only) {
-        table_set_missing_range(totals, COUNT_PROCESSES, COUNT_ZOMBIES,
-                                "at this interval only the chosen processes are read");
+        for (int column = COUNT_PROCESSES; column <= COUNT_ZOMBIES; column++)
+            table_set_missing(totals, column, REASON_NOT_REQUESTED,
+                              "at this short interval, hwtop reads only the chosen processes");
         return;
     }
     row_set(counts, COUNT_PROCESSES, (int64_t)count);
@@ -286,7 +290,7 @@ static void sample_processes(void *memory, struct sample_context *ctx)
     collector->swap_in_use = value_or(system_value(ctx->snapshot, "swap_used_bytes"), 1) > 0;
 
     if (sample_due(ctx, &collector->hidepid_checked_ns, HIDEPID_PERIOD))
-        collector->hidepid = hidepid_check(ctx->root);
+        hidepid_check(ctx->root, &collector->hidepid);
 
     struct table *table = sample_begin(ctx, &process_spec);
     if (collector->use_clocks)

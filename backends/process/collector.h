@@ -85,7 +85,7 @@ struct exiting_process {
 
 struct exits {
     struct taskstats_listener *listener;    /* may be NULL */
-    const char *reason;                     /* why some or all are not heard of */
+    struct reason reason;                   /* why some or all are not heard of */
     VECTOR(struct exiting_process) exiting; /* by pid */
     exit_records unmatched;                 /* whole processes, not yet matched with a row */
     VECTOR(struct row *) last_rows;         /* for this pass's table, in key order */
@@ -125,7 +125,7 @@ struct collector {
     struct reread_plan plan;
     struct round_robin round_robin;
     size_t keeping_files, may_keep_files;
-    struct hidepid hidepid;
+    struct reason hidepid;
     int64_t hidepid_checked_ns;
     int shortage; /* -errno if this pass lacked the descriptors or memory to read some process */
     bool has_io, has_schedstat; /* whether the kernel keeps them at all */

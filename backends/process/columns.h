@@ -74,5 +74,3 @@ int open_process_directory(const struct sample_context *ctx, int pid, struct key
 const char *signal_name(char out[NUMBER_SIZE], int signal);
 
 #define NEEDS_FOCUS "collected only for processes named with -p"
-#define NO_SCHEDSTAT "the kernel was built without CONFIG_SCHED_INFO"
-#define NO_IO_ACCOUNTING "the kernel was built without CONFIG_TASK_IO_ACCOUNTING"

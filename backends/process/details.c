@@ -112,10 +112,12 @@ static void read_smaps(struct state *state, struct sample_context *ctx, struct t
     row_set(row, STALE,
             result == CALL_TIMED_OUT ||
                 (postponed && table->time_ns - state->smaps_read_ns > STALE_AFTER));
-    if (is_denial(result) || result == CALL_TIMED_OUT)
-        table_set_missing_range(table, PSS, PRIVATE,
-                                is_denial(result) ? denied_reason()
-                                                  : "its memory map does not answer");
+    if (is_denial(result))
+        table_set_reason(table, PSS, PRIVATE, process_denied_reason());
+    if (result == CALL_TIMED_OUT)
+        for (int column = PSS; column <= PRIVATE; column++)
+            table_set_missing(table, column, REASON_TIMED_OUT,
+                              "a read of the process's memory map has not returned");
     if (earlier && (postponed || result == CALL_TIMED_OUT)) {
         row_copy_cell(row, PSS, earlier, PSS);
         row_copy_cell(row, PRIVATE, earlier, PRIVATE);
@@ -136,7 +138,7 @@ static void read_link(struct table *table, struct row *row, int column, int dire
     if (length > 0)
         row_set_string(row, column, target);
     else if (is_denial(length))
-        table_set_missing(table, column, REASON_UNCLASSIFIED, "%s", denied_reason());
+        table_set_reason(table, column, column, process_denied_reason());
 }
 
 static void read_details(struct state *state, struct table *table, struct row *row, int directory)
@@ -152,8 +154,8 @@ static void read_details(struct state *state, struct table *table, struct row *r
     /* It reads "0" both while the process runs and to someone who may not know. */
     if (file_read_line(directory, "wchan", word, sizeof word) && !equals(word, "0"))
         row_set_string(row, WAIT_CHANNEL, word);
-    else if (!row_has(row, DIRECTORY) && table_reason_sentence(table, DIRECTORY))
-        table_set_missing(table, WAIT_CHANNEL, REASON_UNCLASSIFIED, "%s", denied_reason());
+    else if (!row_has(row, DIRECTORY) && table_reason(table, DIRECTORY))
+        table_set_reason(table, WAIT_CHANNEL, WAIT_CHANNEL, process_denied_reason());
 
     file_read_all(directory, "status", &state->text, FILE_SIZE_LIMIT);
     row_set_keyed(row, PEAK_RSS, state->text.bytes, "VmHWM:", 1024);
@@ -167,7 +169,7 @@ static void read_limits(struct state *state, struct table *table, int pid, int d
 {
     int result = file_read_all(directory, "limits", &state->text, FILE_SIZE_LIMIT);
     if (is_denial(result))
-        table_set_missing(table, WHOLE_TABLE, REASON_UNCLASSIFIED, "%s", denied_reason());
+        table_set_reason(table, WHOLE_TABLE, WHOLE_TABLE, process_denied_reason());
     uint64_t index = 0;
     for (const char *line = state->text.bytes; line; line = next_line(line)) {
         const char *at = scan_literal(&line, "Max ") ? strstr(line, "  ") : NULL;
@@ -191,8 +193,8 @@ static void sample_details(void *memory, struct sample_context *ctx)
     struct state *state = memory;
     struct table *details = sample_begin(ctx, &spec), *limits = sample_begin(ctx, &limits_spec);
     if (!ctx->request->focus.count) {
-        table_set_missing(details, WHOLE_TABLE, REASON_UNCLASSIFIED, NEEDS_FOCUS);
-        table_set_missing(limits, WHOLE_TABLE, REASON_UNCLASSIFIED, NEEDS_FOCUS);
+        table_set_missing(details, WHOLE_TABLE, REASON_NOT_REQUESTED, NEEDS_FOCUS);
+        table_set_missing(limits, WHOLE_TABLE, REASON_NOT_REQUESTED, NEEDS_FOCUS);
     }
     vector_each(pid, &ctx->request->focus) {
         struct key key;

@@ -128,7 +128,9 @@ static void take_record(struct collector *collector, const struct exit_record *r
         struct process *process = process_of(collector, record->tid, record);
         if (process && (record->status || process->flags & (GONE | ZOMBIE)))
             apply_to_known_process(collector, process, record);
-        exits->reason = "before Linux 5.19, exit records tell only of processes that were seen";
+        reason_set(
+            &exits->reason, REASON_OLD_KERNEL,
+            "before Linux 5.19, exit records cover only processes that appeared in a sample");
         return;
     }
     size_t at = vector_lower_bound(&exits->exiting, &record->pid, compare_ints);
@@ -219,19 +221,18 @@ void apply_exit_records(struct collector *collector, struct table *table)
 {
     struct exits *exits = &collector->exits;
     exit_records records = {0};
-    if (exits->listener && !taskstats_take(exits->listener, &records))
-        table_set_missing(table, WHOLE_TABLE, REASON_UNCLASSIFIED,
+    if (exits->listener && taskstats_take(exits->listener, &records) < 0)
+        table_set_missing(table, WHOLE_TABLE, REASON_LIMIT,
                           "some exit records were lost; those processes count under their parents");
     vector_each(record, &records)
         take_record(collector, record);
-    if (exits->reason)
-        table_set_missing_range(table, PROCESS_EXIT_STATUS, PROCESS_EXIT_SIGNAL, exits->reason);
+    table_set_reason(table, PROCESS_EXIT_STATUS, PROCESS_EXIT_SIGNAL, &exits->reason);
 
     records.count = 0;
     match_records(collector, &records);
     if (records.count > MAX_SHORT_LIVED_ROWS) {
         table_set_missing(
-            table, WHOLE_TABLE, REASON_UNCLASSIFIED,
+            table, WHOLE_TABLE, REASON_LIMIT,
             "of %zu short-lived processes the %d busiest are listed; the rest count under "
             "their parents",
             records.count, MAX_SHORT_LIVED_ROWS);

@@ -1,5 +1,6 @@
 #include "backends/process/hidepid.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <linux/capability.h>
 #include <sys/stat.h>
@@ -39,33 +40,43 @@ static void read_options(const struct sysroot *root, char level[16], int64_t *gr
     buffer_free(&text);
 }
 
-/*
- * The kernel shows a process to those who may trace it, and to the members of the mount's group,
- * which is root's by default. With hidepid=ptraceable the group does not count.
- */
-struct hidepid hidepid_check(const struct sysroot *root)
+/* `group` is the gid that this user could join to see every process, or 0 if there is none. */
+static void describe_hidden(struct reason *reason, const char *level, unsigned group)
 {
-    struct hidepid found = {.group = -1};
+    bool is_root = geteuid() == 0;
+    char or_join[32] = "";
+    if (group)
+        FORMAT(or_join, " or join group %u", group);
+    reason_set(reason, REASON_HIDDEN,
+               "other users' processes are hidden by hidepid=%s on /proc; %s%s", level,
+               is_root ? "give hwtop CAP_SYS_PTRACE" : "run as root", or_join);
+    if (is_root) /* root lacks that capability only where a container runtime has dropped it */
+        reason_set_fix(reason, "docker run --cap-add=SYS_PTRACE ...");
+    else if (group)
+        reason_set_fix(reason, "sudo usermod -aG %u $USER  # then log in again", group);
+    else
+        reason_set_fix(reason, "sudo %s", program_invocation_name);
+}
+
+/*
+ * The kernel shows a process to users who may trace it, and to the members of the mount's group.
+ * The default group is root's. With hidepid=ptraceable, the group has no effect.
+ */
+void hidepid_check(const struct sysroot *root, struct reason *reason)
+{
+    reason->code = REASON_NONE;
     if (!root->real_procfs)
-        return found;
-    /* Inside a user namespace, a capability or a group may be worth nothing. */
+        return;
+    /* In a user namespace a capability or a group may have no effect, so test with process 1. */
     bool sees_init = file_exists(root->proc, "1/stat");
     if (sees_init && may_trace_all())
-        return found;
+        return;
 
-    char level[16] = "", joining[32];
+    char level[16] = "";
     int64_t group = 0;
     read_options(root, level, &group);
     bool group_counts = !equals(level, "ptraceable");
     bool is_member = getegid() == group || group_member((gid_t)group);
-    if (!*level || (sees_init && group_counts && is_member))
-        return found;
-
-    found.hides = true;
-    if (group_counts && group && !is_member)
-        found.group = group;
-    FORMAT(found.reason, "other users' processes are hidden by hidepid=%s on /proc; %s%s", level,
-           geteuid() == 0 ? "give hwtop CAP_SYS_PTRACE" : "run as root",
-           found.group < 0 ? "" : FORMAT(joining, " or join group %u", (unsigned)group));
-    return found;
+    if (*level && !(sees_init && group_counts && is_member))
+        describe_hidden(reason, level, group_counts && !is_member ? (unsigned)group : 0);
 }

@@ -1,12 +1,8 @@
-/* Whether the `hidepid` option of the /proc mount keeps other users' processes from hwtop. */
+/* Whether the `hidepid` option of the /proc mount hides other users' processes from hwtop. */
 #pragma once
 
 #include "backends/sysroot.h"
+#include "model/reason.h"
 
-struct hidepid {
-    bool hides;
-    int64_t group;    /* the gid whose members see every process, if joining it would help; or -1 */
-    char reason[160]; /* for the user, with the fix; set if `hides` */
-};
-
-struct hidepid hidepid_check(const struct sysroot *root);
+/* Sets REASON_HIDDEN, with the fix that suits this user, or REASON_NONE if nothing is hidden. */
+void hidepid_check(const struct sysroot *root, struct reason *reason);

@@ -140,7 +140,7 @@ static void sample_job(void *memory, struct sample_context *ctx)
     const struct job_facts *job = ctx->collect->job;
     struct table *table = sample_begin(ctx, &job_spec);
     if (!job) {
-        table_set_missing(table, WHOLE_TABLE, REASON_UNCLASSIFIED,
+        table_set_missing(table, WHOLE_TABLE, REASON_NOT_REQUESTED,
                           "no command is being run; give one after --");
         return;
     }

@@ -7,13 +7,18 @@
 #include <poll.h>
 #include <pthread.h>
 #include <sys/eventfd.h>
+#include <unistd.h>
 
+#include "backends/backend.h"
 #include "backends/common/netlink.h"
 #include "util/clock.h"
 
 #define SOCKET_BYTES (4 << 20) /* some 5,000 records; memory is used only while they wait */
 #define BATCH_DELAY_MS 20      /* lets records gather, so that a fork storm costs few wake-ups */
 #define LAST_OF_GROUP 0x20
+#define POSSIBLE_CPUS "sys/devices/system/cpu/possible"
+#define OTHER_NETWORK_NAMESPACE \
+    "the kernel sends exit records only into the host's network namespace"
 
 /*
  * Where the fields are, as of version 13. The build machine's header cannot say: it may be older
@@ -154,7 +159,7 @@ static void *listener_main(void *argument)
     return NULL;
 }
 
-bool taskstats_take(struct taskstats_listener *listener, exit_records *records)
+int taskstats_take(struct taskstats_listener *listener, exit_records *records)
 {
     pthread_mutex_lock(&listener->lock);
     drain(listener);
@@ -163,7 +168,7 @@ bool taskstats_take(struct taskstats_listener *listener, exit_records *records)
     vector_free(records);
     vector_swap(records, &listener->records);
     pthread_mutex_unlock(&listener->lock);
-    return !lost;
+    return lost ? -ENOBUFS : 0;
 }
 
 static int send_cpus(struct taskstats_listener *listener, int attribute)
@@ -194,36 +199,88 @@ static bool receives_own_exit(struct taskstats_listener *listener)
     return listener->records.count || listener->lost;
 }
 
-static const char *subscribe(struct taskstats_listener *listener, const struct sysroot *root)
+/* Returns false, for the caller to pass on. */
+static bool set_namespace_reason(struct reason *reason, const char *sentence)
 {
-    if (!root->live || !root->own_pids)
-        return "exit records are only for hwtop's own /proc, not one under --sysroot";
-    listener->socket = netlink_open(NETLINK_GENERIC, OWN_NAMESPACE);
-    listener->family =
-        listener->socket ? genl_ctrl_resolve(listener->socket, TASKSTATS_GENL_NAME) : -1;
-    if (listener->family < 0)
-        return "exit records need CONFIG_TASKSTATS and the host's network namespace";
-    if (!file_read_line(root->fd, "sys/devices/system/cpu/possible", listener->cpus,
-                        sizeof listener->cpus))
-        return "exit records need /sys/devices/system/cpu/possible";
+    reason_set(reason, REASON_NAMESPACE, "%s", sentence);
+    reason_set_fix(reason, FIX_SHARE_THE_HOST);
+    return false;
+}
 
+static bool connect_to_taskstats(struct taskstats_listener *listener, const struct sysroot *root,
+                                 struct reason *reason)
+{
+    int result = netlink_open(NETLINK_GENERIC, OWN_NAMESPACE, &listener->socket);
+    if (result < 0) {
+        reason_set(reason, REASON_UNREADABLE, "cannot open a netlink socket for exit records: %s",
+                   strerror(-result));
+        return false;
+    }
+    listener->family = genl_ctrl_resolve(listener->socket, TASKSTATS_GENL_NAME);
+    if (listener->family >= 0)
+        return true;
+    /* /proc/PID/io depends on CONFIG_TASKSTATS. Older kernels hide taskstats in a namespace. */
+    if (file_exists(root->proc, "self/io"))
+        return set_namespace_reason(reason, OTHER_NETWORK_NAMESPACE);
+    reason_set(
+        reason, REASON_UNSUPPORTED,
+        "exit records need a kernel with CONFIG_TASKSTATS, and the host's network namespace");
+    return false;
+}
+
+static bool register_for_all_cpus(struct taskstats_listener *listener, const struct sysroot *root,
+                                  struct reason *reason)
+{
+    if (!file_read_line(root->fd, POSSIBLE_CPUS, listener->cpus, sizeof listener->cpus)) {
+        reason_set(reason, REASON_UNREADABLE, "exit records need /" POSSIBLE_CPUS);
+        return false;
+    }
     setsockopt(nl_socket_get_fd(listener->socket), SOL_SOCKET, SO_RCVBUFFORCE, &(int){SOCKET_BYTES},
                sizeof(int));
-    nl_socket_disable_seq_check(listener->socket); /* a record can come before the answer */
+    nl_socket_disable_seq_check(listener->socket); /* a record can arrive before the reply */
     int result = send_cpus(listener, TASKSTATS_CMD_ATTR_REGISTER_CPUMASK);
     result = result < 0 ? result : nl_wait_for_ack(listener->socket);
-    if (result == -NLE_PERM || result == -NLE_NOACCESS)
-        return "exit records need root, or CAP_NET_ADMIN";
-    if (result < 0)
-        return "the kernel sends no exit records into a pid or user namespace";
+    if (result >= 0)
+        return true;
+
+    /* The kernel checks the capability first, but inside a pid namespace sudo would not help. */
+    bool denied = result == -NLE_PERM || result == -NLE_NOACCESS;
+    if (!denied || !sysroot_has_host_pids(root))
+        return set_namespace_reason(
+            reason, "the kernel sends no exit records into a pid or user namespace");
+    if (geteuid() != 0) {
+        reason_set_denied(reason, "exit records need root, or CAP_NET_ADMIN");
+        return false;
+    }
+    reason_set(reason, REASON_DENIED,
+               "exit records need CAP_NET_ADMIN on the host, and this root user does not have it");
+    reason_set_fix(reason, FIX_SHARE_THE_HOST);
+    return false;
+}
+
+static bool subscribe(struct taskstats_listener *listener, const struct sysroot *root,
+                      struct reason *reason)
+{
+    if (!root->live) {
+        reason_set(reason, REASON_SYSROOT, "exit records are not available with --sysroot");
+        return false;
+    }
+    if (!root->own_pids)
+        return set_namespace_reason(
+            reason, "exit records need a /proc that belongs to hwtop's own pid namespace");
+    if (!connect_to_taskstats(listener, root, reason) ||
+        !register_for_all_cpus(listener, root, reason))
+        return false;
     if (!receives_own_exit(listener)) {
         send_cpus(listener, TASKSTATS_CMD_ATTR_DEREGISTER_CPUMASK);
-        return "the kernel sends exit records only into the host's network namespace";
+        return set_namespace_reason(reason, OTHER_NETWORK_NAMESPACE);
     }
     listener->stop_fd = eventfd(0, EFD_CLOEXEC);
-    if (listener->stop_fd < 0 || pthread_create(&listener->thread, NULL, listener_main, listener))
-        return "no thread could be started to receive exit records";
-    return NULL;
+    if (listener->stop_fd < 0 || pthread_create(&listener->thread, NULL, listener_main, listener)) {
+        reason_set(reason, REASON_LIMIT, "cannot start the thread that receives exit records");
+        return false;
+    }
+    return true;
 }
 
 static void listener_free(struct taskstats_listener *listener)
@@ -235,13 +292,12 @@ static void listener_free(struct taskstats_listener *listener)
     free(listener);
 }
 
-struct taskstats_listener *taskstats_listen(const struct sysroot *root, const char **reason)
+struct taskstats_listener *taskstats_listen(const struct sysroot *root, struct reason *reason)
 {
     struct taskstats_listener *listener = xcalloc(1, sizeof *listener);
     listener->stop_fd = -1;
     pthread_mutex_init(&listener->lock, NULL);
-    *reason = subscribe(listener, root);
-    if (!*reason)
+    if (subscribe(listener, root, reason))
         return listener;
     listener_free(listener);
     return NULL;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "backends/sysroot.h"
+#include "model/reason.h"
 
 /* Received but not yet taken; beyond this they are lost. */
 #define EXIT_RECORD_LIMIT 65536
@@ -26,11 +27,11 @@ typedef VECTOR(struct exit_record) exit_records;
 struct taskstats_listener;
 
 /* NULL, with the reason, where the kernel will not send them. */
-struct taskstats_listener *taskstats_listen(const struct sysroot *root, const char **reason);
+struct taskstats_listener *taskstats_listen(const struct sysroot *root, struct reason *reason);
 void taskstats_close(struct taskstats_listener *listener);
 
-/* Replaces `records` with all that have come, in order. False if some were lost. */
-bool taskstats_take(struct taskstats_listener *listener, exit_records *records);
+/* Replaces `records` with the records received so far, in order. -ENOBUFS if some were lost. */
+int taskstats_take(struct taskstats_listener *listener, exit_records *records);
 
 /* One `struct taskstats` of any version, as received at `now_ns`. */
 bool parse_taskstats(const void *bytes, size_t length, int64_t now_ns, struct exit_record *record);

@@ -184,12 +184,8 @@ static void sample_threads(void *memory, struct sample_context *ctx)
         vector_each(tid, &state->tids)
             read_thread(&read, *tid, in_focus || !ctx->root->live);
     }
-    if (table_reason_sentence(processes, PROCESS_READ))
-        table_set_missing_range(read.table, READ, WRITE,
-                                table_reason_sentence(processes, PROCESS_READ));
-    if (table_reason_sentence(processes, PROCESS_WAIT))
-        table_set_missing_range(read.table, WAIT, WAIT,
-                                table_reason_sentence(processes, PROCESS_WAIT));
+    table_copy_reason(read.table, READ, WRITE, table_reason(processes, PROCESS_READ));
+    table_copy_reason(read.table, WAIT, WAIT, table_reason(processes, PROCESS_WAIT));
     table_unref(state->processes);
     state->processes = table_ref(processes);
 }

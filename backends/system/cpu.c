@@ -301,10 +301,8 @@ static void sample_cpus(void *memory, struct sample_context *ctx)
         return;
     }
     fill_cpus(state, cpus, row);
-    if (state->sensors.reason) {
-        table_set_missing_range(system, FREQUENCY, TEMPERATURE, state->sensors.reason);
-        table_set_missing_range(cpus, FREQUENCY, TEMPERATURE, state->sensors.reason);
-    }
+    table_set_reason(system, FREQUENCY, TEMPERATURE, &state->sensors.reason);
+    table_set_reason(cpus, FREQUENCY, TEMPERATURE, &state->sensors.reason);
 
     /* Past the interrupt counts, which can be tens of kilobytes. */
     const char *tail = strstr(state->text.bytes, "\nctxt ");

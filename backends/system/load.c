@@ -102,6 +102,15 @@ static bool set_pressure(struct row *row, int column, const char *text, const ch
     return known;
 }
 
+/* The kernel's version does not tell whether psi=1 helps: RHEL 8 has PSI on Linux 4.18. */
+static void set_no_psi(struct table *table, int first, int last)
+{
+    struct reason reason;
+    reason_set(&reason, REASON_DISABLED, "the kernel has no PSI; try booting with psi=1");
+    reason_set_fix(&reason, FIX_BOOT_OPTION("psi=1"));
+    table_set_reason(table, first, last, &reason);
+}
+
 /* Lateness adds up, so that several late samples count as one that was missed. */
 static int64_t count_missed_ticks(struct state *state, const struct sample_context *ctx)
 {
@@ -130,8 +139,7 @@ static void sample_load(void *memory, struct sample_context *ctx)
         int some = resources[i].some, last = resources[i].last;
         result = sysroot_reread(ctx->root, &state->pressure[i], &state->text);
         if (result == -ENOENT || result == -EOPNOTSUPP)
-            table_set_missing_range(table, some, last,
-                                    "the kernel has no PSI; try booting with psi=1");
+            set_no_psi(table, some, last);
         else if (!set_pressure(row, some, state->text.bytes, "some"))
             table_set_unreadable(table, some, last, resources[i].path, result);
         else if (last != some)

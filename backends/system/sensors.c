@@ -186,7 +186,7 @@ static void take_sensors(void *context, void *work)
     const struct sensor_reader *reader = work;
     vector_copy(&sensors->cpus, &reader->cpus);
     sensors->min_period_ns = MIN(reader->took_ns * PERIOD_FACTOR, MAX_PERIOD);
-    sensors->reason = NULL;
+    sensors->reason.code = REASON_NONE;
 }
 
 static void release_reader(void *work)
@@ -226,7 +226,8 @@ void sensors_discover(struct sensors *sensors, const struct sysroot *root, const
     *sensors = (struct sensors){
         .background = background_new(&ops, reader),
         .incomplete = reader->incomplete || reader->root.proc < 0,
-        .reason = "still being read: the kernel is slow to give clock speeds or temperatures",
+        .reason = {REASON_PENDING,
+                   "still being read: the kernel is slow to give clock speeds or temperatures"},
     };
     vector_copy(&sensors->cpus, &reader->cpus);
 }
@@ -238,7 +239,8 @@ void sensors_update(struct sensors *sensors, const struct sample_context *ctx, i
     background_collect(sensors->background, sensors);
     int64_t running_ns = background_running_ns(sensors->background);
     if (running_ns > OVERDUE) {
-        sensors->reason = "the kernel does not answer a read of a clock speed or temperature";
+        reason_set(&sensors->reason, REASON_TIMED_OUT,
+                   "the kernel does not answer a read of a clock speed or temperature");
         vector_each(cpu, &sensors->cpus)
             cpu->kilohertz = cpu->millidegrees = NO_READING;
     }

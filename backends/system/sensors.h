@@ -15,8 +15,8 @@ struct sensors {
     VECTOR(struct cpu_sensors) cpus;
     struct background *background;
     int64_t asked_ns, min_period_ns;
-    bool incomplete;    /* a folder could not be listed, so discovery must be repeated */
-    const char *reason; /* why there are no clock speeds and temperatures at present, or NULL */
+    bool incomplete;      /* a folder could not be listed, so discovery must be repeated */
+    struct reason reason; /* why there are no clock speeds and temperatures at present */
 };
 
 /* Learns the layout of these CPUs, given in order. It reads nothing from the hardware. */

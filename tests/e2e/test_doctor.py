@@ -8,6 +8,14 @@ import shutil
 import pytest
 
 from support.accelerators import Server
+from support.program import eventually
+
+HOST_PID_NAMESPACE = "pid:[4026531836]"
+
+
+def without(*capabilities):
+    """A prefix that runs a command as root, but without these capabilities."""
+    return ["setpriv", "--bounding-set", ",".join(f"-{name}" for name in capabilities)]
 
 
 def examine(hwtop, *options, **how):
@@ -32,6 +40,67 @@ def test_an_ordinary_user_is_told_what_root_would_add(hwtop):
     counters = examine(hwtop, ordinary=True)["I/O counters"]
     assert (counters["status"], counters["fix"]) == ("partly", f"sudo {hwtop.binary}")
     assert "needs root" in counters["cause"]
+
+
+@pytest.mark.root
+def test_an_ordinary_user_on_the_host_is_told_sudo_and_never_docker(hwtop):
+    if os.readlink("/proc/self/ns/pid") != HOST_PID_NAMESPACE:
+        pytest.skip("needs the host's pid namespace")
+    as_root, as_user = examine(hwtop), examine(hwtop, ordinary=True)
+    lost = [name for name in as_root if as_root[name]["status"] == "works" != as_user[name]["status"]]
+    assert lost
+    for name in lost:
+        assert (as_user[name]["fix"] or "").startswith("sudo "), as_user[name]
+    for source in as_user.values():
+        assert "docker run" not in (source["fix"] or ""), source
+
+
+@pytest.mark.root
+def test_root_is_never_told_to_run_hwtop_with_sudo(hwtop, machine, sandbox):
+    machine.process(1, "init")
+    runs = [
+        examine(hwtop),
+        examine(hwtop, "--sysroot", "/"),
+        examine(hwtop, "--sysroot", machine.root),
+        examine(hwtop, prefix=sandbox.prefix),
+        examine(hwtop, prefix=without("net_admin", "sys_admin")),
+    ]
+    for sources in runs:
+        for source in sources.values():
+            assert not re.match(r"sudo \S*hwtop", source["fix"] or ""), source
+
+
+def test_no_command_gives_a_sysroot_what_only_a_running_kernel_has(hwtop, machine):
+    machine.process(1, "init")
+    sources = examine(hwtop, "--sysroot", machine.root)
+    for name in "exit records", "TCP by process":
+        assert (sources[name]["status"], sources[name]["fix"]) == ("not", None)
+        assert "--sysroot" in sources[name]["cause"]
+
+
+def test_in_a_container_exit_records_need_the_hosts_namespaces_and_not_sudo(hwtop, sandbox):
+    for ordinary in False, True:
+        records = examine(hwtop, prefix=sandbox.prefix, ordinary=ordinary)["exit records"]
+        assert records["status"] == "not" and "namespace" in records["cause"]
+        assert "--pid=host --network=host" in records["fix"]
+
+
+def test_root_without_a_capability_is_told_which(hwtop, sandbox):
+    in_other_network = sandbox.start("unshare --net sleep 600")
+    eventually(lambda: sandbox.sh(f"cat /proc/{in_other_network}/comm") == "sleep\n")
+    tcp = examine(hwtop, prefix=[*sandbox.prefix, *without("sys_admin")])["TCP by process"]
+    assert "CAP_SYS_ADMIN" in tcp["cause"] and "--privileged" in tcp["fix"]
+
+    sandbox.sh("mount -t proc -o hidepid=ptraceable proc /proc")
+    seen = examine(hwtop, prefix=[*sandbox.prefix, *without("sys_ptrace")])
+    assert seen["other users' processes"]["fix"] == "docker run --cap-add=SYS_PTRACE ..."
+
+
+def test_a_container_that_has_the_hosts_proc_as_its_sysroot_sees_every_process(hwtop):
+    if os.geteuid() != 0 or os.readlink("/proc/self/ns/pid") != HOST_PID_NAMESPACE:
+        pytest.skip("needs root in the host's pid namespace")
+    how = {"prefix": ["unshare", "--pid", "--fork"], "env": {"ASAN_OPTIONS": "detect_leaks=0"}}
+    assert examine(hwtop, "--sysroot", "/", **how)["other users' processes"]["status"] == "works"
 
 
 def test_hidepid_and_a_pid_namespace(hwtop, sandbox):

@@ -1,6 +1,17 @@
-/* The diagnoses of processes, and of what the kernel accounts for them. */
+/* The checks of the process list, of the counters of each process, and of PSI. */
 #include "app/doctor/doctor.h"
 #include "backends/backend.h"
+
+/* Under --sysroot, proc/ can be the host's although hwtop runs in a container. */
+static bool sees_only_own_namespace(const struct checks *checks, const struct table *processes)
+{
+    if (!checks->root->real_procfs || sysroot_has_host_pids(checks->root))
+        return false;
+    vector_each(process, &processes->rows)
+        if (value_or(value_of(checks, "processes", *process, "kernel_thread"), 0) > 0)
+            return false;
+    return true;
+}
 
 static void check_visibility(struct checks *checks)
 {
@@ -10,12 +21,13 @@ static void check_visibility(struct checks *checks)
     if (reason && (reason->code == REASON_HIDDEN || !table_size(processes)))
         diagnose_reason(checks, source, FAILS, reason);
     else if (!table_size(processes))
-        diagnose(checks, source, FAILS, NULL, "proc/ lists none");
-    else if (checks->root->real_procfs && !sysroot_has_host_pids(checks->root))
-        diagnose(checks, source, PARTLY, FIX_SHARE_THE_HOST,
-                 "only the %zu in this pid namespace are in sight", table_size(processes));
+        diagnose(checks, source, FAILS, NULL, "proc/ lists no processes");
+    else if (sees_only_own_namespace(checks, processes))
+        diagnose(checks, source, PARTLY, checks->root->live ? FIX_SHARE_THE_HOST : NULL,
+                 "only the %zu processes in this pid namespace are visible", table_size(processes));
     else
-        diagnose(checks, source, WORKS, NULL, "all %zu are in sight", table_size(processes));
+        diagnose(checks, source, WORKS, NULL, "all %zu processes are visible",
+                 table_size(processes));
 }
 
 static void check_exits(struct checks *checks)
@@ -33,13 +45,13 @@ static void check_delay_accounting(struct checks *checks)
     static const char source[] = "delay accounting";
     int64_t on;
     if (!file_read_number(checks->root->proc, "sys/kernel/task_delayacct", &on))
-        diagnose(checks, source, ABSENT, NULL, "this kernel has no switch for it");
+        diagnose(checks, source, ABSENT, NULL, "this kernel has no kernel.task_delayacct setting");
     else if (on)
-        diagnose(checks, source, WORKS, NULL, "it is switched on");
+        diagnose(checks, source, WORKS, NULL, "kernel.task_delayacct is 1");
     else
         diagnose(checks, source, FAILS, "sudo sysctl kernel.task_delayacct=1",
-                 "kernel.task_delayacct is 0; hwtop has waits from schedstat and PSI, and needs it "
-                 "for no figure");
+                 "kernel.task_delayacct is 0; hwtop does not need it, because it reads waits from "
+                 "schedstat and PSI");
 }
 
 void check_processes(struct checks *checks)
