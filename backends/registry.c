@@ -28,6 +28,6 @@ struct schema *backends_schema(void)
     /* No back end fills these. The source of samples has the rule engine add them. */
     specs[count++] = &finding_spec;
     specs[count++] = &finding_change_spec;
-    specs[count++] = &judged_by_spec;
+    specs[count++] = &rule_fingerprint_spec;
     return schema_new(specs, count);
 }

@@ -24,7 +24,7 @@ static void decode_utf16(const struct buffer *raw, struct buffer *text)
     }
 }
 
-static void use_plain_spacing(struct buffer *text)
+static void normalize_whitespace(struct buffer *text)
 {
     size_t kept = 0;
     for (size_t at = starts_with(text->bytes, "\xef\xbb\xbf") ? 3 : 0; at < text->length; at++) {
@@ -56,7 +56,7 @@ int ini_load(const char *path, struct buffer *text)
         decode_utf16(&raw, text);
         buffer_free(&raw);
     }
-    use_plain_spacing(text);
+    normalize_whitespace(text);
     return result;
 }
 
@@ -67,7 +67,7 @@ const char *ini_error(int result)
     return result == -EINVAL ? "it is not a regular file" : strerror(-result);
 }
 
-static char *normal_name(char out[NAME_SIZE], const char *name)
+static char *normalize_name(char out[NAME_SIZE], const char *name)
 {
     char *start = trim(format_into(out, NAME_SIZE, "%s", name));
     for (char *c = start; *c; c++)
@@ -75,7 +75,7 @@ static char *normal_name(char out[NAME_SIZE], const char *name)
     return start;
 }
 
-static char *bare_value(char *value)
+static char *strip_value(char *value)
 {
     char *comment = strstr(value, " # ");
     if (comment)
@@ -91,7 +91,7 @@ static char *bare_value(char *value)
 struct parse {
     const char *rest, *name;
     int line;
-    bool awaits_entry; /* the last line given to inih was not blank, a comment or a section */
+    bool expects_entry; /* the last line given to inih was not blank, a comment or a section */
     ini_entry_fn *entry;
     void *context;
     string_vector *warnings;
@@ -107,12 +107,12 @@ static void warn(const struct parse *parse, const char *problem)
  * Feeds inih one line. It reports only the first bad line and takes an indent for a continuation,
  * so we drop indents and notice for ourselves when a line gave no entry.
  */
-static char *give_line(char *out, int size, void *context)
+static char *read_line(char *out, int size, void *context)
 {
     struct parse *parse = context;
-    if (parse->awaits_entry)
+    if (parse->expects_entry)
         warn(parse, "expected 'key = value' or '[section]'");
-    parse->awaits_entry = false;
+    parse->expects_entry = false;
     if (!*parse->rest)
         return NULL;
 
@@ -127,18 +127,18 @@ static char *give_line(char *out, int size, void *context)
         warn(parse, FORMAT(problem, "the line is longer than %d bytes", size - 3));
         length = 0;
     }
-    parse->awaits_entry = length && !(*line == '[' && memchr(line, ']', length));
+    parse->expects_entry = length && !(*line == '[' && memchr(line, ']', length));
     return format_into(out, (size_t)size, "%.*s\n", (int)length, line);
 }
 
-static int take_entry(void *context, const char *section, const char *key, const char *value)
+static int apply_entry(void *context, const char *section, const char *key, const char *value)
 {
     struct parse *parse = context;
     struct buffer problem = {0};
     char section_name[NAME_SIZE], key_name[NAME_SIZE], *copy = xstrdup(value ? value : "");
-    parse->awaits_entry = false;
-    if (!parse->entry(parse->context, normal_name(section_name, section),
-                      normal_name(key_name, key), bare_value(copy), &problem))
+    parse->expects_entry = false;
+    if (!parse->entry(parse->context, normalize_name(section_name, section),
+                      normalize_name(key_name, key), strip_value(copy), &problem))
         warn(parse, problem.bytes);
     buffer_free(&problem);
     free(copy);
@@ -149,7 +149,7 @@ void ini_visit(const char *text, const char *name, ini_entry_fn *entry, void *co
                string_vector *warnings)
 {
     struct parse parse = {text, name, .entry = entry, .context = context, .warnings = warnings};
-    ini_parse_stream(give_line, &parse, take_entry, &parse);
+    ini_parse_stream(read_line, &parse, apply_entry, &parse);
 }
 
 struct search {
@@ -158,8 +158,8 @@ struct search {
     int key_line, section_end; /* the last line with the key, and with any key of its section */
 };
 
-static bool note_line(void *context, const char *section, const char *key, const char *value,
-                      struct buffer *problem)
+static bool record_position(void *context, const char *section, const char *key, const char *value,
+                            struct buffer *problem)
 {
     struct search *search = context;
     if (equals(section, search->section)) {
@@ -174,8 +174,9 @@ void ini_set(struct buffer *text, const char *section, const char *key, const ch
 {
     if (text->length && text->bytes[text->length - 1] != '\n')
         buffer_add_char(text, '\n');
-    struct search search = {{text->bytes, .entry = note_line, .context = &search}, section, key};
-    ini_parse_stream(give_line, &search.parse, take_entry, &search.parse);
+    struct search search = {
+        {text->bytes, .entry = record_position, .context = &search}, section, key};
+    ini_parse_stream(read_line, &search.parse, apply_entry, &search.parse);
     if (!search.section_end) {
         buffer_printf(text, "%s[%s]\n%s = %s\n", text->length ? "\n" : "", section, key, value);
         return;

@@ -15,7 +15,7 @@ enum switch_name {
 
 struct switch_spec {
     const char *key, *label;
-    bool usually;
+    bool on_by_default;
 };
 
 extern const struct switch_spec switch_specs[SWITCH_COUNT];

@@ -22,32 +22,32 @@ char *config_directory(void)
     return home && *home ? xformat("%s/.config/hwtop", home) : NULL;
 }
 
-struct loading {
+struct load_context {
     struct settings *settings;
     const struct relation *processes;
 };
 
-static const struct field *process_field(const struct loading *loading, const char *name,
+static const struct field *process_field(const struct load_context *load, const char *name,
                                          struct buffer *problem)
 {
-    const struct field *field = relation_lookup(loading->processes, name);
+    const struct field *field = relation_lookup(load->processes, name);
     if (!field)
-        relation_explain_unknown(loading->processes, name, problem);
+        relation_explain_unknown(load->processes, name, problem);
     return field;
 }
 
-static bool take_column(const struct loading *loading, const char *key, const char *value,
-                        struct buffer *problem)
+static bool apply_column(const struct load_context *load, const char *key, const char *value,
+                         struct buffer *problem)
 {
-    const struct field *field = process_field(loading, key, problem);
+    const struct field *field = process_field(load, key, problem);
     bool shown;
     if (!field || !parse_switch(value, &shown, problem))
         return false;
-    settings_choose_column(loading->settings, field->column->name, shown);
+    settings_choose_column(load->settings, field->column->name, shown);
     return true;
 }
 
-static bool take_theme(struct settings *settings, const char *name, struct buffer *problem)
+static bool apply_theme(struct settings *settings, const char *name, struct buffer *problem)
 {
     struct theme theme;
     string_vector warnings = {0};
@@ -60,16 +60,16 @@ static bool take_theme(struct settings *settings, const char *name, struct buffe
     return exists;
 }
 
-static bool take_general(const struct loading *loading, const char *key, const char *value,
-                         struct buffer *problem)
+static bool apply_general(const struct load_context *load, const char *key, const char *value,
+                          struct buffer *problem)
 {
-    struct settings *settings = loading->settings;
+    struct settings *settings = load->settings;
     if (equals(key, "delay"))
         return parse_interval(value, &settings->interval_ns, problem);
     if (equals(key, "theme"))
-        return take_theme(settings, value, problem);
+        return apply_theme(settings, value, problem);
     if (equals(key, "sort")) {
-        const struct field *field = process_field(loading, value, problem);
+        const struct field *field = process_field(load, value, problem);
         if (field)
             settings->sort = field->column->name;
         return field != NULL;
@@ -89,39 +89,39 @@ static bool take_general(const struct loading *loading, const char *key, const c
     return false;
 }
 
-static bool take_setting(void *context, const char *section, const char *key, const char *value,
-                         struct buffer *problem)
+static bool apply_setting(void *context, const char *section, const char *key, const char *value,
+                          struct buffer *problem)
 {
     if (equals(section, "columns"))
-        return take_column(context, key, value, problem);
+        return apply_column(context, key, value, problem);
     if (equals(section, "findings"))
-        return thresholds_set(&((struct loading *)context)->settings->thresholds, key, value,
+        return thresholds_set(&((struct load_context *)context)->settings->thresholds, key, value,
                               problem);
     if (equals(section, GENERAL_SECTION) || !*section)
-        return take_general(context, key, value, problem);
+        return apply_general(context, key, value, problem);
     buffer_printf(problem, "'%s' is in the unknown section [%s]", key, section);
     return false;
 }
 
-static void load_file(struct loading *loading, const char *path, string_vector *warnings)
+static void load_file(struct load_context *load, const char *path, string_vector *warnings)
 {
     struct buffer text = {0};
     int result = ini_load(path, &text);
     if (result == 0)
-        ini_visit(text.bytes, path, take_setting, loading, warnings);
+        ini_visit(text.bytes, path, apply_setting, load, warnings);
     else if (result != -ENOENT)
         vector_push(warnings, xformat("cannot read %s: %s", path, ini_error(result)));
     buffer_free(&text);
 }
 
 /* The first folder of the list counts most, so it is read last. */
-static void load_site_files(struct loading *loading, string_vector *warnings)
+static void load_site_files(struct load_context *load, string_vector *warnings)
 {
     const char *listed = getenv("XDG_CONFIG_DIRS");
     char *folders = xformat(":%s", listed && *listed ? listed : "/etc/xdg"), path[PATH_MAX];
     for (char *colon; (colon = strrchr(folders, ':')); *colon = '\0')
         if (colon[1] == '/' && access(FORMAT(path, "%s/hwtop/hwtop.ini", colon + 1), F_OK) == 0)
-            load_file(loading, path, warnings);
+            load_file(load, path, warnings);
     free(folders);
 }
 
@@ -130,12 +130,12 @@ void settings_load(struct settings *settings, const char *path, const struct sch
 {
     *settings = (struct settings){.interval_ns = SECOND, .theme = "default"};
     for (int i = 0; i < SWITCH_COUNT; i++)
-        settings->switches[i] = switch_specs[i].usually;
+        settings->switches[i] = switch_specs[i].on_by_default;
 
-    struct loading loading = {settings, schema_relation(schema, "processes")};
-    load_site_files(&loading, warnings);
+    struct load_context load = {settings, schema_relation(schema, "processes")};
+    load_site_files(&load, warnings);
     if (path)
-        load_file(&loading, path, warnings);
+        load_file(&load, path, warnings);
 }
 
 void settings_free(struct settings *settings)

@@ -45,11 +45,11 @@ static bool parse_look(const char *value, struct look *look, struct buffer *prob
 {
     static const char *const attributes[] = {"bold", "dim", "underline", "reverse"};
     struct color *target = &look->foreground;
-    bool awaits_color = true;
+    bool expects_color = true;
     for (char word[32]; scan_word(&value, word, sizeof word);) {
         int attribute = index_of(word, attributes, COUNT_OF(attributes));
-        awaits_color = strcasecmp(word, "on") == 0;
-        if (awaits_color) {
+        expects_color = strcasecmp(word, "on") == 0;
+        if (expects_color) {
             target = &look->background;
         } else if (attribute >= 0) {
             look->attributes |= 1U << attribute;
@@ -61,9 +61,9 @@ static bool parse_look(const char *value, struct look *look, struct buffer *prob
             return false;
         }
     }
-    if (awaits_color)
+    if (expects_color)
         buffer_printf(problem, "a colour is missing");
-    return !awaits_color;
+    return !expects_color;
 }
 
 bool theme_set(struct theme *theme, const char *style, const char *value, struct buffer *problem)

@@ -44,8 +44,8 @@ void theme_names(string_vector *names)
     free(directory);
 }
 
-static bool take_style(void *theme, const char *section, const char *key, const char *value,
-                       struct buffer *problem)
+static bool apply_style(void *theme, const char *section, const char *key, const char *value,
+                        struct buffer *problem)
 {
     if (equals(section, "colors") || equals(section, "colours") || !*section)
         return theme_set(theme, key, value, problem);
@@ -68,7 +68,7 @@ static char *explain_unknown(const char *name)
 bool theme_load(struct theme *theme, const char *name, string_vector *warnings)
 {
     *theme = (struct theme){0};
-    ini_visit(find_built_in("default")->text, "default", take_style, theme, warnings);
+    ini_visit(find_built_in("default")->text, "default", apply_style, theme, warnings);
 
     bool is_path = strchr(name, '/') || ends_with(name, SUFFIX);
     char *directory = themes_directory();
@@ -78,9 +78,9 @@ bool theme_load(struct theme *theme, const char *name, string_vector *warnings)
     int result = ini_load(path, &text);
 
     if (result == 0)
-        ini_visit(text.bytes, path, take_style, theme, warnings);
+        ini_visit(text.bytes, path, apply_style, theme, warnings);
     else if (built_in)
-        ini_visit(built_in->text, built_in->name, take_style, theme, warnings);
+        ini_visit(built_in->text, built_in->name, apply_style, theme, warnings);
     else if (is_path || (result != -ENOENT && result != -EACCES))
         vector_push(warnings, xformat("cannot read %s: %s", path, ini_error(result)));
     else

@@ -4,181 +4,184 @@
 #include "findings/internal.h"
 
 /* Words that changed in every sample would be hard to read, and costly to record. */
-#define REWORD_EVERY (5 * SECOND)
-#define MOST_DOCKETS 8192
+#define TEXT_REFRESH_PERIOD (5 * SECOND)
+#define ALERT_LIMIT 8192
 
-double level(struct item item)
+double rule_threshold(struct rule_row row)
 {
-    return threshold_of(item.review, item.review->rule)->level;
+    return threshold_of(row.evaluation, row.evaluation->rule)->value;
 }
 
 /* NULL if there are too many. */
-static struct docket *docket_for(struct item item)
+static struct alert_state *alert_for(struct rule_row row)
 {
-    struct review *review = item.review;
-    struct key key = item.identity ? (struct key){item.identity} : item.pair.now->key;
-    uint64_t parts[] = {hash_string(review->rule->kind), hash_string(item.relation->spec->name),
+    struct evaluation *evaluation = row.evaluation;
+    struct key key = row.identity ? (struct key){row.identity} : row.pair.now->key;
+    uint64_t parts[] = {hash_string(evaluation->rule->kind), hash_string(row.relation->spec->name),
                         key.id, key.generation};
     uint64_t id = hash_bytes(parts, sizeof parts);
-    size_t at = vector_lower_bound(&review->dockets, &id, compare_u64s);
-    if (at < review->dockets.count && review->dockets.items[at].id == id)
-        return &review->dockets.items[at];
-    if (review->dockets.count == MOST_DOCKETS)
+    size_t at = vector_lower_bound(&evaluation->alerts, &id, compare_u64s);
+    if (at < evaluation->alerts.count && evaluation->alerts.items[at].id == id)
+        return &evaluation->alerts.items[at];
+    if (evaluation->alerts.count == ALERT_LIMIT)
         return NULL;
-    bool by_key = !item.identity && item.relation == known_relation(review, review->check->table);
-    vector_insert(&review->dockets, at,
-                  (struct docket){id, review->rule, review->check, key, by_key});
-    return &review->dockets.items[at];
+    bool by_key =
+        !row.identity && row.relation == cached_relation(evaluation, evaluation->check->table);
+    vector_insert(&evaluation->alerts, at,
+                  (struct alert_state){id, evaluation->rule, evaluation->check, key, by_key});
+    return &evaluation->alerts.items[at];
 }
 
 /* The time that a new reading adds. Some tables are read less often than they are reviewed. */
-static int64_t weigh_reading(struct review *review, struct docket *docket)
+static int64_t count_new_reading(struct evaluation *evaluation, struct alert_state *alert)
 {
-    int slot = known_relation(review, docket->check->table)->slot;
-    const struct table *now = review->snapshot->now[slot], *before = review->snapshot->before[slot];
-    int64_t since = docket->read_ns;
+    int slot = cached_relation(evaluation, alert->check->table)->slot;
+    const struct table *now = evaluation->snapshot->now[slot],
+                       *before = evaluation->snapshot->before[slot];
+    int64_t since = alert->read_ns;
     if (!now)
         return 0;
     if (!since)
-        since = before && !(docket->rule->traits & OF_A_MOMENT) ? before->time_ns : now->time_ns;
-    docket->read_ns = now->time_ns;
+        since = before && !(alert->rule->flags & RULE_INSTANT) ? before->time_ns : now->time_ns;
+    alert->read_ns = now->time_ns;
     return MAX(now->time_ns - since, 0);
 }
 
-bool holds(struct item item)
+bool rule_condition_met(struct rule_row row)
 {
-    struct review *review = item.review;
-    const struct snapshot *snapshot = review->snapshot;
-    struct docket *docket = docket_for(item);
-    if (!docket)
+    struct evaluation *evaluation = row.evaluation;
+    const struct snapshot *snapshot = evaluation->snapshot;
+    struct alert_state *alert = alert_for(row);
+    if (!alert)
         return false;
-    int64_t lasts_ns = threshold_of(review, docket->rule)->lasts_ns;
-    docket->held_ns += weigh_reading(review, docket);
-    if (docket->rule->traits & BY_TRAIL && !docket->finding)
-        docket->held_ns = MAX(snapshot->time_ns - docket->trail.times_ns[0], lasts_ns);
-    if (!docket->first_wall_ns)
-        docket->first_wall_ns = MAX(snapshot->wall_ns - docket->held_ns, 1);
-    docket->seen_in = review->number;
-    docket->seen_ns = snapshot->time_ns;
-    docket->last_wall_ns = snapshot->wall_ns;
-    if (docket->finding)
-        return !lasts_ns || snapshot->time_ns - docket->spoke_ns >= REWORD_EVERY - JITTER;
+    int64_t after_ns = threshold_of(evaluation, alert->rule)->after_ns;
+    alert->held_ns += count_new_reading(evaluation, alert);
+    if (alert->rule->flags & RULE_WINDOWED && !alert->finding)
+        alert->held_ns = MAX(snapshot->time_ns - alert->window.times_ns[0], after_ns);
+    if (!alert->first_wall_ns)
+        alert->first_wall_ns = MAX(snapshot->wall_ns - alert->held_ns, 1);
+    alert->seen_in = evaluation->number;
+    alert->seen_ns = snapshot->time_ns;
+    alert->last_wall_ns = snapshot->wall_ns;
+    if (alert->finding)
+        return !after_ns || snapshot->time_ns - alert->reported_ns >= TEXT_REFRESH_PERIOD - JITTER;
 
     size_t others = 0;
-    if (docket->held_ns < lasts_ns - JITTER)
+    if (alert->held_ns < after_ns - JITTER)
         return false;
-    vector_each(other, &review->dockets)
-        if ((others += other->rule == docket->rule && other->finding) == MOST_OF_A_KIND)
+    vector_each(other, &evaluation->alerts)
+        if ((others += other->rule == alert->rule && other->finding) == FINDINGS_PER_RULE_LIMIT)
             break;
-    if (others == MOST_OF_A_KIND)
-        review->crowded = docket->rule;
-    return others < MOST_OF_A_KIND;
+    if (others == FINDINGS_PER_RULE_LIMIT)
+        evaluation->over_limit = alert->rule;
+    return others < FINDINGS_PER_RULE_LIMIT;
 }
 
-void keep_watching(struct item item)
+void rule_check_again(struct rule_row row)
 {
-    struct docket *docket = docket_for(item);
-    if (docket)
-        docket->followed_in = item.review->number;
+    struct alert_state *alert = alert_for(row);
+    if (alert)
+        alert->tracked_in = row.evaluation->number;
 }
 
-double held_for(struct item item)
+double rule_held_seconds(struct rule_row row)
 {
-    return to_seconds(docket_for(item)->held_ns);
+    return to_seconds(alert_for(row)->held_ns);
 }
 
-void say(struct item item, enum severity severity, const char *format, ...)
+void rule_report(struct rule_row row, enum severity severity, const char *format, ...)
 {
     char text[1024], time[TIME_TEXT_SIZE];
     FORMAT_ARGUMENTS(text, format);
 
-    struct review *review = item.review;
-    struct docket *docket = docket_for(item);
-    struct row *row =
-        row_new(review->changes->spec, (struct key){docket->id, (uint64_t)docket->first_wall_ns});
-    row_set_string(row, FINDING_SEVERITY, severity_name(severity));
-    row_set_string(row, FINDING_KIND, docket->rule->kind);
-    row_set_string(row, FINDING_STARTED, format_utc(time, docket->first_wall_ns));
-    row_set(row, FINDING_RANK, (int64_t)(severity + 1) * RULE_LIMIT - (docket->rule - rules));
-    row_set_string(row, FINDING_TEXT, text);
-    describe_subject(row, item);
-    if (!docket->finding || severity > docket->worst)
-        table_share(review->changes, row);
-    row_unref(docket->finding);
-    docket->finding = row;
-    docket->worst = MAX(docket->worst, severity);
-    docket->spoke_ns = review->snapshot->time_ns;
-    review->reworded = true;
+    struct evaluation *evaluation = row.evaluation;
+    struct alert_state *alert = alert_for(row);
+    struct row *finding =
+        row_new(evaluation->changes->spec, (struct key){alert->id, (uint64_t)alert->first_wall_ns});
+    row_set_string(finding, FINDING_SEVERITY, severity_name(severity));
+    row_set_string(finding, FINDING_KIND, alert->rule->kind);
+    row_set_string(finding, FINDING_STARTED, format_utc(time, alert->first_wall_ns));
+    row_set(finding, FINDING_RANK, (int64_t)(severity + 1) * RULE_LIMIT - (alert->rule - rules));
+    row_set_string(finding, FINDING_TEXT, text);
+    describe_subject(finding, row);
+    if (!alert->finding || severity > alert->worst)
+        table_share(evaluation->changes, finding);
+    row_unref(alert->finding);
+    alert->finding = finding;
+    alert->worst = MAX(alert->worst, severity);
+    alert->reported_ns = evaluation->snapshot->time_ns;
+    evaluation->findings_changed = true;
 }
 
-void blame(struct item item, const char *subject)
+void rule_set_subject(struct rule_row row, const char *subject)
 {
-    row_set_string(docket_for(item)->finding, FINDING_SUBJECT, subject);
+    row_set_string(alert_for(row)->finding, FINDING_SUBJECT, subject);
 }
 
-const struct trail *follow(struct item item, double value)
+const struct sample_window *rule_track(struct rule_row row, double value)
 {
-    struct review *review = item.review;
-    struct docket *docket = docket_for(item);
-    if (!docket)
+    struct evaluation *evaluation = row.evaluation;
+    struct alert_state *alert = alert_for(row);
+    if (!alert)
         return NULL;
-    struct trail *trail = &docket->trail;
-    int64_t now_ns = review->snapshot->time_ns;
-    int64_t step_ns = threshold_of(review, docket->rule)->lasts_ns / (TRAIL_LENGTH - 1);
-    if (docket->followed_in + 1 < review->number)
-        trail->count = 0;
-    docket->followed_in = review->number;
-    if (!trail->count || now_ns - trail->times_ns[trail->count - 1] >= step_ns - JITTER) {
-        for (int i = 1; trail->count == TRAIL_LENGTH && i < TRAIL_LENGTH; i++) {
-            trail->values[i - 1] = trail->values[i];
-            trail->times_ns[i - 1] = trail->times_ns[i];
+    struct sample_window *window = &alert->window;
+    int64_t now_ns = evaluation->snapshot->time_ns;
+    int64_t step_ns = threshold_of(evaluation, alert->rule)->after_ns / (WINDOW_SAMPLES - 1);
+    if (alert->tracked_in + 1 < evaluation->number)
+        window->count = 0;
+    alert->tracked_in = evaluation->number;
+    if (!window->count || now_ns - window->times_ns[window->count - 1] >= step_ns - JITTER) {
+        for (int i = 1; window->count == WINDOW_SAMPLES && i < WINDOW_SAMPLES; i++) {
+            window->values[i - 1] = window->values[i];
+            window->times_ns[i - 1] = window->times_ns[i];
         }
-        trail->count = MIN(trail->count + 1, TRAIL_LENGTH);
-        trail->values[trail->count - 1] = value;
-        trail->times_ns[trail->count - 1] = now_ns;
+        window->count = MIN(window->count + 1, WINDOW_SAMPLES);
+        window->values[window->count - 1] = value;
+        window->times_ns[window->count - 1] = now_ns;
     }
-    return trail->count == TRAIL_LENGTH ? trail : NULL;
+    return window->count == WINDOW_SAMPLES ? window : NULL;
 }
 
-const double *add_up(struct item item, double first, double second)
+const double *rule_accumulate(struct rule_row row, double first, double second)
 {
     static const double nothing[2];
-    struct docket *docket = docket_for(item);
-    if (!docket)
+    struct alert_state *alert = alert_for(row);
+    if (!alert)
         return nothing;
-    docket->sums[0] += first;
-    docket->sums[1] += second;
-    return docket->sums;
+    alert->sums[0] += first;
+    alert->sums[1] += second;
+    return alert->sums;
 }
 
-static void end_finding(struct review *review, struct docket *docket)
+static void end_finding(struct evaluation *evaluation, struct alert_state *alert)
 {
     char time[TIME_TEXT_SIZE];
-    struct row *row = row_edit(&docket->finding);
-    row_set_string(row, FINDING_ENDED, format_utc(time, docket->last_wall_ns));
-    row_set(row, FINDING_END_NS, docket->last_wall_ns);
-    table_take(review->changes, row);
-    docket->finding = NULL;
-    review->reworded = true;
+    struct row *finding = row_edit(&alert->finding);
+    row_set_string(finding, FINDING_ENDED, format_utc(time, alert->last_wall_ns));
+    row_set(finding, FINDING_END_NS, alert->last_wall_ns);
+    table_take(evaluation->changes, finding);
+    alert->finding = NULL;
+    evaluation->findings_changed = true;
 }
 
 /* A reading without the condition takes back what one with it added. */
-bool docket_settle(struct review *review, struct docket *docket)
+bool alert_update(struct evaluation *evaluation, struct alert_state *alert)
 {
-    if (docket->seen_in == review->number)
+    if (alert->seen_in == evaluation->number)
         return true;
-    int64_t missed_ns = weigh_reading(review, docket);
-    bool unbroken = docket->rule->traits & UNBROKEN;
-    if (docket->finding) {
-        if (!docket->is_gone && !unbroken &&
-            review->snapshot->time_ns - docket->seen_ns < clears_ns(review, docket->rule) - JITTER)
+    int64_t missed_ns = count_new_reading(evaluation, alert);
+    bool continuous = alert->rule->flags & RULE_CONTINUOUS;
+    if (alert->finding) {
+        if (!alert->is_gone && !continuous &&
+            evaluation->snapshot->time_ns - alert->seen_ns <
+                clear_after_ns(evaluation, alert->rule) - JITTER)
             return true;
-        end_finding(review, docket);
-    } else if (!docket->is_gone && !unbroken && (docket->held_ns -= missed_ns) > 0 &&
-               !(docket->rule->traits & BY_TRAIL)) {
+        end_finding(evaluation, alert);
+    } else if (!alert->is_gone && !continuous && (alert->held_ns -= missed_ns) > 0 &&
+               !(alert->rule->flags & RULE_WINDOWED)) {
         return true;
     }
-    docket->held_ns = docket->first_wall_ns = docket->read_ns = 0;
-    docket->worst = SEVERITY_NONE;
-    return docket->followed_in == review->number;
+    alert->held_ns = alert->first_wall_ns = alert->read_ns = 0;
+    alert->worst = SEVERITY_NONE;
+    return alert->tracked_in == evaluation->number;
 }

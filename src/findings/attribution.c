@@ -2,100 +2,106 @@
 #include "findings/rule_api.h"
 #include "util/path.h"
 
-static uint64_t party_of(struct item process)
+static uint64_t group_identity(struct rule_row process)
 {
-    const char *container = word(process, "container_path"), *name = word(process, "name");
+    const char *container = rule_text(process, "container_path"),
+               *name = rule_text(process, "name");
     return hash_string(container ? container : name ? name : "") | 1;
 }
 
 static int compare_members(const void *left, const void *right)
 {
-    const struct party *a = left, *b = right;
+    const struct process_group *a = left, *b = right;
     return a->identity != b->identity
                ? COMPARE(a->identity, b->identity)
                : key_compare(a->largest.pair.now->key, b->largest.pair.now->key);
 }
 
-void gather_parties(const item_vector *processes, measure_fn *measure, party_vector *parties)
+void group_processes(const rule_row_vector *processes, measure_fn *measure,
+                     process_group_vector *groups)
 {
-    parties->count = 0;
+    groups->count = 0;
     vector_each(each, processes) {
-        struct item process = *each;
-        double besides = 0, amount = measure(&process, &besides);
+        struct rule_row process = *each;
+        double secondary = 0, amount = measure(&process, &secondary);
         if (amount > 0 && process.pair.now)
-            vector_push(parties,
-                        (struct party){party_of(process), process, amount, amount, besides, 1});
+            vector_push(groups, (struct process_group){group_identity(process), process, amount,
+                                                       amount, secondary, 1});
     }
-    vector_sort(parties, compare_members);
+    vector_sort(groups, compare_members);
 
     size_t count = 0;
     const struct row *previous = NULL;
-    vector_each(each, parties) {
-        struct party member = *each, *party = count ? &parties->items[count - 1] : NULL;
-        if (!party || party->identity != member.identity) {
-            parties->items[count++] = member;
+    vector_each(each, groups) {
+        struct process_group member = *each, *group = count ? &groups->items[count - 1] : NULL;
+        if (!group || group->identity != member.identity) {
+            groups->items[count++] = member;
         } else {
-            party->amount += member.amount;
-            party->besides += member.besides;
-            party->processes += member.largest.pair.now != previous;
-            if (member.amount > party->largest_amount) {
-                party->largest = member.largest;
-                party->largest_amount = member.amount;
+            group->amount += member.amount;
+            group->secondary += member.secondary;
+            group->processes += member.largest.pair.now != previous;
+            if (member.amount > group->largest_amount) {
+                group->largest = member.largest;
+                group->largest_amount = member.amount;
             }
         }
         previous = member.largest.pair.now;
     }
-    parties->count = count;
+    groups->count = count;
 }
 
-struct party largest_party(const item_vector *processes, measure_fn *measure, double *total)
+struct process_group largest_group(const rule_row_vector *processes, measure_fn *measure,
+                                   double *total)
 {
-    party_vector parties = {0};
-    struct party largest = {0};
+    process_group_vector groups = {0};
+    struct process_group largest = {0};
     double sum = 0;
-    if (processes->count && !is_excused(machine_of(processes->items[0]), "processes"))
-        gather_parties(processes, measure, &parties);
-    vector_each(party, &parties) {
-        sum += party->amount;
-        if (party->amount > largest.amount)
-            largest = *party;
+    if (processes->count && !rule_has_missing_reason(machine_of(processes->items[0]), "processes"))
+        group_processes(processes, measure, &groups);
+    vector_each(group, &groups) {
+        sum += group->amount;
+        if (group->amount > largest.amount)
+            largest = *group;
     }
-    vector_free(&parties);
+    vector_free(&groups);
     if (total)
         *total = sum;
     return largest;
 }
 
-struct phrase party_label(const struct party *party)
+struct short_string group_label(const struct process_group *group)
 {
-    const char *container = word(party->largest, "container"), *name = word(party->largest, "name");
-    struct item cgroup = container_of(party->largest);
+    const char *container = rule_text(group->largest, "container"),
+               *name = rule_text(group->largest, "name");
+    struct rule_row cgroup = container_of(group->largest);
     if (container)
-        return cgroup.pair.now ? label(cgroup) : phrase("%s", container);
-    return party->processes > 1 && name ? phrase("%s (%d processes)", name, party->processes)
-                                        : label(party->largest);
+        return cgroup.pair.now ? rule_label(cgroup) : short_format("%s", container);
+    return group->processes > 1 && name ? short_format("%s (%d processes)", name, group->processes)
+                                        : rule_label(group->largest);
 }
 
-struct item party_item(const struct party *party)
+struct rule_row group_row(const struct process_group *group)
 {
-    struct item container = container_of(party->largest), process = party->largest;
-    process.identity = party->identity;
+    struct rule_row container = container_of(group->largest), process = group->largest;
+    process.identity = group->identity;
     return container.pair.now ? container : process;
 }
 
-bool answers_for(struct item cgroup, const char *limit, bool (*is_near)(struct item cgroup))
+bool is_limit_owner(struct rule_row cgroup, const char *limit,
+                    bool (*is_near)(struct rule_row cgroup))
 {
     if (!is_near(cgroup))
         return false;
-    if (word(cgroup, "container"))
+    if (rule_text(cgroup, "container"))
         return true;
-    struct item parent = parent_of(cgroup);
-    const char *path = word(cgroup, "path");
-    if (!path || (figure(parent, limit) == figure(cgroup, limit) && is_near(parent)))
+    struct rule_row parent = parent_of(cgroup);
+    const char *path = rule_text(cgroup, "path");
+    if (!path || (rule_number(parent, limit) == rule_number(cgroup, limit) && is_near(parent)))
         return false;
-    vector_each(other, all_items(cgroup, "cgroups"))
-        if (figure(*other, limit) == figure(cgroup, limit) && word(*other, "container") &&
-            word(*other, "path") && path_within(word(*other, "path"), path) && is_near(*other))
+    vector_each(other, rule_all_rows(cgroup, "cgroups"))
+        if (rule_number(*other, limit) == rule_number(cgroup, limit) &&
+            rule_text(*other, "container") && rule_text(*other, "path") &&
+            path_within(rule_text(*other, "path"), path) && is_near(*other))
             return false;
     return true;
 }

@@ -4,7 +4,7 @@
 #include "findings/findings.h"
 
 /* Of one kind at a time. The table says so if there are more. */
-#define MOST_OF_A_KIND 32
+#define FINDINGS_PER_RULE_LIMIT 32
 
 struct rule_engine;
 

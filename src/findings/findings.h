@@ -26,7 +26,7 @@ enum finding_column {
     FINDING_TEXT,
 };
 
-extern const struct table_spec finding_spec, finding_change_spec, judged_by_spec;
+extern const struct table_spec finding_spec, finding_change_spec, rule_fingerprint_spec;
 
 static inline enum severity finding_severity(const struct row *finding)
 {
@@ -49,10 +49,10 @@ enum severity worst_event(const struct snapshot *snapshot);
 struct thresholds {
     struct threshold {
         bool off;
-        double level;
-        int64_t lasts_ns;
+        double value;
+        int64_t after_ns;
     } of[RULE_LIMIT];
-    int64_t clears_ns;
+    int64_t clear_after_ns;
 };
 
 /* One line of the settings' [findings]. False: `problem` says why. */

@@ -11,11 +11,11 @@ struct replay_findings;
 
 struct replay_findings *replay_findings_new(struct timeline *recording,
                                             const struct thresholds *thresholds);
-void replay_findings_free(struct replay_findings *replay_findings);
-struct timeline *replay_findings_timeline(struct replay_findings *replay_findings);
+void replay_findings_free(struct replay_findings *replay);
+struct timeline *replay_findings_timeline(struct replay_findings *replay);
 
 /*
  * To list and mark such findings the whole recording has to be read, which this does a little at a
  * time. Returns whether there is more to do.
  */
-bool replay_findings_scan_step(struct replay_findings *replay_findings);
+bool replay_findings_scan_step(struct replay_findings *replay);

@@ -10,11 +10,11 @@
 #include "findings/findings.h"
 #include "util/clock.h"
 
-struct review;
+struct evaluation;
 
 /* One row of the sample under review. `record.now` is NULL if there is no such row. */
-struct item {
-    struct review *review;
+struct rule_row {
+    struct evaluation *evaluation;
     const struct relation *relation;
     struct row_pair pair;
     uint64_t identity; /* if not 0: of a group that this row stands for, and that outlasts it */
@@ -24,135 +24,139 @@ struct rule {
     const char *kind;
     struct check {
         const char *table;
-        void (*test)(struct item item);
+        void (*run)(struct rule_row row);
     } checks[2];
     enum unit unit;
-    unsigned traits;
-    double level;      /* the default threshold; 0 if it has none */
-    int64_t lasts_ns;  /* before it is reported */
-    int64_t clears_ns; /* before it is over, if not the usual */
+    unsigned flags;
+    double threshold;       /* the default threshold; 0 if it has none */
+    int64_t after_ns;       /* before it is reported */
+    int64_t clear_after_ns; /* before it is over, if not the usual */
 };
 
-enum rule_trait {
-    OF_A_PERIOD = 0,      /* a rate: one reading covers the time since the one before */
-    OF_A_MOMENT = 1 << 0, /* one reading says nothing of the time before it */
-    UNBROKEN = 1 << 1,    /* one reading without it starts the wait anew */
-    EVERY_ROW = 1 << 2,   /* it looks at other tables too, so unchanged rows are shown to it */
-    BY_TRAIL = 1 << 3,    /* it has watched for long enough when `follow` says so */
+enum rule_flag {
+    RULE_RATE = 0,            /* a rate: one reading covers the time since the one before */
+    RULE_INSTANT = 1 << 0,    /* one reading says nothing of the time before it */
+    RULE_CONTINUOUS = 1 << 1, /* one reading without it starts the wait anew */
+    RULE_EVERY_ROW = 1 << 2,  /* it looks at other tables too, so unchanged rows are shown to it */
+    RULE_WINDOWED = 1 << 3,   /* it has watched for long enough when `follow` says so */
 };
 
 extern const struct rule rules[];
 extern const size_t rule_count;
 
 /* The rule's threshold. */
-double level(struct item item);
+double rule_threshold(struct rule_row row);
 /* Notes that the condition holds for the item. Returns whether to `say` so now. */
-bool holds(struct item item);
-void say(struct item item, enum severity severity, const char *format, ...) PRINTF_LIKE(3);
+bool rule_condition_met(struct rule_row row);
+void rule_report(struct rule_row row, enum severity severity, const char *format, ...)
+    PRINTF_LIKE(3);
 /* Has the item shown in the next review, even if it does not change: its rates then fall to 0. */
-void keep_watching(struct item item);
+void rule_check_again(struct rule_row row);
 /* After `holds` has returned true: for how many seconds it has. */
-double held_for(struct item item);
+double rule_held_seconds(struct rule_row row);
 /* Gives what was just said another subject than the item. */
-void blame(struct item item, const char *subject);
+void rule_set_subject(struct rule_row row, const char *subject);
 
-#define TRAIL_LENGTH 5
+#define WINDOW_SAMPLES 5
 
 /* A quantity at even steps over the rule's window, the oldest first. */
-struct trail {
-    double values[TRAIL_LENGTH];
-    int64_t times_ns[TRAIL_LENGTH];
+struct sample_window {
+    double values[WINDOW_SAMPLES];
+    int64_t times_ns[WINDOW_SAMPLES];
     int count;
 };
 
 /* Remembers a quantity for as long as it is called in every review. NULL until the trail is full.
  */
-const struct trail *follow(struct item item, double value);
+const struct sample_window *rule_track(struct rule_row row, double value);
 /* Adds to sums that last as long as the finding, and returns them. Call it before `holds`. */
-const double *add_up(struct item item, double first, double second);
+const double *rule_accumulate(struct rule_row row, double first, double second);
 
 /* item.c. A name must be a literal. An unknown figure is NAN, so every comparison with it fails. */
-double figure(struct item item, const char *name);
-double figure_before(struct item item, const char *name);
+double rule_number(struct rule_row row, const char *name);
+double rule_previous_number(struct rule_row row, const char *name);
 /* NULL if unknown. */
-const char *word(struct item item, const char *name);
+const char *rule_text(struct rule_row row, const char *name);
 /* Whether its back end gave a reason for it to be unknown. */
-bool is_excused(struct item item, const char *name);
+bool rule_has_missing_reason(struct rule_row row, const char *name);
 
 static inline double or_zero(double number)
 {
     return isnan(number) ? 0 : number;
 }
 
-struct item item_find(struct item any, const char *table, uint64_t id);
-struct item parent_of(struct item item);
+struct rule_row rule_find(struct rule_row any, const char *table, uint64_t id);
+struct rule_row parent_of(struct rule_row row);
 /* A process's cgroup, or the container that it is in. */
-struct item cgroup_of(struct item process);
-struct item container_of(struct item process);
+struct rule_row cgroup_of(struct rule_row process);
+struct rule_row container_of(struct rule_row process);
 /* The process of a row that has a `pid`. */
-struct item process_of(struct item item);
+struct rule_row process_of(struct rule_row row);
 
-static inline struct item machine_of(struct item any)
+static inline struct rule_row machine_of(struct rule_row any)
 {
-    return item_find(any, "system", 0);
+    return rule_find(any, "system", 0);
 }
 
-typedef VECTOR(struct item) item_vector;
+typedef VECTOR(struct rule_row) rule_row_vector;
 
 /* Each is valid until the review ends. */
-const item_vector *all_items(struct item any, const char *table);
-const item_vector *changed_items(struct item any, const char *table);
+const rule_row_vector *rule_all_rows(struct rule_row any, const char *table);
+const rule_row_vector *rule_changed_rows(struct rule_row any, const char *table);
 
 /* For use as an argument: `label(item).text`. */
-struct phrase {
+struct short_string {
     char text[320];
 };
 
-struct phrase phrase(const char *format, ...) PRINTF_LIKE(1);
+struct short_string short_format(const char *format, ...) PRINTF_LIKE(1);
 /* "train-7b", "api in pod web-0", "rsync (4242) in backup", "GPU 7" */
-struct phrase label(struct item item);
-struct phrase in_bytes(double bytes);
+struct short_string rule_label(struct rule_row row);
+struct short_string bytes_text(double bytes);
 /* "45 seconds", "6 minutes", "2 hours" */
-struct phrase in_time(double seconds);
+struct short_string duration_text(double seconds);
 /* "4 CPUs", from 400 */
-struct phrase in_cpus(double percent);
+struct short_string cpus_text(double percent);
 
 /* culprits.c: a container's processes count together, and outside containers a program's. */
-struct party {
+struct process_group {
     uint64_t identity;
-    struct item largest; /* of its processes */
-    double largest_amount, amount, besides;
+    struct rule_row largest; /* of its processes */
+    double largest_amount, amount, secondary;
     int processes;
 };
 
 /* How much a process adds to its party, which may be made that of another process. */
-typedef double measure_fn(struct item *process, double *besides);
-typedef VECTOR(struct party) party_vector;
+typedef double measure_fn(struct rule_row *process, double *secondary);
+typedef VECTOR(struct process_group) process_group_vector;
 
-void gather_parties(const item_vector *processes, measure_fn *measure, party_vector *parties);
+void group_processes(const rule_row_vector *processes, measure_fn *measure,
+                     process_group_vector *groups);
 /* With an `amount` of 0 if there is none, or not all processes were read. `total` may be NULL. */
-struct party largest_party(const item_vector *processes, measure_fn *measure, double *total);
-struct phrase party_label(const struct party *party);
+struct process_group largest_group(const rule_row_vector *processes, measure_fn *measure,
+                                   double *total);
+struct short_string group_label(const struct process_group *group);
 /* Its container, or else its largest process. */
-struct item party_item(const struct party *party);
+struct rule_row group_row(const struct process_group *group);
 
 /*
  * A limit is shown on every cgroup below the one that has it. Whether this is the one to name for
  * `is_near`: a container, or else the topmost, unless a container below it explains it alone.
  */
-bool answers_for(struct item cgroup, const char *limit, bool (*is_near)(struct item cgroup));
+bool is_limit_owner(struct rule_row cgroup, const char *limit,
+                    bool (*is_near)(struct rule_row cgroup));
 
 /* The tests, by file. */
-typedef void test_fn(struct item item);
+typedef void check_fn(struct rule_row row);
 
-test_fn cpu_throttled, cpu_contention, cpu_steal;
-test_fn memory_near_limit, cgroup_memory_growing, machine_memory_growing, cgroup_memory_pressure,
+check_fn cpu_throttled, cpu_contention, cpu_steal;
+check_fn memory_near_limit, cgroup_memory_growing, machine_memory_growing, cgroup_memory_pressure,
     machine_memory_pressure, shm_near_full;
-test_fn disk_saturated, filesystem_full, tcp_loss, link_loss;
-test_fn process_stuck, fork_storm, pids_near_limit;
-test_fn accelerator_idle_held, accelerator_starved, accelerator_throttled,
+check_fn disk_saturated, filesystem_full, tcp_loss, link_loss;
+check_fn process_stuck, fork_storm, pids_near_limit;
+check_fn accelerator_idle_held, accelerator_starved, accelerator_throttled,
     accelerator_link_degraded, accelerator_errors;
 
 /* cpu.c, for other rules. */
-bool is_throttled(struct item cgroup, double least_percent);
-double waiting_share(struct item process);
+bool is_throttled(struct rule_row cgroup, double least_percent);
+double cpu_wait_share(struct rule_row process);

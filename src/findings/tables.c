@@ -73,15 +73,15 @@ const struct table_spec finding_change_spec = {
                 .count_help = "Findings since hwtop started."},
 };
 
-static const struct column judged_by_columns[] = {
+static const struct column fingerprint_columns[] = {
     {"judged_by", "RULES", KIND_GAUGE, .flags = COLUMN_INTERNAL},
 };
 
 /* The thresholds' fingerprint: a replay with other thresholds judges the samples anew. */
-const struct table_spec judged_by_spec = {
+const struct table_spec rule_fingerprint_spec = {
     .name = "system_findings",
     .extends = "system",
-    COLUMNS(judged_by_columns),
+    COLUMNS(fingerprint_columns),
 };
 
 enum severity worst_change(const struct table *changes)

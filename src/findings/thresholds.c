@@ -6,7 +6,7 @@
 #include "util/suggest.h"
 
 /* Raise it when a rule changes its mind, so that recordings are judged anew. */
-#define EDITION 1
+#define RULES_VERSION 1
 #define LONGEST_WINDOW DAY
 #define AFTER "_after"
 
@@ -21,7 +21,7 @@ static bool parse_window(const char *value, int64_t *ns, struct buffer *problem)
     return true;
 }
 
-static double parse_level(enum unit unit, const char *value)
+static double parse_threshold(enum unit unit, const char *value)
 {
     int64_t ns;
     uint64_t bytes;
@@ -46,16 +46,16 @@ static bool set_switch(struct threshold *threshold, const char *value)
     return true;
 }
 
-static bool set_level(struct threshold *threshold, const struct rule *rule, const char *value,
-                      struct buffer *problem)
+static bool set_threshold(struct threshold *threshold, const struct rule *rule, const char *value,
+                          struct buffer *problem)
 {
     if (set_switch(threshold, value))
         return true;
-    double number = rule->level != 0 ? parse_level(rule->unit, value) : 0;
+    double number = rule->threshold != 0 ? parse_threshold(rule->unit, value) : 0;
     if (number > 0) {
-        threshold->level = number;
+        threshold->value = number;
         threshold->off = false;
-    } else if (rule->level == 0) {
+    } else if (rule->threshold == 0) {
         buffer_printf(problem, "%s is on or off; %s" AFTER " sets how long it must last",
                       rule->kind, rule->kind);
     } else {
@@ -87,12 +87,12 @@ bool thresholds_set(struct thresholds *thresholds, const char *key, const char *
     if (equals(key, "all"))
         return set_all(thresholds, value, problem);
     if (equals(key, "clear" AFTER))
-        return parse_window(value, &thresholds->clears_ns, problem);
+        return parse_window(value, &thresholds->clear_after_ns, problem);
     for (size_t i = 0; i < rule_count; i++) {
         if (equals(key, rules[i].kind))
-            return set_level(&thresholds->of[i], &rules[i], value, problem);
+            return set_threshold(&thresholds->of[i], &rules[i], value, problem);
         if (starts_with(key, rules[i].kind) && equals(key + strlen(rules[i].kind), AFTER))
-            return parse_window(value, &thresholds->of[i].lasts_ns, problem);
+            return parse_window(value, &thresholds->of[i].after_ns, problem);
         suggestion_offer(&nearest, rules[i].kind);
     }
     suggestion_offer(&nearest, "clear" AFTER);
@@ -104,12 +104,12 @@ bool thresholds_set(struct thresholds *thresholds, const char *key, const char *
 uint64_t thresholds_fingerprint(const struct thresholds *thresholds)
 {
     struct buffer all = {0};
-    buffer_printf(&all, "%d %lld", EDITION, (long long)thresholds->clears_ns);
+    buffer_printf(&all, "%d %lld", RULES_VERSION, (long long)thresholds->clear_after_ns);
     for (size_t i = 0; i < rule_count; i++) {
         const struct threshold *own = &thresholds->of[i];
         buffer_printf(&all, " %s %d %g %lld", rules[i].kind, own->off,
-                      own->level != 0 ? own->level : rules[i].level,
-                      (long long)(own->lasts_ns ? own->lasts_ns : rules[i].lasts_ns));
+                      own->value != 0 ? own->value : rules[i].threshold,
+                      (long long)(own->after_ns ? own->after_ns : rules[i].after_ns));
     }
     uint64_t fingerprint = hash_string(all.bytes);
     buffer_free(&all);

@@ -3,7 +3,7 @@
 #include "util/clock.h"
 
 /* Start times and /proc/uptime are both rounded down to 10 ms. */
-#define BIRTH_SLACK (20 * MILLISECOND)
+#define START_TIME_TOLERANCE (20 * MILLISECOND)
 
 static const struct value unknown = {0};
 
@@ -25,18 +25,18 @@ static bool counts_from_zero(const struct field *field, const struct table *befo
     if (before->spec->starts_at_zero)
         return true;
     return field->birth >= 0 && before->uptime_ns >= 0 && row_has(row, field->birth) &&
-           row_number(row, field->birth) >= before->uptime_ns - BIRTH_SLACK;
+           row_number(row, field->birth) >= before->uptime_ns - START_TIME_TOLERANCE;
 }
 
 /* How far a counter rose since the previous reading. False after a reset, or with no base. */
 static bool counter_rise(const struct snapshot *snapshot, const struct field *field,
-                         struct row_pair pair, int cell, double *risen)
+                         struct row_pair pair, int cell, double *increase)
 {
     const struct table *before = snapshot->before[field->slot];
     if (!before || !row_has(pair.now, cell))
         return false;
     if (pair.before == pair.now) { /* most rows, and their cells are not in the cache */
-        *risen = 0;
+        *increase = 0;
         return true;
     }
     if (pair.before ? !row_has(pair.before, cell) : !counts_from_zero(field, before, pair.now))
@@ -52,7 +52,7 @@ static bool counter_rise(const struct snapshot *snapshot, const struct field *fi
             return false;
         now += BIT(32);
     }
-    *risen = (double)(now - earlier);
+    *increase = (double)(now - earlier);
     return true;
 }
 

@@ -132,30 +132,30 @@ int directory_visit(int directory, const char *path, entry_visitor *visit, void 
     return result;
 }
 
-struct numbering {
+struct number_list {
     const char *prefix;
     int_vector *numbers;
-    bool disordered;
+    bool unsorted;
 };
 
 static void add_number(void *context, const char *name, unsigned char type)
 {
-    struct numbering *numbering = context;
-    int_vector *numbers = numbering->numbers;
+    struct number_list *list = context;
+    int_vector *numbers = list->numbers;
     int64_t number;
-    if (!scan_literal(&name, numbering->prefix) || !parse_integer(name, 0, INT_MAX, &number))
+    if (!scan_literal(&name, list->prefix) || !parse_integer(name, 0, INT_MAX, &number))
         return;
     if (numbers->count && numbers->items[numbers->count - 1] > number)
-        numbering->disordered = true;
+        list->unsorted = true;
     vector_push(numbers, (int)number);
 }
 
 int directory_numbers(int directory, const char *path, const char *prefix, int_vector *numbers)
 {
-    struct numbering numbering = {.prefix = prefix, .numbers = numbers};
+    struct number_list list = {.prefix = prefix, .numbers = numbers};
     numbers->count = 0;
-    int result = directory_visit(directory, path, add_number, &numbering);
-    if (numbering.disordered)
+    int result = directory_visit(directory, path, add_number, &list);
+    if (list.unsorted)
         vector_sort(numbers, compare_ints);
     return result;
 }
@@ -211,8 +211,8 @@ int file_replace(const char *path, const void *bytes, size_t length)
     }
     make_parents(target, 0700);
 
-    char *draft = xformat("%s.XXXXXX", target);
-    int fd = mkostemp(draft, O_CLOEXEC);
+    char *temporary = xformat("%s.XXXXXX", target);
+    int fd = mkostemp(temporary, O_CLOEXEC);
     int result = fd < 0 ? -errno : fd_write_all(fd, bytes, length);
     if (result == 0 && exists) {
         /* Under sudo the file must stay its owner's; nobody else can give it away. */
@@ -220,12 +220,12 @@ int file_replace(const char *path, const void *bytes, size_t length)
             result = -errno;
         fchmod(fd, earlier.st_mode & 0777);
     }
-    if (result == 0 && (fsync(fd) < 0 || rename(draft, target) < 0))
+    if (result == 0 && (fsync(fd) < 0 || rename(temporary, target) < 0))
         result = -errno;
     if (result < 0 && fd >= 0)
-        unlink(draft);
+        unlink(temporary);
     file_close(&fd);
-    free(draft);
+    free(temporary);
     free(target);
     return result;
 }

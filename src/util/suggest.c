@@ -23,19 +23,20 @@ size_t name_distance(const char *typed, const char *name)
     return contained ? MIN(edits[width], 2) : edits[width];
 }
 
-void suggestion_offer(struct suggestion *nearest, const char *name)
+void suggestion_offer(struct suggestion *suggestion, const char *name)
 {
-    size_t distance = name_distance(nearest->typed, name);
-    if (distance > 2 + strlen(nearest->typed) / 6)
+    size_t distance = name_distance(suggestion->typed, name);
+    if (distance > 2 + strlen(suggestion->typed) / 6)
         return;
-    if (!nearest->name || distance < nearest->distance) {
-        nearest->name = name;
-        nearest->distance = distance;
+    if (!suggestion->name || distance < suggestion->distance) {
+        suggestion->name = name;
+        suggestion->distance = distance;
     }
 }
 
-char *suggestion_hint(const struct suggestion *nearest, char *out, size_t size)
+char *suggestion_hint(const struct suggestion *suggestion, char *out, size_t size)
 {
     out[0] = '\0';
-    return nearest->name ? format_into(out, size, "; did you mean '%s'?", nearest->name) : out;
+    return suggestion->name ? format_into(out, size, "; did you mean '%s'?", suggestion->name)
+                            : out;
 }

@@ -12,7 +12,7 @@ struct suggestion {
     size_t distance;
 };
 
-void suggestion_offer(struct suggestion *nearest, const char *name);
+void suggestion_offer(struct suggestion *suggestion, const char *name);
 
 /* Writes "; did you mean 'NAME'?", or nothing, and returns `out`. */
-char *suggestion_hint(const struct suggestion *nearest, char *out, size_t size);
+char *suggestion_hint(const struct suggestion *suggestion, char *out, size_t size);

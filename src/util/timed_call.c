@@ -6,8 +6,8 @@
 #include "util/vector.h"
 
 #define BATCH_SIZE 128
-#define HELPER_STACK_BYTES ((size_t)512 << 10)
-#define LATE_ANSWER_LIFE (60 * SECOND)
+#define WORKER_STACK_BYTES ((size_t)512 << 10)
+#define LATE_ANSWER_LIFETIME (60 * SECOND)
 #define SLOW_CALL (5 * MILLISECOND) /* a quicker one does not count against the budget */
 #define TIMEOUT_OVER_BUDGET (2 * MILLISECOND)
 
@@ -20,11 +20,11 @@ struct timed_call {
 };
 
 /* Shared by a helper thread and its owner; whichever lets go last frees it. */
-struct helper {
+struct worker {
     pthread_mutex_t lock;
     pthread_cond_t changed;
-    int holders;
-    bool dismissed;
+    int references;
+    bool abandoned;
 
     struct timed_call *batch; /* the owner's; not touched once dismissed */
     size_t next, count;
@@ -37,8 +37,8 @@ struct helper {
 
 struct timed_calls {
     int64_t timeout_ns, budget_ns;
-    struct helper *helper;
-    VECTOR(struct helper *) left_behind;
+    struct worker *worker;
+    VECTOR(struct worker *) stuck_workers;
     struct timed_call batch[BATCH_SIZE];
     size_t count;
 };
@@ -48,225 +48,224 @@ static void swap_buffers(struct buffer *a, struct buffer *b)
     vector_swap(a, b);
 }
 
-static void timed_call_clear(struct timed_call *timed_call)
+static void call_clear(struct timed_call *call)
 {
-    buffer_free(&timed_call->subject);
-    buffer_free(&timed_call->answer);
+    buffer_free(&call->subject);
+    buffer_free(&call->answer);
 }
 
 /* Called with the lock held, and releases it. */
-static void let_go(struct helper *helper)
+static void unlock_and_unref(struct worker *worker)
 {
-    bool last = --helper->holders == 0;
-    pthread_mutex_unlock(&helper->lock);
+    bool last = --worker->references == 0;
+    pthread_mutex_unlock(&worker->lock);
     if (!last)
         return;
-    timed_call_clear(&helper->current);
-    pthread_cond_destroy(&helper->changed);
-    pthread_mutex_destroy(&helper->lock);
-    free(helper);
+    call_clear(&worker->current);
+    pthread_cond_destroy(&worker->changed);
+    pthread_mutex_destroy(&worker->lock);
+    free(worker);
 }
 
-static void run_next(struct helper *helper)
+static void run_next(struct worker *worker)
 {
-    struct timed_call *timed_call = &helper->batch[helper->next], *current = &helper->current;
-    current->run = timed_call->run;
-    swap_buffers(&current->subject, &timed_call->subject);
+    struct timed_call *call = &worker->batch[worker->next], *current = &worker->current;
+    current->run = call->run;
+    swap_buffers(&current->subject, &call->subject);
     buffer_clear(&current->answer);
-    helper->busy = true;
-    helper->since_ns = monotonic_ns();
+    worker->busy = true;
+    worker->since_ns = monotonic_ns();
 
-    pthread_mutex_unlock(&helper->lock);
+    pthread_mutex_unlock(&worker->lock);
     int result = current->run(current->subject.bytes, &current->answer);
-    pthread_mutex_lock(&helper->lock);
+    pthread_mutex_lock(&worker->lock);
 
-    helper->busy = false;
-    if (helper->dismissed) {
+    worker->busy = false;
+    if (worker->abandoned) {
         current->result = result;
-        helper->since_ns = monotonic_ns();
+        worker->since_ns = monotonic_ns();
         return;
     }
-    timed_call->result = result;
-    buffer_add(&timed_call->answer, current->answer.bytes, current->answer.length);
-    int64_t took_ns = monotonic_ns() - helper->since_ns;
+    call->result = result;
+    buffer_add(&call->answer, current->answer.bytes, current->answer.length);
+    int64_t took_ns = monotonic_ns() - worker->since_ns;
     bool slow = took_ns >= SLOW_CALL;
-    helper->budget_ns -= slow ? took_ns : 0;
-    if (++helper->next == helper->count || slow)
-        pthread_cond_signal(&helper->changed);
+    worker->budget_ns -= slow ? took_ns : 0;
+    if (++worker->next == worker->count || slow)
+        pthread_cond_signal(&worker->changed);
 }
 
-static void *helper_main(void *argument)
+static void *worker_main(void *argument)
 {
-    struct helper *helper = argument;
-    pthread_mutex_lock(&helper->lock);
-    while (!helper->dismissed) {
-        if (helper->next < helper->count)
-            run_next(helper);
+    struct worker *worker = argument;
+    pthread_mutex_lock(&worker->lock);
+    while (!worker->abandoned) {
+        if (worker->next < worker->count)
+            run_next(worker);
         else
-            pthread_cond_wait(&helper->changed, &helper->lock);
+            pthread_cond_wait(&worker->changed, &worker->lock);
     }
-    let_go(helper);
+    unlock_and_unref(worker);
     return NULL;
 }
 
-static struct helper *helper_start(void)
+static struct worker *worker_start(void)
 {
-    struct helper *helper = xcalloc(1, sizeof *helper);
-    pthread_mutex_init(&helper->lock, NULL);
-    pthread_cond_init(&helper->changed, NULL);
-    helper->holders = 2;
+    struct worker *worker = xcalloc(1, sizeof *worker);
+    pthread_mutex_init(&worker->lock, NULL);
+    pthread_cond_init(&worker->changed, NULL);
+    worker->references = 2;
 
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-    pthread_attr_setstacksize(&attributes, HELPER_STACK_BYTES);
+    pthread_attr_setstacksize(&attributes, WORKER_STACK_BYTES);
     pthread_t thread;
-    int error = pthread_create(&thread, &attributes, helper_main, helper);
+    int error = pthread_create(&thread, &attributes, worker_main, worker);
     pthread_attr_destroy(&attributes);
     if (error) {
-        free(helper);
+        free(worker);
         return NULL;
     }
-    return helper;
+    return worker;
 }
 
-static void dismiss(struct helper *helper)
+static void abandon(struct worker *worker)
 {
-    pthread_mutex_lock(&helper->lock);
-    helper->dismissed = true;
-    pthread_cond_signal(&helper->changed);
-    let_go(helper);
+    pthread_mutex_lock(&worker->lock);
+    worker->abandoned = true;
+    pthread_cond_signal(&worker->changed);
+    unlock_and_unref(worker);
 }
 
 struct timed_calls *timed_calls_new(int64_t timeout_ns)
 {
-    struct timed_calls *timed_calls = xcalloc(1, sizeof *timed_calls);
-    timed_calls->timeout_ns = timeout_ns;
-    timed_calls->budget_ns = INT64_MAX;
-    return timed_calls;
+    struct timed_calls *calls = xcalloc(1, sizeof *calls);
+    calls->timeout_ns = timeout_ns;
+    calls->budget_ns = INT64_MAX;
+    return calls;
 }
 
-void timed_calls_set_budget(struct timed_calls *timed_calls, int64_t budget_ns)
+void timed_calls_set_budget(struct timed_calls *calls, int64_t budget_ns)
 {
-    timed_calls->budget_ns = budget_ns;
+    calls->budget_ns = budget_ns;
 }
 
-void timed_calls_free(struct timed_calls *timed_calls)
+void timed_calls_free(struct timed_calls *calls)
 {
-    if (!timed_calls)
+    if (!calls)
         return;
-    if (timed_calls->helper)
-        dismiss(timed_calls->helper);
-    vector_each(helper, &timed_calls->left_behind)
-        dismiss(*helper);
-    vector_free(&timed_calls->left_behind);
-    array_each(timed_call, timed_calls->batch)
-        timed_call_clear(timed_call);
-    free(timed_calls);
+    if (calls->worker)
+        abandon(calls->worker);
+    vector_each(worker, &calls->stuck_workers)
+        abandon(*worker);
+    vector_free(&calls->stuck_workers);
+    array_each(call, calls->batch)
+        call_clear(call);
+    free(calls);
 }
 
 /* Gives the batch from `first` on to the helper; returns where the next helper must go on. */
-static size_t run_from(struct timed_calls *timed_calls, size_t first)
+static size_t run_from(struct timed_calls *calls, size_t first)
 {
-    struct helper *helper = timed_calls->helper;
-    pthread_mutex_lock(&helper->lock);
-    helper->batch = timed_calls->batch;
-    helper->next = first;
-    helper->count = timed_calls->count;
-    helper->budget_ns = timed_calls->budget_ns;
-    pthread_cond_signal(&helper->changed);
+    struct worker *worker = calls->worker;
+    pthread_mutex_lock(&worker->lock);
+    worker->batch = calls->batch;
+    worker->next = first;
+    worker->count = calls->count;
+    worker->budget_ns = calls->budget_ns;
+    pthread_cond_signal(&worker->changed);
 
-    while (helper->next < helper->count) {
+    while (worker->next < worker->count) {
         int64_t now = monotonic_ns();
-        int64_t timeout_ns = helper->budget_ns > 0 ? timed_calls->timeout_ns : TIMEOUT_OVER_BUDGET;
-        int64_t deadline = (helper->busy ? helper->since_ns : now) + timeout_ns;
+        int64_t timeout_ns = worker->budget_ns > 0 ? calls->timeout_ns : TIMEOUT_OVER_BUDGET;
+        int64_t deadline = (worker->busy ? worker->since_ns : now) + timeout_ns;
         if (now >= deadline) {
-            helper->budget_ns -= timeout_ns;
-            helper->dismissed = true;
-            vector_push(&timed_calls->left_behind, helper);
-            timed_calls->helper = NULL;
+            worker->budget_ns -= timeout_ns;
+            worker->abandoned = true;
+            vector_push(&calls->stuck_workers, worker);
+            calls->worker = NULL;
             break;
         }
         struct timespec until = to_timespec(deadline);
-        pthread_cond_clockwait(&helper->changed, &helper->lock, CLOCK_MONOTONIC, &until);
+        pthread_cond_clockwait(&worker->changed, &worker->lock, CLOCK_MONOTONIC, &until);
     }
-    timed_calls->budget_ns = helper->budget_ns;
-    size_t next = helper->next + helper->dismissed;
-    pthread_mutex_unlock(&helper->lock);
+    calls->budget_ns = worker->budget_ns;
+    size_t next = worker->next + worker->abandoned;
+    pthread_mutex_unlock(&worker->lock);
     return next;
 }
 
 /* Drops late answers that nobody came back for, and all of them when room is short. */
-static void forget_unclaimed(struct timed_calls *timed_calls)
+static void drop_unclaimed_answers(struct timed_calls *calls)
 {
-    bool full = timed_calls->left_behind.count >= STUCK_WORKER_LIMIT;
-    for (size_t i = timed_calls->left_behind.count; i--;) {
-        struct helper *helper = timed_calls->left_behind.items[i];
-        pthread_mutex_lock(&helper->lock);
-        if (helper->busy || (!full && monotonic_ns() - helper->since_ns < LATE_ANSWER_LIFE)) {
-            pthread_mutex_unlock(&helper->lock);
+    bool full = calls->stuck_workers.count >= STUCK_WORKER_LIMIT;
+    for (size_t i = calls->stuck_workers.count; i--;) {
+        struct worker *worker = calls->stuck_workers.items[i];
+        pthread_mutex_lock(&worker->lock);
+        if (worker->busy || (!full && monotonic_ns() - worker->since_ns < LATE_ANSWER_LIFETIME)) {
+            pthread_mutex_unlock(&worker->lock);
             continue;
         }
-        let_go(helper);
-        vector_remove(&timed_calls->left_behind, i);
+        unlock_and_unref(worker);
+        vector_remove(&calls->stuck_workers, i);
     }
 }
 
-void timed_calls_finish(struct timed_calls *timed_calls)
+void timed_calls_finish(struct timed_calls *calls)
 {
-    forget_unclaimed(timed_calls);
-    for (size_t next = 0; next < timed_calls->count; next = run_from(timed_calls, next)) {
-        if (!timed_calls->helper && timed_calls->left_behind.count < STUCK_WORKER_LIMIT)
-            timed_calls->helper = helper_start();
-        if (!timed_calls->helper)
+    drop_unclaimed_answers(calls);
+    for (size_t next = 0; next < calls->count; next = run_from(calls, next)) {
+        if (!calls->worker && calls->stuck_workers.count < STUCK_WORKER_LIMIT)
+            calls->worker = worker_start();
+        if (!calls->worker)
             break;
     }
-    for (size_t i = 0; i < timed_calls->count; i++) {
-        struct timed_call *timed_call = &timed_calls->batch[i];
-        timed_call->done(timed_call->context, timed_call->result, &timed_call->answer);
+    for (size_t i = 0; i < calls->count; i++) {
+        struct timed_call *call = &calls->batch[i];
+        call->done(call->context, call->result, &call->answer);
     }
-    timed_calls->count = 0;
+    calls->count = 0;
 }
 
 /* If this errand was left behind, gives it that run's outcome so far. */
-static bool answer_from_earlier_run(struct timed_calls *timed_calls, struct timed_call *timed_call)
+static bool answer_from_earlier_run(struct timed_calls *calls, struct timed_call *call)
 {
-    for (size_t i = 0; i < timed_calls->left_behind.count; i++) {
-        struct helper *helper = timed_calls->left_behind.items[i];
-        struct timed_call *earlier = &helper->current;
-        if (earlier->run != timed_call->run ||
-            !equals(earlier->subject.bytes, timed_call->subject.bytes))
+    for (size_t i = 0; i < calls->stuck_workers.count; i++) {
+        struct worker *worker = calls->stuck_workers.items[i];
+        struct timed_call *earlier = &worker->current;
+        if (earlier->run != call->run || !equals(earlier->subject.bytes, call->subject.bytes))
             continue;
-        pthread_mutex_lock(&helper->lock);
-        if (helper->busy) {
-            pthread_mutex_unlock(&helper->lock);
+        pthread_mutex_lock(&worker->lock);
+        if (worker->busy) {
+            pthread_mutex_unlock(&worker->lock);
             return true;
         }
-        timed_call->result = earlier->result;
-        swap_buffers(&timed_call->answer, &earlier->answer);
-        let_go(helper);
-        vector_remove(&timed_calls->left_behind, i);
+        call->result = earlier->result;
+        swap_buffers(&call->answer, &earlier->answer);
+        unlock_and_unref(worker);
+        vector_remove(&calls->stuck_workers, i);
         return true;
     }
     return false;
 }
 
-void timed_calls_add(struct timed_calls *timed_calls, timed_call_fn *run, const char *subject,
+void timed_calls_add(struct timed_calls *calls, timed_call_fn *run, const char *subject,
                      timed_call_done_fn *done, void *context)
 {
-    struct timed_call *timed_call = &timed_calls->batch[timed_calls->count];
-    timed_call->run = run;
-    timed_call->result = CALL_TIMED_OUT;
-    timed_call->done = done;
-    timed_call->context = context;
-    buffer_clear(&timed_call->subject);
-    buffer_add_string(&timed_call->subject, subject);
-    buffer_clear(&timed_call->answer);
+    struct timed_call *call = &calls->batch[calls->count];
+    call->run = run;
+    call->result = CALL_TIMED_OUT;
+    call->done = done;
+    call->context = context;
+    buffer_clear(&call->subject);
+    buffer_add_string(&call->subject, subject);
+    buffer_clear(&call->answer);
 
-    if (answer_from_earlier_run(timed_calls, timed_call))
-        done(context, timed_call->result, &timed_call->answer);
-    else if (++timed_calls->count == BATCH_SIZE)
-        timed_calls_finish(timed_calls);
+    if (answer_from_earlier_run(calls, call))
+        done(context, call->result, &call->answer);
+    else if (++calls->count == BATCH_SIZE)
+        timed_calls_finish(calls);
 }
 
 struct reply {
@@ -281,11 +280,11 @@ static void keep_reply(void *context, int result, struct buffer *answer)
     swap_buffers(reply->answer, answer);
 }
 
-int timed_call_run(struct timed_calls *timed_calls, timed_call_fn *run, const char *subject,
+int timed_call_run(struct timed_calls *calls, timed_call_fn *run, const char *subject,
                    struct buffer *answer)
 {
     struct reply reply = {.result = CALL_TIMED_OUT, .answer = answer};
-    timed_calls_add(timed_calls, run, subject, keep_reply, &reply);
-    timed_calls_finish(timed_calls);
+    timed_calls_add(calls, run, subject, keep_reply, &reply);
+    timed_calls_finish(calls);
     return reply.result;
 }

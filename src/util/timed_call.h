@@ -24,19 +24,19 @@ typedef void timed_call_done_fn(void *context, int result, struct buffer *answer
 struct timed_calls;
 
 struct timed_calls *timed_calls_new(int64_t timeout_ns);
-void timed_calls_free(struct timed_calls *timed_calls);
+void timed_calls_free(struct timed_calls *calls);
 
 /*
  * Many slow errands could each use all the patience. From this call on, once slow errands have
  * taken `budget_ns` together, each further one is left behind after a moment.
  */
-void timed_calls_set_budget(struct timed_calls *timed_calls, int64_t budget_ns);
+void timed_calls_set_budget(struct timed_calls *calls, int64_t budget_ns);
 
 /* Queues an errand. `done` is called by timed_calls_finish at the latest, and must not add more. */
-void timed_calls_add(struct timed_calls *timed_calls, timed_call_fn *run, const char *subject,
+void timed_calls_add(struct timed_calls *calls, timed_call_fn *run, const char *subject,
                      timed_call_done_fn *done, void *context);
-void timed_calls_finish(struct timed_calls *timed_calls);
+void timed_calls_finish(struct timed_calls *calls);
 
 /* Runs one errand now. */
-int timed_call_run(struct timed_calls *timed_calls, timed_call_fn *run, const char *subject,
+int timed_call_run(struct timed_calls *calls, timed_call_fn *run, const char *subject,
                    struct buffer *answer);

@@ -15,7 +15,7 @@
 static struct stage stage;
 static struct thresholds thresholds;
 static struct rule_engine *engine;
-static struct snapshot *judged;
+static struct snapshot *evaluated;
 static struct rewind recording; /* of the samples as they were before that */
 static struct actor machine;
 static int starts, ends;
@@ -31,7 +31,7 @@ static int set_up(void **unused)
     stage_open(&stage);
     thresholds = (struct thresholds){0};
     engine = NULL;
-    judged = NULL;
+    evaluated = NULL;
     starts = ends = 0;
     interval_ns = SECOND;
     rewind_init(&recording, stage.schema, &(struct filter){0}, 64 << 20);
@@ -43,7 +43,7 @@ static int set_up(void **unused)
 static int tear_down(void **unused)
 {
     rule_engine_free(engine);
-    snapshot_unref(judged);
+    snapshot_unref(evaluated);
     rewind_free(&recording);
     stage_close(&stage);
     return 0;
@@ -58,15 +58,15 @@ static void run(int samples)
     while (samples--) {
         stage_step(&stage, interval_ns);
         rewind_add(&recording, stage.now);
-        snapshot_unref(judged);
-        rules_evaluate(engine, judged = snapshot_copy(stage.now));
-        vector_each(change, &snapshot_table(judged, "finding_changes")->rows)
+        snapshot_unref(evaluated);
+        rules_evaluate(engine, evaluated = snapshot_copy(stage.now));
+        vector_each(change, &snapshot_table(evaluated, "finding_changes")->rows)
             ++*(row_has(*change, FINDING_ENDED) ? &ends : &starts);
     }
 }
 
 /* "kind subject: text" of each that passes the filter, in any order. */
-static const char *said_in(const struct snapshot *snapshot, const struct filter *filter)
+static const char *findings_text_in(const struct snapshot *snapshot, const struct filter *filter)
 {
     static char all[8192];
     struct compiled_filter compiled;
@@ -81,13 +81,13 @@ static const char *said_in(const struct snapshot *snapshot, const struct filter 
     return all;
 }
 
-static const char *said(void)
+static const char *findings_text(void)
 {
-    return said_in(judged, &(struct filter){0});
+    return findings_text_in(evaluated, &(struct filter){0});
 }
 
-#define SAYS(samples, text) (run(samples), assert_string_equal(said(), text))
-#define IS_SILENT(samples) (run(samples), assert_int_equal(starts, 0))
+#define EXPECT_FINDINGS(samples, text) (run(samples), assert_string_equal(findings_text(), text))
+#define EXPECT_NO_FINDING(samples) (run(samples), assert_int_equal(starts, 0))
 
 static struct actor cgroup(const char *path, const char *container)
 {
@@ -128,17 +128,17 @@ static struct actor held_card(double busy)
 TEST(a_condition_must_last_to_appear_and_stay_away_to_go)
 {
     struct actor job = throttled_job();
-    IS_SILENT(2);
-    SAYS(1, THROTTLED);
+    EXPECT_NO_FINDING(2);
+    EXPECT_FINDINGS(1, THROTTLED);
     SET(job, "throttled_percent", 0.0);
-    SAYS(9, THROTTLED);
+    EXPECT_FINDINGS(9, THROTTLED);
     SET(job, "throttled_percent", 96.0);
     run(1);
     SET(job, "throttled_percent", 0.0);
-    SAYS(9, THROTTLED);
-    SAYS(1, "");
+    EXPECT_FINDINGS(9, THROTTLED);
+    EXPECT_FINDINGS(1, "");
     assert_true(starts == 1 && ends == 1);
-    const struct row *ended = snapshot_table(judged, "finding_changes")->rows.items[0];
+    const struct row *ended = snapshot_table(evaluated, "finding_changes")->rows.items[0];
     assert_string_equal(row_string(ended, FINDING_STARTED), "2027-01-15T08:00:01.000Z");
     assert_string_equal(row_string(ended, FINDING_ENDED), "2027-01-15T08:00:14.000Z");
 }
@@ -155,7 +155,7 @@ TEST(bursts_are_no_finding_at_any_interval)
     }
     assert_int_equal(starts, 0);
     SET(job, "throttled_percent", 96.0);
-    SAYS(45, THROTTLED);
+    EXPECT_FINDINGS(45, THROTTLED);
 }
 
 TEST(one_long_interval_is_enough_for_a_rate_but_not_for_a_state)
@@ -163,7 +163,7 @@ TEST(one_long_interval_is_enough_for_a_rate_but_not_for_a_state)
     interval_ns = 60 * SECOND;
     throttled_job();
     stage_name(process(5, "rsync", "/", NULL), "state", "D");
-    SAYS(1, THROTTLED);
+    EXPECT_FINDINGS(1, THROTTLED);
 }
 
 TEST(a_finding_ends_with_its_subject)
@@ -171,7 +171,7 @@ TEST(a_finding_ends_with_its_subject)
     struct actor job = throttled_job();
     run(5);
     stage_remove(job);
-    SAYS(1, "");
+    EXPECT_FINDINGS(1, "");
     assert_int_equal(ends, 1);
 }
 
@@ -180,7 +180,7 @@ TEST(a_job_that_only_fills_its_quota_is_not_throttled)
     SET(throttled_job(), "throttled_time_percent", 1.5);
     SET(cgroup("/cron", NULL), "cpu_percent", 2.0, "cpu_limit_percent", 100.0, "throttled_percent",
         50.0);
-    IS_SILENT(30);
+    EXPECT_NO_FINDING(30);
 }
 
 TEST(an_inherited_limit_is_named_once)
@@ -190,25 +190,25 @@ TEST(an_inherited_limit_is_named_once)
     array_each(path, paths)
         SET(cgroup(*path, path == paths + 2 ? "pause" : NULL), "cpu_percent",
             path == paths + 2 ? 0.0 : 400.0, "cpu_limit_percent", 400.0, "throttled_percent", 96.0);
-    SAYS(5, THROTTLED);
+    EXPECT_FINDINGS(5, THROTTLED);
 }
 
-TEST(a_pod_goes_by_its_name)
+TEST(a_pod_is_labelled_with_its_name)
 {
     struct actor pod = cgroup("/kubepods/pod6aa2", NULL);
     struct actor api = stage_name(cgroup("/kubepods/pod6aa2/ee20", "api"), "pod", "web-0");
     SET(pod, "cpu_percent", 100.0, "cpu_limit_percent", 100.0, "throttled_percent", 60.0);
-    SAYS(5, "cpu_throttled /kubepods/pod6aa2: "
-            "pod web-0 is throttled in 60% of periods by its limit of 1 CPU");
+    EXPECT_FINDINGS(5, "cpu_throttled /kubepods/pod6aa2: "
+                       "pod web-0 is throttled in 60% of periods by its limit of 1 CPU");
 
     stage_name(cgroup("/kubepods/pod6aa2/1f76", "db"), "pod", "another");
-    SAYS(6, "cpu_throttled /kubepods/pod6aa2: "
-            "/kubepods/pod6aa2 is throttled in 60% of periods by its limit of 1 CPU");
+    EXPECT_FINDINGS(6, "cpu_throttled /kubepods/pod6aa2: "
+                       "/kubepods/pod6aa2 is throttled in 60% of periods by its limit of 1 CPU");
 
     SET(pod, "throttled_percent", 0.0);
     SET(api, "cpu_percent", 50.0, "cpu_limit_percent", 50.0, "throttled_percent", 90.0);
-    SAYS(12, "cpu_throttled api: "
-             "api in pod web-0 is throttled in 90% of periods by its limit of 0.5 CPUs");
+    EXPECT_FINDINGS(12, "cpu_throttled api: "
+                        "api in pod web-0 is throttled in 90% of periods by its limit of 0.5 CPUs");
 }
 
 TEST(contention_names_who_waits_and_who_has_the_cpus)
@@ -219,15 +219,16 @@ TEST(contention_names_who_waits_and_who_has_the_cpus)
     SET(process(1, "java", "/api", "api"), "cpu_percent", 60.0, "cpu_wait_percent", 40.0);
     SET(process(2, "cc1", "/build", "build"), "cpu_percent", 19000.0, "cpu_wait_percent", 900.0);
     SET(process(3, "batch", "/", NULL), "cpu_percent", 5.0, "cpu_wait_percent", 95.0, "nice", 19.0);
-    SAYS(5, "cpu_contention api: api waits for a CPU 40% of the time; build uses 190 of 224");
+    EXPECT_FINDINGS(
+        5, "cpu_contention api: api waits for a CPU 40% of the time; build uses 190 of 224");
 }
 
 TEST(steal)
 {
     SET(machine, "cpu_steal_percent", 4.0);
-    IS_SILENT(20);
+    EXPECT_NO_FINDING(20);
     SET(machine, "cpu_steal_percent", 22.0);
-    SAYS(5, "cpu_steal system: the hypervisor takes 22% of CPU time");
+    EXPECT_FINDINGS(5, "cpu_steal system: the hypervisor takes 22% of CPU time");
 }
 
 TEST(cache_is_not_memory_that_runs_out)
@@ -238,28 +239,28 @@ TEST(cache_is_not_memory_that_runs_out)
     for (int i = 0; i < 120; i++) {
         SET(db, "memory_bytes", MIN(60 + i * 0.1, 64) * GIB, "cache_bytes",
             MIN(59 + i * 0.1, 63) * GIB);
-        IS_SILENT(1);
+        EXPECT_NO_FINDING(1);
     }
 }
 
-TEST(a_leak_is_told_with_its_time_and_a_sawtooth_is_not)
+TEST(a_leak_is_reported_with_its_time_and_a_sawtooth_is_not)
 {
     struct actor db = SET(cgroup("/db", "db"), "memory_limit_bytes", 10000 * MIB);
     struct actor server = process(9, "postgres", "/db", "db");
     for (int i = 0; i < 200; i++) {
         SET(db, "memory_bytes", (6000 + i % 12 * 100) * MIB);
-        IS_SILENT(1);
+        EXPECT_NO_FINDING(1);
     }
     for (int i = 0; i <= 27; i++) {
         SET(db, "memory_bytes", (6130 + i * 10) * MIB);
         SET(server, "rss_bytes", (6000 + i * 10) * MIB);
         run(1);
     }
-    assert_non_null(strstr(said(),
+    assert_non_null(strstr(findings_text(),
                            "memory_growing db: db is at 64% of its memory limit of 9.8G, and "
                            "at 10.0M/s reaches it in about 6 minutes; the grower is "
                            "postgres (9)"));
-    SAYS(20, "");
+    EXPECT_FINDINGS(20, "");
 }
 
 TEST(a_machine_that_runs_out_of_memory)
@@ -270,14 +271,14 @@ TEST(a_machine_that_runs_out_of_memory)
         SET(hog, "rss_bytes", (9000 + i * 50) * MIB);
         run(1);
     }
-    assert_string_equal(said(),
+    assert_string_equal(findings_text(),
                         "memory_growing system: the machine has 2.0G of memory left, and at "
                         "50.0M/s runs out in about 40 seconds; the largest grower is hog (9)");
     SET(machine, "swap_out_bytes_per_second", 30 * MIB, "swap_in_bytes_per_second", 10 * MIB,
         "memory_pressure_percent", 35.0);
-    SAYS(25,
-         "memory_pressure system: the machine is swapping 40.0M/s, and tasks wait for it 35% of "
-         "the time; the largest is hog (9)");
+    EXPECT_FINDINGS(
+        25, "memory_pressure system: the machine is swapping 40.0M/s, and tasks wait for it 35% of "
+            "the time; the largest is hog (9)");
 }
 
 TEST(a_cgroup_that_thrashes_is_not_the_machine)
@@ -285,7 +286,8 @@ TEST(a_cgroup_that_thrashes_is_not_the_machine)
     SET(machine, "memory_pressure_percent", 40.0);
     SET(cgroup("/db", "db"), "memory_limit_bytes", GIB, "memory_bytes", 0.85 * GIB,
         "memory_pressure_percent", 45.0);
-    SAYS(5, "memory_pressure db: db waits for memory 45% of the time, under its limit of 1.0G");
+    EXPECT_FINDINGS(
+        5, "memory_pressure db: db waits for memory 45% of the time, under its limit of 1.0G");
 }
 
 TEST(a_saturated_disk_needs_a_queue_and_latency)
@@ -296,12 +298,13 @@ TEST(a_saturated_disk_needs_a_queue_and_latency)
         "write_bytes_per_second", 100 * MIB);
     SET(machine, "disk_write_bytes_per_second", 100 * MIB);
     SET(process(4, "tar", "/backup", "backup"), "write_bytes_per_second", 85 * MIB);
-    IS_SILENT(20);
+    EXPECT_NO_FINDING(20);
     SET(disk, "write_latency_seconds", 0.08);
-    SAYS(5, "disk_saturated nvme0n1: nvme0n1 has a queue of 60 and 80ms latency; backup writes 85% "
-            "of it");
+    EXPECT_FINDINGS(
+        5, "disk_saturated nvme0n1: nvme0n1 has a queue of 60 and 80ms latency; backup writes 85% "
+           "of it");
     SET(machine, "disk_write_bytes_per_second", 200 * MIB);
-    SAYS(5, "disk_saturated nvme0n1: nvme0n1 has a queue of 60 and 80ms latency");
+    EXPECT_FINDINGS(5, "disk_saturated nvme0n1: nvme0n1 has a queue of 60 and 80ms latency");
 }
 
 TEST(a_large_or_read_only_file_system_is_not_full)
@@ -310,9 +313,9 @@ TEST(a_large_or_read_only_file_system_is_not_full)
         "usable_bytes", 100000 * GIB, "available_bytes", 3000 * GIB);
     SET(stage_name(actor("filesystems", 2), "mount_point", "/cdrom"), "used_bytes", GIB,
         "usable_bytes", GIB, "available_bytes", 0.0, "read_only", 1.0);
-    IS_SILENT(20);
+    EXPECT_NO_FINDING(20);
     SET(actor("filesystems", 1), "inodes", 1000.0, "inodes_used", 990.0);
-    SAYS(4, "filesystem_full /data: /data has used 99% of its 1000 inodes");
+    EXPECT_FINDINGS(4, "filesystem_full /data: /data has used 99% of its 1000 inodes");
 }
 
 TEST(a_few_lost_packets_are_no_loss)
@@ -321,86 +324,92 @@ TEST(a_few_lost_packets_are_no_loss)
     SET(link, "receive_packets_per_second", 3.0, "receive_drops_per_second", 2.0,
         "receive_errors_per_second", 0.0, "transmit_drops_per_second", 0.0,
         "transmit_errors_per_second", 0.0);
-    IS_SILENT(20);
+    EXPECT_NO_FINDING(20);
     SET(link, "receive_packets_per_second", 9000.0, "receive_drops_per_second", 400.0);
-    SAYS(3, "network_loss eth0: eth0 drops 400 arriving packets a second, beside 9000 that pass");
+    EXPECT_FINDINGS(
+        3, "network_loss eth0: eth0 drops 400 arriving packets a second, beside 9000 that pass");
 }
 
-TEST(only_unbroken_uninterruptible_sleep_is_stuck)
+TEST(only_continuous_uninterruptible_sleep_is_stuck)
 {
     struct actor rsync = stage_name(process(5, "rsync", "/", NULL), "state", "D");
     SET(stage_name(process(6, "kworker", "/", NULL), "state", "D"), "kernel_thread", 1.0);
     stage_name(rsync, "blocked_in", "nfs_wait_bit_killable");
     for (int i = 0; i < 100; i++) {
         SET(rsync, "cpu_percent", i % 10 == 9 ? 0.1 : 0.0);
-        IS_SILENT(1);
+        EXPECT_NO_FINDING(1);
     }
     SET(rsync, "cpu_percent", 0.0);
-    SAYS(121, "process_stuck rsync: rsync (5) has been in uninterruptible sleep for 2 minutes, in "
-              "nfs_wait_bit_killable");
+    EXPECT_FINDINGS(
+        121, "process_stuck rsync: rsync (5) has been in uninterruptible sleep for 2 minutes, in "
+             "nfs_wait_bit_killable");
     stage_name(rsync, "state", "S");
-    SAYS(1, "");
+    EXPECT_FINDINGS(1, "");
 }
 
 TEST(a_card_that_is_held_and_never_used)
 {
     struct actor card = held_card(0);
-    IS_SILENT(1000);
+    EXPECT_NO_FINDING(1000);
     SET(card, "busy_percent", 30.0);
-    IS_SILENT(1);
+    EXPECT_NO_FINDING(1);
     SET(card, "busy_percent", 0.0);
-    IS_SILENT(1800);
-    SAYS(1,
-         "accelerator_idle_held train-7b: train-7b has held 60.0G on GPU 7 for 30 minutes without "
-         "using it");
+    EXPECT_NO_FINDING(1800);
+    EXPECT_FINDINGS(
+        1,
+        "accelerator_idle_held train-7b: train-7b has held 60.0G on GPU 7 for 30 minutes without "
+        "using it");
 }
 
-TEST(a_card_whose_holder_cannot_feed_it)
+TEST(a_card_whose_client_waits_for_disk_or_cpu)
 {
     struct actor job = SET(cgroup("/pod/train", "train-7b"), "io_pressure_percent", 0.0);
     struct actor card = held_card(41);
-    IS_SILENT(20);
+    EXPECT_NO_FINDING(20);
     SET(job, "io_pressure_percent", 55.0);
-    SAYS(5,
-         "accelerator_starved 0000:41:00.0: GPU 7 is 41% busy while its holder train-7b waits for "
-         "disk 55% of the time");
+    EXPECT_FINDINGS(
+        5,
+        "accelerator_starved 0000:41:00.0: GPU 7 is 41% busy while its holder train-7b waits for "
+        "disk 55% of the time");
     throttled_job();
     run(5);
     assert_non_null(
-        strstr(said(), "its holder train-7b is throttled in 96% of periods by its limit"));
+        strstr(findings_text(), "its holder train-7b is throttled in 96% of periods by its limit"));
     SET(card, "busy_percent", 97.0);
-    SAYS(10, THROTTLED);
+    EXPECT_FINDINGS(10, THROTTLED);
 }
 
 TEST(heat_slows_a_card_but_its_power_cap_is_no_fault)
 {
     struct actor card = stage_name(held_card(99), "throttle_reasons", "power");
-    IS_SILENT(20);
+    EXPECT_NO_FINDING(20);
     SET(stage_name(card, "throttle_reasons", "power,thermal"), "temperature_celsius", 91.0);
-    SAYS(4, "accelerator_throttled 0000:41:00.0: GPU 7 is slowed by heat, at 91C");
+    EXPECT_FINDINGS(4, "accelerator_throttled 0000:41:00.0: GPU 7 is slowed by heat, at 91C");
 }
 
 TEST(a_narrow_link_matters_only_under_load)
 {
     struct actor card = SET(held_card(3), "pcie_width", 4.0, "pcie_max_width", 16.0,
                             "pcie_generation", 4.0, "pcie_max_generation", 5.0);
-    IS_SILENT(20);
+    EXPECT_NO_FINDING(20);
     SET(card, "busy_percent", 90.0);
-    SAYS(4, "accelerator_link_degraded 0000:41:00.0: GPU 7 runs at x4 of x16 under load");
+    EXPECT_FINDINGS(4,
+                    "accelerator_link_degraded 0000:41:00.0: GPU 7 runs at x4 of x16 under load");
 }
 
 TEST(only_new_ecc_errors_count)
 {
     struct actor card =
         SET(held_card(50), "ecc_corrected_errors", 70.0, "ecc_uncorrected_errors", 2.0);
-    IS_SILENT(20);
+    EXPECT_NO_FINDING(20);
     SET(card, "ecc_corrected_errors", 73.0);
     run(1);
     SET(card, "ecc_uncorrected_errors", 3.0);
-    SAYS(600, "accelerator_errors 0000:41:00.0: GPU 7 has new ECC errors: 1 uncorrected and 3 "
-              "corrected");
+    EXPECT_FINDINGS(
+        600, "accelerator_errors 0000:41:00.0: GPU 7 has new ECC errors: 1 uncorrected and 3 "
+             "corrected");
     SET(card, "ecc_corrected_errors", 0.0, "ecc_uncorrected_errors", 0.0);
-    SAYS(1, "");
+    EXPECT_FINDINGS(1, "");
 }
 
 TEST(a_filter_keeps_what_concerns_it_and_what_concerns_everybody)
@@ -415,18 +424,19 @@ TEST(a_filter_keeps_what_concerns_it_and_what_concerns_everybody)
                                {.pids = {(int[]){700}, 1}}, {.pids = {(int[]){800}, 1}},
                                {.within = "/pod/train/x"},  {.by_user = true, .uid = 7}};
     array_each(filter, filters) {
-        assert_non_null(strstr(said_in(judged, filter), "cpu_steal"));
-        assert_int_equal(!strstr(said_in(judged, filter), THROTTLED), (filter - filters) % 2);
+        assert_non_null(strstr(findings_text_in(evaluated, filter), "cpu_steal"));
+        assert_int_equal(!strstr(findings_text_in(evaluated, filter), THROTTLED),
+                         (filter - filters) % 2);
     }
 }
 
-TEST(a_flood_is_cut_short_and_says_so)
+TEST(too_many_findings_are_cut_with_a_reason)
 {
-    for (int pid = 1; pid <= 2 * MOST_OF_A_KIND; pid++)
+    for (int pid = 1; pid <= 2 * FINDINGS_PER_RULE_LIMIT; pid++)
         stage_name(process(pid, "rsync", "/", NULL), "state", "D");
     run(30);
-    const struct table *findings = snapshot_table(judged, "findings");
-    assert_int_equal(table_size(findings), MOST_OF_A_KIND);
+    const struct table *findings = snapshot_table(evaluated, "findings");
+    assert_int_equal(table_size(findings), FINDINGS_PER_RULE_LIMIT);
     assert_non_null(strstr(table_reason_sentence(findings, WHOLE_TABLE), "process_stuck"));
 }
 
@@ -450,8 +460,8 @@ TEST(thresholds_can_be_set)
 
     throttled_job();
     SET(machine, "cpu_steal_percent", 3.0);
-    IS_SILENT(59);
-    SAYS(1, "cpu_steal system: the hypervisor takes 3% of CPU time");
+    EXPECT_NO_FINDING(59);
+    EXPECT_FINDINGS(1, "cpu_steal system: the hypervisor takes 3% of CPU time");
 }
 
 static bool take_one(void *context, uint64_t position, struct snapshot *snapshot)
@@ -460,7 +470,7 @@ static bool take_one(void *context, uint64_t position, struct snapshot *snapshot
     return false;
 }
 
-static bool note_position(void *context, uint64_t position, struct snapshot *moment)
+static bool note_position(void *context, uint64_t position, struct snapshot *sample)
 {
     vector_push((int_vector *)context, (int)position);
     return true;
@@ -477,7 +487,7 @@ TEST(a_recording_without_findings_gets_the_same_after_any_seek)
         SET(job, "throttled_percent", i % 700 >= 650 ? 96.0 : 0.0);
         SET(card, "busy_percent", i == 100 || i >= 2200 ? 99.0 : 0.0);
         run(1);
-        live[i] = table_size(snapshot_table(judged, "findings"));
+        live[i] = table_size(snapshot_table(evaluated, "findings"));
     }
     struct replay_findings *replay_findings =
         replay_findings_new(&recording.log->timeline, &thresholds);
@@ -521,7 +531,7 @@ static void set_at_random(uint64_t *seed, const struct relation *relation)
 }
 
 /* A recording can hold anything. The sanitizers have the most to say here. */
-TEST(no_figures_upset_the_rules_or_the_report)
+TEST(random_values_break_neither_the_rules_nor_the_report)
 {
     static const char *const tables[] = {
         "system",     "cpus",         "processes",           "cgroups", "disks", "filesystems",
@@ -540,10 +550,10 @@ TEST(no_figures_upset_the_rules_or_the_report)
             set_at_random(&seed, schema_relation(stage.schema,
                                                  tables[random_below(&seed, COUNT_OF(tables))]));
         run(1);
-        run_summary_add(totals, judged);
+        run_summary_add(totals, evaluated);
         write_chrome_trace_sample(totals, &out);
         write_series_sample(totals, &out);
-        buffer_add_string(&out, said());
+        buffer_add_string(&out, findings_text());
     }
     run_summary_close(totals);
     write_chrome_trace_end(totals, &out);
@@ -560,21 +570,22 @@ TEST(no_figures_upset_the_rules_or_the_report)
 
 #define S(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
-RUN_TESTS(S(no_figures_upset_the_rules_or_the_report),
+RUN_TESTS(S(random_values_break_neither_the_rules_nor_the_report),
           S(a_condition_must_last_to_appear_and_stay_away_to_go),
           S(bursts_are_no_finding_at_any_interval),
           S(one_long_interval_is_enough_for_a_rate_but_not_for_a_state),
           S(a_finding_ends_with_its_subject), S(a_job_that_only_fills_its_quota_is_not_throttled),
-          S(an_inherited_limit_is_named_once), S(a_pod_goes_by_its_name),
+          S(an_inherited_limit_is_named_once), S(a_pod_is_labelled_with_its_name),
           S(contention_names_who_waits_and_who_has_the_cpus), S(steal),
           S(cache_is_not_memory_that_runs_out),
-          S(a_leak_is_told_with_its_time_and_a_sawtooth_is_not),
+          S(a_leak_is_reported_with_its_time_and_a_sawtooth_is_not),
           S(a_machine_that_runs_out_of_memory), S(a_cgroup_that_thrashes_is_not_the_machine),
           S(a_saturated_disk_needs_a_queue_and_latency),
           S(a_large_or_read_only_file_system_is_not_full), S(a_few_lost_packets_are_no_loss),
-          S(only_unbroken_uninterruptible_sleep_is_stuck), S(a_card_that_is_held_and_never_used),
-          S(a_card_whose_holder_cannot_feed_it), S(heat_slows_a_card_but_its_power_cap_is_no_fault),
+          S(only_continuous_uninterruptible_sleep_is_stuck), S(a_card_that_is_held_and_never_used),
+          S(a_card_whose_client_waits_for_disk_or_cpu),
+          S(heat_slows_a_card_but_its_power_cap_is_no_fault),
           S(a_narrow_link_matters_only_under_load), S(only_new_ecc_errors_count),
           S(a_filter_keeps_what_concerns_it_and_what_concerns_everybody),
-          S(a_flood_is_cut_short_and_says_so), S(thresholds_can_be_set),
+          S(too_many_findings_are_cut_with_a_reason), S(thresholds_can_be_set),
           S(a_recording_without_findings_gets_the_same_after_any_seek))

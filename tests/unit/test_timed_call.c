@@ -61,7 +61,7 @@ TEST(one_stuck_call_costs_only_itself_and_is_not_repeated)
     timed_calls_free(timed_calls);
 }
 
-TEST(stuck_helpers_are_bounded_and_work_resumes_when_they_return)
+TEST(stuck_workers_are_bounded_and_work_resumes_when_they_return)
 {
     struct timed_calls *timed_calls = timed_calls_new(2 * MILLISECOND);
     struct buffer answer = {0};
@@ -80,7 +80,7 @@ TEST(stuck_helpers_are_bounded_and_work_resumes_when_they_return)
     timed_calls_free(timed_calls);
 }
 
-TEST(timed_calls_over_the_budget_are_left_behind_and_answer_later)
+TEST(calls_over_the_budget_time_out_and_answer_later)
 {
     struct timed_calls *timed_calls = timed_calls_new(3600 * SECOND);
     struct buffer answer = {0};
@@ -141,7 +141,7 @@ TEST(a_background_read_is_waited_for_only_while_it_is_quick)
     sem_wait(&released);
 }
 
-RUN_TESTS(T(timed_calls_over_the_budget_are_left_behind_and_answer_later),
+RUN_TESTS(T(calls_over_the_budget_time_out_and_answer_later),
           T(a_background_read_is_waited_for_only_while_it_is_quick),
           T(one_stuck_call_costs_only_itself_and_is_not_repeated),
-          T(stuck_helpers_are_bounded_and_work_resumes_when_they_return))
+          T(stuck_workers_are_bounded_and_work_resumes_when_they_return))

@@ -4,28 +4,28 @@
 /* A large machine may well start more. */
 #define CPUS_AT_THE_THRESHOLD 16
 
-void process_stuck(struct item process)
+void process_stuck(struct rule_row process)
 {
-    const char *state = word(process, "state");
+    const char *state = rule_text(process, "state");
     /* Some kernel threads sleep like that whenever they are idle. */
-    if (!state || state[0] != 'D' || figure(process, "kernel_thread") == 1)
+    if (!state || state[0] != 'D' || rule_number(process, "kernel_thread") == 1)
         return;
-    keep_watching(process);
-    if ((figure(process, "threads") <= 1 ? figure(process, "cpu_percent") > 0
-                                         : figure(process, "cpu_percent") >= 1) ||
-        !holds(process))
+    rule_check_again(process);
+    if ((rule_number(process, "threads") <= 1 ? rule_number(process, "cpu_percent") > 0
+                                              : rule_number(process, "cpu_percent") >= 1) ||
+        !rule_condition_met(process))
         return;
-    const char *place = word(process, "blocked_in");
+    const char *place = rule_text(process, "blocked_in");
     if (place && strstr(place, "refrigerator"))
-        say(process, SEVERITY_NOTICE, "%s has been frozen for %s", label(process).text,
-            in_time(held_for(process)).text);
+        rule_report(process, SEVERITY_NOTICE, "%s has been frozen for %s", rule_label(process).text,
+                    duration_text(rule_held_seconds(process)).text);
     else
-        say(process, SEVERITY_WARNING, "%s has been in uninterruptible sleep for %s%s%s",
-            label(process).text, in_time(held_for(process)).text, place ? ", in " : "",
-            place ? place : "");
+        rule_report(process, SEVERITY_WARNING, "%s has been in uninterruptible sleep for %s%s%s",
+                    rule_label(process).text, duration_text(rule_held_seconds(process)).text,
+                    place ? ", in " : "", place ? place : "");
 }
 
-static double measure_births(struct item *process, double *besides)
+static double measure_new_children(struct rule_row *process, double *secondary)
 {
     bool is_new = !process->pair.before;
     if (is_new)
@@ -33,52 +33,54 @@ static double measure_births(struct item *process, double *besides)
     return is_new;
 }
 
-static double measure_reaped(struct item *process, double *besides)
+static double measure_reaped(struct rule_row *process, double *secondary)
 {
-    return figure(*process, "exited_children_cpu_percent");
+    return rule_number(*process, "exited_children_cpu_percent");
 }
 
 /* Without exit records, few of the children are ever seen; their CPU time still is. */
-static struct party find_the_parent(struct item machine)
+static struct process_group busiest_parent(struct rule_row machine)
 {
-    const item_vector *processes = changed_items(machine, "processes");
+    const rule_row_vector *processes = rule_changed_rows(machine, "processes");
     double total;
-    struct party party = largest_party(processes, measure_births, &total);
-    if (party.amount >= fmax(total / 2, 50))
-        return party;
-    party = largest_party(processes, measure_reaped, &total);
-    return party.amount >= fmax(total / 2, 10) ? party : (struct party){0};
+    struct process_group group = largest_group(processes, measure_new_children, &total);
+    if (group.amount >= fmax(total / 2, 50))
+        return group;
+    group = largest_group(processes, measure_reaped, &total);
+    return group.amount >= fmax(total / 2, 10) ? group : (struct process_group){0};
 }
 
-void fork_storm(struct item machine)
+void fork_storm(struct rule_row machine)
 {
     char count[NUMBER_SIZE];
-    double rate = figure(machine, "forks_per_second");
-    double scale = fmax(figure(machine, "cpu_count") / CPUS_AT_THE_THRESHOLD, 1);
-    if (!(rate >= level(machine) * scale) || !holds(machine))
+    double rate = rule_number(machine, "forks_per_second");
+    double scale = fmax(rule_number(machine, "cpu_count") / CPUS_AT_THE_THRESHOLD, 1);
+    if (!(rate >= rule_threshold(machine) * scale) || !rule_condition_met(machine))
         return;
-    struct party parent = find_the_parent(machine);
-    say(machine, SEVERITY_WARNING, "%s processes and threads start each second%s",
-        format_grouped(count, rate),
-        parent.amount > 0 ? phrase("; the busiest parent is %s", party_label(&parent).text).text
-                          : "");
-    const char *container = word(parent.largest, "container");
-    if (container || word(parent.largest, "name"))
-        blame(machine, container ? container : word(parent.largest, "name"));
+    struct process_group parent = busiest_parent(machine);
+    rule_report(machine, SEVERITY_WARNING, "%s processes and threads start each second%s",
+                format_grouped(count, rate),
+                parent.amount > 0
+                    ? short_format("; the busiest parent is %s", group_label(&parent).text).text
+                    : "");
+    const char *container = rule_text(parent.largest, "container");
+    if (container || rule_text(parent.largest, "name"))
+        rule_set_subject(machine, container ? container : rule_text(parent.largest, "name"));
 }
 
-static bool is_near_task_limit(struct item cgroup)
+static bool is_near_task_limit(struct rule_row cgroup)
 {
-    double limit = figure(cgroup, "task_limit");
-    return limit > 1 && 100 * figure(cgroup, "tasks") / limit >= level(cgroup);
+    double limit = rule_number(cgroup, "task_limit");
+    return limit > 1 && 100 * rule_number(cgroup, "tasks") / limit >= rule_threshold(cgroup);
 }
 
-void pids_near_limit(struct item cgroup)
+void pids_near_limit(struct rule_row cgroup)
 {
-    if (!answers_for(cgroup, "task_limit", is_near_task_limit) || !holds(cgroup))
+    if (!is_limit_owner(cgroup, "task_limit", is_near_task_limit) || !rule_condition_met(cgroup))
         return;
-    double tasks = figure(cgroup, "tasks"), limit = figure(cgroup, "task_limit");
-    say(cgroup, tasks >= limit ? SEVERITY_CRITICAL : SEVERITY_WARNING,
-        "%s has %.0f of the %.0f processes and threads that it may have%s", label(cgroup).text,
-        tasks, limit, tasks >= limit ? ", and can start no more" : "");
+    double tasks = rule_number(cgroup, "tasks"), limit = rule_number(cgroup, "task_limit");
+    rule_report(cgroup, tasks >= limit ? SEVERITY_CRITICAL : SEVERITY_WARNING,
+                "%s has %.0f of the %.0f processes and threads that it may have%s",
+                rule_label(cgroup).text, tasks, limit,
+                tasks >= limit ? ", and can start no more" : "");
 }
