@@ -111,8 +111,9 @@ static void add_status(struct table *table, struct tracer *tracer, const char *s
     struct row *row = table_add(table, (struct key){hash_string(tracer->trace.name)});
     row_set_string(row, STATUS_TRACE, tracer->trace.name);
     row_set_string(row, STATUS_SCOPE,
-                   *scope_text && tracer->trace.kind != TRACE_DISK ? scope_text
-                                                                   : "the whole machine");
+                   *scope_text && !trace_kinds[tracer->trace.kind].ignores_scope
+                       ? scope_text
+                       : "the whole machine");
     row_set(row, STATUS_RUNNING, tracer->ops != NULL);
     row_set(row, STATUS_TIME, tracer->ops ? MAX(table->time_ns - tracer->since_ns, 0) : 0);
     row_set_string(row, STATUS_NOTE, *tracer->note.sentence ? tracer->note.sentence : NULL);

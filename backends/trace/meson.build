@@ -1,5 +1,5 @@
 # Every build has the tables, so that recordings replay, and the options, to say why it cannot.
-sources += files('collector.c', 'derived.c', 'glob_compiler.c', 'tables.c')
+sources += files('collector.c', 'glob_compiler.c', 'tables.c')
 
 trace_family = host_machine.cpu_family()
 tracing = get_option('tracing').require(

@@ -5,8 +5,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "backends/trace/derived.h"
 #include "log/file_check.h"
+#include "query/trace_filter.h"
 #include "sink/trace_warnings.h"
 
 /* After a signal, the rest of a sample is still written if the reader takes it this promptly. */
@@ -145,7 +145,7 @@ static struct snapshot *take_sample(struct printing *printing)
     struct timeline *timeline = replay_findings_timeline(printing->app->replay_findings);
     timeline->read(timeline, MAX(printing->position, log->window.first), take_recorded, printing);
     return printing->finishing ? NULL
-                               : narrow_traces(printing->taken, &printing->app->filter,
+                               : filter_traces(printing->taken, &printing->app->filter,
                                                &printing->app->collect.traces);
 }
 

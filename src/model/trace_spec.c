@@ -18,13 +18,23 @@ const struct trace_kind_spec trace_kinds[TRACE_KINDS] = {
         {"profile", "profile_functions"}},
     [TRACE_OFFCPU] = {"offcpu", NULL, "time blocked by stack, and waits for a CPU",
         {"offcpu", "histograms"}, true},
-    [TRACE_DISK] = {"disk", NULL, "block I/O latency by device", {"histograms"}, true},
+    [TRACE_DISK] = {"disk", NULL, "block I/O latency by device", {"histograms"}, true,
+        .ignores_scope = true},
     [TRACE_PTHREAD] = {"pthread", NULL, "calls and time in pthread functions; slows them",
         {"pthread"}},
     [TRACE_FUNCTION] = {"function", "NAME", "calls and latency of one kernel function",
         {"kernel_functions", "histograms"}, true},
 };
 // clang-format on
+
+const struct trace_kind_spec *trace_kind_of(const char *name)
+{
+    size_t length = strcspn(name, ":");
+    array_each(kind, trace_kinds)
+        if (strlen(kind->name) == length && strncmp(kind->name, name, length) == 0)
+            return kind;
+    return NULL;
+}
 
 static bool find_kind(const char *name, enum trace_kind *kind, struct buffer *problem)
 {

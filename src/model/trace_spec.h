@@ -26,9 +26,13 @@ struct trace_kind_spec {
     const char *help;
     const char *tables[3]; /* the first is the one for CSV */
     bool has_histogram;
+    bool ignores_scope; /* it always covers the whole machine */
 };
 
 extern const struct trace_kind_spec trace_kinds[TRACE_KINDS];
+
+/* The kind of a trace's name, such as "disk:1ms"; NULL if there is no such kind. */
+const struct trace_kind_spec *trace_kind_of(const char *name);
 
 #define PTHREAD_WARNING                                                                           \
     "each pthread call takes microseconds longer while it is traced; latency:futex is the cheap " \

@@ -5,8 +5,10 @@ sources += files(
   'filter.c',
   'flame.c',
   'name_pattern.c',
+  'profile_functions.c',
   'snapshot_filter.c',
   'sort.c',
+  'trace_filter.c',
   'tree.c',
   'view.c',
 )

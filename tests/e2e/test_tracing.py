@@ -303,12 +303,19 @@ def test_disk_latency_counts_each_request(tracing, tmp_path):
         pytest.skip("needs a loop device")
     device = made.stdout.strip()
     try:
-        stream = tracing.stream("disk")
+        stream = tracing.stream("disk", "--record", tmp_path / "log")
         write = ["dd", "if=/dev/zero", f"of={device}", "bs=4K", "count=37", "oflag=direct"]
         _, samples = stream.measure(lambda: subprocess.run(write, capture_output=True, check=True))
     finally:
         subprocess.run(["losetup", "--detach", device], check=True)
-    assert sum(buckets(samples, "disk", subject=f"{Path(device).name} write").values()) == 37
+    writes = lambda samples: buckets(samples, "disk", subject=f"{Path(device).name} write")
+    assert sum(writes(samples).values()) == 37
+
+    stream.close()  # a filter does not apply to this trace in a replay either
+    options = "--replay", tmp_path / "log", "--trace", "disk", "--format", "json"
+    printed = lambda *more: tracing.hwtop.run(*options, *more).stdout.splitlines()
+    replay = lambda *more: list(map(json.loads, printed(*more)))
+    assert writes(replay("-p", 1)) == writes(replay()) != {}
 
 
 def test_pthread_calls_by_thread_with_a_warning(tracing):

@@ -1,4 +1,4 @@
-/* disk. Kernel threads issue most requests, so it knows no scope but the whole machine. */
+/* disk. Kernel threads issue most requests, so this trace always covers the whole machine. */
 #include "backends/trace/stats.h"
 
 static bool start_disk(struct tracer *tracer, const struct trace_scope *scope)

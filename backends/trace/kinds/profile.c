@@ -1,11 +1,11 @@
 /* profile: from the kernel's records to rows of stacks and of functions. */
 #include "backends/trace/bpf_object.h"
-#include "backends/trace/derived.h"
 #include "backends/trace/stacks/drain_thread.h"
 #include "backends/trace/stacks/sampling.h"
 #include "backends/trace/stacks/unwind.h"
 #include "query/accumulate.h"
 #include "query/flame.h"
+#include "query/profile_functions.h"
 
 #define MAX_STACKS ((size_t)STATS_LIMIT) /* different ones in an interval */
 
@@ -271,7 +271,7 @@ static void collect_profile(struct tracer *tracer, struct trace_output *output)
     table_total(stacks);
     vector_each(row, &stacks->rows)
         tracer->events += row_counter(*row, STACK_COUNT);
-    derive_functions(output->tables[PROFILE_FUNCTIONS], stacks);
+    profile_functions_add(output->tables[PROFILE_FUNCTIONS], stacks);
 }
 
 static void stop_profile(struct tracer *tracer)
