@@ -1,5 +1,5 @@
 /* One pass of the accelerator back end. Without a card, its empty tables are made only once. */
-#include "backends/accelerator/clients/kfd.h"
+#include "backends/accelerator/clients/client_totals.h"
 #include "backends/accelerator/events.h"
 #include "backends/accelerator/rows.h"
 #include "backends/accelerator/vendors/supervisor.h"
@@ -15,7 +15,8 @@ static void open_accelerators(void *memory, const struct sysroot *root)
 {
     struct state *state = memory;
     for (size_t i = 0; i < vendor_count; i++)
-        vector_push(&state->supervisors, (struct supervisor){vendors[i], .socket = -1});
+        if (vendors[i]->library)
+            vector_push(&state->supervisors, (struct supervisor){vendors[i], .socket = -1});
 }
 
 static void close_accelerators(void *memory)
@@ -51,7 +52,9 @@ static void sample_accelerators(void *memory, struct sample_context *ctx)
     ask_libraries(state, ctx);
     vector_each(card, &cards->all)
         card_update_state(*card, monotonic_ns());
-    kfd_read_clients(cards, ctx);
+    for (size_t i = 0; i < vendor_count; i++)
+        if (vendors[i]->list_clients)
+            vendors[i]->list_clients(cards, ctx);
     card_holders_find(&state->holders, cards, &state->vendor_pids, ctx);
 
     fill_card_tables(cards, &state->holders, ctx);

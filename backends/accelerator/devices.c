@@ -1,6 +1,5 @@
 #include "backends/accelerator/devices.h"
 
-#include "backends/accelerator/clients/kfd.h"
 #include "util/path.h"
 
 #define MAX_DISCOVERY_PERIOD (10 * SECOND)
@@ -30,7 +29,7 @@ static void card_free(struct card *card)
 {
     strings_free(&card->nodes);
     strings_free(&card->faults);
-    vector_free(&card->kfd_ids);
+    vector_free(&card->driver_ids);
     vector_free(&card->clients);
     vector_free(&card->instances);
     free(card);
@@ -45,13 +44,18 @@ void cards_free(struct cards *cards)
 
 static void find_nodes(struct card *card, int device)
 {
-    static const char *const classes[][2] = {
-        {"drm", "dri/"}, {"accel", "accel/"}, {"habanalabs", ""}, {"vfio-dev", "vfio/devices/"}};
+    /* Each class's folder in sysfs, and the folder of its nodes below /dev. */
+    const char *const classes[][2] = {{"drm", "dri/"},
+                                      {"accel", "accel/"},
+                                      {"vfio-dev", "vfio/devices/"},
+                                      {card->sysfs_driver->class_folder, ""}};
     string_vector names = {0}, earlier = {0};
     char group[256];
     bool complete = true;
     vector_swap(&card->nodes, &earlier);
     array_each(class, classes) {
+        if (!(*class)[0])
+            continue;
         complete &= !is_shortage(directory_names(device, (*class)[0], &names));
         vector_each(name, &names)
             if (!strstr(*name, "control")) /* those are for monitors */
@@ -65,19 +69,11 @@ static void find_nodes(struct card *card, int device)
     strings_free(&earlier);
 }
 
-static const struct vendor *vendor_of(const struct card *card)
-{
-    for (size_t i = 0; i < vendor_count; i++)
-        if (vendors[i]->pci_vendor == card->identity.vendor_id &&
-            (!vendors[i]->driver || equals(vendors[i]->driver, card->driver)))
-            return vendors[i];
-    return NULL;
-}
-
 static void reset_for_driver(struct card *card, const char *driver)
 {
     FORMAT(card->driver, "%s", driver);
-    card->vendor = vendor_of(card);
+    card->sysfs_driver = vendor_driver_named(driver);
+    card->uses_library = vendor_uses_library(card->vendor, driver);
     card->sysfs = card->library = (struct card_source){0};
     card->quarantine = (struct backoff){0};
     card->client_list = NOT_READ;
@@ -116,11 +112,13 @@ static void add_card(struct cards *cards, const struct pci_identity *identity, b
         size_t at = vector_lower_bound(&cards->all, &identity->address, compare_address_to_card);
         card = xcalloc(1, sizeof *card);
         card->is_new = is_new;
+        card->sysfs_driver = vendor_driver_named(card->driver);
         card->reported_errors = UNKNOWN;
         format_bus_id(card->bus_id, identity->address);
         vector_insert(&cards->all, at, card);
     }
     card->identity = *identity;
+    card->vendor = vendor_with_id(identity->vendor_id);
 }
 
 static void scan(struct cards *cards, const struct sample_context *ctx)
@@ -175,6 +173,8 @@ bool cards_discover(struct cards *cards, struct sample_context *ctx)
         (*card)->index = (int)(card - cards->all.items);
         cards->generation += refresh_card(*card, ctx->root);
     }
-    kfd_find_ids(cards, ctx->root);
+    for (size_t i = 0; i < vendor_count; i++)
+        if (vendors[i]->discover)
+            vendors[i]->discover(cards, ctx->root);
     return changed;
 }

@@ -36,15 +36,17 @@ struct card {
     char bus_id[BUS_ID_SIZE], driver[64];
     int index;
     int64_t numa_node;
-    string_vector nodes; /* below /dev */
-    int_vector kfd_ids;
+    string_vector nodes;                     /* below /dev */
+    int_vector driver_ids;                   /* for the vendor's `discover` and `list_clients` */
+    const struct vendor *vendor;             /* NULL for an unknown vendor */
+    const struct sysfs_driver *sysfs_driver; /* never NULL */
     bool present, asleep, has_slept;
     struct card_status status;
 
     struct card_source sysfs;
     int64_t sysfs_read_ns, sysfs_timed_out_ns;
 
-    const struct vendor *vendor; /* NULL if no library serves it */
+    bool uses_library;
     struct card_source library;
     struct backoff quarantine; /* after it made the library hang or crash */
     enum outcome client_list;

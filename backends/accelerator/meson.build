@@ -8,6 +8,7 @@ sources += files(
   'rows.c',
   'state.c',
   'sysfs.c',
+  'vendor.c',
 )
 
 subdir('clients')

@@ -6,44 +6,30 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#define ANY_DEVICE 0, 0xffff
+#include "backends/accelerator/vendor.h"
+
 #define BASE_CLASS_ACCELERATOR 0x12
 
-struct id_range {
-    uint16_t vendor, first, last;
-};
-
-/* Display chips that only draw a console: those of management controllers and hypervisors. */
-static const struct id_range consoles[] = {
-    {0x1a03, ANY_DEVICE},     /* ASPEED */
-    {0x102b, ANY_DEVICE},     /* Matrox, in iLO and iDRAC */
-    {0x19e5, 0x1711, 0x1711}, /* Huawei iBMC */
-    {0x18ca, ANY_DEVICE},     /* XGI */
-    {0x126f, ANY_DEVICE},     /* Silicon Motion */
-    {0x1002, 0x515e, 0x515e}, /* ATI ES1000 */
-    {0x1002, 0x4752, 0x4752}, /* ATI Rage XL */
-    {0x1234, 0x1111, 0x1111}, /* QEMU */
-    {0x1013, ANY_DEVICE},     /* Cirrus Logic */
-    {0x1b36, 0x0100, 0x0100}, /* QXL */
-    {0x15ad, ANY_DEVICE},     /* VMware */
-    {0x1414, 0x5353, 0x5353}, /* Hyper-V */
-    {0x80ee, ANY_DEVICE},     /* VirtualBox */
-    {0x1d0f, 0x1111, 0x1111}, /* Amazon EC2 */
-};
-
-/* Accelerators whatever class they claim, but for their bridges and sound. */
-static const struct id_range products[] = {
-    {0x9999, ANY_DEVICE},     /* MetaX */
-    {0x1da3, ANY_DEVICE},     /* Habana */
-    {0x19e5, 0xd100, 0xd8ff}, /* Ascend */
-};
-
-/* Short names, also for those that pci.ids lacks. */
+/*
+ * The display chips of management controllers and hypervisors, which only draw a console. A vendor
+ * that also makes accelerators lists such chips in its own file.
+ */
 static const struct {
-    uint16_t id;
-    const char *name;
-} makers[] = {{0x9999, "MetaX"}, {0x10de, "NVIDIA"}, {0x19e5, "Huawei"},
-              {0x1002, "AMD"},   {0x8086, "Intel"},  {0x1da3, "Habana"}};
+    uint16_t vendor;
+    struct device_ids ids;
+} consoles[] = {
+    {0x1a03, ALL_DEVICE_IDS},   /* ASPEED */
+    {0x102b, ALL_DEVICE_IDS},   /* Matrox, in iLO and iDRAC */
+    {0x18ca, ALL_DEVICE_IDS},   /* XGI */
+    {0x126f, ALL_DEVICE_IDS},   /* Silicon Motion */
+    {0x1234, {0x1111, 0x1111}}, /* QEMU */
+    {0x1013, ALL_DEVICE_IDS},   /* Cirrus Logic */
+    {0x1b36, {0x0100, 0x0100}}, /* QXL */
+    {0x15ad, ALL_DEVICE_IDS},   /* VMware */
+    {0x1414, {0x5353, 0x5353}}, /* Hyper-V */
+    {0x80ee, ALL_DEVICE_IDS},   /* VirtualBox */
+    {0x1d0f, {0x1111, 0x1111}}, /* Amazon EC2 */
+};
 
 struct scan {
     const struct sysroot *root;
@@ -79,26 +65,35 @@ static bool run_guarded(struct scan *scan, void (*step)(struct scan *scan))
     return true;
 }
 
-static bool is_among(const struct pci_dev *device, const struct id_range *ranges, size_t count)
+static bool has_id_in(const struct pci_dev *device, struct device_ids ids)
 {
-    for (size_t i = 0; i < count; i++)
-        if (device->vendor_id == ranges[i].vendor && device->device_id >= ranges[i].first &&
-            device->device_id <= ranges[i].last)
+    return ids.last && device->device_id >= ids.first && device->device_id <= ids.last;
+}
+
+static bool is_console(const struct pci_dev *device, const struct vendor *vendor)
+{
+    array_each(console, consoles)
+        if (console->vendor == device->vendor_id && has_id_in(device, console->ids))
+            return true;
+    for (size_t i = 0; vendor && i < COUNT_OF(vendor->console_ids); i++)
+        if (has_id_in(device, vendor->console_ids[i]))
             return true;
     return false;
 }
 
 static bool is_accelerator(const struct pci_dev *device, bool virtual_function)
 {
+    const struct vendor *vendor = vendor_with_id(device->vendor_id);
     int base = device->device_class >> 8;
     if (base == PCI_BASE_CLASS_DISPLAY)
-        return !is_among(device, consoles, COUNT_OF(consoles));
+        return !is_console(device, vendor);
     /* One crypto co-processor has dozens of virtual functions, with nothing to read. */
     if (device->device_class == PCI_CLASS_PROCESSOR_CO)
         return !virtual_function;
+    /* A card's own bridges and audio function can have ids in the vendor's range too. */
     return base == BASE_CLASS_ACCELERATOR ||
-           (base != PCI_BASE_CLASS_BRIDGE && base != PCI_BASE_CLASS_MULTIMEDIA &&
-            is_among(device, products, COUNT_OF(products)));
+           (base != PCI_BASE_CLASS_BRIDGE && base != PCI_BASE_CLASS_MULTIMEDIA && vendor &&
+            has_id_in(device, vendor->accelerator_ids));
 }
 
 static void list_devices(struct scan *scan)
@@ -156,9 +151,9 @@ static void look_up_names(struct scan *scan)
 
 static void complete_names(struct pci_identity *identity)
 {
-    array_each(maker, makers)
-        if (maker->id == identity->vendor_id)
-            FORMAT(identity->vendor, "%s", maker->name);
+    const struct vendor *vendor = vendor_with_id(identity->vendor_id);
+    if (vendor)
+        FORMAT(identity->vendor, "%s", vendor->display_name);
     if (!*identity->vendor)
         FORMAT(identity->vendor, "%04x", identity->vendor_id);
     if (!*identity->name)

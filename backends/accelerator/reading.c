@@ -149,6 +149,11 @@ void reading_update(struct card_reading *reading, const struct card_reading *new
     }
 }
 
+int64_t plausible_bytes(uint64_t bytes)
+{
+    return bytes < BIT(46) && bytes != UINT32_MAX ? (int64_t)bytes : UNKNOWN;
+}
+
 char *format_bus_id(char out[BUS_ID_SIZE], uint64_t address)
 {
     return format_into(out, BUS_ID_SIZE, "%04x:%02x:%02x.%u", (unsigned)(address >> 16),

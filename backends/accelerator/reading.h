@@ -11,6 +11,7 @@
 #define VALUE_TEXT_SIZE 96
 #define NOTE_SIZE 256
 #define BUS_ID_SIZE 20
+#define UNKNOWN (-1)
 
 /* Figures that are no column themselves. */
 enum {
@@ -104,6 +105,9 @@ static inline bool reading_has(const struct card_reading *reading, int column)
 
 /* Takes what the newer reading asked for, and keeps the rest. */
 void reading_update(struct card_reading *reading, const struct card_reading *newer);
+
+/* UNKNOWN if `bytes` is a driver's marker for "no value", such as all ones. */
+int64_t plausible_bytes(uint64_t bytes);
 
 /* A PCI address as one number, in the order of the bus. */
 static inline uint64_t bus_address(uint32_t domain, unsigned bus, unsigned slot, unsigned function)

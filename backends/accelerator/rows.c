@@ -1,5 +1,6 @@
 #include "backends/accelerator/rows.h"
 
+#include "backends/accelerator/cells.h"
 #include "backends/cgroup/columns.h"
 #include "backends/common/text_limits.h"
 #include "backends/process/columns.h"

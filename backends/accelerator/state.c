@@ -1,6 +1,5 @@
 /* Whether a card may be read, the reading of sysfs, and what state all that leaves it in. */
 #include "backends/accelerator/devices.h"
-#include "backends/accelerator/sysfs.h"
 
 #define IDLE_BEFORE_REST (5 * SECOND)
 #define REST_PERIOD (25 * SECOND)
@@ -99,7 +98,7 @@ void cards_read(struct cards *cards, struct sample_context *ctx)
         struct card *card = *each;
         check_power(card, ctx->root);
         if (!may_be_accessed(card) ||
-            !sample_due(ctx, &card->sysfs_read_ns, sysfs_min_period(card->driver)))
+            !sample_due(ctx, &card->sysfs_read_ns, card->sysfs_driver->min_period_ns))
             continue;
         /* A late errand is known by its subject, so that must not change while it is out. */
         char *subject =
@@ -129,7 +128,7 @@ static void choose_status(struct card *card, bool sysfs_hangs)
     else if (sysfs_hangs)
         status_set(status, STATE_STALE, "reading its files in sysfs hangs");
     else
-        *status = card->vendor && library->state > sysfs->state ? *library : *sysfs;
+        *status = card->uses_library && library->state > sysfs->state ? *library : *sysfs;
 }
 
 void card_update_state(struct card *card, int64_t now_ns)

@@ -1,70 +1,129 @@
 /*
- * A vendor's management library. Its code runs only in a host process of its own (host.h), so it
- * may keep its state in static variables, and may hang or crash.
+ * What hwtop knows about one maker of accelerators. Each vendor has one file in vendors/ that fills
+ * a `struct vendor`. A card of an unknown vendor is still listed, with its hwmon and fdinfo values.
  */
 #pragma once
 
-#include "backends/accelerator/reading.h"
+#include "backends/accelerator/sysfs.h"
 #include "util/dynlib.h"
 
 #define MAX_CLIENTS 512
 #define MAX_INSTANCES 16
 #define MAX_FAULTS 4
-#define UNKNOWN (-1)
 
-/* Each figure may be UNKNOWN. */
+/* A process in a driver's list of a card's users. Each member but the pid may be UNKNOWN. */
 struct client {
     int pid, instance;
     int64_t memory_bytes;
     double busy_percent;
 };
 
+/* A partition of a card, such as a MIG instance. Its sizes may be UNKNOWN. */
 struct instance {
     int id;
     int64_t used_bytes, total_bytes;
     char name[VALUE_TEXT_SIZE];
 };
 
+/* What a library reports about one card. */
 struct vendor_reply {
     uint64_t address;
     struct card_reading reading;
-    char faults[MAX_FAULTS][VALUE_TEXT_SIZE]; /* since the previous answer; the rest are empty */
+    char faults[MAX_FAULTS][VALUE_TEXT_SIZE]; /* new since the last reply; unused ones are empty */
     size_t instance_count, client_count;
-    enum outcome client_list; /* of the clients */
+    enum outcome client_list; /* READ_OK if `clients` is complete */
     struct instance instances[MAX_INSTANCES];
-    struct client clients[MAX_CLIENTS]; /* only those in use are sent */
+    struct client clients[MAX_CLIENTS]; /* last, because only `client_count` of them are sent */
 };
 
-struct vendor {
-    const char *name;
-    uint16_t pci_vendor;
-    const char *driver;     /* the only kernel driver that the library works with, if any */
-    const char *files[2];   /* the library's names */
-    const char *folders[3]; /* where it may be, beside the system's library path */
-    const struct dynlib_symbol *symbols;
+/*
+ * A vendor's management library. `start` and `read` run only in a child process
+ * (vendors/vendor_process.h), so they may keep state in static variables, and may hang or crash.
+ */
+struct vendor_library {
+    const char *files[2];    /* the library's file names, tried in this order */
+    const char *folders[3];  /* searched after the system's library path */
+    const char *install_fix; /* a shell command for when the library is not found */
+    const char *driver;      /* the only kernel driver that the library works with; NULL for any */
+    const struct dynlib_symbol *symbols; /* the pointer of a missing function stays NULL */
     size_t symbol_count;
 
-    /* False, with a status, if the library is of no use now. */
+    /* Initialises the library. On failure it sets `status` and returns false. */
     bool (*start)(struct card_status *status);
-    /* Fills a zeroed answer for its address; with `thorough`, also with what seldom changes. */
+    /*
+     * Reads the card at `reply->address`; the rest of the reply is zeroed. With `include_static`,
+     * it also reads the values that rarely change, such as limits and versions.
+     */
     void (*read)(struct vendor_reply *reply, bool include_static);
 };
 
+/* The vendor's own status tool, whose output a --bundle saves. */
+struct vendor_smi {
+    const char *program;
+    const char *folder;       /* searched after the usual folders; may be NULL */
+    const char *arguments[2]; /* the program runs once for each; "" runs it with no argument */
+};
+
+/* PCI device ids, from `first` to `last`. A zeroed range is empty. */
+struct device_ids {
+    uint16_t first, last;
+};
+
+// clang-format off
+#define ALL_DEVICE_IDS {0, 0xffff}
+// clang-format on
+
+struct cards;
+struct sample_context;
+
+/* Only the first three members are required. */
+struct vendor {
+    const char *name;         /* one word in lower case, which names the library's process */
+    const char *display_name; /* for the `vendor` column, in place of the long name in pci.ids */
+    uint16_t pci_vendor;
+    struct device_ids accelerator_ids; /* accelerators, even if their PCI class does not say so */
+    struct device_ids console_ids[2];  /* display chips that only draw a console, and are ignored */
+
+    const char *load_driver_fix;        /* a shell command for a card that has no driver */
+    const struct sysfs_driver *drivers; /* those with more than the standard hwmon files */
+    size_t driver_count;
+    /*
+     * Each card has a node /dev/PREFIX<number>; dri/ and accel/ need no entry here. To say which
+     * node a card has, read VALUE_NODE or give the driver a `class_folder`.
+     */
+    const char *node_prefix;
+
+    const struct vendor_library *library;
+    struct vendor_smi smi;
+
+    /*
+     * For a driver that lists its clients in sysfs. `discover` runs after each search for new
+     * cards, and `list_clients` in each sample. Both run on the sampler's thread and must not
+     * block.
+     */
+    void (*discover)(struct cards *cards, const struct sysroot *root);
+    void (*list_clients)(struct cards *cards, const struct sample_context *ctx);
+};
+
+#define DRIVERS(array) .drivers = (array), .driver_count = COUNT_OF(array)
 #define SYMBOLS(array) .symbols = (array), .symbol_count = COUNT_OF(array)
 
-/* The outcome of a call that the library may lack. Each vendor's file has its own `judge`. */
+/* Calls a function that the library may lack. The vendor's file defines `outcome_of(status)`. */
 #define CALL(function, ...) ((function) ? outcome_of((function)(__VA_ARGS__)) : READ_NO_SYMBOL)
 
+/* vendors/registry.c */
 extern const struct vendor *const vendors[];
 extern const size_t vendor_count;
 
-/* NULL if there is no library for that maker's cards. */
+/* NULL for a vendor that has no file in vendors/. */
 const struct vendor *vendor_with_id(unsigned pci_vendor);
+/* Never NULL: a driver that no vendor lists gets an empty description. */
+const struct sysfs_driver *vendor_driver_named(const char *name);
+/* Whether a card with this kernel driver is read through a library. `vendor` may be NULL. */
+bool vendor_uses_library(const struct vendor *vendor, const char *driver);
 
 /*
- * Adds a client, or returns the one with this pid and instance, whose memory is then to be
- * settled by the caller. A pid that cannot be one voids the whole list, and gives NULL.
+ * Returns the client with this pid and instance, and adds it first if it is new. The caller sets
+ * its memory. An impossible pid, or a full list, marks the whole list as invalid and gives NULL.
  */
 struct client *reply_add_client(struct vendor_reply *reply, int64_t pid, int instance);
-/* UNKNOWN for a marker such as all ones. */
-int64_t plausible_bytes(uint64_t bytes);

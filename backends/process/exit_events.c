@@ -1,8 +1,8 @@
 /* Events for processes that crashed, were killed, or failed after running for a while. */
 #include <signal.h>
 
-#include "backends/accelerator/vendors/vendor_process.h"
 #include "backends/common/events.h"
+#include "backends/common/vendor_process_name.h"
 #include "backends/process/columns.h"
 
 /* A shorter life is a command's, whose failure its caller expects. */
@@ -47,7 +47,7 @@ static enum severity exit_severity(const struct row *process, double life_second
     if (is_crash(signal))
         return SEVERITY_CRITICAL;
     /* This is how any hwtop on the machine dismisses the process of a vendor's library. */
-    if (signal == SIGKILL && is_vendor_host(row_string(process, PROCESS_NAME)))
+    if (signal == SIGKILL && is_vendor_process(row_string(process, PROCESS_NAME)))
         return SEVERITY_NONE;
     if (signal == SIGPIPE && !lived_long)
         return SEVERITY_NONE;

@@ -164,8 +164,10 @@ static int run(struct app *app)
 
 int main(int argc, char **argv)
 {
-    if (argc > 1 && equals(argv[1], VENDOR_PROCESS_OPTION))
-        return vendor_process_main(argc, argv);
+    if (argc > 1 && equals(argv[1], VENDOR_PROCESS_OPTION)) {
+        vendor_process_run(argc == 3 ? argv[2] : "");
+        return print_error(EXIT_USAGE, VENDOR_PROCESS_OPTION " is for hwtop's own use");
+    }
 
     struct app app = {.root = {.fd = -1, .proc = -1}, .signal_fd = -1};
     struct buffer problem = {0};

@@ -1,7 +1,8 @@
-/* What each process and each cgroup holds. A sum with an unknown term is unknown. */
+#include "backends/accelerator/clients/client_totals.h"
+
 #include <limits.h>
 
-#include "backends/accelerator/rows.h"
+#include "backends/accelerator/cells.h"
 #include "backends/cgroup/columns.h"
 #include "util/parse.h"
 

@@ -1,6 +1,5 @@
 #include "backends/accelerator/clients/clients.h"
 
-#include "backends/accelerator/sysfs.h"
 #include "backends/cgroup/columns.h"
 #include "backends/process/columns.h"
 
@@ -163,7 +162,7 @@ static void find_for_card(struct client_search *search)
         any_timed_out |= plain_open->timed_out;
     }
     summary->count = holders->all.count - search->first;
-    summary->has_engines |= !summary->count && sysfs_accounts_all_work(card->driver);
+    summary->has_engines |= !summary->count && card->sysfs_driver->accounts_all_work;
     summary->busy_percent = drm_load(&holders->drm, card->identity.address, NULL);
     summary->incomplete = why_incomplete(search, any_timed_out);
     if (!holders->incomplete && needs_search(holders, card))

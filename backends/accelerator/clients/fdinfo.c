@@ -1,6 +1,6 @@
 #include "backends/accelerator/clients/fdinfo.h"
 
-#include "backends/accelerator/vendor.h"
+#include "backends/accelerator/reading.h"
 #include "util/parse.h"
 
 /* From the most telling. */

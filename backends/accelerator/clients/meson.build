@@ -1,1 +1,1 @@
-sources += files('client_totals.c', 'clients.c', 'drm.c', 'fdinfo.c', 'kfd.c', 'open_nodes.c')
+sources += files('client_totals.c', 'clients.c', 'drm.c', 'fdinfo.c', 'open_nodes.c')

@@ -4,12 +4,15 @@
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
+#include "backends/accelerator/vendor.h"
+#include "backends/common/fd_scan.h"
 #include "backends/common/procfs.h"
 #include "backends/process/columns.h"
 #include "util/parse.h"
 
 #define MAX_WAIT (15 * SECOND)
 #define MAX_SAMPLES_WAITED 16
+#define DEV "/dev/"
 #define DRM_MAJOR 226
 #define FIRST_RENDER_MINOR 128
 
@@ -17,70 +20,69 @@ struct scan_context {
     struct open_nodes *nodes;
     const struct sysroot *root;
     struct key process;
-    int folder;
 };
 
-/* Not the nodes that all of a vendor's cards share, such as nvidiactl, kfd or mxcd. */
-static bool is_own_node(const char *node)
+static bool is_numbered(const char *node, const char *prefix)
 {
-    static const char *const stems[] = {"dri/card", "dri/renderD", "accel/accel",       "nvidia",
-                                        "davinci",  "hl",          "vfio/devices/vfio", "vfio/"};
-    array_each(stem, stems)
-        if (starts_with(node, *stem) &&
-            parse_integer(node + strlen(*stem), 0, INT_MAX, &(int64_t){0}))
+    return starts_with(node, prefix) &&
+           parse_integer(node + strlen(prefix), 0, INT_MAX, &(int64_t){0});
+}
+
+/* A node without a number is shared by all of a vendor's cards, so it identifies no card. */
+static bool is_card_node(const char *node)
+{
+    static const char *const standard[] = {"dri/card", "dri/renderD", "accel/accel",
+                                           "vfio/devices/vfio", "vfio/"};
+    array_each(prefix, standard)
+        if (is_numbered(node, *prefix))
+            return true;
+    for (size_t i = 0; i < vendor_count; i++)
+        if (vendors[i]->node_prefix && is_numbered(node, vendors[i]->node_prefix))
             return true;
     return false;
 }
 
-static bool read_node(const struct sysroot *root, int folder, const char *link, char node[32])
+/* If the descriptor is a card's node, writes the node's name below /dev and returns true. */
+static bool identify_node(const struct sysroot *root, const struct open_fd *fd,
+                          char node[NODE_SIZE])
 {
-    char target[48];
     struct stat status;
-    if (link_read(folder, link, target, sizeof target) <= 0 || !starts_with(target, "/dev/") ||
-        !is_own_node(target + strlen("/dev/")))
+    const char *name = fd->target;
+    if (!starts_with(name, DEV) || !is_card_node(name + strlen(DEV)))
         return false;
-    format_into(node, 32, "%s", target + strlen("/dev/"));
-    /* A container may have been given the node under another card's name. */
-    if (root->real_procfs && starts_with(node, "dri/") && fstatat(folder, link, &status, 0) == 0 &&
-        S_ISCHR(status.st_mode) && major(status.st_rdev) == DRM_MAJOR)
-        format_into(node, 32, "dri/%s%u",
+    format_into(node, NODE_SIZE, "%s", name + strlen(DEV));
+    /* In a container the node may have another card's name, so the device number decides. */
+    if (root->real_procfs && starts_with(node, "dri/") &&
+        fstatat(fd->directory, fd->name, &status, 0) == 0 && S_ISCHR(status.st_mode) &&
+        major(status.st_rdev) == DRM_MAJOR)
+        format_into(node, NODE_SIZE, "dri/%s%u",
                     minor(status.st_rdev) < FIRST_RENDER_MINOR ? "card" : "renderD",
                     minor(status.st_rdev));
     return true;
 }
 
-static void note_fd(void *context, const char *name, unsigned char type)
+static void add_if_card_node(void *memory, const struct open_fd *fd)
 {
-    const struct scan_context *scan_context = context;
-    struct open_node found = {scan_context->process};
-    int64_t fd;
-    if (!read_node(scan_context->root, scan_context->folder, name, found.node) ||
-        !parse_integer(name, 0, INT_MAX, &fd))
+    const struct scan_context *context = memory;
+    struct open_node found = {context->process, fd->number};
+    if (!identify_node(context->root, fd, found.node))
         return;
-    found.fd = (int)fd;
-    vector_each(known, &scan_context->nodes->all)
+    vector_each(known, &context->nodes->all)
         if (key_equal(known->process, found.process) && known->fd == found.fd)
             return;
-    vector_push(&scan_context->nodes->all, found);
+    vector_push(&context->nodes->all, found);
 }
 
 static void scan_process(struct open_nodes *nodes, struct fd_scan_state *scan,
                          const struct sample_context *ctx)
 {
-    char path[32], target[8];
-    struct scan_context scan_context = {
-        nodes, ctx->root, scan->key,
-        directory_open(ctx->root->proc, FORMAT(path, "%d/fd", (int)scan->key.id))};
-    /* Root may list any process's descriptors, even where it may not read them. */
-    scan->denied = is_denial(scan_context.folder) ||
-                   (scan_context.folder >= 0 &&
-                    is_denial(link_read(scan_context.folder, "0", target, sizeof target)));
-    int result = scan_context.folder;
-    if (scan_context.folder >= 0 && !scan->denied)
-        result = directory_visit(scan_context.folder, ".", note_fd, &scan_context);
-    file_close(&scan_context.folder);
+    char path[32];
+    struct scan_context context = {nodes, ctx->root, scan->key};
+    ssize_t result = fd_scan(ctx->root->proc, FORMAT(path, "%d/fd", (int)scan->key.id), ALL_FDS,
+                             add_if_card_node, &context);
+    scan->denied = is_denial(result);
     if (is_shortage(result))
-        return; /* it stays due */
+        return; /* the scan stays due, so the next sample tries again */
 
     int64_t interval = ctx->request->interval_ns;
     int64_t longest = MIN(MAX_SAMPLES_WAITED * interval, MAX_WAIT);
@@ -122,17 +124,23 @@ static void note_process(void *context, const struct row *before, const struct r
         vector_insert(&nodes->scans, at, (struct fd_scan_state){key, .ran = true});
 }
 
+/* The descriptor's number may have been reused for another card, so this updates the node too. */
+static bool is_still_open(const struct sysroot *root, struct open_node *open_node)
+{
+    char link[48], target[48];
+    FORMAT(link, "%d/fd/%d", (int)open_node->process.id, open_node->fd);
+    return link_read(root->proc, link, target, sizeof target) > 0 &&
+           identify_node(root, &(struct open_fd){open_node->fd, target, root->proc, link},
+                         open_node->node);
+}
+
 static void drop_closed(struct open_nodes *nodes, const struct sysroot *root)
 {
     size_t kept = 0;
     vector_each(each, &nodes->all) {
-        char link[48];
         const struct fd_scan_state *scan =
             vector_search(&nodes->scans, &each->process, compare_scans);
-        if (scan &&
-            ((!scan->ran && root->own_pids) ||
-             read_node(root, root->proc, FORMAT(link, "%d/fd/%d", (int)each->process.id, each->fd),
-                       each->node)))
+        if (scan && ((!scan->ran && root->own_pids) || is_still_open(root, each)))
             nodes->all.items[kept++] = *each;
     }
     nodes->all.count = kept;

@@ -6,10 +6,12 @@
 
 #include "backends/backend.h"
 
+#define NODE_SIZE 32
+
 struct open_node {
     struct key process;
     int fd;
-    char node[32]; /* below /dev */
+    char node[NODE_SIZE]; /* below /dev */
 };
 
 struct fd_scan_state {

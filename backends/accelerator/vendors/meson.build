@@ -1,5 +1,8 @@
 sources += files(
+  'amd.c',
   'ascend.c',
+  'habana.c',
+  'intel.c',
   'library.c',
   'metax.c',
   'nvidia.c',

@@ -10,14 +10,15 @@ static void check_library(struct checks *checks, const struct row *card, const c
         (unsigned)strtoul(text_of(checks, "accelerators", card, "pci_id"), NULL, 16));
     char name[96];
     FORMAT(name, "%s library", source);
-    if (!vendor)
+    if (!vendor || !vendor->library)
         diagnose(checks, name, WORKS, NULL, "it is read through sysfs, and needs none");
     else if (equals(state, "no driver") || equals(state, "vfio") || equals(state, "asleep"))
-        diagnose(checks, name, ABSENT, NULL, "%s is not loaded for such a card", vendor->files[0]);
+        diagnose(checks, name, ABSENT, NULL, "%s is not loaded for such a card",
+                 vendor->library->files[0]);
     else if (!equals(state, "no library") && !equals(state, "stale") &&
              !equals(state, "unreadable") && !equals(state, "starting"))
-        diagnose(checks, name, WORKS, NULL, "%s%s%s", vendor->files[0], *version ? ", driver " : "",
-                 version);
+        diagnose(checks, name, WORKS, NULL, "%s%s%s", vendor->library->files[0],
+                 *version ? ", driver " : "", version);
     else {
         const char *note = text_of(checks, "accelerators", card, "note");
         diagnose(checks, name, FAILS, NULL, "%s", note);

@@ -2,27 +2,43 @@
 #include <strings.h>
 #include <unistd.h>
 
+#include "backends/accelerator/vendor.h"
 #include "sink/bundle/bundle.h"
 #include "util/parse.h"
 #include "util/path.h"
 
+/* False if the vendor's tool is not installed. */
+static bool run_smi(struct bundle *bundle, const struct vendor_smi *smi, const char *when)
+{
+    struct path program;
+    char folders[PATH_MAX], output[96];
+    FORMAT(folders, "/usr/local/sbin:/usr/local/bin:%s", smi->folder ? smi->folder : "");
+    if (!find_program(smi->program, folders, &program))
+        return false;
+    FORMAT(output, "extra-info/environment/%s_%s", smi->program, when);
+    array_each(argument, smi->arguments)
+        if (*argument)
+            subprocess_run(bundle, smi->program,
+                           (const char *[]){program.text, **argument ? *argument : NULL, NULL},
+                           NULL, output);
+    return true;
+}
+
 static void save_smi(struct bundle *bundle, const char *when)
 {
-    static const char *const calls[][2] = {
-        {"mx-smi"}, {"npu-smi", "info"}, {"nvidia-smi"}, {"nvidia-smi", "-q"}};
-    struct path program;
-    char output[96];
+    struct buffer names = {0};
     bool any = false;
-    array_each(call, calls) {
-        if (!find_program((*call)[0], "/usr/local/sbin:/usr/local/bin:/opt/mxdriver/bin", &program))
+    for (size_t i = 0; i < vendor_count; i++) {
+        const struct vendor_smi *smi = &vendors[i]->smi;
+        if (!smi->program)
             continue;
-        any = true;
-        subprocess_run(bundle, (*call)[0], (const char *[]){program.text, (*call)[1], NULL}, NULL,
-                       FORMAT(output, "extra-info/environment/%s_%s", (*call)[0], when));
+        any |= run_smi(bundle, smi, when);
+        buffer_printf(&names, "%s%s", names.length ? ", " : "", smi->program);
     }
     if (!any && equals(when, "before"))
-        manifest_note(bundle, "skipped", "smi",
-                      "absent: none of mx-smi, npu-smi and nvidia-smi is installed");
+        manifest_note(bundle, "skipped", "smi", "absent: none of these is installed: %s",
+                      names.bytes);
+    buffer_free(&names);
 }
 
 static void save_smi_before(struct bundle *bundle)
