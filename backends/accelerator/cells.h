@@ -4,7 +4,6 @@
 #include <math.h>
 
 #include "backends/accelerator/columns.h"
-#include "model/row.h"
 
 static inline void set_if_known(struct row *row, int column, int64_t number)
 {

@@ -99,6 +99,8 @@ static const struct column card_columns[] = {
         "Why it is in that state", "hwtop", "there is nothing to explain",
         .flags = IF_HELD | COLUMN_LONG, .priority = 1, .metric.use = METRIC_OMITTED},
     [CARD_PATHS] = PATHS_COLUMN,
+    /* For --doctor. A table has one reason for each column, but each card can need its own fix. */
+    [CARD_FIX] = {"fix", "FIX", KIND_TEXT, .flags = COLUMN_INTERNAL},
 };
 
 static const struct column client_columns[] = {
@@ -220,3 +222,26 @@ const struct table_spec cgroup_holding_spec = {
     .extends = "cgroups",
     COLUMNS(cgroup_columns),
 };
+
+const char *card_state_name(enum card_state state)
+{
+    static const char *const names[CARD_STATES] = {
+        [STATE_AVAILABLE] = "available",   [STATE_STARTING] = "starting",
+        [STATE_ASLEEP] = "asleep",         [STATE_RESTING] = "resting",
+        [STATE_NO_DRIVER] = "no driver",   [STATE_VFIO] = "vfio",
+        [STATE_NO_LIBRARY] = "no library", [STATE_UNREADABLE] = "unreadable",
+        [STATE_STALE] = "stale",           [STATE_WARNING] = "warning",
+        [STATE_FAULT] = "fault",           [STATE_UNAVAILABLE] = "unavailable",
+        [STATE_RESETTING] = "resetting",   [STATE_LOST] = "lost",
+    };
+    return names[state];
+}
+
+enum card_state card_state_of(const struct row *card)
+{
+    const char *name = row_string(card, CARD_STATE);
+    for (enum card_state state = 0; name && state < CARD_STATES; state++)
+        if (equals(name, card_state_name(state)))
+            return state;
+    return STATE_UNREADABLE;
+}

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "model/column.h"
+#include "model/row.h"
 
 enum card_column {
     CARD_INDEX,
@@ -43,8 +43,37 @@ enum card_column {
     CARD_HELD_BY,
     CARD_NOTE,
     CARD_PATHS,
+    CARD_FIX,
     CARD_COLUMNS
 };
+
+/*
+ * The values of CARD_STATE. The order matters: if sysfs and the vendor's library report different
+ * states, the later one is shown. Up to STATE_STALE, a state says why hwtop cannot read the card.
+ * The rest are about the card's own health.
+ */
+enum card_state {
+    STATE_AVAILABLE,
+    STATE_STARTING,
+    STATE_ASLEEP,
+    STATE_RESTING,
+    STATE_NO_DRIVER,
+    STATE_VFIO,
+    STATE_NO_LIBRARY,
+    STATE_UNREADABLE,
+    STATE_STALE,
+    STATE_WARNING,
+    STATE_FAULT,
+    STATE_UNAVAILABLE,
+    STATE_RESETTING,
+    STATE_LOST,
+    CARD_STATES
+};
+
+/* A row stores the state's name, which scripts and recordings depend on. */
+const char *card_state_name(enum card_state state);
+/* The state in a row of `card_spec`. A name that this release does not know is STATE_UNREADABLE. */
+enum card_state card_state_of(const struct row *card);
 
 enum {
     CLIENT_INDEX,

@@ -1,5 +1,6 @@
 #include "backends/accelerator/devices.h"
 
+#include "backends/common/procfs.h"
 #include "util/path.h"
 
 #define MAX_DISCOVERY_PERIOD (10 * SECOND)
@@ -124,12 +125,10 @@ static void add_card(struct cards *cards, const struct pci_identity *identity, b
 static void scan(struct cards *cards, const struct sample_context *ctx)
 {
     identity_vector found = {0};
-    char problem[NOTE_SIZE];
-    pci_find_accelerators(ctx->root, &found, problem);
+    pci_find_accelerators(ctx->root, &found, &cards->incomplete);
     vector_each(identity, &found)
         add_card(cards, identity, ctx->snapshot->sequence > 0);
     vector_free(&found);
-    FORMAT(cards->problem, "%s%.200s", *problem ? "libpci: " : "", problem);
 }
 
 /* A card that has gone keeps its row and its index, but virtual functions are made to go. */
@@ -146,6 +145,17 @@ static bool drop_virtual_functions(struct cards *cards)
     return count != cards->all.count;
 }
 
+static void set_bus_unreadable(struct cards *cards, int error)
+{
+    char sentence[SENTENCE_SIZE];
+    FORMAT(sentence, "cannot read /" PCI_DEVICES ": %s", strerror(-error));
+    if (is_denial(error))
+        reason_set_denied(&cards->incomplete, "%s", sentence);
+    else
+        reason_set(&cards->incomplete, is_shortage(error) ? REASON_LIMIT : REASON_UNREADABLE, "%s",
+                   sentence);
+}
+
 bool cards_discover(struct cards *cards, struct sample_context *ctx)
 {
     uint64_t fingerprint;
@@ -154,7 +164,7 @@ bool cards_discover(struct cards *cards, struct sample_context *ctx)
         return false;
     int result = pci_fingerprint(ctx->root, &fingerprint);
     if (is_shortage(result)) { /* the cards stay as they are, and the next pass tries again */
-        FORMAT(cards->problem, "cannot read /" PCI_DEVICES ": %s", strerror(-result));
+        set_bus_unreadable(cards, result);
         cards->discovered_ns = 0;
         cards->fingerprint = 1; /* so that the bus is scanned then, which clears the problem */
         return false;
@@ -162,9 +172,9 @@ bool cards_discover(struct cards *cards, struct sample_context *ctx)
     bool changed = fingerprint != cards->fingerprint;
     cards->fingerprint = fingerprint;
     if (result < 0 && result != -ENOENT) /* a machine may well have no PCI bus */
-        FORMAT(cards->problem, "cannot read /" PCI_DEVICES ": %s", strerror(-result));
+        set_bus_unreadable(cards, result);
     else if (result == -ENOENT)
-        *cards->problem = '\0';
+        cards->incomplete = (struct reason){0};
     else if (changed)
         scan(cards, ctx);
 

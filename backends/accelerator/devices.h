@@ -25,7 +25,7 @@ struct card_source {
 struct client_summary {
     size_t count;
     bool in_use; /* by a process in sight, so those that only have it open do not matter */
-    const char *incomplete; /* why there may be more, or NULL */
+    const struct reason *incomplete; /* why there may be more, or NULL */
     int64_t memory_bytes;
     bool has_engines;    /* its clients account their time in fdinfo */
     double busy_percent; /* by those in sight; may be UNKNOWN */
@@ -68,8 +68,8 @@ struct cards {
     VECTOR(struct card *) all; /* by address */
     uint64_t fingerprint;
     int64_t discovered_ns;
-    unsigned generation; /* changes when a card comes, goes or gets another driver */
-    char problem[NOTE_SIZE];
+    unsigned generation;      /* changes when a card comes, goes or gets another driver */
+    struct reason incomplete; /* why some cards may be missing */
 };
 
 /* Now and then, looks for new cards and drivers. Returns whether the set or `problem` changed. */

@@ -52,11 +52,11 @@ static void emit_state_change(struct card *card, struct sample_context *ctx)
         state == STATE_RESTING)
         return;
     if (event_of[state])
-        emit(card, ctx, event_of[state], card->status.note);
+        emit(card, ctx, event_of[state], card->status.reason.sentence);
     else if (event_of[card->reported] && state == STATE_AVAILABLE)
         emit(card, ctx, CARD_EVENT_RECOVERED, "");
     else if (card->reported == STATE_LOST)
-        emit(card, ctx, CARD_EVENT_ADDED, card->status.note);
+        emit(card, ctx, CARD_EVENT_ADDED, card->status.reason.sentence);
     card->reported = state;
 }
 

@@ -1,12 +1,13 @@
 #include "backends/accelerator/pci.h"
 
+#include <errno.h>
 #include <limits.h>
 #include <pci/pci.h>
 #include <setjmp.h>
-#include <stdarg.h>
-#include <stdio.h>
 
 #include "backends/accelerator/vendor.h"
+#include "backends/backend.h"
+#include "backends/common/procfs.h"
 
 #define BASE_CLASS_ACCELERATOR 0x12
 
@@ -37,7 +38,7 @@ struct scan {
     struct pci_dev *device;
     struct pci_identity identity;
     bool wanted;
-    char *problem;
+    struct reason *reason;
     jmp_buf on_error;
 };
 
@@ -46,10 +47,13 @@ static _Thread_local struct scan *running;
 
 static __attribute__((noreturn)) PRINTF_LIKE(1) void on_error(char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(running->problem, NOTE_SIZE, format, arguments);
-    va_end(arguments);
+    char message[200];
+    bool denied = is_denial(-errno);
+    FORMAT_ARGUMENTS(message, format);
+    if (denied)
+        reason_set_denied(running->reason, "libpci: %s", message);
+    else
+        reason_set(running->reason, REASON_UNREADABLE, "libpci: %s", message);
     longjmp(running->on_error, 1);
 }
 
@@ -61,6 +65,7 @@ static bool run_guarded(struct scan *scan, void (*step)(struct scan *scan))
 {
     if (setjmp(scan->on_error))
         return false;
+    errno = 0; /* the error handler takes the cause from it */
     step(scan);
     return true;
 }
@@ -161,11 +166,11 @@ static void complete_names(struct pci_identity *identity)
 }
 
 void pci_find_accelerators(const struct sysroot *root, identity_vector *found,
-                           char problem[NOTE_SIZE])
+                           struct reason *reason)
 {
-    struct scan scan = {root, pci_alloc(), .problem = problem};
+    struct scan scan = {root, pci_alloc(), .reason = reason};
     bool names_work = true;
-    *problem = '\0';
+    *reason = (struct reason){0};
     running = &scan;
     run_guarded(&scan, list_devices);
     for (scan.device = scan.access->devices; scan.device; scan.device = scan.device->next) {

@@ -18,6 +18,6 @@ typedef VECTOR(struct pci_identity) identity_vector;
 /* Changes when any PCI device comes or goes, for far less than a scan. Returns 0 or -errno. */
 int pci_fingerprint(const struct sysroot *root, uint64_t *fingerprint);
 
-/* Appends the accelerators. `problem` says what libpci could not read, or is left empty. */
+/* Appends the accelerators. `reason` is cleared, or says what libpci could not read. */
 void pci_find_accelerators(const struct sysroot *root, identity_vector *found,
-                           char problem[NOTE_SIZE]);
+                           struct reason *reason);

@@ -1,5 +1,8 @@
 #include "backends/accelerator/reading.h"
 
+#include <pthread.h>
+
+#include "backends/backend.h"
 #include "util/parse.h"
 
 /* Outside these lie the markers for "no value": all ones in any width, 0x7fff, a cap of 0. */
@@ -28,42 +31,79 @@ static const struct {
     [VALUE_BUSY_TIME] = {0, 0x1p62},
 };
 
-const char *outcome_reason(enum outcome outcome)
+static struct reason denied;
+
+static void describe_denied(void)
 {
-    static const char *const reasons[OUTCOMES] = {
-        [READ_NO_SYMBOL] = "this version of the vendor's library has no call for it",
-        [READ_DENIED] = "the driver denies it to this user",
-        [READ_INVALID] = "the driver gave no valid value",
-        [READ_FAILED] = "the driver failed to read it",
-        [READ_RESETTING] = "it is being reset",
-        [READ_NEEDS_RESET] = "it needs a reset",
-        [READ_LOST] = "it has fallen off the bus",
-        [READ_NEEDS_IOCTL] = "the driver tells only those who open the card, which hwtop does not",
-        [READ_NEEDS_EARLIER] = "no earlier reading to compare with, or the counter was reset",
-        [READ_ON_FIRST_CHIP] = "the whole board's figure is shown with its first chip",
-    };
-    return outcome < OUTCOMES && reasons[outcome] ? reasons[outcome]
-                                                  : "the driver does not offer it";
+    reason_set_denied(&denied, "the driver denies it to this user");
 }
 
-const char *card_state_name(enum card_state state)
+const struct reason *outcome_reason(enum outcome outcome)
 {
-    static const char *const names[CARD_STATES] = {
-        [STATE_AVAILABLE] = "available",   [STATE_STARTING] = "starting",
-        [STATE_ASLEEP] = "asleep",         [STATE_RESTING] = "resting",
-        [STATE_NO_DRIVER] = "no driver",   [STATE_VFIO] = "vfio",
-        [STATE_NO_LIBRARY] = "no library", [STATE_UNREADABLE] = "unreadable",
-        [STATE_STALE] = "stale",           [STATE_WARNING] = "warning",
-        [STATE_FAULT] = "fault",           [STATE_UNAVAILABLE] = "unavailable",
-        [STATE_RESETTING] = "resetting",   [STATE_LOST] = "lost",
+    static const struct reason reasons[OUTCOMES] = {
+        [READ_UNSUPPORTED] = {REASON_UNSUPPORTED, "the driver does not report this value"},
+        [READ_NO_SYMBOL] = {REASON_UNSUPPORTED,
+                            "this version of the vendor's library has no function for this value"},
+        [READ_INVALID] = {REASON_UNREADABLE, "the driver gave no valid value"},
+        [READ_FAILED] = {REASON_UNREADABLE, "the driver failed to read this value"},
+        [READ_RESETTING] = {REASON_PENDING, "it is being reset"},
+        [READ_NEEDS_RESET] = {REASON_UNREADABLE, "it needs a reset"},
+        [READ_LOST] = {REASON_UNREADABLE, "it has fallen off the bus"},
+        [READ_NEEDS_IOCTL] =
+            {REASON_UNSUPPORTED,
+             "a program must open the card to read this value, and hwtop never does"},
+        [READ_NEEDS_EARLIER] =
+            {REASON_PENDING,
+             "there is no earlier reading to compare with, or the counter was reset"},
+        [READ_ON_FIRST_CHIP] =
+            {REASON_UNSUPPORTED,
+             "the value is for the whole board, and is shown with its first chip"},
     };
-    return names[state];
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    if (outcome == READ_DENIED) {
+        pthread_once(&once, describe_denied);
+        return &denied;
+    }
+    return &reasons[outcome < OUTCOMES && reasons[outcome].code ? outcome : READ_UNSUPPORTED];
+}
+
+static enum reason_code usual_code(enum card_state state)
+{
+    switch (state) {
+    case STATE_AVAILABLE:
+        return REASON_NONE;
+    case STATE_STARTING:
+    case STATE_ASLEEP:
+    case STATE_RESTING:
+    case STATE_RESETTING:
+        return REASON_PENDING;
+    case STATE_NO_DRIVER:
+    case STATE_NO_LIBRARY:
+        return REASON_NOT_INSTALLED;
+    case STATE_VFIO:
+        return REASON_UNSUPPORTED;
+    case STATE_STALE:
+        return REASON_TIMED_OUT;
+    default:
+        return REASON_UNREADABLE;
+    }
 }
 
 void status_set(struct card_status *status, enum card_state state, const char *format, ...)
 {
-    FORMAT_ARGUMENTS(status->note, format);
     status->state = state;
+    status->reason.code = usual_code(state);
+    status->reason.fix[0] = '\0';
+    FORMAT_ARGUMENTS(status->reason.sentence, format);
+}
+
+void status_set_failed(struct card_status *status, enum outcome outcome, const char *format, ...)
+{
+    char sentence[SENTENCE_SIZE];
+    FORMAT_ARGUMENTS(sentence, format);
+    status_set(status, STATE_UNREADABLE, "%s", sentence);
+    if (outcome == READ_DENIED)
+        reason_set_denied(&status->reason, "%s", sentence);
 }
 
 bool reading_check(struct card_reading *reading, int column, enum outcome outcome)
@@ -72,7 +112,7 @@ bool reading_check(struct card_reading *reading, int column, enum outcome outcom
                                                       [READ_NEEDS_RESET] = STATE_FAULT,
                                                       [READ_LOST] = STATE_LOST};
     if (implied[outcome] > reading->status.state)
-        status_set(&reading->status, implied[outcome], "%s", outcome_reason(outcome));
+        status_set(&reading->status, implied[outcome], "%s", outcome_reason(outcome)->sentence);
     reading->outcomes[column] = (uint8_t)outcome;
     return outcome == READ_OK;
 }

@@ -7,9 +7,9 @@
 #include <math.h>
 
 #include "backends/accelerator/columns.h"
+#include "model/reason.h"
 
 #define VALUE_TEXT_SIZE 96
-#define NOTE_SIZE 256
 #define BUS_ID_SIZE 20
 #define UNKNOWN (-1)
 
@@ -38,27 +38,9 @@ enum outcome {
     OUTCOMES
 };
 
-enum card_state {
-    STATE_AVAILABLE,
-    STATE_STARTING,
-    STATE_ASLEEP,
-    STATE_RESTING,
-    STATE_NO_DRIVER,
-    STATE_VFIO,
-    STATE_NO_LIBRARY,
-    STATE_UNREADABLE,
-    STATE_STALE,
-    STATE_WARNING,
-    STATE_FAULT,
-    STATE_UNAVAILABLE,
-    STATE_RESETTING,
-    STATE_LOST,
-    CARD_STATES
-};
-
 struct card_status {
     enum card_state state;
-    char note[NOTE_SIZE];
+    struct reason reason; /* its sentence is the `note` column; empty for STATE_AVAILABLE */
 };
 
 struct card_reading {
@@ -71,9 +53,14 @@ struct card_reading {
     } values[VALUE_COUNT];
 };
 
-const char *outcome_reason(enum outcome outcome);
-const char *card_state_name(enum card_state state);
+/* Why a value with this outcome is missing. */
+const struct reason *outcome_reason(enum outcome outcome);
+
+/* Sets the state and the sentence, with the reason code that is usual for the state, and no fix. */
 void status_set(struct card_status *status, enum card_state state, const char *format, ...)
+    PRINTF_LIKE(3);
+/* Sets STATE_UNREADABLE after a library call has failed. After READ_DENIED, the fix is sudo. */
+void status_set_failed(struct card_status *status, enum outcome outcome, const char *format, ...)
     PRINTF_LIKE(3);
 
 /* Notes how asking for a value went; true if there is one to put. */

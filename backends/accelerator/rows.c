@@ -91,9 +91,36 @@ static void set_holders(struct row *row, const struct card *card, const struct h
     set_paths(row, CARD_PATHS, holders, card, UNKNOWN);
 }
 
+static const struct reason *why_unknown(const struct card *card, int column)
+{
+    enum outcome outcome = card_best_reading(card, column)->outcomes[column];
+    enum card_state state = card->status.state;
+    if (column == CARD_HOLDERS)
+        return card->summary.incomplete;
+    if (state != STATE_AVAILABLE && state != STATE_WARNING &&
+        (outcome == NOT_READ || (state <= STATE_STALE && outcome == READ_UNSUPPORTED)))
+        return &card->status.reason;
+    if (column != CARD_BUSY || outcome != NOT_READ)
+        return outcome_reason(outcome);
+    if (card->summary.incomplete && card->nodes.count)
+        return card->summary.incomplete;
+    return outcome_reason(card->summary.has_engines ? READ_NEEDS_EARLIER : READ_UNSUPPORTED);
+}
+
+/* The reason that --doctor reports for this card, or NULL if the card works fully. */
+static const struct reason *main_reason(const struct card *card, const struct row *row)
+{
+    if (card->status.state != STATE_AVAILABLE)
+        return &card->status.reason;
+    if (!row_has(row, CARD_BUSY))
+        return why_unknown(card, CARD_BUSY);
+    return row_has(row, CARD_HOLDERS) ? NULL : why_unknown(card, CARD_HOLDERS);
+}
+
 static struct row *card_row(const struct card *card, const struct holders *holders)
 {
     char id[16];
+    const char *note = card->status.reason.sentence;
     const struct pci_identity *identity = &card->identity;
     struct row *row = row_new(&card_spec, (struct key){identity->address});
     row_set(row, CARD_INDEX, card->index);
@@ -103,7 +130,7 @@ static struct row *card_row(const struct card *card, const struct holders *holde
                    FORMAT(id, "%04x:%04x", identity->vendor_id, identity->device_id));
     row_set_string(row, CARD_DRIVER, *card->driver ? card->driver : NULL);
     row_set_string(row, CARD_STATE, card_state_name(card->status.state));
-    row_set_string(row, CARD_NOTE, *card->status.note ? card->status.note : NULL);
+    row_set_string(row, CARD_NOTE, *note ? note : NULL);
     row_set(row, CARD_STALE, card->status.state == STATE_STALE);
     set_if_known(row, CARD_NUMA_NODE, card->numa_node);
     if (!copy_value(row, CARD_NAME, card))
@@ -113,37 +140,43 @@ static struct row *card_row(const struct card *card, const struct holders *holde
     if (is_busy_by_clients(card) && !card->summary.incomplete)
         set_percent(row, CARD_BUSY, card->summary.busy_percent);
     set_holders(row, card, holders);
+    const struct reason *reason = main_reason(card, row);
+    if (reason && *reason->fix)
+        row_set_string(row, CARD_FIX, reason->fix);
     return row;
 }
 
-static const char *why_unknown(const struct card *card, int column)
+/* Gives a column the code and the fix of `cause`, with another sentence. */
+static PRINTF_LIKE(4) void set_reason_as(struct table *table, int column,
+                                         const struct reason *cause, const char *format, ...)
 {
-    enum outcome outcome = card_best_reading(card, column)->outcomes[column];
-    enum card_state state = card->status.state;
-    if (column == CARD_HOLDERS)
-        return card->summary.incomplete;
-    if (state != STATE_AVAILABLE && state != STATE_WARNING &&
-        (outcome == NOT_READ || (state <= STATE_STALE && outcome == READ_UNSUPPORTED)))
-        return card->status.note;
-    if (column != CARD_BUSY || outcome != NOT_READ)
-        return outcome_reason(outcome);
-    if (card->summary.incomplete && card->nodes.count)
-        return card->summary.incomplete;
-    return outcome_reason(card->summary.has_engines ? READ_NEEDS_EARLIER : READ_UNSUPPORTED);
+    struct reason reason = *cause;
+    FORMAT_ARGUMENTS(reason.sentence, format);
+    table_set_reason(table, column, column, &reason);
 }
 
-/* "why", if it is so for every card; else "GPU 0,1: why; GPU 2: why". */
+/* Cards whose reasons would print the same are listed together. */
+static bool print_alike(const struct reason *a, const struct reason *b)
+{
+    return a == b || (a->code == b->code && equals(a->sentence, b->sentence));
+}
+
+/*
+ * Gives a column one reason for all the cards that lack its value: "why" if that is true of every
+ * card, or else "GPU 0,1: why; GPU 2: why". The code and the fix come from the first card with a
+ * fix, or else from the first card.
+ */
 static void explain_column(struct table *table, int column, const struct cards *cards,
                            struct buffer *text)
 {
-    const char *reasons[MAX_REASONS];
+    const struct reason *reasons[MAX_REASONS], *cause = NULL;
     size_t count = 0, lacking = 0;
     vector_each(card, &cards->all) {
         if (row_has(table->rows.items[(*card)->index], column))
             continue;
-        const char *reason = why_unknown(*card, column);
+        const struct reason *reason = why_unknown(*card, column);
         size_t at = 0;
-        while (at < count && !equals(reasons[at], reason))
+        while (at < count && !print_alike(reasons[at], reason))
             at++;
         if (at == count && count < MAX_REASONS)
             reasons[count++] = reason;
@@ -155,15 +188,17 @@ static void explain_column(struct table *table, int column, const struct cards *
         vector_each(card, &cards->all) {
             if ((count == 1 && lacking == cards->all.count) ||
                 row_has(table->rows.items[(*card)->index], column) ||
-                !equals(why_unknown(*card, column), reasons[i]))
+                !print_alike(why_unknown(*card, column), reasons[i]))
                 continue;
             buffer_printf(text, "%s%d", before, (*card)->index);
             before = ",";
         }
-        buffer_printf(text, "%s%s", *before == ',' ? ": " : "", reasons[i]);
+        buffer_printf(text, "%s%s", *before == ',' ? ": " : "", reasons[i]->sentence);
+        if (!cause || (!*cause->fix && *reasons[i]->fix))
+            cause = reasons[i];
     }
-    if (count)
-        table_set_missing(table, column, REASON_UNCLASSIFIED, "%s", text->bytes);
+    if (cause)
+        set_reason_as(table, column, cause, "%s", text->bytes);
 }
 
 static void fill_cards(const struct cards *cards, const struct holders *holders,
@@ -176,8 +211,7 @@ static void fill_cards(const struct cards *cards, const struct holders *holders,
     for (uint64_t rest = measured | BIT(CARD_HOLDERS); rest; rest &= rest - 1)
         explain_column(table, __builtin_ctzll(rest), cards, &text);
     buffer_free(&text);
-    if (*cards->problem)
-        table_set_missing(table, WHOLE_TABLE, REASON_UNCLASSIFIED, "%s", cards->problem);
+    table_set_reason(table, WHOLE_TABLE, WHOLE_TABLE, &cards->incomplete);
 }
 
 /* In the order of pids, and new when the pid is reused. */
@@ -235,8 +269,8 @@ void fill_card_tables(const struct cards *cards, const struct holders *holders,
     vector_each(holder, &holders->all)
         sample_take_row(ctx, clients, client_row(holder));
     if (holders->incomplete)
-        table_set_missing(clients, WHOLE_TABLE, REASON_UNCLASSIFIED, "some may be missing: %s",
-                          holders->incomplete);
+        set_reason_as(clients, WHOLE_TABLE, holders->incomplete, "some clients may be missing: %s",
+                      holders->incomplete->sentence);
 
     struct table *instances = sample_begin(ctx, &instance_spec);
     vector_each(card, &cards->all)

@@ -110,6 +110,13 @@ void cards_read(struct cards *cards, struct sample_context *ctx)
     timed_calls_finish(ctx->timed_calls);
 }
 
+static void set_no_driver(struct card_status *status, const struct vendor *vendor)
+{
+    status_set(status, STATE_NO_DRIVER, "no driver is bound to it");
+    if (vendor && vendor->load_driver_fix)
+        reason_set_fix(&status->reason, "%s", vendor->load_driver_fix);
+}
+
 static void choose_status(struct card *card, bool sysfs_hangs)
 {
     struct card_status *status = &card->status;
@@ -118,7 +125,7 @@ static void choose_status(struct card *card, bool sysfs_hangs)
     if (!card->present)
         status_set(status, STATE_LOST, "it is no longer on the bus");
     else if (!*card->driver)
-        status_set(status, STATE_NO_DRIVER, "no driver is bound to it");
+        set_no_driver(status, card->vendor);
     else if (is_passed_through(card))
         status_set(status, STATE_VFIO, "it is bound to %s, for a virtual machine", card->driver);
     else if (card->asleep)

@@ -176,7 +176,7 @@ def test_an_old_mxsml_costs_only_what_it_lacks(server, sample):
     server.say(6, processes=[600, 3 * GIB, 0, 700, 5 * GIB, 0, 400, GIB, 0])
     seen = sample()
     holds(seen["accelerators"][6], power_watts=220, power_limit_watts=None, state="available")
-    assert "has no call for it" in seen["missing"]["accelerators.power_limit_watts"]
+    assert "has no function for this value" in seen["missing"]["accelerators.power_limit_watts"]
     clients = [client for client in seen["accelerator_clients"] if client["index"] == 6]
     assert [some(client, "pid", "memory_bytes", "instance") for client in clients] == [
         (400, GIB, None),
@@ -498,6 +498,19 @@ def test_a_card_that_crashes_the_library_is_set_aside(server, stream):
     seen = running.until(lambda sample: states(sample) == all_but_one)
     holds(seen["accelerators"][1], stale=True, power_watts=None, name="MetaX C500")
     holds(seen["accelerators"][6], stale=False, power_watts=220)
+
+
+def test_a_killed_vendor_process_is_no_crash_event(hwtop, server, stream):
+    server.eight_c500()
+    watcher = hwtop.stream("-d", 0.1, "--tables", "processes,events")
+    running = stream()
+    [child] = children(running.process)
+    watcher.until(lambda sample: row(sample, "processes", pid=child, name="hwtop:metax"))
+    running.process.terminate()
+    seen = [watcher.next()]
+    while row(seen[-1], "processes", pid=child):
+        seen.append(watcher.next())
+    assert not [each for sample in seen + watcher.take(2) for each in sample["events"] if each["pid"] == child]
 
 
 def test_a_killed_host_is_replaced(server, stream):

@@ -4,6 +4,7 @@
 #include "backends/process/columns.h"
 
 #define START_TIME_MARGIN (2 * SECOND) /* a list may be newer than the pass that takes it in */
+#define OUTSIDE_NAMESPACE "hwtop cannot see the processes outside its pid namespace"
 
 struct client_search {
     struct holders *holders;
@@ -124,21 +125,31 @@ static void add_drm_clients(struct client_search *search)
     }
 }
 
-static const char *why_incomplete(const struct client_search *search, bool any_timed_out)
+/* Why the card may have holders that were not found, or NULL if all were found. */
+static const struct reason *why_incomplete(const struct client_search *search, bool any_timed_out)
 {
+    static const struct reason no_node = {REASON_UNSUPPORTED,
+                                          "hwtop does not know the card's device node"};
+    static const struct reason in_namespace = {REASON_NAMESPACE, OUTSIDE_NAMESPACE,
+                                               FIX_SHARE_THE_HOST};
+    static const struct reason in_copied_namespace = {REASON_SYSROOT, OUTSIDE_NAMESPACE};
+    static const struct reason fdinfo_hangs = {REASON_TIMED_OUT, "reading a client's fdinfo hangs"};
+    static const struct reason unscanned = {REASON_PENDING,
+                                            "hwtop has not yet checked every process's open files"};
     const struct holders *holders = search->holders;
     const struct card *card = search->card;
+    const struct card_status *status = &card->status;
     if (list_is_complete(holders, card))
-        return card->status.state == STATE_STALE ? card->status.note : NULL;
+        return status->state == STATE_STALE ? &status->reason : NULL;
     if (!needs_search(holders, card))
-        return *card->status.note ? card->status.note : "it has no device node that hwtop knows";
+        return status->state == STATE_AVAILABLE ? &no_node : &status->reason;
     if (!holders->has_host_pids)
-        return "processes outside this pid namespace are out of sight";
+        return search->ctx->root->real_procfs ? &in_namespace : &in_copied_namespace;
     if (holders->open_nodes.any_denied || !table_find_id(search->processes, 1))
-        return denied_reason();
+        return process_denied_reason();
     if (any_timed_out)
-        return "reading a client's fdinfo hangs";
-    return holders->open_nodes.any_unscanned ? "not every process has been searched yet" : NULL;
+        return &fdinfo_hangs;
+    return holders->open_nodes.any_unscanned ? &unscanned : NULL;
 }
 
 static void find_for_card(struct client_search *search)

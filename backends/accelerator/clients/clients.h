@@ -19,8 +19,8 @@ struct holder {
 };
 
 struct holders {
-    VECTOR(struct holder) all; /* by card */
-    const char *incomplete;    /* why some card's may be missing, or NULL */
+    VECTOR(struct holder) all;       /* by card */
+    const struct reason *incomplete; /* why some card's may be missing, or NULL */
     struct open_nodes open_nodes;
     struct drm drm;
     bool namespace_known, has_host_pids;

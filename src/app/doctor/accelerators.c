@@ -2,54 +2,71 @@
 #include "app/doctor/doctor.h"
 #include "backends/accelerator/vendor.h"
 
-static void check_library(struct checks *checks, const struct row *card, const char *source)
+static const char *card_text(const struct row *card, enum card_column column)
 {
-    const char *state = text_of(checks, "accelerators", card, "state");
-    const char *version = text_of(checks, "accelerators", card, "driver_version");
-    const struct vendor *vendor = vendor_with_id(
-        (unsigned)strtoul(text_of(checks, "accelerators", card, "pci_id"), NULL, 16));
-    char name[96];
-    FORMAT(name, "%s library", source);
-    if (!vendor || !vendor->library)
-        diagnose(checks, name, WORKS, NULL, "it is read through sysfs, and needs none");
-    else if (equals(state, "no driver") || equals(state, "vfio") || equals(state, "asleep"))
-        diagnose(checks, name, ABSENT, NULL, "%s is not loaded for such a card",
-                 vendor->library->files[0]);
-    else if (!equals(state, "no library") && !equals(state, "stale") &&
-             !equals(state, "unreadable") && !equals(state, "starting"))
-        diagnose(checks, name, WORKS, NULL, "%s%s%s", vendor->library->files[0],
-                 *version ? ", driver " : "", version);
-    else {
-        const char *note = text_of(checks, "accelerators", card, "note");
-        diagnose(checks, name, FAILS, NULL, "%s", note);
+    return text_or(row_text(card, column), "");
+}
+
+static enum health health_of(enum card_state state)
+{
+    switch (state) {
+    case STATE_AVAILABLE:
+        return WORKS;
+    case STATE_ASLEEP:
+    case STATE_RESTING:
+    case STATE_WARNING:
+    case STATE_NO_LIBRARY:
+        return PARTLY;
+    default:
+        return FAILS;
     }
 }
 
-static void check_card(struct checks *checks, const struct row *card)
+static bool library_has_failed(enum card_state state)
+{
+    return state == STATE_STARTING || state == STATE_NO_LIBRARY || state == STATE_UNREADABLE ||
+           state == STATE_STALE;
+}
+
+static void check_library(struct checks *checks, const struct row *card, const char *card_name)
+{
+    char source[48];
+    enum card_state state = card_state_of(card);
+    const char *version = card_text(card, CARD_DRIVER_VERSION),
+               *driver = card_text(card, CARD_DRIVER);
+    const struct vendor *vendor =
+        vendor_with_id((unsigned)strtoul(card_text(card, CARD_PCI_ID), NULL, 16));
+    const char *file = vendor && vendor->library ? vendor->library->files[0] : NULL;
+    FORMAT(source, "%s library", card_name);
+    if (!file)
+        diagnose(checks, source, WORKS, NULL,
+                 "the card is read through sysfs, and needs no library");
+    else if (state == STATE_NO_DRIVER || state == STATE_VFIO || state == STATE_ASLEEP)
+        diagnose(checks, source, ABSENT, NULL, "%s is not loaded while the card's state is '%s'",
+                 file, card_state_name(state));
+    else if (!vendor_uses_library(vendor, driver))
+        diagnose(checks, source, ABSENT, NULL, "%s does not work with the %s driver", file, driver);
+    else if (library_has_failed(state))
+        diagnose(checks, source, FAILS, card_text(card, CARD_FIX), "%s",
+                 card_text(card, CARD_NOTE));
+    else
+        diagnose(checks, source, WORKS, NULL, "%s%s%s", file, *version ? ", driver " : "", version);
+}
+
+static void check_card(struct checks *checks, const struct table *cards, const struct row *card)
 {
     char source[32], what[256];
-    const char *state = text_of(checks, "accelerators", card, "state");
-    const char *note = text_of(checks, "accelerators", card, "note");
-    const char *lacking = !value_of(checks, "accelerators", card, "busy_percent").known
-                              ? "busy_percent"
-                          : !value_of(checks, "accelerators", card, "holders").known ? "holders"
-                                                                                     : NULL;
-    const char *reason =
-        lacking ? field_missing_sentence(checks->snapshot, schema_field(checks->snapshot->schema,
-                                                                        "accelerators", lacking))
-                : NULL;
-    FORMAT(source, "GPU %d", to_int(value_of(checks, "accelerators", card, "index")));
-    FORMAT(what, "%s at %s", text_of(checks, "accelerators", card, "name"),
-           text_of(checks, "accelerators", card, "bus_id"));
-    if (!equals(state, "available"))
-        diagnose(checks, source,
-                 equals(state, "asleep") || equals(state, "resting") || equals(state, "warning") ||
-                         equals(state, "no library")
-                     ? PARTLY
-                     : FAILS,
-                 NULL, "%s: %s", what, *note ? note : state);
-    else if (reason)
-        diagnose(checks, source, PARTLY, NULL, "%s: no %s: %s", what, lacking, reason);
+    enum card_state state = card_state_of(card);
+    const char *fix = card_text(card, CARD_FIX);
+    int column = row_has(card, CARD_BUSY) ? CARD_HOLDERS : CARD_BUSY;
+    const char *why_missing = row_has(card, column) ? NULL : table_reason_sentence(cards, column);
+    FORMAT(source, "GPU %d", (int)row_number(card, CARD_INDEX));
+    FORMAT(what, "%s at %s", card_text(card, CARD_NAME), card_text(card, CARD_BUS_ID));
+    if (state != STATE_AVAILABLE)
+        diagnose(checks, source, health_of(state), fix, "%s: %s", what, card_text(card, CARD_NOTE));
+    else if (why_missing)
+        diagnose(checks, source, PARTLY, fix, "%s: no %s: %s", what, card_spec.columns[column].name,
+                 why_missing);
     else
         diagnose(checks, source, WORKS, NULL, "%s", what);
     check_library(checks, card, source);
@@ -57,11 +74,12 @@ static void check_card(struct checks *checks, const struct row *card)
 
 void check_accelerators(struct checks *checks)
 {
-    const struct table *cards = snapshot_table(checks->snapshot, "accelerators");
-    const char *reason = cards ? table_reason_sentence(cards, WHOLE_TABLE) : NULL;
-    if (reason || !table_size(cards))
-        diagnose(checks, "accelerators", reason ? FAILS : ABSENT, NULL, "%s",
-                 reason ? reason : "none is on the PCI bus");
+    const struct table *cards = snapshot_table(checks->snapshot, card_spec.name);
+    const struct missing_reason *reason = cards ? table_reason(cards, WHOLE_TABLE) : NULL;
+    if (reason)
+        diagnose_reason(checks, "accelerators", FAILS, reason);
+    else if (!table_size(cards))
+        diagnose(checks, "accelerators", ABSENT, NULL, "no accelerator is on the PCI bus");
     for (size_t i = 0; i < table_size(cards); i++)
-        check_card(checks, cards->rows.items[i]);
+        check_card(checks, cards, cards->rows.items[i]);
 }

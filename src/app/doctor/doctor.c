@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "app/app.h"
+#include "backends/accelerator/columns.h"
 #include "util/json_writer.h"
 #include "util/unicode.h"
 
@@ -15,10 +16,9 @@ static const char *const health_names[] = {"works", "partly", "not", "absent"};
 
 static bool is_starting(const struct snapshot *snapshot)
 {
-    const struct field *state = schema_field(snapshot->schema, "accelerators", "state");
-    const struct table *cards = snapshot->now[state->slot];
+    const struct table *cards = snapshot_table(snapshot, card_spec.name);
     for (size_t i = 0; i < table_size(cards); i++)
-        if (equals(row_string(cards->rows.items[i], state->index), "starting"))
+        if (card_state_of(cards->rows.items[i]) == STATE_STARTING)
             return true;
     return false;
 }
