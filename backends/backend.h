@@ -4,7 +4,6 @@
 #include "backends/job_facts.h"
 #include "backends/pmu_event.h"
 #include "backends/sysroot.h"
-#include "findings/findings.h"
 #include "model/request.h"
 #include "model/snapshot.h"
 #include "query/filter.h"
@@ -14,14 +13,12 @@
 /* What the command line named. It holds for the whole run, whatever is being shown. */
 struct collect_config {
     const struct filter *filter;
-    const group_vector *events; /* of --counters */
-    const struct thresholds *thresholds;
+    const group_vector *events;  /* of --counters */
     const struct job_facts *job; /* NULL if no command is run */
     bool targets_only; /* `processes` has only the job, or those of -p; the slow back ends rest */
     struct slot_set slots; /* tables on request that are collected whatever is shown */
     bool real_time;        /* sampling goes before all ordinary work */
     trace_vector traces;   /* of --trace */
-    char *traced_tables;   /* the list of tables that they print by default */
 };
 
 /* One round of sampling. Back ends run in the order of `backends`, on the sampler's thread. */

@@ -12,8 +12,8 @@ int resolve_counters(struct app *app)
 {
     struct devices devices;
     struct buffer problem = {0};
-    devices_open(&devices, &app->root);
-    vector_each(list, &app->options.counters)
+    devices_open(&devices, app->source->root);
+    vector_each(list, &app->options->counters)
         if (!problem.length)
             resolve_list(&devices, *list, &app->events, &problem);
     int status = problem.length ? print_error(EXIT_USAGE, "--counters: %s (see --list-counters)",
@@ -37,7 +37,7 @@ static void add_entry(struct event_list *list, const char *name, const char *sou
 {
     struct buffer *out = &list->out;
     list->listed++;
-    if (list->app->options.print.format != FORMAT_JSON) {
+    if (list->app->options->print.format != FORMAT_JSON) {
         char *line = xformat("%-40s %-10s %s", name, source, help);
         add_displayable(out, line, !locale_is_utf8());
         buffer_add_char(out, '\n');
@@ -60,7 +60,8 @@ static bool kernel_lacks(const struct event_list *list, const char *name)
     struct buffer problem = {0};
     struct counter_group counters = {0};
     if (resolve_event(&list->devices, name, vector_push(&group, (struct pmu_event){0}), &problem))
-        counter_group_open_process(&counters, &group, list->app->root.proc, getpid(), false);
+        counter_group_open_process(&counters, &group, list->app->source->root->proc, getpid(),
+                                   false);
     bool lacks =
         counters.error == ENOENT || counters.error == EINVAL || counters.error == EOPNOTSUPP;
     counter_group_close(&counters);
@@ -79,7 +80,7 @@ static void add_if_matching(void *context, const char *name, const char *source,
     bool in_any_machine = equals(source, "software") || equals(source, "sysfs");
     if (!in_any_machine &&
         (!list->devices.core_types ||
-         (equals(source, "hardware") && list->app->root.live && kernel_lacks(list, name))))
+         (equals(source, "hardware") && list->app->source->root->live && kernel_lacks(list, name))))
         list->left_out++;
     else
         add_entry(list, name, source, help);
@@ -110,9 +111,9 @@ static void add_encodings(struct event_list *list)
 
 int list_counters(const struct app *app)
 {
-    const char *pattern = app->options.list_pattern;
+    const char *pattern = app->options->list_pattern;
     struct event_list list = {app, pattern ? pattern : ""};
-    devices_open(&list.devices, &app->root);
+    devices_open(&list.devices, app->source->root);
     names_visit(&list.devices, add_if_matching, &list);
     if (pattern)
         add_encodings(&list);

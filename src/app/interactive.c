@@ -1,44 +1,42 @@
-/* The loop that runs the screen. It waits only in poll. */
-#include <poll.h>
+/* The event loop of a run with a screen. */
 #include <signal.h>
 
-#include "backends/process/control.h"
+#include "app/run.h"
+#include "app/signals.h"
 #include "config/settings_file.h"
 #include "config/theme_timed_reads.h"
-#include "sink/screen_recording.h"
 #include "ui/term/crash_restore.h"
 #include "ui/term/terminal.h"
 #include "ui/ui.h"
 #include "util/parse.h"
-#include "util/path.h"
 
-/* With no sample for this long the screen is drawn anyway, for its messages to age. */
+/* The screen is redrawn this often even without a sample, so that old messages disappear. */
 #define IDLE_REDRAW_MS 2000
-#define FOLLOW_EVERY_MS 250
-/* How long a key waits for a folder. After that the screen goes on without the answer. */
-#define FOLDER_TIMEOUT (250 * MILLISECOND)
+/* How often a source that can seek is checked for new samples. */
+#define REFRESH_MS 250
+/* How long a key waits for the folder of themes. After that the screen goes on without it. */
+#define THEME_TIMEOUT (250 * MILLISECOND)
 
 struct screen_run {
-    struct app *app;
+    struct run_plan *plan;
+    struct sample_source *source;
     struct saver *saver;
-    struct timed_calls *timed_calls; /* for the working directory and the folder of themes */
+    struct timed_calls *timed_calls; /* for reading themes */
     struct ui *ui;
-    struct keeping keeping;
-    uint64_t sequence;
-    char recording[256]; /* its name on the screen */
-    int64_t followed_ns;
-    size_t damages_told;
-    bool over;
+    uint64_t sequence; /* of the latest snapshot */
+    bool is_over;
 };
 
 static int host_signal(void *context, struct key process, int signal)
 {
-    return process_signal(&((struct screen_run *)context)->app->root, process, signal);
+    struct sample_source *source = ((struct screen_run *)context)->source;
+    return source->ops->signal ? source->ops->signal(source, process, signal) : -EOPNOTSUPP;
 }
 
 static int host_renice(void *context, struct key process, int change, int *nice)
 {
-    return process_renice(&((struct screen_run *)context)->app->root, process, change, nice);
+    struct sample_source *source = ((struct screen_run *)context)->source;
+    return source->ops->renice ? source->ops->renice(source, process, change, nice) : -EOPNOTSUPP;
 }
 
 static void host_save(void *context, const char *section, const char *key, const char *value)
@@ -59,20 +57,28 @@ static bool host_load_theme(void *context, struct theme *theme, const char *name
 
 static void host_toggle_recording(void *context)
 {
-    struct screen_run *run = context;
-    keeping_toggle_recording(&run->keeping, run->ui);
+    struct screen_recording *recording = ((struct screen_run *)context)->plan->screen_recording;
+    if (recording)
+        screen_recording_toggle(recording);
 }
 
 static void host_save_rewind(void *context)
 {
-    struct screen_run *run = context;
-    keeping_save_rewind(&run->keeping, run->ui);
+    struct screen_recording *recording = ((struct screen_run *)context)->plan->screen_recording;
+    if (recording)
+        screen_recording_save_rewind(recording);
 }
 
-static bool choose_columns(const struct app *app, struct ui_setup *setup, struct buffer *problem)
+static void warn_on_screen(void *ui, const char *message)
 {
-    const struct print_choice *choice = &app->options.print;
-    const struct relation *processes = schema_relation(app->schema, "processes");
+    ui_warn(ui, "%s", message);
+}
+
+static bool choose_columns(const struct run_plan *plan, struct ui_setup *setup,
+                           struct buffer *problem)
+{
+    const struct print_choice *choice = &plan->print;
+    const struct relation *processes = schema_relation(plan->source->schema, "processes");
     char *copy = xstrdup(choice->columns ? choice->columns : ""), *list = copy;
     const char *unknown = NULL;
     for (const char *name; !unknown && (name = next_item(&list));)
@@ -90,7 +96,7 @@ static bool choose_columns(const struct app *app, struct ui_setup *setup, struct
 /* False if a signal asks hwtop to end. */
 static bool handle_signals(struct screen_run *run)
 {
-    for (int number; (number = app_signal(run->app));) {
+    for (int number; (number = signals_next(run->plan->context.signal_fd));) {
         if (number == SIGTSTP) {
             terminal_suspend();
         } else if (number == SIGWINCH || number == SIGCONT) {
@@ -105,49 +111,23 @@ static bool handle_signals(struct screen_run *run)
 
 static void handle_samples(struct screen_run *run)
 {
-    for (struct snapshot *snapshot; !run->over && (snapshot = sampler_take(run->app->sampler));) {
-        if (snapshot->sequence != run->sequence) {
-            rewind_add(&run->keeping.rewind, snapshot);
-            run->over = app_count(run->app, snapshot);
-        }
+    struct snapshot *snapshot;
+    while (!run->is_over && (snapshot = run->source->ops->take(run->source))) {
+        /* A snapshot that only adds detail keeps its sequence number, and is only for the screen.
+         */
+        if (snapshot->sequence != run->sequence)
+            run->is_over = run_take_sample(run->plan, snapshot);
         run->sequence = snapshot->sequence;
         ui_show(run->ui, snapshot);
         snapshot_unref(snapshot);
     }
 }
 
-/* With the filter of the part being shown. */
-static void name_recording(struct screen_run *run, const struct log *log)
-{
-    const char *only = log->decoder.stored_schema ? log->decoder.stored_schema->filter_text : "";
-    char files[32];
-    FORMAT(run->recording, "%s%s%s%s",
-           log->sources.count > 1 ? FORMAT(files, "%zu files", log->sources.count)
-                                  : path_leaf(log->sources.items[0]->path),
-           *only ? " (only " : "", only, *only ? ")" : "");
-}
-
-static void follow_recording(struct screen_run *run)
-{
-    struct log *log = run->app->log;
-    name_recording(run, log);
-    if (monotonic_ns() - run->followed_ns < FOLLOW_EVERY_MS * MILLISECOND / 2)
-        return;
-    log_follow(log, &run->app->options.replay);
-    run->followed_ns = monotonic_ns();
-}
-
-/* Damage is found when it is read, so at any time. */
-static void tell_of_damage(struct screen_run *run)
+/* Damage is found when drawing reads the damaged part, so this follows each drawing. */
+static void show_new_damage(struct screen_run *run)
 {
     string_vector lines = {0};
-    size_t count = 1;
-    vector_each(source, &run->app->log->sources)
-        count += (*source)->damage_count;
-    if (count == run->damages_told)
-        return;
-    run->damages_told = count;
-    report_damage(run->app->log, &lines);
+    source_list_damage(run->source, &lines);
     if (lines.count) {
         ui_warn(run->ui, "%s%s", lines.items[lines.count - 1],
                 lines.count > 1 ? " (--info lists more)" : "");
@@ -156,134 +136,144 @@ static void tell_of_damage(struct screen_run *run)
     strings_free(&lines);
 }
 
-static int wait_ms(struct screen_run *run)
+static void redraw(struct screen_run *run)
 {
-    int playing = ui_wait_ms(run->ui), idle = run->app->log ? FOLLOW_EVERY_MS : IDLE_REDRAW_MS;
+    if (run->source->ops->refresh)
+        run->source->ops->refresh(run->source);
+    ui_draw(run->ui);
+    show_new_damage(run);
+    if (source_takes_requests(run->source))
+        run_request(run->plan, ui_request(run->ui));
+}
+
+static int ms_until_redraw(struct screen_run *run)
+{
+    int playing = ui_wait_ms(run->ui);
+    int idle = run->source->ops->refresh ? REFRESH_MS : IDLE_REDRAW_MS;
     return playing < 0 ? idle : MIN(playing, idle);
 }
 
-/* Goes on until a key or signal comes, or it is time to draw. */
-static void wait_or_survey(struct screen_run *run, struct pollfd *fds, nfds_t count)
+/* Returns when a descriptor is ready or it is time to draw. The source may work until then. */
+static void wait_for_event(struct screen_run *run, pollfd_vector *fds)
 {
-    int wait = wait_ms(run);
-    int64_t until_ns = monotonic_ns() + wait * MILLISECOND;
-    struct replay_findings *replay_findings = run->app->replay_findings;
-    while (replay_findings && monotonic_ns() < until_ns && !poll(fds, count, 0)) {
-        uint64_t revision = replay_findings_timeline(replay_findings)->revision;
-        bool goes_on = replay_findings_scan_step(replay_findings);
-        wait = goes_on || !wait || revision != replay_findings_timeline(replay_findings)->revision
-                   ? 0
-                   : wait;
-        if (!goes_on)
-            break;
-    }
-    poll(fds, count, wait);
+    int timeout_ms = ms_until_redraw(run);
+    int64_t until_ns = monotonic_ns() + timeout_ms * MILLISECOND;
+    bool has_work = run->source->ops->work_while_idle != NULL, needs_redraw = false;
+    while (has_work && monotonic_ns() < until_ns && !run_poll(fds, 0))
+        has_work = run->source->ops->work_while_idle(run->source, &needs_redraw);
+    run_poll(fds, needs_redraw ? 0 : timeout_ms);
 }
 
-static void redraw(struct screen_run *run)
+/* False when the user quits or the terminal has closed. */
+static bool handle_keys(struct screen_run *run)
 {
-    struct app *app = run->app;
-    if (app->log)
-        follow_recording(run);
-    else
-        keeping_report(&run->keeping, run->ui);
-    ui_draw(run->ui);
-    if (app->log)
-        tell_of_damage(run);
-    else
-        sampler_request(app->sampler, ui_request(run->ui));
+    struct input input;
+    while (terminal_read(&input))
+        if (input.key == INPUT_CLOSED || !ui_input(run->ui, input))
+            return false;
+    return true;
 }
 
-static void loop(struct screen_run *run)
+static void loop(struct screen_run *run, pollfd_vector *fds)
 {
     enum {
         KEYS,
         SIGNALS,
         SAMPLES,
-        SAVING,
-        RECORDER,
-        REWIND_SAVER
+        SETTINGS_SAVER
     };
-    struct app *app = run->app;
-    if (app->log)
+    if (source_can_seek(run->source)) /* the screen reads the timeline, and waits for no sample */
         redraw(run);
-    while (!run->over) {
-        struct pollfd fds[] = {
-            [KEYS] = {terminal_fd(), POLLIN, 0},
-            [SIGNALS] = {app->signal_fd, POLLIN, 0},
-            [SAMPLES] = {app->sampler ? sampler_fd(app->sampler) : -1, POLLIN, 0},
-            [SAVING] = {saver_fd(run->saver), POLLIN, 0},
-            [RECORDER] = {recorder_fd(app->recorder), POLLIN, 0},
-            [REWIND_SAVER] = {recorder_fd(run->keeping.saver), POLLIN, 0},
-        };
+    while (!run->is_over) {
+        fds->count = 0;
+        vector_push(fds, (struct pollfd){terminal_fd(), POLLIN, 0});
+        vector_push(fds, (struct pollfd){run->plan->context.signal_fd, POLLIN, 0});
+        vector_push(fds, (struct pollfd){run->source->ready_fd, POLLIN, 0});
+        vector_push(fds, (struct pollfd){saver_fd(run->saver), POLLIN, 0});
+        run_add_sink_fds(run->plan, fds);
         crash_restore_watch_output(false);
-        wait_or_survey(run, fds, COUNT_OF(fds));
+        wait_for_event(run, fds);
         crash_restore_watch_output(true);
-        if (fds[KEYS].revents & (POLLHUP | POLLERR | POLLNVAL))
+
+        const struct pollfd *ready = fds->items;
+        if (ready[KEYS].revents & (POLLHUP | POLLERR | POLLNVAL))
             return;
-        if (fds[SIGNALS].revents && !handle_signals(run))
+        if (ready[SIGNALS].revents && !handle_signals(run))
             return;
         /* Keys come before the new sample, so that they act on the rows that the user saw. */
-        struct input input;
-        while (fds[KEYS].revents && terminal_read(&input))
-            if (input.key == INPUT_CLOSED || !ui_input(run->ui, input))
-                return;
-        if (fds[SAMPLES].revents)
+        if (ready[KEYS].revents && !handle_keys(run))
+            return;
+        if (ready[SAMPLES].revents)
             handle_samples(run);
-        if (fds[SAVING].revents) {
+        if (ready[SETTINGS_SAVER].revents) {
             char *failure = saver_failure(run->saver);
             ui_warn(run->ui, "%s", failure);
             free(failure);
         }
+        run->is_over |= run_update_sinks(run->plan, fds);
         redraw(run);
     }
 }
 
-int run_screen(struct app *app)
+/* Sends the sinks' messages to the screen, or with NULL back to the standard error. */
+static void connect_sinks(struct run_plan *plan, struct ui *ui)
 {
-    struct screen_run run = {.app = app, .timed_calls = timed_calls_new(FOLDER_TIMEOUT)};
-    keeping_init(&run.keeping, app, run.timed_calls);
+    plan->context.warn = ui ? warn_on_screen : warn_on_stderr;
+    plan->context.warn_context = ui;
+    if (plan->screen_recording)
+        plan->screen_recording->ui = ui;
+}
+
+/* Runs the screen on the open terminal, and closes the terminal. */
+static void show(struct screen_run *run, struct ui_setup *setup)
+{
+    struct run_plan *plan = run->plan;
+    const string_vector *warnings = &plan->app->warnings;
+    pollfd_vector fds = {0};
+    setup->timeline = source_can_seek(run->source) ? run->source->ops->timeline(run->source)
+                                                   : &plan->screen_recording->rewind.log->timeline;
+    run->timed_calls = timed_calls_new(THEME_TIMEOUT);
+    run->saver = saver_new(plan->app->settings_path);
+    run->ui = ui_new(setup);
+    if (warnings->count)
+        ui_warn(run->ui, "%s%s", warnings->items[0],
+                warnings->count > 1 ? " (more are printed on exit)" : "");
+    connect_sinks(plan, run->ui);
+    loop(run, &fds);
+    connect_sinks(plan, NULL);
+
+    ui_free(run->ui);
+    terminal_close();
+    saver_free(run->saver);
+    timed_calls_free(run->timed_calls);
+    vector_free(&fds);
+    print_warnings(warnings);
+}
+
+int run_screen(struct run_plan *plan)
+{
+    struct app *app = plan->app;
+    struct screen_run run = {plan, plan->source};
     struct ui_setup setup = {
-        .schema = app->schema,
+        .schema = plan->source->schema,
         .settings = &app->settings,
         .theme = app->theme,
-        .first_table = app->first_table,
+        .first_table = plan->first_table,
         .filter = &app->filter,
-        .order = {.reversed = app->options.print.reversed},
-        .top = (size_t)app->options.print.top,
+        .order = {.reversed = plan->print.reversed},
+        .top = (size_t)plan->print.top,
         .host = {&run, host_signal, host_renice, host_save, host_theme_names, host_load_theme,
                  host_toggle_recording, host_save_rewind},
-        .timeline = app->log ? replay_findings_timeline(app->replay_findings)
-                             : &run.keeping.rewind.log->timeline,
-        .recording = app->log ? run.recording : NULL,
+        .recording = plan->source->name,
     };
     struct buffer problem = {0};
-    int status =
-        choose_columns(app, &setup, &problem) ? 0 : print_error(EXIT_USAGE, "%s", problem.bytes);
-    buffer_free(&problem);
-    if (status == 0)
-        status = app_take_signals(app, SAMPLER_INTERACTIVE);
-    if (status == 0)
-        status = app_start(app, &(struct request){.interval_ns = app->settings.interval_ns},
-                           SAMPLER_INTERACTIVE);
+    int status = choose_columns(plan, &setup, &problem) ? run_start(plan)
+                                                        : print_problem(EXIT_USAGE, &problem);
     if (status == 0 && !terminal_open(&problem))
         status = print_error(EXIT_FAILURE, "%s; -b prints text instead", problem.bytes);
+    if (status == 0)
+        show(&run, &setup);
     buffer_free(&problem);
-    if (status == 0) {
-        run.saver = saver_new(app->settings_path);
-        run.ui = ui_new(&setup);
-        if (app->warnings.count)
-            ui_warn(run.ui, "%s%s", app->warnings.items[0],
-                    app->warnings.count > 1 ? " (more are printed on exit)" : "");
-        loop(&run);
-        ui_free(run.ui);
-        terminal_close();
-        saver_free(run.saver);
-        vector_each(warning, &app->warnings)
-            print_error(0, "%s", *warning);
-    }
     vector_free(&setup.columns);
-    int kept = keeping_end(&run.keeping);
-    timed_calls_free(run.timed_calls);
-    return status ? status : kept;
+    return status;
 }

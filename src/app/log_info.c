@@ -3,6 +3,8 @@
 
 #include "app/app.h"
 #include "log/hosts.h"
+#include "source/damage.h"
+#include "source/replay.h"
 #include "util/json_writer.h"
 #include "util/unicode.h"
 
@@ -195,11 +197,11 @@ static void add_json(struct buffer *out, const struct log *log, const struct log
 
 int run_info(struct app *app)
 {
-    struct log_info info = gather_info(app->log);
+    struct log *log = replay_log(app->source);
+    struct log_info info = gather_info(log);
     struct buffer out = {0};
-    vector_each(warning, &app->warnings)
-        print_error(0, "%s", *warning);
-    (app->options.print.format == FORMAT_JSON ? add_json : add_text)(&out, app->log, &info);
+    print_warnings(&app->warnings);
+    (app->options->print.format == FORMAT_JSON ? add_json : add_text)(&out, log, &info);
     hosts_free(&info.by_host);
     vector_free(&info.hosts);
     vector_free(&info.releases);

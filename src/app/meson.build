@@ -1,13 +1,15 @@
 sources += files(
-  'app.c',
   'batch.c',
   'counter_options.c',
   'interactive.c',
   'leftovers.c',
   'log_info.c',
   'main.c',
+  'messages.c',
   'options.c',
-  'report_setup.c',
+  'run.c',
+  'run_plan.c',
+  'signals.c',
   'trace_options.c',
 )
 

@@ -263,7 +263,7 @@ static const struct option_spec specs[] = {
     {"module-timeout", 0, "TIME", "stop a module after this long (default 60s)",
         INTO(set_duration, bundle.timeout_ns)},
     {"core-size", 0, "SIZE", "pack at most this much of core files (default 2G)",
-        INTO(set_given_size, bundle.core_size)},
+        INTO(set_given_size, core_size)},
     {"bundle-env", 0, NULL, "pack the environment variables too",
         INTO(set_flag, bundle.with_environment)},
 
@@ -419,7 +419,7 @@ static bool check_combinations(const struct options *options, struct buffer *pro
          "--report and --bundle cannot be used with --info or --doctor"},
         {!bundle->archive &&
              (bundle->scripts.count || bundle->without.count || bundle->timeout_ns ||
-              bundle->core_size.given || bundle->with_environment),
+              options->core_size.given || bundle->with_environment),
          "the options for modules, cores and variables need --bundle FILE.tar.gz"},
         {options->rotation.max_size && !records, "--max-size needs --record FILE"},
         {options->rotation.keeps && !records, "--keep needs --record FILE"},

@@ -4,21 +4,11 @@
 #include "log/file_set.h"
 #include "log/rotation.h"
 #include "output/printer.h"
-
-#define EXIT_USAGE 2
+#include "sink/bundle/bundle_sink.h"
 
 struct size_option {
     bool given;
     uint64_t bytes;
-};
-
-struct bundle_options {
-    const char *archive;
-    path_list scripts;
-    path_list without; /* each a list of modules, as typed */
-    struct size_option core_size;
-    int64_t timeout_ns;
-    bool with_environment;
 };
 
 struct options {
@@ -40,7 +30,8 @@ struct options {
     struct size_option rewind;
     char **command; /* ends with NULL; or is NULL */
     const char *report;
-    struct bundle_options bundle;
+    struct bundle_options bundle; /* run_plan.c adds `sysroot` and `core_size` */
+    struct size_option core_size;
     path_list replay;
     const char *from, *to;
     bool info, doctor;
@@ -55,3 +46,9 @@ struct options {
 bool options_parse(struct options *options, int argc, char **argv, struct buffer *problem);
 void options_free(struct options *options);
 void options_help(struct buffer *out);
+
+/* Whether the run ends with results that cover all of it: a summary, a report or a bundle. */
+static inline bool options_have_results(const struct options *options)
+{
+    return options->command || options->report || options->bundle.archive;
+}

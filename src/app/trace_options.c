@@ -2,20 +2,20 @@
 #include <fnmatch.h>
 #include <unistd.h>
 
+#include "app/app.h"
 #include "backends/trace/tracing.h"
 #include "output/trace_text.h"
-#include "sink/trace_warnings.h"
 #include "util/json_writer.h"
 
 static int parse_traces(struct app *app)
 {
     trace_vector *traces = &app->collect.traces;
     struct buffer problem = {0};
-    vector_each(list, &app->options.traces)
+    vector_each(list, &app->options->traces)
         if (!problem.length)
             traces_parse(traces, *list, &problem);
     vector_each(trace, traces)
-        if (!problem.length && !app->log)
+        if (!problem.length && app->source->root)
             trace_subject_exists(trace, &problem);
     int status = problem.length
                      ? print_error(EXIT_USAGE, "--trace: %s (see --list-traces)", problem.bytes)
@@ -29,14 +29,14 @@ static int check_traces(const struct app *app)
 {
     const trace_vector *traces = &app->collect.traces;
     bool has_scope =
-        filter_picks_processes(&app->filter) || app->filter.scopes.count || app->options.command;
+        filter_picks_processes(&app->filter) || app->filter.scopes.count || app->options->command;
     if (traces_have(traces, TRACE_PTHREAD) && !has_scope)
         return print_error(EXIT_USAGE, "--trace pthread: " NEEDS_PROCESS);
     if (traces->count && !filter_can_be_traced(&app->filter))
         return print_error(EXIT_USAGE, "--trace: " TOO_MANY_GLOBS);
     vector_each(trace, traces) {
         struct buffer problem = {0};
-        int status = trace_is_possible(&app->root, trace, &problem)
+        int status = trace_is_possible(app->source->root, trace, &problem)
                          ? 0
                          : print_error(EXIT_FAILURE, "--trace %s: %s", trace->name, problem.bytes);
         buffer_free(&problem);
@@ -46,47 +46,53 @@ static int check_traces(const struct app *app)
     return 0;
 }
 
-static int choose_tables(struct app *app)
+bool prints_trace_totals(const struct app *app, enum format format)
 {
-    struct print_choice *print = &app->options.print;
+    return app->collect.traces.count && format == FORMAT_NONE && options_have_results(app->options);
+}
+
+static void name_traced_tables(const struct app *app, struct print_choice *print,
+                               enum format format, struct buffer *table_names)
+{
+    char *names = traced_tables(&app->collect.traces, format);
+    buffer_add_string(table_names, names);
+    print->tables = table_names->bytes;
+    free(names);
+}
+
+static int choose_tables(const struct app *app, struct print_choice *print,
+                         struct buffer *table_names)
+{
     const trace_vector *traces = &app->collect.traces;
     bool is_folded = print->format == FORMAT_FOLDED;
-    if (is_folded && !app->log && !traces_have(traces, TRACE_PROFILE) &&
+    if (is_folded && source_takes_requests(app->source) && !traces_have(traces, TRACE_PROFILE) &&
         !traces_have(traces, TRACE_OFFCPU))
         return print_error(EXIT_USAGE, "--format folded needs --trace profile or --trace offcpu");
     if (is_folded && (print->columns || print->sort || print->top))
         return print_error(EXIT_USAGE, "--format folded takes no --columns, --sort or --top");
     if (is_folded && !traces->count && !print->tables)
         print->tables = "profile";
-    if (summarises_traces(app) && !print->tables && !app->options.serve)
-        print->tables = app->collect.traced_tables = traced_tables(traces, FORMAT_TEXT);
+    if (prints_trace_totals(app, print->format) && !print->tables && !app->options->serve)
+        name_traced_tables(app, print, FORMAT_TEXT, table_names);
     if (!traces->count || print->format == FORMAT_NONE || print->tables)
         return 0;
-    print->tables = app->collect.traced_tables = traced_tables(traces, print->format);
+    name_traced_tables(app, print, print->format, table_names);
     if (print->format >= FORMAT_CSV && strchr(print->tables, ','))
         return print_error(EXIT_USAGE, "this format holds one table; choose among %s with --tables",
                            print->tables);
     return 0;
 }
 
-int resolve_traces(struct app *app)
+int resolve_traces(struct app *app, struct print_choice *print, struct buffer *table_names)
 {
     int status = parse_traces(app);
     if (status == 0)
-        status = choose_tables(app);
-    if (status == 0 && !app->log)
+        status = choose_tables(app, print, table_names);
+    if (status == 0 && app->source->root)
         status = check_traces(app);
-    if (status || !app->collect.traces.count)
-        return status;
-    slots_add_all(&app->collect.slots, traced_slots(app->schema));
-    app->first_table = "traces";
-    return 0;
-}
-
-void forget_traces(struct app *app)
-{
-    vector_free(&app->collect.traces);
-    free(app->collect.traced_tables);
+    if (status == 0 && app->collect.traces.count)
+        slots_add_all(&app->collect.slots, traced_slots(app->source->schema));
+    return status;
 }
 
 struct trace_list {
@@ -98,7 +104,7 @@ struct trace_list {
 static void add_entry(struct trace_list *list, const char *name, const char *type, const char *help)
 {
     struct buffer *out = &list->out;
-    if (list->app->options.print.format != FORMAT_JSON) {
+    if (list->app->options->print.format != FORMAT_JSON) {
         buffer_printf(out, "%-*s %s\n", 23, name, help);
         return;
     }
@@ -142,13 +148,13 @@ static void add_matching_kind(struct trace_list *list, enum trace_kind kind, boo
 /* Without a pattern, the kernel's tens of thousands of functions would bury the rest. */
 int list_traces(const struct app *app)
 {
-    const char *pattern = app->options.list_pattern;
+    const char *pattern = app->options->list_pattern;
     struct trace_list list = {app, pattern ? pattern : "", "latency", "syscall"};
     struct buffer problems[TRACE_KINDS] = {0};
     for (enum trace_kind kind = 0; kind < TRACE_KINDS; kind++) {
         /* Every kernel has this function, so the answer is about the kind. */
         struct trace trace = {kind, .subject = "vfs_read"};
-        trace_is_possible(&app->root, &trace, &problems[kind]);
+        trace_is_possible(app->source->root, &trace, &problems[kind]);
         add_matching_kind(&list, kind, !problems[kind].length);
     }
     visit_syscalls(add_matching_subject, &list);

@@ -1,5 +1,6 @@
 #include "job/job.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/mman.h>
@@ -8,7 +9,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "app/app.h"
+#include "util/clock.h"
+#include "util/file.h"
 
 #define EXEC_TIMEOUT_MS 2000 /* a program on a hung mount must not stop the sampling */
 
@@ -17,13 +19,14 @@ struct job {
     const char *program;
     char *command;
     int socket;
-    int exec_fd; /* a pipe that ends when the command's exec has worked or failed */
+    int exec_fd; /* a pipe that reaches its end when the command's exec succeeds or fails */
     atomic_bool started;
     bool has_ended;
-    int stops; /* signals that asked for one */
+    bool was_asked_to_stop; /* by SIGINT or SIGTERM */
 };
 
-static struct job *current; /* It is never freed: signal handlers and a stuck sampler use it. */
+/* The job is never freed, because signal handlers and a stuck sampler may still use it. */
+static struct job *current;
 
 char *quote_command(char *const *argv)
 {
@@ -51,7 +54,7 @@ static void forward_from_handler(int signal)
     send_to_subreaper(current, signal);
 }
 
-/* Whoever started hwtop waits for the job, and for its status. */
+/* hwtop's parent expects to wait for the job and get its exit status, even after a crash. */
 static void handle_crash(int signal)
 {
     static const char message[] = "hwtop: crashed; the job goes on, unwatched\n";
@@ -77,7 +80,7 @@ static void set_crash_handler(void (*handler)(int))
         sigaction(*fault, &(struct sigaction){.sa_handler = handler}, NULL);
 }
 
-/* A pipe must end when the job closes it, not when we do. */
+/* If hwtop kept these open, the other end of a pipe would not see the job close it. */
 static void release_standard_streams(void)
 {
     int null_fd = open("/dev/null", O_RDWR | O_CLOEXEC);
@@ -88,14 +91,20 @@ static void release_standard_streams(void)
     file_close(&null_fd);
 }
 
-struct job *job_prepare(const struct launch *launch)
+static struct job *cannot_fork(struct buffer *problem)
+{
+    buffer_printf(problem, "cannot start a process: %s", strerror(errno));
+    return NULL;
+}
+
+struct job *job_prepare(const struct launch *launch, struct buffer *problem)
 {
     int ends[2], exec_ends[2];
     struct job_facts *facts =
         mmap(NULL, sizeof *facts, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (facts == MAP_FAILED || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0 ||
         pipe2(exec_ends, O_CLOEXEC) < 0)
-        return NULL;
+        return cannot_fork(problem);
     facts->status = -1;
     pid_t subreaper = fork();
     if (subreaper == 0) {
@@ -104,7 +113,7 @@ struct job *job_prepare(const struct launch *launch)
         subreaper_main(launch, facts, ends[1], exec_ends[1]);
     }
     if (subreaper < 0)
-        return NULL;
+        return cannot_fork(problem);
     close(ends[1]);
     close(exec_ends[1]);
     release_standard_streams();
@@ -149,41 +158,47 @@ void job_mark_ended(struct job *job)
         job->facts->over_ns = monotonic_ns();
 }
 
-void job_forward_signal(struct job *job, int signal)
+bool job_forward_signal(struct job *job, int signal, struct buffer *problem)
 {
-    bool stops = signal == SIGINT || signal == SIGTERM;
+    bool asks_to_stop = signal == SIGINT || signal == SIGTERM;
     bool only_orphans = job->facts->status >= 0 && !job->facts->all_ended;
+    bool gives_up = asks_to_stop && only_orphans && job->was_asked_to_stop;
     send_to_subreaper(job, signal);
-    if (stops && only_orphans && job->stops) {
-        print_error(0, "no longer waiting; some of the job's processes are still running");
+    job->was_asked_to_stop |= asks_to_stop;
+    if (gives_up) {
+        buffer_printf(problem, "no longer waiting; some of the job's processes are still running");
         job_mark_ended(job);
     }
-    job->stops += stops;
+    return !gives_up;
 }
 
-void job_wait(struct job *job, int signal_fd)
+bool job_wait(struct job *job, int signal_fd, struct buffer *problem)
 {
-    while (job_fd(job) >= 0 && job->started) {
+    if (!job)
+        return true;
+    bool waited = true;
+    while (!job->has_ended && job->started) {
         struct pollfd fds[] = {{job->socket, POLLIN, 0}, {signal_fd, POLLIN, 0}};
         struct signalfd_siginfo info;
         poll(fds, COUNT_OF(fds), -1);
         if (fds[0].revents)
             job_mark_ended(job);
         else if (read(signal_fd, &info, sizeof info) == sizeof info)
-            job_forward_signal(job, (int)info.ssi_signo);
+            waited = job_forward_signal(job, (int)info.ssi_signo, problem);
     }
-    if (job && job->facts->start_error)
-        print_error(0, "cannot run %s: %s", job->program,
-                    job->facts->start_error == ENOENT && !strchr(job->program, '/')
-                        ? "command not found"
-                        : strerror(job->facts->start_error));
-    if (job && (job->facts->all_ended || !job->started)) {
+    int start_error = job->facts->start_error;
+    if (start_error && waited)
+        buffer_printf(problem, "cannot run %s: %s", job->program,
+                      start_error == ENOENT && !strchr(job->program, '/') ? "command not found"
+                                                                          : strerror(start_error));
+    if (job->facts->all_ended || !job->started) {
         file_close(&job->socket);
         waitpid(job->facts->subreaper, NULL, 0);
     }
+    return waited && !start_error;
 }
 
-/* A script that had Ctrl-C too goes on to its next command, unless this one died of it. */
+/* After Ctrl-C, a shell script stops only if its child died of SIGINT, so hwtop must die of it. */
 static void reraise_interrupt(const struct job_facts *facts)
 {
     sigset_t interrupt;
@@ -198,16 +213,18 @@ static void reraise_interrupt(const struct job_facts *facts)
     raise(SIGINT);
 }
 
-int job_finish(struct job *job, int otherwise)
+bool job_finish(struct job *job, int *status, struct buffer *problem)
 {
     if (!job)
-        return otherwise;
-    int status = job->facts->status >= 0 ? shell_status(job->facts->status)
-                 : job->started ? print_error(EXIT_FAILURE, "the job's keeper was killed, and its "
-                                                            "exit status is lost")
-                                : otherwise;
+        return true;
+    bool is_lost = job->started && job->facts->status < 0;
+    if (is_lost)
+        buffer_printf(problem, "the process " SUBREAPER_NAME " was killed, so the command's exit "
+                               "status is unknown");
+    else if (job->facts->status >= 0)
+        *status = shell_status(job->facts->status);
     set_crash_handler(SIG_DFL);
     file_close(&job->socket);
     reraise_interrupt(job->facts);
-    return status;
+    return !is_lost;
 }

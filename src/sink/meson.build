@@ -1,4 +1,13 @@
-sources += files('recorder.c', 'report_sink.c', 'screen_recording.c', 'trace_warnings.c')
+sources += files(
+  'print.c',
+  'record_sink.c',
+  'recorder.c',
+  'report_sink.c',
+  'report_writer.c',
+  'screen_recording.c',
+  'sink.c',
+  'trace_warnings.c',
+)
 
 subdir('bundle')
 subdir('serve')

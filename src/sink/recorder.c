@@ -6,7 +6,7 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-#include "app/app.h"
+#include "util/clock.h"
 #include "util/file.h"
 
 #define SYNC_PERIOD (2 * SECOND)
@@ -20,18 +20,18 @@ struct recorder {
     pthread_t writer;
     bool has_writer;
 
-    pthread_mutex_t lock; /* guards the rest */
+    pthread_mutex_t lock; /* guards all the members below */
     pthread_cond_t work, written, done;
     VECTOR(struct snapshot *) queue;
     struct buffer segments;
     bool finishing, closing;
-    int unsynced_fd; /* a duplicate, so that the file may be rotated meanwhile */
+    int unsynced_fd; /* a duplicate, so that the writer can rotate the file during a sync */
     struct recorder_status status;
     char *failure;
     string_vector notices;
 };
 
-/* With the lock held. The first failure stays. */
+/* The caller holds the lock. Only the first failure is kept. */
 static void fail(struct recorder *recorder, const char *reason)
 {
     if (!recorder->failure)
@@ -91,12 +91,12 @@ static void move_notices(struct recorder *recorder, struct log_file *file)
     eventfd_write(recorder->event_fd, 1);
 }
 
-/* The next sample, or NULL when there will be no more. */
+/* Has the syncer sync the file, and waits for the next sample. NULL if there will be no more. */
 static struct snapshot *next_sample(struct recorder *recorder, const struct log_file *file)
 {
     struct snapshot *snapshot = NULL;
     int replaced = fcntl(file->fd, F_DUPFD_CLOEXEC, 0);
-    /* With no descriptor left for the syncer, this thread syncs. */
+    /* If no descriptor is free for the syncer, this thread syncs the file itself. */
     int error = replaced < 0 && fdatasync(file->fd) < 0 ? errno : 0;
     pthread_mutex_lock(&recorder->lock);
     if (error)
@@ -105,7 +105,7 @@ static struct snapshot *next_sample(struct recorder *recorder, const struct log_
     vector_swap(&recorder->unsynced_fd, &replaced);
     pthread_cond_signal(&recorder->written);
     pthread_mutex_unlock(&recorder->lock);
-    file_close(&replaced); /* on NFS this waits for the server */
+    file_close(&replaced); /* outside the lock, because on NFS this waits for the server */
 
     pthread_mutex_lock(&recorder->lock);
     while (!recorder->queue.count && !recorder->finishing && !recorder->failure)
@@ -218,16 +218,6 @@ struct recorder_status recorder_take_status(struct recorder *recorder, string_ve
     return status;
 }
 
-struct recorder_status recorder_status(struct recorder *recorder)
-{
-    string_vector notices = {0};
-    struct recorder_status status = recorder_take_status(recorder, &notices);
-    vector_each(notice, &notices)
-        print_error(0, "%s", *notice);
-    strings_free(&notices);
-    return status;
-}
-
 void recorder_add(struct recorder *recorder, struct snapshot *snapshot)
 {
     pthread_mutex_lock(&recorder->lock);
@@ -254,7 +244,7 @@ void recorder_finish(struct recorder *recorder)
     recorder_finish_with(recorder, (struct buffer){0});
 }
 
-struct recorder_status recorder_wait(struct recorder *recorder)
+void recorder_wait(struct recorder *recorder)
 {
     recorder_finish(recorder);
     pthread_mutex_lock(&recorder->lock);
@@ -262,7 +252,6 @@ struct recorder_status recorder_wait(struct recorder *recorder)
     if (!recorder->status.ended)
         fail_with(recorder, "the disk does not answer, and the last samples may be lost");
     pthread_mutex_unlock(&recorder->lock);
-    return recorder_status(recorder);
 }
 
 void recorder_free(struct recorder *recorder)

@@ -1,12 +1,12 @@
 /*
- * Writing a recording on threads of its own: one writes and one syncs, so that neither sampling nor
+ * Writes a recording with two threads. One writes and the other syncs, so that neither sampling nor
  * the next write waits for a slow disk.
  */
 #pragma once
 
 #include "log/file_writer.h"
 
-/* Samples that may wait for a stalled disk. Later ones are dropped, and leave a gap. */
+/* This many samples may wait for a stalled disk. Later ones are dropped, which leaves a gap. */
 #define RECORDER_BACKLOG 256
 
 struct recorder;
@@ -14,27 +14,26 @@ struct recorder;
 struct recorder_status {
     bool open, ended;
     uint64_t size, dropped;
-    const char *failure; /* NULL while all is well; valid while the recorder is */
+    const char *failure; /* NULL if nothing has failed; valid until recorder_free */
 };
 
-/* Returns at once; the file is opened on the worker. Start it with signals blocked. */
+/* Returns at once: the writer's thread opens the file. Call it with signals blocked. */
 struct recorder *recorder_start(const char *path, struct rotation rotation,
                                 const struct filter *filter);
-/* Readable when it has opened its file, when it has a notice, and when it has ended. */
+/* Readable when the file has been opened, a notice is new, or the recorder has ended. -1 for NULL.
+ */
 int recorder_fd(const struct recorder *recorder);
-/* Also prints the new notices, such as that a file was deleted, on stderr. */
-struct recorder_status recorder_status(struct recorder *recorder);
-/* For a screen: adds the new notices to `notices` and prints nothing. */
+/* Also moves the new notices, such as that the file was deleted, to `notices`. */
 struct recorder_status recorder_take_status(struct recorder *recorder, string_vector *notices);
 
-/* From any thread. */
+/* Any thread may call this. It never waits for the disk. */
 void recorder_add(struct recorder *recorder, struct snapshot *snapshot);
-/* Takes over whole segments to append, and then finishes. */
-void recorder_finish_with(struct recorder *recorder, struct buffer segments);
-/* It ends once all that was added is on the disk. */
+/* Tells the recorder to end once everything that was added is on the disk. */
 void recorder_finish(struct recorder *recorder);
+/* The same, after appending whole encoded segments. The recorder takes over the buffer. */
+void recorder_finish_with(struct recorder *recorder, struct buffer segments);
 
-/* Finishes, and waits a few seconds for that. Afterwards there is always an outcome. */
-struct recorder_status recorder_wait(struct recorder *recorder);
-/* Only after it has ended. */
+/* Finishes, and waits up to 10 s. Afterwards the status has `ended`, a `failure`, or both. */
+void recorder_wait(struct recorder *recorder);
+/* Call this only after the recorder has ended. */
 void recorder_free(struct recorder *recorder);

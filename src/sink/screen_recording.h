@@ -1,29 +1,37 @@
-/* What a live screen keeps of its samples: the rewind buffer, and the files of `r` and `w`. */
+/*
+ * The sink that stores samples for a screen whose source cannot seek. It fills the rewind buffer,
+ * and writes the files of --record and of the keys that record and save.
+ */
 #pragma once
 
-#include "app/app.h"
 #include "log/rewind.h"
+#include "sink/record_sink.h"
 #include "ui/ui.h"
-#include "util/timed_call.h"
 
-struct keeping {
-    struct app *app;
-    struct timed_calls *timed_calls;
+struct screen_recording {
+    struct sink sink;
+    struct ui *ui; /* the caller sets this while the screen is open */
     struct rewind rewind;
-    char *recording_to, *saving_to;
-    bool stopping, told_of_drops;
-    struct recorder *saver; /* of the rewind buffer */
+    struct timed_calls *timed_calls;
+    string_vector failures; /* repeated as warnings when the screen has closed */
 
-    /* A file is asked for, but the folder has not yet answered which name is free. */
+    struct recorder *recorder;
+    char *recording_path;
+    bool has_fixed_path; /* from --record */
+    struct rotation rotation;
+    bool is_stopping, has_warned_of_gap;
+
+    struct recorder *saver; /* writes the rewind buffer to a file */
+    char *saving_path;
+    struct buffer unsaved; /* the rewind buffer as it was when the key was pressed */
+
+    /* The key was pressed, but the search for a free file name has not returned yet. */
     bool recording_needs_name, saving_needs_name;
-    struct buffer unsaved; /* the rewind buffer as it was when it was asked for */
 };
 
-void keeping_init(struct keeping *keeping, struct app *app, struct timed_calls *timed_calls);
-/* Waits for a buffer that is being written. Returns the exit status. */
-int keeping_end(struct keeping *keeping);
+/* With a `path`, recording begins at the start. `rewind_size` is in bytes. */
+struct screen_recording *screen_recording_new(struct sink_context *context, const char *path,
+                                              struct rotation rotation, uint64_t rewind_size);
 
-void keeping_toggle_recording(struct keeping *keeping, struct ui *ui);
-void keeping_save_rewind(struct keeping *keeping, struct ui *ui);
-/* Tells the screen how both are going. */
-void keeping_report(struct keeping *keeping, struct ui *ui);
+void screen_recording_toggle(struct screen_recording *recording);
+void screen_recording_save_rewind(struct screen_recording *recording);

@@ -5,90 +5,116 @@
 #include "output/trace_text.h"
 #include "query/accumulate.h"
 
-#define MOST_NOTES 32
+#define MAX_NOTES 32
 
-struct watch {
-    const struct app *app;
-    bool summarises;
+struct trace_warnings {
+    struct sink sink;
+    const struct print_choice *totals_choice; /* NULL if no totals are printed */
     struct snapshot *totals;
-    string_vector told; /* the notes that have been given */
-    uint32_t seen;      /* a bit for each of the named traces */
+    string_vector shown_notes;
+    uint32_t seen; /* a bit for each trace of --trace that a sample has had */
     double lost;
-    int status;
+    bool has_failed;
 };
 
-static void watch_trace(struct watch *watch, const struct snapshot *snapshot,
-                        struct row_pair record)
+static struct value trace_value(const struct snapshot *snapshot, const struct row *row,
+                                const char *column)
 {
-#define VALUE(name) field_value(snapshot, schema_field(snapshot->schema, "traces", name), record)
-    const struct text *note = VALUE("note").text;
-    char *line = xformat("--trace %s: %s", text_or(VALUE("trace").text, ""), text_or(note, ""));
-    bool is_news = note && !watch->app->log && watch->told.count < MOST_NOTES;
-    const trace_vector *named = &watch->app->collect.traces;
-    const struct trace *trace = traces_find(named, text_or(VALUE("trace").text, ""));
-    watch->seen |= trace ? 1U << (trace - named->items) : 0;
-    watch->lost += VALUE("lost").number;
-    if (!watch->app->log && VALUE("running").number == 0)
-        watch->status = EXIT_FAILURE;
-#undef VALUE
-    vector_each(told, &watch->told)
-        is_news &= !equals(*told, line);
-    if (is_news)
-        print_error(0, "%s", *vector_push(&watch->told, line));
+    return field_value(snapshot, schema_field(snapshot->schema, "traces", column),
+                       (struct row_pair){row});
+}
+
+static void show_note_once(struct trace_warnings *warnings, const char *name, const char *note)
+{
+    char *line = xformat("--trace %s: %s", name, note);
+    bool is_new = warnings->shown_notes.count < MAX_NOTES;
+    vector_each(shown, &warnings->shown_notes)
+        is_new &= !equals(*shown, line);
+    if (is_new)
+        sink_warn(&warnings->sink, "%s", *vector_push(&warnings->shown_notes, line));
     else
         free(line);
 }
 
-static void watch_sample(void *state, struct snapshot *snapshot)
+/* Fails for the first trace of the run that is not running. */
+static bool check_trace(struct trace_warnings *warnings, const struct snapshot *snapshot,
+                        const struct row *row, struct buffer *problem)
 {
-    struct watch *watch = state;
+    const struct sink_context *context = warnings->sink.context;
+    const char *name = text_or(trace_value(snapshot, row, "trace").text, "");
+    const struct trace *trace = traces_find(context->traces, name);
+    warnings->seen |= trace ? 1U << (trace - context->traces->items) : 0;
+    warnings->lost += trace_value(snapshot, row, "lost").number;
+    /* If this run did not start the trace, its state is part of the data and not a warning. */
+    if (!source_takes_requests(context->source))
+        return true;
+
+    const struct text *note = trace_value(snapshot, row, "note").text;
+    if (warnings->has_failed || trace_value(snapshot, row, "running").number != 0) {
+        if (note)
+            show_note_once(warnings, name, note->bytes);
+        return true;
+    }
+    warnings->has_failed = true;
+    buffer_printf(problem, "--trace %s: %s", name, text_or(note, "the trace is not running"));
+    vector_push(&warnings->shown_notes, xstrdup(problem->bytes));
+    return false;
+}
+
+static bool take(struct sink *sink, struct snapshot *snapshot, struct buffer *problem)
+{
+    struct trace_warnings *warnings = (struct trace_warnings *)sink;
     const struct table *table = snapshot_table(snapshot, "traces");
+    bool succeeded = true;
     for (size_t i = 0; i < table_size(table); i++)
-        watch_trace(watch, snapshot, (struct row_pair){table->rows.items[i]});
-    if (!watch->summarises)
-        return;
-    int64_t earlier_ns = watch->totals ? watch->totals->interval_ns : 0;
-    watch->totals = accumulate_sample(watch->totals, snapshot);
-    watch->totals->interval_ns += earlier_ns;
+        succeeded &= check_trace(warnings, snapshot, table->rows.items[i], problem);
+    if (warnings->totals_choice) {
+        int64_t earlier_ns = warnings->totals ? warnings->totals->interval_ns : 0;
+        warnings->totals = accumulate_sample(warnings->totals, snapshot);
+        warnings->totals->interval_ns += earlier_ns;
+    }
+    return succeeded;
 }
 
-static int finish_watch(void *state)
+/* A source that takes no requests has only the traces that were running when it was recorded. */
+static bool check_all_were_recorded(const struct trace_warnings *warnings, struct buffer *problem)
 {
-    struct watch *watch = state;
+    const trace_vector *named = warnings->sink.context->traces;
+    size_t missing = 0;
+    for (size_t i = 0; i < named->count; i++)
+        if (!(warnings->seen & 1U << i))
+            buffer_printf(problem, "%s%s", missing++ ? "," : "--trace ", named->items[i].name);
+    if (missing)
+        buffer_printf(problem, " was not recorded; --tables traces lists the recorded traces");
+    return !missing;
+}
+
+static bool finish(struct sink *sink, enum run_outcome outcome, struct buffer *problem)
+{
+    struct trace_warnings *warnings = (struct trace_warnings *)sink;
     char count[NUMBER_SIZE];
-    int status = watch->status;
     struct buffer out = {0};
-    if (watch->totals)
-        print_totals(watch->totals, &watch->app->collect.traces, watch->app->options.print, &out);
+    if (warnings->totals)
+        print_totals(warnings->totals, sink->context->traces, *warnings->totals_choice, &out);
     fd_write_all(STDERR_FILENO, out.bytes, out.length);
+    if (warnings->lost > 0)
+        sink_warn(sink, "%s traced events were lost; a shorter -d or a narrower scope would help",
+                  format_grouped(count, warnings->lost));
+    bool succeeded = outcome != RUN_COMPLETE || source_takes_requests(sink->context->source) ||
+                     check_all_were_recorded(warnings, problem);
     buffer_free(&out);
-    snapshot_unref(watch->totals);
-    if (watch->lost > 0)
-        print_error(0, "%s traced events were lost; a shorter -d or a narrower scope would help",
-                    format_grouped(count, watch->lost));
-    const trace_vector *named = &watch->app->collect.traces;
-    for (size_t i = 0; watch->app->log && i < named->count; i++)
-        if (!(watch->seen & 1U << i))
-            status = print_error(EXIT_FAILURE,
-                                 "--trace %s was not recorded; --tables traces lists what was",
-                                 named->items[i].name);
-    strings_free(&watch->told);
-    free(watch);
-    return status;
+    snapshot_unref(warnings->totals);
+    strings_free(&warnings->shown_notes);
+    free(warnings);
+    return succeeded;
 }
 
-bool summarises_traces(const struct app *app)
-{
-    const struct options *options = &app->options;
-    return app->collect.traces.count && options->print.format == FORMAT_NONE &&
-           (options->command || options->report || options->bundle.archive);
-}
+static const struct sink_ops trace_warnings_ops = {.take = take, .finish = finish};
 
-void watch_traces(struct app *app)
+struct sink *trace_warnings_new(struct sink_context *context, const struct print_choice *totals)
 {
-    if (!app->collect.traces.count)
-        return;
-    struct watch *watch = xcalloc(1, sizeof *watch);
-    *watch = (struct watch){app, summarises_traces(app)};
-    vector_push(&app->consumers, (struct consumer){watch, watch_sample, finish_watch});
+    struct trace_warnings *warnings = xcalloc(1, sizeof *warnings);
+    *warnings =
+        (struct trace_warnings){{&trace_warnings_ops, context, .needs_last_sample = true}, totals};
+    return &warnings->sink;
 }

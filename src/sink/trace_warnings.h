@@ -1,13 +1,11 @@
-/* What is said on stderr about the traces of a run that has no screen. */
+/*
+ * The sink that reports on --trace in a run without a screen. Not every format has a place for the
+ * `traces` table, so each trace's notes and the number of lost events become warnings.
+ */
 #pragma once
 
-#include "app/app.h"
+#include "output/printer.h"
+#include "sink/sink.h"
 
-/* Whether the totals of the whole run are printed at its end, as text. */
-bool summarises_traces(const struct app *app);
-
-/*
- * Adds a consumer that passes on each trace's notes, and tells what was lost: not every format has
- * room for the `traces` table. It does nothing without --trace.
- */
-void watch_traces(struct app *app);
+/* Unless `totals` is NULL, the sink also prints the totals of the whole run when the run ends. */
+struct sink *trace_warnings_new(struct sink_context *context, const struct print_choice *totals);

@@ -1,1 +1,7 @@
-sources += files('backend_set.c', 'replay.c', 'sampler.c')
+sources += files(
+  'backend_set.c',
+  'damage.c',
+  'live.c',
+  'replay.c',
+  'sampler.c',
+)

@@ -10,32 +10,38 @@
 #include "source/backend_set.h"
 
 #define FIRST_RATES_AFTER (120 * MILLISECOND)
+/* How long a back end may spend in one sample on work that a later sample could do: */
 #define STARTUP_BUDGET (25 * MILLISECOND)
 #define INTERACTIVE_BUDGET (300 * MILLISECOND)
 #define UNLIMITED_BUDGET (3600 * SECOND)
-#define MAX_PUBLISHED 64 /* when a terminal stops taking output, the oldest are dropped */
+/* When a stalled terminal blocks the reader, snapshots beyond this many are dropped, oldest first.
+ */
+#define MAX_PUBLISHED 64
 #define STOP_TIMEOUT (500 * MILLISECOND)
 
 static const struct sched_param lowest_real_time = {1};
 
 struct sampler {
-    pthread_t thread;
-    enum sampler_mode mode;
+    const struct sysroot *root;
+    const struct schema *schema;
+    enum source_mode mode;
     bool real_time;
     struct job *job;
+    pthread_t thread;
+    bool has_thread;
     int ready_fd, wake_fd, timer_fd;
 
-    pthread_mutex_t lock; /* guards these */
+    pthread_mutex_t lock; /* guards the members of this group */
     struct request asked;
     VECTOR(struct snapshot *) published;
-    struct recorder *recorder;
+    struct sample_callback callback;
     bool stopping, wants_sample_now;
-    bool waits_for_reader; /* a sample is due, and waits for the last to be taken */
+    bool waits_for_reader; /* a sample is due, but the previous one has not been taken */
 
-    struct slot_set recorded_slots;
-    struct backend_set *backend_set; /* the thread's own from here on */
+    /* Only the sampler's thread uses these. */
+    struct backend_set *backend_set;
     struct rule_engine *rules;
-    struct request request;
+    struct request request; /* `asked`, with the tables of the callback */
     struct snapshot *latest;
     int64_t due_ns;
 };
@@ -48,14 +54,15 @@ static struct snapshot *take_oldest(struct sampler *sampler)
     return oldest;
 }
 
+/* `is_new` is false for the sample without rates at the start, and for added detail. */
 static void publish(struct sampler *sampler, bool is_new)
 {
     pthread_mutex_lock(&sampler->lock);
     struct snapshot *untaken =
         sampler->published.count == MAX_PUBLISHED ? take_oldest(sampler) : NULL;
     vector_push(&sampler->published, snapshot_ref(sampler->latest));
-    if (is_new && sampler->recorder)
-        recorder_add(sampler->recorder, sampler->latest);
+    if (is_new && sampler->callback.take)
+        sampler->callback.take(sampler->callback.context, sampler->latest);
     pthread_mutex_unlock(&sampler->lock);
     snapshot_unref(untaken);
     eventfd_write(sampler->ready_fd, 1);
@@ -77,13 +84,14 @@ static void take_sample(struct sampler *sampler, int64_t budget_ns)
 static void take_first_sample(struct sampler *sampler)
 {
     int64_t interval = sampler->request.interval_ns;
-    if (sampler->mode == SAMPLER_INTERACTIVE) {
+    if (sampler->mode == SOURCE_INTERACTIVE) {
         take_sample(sampler, STARTUP_BUDGET);
         publish(sampler, false);
         sampler->due_ns = monotonic_ns() + MIN(interval, FIRST_RATES_AFTER);
         return;
     }
-    /* The first pass is slow, so its readings are spread out in time; a quick one is the base. */
+    /* The first sample is slow, so its readings are far apart in time. Base rates on a second one.
+     */
     take_sample(sampler, UNLIMITED_BUDGET);
     take_sample(sampler, UNLIMITED_BUDGET);
     sampler->due_ns = sampler->latest->time_ns + interval;
@@ -93,13 +101,13 @@ static void take_first_sample(struct sampler *sampler)
 static void take_due_sample(struct sampler *sampler)
 {
     int64_t interval = sampler->request.interval_ns;
-    if (sampler->mode == SAMPLER_INTERACTIVE)
+    if (sampler->mode == SOURCE_INTERACTIVE)
         take_sample(sampler, sampler->latest->sequence ? INTERACTIVE_BUDGET : STARTUP_BUDGET);
     else
         take_sample(sampler, UNLIMITED_BUDGET);
     publish(sampler, true);
 
-    /* Keep to the beat, but never catch up on lost ticks with short intervals. */
+    /* Stay on schedule. After a delay, restart the schedule rather than take short intervals. */
     sampler->due_ns += interval;
     if (sampler->due_ns < sampler->latest->time_ns + interval * 3 / 4)
         sampler->due_ns = sampler->latest->time_ns + interval;
@@ -108,8 +116,7 @@ static void take_due_sample(struct sampler *sampler)
 static void apply_request(struct sampler *sampler)
 {
     request_copy(&sampler->request, &sampler->asked);
-    if (sampler->recorder)
-        slots_add_all(&sampler->request.slots, sampler->recorded_slots);
+    slots_add_all(&sampler->request.slots, sampler->callback.slots);
 }
 
 struct wake_reasons {
@@ -129,7 +136,7 @@ static struct wake_reasons read_wake_reasons(struct sampler *sampler)
         sampler->due_ns = sampler->latest->time_ns + SHORTEST_INTERVAL;
     reasons.is_due = monotonic_ns() >= sampler->due_ns;
     reasons.reader_is_behind = sampler->waits_for_reader =
-        reasons.is_due && sampler->mode == SAMPLER_BATCH && sampler->published.count;
+        reasons.is_due && sampler->mode == SOURCE_BATCH && sampler->published.count;
     apply_request(sampler);
     pthread_mutex_unlock(&sampler->lock);
     return reasons;
@@ -149,7 +156,8 @@ static void wait_for_wake(const struct sampler *sampler, bool or_due_time)
 static void *sampler_main(void *argument)
 {
     struct sampler *sampler = argument;
-    if (sampler->real_time) /* helpers and vendors' libraries must not inherit that */
+    /* Worker threads and vendor processes must not inherit the real-time priority. */
+    if (sampler->real_time)
         sched_setscheduler(0, SCHED_FIFO | SCHED_RESET_ON_FORK, &lowest_real_time);
     take_first_sample(sampler);
     for (struct wake_reasons reasons; !(reasons = read_wake_reasons(sampler)).stop;) {
@@ -186,6 +194,7 @@ static void sampler_free(struct sampler *sampler)
     free(sampler);
 }
 
+/* Returns 0 or -errno. */
 static int start_thread(struct sampler *sampler)
 {
     pthread_attr_t attributes;
@@ -197,50 +206,49 @@ static int start_thread(struct sampler *sampler)
     }
     int error = pthread_create(&sampler->thread, &attributes, sampler_main, sampler);
     pthread_attr_destroy(&attributes);
-    return error;
+    return -error;
 }
 
-struct sampler *sampler_start(const struct sysroot *root, const struct schema *schema,
-                              const struct collect_config *collect, const struct request *request,
-                              enum sampler_mode mode, struct recorder *recorder, struct job *job)
+struct sampler *sampler_new(const struct sysroot *root, const struct schema *schema)
 {
     struct sampler *sampler = xcalloc(1, sizeof *sampler);
-    sampler->real_time = collect->real_time;
-    sampler->job = job;
-    sampler->mode = mode;
-    sampler->backend_set = backend_set_new(root, schema, collect);
-    sampler->rules = rule_engine_new(collect->thresholds);
+    *sampler = (struct sampler){root, schema, .ready_fd = -1, .wake_fd = -1, .timer_fd = -1};
     pthread_mutex_init(&sampler->lock, NULL);
-    request_copy(&sampler->asked, request);
-    sampler->recorder = recorder;
-    sampler->recorded_slots = recorded_slots(schema);
+    return sampler;
+}
+
+int sampler_start(struct sampler *sampler, const struct source_config *config)
+{
+    sampler->mode = config->mode;
+    sampler->real_time = config->collect->real_time;
+    sampler->job = config->job;
+    sampler->backend_set = backend_set_new(sampler->root, sampler->schema, config->collect);
+    sampler->rules = rule_engine_new(config->thresholds);
+    request_copy(&sampler->asked, config->request);
     apply_request(sampler);
     sampler->ready_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     sampler->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     sampler->timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
-
-    int error = sampler->ready_fd < 0 || sampler->wake_fd < 0 || sampler->timer_fd < 0
-                    ? errno
-                    : start_thread(sampler);
-    if (!error)
-        return sampler;
-    sampler_free(sampler);
-    errno = error;
-    return NULL;
+    if (sampler->ready_fd < 0 || sampler->wake_fd < 0 || sampler->timer_fd < 0)
+        return -errno;
+    int result = start_thread(sampler);
+    sampler->has_thread = result == 0;
+    return result;
 }
 
-bool sampler_stop(struct sampler *sampler)
+static bool stop_thread(struct sampler *sampler)
 {
-    if (!sampler)
-        return true;
     pthread_mutex_lock(&sampler->lock);
     sampler->stopping = true;
-    sampler->recorder = NULL;
     pthread_mutex_unlock(&sampler->lock);
     eventfd_write(sampler->wake_fd, 1);
-
     struct timespec deadline = to_timespec(clock_ns(CLOCK_REALTIME) + STOP_TIMEOUT);
-    if (pthread_timedjoin_np(sampler->thread, NULL, &deadline) != 0)
+    return pthread_timedjoin_np(sampler->thread, NULL, &deadline) == 0;
+}
+
+bool sampler_close(struct sampler *sampler)
+{
+    if (sampler->has_thread && !stop_thread(sampler))
         return false;
     sampler_free(sampler);
     return true;
@@ -282,10 +290,11 @@ void sampler_sample_now(struct sampler *sampler)
     eventfd_write(sampler->wake_fd, 1);
 }
 
-void sampler_set_recorder(struct sampler *sampler, struct recorder *recorder)
+void sampler_set_callback(struct sampler *sampler, struct sample_callback callback)
 {
     pthread_mutex_lock(&sampler->lock);
-    sampler->recorder = recorder;
+    sampler->callback = callback;
     pthread_mutex_unlock(&sampler->lock);
-    eventfd_write(sampler->wake_fd, 1);
+    if (sampler->has_thread)
+        eventfd_write(sampler->wake_fd, 1);
 }

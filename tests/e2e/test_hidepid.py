@@ -43,3 +43,18 @@ def test_the_screen_the_text_and_the_doctor_say_it(hwtop, sandbox):
     assert sources[0]["status"] == "not" and sources[0]["cause"].startswith(HIDDEN)
     assert sources[0]["fix"].startswith("sudo usermod -aG 4321 ")
     assert "processes" not in hwtop.sample(prefix=sandbox.prefix)["missing"]
+
+
+def test_csv_has_no_place_for_the_reason_so_it_goes_to_stderr_once(hwtop, sandbox):
+    sandbox.sh("mount -t proc -o hidepid=2,gid=4321 proc /proc")
+    arguments = ["--format", "csv", "--columns", "pid,name", "-n", "3", "-d", "0.05"]
+    hidden = hwtop.run(*arguments, prefix=sandbox.prefix, ordinary=True)
+    (warning,) = hidden.stderr.decode().splitlines()
+    assert hidden.returncode == 0 and warning.startswith(f"hwtop: processes: {HIDDEN}")
+    header, *rows = hidden.stdout.decode().splitlines()
+    assert header == "time,pid,name" and [line.split(",")[2] for line in rows] == ["hwtop"] * 3
+
+    assert hwtop.run(*arguments, prefix=sandbox.prefix).stderr == b""
+    for other in (["--format", "csv", "--tables", "cpus"], ["--format", "json"], ["-b"]):
+        result = hwtop.run(*other, "-n", "1", "-d", "0.05", prefix=sandbox.prefix, ordinary=True)
+        assert (result.returncode, result.stderr) == (0, b"")

@@ -23,22 +23,27 @@ static bool is_starting(const struct snapshot *snapshot)
     return false;
 }
 
-/* NULL if none comes. */
-static struct snapshot *take_settled_sample(struct app *app)
+/* Samples until no accelerator is still starting. Returns the last sample, if there was one. */
+static struct snapshot *take_settled_sample(struct app *app, struct buffer *problem)
 {
-    struct request request = {INTERVAL, recorded_slots(app->schema)};
+    struct sample_source *source = app->source;
+    struct request request = {INTERVAL, recorded_slots(source->schema)};
+    struct source_config config = {SOURCE_BATCH, &app->collect, &app->settings.thresholds,
+                                   &request};
     struct snapshot *snapshot = NULL;
     int64_t deadline_ns = monotonic_ns() + TIMEOUT;
-    if (app_start(app, &request, SAMPLER_BATCH))
+    if (!source->ops->start(source, &config, problem))
         return NULL;
     while ((!snapshot || is_starting(snapshot)) && monotonic_ns() < deadline_ns) {
-        poll(&(struct pollfd){sampler_fd(app->sampler), POLLIN, 0}, 1, 100);
-        struct snapshot *next = sampler_take(app->sampler);
+        poll(&(struct pollfd){source->ready_fd, POLLIN, 0}, 1, 100);
+        struct snapshot *next = source->ops->take(source);
         if (next) {
             snapshot_unref(snapshot);
             snapshot = next;
         }
     }
+    if (!snapshot)
+        buffer_printf(problem, "no sample came: reading /proc or /sys hangs");
     return snapshot;
 }
 
@@ -85,18 +90,18 @@ static void add_json(struct buffer *out, const struct checks *checks)
 
 int run_doctor(struct app *app)
 {
-    struct snapshot *snapshot = take_settled_sample(app);
-    struct checks checks = {&app->root, snapshot};
+    struct buffer problem = {0};
+    struct snapshot *snapshot = take_settled_sample(app, &problem);
+    struct checks checks = {app->source->root, snapshot};
     struct buffer out = {0};
     if (!snapshot)
-        return print_error(EXIT_FAILURE, "no sample came: reading /proc or /sys hangs");
-    vector_each(warning, &app->warnings)
-        print_error(0, "%s", *warning);
+        return print_problem(EXIT_FAILURE, &problem);
+    print_warnings(&app->warnings);
     run_checks(&checks);
-    if (app->options.print.format == FORMAT_JSON)
+    if (app->options->print.format == FORMAT_JSON)
         add_json(&out, &checks);
     else
-        add_text(&out, &checks, app->options.print.ascii);
+        add_text(&out, &checks, app->ascii);
     vector_each(diagnosis, &checks.all) {
         free(diagnosis->source);
         free(diagnosis->cause);

@@ -11,10 +11,11 @@
 
 void prepare_ascend(struct bundle *bundle)
 {
-    if (!bundle->launch)
+    if (!bundle->context->launch)
         return;
     /* Graphs and operators go to extra-info/ below this. */
-    vector_push(&bundle->launch->variables, xformat("NPU_COLLECT_PATH=%s", bundle->folder));
+    vector_push(&bundle->context->launch->variables,
+                xformat("NPU_COLLECT_PATH=%s", bundle->folder));
     set_default_variable(bundle, "DUMP_GE_GRAPH", "2");
     set_default_variable(bundle, "DUMP_GRAPH_LEVEL", "2");
     set_default_variable(bundle, "ASCEND_PROCESS_LOG_PATH", bundle_path(bundle, CANN_LOGS).text);
@@ -33,9 +34,9 @@ static void collect_install_logs(struct bundle *bundle)
 {
     const char *home = getenv("HOME");
     char path[PATH_MAX];
-    FORMAT(path, "%s/var/log/ascend_seclog", geteuid() && home ? home : bundle->app->root.prefix);
+    FORMAT(path, "%s/var/log/ascend_seclog", geteuid() && home ? home : bundle->root->prefix);
     bundle_collect(bundle, path, "log/host/install", NULL);
-    FORMAT(path, "%s/etc/ascend_install.info", bundle->app->root.prefix);
+    FORMAT(path, "%s/etc/ascend_install.info", bundle->root->prefix);
     bundle_collect(bundle, path, "log/host/install/ascend_install.info", NULL);
 }
 

@@ -1,13 +1,15 @@
-/* --bundle: a folder that is filled before, during and after a job, and then packed. */
+/* What the files of the bundle sink share: a folder that is filled around a job, and then packed.
+ */
 #pragma once
 
 #include <limits.h>
 
-#include "app/app.h"
 #include "job/output_tee.h"
-#include "sink/report_sink.h"
+#include "sink/bundle/bundle_sink.h"
+#include "sink/recorder.h"
+#include "sink/report_writer.h"
 
-#define OWN_FOLDER "hwtop" /* the rest is laid out as npucollector does it */
+#define OWN_FOLDER "hwtop" /* the other folders have the layout of Huawei's npucollector */
 
 struct script {
     char *path; /* absolute */
@@ -17,16 +19,19 @@ struct script {
 };
 
 struct bundle {
-    struct app *app;
+    struct sink sink;
+    const struct sink_context *context;
+    const struct sysroot *root;
+    struct bundle_options options;
+
     char *top;    /* the one folder in the archive */
     char *folder; /* absolute; it lies beside the archive until that is whole */
     struct buffer notes;
     int64_t began_ns; /* wall time */
 
-    struct launch *launch; /* NULL without a command, and once it has started */
     struct output_tee tee;
     struct recorder *recorder;
-    struct reporter *reporter;
+    struct report_writer *report;
     int kernel_log, kernel_copy;
     VECTOR(struct script) scripts;
     int_vector subprocesses; /* process groups that may still have members */
@@ -36,11 +41,6 @@ struct bundle {
     int64_t directories_read_ns;
     bool raised_core_limit, protected_a_file;
 };
-
-/* Checks the destination and collects what comes before the job. NULL after a message. */
-struct bundle *bundle_start(struct app *app, struct launch *launch, int *status);
-/* Once the keeper has been forked: starts its threads, and makes it a consumer. */
-void bundle_follow(struct bundle *bundle);
 
 /* files.c. Relative paths are inside the bundle. */
 struct path {
@@ -83,8 +83,9 @@ void subprocess_kill_all(struct bundle *bundle);
 /* On PATH, or else in `folder`, which may be NULL. */
 bool find_program(const char *name, const char *folder, struct path *found);
 
-/* modules.c: returns an exit status. */
-int choose_modules(struct bundle *bundle);
+/* modules.c */
+/* Checks --module and --no-module. */
+bool choose_modules(struct bundle *bundle, struct buffer *problem);
 void run_modules_before(struct bundle *bundle);
 void run_modules_after(struct bundle *bundle);
 /* For the job, unless the user has set it. */
@@ -105,5 +106,5 @@ void save_doctor_output(struct bundle *bundle);
 
 /* archive.c */
 bool archive_load_library(struct buffer *problem);
-/* Returns NULL, or why it failed. */
-const char *archive_write_folder(const char *folder, const char *top, int fd);
+/* Writes a gzipped tar in which the folder is named `top`. */
+bool archive_write_folder(const char *folder, const char *top, int fd, struct buffer *problem);

@@ -10,7 +10,6 @@
 
 #include "sink/bundle/bundle.h"
 
-#define DEFAULT_LIMIT (UINT64_C(2) << 30)
 #define PATTERN_SIZE 256
 #define WHAT "core files"
 
@@ -20,12 +19,6 @@ struct search {
     int found;
     bool found_command_core;
 };
-
-static uint64_t core_size_limit(const struct bundle *bundle)
-{
-    const struct size_option *chosen = &bundle->app->options.bundle.core_size;
-    return chosen->given ? chosen->bytes : DEFAULT_LIMIT;
-}
 
 static const char *read_pattern(char out[PATTERN_SIZE])
 {
@@ -55,7 +48,7 @@ static void protect_existing_core(struct bundle *bundle, int pid, const char *pa
     struct rlimit limit;
     mode_t type = type_at_core_path(FORMAT(link, "/proc/%d/cwd", pid), pattern);
     if (!type || type == S_IFDIR || prlimit(pid, RLIMIT_CORE, NULL, &limit) < 0 ||
-        limit.rlim_cur != MIN(limit.rlim_max, core_size_limit(bundle)))
+        limit.rlim_cur != MIN(limit.rlim_max, bundle->options.core_size))
         return;
     limit.rlim_cur = 0;
     prlimit(pid, RLIMIT_CORE, &limit, NULL);
@@ -78,8 +71,9 @@ void protect_existing_cores(struct bundle *bundle, const int_vector *pids)
 
 void allow_cores(struct bundle *bundle)
 {
-    struct rlimit *core = bundle->launch ? &bundle->launch->saved_state.core : NULL;
-    if (!core || core->rlim_cur > core_size_limit(bundle) || !core_size_limit(bundle))
+    struct rlimit *core =
+        bundle->context->launch ? &bundle->context->launch->saved_state.core : NULL;
+    if (!core || core->rlim_cur > bundle->options.core_size || !bundle->options.core_size)
         return;
     char text[PATTERN_SIZE];
     const char *pattern = read_pattern(text);
@@ -96,7 +90,7 @@ void allow_cores(struct bundle *bundle)
         return;
     }
     bundle->raised_core_limit = core->rlim_cur == 0;
-    core->rlim_cur = MIN(core->rlim_max, core_size_limit(bundle));
+    core->rlim_cur = MIN(core->rlim_max, bundle->options.core_size);
 }
 
 struct core {
@@ -152,13 +146,13 @@ static void collect_core(struct search *search, const char *path, int fd, const 
         !(is_in_job(bundle, core.process.pr_pid) || is_in_job(bundle, core.process.pr_ppid)))
         return;
     search->found++;
-    search->found_command_core |= core.process.pr_pid == job_facts(bundle->app->job)->pid;
+    search->found_command_core |= core.process.pr_pid == job_facts(bundle->context->job)->pid;
     FORMAT(target, "extra-info/stackcore/host/core.%d", core.process.pr_pid);
     bool fits = core.size <= search->room;
     if (!fits)
         manifest_note(bundle, "skipped", path, "too large: %s, and --core-size is %s",
                       format_bytes(size, (double)core.size),
-                      format_bytes(limit, (double)core_size_limit(bundle)));
+                      format_bytes(limit, (double)bundle->options.core_size));
     else if (!bundle_copy_file(bundle, target, fd))
         return;
     else
@@ -198,10 +192,10 @@ static void search_folder(struct search *search, const char *folder, const char 
 
 void collect_cores(struct bundle *bundle)
 {
-    struct search search = {bundle, core_size_limit(bundle)};
+    struct search search = {bundle, bundle->options.core_size};
     char text[PATTERN_SIZE];
     const char *pattern = read_pattern(text);
-    if (!bundle->app->job) {
+    if (!bundle->context->job) {
         manifest_note(bundle, "skipped", WHAT, "absent: no command was run");
         return;
     }
@@ -215,7 +209,7 @@ void collect_cores(struct bundle *bundle)
     else
         vector_each(directory, &bundle->directories)
             search_folder(&search, *directory, pattern);
-    int status = job_facts(bundle->app->job)->status;
+    int status = job_facts(bundle->context->job)->status;
     if (status >= 0 && WIFSIGNALED(status) && WCOREDUMP(status) && !search.found_command_core)
         manifest_note(
             bundle, "skipped", "the command's core",

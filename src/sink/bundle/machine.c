@@ -11,14 +11,14 @@
 
 static void run_hwtop(struct bundle *bundle, const char *output, const char *const *options)
 {
-    const struct options *own = &bundle->app->options;
+
     path_list argv = {0};
     vector_push(&argv, "/proc/self/exe");
     while (*options)
         vector_push(&argv, *options++);
-    if (own->sysroot) {
+    if (bundle->options.sysroot) {
         vector_push(&argv, "--sysroot");
-        vector_push(&argv, own->sysroot);
+        vector_push(&argv, bundle->options.sysroot);
     }
     vector_push(&argv, NULL);
     subprocess_run(bundle, output, argv.items, NULL, output);
@@ -31,7 +31,7 @@ static void run_hwtop(struct bundle *bundle, const char *output, const char *con
 static void save_file(struct bundle *bundle, const char *source, const char *target)
 {
     struct buffer content = {0};
-    int result = file_read_all(bundle->app->root.fd, source + 1, &content, FILE_SIZE_LIMIT);
+    int result = file_read_all(bundle->root->fd, source + 1, &content, FILE_SIZE_LIMIT);
     if (result < 0)
         manifest_note_error(bundle, source, -result);
     else
@@ -44,7 +44,7 @@ static void save_variables(struct bundle *bundle)
     struct buffer content = {0};
     for (char **variable = environ; *variable; variable++)
         buffer_printf(&content, "%s\n", *variable);
-    if (bundle->app->options.bundle.with_environment)
+    if (bundle->options.with_environment)
         bundle_write_file(bundle, ENVIRONMENT "variables", &content);
     else
         manifest_note(bundle, "skipped", "environment variables",
@@ -54,7 +54,7 @@ static void save_variables(struct bundle *bundle)
 
 void save_machine_state(struct bundle *bundle)
 {
-    bool has_own = file_exists(bundle->app->root.fd, "etc/os-release");
+    bool has_own = file_exists(bundle->root->fd, "etc/os-release");
     save_file(bundle, "/proc/meminfo", ENVIRONMENT "cache_memory_status");
     save_file(bundle, "/proc/version", ENVIRONMENT "kernel_info");
     save_file(bundle, has_own ? "/etc/os-release" : "/usr/lib/os-release", ENVIRONMENT "os_info");

@@ -1,7 +1,7 @@
 sources += files(
   'archive.c',
   'ascend.c',
-  'bundle.c',
+  'bundle_sink.c',
   'cores.c',
   'files.c',
   'machine.c',

@@ -71,7 +71,7 @@ static bool has_name(const char *name, const char *typed)
 static char *find_switched_off(const struct bundle *bundle, const char *name)
 {
     char *found = NULL;
-    vector_each(list, &bundle->app->options.bundle.without) {
+    vector_each(list, &bundle->options.without) {
         char *copy = xstrdup(*list), *rest = copy;
         for (const char *typed; !found && (typed = next_item(&rest));) {
             bool known = false;
@@ -95,30 +95,31 @@ static bool is_on(const struct bundle *bundle, const char *name)
     return on;
 }
 
-int choose_modules(struct bundle *bundle)
+bool choose_modules(struct bundle *bundle, struct buffer *problem)
 {
-    vector_each(typed, &bundle->app->options.bundle.scripts) {
+    vector_each(typed, &bundle->options.scripts) {
         char *path = realpath(*typed, NULL);
         if (path)
             vector_push(&bundle->scripts, (struct script){path, path_leaf(*typed)});
-        if (!path || access(path, R_OK) < 0)
-            return print_error(EXIT_USAGE, "--module: cannot read %s: %s", *typed, strerror(errno));
+        if (!path || access(path, R_OK) < 0) {
+            buffer_printf(problem, "--module: cannot read %s: %s", *typed, strerror(errno));
+            return false;
+        }
     }
     char *unknown = find_switched_off(bundle, NULL);
-    int status = unknown
-                     ? print_error(EXIT_USAGE,
-                                   "--no-module: no module '%s'; there are core, ascend, smi and "
-                                   "those of --module",
-                                   unknown)
-                     : 0;
+    if (!unknown)
+        return true;
+    buffer_printf(problem,
+                  "--no-module: no module '%s'; there are core, ascend, smi and those of --module",
+                  unknown);
     free(unknown);
-    return status;
+    return false;
 }
 
 void set_default_variable(struct bundle *bundle, const char *name, const char *value)
 {
     if (!getenv(name))
-        vector_push(&bundle->launch->variables, xformat("%s=%s", name, value));
+        vector_push(&bundle->context->launch->variables, xformat("%s=%s", name, value));
 }
 
 /* npucollector's plug-ins are not executable: it gives them to bash. */
@@ -131,7 +132,7 @@ static void call_script(struct bundle *bundle, struct script *script, const char
     if (equals(phase, "running_process"))
         script->running = subprocess_start(bundle, argv, NULL, log);
     else if (!subprocess_run(bundle, FORMAT(what, "%s %s", script->name, phase), argv, NULL, log)) {
-        print_error(0, "the module %s failed or hung; see the bundle's manifest", what);
+        sink_warn(&bundle->sink, "the module %s failed or hung; see the bundle's manifest", what);
         script->failed = true;
     }
 }

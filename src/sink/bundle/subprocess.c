@@ -45,7 +45,7 @@ pid_t subprocess_start(struct bundle *bundle, const char *const *argv, const cha
 static bool has_ended(const struct bundle *bundle, pid_t child, int64_t timeout_ns, siginfo_t *how)
 {
     int64_t deadline_ns = monotonic_ns() + timeout_ns;
-    struct pollfd signals = {timeout_ns > KILL_DELAY ? bundle->app->signal_fd : -1, POLLIN, 0};
+    struct pollfd signals = {timeout_ns > KILL_DELAY ? bundle->context->signal_fd : -1, POLLIN, 0};
     do {
         *how = (siginfo_t){0};
         if (waitid(P_PID, (id_t)child, how, WEXITED | WNOHANG | WNOWAIT) < 0 || how->si_pid)
@@ -76,7 +76,7 @@ void subprocess_stop(struct bundle *bundle, pid_t child, const char *what)
 bool subprocess_run(struct bundle *bundle, const char *what, const char *const *argv,
                     const char *directory, const char *output)
 {
-    int64_t chosen_ns = bundle->app->options.bundle.timeout_ns, began_ns = monotonic_ns();
+    int64_t chosen_ns = bundle->options.timeout_ns, began_ns = monotonic_ns();
     bool is_ours = starts_with(argv[0], "/proc/");
     int64_t timeout_ns = chosen_ns && !is_ours ? chosen_ns : DEFAULT_TIMEOUT;
     char time[NUMBER_SIZE];

@@ -1,9 +1,24 @@
-/* --serve in a build without the exporter. */
-#include "app/app.h"
+/* --serve in a build without the exporter. The options are valid, but the sink cannot open. */
+#include "sink/serve/serve.h"
 
-int start_serving(struct app *app, struct request *request)
+static bool refuse(struct sink *sink, struct buffer *problem)
 {
-    return print_error(EXIT_FAILURE,
-                       "--serve: this hwtop was built without the exporter, which needs "
-                       "libmicrohttpd and -Dexporter=enabled");
+    buffer_printf(problem, "--serve: this hwtop was built without the exporter, which needs "
+                           "libmicrohttpd and -Dexporter=enabled");
+    return false;
+}
+
+static bool finish(struct sink *sink, enum run_outcome outcome, struct buffer *problem)
+{
+    free(sink);
+    return true;
+}
+
+struct sink *serve_sink_new(struct sink_context *context, const struct serve_options *options,
+                            struct buffer *problem)
+{
+    static const struct sink_ops ops = {.open = refuse, .finish = finish};
+    struct sink *sink = xcalloc(1, sizeof *sink);
+    *sink = (struct sink){&ops, context};
+    return sink;
 }

@@ -6,6 +6,8 @@
 #include "output/metrics/metrics.h"
 #include "output/pcm/pcm.h"
 #include "sink/serve/cached_response.h"
+#include "sink/serve/listener.h"
+#include "sink/serve/serve.h"
 
 struct queued_sample {
     struct snapshot *snapshot;
@@ -15,6 +17,9 @@ struct queued_sample {
 typedef VECTOR(struct queued_sample) sample_queue;
 
 struct exporter {
+    struct sink sink;
+    struct serve_options options;
+    struct listen_address address;
     struct http *http;
     int64_t interval_ns;
     int64_t trimmed_ns; /* the main thread's */

@@ -243,7 +243,7 @@ static bool load(struct buffer *problem)
     struct buffer cause = {0};
     bool loaded = dynlib_load(LIBRARY, symbols, COUNT_OF(symbols), &cause);
     if (!loaded)
-        buffer_printf(problem, "it needs libmicrohttpd (Debian's libmicrohttpd12): %s",
+        buffer_printf(problem, "--serve: it needs libmicrohttpd (Debian's libmicrohttpd12): %s",
                       cause.bytes);
     buffer_free(&cause);
     return loaded;
@@ -285,7 +285,7 @@ struct http *http_start(int listener, http_handler *handler, void *context, stru
                     : MAX(errno, 1);
     if (!error)
         return http;
-    buffer_printf(problem, "cannot start the server: %s", strerror(error));
+    buffer_printf(problem, "--serve: cannot start the server: %s", strerror(error));
     http_free(http);
     return NULL;
 }

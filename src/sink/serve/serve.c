@@ -1,58 +1,61 @@
-/* --serve: a consumer of samples with a server beside it. */
+#include "sink/serve/serve.h"
+
 #include <malloc.h>
 
-#include "app/app.h"
 #include "output/trace_text.h"
 #include "sink/serve/exporter.h"
-#include "sink/serve/listener.h"
 
 #define DEFAULT_PROGRAMS 20
-#define DEFAULT_PROCESSES 1000 /* in the JSON */
+#define DEFAULT_PROCESSES 1000 /* in /sample */
 #define ACPI_TABLES "sys/firmware/acpi/tables/"
 #define TRIM_PERIOD (30 * SECOND)
 #define LARGE_BLOCK (256 << 10)
 
-/* Those that JSON prints by default, what is traced, and what pcm-sensor-server's figures need. */
-static void add_default_tables(const struct app *app, struct buffer *names)
+/* The tables that JSON prints by default, the traced ones, and those for pcm-sensor-server's
+ * routes. */
+static void add_default_tables(const struct sink_context *context, struct buffer *names)
 {
-    vector_each(relation, &app->schema->relations)
+    vector_each(relation, &context->source->schema->relations)
         if (!relation->spec->on_request)
             buffer_printf(names, "%s,", relation->spec->name);
     buffer_add_string(names, "cpu_counters,sockets");
-    if (app->collect.traces.count) {
-        char *traced = traced_tables(&app->collect.traces, FORMAT_JSON);
+    if (context->traces->count) {
+        char *traced = traced_tables(context->traces, FORMAT_JSON);
         buffer_printf(names, ",%s", traced);
         free(traced);
     }
 }
 
-/* Its sections are the tables that are served, in every format. */
-static bool choose_tables(struct printer *printer, const struct app *app, struct buffer *problem)
+/* The printer's sections decide which tables are served, as JSON and as metrics. */
+static bool choose_tables(struct exporter *exporter, struct buffer *problem)
 {
-    const struct print_choice *asked = &app->options.print;
+    const struct sink_context *context = exporter->sink.context;
+    const struct serve_options *options = &exporter->options;
+    struct printer *printer = &exporter->printer;
     struct buffer defaults = {0};
-    add_default_tables(app, &defaults);
-    struct print_choice choice = {FORMAT_JSON, asked->tables ? asked->tables : defaults.bytes};
-    bool valid = printer_init(printer, app->schema, &choice, &app->filter, problem);
+    add_default_tables(context, &defaults);
+    struct print_choice choice = {FORMAT_JSON, options->tables ? options->tables : defaults.bytes};
+    bool valid = printer_init(printer, context->source->schema, &choice, context->filter, problem);
     buffer_free(&defaults);
     vector_each(section, &printer->sections) {
         if (equals(section->relation->spec->name, "processes"))
-            section->limit = asked->top ? (size_t)asked->top : DEFAULT_PROCESSES;
-        for (size_t i = section->fields.count; !app->options.serve_commands && i--;)
+            section->limit = options->top ? options->top : DEFAULT_PROCESSES;
+        for (size_t i = section->fields.count; !options->with_commands && i--;)
             if (section->fields.items[i]->column->metric.use == METRIC_SECRET)
                 vector_remove(&section->fields, i);
     }
     return valid;
 }
 
-/* A server runs for months, and glibc would keep for ever what its most crowded minute took. */
+/* A server runs for months, and glibc would never return the memory of its busiest minute. */
 static void trim_heap(struct exporter *exporter)
 {
 #ifdef __GLIBC__
     if (monotonic_ns() - exporter->trimmed_ns < TRIM_PERIOD)
         return;
     exporter->trimmed_ns = monotonic_ns();
-    mallopt(M_MMAP_THRESHOLD, LARGE_BLOCK); /* or it rises to the largest answer so far */
+    /* Unless the threshold is set, glibc raises it to the size of the largest response so far. */
+    mallopt(M_MMAP_THRESHOLD, LARGE_BLOCK);
     malloc_trim(0);
 #endif
 }
@@ -64,7 +67,7 @@ void add_queued_samples(struct exporter *exporter)
     exporter->queue = (sample_queue){0};
     pthread_mutex_unlock(&exporter->queue_lock);
     vector_each(sample, &samples) {
-        /* Detail that is fetched between two samples comes with the same rises again. */
+        /* A snapshot that only adds detail repeats its sample, which must not be counted twice. */
         if (!exporter->latest || !snapshot_same_sample(exporter->latest, sample->snapshot)) {
             metrics_add(exporter->metrics, sample->snapshot);
             pcm_add(exporter->pcm, sample->snapshot);
@@ -76,10 +79,10 @@ void add_queued_samples(struct exporter *exporter)
     vector_free(&samples);
 }
 
-/* While the server writes an answer, samples stay queued until the next sample or request. */
-static void take(void *state, struct snapshot *snapshot)
+/* Never waits for the server. If that is busy, the sample stays queued for a later call. */
+static bool take(struct sink *sink, struct snapshot *snapshot, struct buffer *problem)
 {
-    struct exporter *exporter = state;
+    struct exporter *exporter = (struct exporter *)sink;
     pthread_mutex_lock(&exporter->queue_lock);
     vector_push(&exporter->queue, (struct queued_sample){snapshot_ref(snapshot), monotonic_ns()});
     pthread_mutex_unlock(&exporter->queue_lock);
@@ -88,11 +91,12 @@ static void take(void *state, struct snapshot *snapshot)
         pthread_mutex_unlock(&exporter->lock);
     }
     trim_heap(exporter);
+    return true;
 }
 
-static int finish(void *state)
+static bool finish(struct sink *sink, enum run_outcome outcome, struct buffer *problem)
 {
-    struct exporter *exporter = state;
+    struct exporter *exporter = (struct exporter *)sink;
     http_stop(exporter->http);
     cached_response_free(&exporter->metrics_cache);
     cached_response_free(&exporter->sample_cache);
@@ -107,53 +111,61 @@ static int finish(void *state)
     pthread_mutex_destroy(&exporter->queue_lock);
     pthread_mutex_destroy(&exporter->lock);
     free(exporter);
-    return 0;
+    return true;
 }
 
-/* Firmware describes persistent memory in ACPI's NFIT. DSDT shows that its tables are visible. */
+/* ACPI's NFIT table describes persistent memory. A DSDT proves that the ACPI tables are visible. */
 static bool lacks_persistent_memory(const struct sysroot *root)
 {
     return file_exists(root->fd, ACPI_TABLES "DSDT") &&
            !file_exists(root->fd, ACPI_TABLES "NFIT") &&
-           !file_exists(root->fd, ACPI_TABLES "NFIT1"); /* several of one name are numbered */
+           !file_exists(root->fd, ACPI_TABLES "NFIT1"); /* repeated tables get numbers */
 }
 
-static int open_server(struct exporter *exporter, const char *address)
+static void add_needs(struct sink *sink, struct request *request)
 {
-    struct buffer url = {0}, problem = {0};
-    int listener, status = listen_on(address, &listener, &url);
-    if (status)
-        return status;
-    exporter->http = http_start(listener, handle_request, exporter, &problem);
-    status = exporter->http ? print_error(0, "serving on %s", url.bytes)
-                            : print_error(EXIT_FAILURE, "--serve: %s", problem.bytes);
+    printer_request(&((struct exporter *)sink)->printer, request);
+}
+
+static bool start(struct sink *sink, struct buffer *problem)
+{
+    struct exporter *exporter = (struct exporter *)sink;
+    const struct sample_source *source = sink->context->source;
+    struct metric_options metric_options = {to_seconds(source->root->tick_ns),
+                                            exporter->options.with_commands};
+    struct buffer url = {0};
+    int listener;
+    exporter->metrics =
+        metrics_new(source->schema, &exporter->printer, &metric_options,
+                    exporter->options.top ? exporter->options.top : DEFAULT_PROGRAMS);
+    exporter->pcm = pcm_new(lacks_persistent_memory(source->root));
+    exporter->taken_ns = monotonic_ns();
+    if (listen_on(&exporter->address, &listener, &url, problem))
+        exporter->http = http_start(listener, handle_request, exporter, problem);
+    if (exporter->http)
+        sink_warn(sink, "serving on %s", url.bytes);
     buffer_free(&url);
-    buffer_free(&problem);
-    return status;
+    return exporter->http != NULL;
 }
 
-int start_serving(struct app *app, struct request *request)
+static const struct sink_ops serve_ops = {
+    .add_needs = add_needs,
+    .start = start,
+    .take = take,
+    .finish = finish,
+};
+
+struct sink *serve_sink_new(struct sink_context *context, const struct serve_options *options,
+                            struct buffer *problem)
 {
-    const struct options *options = &app->options;
     struct exporter *exporter = xcalloc(1, sizeof *exporter);
-    struct buffer problem = {0};
+    *exporter =
+        (struct exporter){{&serve_ops, context}, *options, .interval_ns = context->interval_ns};
     pthread_mutex_init(&exporter->queue_lock, NULL);
     pthread_mutex_init(&exporter->lock, NULL);
-    exporter->interval_ns = request->interval_ns;
-    exporter->taken_ns = monotonic_ns();
-    vector_push(&app->consumers, (struct consumer){exporter, take, finish});
-
-    int status = choose_tables(&exporter->printer, app, &problem)
-                     ? 0
-                     : print_error(EXIT_USAGE, "%s", problem.bytes);
-    buffer_free(&problem);
-    if (status)
-        return status;
-    printer_request(&exporter->printer, request);
-    struct metric_options metric_options = {to_seconds(app->root.tick_ns), options->serve_commands};
-    exporter->metrics =
-        metrics_new(app->schema, &exporter->printer, &metric_options,
-                    options->print.top ? (size_t)options->print.top : DEFAULT_PROGRAMS);
-    exporter->pcm = pcm_new(lacks_persistent_memory(&app->root));
-    return open_server(exporter, options->serve);
+    if (choose_tables(exporter, problem) &&
+        listen_address_parse(&exporter->address, options->address, problem))
+        return &exporter->sink;
+    finish(&exporter->sink, RUN_EMPTY, problem);
+    return NULL;
 }

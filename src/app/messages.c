@@ -1,0 +1,41 @@
+#include "app/messages.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#include "util/file.h"
+#include "util/unicode.h"
+
+int print_error(int status, const char *format, ...)
+{
+    char message[2048];
+    FORMAT_ARGUMENTS(message, format);
+
+    struct buffer safe = {0};
+    add_displayable(&safe, message, !locale_is_utf8());
+    fprintf(stderr, "hwtop: %s\n", safe.bytes);
+    buffer_free(&safe);
+    return status;
+}
+
+int print_problem(int status, struct buffer *problem)
+{
+    print_error(status, "%s", problem->bytes);
+    buffer_free(problem);
+    return status;
+}
+
+void print_warnings(const string_vector *lines)
+{
+    vector_each(line, lines)
+        print_error(0, "%s", *line);
+}
+
+int print_and_free(struct buffer *out)
+{
+    int result = fd_write_all(STDOUT_FILENO, out->bytes, out->length);
+    buffer_free(out);
+    return result == 0 || result == -EPIPE
+               ? 0
+               : print_error(EXIT_FAILURE, "cannot write the output: %s", strerror(-result));
+}

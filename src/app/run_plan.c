@@ -1,0 +1,215 @@
+#include "app/run_plan.h"
+
+#include <unistd.h>
+
+#include "app/leftovers.h"
+#include "sink/bundle/bundle_sink.h"
+#include "sink/print.h"
+#include "sink/report_sink.h"
+#include "sink/serve/serve.h"
+#include "sink/trace_warnings.h"
+#include "source/live.h"
+#include "source/replay.h"
+
+#define DEFAULT_REWIND_SIZE (UINT64_C(8) << 20)
+/* How long --bundle samples when nothing else ends the run. Findings need about this long. */
+#define BUNDLE_DURATION (6 * SECOND)
+/* A command is sampled this often at first, so that a short one gets several samples. */
+#define EARLY_INTERVAL (100 * MILLISECOND)
+/* With a shorter interval, each sample reads only the job or the processes of -p. */
+#define TARGETS_ONLY_BELOW (100 * MILLISECOND)
+
+static int open_replay(struct app *app, const struct schema *schema, struct buffer *problem)
+{
+    const struct options *options = app->options;
+    struct replay_period period;
+    app->source = replay_open(schema, &options->replay, options->info, &app->warnings, problem);
+    if (!app->source)
+        return EXIT_FAILURE;
+    if (!replay_parse_period(app->source, options->from, options->to, &period, problem))
+        return EXIT_USAGE;
+    if ((options->from || options->to) && !replay_set_period(app->source, period, problem))
+        return EXIT_FAILURE;
+    /* A report's totals and peaks would mean nothing for several machines together. */
+    if (options->report)
+        return replay_require_one_host(app->source, problem) ? 0 : EXIT_FAILURE;
+    if (!options->info)
+        replay_warn_of_hosts(app->source);
+    return 0;
+}
+
+static int open_live(struct app *app, const struct schema *schema, struct buffer *problem)
+{
+    app->source = live_open(schema, app->options->sysroot, problem);
+    return app->source ? 0 : app->options->sysroot ? EXIT_USAGE : EXIT_FAILURE;
+}
+
+int plan_open_source(struct app *app, const struct schema *schema)
+{
+    struct buffer problem = {0};
+    int status = app->options->replay.count ? open_replay(app, schema, &problem)
+                                            : open_live(app, schema, &problem);
+    if (status == 0)
+        return 0;
+    print_warnings(&app->warnings); /* a skipped file can be the cause of the failure */
+    return print_problem(status, &problem);
+}
+
+void plan_close_source(struct app *app)
+{
+    /* A stuck recorder still uses the source's schema, so then the source is left open. */
+    if (app->source && !app->has_stuck_thread)
+        app->has_stuck_thread = !app->source->ops->close(app->source);
+    app->source = NULL;
+}
+
+/* Chooses between the screen, printing, and neither. */
+static void choose_output(struct run_plan *plan, const struct options *options)
+{
+    struct print_choice *print = &plan->print;
+    bool has_terminal = isatty(STDOUT_FILENO);
+    pid_t foreground = tcgetpgrp(STDOUT_FILENO);
+    bool in_background = foreground >= 0 && foreground != getpgrp();
+    bool quiet = options_have_results(options) || options->serve ||
+                 (options->record && (options->headless || !has_terminal || in_background));
+    if (print->format == FORMAT_NONE &&
+        (options->output || (!quiet && (print->tables || !has_terminal))))
+        print->format = FORMAT_TEXT;
+    if (print->format == FORMAT_TEXT && options->counters.count && !print->tables)
+        print->tables =
+            options->scopes.count ? "cgroups,processes,counters" : "system,processes,counters";
+    if (print->format == FORMAT_CSV && options->counters.count && !print->tables &&
+        !print->columns && !print->sort)
+        print->tables = "counters";
+    plan->has_screen = print->format == FORMAT_NONE && !quiet;
+    plan->waits_for_containers =
+        print->format == FORMAT_NONE && !options->report && !options->bundle.archive;
+    plan->first_table = options->traces.count     ? "traces"
+                        : options->counters.count ? "counters"
+                                                  : NULL;
+}
+
+/* `sink` is NULL if its constructor failed. */
+static bool add_sink(struct run_plan *plan, struct sink *sink)
+{
+    if (sink)
+        vector_push(&plan->sinks, sink);
+    return sink != NULL;
+}
+
+/* When nothing is printed, --tables and --columns are still checked, and still collected. */
+static bool request_named_tables(struct run_plan *plan, struct buffer *problem)
+{
+    struct printer printer;
+    bool valid =
+        printer_init(&printer, plan->source->schema, &plan->print, plan->context.filter, problem);
+    printer_request(&printer, &plan->request);
+    printer_free(&printer);
+    return valid;
+}
+
+static struct sink *new_bundle_sink(struct run_plan *plan, struct buffer *problem)
+{
+    struct bundle_options bundle = plan->app->options->bundle;
+    const struct size_option *core_size = &plan->app->options->core_size;
+    bundle.sysroot = plan->app->options->sysroot;
+    bundle.core_size = core_size->given ? core_size->bytes : DEFAULT_CORE_SIZE;
+    return bundle_sink_new(&plan->context, &bundle, problem);
+}
+
+/* The sinks are started, given each sample and finished in this order. */
+static bool add_batch_sinks(struct run_plan *plan, struct buffer *problem)
+{
+    const struct options *options = plan->app->options;
+    const struct print_choice *print = &plan->print;
+    struct sink_context *context = &plan->context;
+    struct serve_options serve = {options->serve, print->tables, (size_t)print->top,
+                                  options->serve_commands};
+
+    if (print->format == FORMAT_NONE
+            ? !request_named_tables(plan, problem)
+            : !add_sink(plan, print_sink_new(context, print, options->output, problem)))
+        return false;
+    if (context->traces->count)
+        add_sink(plan, trace_warnings_new(
+                           context, prints_trace_totals(plan->app, print->format) ? print : NULL));
+    if (options->command || options->report)
+        add_sink(plan, report_sink_new(context, options->report, print->ascii));
+    if (options->bundle.archive && !add_sink(plan, new_bundle_sink(plan, problem)))
+        return false;
+    if (options->serve && !add_sink(plan, serve_sink_new(context, &serve, problem)))
+        return false;
+    if (options->record)
+        add_sink(plan, record_sink_new(context, options->record, options->rotation));
+    return true;
+}
+
+static void add_screen_sinks(struct run_plan *plan)
+{
+    const struct options *options = plan->app->options;
+    if (source_can_seek(plan->source))
+        return;
+    plan->screen_recording =
+        screen_recording_new(&plan->context, options->record, options->rotation,
+                             options->rewind.given ? options->rewind.bytes : DEFAULT_REWIND_SIZE);
+    add_sink(plan, &plan->screen_recording->sink);
+}
+
+/* For a command, a report or a bundle. */
+static void choose_timing(struct run_plan *plan)
+{
+    const struct options *options = plan->app->options;
+    int64_t interval_ns = plan->request.interval_ns;
+    bool has_end = options->command || plan->count || plan->duration_ns || plan->source->is_finite;
+    plan->app->collect.targets_only =
+        interval_ns < TARGETS_ONLY_BELOW && (options->command || options->pids.count);
+    if (options->command && !options->interval_ns && plan->print.format == FORMAT_NONE &&
+        interval_ns > EARLY_INTERVAL)
+        plan->early_interval_ns = EARLY_INTERVAL;
+    if (options->bundle.archive && !has_end)
+        plan->duration_ns = BUNDLE_DURATION;
+    else if (!has_end && isatty(STDERR_FILENO))
+        print_error(0, "sampling until Ctrl-C; -n or --duration would set an end");
+}
+
+void warn_on_stderr(void *unused, const char *message)
+{
+    print_error(0, "%s", message);
+}
+
+int plan_create(struct run_plan *plan, struct app *app)
+{
+    const struct options *options = app->options;
+    struct buffer problem = {0};
+    *plan = (struct run_plan){
+        .app = app,
+        .source = app->source,
+        .context = {app->source, &app->filter, &app->collect.traces, app->settings.interval_ns,
+                    .signal_fd = -1, .warn = warn_on_stderr},
+        .print = options->print,
+        .request = {.interval_ns = app->settings.interval_ns},
+        .count = options->count,
+        .duration_ns = options->duration_ns,
+    };
+    plan->print.ascii = app->ascii;
+    choose_output(plan, options);
+    leftovers_predict(options, &plan->new_paths);
+    int status = resolve_traces(app, &plan->print, &plan->table_names);
+    if (status)
+        return status;
+    if (plan->has_screen) {
+        add_screen_sinks(plan);
+        return 0;
+    }
+
+    print_warnings(&app->warnings);
+    if (options->command && !plan->source->root->own_pids)
+        return print_error(EXIT_USAGE,
+                           "a command cannot be followed through a /proc of another pid "
+                           "namespace; mount this one's, or leave out --sysroot");
+    if (!add_batch_sinks(plan, &problem))
+        return print_problem(EXIT_USAGE, &problem);
+    if (options_have_results(options))
+        choose_timing(plan);
+    return 0;
+}

@@ -1,0 +1,41 @@
+/* The options, turned once into one source and a list of sinks. */
+#pragma once
+
+#include "app/app.h"
+#include "sink/screen_recording.h"
+
+struct run_plan {
+    struct app *app;
+    struct sample_source *source;
+    VECTOR(struct sink *) sinks;
+    struct sink_context context;
+
+    bool has_screen;
+    const char *first_table; /* the screen starts on this table's tab; may be NULL */
+    struct screen_recording *screen_recording; /* one of the sinks; may be NULL */
+    struct print_choice print;                 /* the options, with the defaults filled in */
+    struct buffer table_names;                 /* storage for `print.tables` */
+
+    struct request request;
+    int64_t early_interval_ns;  /* if not 0, it replaces the request's interval at first */
+    int64_t count, duration_ns; /* the run ends after either; 0 for no limit */
+    bool waits_for_containers;  /* it is no error if --container or --cgroup matches nothing yet */
+
+    /* The progress of the run: */
+    int64_t elapsed_ns;      /* the time that the samples cover */
+    int status;              /* the exit status of the first failure */
+    bool matched_nothing;    /* no sample had the chosen process or container */
+    string_vector new_paths; /* the files that this run creates, and removes if it cannot start */
+};
+
+/* The functions that return an int print their errors and return an exit status. */
+
+/* Sets `app->source`. This comes first, because the settings are checked against its schema. */
+int plan_open_source(struct app *app, const struct schema *schema);
+/* Does nothing if the source is already closed. */
+void plan_close_source(struct app *app);
+/* Checks the options and chooses the sinks. Call run_finish afterwards, even after a failure. */
+int plan_create(struct run_plan *plan, struct app *app);
+
+/* The `warn` of the sinks whenever no screen is open. */
+void warn_on_stderr(void *unused, const char *message);
