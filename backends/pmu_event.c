@@ -35,6 +35,14 @@ bool happens_in_kernel(const struct pmu_event *event)
            first->config[0] == PERF_COUNT_SW_CGROUP_SWITCHES;
 }
 
+bool is_countable_in_user_mode(const event_group *group)
+{
+    vector_each(event, group)
+        if (happens_in_kernel(event) || event->excluded & NO_USER)
+            return false;
+    return true;
+}
+
 bool is_clock(const struct pmu_event *event)
 {
     const struct encoding *first = event->encodings.items;

@@ -44,6 +44,7 @@ void groups_free(group_vector *groups);
 
 /* Whether it only ever happens in the kernel, so that a count of user mode would be a false 0. */
 bool happens_in_kernel(const struct pmu_event *event);
+bool is_countable_in_user_mode(const event_group *group);
 /* The software clocks run in every mode, whichever is excluded. */
 bool is_clock(const struct pmu_event *event);
 bool needs_core_pmu(const struct pmu_event *event);

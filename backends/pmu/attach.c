@@ -93,11 +93,11 @@ static void open_group(struct pmu_state *state, const struct target *target,
                        const event_group *group, struct counter_group *counters)
 {
     if (!group->count || state->devices.fd < 0) {
-        counter_group_fail(counters, group, target->kind, ENOENT);
+        counter_group_fail_errno(counters, group, target->kind, -ENOENT);
     } else if (target->kind == TARGET_SYSTEM) {
         counter_group_open_cpus(counters, group, &state->cpus, -1);
     } else if (target->kind == TARGET_PROCESS && !state->root->own_pids) {
-        counter_group_fail(counters, group, TARGET_PROCESS, FOREIGN_PIDS);
+        counter_group_fail(counters, group, TARGET_PROCESS, FAILURE_FOREIGN_PIDS);
     } else if (target->kind == TARGET_PROCESS) {
         counter_group_open_process(counters, group, state->root->proc, (int)target->key.id,
                                    target->is_job);
@@ -105,36 +105,46 @@ static void open_group(struct pmu_state *state, const struct target *target,
         int fd = open_cgroup(state, target->label->bytes);
         if (fd >= 0)
             counter_group_open_cpus(counters, group, &state->cpus, fd);
+        else if (fd == -ENOENT)
+            counter_group_fail(counters, group, TARGET_CGROUP, FAILURE_NO_SUCH_CGROUP);
         else
-            counter_group_fail(counters, group, TARGET_CGROUP,
-                               fd == -ENOENT ? NO_SUCH_CGROUP : -fd);
+            counter_group_fail_errno(counters, group, TARGET_CGROUP, fd);
         file_close(&fd);
     }
 }
 
-/* A lack of hardware or of permission lasts, and is not tried again. */
+/* A lack of hardware or of permission does not go away, so it is not tried again. */
+static bool is_temporary(int error)
+{
+    return is_shortage(error) || error == -EBUSY || error == -ENODEV;
+}
+
+static bool retry_is_due(const struct counter_group *counters)
+{
+    return monotonic_ns() - counters->read_ns >= RETRY_AFTER;
+}
+
 static bool should_open(const struct counter_group *counters)
 {
-    switch (counters->error) {
-    case 0:
+    switch (counters->failure) {
+    case FAILURE_NONE:
         return !counters->instances.count;
-    case OVER_BUDGET:
-    case OVER_BUDGET_OF_THE_BUSY:
-    case THREADS_RACE:
-    case CPUS_CHANGED:
+    case FAILURE_ERRNO:
+        return counters->error == -EAGAIN ||
+               (is_temporary(counters->error) && retry_is_due(counters));
+    case FAILURE_OVER_BUDGET:
+    case FAILURE_OVER_BUSIEST_BUDGET:
+    case FAILURE_CPUS_CHANGED:
         return true;
-    case NOT_FOLLOWED: /* a cgroup's processes are elsewhere in that hierarchy, and stay there */
-        return counters->kind != TARGET_CGROUP || monotonic_ns() - counters->read_ns >= RETRY_AFTER;
-    case NO_SUCH_CGROUP:
-    case EMFILE:
-    case ENFILE:
-    case ENOMEM:
-    case EBUSY:
-    case ENODEV:
-        return monotonic_ns() - counters->read_ns >= RETRY_AFTER;
-    default:
-        return false;
+    case FAILURE_MISSED_ACTIVITY:
+        /* Reopening seldom helps a cgroup: its processes stay elsewhere in that hierarchy. */
+        return counters->kind != TARGET_CGROUP || retry_is_due(counters);
+    case FAILURE_NO_SUCH_CGROUP:
+        return retry_is_due(counters);
+    case FAILURE_FOREIGN_PIDS:
+        break;
     }
+    return false;
 }
 
 static size_t descriptors_needed(struct pmu_state *state, const struct target *target, size_t index)
@@ -182,8 +192,8 @@ static void grant_descriptors(struct pmu_state *state, struct target *target,
             *left -= cost;
         else if (wanted)
             counter_group_fail(counters, group_at(state, index), target->kind,
-                               target->priority == PRIORITY_BUSIEST ? OVER_BUDGET_OF_THE_BUSY
-                                                                    : OVER_BUDGET);
+                               target->priority == PRIORITY_BUSIEST ? FAILURE_OVER_BUSIEST_BUDGET
+                                                                    : FAILURE_OVER_BUDGET);
         else
             counter_group_close(counters);
     }
@@ -223,7 +233,7 @@ void detach_from_cpus(struct pmu_state *state)
         for (size_t i = 0; i < group_count(state); i++)
             if (target->groups[i].events && (target->kind != TARGET_PROCESS || i < PRESET_GROUPS))
                 counter_group_fail(&target->groups[i], target->groups[i].events, target->kind,
-                                   CPUS_CHANGED);
+                                   FAILURE_CPUS_CHANGED);
     for (int i = 0; i < PRESET_GROUPS; i++) {
         group_free(&state->preset_events[i]);
         state->preset_built[i] = false;

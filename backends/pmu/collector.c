@@ -24,6 +24,13 @@ static bool has_cap_perfmon(void)
            sets[CAP_TO_INDEX(CAP_PERFMON)].effective & CAP_TO_MASK(CAP_PERFMON);
 }
 
+/* Docker's and Podman's marker files also reveal a container that shares the host's pids. */
+static bool runs_in_container(const struct sysroot *root)
+{
+    return root->live && (!sysroot_has_host_pids(root) || file_exists(root->fd, ".dockerenv") ||
+                          file_exists(root->fd, "run/.containerenv"));
+}
+
 static void open_pmu(void *memory, const struct sysroot *root)
 {
     struct pmu_state *state = memory;
@@ -31,7 +38,8 @@ static void open_pmu(void *memory, const struct sysroot *root)
     devices_open(&state->devices, root);
     if (state->devices.core_types)
         state->processor = identify_processor(root);
-    file_read_number(root->proc, "sys/kernel/perf_event_paranoid", &state->paranoid_level);
+    state->paranoid_level = read_paranoid_level(root);
+    state->in_container = runs_in_container(root);
     state->has_perfmon = has_cap_perfmon();
     state->budget = MIN(descriptor_share(DESCRIPTORS_COUNTERS), MAX_DESCRIPTORS);
 }
@@ -160,14 +168,14 @@ static void read_target(const struct pmu_state *state, struct target *target,
                                     (stopped && unexplained_ns > 0);
         counters->uncounted_ns = stopped ? counters->uncounted_ns + unexplained_ns : 0;
         if (counters->uncounted_ns >= MIN_UNCOUNTED_TIME)
-            counter_group_fail(counters, counters->events, counters->kind, NOT_FOLLOWED);
+            counter_group_fail(counters, counters->events, counters->kind, FAILURE_MISSED_ACTIVITY);
     }
 }
 
 /* With no PMU, and no other event asked for, the tables stay as they are. */
 static bool has_nothing_to_count(const struct pmu_state *state)
 {
-    return lack_of_pmu(state) && !state->demand.detail && !state->user_events->count;
+    return !has_core_pmu(state) && !state->demand.detail && !state->user_events->count;
 }
 
 static void sample_counters(void *memory, struct sample_context *ctx)

@@ -65,7 +65,7 @@ static void close_instance(struct group_instance *instance, size_t members)
         file_close(&instance->fds[members]);
 }
 
-/* Returns 0 or errno. */
+/* Returns 0 or -errno. */
 static int open_instance(struct counter_group *counters, size_t pmu, struct open_location location)
 {
     struct group_instance instance = {location.cpu < 0 ? location.pid : location.cpu,
@@ -74,12 +74,12 @@ static int open_instance(struct counter_group *counters, size_t pmu, struct open
         int fd = open_event(attributes(counters, i, pmu), location, i ? instance.fds[0] : -1);
         if (fd < 0) {
             close_instance(&instance, i);
-            return -fd;
+            return fd;
         }
         instance.fds[i] = fd;
     }
     vector_push(&counters->instances, instance);
-    return ioctl(instance.fds[0], PERF_EVENT_IOC_ENABLE, 0) < 0 ? errno : 0;
+    return ioctl(instance.fds[0], PERF_EVENT_IOC_ENABLE, 0) < 0 ? -errno : 0;
 }
 
 static void close_instances(struct counter_group *counters)
@@ -96,18 +96,25 @@ void counter_group_close(struct counter_group *counters)
 }
 
 void counter_group_fail(struct counter_group *counters, const event_group *group,
-                        enum target_kind kind, int error)
+                        enum target_kind kind, enum group_failure failure)
 {
     close_instances(counters);
-    *counters = (struct counter_group){group, kind, .error = error, .read_ns = monotonic_ns()};
+    *counters = (struct counter_group){group, kind, .failure = failure, .read_ns = monotonic_ns()};
+}
+
+void counter_group_fail_errno(struct counter_group *counters, const event_group *group,
+                              enum target_kind kind, int error)
+{
+    counter_group_fail(counters, group, kind, FAILURE_ERRNO);
+    counters->error = error;
 }
 
 static void finish_opening(struct counter_group *counters, int error, int error_if_empty)
 {
     counters->read_ns = monotonic_ns();
     if (error || !counters->instances.count)
-        counter_group_fail(counters, counters->events, counters->kind,
-                           error ? error : error_if_empty);
+        counter_group_fail_errno(counters, counters->events, counters->kind,
+                                 error ? error : error_if_empty);
 }
 
 void counter_group_open_cpus(struct counter_group *counters, const event_group *group,
@@ -128,8 +135,8 @@ void counter_group_open_cpus(struct counter_group *counters, const event_group *
     size_t expected = 0;
     vector_each(encoding, &group->items->encodings)
         expected += group->items->is_uncore ? encoding->cpus.count : 0;
-    finish_opening(counters, !error && counters->instances.count < expected ? ENODEV : error,
-                   ENODEV);
+    finish_opening(counters, !error && counters->instances.count < expected ? -ENODEV : error,
+                   -ENODEV);
 }
 
 /*
@@ -141,28 +148,20 @@ static int open_threads(struct counter_group *counters, int proc_fd, int pid)
     char path[32];
     int_vector threads = {0}, later = {0};
     int listed = directory_numbers(proc_fd, FORMAT(path, "%d/task", pid), "", &threads);
-    int error = is_shortage(listed) ? -listed : 0;
+    int error = is_shortage(listed) ? listed : 0;
     vector_each(tid, &threads) {
         for (size_t pmu = 0; !error && pmu < counters->events->items->encodings.count; pmu++)
             error = open_instance(counters, pmu, (struct open_location){.cpu = -1, .pid = *tid});
-        error = error == ESRCH ? 0 : error;
+        error = error == -ESRCH ? 0 : error;
     }
     listed = error ? 0 : directory_numbers(proc_fd, path, "", &later);
-    error = is_shortage(listed) ? -listed : error;
+    error = is_shortage(listed) ? listed : error;
     vector_each(tid, &later)
         if (!vector_search(&threads, tid, compare_ints))
-            error = THREADS_RACE;
+            error = -EAGAIN;
     vector_free(&threads);
     vector_free(&later);
     return error;
-}
-
-static bool is_countable_in_user_mode(const event_group *group)
-{
-    vector_each(event, group)
-        if (happens_in_kernel(event) || event->excluded & NO_USER)
-            return false;
-    return true;
 }
 
 /* Whether the kernel knows inherit_thread, which came with Linux 5.13. */
@@ -184,16 +183,16 @@ void counter_group_open_process(struct counter_group *counters, const event_grou
     for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
         close_instances(counters);
         error = open_threads(counters, proc_fd, pid);
-        if (error == EACCES && !counters->user_only && is_countable_in_user_mode(group))
+        if (error == -EACCES && !counters->user_only && is_countable_in_user_mode(group))
             counters->user_only = true;
-        else if (error == EINVAL && !counters->with_children && !include_children &&
+        else if (error == -EINVAL && !counters->with_children && !include_children &&
                  !has_inherit_thread())
             counters->with_children = true;
-        else if (error != THREADS_RACE)
+        else if (error != -EAGAIN)
             break;
     }
     /* A PMU that cannot tell the modes apart: permission is still what is lacking. */
-    finish_opening(counters, error == EINVAL && counters->user_only ? EACCES : error, ESRCH);
+    finish_opening(counters, error == -EINVAL && counters->user_only ? -EACCES : error, -ESRCH);
 }
 
 static void read_instance(struct group_instance *instance, size_t members)

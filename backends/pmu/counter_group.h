@@ -3,15 +3,16 @@
 
 #include "backends/pmu_event.h"
 
-/* Failures of our own, beside errno's. */
-enum {
-    OVER_BUDGET = 1000,
-    OVER_BUDGET_OF_THE_BUSY,
-    NO_SUCH_CGROUP,
-    FOREIGN_PIDS,
-    THREADS_RACE,
-    CPUS_CHANGED,
-    NOT_FOLLOWED, /* it ran, but the kernel counted nothing for it */
+/* Why a group that was wanted is closed. This decides the reason, and when to try again. */
+enum group_failure {
+    FAILURE_NONE,
+    FAILURE_ERRNO, /* a system call failed; see `error` */
+    FAILURE_OVER_BUDGET,
+    FAILURE_OVER_BUSIEST_BUDGET,
+    FAILURE_NO_SUCH_CGROUP,
+    FAILURE_FOREIGN_PIDS,
+    FAILURE_CPUS_CHANGED,
+    FAILURE_MISSED_ACTIVITY, /* the target ran, but the kernel did not count it */
 };
 
 struct cpu_location {
@@ -46,7 +47,8 @@ struct counter_group {
     const event_group *events;
     enum target_kind kind;
     VECTOR(struct group_instance) instances; /* by place */
-    int error;                               /* why there are none */
+    enum group_failure failure;              /* why there are no instances */
+    int error;                               /* -errno with FAILURE_ERRNO, else 0 */
     bool user_only;                          /* the kernel allows no more */
     bool with_children;       /* the kernel cannot tell new threads from new processes */
     bool children_wanted;     /* that is what was asked for */
@@ -67,9 +69,11 @@ void counter_group_open_cpus(struct counter_group *counters, const event_group *
 void counter_group_open_process(struct counter_group *counters, const event_group *group,
                                 int proc_fd, int pid, bool include_children);
 void counter_group_close(struct counter_group *counters);
-/* Closes it, and keeps why. */
+/* These close the group, and record why. `error` is -errno. */
 void counter_group_fail(struct counter_group *counters, const event_group *group,
-                        enum target_kind kind, int error);
+                        enum target_kind kind, enum group_failure failure);
+void counter_group_fail_errno(struct counter_group *counters, const event_group *group,
+                              enum target_kind kind, int error);
 
 static inline size_t counter_group_descriptors(const struct counter_group *counters)
 {

@@ -37,11 +37,11 @@ static void set_figures(const struct counts_builder *builder, const struct count
         row_set_string(row, COUNT_NOTE, counter_group_caveat(counters));
         return;
     }
-    char text[REASON_SIZE];
-    const char *reason = explain_missing_count(builder->state, counters, text);
-    row_set_string(row, COUNT_NOTE, reason);
-    table_set_missing_range(builder->table, COUNT_AMOUNT, COUNT_RATE, reason);
-    table_set_missing(builder->table, COUNT_RUNNING, REASON_UNCLASSIFIED, "%s", reason);
+    struct reason reason;
+    explain_missing_count(builder->state, counters, &reason);
+    row_set_string(row, COUNT_NOTE, reason.sentence);
+    table_set_reason(builder->table, COUNT_AMOUNT, COUNT_RATE, &reason);
+    table_set_reason(builder->table, COUNT_RUNNING, COUNT_RUNNING, &reason);
 }
 
 static void add_rows(const struct counts_builder *builder, size_t group, struct cpu_subset subset)
@@ -118,9 +118,10 @@ void publish_counts(const struct pmu_state *state, struct sample_context *ctx)
     }
     if (builder.table->rows.count)
         return;
-    char reason[REASON_SIZE];
-    const char *lack = lack_of_pmu(state);
-    table_set_missing(builder.table, WHOLE_TABLE, REASON_UNCLASSIFIED, "%s",
-                      lack ? lack
-                           : explain_missing_count(state, system_group(state, GROUP_IPC), reason));
+    struct reason reason;
+    if (has_core_pmu(state))
+        explain_missing_count(state, system_group(state, GROUP_IPC), &reason);
+    else
+        explain_no_pmu(state, &reason);
+    table_set_reason(builder.table, WHOLE_TABLE, WHOLE_TABLE, &reason);
 }

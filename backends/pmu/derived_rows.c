@@ -8,8 +8,6 @@
 #define MIN_BUSY_PERCENT 90
 #define MIN_BUSY_SECONDS 0.2
 
-#define AMD_CACHE "of level 2 on AMD, whose level 3 is outside the cores"
-
 /* The cells that a group's events go to, and the columns that depend on it. */
 static const struct {
     int first_cell, first_column, last_column;
@@ -39,12 +37,13 @@ static void set(const struct row_builder *builder, int column, double number)
 static struct group_sum sum_or_explain(const struct row_builder *builder, int group, int first,
                                        int last)
 {
-    char reason[REASON_SIZE];
     const struct counter_group *counters = &builder->groups[group];
     struct group_sum sum = counter_group_sum(counters, builder->subset);
-    if (!sum.known && counters->events && first <= last)
-        table_set_missing_range(builder->table, first, last,
-                                explain_missing_count(builder->state, counters, reason));
+    if (!sum.known && counters->events) {
+        struct reason reason;
+        explain_missing_count(builder->state, counters, &reason);
+        table_set_reason(builder->table, first, last, &reason);
+    }
     return sum;
 }
 
@@ -85,9 +84,17 @@ static void clock_from_busy_cpus(const struct row_builder *builder)
             add_clock(builder, ipc.counts[0], ipc.enabled_ns * percent / 100);
     }
     if (!row_has(builder->row, TERM_CLOCK_NS))
-        table_set_missing(builder->table, FIGURE_CLOCK, REASON_UNCLASSIFIED,
-                          "without APERF it is measured only on CPUs that are %d%% busy for %.1f s",
-                          MIN_BUSY_PERCENT, MIN_BUSY_SECONDS);
+        table_set_missing(
+            builder->table, FIGURE_CLOCK, REASON_UNSUPPORTED,
+            "without APERF, the clock speed is measured only on CPUs that are %d%% busy for %.1f s",
+            MIN_BUSY_PERCENT, MIN_BUSY_SECONDS);
+}
+
+static void explain_missing_clock(const struct row_builder *builder)
+{
+    struct reason reason;
+    explain_user_mode_only(builder->state, &reason);
+    table_set_reason(builder->table, FIGURE_CLOCK, FIGURE_CLOCK, &reason);
 }
 
 static void fill_clock(const struct row_builder *builder, const struct group_sum *ipc)
@@ -100,8 +107,7 @@ static void fill_clock(const struct row_builder *builder, const struct group_sum
     else if (!ipc->known)
         sum_or_explain(builder, GROUP_IPC, FIGURE_CLOCK, FIGURE_CLOCK);
     else if (cycles->user_only)
-        table_set_missing(builder->table, FIGURE_CLOCK, REASON_UNCLASSIFIED,
-                          "it needs the cycles of kernel mode too");
+        explain_missing_clock(builder);
     else if (cycles->kind != TARGET_SYSTEM)
         add_clock(builder, ipc->counts[0], ipc->enabled_ns);
     else if (msr->events)
@@ -131,7 +137,10 @@ static void fill_figures(const struct row_builder *builder)
             set(builder, group_columns[group].first_cell + (int)i, sum.counts[i]);
     }
     if (row_has(builder->row, TERM_CACHE_MISSES) && builder->state->processor.is_amd)
-        table_set_missing_range(builder->table, FIGURE_CACHE_MISS, FIGURE_CACHE_MPKI, AMD_CACHE);
+        for (int column = FIGURE_CACHE_MISS; column <= FIGURE_CACHE_MPKI; column++)
+            table_set_missing(
+                builder->table, column, REASON_UNSUPPORTED,
+                "on AMD these are level 2 misses, because level 3 is outside the cores");
 }
 
 static void fill_cpu(const struct row_builder *builder)
@@ -167,8 +176,8 @@ static void fill_uncore(const struct row_builder *builder, int column, const str
             MIN(rate / (double)sum.instances / (tsc->counts[0] / tsc->seconds), 1) * 100 *
                 HUNDREDTHS);
     else
-        table_set_missing(builder->table, column, REASON_UNCLASSIFIED,
-                          "it is measured against msr/tsc/, which is missing");
+        table_set_missing(builder->table, column, REASON_UNSUPPORTED,
+                          "sleep time is measured against the event msr/tsc/, which is missing");
 }
 
 static void fill_socket(const struct row_builder *builder)
@@ -181,7 +190,7 @@ static void fill_socket(const struct row_builder *builder)
         fill_uncore(builder, column, &tsc);
     if (row_has(row, SOCKET_READ) && row_has(row, SOCKET_WRITE))
         row_set(row, SOCKET_MEMORY, row_number(row, SOCKET_READ) + row_number(row, SOCKET_WRITE));
-    else if (builder->groups[GROUP_UNCORE + SOCKET_READ - SOCKET_MEMORY].error != ENOENT)
+    else if (builder->groups[GROUP_UNCORE + SOCKET_READ - SOCKET_MEMORY].error != -ENOENT)
         sum_or_explain(builder, GROUP_UNCORE + SOCKET_READ - SOCKET_MEMORY, SOCKET_MEMORY,
                        SOCKET_MEMORY);
     else
@@ -191,11 +200,17 @@ static void fill_socket(const struct row_builder *builder)
 
 static void fill_note(const struct row_builder *builder)
 {
-    char reason[REASON_SIZE];
     const struct counter_group *counters = &builder->groups[GROUP_IPC];
-    const char *note = counters->error ? explain_missing_count(builder->state, counters, reason)
-                                       : counter_group_caveat(counters);
-    row_set_string(builder->row, FIGURE_LABEL, note ? note : lack_of_pmu(builder->state));
+    const char *note = counter_group_caveat(counters);
+    struct reason reason;
+    if (counters->failure != FAILURE_NONE) {
+        explain_missing_count(builder->state, counters, &reason);
+        note = reason.sentence;
+    } else if (!note && !has_core_pmu(builder->state)) {
+        explain_no_pmu(builder->state, &reason);
+        note = reason.sentence;
+    }
+    row_set_string(builder->row, FIGURE_LABEL, note);
 }
 
 static void add_row(struct row_builder *builder, struct sample_context *ctx, struct key key,
@@ -212,11 +227,14 @@ static struct row_builder begin(const struct pmu_state *state, struct sample_con
 {
     struct row_builder builder = {state, ctx->snapshot, state->targets.items->groups,
                                   .table = sample_begin(ctx, spec)};
+    if (has_core_pmu(state))
+        return builder;
+    struct reason reason;
+    explain_no_pmu(state, &reason);
     if (state->devices.fd < 0 && spec->on_request)
-        table_set_missing(builder.table, WHOLE_TABLE, REASON_UNCLASSIFIED, "%s",
-                          lack_of_pmu(state));
-    else if (lack_of_pmu(state))
-        table_set_missing_range(builder.table, FIGURE_IPC, FIGURE_RUNNING, lack_of_pmu(state));
+        table_set_reason(builder.table, WHOLE_TABLE, WHOLE_TABLE, &reason);
+    else
+        table_set_reason(builder.table, FIGURE_IPC, FIGURE_RUNNING, &reason);
     return builder;
 }
 
@@ -230,7 +248,7 @@ static void publish_targets(const struct pmu_state *state, struct sample_context
         if (target->kind == kind && target->groups[GROUP_IPC].events)
             add_row(&builder, ctx, target->key, fill_note);
     }
-    table_set_missing(builder.table, FIGURE_IPC, REASON_UNCLASSIFIED, NOT_A_TARGET);
+    table_set_missing(builder.table, FIGURE_IPC, REASON_NOT_REQUESTED, NOT_A_TARGET);
 }
 
 static void publish_cpus(const struct pmu_state *state, struct sample_context *ctx)

@@ -1,107 +1,245 @@
-/* Why a counter is unknown, and what would fix it. */
+/* The reasons why a count is unknown, each with its fix. */
 #include <errno.h>
 #include <unistd.h>
 
 #include "backends/pmu/internal.h"
 
 #define JUST_BEGUN "counting has only just begun"
-#define NO_PERF "no perf events: /" PMU_FOLDER " is missing"
-#define NO_PMU \
-    "no PMU, as in most virtual machines; turn on the hypervisor's virtual PMU, or use bare metal"
 
-const char *lack_of_pmu(const struct pmu_state *state)
+bool has_core_pmu(const struct pmu_state *state)
 {
-    return state->devices.fd < 0 ? NO_PERF : state->devices.core_types ? NULL : NO_PMU;
+    return state->devices.core_types > 0;
 }
 
-static const char *explain_denial(const struct pmu_state *state,
-                                  const struct counter_group *counters, char out[REASON_SIZE])
+void explain_no_pmu(const struct pmu_state *state, struct reason *reason)
 {
-    bool in_kernel = false;
-    vector_each(event, counters->events)
-        in_kernel |= happens_in_kernel(event) || event->excluded & NO_USER;
-    int allowed = counters->kind != TARGET_PROCESS ? 0 : in_kernel ? 1 : 2;
-    if (counters->error == EPERM || (geteuid() == 0 && state->paranoid_level <= allowed))
-        return "perf_event_open is forbidden; in a container, add CAP_PERFMON and allow that call";
-    if (state->paranoid_level <= allowed)
-        return counters->kind == TARGET_PROCESS ? NEEDS_ROOT
-                                                : "a security policy forbids perf_event_open";
-    /* Debian's and Ubuntu's kernels add levels above 2, at which CAP_PERFMON is not enough. */
-    bool strictest = state->paranoid_level > 2;
-    return format_into(out, REASON_SIZE,
-                       "needs %s%s or sysctl kernel.perf_event_paranoid=%d (it is %d)",
-                       geteuid() == 0 ? "" : "root, ", strictest ? "CAP_SYS_ADMIN" : "CAP_PERFMON",
-                       strictest && state->has_perfmon ? 2 : allowed, (int)state->paranoid_level);
+    if (state->devices.fd < 0) {
+        reason_set(reason, state->root->real_procfs ? REASON_UNSUPPORTED : REASON_SYSROOT,
+                   "no perf events: /" PMU_FOLDER " is missing");
+        return;
+    }
+    reason_set(reason, REASON_UNSUPPORTED,
+               "no PMU, as in most virtual machines; turn on the hypervisor's virtual PMU, or use "
+               "bare metal");
+    reason_set_fix(reason, "virt-xml GUEST --edit --cpu host-passthrough --features pmu.state=on  "
+                           "# on the host");
 }
 
-static const char *explain_absence(const struct pmu_state *state,
-                                   const struct counter_group *counters)
+/* Debian's and Ubuntu's kernels add levels above 2, at which CAP_PERFMON is not enough. */
+static bool needs_sys_admin(const struct pmu_state *state)
 {
-    if (counters->kind == TARGET_CGROUP && counters->error == ENOENT && counters->events->count &&
-        !needs_core_pmu(counters->events->items))
-        return "the cgroup has no perf_event controller; enable any controller above it";
-    if (counters->events->count > 1 && counters->error == EINVAL &&
-        needs_core_pmu(counters->events->items))
-        return "this CPU lacks one of the events, or has too few counters for them together";
-    if (counters->events->count && counters->error == EINVAL &&
-        !needs_core_pmu(counters->events->items))
-        return "the kernel refuses the event on this CPU, or with these terms or modifiers";
-    return counters->events->count ? "this CPU does not have the event"
-                                   : "the kernel offers no counter for it on this machine";
+    return state->paranoid_level > PARANOID_OWN_USER_MODE;
 }
 
-const char *explain_missing_count(const struct pmu_state *state,
-                                  const struct counter_group *counters, char out[REASON_SIZE])
+static const char *needed_capability(const struct pmu_state *state)
 {
-    if (!counters->events)
-        return JUST_BEGUN;
-    bool of_cores = false;
-    vector_each(event, counters->events)
-        of_cores |= needs_core_pmu(event);
-    if (state->devices.fd < 0 || (of_cores && counters->error && lack_of_pmu(state)))
-        return lack_of_pmu(state);
-    switch (counters->missed_activity ? NOT_FOLLOWED : counters->error) {
-    case 0:
-        return counter_group_sum(counters, (struct cpu_subset){SUBSET_ALL}).running_share < 1 &&
-                       counters->instances.count
-                   ? "not counted: other events held the PMU for the whole interval"
-                   : JUST_BEGUN;
+    return needs_sys_admin(state) ? "SYS_ADMIN" : "PERFMON";
+}
+
+/* A container cannot change a sysctl of the kernel, so the fix then says where to run it. */
+static void set_paranoid_fix(const struct pmu_state *state, int level, struct reason *reason)
+{
+    reason_set_fix(reason, "sudo sysctl kernel.perf_event_paranoid=%d%s", level,
+                   state->in_container ? "  # on the host" : "");
+}
+
+void explain_user_mode_only(const struct pmu_state *state, struct reason *reason)
+{
+    reason_set(reason, REASON_DISABLED,
+               "the clock speed needs the cycles of kernel mode, and only user mode is counted");
+    set_paranoid_fix(state, PARANOID_OWN_PROCESSES, reason);
+}
+
+/* The highest kernel.perf_event_paranoid at which a user with no capability can open the group. */
+static int highest_paranoid_level(const struct counter_group *counters)
+{
+    if (counters->kind != TARGET_PROCESS)
+        return PARANOID_EVERYTHING;
+    return is_countable_in_user_mode(counters->events) ? PARANOID_OWN_USER_MODE
+                                                       : PARANOID_OWN_PROCESSES;
+}
+
+static void explain_paranoid_level(const struct pmu_state *state, int level, struct reason *reason)
+{
+    /* At level 2, CAP_PERFMON allows everything, so there is no need to go lower. */
+    if (needs_sys_admin(state) && state->has_perfmon)
+        level = PARANOID_OWN_USER_MODE;
+    reason_set(reason, REASON_DISABLED,
+               "needs %sCAP_%s or sysctl kernel.perf_event_paranoid=%d (it is %d)",
+               geteuid() == 0 ? "" : "root, ", needed_capability(state), level,
+               (int)state->paranoid_level);
+    set_paranoid_fix(state, level, reason);
+}
+
+/* Docker's and Podman's seccomp profiles allow the call to a container that has the capability. */
+static void explain_forbidden_call(const struct pmu_state *state, struct reason *reason)
+{
+    reason_set(reason, REASON_DENIED,
+               "a security policy forbids perf_event_open; in a container, add CAP_%s and allow "
+               "that call in the seccomp profile",
+               needed_capability(state));
+    if (state->in_container)
+        reason_set_fix(reason, "docker run --cap-add=%s ...", needed_capability(state));
+}
+
+/* The kernel's own permission checks give EACCES. A seccomp filter gives EPERM. */
+static void explain_denial(const struct pmu_state *state, const struct counter_group *counters,
+                           struct reason *reason)
+{
+    int level = highest_paranoid_level(counters);
+    if (counters->error == -EACCES && state->paranoid_level > level)
+        explain_paranoid_level(state, level, reason);
+    else if (counters->error == -EACCES && counters->kind == TARGET_PROCESS && geteuid() != 0)
+        *reason = *process_denied_reason();
+    else
+        explain_forbidden_call(state, reason);
+}
+
+static void explain_unsupported(const struct counter_group *counters, struct reason *reason)
+{
+    const event_group *events = counters->events;
+    bool on_core_pmu = events->count && needs_core_pmu(events->items);
+    if (!events->count)
+        reason_set(reason, REASON_UNSUPPORTED,
+                   "the kernel offers no counter for this figure on this machine");
+    else if (counters->error == -ENOENT && counters->kind == TARGET_CGROUP && !on_core_pmu)
+        reason_set(reason, REASON_DISABLED,
+                   "the cgroup has no perf_event controller; enable any controller in its parent");
+    else if (counters->error == -EINVAL && !on_core_pmu)
+        reason_set(reason, REASON_UNSUPPORTED,
+                   "the kernel refuses the event on this CPU, or with these terms or modifiers");
+    else if (counters->error == -EINVAL && events->count > 1)
+        reason_set(reason, REASON_UNSUPPORTED,
+                   "this CPU lacks one of the events, or has too few counters for them together");
+    else
+        reason_set(reason, REASON_UNSUPPORTED, "this CPU does not have the event");
+}
+
+/* hwtop raises its own soft limit. The hard limit is what remains, and only root can raise it. */
+static void set_descriptor_fix(struct reason *reason)
+{
+    reason_set_fix(reason, "%sprlimit --nofile=65536 %s", geteuid() == 0 ? "" : "sudo ",
+                   program_invocation_name);
+}
+
+static void explain_errno(const struct pmu_state *state, const struct counter_group *counters,
+                          struct reason *reason)
+{
+    switch (-counters->error) {
     case EACCES:
     case EPERM:
-        return explain_denial(state, counters, out);
+        explain_denial(state, counters, reason);
+        break;
     case ENOENT:
     case EINVAL:
     case EOPNOTSUPP:
-        return explain_absence(state, counters);
+        explain_unsupported(counters, reason);
+        break;
     case EMFILE:
+        reason_set(reason, REASON_LIMIT, "hwtop is out of file descriptors; raise ulimit -n");
+        set_descriptor_fix(reason);
+        break;
     case ENFILE:
-        return "out of file descriptors; raise ulimit -n";
+        reason_set(reason, REASON_LIMIT,
+                   "the system is out of file descriptors; raise sysctl fs.file-max");
+        break;
     case EBUSY:
-        return "another program has the PMU to itself";
+        reason_set(reason, REASON_LIMIT, "another program has exclusive use of the PMU");
+        break;
+    case EAGAIN:
+        reason_set(reason, REASON_PENDING,
+                   "the process starts threads too quickly to count them all; trying again");
+        break;
     case ESRCH:
-        return "the process has ended";
-    case OVER_BUDGET:
-        return format_into(out, REASON_SIZE, "over the budget of descriptors (%zu); name fewer%s",
-                           state->budget,
-                           state->budget < MAX_DESCRIPTORS ? ", or raise ulimit -n" : "");
-    case OVER_BUDGET_OF_THE_BUSY:
-        return "the busiest few have used up their budget of descriptors; open or name it to count "
-               "it";
-    case NO_SUCH_CGROUP:
-        return "the cgroup is not in the hierarchy that has the perf_event controller";
-    case FOREIGN_PIDS:
-        return "the processes are not of hwtop's own pid namespace";
-    case THREADS_RACE:
-        return "it starts threads too quickly to attach to them all; trying again";
-    case CPUS_CHANGED:
-        return "a CPU came or went in this interval";
-    case NOT_FOLLOWED:
-        return counters->kind == TARGET_CGROUP
-                   ? "its processes ran, but not all in this cgroup of the perf_event hierarchy"
-                   : "the kernel stopped counting, as after a set-uid exec or a CPU going offline";
+        reason_set(reason, REASON_UNREADABLE, "the process has ended");
+        break;
     default:
-        return format_into(out, REASON_SIZE, "perf_event_open failed: %s",
-                           strerror(counters->error));
+        reason_set(reason, REASON_UNREADABLE, "perf_event_open failed: %s",
+                   strerror(-counters->error));
+    }
+}
+
+static void explain_over_budget(const struct pmu_state *state, struct reason *reason)
+{
+    bool can_grow = state->budget < MAX_DESCRIPTORS;
+    reason_set(reason, REASON_LIMIT,
+               "over the budget of descriptors (%zu); name fewer events, processes or cgroups%s",
+               state->budget, can_grow ? ", or raise ulimit -n" : "");
+    if (can_grow)
+        set_descriptor_fix(reason);
+}
+
+static void explain_missed_activity(const struct counter_group *counters, struct reason *reason)
+{
+    reason_set(reason, REASON_UNREADABLE, "%s",
+               counters->kind == TARGET_CGROUP
+                   ? "the cgroup's processes ran, but in the perf_event hierarchy they are not all "
+                     "in this cgroup"
+                   : "the kernel stopped counting, as it does after a set-uid exec or when a CPU "
+                     "goes offline");
+}
+
+static void explain_open_group(const struct counter_group *counters, struct reason *reason)
+{
+    struct group_sum sum = counter_group_sum(counters, (struct cpu_subset){SUBSET_ALL});
+    if (counters->instances.count && sum.running_share < 1)
+        reason_set(reason, REASON_LIMIT,
+                   "not counted: other events held the PMU for the whole interval");
+    else
+        reason_set(reason, REASON_PENDING, JUST_BEGUN);
+}
+
+static bool failed_for_lack_of_pmu(const struct pmu_state *state,
+                                   const struct counter_group *counters)
+{
+    if (state->devices.fd < 0)
+        return true;
+    vector_each(event, counters->events)
+        if (needs_core_pmu(event) && counters->failure != FAILURE_NONE && !has_core_pmu(state))
+            return true;
+    return false;
+}
+
+void explain_missing_count(const struct pmu_state *state, const struct counter_group *counters,
+                           struct reason *reason)
+{
+    if (!counters->events) {
+        reason_set(reason, REASON_PENDING, JUST_BEGUN);
+        return;
+    }
+    if (failed_for_lack_of_pmu(state, counters)) {
+        explain_no_pmu(state, reason);
+        return;
+    }
+    switch (counters->missed_activity ? FAILURE_MISSED_ACTIVITY : counters->failure) {
+    case FAILURE_NONE:
+        explain_open_group(counters, reason);
+        break;
+    case FAILURE_ERRNO:
+        explain_errno(state, counters, reason);
+        break;
+    case FAILURE_OVER_BUDGET:
+        explain_over_budget(state, reason);
+        break;
+    case FAILURE_OVER_BUSIEST_BUDGET:
+        reason_set(reason, REASON_LIMIT,
+                   "the busiest processes and cgroups have used up their budget of descriptors; "
+                   "open or name this one to count it");
+        break;
+    case FAILURE_NO_SUCH_CGROUP:
+        reason_set(reason, REASON_UNSUPPORTED,
+                   "the cgroup is not in the hierarchy that has the perf_event controller");
+        break;
+    case FAILURE_FOREIGN_PIDS:
+        reason_set(reason, state->root->real_procfs ? REASON_NAMESPACE : REASON_SYSROOT,
+                   "the processes are not in hwtop's own pid namespace");
+        break;
+    case FAILURE_CPUS_CHANGED:
+        reason_set(reason, REASON_PENDING, "a CPU went online or offline in this interval");
+        break;
+    case FAILURE_MISSED_ACTIVITY:
+        explain_missed_activity(counters, reason);
+        break;
     }
 }
 

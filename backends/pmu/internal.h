@@ -7,7 +7,6 @@
 #include "backends/pmu/events/presets.h"
 #include "backends/pmu/resctrl.h"
 
-#define REASON_SIZE 256
 #define MAX_DESCRIPTORS 24576
 
 /* Why something is counted. The stronger claims are served first. */
@@ -41,7 +40,8 @@ struct pmu_state {
     struct devices devices;
     struct processor processor;
     int64_t paranoid_level; /* kernel.perf_event_paranoid */
-    bool has_perfmon;       /* the capability */
+    bool has_perfmon;       /* hwtop has CAP_PERFMON */
+    bool in_container;      /* hwtop itself runs in a container */
     size_t budget;          /* of descriptors */
 
     event_group preset_events[PRESET_GROUPS];
@@ -85,12 +85,18 @@ bool falls_back_on_software(const struct pmu_state *state);
 bool needs_multiplexing_pause(const struct pmu_state *state);
 void pause_for_multiplexing(struct pmu_state *state);
 
-/* reasons.c: why a reading is unknown; and what a known one leaves out, or NULL. */
-const char *explain_missing_count(const struct pmu_state *state,
-                                  const struct counter_group *counters, char out[REASON_SIZE]);
+/* errors.c */
+/* Whether the machine has a PMU for the cores' hardware events, such as cycles. */
+bool has_core_pmu(const struct pmu_state *state);
+/* For a machine that has no core PMU. */
+void explain_no_pmu(const struct pmu_state *state, struct reason *reason);
+/* For a group whose sum is unknown. */
+void explain_missing_count(const struct pmu_state *state, const struct counter_group *counters,
+                           struct reason *reason);
+/* For the clock speed of a process whose cycles are counted only in user mode. */
+void explain_user_mode_only(const struct pmu_state *state, struct reason *reason);
+/* What a known count leaves out or adds, in a few words; NULL if the count is exact. */
 const char *counter_group_caveat(const struct counter_group *counters);
-/* Why no hardware event of the cores can be counted, or NULL. */
-const char *lack_of_pmu(const struct pmu_state *state);
 
 /* figures.c, counts.c */
 void publish_figures(struct pmu_state *state, struct sample_context *ctx);

@@ -98,7 +98,7 @@ static void take_groups(void *context, void *work)
     resctrl->groups = reader->groups;
     resctrl->span_ns = reader->read_ns - resctrl->read_ns;
     resctrl->read_ns = reader->read_ns;
-    resctrl->reason = NULL;
+    resctrl->reason.code = REASON_NONE;
 }
 
 static void release_reader(void *work)
@@ -110,11 +110,25 @@ static void release_reader(void *work)
     free(reader);
 }
 
+/* The kernel makes the mount point only on a CPU that has resctrl. Mounting it adds info/. */
+static void explain_unavailable(const struct sysroot *root, struct reason *reason)
+{
+    if (!file_exists(root->fd, MOUNT)) {
+        reason_set(reason, REASON_UNSUPPORTED, "this CPU or kernel has no resctrl");
+    } else if (file_exists(root->fd, MOUNT "/info")) {
+        reason_set(reason, REASON_UNSUPPORTED, "resctrl cannot monitor the cache of this CPU");
+    } else {
+        reason_set(reason, REASON_DISABLED, "resctrl is not mounted on /" MOUNT);
+        reason_set_fix(reason, "sudo mount -t resctrl resctrl /" MOUNT);
+    }
+}
+
 void resctrl_read(struct resctrl *resctrl, const struct sample_context *ctx, const cpu_vector *cpus)
 {
     static const struct background_ops ops = {read_groups, take_groups, release_reader};
     if (!file_exists(ctx->root->fd, MOUNT "/mon_data")) {
         resctrl_free(resctrl);
+        explain_unavailable(ctx->root, &resctrl->reason);
         return;
     }
     if (!resctrl->background) {
@@ -122,27 +136,29 @@ void resctrl_read(struct resctrl *resctrl, const struct sample_context *ctx, con
         reader->root = sysroot_copy(ctx->root);
         if (reader->root.proc < 0) { /* out of descriptors; the next pass tries again */
             release_reader(reader);
+            reason_set(&resctrl->reason, REASON_LIMIT,
+                       "hwtop has no file descriptor left to read resctrl");
             return;
         }
         find_domains(reader, ctx->root, cpus);
         resctrl->background = background_new(&ops, reader);
-        resctrl->reason = "still being read: resctrl is slow to answer";
+        reason_set(&resctrl->reason, REASON_PENDING, "still being read: resctrl is slow to answer");
     }
     if (!background_read(resctrl->background, sample_wait_ns(ctx), resctrl) &&
         background_running_ns(resctrl->background) > BACKGROUND_OVERDUE)
-        resctrl->reason = "resctrl does not answer";
+        reason_set(&resctrl->reason, REASON_TIMED_OUT, "resctrl does not answer");
 }
 
 void resctrl_fill(const struct resctrl *resctrl, int socket, struct table *table, struct row *row)
 {
     const struct l3_totals *now = vector_search(&resctrl->now, &socket, compare_ints);
     const struct l3_totals *before = vector_search(&resctrl->before, &socket, compare_ints);
-    for (int i = 0; resctrl->background && i < RESCTRL_FILES; i++) {
+    for (int i = 0; i < RESCTRL_FILES; i++) {
         int column = SOCKET_L3_USED + i;
-        if (resctrl->reason)
-            table_set_missing(table, column, REASON_UNCLASSIFIED, "%s", resctrl->reason);
+        if (resctrl->reason.code != REASON_NONE)
+            table_set_reason(table, column, column, &resctrl->reason);
         else if (!now || !now->known[i])
-            table_set_missing(table, column, REASON_UNCLASSIFIED,
+            table_set_missing(table, column, REASON_UNREADABLE,
                               "resctrl gives no %s for some group or cache", files[i]);
         else if (column == SOCKET_L3_USED)
             row_set_counter(row, column, now->bytes[i]);
@@ -151,8 +167,8 @@ void resctrl_fill(const struct resctrl *resctrl, int socket, struct table *table
                     (int64_t)((double)(now->bytes[i] - before->bytes[i]) /
                               to_seconds(resctrl->span_ns)));
         else
-            table_set_missing(table, column, REASON_UNCLASSIFIED,
-                              "no earlier reading of the same resctrl groups");
+            table_set_missing(table, column, REASON_PENDING,
+                              "there is no earlier reading of the same resctrl groups");
     }
 }
 

@@ -18,7 +18,7 @@ struct resctrl {
     VECTOR(struct l3_totals) now, before;
     uint64_t groups; /* a hash of their names */
     int64_t read_ns, span_ns;
-    const char *reason; /* why there are no figures at present, or NULL */
+    struct reason reason; /* why no socket has figures at present, if that is so */
 };
 
 void resctrl_read(struct resctrl *resctrl, const struct sample_context *ctx,

@@ -117,8 +117,8 @@ static void choose_busiest(struct pmu_state *state, const struct sample_context 
         add_busiest(state, ctx->snapshot, TARGET_CGROUP, &filter);
 
     /* Other users' processes would only take the places of those that can be counted. */
-    bool denied = system_group(state, GROUP_IPC)->error == EACCES ||
-                  system_group(state, GROUP_FAULTS)->error == EACCES;
+    bool denied = system_group(state, GROUP_IPC)->error == -EACCES ||
+                  system_group(state, GROUP_FAULTS)->error == -EACCES;
     if (denied && !filter_picks_users(&filter)) {
         filter.by_user = true;
         filter.uid = geteuid();

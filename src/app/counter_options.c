@@ -63,7 +63,7 @@ static bool kernel_lacks(const struct event_list *list, const char *name)
         counter_group_open_process(&counters, &group, list->app->source->root->proc, getpid(),
                                    false);
     bool lacks =
-        counters.error == ENOENT || counters.error == EINVAL || counters.error == EOPNOTSUPP;
+        counters.error == -ENOENT || counters.error == -EINVAL || counters.error == -EOPNOTSUPP;
     counter_group_close(&counters);
     group_free(&group);
     buffer_free(&problem);

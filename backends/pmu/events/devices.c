@@ -47,6 +47,12 @@ static void add_device(struct devices *devices, const char *name)
     vector_push(&devices->all, device);
 }
 
+int64_t read_paranoid_level(const struct sysroot *root)
+{
+    int64_t level;
+    return file_read_number(root->proc, "sys/kernel/perf_event_paranoid", &level) ? level : 0;
+}
+
 void devices_open(struct devices *devices, const struct sysroot *root)
 {
     string_vector names = {0};

@@ -19,6 +19,16 @@ struct devices {
     int core_types; /* more than one on a hybrid CPU */
 };
 
+/* What a user with no capability can count at each level of kernel.perf_event_paranoid. */
+enum {
+    PARANOID_EVERYTHING = 0,
+    PARANOID_OWN_PROCESSES = 1,
+    PARANOID_OWN_USER_MODE = 2
+};
+
+/* Returns 0 if the kernel has no such sysctl. */
+int64_t read_paranoid_level(const struct sysroot *root);
+
 void devices_open(struct devices *devices, const struct sysroot *root);
 void devices_close(struct devices *devices);
 

@@ -105,13 +105,16 @@ static void suggest_mask(const char *name, struct buffer *problem)
         buffer_add_string(problem, suggestion_hint(&nearest, hint, sizeof hint));
 }
 
-enum lookup libpfm_encode(const struct devices *devices, const char *name, struct pmu_event *event,
-                          struct buffer *problem)
+bool libpfm_load(struct buffer *problem)
 {
-    if (!load()) {
+    if (!load())
         buffer_add_string(problem, "the vendors' names need " LIBRARY ", which cannot be loaded");
-        return NOT_FOUND;
-    }
+    return pfm.ready;
+}
+
+bool libpfm_encode(const struct devices *devices, const char *name, struct pmu_event *event,
+                   struct buffer *problem)
+{
     struct perf_event_attr attr = {.size = sizeof attr};
     pfm_perf_encode_arg_t request = {.attr = &attr, .size = sizeof request};
     int result = pfm.get_os_event_encoding(name, ALL_MODES, PFM_OS_PERF_EVENT, &request);
@@ -120,16 +123,16 @@ enum lookup libpfm_encode(const struct devices *devices, const char *name, struc
         devices_add_encodings(devices, attr.type,
                               (uint64_t[3]){attr.config, attr.bp_addr, attr.bp_len}, event);
         take_modes(&attr, name, event);
-        return FOUND;
+        return true;
     }
     if (encode_for_box(devices, name, event))
-        return FOUND;
+        return true;
     if (result == PFM_ERR_NOTFOUND)
-        return NOT_FOUND;
+        return false;
     buffer_add_string(problem, result == PFM_ERR_NOTSUPP ? "the kernel does not offer its PMU"
                                                          : pfm.strerror(result));
     suggest_mask(name, problem);
-    return REFUSED;
+    return false;
 }
 
 static void visit_event(const pfm_event_info_t *event, const pfm_pmu_info_t *pmu,

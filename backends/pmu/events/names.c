@@ -92,10 +92,13 @@ static bool resolve_plain(const struct devices *devices, char *text, struct pmu_
         if (problem->length)
             return false;
     }
-    enum lookup result = libpfm_encode(devices, event->name, event, problem);
-    if (result == NOT_FOUND)
-        explain_unknown(devices, event->name, problem);
-    return result == FOUND;
+    if (libpfm_load(problem)) {
+        bool encoded = libpfm_encode(devices, event->name, event, problem);
+        if (encoded || problem->length)
+            return encoded;
+    }
+    explain_unknown(devices, event->name, problem);
+    return false;
 }
 
 bool resolve_event(const struct devices *devices, const char *name, struct pmu_event *event,
