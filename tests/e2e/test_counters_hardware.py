@@ -14,6 +14,7 @@ from pytest import approx
 
 from support.counters import BRANCHES, CGROUP_FLAG, CYCLES, HARDWARE, INSTRUCTIONS, LINES, RAW, Pmus
 from support.program import eventually, row
+from test_doctor import examine
 
 x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs libpfm4's x86 tables")
 
@@ -298,11 +299,72 @@ def test_a_refusal_names_the_fix_and_is_not_tried_again(pmus, hwtop):
 
 
 def test_with_few_descriptors_ipc_comes_first(pmus, sample):
+    """Of 128 descriptors, 64 are the reserve, and counters get half of the rest: IPC on 16 CPUs."""
     pmus.sockets(1, 16)
     pmus.core()
     seen = sample("--tables", "system,cpu_counters", prefix=["prlimit", "--nofile=128"])
     assert (seen["system"]["ipc"], seen["system"]["cache_miss_percent"]) == (1.5, None)
-    assert "budget of descriptors (48)" in seen["missing"]["system.cache_miss_percent"]
+    assert "budget of descriptors (32)" in seen["missing"]["system.cache_miss_percent"]
+
+
+def diagnosis(hwtop, *options, **how):
+    found = examine(hwtop, *options, **how)["PMU"]
+    return found["status"], found["fix"]
+
+
+def test_the_doctor_tells_a_missing_virtual_pmu_from_missing_perf_events(hwtop, machine, pmus):
+    status, fix = diagnosis(hwtop, *pmus.options, env=pmus.env)
+    assert status == "not" and fix.startswith("virt-xml ")
+    pmus.core()
+    assert diagnosis(hwtop, *pmus.options, env=pmus.env) == ("works", None)
+    machine.remove("sys/bus/event_source")
+    assert diagnosis(hwtop, *pmus.options, env=pmus.env) == ("not", None)
+
+
+@pytest.mark.parametrize(
+    "level, error, status, needed",
+    [
+        (1, errno.EACCES, "partly", 0),
+        (2, errno.EACCES, "partly", 0),
+        (3, errno.EACCES, "not", 0),
+        (0, errno.EACCES, "not", None),
+        (2, errno.EPERM, "not", None),
+    ],
+)
+def test_the_doctor_gives_the_paranoid_level_only_where_it_is_the_cause(
+    hwtop, machine, pmus, level, error, status, needed
+):
+    pmus.core()
+    pmus.count(HARDWARE, {CYCLES: 0}, share=-error)
+    machine.write("proc/sys/kernel/perf_event_paranoid", f"{level}\n")
+    no_perfmon = ["setpriv", "--bounding-set=-perfmon"] if os.geteuid() == 0 else []
+    fix = None if needed is None else f"sudo sysctl kernel.perf_event_paranoid={needed}"
+    assert diagnosis(hwtop, *pmus.options, env=pmus.env, prefix=no_perfmon) == (status, fix)
+
+
+def test_the_doctor_gives_a_container_the_capability_that_it_lacks(hwtop, pmus, sandbox):
+    level = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
+    pmus.core()
+    pmus.count(HARDWARE, {CYCLES: 0}, share=-errno.EPERM)
+    fix = f"docker run --cap-add={'SYS_ADMIN' if level > 2 else 'PERFMON'} ..."
+    assert diagnosis(hwtop, prefix=[*sandbox.prefix, *pmus.real_processes()]) == ("not", fix)
+
+
+def test_the_doctor_gives_a_higher_limit_when_ipc_does_not_fit(hwtop, pmus):
+    pmus.sockets(1, 17)
+    pmus.core()
+    found = diagnosis(hwtop, *pmus.options, env=pmus.env, prefix=["prlimit", "--nofile=128"])
+    sudo = "" if os.geteuid() == 0 else "sudo "
+    assert found == ("not", f"{sudo}prlimit --nofile=65536 {hwtop.binary}")
+
+
+def test_resctrl_says_whether_it_is_absent_unmounted_or_unable_to_monitor(machine, pmus, sample):
+    reason = lambda: sample("--tables", "sockets")["missing"]["sockets.l3_occupancy_bytes"]
+    assert reason() == "this CPU or kernel has no resctrl"
+    (machine.root / "sys/fs/resctrl").mkdir(parents=True)
+    assert reason() == "resctrl is not mounted on /sys/fs/resctrl"
+    (machine.root / "sys/fs/resctrl/info").mkdir()
+    assert reason() == "resctrl cannot monitor the cache of this CPU"
 
 
 def test_the_busiest_are_counted_only_while_a_column_shows(hwtop, pmus, cgroups, sandbox, workload):
