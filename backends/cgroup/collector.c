@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "backends/cgroup/controllers.h"
+#include "backends/cgroup/hierarchy_status.h"
 #include "backends/cgroup/oom.h"
 #include "backends/cgroup/runtimes/containers.h"
 #include "backends/cgroup/shm.h"
@@ -33,7 +34,6 @@ struct state {
     int64_t scanned_ns;
     double oom_kills;
     bool shm_denied;
-    struct text *name_reason; /* as the processes' table last gave it */
 };
 
 static void open_cgroups(void *memory, const struct sysroot *root)
@@ -48,7 +48,6 @@ static void close_cgroups(void *memory)
     containers_free(&state->containers, &state->tree);
     membership_free(&state->membership);
     tree_free(&state->tree);
-    text_unref(state->name_reason);
 }
 
 struct read_context {
@@ -151,21 +150,17 @@ static void update_placements(const struct read_context *reader)
 static void set_missing_reasons(const struct state *state, const struct sample_context *ctx,
                                 struct table *table)
 {
-    const struct tree *tree = &state->tree;
-    const char *no_io = table_reason_sentence(sample_latest(ctx, &process_spec), PROCESS_READ);
-    if (!tree->hierarchies.count)
-        table_set_missing(table, WHOLE_TABLE, REASON_UNCLASSIFIED,
-                          "no cgroup file system is mounted");
-    if (state->containers.reason)
-        table_set_missing(table, CGROUP_CONTAINER, REASON_UNCLASSIFIED, "%s",
-                          state->containers.reason);
+    const struct hierarchies *hierarchies = &state->tree.hierarchies;
+    struct reason reason;
+    if (explain_no_cgroups(hierarchies, &reason))
+        table_set_reason(table, WHOLE_TABLE, WHOLE_TABLE, &reason);
+    else if (explain_no_pressure(hierarchies, &reason))
+        table_set_reason(table, CGROUP_CPU_PRESSURE, CGROUP_IO_PRESSURE, &reason);
+    table_set_reason(table, CGROUP_CONTAINER, CGROUP_CONTAINER, state->containers.reason);
     if (state->shm_denied)
-        table_set_missing_range(table, CGROUP_SHM, CGROUP_SHM_SIZE, denied_reason());
-    if (no_io)
-        table_set_missing_range(table, CGROUP_READ, CGROUP_WRITE, no_io);
-    if (tree->hierarchies.of[UNIFIED] < 0)
-        table_set_missing_range(table, CGROUP_CPU_PRESSURE, CGROUP_IO_PRESSURE,
-                                "cgroup version 1 has no pressure figures");
+        table_set_reason(table, CGROUP_SHM, CGROUP_SHM_SIZE, process_denied_reason());
+    table_copy_reason(table, CGROUP_READ, CGROUP_WRITE,
+                      table_reason(sample_latest(ctx, &process_spec), PROCESS_READ));
 }
 
 /* Returns whether every cgroup has been read. */
@@ -187,16 +182,12 @@ static bool fill_cgroups(struct state *state, struct table *table)
 
 static void fill_members(struct state *state, struct sample_context *ctx)
 {
-    const char *reason = state->containers.reason;
     if (!state->membership.changed && !state->containers.names_changed &&
-        sample_latest(ctx, &member_spec) &&
-        equals(reason ? reason : "", text_or(state->name_reason, "")))
+        sample_latest(ctx, &member_spec))
         return;
     struct table *table = sample_begin(ctx, &member_spec);
     membership_fill(&state->membership, ctx->root, table);
-    if (reason)
-        table_set_missing(table, MEMBER_CONTAINER, REASON_UNCLASSIFIED, "%s", reason);
-    text_assign(&state->name_reason, reason);
+    table_set_reason(table, MEMBER_CONTAINER, MEMBER_CONTAINER, state->containers.reason);
     state->containers.names_changed = false;
 }
 

@@ -16,8 +16,7 @@ struct files {
 
 static bool is_v2(const struct tree *tree, enum controller controller)
 {
-    int index = tree->hierarchies.of[controller];
-    return index >= 0 && tree->hierarchies.all[index].is_v2;
+    return controller_is_v2(&tree->hierarchies, controller);
 }
 
 /* Either name may be NULL, for a file that only one version has. */

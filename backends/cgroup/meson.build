@@ -2,6 +2,7 @@ sources += files(
   'collector.c',
   'columns.c',
   'controllers.c',
+  'hierarchy_status.c',
   'membership.c',
   'oom.c',
   'shm.c',

@@ -8,6 +8,11 @@
 #include "backends/network/columns.h"
 #include "backends/process/columns.h"
 
+static const struct reason links_are_late = {REASON_TIMED_OUT,
+                                             "the kernel is slow to describe a container's links"};
+static const struct reason tcp_not_requested = {
+    REASON_NOT_REQUESTED, "traffic on the host's network is collected only while it is shown"};
+
 /* ns/net is closed to other users, but this file's inode tells namespaces apart for anyone. */
 static uint64_t network_of(const struct sysroot *root, const char *process)
 {
@@ -162,7 +167,7 @@ static bool find_denied(const struct tree *tree, const struct membership *member
     bool any = false;
     vector_each(cgroup, &tree->all)
         (*cgroup)->tcp_denied = !tcp;
-    if (!tcp || !table_reason_sentence(tcp, WHOLE_TABLE))
+    if (!tcp || !table_reason(tcp, WHOLE_TABLE))
         return false;
     vector_each(member, &membership->all) {
         if (!member->placement || table_find(tcp, member->row->key) ||
@@ -233,13 +238,12 @@ void traffic_update(struct traffic *traffic, struct tree *tree, const struct mem
         cgroup->links_skipped = !cgroup->traffic_due;
         cgroup->traffic_due = cgroup->links_pending;
         if (cgroup->links_pending)
-            table_set_missing_range(table, TRAFFIC_SENT, TRAFFIC_RECEIVED,
-                                    "the kernel is slow to describe a container's links");
+            table_set_reason(table, TRAFFIC_SENT, TRAFFIC_RECEIVED, &links_are_late);
     }
-    if (find_denied(tree, membership, tcp) || !tcp)
-        table_set_missing_range(table, TRAFFIC_SENT, TRAFFIC_RECEIVED,
-                                tcp ? table_reason_sentence(tcp, WHOLE_TABLE)
-                                    : "on the host's network it is collected only while shown");
+    if (find_denied(tree, membership, tcp))
+        table_copy_reason(table, TRAFFIC_SENT, TRAFFIC_RECEIVED, table_reason(tcp, WHOLE_TABLE));
+    else if (!tcp)
+        table_set_reason(table, TRAFFIC_SENT, TRAFFIC_RECEIVED, &tcp_not_requested);
     if (tcp && traffic->tcp)
         table_diff(traffic->tcp, tcp, note_tcp, (void *)membership);
     fill(tree, table);

@@ -39,6 +39,13 @@ struct hierarchies {
 void hierarchies_open(struct hierarchies *hierarchies, const struct sysroot *root);
 void hierarchies_close(struct hierarchies *hierarchies);
 
+static inline bool controller_is_v2(const struct hierarchies *hierarchies,
+                                    enum controller controller)
+{
+    int index = hierarchies->of[controller];
+    return index >= 0 && hierarchies->all[index].is_v2;
+}
+
 /* A cgroup's directory relative to the mount, or NULL if the mount does not reach it. */
 const char *hierarchy_directory(const struct hierarchy *hierarchy, const char *path);
 

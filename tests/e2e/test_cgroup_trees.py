@@ -1,17 +1,22 @@
 """Cgroup layouts and runtimes that cannot run here, on made-up machines."""
 
 import json
+import os
 import socket
+import tempfile
 import threading
 
 import pytest
 from pytest import approx
 
+from support.machine import Machine
 from support.program import amount, row
 from support.terminal import DOWN, ENTER, ESCAPE
+from test_doctor import examine
 
 ID, OTHER_ID = "3f9c2a1b7d44" + "0" * 52, "3f9e" + "1" * 60
 MIB = 1 << 20
+DAEMONS = ["docker", "podman", "containerd", "cri-o"]
 POD = "/kubepods.slice/kubepods-burstable.slice/kubepods-burstable-pod12_34.slice"
 ROOTLESS = "/user.slice/user-1000.slice/user@1000.service/user.slice"
 TASKS = "containerd/io.containerd.runtime.v2.task"
@@ -296,6 +301,69 @@ def test_a_socket_that_never_answers_costs_only_its_names(hwtop, machine, engine
     )
     assert "docker.sock: it does not answer" in sample["missing"]["cgroups.container"]
     assert sample["interval_seconds"] < 1
+
+
+@pytest.mark.parametrize(
+    "mounts, status, cause",
+    [
+        (["memory"], "partly", "cgroup version 1 has no pressure figures"),
+        (["memory", "blkio", "unified"], "partly", "hybrid: "),
+        (["systemd", "unified"], "works", "version 2"),
+    ],
+)
+def test_the_doctor_gives_version_1_the_boot_option(hwtop, machine, mounts, status, cause):
+    for mount in mounts:
+        machine.write(f"sys/fs/cgroup/{mount}/cgroup.procs", "")
+    found = examine(hwtop, "--sysroot", machine.root)["cgroups"]
+    assert found["status"] == status and found["cause"].startswith(cause)
+    assert ("systemd.unified_cgroup_hierarchy=1" in (found["fix"] or "")) == (status == "partly")
+
+
+@pytest.mark.parametrize(
+    "runtime, place",
+    [
+        ("docker", "run/docker.sock"),
+        ("docker", "var/lib/docker/engine-id"),
+        ("podman", "run/podman/podman.sock"),
+        ("containerd", "run/containerd/containerd.sock"),
+        ("cri-o", "run/crio/crio.sock"),
+    ],
+)
+def test_the_doctor_finds_an_installed_runtime(hwtop, machine, runtime, place):
+    machine.write(place, "")
+    sources = examine(hwtop, "--sysroot", machine.root)
+    installed = [name for name in DAEMONS if sources[name]["status"] != "absent"]
+    assert installed == [runtime] and sources[runtime]["status"] == "works"
+
+
+@pytest.fixture
+def public_machine():
+    """A made-up machine that an ordinary user can read too."""
+    with tempfile.TemporaryDirectory() as folder:
+        os.chmod(folder, 0o755)
+        yield Machine(folder)
+
+
+@pytest.mark.root
+def test_the_doctor_tells_an_ordinary_user_what_names_need(hwtop, public_machine):
+    machine = public_machine
+    machine.write(f"var/lib/docker/{CONFIG}", docker_config("train"))
+    (machine.root / "var/lib/docker").chmod(0o700)
+    for cause in ("no container is running", "1 of 1 containers lack a name"):
+        docker = examine(hwtop, "--sysroot", machine.root, ordinary=True)["docker"]
+        assert (docker["status"], docker["fix"]) == ("partly", f"sudo {hwtop.binary}")
+        assert docker["cause"].startswith(cause)
+        assert docker["cause"].endswith("need root, or membership of the docker group")
+        machine.container(7, f"/docker/{ID}")
+    assert examine(hwtop, "--sysroot", machine.root)["docker"]["cause"] == "1 container, by name"
+
+
+def test_the_processes_reason_follows_a_change_of_cause(hwtop, machine):
+    machine.container(7, f"/docker/{ID}")
+    stream = hwtop.stream("--sysroot", machine.root)
+    assert "lists this id" in stream.first["missing"]["processes.container"]
+    machine.write(f"var/lib/docker/{CONFIG}", "{")
+    stream.until(lambda sample: "incomplete" in sample["missing"]["processes.container"])
 
 
 def test_version_2_figures(hwtop, machine):

@@ -1,6 +1,6 @@
 #include "backends/cgroup/runtimes/containers.h"
 
-#include "backends/cgroup/runtimes/runtimes.h"
+#include "backends/cgroup/runtimes/name_lookup.h"
 #include "backends/common/events.h"
 #include "util/path.h"
 
@@ -11,7 +11,7 @@
 #define NAME_WAIT (2 * SECOND)
 
 struct container {
-    const struct runtime *runtime;
+    const struct cgroup_pattern *pattern;
     char id[ID_SIZE];
     uint64_t generation; /* of the cgroup, which a restart makes anew */
     struct text *name;
@@ -19,7 +19,8 @@ struct container {
     int64_t since_ns, retry_ns, retry_delay_ns;
     struct name_source *source;
     uint64_t source_version;
-    char *reason;
+    struct reason *reason; /* why it has no name; NULL if it has one */
+    uint64_t reason_serial;
 };
 
 bool is_container(const struct cgroup *cgroup)
@@ -63,12 +64,12 @@ static void detect_container(struct cgroup *cgroup)
 {
     struct container container = {0};
     const char *path = cgroup->path->bytes;
-    container.runtime = match_container_path(path, container.id);
-    if (!container.runtime && !enclosing_container(cgroup))
-        container.runtime = match_container_by_init(path, container.id);
+    container.pattern = match_container_path(path, container.id);
+    if (!container.pattern && !enclosing_container(cgroup))
+        container.pattern = match_container_by_init(path, container.id);
 
     cgroup->has_pid_namespace_init = false;
-    if (container.runtime)
+    if (container.pattern)
         *(cgroup->container = xcalloc(1, sizeof container)) = container;
 }
 
@@ -76,16 +77,30 @@ static void show_identity(struct cgroup *cgroup, const struct name_lookup *looku
 {
     struct container *container = cgroup->container;
     char *const *found = lookup->found.of, fallback[ID_SIZE];
-    FORMAT(fallback, "%.*s", container->runtime->hex_id ? SHORT_ID_LENGTH : ID_SIZE, container->id);
+    FORMAT(fallback, "%.*s", container->pattern->hex_id ? SHORT_ID_LENGTH : ID_SIZE, container->id);
     cgroup_set_string(cgroup, CGROUP_CONTAINER,
                       found[IDENTITY_NAME] ? found[IDENTITY_NAME] : fallback);
     text_assign(&container->name, row_string(cgroup->row, CGROUP_CONTAINER));
     cgroup_set_string(cgroup, CGROUP_NAME, container->name->bytes);
     cgroup_set_string(cgroup, CGROUP_CONTAINER_ID, container->id);
-    cgroup_set_string(cgroup, CGROUP_RUNTIME, lookup->runtime);
+    cgroup_set_string(cgroup, CGROUP_RUNTIME, lookup->runtime->name);
     cgroup_set_string(cgroup, CGROUP_IMAGE, found[IDENTITY_IMAGE]);
     cgroup_set_string(cgroup, CGROUP_POD, found[IDENTITY_POD]);
     cgroup_set_string(cgroup, CGROUP_NAMESPACE, found[IDENTITY_NAMESPACE]);
+}
+
+static void set_reason(struct containers *containers, struct container *container,
+                       const struct reason *cause)
+{
+    free(container->reason);
+    container->reason = NULL;
+    if (container->named)
+        return;
+    container->reason = xcalloc(1, sizeof *container->reason);
+    reason_set(container->reason, cause->code, "%.*s has only its id: %s", SHORT_ID_LENGTH,
+               container->id, cause->sentence);
+    reason_set_fix(container->reason, "%s", cause->fix);
+    container->reason_serial = ++containers->reasons_made;
 }
 
 static void find_name(struct containers *containers, struct cgroup *cgroup,
@@ -97,10 +112,10 @@ static void find_name(struct containers *containers, struct cgroup *cgroup,
                                  container->id,
                                  cgroup->path->bytes,
                                  cgroup->oldest,
-                                 .runtime = container->runtime->name,
-                                 .reason = "its name is still being looked up"};
+                                 .runtime = container->pattern->runtime,
+                                 .reason = {REASON_PENDING, "its name is still being looked up"}};
     bool found =
-        !container->runtime->identify || (has_time && container->runtime->identify(&lookup));
+        !container->pattern->identify || (has_time && container->pattern->identify(&lookup));
     if (found || !container->named) {
         struct text *earlier = text_ref(row_text(cgroup->row, CGROUP_CONTAINER));
         show_identity(cgroup, &lookup);
@@ -109,10 +124,7 @@ static void find_name(struct containers *containers, struct cgroup *cgroup,
     }
     set_name_source(container, found ? lookup.source : container->source);
     container->named |= found;
-    free(container->reason);
-    container->reason = container->named ? NULL
-                                         : xformat("%.*s has only its id: %s", SHORT_ID_LENGTH,
-                                                   container->id, lookup.reason);
+    set_reason(containers, container, &lookup.reason);
     if (has_time && !lookup.pending)
         container->retry_delay_ns = CLAMP(container->retry_delay_ns * 2, FIRST_RETRY, LAST_RETRY);
     container->retry_ns =
@@ -185,15 +197,19 @@ static void update_container(struct containers *containers, struct cgroup *cgrou
         container->start_reported = true;
     }
     containers->running++;
-    if (container->reason)
+    if (container->reason) {
         containers->reason = container->reason;
+        containers->reason_serial = container->reason_serial;
+    }
 }
 
 void containers_update(struct containers *containers, struct tree *tree, struct sample_context *ctx,
                        int64_t deadline_ns)
 {
+    uint64_t earlier_serial = containers->reason_serial;
     containers->running = 0;
     containers->reason = NULL;
+    containers->reason_serial = 0;
 
     name_cache_refresh(&containers->cache, ctx);
     vector_each(each, &tree->all) {
@@ -203,6 +219,7 @@ void containers_update(struct containers *containers, struct tree *tree, struct 
         if (cgroup->container)
             update_container(containers, cgroup, ctx, deadline_ns);
     }
+    containers->names_changed |= containers->reason_serial != earlier_serial;
 }
 
 void containers_release_gone(struct tree *tree)

@@ -8,8 +8,9 @@ struct containers {
     struct name_cache cache;
     int running;
     bool initial_scan_done; /* false while those that were there before us are still being found */
-    bool names_changed;     /* some process's container has another name, or has come or gone */
-    const char *reason;     /* why some have only their id; may be NULL */
+    bool names_changed;     /* a container started, stopped or was renamed, or `reason` changed */
+    const struct reason *reason; /* why one of the containers has no name; NULL if all have one */
+    uint64_t reasons_made, reason_serial; /* reasons are numbered, so that a new one is noticed */
 };
 
 /* The innermost running container at or above a cgroup, which may be NULL. */

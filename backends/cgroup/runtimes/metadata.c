@@ -8,7 +8,6 @@
 #include "backends/cgroup/runtimes/name_cache.h"
 
 #define KUBERNETES "io.kubernetes."
-#define PARSED_LIMIT ((uint64_t)256 << 20)
 
 /* The path may be an ordinary user's to choose, so nothing but a regular file is ever opened. */
 static int read_regular_file(const char *path, struct buffer *text)

@@ -50,9 +50,14 @@ bool name_source_find(const struct name_source *source, const char *id, struct i
 void name_cache_refresh(struct name_cache *cache, const struct sample_context *ctx);
 void name_cache_free(struct name_cache *cache);
 
-/* metadata.c: the readers, which are errands. -EBADMSG is a file that does not parse. */
+/* The limits on a file or an HTTP response: its size, and the memory that parsing it may take. */
 #define METADATA_LIMIT ((size_t)16 << 20)
+#define PARSED_LIMIT ((size_t)256 << 20)
 
+/*
+ * metadata.c: the readers, which run as timed calls. They return -EBADMSG for input that does not
+ * parse, -EFBIG above METADATA_LIMIT, and -E2BIG above PARSED_LIMIT.
+ */
 timed_call_fn read_docker_config, read_docker_daemon, read_container_store, read_bundle_config,
     read_runc_state, read_kubelet_links, read_api_socket;
 

@@ -1,31 +1,52 @@
-/* Where each runtime keeps its containers' names: its files first, its socket last. */
+/* Each runtime's files are searched first, and its socket last. */
+#include "backends/cgroup/runtimes/name_lookup.h"
 
-#include "backends/cgroup/runtimes/runtimes.h"
 #include "backends/common/mounts.h"
 #include "backends/common/users.h"
 #include "backends/process/columns.h"
 #include "util/parse.h"
 #include "util/path.h"
 
+/* Finds the owner of a rootless container, from the user-UID.slice in its cgroup's path. */
+static bool owner_of(const struct name_lookup *lookup, uint64_t *uid)
+{
+    const char *slice = strstr(lookup->path, "/user-");
+    return slice && scan_literal(&slice, "/user-") && scan_u64(&slice, uid);
+}
+
+static void explain_failure(struct name_lookup *lookup, const char *path, int error)
+{
+    struct reason *reason = &lookup->reason;
+    uint64_t uid;
+    if (error == -EACCES) /* no group gives access to the socket of a rootless runtime */
+        explain_names_denied(owner_of(lookup, &uid) ? NULL : lookup->runtime->socket_group, reason);
+    else if (error == -ENOENT)
+        reason_set(reason, REASON_UNREADABLE, "no runtime's file or socket lists this id");
+    else if (error == -EBADMSG)
+        reason_set(reason, REASON_UNREADABLE,
+                   "cannot read %s: it is incomplete or has an unknown format", path);
+    else if (error == -EFBIG)
+        reason_set(reason, REASON_LIMIT, "cannot read %s: it is larger than %zu MiB", path,
+                   METADATA_LIMIT >> 20);
+    else if (error == -E2BIG)
+        reason_set(reason, REASON_LIMIT,
+                   "cannot read %s: it has so many values that parsing would take over %zu MiB",
+                   path, PARSED_LIMIT >> 20);
+    else if (error == CALL_TIMED_OUT || error == -ETIMEDOUT)
+        reason_set(reason, REASON_TIMED_OUT, "cannot read %s: it does not answer", path);
+    else
+        reason_set(reason, is_shortage(error) ? REASON_LIMIT : REASON_UNREADABLE,
+                   "cannot read %s: %s", path, strerror(-error));
+}
+
+/* Most places do not exist on a given machine, so any other error is the more useful reason. */
 static void note_failure(struct name_lookup *lookup, const char *path, int error)
 {
-    /* A refusal or a fault says more than a file that is not there. */
     int weight = error == -ENOENT ? 1 : 2;
-    const char *why = error == -EBADMSG ? "it is incomplete or not what was expected"
-                      : error == -EFBIG ? "it is larger than 16 MiB"
-                      : error == -E2BIG
-                          ? "it has so many values that parsing would take over 256 MiB"
-                      : error == CALL_TIMED_OUT || error == -ETIMEDOUT ? "it does not answer"
-                                                                       : strerror(-error);
-    if (weight <= lookup->reason_weight)
-        return;
-    lookup->reason_weight = weight;
-    if (error == -EACCES)
-        FORMAT(lookup->reason, "names need root, or the right to use the runtime's socket");
-    else if (error == -ENOENT)
-        FORMAT(lookup->reason, "no runtime's file or socket knows the id");
-    else
-        FORMAT(lookup->reason, "cannot read %s: %s", path, why);
+    if (weight > lookup->reason_weight) {
+        lookup->reason_weight = weight;
+        explain_failure(lookup, path, error);
+    }
 }
 
 static bool search_source(struct name_lookup *lookup, timed_call_fn *read, const char *format, ...)
@@ -46,30 +67,23 @@ static bool search_source(struct name_lookup *lookup, timed_call_fn *read, const
     return false;
 }
 
-/* A rootless container's owner, from the user-UID.slice in its path. */
-static bool owner_of(const struct name_lookup *lookup, uint64_t *uid)
-{
-    const char *slice = strstr(lookup->path, "/user-");
-    return slice && scan_literal(&slice, "/user-") && scan_u64(&slice, uid);
-}
-
 static bool home_of(const struct name_lookup *lookup, char home[PATH_MAX])
 {
     uint64_t uid;
     return owner_of(lookup, &uid) && user_home(lookup->ctx, uid, home, PATH_MAX);
 }
 
-static bool search_api_socket(struct name_lookup *lookup, const char *variable, const char *socket)
+static bool search_api_socket(struct name_lookup *lookup, const struct runtime *runtime)
 {
-    const char *host = lookup->ctx->root->live ? getenv(variable) : NULL;
+    const char *host = lookup->ctx->root->live ? getenv(runtime->socket_variable) : NULL;
     uint64_t uid;
     if (host && starts_with(host, "unix:///") &&
         search_source(lookup, read_api_socket, "%s", host + strlen("unix://")))
         return true;
     if (owner_of(lookup, &uid))
         return search_source(lookup, read_api_socket, "/run/user/%lu/%s", (unsigned long)uid,
-                             socket);
-    return search_source(lookup, read_api_socket, "/run/%s", socket);
+                             runtime->socket);
+    return search_source(lookup, read_api_socket, "/run/%s", runtime->socket);
 }
 
 /* Turns a directory of a file system into a path, through a mount of it that we can see. */
@@ -123,7 +137,8 @@ static bool search_docker_root(struct name_lookup *lookup, const char *base, con
 static bool search_docker_files(struct name_lookup *lookup)
 {
     char home[PATH_MAX];
-    if (search_docker_root(lookup, "/var/lib/docker", "") || search_mounted_root(lookup))
+    if (search_docker_root(lookup, "/", runtimes[RUNTIME_DOCKER].folder) ||
+        search_mounted_root(lookup))
         return true;
     struct identity daemon = {0};
     name_source_find(
@@ -139,9 +154,9 @@ static bool search_docker_files(struct name_lookup *lookup)
 bool identify_docker(struct name_lookup *lookup)
 {
     bool found =
-        search_docker_files(lookup) || search_api_socket(lookup, "DOCKER_HOST", "docker.sock");
+        search_docker_files(lookup) || search_api_socket(lookup, &runtimes[RUNTIME_DOCKER]);
     if (found)
-        lookup->runtime = "docker";
+        lookup->runtime = &runtimes[RUNTIME_DOCKER];
     return found;
 }
 
@@ -179,7 +194,7 @@ static bool search_stores(struct name_lookup *lookup)
     if (home_of(lookup, path))
         FORMAT(store, "%s/.local/share/containers/storage", path);
     else
-        FORMAT(store, "/var/lib/containers/storage");
+        FORMAT(store, "/%s", runtimes[RUNTIME_PODMAN].folder);
     array_each(driver, drivers)
         if (search_store(lookup, store, *driver))
             return true;
@@ -199,8 +214,7 @@ static bool search_conmon(struct name_lookup *lookup)
 
 bool identify_podman(struct name_lookup *lookup)
 {
-    return search_stores(lookup) ||
-           search_api_socket(lookup, "CONTAINER_HOST", "podman/podman.sock") ||
+    return search_stores(lookup) || search_api_socket(lookup, &runtimes[RUNTIME_PODMAN]) ||
            search_conmon(lookup);
 }
 
@@ -225,21 +239,22 @@ bool identify_crio(struct name_lookup *lookup)
     return true;
 }
 
-#define TASKS "containerd/io.containerd.runtime.v2.task"
+#define TASKS "io.containerd.runtime.v2.task"
 
 static bool search_bundles(struct name_lookup *lookup)
 {
     /* With the cgroupfs driver, the namespace is the cgroup above. */
     char above[PATH_MAX];
     FORMAT(above, "%.*s", (int)MAX(path_leaf(lookup->path) - lookup->path - 1, 0), lookup->path);
-    const char *const places[][2] = {{"/run", "k8s.io"},
-                                     {"/run/k3s", "k8s.io"},
-                                     {"/run", "default"},
-                                     {"/run", path_leaf(above)}};
+    const char *folder = runtimes[RUNTIME_CONTAINERD].folder;
+    const char *const places[][2] = {{folder, "k8s.io"},
+                                     {"run/k3s/containerd", "k8s.io"},
+                                     {folder, "default"},
+                                     {folder, path_leaf(above)}};
     array_each(place, places) {
-        if (search_source(lookup, read_bundle_config, "%s/" TASKS "/%s/%s/config.json", (*place)[0],
-                          (*place)[1], lookup->id)) {
-            lookup->runtime = "containerd";
+        if (search_source(lookup, read_bundle_config, "/%s/" TASKS "/%s/%s/config.json",
+                          (*place)[0], (*place)[1], lookup->id)) {
+            lookup->runtime = &runtimes[RUNTIME_CONTAINERD];
             return true;
         }
     }
@@ -269,10 +284,10 @@ bool identify_bare(struct name_lookup *lookup)
     const char *id = lookup->id;
     char pid[16];
     lookup->id = FORMAT(pid, "%d", lookup->oldest.pid);
-    if (search_source(lookup, read_runc_state, "/run/runc"))
-        lookup->runtime = "runc";
+    if (search_source(lookup, read_runc_state, "/%s", runtimes[RUNTIME_RUNC].folder))
+        lookup->runtime = &runtimes[RUNTIME_RUNC];
     else if (parent && starts_with(row_string(parent, PROCESS_NAME), "containerd-shim"))
-        lookup->runtime = "containerd";
+        lookup->runtime = &runtimes[RUNTIME_CONTAINERD];
     lookup->id = id;
     lookup->source = NULL;
     if (!lookup->found.of[IDENTITY_NAME])

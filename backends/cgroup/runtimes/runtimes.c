@@ -1,39 +1,69 @@
 #include "backends/cgroup/runtimes/runtimes.h"
 
 #include <ctype.h>
+#include <unistd.h>
 
+#include "backends/cgroup/runtimes/name_lookup.h"
 #include "util/path.h"
 
 #define HEX_ID_LENGTH 64
+#define RUNTIME(id) (&runtimes[RUNTIME_##id])
+
+const struct runtime runtimes[RUNTIME_COUNT] = {
+    [RUNTIME_DOCKER] = {"docker", "var/lib/docker", "docker.sock", "DOCKER_HOST", "docker"},
+    [RUNTIME_PODMAN] = {"podman", "var/lib/containers/storage", "podman/podman.sock",
+                        "CONTAINER_HOST"},
+    [RUNTIME_CONTAINERD] = {"containerd", "run/containerd", "containerd/containerd.sock"},
+    [RUNTIME_CRIO] = {"cri-o", "run/crio", "crio/crio.sock"},
+    [RUNTIME_RUNC] = {"runc", "run/runc"},
+    [RUNTIME_LXC] = {"lxc"},
+    [RUNTIME_LIBVIRT] = {"libvirt"},
+    [RUNTIME_NSPAWN] = {"nspawn"},
+    [RUNTIME_APPTAINER] = {"apptainer"},
+    [RUNTIME_SLURM] = {"slurm"},
+    [RUNTIME_UNKNOWN] = {"unknown"},
+};
+
+void explain_names_denied(const char *socket_group, struct reason *reason)
+{
+    if (geteuid() == 0)
+        reason_set_denied(reason, "even root is denied access to the runtime's files");
+    else if (socket_group)
+        reason_set_denied(reason, "container names need root, or membership of the %s group",
+                          socket_group);
+    else
+        reason_set_denied(reason,
+                          "container names need root, or the right to use the runtime's socket");
+}
 
 /* The first that fits decides. A row without a name stands for what is not a container. */
-static const struct runtime runtimes[] = {
-    {"docker", "docker-", "", .hex_id = true, .identify = identify_docker},
-    {"podman", "libpod-", "", .hex_id = true, .identify = identify_podman},
-    {"podman", "libpod-payload-", "", .hex_id = true, .identify = identify_podman},
-    {"cri-o", "crio-", "", .hex_id = true, .identify = identify_crio},
-    {"containerd", "cri-containerd-", "", .hex_id = true, .identify = identify_containerd},
-    {"containerd", "nerdctl-", "", .hex_id = true, .identify = identify_containerd},
+static const struct cgroup_pattern patterns[] = {
+    {RUNTIME(DOCKER), "docker-", "", .hex_id = true, .identify = identify_docker},
+    {RUNTIME(PODMAN), "libpod-", "", .hex_id = true, .identify = identify_podman},
+    {RUNTIME(PODMAN), "libpod-payload-", "", .hex_id = true, .identify = identify_podman},
+    {RUNTIME(CRIO), "crio-", "", .hex_id = true, .identify = identify_crio},
+    {RUNTIME(CONTAINERD), "cri-containerd-", "", .hex_id = true, .identify = identify_containerd},
+    {RUNTIME(CONTAINERD), "nerdctl-", "", .hex_id = true, .identify = identify_containerd},
     {NULL, "", "", "/libpod_parent", .hex_id = true}, /* a pod */
-    {"containerd", "", "", "kubepods", .hex_id = true, .identify = identify_any},
-    {"docker", "", "", "/docker", .hex_id = true, .identify = identify_any},
-    {"unknown", "", "", .hex_id = true, .identify = identify_any},
-    {"lxc", "lxc.payload.", ""},
-    {"lxc", "machine-lxc-", ""},
-    {"libvirt", "machine-qemu-", ""},
-    {"libvirt", "qemu-", ".libvirt-qemu"},
-    {"nspawn", "systemd-nspawn@", ".service"},
-    {"nspawn", "machine-", ".scope"},
-    {"apptainer", "apptainer-", ".scope"},
-    {"runc", "runc-", ".scope"},
-    {"slurm", "job_", "", "slurm", .whole_name = true},
+    {RUNTIME(CONTAINERD), "", "", "kubepods", .hex_id = true, .identify = identify_any},
+    {RUNTIME(DOCKER), "", "", "/docker", .hex_id = true, .identify = identify_any},
+    {RUNTIME(UNKNOWN), "", "", .hex_id = true, .identify = identify_any},
+    {RUNTIME(LXC), "lxc.payload.", ""},
+    {RUNTIME(LXC), "machine-lxc-", ""},
+    {RUNTIME(LIBVIRT), "machine-qemu-", ""},
+    {RUNTIME(LIBVIRT), "qemu-", ".libvirt-qemu"},
+    {RUNTIME(NSPAWN), "systemd-nspawn@", ".service"},
+    {RUNTIME(NSPAWN), "machine-", ".scope"},
+    {RUNTIME(APPTAINER), "apptainer-", ".scope"},
+    {RUNTIME(RUNC), "runc-", ".scope"},
+    {RUNTIME(SLURM), "job_", "", "slurm", .whole_name = true},
 };
 
 /* Where the parent alone tells: old LXC, Apptainer, and Slurm's newer job names. */
-static const struct runtime children_of[] = {
-    {"lxc", "", "", "/lxc"},
-    {"apptainer", "", "", "/apptainer"},
-    {"slurm", "s", "", "slurmstepd.scope", .whole_name = true},
+static const struct cgroup_pattern parent_patterns[] = {
+    {RUNTIME(LXC), "", "", "/lxc"},
+    {RUNTIME(APPTAINER), "", "", "/apptainer"},
+    {RUNTIME(SLURM), "s", "", "slurmstepd.scope", .whole_name = true},
 };
 
 /*
@@ -57,37 +87,37 @@ static void plain_leaf(const char *path, char out[ID_SIZE])
     out[length] = '\0';
 }
 
-static bool fits(const struct runtime *runtime, const char *leaf, char id[ID_SIZE])
+static bool fits(const struct cgroup_pattern *pattern, const char *leaf, char id[ID_SIZE])
 {
-    if (!starts_with(leaf, runtime->prefix) ||
-        !ends_with(leaf + strlen(runtime->prefix), runtime->suffix))
+    if (!starts_with(leaf, pattern->prefix) ||
+        !ends_with(leaf + strlen(pattern->prefix), pattern->suffix))
         return false;
-    format_into(id, ID_SIZE, "%s", leaf + (runtime->whole_name ? 0 : strlen(runtime->prefix)));
+    format_into(id, ID_SIZE, "%s", leaf + (pattern->whole_name ? 0 : strlen(pattern->prefix)));
     id[strlen(id) -
-       strlen(!*runtime->suffix && ends_with(id, ".scope") ? ".scope" : runtime->suffix)] = '\0';
-    if (runtime->hex_id)
+       strlen(!*pattern->suffix && ends_with(id, ".scope") ? ".scope" : pattern->suffix)] = '\0';
+    if (pattern->hex_id)
         return strlen(id) == HEX_ID_LENGTH && strspn(id, "0123456789abcdef") == HEX_ID_LENGTH;
     return *id;
 }
 
-const struct runtime *match_container_path(const char *path, char id[ID_SIZE])
+const struct cgroup_pattern *match_container_path(const char *path, char id[ID_SIZE])
 {
     char leaf[ID_SIZE], above[PATH_MAX];
     plain_leaf(path, leaf);
     FORMAT(above, "%.*s", (int)MAX(path_leaf(path) - path - 1, 0), path);
-    array_each(runtime, runtimes)
-        if (fits(runtime, leaf, id) && (!runtime->below || strstr(above, runtime->below)))
-            return runtime->name ? runtime : NULL;
-    array_each(runtime, children_of) {
-        if (ends_with(above, runtime->below) && fits(runtime, leaf, id) && !equals(leaf, "system"))
-            return runtime;
+    array_each(pattern, patterns)
+        if (fits(pattern, leaf, id) && (!pattern->below || strstr(above, pattern->below)))
+            return pattern->runtime ? pattern : NULL;
+    array_each(pattern, parent_patterns) {
+        if (ends_with(above, pattern->below) && fits(pattern, leaf, id) && !equals(leaf, "system"))
+            return pattern;
     }
     return NULL;
 }
 
-const struct runtime *match_container_by_init(const char *path, char id[ID_SIZE])
+const struct cgroup_pattern *match_container_by_init(const char *path, char id[ID_SIZE])
 {
-    static const struct runtime bare = {"unknown", .identify = identify_bare};
+    static const struct cgroup_pattern bare = {RUNTIME(UNKNOWN), .identify = identify_bare};
     plain_leaf(path, id);
     /* A unit may sandbox itself, and a login or an application may start a sandbox. */
     return ends_with(id, ".service") || ends_with(id, ".scope") || ends_with(id, ".slice") ? NULL

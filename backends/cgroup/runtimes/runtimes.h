@@ -1,45 +1,53 @@
-/* Container runtimes: how each names its cgroups, and where it keeps its containers' names. */
+/* The container runtimes: where each keeps its files, and how each names its cgroups. */
 #pragma once
 
-#include "backends/cgroup/runtimes/name_cache.h"
-#include "backends/cgroup/tree.h"
+#include "model/reason.h"
 
 #define ID_SIZE 256
 
-/* One attempt to name a container. */
-struct name_lookup {
-    struct name_cache *cache;
-    const struct sample_context *ctx;
-    const char *id, *path;
-    struct oldest_process oldest;
-
-    const char *runtime;        /* may be corrected by where the name was found */
-    struct identity found;      /* owns its strings */
-    struct name_source *source; /* to watch for a rename; may be NULL */
-    char reason[320];           /* the most telling failure */
-    int reason_weight;
-    bool pending; /* an answer may yet come */
+enum runtime_id {
+    RUNTIME_DOCKER,
+    RUNTIME_PODMAN,
+    RUNTIME_CONTAINERD,
+    RUNTIME_CRIO,
+    RUNTIME_RUNC,
+    RUNTIME_LXC,
+    RUNTIME_LIBVIRT,
+    RUNTIME_NSPAWN,
+    RUNTIME_APPTAINER,
+    RUNTIME_SLURM,
+    RUNTIME_UNKNOWN,
+    RUNTIME_COUNT
 };
 
+/* Every member but the name may be NULL. */
 struct runtime {
-    const char *name;
-    /* A path component is `prefix`, the id, then `suffix`; ".scope" is always optional. */
-    const char *prefix, *suffix;
-    const char *below; /* if set, the path before it must contain this */
-    bool hex_id;       /* the id is 64 hexadecimal digits; else it is also the name */
-    bool whole_name;   /* the prefix is part of the id */
-    bool (*identify)(struct name_lookup *lookup); /* NULL if the path says all there is */
+    const char *name;            /* as the `runtime` column shows it */
+    const char *folder;          /* the default place of root's containers, with no leading "/" */
+    const char *socket;          /* relative to /run, or to /run/user/UID for a rootless runtime */
+    const char *socket_variable; /* the environment variable that can name another socket */
+    const char *socket_group;    /* the group whose members may use root's socket */
 };
 
-/* The runtime, and the id, if the last component of this path is a container. */
-const struct runtime *match_container_path(const char *path, char id[ID_SIZE]);
-/* For a cgroup in which a pid namespace begins, although its path follows no known pattern. */
-const struct runtime *match_container_by_init(const char *path, char id[ID_SIZE]);
+extern const struct runtime runtimes[RUNTIME_COUNT];
 
-/* lookups.c: each tries the places that its runtime uses. */
-bool identify_docker(struct name_lookup *lookup);
-bool identify_podman(struct name_lookup *lookup);
-bool identify_crio(struct name_lookup *lookup);
-bool identify_containerd(struct name_lookup *lookup);
-bool identify_any(struct name_lookup *lookup);
-bool identify_bare(struct name_lookup *lookup);
+/* For a permission error on a runtime's files or socket. `socket_group` may be NULL. */
+void explain_names_denied(const char *socket_group, struct reason *reason);
+
+struct name_lookup;
+
+/* One way in which a runtime names the cgroup of a container. */
+struct cgroup_pattern {
+    const struct runtime *runtime; /* NULL for a cgroup that looks like a container but is not */
+    /* The last part of the path is `prefix`, the id, then `suffix`. ".scope" may always follow. */
+    const char *prefix, *suffix;
+    const char *below; /* if set, the parent's path must contain this */
+    bool hex_id;       /* the id is 64 hexadecimal digits; otherwise the id is also the name */
+    bool whole_name;   /* the prefix is part of the id */
+    bool (*identify)(struct name_lookup *lookup); /* NULL if the path already gives the name */
+};
+
+/* If the path is a container's own cgroup, returns the pattern and fills `id`; otherwise NULL. */
+const struct cgroup_pattern *match_container_path(const char *path, char id[ID_SIZE]);
+/* The same for a cgroup that fits no pattern, but holds the init process of a pid namespace. */
+const struct cgroup_pattern *match_container_by_init(const char *path, char id[ID_SIZE]);

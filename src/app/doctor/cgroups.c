@@ -3,39 +3,54 @@
 #include <unistd.h>
 
 #include "app/doctor/doctor.h"
-#include "backends/common/cgroup_hierarchy.h"
+#include "backends/cgroup/hierarchy_status.h"
+#include "backends/cgroup/runtimes/runtimes.h"
 
 static void check_hierarchies(struct checks *checks)
 {
     struct hierarchies hierarchies;
+    struct reason reason;
     hierarchies_open(&hierarchies, checks->root);
-    const char *reason =
-        field_missing_sentence(checks->snapshot, schema_field(checks->snapshot->schema, "cgroups",
-                                                              "cpu_pressure_percent"));
-    if (!hierarchies.count)
-        diagnose(checks, "cgroups", FAILS, NULL, "%s",
-                 table_reason_sentence(snapshot_table(checks->snapshot, "cgroups"), WHOLE_TABLE));
-    else if (hierarchies.of[UNIFIED] < 0)
-        diagnose(checks, "cgroups", PARTLY, NULL, "%s, and counts no buffered writes", reason);
-    else if (hierarchies.count > 1)
-        diagnose(checks, "cgroups", PARTLY, NULL,
-                 "hybrid: cgroup version 1 counts no buffered writes, so they are taken from "
-                 "processes");
+    if (explain_no_cgroups(&hierarchies, &reason))
+        diagnose(checks, "cgroups", FAILS, reason.fix, "%s", reason.sentence);
+    else if (explain_no_pressure(&hierarchies, &reason))
+        diagnose(checks, "cgroups", PARTLY, reason.fix, "%s, and counts no buffered writes",
+                 reason.sentence);
+    else if (explain_no_buffered_writes(&hierarchies, &reason))
+        diagnose(checks, "cgroups", PARTLY, reason.fix,
+                 "hybrid: %s, so hwtop adds up the writes of each cgroup's processes",
+                 reason.sentence);
     else
         diagnose(checks, "cgroups", WORKS, NULL, "version 2");
     hierarchies_close(&hierarchies);
 }
 
-struct runtime_place {
-    const char *name, *socket, *files, *group;
-};
+/* For a runtime that has a socket and a folder, and runs no container at present. */
+static void check_idle_runtime(struct checks *checks, const struct runtime *runtime)
+{
+    char socket[PATH_MAX];
+    int root = checks->root->fd;
+    FORMAT(socket, "run/%s", runtime->socket);
+    bool folder_denied = faccessat(root, runtime->folder, R_OK | X_OK, 0) < 0 && errno == EACCES;
+    bool may_use_socket = runtime->socket_group && faccessat(root, socket, W_OK, 0) == 0;
+    if (!file_exists(root, socket) && !file_exists(root, runtime->folder)) {
+        diagnose(checks, runtime->name, ABSENT, NULL, "it is not installed");
+    } else if (folder_denied && !may_use_socket) {
+        struct reason reason;
+        explain_names_denied(runtime->socket_group, &reason);
+        diagnose(checks, runtime->name, PARTLY, reason.fix, "no container is running; %s",
+                 reason.sentence);
+    } else {
+        diagnose(checks, runtime->name, WORKS, NULL, "no container is running");
+    }
+}
 
-static void check_runtime(struct checks *checks, const struct runtime_place *runtime)
+/* A runtime with no socket gets a line only while it runs a container. */
+static void check_runtime(struct checks *checks, const struct runtime *runtime)
 {
     const struct table *cgroups = snapshot_table(checks->snapshot, "cgroups");
-    const char *reason = field_missing_sentence(
-        checks->snapshot, schema_field(checks->snapshot->schema, "cgroups", "container"));
-    int running = 0, unnamed = 0, fd = checks->root->fd;
+    const struct missing_reason *reason = reason_for(checks, "cgroups", "container");
+    int running = 0, unnamed = 0;
     for (size_t i = 0; i < table_size(cgroups); i++) {
         const struct row *row = cgroups->rows.items[i];
         const char *name = text_of(checks, "cgroups", row, "container");
@@ -43,48 +58,22 @@ static void check_runtime(struct checks *checks, const struct runtime_place *run
         if (!*name || !equals(text_of(checks, "cgroups", row, "runtime"), runtime->name))
             continue;
         running++;
-        unnamed += reason && strlen(id) > strlen(name) && starts_with(id, name);
+        /* A container with no name shows the start of its id. */
+        unnamed += strlen(id) > strlen(name) && starts_with(id, name);
     }
-    bool installed =
-        runtime->socket && (file_exists(fd, runtime->socket) || file_exists(fd, runtime->files));
-    bool denied = installed && !running && faccessat(fd, runtime->files, R_OK | X_OK, 0) < 0 &&
-                  errno == EACCES &&
-                  !(runtime->group && faccessat(fd, runtime->socket, W_OK, 0) == 0);
-    if (unnamed)
-        diagnose(checks, runtime->name, PARTLY, NULL, "%d of %d containers lack a name; %s",
-                 unnamed, running, reason);
+    if (unnamed && reason)
+        diagnose(checks, runtime->name, PARTLY, text_or(reason->fix, NULL),
+                 "%d of %d containers lack a name; %s", unnamed, running, reason->sentence->bytes);
     else if (running)
         diagnose(checks, runtime->name, WORKS, NULL, "%d container%s, by name", running,
                  running == 1 ? "" : "s");
-    else if (denied)
-        diagnose(checks, runtime->name, PARTLY, NULL,
-                 "no container is running; their names will need root");
     else if (runtime->socket)
-        diagnose(checks, runtime->name, installed ? WORKS : ABSENT, NULL, "%s",
-                 installed ? "no container is running" : "it is not installed");
-}
-
-static void check_runtimes(struct checks *checks)
-{
-    /* Those with no place of their own get a line only while they run something. */
-    static const struct runtime_place runtimes[] = {
-        {"docker", "run/docker.sock", "var/lib/docker", "docker"},
-        {"podman", "run/podman/podman.sock", "var/lib/containers/storage"},
-        {"containerd", "run/containerd/containerd.sock", "run/containerd"},
-        {"cri-o", "run/crio/crio.sock", "run/crio"},
-        {"runc"},
-        {"lxc"},
-        {"libvirt"},
-        {"nspawn"},
-        {"apptainer"},
-        {"slurm"},
-        {"unknown"}};
-    array_each(runtime, runtimes)
-        check_runtime(checks, runtime);
+        check_idle_runtime(checks, runtime);
 }
 
 void check_cgroups(struct checks *checks)
 {
     check_hierarchies(checks);
-    check_runtimes(checks);
+    array_each(runtime, runtimes)
+        check_runtime(checks, runtime);
 }
