@@ -1,8 +1,8 @@
-/* CSV: one header, then the rows of one table, each led by its sample's time. */
+/* CSV: one header line, and then the rows of one table. Each row starts with its sample's time. */
 #include "output/printer.h"
 #include "util/unicode.h"
 
-/* Unicode's White_Space characters, and those of no width that trimming also removes. */
+/* Unicode's White_Space characters, and the zero-width characters that trimming also removes. */
 static bool is_blank(uint32_t code)
 {
     return code <= ' ' || code == 0x85 || code == 0xa0 || code == 0x1680 ||

@@ -46,7 +46,7 @@ static bool build(const struct flame_graph *graph, struct flame *flame)
     return flame->stacks.count > 0;
 }
 
-/* Past `most` characters it ends in two dots. */
+/* Writes a node's name as XML text. A name longer than `max_letters` is cut, and ends in "..". */
 static void add_escaped(struct buffer *out, const struct flame_node *node, int max_letters)
 {
     const char *at = node->name, *end = at + node->length;
@@ -63,7 +63,7 @@ static void add_escaped(struct buffer *out, const struct flame_node *node, int m
     buffer_add_string(out, at < end ? ".." : "");
 }
 
-/* A function has the same shade wherever it appears. The kernel's are blue. */
+/* A function has the same colour wherever it appears. Kernel functions are blue. */
 static unsigned color_of(const struct flame_node *node)
 {
     unsigned shade = (unsigned)(hash_bytes(node->name, (size_t)node->length) % 64);
@@ -100,7 +100,7 @@ bool flame_graph_svg(const struct flame_graph *graph, struct buffer *out)
     struct flame flame = {0};
     bool any = build(graph, &flame);
     if (any) {
-        /* Frames too narrow to draw must not leave a blank band above the others. */
+        /* Nodes too narrow to draw do not count for the height: they would leave a blank band. */
         flame.depth = 0;
         vector_each(node, &flame.nodes)
             if (WIDTH * (double)node->size >= MIN_NODE_WIDTH * (double)flame.nodes.items->size)

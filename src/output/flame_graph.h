@@ -1,19 +1,22 @@
-/* The stacks of a whole run, as a picture for a web page or folded for other tools. */
+/* Collects the stacks of a whole run, and writes them as an SVG flame graph or as folded stacks. */
 #pragma once
 
 #include "query/flame.h"
 
 struct flame_graph;
 
-/* `table` is "profile" or "offcpu". It and the filter, which may be NULL, must outlive the graph.
- */
+/* `table` is "profile" or "offcpu". `filter` may be NULL. Both must outlive the graph. */
 struct flame_graph *flame_graph_new(const char *table, const struct filter *filter);
 void flame_graph_free(struct flame_graph *graph);
 void flame_graph_add(struct flame_graph *graph, const struct snapshot *snapshot);
 
-/* One <svg> element, with no script or outside resource. False, and nothing, if there is no stack.
+/*
+ * Writes one <svg> element, with no script or external resource. If there are no stacks, writes
+ * nothing and returns false.
  */
 bool flame_graph_svg(const struct flame_graph *graph, struct buffer *out);
-/* A line for each stack: "process;outer;inner COUNT", in samples or microseconds. False as above.
+/*
+ * Writes a line for each stack: "process;outer;inner COUNT", in samples or microseconds. Returns
+ * false if there are no stacks.
  */
 bool flame_graph_folded(const struct flame_graph *graph, struct buffer *out);

@@ -1,4 +1,4 @@
-/* --list-columns */
+/* Prints the answer to --list-columns. */
 #include "output/printer.h"
 #include "util/json_writer.h"
 

@@ -46,24 +46,25 @@ static bool add_named_sections(struct printer *printer, const struct schema *sch
             add_section(printer, relation);
             continue;
         }
-        buffer_printf(problem, "--tables: no table '%s'; there are", name);
+        buffer_printf(problem, "--tables: no table '%s'; the tables are", name);
         vector_each(known, &schema->relations)
             buffer_printf(problem, "%s %s", known == schema->relations.items ? "" : ",",
                           known->spec->name);
         return false;
     }
     if (!printer->sections.count)
-        buffer_printf(problem, "--tables: no table is named");
+        buffer_printf(problem, "--tables: the list of tables is empty");
     else if (printer->format == FORMAT_CSV && printer->sections.count > 1)
         buffer_printf(problem, "--tables: CSV holds one table; use --format json for several");
     else if (printer->format == FORMAT_FOLDED &&
              (printer->sections.count > 1 ||
               !relation_has_stacks(printer->sections.items->relation)))
-        buffer_printf(problem, "--tables: folded stacks come from one table, profile or offcpu");
+        buffer_printf(problem,
+                      "--tables: --format folded needs exactly one table: profile or offcpu");
     return problem->length == 0;
 }
 
-/* "column" or "table.column" */
+/* Looks up a name that the user typed: "column" or "table.column". */
 static const struct field *section_field(const struct section *section, const char *typed)
 {
     const char *table = section->relation->spec->name;
@@ -96,7 +97,7 @@ static bool check_column(const struct printer *printer, const struct schema *sch
     return false;
 }
 
-/* A table of one row has no order, so a name that only such a table has would sort nothing. */
+/* Rejects a --sort column that exists only in a single-row table, because it would sort nothing. */
 static bool check_sort(const struct printer *printer, const struct schema *schema, const char *name,
                        struct buffer *problem)
 {
@@ -122,8 +123,8 @@ static bool check_sort(const struct printer *printer, const struct schema *schem
 }
 
 /*
- * The names go to the tables that have them all, so that "pid,name" leaves the disks alone. If no
- * table has them all, each takes those it has.
+ * --columns applies to each table that has all of the named columns, so "pid,name" does not change
+ * the disks table. If no table has all of them, each table prints the named columns that it has.
  */
 static bool choose_columns(struct printer *printer, const struct schema *schema, char *list,
                            struct buffer *problem)
@@ -145,7 +146,7 @@ static bool choose_columns(struct printer *printer, const struct schema *schema,
         if (any_has_all && section->fields.count < named)
             section->fields.count = 0;
     if (!named)
-        buffer_printf(problem, "--columns: no column is named");
+        buffer_printf(problem, "--columns: the list of columns is empty");
     return named > 0;
 }
 
@@ -163,14 +164,18 @@ static void finish_section(const struct printer *printer, struct section *sectio
     const struct field *usual = relation_field(relation, relation->spec->order);
     section->order = (struct sort_order){chosen ? chosen : usual, .busiest = !chosen};
 
-    /* --top means "the busiest": it leaves alone the tables that are simply listed, like cpus. */
+    /*
+     * --top keeps the busiest rows, so it does not cut tables that are plain lists, such as cpus.
+     */
     bool ranked = !section->if_any &&
                   (chosen || printer->sections.count == 1 || order_descends(&section->order));
     section->limit = ranked && choice->top ? (size_t)choice->top : SIZE_MAX;
     section->order.reversed = ranked && choice->reversed;
 }
 
-/* In text a table brings those that are printed with it, unless the columns were chosen. */
+/*
+ * In text, each table is followed by its `printed_with` table, unless the user chose its columns.
+ */
 static void add_followers(struct printer *printer, const struct schema *schema)
 {
     for (size_t i = 0; i < printer->sections.count; i++) {
@@ -230,7 +235,7 @@ void printer_request(const struct printer *printer, struct request *request)
     request->all_threads = !printer->filter->pids.count;
 }
 
-/* In text, an optional column that nobody asked for is printed only if some row has it. */
+/* In text, a default column with COLUMN_OPTIONAL is printed only if some row has a value in it. */
 static void drop_empty_columns(struct section *section)
 {
     relation_default_fields(section->relation, &section->fields);

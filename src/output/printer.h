@@ -1,4 +1,4 @@
-/* Printing samples as text, JSON Lines, CSV or folded stacks. */
+/* Prints samples as text, JSON Lines, CSV or folded stacks. */
 #pragma once
 
 #include "model/request.h"
@@ -13,12 +13,15 @@ enum format {
     FORMAT_FOLDED
 };
 
-/* What the user asked for, as typed. The lists are comma-separated, and each may be NULL. */
+/*
+ * The printing options, as the user typed them. The lists are comma-separated, and each may be
+ * NULL.
+ */
 struct print_choice {
     enum format format;
     const char *tables, *columns, *sort;
     bool reversed;
-    int64_t top; /* 0: all rows */
+    int64_t top; /* 0 prints all rows */
     bool ascii;
 };
 
@@ -28,11 +31,11 @@ struct section {
     field_vector fields;
     struct sort_order order;
     size_t limit;
-    bool by_default; /* nobody chose the columns */
-    bool if_any;     /* in text, it is left out when it has no rows */
+    bool by_default; /* the user did not choose the columns */
+    bool if_any;     /* in text, omit the table when it has no rows */
 
     struct view view; /* of the sample being printed */
-    size_t count;     /* of its lines that are printed */
+    size_t count;     /* how many of the view's lines are printed */
 };
 
 struct printer {
@@ -43,25 +46,28 @@ struct printer {
     uint64_t printed;
 };
 
-/* On failure, `problem` says which name is wrong. */
+/* Returns false if a table or column name is wrong, and explains it in `problem`. */
 bool printer_init(struct printer *printer, const struct schema *schema,
                   const struct print_choice *choice, const struct filter *filter,
                   struct buffer *problem);
 void printer_free(struct printer *printer);
 
-/* Asks for the tables that it prints. */
+/* Adds the tables and columns that the printer needs to `request`. */
 void printer_request(const struct printer *printer, struct request *request);
 void printer_print(struct printer *printer, const struct snapshot *snapshot, struct buffer *out);
 
-/* The formats. Each prints the sections' views. */
+/*
+ * One function for each format. printer_print builds the sections' views, and then calls one of
+ * these.
+ */
 void print_text(const struct printer *printer, const struct snapshot *snapshot, struct buffer *out);
 void print_json(const struct printer *printer, const struct snapshot *snapshot, struct buffer *out);
 void print_csv(const struct printer *printer, const struct snapshot *snapshot, struct buffer *out);
 void print_folded(const struct printer *printer, const struct snapshot *snapshot,
                   struct buffer *out);
 
-/* A CSV cell that a spreadsheet takes for text. */
+/* Writes one CSV cell, quoted so that a spreadsheet never runs it as a formula. */
 void csv_string(struct buffer *out, const char *text);
 
-/* Every table and column with its meaning, as text or as JSON Lines. */
+/* Prints every table and column with its help, as text or as JSON Lines. */
 void print_column_list(const struct schema *schema, enum format format, struct buffer *out);

@@ -1,4 +1,4 @@
-/* Aligned tables for people to read. Nothing is cut. */
+/* Prints aligned tables for people to read. No value is shortened to fit. */
 #include "output/printer.h"
 #include "util/unicode.h"
 
@@ -114,7 +114,7 @@ static void add_section(struct buffer *out, const struct section *section,
     add_column_notes(out, section, snapshot, whole, ascii);
 }
 
-/* One that follows another is left out when it has neither rows nor a reason for that. */
+/* A `printed_with` table is omitted when it has no rows, and no reason why rows are missing. */
 static bool is_idle_follower(const struct printer *printer, const struct section *section,
                              const struct snapshot *snapshot)
 {

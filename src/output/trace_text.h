@@ -1,15 +1,19 @@
-/* Printing what was traced. */
+/* Prints the results of traces. */
 #pragma once
 
 #include "output/printer.h"
 
 #define BUSIEST_ROWS 30
 
-/* The list of tables to print if none is named, to be freed. Text has functions, not every stack.
+/*
+ * Returns the comma-separated tables to print when --tables is not given. The caller frees the
+ * list. For a profile, text output lists functions instead of stacks.
  */
 char *traced_tables(const trace_vector *traces, enum format format);
 
-/* What accumulate_sample has gathered, as text. Unless chosen: the busiest rows, and every event.
+/*
+ * Prints the totals from accumulate_sample as text. Without --top, it prints every event, and
+ * BUSIEST_ROWS rows of each sorted table.
  */
 void print_totals(const struct snapshot *totals, const trace_vector *traces,
                   struct print_choice choice, struct buffer *out);

@@ -15,8 +15,7 @@ static void combine(const struct table_spec *spec, struct row *sum, const struct
     }
 }
 
-/* A column with AGG_GROUP_TOTAL is the sum of its `of`, over the rows whose keys have the same id.
- */
+/* Sets `column` to the sum of its `of` column, over all rows whose keys have the same id. */
 static void fill_group_total(struct table *table, int column)
 {
     struct row **rows = table->rows.items;
@@ -54,7 +53,10 @@ void table_total(struct table *table)
     fill_group_totals(table);
 }
 
-/* An event's cell in the column of the usual order is its time, so the oldest go first. */
+/*
+ * Sorts by the table's default sort column, largest first. For events that column holds the time,
+ * so the oldest events come last and are dropped first.
+ */
 static int compare_importance(const void *left, const void *right, void *column)
 {
     const struct row *a = *(struct row *const *)left, *b = *(struct row *const *)right;
@@ -70,8 +72,8 @@ static void enforce_row_limit(struct table *table)
     while (table->rows.count > TOTAL_ROW_LIMIT * 9 / 10)
         row_unref(table->rows.items[--table->rows.count]);
     vector_sort(&table->rows, compare_rows);
-    table_set_missing(table, WHOLE_TABLE, REASON_LIMIT, "past %d rows, the %s are left out",
-                      TOTAL_ROW_LIMIT,
+    table_set_missing(table, WHOLE_TABLE, REASON_LIMIT,
+                      "the table passed %d rows, so its %s rows are left out", TOTAL_ROW_LIMIT,
                       table->spec->columns[column].kind == KIND_AGE ? "oldest" : "smallest");
 }
 
@@ -87,7 +89,10 @@ static void merge_rows(void *context, const struct row *before, const struct row
 static struct table *add_tables(const struct table *total, const struct table *reading)
 {
     struct table *sum = table_new(reading->spec, reading->time_ns, reading->uptime_ns);
-    /* table_diff would pass over a row that both have, which a replay gives for equal rows. */
+    /*
+     * table_diff cannot be used here: it skips a row that both tables share, and a replay shares
+     * rows that are equal.
+     */
     size_t old = 0, new = 0;
     while (old < total->rows.count || new < reading->rows.count) {
         const struct row *before = old < total->rows.count ? total->rows.items[old] : NULL;

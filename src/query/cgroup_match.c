@@ -46,7 +46,9 @@ static bool glob_matches(const char *pattern, const char *name)
     return *name && (equals(pattern, name) || fnmatch(pattern, name, 0) == 0);
 }
 
-/* A container's name, or "pod", "pod/container", "namespace/pod" or all three. */
+/*
+ * Matches a container's name, "pod", "pod/container", "namespace/pod" or "namespace/pod/container".
+ */
 static bool is_named(const struct cgroup_names *names, const char *pattern)
 {
     if (glob_matches(pattern + (*pattern == '/'), names->container) ||
@@ -60,7 +62,10 @@ static bool is_named(const struct cgroup_names *names, const char *pattern)
            glob_matches(pattern, FORMAT(whole, "%s/%s", names->namespace, names->pod));
 }
 
-/* Some runtimes' ids are names, and job_12 is not job_123. */
+/*
+ * Only a hexadecimal id matches by prefix. Some runtimes use names as ids, and job_12 must not
+ * match job_123.
+ */
 static bool has_id(const struct cgroup_names *names, const char *pattern)
 {
     bool is_digest = strspn(names->id, "0123456789abcdef") >= MIN_DIGEST_LENGTH;
@@ -114,7 +119,7 @@ static void match_cgroup(const names_vector *all, const char *typed, names_vecto
             keep_matches(all, is_unit, pattern, found);
         return;
     }
-    /* In version 1 a controller's name comes first. */
+    /* In cgroup v1, a path under the mount point starts with a controller's name. */
     static const char *const controllers[] = {
         "/unified", "/systemd", "/cpu",     "/memory", "/blkio",       "/pids",
         "/freezer", "/devices", "/cpuacct", "/cpuset", "/cpu,cpuacct", "/cpuacct,cpu"};
@@ -123,7 +128,7 @@ static void match_cgroup(const names_vector *all, const char *typed, names_vecto
             keep_matches(all, has_path, pattern + strlen(*controller), found);
 }
 
-/* Returns whether what it found are the rivals for an id prefix. */
+/* Fills `found`. Returns true if the pattern is an id prefix of several containers. */
 static bool match(const names_vector *all, const struct cgroup_selector *selector,
                   names_vector *found)
 {
@@ -178,7 +183,8 @@ static void list_nearest(const names_vector *all, const struct cgroup_selector *
 {
     sort_vector entries = {0};
     if (!all->items) {
-        buffer_add_string(problem, selector->kind == BY_CONTAINER ? "; none is running" : "");
+        buffer_add_string(problem,
+                          selector->kind == BY_CONTAINER ? "; no container is running" : "");
         return;
     }
     for (uint32_t i = 0; i < all->count; i++) {
@@ -196,7 +202,7 @@ static void list_nearest(const names_vector *all, const struct cgroup_selector *
     sort_entries(&entries, false);
     for (size_t i = 0; i < MIN(entries.count, MAX_SUGGESTIONS); i++) {
         const struct cgroup_names *names = &all->items[entries.items[i].index];
-        buffer_printf(problem, "%s%s%s%s", i ? ", " : "; the nearest are ",
+        buffer_printf(problem, "%s%s%s%s", i ? ", " : "; the most similar names are ",
                       selector->kind == BY_CGROUP ? "" : names->pod,
                       selector->kind == BY_CONTAINER && *names->pod ? "/" : "",
                       selector->kind == BY_CGROUP ? names->path->bytes : names->container);
@@ -212,7 +218,7 @@ bool cgroup_match_check(const struct snapshot *snapshot, const struct cgroup_sel
     collect_names(snapshot, selector, LATEST_READING, &all);
     bool ambiguous = match(&all, selector, &found), failed = ambiguous || !found.count;
     if (ambiguous) {
-        buffer_printf(problem, "'%s' begins the ids of %zu containers:", selector->pattern,
+        buffer_printf(problem, "'%s' is an id prefix of %zu containers:", selector->pattern,
                       found.count);
         for (size_t i = 0; i < MIN(found.count, MAX_CANDIDATES); i++)
             buffer_printf(problem, "%s %.*s (%s)", i ? "," : "",

@@ -1,4 +1,4 @@
-/* --container and --cgroup: from what was typed to the cgroups that it means in a snapshot. */
+/* Finds the cgroups of a snapshot that a --container or --cgroup value selects. */
 #pragma once
 
 #include "model/value.h"
@@ -14,17 +14,22 @@ struct cgroup_selector {
 };
 
 typedef VECTOR(struct cgroup_selector) selector_vector;
-typedef VECTOR(const struct text *) path_vector; /* valid while the snapshot is */
+typedef VECTOR(const struct text *) path_vector; /* valid as long as the snapshot */
 
 enum which_reading {
     LATEST_READING,
     PREVIOUS_READING
 };
 
-/* Appends the paths that match and are not there yet. An ambiguous id prefix matches nothing. */
+/*
+ * Appends each matching path that `paths` does not have yet. An ambiguous id prefix matches
+ * nothing.
+ */
 void cgroup_match(const struct snapshot *snapshot, const struct cgroup_selector *selector,
                   enum which_reading which, path_vector *paths);
-/* For a cgroup that may be gone: whether its path, or its container's name, puts it in the scope.
+/*
+ * Whether the selector covers a cgroup with this path and container name. The cgroup need not exist
+ * any more.
  */
 bool selector_covers(const struct cgroup_selector *selector, const char *path,
                      const char *container);
@@ -35,5 +40,5 @@ bool selector_covers(const struct cgroup_selector *selector, const char *path,
 bool cgroup_match_check(const struct snapshot *snapshot, const struct cgroup_selector *selector,
                         struct buffer *problem);
 
-/* The cgroup with this path; `now` is NULL if there is none. */
+/* Returns the cgroup with this path. `now` is NULL if there is none. */
 struct row_pair cgroup_at(const struct snapshot *snapshot, const char *path);

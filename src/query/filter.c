@@ -5,9 +5,12 @@
 #include "util/parse.h"
 #include "util/path.h"
 
-#define MAX_ANCESTORS 4096 /* a recording could hold a cycle */
+#define MAX_ANCESTORS 4096 /* a damaged recording could hold a cycle of parents */
 
-/* Its process or container may be gone, so it has to be judged by its own columns. */
+/*
+ * An event's or finding's process or container may be gone, so only the row's own columns can be
+ * matched.
+ */
 static bool matches_own_columns(const struct relation *relation)
 {
     return spec_is_momentary(relation->spec) || spec_has_findings(relation->spec);
@@ -114,8 +117,8 @@ static void resolve_scopes(struct compiled_filter *compiled)
         compiled->pid && !matches_own_columns(relation) ? NULL : cgroup_field(relation);
     vector_each(scope, &compiled->filter->scopes) {
         cgroup_match(compiled->snapshot, scope, LATEST_READING, &compiled->scope_paths);
-        if (spec_is_momentary(
-                relation->spec)) /* the news that a container stopped comes when it is gone */
+        /* The event that a container stopped arrives after its cgroup is gone. */
+        if (spec_is_momentary(relation->spec))
             cgroup_match(compiled->snapshot, scope, PREVIOUS_READING, &compiled->scope_paths);
         else if (compiled->pid)
             cgroup_match(compiled->snapshot, scope, PREVIOUS_READING, &compiled->former_paths);
@@ -169,7 +172,9 @@ static bool has_word(const struct compiled_filter *compiled, struct row_pair pai
     vector_each(field, &compiled->searched) {
         struct value value = field_value(compiled->snapshot, *field, pair);
         char number[NUMBER_SIZE];
-        /* A number must match from its start, or "1" would keep a third of all pids. */
+        /*
+         * A number must match from its first digit. Otherwise "1" would match a third of all pids.
+         */
         if (value.text ? strcasestr(value.text->bytes, word) != NULL
                        : value.known && starts_with(format_fixed(number, value.number, 0), word))
             return true;
@@ -185,7 +190,7 @@ static bool any_within(const struct text *paths, const char *directory)
     return false;
 }
 
-/* `field` has a row's cgroups, one on each line. */
+/* `field` holds the paths of a row's cgroups, one on each line. */
 static bool keeps_cgroup(const struct compiled_filter *compiled, const struct field *field,
                          struct row_pair pair)
 {
@@ -200,7 +205,7 @@ static bool keeps_cgroup(const struct compiled_filter *compiled, const struct fi
     return !compiled->filter->scopes.count;
 }
 
-/* A table that lacks the column cannot be narrowed by it. */
+/* A table without the user column keeps all of its rows. */
 static bool belongs_to(const struct compiled_filter *compiled, struct row_pair pair,
                        struct chosen_user user)
 {
@@ -232,7 +237,7 @@ static struct row_pair find_process(const struct compiled_filter *compiled, stru
 {
     int slot = compiled->processes->slot;
     const struct row *row = table_find_id(compiled->snapshot->now[slot], (uint64_t)to_int(pid));
-    if (!row) /* it ended in this interval, and nobody told us how */
+    if (!row) /* the process ended in this interval and has no exit row */
         row = table_find_id(compiled->snapshot->before[slot], (uint64_t)to_int(pid));
     return (struct row_pair){pid.known ? row : NULL};
 }
@@ -255,7 +260,7 @@ static bool keeps_name_and_ancestor(const struct compiled_filter *compiled, stru
            (!compiled->parent || descends(compiled, process));
 }
 
-/* Long after, the name or path that it carries is all that is left to match. */
+/* Matches a row whose cgroup is gone, by the container name or path that the row stores. */
 static bool recorded_names_match(const struct compiled_filter *compiled, struct row_pair pair)
 {
     const struct field *container = relation_field(compiled->relation, "container");
@@ -279,7 +284,10 @@ static bool keeps_momentary(const struct compiled_filter *compiled, struct row_p
                             keeps_name_and_ancestor(compiled, find_process(compiled, pid)))));
 }
 
-/* A limit on a cgroup above the chosen one is its trouble too. */
+/*
+ * A finding about an ancestor cgroup matters too, because that cgroup's limits apply to the chosen
+ * one.
+ */
 static bool is_ancestor_of_scope(const struct compiled_filter *compiled, const char *path)
 {
     if (compiled->filter->within)
@@ -311,7 +319,7 @@ static bool has_chosen_process(const struct compiled_filter *compiled, const str
     return found;
 }
 
-/* What is wrong with the whole machine concerns everybody. */
+/* A finding about the whole machine passes every filter. */
 static bool keeps_finding(const struct compiled_filter *compiled, struct row_pair pair)
 {
     const struct filter *filter = compiled->filter;
@@ -326,7 +334,10 @@ static bool keeps_finding(const struct compiled_filter *compiled, struct row_pai
                       (!filter_picks_processes(filter) || has_chosen_process(compiled, paths)));
 }
 
-/* A container can be gone by the sample that has the exit row of its last process. */
+/*
+ * Matches an exited process whose container is gone. The container can be removed before the sample
+ * that has the exit row of its last process.
+ */
 static bool ended_in_scope(const struct compiled_filter *compiled, struct row_pair process)
 {
     const struct snapshot *snapshot = compiled->snapshot;
@@ -379,8 +390,9 @@ static struct row_pair process_of(const struct compiled_filter *compiled, struct
 }
 
 /*
- * What was traced is within the filter already, but a replay or a screen can narrow further. The
- * row of a process that has ended is kept unless its own columns rule it out.
+ * The tracer has already applied the command line's filter, but a replay or the screen can add
+ * conditions. The row of a process that has ended is kept, unless the row's own columns fail the
+ * filter.
  */
 static bool keeps_trace_row(const struct compiled_filter *compiled, struct row_pair pair)
 {

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#define MAX_STACK_DEPTH 512 /* a recording could hold anything */
+#define MAX_STACK_DEPTH 512 /* a damaged recording could hold a stack of any depth */
 
 bool relation_has_stacks(const struct relation *relation)
 {
@@ -29,7 +29,7 @@ static int sort_weight(char c)
     return c == ';' ? 1 : c ? 1 + (unsigned char)c : 0;
 }
 
-/* Frame by frame, so that all stacks through one frame lie together. */
+/* Compares frame by frame, so that stacks with the same outer frames are adjacent. */
 static int compare_paths(const void *left, const void *right)
 {
     const char *a = ((const struct folded_stack *)left)->path;
@@ -74,7 +74,10 @@ static void collect_stacks(struct flame *flame, const struct view *view,
     flame->stacks.count = kept;
 }
 
-/* `latest` has the last frame made at each depth: in order, only that one can be met again. */
+/*
+ * `latest` holds the newest node at each depth. The stacks are sorted, so a stack can share only
+ * those nodes.
+ */
 static void add_stack(struct flame *flame, const struct folded_stack *stack, size_t *latest)
 {
     const size_t mark = strlen(KERNEL_MARK);

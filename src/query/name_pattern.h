@@ -1,16 +1,19 @@
-/* --name: which process names a typed value stands for. */
+/* Matches process names against the values of --name. */
 #pragma once
 
 #include "util/vector.h"
 
 struct name_pattern {
     char *text;
-    bool is_glob; /* it also matches a process that has exactly this name */
+    bool is_glob; /* a glob also matches a process whose name is exactly this text */
 };
 
 typedef VECTOR(struct name_pattern) name_pattern_vector;
 
-/* Adds each item of a comma-separated list, and the whole value, since a name can hold a comma. */
+/*
+ * Adds each item of a comma-separated list. Also adds the whole value, because a name can contain a
+ * comma.
+ */
 void name_patterns_add(name_pattern_vector *patterns, const char *typed);
 void name_patterns_free(name_pattern_vector *patterns);
 bool name_patterns_match(const name_pattern_vector *patterns, const char *name);

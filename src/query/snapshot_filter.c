@@ -7,7 +7,7 @@ static struct table *empty_like(const struct table *table)
     return copy;
 }
 
-/* Replaces a table with its rows whose keys are in either of two others. */
+/* Keeps only the rows of `*table` whose keys are in `these` or in `those`. */
 static void keep_keys(struct table **table, const struct table *these, const struct table *those)
 {
     if (!*table)
@@ -41,8 +41,9 @@ static struct table *matching_rows(const struct snapshot *snapshot, const struct
 }
 
 /*
- * The earlier reading keeps the rows that have just come in, as the base of their rates, and those
- * that have just gone, so that it is usually what the previous extract had.
+ * Filters a table and its extensions. The previous reading keeps the rows that have just begun to
+ * pass the filter, because their rates need a base. It also keeps the rows that have just stopped
+ * passing, so that it usually equals the latest reading of `previous`.
  */
 static void filter_relation(struct snapshot *filtered, const struct snapshot *previous,
                             const struct relation *relation, const struct table *kept)

@@ -1,11 +1,12 @@
-/* The part of a snapshot that a recording keeps. */
+/* Reduces a snapshot to the part that a recording or a report keeps. */
 #pragma once
 
 #include "query/filter.h"
 
 /*
- * A copy with only the rows that pass the filter, and without the costly tables that nobody asked
- * for. Every value that remains is the same. `previous` is the extract before this one, or NULL.
+ * Returns a copy with only the rows that pass the filter, and without the on-request tables that
+ * nobody asked for. The remaining values do not change. `previous` is the result for the previous
+ * sample, or NULL.
  */
 struct snapshot *snapshot_filter(const struct snapshot *snapshot, const struct filter *filter,
                                  const struct snapshot *previous);

@@ -26,7 +26,9 @@ static bool is_zero(const struct sort_entry *entry)
     return entry->known && !entry->text && !entry->tie && entry->number == 0;
 }
 
-/* Nearly every rate is zero, and those rows are in order already: sort only the others. */
+/*
+ * Nearly every rate is zero, and those entries are already in order, so only the others are sorted.
+ */
 void sort_entries(sort_vector *entries, bool descending)
 {
     sort_vector others = {0};

@@ -28,7 +28,7 @@ static void link_parents(struct node *nodes, const struct view *view, const stru
     }
 }
 
-/* Rows with unknown values do not change the order. */
+/* Adds a child's sort value to its parent's. An unknown value is ignored. */
 static void aggregate_entry(enum aggregate aggregate, struct sort_entry *parent,
                             const struct sort_entry *child)
 {
@@ -40,7 +40,10 @@ static void aggregate_entry(enum aggregate aggregate, struct sort_entry *parent,
     parent->known = true;
 }
 
-/* From the leaves up. Nodes that this never finishes are in a cycle, and become roots. */
+/*
+ * Computes each subtree's size and sort value, from the leaves up. A node that is never finished is
+ * part of a parent cycle, and becomes a root.
+ */
 static void aggregate_subtrees(struct node *nodes, size_t count, struct sort_entry *entries,
                                enum aggregate aggregate)
 {
@@ -62,7 +65,7 @@ static void aggregate_subtrees(struct node *nodes, size_t count, struct sort_ent
             nodes[i].parent = NONE;
 }
 
-/* Chains the children of each node in rank order, and returns the first root. */
+/* Links the children of each node in sorted order, and returns the first root. */
 static uint32_t link_siblings(struct node *nodes, const sort_vector *sorted)
 {
     uint32_t first_root = NONE;

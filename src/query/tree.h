@@ -1,11 +1,12 @@
-/* The tree arrangement of a view. */
+/* Arranges a view's rows as a tree. */
 #pragma once
 
 #include "query/view.h"
 
 /*
- * Takes records in key order, each with its own rank, and leaves them depth first with their
- * lines. Unless `aggregate` is AGG_NONE, siblings are sorted by the aggregates of their subtrees.
+ * Expects view.rows in key order, each with its sort entry. Reorders the rows depth first, and
+ * makes their lines. Unless `aggregate` is AGG_NONE, siblings are sorted by the aggregates of their
+ * subtrees.
  */
 void arrange_tree(struct view *view, const struct query *query, bool descending,
                   enum aggregate aggregate);

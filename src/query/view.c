@@ -5,7 +5,10 @@
 
 #define PREFETCH_DISTANCE 16
 
-/* Walks both readings in step. Unchanged rows are the same pointer and cost no comparison. */
+/*
+ * Pairs each row with the same row of the previous reading, and applies the filter. An unchanged
+ * row is the same pointer in both readings, so its keys are not compared.
+ */
 static void pair_rows(struct view *view, const struct query *query)
 {
     static const struct filter everything;
@@ -46,7 +49,7 @@ static int compare_groups(const void *left, const void *right, void *view)
     return order ? order : key_compare(a->now->key, b->now->key);
 }
 
-/* A line for each record, or for each run of records in one group. */
+/* Makes one line for each row, or with `group_by` one line for each group. */
 static void make_lines(struct view *view)
 {
     struct row_pair *rows = view->rows.items;

@@ -4,7 +4,7 @@
 #include "query/filter.h"
 #include "query/sort.h"
 
-/* Rails are kept for this many levels; deeper lines are drawn at this depth. */
+/* A tree is indented for this many levels. Deeper lines are drawn at this depth. */
 #define MAX_INDENT 24
 
 typedef VECTOR(struct key) key_vector;
@@ -20,20 +20,23 @@ struct query {
     const struct relation *relation;
     const struct filter *filter;
     struct sort_order order;
-    bool tree;                    /* by the declaration's parent column */
-    const key_vector *collapsed;  /* in a tree */
+    bool tree;                    /* nest rows by the table's `parent` column */
+    const key_vector *collapsed;  /* the rows of a tree whose children are hidden */
     const struct field *group_by; /* a text column: one line for each of its values */
-    const position_vector *held;  /* from view_places: keep that order, with new lines last */
+    const position_vector *held;  /* from view_positions: keep this order, with new lines last */
 };
 
 struct line {
-    uint32_t first, count; /* its records: the row with its subtree, or the group's members */
+    uint32_t first, count; /* in view.rows: a row and its subtree, or a group's members */
     uint32_t depth;
-    uint32_t branches; /* bit n: the ancestor or self at depth n + 1 has a later sibling */
-    bool summed;       /* it stands for all of its records: a group or a collapsed subtree */
+    uint32_t branches; /* bit n: this row, or its ancestor, at depth n + 1 has a later sibling */
+    bool summed;       /* the line shows the aggregate of its rows: a group or collapsed subtree */
 };
 
-/* Valid while the snapshot is. A zeroed view is empty; building again reuses its memory. */
+/*
+ * A view is valid as long as its snapshot. A zeroed view is empty. Building it again reuses its
+ * memory.
+ */
 struct view {
     const struct snapshot *snapshot;
     const struct field *group_by;
@@ -50,12 +53,17 @@ static inline struct row_pair view_row_pair(const struct view *view, size_t line
     return view->rows.items[view->lines.items[line].first];
 }
 
-/* A line's identity from one snapshot to the next. */
+/* Returns a key that identifies the line from one snapshot to the next. */
 struct key view_key(const struct view *view, size_t line);
 bool view_find(const struct view *view, struct key key, size_t *line);
 void view_positions(const struct view *view, position_vector *positions);
 
-/* What a line shows. A group shows a column that does not add up only if its members agree. */
+/*
+ * Returns the value that a line shows. If the column has no aggregate, a group has a value only
+ * when all of its members have the same one.
+ */
 struct value view_value(const struct view *view, size_t line, const struct field *field);
-/* The aggregate of a line's rows: the sum, unless the column declares AGG_MIN or AGG_MAX. */
+/*
+ * Returns the aggregate of a line's rows: their sum, unless the column declares AGG_MIN or AGG_MAX.
+ */
 struct value view_total(const struct view *view, size_t line, const struct field *field);

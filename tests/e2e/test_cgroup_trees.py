@@ -496,9 +496,9 @@ def test_filters(hwtop, server, arguments, pids):
 @pytest.mark.parametrize(
     "arguments, message",
     [
-        ("--container trian-7b", "no container matches 'trian-7b'; the nearest are train-7b, "),
-        ("--cgroup /system", "no cgroup matches '/system'; the nearest are /system.slice, "),
-        ("--container 3f9", "'3f9' begins the ids of 2 containers"),
+        ("--container trian-7b", "no container matches 'trian-7b'; the most similar names are train-7b, "),
+        ("--cgroup /system", "no cgroup matches '/system'; the most similar names are /system.slice, "),
+        ("--container 3f9", "'3f9' is an id prefix of 2 containers"),
     ],
 )
 def test_a_filter_that_matches_nothing_exits_1(hwtop, server, arguments, message):
@@ -509,7 +509,7 @@ def test_a_filter_that_matches_nothing_exits_1(hwtop, server, arguments, message
 def test_a_name_is_not_matched_by_its_start(hwtop, machine):
     machine.container(7, "/slurm/uid_1/job_1234")
     result = hwtop.run("--sysroot", machine.root, "-d", 0.05, "--container", "job_12")
-    assert result.returncode == 1 and b"the nearest are job_1234" in result.stderr
+    assert result.returncode == 1 and b"the most similar names are job_1234" in result.stderr
 
 
 def test_text_for_a_container_has_its_figures_and_not_the_machines(hwtop, server):

@@ -140,7 +140,7 @@ def test_count_duration_and_output(hwtop, few, tmp_path):
         ("-p 1,x2", "'x2' is not a process id"),
         ("-u no-such-user", "no user 'no-such-user'"),
         ("--format xml", "not text, json, csv or folded"),
-        ("--tables proceses", "no table 'proceses'; there are system"),
+        ("--tables proceses", "no table 'proceses'; the tables are system"),
         ("--format csv --tables cpus,disks", "CSV holds one table"),
         ("--columns pid,rss_byte", "did you mean 'rss_bytes'"),
         ("--format csv --sort queue_length", "needs --tables disks"),

@@ -7,9 +7,10 @@
 #include "query/view.h"
 #include "util/clock.h"
 
-#define CPU_DECAY_SECONDS 60.0      /* in which CPU use fades to a third */
-#define RETENTION_NS (600 * SECOND) /* after its last process; then its counters start anew */
-#define MAX_RETAINED 4096           /* beyond this many, only those that run are */
+#define CPU_DECAY_SECONDS 60.0 /* `recent_cpu` decays to 1/e in this time */
+/* A program is kept this long after its last process exits. Then its counters restart at 0. */
+#define RETENTION_NS (600 * SECOND)
+#define MAX_RETAINED 4096 /* with more programs than this, only running ones are kept */
 #define MAX_COMMAND_BYTES ((size_t)512)
 #define DERIVED_SCALE 1e-3 /* a cell holds a derived value, such as a rate, in thousandths */
 
@@ -24,8 +25,8 @@ enum {
 static const struct column own_columns[] = {
     [NAME] = {"name", "NAME", KIND_TEXT, UNIT_ID, "The kernel's short name for the program",
         .metric.name = "program"},
-    [PROCESSES] = {"processes", "PROCS", KIND_GAUGE, UNIT_COUNT, "Processes of this name"},
-    [COMMAND] = {"command", "COMMAND", KIND_TEXT, UNIT_ID, "Its oldest process's command line",
+    [PROCESSES] = {"processes", "PROCS", KIND_GAUGE, UNIT_COUNT, "The number of processes with this name"},
+    [COMMAND] = {"command", "COMMAND", KIND_TEXT, UNIT_ID, "The command line of the program's oldest process",
         .metric.use = METRIC_SECRET},
 };
 // clang-format on
@@ -33,25 +34,25 @@ static const struct column own_columns[] = {
 struct program {
     uint64_t id;
     struct row *row;
-    uint64_t unknown_columns; /* the columns that one of its processes has no value for */
-    uint64_t oldest;          /* the start of the process whose command line it has */
+    uint64_t unknown_columns; /* a bit for each column that is unknown for one of its processes */
+    uint64_t oldest;          /* the start time of the process that gave the COMMAND cell */
     int64_t seen_ns;
     double recent_cpu;
 };
 
 struct programs {
     struct column columns[COLUMN_LIMIT];
-    const struct field *process_fields[COLUMN_LIMIT]; /* in `processes` */
+    const struct field *process_fields[COLUMN_LIMIT]; /* the origin of each column */
     const struct field *state, *kernel_thread;
-    uint64_t counters; /* a bit for each such column */
+    uint64_t counters; /* a bit for each column that is a counter */
     int cpu, rss;
     struct table_spec spec;
     struct schema *schema;
-    VECTOR(struct program) all; /* by id */
+    VECTOR(struct program) all; /* sorted by id */
     struct view view;
 };
 
-/* Of sums, only gauges and counters are served: the other kinds are derived from those. */
+/* A sum is served only for a gauge or a counter. The other kinds are derived from those two. */
 static bool is_served(const struct column *column)
 {
     if (!column_aggregates(column) || column->flags & COLUMN_OPT_IN || column->kind == KIND_TEXT)
@@ -59,8 +60,7 @@ static bool is_served(const struct column *column)
     return column->aggregate != AGG_SUM || column->kind == KIND_GAUGE || column->kind == KIND_RATE;
 }
 
-/* A minimum or maximum can fall at any time, so it is a gauge even if each process has a counter.
- */
+/* A minimum or maximum can fall at any time, so it is always served as a gauge. */
 static struct column program_column(const struct column *of_process)
 {
     struct column column = *of_process;
@@ -120,8 +120,7 @@ const struct relation *programs_relation(const struct programs *programs)
 static struct program *program_of(struct programs *programs, const struct row *process)
 {
     const char *name = row_string(process, programs->process_fields[NAME]->index);
-    /* A kernel thread's name goes on with its CPU and its task of the moment: kworker/3:1-events.
-     */
+    /* Drop the CPU and the current work from a kernel thread's name, as in kworker/3:1-events. */
     size_t length =
         row_number(process, programs->kernel_thread->index) ? strcspn(name, "/") : strlen(name);
     uint64_t id = hash_bytes(name, length);
@@ -148,7 +147,7 @@ static void add_rise(const struct programs *programs, struct program *program, i
         program->recent_cpu += risen;
 }
 
-/* Returns false if the process has no value. */
+/* Aggregates a derived value, such as a rate or an age. Returns false if the value is unknown. */
 static bool add_derived(const struct programs *programs, struct program *program, int column,
                         const struct snapshot *snapshot, struct row_pair process)
 {

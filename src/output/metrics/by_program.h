@@ -1,6 +1,6 @@
 /*
- * Processes added up by name. A series for each process would grow without end; a program's
- * counters go on rising while its processes come and go.
+ * Combines processes that have the same name into programs. One series for each process would grow
+ * without limit. A program's counters keep rising while its processes start and exit.
  */
 #pragma once
 
@@ -8,14 +8,20 @@
 
 struct programs;
 
-/* It has each column of `processes` that adds up. The schema must outlive it. */
+/*
+ * A program has each column of `processes` that declares AGG_SUM, AGG_MIN or AGG_MAX. The schema
+ * must outlive the result.
+ */
 struct programs *programs_new(const struct schema *schema);
 void programs_free(struct programs *programs);
 
 void programs_add(struct programs *programs, const struct snapshot *snapshot,
                   const struct filter *filter);
 
-/* The table `programs`, in a schema of its own. */
+/* Returns the `programs` table, which has its own schema. */
 const struct relation *programs_relation(const struct programs *programs);
-/* A snapshot of that table: half of its rows are the busiest lately, and the rest the largest. */
+/*
+ * Returns a snapshot of that table with at most `limit` rows. Half are the programs that used the
+ * most CPU recently, and the rest are those with the largest RSS.
+ */
 struct snapshot *programs_choose(const struct programs *programs, size_t limit);

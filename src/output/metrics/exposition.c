@@ -47,7 +47,7 @@ static void add_escaped(struct buffer *out, const char **cursor)
         buffer_printf(out, "\\%c", code == '\n' ? 'n' : (char)code);
     else if (code != NOT_UTF8 && !is_unsafe(code))
         utf8_add(out, code);
-    else /* the format has no escape for these, and people read it on terminals */
+    else /* the format cannot escape these bytes, and they could harm a reader's terminal */
         for (; start < *cursor; start++)
             buffer_printf(out, "\\\\x%02x", (unsigned char)*start);
 }

@@ -7,16 +7,19 @@
 
 struct exposition {
     struct buffer *out;
-    bool headers_only;              /* every family's HELP and TYPE, and no samples */
+    bool headers_only;              /* write each family's HELP and TYPE, but no samples */
     const char *name, *type, *help; /* of the family being written */
     bool has_header;
 };
 
-/* A family with no sample leaves nothing behind. The strings must last until the next one. */
+/*
+ * Starts a metric family. Nothing is written until its first sample. The strings must stay valid
+ * until the next family starts.
+ */
 void expose_family(struct exposition *exposition, const char *name, const char *type,
                    const char *help);
-/* `labels` is what label_add made, and may be NULL. */
+/* `labels` is text from label_add, or NULL. */
 void expose_sample(struct exposition *exposition, const char *labels, double value);
 
-/* An empty value is no label. A byte that is not UTF-8 is spelled out as \xNN. */
+/* Adds nothing if the value is empty. Writes a byte that is not UTF-8 as \xNN. */
 void label_add(struct buffer *labels, const char *name, const char *value);

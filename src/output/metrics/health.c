@@ -3,13 +3,16 @@
 #include "util/clock.h"
 #include "util/json_writer.h"
 
-/* A reason beside some rows says only that others are missing. */
+/* A table with both rows and a reason is up: the reason only says that some rows are missing. */
 static double is_up(const struct table *table)
 {
     return table && (table->rows.count || !table_reason_sentence(table, WHOLE_TABLE));
 }
 
-/* Tracing's tables are all collected together, whichever were asked for. */
+/*
+ * Returns the tables to report on. Tracing collects all of its tables together, so those that no
+ * trace uses are left out.
+ */
 static struct slot_set sources_of(const struct snapshot *snapshot)
 {
     struct slot_set sources = {0};
@@ -39,10 +42,11 @@ static const struct {
     const char *name, *help;
     double (*measure)(const struct table *table);
 } health_metrics[] = {
-    {"hwtop_source_up", "Whether a back end could read this table; /health says why not.", is_up},
-    {"hwtop_source_complete", "Whether none of its rows is known to be missing.", is_complete},
-    {"hwtop_source_missing_columns", "Its columns that the back end could not fill in every row.",
-     missing_columns},
+    {"hwtop_source_up", "1 if this table could be read. If it is 0, /health gives the reason.",
+     is_up},
+    {"hwtop_source_complete", "1 if no row of this table is known to be missing.", is_complete},
+    {"hwtop_source_missing_columns",
+     "The number of this table's columns that are unknown in some rows.", missing_columns},
 };
 
 static void expose_one(struct exposition *exposition, const char *name, const char *type,
@@ -56,14 +60,14 @@ void expose_health(struct exposition *exposition, const struct snapshot *snapsho
 {
     struct buffer labels = {0};
     label_add(&labels, "version", HWTOP_VERSION);
-    expose_family(exposition, "hwtop_build_info", "gauge", "The release that is serving.");
+    expose_family(exposition, "hwtop_build_info", "gauge", "The version of hwtop, as a label.");
     expose_sample(exposition, labels.bytes, 1);
-    expose_one(exposition, "hwtop_samples_total", "counter", "Samples taken.",
+    expose_one(exposition, "hwtop_samples_total", "counter", "Samples taken since hwtop started.",
                (double)snapshot->sequence);
-    expose_one(exposition, "hwtop_sample_timestamp_seconds", "gauge", "When this sample was taken.",
-               to_seconds(snapshot->wall_ns));
+    expose_one(exposition, "hwtop_sample_timestamp_seconds", "gauge",
+               "When the latest sample was taken.", to_seconds(snapshot->wall_ns));
     expose_one(exposition, "hwtop_sample_interval_seconds", "gauge",
-               "The time between it and the one before.", to_seconds(snapshot->interval_ns));
+               "The time between the latest two samples.", to_seconds(snapshot->interval_ns));
     struct slot_set sources = sources_of(snapshot);
     array_each(metric, health_metrics) {
         expose_family(exposition, metric->name, "gauge", metric->help);

@@ -19,7 +19,10 @@ static bool counts_ticks(const struct field *field)
     return (column->kind == KIND_RATIO ? &all[column->per] : column)->metric.in_ticks;
 }
 
-/* These set the metric's reading and factor, cut `stem` short, and return the name's ending. */
+/*
+ * as_counter and as_gauge set the metric's source and factor, remove the unit from `stem`, and
+ * return the suffix for the metric's name.
+ */
 static const char *as_counter(struct metric *metric, char *stem,
                               const struct metric_options *options)
 {
@@ -36,7 +39,7 @@ static const char *as_counter(struct metric *metric, char *stem,
         return "_total";
     metric->factor /= 100;
     cut_suffix(stem, "_time");
-    /* A percentage of each second is seconds; one of another counter is in that counter's unit. */
+    /* The total of a percentage of time is in seconds. That of a ratio is in its counter's unit. */
     return column->kind == KIND_RATE ? "_seconds_total" : "_total";
 }
 
@@ -54,7 +57,7 @@ static const char *as_gauge(struct metric *metric, char *stem)
     }
     if (metric->field->column->over_time != TIME_INTEGRATED)
         return "";
-    /* A scrape would see one interval's rate and miss all the others. */
+    /* As a gauge, this rate would show one interval, and miss all others between two scrapes. */
     metric->source = FROM_RATE_TOTAL;
     cut_suffix(stem, PER_SECOND);
     return "_total";
@@ -108,7 +111,7 @@ static void add_field(struct metric_group *group, const struct field *field,
 {
     const struct column *column = field->column;
     enum metric_use use = column->metric.use;
-    /* A total or a rate of another column is served as that column's counter. */
+    /* KIND_TOTAL and KIND_RATE_OF repeat another column, which is already served as a counter. */
     if (use == METRIC_OMITTED || identifies(group, field) || column->kind == KIND_TOTAL ||
         column->kind == KIND_RATE_OF || (field_is_internal(field) && !column->metric.help) ||
         (use == METRIC_SECRET && !options->commands))

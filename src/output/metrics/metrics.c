@@ -10,6 +10,7 @@ struct series_count {
     uint64_t rows;
 };
 
+/* Counts all rows of a momentary table since hwtop started, by kind and severity. */
 struct event_counter {
     const struct relation *relation;
     char *name;

@@ -2,7 +2,10 @@
 
 #include "util/clock.h"
 
-/* A large machine's instructions would overflow a whole number in days, so cells hold doubles. */
+/*
+ * The cells hold doubles, because a large machine's instruction count would overflow 64 bits in
+ * days.
+ */
 union sum {
     int64_t cell;
     double number;
@@ -21,7 +24,7 @@ static struct table *add_reading(const struct table *sums, const struct table *r
     vector_each(rate, &rates->rows) {
         const struct row *earlier = table_find(sums, (*rate)->key);
         struct row *row = earlier ? row_copy(earlier) : row_new(rates->spec, (*rate)->key);
-        /* A sum stays in its cell through an interval in which the rate is unknown. */
+        /* While the rate is unknown, the total is hidden but stays in its cell. */
         row->known = (*rate)->known & columns;
         for (uint64_t rest = row->known; rest; rest &= rest - 1) {
             int column = __builtin_ctzll(rest);

@@ -9,7 +9,7 @@
 struct labelled_row {
     struct row_pair pair;
     char *labels;
-    size_t count; /* of the rows from here on that have the same; 0 in all but the first */
+    size_t count; /* in the first row with these labels, how many rows have them; otherwise 0 */
 };
 
 struct series_writer {
@@ -41,7 +41,10 @@ static const char *cgroup_path(const struct series_writer *writer, struct row_pa
                      : NULL;
 }
 
-/* Only a container's own cgroup carries its names, and not those nested in it. */
+/*
+ * Adds the pod and namespace labels. Only a container's top cgroup has them, so this searches
+ * upwards from the row's cgroup.
+ */
 static void add_pod(struct series_writer *writer, struct row_pair pair)
 {
     const char *own = cgroup_path(writer, pair);
@@ -78,7 +81,9 @@ static int compare_labelled_rows(const void *left, const void *right)
     return order ? order : key_compare(a->pair.now->key, b->pair.now->key);
 }
 
-/* Prometheus takes only one sample of a series, so rows with the same labels are brought together.
+/*
+ * Sorts the rows by their labels, and counts those with equal labels: Prometheus accepts only one
+ * value for each series.
  */
 static void collect_rows(struct series_writer *writer, const struct filter *filter)
 {

@@ -1,4 +1,4 @@
-/* One table's rows as series. */
+/* Writes one table's rows as Prometheus series. */
 #pragma once
 
 #include "output/metrics/exposition.h"

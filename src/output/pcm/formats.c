@@ -6,7 +6,10 @@
 
 #define DECIMALS 3
 
-/* As in that server, nothing has a type: `promtool check metrics` would object to these names. */
+/*
+ * pcm-sensor-server gives no types either. With types, `promtool check metrics` would reject the
+ * names.
+ */
 #define UNTYPED "untyped"
 
 static void object_labels(struct buffer *labels, const struct pcm_object *object, bool uncore)
@@ -27,12 +30,13 @@ void expose_pcm(struct exposition *exposition, const struct pcm_report *report, 
     struct buffer labels = {0};
     if (with_interval) {
         int64_t microseconds = report->interval_ns / MICROSECOND;
-        expose_family(exposition, "Measurement_Interval_in_us", UNTYPED, "The time covered.");
+        expose_family(exposition, "Measurement_Interval_in_us", UNTYPED,
+                      "The time that these values cover.");
         expose_sample(exposition, NULL, (double)microseconds);
     }
     expose_family(exposition, "Number_of_sockets", UNTYPED, "Sockets with a CPU online.");
     expose_sample(exposition, NULL, report->sockets);
-    expose_family(exposition, "OS_ID", UNTYPED, "Linux's number for a hardware thread.");
+    expose_family(exposition, "OS_ID", UNTYPED, "The Linux CPU number of a hardware thread.");
     vector_each(object, &report->objects) {
         object_labels(&labels, object, false);
         if (object->scope == PCM_THREAD)
@@ -40,7 +44,7 @@ void expose_pcm(struct exposition *exposition, const struct pcm_report *report, 
     }
     for (int i = 0; i < PCM_METRICS; i++) {
         const struct pcm_metric *metric = &pcm_metrics[i];
-        if (metric->kind == PCM_FREQUENCY) /* only its JSON has that */
+        if (metric->kind == PCM_FREQUENCY) /* pcm-sensor-server has this only in JSON */
             continue;
         if (!equals(metric->name, exposition->name))
             expose_family(exposition, metric->name, UNTYPED, metric->help);

@@ -1,21 +1,23 @@
-/* pcm-sensor-server's running totals, made from each interval's rates, and their last 30 s. */
+/*
+ * Builds pcm-sensor-server's running totals from each interval's rates, and keeps 30 s of history.
+ */
 #include <strings.h>
 
 #include "model/value.h"
 #include "output/pcm/pcm.h"
 #include "util/clock.h"
 
-#define MIN_SPACING_NS (900 * MILLISECOND) /* between the moments that are kept, at least */
+#define MIN_SPACING_NS (900 * MILLISECOND) /* between two checkpoints in the history */
 
 struct object_totals {
-    struct pcm_object now;         /* a rate, or what is so at this moment */
-    double sums[PCM_METRICS];      /* those times seconds */
-    uint32_t unknown[PCM_METRICS]; /* intervals that are missing from the sums */
+    struct pcm_object now;         /* the latest rates and levels */
+    double sums[PCM_METRICS];      /* each of those values times seconds, summed */
+    uint32_t unknown[PCM_METRICS]; /* how many intervals each sum lacks */
 };
 
 struct checkpoint {
     int64_t time_ns;
-    VECTOR(struct object_totals) objects; /* in the order of a report */
+    VECTOR(struct object_totals) objects; /* in the order of pcm_report.objects */
 };
 
 struct pcm {
@@ -160,7 +162,7 @@ static void read_events(struct checkpoint *checkpoint, const struct snapshot *sn
     }
 }
 
-/* Dashboards divide a residency by Invariant_TSC, so it is that share of those ticks. */
+/* Converts C-state shares to TSC ticks, because dashboards divide a residency by Invariant_TSC. */
 static void shares_to_ticks(struct pcm_object *socket)
 {
     for (int metric = 0; metric < PCM_METRICS; metric++) {
@@ -239,7 +241,7 @@ void pcm_add(struct pcm *pcm, const struct snapshot *snapshot)
         forget_oldest(pcm);
 }
 
-/* The latest moment that lies about this far back, or further. */
+/* Returns the newest checkpoint that is about `seconds` old or older, or NULL. */
 static const struct checkpoint *checkpoint_before(const struct pcm *pcm, int seconds)
 {
     for (size_t i = pcm->past.count; i--;)
@@ -249,7 +251,9 @@ static const struct checkpoint *checkpoint_before(const struct pcm *pcm, int sec
     return NULL;
 }
 
-/* `before` is NULL for the running totals. Otherwise the rise in `elapsed` is scaled to `wanted`.
+/*
+ * Returns the running totals if `before` is NULL. Otherwise returns the rise over `elapsed`
+ * seconds, scaled to `wanted` seconds.
  */
 static struct pcm_object report_object(const struct object_totals *object,
                                        const struct object_totals *before, double elapsed,
@@ -283,7 +287,7 @@ bool pcm_report(const struct pcm *pcm, int seconds, struct pcm_report *report)
             then ? vector_search(&then->objects, object, compare_objects) : NULL;
         struct pcm_object *result =
             vector_push(&report->objects, report_object(object, before, elapsed, seconds));
-        if (then && !before) /* it came online meanwhile */
+        if (then && !before) /* this CPU or socket came online during the period */
             result->known = 0;
         report->sockets += result->scope == PCM_SOCKET;
     }
@@ -303,7 +307,7 @@ void pcm_report_smoothed(const struct pcm *pcm, int64_t age_ns, struct pcm_repor
         for (int metric = 0; metric < PCM_METRICS; metric++) {
             enum pcm_kind kind = pcm_metrics[metric].kind;
             double from = before ? before->sums[metric] : 0, to = object->values[metric];
-            /* Rounding must not overshoot: Prometheus takes any fall for a restart. */
+            /* Rounding must not overshoot, because Prometheus treats any fall as a restart. */
             if (kind == PCM_AMOUNT || kind == PCM_TICKS)
                 object->values[metric] = MIN(from + (to - from) * share, to);
         }

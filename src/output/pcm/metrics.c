@@ -46,14 +46,14 @@ const struct pcm_metric pcm_metrics[] = {
         "memory_read_bytes_per_second", .factor = 1},
     {"DRAM_Writes", PCM_UNCORE, PCM_AMOUNT, "Bytes written to memory.",
         "memory_write_bytes_per_second", .factor = 1},
-    /* Intel's dashboard adds these to DRAM's, so they are given wherever DRAM's are known. */
+    /* Intel's dashboard adds these to the DRAM metrics, so they are served whenever those are. */
     {"Persistent_Memory_Reads", PCM_UNCORE, PCM_AMOUNT, "0 if there is no persistent memory.",
         "memory_read_bytes_per_second", .factor = 0, .of_persistent_memory = true},
     {"Persistent_Memory_Writes", PCM_UNCORE, PCM_AMOUNT, "0 if there is no persistent memory.",
         "memory_write_bytes_per_second", .factor = 0, .of_persistent_memory = true},
-    {"Package_Joules_Consumed", PCM_UNCORE, PCM_AMOUNT, "The package's energy.",
+    {"Package_Joules_Consumed", PCM_UNCORE, PCM_AMOUNT, "Energy used by the package.",
         "package_power_watts", .factor = 1, .has_decimals = true},
-    {"DRAM_Joules_Consumed", PCM_UNCORE, PCM_AMOUNT, "Its memory's energy.",
+    {"DRAM_Joules_Consumed", PCM_UNCORE, PCM_AMOUNT, "Energy used by the package's memory.",
         "dram_power_watts", .factor = 1, .has_decimals = true},
     C_STATES("CStateResidency", PCM_SHARE, "The share of the time spent in a C-state."),
     {"RawCStateResidency", PCM_ENERGY, PCM_TICKS, RESIDENCY_TICKS,

@@ -1,4 +1,4 @@
-/* The figures of Intel's pcm-sensor-server that hwtop has, under that server's names. */
+/* The metrics of Intel's pcm-sensor-server that hwtop can measure, under that server's names. */
 #pragma once
 
 #include "model/snapshot.h"
@@ -7,14 +7,14 @@
 #define PCM_HISTORY_SECONDS 30
 
 enum pcm_kind {
-    PCM_AMOUNT,    /* adds up over time and over places */
-    PCM_TICKS,     /* the same, but always given as a running total */
-    PCM_SHARE,     /* a mean over time and over sockets */
-    PCM_LEVEL,     /* as it is now, added up over sockets */
-    PCM_FREQUENCY, /* as it is now, and never added up */
+    PCM_AMOUNT,    /* summed over time and over sockets */
+    PCM_TICKS,     /* like PCM_AMOUNT, but always reported as a running total */
+    PCM_SHARE,     /* averaged over time and over sockets */
+    PCM_LEVEL,     /* the current value, summed over sockets */
+    PCM_FREQUENCY, /* the current value, never summed */
 };
 
-/* The JSON object that a figure is in. All but the last are of the cores. */
+/* The JSON object that holds a metric. All groups but PCM_UNCORE describe cores. */
 enum pcm_group {
     PCM_CORE,
     PCM_ENERGY,
@@ -23,14 +23,18 @@ enum pcm_group {
 };
 
 struct pcm_metric {
-    const char *name; /* JSON has spaces for its underscores */
+    const char *name; /* in JSON, spaces replace the underscores */
     enum pcm_group group;
     enum pcm_kind kind;
     const char *help;
-    const char *column, *minus; /* of `cpu_counters` and `sockets`; the second is subtracted */
+    /*
+     * The value is `column` less `minus`. Both are columns of `cpu_counters`, `sockets` or
+     * `system`.
+     */
+    const char *column, *minus;
     double factor;
-    const char *event; /* or else an event, if --counters names it */
-    const char *index; /* of a C-state */
+    const char *event; /* without `column`: a PMU event, known only if --counters names it */
+    const char *index; /* the number of a C-state */
     bool has_decimals; /* in JSON; a PCM_SHARE always has them */
     /* hwtop does not count this traffic. It is 0 without persistent memory, and unknown with it. */
     bool of_persistent_memory;
@@ -39,7 +43,7 @@ struct pcm_metric {
 #define PCM_METRICS 42
 #define PCM_TSC 0
 
-/* Those of one name follow each other. */
+/* Metrics with the same name must be adjacent. */
 extern const struct pcm_metric pcm_metrics[PCM_METRICS];
 
 /* A hardware thread, a socket or the system. */
@@ -50,13 +54,16 @@ struct pcm_object {
         PCM_SYSTEM
     } scope;
     int socket;
-    int core, thread;       /* counted from 0 within the socket and the core */
+    int core, thread;       /* numbered from 0: cores in a socket, threads in a core */
     int cpu, hardware_core; /* as Linux numbers them */
-    uint64_t known;         /* a bit for each figure */
+    uint64_t known;         /* a bit for each metric that has a value */
     double values[PCM_METRICS];
 };
 
-/* Each socket's threads by core, then that socket; the system comes last. */
+/*
+ * For each socket, `objects` has its threads in core order and then the socket. The system comes
+ * last.
+ */
 struct pcm_report {
     VECTOR(struct pcm_object) objects;
     int sockets;
@@ -70,18 +77,19 @@ void pcm_free(struct pcm *pcm);
 void pcm_add(struct pcm *pcm, const struct snapshot *snapshot);
 
 /*
- * What the last `seconds` added, or for 0 the running totals. False if there is not yet that much
- * history. The caller frees `places`.
+ * Reports the last `seconds`, or the running totals if `seconds` is 0. Returns false if the history
+ * is still too short. The caller frees `objects`.
  */
 bool pcm_report(const struct pcm *pcm, int seconds, struct pcm_report *report);
 
 /*
- * The running totals as they stood one interval ago, `age_ns` after the latest sample arrived: the
- * latest interval's amounts are added evenly over the same length of time. Intel's dashboard takes
- * rates over 4 s, and totals that rose in one step for each sample would make those rates swing.
+ * Reports running totals that rise smoothly, one interval late. `age_ns` is the time since the
+ * latest sample arrived, and that sample's amounts are added evenly over one interval. Intel's
+ * dashboard takes rates over 4 s, so totals that rose in one step for each sample would make its
+ * rates swing.
  */
 void pcm_report_smoothed(const struct pcm *pcm, int64_t age_ns, struct pcm_report *report);
 
-/* Prometheus's conventions forbid the interval's name, so /metrics goes without it. */
+/* /metrics omits the interval, because its metric name breaks Prometheus's naming rules. */
 void expose_pcm(struct exposition *exposition, const struct pcm_report *report, bool with_interval);
 void print_pcm_json(struct buffer *out, const struct pcm_report *report);

@@ -1,4 +1,4 @@
-/* Accelerators in a tally: how they were used, and for how long by whom. */
+/* Adds accelerators to a run summary: how busy each was, and who used it for how long. */
 #include "output/report/run_summary.h"
 
 #define CLIENTS "accelerator_clients"
@@ -6,7 +6,7 @@
 
 /* One user's processes in one container, on one card. */
 struct user_share {
-    size_t index; /* of the tenant */
+    size_t index; /* in run_summary.device_users */
     double busy;
 };
 
@@ -27,7 +27,10 @@ static size_t device_user_index(struct run_summary *run, const struct row *clien
     return at;
 }
 
-/* Where the driver does not say who keeps a card busy, its holders share that equally. */
+/*
+ * Adds this interval to each user of a card, and returns the memory that they hold on it. If the
+ * driver does not say who keeps the card busy, the users get equal shares.
+ */
 static double charge_device_users(struct run_summary *run, const struct row *card, double seconds)
 {
     const struct table *clients = snapshot_table(run->last, CLIENTS);

@@ -1,4 +1,4 @@
-/* Counters, findings and events in a tally. */
+/* Adds counters, findings and events to a run summary. */
 #include "findings/findings.h"
 #include "output/report/run_summary.h"
 
@@ -46,7 +46,7 @@ void run_summary_counts(struct run_summary *run)
 static struct annotation *add_annotation(struct run_summary *run, struct annotation annotation,
                                          const char *table, const struct row *row)
 {
-    /* Events leave room for findings. */
+    /* Events may fill only half of the list, so that findings always have room. */
     if (run->annotations.count >= (annotation.is_finding ? MAX_ANNOTATIONS : MAX_ANNOTATIONS / 2)) {
         run->annotations_left_out += !annotation.is_finding;
         return NULL;
@@ -58,7 +58,9 @@ static struct annotation *add_annotation(struct run_summary *run, struct annotat
     return added;
 }
 
-/* It keeps the words of its first or its worst moment: the last are those of its fading. */
+/*
+ * Keeps the text from when the finding began or was most severe. Later text describes the recovery.
+ */
 static void note_finding(struct run_summary *run, const char *table, const struct row *row)
 {
     struct annotation *known = NULL;
@@ -89,7 +91,7 @@ void run_summary_annotations(struct run_summary *run)
     }
     for (size_t i = 0; i < table_size(events); i++) {
         const struct row *event = events->rows.items[i];
-        /* A job or a process has no part in other containers' comings and goings. */
+        /* The summary of a job or of processes omits the starts and stops of containers. */
         bool foreign =
             (run->subject == OF_JOB || run->subject == OF_PROCESSES) &&
             isnan(run_summary_number(run, "events", "pid", event)) &&

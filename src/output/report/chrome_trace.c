@@ -1,8 +1,8 @@
-/* The course of a run: in the Chrome trace format with msprof's tracks, and as plain CSV. */
+/* Writes a run's values over time: as a Chrome trace with msprof's tracks, and as plain CSV. */
 #include "output/report/report.h"
 #include "util/json_writer.h"
 
-/* Each is a process of the trace. The first four have msprof's names and places. */
+/* Each track is a "process" in the trace. The first four have msprof's names and sort positions. */
 enum track {
     CPU_TRACK = 9,
     MEMORY_TRACK,
@@ -68,7 +68,10 @@ static void write_tracks(struct json_writer *json)
     }
 }
 
-/* A counter keeps its value until the next, so it is placed at the start of its interval. */
+/*
+ * A trace viewer shows a counter's value until the next event, so the event is placed at the start
+ * of its interval.
+ */
 static void write_counter(const struct run_summary *run, struct json_writer *json, enum track track,
                           const char *name, const char *unit, double value)
 {
@@ -153,7 +156,7 @@ void write_chrome_trace_end(const struct run_summary *run, struct buffer *out)
                   "command", process->command);
     }
     vector_each(annotation, &run->annotations) {
-        /* Slices of one lane must nest, which findings do not. */
+        /* Slices in one lane must nest, but findings overlap, so each finding gets its own lane. */
         int64_t start_ns = MAX(annotation->from_ns, run->began_ns);
         begin_event(&json, text_or(annotation->kind, "?"), "X", ANNOTATION_TRACK,
                     annotation->is_finding ? ++lane : 0);

@@ -1,4 +1,4 @@
-/* report.html: one file, with no script and nothing from elsewhere. */
+/* Writes report.html: one file, with no script and no external resource. */
 #include "model/events.h"
 #include "output/report/report.h"
 #include "util/unicode.h"
@@ -68,7 +68,7 @@ static char *format_whole(char *out, double number)
     return format_fixed(out, number, 0);
 }
 
-/* A header that starts with '>' is of numbers. */
+/* A header that starts with '>' marks a right-aligned column of numbers. */
 static void begin_table(struct buffer *out, const char *title, const char *const *headers)
 {
     element(out, "h2", title);
@@ -146,14 +146,14 @@ static void write_annotations(const struct run_summary *run, bool findings, stru
         buffer_printf(out, "<h2>Findings</h2><p>None%s.</p>\n",
                       run->seconds < 3 ? "; the run was too short to tell" : "");
     if (!findings && run->annotations_left_out)
-        buffer_printf(out, "<p class=\"dim\">And %llu more.</p>\n",
+        buffer_printf(out, "<p class=\"dim\">%llu more events are not shown.</p>\n",
                       (unsigned long long)run->annotations_left_out);
 }
 
 static void write_plots(const struct run_summary *run, struct buffer *out)
 {
     static const struct plot plots[] = {
-        {"CPU, 100% being one", UNIT_PERCENT, false, {{USE_CPU, ""}}},
+        {"CPU (100% is one CPU)", UNIT_PERCENT, false, {{USE_CPU, ""}}},
         {"Memory", UNIT_BYTES, false, {{USE_MEMORY, ""}}},
         {"Disk", UNIT_BYTES, true, {{USE_READ, "read:"}, {USE_WRITE, "write:"}}},
         {"Network", UNIT_BYTES, true, {{USE_RECEIVE, "in:"}, {USE_TRANSMIT, "out:"}}},
@@ -174,11 +174,12 @@ static void write_processes(const struct run_summary *run, struct buffer *out)
     const struct process_use **ranked = rank_processes(run, by_cpu);
     char text[MAX_COMMAND_BYTES], count[NUMBER_SIZE];
     if (*ranked)
-        BEGIN_TABLE(
-            out,
-            FORMAT(text, "Top processes, of %s%s seen", run->too_many_processes ? "the first " : "",
-                   format_grouped(count, (double)run->processes.count)),
-            ">PID", "User", ">CPU time", ">Peak RSS", ">Read", ">Written", ">Exit", "Command");
+        BEGIN_TABLE(out,
+                    FORMAT(text, "Top processes by CPU time, out of %s%s",
+                           run->too_many_processes ? "the first " : "",
+                           format_grouped(count, (double)run->processes.count)),
+                    ">PID", "User", ">CPU time", ">Peak RSS", ">Read", ">Written", ">Exit",
+                    "Command");
     for (size_t i = 0; i < TOP_PROCESSES && ranked[i]; i++) {
         const struct process_use *process = ranked[i];
         buffer_add_string(out, "\n<tr>");

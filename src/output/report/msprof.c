@@ -1,4 +1,6 @@
-/* Summaries of the whole run as CSV, in the names and columns of msprof where it has such a file.
+/*
+ * Writes summaries of the whole run as CSV. A file that msprof also has uses msprof's name and
+ * columns.
  */
 #include "output/printer.h"
 #include "output/report/report.h"
@@ -44,13 +46,16 @@ static double peak_kb(const struct run_summary *run, enum measure measure)
 
 #define TARGET_UTILIZATION 0.8
 
-/* What would leave a fifth to spare in all but the top 2% of the samples. */
+/* Returns the capacity that leaves 20% free in all but the highest 2% of the samples. */
 static double recommended_kb(const struct run_summary *run, enum measure measure)
 {
     return series_percentile(&run->series[measure], 0.98) / TARGET_UTILIZATION / KB;
 }
 
-/* Only main threads' CPUs are known, so the busiest second gives a floor. */
+/*
+ * hwtop sees only the CPUs that main threads ran on, so the busiest second gives a lower bound for
+ * the occupied CPUs.
+ */
 static void host_cpu_usage(const struct run_summary *run, struct buffer *out)
 {
     double all = of_machine(run, "cpu_count");
@@ -64,7 +69,7 @@ static void host_mem_usage(const struct run_summary *run, struct buffer *out)
 {
     double peak =
         fmax(peak_kb(run, USE_MEMORY), run_summary_job_total(run, "largest_rss_bytes") / KB);
-    double recommended = recommended_kb(run, USE_MEMORY); /* 0 if no sample caught it alive */
+    double recommended = recommended_kb(run, USE_MEMORY); /* 0 if no sample saw the job running */
     ONE_ROW(out, "Total Memory(KB),Peak Used Memory(KB),Recommend Memory(KB)",
             of_machine(run, "memory_total_bytes") / KB, peak,
             recommended > 0 ? recommended : peak / TARGET_UTILIZATION);
@@ -171,7 +176,7 @@ static void process_mem(const struct run_summary *run, struct buffer *out)
     free(ranked);
 }
 
-/* In our own files, unknown is an empty cell. */
+/* In hwtop's own files, an unknown value is an empty cell. msprof's files have "N/A". */
 static void add_cell(struct buffer *out, double number, int decimals)
 {
     if (isnan(number))
@@ -210,21 +215,16 @@ static void accelerator_hours(const struct run_summary *run, struct buffer *out)
     }
 }
 
-#define TABLE(name) \
-    {               \
-#name, name \
-    }
-
 const struct report_table report_tables[] = {
-    TABLE(host_cpu_usage),
-    TABLE(host_mem_usage),
-    TABLE(host_disk_usage),
-    TABLE(host_network_usage),
-    TABLE(cpu_usage),
-    TABLE(process_cpu_usage),
-    TABLE(sys_mem),
-    TABLE(process_mem),
-    TABLE(accelerator_usage),
-    TABLE(accelerator_hours),
+    {"host_cpu_usage", host_cpu_usage},
+    {"host_mem_usage", host_mem_usage},
+    {"host_disk_usage", host_disk_usage},
+    {"host_network_usage", host_network_usage},
+    {"cpu_usage", cpu_usage},
+    {"process_cpu_usage", process_cpu_usage},
+    {"sys_mem", sys_mem},
+    {"process_mem", process_mem},
+    {"accelerator_usage", accelerator_usage},
+    {"accelerator_hours", accelerator_hours},
     {0},
 };

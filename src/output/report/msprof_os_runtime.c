@@ -77,7 +77,10 @@ static int compare_times(const void *left, const void *right)
                                       : compare_identities(a, b);
 }
 
-/* A thread has rows under each name that its process has had; msprof's table has no names. */
+/*
+ * A thread has separate rows for each name that its process has had. msprof's table has no process
+ * names, so those rows are merged.
+ */
 static void merge_process_names(entry_vector *entries)
 {
     size_t kept = 0;

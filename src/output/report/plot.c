@@ -1,4 +1,7 @@
-/* A measure over time, as SVG. A line is the mean of each point's time, and a band its highest. */
+/*
+ * Draws a measure over time as SVG. At each point, the line shows the mean and the band shows the
+ * peak.
+ */
 #include "output/report/report.h"
 
 #define WIDTH 520
@@ -10,10 +13,10 @@
 
 struct axes {
     const struct run_summary *run;
-    double top; /* of the scale */
+    double top; /* the value at the top of the y axis */
 };
 
-/* 1, 2 or 5 times a power of ten. */
+/* Rounds up to 1, 2 or 5 times a power of ten. */
 static double round_up(double number)
 {
     double power = pow(10, floor(log10(number))), digits = number / power;
@@ -78,7 +81,7 @@ static void write_axes(const struct axes *axes, const struct plot *plot, struct 
                       step < 60 ? "s" : "");
 }
 
-/* Steps, which break where nothing is known. */
+/* Draws a step line, with gaps where the value is unknown. */
 static void write_path(const struct axes *axes, const struct time_series *series, bool is_band,
                        struct buffer *out)
 {

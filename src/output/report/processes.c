@@ -1,4 +1,4 @@
-/* Each process's part in a tally. Only the rows that changed are looked at. */
+/* Adds each process's use to a run summary. Only rows that changed are read. */
 #include "output/report/run_summary.h"
 
 static const char *const size_names[SIZES] = {"virtual_bytes", "rss_bytes", "shared_bytes"};
@@ -26,7 +26,7 @@ static int compare_keys(const void *a, const void *b)
     return key_compare(*(const struct key *)a, *(const struct key *)b);
 }
 
-/* NULL if there is no room for another. */
+/* Finds or adds the process. Returns NULL if MAX_PROCESSES is reached. */
 static struct process_use *use_of(const struct process_scan *scan, struct row_pair pair)
 {
     struct run_summary *run = scan->run;
@@ -55,7 +55,10 @@ static double rate_with_children(const struct process_scan *scan, struct row_pai
 {
     double rate = number_of(scan, pair, own);
     const struct filter *filter = scan->run->filter;
-    /* Otherwise a child would count or not by whether some sample had seen it. */
+    /*
+     * With -p or --name, exited children are left out. Otherwise a child would count only if no
+     * sample had seen it.
+     */
     if (!filter->pids.count && !filter->names.count)
         add_known(&rate, number_of(scan, pair, children));
     add_known(&scan->use[measure], rate);
@@ -139,7 +142,7 @@ void run_summary_processes(struct run_summary *run, double use[MEASURES])
     const struct table *now = run->last->now[scan.relation->slot];
     table_diff(run->previous ? run->previous->now[scan.relation->slot] : NULL, now, visit_row,
                &scan);
-    /* Those that did not change used nothing, if that could have been seen. */
+    /* If no changed row had I/O, the total is 0, provided that some process's I/O is readable. */
     for (size_t i = 0; i < table_size(now) && isnan(use[USE_READ]); i++)
         if (!isnan(number_of(&scan, (struct row_pair){now->rows.items[i], now->rows.items[i]},
                              "read_bytes_per_second")))

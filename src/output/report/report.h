@@ -1,4 +1,4 @@
-/* A closed tally in each of its forms. */
+/* Writes a run summary as text, CSV, a Chrome trace or HTML. */
 #pragma once
 
 #include "output/report/run_summary.h"
@@ -6,42 +6,44 @@
 /* summary.c */
 struct summary_line {
     char *label, *value;
-    const char *caveat; /* may be NULL; valid while the tally is */
+    const char *caveat; /* may be NULL; valid as long as the run summary */
 };
 
 typedef VECTOR(struct summary_line) summary;
 
-/* What it was of, such as the command. The caller frees it. */
+/* Returns what was measured: the command, the filter or the host. The caller frees it. */
 char *summary_title(const struct run_summary *run);
 void summary_lines(const struct run_summary *run, summary *lines);
 void summary_free(summary *lines);
 void write_summary(const struct run_summary *run, bool ascii, struct buffer *out);
 
-/* msprof.c: msprof's files, and ours for accelerators. */
+/* msprof.c: the CSV files that msprof has, and hwtop's own for accelerators. */
 struct report_table {
     const char *name;
-    void (*write)(const struct run_summary *run,
-                  struct buffer *out); /* nothing, if there is no file */
+    /* Adds nothing to `out` if no file is needed. */
+    void (*write)(const struct run_summary *run, struct buffer *out);
 };
 
 /* Ends with a NULL name. */
 extern const struct report_table report_tables[];
 
-/* The processes by a figure, the largest first. The caller frees the array. */
+/*
+ * Returns the processes sorted by `by`, largest first, and then NULL. The caller frees the array.
+ */
 const struct process_use **rank_processes(const struct run_summary *run,
                                           double (*by)(const struct process_use *process));
 double by_cpu(const struct process_use *process);
 
-/* timeline.c: these are written as the samples come, each after tally_add. */
+/* chrome_trace.c. Call the _sample functions after each run_summary_add. */
 void write_chrome_trace_sample(const struct run_summary *run, struct buffer *out);
 void write_chrome_trace_end(const struct run_summary *run, struct buffer *out);
 void write_series_sample(const struct run_summary *run, struct buffer *out);
 
-/* html.c. `extra` is markup for further sections. */
+/* html.c. `extra` is HTML for more sections. */
 void write_html(const struct run_summary *run, const char *extra, struct buffer *out);
 void html_text(struct buffer *out, const char *text);
 
-/* plot.c: an SVG of one or two measures, or nothing if neither is known. */
+/* plot.c: an SVG graph of one or two measures. Nothing is written if neither is known. */
 struct plot {
     const char *title;
     enum unit unit;

@@ -81,6 +81,7 @@ double series_percentile(const struct time_series *series, double share)
     return series->nonzero.items[(size_t)ceil(share * (double)(series->nonzero.count - 1))];
 }
 
+/* Merges the plot's points in pairs, so that the plot covers twice the time. */
 static void widen_points(struct run_summary *run)
 {
     array_each(series, run->series) {
@@ -98,7 +99,7 @@ static void widen_points(struct run_summary *run)
     run->point_seconds *= 2;
 }
 
-/* A reading that covers the last `seconds`. */
+/* Adds a value that covers the last `seconds`. */
 static void add_reading(struct run_summary *run, struct time_series *series, double value,
                         double seconds)
 {
@@ -120,7 +121,10 @@ static void add_reading(struct run_summary *run, struct time_series *series, dou
     }
 }
 
-/* Where each subject's own figures are. Those of processes are summed elsewhere. */
+/*
+ * The columns that hold each subject's USE_ measures. processes.c sums the measures that have no
+ * column here.
+ */
 static const struct subject_columns {
     const char *table, *columns[USE_TRANSMIT + 1];
 } subject_columns[] = {
@@ -137,7 +141,10 @@ static const struct subject_columns {
     [OF_PROCESSES] = {"processes"},
 };
 
-/* A cgroup's figures include those below it. */
+/*
+ * A cgroup's values include its descendants, so only cgroups without a parent in the table are
+ * summed.
+ */
 static bool is_topmost(const struct run_summary *run, const struct table *cgroups,
                        const struct row *row)
 {
@@ -204,7 +211,10 @@ static void read_machine(struct run_summary *run, double use[MEASURES], double s
                                                      "memory_committed_bytes",
                                                      "huge_pages",
                                                      "huge_pages_free"};
-    /* A short interval has few ticks, and not always as many. */
+    /*
+     * CPU percentages are weighted by ticks, because short intervals have few and unequal numbers
+     * of them.
+     */
     double ticks = run_summary_number(run, "system", "ticks", ONLY_ROW) * seconds;
     for (int i = 0; i < MACHINE_MEANS; i++)
         mean_add(&run->machine[i], run_summary_number(run, "system", names[i], ONLY_ROW),
@@ -215,7 +225,7 @@ static void read_machine(struct run_summary *run, double use[MEASURES], double s
     read_links(run, use);
 }
 
-/* Over less than a second, a CPU clock is too coarse to have a peak. */
+/* Finds the peak CPU use over whole seconds. CPU clocks are too coarse for shorter times. */
 static void note_busiest_second(struct run_summary *run, double percent, double seconds)
 {
     mean_add(&run->second_of_cpu, percent, seconds);
@@ -237,7 +247,10 @@ static void advance(struct run_summary *run, const struct snapshot *snapshot)
 {
     const struct filter *filter = run->filter;
     struct snapshot *filtered = snapshot_filter(snapshot, filter, run->last);
-    for (int slot = 0; slot < snapshot->slot_count; slot++) /* a replay's samples ask for nothing */
+    /*
+     * Restore the on-request tables. The filter drops them in a replay, where nothing is requested.
+     */
+    for (int slot = 0; slot < snapshot->slot_count; slot++)
         if (!filtered->now[slot] && snapshot->now[slot]) {
             filtered->now[slot] = table_ref(snapshot->now[slot]);
             filtered->before[slot] = table_ref(snapshot->before[slot]);

@@ -1,6 +1,7 @@
 /*
- * What a job, a process, a container or the machine used over many samples: the matter of the
- * summary and of the report. Its memory is bounded however long the run. NAN stands for unknown.
+ * Adds up what a job, some processes, some cgroups or the machine used over many samples. The
+ * printed summary and the report are made from this. Memory use is bounded, however long the run
+ * is. NAN means unknown.
  */
 #pragma once
 
@@ -10,7 +11,9 @@
 #include "util/buffer.h"
 #include "util/clock.h"
 
-/* The subject's, and then the machine's. */
+/*
+ * USE_ measures describe the subject of the summary. MACHINE_ measures describe the whole machine.
+ */
 enum measure {
     USE_CPU, /* percent of one CPU */
     USE_MEMORY,
@@ -18,11 +21,11 @@ enum measure {
     USE_WRITE,
     USE_RECEIVE,
     USE_TRANSMIT,
-    USE_CARD_BUSY, /* the mean of the cards that it holds */
+    USE_CARD_BUSY, /* the mean over the cards that the subject holds */
     USE_CARD_MEMORY,
-    MACHINE_CPU, /* percent of all */
+    MACHINE_CPU, /* percent of all CPUs */
     MACHINE_MEMORY,
-    MACHINE_LINKS, /* both ways, on the links whose speed is known */
+    MACHINE_LINKS, /* bytes a second, in and out, on physical links with a known speed */
     MEASURES
 };
 
@@ -55,16 +58,18 @@ static inline double mean_of(struct mean mean)
 struct time_series {
     double now, peak;
     struct mean over_time; /* for a rate, its sum is the total */
-    VECTOR(float) nonzero; /* every sample that was not 0, or of too many an even choice */
+    VECTOR(float) nonzero; /* the nonzero samples; in a long run, every `stride`th one */
     uint64_t seen, stride;
     struct mean points[PLOT_POINTS];
     float peaks[PLOT_POINTS];
 };
 
-/* Of the samples that were not 0; 0 if all were, and NAN if none was known. */
+/*
+ * Returns a percentile of the nonzero samples: 0 if all samples were 0, and NAN if none was known.
+ */
 double series_percentile(const struct time_series *series, double share);
 
-#define MAX_PROCESSES 100000 /* further ones count only in the totals */
+#define MAX_PROCESSES 100000 /* any more processes count only in the totals */
 
 enum process_size {
     SIZE_VIRTUAL,
@@ -76,10 +81,10 @@ enum process_size {
 struct process_use {
     struct key key;
     struct text *name, *command, *user;
-    double cpu_seconds, read, written; /* with the unseen part of its children's */
+    double cpu_seconds, read, written; /* includes exited children's use that no sample showed */
     double peak_rss, exit_status;
-    double first_at, last_at; /* seconds on the tally's own clock */
-    double sizes[SIZES];      /* as they have been since the sample `sized_in` */
+    double first_at, last_at; /* in seconds, on run_summary.clock */
+    double sizes[SIZES];      /* unchanged since sample number `sized_in` */
     uint64_t sized_in;
     struct mean mean_sizes[SIZES];
 };
@@ -100,8 +105,8 @@ struct device_user {
 struct counter_total {
     struct text *event, *unit, *note;
     double sum;
-    bool any, all; /* of its intervals were counted */
-    bool scaled;   /* up from a part of the time */
+    bool any, all; /* whether any, and whether all, intervals were counted */
+    bool scaled;   /* the counter was multiplexed, so its sum is an estimate */
 };
 
 #define MAX_ANNOTATIONS 500
@@ -137,14 +142,14 @@ enum machine_mean {
 struct run_summary {
     const struct filter *filter;
     enum run_summary_subject subject;
-    struct snapshot *last; /* narrowed by the filter */
+    struct snapshot *last; /* the latest sample, filtered */
     struct snapshot *previous;
     uint64_t samples;
     bool lacks_part_of_job;
     double missed_ticks;
     int64_t began_ns, ended_ns; /* wall time */
-    double seconds;             /* that the samples cover */
-    double clock;               /* seconds since it began, with the gaps of a recording */
+    double seconds;             /* the time that the samples cover */
+    double clock;               /* seconds since the start, including a recording's gaps */
     double point_seconds;       /* the width of a plot's point */
 
     struct time_series series[MEASURES];
@@ -154,37 +159,42 @@ struct run_summary {
     double busiest_second; /* percent of one CPU */
     int_vector cpus_seen;  /* sorted */
 
-    VECTOR(struct process_use) processes; /* by key */
-    double resident;                      /* their sum */
+    VECTOR(struct process_use) processes; /* sorted by key */
+    double resident;                      /* the sum of their RSS */
     bool too_many_processes;
-    VECTOR(struct card_use) cards; /* by id */
+    VECTOR(struct card_use) cards; /* sorted by id */
     VECTOR(struct device_user) device_users;
     VECTOR(struct counter_total) counts;
     VECTOR(struct annotation) annotations;
     uint64_t annotations_left_out;
 };
 
-/* The filter must outlive it. */
+/* The filter must outlive the summary. */
 struct run_summary *run_summary_new(const struct filter *filter);
 void run_summary_add(struct run_summary *run, const struct snapshot *snapshot);
-/* After the last sample, and before anything is written. */
+/* Call this after the last sample, and before writing anything. */
 void run_summary_close(struct run_summary *run);
 void run_summary_free(struct run_summary *run);
 
-/* Of the latest sample. */
+/* These two return a value from the latest sample. */
 double run_summary_number(const struct run_summary *run, const char *table, const char *name,
                           const struct row *row);
 const struct text *run_summary_text(const struct run_summary *run, const char *table,
                                     const char *name, const struct row *row);
-/* One of the `job` table's figures since it began; NAN unless the tally covers that time. */
+/*
+ * Returns a total from the `job` table. It is NAN unless the summary covers the job from its start.
+ */
 double run_summary_job_total(const struct run_summary *run, const char *name);
-/* For a table with a single row. */
+/* The `row` argument for a table with a single row. */
 #define ONLY_ROW NULL
 
-/* The time that a table's reading adds in the latest sample: 0 if it was not read anew. */
+/*
+ * Returns the time that a table's latest reading covers, or 0 if the latest sample did not reread
+ * it.
+ */
 double run_summary_new_seconds(const struct run_summary *run, const char *table);
 
-/* The parts of tally_add, by file. */
+/* The steps of run_summary_add, from processes.c, accelerators.c and annotations.c. */
 void run_summary_processes(struct run_summary *run, double use[MEASURES]);
 void update_mean_sizes(struct process_use *process, uint64_t sample);
 void run_summary_cards(struct run_summary *run, double use[MEASURES]);
@@ -198,7 +208,7 @@ static inline void text_replace(struct text **slot, const struct text *text)
     text_unref(earlier);
 }
 
-/* A sum that stays unknown until it has a known term. */
+/* Adds to a sum that stays unknown until it has a known term. */
 static inline void add_known(double *sum, double term)
 {
     if (!isnan(term))

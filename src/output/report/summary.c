@@ -1,4 +1,4 @@
-/* What was used, in a few lines. */
+/* Makes the few lines that summarise a run, for the terminal and the HTML page. */
 
 #include "model/events.h"
 #include "output/report/report.h"
@@ -69,7 +69,8 @@ static void add_outcome(const struct run_summary *run, summary *lines)
     const struct text *signal = run_summary_text(run, "job", "exit_signal", ONLY_ROW);
     const char *state = text_or(run_summary_text(run, "job", "state", ONLY_ROW), "");
     double status = run_summary_number(run, "job", "exit_status", ONLY_ROW);
-    const char *caveat = equals(state, "ended") ? NULL : "some of its processes were still running";
+    const char *caveat =
+        equals(state, "ended") ? NULL : "some of the job's processes were still running";
     if (signal)
         add_line(lines, "ended", caveat, "by %s, status %.0f", signal->bytes, status);
     else if (!isnan(status))
@@ -78,12 +79,16 @@ static void add_outcome(const struct run_summary *run, summary *lines)
         add_line(lines, "ended", NULL, "after the last sample");
 }
 
-/* The kernel's totals are exact, but lack the children of a parent that never waits for them. */
+/*
+ * Prefers the kernel's exact total. That total lacks children that were never waited for, so the
+ * sampled total is used if it is clearly larger.
+ */
 static double exact_or_sampled(double exact, double sampled, double slack, const char **caveat)
 {
     if (!isnan(exact) && !(sampled > exact * 1.02 + slack))
         return exact;
-    *caveat = isnan(exact) ? *caveat : "at least; some children were never waited for";
+    *caveat =
+        isnan(exact) ? *caveat : "at least this much: a parent did not wait for some children";
     return sampled;
 }
 
@@ -99,10 +104,12 @@ static void add_times(const struct run_summary *run, summary *lines)
     if (cpu == user + system)
         FORMAT(parts, " (%s user, %s system)", in_seconds(user).text, in_seconds(system).text);
     add_line(lines, "wall time",
-             run->subject == OF_JOB && run->lacks_part_of_job ? "a part of the job" : NULL, "%s",
-             in_seconds(wall).text);
+             run->subject == OF_JOB && run->lacks_part_of_job
+                 ? "the samples cover only a part of the job"
+                 : NULL,
+             "%s", in_seconds(wall).text);
     if (isnan(cpu) || !(wall > 0))
-        add_line(lines, "CPU time", "no sample has it", "-");
+        add_line(lines, "CPU time", "no sample has a CPU time", "-");
     else
         add_line(lines, "CPU time", caveat, "%s%s, %.0f%% of a CPU", in_seconds(cpu).text, parts,
                  100 * cpu / wall);
@@ -110,7 +117,7 @@ static void add_times(const struct run_summary *run, summary *lines)
 
 static void add_memory(const struct run_summary *run, summary *lines)
 {
-    static const char *const caveats[] = {[OF_MACHINE] = SAMPLED "; without cache",
+    static const char *const caveats[] = {[OF_MACHINE] = SAMPLED "; excludes the page cache",
                                           [OF_JOB] = SAMPLED
                                           "; summed RSS, so shared pages count for each process",
                                           [OF_CGROUPS] = SAMPLED "; the working set",
@@ -118,7 +125,7 @@ static void add_memory(const struct run_summary *run, summary *lines)
     double peak = run->series[USE_MEMORY].peak,
            largest = run_summary_job_total(run, "largest_rss_bytes");
     add_line(lines, "peak memory",
-             largest >= peak ? "its largest process; no sample of them all was higher"
+             largest >= peak ? "the peak of the largest process; no sampled total was higher"
                              : caveats[run->subject],
              "%s", in_bytes(fmax(peak, largest)).text);
 }
@@ -135,8 +142,8 @@ static void add_traffic(const struct run_summary *run, summary *lines)
     add_line(lines, "disk", isnan(read) ? reason_for(run, "read_bytes_per_second") : caveat,
              "%s read, %s written", in_bytes(read).text, in_bytes(written).text);
     add_line(lines, "network",
-             isnan(received) ? "no sample caught it with a connection to count"
-             : by_tcp        ? SAMPLED "; TCP connections that were open at a sample"
+             isnan(received) ? "no sample found an open connection to measure"
+             : by_tcp        ? SAMPLED "; only TCP connections that were open during a sample"
                              : NULL,
              "%s received, %s sent", in_bytes(received).text, in_bytes(sent).text);
 }
@@ -158,9 +165,10 @@ static void add_counters(const struct run_summary *run, summary *lines)
                  format_grouped(number, run_summary_job_total(run, "page_faults")),
                  format_grouped(other, run_summary_job_total(run, "context_switches")));
     vector_each(count, &run->counts) {
-        const char *caveat = count->any && !count->all ? "at least; some intervals were not counted"
-                             : count->scaled           ? "estimated from a part of the time"
-                                                       : text_or(count->note, NULL);
+        const char *caveat =
+            count->any && !count->all ? "at least this much: some intervals were not counted"
+            : count->scaled           ? "an estimate: the counter ran for only part of the time"
+                                      : text_or(count->note, NULL);
         add_line(lines, count->event->bytes, caveat, "%s%s%s",
                  count->any ? format_grouped(number, count->sum) : "-", count->unit ? " " : "",
                  text_or(count->unit, ""));
@@ -172,20 +180,21 @@ static void add_counters(const struct run_summary *run, summary *lines)
 static void add_cards(const struct run_summary *run, summary *lines)
 {
     if (!run->cards.count && table_size(snapshot_table(run->last, "accelerators")))
-        add_line(lines, "accelerators", SAMPLED, "none was held");
+        add_line(lines, "accelerators", SAMPLED, "none was used");
     vector_each(card, &run->cards) {
         char label[NUMBER_SIZE], busy[NUMBER_SIZE] = "-";
         if (card->busy.weight > 0)
             FORMAT(busy, "%.0f%%", mean_of(card->busy));
         add_line(lines, FORMAT(label, "GPU %.0f", card->index),
-                 run->subject == OF_MACHINE ? SAMPLED : SAMPLED "; the card's, while it was held",
+                 run->subject == OF_MACHINE ? SAMPLED
+                                            : SAMPLED "; busy is for the whole card, while in use",
                  "%s busy, up to %s of memory", busy, in_bytes(card->peak_memory).text);
     }
 }
 
 void summary_lines(const struct run_summary *run, summary *lines)
 {
-    char samples[NUMBER_SIZE], missed[NUMBER_SIZE], late[2 * NUMBER_SIZE] = "";
+    char samples[NUMBER_SIZE], missed[NUMBER_SIZE], late[3 * NUMBER_SIZE] = "";
     if (run->subject == OF_JOB)
         add_outcome(run, lines);
     add_times(run, lines);
@@ -194,8 +203,8 @@ void summary_lines(const struct run_summary *run, summary *lines)
     add_counters(run, lines);
     add_cards(run, lines);
     if (!isnan(run->missed_ticks))
-        FORMAT(late, ", %s late tick%s missed", format_grouped(missed, run->missed_ticks),
-               run->missed_ticks == 1 ? "" : "s");
+        FORMAT(late, ", and %s more %s skipped because hwtop was late",
+               format_grouped(missed, run->missed_ticks), run->missed_ticks == 1 ? "was" : "were");
     add_line(lines, "samples", NULL, "%s%s", format_grouped(samples, (double)run->samples), late);
 }
 
@@ -226,7 +235,8 @@ static void add_annotations(const struct run_summary *run, summary *lines)
     if (count > MAX_ANNOTATIONS_PRINTED)
         add_line(lines, "", NULL, "and %zu more", count - MAX_ANNOTATIONS_PRINTED);
     if (!findings)
-        add_line(lines, "findings", run->seconds < 3 ? "too short to tell" : NULL, "none");
+        add_line(lines, "findings", run->seconds < 3 ? "the run was too short to tell" : NULL,
+                 "none");
 }
 
 void write_summary(const struct run_summary *run, bool ascii, struct buffer *out)

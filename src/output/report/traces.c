@@ -69,7 +69,7 @@ static void add_section(const struct trace_report *report, const struct table_sp
 {
     struct buffer text =
         print_table(report, spec, FORMAT_TEXT, equals(spec->name, "histograms") ? 0 : BUSIEST_ROWS);
-    char *rest = strstr(text.bytes, "\n\n"); /* past the sample's own heading */
+    char *rest = strstr(text.bytes, "\n\n"); /* skip the line with the sample's time */
     bool is_list = equals(spec->name, "traces");
     buffer_add_string(html, is_list ? "<h2>What was traced" : "<h2>Traced: ");
     html_text(html, is_list ? "" : spec->name);
