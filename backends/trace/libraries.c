@@ -4,7 +4,7 @@
 
 #include "util/dynlib.h"
 
-#define MOST_REFERENCES 40
+#define MAX_REFERENCES 40
 #define REFERENCES_IN_A_PACK 10
 
 #define SYMBOL(name) {#name, &lib.name},
@@ -64,7 +64,7 @@ static bool could_expand_too_far(const char *symbol)
         else if (starts_with(at, "Dp") || starts_with(at, "sp"))
             references += REFERENCES_IN_A_PACK;
     }
-    return references > MOST_REFERENCES;
+    return references > MAX_REFERENCES;
 }
 
 char *demangle(const char *symbol)

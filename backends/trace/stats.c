@@ -3,7 +3,7 @@
 #include "util/units.h"
 
 #define BATCH 1024
-#define WIDEST_GAP 24 /* more empty buckets than this in a row are left out */
+#define MAX_EMPTY_BUCKETS 24 /* more empty buckets than this in a row are left out */
 
 void stats_batch_take(struct stats_batch *batch, const struct trace_bpf *bpf)
 {
@@ -60,18 +60,18 @@ static const char *format_bound(char out[NUMBER_SIZE], const struct trace *trace
 {
     static const char *const sizes[] = {"", "K", "M", "G", "T"}, *const times[] = {"ns", "us", "ms",
                                                                                    "s"};
-    bool of_size = trace->kind == TRACE_SIZE;
-    double number = (double)bound, factor = of_size ? 1024 : 1000;
+    bool is_size = trace->kind == TRACE_SIZE;
+    double number = (double)bound, factor = is_size ? 1024 : 1000;
     size_t unit = 0;
     char digits[NUMBER_SIZE];
-    while (number >= factor && unit + 1 < (of_size ? COUNT_OF(sizes) : COUNT_OF(times)) &&
-           !(of_size && bound % BIT(10 * (unit + 1)))) {
+    while (number >= factor && unit + 1 < (is_size ? COUNT_OF(sizes) : COUNT_OF(times)) &&
+           !(is_size && bound % BIT(10 * (unit + 1)))) {
         number /= factor;
         unit++;
     }
     return format_into(out, NUMBER_SIZE, "%s%s",
                        format_exact(digits, number, trace->step ? 3 : number < 10),
-                       (of_size ? sizes : times)[unit]);
+                       (is_size ? sizes : times)[unit]);
 }
 
 static uint64_t lower_bound_of(const struct trace *trace, uint64_t bucket)
@@ -111,7 +111,8 @@ static void fill_gaps(struct table *table, const struct trace *trace, size_t fir
         qsort(table->rows.items + first, end - first, sizeof(void *), compare_rows);
     for (size_t i = first + 1; i < end; i++) {
         const struct row *low = table->rows.items[i - 1], *high = table->rows.items[i];
-        if (low->key.id == high->key.id && high->key.generation - low->key.generation <= WIDEST_GAP)
+        if (low->key.id == high->key.id &&
+            high->key.generation - low->key.generation <= MAX_EMPTY_BUCKETS)
             for (uint64_t bucket = low->key.generation + 1; bucket < high->key.generation; bucket++)
                 add_bucket(table, trace, row_string(low, BUCKET_SUBJECT), bucket, 0);
     }

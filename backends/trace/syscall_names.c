@@ -7,7 +7,7 @@
 #include "util/parse.h"
 #include "util/suggest.h"
 
-#define NUMBERED "syscall_"
+#define NUMBER_PREFIX "syscall_"
 #define FIRST_RECENT_CALL 451
 #define CALL_LIMIT 1024
 
@@ -37,14 +37,14 @@ const char *syscall_name(char out[NUMBER_SIZE], uint32_t number)
         return name;
     return number != NO_SUCH_CALL && number & COMPAT_CALL
                ? format_into(out, NUMBER_SIZE, "syscall32_%u", number & ~COMPAT_CALL)
-               : format_into(out, NUMBER_SIZE, NUMBERED "%d", (int)number);
+               : format_into(out, NUMBER_SIZE, NUMBER_PREFIX "%d", (int)number);
 }
 
 uint32_t syscall_number(const char *name)
 {
     int64_t numbered;
-    if (starts_with(name, NUMBERED) &&
-        parse_integer(name + strlen(NUMBERED), 0, CALL_LIMIT, &numbered))
+    if (starts_with(name, NUMBER_PREFIX) &&
+        parse_integer(name + strlen(NUMBER_PREFIX), 0, CALL_LIMIT, &numbered))
         return (uint32_t)numbered;
     for (uint32_t number = 0; number < CALL_LIMIT; number++)
         if (known_name(number) && equals(known_name(number), name))
@@ -72,15 +72,15 @@ void visit_kernel_functions(subject_visitor *visit, void *context)
         lib.btf__free(types);
 }
 
-static void offer(void *nearest, const char *name)
+static void offer_suggestion(void *suggestion, const char *name)
 {
-    suggestion_offer(nearest, name);
+    suggestion_offer(suggestion, name);
 }
 
 static bool function_exists(const char *name, struct buffer *problem)
 {
     struct symbols symbols = {0};
-    struct suggestion nearest = {.typed = name};
+    struct suggestion suggestion = {.typed = name};
     char hint[256];
     symbols_read_kernel(&symbols);
     bool exists = !symbols.all.count || symbols_named(&symbols, name);
@@ -88,25 +88,25 @@ static bool function_exists(const char *name, struct buffer *problem)
         const char *other = symbol_name(&symbols, symbol);
         /* Among so many, some short name is always part of what was typed. */
         if (!exists && strlen(other) + 2 >= strlen(name) && strlen(other) <= strlen(name) + 2)
-            suggestion_offer(&nearest, other);
+            suggestion_offer(&suggestion, other);
     }
     if (!exists)
         buffer_printf(problem, "the kernel has no function '%s'%s", name,
-                      suggestion_hint(&nearest, hint, sizeof hint));
+                      suggestion_hint(&suggestion, hint, sizeof hint));
     symbols_free(&symbols);
     return exists;
 }
 
 bool trace_subject_exists(const struct trace *trace, struct buffer *problem)
 {
-    struct suggestion nearest = {.typed = trace->subject};
+    struct suggestion suggestion = {.typed = trace->subject};
     char hint[128];
     if (trace->kind == TRACE_FUNCTION)
         return function_exists(trace->subject, problem);
     if (!*trace->subject || syscall_number(trace->subject) != NO_SUCH_CALL)
         return true;
-    visit_syscalls(offer, &nearest);
+    visit_syscalls(offer_suggestion, &suggestion);
     buffer_printf(problem, "there is no system call '%s'%s", trace->subject,
-                  suggestion_hint(&nearest, hint, sizeof hint));
+                  suggestion_hint(&suggestion, hint, sizeof hint));
     return false;
 }

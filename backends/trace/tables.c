@@ -155,23 +155,23 @@ static const struct column offcpu_columns[] = {
         .scale = 1e-9, .aggregate = AGG_SUM, .priority = 19},
 };
 
-static const struct column hot_columns[] = {
-    [HOT_SELF_SHARE] = {"self_percent", "SELF%", KIND_SHARE, UNIT_PERCENT,
+static const struct column profiled_columns[] = {
+    [PROFILED_SELF_SHARE] = {"self_percent", "SELF%", KIND_SHARE, UNIT_PERCENT,
         "The share of samples in the function itself", SAMPLES_SOURCE,
-        .scale = 100, .of = HOT_SELF, .per = HOT_WHOLE, .priority = 19},
-    [HOT_TOTAL_SHARE] = {"total_percent", "TOTAL%", KIND_SHARE, UNIT_PERCENT,
+        .scale = 100, .of = PROFILED_SELF, .per = PROFILED_WHOLE, .priority = 19},
+    [PROFILED_TOTAL_SHARE] = {"total_percent", "TOTAL%", KIND_SHARE, UNIT_PERCENT,
         "The share in it or in what it called", SAMPLES_SOURCE,
-        .scale = 100, .of = HOT_TOTAL, .per = HOT_WHOLE, .priority = 18},
-    [HOT_SELF] = {"self_samples", "SELF", KIND_GAUGE, UNIT_COUNT,
+        .scale = 100, .of = PROFILED_TOTAL, .per = PROFILED_WHOLE, .priority = 18},
+    [PROFILED_SELF] = {"self_samples", "SELF", KIND_GAUGE, UNIT_COUNT,
         "Samples in the function itself", SAMPLES_SOURCE, .aggregate = AGG_SUM, .priority = 9},
-    [HOT_TOTAL] = {"total_samples", "TOTAL", KIND_GAUGE, UNIT_COUNT,
+    [PROFILED_TOTAL] = {"total_samples", "TOTAL", KIND_GAUGE, UNIT_COUNT,
         "Samples with it anywhere on the stack", SAMPLES_SOURCE,
         .aggregate = AGG_SUM, .priority = 8},
-    [HOT_WHOLE] = {"whole", "WHOLE", KIND_GAUGE, UNIT_COUNT,
-        .flags = COLUMN_INTERNAL, .aggregate = AGG_GROUP_TOTAL, .of = HOT_SELF},
-    [HOT_IN_KERNEL] = {"in_kernel", "KERNEL", KIND_GAUGE, UNIT_FLAG,
+    [PROFILED_WHOLE] = {"whole", "WHOLE", KIND_GAUGE, UNIT_COUNT,
+        .flags = COLUMN_INTERNAL, .aggregate = AGG_GROUP_TOTAL, .of = PROFILED_SELF},
+    [PROFILED_IN_KERNEL] = {"in_kernel", "KERNEL", KIND_GAUGE, UNIT_FLAG,
         "Whether it is the kernel's", SAMPLES_SOURCE, .priority = 10},
-    [HOT_FUNCTION] = {"function", "FUNCTION", KIND_TEXT, UNIT_ID,
+    [PROFILED_FUNCTION] = {"function", "FUNCTION", KIND_TEXT, UNIT_ID,
         "Its name; or in brackets its file, if that has no symbol for it", "ELF symbols, kallsyms",
         .flags = COLUMN_SEARCHED | COLUMN_LONG, .priority = 20},
 };
@@ -204,7 +204,7 @@ const struct table_spec trace_specs[TRACE_TABLES] = {
     [PROFILE] = {"profile", "With --trace profile: the stacks that were found on a CPU.",
         TRACED(profile_columns), .order = "samples", .ties = "stack"},
     [PROFILE_FUNCTIONS] = {"profile_functions", "The functions in those stacks.",
-        TRACED(hot_columns), .order = "self_samples", .ties = "function"},
+        TRACED(profiled_columns), .order = "self_samples", .ties = "function"},
     [OFFCPU] = {"offcpu", "With --trace offcpu: the stacks in which threads blocked.",
         TRACED(offcpu_columns), .order = "blocked_seconds", .ties = "stack"},
 };

@@ -38,15 +38,15 @@ const struct trace_kind_spec *trace_kind_of(const char *name)
 
 static bool find_kind(const char *name, enum trace_kind *kind, struct buffer *problem)
 {
-    struct suggestion nearest = {.typed = name};
+    struct suggestion suggestion = {.typed = name};
     char hint[128];
     for (*kind = 0; *kind < TRACE_KINDS; ++*kind) {
         if (equals(name, trace_kinds[*kind].name))
             return true;
-        suggestion_offer(&nearest, trace_kinds[*kind].name);
+        suggestion_offer(&suggestion, trace_kinds[*kind].name);
     }
     buffer_printf(problem, "no kind of trace is called '%s'%s", name,
-                  suggestion_hint(&nearest, hint, sizeof hint));
+                  suggestion_hint(&suggestion, hint, sizeof hint));
     return false;
 }
 
@@ -68,12 +68,12 @@ static bool parse_time_step(const char *text, uint64_t *ns)
 
 static bool parse_step(struct trace *trace, const char *text, struct buffer *problem)
 {
-    bool of_size = trace->kind == TRACE_SIZE;
-    if (of_size ? parse_size(text, &trace->step) && trace->step && trace->step < BIT(50)
+    bool is_size = trace->kind == TRACE_SIZE;
+    if (is_size ? parse_size(text, &trace->step) && trace->step && trace->step < BIT(50)
                 : parse_time_step(text, &trace->step))
         return true;
     buffer_printf(problem, "%s: '%s' is not a step such as %s", trace->name, text,
-                  of_size ? "512 or 4K" : "500ns, 100us or 5ms");
+                  is_size ? "512 or 4K" : "500ns, 100us or 5ms");
     return false;
 }
 

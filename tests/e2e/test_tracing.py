@@ -115,7 +115,7 @@ def test_opens_and_execs_of_processes_that_have_ended(cgroups, tracing, tmp_path
     assert (failed["pid"], failed["error"], failed["command"]) == (pid, "ENOENT", None)
 
 
-def test_a_flood_is_bounded_and_what_is_lost_is_counted(tracing):
+def test_too_many_events_are_bounded_and_counted_as_lost(tracing):
     work = tracing.start()
     stream = tracing.stream("opens", "-p", work.pid)
     stream.process.send_signal(signal.SIGSTOP)
@@ -221,7 +221,7 @@ def check_split(stream, action):
 
 
 @pytest.mark.parametrize("name", ["traced", "traced-framed"])
-def test_a_profile_finds_the_split(tracing, name):
+def test_a_profile_gives_two_functions_their_known_shares(tracing, name):
     work = tracing.start(name)
     stream = tracing.stream("profile", "-p", work.pid)
     check_split(stream, lambda: work.do("split", 700))
@@ -385,7 +385,7 @@ def program_exists(program_id):
     return fd >= 0
 
 
-def test_nothing_outlives_a_crash(tracing):
+def test_no_bpf_program_stays_loaded_after_a_crash(tracing):
     stream = tracing.stream("syscalls,profile,execs", "-p", tracing.start().pid)
     programs, _ = attachments(stream.process.pid)
     assert programs and all(map(program_exists, programs))
@@ -455,7 +455,7 @@ def test_the_screen_traces_a_cgroup_and_explains_a_wrong_name(cgroups, tracing, 
     screen.wait_message("no system call 'raed'; did you mean 'read'")
 
 
-def test_no_run_of_keys_upsets_the_tab(tracing, hwtop):
+def test_random_keys_do_not_crash_the_trace_tab(tracing, hwtop):
     work, choose = tracing.start(), random.Random(9).choice
     traces = "syscalls,profile,offcpu,opens,size:pread64"
     screen = hwtop.screen("--trace", traces, "-p", work.pid, "--ascii", size=(80, 24))
@@ -575,14 +575,14 @@ def test_a_commands_report_has_its_traces_live_and_replayed(tracing, hwtop, tmp_
         assert re.search("On a CPU.*<svg.*seventy", (folder / "report.html").read_text(), re.DOTALL)
 
 
-def test_a_commands_totals_are_chosen_as_printed_ones_are(tracing, hwtop):
+def test_tables_sort_and_top_apply_to_a_commands_totals(tracing, hwtop):
     choice = "--tables", "syscalls_by_call", "--sort", "errors", "--top", 1
     job = "--", tracing.program()
     result = hwtop.run("--trace", "syscalls", *choice, *job, input=b"failures 500\ncalls 9000\n")
     assert b"fchdir" in result.stderr and b"getppid" not in result.stderr
 
 
-def test_a_signal_takes_a_last_sample_and_notes_need_no_output(tracing, hwtop, tmp_path):
+def test_a_signal_takes_a_last_sample_and_a_recording_prints_notes(tracing, hwtop, tmp_path):
     work, log = tracing.start(), tmp_path / "log"
     options = "--trace", "syscalls,pthread", "-p", work.pid, "-d", 600, "--record", log
     command, env = hwtop.launch(options)
@@ -655,7 +655,7 @@ def test_wrong_usage_names_the_fault(tracing, hwtop):
         assert message in result.stderr.decode(), options
 
 
-def test_the_list_follows_its_pattern(tracing, hwtop):
+def test_list_traces_filters_by_its_pattern(tracing, hwtop):
     names = lambda *pattern: re.findall(rb"(?m)^\S+", hwtop.run("--list-traces", *pattern).stdout)
     assert {b"syscalls", b"size:CALL", b"latency:futex"} <= set(names())
     assert b"latency:pread64" in names("p*64") and b"latency:read" not in names("p*64")

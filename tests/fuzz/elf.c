@@ -37,11 +37,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     elf_module_free(module);
 
     struct buffer text = {0};
-    struct symbols compiled = {0};
+    struct symbols jit_symbols = {0};
     buffer_add(&text, data, size);
-    symbols_read_map(&compiled, text.bytes);
-    describe_all(&compiled);
-    symbols_free(&compiled);
+    symbols_read_map(&jit_symbols, text.bytes);
+    describe_all(&jit_symbols);
+    symbols_free(&jit_symbols);
     buffer_free(&text);
     return 0;
 }

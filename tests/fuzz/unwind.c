@@ -13,10 +13,10 @@ struct input {
     uint64_t program_counter, stack_pointer, frame_pointer, other_registers;
     uint64_t chain[4];
     uint8_t stack[256];
-    char maps[192], compiled[64];
+    char maps[192], jit_map[64];
 };
 
-static int proc, program, maps, compiled;
+static int proc, program, maps, jit_map;
 
 int LLVMFuzzerInitialize(int *count, char ***arguments)
 {
@@ -27,7 +27,7 @@ int LLVMFuzzerInitialize(int *count, char ***arguments)
     proc = directory_open(AT_FDCWD, ".");
     program = create_file("1/root/program");
     maps = create_file("1/maps");
-    compiled = create_file("1/root/tmp/perf-1.map");
+    jit_map = create_file("1/root/tmp/perf-1.map");
     return 0;
 }
 
@@ -68,7 +68,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         if (*letter == '/')
             *letter = '_';
     replace_content(maps, input.maps, sizeof input.maps);
-    replace_content(compiled, input.compiled, sizeof input.compiled);
+    replace_content(jit_map, input.jit_map, sizeof input.jit_map);
     replace_content(program, data + sizeof input, size - sizeof input);
 
     /* The copy has an allocation of its own, so that ASan sees a read beyond it. */

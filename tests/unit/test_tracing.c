@@ -52,11 +52,11 @@ TEST(traces_are_parsed_with_their_steps)
 }
 
 /* Joins up to `most` random pieces, cut to the size of `out`. */
-static void join_random(char *out, size_t size, const char *const *pieces, size_t count, int most,
+static void join_random(char *out, size_t size, const char *const *pieces, size_t count, int limit,
                         unsigned *seed)
 {
     *out = '\0';
-    for (int left = rand_r(seed) % (most + 1); left; left--)
+    for (int left = rand_r(seed) % (limit + 1); left; left--)
         format_into(out + strlen(out), size - strlen(out), "%s",
                     pieces[(size_t)rand_r(seed) % count]);
 }
@@ -243,7 +243,7 @@ static void call_often(int times)
 }
 
 /* For each byte it makes 5 calls itself, and has a grandchild make 1,000 and end. */
-static void keep_job(int collect, int answers)
+static void run_subreaper(int collect, int answers)
 {
     for (char byte; read(collect, &byte, 1) == 1;) {
         call_often(5);
@@ -276,11 +276,11 @@ static double sum_of(const struct snapshot *sample, const char *table, const cha
     return sum;
 }
 
-static void trace_job(const struct sysroot *root, int keeper, int orders_fd, int answers_fd)
+static void trace_job(const struct sysroot *root, int subreaper, int requests_fd, int answers_fd)
 {
     extern const struct backend trace_backend;
     struct schema *schema = backends_schema();
-    struct filter filter = {.ancestor = keeper};
+    struct filter filter = {.ancestor = subreaper};
     struct collect_config collect = {.filter = &filter};
     struct snapshot *sample = snapshot_new(schema);
     struct sample_context ctx = {root, .collect = &collect, .request = &(struct request){0},
@@ -292,7 +292,7 @@ static void trace_job(const struct sysroot *root, int keeper, int orders_fd, int
     int tries = 0;
     do {
         call_often(7);
-        assert_true(write(orders_fd, "", 1) == 1 && read(answers_fd, &(char){0}, 1) == 1);
+        assert_true(write(requests_fd, "", 1) == 1 && read(answers_fd, &(char){0}, 1) == 1);
         trace_backend.sample(state, &ctx);
     } while (++tries < 100 && sum_of(sample, "traces", "lost", &filter, "") > 0);
     assert_int_equal(sum_of(sample, "syscalls", "calls", &filter, "getppid"), 1000);
@@ -303,7 +303,7 @@ static void trace_job(const struct sysroot *root, int keeper, int orders_fd, int
     schema_free(schema);
 }
 
-TEST(a_job_is_its_keepers_descendants_even_those_that_have_ended)
+TEST(a_job_is_the_descendants_of_its_subreaper_even_if_they_have_ended)
 {
     struct sysroot root;
     struct reason reason;
@@ -315,14 +315,14 @@ TEST(a_job_is_its_keepers_descendants_even_those_that_have_ended)
         skip();
     }
     assert_true(pipe(collect) == 0 && pipe(answers) == 0);
-    int keeper = fork();
-    if (keeper == 0) {
+    int subreaper = fork();
+    if (subreaper == 0) {
         close(collect[1]);
-        keep_job(collect[0], answers[1]);
+        run_subreaper(collect[0], answers[1]);
     }
-    trace_job(&root, keeper, collect[1], answers[0]);
+    trace_job(&root, subreaper, collect[1], answers[0]);
     close(collect[1]);
-    waitpid(keeper, NULL, 0);
+    waitpid(subreaper, NULL, 0);
     sysroot_close(&root);
 }
 
@@ -331,4 +331,4 @@ RUN_TESTS(T(traces_are_parsed_with_their_steps), T(compiled_globs_agree_with_fnm
           T(the_os_runtime_table_joins_samples_names_and_both_sources),
           T(totals_are_bounded_and_shares_follow_them),
           T(a_summary_has_the_busiest_rows_of_the_whole_run),
-          T(a_job_is_its_keepers_descendants_even_those_that_have_ended))
+          T(a_job_is_the_descendants_of_its_subreaper_even_if_they_have_ended))

@@ -20,8 +20,9 @@ SEC("tp_btf/sys_enter")
 int enter_call(const __u64 *arguments)
 {
     struct task_struct *task = bpf_get_current_task_btf();
-    struct call new = {.key.what = call_number(task, arguments[1])};
-    if (settings.mode == COUNT_CALLS ? IS_PROBE_CALL(new.key.what) : new.key.what != settings.call)
+    struct call new = {.key.subject = call_number(task, arguments[1])};
+    if (settings.mode == COUNT_CALLS ? IS_PROBE_CALL(new.key.subject)
+                                     : new.key.subject != settings.call)
         return 0;
     if (!is_traced(task, &new.key.owner))
         return 0;

@@ -21,7 +21,7 @@ int complete_request(const __u64 *arguments)
     if (!start_ns)
         return 0;
     __u64 elapsed_ns = bpf_ktime_get_ns() - *start_ns;
-    struct stats_key key = {.what = request->cmd_flags & OPERATION_MASK};
+    struct stats_key key = {.subject = request->cmd_flags & OPERATION_MASK};
     bpf_map_delete_elem(&issued, &address);
     /* A queue for a controller's own commands has no disk. */
     if (bpf_probe_read_kernel_str(key.owner.name.bytes, TASK_NAME_SIZE,

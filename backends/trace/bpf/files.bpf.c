@@ -32,7 +32,7 @@ static __always_inline void send_event(struct file_event *event)
         count_lost();
 }
 
-static __always_inline void take_path(struct file_event *event, __u64 address)
+static __always_inline void read_path(struct file_event *event, __u64 address)
 {
     long size = bpf_probe_read_user_str(event->text, EVENT_PATH_SIZE, (const void *)address);
     event->path_size = size > 0 ? (__u32)size : 0;
@@ -55,7 +55,7 @@ int leave_open(const __u64 *arguments)
     barrier_var(first); /* the verifier wants each read at a fixed offset */
     barrier_var(second);
     barrier_var(third);
-    take_path(event, is_at ? second : first);
+    read_path(event, is_at ? second : first);
     event->flags = (__u32)(is_at ? third : call == settings.creat ? CREAT_FLAGS : second);
     event->has_flags = call != settings.openat2 ||
                        !bpf_probe_read_user(&event->flags, sizeof event->flags, (void *)third);
@@ -77,7 +77,7 @@ int leave_failed_exec(const __u64 *arguments)
     __u64 first = FIRST_ARGUMENT(regs), second = SECOND_ARGUMENT(regs);
     barrier_var(first);
     barrier_var(second);
-    take_path(event, call == settings.execve ? first : second);
+    read_path(event, call == settings.execve ? first : second);
     send_event(event);
     return 0;
 }

@@ -16,7 +16,7 @@ MAP(entries, LRU_HASH, struct activation, struct entry, THREAD_LIMIT);
 static __always_inline int enter(__u64 function)
 {
     struct activation activation = {bpf_get_current_task(), function};
-    struct entry entry = {.key.what = function};
+    struct entry entry = {.key.subject = function};
     if (!is_traced(bpf_get_current_task_btf(), &entry.key.owner))
         return 0;
     if (!entry.key.owner.pid) /* each CPU has an idle task, and they share one id */

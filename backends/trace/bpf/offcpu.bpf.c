@@ -174,7 +174,7 @@ int switch_tasks(__u64 *arguments)
         wait.ready_ns = bpf_ktime_get_ns();
     } else {
         wait.blocked_ns = bpf_ktime_get_ns();
-        wait.key.what = identify_stack(arguments, previous, &wait.key.owner);
+        wait.key.subject = identify_stack(arguments, previous, &wait.key.owner);
     }
     begin_wait(previous, &wait);
     return 0;

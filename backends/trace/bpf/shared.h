@@ -65,7 +65,7 @@ struct task_id {
 /* With a `bucket` it is part of a histogram, and belongs to no process. */
 struct stats_key {
     struct task_id owner;
-    __u64 what; /* a call, a function, a stack or a kind of request */
+    __u64 subject; /* a call, a function, a stack or a kind of request */
     __u64 bucket;
 };
 

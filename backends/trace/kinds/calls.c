@@ -26,7 +26,7 @@ static void collect_calls(struct tracer *tracer, struct trace_output *output)
     for (size_t i = 0; tracer->trace.kind == TRACE_SYSCALLS && i < batch.keys.count; i++) {
         const struct stats_key *key = &batch.keys.items[i];
         char number[NUMBER_SIZE];
-        const char *call = syscall_name(number, (uint32_t)key->what);
+        const char *call = syscall_name(number, (uint32_t)key->subject);
         for (enum trace_table table = SYSCALLS; table <= SYSCALLS_BY_NAME; table++)
             add_calls(output->tables[table], &key->owner, call, &batch.values.items[i]);
         tracer->events += batch.values.items[i].count;

@@ -14,7 +14,7 @@ static const char *name_requests(char out[TRACE_NAME_SIZE], const struct trace *
 {
     static const char *const operations[] = {"read", "write", "flush", "discard"};
     return format_into(out, TRACE_NAME_SIZE, "%s %s", key->owner.name.bytes,
-                       key->what < COUNT_OF(operations) ? operations[key->what] : "other");
+                       key->subject < COUNT_OF(operations) ? operations[key->subject] : "other");
 }
 
 static void collect_disk(struct tracer *tracer, struct trace_output *output)

@@ -10,7 +10,7 @@
 struct files {
     struct ring_buffer *ring;
     struct table *table; /* while collecting */
-    bool of_opens;
+    bool traces_opens;
     uint64_t taken, dropped;
 };
 
@@ -51,7 +51,7 @@ static void describe_error(struct row *row, int error)
     row_set_string(row, EVENT_ERROR, name ? name : FORMAT(number, "%d", error));
 }
 
-static int take_event(void *context, void *data, size_t size)
+static int handle_event(void *context, void *data, size_t size)
 {
     struct files *files = context;
     const struct file_event *event = data;
@@ -66,7 +66,7 @@ static int take_event(void *context, void *data, size_t size)
                    FORMAT(name, "%.*s", TASK_NAME_SIZE - 1, event->owner.name.bytes));
     if (event->result < 0)
         describe_error(row, (int)-event->result);
-    if (files->of_opens) {
+    if (files->traces_opens) {
         row_set(row, OPEN_TID, event->owner.tid);
         row_set_string(row, OPEN_PATH, path);
         if (event->result >= 0)
@@ -87,8 +87,8 @@ static bool start_files(struct tracer *tracer, const struct trace_scope *scope)
     static const char *const opens[] = {"leave_open", NULL};
     static const char *const execs[] = {"start_program", "leave_failed_exec", NULL};
     struct files *files = tracer->state;
-    files->of_opens = tracer->trace.kind == TRACE_OPENS;
-    if (!trace_bpf_open(tracer, "files", files->of_opens ? opens : execs))
+    files->traces_opens = tracer->trace.kind == TRACE_OPENS;
+    if (!trace_bpf_open(tracer, "files", files->traces_opens ? opens : execs))
         return false;
     struct trace_settings *settings = &tracer->bpf->settings;
     settings->open = syscall_number("open");
@@ -100,16 +100,16 @@ static bool start_files(struct tracer *tracer, const struct trace_scope *scope)
     if (!trace_bpf_load(tracer, scope))
         return false;
     files->ring =
-        lib.ring_buffer__new(trace_bpf_map_fd(tracer->bpf, "events"), take_event, files, NULL);
+        lib.ring_buffer__new(trace_bpf_map_fd(tracer->bpf, "events"), handle_event, files, NULL);
     if (!files->ring)
         return tracer_fail_errno(tracer, "cannot map the ring buffer of events", -errno);
-    return trace_bpf_attach(tracer, files->of_opens ? opens : execs);
+    return trace_bpf_attach(tracer, files->traces_opens ? opens : execs);
 }
 
 static void collect_files(struct tracer *tracer, struct trace_output *output)
 {
     struct files *files = tracer->state;
-    files->table = output->tables[files->of_opens ? OPENS : EXECS];
+    files->table = output->tables[files->traces_opens ? OPENS : EXECS];
     files->dropped = 0;
     lib.ring_buffer__consume(files->ring);
     files->table->uptime_ns = clock_ns(CLOCK_BOOTTIME); /* the pass began before its last events */

@@ -4,7 +4,7 @@
 #include "backends/trace/stats.h"
 
 #define MAX_NAMED_STACKS ((size_t)4 * KNOWN_STACK_LIMIT)
-#define EVENTS_IN_A_ROUND 512 /* a ring's worth */
+#define EVENTS_PER_READ 512 /* a ring's worth */
 
 struct named_stack {
     uint64_t id;
@@ -26,7 +26,7 @@ struct offcpu {
     uint64_t interval;
 };
 
-static void keep_name(struct offcpu *offcpu, uint64_t id)
+static void store_name(struct offcpu *offcpu, uint64_t id)
 {
     pthread_mutex_lock(&offcpu->drain.lock);
     size_t at = vector_lower_bound(&offcpu->named, &id, compare_u64s);
@@ -38,7 +38,7 @@ static void keep_name(struct offcpu *offcpu, uint64_t id)
     pthread_mutex_unlock(&offcpu->drain.lock);
 }
 
-static int take_stack(void *context, void *data, size_t size)
+static int handle_stack(void *context, void *data, size_t size)
 {
     struct offcpu *offcpu = context;
     const struct stack_event *event = data;
@@ -50,7 +50,7 @@ static int take_stack(void *context, void *data, size_t size)
         .size = event->user_size,
     };
     if (event->user_size)
-        take_saved_registers(&stack, (const uint64_t *)event->registers);
+        load_saved_registers(&stack, (const uint64_t *)event->registers);
     stack.start = stack.registers[STACK_POINTER] / STACK_CHUNK_SIZE * STACK_CHUNK_SIZE;
 
     const struct address_space *earlier = address_spaces_find(&offcpu->spaces, pid);
@@ -59,8 +59,8 @@ static int take_stack(void *context, void *data, size_t size)
     struct address_space *space = address_spaces_get(&offcpu->spaces, pid, (int)event->tid);
     space->exec_id = event->exec_id;
     describe_stack(&offcpu->spaces, space, &stack, &offcpu->text);
-    keep_name(offcpu, event->id);
-    return ++offcpu->events % EVENTS_IN_A_ROUND && !offcpu->drain.stopping ? 0 : -EAGAIN;
+    store_name(offcpu, event->id);
+    return ++offcpu->events % EVENTS_PER_READ && !offcpu->drain.stopping ? 0 : -EAGAIN;
 }
 
 static void read_stacks(void *context)
@@ -92,7 +92,7 @@ static bool start_offcpu(struct tracer *tracer, const struct trace_scope *scope)
     if (!trace_bpf_open(tracer, "offcpu", programs) || !trace_bpf_load(tracer, scope))
         return false;
     offcpu->ring =
-        lib.ring_buffer__new(trace_bpf_map_fd(tracer->bpf, "events"), take_stack, offcpu, NULL);
+        lib.ring_buffer__new(trace_bpf_map_fd(tracer->bpf, "events"), handle_stack, offcpu, NULL);
     if (!offcpu->ring)
         return tracer_fail_errno(tracer, "cannot map the ring buffer of stacks", -errno);
     /* Now, so that the first stacks are read while their processes still live. */
@@ -104,7 +104,7 @@ static bool start_offcpu(struct tracer *tracer, const struct trace_scope *scope)
 static void add_stack(struct offcpu *offcpu, struct table *table, const struct stats_key *key,
                       const struct call_stats *stats)
 {
-    struct named_stack *named = vector_search(&offcpu->named, &key->what, compare_u64s);
+    struct named_stack *named = vector_search(&offcpu->named, &key->subject, compare_u64s);
     const char *frames = named ? named->frames->bytes : UNKNOWN_STACK,
                *name = key->owner.name.bytes;
     struct row *row = table_add(

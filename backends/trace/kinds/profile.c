@@ -89,7 +89,7 @@ static struct raw_stack parse_stack(const struct sample_record *sample)
     split_callchain(&stack, sample->rest, sample->frame_count);
     if (*at++ != PERF_SAMPLE_REGS_ABI_64)
         return stack;
-    take_sampled_registers(&stack, at);
+    load_sampled_registers(&stack, at);
     at += __builtin_popcountll(SAMPLED_REGISTERS);
     uint64_t room = *at++;
     stack.bytes = (const uint8_t *)at;

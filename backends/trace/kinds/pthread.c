@@ -215,7 +215,7 @@ static void collect_pthread(struct tracer *tracer, struct trace_output *output)
     stats_batch_take(&batch, tracer->bpf);
     for (size_t i = 0; i < batch.keys.count; i++) {
         const struct stats_key *key = &batch.keys.items[i];
-        add_calls(output->tables[PTHREAD_CALLS], &key->owner, pthread_functions[key->what].name,
+        add_calls(output->tables[PTHREAD_CALLS], &key->owner, pthread_functions[key->subject].name,
                   &batch.values.items[i]);
         tracer->events += batch.values.items[i].count;
     }

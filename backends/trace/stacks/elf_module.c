@@ -10,7 +10,7 @@
 #include "backends/trace/stacks/elf_file.h"
 #include "util/file.h"
 
-#define LONGEST_BUILD_ID 64
+#define MAX_BUILD_ID_SIZE 64
 
 int open_in_root(int root, const char *path)
 {
@@ -38,7 +38,7 @@ static bool find_debug_path(Elf *elf, struct buffer *path)
                              : NULL;
         for (size_t at = 0, name, id;
              data && (at = lib.gelf_getnote(data, at, &note, &name, &id));) {
-            if (note.n_type != NT_GNU_BUILD_ID || note.n_descsz > LONGEST_BUILD_ID)
+            if (note.n_type != NT_GNU_BUILD_ID || note.n_descsz > MAX_BUILD_ID_SIZE)
                 continue;
             buffer_add_string(path, "/usr/lib/debug/.build-id/");
             for (size_t i = 0; i < note.n_descsz; i++)

@@ -226,9 +226,9 @@ void sampling_follow(struct sampling *sampling, struct tracer *tracer,
                      const struct trace_scope *scope)
 {
     process_vector processes = {0};
-    if (!sampling->by_thread || (scope->filter.ancestor && sampling->has_begun))
+    if (!sampling->by_thread || (scope->filter.ancestor && sampling->has_started))
         return;
-    sampling->has_begun = true;
+    sampling->has_started = true;
     scope_processes(scope, &processes);
     const struct row *subreaper = table_find_id(snapshot_table(scope->snapshot, "processes"),
                                                 (uint64_t)scope->filter.ancestor);

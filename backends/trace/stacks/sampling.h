@@ -22,7 +22,7 @@ struct sampling {
     VECTOR(struct ring) rings;
     size_t page_size;
     int poll_fd; /* readable when a ring is filling */
-    bool by_thread, user_only, has_begun;
+    bool by_thread, user_only, has_started;
     VECTOR(struct sampled_process) processes;
     size_t descriptors; /* of `processes` */
 };

@@ -6,13 +6,13 @@
 #include "util/file.h"
 #include "util/parse.h"
 
-#define LONGEST_NAME 255
-#define LONGEST_SYMBOL ((size_t)4 * LONGEST_NAME) /* before it is demangled */
+#define MAX_NAME_LENGTH 255
+#define MAX_SYMBOL_LENGTH ((size_t)4 * MAX_NAME_LENGTH) /* before it is demangled */
 #define MAX_SYMBOLS 2000000
 #define MAX_NAME_BYTES ((size_t)256 << 20) /* symbols can share one long string of the file */
 #define HIDDEN_VERSION 0x8000
 
-static uint32_t keep_name(struct symbols *symbols, const char *name, size_t length)
+static uint32_t store_name(struct symbols *symbols, const char *name, size_t length)
 {
     uint32_t at = (uint32_t)symbols->names.length;
     buffer_add(&symbols->names, name, length);
@@ -24,7 +24,7 @@ static void add(struct symbols *symbols, struct symbol symbol, const char *name,
 {
     if (!length || symbols->all.count >= MAX_SYMBOLS || symbols->names.length >= MAX_NAME_BYTES)
         return;
-    symbol.name = keep_name(symbols, name, MIN(length, LONGEST_SYMBOL));
+    symbol.name = store_name(symbols, name, MIN(length, MAX_SYMBOL_LENGTH));
     vector_push(&symbols->all, symbol);
 }
 
@@ -86,14 +86,14 @@ static void read_table(struct symbols *symbols, Elf *elf, Elf_Scn *section, cons
         if (versions)
             lib.gelf_getversym(versions, i, &version);
         /* A full table has the version in the name: "@@" before the current one. */
-        size_t length = strnlen(name, LONGEST_SYMBOL);
+        size_t length = strnlen(name, MAX_SYMBOL_LENGTH);
         const char *at = memchr(name, '@', length);
         length = at ? (size_t)(at - name) : length;
         add(symbols,
             (struct symbol){entry.st_value, (uint32_t)CLAMP(entry.st_size, 1, UINT32_MAX),
                             .preference = name_preference(name, length,
                                                           GELF_ST_BIND(entry.st_info) == STB_LOCAL),
-                            .is_old = version & HIDDEN_VERSION || (at && at[1] != '@')},
+                            .is_old_version = version & HIDDEN_VERSION || (at && at[1] != '@')},
             name, length);
     }
 }
@@ -155,7 +155,7 @@ const char *symbols_describe(struct symbols *symbols, uint64_t address)
         return NULL;
     char *plain = demangle(symbol_name(symbols, symbol));
     if (plain)
-        symbol->name = keep_name(symbols, plain, MIN(without_parameters(plain), LONGEST_NAME));
+        symbol->name = store_name(symbols, plain, MIN(without_parameters(plain), MAX_NAME_LENGTH));
     free(plain);
     return symbol_name(symbols, symbol);
 }
@@ -163,7 +163,7 @@ const char *symbols_describe(struct symbols *symbols, uint64_t address)
 const struct symbol *symbols_named(const struct symbols *symbols, const char *name)
 {
     vector_each(symbol, &symbols->all)
-        if (!symbol->is_old && equals(symbol_name(symbols, symbol), name))
+        if (!symbol->is_old_version && equals(symbol_name(symbols, symbol), name))
             return symbol;
     return NULL;
 }

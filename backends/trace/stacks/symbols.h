@@ -11,7 +11,7 @@ struct symbol {
     uint32_t size;       /* 0 if it reaches to the next */
     uint32_t name;       /* where it starts in `names` */
     uint32_t preference; /* of several at one address, the highest is shown */
-    bool is_old;         /* a version kept for old programs */
+    bool is_old_version; /* a version kept for old programs */
 };
 
 /* A zeroed one is empty. */

@@ -24,14 +24,14 @@ static const uint8_t saved_order[] = {10, 12, 11, 5, 13, 14, 4, 19, 9, 8, 7, 6, 
 #define CODE_ADDRESS(address) ((address) & (BIT(48) - 1)) /* less its authentication code */
 #endif
 
-void take_sampled_registers(struct raw_stack *stack, const uint64_t *values)
+void load_sampled_registers(struct raw_stack *stack, const uint64_t *values)
 {
     for (int number = 0; number <= PROGRAM_COUNTER; number++)
         stack->registers[number] = values[INDEX_IN(sampled_order, number)];
     stack->has_registers = true;
 }
 
-void take_saved_registers(struct raw_stack *stack, const uint64_t *values)
+void load_saved_registers(struct raw_stack *stack, const uint64_t *values)
 {
     for (int number = 0; number <= PROGRAM_COUNTER; number++)
         stack->registers[number] = values[INDEX_IN(saved_order, number)];

@@ -35,8 +35,8 @@ struct raw_stack {
 };
 
 /* From the values of SAMPLED_REGISTERS, or from a struct pt_regs. */
-void take_sampled_registers(struct raw_stack *stack, const uint64_t *values);
-void take_saved_registers(struct raw_stack *stack, const uint64_t *values);
+void load_sampled_registers(struct raw_stack *stack, const uint64_t *values);
+void load_saved_registers(struct raw_stack *stack, const uint64_t *values);
 
 /* Replaces `out` with "outermost;...;innermost". */
 void describe_stack(struct address_spaces *spaces, struct address_space *space,
