@@ -1,4 +1,4 @@
-/* In a build without tracing, every trace says so. */
+/* Replaces the tracer in a build without tracing. Every trace fails, and says why. */
 #include "backends/trace/tracer.h"
 
 #define NOT_BUILT                                                                                \

@@ -121,7 +121,7 @@ bool trace_bpf_swap_stats(struct trace_bpf *bpf)
 uint64_t trace_bpf_take_lost(struct trace_bpf *bpf)
 {
     uint64_t lost = bpf->state->lost, before = bpf->lost;
-    /* The kernel skips a program that would interrupt itself, and counts that. */
+    /* The kernel skips a program that would interrupt itself, and counts each skip. */
     for (struct bpf_program *program = NULL;
          (program = lib.bpf_object__next_program(bpf->object, program));) {
         struct bpf_prog_info info;

@@ -1,6 +1,6 @@
 /*
- * One of the built-in BPF objects, loaded for one trace. Nothing is pinned: all of it hangs on
- * descriptors, so the kernel detaches it however hwtop ends.
+ * One of the built-in BPF objects, loaded for one trace. Nothing is pinned. Only hwtop's file
+ * descriptors keep it attached, so the kernel detaches it when hwtop ends, even by a crash.
  */
 #pragma once
 
@@ -14,37 +14,39 @@ struct built_in_object {
     size_t size;
 };
 
-/* Ends with a NULL name. */
+/* The last entry has a NULL name. */
 extern const struct built_in_object built_in_objects[];
 
 struct trace_bpf {
     struct bpf_object *object;
-    struct trace_settings settings; /* for the caller to add to, before loading */
+    struct trace_settings settings; /* the caller may change these before loading */
     volatile struct trace_state *state;
     VECTOR(struct bpf_link *) links;
-    VECTOR(struct scope_key) cgroups; /* that the kernel has been told of */
+    VECTOR(struct scope_key) cgroups; /* those that are in the scope_keys map */
     name_pattern_vector names;
     bool globs_can_miss; /* see name_globs_add */
-    uint64_t lost;       /* so far */
+    uint64_t lost;       /* the total since loading */
 };
 
 /*
- * Each that returns a bool leaves the cause of a failure in the tracer's note. `parts` are the
- * functions to load, and end with NULL.
+ * After a failure, the tracer's note has the cause. `programs` is a list that ends with NULL. It
+ * names the programs of the object to load, or to attach.
  */
 bool trace_bpf_open(struct tracer *tracer, const char *name, const char *const *programs);
 bool trace_bpf_load(struct tracer *tracer, const struct trace_scope *scope);
-/* In the order given. */
+/* Attaches the programs in the order of the list. */
 bool trace_bpf_attach(struct tracer *tracer, const char *const *programs);
 void trace_bpf_free(struct trace_bpf *bpf);
 
 struct bpf_program *trace_bpf_program(const struct trace_bpf *bpf, const char *name);
-/* Its descriptor, or a negative number. */
+/* Returns a negative number if the object has no such map. */
 int trace_bpf_map_fd(const struct trace_bpf *bpf, const char *name);
-/* Before loading: for a trace that needs less than the map is declared with. */
+/* Makes the maps of statistics small, for a trace with one histogram. Call it before loading. */
 void trace_bpf_shrink_stats(struct trace_bpf *bpf);
 
-/* Has the kernel fill the other map of tallies. False if the program has none. */
+/*
+ * Makes the kernel fill the other map of statistics. Returns false if the object has no such maps.
+ */
 bool trace_bpf_swap_stats(struct trace_bpf *bpf);
 uint64_t trace_bpf_take_lost(struct trace_bpf *bpf);
 
@@ -55,5 +57,5 @@ int trace_bpf_add_tasks(const struct trace_bpf *bpf, const struct filter *filter
 /* Adds the names in the latest sample that the filter accepts but the compiled globs miss. */
 void trace_bpf_update_names(struct tracer *tracer, const struct trace_scope *scope);
 
-/* scope_cgroups.c. Tells the kernel which cgroups the scope means now. */
+/* scope_cgroups.c. Updates the map with the cgroups that the scope selects now. */
 void trace_bpf_update_cgroups(struct tracer *tracer, const struct trace_scope *scope);

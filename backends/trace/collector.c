@@ -1,4 +1,4 @@
-/* The trace back end: it keeps running just the traces that are asked for, and reads them. */
+/* The trace back end. It starts and stops tracers as they are requested, and reads them. */
 #include "backends/cgroup/columns.h"
 #include "backends/process/columns.h"
 #include "backends/trace/tracer.h"
@@ -7,7 +7,7 @@
 struct tracing {
     VECTOR(struct tracer) tracers;
     struct trace_scope scope;
-    struct buffer scope_text; /* in words */
+    struct buffer scope_text; /* for the `scope` column */
     int pid;
     uint64_t cgroup;
     bool has_scope;
@@ -48,7 +48,9 @@ static void narrow_to_cgroup(struct tracing *tracing, const struct row *row)
         row_string(row, row_has(row, CGROUP_CONTAINER) ? CGROUP_CONTAINER : CGROUP_PATH));
 }
 
-/* What the command line traces keeps the command line's scope, since it may be being recorded. */
+/*
+ * With --trace, the screen cannot change the scope, because the traces may be going to a recording.
+ */
 static void choose_scope(struct tracing *tracing, const struct sample_context *ctx)
 {
     bool from_command_line = ctx->collect->traces.count;
@@ -135,7 +137,9 @@ static bool kind_fills_table(enum trace_kind kind, enum trace_table table)
     return false;
 }
 
-/* An empty table must not pass for one in which nothing happened, nor a short one for whole. */
+/*
+ * Without a reason, an empty or incomplete table would look as if little or nothing had happened.
+ */
 static void set_missing_reasons(struct table *rows, enum trace_table table,
                                 const struct tracing *tracing)
 {
@@ -165,7 +169,10 @@ static void sample_traces(void *memory, struct sample_context *ctx)
     apply_request(tracing, ctx);
     for (enum trace_table table = 0; table < TRACE_TABLES; table++)
         output.tables[table] = sample_begin(ctx, &trace_specs[table]);
-    /* The first reading may be made between samples, where nothing would record it. */
+    /*
+     * The first call can come between samples. Its events would never be recorded, so they stay for
+     * the next call.
+     */
     if (!is_first)
         tracers_collect(tracing->tracers.items, tracing->tracers.count, &output);
     for (enum trace_table table = TRACES + 1; table < TRACE_TABLES; table++) {

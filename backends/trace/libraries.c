@@ -18,11 +18,11 @@ static void open_libbpf(void)
 {
     static const struct dynlib_symbol symbols[] = {EACH_BPF_CALL(SYMBOL)};
     has_libbpf = dynlib_load("libbpf.so.1", symbols, COUNT_OF(symbols), NULL);
-    if (has_libbpf) /* it would write over the screen */
+    if (has_libbpf) /* libbpf's messages would overwrite the screen */
         lib.libbpf_set_print(NULL);
 }
 
-/* libelf comes with it. */
+/* libdw depends on libelf, so this loads both. */
 static void open_libdw(void)
 {
     static const struct dynlib_symbol symbols[] = {EACH_ELF_CALL(SYMBOL)};
@@ -52,8 +52,8 @@ bool load_libdw(void)
 
 /*
  * A mangled name can refer back to its own parts ("S0_", "T_") and expand packs of them ("Dp",
- * "sp"). Each two references can double the output, so 300 bytes can demangle to gigabytes. No
- * function that LLVM 14 or Clang 14 exports counts more than the limit.
+ * "sp"). Every two references can double the output, so 300 bytes can demangle to gigabytes. All
+ * functions that LLVM 14 and Clang 14 export are within the limit.
  */
 static bool could_expand_too_far(const char *symbol)
 {

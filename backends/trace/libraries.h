@@ -1,4 +1,6 @@
-/* libbpf, libelf and libdw, loaded at the first trace: the default screen pays nothing for them. */
+/*
+ * libbpf, libelf and libdw. They are loaded at the first trace, so the default screen avoids them.
+ */
 #pragma once
 
 #include <bpf/bpf.h>
@@ -35,9 +37,11 @@ extern struct tracing_libraries {
     EACH_ELF_CALL(DECLARE_CALL)
 } lib;
 
-/* Each may be called again, from any thread. */
+/* These may be called many times, from any thread. */
 bool load_libbpf(void);
 bool load_libdw(void);
-/* The C++ name for a symbol, to be freed; NULL if it is none, too complex, or libstdc++ is absent.
+/*
+ * Returns a symbol's C++ name, which the caller frees. Returns NULL if the symbol is not mangled,
+ * if it is too complex, or if libstdc++ is not installed.
  */
 char *demangle(const char *symbol);

@@ -1,4 +1,4 @@
-# Every build has the tables, so that recordings replay, and the options, to say why it cannot.
+# A build without tracing still has these, to replay recorded traces and to explain --trace.
 sources += files('collector.c', 'glob_compiler.c', 'tables.c')
 
 trace_family = host_machine.cpu_family()
@@ -9,7 +9,7 @@ tracing = get_option('tracing').require(
 clang = find_program('clang', native: true, required: tracing)
 has_tracing = clang.found()
 
-# Only their headers are needed to build: they are loaded at the first trace.
+# The build needs only the headers. The libraries are loaded at the first trace.
 trace_headers = []
 bpf_flags = []
 foreach name, version : {'libbpf': '>= 1.0', 'libelf': '>= 0.160', 'libdw': '>= 0.160'}

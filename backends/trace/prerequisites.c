@@ -14,8 +14,9 @@
 #include "backends/trace/stacks/symbols.h"
 #include "util/parse.h"
 
-#define INITIAL_USER_NAMESPACE 0xeffffffd /* its inode number, which is the same on every kernel \
-                                           */
+#define INITIAL_USER_NAMESPACE                                        \
+    0xeffffffd /* its inode number, which is the same on every kernel \
+                */
 #define LOCKDOWN_FILE "/sys/kernel/security/lockdown"
 #define USER_SAMPLING_LEVEL 2 /* the highest perf_event_paranoid at which any user may sample */
 
@@ -209,7 +210,7 @@ static bool check_sampling(const struct sysroot *root, struct reason *reason)
     return is_open;
 }
 
-/* The symbol is looked for because a distribution can add the call to an older kernel. */
+/* A distribution can add the call to an older kernel, so the kernel's symbols are checked too. */
 static bool has_uretprobe_call(uint64_t version)
 {
 #if defined(__x86_64__)

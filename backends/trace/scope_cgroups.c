@@ -1,4 +1,4 @@
-/* The cgroups of a scope, as the kernel knows them: by hierarchy and id. */
+/* The cgroups of a scope, as the BPF programs identify them: by hierarchy and id. */
 #include <sys/stat.h>
 
 #include "backends/common/cgroup_hierarchy.h"
@@ -12,7 +12,9 @@ static const uint64_t key_kinds[] = {
 
 typedef __typeof__(((struct trace_bpf *)NULL)->cgroups) scope_key_vector;
 
-/* A process is in a cgroup if it is there in any hierarchy. A directory's inode is its id. */
+/*
+ * Adds a key for each hierarchy that has the path. A cgroup's id is its directory's inode number.
+ */
 static void add_cgroup(struct tracer *tracer, const struct hierarchies *hierarchies,
                        const char *path, scope_key_vector *keys)
 {

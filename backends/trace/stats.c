@@ -3,7 +3,7 @@
 #include "util/units.h"
 
 #define BATCH 1024
-#define MAX_EMPTY_BUCKETS 24 /* more empty buckets than this in a row are left out */
+#define MAX_EMPTY_BUCKETS 24 /* a longer run of empty buckets gets no rows */
 
 void stats_batch_take(struct stats_batch *batch, const struct trace_bpf *bpf)
 {
@@ -55,7 +55,7 @@ void add_calls(struct table *table, const struct task_id *owner, const char *cal
     table_take(table, row);
 }
 
-/* Linear steps need more digits than powers of two to tell their bounds apart. */
+/* The bounds of linear steps are close together, so they get more digits. */
 static const char *format_bound(char out[NUMBER_SIZE], const struct trace *trace, uint64_t bound)
 {
     static const char *const sizes[] = {"", "K", "M", "G", "T"}, *const times[] = {"ns", "us", "ms",
@@ -84,7 +84,7 @@ static void add_bucket(struct table *table, const struct trace *trace, const cha
                        uint64_t bucket, uint64_t count)
 {
     char from[NUMBER_SIZE], below[NUMBER_SIZE], range[3 * NUMBER_SIZE];
-    /* Keys keep a trace's histograms together, and the buckets of each in order. */
+    /* This key sorts the rows by trace, then by subject, then by bucket. */
     uint64_t id = hash_string(trace->name) << 32 | (uint32_t)hash_string(subject);
     struct row *row = table_add(table, (struct key){id, bucket});
     bool is_last = bucket - FIRST_BUCKET >= (trace->step ? LINEAR_STEPS : 63);

@@ -11,7 +11,7 @@
 #define FIRST_RECENT_CALL 451
 #define CALL_LIMIT 1024
 
-/* Newer than some headers. All architectures give them the same numbers. */
+/* Older headers lack these calls. Their numbers are the same on all architectures. */
 static const char *const recent_calls[] = {
     "cachestat",         "fchmodat2",         "map_shadow_stack", "futex_wake",
     "futex_wait",        "futex_requeue",     "statmount",        "listmount",
@@ -59,7 +59,10 @@ void visit_syscalls(subject_visitor *visit, void *context)
             visit(context, known_name(number));
 }
 
-/* The kernel's own, which its BTF describes; those of modules are found only by name. */
+/*
+ * Visits the functions in the kernel's BTF. A module's functions are not listed, but can be traced
+ * by name.
+ */
 void visit_kernel_functions(subject_visitor *visit, void *context)
 {
     struct btf *types = load_libbpf() ? lib.btf__parse(KERNEL_BTF, NULL) : NULL;
@@ -86,7 +89,10 @@ static bool function_exists(const char *name, struct buffer *problem)
     bool exists = !symbols.all.count || symbols_named(&symbols, name);
     vector_each(symbol, &symbols.all) {
         const char *other = symbol_name(&symbols, symbol);
-        /* Among so many, some short name is always part of what was typed. */
+        /*
+         * Only names of a similar length are offered: among so many symbols, some short one is
+         * always a part of the typed name.
+         */
         if (!exists && strlen(other) + 2 >= strlen(name) && strlen(other) <= strlen(name) + 2)
             suggestion_offer(&suggestion, other);
     }

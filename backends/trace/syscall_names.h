@@ -1,4 +1,4 @@
-/* System calls, by name and by this architecture's numbers. */
+/* Converts between the names of system calls and their numbers on this architecture. */
 #pragma once
 
 #include "util/units.h"
@@ -10,9 +10,9 @@ struct syscall_name {
     uint32_t number;
 };
 
-/* Made from the C library's headers when hwtop is built; ends with a NULL name. */
+/* Generated from the kernel's headers at build time. The last entry has a NULL name. */
 extern const struct syscall_name built_in_syscalls[];
 
 uint32_t syscall_number(const char *name);
-/* "syscall_512" for one that has no name here, and "syscall32_3" for a 32-bit program's. */
+/* A call without a known name is "syscall_512", and a call of a 32-bit program is "syscall32_3". */
 const char *syscall_name(char out[NUMBER_SIZE], uint32_t number);

@@ -10,22 +10,22 @@ static const struct column status_columns[] = {
     [STATUS_TRACE] = {"trace", "TRACE", KIND_TEXT, UNIT_ID,
         "What is traced, as --trace names it", "hwtop", .priority = 9},
     [STATUS_SCOPE] = {"scope", "SCOPE", KIND_TEXT, UNIT_ID,
-        "Whom it follows", "hwtop", .priority = 4},
+        "Which processes are traced", "hwtop", .priority = 4},
     [STATUS_RUNNING] = {"running", "RUNNING", KIND_GAUGE, UNIT_FLAG,
-        "Whether it is attached; if not, the note says why", "hwtop", .priority = 5},
+        "Whether the trace is attached; if not, the note says why", "hwtop", .priority = 5},
     [STATUS_TIME] = {"traced_seconds", "FOR", KIND_GAUGE, UNIT_SECONDS,
-        "The time that its figures cover", "hwtop", .scale = 1e-9, .aggregate = AGG_SUM,
+        "The time that the trace's figures cover", "hwtop", .scale = 1e-9, .aggregate = AGG_SUM,
         .priority = 3},
     [STATUS_EVENTS] = {"events", "EVENTS", KIND_GAUGE, UNIT_COUNT,
         "Calls, samples, waits or requests that were counted", "hwtop", "the trace is not running",
         .aggregate = AGG_SUM, .priority = 7},
     [STATUS_LOST] = {"lost", "LOST", KIND_GAUGE, UNIT_COUNT,
-        "Those that were not, as when a map or a buffer was full", "the kernel",
+        "Events that were not counted, for example because a buffer was full", "the kernel",
         "the trace is not running", .flags = COLUMN_WARN_NONZERO, .aggregate = AGG_SUM,
         .priority = 8},
     [STATUS_NOTE] = {"note", "NOTE", KIND_TEXT, UNIT_ID,
-        "Why it is not running and what would fix that, or what it costs or leaves out", "hwtop",
-        "there is nothing to add", .flags = COLUMN_LONG | COLUMN_OPTIONAL, .priority = 6},
+        "Why the trace is not running, or what it costs or leaves out", "hwtop",
+        "the trace has no note", .flags = COLUMN_LONG | COLUMN_OPTIONAL, .priority = 6},
 };
 
 #define PID(source) {"pid", "PID", KIND_GAUGE, UNIT_ID, \
@@ -33,7 +33,8 @@ static const struct column status_columns[] = {
 #define TID(source, rank) {"tid", "TID", KIND_GAUGE, UNIT_ID, \
         "Thread id", source, .flags = COLUMN_SEARCHED, .priority = (rank)}
 #define NAME(source) {"name", "NAME", KIND_TEXT, UNIT_ID, \
-        "The process's name at the time", source, .flags = COLUMN_SEARCHED, .priority = 17}
+        "The process's name when the event happened", source, .flags = COLUMN_SEARCHED, \
+        .priority = 17}
 #define SYSCALL {"syscall", "SYSCALL", KIND_TEXT, UNIT_ID, \
         "The system call", CALLS_SOURCE, .flags = COLUMN_SEARCHED, .priority = 20}
 #define FUNCTION(source) {"function", "FUNCTION", KIND_TEXT, UNIT_ID, \
@@ -43,15 +44,15 @@ static const struct column status_columns[] = {
     {"calls", "CALLS", KIND_GAUGE, UNIT_COUNT, "Calls that returned in this interval", source, \
         .aggregate = AGG_SUM, .priority = 19}, \
     {"total_seconds", "TIME", KIND_GAUGE, UNIT_SECONDS, \
-        "Their time from entry to return, asleep or not", source, \
+        "Total time of the calls from entry to return, including time asleep", source, \
         .scale = 1e-9, .aggregate = AGG_SUM, .priority = 16}, \
     {"mean_microseconds", "MEAN-us", KIND_SHARE, UNIT_DECIMAL, "The mean time of a call", source, \
         .scale = 1e-3, .of = (first) + FIGURE_TOTAL, .per = (first) + FIGURE_CALLS,                \
         .priority = 14},                                                                           \
-    {"min_microseconds", "MIN-us", KIND_GAUGE, UNIT_DECIMAL, "The shortest", source, \
-        .scale = 1e-3, .aggregate = AGG_MIN, .priority = 5}, \
-    {"max_microseconds", "MAX-us", KIND_GAUGE, UNIT_DECIMAL, "The longest", source, \
-        .scale = 1e-3, .aggregate = AGG_MAX, .priority = 13}
+    {"min_microseconds", "MIN-us", KIND_GAUGE, UNIT_DECIMAL, "The time of the shortest call", \
+        source, .scale = 1e-3, .aggregate = AGG_MIN, .priority = 5}, \
+    {"max_microseconds", "MAX-us", KIND_GAUGE, UNIT_DECIMAL, "The time of the longest call", \
+        source, .scale = 1e-3, .aggregate = AGG_MAX, .priority = 13}
 
 #define SYSCALL_FIGURES(first) FIGURES(first, CALLS_SOURCE), \
     {"errors", "ERRORS", KIND_GAUGE, UNIT_COUNT, "Calls that failed, or were interrupted", \
@@ -65,40 +66,43 @@ static const struct column thread_columns[] = {
 static const struct column by_call_columns[] = {SYSCALL, SYSCALL_FIGURES(1)};
 static const struct column by_name_columns[] = {NAME(CALLS_SOURCE), SYSCALL_FIGURES(1)};
 static const struct column pthread_columns[] = {
-    PID("uprobes"), TID("uprobes", 18), NAME("uprobes"), FUNCTION("uprobes"), FIGURES(4, "uprobes")};
+    PID("uprobes"), TID("uprobes", 18), NAME("uprobes"), FUNCTION("uprobes"),
+    FIGURES(4, "uprobes")};
 static const struct column function_columns[] = {
     PID(KERNEL_SOURCE), NAME(KERNEL_SOURCE), FUNCTION(KERNEL_SOURCE), FIGURES(3, KERNEL_SOURCE)};
 
 static const struct column bucket_columns[] = {
     [BUCKET_TRACE] = {"trace", "TRACE", KIND_TEXT, UNIT_ID,
-        "Which trace it is from", "hwtop", .flags = COLUMN_SEARCHED, .priority = 6},
+        "The trace that the histogram is from", "hwtop", .flags = COLUMN_SEARCHED, .priority = 6},
     [BUCKET_SUBJECT] = {"subject", "OF", KIND_TEXT, UNIT_ID,
         "What is measured, such as a disk's reads", "hwtop", .flags = COLUMN_SEARCHED,
         .priority = 7},
     [BUCKET_RANGE] = {"range", "RANGE", KIND_TEXT, UNIT_ID,
         "The bucket's bounds, rounded for reading", "hwtop", .priority = 9},
     [BUCKET_FROM] = {"from", "FROM", KIND_GAUGE, UNIT_COUNT,
-        "The least value that belongs in the bucket", "hwtop"},
+        "The smallest value that belongs in the bucket", "hwtop"},
     [BUCKET_BELOW] = {"below", "BELOW", KIND_GAUGE, UNIT_COUNT,
-        "The least value that is too large for it", "hwtop", "the last bucket has no end"},
+        "All values in the bucket are below this", "hwtop", "the last bucket has no upper bound"},
     [BUCKET_UNIT] = {"unit", "UNIT", KIND_TEXT, UNIT_ID,
-        "Of the bounds: nanoseconds, or bytes", "hwtop"},
+        "The unit of the bounds: nanoseconds or bytes", "hwtop"},
     [BUCKET_COUNT] = {"count", "COUNT", KIND_GAUGE, UNIT_COUNT,
         "Values in the bucket, in this interval", "BPF", .aggregate = AGG_SUM, .priority = 8},
     [BUCKET_WHOLE] = {"whole", "WHOLE", KIND_GAUGE, UNIT_COUNT,
         .flags = COLUMN_INTERNAL, .aggregate = AGG_GROUP_TOTAL, .of = BUCKET_COUNT},
     [BUCKET_SHARE] = {"share_percent", "%", KIND_SHARE, UNIT_PERCENT,
-        "Its share of the histogram", "BPF", .scale = 100, .of = BUCKET_COUNT, .per = BUCKET_WHOLE,
+        "The bucket's share of all values in the histogram", "BPF",
+        .scale = 100, .of = BUCKET_COUNT, .per = BUCKET_WHOLE,
         .flags = COLUMN_TENTHS, .priority = 5},
 };
 
 #define EVENT_COLUMNS(source) \
     [EVENT_AGE] = {"age_seconds", "AGO", KIND_AGE, UNIT_SECONDS, \
-        "How long before the sample it happened", source, .priority = 10}, \
+        "How long before the sample the event happened", source, .priority = 10}, \
     [EVENT_PID] = PID(source), \
     [EVENT_NAME] = NAME(source), \
-    [EVENT_ERROR] = {"error", "ERROR", KIND_TEXT, UNIT_ID, "Why it failed, such as ENOENT", source,\
-        "it did not fail", .flags = COLUMN_SEARCHED | COLUMN_OPTIONAL, .priority = 16}
+    [EVENT_ERROR] = {"error", "ERROR", KIND_TEXT, UNIT_ID, \
+        "Why the call failed, such as ENOENT", source, "the call did not fail", \
+        .flags = COLUMN_SEARCHED | COLUMN_OPTIONAL, .priority = 16}
 
 #define UNREADABLE "the path was not readable when the call returned"
 #define OPEN_SOURCE "the sys_exit tracepoint"
@@ -108,10 +112,11 @@ static const struct column open_columns[] = {
     EVENT_COLUMNS(OPEN_SOURCE),
     [OPEN_TID] = TID(OPEN_SOURCE, 0),
     [OPEN_FD] = {"fd", "FD", KIND_GAUGE, UNIT_ID,
-        "The descriptor that it got", OPEN_SOURCE, "it failed", .priority = 12},
+        "The file descriptor that was returned", OPEN_SOURCE, "the call failed", .priority = 12},
     [OPEN_FLAGS] = {"flags", "FLAGS", KIND_TEXT, UNIT_ID,
-        "r, w or rw, and create, exclusive, truncate, append, direct, sync, directory or path",
-        OPEN_SOURCE, "they were not readable", .flags = COLUMN_SEARCHED, .priority = 8},
+        "r, w or rw, then any of create, exclusive, truncate, append, direct, sync, directory "
+        "and path",
+        OPEN_SOURCE, "the flags were not readable", .flags = COLUMN_SEARCHED, .priority = 8},
     [OPEN_PATH] = {"file", "FILE", KIND_TEXT, UNIT_ID,
         "The path as the program gave it, so it may be relative", OPEN_SOURCE, UNREADABLE,
         .flags = COLUMN_SEARCHED | COLUMN_LONG, .priority = 20},
@@ -125,20 +130,20 @@ static const struct column exec_columns[] = {
         "The program's path as it was given", EXEC_SOURCE, UNREADABLE,
         .flags = COLUMN_SEARCHED, .priority = 11},
     [EXEC_COMMAND] = {"command", "COMMAND", KIND_TEXT, UNIT_ID,
-        "Its arguments, up to 4 KiB", EXEC_SOURCE, "the program did not start",
+        "The program's arguments, up to 4 KiB", EXEC_SOURCE, "the program did not start",
         .flags = COLUMN_SEARCHED | COLUMN_LONG, .priority = 20,
         .metric.use = METRIC_SECRET},
 };
 
 #define FRAMES(source) {"stack", "STACK", KIND_TEXT, UNIT_ID, \
-        "Its functions from the outermost in, between semicolons; the kernel's end in _[k]", \
+        "Functions, outermost first, separated by semicolons; kernel functions end in _[k]", \
         source, .flags = COLUMN_SEARCHED | COLUMN_LONG, .priority = 20}
 
 static const struct column profile_columns[] = {
     [STACK_PID] = PID(SAMPLES_SOURCE),
     [STACK_NAME] = NAME(SAMPLES_SOURCE),
     [STACK_COUNT] = {"samples", "SAMPLES", KIND_GAUGE, UNIT_COUNT,
-        "Samples with this stack; each stands for 10 ms of a CPU", SAMPLES_SOURCE,
+        "Samples with this stack; each stands for 10 ms of CPU time", SAMPLES_SOURCE,
         .aggregate = AGG_SUM, .priority = 19},
     [STACK_FRAMES] = FRAMES(SAMPLES_SOURCE),
 };
@@ -151,7 +156,7 @@ static const struct column offcpu_columns[] = {
         .aggregate = AGG_SUM, .priority = 15},
     [STACK_FRAMES] = FRAMES(SWITCHES_SOURCE),
     [STACK_TIME] = {"blocked_seconds", "BLOCKED", KIND_GAUGE, UNIT_SECONDS,
-        "How long those waits lasted", SWITCHES_SOURCE,
+        "Total time of the waits that ended in this interval", SWITCHES_SOURCE,
         .scale = 1e-9, .aggregate = AGG_SUM, .priority = 19},
 };
 
@@ -160,34 +165,34 @@ static const struct column profiled_columns[] = {
         "The share of samples in the function itself", SAMPLES_SOURCE,
         .scale = 100, .of = PROFILED_SELF, .per = PROFILED_WHOLE, .priority = 19},
     [PROFILED_TOTAL_SHARE] = {"total_percent", "TOTAL%", KIND_SHARE, UNIT_PERCENT,
-        "The share in it or in what it called", SAMPLES_SOURCE,
+        "The share of samples in the function or in functions that it called", SAMPLES_SOURCE,
         .scale = 100, .of = PROFILED_TOTAL, .per = PROFILED_WHOLE, .priority = 18},
     [PROFILED_SELF] = {"self_samples", "SELF", KIND_GAUGE, UNIT_COUNT,
         "Samples in the function itself", SAMPLES_SOURCE, .aggregate = AGG_SUM, .priority = 9},
     [PROFILED_TOTAL] = {"total_samples", "TOTAL", KIND_GAUGE, UNIT_COUNT,
-        "Samples with it anywhere on the stack", SAMPLES_SOURCE,
+        "Samples with the function anywhere on the stack", SAMPLES_SOURCE,
         .aggregate = AGG_SUM, .priority = 8},
     [PROFILED_WHOLE] = {"whole", "WHOLE", KIND_GAUGE, UNIT_COUNT,
         .flags = COLUMN_INTERNAL, .aggregate = AGG_GROUP_TOTAL, .of = PROFILED_SELF},
     [PROFILED_IN_KERNEL] = {"in_kernel", "KERNEL", KIND_GAUGE, UNIT_FLAG,
-        "Whether it is the kernel's", SAMPLES_SOURCE, .priority = 10},
+        "Whether this is a kernel function", SAMPLES_SOURCE, .priority = 10},
     [PROFILED_FUNCTION] = {"function", "FUNCTION", KIND_TEXT, UNIT_ID,
-        "Its name; or in brackets its file, if that has no symbol for it", "ELF symbols, kallsyms",
-        .flags = COLUMN_SEARCHED | COLUMN_LONG, .priority = 20},
+        "The function's name; if it has no symbol, the name of its file in brackets",
+        "ELF symbols, kallsyms", .flags = COLUMN_SEARCHED | COLUMN_LONG, .priority = 20},
 };
 
 #define TRACED(array) COLUMNS(array), .on_request = true, .kind = TABLE_INTERVAL
 
 const struct table_spec trace_specs[TRACE_TABLES] = {
-    [TRACES] = {"traces", "Each trace that was asked for: whether it runs, and what it lost.",
+    [TRACES] = {"traces", "Each requested trace: whether it runs, and how many events it lost.",
         TRACED(status_columns), .order = "trace"},
     [SYSCALLS] = {"syscalls", "With --trace syscalls: each process's system calls.",
         TRACED(syscall_columns), .order = "calls", .ties = "syscall"},
-    [THREAD_SYSCALLS] = {"thread_syscalls", "The same for each thread.",
+    [THREAD_SYSCALLS] = {"thread_syscalls", "With --trace syscalls: each thread's system calls.",
         TRACED(thread_columns), .order = "calls", .ties = "syscall"},
-    [SYSCALLS_BY_CALL] = {"syscalls_by_call", "Their totals for each system call.",
+    [SYSCALLS_BY_CALL] = {"syscalls_by_call", "With --trace syscalls: totals by system call.",
         TRACED(by_call_columns), .order = "calls", .ties = "syscall"},
-    [SYSCALLS_BY_NAME] = {"syscalls_by_name", "Their totals for each name of a process.",
+    [SYSCALLS_BY_NAME] = {"syscalls_by_name", "With --trace syscalls: totals by process name.",
         TRACED(by_name_columns), .order = "calls", .ties = "name"},
     [PTHREAD_CALLS] = {"pthread", "With --trace pthread: each thread's calls of pthread functions.",
         TRACED(pthread_columns), .order = "total_seconds", .ties = "function"},
@@ -201,9 +206,10 @@ const struct table_spec trace_specs[TRACE_TABLES] = {
         TRACED(open_columns), .order = "age_seconds"},
     [EXECS] = {"execs", "With --trace execs: each program that was started, or failed to start.",
         TRACED(exec_columns), .order = "age_seconds"},
-    [PROFILE] = {"profile", "With --trace profile: the stacks that were found on a CPU.",
+    [PROFILE] = {"profile", "With --trace profile: the stacks that were sampled on a CPU.",
         TRACED(profile_columns), .order = "samples", .ties = "stack"},
-    [PROFILE_FUNCTIONS] = {"profile_functions", "The functions in those stacks.",
+    [PROFILE_FUNCTIONS] = {"profile_functions",
+        "With --trace profile: the functions in the stacks.",
         TRACED(profiled_columns), .order = "self_samples", .ties = "function"},
     [OFFCPU] = {"offcpu", "With --trace offcpu: the stacks in which threads blocked.",
         TRACED(offcpu_columns), .order = "blocked_seconds", .ties = "stack"},

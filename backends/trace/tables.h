@@ -32,14 +32,17 @@ enum {
     STATUS_NOTE
 };
 
-/* Each table of calls ends with these, after the columns that say whose calls they are. */
+/*
+ * The last columns of each table of calls. The columns before them identify the caller and the
+ * call.
+ */
 enum {
     FIGURE_CALLS,
     FIGURE_TOTAL,
     FIGURE_MEAN,
     FIGURE_MIN,
     FIGURE_MAX,
-    FIGURE_ERRORS /* only of system calls */
+    FIGURE_ERRORS /* only in the tables of system calls */
 };
 
 enum {
@@ -73,7 +76,7 @@ enum {
     STACK_NAME,
     STACK_COUNT,
     STACK_FRAMES,
-    STACK_TIME /* only off the CPU */
+    STACK_TIME /* only in the offcpu table */
 };
 
 enum {

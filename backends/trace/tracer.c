@@ -59,7 +59,10 @@ void tracer_stop(struct tracer *tracer)
     tracer->bpf = tracer->state = NULL;
 }
 
-/* Only the kernel can say whether it will trace a function, so that is tried, on nobody. */
+/*
+ * Only the kernel knows whether it can trace a function. So the trace is started for a moment, with
+ * hwtop's children as its scope.
+ */
 bool trace_is_possible(const struct sysroot *root, const struct trace *trace,
                        struct buffer *problem)
 {
@@ -86,8 +89,9 @@ void tracer_follow(struct tracer *tracer, const struct trace_scope *scope)
 }
 
 /*
- * Programs run inside RCU's read side, and this call waits for a grace period. It is refused where
- * CPUs run without a tick; there, a program has had a thousand times what it needs.
+ * BPF programs run in an RCU read-side section, and this membarrier call waits for a grace period.
+ * A kernel with nohz_full CPUs refuses the call. There, the sleep is a thousand times as long as a
+ * program runs.
  */
 static void wait_for_running_programs(void)
 {

@@ -1,47 +1,47 @@
-/* One running trace, and the way that each kind starts, is read and stops. */
+/* One running trace, and the operations that each kind of trace implements. */
 #pragma once
 
 #include "backends/backend.h"
 #include "backends/trace/tables.h"
 #include "backends/trace/tracing.h"
 
-/* Whom to trace. */
+/* Which processes to trace. */
 struct trace_scope {
     const struct sysroot *root;
-    const struct snapshot *snapshot; /* its processes and cgroups, only during a pass */
+    const struct snapshot *snapshot; /* for its processes and cgroups; valid only while sampling */
     struct filter filter;
 };
 
 struct tracer {
     struct trace trace;
-    const struct tracer_ops *ops; /* NULL if it could not start */
+    const struct tracer_ops *ops; /* NULL if the trace could not start */
     void *state;
-    struct trace_bpf *bpf; /* if it has one in the kernel */
+    struct trace_bpf *bpf; /* NULL if the trace uses no BPF program */
     struct reason note;    /* REASON_NONE with a sentence is a caveat: no rows are missing */
     int64_t since_ns;
-    uint64_t events, lost; /* since then */
+    uint64_t events, lost; /* counted from since_ns */
 };
 
-/* The readings being filled. Rows with the same key are added up afterwards. */
+/* The tables that are being filled. Rows with the same key are added up afterwards. */
 struct trace_output {
     struct table *tables[TRACE_TABLES];
 };
 
 struct tracer_ops {
     size_t state_size;
-    /* On failure the note says why, and `stop` is still called. */
+    /* After a failure, the tracer's note has the cause, and `stop` is still called. */
     bool (*start)(struct tracer *tracer, const struct trace_scope *scope);
-    /* In each pass, for processes that have come into the scope. May be NULL. */
+    /* Optional. Called before each sample, to attach to processes that have entered the scope. */
     void (*follow)(struct tracer *tracer, const struct trace_scope *scope);
     void (*collect)(struct tracer *tracer, struct trace_output *output);
-    /* May be NULL. If it leaves the state for a thread to free, it sets the state to NULL. */
+    /* Optional. If another thread will free the state, this sets the tracer's state to NULL. */
     void (*stop)(struct tracer *tracer);
 };
 
 /* These four are in tracer.c, or in absent.c in a build without tracing. */
 void tracer_start(struct tracer *tracer, const struct trace_scope *scope);
 void tracer_stop(struct tracer *tracer);
-/* Ends the interval of all at one moment, and fills the tables. */
+/* Ends the interval of all tracers at the same moment, and fills the tables. */
 void tracers_collect(struct tracer *tracers, size_t count, struct trace_output *output);
 void tracer_follow(struct tracer *tracer, const struct trace_scope *scope);
 
@@ -55,7 +55,7 @@ void tracer_follow(struct tracer *tracer, const struct trace_scope *scope);
 /* Sets the note to "ACTION: what the -errno means", with the code for that error. Returns false. */
 bool tracer_fail_errno(struct tracer *tracer, const char *action, int error);
 
-/* The rows of the living processes that are in the scope, leaving out hwtop unless it is named. */
+/* Lists the living processes in the scope. hwtop itself is listed only if -p names it. */
 typedef VECTOR(const struct row *) process_vector;
 void scope_processes(const struct trace_scope *scope, process_vector *processes);
 

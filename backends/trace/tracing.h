@@ -12,10 +12,15 @@ bool bpf_is_possible(const struct sysroot *root, struct reason *reason);
 /* If the trace could not start here, returns false and adds the cause and what would help. */
 bool trace_is_possible(const struct sysroot *root, const struct trace *trace,
                        struct buffer *problem);
-/* False, with the nearest name, if its system call or kernel function does not exist. */
+/*
+ * Returns false, and suggests a similar name, if the system call or kernel function does not exist.
+ */
 bool trace_subject_exists(const struct trace *trace, struct buffer *problem);
 
-/* These visit the names that can follow latency: and size:, or function:. */
+/*
+ * These visit the names that can follow "latency:" and "size:", and those that can follow
+ * "function:".
+ */
 typedef void subject_visitor(void *context, const char *name);
 void visit_syscalls(subject_visitor *visit, void *context);
 void visit_kernel_functions(subject_visitor *visit, void *context);

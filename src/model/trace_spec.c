@@ -10,7 +10,7 @@ const struct trace_kind_spec trace_kinds[TRACE_KINDS] = {
         {"syscalls"}},
     [TRACE_LATENCY] = {"latency", "CALL", "a histogram of one system call's duration",
         {"histograms"}, true},
-    [TRACE_SIZE] = {"size", "CALL", "a histogram of what one system call returns",
+    [TRACE_SIZE] = {"size", "CALL", "a histogram of one system call's return value",
         {"histograms"}, true},
     [TRACE_OPENS] = {"opens", NULL, "each file opened", {"opens"}},
     [TRACE_EXECS] = {"execs", NULL, "each program started", {"execs"}},
@@ -20,7 +20,7 @@ const struct trace_kind_spec trace_kinds[TRACE_KINDS] = {
         {"offcpu", "histograms"}, true},
     [TRACE_DISK] = {"disk", NULL, "block I/O latency by device", {"histograms"}, true,
         .ignores_scope = true},
-    [TRACE_PTHREAD] = {"pthread", NULL, "calls and time in pthread functions; slows them",
+    [TRACE_PTHREAD] = {"pthread", NULL, "calls and time in pthread functions; slows each call",
         {"pthread"}},
     [TRACE_FUNCTION] = {"function", "NAME", "calls and latency of one kernel function",
         {"kernel_functions", "histograms"}, true},
@@ -50,7 +50,7 @@ static bool find_kind(const char *name, enum trace_kind *kind, struct buffer *pr
     return false;
 }
 
-/* The unit is required: a bare number would be seconds elsewhere, which nobody means here. */
+/* The unit is required. Elsewhere a bare number means seconds, which is too large for a step. */
 static bool parse_time_step(const char *text, uint64_t *ns)
 {
     static const struct {
@@ -109,7 +109,7 @@ bool traces_parse(trace_vector *traces, const char *list, struct buffer *problem
         valid = parse_trace(&trace, item, problem);
         if (!valid || traces_find(traces, trace.name))
             continue;
-        /* Two with the same rows would count everything twice. */
+        /* Two traces that fill the same rows would count every event twice. */
         const struct trace *duplicate = NULL;
         vector_each(other, traces)
             if (other->kind == trace.kind && equals(other->subject, trace.subject) &&

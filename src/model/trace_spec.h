@@ -22,9 +22,9 @@ enum trace_kind {
 
 struct trace_kind_spec {
     const char *name;
-    const char *subject; /* what follows a colon, as the help names it; NULL if nothing does */
+    const char *subject; /* the placeholder after the colon, such as CALL; NULL if there is none */
     const char *help;
-    const char *tables[3]; /* the first is the one for CSV */
+    const char *tables[3]; /* CSV prints the first */
     bool has_histogram;
     bool ignores_scope; /* it always covers the whole machine */
 };
@@ -34,20 +34,23 @@ extern const struct trace_kind_spec trace_kinds[TRACE_KINDS];
 /* The kind of a trace's name, such as "disk:1ms"; NULL if there is no such kind. */
 const struct trace_kind_spec *trace_kind_of(const char *name);
 
-#define PTHREAD_WARNING                                                                           \
-    "each pthread call takes microseconds longer while it is traced; latency:futex is the cheap " \
-    "view of contention"
+#define PTHREAD_WARNING                                                                         \
+    "each pthread call takes microseconds longer while it is traced; latency:futex shows lock " \
+    "contention at much less cost"
 
 struct trace {
     enum trace_kind kind;
     char name[TRACE_NAME_SIZE];    /* as typed: "latency:read:100us" */
     char subject[TRACE_NAME_SIZE]; /* a system call or a kernel function */
-    uint64_t step;                 /* of a linear histogram, in nanoseconds or bytes; else 0 */
+    uint64_t step;                 /* a linear histogram's bucket width, in ns or bytes; or 0 */
 };
 
 typedef VECTOR(struct trace) trace_vector;
 
-/* Adds those of a comma-separated list that are new. Whether subjects exist is not looked at. */
+/*
+ * Parses a comma-separated list, and adds the traces that are new. It does not check that a system
+ * call or kernel function exists.
+ */
 bool traces_parse(trace_vector *traces, const char *list, struct buffer *problem);
 struct trace *traces_find(const trace_vector *traces, const char *name);
 bool traces_have(const trace_vector *traces, enum trace_kind kind);

@@ -44,7 +44,7 @@ int LLVMFuzzerInitialize(int *count, char ***arguments)
     return 0;
 }
 
-/* An answer must be whole entries, because catalogue_find trusts it. */
+/* An answer must be whole entries, because name_source_find trusts it. */
 static void read_and_search(timed_call_fn *reader, const char *path)
 {
     struct name_source source = {0};

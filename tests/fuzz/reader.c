@@ -1,7 +1,8 @@
 /*
- * A libFuzzer target for the log reader. If the first byte is odd, the rest is a file. Otherwise it
- * is payloads, each after a 16-bit length, and gets valid frames here: checksums and compression
- * would keep the fuzzer away from the decoder. What is read is printed, to use every value.
+ * A libFuzzer target for the log reader. If the first byte is odd, the rest is a recording.
+ * Otherwise the rest is a list of payloads, each after a 16-bit length, and this file wraps them in
+ * valid frames. Without that, checksums and compression would keep the fuzzer from reaching the
+ * decoder. Each sample is printed, so that every value is used.
  */
 #include "log/reader.h"
 #include "fuzz.h"

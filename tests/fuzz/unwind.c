@@ -39,7 +39,9 @@ static void describe(struct address_spaces *spaces, const struct raw_stack *stac
     buffer_free(&text);
 }
 
-/* Mutation seldom aims the program counter at a changed unwind rule, so each function is tried. */
+/*
+ * Mutation rarely points the program counter at a changed unwind rule, so each function is tried.
+ */
 static void describe_from_each_function(struct address_spaces *spaces, struct raw_stack *stack)
 {
     const struct mapping *found = address_space_locate(spaces, address_spaces_get(spaces, 1, 1),

@@ -12,10 +12,11 @@ import pytest
 FLAGS = """-std=c17 -D_GNU_SOURCE '-DHWTOP_VERSION=""' -g -fno-sanitize-recover=all"""
 SANITIZERS = "-fsanitize=fuzzer,address,undefined"
 SOURCES = [
-    *(f"src/{folder}/**/*.c" for folder in ("util", "model", "log", "output")),
-    *(f"backends/cgroup/{name}.c" for name in ("catalogues", "engine", "metadata")),
-    *(f"backends/trace/{name}.c" for name in ("elf_file", "libraries", "module", "symbols")),
-    *(f"backends/trace/{name}.c" for name in ("spaces", "unwind")),
+    *(f"src/{folder}/**/*.c" for folder in ("util", "model", "query", "log", "output")),
+    *(f"backends/cgroup/runtimes/{name}.c" for name in ("docker_api", "metadata", "name_cache")),
+    "backends/trace/libraries.c",
+    *(f"backends/trace/stacks/{name}.c" for name in ("elf_file", "elf_module", "symbols")),
+    *(f"backends/trace/stacks/{name}.c" for name in ("address_space", "unwind")),
 ]
 
 

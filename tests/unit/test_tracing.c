@@ -1,4 +1,4 @@
-/* Totals, flame graphs and msprof's table from made-up samples; and a real job, if this is root. */
+/* Globs, totals, flame graphs and msprof's table on made-up samples. As root, also a real trace. */
 #include "unit.h"
 
 #include <fnmatch.h>
@@ -51,7 +51,7 @@ TEST(traces_are_parsed_with_their_steps)
     buffer_free(&problem);
 }
 
-/* Joins up to `most` random pieces, cut to the size of `out`. */
+/* Joins up to `limit` random pieces, cut to the size of `out`. */
 static void join_random(char *out, size_t size, const char *const *pieces, size_t count, int limit,
                         unsigned *seed)
 {
@@ -242,7 +242,9 @@ static void call_often(int times)
         getppid();
 }
 
-/* For each byte it makes 5 calls itself, and has a grandchild make 1,000 and end. */
+/*
+ * For each byte that it reads, it makes 5 calls itself, and a short-lived grandchild makes 1,000.
+ */
 static void run_subreaper(int collect, int answers)
 {
     for (char byte; read(collect, &byte, 1) == 1;) {
@@ -288,7 +290,10 @@ static void trace_job(const struct sysroot *root, int subreaper, int requests_fd
     void *state = xcalloc(1, trace_backend.state_size);
     assert_true(traces_parse(&collect.traces, "syscalls", &(struct buffer){0}));
     trace_backend.sample(state, &ctx);
-    /* On a busy machine the kernel may skip a program, which is counted; then it is tried again. */
+    /*
+     * On a busy machine the kernel may skip a program. That counts as lost, and the test tries
+     * again.
+     */
     int tries = 0;
     do {
         call_often(7);

@@ -1,4 +1,4 @@
-/* Sums kept in the kernel. One map is filled while hwtop empties the other. */
+/* Statistics that are summed in the kernel. Programs fill one map while hwtop empties the other. */
 #pragma once
 
 #include "scope.h"
@@ -26,7 +26,7 @@ static __always_inline struct call_stats *current_stats(const struct stats_key *
     return stats;
 }
 
-/* The key names a thread, so nothing else writes this tally. */
+/* The key includes a thread id, so there is only one writer and no need for atomic operations. */
 static __always_inline void add_to_stats(const struct stats_key *key, __u64 amount, bool failed)
 {
     struct call_stats *stats = current_stats(key);

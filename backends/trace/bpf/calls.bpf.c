@@ -8,7 +8,7 @@ struct call {
     __u64 start_ns; /* 0 between calls */
 };
 
-/* An entry lasts as long as its thread: changing one is much cheaper than adding one. */
+/* An entry is kept until its thread exits: updating an entry is much cheaper than adding one. */
 MAP(calls, HASH, __u32, struct call, THREAD_LIMIT);
 
 static __always_inline __u32 call_number(struct task_struct *task, __u64 number)

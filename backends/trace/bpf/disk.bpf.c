@@ -1,4 +1,4 @@
-/* disk: requests from their issue to the driver until they complete. */
+/* disk: the time from when a request is issued to the driver until it completes. */
 #include "call_stats.h"
 
 #define OPERATION_MASK 0xff
@@ -23,7 +23,7 @@ int complete_request(const __u64 *arguments)
     __u64 elapsed_ns = bpf_ktime_get_ns() - *start_ns;
     struct stats_key key = {.subject = request->cmd_flags & OPERATION_MASK};
     bpf_map_delete_elem(&issued, &address);
-    /* A queue for a controller's own commands has no disk. */
+    /* A request in a controller's admin queue has no disk, and is skipped. */
     if (bpf_probe_read_kernel_str(key.owner.name.bytes, TASK_NAME_SIZE,
                                   request->q->disk->disk_name) > 1)
         add_to_histogram(&key, elapsed_ns);

@@ -1,10 +1,10 @@
-/* opens and execs. Paths are read when the call returns, since the kernel has paged them in. */
+/* opens and execs. A path is read when the call returns, because by then it has been paged in. */
 #include "scope.h"
 
 #define CREAT_FLAGS 01101 /* O_WRONLY, O_CREAT and O_TRUNC */
 
 RING(events, 4 << 20);
-/* An entry for each program: one can preempt another on its CPU. */
+/* Two programs of one trace use different entries, because one can preempt the other on a CPU. */
 MAP(event_buffers, PERCPU_ARRAY, __u32, struct file_event, 2);
 
 static __always_inline struct file_event *begin_event(struct task_struct *task, __u32 buffer_index,
@@ -52,7 +52,7 @@ int leave_open(const __u64 *arguments)
         return 0;
     __u64 first = FIRST_ARGUMENT(regs), second = SECOND_ARGUMENT(regs);
     __u64 third = THIRD_ARGUMENT(regs);
-    barrier_var(first); /* the verifier wants each read at a fixed offset */
+    barrier_var(first); /* the verifier needs each read to have a fixed offset */
     barrier_var(second);
     barrier_var(third);
     read_path(event, is_at ? second : first);

@@ -10,7 +10,10 @@ struct entry {
     __u64 start_ns;
 };
 
-/* A thread can end inside a function, so the oldest entries give way. */
+/*
+ * A thread can exit inside a function and leave its entry behind, so the oldest entries are
+ * evicted.
+ */
 MAP(entries, LRU_HASH, struct activation, struct entry, THREAD_LIMIT);
 
 static __always_inline int enter(__u64 function)
@@ -19,9 +22,9 @@ static __always_inline int enter(__u64 function)
     struct entry entry = {.key.subject = function};
     if (!is_traced(bpf_get_current_task_btf(), &entry.key.owner))
         return 0;
-    if (!entry.key.owner.pid) /* each CPU has an idle task, and they share one id */
+    if (!entry.key.owner.pid) /* the idle tasks of all CPUs have the id 0 */
         entry.key.owner.tid = bpf_get_smp_processor_id();
-    /* Of calls that nest, only the innermost is timed. */
+    /* If calls are nested, only the innermost is timed, and the outer one counts as lost. */
     struct entry *outer = bpf_map_lookup_elem(&entries, &activation);
     if (outer && outer->key.owner.tid == entry.key.owner.tid)
         count_lost();

@@ -1,6 +1,6 @@
 /*
- * The few members of the kernel's types that the programs read. libbpf finds each by name in the
- * running kernel's BTF, so their order here means nothing.
+ * The members of kernel types that the programs read. libbpf finds each by name in the running
+ * kernel's BTF, so their order here does not matter.
  */
 #pragma once
 
@@ -112,7 +112,7 @@ struct pt_regs {
 #define THIRD_ARGUMENT(regs) ((regs)->dx)
 #define PROGRAM_COUNTER(regs) ((regs)->ip)
 #define IS_COMPAT(task) ((task)->thread_info.status & 0x2)
-/* The kernel's own trampolines for uprobes make these calls, not the program. */
+/* The kernel's uprobe trampolines make these calls. The traced program does not. */
 #define IS_PROBE_CALL(number) ((number) == 335 || (number) == 336)
 #elif defined(HWTOP_AARCH64)
 struct pt_regs {
@@ -146,5 +146,5 @@ struct pt_regs {
     } name SEC(".maps")
 // NOLINTEND(bugprone-macro-parentheses)
 
-/* The kernel keeps some helpers for programs that say this. */
+/* The kernel allows some helpers only in programs that declare a GPL-compatible licence. */
 char program_license[] SEC("license") = "GPL";

@@ -1,19 +1,19 @@
 /*
- * offcpu. The kernel cannot unwind a program without frame pointers, and a copy of the stack at
- * every switch would be dear. So a stack gets a fingerprint, from its kernel frames and from the
- * words near its top that could be return addresses. Time is summed by fingerprint, and only the
- * first stack with each is copied out to be unwound.
+ * offcpu. The kernel cannot unwind a program that has no frame pointers, and copying the stack at
+ * every context switch would be too slow. So each stack gets a fingerprint: a hash of its kernel
+ * frames, and of the words near its top that could be return addresses. Time is summed by
+ * fingerprint. Only the first stack with each fingerprint is copied to hwtop, which unwinds it.
  */
 #include "call_stats.h"
 
 #define CHUNK_WORDS (STACK_CHUNK_SIZE / 8)
 #define FINGERPRINT_CHUNKS 5
-#define LIBRARY_SPAN (1ULL << 40) /* below the place where mappings start */
+#define LIBRARY_SPAN (1ULL << 40) /* libraries are mapped in this span below mmap_base */
 #define STACK_SPAN (8ULL << 20)
 
 struct wait {
     struct stats_key key;
-    __u64 blocked_ns, ready_ns; /* since when; 0 if it is not */
+    __u64 blocked_ns, ready_ns; /* when the thread entered this state; 0 if it is not in it */
 };
 
 struct stack_fingerprint {
@@ -85,7 +85,7 @@ static __always_inline __u64 identify_stack(void *context, struct task_struct *t
     bool has_user = !(task->flags & TASK_IS_KERNEL_THREAD) && !IS_COMPAT(task);
     __u64 exec_id = mix(task->group_leader->start_time, task->self_exec_id);
     __u64 id = mix(owner->pid, exec_id);
-    for (int i = 0; i < KERNEL_FRAME_LIMIT; i++) /* the helper zeroes what it does not use */
+    for (int i = 0; i < KERNEL_FRAME_LIMIT; i++) /* bpf_get_stack zeroes the unused entries */
         id = mix(id, fingerprint->kernel[i]);
     fingerprint->hash = id;
     if (has_user)

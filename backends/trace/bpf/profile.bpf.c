@@ -1,4 +1,4 @@
-/* profile: drops a sample outside the scope before the kernel copies its stack. */
+/* profile: drops a sample that is outside the scope, before the kernel copies its stack. */
 #include "scope.h"
 
 SEC("perf_event")

@@ -1,4 +1,4 @@
-/* Whether a task is being traced, and who it is in hwtop's pid namespace. */
+/* Decides whether a task is in the scope, and finds its ids in hwtop's pid namespace. */
 #pragma once
 
 #include "kernel.h"
@@ -38,7 +38,7 @@ static __always_inline struct upid *number_at(struct pid *pid, __u64 level)
            level * bpf_core_type_size(struct upid);
 }
 
-/* hwtop runs this itself, before anything is attached. */
+/* hwtop runs this once in its own context, before it attaches anything. */
 SEC("raw_tp")
 int find_pid_namespace(void *context)
 {
@@ -54,8 +54,9 @@ int find_pid_namespace(void *context)
 }
 
 /*
- * 0 if the task is outside hwtop's namespace. The functions that are not static are verified once,
- * rather than at each call, and so take addresses as numbers.
+ * Returns the task's thread id in hwtop's pid namespace, or 0 if the task is outside it. A function
+ * that is not static is verified once, not at each call. It cannot take a kernel pointer, so the
+ * address is passed as a number.
  */
 __noinline int visible_id(__u64 address)
 {
@@ -77,7 +78,10 @@ __noinline int visible_process(__u64 address)
                                        : BPF_CORE_READ(task, tgid);
 }
 
-/* Asking each time needs no list of the job's processes, which could fill or start late. */
+/*
+ * Walks up the parents for each event. A list of the job's processes could overflow, or be filled
+ * too late.
+ */
 __noinline int descends_from_ancestor(__u64 address)
 {
     struct task_struct *task = (void *)address;
@@ -134,7 +138,7 @@ __noinline int has_cgroup_in_scope(__u64 address)
            IN_SCOPE_BY_CONTROLLER(SCOPE_CPUSET, cpuset);
 }
 
-/* The verifier turns a pointer into a number only by way of a helper. */
+/* The verifier does not allow a cast from a pointer to a number, so a helper copies the bits. */
 static __always_inline __u64 address_of(const void *pointer)
 {
     __u64 address = 0;
@@ -147,7 +151,10 @@ static __always_inline void read_name(struct task_struct *task, struct task_id *
     const __u64 *words = (const void *)task->group_leader->comm;
     owner->name.words[0] = words[0];
     owner->name.words[1] = words[1];
-    /* Before Linux 5.17, the end of a longer name may be left after the NUL. */
+    /*
+     * Zero the bytes after the NUL. Before Linux 5.17, they can hold the end of an earlier, longer
+     * name.
+     */
     __u64 first =
         (owner->name.words[0] - 0x0101010101010101) & ~owner->name.words[0] & 0x8080808080808080;
     __u64 second =
@@ -156,7 +163,7 @@ static __always_inline void read_name(struct task_struct *task, struct task_id *
     owner->name.words[1] &= first ? 0 : second ^ (second - 1);
 }
 
-/* The quickest way out, for a program that would otherwise look in a map. */
+/* A cheap test that saves a map lookup when a single pid is traced. */
 static __always_inline bool is_another_process(void)
 {
     struct trace_state *shared = shared_state();
@@ -198,7 +205,7 @@ static __always_inline bool name_is_in_scope(const struct task_id *owner)
     return matches_any_name(owner->name.words[0], owner->name.words[1]);
 }
 
-/* The cheapest tests come first: every task on the machine pays for those that it reaches. */
+/* The cheapest tests come first, because this runs for every task on the machine. */
 static __always_inline bool is_traced(struct task_struct *task, struct task_id *owner)
 {
     struct trace_state *shared = shared_state();

@@ -1,4 +1,4 @@
-/* What the programs in the kernel and hwtop agree on. */
+/* The types and limits that the BPF programs share with hwtop. */
 #pragma once
 
 #include "name_globs.h"
@@ -6,7 +6,7 @@
 #define STATS_LIMIT 16384  /* different keys in one interval */
 #define THREAD_LIMIT 32768 /* threads or requests being timed at once */
 #define SCOPE_LIMIT 4096   /* processes and cgroups in a scope */
-#define LINEAR_STEPS 1000  /* one more bucket takes all that is larger */
+#define LINEAR_STEPS 1000  /* one more bucket holds all larger values */
 
 #define COMPAT_CALL 0x40000000U /* marks the call numbers of 32-bit programs */
 
@@ -16,9 +16,11 @@ enum calls_mode {
     SIZE_ONE_CALL
 };
 
-/* Fixed before loading, so that the verifier drops the code for whatever is not asked. */
+/*
+ * These are constant once loaded, so the verifier removes the code for tests that are not needed.
+ */
 struct trace_settings {
-    __u64 step; /* of a histogram; 0 for powers of two */
+    __u64 step; /* the width of a histogram's buckets; 0 for powers of two */
     __u32 mode, call;
     __u32 own_pid, ancestor;
     __u8 by_pid, by_user, by_name, by_cgroup, includes_idle;
@@ -28,14 +30,14 @@ struct trace_settings {
     union task_name only_name;
     union task_name subreaper_name; /* the process that starts a job, and is not part of the job */
     struct name_globs globs;
-    /* Call numbers differ between architectures; one that is lacking is all ones. */
+    /* Call numbers differ between architectures. A call that does not exist has the number ~0. */
     __u32 open, creat, openat, openat2, execve, execveat;
 };
 
 /* Mapped into hwtop's memory. */
 struct trace_state {
-    __u32 active_map;  /* which of the two maps of tallies is being filled */
-    __u32 hierarchies; /* a bit for each chosen_kind that has a cgroup */
+    __u32 active_map;  /* 0 while even_stats is being filled, 1 for odd_stats */
+    __u32 hierarchies; /* a bit for each scope_key_kind that has a cgroup in the scope */
     __u64 pid_level, pid_namespace;
     __u64 lost;
 };
@@ -56,20 +58,23 @@ struct scope_key {
     __u64 kind, id;
 };
 
-/* Ids are as hwtop's pid namespace has them. */
+/* The ids are those of hwtop's pid namespace. */
 struct task_id {
     __u32 pid, tid;
     union task_name name; /* of the process */
 };
 
-/* With a `bucket` it is part of a histogram, and belongs to no process. */
+/* A key with a `bucket` belongs to a histogram, not to a process. */
 struct stats_key {
     struct task_id owner;
-    __u64 subject; /* a call, a function, a stack or a kind of request */
+    __u64 subject; /* a system call, a function, a stack or a block operation */
     __u64 bucket;
 };
 
-/* Bucket 1 is the first. In powers of two it holds 0, and bucket n from 2^(n-2) up. */
+/*
+ * Buckets count from 1. With powers of two, bucket 1 holds the value 0, and bucket n starts at
+ * 2^(n-2).
+ */
 #define FIRST_BUCKET 1
 
 struct call_stats {
@@ -79,7 +84,7 @@ struct call_stats {
 #define EVENT_PATH_SIZE 4096
 #define EVENT_ARGUMENTS_SIZE 4096
 
-/* Sent without the unused end of `text`, which has the path, a NUL, and then any arguments. */
+/* `text` holds the path, a NUL, and then any arguments. Its unused end is not sent. */
 struct file_event {
     __u64 boot_ns;
     __s64 result;
@@ -90,8 +95,7 @@ struct file_event {
 };
 
 #define STACK_COPY_SIZE 16384
-#define STACK_CHUNK_SIZE \
-    512 /* divides a page, so a piece of stack is mapped wholly or not at all */
+#define STACK_CHUNK_SIZE 512 /* divides the page size, so a chunk is fully mapped or not at all */
 #define KERNEL_FRAME_LIMIT 64
 #define REGISTER_LIMIT 33
 #define KNOWN_STACK_LIMIT 16384
@@ -103,5 +107,5 @@ struct stack_event {
     __u32 pid, tid, kernel_size, user_size;
     __u64 registers[REGISTER_LIMIT]; /* the start of the architecture's struct pt_regs */
     __u64 kernel[KERNEL_FRAME_LIMIT];
-    __u8 user[STACK_COPY_SIZE]; /* from the piece that the stack pointer is in */
+    __u8 user[STACK_COPY_SIZE]; /* starts at the chunk that the stack pointer is in */
 };

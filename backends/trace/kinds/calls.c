@@ -4,7 +4,10 @@
 
 static bool start_calls(struct tracer *tracer, const struct trace_scope *scope)
 {
-    /* Entries come last: a call whose return went unseen would be timed up to the next one's. */
+    /*
+     * The entry program is attached last. Otherwise a call's return could be missed, and the call
+     * would be timed until the next call returns.
+     */
     static const char *const programs[] = {"forget_thread", "follow_exec", "leave_call",
                                            "enter_call", NULL};
     if (!trace_bpf_open(tracer, "calls", programs))

@@ -1,11 +1,11 @@
-/* opens and execs: a row for each event. They wait in the kernel's ring until the sample. */
+/* opens and execs: one row for each event. Events wait in a ring buffer until the next sample. */
 #include <fcntl.h>
 
 #include "backends/trace/bpf_object.h"
 #include "backends/trace/syscall_names.h"
 
 #define MAX_EVENTS 20000   /* in one interval */
-#define RESTART_ERRORS 512 /* from here on they never reach the program */
+#define RESTART_ERRORS 512 /* ERESTARTSYS and the like, which programs never see */
 
 struct files {
     struct ring_buffer *ring;
@@ -55,7 +55,8 @@ static int handle_event(void *context, void *data, size_t size)
 {
     struct files *files = context;
     const struct file_event *event = data;
-    if (files->table->rows.count >= MAX_EVENTS) /* if they come without end, reading must end */
+    /* Drop the rest, and stop reading if events arrive as fast as they are dropped. */
+    if (files->table->rows.count >= MAX_EVENTS)
         return ++files->dropped % (10 * (uint64_t)MAX_EVENTS) ? 0 : -ENOSPC;
     struct row *row = table_add(files->table, (struct key){event->boot_ns, ++files->taken});
     const char *path = event->path_size ? event->text : NULL;
@@ -112,7 +113,8 @@ static void collect_files(struct tracer *tracer, struct trace_output *output)
     files->table = output->tables[files->traces_opens ? OPENS : EXECS];
     files->dropped = 0;
     lib.ring_buffer__consume(files->ring);
-    files->table->uptime_ns = clock_ns(CLOCK_BOOTTIME); /* the pass began before its last events */
+    /* Events can be newer than the start of this sample. */
+    files->table->uptime_ns = clock_ns(CLOCK_BOOTTIME);
     tracer->events += files->table->rows.count;
     tracer->lost += files->dropped;
 }

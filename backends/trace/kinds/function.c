@@ -1,4 +1,4 @@
-/* function:NAME. fentry is cheaper and misses no return, so kprobes are the second choice. */
+/* function:NAME. fentry is tried before kprobes, because it is cheaper and misses no return. */
 #include <unistd.h>
 
 #include "backends/trace/stats.h"
@@ -7,7 +7,7 @@ static bool open_functions(struct tracer *tracer, const char *const *programs)
 {
     if (!trace_bpf_open(tracer, "functions", programs))
         return false;
-    tracer->bpf->settings.includes_idle = true; /* interrupts run in its time */
+    tracer->bpf->settings.includes_idle = true; /* interrupts often run in the idle task */
     return true;
 }
 

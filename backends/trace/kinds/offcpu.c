@@ -1,10 +1,12 @@
-/* offcpu: the kernel sums time by a stack's fingerprint, and sends each stack once to be named. */
+/*
+ * offcpu. The kernel sums time by stack fingerprint, and sends each new stack once for unwinding.
+ */
 #include "backends/trace/stacks/drain_thread.h"
 #include "backends/trace/stacks/unwind.h"
 #include "backends/trace/stats.h"
 
 #define MAX_NAMED_STACKS ((size_t)4 * KNOWN_STACK_LIMIT)
-#define EVENTS_PER_READ 512 /* a ring's worth */
+#define EVENTS_PER_READ 512 /* about as many as fit in the ring buffer */
 
 struct named_stack {
     uint64_t id;
@@ -16,12 +18,12 @@ struct offcpu {
     struct ring_buffer *ring;
     struct drain_thread drain;
 
-    /* The reader's own: */
+    /* Used only by the drain thread: */
     struct address_spaces spaces;
     struct buffer text;
     unsigned events;
 
-    /* Under its lock: */
+    /* Guarded by the drain thread's lock: */
     VECTOR(struct named_stack) named; /* by id */
     uint64_t interval;
 };
@@ -95,7 +97,10 @@ static bool start_offcpu(struct tracer *tracer, const struct trace_scope *scope)
         lib.ring_buffer__new(trace_bpf_map_fd(tracer->bpf, "events"), handle_stack, offcpu, NULL);
     if (!offcpu->ring)
         return tracer_fail_errno(tracer, "cannot map the ring buffer of stacks", -errno);
-    /* Now, so that the first stacks are read while their processes still live. */
+    /*
+     * Read these before attaching, so that the first stacks are unwound while their processes are
+     * alive.
+     */
     symbols_read_kernel(&offcpu->spaces.kernel);
     return drain_thread_start(&offcpu->drain, tracer, lib.ring_buffer__epoll_fd(offcpu->ring)) &&
            trace_bpf_attach(tracer, programs);
@@ -121,7 +126,7 @@ static void add_stack(struct offcpu *offcpu, struct table *table, const struct s
     }
 }
 
-/* The kernel forgets them too, so that it sends any that comes again. */
+/* Also deletes the stacks from the kernel's map, so that it sends a stack again if it recurs. */
 static void forget_unused(struct offcpu *offcpu, const struct trace_bpf *bpf)
 {
     size_t kept = 0;

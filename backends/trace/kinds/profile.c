@@ -1,4 +1,4 @@
-/* profile: from the kernel's records to rows of stacks and of functions. */
+/* profile: turns perf records into rows of stacks and of functions. */
 #include "backends/trace/bpf_object.h"
 #include "backends/trace/stacks/drain_thread.h"
 #include "backends/trace/stacks/sampling.h"
@@ -7,7 +7,7 @@
 #include "query/flame.h"
 #include "query/profile_functions.h"
 
-#define MAX_STACKS ((size_t)STATS_LIMIT) /* different ones in an interval */
+#define MAX_STACKS ((size_t)STATS_LIMIT) /* different stacks in one interval */
 
 struct timed_record {
     uint64_t time;
@@ -17,14 +17,14 @@ struct timed_record {
 struct profile {
     struct sampling sampling;
     struct drain_thread drain;
-    int subreaper; /* of a job: sampled so that its children are, but no part of it */
+    int subreaper; /* of a job; it is sampled only so that its children inherit the events */
 
-    /* The reader's own: */
+    /* Used only by the drain thread: */
     struct address_spaces spaces;
     struct buffer bytes, text;
     VECTOR(struct timed_record) records;
 
-    /* Under its lock: */
+    /* Guarded by the drain thread's lock: */
     struct table *stacks;
     uint64_t lost;
     bool is_full;
@@ -39,7 +39,11 @@ struct sample_record {
     struct ids ids;
     uint64_t time, frame_count;
     uint64_t
-        rest[]; /* the frames, the registers' kind and values, and the stack between its sizes */
+        /*
+         * The callchain, the register ABI, the registers, the size reserved for the stack, the
+         * stack, and the size that is used.
+         */
+        rest[];
 };
 
 struct mapping_record {
@@ -98,7 +102,7 @@ static struct raw_stack parse_stack(const struct sample_record *sample)
     return stack;
 }
 
-/* Once there are too many different stacks, the rest of the interval's samples are lost. */
+/* After too many different stacks, the remaining samples of the interval count as lost. */
 static void queue_sample(struct profile *profile, struct row *row)
 {
     pthread_mutex_lock(&profile->drain.lock);
@@ -150,7 +154,7 @@ static void handle_comm(struct address_spaces *spaces, const struct name_record 
         is_exec ? address_spaces_reset(spaces, pid) : address_spaces_find(spaces, pid);
     if (!space || record->ids.pid != record->ids.tid)
         return;
-    space->is_known |= is_exec; /* each of its mappings will have a record */
+    space->is_known |= is_exec; /* after an exec, every new mapping comes as a record */
     FORMAT(space->name, "%s", record->name);
 }
 
@@ -165,7 +169,9 @@ static void handle_fork_or_exit(struct address_spaces *spaces, const struct task
         space->has_ended = true;
 }
 
-/* News of programs and mappings may be among what was lost, so all is read afresh. */
+/*
+ * The lost records may include execs and mappings, so every address space is read from /proc again.
+ */
 static void handle_lost(struct profile *profile, const struct lost_record *record)
 {
     vector_each(space, &profile->spaces.all) {
@@ -192,14 +198,16 @@ static void handle_record(struct profile *profile, const void *record)
         handle_lost(profile, record);
 }
 
-/* In order of time: a process may map a library on one CPU, and run it on another. */
+/*
+ * Records are handled in time order: a process can map a library on one CPU and run it on another.
+ */
 static void read_rings(void *context)
 {
     struct profile *profile = context;
     struct buffer *bytes = &profile->bytes;
     buffer_clear(bytes);
     profile->records.count = 0;
-    pthread_mutex_lock(&profile->drain.lock); /* stop_profile unmaps the rings under it */
+    pthread_mutex_lock(&profile->drain.lock); /* stop_profile unmaps the rings under this lock */
     vector_each(ring, &profile->sampling.rings)
         ring_take(&profile->sampling, ring, bytes);
     pthread_mutex_unlock(&profile->drain.lock);
@@ -246,7 +254,10 @@ static bool start_profile(struct tracer *tracer, const struct trace_scope *scope
         tracer->bpf = NULL;
         tracer->note = (struct reason){0};
     }
-    /* First, so that no sample waits for it while its process ends. */
+    /*
+     * Read these before sampling starts, so that the first stacks are unwound while their processes
+     * are alive.
+     */
     if (may_sample_kernel())
         symbols_read_kernel(&profile->spaces.kernel);
     return sampling_start(&profile->sampling, tracer, scope) &&

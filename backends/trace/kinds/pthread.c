@@ -1,6 +1,6 @@
 /*
- * pthread: uprobes on the thread library of each chosen process. They are tied to the process, so
- * others that use the same library are not slowed.
+ * pthread: uprobes on the thread library of each process in the scope. Each probe is tied to its
+ * process, so other processes that use the same library are not slowed.
  */
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -10,11 +10,13 @@
 #include "backends/trace/stats.h"
 
 #define MAX_PROCESSES 8
-#define TIMEOUT (500 * MILLISECOND) /* for the files of one process */
+#define TIMEOUT (500 * MILLISECOND) /* for reading the files of one process */
 
 static const char *const programs[] = {"user_leave", "user_enter", NULL};
 
-/* Linux 6.6's way to attach many at once, which is newer than some headers and libbpf. */
+/*
+ * The uprobe_multi link of Linux 6.6. It is declared here because older headers and libbpf lack it.
+ */
 #define ATTACH_UPROBE_MULTI 48
 #define ON_RETURN 1
 
@@ -26,7 +28,7 @@ struct uprobe_multi_link {
 
 struct probed_process {
     struct key process;
-    uint64_t files_hash, inode; /* these and `cancels` are from its struct thread_library */
+    uint64_t files_hash, inode; /* these and `cancels` are copied from its thread_library */
     bool cancels;
     int_vector fds;
     VECTOR(struct bpf_link *) links;
@@ -56,8 +58,9 @@ static int attach_uprobe_multi(const struct tracer *tracer, const char *program,
 }
 
 /*
- * A kernel that has them minds that "/" is no file. The first ones followed a thread rather than
- * its process; the fix came with a check for a negative pid, ahead of the path's.
+ * A kernel with uprobe_multi rejects "/" with EBADF, because it is not a regular file. Early
+ * versions followed one thread instead of the whole process. The fix for that also added a check
+ * that rejects a negative pid with EINVAL, before it looks at the path.
  */
 static bool kernel_has_uprobe_multi(const struct tracer *tracer)
 {
@@ -189,14 +192,14 @@ static bool load_probes(struct tracer *tracer, const struct trace_scope *scope,
     return trace_bpf_load(tracer, scope);
 }
 
-/* One by one, each probe takes a tenth of a second to remove. */
+/* uprobe_multi is preferred, because removing a single probe takes a tenth of a second. */
 static bool start_pthread(struct tracer *tracer, const struct trace_scope *scope)
 {
     struct probes *probes = tracer->state;
     if (scope_is_whole_machine(scope))
         return tracer_fail(tracer, REASON_NOT_REQUESTED, NEEDS_PROCESS);
     probes->has_uprobe_multi = load_probes(tracer, scope, true) && kernel_has_uprobe_multi(tracer);
-    /* Without this PMU libbpf would use tracefs, where a probe outlives a crash. */
+    /* Without this PMU, libbpf would use tracefs, where a probe stays after a crash. */
     if (!probes->has_uprobe_multi && access("/sys/bus/event_source/devices/uprobe", F_OK) < 0)
         return tracer_fail(tracer, REASON_UNSUPPORTED,
                            "the kernel has no uprobes; use a kernel with CONFIG_UPROBE_EVENTS, "

@@ -5,7 +5,7 @@
 #include "util/parse.h"
 #include "util/path.h"
 
-#define STATIC_PROGRAM 2 /* the last rank that can have the functions */
+#define STATIC_PROGRAM 2 /* the rank of the main program, which is searched last */
 
 const struct pthread_function pthread_functions[PTHREAD_FUNCTIONS] = {
     {"pthread_mutex_lock"},
@@ -26,7 +26,10 @@ const struct pthread_function pthread_functions[PTHREAD_FUNCTIONS] = {
     {"pthread_join", .is_cancellation_point = true},
 };
 
-/* Since glibc 2.34 libpthread is empty; a static program has the functions itself. */
+/*
+ * Files with a lower rank are searched first. Since glibc 2.34 the functions are in libc, and
+ * libpthread is empty. A static program contains them itself.
+ */
 static int rank_of(const struct mapping *mapping, bool is_first)
 {
     const char *name = path_leaf(mapping->path->bytes);
@@ -38,9 +41,9 @@ static int rank_of(const struct mapping *mapping, bool is_first)
 }
 
 /*
- * A return probe replaces the return address on the stack, and the unwinder cannot get past that.
- * A thread that is cancelled inside a probed function would skip its destructors, and leave its
- * mutexes locked for ever.
+ * A return probe replaces the return address on the stack, and the unwinder cannot get past that. A
+ * thread that is cancelled inside a probed function would skip its destructors, and never unlock
+ * its mutexes.
  */
 static bool can_cancel(const struct address_spaces *spaces, const struct address_space *space)
 {
@@ -87,7 +90,9 @@ static void find_library(struct thread_library *library, const struct address_sp
     }
 }
 
-/* The subject is "PROC PID KNOWN_FILES", and the answer a struct thread_library. */
+/*
+ * A timed call. `subject` is "PROC_FD PID KNOWN_HASH", and the answer is a struct thread_library.
+ */
 static int fetch_library(const char *subject, struct buffer *answer)
 {
     uint64_t numbers[3] = {0};

@@ -1,4 +1,4 @@
-/* Finds the pthread functions of a process. Its files can hang, so an errand reads them. */
+/* Finds the pthread functions of a process. Reading its files can hang, so it is a timed call. */
 #pragma once
 
 #include <limits.h>
@@ -14,7 +14,7 @@ struct pthread_function {
 
 extern const struct pthread_function pthread_functions[PTHREAD_FUNCTIONS];
 
-/* Where the functions that are safe to probe are in one file. */
+/* The file offsets of the functions that are safe to probe. */
 struct probe_sites {
     uint64_t offsets[PTHREAD_FUNCTIONS];
     uint64_t cookies[PTHREAD_FUNCTIONS]; /* indexes into pthread_functions */
@@ -23,15 +23,15 @@ struct probe_sites {
 
 struct thread_library {
     uint64_t files_hash; /* a hash of all the files whose code the process maps */
-    bool cancels;        /* the process can cancel threads, so `places` has no cancellation point */
+    bool cancels;        /* the process can cancel threads, so `sites` has no cancellation point */
     struct probe_sites sites;
     uint64_t start, end, inode; /* of the library's mapping */
     char path[PATH_MAX];
 };
 
 /*
- * Returns 0; -EALREADY if the process has ended or its files still have the hash `known_files`; or
- * CALL_TIMED_OUT, and a later call then gets the answer.
+ * Returns 0, or -EALREADY if the process has ended or the hash of its files is still `known_hash`.
+ * After CALL_TIMED_OUT, a later call gets the answer.
  */
 int thread_library_find(struct timed_calls *timed_calls, int proc, int pid, uint64_t known_hash,
                         struct thread_library *library);

@@ -172,7 +172,10 @@ static struct address_space *read_space(struct address_spaces *spaces, int pid, 
 struct address_space *address_spaces_get(struct address_spaces *spaces, int pid, int thread)
 {
     struct address_space *space = read_space(spaces, pid, thread);
-    /* It ended before we looked, and never ran a program of its own. */
+    /*
+     * The process ended before its maps were read. It never called exec, so it had its parent's
+     * mappings.
+     */
     if (!space->is_known && space->parent && space->parent != pid)
         inherit(space, read_space(spaces, space->parent, space->parent));
     space->is_known = true;
@@ -210,7 +213,7 @@ int address_space_open_file(const struct address_spaces *spaces, const struct ad
 {
     char path[96];
     struct stat status;
-    /* This reaches even a deleted file, but only for root. */
+    /* map_files can open even a deleted file, but needs root. */
     FORMAT(path, "%d/map_files/%llx-%llx", space->thread, (unsigned long long)mapping->start,
            (unsigned long long)mapping->end);
     int fd = fstatat(spaces->proc, path, &status, 0) == 0 && S_ISREG(status.st_mode)
@@ -220,7 +223,9 @@ int address_space_open_file(const struct address_spaces *spaces, const struct ad
     array_each(root, roots)
         if (fd < 0 && *root >= 0)
             fd = open_with_inode(*root, mapping);
-    /* On an overlay the mapping can have the inode of the layer below. */
+    /*
+     * On overlayfs, the mapping can show the inode of a lower layer, so the inode is not compared.
+     */
     if (fd < 0 && roots[0] >= 0)
         fd = open_in_root(roots[0], mapping->path->bytes);
     array_each(root, roots)
@@ -246,13 +251,16 @@ static struct elf_module *module_of_file(struct address_spaces *spaces,
     int root = open_root(spaces, space);
     root = root >= 0 ? root : directory_open(AT_FDCWD, "/");
     struct elf_module *module = *vector_push(&spaces->modules, elf_module_read(fd, root));
-    /* A huge library does not count in full, or it would only be read again and again. */
+    /*
+     * A huge library counts only in part. Otherwise it would exceed the limit alone, and be read
+     * again and again.
+     */
     spaces->module_bytes += MIN(module->bytes, MAX_MODULE_BYTES / 8);
     file_close(&root);
     return module;
 }
 
-/* A process that has ended may have had the same file mapped as one that is known. */
+/* The files of an ended process cannot be opened, but another process may map the same file. */
 static struct elf_module *module_from_other_process(const struct address_spaces *spaces,
                                                     const struct mapping *wanted)
 {
@@ -299,7 +307,7 @@ struct mapping *address_space_locate(struct address_spaces *spaces, struct addre
     return mapping;
 }
 
-/* The runtime names the file by the pid that it has in its own namespace. */
+/* The JIT runtime names its map with the pid that it has in its own namespace. */
 static int open_jit_map(const struct address_spaces *spaces, const struct address_space *space)
 {
     char path[48], status[4096];
@@ -328,7 +336,7 @@ static void read_jit_map(const struct address_spaces *spaces, struct address_spa
         symbols_read_map(&space->jit_symbols, text.bytes);
         space->jit_map_size = status.st_size;
     }
-    /* A large map that keeps growing may take a twentieth of the time. */
+    /* Spend at most a twentieth of the time on rereading a large map that keeps growing. */
     space->next_jit_read_ns = monotonic_ns() + MAX(REREAD_PERIOD, 20 * (monotonic_ns() - start_ns));
     buffer_free(&text);
     file_close(&fd);

@@ -1,4 +1,4 @@
-/* What is mapped where in the traced processes. One thread uses a `struct spaces`. */
+/* The code mappings of the traced processes. Only one thread may use a struct address_spaces. */
 #pragma once
 
 #include "backends/trace/bpf/shared.h"
@@ -8,20 +8,20 @@
 struct mapping {
     uint64_t start, end, offset, inode;
     struct text *path;
-    struct elf_module *module; /* once it has been needed; NULL if it cannot be read */
+    struct elf_module *module; /* read at the first use; NULL if it cannot be read */
     bool has_looked_for_module;
 };
 
 struct address_space {
     int pid, parent;
-    int thread; /* one that is alive; its /proc is used, since the leader may have left */
+    int thread; /* a living thread, whose /proc folder is used: the leader may have exited */
     char name[TASK_NAME_SIZE];
-    VECTOR(struct mapping) mappings; /* of code, in order */
+    VECTOR(struct mapping) mappings; /* executable ones, sorted by address */
     bool is_known, has_ended;
-    uint64_t exec_id; /* for the caller to tell when it has run another */
+    uint64_t exec_id; /* set by the caller, to notice an exec */
     int64_t read_ns;
     struct symbols jit_symbols; /* from its perf-PID.map */
-    int64_t next_jit_read_ns;   /* when to look at that again */
+    int64_t next_jit_read_ns;   /* when to check that file again */
     off_t jit_map_size;
 };
 
@@ -35,27 +35,36 @@ struct address_spaces {
 };
 
 void address_spaces_free(struct address_spaces *spaces);
-/* Forgets the processes that have ended, and everything if memory has reached its bound. */
+/*
+ * Drops the processes that have ended. Drops all processes, or all modules, if there are too many.
+ */
 void address_spaces_prune(struct address_spaces *spaces);
 
-/* NULL if nothing has been said about the process. */
+/* Returns NULL if the process has no entry. */
 struct address_space *address_spaces_find(const struct address_spaces *spaces, int pid);
-/* An empty one, in place of any that the pid had. */
+/* Creates an empty address space, which replaces any that the pid had. */
 struct address_space *address_spaces_reset(struct address_spaces *spaces, int pid);
-/* Reads it from /proc, unless it is known. */
+/* Reads the mappings from /proc, unless they are already known. */
 struct address_space *address_spaces_get(struct address_spaces *spaces, int pid, int thread);
 void address_spaces_fork(struct address_spaces *spaces, int parent, int child);
 
-/* It replaces whatever it overlaps. */
+/* The new mapping replaces the parts of other mappings that it overlaps. */
 void address_space_add_mapping(struct address_space *space, struct mapping mapping,
                                const char *path);
-/* The mapping with this address, with its module sought; or NULL. */
+/*
+ * Returns the mapping that contains the address, or NULL. It reads the mapping's module if needed.
+ */
 struct mapping *address_space_locate(struct address_spaces *spaces, struct address_space *space,
                                      uint64_t address);
-/* From the map that a runtime writes of the code it compiles; or NULL. */
+/*
+ * Looks up the address in the perf-PID.map that a JIT runtime writes. Returns NULL if it is absent.
+ */
 const char *address_space_jit_symbol(const struct address_spaces *spaces,
                                      struct address_space *space, uint64_t address);
 
-/* The file as the process sees it, in whatever mount namespace; or -errno. */
+/*
+ * Opens the mapped file as the process sees it, in any mount namespace. Returns a descriptor or
+ * -errno.
+ */
 int address_space_open_file(const struct address_spaces *spaces, const struct address_space *space,
                             const struct mapping *mapping);

@@ -7,9 +7,9 @@
 #include "util/clock.h"
 #include "util/file.h"
 
-#define TIMEOUT (400 * MILLISECOND) /* what is late goes into the next sample */
+#define TIMEOUT (400 * MILLISECOND) /* stacks that take longer go into the next sample */
 #define HUNG_AFTER (2 * SECOND)
-#define MAX_THREADS 16 /* each one that hangs keeps the symbols that it has read */
+#define MAX_THREADS 16 /* a hung thread keeps all the symbols that it has read in memory */
 
 static atomic_int thread_count;
 

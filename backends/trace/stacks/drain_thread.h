@@ -1,7 +1,7 @@
 /*
- * A thread that empties a trace's buffers as they fill. Stacks are large, and have to be unwound
- * while their processes live. Reading those processes' files can hang for ever, so the thread is
- * never joined, and it never holds its lock while it reads a file.
+ * A thread that empties a trace's ring buffers as they fill. This cannot wait for the next sample:
+ * stacks are large, and must be unwound while their processes are alive. Reading a process's files
+ * can hang for ever, so the thread is never joined, and never holds its lock while it reads a file.
  */
 #pragma once
 
@@ -14,9 +14,9 @@ struct drain_thread {
     void (*read)(void *context);
     void (*release)(void *context); /* frees the context, which may contain this struct */
     void *context;
-    int fd; /* readable when there is something to read; `release` closes it */
+    int fd; /* readable when the buffers have data; `release` closes it */
 
-    pthread_mutex_t lock; /* also guards whatever `read` hands over */
+    pthread_mutex_t lock; /* also guards the results of `read` */
     pthread_cond_t caught_up;
     int wake_fd;
     uint64_t requested, completed;
@@ -27,16 +27,16 @@ struct drain_thread {
 
 void drain_thread_init(struct drain_thread *drain, void (*read)(void *), void (*release)(void *),
                        void *context);
-/* On failure the tracer's note says why. */
+/* After a failure, the tracer's note has the cause. */
 bool drain_thread_start(struct drain_thread *drain, struct tracer *tracer, int fd);
 /*
- * Returns at once, and gives up the context: the thread releases it when `read` has returned. This
- * is also needed for a reader that was never started.
+ * Returns at once. The caller must not use the context again: the thread releases it after `read`
+ * returns. Call this even if the thread was never started.
  */
 void drain_thread_stop(struct drain_thread *drain);
 
 /*
- * Waits a while for all that is buffered now to be read, and returns holding the lock. If the
- * thread hangs, `stacks` gets that as the reason for its missing rows.
+ * Waits briefly until the thread has read all buffered data, and returns with the lock held. If the
+ * thread hangs, `stacks` gets a reason for its missing rows.
  */
 void drain_thread_catch_up(struct drain_thread *drain, struct table *stacks);

@@ -27,7 +27,10 @@ static bool count_section(const GElf_Shdr *header, uint64_t *total)
     return *total <= ELF_TABLES_LIMIT && !(header->sh_flags & SHF_COMPRESSED);
 }
 
-/* The sections' names are in a table too, so they are read only after the tables are counted. */
+/*
+ * The names of the sections are in a string table, so they are read only after the tables' sizes
+ * are checked.
+ */
 static bool is_within_limit(Elf *elf, bool *has_frame_section)
 {
     GElf_Shdr header;
@@ -48,7 +51,10 @@ static bool is_within_limit(Elf *elf, bool *has_frame_section)
     return true;
 }
 
-/* Only object files and core dumps keep their counts in section 0, where they can be billions. */
+/*
+ * Rejects a file that keeps its header counts in section 0, where they can be billions. Only object
+ * files and core dumps need to do that.
+ */
 static bool has_plain_counts(int fd)
 {
     union {
@@ -90,8 +96,8 @@ static bool has_frame_segment(Elf *elf)
 }
 
 /*
- * Without an .eh_frame section, libdw reads the whole file to find the unwind tables. libelf leaks
- * the sections that it read before that, so the file is read whole through a new handle.
+ * Without an .eh_frame section, libdw reads the whole file to find the unwind tables. libelf then
+ * leaks the sections that it had already read, so the whole file is read through a new handle.
  */
 Elf *elf_file_open_for_frames(int fd, bool *has_frames)
 {

@@ -6,10 +6,13 @@
 
 #include "backends/trace/libraries.h"
 
-/* For the symbols, strings, notes and unwind tables of one file together. */
+/* The most that the symbols, strings, notes and unwind tables of one file may take together. */
 #define ELF_TABLES_LIMIT ((uint64_t)512 << 20)
 
-/* NULL if the file is no ELF, or its tables are beyond the limit. End the handle with elf_end. */
+/*
+ * Returns NULL if the file is not ELF, or if its tables exceed the limit. Free the handle with
+ * elf_end.
+ */
 Elf *elf_file_open(int fd);
-/* The same, for a handle that dwarf_getcfi_elf may be given if `*has_frames` is set. */
+/* The same. The handle may be passed to dwarf_getcfi_elf only if `*has_frames` is set. */
 Elf *elf_file_open_for_frames(int fd, bool *has_frames);

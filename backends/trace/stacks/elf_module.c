@@ -14,7 +14,7 @@
 
 int open_in_root(int root, const char *path)
 {
-    /* It is looked at first: merely opening a device or a pipe can have an effect. */
+    /* Check the type through O_PATH first: opening a device or a pipe can have side effects. */
     struct open_how how = {O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT};
     struct stat status;
     char link[64];
@@ -75,7 +75,8 @@ static void read_layout(struct elf_module *module, Elf *elf, bool has_frames)
         if (header.p_type == PT_LOAD && header.p_flags & PF_X)
             vector_push(&module->segments,
                         (struct segment){header.p_offset, header.p_vaddr, header.p_filesz});
-        if (header.p_type == PT_GNU_EH_FRAME) /* an index, about a sixth of what it points into */
+        /* This index is about a sixth of the size of .eh_frame. */
+        if (header.p_type == PT_GNU_EH_FRAME)
             module->bytes += 7 * header.p_filesz;
     }
     module->frames = has_frames ? lib.dwarf_getcfi_elf(elf) : NULL;
@@ -85,7 +86,7 @@ struct elf_module *elf_module_read(int fd, int root)
 {
     struct elf_module *module = xcalloc(1, sizeof *module);
     fstat(fd, &module->file);
-    /* A handle keeps all that was read through it, so the symbols get one that is soon ended. */
+    /* A handle keeps everything that was read through it, so the symbols use a temporary handle. */
     Elf *elf = elf_file_open(fd);
     if (elf && !symbols_read_elf(&module->symbols, elf))
         read_debug_file(module, elf, root);
@@ -105,7 +106,8 @@ struct elf_module *elf_module_read_vdso(void)
     size_t size = header ? header->e_shoff + (size_t)header->e_shnum * header->e_shentsize : 0;
     if (!size)
         return module;
-    module->image = memcpy(xcalloc(1, size), header, size); /* libelf may write to it */
+    /* A copy, because libelf may write to it. */
+    module->image = memcpy(xcalloc(1, size), header, size);
     Elf *elf = lib.elf_memory(module->image, size);
     if (elf)
         symbols_read_elf(&module->symbols, elf);

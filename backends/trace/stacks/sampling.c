@@ -49,7 +49,10 @@ static struct perf_event_attr sampling_attributes(void)
     };
 }
 
-/* Enough to last while the symbols of a large library are read, unless there are many CPUs. */
+/*
+ * A large ring holds the samples that arrive while a big library's symbols are read. With many
+ * CPUs, the rings are smaller.
+ */
 static size_t preferred_ring_size(void)
 {
     size_t size = RING_SIZE, cpus = (size_t)MAX(sysconf(_SC_NPROCESSORS_ONLN), 1);
@@ -67,7 +70,10 @@ static bool map_ring(const struct sampling *sampling, struct ring *ring, size_t 
     return ring->page;
 }
 
-/* Returns 0 or -errno. Thread by thread, an event that never fires owns the ring. */
+/*
+ * Returns 0 or -errno. When sampling by thread, a dummy event owns the ring, and the threads'
+ * events write to it.
+ */
 static int open_ring(struct sampling *sampling, const struct tracer *tracer, int cpu)
 {
     struct perf_event_attr event = sampling->by_thread
@@ -75,7 +81,7 @@ static int open_ring(struct sampling *sampling, const struct tracer *tracer, int
                                        : sampling_attributes();
     int fd = open_event(sampling, &event, sampling->by_thread ? 0 : -1, cpu);
     if (fd < 0)
-        return fd == -ENODEV ? 0 : fd; /* the CPU has just gone */
+        return fd == -ENODEV ? 0 : fd; /* ENODEV: the CPU has gone offline */
     struct ring *ring = vector_push(&sampling->rings, (struct ring){cpu, fd});
     if (!map_ring(sampling, ring, sampling->by_thread ? RING_SIZE : preferred_ring_size()) &&
         !map_ring(sampling, ring, RING_SIZE))
@@ -144,7 +150,7 @@ static size_t descriptor_budget(void)
     return MIN(descriptor_share(DESCRIPTORS_PROFILE), MAX_DESCRIPTORS);
 }
 
-/* New threads inherit the events, and in a job so do new processes. Returns 0 or -errno. */
+/* New threads inherit the events. In a job, new processes do too. Returns 0 or -errno. */
 static int sample_process(struct sampling *sampling, const struct trace_scope *scope,
                           struct sampled_process *sampled)
 {

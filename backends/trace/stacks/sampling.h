@@ -1,4 +1,4 @@
-/* The kernel's side of the profile: sampling events, and a ring of records for each CPU. */
+/* The perf events that sample stacks for the profile, and the ring buffer of each CPU. */
 #pragma once
 
 #include <linux/perf_event.h>
@@ -8,7 +8,7 @@
 struct ring {
     int cpu, fd;
     struct perf_event_mmap_page *page; /* followed by the data */
-    size_t size;                       /* of that */
+    size_t size;                       /* of the data */
 };
 
 /* The events that sample one process's threads. */
@@ -24,12 +24,15 @@ struct sampling {
     int poll_fd; /* readable when a ring is filling */
     bool by_thread, user_only, has_started;
     VECTOR(struct sampled_process) processes;
-    size_t descriptors; /* of `processes` */
+    size_t descriptors; /* how many all `processes` hold together */
 };
 
 bool may_sample_kernel(void);
 
-/* With the tracer's program, if it has one, as a filter on every CPU; else thread by thread. */
+/*
+ * If the tracer has a BPF program, samples every CPU, and the program drops what is outside the
+ * scope. Otherwise it opens events for each thread in the scope.
+ */
 bool sampling_start(struct sampling *sampling, struct tracer *tracer,
                     const struct trace_scope *scope);
 void sampling_follow(struct sampling *sampling, struct tracer *tracer,
@@ -37,5 +40,5 @@ void sampling_follow(struct sampling *sampling, struct tracer *tracer,
 /* Closes every event. The caller closes `poll_fd`, once no thread waits for it. */
 void sampling_stop(struct sampling *sampling);
 
-/* Moves all whole records out of a ring, to the end of `out`. */
+/* Moves all complete records from a ring to the end of `out`. */
 void ring_take(const struct sampling *sampling, const struct ring *ring, struct buffer *out);

@@ -36,7 +36,10 @@ static int compare_symbols(const void *left, const void *right)
                                             : COMPARE(a->name, b->name);
 }
 
-/* "read" rather than "__libc_read". */
+/*
+ * Prefers global names, then those without an underscore in front, then short ones: "read", not
+ * "__libc_read".
+ */
 static uint32_t name_preference(const char *name, size_t length, bool is_local)
 {
     return (uint32_t)(!is_local << 20 | (name[0] != '_') << 16) + 0xffff -
@@ -54,7 +57,7 @@ void symbols_read_kernel(struct symbols *symbols)
             continue;
         const char *name = rest + 3;
         size_t length = strcspn(name, " \t\n");
-        /* These only pad the function that follows. */
+        /* These symbols mark the padding in front of a function. */
         if (!starts_with(name, "__pfx_") && !starts_with(name, "__cfi_"))
             add(symbols,
                 (struct symbol){address, .preference = name_preference(name, length, false)}, name,
@@ -85,7 +88,10 @@ static void read_table(struct symbols *symbols, Elf *elf, Elf_Scn *section, cons
             continue;
         if (versions)
             lib.gelf_getversym(versions, i, &version);
-        /* A full table has the version in the name: "@@" before the current one. */
+        /*
+         * In .symtab the version is part of the name. "@@" marks the current version, "@" an old
+         * one.
+         */
         size_t length = strnlen(name, MAX_SYMBOL_LENGTH);
         const char *at = memchr(name, '@', length);
         length = at ? (size_t)(at - name) : length;
@@ -113,7 +119,7 @@ bool symbols_read_elf(struct symbols *symbols, Elf *elf)
     return is_full;
 }
 
-/* Where code was compiled again at the same address, the later line counts. */
+/* If code was compiled again at the same address, the later line wins. */
 void symbols_read_map(struct symbols *symbols, const char *text)
 {
     for (const char *line = text; line; line = next_line(line)) {
@@ -150,7 +156,7 @@ const char *symbols_describe(struct symbols *symbols, uint64_t address)
     uint64_t next = address + 1;
     size_t after = vector_lower_bound(&symbols->all, &next, compare_u64s);
     struct symbol *symbol = after ? &symbols->all.items[after - 1] : NULL;
-    /* A kernel that hides its addresses gives them all as 0. */
+    /* With kptr_restrict, kallsyms shows every address as 0. */
     if (!symbol || !symbol->address || (symbol->size && address - symbol->address >= symbol->size))
         return NULL;
     char *plain = demangle(symbol_name(symbols, symbol));

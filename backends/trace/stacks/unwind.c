@@ -1,6 +1,6 @@
 /*
- * Each step to a caller uses the file's call frame information, through libdw, and the frame
- * pointer where there is none, as in compiled-at-run-time code and Go.
+ * Each step to a caller uses the file's call frame information (CFI), through libdw. Code without
+ * CFI, such as JIT-compiled code and Go, is unwound by the frame pointer.
  */
 #include "backends/trace/stacks/unwind.h"
 
@@ -14,14 +14,15 @@
 #define MAX_EXPRESSION_DEPTH 8
 
 #if defined(__x86_64__)
-/* For each DWARF register, where the kernel has it. */
+/* For each DWARF register number, its index in a perf sample and in struct pt_regs. */
 static const uint8_t sampled_order[] = {0, 3, 2, 1, 4, 5, 6, 7, 9, 10, 11, 12, 13, 14, 15, 16, 8};
 static const uint8_t saved_order[] = {10, 12, 11, 5, 13, 14, 4, 19, 9, 8, 7, 6, 3, 2, 1, 0, 16};
 #define INDEX_IN(order, number) (order)[number]
 #define CODE_ADDRESS(address) (address)
 #else
 #define INDEX_IN(order, number) (number)
-#define CODE_ADDRESS(address) ((address) & (BIT(48) - 1)) /* less its authentication code */
+/* Removes the pointer authentication code. */
+#define CODE_ADDRESS(address) ((address) & (BIT(48) - 1))
 #endif
 
 void load_sampled_registers(struct raw_stack *stack, const uint64_t *values)
@@ -42,8 +43,8 @@ struct unwinder {
     const struct raw_stack *stack;
     uint64_t registers[PROGRAM_COUNTER + 1];
     uint64_t frame_address;
-    bool is_exact; /* the program counter is not a return address, which lies after its call */
-    bool passed_copy_end; /* of the copy */
+    bool is_exact;        /* false for a return address, which points after its call instruction */
+    bool passed_copy_end; /* the last step needed memory beyond the copy of the stack */
     /* For each frame, an address inside its function. */
     uint64_t addresses[MAX_STACK_DEPTH];
     size_t depth;
@@ -104,7 +105,7 @@ static bool combine(uint8_t atom, uint64_t *left, uint64_t right)
     return true;
 }
 
-/* It knows the operations that compilers, linkers and C libraries use to describe frames. */
+/* Supports the DWARF operations that compilers, linkers and C libraries use to describe frames. */
 static bool evaluate(struct unwinder *unwinder, const Dwarf_Op *ops, size_t count, uint64_t *result)
 {
     uint64_t values[MAX_EXPRESSION_DEPTH] = {0};
@@ -126,7 +127,7 @@ static bool evaluate(struct unwinder *unwinder, const Dwarf_Op *ops, size_t coun
     return depth > 0;
 }
 
-/* The caller's value of a register; false if it has none, or it cannot be had. */
+/* Finds the caller's value of a register. Returns false if it is undefined or cannot be read. */
 static bool restore(struct unwinder *unwinder, Dwarf_Frame *frame, int number, uint64_t *value)
 {
     Dwarf_Op space[3], *ops;
@@ -170,7 +171,8 @@ static bool step_by_cfi(struct unwinder *unwinder, Dwarf_Frame *frame)
 static bool step_by_frame_pointer(struct unwinder *unwinder)
 {
     uint64_t *registers = unwinder->registers, record = registers[FRAME_POINTER];
-    bool is_near = record - registers[STACK_POINTER] < BIT(20); /* else it is no frame pointer */
+    /* If not, the register holds something else. */
+    bool is_near = record - registers[STACK_POINTER] < BIT(20);
     registers[STACK_POINTER] = record + 2 * sizeof record;
     unwinder->is_exact = false;
     return is_near && read_word(unwinder, record, &registers[FRAME_POINTER]) &&
@@ -203,7 +205,10 @@ static void unwind_copy(struct unwinder *unwinder, struct address_spaces *spaces
     }
 }
 
-/* Goes on with the kernel's chain, if that has the last frame that was found, and only once. */
+/*
+ * Continues with the kernel's frame-pointer callchain. This is safe only if the last frame that was
+ * found appears in the callchain exactly once.
+ */
 static void follow_callchain(struct unwinder *unwinder, struct address_spaces *spaces,
                              struct address_space *space)
 {
@@ -235,7 +240,7 @@ static void add_frame(struct buffer *out, const char *name, const char *mark)
     buffer_add_string(out, mark);
 }
 
-/* A run of frames that are known only by their file says no more than one does. */
+/* Consecutive frames without symbols from the same file are shown as one frame. */
 static void add_nameless(struct buffer *out, const char *name, const char *mark)
 {
     size_t length = strlen(name) + strlen(mark);
@@ -261,7 +266,10 @@ static void add_user_frame(struct buffer *out, struct address_spaces *spaces,
         add_nameless(out, mapping && mapping->module ? mapping->path->bytes : UNKNOWN_STACK, "");
 }
 
-/* The frames of the tracepoint and of our own program are no part of what the thread was doing. */
+/*
+ * Recognises the frames of the tracepoint and of hwtop's BPF program, which are not the thread's
+ * own work.
+ */
 static bool is_tracing(const char *name)
 {
     return !name || strstr(name, "bpf_trace_") || starts_with(name, "bpf_prog_") ||

@@ -1,9 +1,9 @@
-/* From a thread's registers and a copy of the top of its stack, to the names of its frames. */
+/* Turns a thread's registers and a copy of the top of its stack into the names of its frames. */
 #pragma once
 
 #include "backends/trace/stacks/address_space.h"
 
-/* Registers go by their DWARF numbers. */
+/* Registers are indexed by their DWARF numbers. */
 #if defined(__x86_64__)
 enum {
     FRAME_POINTER = 6,
@@ -31,10 +31,10 @@ struct raw_stack {
     bool has_registers, from_tracepoint;
     uint64_t registers[PROGRAM_COUNTER + 1];
     const uint8_t *bytes;
-    uint64_t start, size; /* the addresses that `bytes` are from */
+    uint64_t start, size; /* the address range that `bytes` was copied from */
 };
 
-/* From the values of SAMPLED_REGISTERS, or from a struct pt_regs. */
+/* These set the registers from a perf sample of SAMPLED_REGISTERS, and from a struct pt_regs. */
 void load_sampled_registers(struct raw_stack *stack, const uint64_t *values);
 void load_saved_registers(struct raw_stack *stack, const uint64_t *values);
 
