@@ -12,7 +12,7 @@
 
 #define HOST_PID_NAMESPACE "pid:[4026531836]"
 
-/* NSpid lists our pid in each namespace from the mount's down to our own. */
+/* NSpid has one pid for each namespace from the mount's down to ours. One pid: they are equal. */
 static bool shows_own_pids(int proc)
 {
     char status[4096];

@@ -7,20 +7,20 @@ struct sysroot {
     int fd;           /* the root directory */
     int proc;         /* its proc/ */
     char *prefix;     /* "" or the --sysroot, for calls that take a whole path */
-    bool live;        /* this machine's own root, so system calls and netlink describe it too */
+    bool live;        /* no --sysroot, so system calls and netlink describe the same machine */
     bool real_procfs; /* proc/ is a mounted procfs, not a tree of files */
-    bool own_pids;    /* and it numbers processes as we do */
+    bool own_pids;    /* that procfs belongs to hwtop's own pid namespace */
     int64_t tick_ns;
     int64_t page_bytes;
 };
 
-/* `sysroot` may be NULL. Fails if there is no proc/ under it. */
+/* `sysroot` is NULL for this machine. Returns -errno if the directory has no proc/. */
 int sysroot_open(struct sysroot *root, const char *sysroot);
-/* A copy for a thread that may outlive `root`. It shares nothing, and is closed by itself. */
+/* A copy for a thread that may outlive `root`. It needs its own sysroot_close. */
 struct sysroot sysroot_copy(const struct sysroot *root);
 void sysroot_close(struct sysroot *root);
 
-/* Whether hwtop is in the machine's first pid namespace. */
+/* Whether hwtop is in the host's pid namespace. */
 bool sysroot_has_host_pids(const struct sysroot *root);
 int64_t sysroot_uptime_ns(const struct sysroot *root);
 

@@ -15,33 +15,35 @@ enum {
     TEXT
 };
 
-#define NO_PROCESS "it did not happen to one process"
+#define NO_PROCESS "the event is not about one process"
 
 // clang-format off
 static const struct column columns[] = {
-    /* For the screen to fill, where it lists the events of many samples. */
-    [WHEN] = {"when", "TIME", KIND_TEXT, UNIT_ID, "The time of the sample that has it", "hwtop",
+    /* The screen fills this column when it lists the events of many samples. */
+    [WHEN] = {"when", "TIME", KIND_TEXT, UNIT_ID,
+        "The time of the sample that has the event", "hwtop",
         .flags = COLUMN_INTERNAL | COLUMN_SEARCHED},
     [SEVERITY] = {"severity", "SEVERITY", KIND_TEXT, UNIT_ID,
         "minor, notice, warning or critical", "hwtop", .flags = COLUMN_SEARCHED, .priority = 1,
         .highlight = HIGHLIGHT_SEVERITY},
     [KIND] = {"kind", "KIND", KIND_TEXT, UNIT_ID,
-        "exit, oom_kill, container_start, container_stop, or accelerator_ and then added, lost, "
-        "reset, fault, stale or recovered", "hwtop",
-        .flags = COLUMN_SEARCHED, .priority = 2},
+        "exit, oom_kill, container_start, container_stop, or accelerator_ followed by added, "
+        "lost, reset, fault, stale or recovered", "hwtop", .flags = COLUMN_SEARCHED, .priority = 2},
     [SUBJECT] = {"subject", "SUBJECT", KIND_TEXT, UNIT_ID,
         "The name of the process or container, the cgroup's path, or the card's bus id", "hwtop",
         .flags = COLUMN_SEARCHED, .priority = 1},
-    [PID] = {"pid", "PID", KIND_GAUGE, UNIT_ID, "The process that it happened to", "hwtop",
+    [PID] = {"pid", "PID", KIND_GAUGE, UNIT_ID, "The process that the event is about", "hwtop",
         NO_PROCESS, .flags = COLUMN_OPTIONAL},
-    [USER] = {"user", "USER", KIND_TEXT, UNIT_ID, "That process's user", "hwtop", NO_PROCESS,
+    [USER] = {"user", "USER", KIND_TEXT, UNIT_ID, "The user of that process", "hwtop", NO_PROCESS,
         .flags = COLUMN_SEARCHED | COLUMN_OPTIONAL},
     [UID] = {"uid", "UID", KIND_GAUGE, UNIT_ID, .flags = COLUMN_INTERNAL},
     [CONTAINER] = {"container", "CONTAINER", KIND_TEXT, UNIT_ID,
-        "The container that it happened in", "hwtop", "it happened in no container",
-        .flags = COLUMN_SEARCHED | COLUMN_OPTIONAL},
-    [CGROUP] = {"cgroup", "CGROUP", KIND_TEXT, UNIT_ID, "Where it happened; for a card, where its holders are, one on each line", "hwtop",
-        "it happened in no one cgroup"},
+        "The container in which the event happened", "hwtop",
+        "the event did not happen in a container", .flags = COLUMN_SEARCHED | COLUMN_OPTIONAL},
+    [CGROUP] = {"cgroup", "CGROUP", KIND_TEXT, UNIT_ID,
+        "The cgroup in which the event happened; for an accelerator, the cgroups of the "
+        "processes that use it, one on each line", "hwtop",
+        "the event does not belong to one cgroup"},
     [TEXT] = {"text", "EVENT", KIND_TEXT, UNIT_ID,
         "What happened, in words", "hwtop", .flags = COLUMN_SEARCHED | COLUMN_LONG, .priority = 3},
 };

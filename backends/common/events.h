@@ -8,11 +8,11 @@ struct event {
     const char *kind;
     enum severity severity;
     const char *subject;
-    const char *cgroup, *container; /* where it happened; may be NULL */
-    const struct row *process;      /* that it happened to; may be NULL */
+    const char *cgroup, *container; /* where the event happened; may be NULL */
+    const struct row *process;      /* the process that the event is about; may be NULL */
 };
 
 void sample_event(struct sample_context *ctx, struct event event, const char *format, ...)
     PRINTF_LIKE(3);
-/* Whether this pass has already told what happened to a process. */
+/* Whether this sample already has an event about the process. */
 bool has_event_for(const struct sample_context *ctx, const struct row *process);

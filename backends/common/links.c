@@ -24,7 +24,8 @@ void links_choose_total(link_vector *links)
     bool any_hardware = false;
     vector_each(link, links) {
         /*
-         * In a cloud, a passed-through card can sit below a paravirtual one that counts for both.
+         * In a cloud VM, a paravirtual device can be the master of a passed-through card. The
+         * master's counters then include the card's traffic.
          */
         link->in_total =
             is_hardware(link) && !is_hardware(vector_search(links, &link->master, compare_ints));
@@ -173,7 +174,7 @@ static bool parse_device_line(const char *line, struct link *link)
     for (int i = 0; i < LINK_COUNTERS; i++)
         link->counters[i] = fields[fields_of[i]];
 
-    /* Until sysfs says better. A negative index is a stand-in that is never shown. */
+    /* Guesses that describe_from_sysfs may replace. A negative index is never shown. */
     link->index = -1 - (int)(hash_string(link->name) >> 34);
     FORMAT(link->kind, "%s",
            equals(link->name, "lo")       ? "loopback"

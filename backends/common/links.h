@@ -1,4 +1,4 @@
-/* The network interfaces of one namespace, from netlink or, under another root, from files. */
+/* The network interfaces of one namespace, from netlink or, under --sysroot, from files. */
 #pragma once
 
 #include "backends/common/netlink.h"
@@ -24,7 +24,7 @@ struct link {
     char name[LINK_NAME_SIZE];
     char kind[LINK_NAME_SIZE]; /* "device" for hardware, else "loopback", "bridge", "veth"... */
     char state[LINK_NAME_SIZE];
-    bool leads_outside; /* its other end is in another namespace, or in a program */
+    bool leads_outside; /* its peer is in another namespace, or it is a tun device */
     bool in_total;
     int64_t mtu;
     int64_t megabits; /* its speed, or 0 */
@@ -34,10 +34,10 @@ struct link {
 
 typedef VECTOR(struct link) link_vector; /* by index */
 
-/* Each of these replaces the links, and marks those that count towards the total. */
+/* The next two replace `links`, and mark those that count towards the total. 0 or -errno. */
 int links_dump(struct nl_sock *route, link_vector *links);
 /*
- * `process` is a directory of the root's proc/ whose net/dev to read; sysfs is used if `describe`.
+ * Reads proc/`process`/net/dev. With `describe`, it adds the type, state and MTU from sysfs.
  */
 int links_read(const struct sysroot *root, const char *process, bool describe, link_vector *links);
 
@@ -47,7 +47,7 @@ int links_recount(struct nl_sock *route, link_vector *links);
 
 /*
  * A packet crosses a bond, bridge, VLAN or tunnel as well as the hardware below it, so only
- * hardware counts. A container has none; there, the links that lead out of it count.
+ * hardware counts. A container has no hardware, so there the links that lead outside count.
  */
 void links_choose_total(link_vector *links);
 void links_free(link_vector *links);

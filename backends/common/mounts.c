@@ -65,7 +65,7 @@ bool has_option(const char *options, const char *option)
 
 int mounts_open(const struct sysroot *root)
 {
-    /* In a mounted host's procfs "self" would describe our own container. */
+    /* In a host's procfs under --sysroot, "self" would describe hwtop's own container. */
     int fd = root->live ? -1 : file_open(root->proc, "1/mountinfo");
     return fd >= 0 ? fd : file_open(root->proc, "self/mountinfo");
 }

@@ -6,7 +6,7 @@
 
 #include "util/file.h"
 
-/* The kernel sizes the parts of a dump to the reader's buffer, up to this. */
+/* The kernel makes each part of a dump as large as the reader's buffer, up to this size. */
 #define REPLY_SIZE 32768
 
 static int connect_here(int protocol, struct nl_sock **socket)
@@ -55,7 +55,7 @@ static int final_status(struct nlmsghdr *message)
     return MIN(status, 0);
 }
 
-/* nl_recvmsgs copies every message to the heap, which tells with a hundred thousand sockets. */
+/* nl_recvmsgs allocates memory for each message, which is too slow with 100,000 sockets. */
 int netlink_dump(struct nl_sock *socket, int type, const void *request, size_t size,
                  netlink_visitor *visit, void *context)
 {

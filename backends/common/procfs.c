@@ -32,7 +32,7 @@ enum {
 
 bool parse_stat(const char *text, struct task_stat *stat)
 {
-    /* The name may hold anything, parentheses and newlines too; nothing after it can. */
+    /* The name can contain any byte, even ')' or a newline. No later field contains ')'. */
     const char *open = strchr(text, '('), *close = strrchr(text, ')');
     if (!open || !close || close < open || close[1] != ' ' || !close[2])
         return false;
@@ -100,8 +100,8 @@ int fetch_command(const char *path, struct buffer *command)
     if (fd < 0)
         return fd;
     /*
-     * The kernel fills every read it can, so one is enough. It asks for the longest command that is
-     * kept, its final NUL, and one byte that shows whether there is more.
+     * One read is enough, because the kernel returns all that fits. We ask for the longest command
+     * that is kept, its final NUL, and one more byte that shows whether the command is longer.
      */
     const size_t wanted = COMMAND_LIMIT + 2;
     ssize_t length = read(fd, buffer_reserve(command, wanted), wanted);
@@ -116,7 +116,7 @@ int fetch_command(const char *path, struct buffer *command)
 
 int64_t process_clock_ns(int pid)
 {
-    /* The id that clock_getcpuclockid gives, without the system call it makes to check it. */
+    /* This builds the same id as clock_getcpuclockid, but saves that function's system call. */
     const unsigned scheduler_clock = 2;
     return clock_ns((clockid_t)(~(unsigned)pid << 3 | scheduler_clock));
 }
@@ -136,7 +136,7 @@ ssize_t read_process_file(const struct task_files *files, enum task_file file,
         ssize_t length = fd_read_small(*kept, text, TASK_TEXT_SIZE);
         if (length != -ESRCH)
             return length;
-        file_close(kept); /* it was another process's, whose pid may have been reused */
+        file_close(kept); /* that process has ended, but a new one may have its pid */
     }
     char path[32];
     FORMAT(path, "%d/%s", files->pid, file_names[file]);

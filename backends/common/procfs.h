@@ -11,7 +11,7 @@ struct task_stat {
     int ppid;
     bool kernel_thread;
     int64_t priority, nice, threads;
-    int64_t last_cpu; /* -1 if the line stops short of it */
+    int64_t last_cpu; /* -1 if the line is too short to have this field */
     uint64_t minor_faults, major_faults, reaped_faults;
     uint64_t cpu_ticks, reaped_cpu_ticks, start_ticks;
     uint64_t virtual_bytes, rss_pages;
@@ -31,10 +31,10 @@ bool parse_schedstat(const char *text, struct task_times *times);
 /* Turns the NULs between arguments into spaces, and drops padding at the end. */
 void tidy_command(struct buffer *command);
 
-/* An errand: the tidied content of a cmdline file, cut at COMMAND_LIMIT. */
+/* A timed call that reads a cmdline file, tidies it, and cuts it at COMMAND_LIMIT. */
 int fetch_command(const char *path, struct buffer *command);
 
-/* -1 if there is no such process; thread ids are refused. Needs no permission. */
+/* A process's CPU time. Any user may read it. -1 for an unused pid or a thread id. */
 int64_t process_clock_ns(int pid);
 
 enum task_file {
@@ -60,7 +60,7 @@ ssize_t read_thread_file(const struct task_files *files, int tid, enum task_file
                          char text[TASK_TEXT_SIZE]);
 int list_threads(const struct task_files *files, int_vector *tids);
 
-/* Whether the pid still belongs to the process that started then. */
+/* Whether the pid still belongs to the process with this start time. */
 bool process_is(int proc, int pid, uint64_t start_ticks);
 
 static inline bool is_denial(ssize_t result)

@@ -29,7 +29,7 @@ bool socket_link_inode(const char *target, uint64_t *inode)
     return scan_literal(&target, "socket:[") && scan_u64(&target, inode);
 }
 
-/* "0100007F:1F90": words of the address as they lie in memory, then the port. */
+/* "0100007F:1F90": the address as 32-bit words in host byte order, then the port. */
 static unsigned parse_endpoint(const char *word, char out[ENDPOINT_SIZE])
 {
     uint32_t address[4] = {0};

@@ -1,4 +1,4 @@
-/* Naming sockets: their addresses and states as text. */
+/* The addresses and states of sockets, as text. */
 #pragma once
 
 #include "util/file.h"

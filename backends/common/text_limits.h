@@ -10,7 +10,8 @@
 
 /* Keeps the whole characters in the first `limit` bytes, and adds "...". */
 void cut_and_mark(struct buffer *text, size_t limit);
-/* Returns `string`, which may be NULL, or its start in `scratch` if it is over NAME_LIMIT. */
+/* Returns `string`, which may be NULL. If it is over NAME_LIMIT, returns a cut copy in `scratch`.
+ */
 const char *cut_name(struct buffer *scratch, const char *string);
-/* row_set_string with that limit. */
+/* row_set_string, but cut at NAME_LIMIT. */
 void row_set_name(struct row *row, int column, const char *string);

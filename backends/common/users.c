@@ -8,7 +8,7 @@
 
 #define NAME_CACHE_TIME (300 * SECOND)
 
-/* Finds an entry by name, or else by uid, in another root's passwd file or our own database. */
+/* Finds a user by name, or by uid if `name` is NULL. Under --sysroot it reads etc/passwd there. */
 static bool find_user(const char *prefix, const char *name, uid_t *uid, struct buffer *answer)
 {
     char strings[16384];
@@ -37,8 +37,8 @@ static bool find_user(const char *prefix, const char *name, uid_t *uid, struct b
 }
 
 /*
- * An errand, whose subject is the uid, a colon and the root's prefix. It gives the name, a NUL and
- * the home.
+ * A timed call. Its subject is "UID:PREFIX", and its answer is the user's name, a NUL, and the home
+ * directory.
  */
 static int fetch_name(const char *subject, struct buffer *name)
 {

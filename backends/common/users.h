@@ -14,12 +14,12 @@ struct users {
     VECTOR(struct user_name) names;
 };
 
-/* A name, or the uid in digits. While a name service is slow to answer, `*settled` is false. */
+/* The user's name, or the uid in digits. `*is_final` is false until the name service answers. */
 struct text *users_name(struct users *users, const struct sample_context *ctx, uint64_t uid,
                         bool *is_final);
 void users_free(struct users *users);
 
 bool user_home(const struct sample_context *ctx, uint64_t uid, char *home, size_t size);
 
-/* The uid of a name or of a number. This one waits for the name service. */
+/* Converts a user name or a number to a uid. It waits for the name service with no time limit. */
 bool user_id(const struct sysroot *root, const char *name, int64_t *uid);

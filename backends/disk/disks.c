@@ -57,8 +57,8 @@ static const struct column columns[] = {
         .metric = {.name = "queue_seconds_total",
         .help = "Time that requests were queued or in flight, summed"}},
     [BUSY] = {"busy_percent", "BUSY%", KIND_RATE, UNIT_PERCENT,
-        "Time with any request in flight; an SSD at 100 may still have room", "/proc/diskstats",
-        .scale = 0.1, .flags = COLUMN_WRAPS | COLUMN_SATURATION, .priority = 8},
+        "Time with any request in flight; an SSD at 100 may still be able to do more",
+        "/proc/diskstats", .scale = 0.1, .flags = COLUMN_WRAPS | COLUMN_SATURATION, .priority = 8},
     [DISCARD] = {"discard_bytes_per_second", "TRIM/s", KIND_RATE, UNIT_BYTES,
         "Bytes discarded", "/proc/diskstats", "needs Linux 4.18"},
     [IN_FLIGHT] = {"in_flight", "NOW", KIND_GAUGE, UNIT_COUNT,
@@ -66,9 +66,9 @@ static const struct column columns[] = {
     [SIZE] = {"size_bytes", "SIZE", KIND_GAUGE, UNIT_BYTES,
         "Capacity", "/sys/class/block", .priority = 2},
     [IN_TOTAL] = {"physical", "PHYS", KIND_GAUGE, UNIT_FLAG,
-        "Whether it counts towards the machine's totals", "/sys/block"},
+        "Whether the device counts towards the machine's totals", "/sys/block"},
     [LABEL] = {"label", "LABEL", KIND_TEXT, UNIT_ID,
-        "A disk's model or a mapped device's name", "/sys/block", "the device has none",
+        "A disk's model or a mapped device's name", "/sys/block", "the device has no model or name",
         .flags = COLUMN_SEARCHED | COLUMN_LONG | COLUMN_OPTIONAL, .priority = 1},
 };
 
@@ -96,7 +96,7 @@ static const struct table_spec totals_spec = {
     COLUMNS(total_columns),
 };
 
-/* The fields after the name: 11 of them at first, 15 from Linux 4.18, 17 from 5.5. */
+/* The fields after the name in diskstats. There are 11, or 15 from Linux 4.18, or 17 from 5.5. */
 enum {
     F_READS,
     F_READ_SECTORS = 2,
@@ -141,7 +141,7 @@ static bool is_virtual(const char *name)
            starts_with(name, "nbd");
 }
 
-/* For a machine without sysfs: sda1, but nvme0n1p1 and mmcblk0p1. */
+/* Without sysfs, only the name shows a partition: sda1, nvme0n1p1 or mmcblk0p1. */
 static bool named_like_partition(const char *name)
 {
     size_t stem = strlen(name);
@@ -165,7 +165,7 @@ static const char *disk_type(const struct sysroot *root, const char *name, int b
     if (is_virtual(name) ||
         (block >= 0 && file_exists(block, "slaves") && !file_exists(block, "device")))
         return "virtual";
-    /* The head of an NVMe multipath set; its paths are listed too, and count in its place. */
+    /* An NVMe multipath device is left out of the totals, because each of its paths is counted. */
     link_read(block, "device", device, sizeof device);
     return strstr(device, "nvme-subsys") ? "multipath" : "disk";
 }

@@ -1,4 +1,4 @@
-/* The `filesystems` table. statvfs can hang on a network mount, so it is an errand. */
+/* The `filesystems` table. statvfs can hang on a network mount, so it is a timed call. */
 #include <sys/statvfs.h>
 
 #include "backends/backend.h"
@@ -26,40 +26,44 @@ enum {
 // clang-format off
 static const struct column columns[] = {
     [MOUNT] = {"mount_point", "MOUNT", KIND_TEXT, UNIT_ID,
-        "Where it is mounted; of several places, the first that shows all of it",
+        "The mount point; if there are several, the first that shows the whole file system",
         "/proc/self/mountinfo", .flags = COLUMN_SEARCHED, .priority = 10},
     [TYPE] = {"type", "TYPE", KIND_TEXT, UNIT_ID,
         "The kind of file system", "/proc/self/mountinfo", .flags = COLUMN_SEARCHED, .priority = 4},
     [SIZE] = {"size_bytes", "SIZE", KIND_GAUGE, UNIT_BYTES,
         "Capacity", "statvfs", .priority = 7},
     [USED] = {"used_bytes", "USED", KIND_GAUGE, UNIT_BYTES,
-        "Space taken", "statvfs", .priority = 6},
+        "Space in use", "statvfs", .priority = 6},
     [AVAILABLE] = {"available_bytes", "AVAIL", KIND_GAUGE, UNIT_BYTES,
         "Space left for ordinary users", "statvfs", .priority = 8},
     [USABLE] = {"usable_bytes", "USABLE", KIND_GAUGE, .flags = COLUMN_INTERNAL},
     [USED_SHARE] = {"used_percent", "USED%", KIND_SHARE, UNIT_PERCENT,
-        "Used as a share of used and available, as df has it", "statvfs",
+        "Used space as a share of used plus available space, as in df", "statvfs",
         .scale = 100, .flags = COLUMN_SATURATION, .of = USED, .per = USABLE, .priority = 9},
     [INODES] = {"inodes", "INODES", KIND_GAUGE, UNIT_COUNT,
-        "Files it can hold", "statvfs", "this file system has no fixed number of inodes"},
+        "The number of files that the file system can hold", "statvfs",
+        "this file system has no fixed number of inodes"},
     [INODES_USED] = {"inodes_used", "FILES", KIND_GAUGE, UNIT_COUNT,
-        "Files it holds", "statvfs", "this file system has no fixed number of inodes"},
+        "The number of files in the file system", "statvfs",
+        "this file system has no fixed number of inodes"},
     [INODE_SHARE] = {"inodes_used_percent", "INODE%", KIND_SHARE, UNIT_PERCENT,
-        "Inodes in use", "statvfs", "this file system has no fixed number of inodes",
-        .scale = 100, .flags = COLUMN_SATURATION, .of = INODES_USED, .per = INODES, .priority = 3},
+        "The share of inodes that are in use", "statvfs",
+        "this file system has no fixed number of inodes", .scale = 100, .flags = COLUMN_SATURATION,
+        .of = INODES_USED, .per = INODES, .priority = 3},
     [READ_ONLY] = {"read_only", "RO", KIND_GAUGE, UNIT_FLAG,
-        "Whether it is mounted read-only", "/proc/self/mountinfo"},
+        "Whether the file system is mounted read-only", "/proc/self/mountinfo"},
     [STALE] = {"stale", "STALE", KIND_GAUGE, UNIT_FLAG,
-        "Whether it has stopped answering, so that its figures are old", "statvfs"},
+        "Whether the file system has stopped answering; its figures are then old", "statvfs"},
     [DEVICE] = {"device", "DEVICE", KIND_TEXT, UNIT_ID,
-        "What is mounted", "/proc/self/mountinfo",
+        "The device or other source that is mounted", "/proc/self/mountinfo",
         .flags = COLUMN_SEARCHED | COLUMN_LONG, .priority = 2},
 };
 // clang-format on
 
 static const struct table_spec spec = {
     .name = "filesystems",
-    .help = "Each mounted file system that stores data, once.",
+    .help =
+        "Each mounted file system that stores data. A file system with several mounts has one row.",
     COLUMNS(columns),
     .order = "mount_point",
     .metrics = {.prefix = "filesystem", .labels = {"mount_point", "device", "type"}},
@@ -67,7 +71,7 @@ static const struct table_spec spec = {
 
 struct filesystem {
     struct row *row;
-    bool whole; /* mounted from its top, not a bind mount of a part */
+    bool whole; /* the mount shows the whole file system, not only a subdirectory */
     int result;
 };
 
@@ -98,7 +102,10 @@ static void close_filesystems(void *memory)
     file_close(&state->mountinfo);
 }
 
-/* Asking autofs would mount it. Images are always full, and overlays repeat the disk below. */
+/*
+ * statvfs on autofs would trigger the mount. Read-only images are always full, and an overlay
+ * repeats the figures of the file system below it.
+ */
 static bool stores_data(const struct mount *mount)
 {
     static const char others[] =
@@ -115,7 +122,11 @@ static bool stores_data(const struct mount *mount)
     return !has_option(others, mount->type) && !equals(mount->type, "overlay");
 }
 
-/* A later mount on the same point hides an earlier one; a second view of one device is dropped. */
+/*
+ * Returns whether to list this mount, and removes the earlier mounts that it replaces. A later
+ * mount hides an earlier one on the same point. A device is listed once, by a whole mount if it has
+ * one.
+ */
 static bool admit_mount(struct state *state, const struct mount *mount)
 {
     bool wanted = stores_data(mount);

@@ -31,10 +31,10 @@ static const struct column columns[] = {
         "The interface's name", NETLINK, .flags = COLUMN_SEARCHED, .priority = 10,
         .metric.name = "device"},
     [INDEX] = {"index", "INDEX", KIND_GAUGE, UNIT_ID,
-        "Its number, which a rename does not change", "netlink, or sysfs"},
+        "The interface's index, which stays the same when it is renamed", "netlink, or sysfs"},
     [TYPE] = {"type", "TYPE", KIND_TEXT, UNIT_ID,
-        "device for hardware; else loopback, bridge, bond, veth and so on", "netlink, or sysfs",
-        .flags = COLUMN_SEARCHED, .priority = 3},
+        "device for hardware; otherwise loopback, bridge, bond, veth and so on",
+        "netlink, or sysfs", .flags = COLUMN_SEARCHED, .priority = 3},
     [STATE] = {"state", "STATE", KIND_TEXT, UNIT_ID,
         "up, down, or no carrier", "netlink, or sysfs", .priority = 8,
         .highlight = HIGHLIGHT_STATE, .metric.use = METRIC_STATE},
@@ -49,25 +49,25 @@ static const struct column columns[] = {
         UNIT_COUNT, "Packets sent", NETLINK, .priority = 4},
     [COUNTERS + LINK_RECEIVE_ERRORS] = {"receive_errors_per_second", "RX-ERR", KIND_RATE,
         UNIT_COUNT, "Bad packets received", NETLINK, .flags = COLUMN_WARN_NONZERO, .priority = 5},
-    [COUNTERS + LINK_SEND_ERRORS] = {"transmit_errors_per_second", "TX-ERR", KIND_RATE,
-        UNIT_COUNT, "Packets that failed to go", NETLINK, .flags = COLUMN_WARN_NONZERO,
+    [COUNTERS + LINK_SEND_ERRORS] = {"transmit_errors_per_second", "TX-ERR", KIND_RATE, UNIT_COUNT,
+        "Packets that could not be sent because of an error", NETLINK, .flags = COLUMN_WARN_NONZERO,
         .priority = 5},
     [COUNTERS + LINK_RECEIVE_DROPS] = {"receive_drops_per_second", "RX-DROP", KIND_RATE,
-        UNIT_COUNT, "Arriving packets that were dropped or missed", NETLINK,
+        UNIT_COUNT, "Incoming packets that were dropped or missed", NETLINK,
         .flags = COLUMN_WARN_NONZERO, .priority = 6},
     [COUNTERS + LINK_SEND_DROPS] = {"transmit_drops_per_second", "TX-DROP", KIND_RATE,
-        UNIT_COUNT, "Leaving packets that were dropped", NETLINK,
+        UNIT_COUNT, "Outgoing packets that were dropped", NETLINK,
         .flags = COLUMN_WARN_NONZERO, .priority = 6},
     [SPEED] = {"speed_bits_per_second", "BIT/s", KIND_GAUGE, UNIT_BITS,
-        "The link's speed", "/sys/class/net", "the link does not report one",
+        "The link's speed", "/sys/class/net", "the link does not report its speed",
         .scale = 1e6, .flags = COLUMN_OPTIONAL, .priority = 2},
     [MTU] = {"mtu_bytes", "MTU", KIND_GAUGE, UNIT_ID,
-        "The largest packet it carries", "netlink, or sysfs", .priority = 1,
+        "The largest packet that the interface can carry", "netlink, or sysfs", .priority = 1,
         .metric.use = METRIC_GAUGE},
     [IN_TOTAL] = {"physical", "PHYS", KIND_GAUGE, UNIT_FLAG,
-        "Whether it counts towards the machine's totals", "netlink, or sysfs"},
+        "Whether the interface counts towards the machine's totals", "netlink, or sysfs"},
     [ADDRESSES] = {"addresses", "ADDRESSES", KIND_TEXT, UNIT_ID,
-        "Its IPv4 and IPv6 addresses, separated by spaces", "netlink",
+        "The IPv4 and IPv6 addresses, separated by spaces", "netlink",
         .flags = COLUMN_SEARCHED | COLUMN_LONG, .priority = 7},
 };
 
@@ -80,11 +80,11 @@ static const struct column total_columns[] = {
     [TOTAL_LOOPBACK] = {"loopback_bytes_per_second", "LO/s", KIND_RATE, UNIT_BYTES,
         "Bytes that the machine sent to itself", NETLINK},
     [TCP_SEGMENTS] = {"tcp_segments_per_second", "SEGS/s", KIND_RATE, UNIT_COUNT,
-        "TCP segments sent, repeats included", "/proc/net/snmp"},
+        "TCP segments sent, including retransmissions", "/proc/net/snmp"},
     [TCP_RETRANSMITS] = {"tcp_retransmits_per_second", "RETRANS/s", KIND_RATE, UNIT_COUNT,
-        "TCP segments sent again", "/proc/net/snmp", .flags = COLUMN_WARN_NONZERO},
+        "TCP segments retransmitted", "/proc/net/snmp", .flags = COLUMN_WARN_NONZERO},
     [TCP_RETRANSMIT_SHARE] = {"tcp_retransmit_percent", "RETRANS%", KIND_RATIO, UNIT_PERCENT,
-        "The share of TCP segments that were repeats", "/proc/net/snmp",
+        "The share of TCP segments that were retransmissions", "/proc/net/snmp",
         "no segment was sent in this interval", .scale = 100, .per = TCP_SEGMENTS,
         .metric.use = METRIC_OMITTED},
     [TCP_CONNECTIONS] = {"tcp_connections", "CONNS", KIND_GAUGE, UNIT_COUNT,
@@ -105,19 +105,17 @@ const struct table_spec network_totals_spec = {
     COLUMNS(total_columns),
 };
 
-/* The work of the background read. */
+/* The data of the background thread. */
 struct link_reader {
     struct sysroot root;
     struct nl_sock *route;
-    struct nl_sock
-        *notifications;  /* hears of changes, so that between them only counters are fetched */
-    const char *process; /* whose net/ directory describes the machine */
+    struct nl_sock *notifications; /* until one arrives, only the counters are reread */
+    const char *process;           /* the directory in proc/ whose net/ describes the machine */
     struct kept_file snmp;
     char snmp_path[32];
 
     link_vector links;
-    bool
-        links_changed; /* more than the counters may have changed since the links were last taken */
+    bool links_changed; /* more than the counters may have changed since the last take_links */
     int result, snmp_result;
     struct buffer snmp_text;
     int64_t counted_ns;
@@ -159,7 +157,7 @@ static int reread_links(struct link_reader *reader)
 static void read_speed(struct link *link, const struct sysroot *root)
 {
     char path[96];
-    /* Asking a card that is down would wake it. */
+    /* Reading the speed of a device that is down would wake the device. */
     if (equals(link->kind, "device") && equals(link->state, "up"))
         file_read_number(root->fd, FORMAT(path, "sys/class/net/%s/speed", link->name),
                          &link->megabits);
@@ -349,7 +347,7 @@ static void open_interfaces(void *memory, const struct sysroot *root)
     state->totals = row_new(&network_totals_spec, (struct key){0});
     state->background = background_new(&ops, reader);
     reader->root = sysroot_copy(root);
-    /* In a mounted host's procfs, net/ leads to our own namespace; init's is the host's. */
+    /* In a host's procfs under --sysroot, net/ is our own namespace, and 1/net/ is the host's. */
     reader->process = !root->live && file_exists(root->proc, "1/net/dev") ? "1" : ".";
     reader->snmp = KEPT_FILE(FORMAT(reader->snmp_path, "proc/%s/net/snmp", reader->process));
     if (!root->live)

@@ -1,4 +1,4 @@
-/* The network totals in `system`, for the back end that compares sockets with them. */
+/* The network totals in `system`, from which tcp.c subtracts the traffic of processes. */
 #pragma once
 
 #include "model/column.h"

@@ -1,6 +1,6 @@
 /*
- * The `rdma_ports` table. InfiniBand and RoCE traffic bypasses the interfaces' counters. Each file
- * of a port can be a command to the adapter's firmware, so all are read in the background.
+ * The `rdma_ports` table. InfiniBand and RoCE traffic bypasses the interfaces' counters. Reading a
+ * port's file can send a command to the adapter's firmware, so all reads run in the background.
  */
 #include "backends/backend.h"
 #include "util/parse.h"
@@ -28,7 +28,7 @@ enum {
 // clang-format off
 static const struct column columns[] = {
     [NAME] = {"name", "DEVICE", KIND_TEXT, UNIT_ID,
-        "The adapter", "/" DEVICES, .flags = COLUMN_SEARCHED, .priority = 10,
+        "The adapter's name", "/" DEVICES, .flags = COLUMN_SEARCHED, .priority = 10,
         .metric.name = "device"},
     [PORT] = {"port", "PORT", KIND_GAUGE, UNIT_ID, "The port's number", "/" DEVICES, .priority = 9},
     [LAYER] = {"link_layer", "LAYER", KIND_TEXT, UNIT_ID,
@@ -47,22 +47,22 @@ static const struct column columns[] = {
         "Bad packets received", "counters/port_rcv_errors", .flags = COLUMN_WARN_NONZERO,
         .priority = 5},
     [DISCARDS] = {"transmit_drops_per_second", "TX-DROP", KIND_RATE, UNIT_COUNT,
-        "Leaving packets that were discarded", "counters/port_xmit_discards",
+        "Outgoing packets that were discarded", "counters/port_xmit_discards",
         .flags = COLUMN_WARN_NONZERO, .priority = 5},
     [SPEED] = {"speed_bits_per_second", "BIT/s", KIND_GAUGE, UNIT_BITS,
-        "The port's rate", "rate", .scale = 1e6, .priority = 6},
+        "The port's speed", "rate", .scale = 1e6, .priority = 6},
 };
 // clang-format on
 
 static const struct table_spec spec = {
     .name = "rdma_ports",
-    .help = "Each InfiniBand or RoCE port. Sources are files in its sysfs directory.",
+    .help = "Each InfiniBand or RoCE port. The sources are files in the port's sysfs directory.",
     COLUMNS(columns),
     .order = "name",
     .metrics = {.prefix = "rdma", .labels = {"name", "port"}},
 };
 
-/* The work of the background read. */
+/* The data of the background thread. */
 struct port_reader {
     struct sysroot root;
     VECTOR(struct row *) ports; /* without counters */
@@ -144,7 +144,7 @@ static void read_counters(struct table *table, struct row *row, int directory)
             !scan_u64(&at, &count))
             table_set_missing(table, column, REASON_UNSUPPORTED, "%s has no such counter",
                               row_string(row, NAME));
-        else if (count == UINT32_MAX) /* an old adapter's counter stops there instead of wrapping */
+        else if (count == UINT32_MAX) /* an old adapter's counter stops here, and does not wrap */
             table_set_missing(table, column, REASON_LIMIT, "the 32-bit counter of %s is full",
                               row_string(row, NAME));
         else
@@ -196,8 +196,9 @@ static void publish_without_counters(struct state *state, enum reason_code code,
 }
 
 /*
- * A table has one time, but a slow read takes its counters at different times. Rates are right if
- * two reads took about equally long. A read that did not is skipped, and the next covers its time.
+ * A table has one timestamp, but a slow read gets each counter at a different time. Rates are right
+ * only if two reads took about equally long. So a read with a very different duration is skipped,
+ * and the next rates cover its time too.
  */
 static void take_ports(void *context, void *work)
 {

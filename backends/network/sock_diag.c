@@ -1,4 +1,4 @@
-/* libnl would bring in libc's struct tcp_info, which stops short of the byte counters. */
+/* Stops libnl from including libc's struct tcp_info, which lacks the byte counters. */
 #define _NETINET_TCP_H // NOLINT(bugprone-reserved-identifier)
 
 #include "backends/network/sock_diag.h"
@@ -28,7 +28,7 @@ static void take_socket(void *sockets, struct nlmsghdr *message)
         .cookie = (uint64_t)diag->id.idiag_cookie[1] << 32 | diag->id.idiag_cookie[0],
         .inode = diag->idiag_inode,
         .received = info.tcpi_bytes_received,
-        /* Before Linux 4.19 there is only the acknowledged count, in which a SYN is a byte. */
+        /* Before Linux 4.19 only acknowledged bytes are counted, and a SYN counts as one. */
         .sent = INFO_REACHES(length, tcpi_bytes_retrans)
                     ? rise(info.tcpi_bytes_retrans, info.tcpi_bytes_sent)
                     : info.tcpi_bytes_acked,

@@ -16,8 +16,8 @@ struct tcp_socket {
 
 typedef VECTOR(struct tcp_socket) tcp_socket_vector;
 
-/* Appends the connections that can carry data: none that only listens or lingers. */
+/* Appends the connections that can carry data, so none in LISTEN or TIME_WAIT. 0 or -errno. */
 int dump_tcp_sockets(struct nl_sock *diag, tcp_socket_vector *sockets);
 
-/* Whether its traffic stays on the namespace's loopback interface. */
+/* Whether the socket's traffic stays on the namespace's loopback interface. */
 bool tcp_socket_is_local(const struct tcp_socket *socket);

@@ -96,7 +96,7 @@ static void match_socket(void *context, const struct open_fd *fd)
     if (!socket_link_inode(fd->target, &inode))
         return;
     struct wanted_socket *socket = vector_search(search->wanted, &inode, compare_u64s);
-    /* Of several holders, one that runs does the talking; of those, the oldest opened it. */
+    /* If several processes have the socket open, prefer one that has run, and then the oldest. */
     const struct socket_owner *candidate = search->candidate;
     if (socket && (!socket->owner->id || candidate->ran > socket->owner_ran ||
                    (candidate->ran == socket->owner_ran &&
@@ -112,7 +112,7 @@ void socket_owners_search(struct socket_owners *owners, const struct sysroot *ro
     vector_sort(wanted, compare_u64s);
     vector_each(socket, wanted) {
         const struct socket_owner *owner = socket_owners_find(owners, *socket->owner);
-        if (!owner || owner->needs_scan) /* it must show that it has it still */
+        if (!owner || owner->needs_scan) /* the scan must confirm that it still has the socket */
             *socket->owner = (struct key){0};
     }
     vector_each(candidate, &owners->all) {

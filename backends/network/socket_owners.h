@@ -1,17 +1,18 @@
 /*
- * Which process holds a socket. The kernel does not say, so we read processes' descriptors, but
- * only of those that ran since they were last read: a process must run to gain a socket.
+ * Finds the process that owns a socket. The kernel does not report this, so we scan the descriptors
+ * of processes. A process must run to get a socket, so only those that have run are scanned again.
  */
 #pragma once
 
 #include "backends/backend.h"
 
+/* Every process has one of these, whether or not it owns a socket now. */
 struct socket_owner {
     struct key key;
     struct row *process;
-    uint64_t namespace; /* the inode of its network namespace; 0 if we may not look */
+    uint64_t namespace; /* the inode of its network namespace; 0 if access is denied */
     bool ran;           /* since the previous update */
-    bool needs_scan;    /* has run since its descriptors were read */
+    bool needs_scan;    /* it has run since its descriptors were scanned */
     struct row *traffic;
 };
 
@@ -30,13 +31,12 @@ int read_namespace_inode(int directory, const char *path, uint64_t *inode);
 
 struct wanted_socket {
     uint64_t inode;
-    struct key
-        *owner; /* zero, or a process known to hold it still; set if a likelier one is found */
+    struct key *owner; /* zero or the known owner; replaced if a more likely owner is found */
     bool owner_ran;
 };
 
 typedef VECTOR(struct wanted_socket) wanted_vector;
 
-/* Looks for the sockets among the unread holders. */
+/* Looks for the wanted sockets in the processes that need a scan. */
 void socket_owners_search(struct socket_owners *owners, const struct sysroot *root,
                           wanted_vector *wanted);

@@ -1,7 +1,7 @@
 /*
- * TCP traffic by process and by connection, from the kernel's own byte counters: no packet is
- * captured. UDP, and connections that came and went between two readings, are not seen; they
- * make up the unattributed remainder, along with packet headers.
+ * TCP traffic by process and by connection, from the kernel's byte counters. No packet is captured.
+ * These counters miss UDP, packet headers, and connections that opened and closed between two
+ * reads. That traffic is shown as the unattributed remainder.
  */
 #include "backends/network/columns.h"
 
@@ -14,11 +14,11 @@
 #include "backends/network/socket_owners.h"
 #include "backends/process/columns.h"
 
-/* With very many sockets or namespaces, readings are spaced to take a twentieth of a CPU. */
+/* A read that costs more than CHEAP_READ delays the next, so that reads use at most 5% of a CPU. */
 #define PERIOD_FACTOR 20
 #define MAX_PERIOD (30 * SECOND)
 #define CHEAP_READ (20 * MILLISECOND)
-/* The links are read in the background, and their totals can be too old to subtract from. */
+/* Interfaces are read in the background. Totals older than this give no remainder. */
 #define OLDEST_LINK_TOTALS (200 * MILLISECOND)
 /* A connection stays listed for this many readings after it last carried data. */
 #define LISTED_FOR_READINGS 10
@@ -53,32 +53,34 @@ static const struct column connection_columns[] = {
         "Payload received", "sock_diag", .priority = 9, .ranks_with = {"transmit_bytes_per_second"},
         .highlight = HIGHLIGHT_INPUT},
     [SENT] = {"transmit_bytes_per_second", "TX/s", KIND_RATE, UNIT_BYTES,
-        "Payload sent, repeats not counted", "sock_diag", .priority = 9},
+        "Payload sent, without retransmissions", "sock_diag", .priority = 9},
     [PID] = {"pid", "PID", KIND_GAUGE, UNIT_ID,
-        "The process that holds it; of several, the oldest that runs", "/proc/PID/fd",
-        "no process that this user may inspect holds it", .flags = COLUMN_SEARCHED, .priority = 7},
+        "The process that has the socket open; if there are several, the oldest one that has run",
+        "/proc/PID/fd", "no process that this user may inspect has the socket open",
+        .flags = COLUMN_SEARCHED, .priority = 7},
     [PROGRAM] = {"name", "PROGRAM", KIND_TEXT, UNIT_ID,
-        "That process's name", "/proc/PID/stat", "no process that this user may inspect holds it",
-        .flags = COLUMN_SEARCHED, .priority = 6},
+        "The name of the process that has the socket open", "/proc/PID/stat",
+        "no process that this user may inspect has the socket open", .flags = COLUMN_SEARCHED,
+        .priority = 6},
     [LOCAL] = {"local", "LOCAL", KIND_TEXT, UNIT_ID,
-        "This end's address and port", "sock_diag", .flags = COLUMN_SEARCHED, .priority = 5},
+        "The local address and port", "sock_diag", .flags = COLUMN_SEARCHED, .priority = 5},
     [REMOTE] = {"remote", "REMOTE", KIND_TEXT, UNIT_ID,
-        "The other end's", "sock_diag", .flags = COLUMN_SEARCHED, .priority = 8},
-    [STATE] = {"state", "STATE", KIND_TEXT, UNIT_ID, "Its TCP state", "sock_diag", .priority = 1,
-        .highlight = HIGHLIGHT_STATE},
+        "The remote address and port", "sock_diag", .flags = COLUMN_SEARCHED, .priority = 8},
+    [STATE] = {"state", "STATE", KIND_TEXT, UNIT_ID,
+        "The connection's TCP state", "sock_diag", .priority = 1, .highlight = HIGHLIGHT_STATE},
     [ROUND_TRIP] = {"round_trip_seconds", "RTT", KIND_GAUGE, UNIT_SECONDS,
         "The smoothed round-trip time", "sock_diag", .scale = 1e-6, .priority = 3},
     [RETRANSMITS] = {"retransmits_per_second", "RETRANS/s", KIND_RATE, UNIT_COUNT,
-        "Segments sent again", "sock_diag", .flags = COLUMN_WARN_NONZERO, .priority = 2},
+        "Segments retransmitted", "sock_diag", .flags = COLUMN_WARN_NONZERO, .priority = 2},
 };
 
 static const struct column remainder_columns[] = {
     [RECEIVED] = {"unattributed_receive_bytes_per_second", "OTHER-RX/s", KIND_RATE, UNIT_BYTES,
-        "Received on physical and loopback links beyond what processes show: headers, UDP, "
-        "short connections, and those of processes that this user may not inspect", "sock_diag",
-        .highlight = HIGHLIGHT_INPUT},
+        "Bytes received on physical and loopback interfaces that no process shows: headers, UDP, "
+        "short connections, and connections of processes that this user may not inspect",
+        "sock_diag", .highlight = HIGHLIGHT_INPUT},
     [SENT] = {"unattributed_transmit_bytes_per_second", "OTHER-TX/s", KIND_RATE, UNIT_BYTES,
-        "The same for what was sent", "sock_diag"},
+        "Bytes sent on physical and loopback interfaces that no process shows", "sock_diag"},
 };
 // clang-format on
 
@@ -111,7 +113,7 @@ struct connection {
     uint64_t received, sent, retransmits; /* since the previous reading */
     struct key owner;                     /* zero while unknown */
     uint32_t quiet_readings;
-    bool foreign; /* in another namespace than ours */
+    bool foreign; /* in a network namespace other than hwtop's */
 };
 
 typedef VECTOR(uint64_t) inode_vector;
@@ -139,7 +141,7 @@ static void close_tcp(void *memory)
     row_unref(state->remainder);
 }
 
-/* With `is_news`, a socket not seen before opened since the last reading: all its bytes are new. */
+/* With `count_from_zero`, an unknown socket was opened since the last read: all its bytes count. */
 static void add_connections(struct state *state, bool foreign, bool count_from_zero)
 {
     vector_each(socket, &state->dumped) {
@@ -211,7 +213,7 @@ static void dump_namespaces(struct state *state, const struct sysroot *root)
     vector_sort(&state->connections, compare_u64s);
 }
 
-/* A search covers every socket without an owner, so that no holder needs reading twice. */
+/* One search looks for all sockets at once, so that no process is scanned twice. */
 static void find_owners(struct state *state, const struct sysroot *root)
 {
     wanted_vector wanted = {0};
@@ -223,7 +225,7 @@ static void find_owners(struct state *state, const struct sysroot *root)
             owner_left = true;
             connection->owner = (struct key){0};
         }
-        /* Traffic while the owner sleeps: it has handed the socket on. */
+        /* Traffic while the owner sleeps means that another process now uses the socket. */
         needed |= moved && connection->socket.inode && (!owner || !owner->ran);
         if (connection->socket.inode)
             vector_push(&wanted,

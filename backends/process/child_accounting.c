@@ -1,12 +1,15 @@
 /*
- * When a parent reaps a child, the kernel hands it all that the child ever used. Only the part
- * that no row has shown is news: the whole of a child that lived between two samples, but just
- * the last moments of one that ran for an hour. So each process that disappears leaves a credit
- * with whoever may have reaped it, and a parent shows its gains less its credit.
+ * The exited-children columns. When a parent reaps a child, the kernel adds all of the child's
+ * usage to the parent. hwtop shows only the part that no row has shown yet. That is all the usage
+ * of a child that lived between two samples, but only the last moments of a child that ran for an
+ * hour.
+ *
+ * So when a process disappears, the usage that its rows showed is added to `already_reported` of
+ * the process that may have reaped it. A parent shows `reaped_usage` minus `already_reported`.
  */
 #include "backends/process/collector.h"
 
-/* A child can vanish just after its parent was read, so that the gain comes a pass later. */
+/* If a child is reaped just after its parent was read, its usage arrives one sample later. */
 #define REPORTED_USAGE_SAMPLES 2
 #define MAX_ANCESTORS 4096
 
@@ -22,7 +25,7 @@ static struct process *find_living(const struct collector *collector, int pid)
     return process && process->row ? process : NULL;
 }
 
-/* Cancels as much of `gained` as `credit` covers, and uses that much of the credit up. */
+/* Subtracts the smaller of the two amounts from both. */
 static void cancel_reported(struct usage *reaped_usage, struct usage *already_reported)
 {
     for (int kind = 0; kind < USAGE_KINDS; kind++) {
@@ -32,7 +35,7 @@ static void cancel_reported(struct usage *reaped_usage, struct usage *already_re
     }
 }
 
-/* A parent's two totals move in whole ticks, so that much of a child's time can come much later. */
+/* cutime and cstime move in whole ticks, so up to two ticks can arrive much later. */
 static void expire_reported_usage(const struct collector *collector, struct process_state *state)
 {
     uint64_t rounding = 2 * (uint64_t)collector->ctx->root->tick_ns;
@@ -51,7 +54,8 @@ static void add_reported_usage(const struct collector *collector, struct process
 }
 
 /*
- * If its parent went too, either that reaped it or some ancestor adopted it: init, or a subreaper.
+ * If the parent has also exited, we do not know who reaped the process: the parent, or an
+ * ancestor that adopted it (init or a subreaper). So each living ancestor is tried in turn.
  */
 static void report_to_ancestors(const struct collector *collector,
                                 const struct exited_process *exited)
@@ -80,7 +84,7 @@ static void report_to_ancestors(const struct collector *collector,
 }
 
 /*
- * Whether a parent's gain is large enough to be this child's, and the child large enough to matter.
+ * Whether the child's usage is large enough to matter, and fits in what the parent has reaped.
  */
 static bool may_have_reaped(const struct process_state *parent, const struct process_state *child,
                             uint64_t tick_ns)
@@ -93,7 +97,7 @@ static bool may_have_reaped(const struct process_state *parent, const struct pro
     return false;
 }
 
-/* A child can also be reaped after we saw it alive and before we read its parent. */
+/* Finds children that were reaped after we read them, but before we read their parent. */
 static void report_late_exits(const struct collector *collector)
 {
     const struct sysroot *root = collector->ctx->root;

@@ -1,10 +1,11 @@
 /*
- * The `processes` table, at the cost of only the processes that ran.
+ * The `processes` table. Only the processes that have run are reread in every sample.
  *
- * Asking for a process's CPU clock costs a tenth of reading its stat file. If the clock has not
- * moved the process has not run, and its row is kept. What others can do to a sleeping process
- * (renice it, reclaim its memory) is caught by checking those on the screen in every pass and the
- * rest in turn. Under --sysroot the clocks are not ours to ask, and every process is read.
+ * Reading a process's CPU clock costs a tenth of reading its stat file. If the clock has not moved,
+ * the process has not run, and its row is kept. Others can still change a sleeping process, for
+ * example renice it or reclaim its memory. So the processes on the screen are checked in every
+ * sample, and every other process once in REREAD_PERIOD. Each column's `reread` says which of these
+ * reads it needs. Under --sysroot the CPU clocks are not available, and every process is read.
  */
 #include "backends/process/collector.h"
 
@@ -16,7 +17,7 @@
 #define REREAD_PERIOD (55 * SECOND)
 #define MAX_PROCESSES_KEEPING_FILES 1024 /* each open file holds a page of kernel memory */
 #define KEEP_FILES_FOR_SAMPLES 4
-#define STARTUP_SAMPLES 2 /* the first frame, and the first rates */
+#define STARTUP_SAMPLES 2 /* one for the first screen, one for the first rates */
 #define PREFETCH_DISTANCE 16
 #define HIDEPID_PERIOD (30 * SECOND)
 
@@ -59,7 +60,7 @@ static void read_clock(struct process *process)
     process->clock_ns = clock;
 }
 
-/* Busy processes go first, so that their clocks are read closest to the table's time. */
+/* Busy processes go first, so that their clocks are read closest to the table's timestamp. */
 static void read_clocks(struct collector *collector)
 {
     vector_each(process, &collector->processes)
@@ -70,7 +71,10 @@ static void read_clocks(struct collector *collector)
             read_clock(process);
 }
 
-/* A parent is known already, or is an earlier candidate; after a wrap of the pids, a later one. */
+/*
+ * Keeps only the candidates that belong to the job. A candidate's parent is usually a known process
+ * or has a lower pid. After pids wrap it can have a higher pid, so repeat until nothing is added.
+ */
 static void filter_to_job(struct collector *collector, int subreaper)
 {
     int_vector *candidates = &collector->candidates, members = {0};
@@ -98,11 +102,11 @@ static void filter_to_job(struct collector *collector, int subreaper)
     vector_free(&members);
 }
 
-/* Merges in the candidates that may be new processes. They get rows when their stat answers. */
+/* Adds the candidates that may be new processes. Each gets a row when its stat has been read. */
 static void add_candidates(struct collector *collector)
 {
     __typeof__(collector->processes) *all = &collector->processes, added = {0};
-    int own_thread = gettid(); /* the one thread id that the clock does not refuse */
+    int own_thread = gettid(); /* the only thread id for which process_clock_ns succeeds */
     size_t at = 0;
     vector_each(pid, &collector->candidates) {
         while (at < all->count && all->items[at].pid < *pid)
@@ -145,7 +149,7 @@ static void mark_periodic_checks(struct collector *collector, int64_t elapsed_ns
             process->flags |= REFRESH;
 }
 
-/* At start-up the screen should not wait: stat is read for all, and the rest as time allows. */
+/* The first screen must not wait: it gets every stat file, and other files as time allows. */
 static bool startup_budget_spent(const struct collector *collector)
 {
     return collector->sample_number <= STARTUP_SAMPLES && monotonic_ns() >= collector->deadline_ns;
@@ -189,7 +193,7 @@ static void read_new_processes(struct collector *collector)
     }
 }
 
-/* A process whose parent has ended has a new one, although it may never run again. */
+/* When a parent ends, its children get a new ppid without running, so they must be reread. */
 static void check_orphans(struct collector *collector)
 {
     int_vector ended = {0};

@@ -1,7 +1,7 @@
 /*
- * The process collector's own state, shared by its parts: collector.c decides what to read,
- * reader.c reads it, exits.c hears how processes ended, and reaping.c accounts for them under their
- * parents.
+ * The state that the parts of the process collector share. collector.c decides which processes to
+ * read, and reader.c reads them. exit_rows.c records how processes ended, and child_accounting.c
+ * gives the remaining usage of ended processes to their parents.
  */
 #pragma once
 
@@ -14,7 +14,7 @@
 #include "backends/process/taskstats.h"
 #include "backends/process/thread_totals.h"
 
-/* What the kernel passes on to a parent when it reaps a child. */
+/* The usage that the kernel adds to a parent's totals when the parent reaps a child. */
 enum {
     USAGE_CPU_NS,
     USAGE_READ,
@@ -26,69 +26,70 @@ struct usage {
     uint64_t of[USAGE_KINDS];
 };
 
-/* All that is remembered of a process besides its row. Touched only when it is reread. */
+/* What is kept for a process besides its row. It is accessed only when the process is reread. */
 struct process_state {
     int files[KEPT_FILE_COUNT];
-    uint32_t read_sample, reported_sample; /* pass numbers */
+    uint32_t read_sample;     /* the sample in which the process was last read */
+    uint32_t reported_sample; /* the sample in which `already_reported` last grew */
     uint64_t stat_hash;
     struct thread_totals thread_totals;
 
-    uint64_t reaped_faults, reaped_cpu_ns;
-    bool reaped_at_last_read; /* a child's I/O may have arrived just after we last read it */
-    struct usage last_usage;  /* its own and its reaped children's, as of the last read */
-    struct usage
-        reaped_usage; /* from children reaped since the read before; settled in this pass */
-    struct usage already_reported; /* what children that are gone had shown in rows of their own */
+    uint64_t reaped_faults, reaped_cpu_ns; /* the totals of reaped children, from stat */
+    bool reaped_at_last_read;      /* that child's I/O may have been added just after the read */
+    struct usage last_usage;       /* of the process and its reaped children, at the last read */
+    struct usage reaped_usage;     /* of the children reaped since the read before */
+    struct usage already_reported; /* the part that the children's own rows have shown */
 };
 
 enum process_flag {
-    /* What this pass has found out, or is to do: */
+    /* These are cleared after each sample: */
     GONE = 1 << 0,
-    RAN = 1 << 1,     /* reread what running changes */
-    CHECK = 1 << 2,   /* reread stat, and everything if that has changed */
-    REFRESH = 1 << 3, /* its turn to be checked; if it ran, reread everything */
-    WATCHED = 1 << 4,
+    RAN = 1 << 1,     /* its CPU clock has moved */
+    CHECK = 1 << 2,   /* reread the periodic columns, and all columns if stat has changed */
+    REFRESH = 1 << 3, /* its periodic check is due; if it has also run, read it fully */
+    WATCHED = 1 << 4, /* it is on the screen, or named with -p */
     HAS_REAPED_USAGE = 1 << 5,
     THIS_SAMPLE = GONE | RAN | CHECK | REFRESH | WATCHED | HAS_REAPED_USAGE,
 
-    /* What lasts: */
-    ACTIVE = 1 << 6,       /* ran in the previous interval */
-    FORCE_REREAD = 1 << 7, /* a still clock proves nothing: it is runnable, stuck or stale */
-    INCOMPLETE = 1 << 8,   /* seen in a hurry, with only stat read */
+    /* These last from one sample to the next: */
+    ACTIVE = 1 << 6,       /* it ran in the previous interval */
+    FORCE_REREAD = 1 << 7, /* reread it even if its clock stands: it is runnable, stuck or stale */
+    INCOMPLETE = 1 << 8,   /* only its stat has been read so far */
     KEEPS_FILES = 1 << 9,
     ZOMBIE = 1 << 10,
-    REPORTED_TO_PARENT = 1 << 11, /* its parent has been told what it had shown */
+    REPORTED_TO_PARENT = 1 << 11, /* its usage is in its parent's `already_reported` */
     IO_DENIED = 1 << 12,
 };
 
-/* Kept small: every pass walks all of these. */
+/* Keep this small: every sample walks the array of all processes. */
 struct process {
     int pid, ppid;
     unsigned flags;
     int64_t clock_ns;
-    struct row *row; /* NULL until it has been read */
+    struct row *row; /* NULL until the process has been read */
     struct process_state *state;
 };
 
+/* A process that has left /proc in this sample. */
 struct exited_process {
     int pid, ppid;
-    struct usage last_usage;
+    struct usage last_usage; /* what its rows have shown */
 };
 
-/* The threads of one process that have exited. */
+/* A process of which some threads have exited, with the sum of their exit records. */
 struct exiting_process {
     int pid;
-    uint32_t last_record_sample; /* the pass number */
-    bool has_name;               /* from the main thread */
+    uint32_t last_record_sample;
+    bool has_name; /* the sum has the name of the main thread */
     struct exit_record sum;
 };
 
 struct exits {
     struct taskstats_listener *listener;    /* may be NULL */
-    struct reason reason;                   /* why some or all are not heard of */
+    struct reason reason;                   /* why some or all exit records are missing */
     VECTOR(struct exiting_process) exiting; /* by pid */
-    exit_records unmatched;                 /* whole processes, not yet matched with a row */
-    VECTOR(struct row *) last_rows;         /* for this pass's table, in key order */
+    exit_records unmatched;                 /* of whole processes, not yet matched with a row */
+    VECTOR(struct row *) last_rows;         /* the rows in state X for this sample, in key order */
 };
 
 /* How much of a process is read. Every depth begins with /proc/PID/stat. */
@@ -118,8 +119,8 @@ struct collector {
 
     struct sample_context *ctx;
     uint32_t sample_number;
-    int64_t deadline_ns; /* for completing rows that were read briefly */
-    bool use_clocks;     /* else every process is read on every pass */
+    int64_t deadline_ns; /* until then, this sample completes INCOMPLETE rows */
+    bool use_clocks;     /* if false, every process is read in every sample */
     bool swap_in_use;
     int64_t memory_bytes;
     struct reread_plan plan;
@@ -127,8 +128,8 @@ struct collector {
     size_t keeping_files, may_keep_files;
     struct reason hidepid;
     int64_t hidepid_checked_ns;
-    int shortage; /* -errno if this pass lacked the descriptors or memory to read some process */
-    bool has_io, has_schedstat; /* whether the kernel keeps them at all */
+    int shortage; /* -errno if this sample had too few descriptors or too little memory */
+    bool has_io, has_schedstat; /* whether this kernel has these files */
 };
 
 static inline struct process *find_process(const struct collector *collector, int pid)
@@ -143,14 +144,14 @@ uint64_t columns_with_reader(void);
 /* Brings the row up to date, or marks the process GONE. */
 void read_process(struct collector *collector, struct process *process, enum depth depth);
 void keep_files(struct collector *collector, struct process *process, bool keep);
-/* Notes its departure and frees what it holds. */
+/* Adds the process to `exited_processes`, and frees its row and its state. */
 void release_process(struct collector *collector, struct process *process);
 
-/* exits.c */
+/* exit_rows.c */
 void exits_open(struct exits *exits, const struct sysroot *root);
 void exits_close(struct exits *exits);
-/* Call it after all reading, so that any child that a parent has reaped has been heard of. */
+/* Call this after all reads, so that the record of every reaped child has arrived. */
 void apply_exit_records(struct collector *collector, struct table *table);
 
-/* reaping.c */
+/* child_accounting.c */
 void account_reaped_children(struct collector *collector);

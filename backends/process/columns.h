@@ -42,7 +42,7 @@ enum process_column {
 
 extern const struct table_spec process_spec;
 
-/* Its last row: there is nothing of it left in /proc. */
+/* Whether this is the last row of a process that has left /proc. */
 static inline bool process_is_gone(const struct row *process)
 {
     return row_string(process, PROCESS_STATE)[0] == 'X';
@@ -53,7 +53,7 @@ static inline bool process_has_ended(const struct row *process)
     return process_is_gone(process) || row_string(process, PROCESS_STATE)[0] == 'Z';
 }
 
-/* For table_diff: whether it is in this reading that we learnt how it ended. */
+/* For table_diff: whether `now` is the first row that has the exit status. */
 static inline bool process_just_ended(const struct row *before, const struct row *now)
 {
     return now && row_has(now, PROCESS_EXIT_STATUS) &&
@@ -67,10 +67,10 @@ enum {
 
 extern const struct table_spec process_count_spec;
 
-/* The /proc directory of a process in the latest reading, and its key; or -errno. */
+/* Opens /proc/PID of a process in the latest table, and sets its key. -errno on failure. */
 int open_process_directory(const struct sample_context *ctx, int pid, struct key *key);
 
-/* "SIGKILL" */
+/* Such as "SIGKILL". */
 const char *signal_name(char out[NUMBER_SIZE], int signal);
 
 #define NEEDS_FOCUS "collected only for processes named with -p"

@@ -11,7 +11,7 @@ static int open_pidfd(const struct sysroot *root, int pid)
     int fd = (int)syscall(SYS_pidfd_open, pid, 0);
     if (fd >= 0 || errno == ESRCH)
         return fd < 0 ? -errno : fd;
-    /* Before Linux 5.3, and in sandboxes that refuse the call, the directory serves as one. */
+    /* Before Linux 5.3, and in sandboxes that refuse pidfd_open, /proc/PID works as a pidfd. */
     char name[16];
     return directory_open(root->proc, FORMAT(name, "%d", pid));
 }
@@ -21,7 +21,7 @@ int process_signal(const struct sysroot *root, struct key process, int signal)
     if (!root->own_pids)
         return -EXDEV;
     /*
-     * The descriptor holds on to one process; the check after it proves that it is the right one.
+     * Open the pidfd first, then check the start time, so that a reused pid never gets the signal.
      */
     int pid = (int)process.id, pidfd = open_pidfd(root, pid);
     int result = -ESRCH;

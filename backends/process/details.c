@@ -7,7 +7,10 @@
 #include "backends/process/columns.h"
 #include "util/parse.h"
 
-/* smaps walks every page under the process's memory lock, so it gets this share of our time. */
+/*
+ * A read of smaps_rollup walks every page while it holds the process's memory lock. So the time
+ * between two reads is at least this many times the duration of a read.
+ */
 #define SMAPS_PERIOD_FACTOR 50
 #define STALE_AFTER (5 * SECOND)
 
@@ -28,29 +31,30 @@ enum {
 static const struct column columns[] = {
     [PID] = {"pid", "PID", KIND_GAUGE, UNIT_ID, "Process id", "/proc", .priority = 9},
     [PSS] = {"pss_bytes", "PSS", KIND_GAUGE, UNIT_BYTES,
-        "Resident memory, with each shared page divided among its users",
-        "/proc/PID/smaps_rollup", "it has no memory of its own", .priority = 8,
+        "Resident memory, with each shared page divided among the processes that map it",
+        "/proc/PID/smaps_rollup", "the process has no memory of its own", .priority = 8,
         .aliases = "M_PSS"},
     [PRIVATE] = {"private_bytes", "PRIVATE", KIND_GAUGE, UNIT_BYTES,
-        "Resident memory that nobody else maps", "/proc/PID/smaps_rollup",
-        "it has no memory of its own", .priority = 5, .aliases = "USS"},
+        "Resident memory that no other process maps", "/proc/PID/smaps_rollup",
+        "the process has no memory of its own", .priority = 5, .aliases = "USS"},
     [PEAK_RSS] = {"peak_rss_bytes", "PEAK", KIND_GAUGE, UNIT_BYTES,
-        "The most resident memory it has had", "/proc/PID/status", "it has no memory of its own",
-        .priority = 4},
+        "The highest resident memory since the process started", "/proc/PID/status",
+        "the process has no memory of its own", .priority = 4},
     [STALE] = {"stale", "STALE", KIND_GAUGE, UNIT_FLAG,
-        "Whether smaps is slow to answer, so that PSS may be old", "/proc/PID/smaps_rollup"},
+        "Whether smaps_rollup is slow to read; PSS may then be old", "/proc/PID/smaps_rollup"},
     [OOM_SCORE] = {"oom_score", "OOM", KIND_GAUGE, UNIT_ID,
-        "The higher, the sooner it is killed when memory runs out", "/proc/PID/oom_score",
-        .priority = 2, .aliases = "OOMs"},
+        "When memory runs out, the kernel kills the process with the highest score first",
+        "/proc/PID/oom_score", .priority = 2, .aliases = "OOMs"},
     [CPUS] = {"allowed_cpus", "CPUS", KIND_TEXT, UNIT_ID,
-        "The CPUs it may run on", "/proc/PID/status", .priority = 3},
+        "The CPUs that the process may run on", "/proc/PID/status", .priority = 3},
     [WAIT_CHANNEL] = {"wait_channel", "WCHAN", KIND_TEXT, UNIT_ID,
         "The kernel function in which the main thread sleeps", "/proc/PID/wchan",
-        "it is not asleep", .priority = 7},
+        "the main thread is not sleeping", .priority = 7},
     [EXECUTABLE] = {"executable", "EXECUTABLE", KIND_TEXT, UNIT_ID,
-        "The program's file", "/proc/PID/exe", "it has none", .priority = 1, .aliases = "EXE"},
+        "The path of the executable file", "/proc/PID/exe", "the process has no executable file",
+        .priority = 1, .aliases = "EXE"},
     [DIRECTORY] = {"working_directory", "DIRECTORY", KIND_TEXT, UNIT_ID,
-        "Its working directory", "/proc/PID/cwd", "it has none",
+        "The working directory", "/proc/PID/cwd", "the process has no working directory",
         .flags = COLUMN_LONG, .priority = 6, .aliases = "CWD"},
 };
 
@@ -59,22 +63,24 @@ enum { LIMIT_PID, LIMIT_NAME, LIMIT_SOFT, LIMIT_HARD, LIMIT_UNIT };
 static const struct column limit_columns[] = {
     [LIMIT_PID] = {"pid", "PID", KIND_GAUGE, UNIT_ID, "Process id", "/proc", .priority = 1},
     [LIMIT_NAME] = {"name", "LIMIT", KIND_TEXT, UNIT_ID,
-        "What is limited", "/proc/PID/limits", .flags = COLUMN_SEARCHED, .priority = 9},
+        "The resource that is limited", "/proc/PID/limits", .flags = COLUMN_SEARCHED,
+        .priority = 9},
     [LIMIT_SOFT] = {"soft", "SOFT", KIND_GAUGE, UNIT_ID,
         "The limit in force", "/proc/PID/limits", "unlimited",
         .flags = COLUMN_NULL_IS_UNLIMITED, .priority = 8},
     [LIMIT_HARD] = {"hard", "HARD", KIND_GAUGE, UNIT_ID,
-        "How far the process may raise it", "/proc/PID/limits", "unlimited",
-        .flags = COLUMN_NULL_IS_UNLIMITED, .priority = 7},
+        "The highest value to which the process may raise the soft limit", "/proc/PID/limits",
+        "unlimited", .flags = COLUMN_NULL_IS_UNLIMITED, .priority = 7},
     [LIMIT_UNIT] = {"unit", "UNIT", KIND_TEXT, UNIT_ID,
-        "What the numbers count", "/proc/PID/limits", "a plain number",
+        "The unit of both limits", "/proc/PID/limits", "a plain number",
         .flags = COLUMN_NULL_IS_UNLIMITED, .priority = 6},
 };
 // clang-format on
 
 static const struct table_spec spec = {
     .name = "process_details",
-    .help = "Costly facts about the processes named with -p.",
+    .help =
+        "Details of the processes named with -p, which are too costly to read for all processes.",
     COLUMNS(columns),
     .on_request = true,
 };
@@ -151,7 +157,7 @@ static void read_details(struct state *state, struct table *table, struct row *r
     if (file_read_number(directory, "oom_score", &score))
         row_set(row, OOM_SCORE, score);
 
-    /* It reads "0" both while the process runs and to someone who may not know. */
+    /* wchan reads "0" while the process runs, and for a user who may not inspect it. */
     if (file_read_line(directory, "wchan", word, sizeof word) && !equals(word, "0"))
         row_set_string(row, WAIT_CHANNEL, word);
     else if (!row_has(row, DIRECTORY) && table_reason(table, DIRECTORY))

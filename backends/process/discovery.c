@@ -2,7 +2,10 @@
 
 #include "util/parse.h"
 
-/* A listing also finds what no fork announced, such as a process that hidepid stopped hiding. */
+/*
+ * /proc is still listed from time to time, because a process can appear without a new pid: for
+ * example, when hidepid stops hiding it.
+ */
 #define LISTING_PERIOD_PER_PROCESS (10 * MILLISECOND)
 #define MAX_LISTING_PERIOD (50 * SECOND)
 
@@ -52,10 +55,10 @@ int discover(struct discovery *discovery, const struct sample_context *ctx, size
         return 0;
     }
 
-    /* The previous range is tried again: a pid is handed out before its process can be seen. */
+    /* Try the previous range again: a pid is assigned before its process appears in /proc. */
     uint64_t from = discovery->last_pid_before, middle = discovery->last_pid;
     uint64_t to = read_last_pid(discovery, ctx->root), forks = forks_since_boot(ctx->snapshot);
-    /* More forks than new pids: the numbers went all the way round, or were chosen by hand. */
+    /* With more forks than new pids, the pids have wrapped, or a program has chosen its pid. */
     bool explained = !discovery->missed_some && from && from <= middle && middle <= to && forks &&
                      forks - discovery->forks <= to - from;
     discovery->last_pid_before = middle ? middle : to;
@@ -63,7 +66,7 @@ int discover(struct discovery *discovery, const struct sample_context *ctx, size
     discovery->forks = forks;
 
     uint64_t subreaper = (uint64_t)ctx->collect->filter->ancestor;
-    if (ctx->collect->targets_only) /* a job has no process from before it began */
+    if (ctx->collect->targets_only) /* no process of the job is older than the subreaper */
         return !discovery->missed_some && (!from || (from <= middle && middle <= to))
                    ? list_range(from ? from : subreaper - 1, from ? to : subreaper, pids)
                    : directory_numbers(ctx->root->proc, ".", "", pids);

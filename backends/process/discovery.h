@@ -1,6 +1,6 @@
 /*
- * Finding new processes without listing /proc: pids are handed out in order, so the new ones lie
- * between the last pid that /proc/loadavg gave before and the one it gives now.
+ * Finds new processes without listing /proc. The kernel assigns pids in rising order, and
+ * /proc/loadavg shows the last one. So new pids lie between the previous value and the current one.
  */
 #pragma once
 
@@ -11,15 +11,16 @@ struct discovery {
     struct buffer text;
     uint64_t last_pid, last_pid_before, forks;
     int64_t listed_ns;
-    bool missed_some; /* set by the caller: the last ids could not all be listed or read */
+    bool missed_some; /* set by the caller if it could not read all of the previous ids */
 };
 
 void discovery_open(struct discovery *discovery);
 void discovery_close(struct discovery *discovery);
 
 /*
- * Gives, in order, ids among which are all processes that began since the last call. They may be
- * threads, or nothing at all. `known` is the number of processes, which is what a listing costs.
+ * Fills `pids` with sorted ids that include every process started since the last call. Some ids may
+ * be threads, or unused. `known` is the number of known processes, which estimates the cost of
+ * listing /proc. Returns 0 or -errno.
  */
 int discover(struct discovery *discovery, const struct sample_context *ctx, size_t known,
              int_vector *pids);

@@ -5,7 +5,7 @@
 #include "backends/common/vendor_process_name.h"
 #include "backends/process/columns.h"
 
-/* A shorter life is a command's, whose failure its caller expects. */
+/* A process that ends sooner is usually a command whose caller handles the failure. */
 #define LONG_LIFE_SECONDS 10
 #define MAX_EVENTS 20
 
@@ -113,5 +113,5 @@ static void report_failed_exits(void *memory, struct sample_context *ctx)
     vector_free(&exits.all);
 }
 
-/* It has no table, and runs once processes have been placed in their containers. */
+/* This back end has no table. It runs after the cgroup back end, which names the containers. */
 const struct backend exit_event_backend = {.sample = report_failed_exits};

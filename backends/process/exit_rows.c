@@ -1,7 +1,7 @@
 /*
- * A last row, in state X, for each process that ended since the previous pass: also for one that no
- * pass ever saw. What such a row shows is credited to the parent like any other's (reaping.c), so
- * it counts once. Whatever gets no row, or is missing from one, stays with the parent.
+ * Gives a last row, in state X, to each process that ended since the previous sample, even if no
+ * sample saw it alive. The usage in such a row is subtracted from the parent's exited-children
+ * columns (child_accounting.c), so it counts once. Usage that is in no row stays with the parent.
  */
 #include <signal.h>
 #include <sys/wait.h>
@@ -58,7 +58,7 @@ static void raise_to(struct row *row, int column, uint64_t total, uint64_t *show
         *shown += more;
 }
 
-/* Threads that exited before we listened are not in the sums, which therefore only raise. */
+/* The sums lack threads that exited before hwtop started, so they may never lower a counter. */
 static void finish_row(struct row *row, const struct exit_usage *usage, struct usage *shown)
 {
     raise_to(row, PROCESS_CPU, usage->cpu_ns, &shown->of[USAGE_CPU_NS]);
@@ -76,7 +76,7 @@ static void finish_row(struct row *row, const struct exit_usage *usage, struct u
         row_set(row, *column, 0);
 }
 
-/* One that is still there, as a zombie or on its way, keeps its own row and gains the status. */
+/* A process that is still in /proc, exiting or as a zombie, only gets its exit status. */
 static void apply_to_known_process(struct collector *collector, struct process *process,
                                    const struct exit_record *sum)
 {
@@ -85,17 +85,18 @@ static void apply_to_known_process(struct collector *collector, struct process *
     if (!(process->flags & GONE))
         return;
     if (sum->tid == process->pid && !row_number(row, PROCESS_KERNEL_THREAD) &&
-        !equals(row_string(row, PROCESS_NAME), sum->name)) { /* it ran another program meanwhile */
+        !equals(row_string(row, PROCESS_NAME),
+                sum->name)) { /* it called exec after its last read */
         row_set_string(row, PROCESS_NAME, sum->name);
         row_copy_cell(row, PROCESS_COMMAND, row, PROCESS_NAME);
     }
-    /* If it has been credited already, its parent has shown its last moments. */
+    /* With REPORTED_TO_PARENT, the parent's row has already shown this last usage. */
     finish_row(row, process->flags & REPORTED_TO_PARENT ? &(struct exit_usage){0} : &sum->usage,
                &process->state->last_usage);
     vector_push(&collector->exits.last_rows, row_ref(row));
 }
 
-/* Not if the pid has been used again, before or after. */
+/* The process that a record belongs to. NULL if the pid now belongs to a different process. */
 static struct process *process_of(const struct collector *collector, int pid,
                                   const struct exit_record *sum)
 {
@@ -124,7 +125,7 @@ static void add_thread(struct exiting_process *exiting, const struct exit_record
 static void take_record(struct collector *collector, const struct exit_record *record)
 {
     struct exits *exits = &collector->exits;
-    if (!record->pid) { /* an old kernel: we can tell only the main thread of one that we know */
+    if (!record->pid) { /* an old kernel: only the main thread of a known process can be matched */
         struct process *process = process_of(collector, record->tid, record);
         if (process && (record->status || process->flags & (GONE | ZOMBIE)))
             apply_to_known_process(collector, process, record);
@@ -183,7 +184,10 @@ static int compare_by_importance(const void *left, const void *right)
     return by_signal ? by_signal : COMPARE(b->usage.cpu_ns, a->usage.cpu_ns);
 }
 
-/* Leaves in `unseen` only those that the next pass may find as zombies; the rest go to `gone`. */
+/*
+ * Applies each record to its known process. Of the other records, those whose process may be a
+ * zombie in the next sample stay in `unmatched`, and those of short-lived processes go to `gone`.
+ */
 static void match_records(struct collector *collector, exit_records *gone)
 {
     struct exits *exits = &collector->exits;
@@ -205,7 +209,7 @@ static void match_records(struct collector *collector, exit_records *gone)
     exits->unmatched.count = waiting;
 }
 
-/* A process whose last record was lost would be remembered for ever. */
+/* Without this, a process whose last record was lost would stay in `exiting` for ever. */
 static void drop_unfinished(struct collector *collector)
 {
     struct exits *exits = &collector->exits;
@@ -244,7 +248,7 @@ void apply_exit_records(struct collector *collector, struct table *table)
         if (i < MAX_SHORT_LIVED_ROWS && !ints_contain(&listed, sum->pid)) {
             add_short_lived_row(collector, sum);
             vector_push(&listed, sum->pid);
-        } else { /* with no credit, but as a link between its children and its parent */
+        } else { /* it has no row, but it links its children to its parent */
             vector_push(&collector->exited_processes, (struct exited_process){sum->pid, sum->ppid});
         }
     }

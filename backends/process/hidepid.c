@@ -18,7 +18,7 @@ static bool may_trace_all(void)
     return syscall(SYS_capget, &header, sets) == 0 && sets[0].effective & BIT(CAP_SYS_PTRACE);
 }
 
-/* `level` is left alone if the mount has no hidepid. Before Linux 5.8 it is a number. */
+/* `level` is unchanged if the mount has no hidepid. Before Linux 5.8 the level is a number. */
 static void read_options(const struct sysroot *root, char level[16], int64_t *group)
 {
     struct stat proc;
@@ -26,7 +26,7 @@ static void read_options(const struct sysroot *root, char level[16], int64_t *gr
     struct mount mount;
     if (fstat(root->proc, &proc) < 0)
         return;
-    /* The mount is in hwtop's own namespace, also when it shows another root's processes. */
+    /* Even under --sysroot, the mount is in hwtop's own mount namespace. */
     file_read_all(AT_FDCWD, "/proc/self/mountinfo", &text, FILE_SIZE_LIMIT);
     for (char *cursor = text.bytes; mount_next(&cursor, &mount);) {
         if (mount.device != ((uint64_t)major(proc.st_dev) << 32 | minor(proc.st_dev)))

@@ -18,8 +18,8 @@ enum {
     EXIT_SIGNAL,
     USER_TIME,
     SYSTEM_TIME,
-    READ_IN_ALL,
-    WRITTEN_IN_ALL,
+    TOTAL_READ,
+    TOTAL_WRITTEN,
     LARGEST_RSS,
     FAULTS,
     SWITCHES,
@@ -27,7 +27,7 @@ enum {
 };
 
 #define SUMMED "the processes table"
-#define AT_THE_END "known once its last process has ended"
+#define AT_THE_END "known when the job's last process has ended"
 #define TOTAL(name, header, unit, help, by)                                          \
     {                                                                                \
         name, header, KIND_GAUGE, unit, help, "getrusage", AT_THE_END, .scale = (by) \
@@ -36,37 +36,44 @@ enum {
 // clang-format off
 static const struct column columns[] = {
     [PID] = {"first_pid", "PID", KIND_GAUGE, UNIT_ID,
-        "The command's own process", "hwtop", "it has not started", .priority = 1},
+        "The process id of the command", "hwtop", "the job has not started", .priority = 1},
     [STATE] = {"state", "STATE", KIND_TEXT, UNIT_ID,
-        "running; ended; or left, if hwtop stopped waiting for it", "hwtop", .priority = 1,
+        "running, ended, or left (hwtop stopped waiting for the job)", "hwtop", .priority = 1,
         .highlight = HIGHLIGHT_STATE},
     [WALL] = {"wall_seconds", "WALL", KIND_GAUGE, UNIT_SECONDS,
-        "From its start until its last process ended", "hwtop", "it has not started",
-        .scale = 1e-9, .priority = 1},
+        "Time from the start of the job until its last process ended", "hwtop",
+        "the job has not started", .scale = 1e-9, .priority = 1},
     [PROCESSES] = {"processes", "PROCS", KIND_GAUGE, UNIT_COUNT,
-        "Its processes that have not ended", SUMMED, .priority = 1},
+        "The job's processes that have not ended", SUMMED, .priority = 1},
     [CPU] = {"cpu_percent", "CPU%", KIND_RATE, UNIT_PERCENT,
-        "CPU use, also by processes too short to be seen; 100 is one CPU", SUMMED,
+        "CPU use, including processes that lived between two samples; 100 is one CPU", SUMMED,
         .scale = 1e-7, .priority = 1, .highlight = HIGHLIGHT_CPU},
     [RSS] = {"rss_bytes", "RSS", KIND_GAUGE, UNIT_BYTES,
-        "Resident memory; pages that its processes share count for each", SUMMED, .priority = 1},
+        "Resident memory; a shared page counts once for each process that maps it", SUMMED,
+        .priority = 1},
     [READ] = {"read_bytes_per_second", "READ/s", KIND_RATE, UNIT_BYTES,
-        "Bytes fetched from storage", SUMMED, .priority = 1, .highlight = HIGHLIGHT_INPUT},
+        "Bytes read from storage", SUMMED, .priority = 1, .highlight = HIGHLIGHT_INPUT},
     [WRITE] = {"write_bytes_per_second", "WRITE/s", KIND_RATE, UNIT_BYTES,
-        "Bytes bound for storage", SUMMED, .priority = 1},
+        "Bytes written to storage", SUMMED, .priority = 1},
     [EXIT_STATUS] = {"exit_status", "EXIT", KIND_GAUGE, UNIT_ID,
-        "The command's, as a shell gives it", "wait", "it has not ended",
-        .flags = COLUMN_OPTIONAL, .priority = 1},
+        "The command's exit code, or 128 plus the signal number, as in a shell", "wait",
+        "it has not ended", .flags = COLUMN_OPTIONAL, .priority = 1},
     [EXIT_SIGNAL] = {"exit_signal", "SIGNAL", KIND_TEXT, UNIT_ID,
-        "The signal that ended it", "wait", "no signal has ended it", .flags = COLUMN_OPTIONAL},
-    [USER_TIME] = TOTAL("user_seconds", "USER", UNIT_SECONDS, "All its CPU time in programs", 1e-6),
-    [SYSTEM_TIME] = TOTAL("system_seconds", "SYS", UNIT_SECONDS, "And in the kernel", 1e-6),
-    [READ_IN_ALL] = TOTAL("read_bytes", "READ", UNIT_BYTES, "All that it fetched from storage", 512),
-    [WRITTEN_IN_ALL] = TOTAL("written_bytes", "WRITTEN", UNIT_BYTES, "And wrote to it", 512),
+        "The signal that ended the command", "wait", "no signal has ended it",
+        .flags = COLUMN_OPTIONAL},
+    [USER_TIME] = TOTAL("user_seconds", "USER", UNIT_SECONDS,
+        "The job's total CPU time in user mode", 1e-6),
+    [SYSTEM_TIME] = TOTAL("system_seconds", "SYS", UNIT_SECONDS,
+        "The job's total CPU time in the kernel", 1e-6),
+    [TOTAL_READ] = TOTAL("read_bytes", "READ", UNIT_BYTES,
+        "Total bytes that the job read from storage", 512),
+    [TOTAL_WRITTEN] = TOTAL("written_bytes", "WRITTEN", UNIT_BYTES,
+        "Total bytes that the job wrote to storage", 512),
     [LARGEST_RSS] = TOTAL("largest_rss_bytes", "LARGEST", UNIT_BYTES,
-        "The most resident memory that any one of its processes had", 1024),
-    [FAULTS] = TOTAL("page_faults", "FAULTS", UNIT_COUNT, "All its page faults", 1),
-    [SWITCHES] = TOTAL("context_switches", "CTXSW", UNIT_COUNT, "All its context switches", 1),
+        "The highest resident memory of any one process of the job", 1024),
+    [FAULTS] = TOTAL("page_faults", "FAULTS", UNIT_COUNT, "The job's total page faults", 1),
+    [SWITCHES] = TOTAL("context_switches", "CTXSW", UNIT_COUNT,
+        "The job's total context switches", 1),
     [COMMAND] = {"command", "COMMAND", KIND_TEXT, UNIT_ID,
         "The command, quoted as for a shell", "the command line",
         .flags = COLUMN_LONG, .priority = 1,
@@ -82,7 +89,7 @@ const struct table_spec job_spec = {
     .on_request = true,
 };
 
-/* A total of the job's, and the two columns of a process that add to it. */
+/* Each entry is a column of the job, then the two process columns that are added into it. */
 static const int sums[][3] = {{CPU, PROCESS_CPU, PROCESS_EXITED_CPU},
                               {READ, PROCESS_READ, PROCESS_EXITED_READ},
                               {WRITE, PROCESS_WRITE, PROCESS_EXITED_WRITE}};
@@ -97,7 +104,7 @@ int shell_status(int wait_status)
     return WIFSIGNALED(wait_status) ? 128 + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
 }
 
-/* Every process of the job was born after the first sample, so a new row counts from zero. */
+/* Every process of the job started after the first sample, so a new row counts from zero. */
 static uint64_t risen(struct row_pair process, int column)
 {
     return process.now ? rise(process.before ? row_counter(process.before, column) : 0,
@@ -128,8 +135,8 @@ static void set_usage(struct row *row, const struct rusage *usage)
 {
     row_set(row, USER_TIME, usage->ru_utime.tv_sec * 1000000 + usage->ru_utime.tv_usec);
     row_set(row, SYSTEM_TIME, usage->ru_stime.tv_sec * 1000000 + usage->ru_stime.tv_usec);
-    row_set(row, READ_IN_ALL, usage->ru_inblock);
-    row_set(row, WRITTEN_IN_ALL, usage->ru_oublock);
+    row_set(row, TOTAL_READ, usage->ru_inblock);
+    row_set(row, TOTAL_WRITTEN, usage->ru_oublock);
     row_set(row, LARGEST_RSS, usage->ru_maxrss);
     row_set(row, FAULTS, usage->ru_minflt + usage->ru_majflt);
     row_set(row, SWITCHES, usage->ru_nvcsw + usage->ru_nivcsw);

@@ -1,4 +1,4 @@
-/* The `open_files` table, for the processes in focus. No file is touched: only links are read. */
+/* The `open_files` table, for the processes in focus. It reads only the links in /proc. */
 #include <fcntl.h>
 #include <sys/stat.h>
 
@@ -22,14 +22,16 @@ enum {
 // clang-format off
 static const struct column columns[] = {
     [PID] = {"pid", "PID", KIND_GAUGE, UNIT_ID, "Process id", "/proc", .priority = 1},
-    [FD] = {"fd", "FD", KIND_GAUGE, UNIT_ID, "The descriptor", "/proc/PID/fd", .priority = 9},
+    [FD] = {"fd", "FD", KIND_GAUGE, UNIT_ID,
+        "The number of the descriptor", "/proc/PID/fd", .priority = 9},
     [MODE] = {"mode", "MODE", KIND_TEXT, UNIT_ID,
-        "Open for reading, writing or both", "/proc/PID/fd", .priority = 5},
+        "Whether the file is open for reading (r), writing (w) or both", "/proc/PID/fd",
+        .priority = 5},
     [TYPE] = {"type", "TYPE", KIND_TEXT, UNIT_ID,
         "file, device, pipe, tcp, udp, unix, socket or other", "/proc/PID/fd",
         .flags = COLUMN_SEARCHED, .priority = 7},
     [STATE] = {"state", "STATE", KIND_TEXT, UNIT_ID,
-        "A TCP socket's state", "/proc/PID/net/tcp", "only TCP sockets have one",
+        "A TCP socket's state", "/proc/PID/net/tcp", "only TCP sockets have a state",
         .flags = COLUMN_SEARCHED | COLUMN_NULL_IS_UNLIMITED, .priority = 4,
         .highlight = HIGHLIGHT_STATE},
     [TARGET] = {"target", "TARGET", KIND_TEXT, UNIT_ID,
@@ -70,7 +72,7 @@ static void add_file(void *context, const struct open_fd *fd)
     row_set(row, PID, listing->pid);
     row_set(row, FD, fd->number);
 
-    /* The link's own permissions tell how the file was opened. */
+    /* The permissions of the link itself show the mode in which the file was opened. */
     struct stat link;
     if (fstatat(fd->directory, fd->name, &link, AT_SYMLINK_NOFOLLOW) == 0)
         row_set_string(row, MODE,
@@ -104,7 +106,7 @@ static void sample_files(void *memory, struct sample_context *ctx)
             table_set_reason(table, WHOLE_TABLE, WHOLE_TABLE, process_denied_reason());
         else if (count > MAX_FILES)
             table_set_missing(table, WHOLE_TABLE, REASON_LIMIT,
-                              "only the first %d of %zd are listed", MAX_FILES, count);
+                              "only the first %d of %zd open files are listed", MAX_FILES, count);
         socket_names_free(&listing.names);
         file_close(&listing.directory);
     }

@@ -106,8 +106,9 @@ static void apply_stat(const struct process_read *read)
 }
 
 /*
- * What a process had reaped when first read is its past, unless it was born in this interval: it is
- * then a gain like any other, of which its children's own rows may show a part.
+ * Sets an exited-children column at a process's first read. What an older process has reaped
+ * belongs to earlier intervals, and becomes the baseline. If the process started in this interval,
+ * all of it is new, and the rows of its children may show a part of it.
  */
 static void init_reaped_column(const struct process_read *read, int column, int kind,
                                uint64_t amount)
@@ -124,7 +125,7 @@ static void init_reaped_column(const struct process_read *read, int column, int 
     }
 }
 
-/* Returns whether it has reaped a child since the last read. */
+/* Returns whether the process has reaped a child since the last read. */
 static bool apply_cpu(const struct process_read *read)
 {
     struct process_state *state = read->state;
@@ -138,7 +139,7 @@ static bool apply_cpu(const struct process_read *read)
     else
         init_reaped_column(read, PROCESS_EXITED_CPU, USAGE_CPU_NS, reaped);
 
-    /* Even a child too short to use a tick has faulted some pages in. */
+    /* A very short child may add no CPU tick, but it always adds page faults. */
     bool has_reaped =
         read->stat.reaped_faults != state->reaped_faults || reaped != state->reaped_cpu_ns;
     state->reaped_faults = read->stat.reaped_faults;
@@ -162,7 +163,7 @@ static void set_user(const struct process_read *read, uint64_t uid)
         read->process->flags |= FORCE_REREAD;
 }
 
-/* A process's directory belongs to its effective user, and asking costs a sixth of `status`. */
+/* The effective user owns /proc/PID, and fstatat costs a sixth of reading `status`. */
 static void read_owner(const struct process_read *read)
 {
     char name[16];
@@ -171,7 +172,7 @@ static void read_owner(const struct process_read *read)
         set_user(read, directory.st_uid);
 }
 
-/* stat's own figure can be off by a batch of pages for each CPU; this one is exact. */
+/* The RSS in statm is exact. The RSS in stat can be off by a batch of pages for each CPU. */
 static bool read_statm(const struct process_read *read)
 {
     char text[TASK_TEXT_SIZE];
@@ -188,7 +189,7 @@ static void read_status(const struct process_read *read)
 {
     struct buffer *text = &read->collector->text;
     char path[32];
-    /* A long list of groups comes before the memory figures, so no fixed size would do. */
+    /* The list of groups, which can be very long, comes before the memory figures. */
     file_read_all(read->files.proc, FORMAT(path, "%d/status", read->files.pid), text,
                   FILE_SIZE_LIMIT);
 
@@ -211,6 +212,7 @@ static void read_status(const struct process_read *read)
         row_set(read->row, PROCESS_SWAP, 0);
 }
 
+/* Only `status` has the swap figure, and it is costly. Read it only if swap may have changed. */
 static void read_memory_and_user(const struct process_read *read)
 {
     const struct collector *collector = read->collector;
@@ -238,8 +240,9 @@ static void read_wait(const struct process_read *read)
 }
 
 /*
- * The process's counter also takes in the I/O of threads that have exited, which is its own, and
- * of children it has reaped, which is not. Around a reaping, only its threads' counters are used.
+ * The counter in /proc/PID/io includes exited threads, whose I/O is the process's own, and reaped
+ * children, whose I/O is not. So when a child has been reaped, the process's own part is taken from
+ * the counters of its threads.
  */
 static void split_io(const struct process_read *read, int kind, uint64_t total, uint64_t by_threads,
                      bool has_reaped)
@@ -248,7 +251,7 @@ static void split_io(const struct process_read *read, int kind, uint64_t total, 
     int exited_column = kind == USAGE_READ ? PROCESS_EXITED_READ : PROCESS_EXITED_WRITE;
     struct process_state *state = read->state;
     if (total < state->last_usage.of[kind] && row_has(read->row, own_column)) {
-        row_set(read->row, own_column, 0); /* passes the reset on */
+        row_set(read->row, own_column, 0); /* the counter fell: show that as a reset */
     } else if (row_has(read->row, own_column)) {
         uint64_t risen = total - state->last_usage.of[kind];
         uint64_t own = has_reaped ? MIN(by_threads, risen) : risen;
@@ -295,13 +298,13 @@ static void take_command(void *context, int result, struct buffer *command)
 {
     struct process *process = context;
     struct row *row = row_edit(&process->row);
-    /* An answer that comes late may be old by now, so it is asked for once more. */
+    /* A late result may be out of date, so read the command once more in the next sample. */
     if (result == CALL_TIMED_OUT || row_number(row, PROCESS_STALE))
         process->flags |= FORCE_REREAD;
     row_set(row, PROCESS_STALE, result == CALL_TIMED_OUT);
     if (result == 0 && command->length)
         row_set_string(row, PROCESS_COMMAND, command->bytes);
-    /* One that has given up its memory keeps the command that it had. */
+    /* An exiting process has no memory, and so no cmdline. It keeps its last command. */
     else if ((result == 0 && row_number(row, PROCESS_VIRTUAL)) || !row_has(row, PROCESS_COMMAND))
         row_copy_cell(row, PROCESS_COMMAND, row, PROCESS_NAME);
 }
@@ -318,7 +321,7 @@ static void read_command(const struct process_read *read)
                         take_command, read->process);
 }
 
-/* It reads "0" to someone who may not know. */
+/* wchan reads "0" for a user who may not inspect the process. */
 static void read_blocked_in(const struct process_read *read)
 {
     char path[32], function[128];
@@ -413,7 +416,8 @@ void read_process(struct collector *collector, struct process *process, enum dep
 
     char text[TASK_TEXT_SIZE];
     ssize_t length = read_process_file(&read.files, FILE_STAT, text);
-    if (is_shortage(length)) { /* a known process keeps its row, and is read in the next pass */
+    if (is_shortage(
+            length)) { /* a known process keeps its row, and is retried in the next sample */
         collector->shortage = (int)length;
         process->flags |= process->row ? FORCE_REREAD : GONE;
         return;

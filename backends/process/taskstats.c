@@ -13,16 +13,16 @@
 #include "backends/common/netlink.h"
 #include "util/clock.h"
 
-#define SOCKET_BYTES (4 << 20) /* some 5,000 records; memory is used only while they wait */
-#define BATCH_DELAY_MS 20      /* lets records gather, so that a fork storm costs few wake-ups */
+#define SOCKET_BYTES (4 << 20) /* about 5,000 records; only queued records use memory */
+#define BATCH_DELAY_MS 20      /* collects records, so that many exits cause few wake-ups */
 #define LAST_OF_GROUP 0x20
 #define POSSIBLE_CPUS "sys/devices/system/cpu/possible"
 #define OTHER_NETWORK_NAMESPACE \
     "the kernel sends exit records only into the host's network namespace"
 
 /*
- * Where the fields are, as of version 13. The build machine's header cannot say: it may be older
- * than the kernel, or be version 15's, which has a layout of its own.
+ * The offsets in struct taskstats, as of version 13. We cannot use the build machine's header: it
+ * may be older than the running kernel, or be of version 15, which has a different layout.
  */
 enum field_offset {
     VERSION = 0,
@@ -75,7 +75,7 @@ bool parse_taskstats(const void *bytes, size_t length, int64_t now_ns, struct ex
         return false;
 
     uint64_t elapsed_us = FIELD(&stats, names_process ? GROUP_ELAPSED_US : ELAPSED_US, uint64_t);
-    /* The scheduler's own time comes with CONFIG_TASK_DELAY_ACCT; the other goes by ticks. */
+    /* The exact CPU time needs CONFIG_TASK_DELAY_ACCT. Without it, use the time in ticks. */
     bool has_delays = FIELD(&stats, TIMES_RUN, uint64_t) > 0;
     uint64_t ticked_us = FIELD(&stats, USER_US, uint64_t) + FIELD(&stats, SYSTEM_US, uint64_t);
     *record = (struct exit_record){
@@ -107,7 +107,7 @@ struct taskstats_listener {
     char cpus[256];
     pthread_t thread;
 
-    pthread_mutex_t lock; /* guards reading the socket, and these */
+    pthread_mutex_t lock; /* protects reads of the socket, and the members below */
     exit_records records;
     bool lost;
 };
@@ -189,7 +189,7 @@ static void *just_exit(void *argument)
     return NULL;
 }
 
-/* From another network namespace the kernel accepts a listener, and then sends it nothing. */
+/* The kernel accepts a listener in another network namespace, but sends it nothing. Test that. */
 static bool receives_own_exit(struct taskstats_listener *listener)
 {
     pthread_t thread;
@@ -199,7 +199,7 @@ static bool receives_own_exit(struct taskstats_listener *listener)
     return listener->records.count || listener->lost;
 }
 
-/* Returns false, for the caller to pass on. */
+/* Always returns false, so that a caller can fail with one statement. */
 static bool set_namespace_reason(struct reason *reason, const char *sentence)
 {
     reason_set(reason, REASON_NAMESPACE, "%s", sentence);

@@ -11,7 +11,7 @@ static bool reread(struct thread_baseline *thread, const struct task_files *file
         thread->ran = true;
         return false;
     }
-    if (times.run_ns < thread->times.run_ns) /* a new thread with the id of an old one */
+    if (times.run_ns < thread->times.run_ns) /* a new thread has reused this id */
         *thread = (struct thread_baseline){.tid = thread->tid};
     thread->ran |= times.run_ns != thread->times.run_ns;
     *waited_ns += rise(thread->times.wait_ns, times.wait_ns);
@@ -27,7 +27,10 @@ static int64_t exited_threads_time(const struct thread_totals *totals, int pid)
     return process_clock_ns(pid) - (int64_t)living_ns;
 }
 
-/* Reads the threads that ran last time. If they explain the whole clock, no other has run. */
+/*
+ * Rereads the threads that ran last time. Returns true if their times explain the whole rise of the
+ * process's clock, which proves that no other thread has run.
+ */
 static bool reread_busy_threads(struct thread_totals *totals, const struct task_files *files,
                                 uint64_t *waited_ns)
 {

@@ -1,7 +1,7 @@
 /*
- * Sums over a process's threads. The kernel has no total of the time they waited for a CPU, and
- * its total of their I/O includes that of reaped children. Adding each thread's rise, rather than
- * its counter, keeps a sum from falling when a thread exits.
+ * Sums over the threads of a process. The kernel has no total of their wait for a CPU, and its
+ * total of their I/O includes reaped children. We add up each thread's rise, not its counter, so
+ * that a sum does not fall when a thread exits.
  */
 #pragma once
 
@@ -16,16 +16,15 @@ struct thread_baseline {
 
 struct thread_totals {
     VECTOR(struct thread_baseline) threads;
-    int64_t
-        exited_threads_ns; /* the CPU clock less the threads' own times: what exited threads used */
+    int64_t exited_threads_ns; /* the process's CPU clock minus the times of its living threads */
 };
 
 /*
- * Rereads the threads and adds the rise of their waits to `*waited_ns`; false if the kernel keeps
- * none. With `use_clock`, threads that the process's CPU clock shows to have slept are skipped.
+ * Rereads the threads, and adds the rise of their waits to `*waited_ns`. Returns whether any wait
+ * is known. With `use_clock`, it skips threads when the process's CPU clock proves that they slept.
  */
 bool thread_totals_update(struct thread_totals *totals, const struct task_files *files,
                           int64_t thread_count, bool use_clock, uint64_t *waited_ns);
 
-/* The I/O done by the threads that the last update found to have run. */
+/* The new I/O of the threads that had run at the last update. */
 struct task_io thread_totals_own_io(struct thread_totals *totals, const struct task_files *files);

@@ -1,6 +1,4 @@
-/*
- * The `threads` table. A process whose row has not changed has not run, nor has any thread of it.
- */
+/* The `threads` table. If a process's row has not changed, none of its threads has run. */
 #include "backends/backend.h"
 #include "backends/common/procfs.h"
 #include "backends/process/columns.h"
@@ -27,8 +25,8 @@ static const struct column columns[] = {
     [TID] = {"tid", "TID", KIND_GAUGE, UNIT_ID,
         "Thread id", "/proc/PID/task", .flags = COLUMN_SEARCHED, .priority = 20},
     [PID] = {"pid", "PID", KIND_GAUGE, UNIT_ID,
-        "Its process", "/proc/PID/task", .flags = COLUMN_SEARCHED, .priority = 14,
-        .aliases = "TGID"},
+        "The id of the thread's process", "/proc/PID/task", .flags = COLUMN_SEARCHED,
+        .priority = 14, .aliases = "TGID"},
     [USER] = {"user", "USER", KIND_TEXT, UNIT_ID,
         "The process's user", "the user database", .flags = COLUMN_SEARCHED, .priority = 9},
     [NICE] = {"nice", "NI", KIND_GAUGE, UNIT_ID,
@@ -40,23 +38,23 @@ static const struct column columns[] = {
         "CPU use; 100 is one CPU", "/proc/PID/task/TID/schedstat", .scale = 1e-7, .priority = 19,
         .highlight = HIGHLIGHT_CPU, .aliases = "CPU,%CPU,PERCENT_CPU,PCPU"},
     [WAIT] = {"cpu_wait_percent", "WAIT%", KIND_RATE, UNIT_PERCENT,
-        "Time that it was ready but had no CPU", "/proc/PID/task/TID/schedstat",
+        "Time that the thread waited for a CPU", "/proc/PID/task/TID/schedstat",
         .scale = 1e-7, .priority = 15, .highlight = HIGHLIGHT_CPU_WAIT,
         .aliases = "PERCENT_CPU_DELAY,CPUD%"},
-    [LAST_CPU] = {"last_cpu", "ON", KIND_GAUGE, UNIT_ID,
-        "The CPU it last ran on", "/proc/PID/task/TID/stat", .priority = 6,
-        .aliases = "P,PROCESSOR,PSR"},
+    [LAST_CPU] = {"last_cpu", "LAST-CPU", KIND_GAUGE, UNIT_ID,
+        "The CPU that the thread last ran on", "/proc/PID/task/TID/stat", .priority = 6,
+        .aliases = "ON,P,PROCESSOR,PSR"},
     [READ] = {"read_bytes_per_second", "READ/s", KIND_RATE, UNIT_BYTES,
-        "Bytes fetched from storage", "/proc/PID/task/TID/io", .priority = 8,
+        "Bytes read from storage", "/proc/PID/task/TID/io", .priority = 8,
         .highlight = HIGHLIGHT_INPUT, .aliases = "IO_READ_RATE,DISK READ"},
     [WRITE] = {"write_bytes_per_second", "WRITE/s", KIND_RATE, UNIT_BYTES,
-        "Bytes bound for storage", "/proc/PID/task/TID/io", .priority = 8,
-        .aliases = "IO_WRITE_RATE,DISK WRITE"},
+        "Bytes written to storage, counted when they enter the page cache", "/proc/PID/task/TID/io",
+        .priority = 8, .aliases = "IO_WRITE_RATE,DISK WRITE"},
     [CPU_TIME] = {"cpu_time_seconds", "TIME", KIND_TOTAL, UNIT_SECONDS,
-        "CPU time used since it started", "/proc/PID/task/TID/schedstat",
+        "CPU time used since the thread started", "/proc/PID/task/TID/schedstat",
         .scale = 1e-9, .of = CPU, .priority = 7, .aliases = "TIME+"},
     [START] = {"age_seconds", "AGE", KIND_AGE, UNIT_SECONDS,
-        "Time since it started", "/proc/PID/task/TID/stat", .priority = 2,
+        "Time since the thread started", "/proc/PID/task/TID/stat", .priority = 2,
         .aliases = "ELAPSED,ETIME"},
     [NAME] = {"name", "THREAD", KIND_TEXT, UNIT_ID,
         "The thread's name", "/proc/PID/task/TID/stat", .flags = COLUMN_SEARCHED, .priority = 18,
@@ -90,13 +88,13 @@ struct thread_read {
     struct task_files files;
 };
 
-/* The pid leads, so that a process's threads lie together. */
+/* The pid is in the high bits, so that the threads of a process are adjacent in the table. */
 static uint64_t thread_id(int pid, int tid)
 {
     return (uint64_t)pid << 32 | (uint32_t)tid;
 }
 
-/* Whether an earlier row still holds, given that the thread's CPU time has not moved. */
+/* Whether the earlier row of a thread whose CPU time has not moved is still correct. */
 static bool is_still_valid(const struct row *thread, const struct row *process)
 {
     const char *state = row_string(thread, STATE);
@@ -147,7 +145,7 @@ static void read_thread(const struct thread_read *read, int tid, bool force_read
     }
 }
 
-/* False if the earlier reading has none of this process's threads, or one that is runnable. */
+/* Reuses the earlier rows of a process's threads. False if it had none, or one in R or D. */
 static bool share_sleeping_threads(const struct thread_read *read)
 {
     int pid = read->files.pid;

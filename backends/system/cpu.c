@@ -5,7 +5,7 @@
 
 #define SENSOR_PERIOD (5 * SECOND)
 
-/* Both tables begin with these, so that one routine fills them. */
+/* Both tables begin with these columns, so that set_ticks can fill either. */
 enum {
     ALL_TICKS,
     BUSY,
@@ -37,9 +37,9 @@ enum {
     BLOCKED
 };
 
-#define NO_TICK "no clock tick fell in this interval, or there is no earlier reading"
-#define NO_FREQUENCY "neither cpufreq nor /proc/cpuinfo gives one"
-#define NO_TEMPERATURE_SENSOR "hwmon has no CPU thermometer here"
+#define NO_TICK "this interval had no clock tick, or there is no earlier sample"
+#define NO_FREQUENCY "neither cpufreq nor /proc/cpuinfo gives a clock speed"
+#define NO_TEMPERATURE_SENSOR "hwmon has no CPU temperature sensor on this machine"
 
 #define SHARE_OF_TICKS(name, header, help, rank, ...)                        \
     {                                                                        \
@@ -50,27 +50,28 @@ enum {
 // clang-format off
 #define TICK_COLUMNS(prefix)                                                                       \
     [USER] = SHARE_OF_TICKS(prefix "user_percent", "USER%",                                        \
-        "Time running programs, niced ones and guests included", 8),                            \
+        "Time in user mode, including niced programs and virtual machines", 8),                    \
     [NICE] = SHARE_OF_TICKS(prefix "nice_percent", "NICE%",                                        \
-        "The part of user time spent on programs with a positive nice value", 0),               \
-    [KERNEL] = SHARE_OF_TICKS(prefix "system_percent", "SYS%", "Time in the kernel", 8),        \
+        "The part of user time spent on programs with a positive nice value", 0),                  \
+    [KERNEL] = SHARE_OF_TICKS(prefix "system_percent", "SYS%", "Time in the kernel", 8),           \
     [IOWAIT] = SHARE_OF_TICKS(prefix "iowait_percent", "IOWAIT%",                                  \
-        "Time idle while a task waits for a disk", 7),                                          \
+        "Time idle while a task waits for a disk", 7),                                             \
     [IRQ] = SHARE_OF_TICKS(prefix "irq_percent", "IRQ%",                                           \
-        "Time handling hard and soft interrupts", 6),                                           \
+        "Time handling hard and soft interrupts", 6),                                              \
     [SOFTIRQ] = SHARE_OF_TICKS(prefix "softirq_percent", "SOFT%",                                  \
-        "The part of that spent on soft interrupts", 0),                                        \
+        "The part of interrupt time spent on soft interrupts", 0),                                 \
     [STEAL] = SHARE_OF_TICKS(prefix "steal_percent", "STEAL%",                                     \
-        "Time the hypervisor gave to someone else", 6)
+        "Time in which the hypervisor ran something else on this machine's CPUs", 6)
 
 static const struct column system_columns[] = {
     [ALL_TICKS] = {"ticks", "TICKS", KIND_RATE, .flags = COLUMN_INTERNAL,
-        .metric = {.name = "cpu_elapsed_seconds_total", .help = "All CPUs' time, idle or not",
-                   .in_ticks = true}},
+        .metric = {.name = "cpu_elapsed_seconds_total",
+                   .help = "Total time of all CPUs, including idle time", .in_ticks = true}},
     TICK_COLUMNS("cpu_"),
     [BUSY] = SHARE_OF_TICKS("cpu_percent", "CPU%",
-        "Time not idle or waiting for a disk; 100 is all CPUs", 9, .flags = COLUMN_SATURATION,
-        .highlight = HIGHLIGHT_CPU, .metric.help = "Time not idle or waiting for a disk"),
+        "Busy time, without idle time and waits for a disk; 100 is all CPUs", 9,
+        .flags = COLUMN_SATURATION, .highlight = HIGHLIGHT_CPU,
+        .metric.help = "Busy time, without idle time and waits for a disk"),
     [FREQUENCY] = {"cpu_frequency_hertz", "FREQ", KIND_GAUGE, UNIT_HERTZ,
         "The mean clock speed of all CPUs", "cpufreq, else /proc/cpuinfo", NO_FREQUENCY,
         .scale = 1e3},
@@ -81,7 +82,7 @@ static const struct column system_columns[] = {
     [KERNEL_RELEASE] = {"kernel", "KERNEL", KIND_TEXT, UNIT_ID,
         "The kernel's release", "/proc/sys/kernel/osrelease"},
     [UPTIME] = {"uptime_seconds", "UP", KIND_AGE, UNIT_SECONDS,
-        "Time since boot, suspend included", "the boot clock"},
+        "Time since boot, including time in suspend", "the boot clock"},
     [CPU_COUNT] = {"cpu_count", "CPUS", KIND_GAUGE, UNIT_COUNT,
         "CPUs online", "/proc/stat", .metric.name = "cpus"},
     [SWITCHES] = {"context_switches_per_second", "CTXSW/s", KIND_RATE, UNIT_COUNT,
@@ -89,18 +90,18 @@ static const struct column system_columns[] = {
     [FORKS] = {"forks_per_second", "FORKS/s", KIND_RATE, UNIT_COUNT,
         "New processes and threads", "/proc/stat"},
     [RUNNING] = {"running_threads", "RUNNING", KIND_GAUGE, UNIT_COUNT,
-        "Threads on a CPU or waiting for one, hwtop's own included", "/proc/stat"},
+        "Threads on a CPU or waiting for one, including hwtop's own threads", "/proc/stat"},
     [BLOCKED] = {"blocked_threads", "BLOCKED", KIND_GAUGE, UNIT_COUNT,
         "Threads waiting for a disk", "/proc/stat"},
 };
 
 static const struct column cpu_columns[] = {
     [ALL_TICKS] = {"ticks", "TICKS", KIND_RATE, .flags = COLUMN_INTERNAL,
-        .metric = {.name = "elapsed_seconds_total", .help = "Its time, idle or not",
-                   .in_ticks = true}},
+        .metric = {.name = "elapsed_seconds_total",
+                   .help = "Total time of the CPU, including idle time", .in_ticks = true}},
     TICK_COLUMNS(""),
     [BUSY] = SHARE_OF_TICKS("busy_percent", "BUSY%",
-        "Time not idle or waiting for a disk", 9, .flags = COLUMN_SATURATION),
+        "Busy time, without idle time and waits for a disk", 9, .flags = COLUMN_SATURATION),
     [FREQUENCY] = {"frequency_hertz", "FREQ", KIND_GAUGE, UNIT_HERTZ,
         "Clock speed", "cpufreq, else /proc/cpuinfo", NO_FREQUENCY,
         .scale = 1e3, .flags = COLUMN_OPTIONAL, .priority = 5},
@@ -111,12 +112,12 @@ static const struct column cpu_columns[] = {
         "The CPU's number", "/proc/stat",
         .flags = COLUMN_SEARCHED, .priority = 10, .after = "ticks"},
     [CPU_NODE] = {"numa_node", "NODE", KIND_GAUGE, UNIT_ID,
-        "Its NUMA node", "/sys/devices/system/node", "the kernel has no NUMA support",
+        "The CPU's NUMA node", "/sys/devices/system/node", "the kernel has no NUMA support",
         .flags = COLUMN_OPTIONAL, .priority = 3, .after = "cpu"},
     [CPU_PACKAGE] = {"package", "PKG", KIND_GAUGE, UNIT_ID,
-        "Its socket", "sysfs topology", .priority = 1, .after = "numa_node"},
+        "The CPU's socket", "sysfs topology", .priority = 1, .after = "numa_node"},
     [CPU_CORE] = {"core", "CORE", KIND_GAUGE, UNIT_ID,
-        "Its core within the socket", "sysfs topology", .priority = 1, .after = "package"},
+        "The CPU's core within the socket", "sysfs topology", .priority = 1, .after = "package"},
 };
 // clang-format on
 
@@ -157,7 +158,7 @@ struct state {
     struct kept_file stat;
     struct buffer text;
     VECTOR(struct cpu_ticks) cpus, earlier;
-    uint64_t total[TICK_FIELDS]; /* the sum of each CPU's rises: hotplug makes no spike */
+    uint64_t total[TICK_FIELDS]; /* the sum of each CPU's rises, so hotplug causes no spike */
     struct sensors sensors;
     int64_t names_read_ns;
     struct text *host, *release;
@@ -251,7 +252,7 @@ static void refresh_sensors_and_names(struct state *state, struct sample_context
     sensors_update(&state->sensors, ctx, period_ns);
     if (!sample_due(ctx, &state->names_read_ns, period_ns))
         return;
-    /* procfs gives the reader's own name, which is not that of a host mounted in a container. */
+    /* procfs gives the hostname of the reading process. In a container, that is not the host's. */
     const char *from_kernel = "proc/sys/kernel/hostname";
     if (ctx->root->live)
         read_name(ctx->root, from_kernel, NULL, &state->host);
@@ -304,7 +305,7 @@ static void sample_cpus(void *memory, struct sample_context *ctx)
     table_set_reason(system, FREQUENCY, TEMPERATURE, &state->sensors.reason);
     table_set_reason(cpus, FREQUENCY, TEMPERATURE, &state->sensors.reason);
 
-    /* Past the interrupt counts, which can be tens of kilobytes. */
+    /* Skip the interrupt counts, which can be tens of kilobytes long. */
     const char *tail = strstr(state->text.bytes, "\nctxt ");
     tail = tail ? tail : state->text.bytes;
     row_set_keyed(row, SWITCHES, tail, "ctxt ", 1);

@@ -24,11 +24,13 @@ static const struct column columns[] = {
         "Threads runnable or in uninterruptible sleep, averaged over a minute", "/proc/loadavg",
         .scale = 0.01, .priority = 9},
     [LOAD_5] = {"load_5", "LOAD5", KIND_GAUGE, UNIT_DECIMAL,
-        "The same over 5 minutes", "/proc/loadavg", .scale = 0.01},
+        "Threads runnable or in uninterruptible sleep, averaged over 5 minutes", "/proc/loadavg",
+        .scale = 0.01},
     [LOAD_15] = {"load_15", "LOAD15", KIND_GAUGE, UNIT_DECIMAL,
-        "The same over 15 minutes", "/proc/loadavg", .scale = 0.01},
+        "Threads runnable or in uninterruptible sleep, averaged over 15 minutes", "/proc/loadavg",
+        .scale = 0.01},
     [THREADS] = {"threads", "THREADS", KIND_GAUGE, UNIT_COUNT,
-        "Threads on the machine, hidden ones included", "/proc/loadavg"},
+        "Threads on the machine, including those that this user cannot see", "/proc/loadavg"},
     [CPU_SOME] = PRESSURE_COLUMN("cpu_pressure_percent", "PSI-CPU",
         "Time in which some task waited for a CPU", "/proc/pressure/cpu", 6),
     [MEMORY_SOME] = PRESSURE_COLUMN("memory_pressure_percent", "PSI-MEM",
@@ -40,7 +42,7 @@ static const struct column columns[] = {
     [IO_FULL] = PRESSURE_COLUMN("io_pressure_full_percent", "FULL-IO",
         "Time in which every task with work to do waited for I/O", "/proc/pressure/io", 0),
     [MISSED_TICKS] = {"missed_ticks", "MISSED", KIND_GAUGE, UNIT_COUNT,
-        "Samples that hwtop was too late to take in this interval, which is that much longer",
+        "Samples that hwtop skipped because it was late; this interval includes their time",
         "hwtop"},
 };
 // clang-format on
@@ -111,7 +113,7 @@ static void set_no_psi(struct table *table, int first, int last)
     table_set_reason(table, first, last, &reason);
 }
 
-/* Lateness adds up, so that several late samples count as one that was missed. */
+/* Delays are summed, so several slightly late samples can count as one missed sample. */
 static int64_t count_missed_ticks(struct state *state, const struct sample_context *ctx)
 {
     int64_t asked_ns = ctx->request->interval_ns;

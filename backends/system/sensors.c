@@ -10,7 +10,7 @@
 
 /*
  * On x86 Linux 4.13 to 5.18, reading a CPU's clock speed interrupts that CPU and sleeps for 10 to
- * 20 ms. On Arm with CPPC it asks the firmware. So slow readings are taken less often.
+ * 20 ms. On Arm with CPPC it asks the firmware. So the slower a read is, the less often it runs.
  */
 #define PERIOD_FACTOR 10
 #define MAX_PERIOD (60 * SECOND)
@@ -18,10 +18,10 @@
 
 struct temperature_sensor {
     char *path;
-    int64_t package, core; /* NO_READING: it stands for all */
+    int64_t package, core; /* NO_READING: the sensor covers all packages, or all cores */
 };
 
-/* The work of the background read. */
+/* The data of the background thread. */
 struct sensor_reader {
     struct sysroot root;
     VECTOR(struct cpu_sensors) cpus;
@@ -99,7 +99,7 @@ static void add_coretemp(struct sensor_reader *reader, int chip, int hwmon, int6
     vector_free(&channels);
 }
 
-/* AMD's first channel, Tctl, carries an offset on some models; those have the true Tdie next. */
+/* On some AMD models channel 1 (Tctl) has an offset, and channel 2 (Tdie) is the real value. */
 static int amd_channel(int chip)
 {
     char label[16];
@@ -168,7 +168,7 @@ static void read_sensors(void *work)
     if (!has_cpufreq)
         read_cpuinfo(reader, root);
 
-    /* A package's thermometer is listed before its cores', so the nearer reading wins. */
+    /* A package's sensor comes before those of its cores, so a core's own value replaces it. */
     vector_each(sensor, &reader->temperature_sensors) {
         int64_t millidegrees;
         if (!file_read_number(root->fd, sensor->path, &millidegrees))

@@ -1,4 +1,4 @@
-"""The collector reads only what ran, and must still know what reading everything would."""
+"""The collector skips sleeping processes, but must agree with a read of every process."""
 
 import os
 import signal
@@ -59,7 +59,7 @@ def test_under_churn_it_agrees_with_reading_every_process(hwtop, sandbox, worklo
     churn = workload(CHURN, prefix=sandbox.prefix)
     stream = hwtop.stream("-d", 0.1, *ONLY_PROCESSES, prefix=sandbox.prefix)
     facts = lambda sample: {
-        # Only who saw a zombie alive knows its command.
+        # A zombie's command is known only to a run that saw the process alive.
         process["pid"]: [process[n] for n in COMPARED if (n, process["state"]) != ("command", "Z")]
         for process in sample["processes"]
         if process["name"] != "hwtop"
@@ -111,6 +111,13 @@ def test_a_named_process_shows_a_change_from_outside_at_once(hwtop, workload):
     assert stream.settle()[-1]["processes"][0]["nice"] == 11
 
 
+@pytest.mark.parametrize("table", ["processes", "threads"])
+@pytest.mark.parametrize("header", ["LAST-CPU", "ON"])
+def test_the_last_cpu_is_chosen_by_its_header_or_its_old_one(hwtop, table, header):
+    sample = hwtop.sample("-p", os.getpid(), "--tables", table, "--columns", header)
+    assert list(sample[table][0]) == ["last_cpu"]
+
+
 def test_a_periodic_column_is_reread_although_stat_has_not_changed(hwtop, sandbox, tmp_path):
     """The machine's memory shrinks, as with a balloon driver, while the process sleeps."""
     meminfo = tmp_path / "meminfo"
@@ -157,7 +164,7 @@ def test_a_process_is_found_after_pids_wrap(hwtop, sandbox):
     assert row(stream.settle()[-1], "processes", pid=400)["command"] == "sleep 601"
 
 
-def test_hwtops_own_threads_are_not_taken_for_processes_when_pids_come_round(hwtop, sandbox):
+def test_hwtops_own_threads_are_not_taken_for_processes_when_pids_wrap(hwtop, sandbox):
     for _ in range(12):
         sandbox.start("sleep 600")
     sandbox.sh("echo 400 >/proc/sys/kernel/ns_last_pid")
@@ -171,7 +178,7 @@ def test_hwtops_own_threads_are_not_taken_for_processes_when_pids_come_round(hwt
         assert [process["name"] for process in sample["processes"]].count("hwtop") == 1
 
 
-def test_a_new_name_has_no_tail_of_the_old(hwtop, workload):
+def test_a_new_command_keeps_no_part_of_the_old_one(hwtop, workload):
     process = workload(
         """
         step()

@@ -147,7 +147,7 @@ def test_crashes_and_kills_are_events_in_their_container(hwtop, cgroups, listen,
     assert f"({job.pid}) in {name} was killed by SIGKILL" in kill["text"]
 
 
-def test_a_storm_is_cut_short_and_still_adds_up(listen, workload):
+def test_too_many_short_processes_are_not_all_listed_but_still_add_up(listen, workload):
     storm = workload(
         """
         step()
@@ -164,7 +164,7 @@ def test_a_storm_is_cut_short_and_still_adds_up(listen, workload):
     assert 1000 <= sum(process["state"] == "X" for process in sample["processes"]) < 1100
 
 
-def test_lost_records_are_admitted(listen, workload):
+def test_lost_records_are_reported(listen, workload):
     threads = workload(
         """
         step()

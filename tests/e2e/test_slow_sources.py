@@ -77,7 +77,7 @@ def test_sampling_goes_on_while_a_driver_hangs(hwtop, machine, path):
     stream.until(lambda sample: row(sample, "processes", pid=7))
 
 
-def test_rates_are_withdrawn_while_an_adapter_hangs(hwtop, machine):
+def test_rates_are_missing_while_an_adapter_hangs(hwtop, machine):
     counter = f"{PORT}/counters/port_rcv_data"
     machine.write(counter, 5)
     stream = hwtop.stream("--sysroot", machine.root, "-d", 0.05, "--tables", "rdma_ports")

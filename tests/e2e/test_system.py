@@ -142,7 +142,7 @@ def test_a_counter_reset_gives_no_rate_for_one_interval(hwtop, machine):
         assert rates.count(None) == 1 and set(rates) == {None, 0}
 
 
-def test_a_process_born_in_the_interval_has_a_rate_and_an_older_one_has_none(hwtop, machine):
+def test_a_process_started_in_the_interval_has_a_rate_and_an_older_one_has_none(hwtop, machine):
     stream = hwtop.stream("--sysroot", machine.root, "--tables", "processes")
     machine.process(7, ticks=10, start=UPTIME * 100)
     machine.process(8, ticks=10**6, start=5)
