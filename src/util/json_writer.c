@@ -6,9 +6,18 @@
 #include "util/unicode.h"
 #include "util/units.h"
 
+/* Punctuation is most of the calls, so this avoids buffer_add_char's call when there is room. */
+static void add_char(struct buffer *out, char c)
+{
+    if (out->length + 1 >= out->capacity)
+        buffer_reserve(out, 1);
+    out->bytes[out->length++] = c;
+    out->bytes[out->length] = '\0';
+}
+
 static void add_quoted(struct buffer *out, const char *string)
 {
-    buffer_add_char(out, '"');
+    add_char(out, '"');
     while (*string) {
         size_t plain = 0;
         while (string[plain] >= ' ' && string[plain] < 0x7f && string[plain] != '"' &&
@@ -26,22 +35,22 @@ static void add_quoted(struct buffer *out, const char *string)
         else
             utf8_add(out, code == NOT_UTF8 ? REPLACEMENT_CHARACTER : code);
     }
-    buffer_add_char(out, '"');
+    add_char(out, '"');
 }
 
 static void add_punctuation(struct json_writer *json, char c, bool needs_comma)
 {
-    buffer_add_char(json->out, c);
+    add_char(json->out, c);
     json->needs_comma = needs_comma;
 }
 
 static void begin_value(struct json_writer *json, const char *key)
 {
     if (json->needs_comma)
-        buffer_add_char(json->out, ',');
+        add_char(json->out, ',');
     if (key) {
         add_quoted(json->out, key);
-        buffer_add_char(json->out, ':');
+        add_char(json->out, ':');
     }
     json->needs_comma = true;
 }
