@@ -1,9 +1,10 @@
 /*
- * The cgroup back end: what to read, and when.
+ * The cgroup back end: it decides which cgroups to read in each sample.
  *
- * A cgroup is read when one of its processes has run, when its counters moved last time, and
- * otherwise in its turn. While cgroups are being shown or printed, the CPU, I/O and task counts of
- * the idle ones are checked too, for processes too short or too hidden for us to see.
+ * A cgroup is read if one of its processes ran, or if its counters had changed at the last read. An
+ * idle cgroup is read once in each idle period. While cgroups are shown or printed, the CPU, I/O
+ * and task counts of idle cgroups are also checked in every sample. That catches processes that are
+ * hidden, or too short-lived for hwtop to see.
  */
 #include <unistd.h>
 
@@ -22,7 +23,10 @@
 #define SCAN_PERIOD_WHILE_SHOWN (2 * SECOND)
 #define SCAN_PERIOD_PER_CGROUP (20 * MILLISECOND)
 #define LIMITS_PERIOD (3 * SECOND)
-/* A process moved into a cgroup no larger than this is found as soon as the cgroup stirs. */
+/*
+ * In a cgroup with at most this many processes, a process that was moved in is found as soon as the
+ * cgroup's counters change.
+ */
 #define SMALL_CGROUP 64
 
 struct state {
@@ -54,17 +58,20 @@ struct read_context {
     struct state *state;
     const struct sample_context *ctx;
     bool shown;
-    bool after_oom_kill; /* somewhere on the machine: any cgroup may have the count */
+    bool after_oom_kill; /* the machine had an OOM kill, and any cgroup may have counted it */
     int64_t cpu_count, deadline_ns;
 };
 
 static const int activity_columns[] = {CGROUP_CPU, CGROUP_READ, CGROUP_WRITE};
 
-/* For a cgroup whose counters moved: listing its processes costs by their number. */
+/*
+ * Whether to list the processes of a cgroup whose counters have changed. Listing a large cgroup is
+ * costly, so that needs a change that no known process explains, and waits for a full read.
+ */
 static bool may_have_new_member(const struct cgroup *cgroup, bool full_read)
 {
     bool is_small = cgroup->processes <= SMALL_CGROUP;
-    bool unexplained = !cgroup->had_activity; /* by any member that we know of */
+    bool unexplained = !cgroup->had_activity; /* no known process ran */
     return unexplained ? is_small || full_read : is_small && full_read;
 }
 
@@ -90,7 +97,10 @@ static void read_cgroup(const struct read_context *reader, struct cgroup *cgroup
         membership_queue_moved(&reader->state->membership, tree, cgroup);
 
     set_activity(tree, cgroup);
-    /* It moved at some time since we last looked: one interval's rate would be too high. */
+    /*
+     * The counters changed at an unknown time since the last check. A rate over one interval would
+     * be too high.
+     */
     if (moved && !first && !cgroup->had_activity &&
         cgroup->checked_in_sample + 1 < snapshot->sequence)
         array_each(column, activity_columns)
@@ -103,7 +113,7 @@ static void read_cgroup(const struct read_context *reader, struct cgroup *cgroup
     cgroup->checked_in_sample = snapshot->sequence;
 }
 
-/* Leaves the counters as they were, for read_cgroup to find them moved. */
+/* Works on a copy, so that read_cgroup still sees the change afterwards. */
 static bool counters_have_moved(const struct tree *tree, struct cgroup *cgroup, uint64_t sequence)
 {
     struct cgroup copy = *cgroup;
@@ -191,7 +201,10 @@ static void fill_members(struct state *state, struct sample_context *ctx)
     state->containers.names_changed = false;
 }
 
-/* Inside a cgroup namespace the container is the top of the tree, and has no name. */
+/*
+ * Finds the container that hwtop runs in. Inside a cgroup namespace, that container is the top of
+ * the tree and has no name.
+ */
 static const struct cgroup *own_container(const struct state *state, const struct sysroot *root)
 {
     const struct member *self = root->live ? membership_find(&state->membership, getpid()) : NULL;

@@ -1,4 +1,7 @@
-/* The tables of the cgroup back end. A cgroup's key is the hash of its path, and its inode. */
+/*
+ * The tables of the cgroup back end. A cgroup's key is the hash of its path, with its inode as the
+ * generation.
+ */
 #pragma once
 
 #include "model/column.h"

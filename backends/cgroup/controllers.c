@@ -11,7 +11,7 @@
 struct files {
     const struct tree *tree;
     const struct cgroup *cgroup;
-    char *text; /* of the last one read */
+    char *text; /* the content of the last file that was read */
 };
 
 static bool is_v2(const struct tree *tree, enum controller controller)
@@ -34,7 +34,7 @@ static bool read_file(struct files *files, enum controller controller, const cha
                            CGROUP_TEXT_SIZE) >= 0;
 }
 
-/* NO_VALUE for "max", "-1" and anything else that is no count. */
+/* Returns NO_VALUE for "max", "-1" and anything else that is not a count. */
 static int64_t number_at(const char *text)
 {
     uint64_t value;
@@ -68,7 +68,7 @@ static int64_t read_cpu_ns(struct files *files)
     return keyed_microseconds(files, "usage_usec ");
 }
 
-/* A stacked device repeats the I/O of the disks below it. */
+/* A stacked device, such as an LVM volume or a RAID, repeats the I/O of the disks below it. */
 static bool is_stacked(const struct tree *tree, const char *line)
 {
     uint64_t major, minor;
@@ -85,7 +85,7 @@ static void read_io(struct files *files, int64_t io[2])
     bool v2 = is_v2(files->tree, BLKIO);
     bool known = read_file(files, BLKIO, "io.stat", "blkio.throttle.io_service_bytes_recursive");
     for (int i = 0; i < 2; i++) {
-        /* Version 1 counts only the disks that have a throttle rule, so silence means nothing. */
+        /* Version 1 counts only disks that have a throttle rule, so no line does not mean 0. */
         io[i] = known && v2 ? 0 : NO_VALUE;
         for (const char *line = files->text; line; line = next_line(line)) {
             const char *key = keys[v2][i],
@@ -110,8 +110,8 @@ bool read_activity(const struct tree *tree, struct cgroup *cgroup)
 }
 
 /*
- * Version 1 charges buffered writes to nobody, and often counts nothing at all. Its counters and
- * the processes' own each give a floor, so the higher one stands.
+ * Version 1 charges buffered writes to no cgroup, and often counts no I/O at all. Its counter and
+ * the sum over the cgroup's processes are both lower bounds, so hwtop uses the higher one.
  */
 static int64_t io_counter(const struct tree *tree, struct cgroup *cgroup, int direction)
 {
@@ -152,13 +152,13 @@ static void read_memory(struct files *files, struct cgroup *cgroup)
     cgroup_set(cgroup, CGROUP_ANON, keyed(files, v2 ? "anon " : "total_rss "));
     cgroup_set(cgroup, CGROUP_CACHE,
                cache != NO_VALUE && cache == shared ? 0 : subtract(cache, shared));
-    /* This one includes the limits of ancestors that the mount does not show. */
+    /* This limit includes those of ancestors that the mount does not show. */
     cgroup->hidden_memory_limit = keyed(files, "hierarchical_memory_limit ");
     cgroup_set(cgroup, CGROUP_SWAP,
                v2 ? read_number(files, MEMORY, "memory.swap.current", NULL)
                   : keyed(files, "total_swap "));
     read_file(files, MEMORY, "memory.events", "memory.oom_control");
-    if (after_key(files->text, "oom_kill ")) /* the count outlives the directory */
+    if (after_key(files->text, "oom_kill ")) /* keep the last count once the directory is gone */
         cgroup->oom_kills = keyed(files, "oom_kill ");
     if (after_key(files->text, "oom_group_kill "))
         cgroup->group_kills = keyed(files, "oom_group_kill ");
@@ -228,7 +228,10 @@ static void inherit_limits(struct cgroup *cgroup)
     const struct cgroup *parent = cgroup->parent;
     struct limits own = cgroup->own, above = parent ? parent->effective : NO_LIMITS;
     own.memory = MIN(own.memory, cgroup->hidden_memory_limit);
-    /* The kernel has already narrowed a cpuset by its ancestors', and a partition leaves them. */
+    /*
+     * The effective cpuset is not compared with the parent's. The kernel has already narrowed it,
+     * and the CPUs of a partition are taken out of the parent's set.
+     */
     struct limits *tightest = &cgroup->effective;
     *tightest = (struct limits){MIN(own.quota, above.quota),
                                 own.cpuset != NO_VALUE ? own.cpuset : above.cpuset,
@@ -249,7 +252,7 @@ static void inherit_limits(struct cgroup *cgroup)
 
 void propagate_in_tree(struct tree *tree)
 {
-    /* Version 1 counts only a cgroup's own kills. */
+    /* Version 2 includes the OOM kills of children. Version 1 does not, so they are summed here. */
     bool summed = is_v2(tree, MEMORY);
     vector_each(each, &tree->all) {
         struct cgroup *cgroup = *each;

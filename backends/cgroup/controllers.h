@@ -1,15 +1,21 @@
-/* A cgroup's figures, from the files of either version. */
+/* Reads a cgroup's figures from the controller files of version 1 or 2. */
 #pragma once
 
 #include "backends/cgroup/tree.h"
 
-/* Reads the counters that can move with no process in sight running; true if any did. */
+/*
+ * Reads the CPU, I/O and task counts, which can change although no visible process ran. Returns
+ * whether any of them changed.
+ */
 bool read_activity(const struct tree *tree, struct cgroup *cgroup);
-/* Memory, throttling and pressure. */
+/* Reads memory use, OOM kills, throttling and pressure. */
 void read_usage(const struct tree *tree, struct cgroup *cgroup);
 void read_limits(const struct tree *tree, struct cgroup *cgroup, int64_t cpu_count);
 
-/* Puts the CPU and I/O counters in its row. */
+/* Puts the CPU and I/O counters in the cgroup's row. */
 void set_activity(const struct tree *tree, struct cgroup *cgroup);
-/* Passes limits and throttling down the tree, and sums OOM kills up it. */
+/*
+ * Passes limits and throttling from parents to children, and sums OOM kills from children to
+ * parents.
+ */
 void propagate_in_tree(struct tree *tree);

@@ -5,7 +5,10 @@
 #include "util/parse.h"
 #include "util/path.h"
 
-/* A runtime moves a process into its cgroups just after starting it. */
+/*
+ * A runtime moves a process into its cgroups just after starting it. So the cgroups of a process
+ * that is younger than this are reread whenever its row changes.
+ */
 #define YOUNG_PROCESS_AGE (5 * SECOND)
 #define MAX_ANCESTORS 64
 
@@ -25,7 +28,10 @@ static void add_with_ancestors(struct placement *placement, struct cgroup *cgrou
     }
 }
 
-/* A container's path wins; else the first controller's, made as specific as any other makes it. */
+/*
+ * Chooses the cgroup to show for a process that has several. A path in a container is preferred.
+ * Otherwise the first controller's path is used, unless a later controller has a path below it.
+ */
 static bool is_better_main(const struct cgroup *candidate, const struct cgroup *main)
 {
     if (!main || path_within(candidate->path->bytes, main->path->bytes))
@@ -190,7 +196,10 @@ const struct member *membership_find(const struct membership *membership, int pi
     return vector_search(&membership->all, &pid, compare_ints);
 }
 
-/* The last number of NSpid; `*nested` says whether there was more than one. */
+/*
+ * Returns the pid in the process's innermost pid namespace, or -1. `*nested` is set if that
+ * namespace is not the outermost one.
+ */
 static int64_t read_inner_pid(struct membership *membership, const struct sysroot *root, int pid,
                               bool *nested)
 {
@@ -203,7 +212,10 @@ static int64_t read_inner_pid(struct membership *membership, const struct sysroo
     return count ? (int64_t)levels[count - 1] : -1;
 }
 
-/* A runtime whose paths we do not know still shows itself: it starts an init in a cgroup apart. */
+/*
+ * Detects a container of a runtime whose cgroup names hwtop does not know. The sign is a process
+ * that is pid 1 of a nested pid namespace, and is not in its parent's cgroup.
+ */
 static void detect_container_init(struct membership *membership, const struct sysroot *root,
                                   const struct member *member)
 {
@@ -234,8 +246,9 @@ static void read_placement(struct membership *membership, struct tree *tree,
 }
 
 /*
- * Exit records name no cgroup, so one that was never seen is taken to be where its parent is. Not
- * so under init, whose children are orphans and services from anywhere.
+ * An exit record names no cgroup. So a process that ended before hwtop saw it is given the cgroup
+ * of its nearest known ancestor. Pid 1 is not used for this, because its children are orphans and
+ * services from any cgroup.
  */
 static void inherit_placement(struct membership *membership, struct member *member)
 {
@@ -262,7 +275,7 @@ void membership_read_queue(struct membership *membership, struct tree *tree,
         if (!member || !member->queued)
             continue;
         member->queued = false;
-        /* An exiting process is shown at the top of version 1's hierarchies: it has not moved. */
+        /* Version 1 shows an exiting process in the root cgroup, although it has not moved. */
         const struct row *process = table_find(membership->processes, member->row->key);
         if (member->placement && process_has_ended(process))
             charge_pending_io(member);
@@ -305,8 +318,8 @@ static void keep_older(struct oldest_process *oldest, struct oldest_process cand
 }
 
 /*
- * With a relative path, a version 1 runtime nests a container below its own cgroup in each
- * hierarchy.
+ * If a container's cgroup parent is a relative path, the runtime nests the container below the
+ * runtime's own cgroup. In version 1, the container then has a different path in each hierarchy.
  */
 static void note_other_paths(const struct placement *placement)
 {
@@ -364,7 +377,7 @@ void membership_count(struct membership *membership, struct tree *tree)
 static void update_member_row(struct membership *membership, const struct sysroot *root,
                               struct member *member)
 {
-    /* Its container may have stopped with it, and has then lost its name. */
+    /* Keep the row of an ended process: its container may have stopped too, and lost its name. */
     if (member->ended && row_has(member->row, MEMBER_CONTAINER))
         return;
     const struct placement *placement = member->placement;

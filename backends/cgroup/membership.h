@@ -4,45 +4,51 @@
 #include "backends/backend.h"
 #include "backends/cgroup/tree.h"
 
-/* One content of /proc/PID/cgroup, shared by all the processes that have it. */
+/*
+ * The parsed content of /proc/PID/cgroup. All processes with the same content share one placement.
+ */
 struct placement {
     uint64_t hash;
-    struct cgroup *in[CONTROLLERS];  /* by hierarchy; may be NULL */
-    struct cgroup *main;             /* the one that is shown as the process's cgroup */
-    VECTOR(struct cgroup *) cgroups; /* all those and their ancestors, each once */
-    struct text *paths;              /* one on each line */
+    struct cgroup *in[CONTROLLERS];  /* the cgroup in each hierarchy; may be NULL */
+    struct cgroup *main;             /* the cgroup that the `cgroup` column shows */
+    VECTOR(struct cgroup *) cgroups; /* all those cgroups and their ancestors, each once */
+    struct text *paths;              /* the paths, one on each line */
     int processes, ended, io_denied;
     struct oldest_process oldest;
 };
 
+/* One process. */
 struct member {
     int pid, ppid;
     int64_t start_ns;
-    uint64_t pending_io[2]; /* done while we were not sure of its cgroup */
+    uint64_t pending_io[2]; /* bytes read and written that are not yet charged to a cgroup */
     bool io_denied, gone, queued;
-    bool ended;                  /* it has one last row, and counts for nothing */
-    struct placement *placement; /* NULL until read */
+    bool ended; /* the process has exited: it has one last row, and is not counted */
+    struct placement *placement; /* NULL until /proc/PID/cgroup has been read */
     struct row *row;
 };
 
 struct membership {
-    VECTOR(struct member) all;             /* by pid */
-    VECTOR(struct placement *) placements; /* by hash */
-    int_vector queue;                      /* whose cgroups to read */
-    struct table *processes;               /* the reading that `all` describes */
+    VECTOR(struct member) all;             /* sorted by pid */
+    VECTOR(struct placement *) placements; /* sorted by hash */
+    int_vector queue;                      /* the pids whose /proc/PID/cgroup must be read */
+    struct table *processes;               /* the process table that `all` describes */
     struct buffer text;
-    bool changed; /* since the table was last filled */
+    bool changed; /* something has changed since the last membership_fill */
 };
 
-/* Follows the process table: stirs the cgroups of those that ran, and queues those that are new. */
+/*
+ * Compares the process table with the previous one. Marks the cgroups in which a process ran, and
+ * queues the new processes.
+ */
 void membership_update(struct membership *membership, struct table *processes, bool reread_all);
-/* Reads the queue until the deadline. */
+/* Reads /proc/PID/cgroup for the queued processes, until the deadline. */
 void membership_read_queue(struct membership *membership, struct tree *tree,
                            const struct sysroot *root, int64_t deadline_ns);
 /* Queues the processes that have been moved into this cgroup from outside. */
 void membership_queue_moved(struct membership *membership, const struct tree *tree,
                             const struct cgroup *cgroup);
-/* Counts each cgroup's processes, and finds its oldest. */
+/* Counts the processes of each cgroup, and finds the oldest one. */
 void membership_count(struct membership *membership, struct tree *tree);
 
 const struct member *membership_find(const struct membership *membership, int pid);

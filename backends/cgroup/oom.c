@@ -27,7 +27,10 @@ static void note_if_killed(void *context, const struct row *before, const struct
     }
 }
 
-/* The kernel only counts. If just one process there died of SIGKILL meanwhile, it was that one. */
+/*
+ * The kernel counts OOM kills, but does not say which process it killed. If exactly one process in
+ * the cgroup died of SIGKILL in this interval, that process is the victim.
+ */
 static const struct row *killed_process(const struct membership *membership,
                                         const struct cgroup *cgroup,
                                         const struct sample_context *ctx)
@@ -42,8 +45,8 @@ static void report_kills(struct cgroup *cgroup, const struct membership *members
                          struct sample_context *ctx, int64_t kills)
 {
     /*
-     * A container that dies of it can be gone before we read it; then only its parent has the
-     * count.
+     * A container that the kill stopped can be removed before hwtop reads it. Then only its parent
+     * has the count.
      */
     const struct cgroup *victim = cgroup;
     if (!is_container(cgroup) && cgroup->stopped_container)
@@ -51,7 +54,7 @@ static void report_kills(struct cgroup *cgroup, const struct membership *members
     const struct cgroup *container = victim->container ? victim : enclosing_container(victim);
     const char *subject = container ? container_name(container) : victim->path->bytes;
 
-    /* With memory.oom.group, as under Kubernetes, the kernel may count its first victim twice. */
+    /* With memory.oom.group, which Kubernetes sets, the kernel may count the first victim twice. */
     int64_t least = MAX(kills - MAX(cgroup->group_kills - cgroup->seen_group_kills, 0), 1);
     const struct row *process = least == 1 ? killed_process(membership, victim, ctx) : NULL;
     char victims[128] = "a process", limit[NUMBER_SIZE + 32] = "", size[NUMBER_SIZE];
@@ -71,8 +74,8 @@ static void report_kills(struct cgroup *cgroup, const struct membership *members
 }
 
 /*
- * Each kill is reported once, by the deepest cgroup that counted it. The top has the machine's
- * count.
+ * Each kill is reported once, for the deepest cgroup that counted it. The root cgroup has no count
+ * of its own, so it uses the machine's.
  */
 void report_oom_kills(const struct tree *tree, const struct membership *membership,
                       struct sample_context *ctx)

@@ -1,4 +1,4 @@
-/* OOM kills as events. */
+/* Turns a rise in a cgroup's count of OOM kills into an event. */
 #pragma once
 
 #include "backends/backend.h"

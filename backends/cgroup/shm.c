@@ -7,7 +7,8 @@
 #include "backends/common/procfs.h"
 
 /*
- * An errand. A container without a mount namespace of its own sees ours, which is not its to fill.
+ * A timed call. A container that has no /dev/shm of its own sees the same one as hwtop. That space
+ * is not the container's, so the result is -ENOENT.
  */
 static int measure_shm(const char *path, struct buffer *answer)
 {

@@ -13,7 +13,10 @@ static const struct reason links_are_late = {REASON_TIMED_OUT,
 static const struct reason tcp_not_requested = {
     REASON_NOT_REQUESTED, "traffic on the host's network is collected only while it is shown"};
 
-/* ns/net is closed to other users, but this file's inode tells namespaces apart for anyone. */
+/*
+ * Identifies a process's network namespace; 0 if unknown. Only the owner may read ns/net, but the
+ * inode of net/dev also differs between namespaces, and any user can read it.
+ */
 static uint64_t network_of(const struct sysroot *root, const char *process)
 {
     char path[48];
@@ -23,8 +26,8 @@ static uint64_t network_of(const struct sysroot *root, const char *process)
 }
 
 /*
- * An errand, because a dump waits for the kernel's rtnl lock. It gives the names of the links that
- * count towards a namespace's total, each followed by a NUL.
+ * Gives the names of the links that count towards a namespace's total, each followed by a NUL. It
+ * is a timed call, because a netlink dump waits for the kernel's rtnl lock.
  */
 static int fetch_counted_links(const char *path, struct buffer *names)
 {
@@ -45,7 +48,10 @@ static int fetch_counted_links(const char *path, struct buffer *names)
     return result;
 }
 
-/* Without permission to enter the namespace, the links keep the choice made from their names. */
+/*
+ * Sets `in_total` from netlink, and returns false if that must be tried again. If hwtop may not
+ * enter the namespace, each link keeps the `in_total` that was guessed from its name.
+ */
 static bool find_counted_links(link_vector *links, const struct sample_context *ctx,
                                const char *process)
 {
@@ -63,7 +69,10 @@ static bool find_counted_links(link_vector *links, const struct sample_context *
     return result != CALL_TIMED_OUT && !is_shortage(result);
 }
 
-/* Returns false, and changes nothing, unless the links are the same as before. */
+/*
+ * Copies `in_total` from the earlier links. Returns false, and changes nothing, if the links
+ * differ.
+ */
 static bool reuse_counted_links(link_vector *links, const link_vector *earlier)
 {
     if (links->count != earlier->count)
@@ -120,7 +129,8 @@ static void count_links(struct cgroup *cgroup, const struct sample_context *ctx,
     }
     add_traffic(cgroup, received, sent);
     /*
-     * Traffic that woke no process arrived at some time since the last look, not in one interval.
+     * The links were not read in the last sample, and this traffic woke no process. It arrived at
+     * an unknown time, so a rate over one interval would be too high.
      */
     if (cgroup->idle_at_last_read && cgroup->links_skipped && root->real_procfs &&
         (received || sent))
@@ -160,7 +170,10 @@ static void note_tcp(void *context, const struct row *before, const struct row *
             add_traffic(*cgroup, received, sent);
 }
 
-/* A sum is known only if every process's part is. */
+/*
+ * Marks the cgroups that have a process whose TCP traffic is unknown, since their sums would be too
+ * low. Returns whether the TCP table lacks any process.
+ */
 static bool find_denied(const struct tree *tree, const struct membership *membership,
                         const struct table *tcp)
 {
@@ -222,7 +235,11 @@ void traffic_update(struct traffic *traffic, struct tree *tree, const struct mem
     struct table *tcp = sample_latest(ctx, &process_tcp_spec);
     bool shown = sample_wants(ctx, &traffic_spec);
     bool tcp_unchanged =
-        tcp && tcp == traffic->tcp; /* then so do we, and rates cover the same longer time */
+        /*
+         * If the TCP table was not reread, skip this table too, so that both rates cover the same
+         * time.
+         */
+        tcp && tcp == traffic->tcp;
     vector_each(cgroup, &tree->all)
         (*cgroup)->traffic_due |= (*cgroup)->read_this_sample || (shown && (*cgroup)->network);
     if (tcp_unchanged)

@@ -1,14 +1,14 @@
 /*
- * Each cgroup's network traffic. A container with a namespace of its own has its links' counters.
- * The others are on the host's network, and have the sum of their processes' TCP while that is
- * read.
+ * Each cgroup's network traffic. For a container with its own network namespace, it is the sum over
+ * the links in that namespace. For any other cgroup, it is the sum of its processes' TCP traffic,
+ * which is known only while that is collected.
  */
 #pragma once
 
 #include "backends/cgroup/membership.h"
 
 struct traffic {
-    struct table *tcp; /* the reading of processes' TCP that has been added up */
+    struct table *tcp; /* the last table of processes' TCP that was added to the cgroups */
 };
 
 void traffic_update(struct traffic *traffic, struct tree *tree, const struct membership *membership,

@@ -19,7 +19,10 @@ void tree_open(struct tree *tree, const struct sysroot *root)
 {
     *tree = (struct tree){.text = xcalloc(1, CGROUP_TEXT_SIZE)};
     hierarchies_open(&tree->hierarchies, root);
-    /* The true top has no type in version 2, and it alone has a release agent in version 1. */
+    /*
+     * The machine's real root cgroup is the only one without cgroup.type in version 2, and the only
+     * one with release_agent in version 1.
+     */
     const struct hierarchy *first = tree->hierarchies.all;
     tree->top_is_container = root->live && tree->hierarchies.count && equals(first->top, "/") &&
                              (first->is_v2 ? file_exists(first->fd, "cgroup.type")
@@ -161,7 +164,10 @@ static void note_directory(void *context, const char *name, unsigned char type)
         return;
     struct cgroup *cgroup = add_below(scan->tree, scan->parent, path, length);
     cgroup->seen |= 1U << scan->hierarchy;
-    /* Two links mean no subdirectories, which spares listing the dozens of files of each leaf. */
+    /*
+     * A link count of 2 means no subdirectories. This avoids listing the dozens of files in each
+     * leaf.
+     */
     if (status.st_nlink != 2)
         vector_push(&scan->to_list, cgroup);
 }
@@ -182,7 +188,7 @@ void tree_scan(struct tree *tree)
     }
     vector_free(&scan.to_list);
     vector_each(cgroup, &tree->all) {
-        if (!complete) /* a cgroup that was not seen may still be there */
+        if (!complete) /* after a failed listing, an unseen cgroup may still exist */
             (*cgroup)->seen |= (*cgroup)->present;
         (*cgroup)->had_activity |= (*cgroup)->seen != (*cgroup)->present;
         (*cgroup)->present = (*cgroup)->seen;

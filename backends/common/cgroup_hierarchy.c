@@ -37,7 +37,10 @@ static void add_mount(struct hierarchies *hierarchies, const struct sysroot *roo
     hierarchies->all[hierarchies->count++] = hierarchy;
 }
 
-/* The last mount on a point is the one in sight, so the table is taken from its end. */
+/*
+ * Reads the mount table backwards, because a later mount on a mount point hides the earlier ones.
+ * Mounts under /sys/fs/cgroup are preferred to all others.
+ */
 static void add_listed_mounts(struct hierarchies *hierarchies, const struct sysroot *root)
 {
     struct buffer text = {0};
@@ -59,7 +62,7 @@ static void add_listed_mounts(struct hierarchies *hierarchies, const struct sysr
     buffer_free(&text);
 }
 
-/* For a root without a mount table: version 1 mounts are named after their controllers. */
+/* For a --sysroot with no mount table. Version 1 mounts are named after their controllers. */
 static void add_usual_mounts(struct hierarchies *hierarchies, const struct sysroot *root)
 {
     string_vector names = {0};
@@ -121,7 +124,7 @@ static void add_subdirectory(void *names, const char *name, unsigned char type)
         vector_push((string_vector *)names, xstrdup(name));
 }
 
-/* The directory, `depth` levels down, below which `own_path` holds this process. */
+/* Finds the directory, `depth` levels down, under which `own_path` contains hwtop's own pid. */
 static char *find_namespace_top(const struct hierarchy *hierarchy, int depth, const char *own_path)
 {
     string_vector level = {0}, names = {0};
@@ -150,8 +153,9 @@ static char *find_namespace_top(const struct hierarchy *hierarchy, int depth, co
 }
 
 /*
- * In a cgroup namespace, a mount made outside it has a top such as "/../..", and the paths of
- * processes are relative to a directory whose name the kernel withholds. We look for ourselves.
+ * Inside a cgroup namespace, a mount that was made outside has a top such as "/../..". The paths in
+ * /proc/PID/cgroup are then relative to the namespace's top, and the kernel does not say which
+ * directory that is. hwtop finds it by searching for its own pid.
  */
 static void resolve_namespace_top(struct hierarchy *hierarchy)
 {
@@ -181,7 +185,7 @@ void hierarchies_open(struct hierarchies *hierarchies, const struct sysroot *roo
     if (!hierarchies->count && !root->live)
         add_usual_mounts(hierarchies, root);
 
-    /* What no version 1 hierarchy has claimed is on the unified one. */
+    /* A controller that no version 1 hierarchy has is on the unified hierarchy. */
     array_each(index, hierarchies->of)
         if (*index < 0)
             *index = hierarchies->of[UNIFIED];

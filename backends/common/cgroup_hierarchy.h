@@ -1,7 +1,7 @@
 /*
- * Where the controllers are mounted. Version 2 has one hierarchy, version 1 has one for each
- * controller, and a hybrid machine has both. hwtop names a cgroup by its path, and takes the
- * directories with that path in all hierarchies as one cgroup.
+ * Where the cgroup controllers are mounted. Version 2 has one hierarchy, version 1 has one for each
+ * controller, and a hybrid machine has both. hwtop names a cgroup by its path, and treats the
+ * directories that have this path in all hierarchies as one cgroup.
  */
 #pragma once
 
@@ -9,7 +9,7 @@
 
 #include "backends/sysroot.h"
 
-/* In the order in which their paths are preferred as a process's cgroup. */
+/* If a process has several cgroup paths, hwtop prefers them in this order. */
 enum controller {
     CPU,
     CPUACCT,
@@ -23,17 +23,18 @@ enum controller {
 };
 
 struct hierarchy {
-    int fd; /* of the mount */
+    int fd; /* the mount point */
     bool is_v2;
-    enum controller controller; /* one that /proc/PID/cgroup lists it by */
-    char *top;                  /* the path of the mount's top directory */
-    char *namespace_top; /* our cgroup namespace's top, if the mount reaches above it; or NULL */
+    enum controller controller; /* a controller that names its line in /proc/PID/cgroup */
+    char *top;                  /* the cgroup path of the mount's top directory */
+    /* The top of hwtop's cgroup namespace, if the mount shows cgroups above it; else NULL. */
+    char *namespace_top;
 };
 
 struct hierarchies {
     struct hierarchy all[CONTROLLERS];
     int count;
-    int of[CONTROLLERS]; /* the hierarchy that has each controller, or -1 */
+    int of[CONTROLLERS]; /* for each controller, its index in `all`, or -1 */
 };
 
 void hierarchies_open(struct hierarchies *hierarchies, const struct sysroot *root);
@@ -46,12 +47,12 @@ static inline bool controller_is_v2(const struct hierarchies *hierarchies,
     return index >= 0 && hierarchies->all[index].is_v2;
 }
 
-/* A cgroup's directory relative to the mount, or NULL if the mount does not reach it. */
+/* Returns a cgroup's directory relative to the mount, or NULL if the mount does not show it. */
 const char *hierarchy_directory(const struct hierarchy *hierarchy, const char *path);
 
-/* The path that the text of /proc/PID/cgroup gives for a controller. */
+/* Finds a controller's cgroup path in `text`, which is the content of /proc/PID/cgroup. */
 bool proc_cgroup_path(const struct hierarchies *hierarchies, const char *text,
                       enum controller controller, char path[PATH_MAX]);
 
-/* The processes directly in one directory. */
+/* Replaces `pids` with the processes in one directory, without those of its subdirectories. */
 void read_cgroup_procs(const struct hierarchy *hierarchy, const char *directory, int_vector *pids);

@@ -1,4 +1,4 @@
-/* Which groups each target gets, within the budget of descriptors, and opening them. */
+/* Decides which groups each target gets within the budget of descriptors, and opens them. */
 #include <errno.h>
 
 #include "backends/common/mounts.h"
@@ -44,13 +44,18 @@ static bool wants(const struct pmu_state *state, const struct target *target, si
                !state->user_events->items[group - PRESET_GROUPS].items->is_uncore;
     if (group == GROUP_SWITCHES || group == GROUP_FAULTS)
         return falls_back_on_software(state);
-    /* Events that were asked for by name should not have to take turns with ours. */
+    /*
+     * With --counters, add only IPC, so that the presets do not make the user's events multiplex.
+     */
     bool shown = target->kind == TARGET_PROCESS ? state->demand.processes : state->demand.cgroups;
     bool in_full = shown || target->priority == PRIORITY_OPENED || !state->user_events->count;
     return state->devices.core_types && group <= (in_full ? GROUP_BACKEND : GROUP_IPC);
 }
 
-/* In version 1 the controller has a mount of its own; otherwise it is on the unified hierarchy. */
+/*
+ * In version 1 the perf_event controller has its own mount. Otherwise it is on the unified
+ * hierarchy.
+ */
 static void find_mounts(struct pmu_state *state)
 {
     struct buffer text = {0};
@@ -160,7 +165,10 @@ static size_t descriptors_needed(struct pmu_state *state, const struct target *t
     return instances * group->count;
 }
 
-/* What was typed and IPC come before anyone's other figures, and the busiest come last. */
+/*
+ * The order in which descriptors are granted. The essentials are the events of --counters and IPC.
+ * Targets that are counted only because they are the busiest come last.
+ */
 enum budget_round {
     ESSENTIALS,
     DETAIL,
@@ -181,7 +189,7 @@ static void grant_descriptors(struct pmu_state *state, struct target *target,
                               enum budget_round round, size_t *left)
 {
     for (size_t i = 0; i < group_count(state); i++) {
-        size_t index = (i + PRESET_GROUPS) % group_count(state); /* the typed ones first */
+        size_t index = (i + PRESET_GROUPS) % group_count(state); /* start with --counters */
         struct counter_group *counters = &target->groups[index];
         if (round_of(target, index) != round)
             continue;
@@ -226,7 +234,7 @@ static void update_event_cpus(const struct devices *devices, struct pmu_event *e
                 vector_copy(&encoding->cpus, &device->cpus);
 }
 
-/* The PMUs' own lists of CPUs have changed too. */
+/* The lists of CPUs in sysfs have changed too, so the PMUs are read again. */
 void detach_from_cpus(struct pmu_state *state)
 {
     vector_each(target, &state->targets)

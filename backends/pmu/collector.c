@@ -1,4 +1,7 @@
-/* The PMU back end: each sample reads what is open, and then opens what the next one needs. */
+/*
+ * The PMU back end. Each sample reads the open counters, and then opens those that the next sample
+ * needs.
+ */
 #include <linux/capability.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -6,14 +9,16 @@
 #include "backends/pmu/internal.h"
 #include "util/descriptors.h"
 
-/* A target whose counters stood still while it used this much CPU is no longer being followed. */
+/* If a target used this much CPU and its counters did not move, the kernel has stopped them. */
 #define MIN_UNCOUNTED_TIME (50 * MILLISECOND)
 #define LONGEST_TICK (10 * MILLISECOND)
-#define SWITCH_TIME                                                              \
-    (2 * MILLISECOND) /* the clock has the time of a switch, and counters do not \
-                       */
+/* The CPU clock includes the time of a context switch, but the counters do not. */
+#define SWITCH_TIME (2 * MILLISECOND)
 #define MIN_COUNTED_SHARE 0.7
-/* The two times are read moments apart, so they are compared over a few samples. */
+/*
+ * CPU time and counted time are read at different moments, so they are compared as decaying sums
+ * over a few samples.
+ */
 #define DECAY 0.8
 
 static bool has_cap_perfmon(void)
@@ -67,7 +72,7 @@ static bool same_cpus(const cpu_vector *known, const struct table *cpus)
     return same;
 }
 
-/* All that are online, whichever of them hwtop itself may run on. */
+/* Uses all online CPUs, including those that hwtop itself may not run on. */
 static void update_cpus(struct pmu_state *state, const struct sample_context *ctx)
 {
     const struct field *package = schema_field(ctx->snapshot->schema, "cpus", "package");
@@ -103,7 +108,7 @@ static void update_targets(struct pmu_state *state, const struct sample_context 
     attach_targets(state, between_samples);
 }
 
-/* In the last interval. */
+/* The CPU time that the target used in the last interval. */
 static double cpu_time_ns(const struct target *target, const struct snapshot *snapshot)
 {
     if (target->kind == TARGET_SYSTEM)
@@ -115,7 +120,7 @@ static double cpu_time_ns(const struct target *target, const struct snapshot *sn
     return percent.number / 100 * (double)snapshot->interval_ns;
 }
 
-/* Counters that the kernel has given up still answer, with what would pass for zero. */
+/* A counter that the kernel has stopped can still be read, and looks like a count of zero. */
 static bool has_stopped(const struct counter_group *counters)
 {
     size_t stopped = 0;
@@ -137,8 +142,9 @@ static bool counts_only_part(struct counter_group *counters, double used_ns)
 }
 
 /*
- * A CPU clock is read before the counters, and moves by ticks. So the end of a burst can be in one
- * reading of the counters and in the next of the clock: at most this much of it.
+ * The CPU clock is read before the counters, and advances only at ticks. So the counters can
+ * include the end of a burst one sample before the clock does. Returns the most CPU time that can
+ * have been counted early in this way.
  */
 static double counted_early_ns(const struct pmu_state *state, const struct counter_group *counters,
                                const struct snapshot *snapshot)
@@ -172,7 +178,7 @@ static void read_target(const struct pmu_state *state, struct target *target,
     }
 }
 
-/* With no PMU, and no other event asked for, the tables stay as they are. */
+/* With no PMU, and no software event requested, the tables never change. */
 static bool has_nothing_to_count(const struct pmu_state *state)
 {
     return !has_core_pmu(state) && !state->demand.detail && !state->user_events->count;

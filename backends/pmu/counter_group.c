@@ -17,7 +17,7 @@ struct open_location {
     unsigned long flags;
 };
 
-/* Never pinned or exclusive: the kernel shares the PMU between us and perf. */
+/* No event is pinned or exclusive, so that the kernel can share the PMU between hwtop and perf. */
 static struct perf_event_attr attributes(const struct counter_group *counters, size_t member,
                                          size_t pmu)
 {
@@ -54,7 +54,9 @@ static int open_event(struct perf_event_attr attr, struct open_location location
             attr.config >> PERF_PMU_TYPE_SHIFT;
         if (fd >= 0 || errno != ENOENT || !names_core_type || location.cpu < 0)
             return fd < 0 ? -errno : (int)fd;
-        /* Before Linux 6.6, Arm takes no core type in the event, and goes by the CPU instead. */
+        /*
+         * Before Linux 6.6, Arm rejects a core type in the event. The CPU number selects the type.
+         */
         attr.config &= PERF_HW_EVENT_MASK;
     }
 }
@@ -131,7 +133,10 @@ void counter_group_open_cpus(struct counter_group *counters, const event_group *
                 error = open_instance(counters, pmu, location);
         }
     }
-    /* An uncore PMU names one CPU for each socket; without that one a socket would go uncounted. */
+    /*
+     * An uncore PMU lists one CPU for each socket. If one of those CPUs is offline, its socket
+     * would be missing from the sum.
+     */
     size_t expected = 0;
     vector_each(encoding, &group->items->encodings)
         expected += group->items->is_uncore ? encoding->cpus.count : 0;
@@ -140,8 +145,9 @@ void counter_group_open_cpus(struct counter_group *counters, const event_group *
 }
 
 /*
- * A thread that starts meanwhile may or may not have inherited the events, and there is no asking.
- * Only a list that has gained nothing shows that each thread is counted, and once.
+ * Opens the group on each thread. A thread that starts during this work may or may not inherit the
+ * events, and the kernel does not say which. So the threads are listed again afterwards, and the
+ * result is -EAGAIN if there is a new one. Otherwise each thread is counted exactly once.
  */
 static int open_threads(struct counter_group *counters, int proc_fd, int pid)
 {
@@ -191,7 +197,9 @@ void counter_group_open_process(struct counter_group *counters, const event_grou
         else if (error != -EAGAIN)
             break;
     }
-    /* A PMU that cannot tell the modes apart: permission is still what is lacking. */
+    /*
+     * A PMU that cannot count user mode alone gives EINVAL. The real cause is still the permission.
+     */
     finish_opening(counters, error == -EINVAL && counters->user_only ? -EACCES : error, -ESRCH);
 }
 
@@ -199,7 +207,10 @@ static void read_instance(struct group_instance *instance, size_t members)
 {
     struct raw_counts now = {0};
     ssize_t length = -1;
-    /* ECHILD lasts while a thread that inherited the group is taking it apart. */
+    /*
+     * The read fails with ECHILD for a moment while an exiting thread removes its copy of the
+     * group.
+     */
     for (int attempt = 0; attempt < ATTEMPTS && length < 0; attempt++)
         length = read(instance->fds[0], &now, sizeof now);
     bool valid = length > 0 && now.event_count == members;
@@ -240,8 +251,9 @@ void counter_group_read(struct counter_group *counters)
 }
 
 /*
- * Takes one probe; or all of a thread's, which has one on each core type. Those are all enabled
- * while it runs, and each is running only while the thread is on its type.
+ * Adds up the instances of the CPU or thread at `*at`, and moves `*at` past them. On a hybrid CPU,
+ * a thread has one instance for each core type. All of them are enabled while the thread runs, but
+ * each is running only while the thread is on its core type.
  */
 static struct raw_counts sum_cpu_or_thread(const struct counter_group *counters, size_t *at,
                                            bool *valid)
@@ -267,7 +279,10 @@ struct group_sum counter_group_sum(const struct counter_group *counters, struct 
                                 counters->span_ns >= SHORTEST_SPAN && !counters->missed_activity};
     if (!counters->instances.count)
         return (struct group_sum){0};
-    /* Time on another core type cannot be told from time off the PMU, and must not be made up. */
+    /*
+     * Do not scale a process's event that only some core types have. Time on another core type
+     * looks the same as time lost to multiplexing.
+     */
     bool scales = !(counters->kind == TARGET_PROCESS && counters->events->items->on_some_cores);
     double running_ns = 0, covered_ns = 0;
     size_t at = subset.kind == SUBSET_CPU
@@ -299,7 +314,10 @@ struct group_sum counter_group_sum(const struct counter_group *counters, struct 
                       ? sum.enabled_ns / (double)sum.instances / 1e9
                       : to_seconds(counters->span_ns);
 
-    /* A thread that ran too briefly to get a turn is taken to be like the others. */
+    /*
+     * A thread can run so briefly that it never gets the PMU. Assume that it behaved like the other
+     * threads.
+     */
     double extrapolation = scales && covered_ns > 0 ? sum.enabled_ns / covered_ns : 1;
     for (size_t i = 0; i < counters->events->count; i++)
         sum.counts[i] *=

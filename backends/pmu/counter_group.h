@@ -1,4 +1,7 @@
-/* One group of events, opened on every CPU or thread of what it watches, and read by intervals. */
+/*
+ * A counter group: one group of events, opened on every CPU or thread of a target. Each read gives
+ * the counts since the previous read.
+ */
 #pragma once
 
 #include "backends/pmu_event.h"
@@ -21,18 +24,18 @@ struct cpu_location {
 
 typedef VECTOR(struct cpu_location) cpu_vector;
 
-/* What a read of a group gives, in the kernel's layout. */
+/* The result of read() on a group leader, in the kernel's layout. */
 struct raw_counts {
     uint64_t event_count, enabled_ns, running_ns;
     uint64_t counts[GROUP_LIMIT];
 };
 
-/* The group on one PMU of one CPU or thread. */
+/* One open copy of the group: on one PMU, for one CPU or thread. */
 struct group_instance {
-    int cpu_or_tid; /* the CPU or thread */
+    int cpu_or_tid;
     int socket;
     int fds[GROUP_LIMIT];
-    struct raw_counts total, delta;
+    struct raw_counts total, delta; /* since it was opened, and since the previous read */
     bool has_total, has_delta;
 };
 
@@ -42,30 +45,35 @@ enum target_kind {
     TARGET_CGROUP
 };
 
-/* A zeroed meter is closed. */
+/* A zeroed counter group is closed. */
 struct counter_group {
     const event_group *events;
     enum target_kind kind;
-    VECTOR(struct group_instance) instances; /* by place */
+    VECTOR(struct group_instance) instances; /* sorted by cpu_or_tid */
     enum group_failure failure;              /* why there are no instances */
     int error;                               /* -errno with FAILURE_ERRNO, else 0 */
-    bool user_only;                          /* the kernel allows no more */
-    bool with_children;       /* the kernel cannot tell new threads from new processes */
-    bool children_wanted;     /* that is what was asked for */
-    bool opened_mid_interval; /* it was opened between two samples, and not read since */
-    bool covers_interval;     /* the last reading covers its sample's whole interval */
-    int64_t read_ns, span_ns;
-    double uncounted_ns; /* CPU time that its subject has used since the counters last moved */
-    double used_ns, counted_ns; /* a cgroup's recent CPU time, and how much of it was counted in */
-    bool missed_activity;       /* the last reading missed some or all of what its subject did */
-    int64_t paused_at_ns;       /* when it began to rest, or 0 */
-    double paused_share;        /* the share of the last span that it rested */
+    bool user_only;                          /* the kernel denied counting in kernel mode */
+    /* New child processes are counted too, because the kernel is older than 5.13. */
+    bool with_children;
+    bool children_wanted;     /* the caller asked to count new child processes too */
+    bool opened_mid_interval; /* opened between two samples, and not read since */
+    bool covers_interval;     /* the last read covers the sample's whole interval */
+    int64_t read_ns, span_ns; /* the time of the last read, and the time since the one before */
+    double uncounted_ns;      /* CPU time that the target used since the counters last moved */
+    /* A cgroup's recent CPU time, and the part of it during which the counters ran. */
+    double used_ns, counted_ns;
+    bool missed_activity; /* the last read missed some or all of the target's work */
+    int64_t paused_at_ns; /* when the present pause began, or 0 */
+    double paused_share;  /* the share of the last span that was a pause */
 };
 
-/* With a cgroup's directory, or -1 for the whole machine. */
+/* Opens the group on every CPU. `cgroup_fd` is a cgroup's directory, or -1 for the whole system. */
 void counter_group_open_cpus(struct counter_group *counters, const event_group *group,
                              const cpu_vector *cpus, int cgroup_fd);
-/* Every thread of a process, and those to come; with `family`, the processes to come too. */
+/*
+ * Opens the group on every thread of a process, including future threads. With `include_children`,
+ * future child processes are counted too.
+ */
 void counter_group_open_process(struct counter_group *counters, const event_group *group,
                                 int proc_fd, int pid, bool include_children);
 void counter_group_close(struct counter_group *counters);
@@ -80,12 +88,12 @@ static inline size_t counter_group_descriptors(const struct counter_group *count
     return counters->instances.count ? counters->instances.count * counters->events->count : 0;
 }
 
-/* Takes it off the PMU until it is next read. That time is made up for, like any other. */
+/* Takes the group off the PMU until the next read. The counts are scaled up for the pause. */
 void counter_group_pause(struct counter_group *counters);
-/* One call for each probe. */
+/* Makes one system call for each instance. */
 void counter_group_read(struct counter_group *counters);
 
-/* Which probes to add up. */
+/* Which instances to add up. `id` is the number of the socket or CPU. */
 struct cpu_subset {
     enum {
         SUBSET_ALL,
@@ -98,11 +106,11 @@ struct cpu_subset {
 struct group_sum {
     bool known;
     size_t instances;
-    double counts[GROUP_LIMIT]; /* in each event's unit, made up for time off the PMU */
-    double enabled_ns;          /* of all probes; for a process or cgroup, its time on CPUs */
+    double counts[GROUP_LIMIT]; /* in each event's unit, scaled up for multiplexing */
+    double enabled_ns; /* summed over instances; for a process or cgroup, this is its CPU time */
     double running_share;
     double seconds;
 };
 
-/* Of the last interval. */
+/* Sums the counts between the last two reads. */
 struct group_sum counter_group_sum(const struct counter_group *counters, struct cpu_subset subset);

@@ -1,9 +1,11 @@
-/* The `counters` table: a row for each event of each thing that is counted. */
+/* The `counters` table: one row for each event of each target, socket and CPU. */
 #include <math.h>
 
 #include "backends/pmu/internal.h"
 
-/* The top of a key's id, and so the order of the rows. A target's reach comes first. */
+/*
+ * The scope is in the top bits of a key's id, so it orders the rows. The target kinds come first.
+ */
 enum {
     SOCKETS = TARGET_CGROUP + 1,
     CPUS,
@@ -93,7 +95,7 @@ static bool is_user_event(const struct pmu_state *state, const event_group *own)
     return false;
 }
 
-/* What cannot be counted is left out, since nobody asked for it by name. */
+/* A software event that cannot be counted gets no row, because the user did not ask for it. */
 static void add_software(const struct counts_builder *builder)
 {
     for (size_t group = GROUP_SWITCHES; group <= GROUP_FAULTS; group++) {

@@ -1,14 +1,20 @@
-/* The figures of the system, each CPU and socket, and the processes and cgroups being counted. */
+/*
+ * Derives figures such as IPC from the counts: for the system, each CPU and socket, and each
+ * counted process and cgroup.
+ */
 #include <errno.h>
 #include <math.h>
 
 #include "backends/pmu/internal.h"
 
-/* Without APERF a CPU's speed is its cycles over its busy ticks, which takes a busy CPU. */
+/*
+ * Without APERF, clock speed is cycles divided by busy time. Busy time is counted in ticks, so this
+ * is accurate only on a busy CPU.
+ */
 #define MIN_BUSY_PERCENT 90
 #define MIN_BUSY_SECONDS 0.2
 
-/* The cells that a group's events go to, and the columns that depend on it. */
+/* For each group: the first cell that its counts go to, and the columns that depend on it. */
 static const struct {
     int first_cell, first_column, last_column;
 } group_columns[] = {
@@ -33,7 +39,10 @@ static void set(const struct row_builder *builder, int column, double number)
     row_set(builder->row, column, llround(number));
 }
 
-/* If it is unknown although it was wanted, the columns get the reason. */
+/*
+ * Sums a group. If the group was wanted and its sum is unknown, gives the reason to the columns
+ * from `first` to `last`.
+ */
 static struct group_sum sum_or_explain(const struct row_builder *builder, int group, int first,
                                        int last)
 {
@@ -102,7 +111,7 @@ static void fill_clock(const struct row_builder *builder, const struct group_sum
     const struct counter_group *cycles = &builder->groups[GROUP_IPC],
                                *msr = &builder->groups[GROUP_CLOCK];
     struct group_sum clock = counter_group_sum(msr, builder->subset);
-    if (clock.known && clock.counts[2] > 0) /* MPERF is the TSC, but stands still in idle */
+    if (clock.known && clock.counts[2] > 0) /* MPERF runs like the TSC, but stops in idle */
         add_clock(builder, clock.counts[0], clock.enabled_ns * clock.counts[1] / clock.counts[2]);
     else if (!ipc->known)
         sum_or_explain(builder, GROUP_IPC, FIGURE_CLOCK, FIGURE_CLOCK);
@@ -171,7 +180,7 @@ static void fill_uncore(const struct row_builder *builder, int column, const str
         set(builder, column, rate);
     else if (column < SOCKET_CORE_C1)
         set(builder, column, rate * MILLIONTHS);
-    else if (tsc->known && tsc->counts[0] > 0) /* each core or die counts the TSC while it sleeps */
+    else if (tsc->known && tsc->counts[0] > 0) /* a residency counter runs at the TSC's rate */
         set(builder, column,
             MIN(rate / (double)sum.instances / (tsc->counts[0] / tsc->seconds), 1) * 100 *
                 HUNDREDTHS);

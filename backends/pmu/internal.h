@@ -9,7 +9,7 @@
 
 #define MAX_DESCRIPTORS 24576
 
-/* Why something is counted. The stronger claims are served first. */
+/* Why a target is counted. Higher priorities get their descriptors first. */
 enum target_priority {
     PRIORITY_NONE,
     PRIORITY_BUSIEST,
@@ -17,16 +17,16 @@ enum target_priority {
     PRIORITY_OPENED
 };
 
-/* The machine, a process or a cgroup. */
+/* What is counted: the system, a process or a cgroup. */
 struct target {
     enum target_kind kind;
     struct key key;
     enum target_priority priority;
-    struct text *label, *name; /* its pid or path, and what people call it */
+    struct text *label, *name; /* the pid or path; and the process's or container's name */
     size_t threads;
-    bool is_job;                  /* the keeper, with all that it starts */
-    struct counter_group *groups; /* one for each group: our own, then those of --counters */
-    bool *granted;                /* which of them the budget has room for */
+    bool is_job;                  /* the job's subreaper, together with all that it starts */
+    struct counter_group *groups; /* the presets, then the groups of --counters */
+    bool *granted;                /* for each group, whether the budget has room for it */
 };
 
 /* Which figures are being shown. */
@@ -42,22 +42,22 @@ struct pmu_state {
     int64_t paranoid_level; /* kernel.perf_event_paranoid */
     bool has_perfmon;       /* hwtop has CAP_PERFMON */
     bool in_container;      /* hwtop itself runs in a container */
-    size_t budget;          /* of descriptors */
+    size_t budget;          /* how many descriptors the counters may use */
 
     event_group preset_events[PRESET_GROUPS];
     bool preset_built[PRESET_GROUPS];
-    const group_vector *user_events;
+    const group_vector *user_events; /* from --counters */
 
     struct demand demand;
     cpu_vector cpus;
     int_vector sockets;
-    VECTOR(struct target) targets; /* the machine first, then by claim */
+    VECTOR(struct target) targets; /* the system first, then by falling priority */
     struct resctrl resctrl;
     struct hierarchies hierarchies;
-    struct hierarchy perf_event_mount; /* the perf_event controller's, in version 1 */
+    struct hierarchy perf_event_mount; /* the perf_event controller's mount, in version 1 */
     bool mounts_known;
     bool pauses_mid_interval;
-    bool is_idle; /* the tables say that nothing is counted, and that is still so */
+    bool is_idle; /* nothing is counted, and the tables already say so */
 };
 
 static inline size_t group_count(const struct pmu_state *state)
@@ -70,18 +70,19 @@ static inline const struct counter_group *system_group(const struct pmu_state *s
     return &state->targets.items->groups[group];
 }
 
-/* targets.c: decides what is to be counted. Targets that no longer are lose their claim. */
+/* targets.c: decides what to count, and frees the targets that are no longer wanted. */
 void choose_targets(struct pmu_state *state, const struct sample_context *ctx);
 void target_free(const struct pmu_state *state, struct target *target);
 
-/* attach.c: opens and closes meters to match, within the budget. */
+/* attach.c: opens and closes the targets' counter groups, within the budget of descriptors. */
 void attach_targets(struct pmu_state *state, bool between_samples);
+/* Closes the groups that depend on the set of online CPUs, after that set has changed. */
 void detach_from_cpus(struct pmu_state *state);
 void close_mounts(struct pmu_state *state);
-/* Whether the Counters tab is left with the software events. */
+/* Whether the Counters tab shows software events, because it can count no hardware event. */
 bool falls_back_on_software(const struct pmu_state *state);
 
-/* turns.c: leaving processes their share of a crowded PMU. */
+/* multiplex.c: pauses system and cgroup counters, so that per-process counters get the PMU. */
 bool needs_multiplexing_pause(const struct pmu_state *state);
 void pause_for_multiplexing(struct pmu_state *state);
 
@@ -98,6 +99,6 @@ void explain_user_mode_only(const struct pmu_state *state, struct reason *reason
 /* What a known count leaves out or adds, in a few words; NULL if the count is exact. */
 const char *counter_group_caveat(const struct counter_group *counters);
 
-/* figures.c, counts.c */
+/* derived_rows.c and counter_rows.c: these fill the tables. */
 void publish_figures(struct pmu_state *state, struct sample_context *ctx);
 void publish_counts(const struct pmu_state *state, struct sample_context *ctx);

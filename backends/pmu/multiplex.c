@@ -1,14 +1,15 @@
 /*
- * The kernel gives a CPU's counters to the events of the CPU and of cgroups first, and to those of
- * a process only what is left. It rotates each kind among itself, never between the two, so a PMU
- * that we fill starves every process's events for good: ours, and those of a `perf stat COMMAND`.
- * When that shows, our events of the first kind rest for the second half of each interval.
+ * The kernel gives a CPU's counters to system-wide and cgroup events first. Per-process events get
+ * only the counters that are left. It multiplexes the events of each kind, but never between the
+ * two kinds. So if hwtop fills the PMU, per-process events never run: neither hwtop's own, nor
+ * those of a `perf stat COMMAND`. When hwtop detects this, it pauses its system-wide and cgroup
+ * events for the second half of each interval.
  */
 #include "backends/pmu/internal.h"
 
 #define STARVED_SHARE 0.1
 #define MULTIPLEXED_SHARE 0.95
-#define MIN_ENABLED_TIME (10 * MILLISECOND) /* a few of the kernel's own turns */
+#define MIN_ENABLED_TIME (10 * MILLISECOND) /* a few of the kernel's multiplexing periods */
 
 static bool is_on_cores(const struct pmu_state *state, const struct counter_group *counters)
 {
@@ -32,7 +33,11 @@ static bool may_pause(const struct pmu_state *state, const struct counter_group 
            is_on_cores(state, counters);
 }
 
-/* Events that were typed give way to our own processes only; the user may have meant the crowd. */
+/*
+ * Without --counters, pause as soon as hwtop's own events are multiplexed. With --counters, pause
+ * only if hwtop's per-process counters are starved: the user may have oversubscribed the PMU on
+ * purpose.
+ */
 bool needs_multiplexing_pause(const struct pmu_state *state)
 {
     bool can_pause = false, has_competitor = false, is_starved = state->pauses_mid_interval;

@@ -15,7 +15,10 @@ struct l3_domain {
     int id, socket;
 };
 
-/* The work of the background read. Each file takes resctrl's lock and interrupts another CPU. */
+/*
+ * The state of the background read. resctrl is read on its own thread, because each file takes
+ * resctrl's lock and interrupts another CPU.
+ */
 struct resctrl_reader {
     struct sysroot root;
     VECTOR(struct l3_domain) domains;
@@ -24,7 +27,7 @@ struct resctrl_reader {
     int64_t read_ns;
 };
 
-/* A domain is one cache, named by its id. An AMD socket has many. */
+/* A domain is one level 3 cache, named by its id. An AMD socket has many of them. */
 static void find_domains(struct resctrl_reader *reader, const struct sysroot *root,
                          const cpu_vector *cpus)
 {
@@ -49,7 +52,7 @@ static struct l3_totals *totals_of(struct resctrl_reader *reader, int socket)
     return &reader->totals.items[at];
 }
 
-/* A file may also say "Unavailable" or "Error". */
+/* A file may hold "Unavailable" or "Error" instead of a number. */
 static void add_group(struct resctrl_reader *reader, const struct sysroot *root, const char *group)
 {
     vector_each(domain, &reader->domains) {
@@ -64,7 +67,10 @@ static void add_group(struct resctrl_reader *reader, const struct sysroot *root,
     }
 }
 
-/* A control group's figures include its monitoring groups, but the top's leave other groups out. */
+/*
+ * A control group's figures include its monitoring groups. The top group's figures do not include
+ * the other control groups, so all control groups are summed.
+ */
 static void read_groups(void *work)
 {
     struct resctrl_reader *reader = work;
@@ -134,7 +140,7 @@ void resctrl_read(struct resctrl *resctrl, const struct sample_context *ctx, con
     if (!resctrl->background) {
         struct resctrl_reader *reader = xcalloc(1, sizeof *reader);
         reader->root = sysroot_copy(ctx->root);
-        if (reader->root.proc < 0) { /* out of descriptors; the next pass tries again */
+        if (reader->root.proc < 0) { /* out of descriptors; the next sample tries again */
             release_reader(reader);
             reason_set(&resctrl->reason, REASON_LIMIT,
                        "hwtop has no file descriptor left to read resctrl");

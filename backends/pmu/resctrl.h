@@ -1,4 +1,4 @@
-/* Level 3 cache occupancy and traffic, from a resctrl that someone else has mounted. */
+/* Level 3 cache occupancy and traffic, from resctrl. hwtop never mounts resctrl itself. */
 #pragma once
 
 #include "backends/backend.h"
@@ -12,11 +12,11 @@ struct l3_totals {
     bool known[RESCTRL_FILES];
 };
 
-/* A zeroed one is ready. */
+/* A zeroed struct is ready to use. */
 struct resctrl {
     struct background *background; /* NULL while no resctrl is mounted */
     VECTOR(struct l3_totals) now, before;
-    uint64_t groups; /* a hash of their names */
+    uint64_t groups; /* a hash of the control groups' names, to notice a change */
     int64_t read_ns, span_ns;
     struct reason reason; /* why no socket has figures at present, if that is so */
 };

@@ -10,7 +10,10 @@
 // clang-format off
 #define TERM(name) {name, "TERM", KIND_GAUGE, .flags = COLUMN_INTERNAL | BY_NAME}
 
-/* `rank` is 1 where they are shown by default. Those that a CPU may lack get `rare` as flags. */
+/*
+ * The columns that the tables share. `rank` is 1 if they are shown by default, and 0 if not. `rare`
+ * is the flags of the columns that a CPU may lack, and `all` is the flags of the others.
+ */
 #define FIGURE_COLUMNS(absent, absent_detail, rank, all, rare)                                     \
     [FIGURE_IPC] = {"ipc", "IPC", KIND_SHARE, UNIT_DECIMAL,                                        \
         "Instructions per cycle", PERF, absent, .of = FIGURE_INSTRUCTIONS, .per = FIGURE_CYCLES,   \
@@ -27,30 +30,32 @@
         .priority = 7 * (rank),                                                                    \
         .over_time = TIME_INTEGRATED},  \
     [FIGURE_CACHE_MISS] = {"cache_miss_percent", "LLC-MISS%", KIND_SHARE, UNIT_PERCENT,            \
-        "Accesses to the last-level cache that missed; on AMD, to level 2", PERF, absent_detail,   \
+        "The share of last-level cache accesses that missed; on AMD, of level 2 accesses",         \
+        PERF, absent_detail,                                                                       \
         .scale = 100, .of = TERM_CACHE_MISSES, .per = TERM_CACHE_REFERENCES,                       \
         .flags = COLUMN_FALLS_BACK | COLUMN_TENTHS | (rare), .priority = 14 * (rank)},             \
     [FIGURE_CACHE_MPKI] = {"cache_misses_per_thousand_instructions", "MPKI", KIND_SHARE,           \
-        UNIT_DECIMAL, "Those misses for each thousand instructions", PERF, absent_detail,          \
+        UNIT_DECIMAL, "Cache misses for each thousand instructions", PERF, absent_detail,          \
         .scale = 1000, .of = TERM_CACHE_MISSES, .per = TERM_CACHE_INSTRUCTIONS,                    \
         .flags = COLUMN_FALLS_BACK | (rare), .priority = 11 * (rank)},                             \
     [FIGURE_BRANCH_MISS] = {"branch_miss_percent", "BR-MISS%", KIND_SHARE, UNIT_PERCENT,           \
-        "Branches that were mispredicted", PERF, absent_detail, .scale = 100,                      \
+        "The share of branches that were mispredicted", PERF, absent_detail, .scale = 100,         \
         .of = TERM_BRANCH_MISSES, .per = TERM_BRANCHES, .flags = COLUMN_TENTHS | (rare),           \
         .priority = 10 * (rank)},                                                                  \
     [FIGURE_FRONTEND] = {"frontend_stall_percent", "FE-STALL%", KIND_SHARE, UNIT_PERCENT,          \
-        "Cycles with no instruction ready to issue", PERF, absent_detail, .scale = 100,            \
+        "The share of cycles with no instruction ready", PERF, absent_detail, .scale = 100,        \
         .of = TERM_FRONTEND_STALLS, .per = TERM_FRONTEND_CYCLES, .flags = (rare),                  \
         .priority = 5 * (rank)},                                                                   \
     [FIGURE_BACKEND] = {"backend_stall_percent", "BE-STALL%", KIND_SHARE, UNIT_PERCENT,            \
-        "Cycles waiting for data or an execution unit", PERF, absent_detail, .scale = 100,         \
+        "The share of cycles spent waiting for data or an execution unit", PERF, absent_detail,    \
+        .scale = 100,                                                                              \
         .of = TERM_BACKEND_STALLS, .per = TERM_BACKEND_CYCLES, .flags = (rare),                    \
         .priority = 6 * (rank)},                                                                   \
     [FIGURE_RUNNING] = {"counter_running_percent", "RUN%", KIND_GAUGE, UNIT_PERCENT,               \
-        "The least share of the time that any of its counters was on the PMU; under 100 the "      \
+        "The share of time on the PMU for the row's least counted event; below 100, the "          \
         "figures are estimates", PERF, absent, .scale = 1.0 / HUNDREDTHS, .flags = (all),          \
         .priority = 13 * (rank), .metric = {.name = "counted_ratio", \
-        .help = "The least share of the time that any of its counters was on the PMU"}},           \
+        .help = "The share of time on the PMU for the least counted event"}},                      \
     [TERM_CLOCK_CYCLES] = TERM("clock_cycles"),                                                    \
     [TERM_CLOCK_NS] = TERM("clock_ns"),                                                            \
     [TERM_CACHE_REFERENCES] = TERM("cache_references"),                                            \
@@ -65,7 +70,7 @@
 
 #define NOTE_COLUMN                                                                                \
     [FIGURE_LABEL] = {"counter_note", "COUNTED", KIND_TEXT, UNIT_ID,                               \
-        "What its counters leave out, or why they could not be opened", PERF,                      \
+        "What the row's counters leave out, or why they could not be opened", PERF,                \
         "there is nothing to note", .flags = COLUMN_OPTIONAL | BY_NAME, \
         .metric.use = METRIC_OMITTED}
 
@@ -84,11 +89,11 @@ static const struct column cpu_columns[] = {
     [FIGURE_LABEL] = {"cpu", "CPU", KIND_GAUGE, UNIT_ID, "The CPU's number", "/proc/stat",
         .flags = COLUMN_SEARCHED, .priority = 20},
     [CORE_TYPE] = {"core_type", "TYPE", KIND_TEXT, UNIT_ID,
-        "The PMU of its kind of core", "/sys/bus/event_source", "all cores are of one kind",
+        "The PMU of this CPU's core type", "/sys/bus/event_source", "all cores are of one kind",
         .flags = COLUMN_OPTIONAL | COLUMN_SEARCHED, .priority = 9, .after = "cpu"},
     [CORE_SWITCHES] = SOFTWARE_RATE("context_switches_per_second", "CTXSW/s", "Context switches", 4),
     [CORE_MIGRATIONS] = SOFTWARE_RATE("migrations_per_second", "MIGR/s",
-        "Threads that came here from another CPU", 2),
+        "Threads that moved to this CPU from another", 2),
     [CORE_FAULTS] = SOFTWARE_RATE("page_faults_per_second", "FAULTS/s", "Page faults", 3),
     [CORE_MAJOR_FAULTS] = SOFTWARE_RATE("major_faults_per_second", "MAJFLT/s",
         "Page faults that waited for a disk", 1),
@@ -104,7 +109,8 @@ static const struct column cpu_columns[] = {
     {of "_c" #state "_percent", header "C" #state "%", KIND_GAUGE, UNIT_PERCENT,                   \
         help " in sleep state C" #state, source "/c" #state "-residency/", IDLE,                   \
         .scale = 1.0 / HUNDREDTHS, .flags = COLUMN_OPTIONAL, .priority = (rank)}
-#define CORE_SLEEP(state, rank) RESIDENCY("core", state, "C", "Its cores' time", "cstate_core", rank)
+#define CORE_SLEEP(state, rank) \
+    RESIDENCY("core", state, "C", "The cores' time", "cstate_core", rank)
 #define PACKAGE_SLEEP(state, rank) \
     RESIDENCY("package", state, "P", "The whole package's time", "cstate_pkg", rank)
 
@@ -114,16 +120,17 @@ static const struct column socket_columns[] = {
         "sysfs topology", .priority = 20},
     [SOCKET_MEMORY] = TRAFFIC("memory", "MEM/s", "Memory reads and writes together",
         "uncore_imc, amd_umc or amd_df", IDLE, 16),
-    [SOCKET_READ] = TRAFFIC("memory_read", "READ/s", "Read from memory",
+    [SOCKET_READ] = TRAFFIC("memory_read", "READ/s", "Bytes read from memory",
         "uncore_imc or amd_umc", IDLE, 18),
-    [SOCKET_WRITE] = TRAFFIC("memory_write", "WRITE/s", "Written to memory",
+    [SOCKET_WRITE] = TRAFFIC("memory_write", "WRITE/s", "Bytes written to memory",
         "uncore_imc or amd_umc", IDLE, 18),
-    [SOCKET_UPI_IN] = TRAFFIC("upi_receive", "UPI-RX/s", "Data from other sockets",
+    [SOCKET_UPI_IN] = TRAFFIC("upi_receive", "UPI-RX/s", "Data received from other sockets",
         "uncore_upi", IDLE, 9),
-    [SOCKET_UPI_OUT] = TRAFFIC("upi_transmit", "UPI-TX/s", "Data to other sockets",
+    [SOCKET_UPI_OUT] = TRAFFIC("upi_transmit", "UPI-TX/s", "Data sent to other sockets",
         "uncore_upi", IDLE, 9),
     [SOCKET_POWER] = POWER("package", "POWER", "The package's power", "power/energy-pkg/", 17),
-    [SOCKET_DRAM_POWER] = POWER("dram", "DRAM", "Its memory's power", "power/energy-ram/", 15),
+    [SOCKET_DRAM_POWER] = POWER("dram", "DRAM", "The power of the socket's memory",
+        "power/energy-ram/", 15),
     [SOCKET_CORE_C1] = CORE_SLEEP(1, 3),
     [SOCKET_CORE_C3] = CORE_SLEEP(3, 1),
     [SOCKET_CORE_C6] = CORE_SLEEP(6, 8),
@@ -138,37 +145,41 @@ static const struct column socket_columns[] = {
     [SOCKET_L3_USED] = {"l3_occupancy_bytes", "L3", KIND_GAUGE, UNIT_BYTES,
         "Level 3 cache in use", "resctrl llc_occupancy", NO_RESCTRL,
         .flags = COLUMN_OPTIONAL, .priority = 8},
-    [SOCKET_L3_TOTAL] = TRAFFIC("l3_memory", "L3-MEM/s", "Traffic between level 3 and all memory",
+    [SOCKET_L3_TOTAL] = TRAFFIC("l3_memory", "L3-MEM/s",
+        "Traffic between the level 3 cache and all memory",
         "resctrl mbm_total_bytes", NO_RESCTRL, 4),
     [SOCKET_L3_LOCAL] = TRAFFIC("l3_local_memory", "L3-LOCAL/s",
-        "The part of that with its own memory", "resctrl mbm_local_bytes", NO_RESCTRL, 3),
+        "Traffic between the level 3 cache and the socket's own memory",
+        "resctrl mbm_local_bytes", NO_RESCTRL, 3),
 };
 
 static const struct column count_columns[] = {
     [COUNT_SCOPE] = {"scope", "SCOPE", KIND_TEXT, UNIT_ID,
-        "system, job, process, cgroup, socket or cpu", "the command line",
+        "What is counted: system, job, process, cgroup, socket or cpu", "the command line",
         .flags = COLUMN_SEARCHED, .priority = 8},
     [COUNT_TARGET] = {"target", "TARGET", KIND_TEXT, UNIT_ID,
         "The pid, the cgroup's path, the socket or the CPU; for the system or the job, all",
         "the command line", .flags = COLUMN_SEARCHED, .priority = 7},
     [COUNT_NAME] = {"name", "NAME", KIND_TEXT, UNIT_ID,
         "The process's or container's name", "the processes and cgroups tables",
-        "it is no process or container", .flags = COLUMN_SEARCHED | COLUMN_OPTIONAL, .priority = 4},
+        "it is not a process or a container", .flags = COLUMN_SEARCHED | COLUMN_OPTIONAL,
+        .priority = 4},
     [COUNT_EVENT] = {"event", "EVENT", KIND_TEXT, UNIT_ID,
-        "The event, as it was typed", "--counters", .flags = COLUMN_SEARCHED, .priority = 10},
+        "The event's name, as given to --counters", "--counters",
+        .flags = COLUMN_SEARCHED, .priority = 10},
     [COUNT_AMOUNT] = {"count", "COUNT", KIND_GAUGE, UNIT_COUNT,
         "The count in this interval, scaled up if it was multiplexed", PERF,
         "counting began during this interval", .scale = 1.0 / HUNDREDTHS, .priority = 3,
         .metric.use = METRIC_OMITTED},
     [COUNT_RATE] = {"count_per_second", "COUNT/s", KIND_GAUGE, UNIT_COUNT,
-        "The same for each second", PERF, IDLE, .scale = 1.0 / HUNDREDTHS, .priority = 9,
+        "The count for each second", PERF, IDLE, .scale = 1.0 / HUNDREDTHS, .priority = 9,
         .over_time = TIME_INTEGRATED, .metric = {.name = "events_total",
         .help = "The event's count, scaled up where it was multiplexed"}},
     [COUNT_UNIT] = {"unit", "UNIT", KIND_TEXT, UNIT_ID,
-        "What the count is in", "/sys/bus/event_source", "a plain number of events",
+        "The unit of the count", "/sys/bus/event_source", "the count is a plain number of events",
         .flags = COLUMN_OPTIONAL, .priority = 6},
     [COUNT_RUNNING] = {"running_percent", "RUN%", KIND_GAUGE, UNIT_PERCENT,
-        "The share of the time that it was on the PMU", PERF, IDLE,
+        "The share of the time that the event was on the PMU", PERF, IDLE,
         .scale = 1.0 / HUNDREDTHS, .priority = 2},
     [COUNT_NOTE] = {"note", "NOTE", KIND_TEXT, UNIT_ID,
         "What the count leaves out, or why there is none", PERF, "there is nothing to note",
@@ -185,7 +196,7 @@ const struct table_spec counts_spec = {
 
 const struct table_spec cpu_figures_spec = {
     .name = "cpu_counters",
-    .help = "What each CPU got done, by its performance counters.",
+    .help = "The work that each CPU did, measured by its performance counters.",
     COLUMNS(cpu_columns),
     .on_request = true,
     .metrics = {.prefix = "cpu_pmu", .labels = {"cpu"}},
@@ -193,7 +204,7 @@ const struct table_spec cpu_figures_spec = {
 
 const struct table_spec socket_spec = {
     .name = "sockets",
-    .help = "Each socket's cores together, with its memory traffic, links, power and sleep.",
+    .help = "Each socket's counters: its cores, memory traffic, links, power and sleep states.",
     COLUMNS(socket_columns),
     .on_request = true,
     .metrics = {.prefix = "socket", .labels = {"socket"}},

@@ -1,14 +1,15 @@
 /*
- * The tables of the PMU back end. Counts are scaled interval by interval, and counters come and go
- * with what is shown, so a cell holds one interval's figure rather than a running total.
+ * The tables of the PMU back end. A cell holds the figure of one interval, not a running total. The
+ * reasons are that each interval is scaled separately, and that counters are opened and closed as
+ * the view changes.
  */
 #pragma once
 
 #include "model/column.h"
 
-/* Every table but `counters` begins with these, so that one routine fills them. */
+/* Every table except `counters` begins with these columns, so that one function fills them. */
 enum figure {
-    FIGURE_LABEL, /* the CPU or socket; in an extension, a note */
+    FIGURE_LABEL, /* the CPU or socket number; in a table that extends another, a note */
     FIGURE_IPC,
     FIGURE_CLOCK,
     FIGURE_INSTRUCTIONS,
@@ -19,7 +20,7 @@ enum figure {
     FIGURE_FRONTEND,
     FIGURE_BACKEND,
     FIGURE_RUNNING,
-    /* The terms of the ratios, each from its own group. */
+    /* The numerators and denominators of the ratios. Both terms of a ratio come from one group. */
     TERM_CLOCK_CYCLES,
     TERM_CLOCK_NS,
     TERM_CACHE_REFERENCES,
@@ -78,11 +79,13 @@ enum {
     COUNT_NOTE
 };
 
-/* Cells are whole numbers, so fractions are kept in these parts. */
+/* Cells hold integers, so a fraction is multiplied by one of these. */
 #define HUNDREDTHS 100
 #define MILLIONTHS 1e6
 
-#define NOT_A_TARGET "counted only for what is opened or named, and the busiest while this is shown"
+#define NOT_A_TARGET                                                                            \
+    "counted only for rows that are opened or named, and for the busiest while this column is " \
+    "shown"
 
 extern const struct table_spec counts_spec, system_figures_spec, cpu_figures_spec, socket_spec,
     process_figures_spec, cgroup_figures_spec;

@@ -1,4 +1,7 @@
-/* What is counted: the machine, what is opened or named, and the busiest while a column shows. */
+/*
+ * Chooses what to count: the system, the processes and cgroups that are opened or named, and the
+ * busiest ones while a counter column is shown.
+ */
 #include <errno.h>
 #include <unistd.h>
 
@@ -80,7 +83,10 @@ static int compare_candidates(const void *left, const void *right)
                                 : key_compare(a->row->key, b->row->key);
 }
 
-/* Those already counted get a head start: each change of places costs an interval's figures. */
+/*
+ * A target that is already counted gets a higher score. Replacing it would lose one interval of
+ * figures.
+ */
 static void add_busiest(struct pmu_state *state, const struct snapshot *snapshot,
                         enum target_kind kind, const struct filter *filter)
 {
@@ -116,7 +122,10 @@ static void choose_busiest(struct pmu_state *state, const struct sample_context 
     if (state->demand.cgroups)
         add_busiest(state, ctx->snapshot, TARGET_CGROUP, &filter);
 
-    /* Other users' processes would only take the places of those that can be counted. */
+    /*
+     * Without permission, skip other users' processes. They would take the places of processes that
+     * can be counted.
+     */
     bool denied = system_group(state, GROUP_IPC)->error == -EACCES ||
                   system_group(state, GROUP_FAULTS)->error == -EACCES;
     if (denied && !filter_picks_users(&filter)) {
@@ -152,7 +161,7 @@ static void choose_named(struct pmu_state *state, const struct sample_context *c
     vector_free(&paths);
 }
 
-/* Keeps the order within a claim, so that the same targets stay inside the budget. */
+/* A stable sort, so that the same targets stay within the budget. Frees the unwanted targets. */
 static void sort_by_priority(struct pmu_state *state)
 {
     struct target *all = state->targets.items;

@@ -231,7 +231,7 @@ def test_the_innermost_container_owns_a_process(hwtop, machine):
 @pytest.mark.parametrize(
     "fault", ["half-written", "huge", "deep", "wrong types", "a pipe", "a folder"]
 )
-def test_a_bad_metadata_file_costs_that_one_name(hwtop, machine, fault):
+def test_a_bad_metadata_file_loses_only_that_name(hwtop, machine, fault):
     for pid, identity in ((7, ID), (8, OTHER_ID)):
         machine.container(pid, f"/docker/{identity}")
         machine.write(
@@ -279,7 +279,7 @@ def engine(machine, cleanup, monkeypatch):
     return lambda reply: threading.Thread(target=serve, args=(reply,), daemon=True).start()
 
 
-def test_a_socket_that_insists_on_its_own_version(hwtop, machine, engine):
+def test_a_socket_that_requires_its_own_api_version(hwtop, machine, engine):
     listing = json.dumps([{"Id": ID, "Names": ["/train"], "Image": "trainer:2.8"}]).encode()
     refusal = b"HTTP/1.0 400 Bad Request\r\nApi-Version: 1.52\r\n\r\n{}"
     engine(
@@ -290,7 +290,7 @@ def test_a_socket_that_insists_on_its_own_version(hwtop, machine, engine):
     stream.until(lambda sample: row(sample, "cgroups", container="train", image="trainer:2.8"))
 
 
-def test_a_socket_that_never_answers_costs_only_its_names(hwtop, machine, engine):
+def test_a_socket_that_never_answers_loses_only_its_names(hwtop, machine, engine):
     machine.container(8, "/lxc.payload.fine")
     for pid in range(10, 60):
         machine.container(pid, f"/docker/{pid:02}{ID[2:]}")

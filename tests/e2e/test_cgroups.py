@@ -142,7 +142,7 @@ def test_from_a_cgroup_namespace_with_the_old_mounts(cgroups, hwtop, workload):
     assert row(sample, "cgroups", path=here)["cpu_limit_percent"] == 150
 
 
-def test_cgroups_that_vanish_mid_read_cost_nothing_else(cgroups, hwtop, workload):
+def test_cgroups_that_vanish_mid_read_do_not_disturb_the_others(cgroups, hwtop, workload):
     steady = cgroups.make("steady", cpus=0.5)
     churn = workload(
         f"""

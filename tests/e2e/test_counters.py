@@ -115,7 +115,7 @@ def test_a_process_is_all_its_threads_and_not_its_children(hwtop, workload, perf
 
 
 def test_short_bursts_are_never_taken_for_lost_counters(hwtop, workload, allowed):
-    """Some of them fall between the reading of the CPU clock and that of the counters."""
+    """Some bursts end after hwtop reads the CPU clock, but before it reads the counters."""
     worker = workload("step()\nfor _ in range(60): time.sleep(0.047)")
     stream = hwtop.stream("-p", worker.pid, "--counters", "cs", "-d", 0.02, "--tables", "counters")
     worker.tell()

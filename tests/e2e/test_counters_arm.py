@@ -123,8 +123,8 @@ def test_a_version_1_hierarchy(guest):
     assert "not in the hierarchy" in row(samples[-1], "counters", target="/empty")["note"]
 
 
-def test_more_events_than_counters_are_scaled_and_the_process_gets_its_turn(guest):
-    """The system's twelve fill the PMU until hwtop has seen the process starve."""
+def test_more_events_than_counters_are_scaled_and_the_process_is_not_starved(guest):
+    """The system's twelve events fill the PMU, until hwtop sees that the process gets none."""
     busy = [s for s in guest["multiplexed"].samples if s["processes"][0]["cpu_percent"] > 5]
     assert "not counted" in row(busy[0], "counters", scope="process", event=TWELVE[0])["note"]
     assert len(busy) > 8

@@ -33,7 +33,7 @@ def sample(hwtop, pmus):
     return lambda *more, **how: hwtop.sample(*pmus.options, *more, env=pmus.env, **how)
 
 
-def test_unasked_only_cycles_and_instructions_are_counted(hwtop, pmus, sample, tmp_path):
+def test_by_default_only_cycles_and_instructions_are_counted(hwtop, pmus, sample, tmp_path):
     pmus.skylake()
     seen = sample("--record", tmp_path / "log")
     assert [(o.type, o.config, o.cpu, o.follows) for o in pmus.opened()] == [
@@ -88,7 +88,7 @@ def test_multiplexed_counts_are_scaled_in_each_interval(hwtop, pmus):
     assert [(r["count"], r["running_percent"]) for r in seen["counters"]] == [(None, 0)] * 2
 
 
-def test_a_full_pmu_is_left_to_others_for_half_of_each_interval(hwtop, pmus):
+def test_counters_that_fill_the_pmu_pause_for_half_of_each_interval(hwtop, pmus):
     pmus.core()
     stream = hwtop.stream(*pmus.options, "--tables", "cpu_counters", "-d", 0.1, env=pmus.env)
     running = lambda seen: seen["cpu_counters"][0]["counter_running_percent"]
@@ -428,7 +428,7 @@ def test_what_is_opened_is_counted(hwtop, pmus, cgroups, sandbox, workload):
     assert any(o.pid == pid for o in pmus.opened())
 
 
-def test_a_typed_uncore_event_follows_its_cpu_mask(hwtop, machine, pmus):
+def test_a_named_uncore_event_follows_its_cpu_mask(hwtop, machine, pmus):
     pmus.skylake()
     event = ["--counters", "uncore_imc/cas_count_read/", "--tables", "counters"]
     stream = hwtop.stream(*pmus.options, *event, "-d", 0.1, env=pmus.env)

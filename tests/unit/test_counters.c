@@ -1,4 +1,4 @@
-/* Making up for multiplexing, on readings that no machine here can be made to give. */
+/* Scaling for multiplexing, with counts that a test cannot get from a real machine. */
 #include "backends/pmu/counter_group.h"
 #include "tests/unit/unit.h"
 #include "util/clock.h"

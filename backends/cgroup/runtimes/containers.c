@@ -7,13 +7,16 @@
 #define SHORT_ID_LENGTH 12
 #define FIRST_RETRY (250 * MILLISECOND)
 #define LAST_RETRY (30 * SECOND)
-/* A runtime may write its files just after the start; the event waits this long for the name. */
+/*
+ * A runtime may write its files only after the container has started. So the start event waits this
+ * long for the name.
+ */
 #define NAME_WAIT (2 * SECOND)
 
 struct container {
     const struct cgroup_pattern *pattern;
     char id[ID_SIZE];
-    uint64_t generation; /* of the cgroup, which a restart makes anew */
+    uint64_t generation; /* the cgroup's inode; a restart creates the cgroup again */
     struct text *name;
     bool running, start_reported, named;
     int64_t since_ns, retry_ns, retry_delay_ns;
@@ -132,7 +135,10 @@ static void find_name(struct containers *containers, struct cgroup *cgroup,
     identity_clear(&lookup.found);
 }
 
-/* A stopped container's cgroup can linger, and in version 1 a container can have a second path. */
+/*
+ * A cgroup that exists is not enough: it can remain after its container has stopped. In version 1 a
+ * container can also have a second path, and only its main path counts as running.
+ */
 static bool is_running(const struct cgroup *cgroup)
 {
     if (cgroup->processes)

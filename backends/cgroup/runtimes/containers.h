@@ -1,4 +1,4 @@
-/* Which cgroups are containers, what they are called, and what happens to them. */
+/* Detects which cgroups are containers, names them, and reports their starts and stops. */
 #pragma once
 
 #include "backends/cgroup/runtimes/name_cache.h"
@@ -7,21 +7,22 @@
 struct containers {
     struct name_cache cache;
     int running;
-    bool initial_scan_done; /* false while those that were there before us are still being found */
-    bool names_changed;     /* a container started, stopped or was renamed, or `reason` changed */
+    /* False while hwtop is still finding the containers that ran before it started. */
+    bool initial_scan_done;
+    bool names_changed; /* a container started, stopped or was renamed, or `reason` changed */
     const struct reason *reason; /* why one of the containers has no name; NULL if all have one */
     uint64_t reasons_made, reason_serial; /* reasons are numbered, so that a new one is noticed */
 };
 
-/* The innermost running container at or above a cgroup, which may be NULL. */
+/* Returns the innermost running container at or above a cgroup, or NULL. Accepts NULL. */
 const struct cgroup *enclosing_container(const struct cgroup *cgroup);
 bool is_container(const struct cgroup *cgroup);
-/* Of a cgroup that has a `container`, running or not. */
+/* The cgroup must have a `container`, but that container need not be running. */
 const char *container_name(const struct cgroup *cgroup);
 
-/* Names them until the deadline, and reports starts and stops. */
+/* Reports starts and stops, and looks up names until the deadline. */
 void containers_update(struct containers *containers, struct tree *tree, struct sample_context *ctx,
                        int64_t deadline_ns);
-/* Comes before tree_prune. */
+/* Frees the containers whose cgroups are gone. Call it before tree_prune. */
 void containers_release_gone(struct tree *tree);
 void containers_free(struct containers *containers, struct tree *tree);

@@ -1,4 +1,4 @@
-/* Asking a Docker or Podman socket for its containers. HTTP/1.0 keeps the answer unchunked. */
+/* Asks a Docker or Podman socket for its containers. With HTTP/1.0 the response is not chunked. */
 #include <poll.h>
 #include <sys/socket.h>
 #include <sys/un.h>
@@ -58,8 +58,8 @@ int docker_api_list_containers(const char *socket_path, struct buffer *body)
     static const char version_header[] = "\nApi-Version:";
     struct buffer reply = {0};
     /*
-     * No one version is served by every Docker. Without one it usually answers; else it names its
-     * own.
+     * No API version works with every Docker, so the first request names none. A server that
+     * refuses this gives its own version in a header, and the second request uses that.
      */
     int status = get(socket_path, "", &reply);
     const char *header =

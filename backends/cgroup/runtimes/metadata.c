@@ -1,5 +1,6 @@
 /*
- * Readers of runtimes' files. They keep names only: the same files hold environments, and secrets.
+ * Readers of the runtimes' files. They keep only names, because the same files hold environments
+ * and secrets.
  */
 #include <fcntl.h>
 #include <json.h>
@@ -9,7 +10,10 @@
 
 #define KUBERNETES "io.kubernetes."
 
-/* The path may be an ordinary user's to choose, so nothing but a regular file is ever opened. */
+/*
+ * An ordinary user may control the path, and could point it at a device or a pipe. So the file is
+ * opened for reading only after it is known to be a regular file.
+ */
 static int read_regular_file(const char *path, struct buffer *text)
 {
     int path_fd = open(path, O_PATH | O_CLOEXEC);
@@ -53,8 +57,9 @@ static const char *either(const char *first, const char *second)
 }
 
 /*
- * json-c takes about 800 bytes for an object, however empty, so 16 MiB of "{}," would take 4 GB.
- * Characters in strings count too, because a store's entry has a document inside a string.
+ * Estimates the memory that parsing would take. json-c needs about 800 bytes even for an empty
+ * object, so 16 MiB of "{}," would take 4 GB. Characters inside strings are counted too, because an
+ * entry of containers.json holds a second document in a string.
  */
 static bool fits_in_memory(const struct buffer *text)
 {
@@ -66,7 +71,10 @@ static bool fits_in_memory(const struct buffer *text)
 
 typedef void entry_reader(json_object *entry, struct buffer *answer);
 
-/* Takes a document that is one entry, or an array of them. */
+/*
+ * Parses a document that is one entry or an array of entries, and frees `text`. `result` is the
+ * result of reading the text.
+ */
 static int parse(int result, struct buffer *text, entry_reader *read_entry, struct buffer *answer)
 {
     if (result == 0 && !fits_in_memory(text))
@@ -90,7 +98,10 @@ static int parse_file(const char *path, entry_reader *read_entry, struct buffer 
     return parse(read_regular_file(path, &text), &text, read_entry, answer);
 }
 
-/* Under Kubernetes, Docker's own name is a long compound of these labels. */
+/*
+ * Under Kubernetes, Docker's own name is these labels joined together, so the labels are used
+ * instead.
+ */
 static void write_with_labels(struct buffer *answer, const char *id, const char *name,
                               const char *image, json_object *labels)
 {
@@ -165,7 +176,9 @@ static void runc_entry(json_object *entry, struct buffer *answer)
     identity_write(answer, (const char *[IDENTITY_PARTS]){pid, string_at(entry, "id")});
 }
 
-/* Entries go by the pid of the container's init, since a cgroup need not be named after the id. */
+/*
+ * The id of each entry is the pid of the container's init, because runc's cgroup can have any name.
+ */
 int read_runc_state(const char *path, struct buffer *answer)
 {
     string_vector ids = {0};
@@ -179,7 +192,7 @@ int read_runc_state(const char *path, struct buffer *answer)
     return result;
 }
 
-/* "POD_NAMESPACE_CONTAINER-ID.log" */
+/* The kubelet names each link "POD_NAMESPACE_CONTAINER-ID.log". */
 static void link_entry(void *answer, const char *link, unsigned char type)
 {
     char copy[256], *rest = FORMAT(copy, "%s", link), *id = strrchr(copy, '-');

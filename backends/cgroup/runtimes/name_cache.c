@@ -55,7 +55,9 @@ static int fetch_signature(const char *path, struct buffer *answer)
     return 0;
 }
 
-/* A failure keeps what was read before: a half-written file does not take a name away. */
+/*
+ * A failed read keeps the earlier entries, so that a half-written file does not take a name away.
+ */
 static void take_entries(void *context, int result, struct buffer *answer)
 {
     struct name_source *source = context;
@@ -80,7 +82,10 @@ static void take_signature(void *context, int result, struct buffer *answer)
         source->result = result;
 }
 
-/* Each step is one batch, so that hundreds of containers cost two trips to the helper. */
+/*
+ * Checks all sources in one batch, and reads the changed ones in a second batch. So hundreds of
+ * containers cost only two switches to the worker thread.
+ */
 static void update(struct name_source *const *due, size_t count, const struct sample_context *ctx)
 {
     for (size_t i = 0; i < count; i++) {
@@ -110,7 +115,10 @@ struct name_source *name_cache_get(struct name_cache *cache, const struct sample
         vector_insert(&cache->all, at, added);
     }
     struct name_source *source = cache->all.items[at];
-    /* A socket that has just failed is left in peace; anything else is looked at once in a pass. */
+    /*
+     * A socket that has failed is not tried again for a while. Any other source is checked once in
+     * each sample.
+     */
     int64_t min_age = read == read_api_socket && source->result < 0 ? SOCKET_RECHECK : 0;
     if (ctx->snapshot->time_ns - source->checked_ns > min_age)
         update(&source, 1, ctx);

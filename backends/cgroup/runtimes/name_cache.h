@@ -1,6 +1,7 @@
 /*
- * Places that list containers' names: a runtime's file, a folder of links, or a socket. Each is
- * read by an errand, since any of them can hang, and read again only when it has changed.
+ * A cache of name sources. A name source is a place that lists containers' names: a runtime's file,
+ * a folder of links, or an API socket. Reading one can hang, so every read is a timed call. A file
+ * is read again only when it has changed.
  */
 #pragma once
 
@@ -16,11 +17,11 @@ enum identity_part {
 };
 
 struct identity {
-    char *of[IDENTITY_PARTS]; /* each may be NULL; a NULL id stands for any */
+    char *of[IDENTITY_PARTS]; /* each may be NULL; an entry with no id matches every id */
 };
 
 void identity_clear(struct identity *identity);
-/* For readers: appends an entry to their answer. */
+/* Appends one entry to a reader's answer. Each part is cut at 512 bytes, and ends in a NUL. */
 void identity_write(struct buffer *answer, const char *const parts[IDENTITY_PARTS]);
 
 struct name_source {
@@ -28,25 +29,29 @@ struct name_source {
     char *path;
     timed_call_fn *read;
     uint64_t signature,
-        latest_signature; /* of the file when it was read, and when it was last looked at */
-    uint64_t version;     /* counts readings */
+        /* Hashes of the file's inode, size and ctime: at the last read, and at the last check. */
+        latest_signature;
+    uint64_t version; /* rises with each successful read */
     bool outdated;
-    int result;
+    int result; /* of the last check or read: 0 or -errno */
     int64_t checked_ns;
-    int users;
-    struct buffer entries;
+    int users;             /* the containers that got their name here */
+    struct buffer entries; /* as identity_write wrote them */
 };
 
 struct name_cache {
-    VECTOR(struct name_source *) all; /* by hash */
+    VECTOR(struct name_source *) all; /* sorted by hash */
 };
 
-/* The catalogue at a path of the watched machine, brought up to date if it is not recent. */
+/*
+ * Returns the source at a path of the watched machine. Checks it first, unless that was done
+ * recently.
+ */
 struct name_source *name_cache_get(struct name_cache *cache, const struct sample_context *ctx,
                                    timed_call_fn *read, const char *path);
 bool name_source_find(const struct name_source *source, const char *id, struct identity *found);
 
-/* Rereads the watched ones that have changed, and forgets the others in time. */
+/* Rereads the sources that are in use and have changed. Frees those that have long been unused. */
 void name_cache_refresh(struct name_cache *cache, const struct sample_context *ctx);
 void name_cache_free(struct name_cache *cache);
 
@@ -61,5 +66,5 @@ void name_cache_free(struct name_cache *cache);
 timed_call_fn read_docker_config, read_docker_daemon, read_container_store, read_bundle_config,
     read_runc_state, read_kubelet_links, read_api_socket;
 
-/* engine.c: the body of an engine's answer to GET /containers/json. */
+/* docker_api.c: adds the body of the response to GET /containers/json. Returns 0 or -errno. */
 int docker_api_list_containers(const char *socket_path, struct buffer *body);

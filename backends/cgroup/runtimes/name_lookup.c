@@ -86,7 +86,10 @@ static bool search_api_socket(struct name_lookup *lookup, const struct runtime *
     return search_source(lookup, read_api_socket, "/run/%s", runtime->socket);
 }
 
-/* Turns a directory of a file system into a path, through a mount of it that we can see. */
+/*
+ * Finds the path of a directory that is given relative to its own file system. This needs a mount
+ * of that file system that hwtop can see.
+ */
 static bool find_mounted_path(const struct sysroot *root, uint64_t device, const char *directory,
                               char path[PATH_MAX])
 {
@@ -104,7 +107,10 @@ static bool find_mounted_path(const struct sysroot *root, uint64_t device, const
     return found;
 }
 
-/* Wherever the data root is, Docker mounts ROOT/containers/ID/hostname into the container. */
+/*
+ * Finds Docker's data root from the container's mounts: Docker always mounts
+ * DATA_ROOT/containers/ID/hostname into the container.
+ */
 static bool search_mounted_root(struct name_lookup *lookup)
 {
     const struct sysroot *root = lookup->ctx->root;
@@ -160,7 +166,10 @@ bool identify_docker(struct name_lookup *lookup)
     return found;
 }
 
-/* The value of an option of the container's conmon, which any user can read. */
+/*
+ * Reads an option from the command line of conmon, the container's monitor process. Any user can
+ * read that command line.
+ */
 static bool conmon_option(const struct name_lookup *lookup, const char *option,
                           char value[PATH_MAX])
 {
@@ -179,7 +188,7 @@ static bool search_store(struct name_lookup *lookup, const char *base, const cha
            search_source(lookup, read_container_store, "%s%s/volatile-containers.json", base, rest);
 }
 
-/* Podman and CRI-O share their storage. conmon's bundle is STORE/ID/userdata. */
+/* Podman and CRI-O use the same storage. conmon's option -b is STORE/ID/userdata. */
 static bool search_stores(struct name_lookup *lookup)
 {
     static const char *const drivers[] = {"/overlay-containers", "/vfs-containers",
@@ -201,7 +210,10 @@ static bool search_stores(struct name_lookup *lookup)
     return false;
 }
 
-/* The name that it was started with: it misses a rename, but needs no permission. */
+/*
+ * conmon has the name that the container was started with. This misses a rename, but needs no
+ * permission.
+ */
 static bool search_conmon(struct name_lookup *lookup)
 {
     char name[PATH_MAX];
@@ -243,7 +255,7 @@ bool identify_crio(struct name_lookup *lookup)
 
 static bool search_bundles(struct name_lookup *lookup)
 {
-    /* With the cgroupfs driver, the namespace is the cgroup above. */
+    /* With the cgroupfs driver, the parent cgroup is named after the containerd namespace. */
     char above[PATH_MAX];
     FORMAT(above, "%.*s", (int)MAX(path_leaf(lookup->path) - lookup->path - 1, 0), lookup->path);
     const char *folder = runtimes[RUNTIME_CONTAINERD].folder;
@@ -274,8 +286,8 @@ bool identify_any(struct name_lookup *lookup)
 }
 
 /*
- * runc and ctr name the cgroup after the id unless told otherwise, so the path will do if all else
- * fails.
+ * By default, runc and ctr name the cgroup after the container. So the cgroup's name is used if
+ * runc's state files do not list the container.
  */
 bool identify_bare(struct name_lookup *lookup)
 {

@@ -36,7 +36,7 @@ void explain_names_denied(const char *socket_group, struct reason *reason)
                           "container names need root, or the right to use the runtime's socket");
 }
 
-/* The first that fits decides. A row without a name stands for what is not a container. */
+/* The first pattern that fits is used. */
 static const struct cgroup_pattern patterns[] = {
     {RUNTIME(DOCKER), "docker-", "", .hex_id = true, .identify = identify_docker},
     {RUNTIME(PODMAN), "libpod-", "", .hex_id = true, .identify = identify_podman},
@@ -44,7 +44,7 @@ static const struct cgroup_pattern patterns[] = {
     {RUNTIME(CRIO), "crio-", "", .hex_id = true, .identify = identify_crio},
     {RUNTIME(CONTAINERD), "cri-containerd-", "", .hex_id = true, .identify = identify_containerd},
     {RUNTIME(CONTAINERD), "nerdctl-", "", .hex_id = true, .identify = identify_containerd},
-    {NULL, "", "", "/libpod_parent", .hex_id = true}, /* a pod */
+    {NULL, "", "", "/libpod_parent", .hex_id = true}, /* a Podman pod */
     {RUNTIME(CONTAINERD), "", "", "kubepods", .hex_id = true, .identify = identify_any},
     {RUNTIME(DOCKER), "", "", "/docker", .hex_id = true, .identify = identify_any},
     {RUNTIME(UNKNOWN), "", "", .hex_id = true, .identify = identify_any},
@@ -59,7 +59,7 @@ static const struct cgroup_pattern patterns[] = {
     {RUNTIME(SLURM), "job_", "", "slurm", .whole_name = true},
 };
 
-/* Where the parent alone tells: old LXC, Apptainer, and Slurm's newer job names. */
+/* Containers that are recognised by their parent: old LXC, Apptainer, and newer Slurm. */
 static const struct cgroup_pattern parent_patterns[] = {
     {RUNTIME(LXC), "", "", "/lxc"},
     {RUNTIME(APPTAINER), "", "", "/apptainer"},
@@ -67,8 +67,9 @@ static const struct cgroup_pattern parent_patterns[] = {
 };
 
 /*
- * Undoes systemd's \xNN. Mismatched cgroup drivers leave "slice:runtime:ID", which becomes
- * "runtime-ID".
+ * Copies the last part of the path, and decodes systemd's \xNN escapes. If the kubelet and the
+ * runtime use different cgroup drivers, the name is "NAME.slice:RUNTIME:ID". That becomes
+ * "RUNTIME-ID".
  */
 static void plain_leaf(const char *path, char out[ID_SIZE])
 {
@@ -119,7 +120,10 @@ const struct cgroup_pattern *match_container_by_init(const char *path, char id[I
 {
     static const struct cgroup_pattern bare = {RUNTIME(UNKNOWN), .identify = identify_bare};
     plain_leaf(path, id);
-    /* A unit may sandbox itself, and a login or an application may start a sandbox. */
+    /*
+     * A systemd unit with a pid namespace is not a container. A service may sandbox itself, and a
+     * login session or an application may start a sandbox.
+     */
     return ends_with(id, ".service") || ends_with(id, ".scope") || ends_with(id, ".slice") ? NULL
                                                                                            : &bare;
 }

@@ -95,7 +95,10 @@ static struct encoding *add_encoding(const struct devices *devices, const struct
     return encoding;
 }
 
-/* Spreads a value over the bits of a format such as "config:0-7,32-35". False if it overflows. */
+/*
+ * Puts a value into the bits that a format such as "config:0-7,32-35" names. Returns false if the
+ * value does not fit.
+ */
 static bool set_format_bits(const char *format, uint64_t value, uint64_t config[3])
 {
     uint64_t word = 0, first, last;
@@ -137,7 +140,7 @@ static bool parse_value(const char *text, uint64_t *value)
     return *text >= '0' && *text <= '9' && !*end && !errno;
 }
 
-/* "umask=0x0f", or "edge" for edge=1. */
+/* Applies a term such as "umask=0x0f". A term with no value, such as "edge", means 1. */
 static bool apply_term(const struct devices *devices, const struct device *device, char *term,
                        struct encoding *encoding, struct buffer *problem)
 {
@@ -166,7 +169,7 @@ static bool apply_named_event(const struct devices *devices, const struct device
     char terms[TERMS_SIZE] = "", file[NAME_MAX + 16], text[64], *rest = terms;
     if (read_file(devices, device->name, "events", FORMAT(file, "%s.snapshot", name), text,
                   sizeof text)) {
-        buffer_printf(problem, "%s is a level, not a count", name);
+        buffer_printf(problem, "%s is a momentary value, not a count", name);
         return false;
     }
     if (read_file(devices, device->name, "events", FORMAT(file, "%s.scale", name), text,
@@ -178,7 +181,7 @@ static bool apply_named_event(const struct devices *devices, const struct device
 
     read_file(devices, device->name, "events", name, terms, sizeof terms);
     struct encoding *encoding = &event->encodings.items[event->encodings.count - 1];
-    /* "core=?" is a term that the user supplies. */
+    /* A term such as "core=?" has no value in sysfs: the user must supply it. */
     for (char *term; (term = next_item(&rest));)
         if (!ends_with(term, "=?") && !apply_term(devices, device, term, encoding, problem))
             return false;

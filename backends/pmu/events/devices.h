@@ -35,18 +35,24 @@ void devices_close(struct devices *devices);
 bool device_has_event(const struct devices *devices, const struct device *device, const char *name);
 
 /*
- * Adds an encoding from terms such as "cas_count_read" or "event=0x3c,edge". A named event brings
- * its scale and unit.
+ * Adds an encoding from terms such as "cas_count_read" or "event=0x3c,edge". A named event also
+ * sets the scale and the unit.
  */
 bool device_encode(const struct devices *devices, const struct device *device, const char *terms,
                    struct pmu_event *event, struct buffer *problem);
 
-/* Adds the encodings of an event known by its numbers: a generic one gets one on each core type. */
+/*
+ * Adds the encodings of an event that is given by type and config. On a hybrid CPU, a generic event
+ * gets one encoding for each core type.
+ */
 void devices_add_encodings(const struct devices *devices, uint32_t type, const uint64_t config[3],
                            struct pmu_event *event);
 
-/* Whether the name is this device's, or that of its kind: "uncore_imc" or "imc" for each box. */
+/*
+ * Whether `name` selects this PMU: by its full name, by a glob, or by its kind. The kinds
+ * "uncore_imc" and "imc" both select uncore_imc_0, uncore_imc_1 and so on.
+ */
 bool device_matches(const struct device *device, const char *name);
 
-/* Every "pmu/event/". */
+/* Visits every named event, as "pmu/event/". */
 void devices_visit(const struct devices *devices, name_visitor *visit, void *context);

@@ -39,7 +39,7 @@ static const struct generic events[] = {
     {"emulation-faults", NULL, SOFTWARE(EMULATION_FAULTS), "Instructions that the kernel emulated"},
 };
 
-/* In the kernel's order. */
+/* In the order of the kernel's enums, because the index is part of the encoding. */
 static const struct { const char *name, *help; } caches[] = {
     {"L1-dcache", "level 1 data cache"}, {"L1-icache", "level 1 instruction cache"},
     {"LLC", "last-level cache"}, {"dTLB", "data TLB"}, {"iTLB", "instruction TLB"},
@@ -57,7 +57,7 @@ struct generated_text {
     char name[48], help[96];
 };
 
-/* The listed events, and then every access to every cache. */
+/* The indexes cover `events` first, and then every combination of a cache and an access. */
 static struct generic generic_at(size_t index, struct generated_text *words)
 {
     if (index < COUNT_OF(events))

@@ -7,7 +7,7 @@
 
 #define LIBRARY "libpfm.so.4"
 #define ALL_MODES (PFM_PLM0 | PFM_PLM3 | PFM_PLMH)
-#define MAX_PMUS 4096 /* a newer library has more than our header */
+#define MAX_PMUS 4096 /* a newer library knows more PMUs than the header at build time */
 
 // clang-format off
 #define EACH_CALL(X) \
@@ -50,7 +50,10 @@ static bool describe_mask(const pfm_event_info_t *event, int index, pfm_event_at
            mask->type == PFM_ATTR_UMASK;
 }
 
-/* libpfm4 seeks a box in this machine's own /sys; "skx_unc_imc0" is uncore_imc_0 under any root. */
+/*
+ * libpfm4 looks for an uncore box in the real /sys, not under --sysroot. So hwtop finds the box
+ * itself: libpfm4's "skx_unc_imc0" is the kernel's uncore_imc_0.
+ */
 static bool encode_for_box(const struct devices *devices, const char *name, struct pmu_event *event)
 {
     uint64_t codes[8] = {0};
@@ -80,7 +83,10 @@ static void take_modes(const struct perf_event_attr *attr, const char *name,
     event->excluded = (attr->exclude_user ? NO_USER : 0U) | (attr->exclude_kernel ? NO_KERNEL : 0U);
     if (event->excluded && attr->exclude_hv)
         event->excluded |= NO_HYPERVISOR;
-    /* Left to itself libpfm4 leaves guests out, which the generic events do not. */
+    /*
+     * By default libpfm4 excludes guests, but the generic events include them. So its choice is
+     * used only if the name has a guest or host modifier.
+     */
     if (strcasestr(name, ":mg") || strcasestr(name, ":mh"))
         event->excluded |=
             (attr->exclude_guest ? NO_GUEST : 0U) | (attr->exclude_host ? NO_HOST : 0U);
@@ -119,7 +125,7 @@ bool libpfm_encode(const struct devices *devices, const char *name, struct pmu_e
     pfm_perf_encode_arg_t request = {.attr = &attr, .size = sizeof request};
     int result = pfm.get_os_event_encoding(name, ALL_MODES, PFM_OS_PERF_EVENT, &request);
     if (result == PFM_SUCCESS) {
-        /* The last two are config1 and config2, which share their places. */
+        /* bp_addr and bp_len share their unions with config1 and config2. */
         devices_add_encodings(devices, attr.type,
                               (uint64_t[3]){attr.config, attr.bp_addr, attr.bp_len}, event);
         take_modes(&attr, name, event);
@@ -154,7 +160,7 @@ void libpfm_visit(name_visitor *visit, void *context)
     for (int id = 0; id < MAX_PMUS && load(); id++) {
         pfm_pmu_info_t pmu = {.size = sizeof pmu};
         pfm_event_info_t event;
-        /* Its generic events are ours under other names. */
+        /* Skip libpfm4's generic events: generic.c lists the same events. */
         if (pfm.get_pmu_info((pfm_pmu_t)id, &pmu) != PFM_SUCCESS || !pmu.is_present ||
             pmu.type == PFM_PMU_TYPE_OS_GENERIC)
             continue;

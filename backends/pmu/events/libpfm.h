@@ -1,6 +1,6 @@
 /*
- * The vendors' event names, through libpfm4. Its tables are megabytes of relocations, so it is
- * loaded only when a name needs it. For the main thread alone.
+ * The CPU vendors' event names, through libpfm4. Loading its tables costs megabytes of memory, so
+ * it is loaded only when a name needs it. Only the main thread may call these functions.
  */
 #pragma once
 
@@ -16,5 +16,8 @@ bool libpfm_load(struct buffer *problem);
 bool libpfm_encode(const struct devices *devices, const char *name, struct pmu_event *event,
                    struct buffer *problem);
 
-/* Each event of this machine's PMUs, and each of its masks. The source is libpfm4's PMU name. */
+/*
+ * Visits each event of this machine's PMUs, and each of its masks. The source is libpfm4's name for
+ * the PMU.
+ */
 void libpfm_visit(name_visitor *visit, void *context);

@@ -14,7 +14,7 @@ void names_visit(const struct devices *devices, name_visitor *visit, void *conte
     libpfm_visit(visit, context);
 }
 
-/* A visitor's names do not last, so the best is copied. */
+/* A visited name is valid only during the visit, so the best match is copied. */
 struct name_suggestion {
     struct suggestion nearest;
     char name[NAME_SIZE];
@@ -33,11 +33,12 @@ static void explain_unknown(const struct devices *devices, const char *name, str
     char hint[NAME_SIZE + 32];
     struct name_suggestion best = {{.typed = name}};
     names_visit(devices, offer, &best);
-    buffer_printf(problem, "%sno such event%s", problem->length ? ", and there is otherwise " : "",
+    buffer_printf(problem, "%sno such event%s",
+                  problem->length ? "; among the other names there is " : "",
                   suggestion_hint(&best.nearest, hint, sizeof hint));
 }
 
-/* "pmu/terms/modifiers". A name such as uncore_imc takes all its boxes. */
+/* Resolves "pmu/terms/modifiers". A name such as uncore_imc means all boxes of that kind. */
 static bool resolve_on_pmu(const struct devices *devices, char *text, struct pmu_event *event,
                            struct buffer *problem)
 {
@@ -59,7 +60,10 @@ static bool resolve_on_pmu(const struct devices *devices, char *text, struct pmu
     return event->encodings.count > 0;
 }
 
-/* A name from sysfs on its own, on every PMU of the first kind that has it. */
+/*
+ * Resolves a sysfs event that is given without its PMU. The name is ambiguous if PMUs of different
+ * kinds have it.
+ */
 static bool resolve_bare(const struct devices *devices, const char *name, struct pmu_event *event,
                          struct buffer *problem)
 {
@@ -109,16 +113,17 @@ bool resolve_event(const struct devices *devices, const char *name, struct pmu_e
     *event = (struct pmu_event){xstrdup(name)};
     bool found = (strchr(name, '/') ? resolve_on_pmu : resolve_plain)(devices, text, event, &why);
     if (!found)
-        buffer_printf(problem, "'%s': %s%s", name, why.bytes,
-                      !devices->core_types && strchr(name, '_') && !strchr(name, '/')
-                          ? "; this machine has no PMU, so no CPU's own names are known"
-                          : "");
+        buffer_printf(
+            problem, "'%s': %s%s", name, why.bytes,
+            !devices->core_types && strchr(name, '_') && !strchr(name, '/')
+                ? "; this machine has no PMU, so the CPU vendors' event names are not available"
+                : "");
     buffer_free(&why);
     free(text);
     return found;
 }
 
-/* Up to the next comma or brace that is not between a PMU's slashes. */
+/* A name ends at the next comma or brace, except between the slashes of "pmu/terms/". */
 static size_t name_length(const char *list)
 {
     size_t length = 0;
@@ -136,7 +141,7 @@ static bool is_listed(const group_vector *groups, const char *name)
     return false;
 }
 
-/* To the last group. */
+/* Adds an event to the last group. */
 static bool add_event(const struct devices *devices, const char *name, group_vector *groups,
                       struct buffer *problem)
 {

@@ -1,15 +1,18 @@
-/* From what people type to events: perf's names, then the kernel's in sysfs, then libpfm4's. */
+/* Turns event names into events. It tries perf's generic names, then sysfs, then libpfm4. */
 #pragma once
 
 #include "backends/pmu/events/devices.h"
 
-/* `event` is to be freed in either case. `problem` suggests the nearest name. */
+/* The caller frees `event`, even after a failure. `problem` then suggests the nearest name. */
 bool resolve_event(const struct devices *devices, const char *name, struct pmu_event *event,
                    struct buffer *problem);
 
-/* Adds the events of "a,pmu/x=1,y=2/,{b,c}", each alone or with those in its braces. */
+/*
+ * Adds the events of a list such as "a,pmu/x=1,y=2/,{b,c}". Events in braces share a group, and
+ * every other event gets its own group.
+ */
 bool resolve_list(const struct devices *devices, const char *list, group_vector *groups,
                   struct buffer *problem);
 
-/* Every name, whether or not the machine can count it. */
+/* Visits every event name, even those that the machine cannot count. */
 void names_visit(const struct devices *devices, name_visitor *visit, void *context);

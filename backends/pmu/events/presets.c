@@ -17,10 +17,13 @@ static const char *const core_events[GROUP_TSC][3] = {
     [GROUP_FAULTS] = {"page-faults", "major-faults"},
 };
 
-/* On Arm the generic cache events are those of level 1. */
+/* On Arm the generic cache events count level 1, so these last-level events are used instead. */
 static const char *const arm_cache_events[3] = {"ll_cache_rd", "ll_cache_miss_rd", "inst_retired"};
 
-/* Zen 4 changed the data fabric's events, and an older kernel does not show that it has. */
+/*
+ * Zen 4 changed the data fabric's events. An older kernel does not show this, so the CPU model
+ * decides.
+ */
 static bool is_zen_1_to_3(const struct processor *cpu)
 {
     return cpu->is_amd && (cpu->family == 0x17 ||
@@ -30,12 +33,14 @@ static bool is_zen_1_to_3(const struct processor *cpu)
 
 #define CHANNEL(event) "event=" #event ",umask=0x38"
 
-/* For each column, the first that the machine has. A figure is the sum of its events on all boxes.
+/*
+ * Each column uses the first preset that the machine has. The figure is the sum of the preset's
+ * events on all boxes of the PMU. (A box is one unit, such as one memory channel.)
  */
 static const struct uncore_preset {
     int column;
     const char *pmu, *events[8];
-    double scale; /* for an event that sysfs does not name */
+    double scale; /* for raw terms, which have no scale in sysfs */
     bool (*applies_to)(const struct processor *processor);
 } uncore_presets[] = {
     // clang-format off
@@ -87,7 +92,7 @@ struct processor identify_processor(const struct sysroot *root)
                               cpuinfo_number(text, "model\t\t")};
 }
 
-/* On every box of a kind; with no `pmu`, on every core type. */
+/* Encodes the event on every box of `pmu`. If `pmu` is NULL, encodes it on every core type. */
 static bool encode_on(const struct devices *devices, const char *pmu, const char *terms,
                       struct pmu_event *event)
 {
@@ -134,7 +139,7 @@ static bool make_uncore_group(const struct devices *devices, const struct uncore
         event->scale *= equals(event->unit, "MiB") ? 0x1p20 : 0;
     else if (preset->column <= SOCKET_DRAM_POWER)
         event->scale *= equals(event->unit, "Joules");
-    /* In a unit that we do not know, no figure is better than a wrong one. */
+    /* If sysfs gives an unknown unit, show no figure rather than a wrong one. */
     return event->scale != 0 || preset->column > SOCKET_DRAM_POWER;
 }
 
@@ -144,7 +149,7 @@ void make_preset_group(const struct devices *devices, const struct processor *pr
     if (index < GROUP_TSC && make_core_group(devices, index, group))
         return;
     if (index == GROUP_TSC && encode_on(devices, "msr", "tsc", add_member(group, "tsc"))) {
-        vector_push(&group->items->encodings.items->cpus, 0); /* it is the same on every CPU */
+        vector_push(&group->items->encodings.items->cpus, 0); /* one CPU's TSC is enough */
         return;
     }
     group_free(group);

@@ -1,4 +1,4 @@
-/* The groups that hwtop counts of its own accord, made up for the machine at hand. */
+/* Presets: the event groups that hwtop counts without --counters, built for this machine's PMUs. */
 #pragma once
 
 #include "backends/pmu/events/devices.h"
@@ -13,7 +13,7 @@ enum {
     GROUP_CLOCK,    /* APERF, MPERF, TSC */
     GROUP_SWITCHES, /* context switches, migrations */
     GROUP_FAULTS,   /* all, major */
-    GROUP_TSC,      /* what sleep is measured against; from here on they are the sockets' */
+    GROUP_TSC,      /* the reference for sleep states; this and later groups are per socket */
     GROUP_UNCORE,   /* one event for each column from SOCKET_MEMORY to SOCKET_C10 */
     PRESET_GROUPS = GROUP_UNCORE + SOCKET_C10 - SOCKET_MEMORY + 1
 };
@@ -25,6 +25,9 @@ struct processor {
 
 struct processor identify_processor(const struct sysroot *root);
 
-/* Leaves it empty if the machine has no such events. Traffic counts in bytes, energy in joules. */
+/*
+ * Builds the preset with this GROUP_ index. Leaves `group` empty if the machine lacks its events.
+ * Traffic is counted in bytes, and energy in joules.
+ */
 void make_preset_group(const struct devices *devices, const struct processor *processor, int index,
                        event_group *group);
