@@ -1,4 +1,12 @@
-sources += files('header_footer.c', 'timeline_bar.c', 'ui.c')
+sources += files(
+  'footer.c',
+  'header.c',
+  'layout.c',
+  'scope_line.c',
+  'tab_bar.c',
+  'timeline_bar.c',
+  'ui.c',
+)
 
 subdir('input')
 subdir('pages')

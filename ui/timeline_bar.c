@@ -1,23 +1,8 @@
 /* The timeline under the tabs, and the line with the last event. */
-#include "ui/state.h"
+#include "ui/layout.h"
+#include "ui/widgets/widgets.h"
 
 #define GAP_SYMBOL SYMBOL(U'┊', ':')
-
-struct symbol severity_symbol(enum severity severity)
-{
-    return severity == SEVERITY_CRITICAL  ? SYMBOL(U'×', 'X')
-           : severity == SEVERITY_WARNING ? SYMBOL('!', '!')
-           : severity == SEVERITY_NOTICE  ? SYMBOL('+', '+')
-                                          : SYMBOL(U'·', '.');
-}
-
-enum style severity_style(enum severity severity)
-{
-    return severity == SEVERITY_CRITICAL  ? STYLE_CRITICAL
-           : severity == SEVERITY_WARNING ? STYLE_WARNING
-           : severity == SEVERITY_NOTICE  ? STYLE_ACCENT
-                                          : STYLE_DIM;
-}
 
 static void refresh_buckets(struct playback *playback, struct time_range range, size_t width)
 {
@@ -83,36 +68,6 @@ void draw_timeline(struct ui *ui, struct rect *rect)
         ui_hotspot(ui, (struct hotspot){{x, bar.y, 1, 1 + marks.height}, HOT_TIME, .line = i});
     }
     canvas_put(&ui->canvas, pen.x + (int)shown, bar.y, SYMBOL(U'┃', '|'), STYLE_TITLE);
-}
-
-struct click {
-    uint64_t position, end;
-};
-
-static bool find_marked(void *context, uint64_t position, struct snapshot *sample)
-{
-    struct click *click = context;
-    if (position <= click->end)
-        click->position = position;
-    return false;
-}
-
-/* A click on a mark goes to its event, which may be anywhere in that column's time. */
-void click_timeline(struct ui *ui, size_t column)
-{
-    struct playback *playback = &ui->playback;
-    const struct timeline_bucket *buckets = playback->buckets.items;
-    while (column + 1 < playback->buckets.count && !buckets[column].sampled)
-        column++;
-    size_t beyond = column + 2;
-    struct click click = {buckets[column].position,
-                          beyond < playback->buckets.count && buckets[beyond].sampled
-                              ? buckets[beyond].position
-                              : UINT64_MAX};
-    if (buckets[column].severity)
-        playback->timeline->read_events(playback->timeline, click.position, FORWARDS,
-                                        buckets[column].severity, find_marked, &click);
-    playback_seek(ui, click.position, FORWARDS);
 }
 
 void draw_last_event(struct ui *ui, struct rect *rect)

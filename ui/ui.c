@@ -1,44 +1,14 @@
-/* Snapshots in, pages and drawing out. */
-#include <math.h>
-#include <stdarg.h>
-#include <stdio.h>
-
+/* The functions of ui.h: samples come in, and the screen is drawn. */
+#include "ui/layout.h"
 #include "ui/pages/process_views.h"
-#include "ui/state/drilldown.h"
+#include "ui/pages/registry.h"
 
-#define MESSAGE_DURATION (4 * SECOND)
-
-/* A running process's clock advances by scheduler ticks, so shorter rates would flicker. */
-#define SHORTEST_SMOOTH_RATE (400 * MILLISECOND)
-#define INTERVAL_JITTER (10 * MILLISECOND)
-
-struct list *page_add_list(struct ui *ui, struct page *page, const char *title, const char *table,
-                           const char *columns)
+static size_t start_tab(const struct ui *ui)
 {
-    struct list *list = page->lists[page->list_count] = &page->own_lists[page->list_count];
-    page->list_count++;
-    list_init(list, ui->schema, title, table, columns);
-    return list;
-}
-
-static struct page *page_new(struct ui *ui, const struct page_ops *ops, const struct filter *scope,
-                             struct key row_key, const char *label)
-{
-    struct page *page = xcalloc(1, sizeof *page);
-    page->ops = ops;
-    page->row_key = row_key;
-    FORMAT(page->label, "%s", label);
-    filter_copy(&page->scope, scope);
-    ops->open(ui, page);
-    return page;
-}
-
-static void page_free(struct page *page)
-{
-    array_each(list, page->own_lists)
-        list_free(list);
-    filter_free(&page->scope);
-    free(page);
+    for (size_t i = 0; ui->setup->first_table && i < ui->tabs.count; i++)
+        if (equals(ui->tabs.items[i]->ops->table, ui->setup->first_table))
+            return i;
+    return 0;
 }
 
 struct ui *ui_new(const struct ui_setup *setup)
@@ -46,7 +16,9 @@ struct ui *ui_new(const struct ui_setup *setup)
     struct ui *ui = xcalloc(1, sizeof *ui);
     ui->setup = setup;
     ui->schema = setup->schema;
+    ui->keymap = setup->keymap ? setup->keymap : &default_keymap;
     ui->settings = setup->settings;
+    ui->dialog.owner = ui;
     ui->kernel_threads = ui->settings->switches[SWITCH_KERNEL_THREADS];
     ui->shown = snapshot_new(ui->schema);
     ui->generation = 1;
@@ -56,9 +28,7 @@ struct ui *ui_new(const struct ui_setup *setup)
         if (schema_relation(ui->schema, (*ops)->table))
             vector_push(&ui->tabs,
                         page_new(ui, *ops, setup->filter, (struct key){0}, (*ops)->name));
-    for (size_t i = 0; setup->first_table && i < ui->tabs.count; i++)
-        if (equals(ui->tabs.items[i]->ops->table, setup->first_table))
-            ui->tab = i;
+    ui->tab = start_tab(ui);
     terminal_use_theme(&setup->theme);
     terminal_use_mouse(ui->settings->switches[SWITCH_MOUSE]);
     return ui;
@@ -77,7 +47,7 @@ void ui_free(struct ui *ui)
     vector_free(&ui->opened);
     vector_free(&ui->hotspots);
     list_free(&ui->processes);
-    dialog_close(ui);
+    dialog_close(&ui->dialog);
     series_store_free(&ui->series);
     event_history_free(&ui->event_history);
     tracing_free(&ui->tracing);
@@ -90,109 +60,6 @@ void ui_free(struct ui *ui)
     array_each(older, ui->smoothing)
         snapshot_unref(*older);
     free(ui);
-}
-
-struct page *ui_page(const struct ui *ui)
-{
-    return ui->opened.count ? ui->opened.items[ui->opened.count - 1] : ui->tabs.items[ui->tab];
-}
-
-struct list *ui_list(struct ui *ui)
-{
-    struct page *page = ui_page(ui);
-    list_refresh(ui, page->lists[page->focus]);
-    return page->lists[page->focus];
-}
-
-void ui_changed(struct ui *ui)
-{
-    ui->generation++;
-}
-
-struct page *ui_open_page(struct ui *ui, const struct page_ops *ops, struct key row_key,
-                          const char *label)
-{
-    struct page *page = page_new(ui, ops, &ui_page(ui)->scope, row_key, label);
-    vector_push(&ui->opened, page);
-    ui->hotspots.count = 0;
-    return page;
-}
-
-void ui_close_page(struct ui *ui)
-{
-    page_free(ui->opened.items[--ui->opened.count]);
-    ui->hotspots.count = 0;
-}
-
-void ui_switch_tab(struct ui *ui, size_t tab)
-{
-    while (ui->opened.count)
-        ui_close_page(ui);
-    ui->tab = tab;
-    ui->hotspots.count = 0;
-}
-
-size_t ui_tab_of(const struct ui *ui, const struct page_ops *ops)
-{
-    for (size_t i = 0; i < ui->tabs.count; i++)
-        if (ui->tabs.items[i]->ops == ops)
-            return i;
-    return 0;
-}
-
-void ui_pause(struct ui *ui, bool paused)
-{
-    ui->paused = paused;
-    if (paused || !ui->latest)
-        return;
-    snapshot_unref(ui->shown);
-    ui->shown = snapshot_ref(ui->latest);
-    tracing_show(ui);
-    ui->series.shown = ui->series.count;
-    if (!ui->playback.in_history)
-        ui->playback.position = ui->playback.timeline->range(ui->playback.timeline).last;
-    ui_changed(ui);
-}
-
-/* Rates are taken from a base that is renewed in turn with a spare, so it is never too fresh. */
-static struct snapshot *smoothed(struct ui *ui, struct snapshot *snapshot)
-{
-    struct snapshot **base = &ui->smoothing[0], **spare = &ui->smoothing[1];
-    bool needed = snapshot->interval_ns < SHORTEST_SMOOTH_RATE - INTERVAL_JITTER;
-    if (!needed || !*spare || snapshot->time_ns - (*spare)->time_ns >= SHORTEST_SMOOTH_RATE) {
-        snapshot_unref(*base);
-        *base = *spare;
-        *spare = needed ? snapshot_ref(snapshot) : NULL;
-    }
-    return needed && *base ? snapshot_since(snapshot, *base) : snapshot_ref(snapshot);
-}
-
-static void forget_smoothing(struct ui *ui)
-{
-    array_each(older, ui->smoothing) {
-        snapshot_unref(*older);
-        *older = NULL;
-    }
-}
-
-void ui_clear_graphs(struct ui *ui)
-{
-    forget_smoothing(ui);
-    series_store_restart(&ui->series);
-    tracing_reset(ui);
-}
-
-void ui_add_sample(struct ui *ui, struct snapshot *snapshot)
-{
-    if (ui->latest && !snapshot_follows(ui->latest, snapshot) &&
-        !snapshot_same_sample(ui->latest, snapshot))
-        forget_smoothing(ui);
-    snapshot_unref(ui->latest);
-    ui->latest = smoothed(ui, snapshot);
-    series_store_add(&ui->series, ui->latest);
-    tracing_add_sample(ui, snapshot);
-    if (!ui->playback.in_history)
-        retain_series(ui);
 }
 
 static void show_event_message(struct ui *ui)
@@ -235,101 +102,14 @@ int ui_wait_ms(struct ui *ui)
     return playback_wait_ms(ui);
 }
 
-static void set_message(struct ui *ui, enum style style, int64_t until_ns, const char *format,
-                        va_list arguments) __attribute__((format(printf, 4, 0)));
-
-static void set_message(struct ui *ui, enum style style, int64_t until_ns, const char *format,
-                        va_list arguments)
-{
-    vsnprintf(ui->message, sizeof ui->message, format, arguments);
-    ui->message_style = style;
-    ui->message_until_ns = until_ns;
-}
-
-void ui_say(struct ui *ui, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    set_message(ui, STYLE_ACCENT, monotonic_ns() + MESSAGE_DURATION, format, arguments);
-    va_end(arguments);
-}
-
-void ui_notice(struct ui *ui, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    set_message(ui, STYLE_ACCENT, INT64_MAX, format, arguments);
-    va_end(arguments);
-}
-
-void ui_warn(struct ui *ui, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    set_message(ui, STYLE_WARNING, INT64_MAX, format, arguments);
-    va_end(arguments);
-}
-
-void ui_hotspot(struct ui *ui, struct hotspot hotspot)
-{
-    vector_push(&ui->hotspots, hotspot);
-}
-
-void ui_watch(struct ui *ui, const struct relation *relation, struct row_pair pair)
-{
-    struct value pid = field_value(ui->shown, relation_field(relation, "pid"), pair);
-    if (pid.known)
-        vector_push(&ui->request.watched, to_int(pid));
-    if (!ui->playback.in_history && equals(relation->spec->name, "processes"))
-        retain_process_series(ui, pair);
-}
-
-int64_t ui_interval(const struct ui *ui)
-{
-    return ui->playback.is_replay ? MIN(ui->shown->interval_ns, LONGEST_INTERVAL)
-                                  : ui->settings->interval_ns;
-}
-
-const char *ui_span(char out[NUMBER_SIZE], const struct ui *ui, int width)
-{
-    double seconds = series_span(&ui->series, graph_samples(&ui->canvas, width), ui_interval(ui));
-    if (seconds >= 1 && seconds < 119.5)
-        return format_into(out, NUMBER_SIZE, "%.0fs", seconds);
-    return format_duration(out, seconds < 1 ? seconds : round(seconds));
-}
-
-static void draw_page(struct ui *ui)
-{
-    struct rect rect = {0};
-    terminal_size(&rect.width, &rect.height);
-    canvas_reset(&ui->canvas, rect.width, rect.height, ui->settings->switches[SWITCH_ASCII]);
-    ui->hotspots.count = 0;
-    ui->request.interval_ns = ui->settings->interval_ns;
-    ui->request.slots = (struct slot_set){0};
-    ui->request.focus.count = 0;
-    ui->request.cgroup = drilldown_path(ui) ? hash_string(drilldown_path(ui)) : 0;
-    vector_copy(&ui->request.watched, &ui->setup->filter->pids);
-
-    struct rect whole = rect;
-    struct page *page = ui_page(ui);
-    draw_header(ui, &rect);
-    draw_footer(ui, &rect);
-    int footer_y = rect.y + rect.height;
-    draw_timeline(ui, &rect);
-    draw_last_event(ui, &rect);
-    draw_scope_line(ui, &rect);
-    page->ops->draw(ui, page, rect);
-    dialog_draw(ui, whole, footer_y);
-    ui->request.all_threads = !ui->request.focus.count;
-    tracing_request(ui);
-}
-
 void ui_draw(struct ui *ui)
 {
+    int width, height;
+    terminal_size(&width, &height);
     playback_advance(ui);
-    draw_page(ui);
+    draw_screen(ui, width, height);
     if (playback_fill_graphs(ui))
-        draw_page(ui);
+        draw_screen(ui, width, height);
     terminal_show(&ui->canvas);
 }
 

@@ -6,7 +6,7 @@
 #include "model/timeline.h"
 #include "query/filter.h"
 #include "query/sort.h"
-#include "ui/term/terminal.h"
+#include "ui/term/keymap.h"
 
 /* What the screen can ask to have done. The first two return 0 or -errno. */
 struct ui_host {
@@ -26,6 +26,7 @@ struct ui_setup {
     const struct schema *schema;
     struct settings *settings;
     struct theme theme;
+    const struct keymap *keymap; /* NULL for the default keys */
     struct ui_host host;
     struct timeline *timeline; /* the recording, or a live run's rewind buffer */
     const char *recording;     /* its name; NULL in a live run */
@@ -60,3 +61,6 @@ void ui_set_recording(struct ui *ui, bool recording, uint64_t size);
 void ui_say(struct ui *ui, const char *format, ...) PRINTF_LIKE(2);
 void ui_notice(struct ui *ui, const char *format, ...) PRINTF_LIKE(2);
 void ui_warn(struct ui *ui, const char *format, ...) PRINTF_LIKE(2);
+
+/* For a message that names a key. */
+struct key_name ui_key_name(const struct ui *ui, enum action action);

@@ -72,7 +72,8 @@ static bool try_to_record(struct screen_recording *recording)
     start_recorder(recording);
     connect_recorder(recording, recording->recorder);
     ui_set_recording(recording->ui, true, 0);
-    ui_say(recording->ui, "Recording to %s; r stops", recording->recording_path);
+    ui_say(recording->ui, "Recording to %s; %s stops", recording->recording_path,
+           ui_key_name(recording->ui, ACTION_RECORD).text);
     return true;
 }
 

@@ -129,7 +129,7 @@ def test_text_takes_the_selection_off_yes(hwtop, screen, victim, folder):
 def test_a_confirmation_starts_on_no_and_fast_keys_can_say_yes(screen, victim):
     screen.send("k" + ENTER * 2)
     screen.send("k", ENTER, "y")
-    screen.wait("Select with the arrow keys")
+    screen.wait("Select with Up and Down, then press Enter")
     assert pending_signals(victim) == set()
     screen.send("nk1" + ENTER + DOWN * 5 + ENTER)
     assert eventually(lambda: pending_signals(victim)) == {signal.SIGHUP}

@@ -1,42 +1,51 @@
 /* Searching, filtering, sorting and arranging the focused list. */
-#include "ui/input/keymap.h"
-#include "ui/pages/pages.h"
+#include "ui/input/handlers.h"
 #include "ui/pages/process_views.h"
 
 static void search_from(struct ui *ui, const char *text, size_t ahead)
 {
     struct list *list = ui_list(ui);
-    ui->dialog.typed_is_bad = !list_search(list, text, list->selected + ahead);
+    ui->dialog.has_no_match = !list_search(list, text, list->selected + ahead);
 }
 
-static void search_edited(struct ui *ui, const char *text)
+static void search_edited(void *owner, const char *text)
 {
+    struct ui *ui = owner;
     search_from(ui, text, 0);
 }
 
-static void search_again(struct ui *ui, const char *text)
+static void search_again(void *owner, const char *text)
 {
+    struct ui *ui = owner;
     search_from(ui, text, 1);
 }
 
-static void search_ended(struct ui *ui, const char *text)
+static void search_ended(void *owner, const char *text)
 {
+    struct ui *ui = owner;
     FORMAT(ui->search, "%s", text ? text : "");
 }
 
-void act_search(struct ui *ui, int key)
+void act_search(struct ui *ui, struct command command)
 {
-    static const struct prompt prompt = {"Search", "F3 next  Enter done  Esc cancel", search_edited,
-                                         search_ended, search_again};
+    static const struct prompt prompt = {
+        .label = "Search",
+        .accept_hint = "done",
+        .cancel_hint = "cancel",
+        .edited = search_edited,
+        .ended = search_ended,
+        .search_next = search_again,
+    };
     struct list *list = ui_list(ui);
-    if (key == '/' || !ui->search[0])
-        prompt_open(ui, &prompt, "");
+    if (command.action == ACTION_SEARCH || !ui->search[0])
+        prompt_open(&ui->dialog, &prompt, "");
     else if (!list_search(list, ui->search, list->selected + 1))
         ui_say(ui, "Nothing matches '%s'", ui->search);
 }
 
-static void set_filter(struct ui *ui, const char *text)
+static void set_filter(void *owner, const char *text)
 {
+    struct ui *ui = owner;
     struct list *list = ui_list(ui);
     if (equals(text ? text : "", list->filter.words ? list->filter.words : ""))
         return;
@@ -44,22 +53,29 @@ static void set_filter(struct ui *ui, const char *text)
     list_unpin(list);
 }
 
-void act_filter(struct ui *ui, int key)
+void act_filter(struct ui *ui, struct command command)
 {
-    static const struct prompt prompt = {"Filter", "Enter keep  Esc clear", set_filter, set_filter};
-    prompt_open(ui, &prompt, ui_list(ui)->filter.words);
+    static const struct prompt prompt = {
+        .label = "Filter",
+        .accept_hint = "keep",
+        .cancel_hint = "clear",
+        .edited = set_filter,
+        .ended = set_filter,
+    };
+    prompt_open(&ui->dialog, &prompt, ui_list(ui)->filter.words);
 }
 
-static void choose_user(struct ui *ui, struct menu_item *item)
+static void choose_user(void *owner, struct menu_item *item)
 {
+    struct ui *ui = owner;
     struct list *list = ui_list(ui);
     list->filter.by_user = item->number >= 0;
     list->filter.uid = item->number;
-    FORMAT(ui->user, "%s", item->label);
+    FORMAT(list->user_name, "%s", item->label);
     list_unpin(list);
 }
 
-void act_user(struct ui *ui, int key)
+void act_user(struct ui *ui, struct command command)
 {
     const struct list *list = ui_list(ui);
     const struct field *user = schema_field(ui->schema, "processes", "user");
@@ -70,14 +86,14 @@ void act_user(struct ui *ui, int key)
     struct view users = {0};
     view_build(&users, ui->shown,
                &(struct query){user->relation, &ui_page(ui)->scope, {user}, .group_by = user});
-    dialog_open(ui, DIALOG_MENU, "Enter choose  Esc cancel", "Show the processes of");
-    menu_add(ui, "everyone", "", choose_user)->number = -1;
+    dialog_open(&ui->dialog, DIALOG_MENU, "Show the processes of");
+    menu_add(&ui->dialog, "everyone", "", choose_user)->number = -1;
     for (size_t line = 0; line < users.lines.count; line++) {
         char count[NUMBER_SIZE];
         struct value uid = view_value(&users, line, relation_field(user->relation, "uid"));
         if (!uid.known)
             continue;
-        menu_add(ui, text_or(view_value(&users, line, user).text, "-"),
+        menu_add(&ui->dialog, text_or(view_value(&users, line, user).text, "-"),
                  format_grouped(count, users.lines.items[line].count), choose_user)
             ->number = (int64_t)uid.number;
         if (list->filter.by_user && list->filter.uid == (int64_t)uid.number)
@@ -90,11 +106,11 @@ static void sort_by(struct ui *ui, const struct field *field)
 {
     struct list *list = ui_list(ui);
     list_sort_by(list, field, false);
-    if (list->is_process_list) /* brings the column in if it is not among those chosen */
+    if (list->has_views) /* brings the column in if it is not among those chosen */
         use_process_view(ui, list, process_view_of(list));
 }
 
-void act_step_sort(struct ui *ui, int key)
+void act_step_sort(struct ui *ui, struct command command)
 {
     struct list *list = ui_list(ui);
     field_vector shown = {0};
@@ -107,13 +123,14 @@ void act_step_sort(struct ui *ui, int key)
         vector_push(&shown, column->field);
     }
     if (shown.count)
-        sort_by(ui,
-                shown.items[(at + (key == '>' || key == '.' ? 1 : shown.count - 1)) % shown.count]);
+        sort_by(ui, shown.items[(at + (command.action == ACTION_SORT_NEXT ? 1 : shown.count - 1)) %
+                                shown.count]);
     vector_free(&shown);
 }
 
-static void choose_sort(struct ui *ui, struct menu_item *item)
+static void choose_sort(void *owner, struct menu_item *item)
 {
+    struct ui *ui = owner;
     sort_by(ui, item->pointer);
 }
 
@@ -121,16 +138,16 @@ static void add_sort_item(struct ui *ui, const struct list *list, const struct f
 {
     if (field == list->order.field)
         ui->dialog.selected = (int)ui->dialog.items.count;
-    menu_add(ui, field->column->header, field->column->help, choose_sort)->pointer = field;
+    menu_add(&ui->dialog, field->column->header, field->column->help, choose_sort)->pointer = field;
 }
 
-void act_sort_menu(struct ui *ui, int key)
+void act_sort_menu(struct ui *ui, struct command command)
 {
     const struct list *list = ui_list(ui);
     if (!list->relation)
         return;
-    dialog_open(ui, DIALOG_MENU, "Enter choose  Esc cancel", "Sort by");
-    if (list->is_process_list && !list->group_by) {
+    dialog_open(&ui->dialog, DIALOG_MENU, "Sort by");
+    if (list->has_views && !list->group_by) {
         vector_each(field, &list->relation->fields)
             if (!field_is_internal(field))
                 add_sort_item(ui, list, field);
@@ -141,47 +158,67 @@ void act_sort_menu(struct ui *ui, int key)
             add_sort_item(ui, list, column->field);
 }
 
-void act_quick_sort(struct ui *ui, int key)
+void act_quick_sort(struct ui *ui, struct command command)
 {
     static const struct {
-        int key;
+        enum action action;
         const char *name;
-    } columns[] = {{'P', "cpu_percent"},
-                   {'P', "busy_percent"},
-                   {'M', "rss_bytes"},
-                   {'M', "memory_bytes"},
-                   {'T', "cpu_time_seconds"}};
+    } columns[] = {{ACTION_SORT_CPU, "cpu_percent"},
+                   {ACTION_SORT_CPU, "busy_percent"},
+                   {ACTION_SORT_MEMORY, "rss_bytes"},
+                   {ACTION_SORT_MEMORY, "memory_bytes"},
+                   {ACTION_SORT_TIME, "cpu_time_seconds"}};
     struct list *list = ui_list(ui);
-    if (key == 'I')
-        list_sort_by(list, list->order.field, !list->order.reversed);
     array_each(column, columns)
-        if (column->key == key && relation_field(list->relation, column->name))
+        if (column->action == command.action && relation_field(list->relation, column->name))
             sort_by(ui, relation_field(list->relation, column->name));
 }
 
-void act_arrange(struct ui *ui, int key)
+void act_reverse_sort(struct ui *ui, struct command command)
 {
     struct list *list = ui_list(ui);
-    if (ui_page(ui)->ops == &containers_page) {
-        act_next_panel(ui, key);
-        return;
-    }
-    if (!list->is_process_list) {
-        ui_say(ui, "That key is for the process list, on tabs 1 and 2");
+    list_sort_by(list, list->order.field, !list->order.reversed);
+}
+
+bool has_views(struct ui *ui)
+{
+    return ui_list(ui)->has_views;
+}
+
+/* Asking for the view that is already shown returns to the plain list. */
+void act_view(struct ui *ui, struct command command)
+{
+    struct list *list = ui_list(ui);
+    if (!list->has_views) {
+        ui_say(ui, "That key is for the process list, on the Overview and Processes tabs");
         return;
     }
     enum process_view current = process_view_of(list);
-    enum process_view wanted = key == 'H'   ? AS_THREADS
-                               : key == 'p' ? BY_PROGRAM
-                               : key == 'U' ? BY_USER
-                                            : AS_TREE;
-    if (key == 'v')
+    enum process_view wanted = command.action == ACTION_VIEW_THREADS    ? AS_THREADS
+                               : command.action == ACTION_VIEW_PROGRAMS ? BY_PROGRAM
+                               : command.action == ACTION_VIEW_USERS    ? BY_USER
+                                                                        : AS_TREE;
+    if (command.action == ACTION_VIEW_NEXT)
         wanted = (current + 1) % PROCESS_VIEW_COUNT;
     use_process_view(ui, list, wanted == current ? AS_LIST : wanted);
 }
 
-void act_fold(struct ui *ui, int key)
+bool is_tree(struct ui *ui)
+{
+    return ui_list(ui)->tree;
+}
+
+void act_fold(struct ui *ui, struct command command)
 {
     if (ui_list(ui)->tree)
-        list_collapse(ui_list(ui), key == '-');
+        list_collapse(ui_list(ui), command.action == ACTION_COLLAPSE);
+}
+
+void act_kernel_threads(struct ui *ui, struct command command)
+{
+    ui->kernel_threads = !ui->kernel_threads;
+    ui_say(ui, "%s",
+           ui->kernel_threads ? "Kernel threads are shown"
+                              : "Kernel threads are hidden unless busy");
+    ui_changed(ui);
 }

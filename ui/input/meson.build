@@ -1,1 +1,9 @@
-sources += files('keymap.c', 'list_actions.c', 'navigation.c', 'process_actions.c')
+sources += files(
+  'container_actions.c',
+  'dispatch.c',
+  'list_actions.c',
+  'navigation.c',
+  'playback_actions.c',
+  'process_actions.c',
+  'trace_actions.c',
+)

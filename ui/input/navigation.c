@@ -1,31 +1,37 @@
 /* Moving between rows, panels and pages. */
-#include "ui/input/keymap.h"
-#include "ui/state/drilldown.h"
+#include "ui/input/handlers.h"
+#include "ui/pages/finding_links.h"
+#include "ui/pages/pages.h"
 
 #define SIDEWAYS_STEP 12
 
-void act_tab(struct ui *ui, int key)
+void act_go_to_tab(struct ui *ui, struct command command)
 {
-    size_t count = ui->tabs.count, numbered = key == '0' ? 9 : (size_t)(key - '1');
-    if (key == INPUT_TAB || key == INPUT_BACK_TAB)
-        ui_switch_tab(ui, (ui->tab + (key == INPUT_TAB ? 1 : count - 1)) % count);
-    else if (numbered < count)
-        ui_switch_tab(ui, numbered);
+    if (command.argument >= 1 && (size_t)command.argument <= ui->tabs.count)
+        ui_switch_tab(ui, (size_t)command.argument - 1);
 }
 
-void act_move(struct ui *ui, int key)
+void act_step_tab(struct ui *ui, struct command command)
+{
+    size_t count = ui->tabs.count;
+    ui_switch_tab(ui, (ui->tab + (command.action == ACTION_NEXT_TAB ? 1 : count - 1)) % count);
+}
+
+void act_move(struct ui *ui, struct command command)
 {
     struct list *list = ui_list(ui);
-    int lines = key == INPUT_UP || key == INPUT_DOWN ? 1 : MAX(list->rows_shown, 1);
-    if (key == INPUT_HOME)
+    enum action action = command.action;
+    int lines =
+        action == ACTION_MOVE_UP || action == ACTION_MOVE_DOWN ? 1 : MAX(list->rows_shown, 1);
+    if (action == ACTION_FIRST_ROW)
         list_unpin(list);
-    else if (key == INPUT_END)
+    else if (action == ACTION_LAST_ROW)
         list_select(list, SIZE_MAX);
     else
-        list_move(list, key == INPUT_UP || key == INPUT_PAGE_UP ? -lines : lines);
+        list_move(list, action == ACTION_MOVE_UP || action == ACTION_PAGE_UP ? -lines : lines);
 }
 
-void act_sideways(struct ui *ui, int key)
+void act_sideways(struct ui *ui, struct command command)
 {
     struct list *list = ui_list(ui);
     int longest = 0;
@@ -37,19 +43,23 @@ void act_sideways(struct ui *ui, int key)
                                    text_or(view_value(&list->view, line, column->field).text, ""));
             longest = MAX(longest, width);
         }
-    int scroll = list->scroll + (key == INPUT_LEFT ? -SIDEWAYS_STEP : SIDEWAYS_STEP);
+    int scroll =
+        list->scroll + (command.action == ACTION_MOVE_LEFT ? -SIDEWAYS_STEP : SIDEWAYS_STEP);
     list->scroll = CLAMP(scroll, 0, longest - SIDEWAYS_STEP);
 }
 
-void act_next_panel(struct ui *ui, int key)
+bool has_panels(struct ui *ui)
 {
-    struct page *page = ui_page(ui);
-    page->focus_is_chosen = true;
-    for (int tries = 0; tries < page->list_count; tries++) {
-        page->focus = (page->focus + 1) % page->list_count;
-        if (!ui_list(ui)->optional || ui_list(ui)->count)
-            return;
-    }
+    const struct page *page = ui_page(ui);
+    int shown = 0;
+    for (int i = 0; i < page->list_count; i++)
+        shown += !page->lists[i]->optional || page->lists[i]->count;
+    return shown > 1 && page->ops != &containers_page; /* that tab has a hint of its own */
+}
+
+void act_next_panel(struct ui *ui, struct command command)
+{
+    ui_focus_next_list(ui);
 }
 
 bool can_open(struct ui *ui)
@@ -58,7 +68,7 @@ bool can_open(struct ui *ui)
     return ui_page(ui)->ops->enter || (list->group_by && list->count) || has_process(ui);
 }
 
-void act_open(struct ui *ui, int key)
+void act_open(struct ui *ui, struct command command)
 {
     struct page *page = ui_page(ui);
     struct list *list = ui_list(ui);
@@ -81,7 +91,7 @@ bool can_go_back(struct ui *ui)
            list->filter.by_user;
 }
 
-void act_back(struct ui *ui, int key)
+void act_back(struct ui *ui, struct command command)
 {
     struct list *list = ui_list(ui);
     if (list->filter.words || list->filter.by_user) {
@@ -93,4 +103,18 @@ void act_back(struct ui *ui, int key)
     } else if (!drilldown_pop(ui)) {
         list_unpin(list);
     }
+}
+
+bool has_finding(struct ui *ui)
+{
+    return ui_page(ui)->ops == &overview_page && worst_finding(ui, &(size_t){0});
+}
+
+void act_open_finding(struct ui *ui, struct command command)
+{
+    const struct row *worst = worst_finding(ui, &(size_t){0});
+    if (worst)
+        open_finding(ui, worst);
+    else
+        ui_say(ui, "Nothing has been found to be wrong");
 }

@@ -2,28 +2,7 @@
 #include <errno.h>
 #include <signal.h>
 
-#include "ui/input/keymap.h"
-#include "ui/pages/pages.h"
-
-struct row_pair selected_process(struct ui *ui)
-{
-    const struct relation *processes = schema_relation(ui->schema, "processes");
-    const struct page *page = ui_page(ui);
-    const struct list *list = ui_list(ui);
-    if (page->ops == &process_page)
-        return row_pair_find(ui->shown, processes->slot, page->row_key);
-    struct value pid =
-        field_value(ui->shown, relation_field(list->relation, "pid"), list_selected_pair(list));
-    if (!pid.known || list->group_by ||
-        (list->source && list->relation->spec->kind != TABLE_INTERVAL))
-        return (struct row_pair){0};
-    return row_pair_find_id(ui->shown, processes->slot, (uint64_t)to_int(pid));
-}
-
-bool has_process(struct ui *ui)
-{
-    return selected_process(ui).now != NULL;
-}
+#include "ui/input/handlers.h"
 
 bool can_signal(struct ui *ui)
 {
@@ -31,18 +10,15 @@ bool can_signal(struct ui *ui)
 }
 
 /* Says why not if there is none. */
-static bool target_process(struct ui *ui, struct key *key, char label[PROCESS_LABEL_SIZE])
+static bool target_process(struct ui *ui, struct key *key, char label[PAGE_LABEL_SIZE])
 {
     struct row_pair process = selected_process(ui);
-    if (shows_history(ui)) {
-        ui_warn(ui, "Signals and renice are off %s",
-                ui->playback.is_replay ? "in a replay" : "in the past; l goes back to live");
+    if (!require_live(ui, "Signals and renice are off"))
         return false;
-    }
     if (!process.now) {
         ui_warn(ui, "%s",
-                ui_page(ui)->ops == &process_page ? "The process has ended"
-                                                  : "Select one process first");
+                ui_page(ui)->ops->is_one_process ? "The process has ended"
+                                                 : "Select one process first");
         return false;
     }
     list_select(ui_list(ui), ui_list(ui)->selected);
@@ -67,8 +43,9 @@ static const char *error_text(int error)
     }
 }
 
-static void send_signal(struct ui *ui, struct menu_item *item)
+static void send_signal(void *owner, struct menu_item *item)
 {
+    struct ui *ui = owner;
     const struct ui_host *host = &ui->setup->host;
     struct key process = ui->dialog.row_key;
     int result = host->signal(host->context, process, (int)item->number);
@@ -86,18 +63,14 @@ void confirmation_add_process(struct ui *ui, struct row_pair process)
         const struct field *field = schema_field(ui->schema, "processes", *name);
         char unknown[256];
         FORMAT(unknown, "- (%s)", field ? field_reason(ui->shown, field) : "not collected");
-        confirmation_add_fact(ui, *name,
+        confirmation_add_fact(&ui->dialog, *name,
                               text_or(field_value(ui->shown, field, process).text, unknown));
     }
 }
 
-struct row_pair find_process(struct ui *ui, struct key key)
+static void confirm_signal(void *owner, struct menu_item *signal)
 {
-    return row_pair_find(ui->shown, schema_relation(ui->schema, "processes")->slot, key);
-}
-
-static void confirm_signal(struct ui *ui, struct menu_item *signal)
-{
+    struct ui *ui = owner;
     struct key key = ui->dialog.row_key;
     struct row_pair process = find_process(ui, key);
     if (!process.now) {
@@ -105,15 +78,15 @@ static void confirm_signal(struct ui *ui, struct menu_item *signal)
                 error_text(-ESRCH));
         return;
     }
-    confirmation_open(ui, "Send %s to %s?", (const char *)signal->pointer, ui->target);
+    confirmation_open(&ui->dialog, "Send %s to %s?", (const char *)signal->pointer, ui->target);
     ui->dialog.row_key = key;
     confirmation_add_process(ui, process);
-    struct menu_item *yes = confirmation_add_answers(ui, send_signal);
+    struct menu_item *yes = confirmation_add_answers(&ui->dialog, send_signal);
     yes->number = signal->number;
     yes->pointer = signal->pointer;
 }
 
-void act_signal(struct ui *ui, int key)
+void act_signal(struct ui *ui, struct command command)
 {
     static const struct {
         int number;
@@ -133,25 +106,27 @@ void act_signal(struct ui *ui, int key)
     struct key process;
     if (!target_process(ui, &process, ui->target))
         return;
-    dialog_open(ui, DIALOG_MENU, "Enter choose  Esc cancel", "Signal %s", ui->target);
+    dialog_open(&ui->dialog, DIALOG_MENU, "Signal %s", ui->target);
     ui->dialog.row_key = process;
     array_each(signal, signals) {
         char label[24];
-        struct menu_item *item = menu_add(ui, FORMAT(label, "%2d %s", signal->number, signal->name),
-                                          signal->meaning, confirm_signal);
+        struct menu_item *item =
+            menu_add(&ui->dialog, FORMAT(label, "%2d %s", signal->number, signal->name),
+                     signal->meaning, confirm_signal);
         item->number = signal->number;
         item->pointer = signal->name;
     }
 }
 
-void act_renice(struct ui *ui, int key)
+void act_renice(struct ui *ui, struct command command)
 {
     const struct ui_host *host = &ui->setup->host;
     struct key process;
     int nice;
     if (!target_process(ui, &process, ui->target))
         return;
-    int result = host->renice(host->context, process, key == INPUT_F(7) ? -1 : 1, &nice);
+    int result =
+        host->renice(host->context, process, command.action == ACTION_NICE_LOWER ? -1 : 1, &nice);
     if (result < 0)
         ui_warn(ui, "Cannot renice %s: %s", ui->target, error_text(result));
     else

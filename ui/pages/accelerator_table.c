@@ -332,7 +332,7 @@ void draw_cards(struct ui *ui, struct list *list, struct rect rect, bool focused
     char note[160];
     struct card_table table = {ui, list, CARD_CELL_COUNT - 1};
     if (!list->count || rect.height <= LIST_BORDER_LINES || rect.width < 24) {
-        list_draw(ui, list, rect, focused);
+        draw_list(ui, list, rect, focused);
         return;
     }
     struct panel panel = draw_cards_panel(&table, rect, focused);
@@ -342,9 +342,7 @@ void draw_cards(struct ui *ui, struct list *list, struct rect rect, bool focused
     draw_card_line(&table, HEADER, cut_top(&panel.inside, 1));
 
     size_t rows = (size_t)(list->rows_shown = panel.inside.height);
-    list->top = MIN(list->top, list->count > rows ? list->count - rows : 0);
-    list->top =
-        CLAMP(list->top, list->selected >= rows ? list->selected - rows + 1 : 0, list->selected);
+    list_scroll_to_selection(list);
     for (size_t line = list->top; line < MIN(list->count, list->top + rows); line++) {
         struct rect row = cut_top(&panel.inside, 1);
         draw_card_line(&table, line, row);

@@ -1,7 +1,6 @@
 /* The Accelerators tab, and one card's page. */
 #include <math.h>
 
-#include "ui/input/keymap.h"
 #include "ui/pages/accelerators.h"
 
 #define CLIENT_COLUMNS \
@@ -145,8 +144,13 @@ static void enter_from_card(struct ui *ui, struct page *page)
     enter_client(ui);
 }
 
-static const struct page_ops card_page = {"Accelerator", "accelerators", open_card, draw_card,
-                                          enter_from_card};
+static const struct page_ops card_page = {
+    .name = "Accelerator",
+    .table = "accelerators",
+    .open = open_card,
+    .draw = draw_card,
+    .enter = enter_from_card,
+};
 
 /* The tab. */
 
@@ -197,7 +201,7 @@ static void draw_accelerators(struct ui *ui, struct page *page, struct rect rect
         if (page->focus == CARDS)
             draw_cards(ui, cards, rect, true);
         else
-            list_draw(ui, clients, rect, true);
+            draw_list(ui, clients, rect, true);
         return;
     }
     /* The graphs give way to the first eight cards, and further cards to the graphs. */
@@ -211,12 +215,12 @@ static void draw_accelerators(struct ui *ui, struct page *page, struct rect rect
         draw_every_graph(ui, cards, &rect,
                          rect.height - LIST_BORDER_LINES - (int)CLAMP(clients->count, 1, 16));
     }
-    list_draw(ui, clients, rect, page->focus == CLIENTS);
+    draw_list(ui, clients, rect, page->focus == CLIENTS);
 }
 
 void open_accelerator(struct shown_row card)
 {
-    char index[NUMBER_SIZE], label[PROCESS_LABEL_SIZE];
+    char index[NUMBER_SIZE], label[PAGE_LABEL_SIZE];
     ui_open_page(card.ui, &card_page, card.key,
                  FORMAT(label, "GPU %s", row_fetch_text(index, card, "index")));
 }
@@ -230,5 +234,11 @@ static void enter_from_tab(struct ui *ui, struct page *page)
         open_accelerator(card);
 }
 
-const struct page_ops accelerators_page = {"Accelerators",    "accelerators", open_accelerators,
-                                           draw_accelerators, enter_from_tab, .short_name = "GPUs"};
+const struct page_ops accelerators_page = {
+    .name = "Accelerators",
+    .short_name = "GPUs",
+    .table = "accelerators",
+    .open = open_accelerators,
+    .draw = draw_accelerators,
+    .enter = enter_from_tab,
+};

@@ -1,9 +1,8 @@
 /* What the pages about accelerators share. */
 #pragma once
 
-#include "ui/state/drilldown.h"
+#include "ui/pages/pages.h"
 
-#define LIST_BORDER_LINES 3 /* two borders and a header */
 #define CARD_CELL_SIZE 128
 
 /* card_figures.c */

@@ -1,6 +1,5 @@
 /* The Containers tab, and the overview's panels when the screen is narrowed to one cgroup. */
 #include "ui/pages/counters.h"
-#include "ui/state/drilldown.h"
 
 #define FIGURES                                                                         \
     "cpu_percent,memory_bytes,accelerators,throttled_percent,accelerator_busy_percent," \
@@ -22,7 +21,6 @@ static void open_containers(struct ui *ui, struct page *page)
         "container," FIGURES "pod,receive_bytes_per_second,transmit_bytes_per_second,network,"
         "shm_percent," LESSER_FIGURES "namespace,runtime,age_seconds,image");
     list->only_with = "container";
-    list->empty = "No container is running. Press t for all cgroups.";
 
     page_add_list(ui, page, "Cgroups", "cgroups", "name," FIGURES LESSER_FIGURES "runtime")->tree =
         true;
@@ -63,7 +61,13 @@ static void draw_containers(struct ui *ui, struct page *page, struct rect rect)
         page->focus = containers->count || containers->filter.words ? CONTAINERS : CGROUPS;
     if (row_peek(system_row(ui), "cycles_per_second").known)
         add_counter_columns(page->lists[page->focus]);
-    draw_focused_list(ui, page, rect, 't');
+
+    char empty[96];
+    page->lists[CONTAINERS]->empty =
+        FORMAT(empty, "No container is running. Press %s for all cgroups.",
+               ui_key_name(ui, ACTION_VIEW_TREE).text);
+    draw_focused_list(ui, page, rect, ACTION_VIEW_TREE);
+    page->lists[CONTAINERS]->empty = NULL;
 }
 
 static void enter_cgroup(struct ui *ui, struct page *page)
@@ -74,8 +78,26 @@ static void enter_cgroup(struct ui *ui, struct page *page)
         drilldown_push(ui, path->bytes, true);
 }
 
-const struct page_ops containers_page = {"Containers",    "cgroups",    open_containers,
-                                         draw_containers, enter_cgroup, .short_name = "Ctrs"};
+/* The two lists are this tab's only views, so every action for a view switches between them. */
+static bool handle_action(struct ui *ui, struct page *page, enum action action)
+{
+    bool changes_view = action == ACTION_VIEW_TREE || action == ACTION_VIEW_THREADS ||
+                        action == ACTION_VIEW_PROGRAMS || action == ACTION_VIEW_USERS ||
+                        action == ACTION_VIEW_NEXT;
+    if (changes_view)
+        ui_focus_next_list(ui);
+    return changes_view;
+}
+
+const struct page_ops containers_page = {
+    .name = "Containers",
+    .short_name = "Ctrs",
+    .table = "cgroups",
+    .open = open_containers,
+    .draw = draw_containers,
+    .enter = enter_cgroup,
+    .handle = handle_action,
+};
 
 static void draw_cpu(struct shown_row cgroup, struct rect rect)
 {
@@ -130,16 +152,4 @@ void draw_cgroup_panels(struct shown_row cgroup, struct rect cpu, struct rect me
 {
     draw_cpu(cgroup, cpu);
     draw_memory(cgroup, memory);
-}
-
-struct traffic_source traffic_source(struct ui *ui)
-{
-    struct shown_row cgroup = scope_cgroup(ui);
-    if (!cgroup.relation)
-        return (struct traffic_source){system_row(ui), &system_disk_flow, &system_network_flow,
-                                       "Network", "net"};
-    bool by_tcp = equals(text_or(row_fetch(cgroup, "network").text, ""), "host");
-    return (struct traffic_source){
-        cgroup, &disk_flow, &network_flow, by_tcp ? "TCP" : "Network", by_tcp ? "tcp" : "net",
-        true};
 }

@@ -1,8 +1,6 @@
 /* The Counters tab: what the cores got done; without a PMU, the kernel's software events. */
 #include "ui/pages/counters.h"
 
-#include "ui/state/drilldown.h"
-
 #define NARROWEST_GRAPH 25
 #define MOST_GRAPHS 5
 
@@ -80,15 +78,14 @@ static void draw_graphs(struct shown_row row, const char *row_label, struct rect
  * no relation if the graphs are to be of events.
  */
 static struct shown_row row_to_graph(struct ui *ui, struct page *page, bool rows_only,
-                                     char row_label[PROCESS_LABEL_SIZE])
+                                     char row_label[PAGE_LABEL_SIZE])
 {
     struct list *list = page->lists[page->focus];
     struct shown_row row = selected_row(ui, list), cgroup = scope_cgroup(ui);
     if (page->focus == EVENTS || (rows_only && (page->focus == CPUS || !row.pair.now)))
         return (struct shown_row){ui};
     if (!row.pair.now || (!list->pinned && page->focus != SOCKETS && !rows_only)) {
-        format_into(row_label, PROCESS_LABEL_SIZE, "%s",
-                    cgroup.relation ? "this cgroup" : "system");
+        format_into(row_label, PAGE_LABEL_SIZE, "%s", cgroup.relation ? "this cgroup" : "system");
         return cgroup.relation ? cgroup : system_row(ui);
     }
     if (page->focus == PROCESSES) {
@@ -96,7 +93,7 @@ static struct shown_row row_to_graph(struct ui *ui, struct page *page, bool rows
         if (list->pinned) /* so that it stays counted when it is no longer among the busiest */
             vector_push(&ui->request.focus, (int)row.key.id);
     } else {
-        format_into(row_label, PROCESS_LABEL_SIZE, "%s %d", page->focus == CPUS ? "CPU" : "socket",
+        format_into(row_label, PAGE_LABEL_SIZE, "%s %d", page->focus == CPUS ? "CPU" : "socket",
                     (int)row.key.id);
     }
     return row;
@@ -230,7 +227,7 @@ static void choose_lists(struct ui *ui, struct page *page, bool has_hardware)
 
 static void draw_counters(struct ui *ui, struct page *page, struct rect rect)
 {
-    char row_label[PROCESS_LABEL_SIZE];
+    char row_label[PAGE_LABEL_SIZE];
     const char *cause = no_counters_reason(system_row(ui));
     choose_lists(ui, page, !cause);
     if (cause)
@@ -246,5 +243,10 @@ static void draw_counters(struct ui *ui, struct page *page, struct rect rect)
     stack_lists(ui, page, rect);
 }
 
-const struct page_ops counters_page = {"Counters", "counters", open_counters, draw_counters,
-                                       .short_name = "PMU"};
+const struct page_ops counters_page = {
+    .name = "Counters",
+    .short_name = "PMU",
+    .table = "counters",
+    .open = open_counters,
+    .draw = draw_counters,
+};

@@ -1,5 +1,5 @@
 /* The CPUs tab. */
-#include "ui/state/drilldown.h"
+#include "ui/pages/pages.h"
 
 static void open_cpus(struct ui *ui, struct page *page)
 {
@@ -35,4 +35,9 @@ static void draw_cpus(struct ui *ui, struct page *page, struct rect rect)
     stack_lists(ui, page, rect);
 }
 
-const struct page_ops cpus_page = {"CPUs", "cpus", open_cpus, draw_cpus};
+const struct page_ops cpus_page = {
+    .name = "CPUs",
+    .table = "cpus",
+    .open = open_cpus,
+    .draw = draw_cpus,
+};

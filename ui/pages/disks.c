@@ -45,4 +45,10 @@ static void draw_disks(struct ui *ui, struct page *page, struct rect rect)
     stack_lists(ui, page, rect);
 }
 
-const struct page_ops disks_page = {"Disks", "disks", open_disks, draw_disks, .short_name = "Disk"};
+const struct page_ops disks_page = {
+    .name = "Disks",
+    .short_name = "Disk",
+    .table = "disks",
+    .open = open_disks,
+    .draw = draw_disks,
+};

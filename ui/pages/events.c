@@ -108,4 +108,10 @@ static void enter_row(struct ui *ui, struct page *page)
         (page->focus == FINDINGS ? enter_finding : enter_event)(ui, list);
 }
 
-const struct page_ops events_page = {"Events", "events", open_events, draw_events, enter_row};
+const struct page_ops events_page = {
+    .name = "Events",
+    .table = "events",
+    .open = open_events,
+    .draw = draw_events,
+    .enter = enter_row,
+};

@@ -1,11 +1,9 @@
 #include "ui/pages/finding_links.h"
 
 #include "findings/findings.h"
-#include "ui/input/keymap.h"
-#include "ui/state/drilldown.h"
+#include "ui/pages/pages.h"
 
-/* NULL if there is none. */
-static const struct row *worst_finding(struct ui *ui, size_t *count)
+const struct row *worst_finding(struct ui *ui, size_t *count)
 {
     const struct relation *findings = schema_relation(ui->schema, finding_spec.name);
     *count = 0;
@@ -43,9 +41,8 @@ void draw_finding_line(struct ui *ui, struct rect *rect)
     struct rect area = cut_bottom(rect, lines), corner = cut_right(&area, aside);
     struct pen pen = pen_in(&ui->canvas, corner);
     pen_format(&pen, STYLE_DIM, " %s", more);
-    ui_hotspot(ui, (struct hotspot){area, HOT_KEY, .key = '!'});
-    ui_hotspot(ui,
-               (struct hotspot){corner, HOT_KEY, .key = '1' + (int)ui_tab_of(ui, &events_page)});
+    ui_action_hotspot(ui, area, ACTION_OPEN_FINDING);
+    ui_tab_hotspot(ui, corner, ui_tab_of(ui, &events_page));
     canvas_put(&ui->canvas, area.x + 1, area.y, severity_symbol(severity),
                severity_style(severity));
     draw_paragraph(&ui->canvas, &area, severity_style(severity), text, indent, lines);
@@ -90,18 +87,4 @@ void open_finding(struct ui *ui, const struct row *finding)
         select_in_tab(ui, &network_page, table, row.key);
     else
         ui_switch_tab(ui, equals(kind, "cpu_steal") ? ui_tab_of(ui, &cpus_page) : 0);
-}
-
-bool has_finding(struct ui *ui)
-{
-    return ui_page(ui)->ops == &overview_page && worst_finding(ui, &(size_t){0});
-}
-
-void act_finding(struct ui *ui, int key)
-{
-    const struct row *worst = worst_finding(ui, &(size_t){0});
-    if (worst)
-        open_finding(ui, worst);
-    else
-        ui_say(ui, "Nothing has been found to be wrong");
 }

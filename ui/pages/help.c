@@ -1,9 +1,10 @@
-#include "ui/input/keymap.h"
+/* The help: the keys, the visible columns, and the symbols. */
+#include "ui/pages/pages.h"
 
 static void explain_columns(struct ui *ui, const struct list *list)
 {
     char heading[96];
-    dialog_add_heading(ui, FORMAT(heading, "Columns of %s", list->title));
+    dialog_add_heading(&ui->dialog, FORMAT(heading, "Columns of %s", list->title));
     vector_each(column, &list->columns) {
         if (!column->shown || column->subtree)
             continue;
@@ -11,36 +12,48 @@ static void explain_columns(struct ui *ui, const struct list *list)
         const char *missing = field_missing_sentence(ui->shown, column->field);
         char *text = xformat("%s%s%s", declared->help, missing ? ". Where unknown: " : "",
                              missing ? missing : "");
-        dialog_add(ui, declared->header, text);
+        dialog_add(&ui->dialog, declared->header, text);
         free(text);
     }
 }
 
-void act_help(struct ui *ui, int key)
+static void list_keys(struct ui *ui)
+{
+    struct buffer keys = {0};
+    for (enum action action = FIRST_ACTION; action < ACTION_COUNT; action++) {
+        const struct action_spec *spec = &action_specs[action];
+        if (spec->heading)
+            dialog_add_heading(&ui->dialog, spec->heading);
+        buffer_clear(&keys);
+        keymap_list_keys(ui->keymap, action, &keys);
+        dialog_add(&ui->dialog, keys.bytes, spec->help);
+    }
+    buffer_free(&keys);
+}
+
+void open_help(struct ui *ui)
 {
     const struct page *page = ui_page(ui);
-    dialog_open(ui, DIALOG_PAGER, "Up, Down, Space scroll  Esc close", "Help");
-    for (const struct binding *binding = bindings; binding->label; binding++) {
-        if (binding->heading)
-            dialog_add_heading(ui, binding->heading);
-        dialog_add(ui, binding->label, binding->help);
-    }
-    dialog_add(
-        ui, "mouse",
-        "click a tab, a header to sort, a row to select and again to open; the wheel scrolls");
+    dialog_open(&ui->dialog, DIALOG_PAGER, "Help");
+    list_keys(ui);
+    dialog_add_heading(&ui->dialog, "Mouse");
+    dialog_add(&ui->dialog, "click",
+               "go to a tab, sort by a header, or select a row; a second click opens the row");
+    dialog_add(&ui->dialog, "wheel", "scroll");
 
     for (int i = 0; i < page->list_count; i++)
         if (page->lists[i]->rows_shown > 0)
             explain_columns(ui, page->lists[i]);
-    dialog_add_heading(ui, "Signs");
-    dialog_add(ui, "-", "unknown, which is not zero; the panel's lower edge says why");
-    dialog_add(ui, ">12", "at least this much: a total with some unknown parts");
-    dialog_add(ui, ui->canvas.ascii ? "+CPU%" : "ΣCPU%",
+    dialog_add_heading(&ui->dialog, "Signs");
+    dialog_add(&ui->dialog, "-", "unknown, which is not zero; the panel's lower edge says why");
+    dialog_add(&ui->dialog, ">12", "at least this much: a total with some unknown parts");
+    dialog_add(&ui->dialog, ui->canvas.ascii ? "+CPU%" : "ΣCPU%",
                "in a tree, the row together with all its descendants");
-    dialog_add(ui, "(exit 0)", "it ended in this interval, with this status or by this signal");
-    dialog_add(ui, ui->canvas.ascii ? "X ! + ." : "× ! + ·",
+    dialog_add(&ui->dialog, "(exit 0)",
+               "it ended in this interval, with this status or by this signal");
+    dialog_add(&ui->dialog, ui->canvas.ascii ? "X ! + ." : "× ! + ·",
                "under the timeline: a critical event, a warning, a notice, a minor one");
-    dialog_add(ui, "(stale)", "its source has stopped answering, so it may be old");
-    dialog_add(ui, "pressure",
+    dialog_add(&ui->dialog, "(stale)", "its source has stopped answering, so it may be old");
+    dialog_add(&ui->dialog, "pressure",
                "the share of time in which some task waited for a CPU, memory or I/O");
 }

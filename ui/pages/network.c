@@ -1,5 +1,5 @@
 /* The Network tab: interfaces, RDMA ports, and TCP traffic by process and connection. */
-#include "ui/state/drilldown.h"
+#include "ui/pages/pages.h"
 
 enum {
     INTERFACES,
@@ -63,5 +63,10 @@ static void draw_network(struct ui *ui, struct page *page, struct rect rect)
     stack_lists(ui, page, rect);
 }
 
-const struct page_ops network_page = {"Network", "interfaces", open_network, draw_network,
-                                      .short_name = "Net"};
+const struct page_ops network_page = {
+    .name = "Network",
+    .short_name = "Net",
+    .table = "interfaces",
+    .open = open_network,
+    .draw = draw_network,
+};

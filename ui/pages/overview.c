@@ -1,7 +1,6 @@
 /* The first screen: what is busy, and who is doing it. */
 #include "ui/pages/counters.h"
 #include "ui/pages/finding_links.h"
-#include "ui/state/drilldown.h"
 
 static void draw_pressure(struct shown_row system, struct rect line)
 {
@@ -154,7 +153,17 @@ static void draw_overview(struct ui *ui, struct page *page, struct rect rect)
     stack_lists(ui, page, rect);
 }
 
-const struct page_ops overview_page = {"Overview", "processes", open_process_tab, draw_overview,
-                                       .short_name = "All"};
-const struct page_ops processes_page = {"Processes", "processes", open_process_tab, stack_lists,
-                                        .short_name = "Procs"};
+const struct page_ops overview_page = {
+    .name = "Overview",
+    .short_name = "All",
+    .table = "processes",
+    .open = open_process_tab,
+    .draw = draw_overview,
+};
+const struct page_ops processes_page = {
+    .name = "Processes",
+    .short_name = "Procs",
+    .table = "processes",
+    .open = open_process_tab,
+    .draw = stack_lists,
+};

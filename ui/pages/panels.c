@@ -1,14 +1,6 @@
-/* Parts shared by the pages. */
-#include "ui/pages/pages.h"
+#include "ui/pages/panels.h"
 
 #define LEAST_RATE_SCALE 65536
-#define LIST_BORDER_LINES 3 /* two borders and a header */
-
-const struct page_ops *const tab_registry[] = {
-    &overview_page, &processes_page, &containers_page, &accelerators_page, &disks_page,
-    &network_page,  &counters_page,  &events_page,     &cpus_page,         &trace_page,
-    NULL,
-};
 
 const struct flow disk_flow = {"read", "read_bytes_per_second", "write", "write_bytes_per_second"};
 const struct flow network_flow = {"rx", "receive_bytes_per_second", "tx",
@@ -17,38 +9,6 @@ const struct flow system_disk_flow = {"read", "disk_read_bytes_per_second", "wri
                                       "disk_write_bytes_per_second"};
 const struct flow system_network_flow = {"rx", "network_receive_bytes_per_second", "tx",
                                          "network_transmit_bytes_per_second"};
-
-struct shown_row find_row(struct ui *ui, const char *table, struct key key)
-{
-    struct shown_row row = {ui, schema_relation(ui->schema, table), key};
-    if (row.relation)
-        row.pair = row_pair_find(ui->shown, row.relation->slot, key);
-    return row;
-}
-
-struct shown_row system_row(struct ui *ui)
-{
-    return find_row(ui, "system", (struct key){0});
-}
-
-struct shown_row selected_row(struct ui *ui, struct list *list)
-{
-    list_refresh(ui, list);
-    return (struct shown_row){ui, list->relation, list->selected_key, list_selected_pair(list)};
-}
-
-struct value row_fetch(struct shown_row row, const char *name)
-{
-    const struct field *field = relation_field(row.relation, name);
-    request_field(&row.ui->request, field);
-    return field_value(row.ui->shown, field, row.pair);
-}
-
-const char *row_fetch_text(char out[NUMBER_SIZE], struct shown_row row, const char *name)
-{
-    const struct field *field = relation_field(row.relation, name);
-    return field ? with_unit(out, field->column, row_fetch(row, name)) : "-";
-}
 
 struct graph row_graph(struct shown_row row, const char *name, enum style style)
 {
@@ -131,6 +91,11 @@ void draw_flow_graph(struct shown_row row, const struct flow *flow, struct rect 
     draw_graph(&row.ui->canvas, rect, &in);
 }
 
+const char *ui_span(char out[NUMBER_SIZE], const struct ui *ui, int width)
+{
+    return graph_duration(out, &ui->series, graph_samples(&ui->canvas, width), ui_interval(ui));
+}
+
 void note_span(const struct ui *ui, struct panel *panel)
 {
     char span[NUMBER_SIZE];
@@ -184,47 +149,14 @@ int band_height(struct rect page)
     return page.height < 13 || page.width < 24 ? 0 : CLAMP(page.height * 3 / 10 + 1, 6, 13);
 }
 
-void stack_lists(struct ui *ui, struct page *page, struct rect rect)
+struct traffic_source traffic_source(struct ui *ui)
 {
-    int wanted[PAGE_LISTS] = {0}, heights[PAGE_LISTS] = {0}, left = rect.height, last = page->focus;
-    for (int step = 0; step < page->list_count; step++) {
-        int i = (page->focus + step) % page->list_count; /* the focused one is served first */
-        struct list *list = page->lists[i];
-        list_refresh(ui, list);
-        list->rows_shown = 0;
-        if (step && (left <= LIST_BORDER_LINES || (list->optional && !list->count)))
-            continue;
-        wanted[i] = LIST_BORDER_LINES + (int)CLAMP(list->count, 1, 1000);
-        left -= heights[i] = MIN(LIST_BORDER_LINES + 1, left);
-        last = MAX(last, i);
-    }
-    for (bool growing = true; growing;) {
-        growing = false;
-        for (int i = 0; i < page->list_count && left > 0; i++) {
-            bool grows = heights[i] < wanted[i];
-            heights[i] += grows;
-            left -= grows;
-            growing |= grows;
-        }
-    }
-    heights[last] += left;
-    for (int i = 0; i < page->list_count; i++)
-        if (heights[i])
-            list_draw(ui, page->lists[i], cut_top(&rect, heights[i]), i == page->focus);
-}
-
-void draw_focused_list(struct ui *ui, struct page *page, struct rect rect, char key)
-{
-    char note[64];
-    struct list *list = page->lists[page->focus];
-    for (int i = 0; i < page->list_count; i++)
-        page->lists[i]->rows_shown = 0;
-    list_draw(ui, list, rect, true);
-    struct rect corner = {rect.x + rect.width / 2, rect.y, rect.width / 2 - 1,
-                          rect.height >= 4 && !list->filter.words};
-    struct pen top = pen_in(&ui->canvas, corner);
-    if (panel_note(
-            &top, STYLE_ACCENT,
-            FORMAT(note, "%c: %s", key, page->lists[(page->focus + 1) % page->list_count]->title)))
-        ui_hotspot(ui, (struct hotspot){corner, HOT_KEY, .key = key});
+    struct shown_row cgroup = scope_cgroup(ui);
+    if (!cgroup.relation)
+        return (struct traffic_source){system_row(ui), &system_disk_flow, &system_network_flow,
+                                       "Network", "net"};
+    bool by_tcp = equals(text_or(row_fetch(cgroup, "network").text, ""), "host");
+    return (struct traffic_source){
+        cgroup, &disk_flow, &network_flow, by_tcp ? "TCP" : "Network", by_tcp ? "tcp" : "net",
+        true};
 }

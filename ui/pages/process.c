@@ -10,20 +10,6 @@ enum {
     LIMITS
 };
 
-char *process_label(char out[PROCESS_LABEL_SIZE], const struct ui *ui, struct row_pair process)
-{
-    struct value name =
-        field_value(ui->shown, schema_field(ui->schema, "processes", "name"), process);
-    return format_into(out, PROCESS_LABEL_SIZE, "%d (%s)", (int)process.now->key.id,
-                       text_or(name.text, "-"));
-}
-
-void open_process(struct ui *ui, struct row_pair process)
-{
-    char label[PROCESS_LABEL_SIZE];
-    ui_open_page(ui, &process_page, process.now->key, process_label(label, ui, process));
-}
-
 static void open_lists(struct ui *ui, struct page *page)
 {
     filter_free(&page->scope);
@@ -107,8 +93,10 @@ static void draw_facts(struct shown_row process, const char *title, struct rect 
         lines = MIN(needed, most_lines);
 
     struct panel panel = draw_panel(&ui->canvas, cut_top(rect, lines + 5 + counted), title, false);
+    char note[64];
     panel_note(&panel.bottom, STYLE_DIM,
-               needed > lines ? "Enter shows the whole command" : "Enter shows every figure");
+               FORMAT(note, "%s shows %s", ui_key_name(ui, ACTION_OPEN).text,
+                      needed > lines ? "the whole command" : "every figure"));
     draw_paragraph(&ui->canvas, &panel.inside, STYLE_TITLE, command, 0, lines);
     struct rect first = cut_top(&panel.inside, 1), second = cut_top(&panel.inside, 1);
     draw_figures(process, details, first, second);
@@ -126,14 +114,14 @@ static void draw_lists(struct ui *ui, struct page *page, struct rect rect)
         page->lists[i]->rows_shown = 0;
     if (rect.width >= SIDE_BY_SIDE_WIDTH) {
         struct rect left = cut_left(&rect, rect.width / 2);
-        list_draw(ui, page->lists[THREADS], cut_top(&left, (left.height + 1) / 2),
+        draw_list(ui, page->lists[THREADS], cut_top(&left, (left.height + 1) / 2),
                   page->focus == THREADS);
-        list_draw(ui, page->lists[LIMITS], left, page->focus == LIMITS);
-        list_draw(ui, page->lists[FILES], rect, page->focus == FILES);
+        draw_list(ui, page->lists[LIMITS], left, page->focus == LIMITS);
+        draw_list(ui, page->lists[FILES], rect, page->focus == FILES);
     } else if (rect.height >= 18) {
         stack_lists(ui, page, rect);
     } else {
-        draw_focused_list(ui, page, rect, 'f');
+        draw_focused_list(ui, page, rect, ACTION_NEXT_PANEL);
     }
 }
 
@@ -164,12 +152,12 @@ static void list_every_figure(struct shown_row row, const char *heading)
     struct ui *ui = row.ui;
     if (!row.relation)
         return;
-    dialog_add_heading(ui, heading);
+    dialog_add_heading(&ui->dialog, heading);
     vector_each(field, &row.relation->fields) {
         char number[NUMBER_SIZE], reason[320];
         struct value value = field_value(ui->shown, field, row.pair);
         if (!field_is_internal(field) && !equals(field->column->name, "command"))
-            dialog_add(ui, field->column->header,
+            dialog_add(&ui->dialog, field->column->header,
                        value.known ? with_unit(number, field->column, value)
                                    : FORMAT(reason, "- (%s)", field_reason(ui->shown, field)));
     }
@@ -180,14 +168,26 @@ static void show_everything(struct ui *ui, struct page *page)
     struct shown_row process = find_row(ui, "processes", page->row_key);
     if (!process.pair.now)
         return;
-    dialog_open(ui, DIALOG_PAGER, "Up, Down, Space scroll  Esc close", "%s", page->label);
-    dialog_add(ui, "COMMAND", text_or(row_fetch(process, "command").text, "-"));
+    dialog_open(&ui->dialog, DIALOG_PAGER, "%s", page->label);
+    dialog_add(&ui->dialog, "COMMAND", text_or(row_fetch(process, "command").text, "-"));
     list_every_figure(find_row(ui, "process_details", page->row_key), "Details");
     list_every_figure(process, "Figures");
 }
 
-const struct page_ops process_page = {"Process", "processes", open_lists, draw_process,
-                                      show_everything};
+static const struct page_ops process_page = {
+    .name = "Process",
+    .table = "processes",
+    .open = open_lists,
+    .draw = draw_process,
+    .enter = show_everything,
+    .is_one_process = true,
+};
+
+void open_process(struct ui *ui, struct row_pair process)
+{
+    char label[PAGE_LABEL_SIZE];
+    ui_open_page(ui, &process_page, process.now->key, process_label(label, ui, process));
+}
 
 static void open_members(struct ui *ui, struct page *page)
 {
@@ -198,7 +198,12 @@ static void open_members(struct ui *ui, struct page *page)
 
 void open_group(struct ui *ui, const struct field *field, const struct text *text)
 {
-    static const struct page_ops members_page = {"Members", "processes", open_members, stack_lists};
+    static const struct page_ops members_page = {
+        .name = "Members",
+        .table = "processes",
+        .open = open_members,
+        .draw = stack_lists,
+    };
     struct page *page = ui_open_page(ui, &members_page, (struct key){0}, text_or(text, "-"));
     filter_set(&page->scope.same_field, field->column->name);
     filter_set(&page->scope.same_text, text_or(text, ""));

@@ -91,7 +91,7 @@ void process_list_init(struct ui *ui, struct list *list)
     const struct ui_setup *setup = ui->setup;
     list_init(list, ui->schema, views[AS_LIST].title, "processes", NULL);
     const struct field *saved = relation_field(list->relation, ui->settings->sort);
-    list->is_process_list = true;
+    list->has_views = true;
     list->limit = setup->top;
     list->empty = "No process matches";
     list->order.reversed = setup->order.reversed;

@@ -1,7 +1,7 @@
 /* The views of a process list, and the columns that each shows. */
 #pragma once
 
-#include "ui/state.h"
+#include "ui/state/ui_state.h"
 
 enum process_view {
     AS_LIST,

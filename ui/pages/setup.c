@@ -1,5 +1,5 @@
 /* Changing settings. Each change is saved at once, and nothing else is. */
-#include "ui/input/keymap.h"
+#include "ui/pages/pages.h"
 #include "ui/pages/process_views.h"
 #include "util/unicode.h"
 
@@ -14,8 +14,9 @@ static bool flip(struct menu_item *item)
     return item->mark == MARK_ON;
 }
 
-static void choose_theme(struct ui *ui, struct menu_item *chosen)
+static void choose_theme(void *owner, struct menu_item *chosen)
 {
+    struct ui *ui = owner;
     struct theme theme;
     string_vector warnings = {0};
     if (ui->setup->host.load_theme(ui->setup->host.context, &theme, chosen->label, &warnings)) {
@@ -31,8 +32,9 @@ static void choose_theme(struct ui *ui, struct menu_item *chosen)
     strings_free(&warnings);
 }
 
-static void choose_switch(struct ui *ui, struct menu_item *item)
+static void choose_switch(void *owner, struct menu_item *item)
 {
+    struct ui *ui = owner;
     if (item->number == SWITCH_ASCII && !locale_is_utf8()) {
         ui_warn(ui, "The locale is not UTF-8, so only ASCII can be drawn; try LANG=C.UTF-8");
         return;
@@ -48,14 +50,15 @@ static void choose_switch(struct ui *ui, struct menu_item *item)
     ui_changed(ui);
 }
 
-static void choose_column(struct ui *ui, struct menu_item *item)
+static void choose_column(void *owner, struct menu_item *item)
 {
+    struct ui *ui = owner;
     const struct column *column = item->pointer;
     bool shown = flip(item);
     settings_choose_column(ui->settings, column->name, shown);
     save(ui, "columns", column->name, shown ? "show" : "hide");
     use_process_view(ui, &ui->processes, process_view_of(&ui->processes));
-    if (ui_list(ui)->is_process_list)
+    if (ui_list(ui)->has_views)
         use_process_view(ui, ui_list(ui), process_view_of(ui_list(ui)));
     if (ui->setup->columns.count)
         ui_say(ui, "Saved, but --columns decides in this run");
@@ -64,32 +67,32 @@ static void choose_column(struct ui *ui, struct menu_item *item)
 static struct menu_item *add_choice(struct ui *ui, const char *label, const char *detail, bool on,
                                     choice_fn *choose)
 {
-    struct menu_item *item = menu_add(ui, label, detail, choose);
+    struct menu_item *item = menu_add(&ui->dialog, label, detail, choose);
     item->mark = on ? MARK_ON : MARK_OFF;
     return item;
 }
 
-void act_setup(struct ui *ui, int key)
+void open_setup(struct ui *ui, bool selects_first)
 {
-    dialog_open(ui, DIALOG_MENU, "Up, Down select  Space change and save  Esc close", "Setup");
+    dialog_open(&ui->dialog, DIALOG_MENU, "Setup");
     ui->dialog.stays_open = true;
-    menu_guard(ui);
-    if (key == INPUT_F(2)) /* which text cannot contain, unlike S */
+    menu_guard(&ui->dialog);
+    if (selects_first)
         ui->dialog.selected = 1;
 
     string_vector themes = {0};
     ui->setup->host.theme_names(ui->setup->host.context, &themes);
-    dialog_add_heading(ui, "Theme");
+    dialog_add_heading(&ui->dialog, "Theme");
     vector_each(name, &themes)
         add_choice(ui, *name, "", equals(*name, ui->settings->theme), choose_theme);
     strings_free(&themes);
 
-    dialog_add_heading(ui, "Options");
+    dialog_add_heading(&ui->dialog, "Options");
     for (int i = 0; i < SWITCH_COUNT; i++)
         add_choice(ui, switch_specs[i].label, "", ui->settings->switches[i], choose_switch)
             ->number = i;
 
-    dialog_add_heading(ui, "Process columns (the least needed leave a narrow screen)");
+    dialog_add_heading(&ui->dialog, "Process columns (the least needed leave a narrow screen)");
     vector_each(field, &schema_relation(ui->schema, "processes")->fields)
         if (!field_is_internal(field))
             add_choice(ui, field->column->header, field->column->help, column_is_chosen(ui, field),
@@ -97,14 +100,16 @@ void act_setup(struct ui *ui, int key)
                 ->pointer = field->column;
 }
 
-static void set_interval(struct ui *ui, struct menu_item *yes)
+static void set_interval(void *owner, struct menu_item *yes)
 {
+    struct ui *ui = owner;
     ui->settings->interval_ns = yes->number;
     save(ui, GENERAL_SECTION, "delay", yes->value);
 }
 
-static void interval_ended(struct ui *ui, const char *text)
+static void interval_ended(void *owner, const char *text)
 {
+    struct ui *ui = owner;
     struct buffer problem = {0};
     char seconds[NUMBER_SIZE];
     int64_t interval_ns;
@@ -112,8 +117,8 @@ static void interval_ended(struct ui *ui, const char *text)
         return;
     if (parse_interval(text, &interval_ns, &problem)) {
         format_exact(seconds, to_seconds(interval_ns), 3);
-        confirmation_open(ui, "Sample every %s s, and save that setting?", seconds);
-        struct menu_item *yes = confirmation_add_answers(ui, set_interval);
+        confirmation_open(&ui->dialog, "Sample every %s s, and save that setting?", seconds);
+        struct menu_item *yes = confirmation_add_answers(&ui->dialog, set_interval);
         yes->number = interval_ns;
         yes->value = xstrdup(seconds);
     } else {
@@ -122,12 +127,18 @@ static void interval_ended(struct ui *ui, const char *text)
     buffer_free(&problem);
 }
 
-void act_interval(struct ui *ui, int key)
+void open_interval_prompt(struct ui *ui)
 {
     static const struct prompt prompt = {
-        "Seconds between samples", "0.02 to 3600  Enter done  Esc cancel", .ended = interval_ended};
+        .label = "Seconds between samples",
+        .example = "0.02 to 3600",
+        .accept_hint = "done",
+        .cancel_hint = "cancel",
+        .ended = interval_ended,
+    };
     if (ui->playback.is_replay)
-        ui_say(ui, "A recording has its own interval; - and + set the speed");
+        ui_say(ui, "A recording has its own interval; %s and %s set the speed",
+               ui_key_name(ui, ACTION_SLOWER).text, ui_key_name(ui, ACTION_FASTER).text);
     else
-        prompt_open(ui, &prompt, "");
+        prompt_open(&ui->dialog, &prompt, "");
 }

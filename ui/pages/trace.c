@@ -1,6 +1,5 @@
 /* The Trace tab: a panel for each kind of result, as many at once as there is room for. */
-#include "ui/input/keymap.h"
-#include "ui/state/drilldown.h"
+#include "ui/pages/pages.h"
 
 #define LOWEST_PANEL 9
 
@@ -33,6 +32,7 @@ static const struct panel_choice {
 
 static void open_trace(struct ui *ui, struct page *page)
 {
+    ui->tracing.tab = page;
     array_each(panel, panels)
         page_add_list(ui, page, panel->title, panel->table, NULL)->empty = panel->empty;
     page->lists[HISTOGRAMS]->meter = page->lists[HISTOGRAMS]->relation->spec->bar;
@@ -64,7 +64,7 @@ static bool shows(int panel, enum trace_kind kind)
 
 void show_trace(struct ui *ui, const struct trace *trace)
 {
-    struct page *page = ui->tabs.items[ui_tab_of(ui, &trace_page)];
+    struct page *page = ui->tracing.tab;
     for (int panel = 0; panel < PANELS; panel++)
         if (equals(panels[panel].table, trace_kinds[trace->kind].tables[0]))
             page->focus = panel;
@@ -131,12 +131,15 @@ static struct flame_view *flame_of(struct ui *ui, int panel)
 static void draw_introduction(struct ui *ui, struct rect rect)
 {
     struct panel panel = draw_panel(&ui->canvas, rect, "Trace", false);
+    char advice[256];
     const char *text =
         ui->playback.in_history ? "Nothing was being traced at this time."
         : tracing_is_from_options(ui)
             ? "Attaching..."
-            : "Nothing is attached. Press x to choose what to trace, or press it on a process or "
-              "container in another tab. Leaving this tab detaches everything.";
+            : FORMAT(advice,
+                     "Nothing is attached. Press %s here to choose what to trace, or on a process "
+                     "or container in another tab. Leaving this tab detaches everything.",
+                     ui_key_name(ui, ACTION_TRACE).text);
     draw_paragraph(&ui->canvas, &panel.inside, STYLE_TEXT, text, 0, 3);
     cut_top(&panel.inside, 1);
     array_each(kind, trace_kinds) {
@@ -206,10 +209,14 @@ static void draw_notes(struct ui *ui, struct rect *rect)
 
 static void draw_one(struct ui *ui, struct page *page, int panel, struct rect rect)
 {
-    if (is_flame(panel))
-        flame_view_draw(ui, flame_of(ui, panel), page->lists[panel], rect, panel == page->focus);
+    struct surface surface = ui_surface(ui);
+    struct list *list = page->lists[panel];
+    list_refresh(ui, list);
+    /* A flame graph with no stacks is drawn as its list, which says why it is empty. */
+    if (is_flame(panel) && flame_view_update(flame_of(ui, panel), list))
+        flame_view_draw(&surface, flame_of(ui, panel), list, rect, panel == page->focus);
     else
-        list_draw(ui, page->lists[panel], rect, panel == page->focus);
+        draw_list(ui, list, rect, panel == page->focus);
 }
 
 /* The panels come a screenful at a time. On a tall screen a flame graph gets more of it. */
@@ -260,8 +267,9 @@ static void draw_trace(struct ui *ui, struct page *page, struct rect rect)
     snapshot_unref(shown);
 }
 
-static void time_call(struct ui *ui, struct menu_item *yes)
+static void time_call(void *owner, struct menu_item *yes)
 {
+    struct ui *ui = owner;
     if (tracing_start(ui, yes->value))
         ui_page(ui)->focus = HISTOGRAMS;
 }
@@ -273,28 +281,32 @@ static void enter_trace(struct ui *ui, struct page *page)
     if (!active_panels(ui, active)) {
         open_trace_menu(ui);
     } else if (call && !shows_history(ui)) {
-        confirmation_open(ui, "Trace the latency of %s?", call->bytes);
-        confirmation_add_answers(ui, time_call)->value = xformat("latency:%s", call->bytes);
+        confirmation_open(&ui->dialog, "Trace the latency of %s?", call->bytes);
+        confirmation_add_answers(&ui->dialog, time_call)->value =
+            xformat("latency:%s", call->bytes);
     } else if (has_process(ui)) {
         open_process(ui, selected_process(ui));
     }
 }
 
-static void search_flame(struct ui *ui, const char *text)
+static void search_flame(void *owner, const char *text)
 {
+    struct ui *ui = owner;
     struct flame_view *view = flame_of(ui, ui_page(ui)->focus);
-    ui->dialog.typed_is_bad = !flame_view_search(view, text ? text : "");
+    ui->dialog.has_no_match = !flame_view_search(view, text ? text : "");
 }
 
-static void end_search(struct ui *ui, const char *text)
+static void end_search(void *owner, const char *text)
 {
+    struct ui *ui = owner;
     if (!text)
         search_flame(ui, "");
 }
 
-static void search_again(struct ui *ui, const char *text)
+static void search_again(void *owner, const char *text)
 {
-    flame_view_input(flame_of(ui, ui_page(ui)->focus), INPUT_F(3));
+    struct ui *ui = owner;
+    flame_view_handle(flame_of(ui, ui_page(ui)->focus), ACTION_SEARCH_NEXT);
 }
 
 static void focus_next(struct ui *ui, struct page *page)
@@ -305,23 +317,27 @@ static void focus_next(struct ui *ui, struct page *page)
     page->focus = count ? active[at % count] : 0;
 }
 
-static bool take_key(struct ui *ui, struct page *page, int key)
+static bool handle_action(struct ui *ui, struct page *page, enum action action)
 {
-    static const struct prompt prompt = {"Search", "F3 next  Enter done  Esc cancel", search_flame,
-                                         end_search, search_again};
-    struct flame_view *view = flame_of(ui, page->focus);
+    static const struct prompt prompt = {
+        .label = "Search",
+        .accept_hint = "done",
+        .cancel_hint = "cancel",
+        .edited = search_flame,
+        .ended = end_search,
+        .search_next = search_again,
+    };
     const struct list *list = page->lists[page->focus];
-    bool goes_back = key == INPUT_ESCAPE || key == INPUT_BACKSPACE;
-    if (is_flame(page->focus) && !(key == INPUT_HOME && shows_history(ui)) &&
-        flame_view_input(view, key))
+    if (is_flame(page->focus) && flame_view_handle(flame_of(ui, page->focus), action))
         return true;
-    if (is_flame(page->focus) && key == '/')
-        prompt_open(ui, &prompt, "");
-    else if (key == 'f')
+    if (is_flame(page->focus) && action == ACTION_SEARCH)
+        prompt_open(&ui->dialog, &prompt, "");
+    else if (action == ACTION_NEXT_PANEL)
         focus_next(ui, page);
-    else if (key == 'v' && page->focus == CALLS)
+    else if (action == ACTION_VIEW_NEXT && page->focus == CALLS)
         next_grouping(ui, page->lists[CALLS]);
-    else if (goes_back && ui->tracing.pid && !list->filter.words && !list->filter.by_user)
+    else if (action == ACTION_BACK && ui->tracing.pid && !list->filter.words &&
+             !list->filter.by_user)
         ui_switch_tab(ui, ui->tracing.from_tab);
     else
         return false;
@@ -334,8 +350,15 @@ void click_frame(struct ui *ui, size_t frame)
     uint64_t before = view->has_selection ? view->selected : UINT64_MAX;
     flame_view_select(view, frame);
     if (view->selected == before)
-        flame_view_input(view, INPUT_ENTER);
+        flame_view_handle(view, ACTION_OPEN);
 }
 
-const struct page_ops trace_page = {"Trace",    "traces",    open_trace,
-                                    draw_trace, enter_trace, .take_key = take_key};
+const struct page_ops trace_page = {
+    .name = "Trace",
+    .table = "traces",
+    .open = open_trace,
+    .draw = draw_trace,
+    .enter = enter_trace,
+    .handle = handle_action,
+    .key_context = CONTEXT_TRACE,
+};

@@ -1,29 +1,24 @@
 /*
- * Drilling into a cgroup narrows every tab to it. Lists follow through their filter, with no code
- * of their own.
+ * A drill-down limits every tab to one cgroup. It becomes part of each list's filter, so a page
+ * needs no code for it.
  */
 #pragma once
 
-#include "ui/pages/pages.h"
+#include "ui/state/shown_row.h"
 
-/* `path` is copied. With `show`, goes to the overview; Esc then returns to the present tab. */
-void drilldown_push(struct ui *ui, const char *path, bool show);
-/* Undoes the last narrowing; false if there was none. */
+struct drilldown {
+    char *path;
+    size_t from_tab; /* the tab to return to */
+};
+
+/* `path` is copied. With `shows_overview`, this also goes to the first tab. */
+void drilldown_push(struct ui *ui, const char *path, bool shows_overview);
+/* Undoes the last drill-down; false if there was none. */
 bool drilldown_pop(struct ui *ui);
-
-/* The path that the user has drilled into, or NULL. */
+/* The cgroup of the last drill-down, or NULL. */
 const char *drilldown_path(const struct ui *ui);
-/*
- * The cgroup that the screen is about, by drilling or by the command line. Its relation is NULL if
- * there is none.
- */
-struct shown_row scope_cgroup(struct ui *ui);
 
-/* Whether anything narrows the screen, so that what is the whole machine's should say so. */
+/* Whether a drill-down or the command line limits the screen to some cgroups. */
 bool has_cgroup_scope(const struct ui *ui);
-
-/*
- * A line about that cgroup, or about a --container that matches nothing yet, or hwtop's own
- * container.
- */
-void draw_scope_line(struct ui *ui, struct rect *rect);
+/* The cgroup that the screen is limited to. The relation is NULL unless there is exactly one. */
+struct shown_row scope_cgroup(struct ui *ui);

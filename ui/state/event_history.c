@@ -1,5 +1,5 @@
 #include "findings/findings.h"
-#include "ui/state/drilldown.h"
+#include "ui/state/ui_state.h"
 
 static void add_rows(struct ui *ui, uint64_t position, const struct snapshot *snapshot, size_t at)
 {

@@ -1,7 +1,7 @@
 /*
  * The series that are kept while they are not on the screen. Of many rows, only some have a past.
  */
-#include "ui/pages/counters.h"
+#include "ui/state/ui_state.h"
 
 #define MOST_ROWS_WITH_HISTORY 64
 #define COUNTER_GRAPHS                                                          \

@@ -1,1 +1,8 @@
-sources += files('canvas.c', 'crash_restore.c', 'terminal.c')
+sources += files(
+  'actions.c',
+  'canvas.c',
+  'crash_restore.c',
+  'default_keymap.c',
+  'keymap.c',
+  'terminal.c',
+)

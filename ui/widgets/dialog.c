@@ -1,81 +1,78 @@
-#include <stdarg.h>
-#include <stdio.h>
+#include "ui/widgets/dialog.h"
 
-#include "ui/state.h"
+#include "ui/widgets/widgets.h"
 
 #define WIDEST_LABEL 28
 #define WIDEST_DIALOG 120
+#define HINTS_SIZE 128
 
-void dialog_close(struct ui *ui)
+void dialog_close(struct dialog *dialog)
 {
-    vector_each(item, &ui->dialog.items) {
+    vector_each(item, &dialog->items) {
         free(item->label);
         free(item->detail);
         free(item->value);
     }
-    vector_free(&ui->dialog.items);
-    buffer_free(&ui->dialog.typed);
-    ui->dialog = (struct dialog){0};
-    /* A click that comes before the next drawing must not land on an item of another dialog. */
-    ui->hotspots.count = 0;
+    vector_free(&dialog->items);
+    buffer_free(&dialog->typed);
+    *dialog = (struct dialog){.owner = dialog->owner, .serial = dialog->serial + 1};
 }
 
-void dialog_open(struct ui *ui, enum dialog_kind kind, const char *hint, const char *title, ...)
+void dialog_open(struct dialog *dialog, enum dialog_kind kind, const char *title, ...)
 {
-    struct dialog dialog = {.kind = kind, .hint = hint};
-    va_list arguments;
-    va_start(arguments, title);
-    vsnprintf(dialog.title, sizeof dialog.title, title, arguments);
-    va_end(arguments);
-    dialog_close(ui);
-    ui->dialog = dialog;
+    char text[sizeof dialog->title]; /* the arguments may point into the dialog that is open */
+    FORMAT_ARGUMENTS(text, title);
+    dialog_close(dialog);
+    dialog->kind = kind;
+    FORMAT(dialog->title, "%s", text);
 }
 
-struct menu_item *dialog_add(struct ui *ui, const char *label, const char *detail)
+struct menu_item *dialog_add(struct dialog *dialog, const char *label, const char *detail)
 {
-    return vector_push(&ui->dialog.items, (struct menu_item){xstrdup(label), xstrdup(detail)});
+    return vector_push(&dialog->items, (struct menu_item){xstrdup(label), xstrdup(detail)});
 }
 
-struct menu_item *menu_add(struct ui *ui, const char *label, const char *detail, choice_fn *choose)
+struct menu_item *menu_add(struct dialog *dialog, const char *label, const char *detail,
+                           choice_fn *choose)
 {
-    struct menu_item *item = dialog_add(ui, label, detail);
+    struct menu_item *item = dialog_add(dialog, label, detail);
     item->choose = choose;
     return item;
 }
 
-void dialog_add_heading(struct ui *ui, const char *heading)
+void dialog_add_heading(struct dialog *dialog, const char *heading)
 {
-    if (ui->dialog.items.count)
-        dialog_add(ui, "", "")->mark = MARK_HEADING;
-    dialog_add(ui, heading, "")->mark = MARK_HEADING;
+    if (dialog->items.count)
+        dialog_add(dialog, "", "")->mark = MARK_HEADING;
+    dialog_add(dialog, heading, "")->mark = MARK_HEADING;
 }
 
-void menu_guard(struct ui *ui)
+void menu_guard(struct dialog *dialog)
 {
-    ui->dialog.guard = GUARD_MENU;
-    ui->dialog.selected = NO_ITEM;
+    dialog->guard = GUARD_MENU;
+    dialog->selected = NO_ITEM;
 }
 
-void confirmation_open(struct ui *ui, const char *question, ...)
+void confirmation_open(struct dialog *dialog, const char *question, ...)
 {
-    char title[sizeof ui->dialog.title];
+    char title[sizeof dialog->title];
     FORMAT_ARGUMENTS(title, question);
-    dialog_open(ui, DIALOG_MENU, "Down, then Enter: yes  Esc: no", "%s", title);
-    ui->dialog.guard = GUARD_CONFIRMATION;
+    dialog_open(dialog, DIALOG_MENU, "%s", title);
+    dialog->guard = GUARD_CONFIRMATION;
 }
 
-void confirmation_add_fact(struct ui *ui, const char *label, const char *text)
+void confirmation_add_fact(struct dialog *dialog, const char *label, const char *text)
 {
-    dialog_add(ui, label, text)->mark = MARK_FACT;
+    dialog_add(dialog, label, text)->mark = MARK_FACT;
 }
 
-struct menu_item *confirmation_add_answers(struct ui *ui, choice_fn *confirmed)
+struct menu_item *confirmation_add_answers(struct dialog *dialog, choice_fn *confirmed)
 {
-    if (ui->dialog.items.count)
-        confirmation_add_fact(ui, "", "");
-    ui->dialog.selected = (int)ui->dialog.items.count;
-    menu_add(ui, "No", "", NULL)->key = 'n';
-    return menu_add(ui, "Yes", "", confirmed);
+    if (dialog->items.count)
+        confirmation_add_fact(dialog, "", "");
+    dialog->selected = (int)dialog->items.count;
+    menu_add(dialog, "No", "", NULL);
+    return menu_add(dialog, "Yes", "", confirmed);
 }
 
 static bool is_selectable(const struct menu_item *item)
@@ -83,40 +80,36 @@ static bool is_selectable(const struct menu_item *item)
     return item->mark != MARK_HEADING && item->mark != MARK_FACT;
 }
 
-static void choose(struct ui *ui, int index)
+static void choose(struct dialog *dialog, int index)
 {
-    struct dialog *dialog = &ui->dialog;
     if (index < 0 || (size_t)index >= dialog->items.count)
         return;
     struct menu_item *item = &dialog->items.items[index];
     if (dialog->stays_open) {
         if (item->choose)
-            item->choose(ui, item);
+            item->choose(dialog->owner, item);
         return;
     }
-    /* The choice may open another dialog, so this one goes first; its row_key stays in reach. */
+    /* The callback may open another dialog, so close this one first. It may need `row_key`. */
     struct menu_item chosen = *item;
     struct key row_key = dialog->row_key;
     item->label = item->detail = item->value = NULL;
-    dialog_close(ui);
+    dialog_close(dialog);
     dialog->row_key = row_key;
     if (chosen.choose)
-        chosen.choose(ui, &chosen);
+        chosen.choose(dialog->owner, &chosen);
     free(chosen.label);
     free(chosen.detail);
     free(chosen.value);
 }
 
-static int lines_moved(int key, int page)
+static int lines_moved(enum action action, int page)
 {
     const int far = 1 << 24;
-    const int moves[][2] = {{INPUT_UP, -1},        {INPUT_DOWN, 1},        {INPUT_WHEEL_UP, -3},
-                            {INPUT_WHEEL_DOWN, 3}, {INPUT_PAGE_UP, -page}, {INPUT_PAGE_DOWN, page},
-                            {INPUT_HOME, -far},    {INPUT_END, far}};
-    array_each(move, moves)
-        if ((*move)[0] == key)
-            return (*move)[1];
-    return 0;
+    const int moves[ACTION_COUNT] = {
+        [ACTION_MOVE_UP] = -1,     [ACTION_MOVE_DOWN] = 1,    [ACTION_PAGE_UP] = -page,
+        [ACTION_PAGE_DOWN] = page, [ACTION_FIRST_ROW] = -far, [ACTION_LAST_ROW] = far};
+    return moves[action];
 }
 
 static void move_selection(struct dialog *dialog, int lines)
@@ -143,7 +136,7 @@ static bool select_number(struct dialog *dialog)
     return false;
 }
 
-/* Digits only select the item with that number, so that "15" passes "1" harmlessly. */
+/* A digit selects an item but does not choose it, so typing "15" does not choose item 1. */
 static void type_digit(struct dialog *dialog, char digit)
 {
     buffer_add_char(&dialog->typed, digit);
@@ -154,71 +147,63 @@ static void type_digit(struct dialog *dialog, char digit)
     select_number(dialog);
 }
 
-/* A confirmation takes two clicks, so that a double click on the menu before it cannot say Yes. */
-void menu_click(struct ui *ui, int index)
+/* A confirmation needs two clicks, so that a double click in the previous menu cannot say Yes. */
+void menu_click(struct dialog *dialog, int index)
 {
-    bool only_selects = ui->dialog.guard == GUARD_CONFIRMATION && ui->dialog.selected != index;
-    ui->dialog.selected = index;
+    bool only_selects = dialog->guard == GUARD_CONFIRMATION && dialog->selected != index;
+    dialog->selected = index;
     if (!only_selects)
-        choose(ui, index);
+        choose(dialog, index);
 }
 
-static bool closes_menu(int key)
+/* A guarded menu lets text close it, or choose an item that the user has selected. */
+static bool guard_allows(const struct dialog *dialog, struct command command)
 {
-    return key == INPUT_ESCAPE || key == INPUT_BACKSPACE || key == 'q' || key == INPUT_F(2) ||
-           key == INPUT_F(10);
+    enum action action = command.action;
+    bool chooses = action == ACTION_CHOOSE || (action == ACTION_TOGGLE && dialog->stays_open);
+    return dialog->guard == GUARD_NONE || !command.from_text || action == ACTION_CLOSE ||
+           action == ACTION_ANSWER_NO || (chooses && dialog->selected != NO_ITEM);
 }
 
-/* Returns whether the key is text that a guarded menu does not accept. */
-static bool refuse_text(struct ui *ui, int key)
+void dialog_scroll(struct dialog *dialog, int lines)
 {
-    struct dialog *dialog = &ui->dialog;
-    bool chooses = key == INPUT_ENTER || (key == ' ' && dialog->stays_open);
-    if (dialog->guard == GUARD_NONE || key >= INPUT_UP || closes_menu(key) ||
-        (chooses && dialog->selected != NO_ITEM))
-        return false;
-    dialog->selected = dialog->guard == GUARD_CONFIRMATION ? (int)dialog->items.count - 2 : NO_ITEM;
-    ui_say(ui, "Select with the arrow keys, then press Enter. Letters do not choose here, "
-               "because pasted text could contain them.");
-    return true;
-}
-
-void dialog_input(struct ui *ui, int key)
-{
-    struct dialog *dialog = &ui->dialog;
-    bool is_pager = dialog->kind == DIALOG_PAGER;
-    int lines = lines_moved(is_pager && key == ' ' ? INPUT_PAGE_DOWN : key, MAX(dialog->rows, 1));
-    vector_each(item, &dialog->items) {
-        if (item->key == key) {
-            choose(ui, (int)(item - dialog->items.items));
-            return;
-        }
-    }
-    if (refuse_text(ui, key))
-        return;
-    if (lines && is_pager)
+    if (dialog->kind == DIALOG_PAGER)
         dialog->top = MAX(dialog->top + lines, 0);
-    else if (lines)
+    else if (dialog->kind == DIALOG_MENU)
         move_selection(dialog, lines);
-    else if (!is_pager && key >= '0' && key <= '9')
-        type_digit(dialog, (char)key);
-    else if (!is_pager && (key == INPUT_ENTER || key == ' '))
-        choose(ui, dialog->selected);
-    else if (is_pager || closes_menu(key))
-        dialog_close(ui);
+}
+
+bool dialog_handle(struct dialog *dialog, struct command command)
+{
+    if (!guard_allows(dialog, command)) {
+        int no = (int)dialog->items.count - 2;
+        dialog->selected = dialog->guard == GUARD_CONFIRMATION ? no : NO_ITEM;
+        return false;
+    }
+    enum action action = command.action;
+    int lines = lines_moved(action, MAX(dialog->rows, 1));
+    if (lines)
+        dialog_scroll(dialog, lines);
+    else if (dialog->kind == DIALOG_PAGER || action == ACTION_CLOSE || action == ACTION_ANSWER_NO)
+        dialog_close(dialog); /* any key that does not scroll closes a pager */
+    else if (action == ACTION_SELECT_NUMBER)
+        type_digit(dialog, (char)('0' + command.argument));
+    else if (action == ACTION_CHOOSE || action == ACTION_TOGGLE)
+        choose(dialog, dialog->selected);
+    return true;
 }
 
 struct columns {
     int label, detail;
 };
 
-static struct columns measure(const struct ui *ui)
+static struct columns measure(const struct canvas *canvas, const struct dialog *dialog)
 {
     struct columns widths = {0};
-    vector_each(item, &ui->dialog.items) {
+    vector_each(item, &dialog->items) {
         bool has_box = item->mark == MARK_ON || item->mark == MARK_OFF;
-        int label = text_width(&ui->canvas, item->label) + (has_box ? 4 : 0);
-        int detail = text_width(&ui->canvas, item->detail);
+        int label = text_width(canvas, item->label) + (has_box ? 4 : 0);
+        int detail = text_width(canvas, item->detail);
         if (item->mark != MARK_HEADING)
             widths.label = MAX(widths.label, MIN(label, WIDEST_LABEL) + 2);
         widths.detail = MAX(widths.detail, detail);
@@ -238,9 +223,9 @@ static void draw_label(struct pen *pen, const struct menu_item *item, bool is_pa
              item->label);
 }
 
-static void draw_menu(struct ui *ui, struct rect inside, int label_width)
+static void draw_menu(const struct surface *surface, struct dialog *dialog, struct rect inside,
+                      int label_width)
 {
-    struct dialog *dialog = &ui->dialog;
     if (dialog->selected != NO_ITEM)
         move_selection(dialog, 0);
     dialog->top =
@@ -248,33 +233,33 @@ static void draw_menu(struct ui *ui, struct rect inside, int label_width)
     for (int i = dialog->top; (size_t)i < dialog->items.count && inside.height > 0; i++) {
         const struct menu_item *item = &dialog->items.items[i];
         struct rect row = cut_top(&inside, 1), detail = row;
-        struct pen pen = pen_in(&ui->canvas, *item->detail ? cut_left(&detail, label_width) : row);
+        struct pen pen =
+            pen_in(surface->canvas, *item->detail ? cut_left(&detail, label_width) : row);
         draw_label(&pen, item, false);
-        pen = pen_in(&ui->canvas, detail);
+        pen = pen_in(surface->canvas, detail);
         pen_text(&pen, item->mark == MARK_FACT ? STYLE_TEXT : STYLE_DIM, item->detail);
         if (i == dialog->selected)
-            canvas_select(&ui->canvas, (struct rect){row.x - 1, row.y, row.width + 2, 1});
+            canvas_select(surface->canvas, (struct rect){row.x - 1, row.y, row.width + 2, 1});
         if (is_selectable(item))
-            ui_hotspot(ui, (struct hotspot){row, HOT_MENU_ITEM, .line = (size_t)i});
+            add_hotspot(surface, (struct hotspot){row, HOT_MENU_ITEM, .line = (size_t)i});
     }
 }
 
-/*
- * Draws the lines that are in sight, with details wrapped, and returns how many there are in all.
- */
-static int draw_pager(struct ui *ui, struct rect inside, int label_width)
+/* Draws the visible lines, with the details wrapped. Returns the number of all lines. */
+static int draw_pager(const struct surface *surface, const struct dialog *dialog,
+                      struct rect inside, int label_width)
 {
     int line = 0;
-    vector_each(item, &ui->dialog.items) {
+    vector_each(item, &dialog->items) {
         const char *rest = item->detail;
         do {
-            size_t length = wrap_length(&ui->canvas, rest, MAX(inside.width - label_width, 8));
-            struct rect row = line++ >= ui->dialog.top ? cut_top(&inside, 1) : (struct rect){0};
-            struct pen pen =
-                pen_in(&ui->canvas, item->mark == MARK_HEADING ? row : cut_left(&row, label_width));
+            size_t length = wrap_length(surface->canvas, rest, MAX(inside.width - label_width, 8));
+            struct rect row = line++ >= dialog->top ? cut_top(&inside, 1) : (struct rect){0};
+            struct pen pen = pen_in(surface->canvas,
+                                    item->mark == MARK_HEADING ? row : cut_left(&row, label_width));
             if (rest == item->detail)
                 draw_label(&pen, item, true);
-            pen = pen_in(&ui->canvas, row);
+            pen = pen_in(surface->canvas, row);
             pen_format(&pen, STYLE_TEXT, "%.*s", (int)length - (length && rest[length - 1] == ' '),
                        rest);
             rest += length;
@@ -283,36 +268,64 @@ static int draw_pager(struct ui *ui, struct rect inside, int label_width)
     return line;
 }
 
-void dialog_draw(struct ui *ui, struct rect screen, int footer_y)
+static void write_hints(char out[HINTS_SIZE], const struct keymap *keymap,
+                        const struct dialog *dialog)
 {
-    struct dialog *dialog = &ui->dialog;
+    enum key_context context = dialog->kind == DIALOG_PAGER ? CONTEXT_PAGER : CONTEXT_MENU;
+    enum action chooses = dialog->stays_open ? ACTION_TOGGLE : ACTION_CHOOSE;
+    struct key_name up = keymap_name_in(keymap, context, ACTION_MOVE_UP);
+    struct key_name down = keymap_name_in(keymap, context, ACTION_MOVE_DOWN);
+    struct key_name choice = keymap_name_in(keymap, context, chooses);
+    struct key_name close = keymap_name_in(keymap, context, ACTION_CLOSE);
+    if (dialog->kind == DIALOG_PAGER) {
+        format_into(out, HINTS_SIZE, "%s, %s, %s scroll  %s close", up.text, down.text,
+                    keymap_name_in(keymap, context, ACTION_PAGE_DOWN).text, close.text);
+    } else if (dialog->guard == GUARD_CONFIRMATION) {
+        format_into(out, HINTS_SIZE, "%s, then %s: yes  %s: no", down.text, choice.text,
+                    close.text);
+    } else {
+        char select[HINTS_SIZE] = "";
+        if (dialog->guard == GUARD_MENU)
+            FORMAT(select, "%s, %s select  ", up.text, down.text);
+        format_into(out, HINTS_SIZE, "%s%s %s  %s %s", select, choice.text,
+                    action_specs[chooses].hint, close.text,
+                    dialog->stays_open ? "close" : "cancel");
+    }
+}
+
+void dialog_draw(const struct surface *surface, struct dialog *dialog, struct rect screen,
+                 int footer_y)
+{
     if (dialog->kind != DIALOG_MENU && dialog->kind != DIALOG_PAGER)
         return;
-    struct columns widths = measure(ui);
-    int wanted = MAX(widths.label + widths.detail,
-                     MAX(text_width(&ui->canvas, dialog->title), (int)strlen(dialog->hint)));
+    char hints[HINTS_SIZE];
+    write_hints(hints, surface->keymap, dialog);
+    struct columns widths = measure(surface->canvas, dialog);
+    int wanted = MAX(widths.label + widths.detail, MAX(text_width(surface->canvas, dialog->title),
+                                                       text_width(surface->canvas, hints)));
     struct rect box = {.width = MIN(MIN(wanted + 4, WIDEST_DIALOG), screen.width)};
-    int lines = dialog->kind == DIALOG_MENU
-                    ? (int)dialog->items.count
-                    : draw_pager(ui, (struct rect){.width = box.width - 4}, widths.label);
+    int lines =
+        dialog->kind == DIALOG_MENU
+            ? (int)dialog->items.count
+            : draw_pager(surface, dialog, (struct rect){.width = box.width - 4}, widths.label);
     box.height = MIN(lines + 2, screen.height - (screen.height > 12 ? 2 : 0));
     box.x = (screen.width - box.width) / 2;
     box.y = (screen.height - box.height) / 2;
     if (screen.height > 12)
         box.height = MIN(box.height, footer_y - box.y);
 
-    canvas_fill(&ui->canvas, box, BLANK, STYLE_TEXT);
-    struct panel panel = draw_panel(&ui->canvas, box, dialog->title, true);
-    ui->hotspots.count = 0;
-    ui_hotspot(ui, (struct hotspot){screen, HOT_KEY, .key = INPUT_ESCAPE});
-    ui_hotspot(ui, (struct hotspot){box, HOT_KEY});
+    canvas_fill(surface->canvas, box, BLANK, STYLE_TEXT);
+    struct panel panel = draw_panel(surface->canvas, box, dialog->title, true);
+    surface->hotspots->count = 0;
+    add_hotspot(surface, (struct hotspot){screen, HOT_ACTION, .command = {ACTION_CLOSE}});
+    add_hotspot(surface, (struct hotspot){box, HOT_NOTHING});
     dialog->rows = panel.inside.height;
     dialog->top = CLAMP(dialog->top, 0, lines - dialog->rows);
     if (dialog->kind == DIALOG_MENU)
-        draw_menu(ui, panel.inside, widths.label);
+        draw_menu(surface, dialog, panel.inside, widths.label);
     else
-        draw_pager(ui, panel.inside, widths.label);
-    pen_format(&panel.bottom, STYLE_DIM, " %s ", dialog->hint);
+        draw_pager(surface, dialog, panel.inside, widths.label);
+    pen_format(&panel.bottom, STYLE_DIM, " %s ", hints);
     if (dialog->top + dialog->rows < lines)
-        panel_note(&panel.bottom, STYLE_ACCENT, ui->canvas.ascii ? "more v" : "more ▾");
+        panel_note(&panel.bottom, STYLE_ACCENT, surface->canvas->ascii ? "more v" : "more ▾");
 }

@@ -1,19 +1,20 @@
 /*
- * What takes the keys for a moment: a menu, a page of text, or a line to type.
+ * A dialog takes all the keys while it is open. It is a menu, a pager of text, or a prompt.
  *
- * Without bracketed paste, pasted text looks exactly like typed keys. So whatever signals a
- * process, starts a trace or writes a file must be an item of a guarded menu. Only keys that text
- * cannot contain (arrows, Home, the mouse and so on) select such an item, and text deselects it.
+ * Without bracketed paste, pasted text looks exactly like typed keys. So anything that signals a
+ * process, starts a trace or writes a file must be an item of a guarded menu. In a guarded menu,
+ * only keys that text cannot contain (arrows, Home, the mouse and so on) select an item. Any text
+ * clears the selection.
  */
 #pragma once
 
 #include "model/row.h"
-#include "ui/term/terminal.h"
+#include "ui/widgets/surface.h"
 
-struct ui;
 struct menu_item;
 
-typedef void choice_fn(struct ui *ui, struct menu_item *item);
+/* `owner` is the dialog's. */
+typedef void choice_fn(void *owner, struct menu_item *item);
 
 enum dialog_kind {
     DIALOG_NONE,
@@ -27,25 +28,30 @@ enum item_mark {
     MARK_OFF,
     MARK_ON,
     MARK_HEADING,
-    MARK_FACT /* a line of a confirmation that is only to be read */
+    MARK_FACT /* a line of a confirmation that cannot be selected */
 };
 
 /* A line of a menu, or a paragraph of a pager. */
 struct menu_item {
     char *label, *detail;
     enum item_mark mark;
-    int key; /* chooses it at once; may be 0 */
     choice_fn *choose;
+
+    /* For `choose` to use: */
     int64_t number;
     const void *pointer;
     char *value; /* freed with the item */
 };
 
+typedef void prompt_fn(void *owner, const char *text);
+
 struct prompt {
-    const char *label, *hint;
-    void (*edited)(struct ui *ui, const char *text); /* may be NULL */
-    void (*ended)(struct ui *ui, const char *text);  /* NULL text: cancelled */
-    void (*again)(struct ui *ui, const char *text);  /* F3; may be NULL */
+    const char *label;
+    const char *example;                   /* shown at the right; may be NULL */
+    const char *accept_hint, *cancel_hint; /* shown with their keys; both may be NULL */
+    prompt_fn *edited;                     /* may be NULL */
+    prompt_fn *ended;                      /* the text is NULL if the user cancelled */
+    prompt_fn *search_next;                /* only a search has one */
 };
 
 #define NO_ITEM (-1)
@@ -57,45 +63,54 @@ enum menu_guard {
 };
 
 struct dialog {
+    /* These two stay when a dialog is closed. */
+    void *owner;     /* passed to every callback */
+    unsigned serial; /* changes whenever a dialog is opened or closed */
+
     enum dialog_kind kind;
     char title[192];
-    const char *hint;
     VECTOR(struct menu_item) items;
     int selected, top, rows;
     bool stays_open; /* after a choice */
     enum menu_guard guard;
-    struct key row_key;
+    struct key row_key; /* the row that the dialog is about; `choose` can still read it */
 
     const struct prompt *prompt;
     struct buffer typed;
-    bool typed_is_bad;
+    bool has_no_match;
     bool pasted_line_end; /* becomes a space if more pasted text follows */
 };
 
-/* Each replaces whatever dialog is open. */
-void dialog_open(struct ui *ui, enum dialog_kind kind, const char *hint, const char *title, ...)
-    PRINTF_LIKE(4);
-void prompt_open(struct ui *ui, const struct prompt *prompt, const char *text);
-void dialog_close(struct ui *ui);
+/* Each of these replaces the dialog that is open. */
+void dialog_open(struct dialog *dialog, enum dialog_kind kind, const char *title, ...)
+    PRINTF_LIKE(3);
+void prompt_open(struct dialog *dialog, const struct prompt *prompt, const char *text);
+void dialog_close(struct dialog *dialog);
 
 /* The strings are copied. */
-struct menu_item *dialog_add(struct ui *ui, const char *label, const char *detail);
-struct menu_item *menu_add(struct ui *ui, const char *label, const char *detail, choice_fn *choose);
-void dialog_add_heading(struct ui *ui, const char *heading);
-/* Guards the open menu, which then has no item selected. */
-void menu_guard(struct ui *ui);
+struct menu_item *dialog_add(struct dialog *dialog, const char *label, const char *detail);
+struct menu_item *menu_add(struct dialog *dialog, const char *label, const char *detail,
+                           choice_fn *choose);
+void dialog_add_heading(struct dialog *dialog, const char *heading);
+/* Makes the open menu a guarded one, with no item selected. */
+void menu_guard(struct dialog *dialog);
 
-/* A confirmation is a question, then any facts, then the answers. It starts on No. */
-void confirmation_open(struct ui *ui, const char *question, ...) PRINTF_LIKE(2);
-void confirmation_add_fact(struct ui *ui, const char *label, const char *text);
+/* A confirmation is a question, then any facts, then the answers. No is selected at first. */
+void confirmation_open(struct dialog *dialog, const char *question, ...) PRINTF_LIKE(2);
+void confirmation_add_fact(struct dialog *dialog, const char *label, const char *text);
 /* Returns the item Yes, so that the caller can attach what `confirmed` needs. */
-struct menu_item *confirmation_add_answers(struct ui *ui, choice_fn *confirmed);
+struct menu_item *confirmation_add_answers(struct dialog *dialog, choice_fn *confirmed);
 
-void menu_click(struct ui *ui, int index);
-void dialog_input(struct ui *ui, int key);
+/* For a menu or a pager. False if the menu is guarded and the command came from text. */
+bool dialog_handle(struct dialog *dialog, struct command command);
+void dialog_scroll(struct dialog *dialog, int lines);
+void menu_click(struct dialog *dialog, int index);
 /* A tall dialog ends above the line `footer_y`, so that a message there can be read. */
-void dialog_draw(struct ui *ui, struct rect screen, int footer_y);
-void prompt_input(struct ui *ui, int key);
-/* Adds one character of a bracketed paste. It never ends the prompt. */
-void prompt_paste(struct ui *ui, int character);
-void prompt_draw(struct ui *ui, struct rect line);
+void dialog_draw(const struct surface *surface, struct dialog *dialog, struct rect screen,
+                 int footer_y);
+
+void prompt_handle(struct dialog *dialog, enum action action);
+void prompt_type(struct dialog *dialog, int character);
+/* Adds one character of a bracketed paste. A pasted line end does not accept the prompt. */
+void prompt_paste(struct dialog *dialog, int character);
+void prompt_draw(const struct surface *surface, const struct dialog *dialog, struct rect line);

@@ -1,6 +1,6 @@
 #include "ui/widgets/flame_view.h"
 
-#include "ui/state.h"
+#include "ui/widgets/widgets.h"
 
 #define NAME_SIZE 320
 #define LINES_ABOVE_SELECTION 2
@@ -117,27 +117,26 @@ static const struct flame_node *next_match(const struct flame_view *view,
     return NULL;
 }
 
-bool flame_view_input(struct flame_view *view, int key)
+bool flame_view_handle(struct flame_view *view, enum action action)
 {
     if (!view->flame.nodes.count)
         return false;
     const struct flame_node *frame = selected_frame(view);
-    bool goes_back = key == INPUT_ESCAPE || key == INPUT_BACKSPACE;
-    if (key == INPUT_UP || key == INPUT_WHEEL_UP)
+    if (action == ACTION_MOVE_UP)
         select_frame(view, widest_callee(view, frame));
-    else if (key == INPUT_DOWN || key == INPUT_WHEEL_DOWN)
+    else if (action == ACTION_MOVE_DOWN)
         select_frame(view, &view->flame.nodes.items[frame->parent]);
-    else if (key == INPUT_LEFT || key == INPUT_RIGHT)
-        select_frame(view, neighbour(view, frame, key == INPUT_LEFT ? -1 : 1));
-    else if (key == INPUT_F(3))
+    else if (action == ACTION_MOVE_LEFT || action == ACTION_MOVE_RIGHT)
+        select_frame(view, neighbour(view, frame, action == ACTION_MOVE_LEFT ? -1 : 1));
+    else if (action == ACTION_SEARCH_NEXT)
         select_frame(view, next_match(view, frame));
-    else if (key == INPUT_ENTER)
+    else if (action == ACTION_OPEN)
         view->zoomed = frame->id;
-    else if (key == INPUT_HOME)
+    else if (action == ACTION_FIRST_ROW)
         view->has_selection = false;
-    else if (goes_back && view->zoomed)
+    else if (action == ACTION_BACK && view->zoomed)
         view->zoomed = 0;
-    else if (goes_back && *view->search)
+    else if (action == ACTION_BACK && *view->search)
         *view->search = '\0';
     else
         return false;
@@ -157,11 +156,12 @@ static enum style style_of(const struct flame_view *view, const struct flame_nod
 }
 
 /* Its first cell also tells whether it is selected or matches, so that colour is not needed. */
-static void draw_frame(struct ui *ui, const struct flame_view *view, const struct flame_node *frame,
-                       struct rect cells, enum style style, bool is_selected)
+static void draw_frame(const struct surface *surface, const struct flame_view *view,
+                       const struct flame_node *frame, struct rect cells, enum style style,
+                       bool is_selected)
 {
     char name[NAME_SIZE];
-    struct pen pen = pen_in(&ui->canvas, cells);
+    struct pen pen = pen_in(surface->canvas, cells);
     pen.bold = is_selected;
     pen_symbol(&pen, style,
                is_selected             ? SYMBOL('>', '>')
@@ -170,13 +170,13 @@ static void draw_frame(struct ui *ui, const struct flame_view *view, const struc
     if (pen_room(&pen) >= MIN(frame->length, 3))
         pen_text(&pen, style, name_of(name, frame));
     if (is_selected)
-        canvas_select(&ui->canvas, cells);
+        canvas_select(surface->canvas, cells);
     else
-        canvas_reverse(&ui->canvas, cells, style);
+        canvas_reverse(surface->canvas, cells, style);
 }
 
-static void draw_frames(struct ui *ui, struct flame_view *view, struct list *list, struct rect area,
-                        bool focused)
+static void draw_frames(const struct surface *surface, struct flame_view *view, struct list *list,
+                        struct rect area, bool focused)
 {
     const struct flame_node *zoomed = find_frame(view, view->zoomed),
                             *selected = selected_frame(view);
@@ -194,10 +194,10 @@ static void draw_frames(struct ui *ui, struct flame_view *view, struct list *lis
                              width_of(view, zoomed, frame), 1};
         if (cells.width <= 0 || !rect_contains(area, cells.x, cells.y))
             continue;
-        draw_frame(ui, view, frame, cells, style_of(view, frame, zoomed),
+        draw_frame(surface, view, frame, cells, style_of(view, frame, zoomed),
                    frame == selected && focused);
-        ui_hotspot(ui, (struct hotspot){cells, HOT_FRAME, list,
-                                        .line = (size_t)(frame - view->flame.nodes.items)});
+        add_hotspot(surface, (struct hotspot){cells, HOT_FRAME, list,
+                                              .line = (size_t)(frame - view->flame.nodes.items)});
     }
 }
 
@@ -214,8 +214,17 @@ static uint64_t matched_size(const struct flame_view *view)
     return size;
 }
 
+static void note_keys(struct pen *border, const struct keymap *keymap)
+{
+    char note[128];
+    panel_note(border, STYLE_DIM,
+               FORMAT(note, "%s, %s move  %s zooms", keymap_name(keymap, ACTION_MOVE_UP).text,
+                      keymap_name(keymap, ACTION_MOVE_DOWN).text,
+                      keymap_name(keymap, ACTION_OPEN).text));
+}
+
 static void draw_notes(const struct flame_view *view, const struct list *list, struct panel *panel,
-                       bool focused)
+                       const struct keymap *keymap, bool focused)
 {
     const struct flame_node *selected = selected_frame(view),
                             *zoomed = find_frame(view, view->zoomed);
@@ -229,7 +238,7 @@ static void draw_notes(const struct flame_view *view, const struct list *list, s
     if (zoomed->depth)
         panel_note(&panel->top, STYLE_ACCENT, FORMAT(note, "zoom: %.30s", name_of(name, zoomed)));
     else if (focused)
-        panel_note(&panel->top, STYLE_DIM, "arrows move, Enter zooms");
+        note_keys(&panel->top, keymap);
     if (list->filter.words)
         panel_note(&panel->top, STYLE_WARNING, FORMAT(note, "filter: %s", list->filter.words));
     if (view->lowest)
@@ -241,25 +250,24 @@ static void draw_notes(const struct flame_view *view, const struct list *list, s
                selected->in_kernel ? " (kernel)" : "");
 }
 
-void flame_view_draw(struct ui *ui, struct flame_view *view, struct list *list, struct rect rect,
-                     bool focused)
+bool flame_view_update(struct flame_view *view, const struct list *list)
 {
-    bool is_stale = view->built_in != ui->generation || list->built_in != ui->generation;
-    list_refresh(ui, list);
-    if (is_stale)
+    if (view->list_build_count != list->build_count)
         flame_build(&view->flame, &list->view, list->relation);
-    view->built_in = ui->generation;
-    if (!view->flame.stacks.count) { /* the list knows why */
-        list_draw(ui, list, rect, focused);
-        return;
-    }
-    struct panel panel = draw_panel(&ui->canvas, rect, list->title, focused);
-    ui_hotspot(ui, (struct hotspot){rect, HOT_LIST, list});
+    view->list_build_count = list->build_count;
+    return view->flame.stacks.count > 0;
+}
+
+void flame_view_draw(const struct surface *surface, struct flame_view *view, struct list *list,
+                     struct rect rect, bool focused)
+{
+    struct panel panel = draw_panel(surface->canvas, rect, list->title, focused);
+    add_hotspot(surface, (struct hotspot){rect, HOT_LIST, list});
     if (rect_is_empty(panel.inside))
         return;
     view->width = panel.inside.width;
-    draw_frames(ui, view, list, panel.inside, focused);
-    draw_notes(view, list, &panel, focused);
+    draw_frames(surface, view, list, panel.inside, focused);
+    draw_notes(view, list, &panel, surface->keymap, focused);
 }
 
 void flame_view_free(struct flame_view *view)

@@ -1,6 +1,6 @@
 #include "ui/widgets/list.h"
 
-#include "ui/state/drilldown.h"
+#include "util/clock.h"
 #include "util/parse.h"
 
 #define HOLD_STILL_FOR (3 * SECOND)
@@ -14,7 +14,7 @@ void list_use_fields(struct list *list, const field_vector *fields)
     list_changed(list);
 }
 
-/* The names come by importance, but the columns keep their declared order. */
+/* The order of the names gives their priority. The columns are shown in declared order. */
 static void use_named_columns(struct list *list, const char *names)
 {
     vector_each(field, &list->relation->fields) {
@@ -55,39 +55,35 @@ void list_free(struct list *list)
     snapshot_unref(list->source);
 }
 
-static void build(struct ui *ui, struct list *list)
+static void build_view(struct list *list, const struct snapshot *snapshot,
+                       const struct filter *scope)
 {
     struct filter filter = {0};
-    filter_copy(&filter, &ui_page(ui)->scope);
+    filter_copy(&filter, scope);
     filter_set(&filter.words, list->filter.words);
-    if (ui_page(ui)->ops != &process_page)
-        filter_set(&filter.within, drilldown_path(ui));
     filter_set(&filter.only_with, list->only_with);
     filter.only_id = list->only_id;
-    filter.hide_kernel_threads = !ui->kernel_threads && !filter.same_field;
     if (list->filter.by_user) {
         filter.by_user = true;
         filter.uid = list->filter.uid;
     }
     if (list->held.count && monotonic_ns() > list->held_until_ns)
         list->held.count = 0;
-    view_build(&list->view, list->source ? list->source : ui->shown,
+    view_build(&list->view, list->source ? list->source : snapshot,
                &(struct query){list->relation, &filter, list->order, list->tree, &list->collapsed,
                                list->group_by, list->held.count ? &list->held : NULL});
     filter_free(&filter);
 }
 
-void list_refresh(struct ui *ui, struct list *list)
+void list_build(struct list *list, const struct snapshot *snapshot, const struct filter *scope)
 {
-    if (list->built_in == ui->generation)
-        return;
-    list->built_in = ui->generation;
-    build(ui, list);
+    build_view(list, snapshot, scope);
+    list->build_count++;
     list->count = list->limit ? MIN(list->view.lines.count, list->limit) : list->view.lines.count;
 
     size_t line = list->pinned ? list->selected : 0;
     if (list->pinned && view_find(&list->view, list->selected_key, &line))
-        /* Keep the row at its height on the screen, unless that hides rows above for no reason. */
+        /* Keep the selected row on the same screen line, unless the list is at its top. */
         list->top =
             list->top && line + list->top > list->selected ? line + list->top - list->selected : 0;
     list->selected = list->count ? MIN(line, list->count - 1) : 0;
@@ -162,4 +158,12 @@ bool list_search(struct list *list, const char *words, size_t first)
     compiled_filter_free(&compiled);
     filter_free(&filter);
     return step < list->count;
+}
+
+void list_scroll_to_selection(struct list *list)
+{
+    size_t rows = (size_t)MAX(list->rows_shown, 1);
+    list->top = MIN(list->top, list->count > rows ? list->count - rows : 0);
+    list->top =
+        CLAMP(list->top, list->selected >= rows ? list->selected - rows + 1 : 0, list->selected);
 }

@@ -1,7 +1,7 @@
 #include "ui/widgets/list_layout.h"
 
 #define WIDEST_TEXT 48
-#define WIDEST_USER 12
+
 #define LEAST_WIDE_COLUMN 16
 #define SORTED_PRIORITY 1000
 
@@ -71,8 +71,8 @@ static void measure(const struct canvas *canvas, const struct list *list,
             continue;
         int needed = text_width(canvas, cell_text(text, list, column, value));
         if (value.text)
-            needed = MIN(needed, equals(declared->name, "user") ? WIDEST_USER
-                                                                : CLAMP(width / 4, 8, WIDEST_TEXT));
+            needed = MIN(needed, column->max_text_width ? column->max_text_width
+                                                        : CLAMP(width / 4, 8, WIDEST_TEXT));
         widest = MAX(widest, needed);
     }
     column->width = is_wide(list, column)

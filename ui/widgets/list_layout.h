@@ -1,6 +1,7 @@
 /* Which of a list's columns fit, and how wide each is. */
 #pragma once
 
+#include "ui/term/canvas.h"
 #include "ui/widgets/list.h"
 
 #define CELL_SIZE (NUMBER_SIZE + 2)

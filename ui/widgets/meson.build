@@ -1,9 +1,11 @@
 sources += files(
   'dialog.c',
   'flame_view.c',
+  'graph.c',
   'list.c',
   'list_draw.c',
   'list_layout.c',
   'prompt.c',
+  'series.c',
   'widgets.c',
 )

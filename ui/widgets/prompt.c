@@ -1,78 +1,106 @@
 /* A line to type, in place of the footer. */
-#include "ui/state.h"
+#include "ui/widgets/dialog.h"
+#include "ui/widgets/widgets.h"
 #include "util/unicode.h"
 
 #define LONGEST_TYPED 120
 
-void prompt_open(struct ui *ui, const struct prompt *prompt, const char *text)
+void prompt_open(struct dialog *dialog, const struct prompt *prompt, const char *text)
 {
-    dialog_open(ui, DIALOG_PROMPT, prompt->hint, "%s", prompt->label);
-    ui->dialog.prompt = prompt;
-    buffer_add_string(&ui->dialog.typed, text ? text : "");
+    dialog_open(dialog, DIALOG_PROMPT, "%s", prompt->label);
+    dialog->prompt = prompt;
+    buffer_add_string(&dialog->typed, text ? text : "");
 }
 
-static void finish(struct ui *ui, bool accepted)
+static void finish(struct dialog *dialog, bool accepted)
 {
-    const struct prompt *prompt = ui->dialog.prompt;
-    char *text = xstrdup(ui->dialog.typed.bytes);
-    dialog_close(ui);
-    prompt->ended(ui, accepted ? text : NULL);
+    const struct prompt *prompt = dialog->prompt;
+    char *text = xstrdup(dialog->typed.bytes);
+    dialog_close(dialog);
+    prompt->ended(dialog->owner, accepted ? text : NULL);
     free(text);
 }
 
-static bool edit(struct buffer *typed, int key)
+static void report_edit(struct dialog *dialog)
+{
+    if (dialog->prompt->edited)
+        dialog->prompt->edited(dialog->owner, dialog->typed.bytes);
+}
+
+static size_t start_of_last_character(const struct buffer *typed)
 {
     size_t length = typed->length;
-    if (key == INPUT_BACKSPACE) {
-        while (length && (typed->bytes[--length] & 0xc0) == 0x80)
-            continue;
-        buffer_set_length(typed, length);
-    } else if (key == INPUT_CONTROL('U')) {
-        buffer_clear(typed);
-    } else if (key >= ' ' && key < INPUT_UP && length < LONGEST_TYPED) {
-        utf8_add(typed, (uint32_t)key);
-    } else {
-        return false;
+    while (length && (typed->bytes[--length] & 0xc0) == 0x80)
+        continue;
+    return length;
+}
+
+void prompt_handle(struct dialog *dialog, enum action action)
+{
+    struct buffer *typed = &dialog->typed;
+    if (action == ACTION_ACCEPT || action == ACTION_CANCEL) {
+        finish(dialog, action == ACTION_ACCEPT);
+    } else if (action == ACTION_SEARCH_NEXT && dialog->prompt->search_next) {
+        dialog->prompt->search_next(dialog->owner, typed->bytes);
+    } else if (action == ACTION_DELETE_CHARACTER || action == ACTION_CLEAR_LINE) {
+        buffer_set_length(typed, action == ACTION_CLEAR_LINE ? 0 : start_of_last_character(typed));
+        report_edit(dialog);
     }
-    return true;
 }
 
-void prompt_input(struct ui *ui, int key)
+static bool is_printable(int character)
 {
-    struct dialog *dialog = &ui->dialog;
-    const struct prompt *prompt = dialog->prompt;
-    if (key == INPUT_ENTER || key == INPUT_ESCAPE)
-        finish(ui, key == INPUT_ENTER);
-    else if (prompt->again && (key == INPUT_F(3) || key == INPUT_DOWN))
-        prompt->again(ui, dialog->typed.bytes);
-    else if (key == INPUT_UP || key == INPUT_DOWN)
-        list_move(ui_list(ui), key == INPUT_UP ? -1 : 1);
-    else if (edit(&dialog->typed, key) && prompt->edited)
-        prompt->edited(ui, dialog->typed.bytes);
+    return character >= ' ' && character != INPUT_BACKSPACE && key_is_text(character);
 }
 
-void prompt_paste(struct ui *ui, int character)
+void prompt_type(struct dialog *dialog, int character)
 {
-    struct dialog *dialog = &ui->dialog;
-    if (character < ' ' || character == INPUT_BACKSPACE) {
+    if (!is_printable(character) || dialog->typed.length >= LONGEST_TYPED)
+        return;
+    utf8_add(&dialog->typed, (uint32_t)character);
+    report_edit(dialog);
+}
+
+void prompt_paste(struct dialog *dialog, int character)
+{
+    if (!is_printable(character)) {
         dialog->pasted_line_end = dialog->typed.length > 0;
         return;
     }
     if (dialog->pasted_line_end)
-        edit(&dialog->typed, ' ');
+        prompt_type(dialog, ' ');
     dialog->pasted_line_end = false;
-    prompt_input(ui, character);
+    prompt_type(dialog, character);
 }
 
-void prompt_draw(struct ui *ui, struct rect line)
+static void add_hint(struct buffer *hints, struct key_name key, const char *hint)
 {
-    const struct dialog *dialog = &ui->dialog;
-    struct pen pen = pen_in(&ui->canvas, line);
+    buffer_printf(hints, "%s%s %s", hints->length ? "  " : "", key.text, hint);
+}
+
+static void draw_hints(struct pen *pen, const struct keymap *keymap, const struct prompt *prompt)
+{
+    struct buffer hints = {0};
+    buffer_add_string(&hints, prompt->example ? prompt->example : "");
+    if (prompt->search_next)
+        add_hint(&hints, keymap_name_in(keymap, CONTEXT_SEARCH, ACTION_SEARCH_NEXT),
+                 action_specs[ACTION_SEARCH_NEXT].hint);
+    if (prompt->accept_hint) {
+        add_hint(&hints, keymap_name(keymap, ACTION_ACCEPT), prompt->accept_hint);
+        add_hint(&hints, keymap_name(keymap, ACTION_CANCEL), prompt->cancel_hint);
+    }
+    panel_note(pen, STYLE_DIM, hints.bytes);
+    buffer_free(&hints);
+}
+
+void prompt_draw(const struct surface *surface, const struct dialog *dialog, struct rect line)
+{
+    struct pen pen = pen_in(surface->canvas, line);
     pen_format(&pen, STYLE_TITLE, " %s: ", dialog->title);
-    pen.skip = text_width(&ui->canvas, dialog->typed.bytes) + 1 - pen_room(&pen);
-    pen_text(&pen, dialog->typed_is_bad ? STYLE_CRITICAL : STYLE_TEXT, dialog->typed.bytes);
+    pen.skip = text_width(pen.canvas, dialog->typed.bytes) + 1 - pen_room(&pen);
+    pen_text(&pen, dialog->has_no_match ? STYLE_CRITICAL : STYLE_TEXT, dialog->typed.bytes);
     pen_symbol(&pen, STYLE_SELECTED, BLANK);
-    if (dialog->typed_is_bad)
+    if (dialog->has_no_match)
         pen_text(&pen, STYLE_DIM, " no match");
-    panel_note(&pen, STYLE_DIM, dialog->hint);
+    draw_hints(&pen, surface->keymap, dialog->prompt);
 }

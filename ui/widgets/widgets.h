@@ -1,7 +1,8 @@
-/* Panels, meters, graphs and figures. */
+/* Panels, meters, paragraphs and values with their units. */
 #pragma once
 
-#include "ui/state/series.h"
+#include "model/events.h"
+#include "model/value.h"
 #include "ui/term/canvas.h"
 
 struct panel {
@@ -40,16 +41,5 @@ void draw_meter(struct canvas *canvas, struct rect rect, const struct segment *s
 /* One cell whose height shows a share from 0 to 1. */
 struct symbol level_symbol(double share);
 
-struct graph {
-    const struct series_store *store;
-    const struct series *series;
-    const struct series *plus; /* added to it; may be NULL */
-    enum style style;
-    double top; /* the scale; 0 to follow the values, but never below `least_top` */
-    double least_top;
-    bool downward;      /* grows downwards */
-    bool without_scale; /* without its scale */
-};
-
-void draw_graph(struct canvas *canvas, struct rect rect, const struct graph *graph);
-int graph_samples(const struct canvas *canvas, int width);
+struct symbol severity_symbol(enum severity severity);
+enum style severity_style(enum severity severity);

@@ -1,4 +1,4 @@
-#include "ui/state/series.h"
+#include "ui/widgets/series.h"
 
 #include <math.h>
 

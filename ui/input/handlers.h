@@ -1,0 +1,43 @@
+/*
+ * The handlers of the actions; dispatch.c says which handler each action has. The predicates say
+ * whether an action is useful now, so that the footer shows its hint.
+ */
+#pragma once
+
+#include "ui/state/ui_state.h"
+
+typedef void action_handler(struct ui *ui, struct command command);
+typedef bool ui_predicate(struct ui *ui);
+
+/* dispatch.c: NULL for an action that works only in a dialog. */
+action_handler *handler_of(enum action action);
+
+/* navigation.c */
+action_handler act_go_to_tab, act_step_tab, act_move, act_sideways, act_next_panel, act_open,
+    act_back, act_open_finding;
+ui_predicate can_open, can_go_back, has_panels, has_finding;
+
+/* list_actions.c */
+action_handler act_search, act_filter, act_user, act_step_sort, act_sort_menu, act_quick_sort,
+    act_reverse_sort, act_view, act_fold, act_kernel_threads;
+ui_predicate has_views, is_tree;
+
+/* container_actions.c */
+action_handler act_container_menu, act_go_to_container;
+ui_predicate has_container;
+
+/* process_actions.c */
+action_handler act_signal, act_renice;
+ui_predicate can_signal;
+/* Adds the process's user, container and command to the open confirmation. */
+void confirmation_add_process(struct ui *ui, struct row_pair process);
+
+/* trace_actions.c */
+action_handler act_trace, act_toggle_totals, act_reset_totals;
+ui_predicate can_trace, has_totals;
+
+/* playback_actions.c */
+action_handler act_pause, act_step, act_minute, act_first_sample, act_last_sample, act_play,
+    act_speed, act_live, act_go_to_time, act_event, act_record, act_write_rewind;
+ui_predicate is_live, is_rewound;
+void click_timeline(struct ui *ui, size_t column);

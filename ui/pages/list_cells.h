@@ -1,0 +1,14 @@
+/* How particular columns look in a list. */
+#pragma once
+
+#include "ui/widgets/list_draw.h"
+
+/* The columns that change how a row is drawn. Each is NULL if the list's table lacks it. */
+struct special_fields {
+    const struct list *list;
+    const struct field *command, *name, *kernel_thread, *stale, *exit_status, *exit_signal;
+};
+
+/* Fills in the context's callbacks, which use `special`, and limits the width of user names. */
+void use_special_columns(struct list_context *context, struct list *list,
+                         struct special_fields *special);

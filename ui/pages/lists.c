@@ -1,0 +1,121 @@
+#include "ui/pages/lists.h"
+
+#include "ui/pages/list_cells.h"
+#include "ui/widgets/widgets.h"
+
+#define EMPTY_SIZE 96
+
+static const char *why_empty(char out[EMPTY_SIZE], const struct ui *ui, const struct list *list)
+{
+    const struct table *table = list->relation ? ui->shown->now[list->relation->slot] : NULL;
+    if (!table)
+        return ui->paused || ui->playback.in_history || !list->relation ? "Not collected"
+                                                                        : "Reading...";
+    if (list->filter.words || list->filter.by_user)
+        return format_into(out, EMPTY_SIZE, "Nothing matches; %s clears the filter",
+                           ui_key_name(ui, ACTION_BACK).text);
+    if (has_cgroup_scope(ui) && equals(list->relation->spec->name, "cgroups"))
+        return "There is none inside the chosen cgroup";
+    const char *reason = table_reason_sentence(table, WHOLE_TABLE);
+    return reason ? reason : list->empty ? list->empty : "Nothing to show";
+}
+
+/* Whether the screen is limited to a cgroup, but this list's rows belong to no cgroup. */
+static bool ignores_scope(const struct ui *ui, const struct list *list)
+{
+    return list->relation && has_cgroup_scope(ui) && !filter_can_narrow(list->relation) &&
+           list->relation->spec->kind != TABLE_INTERVAL;
+}
+
+static void request_columns(struct ui *ui, const struct list *list)
+{
+    slots_add(&ui->request.slots, list->relation->slot);
+    vector_each(column, &list->columns)
+        if (column->shown)
+            request_field(&ui->request, column->field);
+}
+
+/* Asks the sampler to check the visible processes in every sample, and keeps their graphs. */
+static void watch_visible_rows(struct ui *ui, const struct list *list)
+{
+    const struct field *pid_field = relation_field(list->relation, "pid");
+    bool keeps_graphs = !ui->playback.in_history && equals(list->relation->spec->name, "processes");
+    size_t end = MIN(list->count, list->top + (size_t)MAX(list->rows_shown, 0));
+    for (size_t line = list->top; line < end; line++) {
+        struct row_pair pair = view_row_pair(&list->view, line);
+        struct value pid = field_value(ui->shown, pid_field, pair);
+        if (pid.known)
+            vector_push(&ui->request.watched, to_int(pid));
+        if (keeps_graphs)
+            retain_process_series(ui, pair);
+    }
+}
+
+void draw_list(struct ui *ui, struct list *list, struct rect rect, bool focused)
+{
+    char empty[EMPTY_SIZE];
+    struct special_fields special;
+    list_refresh(ui, list);
+    struct list_context context = {
+        .surface = ui_surface(ui),
+        .snapshot = ui->shown,
+        .series = &ui->series,
+        .interval_ns = ui_interval(ui),
+        .shows_selection = focused,
+        .highlights_border = focused && ui_page(ui)->list_count > 1,
+        .title_note = ignores_scope(ui, list) ? "of the whole machine " : "",
+        .empty = list->count ? "" : why_empty(empty, ui, list),
+    };
+    use_special_columns(&context, list, &special);
+    list_draw(&context, list, rect);
+    if (!list->relation)
+        return;
+    request_columns(ui, list);
+    if (!list->group_by)
+        watch_visible_rows(ui, list);
+}
+
+void stack_lists(struct ui *ui, struct page *page, struct rect rect)
+{
+    int wanted[PAGE_LISTS] = {0}, heights[PAGE_LISTS] = {0}, left = rect.height, last = page->focus;
+    for (int step = 0; step < page->list_count; step++) {
+        int i = (page->focus + step) % page->list_count; /* the focused one is served first */
+        struct list *list = page->lists[i];
+        list_refresh(ui, list);
+        list->rows_shown = 0;
+        if (step && (left <= LIST_BORDER_LINES || (list->optional && !list->count)))
+            continue;
+        wanted[i] = LIST_BORDER_LINES + (int)CLAMP(list->count, 1, 1000);
+        left -= heights[i] = MIN(LIST_BORDER_LINES + 1, left);
+        last = MAX(last, i);
+    }
+    for (bool growing = true; growing;) {
+        growing = false;
+        for (int i = 0; i < page->list_count && left > 0; i++) {
+            bool grows = heights[i] < wanted[i];
+            heights[i] += grows;
+            left -= grows;
+            growing |= grows;
+        }
+    }
+    heights[last] += left;
+    for (int i = 0; i < page->list_count; i++)
+        if (heights[i])
+            draw_list(ui, page->lists[i], cut_top(&rect, heights[i]), i == page->focus);
+}
+
+void draw_focused_list(struct ui *ui, struct page *page, struct rect rect, enum action next)
+{
+    char note[64];
+    struct list *list = page->lists[page->focus];
+    for (int i = 0; i < page->list_count; i++)
+        page->lists[i]->rows_shown = 0;
+    draw_list(ui, list, rect, true);
+    struct rect corner = {rect.x + rect.width / 2, rect.y, rect.width / 2 - 1,
+                          rect.height >= 4 && !list->filter.words};
+    struct pen top = pen_in(&ui->canvas, corner);
+    FORMAT(note, "%s: %s", ui_key_name(ui, next).text,
+           page->lists[(page->focus + 1) % page->list_count]->title);
+    if (panel_note(&top, STYLE_ACCENT, note))
+        ui_action_hotspot(ui, corner, next);
+}

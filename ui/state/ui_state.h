@@ -1,0 +1,68 @@
+/* All that the screen remembers. The pages draw it, and the handlers in input/ change it. */
+#pragma once
+
+#include "ui/state/drilldown.h"
+#include "ui/state/event_history.h"
+#include "ui/state/page.h"
+#include "ui/state/playback.h"
+#include "ui/state/series_retention.h"
+#include "ui/state/trace_state.h"
+#include "ui/ui.h"
+#include "ui/widgets/dialog.h"
+#include "ui/widgets/series.h"
+
+struct ui {
+    const struct ui_setup *setup;
+    const struct schema *schema;
+    const struct keymap *keymap;
+    struct settings *settings;
+
+    /* The results of the last drawing: */
+    struct canvas canvas;
+    hotspot_vector hotspots;
+    struct request request;
+
+    struct snapshot *live;         /* the sampler's newest; NULL in a replay */
+    struct snapshot *latest;       /* the newest in the graphs: live, or from the timeline */
+    struct snapshot *shown;        /* the same as `latest`, unless the screen is paused */
+    struct snapshot *smoothing[2]; /* older samples, as bases for rates at short intervals */
+    uint64_t generation;           /* changes whenever the lists have to be rebuilt */
+    struct series_store series;
+    struct playback playback;
+    struct event_history event_history;
+    struct trace_state tracing;
+    bool paused, quit, recording;
+    uint64_t recorded_bytes;
+
+    VECTOR(struct page *) tabs;
+    size_t tab;
+    VECTOR(struct page *) opened;        /* on top of the tab, the newest last */
+    VECTOR(struct drilldown) drilldowns; /* the newest last */
+    struct list processes;               /* shared by the Overview and Processes tabs */
+    bool kernel_threads;
+    char search[128];             /* the last search, for search-next */
+    char target[PAGE_LABEL_SIZE]; /* the label of the process being signalled or reniced */
+
+    struct dialog dialog;
+    char message[512];
+    enum style message_style;
+    int64_t message_until_ns;
+};
+
+/* Makes every list rebuild itself. */
+void ui_changed(struct ui *ui);
+/* With `paused` false, this also shows the latest sample. */
+void ui_pause(struct ui *ui, bool paused);
+/* Makes a sample the latest, and adds it to the graphs. */
+void ui_add_sample(struct ui *ui, struct snapshot *snapshot);
+/* Call this before a jump in time. */
+void ui_clear_graphs(struct ui *ui);
+
+int64_t ui_interval(const struct ui *ui);
+
+struct surface ui_surface(struct ui *ui);
+void ui_hotspot(struct ui *ui, struct hotspot hotspot);
+/* A click in the rectangle runs the action. */
+void ui_action_hotspot(struct ui *ui, struct rect rect, enum action action);
+/* A click in the rectangle goes to the tab with this index. */
+void ui_tab_hotspot(struct ui *ui, struct rect rect, size_t tab);

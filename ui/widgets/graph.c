@@ -1,0 +1,96 @@
+#include "ui/widgets/graph.h"
+
+#include <math.h>
+
+#include "ui/widgets/widgets.h"
+
+#define BRAILLE 0x2800
+#define DOT_ROWS 4
+
+int graph_samples(const struct canvas *canvas, int width)
+{
+    return canvas->ascii ? width : 2 * width;
+}
+
+static double graph_value(const struct graph *graph, int back)
+{
+    double extra = series_value(graph->store, graph->plus, back);
+    return series_value(graph->store, graph->series, back) + (isnan(extra) ? 0 : extra);
+}
+
+/* A round number at or above every value in sight, which seldom changes. */
+static double choose_top(const struct graph *graph, int samples)
+{
+    double most = 0, top = MAX(graph->least_top, 1);
+    for (int back = 0; back < samples; back++)
+        most = fmax(most, graph_value(graph, back));
+    bool is_percent = graph->series->field->column->unit == UNIT_PERCENT;
+    while (top * (is_percent ? 1.02 : 0.95) < most)
+        top *= 2;
+    return top;
+}
+
+/* How many of a column's dots are set. Zero is one dot, so that it differs from unknown. */
+static int dots_for(double value, double top, int height)
+{
+    return isnan(value)
+               ? 0
+               : (int)CLAMP(ceil(value / top * height * DOT_ROWS - 0.25), 1, height * DOT_ROWS);
+}
+
+static struct symbol dots_symbol(int left, int right, bool downward)
+{
+    static const uint32_t bits[2][DOT_ROWS] = {{0x01, 0x02, 0x04, 0x40}, {0x08, 0x10, 0x20, 0x80}};
+    uint32_t code = BRAILLE;
+    for (int dot = 0; dot < DOT_ROWS; dot++) {
+        int row = downward ? dot : DOT_ROWS - 1 - dot;
+        code |= (dot < left ? bits[0][row] : 0) | (dot < right ? bits[1][row] : 0);
+    }
+    return SYMBOL(code, (downward ? " '\"*#" : " _.:#")[CLAMP(right, 0, DOT_ROWS)]);
+}
+
+static void draw_dots(struct canvas *canvas, struct rect rect, const struct graph *graph,
+                      double top)
+{
+    int per_cell = graph_samples(canvas, 1);
+    for (int column = 0; column < rect.width; column++) {
+        double newer = graph_value(graph, column * per_cell);
+        double older = graph_value(graph, column * per_cell + per_cell - 1);
+        int left = dots_for(older, top, rect.height), right = dots_for(newer, top, rect.height);
+        bool idle = !(fmax(older, newer) > top / 500);
+        for (int row = 0; row * DOT_ROWS < MAX(left, right); row++)
+            canvas_put(canvas, rect.x + rect.width - 1 - column,
+                       graph->downward ? rect.y + row : rect.y + rect.height - 1 - row,
+                       dots_symbol(left - row * DOT_ROWS, right - row * DOT_ROWS, graph->downward),
+                       idle ? STYLE_BORDER : graph->style);
+    }
+}
+
+void draw_graph(struct canvas *canvas, struct rect rect, const struct graph *graph)
+{
+    if (rect_is_empty(rect) || !graph->series)
+        return;
+    double top = graph->top > 0 ? graph->top : choose_top(graph, graph_samples(canvas, rect.width));
+    draw_dots(canvas, rect, graph, top);
+    if (graph->without_scale)
+        return;
+
+    char scale[NUMBER_SIZE];
+    struct pen pen = pen_in(canvas, graph->downward ? cut_bottom(&rect, 1) : rect);
+    with_unit(scale, graph->series->field->column, (struct value){.known = true, .number = top});
+    char *zero = strstr(scale, ".0");
+    const char *rest = zero ? zero + 1 + strspn(zero + 1, "0") : NULL;
+    if (zero && (*rest < '0' || *rest > '9'))
+        memmove(zero, rest, strlen(rest) + 1);
+    if (text_width(canvas, scale) * 2 <= rect.width)
+        pen_format(&pen, STYLE_DIM, "%s ", scale);
+}
+
+const char *graph_duration(char out[NUMBER_SIZE], const struct series_store *store, int samples,
+                           int64_t interval_ns)
+{
+    double seconds = series_span(store, samples, interval_ns);
+    if (seconds >= 1 && seconds < 119.5)
+        return format_into(out, NUMBER_SIZE, "%.0fs", seconds);
+    return format_duration(out, seconds < 1 ? seconds : round(seconds));
+}

@@ -1,0 +1,26 @@
+/* Draws a list in a panel. The caller supplies all that depends on a particular table. */
+#pragma once
+
+#include "ui/widgets/list.h"
+#include "ui/widgets/series.h"
+#include "ui/widgets/surface.h"
+
+struct list_context {
+    struct surface surface;
+    const struct snapshot *snapshot; /* has the reasons for missing values */
+    struct series_store *series;     /* for the list's `trend` */
+    int64_t interval_ns;
+
+    bool shows_selection, highlights_border;
+    const char *title_note; /* follows the count of rows */
+    const char *empty;      /* the message for a list with no rows */
+
+    enum style (*style_of_cell)(const struct column *column, struct value value);
+    /* Draws the text of the long column. It is not called for a group. */
+    void (*draw_long_text)(const void *data, struct pen *pen, size_t line,
+                           const struct list_column *column, struct value value);
+    const void *data;
+};
+
+/* The list must have been built. */
+void list_draw(const struct list_context *context, struct list *list, struct rect rect);
