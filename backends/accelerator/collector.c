@@ -1,4 +1,7 @@
-/* One pass of the accelerator back end. Without a card, its empty tables are made only once. */
+/*
+ * One sample of the accelerator back end. On a machine without cards, the empty tables are made
+ * only once.
+ */
 #include "backends/accelerator/clients/client_totals.h"
 #include "backends/accelerator/events.h"
 #include "backends/accelerator/rows.h"

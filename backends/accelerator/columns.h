@@ -1,6 +1,6 @@
 /*
- * The tables of the accelerator back end. A card's key id is its PCI address, and so is that of
- * its clients and instances.
+ * The tables of the accelerator back end. The key id of a card, a client or an instance is the
+ * card's PCI address.
  */
 #pragma once
 
@@ -100,14 +100,14 @@ enum {
     INSTANCE_PATHS
 };
 
-/* Of both extensions. */
+/* The columns that are added to `processes` and to `cgroups`. */
 enum {
     HOLDING_CARDS,
     HOLDING_BUSY,
     HOLDING_MEMORY
 };
 
-/* The cell of every percentage here is in these. */
+/* Percentages are stored as whole multiples of this. */
 #define PERCENT_STEP 0.01
 
 extern const struct table_spec card_spec, client_spec, instance_spec, process_holding_spec,

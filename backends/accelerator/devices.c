@@ -59,7 +59,7 @@ static void find_nodes(struct card *card, int device)
             continue;
         complete &= !is_shortage(directory_names(device, (*class)[0], &names));
         vector_each(name, &names)
-            if (!strstr(*name, "control")) /* those are for monitors */
+            if (!strstr(*name, "control")) /* only monitoring tools open control nodes */
                 vector_push(&card->nodes, xformat("%s%s", (*class)[1], *name));
     }
     strings_free(&names);
@@ -82,7 +82,10 @@ static void reset_for_driver(struct card *card, const char *driver)
     status_set(&card->library.reading.status, STATE_STARTING, "the vendor's library is starting");
 }
 
-/* None of these reads reaches the card. Returns whether it has come, or changed drivers. */
+/*
+ * Rereads the card's driver, nodes and power settings, none of which wakes the card. Returns true
+ * if the card is new, has come back or has another driver.
+ */
 static bool refresh_card(struct card *card, const struct sysroot *root)
 {
     char path[96], target[256], control[16];
@@ -131,7 +134,9 @@ static void scan(struct cards *cards, const struct sample_context *ctx)
     vector_free(&found);
 }
 
-/* A card that has gone keeps its row and its index, but virtual functions are made to go. */
+/*
+ * A missing card stays, as "lost". SR-IOV virtual functions are dropped: their removal is normal.
+ */
 static bool drop_virtual_functions(struct cards *cards)
 {
     size_t count = cards->all.count;
@@ -163,15 +168,15 @@ bool cards_discover(struct cards *cards, struct sample_context *ctx)
                     MIN(SAMPLES_PER_DISCOVERY * ctx->request->interval_ns, MAX_DISCOVERY_PERIOD)))
         return false;
     int result = pci_fingerprint(ctx->root, &fingerprint);
-    if (is_shortage(result)) { /* the cards stay as they are, and the next pass tries again */
+    if (is_shortage(result)) { /* keep the known cards, and try again in the next sample */
         set_bus_unreadable(cards, result);
         cards->discovered_ns = 0;
-        cards->fingerprint = 1; /* so that the bus is scanned then, which clears the problem */
+        cards->fingerprint = 1; /* forces a scan then, which clears the reason */
         return false;
     }
     bool changed = fingerprint != cards->fingerprint;
     cards->fingerprint = fingerprint;
-    if (result < 0 && result != -ENOENT) /* a machine may well have no PCI bus */
+    if (result < 0 && result != -ENOENT) /* a machine without a PCI bus is not an error */
         set_bus_unreadable(cards, result);
     else if (result == -ENOENT)
         cards->incomplete = (struct reason){0};

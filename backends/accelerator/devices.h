@@ -1,34 +1,34 @@
-/* The cards on the bus: which there are, whether they may be read, and what their sources said. */
+/* The cards on the PCI bus, with the latest readings of each from sysfs and from a library. */
 #pragma once
 
 #include "backends/accelerator/pci.h"
 #include "backends/accelerator/vendor.h"
 #include "backends/backend.h"
 
-/* What seldom changes is read on every so many readings. */
+/* Values that rarely change are read once in this many readings. */
 #define READINGS_PER_STATIC 5
 #define STALE_AFTER (1500 * MILLISECOND)
 /* Two readings of a counter that are closer than this give no rate. */
 #define MIN_RATE_PERIOD (15 * MILLISECOND)
 
-/* Waits that double, for trying something again. */
+/* The wait before the next retry, which doubles after each failure. */
 struct backoff {
     int64_t until_ns, wait_ns;
 };
 
 struct card_source {
     struct card_reading reading;
-    unsigned readings; /* since it last had nothing to say */
+    unsigned readings; /* counted since the measurements were last dropped */
 };
 
 /* What the search for holders found. */
 struct client_summary {
     size_t count;
-    bool in_use; /* by a process in sight, so those that only have it open do not matter */
-    const struct reason *incomplete; /* why there may be more, or NULL */
+    bool in_use; /* a visible process uses the card, and does not only have it open */
+    const struct reason *incomplete; /* why holders may be missing, or NULL */
     int64_t memory_bytes;
-    bool has_engines;    /* its clients account their time in fdinfo */
-    double busy_percent; /* by those in sight; may be UNKNOWN */
+    bool has_engines;    /* the clients report their engine time in fdinfo */
+    double busy_percent; /* summed over the visible clients; may be UNKNOWN */
 };
 
 struct card {
@@ -40,28 +40,30 @@ struct card {
     int_vector driver_ids;                   /* for the vendor's `discover` and `list_clients` */
     const struct vendor *vendor;             /* NULL for an unknown vendor */
     const struct sysfs_driver *sysfs_driver; /* never NULL */
-    bool present, asleep, has_slept;
+    bool present, asleep;
+    bool has_slept; /* autosuspend is on, and the card has used it */
     struct card_status status;
 
     struct card_source sysfs;
-    int64_t sysfs_read_ns, sysfs_timed_out_ns;
+    int64_t sysfs_read_ns;
+    int64_t sysfs_timed_out_ns; /* when reading began to time out; 0 if it works */
 
     bool uses_library;
     struct card_source library;
-    struct backoff quarantine; /* after it made the library hang or crash */
+    struct backoff quarantine; /* skips a card that made the library hang or crash */
     enum outcome client_list;
     int64_t listed_at_uptime_ns;
-    VECTOR(struct client) clients; /* from the library, or from KFD */
+    VECTOR(struct client) clients; /* from the library, or from `list_clients` */
     VECTOR(struct instance) instances;
-    string_vector faults; /* not yet reported */
+    string_vector faults; /* from the library; not yet emitted as events */
 
     struct client_summary summary;
     int64_t idle_since_ns, rest_until_ns;
-    size_t holders_at_rest;
+    size_t holders_at_rest; /* the fewest during this rest; one more ends the rest */
 
-    bool is_new; /* it has just appeared */
-    enum card_state reported;
-    int64_t reported_errors;
+    bool is_new;              /* appeared after the first sample, and has had no event yet */
+    enum card_state reported; /* the state, as events last reported it */
+    int64_t reported_errors;  /* the same for uncorrected ECC errors; may be UNKNOWN */
 };
 
 struct cards {
@@ -72,9 +74,12 @@ struct cards {
     struct reason incomplete; /* why some cards may be missing */
 };
 
-/* Now and then, looks for new cards and drivers. Returns whether the set or `problem` changed. */
+/*
+ * Looks for new cards and drivers, once in several samples. Returns true if the set of PCI devices
+ * changed, or if the tables must be rebuilt for another reason.
+ */
 bool cards_discover(struct cards *cards, struct sample_context *ctx);
-/* Finds out which are there and awake, and reads sysfs for those. */
+/* Checks which cards are present and awake, and reads sysfs for those. */
 void cards_read(struct cards *cards, struct sample_context *ctx);
 void cards_free(struct cards *cards);
 
@@ -82,14 +87,17 @@ struct card *card_at(const struct cards *cards, uint64_t address);
 bool card_may_be_read(const struct card *card);
 bool card_has_node(const struct card *card, const char *node);
 
-/* Sets the card's status from all that is known. */
+/* Combines the card's presence, driver, power state and readings into `status`. */
 void card_update_state(struct card *card, int64_t now_ns);
-/* Starts or ends a rest, once the card's holders are known. */
+/* Starts or ends STATE_RESTING. Call this after the card's holders have been found. */
 void card_update_rest(struct card *card, int64_t now_ns);
-/* The reading that has a column's value, or else the best reason for having none. */
+/*
+ * The reading that has a value for the column, with the library's first. If neither has one, the
+ * reading that knows why.
+ */
 const struct card_reading *card_best_reading(const struct card *card, int column);
 
-/* Drops the measurements, and keeps what describes the card. */
+/* Drops the measurements, and keeps fixed facts such as the name and the versions. */
 void source_drop_measurements(struct card_source *source);
 
 static inline bool source_static_is_due(const struct card_source *source)

@@ -30,7 +30,10 @@ static const enum card_event event_of[CARD_STATES] = {
     [STATE_RESETTING] = CARD_EVENT_RESET, [STATE_LOST] = CARD_EVENT_LOST,
 };
 
-/* It goes to the cgroups of those who held the card just before, since a fault may end them. */
+/*
+ * The event is for the cgroups that held the card one sample ago, because a fault can end its
+ * holders.
+ */
 static void emit(const struct card *card, struct sample_context *ctx, enum card_event event,
                  const char *detail)
 {
@@ -47,7 +50,7 @@ static void emit(const struct card *card, struct sample_context *ctx, enum card_
 static void emit_state_change(struct card *card, struct sample_context *ctx)
 {
     enum card_state state = card->status.state;
-    /* These say nothing about its health, which stays as last reported. */
+    /* These states say nothing about the card's health, so the last reported state stays. */
     if (state == card->reported || state == STATE_STARTING || state == STATE_ASLEEP ||
         state == STATE_RESTING)
         return;

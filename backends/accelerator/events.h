@@ -1,7 +1,10 @@
-/* The events of accelerators. */
+/* Events about cards: added, lost, reset, stale, faulty and recovered. */
 #pragma once
 
 #include "backends/accelerator/devices.h"
 
-/* Reports what has happened to a card since the last time. It needs the cards' table. */
+/*
+ * Emits the card's events since the last sample. Call this after the table of cards has been
+ * filled.
+ */
 void emit_card_events(struct card *card, struct sample_context *ctx);

@@ -42,7 +42,7 @@ struct scan {
     jmp_buf on_error;
 };
 
-/* libpci's handlers take no context, and the one for errors must not return. */
+/* libpci passes no context to its handlers. Its error handler must not return, so it jumps. */
 static _Thread_local struct scan *running;
 
 static __attribute__((noreturn)) PRINTF_LIKE(1) void on_error(char *format, ...)
@@ -65,7 +65,7 @@ static bool run_guarded(struct scan *scan, void (*step)(struct scan *scan))
 {
     if (setjmp(scan->on_error))
         return false;
-    errno = 0; /* the error handler takes the cause from it */
+    errno = 0; /* on_error reads it */
     step(scan);
     return true;
 }
@@ -92,7 +92,7 @@ static bool is_accelerator(const struct pci_dev *device, bool virtual_function)
     int base = device->device_class >> 8;
     if (base == PCI_BASE_CLASS_DISPLAY)
         return !is_console(device, vendor);
-    /* One crypto co-processor has dozens of virtual functions, with nothing to read. */
+    /* A crypto co-processor has dozens of virtual functions, and they have nothing to read. */
     if (device->device_class == PCI_CLASS_PROCESSOR_CO)
         return !virtual_function;
     /* A card's own bridges and audio function can have ids in the vendor's range too. */
@@ -118,7 +118,7 @@ static void list_devices(struct scan *scan)
     pci_scan_bus(access);
 }
 
-/* These fields come from the kernel's copies; others would read the device's configuration. */
+/* The kernel caches these fields. Any other would be read from the device, and could wake it. */
 static void identify(struct scan *scan)
 {
     char bus_id[BUS_ID_SIZE], path[96];

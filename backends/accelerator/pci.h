@@ -1,4 +1,7 @@
-/* Finding accelerators with libpci, which here never exits, asks the network or wakes a device. */
+/*
+ * Finds accelerators with libpci. As used here, libpci never exits the program, uses the network or
+ * wakes a device.
+ */
 #pragma once
 
 #include "backends/accelerator/reading.h"
@@ -15,7 +18,10 @@ struct pci_identity {
 
 typedef VECTOR(struct pci_identity) identity_vector;
 
-/* Changes when any PCI device comes or goes, for far less than a scan. Returns 0 or -errno. */
+/*
+ * Computes a hash that changes when a PCI device comes or goes. This costs much less than a scan.
+ * Returns 0 or -errno.
+ */
 int pci_fingerprint(const struct sysroot *root, uint64_t *fingerprint);
 
 /* Appends the accelerators. `reason` is cleared, or says what libpci could not read. */

@@ -5,7 +5,10 @@
 #include "backends/backend.h"
 #include "util/parse.h"
 
-/* Outside these lie the markers for "no value": all ones in any width, 0x7fff, a cap of 0. */
+/*
+ * The values that a real card can have. Drivers mark "no value" with a number outside these ranges:
+ * all ones in any width, 0x7fff, or a power cap of 0.
+ */
 static const struct {
     double least, most;
 } plausible[VALUE_COUNT] = {

@@ -1,6 +1,6 @@
 /*
- * What one source says about one card. It holds no pointers, so that it can come from another
- * thread or process, and it refuses values that no card can have.
+ * One card's values from one source: sysfs or a library. A reading holds no pointers, so it can be
+ * copied from another thread or process. The setters reject values that no card can have.
  */
 #pragma once
 
@@ -13,27 +13,28 @@
 #define BUS_ID_SIZE 20
 #define UNKNOWN (-1)
 
-/* Figures that are no column themselves. */
+/* Values that are read, but are not columns. They are numbered after the columns. */
 enum {
-    VALUE_ENERGY = CARD_COLUMNS, /* microjoules so far */
-    VALUE_BUSY_TIME,             /* microseconds so far */
+    VALUE_ENERGY = CARD_COLUMNS, /* a counter, in microjoules */
+    VALUE_BUSY_TIME,             /* a counter, in microseconds */
     VALUE_NODE,                  /* the card's own node, below /dev */
     VALUE_COUNT
 };
 
+/* How reading one value went. */
 enum outcome {
     NOT_READ,
     READ_OK,
     READ_UNSUPPORTED,
-    READ_NO_SYMBOL,
+    READ_NO_SYMBOL, /* the library is too old to have the function */
     READ_DENIED,
-    READ_INVALID,
+    READ_INVALID, /* no card can have the value that was read */
     READ_FAILED,
     READ_RESETTING,
     READ_NEEDS_RESET,
     READ_LOST,
-    READ_NEEDS_IOCTL,
-    READ_NEEDS_EARLIER,
+    READ_NEEDS_IOCTL,   /* only an ioctl on the card's node gives the value */
+    READ_NEEDS_EARLIER, /* the value is a rate, and needs two readings */
     READ_ON_FIRST_CHIP,
     OUTCOMES
 };
@@ -48,7 +49,7 @@ struct card_reading {
     struct card_status status;
     uint8_t outcomes[VALUE_COUNT];
     union {
-        int64_t number; /* as the column's cell */
+        int64_t number; /* scaled as the column's cell is */
         char text[VALUE_TEXT_SIZE];
     } values[VALUE_COUNT];
 };
@@ -63,9 +64,12 @@ void status_set(struct card_status *status, enum card_state state, const char *f
 void status_set_failed(struct card_status *status, enum outcome outcome, const char *format, ...)
     PRINTF_LIKE(3);
 
-/* Notes how asking for a value went; true if there is one to put. */
+/*
+ * Records the outcome of reading a column. Returns true for READ_OK; the caller then sets the
+ * value. An outcome such as READ_LOST also changes the reading's state.
+ */
 bool reading_check(struct card_reading *reading, int column, enum outcome outcome);
-/* The same for one answer with the columns from `first` to `last`. */
+/* The same, for one call that gives all the columns from `first` to `last`. */
 bool reading_check_range(struct card_reading *reading, int first, int last, enum outcome outcome);
 
 /* `value` is in the column's unit; NAN is never valid. */
@@ -73,15 +77,15 @@ void reading_put(struct card_reading *reading, int column, double value);
 void reading_put_memory(struct card_reading *reading, double used_bytes, double total_bytes);
 void reading_put_link(struct card_reading *reading, int generation_column, double gigatransfers,
                       double lanes);
-/* `text` need not end within its `size`. */
+/* `text` needs no terminating NUL within its `size`. */
 void reading_put_text(struct card_reading *reading, int column, const char *text, size_t size);
 
 struct throttle_reason {
     uint64_t bits;
-    const char *name; /* NULL for bits that are no restraint, such as being idle */
+    const char *name; /* NULL for bits that are not throttling, such as "idle" */
 };
 
-/* Bits that are not listed are "other". */
+/* Bits that `reasons` does not list are shown as "other". */
 void reading_put_throttle(struct card_reading *reading, uint64_t bits,
                           const struct throttle_reason *reasons, size_t count);
 
@@ -90,18 +94,20 @@ static inline bool reading_has(const struct card_reading *reading, int column)
     return reading->outcomes[column] == READ_OK;
 }
 
-/* Takes what the newer reading asked for, and keeps the rest. */
+/* Copies the values that `newer` tried to read, and keeps the others. */
 void reading_update(struct card_reading *reading, const struct card_reading *newer);
 
 /* UNKNOWN if `bytes` is a driver's marker for "no value", such as all ones. */
 int64_t plausible_bytes(uint64_t bytes);
 
-/* A PCI address as one number, in the order of the bus. */
+/* A PCI address as one number, which sorts in bus order. */
 static inline uint64_t bus_address(uint32_t domain, unsigned bus, unsigned slot, unsigned function)
 {
     return (uint64_t)domain << 16 | (bus & 0xff) << 8 | (slot & 0x1f) << 3 | (function & 7);
 }
 
 char *format_bus_id(char out[BUS_ID_SIZE], uint64_t address);
-/* "0000:3e:00.0", in either case. It need not end within its `size`. */
+/*
+ * Parses "0000:3e:00.0", in upper or lower case. `text` needs no terminating NUL within its `size`.
+ */
 bool parse_bus_id(const char *text, size_t size, uint64_t *address);

@@ -32,7 +32,7 @@ static bool is_busy_by_clients(const struct card *card)
            card_best_reading(card, CARD_BUSY)->outcomes[CARD_BUSY] == NOT_READ;
 }
 
-/* Appends an item unless the list has it. */
+/* Appends an item unless the list already has it. */
 static void add_once(struct buffer *list, const char *item, size_t length, const char *separator)
 {
     for (const char *at = list->length ? list->bytes : NULL; at;) {
@@ -54,7 +54,9 @@ static const char *holder_name(char out[32], const struct holder *holder)
     return format_into(out, 32, "%spid %d", holder->foreign ? "foreign " : "", holder->use.pid);
 }
 
-/* Of the whole card, or only of one instance. */
+/*
+ * Sets the cgroup paths of one instance's holders, or of all the card's if `instance` is UNKNOWN.
+ */
 static void set_paths(struct row *row, int column, const struct holders *holders,
                       const struct card *card, int instance)
 {
@@ -214,7 +216,7 @@ static void fill_cards(const struct cards *cards, const struct holders *holders,
     table_set_reason(table, WHOLE_TABLE, WHOLE_TABLE, &cards->incomplete);
 }
 
-/* In the order of pids, and new when the pid is reused. */
+/* The keys of a card's clients sort by pid. A reused pid gets a new key. */
 static struct key client_key(const struct holder *holder)
 {
     uint64_t birth = holder->process ? holder->process->key.generation & UINT32_MAX : 0;

@@ -1,9 +1,9 @@
-/* Whether a card may be read, the reading of sysfs, and what state all that leaves it in. */
+/* Decides whether a card may be read, reads it through sysfs, and works out its state. */
 #include "backends/accelerator/devices.h"
 
 #define IDLE_BEFORE_REST (5 * SECOND)
 #define REST_PERIOD (25 * SECOND)
-#define IDLE_MEMORY_BYTES (INT64_C(64) << 20) /* a display server holds a few on an unused card */
+#define IDLE_MEMORY_BYTES (INT64_C(64) << 20) /* a display server holds some even when idle */
 
 static bool is_passed_through(const struct card *card)
 {
@@ -45,7 +45,7 @@ const struct card_reading *card_best_reading(const struct card *card, int column
     return library->outcomes[column] == NOT_READ ? sysfs : library;
 }
 
-/* Gives `column` the rise of a counter in millionths, per second, times `factor`. */
+/* Sets `column` to a counter's rate per second, times `factor`. The counter is in millionths. */
 static void derive(struct card_reading *newer, const struct card_reading *older, int counter,
                    int column, double factor)
 {
@@ -79,7 +79,7 @@ static void take_reading(void *context, int result, struct buffer *answer)
     card->sysfs.readings++;
 }
 
-/* The kernel answers this by itself, and every other read may wake the card. */
+/* The kernel knows runtime_status without asking the card. Any other read could wake the card. */
 static void check_power(struct card *card, const struct sysroot *root)
 {
     char path[96], status[16] = "";
@@ -100,7 +100,10 @@ void cards_read(struct cards *cards, struct sample_context *ctx)
         if (!may_be_accessed(card) ||
             !sample_due(ctx, &card->sysfs_read_ns, card->sysfs_driver->min_period_ns))
             continue;
-        /* A late errand is known by its subject, so that must not change while it is out. */
+        /*
+         * A call that timed out is recognised by its subject, which must therefore stay the same
+         * until the call returns.
+         */
         char *subject =
             sysfs_subject(ctx->root, card->bus_id, has_working_driver(card) ? card->driver : "",
                           source_static_is_due(&card->sysfs));
@@ -155,7 +158,10 @@ void card_update_state(struct card *card, int64_t now_ns)
                    "the vendor's library is starting");
 }
 
-/* Each reading puts off a card's suspension, so one that is read every second never sleeps. */
+/*
+ * Each reading restarts the card's autosuspend timer, so a card that is read every second never
+ * suspends. An idle card that has suspended before is therefore left unread for a while.
+ */
 void card_update_rest(struct card *card, int64_t now_ns)
 {
     const struct client_summary *summary = &card->summary;

@@ -9,7 +9,7 @@
 #include "util/clock.h"
 #include "util/parse.h"
 
-/* What the link's register reads as once nothing answers there. */
+/* The link width when the PCIe register reads as all ones, because the card does not respond. */
 #define ALL_ONES_WIDTH 63
 
 static const struct sysfs_attribute standard[] = {
@@ -56,7 +56,10 @@ static void read_attribute(struct sysfs_reader *reader, const struct sysfs_attri
         reading_check(reading, column, READ_INVALID);
 }
 
-/* The card's own switch is two bridges of its vendor, the upper of which is not a root port. */
+/*
+ * A card's own switch appears as two bridges of the card's vendor above it. The upper one is not a
+ * root port.
+ */
 static bool is_behind_own_switch(int device)
 {
     char own[16], lower[16], upper[16];
@@ -66,7 +69,7 @@ static bool is_behind_own_switch(int device)
            equals(own, upper) && file_exists(device, "../../../vendor");
 }
 
-/* Returns the lanes, or 0. */
+/* Reads a link's generation and width. Returns the number of lanes, or 0. */
 static int64_t read_link(struct sysfs_reader *reader, int column, const char *start)
 {
     char path[64], line[32];
@@ -92,7 +95,7 @@ static void read_links(struct sysfs_reader *reader, const struct sysfs_driver *d
     int64_t most = read_link(reader, CARD_PCIE_MAX_GENERATION, above ? "../../max" : "max");
     if (lanes == ALL_ONES_WIDTH)
         reading_check(reading, CARD_PCIE_WIDTH, READ_LOST);
-    /* Behind its switch an Arc card claims one slow lane, whatever the slot gives. */
+    /* Behind its own switch, a card can report one slow lane whatever the slot provides. */
     if (driver->has_own_switch && !above && lanes == 1 && most <= 1)
         reading_check_range(reading, CARD_PCIE_GENERATION, CARD_PCIE_MAX_WIDTH, READ_INVALID);
 }

@@ -144,7 +144,7 @@ def test_which_devices_count_and_why_some_have_no_figures(server, sample):
 
 
 @pytest.mark.parametrize("broken", ["names", "class"])
-def test_what_makes_libpci_exit_costs_only_a_part(server, sample, broken):
+def test_a_fatal_libpci_error_loses_only_the_affected_part(server, sample, broken):
     radeon(server)
     radeon(server, SECOND, 1)
     if broken == "names":
@@ -163,7 +163,7 @@ def test_text_gives_one_reason_once(hwtop, server):
     assert text.endswith("\n# TEMP, POWER, CAP, MEM, MEM-MAX, BUSY%: no driver is bound to it\n")
 
 
-def test_no_bus_is_no_fault(sample):
+def test_a_machine_without_a_pci_bus_is_not_an_error(sample):
     seen = sample()
     assert seen["accelerators"] == seen["accelerator_clients"] == []
     assert "accelerators" not in seen["missing"]
@@ -281,7 +281,7 @@ def i915_client(number, bus, render=0, video=0):
     }
 
 
-def test_a_client_is_its_card_and_its_id(server, stream):
+def test_a_shared_drm_client_counts_once(server, stream):
     for number, bus in enumerate([FIRST, SECOND]):
         server.device(bus, "8086:56a5", "i915", files=drm(number))
     server.worker(50, "parent")
@@ -349,7 +349,7 @@ def test_kfd_and_fdinfo_are_not_added(server, sample):
     holds(client, index=1, pid=50, memory_bytes=3 * GIB, busy_percent=None, evidence="driver")
 
 
-def test_a_process_is_searched_only_when_it_has_run(server, stream):
+def test_a_process_is_scanned_only_when_it_has_run(server, stream):
     radeon(server)
     server.worker(50)
     running = stream()

@@ -133,6 +133,8 @@ def test_the_printed_table_is_followed_by_the_holders(hwtop, server):
     )
     assert len(cards) == 9 and len(holders) == 4
     assert re.fullmatch(r" +6 0000:40:00.0 600 ada +vllm-serve +61.4G driver vllm .*", holders[2])
+    by_old_header = ["-b", "--tables", "accelerator_clients", "--columns", "SEEN"]
+    assert hwtop.print(*server.options, *by_old_header, env=server.env).split()[-4:] == ["SOURCE", *["driver"] * 3]
     chosen = ["-b", "--tables", "accelerators", "--columns", "index,state"]
     assert "PID" not in hwtop.print(*server.options, *chosen, env=server.env)
 
@@ -171,7 +173,7 @@ def test_metax_details(server, sample):
     assert slices == [(3, 11), (4, 7)]
 
 
-def test_an_old_mxsml_costs_only_what_it_lacks(server, sample):
+def test_an_old_mxsml_loses_only_the_values_that_it_lacks(server, sample):
     server.eight_c500(old=True)
     server.say(6, processes=[600, 3 * GIB, 0, 700, 5 * GIB, 0, 400, GIB, 0])
     seen = sample()
@@ -185,7 +187,7 @@ def test_an_old_mxsml_costs_only_what_it_lacks(server, sample):
     ]
 
 
-def test_markers_and_refusals_are_unknown_and_stay_out_of_sums(server, sample):
+def test_invalid_and_denied_values_are_unknown_and_stay_out_of_sums(server, sample):
     server.eight_c500()
     server.say(0, centidegrees=-1, xcore=-1, milliwatts=[-1, 5], limit=0, kibibytes=[-1, -1])
     server.say(0, clock=-1, throttle=-1, ecc=[-1] * 5, best_link=[0, 0], name="x" * 40)
@@ -203,7 +205,7 @@ def test_markers_and_refusals_are_unknown_and_stay_out_of_sums(server, sample):
     holds(row(seen, "processes", pid=600), accelerators="0,6", accelerator_memory_bytes=None)
 
 
-def test_a_list_with_an_impossible_pid_gives_way_to_open_nodes(server, sample):
+def test_a_list_with_an_impossible_pid_falls_back_to_open_nodes(server, sample):
     server.eight_c500()
     server.say(6, processes=[600, GIB, -1, 0, GIB, -1])
     server.open(700, 5, "dri/renderD134")
@@ -412,7 +414,7 @@ def test_dcmi_of_the_950_and_of_old_drivers(server, sample, old):
     holds(card, state="available", clock_hertz=None)
 
 
-def test_a_library_that_refuses_leaves_the_row_and_the_open_nodes(server, sample):
+def test_a_library_that_fails_to_start_leaves_the_row_and_the_open_nodes(server, sample):
     server.device(A100, "10de:20b2", "nvidia", 0x030200)
     server.write(
         f"proc/driver/nvidia/gpus/{A100}/information", "Model: \t\t Tesla T4\nDevice Minor: \t 3\n"
@@ -489,7 +491,7 @@ def test_resets_errors_and_cards_that_come_and_go_are_events(server, stream):
     assert [states(each) for each in running.take(3)] == [["available", "lost"]] * 3
 
 
-def test_a_card_that_crashes_the_library_is_set_aside(server, stream):
+def test_a_card_that_crashes_the_library_is_skipped(server, stream):
     server.eight_c500()
     running = stream()
     server.say(1, milliwatts="crash")
@@ -513,14 +515,14 @@ def test_a_killed_vendor_process_is_no_crash_event(hwtop, server, stream):
     assert not [each for sample in seen + watcher.take(2) for each in sample["events"] if each["pid"] == child]
 
 
-def test_a_killed_host_is_replaced(server, stream):
+def test_a_killed_vendor_process_is_replaced(server, stream):
     server.eight_c500()
     running = stream()
-    [host] = children(running.process)
-    os.kill(host, signal.SIGKILL)
+    [child] = children(running.process)
+    os.kill(child, signal.SIGKILL)
     event(running, "accelerator_stale")
     running.until(lambda sample: set(states(sample)) == {"available"})
-    assert len(children(running.process)) == 1 and not os.path.exists(f"/proc/{host}")
+    assert len(children(running.process)) == 1 and not os.path.exists(f"/proc/{child}")
 
 
 def test_while_a_call_hangs_the_rest_goes_on(hwtop, server, stream):
@@ -537,38 +539,38 @@ def test_while_a_call_hangs_the_rest_goes_on(hwtop, server, stream):
     running.until(lambda sample: row(sample, "processes", name="newcomer"))
 
     screen.wait("stale +vllm-serve")
-    hosts = children(screen.process)
+    vendor_pids = children(screen.process)
     screen.send("2")
     screen.wait("newcomer")
     screen.send("q")
     assert screen.finish() == (0, "")
-    eventually(lambda: not any(map(is_running, hosts)))
+    eventually(lambda: not any(map(is_running, vendor_pids)))
 
 
-def test_a_hung_host_does_not_outlive_a_killed_hwtop(hwtop, server):
+def test_a_hung_vendor_process_does_not_outlive_a_killed_hwtop(hwtop, server):
     server.install("metax", init="hang")
     server.c500(0, C500_BUSES[0])
     screen = hwtop.screen(*server.options, env=server.env)
     screen.wait("starting")
-    [host] = children(screen.process)
-    eventually(lambda: "libmxsml" in Path(f"/proc/{host}/maps").read_text())
+    [child] = children(screen.process)
+    eventually(lambda: "libmxsml" in Path(f"/proc/{child}/maps").read_text())
     screen.process.kill()
     screen.finish()
-    eventually(lambda: not is_running(host))
+    eventually(lambda: not is_running(child))
 
 
 @pytest.mark.full
-def test_a_hung_host_is_replaced(server, stream):
+def test_a_hung_vendor_process_is_replaced(server, stream):
     server.eight_c500()
     running = stream()
-    [host] = children(running.process)
+    [child] = children(running.process)
     server.say(1, xcore="hang")
     event(running, "accelerator_stale")
     server.say(1, xcore=5)
     event(running, "accelerator_recovered")
-    assert host not in children(running.process)
+    assert child not in children(running.process)
 
 
-def test_the_hosts_argument_is_not_for_people(hwtop):
+def test_the_vendor_process_option_is_refused_from_a_shell(hwtop):
     result = hwtop.run("--vendor-host", "metax")
     assert result.returncode == 2 and b"own use" in result.stderr

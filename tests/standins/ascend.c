@@ -103,7 +103,7 @@ static int give_hbm(int card, void *info)
     return status;
 }
 
-/* It takes no notice of how much room there is. The words are pid and bytes. */
+/* Like the real library, it ignores the buffer's size. The words are pid and bytes. */
 static int give_processes(int card, char *list, int *count)
 {
     struct line line;

@@ -69,7 +69,7 @@ unsigned long long word(const struct line *line, int at)
     return at < line->count ? strtoull(line->words[at], NULL, 10) : 0;
 }
 
-/* Text that fills the room has no end, as a careless library would leave it. */
+/* Text that fills the buffer gets no terminating NUL, as in a careless library. */
 int script_text(int card, const char *key, char *out, size_t size)
 {
     struct line line;
@@ -97,7 +97,7 @@ int script_int(int card, const char *key, int *out)
     return script_unsigned(card, key, (unsigned *)out);
 }
 
-/* The vendors' libraries write to the streams that they find. */
+/* Real libraries print to standard output and standard error, so the stand-ins do too. */
 __attribute__((constructor)) static void greet(void)
 {
     puts("a stand-in library");

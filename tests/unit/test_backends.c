@@ -98,7 +98,7 @@ TEST(fdinfo_cut_anywhere_or_with_too_many_engines)
     buffer_free(&whole);
 }
 
-TEST(a_card_that_says_the_same_keeps_its_row)
+TEST(an_unchanged_card_keeps_its_row)
 {
     struct schema *schema = backends_schema();
     struct sample_context ctx = {.snapshot = snapshot_new(schema)};
@@ -172,5 +172,5 @@ TEST(every_column_is_well_declared)
 RUN_TESTS(T(stat_is_right_whatever_the_name), T(a_cut_stat_line_is_refused_until_it_reaches_rss),
           T(mountinfo_with_escapes_tags_and_rubbish),
           T(a_card_below_a_paravirtual_one_is_not_counted_twice), T(bus_ids_go_there_and_back),
-          T(fdinfo_cut_anywhere_or_with_too_many_engines),
-          T(a_card_that_says_the_same_keeps_its_row), T(every_column_is_well_declared))
+          T(fdinfo_cut_anywhere_or_with_too_many_engines), T(an_unchanged_card_keeps_its_row),
+          T(every_column_is_well_declared))

@@ -8,10 +8,11 @@
 
 struct holding {
     struct key key;
-    const struct holder *last; /* version 1 leads to one cgroup by several paths */
+    const struct holder
+        *last; /* the holder added last; with cgroup v1, several paths lead to one cgroup */
     struct buffer cards;
     int card_count;
-    double busy_percent; /* its own, or the sum of its cards' */
+    double busy_percent; /* a process's own use, or the sum over a cgroup's cards */
     int64_t memory_bytes;
 };
 
@@ -35,7 +36,10 @@ static double sum(double a, double b)
     return a < 0 || b < 0 ? UNKNOWN : a + b;
 }
 
-/* Holders come card by card. `card_percent` is added once for a card, `own_percent` each time. */
+/*
+ * Holders arrive in card order. `card_percent` is added once for each card, and `own_percent` once
+ * for each holder.
+ */
 static void add_holder(struct holding *holding, const struct holder *holder, double card_percent,
                        double own_percent)
 {

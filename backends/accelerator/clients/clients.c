@@ -3,7 +3,7 @@
 #include "backends/cgroup/columns.h"
 #include "backends/process/columns.h"
 
-#define START_TIME_MARGIN (2 * SECOND) /* a list may be newer than the pass that takes it in */
+#define START_TIME_MARGIN (2 * SECOND) /* a driver's list can be newer than its sample */
 #define OUTSIDE_NAMESPACE "hwtop cannot see the processes outside its pid namespace"
 
 struct client_search {
@@ -11,7 +11,7 @@ struct client_search {
     const struct sample_context *ctx;
     const struct table *processes, *members;
     struct card *card;
-    size_t first; /* of that card's holders */
+    size_t first; /* the index of this card's first holder */
 };
 
 void card_holders_free(struct holders *holders)
@@ -21,7 +21,10 @@ void card_holders_free(struct holders *holders)
     drm_free(&holders->drm);
 }
 
-/* In any other pid namespace, some drivers give the host's pids and some give the caller's. */
+/*
+ * Outside the host's pid namespace, a driver's list cannot be matched to processes: some drivers
+ * give the host's pids, and some give the caller's.
+ */
 static bool list_is_complete(const struct holders *holders, const struct card *card)
 {
     return card->client_list == READ_OK && holders->has_host_pids;
@@ -81,7 +84,7 @@ static void add_listed(struct client_search *search)
             add(search, FROM_DRIVER, *client, NULL)->foreign = true;
             continue;
         }
-        /* An old list may name a process that has ended, or whose pid another now has. */
+        /* An old list can name a process that has ended, or whose pid has been reused. */
         const struct row *process = table_find_id(search->processes, (uint64_t)client->pid);
         bool ended = process ? process_is_gone(process) ||
                                    (card->listed_at_uptime_ns >= 0 &&
@@ -101,7 +104,11 @@ static bool has_used_card(const struct drm_usage *usage)
     return worked || usage->memory_bytes > 0;
 }
 
-/* KFD's figure overlaps fdinfo's, and the time of its queues is not in fdinfo at all. */
+/*
+ * Adds the clients that fdinfo describes. For a process that the driver also lists, the two memory
+ * figures overlap, so the larger is used. Its utilisation stays unknown, because fdinfo leaves out
+ * the time of compute queues.
+ */
 static void add_drm_clients(struct client_search *search)
 {
     const struct drm *drm = &search->holders->drm;

@@ -31,7 +31,10 @@ static bool is_same_client(const struct drm_client *a, const struct drm_client *
     return a->address == b->address && a->usage.client_id == b->usage.client_id;
 }
 
-/* amdgpu leaves an engine out until it is used. A counter may dip, and then the larger stays. */
+/*
+ * An engine that was not in the earlier fdinfo starts from zero, because some drivers omit an
+ * engine until it is used. A counter can fall for a moment; the larger value is then kept.
+ */
 static double engine_load(struct engine *engine, const struct drm_client *earlier, int64_t now_ns)
 {
     struct engine before = {0};
@@ -47,7 +50,7 @@ static double engine_load(struct engine *engine, const struct drm_client *earlie
     return busy == 0 ? 0 : elapsed > 0 ? 100 * busy / elapsed : UNKNOWN;
 }
 
-/* These keep a copy of the descriptor that they hand to a display server. */
+/* init and seat managers keep a copy of the descriptor that they give to a display server. */
 static bool is_seat_manager(const struct table *processes, struct key key)
 {
     const struct row *process = table_find(processes, key);
@@ -55,7 +58,9 @@ static bool is_seat_manager(const struct table *processes, struct key key)
            equals(row_string(process, PROCESS_NAME), "seatd");
 }
 
-/* Of the rest, the oldest opened it and the others inherited it. */
+/*
+ * Apart from seat managers, the oldest process opened the descriptor and the others inherited it.
+ */
 static bool is_likelier_owner(const struct table *processes, struct key a, struct key b)
 {
     bool a_is_manager = is_seat_manager(processes, a), b_is_manager = is_seat_manager(processes, b);
@@ -82,7 +87,7 @@ static void add_client(struct drm *drm, struct drm_client *client, const struct 
     vector_push(&drm->clients, *client);
 }
 
-/* The driver takes the client's locks to answer, and a hung card keeps them. */
+/* This can hang: the driver takes the client's locks to answer, and a hung card holds them. */
 static int read_fdinfo(const char *path, struct buffer *answer)
 {
     struct drm_client client = {0};
@@ -118,7 +123,7 @@ void drm_add(struct drm *drm, const struct card *card, const struct open_node *o
     char path[PATH_MAX];
     struct plain_open plain_open = {card->identity.address, open_node->process};
     bool has_usage = starts_with(open_node->node, "dri/") || starts_with(open_node->node, "accel/");
-    if (!has_usage || !card_may_be_read(card)) { /* reading xe's wakes the card */
+    if (!has_usage || !card_may_be_read(card)) { /* reading fdinfo can wake the card */
         vector_push(&drm->plain_opens, plain_open);
         return;
     }

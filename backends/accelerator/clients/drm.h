@@ -1,4 +1,7 @@
-/* The clients of DRM and accel drivers. One is its card and its id, however many hold it. */
+/*
+ * The clients of DRM and accel drivers. A client is identified by its card and its client id, so it
+ * counts once even if several processes share the descriptor.
+ */
 #pragma once
 
 #include "backends/accelerator/clients/fdinfo.h"
@@ -10,10 +13,10 @@ struct drm_client {
     struct key process;
     int64_t time_ns;
     struct drm_usage usage;
-    double loads[MAX_ENGINES]; /* in percent of each engine; may be UNKNOWN */
+    double loads[MAX_ENGINES]; /* each engine's utilisation in percent; may be UNKNOWN */
 };
 
-/* A descriptor of a card that told nothing more. */
+/* An open node for which fdinfo gave no usage. */
 struct plain_open {
     uint64_t address;
     struct key process;
@@ -26,11 +29,16 @@ struct drm {
 };
 
 void drm_begin(struct drm *drm);
-/* Sorts a descriptor of this card into `clients` or `openings`, by timed_calls_finish at the
- * latest. */
+/*
+ * Adds an open node of this card to `clients` or `plain_opens`. That may wait until
+ * timed_calls_finish.
+ */
 void drm_add(struct drm *drm, const struct card *card, const struct open_node *open_node,
              const struct sample_context *ctx);
 void drm_free(struct drm *drm);
 
-/* The busiest engine, summed over a card's clients, or those of one process; may be UNKNOWN. */
+/*
+ * The utilisation of the busiest engine, summed over the card's clients. With `process`, only that
+ * process's clients count. It may be UNKNOWN.
+ */
 double drm_load(const struct drm *drm, uint64_t address, const struct key *process);

@@ -3,11 +3,11 @@
 #include "backends/accelerator/reading.h"
 #include "util/parse.h"
 
-/* From the most telling. */
+/* In order of preference: the first that a driver gives is used. */
 static const char *const memory_keys[] = {"drm-resident-", "drm-memory-", "drm-total-"};
 
 struct memory {
-    int64_t bytes[2][COUNT_OF(memory_keys)]; /* the card's own, then the system's */
+    int64_t bytes[2][COUNT_OF(memory_keys)]; /* [0] is the card's memory, [1] is system memory */
 };
 
 static struct engine *engine_named(struct drm_usage *usage, const char *name)
@@ -25,7 +25,7 @@ static struct engine *engine_named(struct drm_usage *usage, const char *name)
     return engine;
 }
 
-/* The longer prefixes come first. */
+/* Returns false if the key is not about an engine. Longer prefixes must be tested first. */
 static bool parse_engine(struct drm_usage *usage, const char *key, uint64_t number)
 {
     bool capacity = scan_literal(&key, "drm-engine-capacity-");

@@ -103,7 +103,7 @@ static bool can_have_fds(const struct row *process)
            (!process_has_ended(process) || row_number(process, PROCESS_THREADS) > 1);
 }
 
-/* Under --sysroot, CPU time comes in ticks, which a short run may miss. */
+/* Page faults count too: under --sysroot CPU time is in ticks, and a short run can add no tick. */
 static bool has_run(const struct row *before, const struct row *now)
 {
     return !before || !row_cell_equal(before, now, PROCESS_CPU) ||

@@ -1,6 +1,7 @@
 /*
- * Which processes have an accelerator's node open. A process must run to open one, so only those
- * that ran are searched, and one that keeps running is searched ever less often.
+ * Finds the processes that have a card's device node open. A process must run to open a node, so
+ * only processes that have run are scanned again. The wait between scans of a process doubles each
+ * time, up to a limit.
  */
 #pragma once
 
@@ -17,13 +18,14 @@ struct open_node {
 struct fd_scan_state {
     struct key key;
     int64_t due_ns, wait_ns;
-    bool ran, scanned, denied;
+    bool ran; /* since its last scan */
+    bool scanned, denied;
 };
 
 struct open_nodes {
     VECTOR(struct open_node) all;
     VECTOR(struct fd_scan_state) scans; /* by key */
-    struct table *processes;            /* the reading that `suspects` describes */
+    struct table *processes;            /* the process table that `scans` matches */
     bool any_denied, any_unscanned;
 };
 
