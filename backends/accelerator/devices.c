@@ -78,7 +78,7 @@ static void reset_for_driver(struct card *card, const char *driver)
     card->sysfs = card->library = (struct card_source){0};
     card->quarantine = (struct backoff){0};
     card->client_list = NOT_READ;
-    card->clients.count = card->instances.count = 0;
+    card->clients.count = card->instances.count = card->driver_ids.count = 0;
     status_set(&card->library.reading.status, STATE_STARTING, "the vendor's library is starting");
 }
 

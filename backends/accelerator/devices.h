@@ -76,7 +76,7 @@ struct cards {
 
 /*
  * Looks for new cards and drivers, once in several samples. Returns true if the set of PCI devices
- * changed, or if the tables must be rebuilt for another reason.
+ * changed, or if a removed virtual function was dropped.
  */
 bool cards_discover(struct cards *cards, struct sample_context *ctx);
 /* Checks which cards are present and awake, and reads sysfs for those. */
