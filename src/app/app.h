@@ -1,4 +1,6 @@
-/* What main prepares from the options and the settings, for a run or for a one-off report. */
+/*
+ * What main prepares from the options and the settings, for a run or for an option such as --info.
+ */
 #pragma once
 
 #include "app/messages.h"

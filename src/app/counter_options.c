@@ -29,7 +29,7 @@ struct event_list {
     const char *pattern;
     struct devices devices;
     struct buffer out;
-    size_t listed, left_out; /* for want of hardware */
+    size_t listed, left_out; /* `left_out`: the machine cannot count them */
 };
 
 static void add_entry(struct event_list *list, const char *name, const char *source,
@@ -53,7 +53,7 @@ static void add_entry(struct event_list *list, const char *name, const char *sou
     json_end_line(&json);
 }
 
-/* The kernel has no list of the generic events that a CPU has, but refuses to open the others. */
+/* The kernel does not list a CPU's generic events, so try to open this one. */
 static bool kernel_lacks(const struct event_list *list, const char *name)
 {
     event_group group = {0};
@@ -86,7 +86,7 @@ static void add_if_matching(void *context, const char *name, const char *source,
         add_entry(list, name, source, help);
 }
 
-/* A pattern that is itself an event also gets what it would be opened as. */
+/* If the pattern is itself an event, adds the encodings with which it would be opened. */
 static void add_encodings(struct event_list *list)
 {
     struct pmu_event event;

@@ -22,7 +22,7 @@ void leftovers_predict(const struct options *options, string_vector *paths)
             vector_push(paths, xstrdup(*file));
     if (!options->report)
         return;
-    /* The final slash keeps a folder's path from ever naming a file. */
+    /* With a final slash, the path can never name a file. */
     char *folder = xformat("%s/", options->report);
     for (char *slash; (slash = strrchr(folder, '/')); *slash = '\0') {
         slash[1] = '\0';
@@ -39,7 +39,7 @@ void leftovers_remove(const string_vector *paths)
             rmdir(*path);
             continue;
         }
-        /* Of two recorders that start together on a new file, the one that fails must leave it. */
+        /* If two recorders start on one new file, the one that fails must not remove it. */
         int fd = open(*path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
         if (fd >= 0 && !log_file_is_locked(fd))
             unlink(*path);

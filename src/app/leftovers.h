@@ -1,4 +1,4 @@
-/* Removing the files and folders of a run that failed before its first sample. */
+/* Removes the files and folders of a run that failed before its first sample. */
 #pragma once
 
 #include "app/options.h"

@@ -16,7 +16,7 @@ struct log_info {
     name_set hosts, releases, filters;
     uint64_t samples, bytes, boots, gaps;
     uint32_t version;
-    bool has_unfiltered_part; /* a part that no filter narrowed */
+    bool has_unfiltered_part; /* some samples were recorded without a filter */
 };
 
 static void add_name(name_set *set, const char *name)

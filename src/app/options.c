@@ -34,7 +34,7 @@ static bool set_string(void *target, const char *argument, struct buffer *proble
     return *argument;
 }
 
-/* For an option whose second value would silently cancel a file, a port or a period. */
+/* Refuses a second value, which would silently replace a file, a port or a time. */
 static bool set_once(void *target, const char *argument, struct buffer *problem)
 {
     const char *earlier = *(const char **)target;
@@ -211,54 +211,54 @@ static bool append_string(void *target, const char *argument, struct buffer *pro
 
 // clang-format off
 static const struct option_spec specs[] = {
-    {"delay", 'd', "SECONDS", "the interval, from 0.02 to 3600 (default 1)",
+    {"delay", 'd', "SECONDS", "time between samples: 0.02 to 3600 (default 1)",
         INTO(set_interval, interval_ns), "Sampling"},
     {"count", 'n', "N", "stop after N samples", INTO(set_count, count)},
     {"duration", 0, "TIME", "stop after this long: 30, 90s, 10m, 1h30m",
         INTO(set_duration, duration_ns)},
     {"sysroot", 0, "DIR", "read proc/, sys/, etc/, run/ and var/lib/ under DIR",
         INTO(set_string, sysroot)},
-    {"counters", 0, "EVENT,...", "count these PMU events, by perf's or libpfm4's names",
+    {"counters", 0, "EVENT,...", "count these PMU events (perf or libpfm4 names)",
         INTO(append_string, counters)},
     {"trace", 0, "KIND,...", "trace these: syscalls, profile, latency:read, ...",
         INTO(append_string, traces)},
 
-    {"pid", 'p', "PID,...", "only these processes", INTO(append_pids, pids), "Choosing"},
+    {"pid", 'p', "PID,...", "only these processes", INTO(append_pids, pids), "Filtering and sorting"},
     {"user", 'u', "USER,...", "only these users' processes", INTO(append_users, users)},
-    {"name", 0, "PROCESS,...", "only processes of these names or globs, now or later",
+    {"name", 0, "PROCESS,...", "only processes whose name matches; globs are allowed",
         INTO(append_string, names)},
     {"container", 0, "NAME", "only this container: a name, id prefix, pod or glob",
         INTO(append_container, scopes)},
-    {"cgroup", 0, "PATH", "only this cgroup and those below it: a path or a unit",
+    {"cgroup", 0, "PATH", "only this cgroup (a path or unit) and its children",
         INTO(append_cgroup, scopes)},
-    {"columns", 0, "NAME,...", "these columns, in this order", INTO(append_list, columns)},
-    {"sort", 0, "COLUMN", "largest first; names and ids go up", INTO(set_string, print.sort)},
-    {"reverse", 0, NULL, "sort the other way", INTO(set_flag, print.reversed)},
+    {"columns", 0, "NAME,...", "show these columns, in this order", INTO(append_list, columns)},
+    {"sort", 0, "COLUMN", "sort by it: largest first, but names and ids ascend", INTO(set_string, print.sort)},
+    {"reverse", 0, NULL, "reverse the sort order", INTO(set_flag, print.reversed)},
     {"top", 0, "N", "only the first N rows of each ranked table", INTO(set_count, print.top)},
 
     {"format", 0, "FORMAT", "print text, json, csv or folded (stacks)",
         INTO(set_format, print.format), "Printing"},
-    {"batch", 'b', NULL, "print text, as when the output is no terminal",
+    {"batch", 'b', NULL, "print text (the default if not on a terminal)",
         INTO(set_batch, print.format)},
     {"tables", 0, "NAME,...", "the tables to print; CSV takes one", INTO(append_list, tables)},
     {"output", 0, "FILE", "print to FILE", INTO(set_once, output)},
 
     {"record", 0, "FILE", "record to FILE, or append to it", INTO(set_once, record), "Recording"},
-    {"headless", 0, NULL, "record with no screen, as when there is no terminal",
+    {"headless", 0, NULL, "record with no screen (default if not on a terminal)",
         INTO(set_flag, headless)},
-    {"max-size", 0, "SIZE", "at this size FILE becomes FILE.000001 and starts anew",
+    {"max-size", 0, "SIZE", "rotate FILE at this size, to FILE.000001 and so on",
         INTO(set_max_size, rotation.max_size)},
-    {"keep", 0, "N|TIME", "delete all but N such files, or those older than TIME",
+    {"keep", 0, "N|TIME", "keep N rotated files, or those newer than TIME",
         INTO(set_keep, rotation)},
-    {"rewind", 0, "SIZE", "memory for going back on a live screen (default 8M)",
+    {"rewind", 0, "SIZE", "memory for the live screen's history (default 8M)",
         INTO(set_given_size, rewind)},
 
-    {"report", 0, "DIR", "write CSV files, a timeline and report.html there",
+    {"report", 0, "DIR", "write CSV files, a timeline and report.html to DIR",
         INTO(set_once, report), "Results of a COMMAND, or of a period"},
     {"bundle", 0, "FILE.tar.gz", "pack logs, cores, the recording and the report",
         INTO(set_once, bundle.archive)},
-    {"module", 0, "SCRIPT", "add what this script collects", INTO(append_string, bundle.scripts)},
-    {"no-module", 0, "NAME,...", "leave out core, ascend, smi or a script",
+    {"module", 0, "SCRIPT", "run this script to add files to the bundle", INTO(append_string, bundle.scripts)},
+    {"no-module", 0, "NAME,...", "switch off modules: core, ascend, smi or a script",
         INTO(append_string, bundle.without)},
     {"module-timeout", 0, "TIME", "stop a module after this long (default 60s)",
         INTO(set_duration, bundle.timeout_ns)},
@@ -270,38 +270,38 @@ static const struct option_spec specs[] = {
     {"replay", 0, "FILE...", "show or print recordings, or a folder of them",
         INTO(append_string, replay), "Replaying"},
     {"from", 0, "TIME", "start here: 03:14, '2026-03-02 03:14', -10m", INTO(set_once, from)},
-    {"to", 0, "TIME", "end here; +5m counts from the start", INTO(set_once, to)},
-    {"info", 0, NULL, "give their host, span, samples, size and damage", INTO(set_flag, info)},
+    {"to", 0, "TIME", "end here; +5m means 5 minutes after the start", INTO(set_once, to)},
+    {"info", 0, NULL, "describe the recordings: host, time, size, damage", INTO(set_flag, info)},
 
-    {"serve", 0, "[ADDRESS:]PORT", "serve Prometheus metrics; on loopback, without ADDRESS",
+    {"serve", 0, "[ADDRESS:]PORT", "serve Prometheus metrics (default address 127.0.0.1)",
         INTO(set_once, serve), "Serving"},
     {"serve-commands", 0, NULL, "serve command lines too", INTO(set_flag, serve_commands)},
     {"real-time", 0, NULL, "sample at real-time priority", INTO(set_flag, real_time)},
 
     {"theme", 0, "NAME", "a theme's name, or the path of its file", INTO(set_string, theme),
-        "Looks"},
+        "Appearance"},
     {"ascii", 0, NULL, "use only ASCII characters", INTO(set_flag, print.ascii)},
     {"config", 0, "FILE", "the settings (default ~/.config/hwtop/hwtop.ini)",
         INTO(set_string, config)},
 
-    {"doctor", 0, NULL, "say what works here, what does not, and the fix", INTO(set_flag, doctor),
+    {"doctor", 0, NULL, "check what works on this machine, and suggest fixes", INTO(set_flag, doctor),
         "Help"},
     {"list-columns", 0, NULL, "describe every table and column", INTO(set_flag, list_columns)},
-    {"list-counters", 0, "[PATTERN]", "describe the events that --counters takes here",
+    {"list-counters", 0, "[PATTERN]", "list this machine's events for --counters",
         INTO(set_flag, list_counters)},
-    {"list-traces", 0, "[PATTERN]", "name the kinds, calls and functions for --trace",
+    {"list-traces", 0, "[PATTERN]", "list the kinds, calls and functions for --trace",
         INTO(set_flag, list_traces)},
-    {"list-themes", 0, NULL, "name the themes", INTO(set_flag, list_themes)},
-    {"help", 'h', NULL, "show this", INTO(set_flag, help)},
+    {"list-themes", 0, NULL, "list the themes", INTO(set_flag, list_themes)},
+    {"help", 'h', NULL, "show this help", INTO(set_flag, help)},
     {"version", 'V', NULL, "show the version", INTO(set_flag, version)},
 };
 // clang-format on
 
-#define OPERAND 1 /* getopt's code for a word that is no option */
+#define OPERAND 1 /* getopt's code for a word that is not an option */
 #define FIRST_LONG_CODE 256
-#define FORM_WIDTH 20 /* in the help */
+#define FORM_WIDTH 20 /* of "--name ARGUMENT" in the help */
 
-/* One in brackets may be left out, and is taken from the operands if it does not follow "=". */
+/* An argument in brackets is optional. It follows "=", or else it is the first operand. */
 static int argument_kind(const struct option_spec *spec)
 {
     return !spec->argument                  ? no_argument
@@ -338,7 +338,7 @@ static void explain_bad_option(int code, const char *word, struct buffer *proble
     }
 }
 
-/* An abbreviation that works today could mean another option tomorrow, so none is accepted. */
+/* Abbreviations are refused, because a new option could change what one means. */
 static bool is_spelled_out(const struct option_spec *spec, int code, char **argv)
 {
     const char *word = optarg == argv[optind - 1] ? argv[optind - 2] : argv[optind - 1];
@@ -407,20 +407,21 @@ static bool check_combinations(const struct options *options, struct buffer *pro
         {runs && (replays || options->doctor), "a COMMAND cannot be run with --replay or --doctor"},
         {runs && (options->pids.count || options->users.count || options->names.count ||
                   options->scopes.count),
-         "with a COMMAND its own processes are chosen, so -p, -u, --name, --container and --cgroup "
+         "hwtop watches only the COMMAND's processes, so -p, -u, --name, --container and --cgroup "
          "do not apply"},
         {runs && (options->count || options->duration_ns),
          "a COMMAND is watched until it ends, so -n and --duration do not apply"},
         {runs && (options->print.format || (options->print.tables && !options->traces.count)) &&
              !options->output,
-         "the standard output is the COMMAND's, so printing needs --output FILE"},
+         "the COMMAND uses the standard output, so printing needs --output FILE"},
         {bundle->archive && replays, "--bundle cannot be used with --replay"},
         {(options->report || bundle->archive) && (options->info || options->doctor),
          "--report and --bundle cannot be used with --info or --doctor"},
         {!bundle->archive &&
              (bundle->scripts.count || bundle->without.count || bundle->timeout_ns ||
               options->core_size.given || bundle->with_environment),
-         "the options for modules, cores and variables need --bundle FILE.tar.gz"},
+         "--module, --no-module, --module-timeout, --core-size and --bundle-env "
+         "need --bundle FILE.tar.gz"},
         {options->rotation.max_size && !records, "--max-size needs --record FILE"},
         {options->rotation.keeps && !records, "--keep needs --record FILE"},
         {options->from && !replays, "--from needs --replay FILE"},
@@ -483,7 +484,7 @@ void options_help(struct buffer *out)
 {
     buffer_printf(out, "Usage: hwtop [OPTION]... [-- COMMAND [ARG]...]\n"
                        "Show, record and replay a machine's processes, containers and hardware;\n"
-                       "or run a COMMAND, and say what it used.\n");
+                       "or run a COMMAND and report the resources that it used.\n");
     array_each(spec, specs) {
         char letter[8] = "", form[48];
         if (spec->heading)

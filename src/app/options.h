@@ -1,4 +1,4 @@
-/* The command line. */
+/* The command line. Only options_parse changes it: all other code gets a const pointer. */
 #pragma once
 
 #include "log/file_set.h"
@@ -12,23 +12,23 @@ struct size_option {
 };
 
 struct options {
-    int64_t interval_ns; /* 0: as the settings say */
+    int64_t interval_ns; /* 0: use the settings */
     int64_t count;       /* 0: no end */
     int64_t duration_ns; /* 0: no end */
     int_vector pids;     /* sorted */
     string_vector users;
-    path_list names; /* each a name, a glob or a list, as typed */
+    path_list names; /* each item is a name, a glob or a list, as typed */
     selector_vector scopes;
-    path_list counters;            /* each a list, as typed */
+    path_list counters;            /* each item is a list, as typed */
     path_list traces;              /* the same */
-    struct buffer tables, columns; /* the lists of all such options, joined for `print` */
+    struct buffer tables, columns; /* storage for the two lists in `print` */
     struct print_choice print;
     const char *output;
     const char *record;
     bool headless;
     struct rotation rotation;
     struct size_option rewind;
-    char **command; /* ends with NULL; or is NULL */
+    char **command; /* NULL if there is none; otherwise it ends with NULL */
     const char *report;
     struct bundle_options bundle; /* run_plan.c adds `sysroot` and `core_size` */
     struct size_option core_size;

@@ -24,7 +24,7 @@ static int parse_traces(struct app *app)
     return status;
 }
 
-/* What cannot be traced is an error at once, before a command is run or a recording begun. */
+/* An impossible trace is an error now, before a command runs or a recording begins. */
 static int check_traces(const struct app *app)
 {
     const trace_vector *traces = &app->collect.traces;
@@ -145,14 +145,14 @@ static void add_matching_kind(struct trace_list *list, enum trace_kind kind, boo
                   FORMAT(help, "%s%s", spec->help, is_possible ? "" : " (not here)"));
 }
 
-/* Without a pattern, the kernel's tens of thousands of functions would bury the rest. */
+/* The kernel has tens of thousands of functions, so they are listed only for a pattern. */
 int list_traces(const struct app *app)
 {
     const char *pattern = app->options->list_pattern;
     struct trace_list list = {app, pattern ? pattern : "", "latency", "syscall"};
     struct buffer problems[TRACE_KINDS] = {0};
     for (enum trace_kind kind = 0; kind < TRACE_KINDS; kind++) {
-        /* Every kernel has this function, so the answer is about the kind. */
+        /* Every kernel has vfs_read, so a failure is about the kind of trace. */
         struct trace trace = {kind, .subject = "vfs_read"};
         trace_is_possible(app->source->root, &trace, &problems[kind]);
         add_matching_kind(&list, kind, !problems[kind].length);

@@ -57,7 +57,7 @@ static void forward_from_handler(int signal)
 /* hwtop's parent expects to wait for the job and get its exit status, even after a crash. */
 static void handle_crash(int signal)
 {
-    static const char message[] = "hwtop: crashed; the job goes on, unwatched\n";
+    static const char message[] = "hwtop: crashed; the job goes on, but is no longer watched\n";
     sigset_t forwarded;
     char byte;
     if (!current->started || write(STDERR_FILENO, message, sizeof message - 1) < 0)

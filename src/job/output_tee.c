@@ -28,7 +28,10 @@ static void copy_window_size(int terminal, int pty)
         ioctl(pty, TIOCSWINSZ, &size);
 }
 
-/* The pty changes no byte: the real terminal still does that. */
+/*
+ * Opens a pty if `target` is a terminal, and otherwise a pipe. The pty does no output processing,
+ * because the real terminal already does that.
+ */
 static int open_channel(int target, int ends[2])
 {
     struct termios modes;
@@ -59,7 +62,7 @@ static void add_to_copy(struct copy *copy, const char *bytes, size_t length)
     copy->outcome = MAX(copy->outcome, COPY_TRUNCATED);
 }
 
-/* The output may have been made non-blocking by someone who shares it. */
+/* Another process that shares the output may have made it non-blocking. */
 static bool write_to_target(int target, const char *bytes, size_t length)
 {
     while (length) {
@@ -74,7 +77,7 @@ static bool write_to_target(int target, const char *bytes, size_t length)
     return true;
 }
 
-/* When a reader has gone, the job finds its own pipe broken, as it would have. */
+/* If the target's reader has left, this closes the source, so the job gets SIGPIPE as usual. */
 static bool forward_chunk(int *source, int target, struct copy *copy)
 {
     char bytes[1 << 16];
@@ -128,7 +131,7 @@ int output_tee_start(struct output_tee *tee, int copy_fd)
 {
     struct stat out, error;
     int channels[2][2] = {{-1, -1}, {-1, -1}}, exit_pipe[2];
-    /* Where both go to one place, one channel keeps their order. */
+    /* If both streams go to one place, they share one channel, which keeps their order. */
     bool shared = fstat(STDOUT_FILENO, &out) == 0 && fstat(STDERR_FILENO, &error) == 0 &&
                   out.st_dev == error.st_dev && out.st_ino == error.st_ino;
     int result = open_channel(STDOUT_FILENO, channels[0]);

@@ -12,16 +12,16 @@
 #include "backends/common/procfs.h"
 #include "util/clock.h"
 
-/* A command that ends later than this after a signal was not ended by it. */
+/* If the command ends within this time after a signal, the signal may be the cause. */
 #define SIGNAL_EXIT_WINDOW (30 * SECOND)
 
 struct subreaper {
     struct job_facts *facts;
     int socket;
-    int last_signal; /* that asks to stop */
+    int last_signal; /* 0 if it was SIGUSR1 or SIGUSR2 */
     int64_t last_signal_ns;
     bool reached_group;
-    int_vector signalled; /* the children that have had it */
+    int_vector signalled; /* the children that have received the last signal */
 };
 
 void save_process_state(struct saved_process_state *saved_state)
@@ -60,7 +60,7 @@ static _Noreturn void exec_command(const struct launch *launch, struct job_facts
     _exit(errno == ENOENT ? 127 : 126);
 }
 
-/* A byte on `*gate` lets the child become the command; closing it without one ends the child. */
+/* The child waits. A byte on `*resume_fd` makes it exec the command, and a close makes it exit. */
 static pid_t fork_paused_command(const struct launch *launch, struct job_facts *facts,
                                  int *resume_fd)
 {
@@ -89,7 +89,7 @@ static void start_command(const struct launch *launch, struct job_facts *facts, 
         facts->start_error = errno;
         facts->status = W_EXITCODE(126, 0);
     }
-    /* A pipe must end when the job closes it, not when we do. */
+    /* If the subreaper kept these open, the other end of a pipe would not see the job close it. */
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
         close(fd);
     array_each(output, launch->outputs)
@@ -110,7 +110,10 @@ static void list_children(int_vector *children)
     vector_free(&all);
 }
 
-/* Ctrl-C goes to the whole process group, and must not arrive twice. */
+/*
+ * Sends the signal to each child once. A signal that went to the whole process group, as Ctrl-C
+ * does, has already reached the children in that group.
+ */
 static void signal_children(struct subreaper *subreaper, int signal)
 {
     int_vector children = {0};
@@ -139,7 +142,10 @@ static void forward_signal(struct subreaper *subreaper, int signal)
     signal_children(subreaper, signal);
 }
 
-/* Only SIGTERM always means "stop": a program may take the others to reload or to cancel a step. */
+/*
+ * Only SIGTERM always means "stop". A program may use the other signals to reload or to cancel a
+ * step, so they count only if the exit status names them.
+ */
 static bool was_ended_by_signal(const struct subreaper *subreaper)
 {
     int signal = subreaper->last_signal, status = subreaper->facts->status;
@@ -161,7 +167,7 @@ static bool reap(struct subreaper *subreaper)
     return pid == 0;
 }
 
-/* -1 when hwtop has gone. */
+/* Returns a signal number or START_THE_COMMAND, or -1 if hwtop has closed the socket. */
 static int read_message(int socket)
 {
     unsigned char message;
@@ -206,7 +212,8 @@ void subreaper_main(const struct launch *launch, struct job_facts *facts, int so
     facts->all_ended = true;
     facts->over_ns = monotonic_ns();
     shutdown(socket, SHUT_WR);
-    while (read_message(socket) >= 0) /* the last sample reads what we have reaped */
+    /* Stay until hwtop closes the socket: its last sample reads this process's child totals. */
+    while (read_message(socket) >= 0)
         continue;
     _exit(0);
 }

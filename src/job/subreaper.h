@@ -1,7 +1,7 @@
 /*
- * The keeper: a process between hwtop and the command. It adopts every orphan of the job, so that
- * the job is exactly its descendants, and the kernel sums their use for it. It depends on nothing
- * in hwtop, so the job outlives any fault there.
+ * The subreaper is a process between hwtop and the command. It adopts every orphan of the job, so
+ * the job is exactly its descendants, and the kernel adds up their resource usage. It does not
+ * depend on hwtop's process, so the job survives a crash of hwtop.
  */
 #pragma once
 
@@ -9,7 +9,7 @@
 
 #include "backends/job_facts.h"
 
-/* What hwtop was started with and has changed since. The command gets it back. */
+/* The settings that hwtop inherited and then changed. The command gets the original ones. */
 struct saved_process_state {
     sigset_t mask;
     struct sigaction broken_pipe, file_too_large, child;
@@ -21,22 +21,22 @@ void save_process_state(struct saved_process_state *saved_state);
 struct launch {
     char **argv;
     struct saved_process_state saved_state;
-    string_vector variables; /* to add to its environment, as NAME=VALUE */
-    int outputs[2];          /* in place of its standard output and error, or -1 */
-    bool forks_early;        /* its process is made at once, and waits: probes can be tied only to a
-                                process */
+    string_vector variables; /* NAME=VALUE, added to the environment */
+    int outputs[2];          /* to replace the standard output and error, or -1 */
+    /* Fork the command's process at once and let it wait, so that uprobes can attach to it. */
+    bool forks_early;
 };
 
-/* On the socket to the keeper, each byte is a signal to pass on, or this. */
+/* Each byte on the socket to the subreaper is either this or a signal to forward. */
 #define START_THE_COMMAND 0
 
-/* Those that hwtop passes on rather than obeys. */
+/* Adds the signals that hwtop forwards to the job instead of acting on them. */
 void add_job_signals(sigset_t *set);
 
 /*
- * In a forked child; it does not return. It shuts its end of the socket down once the last process
- * has ended, and exits when the other end is closed: at once, if the command was never started.
- * It closes `exec_fd` once the command's process has inherited it.
+ * Runs in a forked child. When the job's last process has ended, it shuts down its end of the
+ * socket. It exits when hwtop has closed the other end too, or at once if hwtop closes it before
+ * the command has started. It closes `exec_fd` after the command's process has inherited it.
  */
 _Noreturn void subreaper_main(const struct launch *launch, struct job_facts *facts, int socket,
                               int exec_fd);

@@ -23,7 +23,7 @@ struct recorder *recorder_start(const char *path, struct rotation rotation,
 /* Readable when the file has been opened, a notice is new, or the recorder has ended. -1 for NULL.
  */
 int recorder_fd(const struct recorder *recorder);
-/* Also moves the new notices, such as that the file was deleted, to `notices`. */
+/* Also moves the new notices, such as that the disk is full, to `notices`. */
 struct recorder_status recorder_take_status(struct recorder *recorder, string_vector *notices);
 
 /* Any thread may call this. It never waits for the disk. */

@@ -7,7 +7,7 @@ struct entry {
     const struct backend *backend;
     struct slot_set slots;
     bool on_request;
-    void *state; /* NULL while it is closed */
+    void *state; /* NULL while the back end is closed */
     int64_t ran_ns;
 };
 
@@ -18,7 +18,7 @@ struct backend_set {
     struct timed_calls *timed_calls;
     VECTOR(struct entry) entries;
     int64_t mid_interval_ns;
-    struct request request; /* with the tables that those asked for need */
+    struct request request; /* the caller's, plus the tables that its tables need */
 };
 
 struct backend_set *backend_set_new(const struct sysroot *root, const struct schema *schema,
@@ -111,7 +111,7 @@ struct snapshot *backend_set_sample(struct backend_set *set, const struct snapsh
     struct snapshot *snapshot = ctx.snapshot;
     char boot_id[64];
     ctx.budget_ns = budget_ns;
-    if (!earlier) /* no interval has begun */
+    if (!earlier) /* the first sample has no interval to limit its waits */
         timed_calls_set_budget(set->timed_calls, MAX(budget_ns, CALL_TIMEOUT));
     snapshot->wall_ns = clock_ns(CLOCK_REALTIME);
     snapshot->time_ns = monotonic_ns();

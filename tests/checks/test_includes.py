@@ -119,3 +119,15 @@ def test_the_layers_above_snapshots_read_no_file(sources):
         and re.search(r'"/?proc/|util/file.h|\b(fopen|openat)\(', text)
     ]
     assert readers == []
+
+
+def test_only_the_run_plan_knows_the_kinds_of_source(includes):
+    """Other code asks a source what it can do. --info describes files, and takes no samples."""
+    users = {
+        str(path)
+        for path, header in includes
+        if top_folder(header) == "src/source"
+        and top_folder(path) != "src/source"
+        and header.name != "source.h"
+    }
+    assert users == {"src/app/run_plan.c", "src/app/log_info.c"}

@@ -77,7 +77,7 @@ def test_the_layout(hwtop, bundle, folder, tmp_path):
     assert os.listdir(folder) == ["b.tar.gz"] and (folder / "b.tar.gz").stat().st_mode & 0o777 == 0o600
 
 
-def test_alone_it_is_a_picture_of_the_machine(bundle):
+def test_without_a_command_it_describes_the_machine(bundle):
     _, files, manifest = bundle("-n", 2, "-d", 0.1, "--bundle-env", env={"TOKEN": "asked-for"})
     assert b"TOKEN=asked-for\n" in files["extra-info/environment/variables"]
     assert "screen.txt: absent" in manifest and b"wall time" in files["hwtop/summary.txt"]
@@ -140,7 +140,7 @@ def test_a_core_replaces_no_file(bundle, folder, cores):
     crash = 'cd work; until [ "$(ulimit -c)" = 0 ]; do sleep 0.05; done; kill -SEGV $$'
     _, _, manifest = bundle("--", "sh", "-c", crash, status=139, prefix=cores)
     assert (folder / "work" / name).read_text() == "precious"
-    assert re.search(r"^skipped +core files: of processes in .*/work, where", manifest, re.M)
+    assert re.search(r"^skipped +core files: switched off for processes in .*/work, where", manifest, re.M)
 
 
 def test_a_hard_limit_on_cores_is_named(bundle):
@@ -153,6 +153,13 @@ def test_a_plug_in_of_npucollector(bundle, tmp_path):
     _, files, manifest = bundle("--module", plug_in, "--", "sh", "-c", job)
     assert files["extra-info/mine/order"] == b"pre\njob\npost\n" and "failed" not in manifest
     assert not os.path.exists(f"/proc/{int(files['extra-info/mine/running'])}")
+
+
+def test_no_module_runs_before_every_option_is_checked(hwtop, folder, tmp_path):
+    module = script(tmp_path / "mine.sh", f"#!/bin/sh\ntouch {tmp_path}/ran\n")
+    result = hwtop.run("--bundle", "b.tar.gz", "--module", module, "--serve", "no-port")
+    assert result.returncode == 2 and b"does not end in a port" in result.stderr
+    assert not (tmp_path / "ran").exists() and not list(folder.glob("b.*"))
 
 
 def test_modules_that_fail_hang_or_are_switched_off(bundle, tmp_path):

@@ -87,7 +87,7 @@ def test_a_command_that_cannot_start(hwtop, tmp_path):
         (["--bundle", "b.zip"], "ends in .tar.gz"),
     ],
 )
-def test_nothing_runs_if_the_rest_is_wrong(hwtop, options, complaint):
+def test_nothing_runs_if_an_option_is_wrong(hwtop, options, complaint):
     result = hwtop.run(*options, "--", "echo", "ran")
     assert result.returncode in (1, 2) and result.stdout == b""
     assert complaint in result.stderr.decode()
@@ -145,7 +145,7 @@ def test_a_job_that_daemonises_is_followed_to_its_end(hwtop, tmp_path):
     assert float(summary_of(result.stderr)["CPU time"].split("s")[0]) >= 0.4
 
 
-def test_counters_and_a_recording_are_of_the_whole_family(hwtop, tmp_path):
+def test_counters_and_a_recording_cover_all_descendants(hwtop, tmp_path):
     job = python("""
         import mmap
         if os.fork():
@@ -237,7 +237,7 @@ def test_a_pipe_ends_when_the_job_closes_it(start):
     assert job.returncode == 0
 
 
-def test_it_stops_waiting_for_orphans_that_will_not_go(start):
+def test_it_stops_waiting_for_orphans_that_do_not_exit(start):
     job = start("--", "sh", "-c", "trap '' TERM; exec 3<&0; read x <&3 >&- 2>&- & echo $$")
     eventually(lambda: not os.path.exists(f"/proc/{job.said}"))
     eventually(lambda: job.terminate() or job.poll() is not None)
@@ -247,7 +247,7 @@ def test_it_stops_waiting_for_orphans_that_will_not_go(start):
 
 @pytest.mark.parametrize("fault, status", [(signal.SIGKILL, -9), (signal.SIGABRT, 3)])
 @pytest.mark.parametrize("bundled", [False, True])
-def test_a_fault_in_hwtop_does_not_touch_the_job(start, tmp_path, fault, status, bundled):
+def test_a_crash_of_hwtop_does_not_affect_the_job(start, tmp_path, fault, status, bundled):
     options = ["--bundle", tmp_path / "b.tar.gz"] * bundled
     job = start(*options, "--", "sh", "-c", "echo ready; read x; echo went on; exit 3")
     job.send_signal(fault)

@@ -307,6 +307,14 @@ def test_keep_6m_says_that_it_is_minutes_before_it_deletes(hwtop, log, small):
     assert numbers(log) == [2]
 
 
+def test_a_screen_shows_a_recorders_notice_as_its_own_message(hwtop, log, small, tmp_path):
+    errors = tmp_path / "errors"
+    redirect = ["sh", "-c", f'exec "$@" 2>{errors}', "sh"]
+    screen = hwtop.screen("--record", log, "--keep", "6m", *small, prefix=redirect)
+    screen.wait_message("--keep 6m means 6 minutes, not months")
+    assert errors.read_text() == ""
+
+
 @pytest.fixture
 def small_disk(sandbox, tmp_path):
     """Mounts a tmpfs, and gives its path in the sandbox and the path that reaches it from here."""

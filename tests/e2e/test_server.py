@@ -16,7 +16,7 @@ import zlib
 
 import pytest
 
-from support.exporter import Exporter, Metrics
+from support.exporter import Exporter, Metrics, fetch
 from support.program import PATIENCE, eventually
 
 MOST_CONNECTIONS, SECONDS_TO_ASK, SECONDS_TO_READ = 256, 10, 30
@@ -116,6 +116,26 @@ def test_a_scrape_never_takes_a_sample(serve):
         response = exporter.get("/metrics")
         assert (response.status, response.getheader("Retry-After")) == (503, "1")
     assert exporter.get("/health").body == b'{"status":"starting"}\n'
+
+
+def test_served_tables_stay_when_a_commands_first_quick_samples_end(hwtop):
+    command, env = hwtop.launch(["--serve", 0, "--", "cat"])
+    pipes = {"stdin": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen(command, env=env, **pipes) as process:
+        said = process.stderr.readline().decode()
+        if "built without the exporter" in said:
+            pytest.skip("this build has no exporter")
+        port = int(re.fullmatch(r"hwtop: serving on http://127.0.0.1:(\d+)/\n", said)[1])
+
+        def sample():
+            response = fetch("127.0.0.1", port, "/sample")
+            return response.status == 200 and json.loads(response.body)
+
+        assert eventually(sample)["sockets"]
+        eventually(lambda: (later := sample()) and later["interval_seconds"] > 0.9, 2 * PATIENCE)
+        assert eventually(sample)["sockets"]
+        process.communicate(timeout=PATIENCE)
+    assert process.returncode == 0
 
 
 def test_old_figures_are_not_served_as_new(serve):
@@ -244,7 +264,7 @@ int deflate(void *stream, int flush) {
 """
 
 
-def test_a_slow_answer_holds_up_neither_sampling_nor_recording(serve, machine, connect, tmp_path):
+def test_a_slow_response_delays_neither_sampling_nor_recording(serve, machine, connect, tmp_path):
     compiler = shutil.which("cc") or pytest.skip("needs a C compiler")
     library, fifo, log = tmp_path / "slow.so", tmp_path / "fifo", tmp_path / "log"
     command = [compiler, "-shared", "-fPIC", "-xc", "-", "-o", library, "-ldl"]
@@ -270,7 +290,7 @@ def test_a_slow_answer_holds_up_neither_sampling_nor_recording(serve, machine, c
 
 
 @pytest.mark.full
-def test_a_client_has_only_so_long_to_ask_and_to_read(serve, machine, connect):
+def test_requests_and_responses_have_deadlines(serve, machine, connect):
     request = large_sample(machine)
     exporter = serve("--serve-commands", "-d", 1)
     exporter.metrics()

@@ -1,4 +1,7 @@
-/* Huawei Ascend: CANN writes its logs and dumps into the bundle, and msnpureport the device's. */
+/*
+ * The module for Huawei Ascend. CANN writes its logs and dumps into the bundle, and msnpureport
+ * exports the logs of the device.
+ */
 #include <fcntl.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -13,7 +16,7 @@ void prepare_ascend(struct bundle *bundle)
 {
     if (!bundle->context->launch)
         return;
-    /* Graphs and operators go to extra-info/ below this. */
+    /* CANN writes its graphs and operators to extra-info/ below this folder. */
     vector_push(&bundle->context->launch->variables,
                 xformat("NPU_COLLECT_PATH=%s", bundle->folder));
     set_default_variable(bundle, "DUMP_GE_GRAPH", "2");
@@ -21,7 +24,7 @@ void prepare_ascend(struct bundle *bundle)
     set_default_variable(bundle, "ASCEND_PROCESS_LOG_PATH", bundle_path(bundle, CANN_LOGS).text);
 }
 
-/* "plog-PID_TIME.log", or "device-PID_TIME.log" */
+/* A log is named "plog-PID_TIME.log" or "device-PID_TIME.log". */
 static bool is_log_of_job(const struct bundle *bundle, const char *name)
 {
     const char *at = strchr(name, '-');
@@ -40,7 +43,7 @@ static void collect_install_logs(struct bundle *bundle)
     bundle_collect(bundle, path, "log/host/install/ascend_install.info", NULL);
 }
 
-/* It exports into a folder named by the time. Whatever else that has stays there. */
+/* msnpureport exports into a folder named after the time. Unknown parts stay in that folder. */
 static void move_exported_logs(void *context, const char *name, unsigned char type)
 {
     static const char *const places[][2] = {{"hisi_logs", "extra-info/bbox"},

@@ -1,5 +1,4 @@
-/* What the files of the bundle sink share: a folder that is filled around a job, and then packed.
- */
+/* A bundle is a folder that is filled before, during and after a job, and then packed. */
 #pragma once
 
 #include <limits.h>
@@ -24,8 +23,8 @@ struct bundle {
     const struct sysroot *root;
     struct bundle_options options;
 
-    char *top;    /* the one folder in the archive */
-    char *folder; /* absolute; it lies beside the archive until that is whole */
+    char *top;    /* the name of the archive's top folder */
+    char *folder; /* the working folder beside the archive, as an absolute path */
     struct buffer notes;
     int64_t began_ns; /* wall time */
 
@@ -37,7 +36,7 @@ struct bundle {
     int_vector subprocesses; /* process groups that may still have members */
 
     int_vector pids;           /* of the job, sorted */
-    string_vector directories; /* that it has worked in */
+    string_vector directories; /* the job's working directories */
     int64_t directories_read_ns;
     bool raised_core_limit, protected_a_file;
 };
@@ -48,39 +47,42 @@ struct path {
 };
 
 struct path bundle_path(const struct bundle *bundle, const char *format, ...) PRINTF_LIKE(2);
-/* For the manifest. */
+/* Adds a line to the manifest: the outcome, such as "skipped", what it concerns, and why. */
 void manifest_note(struct bundle *bundle, const char *outcome, const char *what, const char *format,
                    ...) PRINTF_LIKE(4);
-/* Notes why something could not be had, in the manifest's words. */
+/* Adds a "skipped" line for an errno. */
 void manifest_note_error(struct bundle *bundle, const char *what, int error);
-/* With its folders. -1, and a note, on failure. */
+/* Also creates the parent folders. On failure it returns -1 and adds a line to the manifest. */
 int bundle_create_file(struct bundle *bundle, const char *path);
 void bundle_write_file(struct bundle *bundle, const char *path, const struct buffer *content);
-/* Leaves holes as holes. */
+/* Blocks of zeros become holes, so a sparse core file stays sparse. */
 bool bundle_copy_file(struct bundle *bundle, const char *path, int source_fd);
-/* A file, or the regular files below a folder that pass `wanted`, which may be NULL. */
+/*
+ * Copies a file, or the regular files below a folder that `wanted` accepts. `wanted` may be NULL.
+ */
 void bundle_collect(struct bundle *bundle, const char *source, const char *path,
                     bool (*wanted)(const struct bundle *bundle, const char *name));
 
 struct stat;
 /*
- * A folder and all below it, in order and without following links. `relative` is empty or starts
- * with a slash. `status` is NULL, with errno, for what cannot be read.
+ * Visits a folder and everything below it, sorted by name and without following links. `relative`
+ * is empty or starts with a slash. For an entry that cannot be read, `status` is NULL and errno is
+ * set.
  */
 typedef bool tree_callback(void *context, const char *whole, const char *relative,
                            const struct stat *status);
 bool visit_tree(const char *folder, bool folders_last, tree_callback *visit, void *context);
 void remove_tree(const char *folder);
 
-/* helpers.c: programs, each in a process group of its own with its output in a file. */
+/* subprocess.c. Each program runs in its own process group, and its output goes to a file. */
 pid_t subprocess_start(struct bundle *bundle, const char *const *argv, const char *directory,
                        const char *output);
-/* False, and a note about `what`, if it failed or had to be stopped. */
+/* If the program fails or has to be stopped, returns false and names `what` in the manifest. */
 bool subprocess_run(struct bundle *bundle, const char *what, const char *const *argv,
                     const char *directory, const char *output);
 void subprocess_stop(struct bundle *bundle, pid_t child, const char *what);
 void subprocess_kill_all(struct bundle *bundle);
-/* On PATH, or else in `folder`, which may be NULL. */
+/* Searches PATH and then `folder`, which may be a colon-separated list or NULL. */
 bool find_program(const char *name, const char *folder, struct path *found);
 
 /* modules.c */
@@ -88,12 +90,12 @@ bool find_program(const char *name, const char *folder, struct path *found);
 bool choose_modules(struct bundle *bundle, struct buffer *problem);
 void run_modules_before(struct bundle *bundle);
 void run_modules_after(struct bundle *bundle);
-/* For the job, unless the user has set it. */
+/* Sets a variable in the job's environment, unless the user has set it. */
 void set_default_variable(struct bundle *bundle, const char *name, const char *value);
 
 /* cores.c, ascend.c */
 void allow_cores(struct bundle *bundle);
-/* Takes that back from each process whose core would replace a file where it now works. */
+/* Undoes allow_cores for each process whose core would replace a file in its working directory. */
 void protect_existing_cores(struct bundle *bundle, const int_vector *pids);
 void collect_cores(struct bundle *bundle);
 void prepare_ascend(struct bundle *bundle);

@@ -177,7 +177,7 @@ static void finish_own_files(struct bundle *bundle)
                                   : COPY_COMPLETE;
     if (screen == COPY_TRUNCATED)
         manifest_note(bundle, "noted", SCREEN,
-                      "too large: it has the first 256M and the last 4M or more");
+                      "too large: the copy has the first 256M and the last 4M or more");
     else if (screen == COPY_FAILED)
         manifest_note(bundle, "failed", SCREEN, "some of it could not be written");
     copy_kernel_messages(bundle);

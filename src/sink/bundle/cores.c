@@ -1,4 +1,4 @@
-/* The job's core files: found by the kernel's pattern, and known to be its own by their pids. */
+/* Finds core files by kernel.core_pattern, and recognises the job's own by the pid in each file. */
 #include <elf.h>
 #include <fcntl.h>
 #include <glob.h>
@@ -33,7 +33,7 @@ static bool names_end_in_pid(void)
     return uses_pid != 0;
 }
 
-/* What lies where a process in this directory would dump: S_IFREG, S_IFDIR or the like, or 0. */
+/* The type of the file where a process in this directory would dump core, or 0 if there is none. */
 static mode_t type_at_core_path(const char *directory, const char *pattern)
 {
     char path[PATH_MAX];
@@ -54,8 +54,8 @@ static void protect_existing_core(struct bundle *bundle, int pid, const char *pa
     prlimit(pid, RLIMIT_CORE, &limit, NULL);
     if (!bundle->protected_a_file && link_read(AT_FDCWD, link, directory, sizeof directory) > 0)
         manifest_note(bundle, "skipped", WHAT,
-                      "of processes in %s, where one would replace the file '%s'", directory,
-                      pattern);
+                      "switched off for processes in %s, where a core would replace the file '%s'",
+                      directory, pattern);
     bundle->protected_a_file = true;
 }
 
@@ -95,7 +95,7 @@ void allow_cores(struct bundle *bundle)
 
 struct core {
     struct elf_prpsinfo process;
-    uint64_t size; /* that it would have whole */
+    uint64_t size; /* from its headers; a truncated file is smaller */
 };
 
 static bool find_process_note(int fd, const ElfW(Phdr) * part, struct elf_prpsinfo *process)
@@ -157,10 +157,10 @@ static void collect_core(struct search *search, const char *path, int fd, const 
         return;
     else
         manifest_note(bundle, "noted", target,
-                      "of %.15s; its memory includes its environment variables",
+                      "the core of %.15s; its memory includes its environment variables",
                       core.process.pr_fname);
     search->room -= fits ? core.size : 0;
-    /* Without hwtop there would have been no such file. */
+    /* The file exists only because hwtop raised the limit, so it is not left behind. */
     if (bundle->raised_core_limit && (fits || (uint64_t)status->st_size < core.size))
         unlink(path);
 }
@@ -176,7 +176,7 @@ static void search_folder(struct search *search, const char *folder, const char 
     buffer_add_string(&wild, *folder ? "/" : "");
     for (const char *at = pattern; *at; at++)
         buffer_add(&wild, *at == '%' && at[1] && *++at != '%' ? "*" : at, 1);
-    buffer_add_char(&wild, '*'); /* kernel.core_uses_pid */
+    buffer_add_char(&wild, '*'); /* kernel.core_uses_pid can add a suffix */
     if (glob(wild.bytes, 0, NULL, &matches) == 0) {
         for (size_t i = 0; i < matches.gl_pathc; i++) {
             struct stat status;
@@ -211,10 +211,9 @@ void collect_cores(struct bundle *bundle)
             search_folder(&search, *directory, pattern);
     int status = job_facts(bundle->context->job)->status;
     if (status >= 0 && WIFSIGNALED(status) && WCOREDUMP(status) && !search.found_command_core)
-        manifest_note(
-            bundle, "skipped", "the command's core",
-            "it was replaced by another, or lies in a folder where no sample saw the job");
+        manifest_note(bundle, "skipped", "the command's core",
+                      "another core replaced it, or it is in a folder where no sample saw the job");
     else if (!search.found)
         manifest_note(bundle, "skipped", WHAT,
-                      "absent: none of this job's is where kernel.core_pattern (%s) says", pattern);
+                      "absent: no core of this job was found at kernel.core_pattern (%s)", pattern);
 }

@@ -1,4 +1,4 @@
-/* Putting files into the bundle's folder, and noting what could not be. */
+/* Puts files into the bundle's folder, and notes failures in the manifest. */
 #include <fcntl.h>
 #include <fts.h>
 #include <stdarg.h>

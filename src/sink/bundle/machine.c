@@ -1,4 +1,4 @@
-/* The machine's own part of a bundle: its state before the job, and the kernel's messages. */
+/* Saves the machine's state before the job, and the kernel's messages during the job. */
 #include <fcntl.h>
 #include <unistd.h>
 
@@ -73,7 +73,9 @@ void save_machine_state(struct bundle *bundle)
     }
 }
 
-/* A record is "priority,number,microseconds,flags;text", and is written as dmesg would. */
+/*
+ * Each record of /dev/kmsg is "priority,number,microseconds,flags;text". The copy looks like dmesg.
+ */
 void copy_kernel_messages(struct bundle *bundle)
 {
     char record[8192];

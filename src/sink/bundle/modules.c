@@ -60,14 +60,17 @@ static const struct module {
     {"smi", save_smi_before, save_smi_after},
 };
 
-/* A script also goes by its name without ".sh". */
+/* The ".sh" of a script's name may be left out. */
 static bool has_name(const char *name, const char *typed)
 {
     size_t length = strlen(typed);
     return strncasecmp(name, typed, length) == 0 && (!name[length] || equals(name + length, ".sh"));
 }
 
-/* Whether `name` is switched off; with NULL, the first word of --no-module that names nothing. */
+/*
+ * Returns a copy of the word of --no-module that matches `name`, or NULL. If `name` is NULL,
+ * returns the first word that matches no module.
+ */
 static char *find_switched_off(const struct bundle *bundle, const char *name)
 {
     char *found = NULL;
@@ -122,7 +125,7 @@ void set_default_variable(struct bundle *bundle, const char *name, const char *v
         vector_push(&bundle->context->launch->variables, xformat("%s=%s", name, value));
 }
 
-/* npucollector's plug-ins are not executable: it gives them to bash. */
+/* A script that is not executable is run with bash, as npucollector does with its plug-ins. */
 static void call_script(struct bundle *bundle, struct script *script, const char *phase)
 {
     char what[NAME_MAX + 32], log[NAME_MAX + 32];

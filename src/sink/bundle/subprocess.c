@@ -1,4 +1,4 @@
-/* Running other programs for the bundle: never through a shell, and never for too long. */
+/* Runs other programs for the bundle, without a shell and with a time limit. */
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/prctl.h>
@@ -41,7 +41,10 @@ pid_t subprocess_start(struct bundle *bundle, const char *const *argv, const cha
     return pid;
 }
 
-/* It is left a zombie, so that the id of its group stays its own. A signal ends the wait. */
+/*
+ * The child stays a zombie, so that its process group's id cannot be reused. A signal to hwtop ends
+ * a long wait.
+ */
 static bool has_ended(const struct bundle *bundle, pid_t child, int64_t timeout_ns, siginfo_t *how)
 {
     int64_t deadline_ns = monotonic_ns() + timeout_ns;

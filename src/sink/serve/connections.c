@@ -2,10 +2,10 @@
 
 #include <sys/socket.h>
 
-/* The library then sees the connection end, and closes it. */
+/* libmicrohttpd then sees the end of the connection, and closes the socket. */
 static void disconnect(struct connection *connection)
 {
-    /* Without this the kernel would go on offering what a stalled reader has not taken. */
+    /* Reset the connection, or the kernel would keep the unsent data of a stalled client. */
     struct linger reset = {.l_onoff = connection->is_responding};
     setsockopt(connection->fd, SOL_SOCKET, SO_LINGER, &reset, sizeof reset);
     shutdown(connection->fd, SHUT_RDWR);

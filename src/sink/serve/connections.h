@@ -1,7 +1,7 @@
 /*
- * The open connections, and when each has had its time. libmicrohttpd's own timeout starts anew
- * with every byte, and at its own limit it stops accepting: with either, a few slow clients would
- * shut out all others.
+ * The open connections and their deadlines. libmicrohttpd's own timeout restarts with every byte,
+ * and at its own connection limit it stops accepting. With either, a few slow clients could shut
+ * out all others.
  */
 #pragma once
 
@@ -13,18 +13,18 @@
 
 struct connection {
     int fd;
-    bool is_responding;  /* an answer; otherwise it has yet to finish asking */
-    int64_t deadline_ns; /* 0 once it has been sent away */
+    bool is_responding;  /* false while the request is still arriving */
+    int64_t deadline_ns; /* 0 once it has been disconnected */
 };
 
 typedef VECTOR(struct connection) connection_vector;
 
-/* Sends away those nearest their time limit, until no more than `most` stay. */
+/* Disconnects the clients that are nearest to their deadline, until at most `limit` are left. */
 void connections_reduce(connection_vector *connections, size_t limit);
 void connections_add(connection_vector *connections, int fd);
-/* Starts its time to read an answer, or to ask again. */
+/* Sets a new deadline: for reading the response, or for sending the next request. */
 void connections_set_phase(connection_vector *connections, int fd, bool is_responding);
 void connections_remove(connection_vector *connections, int fd);
 
-/* Sends away those that are late. Returns the milliseconds until the next is, or -1. */
+/* Disconnects the late clients. Returns the milliseconds until the next deadline, or -1. */
 int connections_expire(connection_vector *connections);

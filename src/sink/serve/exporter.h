@@ -1,4 +1,4 @@
-/* What the main thread, which adds samples, shares with the server's, which answers from them. */
+/* The state that the main thread, which adds samples, shares with the server's thread. */
 #pragma once
 
 #include <pthread.h>
@@ -22,12 +22,14 @@ struct exporter {
     struct listen_address address;
     struct http *http;
     int64_t interval_ns;
-    int64_t trimmed_ns; /* the main thread's */
+    int64_t trimmed_ns; /* used only by the main thread */
 
     pthread_mutex_t queue_lock; /* held only for a moment */
     sample_queue queue;         /* the samples that are not yet in the totals */
 
-    /* Guards these four. It is held while an answer is written, so the main thread only tries it.
+    /*
+     * Guards the next four members. The server holds it while it writes a response, so the main
+     * thread only uses trylock.
      */
     pthread_mutex_t lock;
     struct snapshot *latest;
@@ -35,7 +37,8 @@ struct exporter {
     struct metrics *metrics;
     struct pcm *pcm;
 
-    struct printer printer; /* the server's thread has the rest */
+    /* After the start, only the server's thread uses the members below. */
+    struct printer printer;
     struct cached_response metrics_cache, sample_cache;
     struct body *names_body;
 };

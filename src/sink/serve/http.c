@@ -13,10 +13,10 @@
 #include "util/file.h"
 
 #define LIBRARY "libmicrohttpd.so.12"
-/* It holds a request's line and headers, with the library's notes on them. */
+/* Per connection, for the request line, the headers and the library's bookkeeping. */
 #define CONNECTION_MEMORY ((size_t)32 << 10)
 #define SEND_BLOCK ((size_t)32 << 10)
-#define CONTENT_TOO_LARGE 413 /* the library has renamed it twice */
+#define CONTENT_TOO_LARGE 413 /* the library's name for it depends on its version */
 #define MAX_CONNECTIONS 256U
 #define MIN_CONNECTIONS 2U /* a scrape and a health check, however low the descriptor limit */
 #define ACCEPT_RETRY_MS 100
@@ -40,7 +40,8 @@ struct http {
     struct MHD_Daemon *daemon;
     pthread_t thread;
     int stop_fd, listener;
-    size_t shortage_limit; /* on connections, after `accept` found no free descriptor; or 0 */
+    /* A lower connection limit, set when `accept` found no free descriptor. Otherwise 0. */
+    size_t shortage_limit;
     http_handler *handler;
     void *context;
     connection_vector connections;
@@ -104,7 +105,7 @@ static ssize_t read_body(void *context, uint64_t position, char *out, size_t roo
     return (ssize_t)length;
 }
 
-/* The request keeps the body until it is over. */
+/* The request's state holds the reference to the body until on_completion. */
 static enum MHD_Result queue_response(struct http *http, struct MHD_Connection *connection,
                                       struct http_response response, void **request_state)
 {
@@ -132,7 +133,10 @@ static bool has_content(struct MHD_Connection *connection)
     return length[strspn(length, "0")] || *header(connection, "Transfer-Encoding");
 }
 
-/* An answer at the first call closes the connection unread; at the second it keeps it open. */
+/*
+ * The library calls this twice for a request. A response from the first call closes the connection
+ * without reading a body. A response from the second keeps the connection open.
+ */
 static enum MHD_Result on_request(void *context, struct MHD_Connection *connection, const char *url,
                                   const char *method, const char *version, const char *upload,
                                   size_t *upload_size, void **request_state)
@@ -205,7 +209,7 @@ static bool accept_client(struct http *http)
     }
     if (errno != EMFILE && errno != ENFILE)
         return errno == EAGAIN || errno == ECONNABORTED;
-    /* Something outside the budget holds descriptors. Give half of ours back for the recorder. */
+    /* Descriptors have run out. Halve the connections, to leave some for the recorder. */
     http->shortage_limit = MAX(http->connections.count / 2, 1);
     connections_reduce(&http->connections, http->shortage_limit - 1);
     return false;
@@ -228,10 +232,10 @@ static void *http_main(void *context)
         int timeout_ms = connections_expire(&http->connections);
         if (client_waits)
             timeout_ms = ACCEPT_RETRY_MS;
-        /* It has no timeouts of its own, so this says that work is left. */
+        /* The library has no timeouts set, so a timeout of 0 means that it has work left. */
         if (mhd.get_timeout(http->daemon, &wanted_ms) == MHD_YES && wanted_ms == 0)
             timeout_ms = 0;
-        /* A waiting client keeps the listener readable, so it is left out until the next round. */
+        /* A waiting client keeps the listener readable, so this poll leaves the listener out. */
         poll(fds, COUNT_OF(fds) - client_waits, timeout_ms);
     }
     return NULL;

@@ -3,11 +3,11 @@
 
 #include "util/buffer.h"
 
-/* What many connections may be sending at once. Only the server's thread may touch it. */
+/* A response body that many connections can share. Only the server's thread may use it. */
 struct body {
     unsigned references;
     bool gzipped;
-    struct body *prefix; /* sent before `content`, or NULL; it has no beginning itself */
+    struct body *prefix; /* sent before `content`; may be NULL, and has no prefix itself */
     struct buffer content;
 };
 
@@ -24,16 +24,16 @@ struct http_request {
 struct http_response {
     unsigned status;
     const char *type;
-    struct body *body; /* a reference for the server */
+    struct body *body; /* the server takes over this reference */
 };
 
-/* A line of plain text. */
+/* A response whose body is one line of plain text. */
 struct http_response text_response(unsigned status, const char *text);
 
 typedef struct http_response http_handler(void *context, const struct http_request *request);
 
 struct http;
 
-/* Takes over the listening socket. NULL: `problem` says why. */
+/* Takes over the listening socket, even on failure. */
 struct http *http_start(int listener, http_handler *handler, void *context, struct buffer *problem);
 void http_stop(struct http *http);

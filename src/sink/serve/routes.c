@@ -1,4 +1,4 @@
-/* What each path answers. */
+/* The response for each path. */
 #include <ctype.h>
 #include <strings.h>
 
@@ -9,7 +9,7 @@
 #define JSON_TYPE "application/json"
 #define PER_SECOND "/persecond"
 
-/* Old figures must not pass for new ones: a sample is served for three intervals and this long. */
+/* A sample is served for three intervals plus this long. After that it counts as stale. */
 #define STALE_MARGIN (5 * SECOND)
 
 enum status {
@@ -25,14 +25,17 @@ static const char index_page[] =
     "<meta name=\"color-scheme\" content=\"light dark\">\n"
     "<h1>hwtop " HWTOP_VERSION "</h1>\n<ul>\n"
     "<li><a href=\"metrics\">/metrics</a>: for Prometheus\n"
-    "<li><a href=\"names\">/names</a>: every metric that it can have, with its meaning\n"
+    "<li><a href=\"names\">/names</a>: every possible metric, with its meaning\n"
     "<li><a href=\"sample\">/sample</a>: the latest sample as JSON\n"
-    "<li><a href=\"health\">/health</a>: whether sampling goes on, and what cannot be read\n"
+    "<li><a href=\"health\">/health</a>: whether sampling is running, and what cannot be read\n"
     "</ul>\n<p>With <code>Accept: " JSON_TYPE "</code> or <code>Accept: " EXPOSITION_TYPE
     "</code>, this page, <a href=\"persecond\">/persecond</a> and /persecond/SECONDS answer as "
     "pcm-sensor-server does.\n</html>\n";
 
-/* Cuts the next item off a header's list, drops its blanks and weight, and says if that is 0. */
+/*
+ * Removes the next item from a header's list, and returns it without blanks and without its weight.
+ * `*refused` says whether the weight was 0.
+ */
 static const char *next_accepted(char **list, bool *refused)
 {
     char *item = next_item(list), *end = item;
@@ -49,7 +52,7 @@ static const char *next_accepted(char **list, bool *refused)
     return item;
 }
 
-/* As in pcm-sensor-server, the first that is on offer wins, whatever its weight. */
+/* As in pcm-sensor-server, the first supported type wins, whatever its weight. */
 static const char *pcm_type(const char *accept)
 {
     char *copy = xstrdup(accept), *list = copy;
@@ -98,7 +101,7 @@ static struct body *cached_body(struct exporter *exporter, struct cached_respons
         struct buffer out = {0};
         size_t last_length = cache->plain ? cache->plain->content.length : 0;
         cached_response_free(cache);
-        buffer_reserve(&out, last_length + last_length / 8); /* growing would copy it */
+        buffer_reserve(&out, last_length + last_length / 8); /* avoids copies as it grows */
         write(exporter, &out);
         *cache = (struct cached_response){exporter->latest->sequence, body_new(&out)};
     }
@@ -147,7 +150,7 @@ static struct http_response serve_pcm(struct exporter *exporter, const char *typ
     struct buffer out = {0};
     struct pcm_report report;
     if (!pcm_report(exporter->pcm, seconds, &report))
-        return text_response(UNAVAILABLE, "hwtop has not yet run that long");
+        return text_response(UNAVAILABLE, "hwtop has not run for that many seconds yet");
     if (equals(type, JSON_TYPE))
         print_pcm_json(&out, &report);
     else
@@ -214,10 +217,10 @@ static struct http_response route(struct exporter *exporter, const struct http_r
         if (is_stalled(exporter))
             return text_response(UNAVAILABLE, "sampling has stalled");
         if (!exporter->latest)
-            return text_response(UNAVAILABLE, "the first sample is not yet over");
+            return text_response(UNAVAILABLE, "the first sample is not ready yet");
         return known->respond(exporter, request);
     }
-    return text_response(NOT_FOUND, "there is no such page; / lists them");
+    return text_response(NOT_FOUND, "there is no such page; / lists the pages");
 }
 
 struct http_response handle_request(void *context, const struct http_request *request)
