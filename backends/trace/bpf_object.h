@@ -44,9 +44,7 @@ int trace_bpf_map_fd(const struct trace_bpf *bpf, const char *name);
 /* Makes the maps of statistics small, for a trace with one histogram. Call it before loading. */
 void trace_bpf_shrink_stats(struct trace_bpf *bpf);
 
-/*
- * Makes the kernel fill the other map of statistics. Returns false if the object has no such maps.
- */
+/* Makes the kernel fill the other map of statistics. False if the object has no such maps. */
 bool trace_bpf_swap_stats(struct trace_bpf *bpf);
 uint64_t trace_bpf_take_lost(struct trace_bpf *bpf);
 

@@ -49,6 +49,9 @@ void profile_functions_add(struct table *functions, const struct table *stacks)
         functions, spec_column(spec, "function"), spec_column(spec, "in_kernel"),
         spec_column(spec, "self_samples"), spec_column(spec, "total_samples")};
     int frames = spec_column(stacks->spec, "stack"), samples = spec_column(stacks->spec, "samples");
+    if (out.function < 0 || out.in_kernel < 0 || out.self < 0 || out.total < 0 || frames < 0 ||
+        samples < 0)
+        return;
     size_t merge_at = MERGE_AFTER_ROWS;
     vector_each(row, &stacks->rows) {
         add_stack(&out, row_string(*row, frames), row_counter(*row, samples));

@@ -38,7 +38,8 @@ static const struct derived_table {
 
 static const char *cell_text(const struct table *table, const struct row *row, const char *column)
 {
-    return row_string(row, spec_column(table->spec, column));
+    int index = spec_column(table->spec, column);
+    return index >= 0 ? row_string(row, index) : "";
 }
 
 static bool covers_whole_machine(const char *trace)

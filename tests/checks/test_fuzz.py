@@ -89,4 +89,5 @@ def test_the_unwinder(fuzz, libraries):
         for file in files
         for place in [*places, 0]  # 0 is a sample without registers
     ]
-    fuzz("unwind", seeds, reaches={"step_by_table", "step_by_pointer", "combine", "walk_chain"})
+    steps = {"step_by_cfi", "step_by_frame_pointer", "combine", "follow_callchain"}
+    fuzz("unwind", seeds, reaches=steps)

@@ -170,7 +170,7 @@ NAMES = ["w[1]", "w1", "w2", "wé", "a,b", "a", "b2", "fifteen-letters"]
         (["w?"], {"w1", "w2", "wé"}),
         (["[!a-v][[:digit:]]"], {"w1", "w2"}),
         (["w[[.2.]]"], {"w2"}),
-        ([*(f"none{n}*" for n in range(15)), "b*"], {"b2"}),
+        ([*(f"*none{n}" for n in range(15)), "*-letters"], {"fifteen-letters"}),
     ],
     ids=lambda value: value[-1] if isinstance(value, list) else "",
 )

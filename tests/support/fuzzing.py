@@ -14,6 +14,7 @@ SANITIZERS = "-fsanitize=fuzzer,address,undefined"
 SOURCES = [
     *(f"src/{folder}/**/*.c" for folder in ("util", "model", "query", "log", "output")),
     *(f"backends/cgroup/runtimes/{name}.c" for name in ("docker_api", "metadata", "name_cache")),
+    "backends/common/text_limits.c",
     "backends/trace/libraries.c",
     *(f"backends/trace/stacks/{name}.c" for name in ("elf_file", "elf_module", "symbols")),
     *(f"backends/trace/stacks/{name}.c" for name in ("address_space", "unwind")),

@@ -16,9 +16,7 @@ enum calls_mode {
     SIZE_ONE_CALL
 };
 
-/*
- * These are constant once loaded, so the verifier removes the code for tests that are not needed.
- */
+/* Constant once loaded, so the verifier removes the code of tests that are not needed. */
 struct trace_settings {
     __u64 step; /* the width of a histogram's buckets; 0 for powers of two */
     __u32 mode, call;
