@@ -1,9 +1,11 @@
-/* The life of one condition: first seen, lasting long enough to be a finding, and over. */
+/*
+ * The life of one condition: it is first seen, it lasts long enough to be a finding, and it ends.
+ */
 
 #include "findings/engine.h"
 #include "findings/internal.h"
 
-/* Words that changed in every sample would be hard to read, and costly to record. */
+/* A text that changed in every sample would be hard to read, and costly to record. */
 #define TEXT_REFRESH_PERIOD (5 * SECOND)
 #define ALERT_LIMIT 8192
 
@@ -12,7 +14,7 @@ double rule_threshold(struct rule_row row)
     return threshold_of(row.evaluation, row.evaluation->rule)->value;
 }
 
-/* NULL if there are too many. */
+/* Finds or adds the running rule's state for this row. NULL if ALERT_LIMIT has been reached. */
 static struct alert_state *alert_for(struct rule_row row)
 {
     struct evaluation *evaluation = row.evaluation;
@@ -32,7 +34,10 @@ static struct alert_state *alert_for(struct rule_row row)
     return &evaluation->alerts.items[at];
 }
 
-/* The time that a new reading adds. Some tables are read less often than they are reviewed. */
+/*
+ * The time since the table's last counted reading. This is 0 if the table has not been read again:
+ * some tables are read less often than the rules run.
+ */
 static int64_t count_new_reading(struct evaluation *evaluation, struct alert_state *alert)
 {
     int slot = cached_relation(evaluation, alert->check->table)->slot;
@@ -164,7 +169,10 @@ static void end_finding(struct evaluation *evaluation, struct alert_state *alert
     evaluation->findings_changed = true;
 }
 
-/* A reading without the condition takes back what one with it added. */
+/*
+ * While the condition is false, the elapsed time is subtracted from `held_ns`. A finding stays
+ * until the condition has been false for `clear_after`.
+ */
 bool alert_update(struct evaluation *evaluation, struct alert_state *alert)
 {
     if (alert->seen_in == evaluation->number)

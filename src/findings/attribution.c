@@ -1,4 +1,4 @@
-/* Whom to name: the party that does most of something, and the cgroup that answers for a limit. */
+/* Finds whom a finding should name: the largest process group, or the cgroup that owns a limit. */
 #include "findings/rule_api.h"
 #include "util/path.h"
 

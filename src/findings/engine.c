@@ -2,7 +2,7 @@
 
 #include "findings/internal.h"
 
-/* Shorter rates are mostly noise, so quicker samples are reviewed together. */
+/* Rates over a shorter time are mostly noise, so quicker samples are evaluated together. */
 #define EVALUATION_PERIOD (900 * MILLISECOND)
 #define DEFAULT_CLEAR_TIME (10 * SECOND)
 #define WARM_UP_TIME (3 * SECOND)
@@ -11,14 +11,14 @@ struct rule_engine {
     struct evaluation evaluation;
     uint64_t fingerprint;
     struct snapshot *last; /* the latest sample */
-    struct snapshot *base; /* the one of the last review */
+    struct snapshot *base; /* the sample of the last evaluation */
     int64_t began_ns;
     bool is_first_evaluation, was_early;
     int findings_slot, changes_slot, fingerprint_slot;
     struct table *findings, *fingerprint_table;
 };
 
-/* Of the rows that have not changed, only those with a docket are tested. */
+/* Checks the rows that have changed, and also the unchanged rows that have an alert state. */
 static void run_check(struct evaluation *evaluation, bool is_first_evaluation)
 {
     const struct check *check = evaluation->check;
@@ -60,7 +60,7 @@ static void evaluate_all_rules(struct rule_engine *engine, const struct snapshot
             evaluation->alerts.items[kept++] = *alert;
     evaluation->alerts.count = kept;
     evaluation->findings_changed |= evaluation->over_limit != was_over_limit;
-    if (engine->is_first_evaluation) /* no other review needs a list of every process */
+    if (engine->is_first_evaluation) /* later evaluations seldom list every process */
         array_each(cache, evaluation->row_caches)
             vector_free(&cache->all);
     engine->is_first_evaluation = false;
@@ -103,14 +103,15 @@ static struct table *list_findings(const struct evaluation *evaluation,
     table_seal(table);
     if (is_early)
         table_set_missing(table, WHOLE_TABLE, REASON_PENDING,
-                          "too early to tell: most need 3 to 5 s of samples");
+                          "too early to tell: most rules need 3 to 5 seconds of samples");
     if (evaluation->over_limit)
-        table_set_missing(table, WHOLE_TABLE, REASON_LIMIT, "only %d of kind %s are listed",
+        table_set_missing(table, WHOLE_TABLE, REASON_LIMIT,
+                          "only the first %d findings of kind %s are listed",
                           FINDINGS_PER_RULE_LIMIT, evaluation->over_limit->kind);
     return table;
 }
 
-/* A table that stays the same costs a recording nothing. */
+/* A table that is not replaced takes no space in a recording. */
 static void put_if_changed(struct snapshot *snapshot, int slot, struct table *table)
 {
     if (snapshot->now[slot] == table)
@@ -167,7 +168,7 @@ int64_t rules_window_ns(const struct rule_engine *engine, const struct snapshot 
     int64_t longest = 0;
     for (const struct rule *rule = rules; rule < rules + rule_count; rule++) {
         const struct threshold *threshold = threshold_of(&engine->evaluation, rule);
-        /* A trail is sampled in steps, and a file system read every 10 s. */
+        /* The margins: a sample window moves in steps, and file systems are read every 10 s. */
         int64_t window =
             threshold->after_ns * 5 / 4 + clear_after_ns(&engine->evaluation, rule) + 20 * SECOND;
         if (!threshold->off && table_size(snapshot_table(snapshot, rule->checks[0].table)))

@@ -1,9 +1,9 @@
-/* Applies the rules to one sample after another, and adds the tables of findings to each. */
+/* The rule engine: it evaluates each sample in turn, and adds the tables of findings to it. */
 #pragma once
 
 #include "findings/findings.h"
 
-/* Of one kind at a time. The table says so if there are more. */
+/* The most findings that one rule can have at a time. If there are more, the table says so. */
 #define FINDINGS_PER_RULE_LIMIT 32
 
 struct rule_engine;
@@ -11,10 +11,13 @@ struct rule_engine;
 struct rule_engine *rule_engine_new(const struct thresholds *thresholds);
 void rule_engine_free(struct rule_engine *engine);
 
-/* For a snapshot that is still being filled. It starts afresh if that does not follow the last. */
+/*
+ * Adds the findings to a snapshot that is still being filled. If the snapshot does not directly
+ * follow the previous one, the engine forgets all conditions first.
+ */
 void rules_evaluate(struct rule_engine *engine, struct snapshot *snapshot);
 
-/* Whether a recorded sample's findings are what this judge would find. */
+/* Whether a recorded sample was evaluated with the same rules and thresholds as this engine has. */
 bool rules_match_recording(const struct rule_engine *engine, const struct snapshot *snapshot);
-/* How much of the past it must have seen to judge this sample. */
+/* The look-back window: how much earlier time the engine must have seen to evaluate this sample. */
 int64_t rules_window_ns(const struct rule_engine *engine, const struct snapshot *snapshot);

@@ -1,9 +1,12 @@
-/* What is wrong, in words: the tables, and the thresholds that users can set. */
+/* Findings say in words what is wrong. This has their tables and the thresholds of the rules. */
 #pragma once
 
 #include "model/events.h"
 
-/* Of both `findings` and `finding_changes`. A key is the finding's identity and its start. */
+/*
+ * The columns of both `findings` and `finding_changes`. A row's key is the finding's identity and
+ * its start time.
+ */
 enum finding_column {
     FINDING_FROM,
     FINDING_UNTIL,
@@ -20,7 +23,7 @@ enum finding_column {
     FINDING_PATHS,
     FINDING_RANK,
     FINDING_END_NS,
-    FINDING_EVIDENCE, /* the table, and the key there, of the row that shows it */
+    FINDING_EVIDENCE, /* the table of the row that shows the problem; its key follows */
     FINDING_EVIDENCE_ID,
     FINDING_EVIDENCE_GENERATION,
     FINDING_TEXT,
@@ -38,14 +41,15 @@ static inline int64_t finding_start_ns(const struct row *finding)
     return (int64_t)finding->key.generation;
 }
 
-/* How it marks the timeline: a start by its severity, and an end only faintly. */
+/* The mark on the timeline. A start counts with its severity, and an end as SEVERITY_MINOR. */
 enum severity worst_change(const struct table *changes);
-/* The worst of a sample's events, and of the findings that began or ended in it. */
+/* The highest severity among a sample's events and the findings that began or ended in it. */
 enum severity worst_event(const struct snapshot *snapshot);
 
+/* The room for rules in `struct thresholds`. A finding's rank has this many steps per severity. */
 #define RULE_LIMIT 32
 
-/* By rule. A zeroed one has the defaults. */
+/* The user's settings, in the order of `rules`. A member that is 0 stands for the default. */
 struct thresholds {
     struct threshold {
         bool off;
@@ -55,8 +59,8 @@ struct thresholds {
     int64_t clear_after_ns;
 };
 
-/* One line of the settings' [findings]. False: `problem` says why. */
+/* Applies one line of the [findings] section of the settings. */
 bool thresholds_set(struct thresholds *thresholds, const char *key, const char *value,
                     struct buffer *problem);
-/* The same for the same rules and thresholds. */
+/* A hash of the rules and their thresholds. Recordings store it. */
 uint64_t thresholds_fingerprint(const struct thresholds *thresholds);

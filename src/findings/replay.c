@@ -16,13 +16,13 @@ struct change {
 struct replay_findings {
     struct timeline timeline; /* first, so that one can be cast to the other */
     struct timeline *recording;
-    const struct schema *schema; /* NULL until a sample has had to be judged */
+    const struct schema *schema; /* NULL until a sample has had to be evaluated */
     struct rule_engine *engine;
-    struct snapshot *evaluated; /* the last that it was given, */
-    uint64_t evaluated_at;      /* and where */
+    struct snapshot *evaluated; /* the last sample that `engine` evaluated */
+    uint64_t evaluated_at;      /* that sample's position */
 
     struct rule_engine *background_engine;
-    uint64_t scan_position; /* the next position */
+    uint64_t scan_position; /* where `background_engine` continues */
     int64_t slice_end_ns;
     VECTOR(struct change) changes;
 };
@@ -39,7 +39,7 @@ struct read_state {
     sample_visitor *visit;
     void *context;
     uint64_t wanted;       /* the position from which the visitor is called */
-    uint64_t look_back_to; /* where to read from instead, if the judge turns out not to be there */
+    uint64_t look_back_to; /* where to restart if the engine has not seen the samples before */
     bool must_look_back;
 };
 
@@ -114,18 +114,18 @@ bool replay_findings_scan_step(struct replay_findings *replay)
     return true;
 }
 
-/* The recording's events, with the survey's changes between them in place of its own. */
+/* Merges the recording's events with the changes that the scan found, which replace stored ones. */
 struct merge {
     struct replay_findings *replay;
     enum direction direction;
     enum severity least;
     sample_visitor *visit;
     void *context;
-    size_t next; /* in `changes`; out of range at either end */
+    size_t next; /* an index into `changes`; out of range after either end */
     bool stopped;
 };
 
-/* The next change, if it comes no later in the search than this position. */
+/* The next change in the direction of the search, or NULL if it lies beyond `position`. */
 static const struct change *take_change(struct merge *merge, uint64_t position)
 {
     if (merge->stopped || merge->next >= merge->replay->changes.count)
@@ -183,14 +183,14 @@ static void read_events(struct timeline *timeline, uint64_t from, enum direction
 static void summarize(struct timeline *timeline, struct timeline_bucket *buckets, size_t count)
 {
     struct replay_findings *replay = (struct replay_findings *)timeline;
-    size_t column = 0, ahead = 0;
+    size_t bucket = 0, next = 0;
     replay->recording->summarize(replay->recording, buckets, count);
     vector_each(change, &replay->changes) {
-        for (; ahead < count && buckets[ahead].position <= change->position; ahead++)
-            column = buckets[ahead].sampled ? ahead : column;
+        for (; next < count && buckets[next].position <= change->position; next++)
+            bucket = buckets[next].sampled ? next : bucket;
         enum severity severity = worst_change(change->table);
         if (count)
-            buckets[column].severity = MAX(buckets[column].severity, severity);
+            buckets[bucket].severity = MAX(buckets[bucket].severity, severity);
     }
 }
 

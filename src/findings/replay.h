@@ -1,6 +1,7 @@
 /*
- * A recording's timeline, with findings for every sample. A recording has those that its recorder
- * found. Where it has none, or the thresholds were others, the samples are judged as they are read.
+ * Wraps a recording's timeline so that every sample has findings. Normally these are the findings
+ * that the recorder stored. If it stored none, or used other rules or thresholds, the samples are
+ * evaluated as they are read.
  */
 #pragma once
 
@@ -15,7 +16,7 @@ void replay_findings_free(struct replay_findings *replay);
 struct timeline *replay_findings_timeline(struct replay_findings *replay);
 
 /*
- * To list and mark such findings the whole recording has to be read, which this does a little at a
- * time. Returns whether there is more to do.
+ * To list the findings that were not stored, and to mark them on the timeline, the whole recording
+ * must be evaluated. Each call does a small part of that. Returns whether there is more to do.
  */
 bool replay_findings_scan_step(struct replay_findings *replay);

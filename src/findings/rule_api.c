@@ -1,24 +1,30 @@
-/* Reading the sample under review, and putting it into words. */
+/* What rules call to read the sample and to build their sentences. */
 
 #include "findings/internal.h"
 #include "query/cgroup_match.h"
 #include "util/path.h"
 
-/* By the address of the name, so that rules can use names and not pay for a search. */
+/* A column of the relation, or a table if `relation` is NULL. */
+static const void *search(const struct evaluation *evaluation, const struct relation *relation,
+                          const char *name)
+{
+    return relation ? (const void *)relation_field(relation, name)
+                    : (const void *)schema_relation(evaluation->snapshot->schema, name);
+}
+
+/* Caches search() by the address of the name, so that rules can use names for every row. */
 static const void *lookup(struct evaluation *evaluation, const struct relation *relation,
                           const char *name)
 {
-    uint64_t mixed = ((uintptr_t)name ^ (uintptr_t)relation) * UINT64_C(0x9e3779b97f4a7c15);
-    for (size_t at = mixed >> 32;; at++) {
-        struct cached_lookup *known = &evaluation->known[at % LOOKUP_CACHE_SIZE];
-        if (!known->name)
-            *known = (struct cached_lookup){
-                relation, name,
-                relation ? (const void *)relation_field(relation, name)
-                         : (const void *)schema_relation(evaluation->snapshot->schema, name)};
-        if (known->name == name && known->relation == relation)
-            return known->found;
+    uint64_t hash = ((uintptr_t)name ^ (uintptr_t)relation) * UINT64_C(0x9e3779b97f4a7c15) >> 32;
+    for (size_t probe = 0; probe < LOOKUP_CACHE_SIZE; probe++) {
+        struct cached_lookup *entry = &evaluation->lookups[(hash + probe) % LOOKUP_CACHE_SIZE];
+        if (!entry->name)
+            *entry = (struct cached_lookup){relation, name, search(evaluation, relation, name)};
+        if (entry->name == name && entry->relation == relation)
+            return entry->found;
     }
+    return search(evaluation, relation, name);
 }
 
 const struct relation *cached_relation(struct evaluation *evaluation, const char *table)
@@ -120,12 +126,12 @@ static const rule_row_vector *list_rows(struct evaluation *evaluation, const cha
         return &none;
     struct row_cache *cache = &evaluation->row_caches[relation->slot];
     struct row_collector collector = {{evaluation, relation}, all ? &cache->all : &cache->changed};
-    uint64_t *made_in = all ? &cache->all_in : &cache->changed_in;
+    uint64_t *cached_in = all ? &cache->all_in : &cache->changed_in;
     const struct table *now = evaluation->snapshot->now[relation->slot];
     const struct table *before = evaluation->snapshot->before[relation->slot];
-    if (*made_in == evaluation->number)
+    if (*cached_in == evaluation->number)
         return collector.items;
-    *made_in = evaluation->number;
+    *cached_in = evaluation->number;
     collector.items->count = 0;
     if (!all)
         table_diff(before, now, list_row, &collector);
@@ -146,9 +152,9 @@ const rule_row_vector *rule_changed_rows(struct rule_row any, const char *table)
 
 struct short_string short_format(const char *format, ...)
 {
-    struct short_string made;
-    FORMAT_ARGUMENTS(made.text, format);
-    return made;
+    struct short_string string;
+    FORMAT_ARGUMENTS(string.text, format);
+    return string;
 }
 
 static bool is_in(struct rule_row row, const char *table)
@@ -175,12 +181,12 @@ static const char *pod_of_children(struct rule_row cgroup)
     if (!path || !strstr(path_leaf(path), "pod"))
         return NULL;
     vector_each(child, rule_all_rows(cgroup, "cgroups")) {
-        const char *its = rule_text(*child, "pod");
+        const char *child_pod = rule_text(*child, "pod");
         if (!rule_text(*child, "container") || parent_of(*child).pair.now != cgroup.pair.now)
             continue;
-        if (!its || (pod && !equals(pod, its)))
+        if (!child_pod || (pod && !equals(pod, child_pod)))
             return NULL;
-        pod = its;
+        pod = child_pod;
     }
     return pod;
 }
@@ -202,7 +208,7 @@ struct short_string rule_label(struct rule_row row)
     if (is_in(row, "accelerators"))
         return short_format("GPU %.0f", rule_number(row, "index"));
     if (is_in(row, "processes"))
-        return short_format("%s (%.0f)%s%s", subject_of(row), rule_number(row, "pid"),
+        return short_format("%s (pid %.0f)%s%s", subject_of(row), rule_number(row, "pid"),
                             container ? " in " : "", container ? container : "");
     return short_format("%s", is_in(row, "system") ? "the machine" : subject_of(row));
 }
@@ -210,12 +216,12 @@ struct short_string rule_label(struct rule_row row)
 void describe_subject(struct row *finding, struct rule_row row)
 {
     struct rule_row process = process_of(row), evidence = row;
-    struct rule_row placed = process.pair.now ? process : row;
+    struct rule_row located = process.pair.now ? process : row;
     const char *path = is_in(row, "cgroups") ? rule_text(row, "path") : NULL;
     row_set_string(finding, FINDING_SUBJECT, subject_of(row));
-    row_set_string(finding, FINDING_CONTAINER, rule_text(placed, "container"));
-    row_set_string(finding, FINDING_CGROUP, path ? path : rule_text(placed, "cgroup"));
-    row_set_string(finding, FINDING_PATHS, path ? path : rule_text(placed, "cgroup_paths"));
+    row_set_string(finding, FINDING_CONTAINER, rule_text(located, "container"));
+    row_set_string(finding, FINDING_CGROUP, path ? path : rule_text(located, "cgroup"));
+    row_set_string(finding, FINDING_PATHS, path ? path : rule_text(located, "cgroup_paths"));
     row_set_string(finding, FINDING_USER, rule_text(process, "user"));
     if (process.pair.now)
         row_set_counter(finding, FINDING_PID, process.pair.now->key.id);
@@ -232,20 +238,27 @@ void describe_subject(struct row *finding, struct rule_row row)
 
 struct short_string bytes_text(double bytes)
 {
-    struct short_string made;
-    format_bytes(made.text, bytes);
-    return made;
+    char brief[NUMBER_SIZE];
+    if (!isfinite(bytes))
+        return short_format("(size unknown)");
+    int digits = (int)strspn(format_bytes(brief, bytes), "-.0123456789");
+    return brief[digits] ? short_format("%.*s %ciB", digits, brief, brief[digits])
+                         : count_text(bytes, "byte");
+}
+
+struct short_string count_text(double count, const char *noun)
+{
+    char digits[NUMBER_SIZE];
+    format_grouped(digits, count);
+    return short_format("%s %s%s", digits, noun, equals(digits, "1") ? "" : "s");
 }
 
 struct short_string duration_text(double seconds)
 {
-    double unit = seconds < 99.5 ? 1 : seconds < 99.5 * 60 ? 60 : 3600;
-    double count = fmax(round(seconds / unit), 1);
-    return short_format("%.0f %s%s", count,
-                        unit == 1    ? "second"
-                        : unit == 60 ? "minute"
-                                     : "hour",
-                        count == 1 ? "" : "s");
+    if (seconds < 99.5)
+        return count_text(fmax(seconds, 1), "second");
+    return seconds < 99.5 * 60 ? count_text(seconds / 60, "minute")
+                               : count_text(seconds / 3600, "hour");
 }
 
 struct short_string cpus_text(double percent)

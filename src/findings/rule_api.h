@@ -1,7 +1,8 @@
 /*
- * What a rule is, and what it has to work with. About once a second it is shown each row of its
- * table that may have changed. It calls `holds` if its condition does, and `say` if words are due.
- * How long a condition must last, and when it is over, is the judge's business.
+ * What a rule is, and the functions that it can call. About once a second, the engine calls a
+ * rule's check for each row of its table that may have changed. If the condition is true, the check
+ * calls rule_condition_met(). If that returns true, the check calls rule_report(). The engine keeps
+ * the time: it decides when a condition has lasted long enough, and when it is over.
  */
 #pragma once
 
@@ -12,85 +13,118 @@
 
 struct evaluation;
 
-/* One row of the sample under review. `record.now` is NULL if there is no such row. */
+/* One row of the sample that is being evaluated. `pair.now` is NULL if there is no such row. */
 struct rule_row {
     struct evaluation *evaluation;
     const struct relation *relation;
     struct row_pair pair;
-    uint64_t identity; /* if not 0: of a group that this row stands for, and that outlasts it */
+    /* If not 0, the row stands for this process group, and its finding can outlive the row. */
+    uint64_t identity;
+};
+
+typedef VECTOR(struct rule_row) rule_row_vector;
+typedef void check_fn(struct rule_row row);
+
+/* Begins the definition of a check, which rules/registry.c must name. `row` is its parameter. */
+// NOLINTBEGIN(bugprone-macro-parentheses): both arguments are names being declared
+#define RULE_CHECK(name, row) \
+    check_fn name;            \
+    void name(struct rule_row row)
+// NOLINTEND(bugprone-macro-parentheses)
+
+enum rule_flag {
+    /* The condition is about a rate, so a reading covers the time since the previous reading. */
+    RULE_RATE = 0,
+    /* The condition is about a state, so the first reading says nothing about earlier time. */
+    RULE_INSTANT = 1 << 0,
+    /* One reading with a false condition restarts the wait, or ends the finding. */
+    RULE_CONTINUOUS = 1 << 1,
+    /* The check also reads other tables, so it is called for unchanged rows too. */
+    RULE_EVERY_ROW = 1 << 2,
+    /* The check uses rule_track(), and the wait is over when that window is full. */
+    RULE_WINDOWED = 1 << 3,
 };
 
 struct rule {
     const char *kind;
     struct check {
         const char *table;
-        void (*run)(struct rule_row row);
+        check_fn *run;
     } checks[2];
-    enum unit unit;
+    enum unit unit; /* of the threshold */
     unsigned flags;
-    double threshold;       /* the default threshold; 0 if it has none */
-    int64_t after_ns;       /* before it is reported */
-    int64_t clear_after_ns; /* before it is over, if not the usual */
-};
-
-enum rule_flag {
-    RULE_RATE = 0,            /* a rate: one reading covers the time since the one before */
-    RULE_INSTANT = 1 << 0,    /* one reading says nothing of the time before it */
-    RULE_CONTINUOUS = 1 << 1, /* one reading without it starts the wait anew */
-    RULE_EVERY_ROW = 1 << 2,  /* it looks at other tables too, so unchanged rows are shown to it */
-    RULE_WINDOWED = 1 << 3,   /* it has watched for long enough when `follow` says so */
+    double threshold;       /* the default; 0 if the rule has no threshold */
+    int64_t after_ns;       /* how long the condition must last before it is reported */
+    int64_t clear_after_ns; /* keeps the finding for longer than the `clear_after` setting does */
 };
 
 extern const struct rule rules[];
 extern const size_t rule_count;
 
-/* The rule's threshold. */
+/* Reporting: alert_state.c */
+
+/* The running rule's threshold: the user's setting, or else the default. */
 double rule_threshold(struct rule_row row);
-/* Notes that the condition holds for the item. Returns whether to `say` so now. */
+/* Notes that the condition is true for this row. Returns whether to call rule_report() now. */
 bool rule_condition_met(struct rule_row row);
+/* Starts the row's finding, or refreshes its text. */
 void rule_report(struct rule_row row, enum severity severity, const char *format, ...)
     PRINTF_LIKE(3);
-/* Has the item shown in the next review, even if it does not change: its rates then fall to 0. */
-void rule_check_again(struct rule_row row);
-/* After `holds` has returned true: for how many seconds it has. */
-double rule_held_seconds(struct rule_row row);
-/* Gives what was just said another subject than the item. */
+/* After rule_report(): replaces the finding's subject, which is normally the row's name. */
 void rule_set_subject(struct rule_row row, const char *subject);
+/* After rule_condition_met() has returned true: how long the condition has been true. */
+double rule_held_seconds(struct rule_row row);
+/* Checks the row in the next evaluation even if it does not change. Its rates are then 0. */
+void rule_check_again(struct rule_row row);
 
 #define WINDOW_SAMPLES 5
 
-/* A quantity at even steps over the rule's window, the oldest first. */
+/* A quantity, sampled at even steps over the rule's `after_ns`. The oldest value is first. */
 struct sample_window {
     double values[WINDOW_SAMPLES];
     int64_t times_ns[WINDOW_SAMPLES];
     int count;
 };
 
-/* Remembers a quantity for as long as it is called in every review. NULL until the trail is full.
+/*
+ * Adds a value to the row's window. Returns NULL until the window is full. An evaluation without
+ * this call empties the window.
  */
 const struct sample_window *rule_track(struct rule_row row, double value);
-/* Adds to sums that last as long as the finding, and returns them. Call it before `holds`. */
+/* Adds to two sums that last as long as the finding. Call it before rule_condition_met(). */
 const double *rule_accumulate(struct rule_row row, double first, double second);
 
-/* item.c. A name must be a literal. An unknown figure is NAN, so every comparison with it fails. */
+/* Reading the sample: rule_api.c. Names are cached by address, so each must be a string literal. */
+
+/* NAN if unknown, so that every comparison with the value is false. */
 double rule_number(struct rule_row row, const char *name);
 double rule_previous_number(struct rule_row row, const char *name);
 /* NULL if unknown. */
 const char *rule_text(struct rule_row row, const char *name);
-/* Whether its back end gave a reason for it to be unknown. */
+/* Whether the back end has said that some of the column's values are missing. */
 bool rule_has_missing_reason(struct rule_row row, const char *name);
+
+static inline bool rule_text_is(struct rule_row row, const char *name, const char *wanted)
+{
+    const char *text = rule_text(row, name);
+    return text && equals(text, wanted);
+}
 
 static inline double or_zero(double number)
 {
     return isnan(number) ? 0 : number;
 }
 
+/* `any` is any row of the sample. The vectors are valid until the evaluation ends. */
 struct rule_row rule_find(struct rule_row any, const char *table, uint64_t id);
+const rule_row_vector *rule_all_rows(struct rule_row any, const char *table);
+const rule_row_vector *rule_changed_rows(struct rule_row any, const char *table);
+
 struct rule_row parent_of(struct rule_row row);
-/* A process's cgroup, or the container that it is in. */
 struct rule_row cgroup_of(struct rule_row process);
+/* The top cgroup of the process's container. */
 struct rule_row container_of(struct rule_row process);
-/* The process of a row that has a `pid`. */
+/* The process that the row's `pid` column names. */
 struct rule_row process_of(struct rule_row row);
 
 static inline struct rule_row machine_of(struct rule_row any)
@@ -98,65 +132,71 @@ static inline struct rule_row machine_of(struct rule_row any)
     return rule_find(any, "system", 0);
 }
 
-typedef VECTOR(struct rule_row) rule_row_vector;
+/* Parts of sentences: rule_api.c */
 
-/* Each is valid until the review ends. */
-const rule_row_vector *rule_all_rows(struct rule_row any, const char *table);
-const rule_row_vector *rule_changed_rows(struct rule_row any, const char *table);
-
-/* For use as an argument: `label(item).text`. */
+/* A string that is returned by value, for use as an argument: `rule_label(row).text`. */
 struct short_string {
     char text[320];
 };
 
+#define NO_TEXT ((struct short_string){""})
+
 struct short_string short_format(const char *format, ...) PRINTF_LIKE(1);
-/* "train-7b", "api in pod web-0", "rsync (4242) in backup", "GPU 7" */
+/* "train-7b", "api in pod web-0", "rsync (pid 4242) in backup", "GPU 7" */
 struct short_string rule_label(struct rule_row row);
+/* "512 bytes", "9.8 GiB" */
 struct short_string bytes_text(double bytes);
+/* "1 request", "1,200 requests" */
+struct short_string count_text(double count, const char *noun);
 /* "45 seconds", "6 minutes", "2 hours" */
 struct short_string duration_text(double seconds);
-/* "4 CPUs", from 400 */
+/* "4 CPUs" for 400 percent */
 struct short_string cpus_text(double percent);
 
-/* culprits.c: a container's processes count together, and outside containers a program's. */
+/* Who is responsible: attribution.c */
+
+/* The processes of one container or, outside containers, the processes with one name. */
 struct process_group {
     uint64_t identity;
-    struct rule_row largest; /* of its processes */
-    double largest_amount, amount, secondary;
+    struct rule_row largest; /* the process that added most to `amount` */
+    double largest_amount;
+    double amount, secondary; /* the sums of what the measure_fn gave */
     int processes;
 };
 
-/* How much a process adds to its party, which may be made that of another process. */
-typedef double measure_fn(struct rule_row *process, double *secondary);
 typedef VECTOR(struct process_group) process_group_vector;
+
+/*
+ * Returns how much a process adds to its group, and may set a second quantity. To count the amount
+ * for another process, such as the parent, it replaces `*process`.
+ */
+typedef double measure_fn(struct rule_row *process, double *secondary);
 
 void group_processes(const rule_row_vector *processes, measure_fn *measure,
                      process_group_vector *groups);
-/* With an `amount` of 0 if there is none, or not all processes were read. `total` may be NULL. */
+/*
+ * The result's `amount` is 0 if there is no group, or if some processes could not be read. `total`,
+ * which may be NULL, receives the sum over all groups.
+ */
 struct process_group largest_group(const rule_row_vector *processes, measure_fn *measure,
                                    double *total);
 struct short_string group_label(const struct process_group *group);
-/* Its container, or else its largest process. */
+/* The group's container, or else its largest process. */
 struct rule_row group_row(const struct process_group *group);
 
 /*
- * A limit is shown on every cgroup below the one that has it. Whether this is the one to name for
- * `is_near`: a container, or else the topmost, unless a container below it explains it alone.
+ * A limit also shows on every cgroup below the one that sets it, but only one finding is wanted.
+ * Returns whether `is_near` is true for this cgroup, and this is the cgroup to name. A container is
+ * always named. Any other cgroup is named only if `is_near` is not also true, with the same limit,
+ * for its parent or for a container below it.
  */
 bool is_limit_owner(struct rule_row cgroup, const char *limit,
                     bool (*is_near)(struct rule_row cgroup));
 
-/* The tests, by file. */
-typedef void check_fn(struct rule_row row);
+/* Shared between rules: rules/cpu.c */
 
-check_fn cpu_throttled, cpu_contention, cpu_steal;
-check_fn memory_near_limit, cgroup_memory_growing, machine_memory_growing, cgroup_memory_pressure,
-    machine_memory_pressure, shm_near_full;
-check_fn disk_saturated, filesystem_full, tcp_loss, link_loss;
-check_fn process_stuck, fork_storm, pids_near_limit;
-check_fn accelerator_idle_held, accelerator_starved, accelerator_throttled,
-    accelerator_link_degraded, accelerator_errors;
-
-/* cpu.c, for other rules. */
 bool is_throttled(struct rule_row cgroup, double least_percent);
+/* "is throttled in 96% of scheduler periods by its limit of 4 CPUs" */
+struct short_string describe_throttling(struct rule_row cgroup);
+/* The percentage of its runnable time that a process waits for a full CPU; 0 if that is normal. */
 double cpu_wait_share(struct rule_row process);

@@ -1,39 +1,42 @@
 #include "findings/findings.h"
 
-#define NO_PROCESS "it is not about one process"
+#define NO_PROCESS "the finding is not about one process"
 
 // clang-format off
 static const struct column columns[] = {
-    /* For the screen to fill, in local time. */
-    [FINDING_FROM] = {"from", "START", KIND_TEXT, UNIT_ID, "When it was first seen", "hwtop",
+    /* The screen fills these two, in local time. */
+    [FINDING_FROM] = {"from", "START", KIND_TEXT, UNIT_ID, "When the condition was first seen", "hwtop",
         .flags = COLUMN_INTERNAL | COLUMN_SEARCHED},
-    [FINDING_UNTIL] = {"until", "END", KIND_TEXT, UNIT_ID, "When it was last seen", "hwtop",
+    [FINDING_UNTIL] = {"until", "END", KIND_TEXT, UNIT_ID, "When the condition was last seen", "hwtop",
         .flags = COLUMN_INTERNAL | COLUMN_SEARCHED},
     [FINDING_SEVERITY] = {"severity", "SEVERITY", KIND_TEXT, UNIT_ID,
-        "notice, warning or critical", "hwtop", .flags = COLUMN_SEARCHED, .priority = 1,
-        .highlight = HIGHLIGHT_SEVERITY},
+        "How serious the finding is: notice, warning or critical", "hwtop",
+        .flags = COLUMN_SEARCHED, .priority = 1, .highlight = HIGHLIGHT_SEVERITY},
     [FINDING_KIND] = {"kind", "KIND", KIND_TEXT, UNIT_ID,
-        "The rule that found it, such as cpu_throttled", "hwtop",
+        "The rule that made the finding, such as cpu_throttled", "hwtop",
         .flags = COLUMN_SEARCHED, .priority = 2},
     [FINDING_SUBJECT] = {"subject", "SUBJECT", KIND_TEXT, UNIT_ID,
-        "The name of the container, process, disk or link; a cgroup's path, a mount point, a "
-        "card's bus id, or system", "hwtop", .flags = COLUMN_SEARCHED, .priority = 1},
+        "What the finding is about: the name of a container, process, disk or interface, a "
+        "cgroup's path, a mount point, a card's bus id, or system", "hwtop",
+        .flags = COLUMN_SEARCHED, .priority = 1},
     [FINDING_STARTED] = {"started", "STARTED", KIND_TEXT, UNIT_ID,
-        "When it was first seen, in UTC; it may have begun before hwtop did", "hwtop",
-        .priority = 1},
+        "When the condition was first seen, in UTC; it may have begun before hwtop started",
+        "hwtop", .priority = 1},
     [FINDING_ENDED] = {"ended", "ENDED", KIND_TEXT, UNIT_ID,
-        "When it was last seen, once it is over", "hwtop", "it has not ended",
-        .flags = COLUMN_OPTIONAL, .priority = 1},
+        "When the condition was last seen, in UTC; set when the finding ends", "hwtop",
+        "the finding has not ended", .flags = COLUMN_OPTIONAL, .priority = 1},
     [FINDING_PID] = {"pid", "PID", KIND_GAUGE, UNIT_ID,
-        "The process that it is about", "hwtop", NO_PROCESS, .flags = COLUMN_OPTIONAL},
+        "The process that the finding is about", "hwtop", NO_PROCESS, .flags = COLUMN_OPTIONAL},
     [FINDING_USER] = {"user", "USER", KIND_TEXT, UNIT_ID,
-        "That process's user", "hwtop", NO_PROCESS, .flags = COLUMN_SEARCHED | COLUMN_OPTIONAL},
+        "The user of the process that the finding is about", "hwtop", NO_PROCESS,
+        .flags = COLUMN_SEARCHED | COLUMN_OPTIONAL},
     [FINDING_UID] = {"uid", "UID", KIND_GAUGE, UNIT_ID, .flags = COLUMN_INTERNAL},
     [FINDING_CONTAINER] = {"container", "CONTAINER", KIND_TEXT, UNIT_ID,
-        "The container that it is about, or in", "hwtop", "it is not about one container",
-        .flags = COLUMN_SEARCHED | COLUMN_OPTIONAL},
+        "The container that the finding is about, or that its process is in", "hwtop",
+        "the finding is not about one container", .flags = COLUMN_SEARCHED | COLUMN_OPTIONAL},
     [FINDING_CGROUP] = {"cgroup", "CGROUP", KIND_TEXT, UNIT_ID,
-        "The cgroup that it is about, or in", "hwtop", "it is not about one cgroup"},
+        "The cgroup that the finding is about, or that its process is in", "hwtop",
+        "the finding is not about one cgroup"},
     [FINDING_PATHS] = {"cgroup_paths", "PATHS", KIND_TEXT, .flags = COLUMN_INTERNAL},
     [FINDING_RANK] = {"rank", "RANK", KIND_GAUGE, .flags = COLUMN_INTERNAL},
     [FINDING_END_NS] = {"end_ns", "END", KIND_GAUGE, .flags = COLUMN_INTERNAL},
@@ -42,7 +45,7 @@ static const struct column columns[] = {
     [FINDING_EVIDENCE_GENERATION] = {"evidence_birth", "BIRTH", KIND_GAUGE,
         .flags = COLUMN_INTERNAL},
     [FINDING_TEXT] = {"text", "FINDING", KIND_TEXT, UNIT_ID,
-        "What is wrong, with the figures and the likely culprit", "hwtop",
+        "What is wrong, with the figures and the likely cause", "hwtop",
         .flags = COLUMN_SEARCHED | COLUMN_LONG, .priority = 3},
 };
 // clang-format on
@@ -77,7 +80,9 @@ static const struct column fingerprint_columns[] = {
     {"judged_by", "RULES", KIND_GAUGE, .flags = COLUMN_INTERNAL},
 };
 
-/* The thresholds' fingerprint: a replay with other thresholds judges the samples anew. */
+/*
+ * Stores thresholds_fingerprint(). A replay whose fingerprint differs evaluates the samples again.
+ */
 const struct table_spec rule_fingerprint_spec = {
     .name = "system_findings",
     .extends = "system",

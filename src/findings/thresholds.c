@@ -5,7 +5,7 @@
 #include "util/parse.h"
 #include "util/suggest.h"
 
-/* Raise it when a rule changes its mind, so that recordings are judged anew. */
+/* Raise this when the logic of a rule changes, so that older recordings are evaluated again. */
 #define RULES_VERSION 1
 #define LONGEST_WINDOW DAY
 #define AFTER "_after"
@@ -56,7 +56,9 @@ static bool set_threshold(struct threshold *threshold, const struct rule *rule, 
         threshold->value = number;
         threshold->off = false;
     } else if (rule->threshold == 0) {
-        buffer_printf(problem, "%s is on or off; %s" AFTER " sets how long it must last",
+        buffer_printf(problem,
+                      "%s has no threshold, so it can only be on or off; %s" AFTER
+                      " sets how long its condition must last",
                       rule->kind, rule->kind);
     } else {
         buffer_printf(problem, "'%s' is not on, off or %s", value,

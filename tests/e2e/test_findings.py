@@ -1,4 +1,4 @@
-"""Real faults, and what hwtop says of them. tests/unit/test_findings.c has the made-up ones."""
+"""Findings for real faults. tests/unit/test_findings.c tests them on generated snapshots."""
 
 import json
 import os
@@ -43,7 +43,7 @@ def test_cgroups_at_their_limits(hwtop, cgroups, workload, tmp_path):
     threads = "for _ in range(18): threading.Thread(target=time.sleep, args=[600]).start()"
     leak = f"kept = [b'x' * {100 * MIB}]\nstep()\nfor _ in range(150):"
     leak += f"\n    kept.append(b'x' * {MIB // 2})\n    time.sleep(0.1)"
-    # Until its child has exec'd, which this one never does, a parent of vfork cannot be woken.
+    # After vfork, the parent is in state D until the child calls exec. This child never does.
     stuck = f"""
         step()
         opening = [(os.POSIX_SPAWN_OPEN, 0, "{tmp_path}/never", os.O_RDONLY, 0)]
@@ -66,11 +66,13 @@ def test_cgroups_at_their_limits(hwtop, cgroups, workload, tmp_path):
         ("pids_near_limit", crowded),
         ("process_stuck", name),
     )
-    assert re.fullmatch(r"train-7b is throttled in \d+% of periods by its limit of 0.2 CPUs", throttled)
-    assert re.match(rf"{full} is at 9\d% of its memory limit of 200M", near)
-    assert re.search(r"at [2-6]\.\dM/s reaches it in about \d+ seconds", growing)
-    assert pids == f"{crowded} has 19 of the 20 processes and threads that it may have"
-    assert f"({jobs[1].pid}) has been in uninterruptible sleep for" in asleep
+    assert re.fullmatch(
+        r"train-7b is throttled in \d+% of scheduler periods by its limit of 0.2 CPUs", throttled
+    )
+    assert re.match(rf"{full} uses 9\d% of its memory limit of 200 MiB", near)
+    assert re.search(r"in about \d+ seconds: it uses \d+% of the limit and grows by [2-6]\.\d MiB/s", growing)
+    assert pids == f"{crowded} has 19 of the 20 processes and threads that its limit allows"
+    assert f"(pid {jobs[1].pid}) has been in uninterruptible sleep for" in asleep
 
 
 def test_a_full_shm_and_file_system(hwtop, cgroups, sandbox, project):
@@ -80,8 +82,8 @@ def test_a_full_shm_and_file_system(hwtop, cgroups, sandbox, project):
     sandbox.sh("mount -t tmpfs -o size=1M small /opt; head -c 1020K /dev/zero >/opt/x")
     stream = watch(hwtop.find(), prefix=sandbox.prefix)
     assert wait_for(stream, ("shm_near_full", "train"), ("filesystem_full", "/opt")) == [
-        "train has filled 97% of its 64.0M /dev/shm",
-        "/opt is 99% full, with 4.0K of 1.0M left",
+        "train has filled 97% of its 64.0 MiB /dev/shm",
+        "file system /opt is 99% full, with 4.0 KiB of its 1.0 MiB left",
     ]
 
 
@@ -97,8 +99,8 @@ def test_spinners_on_one_cpu_and_a_fork_storm(hwtop, cgroups, workload):
     workload(storm, prefix=[*place, "taskset", "-c", others[0]]).tell()
     stream = watch(hwtop.find(fork_storm=500 / max(os.cpu_count() / 16, 1)))
     waits, forks = wait_for(stream, ("cpu_contention", "api"), ("fork_storm", "cron"))
-    assert re.match(r"api waits for a CPU \d\d% of the time; ", waits)
-    assert forks.endswith("start each second; the busiest parent is cron")
+    assert re.match(r"api waits for a CPU \d\d% of the time that it wants to run; ", waits)
+    assert forks.endswith("processes and threads per second; the busiest parent is cron")
 
 
 def test_packets_lost_between_two_namespaces(hwtop, sandbox, workload):
@@ -125,7 +127,8 @@ def test_packets_lost_between_two_namespaces(hwtop, sandbox, workload):
     sender.tell()
     stream = watch(hwtop.find(), prefix=sandbox.prefix)
     tcp, link = wait_for(stream, ("network_loss", "system"), ("network_loss", "near"))
-    assert "of TCP segments are retransmitted" in tcp and "leaving packets" in link
+    assert re.match(r"the machine retransmits \d+% of its TCP segments", tcp)
+    assert re.match(r"interface near drops \d+ outgoing packets per second", link)
 
 
 def test_a_loop_device_on_a_throttled_disk(hwtop, cgroups, workload, on_disk):
@@ -151,10 +154,10 @@ def test_a_loop_device_on_a_throttled_disk(hwtop, cgroups, workload, on_disk):
                 threading.Thread(target=read, args=[reader * 65536]).start()
         """
         workload(readers, prefix=cgroups.entering(path))
-    finally:  # it goes when its last reader does
+    finally:  # the kernel removes the device when its last reader closes it
         subprocess.run(["losetup", "--detach", loop], check=True)
     (text,) = wait_for(watch(hwtop.find()), ("disk_saturated", os.path.basename(loop)))
-    assert re.match(r"loop\d+ has a queue of 1\d and \d+ms latency", text)
+    assert re.match(r"disk loop\d+ has 1\d requests in its queue, and a request takes \d+ms", text)
 
 
 def test_healthy_jobs_give_no_finding(hwtop, cgroups, workload, on_disk):
@@ -171,7 +174,7 @@ def test_healthy_jobs_give_no_finding(hwtop, cgroups, workload, on_disk):
     workload(read, prefix=cgroups.entering(reader))
     workload("", prefix=cgroups.entering(cgroups.make("lxc.payload.idle", 1, 64 * MIB, 100)))
     workload(SPIN, prefix=cgroups.entering(busy)).tell()
-    # Whether others leave it a CPU is not this test's to say.
+    # Other programs on this machine may cause real contention, so that rule is off.
     samples = watch(hwtop.find(cpu_contention="off"), "--tables", "findings,cgroups").take(5)
     cached = row(samples[-1], "cgroups", path=reader)
     assert cached["cache_bytes"] > 0.75 * cached["memory_limit_bytes"]
@@ -242,7 +245,7 @@ def changes_in(samples):
     return [(f["kind"], bool(f["ended"])) for sample in samples for f in sample["finding_changes"]]
 
 
-def test_a_narrowed_replay_prints_the_findings_that_were_printed(hwtop, machine, crowded, tmp_path):
+def test_a_filtered_replay_prints_the_findings_that_were_printed(hwtop, machine, crowded, tmp_path):
     log, only = tmp_path / "log", ["--container", "db"]
     live = record_an_episode(hwtop.find(**QUICKLY), machine, crowded, log, *only)
     assert changes_in(live) == [("pids_near_limit", False), ("pids_near_limit", True)]
@@ -254,7 +257,7 @@ def test_a_narrowed_replay_prints_the_findings_that_were_printed(hwtop, machine,
     assert CROWDED not in hwtop.print("--replay", log)
 
 
-def test_a_recording_is_judged_anew_by_other_thresholds(hwtop, machine, crowded, tmp_path):
+def test_a_recording_is_evaluated_again_with_other_thresholds(hwtop, machine, crowded, tmp_path):
     log = tmp_path / "log"
     assert changes_in(record_an_episode(hwtop, machine, crowded, log)) == []
     output = hwtop.find(**QUICKLY).run("--replay", log, "--format", "json").stdout
@@ -269,15 +272,15 @@ def test_a_recording_is_judged_anew_by_other_thresholds(hwtop, machine, crowded,
     screen.wait(rf"\d\d:\d\d:\d\d +\d\d:\d\d:\d\d .*{CROWDED}")
 
 
-def test_a_narrow_link_and_an_idle_holder(hwtop, build, cleanup):
+def test_a_narrow_link_and_an_idle_client(hwtop, build, cleanup):
     server = cleanup(Server(build)).eight_c500()
     server.say(6, link=[32, 4])
     hwtop.find(accelerator_idle_held="256M", accelerator_idle_held_after="3s")
     stream = watch(hwtop, *server.options, env=server.env)
     expected = ("accelerator_link_degraded", C500_BUSES[6]), ("accelerator_idle_held", "notebook")
     link, held = wait_for(stream, *expected)
-    assert link == "GPU 6 runs at x4 of x16 under load"
-    assert held.startswith("notebook has held 512M on GPU 4 for ")
+    assert link == "GPU 6 is under load, but its PCIe link uses only 4 of its 16 lanes"
+    assert held.startswith("notebook has held 512 MiB of memory on GPU 4 for ")
 
 
 def test_the_first_seconds_say_that_they_cannot_tell(hwtop):
@@ -291,8 +294,15 @@ def test_a_wrong_threshold_is_reported_and_skipped(hwtop):
     assert b"hwtop.ini:3: '200%' is not on, off or a percentage" in result.stderr
 
 
+def test_every_check_belongs_to_a_rule(project):
+    """The compiler does not notice a check that registry.c lacks, and it would never run."""
+    sources = "".join(path.read_text() for path in (project / "src/findings/rules").glob("*.c"))
+    defined = re.findall(r"^RULE_CHECK\((\w+),", sources, re.M)
+    assert defined and sorted(defined) == sorted(re.findall(r' CHECK\("\w+", (\w+)\)', sources))
+
+
 def test_the_documented_thresholds_are_the_defaults(hwtop, project, tmp_path):
-    rules = re.findall(r'^    \{"(\w+)"', (project / "src/findings/rules/registry.c").read_text(), re.M)
+    rules = re.findall(r'RULE\("(\w+)"', (project / "src/findings/rules/registry.c").read_text())
     table = re.findall(r"^\| `(\w+)` \| ([^ |]*) *\| (\w*) *\|", (project / "docs/findings.md").read_text(), re.M)
     assert sorted(kind for kind, _, _ in table) == sorted(rules)
     documented = {kind: level for kind, level, _ in table if level}

@@ -176,7 +176,7 @@ def test_every_kind_of_event_and_finding_starts_at_zero(hwtop, project, generate
     general, of_cards = (re.split(", | or ", part) for part in documented.split(CARD_KINDS))
     assert kinds("hwtop_events_total") == {*general, *(f"accelerator_{k}" for k in of_cards)}
     rules = (project / "src/findings/rules/registry.c").read_text()
-    assert kinds("hwtop_findings_total") == set(re.findall(r'^    {"(\w+)"', rules, re.MULTILINE))
+    assert kinds("hwtop_findings_total") == set(re.findall(r'RULE\("(\w+)"', rules))
 
 
 def test_a_programs_counters_outlast_its_processes(generated, machine):

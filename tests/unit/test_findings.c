@@ -1,9 +1,13 @@
-/* Each fault that cannot be made for real here, each look-alike that is none, and the judge. */
+/*
+ * Tests the rule engine, and the rules on generated snapshots: faults that a test cannot really
+ * cause, and healthy states that look like faults.
+ */
 #include <ctype.h>
 
 #include "../standins/stage.h"
 #include "findings/engine.h"
 #include "findings/replay.h"
+#include "findings/rule_api.h"
 #include "log/rewind.h"
 #include "output/report/report.h"
 #include "unit.h"
@@ -16,7 +20,7 @@ static struct stage stage;
 static struct thresholds thresholds;
 static struct rule_engine *engine;
 static struct snapshot *evaluated;
-static struct rewind recording; /* of the samples as they were before that */
+static struct rewind recording; /* the samples without their findings */
 static struct actor machine;
 static int starts, ends;
 static int64_t interval_ns;
@@ -65,7 +69,7 @@ static void run(int samples)
     }
 }
 
-/* "kind subject: text" of each that passes the filter, in any order. */
+/* Gives "kind subject: text" for each finding that passes the filter, in no particular order. */
 static const char *findings_text_in(const struct snapshot *snapshot, const struct filter *filter)
 {
     static char all[8192];
@@ -113,8 +117,9 @@ static struct actor throttled_job(void)
                "throttled_percent", 96.0);
 }
 
-#define THROTTLED \
-    "cpu_throttled train-7b: train-7b is throttled in 96% of periods by its limit of 4 CPUs"
+#define THROTTLED                                                                                  \
+    "cpu_throttled train-7b: train-7b is throttled in 96% of scheduler periods by its limit of 4 " \
+    "CPUs"
 
 static struct actor held_card(double busy)
 {
@@ -198,17 +203,17 @@ TEST(a_pod_is_labelled_with_its_name)
     struct actor pod = cgroup("/kubepods/pod6aa2", NULL);
     struct actor api = stage_name(cgroup("/kubepods/pod6aa2/ee20", "api"), "pod", "web-0");
     SET(pod, "cpu_percent", 100.0, "cpu_limit_percent", 100.0, "throttled_percent", 60.0);
-    EXPECT_FINDINGS(5, "cpu_throttled /kubepods/pod6aa2: "
-                       "pod web-0 is throttled in 60% of periods by its limit of 1 CPU");
+    EXPECT_FINDINGS(5, "cpu_throttled /kubepods/pod6aa2: pod web-0 is throttled in 60% of "
+                       "scheduler periods by its limit of 1 CPU");
 
     stage_name(cgroup("/kubepods/pod6aa2/1f76", "db"), "pod", "another");
-    EXPECT_FINDINGS(6, "cpu_throttled /kubepods/pod6aa2: "
-                       "/kubepods/pod6aa2 is throttled in 60% of periods by its limit of 1 CPU");
+    EXPECT_FINDINGS(6, "cpu_throttled /kubepods/pod6aa2: /kubepods/pod6aa2 is throttled in 60% of "
+                       "scheduler periods by its limit of 1 CPU");
 
     SET(pod, "throttled_percent", 0.0);
     SET(api, "cpu_percent", 50.0, "cpu_limit_percent", 50.0, "throttled_percent", 90.0);
-    EXPECT_FINDINGS(12, "cpu_throttled api: "
-                        "api in pod web-0 is throttled in 90% of periods by its limit of 0.5 CPUs");
+    EXPECT_FINDINGS(12, "cpu_throttled api: api in pod web-0 is throttled in 90% of scheduler "
+                        "periods by its limit of 0.5 CPUs");
 }
 
 TEST(contention_names_who_waits_and_who_has_the_cpus)
@@ -219,8 +224,25 @@ TEST(contention_names_who_waits_and_who_has_the_cpus)
     SET(process(1, "java", "/api", "api"), "cpu_percent", 60.0, "cpu_wait_percent", 40.0);
     SET(process(2, "cc1", "/build", "build"), "cpu_percent", 19000.0, "cpu_wait_percent", 900.0);
     SET(process(3, "batch", "/", NULL), "cpu_percent", 5.0, "cpu_wait_percent", 95.0, "nice", 19.0);
+    EXPECT_FINDINGS(5, "cpu_contention api: api waits for a CPU 40% of the time that it wants to "
+                       "run; build uses 190 of the machine's 224 CPUs");
+    SET(machine, "cpu_percent", 35.0);
+    EXPECT_FINDINGS(5, "cpu_contention api: api waits for a CPU 40% of the time that it wants to "
+                       "run; the CPUs that it runs on are full, but the machine is 35% busy");
+}
+
+TEST(contention_says_when_the_waiter_is_the_largest_user)
+{
+    SET(machine, "cpu_percent", 99.0);
+    SET(actor("cpus", 0), "busy_percent", 100.0);
+    struct actor make =
+        SET(process(8, "make", "/", NULL), "cpu_percent", 80.0, "cpu_wait_percent", 120.0);
     EXPECT_FINDINGS(
-        5, "cpu_contention api: api waits for a CPU 40% of the time; build uses 190 of 224");
+        5, "cpu_contention make: make (pid 8) waits for a CPU 60% of the time that it wants to "
+           "run; it is itself the largest CPU user, with 0.8 of the machine's 2 CPUs");
+    SET(make, "cpu_percent", 30.0);
+    EXPECT_FINDINGS(5, "cpu_contention make: make (pid 8) waits for a CPU 80% of the time that it "
+                       "wants to run; the machine's CPUs are 99% busy");
 }
 
 TEST(steal)
@@ -228,7 +250,7 @@ TEST(steal)
     SET(machine, "cpu_steal_percent", 4.0);
     EXPECT_NO_FINDING(20);
     SET(machine, "cpu_steal_percent", 22.0);
-    EXPECT_FINDINGS(5, "cpu_steal system: the hypervisor takes 22% of CPU time");
+    EXPECT_FINDINGS(5, "cpu_steal system: the hypervisor takes 22% of this machine's CPU time");
 }
 
 TEST(cache_is_not_memory_that_runs_out)
@@ -256,10 +278,10 @@ TEST(a_leak_is_reported_with_its_time_and_a_sawtooth_is_not)
         SET(server, "rss_bytes", (6000 + i * 10) * MIB);
         run(1);
     }
-    assert_non_null(strstr(findings_text(),
-                           "memory_growing db: db is at 64% of its memory limit of 9.8G, and "
-                           "at 10.0M/s reaches it in about 6 minutes; the grower is "
-                           "postgres (9)"));
+    assert_non_null(
+        strstr(findings_text(), "memory_growing db: db may reach its memory limit of 9.8 GiB in "
+                                "about 6 minutes: it uses 64% of the limit and grows by 10.0 "
+                                "MiB/s; its fastest-growing process is postgres (pid 9)"));
     EXPECT_FINDINGS(20, "");
 }
 
@@ -272,13 +294,13 @@ TEST(a_machine_that_runs_out_of_memory)
         run(1);
     }
     assert_string_equal(findings_text(),
-                        "memory_growing system: the machine has 2.0G of memory left, and at "
-                        "50.0M/s runs out in about 40 seconds; the largest grower is hog (9)");
+                        "memory_growing system: the machine may run out of memory in about 40 "
+                        "seconds: its available memory is 2.0 GiB and falls by 50.0 MiB/s; the "
+                        "fastest-growing memory user is hog (pid 9)");
     SET(machine, "swap_out_bytes_per_second", 30 * MIB, "swap_in_bytes_per_second", 10 * MIB,
         "memory_pressure_percent", 35.0);
-    EXPECT_FINDINGS(
-        25, "memory_pressure system: the machine is swapping 40.0M/s, and tasks wait for it 35% of "
-            "the time; the largest is hog (9)");
+    EXPECT_FINDINGS(25, "memory_pressure system: the machine is swapping 40.0 MiB/s, and its tasks "
+                        "wait for memory 35% of the time; the largest memory user is hog (pid 9)");
 }
 
 TEST(a_cgroup_that_thrashes_is_not_the_machine)
@@ -287,7 +309,7 @@ TEST(a_cgroup_that_thrashes_is_not_the_machine)
     SET(cgroup("/db", "db"), "memory_limit_bytes", GIB, "memory_bytes", 0.85 * GIB,
         "memory_pressure_percent", 45.0);
     EXPECT_FINDINGS(
-        5, "memory_pressure db: db waits for memory 45% of the time, under its limit of 1.0G");
+        5, "memory_pressure db: db waits for memory 45% of the time; its memory limit is 1.0 GiB");
 }
 
 TEST(a_saturated_disk_needs_a_queue_and_latency)
@@ -300,11 +322,15 @@ TEST(a_saturated_disk_needs_a_queue_and_latency)
     SET(process(4, "tar", "/backup", "backup"), "write_bytes_per_second", 85 * MIB);
     EXPECT_NO_FINDING(20);
     SET(disk, "write_latency_seconds", 0.08);
-    EXPECT_FINDINGS(
-        5, "disk_saturated nvme0n1: nvme0n1 has a queue of 60 and 80ms latency; backup writes 85% "
-           "of it");
+    EXPECT_FINDINGS(5,
+                    "disk_saturated nvme0n1: disk nvme0n1 has 60 requests in its queue, and a "
+                    "request takes 80ms on average; backup causes 85% of the disk's write traffic");
     SET(machine, "disk_write_bytes_per_second", 200 * MIB);
-    EXPECT_FINDINGS(5, "disk_saturated nvme0n1: nvme0n1 has a queue of 60 and 80ms latency");
+    EXPECT_FINDINGS(5, "disk_saturated nvme0n1: disk nvme0n1 has 60 requests in its queue, and a "
+                       "request takes 80ms on average");
+    SET(disk, "writes_per_second", 0.0, "in_flight", 1.0);
+    EXPECT_FINDINGS(
+        5, "disk_saturated nvme0n1: disk nvme0n1 has 1 request waiting, and completes none");
 }
 
 TEST(a_large_or_read_only_file_system_is_not_full)
@@ -315,7 +341,7 @@ TEST(a_large_or_read_only_file_system_is_not_full)
         "usable_bytes", GIB, "available_bytes", 0.0, "read_only", 1.0);
     EXPECT_NO_FINDING(20);
     SET(actor("filesystems", 1), "inodes", 1000.0, "inodes_used", 990.0);
-    EXPECT_FINDINGS(4, "filesystem_full /data: /data has used 99% of its 1000 inodes");
+    EXPECT_FINDINGS(4, "filesystem_full /data: file system /data has used 99% of its 1,000 inodes");
 }
 
 TEST(a_few_lost_packets_are_no_loss)
@@ -326,8 +352,8 @@ TEST(a_few_lost_packets_are_no_loss)
         "transmit_errors_per_second", 0.0);
     EXPECT_NO_FINDING(20);
     SET(link, "receive_packets_per_second", 9000.0, "receive_drops_per_second", 400.0);
-    EXPECT_FINDINGS(
-        3, "network_loss eth0: eth0 drops 400 arriving packets a second, beside 9000 that pass");
+    EXPECT_FINDINGS(3, "network_loss eth0: interface eth0 drops 400 incoming packets per second, "
+                       "while it receives 9,000 packets per second");
 }
 
 TEST(only_continuous_uninterruptible_sleep_is_stuck)
@@ -340,9 +366,8 @@ TEST(only_continuous_uninterruptible_sleep_is_stuck)
         EXPECT_NO_FINDING(1);
     }
     SET(rsync, "cpu_percent", 0.0);
-    EXPECT_FINDINGS(
-        121, "process_stuck rsync: rsync (5) has been in uninterruptible sleep for 2 minutes, in "
-             "nfs_wait_bit_killable");
+    EXPECT_FINDINGS(121, "process_stuck rsync: rsync (pid 5) has been in uninterruptible sleep for "
+                         "2 minutes, in the kernel function nfs_wait_bit_killable");
     stage_name(rsync, "state", "S");
     EXPECT_FINDINGS(1, "");
 }
@@ -355,10 +380,8 @@ TEST(a_card_that_is_held_and_never_used)
     EXPECT_NO_FINDING(1);
     SET(card, "busy_percent", 0.0);
     EXPECT_NO_FINDING(1800);
-    EXPECT_FINDINGS(
-        1,
-        "accelerator_idle_held train-7b: train-7b has held 60.0G on GPU 7 for 30 minutes without "
-        "using it");
+    EXPECT_FINDINGS(1, "accelerator_idle_held train-7b: train-7b has held 60.0 GiB of memory on "
+                       "GPU 7 for 30 minutes without using the GPU");
 }
 
 TEST(a_card_whose_client_waits_for_disk_or_cpu)
@@ -367,14 +390,13 @@ TEST(a_card_whose_client_waits_for_disk_or_cpu)
     struct actor card = held_card(41);
     EXPECT_NO_FINDING(20);
     SET(job, "io_pressure_percent", 55.0);
-    EXPECT_FINDINGS(
-        5,
-        "accelerator_starved 0000:41:00.0: GPU 7 is 41% busy while its holder train-7b waits for "
-        "disk 55% of the time");
+    EXPECT_FINDINGS(5, "accelerator_starved 0000:41:00.0: GPU 7 is only 41% busy; train-7b, which "
+                       "uses it, waits for disk 55% of the time");
     throttled_job();
     run(5);
     assert_non_null(
-        strstr(findings_text(), "its holder train-7b is throttled in 96% of periods by its limit"));
+        strstr(findings_text(),
+               "train-7b, which uses it, is throttled in 96% of scheduler periods by its limit"));
     SET(card, "busy_percent", 97.0);
     EXPECT_FINDINGS(10, THROTTLED);
 }
@@ -384,7 +406,8 @@ TEST(heat_slows_a_card_but_its_power_cap_is_no_fault)
     struct actor card = stage_name(held_card(99), "throttle_reasons", "power");
     EXPECT_NO_FINDING(20);
     SET(stage_name(card, "throttle_reasons", "power,thermal"), "temperature_celsius", 91.0);
-    EXPECT_FINDINGS(4, "accelerator_throttled 0000:41:00.0: GPU 7 is slowed by heat, at 91C");
+    EXPECT_FINDINGS(
+        4, "accelerator_throttled 0000:41:00.0: GPU 7 is slowed by heat; it is at 91 degrees C");
 }
 
 TEST(a_narrow_link_matters_only_under_load)
@@ -393,8 +416,12 @@ TEST(a_narrow_link_matters_only_under_load)
                             "pcie_generation", 4.0, "pcie_max_generation", 5.0);
     EXPECT_NO_FINDING(20);
     SET(card, "busy_percent", 90.0);
-    EXPECT_FINDINGS(4,
-                    "accelerator_link_degraded 0000:41:00.0: GPU 7 runs at x4 of x16 under load");
+    EXPECT_FINDINGS(4, "accelerator_link_degraded 0000:41:00.0: GPU 7 is under load, but its PCIe "
+                       "link uses only 4 of its 16 lanes");
+    SET(card, "pcie_generation", 3.0);
+    EXPECT_FINDINGS(
+        5, "accelerator_link_degraded 0000:41:00.0: GPU 7 is under load, but its PCIe link uses "
+           "only 4 of its 16 lanes and runs at generation 3 instead of generation 5");
 }
 
 TEST(only_new_ecc_errors_count)
@@ -405,9 +432,8 @@ TEST(only_new_ecc_errors_count)
     SET(card, "ecc_corrected_errors", 73.0);
     run(1);
     SET(card, "ecc_uncorrected_errors", 3.0);
-    EXPECT_FINDINGS(
-        600, "accelerator_errors 0000:41:00.0: GPU 7 has new ECC errors: 1 uncorrected and 3 "
-             "corrected");
+    EXPECT_FINDINGS(600, "accelerator_errors 0000:41:00.0: GPU 7 has new ECC memory errors: 1 "
+                         "uncorrected and 3 corrected");
     SET(card, "ecc_corrected_errors", 0.0, "ecc_uncorrected_errors", 0.0);
     EXPECT_FINDINGS(1, "");
 }
@@ -440,6 +466,34 @@ TEST(too_many_findings_are_cut_with_a_reason)
     assert_non_null(strstr(table_reason_sentence(findings, WHOLE_TABLE), "process_stuck"));
 }
 
+/* A check whose table is misspelled, or is not collected, would never run. */
+TEST(every_rule_checks_a_table_that_is_collected)
+{
+    for (const struct rule *rule = rules; rule < rules + rule_count; rule++) {
+        array_each(check, rule->checks) {
+            if (!check->table)
+                continue;
+            const struct relation *relation = schema_relation(stage.schema, check->table);
+            if (!relation)
+                fail_msg("%s: there is no table '%s'", rule->kind, check->table);
+            else if (relation->spec->on_request && !equals(check->table, finding_spec.needs))
+                fail_msg("%s: '%s' is collected only on request", rule->kind, check->table);
+        }
+    }
+}
+
+TEST(figures_carry_their_units)
+{
+    assert_string_equal(bytes_text(1).text, "1 byte");
+    assert_string_equal(bytes_text(999).text, "999 bytes");
+    assert_string_equal(bytes_text(4096).text, "4.0 KiB");
+    assert_string_equal(bytes_text(412 * GIB).text, "412 GiB");
+    assert_string_equal(duration_text(0.2).text, "1 second");
+    assert_string_equal(duration_text(99).text, "99 seconds");
+    assert_string_equal(duration_text(100).text, "2 minutes");
+    assert_string_equal(duration_text(7200).text, "2 hours");
+}
+
 TEST(thresholds_can_be_set)
 {
     struct buffer problem = {0};
@@ -461,7 +515,7 @@ TEST(thresholds_can_be_set)
     throttled_job();
     SET(machine, "cpu_steal_percent", 3.0);
     EXPECT_NO_FINDING(59);
-    EXPECT_FINDINGS(1, "cpu_steal system: the hypervisor takes 3% of CPU time");
+    EXPECT_FINDINGS(1, "cpu_steal system: the hypervisor takes 3% of this machine's CPU time");
 }
 
 static bool take_one(void *context, uint64_t position, struct snapshot *snapshot)
@@ -530,7 +584,7 @@ static void set_at_random(uint64_t *seed, const struct relation *relation)
         SET(one, field->column->name, numbers[random_below(seed, COUNT_OF(numbers))]);
 }
 
-/* A recording can hold anything. The sanitizers have the most to say here. */
+/* A recording can hold any value. This test finds most when it runs under the sanitizers. */
 TEST(random_values_break_neither_the_rules_nor_the_report)
 {
     static const char *const tables[] = {
@@ -540,7 +594,7 @@ TEST(random_values_break_neither_the_rules_nor_the_report)
     struct run_summary *totals = run_summary_new(&everything);
     struct buffer out = {0};
     uint64_t seed = 11;
-    for (uint64_t id = 0; id < 2; id++) { /* what no row is without */
+    for (uint64_t id = 0; id < 2; id++) { /* every row has these cells */
         SET(actor("accelerators", id), "index", (double)id);
         SET(actor("processes", id), "pid", (double)id);
         SET(actor("cpus", id), "cpu", (double)id);
@@ -588,4 +642,6 @@ RUN_TESTS(S(random_values_break_neither_the_rules_nor_the_report),
           S(a_narrow_link_matters_only_under_load), S(only_new_ecc_errors_count),
           S(a_filter_keeps_what_concerns_it_and_what_concerns_everybody),
           S(too_many_findings_are_cut_with_a_reason), S(thresholds_can_be_set),
+          S(every_rule_checks_a_table_that_is_collected), S(figures_carry_their_units),
+          S(contention_says_when_the_waiter_is_the_largest_user),
           S(a_recording_without_findings_gets_the_same_after_any_seek))

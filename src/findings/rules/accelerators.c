@@ -1,4 +1,4 @@
-/* Cards that are wasted, slowed or failing. */
+/* Rules about cards that are wasted, slowed or failing. A client is a process that uses a card. */
 #include "findings/rule_api.h"
 
 #define IDLE_PERCENT 2
@@ -10,104 +10,110 @@ static struct short_string client_label(struct rule_row client)
     struct rule_row process = process_of(client);
     if (rule_text(client, "container"))
         return short_format("%s", rule_text(client, "container"));
-    return process.pair.now ? rule_label(process) : short_format("a process that is not in sight");
+    return process.pair.now ? rule_label(process) : short_format("a process that hwtop cannot see");
 }
 
-void accelerator_idle_held(struct rule_row client)
+RULE_CHECK(accelerator_idle_held, client)
 {
     struct rule_row card = rule_find(client, "accelerators", client.pair.now->key.id);
     double memory = rule_number(client, "memory_bytes");
     bool idle = rule_number(card, "busy_percent") < IDLE_PERCENT ||
                 rule_number(client, "busy_percent") == 0;
     if (card.pair.now && idle && memory >= rule_threshold(client) && rule_condition_met(client))
-        rule_report(client, SEVERITY_NOTICE, "%s has held %s on %s for %s without using it",
+        rule_report(client, SEVERITY_NOTICE,
+                    "%s has held %s of memory on %s for %s without using the GPU",
                     client_label(client).text, bytes_text(memory).text, rule_label(card).text,
                     duration_text(rule_held_seconds(client)).text);
 }
 
-/* What keeps a holder from feeding its card; empty if nothing does. */
+/* What stops a process from giving its card more work. Empty if nothing does. */
 static struct short_string describe_bottleneck(struct rule_row process)
 {
-    struct rule_row cgroup = cgroup_of(process), container = container_of(process);
+    struct rule_row cgroup = cgroup_of(process);
     const char *state = rule_text(process, "state");
-    double for_disk = rule_number(container, "io_pressure_percent");
+    double io_pressure = rule_number(container_of(process), "io_pressure_percent");
+    double read = rule_number(process, "read_bytes_per_second");
     if (is_throttled(cgroup, OFTEN_PERCENT))
-        return short_format(
-            "is throttled in %.0f%% of periods%s", rule_number(cgroup, "throttled_percent"),
-            rule_number(cgroup, "cpu_limit_percent") > 0
-                ? short_format(" by its limit of %s",
-                               cpus_text(rule_number(cgroup, "cpu_limit_percent")).text)
-                      .text
-                : "");
-    if (for_disk >= OFTEN_PERCENT)
-        return short_format("waits for disk %.0f%% of the time", for_disk);
-    if (state && state[0] == 'D' && rule_number(process, "read_bytes_per_second") > 0)
-        return short_format("waits for disk, reading %s/s",
-                            bytes_text(rule_number(process, "read_bytes_per_second")).text);
+        return describe_throttling(cgroup);
+    if (io_pressure >= OFTEN_PERCENT)
+        return short_format("waits for disk %.0f%% of the time", io_pressure);
+    if (state && state[0] == 'D' && read > 0)
+        return short_format("waits for disk while it reads %s/s", bytes_text(read).text);
     if (rule_number(process, "cpu_wait_percent") >= OFTEN_PERCENT &&
         cpu_wait_share(process) >= OFTEN_PERCENT)
-        return short_format("waits for a CPU %.0f%% of the time", cpu_wait_share(process));
-    return (struct short_string){""};
+        return short_format("waits for a CPU %.0f%% of the time that it wants to run",
+                            cpu_wait_share(process));
+    return NO_TEXT;
 }
 
-void accelerator_starved(struct rule_row card)
+RULE_CHECK(accelerator_starved, card)
 {
     double busy = rule_number(card, "busy_percent");
     if (!(busy < rule_threshold(card)))
         return;
     vector_each(client, rule_all_rows(card, "accelerator_clients")) {
-        const char *evidence = rule_text(*client, "evidence");
+        /* A process that only has the device node open is not known to use the card. */
         if (client->pair.now->key.id != card.pair.now->key.id ||
-            (evidence && equals(evidence, "open")))
+            rule_text_is(*client, "evidence", "open"))
             continue;
-        struct short_string why = describe_bottleneck(process_of(*client));
-        if (!why.text[0])
+        struct short_string bottleneck = describe_bottleneck(process_of(*client));
+        if (!bottleneck.text[0])
             continue;
         if (rule_condition_met(card))
-            rule_report(card, SEVERITY_WARNING, "%s is %.0f%% busy while its holder %s %s",
-                        rule_label(card).text, busy, client_label(*client).text, why.text);
+            rule_report(card, SEVERITY_WARNING, "%s is only %.0f%% busy; %s, which uses it, %s",
+                        rule_label(card).text, busy, client_label(*client).text, bottleneck.text);
         return;
     }
 }
 
-/* Reaching the power cap is what a card at full load does, and a setting is somebody's choice. */
-void accelerator_throttled(struct rule_row card)
+/* The power cap is normal at full load, and a clock setting is deliberate. Neither is reported. */
+RULE_CHECK(accelerator_throttled, card)
 {
-    static const char *const causes[][2] = {{"thermal", "heat"},
-                                            {"power_brake", "the power supply's brake"},
-                                            {"current", "its limit on current"},
-                                            {"hardware", "a hardware slowdown"}};
+    static const struct {
+        const char *reason, *text;
+    } causes[] = {{"thermal", "heat"},
+                  {"power_brake", "a brake signal from the power supply"},
+                  {"current", "its limit on electric current"},
+                  {"hardware", "its own hardware protection"}};
     const char *reasons = rule_text(card, "throttle_reasons");
     if (!reasons || rule_number(card, "busy_percent") < WORKING_PERCENT)
         return;
     array_each(cause, causes) {
-        if (!strstr(reasons, (*cause)[0]))
+        if (!strstr(reasons, cause->reason))
             continue;
-        double degrees = rule_number(card, "temperature_celsius"),
-               clock = rule_number(card, "clock_hertz");
+        double degrees = rule_number(card, "temperature_celsius");
+        double megahertz = rule_number(card, "clock_hertz") / 1e6;
         if (rule_condition_met(card))
             rule_report(card, SEVERITY_WARNING, "%s is slowed by %s%s%s", rule_label(card).text,
-                        (*cause)[1], degrees > 0 ? short_format(", at %.0fC", degrees).text : "",
-                        clock > 0 ? short_format(", to %.0f MHz", clock / 1e6).text : "");
+                        cause->text,
+                        degrees > 0 ? short_format("; it is at %.0f degrees C", degrees).text : "",
+                        megahertz > 0 ? short_format("; its clock is %.0f MHz", megahertz).text
+                                      : "");
         return;
     }
 }
 
-/* An idle card slows its link to save power, and many sit in a slot of one generation less. */
-void accelerator_link_degraded(struct rule_row card)
+/*
+ * Two cases are normal: an idle card slows its link to save power, and many cards are in a slot
+ * that is one PCIe generation older than the card.
+ */
+RULE_CHECK(accelerator_link_degraded, card)
 {
-    double lanes = rule_number(card, "pcie_width"),
-           most_lanes = rule_number(card, "pcie_max_width");
-    double generation = rule_number(card, "pcie_generation"),
-           best = rule_number(card, "pcie_max_generation");
-    bool narrow = lanes > 0 && lanes<most_lanes, slow = generation> 0 && generation < best - 1;
+    double lanes = rule_number(card, "pcie_width");
+    double most_lanes = rule_number(card, "pcie_max_width");
+    double generation = rule_number(card, "pcie_generation");
+    double best = rule_number(card, "pcie_max_generation");
+    bool narrow = lanes > 0 && lanes < most_lanes;
+    bool slow = generation > 0 && generation < best - 1;
     if (!(narrow || slow) || !(rule_number(card, "busy_percent") >= rule_threshold(card)) ||
         !rule_condition_met(card))
         return;
-    rule_report(card, SEVERITY_WARNING, "%s runs at %s%s%s under load", rule_label(card).text,
-                narrow ? short_format("x%.0f of x%.0f", lanes, most_lanes).text : "",
-                narrow && slow ? " and " : "",
-                slow ? short_format("PCIe generation %.0f of %.0f", generation, best).text : "");
+    struct short_string width = short_format("uses only %.0f of its %.0f lanes", lanes, most_lanes);
+    struct short_string speed =
+        short_format("runs at generation %.0f instead of generation %.0f", generation, best);
+    rule_report(card, SEVERITY_WARNING, "%s is under load, but its PCIe link %s%s%s",
+                rule_label(card).text, narrow ? width.text : "", narrow && slow ? " and " : "",
+                slow ? speed.text : "");
 }
 
 static double increase_of(struct rule_row card, const char *name)
@@ -115,15 +121,15 @@ static double increase_of(struct rule_row card, const char *name)
     return fmax(or_zero(rule_number(card, name) - rule_previous_number(card, name)), 0);
 }
 
-void accelerator_errors(struct rule_row card)
+RULE_CHECK(accelerator_errors, card)
 {
     double corrected = increase_of(card, "ecc_corrected_errors");
     double uncorrected = increase_of(card, "ecc_uncorrected_errors");
     if (corrected + uncorrected == 0)
         return;
-    const double *sums = rule_accumulate(card, corrected, uncorrected);
+    const double *sums = rule_accumulate(card, uncorrected, corrected);
     if (rule_condition_met(card))
-        rule_report(card, sums[1] > 0 ? SEVERITY_CRITICAL : SEVERITY_NOTICE,
-                    "%s has new ECC errors: %.0f uncorrected and %.0f corrected",
-                    rule_label(card).text, sums[1], sums[0]);
+        rule_report(card, sums[0] > 0 ? SEVERITY_CRITICAL : SEVERITY_NOTICE,
+                    "%s has new ECC memory errors: %.0f uncorrected and %.0f corrected",
+                    rule_label(card).text, sums[0], sums[1]);
 }

@@ -1,21 +1,21 @@
-/* Memory that is running out. */
+/* Rules about memory that is running out. */
 #include "findings/rule_api.h"
 #include "util/path.h"
 
 #define SWAPPING_BYTES_PER_SECOND (4 << 20)
-#define CRITICAL_PERCENT 97
-#define IMMINENT_SECONDS 300
+#define CRITICAL_PERCENT 97  /* of a cgroup's limit */
+#define CRITICAL_SECONDS 300 /* until memory runs out */
 
-/* What the kernel cannot give back. The working set has active cache too, which it can. */
+/* `memory_bytes` is the working set. That includes active page cache, which can be reclaimed. */
 static double unreclaimable(struct rule_row cgroup)
 {
     double working = rule_number(cgroup, "memory_bytes");
-    double private =
-        rule_number(cgroup, "anonymous_bytes") + or_zero(rule_number(cgroup, "shm_bytes"));
-    return isnan(working)
-               ? NAN
-               : fmin(working,
-                      fmax(private, working - or_zero(rule_number(cgroup, "cache_bytes"))));
+    if (isnan(working))
+        return NAN;
+    double anonymous = rule_number(cgroup, "anonymous_bytes");
+    double shm = or_zero(rule_number(cgroup, "shm_bytes"));
+    double cache = or_zero(rule_number(cgroup, "cache_bytes"));
+    return fmin(working, fmax(anonymous + shm, working - cache));
 }
 
 static double percent_of_limit(struct rule_row cgroup)
@@ -24,34 +24,43 @@ static double percent_of_limit(struct rule_row cgroup)
     return limit > 0 ? 100 * unreclaimable(cgroup) / limit : NAN;
 }
 
-static double measure_size(struct rule_row *process, double *secondary)
+static struct short_string limit_text(struct rule_row cgroup)
+{
+    return bytes_text(rule_number(cgroup, "memory_limit_bytes"));
+}
+
+static double measure_size(struct rule_row *process, double *unused)
 {
     return rule_number(*process, "rss_bytes") + or_zero(rule_number(*process, "swap_bytes"));
 }
 
-static double measure_growth(struct rule_row *process, double *secondary)
+static double measure_growth(struct rule_row *process, double *unused)
 {
-    return measure_size(process, secondary) - or_zero(rule_previous_number(*process, "rss_bytes")) -
+    return measure_size(process, unused) - or_zero(rule_previous_number(*process, "rss_bytes")) -
            or_zero(rule_previous_number(*process, "swap_bytes"));
 }
 
-/* Of the processes that ran, the one in the cgroup with the most of something, if it stands out. */
+/*
+ * Gives "; ROLE is NAME (pid N)" for the cgroup's process with the largest measure, if that is more
+ * than `least`. Only processes that have just run are compared.
+ */
 static struct short_string describe_member(struct rule_row cgroup, measure_fn *measure,
                                            double least, const char *role)
 {
-    struct rule_row most = {0};
+    struct rule_row largest = {0};
     const char *path = rule_text(cgroup, "path");
     vector_each(process, rule_changed_rows(cgroup, "processes")) {
         double amount = measure(process, NULL);
-        const char *place = amount > least ? rule_text(*process, "cgroup") : NULL;
-        if (path && place && path_within(place, path) && rule_text(*process, "name")) {
-            most = *process;
+        const char *its_path = amount > least ? rule_text(*process, "cgroup") : NULL;
+        if (path && its_path && path_within(its_path, path) && rule_text(*process, "name")) {
+            largest = *process;
             least = amount;
         }
     }
-    return most.pair.now ? short_format("; %s is %s (%.0f)", role, rule_text(most, "name"),
-                                        rule_number(most, "pid"))
-                         : (struct short_string){""};
+    if (!largest.pair.now)
+        return NO_TEXT;
+    return short_format("; %s is %s (pid %.0f)", role, rule_text(largest, "name"),
+                        rule_number(largest, "pid"));
 }
 
 static bool is_near_limit(struct rule_row cgroup)
@@ -59,18 +68,19 @@ static bool is_near_limit(struct rule_row cgroup)
     return percent_of_limit(cgroup) >= rule_threshold(cgroup);
 }
 
-void memory_near_limit(struct rule_row cgroup)
+RULE_CHECK(memory_near_limit, cgroup)
 {
-    if (is_limit_owner(cgroup, "memory_limit_bytes", is_near_limit) && rule_condition_met(cgroup))
-        rule_report(
-            cgroup,
-            percent_of_limit(cgroup) >= CRITICAL_PERCENT ? SEVERITY_CRITICAL : SEVERITY_WARNING,
-            "%s is at %.0f%% of its memory limit of %s%s", rule_label(cgroup).text,
-            percent_of_limit(cgroup), bytes_text(rule_number(cgroup, "memory_limit_bytes")).text,
-            describe_member(cgroup, measure_size, unreclaimable(cgroup) / 2, "most of it").text);
+    if (!is_limit_owner(cgroup, "memory_limit_bytes", is_near_limit) || !rule_condition_met(cgroup))
+        return;
+    double percent = percent_of_limit(cgroup), half = unreclaimable(cgroup) / 2;
+    rule_report(cgroup, percent >= CRITICAL_PERCENT ? SEVERITY_CRITICAL : SEVERITY_WARNING,
+                "%s uses %.0f%% of its memory limit of %s%s", rule_label(cgroup).text, percent,
+                limit_text(cgroup).text,
+                describe_member(cgroup, measure_size, half, "its main memory user").text);
 }
 
-/* In bytes a second, if it grew in every part of the window and has not fallen since; else 0. */
+/* In bytes per second. 0 unless memory grew in every step of the window and has not fallen since.
+ */
 static double steady_growth(const struct sample_window *window, double now)
 {
     const int last = WINDOW_SAMPLES - 1;
@@ -83,7 +93,10 @@ static double steady_growth(const struct sample_window *window, double now)
                : 0;
 }
 
-/* Seconds until it is full, or 0 if that is no finding. Filling the first half is starting up. */
+/*
+ * The seconds until `used` reaches `limit`, or 0 if there is nothing to report. Growth below half
+ * of the limit is ignored, because a program that is starting grows in the same way.
+ */
 static double time_left(struct rule_row row, double used, double limit, double *growth)
 {
     const struct sample_window *window = used > 0 && limit > 0 ? rule_track(row, used) : NULL;
@@ -92,29 +105,28 @@ static double time_left(struct rule_row row, double used, double limit, double *
     return seconds <= rule_threshold(row) ? seconds : 0;
 }
 
-static bool is_a_tenth_full(struct rule_row cgroup)
-{
-    return percent_of_limit(cgroup) >= 10;
-}
-
 static bool is_half_full(struct rule_row cgroup)
 {
     return percent_of_limit(cgroup) >= 50;
 }
 
-void cgroup_memory_growing(struct rule_row cgroup)
+RULE_CHECK(cgroup_memory_growing, cgroup)
 {
-    double limit = rule_number(cgroup, "memory_limit_bytes"), growth = 0;
-    double left =
-        is_a_tenth_full(cgroup) ? time_left(cgroup, unreclaimable(cgroup), limit, &growth) : 0;
-    if (left > 0 && is_limit_owner(cgroup, "memory_limit_bytes", is_half_full) &&
-        rule_condition_met(cgroup))
-        rule_report(
-            cgroup, left <= IMMINENT_SECONDS ? SEVERITY_CRITICAL : SEVERITY_WARNING,
-            "%s is at %.0f%% of its memory limit of %s, and at %s/s reaches it in about %s%s",
-            rule_label(cgroup).text, percent_of_limit(cgroup), bytes_text(limit).text,
-            bytes_text(growth).text, duration_text(left).text,
-            describe_member(cgroup, measure_growth, growth / 2, "the grower").text);
+    double percent = percent_of_limit(cgroup), growth;
+    if (!(percent >= 10))
+        return;
+    double limit = rule_number(cgroup, "memory_limit_bytes");
+    double left = time_left(cgroup, unreclaimable(cgroup), limit, &growth);
+    if (!(left > 0) || !is_limit_owner(cgroup, "memory_limit_bytes", is_half_full) ||
+        !rule_condition_met(cgroup))
+        return;
+    struct short_string process =
+        describe_member(cgroup, measure_growth, growth / 2, "its fastest-growing process");
+    rule_report(cgroup, left <= CRITICAL_SECONDS ? SEVERITY_CRITICAL : SEVERITY_WARNING,
+                "%s may reach its memory limit of %s in about %s: "
+                "it uses %.0f%% of the limit and grows by %s/s%s",
+                rule_label(cgroup).text, bytes_text(limit).text, duration_text(left).text, percent,
+                bytes_text(growth).text, process.text);
 }
 
 static struct short_string describe_memory_users(struct rule_row machine)
@@ -122,56 +134,59 @@ static struct short_string describe_memory_users(struct rule_row machine)
     struct process_group group =
         largest_group(rule_changed_rows(machine, "processes"), measure_growth, NULL);
     if (group.amount >= 1 << 20)
-        return short_format("; the largest grower is %s", group_label(&group).text);
+        return short_format("; the fastest-growing memory user is %s", group_label(&group).text);
     group = largest_group(rule_all_rows(machine, "processes"), measure_size, NULL);
-    return group.amount >= rule_number(machine, "memory_total_bytes") / 4
-               ? short_format("; the largest is %s", group_label(&group).text)
-               : (struct short_string){""};
+    if (group.amount >= rule_number(machine, "memory_total_bytes") / 4)
+        return short_format("; the largest memory user is %s", group_label(&group).text);
+    return NO_TEXT;
 }
 
-void machine_memory_growing(struct rule_row machine)
+RULE_CHECK(machine_memory_growing, machine)
 {
     double total = rule_number(machine, "memory_total_bytes"), growth;
     double available = rule_number(machine, "memory_available_bytes");
     double left = time_left(machine, total - available, total, &growth);
     if (left > 0 && available < total / 4 && rule_condition_met(machine))
-        rule_report(machine, left <= IMMINENT_SECONDS ? SEVERITY_CRITICAL : SEVERITY_WARNING,
-                    "the machine has %s of memory left, and at %s/s runs out in about %s%s",
-                    bytes_text(available).text, bytes_text(growth).text, duration_text(left).text,
+        rule_report(machine, left <= CRITICAL_SECONDS ? SEVERITY_CRITICAL : SEVERITY_WARNING,
+                    "the machine may run out of memory in about %s: "
+                    "its available memory is %s and falls by %s/s%s",
+                    duration_text(left).text, bytes_text(available).text, bytes_text(growth).text,
                     describe_memory_users(machine).text);
 }
 
-/* Reading through more cache than fits also reclaims, which is what a cache is for. */
+/* Reading files that do not fit in the page cache also causes pressure, and that is normal. */
 static bool is_thrashing(struct rule_row cgroup)
 {
     return rule_number(cgroup, "memory_pressure_percent") >= rule_threshold(cgroup) &&
            is_half_full(cgroup);
 }
 
-void cgroup_memory_pressure(struct rule_row cgroup)
+RULE_CHECK(cgroup_memory_pressure, cgroup)
 {
     if (is_limit_owner(cgroup, "memory_limit_bytes", is_thrashing) && rule_condition_met(cgroup))
         rule_report(cgroup, SEVERITY_WARNING,
-                    "%s waits for memory %.0f%% of the time, under its limit of %s",
+                    "%s waits for memory %.0f%% of the time; its memory limit is %s",
                     rule_label(cgroup).text, rule_number(cgroup, "memory_pressure_percent"),
-                    bytes_text(rule_number(cgroup, "memory_limit_bytes")).text);
+                    limit_text(cgroup).text);
 }
 
-/* The machine's pressure includes that of a cgroup which reclaims against its own limit. */
+/* A cgroup at its own limit raises the machine's pressure, even if the machine has free memory. */
 static bool is_caused_by_cgroup_limit(struct rule_row machine, double pressure)
 {
-    if (!(rule_number(machine, "memory_available_bytes") >
-          rule_number(machine, "memory_total_bytes") / 4))
+    double total = rule_number(machine, "memory_total_bytes");
+    if (!(rule_number(machine, "memory_available_bytes") > total / 4))
         return false;
-    vector_each(cgroup, rule_changed_rows(machine, "cgroups"))
-        if (rule_number(*cgroup, "memory_bytes") + or_zero(rule_number(*cgroup, "cache_bytes")) >=
-                rule_number(*cgroup, "memory_limit_bytes") * 0.8 &&
+    vector_each(cgroup, rule_changed_rows(machine, "cgroups")) {
+        double cache = or_zero(rule_number(*cgroup, "cache_bytes"));
+        double limit = rule_number(*cgroup, "memory_limit_bytes");
+        if (rule_number(*cgroup, "memory_bytes") + cache >= limit * 0.8 &&
             !(rule_number(*cgroup, "memory_pressure_percent") < pressure / 4))
             return true;
+    }
     return false;
 }
 
-void machine_memory_pressure(struct rule_row machine)
+RULE_CHECK(machine_memory_pressure, machine)
 {
     double pressure = or_zero(rule_number(machine, "memory_pressure_percent"));
     double out = rule_number(machine, "swap_out_bytes_per_second");
@@ -180,18 +195,16 @@ void machine_memory_pressure(struct rule_row machine)
     if (!(swaps || pressure >= rule_threshold(machine)) ||
         is_caused_by_cgroup_limit(machine, pressure) || !rule_condition_met(machine))
         return;
-    rule_report(
-        machine,
-        rule_number(machine, "memory_pressure_full_percent") >= 25 ? SEVERITY_CRITICAL
-                                                                   : SEVERITY_WARNING,
-        "the machine is %s%s%s",
-        swaps ? short_format("swapping %s/s", bytes_text(swapped).text).text : "reclaiming memory",
-        pressure >= 1 ? short_format(", and tasks wait for it %.0f%% of the time", pressure).text
-                      : "",
-        describe_memory_users(machine).text);
+    bool stalls = rule_number(machine, "memory_pressure_full_percent") >= 25;
+    struct short_string action = swaps ? short_format("swapping %s/s", bytes_text(swapped).text)
+                                       : short_format("reclaiming memory");
+    struct short_string waits =
+        short_format(", and its tasks wait for memory %.0f%% of the time", pressure);
+    rule_report(machine, stalls ? SEVERITY_CRITICAL : SEVERITY_WARNING, "the machine is %s%s%s",
+                action.text, pressure >= 1 ? waits.text : "", describe_memory_users(machine).text);
 }
 
-void shm_near_full(struct rule_row cgroup)
+RULE_CHECK(shm_near_full, cgroup)
 {
     double percent = rule_number(cgroup, "shm_percent");
     if (percent >= rule_threshold(cgroup) && rule_condition_met(cgroup))
