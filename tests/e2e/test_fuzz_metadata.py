@@ -42,5 +42,5 @@ def test_the_readers_of_container_names(cgroups, sandbox, project, build, tmp_pa
     notes = {f"io.kubernetes.cri.{key}": "web" for key in ("container-name", "container-type")}
     seeds.append(json.dumps({**json.loads(seeds[-1]), "annotations": notes}).encode())
     seeds += [b'{"data-root": "/var/lib/moved"}', f"shop_default_web-{identity}.log".encode()]
-    entries = {f"{kind}_entry" for kind in ("docker", "store", "bundle", "runc", "link", "engine")}
+    entries = {f"{kind}_entry" for kind in ("docker", "store", "bundle", "runc", "link", "api")}
     fuzzer.run("metadata", seeds, reaches=entries)
