@@ -530,7 +530,7 @@ def test_version_1_keeps_the_oom_kills_of_a_removed_child(hwtop, machine):
 
 def test_the_screen_waits_for_a_container_to_start(hwtop, machine, server):
     screen = hwtop.screen(*server, "--container", "late")
-    screen.wait("Waiting: no container matches 'late'; the nearest")
+    screen.wait("Waiting: no container matches 'late'; the most similar names are")
     machine.container(70, "/lxc.payload.late")
     screen.wait("container late started")
     screen.wait_until(lambda: screen.pids() == [70])
