@@ -134,7 +134,8 @@ def test_the_printed_table_is_followed_by_the_holders(hwtop, server):
     assert len(cards) == 9 and len(holders) == 4
     assert re.fullmatch(r" +6 0000:40:00.0 600 ada +vllm-serve +61.4G driver vllm .*", holders[2])
     by_old_header = ["-b", "--tables", "accelerator_clients", "--columns", "SEEN"]
-    assert hwtop.print(*server.options, *by_old_header, env=server.env).split()[-4:] == ["SOURCE", *["driver"] * 3]
+    text = hwtop.print(*server.options, *by_old_header, env=server.env)
+    assert text.split()[-4:] == ["SOURCE", "driver", "driver", "driver"]
     chosen = ["-b", "--tables", "accelerators", "--columns", "index,state"]
     assert "PID" not in hwtop.print(*server.options, *chosen, env=server.env)
 
@@ -512,7 +513,7 @@ def test_a_killed_vendor_process_is_no_crash_event(hwtop, server, stream):
     seen = [watcher.next()]
     while row(seen[-1], "processes", pid=child):
         seen.append(watcher.next())
-    assert not [each for sample in seen + watcher.take(2) for each in sample["events"] if each["pid"] == child]
+    assert not any(row(sample, "events", pid=child) for sample in seen + watcher.take(2))
 
 
 def test_a_killed_vendor_process_is_replaced(server, stream):

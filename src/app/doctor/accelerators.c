@@ -2,7 +2,7 @@
 #include "app/doctor/doctor.h"
 #include "backends/accelerator/vendor.h"
 
-static const char *card_text(const struct row *card, enum card_column column)
+static const char *card_text(const struct row *card, int column)
 {
     return text_or(row_text(card, column), "");
 }
