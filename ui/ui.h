@@ -16,7 +16,7 @@ struct ui_host {
     void (*save)(void *context, const char *section, const char *key, const char *value);
     void (*theme_names)(void *context, string_vector *names);
     bool (*load_theme)(void *context, struct theme *theme, const char *name,
-                       string_vector *warnings);
+                       string_vector *warnings, struct buffer *problem);
     void (*toggle_recording)(void *context);
     void (*save_rewind)(void *context);
 };

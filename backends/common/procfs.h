@@ -34,7 +34,7 @@ void tidy_command(struct buffer *command);
 /* A timed call that reads a cmdline file, tidies it, and cuts it at COMMAND_LIMIT. */
 int fetch_command(const char *path, struct buffer *command);
 
-/* A process's CPU time. Any user may read it. -1 for an unused pid or a thread id. */
+/* A process's CPU time. Any user may read it. -errno for an unused pid or a thread id. */
 int64_t process_clock_ns(int pid);
 
 enum task_file {

@@ -50,9 +50,10 @@ static void host_theme_names(void *context, string_vector *names)
 }
 
 static bool host_load_theme(void *context, struct theme *theme, const char *name,
-                            string_vector *warnings)
+                            string_vector *warnings, struct buffer *problem)
 {
-    return theme_load_timed(((struct screen_run *)context)->timed_calls, theme, name, warnings);
+    return theme_load_timed(((struct screen_run *)context)->timed_calls, theme, name, warnings,
+                            problem);
 }
 
 static void host_toggle_recording(void *context)
@@ -206,9 +207,10 @@ static void loop(struct screen_run *run, pollfd_vector *fds)
         if (ready[SAMPLES].revents)
             handle_samples(run);
         if (ready[SETTINGS_SAVER].revents) {
-            char *failure = saver_failure(run->saver);
-            ui_warn(run->ui, "%s", failure);
-            free(failure);
+            struct buffer problem = {0};
+            if (!saver_check(run->saver, &problem))
+                ui_warn(run->ui, "%s", problem.bytes);
+            buffer_free(&problem);
         }
         run->is_over |= run_update_sinks(run->plan, fds);
         redraw(run);

@@ -72,13 +72,22 @@ static void load_settings(struct app *app)
     app->settings.switches[SWITCH_ASCII] |= app->ascii;
 }
 
-/* False if --theme names a theme that cannot be loaded. */
-static bool load_theme(struct app *app)
+/* A theme that cannot be loaded is an error if --theme names it, and otherwise a warning. */
+static int load_theme(struct app *app)
 {
     const char *no_color = getenv("NO_COLOR"), *asked = app->options->theme;
     if (asked || (no_color && *no_color))
         FORMAT(app->settings.theme, "%s", asked ? asked : "monochrome");
-    return theme_load(&app->theme, asked ? asked : app->settings.theme, &app->warnings) || !asked;
+    struct buffer problem = {0};
+    int status = 0;
+    if (!theme_load(&app->theme, asked ? asked : app->settings.theme, &app->warnings, &problem)) {
+        if (asked)
+            status = print_error(EXIT_USAGE, "--theme: %s", problem.bytes);
+        else
+            vector_push(&app->warnings, xstrdup(problem.bytes));
+    }
+    buffer_free(&problem);
+    return status;
 }
 
 /* Without the machine's files, a name is matched against the user names in the samples. */
@@ -126,8 +135,9 @@ static int run(struct app *app, const struct schema *schema)
     app->collect = (struct collect_config){
         .filter = &app->filter, .events = &app->events, .real_time = options->real_time};
     load_settings(app);
-    if (!load_theme(app))
-        return print_error(EXIT_USAGE, "--theme: %s", app->warnings.items[app->warnings.count - 1]);
+    status = load_theme(app);
+    if (status)
+        return status;
     if (options->doctor)
         return run_doctor(app);
 

@@ -60,11 +60,12 @@ int ini_load(const char *path, struct buffer *text)
     return result;
 }
 
-const char *ini_error(int result)
+void ini_explain_error(const char *what, const char *path, int result, struct buffer *problem)
 {
-    if (result == -EFBIG)
-        return "it is larger than 256 KiB";
-    return result == -EINVAL ? "it is not a regular file" : strerror(-result);
+    buffer_printf(problem, "%s %s: %s", what, path,
+                  result == -EFBIG    ? "the file is larger than 256 KiB"
+                  : result == -EINVAL ? "it is not a regular file"
+                                      : strerror(-result));
 }
 
 static char *normalize_name(char out[NAME_SIZE], const char *name)

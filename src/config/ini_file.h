@@ -12,7 +12,8 @@ typedef bool ini_entry_fn(void *context, const char *section, const char *key, c
 
 /* Reads a regular file as UTF-8 with plain newlines and spaces. Returns 0 or -errno. */
 int ini_load(const char *path, struct buffer *text);
-const char *ini_error(int result);
+/* Adds "WHAT PATH: cause" for a result of ini_load() or file_replace(). */
+void ini_explain_error(const char *what, const char *path, int result, struct buffer *problem);
 
 /* A bad line costs only itself, and adds "NAME:LINE: why" to `warnings`. */
 void ini_visit(const char *text, const char *name, ini_entry_fn *entry, void *context,

@@ -50,14 +50,10 @@ static bool apply_column(const struct load_context *load, const char *key, const
 static bool apply_theme(struct settings *settings, const char *name, struct buffer *problem)
 {
     struct theme theme;
-    string_vector warnings = {0};
-    bool exists = theme_load(&theme, name, &warnings);
-    if (exists)
+    bool loaded = theme_load(&theme, name, NULL, problem);
+    if (loaded)
         FORMAT(settings->theme, "%s", name);
-    else
-        buffer_add_string(problem, warnings.items[warnings.count - 1]);
-    strings_free(&warnings);
-    return exists;
+    return loaded;
 }
 
 static bool apply_general(const struct load_context *load, const char *key, const char *value,
@@ -107,10 +103,13 @@ static void load_file(struct load_context *load, const char *path, string_vector
 {
     struct buffer text = {0};
     int result = ini_load(path, &text);
-    if (result == 0)
+    if (result == 0) {
         ini_visit(text.bytes, path, apply_setting, load, warnings);
-    else if (result != -ENOENT)
-        vector_push(warnings, xformat("cannot read %s: %s", path, ini_error(result)));
+    } else if (result != -ENOENT) {
+        struct buffer problem = {0};
+        ini_explain_error("cannot read", path, result, &problem);
+        vector_push(warnings, problem.bytes);
+    }
     buffer_free(&text);
 }
 
@@ -152,8 +151,17 @@ struct saver {
     pthread_mutex_t lock;  /* guards the rest */
     string_vector changes; /* section, key and value of each */
     bool working;
-    int error;
+    int error; /* the last -errno that saver_check() has not reported yet */
 };
+
+/* Call with the lock held. */
+static void record_result(struct saver *saver, int result)
+{
+    if (result == 0)
+        return;
+    saver->error = result;
+    eventfd_write(saver->failed_fd, 1);
+}
 
 /* The file is read again each time, so edits by hand or by another hwtop survive. */
 static int apply_changes(const char *path, const string_vector *changes)
@@ -180,9 +188,7 @@ static void *saver_main(void *argument)
         int result = apply_changes(saver->path, &changes);
         strings_free(&changes);
         pthread_mutex_lock(&saver->lock);
-        saver->error = result;
-        if (result < 0)
-            eventfd_write(saver->failed_fd, 1);
+        record_result(saver, result);
     }
     saver->working = false;
     pthread_mutex_unlock(&saver->lock);
@@ -207,11 +213,10 @@ void saver_set(struct saver *saver, const char *section, const char *key, const 
     if (!saver->working) {
         if (saver->started)
             pthread_join(saver->thread, NULL);
-        saver->error =
+        int result =
             saver->path ? -pthread_create(&saver->thread, NULL, saver_main, saver) : -ENOENT;
-        saver->started = saver->working = saver->error == 0;
-        if (saver->error)
-            eventfd_write(saver->failed_fd, 1);
+        saver->started = saver->working = result == 0;
+        record_result(saver, result);
     }
     pthread_mutex_unlock(&saver->lock);
 }
@@ -221,15 +226,20 @@ int saver_fd(const struct saver *saver)
     return saver->failed_fd;
 }
 
-char *saver_failure(struct saver *saver)
+bool saver_check(struct saver *saver, struct buffer *problem)
 {
     eventfd_read(saver->failed_fd, &(eventfd_t){0});
     pthread_mutex_lock(&saver->lock);
     int error = saver->error;
+    saver->error = 0;
     pthread_mutex_unlock(&saver->lock);
-    if (!saver->path)
-        return xstrdup("Not saved: neither HOME nor XDG_CONFIG_HOME is set");
-    return xformat("Not saved: %s: %s", saver->path, ini_error(error));
+    if (error == 0)
+        return true;
+    if (saver->path)
+        ini_explain_error("Not saved:", saver->path, error, problem);
+    else
+        buffer_add_string(problem, "Not saved: neither HOME nor XDG_CONFIG_HOME is set");
+    return false;
 }
 
 void saver_free(struct saver *saver)

@@ -17,8 +17,9 @@ struct saver;
 
 struct saver *saver_new(const char *path);
 void saver_set(struct saver *saver, const char *section, const char *key, const char *value);
-/* Readable when a change could not be saved; saver_failure then says why. */
+/* This descriptor becomes readable when a change could not be saved. Then call saver_check(). */
 int saver_fd(const struct saver *saver);
-char *saver_failure(struct saver *saver);
+/* Fails if a change could not be saved since the last call. */
+bool saver_check(struct saver *saver, struct buffer *problem);
 /* Waits a moment for changes that are still on their way. */
 void saver_free(struct saver *saver);

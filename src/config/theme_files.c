@@ -12,8 +12,8 @@
 
 static char *themes_directory(void)
 {
-    char *config = config_directory(),
-         *themes = xformat("%s/themes", config ? config : "/nonexistent");
+    char *config = config_directory();
+    char *themes = xformat("%s/themes", config ? config : "/nonexistent");
     free(config);
     return themes;
 }
@@ -53,19 +53,18 @@ static bool apply_style(void *theme, const char *section, const char *key, const
     return false;
 }
 
-static char *explain_unknown(const char *name)
+static void explain_unknown(const char *name, struct buffer *problem)
 {
-    struct buffer text = {0};
     string_vector names = {0};
     theme_names(&names);
-    buffer_printf(&text, "no theme '%s'; there are", name);
+    buffer_printf(problem, "no theme '%s'; there are", name);
     vector_each(known, &names)
-        buffer_printf(&text, "%s %s", known == names.items ? "" : ",", *known);
+        buffer_printf(problem, "%s %s", known == names.items ? "" : ",", *known);
     strings_free(&names);
-    return text.bytes;
 }
 
-bool theme_load(struct theme *theme, const char *name, string_vector *warnings)
+bool theme_load(struct theme *theme, const char *name, string_vector *warnings,
+                struct buffer *problem)
 {
     *theme = (struct theme){0};
     ini_visit(find_built_in("default")->text, "default", apply_style, theme, warnings);
@@ -82,9 +81,9 @@ bool theme_load(struct theme *theme, const char *name, string_vector *warnings)
     else if (built_in)
         ini_visit(built_in->text, built_in->name, apply_style, theme, warnings);
     else if (is_path || (result != -ENOENT && result != -EACCES))
-        vector_push(warnings, xformat("cannot read %s: %s", path, ini_error(result)));
+        ini_explain_error("cannot read", path, result, problem);
     else
-        vector_push(warnings, explain_unknown(name));
+        explain_unknown(name, problem);
     buffer_free(&text);
     free(path);
     free(directory);

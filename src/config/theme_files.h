@@ -14,7 +14,9 @@ extern const struct built_in_theme built_in_themes[];
 void theme_names(string_vector *names);
 
 /*
- * `name` may also be a path. What a theme leaves out, or gets wrong, stays as in the default one.
- * False if there is no such theme; the last warning then says so.
+ * `name` may also be a path. A style that the theme leaves out, or gets wrong, stays as in the
+ * default theme, and bad lines are added to `warnings`, which may be NULL. After a failure, `theme`
+ * is the default theme.
  */
-bool theme_load(struct theme *theme, const char *name, string_vector *warnings);
+bool theme_load(struct theme *theme, const char *name, string_vector *warnings,
+                struct buffer *problem);

@@ -1,10 +1,12 @@
 #include "util/clock.h"
 
+#include <errno.h>
+
 int64_t clock_ns(clockid_t clock)
 {
     struct timespec now;
     if (clock_gettime(clock, &now) < 0)
-        return -1;
+        return -errno;
     return now.tv_sec * SECOND + now.tv_nsec;
 }
 

@@ -10,6 +10,7 @@
 #define SECOND INT64_C(1000000000)
 #define DAY (86400 * SECOND)
 
+/* Returns -errno for a clock that does not exist, such as that of a process that has ended. */
 int64_t clock_ns(clockid_t clock);
 
 static inline int64_t monotonic_ns(void)

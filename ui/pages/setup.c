@@ -19,7 +19,9 @@ static void choose_theme(void *owner, struct menu_item *chosen)
     struct ui *ui = owner;
     struct theme theme;
     string_vector warnings = {0};
-    if (ui->setup->host.load_theme(ui->setup->host.context, &theme, chosen->label, &warnings)) {
+    struct buffer problem = {0};
+    if (ui->setup->host.load_theme(ui->setup->host.context, &theme, chosen->label, &warnings,
+                                   &problem)) {
         vector_each(item, &ui->dialog.items)
             if (item->choose == choose_theme)
                 item->mark = item == chosen ? MARK_ON : MARK_OFF;
@@ -27,8 +29,9 @@ static void choose_theme(void *owner, struct menu_item *chosen)
         FORMAT(ui->settings->theme, "%s", chosen->label);
         save(ui, GENERAL_SECTION, "theme", chosen->label);
     }
-    if (warnings.count)
-        ui_warn(ui, "%s", warnings.items[0]);
+    if (problem.length || warnings.count)
+        ui_warn(ui, "%s", problem.length ? problem.bytes : warnings.items[0]);
+    buffer_free(&problem);
     strings_free(&warnings);
 }
 
