@@ -42,7 +42,7 @@ static const struct column columns[] = {
         "their own rows", "/proc/PID/stat", .scale = 1e-7, .aggregate = AGG_SUM, .priority = 14,
         .highlight = HIGHLIGHT_CPU,
         .metric.help =
-            "CPU use of children that exited, except the part already counted under their own names",
+            "CPU use of children that exited, except the part counted under their own names",
         .reread = REREAD_WHEN_RUN},
     [PROCESS_WAIT] = {"cpu_wait_percent", "WAIT%", KIND_RATE, UNIT_PERCENT,
         "Time that threads waited for a CPU, summed over them; a wait is counted when it ends",
@@ -92,14 +92,14 @@ static const struct column columns[] = {
         "Bytes read by children that exited in this interval, except the part already shown in "
         "their own rows", "/proc/PID/io", .aggregate = AGG_SUM, .highlight = HIGHLIGHT_INPUT,
         .metric.help =
-            "Reads by children that exited, except the part already counted under their own names",
+            "Reads by children that exited, except the part counted under their own names",
         .reread = REREAD_WHEN_RUN},
     [PROCESS_EXITED_WRITE] = {"exited_children_write_bytes_per_second", "KIDS-W/s", KIND_RATE,
         UNIT_BYTES,
         "Bytes written by children that exited in this interval, except the part already shown "
         "in their own rows", "/proc/PID/io", .aggregate = AGG_SUM,
         .metric.help =
-            "Writes by children that exited, except the part already counted under their own names",
+            "Writes by children that exited, except the part counted under their own names",
         .reread = REREAD_WHEN_RUN},
     [PROCESS_CPU_TIME] = {"cpu_time_seconds", "TIME", KIND_TOTAL, UNIT_SECONDS,
         "CPU time used since the process started", "the process's CPU clock",
