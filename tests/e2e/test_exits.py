@@ -198,7 +198,7 @@ def test_the_events_tab_leads_to_the_dead_process(hwtop, listen, workload):
     listen()
     job = workload("step(); os.abort()", prefix=["prlimit", "--core=0"])
     screen = hwtop.screen("-p", job.pid)
-    screen.wait(rf"{job.pid} .* 0\.0")
+    screen.wait(rf"{job.pid} .* 0\.0 .* -c ")  # the first screen has no commands yet
     job.tell()
     screen.wait("! .*crashed with SIGABRT")
     screen.click("Events")
