@@ -2,7 +2,7 @@
 #include "ui/layout.h"
 #include "ui/pages/panels.h"
 
-/* No new sample for this long beyond the interval: say so rather than pass old figures as new. */
+/* When a sample is this much overdue, the header marks the values as stale. */
 #define LATE_AFTER (3 * SECOND)
 
 static void draw_live_status(struct ui *ui, struct pen *pen)

@@ -16,7 +16,7 @@ static void refresh_buckets(struct playback *playback, struct time_range range, 
     playback->bucket_revision = playback->timeline->revision;
 }
 
-/* The last column that the sample shown reaches into. */
+/* The last column of the bar that the sample shown covers. */
 static size_t column_shown(const struct playback *playback)
 {
     size_t column = 0;
@@ -58,7 +58,7 @@ void draw_timeline(struct ui *ui, struct rect *rect)
         if (bucket->sampled)
             canvas_put(&ui->canvas, x, bar.y, level_symbol(bucket->load / 100),
                        i <= shown ? STYLE_CPU : STYLE_DIM);
-        /* With no line of their own, the marks that matter take the place of the load. */
+        /* If the marks have no line of their own, notices and worse are drawn over the load. */
         if (bucket->severity >= (marks.height ? SEVERITY_MINOR : SEVERITY_NOTICE))
             canvas_put(&ui->canvas, x, bar.y + marks.height, severity_symbol(bucket->severity),
                        severity_style(bucket->severity));

@@ -68,7 +68,9 @@ static void show_event_message(struct ui *ui)
     const char *text = worst_event_text(ui, ui->live, &severity);
     if (!text || ui->paused || ui->playback.in_history)
         return;
-    /* A passing message gives way only to what is critical, and a warning to nothing. */
+    /*
+     * Only a critical event replaces a timed message. No event replaces one that waits for a key.
+     */
     bool stays = ui->message_until_ns == INT64_MAX ||
                  (severity < SEVERITY_CRITICAL && monotonic_ns() < ui->message_until_ns);
     if (!ui->message[0] || !stays)

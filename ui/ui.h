@@ -8,7 +8,7 @@
 #include "query/sort.h"
 #include "ui/term/keymap.h"
 
-/* What the screen can ask to have done. The first two return 0 or -errno. */
+/* What the screen can ask the application to do. `signal` and `renice` return 0 or -errno. */
 struct ui_host {
     void *context;
     int (*signal)(void *context, struct key process, int signal);
@@ -29,9 +29,9 @@ struct ui_setup {
     const struct keymap *keymap; /* NULL for the default keys */
     struct ui_host host;
     struct timeline *timeline; /* the recording, or a live run's rewind buffer */
-    const char *recording;     /* its name; NULL in a live run */
+    const char *recording;     /* the recording's name; NULL in a live run */
 
-    const char *first_table; /* whose tab to start on; may be NULL */
+    const char *first_table; /* start on the first tab for this table; may be NULL */
 
     /* From the command line, for the process list: */
     const struct filter *filter;
@@ -45,19 +45,19 @@ struct ui;
 struct ui *ui_new(const struct ui_setup *setup);
 void ui_free(struct ui *ui);
 
-/* A live sample, which the timeline already has. */
+/* Shows a live sample. The caller must have added it to the timeline. */
 void ui_show(struct ui *ui, struct snapshot *snapshot);
 /* False when the user quits. */
 bool ui_input(struct ui *ui, struct input input);
 void ui_draw(struct ui *ui);
-/* How soon it has to be drawn again, to play a recording; -1 if there is no hurry. */
+/* While a recording plays, the time until the next drawing is due; otherwise -1. */
 int ui_wait_ms(struct ui *ui);
-/* What the last drawing needed. */
+/* The tables and processes that the last drawing showed, for the sampler to collect. */
 const struct request *ui_request(const struct ui *ui);
 
 void ui_set_recording(struct ui *ui, bool recording, uint64_t size);
 
-/* Shown above the footer: for a moment, or until the next key. */
+/* A message above the footer. ui_say shows it for a few seconds, the others until the next key. */
 void ui_say(struct ui *ui, const char *format, ...) PRINTF_LIKE(2);
 void ui_notice(struct ui *ui, const char *format, ...) PRINTF_LIKE(2);
 void ui_warn(struct ui *ui, const char *format, ...) PRINTF_LIKE(2);

@@ -272,7 +272,7 @@ def test_a_made_up_machines_pids_are_never_signalled(hwtop, machine, workload):
     screen = hwtop.screen("--sysroot", machine.root)
     shows(screen, [bystander.pid])
     screen.send("k", ENTER, YES)
-    screen.wait("not ours to reach")
+    screen.wait("does not act on processes under --sysroot")
     assert bystander.process.poll() is None
 
 

@@ -23,7 +23,7 @@ void act_container_menu(struct ui *ui, struct command command)
     filter_set(&filter.only_with, "container");
     view_build(&containers, ui->shown, &(struct query){name->relation, &filter, {name}});
 
-    dialog_open(&ui->dialog, DIALOG_MENU, "Narrow everything to");
+    dialog_open(&ui->dialog, DIALOG_MENU, "Limit every tab to");
     menu_add(&ui->dialog, "the whole machine",
              containers.lines.count ? "" : "no container is running", choose_container);
     for (size_t line = 0; line < containers.lines.count; line++) {

@@ -1,4 +1,4 @@
-/* Searching, filtering, sorting and arranging the focused list. */
+/* Searches, filters and sorts the focused list, and changes its view. */
 #include "ui/input/handlers.h"
 #include "ui/pages/process_views.h"
 
@@ -106,7 +106,7 @@ static void sort_by(struct ui *ui, const struct field *field)
 {
     struct list *list = ui_list(ui);
     list_sort_by(list, field, false);
-    if (list->has_views) /* brings the column in if it is not among those chosen */
+    if (list->has_views) /* this adds the sort column, if it is not shown */
         use_process_view(ui, list, process_view_of(list));
 }
 

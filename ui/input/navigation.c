@@ -116,5 +116,5 @@ void act_open_finding(struct ui *ui, struct command command)
     if (worst)
         open_finding(ui, worst);
     else
-        ui_say(ui, "Nothing has been found to be wrong");
+        ui_say(ui, "There are no findings");
 }

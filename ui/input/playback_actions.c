@@ -76,7 +76,7 @@ static void time_typed(void *owner, const char *text)
     struct timeline *timeline = ui->playback.timeline;
     struct time_range range = playback_range(ui);
     int64_t shown_ns = ui->shown->wall_ns, wall_ns;
-    /* Someone who has just opened a long recording means last night. */
+    /* Until the user moves, a time such as 03:14 is looked for near the end of the recording. */
     bool has_moved = ui->playback.position != range.first;
     struct time_context context = {range.first_ns, range.last_ns,
                                    has_moved ? shown_ns : range.last_ns, shown_ns, shown_ns};
@@ -93,9 +93,9 @@ static void time_typed(void *owner, const char *text)
     bool into_gap_behind = to == from && wall_ns < shown_ns - ui->shown->interval_ns;
     playback_seek(ui, into_gap_behind ? rise(1, to) : to, into_gap_behind ? BACKWARDS : FORWARDS);
     if (llabs(ui->shown->wall_ns - wall_ns) > ui->shown->interval_ns + SECOND)
-        ui_say(ui, "There is no sample from %s; this is the %s",
+        ui_say(ui, "There is no sample from %s; this is the %s sample",
                format_local(time, "%F %T", wall_ns),
-               ui->shown->wall_ns > wall_ns ? "next" : "one before");
+               ui->shown->wall_ns > wall_ns ? "next" : "previous");
 }
 
 void act_go_to_time(struct ui *ui, struct command command)
@@ -148,7 +148,7 @@ static bool find_marked(void *context, uint64_t position, struct snapshot *sampl
     return false;
 }
 
-/* A click on a mark goes to its event, which may be anywhere in that column's time. */
+/* A click on an event's mark goes to the event's own sample, not to the column's first sample. */
 void click_timeline(struct ui *ui, size_t column)
 {
     struct playback *playback = &ui->playback;
@@ -183,7 +183,7 @@ static void save_rewind(void *owner, struct menu_item *yes)
 static bool can_record(struct ui *ui)
 {
     if (ui->playback.is_replay)
-        ui_say(ui, "This is a recording already");
+        ui_say(ui, "This is already a recording");
     return !ui->playback.is_replay;
 }
 

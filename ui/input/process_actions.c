@@ -1,4 +1,7 @@
-/* Signals and renice. The process is fixed by its key when the first key is pressed. */
+/*
+ * Signals and renice. The target is stored as a pid with its start time when the action begins, so
+ * a process that reuses the pid is never hit.
+ */
 #include <errno.h>
 #include <signal.h>
 
@@ -9,7 +12,7 @@ bool can_signal(struct ui *ui)
     return !shows_history(ui) && has_process(ui);
 }
 
-/* Says why not if there is none. */
+/* Finds the process to act on. False, with a warning on the screen, if there is none. */
 static bool target_process(struct ui *ui, struct key *key, char label[PAGE_LABEL_SIZE])
 {
     struct row_pair process = selected_process(ui);
@@ -33,11 +36,11 @@ static const char *error_text(int error)
     case ESRCH:
         return "it has ended";
     case EPERM:
-        return "it is another user's, which needs root";
+        return "it belongs to another user, so this needs root";
     case EACCES:
         return "lowering a nice value needs root";
     case EXDEV:
-        return "the processes under --sysroot are not ours to reach";
+        return "hwtop does not act on processes under --sysroot";
     default:
         return strerror(-error);
     }
@@ -97,11 +100,11 @@ void act_signal(struct ui *ui, struct command command)
         {SIGINT, "SIGINT", "interrupt, like Ctrl-C"},
         {SIGHUP, "SIGHUP", "hang up; many daemons reload"},
         {SIGSTOP, "SIGSTOP", "freeze it"},
-        {SIGCONT, "SIGCONT", "let it go on"},
+        {SIGCONT, "SIGCONT", "resume it after SIGSTOP"},
         {SIGQUIT, "SIGQUIT", "end with a core dump; a JVM prints its stacks"},
         {SIGABRT, "SIGABRT", "abort with a core dump"},
-        {SIGUSR1, "SIGUSR1", "the program's own meaning"},
-        {SIGUSR2, "SIGUSR2", "the program's own meaning"},
+        {SIGUSR1, "SIGUSR1", "each program defines its meaning"},
+        {SIGUSR2, "SIGUSR2", "each program defines its meaning"},
     };
     struct key process;
     if (!target_process(ui, &process, ui->target))

@@ -1,6 +1,6 @@
 /*
- * A card's figures, paired as the vendors' tools do: "220/350W". That is what fits all of them in
- * 80 columns.
+ * The text of a card's cells. Values are paired as in the vendors' tools ("220/350W"), so that all
+ * of them fit in 80 columns.
  */
 #include <math.h>
 
@@ -76,7 +76,7 @@ enum style write_fan(char out[CARD_CELL_SIZE], struct shown_row card, const stru
                        &(struct card_cell){.column = in_rpm ? spec->column : spec->second});
 }
 
-/* "first/second", or what is known of that. Returns the first as a percentage of the second. */
+/* Writes "first/second", or the known part of it. Returns first as a percentage of second. */
 static double write_pair(char out[CARD_CELL_SIZE], struct shown_row card,
                          const struct card_cell *spec, double step, const char *unit)
 {
@@ -99,7 +99,7 @@ enum style write_power(char out[CARD_CELL_SIZE], struct shown_row card,
                                                      : STYLE_TEXT;
 }
 
-/* Servers fill a card's memory on purpose, so a full one is no alarm. */
+/* Inference servers fill a card's memory on purpose, so full memory is not shown as a warning. */
 enum style write_memory(char out[CARD_CELL_SIZE], struct shown_row card,
                         const struct card_cell *spec)
 {
@@ -117,7 +117,7 @@ enum style write_errors(char out[CARD_CELL_SIZE], struct shown_row card,
                                                       : STYLE_DIM;
 }
 
-/* With none up, the card most likely has no bridge fitted. */
+/* If no link is up, the card most likely has no bridge installed, which is not a fault. */
 enum style write_links(char out[CARD_CELL_SIZE], struct shown_row card,
                        const struct card_cell *spec)
 {
@@ -125,7 +125,10 @@ enum style write_links(char out[CARD_CELL_SIZE], struct shown_row card,
     return !(percent > 0) ? STYLE_DIM : percent < 100 ? STYLE_WARNING : STYLE_TEXT;
 }
 
-/* "5x16", or "4x8/5x16" if it could be more. Idle cards slow down, but do not give up lanes. */
+/*
+ * Writes "5x16", or "4x8/5x16" if the link is below its maximum. An idle card lowers its PCIe
+ * generation but keeps its lanes, so only missing lanes are a warning.
+ */
 enum style write_pcie(char out[CARD_CELL_SIZE], struct shown_row card, const struct card_cell *spec)
 {
     char parts[4][NUMBER_SIZE], now[CARD_CELL_SIZE / 2], most[CARD_CELL_SIZE / 2];

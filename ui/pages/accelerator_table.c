@@ -1,4 +1,4 @@
-/* The table of cards: whole on their tab, and in short on the overview. */
+/* The table of cards: complete on the Accelerators tab, and shortened on the overview. */
 #include <math.h>
 
 #include "ui/pages/accelerators.h"
@@ -29,7 +29,7 @@ enum {
     CARD_CELL_COUNT
 };
 
-#define SUMMARY_RANK 11 /* the overview leaves the figures beyond this to the tab */
+#define SUMMARY_RANK 11 /* the overview does not show cells with a higher rank */
 
 // clang-format off
 static const struct card_cell card_cells[CARD_CELL_COUNT] = {
@@ -59,7 +59,7 @@ struct card_table {
     struct ui *ui;
     struct list *list;
     int last_rank;
-    int widths[CARD_CELL_COUNT]; /* 0 for those that are left out */
+    int widths[CARD_CELL_COUNT]; /* 0 for a column that is left out */
     int gap;
 };
 
@@ -74,7 +74,7 @@ static struct shown_row card_on(const struct card_table *table, size_t line)
     return card_in(table->ui, table->list, line);
 }
 
-/* 0 for an optional figure that no card has. */
+/* Returns 0 for an optional column that has a value for no card. */
 static int width_needed(const struct card_table *table, const struct card_cell *spec)
 {
     char text[CARD_CELL_SIZE];
@@ -98,7 +98,7 @@ static void widen_to(int *width, int wanted, int *room)
     *room -= more;
 }
 
-/* Names may be cut, and get more room once the main figures have theirs. Numbers are never cut. */
+/* Names may be cut, and are widened after the main columns have room. Numbers are never cut. */
 static void lay_out_cards(struct card_table *table, int width)
 {
     int room = width + 1, shown = 0, needed[CARD_CELL_COUNT] = {0}, *widths = table->widths;
@@ -153,7 +153,7 @@ static void draw_card_cell(const struct card_table *table, int which, struct sho
 {
     char text[CARD_CELL_SIZE];
     struct pen pen = pen_in(&table->ui->canvas, rect);
-    /* Where there is no room for the state, trouble takes the holders' place. */
+    /* With no room for STATE, any state but "available" is shown in the HELD BY column. */
     if (which == HELD_BY && !table->widths[STATE] && !equals(card_text(card, "state"), "available"))
         which = STATE;
     const struct card_cell *spec = &card_cells[which];
@@ -203,7 +203,10 @@ static struct panel draw_cards_panel(const struct card_table *table, struct rect
     return panel;
 }
 
-/* The chosen card's note, or else the first there is, or else why a main figure is unknown. */
+/*
+ * Writes a card's note, starting the search at the selected card. If no card has a note, writes why
+ * a main column is unknown.
+ */
 static void explain_cards(const struct card_table *table, struct pen *bottom)
 {
     const struct list *list = table->list;
@@ -230,7 +233,7 @@ static void explain_cards(const struct card_table *table, struct pen *bottom)
 
 typedef VECTOR(size_t) line_vector;
 
-/* Where not all cards fit, the free ones are only named, unless there are no others. */
+/* If not all cards fit, the free ones get no line and are listed by index, unless all are free. */
 static void choose_lines(const struct card_table *table, size_t rows, line_vector *lines,
                          struct buffer *left_out)
 {
@@ -256,7 +259,7 @@ static double importance_of(struct shown_row card)
                : row_fetch(card, "busy_percent").number;
 }
 
-/* Those in trouble stay, and then the busiest. */
+/* Keeps the cards that have a warning or a fault, and after them the busiest. */
 static void keep_at_most(const struct card_table *table, line_vector *lines, size_t most)
 {
     while (lines->count > most) {
@@ -269,7 +272,7 @@ static void keep_at_most(const struct card_table *table, line_vector *lines, siz
     }
 }
 
-/* Short of lines, the cards go side by side, with fewer figures. */
+/* If there are too few lines, the cards are drawn side by side, with fewer columns. */
 static void draw_summary(struct card_table *table, struct rect *rect)
 {
     struct buffer left_out = {0};
@@ -316,7 +319,7 @@ void draw_accelerator_summary(struct ui *ui, struct rect *rect)
     list_free(&list);
 }
 
-/* Tells the list which of its columns are in sight, for the help and the keys that sort. */
+/* Marks the list's visible columns, which the help and the sort actions use. */
 static void mark_shown(const struct card_table *table)
 {
     vector_each(column, &table->list->columns) {

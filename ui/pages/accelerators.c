@@ -6,7 +6,7 @@
 #define CLIENT_COLUMNS \
     "pid,memory_bytes,container,evidence,user,busy_percent,command,instance,foreign_pid"
 
-/* When a card stops answering, how it got there says more than the reason for the gap. */
+/* If a card stops answering, keep showing its graph: the last values say more than the reason. */
 static void draw_card_graph(struct shown_row card, const char *title, const char *column,
                             struct graph graph, struct rect rect)
 {
@@ -43,7 +43,7 @@ static void draw_card_graphs(struct shown_row card, const char *title, struct re
     }
 }
 
-/* Each card's utilisation, in the lines that nothing else needs. */
+/* Draws each card's utilisation, if the page has enough spare lines. */
 static void draw_every_graph(struct ui *ui, struct list *list, struct rect *rect, int spare_lines)
 {
     int count = (int)list->count, most_across = MAX(rect->width / 25, 1);
@@ -65,7 +65,7 @@ static void enter_client(struct ui *ui)
     if (has_process(ui))
         open_process(ui, selected_process(ui));
     else if (ui_list(ui)->count && relation_field(ui_list(ui)->relation, "pid"))
-        ui_say(ui, "Its process is not in sight from here");
+        ui_say(ui, "hwtop cannot see this process");
 }
 
 /* One card's page. */
@@ -73,7 +73,7 @@ static void enter_client(struct ui *ui)
 static void open_card(struct ui *ui, struct page *page)
 {
     page_add_list(ui, page, "Holders", "accelerator_clients", CLIENT_COLUMNS)->empty =
-        "No process is known to hold it";
+        "No process is known to hold this accelerator";
     page_add_list(ui, page, "MIG instances", "accelerator_instances",
                   "instance,name,memory_used_bytes,memory_total_bytes")
         ->optional = true;
@@ -81,7 +81,7 @@ static void open_card(struct ui *ui, struct page *page)
         page->lists[i]->only_id = &page->row_key.id;
 }
 
-/* Writes on, and takes another line off the rectangle when one is full. */
+/* Continues on the pen's line. When that is full, takes a new line from `*rect`. */
 static void add_fact(struct pen *pen, struct rect *rect, const char *label, enum style style,
                      const char *text)
 {
@@ -169,7 +169,7 @@ static void open_accelerators(struct ui *ui, struct page *page)
     vector_free(&fields);
 
     list = page_add_list(ui, page, "Holders", "accelerator_clients", "index," CLIENT_COLUMNS);
-    list->empty = "No process is known to hold one";
+    list->empty = "No process is known to hold an accelerator";
 }
 
 static void draw_no_accelerators(struct ui *ui, struct rect rect)
@@ -192,7 +192,7 @@ static void draw_accelerators(struct ui *ui, struct page *page, struct rect rect
     struct shown_row card = selected_row(ui, cards);
     list_refresh(ui, clients);
     cards->rows_shown = clients->rows_shown = 0;
-    cards->empty = "Nothing that the screen is narrowed to holds one";
+    cards->empty = "No accelerator is held by the chosen processes";
     if (!table_size(snapshot_table(ui->shown, "accelerators"))) {
         draw_no_accelerators(ui, rect);
         return;
@@ -204,7 +204,7 @@ static void draw_accelerators(struct ui *ui, struct page *page, struct rect rect
             draw_list(ui, clients, rect, true);
         return;
     }
-    /* The graphs give way to the first eight cards, and further cards to the graphs. */
+    /* Lines go first to eight cards, then to the graphs, and then to any further cards. */
     int most_rows = MAX(rect.height - 13, MIN(8, rect.height - 2 * LIST_BORDER_LINES - 1));
     int rows = CLAMP((int)cards->count, 1, most_rows);
     int graph_lines = band_height(rect) * 4 / 5;

@@ -5,7 +5,7 @@
 
 #define CARD_CELL_SIZE 128
 
-/* card_figures.c */
+/* accelerator_cells.c */
 const char *card_text(struct shown_row card, const char *name);
 bool card_is_free(struct shown_row card);
 enum style card_state_style(const char *state);
@@ -15,18 +15,18 @@ struct card_cell;
 typedef enum style card_cell_writer(char out[CARD_CELL_SIZE], struct shown_row card,
                                     const struct card_cell *spec);
 
-/* A figure is made of one or two columns. */
+/* A cell of the table of cards. Its text comes from one or two columns. */
 struct card_cell {
     const char *header, *column, *second;
     card_cell_writer *write;
-    int rank;        /* the lowest is placed first */
-    int least_width; /* room for the values to come */
+    int rank;        /* lower ranks get room first */
+    int least_width; /* so that the width does not change with the values */
     bool left, optional;
 };
 
 card_cell_writer write_plain, write_temperature, write_busy, write_state, write_throttle, write_fan,
     write_power, write_memory, write_errors, write_links, write_pcie, write_clients;
 
-/* card_table.c */
+/* accelerator_table.c */
 struct shown_row card_in(struct ui *ui, const struct list *list, size_t line);
 void draw_cards(struct ui *ui, struct list *list, struct rect rect, bool focused);

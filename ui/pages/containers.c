@@ -1,4 +1,4 @@
-/* The Containers tab, and the overview's panels when the screen is narrowed to one cgroup. */
+/* The Containers tab, and the overview's panels when the screen is limited to one cgroup. */
 #include "ui/pages/counters.h"
 
 #define FIGURES                                                                         \
@@ -26,12 +26,15 @@ static void open_containers(struct ui *ui, struct page *page)
         true;
 }
 
-/* Showing them is what has the busiest counted, so they cannot wait for a value to appear. */
+/*
+ * Adds the PMU columns. hwtop counts the busiest cgroups only while these columns are shown, so
+ * they must be added before they have any value.
+ */
 static void add_counter_columns(struct list *list)
 {
     static const struct {
         const char *name;
-        int priority; /* from COLUMN_LIMIT down, as the list's other columns */
+        int priority; /* the list's other columns count down from COLUMN_LIMIT */
     } additions[] = {{"ipc", 58},
                      {"cache_miss_percent", 50},
                      {"branch_miss_percent", 46},
@@ -52,7 +55,7 @@ static void add_counter_columns(struct list *list)
     }
 }
 
-/* One list at a time, and the tree until there is a container to list or the user has chosen. */
+/* Draws one of the two lists. Until the user chooses, that is the tree if no container runs. */
 static void draw_containers(struct ui *ui, struct page *page, struct rect rect)
 {
     list_refresh(ui, page->lists[CONTAINERS]);

@@ -18,7 +18,7 @@ void note_ipc(struct pen *border, struct shown_row row)
         panel_note(border, STYLE_TEXT, FORMAT(note, "IPC %s", row_peek_text(text, row, "ipc")));
 }
 
-/* Writes the events of --counters that are the subject's, if there is a pen; returns how many. */
+/* Draws this row's --counters events, and returns their number. A NULL pen only counts them. */
 static int pen_events(struct pen *pen, struct shown_row row)
 {
     const struct relation *counters = schema_relation(row.ui->schema, "counters");

@@ -1,4 +1,4 @@
-/* The Counters tab: what the cores got done; without a PMU, the kernel's software events. */
+/* The Counters tab: hardware counters or, without a PMU, the kernel's software events. */
 #include "ui/pages/counters.h"
 
 #define NARROWEST_GRAPH 25
@@ -36,7 +36,7 @@ struct graph_choice {
     double least_top;
 };
 
-/* A figure that is unknown just now keeps its place; one that cannot be had leaves it to others. */
+/* A column keeps its graph while any recent value is known, even if the current one is not. */
 static bool has_graph_values(struct shown_row row, const char *name)
 {
     const struct field *field = relation_field(row.relation, name);
@@ -74,8 +74,8 @@ static void draw_graphs(struct shown_row row, const char *row_label, struct rect
 }
 
 /*
- * The row that the user has chosen, or else the cgroup that is opened, or else the machine. It has
- * no relation if the graphs are to be of events.
+ * Returns the selected row, or else the cgroup in scope, or else the whole system. The result has
+ * no relation if the graphs are to show events instead.
  */
 static struct shown_row row_to_graph(struct ui *ui, struct page *page, bool rows_only,
                                      char row_label[PAGE_LABEL_SIZE])
@@ -90,7 +90,7 @@ static struct shown_row row_to_graph(struct ui *ui, struct page *page, bool rows
     }
     if (page->focus == PROCESSES) {
         process_label(row_label, ui, row.pair);
-        if (list->pinned) /* so that it stays counted when it is no longer among the busiest */
+        if (list->pinned) /* keep counting it even when it is not among the busiest */
             vector_push(&ui->request.focus, (int)row.key.id);
     } else {
         format_into(row_label, PAGE_LABEL_SIZE, "%s %d", page->focus == CPUS ? "CPU" : "socket",
@@ -129,8 +129,7 @@ static void draw_event_graph(struct shown_row event, enum style style, struct re
                text_or(row_fetch(event, "name").text, text_or(row_fetch(event, "scope").text, "")));
 }
 
-/* From the chosen row on, or else the first: as many of one target's events as there is room for.
- */
+/* Draws as many events of one target as fit, starting at the selected row or the first one. */
 static void draw_event_graphs(struct ui *ui, const struct list *events, struct rect band)
 {
     static const enum style styles[MOST_GRAPHS] = {STYLE_CPU, STYLE_KERNEL, STYLE_MEMORY,
@@ -159,7 +158,7 @@ static void draw_cause(struct ui *ui, const char *cause, struct rect *rect)
     draw_paragraph(&ui->canvas, rect, STYLE_WARNING, text, 1, MIN(4, rect->height / 4));
 }
 
-/* Gives a list the columns that it would have had if it had been opened with these. */
+/* Replaces a list's columns. `columns` is as for list_init. */
 static void use_columns(struct ui *ui, struct list *list, const char *columns)
 {
     struct list model;
@@ -171,7 +170,7 @@ static void use_columns(struct ui *ui, struct list *list, const char *columns)
     list_free(&model);
 }
 
-/* Each list has only the rows with something to tell, and leaves the page if there are none. */
+/* Keeps only the rows that have a value in this column. NULL keeps all rows. */
 static void keep_only(struct list *list, const char *column)
 {
     if (list->only_with != column)
@@ -189,7 +188,7 @@ static const char *no_counters_reason(struct shown_row system)
     return counts ? NULL : text_or(note, NULL);
 }
 
-/* Whether there is more than the cycles and instructions that the other lists show. */
+/* Whether any event is counted besides cycles and instructions, which the other lists show. */
 static bool has_other_events(struct ui *ui)
 {
     const struct field *name = schema_field(ui->schema, "counters", "event");

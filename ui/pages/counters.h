@@ -4,13 +4,13 @@
 #include "ui/pages/pages.h"
 
 /*
- * A figure if it is being counted anyway. Asking in the usual way would mean that its column is
- * shown, and set more counters going.
+ * Reads a value without asking the sampler for it. row_fetch would start more counters, because it
+ * tells the sampler that the column is shown.
  */
 struct value row_peek(struct shown_row row, const char *name);
-/* "IPC 1.42" on a panel's border, if it is known. */
+/* Writes "IPC 1.42" on a panel's border, if the IPC is known. */
 void note_ipc(struct pen *border, struct shown_row row);
 
-/* Whether a process or cgroup has counters to show, and a line of them. */
+/* The row is a process or a cgroup. */
 bool has_counters(struct shown_row row);
 void draw_counter_line(struct shown_row row, struct rect line);

@@ -53,7 +53,7 @@ static void draw_bar(struct canvas *canvas, struct rect rect, const struct cpu_l
                2);
 }
 
-/* Takes the lines that it needs off the bottom; false if that would be more than `most_lines`. */
+/* Draws at the bottom of `*rect`, and shrinks it. False if the bars need over `most_lines`. */
 static bool draw_bars(struct canvas *canvas, struct rect *rect, const load_vector *loads,
                       int most_lines)
 {
@@ -193,7 +193,7 @@ void draw_cpu_panel(struct ui *ui, struct rect rect)
         !draw_bars(&ui->canvas, &panel.inside, &loads, most_lines)) {
         int per_cell = draw_cells(&ui->canvas, &panel.inside, &loads, most_lines);
         if (per_cell > 1)
-            pen_text(&panel.bottom, STYLE_DIM, FORMAT(note, " %d CPUs a cell ", per_cell));
+            pen_text(&panel.bottom, STYLE_DIM, FORMAT(note, " %d CPUs per cell ", per_cell));
     }
     vector_free(&loads);
 

@@ -18,7 +18,7 @@ static void draw_cpus(struct ui *ui, struct page *page, struct rect rect)
                              row_graph(pressure_row, "cpu_pressure_percent", STYLE_WARNING),
                              cut_right(&band, band.width * 3 / 8));
         char text[NUMBER_SIZE], note[64];
-        if (cgroup.relation) /* the rest is the machine's */
+        if (cgroup.relation) /* hide the notes below, which are about the whole machine */
             panel.top = panel.bottom = (struct pen){&ui->canvas};
         panel_note(&panel.top, STYLE_DIM,
                    FORMAT(note, "running %s", row_fetch_text(text, system, "running_threads")));

@@ -38,7 +38,8 @@ static void draw_disks(struct ui *ui, struct page *page, struct rect rect)
         draw_graph_panel(disk, "Busy", "busy_percent", row_graph(disk, "busy_percent", STYLE_CPU),
                          side);
     } else {
-        draw_flow_panel(source.row, source.disk, source.is_cgroup ? "Its I/O" : "All disks", band);
+        draw_flow_panel(source.row, source.disk, source.is_cgroup ? "Cgroup I/O" : "All disks",
+                        band);
         draw_graph_panel(source.row, "Pressure", "io_pressure_percent",
                          row_graph(source.row, "io_pressure_percent", STYLE_WARNING), side);
     }

@@ -1,4 +1,4 @@
-/* The Events tab: findings, and what has happened, the newest first. Enter goes to see either. */
+/* The Events tab: findings and events, the newest first. Opening one goes to its sample. */
 #include "findings/findings.h"
 #include "ui/pages/finding_links.h"
 #include "ui/pages/pages.h"
@@ -29,7 +29,7 @@ static void draw_notes(struct ui *ui, struct rect *rect)
         pen_format(&pen, STYLE_DIM, " Crashes and kills may be missing: %s", reason);
 }
 
-/* The lists have room for only the start of a sentence. */
+/* Draws the whole text of the selected row, because a list has room only for its start. */
 static void draw_in_full(struct ui *ui, struct rect *rect)
 {
     const int indent = 2;
@@ -77,7 +77,7 @@ static bool seek_to_position(struct ui *ui, uint64_t position)
     return true;
 }
 
-/* One that is not of the sample shown is seen where it appeared. */
+/* For a finding that is not in the sample shown, first go to the sample where it began. */
 static void enter_finding(struct ui *ui, const struct list *list)
 {
     const struct row *finding = list_selected_pair(list).now;

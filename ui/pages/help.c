@@ -10,7 +10,7 @@ static void explain_columns(struct ui *ui, const struct list *list)
             continue;
         const struct column *declared = column->field->column;
         const char *missing = field_missing_sentence(ui->shown, column->field);
-        char *text = xformat("%s%s%s", declared->help, missing ? ". Where unknown: " : "",
+        char *text = xformat("%s%s%s", declared->help, missing ? ". Some values are unknown: " : "",
                              missing ? missing : "");
         dialog_add(&ui->dialog, declared->header, text);
         free(text);
@@ -44,16 +44,16 @@ void open_help(struct ui *ui)
     for (int i = 0; i < page->list_count; i++)
         if (page->lists[i]->rows_shown > 0)
             explain_columns(ui, page->lists[i]);
-    dialog_add_heading(&ui->dialog, "Signs");
-    dialog_add(&ui->dialog, "-", "unknown, which is not zero; the panel's lower edge says why");
+    dialog_add_heading(&ui->dialog, "Symbols");
+    dialog_add(&ui->dialog, "-", "unknown, not zero; the panel's lower border says why");
     dialog_add(&ui->dialog, ">12", "at least this much: a total with some unknown parts");
     dialog_add(&ui->dialog, ui->canvas.ascii ? "+CPU%" : "ΣCPU%",
                "in a tree, the row together with all its descendants");
     dialog_add(&ui->dialog, "(exit 0)",
-               "it ended in this interval, with this status or by this signal");
+               "the process ended in this interval, with this status or signal");
     dialog_add(&ui->dialog, ui->canvas.ascii ? "X ! + ." : "× ! + ·",
                "under the timeline: a critical event, a warning, a notice, a minor one");
-    dialog_add(&ui->dialog, "(stale)", "its source has stopped answering, so it may be old");
+    dialog_add(&ui->dialog, "(stale)", "the source has stopped answering, so the row may be old");
     dialog_add(&ui->dialog, "pressure",
                "the share of time in which some task waited for a CPU, memory or I/O");
 }

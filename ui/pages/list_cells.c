@@ -19,7 +19,7 @@ static enum style state_style(const char *state)
     return STYLE_DIM;
 }
 
-/* A few columns take the colour of their graph once they are large enough to matter. */
+/* Some columns take the colour of their graph when the value is large enough to matter. */
 static enum style cell_style(const struct column *declared, struct value value)
 {
     enum style style = style_of_value(declared, value);
@@ -40,7 +40,7 @@ static enum style cell_style(const struct column *declared, struct value value)
     return declared->highlight == HIGHLIGHT_INPUT ? STYLE_IN : STYLE_OUT;
 }
 
-/* The program stands out from the folder before it and the arguments after it. */
+/* The program's name is bold, its folder is dim, and its arguments are plain. */
 static void draw_command(struct pen *pen, const char *command, bool faint)
 {
     char start[256];
@@ -51,7 +51,7 @@ static void draw_command(struct pen *pen, const char *command, bool faint)
     }
     FORMAT(start, "%.*s", (int)length, command);
     char *program = start[0] == '/' || start[0] == '.' ? strrchr(start, '/') : NULL;
-    /* Where room is short the folder goes, rather than the program's name. */
+    /* In a narrow column, leave out the folder so that the program's name stays visible. */
     if (program &&
         (pen->skip || text_width(pen->canvas, command) <= pen_room(pen) || pen_room(pen) >= 60))
         pen_format(pen, STYLE_DIM, "%.*s", (int)(program + 1 - start), start);

@@ -79,7 +79,7 @@ void stack_lists(struct ui *ui, struct page *page, struct rect rect)
 {
     int wanted[PAGE_LISTS] = {0}, heights[PAGE_LISTS] = {0}, left = rect.height, last = page->focus;
     for (int step = 0; step < page->list_count; step++) {
-        int i = (page->focus + step) % page->list_count; /* the focused one is served first */
+        int i = (page->focus + step) % page->list_count; /* the focused list gets room first */
         struct list *list = page->lists[i];
         list_refresh(ui, list);
         list->rows_shown = 0;

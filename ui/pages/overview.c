@@ -68,7 +68,7 @@ static void draw_memory_panel(struct ui *ui, struct rect rect)
         note_span(ui, &panel);
 }
 
-/* Names the busiest row of a table by one column, if it is busy at all. */
+/* Writes the name and value of the row with the highest value, if that is at least `least`. */
 static void note_busiest(struct ui *ui, struct pen *pen, const char *table, const char *name,
                          double least)
 {

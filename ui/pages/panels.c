@@ -44,7 +44,7 @@ void pen_usage(struct pen *pen, struct shown_row row, const char *label, const c
         canvas_put(pen->canvas, pen->x - 2, pen->y, BLANK, STYLE_TEXT);
 }
 
-/* Returns its width, and writes it if there is a pen. */
+/* Writes one rate with its label, and returns the width. A NULL pen only measures. */
 static int flow_part(struct pen *pen, struct shown_row row, const char *label, const char *name,
                      enum style style, int shortening)
 {
@@ -61,11 +61,11 @@ static int flow_part(struct pen *pen, struct shown_row row, const char *label, c
     return letters + 1 + digits;
 }
 
-/* Where room is short, "read 50.0M/s" becomes "r 50.0M/s" and then "r 50.0M". */
+/* If there is little room, "read 50.0M/s" becomes "r 50.0M/s" and then "r 50.0M". */
 void pen_flow(struct pen *pen, struct shown_row row, const struct flow *flow)
 {
-    const int steady_room =
-        27; /* holds the full labels at any figures, so that they do not flicker */
+    /* The full labels fit in this width with any values, so they do not change with the values. */
+    const int steady_room = 27;
     for (int shortening = pen_room(pen) < steady_room; shortening <= 2; shortening++) {
         if (flow_part(NULL, row, flow->in_label, flow->in_column, STYLE_IN, shortening) + 1 +
                 flow_part(NULL, row, flow->out_label, flow->out_column, STYLE_OUT, shortening) >
@@ -84,7 +84,7 @@ void draw_flow_graph(struct shown_row row, const struct flow *flow, struct rect 
     out.downward = true;
     if (rect.height >= 3) {
         draw_graph(&row.ui->canvas, cut_bottom(&rect, rect.height / 2), &out);
-    } else { /* too low for two: one graph of their sum */
+    } else { /* no room for two graphs, so draw their sum */
         in.plus = out.series;
         in.style = STYLE_ACCENT;
     }
@@ -102,7 +102,7 @@ void note_span(const struct ui *ui, struct panel *panel)
     panel_note(&panel->bottom, STYLE_DIM, ui_span(span, ui, panel->inside.width));
 }
 
-/* In place of a graph that has nothing to show, says why. */
+/* If the value is missing, draws the reason in place of the graph and returns true. */
 static bool draw_missing_reason(struct shown_row row, const char *name, struct rect rect)
 {
     const struct field *field = relation_field(row.relation, name);

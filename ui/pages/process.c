@@ -34,7 +34,7 @@ static void draw_graphs(struct shown_row process, struct rect band)
     draw_graph_panel(process, "CPU", "cpu_percent", cpu, band);
 }
 
-/* A text on a line of its own, or why it is unknown. */
+/* Draws a text column on its own line, or the reason why it is unknown. */
 static void draw_fact(struct shown_row row, const char *label, const char *name, struct rect line)
 {
     struct pen pen = pen_in(&row.ui->canvas, line);

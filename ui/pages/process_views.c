@@ -2,8 +2,8 @@
 
 #include "query/aggregate.h"
 
-#define CHOSEN_PRIORITY 17 /* as the command's: what the user asked for outlasts the defaults */
-#define SUBTREE_DISCOUNT 4 /* a subtree total leaves this much sooner than its column */
+#define CHOSEN_PRIORITY 17 /* the same as COMMAND: a chosen column is hidden after the defaults */
+#define SUBTREE_DISCOUNT 4 /* a subtree total is hidden before its own column */
 
 static const struct {
     const char *title, *table, *group_by;

@@ -18,5 +18,5 @@ void process_list_init(struct ui *ui, struct list *list);
 void use_process_view(struct ui *ui, struct list *list, enum process_view view);
 enum process_view process_view_of(const struct list *list);
 
-/* Whether the user's choice, or else the default, includes a column of the processes. */
+/* Whether the process list shows a column: as the settings say, or else by default. */
 bool column_is_chosen(const struct ui *ui, const struct field *field);

@@ -1,4 +1,4 @@
-/* Changing settings. Each change is saved at once, and nothing else is. */
+/* Changes settings. Each change is saved at once, and no other setting is written. */
 #include "ui/pages/pages.h"
 #include "ui/pages/process_views.h"
 #include "util/unicode.h"
@@ -64,7 +64,7 @@ static void choose_column(void *owner, struct menu_item *item)
     if (ui_list(ui)->has_views)
         use_process_view(ui, ui_list(ui), process_view_of(ui_list(ui)));
     if (ui->setup->columns.count)
-        ui_say(ui, "Saved, but --columns decides in this run");
+        ui_say(ui, "Saved, but --columns overrides it in this run");
 }
 
 static struct menu_item *add_choice(struct ui *ui, const char *label, const char *detail, bool on,
@@ -95,7 +95,7 @@ void open_setup(struct ui *ui, bool selects_first)
         add_choice(ui, switch_specs[i].label, "", ui->settings->switches[i], choose_switch)
             ->number = i;
 
-    dialog_add_heading(&ui->dialog, "Process columns (the least needed leave a narrow screen)");
+    dialog_add_heading(&ui->dialog, "Process columns (a narrow screen hides the least important)");
     vector_each(field, &schema_relation(ui->schema, "processes")->fields)
         if (!field_is_internal(field))
             add_choice(ui, field->column->header, field->column->help, column_is_chosen(ui, field),

@@ -1,4 +1,4 @@
-/* The Trace tab: a panel for each kind of result, as many at once as there is room for. */
+/* The Trace tab: one panel for each kind of result. It shows as many panels as fit. */
 #include "ui/pages/pages.h"
 
 #define LOWEST_PANEL 9
@@ -20,10 +20,10 @@ static const struct panel_choice {
     const char *title, *brief, *table, *empty;
 } panels[PANELS] = {
     [CALLS] = {"System calls", "calls", "syscalls", "No call has returned"},
-    [FLAME] = {"On a CPU", "flame", "profile", "It has not been found on a CPU"},
+    [FLAME] = {"On a CPU", "flame", "profile", "No traced thread has been seen on a CPU"},
     [HISTOGRAMS] = {"Histograms", "histograms", "histograms", "Nothing has been measured"},
     [FUNCTIONS] = {"Top functions", "functions", "profile_functions", "No sample has been taken"},
-    [BLOCKED] = {"Blocked", "blocked", "offcpu", "No wait has begun and ended"},
+    [BLOCKED] = {"Blocked", "blocked", "offcpu", "No complete wait has been seen"},
     [OPENS] = {"Files opened", "opens", "opens", "No file has been opened"},
     [EXECS] = {"Programs started", "execs", "execs", "No program has been started"},
     [PTHREAD] = {"pthread calls", "pthread", "pthread", "No call has returned"},
@@ -70,7 +70,10 @@ void show_trace(struct ui *ui, const struct trace *trace)
             page->focus = panel;
 }
 
-/* The sample's own, which may be left over from traces that have just been stopped. */
+/*
+ * The `traces` table of the sample shown. It is ignored when no trace should be running, because
+ * the sample may still list traces that were just stopped.
+ */
 static const struct table *statuses(const struct ui *ui)
 {
     static const struct table none;
@@ -90,7 +93,7 @@ static bool has_failed(struct ui *ui, const struct trace *trace)
     return value_or(row_fetch(status, "running"), true) == 0;
 }
 
-/* Returns how many have something to show, and lists them. */
+/* Lists the panels that belong to the current traces, and returns their number. */
 static int active_panels(struct ui *ui, int active[PANELS])
 {
     const struct table *table = statuses(ui);
@@ -103,7 +106,7 @@ static int active_panels(struct ui *ui, int active[PANELS])
          (ui->playback.in_history || tracing_is_from_options(ui)) && i < table->rows.count; i++)
         traces_parse(&traces, text_or(row_fetch(status_at(ui, table, i), "trace").text, ""),
                      &problem);
-    bool any_runs = false; /* then those that could not start leave their room to it */
+    bool any_runs = false; /* if any trace runs, the failed ones get no panel */
     vector_each(trace, &traces)
         any_runs |= !has_failed(ui, trace);
     for (int panel = 0; panel < PANELS; panel++) {
@@ -219,7 +222,7 @@ static void draw_one(struct ui *ui, struct page *page, int panel, struct rect re
         draw_list(ui, list, rect, panel == page->focus);
 }
 
-/* The panels come a screenful at a time. On a tall screen a flame graph gets more of it. */
+/* Draws the group of panels that has the focus. On a tall screen, a flame graph gets more lines. */
 static void draw_panels(struct ui *ui, struct page *page, const int *active, int count,
                         struct rect rect)
 {
@@ -247,7 +250,9 @@ static void draw_trace(struct ui *ui, struct page *page, struct rect rect)
     for (int i = 0; i < count; i++)
         has_focus |= active[i] == page->focus;
     page->focus = has_focus ? page->focus : active[0];
-    /* Until there are totals the lists are empty: the sample may be of the traces before. */
+    /*
+     * The lists stay empty until there are totals, because the sample may be from earlier traces.
+     */
     struct snapshot *shown = source ? snapshot_ref(source) : snapshot_new(ui->schema);
     for (int panel = 0; panel < PANELS; panel++) {
         struct list *list = page->lists[panel];

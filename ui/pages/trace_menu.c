@@ -40,7 +40,7 @@ void open_trace_menu(struct ui *ui)
     dialog_open(&ui->dialog, DIALOG_MENU, "Trace");
     menu_guard(&ui->dialog);
     if (!traces->count && !tracing_is_from_options(ui))
-        menu_add(&ui->dialog, USUAL_TRACES, "the usual two", start_chosen)->value =
+        menu_add(&ui->dialog, USUAL_TRACES, "system calls and a CPU profile", start_chosen)->value =
             xstrdup(USUAL_TRACES);
     array_each(kind, trace_kinds) {
         char label[TRACE_NAME_SIZE];

@@ -17,7 +17,7 @@ static void add_rows(struct ui *ui, uint64_t position, const struct snapshot *sn
     }
 }
 
-/* Minor events go first, so that a flood of them does not wash out what matters. */
+/* Drops a minor event if the older half has one, so that many of them cannot push out the rest. */
 static void drop_one(struct ui *ui)
 {
     struct event_history *history = &ui->event_history;
@@ -64,7 +64,7 @@ static bool add_later(void *context, uint64_t position, struct snapshot *sample)
                              history->findings.entries.count < FINDING_HISTORY_LIMIT;
 }
 
-/* A recording can have any number, so the journal holds those around the sample shown. */
+/* A recording can have any number of events, so only those near the sample shown are loaded. */
 static void load_from_timeline(struct ui *ui)
 {
     struct event_history *history = &ui->event_history;
@@ -121,7 +121,9 @@ static const char *worst_in(struct ui *ui, const struct snapshot *snapshot, cons
     struct compiled_filter compiled;
     filter_copy(&filter, ui->setup->filter);
     filter_set(&filter.within, drilldown_path(ui));
-    /* A search for events reads nothing else, so the sample shown says what the scopes mean. */
+    /*
+     * A sample from a search for events has no cgroups. Then the sample shown resolves the scopes.
+     */
     filter_compile(&compiled, &filter, snapshot_table(snapshot, "cgroups") ? snapshot : ui->shown,
                    text->relation);
     *severity = SEVERITY_MINOR;

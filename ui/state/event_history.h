@@ -12,14 +12,14 @@ struct event_history {
     VECTOR(struct row *) rows; /* oldest first */
     struct finding_history findings;
     bool changed;
-    bool loaded;           /* in a replay: from the timeline, */
-    uint64_t first, last;  /* for these positions, */
-    bool at_start, at_end; /* which may be all that it has */
-    uint64_t revision;     /* of the timeline then */
+    bool loaded;           /* in a replay: the rows have been read from the timeline */
+    uint64_t first, last;  /* the positions that have been read */
+    bool at_start, at_end; /* whether those are the ends of the timeline */
+    uint64_t revision;     /* the timeline's revision when they were read */
 };
 
 void event_history_add(struct ui *ui, uint64_t position, const struct snapshot *snapshot);
-/* A copy of the snapshot shown, with the journal for its events and findings. */
+/* A copy of the snapshot shown, whose events and findings are those of the whole history. */
 struct snapshot *event_history_snapshot(struct ui *ui);
 bool event_history_has_changed(const struct ui *ui);
 void event_history_free(struct event_history *history);
@@ -29,8 +29,8 @@ static inline uint64_t event_history_position(struct key key)
     return UINT64_MAX - key.id;
 }
 
-/* The text of a sample's worst event that is more than minor and within the scope, or NULL. */
+/* The text of the sample's worst event in the screen's scope, or NULL. Minor events are ignored. */
 const char *worst_event_text(struct ui *ui, const struct snapshot *snapshot,
                              enum severity *severity);
-/* Whether it has such an event, or a finding within the scope appears in it. */
+/* Whether the sample has such an event, or a finding in the screen's scope begins in it. */
 bool has_notable_event(struct ui *ui, const struct snapshot *snapshot);

@@ -60,7 +60,7 @@ static void add_row(struct table *table, const struct finding_entry *entry, bool
     table_take(table, row);
 }
 
-/* After a seek in a recording that is judged anew, a finding's start may have been missed. */
+/* When a replay computes its findings, a seek can miss a finding's start, so keys can differ. */
 static bool is_same_finding(const struct finding_entry *entry, const struct row *current)
 {
     return entry->key.id == current->key.id && entry->key.generation <= current->key.generation &&

@@ -5,7 +5,7 @@
 
 #define FINDING_HISTORY_LIMIT 1000
 
-/* The least rank of a finding of the sample shown. That of the others is their time in ms. */
+/* A finding of the sample shown has at least this rank. Any other has its start time in ms. */
 #define RANK_OF_CURRENT (INT64_C(1) << 50)
 
 struct finding_entry {
@@ -19,12 +19,12 @@ struct finding_history {
     VECTOR(struct finding_entry) entries; /* by key */
 };
 
-/* Takes in the findings that appeared or ended in a sample; samples may come in any order. */
+/* Adds the findings that began or ended in a sample. Samples may come in any order. */
 void finding_history_add(struct finding_history *history, uint64_t position,
                          const struct snapshot *snapshot);
-/* As the `findings` table: those of the sample shown first, and then the rest, the newest first. */
+/* Makes a `findings` table: first the findings of the sample shown, then the rest, newest first. */
 struct table *finding_history_table(const struct finding_history *history,
                                     const struct snapshot *shown);
-/* Where a finding appeared, or failing that where it ended. */
+/* The position of the sample where a finding began or, if that was not seen, where it ended. */
 uint64_t finding_history_position(const struct finding_history *history, struct key key);
 void finding_history_free(struct finding_history *history);

@@ -6,7 +6,7 @@
 #include "ui/widgets/graph.h"
 
 #define SHORTEST_FRAME (50 * MILLISECOND)
-#define LONGEST_PAUSE (2 * SECOND) /* between two samples, however far apart they were taken */
+#define LONGEST_PAUSE (2 * SECOND) /* the longest wait between two played samples */
 
 static const double speeds[] = {0.1, 0.25, 0.5, 1, 2, 5, 10, 30, 60, 120, 300, 600};
 #define REAL_TIME 3
@@ -61,7 +61,10 @@ static bool add_sample_until_target(void *context, uint64_t position, struct sna
     return position < seek->target;
 }
 
-/* Feeds the graphs up to a sample. It overshoots, or finds nothing, if the sample proves lost. */
+/*
+ * Adds samples to the graphs up to `target`. False if that sample is damaged: the reading then
+ * stops at a later sample, or finds none.
+ */
 static bool read_up_to(struct ui *ui, uint64_t target, bool from_scratch)
 {
     struct playback *playback = &ui->playback;
@@ -84,7 +87,7 @@ static void show(struct ui *ui, uint64_t position, enum direction direction, boo
     struct timeline *timeline = playback->timeline;
     from_scratch |= !playback->in_history;
     playback->in_history = true;
-    /* Each failure makes the timeline forget what is damaged, so this ends. */
+    /* This loop ends, because each failure makes the timeline drop the damaged samples. */
     for (; !timeline->range(timeline).empty; from_scratch = true) {
         uint64_t target = timeline->nearest(timeline, position, direction);
         if ((target == playback->position && !from_scratch) || read_up_to(ui, target, from_scratch))
@@ -119,7 +122,10 @@ bool playback_fill_graphs(struct ui *ui)
         (!ui->series.has_blanks && graph_length(ui) <= playback->graph_length_read))
         return false;
     struct time_range range = playback_range(ui);
-    /* The rewind buffer may have dropped what is shown; it then stays, without more of a past. */
+    /*
+     * If the rewind buffer has dropped the sample shown, keep showing it with the graphs as they
+     * are.
+     */
     if (range.empty || playback->position < range.first)
         return false;
     show(ui, playback->position, BACKWARDS, true);

@@ -1,6 +1,4 @@
-/*
- * The series that are kept while they are not on the screen. Of many rows, only some have a past.
- */
+/* Graph history is kept for a limited number of rows of each table. */
 #include "ui/state/ui_state.h"
 
 #define MOST_ROWS_WITH_HISTORY 64

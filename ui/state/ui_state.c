@@ -1,6 +1,6 @@
 #include "ui/state/ui_state.h"
 
-/* A running process's clock advances by scheduler ticks, so shorter rates would flicker. */
+/* A process's CPU time rises in scheduler ticks, so a rate over a shorter time would flicker. */
 #define SHORTEST_SMOOTH_RATE (400 * MILLISECOND)
 #define INTERVAL_JITTER (10 * MILLISECOND)
 
@@ -23,7 +23,10 @@ void ui_pause(struct ui *ui, bool paused)
     ui_changed(ui);
 }
 
-/* Rates are taken from a base that is renewed in turn with a spare, so it is never too fresh. */
+/*
+ * At a short interval, rates are computed from an older sample, `base`. When `spare` is old enough,
+ * it replaces `base`, and the new sample becomes `spare`.
+ */
 static struct snapshot *smoothed(struct ui *ui, struct snapshot *snapshot)
 {
     struct snapshot **base = &ui->smoothing[0], **spare = &ui->smoothing[1];

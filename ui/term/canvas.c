@@ -66,7 +66,7 @@ static void set_cell(struct canvas *canvas, int x, int y, struct screen_cell val
     struct screen_cell *cell = cell_at(canvas, x, y);
     if (!cell)
         return;
-    /* Covering half of a wide character takes the other half with it. */
+    /* Writing over half of a wide character blanks the other half. */
     if (cell->code == RIGHT_HALF && value.code != RIGHT_HALF)
         cell[-1].code = ' ';
     if (x + 1 < canvas->width && cell[1].code == RIGHT_HALF)
@@ -119,7 +119,7 @@ struct pen pen_in(struct canvas *canvas, struct rect rect)
 
 static void pen_code(struct pen *pen, enum style style, uint32_t code)
 {
-    /* A space looks the same in most styles, and the terminal is spared a change of colour. */
+    /* A space looks the same in most styles. Using the plain style saves a colour change. */
     bool plain = code == ' ' && style != STYLE_BADGE && style != STYLE_SELECTED;
     set_cell(pen->canvas, pen->x++, pen->y,
              (struct screen_cell){code, .style = (uint16_t)(plain ? STYLE_TEXT : style),

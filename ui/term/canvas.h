@@ -18,9 +18,7 @@ static inline bool rect_contains(struct rect rect, int x, int y)
     return x >= rect.x && x < rect.x + rect.width && y >= rect.y && y < rect.y + rect.height;
 }
 
-/*
- * Each cuts a strip off one side of `*rect` and returns it; the strip is no larger than was there.
- */
+/* Each cuts a strip off one side of `*rect` and returns it. A strip never exceeds `*rect`. */
 struct rect cut_top(struct rect *rect, int height);
 struct rect cut_bottom(struct rect *rect, int height);
 struct rect cut_left(struct rect *rect, int width);
@@ -40,11 +38,11 @@ struct canvas {
     VECTOR(struct screen_cell) cells;
 };
 
-/* Blanks the canvas at a size. */
+/* Sets the size, and blanks every cell. */
 void canvas_reset(struct canvas *canvas, int width, int height, bool ascii);
 void canvas_free(struct canvas *canvas);
 
-/* A character of one cell, with the one to use in ASCII. */
+/* A character that is one cell wide, and its ASCII replacement. */
 struct symbol {
     uint32_t code;
     char ascii;
@@ -63,11 +61,11 @@ void canvas_reverse(struct canvas *canvas, struct rect rect, enum style style);
 struct pen {
     struct canvas *canvas;
     int x, y, end;
-    int skip; /* cells of text to pass over first, for scrolling sideways */
+    int skip; /* cells of text to skip first, for scrolling sideways */
     bool bold;
 };
 
-/* On the rectangle's first line. */
+/* A pen for the rectangle's first line. */
 struct pen pen_in(struct canvas *canvas, struct rect rect);
 
 static inline int pen_room(const struct pen *pen)
@@ -75,15 +73,13 @@ static inline int pen_room(const struct pen *pen)
     return pen->end - pen->x;
 }
 
-/* Any bytes, made safe. Text that does not fit ends in an ellipsis. */
+/* Accepts any bytes, and replaces unsafe ones. Text that does not fit ends in an ellipsis. */
 void pen_text(struct pen *pen, enum style style, const char *text);
 void pen_format(struct pen *pen, enum style style, const char *format, ...) PRINTF_LIKE(3);
 void pen_symbol(struct pen *pen, enum style style, struct symbol symbol);
-/* Writes at the right end, which then moves in. Nothing is written unless all of it fits. */
+/* Writes at the right end, and moves `end` left. Writes nothing unless the whole text fits. */
 bool pen_right(struct pen *pen, enum style style, const char *text);
 
 int text_width(const struct canvas *canvas, const char *text);
-/*
- * How many bytes of the text make the next line of this width, broken at a space if there is one.
- */
+/* How many bytes of the text fit on a line of this width. It breaks at a space if it can. */
 size_t wrap_length(const struct canvas *canvas, const char *text, int width);

@@ -10,14 +10,14 @@
 
 #include "util/base.h"
 
-/* Every signal that ends a process, and that neither the event loop nor the watch takes. */
+/* The fatal signals that neither the event loop nor the output watch handles. */
 static const int fatal_signals[] = {SIGSEGV, SIGBUS,  SIGILL,  SIGFPE,  SIGABRT, SIGTRAP,
                                     SIGSYS,  SIGXCPU, SIGXFSZ, SIGUSR1, SIGUSR2, SIGPWR};
 
 static struct sigaction earlier_actions[COUNT_OF(fatal_signals)];
 static struct termios modes;
 static char sequence[256];
-static char spare_stack[65536]; /* for when the fault is an overflow of the real one */
+static char spare_stack[65536]; /* the handler needs it after a stack overflow */
 static volatile sig_atomic_t is_ending, is_abandoned;
 
 static bool takes_output(int fd)
@@ -33,11 +33,11 @@ static void restore_terminal(void)
         return; /* the shell has the terminal, and a change would stop hwtop with SIGTTOU */
     tcsetattr(STDOUT_FILENO, TCSANOW, &modes);
     if (!takes_output(STDOUT_FILENO))
-        tcflush(STDOUT_FILENO, TCOFLUSH); /* unsent frames make room for the sequence */
+        tcflush(STDOUT_FILENO, TCOFLUSH); /* discard unsent output, to make room for the sequence */
     int flags = fcntl(STDOUT_FILENO, F_GETFL);
     fcntl(STDOUT_FILENO, F_SETFL, flags | O_NONBLOCK);
     ssize_t written = write(STDOUT_FILENO, sequence, strlen(sequence));
-    (void)written; /* there is nobody left to tell */
+    (void)written; /* a failure cannot be reported here */
     fcntl(STDOUT_FILENO, F_SETFL, flags);
 }
 

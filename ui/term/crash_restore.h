@@ -1,14 +1,14 @@
 /*
- * Giving the terminal back when hwtop crashes, or when it must end while the terminal takes no
- * output. Both happen in signal handlers, with only the calls that are safe there.
+ * Restores the terminal when hwtop crashes, or when it must end while the terminal accepts no
+ * output. Both happen in signal handlers, so only async-signal-safe calls are used.
  */
 #pragma once
 
 #include <stdbool.h>
 
-/* Before the terminal's modes are changed. */
+/* Call this before changing the terminal's modes. */
 void crash_restore_prepare(void);
-/* The control sequences that undo ours, ending with NULL. */
+/* Installs the handlers. `sequences` restore the terminal; the list ends with NULL. */
 void crash_restore_arm(const char *const *sequences);
 void crash_restore_disarm(void);
 
@@ -19,5 +19,5 @@ void crash_restore_disarm(void);
  * off while waiting in poll, so that an idle screen does not wake up.
  */
 void crash_restore_watch_output(bool on);
-/* Tells the watch about a signal to end that has been read, and so is not pending. */
+/* Call this after reading a signal that asks hwtop to end: the watch cannot see it any more. */
 void crash_restore_note_exit_signal(void);

@@ -19,7 +19,7 @@
 #define PASTE_START "\033[200~"
 #define PASTE_END "\033[201~"
 #define KEY_PASTE_START 0x7000 /* above the codes that ncurses gives to a terminal's own keys */
-/* A paste that is silent for this long has lost its end mark, and the keys must work again. */
+/* After this long without input, assume that a paste has lost its end mark, and accept keys. */
 #define LONGEST_PASTE_PAUSE (5 * SECOND)
 
 static struct {
@@ -28,7 +28,7 @@ static struct {
     struct canvas shown;
     VECTOR(cchar_t) line;
     attr_t attributes[2][STYLE_COUNT]; /* plain, and in a selected row */
-    bool brackets_paste;               /* the terminal has been asked to */
+    bool brackets_paste;               /* bracketed paste has been switched on */
     int64_t pasting_until_ns;
     size_t paste_end_matched;          /* characters of PASTE_END */
     VECTOR(struct input) mouse_inputs; /* not yet returned, the oldest last */
@@ -45,8 +45,8 @@ static const char *capability(const char *name)
 }
 
 /*
- * Even when told not to wait, ncurses reads on after a mouse report that it does not understand.
- * A descriptor of our own can be made non-blocking without upsetting the shell's.
+ * Even in nodelay mode, ncurses blocks in read after a mouse report that it does not understand. So
+ * hwtop opens the terminal again, non-blocking, which leaves the shell's descriptor unchanged.
  */
 static FILE *open_keyboard(void)
 {
@@ -59,7 +59,7 @@ static FILE *open_keyboard(void)
     return isatty(STDIN_FILENO) ? stdin : NULL;
 }
 
-/* Few terminfo entries list this mode, but a terminal with ANSI sequences ignores unknown ones. */
+/* Few terminfo entries list bracketed paste, but an ANSI terminal ignores a mode that it lacks. */
 static bool uses_ansi(void)
 {
     return starts_with(capability("cup"), "\033[");
@@ -80,7 +80,7 @@ static void leave_screen(void)
         return;
     bracket_paste(false);
     terminal.pasting_until_ns = 0;
-    /* What is left of a paste that contained a `q` must not reach the shell as commands. */
+    /* If a `q` in pasted text ended hwtop, the rest of that text must not reach the shell. */
     flushinp();
     endwin();
 }
@@ -94,7 +94,7 @@ bool terminal_open(struct buffer *problem)
     crash_restore_prepare();
     crash_restore_watch_output(true);
 
-    /* A terminal newer than this machine's database almost surely speaks xterm. */
+    /* A terminal that is missing from the terminfo database is almost surely xterm-compatible. */
     FILE *input = terminal.keyboard ? terminal.keyboard : stdin;
     terminal.screen = newterm(type, stdout, input);
     if (!terminal.screen)
@@ -122,7 +122,7 @@ bool terminal_open(struct buffer *problem)
     if (has_colors() && start_color() == OK)
         use_default_colors();
 
-    /* Ctrl-S would stop output, and with it the loop. */
+    /* Ctrl-S would stop the output, and that would block the event loop. */
     struct termios modes;
     if (tcgetattr(STDOUT_FILENO, &modes) == 0) {
         modes.c_iflag &= ~(tcflag_t)IXON;
@@ -191,7 +191,7 @@ static int pair_of(bool selected, int style)
     return 1 + style + (selected ? STYLE_COUNT : 0);
 }
 
-/* A selection that names only a background keeps each style's own colour on top of it. */
+/* If the selection's style has only a background, a selected cell keeps its own text colour. */
 static struct look look_of(const struct theme *theme, bool selected, int style)
 {
     struct look look = theme->looks[style], selection = theme->looks[STYLE_SELECTED];
@@ -356,7 +356,10 @@ bool terminal_read(struct input *input)
     wint_t code;
     int kind = get_wch(&code);
     if (kind == ERR) {
-        /* Readable, yet with nothing to read: the terminal has gone, and poll would spin. */
+        /*
+         * If poll reports input but none is there, the terminal has closed. Polling again would
+         * spin.
+         */
         int waiting = 0;
         bool closed = poll(&(struct pollfd){terminal_fd(), POLLIN, 0}, 1, 0) > 0 &&
                       (ioctl(terminal_fd(), FIONREAD, &waiting) < 0 || waiting == 0);

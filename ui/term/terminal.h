@@ -4,7 +4,7 @@
 #include "ui/term/canvas.h"
 #include "util/buffer.h"
 
-/* Characters are their code points; other keys come after those. */
+/* A character key is its Unicode code point. Other keys have numbers above all code points. */
 enum input_key {
     INPUT_TAB = '\t',
     INPUT_ENTER = '\n',
@@ -38,9 +38,9 @@ struct input {
 /* After this succeeds, a crash also restores the terminal. */
 bool terminal_open(struct buffer *problem);
 void terminal_close(void);
-/* For Ctrl-Z: gives the terminal back, stops, and returns when continued. */
+/* For Ctrl-Z: restores the terminal, stops hwtop, and returns when hwtop is continued. */
 void terminal_suspend(void);
-/* After a resize, or when someone else may have drawn on it. */
+/* Reads the size and redraws everything. Call this after a resize, or after foreign output. */
 void terminal_resync(void);
 
 void terminal_use_theme(const struct theme *theme);
@@ -50,5 +50,5 @@ void terminal_show(const struct canvas *canvas);
 
 /* Keys come from this descriptor; -1 if there is no keyboard. */
 int terminal_fd(void);
-/* False when no more is waiting. */
+/* False when no more input is waiting. */
 bool terminal_read(struct input *input);

@@ -23,7 +23,7 @@ static bool lies_within(const struct flame_node *frame, const struct flame_node 
     return frame->start >= outer->start && frame->start + frame->size <= outer->start + outer->size;
 }
 
-/* Cells from the left. The callers of the zoomed frame fill the width too. */
+/* The x of a position, in cells. The zoomed frame and its callers fill the whole width. */
 static int edge(const struct flame_view *view, const struct flame_node *zoomed, uint64_t position)
 {
     position = CLAMP(position, zoomed->start, zoomed->start + zoomed->size) - zoomed->start;
@@ -49,7 +49,7 @@ static const struct flame_node *widest_callee(const struct flame_view *view,
     return widest;
 }
 
-/* Until the user chooses, the innermost frame that has a good part of the whole. */
+/* Until the user selects a frame, this is the innermost one with a quarter of the zoomed frame. */
 static const struct flame_node *selected_frame(const struct flame_view *view)
 {
     const struct flame_node *zoomed = find_frame(view, view->zoomed), *frame = zoomed;
@@ -155,7 +155,7 @@ static enum style style_of(const struct flame_view *view, const struct flame_nod
     return hash_bytes(frame->name, (size_t)frame->length) >> 8 & 1 ? STYLE_WARNING : STYLE_OUT;
 }
 
-/* Its first cell also tells whether it is selected or matches, so that colour is not needed. */
+/* A frame's first cell shows whether it is selected or matches, so that colour is not needed. */
 static void draw_frame(const struct surface *surface, const struct flame_view *view,
                        const struct flame_node *frame, struct rect cells, enum style style,
                        bool is_selected)
@@ -201,7 +201,7 @@ static void draw_frames(const struct surface *surface, struct flame_view *view, 
     }
 }
 
-/* A frame inside another that matches adds nothing. */
+/* The total size of the matching frames. A match inside another match is not counted again. */
 static uint64_t matched_size(const struct flame_view *view)
 {
     uint64_t size = 0, end = 0;

@@ -18,7 +18,7 @@ static double graph_value(const struct graph *graph, int back)
     return series_value(graph->store, graph->series, back) + (isnan(extra) ? 0 : extra);
 }
 
-/* A round number at or above every value in sight, which seldom changes. */
+/* The scale: a round number at or above every visible value, so that it seldom changes. */
 static double choose_top(const struct graph *graph, int samples)
 {
     double most = 0, top = MAX(graph->least_top, 1);

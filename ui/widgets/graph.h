@@ -7,11 +7,11 @@
 struct graph {
     const struct series_store *store;
     const struct series *series;
-    const struct series *plus; /* added to it; may be NULL */
+    const struct series *plus; /* is added to `series`; may be NULL */
     enum style style;
     double top; /* the scale; 0 to follow the values, but never below `least_top` */
     double least_top;
-    bool downward;      /* grows downwards */
+    bool downward;      /* the graph grows down from the top */
     bool without_scale; /* without its scale */
 };
 

@@ -14,7 +14,7 @@ const char *cell_text(char out[CELL_SIZE], const struct list *list,
                       const struct list_column *column, struct value value)
 {
     const struct column *declared = column->field->column;
-    /* Not unknown but absent: no limit is set, or a group's members differ. */
+    /* These values are absent, not unknown: no limit is set, or a group's members differ. */
     if (!value.known &&
         (declared->flags & (COLUMN_NULL_IS_UNLIMITED | COLUMN_OPTIONAL) || list->group_by) &&
         declared->kind == KIND_TEXT)
@@ -41,7 +41,7 @@ const char *header_text(char out[CELL_SIZE], const struct canvas *canvas,
                            : header;
 }
 
-/* Room for the values to come, so that columns seldom have to move. */
+/* A width that fits most values, so that columns seldom have to move. */
 static int usual_width(const struct column *column)
 {
     if (column->kind == KIND_TEXT || column->unit == UNIT_ID || column->unit == UNIT_FLAG)

@@ -12,7 +12,7 @@ struct layout {
     int meter_width, trend_width; /* 0 if there is no room for them */
 };
 
-/* Measures the rows in sight, and marks the columns that are shown. */
+/* Measures the visible rows, and marks the columns that fit. */
 struct layout lay_out(const struct canvas *canvas, struct list *list, int width);
 
 struct value cell_value(const struct list *list, size_t line, const struct list_column *column);

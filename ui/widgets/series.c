@@ -42,7 +42,7 @@ void series_store_add(struct series_store *store, struct snapshot *snapshot)
     store->latest = snapshot_ref(snapshot);
     snapshot_unref(last);
 
-    /* When room runs short, what has not been asked for lately goes first. */
+    /* When there are too many series, drop those that the last two samples did not use. */
     uint64_t max_age = store->all.count > MOST_SERIES ? 2 : SERIES_LENGTH;
     size_t kept = 0;
     vector_each(series, &store->all) {
@@ -64,7 +64,7 @@ void series_store_restart(struct series_store *store)
             free(*series);
             continue;
         }
-        (*series)->asked_at = SERIES_LENGTH; /* so that it outlasts being filled */
+        (*series)->asked_at = SERIES_LENGTH; /* so that it does not expire while it is refilled */
         store->all.items[kept++] = *series;
     }
     store->all.count = kept;

@@ -1,4 +1,4 @@
-/* Recent values, for graphs. A series is kept from when it is first asked for until long unused. */
+/* Recent values, for graphs. A series starts at its first use, and is dropped when long unused. */
 #pragma once
 
 #include "model/value.h"
@@ -16,22 +16,22 @@ struct series_store {
     VECTOR(struct series *) all; /* by field and key */
     struct snapshot *latest;
     uint64_t count; /* samples added */
-    uint64_t shown; /* graphs end here, which is earlier while the screen is paused */
+    uint64_t shown; /* where graphs end; below `count` while the screen is paused */
     int64_t times_ns[SERIES_LENGTH];
-    bool has_blanks; /* a series was begun that has no past, until someone gives it one */
+    bool has_blanks; /* a new series lacks the earlier samples' values */
 };
 
-/* A sample that does not follow the last is set off from it by a gap. */
+/* If samples are missing before this one, the graphs get a gap. */
 void series_store_add(struct series_store *store, struct snapshot *snapshot);
 /* Forgets all values, and the series that are not in use. */
 void series_store_restart(struct series_store *store);
 void series_store_free(struct series_store *store);
 
-/* NULL for a NULL field. */
+/* Starts the series if it does not exist. Returns NULL for a NULL field. */
 const struct series *series_get(struct series_store *store, const struct field *field,
                                 struct key key);
 
-/* The value so many samples before the one shown, or NAN. */
+/* The value from `back` samples before the one shown, or NAN. */
 double series_value(const struct series_store *store, const struct series *series, int back);
-/* The time that this many samples cover; those still to come are taken to last `interval_ns`. */
+/* The seconds that this many samples cover. Samples not yet taken count as `interval_ns` each. */
 double series_span(const struct series_store *store, int samples, int64_t interval_ns);

@@ -11,15 +11,15 @@ struct panel {
 };
 
 struct panel draw_panel(struct canvas *canvas, struct rect rect, const char *title, bool focused);
-/* On a border: text with a space on each side, at the right end, if it fits. */
+/* Writes text at the right end of a border, with a space on each side, if it fits. */
 bool panel_note(struct pen *border, enum style style, const char *text);
 
-/* "label value", with two spaces before the next. It is written whole or not at all. */
+/* Writes "label value" and two spaces, or nothing if that does not fit. */
 bool pen_labeled(struct pen *pen, const char *label, enum style style, const char *value);
 
 /*
- * Wraps text onto lines taken off the top of `*rect`, indented; the last line allowed ends in an
- * ellipsis.
+ * Draws wrapped, indented text at the top of `*rect`, and shrinks it. If the text needs more than
+ * `most_lines`, the last line ends in an ellipsis.
  */
 void draw_paragraph(struct canvas *canvas, struct rect *rect, enum style style, const char *text,
                     int indent, int most_lines);
@@ -27,7 +27,7 @@ int paragraph_lines(const struct canvas *canvas, const char *text, int width, in
 
 /* A value with its unit, such as "17%" or "1.2G/s". */
 const char *with_unit(char out[NUMBER_SIZE], const struct column *column, struct value value);
-/* Dim for nothing, louder near a limit. */
+/* Dim for zero or unknown, and a warning colour near a limit. */
 enum style style_of_value(const struct column *column, struct value value);
 
 struct segment {
