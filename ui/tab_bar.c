@@ -63,11 +63,16 @@ static int width_of(const struct ui *ui, size_t first, size_t last,
 
 static void draw_label(struct pen *pen, const struct tab_label *label, bool is_current)
 {
+    char name[WHOLE_NAME + 1] = "";
     enum style style = is_current ? STYLE_SELECTED : STYLE_DIM;
-    pen_format(pen, is_current ? STYLE_SELECTED : STYLE_ACCENT, *label->key.text ? " %s " : " %s",
-               label->key.text);
+    pen_symbol(pen, style, BLANK);
+    if (*label->key.text) {
+        pen_text(pen, is_current ? STYLE_SELECTED : STYLE_ACCENT, label->key.text);
+        pen_symbol(pen, style, BLANK);
+    }
+    memcpy(name, label->name, (size_t)label->letters);
     pen->bold = is_current;
-    pen_format(pen, style, "%.*s", label->letters, label->name);
+    pen_text(pen, style, name);
     pen->bold = false;
     if (label->has_margin)
         pen_symbol(pen, style, BLANK);
@@ -80,7 +85,8 @@ void draw_tabs(struct ui *ui, struct rect rect)
         style++;
     /* If even the narrowest labels do not fit, the line scrolls to show the current tab. */
     size_t first = 0;
-    while (first < ui->tab && width_of(ui, first, ui->tab, style) > rect.width)
+    while (style == narrowest && first < ui->tab &&
+           width_of(ui, first, ui->tab, style) > rect.width)
         first++;
 
     struct pen pen = pen_in(&ui->canvas, rect);

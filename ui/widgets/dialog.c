@@ -2,7 +2,9 @@
 
 #include "ui/widgets/widgets.h"
 
-#define WIDEST_LABEL 28
+#define WIDEST_MENU_LABEL 28
+#define WIDEST_PAGER_LABEL 18 /* a longer one wraps */
+#define LABEL_GAP 2
 #define WIDEST_DIALOG 120
 #define HINTS_SIZE 128
 
@@ -199,27 +201,28 @@ struct columns {
 
 static struct columns measure(const struct canvas *canvas, const struct dialog *dialog)
 {
+    int widest_label = dialog->kind == DIALOG_PAGER ? WIDEST_PAGER_LABEL : WIDEST_MENU_LABEL;
     struct columns widths = {0};
     vector_each(item, &dialog->items) {
         bool has_box = item->mark == MARK_ON || item->mark == MARK_OFF;
         int label = text_width(canvas, item->label) + (has_box ? 4 : 0);
         int detail = text_width(canvas, item->detail);
         if (item->mark != MARK_HEADING)
-            widths.label = MAX(widths.label, MIN(label, WIDEST_LABEL) + 2);
+            widths.label = MAX(widths.label, MIN(label, widest_label) + LABEL_GAP);
         widths.detail = MAX(widths.detail, detail);
     }
     return widths;
 }
 
-static void draw_label(struct pen *pen, const struct menu_item *item, bool is_pager)
+static void draw_label(struct pen *pen, const struct menu_item *item)
 {
     if (item->mark == MARK_ON || item->mark == MARK_OFF)
         pen_text(pen, item->mark == MARK_ON ? STYLE_GOOD : STYLE_DIM,
                  item->mark == MARK_ON ? "[x] " : "[ ] ");
     pen_text(pen,
-             item->mark == MARK_HEADING            ? STYLE_TITLE
-             : is_pager || item->mark == MARK_FACT ? STYLE_ACCENT
-                                                   : STYLE_TEXT,
+             item->mark == MARK_HEADING ? STYLE_TITLE
+             : item->mark == MARK_FACT  ? STYLE_ACCENT
+                                        : STYLE_TEXT,
              item->label);
 }
 
@@ -235,7 +238,7 @@ static void draw_menu(const struct surface *surface, struct dialog *dialog, stru
         struct rect row = cut_top(&inside, 1), detail = row;
         struct pen pen =
             pen_in(surface->canvas, *item->detail ? cut_left(&detail, label_width) : row);
-        draw_label(&pen, item, false);
+        draw_label(&pen, item);
         pen = pen_in(surface->canvas, detail);
         pen_text(&pen, item->mark == MARK_FACT ? STYLE_TEXT : STYLE_DIM, item->detail);
         if (i == dialog->selected)
@@ -245,25 +248,30 @@ static void draw_menu(const struct surface *surface, struct dialog *dialog, stru
     }
 }
 
-/* Draws the visible lines, with the details wrapped. Returns the number of all lines. */
-static int draw_pager(const struct surface *surface, const struct dialog *dialog,
-                      struct rect inside, int label_width)
+/* Draws the part of `*text` that fits on one line of this width, and moves `*text` past it. */
+static void draw_wrapped_line(struct pen pen, enum style style, const char **text, int width)
+{
+    size_t length = wrap_length(pen.canvas, *text, width);
+    pen_format(&pen, style, "%.*s", (int)length - (length && (*text)[length - 1] == ' '), *text);
+    *text += length;
+}
+
+/* Draws the visible lines, with the text wrapped. Returns the number of all lines. */
+static int draw_pager(struct canvas *canvas, const struct dialog *dialog, struct rect inside,
+                      int label_width)
 {
     int line = 0;
     vector_each(item, &dialog->items) {
-        const char *rest = item->detail;
+        bool is_heading = item->mark == MARK_HEADING;
+        const char *label = item->label, *detail = item->detail;
         do {
-            size_t length = wrap_length(surface->canvas, rest, MAX(inside.width - label_width, 8));
             struct rect row = line++ >= dialog->top ? cut_top(&inside, 1) : (struct rect){0};
-            struct pen pen = pen_in(surface->canvas,
-                                    item->mark == MARK_HEADING ? row : cut_left(&row, label_width));
-            if (rest == item->detail)
-                draw_label(&pen, item, true);
-            pen = pen_in(surface->canvas, row);
-            pen_format(&pen, STYLE_TEXT, "%.*s", (int)length - (length && rest[length - 1] == ' '),
-                       rest);
-            rest += length;
-        } while (*rest);
+            draw_wrapped_line(pen_in(canvas, is_heading ? row : cut_left(&row, label_width)),
+                              is_heading ? STYLE_TITLE : STYLE_ACCENT, &label,
+                              is_heading ? inside.width : label_width - LABEL_GAP);
+            draw_wrapped_line(pen_in(canvas, row), STYLE_TEXT, &detail,
+                              MAX(inside.width - label_width, 8));
+        } while (*label || *detail);
     }
     return line;
 }
@@ -304,10 +312,10 @@ void dialog_draw(const struct surface *surface, struct dialog *dialog, struct re
     int wanted = MAX(widths.label + widths.detail, MAX(text_width(surface->canvas, dialog->title),
                                                        text_width(surface->canvas, hints)));
     struct rect box = {.width = MIN(MIN(wanted + 4, WIDEST_DIALOG), screen.width)};
-    int lines =
-        dialog->kind == DIALOG_MENU
-            ? (int)dialog->items.count
-            : draw_pager(surface, dialog, (struct rect){.width = box.width - 4}, widths.label);
+    int lines = dialog->kind == DIALOG_MENU
+                    ? (int)dialog->items.count
+                    : draw_pager(surface->canvas, dialog, (struct rect){.width = box.width - 4},
+                                 widths.label);
     box.height = MIN(lines + 2, screen.height - (screen.height > 12 ? 2 : 0));
     box.x = (screen.width - box.width) / 2;
     box.y = (screen.height - box.height) / 2;
@@ -324,7 +332,7 @@ void dialog_draw(const struct surface *surface, struct dialog *dialog, struct re
     if (dialog->kind == DIALOG_MENU)
         draw_menu(surface, dialog, panel.inside, widths.label);
     else
-        draw_pager(surface, dialog, panel.inside, widths.label);
+        draw_pager(surface->canvas, dialog, panel.inside, widths.label);
     pen_format(&panel.bottom, STYLE_DIM, " %s ", hints);
     if (dialog->top + dialog->rows < lines)
         panel_note(&panel.bottom, STYLE_ACCENT, surface->canvas->ascii ? "more v" : "more ▾");

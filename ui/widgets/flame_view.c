@@ -217,10 +217,12 @@ static uint64_t matched_size(const struct flame_view *view)
 static void note_keys(struct pen *border, const struct keymap *keymap)
 {
     char note[128];
-    panel_note(border, STYLE_DIM,
-               FORMAT(note, "%s, %s move  %s zooms", keymap_name(keymap, ACTION_MOVE_UP).text,
-                      keymap_name(keymap, ACTION_MOVE_DOWN).text,
-                      keymap_name(keymap, ACTION_OPEN).text));
+    panel_note(
+        border, STYLE_DIM,
+        FORMAT(note, "%s, %s, %s, %s move  %s zooms", keymap_name(keymap, ACTION_MOVE_UP).text,
+               keymap_name(keymap, ACTION_MOVE_DOWN).text,
+               keymap_name(keymap, ACTION_MOVE_LEFT).text,
+               keymap_name(keymap, ACTION_MOVE_RIGHT).text, keymap_name(keymap, ACTION_OPEN).text));
 }
 
 static void draw_notes(const struct flame_view *view, const struct list *list, struct panel *panel,
