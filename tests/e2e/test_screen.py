@@ -188,7 +188,7 @@ def test_help_explains_the_visible_columns(screen):
     screen.send("?")
     screen.wait("filter as you type")
     screen.send(END)
-    screen.wait("WAIT% +Time that threads were ready")
+    screen.wait("WAIT% +Time that threads waited for a CPU")
 
 
 def test_one_process_and_its_threads(hwtop, workload, tmp_path):
