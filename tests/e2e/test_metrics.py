@@ -11,7 +11,7 @@ from support.accelerators import C500_BUSES, GIB, MIB, Server
 from support.counters import Pmus
 from support.exporter import Exporter, lint, pod_container
 
-CARD_KINDS = ", or accelerator_ and then "
+CARD_KINDS = ", or accelerator_ followed by "
 
 
 @pytest.fixture
