@@ -78,7 +78,7 @@ def test_a_command_that_cannot_start(hwtop, tmp_path):
     "options, complaint",
     [
         (["-b"], "needs --output"),
-        (["-p", 1], "its own processes"),
+        (["-p", 1], "watches only the COMMAND's processes"),
         (["-n", 3], "until it ends"),
         (["--counters", "nonsense"], "no such event"),
         (["--record", "/nonexistent/log"], "/nonexistent/log"),
