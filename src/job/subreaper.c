@@ -128,12 +128,18 @@ static void signal_children(struct subreaper *subreaper, int signal)
     vector_free(&children);
 }
 
-static void forward_signal(struct subreaper *subreaper, int signal)
+/* hwtop forwards signals over the socket, so one that is pending here went to the whole group. */
+static bool take_pending_signal(int signal)
 {
     sigset_t one_signal;
     sigemptyset(&one_signal);
     sigaddset(&one_signal, signal);
-    subreaper->reached_group = sigtimedwait(&one_signal, NULL, &(struct timespec){0}) == signal;
+    return sigtimedwait(&one_signal, NULL, &(struct timespec){0}) == signal;
+}
+
+static void forward_signal(struct subreaper *subreaper, int signal)
+{
+    subreaper->reached_group = take_pending_signal(signal);
     if (signal == SIGINT && subreaper->reached_group)
         subreaper->facts->group_was_interrupted = true;
     subreaper->signalled.count = 0;
@@ -208,6 +214,9 @@ void subreaper_main(const struct launch *launch, struct job_facts *facts, int so
         else if (message < 0)
             subreaper.socket = -1;
     }
+    /* Ctrl-C can end the whole job before hwtop has forwarded it. It is then still pending here. */
+    if (take_pending_signal(SIGINT))
+        facts->group_was_interrupted = true;
     getrusage(RUSAGE_CHILDREN, &facts->usage);
     facts->all_ended = true;
     facts->over_ns = monotonic_ns();

@@ -230,6 +230,18 @@ def test_a_script_that_had_ctrl_c_too_is_told_to_stop(start, send, status):
     assert (job.returncode, summary_of(errors)["ended"]) == (status, "by SIGINT, status 130")
 
 
+def test_ctrl_c_that_ends_the_job_before_hwtop_can_forward_it(start):
+    job = start("--", "sh", "-c", "echo ready; exec sleep 600")
+    (subreaper,) = Path(f"/proc/{job.pid}/task/{job.pid}/children").read_text().split()
+    job.send_signal(signal.SIGSTOP)
+    eventually(lambda: " T " in Path(f"/proc/{job.pid}/stat").read_text())
+    os.killpg(job.pid, signal.SIGINT)
+    eventually(lambda: not Path(f"/proc/{subreaper}/task/{subreaper}/children").read_text())
+    job.send_signal(signal.SIGCONT)
+    job.communicate(timeout=PATIENCE)
+    assert job.returncode == -signal.SIGINT
+
+
 def test_a_pipe_ends_when_the_job_closes_it(start):
     job = start("--", "sh", "-c", "echo ready; exec >&-; read line")
     assert select.select([job.stdout], [], [], PATIENCE)[0] and job.stdout.read(1) == b""
@@ -266,7 +278,7 @@ def test_late_ticks_are_counted_and_not_invented(start, tmp_path):
     job.stdout.readline()
     job.send_signal(signal.SIGCONT)
     said = summary_of(job.communicate(timeout=PATIENCE)[1])["samples"]
-    taken, missed = map(int, re.match(r"(\d+), (\d+) late", said).groups())
+    taken, missed = map(int, re.match(r"(\d+), and (\d+) more were skipped because hwtop was late", said).groups())
     intervals = [float(row["interval_seconds"]) for row in table(tmp_path, "samples")]
     assert missed >= 15 and taken == len(intervals)
     assert taken + missed == approx(sum(intervals) / 0.02, abs=1)
