@@ -70,7 +70,9 @@ void ini_explain_error(const char *what, const char *path, int result, struct bu
 
 static char *normalize_name(char out[NAME_SIZE], const char *name)
 {
-    char *start = trim(format_into(out, NAME_SIZE, "%s", name));
+    format_into(out, NAME_SIZE, "%s", name);
+    drop_partial_character(out); /* inih cuts a long section name at a byte count */
+    char *start = trim(out);
     for (char *c = start; *c; c++)
         *c = (char)(*c == '-' || *c == ' ' ? '_' : tolower((unsigned char)*c));
     return start;

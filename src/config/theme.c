@@ -46,7 +46,8 @@ static bool parse_look(const char *value, struct look *look, struct buffer *prob
     static const char *const attributes[] = {"bold", "dim", "underline", "reverse"};
     struct color *target = &look->foreground;
     bool expects_color = true;
-    for (char word[32]; scan_word(&value, word, sizeof word);) {
+    char word[32];
+    for (const char *start = value; scan_word(&value, word, sizeof word); start = value) {
         int attribute = index_of(word, attributes, COUNT_OF(attributes));
         expects_color = strcasecmp(word, "on") == 0;
         if (expects_color) {
@@ -54,15 +55,16 @@ static bool parse_look(const char *value, struct look *look, struct buffer *prob
         } else if (attribute >= 0) {
             look->attributes |= 1U << attribute;
         } else if (!parse_color(word, target)) {
+            bool is_cut = strlen(word) < (size_t)(value - start) - strspn(start, " \t");
             buffer_printf(problem,
-                          "'%s' is not a colour (a name, 0 to 255, or #rrggbb), "
-                          "bold, dim, underline or reverse",
-                          word);
+                          "'%s%s' is not a colour (a name, 0 to 255, or #rrggbb) "
+                          "or an attribute (bold, dim, underline or reverse)",
+                          word, is_cut ? "..." : "");
             return false;
         }
     }
     if (expects_color)
-        buffer_printf(problem, "a colour is missing");
+        buffer_printf(problem, "a colour is missing; write it as in 'white' or 'white on blue'");
     return !expects_color;
 }
 

@@ -53,5 +53,7 @@ static inline int slots_next(const struct slot_set *set, int from)
     return -1;
 }
 
+// NOLINTBEGIN(bugprone-macro-parentheses): `slot` is a name being declared
 #define slots_each(slot, set) \
     for (int slot = slots_next(set, 0); (slot) >= 0; (slot) = slots_next(set, (slot) + 1))
+// NOLINTEND(bugprone-macro-parentheses)

@@ -37,11 +37,32 @@ char *xformat(const char *format, ...)
     return checked(length < 0 ? NULL : string);
 }
 
+void drop_partial_character(char *string)
+{
+    size_t length = strlen(string), tail = 0;
+    while (tail < MIN(length, 3) && (string[length - 1 - tail] & 0xc0) == 0x80)
+        tail++;
+    if (tail == length)
+        return;
+    uint8_t lead = (uint8_t)string[length - 1 - tail];
+    size_t needed = lead >= 0xf0 ? 3 : lead >= 0xe0 ? 2 : lead >= 0xc0 ? 1 : 0;
+    if (tail < needed)
+        string[length - 1 - tail] = '\0';
+}
+
+char *vformat_into(char *out, size_t size, const char *format, va_list arguments)
+{
+    int length = vsnprintf(out, size, format, arguments);
+    if (size && length > 0 && (size_t)length >= size)
+        drop_partial_character(out);
+    return out;
+}
+
 char *format_into(char *out, size_t size, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(out, size, format, arguments);
+    vformat_into(out, size, format, arguments);
     va_end(arguments);
     return out;
 }

@@ -28,18 +28,23 @@ void *xresize(void *memory, size_t count, size_t size) __attribute__((returns_no
 char *xstrdup(const char *string) __attribute__((returns_nonnull));
 char *xformat(const char *format, ...) PRINTF_LIKE(1) __attribute__((returns_nonnull));
 
-/* snprintf for text that may be cut short. Returns `out`. */
+/* For a string that was cut at a byte count: removes an incomplete UTF-8 character at its end. */
+void drop_partial_character(char *string);
+
+/* Like snprintf, but text that is too long is cut between two characters. Both return `out`. */
+char *vformat_into(char *out, size_t size, const char *format, va_list arguments)
+    __attribute__((format(printf, 3, 0)));
 char *format_into(char *out, size_t size, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 #define FORMAT(array, ...) format_into(array, sizeof(array), __VA_ARGS__)
 
 /* The same, in a variadic function, for the arguments after its `format`. */
-#define FORMAT_ARGUMENTS(array, format)                     \
-    do {                                                    \
-        va_list arguments;                                  \
-        va_start(arguments, format);                        \
-        vsnprintf(array, sizeof(array), format, arguments); \
-        va_end(arguments);                                  \
+#define FORMAT_ARGUMENTS(array, format)                        \
+    do {                                                       \
+        va_list arguments;                                     \
+        va_start(arguments, format);                           \
+        vformat_into(array, sizeof(array), format, arguments); \
+        va_end(arguments);                                     \
     } while (0)
 
 static inline bool equals(const char *a, const char *b)

@@ -67,6 +67,8 @@ bool scan_word(const char **cursor, char *word, size_t size)
     size_t kept = MIN(length, size - 1);
     memcpy(word, at, kept);
     word[kept] = '\0';
+    if (kept < length)
+        drop_partial_character(word);
     *cursor = at + length;
     return true;
 }

@@ -1,5 +1,7 @@
 """Settings and themes."""
 
+import re
+
 import pytest
 from pytest import approx
 
@@ -143,6 +145,18 @@ def test_a_users_theme_with_a_bad_line(hwtop):
     screen.send("q")
     status, errors = screen.finish()
     assert status == 0 and f"{theme}:2: 'purplish' is not a colour" in errors
+
+
+def test_a_long_value_or_name_in_a_message_is_cut_between_characters(hwtop):
+    lines = [f"cpu = bold {'é' * 40}", f"{'é' * 40} = red", f"[{'é' * 40}]", "cpu = red"]
+    theme = put(hwtop.config / "hwtop/themes/mine.ini", "\n".join(lines).encode())
+    screen = hwtop.screen("--theme", "mine")
+    screen.wait("COMMAND")
+    screen.send("q")
+    status, errors = screen.finish()
+    assert status == 0 and f"{theme}:1: '{'é' * 15}...' is not a colour" in errors
+    assert f"{theme}:2: unknown style '{'é' * 31}'" in errors
+    assert re.search(r":4: 'cpu' is in the unknown section \[é+\]", errors)
 
 
 def test_a_saved_theme_that_is_gone_does_not_stop_the_start(hwtop):

@@ -110,6 +110,22 @@ TEST(scanning_refuses_overflow_and_matches_whole_keys)
     assert_false(keyed_u64("Cached:\n3\n", "Cached:", &value));
 }
 
+TEST(long_text_is_cut_between_characters)
+{
+    const char *text = "aé漢🚀z";
+    const size_t kept_for_size[] = {0, 0, 1, 1, 3, 3, 3, 6, 6, 6, 6, 10, 11};
+    for (size_t size = 1; size < COUNT_OF(kept_for_size); size++) {
+        char formatted[16], word[16];
+        const char *cursor = text;
+        assert_int_equal(strlen(format_into(formatted, size, "%s", text)), kept_for_size[size]);
+        assert_true(starts_with(text, formatted));
+        assert_true(scan_word(&cursor, word, size));
+        assert_string_equal(word, formatted);
+    }
+    char whole[8];
+    assert_string_equal(FORMAT(whole, "%s", "a\xe6\xbc"), "a\xe6\xbc");
+}
+
 TEST(any_bytes_become_safe_characters)
 {
     uint64_t seed = 2;
@@ -227,4 +243,4 @@ RUN_TESTS(T(a_missing_library_or_function_is_named),
           T(exact_numbers_read_back), T(durations_both_ways),
           T(units_of_time_are_read_as_people_write_them), T(times_are_utc_with_milliseconds),
           T(scanning_refuses_overflow_and_matches_whole_keys), T(any_bytes_become_safe_characters),
-          T(only_close_names_are_suggested))
+          T(long_text_is_cut_between_characters), T(only_close_names_are_suggested))
