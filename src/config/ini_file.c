@@ -107,8 +107,8 @@ static void warn(const struct parse *parse, const char *problem)
 }
 
 /*
- * Feeds inih one line. It reports only the first bad line and takes an indent for a continuation,
- * so we drop indents and notice for ourselves when a line gave no entry.
+ * Gives inih one line. inih reports only the first bad line, and treats an indented line as a
+ * continuation. So this function removes indents, and warns about each line that gave no entry.
  */
 static char *read_line(char *out, int size, void *context)
 {
@@ -158,7 +158,8 @@ void ini_visit(const char *text, const char *name, ini_entry_fn *entry, void *co
 struct search {
     struct parse parse;
     const char *section, *key;
-    int key_line, section_end; /* the last line with the key, and with any key of its section */
+    /* Line numbers: the last line with the key, and the last with any key of its section. */
+    int key_line, section_end;
 };
 
 static bool record_position(void *context, const char *section, const char *key, const char *value,

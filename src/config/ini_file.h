@@ -1,4 +1,6 @@
-/* INI files as people save them: with a byte order mark, CRLF, indents, quotes or any case. */
+/*
+ * Reads and edits INI files. Accepts a byte order mark, CRLF, indents, quotes and any letter case.
+ */
 #pragma once
 
 #include "util/buffer.h"
@@ -6,16 +8,18 @@
 
 #define INI_SIZE_LIMIT ((size_t)256 << 10)
 
-/* Sections and keys come in lower case, with '-' and ' ' as '_'. False: `problem` says why. */
+/* Called for each entry. `section` and `key` are in lower case, with '-' and ' ' changed to '_'. */
 typedef bool ini_entry_fn(void *context, const char *section, const char *key, const char *value,
                           struct buffer *problem);
 
-/* Reads a regular file as UTF-8 with plain newlines and spaces. Returns 0 or -errno. */
+/* Reads a regular file, and converts it to UTF-8 with plain newlines and spaces. 0 or -errno. */
 int ini_load(const char *path, struct buffer *text);
 /* Adds "WHAT PATH: cause" for a result of ini_load() or file_replace(). */
 void ini_explain_error(const char *what, const char *path, int result, struct buffer *problem);
 
-/* A bad line costs only itself, and adds "NAME:LINE: why" to `warnings`. */
+/*
+ * Visits each entry. A bad line is skipped, and adds "NAME:LINE: why" to `warnings`, if not NULL.
+ */
 void ini_visit(const char *text, const char *name, ini_entry_fn *entry, void *context,
                string_vector *warnings);
 

@@ -1,4 +1,4 @@
-/* What the user can change and keep. */
+/* The settings that the user can change and save. */
 #pragma once
 
 #include "findings/findings.h"
@@ -21,7 +21,7 @@ struct switch_spec {
 extern const struct switch_spec switch_specs[SWITCH_COUNT];
 
 struct column_choice {
-    const char *name; /* the declaration's own string */
+    const char *name; /* points into the column's declaration */
     bool shown;
 };
 
@@ -30,11 +30,11 @@ struct settings {
     char theme[256];
     const char *sort; /* a column of `processes`, or NULL */
     bool switches[SWITCH_COUNT];
-    /* Only departures from the defaults, so that a later release's new columns appear. */
+    /* Only the user's own choices, so that the new columns of a later release appear. */
     VECTOR(struct column_choice) columns;
     struct thresholds thresholds;
 };
 
 void settings_choose_column(struct settings *settings, const char *name, bool shown);
-/* NULL if the user has not said. */
+/* NULL if the user has made no choice for this column. */
 const struct column_choice *settings_column(const struct settings *settings, const char *name);

@@ -70,18 +70,18 @@ static bool apply_general(const struct load_context *load, const char *key, cons
             settings->sort = field->column->name;
         return field != NULL;
     }
-    struct suggestion nearest = {.typed = key};
+    struct suggestion suggestion = {.typed = key};
     for (int i = 0; i < SWITCH_COUNT; i++) {
         if (equals(key, switch_specs[i].key))
             return parse_switch(value, &settings->switches[i], problem);
-        suggestion_offer(&nearest, switch_specs[i].key);
+        suggestion_offer(&suggestion, switch_specs[i].key);
     }
     char hint[96];
-    suggestion_offer(&nearest, "delay");
-    suggestion_offer(&nearest, "theme");
-    suggestion_offer(&nearest, "sort");
+    suggestion_offer(&suggestion, "delay");
+    suggestion_offer(&suggestion, "theme");
+    suggestion_offer(&suggestion, "sort");
     buffer_printf(problem, "unknown setting '%s'%s", key,
-                  suggestion_hint(&nearest, hint, sizeof hint));
+                  suggestion_hint(&suggestion, hint, sizeof hint));
     return false;
 }
 
@@ -113,7 +113,7 @@ static void load_file(struct load_context *load, const char *path, string_vector
     buffer_free(&text);
 }
 
-/* The first folder of the list counts most, so it is read last. */
+/* The first folder in XDG_CONFIG_DIRS has the highest priority, so it is read last. */
 static void load_site_files(struct load_context *load, string_vector *warnings)
 {
     const char *listed = getenv("XDG_CONFIG_DIRS");
@@ -148,8 +148,8 @@ struct saver {
     pthread_t thread;
     bool started;
 
-    pthread_mutex_t lock;  /* guards the rest */
-    string_vector changes; /* section, key and value of each */
+    pthread_mutex_t lock;  /* guards the members below */
+    string_vector changes; /* three strings for each change: section, key and value */
     bool working;
     int error; /* the last -errno that saver_check() has not reported yet */
 };
@@ -163,7 +163,7 @@ static void record_result(struct saver *saver, int result)
     eventfd_write(saver->failed_fd, 1);
 }
 
-/* The file is read again each time, so edits by hand or by another hwtop survive. */
+/* Reads the file again for each save, so that edits by the user or by another hwtop are kept. */
 static int apply_changes(const char *path, const string_vector *changes)
 {
     struct buffer text = {0};

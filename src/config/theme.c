@@ -72,12 +72,12 @@ bool theme_set(struct theme *theme, const char *style, const char *value, struct
 {
     int index = index_of(style, style_names, STYLE_COUNT);
     if (index < 0) {
-        struct suggestion nearest = {.typed = style};
+        struct suggestion suggestion = {.typed = style};
         char hint[64];
         array_each(name, style_names)
-            suggestion_offer(&nearest, *name);
+            suggestion_offer(&suggestion, *name);
         buffer_printf(problem, "unknown style '%s'%s", style,
-                      suggestion_hint(&nearest, hint, sizeof hint));
+                      suggestion_hint(&suggestion, hint, sizeof hint));
         return false;
     }
     struct look look = {0};
@@ -120,8 +120,8 @@ static int nearest_of_256(int rgb)
 }
 
 /*
- * By hue, since distance would turn every soft colour white. Middle greys become the terminal's
- * own.
+ * Chooses by hue, because choosing by distance would turn every pale colour white. Middle greys
+ * become the terminal's default colour.
  */
 static int nearest_of_8(int rgb)
 {
@@ -142,6 +142,6 @@ int color_for_terminal(struct color color, int colors)
         return color.value;
     int rgb = color.kind == COLOR_RGB ? color.value : rgb_of_index(color.value);
     if (direct)
-        return MAX(rgb, 8); /* there, the first eight numbers are still the named colours */
+        return MAX(rgb, 8); /* with direct colour, 0 to 7 still mean the named colours */
     return colors >= 256 ? nearest_of_256(rgb) : nearest_of_8(rgb);
 }

@@ -1,4 +1,4 @@
-/* Styles by what they mean. A theme gives each a colour and attributes. */
+/* A style says what a piece of text means. A theme gives each style its colours and attributes. */
 #pragma once
 
 #include "util/buffer.h"
@@ -51,13 +51,13 @@ struct theme {
     struct look looks[STYLE_COUNT];
 };
 
-/* One line of a theme file, such as `selected` and "white on #264f78 bold". */
+/* Applies one line of a theme file, such as `selected = white on #264f78 bold`. */
 bool theme_set(struct theme *theme, const char *style, const char *value, struct buffer *problem);
 
-/* The nearest that a terminal with this many colours has; -1 for its own. */
+/* The nearest colour number on a terminal with this many colours. -1 is the terminal's default. */
 int color_for_terminal(struct color color, int colors);
 
-/* For a percentage that is bad news near 100. */
+/* The style for a percentage that is bad near 100. */
 static inline enum style style_of_fill(double percent, enum style usual)
 {
     return percent >= 90 ? STYLE_CRITICAL : percent >= 75 ? STYLE_WARNING : usual;

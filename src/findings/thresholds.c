@@ -84,7 +84,7 @@ static bool set_all(struct thresholds *thresholds, const char *value, struct buf
 bool thresholds_set(struct thresholds *thresholds, const char *key, const char *value,
                     struct buffer *problem)
 {
-    struct suggestion nearest = {.typed = key};
+    struct suggestion suggestion = {.typed = key};
     char hint[96];
     if (equals(key, "all"))
         return set_all(thresholds, value, problem);
@@ -95,11 +95,11 @@ bool thresholds_set(struct thresholds *thresholds, const char *key, const char *
             return set_threshold(&thresholds->of[i], &rules[i], value, problem);
         if (starts_with(key, rules[i].kind) && equals(key + strlen(rules[i].kind), AFTER))
             return parse_window(value, &thresholds->of[i].after_ns, problem);
-        suggestion_offer(&nearest, rules[i].kind);
+        suggestion_offer(&suggestion, rules[i].kind);
     }
-    suggestion_offer(&nearest, "clear" AFTER);
+    suggestion_offer(&suggestion, "clear" AFTER);
     buffer_printf(problem, "unknown finding '%s'%s", key,
-                  suggestion_hint(&nearest, hint, sizeof hint));
+                  suggestion_hint(&suggestion, hint, sizeof hint));
     return false;
 }
 

@@ -6,7 +6,7 @@
 
 #include "util/base.h"
 
-#define COLUMN_LIMIT 64 /* in one declaration; extensions add as many again */
+#define COLUMN_LIMIT 64 /* in one declaration; each extension can have as many again */
 
 /*
  * What a cell holds, and so how its value is derived. Recordings store the numbers of kinds, units
@@ -58,8 +58,7 @@ enum column_flag {
     COLUMN_TENTHS = 1 << 13,       /* a percentage that is shown with a decimal below 10 */
 };
 
-/* How a column adds up across rows: in a group, a subtree, a program's metrics or a trace's total.
- */
+/* How a column adds up across rows: in a group, a subtree, a program or a trace's total. */
 enum aggregate {
     AGG_NONE, /* the rows have no common value */
     AGG_SUM,
@@ -70,10 +69,12 @@ enum aggregate {
 
 /* How a column adds up over time. */
 enum over_time {
-    /* A counter's rises add up, and a gauge is a level. A TABLE_INTERVAL follows `aggregate`. */
+    /*
+     * A counter's increases add up, and a gauge's values do not. A TABLE_INTERVAL uses `aggregate`.
+     */
     TIME_BY_KIND,
-    TIME_INTEGRATED, /* a gauge with one interval's rate: the rate times the interval adds up */
-    TIME_CUMULATIVE, /* a gauge with a running total, which only a reset lowers */
+    TIME_INTEGRATED, /* a gauge that holds a rate; rate times interval adds up */
+    TIME_CUMULATIVE, /* a gauge that holds a running total, which only a reset lowers */
 };
 
 /*
@@ -92,7 +93,7 @@ enum reread {
 
 /* The colour that a list gives to a value that is large enough to matter. */
 enum highlight {
-    HIGHLIGHT_BY_UNIT, /* bytes have the colour of memory, and their rates that of output */
+    HIGHLIGHT_BY_UNIT, /* bytes get the colour of memory; byte rates, that of output */
     HIGHLIGHT_NEVER,
     HIGHLIGHT_CPU,
     HIGHLIGHT_CPU_WAIT,
@@ -101,8 +102,7 @@ enum highlight {
     HIGHLIGHT_SEVERITY,
 };
 
-/* How the exporter serves a column. Most columns leave this empty: docs/exporter.md has the rules.
- */
+/* How the exporter serves a column. Most columns leave this empty; see docs/exporter.md. */
 struct column_metric {
     enum metric_use {
         METRIC_BY_KIND,
@@ -111,7 +111,7 @@ struct column_metric {
         METRIC_STATE,  /* a text that changes: a series of its own, with the text as a label */
         METRIC_SECRET, /* may hold a password: no route serves it without --serve-commands */
     } use;
-    const char *name; /* of its label, or of its metric after the table's prefix */
+    const char *name; /* the name of its label, or of its metric after the table's prefix */
     const char *help; /* where the column's help would mislead; an internal column needs one */
     bool in_ticks;    /* this counter, and any that is divided by it, counts clock ticks */
 };
@@ -126,7 +126,7 @@ struct column {
     const char *absent; /* why a value is unknown, when the back end gives no reason */
     double scale;       /* turns the derived value into the unit; 0 stands for 1 */
     unsigned flags;
-    int of, per; /* other columns of this declaration, see column_kind */
+    int of, per; /* indexes of other columns in this declaration; see column_kind */
     enum aggregate aggregate;
     enum over_time over_time;
     enum reread reread;
@@ -141,21 +141,20 @@ struct column {
 };
 
 enum table_kind {
-    TABLE_STATE,    /* a row is something that exists now, such as a process */
-    TABLE_INTERVAL, /* a row tells of one interval of a trace; its back end has applied the filter
-                     */
-    TABLE_EVENTS,   /* a row is something that happened, and is in one sample only */
-    TABLE_FINDINGS, /* a row is about a process, some cgroups, or the whole machine */
+    TABLE_STATE,           /* a row is something that exists now, such as a process */
+    TABLE_INTERVAL,        /* a row covers one interval of a trace, and is already filtered */
+    TABLE_EVENTS,          /* a row is something that happened, and is in one sample only */
+    TABLE_FINDINGS,        /* a row is about a process, some cgroups, or the whole machine */
     TABLE_FINDING_CHANGES, /* a finding that began or ended, in one sample only */
 };
 
 /* How the exporter serves a table. Without `labels`, the searched columns tell the rows apart. */
 struct table_metrics {
-    const char *prefix;    /* of its metrics, after hwtop_; the default is the table's name */
+    const char *prefix;    /* follows hwtop_ in metric names; the default is the table's name */
     const char *labels[6]; /* the columns that tell its rows apart */
     /*
-     * If these are set, rows with equal labels are added up, and this metric counts them. For a
-     * momentary table, it counts all rows since hwtop started, by kind and severity.
+     * If these are set, rows with equal labels are added up, and this metric counts them. For
+     * events and finding changes, it counts all rows since hwtop started, by kind and severity.
      */
     const char *count_name, *count_help;
 };
@@ -169,18 +168,18 @@ struct table_spec {
 
     /* An extension adds its columns to the rows with the same keys in another table. */
     const char *extends;
-    const char *needs;        /* a table on request that is collected while this one is shown */
+    const char *needs;        /* an `on_request` table to collect while this one is shown */
     const char *printed_with; /* a table that follows this one in text */
 
     bool single;         /* has one row, with a zero key */
     bool on_request;     /* costly: collected only while someone asks for it */
-    bool starts_at_zero; /* a new row's counters count from the table's previous reading */
-    const char *birth;   /* a KIND_AGE column: rows younger than that reading count from zero */
-    const char *parent;  /* the column that holds the key id of a row's parent */
-    const char *path;    /* the column with a row's own cgroup, if that is not `cgroup` */
-    const char *bar;     /* a percentage that is also drawn as a bar */
-    const char *order;   /* the column to sort by when nobody chose one */
-    const char *ties;    /* a text column that orders equal rows, where keys have no useful order */
+    bool starts_at_zero; /* a new row's counters were 0 at the table's previous reading */
+    const char *birth; /* a KIND_AGE column; a row begun since the previous reading counts from 0 */
+    const char *parent; /* the column that holds the key id of a row's parent */
+    const char *path;   /* the column with a row's own cgroup, if that is not `cgroup` */
+    const char *bar;    /* a percentage that is also drawn as a bar */
+    const char *order;  /* the column to sort by when nobody chose one */
+    const char *ties;   /* a text column that orders equal rows, where keys have no useful order */
     struct table_metrics metrics;
 };
 
@@ -207,7 +206,7 @@ static inline bool column_has_cell(const struct column *column)
     return column->kind != KIND_TOTAL && column->kind != KIND_RATE_OF && column->kind != KIND_SHARE;
 }
 
-/* -1 if there is none, or `name` is NULL. */
+/* The column's index. -1 if there is no such column, or `name` is NULL. */
 static inline int spec_column(const struct table_spec *spec, const char *name)
 {
     for (int i = 0; name && i < spec->column_count; i++)

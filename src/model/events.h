@@ -1,4 +1,4 @@
-/* What the rest of hwtop knows of the `events` table. */
+/* The kinds and severities of the rows in the `events` table. */
 #pragma once
 
 #include "model/value.h"
@@ -22,7 +22,7 @@ struct event_kind {
 extern const struct event_kind event_kinds[];
 extern const size_t event_kind_count;
 
-/* As in the `severity` column. */
+/* The names that the `severity` column uses. An unknown name gives SEVERITY_NOTICE. */
 const char *severity_name(enum severity severity);
 enum severity severity_named(const struct text *name);
 

@@ -1,4 +1,4 @@
-/* What the consumer of snapshots wants from the sampler, beyond the base tables. */
+/* What the sinks ask the sampler to collect, beyond the tables that it always collects. */
 #pragma once
 
 #include "model/trace_spec.h"
@@ -8,7 +8,7 @@
 #define SHORTEST_INTERVAL (20 * MILLISECOND)
 #define LONGEST_INTERVAL (3600 * SECOND)
 
-/* Seconds or a duration, within the limits; else `problem` says what they are. */
+/* Parses a number of seconds or a duration, from SHORTEST_INTERVAL to LONGEST_INTERVAL. */
 bool parse_interval(const char *text, int64_t *ns, struct buffer *problem);
 
 struct request {
@@ -18,20 +18,20 @@ struct request {
     int_vector focus;      /* processes to describe in detail */
     uint64_t cgroup;       /* the key id of the cgroup that is opened, or 0 */
     int_vector watched;    /* processes to check on every sample, even if they have not run */
-    trace_vector traces;   /* beyond those of the command line */
-    int traced_pid;        /* if not 0, they follow this process rather than `cgroup` */
+    trace_vector traces;   /* in addition to the traces on the command line */
+    int traced_pid;        /* if not 0, `traces` follow this process rather than `cgroup` */
 };
 
 void request_copy(struct request *to, const struct request *from);
 void request_free(struct request *request);
 
-/* Every column of the tables that are not on request: what a recording holds. */
+/* The slots that a recording holds: all tables that are not on request, without opt-in columns. */
 struct slot_set recorded_slots(const struct schema *schema);
 
 /* Whether `request` needs detail that `earlier` did not. */
 bool request_asks_more(const struct request *request, const struct request *earlier);
 
-/* For a field that comes with all the others, rather than being chosen. */
+/* Requests a field that the user did not name. An opt-in column is not requested this way. */
 void request_unnamed_field(struct request *request, const struct field *field);
 
 static inline void request_field(struct request *request, const struct field *field)

@@ -1,13 +1,13 @@
 /*
- * A row of raw cells. Once in a table it is immutable, and it is shared by every later table in
- * which it has not changed: comparing two pointers tells whether anything happened.
+ * A row of raw cells. A row is immutable once it is in a table. Every later table in which it has
+ * not changed shares it, so comparing two pointers shows whether the row has changed.
  */
 #pragma once
 
 #include "model/column.h"
 #include "util/shared_string.h"
 
-/* A row's identity, such as a pid and its start time. A reused id has another birth. */
+/* A row's identity, such as a pid and its start time. A reused id has another generation. */
 struct key {
     uint64_t id, generation;
 };
@@ -94,7 +94,7 @@ static inline void row_add(struct row *row, int column, uint64_t amount)
     row_set_counter(row, column, row_counter(row, column) + amount);
 }
 
-/* NULL makes the cell unknown. The row takes a reference of its own, or a copy. */
+/* NULL makes the cell unknown. The row takes its own reference to a text, and copies a string. */
 void row_set_text(struct row *row, int column, struct text *text);
 void row_set_string(struct row *row, int column, const char *string);
 void row_unset(struct row *row, int column);

@@ -6,8 +6,8 @@
 
 #include "util/suggest.h"
 
-/* Long text stays last, so that extensions land before it. */
-static size_t place_for(const struct relation *relation, const struct column *column)
+/* Where to insert a column. COLUMN_LONG columns stay last, even after an extension's columns. */
+static size_t insert_position(const struct relation *relation, const struct column *column)
 {
     const struct field *anchor = relation_field(relation, column->after);
     if (anchor)
@@ -30,7 +30,7 @@ static void add_fields(struct relation *relation, const struct table_spec *spec,
             .index = index,
             .birth = spec_column(spec, spec->birth),
         };
-        size_t at = place_for(relation, field.column);
+        size_t at = insert_position(relation, field.column);
         vector_insert(&relation->fields, at, field);
     }
 }
@@ -100,7 +100,7 @@ static int folded(char c)
     return c == '-' || c == ' ' ? '_' : tolower((unsigned char)c);
 }
 
-/* Ignores case, and takes a space or a hyphen for an underscore. */
+/* Ignores case, and treats a space or a hyphen as an underscore. */
 static bool spelled_alike(const char *name, size_t length, const char *typed)
 {
     for (size_t i = 0; i < length; i++)
@@ -150,13 +150,13 @@ const struct field *relation_lookup(const struct relation *relation, const char 
 void relation_explain_unknown(const struct relation *relation, const char *typed,
                               struct buffer *problem)
 {
-    struct suggestion nearest = {.typed = typed};
+    struct suggestion suggestion = {.typed = typed};
     char hint[128];
     vector_each(field, &relation->fields)
         if (!field_is_internal(field))
-            suggestion_offer(&nearest, field->column->name);
+            suggestion_offer(&suggestion, field->column->name);
     buffer_printf(problem, "no column '%s' in %s%s", typed, relation->spec->name,
-                  suggestion_hint(&nearest, hint, sizeof hint));
+                  suggestion_hint(&suggestion, hint, sizeof hint));
 }
 
 void relation_all_fields(const struct relation *relation, field_vector *fields)

@@ -1,6 +1,6 @@
 /*
- * The tables as users see them. Each declaration has a slot in the snapshot; a relation is one
- * declaration with its extensions joined on, and a field is one column of a relation.
+ * The tables as users see them. Each declaration (a table_spec) has a slot in the snapshot. A
+ * relation is a declaration together with its extensions. A field is one column of a relation.
  */
 #pragma once
 
@@ -14,8 +14,8 @@ struct relation;
 struct field {
     const struct column *column;
     const struct relation *relation;
-    int slot, index; /* the declaration that has the column, and its place there */
-    int birth;       /* the declaration's birth column, or -1 */
+    int slot, index; /* the slot of the column's declaration, and its index there */
+    int birth;       /* the index of the declaration's `birth` column, or -1 */
 };
 
 typedef VECTOR(const struct field *) field_vector;
@@ -23,7 +23,7 @@ typedef VECTOR(const struct field *) field_vector;
 struct relation {
     const struct table_spec *spec;
     int slot;
-    VECTOR(struct field) fields; /* in display order, internal ones too */
+    VECTOR(struct field) fields; /* in display order, including internal columns */
 };
 
 struct schema {
@@ -35,19 +35,19 @@ struct schema {
 struct schema *schema_new(const struct table_spec *const *specs, size_t count);
 void schema_free(struct schema *schema);
 
-/* -1 or NULL if there is none. Names are matched without regard to case. */
+/* These return -1 or NULL for an unknown name. Only schema_relation() ignores letter case. */
 int schema_slot(const struct schema *schema, const char *table);
 const struct relation *schema_relation(const struct schema *schema, const char *name);
 const struct field *relation_field(const struct relation *relation, const char *name);
 const struct field *schema_field(const struct schema *schema, const char *table, const char *name);
 
-/* A field as people may name it: by name, by header or by alias, and never an internal one. */
+/* Finds a field by what a user typed: its name, header or alias. Never gives an internal field. */
 const struct field *relation_lookup(const struct relation *relation, const char *typed);
 /* Adds "no column 'X' in TABLE", with the nearest name if one is close. */
 void relation_explain_unknown(const struct relation *relation, const char *typed,
                               struct buffer *problem);
 
-/* Replaces `fields` with all that users can see, or with those shown by default. */
+/* These replace `fields` with all fields that users can see, or with those shown by default. */
 void relation_all_fields(const struct relation *relation, field_vector *fields);
 void relation_default_fields(const struct relation *relation, field_vector *fields);
 

@@ -64,7 +64,7 @@ struct snapshot *snapshot_since(const struct snapshot *snapshot, const struct sn
     struct snapshot *copy = snapshot_copy(snapshot);
     for (int slot = 0; slot < snapshot->slot_count; slot++) {
         struct table *base = older->now[slot], *before = copy->before[slot];
-        /* Only base tables: counters read on request may have restarted since. */
+        /* Skip tables that are read on request: their counters may have restarted since. */
         if (!base || !before || base->spec->on_request || base->time_ns >= before->time_ns)
             continue;
         copy->before[slot] = table_ref(base);

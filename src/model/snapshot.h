@@ -1,7 +1,7 @@
 /*
- * Everything known at one moment. For each table it holds the latest reading and the one before,
- * so that one snapshot is enough to derive rates, also for tables that are read less often.
- * A snapshot is filled by one thread and immutable once published.
+ * Everything that is known at one moment. For each table, a snapshot holds the latest reading and
+ * the one before it. So one snapshot is enough to derive rates, even for tables that are read less
+ * often. One thread fills a snapshot, and it is immutable once it is published.
  */
 #pragma once
 
@@ -11,7 +11,7 @@
 struct snapshot {
     atomic_uint references;
     const struct schema *schema;
-    uint64_t sequence; /* counts samples from 0; detail fetched between two keeps the number */
+    uint64_t sequence; /* counts samples from 0; an update with more detail keeps the number */
     int64_t wall_ns;
     int64_t time_ns;     /* monotonic */
     int64_t interval_ns; /* since the previous sample; 0 in the first */
@@ -25,12 +25,12 @@ struct snapshot {
 };
 
 struct snapshot *snapshot_new(const struct schema *schema);
-/* A snapshot to fill, which starts with all of `earlier`. */
+/* A new snapshot to fill, which starts with all tables of `earlier`. */
 struct snapshot *snapshot_copy(const struct snapshot *earlier);
 struct snapshot *snapshot_ref(struct snapshot *snapshot);
 void snapshot_unref(struct snapshot *snapshot);
 
-/* Takes over a new reading; the one it replaces becomes the base of rates. */
+/* Takes ownership of a new reading. The reading that it replaces becomes the base for rates. */
 void snapshot_put(struct snapshot *snapshot, int slot, struct table *table);
 void snapshot_drop(struct snapshot *snapshot, int slot);
 

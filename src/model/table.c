@@ -1,6 +1,6 @@
 #include "model/table.h"
 
-/* Rows are scattered over the heap and usually cold; ask for them this far ahead. */
+/* Rows are scattered over the heap and usually not cached, so prefetch this many rows ahead. */
 #define PREFETCH_DISTANCE 16
 
 struct table *table_new(const struct table_spec *spec, int64_t time_ns, int64_t uptime_ns)
@@ -71,7 +71,7 @@ void table_copy_reason(struct table *table, int first, int last,
 {
     if (!reason)
         return;
-    struct missing_reason copy = *reason; /* it may be in the vector that grows */
+    struct missing_reason copy = *reason; /* `reason` may point into the vector that grows */
     for (int column = first; column <= last; column++)
         if (!own_reason(table, column))
             vector_push(&table->missing_reasons,

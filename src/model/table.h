@@ -1,4 +1,4 @@
-/* One reading of one table: rows in key order, when they were read, and what could not be. */
+/* One reading of one table: its rows in key order, its time, and why any values are missing. */
 #pragma once
 
 #include "model/reason.h"
@@ -31,10 +31,10 @@ void table_unref(struct table *table);
 
 /* Adds an empty row for the caller to fill. */
 struct row *table_add(struct table *table, struct key key);
-/* Adds a row with the caller's reference, or with one of its own. */
+/* table_take() takes over the caller's reference to the row. table_share() adds a new reference. */
 void table_take(struct table *table, struct row *row);
 void table_share(struct table *table, struct row *row);
-/* Shares a row that is known to come after all the others, without looking at it. */
+/* Like table_share(), but does not check the order: the row's key must be the highest. */
 static inline void table_share_next(struct table *table, struct row *row)
 {
     vector_push(&table->rows, row_ref(row));
@@ -69,10 +69,10 @@ size_t table_lower_bound(const struct table *table, struct key key);
 struct row *table_find(const struct table *table, struct key key);
 struct row *table_find_id(const struct table *table, uint64_t id);
 
-/* How many rows two tables share, from these places on. It is far quicker than comparing them. */
+/* How many consecutive rows two tables share, from these indexes on. It compares only pointers. */
 size_t table_shared_run(const struct table *a, size_t in_a, const struct table *b, size_t in_b);
 
-/* Visits the rows that came, went or changed; the one that is not there is NULL. */
+/* Visits each row that was added (`before` is NULL), removed (`now` is NULL) or changed. */
 typedef void row_visitor(void *context, const struct row *before, const struct row *now);
 void table_diff(const struct table *before, const struct table *now, row_visitor *visit,
                 void *context);

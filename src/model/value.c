@@ -28,14 +28,15 @@ static bool counts_from_zero(const struct field *field, const struct table *befo
            row_number(row, field->birth) >= before->uptime_ns - START_TIME_TOLERANCE;
 }
 
-/* How far a counter rose since the previous reading. False after a reset, or with no base. */
+/* A counter's increase since the previous reading. False after a reset, or without that reading. */
 static bool counter_rise(const struct snapshot *snapshot, const struct field *field,
                          struct row_pair pair, int cell, double *increase)
 {
     const struct table *before = snapshot->before[field->slot];
     if (!before || !row_has(pair.now, cell))
         return false;
-    if (pair.before == pair.now) { /* most rows, and their cells are not in the cache */
+    /* True for most rows; this avoids reading their uncached cells. */
+    if (pair.before == pair.now) {
         *increase = 0;
         return true;
     }
@@ -45,7 +46,10 @@ static bool counter_rise(const struct snapshot *snapshot, const struct field *fi
     uint64_t now = row_counter(pair.now, cell);
     uint64_t earlier = pair.before ? row_counter(pair.before, cell) : 0;
     if (now < earlier) {
-        /* A wrap goes from the top quarter to the bottom one; any other fall is a reset. */
+        /*
+         * A fall from the top quarter of 32 bits to the bottom quarter is a wrap, others are
+         * resets.
+         */
         bool wrapped = before->spec->columns[cell].flags & COLUMN_WRAPS && earlier >> 30 == 3 &&
                        now >> 30 == 0;
         if (!wrapped)
@@ -126,7 +130,7 @@ struct value field_value(const struct snapshot *snapshot, const struct field *fi
         return unknown;
     if (column->scale != 0)
         number *= column->scale;
-    /* The kernel's timers and ours are read moments apart, so a full one can read just over. */
+    /* The kernel's counter and our clock are read moments apart, so 100% can come out higher. */
     if (column->flags & COLUMN_SATURATION && column->kind != KIND_SHARE)
         number = MIN(number, 100);
     return (struct value){.known = true, .number = number};

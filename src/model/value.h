@@ -1,17 +1,22 @@
-/* From raw cells to what is shown: the one place that derives rates, and knows about resets. */
+/*
+ * Derives the values that are shown from raw cells. Only this code computes rates and detects
+ * counter resets.
+ */
 #pragma once
 
 #include "model/snapshot.h"
 #include "util/units.h"
 
-/* A row with its earlier self, which is NULL for a new row and the same for an unchanged one. */
+/*
+ * A row and its previous reading. `before` is NULL for a new row, and `now` for an unchanged one.
+ */
 struct row_pair {
     const struct row *now, *before;
 };
 
 struct value {
     bool known;
-    bool partial; /* a sum with unknown terms: at least this much */
+    bool partial; /* a sum with unknown terms: the true value is at least `number` */
     double number;
     const struct text *text; /* set for a known text, and valid while the snapshot is */
 };
@@ -20,7 +25,7 @@ struct value {
 struct row_pair row_pair_find(const struct snapshot *snapshot, int slot, struct key key);
 struct row_pair row_pair_find_id(const struct snapshot *snapshot, int slot, uint64_t id);
 
-/* Unknown if the field or the record's row is NULL. */
+/* Unknown if `field` or `pair.now` is NULL. */
 struct value field_value(const struct snapshot *snapshot, const struct field *field,
                          struct row_pair pair);
 
@@ -32,12 +37,12 @@ const struct missing_reason *field_missing_reason(const struct snapshot *snapsho
                                                   const struct field *field);
 /* The sentence of that reason, "not collected" if the sample lacks the table, or NULL. */
 const char *field_missing_sentence(const struct snapshot *snapshot, const struct field *field);
-/* Why a field's value may be unknown; there is always an answer. */
+/* Why a field's value may be unknown. Never NULL: without a reason, it gives a general sentence. */
 const char *field_reason(const struct snapshot *snapshot, const struct field *field);
 
 /*
- * Whether some values are stand-ins, such as an id for a name, for the reason that
- * field_missing_sentence gives.
+ * Whether some values are substitutes, such as an id in place of a name. field_missing_sentence()
+ * says why.
  */
 static inline bool field_fell_back(const struct snapshot *snapshot, const struct field *field)
 {
@@ -55,7 +60,7 @@ static inline int to_int(struct value value)
     return (int)CLAMP(value.number, INT32_MIN, INT32_MAX);
 }
 
-/* For people: short, with a size prefix, "-" if unknown. Text is returned as it is. */
+/* For people: a short form with a size prefix, or "-" if unknown. Text is returned unchanged. */
 const char *value_brief(char out[NUMBER_SIZE], const struct column *column, struct value value);
 /* For programs: a known number in the column's unit. */
 const char *value_exact(char out[NUMBER_SIZE], const struct column *column, struct value value);

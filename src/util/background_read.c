@@ -5,7 +5,7 @@
 #include "util/clock.h"
 
 #define STACK_BYTES ((size_t)512 << 10)
-/* On a busy machine the thread first waits for a CPU, which says nothing about the read. */
+/* On a busy machine the thread first waits for a CPU. That time does not make the read slow. */
 #define LONGEST_WAIT_FOR_CPU (100 * MILLISECOND)
 
 enum stage {
@@ -21,7 +21,7 @@ struct background {
     pthread_t thread;
     bool has_thread;
 
-    pthread_mutex_t lock; /* guards the rest */
+    pthread_mutex_t lock; /* guards the members below */
     pthread_cond_t changed;
     enum stage stage;
     bool stopping, abandoned; /* an abandoned thread frees everything itself */

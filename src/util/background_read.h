@@ -1,10 +1,10 @@
 /*
  * A read that a driver or firmware can make slow every time, such as the clock speeds of all CPUs.
- * It runs on a thread of its own. The caller waits for it only while it has been quick. A slow read
- * goes on between calls, and a later call takes its result.
+ * It runs on a thread of its own. The caller waits for it only if the previous read was quick. A
+ * slow read continues between calls, and a later call takes its result.
  *
- * The read and the caller share one object, the `work`, but never at the same time. For many small
- * reads that seldom hang, see errand.h.
+ * The reading thread and the caller share one object, `work`, but never use it at the same time.
+ * For many small reads that seldom hang, see timed_call.h.
  */
 #pragma once
 
@@ -13,7 +13,7 @@
 struct background_ops {
     /* Runs on the read's thread, and may touch nothing but `work`. */
     void (*read)(void *work);
-    /* Runs on the caller's thread after a read. A read may be repeated without it. */
+    /* Runs on the caller's thread after a read. It is not called for every read. */
     void (*take)(void *context, void *work);
     /* Frees `work`, on either thread. */
     void (*release)(void *work);
@@ -22,16 +22,16 @@ struct background_ops {
 struct background;
 
 struct background *background_new(const struct background_ops *ops, void *work);
-/* Does not wait: a read that is running releases the work when it returns. Accepts NULL. */
+/* Does not wait: if a read is running, its thread frees `work` afterwards. Accepts NULL. */
 void background_free(struct background *background);
 
 /*
- * Starts a read unless one is running, and waits up to `wait_ns` for it. After a read that took
- * longer than that, it takes that read's result, and starts the next without waiting. Returns
- * whether it called `take`.
+ * Starts a read unless one is running, and waits up to `wait_ns` for it. If the previous read took
+ * longer than `wait_ns`, this call takes that read's result, and starts the next read without
+ * waiting. Returns whether it called `take`.
  */
 bool background_read(struct background *background, int64_t wait_ns, void *context);
-/* Takes the result of a read that has returned since the last call, and starts none. */
+/* Calls `take` if a read has finished since the last call, and returns whether. Starts no read. */
 bool background_collect(struct background *background, void *context);
 
 /* How long the present read has been running; 0 if none is. */

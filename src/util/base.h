@@ -38,7 +38,7 @@ char *format_into(char *out, size_t size, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 #define FORMAT(array, ...) format_into(array, sizeof(array), __VA_ARGS__)
 
-/* The same, in a variadic function, for the arguments after its `format`. */
+/* FORMAT() for use in a variadic function: it formats the arguments that follow `format`. */
 #define FORMAT_ARGUMENTS(array, format)                        \
     do {                                                       \
         va_list arguments;                                     \
@@ -63,12 +63,12 @@ static inline bool ends_with(const char *string, const char *suffix)
     return length >= tail && equals(string + length - tail, suffix);
 }
 
-/* How far a counter rose; one that fell did not rise at all. */
+/* How much a counter has increased. 0 if it has fallen. */
 static inline uint64_t rise(uint64_t before, uint64_t now)
 {
     return now > before ? now - before : 0;
 }
 
-/* FNV-1a: for identities and change detection, not for defence. */
+/* FNV-1a, for identities and for detecting changes. It does not resist deliberate collisions. */
 uint64_t hash_bytes(const void *bytes, size_t length);
 uint64_t hash_string(const char *string);

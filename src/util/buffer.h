@@ -1,4 +1,4 @@
-/* A growing run of bytes, always followed by a NUL once anything has touched it. */
+/* A growing array of bytes. A zeroed one is empty. After any call, a NUL follows the bytes. */
 #pragma once
 
 #include "util/base.h"

@@ -30,7 +30,7 @@ static inline struct timespec to_timespec(int64_t ns)
 
 #define TIME_TEXT_SIZE 40
 
-/* RFC 3339 in UTC with milliseconds. Both return `out`. */
+/* format_utc() writes RFC 3339 with milliseconds. Both functions return `out`. */
 char *format_utc(char out[TIME_TEXT_SIZE], int64_t wall_ns);
 char *format_local(char out[TIME_TEXT_SIZE], const char *pattern, int64_t wall_ns)
     __attribute__((format(strftime, 2, 0)));

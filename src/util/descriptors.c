@@ -8,8 +8,9 @@
 #define RESERVE_DIVISOR 8 /* the reserve is an eighth of the limit, if that is more */
 
 /*
- * The weights suit a limit of 1,024 on 224 CPUs. The counters then get 448 descriptors, which is
- * IPC on every CPU. The profile gets 256, which covers a ring on every CPU.
+ * The weights are chosen for a limit of 1,024 descriptors on 224 CPUs. The counters then get 448,
+ * which is enough to measure IPC on every CPU. The profile gets 256, which is enough for a ring
+ * buffer on every CPU.
  */
 static const size_t weights[] = {
     [DESCRIPTORS_COUNTERS] = 7,

@@ -1,7 +1,7 @@
 /*
- * One budget for file descriptors. The recorder and the reads of one sample come first: a reserve
- * is set aside for them. The optional users below divide the rest, so that together they cannot
- * take a descriptor that the recorder needs.
+ * One budget for file descriptors. A reserve is set aside for the recorder and for the reads of one
+ * sample. The optional parts of hwtop that are listed below divide the rest, so that together they
+ * cannot take a descriptor that the recorder needs.
  */
 #pragma once
 
@@ -15,7 +15,7 @@ enum descriptor_user {
 };
 
 /*
- * How many descriptors the user may hold under the current RLIMIT_NOFILE. The share can be 0, and
- * it can be more than the user wants: each user also has a ceiling of its own.
+ * How many descriptors this part may hold under the current RLIMIT_NOFILE. The share can be 0. It
+ * can also be more than the part needs, so each part has an upper limit of its own.
  */
 size_t descriptor_share(enum descriptor_user user);

@@ -205,7 +205,7 @@ int file_replace(const char *path, const void *bytes, size_t length)
         target = xstrdup(path);
     struct stat earlier;
     bool exists = stat(target, &earlier) == 0;
-    if (exists && !S_ISREG(earlier.st_mode)) { /* never put a file in the place of /dev/null */
+    if (exists && !S_ISREG(earlier.st_mode)) { /* do not replace /dev/null or the like */
         free(target);
         return -EINVAL;
     }
@@ -215,7 +215,7 @@ int file_replace(const char *path, const void *bytes, size_t length)
     int fd = mkostemp(temporary, O_CLOEXEC);
     int result = fd < 0 ? -errno : fd_write_all(fd, bytes, length);
     if (result == 0 && exists) {
-        /* Under sudo the file must stay its owner's; nobody else can give it away. */
+        /* Under sudo, the file must keep its owner. Only root may set the owner. */
         if (geteuid() == 0 && fchown(fd, earlier.st_uid, earlier.st_gid) < 0)
             result = -errno;
         fchmod(fd, earlier.st_mode & 0777);

@@ -6,7 +6,7 @@
 #include "util/buffer.h"
 #include "util/vector.h"
 
-/* Well above /proc/stat on 8,192 CPUs or the mount table of a crowded host. */
+/* Well above the size of /proc/stat on 8,192 CPUs, or of the mount table of a very full host. */
 #define FILE_SIZE_LIMIT ((size_t)64 << 20)
 
 int file_open(int directory, const char *path);
@@ -15,8 +15,9 @@ int directory_open(int directory, const char *path);
 void file_close(int *fd);
 
 /*
- * One read from the start of a file that the kernel makes in one piece, such as a process's stat
- * or a sysfs attribute. The result ends in a NUL; its length is returned.
+ * Reads a file with a single read() from its start. This is for files that the kernel generates in
+ * one piece, such as a process's stat or a sysfs attribute. `out` ends in a NUL. Returns the
+ * length.
  */
 ssize_t fd_read_small(int fd, char *out, size_t size);
 ssize_t file_read_small(int directory, const char *path, char *out, size_t size);
@@ -25,32 +26,36 @@ ssize_t file_read_small(int directory, const char *path, char *out, size_t size)
 bool file_read_line(int directory, const char *path, char *out, size_t size);
 bool file_read_number(int directory, const char *path, int64_t *value);
 
-/* Replaces the buffer's content. Past `limit` bytes it keeps that many and gives -EFBIG. */
+/* Replaces the buffer's content. For a longer file, keeps `limit` bytes and returns -EFBIG. */
 int fd_read_all(int fd, struct buffer *out, size_t limit);
 int file_read_all(int directory, const char *path, struct buffer *out, size_t limit);
 
 ssize_t link_read(int directory, const char *path, char *out, size_t size);
 bool file_exists(int directory, const char *path);
 
-/* Whether a result of -errno means too few descriptors or too little memory: try again later. */
+/* Whether a result means a lack of descriptors or memory, so that a later try may succeed. */
 bool is_shortage(ssize_t result);
 
 /*
- * Calls `visit` for each entry but "." and "..", with its DT_ type. When this or one of the next
- * two fails, the caller has seen some of the entries or none: the folder is not known to be empty.
+ * Calls `visit` for each entry except "." and "..", with its DT_ type. If this function or one of
+ * the next two fails, the caller may have seen only some entries, or none. That does not mean that
+ * the folder is empty.
  */
 typedef void entry_visitor(void *context, const char *name, unsigned char type);
 int directory_visit(int directory, const char *path, entry_visitor *visit, void *context);
 
-/* The entries named `prefix` followed by a number, as sorted numbers. */
+/* The sorted numbers of the entries whose name is `prefix` followed by a number. */
 int directory_numbers(int directory, const char *path, const char *prefix, int_vector *numbers);
-/* All entries, in the order people count: "mlx5_2" comes before "mlx5_10". */
+/* The names of all entries, in natural order: "mlx5_2" comes before "mlx5_10". */
 int directory_names(int directory, const char *path, string_vector *names);
 
 int fd_write_all(int fd, const void *bytes, size_t length);
 
-/* Makes the folders above it, as far as it can. `path` is changed meanwhile. */
+/*
+ * Creates the missing folders above `path`, like `mkdir -p`. It reports nothing: if a folder is
+ * still missing, creating the file fails. `path` is modified during the call.
+ */
 void make_parents(char *path, mode_t mode);
 
-/* Replaces a file, or the one a link points to, whole or not at all. Makes missing folders. */
+/* Atomically replaces a file, or the target of a link. Creates missing folders. */
 int file_replace(const char *path, const void *bytes, size_t length);

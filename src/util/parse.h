@@ -3,7 +3,10 @@
 
 #include "util/base.h"
 
-/* Each skips blanks, reads one item and moves the cursor past it; false leaves it in place. */
+/*
+ * Each skips blanks, reads one item and moves the cursor past it. If there is no such item, it
+ * returns false and does not move the cursor. scan_word() cuts a word that is too long.
+ */
 bool scan_u64(const char **cursor, uint64_t *value);
 bool scan_i64(const char **cursor, int64_t *value);
 bool scan_decimal(const char **cursor, double *value);
@@ -25,12 +28,12 @@ const char *after_key(const char *text, const char *key);
 /* The number after `key`, in files like meminfo. `key` includes its separator: "MemFree:". */
 bool keyed_u64(const char *text, const char *key, uint64_t *value);
 
-/* A whole string as one number in the range, with blanks around it allowed. */
+/* Parses a whole string as one number from `least` to `most`. Blanks around it are allowed. */
 bool parse_integer(const char *string, int64_t least, int64_t most, int64_t *value);
 
-/* Also on, true, 1 and show, and their opposites, in any case. */
+/* Accepts yes or no, on or off, true or false, 1 or 0, and show or hide, in any letter case. */
 bool parse_yes_or_no(const char *value, bool *on);
 
-/* Cuts the next item off a comma-separated list and trims it. NULL at the end. */
+/* Removes the next item from a comma-separated list, and returns it trimmed. NULL at the end. */
 char *next_item(char **list);
 char *trim(char *string);

@@ -1,4 +1,4 @@
-/* Absolute paths, by whole components. */
+/* Helpers for absolute paths. They compare whole components: /ab is not within /a. */
 #pragma once
 
 #include "util/base.h"

@@ -1,4 +1,7 @@
-/* Immutable, shared strings. They hold whatever bytes the source gave; writers make them safe. */
+/*
+ * Immutable, reference-counted strings. They hold the bytes exactly as they were read, so code that
+ * prints or draws one must escape it.
+ */
 #pragma once
 
 #include <stdatomic.h>
@@ -20,7 +23,7 @@ void text_unref(struct text *text);
 bool text_is(const struct text *text, const char *bytes, size_t length);
 bool text_equal(const struct text *a, const struct text *b);
 
-/* Points `*slot` at a text with this content, keeping the one it has if that is the same. */
+/* Makes `*slot` a text with this content. If it already has this content, it is not replaced. */
 void text_assign(struct text **slot, const char *string);
 
 static inline const char *text_or(const struct text *text, const char *otherwise)

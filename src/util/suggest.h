@@ -1,9 +1,9 @@
-/* Finding what someone meant to type. */
+/* Finds the closest known name to a mistyped one, for "did you mean" messages. */
 #pragma once
 
 #include "util/base.h"
 
-/* Edits between two names, ignoring case; a name that contains the other is at most 2 away. */
+/* The edit distance, ignoring case. It is at most 2 if one name contains the other. */
 size_t name_distance(const char *typed, const char *name);
 
 struct suggestion {

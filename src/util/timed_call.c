@@ -8,7 +8,7 @@
 #define BATCH_SIZE 128
 #define WORKER_STACK_BYTES ((size_t)512 << 10)
 #define LATE_ANSWER_LIFETIME (60 * SECOND)
-#define SLOW_CALL (5 * MILLISECOND) /* a quicker one does not count against the budget */
+#define SLOW_CALL (5 * MILLISECOND) /* a quicker call does not count against the budget */
 #define TIMEOUT_OVER_BUDGET (2 * MILLISECOND)
 
 struct timed_call {
@@ -19,20 +19,20 @@ struct timed_call {
     void *context;
 };
 
-/* Shared by a helper thread and its owner; whichever lets go last frees it. */
+/* Shared by a worker thread and its owner. The one that drops the last reference frees it. */
 struct worker {
     pthread_mutex_t lock;
     pthread_cond_t changed;
     int references;
     bool abandoned;
 
-    struct timed_call *batch; /* the owner's; not touched once dismissed */
+    struct timed_call *batch; /* belongs to the owner; an abandoned worker must not use it */
     size_t next, count;
 
-    struct timed_call current; /* the helper's own copy, which survives being left behind */
+    struct timed_call current; /* the worker's copy, which stays valid if it is abandoned */
     bool busy;
     int64_t since_ns;  /* when `current` began, or ended */
-    int64_t budget_ns; /* what is left of the owner's, during a batch */
+    int64_t budget_ns; /* the owner's remaining budget, during a batch */
 };
 
 struct timed_calls {
@@ -165,7 +165,7 @@ void timed_calls_free(struct timed_calls *calls)
     free(calls);
 }
 
-/* Gives the batch from `first` on to the helper; returns where the next helper must go on. */
+/* Runs the batch from `first` on. Returns the index at which a new worker must continue. */
 static size_t run_from(struct timed_calls *calls, size_t first)
 {
     struct worker *worker = calls->worker;
@@ -196,7 +196,7 @@ static size_t run_from(struct timed_calls *calls, size_t first)
     return next;
 }
 
-/* Drops late answers that nobody came back for, and all of them when room is short. */
+/* Drops late answers that are too old, or all of them if STUCK_WORKER_LIMIT has been reached. */
 static void drop_unclaimed_answers(struct timed_calls *calls)
 {
     bool full = calls->stuck_workers.count >= STUCK_WORKER_LIMIT;
@@ -228,7 +228,7 @@ void timed_calls_finish(struct timed_calls *calls)
     calls->count = 0;
 }
 
-/* If this errand was left behind, gives it that run's outcome so far. */
+/* Returns whether an abandoned worker has the same call. If that has returned, takes its answer. */
 static bool answer_from_earlier_run(struct timed_calls *calls, struct timed_call *call)
 {
     for (size_t i = 0; i < calls->stuck_workers.count; i++) {

@@ -47,7 +47,7 @@ bool locale_is_utf8(void)
     return equals(nl_langinfo(CODESET), "UTF-8");
 }
 
-/* Terminals disagree on the width of what these join or restyle, so they are left out. */
+/* These characters join or restyle emoji. Terminals disagree on the width then, so we omit them. */
 static bool changes_width(uint32_t code)
 {
     return code == 0x200d || code == 0xfe0e || code == 0xfe0f;

@@ -14,7 +14,7 @@ char *format_fixed(char out[NUMBER_SIZE], double value, int decimals)
     if (!(scaled < 1.8e19))
         return format_into(out, NUMBER_SIZE, "%.0f", value);
 
-    /* By hand: printf's floating point was most of the time spent printing a sample. */
+    /* This avoids printf, whose floating-point code took most of the time of printing a sample. */
     char digits[NUMBER_SIZE];
     int count = 0;
     uint64_t rest = (uint64_t)scaled;
@@ -112,7 +112,7 @@ char *format_duration(char out[NUMBER_SIZE], double seconds)
     return format_into(out, NUMBER_SIZE, "%ldd", days);
 }
 
-/* Takes the whole word at the cursor, and gives its length in seconds. 0 if it is not a unit. */
+/* Reads the word at the cursor as a unit of time, and returns its seconds. 0 if it is no unit. */
 static double scan_time_unit(const char **cursor)
 {
     static const struct {

@@ -19,7 +19,7 @@
     (vector_reserve(v, (v)->count + 1), (v)->items[(v)->count] = __VA_ARGS__, \
      &(v)->items[(v)->count++])
 
-/* Sets the length; items added this way hold no defined value. */
+/* Sets the length. Items that this adds are not initialised. */
 #define vector_resize(v, length) (vector_reserve(v, length), (v)->count = (length))
 
 #define vector_copy(to, from)                                                                 \
@@ -45,7 +45,7 @@
                                                    vector_item_size(v), compare)   \
                                          : NULL))
 
-/* Where `*wanted` is, or belongs, in a sorted vector. */
+/* The index at which `*wanted` is, or would be inserted, in a sorted vector. */
 #define vector_lower_bound(v, wanted, compare) \
     lower_bound(wanted, (v)->items, (v)->count, vector_item_size(v), compare)
 

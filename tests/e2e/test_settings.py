@@ -63,7 +63,7 @@ def test_a_failed_save_says_why(hwtop):
     screen.wait("Not saved: /proc/nowhere/hwtop.ini")
 
 
-def test_a_bad_line_costs_only_itself(hwtop):
+def test_a_bad_line_is_reported_and_the_others_apply(hwtop):
     lines = ["[hwtop]", "garbage", "tre = yes", "mouse = maybe", "x" * 300, "delay = 0.3"]
     put(hwtop.settings, "\n".join([*lines, "[columns]", "rss = hide", "pidd = show", "[broken"]))
     result = hwtop.run("-n1", "--format", "csv", "--tables", "system")

@@ -104,7 +104,7 @@ TEST(the_wall_clock_plays_no_part_in_rates)
     assert_value(rate_between(WORK, 10, 30), 10);
 }
 
-TEST(a_reused_id_counts_from_its_own_birth)
+TEST(a_reused_id_counts_from_its_own_start)
 {
     row_set(table_add(reading(0, 0), (struct key){1, 5}), WORK, 1000);
     struct row *row = table_add(reading(0, 2), (struct key){1, 6});
@@ -269,7 +269,7 @@ static void a_schema_can_have_the_most_tables(void **unused)
 
 RUN_TESTS(T(a_first_sample_has_no_rate), T(counters_have_64_bits_and_a_fall_is_a_reset),
           T(a_32_bit_counter_may_wrap_but_can_still_be_reset),
-          T(the_wall_clock_plays_no_part_in_rates), T(a_reused_id_counts_from_its_own_birth),
+          T(the_wall_clock_plays_no_part_in_rates), T(a_reused_id_counts_from_its_own_start),
           T(an_extension_has_its_own_time), T(editing_a_shared_row_leaves_the_tables_alone),
           T(sorting_is_total_and_puts_unknowns_last),
           T(each_row_is_in_the_tree_once_below_its_parent),

@@ -36,7 +36,7 @@ static int ask_until_answered(struct timed_calls *timed_calls, const char *subje
     return result;
 }
 
-TEST(one_stuck_call_costs_only_itself_and_is_not_repeated)
+TEST(a_stuck_call_does_not_stop_the_others_and_is_not_repeated)
 {
     struct timed_calls *timed_calls = timed_calls_new(300 * MILLISECOND);
     struct buffer answer = {0};
@@ -143,5 +143,5 @@ TEST(a_background_read_is_waited_for_only_while_it_is_quick)
 
 RUN_TESTS(T(calls_over_the_budget_time_out_and_answer_later),
           T(a_background_read_is_waited_for_only_while_it_is_quick),
-          T(one_stuck_call_costs_only_itself_and_is_not_repeated),
+          T(a_stuck_call_does_not_stop_the_others_and_is_not_repeated),
           T(stuck_workers_are_bounded_and_work_resumes_when_they_return))

@@ -185,7 +185,7 @@ TEST(times_are_read_against_a_recording)
     } cases[] = {
         {"03:00", 51 * hour},
         {" 3:30:00.25 ", 51 * hour + hour / 2 + SECOND / 4},
-        {"09:00", 33 * hour}, /* on the last day it had not come yet */
+        {"09:00", 33 * hour}, /* the recording ends before 09:00 on its last day */
         {"03:00Z", 52 * hour},
         {"2026-03-02", 0},
         {"2026-03-02 03:00", 3 * hour},
