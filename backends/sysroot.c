@@ -79,7 +79,7 @@ int64_t sysroot_uptime_ns(const struct sysroot *root)
     char line[64];
     const char *cursor = line;
     double seconds;
-    if (!file_read_line(root->proc, "uptime", line, sizeof line) ||
+    if (file_read_first_line(root->proc, "uptime", line, sizeof line) < 0 ||
         !scan_decimal(&cursor, &seconds) || seconds > 9e9)
         return -1;
     return llround(seconds * (double)SECOND);

@@ -98,11 +98,11 @@ static bool refresh_card(struct card *card, const struct sysroot *root)
     if (changed)
         reset_for_driver(card, path_leaf(target));
     card->present = true;
-    card->has_slept = file_read_line(device, "power/control", control, sizeof control) &&
+    card->has_slept = file_read_first_line(device, "power/control", control, sizeof control) == 0 &&
                       equals(control, "auto") &&
-                      file_read_number(device, "power/runtime_suspended_time", &slept_ms) &&
+                      file_read_integer(device, "power/runtime_suspended_time", &slept_ms) == 0 &&
                       slept_ms > 0;
-    if (!file_read_number(device, "numa_node", &card->numa_node))
+    if (file_read_integer(device, "numa_node", &card->numa_node) < 0)
         card->numa_node = UNKNOWN;
     find_nodes(card, device);
     file_close(&device);

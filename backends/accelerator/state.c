@@ -83,9 +83,9 @@ static void take_reading(void *context, int result, struct buffer *answer)
 static void check_power(struct card *card, const struct sysroot *root)
 {
     char path[96], status[16] = "";
-    if (!file_read_line(root->fd,
-                        FORMAT(path, PCI_DEVICES "/%s/power/runtime_status", card->bus_id), status,
-                        sizeof status))
+    if (file_read_first_line(root->fd,
+                             FORMAT(path, PCI_DEVICES "/%s/power/runtime_status", card->bus_id),
+                             status, sizeof status) < 0)
         card->present &= file_exists(root->fd, FORMAT(path, PCI_DEVICES "/%s", card->bus_id));
     card->asleep = starts_with(status, "suspend");
     if (card->asleep || !card->present)

@@ -63,10 +63,10 @@ static void read_attribute(struct sysfs_reader *reader, const struct sysfs_attri
 static bool is_behind_own_switch(int device)
 {
     char own[16], lower[16], upper[16];
-    return file_read_line(device, "vendor", own, sizeof own) &&
-           file_read_line(device, "../vendor", lower, sizeof lower) &&
-           file_read_line(device, "../../vendor", upper, sizeof upper) && equals(own, lower) &&
-           equals(own, upper) && file_exists(device, "../../../vendor");
+    return file_read_first_line(device, "vendor", own, sizeof own) == 0 &&
+           file_read_first_line(device, "../vendor", lower, sizeof lower) == 0 &&
+           file_read_first_line(device, "../../vendor", upper, sizeof upper) == 0 &&
+           equals(own, lower) && equals(own, upper) && file_exists(device, "../../../vendor");
 }
 
 /* Reads a link's generation and width. Returns the number of lanes, or 0. */
@@ -82,7 +82,7 @@ static int64_t read_link(struct sysfs_reader *reader, int column, const char *st
             sysfs_read_text(device, FORMAT(path, "%s_link_speed", start), line, sizeof line)))
         return 0;
     scan_decimal(&at, &speed);
-    file_read_number(device, FORMAT(path, "%s_link_width", start), &lanes);
+    file_read_integer(device, FORMAT(path, "%s_link_width", start), &lanes);
     reading_put_link(&reader->reading, column, speed, (double)lanes);
     return lanes;
 }

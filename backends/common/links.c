@@ -145,12 +145,12 @@ static void describe_from_sysfs(struct link *link, const struct sysroot *root)
     char path[96], uevent[256];
     int directory = directory_open(root->fd, FORMAT(path, "sys/class/net/%s", link->name));
     int64_t number;
-    if (file_read_number(directory, "ifindex", &number))
+    if (file_read_integer(directory, "ifindex", &number) == 0)
         link->index = (int)number;
-    if (file_read_number(directory, "master/ifindex", &number))
+    if (file_read_integer(directory, "master/ifindex", &number) == 0)
         link->master = (int)number;
-    file_read_number(directory, "mtu", &link->mtu);
-    file_read_line(directory, "operstate", link->state, sizeof link->state);
+    file_read_integer(directory, "mtu", &link->mtu);
+    file_read_first_line(directory, "operstate", link->state, sizeof link->state);
     file_read_small(directory, "uevent", uevent, sizeof uevent);
     const char *type = after_key(uevent, "DEVTYPE=");
     if (file_exists(directory, "device"))

@@ -181,12 +181,12 @@ static void describe(struct row *row, const struct sysroot *root, const char *na
     row_set_string(row, NAME, name);
     row_set_string(row, TYPE, type);
     row_set(row, IN_TOTAL, equals(type, "disk"));
-    if (file_read_line(block, "dm/name", label, sizeof label) ||
-        file_read_line(block, "device/model", label, sizeof label) ||
-        file_read_line(block, "loop/backing_file", label, sizeof label))
+    if (file_read_first_line(block, "dm/name", label, sizeof label) == 0 ||
+        file_read_first_line(block, "device/model", label, sizeof label) == 0 ||
+        file_read_first_line(block, "loop/backing_file", label, sizeof label) == 0)
         row_set_string(row, LABEL, trim(label));
     int64_t sectors;
-    if (file_read_number(root->fd, FORMAT(path, "sys/class/block/%s/size", entry), &sectors))
+    if (file_read_integer(root->fd, FORMAT(path, "sys/class/block/%s/size", entry), &sectors) == 0)
         row_set_counter(row, SIZE, (uint64_t)sectors * SECTOR_BYTES);
     file_close(&block);
 }

@@ -159,8 +159,8 @@ static void read_speed(struct link *link, const struct sysroot *root)
     char path[96];
     /* Reading the speed of a device that is down would wake the device. */
     if (equals(link->kind, "device") && equals(link->state, "up"))
-        file_read_number(root->fd, FORMAT(path, "sys/class/net/%s/speed", link->name),
-                         &link->megabits);
+        file_read_integer(root->fd, FORMAT(path, "sys/class/net/%s/speed", link->name),
+                          &link->megabits);
 }
 
 static void read_links(void *work)

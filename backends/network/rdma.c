@@ -103,12 +103,13 @@ static struct row *describe_port(const struct sysroot *root, const char *device,
     const char *at = line;
     double gigabits;
     int directory = open_port(root, row);
-    if (file_read_line(directory, "link_layer", line, sizeof line))
+    if (file_read_first_line(directory, "link_layer", line, sizeof line) == 0)
         row_set_string(row, LAYER, line);
-    if (file_read_line(directory, "state", line, sizeof line) &&
+    if (file_read_first_line(directory, "state", line, sizeof line) == 0 &&
         strchr(line, ' ')) /* "4: ACTIVE" */
         row_set_string(row, STATE, strchr(line, ' ') + 1);
-    if (file_read_line(directory, "rate", line, sizeof line) && scan_decimal(&at, &gigabits))
+    if (file_read_first_line(directory, "rate", line, sizeof line) == 0 &&
+        scan_decimal(&at, &gigabits))
         row_set(row, SPEED, (int64_t)(gigabits * 1000));
     file_close(&directory);
     return row;
@@ -140,7 +141,7 @@ static void read_counters(struct table *table, struct row *row, int directory)
         char line[32];
         const char *at = line;
         uint64_t count;
-        if (!file_read_line(directory, columns[column].source, line, sizeof line) ||
+        if (file_read_first_line(directory, columns[column].source, line, sizeof line) < 0 ||
             !scan_u64(&at, &count))
             table_set_missing(table, column, REASON_UNSUPPORTED, "%s has no such counter",
                               row_string(row, NAME));

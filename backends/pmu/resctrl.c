@@ -35,7 +35,7 @@ static void find_domains(struct resctrl_reader *reader, const struct sysroot *ro
         char path[96];
         int64_t id;
         FORMAT(path, "sys/devices/system/cpu/cpu%d/cache/index3/id", online->cpu);
-        if (!file_read_number(root->fd, path, &id))
+        if (file_read_integer(root->fd, path, &id) < 0)
             continue;
         struct l3_domain domain = {(int)id, online->socket};
         size_t at = vector_lower_bound(&reader->domains, &domain, compare_ints);
@@ -61,7 +61,7 @@ static void add_group(struct resctrl_reader *reader, const struct sysroot *root,
             char path[PATH_MAX];
             int64_t bytes = 0;
             FORMAT(path, MOUNT "/%s/mon_data/mon_L3_%02d/%s", group, domain->id, files[i]);
-            totals->known[i] &= file_read_number(root->fd, path, &bytes);
+            totals->known[i] &= file_read_integer(root->fd, path, &bytes) == 0;
             totals->bytes[i] += (uint64_t)bytes;
         }
     }

@@ -154,11 +154,11 @@ static void read_details(struct state *state, struct table *table, struct row *r
     row_set_counter(row, PID, row->key.id);
     read_link(table, row, EXECUTABLE, directory, "exe");
     read_link(table, row, DIRECTORY, directory, "cwd");
-    if (file_read_number(directory, "oom_score", &score))
+    if (file_read_integer(directory, "oom_score", &score) == 0)
         row_set(row, OOM_SCORE, score);
 
     /* wchan reads "0" while the process runs, and for a user who may not inspect it. */
-    if (file_read_line(directory, "wchan", word, sizeof word) && !equals(word, "0"))
+    if (file_read_first_line(directory, "wchan", word, sizeof word) == 0 && !equals(word, "0"))
         row_set_string(row, WAIT_CHANNEL, word);
     else if (!row_has(row, DIRECTORY) && table_reason(table, DIRECTORY))
         table_set_reason(table, WAIT_CHANNEL, WAIT_CHANNEL, process_denied_reason());

@@ -326,8 +326,8 @@ static void read_blocked_in(const struct process_read *read)
 {
     char path[32], function[128];
     bool known = read->stat.state == 'D' &&
-                 file_read_line(read->files.proc, FORMAT(path, "%d/wchan", read->files.pid),
-                                function, sizeof function) &&
+                 file_read_first_line(read->files.proc, FORMAT(path, "%d/wchan", read->files.pid),
+                                      function, sizeof function) == 0 &&
                  *function && !equals(function, "0");
     row_set_string(read->row, PROCESS_BLOCKED_IN, known ? function : NULL);
 }

@@ -231,7 +231,7 @@ static bool connect_to_taskstats(struct taskstats_listener *listener, const stru
 static bool register_for_all_cpus(struct taskstats_listener *listener, const struct sysroot *root,
                                   struct reason *reason)
 {
-    if (!file_read_line(root->fd, POSSIBLE_CPUS, listener->cpus, sizeof listener->cpus)) {
+    if (file_read_first_line(root->fd, POSSIBLE_CPUS, listener->cpus, sizeof listener->cpus) < 0) {
         reason_set(reason, REASON_UNREADABLE, "exit records need /" POSSIBLE_CPUS);
         return false;
     }

@@ -233,8 +233,8 @@ static void read_name(const struct sysroot *root, const char *path, const char *
                       struct text **name)
 {
     char line[256];
-    if (file_read_line(root->fd, path, line, sizeof line) ||
-        (fallback && file_read_line(root->fd, fallback, line, sizeof line)))
+    if (file_read_first_line(root->fd, path, line, sizeof line) == 0 ||
+        (fallback && file_read_first_line(root->fd, fallback, line, sizeof line) == 0))
         text_assign(name, line);
 }
 

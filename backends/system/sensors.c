@@ -35,7 +35,7 @@ static int64_t cpu_number(const struct sysroot *root, int cpu, const char *file)
     char path[128];
     int64_t value;
     FORMAT(path, CPU_DIRECTORY "/cpu%d/%s", cpu, file);
-    return file_read_number(root->fd, path, &value) && value >= 0 ? value : NO_READING;
+    return file_read_integer(root->fd, path, &value) == 0 && value >= 0 ? value : NO_READING;
 }
 
 static void find_nodes(struct sensor_reader *reader, const struct sysroot *root)
@@ -44,8 +44,8 @@ static void find_nodes(struct sensor_reader *reader, const struct sysroot *root)
     reader->incomplete |= is_shortage(directory_numbers(root->fd, NODE_DIRECTORY, "node", &nodes));
     vector_each(node, &nodes) {
         char path[96], list[4096];
-        file_read_line(root->fd, FORMAT(path, NODE_DIRECTORY "/node%d/cpulist", *node), list,
-                       sizeof list);
+        file_read_first_line(root->fd, FORMAT(path, NODE_DIRECTORY "/node%d/cpulist", *node), list,
+                             sizeof list);
         uint64_t first, last;
         for (const char *at = list; scan_range(&at, &first, &last);)
             vector_each(cpu, &reader->cpus)
@@ -61,7 +61,7 @@ static int64_t label_number(int chip, int channel, const char *prefix)
     char name[32], label[64];
     const char *at = label;
     int64_t number;
-    file_read_line(chip, FORMAT(name, "temp%d_label", channel), label, sizeof label);
+    file_read_first_line(chip, FORMAT(name, "temp%d_label", channel), label, sizeof label);
     return scan_literal(&at, prefix) && scan_i64(&at, &number) ? number : NO_READING;
 }
 
@@ -103,8 +103,10 @@ static void add_coretemp(struct sensor_reader *reader, int chip, int hwmon, int6
 static int amd_channel(int chip)
 {
     char label[16];
-    return file_read_line(chip, "temp2_label", label, sizeof label) && equals(label, "Tdie") ? 2
-                                                                                             : 1;
+    return file_read_first_line(chip, "temp2_label", label, sizeof label) == 0 &&
+                   equals(label, "Tdie")
+               ? 2
+               : 1;
 }
 
 static void find_temperature_sensors(struct sensor_reader *reader, const struct sysroot *root)
@@ -117,7 +119,7 @@ static void find_temperature_sensors(struct sensor_reader *reader, const struct 
         char path[64], name[32];
         int chip = directory_open(root->fd, FORMAT(path, HWMON_DIRECTORY "/hwmon%d", *hwmon));
         reader->incomplete |= is_shortage(chip);
-        file_read_line(chip, "name", name, sizeof name);
+        file_read_first_line(chip, "name", name, sizeof name);
         if (equals(name, "coretemp"))
             add_coretemp(reader, chip, *hwmon, package++);
         else if (equals(name, "k10temp") || equals(name, "zenpower"))
@@ -171,7 +173,7 @@ static void read_sensors(void *work)
     /* A package's sensor comes before those of its cores, so a core's own value replaces it. */
     vector_each(sensor, &reader->temperature_sensors) {
         int64_t millidegrees;
-        if (!file_read_number(root->fd, sensor->path, &millidegrees))
+        if (file_read_integer(root->fd, sensor->path, &millidegrees) < 0)
             continue;
         vector_each(cpu, &reader->cpus)
             if (covers(sensor->package, cpu->package) && covers(sensor->core, cpu->core))

@@ -35,7 +35,7 @@ static uint64_t version_of(const char *release)
 
 static const char *read_release(const struct sysroot *root, char *out, size_t size)
 {
-    return file_read_line(root->proc, "sys/kernel/osrelease", out, size) ? out : "";
+    return file_read_first_line(root->proc, "sys/kernel/osrelease", out, size) == 0 ? out : "";
 }
 
 static bool has_capability(int capability)
@@ -132,7 +132,7 @@ static bool check_bpf_call(const struct sysroot *root, struct reason *reason)
 static bool check_lockdown(struct reason *reason)
 {
     char levels[128];
-    if (!file_read_line(AT_FDCWD, LOCKDOWN_FILE, levels, sizeof levels) ||
+    if (file_read_first_line(AT_FDCWD, LOCKDOWN_FILE, levels, sizeof levels) < 0 ||
         !strstr(levels, "[confidentiality]"))
         return true;
     return unmet(reason, REASON_DENIED,
@@ -176,7 +176,8 @@ void explain_sampling_denied(const struct sysroot *root, struct reason *reason)
     int64_t level;
     bool is_privileged = !is_in_user_namespace(root) &&
                          (has_capability(CAP_SYS_ADMIN) || has_capability(CAP_PERFMON));
-    if (file_read_line(root->proc, "sys/kernel/perf_event_paranoid", text, sizeof text) &&
+    if (file_read_first_line(root->proc, "sys/kernel/perf_event_paranoid", text, sizeof text) ==
+            0 &&
         parse_integer(text, USER_SAMPLING_LEVEL + 1, INT32_MAX, &level)) {
         reason_set(reason, REASON_DISABLED,
                    "kernel.perf_event_paranoid is %d, which forbids sampling without full root "

@@ -118,8 +118,8 @@ struct snapshot *backend_set_sample(struct backend_set *set, const struct snapsh
     if (earlier) {
         snapshot->sequence++;
         snapshot->interval_ns = snapshot->time_ns - earlier->time_ns;
-    } else if (file_read_line(ctx.root->proc, "sys/kernel/random/boot_id", boot_id,
-                              sizeof boot_id)) {
+    } else if (file_read_first_line(ctx.root->proc, "sys/kernel/random/boot_id", boot_id,
+                                    sizeof boot_id) == 0) {
         snapshot->boot_id = text_from(boot_id);
     }
     bool all_run = !set->collect->targets_only || snapshot->sequence < 2 ||

@@ -51,19 +51,22 @@ ssize_t file_read_small(int directory, const char *path, char *out, size_t size)
     return length;
 }
 
-bool file_read_line(int directory, const char *path, char *out, size_t size)
+int file_read_first_line(int directory, const char *path, char *out, size_t size)
 {
-    if (file_read_small(directory, path, out, size) <= 0)
-        return false;
+    ssize_t length = file_read_small(directory, path, out, size);
+    if (length <= 0)
+        return length < 0 ? (int)length : -ENODATA;
     out[strcspn(out, "\n")] = '\0';
-    return true;
+    return 0;
 }
 
-bool file_read_number(int directory, const char *path, int64_t *value)
+int file_read_integer(int directory, const char *path, int64_t *value)
 {
     char line[32];
-    return file_read_line(directory, path, line, sizeof line) &&
-           parse_integer(line, INT64_MIN, INT64_MAX, value);
+    int result = file_read_first_line(directory, path, line, sizeof line);
+    if (result < 0)
+        return result;
+    return parse_integer(line, INT64_MIN, INT64_MAX, value) ? 0 : -EINVAL;
 }
 
 int fd_read_all(int fd, struct buffer *out, size_t limit)

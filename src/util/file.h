@@ -22,9 +22,12 @@ void file_close(int *fd);
 ssize_t fd_read_small(int fd, char *out, size_t size);
 ssize_t file_read_small(int directory, const char *path, char *out, size_t size);
 
-/* The same for a file of one line, which loses its newline, or of one number. */
-bool file_read_line(int directory, const char *path, char *out, size_t size);
-bool file_read_number(int directory, const char *path, int64_t *value);
+/*
+ * These read such a file's first line, without its newline, or the number on that line. They return
+ * 0 or -errno: an empty file gives -ENODATA, and a line that is not a number gives -EINVAL.
+ */
+int file_read_first_line(int directory, const char *path, char *out, size_t size);
+int file_read_integer(int directory, const char *path, int64_t *value);
 
 /* Replaces the buffer's content. For a longer file, keeps `limit` bytes and returns -EFBIG. */
 int fd_read_all(int fd, struct buffer *out, size_t limit);

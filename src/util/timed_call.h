@@ -30,8 +30,8 @@ struct timed_calls *timed_calls_new(int64_t timeout_ns);
 void timed_calls_free(struct timed_calls *calls);
 
 /*
- * Limits the total wait, since many slow calls could each use the whole timeout. When the slow
- * calls after this one have together taken `budget_ns`, further calls get a timeout of only 2 ms.
+ * Limits the total wait, since many slow calls could each use the whole timeout. From now on, once
+ * slow calls have together taken `budget_ns`, further calls get a timeout of only 2 ms.
  */
 void timed_calls_set_budget(struct timed_calls *calls, int64_t budget_ns);
 

@@ -1,8 +1,12 @@
+#include <errno.h>
+#include <fcntl.h>
 #include <locale.h>
+#include <unistd.h>
 
 #include "tests/unit/unit.h"
 #include "util/clock.h"
 #include "util/dynlib.h"
+#include "util/file.h"
 #include "util/parse.h"
 #include "util/suggest.h"
 #include "util/time_parse.h"
@@ -108,6 +112,18 @@ TEST(scanning_refuses_overflow_and_matches_whole_keys)
     assert_false(scan_u64(&text, &value));
     assert_true(keyed_u64("SwapCached: 1 kB\nCached:\t2 kB\n", "Cached:", &value) && value == 2);
     assert_false(keyed_u64("Cached:\n3\n", "Cached:", &value));
+}
+
+TEST(a_failed_read_of_a_line_or_number_gives_its_cause)
+{
+    char line[16];
+    int64_t value = 0;
+    assert_int_equal(file_read_first_line(AT_FDCWD, "/proc/self/absent", line, sizeof line),
+                     -ENOENT);
+    assert_int_equal(file_read_first_line(AT_FDCWD, "/dev/null", line, sizeof line), -ENODATA);
+    assert_int_equal(file_read_integer(AT_FDCWD, "/proc/self/comm", &value), -EINVAL);
+    assert_int_equal(file_read_integer(AT_FDCWD, "/proc/sys/kernel/pid_max", &value), 0);
+    assert_true(value > getpid());
 }
 
 TEST(long_text_is_cut_between_characters)
@@ -243,4 +259,5 @@ RUN_TESTS(T(a_missing_library_or_function_is_named),
           T(exact_numbers_read_back), T(durations_both_ways),
           T(units_of_time_are_read_as_people_write_them), T(times_are_utc_with_milliseconds),
           T(scanning_refuses_overflow_and_matches_whole_keys), T(any_bytes_become_safe_characters),
-          T(long_text_is_cut_between_characters), T(only_close_names_are_suggested))
+          T(long_text_is_cut_between_characters),
+          T(a_failed_read_of_a_line_or_number_gives_its_cause), T(only_close_names_are_suggested))

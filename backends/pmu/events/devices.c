@@ -16,7 +16,8 @@ static bool read_file(const struct devices *devices, const char *device, const c
 {
     char path[PATH_MAX];
     return !strchr(name, '/') &&
-           file_read_line(devices->fd, FORMAT(path, "%s/%s/%s", device, folder, name), out, size);
+           file_read_first_line(devices->fd, FORMAT(path, "%s/%s/%s", device, folder, name), out,
+                                size) == 0;
 }
 
 static bool read_cpus(const struct devices *devices, struct device *device, const char *file)
@@ -36,7 +37,7 @@ static void add_device(struct devices *devices, const char *name)
 {
     char path[PATH_MAX];
     int64_t type;
-    if (!file_read_number(devices->fd, FORMAT(path, "%s/type", name), &type))
+    if (file_read_integer(devices->fd, FORMAT(path, "%s/type", name), &type) < 0)
         return;
     struct device device = {xstrdup(name), (uint32_t)type};
     bool lists_cpus = read_cpus(devices, &device, "cpus");
@@ -50,7 +51,7 @@ static void add_device(struct devices *devices, const char *name)
 int64_t read_paranoid_level(const struct sysroot *root)
 {
     int64_t level;
-    return file_read_number(root->proc, "sys/kernel/perf_event_paranoid", &level) ? level : 0;
+    return file_read_integer(root->proc, "sys/kernel/perf_event_paranoid", &level) == 0 ? level : 0;
 }
 
 void devices_open(struct devices *devices, const struct sysroot *root)

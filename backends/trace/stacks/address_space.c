@@ -163,7 +163,7 @@ static struct address_space *read_space(struct address_spaces *spaces, int pid, 
     if (space->is_known)
         return space;
     if (!*space->name &&
-        file_read_line(spaces->proc, FORMAT(path, "%d/comm", pid), name, sizeof name))
+        file_read_first_line(spaces->proc, FORMAT(path, "%d/comm", pid), name, sizeof name) == 0)
         FORMAT(space->name, "%s", name);
     space->is_known = read_mappings(spaces, space);
     return space;

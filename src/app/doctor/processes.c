@@ -44,7 +44,7 @@ static void check_delay_accounting(struct checks *checks)
 {
     static const char source[] = "delay accounting";
     int64_t on;
-    if (!file_read_number(checks->root->proc, "sys/kernel/task_delayacct", &on))
+    if (file_read_integer(checks->root->proc, "sys/kernel/task_delayacct", &on) < 0)
         diagnose(checks, source, ABSENT, NULL, "this kernel has no kernel.task_delayacct setting");
     else if (on)
         diagnose(checks, source, WORKS, NULL, "kernel.task_delayacct is 1");

@@ -22,14 +22,15 @@ struct search {
 
 static const char *read_pattern(char out[PATTERN_SIZE])
 {
-    return file_read_line(AT_FDCWD, "/proc/sys/kernel/core_pattern", out, PATTERN_SIZE) ? out
-                                                                                        : "core";
+    return file_read_first_line(AT_FDCWD, "/proc/sys/kernel/core_pattern", out, PATTERN_SIZE) == 0
+               ? out
+               : "core";
 }
 
 static bool names_end_in_pid(void)
 {
     int64_t uses_pid = 0;
-    file_read_number(AT_FDCWD, "/proc/sys/kernel/core_uses_pid", &uses_pid);
+    file_read_integer(AT_FDCWD, "/proc/sys/kernel/core_uses_pid", &uses_pid);
     return uses_pid != 0;
 }
 
