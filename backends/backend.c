@@ -118,8 +118,3 @@ const struct reason *process_denied_reason(void)
     pthread_once(&once, describe_process_denied);
     return &process_denied;
 }
-
-const char *denied_reason(void)
-{
-    return geteuid() == 0 ? "the kernel denies even root access to some processes" : NEEDS_ROOT;
-}

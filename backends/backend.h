@@ -96,6 +96,3 @@ void reason_set_denied(struct reason *reason, const char *format, ...) PRINTF_LI
 #define FIX_BOOT_OPTION(option)                                                       \
     "sudo sed -i 's/^GRUB_CMDLINE_LINUX=\"/&" option " /' /etc/default/grub && sudo " \
     "update-grub && sudo reboot"
-
-#define NEEDS_ROOT "needs root for other users' processes"
-const char *denied_reason(void);

@@ -7,8 +7,7 @@
 #include "util/base.h"
 
 enum reason_code {
-    REASON_NONE, /* nothing is missing */
-    REASON_UNCLASSIFIED,
+    REASON_NONE,          /* nothing is missing */
     REASON_RECORDED,      /* from a recording, which stores only the sentence */
     REASON_NOT_REQUESTED, /* nobody asked for the value; this is not a fault */
     REASON_PENDING,       /* a later sample will have the value */

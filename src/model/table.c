@@ -101,12 +101,6 @@ void table_set_missing(struct table *table, int column, enum reason_code code, c
                 (struct missing_reason){column, code, text_from(sentence)});
 }
 
-void table_set_missing_range(struct table *table, int first, int last, const char *sentence)
-{
-    for (int column = first; column <= last; column++)
-        table_set_missing(table, column, REASON_UNCLASSIFIED, "%s", sentence);
-}
-
 void table_copy_missing_reasons(struct table *table, const struct table *from)
 {
     vector_each(missing, &from->missing_reasons)

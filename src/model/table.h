@@ -52,7 +52,6 @@ void table_set_reason(struct table *table, int first, int last, const struct rea
 void table_copy_reason(struct table *table, int first, int last,
                        const struct missing_reason *reason);
 void table_copy_missing_reasons(struct table *table, const struct table *from);
-void table_set_missing_range(struct table *table, int first, int last, const char *sentence);
 
 /* The column's own reason, or else the whole table's, or else NULL. */
 const struct missing_reason *table_reason(const struct table *table, int column);
