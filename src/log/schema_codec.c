@@ -1,5 +1,6 @@
 #include "log/schema_codec.h"
 
+#include <limits.h>
 #include <math.h>
 
 #include "log/wire.h"
@@ -129,6 +130,7 @@ static void get_column(struct parser *parser, struct stored_table *table, int in
     column->of = (int)get_up_to(in, (uint64_t)table->spec.column_count - 1);
     column->per = (int)get_up_to(in, (uint64_t)table->spec.column_count - 1);
     column->priority = (int)get_up_to(in, 1000);
+    column->added = INT_MAX; /* if this release lacks the column, it follows all of ours */
 
     memcpy(&column->scale, &scale, sizeof scale);
     require(in, fabs(column->scale) <= 1e30);

@@ -134,6 +134,11 @@ struct column {
     /* Above 0 the column is shown by default. A narrow screen drops the lowest priorities first. */
     int priority;
     enum highlight highlight;
+    /*
+     * Programs read CSV by position, so a new column of a released table must go last there. It
+     * takes the next number here: 1, then 2, counted over the table with its extensions.
+     */
+    int added;
     const char *after;         /* is shown after this column rather than in declared order */
     const char *ranks_with[3]; /* columns added to this one when looking for the busiest rows */
     const char *aliases;       /* other names that users may type, such as top's, between commas */

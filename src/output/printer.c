@@ -150,6 +150,15 @@ static bool choose_columns(struct printer *printer, const struct schema *schema,
     return named > 0;
 }
 
+/* Columns that later releases added go last, and otherwise the screen's order stays. */
+static int compare_csv_places(const void *left, const void *right)
+{
+    const struct field *a = *(const struct field *const *)left;
+    const struct field *b = *(const struct field *const *)right;
+    return a->column->added != b->column->added ? COMPARE(a->column->added, b->column->added)
+                                                : COMPARE(a, b);
+}
+
 static void finish_section(const struct printer *printer, struct section *section,
                            const struct print_choice *choice)
 {
@@ -159,6 +168,8 @@ static void finish_section(const struct printer *printer, struct section *sectio
         relation_default_fields(relation, &section->fields);
     if (!section->fields.count)
         relation_all_fields(relation, &section->fields);
+    if (section->by_default && printer->format == FORMAT_CSV)
+        vector_sort(&section->fields, compare_csv_places);
 
     const struct field *chosen = choice->sort ? section_field(section, choice->sort) : NULL;
     const struct field *usual = relation_field(relation, relation->spec->order);

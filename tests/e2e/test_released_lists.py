@@ -20,7 +20,7 @@ def test_csv_columns_keep_their_places(hwtop, machine, project):
     path = project / "tests/e2e/released/csv_columns.json"
     released = json.loads(path.read_text())
     for table, columns in released.items():
-        assert current[table][: len(columns)] == columns, f"new columns of {table} must go last"
+        assert current[table][: len(columns)] == columns, f"a new column of {table} needs .added"
     if os.environ.get("HWTOP_RELEASE_COLUMNS"):
         path.write_text(json.dumps(current, indent=1) + "\n")
     assert json.loads(path.read_text()) == current, "run this test with HWTOP_RELEASE_COLUMNS=1"

@@ -1,4 +1,5 @@
 #include "model/request.h"
+#include "output/printer.h"
 #include "query/view.h"
 #include "tests/unit/unit.h"
 #include "util/clock.h"
@@ -264,6 +265,31 @@ static void a_schema_can_have_the_most_tables(void **unused)
     schema_free(large);
 }
 
+static void a_new_column_goes_last_in_csv_wherever_the_screen_shows_it(void **unused)
+{
+    static const struct column own[] = {
+        {"first", "FIRST"},
+        {"newest", "NEWEST", .added = 2},
+        {"command", "COMMAND", KIND_TEXT, .flags = COLUMN_LONG},
+    };
+    static const struct column more[] = {{"newer", "NEWER", .added = 1}, {"second", "SECOND"}};
+    static const struct table_spec base = {"base", COLUMNS(own)};
+    static const struct table_spec extension = {"extension", COLUMNS(more), .extends = "base"};
+    struct schema *grown = schema_new((const struct table_spec *[]){&base, &extension}, 2);
+    struct snapshot *empty = snapshot_new(grown);
+    struct buffer out = {0};
+    struct filter everything = {0};
+    struct printer printer;
+    assert_true(printer_init(&printer, grown, &(struct print_choice){FORMAT_CSV, "base"},
+                             &everything, &out));
+    printer_print(&printer, empty, &out);
+    assert_string_equal(out.bytes, "time,first,second,command,newer,newest\n");
+    printer_free(&printer);
+    buffer_free(&out);
+    snapshot_unref(empty);
+    schema_free(grown);
+}
+
 #undef T
 #define T(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
@@ -274,4 +300,5 @@ RUN_TESTS(T(a_first_sample_has_no_rate), T(counters_have_64_bits_and_a_fall_is_a
           T(sorting_is_total_and_puts_unknowns_last),
           T(each_row_is_in_the_tree_once_below_its_parent),
           T(a_very_deep_chain_needs_no_stack_and_collapses_to_its_total),
-          T(groups_add_up_and_say_when_a_part_is_unknown), T(a_schema_can_have_the_most_tables))
+          T(groups_add_up_and_say_when_a_part_is_unknown), T(a_schema_can_have_the_most_tables),
+          T(a_new_column_goes_last_in_csv_wherever_the_screen_shows_it))
