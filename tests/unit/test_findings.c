@@ -278,10 +278,10 @@ TEST(a_leak_is_reported_with_its_time_and_a_sawtooth_is_not)
         SET(server, "rss_bytes", (6000 + i * 10) * MIB);
         run(1);
     }
-    assert_non_null(
-        strstr(findings_text(), "memory_growing db: db may reach its memory limit of 9.8 GiB in "
-                                "about 6 minutes: it uses 64% of the limit and grows by 10.0 "
-                                "MiB/s; its fastest-growing process is postgres (pid 9)"));
+    assert_non_null(strstr(findings_text(),
+                           "memory_growing db: db may reach its memory limit of 9.8 GiB in "
+                           "about 6 minutes: it uses 64% of the limit and grows by 10.0 "
+                           "MiB/s; its fastest-growing process is postgres (pid 9)"));
     EXPECT_FINDINGS(20, "");
 }
 
