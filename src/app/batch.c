@@ -23,7 +23,7 @@ static bool check_pids(const struct filter *filter, const struct snapshot *snaps
             continue;
         absent++;
         if (explain)
-            print_message(0, "there is no process %d", *pid);
+            print_diagnostic(0, "there is no process %d", *pid);
     }
     return !absent || absent < filter->pids.count;
 }
@@ -36,7 +36,7 @@ static bool check_scopes(const struct filter *filter, const struct snapshot *sna
         struct buffer problem = {0};
         all_found &= cgroup_match_check(snapshot, scope, &problem);
         if (problem.length && explain)
-            print_message(0, "%s", problem.bytes);
+            print_diagnostic(0, "%s", problem.bytes);
         buffer_free(&problem);
     }
     return all_found;

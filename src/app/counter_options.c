@@ -16,9 +16,10 @@ int resolve_counters(struct app *app)
     vector_each(list, &app->options->counters)
         if (!problem.length)
             resolve_list(&devices, *list, &app->events, &problem);
-    int status = problem.length ? print_message(EXIT_USAGE, "--counters: %s (see --list-counters)",
-                                                problem.bytes)
-                                : 0;
+    int status =
+        problem.length
+            ? print_diagnostic(EXIT_USAGE, "--counters: %s (see --list-counters)", problem.bytes)
+            : 0;
     buffer_free(&problem);
     devices_close(&devices);
     return status;
@@ -119,8 +120,8 @@ int list_counters(const struct app *app)
         add_encodings(&list);
     fd_write_all(STDOUT_FILENO, list.out.bytes, list.out.length);
     if (list.left_out && !list.devices.core_types)
-        print_message(0, "hardware events are left out: this machine has no PMU");
-    int status = list.listed ? 0 : print_message(EXIT_FAILURE, "no event matches '%s'", pattern);
+        print_diagnostic(0, "hardware events are left out: this machine has no PMU");
+    int status = list.listed ? 0 : print_diagnostic(EXIT_FAILURE, "no event matches '%s'", pattern);
     buffer_free(&list.out);
     devices_close(&list.devices);
     return status;

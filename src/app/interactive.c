@@ -272,7 +272,7 @@ int run_screen(struct run_plan *plan)
     int status = choose_columns(plan, &setup, &problem) ? run_start(plan)
                                                         : print_problem(EXIT_USAGE, &problem);
     if (status == 0 && !terminal_open(&problem))
-        status = print_message(EXIT_FAILURE, "%s; -b prints text instead", problem.bytes);
+        status = print_diagnostic(EXIT_FAILURE, "%s; -b prints text instead", problem.bytes);
     if (status == 0)
         show(&run, &setup);
     buffer_free(&problem);

@@ -82,7 +82,7 @@ static int load_theme(struct app *app)
     int status = 0;
     if (!theme_load(&app->theme, asked ? asked : app->settings.theme, &app->warnings, &problem)) {
         if (asked)
-            status = print_message(EXIT_USAGE, "--theme: %s", problem.bytes);
+            status = print_diagnostic(EXIT_USAGE, "--theme: %s", problem.bytes);
         else
             vector_push(&app->warnings, xstrdup(problem.bytes));
     }
@@ -109,7 +109,7 @@ static int build_filter(struct app *app)
     vector_copy(&app->filter.names, &options->names);
     vector_each(user, &options->users)
         if (!choose_user(app, *user))
-            return print_message(EXIT_USAGE, "-u, --user: there is no user '%s'", *user);
+            return print_diagnostic(EXIT_USAGE, "-u, --user: there is no user '%s'", *user);
     return 0;
 }
 
@@ -162,7 +162,7 @@ int main(int argc, char **argv)
 {
     if (argc > 1 && equals(argv[1], VENDOR_PROCESS_OPTION)) {
         vendor_process_run(argc == 3 ? argv[2] : "");
-        return print_message(EXIT_USAGE, VENDOR_PROCESS_OPTION " is for hwtop's own use");
+        return print_diagnostic(EXIT_USAGE, VENDOR_PROCESS_OPTION " is for hwtop's own use");
     }
 
     struct options options;
@@ -173,7 +173,7 @@ int main(int argc, char **argv)
     struct schema *schema = backends_schema();
 
     if (!options_parse(&options, argc, argv, &problem))
-        status = print_message(EXIT_USAGE, "%s (see --help)", problem.bytes);
+        status = print_diagnostic(EXIT_USAGE, "%s (see --help)", problem.bytes);
     else if (!print_help_or_list(&options, schema))
         status = run(&app, schema);
 

@@ -6,7 +6,7 @@
 #include "util/file.h"
 #include "util/unicode.h"
 
-int print_message(int status, const char *format, ...)
+int print_diagnostic(int status, const char *format, ...)
 {
     char message[2048];
     FORMAT_ARGUMENTS(message, format);
@@ -20,7 +20,7 @@ int print_message(int status, const char *format, ...)
 
 int print_problem(int status, struct buffer *problem)
 {
-    print_message(status, "%s", problem->bytes);
+    print_diagnostic(status, "%s", problem->bytes);
     buffer_free(problem);
     return status;
 }
@@ -28,7 +28,7 @@ int print_problem(int status, struct buffer *problem)
 void print_warnings(const string_vector *lines)
 {
     vector_each(line, lines)
-        print_message(0, "%s", *line);
+        print_diagnostic(0, "%s", *line);
 }
 
 int print_and_free(struct buffer *out)
@@ -37,5 +37,5 @@ int print_and_free(struct buffer *out)
     buffer_free(out);
     return result == 0 || result == -EPIPE
                ? 0
-               : print_message(EXIT_FAILURE, "cannot write the output: %s", strerror(-result));
+               : print_diagnostic(EXIT_FAILURE, "cannot write the output: %s", strerror(-result));
 }

@@ -7,7 +7,7 @@
 #define EXIT_USAGE 2
 
 /* Prints "hwtop: ..." on the standard error, made safe for a terminal. Returns `status`. */
-int print_message(int status, const char *format, ...) PRINTF_LIKE(2);
+int print_diagnostic(int status, const char *format, ...) PRINTF_LIKE(2);
 /* The same for the sentence in `problem`, which it frees. */
 int print_problem(int status, struct buffer *problem);
 void print_warnings(const string_vector *lines);

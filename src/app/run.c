@@ -115,7 +115,7 @@ int run_start(struct run_plan *plan)
     if (!open_sinks(plan, &problem))
         return print_problem(EXIT_FAILURE, &problem);
     if (prints_into_recording(plan))
-        return print_message(EXIT_USAGE, "the output and --record need a file each");
+        return print_diagnostic(EXIT_USAGE, "the output and --record need a file each");
     bool started = block_signals(plan, &problem) && prepare_sinks_and_job(plan, &problem) &&
                    start_sinks(plan, &problem) && start_source(plan, &problem);
     return started ? 0 : print_problem(EXIT_FAILURE, &problem);

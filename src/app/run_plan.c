@@ -169,12 +169,12 @@ static void choose_timing(struct run_plan *plan)
     if (options->bundle.archive && !has_end)
         plan->duration_ns = BUNDLE_DURATION;
     else if (!has_end && isatty(STDERR_FILENO))
-        print_message(0, "sampling until Ctrl-C; use -n or --duration to set an end");
+        print_diagnostic(0, "sampling until Ctrl-C; use -n or --duration to set an end");
 }
 
 void warn_on_stderr(void *unused, const char *message)
 {
-    print_message(0, "%s", message);
+    print_diagnostic(0, "%s", message);
 }
 
 int plan_create(struct run_plan *plan, struct app *app)
@@ -204,9 +204,9 @@ int plan_create(struct run_plan *plan, struct app *app)
 
     print_warnings(&app->warnings);
     if (options->command && !plan->source->root->own_pids)
-        return print_message(EXIT_USAGE,
-                             "a command cannot be followed through a /proc of another pid "
-                             "namespace; mount this namespace's /proc, or leave out --sysroot");
+        return print_diagnostic(EXIT_USAGE,
+                                "a command cannot be followed through a /proc of another pid "
+                                "namespace; mount this namespace's /proc, or leave out --sysroot");
     if (!add_batch_sinks(plan, &problem))
         return print_problem(EXIT_USAGE, &problem);
     if (options_have_results(options))

@@ -17,9 +17,9 @@ static int parse_traces(struct app *app)
     vector_each(trace, traces)
         if (!problem.length && app->source->root)
             trace_subject_exists(trace, &problem);
-    int status = problem.length
-                     ? print_message(EXIT_USAGE, "--trace: %s (see --list-traces)", problem.bytes)
-                     : 0;
+    int status = problem.length ? print_diagnostic(EXIT_USAGE, "--trace: %s (see --list-traces)",
+                                                   problem.bytes)
+                                : 0;
     buffer_free(&problem);
     return status;
 }
@@ -31,15 +31,15 @@ static int check_traces(const struct app *app)
     bool has_scope =
         filter_picks_processes(&app->filter) || app->filter.scopes.count || app->options->command;
     if (traces_have(traces, TRACE_PTHREAD) && !has_scope)
-        return print_message(EXIT_USAGE, "--trace pthread: " NEEDS_PROCESS);
+        return print_diagnostic(EXIT_USAGE, "--trace pthread: " NEEDS_PROCESS);
     if (traces->count && !filter_can_be_traced(&app->filter))
-        return print_message(EXIT_USAGE, "--trace: " TOO_MANY_GLOBS);
+        return print_diagnostic(EXIT_USAGE, "--trace: " TOO_MANY_GLOBS);
     vector_each(trace, traces) {
         struct buffer problem = {0};
         int status =
             trace_is_possible(app->source->root, trace, &problem)
                 ? 0
-                : print_message(EXIT_FAILURE, "--trace %s: %s", trace->name, problem.bytes);
+                : print_diagnostic(EXIT_FAILURE, "--trace %s: %s", trace->name, problem.bytes);
         buffer_free(&problem);
         if (status)
             return status;
@@ -68,9 +68,10 @@ static int choose_tables(const struct app *app, struct print_choice *print,
     bool is_folded = print->format == FORMAT_FOLDED;
     if (is_folded && source_takes_requests(app->source) && !traces_have(traces, TRACE_PROFILE) &&
         !traces_have(traces, TRACE_OFFCPU))
-        return print_message(EXIT_USAGE, "--format folded needs --trace profile or --trace offcpu");
+        return print_diagnostic(EXIT_USAGE,
+                                "--format folded needs --trace profile or --trace offcpu");
     if (is_folded && (print->columns || print->sort || print->top))
-        return print_message(EXIT_USAGE, "--format folded takes no --columns, --sort or --top");
+        return print_diagnostic(EXIT_USAGE, "--format folded takes no --columns, --sort or --top");
     if (is_folded && !traces->count && !print->tables)
         print->tables = "profile";
     if (prints_trace_totals(app, print->format) && !print->tables && !app->options->serve)
@@ -79,9 +80,9 @@ static int choose_tables(const struct app *app, struct print_choice *print,
         return 0;
     name_traced_tables(app, print, print->format, table_names);
     if (print->format >= FORMAT_CSV && strchr(print->tables, ','))
-        return print_message(EXIT_USAGE,
-                             "this format holds one table; choose among %s with --tables",
-                             print->tables);
+        return print_diagnostic(EXIT_USAGE,
+                                "this format holds one table; choose among %s with --tables",
+                                print->tables);
     return 0;
 }
 
@@ -171,12 +172,13 @@ int list_traces(const struct app *app)
             is_new =
                 !problems[earlier].length || !equals(problems[earlier].bytes, problems[kind].bytes);
         if (is_new)
-            print_message(0, "not here: %s", problems[kind].bytes);
+            print_diagnostic(0, "not here: %s", problems[kind].bytes);
     }
     if (!pattern && !problems[TRACE_FUNCTION].length)
-        print_message(0, "kernel functions are listed only for a pattern, such as 'vfs_*' or '*'");
+        print_diagnostic(0,
+                         "kernel functions are listed only for a pattern, such as 'vfs_*' or '*'");
     int status =
-        list.out.length ? 0 : print_message(EXIT_FAILURE, "no trace matches '%s'", pattern);
+        list.out.length ? 0 : print_diagnostic(EXIT_FAILURE, "no trace matches '%s'", pattern);
     array_each(problem, problems)
         buffer_free(problem);
     buffer_free(&list.out);

@@ -13,9 +13,6 @@
 #define WIDTH 80
 #define TAB_LINE 1
 
-/* cmocka's own macro for this calls print_error, which is also the name of a function of hwtop. */
-#define FAIL(...) (fprintf(stderr, __VA_ARGS__), fputc('\n', stderr), fail())
-
 /* A screen with no terminal and no samples. */
 
 static void open_extra(struct ui *ui, struct page *page)
@@ -92,7 +89,7 @@ static const char *draw_footer_line(struct ui *ui)
 static void assert_contains(const char *text, const char *part)
 {
     if (!strstr(text, part))
-        FAIL("'%s' is not in '%s'", part, text);
+        fail_msg("'%s' is not in '%s'", part, text);
 }
 
 static void press(struct ui *ui, int key)
@@ -157,9 +154,9 @@ TEST(every_action_has_a_key_and_a_handler)
 {
     for (enum action action = FIRST_ACTION; action < ACTION_COUNT; action++) {
         if (!can_be_reached(action))
-            FAIL("%s has no key", action_specs[action].name);
+            fail_msg("%s has no key", action_specs[action].name);
         if (action < FIRST_DIALOG_ACTION && !handler_of(action))
-            FAIL("%s has no handler", action_specs[action].name);
+            fail_msg("%s has no handler", action_specs[action].name);
     }
 }
 
@@ -263,7 +260,7 @@ TEST(the_manual_lists_exactly_the_keys)
     buffer_add_string(&expected, ".SS Mouse\n");
     if (!strstr(manual.bytes, expected.bytes)) {
         fd_write_all(2, expected.bytes, expected.length);
-        FAIL("man/hwtop.1 must have the lines above");
+        fail_msg("man/hwtop.1 must have the lines above");
     }
     buffer_free(&manual);
     buffer_free(&expected);
