@@ -162,12 +162,18 @@ static bool is_in(struct rule_row row, const char *table)
     return row.relation && equals(row.relation->spec->name, table);
 }
 
+/* For code that serves the rows of every table. NULL if this row's table has no such column. */
+static const char *text_if_any(struct rule_row row, const char *name)
+{
+    return relation_find_field(row.relation, name) ? rule_text(row, name) : NULL;
+}
+
 static const char *subject_of(struct rule_row row)
 {
     const char *const names[] = {
-        is_in(row, "processes") ? NULL : rule_text(row, "container"),
-        is_in(row, "accelerators") ? rule_text(row, "bus_id") : rule_text(row, "path"),
-        rule_text(row, "name"), rule_text(row, "mount_point"), rule_text(row, "bus_id")};
+        is_in(row, "processes") ? NULL : text_if_any(row, "container"),
+        is_in(row, "accelerators") ? text_if_any(row, "bus_id") : text_if_any(row, "path"),
+        text_if_any(row, "name"), text_if_any(row, "mount_point"), text_if_any(row, "bus_id")};
     array_each(name, names)
         if (*name)
             return *name;
@@ -202,7 +208,7 @@ static struct short_string cgroup_label(struct rule_row cgroup)
 
 struct short_string rule_label(struct rule_row row)
 {
-    const char *container = rule_text(row, "container");
+    const char *container = text_if_any(row, "container");
     if (is_in(row, "cgroups"))
         return cgroup_label(row);
     if (is_in(row, "accelerators"))
@@ -215,13 +221,15 @@ struct short_string rule_label(struct rule_row row)
 
 void describe_subject(struct row *finding, struct rule_row row)
 {
-    struct rule_row process = process_of(row), evidence = row;
+    bool has_pid = relation_find_field(row.relation, "pid");
+    struct rule_row process = has_pid ? process_of(row) : (struct rule_row){row.evaluation};
+    struct rule_row evidence = row;
     struct rule_row located = process.pair.now ? process : row;
     const char *path = is_in(row, "cgroups") ? rule_text(row, "path") : NULL;
     row_set_string(finding, FINDING_SUBJECT, subject_of(row));
-    row_set_string(finding, FINDING_CONTAINER, rule_text(located, "container"));
-    row_set_string(finding, FINDING_CGROUP, path ? path : rule_text(located, "cgroup"));
-    row_set_string(finding, FINDING_PATHS, path ? path : rule_text(located, "cgroup_paths"));
+    row_set_string(finding, FINDING_CONTAINER, text_if_any(located, "container"));
+    row_set_string(finding, FINDING_CGROUP, path ? path : text_if_any(located, "cgroup"));
+    row_set_string(finding, FINDING_PATHS, path ? path : text_if_any(located, "cgroup_paths"));
     row_set_string(finding, FINDING_USER, rule_text(process, "user"));
     if (process.pair.now)
         row_set_counter(finding, FINDING_PID, process.pair.now->key.id);

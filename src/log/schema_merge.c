@@ -33,7 +33,7 @@ static bool is_taken(const struct schema_merger *merger, const struct table_spec
 {
     vector_each(table, &merger->tables)
         if (equals(relation_name(&(*table)->spec), relation_name(spec)) &&
-            spec_column(&(*table)->spec, name) >= 0)
+            spec_find_column(&(*table)->spec, name) >= 0)
             return true;
     return false;
 }
@@ -41,7 +41,7 @@ static bool is_taken(const struct schema_merger *merger, const struct table_spec
 /* The index of the column with the same name, kind and scale as `stored`, or -1. */
 static int place_in(const struct table_spec *spec, const struct column *stored)
 {
-    int place = spec_column(spec, stored->name);
+    int place = spec_find_column(spec, stored->name);
     const struct column *own = place < 0 ? NULL : &spec->columns[place];
     return own && own->kind == stored->kind && own->scale == stored->scale ? place : -1;
 }
@@ -66,6 +66,13 @@ static void add_columns(const struct schema_merger *merger, struct stored_table 
     for (int i = 0; i < stored->column_count && spec->column_count < COLUMN_LIMIT; i++)
         if (!is_taken(merger, spec, stored->columns[i].name))
             table->columns[spec->column_count++] = stored->columns[i];
+
+    /* A replay explains unknown values in the words of the release that recorded them. */
+    for (int i = 0; i < stored->column_count; i++) {
+        int place = place_in(spec, &stored->columns[i]);
+        if (place >= 0)
+            table->columns[place].absent = stored->columns[i].absent;
+    }
 
     for (int i = known; i < spec->column_count; i++) {
         struct column *column = &table->columns[i];
@@ -105,7 +112,7 @@ void schema_merger_free(struct schema_merger *merger)
 static void bind_table(struct stored_table *table, const struct schema *schema)
 {
     static const struct table_spec nowhere;
-    table->slot = schema_slot(schema, table->spec.name);
+    table->slot = schema_find_slot(schema, table->spec.name);
     table->target = table->slot < 0 ? &nowhere : schema->specs.items[table->slot];
     table->absent_cells = 0;
     for (int i = 0; i < table->target->column_count; i++)

@@ -210,12 +210,3 @@ static inline bool column_has_cell(const struct column *column)
 {
     return column->kind != KIND_TOTAL && column->kind != KIND_RATE_OF && column->kind != KIND_SHARE;
 }
-
-/* The column's index. -1 if there is no such column, or `name` is NULL. */
-static inline int spec_column(const struct table_spec *spec, const char *name)
-{
-    for (int i = 0; name && i < spec->column_count; i++)
-        if (equals(spec->columns[i].name, name))
-            return i;
-    return -1;
-}

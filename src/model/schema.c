@@ -2,6 +2,7 @@
 
 #include <assert.h>
 #include <ctype.h>
+#include <stdio.h>
 #include <strings.h>
 
 #include "util/suggest.h"
@@ -9,7 +10,7 @@
 /* Where to insert a column. COLUMN_LONG columns stay last, even after an extension's columns. */
 static size_t insert_position(const struct relation *relation, const struct column *column)
 {
-    const struct field *anchor = relation_field(relation, column->after);
+    const struct field *anchor = relation_find_field(relation, column->after);
     if (anchor)
         return (size_t)(anchor - relation->fields.items) + 1;
     size_t at = relation->fields.count;
@@ -28,7 +29,7 @@ static void add_fields(struct relation *relation, const struct table_spec *spec,
             .relation = relation,
             .slot = slot,
             .index = index,
-            .birth = spec_column(spec, spec->birth),
+            .birth = spec_find_column(spec, spec->birth),
         };
         size_t at = insert_position(relation, field.column);
         vector_insert(&relation->fields, at, field);
@@ -64,7 +65,7 @@ void schema_free(struct schema *schema)
     free(schema);
 }
 
-int schema_slot(const struct schema *schema, const char *table)
+int schema_find_slot(const struct schema *schema, const char *table)
 {
     for (size_t slot = 0; slot < schema->specs.count; slot++)
         if (equals(schema->specs.items[slot]->name, table))
@@ -72,7 +73,7 @@ int schema_slot(const struct schema *schema, const char *table)
     return -1;
 }
 
-const struct relation *schema_relation(const struct schema *schema, const char *name)
+const struct relation *schema_find_relation(const struct schema *schema, const char *name)
 {
     vector_each(relation, &schema->relations)
         if (strcasecmp(relation->spec->name, name) == 0)
@@ -80,7 +81,7 @@ const struct relation *schema_relation(const struct schema *schema, const char *
     return NULL;
 }
 
-const struct field *relation_field(const struct relation *relation, const char *name)
+const struct field *relation_find_field(const struct relation *relation, const char *name)
 {
     if (!relation || !name)
         return NULL;
@@ -88,6 +89,56 @@ const struct field *relation_field(const struct relation *relation, const char *
         if (field->column->name[0] == name[0] && equals(field->column->name, name))
             return field;
     return NULL;
+}
+
+int spec_find_column(const struct table_spec *spec, const char *name)
+{
+    for (int i = 0; name && i < spec->column_count; i++)
+        if (equals(spec->columns[i].name, name))
+            return i;
+    return -1;
+}
+
+/* `column` is NULL if the table itself is missing. */
+static void report_missing_name(const char *table, const char *column)
+{
+    if (!getenv("HWTOP_CHECK_NAMES"))
+        return;
+    fprintf(stderr, "hwtop: the code needs %s%s%s, which no back end declares\n", table,
+            column ? "." : "", column ? column : "");
+    abort();
+}
+
+int schema_slot(const struct schema *schema, const char *table)
+{
+    int slot = table ? schema_find_slot(schema, table) : -1;
+    if (slot < 0 && table)
+        report_missing_name(table, NULL);
+    return slot;
+}
+
+const struct relation *schema_relation(const struct schema *schema, const char *name)
+{
+    const struct relation *relation = name ? schema_find_relation(schema, name) : NULL;
+    if (!relation && name)
+        report_missing_name(name, NULL);
+    return relation;
+}
+
+const struct field *relation_field(const struct relation *relation, const char *name)
+{
+    const struct field *field = relation_find_field(relation, name);
+    if (!field && relation && name)
+        report_missing_name(relation->spec->name, name);
+    return field;
+}
+
+int spec_column(const struct table_spec *spec, const char *name)
+{
+    int column = spec_find_column(spec, name);
+    if (column < 0 && name)
+        report_missing_name(spec->name, name);
+    return column;
 }
 
 const struct field *schema_field(const struct schema *schema, const char *table, const char *name)

@@ -35,11 +35,23 @@ struct schema {
 struct schema *schema_new(const struct table_spec *const *specs, size_t count);
 void schema_free(struct schema *schema);
 
-/* These return -1 or NULL for an unknown name. Only schema_relation() ignores letter case. */
+/*
+ * For the names that the code relies on. A missing name is a typing error in hwtop, so it ends the
+ * program if HWTOP_CHECK_NAMES is set, as it is in the tests. Otherwise the result is -1 or NULL.
+ * A NULL name or relation gives that result too, and is no error.
+ */
 int schema_slot(const struct schema *schema, const char *table);
 const struct relation *schema_relation(const struct schema *schema, const char *name);
 const struct field *relation_field(const struct relation *relation, const char *name);
 const struct field *schema_field(const struct schema *schema, const char *table, const char *name);
+int spec_column(const struct table_spec *spec, const char *name);
+
+/* The same, for a name that comes from a user or a file, or that only some tables have. */
+int schema_find_slot(const struct schema *schema, const char *table);
+const struct relation *schema_find_relation(const struct schema *schema,
+                                            const char *name); /* any case */
+const struct field *relation_find_field(const struct relation *relation, const char *name);
+int spec_find_column(const struct table_spec *spec, const char *name);
 
 /* Finds a field by what a user typed: its name, header or alias. Never gives an internal field. */
 const struct field *relation_lookup(const struct relation *relation, const char *typed);

@@ -41,7 +41,7 @@ static bool add_named_sections(struct printer *printer, const struct schema *sch
                                struct buffer *problem)
 {
     for (const char *name; (name = next_item(&list));) {
-        const struct relation *relation = schema_relation(schema, name);
+        const struct relation *relation = schema_find_relation(schema, name);
         if (relation) {
             add_section(printer, relation);
             continue;
@@ -172,7 +172,7 @@ static void finish_section(const struct printer *printer, struct section *sectio
         vector_sort(&section->fields, compare_csv_places);
 
     const struct field *chosen = choice->sort ? section_field(section, choice->sort) : NULL;
-    const struct field *usual = relation_field(relation, relation->spec->order);
+    const struct field *usual = relation_find_field(relation, relation->spec->order);
     section->order = (struct sort_order){chosen ? chosen : usual, .busiest = !chosen};
 
     /*

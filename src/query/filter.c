@@ -80,8 +80,8 @@ void filter_describe(const struct filter *filter, struct buffer *out)
 
 static void find_user_fields(struct compiled_filter *compiled, const struct relation *relation)
 {
-    compiled->uid = relation_field(relation, "uid");
-    compiled->user = relation_field(relation, "user");
+    compiled->uid = relation_find_field(relation, "uid");
+    compiled->user = relation_find_field(relation, "user");
 }
 
 static void split_words(struct compiled_filter *compiled, const char *words)
@@ -98,14 +98,14 @@ static void split_words(struct compiled_filter *compiled, const char *words)
 
 static const struct field *cgroup_field(const struct relation *relation)
 {
-    const struct field *several = relation_field(relation, "cgroup_paths");
+    const struct field *several = relation_find_field(relation, "cgroup_paths");
     const char *own = relation->spec->path;
-    return several ? several : relation_field(relation, own ? own : "cgroup");
+    return several ? several : relation_find_field(relation, own ? own : "cgroup");
 }
 
 bool filter_can_narrow(const struct relation *relation)
 {
-    return relation_field(relation, "pid") || cgroup_field(relation);
+    return relation_find_field(relation, "pid") || cgroup_field(relation);
 }
 
 static void resolve_scopes(struct compiled_filter *compiled)
@@ -128,20 +128,20 @@ static void resolve_scopes(struct compiled_filter *compiled)
 void filter_compile(struct compiled_filter *compiled, const struct filter *filter,
                     const struct snapshot *snapshot, const struct relation *relation)
 {
-    const struct relation *processes = schema_relation(snapshot->schema, "processes");
+    const struct relation *processes = schema_find_relation(snapshot->schema, "processes");
     *compiled = (struct compiled_filter){
         .filter = filter,
         .snapshot = snapshot,
         .relation = relation,
         .processes = processes,
-        .pid = processes ? relation_field(relation, "pid") : NULL,
-        .needed = relation_field(relation, filter->only_with),
+        .pid = processes ? relation_find_field(relation, "pid") : NULL,
+        .needed = relation_find_field(relation, filter->only_with),
         .name = filter->names.count ? relation_field(processes, "name") : NULL,
         .parent = filter->ancestor ? relation_field(processes, "ppid") : NULL,
         .same = relation_field(processes, filter->same_field),
     };
     if (relation->spec->kind == TABLE_INTERVAL && filter->names.count)
-        compiled->own_name = relation_field(relation, "name");
+        compiled->own_name = relation_find_field(relation, "name");
     if (relation->spec->kind == TABLE_INTERVAL || filter->scopes.count)
         compiled->state = relation_field(processes, "state");
     if (filter_picks_users(filter))
@@ -263,7 +263,7 @@ static bool keeps_name_and_ancestor(const struct compiled_filter *compiled, stru
 /* Matches a row whose cgroup is gone, by the container name or path that the row stores. */
 static bool recorded_names_match(const struct compiled_filter *compiled, struct row_pair pair)
 {
-    const struct field *container = relation_field(compiled->relation, "container");
+    const struct field *container = relation_find_field(compiled->relation, "container");
     const struct text *name = field_value(compiled->snapshot, container, pair).text;
     const struct text *path = field_value(compiled->snapshot, compiled->own_path, pair).text;
     if (compiled->filter->within && !any_within(path, compiled->filter->within))
@@ -328,7 +328,7 @@ static bool keeps_finding(const struct compiled_filter *compiled, struct row_pai
         return keeps_momentary(compiled, pair);
     const struct text *paths = field_value(snapshot, cgroup_field(compiled->relation), pair).text;
     const struct text *own =
-        field_value(snapshot, relation_field(compiled->relation, "cgroup"), pair).text;
+        field_value(snapshot, relation_find_field(compiled->relation, "cgroup"), pair).text;
     return !paths || ((keeps_momentary(compiled, pair) ||
                        (own && is_ancestor_of_scope(compiled, own->bytes))) &&
                       (!filter_picks_processes(filter) || has_chosen_process(compiled, paths)));

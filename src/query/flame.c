@@ -6,7 +6,7 @@
 
 bool relation_has_stacks(const struct relation *relation)
 {
-    return relation_field(relation, "stack");
+    return relation_find_field(relation, "stack");
 }
 
 static void clear(struct flame *flame)

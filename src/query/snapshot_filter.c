@@ -70,7 +70,7 @@ struct snapshot *snapshot_filter(const struct snapshot *snapshot, const struct f
     struct snapshot *filtered = snapshot_copy(snapshot);
     vector_each(relation, &snapshot->schema->relations) {
         bool applies = filter->scopes.count ||
-                       (filter_picks_processes(filter) && relation_field(relation, "pid"));
+                       (filter_picks_processes(filter) && relation_find_field(relation, "pid"));
         if (relation->spec->on_request && !slots_have(&snapshot->asked, relation->slot)) {
             snapshot_drop(filtered, relation->slot);
         } else if (applies && has_rows(snapshot, relation->slot) && filter_can_narrow(relation)) {

@@ -17,7 +17,7 @@ static void add_call_totals(struct table *totals, const struct table *calls)
     vector_each(call, &calls->rows) {
         struct row *row = row_new(totals->spec, (struct key){0});
         for (int i = 0; i < totals->spec->column_count; i++) {
-            int from = spec_column(calls->spec, totals->spec->columns[i].name);
+            int from = spec_find_column(calls->spec, totals->spec->columns[i].name);
             if (from >= 0)
                 row_copy_cell(row, i, *call, from);
         }
@@ -38,7 +38,7 @@ static const struct derived_table {
 
 static const char *cell_text(const struct table *table, const struct row *row, const char *column)
 {
-    int index = spec_column(table->spec, column);
+    int index = spec_find_column(table->spec, column);
     return index >= 0 ? row_string(row, index) : "";
 }
 
@@ -67,7 +67,7 @@ static bool is_from_named_trace(const trace_vector *named, const struct table *t
 {
     if (!named->count)
         return true;
-    if (spec_column(table->spec, "trace") >= 0)
+    if (spec_find_column(table->spec, "trace") >= 0)
         return traces_find(named, cell_text(table, row, "trace"));
     if (!equals(table->spec->name, trace_kinds[TRACE_FUNCTION].tables[0]))
         return true;

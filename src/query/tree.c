@@ -132,7 +132,7 @@ void arrange_tree(struct view *view, const struct query *query, bool descending,
 {
     const struct relation *relation = query->relation;
     struct node *nodes = xcalloc(view->rows.count, sizeof *nodes);
-    link_parents(nodes, view, relation_field(relation, relation->spec->parent));
+    link_parents(nodes, view, relation_find_field(relation, relation->spec->parent));
     aggregate_subtrees(nodes, view->rows.count, view->entries.items, aggregate);
     sort_entries(&view->entries, descending);
     list_depth_first(view, query, nodes, link_siblings(nodes, &view->entries));

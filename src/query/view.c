@@ -73,12 +73,12 @@ static int compare_positions(const void *a, const void *b)
 static void fill_sort_entries(struct view *view, const struct query *query)
 {
     const struct field *field = query->order.field;
-    const struct field *ties = relation_field(query->relation, query->relation->spec->ties);
+    const struct field *ties = relation_find_field(query->relation, query->relation->spec->ties);
     field_vector added_fields = {0};
     if (field && query->order.busiest)
         array_each(name, field->column->ranks_with)
-            if (relation_field(query->relation, *name))
-                vector_push(&added_fields, relation_field(query->relation, *name));
+            if (relation_find_field(query->relation, *name))
+                vector_push(&added_fields, relation_find_field(query->relation, *name));
     vector_resize(&view->entries, view->lines.count);
     for (uint32_t i = 0; i < view->lines.count; i++) {
         struct value value = {.known = true, .number = i};

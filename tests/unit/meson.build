@@ -16,12 +16,16 @@ if get_option('b_sanitize') == 'thread'
   suites = ['timed_call']
 endif
 
+# These write recordings of small made-up schemas, which lack the tables that hwtop relies on.
+with_made_up_schemas = ['log', 'oversize', 'rotation']
+
 foreach name : suites
+  check_names = name in with_made_up_schemas ? {} : {'HWTOP_CHECK_NAMES': '1'}
   standins = name == 'findings' ? ['../standins/stage.c'] : []
   test(
     name,
     executable('test_' + name, 'test_' + name + '.c', standins, dependencies: [internals, cmocka]),
-    env: {
+    env: check_names + {
       'CMOCKA_MESSAGE_OUTPUT': 'TAP',
       'TSAN_OPTIONS': 'halt_on_error=1:atexit_sleep_ms=0',
       'UBSAN_OPTIONS': 'halt_on_error=1',

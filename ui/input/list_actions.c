@@ -79,7 +79,7 @@ void act_user(struct ui *ui, struct command command)
 {
     const struct list *list = ui_list(ui);
     const struct field *user = schema_field(ui->schema, "processes", "user");
-    if (!user || !relation_field(list->relation, "pid")) {
+    if (!user || !relation_find_field(list->relation, "pid")) {
         ui_say(ui, "These rows belong to no user");
         return;
     }
@@ -170,8 +170,8 @@ void act_quick_sort(struct ui *ui, struct command command)
                    {ACTION_SORT_TIME, "cpu_time_seconds"}};
     struct list *list = ui_list(ui);
     array_each(column, columns)
-        if (column->action == command.action && relation_field(list->relation, column->name))
-            sort_by(ui, relation_field(list->relation, column->name));
+        if (column->action == command.action && relation_find_field(list->relation, column->name))
+            sort_by(ui, relation_find_field(list->relation, column->name));
 }
 
 void act_reverse_sort(struct ui *ui, struct command command)

@@ -64,7 +64,7 @@ static void enter_client(struct ui *ui)
 {
     if (has_process(ui))
         open_process(ui, selected_process(ui));
-    else if (ui_list(ui)->count && relation_field(ui_list(ui)->relation, "pid"))
+    else if (ui_list(ui)->count && relation_find_field(ui_list(ui)->relation, "pid"))
         ui_say(ui, "hwtop cannot see this process");
 }
 

@@ -23,7 +23,7 @@ static int pen_events(struct pen *pen, struct shown_row row)
 {
     const struct relation *counters = schema_relation(row.ui->schema, "counters");
     const struct table *table = counters ? row.ui->shown->now[counters->slot] : NULL;
-    const struct text *path = row_peek(row, "path").text;
+    const struct text *path = row_has_column(row, "path") ? row_peek(row, "path").text : NULL;
     char pid[NUMBER_SIZE], text[NUMBER_SIZE];
     const char *target = path ? path->bytes : format_fixed(pid, (double)(int)row.key.id, 0);
     int found = 0;
@@ -41,10 +41,15 @@ static int pen_events(struct pen *pen, struct shown_row row)
     return found;
 }
 
+static const struct text *counter_note(struct shown_row row)
+{
+    return row_has_column(row, "counter_note") ? row_peek(row, "counter_note").text : NULL;
+}
+
 bool has_counters(struct shown_row row)
 {
-    return row.pair.now && (row_peek(row, "cycles_per_second").known ||
-                            row_peek(row, "counter_note").known || pen_events(NULL, row));
+    return row.pair.now &&
+           (row_peek(row, "cycles_per_second").known || counter_note(row) || pen_events(NULL, row));
 }
 
 void draw_counter_line(struct shown_row row, struct rect line)
@@ -60,7 +65,7 @@ void draw_counter_line(struct shown_row row, struct rect line)
     };
     char text[NUMBER_SIZE];
     struct pen pen = pen_in(&row.ui->canvas, line);
-    const struct text *note = row_peek(row, "counter_note").text;
+    const struct text *note = counter_note(row);
     pen_labeled(&pen, "IPC", STYLE_CPU, row_peek_text(text, row, "ipc"));
     if (note)
         pen_format(&pen, STYLE_DIM, "(%s)  ", note->bytes);

@@ -39,9 +39,10 @@ struct graph_choice {
 /* A column keeps its graph while any recent value is known, even if the current one is not. */
 static bool has_graph_values(struct shown_row row, const char *name)
 {
-    const struct field *field = relation_field(row.relation, name);
+    if (!row_has_column(row, name))
+        return false;
     struct graph graph = row_graph(row, name, STYLE_TEXT);
-    for (int back = 0; field && back < SERIES_LENGTH; back++)
+    for (int back = 0; back < SERIES_LENGTH; back++)
         if (series_value(graph.store, graph.series, back) >= 0)
             return true;
     return row_fetch(row, name).known;

@@ -96,11 +96,11 @@ void use_special_columns(struct list_context *context, struct list *list,
 {
     *special = (struct special_fields){
         .list = list,
-        .name = relation_field(list->relation, "name"),
-        .kernel_thread = relation_field(list->relation, "kernel_thread"),
-        .stale = relation_field(list->relation, "stale"),
-        .exit_status = relation_field(list->relation, "exit_status"),
-        .exit_signal = relation_field(list->relation, "exit_signal"),
+        .name = relation_find_field(list->relation, "name"),
+        .kernel_thread = relation_find_field(list->relation, "kernel_thread"),
+        .stale = relation_find_field(list->relation, "stale"),
+        .exit_status = relation_find_field(list->relation, "exit_status"),
+        .exit_signal = relation_find_field(list->relation, "exit_signal"),
     };
     vector_each(column, &list->columns) {
         if (equals(column->field->column->name, "command"))

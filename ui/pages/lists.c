@@ -38,7 +38,7 @@ static void request_columns(struct ui *ui, const struct list *list)
 /* Asks the sampler to check the visible processes in every sample, and keeps their graphs. */
 static void watch_visible_rows(struct ui *ui, const struct list *list)
 {
-    const struct field *pid_field = relation_field(list->relation, "pid");
+    const struct field *pid_field = relation_find_field(list->relation, "pid");
     bool keeps_graphs = !ui->playback.in_history && equals(list->relation->spec->name, "processes");
     size_t end = MIN(list->count, list->top + (size_t)MAX(list->rows_shown, 0));
     for (size_t line = list->top; line < end; line++) {

@@ -68,7 +68,7 @@ void use_process_view(struct ui *ui, struct list *list, enum process_view view)
         return;
     const struct field *group_by = relation_field(relation, views[view].group_by);
     const struct field *sorted =
-        list->order.field ? relation_field(relation, list->order.field->column->name) : NULL;
+        list->order.field ? relation_find_field(relation, list->order.field->column->name) : NULL;
     if (!sorted || (group_by && sorted != group_by && !column_aggregates(sorted->column)))
         list->order =
             (struct sort_order){relation_field(relation, relation->spec->order), .busiest = true};
@@ -90,7 +90,7 @@ void process_list_init(struct ui *ui, struct list *list)
 {
     const struct ui_setup *setup = ui->setup;
     list_init(list, ui->schema, views[AS_LIST].title, "processes", NULL);
-    const struct field *saved = relation_field(list->relation, ui->settings->sort);
+    const struct field *saved = relation_find_field(list->relation, ui->settings->sort);
     list->has_views = true;
     list->limit = setup->top;
     list->empty = "No process matches";

@@ -282,7 +282,9 @@ static void time_call(void *owner, struct menu_item *yes)
 static void enter_trace(struct ui *ui, struct page *page)
 {
     int active[PANELS];
-    const struct text *call = row_fetch(selected_row(ui, ui_list(ui)), "syscall").text;
+    struct shown_row row = selected_row(ui, ui_list(ui));
+    const struct text *call =
+        row_has_column(row, "syscall") ? row_fetch(row, "syscall").text : NULL;
     if (!active_panels(ui, active)) {
         open_trace_menu(ui);
     } else if (call && !shows_history(ui)) {

@@ -111,7 +111,7 @@ static const char *worst_in(struct ui *ui, const struct snapshot *snapshot, cons
                             enum severity *severity)
 {
     const struct field *text = schema_field(ui->schema, table, "text");
-    const struct field *ended = relation_field(text->relation, "ended");
+    const struct field *ended = relation_find_field(text->relation, "ended");
     const struct field *severity_field = relation_field(text->relation, "severity");
     const struct table *events = snapshot->now[text->slot];
     const char *worst = NULL;

@@ -42,8 +42,8 @@ struct row_pair selected_process(struct ui *ui)
     const struct list *list = ui_list(ui);
     if (page->ops->is_one_process)
         return row_pair_find(ui->shown, processes->slot, page->row_key);
-    struct value pid =
-        field_value(ui->shown, relation_field(list->relation, "pid"), list_selected_pair(list));
+    struct value pid = field_value(ui->shown, relation_find_field(list->relation, "pid"),
+                                   list_selected_pair(list));
     if (!pid.known || list->group_by ||
         (list->source && list->relation->spec->kind != TABLE_INTERVAL))
         return (struct row_pair){0};

@@ -25,3 +25,9 @@ bool has_process(struct ui *ui);
 struct row_pair find_process(struct ui *ui, struct key key);
 /* "1234 (name)" */
 char *process_label(char out[PAGE_LABEL_SIZE], const struct ui *ui, struct row_pair process);
+
+/* For code that draws the rows of several tables. */
+static inline bool row_has_column(struct shown_row row, const char *name)
+{
+    return relation_find_field(row.relation, name) != NULL;
+}

@@ -21,7 +21,7 @@ static void use_named_columns(struct list *list, const char *names)
         char *copy = xstrdup(names), *rest = copy;
         int priority = COLUMN_LIMIT;
         for (const char *name; (name = next_item(&rest)); priority--)
-            if (equals(name, field->column->name))
+            if (relation_field(list->relation, name) == field)
                 vector_push(&list->columns, (struct list_column){field, priority});
         free(copy);
     }

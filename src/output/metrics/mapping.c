@@ -130,7 +130,7 @@ bool metric_group_init(struct metric_group *group, const struct relation *relati
     const struct table_metrics *declared = &spec->metrics;
     bool has_labels = declared->labels[0] != NULL, merges = declared->count_name != NULL;
     if (!has_labels && (spec->on_request || spec_is_momentary(spec) ||
-                        (!spec->single && relation_field(relation, "pid"))))
+                        (!spec->single && relation_find_field(relation, "pid"))))
         return false;
 
     *group = (struct metric_group){

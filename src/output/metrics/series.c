@@ -32,9 +32,9 @@ static const char *cgroup_path(const struct series_writer *writer, struct row_pa
 {
     const struct snapshot *snapshot = writer->snapshot;
     const struct relation *relation = writer->group->relation;
-    if (relation_field(relation, "cgroup"))
+    if (relation_find_field(relation, "cgroup"))
         return text_of(writer, relation->spec->name, "cgroup", pair);
-    struct value pid = field_value(snapshot, relation_field(relation, "pid"), pair);
+    struct value pid = field_value(snapshot, relation_find_field(relation, "pid"), pair);
     int slot = schema_slot(snapshot->schema, "processes");
     return pid.known ? text_of(writer, "processes", "container_path",
                                row_pair_find_id(snapshot, slot, (uint64_t)to_int(pid)))

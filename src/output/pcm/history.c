@@ -109,8 +109,9 @@ static void read_column(struct checkpoint *checkpoint, const struct snapshot *sn
         [PCM_THREAD] = "cpu_counters", [PCM_SOCKET] = "sockets", [PCM_SYSTEM] = "system"};
     const struct field *fields[COUNT_OF(tables)], *minus[COUNT_OF(tables)];
     for (size_t i = 0; i < COUNT_OF(tables); i++) {
-        fields[i] = schema_field(snapshot->schema, tables[i], pcm_metrics[metric].column);
-        minus[i] = schema_field(snapshot->schema, tables[i], pcm_metrics[metric].minus);
+        const struct relation *relation = schema_relation(snapshot->schema, tables[i]);
+        fields[i] = relation_find_field(relation, pcm_metrics[metric].column);
+        minus[i] = relation_find_field(relation, pcm_metrics[metric].minus);
     }
     vector_each(object, &checkpoint->objects) {
         struct pcm_object *now = &object->now;
