@@ -4,7 +4,7 @@
  */
 #include <sys/stat.h>
 
-#include "backends/trace/stacks/unwind.h"
+#include "backends/trace/stacks/stack_text.h"
 #include "fuzz.h"
 
 #define MAX_STARTS 16

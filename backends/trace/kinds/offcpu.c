@@ -2,7 +2,7 @@
  * offcpu. The kernel sums time by stack fingerprint, and sends each new stack once for unwinding.
  */
 #include "backends/trace/stacks/drain_thread.h"
-#include "backends/trace/stacks/unwind.h"
+#include "backends/trace/stacks/stack_text.h"
 #include "backends/trace/stats.h"
 
 #define MAX_NAMED_STACKS ((size_t)4 * KNOWN_STACK_LIMIT)

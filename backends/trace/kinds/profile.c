@@ -2,7 +2,7 @@
 #include "backends/trace/bpf_object.h"
 #include "backends/trace/stacks/drain_thread.h"
 #include "backends/trace/stacks/sampling.h"
-#include "backends/trace/stacks/unwind.h"
+#include "backends/trace/stacks/stack_text.h"
 #include "query/accumulate.h"
 #include "query/flame.h"
 #include "query/profile_functions.h"

@@ -307,6 +307,13 @@ struct mapping *address_space_locate(struct address_spaces *spaces, struct addre
     return mapping;
 }
 
+bool mapping_file_address(const struct mapping *mapping, uint64_t code_address, uint64_t *address)
+{
+    return mapping && mapping->module &&
+           elf_module_address(mapping->module, code_address - mapping->start + mapping->offset,
+                              address);
+}
+
 /* The JIT runtime names its map with the pid that it has in its own namespace. */
 static int open_jit_map(const struct address_spaces *spaces, const struct address_space *space)
 {

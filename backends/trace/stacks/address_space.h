@@ -56,6 +56,8 @@ void address_space_add_mapping(struct address_space *space, struct mapping mappi
  */
 struct mapping *address_space_locate(struct address_spaces *spaces, struct address_space *space,
                                      uint64_t address);
+/* Converts an address in the process to one in the mapped file's tables. `mapping` may be NULL. */
+bool mapping_file_address(const struct mapping *mapping, uint64_t code_address, uint64_t *address);
 /*
  * Looks up the address in the perf-PID.map that a JIT runtime writes. Returns NULL if it is absent.
  */

@@ -4,6 +4,7 @@ sources += files(
   'elf_file.c',
   'elf_module.c',
   'sampling.c',
+  'stack_text.c',
   'symbols.c',
   'unwind.c',
 )

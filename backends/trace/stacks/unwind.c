@@ -5,12 +5,7 @@
 #include "backends/trace/stacks/unwind.h"
 
 #include <dwarf.h>
-#include <limits.h>
 
-#include "query/flame.h"
-#include "util/path.h"
-
-#define MAX_STACK_DEPTH 127
 #define MAX_EXPRESSION_DEPTH 8
 
 #if defined(__x86_64__)
@@ -45,9 +40,7 @@ struct unwinder {
     uint64_t frame_address;
     bool is_exact;        /* false for a return address, which points after its call instruction */
     bool passed_copy_end; /* the last step needed memory beyond the copy of the stack */
-    /* For each frame, an address inside its function. */
-    uint64_t addresses[MAX_STACK_DEPTH];
-    size_t depth;
+    struct native_stack *found;
 };
 
 static bool read_word(struct unwinder *unwinder, uint64_t address, uint64_t *word)
@@ -179,27 +172,22 @@ static bool step_by_frame_pointer(struct unwinder *unwinder)
            read_word(unwinder, record + sizeof record, &registers[PROGRAM_COUNTER]);
 }
 
-static bool file_address(const struct mapping *mapping, uint64_t code_address, uint64_t *address)
-{
-    return mapping && mapping->module &&
-           elf_module_address(mapping->module, code_address - mapping->start + mapping->offset,
-                              address);
-}
-
 static void unwind_copy(struct unwinder *unwinder, struct address_spaces *spaces,
                         struct address_space *space)
 {
-    for (bool has_caller = true; has_caller && unwinder->depth < MAX_STACK_DEPTH;) {
+    struct native_stack *found = unwinder->found;
+    for (bool has_caller = true; has_caller && found->depth < MAX_STACK_DEPTH;) {
         uint64_t code_address =
                      CODE_ADDRESS(unwinder->registers[PROGRAM_COUNTER]) - !unwinder->is_exact,
                  address;
         const struct mapping *mapping = address_space_locate(spaces, space, code_address);
-        if (!mapping && unwinder->depth)
+        if (!mapping && found->depth)
             return;
-        Dwarf_Frame *frame = file_address(mapping, code_address, &address)
+        Dwarf_Frame *frame = mapping_file_address(mapping, code_address, &address)
                                  ? elf_module_frame(mapping->module, address)
                                  : NULL;
-        unwinder->addresses[unwinder->depth++] = code_address;
+        found->frames[found->depth++] =
+            (struct native_frame){code_address, unwinder->registers[STACK_POINTER]};
         unwinder->passed_copy_end = false;
         has_caller = frame ? step_by_cfi(unwinder, frame) : step_by_frame_pointer(unwinder);
     }
@@ -213,101 +201,33 @@ static void follow_callchain(struct unwinder *unwinder, struct address_spaces *s
                              struct address_space *space)
 {
     const struct addresses *chain = &unwinder->stack->chain;
+    struct native_stack *found = unwinder->found;
     size_t next = 0, matches = 0;
-    for (size_t i = 0; unwinder->depth && i < chain->count; i++) {
-        if (chain->items[i] - (i > 0) == unwinder->addresses[unwinder->depth - 1]) {
+    for (size_t i = 0; found->depth && i < chain->count; i++) {
+        if (chain->items[i] - (i > 0) == found->frames[found->depth - 1].address) {
             next = i + 1;
             matches++;
         }
     }
-    if (unwinder->depth && (matches != 1 || next == chain->count))
+    if (found->depth && (matches != 1 || next == chain->count))
         return;
-    for (; next < chain->count && unwinder->depth < MAX_STACK_DEPTH; next++) {
+    for (; next < chain->count && found->depth < MAX_STACK_DEPTH; next++) {
         if (!address_space_locate(spaces, space, chain->items[next]))
             return;
-        unwinder->addresses[unwinder->depth++] = chain->items[next] - (next > 0);
+        found->frames[found->depth++] = (struct native_frame){chain->items[next] - (next > 0)};
         unwinder->passed_copy_end = false;
     }
 }
 
-static void add_frame(struct buffer *out, const char *name, const char *mark)
+void unwind_stack(struct address_spaces *spaces, struct address_space *space,
+                  const struct raw_stack *stack, struct native_stack *found)
 {
-    buffer_repeat(out, ';', out->length > 0);
-    size_t start = out->length;
-    buffer_add_string(out, name);
-    for (char *at = out->bytes + start; (at = strchr(at, ';'));)
-        *at = ':';
-    buffer_add_string(out, mark);
-}
-
-/* Consecutive frames without symbols from the same file are shown as one frame. */
-static void add_nameless(struct buffer *out, const char *name, const char *mark)
-{
-    size_t length = strlen(name) + strlen(mark);
-    if (out->length < length || !ends_with(out->bytes, mark) ||
-        !starts_with(out->bytes + out->length - length, name))
-        add_frame(out, name, mark);
-}
-
-static void add_user_frame(struct buffer *out, struct address_spaces *spaces,
-                           struct address_space *space, uint64_t code_address)
-{
-    const struct mapping *mapping = address_space_locate(spaces, space, code_address);
-    uint64_t address;
-    const char *name = file_address(mapping, code_address, &address)
-                           ? symbols_describe(&mapping->module->symbols, address)
-                           : address_space_jit_symbol(spaces, space, code_address);
-    char file[NAME_MAX + 3];
-    if (name)
-        add_frame(out, name, "");
-    else if (mapping && mapping->inode)
-        add_nameless(out, FORMAT(file, "[%s]", path_leaf(mapping->path->bytes)), "");
-    else
-        add_nameless(out, mapping && mapping->module ? mapping->path->bytes : UNKNOWN_STACK, "");
-}
-
-/*
- * Recognises the frames of the tracepoint and of hwtop's BPF program, which are not the thread's
- * own work.
- */
-static bool is_tracing(const char *name)
-{
-    return !name || strstr(name, "bpf_trace_") || starts_with(name, "bpf_prog_") ||
-           starts_with(name, "__traceiter_");
-}
-
-static void add_kernel_frames(struct buffer *out, struct address_spaces *spaces,
-                              const struct raw_stack *stack)
-{
-    const struct addresses *kernel = &stack->kernel;
-    size_t first = 0;
-    while (stack->from_tracepoint && first + 1 < kernel->count &&
-           is_tracing(symbols_describe(&spaces->kernel, kernel->items[first])))
-        first++;
-    for (size_t i = kernel->count; i-- > first;) {
-        const char *name = symbols_describe(&spaces->kernel, kernel->items[i] - (i > 0));
-        if (name)
-            add_frame(out, name, KERNEL_MARK);
-        else
-            add_nameless(out, "[kernel]", KERNEL_MARK);
-    }
-}
-
-void describe_stack(struct address_spaces *spaces, struct address_space *space,
-                    const struct raw_stack *stack, struct buffer *out)
-{
-    struct unwinder unwinder = {stack, .is_exact = true};
+    struct unwinder unwinder = {stack, .is_exact = true, .found = found};
+    found->depth = 0;
     memcpy(unwinder.registers, stack->registers, sizeof unwinder.registers);
     if (stack->has_registers)
         unwind_copy(&unwinder, spaces, space);
-    if (unwinder.passed_copy_end || !unwinder.depth)
+    if (unwinder.passed_copy_end || !found->depth)
         follow_callchain(&unwinder, spaces, space);
-    buffer_clear(out);
-    if (unwinder.passed_copy_end || unwinder.depth == MAX_STACK_DEPTH)
-        add_frame(out, "[truncated]", "");
-    while (unwinder.depth)
-        add_user_frame(out, spaces, space, unwinder.addresses[--unwinder.depth]);
-    add_kernel_frames(out, spaces, stack);
-    if (!out->length)
-        buffer_add_string(out, UNKNOWN_STACK);
+    found->is_truncated = unwinder.passed_copy_end || found->depth == MAX_STACK_DEPTH;
 }

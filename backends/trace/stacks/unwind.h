@@ -1,4 +1,4 @@
-/* Turns a thread's registers and a copy of the top of its stack into the names of its frames. */
+/* Turns a thread's registers and a copy of the top of its stack into a list of frames. */
 #pragma once
 
 #include "backends/trace/stacks/address_space.h"
@@ -38,8 +38,18 @@ struct raw_stack {
 void load_sampled_registers(struct raw_stack *stack, const uint64_t *values);
 void load_saved_registers(struct raw_stack *stack, const uint64_t *values);
 
-/* Replaces `out` with "outermost;...;innermost". */
-void describe_stack(struct address_spaces *spaces, struct address_space *space,
-                    const struct raw_stack *stack, struct buffer *out);
+#define MAX_STACK_DEPTH 127
 
-#define UNKNOWN_STACK "[unknown]"
+struct native_frame {
+    uint64_t address;       /* inside the frame's function */
+    uint64_t stack_pointer; /* the lowest address of the frame's variables; 0 if it is unknown */
+};
+
+struct native_stack {
+    struct native_frame frames[MAX_STACK_DEPTH]; /* the innermost first */
+    size_t depth;
+    bool is_truncated; /* the outermost frames are missing */
+};
+
+void unwind_stack(struct address_spaces *spaces, struct address_space *space,
+                  const struct raw_stack *stack, struct native_stack *found);

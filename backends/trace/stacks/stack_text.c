@@ -1,0 +1,84 @@
+#include "backends/trace/stacks/stack_text.h"
+
+#include <limits.h>
+
+#include "query/flame.h"
+#include "util/path.h"
+
+static void add_frame(struct buffer *out, const char *name, const char *mark)
+{
+    buffer_repeat(out, ';', out->length > 0);
+    size_t start = out->length;
+    buffer_add_string(out, name);
+    for (char *at = out->bytes + start; (at = strchr(at, ';'));)
+        *at = ':';
+    buffer_add_string(out, mark);
+}
+
+/* Consecutive frames without symbols from the same file are shown as one frame. */
+static void add_nameless(struct buffer *out, const char *name, const char *mark)
+{
+    size_t length = strlen(name) + strlen(mark);
+    if (out->length < length || !ends_with(out->bytes, mark) ||
+        !starts_with(out->bytes + out->length - length, name))
+        add_frame(out, name, mark);
+}
+
+static void add_user_frame(struct buffer *out, struct address_spaces *spaces,
+                           struct address_space *space, uint64_t code_address)
+{
+    const struct mapping *mapping = address_space_locate(spaces, space, code_address);
+    uint64_t address;
+    const char *name = mapping_file_address(mapping, code_address, &address)
+                           ? symbols_describe(&mapping->module->symbols, address)
+                           : address_space_jit_symbol(spaces, space, code_address);
+    char file[NAME_MAX + 3];
+    if (name)
+        add_frame(out, name, "");
+    else if (mapping && mapping->inode)
+        add_nameless(out, FORMAT(file, "[%s]", path_leaf(mapping->path->bytes)), "");
+    else
+        add_nameless(out, mapping && mapping->module ? mapping->path->bytes : UNKNOWN_STACK, "");
+}
+
+/*
+ * Recognises the frames of the tracepoint and of hwtop's BPF program, which are not the thread's
+ * own work.
+ */
+static bool is_tracing(const char *name)
+{
+    return !name || strstr(name, "bpf_trace_") || starts_with(name, "bpf_prog_") ||
+           starts_with(name, "__traceiter_");
+}
+
+static void add_kernel_frames(struct buffer *out, struct address_spaces *spaces,
+                              const struct raw_stack *stack)
+{
+    const struct addresses *kernel = &stack->kernel;
+    size_t first = 0;
+    while (stack->from_tracepoint && first + 1 < kernel->count &&
+           is_tracing(symbols_describe(&spaces->kernel, kernel->items[first])))
+        first++;
+    for (size_t i = kernel->count; i-- > first;) {
+        const char *name = symbols_describe(&spaces->kernel, kernel->items[i] - (i > 0));
+        if (name)
+            add_frame(out, name, KERNEL_MARK);
+        else
+            add_nameless(out, "[kernel]", KERNEL_MARK);
+    }
+}
+
+void describe_stack(struct address_spaces *spaces, struct address_space *space,
+                    const struct raw_stack *stack, struct buffer *out)
+{
+    struct native_stack native;
+    unwind_stack(spaces, space, stack, &native);
+    buffer_clear(out);
+    if (native.is_truncated)
+        add_frame(out, "[truncated]", "");
+    for (size_t i = native.depth; i--;)
+        add_user_frame(out, spaces, space, native.frames[i].address);
+    add_kernel_frames(out, spaces, stack);
+    if (!out->length)
+        buffer_add_string(out, UNKNOWN_STACK);
+}
