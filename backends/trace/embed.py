@@ -2,7 +2,7 @@
 """Writes the C tables that tracing is built with.
 
 embed.py programs OUT OBJECT...    the compiled BPF programs
-embed.py syscalls OUT COMPILER...  the system calls that the compiler's C library knows
+embed.py syscalls OUT COMPILER...  the system calls and errors in the kernel's headers
 """
 
 import re
@@ -26,13 +26,16 @@ def programs(paths: list[str]) -> str:
 
 
 def syscalls(compiler: list[str]) -> str:
-    header = "#include <asm/unistd.h>\n"
+    header = "#include <asm/unistd.h>\n#include <errno.h>\n"
     macros = subprocess.check_output([*compiler, "-dM", "-E", "-"], input=header, text=True)
     names = set(re.findall(r"#define __NR_(\w+)", macros)) - {"syscalls", "arch_specific_syscall"}
     entries = "".join(f'    {{"{name}", __NR_{name}}},\n' for name in sorted(names))
+    errors = sorted(re.findall(r"#define (E[A-Z0-9]+) \d+$", macros, re.MULTILINE))
+    error_entries = "".join(f'    {{"{name}", {name}}},\n' for name in errors)
     return (
         f'{header}\n#include "backends/trace/syscall_names.h"\n\n'
         f"const struct syscall_name built_in_syscalls[] = {{\n{entries}    {{0}},\n}};\n"
+        f"const struct syscall_name built_in_errors[] = {{\n{error_entries}    {{0}},\n}};\n"
     )
 
 

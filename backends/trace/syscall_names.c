@@ -40,6 +40,14 @@ const char *syscall_name(char out[NUMBER_SIZE], uint32_t number)
                : format_into(out, NUMBER_SIZE, NUMBER_PREFIX "%d", (int)number);
 }
 
+const char *syscall_error_name(int error)
+{
+    const struct syscall_name *entry = built_in_errors;
+    while (entry->name && entry->number != (uint32_t)error)
+        entry++;
+    return entry->name;
+}
+
 uint32_t syscall_number(const char *name)
 {
     int64_t numbered;

@@ -50,8 +50,7 @@ static void wait_until(struct recorder *recorder, pthread_cond_t *condition, con
                        int64_t deadline_ns)
 {
     struct timespec deadline = to_timespec(deadline_ns);
-    while (!*flag &&
-           pthread_cond_clockwait(condition, &recorder->lock, CLOCK_MONOTONIC, &deadline) == 0)
+    while (!*flag && pthread_cond_timedwait(condition, &recorder->lock, &deadline) == 0)
         continue;
 }
 
@@ -181,14 +180,12 @@ struct recorder *recorder_start(const char *path, struct rotation rotation,
                                 const struct filter *filter)
 {
     struct recorder *recorder = xcalloc(1, sizeof *recorder);
-    *recorder = (struct recorder){xstrdup(path),
-                                  rotation,
+    *recorder = (struct recorder){xstrdup(path), rotation,
                                   .event_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
-                                  .lock = PTHREAD_MUTEX_INITIALIZER,
-                                  .work = PTHREAD_COND_INITIALIZER,
-                                  .written = PTHREAD_COND_INITIALIZER,
-                                  .done = PTHREAD_COND_INITIALIZER,
-                                  .unsynced_fd = -1};
+                                  .lock = PTHREAD_MUTEX_INITIALIZER, .unsynced_fd = -1};
+    monotonic_condition_init(&recorder->work);
+    monotonic_condition_init(&recorder->written);
+    monotonic_condition_init(&recorder->done);
     filter_copy(&recorder->filter, filter);
     int error = recorder->event_fd < 0
                     ? errno

@@ -34,7 +34,7 @@ struct background *background_new(const struct background_ops *ops, void *work)
     background->ops = ops;
     background->work = work;
     pthread_mutex_init(&background->lock, NULL);
-    pthread_cond_init(&background->changed, NULL);
+    monotonic_condition_init(&background->changed);
     return background;
 }
 
@@ -123,7 +123,7 @@ static void await(struct background *background, int64_t wait_ns)
         if (now >= deadline)
             break;
         struct timespec until = to_timespec(deadline);
-        pthread_cond_clockwait(&background->changed, &background->lock, CLOCK_MONOTONIC, &until);
+        pthread_cond_timedwait(&background->changed, &background->lock, &until);
     }
     pthread_mutex_unlock(&background->lock);
 }

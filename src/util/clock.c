@@ -10,6 +10,15 @@ int64_t clock_ns(clockid_t clock)
     return now.tv_sec * SECOND + now.tv_nsec;
 }
 
+void monotonic_condition_init(pthread_cond_t *condition)
+{
+    pthread_condattr_t attributes;
+    pthread_condattr_init(&attributes);
+    pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
+    pthread_cond_init(condition, &attributes);
+    pthread_condattr_destroy(&attributes);
+}
+
 char *format_utc(char out[TIME_TEXT_SIZE], int64_t wall_ns)
 {
     time_t seconds = wall_ns / SECOND;

@@ -1,6 +1,7 @@
 /* Clocks, in nanoseconds. */
 #pragma once
 
+#include <pthread.h>
 #include <time.h>
 
 #include "util/base.h"
@@ -27,6 +28,9 @@ static inline struct timespec to_timespec(int64_t ns)
 {
     return (struct timespec){.tv_sec = ns / SECOND, .tv_nsec = ns % SECOND};
 }
+
+/* Initialises a condition whose pthread_cond_timedwait takes a time of the monotonic clock. */
+void monotonic_condition_init(pthread_cond_t *condition);
 
 #define TIME_TEXT_SIZE 40
 

@@ -113,7 +113,7 @@ static struct worker *worker_start(void)
 {
     struct worker *worker = xcalloc(1, sizeof *worker);
     pthread_mutex_init(&worker->lock, NULL);
-    pthread_cond_init(&worker->changed, NULL);
+    monotonic_condition_init(&worker->changed);
     worker->references = 2;
 
     pthread_attr_t attributes;
@@ -188,7 +188,7 @@ static size_t run_from(struct timed_calls *calls, size_t first)
             break;
         }
         struct timespec until = to_timespec(deadline);
-        pthread_cond_clockwait(&worker->changed, &worker->lock, CLOCK_MONOTONIC, &until);
+        pthread_cond_timedwait(&worker->changed, &worker->lock, &until);
     }
     calls->budget_ns = worker->budget_ns;
     size_t next = worker->next + worker->abandoned;

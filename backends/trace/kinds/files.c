@@ -47,7 +47,7 @@ static void describe_arguments(struct row *row, const struct file_event *event)
 static void describe_error(struct row *row, int error)
 {
     char number[NUMBER_SIZE];
-    const char *name = strerrorname_np(error >= RESTART_ERRORS && error <= 516 ? EINTR : error);
+    const char *name = syscall_error_name(error >= RESTART_ERRORS && error <= 516 ? EINTR : error);
     row_set_string(row, EVENT_ERROR, name ? name : FORMAT(number, "%d", error));
 }
 

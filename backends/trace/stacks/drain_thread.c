@@ -52,7 +52,7 @@ void drain_thread_init(struct drain_thread *drain, void (*read)(void *), void (*
 {
     *drain = (struct drain_thread){read, release, context, .fd = -1, .wake_fd = -1};
     pthread_mutex_init(&drain->lock, NULL);
-    pthread_cond_init(&drain->caught_up, NULL);
+    monotonic_condition_init(&drain->caught_up);
 }
 
 bool drain_thread_start(struct drain_thread *drain, struct tracer *tracer, int fd)
@@ -96,7 +96,7 @@ void drain_thread_catch_up(struct drain_thread *drain, struct table *stacks)
     drain->requested++;
     eventfd_write(drain->wake_fd, 1);
     while (!is_behind && drain->completed != drain->requested &&
-           pthread_cond_clockwait(&drain->caught_up, &drain->lock, CLOCK_MONOTONIC, &deadline) == 0)
+           pthread_cond_timedwait(&drain->caught_up, &drain->lock, &deadline) == 0)
         continue;
     if (drain->reading_since_ns && monotonic_ns() - drain->reading_since_ns > HUNG_AFTER)
         table_set_missing(
