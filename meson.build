@@ -26,6 +26,16 @@ add_project_arguments(
   language: 'c',
 )
 
+portable = get_option('portable')
+if portable
+  # libpfm's tables hold 40,000 pointers. A position-independent program would relocate them at
+  # each start, which costs 2 MB of memory even when no counter is named.
+  add_project_arguments('-fno-pie', '-DHWTOP_PORTABLE', language: 'c')
+  add_project_link_arguments('-no-pie', language: 'c')
+  # The fts.h of glibc 2.17 refuses this macro, which changes nothing on a 64-bit machine.
+  add_project_arguments('-U_FILE_OFFSET_BITS', language: 'c')
+endif
+
 includes = include_directories('.', 'src')
 libraries = [
   dependency('ncursesw', include_type: 'system'),
@@ -48,6 +58,13 @@ subdir('backends')
 subdir('ui')
 subdir('themes')
 
+program_sources = files('src/app/main.c')
+program_link_args = []
+linker_scripts = []
+if portable
+  subdir('packaging/portable')
+endif
+
 # Everything but main, so that the unit tests link what the program does.
 internals = declare_dependency(
   link_with: static_library(
@@ -60,7 +77,14 @@ internals = declare_dependency(
   dependencies: libraries,
 )
 
-executable('hwtop', 'src/app/main.c', dependencies: internals, install: true)
+executable(
+  'hwtop',
+  program_sources,
+  link_args: program_link_args,
+  link_depends: linker_scripts,
+  dependencies: internals,
+  install: true,
+)
 
 subdir('bench')
 subdir('tests/unit')

@@ -7,15 +7,18 @@ as_root() {
     if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi
 }
 
+# packages GROUP...: prints the packages of those groups in packages.txt.
+packages() {
+    local group
+    for group; do sed -n "s/^$group://p" "$project/scripts/packages.txt"; done
+}
+
 # need GROUP...: installs what is missing of those groups in packages.txt.
 need() {
-    local group package wanted=() missing=()
-    for group; do
-        read -ra wanted -d '' < <(sed -n "s/^$group://p" "$project/scripts/packages.txt") || true
-        for package in "${wanted[@]}"; do
-            dpkg-query -W -f '${Status}' "$package" 2>/dev/null | grep -q 'ok installed' ||
-                missing+=("$package")
-        done
+    local package missing=()
+    for package in $(packages "$@"); do
+        dpkg-query -W -f '${Status}' "$package" 2>/dev/null | grep -q 'ok installed' ||
+            missing+=("$package")
     done
     [ ${#missing[@]} -gt 0 ] || return 0
 
@@ -51,10 +54,9 @@ build_release() {
 # unpack GROUP: unpacks that group's packages into build/packages without installing them, which
 # would start their services or replace the machine's own. Tests skip what cannot be had.
 unpack() {
-    local folder="$project/build/packages" name package names
+    local folder="$project/build/packages" name package
     command -v apt-get >/dev/null || return 0
-    read -ra names -d '' < <(sed -n "s/^$1://p" "$project/scripts/packages.txt") || true
-    for name in "${names[@]}"; do
+    for name in $(packages "$1"); do
         [ ! -e "$folder/have-$name" ] || continue
         mkdir -p "$folder"
         apt-cache show "$name" >/dev/null 2>&1 || as_root apt-get update -qq || true
@@ -68,4 +70,49 @@ unpack() {
             echo "Could not fetch $name" >&2
         fi
     done
+}
+
+# private_apt FOLDER ARCHITECTURE COMMAND...: runs apt-get or apt-cache on package lists in FOLDER,
+# which are for that Debian architecture and include source packages. It needs no root, and the
+# machine's own lists stay as they are.
+private_apt() {
+    local folder=$1 architecture=$2 program=$3
+    shift 3
+    local options=(-oAPT::Architecture="$architecture" -oAPT::Architectures="$architecture"
+        -oAPT::Sandbox::User="$(id -un)" -oDebug::NoLocking=true -oDir::Cache="$folder"
+        -oDir::State::Lists="$folder/lists" -oDir::State::status="$folder/status"
+        -oDir::Etc::SourceParts="$folder/sources" -oDir::Etc::SourceList="$folder/sources.list")
+    if [ ! -e "$folder/status" ]; then
+        mkdir -p "$folder/lists/partial" "$folder/sources"
+        touch "$folder/sources.list"
+        # The machine's own repositories, each with its source packages too.
+        local file copy
+        for file in /etc/apt/sources.list /etc/apt/sources.list.d/*.{list,sources}; do
+            copy="$folder/sources/${file##*/}"
+            [ ! -e "$file" ] || sed -E -e '/^deb-src\s/d' -e 's/^Types:.*/Types: deb deb-src/' \
+                -e 's/^deb(\s.*)/deb\1\ndeb-src\1/' "$file" >"$copy"
+        done
+        touch "$folder/status"
+        # A repository that has nothing for this architecture is no reason to stop.
+        apt-get "${options[@]}" update -qq >"$folder/update.log" 2>&1 || true
+    fi
+    "$program" "${options[@]}" "$@" || { cat "$folder/update.log" >&2; return 1; }
+}
+
+# unpack_arm_guest: unpacks Debian's arm64 kernel and busybox into build/arm-guest.
+unpack_arm_guest() {
+    local folder="$project/build/arm-guest" kernel package
+    [ ! -e "$folder/boot" ] || return 0
+    echo "Unpacking the Arm guest's kernel" >&2
+    rm -rf "$folder" "$folder.draft"
+    mkdir -p "$folder.draft"
+    local apt="$folder.draft/apt"
+    kernel=$(private_apt "$apt" arm64 apt-cache depends linux-image-cloud-arm64 |
+        awk '/Depends: linux-image/ { print $2 }')
+    (cd "$apt" && private_apt "$apt" arm64 apt-get download -qq "$kernel" busybox-static)
+    for package in "$apt"/*.deb; do
+        dpkg --fsys-tarfile "$package" | tar -x -C "$folder.draft" --exclude='*/lib/modules'
+    done
+    rm -r "$apt"
+    mv "$folder.draft" "$folder"
 }

@@ -5,6 +5,7 @@
 #include <pci/pci.h>
 #include <setjmp.h>
 
+#include "backends/accelerator/built_in_names.h"
 #include "backends/accelerator/vendor.h"
 #include "backends/backend.h"
 #include "backends/common/procfs.h"
@@ -112,7 +113,7 @@ static void list_devices(struct scan *scan)
     access->warning = access->debug = ignore;
     pci_set_param(access, "sysfs.path", FORMAT(path, "%s/sys/bus/pci", scan->root->prefix));
     array_each(list, name_lists)
-        if (!scan->root->live && file_exists(scan->root->fd, *list))
+        if (file_exists(scan->root->fd, *list))
             pci_set_name_list_path(access, xformat("%s/%s", scan->root->prefix, *list), true);
     pci_init(access);
     pci_scan_bus(access);
@@ -142,6 +143,8 @@ static void look_up_names(struct scan *scan)
     struct pci_identity *identity = &scan->identity;
     const char *name = pci_lookup_name(scan->access, text, sizeof text, PCI_LOOKUP_DEVICE | quietly,
                                        identity->vendor_id, identity->device_id);
+    if (!name)
+        name = built_in_pci_name(identity->vendor_id, identity->device_id);
     /* "GA100 [A100 SXM4 80GB]" has the chip first, and the product in brackets. */
     const char *product = name && ends_with(name, "]") ? strrchr(name, '[') : NULL;
     if (product)
@@ -150,6 +153,8 @@ static void look_up_names(struct scan *scan)
         FORMAT(identity->name, "%s", name);
     name = pci_lookup_name(scan->access, text, sizeof text, PCI_LOOKUP_VENDOR | quietly,
                            identity->vendor_id);
+    if (!name)
+        name = built_in_pci_name(identity->vendor_id, VENDOR_ITSELF);
     if (name)
         FORMAT(identity->vendor, "%s", name);
 }

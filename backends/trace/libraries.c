@@ -7,12 +7,15 @@
 #define MAX_REFERENCES 40
 #define REFERENCES_IN_A_PACK 10
 
-#define SYMBOL(name) {#name, &lib.name},
+#define SYMBOL(name) DYNLIB_SYMBOL(name, lib.name),
+
+// NOLINTNEXTLINE(bugprone-reserved-identifier): libstdc++ declares it only for C++
+char *__cxa_demangle(const char *symbol, char *buffer, size_t *length, int *status);
 
 struct tracing_libraries lib;
 
 static bool has_libbpf, has_libdw;
-static char *(*demangler)(const char *symbol, char *buffer, size_t *length, int *status);
+static __typeof__(__cxa_demangle) *demangler;
 
 static void open_libbpf(void)
 {
@@ -32,8 +35,8 @@ static void open_libdw(void)
 
 static void open_demangler(void)
 {
-    static const struct dynlib_symbol symbol = {"__cxa_demangle", &demangler};
-    dynlib_load_partial("libstdc++.so.6", &symbol, 1, NULL);
+    static const struct dynlib_symbol symbol = DYNLIB_SYMBOL(__cxa_demangle, demangler);
+    dynlib_load("libstdc++.so.6", &symbol, 1, NULL);
 }
 
 bool load_libbpf(void)

@@ -13,6 +13,11 @@ static bool report_loader_error(struct buffer *problem)
 bool dynlib_load(const char *file, const struct dynlib_symbol *symbols, size_t count,
                  struct buffer *problem)
 {
+    if (count && symbols[0].linked) {
+        for (size_t i = 0; i < count; i++)
+            memcpy(symbols[i].pointer, &symbols[i].linked, sizeof symbols[i].linked);
+        return true;
+    }
     void *library = dlopen(file, RTLD_NOW | RTLD_LOCAL);
     if (!library)
         return report_loader_error(problem);

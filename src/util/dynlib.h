@@ -2,6 +2,9 @@
  * Loads a shared library at run time and binds its functions. hwtop does this for each library that
  * the default screen does not need, so that it starts quickly and runs where the library is absent.
  * A library is never unloaded. In each function, `problem` may be NULL.
+ *
+ * The portable build links such libraries in, apart from those of vendors. Loading then only sets
+ * the pointers, and the library's pages stay on disk until it is used.
  */
 #pragma once
 
@@ -9,8 +12,18 @@
 
 struct dynlib_symbol {
     const char *name;
-    void *pointer; /* the address of the function pointer to set */
+    void *pointer;        /* the address of the function pointer to set */
+    void (*linked)(void); /* the function itself, if it is linked in */
 };
+
+/* Names a function that the portable build links in. It needs the function's declaration. */
+// clang-format off
+#ifdef HWTOP_PORTABLE
+#define DYNLIB_SYMBOL(function, variable) {#function, &(variable), (void (*)(void))(function)}
+#else
+#define DYNLIB_SYMBOL(function, variable) {#function, &(variable)}
+#endif
+// clang-format on
 
 /* Loads `file` and binds all the symbols. Fails if the library, or any one symbol, is missing. */
 bool dynlib_load(const char *file, const struct dynlib_symbol *symbols, size_t count,

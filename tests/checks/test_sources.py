@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-CODE = ["src", "backends", "ui", "tests", "bench", "scripts"]
+CODE = ["src", "backends", "ui", "tests", "bench", "scripts", "packaging/portable"]
 
 
 @pytest.fixture(autouse=True)

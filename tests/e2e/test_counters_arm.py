@@ -9,6 +9,7 @@ from pytest import approx
 from support.arm import run_in_arm_guest
 from support.counters import counted
 from support.guest import parts_of
+from support.portable import portable_build
 from support.program import row
 
 pytestmark = [pytest.mark.full, pytest.mark.unsanitized]
@@ -39,7 +40,6 @@ int main(int argc, char **argv)
 TWELVE = [f"armv8_pmuv3*/event=0x{'0' * zeros}8/u" for zeros in range(12)]
 SCRIPT = rf"""
 set -f
-mkdir /etc; echo ada:x:1000:1000::/:/bin/sh >/etc/passwd
 cd /sys/fs/cgroup; mkdir a b empty; echo +pids >cgroup.subtree_control; cd /
 stopped() {{ for pid; do until grep -q '^State:.T' /proc/$pid/status; do sleep 0.05; done; done; }}
 start() {{ loop $1 & pid=$!; stopped $pid; [ -z "$2" ] || echo $pid >/sys/fs/cgroup/$2/cgroup.procs; }}
@@ -93,7 +93,10 @@ class Part:
 
 @pytest.fixture(scope="module")
 def guest(project, tmp_path_factory):
-    output = run_in_arm_guest(project, SCRIPT, {"loop": LOOP}, tmp_path_factory.mktemp("arm"))
+    portable = portable_build(project, "aarch64")
+    root = portable.make_root(tmp_path_factory.mktemp("arm") / "root")
+    portable.compile(root / "bin/loop", source=LOOP)
+    output = run_in_arm_guest(project, root, SCRIPT)
     parts = [Part(title, *lines) for title, lines in parts_of(output).items()]
     return {part.name: part for part in parts}
 

@@ -26,7 +26,8 @@ def pack(root, init, script):
     (root / "script").write_text(script)
     (root / "init").write_text(init)
     (root / "init").chmod(0o755)
-    subprocess.run("find . | cpio --quiet -o -H newc >../initrd", shell=True, cwd=root, check=True)
+    command = "find . | cpio --quiet -o -H newc -R 0:0 >../initrd"
+    subprocess.run(command, shell=True, cwd=root, check=True)
 
 
 def find_kernel(packages):

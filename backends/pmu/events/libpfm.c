@@ -17,7 +17,7 @@
 
 // NOLINTNEXTLINE(bugprone-macro-parentheses): `name` is being declared
 #define DECLARE(name) __typeof__(pfm_##name) *name;
-#define SYMBOL(name) {"pfm_" #name, &pfm.name},
+#define SYMBOL(name) DYNLIB_SYMBOL(pfm_##name, pfm.name),
 
 static struct {
     bool tried, ready;

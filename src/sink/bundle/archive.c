@@ -19,7 +19,7 @@
 
 // NOLINTNEXTLINE(bugprone-macro-parentheses): it is a name being declared
 #define DECLARE(name) __typeof__(archive_##name) *name##_of;
-#define SYMBOL(name) {"archive_" #name, &tar.name##_of},
+#define SYMBOL(name) DYNLIB_SYMBOL(archive_##name, tar.name##_of),
 
 static struct {
     EACH_CALL(DECLARE)

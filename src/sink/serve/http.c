@@ -30,7 +30,7 @@
 
 // NOLINTNEXTLINE(bugprone-macro-parentheses): `name` is being declared
 #define DECLARE(name) __typeof__(MHD_##name) *name;
-#define SYMBOL(name) {"MHD_" #name, &mhd.name},
+#define SYMBOL(name) DYNLIB_SYMBOL(MHD_##name, mhd.name),
 
 static struct {
     EACH_CALL(DECLARE)
