@@ -2,6 +2,8 @@
 
 #include <linux/perf_event.h>
 
+#include "util/old_linux.h"
+
 void pmu_event_free(struct pmu_event *event)
 {
     vector_each(encoding, &event->encodings)

@@ -220,12 +220,12 @@ static void detect_container_init(struct membership *membership, const struct sy
                                   const struct member *member)
 {
     const struct member *parent = membership_find(membership, member->ppid);
-    struct cgroup *main = member->placement->main;
+    struct cgroup *main_cgroup = member->placement->main;
     bool nested;
-    if (main && main->parent && !main->in_container &&
-        (!parent || !parent->placement || parent->placement->main != main) &&
+    if (main_cgroup && main_cgroup->parent && !main_cgroup->in_container &&
+        (!parent || !parent->placement || parent->placement->main != main_cgroup) &&
         read_inner_pid(membership, root, member->pid, &nested) == 1 && nested)
-        main->has_pid_namespace_init = true;
+        main_cgroup->has_pid_namespace_init = true;
 }
 
 static void read_placement(struct membership *membership, struct tree *tree,
@@ -323,12 +323,12 @@ static void keep_older(struct oldest_process *oldest, struct oldest_process cand
  */
 static void note_other_paths(const struct placement *placement)
 {
-    struct cgroup *main = placement->main;
-    for (int i = 0; main && i < CONTROLLERS; i++) {
+    struct cgroup *main_cgroup = placement->main;
+    for (int i = 0; main_cgroup && i < CONTROLLERS; i++) {
         const struct cgroup *other = placement->in[i];
-        if (other && other != main && !main->other_paths[i] &&
-            equals(path_leaf(other->path->bytes), path_leaf(main->path->bytes)))
-            main->other_paths[i] = xstrdup(other->path->bytes);
+        if (other && other != main_cgroup && !main_cgroup->other_paths[i] &&
+            equals(path_leaf(other->path->bytes), path_leaf(main_cgroup->path->bytes)))
+            main_cgroup->other_paths[i] = xstrdup(other->path->bytes);
     }
 }
 

@@ -8,6 +8,7 @@
 
 #include "backends/pmu/internal.h"
 #include "util/descriptors.h"
+#include "util/old_linux.h"
 
 /* If a target used this much CPU and its counters did not move, the kernel has stopped them. */
 #define MIN_UNCOUNTED_TIME (50 * MILLISECOND)

@@ -8,6 +8,7 @@
 
 #include "util/clock.h"
 #include "util/file.h"
+#include "util/old_linux.h"
 
 #define ATTEMPTS 5
 #define SHORTEST_SPAN (5 * MILLISECOND)
@@ -24,7 +25,7 @@ static struct perf_event_attr attributes(const struct counter_group *counters, s
     const struct pmu_event *event = &counters->events->items[member];
     const struct encoding *encoding = &event->encodings.items[pmu];
     unsigned excluded = event->excluded | (counters->user_only ? NO_KERNEL | NO_HYPERVISOR : 0U);
-    return (struct perf_event_attr){
+    struct perf_event_attr attr = {
         .size = sizeof(struct perf_event_attr),
         .type = encoding->type,
         .config = encoding->config[0],
@@ -34,14 +35,15 @@ static struct perf_event_attr attributes(const struct counter_group *counters, s
             PERF_FORMAT_GROUP | PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING,
         .disabled = member == 0,
         .inherit = counters->kind == TARGET_PROCESS,
-        .inherit_thread = counters->kind == TARGET_PROCESS && !counters->with_children &&
-                          !counters->children_wanted,
         .exclude_user = (excluded & NO_USER) != 0,
         .exclude_kernel = (excluded & NO_KERNEL) != 0,
         .exclude_hv = (excluded & NO_HYPERVISOR) != 0,
         .exclude_guest = (excluded & NO_GUEST) != 0,
         .exclude_host = (excluded & NO_HOST) != 0,
     };
+    perf_set_inherit_thread(&attr,
+                            attr.inherit && !counters->with_children && !counters->children_wanted);
+    return attr;
 }
 
 static int open_event(struct perf_event_attr attr, struct open_location location, int leader)
@@ -173,8 +175,9 @@ static int open_threads(struct counter_group *counters, int proc_fd, int pid)
 /* Whether the kernel knows inherit_thread, which came with Linux 5.13. */
 static bool has_inherit_thread(void)
 {
-    struct perf_event_attr attr = {PERF_TYPE_SOFTWARE, sizeof attr,         PERF_COUNT_SW_DUMMY,
-                                   .inherit = 1,       .inherit_thread = 1, .exclude_kernel = 1};
+    struct perf_event_attr attr = {PERF_TYPE_SOFTWARE, sizeof attr, PERF_COUNT_SW_DUMMY,
+                                   .inherit = 1, .exclude_kernel = 1};
+    perf_set_inherit_thread(&attr, true);
     int fd = open_event(attr, (struct open_location){.cpu = -1}, -1);
     bool known = fd != -EINVAL;
     file_close(&fd);

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "backends/common/procfs.h"
+#include "util/old_linux.h"
 
 static int open_pidfd(const struct sysroot *root, int pid)
 {

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/bpf.h>
 #include <linux/capability.h>
 #include <linux/perf_event.h>
 #include <linux/version.h>
@@ -12,12 +13,14 @@
 #include "backends/backend.h"
 #include "backends/trace/libraries.h"
 #include "backends/trace/stacks/symbols.h"
+#include "util/old_linux.h"
 #include "util/parse.h"
 
 #define INITIAL_USER_NAMESPACE                                        \
     0xeffffffd /* its inode number, which is the same on every kernel \
                 */
 #define LOCKDOWN_FILE "/sys/kernel/security/lockdown"
+#define GET_ATTACH_COOKIE 174 /* the number of a BPF helper of Linux 5.15 */
 #define USER_SAMPLING_LEVEL 2 /* the highest perf_event_paranoid at which any user may sample */
 
 /* Sets the reason, and is false. */
@@ -73,7 +76,7 @@ static bool check_procfs(const struct sysroot *root, struct reason *reason)
 static int try_loading(void)
 {
     const struct bpf_insn instructions[] = {
-        {BPF_JMP | BPF_CALL, .imm = BPF_FUNC_get_attach_cookie},
+        {BPF_JMP | BPF_CALL, .imm = GET_ATTACH_COOKIE},
         {BPF_JMP | BPF_EXIT},
     };
     union bpf_attr load;

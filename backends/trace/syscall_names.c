@@ -8,16 +8,57 @@
 #include "util/suggest.h"
 
 #define NUMBER_PREFIX "syscall_"
-#define FIRST_RECENT_CALL 451
+#define FIRST_RECENT_CALL 424
 #define CALL_LIMIT 1024
 
 /* Older headers lack these calls. Their numbers are the same on all architectures. */
 static const char *const recent_calls[] = {
-    "cachestat",         "fchmodat2",         "map_shadow_stack", "futex_wake",
-    "futex_wait",        "futex_requeue",     "statmount",        "listmount",
-    "lsm_get_self_attr", "lsm_set_self_attr", "lsm_list_modules", "mseal",
-    "setxattrat",        "getxattrat",        "listxattrat",      "removexattrat",
-    "open_tree_attr",    "file_getattr",      "file_setattr",
+    "pidfd_send_signal",
+    "io_uring_setup",
+    "io_uring_enter",
+    "io_uring_register",
+    "open_tree",
+    "move_mount",
+    "fsopen",
+    "fsconfig",
+    "fsmount",
+    "fspick",
+    "pidfd_open",
+    "clone3",
+    "close_range",
+    "openat2",
+    "pidfd_getfd",
+    "faccessat2",
+    "process_madvise",
+    "epoll_pwait2",
+    "mount_setattr",
+    "quotactl_fd",
+    "landlock_create_ruleset",
+    "landlock_add_rule",
+    "landlock_restrict_self",
+    "memfd_secret",
+    "process_mrelease",
+    "futex_waitv",
+    "set_mempolicy_home_node",
+    "cachestat",
+    "fchmodat2",
+    "map_shadow_stack",
+    "futex_wake",
+    "futex_wait",
+    "futex_requeue",
+    "statmount",
+    "listmount",
+    "lsm_get_self_attr",
+    "lsm_set_self_attr",
+    "lsm_list_modules",
+    "mseal",
+    "setxattrat",
+    "getxattrat",
+    "listxattrat",
+    "removexattrat",
+    "open_tree_attr",
+    "file_getattr",
+    "file_setattr",
 };
 
 static const char *known_name(uint32_t number)

@@ -19,9 +19,6 @@
 #define F_OFD_GETLK 36
 #define F_OFD_SETLK 37
 #endif
-#ifndef SYS_openat2
-#define SYS_openat2 __NR_openat2
-#endif
 #ifndef RENAME_NOREPLACE
 #define RENAME_NOREPLACE (1 << 0)
 #endif

@@ -2,6 +2,7 @@
 #include "backends/pmu/counter_group.h"
 #include "tests/unit/unit.h"
 #include "util/clock.h"
+#include "util/old_linux.h"
 
 static struct pmu_event event;
 static const event_group group = {&event, 1};
@@ -23,6 +24,22 @@ static struct group_sum sum_of(enum target_kind kind, struct group_instance *ins
 
 #define SUM(kind, instances, ...) \
     sum_of(kind, instances, COUNT_OF(instances), (struct cpu_subset){__VA_ARGS__})
+
+/* Only the headers of Linux 5.13 and later have a name for the bit to compare with. */
+TEST(inherit_thread_is_set_where_the_kernel_expects_it)
+{
+#ifdef PERF_ATTR_SIZE_VER7
+    const struct perf_event_attr without = {.inherit = 1, .build_id = 1, .remove_on_exec = 1};
+    struct perf_event_attr with = without, attr = without;
+    with.inherit_thread = 1;
+    perf_set_inherit_thread(&attr, true);
+    assert_memory_equal(&attr, &with, sizeof attr);
+    perf_set_inherit_thread(&attr, false);
+    assert_memory_equal(&attr, &without, sizeof attr);
+#else
+    skip();
+#endif
+}
 
 TEST(each_cpu_is_scaled_by_its_own_share)
 {
@@ -72,7 +89,8 @@ TEST(an_event_of_one_core_type_is_not_scaled_for_a_process)
     assert_int_equal(sum.counts[0], 100);
 }
 
-RUN_TESTS(T(each_cpu_is_scaled_by_its_own_share),
+RUN_TESTS(T(inherit_thread_is_set_where_the_kernel_expects_it),
+          T(each_cpu_is_scaled_by_its_own_share),
           T(an_uncounted_cpu_makes_only_its_own_sums_unknown),
           T(an_unscheduled_thread_is_estimated_from_the_others),
           T(idle_is_zero_but_starved_is_unknown),

@@ -5,6 +5,7 @@
 #include <limits.h>
 #include <linux/perf_event.h>
 
+#include "util/old_linux.h"
 #include "util/parse.h"
 #include "util/suggest.h"
 

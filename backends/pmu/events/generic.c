@@ -3,6 +3,8 @@
 #include <linux/perf_event.h>
 #include <strings.h>
 
+#include "util/old_linux.h"
+
 #define HARDWARE(name) PERF_TYPE_HARDWARE, PERF_COUNT_HW_##name
 #define SOFTWARE(name) PERF_TYPE_SOFTWARE, PERF_COUNT_SW_##name
 

@@ -2,13 +2,13 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/openat2.h>
 #include <sys/auxv.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "backends/trace/stacks/elf_file.h"
 #include "util/file.h"
+#include "util/old_linux.h"
 
 #define MAX_BUILD_ID_SIZE 64
 

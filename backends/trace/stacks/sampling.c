@@ -11,6 +11,7 @@
 #include "backends/trace/prerequisites.h"
 #include "backends/trace/stacks/unwind.h"
 #include "util/descriptors.h"
+#include "util/old_linux.h"
 
 #define PERIOD (10 * MILLISECOND)
 #define RING_SIZE ((size_t)512 << 10) /* what an ordinary user may lock for each CPU */
@@ -165,7 +166,7 @@ static int sample_process(struct sampling *sampling, const struct trace_scope *s
         const struct ring *ring = &sampling->rings.items[i % sampling->rings.count];
         struct perf_event_attr event = sampling_attributes();
         event.inherit = true;
-        event.inherit_thread = !scope->filter.ancestor;
+        perf_set_inherit_thread(&event, !scope->filter.ancestor);
         int fd = open_event(sampling, &event, threads.items[i / sampling->rings.count], ring->cpu);
         if (fd < 0) {
             result = fd == -ESRCH ? 0 : fd;

@@ -61,7 +61,7 @@ static bool operand(const struct unwinder *unwinder, const Dwarf_Op *op, uint64_
 {
     uint64_t base = op->atom == DW_OP_bregx || op->atom == DW_OP_regx
                         ? op->number
-                        : (uint64_t)(op->atom - DW_OP_breg0);
+                        : (uint64_t)op->atom - DW_OP_breg0;
     bool has_base = op->atom == DW_OP_bregx || op->atom == DW_OP_regx ||
                     (op->atom >= DW_OP_breg0 && op->atom <= DW_OP_breg31);
     if (op->atom == DW_OP_call_frame_cfa)
