@@ -7,8 +7,8 @@ It reads the source rather than --help, because a cross build cannot run what it
 import re
 import shlex
 import sys
-from dataclasses import dataclass
 from pathlib import Path
+from typing import List, NamedTuple, Optional
 
 STRING = r'(?:"(?:[^"\\]|\\.)*"\s*)+'
 ROW = re.compile(rf"""\{{"([a-z-]+)",\s*(?:'(.)'|0),\s*(NULL|{STRING}),\s*({STRING}),""")
@@ -32,15 +32,14 @@ LISTERS = {
 }
 
 
-@dataclass
-class Option:
+class Option(NamedTuple):
     name: str
     letter: str
     argument: str
     help: str
 
     @property
-    def flags(self) -> list[str]:
+    def flags(self) -> List[str]:
         return [f"--{self.name}"] + ([f"-{self.letter}"] if self.letter else [])
 
     @property
@@ -52,7 +51,7 @@ class Option:
         return ",..." in self.argument
 
     @property
-    def lister(self) -> str | None:
+    def lister(self) -> Optional[str]:
         return LISTERS.get(self.name)
 
 
@@ -61,7 +60,7 @@ def text(literals: str) -> str:
     return re.sub(r"\\(.)", r"\1", "".join(pieces))
 
 
-def read_options(source: str) -> list[Option]:
+def read_options(source: str) -> List[Option]:
     table = source[source.index("option_spec specs[]") :].split("\n};")[0]
     rows = ROW.findall(table)
     if len(rows) != table.count("INTO("):
@@ -97,7 +96,7 @@ complete -F _hwtop hwtop
 """
 
 
-def for_bash(options: list[Option]) -> str:
+def for_bash(options: List[Option]) -> str:
     def action(option: Option) -> str:
         if option.lister:
             head = 'head=${cur%"${cur##*,}"}; ' if option.is_list else ""
@@ -128,7 +127,7 @@ _arguments -s $recordings \\
 """
 
 
-def for_zsh(options: list[Option]) -> str:
+def for_zsh(options: List[Option]) -> str:
     def lister(option: Option) -> str:
         more = "compset -P '*,'; compadd -q -S ," if option.is_list else "compadd"
         return f"_hwtop_{option.name}() {{ {more} -- $({option.lister}) }}\n"
@@ -148,7 +147,7 @@ def for_zsh(options: list[Option]) -> str:
     )
 
 
-def for_fish(options: list[Option]) -> str:
+def for_fish(options: List[Option]) -> str:
     def quoted(string: str) -> str:
         return "'" + re.sub(r"['\\]", r"\\\g<0>", string) + "'"
 
@@ -178,10 +177,10 @@ def for_fish(options: list[Option]) -> str:
 
 
 def main() -> None:
-    source, *outputs = map(Path, sys.argv[1:])
-    options = read_options(source.read_text())
-    for output, write in zip(outputs, (for_bash, for_zsh, for_fish), strict=True):
-        output.write_text(write(options))
+    source, bash, zsh, fish = map(Path, sys.argv[1:])
+    options = read_options(source.read_text("utf-8"))
+    for output, write in ((bash, for_bash), (zsh, for_zsh), (fish, for_fish)):
+        output.write_text(write(options), "utf-8")
 
 
 if __name__ == "__main__":

@@ -9,9 +9,10 @@ import re
 import subprocess
 import sys
 from pathlib import Path
+from typing import List
 
 
-def programs(paths: list[str]) -> str:
+def programs(paths: List[str]) -> str:
     arrays, entries = "", ""
     for path in map(Path, paths):
         name, data = path.name.split(".")[0], path.read_bytes()
@@ -25,9 +26,9 @@ def programs(paths: list[str]) -> str:
     )
 
 
-def syscalls(compiler: list[str]) -> str:
+def syscalls(compiler: List[str]) -> str:
     header = "#include <asm/unistd.h>\n#include <errno.h>\n"
-    macros = subprocess.check_output([*compiler, "-dM", "-E", "-"], input=header, text=True)
+    macros = subprocess.check_output([*compiler, "-dM", "-E", "-"], input=header, encoding="utf-8")
     names = set(re.findall(r"#define __NR_(\w+)", macros)) - {"syscalls", "arch_specific_syscall"}
     entries = "".join(f'    {{"{name}", __NR_{name}}},\n' for name in sorted(names))
     errors = sorted(re.findall(r"#define (E[A-Z0-9]+) \d+$", macros, re.MULTILINE))
