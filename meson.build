@@ -3,8 +3,8 @@ project(
   'c',
   version: '0.1.0',
   license: 'GPL-2.0-or-later',
-  meson_version: '>= 0.61',
-  default_options: ['c_std=c17', 'warning_level=2', 'buildtype=debugoptimized'],
+  meson_version: '>= 0.53',
+  default_options: ['c_std=c11', 'warning_level=2', 'buildtype=debugoptimized'],
 )
 
 cc = meson.get_compiler('c')
@@ -37,26 +37,29 @@ if portable
 endif
 
 includes = include_directories('.', 'src')
+dl = cc.find_library('dl', required: false) # part of libc since glibc 2.34
 libraries = [
-  dependency('ncursesw', include_type: 'system'),
-  dependency('libnl-3.0', include_type: 'system'),
-  dependency('libnl-genl-3.0', include_type: 'system'),
-  dependency('libzstd', include_type: 'system'),
-  dependency('zlib', include_type: 'system'),
-  dependency('inih', include_type: 'system'),
-  dependency('json-c', include_type: 'system'),
-  dependency('libpci', include_type: 'system'),
-  dependency('dl'),
+  dependency('ncursesw', version: '>= 6.1', include_type: 'system'),
+  dependency('libnl-3.0', version: '>= 3.2', include_type: 'system'),
+  dependency('libnl-genl-3.0', version: '>= 3.2', include_type: 'system'),
+  dependency('libzstd', version: '>= 1.3', include_type: 'system'),
+  dependency('zlib', version: '>= 1.2.9', include_type: 'system'),
+  dependency('inih', include_type: 'system'), # Debian 11's states no version
+  dependency('json-c', version: '>= 0.13', include_type: 'system'),
+  dependency('libpci', version: '>= 3.5', include_type: 'system'),
+  dl,
   dependency('threads'),
   cc.find_library('m'),
 ]
 
-# Each folder adds its own files.
+# Each folder adds its own files, and the parts that a build can leave out.
 sources = []
+optional_parts = []
 subdir('src')
 subdir('backends')
 subdir('ui')
 subdir('themes')
+subdir('packaging/parts')
 
 program_sources = files('src/app/main.c')
 program_link_args = []

@@ -1,5 +1,5 @@
 units = ['hwtop-record.service']
-if microhttpd.found()
+if has_exporter
   units += 'hwtop-exporter.service'
   install_data(
     'hwtop.sysusers',

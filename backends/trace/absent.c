@@ -1,20 +1,18 @@
 /* Replaces the tracer in a build without tracing. Every trace fails, and says why. */
 #include "backends/trace/tracer.h"
 
-#define NOT_BUILT                                                                                \
-    "this hwtop was built without tracing; build it with -Dtracing=enabled, which needs clang, " \
-    "libbpf, libelf and libdw"
+#include "packaging/parts/left_out.h"
 
 bool bpf_is_possible(const struct sysroot *root, struct reason *reason)
 {
-    reason_set(reason, REASON_UNSUPPORTED, NOT_BUILT);
+    reason_set(reason, REASON_UNSUPPORTED, "%s", WITHOUT_TRACING);
     return false;
 }
 
 bool trace_is_possible(const struct sysroot *root, const struct trace *trace,
                        struct buffer *problem)
 {
-    buffer_add_string(problem, NOT_BUILT);
+    buffer_add_string(problem, WITHOUT_TRACING);
     return false;
 }
 

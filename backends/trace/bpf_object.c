@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <sys/mman.h>
 
+#include "backends/trace/libbpf.h"
+
 #define SETUP_PROGRAM "find_pid_namespace"
 #define HISTOGRAM_STATS_LIMIT 1024
 
@@ -21,38 +23,43 @@ bool trace_bpf_open(struct tracer *tracer, const char *name, const char *const *
     trace_bpf_free(tracer->bpf);
     struct trace_bpf *bpf = tracer->bpf = xcalloc(1, sizeof *bpf);
     bpf->settings.step = tracer->trace.step;
-    bpf->object = lib.bpf_object__open_mem(built_in->bytes, built_in->size, NULL);
+    bpf->object = libbpf.bpf_object__open_mem(built_in->bytes, built_in->size, NULL);
     if (!bpf->object)
         return tracer_fail_errno(tracer, "libbpf cannot read the BPF program", -errno);
     for (struct bpf_program *program = NULL;
-         (program = lib.bpf_object__next_program(bpf->object, program));) {
-        const char *function = lib.bpf_program__name(program);
-        lib.bpf_program__set_autoload(program, equals(function, SETUP_PROGRAM) ||
-                                                   is_listed(function, programs));
+         (program = libbpf.bpf_object__next_program(bpf->object, program));) {
+        const char *function = libbpf.bpf_program__name(program);
+        libbpf.bpf_program__set_autoload(program, equals(function, SETUP_PROGRAM) ||
+                                                      is_listed(function, programs));
     }
     return true;
 }
 
 struct bpf_program *trace_bpf_program(const struct trace_bpf *bpf, const char *name)
 {
-    return lib.bpf_object__find_program_by_name(bpf->object, name);
+    return libbpf.bpf_object__find_program_by_name(bpf->object, name);
+}
+
+int trace_bpf_program_fd(const struct trace_bpf *bpf, const char *name)
+{
+    return libbpf.bpf_program__fd(trace_bpf_program(bpf, name));
 }
 
 static struct bpf_map *find_map(const struct trace_bpf *bpf, const char *name)
 {
-    return lib.bpf_object__find_map_by_name(bpf->object, name);
+    return libbpf.bpf_object__find_map_by_name(bpf->object, name);
 }
 
 int trace_bpf_map_fd(const struct trace_bpf *bpf, const char *name)
 {
     struct bpf_map *map = find_map(bpf, name);
-    return map ? lib.bpf_map__fd(map) : -1;
+    return map ? libbpf.bpf_map__fd(map) : -1;
 }
 
 void trace_bpf_shrink_stats(struct trace_bpf *bpf)
 {
-    lib.bpf_map__set_max_entries(find_map(bpf, "even_stats"), HISTOGRAM_STATS_LIMIT);
-    lib.bpf_map__set_max_entries(find_map(bpf, "odd_stats"), HISTOGRAM_STATS_LIMIT);
+    libbpf.bpf_map__set_max_entries(find_map(bpf, "even_stats"), HISTOGRAM_STATS_LIMIT);
+    libbpf.bpf_map__set_max_entries(find_map(bpf, "odd_stats"), HISTOGRAM_STATS_LIMIT);
 }
 
 bool trace_bpf_load(struct tracer *tracer, const struct trace_scope *scope)
@@ -61,13 +68,13 @@ bool trace_bpf_load(struct tracer *tracer, const struct trace_scope *scope)
     if (!filter_can_be_traced(&scope->filter))
         return tracer_fail(tracer, REASON_LIMIT, TOO_MANY_GLOBS);
     trace_bpf_configure_scope(bpf, &scope->filter);
-    int result = lib.bpf_map__set_initial_value(find_map(bpf, ".rodata.settings"), &bpf->settings,
-                                                sizeof bpf->settings);
+    int result = libbpf.bpf_map__set_initial_value(find_map(bpf, ".rodata.settings"),
+                                                   &bpf->settings, sizeof bpf->settings);
     if (result == 0)
-        result = lib.bpf_object__load(bpf->object);
+        result = libbpf.bpf_object__load(bpf->object);
     if (result == 0)
-        result = lib.bpf_prog_test_run_opts(
-            lib.bpf_program__fd(trace_bpf_program(bpf, SETUP_PROGRAM)),
+        result = libbpf.bpf_prog_test_run_opts(
+            trace_bpf_program_fd(bpf, SETUP_PROGRAM),
             &(struct bpf_test_run_opts){sizeof(struct bpf_test_run_opts)});
     if (result < 0)
         return tracer_fail_errno(tracer, "cannot load the BPF program", result);
@@ -89,7 +96,8 @@ bool trace_bpf_load(struct tracer *tracer, const struct trace_scope *scope)
 bool trace_bpf_attach(struct tracer *tracer, const char *const *programs)
 {
     for (; *programs; programs++) {
-        struct bpf_link *link = lib.bpf_program__attach(trace_bpf_program(tracer->bpf, *programs));
+        struct bpf_link *link =
+            libbpf.bpf_program__attach(trace_bpf_program(tracer->bpf, *programs));
         if (!link)
             return tracer_fail_errno(tracer, "cannot attach the BPF program", -errno);
         vector_push(&tracer->bpf->links, link);
@@ -102,10 +110,10 @@ void trace_bpf_free(struct trace_bpf *bpf)
     if (!bpf)
         return;
     while (bpf->links.count)
-        lib.bpf_link__destroy(bpf->links.items[--bpf->links.count]);
+        libbpf.bpf_link__destroy(bpf->links.items[--bpf->links.count]);
     if (bpf->state)
         munmap((void *)bpf->state, sizeof *bpf->state);
-    lib.bpf_object__close(bpf->object);
+    libbpf.bpf_object__close(bpf->object);
     vector_free(&bpf->links);
     vector_free(&bpf->cgroups);
     name_patterns_free(&bpf->names);
@@ -123,11 +131,11 @@ uint64_t trace_bpf_take_lost(struct trace_bpf *bpf)
     uint64_t lost = bpf->state->lost, before = bpf->lost;
     /* The kernel skips a program that would interrupt itself, and counts each skip. */
     for (struct bpf_program *program = NULL;
-         (program = lib.bpf_object__next_program(bpf->object, program));) {
+         (program = libbpf.bpf_object__next_program(bpf->object, program));) {
         struct bpf_prog_info info;
         memset(&info, 0, sizeof info);
-        int fd = lib.bpf_program__fd(program);
-        if (fd >= 0 && lib.bpf_obj_get_info_by_fd(fd, &info, &(uint32_t){sizeof info}) == 0)
+        int fd = libbpf.bpf_program__fd(program);
+        if (fd >= 0 && libbpf.bpf_obj_get_info_by_fd(fd, &info, &(uint32_t){sizeof info}) == 0)
             lost += info.recursion_misses;
     }
     bpf->lost = lost;

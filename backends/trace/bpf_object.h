@@ -1,12 +1,16 @@
 /*
  * One of the built-in BPF objects, loaded for one trace. Nothing is pinned. Only hwtop's file
  * descriptors keep it attached, so the kernel detaches it when hwtop ends, even by a crash.
+ *
+ * A build without BPF has without_bpf.c in place of this. There, no object can be opened.
  */
 #pragma once
 
 #include "backends/trace/bpf/shared.h"
-#include "backends/trace/libraries.h"
 #include "backends/trace/tracer.h"
+
+/* libbpf.c. This may be called many times, from any thread. */
+bool load_libbpf(void);
 
 struct built_in_object {
     const char *name;
@@ -39,6 +43,7 @@ bool trace_bpf_attach(struct tracer *tracer, const char *const *programs);
 void trace_bpf_free(struct trace_bpf *bpf);
 
 struct bpf_program *trace_bpf_program(const struct trace_bpf *bpf, const char *name);
+int trace_bpf_program_fd(const struct trace_bpf *bpf, const char *name);
 /* Returns a negative number if the object has no such map. */
 int trace_bpf_map_fd(const struct trace_bpf *bpf, const char *name);
 /* Makes the maps of statistics small, for a trace with one histogram. Call it before loading. */

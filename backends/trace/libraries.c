@@ -14,16 +14,8 @@ char *__cxa_demangle(const char *symbol, char *buffer, size_t *length, int *stat
 
 struct tracing_libraries lib;
 
-static bool has_libbpf, has_libdw;
+static bool has_libdw;
 static __typeof__(__cxa_demangle) *demangler;
-
-static void open_libbpf(void)
-{
-    static const struct dynlib_symbol symbols[] = {EACH_BPF_CALL(SYMBOL)};
-    has_libbpf = dynlib_load("libbpf.so.1", symbols, COUNT_OF(symbols), NULL);
-    if (has_libbpf) /* libbpf's messages would overwrite the screen */
-        lib.libbpf_set_print(NULL);
-}
 
 /* libdw depends on libelf, so this loads both. */
 static void open_libdw(void)
@@ -37,13 +29,6 @@ static void open_demangler(void)
 {
     static const struct dynlib_symbol symbol = DYNLIB_SYMBOL(__cxa_demangle, demangler);
     dynlib_load("libstdc++.so.6", &symbol, 1, NULL);
-}
-
-bool load_libbpf(void)
-{
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, open_libbpf);
-    return has_libbpf;
 }
 
 bool load_libdw(void)

@@ -11,8 +11,10 @@
 #include <unistd.h>
 
 #include "backends/backend.h"
+#include "backends/trace/bpf_object.h"
 #include "backends/trace/libraries.h"
 #include "backends/trace/stacks/symbols.h"
+#include "packaging/parts/left_out.h"
 #include "util/old_linux.h"
 #include "util/parse.h"
 
@@ -169,6 +171,8 @@ static bool check_library(bool is_loaded, const char *file, const char *package,
 
 bool bpf_is_possible(const struct sysroot *root, struct reason *reason)
 {
+    if (*WITHOUT_BPF)
+        return unmet(reason, REASON_UNSUPPORTED, "%s", WITHOUT_BPF);
     return check_procfs(root, reason) && check_lockdown(reason) && check_bpf_call(root, reason) &&
            check_btf(reason) && check_library(load_libbpf(), "libbpf.so.1", "libbpf1", reason);
 }

@@ -3,6 +3,7 @@
 
 #include "backends/common/cgroup_hierarchy.h"
 #include "backends/trace/bpf_object.h"
+#include "backends/trace/libbpf.h"
 
 static const uint64_t key_kinds[] = {
     [CPU] = SCOPE_CPU,         [CPUACCT] = SCOPE_CPUACCT, [MEMORY] = SCOPE_MEMORY,
@@ -72,11 +73,11 @@ void trace_bpf_update_cgroups(struct tracer *tracer, const struct trace_scope *s
     find_cgroups(tracer, scope, &now);
     vector_each(old, &bpf->cgroups)
         if (!contains(&now, old))
-            lib.bpf_map_delete_elem(map, old);
+            libbpf.bpf_map_delete_elem(map, old);
     vector_each(key, &now) {
         hierarchies |= 1U << key->kind;
         if (!contains(&bpf->cgroups, key) &&
-            lib.bpf_map_update_elem(map, key, &(uint8_t){1}, BPF_ANY) < 0)
+            libbpf.bpf_map_update_elem(map, key, &(uint8_t){1}, BPF_ANY) < 0)
             tracer_omit(tracer, REASON_LIMIT,
                         "too many cgroups are selected, so some are not traced");
     }

@@ -5,6 +5,7 @@
 #include "backends/process/columns.h"
 #include "backends/trace/bpf_object.h"
 #include "backends/trace/glob_compiler.h"
+#include "backends/trace/libbpf.h"
 
 /* Like the filter, this uses only as much of a name as the kernel keeps. */
 static union task_name task_name_of(const char *text)
@@ -45,14 +46,14 @@ void trace_bpf_configure_scope(struct trace_bpf *bpf, const struct filter *filte
 
 static int add_key(const struct trace_bpf *bpf, enum scope_key_kind kind, uint32_t id)
 {
-    return lib.bpf_map_update_elem(trace_bpf_map_fd(bpf, "scope_keys"),
-                                   &(struct scope_key){kind, id}, &(uint8_t){1}, BPF_ANY);
+    return libbpf.bpf_map_update_elem(trace_bpf_map_fd(bpf, "scope_keys"),
+                                      &(struct scope_key){kind, id}, &(uint8_t){1}, BPF_ANY);
 }
 
 static int add_name(const struct trace_bpf *bpf, union task_name name)
 {
-    return lib.bpf_map_update_elem(trace_bpf_map_fd(bpf, "scope_names"), &name, &(uint8_t){1},
-                                   BPF_ANY);
+    return libbpf.bpf_map_update_elem(trace_bpf_map_fd(bpf, "scope_names"), &name, &(uint8_t){1},
+                                      BPF_ANY);
 }
 
 int trace_bpf_add_tasks(const struct trace_bpf *bpf, const struct filter *filter)

@@ -1,5 +1,6 @@
 #include "backends/trace/stats.h"
 
+#include "backends/trace/libbpf.h"
 #include "util/units.h"
 
 #define BATCH 1024
@@ -14,9 +15,9 @@ void stats_batch_take(struct stats_batch *batch, const struct trace_bpf *bpf)
         uint32_t count = BATCH;
         vector_reserve(&batch->keys, taken + BATCH);
         vector_reserve(&batch->values, taken + BATCH);
-        result = lib.bpf_map_lookup_and_delete_batch(map, taken ? &position : NULL, &position,
-                                                     batch->keys.items + taken,
-                                                     batch->values.items + taken, &count, NULL);
+        result = libbpf.bpf_map_lookup_and_delete_batch(map, taken ? &position : NULL, &position,
+                                                        batch->keys.items + taken,
+                                                        batch->values.items + taken, &count, NULL);
         taken += result == 0 || result == -ENOENT ? count : 0;
     }
     batch->keys.count = batch->values.count = taken;

@@ -1,7 +1,6 @@
 #include "backends/trace/syscall_names.h"
 
 #include "backends/trace/bpf/shared.h"
-#include "backends/trace/libraries.h"
 #include "backends/trace/prerequisites.h"
 #include "backends/trace/stacks/symbols.h"
 #include "util/parse.h"
@@ -106,22 +105,6 @@ void visit_syscalls(subject_visitor *visit, void *context)
     for (uint32_t number = 0; number < CALL_LIMIT; number++)
         if (known_name(number))
             visit(context, known_name(number));
-}
-
-/*
- * Visits the functions in the kernel's BTF. A module's functions are not listed, but can be traced
- * by name.
- */
-void visit_kernel_functions(subject_visitor *visit, void *context)
-{
-    struct btf *types = load_libbpf() ? lib.btf__parse(KERNEL_BTF, NULL) : NULL;
-    for (uint32_t id = 1; types && id < lib.btf__type_cnt(types); id++) {
-        const struct btf_type *type = lib.btf__type_by_id(types, id);
-        if (BTF_INFO_KIND(type->info) == BTF_KIND_FUNC)
-            visit(context, lib.btf__name_by_offset(types, type->name_off));
-    }
-    if (types)
-        lib.btf__free(types);
 }
 
 static void offer_suggestion(void *suggestion, const char *name)

@@ -24,9 +24,9 @@ SOURCES = [
 def build_target(project, folder, target):
     """All targets link one instrumented library, which ninja keeps between tests and runs."""
     sources = [path.relative_to(project) for pattern in SOURCES for path in project.glob(pattern)]
-    if subprocess.run(["pkg-config", "--exists", "libbpf", "libdw"]).returncode:
+    if subprocess.run(["pkg-config", "--exists", "libdw"]).returncode:
         if target in ("elf", "unwind"):
-            pytest.skip("needs the headers of libbpf and libdw")
+            pytest.skip("needs the headers of libdw")
         sources = [source for source in sources if source.parts[1] != "trace"]
     lines = [
         "rule compile",

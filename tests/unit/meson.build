@@ -31,7 +31,7 @@ foreach name : suites
       'UBSAN_OPTIONS': 'halt_on_error=1',
     },
     protocol: 'tap',
-    workdir: meson.project_source_root(),
+    workdir: meson.current_source_dir() / '../..',
   )
 endforeach
 
@@ -47,6 +47,6 @@ shared_module(
   'counters',
   '../standins/counters.c',
   c_args: ['-Wno-missing-prototypes', '-U_FORTIFY_SOURCE'],
-  dependencies: dependency('dl'),
+  dependencies: dl,
   override_options: ['b_sanitize=none'],
 )

@@ -2,6 +2,7 @@
 #include <fcntl.h>
 
 #include "backends/trace/bpf_object.h"
+#include "backends/trace/libbpf.h"
 #include "backends/trace/syscall_names.h"
 
 #define MAX_EVENTS 20000   /* in one interval */
@@ -101,7 +102,7 @@ static bool start_files(struct tracer *tracer, const struct trace_scope *scope)
     if (!trace_bpf_load(tracer, scope))
         return false;
     files->ring =
-        lib.ring_buffer__new(trace_bpf_map_fd(tracer->bpf, "events"), handle_event, files, NULL);
+        libbpf.ring_buffer__new(trace_bpf_map_fd(tracer->bpf, "events"), handle_event, files, NULL);
     if (!files->ring)
         return tracer_fail_errno(tracer, "cannot map the ring buffer of events", -errno);
     return trace_bpf_attach(tracer, files->traces_opens ? opens : execs);
@@ -112,7 +113,7 @@ static void collect_files(struct tracer *tracer, struct trace_output *output)
     struct files *files = tracer->state;
     files->table = output->tables[files->traces_opens ? OPENS : EXECS];
     files->dropped = 0;
-    lib.ring_buffer__consume(files->ring);
+    libbpf.ring_buffer__consume(files->ring);
     /* Events can be newer than the start of this sample. */
     files->table->uptime_ns = clock_ns(CLOCK_BOOTTIME);
     tracer->events += files->table->rows.count;
@@ -121,7 +122,7 @@ static void collect_files(struct tracer *tracer, struct trace_output *output)
 
 static void stop_files(struct tracer *tracer)
 {
-    lib.ring_buffer__free(((struct files *)tracer->state)->ring);
+    libbpf.ring_buffer__free(((struct files *)tracer->state)->ring);
 }
 
 const struct tracer_ops files_ops = {

@@ -1,6 +1,7 @@
 /* function:NAME. fentry is tried before kprobes, because it is cheaper and misses no return. */
 #include <unistd.h>
 
+#include "backends/trace/libbpf.h"
 #include "backends/trace/stats.h"
 
 static bool open_functions(struct tracer *tracer, const char *const *programs)
@@ -17,8 +18,8 @@ static bool attach_fentry(struct tracer *tracer, const struct trace_scope *scope
     if (!open_functions(tracer, programs))
         return false;
     for (const char *const *program = programs; *program; program++)
-        if (lib.bpf_program__set_attach_target(trace_bpf_program(tracer->bpf, *program), 0,
-                                               tracer->trace.subject) < 0)
+        if (libbpf.bpf_program__set_attach_target(trace_bpf_program(tracer->bpf, *program), 0,
+                                                  tracer->trace.subject) < 0)
             return tracer_fail(tracer, REASON_UNSUPPORTED, "BTF does not describe the function");
     return trace_bpf_load(tracer, scope) && trace_bpf_attach(tracer, programs);
 }
@@ -29,7 +30,7 @@ static bool attach_kprobes(struct tracer *tracer, const struct trace_scope *scop
     if (!open_functions(tracer, programs) || !trace_bpf_load(tracer, scope))
         return false;
     for (const char *const *program = programs; *program; program++) {
-        struct bpf_link *link = lib.bpf_program__attach_kprobe(
+        struct bpf_link *link = libbpf.bpf_program__attach_kprobe(
             trace_bpf_program(tracer->bpf, *program), program == programs, tracer->trace.subject);
         if (!link)
             return tracer_fail_errno(tracer, "cannot attach the BPF program", -errno);

@@ -1,10 +1,12 @@
-sources += files(
-  'calls.c',
-  'disk.c',
-  'files.c',
-  'function.c',
-  'offcpu.c',
-  'profile.c',
-  'pthread.c',
-  'thread_library.c',
-)
+sources += files('profile.c')
+if has_bpf
+  sources += files(
+    'calls.c',
+    'disk.c',
+    'files.c',
+    'function.c',
+    'offcpu.c',
+    'pthread.c',
+    'thread_library.c',
+  )
+endif

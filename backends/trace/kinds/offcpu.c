@@ -1,6 +1,7 @@
 /*
  * offcpu. The kernel sums time by stack fingerprint, and sends each new stack once for unwinding.
  */
+#include "backends/trace/libbpf.h"
 #include "backends/trace/stacks/drain_thread.h"
 #include "backends/trace/stacks/stack_text.h"
 #include "backends/trace/stats.h"
@@ -69,14 +70,14 @@ static void read_stacks(void *context)
 {
     struct offcpu *offcpu = context;
     offcpu->events = 0;
-    lib.ring_buffer__consume(offcpu->ring);
+    libbpf.ring_buffer__consume(offcpu->ring);
     address_spaces_prune(&offcpu->spaces);
 }
 
 static void free_offcpu(void *context)
 {
     struct offcpu *offcpu = context;
-    lib.ring_buffer__free(offcpu->ring);
+    libbpf.ring_buffer__free(offcpu->ring);
     address_spaces_free(&offcpu->spaces);
     vector_each(named, &offcpu->named)
         text_unref(named->frames);
@@ -93,8 +94,8 @@ static bool start_offcpu(struct tracer *tracer, const struct trace_scope *scope)
     offcpu->spaces.proc = scope->root->proc;
     if (!trace_bpf_open(tracer, "offcpu", programs) || !trace_bpf_load(tracer, scope))
         return false;
-    offcpu->ring =
-        lib.ring_buffer__new(trace_bpf_map_fd(tracer->bpf, "events"), handle_stack, offcpu, NULL);
+    offcpu->ring = libbpf.ring_buffer__new(trace_bpf_map_fd(tracer->bpf, "events"), handle_stack,
+                                           offcpu, NULL);
     if (!offcpu->ring)
         return tracer_fail_errno(tracer, "cannot map the ring buffer of stacks", -errno);
     /*
@@ -102,7 +103,7 @@ static bool start_offcpu(struct tracer *tracer, const struct trace_scope *scope)
      * alive.
      */
     symbols_read_kernel(&offcpu->spaces.kernel);
-    return drain_thread_start(&offcpu->drain, tracer, lib.ring_buffer__epoll_fd(offcpu->ring)) &&
+    return drain_thread_start(&offcpu->drain, tracer, libbpf.ring_buffer__epoll_fd(offcpu->ring)) &&
            trace_bpf_attach(tracer, programs);
 }
 
@@ -135,7 +136,7 @@ static void forget_unused(struct offcpu *offcpu, const struct trace_bpf *bpf)
             offcpu->named.items[kept++] = *named;
             continue;
         }
-        lib.bpf_map_delete_elem(trace_bpf_map_fd(bpf, "known_stacks"), &named->id);
+        libbpf.bpf_map_delete_elem(trace_bpf_map_fd(bpf, "known_stacks"), &named->id);
         text_unref(named->frames);
     }
     offcpu->named.count = kept;

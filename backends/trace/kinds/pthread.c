@@ -7,6 +7,7 @@
 
 #include "backends/process/columns.h"
 #include "backends/trace/kinds/thread_library.h"
+#include "backends/trace/libbpf.h"
 #include "backends/trace/stats.h"
 
 #define MAX_PROCESSES 8
@@ -44,7 +45,7 @@ static int attach_uprobe_multi(const struct tracer *tracer, const char *program,
                                const struct probe_sites *sites, int pid)
 {
     struct uprobe_multi_link link = {
-        .program = (uint32_t)lib.bpf_program__fd(trace_bpf_program(tracer->bpf, program)),
+        .program = (uint32_t)trace_bpf_program_fd(tracer->bpf, program),
         .attach_type = ATTACH_UPROBE_MULTI,
         .path = (uintptr_t)path,
         .offsets = (uintptr_t)sites->offsets,
@@ -83,7 +84,7 @@ static int attach_program(const struct tracer *tracer, struct probed_process *pr
         options.sz = sizeof options;
         options.bpf_cookie = sites->cookies[i];
         options.retprobe = program == programs[0];
-        struct bpf_link *link = lib.bpf_program__attach_uprobe_opts(
+        struct bpf_link *link = libbpf.bpf_program__attach_uprobe_opts(
             trace_bpf_program(tracer->bpf, program), pid, path, sites->offsets[i], &options);
         if (!link)
             return -errno;
@@ -97,7 +98,7 @@ static void detach(struct probed_process *probed)
     vector_each(fd, &probed->fds)
         file_close(fd);
     vector_each(link, &probed->links)
-        lib.bpf_link__destroy(*link);
+        libbpf.bpf_link__destroy(*link);
     vector_free(&probed->fds);
     vector_free(&probed->links);
 }
@@ -187,8 +188,8 @@ static bool load_probes(struct tracer *tracer, const struct trace_scope *scope,
     if (!trace_bpf_open(tracer, "functions", programs))
         return false;
     for (const char *const *program = programs; for_uprobe_multi && *program; program++)
-        lib.bpf_program__set_expected_attach_type(trace_bpf_program(tracer->bpf, *program),
-                                                  ATTACH_UPROBE_MULTI);
+        libbpf.bpf_program__set_expected_attach_type(trace_bpf_program(tracer->bpf, *program),
+                                                     ATTACH_UPROBE_MULTI);
     return trace_bpf_load(tracer, scope);
 }
 

@@ -91,7 +91,7 @@ static int open_ring(struct sampling *sampling, const struct tracer *tracer, int
         return -errno;
     if (sampling->by_thread)
         return 0;
-    int filter = lib.bpf_program__fd(trace_bpf_program(tracer->bpf, "keep_sample"));
+    int filter = trace_bpf_program_fd(tracer->bpf, "keep_sample");
     return ioctl(fd, PERF_EVENT_IOC_SET_BPF, filter) < 0 || ioctl(fd, PERF_EVENT_IOC_ENABLE, 0) < 0
                ? -errno
                : 0;

@@ -1,10 +1,10 @@
 /* --serve in a build without the exporter. The options are valid, but the sink cannot open. */
+#include "packaging/parts/left_out.h"
 #include "sink/serve/serve.h"
 
 static bool refuse(struct sink *sink, struct buffer *problem)
 {
-    buffer_printf(problem, "--serve: this hwtop was built without the exporter, which needs "
-                           "libmicrohttpd and -Dexporter=enabled");
+    buffer_printf(problem, "--serve: %s", WITHOUT_EXPORTER);
     return false;
 }
 
