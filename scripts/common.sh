@@ -13,20 +13,51 @@ packages() {
     for group; do sed -n "s/^$group://p" "$project/scripts/packages.txt"; done
 }
 
+# What to install on a system without apt. `build` prints it if it fails or leaves a part out.
+advice=
+
+# advise_for_dnf: names the missing packages. Nobody has tested their list, so it installs nothing.
+advise_for_dnf() {
+    local package missing=()
+    for package in $(packages dnf); do
+        rpm -q --whatprovides "$package" >/dev/null 2>&1 && continue
+        if [[ $package = *\(* ]]; then missing+=("'$package'"); else missing+=("$package"); fi
+    done
+    [ ${#missing[@]} = 0 ] || advice="Some packages are missing. As root, run:
+  dnf install --setopt=strict=0 ${missing[*]}
+On RHEL and its rebuilds, some are in the repositories CRB (PowerTools in version 8) and EPEL.
+These package names are untested; see docs/building.md."
+}
+
+# need_without_apt GROUP...: the user may have the software from elsewhere, so this never fails.
+need_without_apt() {
+    local group equivalents
+    for group; do
+        equivalents="This is not Debian or Ubuntu. Install your system's equivalents of:
+  $(packages "$group" | tr -d '\n' | cut -c 2-)"
+        if [ "$group" != build ]; then
+            echo "$equivalents" >&2
+        elif command -v dnf >/dev/null; then
+            advise_for_dnf
+        else
+            advice=$equivalents
+        fi
+    done
+}
+
 # need GROUP...: installs what is missing of those groups in packages.txt.
 need() {
     local package missing=()
+    if ! command -v apt-get >/dev/null; then
+        need_without_apt "$@"
+        return
+    fi
     for package in $(packages "$@"); do
         dpkg-query -W -f '${Status}' "$package" 2>/dev/null | grep -q 'ok installed' ||
             missing+=("$package")
     done
     [ ${#missing[@]} -gt 0 ] || return 0
 
-    if ! command -v apt-get >/dev/null; then
-        echo "This is not Debian or Ubuntu. Install your system's equivalents of:" >&2
-        echo "  ${missing[*]}" >&2
-        return 0
-    fi
     echo "Installing ${missing[*]}" >&2
     if ! { as_root apt-get update -qq &&
         as_root env DEBIAN_FRONTEND=noninteractive \
@@ -36,15 +67,29 @@ need() {
     fi
 }
 
-# build NAME [MESON OPTION]...: builds in build/NAME, and says nothing unless it fails.
+# report_left_out FOLDER: says which parts that build lacks, unless it has said just that before.
+report_left_out() {
+    local notes
+    notes=$(sed -n 's/^#define WITHOUT_[A-Z]* "\(..*\)"$/Note: \1./p' \
+        "$1/packaging/parts/left_out.h")
+    [ "$notes" != "$(cat "$1/reported" 2>/dev/null)" ] || return 0
+    echo "$notes" >"$1/reported"
+    [ -z "$notes" ] || printf '%s\n' "$notes" ${advice:+"$advice"} \
+        "To build again after you install something, first remove ${1#"$project"/}." >&2
+}
+
+# build NAME [MESON OPTION]...: builds in build/NAME. It is silent unless it fails or omits a part.
 build() {
     local folder="$project/build/$1" log
     shift
-    if [ ! -e "$folder/build.ninja" ]; then
-        echo "Building in ${folder#"$project"/}" >&2
-        log=$(meson setup "$folder" "$project" "$@" 2>&1) || { echo "$log" >&2; return 1; }
+    [ -e "$folder/build.ninja" ] || echo "Building in ${folder#"$project"/}" >&2
+    if { [ -e "$folder/build.ninja" ] || log=$(meson setup "$folder" "$project" "$@" 2>&1); } &&
+        log=$(ninja -C "$folder" 2>&1); then
+        report_left_out "$folder"
+    else
+        printf '%s\n' "$log" ${advice:+"$advice"} >&2
+        return 1
     fi
-    log=$(ninja -C "$folder" 2>&1) || { echo "$log" >&2; return 1; }
 }
 
 build_release() {
