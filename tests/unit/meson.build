@@ -19,12 +19,15 @@ endif
 # These write recordings of small made-up schemas, which lack the tables that hwtop relies on.
 with_made_up_schemas = ['log', 'oversize', 'rotation']
 
+run_suite = find_program('run-suite')
 foreach name : suites
   check_names = name in with_made_up_schemas ? {} : {'HWTOP_CHECK_NAMES': '1'}
   standins = name == 'findings' ? ['../standins/stage.c'] : []
+  program = 'test_' + name
   test(
     name,
-    executable('test_' + name, 'test_' + name + '.c', standins, dependencies: [internals, cmocka]),
+    run_suite,
+    args: executable(program, program + '.c', standins, dependencies: [internals, cmocka]),
     env: check_names + {
       'CMOCKA_MESSAGE_OUTPUT': 'TAP',
       'TSAN_OPTIONS': 'halt_on_error=1:atexit_sleep_ms=0',

@@ -37,6 +37,7 @@ TEST(inherit_thread_is_set_where_the_kernel_expects_it)
     perf_set_inherit_thread(&attr, false);
     assert_memory_equal(&attr, &without, sizeof attr);
 #else
+    print_message("# needs the kernel headers of Linux 5.13 or later\n");
     skip();
 #endif
 }

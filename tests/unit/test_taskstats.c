@@ -62,7 +62,7 @@ TEST(every_version_is_read_at_its_own_offsets)
 #else
 TEST(every_version_is_read_at_its_own_offsets)
 {
-    print_message("needs the kernel headers of Linux 5.19 or later, but not 6.14\n");
+    print_message("# needs the kernel headers of Linux 5.19 or later, but not 6.14\n");
     skip();
 }
 #endif
