@@ -1,5 +1,6 @@
 #include "backends/process/control.h"
 
+#include <signal.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -17,10 +18,37 @@ static int open_pidfd(const struct sysroot *root, int pid)
     return directory_open(root->proc, FORMAT(name, "%d", pid));
 }
 
+/*
+ * Signal 0 to hwtop itself is always permitted. So a failure means a kernel before Linux 5.1, or a
+ * seccomp filter that refuses the call.
+ */
+bool can_signal_by_pidfd(const struct sysroot *root)
+{
+    int pidfd = open_pidfd(root, getpid());
+    bool is_refused =
+        syscall(SYS_pidfd_send_signal, pidfd, 0, NULL, 0) < 0 && is_unknown_call(-errno);
+    file_close(&pidfd);
+    return !is_refused;
+}
+
+/*
+ * Without a pidfd, the only safeguard is to check the start time immediately before kill. The
+ * signal goes astray only if the process is reaped, and its pid is reused, between those two calls.
+ */
+static int signal_by_pid(const struct sysroot *root, struct key process, int signal)
+{
+    if (!process_is(root->proc, (int)process.id, process.generation))
+        return -ESRCH;
+    return kill((int)process.id, signal) < 0 ? -errno : 0;
+}
+
 int process_signal(const struct sysroot *root, struct key process, int signal)
 {
     if (!root->own_pids)
         return -EXDEV;
+    if (!can_signal_by_pidfd(root))
+        return signal_by_pid(root, process, signal);
+
     /*
      * Open the pidfd first, then check the start time, so that a reused pid never gets the signal.
      */

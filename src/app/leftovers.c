@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "log/file_check.h"
+#include "log/file_lock.h"
 #include "util/file.h"
 
 static bool is_absent(const char *path)

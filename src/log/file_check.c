@@ -78,9 +78,3 @@ int64_t modified_ns(const struct stat *status)
 {
     return CLAMP(status->st_mtim.tv_sec, 0, TIME_LIMIT / SECOND) * SECOND + status->st_mtim.tv_nsec;
 }
-
-bool log_file_is_locked(int fd)
-{
-    struct flock lock = {.l_type = F_RDLCK};
-    return fcntl(fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
-}

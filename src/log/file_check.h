@@ -13,7 +13,5 @@ bool is_log_file(const char *path);
 /* Whether the path is a regular file that begins like the output of gzip, zstd or the like. */
 bool is_compressed_file(const char *path);
 
-/* Whether a recorder is writing to the file. */
-bool log_file_is_locked(int fd);
 /* The time of the last write, clamped to the times that a recording can hold. */
 int64_t modified_ns(const struct stat *status);

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "log/file_check.h"
+#include "log/file_lock.h"
 #include "util/file.h"
 #include "util/units.h"
 
@@ -116,9 +117,7 @@ static bool lock_and_prepare(struct log_file *file, struct buffer *problem)
 {
     struct stat status;
     uint32_t version;
-    /* A file system with no locks is no reason not to record. */
-    if (fcntl(file->fd, F_OFD_SETLK, &(struct flock){.l_type = F_WRLCK}) < 0 &&
-        (errno == EAGAIN || errno == EACCES)) {
+    if (!log_file_lock(file->fd)) {
         buffer_printf(problem, "another hwtop is recording to %s", file->name);
         return false;
     }
@@ -234,7 +233,7 @@ static bool switch_file(struct log_file *file, const struct segment *segment, in
      * the clock caused this rotation.
      */
     futimens(file->fd, (struct timespec[]){{.tv_nsec = UTIME_OMIT}, to_timespec(file->latest_ns)});
-    fcntl(file->fd, F_OFD_SETLK, &(struct flock){.l_type = F_UNLCK});
+    log_file_unlock(file->fd);
     file_close(&file->fd);
     file->fd = fd;
     return ended && lock_and_prepare(file, problem);

@@ -2,6 +2,7 @@ sources += files(
   'decode.c',
   'encode.c',
   'file_check.c',
+  'file_lock.c',
   'file_set.c',
   'file_writer.c',
   'frame.c',

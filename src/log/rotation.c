@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "log/file_check.h"
+#include "log/file_lock.h"
 #include "util/file.h"
 #include "util/parse.h"
 #include "util/path.h"
@@ -94,7 +95,8 @@ static int rename_to_new_name(const char *from, const char *to)
 {
     if (renameat2(AT_FDCWD, from, AT_FDCWD, to, RENAME_NOREPLACE) == 0)
         return 0;
-    if (errno != EINVAL) /* NFS has no such flag */
+    /* NFS has no such flag, and Linux before 3.15 has no such call. */
+    if (errno != EINVAL && !is_unknown_call(-errno))
         return -errno;
     if (lstat(to, &(struct stat){0}) == 0)
         return -EEXIST;

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "log/file_check.h"
+#include "log/file_lock.h"
 
 static bool check_header(struct log_source *source, struct buffer *problem)
 {

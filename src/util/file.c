@@ -6,6 +6,7 @@
 #include <limits.h>
 #include <stdio.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "util/parse.h"
@@ -105,9 +106,20 @@ ssize_t link_read(int directory, const char *path, char *out, size_t size)
     return length < 0 ? -errno : length;
 }
 
+/* Since 2.33, glibc's faccessat calls faccessat2, and fails if a seccomp filter refuses that. */
+int file_access(int directory, const char *path, int mode)
+{
+    return syscall(SYS_faccessat, directory, path, mode) < 0 ? -errno : 0;
+}
+
 bool file_exists(int directory, const char *path)
 {
-    return faccessat(directory, path, F_OK, 0) == 0;
+    return file_access(directory, path, F_OK) == 0;
+}
+
+bool is_unknown_call(ssize_t result)
+{
+    return result == -ENOSYS || result == -EPERM;
 }
 
 bool is_shortage(ssize_t result)

@@ -35,6 +35,14 @@ int file_read_all(int directory, const char *path, struct buffer *out, size_t li
 
 ssize_t link_read(int directory, const char *path, char *out, size_t size);
 bool file_exists(int directory, const char *path);
+/* Checks a permission such as R_OK. Returns 0 or -errno. */
+int file_access(int directory, const char *path, int mode);
+
+/*
+ * Whether a result can mean that the system call is too new. An old kernel gives ENOSYS, and the
+ * seccomp filter of an old container runtime gives EPERM.
+ */
+bool is_unknown_call(ssize_t result);
 
 /* Whether a result means a lack of descriptors or memory, so that a later try may succeed. */
 bool is_shortage(ssize_t result);

@@ -7,6 +7,7 @@ sources += files(
   'dynlib.c',
   'file.c',
   'json_writer.c',
+  'open_in_root.c',
   'parse.c',
   'shared_string.c',
   'suggest.c',

@@ -5,7 +5,7 @@ endif
 
 suites = ['util', 'timed_call', 'model', 'findings', 'log', 'backends', 'taskstats', 'counters', 'tracing', 'ui']
 suites += ['rotation', 'oversize']
-suites += 'processes'
+suites += ['processes', 'open_in_root']
 if has_tracing
   suites += 'hostile_files'
 endif

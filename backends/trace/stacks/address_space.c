@@ -6,6 +6,7 @@
 
 #include "util/clock.h"
 #include "util/file.h"
+#include "util/open_in_root.h"
 #include "util/parse.h"
 
 #define MAX_ADDRESS_SPACES 4096

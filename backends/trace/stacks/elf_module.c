@@ -1,32 +1,13 @@
 #include "backends/trace/stacks/elf_module.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <sys/auxv.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "backends/trace/stacks/elf_file.h"
 #include "util/file.h"
-#include "util/old_linux.h"
+#include "util/open_in_root.h"
 
 #define MAX_BUILD_ID_SIZE 64
-
-int open_in_root(int root, const char *path)
-{
-    /* Check the type through O_PATH first: opening a device or a pipe can have side effects. */
-    struct open_how how = {O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT};
-    struct stat status;
-    char link[64];
-    int found = (int)syscall(SYS_openat2, root, path, &how, sizeof how);
-    if (found < 0)
-        return -errno;
-    int fd = fstat(found, &status) == 0 && S_ISREG(status.st_mode)
-                 ? file_open(AT_FDCWD, FORMAT(link, "/proc/self/fd/%d", found))
-                 : -ENOEXEC;
-    file_close(&found);
-    return fd;
-}
 
 static bool find_debug_path(Elf *elf, struct buffer *path)
 {

@@ -47,9 +47,3 @@ bool elf_module_offset(const struct elf_module *module, uint64_t address, uint64
 
 /* The unwind rules for an address, or NULL if the file has none. Valid until the next call. */
 Dwarf_Frame *elf_module_frame(struct elf_module *module, uint64_t address);
-
-/*
- * Opens a regular file by its path under `root`. No symbolic link can lead outside `root`. Returns
- * a descriptor or -errno.
- */
-int open_in_root(int root, const char *path);
