@@ -140,18 +140,28 @@ static int64_t subtract(int64_t whole, int64_t part)
     return whole != NO_VALUE && part < whole ? whole - part : whole;
 }
 
+/* Before Linux 4.12, memory.stat has no shmem. The two lists of file pages exclude it too. */
+static int64_t cache_without_shared(const struct files *files, bool v2)
+{
+    int64_t cache = keyed(files, v2 ? "file " : "total_cache "),
+            shared = keyed(files, v2 ? "shmem " : "total_shmem ");
+    if (shared != NO_VALUE)
+        return cache == shared ? 0 : subtract(cache, shared);
+    int64_t active = keyed(files, v2 ? "active_file " : "total_active_file "),
+            inactive = keyed(files, v2 ? "inactive_file " : "total_inactive_file ");
+    return active != NO_VALUE && inactive != NO_VALUE ? active + inactive : cache;
+}
+
 static void read_memory(struct files *files, struct cgroup *cgroup)
 {
     bool v2 = is_v2(files->tree, MEMORY);
     int64_t usage = read_number(files, MEMORY, "memory.current", "memory.usage_in_bytes");
     read_file(files, MEMORY, "memory.stat", "memory.stat");
-    int64_t cache = keyed(files, v2 ? "file " : "total_cache "),
-            shared = keyed(files, v2 ? "shmem " : "total_shmem ");
+
     cgroup_set(cgroup, CGROUP_MEMORY,
                subtract(usage, keyed(files, v2 ? "inactive_file " : "total_inactive_file ")));
     cgroup_set(cgroup, CGROUP_ANON, keyed(files, v2 ? "anon " : "total_rss "));
-    cgroup_set(cgroup, CGROUP_CACHE,
-               cache != NO_VALUE && cache == shared ? 0 : subtract(cache, shared));
+    cgroup_set(cgroup, CGROUP_CACHE, cache_without_shared(files, v2));
     /* This limit includes those of ancestors that the mount does not show. */
     cgroup->hidden_memory_limit = keyed(files, "hierarchical_memory_limit ");
     cgroup_set(cgroup, CGROUP_SWAP,

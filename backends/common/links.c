@@ -76,10 +76,22 @@ static void take_link(void *links, struct nlmsghdr *message)
         details ? nla_find(nla_data(details), nla_len(details), IFLA_INFO_KIND) : NULL;
     if (kind)
         nla_strlcpy(link->kind, kind, sizeof link->kind);
-    bool stacked = attributes[IFLA_LINK] && (int)nla_get_u32(attributes[IFLA_LINK]) != link->index;
+    link->lower = attributes[IFLA_LINK] ? (int)nla_get_u32(attributes[IFLA_LINK]) : 0;
+    bool stacked = attributes[IFLA_LINK] && link->lower != link->index;
     if (!kind || (equals(link->kind, "ipoib") && !stacked))
         FORMAT(link->kind, "%s", info->ifi_flags & IFF_LOOPBACK ? "loopback" : "device");
     link->leads_outside = attributes[IFLA_LINK_NETNSID] || equals(link->kind, "tun");
+}
+
+/*
+ * IFLA_LINK_NETNSID came with Linux 4.0, and a veth names its peer only since 4.1. Without them, a
+ * link leads outside if its other end is not among the links of this namespace.
+ */
+static void find_links_that_lead_outside(link_vector *links)
+{
+    vector_each(link, links)
+        if (link->lower || equals(link->kind, "veth"))
+            link->leads_outside |= !vector_search(links, &link->lower, compare_ints);
 }
 
 int links_dump(struct nl_sock *route, link_vector *links)
@@ -88,6 +100,7 @@ int links_dump(struct nl_sock *route, link_vector *links)
     struct ifinfomsg request = {.ifi_family = AF_UNSPEC};
     int result = netlink_dump(route, RTM_GETLINK, &request, sizeof request, take_link, links);
     vector_sort(links, compare_ints);
+    find_links_that_lead_outside(links);
     links_choose_total(links);
     return result;
 }

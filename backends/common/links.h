@@ -21,6 +21,7 @@ enum link_counter {
 struct link {
     int index;
     int master; /* the index of the bond, bridge or device it belongs to, or 0 */
+    int lower;  /* the index of its peer, or of the link that it is stacked on, or 0 */
     char name[LINK_NAME_SIZE];
     char kind[LINK_NAME_SIZE]; /* "device" for hardware, else "loopback", "bridge", "veth"... */
     char state[LINK_NAME_SIZE];

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sched.h>
+#include <unistd.h>
 
 #include "util/file.h"
 
@@ -20,13 +21,23 @@ static int connect_here(int protocol, struct nl_sock **socket)
     return result;
 }
 
+/* /proc/thread-self came with Linux 3.17. */
+static int open_own_namespace(void)
+{
+    char path[48];
+    int fd = file_open(AT_FDCWD, "/proc/thread-self/ns/net");
+    if (fd != -ENOENT)
+        return fd;
+    return file_open(AT_FDCWD, FORMAT(path, "/proc/self/task/%d/ns/net", gettid()));
+}
+
 int netlink_open(int protocol, int namespace, struct nl_sock **socket)
 {
     *socket = NULL;
     if (namespace == OWN_NAMESPACE)
         return connect_here(protocol, socket);
 
-    int home = file_open(AT_FDCWD, "/proc/thread-self/ns/net");
+    int home = open_own_namespace();
     if (home < 0)
         return home;
     /* Enter our own namespace first, to prove that we can return from the other one. */

@@ -97,9 +97,27 @@ struct state {
     int64_t smaps_read_ns, smaps_due_ns;
 };
 
-static int fetch_file(const char *path, struct buffer *text)
+/* A timed call. Before Linux 4.14 there is only smaps, with the same lines for each mapping. */
+static int fetch_smaps(const char *directory, struct buffer *text)
 {
-    return file_read_all(AT_FDCWD, path, text, FILE_SIZE_LIMIT);
+    char path[PATH_MAX];
+    int result =
+        file_read_all(AT_FDCWD, FORMAT(path, "%s/smaps_rollup", directory), text, FILE_SIZE_LIMIT);
+    if (result != -ENOENT)
+        return result;
+    return file_read_all(AT_FDCWD, FORMAT(path, "%s/smaps", directory), text, FILE_SIZE_LIMIT);
+}
+
+static void add_up_smaps(struct row *row, const char *text)
+{
+    uint64_t kibibytes;
+    for (const char *line = text; line; line = next_line(line)) {
+        if (scan_literal(&line, "Pss:") && scan_u64(&line, &kibibytes))
+            row_add(row, PSS, kibibytes * 1024);
+        else if ((scan_literal(&line, "Private_Clean:") || scan_literal(&line, "Private_Dirty:")) &&
+                 scan_u64(&line, &kibibytes))
+            row_add(row, PRIVATE, kibibytes * 1024);
+    }
 }
 
 static void read_smaps(struct state *state, struct sample_context *ctx, struct table *table,
@@ -110,9 +128,9 @@ static void read_smaps(struct state *state, struct sample_context *ctx, struct t
     int result = 0;
     if (!postponed) {
         char path[PATH_MAX];
-        FORMAT(path, "%s/proc/%d/smaps_rollup", ctx->root->prefix, (int)row->key.id);
+        FORMAT(path, "%s/proc/%d", ctx->root->prefix, (int)row->key.id);
         int64_t began = state->smaps_read_ns = monotonic_ns();
-        result = timed_call_run(ctx->timed_calls, fetch_file, path, &state->text);
+        result = timed_call_run(ctx->timed_calls, fetch_smaps, path, &state->text);
         state->smaps_due_ns = began + (monotonic_ns() - began) * SMAPS_PERIOD_FACTOR;
     }
     row_set(row, STALE,
@@ -120,6 +138,8 @@ static void read_smaps(struct state *state, struct sample_context *ctx, struct t
                 (postponed && table->time_ns - state->smaps_read_ns > STALE_AFTER));
     if (is_denial(result))
         table_set_reason(table, PSS, PRIVATE, process_denied_reason());
+    if (result == -EFBIG)
+        table_set_unreadable(table, PSS, PRIVATE, "proc/PID/smaps", result);
     if (result == CALL_TIMED_OUT)
         for (int column = PSS; column <= PRIVATE; column++)
             table_set_missing(table, column, REASON_TIMED_OUT,
@@ -128,11 +148,7 @@ static void read_smaps(struct state *state, struct sample_context *ctx, struct t
         row_copy_cell(row, PSS, earlier, PSS);
         row_copy_cell(row, PRIVATE, earlier, PRIVATE);
     } else if (result == 0) {
-        uint64_t dirty = 0;
-        row_set_keyed(row, PSS, state->text.bytes, "Pss:", 1024);
-        if (row_set_keyed(row, PRIVATE, state->text.bytes, "Private_Clean:", 1024) &&
-            keyed_u64(state->text.bytes, "Private_Dirty:", &dirty))
-            row_add(row, PRIVATE, dirty * 1024);
+        add_up_smaps(row, state->text.bytes);
     }
 }
 

@@ -200,13 +200,14 @@ static void read_status(const struct process_read *read)
     else
         read_owner(read);
 
-    if (row_set_keyed(read->row, PROCESS_SHARED, text->bytes, "RssFile:", 1024) &&
-        keyed_u64(text->bytes, "RssShmem:", &kibibytes))
+    bool has_shared = row_set_keyed(read->row, PROCESS_SHARED, text->bytes, "RssFile:", 1024);
+    if (has_shared && keyed_u64(text->bytes, "RssShmem:", &kibibytes))
         row_add(read->row, PROCESS_SHARED, kibibytes * 1024);
-    if (keyed_u64(text->bytes, "VmRSS:", &kibibytes))
-        set_rss(read, kibibytes * 1024);
-    else if (!read_statm(read))
-        set_rss(read, read->stat.rss_pages * (uint64_t)read->collector->ctx->root->page_bytes);
+    bool has_rss = keyed_u64(text->bytes, "VmRSS:", &kibibytes);
+    uint64_t page = (uint64_t)read->collector->ctx->root->page_bytes;
+    /* Before Linux 4.5, only statm has the shared part. */
+    if ((has_rss && has_shared) || !read_statm(read))
+        set_rss(read, has_rss ? kibibytes * 1024 : read->stat.rss_pages * page);
     if (!row_set_keyed(read->row, PROCESS_SWAP, text->bytes, "VmSwap:", 1024) &&
         !read->stat.virtual_bytes)
         row_set(read->row, PROCESS_SWAP, 0);

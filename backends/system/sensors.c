@@ -7,6 +7,7 @@
 #define CPU_DIRECTORY "sys/devices/system/cpu"
 #define NODE_DIRECTORY "sys/devices/system/node"
 #define HWMON_DIRECTORY "sys/class/hwmon"
+#define FOLDER_SIZE 64
 
 /*
  * On x86 Linux 4.13 to 5.18, reading a CPU's clock speed interrupts that CPU and sleeps for 10 to
@@ -65,10 +66,10 @@ static int64_t label_number(int chip, int channel, const char *prefix)
     return scan_literal(&at, prefix) && scan_i64(&at, &number) ? number : NO_READING;
 }
 
-static void add_temperature_sensor(struct sensor_reader *reader, int hwmon, int channel,
+static void add_temperature_sensor(struct sensor_reader *reader, const char *folder, int channel,
                                    int64_t package, int64_t core)
 {
-    char *path = xformat(HWMON_DIRECTORY "/hwmon%d/temp%d_input", hwmon, channel);
+    char *path = xformat("%s/temp%d_input", folder, channel);
     vector_push(&reader->temperature_sensors, (struct temperature_sensor){path, package, core});
 }
 
@@ -80,21 +81,24 @@ static void note_channel(void *channels, const char *name, unsigned char type)
 }
 
 /* Intel: one chip for each package, with a channel for the package and one for each core. */
-static void add_coretemp(struct sensor_reader *reader, int chip, int hwmon, int64_t package)
+static void add_coretemp(struct sensor_reader *reader, int chip, const char *folder,
+                         int64_t package)
 {
     int_vector channels = {0};
     reader->incomplete |= is_shortage(directory_visit(chip, ".", note_channel, &channels));
     vector_each(channel, &channels) {
         int64_t labelled = label_number(chip, *channel, "Package id");
+        if (labelled == NO_READING) /* the label in old kernels, such as 4.4 */
+            labelled = label_number(chip, *channel, "Physical id");
         if (labelled != NO_READING) {
             package = labelled;
-            add_temperature_sensor(reader, hwmon, *channel, package, NO_READING);
+            add_temperature_sensor(reader, folder, *channel, package, NO_READING);
         }
     }
     vector_each(channel, &channels) {
         int64_t core = label_number(chip, *channel, "Core");
         if (core != NO_READING)
-            add_temperature_sensor(reader, hwmon, *channel, package, core);
+            add_temperature_sensor(reader, folder, *channel, package, core);
     }
     vector_free(&channels);
 }
@@ -109,6 +113,18 @@ static int amd_channel(int chip)
                : 1;
 }
 
+/* In old kernels, such as 3.10, the files of a chip are in the folder of its device. */
+static int open_chip(const struct sysroot *root, int hwmon, char folder[FOLDER_SIZE])
+{
+    int chip = directory_open(root->fd,
+                              format_into(folder, FOLDER_SIZE, HWMON_DIRECTORY "/hwmon%d", hwmon));
+    if (chip < 0 || file_exists(chip, "name"))
+        return chip;
+    file_close(&chip);
+    return directory_open(
+        root->fd, format_into(folder, FOLDER_SIZE, HWMON_DIRECTORY "/hwmon%d/device", hwmon));
+}
+
 static void find_temperature_sensors(struct sensor_reader *reader, const struct sysroot *root)
 {
     int_vector hwmons = {0};
@@ -116,16 +132,16 @@ static void find_temperature_sensors(struct sensor_reader *reader, const struct 
     reader->incomplete |=
         is_shortage(directory_numbers(root->fd, HWMON_DIRECTORY, "hwmon", &hwmons));
     vector_each(hwmon, &hwmons) {
-        char path[64], name[32];
-        int chip = directory_open(root->fd, FORMAT(path, HWMON_DIRECTORY "/hwmon%d", *hwmon));
+        char folder[FOLDER_SIZE], name[32];
+        int chip = open_chip(root, *hwmon, folder);
         reader->incomplete |= is_shortage(chip);
         file_read_first_line(chip, "name", name, sizeof name);
         if (equals(name, "coretemp"))
-            add_coretemp(reader, chip, *hwmon, package++);
+            add_coretemp(reader, chip, folder, package++);
         else if (equals(name, "k10temp") || equals(name, "zenpower"))
-            add_temperature_sensor(reader, *hwmon, amd_channel(chip), package++, NO_READING);
+            add_temperature_sensor(reader, folder, amd_channel(chip), package++, NO_READING);
         else if (starts_with(name, "cpu") || equals(name, "soc_thermal"))
-            add_temperature_sensor(reader, *hwmon, 1, NO_READING, NO_READING);
+            add_temperature_sensor(reader, folder, 1, NO_READING, NO_READING);
         file_close(&chip);
     }
     vector_free(&hwmons);
