@@ -1,4 +1,4 @@
-sources += files('backend.c', 'pmu_event.c', 'registry.c', 'sysroot.c')
+sources += files('backend.c', 'kernel_release.c', 'pmu_event.c', 'registry.c', 'sysroot.c')
 
 subdir('accelerator')
 subdir('cgroup')

@@ -45,6 +45,7 @@ int sysroot_open(struct sysroot *root, const char *sysroot)
     root->real_procfs =
         fstatfs(root->proc, &filesystem) == 0 && filesystem.f_type == PROC_SUPER_MAGIC;
     root->own_pids = root->real_procfs && shows_own_pids(root->proc);
+    root->kernel = kernel_release_read(root->proc);
     return 0;
 }
 

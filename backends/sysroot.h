@@ -1,6 +1,7 @@
 /* The machine being watched. Every path a back end reads is relative to this root. */
 #pragma once
 
+#include "backends/kernel_release.h"
 #include "util/file.h"
 
 struct sysroot {
@@ -12,6 +13,7 @@ struct sysroot {
     bool own_pids;    /* that procfs belongs to hwtop's own pid namespace */
     int64_t tick_ns;
     int64_t page_bytes;
+    struct kernel_release kernel;
 };
 
 /* `sysroot` is NULL for this machine. Returns -errno if the directory has no proc/. */

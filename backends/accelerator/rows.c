@@ -169,7 +169,7 @@ static bool print_alike(const struct reason *a, const struct reason *b)
  * fix, or else from the first card.
  */
 static void explain_column(struct table *table, int column, const struct cards *cards,
-                           struct buffer *text)
+                           const struct kernel_release *kernel, struct buffer *text)
 {
     const struct reason *reasons[MAX_REASONS], *cause = NULL;
     size_t count = 0, lacking = 0;
@@ -184,6 +184,11 @@ static void explain_column(struct table *table, int column, const struct cards *
             reasons[count++] = reason;
         lacking++;
     }
+    bool is_link = column >= CARD_PCIE_GENERATION && column <= CARD_PCIE_MAX_WIDTH;
+    if (is_link && count == 1 && reasons[0] == outcome_reason(READ_UNSUPPORTED) &&
+        kernel->rhel < 7 &&
+        table_set_old_kernel(table, column, kernel, LINUX(4, 13), "reading the PCIe link"))
+        return;
     buffer_clear(text);
     for (size_t i = 0; i < count; i++) {
         const char *before = i ? "; GPU " : "GPU ";
@@ -211,7 +216,7 @@ static void fill_cards(const struct cards *cards, const struct holders *holders,
     vector_each(card, &cards->all)
         sample_take_row(ctx, table, card_row(*card, holders));
     for (uint64_t rest = measured | BIT(CARD_HOLDERS); rest; rest &= rest - 1)
-        explain_column(table, __builtin_ctzll(rest), cards, &text);
+        explain_column(table, __builtin_ctzll(rest), cards, &ctx->root->kernel, &text);
     buffer_free(&text);
     table_set_reason(table, WHOLE_TABLE, WHOLE_TABLE, &cards->incomplete);
 }

@@ -157,14 +157,38 @@ static void update_placements(const struct read_context *reader)
         membership_count(&state->membership, &state->tree);
 }
 
+/* A figure that the kernel is too old to give for the machine is missing for each cgroup too. */
+static void copy_old_kernel_reason(struct table *table, int first, int last,
+                                   const struct snapshot *snapshot, const char *system_column)
+{
+    const struct missing_reason *reason =
+        field_missing_reason(snapshot, schema_field(snapshot->schema, "system", system_column));
+    if (reason && reason->code == REASON_OLD_KERNEL)
+        table_copy_reason(table, first, last, reason);
+}
+
+static void set_old_kernel_reasons(const struct hierarchies *hierarchies,
+                                   const struct sample_context *ctx, struct table *table)
+{
+    copy_old_kernel_reason(table, CGROUP_CPU_PRESSURE, CGROUP_IO_PRESSURE, ctx->snapshot,
+                           "cpu_pressure_percent");
+    copy_old_kernel_reason(table, CGROUP_OOM_KILLS, CGROUP_OOM_KILLS, ctx->snapshot, "oom_kills");
+    if (hierarchies->of[PIDS] < 0 && ctx->root->kernel.rhel < 7)
+        table_set_old_kernel(table, CGROUP_TASKS, &ctx->root->kernel, LINUX(4, 3),
+                             "the pids controller");
+}
+
 static void set_missing_reasons(const struct state *state, const struct sample_context *ctx,
                                 struct table *table)
 {
     const struct hierarchies *hierarchies = &state->tree.hierarchies;
+    const struct kernel_release *kernel = &ctx->root->kernel;
     struct reason reason;
-    if (explain_no_cgroups(hierarchies, &reason))
+    if (explain_no_cgroups(hierarchies, kernel, &reason))
         table_set_reason(table, WHOLE_TABLE, WHOLE_TABLE, &reason);
-    else if (explain_no_pressure(hierarchies, &reason))
+    else if (kernel_is_before(kernel, LINUX(4, 20)))
+        set_old_kernel_reasons(hierarchies, ctx, table);
+    if (hierarchies->count && explain_no_pressure(hierarchies, kernel, &reason))
         table_set_reason(table, CGROUP_CPU_PRESSURE, CGROUP_IO_PRESSURE, &reason);
     table_set_reason(table, CGROUP_CONTAINER, CGROUP_CONTAINER, state->containers.reason);
     if (state->shm_denied)
@@ -198,6 +222,8 @@ static void fill_members(struct state *state, struct sample_context *ctx)
     struct table *table = sample_begin(ctx, &member_spec);
     membership_fill(&state->membership, ctx->root, table);
     table_set_reason(table, MEMBER_CONTAINER, MEMBER_CONTAINER, state->containers.reason);
+    table_set_old_kernel(table, MEMBER_INNER_PID, &ctx->root->kernel, LINUX(4, 1),
+                         "finding a process's pid inside its container");
     state->containers.names_changed = false;
 }
 

@@ -5,6 +5,9 @@
 #include "model/reason.h"
 
 /* Each returns false, and leaves `reason` unchanged, if nothing of that kind is missing. */
-bool explain_no_cgroups(const struct hierarchies *hierarchies, struct reason *reason);
-bool explain_no_pressure(const struct hierarchies *hierarchies, struct reason *reason);
-bool explain_no_buffered_writes(const struct hierarchies *hierarchies, struct reason *reason);
+bool explain_no_cgroups(const struct hierarchies *hierarchies, const struct kernel_release *kernel,
+                        struct reason *reason);
+bool explain_no_pressure(const struct hierarchies *hierarchies, const struct kernel_release *kernel,
+                         struct reason *reason);
+bool explain_no_buffered_writes(const struct hierarchies *hierarchies,
+                                const struct kernel_release *kernel, struct reason *reason);

@@ -60,7 +60,7 @@ static const struct column columns[] = {
         "Time with any request in flight; an SSD at 100 may still be able to do more",
         "/proc/diskstats", .scale = 0.1, .flags = COLUMN_WRAPS | COLUMN_SATURATION, .priority = 8},
     [DISCARD] = {"discard_bytes_per_second", "TRIM/s", KIND_RATE, UNIT_BYTES,
-        "Bytes discarded", "/proc/diskstats", "needs Linux 4.18"},
+        "Bytes discarded", "/proc/diskstats"},
     [IN_FLIGHT] = {"in_flight", "NOW", KIND_GAUGE, UNIT_COUNT,
         "Requests in flight at the moment of the sample", "/proc/diskstats"},
     [SIZE] = {"size_bytes", "SIZE", KIND_GAUGE, UNIT_BYTES,
@@ -96,7 +96,7 @@ static const struct table_spec totals_spec = {
     COLUMNS(total_columns),
 };
 
-/* The fields after the name in diskstats. There are 11, or 15 from Linux 4.18, or 17 from 5.5. */
+/* The fields after the name in diskstats. There are 11, or 15 from Linux 4.19, or 17 from 5.5. */
 enum {
     F_READS,
     F_READ_SECTORS = 2,
@@ -217,6 +217,7 @@ static void sample_disks(void *memory, struct sample_context *ctx)
         return;
     }
     bool describe_again = sample_due(ctx, &state->described_ns, DESCRIBE_PERIOD);
+    bool lacks_discards = false;
     uint64_t read = 0, written = 0;
 
     for (const char *line = state->text.bytes; line; line = next_line(line)) {
@@ -235,12 +236,16 @@ static void sample_disks(void *memory, struct sample_context *ctx)
         if (!row_has(row, NAME))
             describe(row, ctx->root, name);
         set_counters(row, fields, count);
+        lacks_discards |= !row_has(row, DISCARD);
         if (earlier && row_number(row, IN_TOTAL)) {
             read += rise(row_counter(earlier, READ), row_counter(row, READ));
             written += rise(row_counter(earlier, WRITE), row_counter(row, WRITE));
         }
         table_take(table, row);
     }
+    if (lacks_discards)
+        table_set_missing(table, DISCARD, REASON_OLD_KERNEL,
+                          "counting discards needs Linux 4.19 or later");
     row_add(row_edit(&state->totals), TOTAL_READ, read);
     row_add(state->totals, TOTAL_WRITE, written);
     table_share(totals, state->totals);

@@ -9,6 +9,8 @@
 #include <linux/sock_diag.h>
 #include <linux/tcp.h>
 
+#include "util/file.h"
+
 /* A bit for each of: established, fin-wait-1, fin-wait-2, close-wait, last-ack and closing. */
 #define CARRYING_STATES (1U << 1 | 1U << 4 | 1U << 5 | 1U << 8 | 1U << 9 | 1U << 11)
 
@@ -53,6 +55,16 @@ int dump_tcp_sockets(struct nl_sock *diag, tcp_socket_vector *sockets)
         .idiag_states = CARRYING_STATES,
     };
     return netlink_dump(diag, TCPDIAG_GETSOCK, &request, sizeof request, take_socket, sockets);
+}
+
+bool tcp_lacks_byte_counters(void)
+{
+    struct tcp_info info;
+    socklen_t length = sizeof info;
+    int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    bool is_known = fd >= 0 && getsockopt(fd, IPPROTO_TCP, TCP_INFO, &info, &length) == 0;
+    file_close(&fd);
+    return is_known && !INFO_REACHES(length, tcpi_bytes_received);
 }
 
 bool tcp_socket_is_local(const struct tcp_socket *socket)

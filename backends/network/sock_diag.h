@@ -19,5 +19,8 @@ typedef VECTOR(struct tcp_socket) tcp_socket_vector;
 /* Appends the connections that can carry data, so none in LISTEN or TIME_WAIT. 0 or -errno. */
 int dump_tcp_sockets(struct nl_sock *diag, tcp_socket_vector *sockets);
 
+/* Whether this kernel's tcp_info ends before the byte counters. The dump then finds no socket. */
+bool tcp_lacks_byte_counters(void);
+
 /* Whether the socket's traffic stays on the namespace's loopback interface. */
 bool tcp_socket_is_local(const struct tcp_socket *socket);

@@ -125,8 +125,21 @@ struct state {
     inode_vector namespaces, earlier_namespaces; /* those that were dumped, sorted */
     struct row *link_totals, *remainder;
     int64_t read_ns, min_period_ns, earlier_uptime_ns;
-    int error; /* of the last namespace that could not be dumped */
+    int error;                 /* of the last namespace that could not be dumped */
+    struct reason unavailable; /* why no sample can have traffic */
 };
+
+static void open_tcp(void *memory, const struct sysroot *root)
+{
+    struct reason *reason = &((struct state *)memory)->unavailable;
+    if (!root->real_procfs)
+        reason_set(reason, REASON_SYSROOT,
+                   "TCP counters come from a running kernel, but proc/ under --sysroot is an "
+                   "ordinary directory");
+    else if (kernel_is_before(&root->kernel, LINUX(4, 1)) && tcp_lacks_byte_counters())
+        reason_set(reason, REASON_OLD_KERNEL,
+                   "counting the bytes of each TCP connection needs Linux 4.1 or later");
+}
 
 static void close_tcp(void *memory)
 {
@@ -382,12 +395,8 @@ static void sample_tcp(void *memory, struct sample_context *ctx)
     struct table *const tables[] = {sample_begin(ctx, &process_tcp_spec),
                                     sample_begin(ctx, &connections_spec),
                                     sample_begin(ctx, &remainder_spec)};
-    if (!ctx->root->real_procfs) {
-        struct reason reason;
-        reason_set(&reason, REASON_SYSROOT,
-                   "TCP counters come from a running kernel, but proc/ under --sysroot is an "
-                   "ordinary directory");
-        set_reason_on_all(tables, &reason);
+    if (state->unavailable.code != REASON_NONE) {
+        set_reason_on_all(tables, &state->unavailable);
         return;
     }
     read_traffic(state, ctx, tables);
@@ -399,6 +408,7 @@ const struct backend tcp_backend = {
     .tables = {&process_tcp_spec, &connections_spec, &remainder_spec},
     .min_period_ns = SECOND,
     .state_size = sizeof(struct state),
+    .open = open_tcp,
     .sample = sample_tcp,
     .close = close_tcp,
 };

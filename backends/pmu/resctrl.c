@@ -120,7 +120,9 @@ static void release_reader(void *work)
 static void explain_unavailable(const struct sysroot *root, struct reason *reason)
 {
     if (!file_exists(root->fd, MOUNT)) {
-        reason_set(reason, REASON_UNSUPPORTED, "this CPU or kernel has no resctrl");
+        if (root->kernel.rhel >= 7 ||
+            !explain_old_kernel(&root->kernel, LINUX(4, 14), "monitoring with resctrl", reason))
+            reason_set(reason, REASON_UNSUPPORTED, "this CPU or kernel has no resctrl");
     } else if (file_exists(root->fd, MOUNT "/info")) {
         reason_set(reason, REASON_UNSUPPORTED, "resctrl cannot monitor the cache of this CPU");
     } else {

@@ -104,12 +104,19 @@ static bool set_pressure(struct row *row, int column, const char *text, const ch
     return known;
 }
 
-/* The kernel's version does not tell whether psi=1 helps: RHEL 8 has PSI on Linux 4.18. */
-static void set_no_psi(struct table *table, int first, int last)
+/* RHEL 8 has PSI on Linux 4.18. While PSI is off, its files are absent or give EOPNOTSUPP. */
+static void set_no_psi(struct table *table, int first, int last,
+                       const struct kernel_release *kernel, int error)
 {
     struct reason reason;
-    reason_set(&reason, REASON_DISABLED, "the kernel has no PSI; try booting with psi=1");
-    reason_set_fix(&reason, FIX_BOOT_OPTION("psi=1"));
+    if (error == -ENOENT && kernel_is_before(kernel, LINUX(4, 20)) && kernel->rhel < 8) {
+        reason_set(
+            &reason, REASON_OLD_KERNEL,
+            "PSI needs Linux 4.20 or later; if your distribution has added PSI, boot with psi=1");
+    } else {
+        reason_set(&reason, REASON_DISABLED, "the kernel has no PSI; try booting with psi=1");
+        reason_set_fix(&reason, FIX_BOOT_OPTION("psi=1"));
+    }
     table_set_reason(table, first, last, &reason);
 }
 
@@ -141,7 +148,7 @@ static void sample_load(void *memory, struct sample_context *ctx)
         int some = resources[i].some, last = resources[i].last;
         result = sysroot_reread(ctx->root, &state->pressure[i], &state->text);
         if (result == -ENOENT || result == -EOPNOTSUPP)
-            set_no_psi(table, some, last);
+            set_no_psi(table, some, last, &ctx->root->kernel, result);
         else if (!set_pressure(row, some, state->text.bytes, "some"))
             table_set_unreadable(table, some, last, resources[i].path, result);
         else if (last != some)

@@ -157,6 +157,9 @@ static void sample_memory(void *memory, struct sample_context *ctx)
     parse_meminfo(row, state->text.bytes);
     if (!row_has(row, TOTAL))
         table_set_unreadable(table, TOTAL, SWAP_USED, state->meminfo.path, result);
+    else if (!row_has(row, AVAILABLE))
+        table_set_old_kernel(table, AVAILABLE, &ctx->root->kernel, LINUX(3, 14),
+                             "the estimate of available memory");
 
     result = sysroot_reread(ctx->root, &state->vmstat, &state->text);
     if (result < 0)
@@ -166,7 +169,9 @@ static void sample_memory(void *memory, struct sample_context *ctx)
     row_set_keyed(row, SWAP_IN, state->text.bytes, "pswpin ", page);
     row_set_keyed(row, SWAP_OUT, state->text.bytes, "pswpout ", page);
     row_set_keyed(row, MAJOR_FAULTS, state->text.bytes, "pgmajfault ", 1);
-    row_set_keyed(row, OOM_KILLS, state->text.bytes, "oom_kill ", 1);
+    if (!row_set_keyed(row, OOM_KILLS, state->text.bytes, "oom_kill ", 1))
+        table_set_old_kernel(table, OOM_KILLS, &ctx->root->kernel, LINUX(4, 13),
+                             "counting OOM kills");
 }
 
 const struct backend memory_backend = {

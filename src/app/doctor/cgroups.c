@@ -8,15 +8,16 @@
 
 static void check_hierarchies(struct checks *checks)
 {
+    const struct kernel_release *kernel = &checks->root->kernel;
     struct hierarchies hierarchies;
     struct reason reason;
     hierarchies_open(&hierarchies, checks->root);
-    if (explain_no_cgroups(&hierarchies, &reason))
+    if (explain_no_cgroups(&hierarchies, kernel, &reason))
         diagnose(checks, "cgroups", FAILS, reason.fix, "%s", reason.sentence);
-    else if (explain_no_pressure(&hierarchies, &reason))
+    else if (explain_no_pressure(&hierarchies, kernel, &reason))
         diagnose(checks, "cgroups", PARTLY, reason.fix, "%s, and counts no buffered writes",
                  reason.sentence);
-    else if (explain_no_buffered_writes(&hierarchies, &reason))
+    else if (explain_no_buffered_writes(&hierarchies, kernel, &reason))
         diagnose(checks, "cgroups", PARTLY, reason.fix,
                  "hybrid: %s, so hwtop adds up the writes of each cgroup's processes",
                  reason.sentence);
@@ -31,8 +32,8 @@ static void check_idle_runtime(struct checks *checks, const struct runtime *runt
     char socket[PATH_MAX];
     int root = checks->root->fd;
     FORMAT(socket, "run/%s", runtime->socket);
-    bool folder_denied = faccessat(root, runtime->folder, R_OK | X_OK, 0) < 0 && errno == EACCES;
-    bool may_use_socket = runtime->socket_group && faccessat(root, socket, W_OK, 0) == 0;
+    bool folder_denied = file_access(root, runtime->folder, R_OK | X_OK) == -EACCES;
+    bool may_use_socket = runtime->socket_group && file_access(root, socket, W_OK) == 0;
     if (!file_exists(root, socket) && !file_exists(root, runtime->folder)) {
         diagnose(checks, runtime->name, ABSENT, NULL, "it is not installed");
     } else if (folder_denied && !may_use_socket) {
