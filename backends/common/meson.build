@@ -5,6 +5,7 @@ sources += files(
   'links.c',
   'mounts.c',
   'netlink.c',
+  'perf.c',
   'pressure.c',
   'procfs.c',
   'socket_names.c',

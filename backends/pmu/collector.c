@@ -6,6 +6,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "backends/common/perf.h"
 #include "backends/pmu/internal.h"
 #include "util/descriptors.h"
 #include "util/old_linux.h"
@@ -46,6 +47,7 @@ static void open_pmu(void *memory, const struct sysroot *root)
         state->processor = identify_processor(root);
     state->paranoid_level = read_paranoid_level(root);
     state->in_container = runs_in_container(root);
+    state->capability = perf_capability(root->proc);
     state->has_perfmon = has_cap_perfmon();
     state->budget = MIN(descriptor_share(DESCRIPTORS_COUNTERS), MAX_DESCRIPTORS);
 }

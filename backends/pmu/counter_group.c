@@ -3,9 +3,9 @@
 #include <errno.h>
 #include <linux/perf_event.h>
 #include <sys/ioctl.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
+#include "backends/common/perf.h"
 #include "util/clock.h"
 #include "util/file.h"
 #include "util/old_linux.h"
@@ -49,13 +49,12 @@ static struct perf_event_attr attributes(const struct counter_group *counters, s
 static int open_event(struct perf_event_attr attr, struct open_location location, int leader)
 {
     for (;;) {
-        long fd = syscall(SYS_perf_event_open, &attr, location.pid, location.cpu, leader,
-                          location.flags | PERF_FLAG_FD_CLOEXEC);
+        int fd = perf_open(&attr, location.pid, location.cpu, leader, location.flags);
         bool names_core_type =
             (attr.type == PERF_TYPE_HARDWARE || attr.type == PERF_TYPE_HW_CACHE) &&
             attr.config >> PERF_PMU_TYPE_SHIFT;
-        if (fd >= 0 || errno != ENOENT || !names_core_type || location.cpu < 0)
-            return fd < 0 ? -errno : (int)fd;
+        if (fd != -ENOENT || !names_core_type || location.cpu < 0)
+            return fd;
         /*
          * Before Linux 6.6, Arm rejects a core type in the event. The CPU number selects the type.
          */
@@ -172,18 +171,6 @@ static int open_threads(struct counter_group *counters, int proc_fd, int pid)
     return error;
 }
 
-/* Whether the kernel knows inherit_thread, which came with Linux 5.13. */
-static bool has_inherit_thread(void)
-{
-    struct perf_event_attr attr = {PERF_TYPE_SOFTWARE, sizeof attr, PERF_COUNT_SW_DUMMY,
-                                   .inherit = 1, .exclude_kernel = 1};
-    perf_set_inherit_thread(&attr, true);
-    int fd = open_event(attr, (struct open_location){.cpu = -1}, -1);
-    bool known = fd != -EINVAL;
-    file_close(&fd);
-    return known;
-}
-
 void counter_group_open_process(struct counter_group *counters, const event_group *group,
                                 int proc_fd, int pid, bool include_children)
 {
@@ -195,7 +182,7 @@ void counter_group_open_process(struct counter_group *counters, const event_grou
         if (error == -EACCES && !counters->user_only && is_countable_in_user_mode(group))
             counters->user_only = true;
         else if (error == -EINVAL && !counters->with_children && !include_children &&
-                 !has_inherit_thread())
+                 !perf_has_inherit_thread())
             counters->with_children = true;
         else if (error != -EAGAIN)
             break;

@@ -2,7 +2,9 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "backends/common/perf.h"
 #include "backends/pmu/internal.h"
+#include "util/old_linux.h"
 
 #define JUST_BEGUN "counting has only just begun"
 
@@ -33,7 +35,7 @@ static bool needs_sys_admin(const struct pmu_state *state)
 
 static const char *needed_capability(const struct pmu_state *state)
 {
-    return needs_sys_admin(state) ? "SYS_ADMIN" : "PERFMON";
+    return needs_sys_admin(state) ? "SYS_ADMIN" : state->capability;
 }
 
 /* A container cannot change a sysctl of the kernel, so the fix then says where to run it. */
@@ -95,6 +97,20 @@ static void explain_denial(const struct pmu_state *state, const struct counter_g
         explain_forbidden_call(state, reason);
 }
 
+static bool explain_too_new(const struct kernel_release *kernel,
+                            const struct counter_group *counters, struct reason *reason)
+{
+    if (counters->error == -EINVAL && counters->kind == TARGET_PROCESS)
+        return explain_no_process_counters(kernel, reason);
+    vector_each(event, counters->events) {
+        const struct encoding *encoding = event->encodings.items;
+        if (counters->error == -ENOENT && encoding->type == PERF_TYPE_SOFTWARE &&
+            encoding->config[0] == PERF_COUNT_SW_CGROUP_SWITCHES)
+            return explain_old_kernel(kernel, LINUX(5, 13), "the event cgroup-switches", reason);
+    }
+    return false;
+}
+
 static void explain_unsupported(const struct counter_group *counters, struct reason *reason)
 {
     const event_group *events = counters->events;
@@ -133,7 +149,8 @@ static void explain_errno(const struct pmu_state *state, const struct counter_gr
     case ENOENT:
     case EINVAL:
     case EOPNOTSUPP:
-        explain_unsupported(counters, reason);
+        if (!explain_too_new(&state->root->kernel, counters, reason))
+            explain_unsupported(counters, reason);
         break;
     case EMFILE:
         reason_set(reason, REASON_LIMIT, "hwtop is out of file descriptors; raise ulimit -n");

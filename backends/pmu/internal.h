@@ -40,6 +40,7 @@ struct pmu_state {
     struct devices devices;
     struct processor processor;
     int64_t paranoid_level; /* kernel.perf_event_paranoid */
+    const char *capability; /* see perf_capability */
     bool has_perfmon;       /* hwtop has CAP_PERFMON */
     bool in_container;      /* hwtop itself runs in a container */
     size_t budget;          /* how many descriptors the counters may use */

@@ -9,6 +9,11 @@ bool bpf_is_possible(const struct sysroot *root, struct reason *reason)
     return false;
 }
 
+bool profile_is_possible(const struct sysroot *root, struct reason *reason)
+{
+    return bpf_is_possible(root, reason);
+}
+
 bool trace_is_possible(const struct sysroot *root, const struct trace *trace,
                        struct buffer *problem)
 {

@@ -5,12 +5,12 @@
 #include <linux/bpf.h>
 #include <linux/capability.h>
 #include <linux/perf_event.h>
-#include <linux/version.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "backends/backend.h"
+#include "backends/common/perf.h"
 #include "backends/trace/bpf_object.h"
 #include "backends/trace/libraries.h"
 #include "backends/trace/stacks/symbols.h"
@@ -27,21 +27,6 @@
 
 /* Sets the reason, and is false. */
 #define unmet(reason, ...) (reason_set(reason, __VA_ARGS__), false)
-
-/* Parses a release such as "6.12.43+deb13-amd64". A missing number counts as 0. */
-static uint64_t version_of(const char *release)
-{
-    uint64_t numbers[3] = {0};
-    array_each(number, numbers)
-        if (!scan_u64(&release, number) || !scan_literal(&release, "."))
-            break;
-    return KERNEL_VERSION(numbers[0], numbers[1], numbers[2]);
-}
-
-static const char *read_release(const struct sysroot *root, char *out, size_t size)
-{
-    return file_read_first_line(root->proc, "sys/kernel/osrelease", out, size) == 0 ? out : "";
-}
 
 static bool has_capability(int capability)
 {
@@ -117,12 +102,12 @@ static void explain_bpf_denied(const struct sysroot *root, struct reason *reason
 
 static bool check_bpf_call(const struct sysroot *root, struct reason *reason)
 {
-    char release[128];
     int result = try_loading();
-    if (result == -EPERM || result == -EACCES)
+    bool is_old = kernel_is_before(&root->kernel, LINUX(5, 15));
+    /* On an old kernel, permission would not help. But RHEL 8 and 9 have much of newer BPF. */
+    if ((result == -EPERM || result == -EACCES) && (!is_old || root->kernel.rhel >= 8))
         explain_bpf_denied(root, reason);
-    else if (result < 0 &&
-             version_of(read_release(root, release, sizeof release)) < KERNEL_VERSION(5, 15, 0))
+    else if (result < 0 && is_old)
         reason_set(reason, REASON_OLD_KERNEL,
                    "this kernel is too old for hwtop's BPF programs; use Linux 5.15 or later");
     else if (result < 0)
@@ -192,9 +177,10 @@ void explain_sampling_denied(const struct sysroot *root, struct reason *reason)
                    (int)level, USER_SAMPLING_LEVEL);
         reason_set_fix(reason, "sudo sysctl kernel.perf_event_paranoid=%d", USER_SAMPLING_LEVEL);
     } else if (!is_privileged && !sysroot_has_host_pids(root)) {
+        const char *capability = perf_capability(root->proc);
         reason_set(reason, REASON_DENIED,
-                   "the container does not allow perf_event_open; give it CAP_PERFMON");
-        reason_set_fix(reason, "docker run --cap-add=PERFMON ...");
+                   "the container does not allow perf_event_open; give it CAP_%s", capability);
+        reason_set_fix(reason, "docker run --cap-add=%s ...", capability);
     } else {
         reason_set(reason, REASON_DENIED,
                    "a security policy denies perf_event_open; check seccomp, SELinux and AppArmor");
@@ -203,19 +189,27 @@ void explain_sampling_denied(const struct sysroot *root, struct reason *reason)
 
 static bool check_sampling(const struct sysroot *root, struct reason *reason)
 {
-    struct perf_event_attr clock = {PERF_TYPE_SOFTWARE, sizeof clock, PERF_COUNT_SW_CPU_CLOCK,
-                                    .disabled = true, .exclude_kernel = true};
-    int fd = (int)syscall(SYS_perf_event_open, &clock, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
-    bool is_open = fd >= 0;
-    if (!is_open && (errno == EACCES || errno == EPERM))
+    struct perf_event_attr clock = {
+        PERF_TYPE_SOFTWARE,     sizeof clock,  PERF_COUNT_SW_CPU_CLOCK, .disabled = true,
+        .exclude_kernel = true, .mmap2 = true, .comm_exec = true};
+    int fd = perf_open(&clock, 0, -1, -1, 0), error = MIN(fd, 0);
+    file_close(&fd);
+    if (error == -EINVAL &&
+        explain_old_kernel(&root->kernel, LINUX(3, 16), "sampling stacks", reason))
+        return false;
+    if (error == -EACCES || error == -EPERM)
         explain_sampling_denied(root, reason);
-    else if (!is_open)
+    else if (error)
         reason_set(reason, REASON_UNSUPPORTED,
                    "this kernel cannot sample stacks (%s); use a kernel built with "
                    "CONFIG_PERF_EVENTS",
-                   strerror(errno));
-    file_close(&fd);
-    return is_open;
+                   strerror(-error));
+    return !error;
+}
+
+bool profile_is_possible(const struct sysroot *root, struct reason *reason)
+{
+    return kind_is_possible(root, TRACE_PROFILE, reason);
 }
 
 /* A distribution can add the call to an older kernel, so the kernel's symbols are checked too. */
@@ -223,7 +217,7 @@ static bool has_uretprobe_call(uint64_t version)
 {
 #if defined(__x86_64__)
     struct symbols symbols = {0};
-    if (version >= KERNEL_VERSION(6, 11, 0))
+    if (version >= LINUX(6, 11))
         return true;
     symbols_read_kernel(&symbols);
     bool has_call = symbols_named(&symbols, "__x64_sys_uretprobe");
@@ -242,12 +236,10 @@ static bool has_uretprobe_call(uint64_t version)
  */
 static bool check_return_probes(const struct sysroot *root, struct reason *reason)
 {
-    char text[128];
-    const char *release = read_release(root, text, sizeof text);
-    uint64_t version = version_of(release);
-    bool is_early_6_14 = version == KERNEL_VERSION(6, 14, 0) && strstr(release, "rc1");
-    bool is_fixed = (version >= KERNEL_VERSION(6, 12, 14) && version < KERNEL_VERSION(6, 13, 0)) ||
-                    (version >= KERNEL_VERSION(6, 13, 3) && !is_early_6_14);
+    uint64_t version = root->kernel.version;
+    bool is_early_6_14 = version == LINUX(6, 14) && strstr(root->kernel.text, "rc1");
+    bool is_fixed = (version >= LINUX(6, 12) + 14 && version < LINUX(6, 13)) ||
+                    (version >= LINUX(6, 13) + 3 && !is_early_6_14);
     if (is_fixed || !has_uretprobe_call(version))
         return true;
     return unmet(reason, REASON_OLD_KERNEL,

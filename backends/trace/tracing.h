@@ -8,6 +8,8 @@
 
 /* Whether BPF programs can trace here; if not, `reason` says why. The check attaches nothing. */
 bool bpf_is_possible(const struct sysroot *root, struct reason *reason);
+/* The same for the profile, which needs no BPF. */
+bool profile_is_possible(const struct sysroot *root, struct reason *reason);
 
 /* If the trace could not start here, returns false and adds the cause and what would help. */
 bool trace_is_possible(const struct sysroot *root, const struct trace *trace,

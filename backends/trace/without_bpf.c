@@ -1,6 +1,6 @@
 /*
  * Replaces all that calls libbpf in a build without BPF. bpf_is_possible is false there, so no
- * tracer gets a BPF object: the profile samples thread by thread, and no other kind starts.
+ * tracer gets a BPF object: the profile works without one, and no other kind starts.
  */
 #include "backends/trace/bpf_object.h"
 

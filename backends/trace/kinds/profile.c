@@ -37,7 +37,7 @@ struct ids {
 struct sample_record {
     struct perf_event_header header;
     struct ids ids;
-    uint64_t time, frame_count;
+    uint64_t time, event, frame_count;
     uint64_t
         /*
          * The callchain, the register ABI, the registers, the size reserved for the stack, the
@@ -121,7 +121,10 @@ static void queue_sample(struct profile *profile, struct row *row)
 static void handle_sample(struct profile *profile, const struct sample_record *sample)
 {
     int pid = (int)sample->ids.pid;
-    if (pid <= 0 || pid == profile->subreaper)
+    pthread_mutex_lock(&profile->drain.lock);
+    bool is_kept = sampling_keeps(&profile->sampling, pid, sample->event);
+    pthread_mutex_unlock(&profile->drain.lock);
+    if (!is_kept || pid <= 0 || pid == profile->subreaper)
         return;
     struct address_space *space = address_spaces_get(&profile->spaces, pid, (int)sample->ids.tid);
     struct raw_stack stack = parse_stack(sample);
@@ -214,10 +217,11 @@ static void read_rings(void *context)
     for (size_t at = 0; at < bytes->length;) {
         const struct sample_record *record = (const void *)(bytes->bytes + at);
         at += record->header.size;
-        const uint64_t *last = (const void *)(bytes->bytes + at - sizeof *last);
+        /* Every other record ends with its time and the id of its event. */
+        const uint64_t *time = (const void *)(bytes->bytes + at - 2 * sizeof *time);
         vector_push(
             &profile->records,
-            (struct timed_record){record->header.type == PERF_RECORD_SAMPLE ? record->time : *last,
+            (struct timed_record){record->header.type == PERF_RECORD_SAMPLE ? record->time : *time,
                                   &record->header});
     }
     vector_sort(&profile->records, compare_u64s);
@@ -246,7 +250,7 @@ static bool start_profile(struct tracer *tracer, const struct trace_scope *scope
     profile->subreaper = scope->filter.ancestor;
     profile->spaces.proc = scope->root->proc;
     profile->stacks = table_new(&trace_specs[PROFILE], 0, 0);
-    /* Without BPF, the profile samples thread by thread. */
+    /* The profile works without BPF too; see sampling_start. */
     if (!bpf_is_possible(scope->root, &tracer->note) ||
         !trace_bpf_open(tracer, "profile", (const char *const[]){"keep_sample", NULL}) ||
         !trace_bpf_load(tracer, scope)) {
@@ -266,7 +270,10 @@ static bool start_profile(struct tracer *tracer, const struct trace_scope *scope
 
 static void follow_profile(struct tracer *tracer, const struct trace_scope *scope)
 {
-    sampling_follow(&((struct profile *)tracer->state)->sampling, tracer, scope);
+    struct profile *profile = tracer->state;
+    pthread_mutex_lock(&profile->drain.lock); /* the drain thread calls sampling_keeps */
+    sampling_follow(&profile->sampling, tracer, scope);
+    pthread_mutex_unlock(&profile->drain.lock);
 }
 
 static void collect_profile(struct tracer *tracer, struct trace_output *output)
@@ -277,6 +284,8 @@ static void collect_profile(struct tracer *tracer, struct trace_output *output)
     vector_swap(&stacks->rows, &profile->stacks->rows);
     tracer->lost += profile->lost;
     profile->lost = profile->is_full = 0;
+    if (profile->drain.completed == profile->drain.requested)
+        sampling_prune(&profile->sampling);
     pthread_mutex_unlock(&profile->drain.lock);
 
     table_total(stacks);

@@ -3,9 +3,9 @@
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
+#include "backends/common/perf.h"
 #include "backends/process/columns.h"
 #include "backends/trace/bpf_object.h"
 #include "backends/trace/prerequisites.h"
@@ -26,8 +26,7 @@ static int open_event(const struct sampling *sampling, struct perf_event_attr *e
     event->exclude_kernel = event->exclude_callchain_kernel = sampling->user_only;
     event->watermark = true;
     event->wakeup_watermark = (uint32_t)(RING_SIZE / 4);
-    int fd = (int)syscall(SYS_perf_event_open, event, pid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
-    return fd < 0 ? -errno : fd;
+    return perf_open(event, pid, cpu, -1, 0);
 }
 
 static struct perf_event_attr sampling_attributes(void)
@@ -35,7 +34,7 @@ static struct perf_event_attr sampling_attributes(void)
     return (struct perf_event_attr){
         .config = PERF_COUNT_SW_CPU_CLOCK,
         .sample_period = PERIOD,
-        .sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CALLCHAIN |
+        .sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_CALLCHAIN |
                        PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER,
         .sample_regs_user = SAMPLED_REGISTERS,
         .sample_stack_user = STACK_COPY_SIZE,
@@ -91,18 +90,60 @@ static int open_ring(struct sampling *sampling, const struct tracer *tracer, int
         return -errno;
     if (sampling->by_thread)
         return 0;
-    int filter = trace_bpf_program_fd(tracer->bpf, "keep_sample");
-    return ioctl(fd, PERF_EVENT_IOC_SET_BPF, filter) < 0 || ioctl(fd, PERF_EVENT_IOC_ENABLE, 0) < 0
-               ? -errno
-               : 0;
+    if (tracer->bpf) {
+        int filter = trace_bpf_program_fd(tracer->bpf, "keep_sample");
+        if (ioctl(fd, PERF_EVENT_IOC_SET_BPF, filter) < 0)
+            return -errno;
+    }
+    return ioctl(fd, PERF_EVENT_IOC_ENABLE, 0) < 0 ? -errno : 0;
+}
+
+static bool may_sample(int pid, int cpu)
+{
+    int fd =
+        open_event(&(struct sampling){0}, &(struct perf_event_attr){.disabled = true}, pid, cpu);
+    bool is_allowed = fd >= 0;
+    file_close(&fd);
+    return is_allowed;
 }
 
 bool may_sample_kernel(void)
 {
-    int fd = open_event(&(struct sampling){0}, &(struct perf_event_attr){.disabled = true}, 0, -1);
-    bool is_allowed = fd >= 0;
-    file_close(&fd);
-    return is_allowed;
+    return may_sample(0, -1);
+}
+
+static size_t descriptor_budget(void)
+{
+    return MIN(descriptor_share(DESCRIPTORS_PROFILE), MAX_DESCRIPTORS);
+}
+
+/* Half of the descriptors are left for the processes that enter the scope later. */
+static bool has_too_many_threads(const struct trace_scope *scope, size_t cpus)
+{
+    process_vector processes = {0};
+    size_t threads = 0;
+    scope_processes(scope, &processes);
+    vector_each(process, &processes)
+        threads += row_counter(*process, PROCESS_THREADS);
+    vector_free(&processes);
+    return threads * cpus > descriptor_budget() / 2;
+}
+
+/*
+ * Without BPF, sampling every CPU copies the stacks of processes outside the scope too. So it is
+ * chosen only for the whole machine, or for a scope with too many threads.
+ */
+static void choose_method(struct sampling *sampling, const struct trace_scope *scope,
+                          const struct table *cpus)
+{
+    bool is_job = scope->filter.ancestor, is_whole_machine = scope_is_whole_machine(scope);
+    bool by_cpu = !is_job && table_size(cpus) &&
+                  (is_whole_machine || has_too_many_threads(scope, table_size(cpus))) &&
+                  may_sample(-1, (int)cpus->rows.items[0]->key.id);
+    sampling->by_thread = !by_cpu;
+    sampling->children_inherit = !by_cpu && (is_job || !perf_has_inherit_thread());
+    sampling->filters = by_cpu ? !is_whole_machine : sampling->children_inherit && !is_job;
+    sampling->left_out = by_cpu && is_whole_machine ? getpid() : 0;
 }
 
 static bool fail_to_open_rings(struct tracer *tracer, const struct sysroot *root, int error)
@@ -123,10 +164,10 @@ static bool fail_to_open_rings(struct tracer *tracer, const struct sysroot *root
 bool sampling_start(struct sampling *sampling, struct tracer *tracer,
                     const struct trace_scope *scope)
 {
-    sampling->by_thread = !tracer->bpf;
     sampling->page_size = (size_t)scope->root->page_bytes;
 
     sampling->poll_fd = epoll_create1(EPOLL_CLOEXEC);
+    int result = sampling->poll_fd < 0 ? -errno : 0;
     sampling->user_only = !may_sample_kernel();
 
     const struct table *cpus = snapshot_table(scope->snapshot, "cpus");
@@ -134,7 +175,8 @@ bool sampling_start(struct sampling *sampling, struct tracer *tracer,
         return tracer_fail(tracer, REASON_LIMIT,
                            "too few file descriptors for a profile of %zu CPUs; raise ulimit -n",
                            table_size(cpus));
-    int result = sampling->poll_fd < 0 ? -errno : 0;
+    if (!tracer->bpf)
+        choose_method(sampling, scope, cpus);
     for (size_t i = 0; result == 0 && i < table_size(cpus); i++)
         result = open_ring(sampling, tracer, (int)cpus->rows.items[i]->key.id);
     if (result < 0)
@@ -146,12 +188,7 @@ bool sampling_start(struct sampling *sampling, struct tracer *tracer,
     return true;
 }
 
-static size_t descriptor_budget(void)
-{
-    return MIN(descriptor_share(DESCRIPTORS_PROFILE), MAX_DESCRIPTORS);
-}
-
-/* New threads inherit the events. In a job, new processes do too. Returns 0 or -errno. */
+/* Returns 0 or -errno. */
 static int sample_process(struct sampling *sampling, const struct trace_scope *scope,
                           struct sampled_process *sampled)
 {
@@ -166,7 +203,7 @@ static int sample_process(struct sampling *sampling, const struct trace_scope *s
         const struct ring *ring = &sampling->rings.items[i % sampling->rings.count];
         struct perf_event_attr event = sampling_attributes();
         event.inherit = true;
-        perf_set_inherit_thread(&event, !scope->filter.ancestor);
+        perf_set_inherit_thread(&event, !sampling->children_inherit);
         int fd = open_event(sampling, &event, threads.items[i / sampling->rings.count], ring->cpu);
         if (fd < 0) {
             result = fd == -ESRCH ? 0 : fd;
@@ -180,6 +217,40 @@ static int sample_process(struct sampling *sampling, const struct trace_scope *s
     }
     vector_free(&threads);
     return result;
+}
+
+/*
+ * Before Linux 5.13, a new process inherits the events of its ancestors. If it is in the scope, it
+ * gets events of its own too, and only their samples are kept. Event ids rise, so its own have the
+ * highest ids.
+ */
+static void keep_samples(struct sampling *sampling, const struct sampled_process *sampled)
+{
+    struct kept_process kept = {(int)sampled->process.id};
+    if (sampled->fds.count)
+        ioctl(sampled->fds.items[0], PERF_EVENT_IOC_ID, &kept.first_event);
+    size_t at = vector_lower_bound(&sampling->kept, &kept, compare_ints);
+    if (at < sampling->kept.count && sampling->kept.items[at].pid == kept.pid)
+        sampling->kept.items[at] = kept;
+    else
+        vector_insert(&sampling->kept, at, kept);
+}
+
+bool sampling_keeps(const struct sampling *sampling, int pid, uint64_t event)
+{
+    if (!sampling->filters)
+        return pid != sampling->left_out;
+    const struct kept_process *kept = vector_search(&sampling->kept, &pid, compare_ints);
+    return kept && event >= kept->first_event;
+}
+
+void sampling_prune(struct sampling *sampling)
+{
+    size_t count = 0;
+    vector_each(kept, &sampling->kept)
+        if (!kept->has_left)
+            sampling->kept.items[count++] = *kept;
+    sampling->kept.count = count;
 }
 
 static void release_process(struct sampling *sampling, size_t index)
@@ -218,22 +289,29 @@ static void follow_process(struct sampling *sampling, struct tracer *tracer,
     size_t at = vector_lower_bound(&sampling->processes, &key, compare_key_to_sampled);
     if (at == sampling->processes.count || !key_equal(sampling->processes.items[at].process, key)) {
         vector_insert(&sampling->processes, at, (struct sampled_process){key});
-        int result = sample_process(sampling, scope, &sampling->processes.items[at]);
+        struct sampled_process *sampled = &sampling->processes.items[at];
+        int result = sampling->by_thread ? sample_process(sampling, scope, sampled) : 0;
+        if (sampling->filters && (sampled->fds.count || !sampling->by_thread))
+            keep_samples(sampling, sampled);
         if (result == -EMFILE)
             tracer_omit(tracer, REASON_LIMIT,
                         "some processes are left out: without BPF, each thread takes a file "
                         "descriptor for each CPU; run hwtop as root, or choose fewer processes");
-        else if (result < 0 && !scope_is_whole_machine(scope))
+        else if (result < 0 && (result != -EACCES || !scope_is_whole_machine(scope)))
             report_unsampled(tracer, process, result);
     }
     sampling->processes.items[at].is_in_scope = true;
+    struct kept_process *kept = vector_search(&sampling->kept, &(int){(int)key.id}, compare_ints);
+    if (kept)
+        kept->has_left = false;
 }
 
 void sampling_follow(struct sampling *sampling, struct tracer *tracer,
                      const struct trace_scope *scope)
 {
     process_vector processes = {0};
-    if (!sampling->by_thread || (scope->filter.ancestor && sampling->has_started))
+    if ((!sampling->by_thread && !sampling->filters) ||
+        (scope->filter.ancestor && sampling->has_started))
         return;
     sampling->has_started = true;
     scope_processes(scope, &processes);
@@ -243,6 +321,8 @@ void sampling_follow(struct sampling *sampling, struct tracer *tracer,
         vector_push(&processes, subreaper);
     vector_each(sampled, &sampling->processes)
         sampled->is_in_scope = false;
+    vector_each(kept, &sampling->kept)
+        kept->has_left = true;
     vector_each(process, &processes)
         follow_process(sampling, tracer, scope, *process);
     for (size_t i = sampling->processes.count; i--;)
@@ -261,6 +341,7 @@ void sampling_stop(struct sampling *sampling)
         file_close(&ring->fd);
     }
     vector_free(&sampling->processes);
+    vector_free(&sampling->kept);
     vector_free(&sampling->rings);
 }
 
