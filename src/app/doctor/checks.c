@@ -65,4 +65,5 @@ void run_checks(struct checks *checks)
     check_pmu(checks);
     check_accelerators(checks);
     check_tracing(checks);
+    check_kernel(checks);
 }

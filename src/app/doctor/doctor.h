@@ -54,3 +54,4 @@ void check_cgroups(struct checks *checks);
 void check_pmu(struct checks *checks);
 void check_accelerators(struct checks *checks);
 void check_tracing(struct checks *checks);
+void check_kernel(struct checks *checks);

@@ -3,6 +3,7 @@ sources += files(
   'cgroups.c',
   'checks.c',
   'doctor.c',
+  'kernel.c',
   'pmu.c',
   'processes.c',
   'tracing.c',
