@@ -27,3 +27,13 @@ shared_module(
   override_options: ['b_sanitize=none'],
   build_by_default: cmocka.found(),
 )
+
+# Preloaded by tests/e2e/test_old_kernels.py.
+shared_module(
+  'old_kernel',
+  'old_kernel.c',
+  c_args: '-U_FORTIFY_SOURCE',
+  dependencies: meson.get_compiler('c').find_library('dl', required: false),
+  override_options: ['b_sanitize=none'],
+  build_by_default: cmocka.found(),
+)
