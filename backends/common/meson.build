@@ -7,6 +7,7 @@ sources += files(
   'netlink.c',
   'perf.c',
   'pressure.c',
+  'process_memory.c',
   'procfs.c',
   'socket_names.c',
   'text_limits.c',

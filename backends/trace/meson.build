@@ -42,4 +42,5 @@ else
 endif
 
 subdir('kinds')
+subdir('python')
 subdir('stacks')

@@ -17,6 +17,7 @@ SOURCES = [
     "backends/common/text_limits.c",
     "backends/trace/libraries.c",
     *(f"backends/trace/stacks/{name}.c" for name in ("elf_file", "elf_module", "symbols")),
+    "backends/trace/stacks/python_symbols.c",
     *(f"backends/trace/stacks/{name}.c" for name in ("address_space", "stack_text", "unwind")),
 ]
 

@@ -71,6 +71,8 @@ struct elf_module *elf_module_read(int fd, int root)
     Elf *elf = elf_file_open(fd);
     if (elf && !symbols_read_elf(&module->symbols, elf))
         read_debug_file(module, elf, root);
+    if (elf)
+        module->python = python_symbols_read(elf);
     lib.elf_end(elf);
     bool has_frames;
     elf = elf_file_open_for_frames(fd, &has_frames);

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "backends/trace/libraries.h"
+#include "backends/trace/stacks/python_symbols.h"
 #include "backends/trace/stacks/symbols.h"
 
 #define FRAME_CACHE_SIZE 256
@@ -21,6 +22,7 @@ struct elf_module {
     struct stat file;
     VECTOR(struct segment) segments;
     struct symbols symbols;
+    struct python_symbols python;
     char *image; /* the bytes of the vDSO, which has no file */
     Elf *elf;    /* kept for `frames` */
     Dwarf_CFI *frames;

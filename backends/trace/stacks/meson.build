@@ -3,6 +3,7 @@ sources += files(
   'drain_thread.c',
   'elf_file.c',
   'elf_module.c',
+  'python_symbols.c',
   'sampling.c',
   'stack_text.c',
   'symbols.c',

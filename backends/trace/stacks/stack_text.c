@@ -5,7 +5,7 @@
 #include "query/flame.h"
 #include "util/path.h"
 
-static void add_frame(struct buffer *out, const char *name, const char *mark)
+void stack_text_add(struct buffer *out, const char *name, const char *mark)
 {
     buffer_repeat(out, ';', out->length > 0);
     size_t start = out->length;
@@ -21,10 +21,10 @@ static void add_nameless(struct buffer *out, const char *name, const char *mark)
     size_t length = strlen(name) + strlen(mark);
     if (out->length < length || !ends_with(out->bytes, mark) ||
         !starts_with(out->bytes + out->length - length, name))
-        add_frame(out, name, mark);
+        stack_text_add(out, name, mark);
 }
 
-static void add_user_frame(struct buffer *out, struct address_spaces *spaces,
+void stack_text_add_native(struct buffer *out, struct address_spaces *spaces,
                            struct address_space *space, uint64_t code_address)
 {
     const struct mapping *mapping = address_space_locate(spaces, space, code_address);
@@ -34,11 +34,20 @@ static void add_user_frame(struct buffer *out, struct address_spaces *spaces,
                            : address_space_jit_symbol(spaces, space, code_address);
     char file[NAME_MAX + 3];
     if (name)
-        add_frame(out, name, "");
+        stack_text_add(out, name, "");
     else if (mapping && mapping->inode)
         add_nameless(out, FORMAT(file, "[%s]", path_leaf(mapping->path->bytes)), "");
     else
         add_nameless(out, mapping && mapping->module ? mapping->path->bytes : UNKNOWN_STACK, "");
+}
+
+void stack_text_add_user(struct buffer *out, struct address_spaces *spaces,
+                         struct address_space *space, const struct native_stack *native)
+{
+    if (native->is_truncated)
+        stack_text_add(out, TRUNCATED_FRAME, "");
+    for (size_t i = native->depth; i--;)
+        stack_text_add_native(out, spaces, space, native->frames[i].address);
 }
 
 /*
@@ -51,8 +60,8 @@ static bool is_tracing(const char *name)
            starts_with(name, "__traceiter_");
 }
 
-static void add_kernel_frames(struct buffer *out, struct address_spaces *spaces,
-                              const struct raw_stack *stack)
+void stack_text_add_kernel(struct buffer *out, struct address_spaces *spaces,
+                           const struct raw_stack *stack)
 {
     const struct addresses *kernel = &stack->kernel;
     size_t first = 0;
@@ -62,7 +71,7 @@ static void add_kernel_frames(struct buffer *out, struct address_spaces *spaces,
     for (size_t i = kernel->count; i-- > first;) {
         const char *name = symbols_describe(&spaces->kernel, kernel->items[i] - (i > 0));
         if (name)
-            add_frame(out, name, KERNEL_MARK);
+            stack_text_add(out, name, KERNEL_MARK);
         else
             add_nameless(out, "[kernel]", KERNEL_MARK);
     }
@@ -74,11 +83,8 @@ void describe_stack(struct address_spaces *spaces, struct address_space *space,
     struct native_stack native;
     unwind_stack(spaces, space, stack, &native);
     buffer_clear(out);
-    if (native.is_truncated)
-        add_frame(out, "[truncated]", "");
-    for (size_t i = native.depth; i--;)
-        add_user_frame(out, spaces, space, native.frames[i].address);
-    add_kernel_frames(out, spaces, stack);
+    stack_text_add_user(out, spaces, space, &native);
+    stack_text_add_kernel(out, spaces, stack);
     if (!out->length)
         buffer_add_string(out, UNKNOWN_STACK);
 }

@@ -1,0 +1,26 @@
+/*
+ * Reads the memory of another process, without stopping it. All such reads go through this file.
+ * A read can hang on a page that a dead file system backs, so only worker threads may call these.
+ */
+#pragma once
+
+#include <sys/types.h>
+
+#include "model/reason.h"
+
+#define MEMORY_READ_LIMIT ((size_t)8 << 20) /* for one read */
+
+struct process_memory {
+    int pid;             /* or the id of any living thread of the process */
+    int64_t deadline_ns; /* on the monotonic clock; later reads give -ETIME. 0 for no deadline */
+};
+
+/* Returns 0, or -errno unless every byte was read. */
+int process_memory_read(const struct process_memory *memory, uint64_t address, void *out,
+                        size_t size);
+/* Stops at the first page that is not mapped. Returns the number of bytes, or -errno. */
+ssize_t process_memory_read_some(const struct process_memory *memory, uint64_t address, void *out,
+                                 size_t size);
+
+/* Gives the cause of a read's -errno, and its fix. `proc` is the /proc folder. */
+void process_memory_explain(int proc, int error, struct reason *reason);

@@ -1,0 +1,18 @@
+/* Writes a thread's Python frames and native frames as one stack. */
+#pragma once
+
+#include "backends/trace/python/python.h"
+#include "backends/trace/stacks/stack_text.h"
+
+#define SHORT_CALLS_FRAME "[short calls]"
+
+/* Appends "function (path/file.py:line)". A library's path starts at its package. */
+void python_frame_text(struct buffer *out, const struct python_frame *frame);
+
+/*
+ * Appends "outermost;...;innermost", without the interpreter's own frames. Both stacks must be from
+ * the same moment, and either may be empty. `python` and `stack` may be NULL.
+ */
+void add_joined_frames(struct buffer *out, struct address_spaces *spaces,
+                       struct address_space *space, const struct native_stack *native,
+                       const struct python_process *python, const struct python_stack *stack);
