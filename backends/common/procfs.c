@@ -94,23 +94,32 @@ void tidy_command(struct buffer *command)
             command->bytes[i] = ' ';
 }
 
-int fetch_command(const char *path, struct buffer *command)
+/* The longest command that is kept, its final NUL, and a byte that shows whether it is longer. */
+#define ARGUMENTS_SIZE (COMMAND_LIMIT + 2)
+
+bool arguments_are_cut(const struct buffer *arguments)
+{
+    return arguments->length == ARGUMENTS_SIZE;
+}
+
+void arguments_to_command(struct buffer *arguments)
+{
+    bool is_cut = arguments_are_cut(arguments);
+    tidy_command(arguments);
+    if (is_cut || arguments->length > COMMAND_LIMIT)
+        cut_and_mark(arguments, COMMAND_LIMIT);
+}
+
+int fetch_arguments(const char *path, struct buffer *arguments)
 {
     int fd = file_open(AT_FDCWD, path);
     if (fd < 0)
         return fd;
-    /*
-     * One read is enough, because the kernel returns all that fits. We ask for the longest command
-     * that is kept, its final NUL, and one more byte that shows whether the command is longer.
-     */
-    const size_t wanted = COMMAND_LIMIT + 2;
-    ssize_t length = read(fd, buffer_reserve(command, wanted), wanted);
+    /* One read is enough, because the kernel returns all that fits. */
+    ssize_t length = read(fd, buffer_reserve(arguments, ARGUMENTS_SIZE), ARGUMENTS_SIZE);
     int result = length < 0 ? -errno : 0;
     close(fd);
-    buffer_set_length(command, (size_t)MAX(length, 0));
-    tidy_command(command);
-    if (length == (ssize_t)wanted || command->length > COMMAND_LIMIT)
-        cut_and_mark(command, COMMAND_LIMIT);
+    buffer_set_length(arguments, (size_t)MAX(length, 0));
     return result;
 }
 

@@ -31,8 +31,11 @@ bool parse_schedstat(const char *text, struct task_times *times);
 /* Turns the NULs between arguments into spaces, and drops padding at the end. */
 void tidy_command(struct buffer *command);
 
-/* A timed call that reads a cmdline file, tidies it, and cuts it at COMMAND_LIMIT. */
-int fetch_command(const char *path, struct buffer *command);
+/* A timed call that reads a cmdline file, or the start of a very long one. */
+int fetch_arguments(const char *path, struct buffer *arguments);
+bool arguments_are_cut(const struct buffer *arguments);
+/* Tidies what fetch_arguments() has read, and cuts it at COMMAND_LIMIT. */
+void arguments_to_command(struct buffer *arguments);
 
 /* A process's CPU time. Any user may read it. -errno for an unused pid or a thread id. */
 int64_t process_clock_ns(int pid);

@@ -28,6 +28,7 @@ struct usage {
 
 /* What is kept for a process besides its row. It is accessed only when the process is reread. */
 struct process_state {
+    const struct collector *collector; /* for the answers of timed calls */
     int files[KEPT_FILE_COUNT];
     uint32_t read_sample;     /* the sample in which the process was last read */
     uint32_t reported_sample; /* the sample in which `already_reported` last grew */

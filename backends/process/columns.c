@@ -133,6 +133,10 @@ static const struct column columns[] = {
         "The command line, or the name if there is none; a command over 16 KiB is cut and ends "
         "in ...", "/proc/PID/cmdline", .flags = COLUMN_SEARCHED | COLUMN_LONG, .priority = 17,
         .aliases = "CMD,ARGS", .metric.use = METRIC_SECRET, .reread = REREAD_WHEN_RUN},
+    [PROCESS_TITLE] = {"title", "TITLE", KIND_TEXT, UNIT_ID,
+        "A short name for what the process runs: train.py or vllm serve in place of python3",
+        "/proc/PID/cmdline", .flags = COLUMN_SEARCHED, .after = "name", .added = 1,
+        .formerly = PROCESS_NAME, .reread = REREAD_WHEN_RUN},
 };
 
 static const struct column count_columns[] = {

@@ -38,6 +38,7 @@ enum process_column {
     PROCESS_BLOCKED_IN,
     PROCESS_NAME,
     PROCESS_COMMAND,
+    PROCESS_TITLE,
 };
 
 extern const struct table_spec process_spec;
@@ -59,6 +60,19 @@ static inline bool process_just_ended(const struct row *before, const struct row
     return now && row_has(now, PROCESS_EXIT_STATUS) &&
            !(before && row_has(before, PROCESS_EXIT_STATUS));
 }
+
+/* Extends `processes`. Only a process that has one of these values has a row. */
+enum launch_column {
+    LAUNCH_RANK,
+    LAUNCH_LOCAL_RANK,
+    LAUNCH_WORLD_SIZE,
+    LAUNCH_ID,
+    LAUNCH_LAUNCHER,
+    LAUNCH_VISIBLE_DEVICES,
+    LAUNCH_OMP_THREADS,
+};
+
+extern const struct table_spec process_launch_spec;
 
 enum {
     COUNT_PROCESSES,

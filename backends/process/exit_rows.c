@@ -89,6 +89,7 @@ static void apply_to_known_process(struct collector *collector, struct process *
                 sum->name)) { /* it called exec after its last read */
         row_set_string(row, PROCESS_NAME, sum->name);
         row_copy_cell(row, PROCESS_COMMAND, row, PROCESS_NAME);
+        row_copy_cell(row, PROCESS_TITLE, row, PROCESS_NAME);
     }
     /* With REPORTED_TO_PARENT, the parent's row has already shown this last usage. */
     finish_row(row, process->flags & REPORTED_TO_PARENT ? &(struct exit_usage){0} : &sum->usage,
@@ -165,6 +166,7 @@ static void add_short_lived_row(struct collector *collector, const struct exit_r
     row_set(row, PROCESS_KERNEL_THREAD, sum->ppid == KTHREADD);
     row_set_string(row, PROCESS_NAME, sum->name);
     row_copy_cell(row, PROCESS_COMMAND, row, PROCESS_NAME);
+    row_copy_cell(row, PROCESS_TITLE, row, PROCESS_NAME);
     array_each(column, counters)
         if (collector->has_io || *column < PROCESS_READ)
             row_set(row, *column, 0);

@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "backends/process/collector.h"
+#include "backends/process/title.h"
 #include "util/parse.h"
 
 struct process_read {
@@ -295,10 +296,44 @@ static void read_io(const struct process_read *read)
     split_io(read, USAGE_WRITTEN, total.written, by_threads.written, has_reaped);
 }
 
+static bool title_is_name(const struct row *row)
+{
+    return row_text(row, PROCESS_TITLE) == row_text(row, PROCESS_NAME);
+}
+
+/* A spawned worker gets its parent's title, as a forked one does, unless it is an orphan. */
+static void set_worker_title(struct process *process, const char *own_title)
+{
+    const struct process *parent = find_process(process->state->collector, process->ppid);
+    const struct text *command =
+        parent && parent->row ? row_text(parent->row, PROCESS_COMMAND) : NULL;
+    if (command && command_runs_python(command->bytes))
+        row_copy_cell(process->row, PROCESS_TITLE, parent->row, PROCESS_TITLE);
+    else if (title_is_name(process->row))
+        row_set_string(process->row, PROCESS_TITLE, own_title);
+    if (parent && !command)
+        process->flags |= FORCE_REREAD;
+}
+
+static void set_title(struct process *process, const struct buffer *arguments)
+{
+    char title[TITLE_SIZE];
+    const char *name = row_string(process->row, PROCESS_NAME);
+    if (make_title(title, name, arguments, arguments_are_cut(arguments)))
+        set_worker_title(process, title);
+    else if (!equals(title, name))
+        row_set_string(process->row, PROCESS_TITLE, title);
+    else if (!title_is_name(process->row))
+        row_copy_cell(process->row, PROCESS_TITLE, process->row, PROCESS_NAME);
+}
+
 static void take_command(void *context, int result, struct buffer *command)
 {
     struct process *process = context;
     struct row *row = row_edit(&process->row);
+    if (result == 0 && command->length)
+        set_title(process, command);
+    arguments_to_command(command);
     /* A late result may be out of date, so read the command once more in the next sample. */
     if (result == CALL_TIMED_OUT || row_number(row, PROCESS_STALE))
         process->flags |= FORCE_REREAD;
@@ -317,7 +352,7 @@ static void read_command(const struct process_read *read)
     if (read->stat.kernel_thread)
         row_copy_cell(read->row, PROCESS_COMMAND, read->row, PROCESS_NAME);
     else
-        timed_calls_add(ctx->timed_calls, fetch_command,
+        timed_calls_add(ctx->timed_calls, fetch_arguments,
                         FORMAT(path, "%s/proc/%d/cmdline", ctx->root->prefix, read->files.pid),
                         take_command, read->process);
 }
@@ -356,7 +391,7 @@ static const struct column_reader {
     {read_blocked_in, BIT(PROCESS_BLOCKED_IN)},
     {read_io,
      BIT(PROCESS_READ) | BIT(PROCESS_WRITE) | BIT(PROCESS_EXITED_READ) | BIT(PROCESS_EXITED_WRITE)},
-    {read_command, BIT(PROCESS_COMMAND) | BIT(PROCESS_STALE)},
+    {read_command, BIT(PROCESS_COMMAND) | BIT(PROCESS_TITLE) | BIT(PROCESS_STALE)},
 };
 
 uint64_t columns_with_reader(void)
@@ -434,6 +469,7 @@ void read_process(struct collector *collector, struct process *process, enum dep
     if (!process->row)
         init_process(process, &read.stat, root);
     read.state = process->state;
+    read.state->collector = collector;
     read.state->read_sample = collector->sample_number;
 
     uint64_t hash = hash_bytes(text, (size_t)length);
@@ -451,6 +487,8 @@ void read_process(struct collector *collector, struct process *process, enum dep
     if (renamed && !read.stat.virtual_bytes)
         row_unset(read.row, PROCESS_COMMAND); /* that was the command before an exec */
     apply_stat(&read);
+    if (renamed || !row_has(read.row, PROCESS_TITLE)) /* until the command line has been read */
+        row_copy_cell(read.row, PROCESS_TITLE, read.row, PROCESS_NAME);
     read.has_reaped = apply_cpu(&read);
 
     if (read.depth == READ_STAT_ONLY) {

@@ -126,7 +126,8 @@ struct column {
     const char *absent; /* why a value is unknown, when the back end gives no reason */
     double scale;       /* turns the derived value into the unit; 0 stands for 1 */
     unsigned flags;
-    int of, per; /* indexes of other columns in this declaration; see column_kind */
+    int of, per;  /* indexes of other columns in this declaration; see column_kind */
+    int formerly; /* if not 0, the text column that stands in for this one in older recordings */
     enum aggregate aggregate;
     enum over_time over_time;
     enum reread reread;

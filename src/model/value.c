@@ -123,6 +123,8 @@ struct value field_value(const struct snapshot *snapshot, const struct field *fi
     const struct column *column = field->column;
     if (column->kind == KIND_TEXT) {
         const struct text *text = row_text(pair.now, field->index);
+        if (!text && column->formerly)
+            text = row_text(pair.now, column->formerly);
         return (struct value){.known = text != NULL, .text = text};
     }
     double number;

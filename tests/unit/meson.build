@@ -6,6 +6,7 @@ endif
 suites = ['util', 'timed_call', 'model', 'findings', 'log', 'backends', 'taskstats', 'counters', 'tracing', 'ui']
 suites += ['rotation', 'oversize']
 suites += ['processes', 'open_in_root']
+suites += 'titles'
 if has_tracing
   suites += 'hostile_files'
 endif
