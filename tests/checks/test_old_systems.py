@@ -13,6 +13,8 @@ from pathlib import Path
 
 import pytest
 
+from support.conda import environment
+
 LONG = 1800
 
 
@@ -294,20 +296,6 @@ def test_without_apt_a_failed_build_names_the_packages(has_dnf, project, tmp_pat
 # The real tools
 
 
-def conda_tools(project, gcc, python):
-    if not shutil.which("micromamba") or platform.machine() != "x86_64":
-        pytest.skip("needs micromamba, on x86-64")
-    prefix = project / f"build/old-tools/gcc{gcc}-python{python}"
-    packages = [f"gcc_impl_linux-64={gcc}", f"python={python}", "sysroot_linux-64=2.28"]
-    if not (prefix / "complete").exists():
-        shutil.rmtree(prefix, ignore_errors=True)
-        options = ["--yes", "--quiet", "--override-channels", "--channel", "conda-forge"]
-        if attempt("micromamba", "create", *options, "--prefix", prefix, *packages).returncode:
-            pytest.skip(f"cannot download {', '.join(packages)} from conda-forge")
-        (prefix / "complete").touch()
-    return prefix
-
-
 def link_library_headers(project, folder):
     """This machine's headers of hwtop's libraries, without those of its glibc and its kernel."""
     wanted = run("bash", "-c", ". scripts/common.sh; packages build", cwd=project).split()
@@ -322,9 +310,10 @@ def link_library_headers(project, folder):
 @pytest.mark.full
 @pytest.mark.parametrize("gcc, python", [(7, "3.6"), (8, "3.8")])
 def test_it_builds_with_glibc_2_28_and_an_old_gcc_and_python(gcc, python, project, hwtop, tmp_path):
-    if not shutil.which("dpkg"):
-        pytest.skip("needs dpkg")
-    tools, folder = conda_tools(project, gcc, python), tmp_path / "build"
+    if not shutil.which("dpkg") or platform.machine() != "x86_64":
+        pytest.skip("needs dpkg, on x86-64")
+    packages = [f"gcc_impl_linux-64={gcc}", f"python={python}", "sysroot_linux-64=2.28"]
+    tools, folder = environment(f"gcc{gcc}-python{python}", *packages), tmp_path / "build"
     link_library_headers(project, tmp_path / "include")
     # The libraries are this machine's, so they use symbols that the old glibc lacks.
     write_program(
