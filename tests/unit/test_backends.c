@@ -101,7 +101,7 @@ TEST(fdinfo_cut_anywhere_or_with_too_many_engines)
 TEST(an_unchanged_card_keeps_its_row)
 {
     struct schema *schema = backends_schema();
-    struct sample_context ctx = {.snapshot = snapshot_new(schema)};
+    struct sample_context ctx = {.root = &(struct sysroot){0}, .snapshot = snapshot_new(schema)};
     struct card card = {.bus_id = "0000:01:00.0", .driver = "amdgpu", .present = true},
                 *all = &card;
     struct cards cards = {.all = {&all, 1}};
