@@ -39,7 +39,7 @@ int main(int argc, char **argv)
 """
 TWELVE = [f"armv8_pmuv3*/event=0x{'0' * zeros}8/u" for zeros in range(12)]
 SCRIPT = rf"""
-set -f
+set -f; export LD_BIND_NOW=1
 cd /sys/fs/cgroup; mkdir a b empty; echo +pids >cgroup.subtree_control; cd /
 stopped() {{ for pid; do until grep -q '^State:.T' /proc/$pid/status; do sleep 0.05; done; done; }}
 start() {{ loop $1 & pid=$!; stopped $pid; [ -z "$2" ] || echo $pid >/sys/fs/cgroup/$2/cgroup.procs; }}
@@ -102,7 +102,7 @@ def guest(project, tmp_path_factory):
 
 
 def exactly(millions):
-    """Starting a thread and binding its symbols take a few thousand more."""
+    """Starting a thread takes a few thousand more. The script has all symbols bound before."""
     return approx(millions * MILLION + 10_000, abs=10_000)
 
 
