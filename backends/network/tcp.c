@@ -341,7 +341,7 @@ static void describe_dump_error(struct reason *reason, int error)
                    "needs CAP_SYS_ADMIN for other network namespaces, and this root user does not "
                    "have it");
         reason_set_fix(reason, FIX_SHARE_THE_HOST);
-    } else if (error == -ENOENT || error == -EPROTONOSUPPORT) {
+    } else if (error == -ENOENT || error == -EPROTONOSUPPORT || error == -EOPNOTSUPP) {
         reason_set(
             reason, REASON_UNSUPPORTED,
             "the kernel was built without CONFIG_INET_DIAG, or cannot load the module tcp_diag");
