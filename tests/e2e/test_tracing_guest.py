@@ -39,12 +39,13 @@ echo == list; hwtop --list-traces 'vfs_rea*' --format json
 """
 
 
-def loaded_libraries():
-    """Those that hwtop loads only when it traces, and what they need in turn."""
+def loaded_libraries(*others):
+    """Those that hwtop loads only when it traces, the others, and what they need in turn."""
+    names = ["libbpf.so.1", "libdw.so.1", *others]
     cache = subprocess.check_output(["/sbin/ldconfig", "-p"], text=True)
-    found = re.findall(r"=> (\S+/lib(?:bpf|dw)\.so\.1)$", cache, re.MULTILINE)
-    if len(found) < 2:
-        pytest.skip("needs libbpf and libdw")
+    found = re.findall(rf"=> (\S+/(?:{'|'.join(names)}))$", cache, re.MULTILINE)
+    if len(found) < len(names):
+        pytest.skip(f"needs {' and '.join(names)}")
     needs = subprocess.check_output(["ldd", *found], text=True)
     return {*found, *re.findall(r"=> (/\S+) \(", needs)}
 
