@@ -342,6 +342,15 @@ def test_the_doctor_gives_the_paranoid_level_only_where_it_is_the_cause(
     assert diagnosis(hwtop, *pmus.options, env=pmus.env, prefix=no_perfmon) == (status, fix)
 
 
+@pytest.mark.parametrize("last, capability", [(37, "CAP_SYS_ADMIN"), (40, "CAP_PERFMON")])
+def test_only_a_capability_that_the_kernel_has_is_asked_for(machine, pmus, sample, last, capability):
+    pmus.core()
+    pmus.count(HARDWARE, {CYCLES: 0}, share=-errno.EACCES)
+    machine.write("proc/sys/kernel/perf_event_paranoid", "2\n")
+    machine.write("proc/sys/kernel/cap_last_cap", f"{last}\n")
+    assert f"{capability} or sysctl" in sample()["missing"]["system.ipc"]
+
+
 def test_the_doctor_gives_a_container_the_capability_that_it_lacks(hwtop, pmus, sandbox):
     level = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
     pmus.core()
@@ -361,6 +370,8 @@ def test_the_doctor_gives_a_higher_limit_when_ipc_does_not_fit(hwtop, pmus):
 def test_resctrl_says_whether_it_is_absent_unmounted_or_unable_to_monitor(machine, pmus, sample):
     reason = lambda: sample("--tables", "sockets")["missing"]["sockets.l3_occupancy_bytes"]
     assert reason() == "this CPU or kernel has no resctrl"
+    machine.write("proc/sys/kernel/osrelease", "4.13.16\n")
+    assert reason() == "monitoring with resctrl needs Linux 4.14 or later"
     (machine.root / "sys/fs/resctrl").mkdir(parents=True)
     assert reason() == "resctrl is not mounted on /sys/fs/resctrl"
     (machine.root / "sys/fs/resctrl/info").mkdir()

@@ -11,6 +11,7 @@ import pytest
 from pytest import approx
 
 from support.accelerators import Server
+from support.exporter import Exporter
 from support.program import NOBODY, PATIENCE, amount, eventually, row
 from support.terminal import ENTER, YES
 from support.tracing import Traced, Tracing, rows, through, total
@@ -50,7 +51,7 @@ def needs(subject, version):
     return f"{subject} needs Linux {version} or later"
 
 
-@pytest.mark.parametrize("release", [KYLIN, "5.1.0", SECCOMP])
+@pytest.mark.parametrize("release", [OLDEST, KYLIN, "5.1.0", SECCOMP])
 def test_a_signal_is_sent(hwtop, workload, on, release):
     victim = workload("")
     screen = hwtop.screen("-p", victim.pid, env=on(release))
@@ -113,6 +114,12 @@ def test_a_bundle_is_written_without_renameat2(hwtop, on, tmp_path):
     assert b"job/manifest.txt" in subprocess.check_output(["tar", "tf", tmp_path / "job.tar.gz"])
 
 
+def test_metrics_are_served(hwtop, on, cleanup):
+    exporter = cleanup(Exporter(hwtop, env=on(OLDEST)))
+    assert exporter.metrics()("hwtop_system_processes") > 0
+    assert exporter.json("/sample")["system"]["kernel"] == OLDEST
+
+
 def test_an_old_seccomp_filter_hides_no_figure(hwtop, on):
     usual, filtered = hwtop.sample()["missing"], hwtop.sample(env=on(SECCOMP))["missing"]
     for column in ("read_bytes_per_second", "cpu_wait_percent", "exit_status"):
@@ -154,7 +161,8 @@ def old_server(build, cleanup):
         memory_stat=f"total_cache {70 * MIB}\ntotal_rss {30 * MIB}\n"
         f"total_inactive_file {15 * MIB}\ntotal_active_file {5 * MIB}",
     )
-    server.process(7, cgroup=f"3:memory:{path}\n")
+    server.cgroup(path, "cpuset", cpuset_cpus="1")
+    server.process(7, cgroup=f"3:memory:{path}\n2:cpuset:{path}\n")
     server.write("proc/7/status", "Uid:\t0\t0\t0\t0\nVmRSS:\t4 kB\nVmSwap:\t0 kB\n")
     return server
 
@@ -186,6 +194,11 @@ def test_a_figure_that_the_kernel_lacks_is_absent_and_names_the_version(hwtop, o
 def test_a_cgroups_cache_leaves_out_shared_memory_without_the_shmem_line(hwtop, old_server):
     container = row(hwtop.sample(*old_server.options), "cgroups", runtime="docker")
     assert (container["cache_bytes"], container["memory_bytes"]) == (20 * MIB, 85 * MIB)
+
+
+def test_a_cgroups_cpu_limit_comes_from_its_cpuset_without_effective_cpus(hwtop, old_server):
+    container = row(hwtop.sample(*old_server.options), "cgroups", runtime="docker")
+    assert container["cpu_limit_percent"] == 100
 
 
 def test_the_doctor_names_each_version_and_no_fix_that_cannot_work(hwtop, old_server):

@@ -43,7 +43,7 @@ static struct buffer record_of_version(uint16_t version)
 
 TEST(every_version_is_read_at_its_own_offsets)
 {
-    for (uint16_t version = 9; version <= 18; version++) {
+    for (uint16_t version = 8; version <= 18; version++) {
         struct buffer bytes = record_of_version(version);
         struct exit_record record;
         assert_true(parse_taskstats(bytes.bytes, bytes.length, 10 * SECOND, &record));
