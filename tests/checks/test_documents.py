@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -44,6 +45,18 @@ def test_links_lead_somewhere(project):
     for page in [project / "README.md", *(project / "docs").glob("*.md")]:
         for target in re.findall(r"\]\(([^)#:]+)[)#]", page.read_text()):
             assert (page.parent / target).exists(), (page, target)
+
+
+def test_each_system_call_after_linux_3_10_is_on_the_page_of_old_kernels(project):
+    command = ["cc", "-E", "-dM", "-include", "sys/syscall.h", "-xc", "/dev/null"]
+    macros = subprocess.check_output(command, text=True)
+    numbers = {name: int(number) for name, number in re.findall(r"__NR_(\w+) (\d+)\n", macros)}
+    sources = [path for top in ("backends", "src", "ui") for path in (project / top).rglob("*.[ch]")]
+    called = set(re.findall(r"syscall\((?:SYS|__NR)_(\w+)", "".join(map(Path.read_text, sources))))
+    # finit_module is the last call of Linux 3.10.
+    newer = {name for name in called if numbers.get(name, 0) > numbers["finit_module"]}
+    listed = set(re.findall(r"`(\w+)`", (project / "docs/kernels.md").read_text()))
+    assert "renameat2" in newer and newer - listed == set()
 
 
 def test_an_installation_stands_alone(project, build, hwtop, tmp_path):
