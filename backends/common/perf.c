@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/syscall.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "util/file.h"
@@ -37,6 +38,19 @@ bool perf_has_inherit_thread(void)
 {
     struct perf_event_attr attr = {0};
     perf_set_inherit_thread(&attr, true);
+    return accepts_inherited(attr);
+}
+
+void perf_use_monotonic_time(struct perf_event_attr *attr)
+{
+    attr->use_clockid = true;
+    attr->clockid = CLOCK_MONOTONIC;
+}
+
+bool perf_has_monotonic_time(void)
+{
+    struct perf_event_attr attr = {0};
+    perf_use_monotonic_time(&attr);
     return accepts_inherited(attr);
 }
 

@@ -10,6 +10,9 @@ int perf_open(struct perf_event_attr *attr, int pid, int cpu, int leader, unsign
 
 /* Whether new threads can inherit an event while new processes do not (Linux 5.13). */
 bool perf_has_inherit_thread(void);
+/* Whether an event can take its times from the monotonic clock (Linux 4.1). */
+bool perf_has_monotonic_time(void);
+void perf_use_monotonic_time(struct perf_event_attr *attr);
 /* True, with the reason, if the kernel is too old to read inherited events as a group. */
 bool explain_no_process_counters(const struct kernel_release *kernel, struct reason *reason);
 

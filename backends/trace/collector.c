@@ -108,6 +108,14 @@ static void apply_request(void *memory, const struct sample_context *ctx)
     start_new_tracers(tracing, &ctx->request->traces);
 }
 
+static void set_note(struct row *row, const struct tracer *tracer)
+{
+    const char *own = tracer->note.sentence, *python = tracer->python_note.sentence;
+    char note[2 * SENTENCE_SIZE + 2];
+    FORMAT(note, "%s%s%s", own, *own && *python ? "; " : "", python);
+    row_set_string(row, STATUS_NOTE, *note ? note : NULL);
+}
+
 static void add_status(struct table *table, struct tracer *tracer, const char *scope_text)
 {
     struct row *row = table_add(table, (struct key){hash_string(tracer->trace.name)});
@@ -118,11 +126,17 @@ static void add_status(struct table *table, struct tracer *tracer, const char *s
                        : "the whole machine");
     row_set(row, STATUS_RUNNING, tracer->ops != NULL);
     row_set(row, STATUS_TIME, tracer->ops ? MAX(table->time_ns - tracer->since_ns, 0) : 0);
-    row_set_string(row, STATUS_NOTE, *tracer->note.sentence ? tracer->note.sentence : NULL);
+    set_note(row, tracer);
     if (tracer->ops) {
         row_set_counter(row, STATUS_EVENTS, tracer->events);
         row_set_counter(row, STATUS_LOST, tracer->lost);
     }
+    if (tracer->python.stacks) {
+        row_set_counter(row, STATUS_PYTHON, tracer->python.stacks);
+        row_set_counter(row, STATUS_PYTHON_DROPPED, tracer->python.dropped);
+        row_set_counter(row, STATUS_PYTHON_PARTIAL, tracer->python.partial);
+    }
+    tracer->python = (struct python_counts){0};
     tracer->since_ns = MAX(table->time_ns, tracer->since_ns);
     tracer->events = tracer->lost = 0;
 }

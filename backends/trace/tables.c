@@ -4,6 +4,7 @@
 #define SAMPLES_SOURCE "perf_event_open on the CPU clock"
 #define SWITCHES_SOURCE "the scheduler's tracepoints"
 #define KERNEL_SOURCE "fentry and fexit, or kprobes"
+#define NO_PYTHON "the trace saw no Python code"
 
 // clang-format off
 static const struct column status_columns[] = {
@@ -26,6 +27,24 @@ static const struct column status_columns[] = {
     [STATUS_NOTE] = {"note", "NOTE", KIND_TEXT, UNIT_ID,
         "Why the trace is not running, or what it costs or leaves out", "hwtop",
         "the trace has no note", .flags = COLUMN_LONG | COLUMN_OPTIONAL, .priority = 6},
+    [STATUS_PYTHON] = {"python_events", "PYTHON", KIND_GAUGE, UNIT_COUNT,
+        "Samples or waits in Python code", "hwtop", NO_PYTHON,
+        .flags = COLUMN_OPTIONAL, .aggregate = AGG_SUM, .added = 1},
+    [STATUS_PYTHON_DROPPED] = {"python_dropped", "DROPPED", KIND_GAUGE, UNIT_COUNT,
+        "Python events with only native frames, because the Python frames were torn or read too "
+        "late", "hwtop", NO_PYTHON, .flags = COLUMN_OPTIONAL, .aggregate = AGG_SUM, .added = 2},
+    [STATUS_PYTHON_DROPPED_SHARE] = {"python_dropped_percent", "PY-DROPPED%", KIND_SHARE,
+        UNIT_PERCENT, "The share of Python events whose Python frames were dropped", "hwtop",
+        NO_PYTHON, .scale = 100, .of = STATUS_PYTHON_DROPPED, .per = STATUS_PYTHON,
+        .flags = COLUMN_OPTIONAL | COLUMN_TENTHS, .priority = 2, .added = 3},
+    [STATUS_PYTHON_PARTIAL] = {"python_partial", "PARTIAL", KIND_GAUGE, UNIT_COUNT,
+        "Python events that lack their innermost calls or their native frames; this happens only "
+        "without BPF", "hwtop", NO_PYTHON, .flags = COLUMN_OPTIONAL, .aggregate = AGG_SUM,
+        .added = 4},
+    [STATUS_PYTHON_PARTIAL_SHARE] = {"python_partial_percent", "PY-PARTIAL%", KIND_SHARE,
+        UNIT_PERCENT, "The share of Python events that are partial", "hwtop",
+        NO_PYTHON, .scale = 100, .of = STATUS_PYTHON_PARTIAL, .per = STATUS_PYTHON,
+        .flags = COLUMN_OPTIONAL | COLUMN_TENTHS, .priority = 1, .added = 5},
 };
 
 #define PID(source) {"pid", "PID", KIND_GAUGE, UNIT_ID, \

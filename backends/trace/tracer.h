@@ -12,6 +12,11 @@ struct trace_scope {
     struct filter filter;
 };
 
+/* Samples or waits in Python code, and those of them that lack some or all of their frames. */
+struct python_counts {
+    uint64_t stacks, partial, dropped;
+};
+
 struct tracer {
     struct trace trace;
     const struct tracer_ops *ops; /* NULL if the trace could not start */
@@ -19,7 +24,9 @@ struct tracer {
     struct trace_bpf *bpf; /* NULL if the trace uses no BPF program */
     struct reason note;    /* REASON_NONE with a sentence is a caveat: no rows are missing */
     int64_t since_ns;
-    uint64_t events, lost; /* counted from since_ns */
+    uint64_t events, lost;       /* counted from since_ns */
+    struct python_counts python; /* likewise */
+    struct reason python_note;   /* why a Python process has only native frames */
 };
 
 /* The tables that are being filled. Rows with the same key are added up afterwards. */

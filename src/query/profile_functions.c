@@ -24,12 +24,22 @@ static void add_function(const struct function_table *out, char *name, uint64_t 
     row_set_counter(row, out->total, total);
 }
 
+/* All lines of a Python function are one function: "f (a.py:12)" becomes "f (a.py)". */
+static void remove_line_number(char *frame)
+{
+    char *colon = strrchr(frame, ':');
+    size_t digits = colon ? strspn(colon + 1, "0123456789") : 0;
+    if (digits && equals(colon + 1 + digits, ")") && strstr(frame, " ("))
+        memcpy(colon, ")", sizeof ")");
+}
+
 /* A function that appears twice in one stack is counted once. */
 static void add_stack(const struct function_table *out, const char *frames, uint64_t samples)
 {
     VECTOR(uint64_t) seen = {0};
     char *copy = xstrdup(frames), *rest = copy;
     for (char *name; (name = strsep(&rest, ";"));) {
+        remove_line_number(name);
         uint64_t id = hash_string(name);
         bool is_new = true;
         vector_each(other, &seen)

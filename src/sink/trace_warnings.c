@@ -6,6 +6,7 @@
 #include "query/accumulate.h"
 
 #define MAX_NOTES 32
+#define NOTABLE_SHARE 0.02
 
 struct trace_warnings {
     struct sink sink;
@@ -13,7 +14,7 @@ struct trace_warnings {
     struct snapshot *totals;
     string_vector shown_notes;
     uint32_t seen; /* a bit for each trace of --trace that a sample has had */
-    double lost;
+    double lost, python_events, python_dropped, python_partial;
     bool has_failed;
 };
 
@@ -28,12 +29,18 @@ static void show_note_once(struct trace_warnings *warnings, const char *name, co
 {
     char *line = xformat("--trace %s: %s", name, note);
     bool is_new = warnings->shown_notes.count < MAX_NOTES;
-    vector_each(shown, &warnings->shown_notes)
+    const char *added = note; /* a note can grow by a clause */
+    vector_each(shown, &warnings->shown_notes) {
         is_new &= !equals(*shown, line);
-    if (is_new)
-        sink_warn(&warnings->sink, "%s", *vector_push(&warnings->shown_notes, line));
-    else
+        if (starts_with(line, *shown) && starts_with(line + strlen(*shown), "; "))
+            added = line + strlen(*shown) + strlen("; ");
+    }
+    if (is_new) {
+        sink_warn(&warnings->sink, "--trace %s: %s", name, added);
+        vector_push(&warnings->shown_notes, line);
+    } else {
         free(line);
+    }
 }
 
 /* Fails for the first trace of the run that is not running. */
@@ -45,6 +52,9 @@ static bool check_trace(struct trace_warnings *warnings, const struct snapshot *
     const struct trace *trace = traces_find(context->traces, name);
     warnings->seen |= trace ? 1U << (trace - context->traces->items) : 0;
     warnings->lost += trace_value(snapshot, row, "lost").number;
+    warnings->python_events += trace_value(snapshot, row, "python_events").number;
+    warnings->python_dropped += trace_value(snapshot, row, "python_dropped").number;
+    warnings->python_partial += trace_value(snapshot, row, "python_partial").number;
     /* If this run did not start the trace, its state is part of the data and not a warning. */
     if (!source_takes_requests(context->source))
         return true;
@@ -89,6 +99,25 @@ static bool check_all_were_recorded(const struct trace_warnings *warnings, struc
     return !missing;
 }
 
+/* Folded stacks have no `traces` table to show these shares. */
+static void warn_of_python_frames(struct trace_warnings *warnings)
+{
+    char share[NUMBER_SIZE];
+    double dropped = warnings->python_dropped, partial = warnings->python_partial;
+    double all = warnings->python_events;
+    if (dropped > NOTABLE_SHARE * all)
+        sink_warn(&warnings->sink,
+                  "%s%% of the Python stacks have only native frames: their Python frames were "
+                  "torn, or read too late",
+                  format_fixed(share, 100 * dropped / all, 1));
+    if (partial > NOTABLE_SHARE * all)
+        sink_warn(&warnings->sink,
+                  "%s%% of the Python stacks lack their innermost calls, which ended before hwtop "
+                  "could read "
+                  "them; a profile as root, with BPF, has them",
+                  format_fixed(share, 100 * partial / all, 1));
+}
+
 static bool finish(struct sink *sink, enum run_outcome outcome, struct buffer *problem)
 {
     struct trace_warnings *warnings = (struct trace_warnings *)sink;
@@ -100,6 +129,7 @@ static bool finish(struct sink *sink, enum run_outcome outcome, struct buffer *p
     if (warnings->lost > 0)
         sink_warn(sink, "%s traced events were lost; a shorter -d or a narrower scope would help",
                   format_grouped(count, warnings->lost));
+    warn_of_python_frames(warnings);
     bool succeeded = outcome != RUN_COMPLETE || source_takes_requests(sink->context->source) ||
                      check_all_were_recorded(warnings, problem);
     buffer_free(&out);

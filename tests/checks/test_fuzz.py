@@ -91,3 +91,49 @@ def test_the_unwinder(fuzz, libraries):
     ]
     steps = {"step_by_cfi", "step_by_frame_pointer", "combine", "follow_callchain"}
     fuzz("unwind", seeds, reaches=steps)
+
+
+def python_memory(minor):
+    """An interpreter with one thread, which holds the GIL and has two frames."""
+    base, memory = 0x2000_0000_0000, bytearray(4096)
+    interpreter, thread, cframe, inner, outer, code = 0x500, 0x900, 0xA00, 0xA40, 0xAC0, 0xB40
+    kind, name, wide, table, pthread, gil = 0xC80, 0xCC0, 0xD20, 0xDA0, 0xDE0 - 48, 0xE00
+
+    def put(at, *words):
+        struct.pack_into(f"<{len(words)}Q", memory, at, *words)
+
+    def point(at, to):
+        put(at, base + to)
+
+    # The offsets: first interpreter, first thread, pthread, top frame, caller, code, file.
+    layouts = {11: (40, 16, 152, 56, 48, 32, 112), 12: (40, 72, 136, 56, 8, 0, 112)}
+    layouts[13] = (0x300, 72, 136, 56, 8, 0, 112)
+    head, first, own, top, caller, runs, file = layouts.get(minor, (32, 8, 176, 24, 24, 32, 104))
+    if minor == 13:  # the table for debuggers
+        put(0, int.from_bytes(b"xdebugpy", "little"), 3 << 24 | minor << 16, 0, 0, 0, head)
+        for at, *offsets in [(72, first, 8), (112, 384), (168, 8, 0, top, own, 144), (560, 40)]:
+            put(at, *offsets)
+        put(232, caller, runs, 56, 0, 70), put(280, file, 0, 128, 136, 68, 0, 0, 0, 192)
+    gil = {8: 1152, 9: 352, 10: 352, 11: 360}.get(minor, gil)
+    point(head, interpreter), point(interpreter + first, thread), point(interpreter + 384, gil)
+    put(gil + 8, base + thread, 1), point(thread + own, pthread)
+    put(pthread + 48, 7), put(pthread + 32, 7)
+    point(thread + top, cframe if minor in (11, 12) else inner), put(cframe, *[base + inner] * 2)
+    for frame in inner, outer:
+        point(frame + runs, code), point(frame + 56, code + 200)
+    point(inner + caller, outer)
+    put(code, 1, base + kind), point(kind + 24, kind + 32)
+    put(code + file, base + name, base + wide, base + (table if minor < 11 else wide), base + table)
+    put(name + 16, 4, 0, 0b1100100, *[int.from_bytes(b"a.py", "little")] * 2)
+    put(wide + 16, 2, 0, 0b0101000), put(table + 16, 8, 0, 0x0102_F801_F002_E801)
+    memory[kind + 32 : kind + 36] = b"code"
+    text = f"3.{minor}.1 (main".encode()
+    memory[0xF00 : 0xF00 + len(text)] = text
+    version = 3 << 24 | minor << 16 if minor > 10 else 0
+    return bytes(memory) + struct.pack("<9Q", version, *[base + inner, base + code, 0, 200] * 2)
+
+
+def test_the_reader_of_python_stacks(fuzz):
+    steps = {"search_for_version", "read_table", "walk_running_thread", "python_name_frames"}
+    lines = {"decode_steps", "decode_ranges", "decode_locations", "place_by_address"}
+    fuzz("python", map(python_memory, range(8, 14)), reaches=steps | lines)

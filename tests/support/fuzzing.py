@@ -18,6 +18,9 @@ SOURCES = [
     "backends/trace/libraries.c",
     *(f"backends/trace/stacks/{name}.c" for name in ("elf_file", "elf_module", "symbols")),
     "backends/trace/stacks/python_symbols.c",
+    "backends/common/process_memory.c",
+    *(f"backends/trace/python/{name}.c" for name in ("code", "frames", "interpreter", "join")),
+    *(f"backends/trace/python/{name}.c" for name in ("layouts", "line_table", "threads")),
     *(f"backends/trace/stacks/{name}.c" for name in ("address_space", "stack_text", "unwind")),
 ]
 
@@ -26,7 +29,7 @@ def build_target(project, folder, target):
     """All targets link one instrumented library, which ninja keeps between tests and runs."""
     sources = [path.relative_to(project) for pattern in SOURCES for path in project.glob(pattern)]
     if subprocess.run(["pkg-config", "--exists", "libdw"]).returncode:
-        if target in ("elf", "unwind"):
+        if target in ("elf", "python", "unwind"):
             pytest.skip("needs the headers of libdw")
         sources = [source for source in sources if source.parts[1] != "trace"]
     lines = [

@@ -42,7 +42,7 @@ endforeach
 # The fuzz tests build these with clang; here they are only made known to the compiler and clang-tidy.
 fuzz_targets = files('../fuzz/metadata.c', '../fuzz/reader.c')
 if has_tracing
-  fuzz_targets += files('../fuzz/elf.c', '../fuzz/unwind.c')
+  fuzz_targets += files('../fuzz/elf.c', '../fuzz/python.c', '../fuzz/unwind.c')
 endif
 static_library('fuzz', fuzz_targets, dependencies: internals)
 

@@ -159,12 +159,20 @@ static struct value total_of(const struct snapshot *source, struct shown_row sta
                        row_pair_find(source, status.relation->slot, status.key));
 }
 
+static void draw_python_share(struct pen *pen, const char *label, double part, double whole)
+{
+    char number[NUMBER_SIZE], text[2 * NUMBER_SIZE];
+    if (part > 0)
+        pen_labeled(pen, label, part > whole / 10 ? STYLE_WARNING : STYLE_TEXT,
+                    FORMAT(text, "%s%%", format_fixed(number, 100 * part / whole, 1)));
+}
+
 static void draw_status(struct ui *ui, struct page *page, const struct snapshot *source,
                         const int *active, int count, struct rect line)
 {
     const struct table *table = statuses(ui);
     const char *scope = "attaching...";
-    double seconds = 0, lost = 0;
+    double seconds = 0, lost = 0, python = 0, dropped = 0, partial = 0;
     char number[NUMBER_SIZE], text[2 * NUMBER_SIZE];
     for (size_t i = 0; i < table->rows.count; i++) {
         struct shown_row status = status_at(ui, table, i);
@@ -172,6 +180,9 @@ static void draw_status(struct ui *ui, struct page *page, const struct snapshot 
             scope = text_or(row_fetch(status, "scope").text, "-");
         seconds = MAX(seconds, total_of(source, status, "traced_seconds").number);
         lost += total_of(source, status, "lost").number;
+        python += total_of(source, status, "python_events").number;
+        dropped += total_of(source, status, "python_dropped").number;
+        partial += total_of(source, status, "python_partial").number;
     }
     struct pen pen = pen_in(&ui->canvas, line);
     pen.x++;
@@ -180,6 +191,8 @@ static void draw_status(struct ui *ui, struct page *page, const struct snapshot 
                 format_duration(number, seconds));
     if (lost > 0)
         pen_labeled(&pen, "", STYLE_CRITICAL, FORMAT(text, "%s lost", format_count(number, lost)));
+    draw_python_share(&pen, "Python frames dropped", dropped, python);
+    draw_python_share(&pen, "partial Python stacks", partial, python);
     if (ui->tracing.pid && (ui->playback.in_history || tracing_is_from_options(ui)))
         pen_labeled(&pen, "rows of", STYLE_WARNING, FORMAT(text, "%d", ui->tracing.pid));
     for (int i = 0; count > 1 && i < count; i++) {

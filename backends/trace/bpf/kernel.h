@@ -70,6 +70,16 @@ struct thread_info {
     __u32 status;
 } RELOCATED;
 
+struct thread_struct {
+#if defined(HWTOP_X86_64)
+    unsigned long fsbase;
+#else
+    struct {
+        unsigned long tp_value;
+    } RELOCATED uw;
+#endif
+} RELOCATED;
+
 struct task_struct {
     struct thread_info thread_info;
     unsigned int __state, flags; // NOLINT(bugprone-reserved-identifier): the kernel's name
@@ -80,7 +90,9 @@ struct task_struct {
     const struct cred *cred;
     struct css_set *cgroups;
     __u64 start_time, self_exec_id;
+    unsigned long nvcsw, nivcsw;
     char comm[16];
+    struct thread_struct thread;
 } RELOCATED;
 
 struct linux_binprm {
@@ -111,6 +123,7 @@ struct pt_regs {
 #define SECOND_ARGUMENT(regs) ((regs)->si)
 #define THIRD_ARGUMENT(regs) ((regs)->dx)
 #define PROGRAM_COUNTER(regs) ((regs)->ip)
+#define THREAD_POINTER(task) ((task)->thread.fsbase)
 #define IS_COMPAT(task) ((task)->thread_info.status & 0x2)
 /* The kernel's uprobe trampolines make these calls. The traced program does not. */
 #define IS_PROBE_CALL(number) ((number) == 335 || (number) == 336)
@@ -126,6 +139,7 @@ struct pt_regs {
 #define SECOND_ARGUMENT(saved) ((saved)->regs[1])
 #define THIRD_ARGUMENT(saved) ((saved)->regs[2])
 #define PROGRAM_COUNTER(saved) ((saved)->pc)
+#define THREAD_POINTER(task) ((task)->thread.uw.tp_value)
 #define IS_COMPAT(task) ((task)->thread_info.flags & (1 << 22))
 #define IS_PROBE_CALL(number) false
 #endif

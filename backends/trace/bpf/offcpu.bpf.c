@@ -1,10 +1,12 @@
 /*
  * offcpu. The kernel cannot unwind a program that has no frame pointers, and copying the stack at
  * every context switch would be too slow. So each stack gets a fingerprint: a hash of its kernel
- * frames, and of the words near its top that could be return addresses. Time is summed by
- * fingerprint. Only the first stack with each fingerprint is copied to hwtop, which unwinds it.
+ * frames, of its Python frames, and of the words near its top that could be return addresses. Time
+ * is summed by fingerprint. Only the first stack with each fingerprint is copied to hwtop, which
+ * unwinds it.
  */
 #include "call_stats.h"
+#include "python.h"
 
 #define CHUNK_WORDS (STACK_CHUNK_SIZE / 8)
 #define FINGERPRINT_CHUNKS 5
@@ -25,12 +27,6 @@ MAP(waits, HASH, __u32, struct wait, THREAD_LIMIT);
 MAP(known_stacks, LRU_HASH, __u64, __u8, KNOWN_STACK_LIMIT);
 MAP(fingerprints, PERCPU_ARRAY, __u32, struct stack_fingerprint, 1);
 RING(events, 8 << 20);
-
-static __always_inline __u64 mix(__u64 hash, __u64 word)
-{
-    hash = (hash ^ word) * 0x9e3779b97f4a7c15;
-    return hash ^ hash >> 29;
-}
 
 __noinline int hash_chunk(__u64 address)
 {
@@ -83,14 +79,15 @@ static __always_inline __u64 identify_stack(void *context, struct task_struct *t
         return 0;
     long size = bpf_get_stack(context, fingerprint->kernel, sizeof fingerprint->kernel, 0);
     bool has_user = !(task->flags & TASK_IS_KERNEL_THREAD) && !IS_COMPAT(task);
-    __u64 exec_id = mix(task->group_leader->start_time, task->self_exec_id);
+    __u64 exec_id = exec_id_of(task);
     __u64 id = mix(owner->pid, exec_id);
     for (int i = 0; i < KERNEL_FRAME_LIMIT; i++) /* bpf_get_stack zeroes the unused entries */
         id = mix(id, fingerprint->kernel[i]);
     fingerprint->hash = id;
     if (has_user)
         hash_user_stack(fingerprint, task);
-    id = fingerprint->hash;
+    struct python_walker *python = has_user ? walk_python(task, owner) : NULL;
+    id = mix(fingerprint->hash, python ? python->hash : 0);
     if (bpf_map_lookup_elem(&known_stacks, &id))
         return id;
 
@@ -101,6 +98,8 @@ static __always_inline __u64 identify_stack(void *context, struct task_struct *t
     }
     event->id = id;
     event->exec_id = exec_id;
+    event->time_ns = bpf_ktime_get_ns();
+    event->switches = task->nvcsw + task->nivcsw;
     event->pid = owner->pid;
     event->tid = owner->tid;
     event->kernel_size = size > 0 ? (__u32)size : 0;
@@ -108,6 +107,8 @@ static __always_inline __u64 identify_stack(void *context, struct task_struct *t
     bpf_probe_read_kernel(event->kernel, sizeof event->kernel, fingerprint->kernel);
     if (has_user)
         copy_user_stack(event, task);
+    if (python)
+        send_python_walk(&python->walk, event->time_ns, BPF_RB_NO_WAKEUP);
     bpf_ringbuf_submit(event, 0);
     bpf_map_update_elem(&known_stacks, &id, &(__u8){1}, BPF_ANY);
     return id;

@@ -57,3 +57,18 @@ static inline __u32 python_code_stamp(__u64 name, __u64 file, __u64 line_table, 
     const __u64 odd = 0x9e3779b97f4a7c15;
     return (__u32)((((name * odd + file) * odd + line_table) * odd + first_line) * odd >> 32);
 }
+
+/* What hwtop tells a BPF program about a process. */
+struct python_target {
+    __u64 runtime;
+    struct python_layout layout;
+};
+
+#define PYTHON_TARGET_LIMIT 4096
+
+/* The frames of one thread, as a BPF program read them. Only `count` frames are sent. */
+struct python_walk {
+    __u64 time_ns;
+    __u32 tid, count;
+    struct python_raw_frame frames[PYTHON_FRAME_LIMIT];
+};

@@ -101,7 +101,9 @@ struct file_event {
 /* Sent the first time that a thread blocks with this stack. */
 struct stack_event {
     __u64 id;
-    __u64 exec_id; /* changes with each fork and exec */
+    __u64 exec_id;  /* changes with each fork and exec */
+    __u64 time_ns;  /* also that of the thread's struct python_walk, if one was sent */
+    __u64 switches; /* the thread's context switches, with this one */
     __u32 pid, tid, kernel_size, user_size;
     __u64 registers[REGISTER_LIMIT]; /* the start of the architecture's struct pt_regs */
     __u64 kernel[KERNEL_FRAME_LIMIT];

@@ -2,6 +2,7 @@
  * offcpu. The kernel sums time by stack fingerprint, and sends each new stack once for unwinding.
  */
 #include "backends/trace/libbpf.h"
+#include "backends/trace/python/samples.h"
 #include "backends/trace/stacks/drain_thread.h"
 #include "backends/trace/stacks/stack_text.h"
 #include "backends/trace/stats.h"
@@ -13,6 +14,7 @@ struct named_stack {
     uint64_t id;
     struct text *frames;
     uint64_t used_in; /* the interval in which it was last sent or counted */
+    enum python_outcome python;
 };
 
 struct offcpu {
@@ -21,22 +23,25 @@ struct offcpu {
 
     /* Used only by the drain thread: */
     struct address_spaces spaces;
+    struct python_samples *python;
     struct buffer text;
     unsigned events;
 
     /* Guarded by the drain thread's lock: */
     VECTOR(struct named_stack) named; /* by id */
     uint64_t interval;
+    struct reason python_note;
 };
 
-static void store_name(struct offcpu *offcpu, uint64_t id)
+static void store_name(struct offcpu *offcpu, uint64_t id, enum python_outcome python)
 {
     pthread_mutex_lock(&offcpu->drain.lock);
     size_t at = vector_lower_bound(&offcpu->named, &id, compare_u64s);
     bool is_new = at == offcpu->named.count || offcpu->named.items[at].id != id;
     if (is_new && offcpu->named.count < MAX_NAMED_STACKS) {
         struct text *frames = text_from(offcpu->text.bytes);
-        vector_insert(&offcpu->named, at, (struct named_stack){id, frames, offcpu->interval});
+        vector_insert(&offcpu->named, at,
+                      (struct named_stack){id, frames, offcpu->interval, python});
     }
     pthread_mutex_unlock(&offcpu->drain.lock);
 }
@@ -61,8 +66,10 @@ static int handle_stack(void *context, void *data, size_t size)
         address_spaces_reset(&offcpu->spaces, pid);
     struct address_space *space = address_spaces_get(&offcpu->spaces, pid, (int)event->tid);
     space->exec_id = event->exec_id;
-    describe_stack(&offcpu->spaces, space, &stack, &offcpu->text);
-    store_name(offcpu, event->id);
+    const struct stack_sample sample = {&stack, (int)event->tid, (int64_t)event->time_ns,
+                                        event->switches};
+    store_name(offcpu, event->id,
+               python_samples_describe(offcpu->python, space, &sample, &offcpu->text));
     return ++offcpu->events % EVENTS_PER_READ && !offcpu->drain.stopping ? 0 : -EAGAIN;
 }
 
@@ -72,12 +79,17 @@ static void read_stacks(void *context)
     offcpu->events = 0;
     libbpf.ring_buffer__consume(offcpu->ring);
     address_spaces_prune(&offcpu->spaces);
+    python_samples_prune(offcpu->python);
+    pthread_mutex_lock(&offcpu->drain.lock);
+    offcpu->python_note = *python_samples_note(offcpu->python);
+    pthread_mutex_unlock(&offcpu->drain.lock);
 }
 
 static void free_offcpu(void *context)
 {
     struct offcpu *offcpu = context;
     libbpf.ring_buffer__free(offcpu->ring);
+    python_samples_free(offcpu->python);
     address_spaces_free(&offcpu->spaces);
     vector_each(named, &offcpu->named)
         text_unref(named->frames);
@@ -96,8 +108,10 @@ static bool start_offcpu(struct tracer *tracer, const struct trace_scope *scope)
         return false;
     offcpu->ring = libbpf.ring_buffer__new(trace_bpf_map_fd(tracer->bpf, "events"), handle_stack,
                                            offcpu, NULL);
-    if (!offcpu->ring)
+    struct python_walks *walks = offcpu->ring ? python_walks_open(tracer->bpf) : NULL;
+    if (!walks)
         return tracer_fail_errno(tracer, "cannot map the ring buffer of stacks", -errno);
+    offcpu->python = python_samples_new(&offcpu->spaces, walks);
     /*
      * Read these before attaching, so that the first stacks are unwound while their processes are
      * alive.
@@ -107,9 +121,10 @@ static bool start_offcpu(struct tracer *tracer, const struct trace_scope *scope)
            trace_bpf_attach(tracer, programs);
 }
 
-static void add_stack(struct offcpu *offcpu, struct table *table, const struct stats_key *key,
+static void add_stack(struct tracer *tracer, struct table *table, const struct stats_key *key,
                       const struct call_stats *stats)
 {
+    struct offcpu *offcpu = tracer->state;
     struct named_stack *named = vector_search(&offcpu->named, &key->subject, compare_u64s);
     const char *frames = named ? named->frames->bytes : UNKNOWN_STACK,
                *name = key->owner.name.bytes;
@@ -122,6 +137,7 @@ static void add_stack(struct offcpu *offcpu, struct table *table, const struct s
     if (named) {
         row_set_text(row, STACK_FRAMES, named->frames);
         named->used_in = offcpu->interval;
+        python_outcome_count(&tracer->python, named->python, stats->count);
     } else {
         row_set_string(row, STACK_FRAMES, frames);
     }
@@ -158,12 +174,13 @@ static void collect_offcpu(struct tracer *tracer, struct trace_output *output)
     for (size_t i = 0; i < batch.keys.count; i++) {
         if (batch.keys.items[i].bucket)
             continue;
-        add_stack(offcpu, output->tables[OFFCPU], &batch.keys.items[i], &batch.values.items[i]);
+        add_stack(tracer, output->tables[OFFCPU], &batch.keys.items[i], &batch.values.items[i]);
         tracer->events += batch.values.items[i].count;
     }
     if (offcpu->named.count > MAX_NAMED_STACKS * 3 / 4)
         forget_unused(offcpu, tracer->bpf);
     offcpu->interval++;
+    tracer->python_note = offcpu->python_note;
     pthread_mutex_unlock(&offcpu->drain.lock);
     stats_batch_free(&batch);
 }

@@ -1,5 +1,8 @@
 /* profile: turns perf records into rows of stacks and of functions. */
+#include <sys/epoll.h>
+
 #include "backends/trace/bpf_object.h"
+#include "backends/trace/python/samples.h"
 #include "backends/trace/stacks/drain_thread.h"
 #include "backends/trace/stacks/sampling.h"
 #include "backends/trace/stacks/stack_text.h"
@@ -21,6 +24,7 @@ struct profile {
 
     /* Used only by the drain thread: */
     struct address_spaces spaces;
+    struct python_samples *python;
     struct buffer bytes, text;
     VECTOR(struct timed_record) records;
 
@@ -28,6 +32,8 @@ struct profile {
     struct table *stacks;
     uint64_t lost;
     bool is_full;
+    struct python_counts python_counts;
+    struct reason python_note;
 };
 
 struct ids {
@@ -103,7 +109,7 @@ static struct raw_stack parse_stack(const struct sample_record *sample)
 }
 
 /* After too many different stacks, the remaining samples of the interval count as lost. */
-static void queue_sample(struct profile *profile, struct row *row)
+static void queue_sample(struct profile *profile, struct row *row, enum python_outcome outcome)
 {
     pthread_mutex_lock(&profile->drain.lock);
     if (!profile->is_full && profile->stacks->rows.count >= 2 * MAX_STACKS) {
@@ -114,6 +120,7 @@ static void queue_sample(struct profile *profile, struct row *row)
         profile->lost++;
     else
         table_share(profile->stacks, row);
+    python_outcome_count(&profile->python_counts, outcome, !profile->is_full);
     pthread_mutex_unlock(&profile->drain.lock);
     row_unref(row);
 }
@@ -128,7 +135,10 @@ static void handle_sample(struct profile *profile, const struct sample_record *s
         return;
     struct address_space *space = address_spaces_get(&profile->spaces, pid, (int)sample->ids.tid);
     struct raw_stack stack = parse_stack(sample);
-    describe_stack(&profile->spaces, space, &stack, &profile->text);
+    int64_t time_ns = profile->sampling.has_monotonic_time ? (int64_t)sample->time : 0;
+    enum python_outcome outcome = python_samples_describe(
+        profile->python, space, &(struct stack_sample){&stack, (int)sample->ids.tid, time_ns},
+        &profile->text);
     struct key key = {(uint64_t)pid,
                       hash_string(profile->text.bytes) * 31 + hash_string(space->name)};
     struct row *row = row_new(&trace_specs[PROFILE], key);
@@ -136,7 +146,7 @@ static void handle_sample(struct profile *profile, const struct sample_record *s
     row_set_string(row, STACK_NAME, *space->name ? space->name : NULL);
     row_set(row, STACK_COUNT, 1);
     row_set_string(row, STACK_FRAMES, profile->text.bytes);
-    queue_sample(profile, row);
+    queue_sample(profile, row, outcome);
 }
 
 static void handle_mmap(struct address_spaces *spaces, const struct mapping_record *record)
@@ -229,18 +239,35 @@ static void read_rings(void *context)
         if (!profile->drain.stopping)
             handle_record(profile, record->header);
     address_spaces_prune(&profile->spaces);
+    python_samples_prune(profile->python);
+    pthread_mutex_lock(&profile->drain.lock);
+    profile->python_note = *python_samples_note(profile->python);
+    pthread_mutex_unlock(&profile->drain.lock);
 }
 
 static void free_profile(void *context)
 {
     struct profile *profile = context;
     file_close(&profile->sampling.poll_fd);
+    python_samples_free(profile->python);
     address_spaces_free(&profile->spaces);
     table_unref(profile->stacks);
     buffer_free(&profile->bytes);
     buffer_free(&profile->text);
     vector_free(&profile->records);
     free(profile);
+}
+
+static bool start_python(struct tracer *tracer, struct profile *profile)
+{
+    struct python_walks *walks = tracer->bpf ? python_walks_open(tracer->bpf) : NULL;
+    bool has_failed = tracer->bpf && (!walks || epoll_ctl(profile->sampling.poll_fd, EPOLL_CTL_ADD,
+                                                          python_walks_fd(walks),
+                                                          &(struct epoll_event){EPOLLIN}) < 0);
+    if (has_failed)
+        tracer_fail_errno(tracer, "cannot map the ring buffer of Python frames", -errno);
+    profile->python = python_samples_new(&profile->spaces, walks);
+    return !has_failed;
 }
 
 static bool start_profile(struct tracer *tracer, const struct trace_scope *scope)
@@ -264,7 +291,7 @@ static bool start_profile(struct tracer *tracer, const struct trace_scope *scope
      */
     if (may_sample_kernel())
         symbols_read_kernel(&profile->spaces.kernel);
-    return sampling_start(&profile->sampling, tracer, scope) &&
+    return sampling_start(&profile->sampling, tracer, scope) && start_python(tracer, profile) &&
            drain_thread_start(&profile->drain, tracer, profile->sampling.poll_fd);
 }
 
@@ -284,6 +311,9 @@ static void collect_profile(struct tracer *tracer, struct trace_output *output)
     vector_swap(&stacks->rows, &profile->stacks->rows);
     tracer->lost += profile->lost;
     profile->lost = profile->is_full = 0;
+    tracer->python = profile->python_counts;
+    tracer->python_note = profile->python_note;
+    profile->python_counts = (struct python_counts){0};
     if (profile->drain.completed == profile->drain.requested)
         sampling_prune(&profile->sampling);
     pthread_mutex_unlock(&profile->drain.lock);

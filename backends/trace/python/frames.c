@@ -145,22 +145,24 @@ static void add_frame(const struct python_process *python, const struct python_r
     int64_t offset = python->minor < 10    ? raw->position
                      : python->minor == 10 ? 2 * (int64_t)raw->position
                                            : (int64_t)raw->position - python->layout.code_bytecode;
+    uint32_t start;
+    struct line_range range = line_table_find(&code->lines, (uint32_t)MAX(offset, 0), &start);
     vector_push(&stack->frames,
                 (struct python_frame){
                     .function = code->function,
                     .file = code->file,
-                    .line = offset < 0 ? code->first_line /* it has not begun */
-                                       : line_table_find(&code->lines, (uint32_t)offset),
+                    .line = offset < 0 ? code->first_line /* it has not begun */ : range.line,
                     .is_entry = python->minor < 11 || raw->entry,
                     .entry = raw->entry,
                     .address = raw->address,
                     .instruction = code->bytecode + (uint64_t)offset,
+                    .line_start = code->bytecode + start,
+                    .line_end = code->bytecode + range.end,
                 });
 }
 
-static void start_stack(struct python_process *python, struct python_stack *stack, size_t count)
+static void start_stack(struct python_stack *stack, size_t count)
 {
-    code_cache_prune(&python->codes);
     stack->frames.count = 0;
     stack->is_truncated = count >= PYTHON_FRAME_LIMIT;
     stack->has_short_calls = false;
@@ -173,6 +175,14 @@ static int finish_stack(struct python_stack *stack, int result)
     return torn_if_unmapped(result);
 }
 
+/* A thread that C code made gets a new state for each call, and another may reuse the address. */
+static int check_owner(const struct python_process *python, const struct python_thread *thread)
+{
+    uint64_t pthread;
+    int result = read_pointer(python, thread->state + python->layout.thread_pthread, &pthread);
+    return result == 0 && pthread != thread->pthread ? -EAGAIN : result;
+}
+
 int python_read_stack(struct python_process *python, const struct python_thread *thread,
                       struct python_stack *stack)
 {
@@ -181,7 +191,12 @@ int python_read_stack(struct python_process *python, const struct python_thread 
     bool is_waiting = walk_waiting_thread(python, thread, &frames);
     size_t depth = frames.count;
     int result = is_waiting ? 0 : walk_running_thread(python, thread->state, &frames, &depth);
-    start_stack(python, stack, frames.count);
+    /* A long call may just have ended. Short calls will change again. */
+    if (result == 0 && depth < frames.count)
+        result = walk_running_thread(python, thread->state, &frames, &depth);
+    result = result < 0 ? result : check_owner(python, thread);
+    code_cache_prune(&python->codes);
+    start_stack(stack, frames.count);
     stack->has_short_calls = depth < frames.count;
     const struct code_object *code = NULL;
     for (size_t i = frames.count - depth; result == 0 && i < frames.count; i++) {
@@ -196,11 +211,22 @@ int python_read_stack(struct python_process *python, const struct python_thread 
     return finish_stack(stack, result);
 }
 
+bool python_knows_frames(const struct python_process *python, const struct python_raw_frame *frames,
+                         size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (!code_cache_find(&python->codes, frames[i].code, frames[i].stamp))
+            return false;
+    return true;
+}
+
 int python_name_frames(struct python_process *python, const struct python_raw_frame *frames,
                        size_t count, struct python_stack *stack)
 {
     begin_reading(python);
-    start_stack(python, stack, count);
+    if (!python_knows_frames(python, frames, count))
+        code_cache_prune(&python->codes);
+    start_stack(stack, count);
     for (const struct python_raw_frame *raw = frames; raw < frames + count; raw++) {
         const struct code_object *code = code_cache_find(&python->codes, raw->code, raw->stamp);
         int result = code ? 0

@@ -41,7 +41,7 @@ static int search_for_version(struct python_process *python, uint64_t address, u
     size = MIN(size, MEMORY_READ_LIMIT);
     char *bytes = xcalloc(1, size + 1);
     int result = process_memory_read(&python->memory, address, bytes, size), minor;
-    for (const char *at = bytes; result == 0 && !python->minor && at < bytes + size; at += 8)
+    for (const char *at = bytes; result == 0 && !python->minor && at < bytes + size; at++)
         if (*at == '3' && parse_version(at, &minor))
             python->minor = minor;
     free(bytes);
@@ -50,7 +50,7 @@ static int search_for_version(struct python_process *python, uint64_t address, u
 
 /* Leaves `minor` 0 if the version is not known yet. */
 static int read_version(struct python_process *python, const struct python_symbols *symbols,
-                        uint64_t bias, struct debug_offsets *table)
+                        struct debug_offsets *table)
 {
     int result = process_memory_read(&python->memory, python->runtime, table, sizeof *table);
     if (result < 0)
@@ -59,22 +59,28 @@ static int read_version(struct python_process *python, const struct python_symbo
     if (memcmp(table->cookie, DEBUG_COOKIE, sizeof table->cookie) != 0) {
         *table = (struct debug_offsets){0};
         if (!symbols->version)
-            return search_for_version(python, symbols->bss + bias, symbols->bss_size);
-        result = read_pointer(python, symbols->version + bias, &version);
+            return search_for_version(python, symbols->bss, symbols->bss_size);
+        result = read_pointer(python, symbols->version, &version);
     }
     python->minor = result == 0 && MAJOR_OF(version) == 3 ? MINOR_OF(version) : 0;
     return result;
 }
 
 static enum python_status examine(struct python_process *python,
-                                  const struct python_symbols *symbols, uint64_t bias)
+                                  const struct python_symbols *symbols)
 {
     struct debug_offsets table;
     struct reason *reason = &python->reason;
     uint64_t interpreter = 0;
-    python->runtime = symbols->runtime + bias;
+    python->runtime = symbols->runtime;
     python->minor = 0;
-    int result = read_version(python, symbols, bias, &table);
+    if (symbols->is_before_3_7) {
+        reason_set(reason, REASON_UNSUPPORTED,
+                   "this Python is older than 3.7; hwtop reads 3.%d to 3.%d", OLDEST_PYTHON,
+                   NEWEST_PYTHON);
+        return PYTHON_UNKNOWN_VERSION;
+    }
+    int result = read_version(python, symbols, &table);
     if (result == -EPERM || result == -EACCES || result == -ENOSYS) {
         process_memory_explain(python->proc, result, reason);
         return PYTHON_DENIED;
@@ -100,6 +106,15 @@ static enum python_status examine(struct python_process *python,
     return PYTHON_READABLE;
 }
 
+/* A process can map two interpreters, of which one runs. */
+void python_examine(struct python_process *python)
+{
+    begin_reading(python);
+    vector_each(symbols, &python->candidates)
+        if (python->status == PYTHON_STARTING)
+            python->status = examine(python, symbols);
+}
+
 /* Reading a library is slow. So others are searched only if a stack has already needed them. */
 static bool may_have_interpreter(const struct mapping *mapping, const char *program)
 {
@@ -108,9 +123,8 @@ static bool may_have_interpreter(const struct mapping *mapping, const char *prog
            starts_with(name, "python") || starts_with(name, "libpython");
 }
 
-/* A process can map two interpreters, of which one runs. */
-static void find_interpreter(struct python_process *python, struct address_spaces *spaces,
-                             struct address_space *space)
+static void find_candidates(struct python_process *python, struct address_spaces *spaces,
+                            struct address_space *space)
 {
     char path[32], program[PATH_MAX];
     if (link_read(spaces->proc, FORMAT(path, "%d/exe", space->thread), program, sizeof program) < 0)
@@ -124,20 +138,28 @@ static void find_interpreter(struct python_process *python, struct address_space
         if (!mapping || !mapping->module || !mapping->module->python.runtime ||
             !find_bias(mapping, &bias))
             continue;
-        begin_reading(python);
-        python->status = examine(python, &mapping->module->python, bias);
-        if (python->status != PYTHON_STARTING)
-            return;
+        struct python_symbols *symbols = vector_push(&python->candidates, mapping->module->python);
+        symbols->runtime += bias;
+        symbols->version += symbols->version ? bias : 0;
+        symbols->bss += bias;
     }
 }
 
-struct python_process *python_open(struct address_spaces *spaces, struct address_space *space)
+struct python_process *python_locate(struct address_spaces *spaces, struct address_space *space)
 {
     struct python_process *python = xcalloc(1, sizeof *python);
     python->proc = spaces->proc;
     python->pid = space->pid;
     python->memory.pid = space->thread;
-    find_interpreter(python, spaces, space);
+    find_candidates(python, spaces, space);
+    python->status = python->candidates.count ? PYTHON_STARTING : PYTHON_ABSENT;
+    return python;
+}
+
+struct python_process *python_open(struct address_spaces *spaces, struct address_space *space)
+{
+    struct python_process *python = python_locate(spaces, space);
+    python_examine(python);
     return python;
 }
 
@@ -146,6 +168,7 @@ void python_close(struct python_process *python)
     if (!python)
         return;
     code_cache_clear(&python->codes);
+    vector_free(&python->candidates);
     vector_free(&python->threads);
     vector_free(&python->ids);
     free(python);

@@ -14,6 +14,7 @@ enum frame_role {
     ROLE_FOREIGN,     /* any code but the interpreter's */
     ROLE_STARTUP,     /* the C library, which is left out where it only starts the thread */
     ROLE_INTERPRETER, /* folded away */
+    ROLE_INSTRUCTION, /* folded away; a build with tail calls has a function for each instruction */
     ROLE_EVALUATOR    /* folded away, and runs Python frames */
 };
 
@@ -26,6 +27,8 @@ struct join {
     struct address_space *space;
     const struct native_stack *native;
     const struct python_stack *python;
+    const struct raw_stack *sample; /* NULL if both stacks are from the same moment */
+    bool is_partial;
     enum frame_role roles[MAX_STACK_DEPTH];
     size_t placed;                   /* how many native frames, from the innermost, have a place */
     size_t callees[MAX_STACK_DEPTH]; /* for each of those, the number of Python frames inside it */
@@ -59,6 +62,8 @@ static enum frame_role role_in_interpreter(const char *file, const char *symbol)
 {
     if (is_function(symbol, EVALUATOR))
         return ROLE_EVALUATOR;
+    if (symbol && starts_with(symbol, "_TAIL_CALL_"))
+        return ROLE_INSTRUCTION;
     array_each(function, telling_functions)
         if (is_function(symbol, *function))
             return ROLE_FOREIGN;
@@ -69,13 +74,14 @@ static enum frame_role role_in_interpreter(const char *file, const char *symbol)
                : ROLE_FOREIGN;
 }
 
-static enum frame_role role_of(const struct join *join, uint64_t code_address)
+static enum frame_role role_of(struct address_spaces *spaces, struct address_space *space,
+                               uint64_t code_address)
 {
-    const struct mapping *mapping = address_space_locate(join->spaces, join->space, code_address);
+    const struct mapping *mapping = address_space_locate(spaces, space, code_address);
     uint64_t address;
     if (!mapping_file_address(mapping, code_address, &address)) {
         /* With -X perf, Python calls each function through a few instructions with such a name. */
-        const char *symbol = address_space_jit_symbol(join->spaces, join->space, code_address);
+        const char *symbol = address_space_jit_symbol(spaces, space, code_address);
         return symbol && starts_with(symbol, "py::") ? ROLE_INTERPRETER : ROLE_FOREIGN;
     }
     const char *file = path_leaf(mapping->path->bytes);
@@ -89,7 +95,7 @@ static enum frame_role role_of(const struct join *join, uint64_t code_address)
 
 static bool is_folded(enum frame_role role)
 {
-    return role == ROLE_INTERPRETER || role == ROLE_EVALUATOR;
+    return role >= ROLE_INTERPRETER;
 }
 
 /* No Python frame can lie between native frames unless the interpreter's frames do too. */
@@ -146,6 +152,47 @@ static void drop_startup(struct join *join)
         join->placed--;
 }
 
+static bool points_into_line(const struct python_frame *frame, uint64_t word)
+{
+    return word == frame->instruction || (word > frame->line_start && word <= frame->line_end);
+}
+
+/* The evaluator keeps a pointer to its next instruction in a register, or in a variable. */
+static bool runs_line(const struct join *join, size_t at, const struct python_frame *frame)
+{
+    const struct native_frame *native = &join->native->frames[at];
+    const struct raw_stack *sample = join->sample;
+    array_each(value, native->saved_registers)
+        if (points_into_line(frame, *value))
+            return true;
+    uint64_t word, end = at + 1 < join->native->depth ? native[1].stack_pointer : 0;
+    for (uint64_t offset = native->stack_pointer - sample->start;
+         offset < sample->size && sample->size - offset >= sizeof word &&
+         sample->start + offset < end;
+         offset += sizeof word) {
+        memcpy(&word, sample->bytes + offset, sizeof word);
+        if (points_into_line(frame, word))
+            return true;
+    }
+    return false;
+}
+
+/* Whether the sample shows that this Python frame called the native frame at `at`, from its line.
+ */
+static bool confirms_caller(const struct join *join, size_t at, size_t caller)
+{
+    if (!join->sample || caller == join->python->frames.count)
+        return true;
+    for (; at < join->native->depth; at++) {
+        if (join->roles[at] >= ROLE_INSTRUCTION &&
+            runs_line(join, at, &join->python->frames.items[caller]))
+            return true;
+        if (join->roles[at] == ROLE_EVALUATOR)
+            break;
+    }
+    return false;
+}
+
 /* Writes the Python frames from `*left` down to `inside`. */
 static void add_python_frames(struct buffer *out, const struct python_stack *stack, size_t *left,
                               size_t inside)
@@ -164,7 +211,7 @@ static void write_joined(struct buffer *out, struct join *join, int minor)
     const struct native_stack *native = join->native;
     bool reaches_interpreter = false;
     for (size_t i = 0; i < native->depth; i++) {
-        join->roles[i] = role_of(join, native->frames[i].address);
+        join->roles[i] = role_of(join->spaces, join->space, native->frames[i].address);
         reaches_interpreter |= is_folded(join->roles[i]);
     }
     if (minor < 11)
@@ -177,28 +224,61 @@ static void write_joined(struct buffer *out, struct join *join, int minor)
     size_t left = join->python->frames.count;
     if (join->python->is_truncated)
         stack_text_add(out, TRUNCATED_FRAME, "");
-    if (native->depth && !reaches_interpreter) {
+    if (native->depth && !reaches_interpreter && !join->sample) {
         add_python_frames(out, join->python, &left, 0);
         stack_text_add(out, TRUNCATED_FRAME, "");
     }
     for (size_t i = join->placed; i--;) {
         add_python_frames(out, join->python, &left, join->callees[i]);
-        if (!is_folded(join->roles[i]))
+        if (is_folded(join->roles[i]))
+            continue;
+        if (confirms_caller(join, i, join->callees[i]))
             stack_text_add_native(out, join->spaces, join->space, native->frames[i].address);
+        else
+            join->is_partial = true;
     }
     add_python_frames(out, join->python, &left, 0);
+    if (join->sample && join->sample->kernel.count && !confirms_caller(join, 0, 0))
+        join->is_partial = true;
+}
+
+bool add_confirmed_frames(struct buffer *out, struct address_spaces *spaces,
+                          struct address_space *space, const struct native_stack *native,
+                          const struct python_process *python, const struct python_stack *stack,
+                          const struct raw_stack *sample)
+{
+    struct join join = {spaces, space, native, stack, sample};
+    if (stack->has_short_calls) { /* the native frames may belong to the missing calls */
+        add_python_frames(out, stack, &(size_t){stack->frames.count}, 0);
+        stack_text_add(out, SHORT_CALLS_FRAME, "");
+        return false;
+    }
+    write_joined(out, &join, python->minor);
+    return !join.is_partial;
 }
 
 void add_joined_frames(struct buffer *out, struct address_spaces *spaces,
                        struct address_space *space, const struct native_stack *native,
                        const struct python_process *python, const struct python_stack *stack)
 {
-    if (!python || !stack || !stack->frames.count) {
+    if (python && stack && stack->frames.count)
+        add_confirmed_frames(out, spaces, space, native, python, stack, NULL);
+    else
         stack_text_add_user(out, spaces, space, native);
-    } else if (stack->has_short_calls) { /* the native frames may belong to the missing calls */
-        add_python_frames(out, stack, &(size_t){stack->frames.count}, 0);
-        stack_text_add(out, SHORT_CALLS_FRAME, "");
-    } else {
-        write_joined(out, &(struct join){spaces, space, native, stack}, python->minor);
+}
+
+enum python_evidence python_evidence_in(struct address_spaces *spaces, struct address_space *space,
+                                        const struct native_stack *native)
+{
+    enum python_evidence evidence = NO_INTERPRETER;
+    for (size_t i = 0; i < native->depth; i++) {
+        uint64_t address = native->frames[i].address;
+        const struct mapping *mapping = address_space_locate(spaces, space, address);
+        if (!mapping || !mapping->module || !mapping->module->python.runtime)
+            continue;
+        if (role_of(spaces, space, address) >= ROLE_INSTRUCTION)
+            return RUNS_PYTHON_CODE;
+        evidence = IN_INTERPRETER;
     }
+    return evidence;
 }

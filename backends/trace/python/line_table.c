@@ -89,8 +89,9 @@ static int compare_offset_to_end(const void *offset, const void *range)
     return *(const uint32_t *)offset < ((const struct line_range *)range)->end ? -1 : 1;
 }
 
-int line_table_find(const line_table *table, uint32_t offset)
+struct line_range line_table_find(const line_table *table, uint32_t offset, uint32_t *start)
 {
     size_t at = vector_lower_bound(table, &offset, compare_offset_to_end);
-    return at < table->count ? table->items[at].line : 0;
+    *start = at ? table->items[at - 1].end : 0;
+    return at < table->count ? table->items[at] : (struct line_range){*start};
 }

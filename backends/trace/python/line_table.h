@@ -13,5 +13,5 @@ typedef VECTOR(struct line_range) line_table;
 /* Decodes co_lnotab or co_linetable, in the format of Python 3.`minor`. Any bytes are safe. */
 void line_table_decode(line_table *table, int minor, int first_line, const uint8_t *bytes,
                        size_t size);
-/* 0 if the instruction belongs to no line. */
-int line_table_find(const line_table *table, uint32_t offset);
+/* The range that has this offset, and its start. Beyond the table, the range has no line. */
+struct line_range line_table_find(const line_table *table, uint32_t offset, uint32_t *start);

@@ -1,1 +1,12 @@
-sources += files('code.c', 'frames.c', 'interpreter.c', 'join.c', 'layouts.c', 'line_table.c', 'threads.c')
+sources += files(
+  'code.c',
+  'frames.c',
+  'interpreter.c',
+  'join.c',
+  'layouts.c',
+  'line_table.c',
+  'samples.c',
+  'threads.c',
+  'timed_reader.c',
+  has_bpf ? 'walks.c' : 'without_walks.c',
+)

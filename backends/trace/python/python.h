@@ -20,7 +20,8 @@ enum python_status {
 struct python_thread {
     int tid;        /* in hwtop's pid namespace */
     uint64_t state; /* the address of its PyThreadState */
-    uint64_t gil;   /* the address of its interpreter's GIL */
+    uint64_t pthread;
+    uint64_t gil; /* the address of its interpreter's GIL */
     bool holds_gil;
 };
 
@@ -36,7 +37,8 @@ struct python_process {
     bool is_collecting;                   /* the garbage collector was running then */
 
     int proc, pid;
-    uint64_t runtime; /* the address of _PyRuntime */
+    VECTOR(struct python_symbols) candidates; /* with the addresses that they have in the process */
+    uint64_t runtime;                         /* the address of _PyRuntime */
     struct python_layout layout;
     struct process_memory memory;
     struct code_cache codes;
@@ -50,6 +52,8 @@ struct python_frame {
     uint64_t entry;               /* as in struct python_raw_frame */
     uint64_t address;             /* of the frame in the process */
     uint64_t instruction;         /* the address of the bytecode that it is running */
+    uint64_t line_start,
+        line_end; /* the addresses of the bytecode around that, for the same line */
 };
 
 /* A zeroed stack is empty. A read replaces its contents. */
@@ -64,6 +68,9 @@ struct python_stack {
  * It is of no use after the process calls exec.
  */
 struct python_process *python_open(struct address_spaces *spaces, struct address_space *space);
+/* The two halves of python_open(). The first reads only files, and the second only memory. */
+struct python_process *python_locate(struct address_spaces *spaces, struct address_space *space);
+void python_examine(struct python_process *python);
 void python_close(struct python_process *python);
 
 /* The functions below that return an int give 0 or -errno. -EAGAIN means that the read was torn. */
@@ -78,4 +85,7 @@ int python_read_stack(struct python_process *python, const struct python_thread 
 /* Names the frames that a BPF program has read. */
 int python_name_frames(struct python_process *python, const struct python_raw_frame *frames,
                        size_t count, struct python_stack *stack);
+/* Whether python_name_frames() would read no memory. */
+bool python_knows_frames(const struct python_process *python, const struct python_raw_frame *frames,
+                         size_t count);
 void python_stack_free(struct python_stack *stack);

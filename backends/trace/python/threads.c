@@ -140,9 +140,9 @@ static int read_interpreter(struct python_process *python, uint64_t interpreter,
             break;
         int tid = find_tid(python, state);
         if (tid)
-            add_thread(python,
-                       (struct python_thread){tid, address, gil_address,
-                                              gil.locked > 0 && gil.last_holder == address});
+            add_thread(python, (struct python_thread){
+                                   tid, address, pointer_at(state, layout->thread_pthread),
+                                   gil_address, gil.locked > 0 && gil.last_holder == address});
         address = pointer_at(state, PYTHON_THREAD_NEXT);
     }
     return result;

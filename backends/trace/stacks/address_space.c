@@ -81,6 +81,7 @@ struct address_space *address_spaces_reset(struct address_spaces *spaces, int pi
     size_t at = vector_lower_bound(&spaces->all, &pid, compare_pid_to_space);
     struct address_space *space = xcalloc(1, sizeof *space);
     space->pid = space->thread = pid;
+    space->serial = ++spaces->last_serial;
     if (at < spaces->all.count && spaces->all.items[at]->pid == pid) {
         address_space_free(spaces->all.items[at]);
         return spaces->all.items[at] = space;

@@ -18,6 +18,7 @@ struct address_space {
     char name[TASK_NAME_SIZE];
     VECTOR(struct mapping) mappings; /* executable ones, sorted by address */
     bool is_known, has_ended;
+    uint64_t serial;  /* no other address space has had this number */
     uint64_t exec_id; /* set by the caller, to notice an exec */
     int64_t read_ns;
     struct symbols jit_symbols; /* from its perf-PID.map */
@@ -32,6 +33,7 @@ struct address_spaces {
     struct elf_module *vdso;
     struct symbols kernel;
     size_t module_bytes;
+    uint64_t last_serial;
 };
 
 void address_spaces_free(struct address_spaces *spaces);

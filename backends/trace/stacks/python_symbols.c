@@ -8,7 +8,9 @@ static void read_variables(struct python_symbols *found, Elf *elf, Elf_Scn *sect
     for (int i = 0; data && lib.gelf_getsym(data, i, &entry); i++) {
         bool is_variable = GELF_ST_TYPE(entry.st_info) == STT_OBJECT && entry.st_shndx != SHN_UNDEF;
         const char *name = is_variable ? lib.elf_strptr(elf, header->sh_link, entry.st_name) : NULL;
-        if (name && equals(name, "_PyRuntime"))
+        bool is_old = name && equals(name, "_PyThreadState_Current");
+        found->is_before_3_7 |= is_old;
+        if (is_old || (name && equals(name, "_PyRuntime")))
             found->runtime = entry.st_value;
         else if (name && equals(name, "Py_Version"))
             found->version = entry.st_value;

@@ -25,7 +25,9 @@ static int open_event(const struct sampling *sampling, struct perf_event_attr *e
     event->type = PERF_TYPE_SOFTWARE;
     event->exclude_kernel = event->exclude_callchain_kernel = sampling->user_only;
     event->watermark = true;
-    event->wakeup_watermark = (uint32_t)(RING_SIZE / 4);
+    event->wakeup_watermark = (uint32_t)(sampling->is_prompt ? STACK_COPY_SIZE : RING_SIZE / 4);
+    if (sampling->has_monotonic_time)
+        perf_use_monotonic_time(event);
     return perf_open(event, pid, cpu, -1, 0);
 }
 
@@ -169,6 +171,8 @@ bool sampling_start(struct sampling *sampling, struct tracer *tracer,
     sampling->poll_fd = epoll_create1(EPOLL_CLOEXEC);
     int result = sampling->poll_fd < 0 ? -errno : 0;
     sampling->user_only = !may_sample_kernel();
+    sampling->is_prompt = !tracer->bpf;
+    sampling->has_monotonic_time = perf_has_monotonic_time();
 
     const struct table *cpus = snapshot_table(scope->snapshot, "cpus");
     if (table_size(cpus) > descriptor_share(DESCRIPTORS_PROFILE))

@@ -30,6 +30,8 @@ struct sampling {
     size_t page_size;
     int poll_fd; /* readable when a ring is filling */
     bool by_thread, user_only, has_started;
+    bool is_prompt; /* each sample wakes the reader, so that Python frames are still there */
+    bool has_monotonic_time;          /* the time of a sample is on the monotonic clock */
     bool children_inherit;            /* new processes inherit the events, as new threads do */
     bool filters;                     /* the rings get samples from outside the scope */
     int left_out;                     /* a pid whose samples are dropped, or 0 */

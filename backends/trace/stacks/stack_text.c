@@ -50,14 +50,21 @@ void stack_text_add_user(struct buffer *out, struct address_spaces *spaces,
         stack_text_add_native(out, spaces, space, native->frames[i].address);
 }
 
-/*
- * Recognises the frames of the tracepoint and of hwtop's BPF program, which are not the thread's
- * own work.
- */
-static bool is_tracing(const char *name)
+/* Recognises the way from a tracepoint or a probe into a BPF program, such as hwtop's. */
+static bool enters_tracing(const char *name)
 {
-    return !name || strstr(name, "bpf_trace_") || starts_with(name, "bpf_prog_") ||
-           starts_with(name, "__traceiter_");
+    static const char *const prefixes[] = {
+        "__traceiter_",    "__bpf_trace_",   "bpf_trace_run",         "trace_call_bpf",
+        "bpf_trampoline_", "perf_trace_run", "kprobe_ftrace_handler", "uprobe_notify_resume"};
+    array_each(prefix, prefixes)
+        if (name && starts_with(name, *prefix))
+            return true;
+    return false;
+}
+
+static bool is_bpf_program(const char *name)
+{
+    return !name || starts_with(name, "bpf_prog_");
 }
 
 void stack_text_add_kernel(struct buffer *out, struct address_spaces *spaces,
@@ -66,10 +73,16 @@ void stack_text_add_kernel(struct buffer *out, struct address_spaces *spaces,
     const struct addresses *kernel = &stack->kernel;
     size_t first = 0;
     while (stack->from_tracepoint && first + 1 < kernel->count &&
-           is_tracing(symbols_describe(&spaces->kernel, kernel->items[first])))
+           is_bpf_program(symbols_describe(&spaces->kernel, kernel->items[first])))
         first++;
     for (size_t i = kernel->count; i-- > first;) {
         const char *name = symbols_describe(&spaces->kernel, kernel->items[i] - (i > 0));
+        if (enters_tracing(name)) {
+            /* A sample there is time that tracing took. A tracepoint's stack always ends there. */
+            if (!stack->from_tracepoint)
+                stack_text_add(out, TRACING_FRAME, KERNEL_MARK);
+            return;
+        }
         if (name)
             stack_text_add(out, name, KERNEL_MARK);
         else

@@ -4,6 +4,7 @@
 #include "backends/trace/stacks/unwind.h"
 
 #define TRUNCATED_FRAME "[truncated]"
+#define TRACING_FRAME "[tracing]"
 
 /* Each of these appends to `out`, which holds the outer frames of the stack. */
 void stack_text_add(struct buffer *out, const char *name, const char *mark);

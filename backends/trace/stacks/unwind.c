@@ -172,6 +172,16 @@ static bool step_by_frame_pointer(struct unwinder *unwinder)
            read_word(unwinder, record + sizeof record, &registers[PROGRAM_COUNTER]);
 }
 
+static struct native_frame current_frame(const struct unwinder *unwinder, uint64_t code_address)
+{
+    struct native_frame frame = {code_address, unwinder->registers[STACK_POINTER]};
+    uint64_t *saved = frame.saved_registers;
+    for (int number = 0; number < PROGRAM_COUNTER; number++)
+        if (CALLEE_SAVED_REGISTERS & BIT(number))
+            *saved++ = unwinder->registers[number];
+    return frame;
+}
+
 static void unwind_copy(struct unwinder *unwinder, struct address_spaces *spaces,
                         struct address_space *space)
 {
@@ -186,8 +196,7 @@ static void unwind_copy(struct unwinder *unwinder, struct address_spaces *spaces
         Dwarf_Frame *frame = mapping_file_address(mapping, code_address, &address)
                                  ? elf_module_frame(mapping->module, address)
                                  : NULL;
-        found->frames[found->depth++] =
-            (struct native_frame){code_address, unwinder->registers[STACK_POINTER]};
+        found->frames[found->depth++] = current_frame(unwinder, code_address);
         unwinder->passed_copy_end = false;
         has_caller = frame ? step_by_cfi(unwinder, frame) : step_by_frame_pointer(unwinder);
     }

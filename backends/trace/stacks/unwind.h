@@ -10,6 +10,7 @@ enum {
     STACK_POINTER = 7,
     PROGRAM_COUNTER = 16
 };
+#define CALLEE_SAVED_REGISTERS 0xf048
 #define SAMPLED_REGISTERS 0xff01ff /* as perf_event_open numbers them */
 #else
 enum {
@@ -17,6 +18,7 @@ enum {
     STACK_POINTER = 31,
     PROGRAM_COUNTER = 32
 };
+#define CALLEE_SAVED_REGISTERS 0x1ff80000
 #define SAMPLED_REGISTERS 0x1ffffffff
 #endif
 
@@ -43,6 +45,7 @@ void load_saved_registers(struct raw_stack *stack, const uint64_t *values);
 struct native_frame {
     uint64_t address;       /* inside the frame's function */
     uint64_t stack_pointer; /* the lowest address of the frame's variables; 0 if it is unknown */
+    uint64_t saved_registers[10]; /* the frame's values of CALLEE_SAVED_REGISTERS, or 0 */
 };
 
 struct native_stack {
