@@ -9,3 +9,4 @@ sources += files(
 )
 
 subdir('rules')
+subdir('incidents')

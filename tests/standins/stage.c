@@ -81,7 +81,7 @@ static void apply(const struct stage *stage, const struct fact *fact, struct row
             rate *= raw(other);
     if (column->kind == KIND_TEXT)
         row_set_string(row, fact->field->index, fact->text);
-    else if (column->kind == KIND_GAUGE)
+    else if (column->kind == KIND_GAUGE || column->kind == KIND_AGE)
         row_set(row, fact->field->index, llround(rate));
     else
         row_add(row, fact->field->index,

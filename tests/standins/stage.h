@@ -6,7 +6,7 @@
 struct fact {
     const struct field *field;
     uint64_t id;
-    double number; /* a gauge, or a rate or ratio that holds until it is set again */
+    double number; /* a gauge, a rate or a ratio; for an age, its start on the boot clock, in ns */
     const char *text;
 };
 

@@ -1,0 +1,83 @@
+#include "findings/incidents/last_stacks.h"
+
+#define PROCESS_LIMIT 1024
+#define FRAME_SIZE 256
+
+void last_stacks_init(struct last_stacks *stacks, const struct schema *schema)
+{
+    const struct relation *relation = schema_find_relation(schema, "thread_stacks");
+    *stacks = (struct last_stacks){0};
+    if (!relation)
+        return;
+    stacks->pid = relation_field(relation, "pid");
+    stacks->tid = relation_field(relation, "tid");
+    stacks->stack = relation_field(relation, "stack");
+}
+
+void last_stacks_clear(struct last_stacks *stacks)
+{
+    vector_each(each, &stacks->all)
+        text_unref(each->stack);
+    vector_free(&stacks->all);
+}
+
+static void drop_oldest(struct last_stacks *stacks)
+{
+    size_t oldest = 0;
+    for (size_t i = 1; i < stacks->all.count; i++)
+        if (stacks->all.items[i].wall_ns < stacks->all.items[oldest].wall_ns)
+            oldest = i;
+    text_unref(stacks->all.items[oldest].stack);
+    vector_remove(&stacks->all, oldest);
+}
+
+static void remember(struct last_stacks *stacks, struct last_stack stack)
+{
+    struct last_stack *known = vector_search(&stacks->all, &stack.pid, compare_ints);
+    if (known) {
+        text_unref(known->stack);
+        *known = stack;
+        return;
+    }
+    if (stacks->all.count == PROCESS_LIMIT)
+        drop_oldest(stacks);
+    size_t at = vector_lower_bound(&stacks->all, &stack.pid, compare_ints);
+    vector_insert(&stacks->all, at, stack);
+}
+
+void last_stacks_add(struct last_stacks *stacks, const struct snapshot *snapshot)
+{
+    const struct table *threads = stacks->stack ? snapshot->now[stacks->stack->slot] : NULL;
+    if (!table_size(threads) || threads->time_ns == stacks->read_ns)
+        return;
+    stacks->read_ns = threads->time_ns;
+    int64_t wall_ns = snapshot->wall_ns - MAX(snapshot->time_ns - threads->time_ns, 0);
+    vector_each(thread, &threads->rows) {
+        int64_t pid = row_number(*thread, stacks->pid->index);
+        struct text *stack = row_text(*thread, stacks->stack->index);
+        if (stack && stack->length && pid == row_number(*thread, stacks->tid->index))
+            remember(stacks, (struct last_stack){(int)pid, wall_ns, text_ref(stack)});
+    }
+}
+
+struct text *last_frame_of(const struct last_stacks *stacks, int pid, int64_t since_ns)
+{
+    const struct last_stack *known = vector_search(&stacks->all, &pid, compare_ints);
+    char chosen[FRAME_SIZE] = "", frame[FRAME_SIZE];
+    bool has_python = false;
+    if (!known || known->wall_ns < since_ns)
+        return NULL;
+    for (const char *rest = known->stack->bytes; *rest; rest += *rest == ';') {
+        int length = (int)strcspn(rest, ";");
+        char *place = strstr(FORMAT(frame, "%.*s", length, rest), " (");
+        char *folder_end = place && strstr(place, ".py:") ? strrchr(place, '/') : NULL;
+        if (folder_end)
+            memmove(place + 2, folder_end + 1, strlen(folder_end));
+        bool is_python = place && strstr(place, ".py:");
+        if (is_python || !has_python)
+            FORMAT(chosen, "%s", frame);
+        has_python |= is_python;
+        rest += length;
+    }
+    return text_from(chosen);
+}

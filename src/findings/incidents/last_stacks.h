@@ -1,0 +1,26 @@
+/* Remembers where the main thread of each process was when its stacks were last read. */
+#pragma once
+
+#include "model/value.h"
+
+struct last_stack {
+    int pid; /* must be first */
+    int64_t wall_ns;
+    struct text *stack;
+};
+
+struct last_stacks {
+    VECTOR(struct last_stack) all; /* by pid */
+    const struct field *pid, *tid, *stack;
+    int64_t read_ns; /* the time of the table that was added last */
+};
+
+void last_stacks_init(struct last_stacks *stacks, const struct schema *schema);
+void last_stacks_clear(struct last_stacks *stacks);
+void last_stacks_add(struct last_stacks *stacks, const struct snapshot *snapshot);
+
+/*
+ * The innermost Python frame, or else the innermost frame, as a new text such as
+ * "evaluate (train.py:140)". NULL if no stack of the process was read after `since_ns`.
+ */
+struct text *last_frame_of(const struct last_stacks *stacks, int pid, int64_t since_ns);

@@ -1,0 +1,34 @@
+#include "findings/incidents/topics.h"
+
+static const struct kind_topic topics[] = {
+    {"memory_growing", TOPIC_MEMORY, ENDS_IN_SIGKILL},
+    {"memory_near_limit", TOPIC_MEMORY, ENDS_IN_SIGKILL},
+    {"memory_pressure", TOPIC_MEMORY, ENDS_IN_SIGKILL},
+    {"cache_thrashing", TOPIC_MEMORY, ENDS_IN_SIGKILL},
+    {"shm_near_full", TOPIC_MEMORY, ENDS_IN_ANY_FAILURE},
+    {"cpu_throttled", TOPIC_CPU},
+    {"cpu_contention", TOPIC_BUSY_MACHINE},
+    {"cpu_oversubscribed", TOPIC_CPU},
+    {"io_stalled", TOPIC_IO},
+    {"process_stuck", TOPIC_IO, ENDS_IN_ANY_FAILURE},
+    {"accelerator_errors", TOPIC_CARD, ENDS_IN_ANY_FAILURE},
+    {"accelerator_fault", TOPIC_CARD, ENDS_IN_ANY_FAILURE},
+    {"accelerator_lost", TOPIC_CARD, ENDS_IN_ANY_FAILURE},
+    {"accelerator_reset", TOPIC_CARD, ENDS_IN_ANY_FAILURE},
+    {"accelerator_stale", TOPIC_CARD},
+    {"accelerator_recovered", TOPIC_CARD},
+    {"job_stalled", TOPIC_JOB, ENDS_IN_ANY_FAILURE},
+    {"job_straggler", TOPIC_JOB},
+    {"job_starved", TOPIC_JOB},
+    {"restart_loop", TOPIC_RESTARTS, ENDS_IN_ANY_FAILURE},
+    {"pids_near_limit", TOPIC_NONE, ENDS_IN_ANY_FAILURE},
+};
+
+const struct kind_topic *topic_of(const char *kind)
+{
+    static const struct kind_topic unlisted = {""};
+    array_each(each, topics)
+        if (equals(each->kind, kind))
+            return each;
+    return &unlisted;
+}
