@@ -19,6 +19,8 @@ struct collect_config {
     struct slot_set slots; /* tables on request that are collected whatever is shown */
     bool real_time;        /* sampling goes before all ordinary work */
     trace_vector traces;   /* of --trace */
+    bool periodic_stacks;  /* `thread_stacks` is read now and then, and no sample waits for it */
+    bool requested_only;   /* a back end with a `min_period_ns` runs only for a requested table */
 };
 
 /* One round of sampling. Back ends run in the order of `backends`, on the sampler's thread. */

@@ -9,6 +9,7 @@ void draw_screen(struct ui *ui, int width, int height)
     ui->request.interval_ns = ui->settings->interval_ns;
     ui->request.slots = (struct slot_set){0};
     ui->request.focus.count = 0;
+    ui->request.stack_pids.count = 0;
     ui->request.cgroup = drilldown_path(ui) ? hash_string(drilldown_path(ui)) : 0;
     vector_copy(&ui->request.watched, &ui->setup->filter->pids);
 

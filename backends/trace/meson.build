@@ -1,5 +1,6 @@
 # A build without tracing still has these, to replay recorded traces and to explain --trace.
 sources += files('collector.c', 'glob_compiler.c', 'tables.c')
+sources += files('threads/collector.c', 'threads/columns.c', 'threads/results.c')
 
 trace_family = host_machine.cpu_family()
 lacking = get_option('tracing').disabled() ? ['-Dtracing=enabled'] : []
@@ -22,7 +23,7 @@ is_required = get_option(get_option('tracing').auto() ? 'bpf' : 'tracing').enabl
 optional_parts += [['tracing', 'tracing', is_required, lacking]]
 has_tracing = lacking.length() == 0
 if not has_tracing
-  sources += files('absent.c')
+  sources += files('absent.c', 'threads/absent.c')
   subdir_done()
 endif
 
@@ -44,3 +45,4 @@ endif
 subdir('kinds')
 subdir('python')
 subdir('stacks')
+subdir('threads')

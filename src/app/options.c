@@ -242,6 +242,8 @@ static const struct option_spec specs[] = {
         INTO(set_batch, print.format)},
     {"tables", 0, "NAME,...", "the tables to print; CSV takes one", INTO(append_list, tables)},
     {"output", 0, "FILE", "print to FILE", INTO(set_once, output)},
+    {"stacks", 0, NULL, "print where each thread of the chosen processes is",
+        INTO(set_flag, print.stacks)},
 
     {"record", 0, "FILE", "record to FILE, or append to it", INTO(set_once, record), "Recording"},
     {"headless", 0, NULL, "record with no screen (default if not on a terminal)",
@@ -258,7 +260,7 @@ static const struct option_spec specs[] = {
     {"bundle", 0, "FILE.tar.gz", "pack logs, cores, the recording and the report",
         INTO(set_once, bundle.archive)},
     {"module", 0, "SCRIPT", "run this script to add files to the bundle", INTO(append_string, bundle.scripts)},
-    {"no-module", 0, "NAME,...", "switch off modules: core, ascend, smi or a script",
+    {"no-module", 0, "NAME,...", "switch off: core, ascend, smi, stacks or a script",
         INTO(append_string, bundle.without)},
     {"module-timeout", 0, "TIME", "stop a module after this long (default 60s)",
         INTO(set_duration, bundle.timeout_ns)},
@@ -388,7 +390,9 @@ static bool read_arguments(struct options *options, int argc, char **argv, path_
 static bool check_combinations(const struct options *options, struct buffer *problem)
 {
     bool replays = options->replay.count, records = options->record;
-    bool runs = options->command;
+    bool runs = options->command, stacks = options->print.stacks;
+    bool chooses = options->pids.count || options->users.count || options->names.count ||
+                   options->scopes.count;
     const struct bundle_options *bundle = &options->bundle;
     const struct {
         bool broken;
@@ -405,13 +409,24 @@ static bool check_combinations(const struct options *options, struct buffer *pro
         {options->serve_commands && !options->serve, "--serve-commands needs --serve PORT"},
         {options->headless && !records, "--headless needs --record FILE"},
         {runs && (replays || options->doctor), "a COMMAND cannot be run with --replay or --doctor"},
-        {runs && (options->pids.count || options->users.count || options->names.count ||
-                  options->scopes.count),
+        {stacks && !chooses && !runs && !replays,
+         "--stacks needs processes: choose them with -p, -u, --name, --container or --cgroup"},
+        {stacks && (options->print.tables || options->traces.count || options->counters.count ||
+                    options->serve || options->doctor || options->info),
+         "--stacks cannot be used with --tables, --trace, --counters, --serve, --doctor or --info"},
+        {stacks && options->print.format == FORMAT_FOLDED, "--stacks is text, json or csv"},
+        {stacks && options->print.format <= FORMAT_TEXT && !options->print.columns &&
+             (options->print.sort || options->print.top || options->print.reversed),
+         "--stacks has an order of its own, so --sort, --top and --reverse need --columns, or "
+         "--format json or csv"},
+        {runs && chooses,
          "hwtop watches only the COMMAND's processes, so -p, -u, --name, --container and --cgroup "
          "do not apply"},
         {runs && (options->count || options->duration_ns),
          "a COMMAND is watched until it ends, so -n and --duration do not apply"},
-        {runs && (options->print.format || (options->print.tables && !options->traces.count)) &&
+        {runs &&
+             (options->print.format || stacks ||
+              (options->print.tables && !options->traces.count)) &&
              !options->output,
          "the COMMAND uses the standard output, so printing needs --output FILE"},
         {bundle->archive && replays, "--bundle cannot be used with --replay"},

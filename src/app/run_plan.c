@@ -63,6 +63,22 @@ void plan_close_source(struct app *app)
     app->source = NULL;
 }
 
+/* --stacks prints one reading at once, unless the options ask for a period. */
+static void plan_stacks(struct run_plan *plan)
+{
+    struct app *app = plan->app;
+    plan->print.tables = "thread_stacks";
+    plan->print.format = plan->print.format ? plan->print.format : FORMAT_TEXT;
+    app->collect.requested_only = true;
+    if (app->filter.scopes.count)
+        slots_add(&plan->request.slots, schema_slot(plan->source->schema, "cgroups"));
+    if (plan->source->is_finite || plan->count || plan->duration_ns ||
+        options_have_results(app->options))
+        return;
+    plan->count = 1;
+    plan->request.interval_ns = SHORTEST_INTERVAL;
+}
+
 /* Chooses between the screen, printing, and neither. */
 static void choose_output(struct run_plan *plan, const struct options *options)
 {
@@ -114,6 +130,7 @@ static struct sink *new_bundle_sink(struct run_plan *plan, struct buffer *proble
     const struct size_option *core_size = &plan->app->options->core_size;
     bundle.sysroot = plan->app->options->sysroot;
     bundle.core_size = core_size->given ? core_size->bytes : DEFAULT_CORE_SIZE;
+    plan->app->collect.periodic_stacks = !plan->print.stacks;
     return bundle_sink_new(&plan->context, &bundle, problem);
 }
 
@@ -192,6 +209,8 @@ int plan_create(struct run_plan *plan, struct app *app)
         .duration_ns = options->duration_ns,
     };
     plan->print.ascii = app->ascii;
+    if (options->print.stacks)
+        plan_stacks(plan);
     choose_output(plan, options);
     leftovers_predict(options, &plan->new_paths);
     int status = resolve_traces(app, &plan->print, &plan->table_names);

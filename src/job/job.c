@@ -172,6 +172,11 @@ bool job_forward_signal(struct job *job, int signal, struct buffer *problem)
     return !gives_up;
 }
 
+bool job_was_asked_to_stop(const struct job *job)
+{
+    return job && job->was_asked_to_stop;
+}
+
 bool job_wait(struct job *job, int signal_fd, struct buffer *problem)
 {
     if (!job)

@@ -26,6 +26,9 @@ bool job_could_not_start(const struct job *job);
 /* Readable when the job's last process has ended. It is -1 after job_mark_ended. */
 int job_fd(const struct job *job);
 
+/* Whether hwtop has got SIGINT or SIGTERM. */
+bool job_was_asked_to_stop(const struct job *job);
+
 /* Waits for a started job, and forwards signals. False if it could not start, or has not ended. */
 bool job_wait(struct job *job, int signal_fd, struct buffer *problem);
 /*

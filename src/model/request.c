@@ -24,6 +24,7 @@ void request_copy(struct request *to, const struct request *from)
     vector_copy(&to->watched, &from->watched);
     vector_copy(&to->traces, &from->traces);
     to->traced_pid = from->traced_pid;
+    vector_copy(&to->stack_pids, &from->stack_pids);
 }
 
 void request_free(struct request *request)
@@ -31,6 +32,7 @@ void request_free(struct request *request)
     vector_free(&request->focus);
     vector_free(&request->watched);
     vector_free(&request->traces);
+    vector_free(&request->stack_pids);
 }
 
 void request_unnamed_field(struct request *request, const struct field *field)
@@ -67,6 +69,9 @@ bool request_asks_more(const struct request *request, const struct request *earl
         return true;
     vector_each(pid, &request->focus)
         if (!ints_contain(&earlier->focus, *pid))
+            return true;
+    vector_each(pid, &request->stack_pids)
+        if (!vector_search(&earlier->stack_pids, pid, compare_ints))
             return true;
     return false;
 }

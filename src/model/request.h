@@ -20,6 +20,7 @@ struct request {
     int_vector watched;    /* processes to check on every sample, even if they have not run */
     trace_vector traces;   /* in addition to the traces on the command line */
     int traced_pid;        /* if not 0, `traces` follow this process rather than `cgroup` */
+    int_vector stack_pids; /* sorted; if any, `thread_stacks` has these, not those of the filter */
 };
 
 void request_copy(struct request *to, const struct request *from);

@@ -4,6 +4,7 @@ sources += files(
   'json.c',
   'list_columns.c',
   'printer.c',
+  'stacks_text.c',
   'text.c',
   'trace_text.c',
 )

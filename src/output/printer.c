@@ -1,5 +1,6 @@
 #include "output/printer.h"
 
+#include "output/stacks_text.h"
 #include "query/flame.h"
 #include "util/parse.h"
 
@@ -204,7 +205,8 @@ bool printer_init(struct printer *printer, const struct schema *schema,
                   const struct print_choice *choice, const struct filter *filter,
                   struct buffer *problem)
 {
-    *printer = (struct printer){choice->format, choice->ascii, filter};
+    *printer =
+        (struct printer){choice->format, choice->ascii, filter, choice->stacks && !choice->columns};
     char *tables = choice->tables ? xstrdup(choice->tables) : NULL;
     char *columns = choice->columns ? xstrdup(choice->columns) : NULL;
     if (!tables)
@@ -259,6 +261,13 @@ static void drop_empty_columns(struct section *section)
     }
 }
 
+static void print_stacks(const struct printer *printer, const struct snapshot *snapshot,
+                         struct buffer *out)
+{
+    buffer_repeat(out, '\n', printer->printed > 0);
+    print_stacks_text(snapshot, printer->filter, (struct stacks_style){printer->ascii}, out);
+}
+
 void printer_print(struct printer *printer, const struct snapshot *snapshot, struct buffer *out)
 {
     vector_each(section, &printer->sections) {
@@ -274,6 +283,8 @@ void printer_print(struct printer *printer, const struct snapshot *snapshot, str
         print_csv(printer, snapshot, out);
     else if (printer->format == FORMAT_FOLDED)
         print_folded(printer, snapshot, out);
+    else if (printer->groups_stacks)
+        print_stacks(printer, snapshot, out);
     else
         print_text(printer, snapshot, out);
     printer->printed++;

@@ -23,6 +23,7 @@ struct print_choice {
     bool reversed;
     int64_t top; /* 0 prints all rows */
     bool ascii;
+    bool stacks; /* --stacks: only `thread_stacks`, and in text with equal stacks together */
 };
 
 /* One table to print. */
@@ -42,6 +43,7 @@ struct printer {
     enum format format;
     bool ascii;
     const struct filter *filter;
+    bool groups_stacks;
     VECTOR(struct section) sections;
     uint64_t printed;
 };

@@ -58,6 +58,12 @@ static inline bool filter_picks_processes(const struct filter *filter)
            filter->ancestor;
 }
 
+/* Whether the filter chooses some processes or cgroups, and not the whole machine. */
+static inline bool filter_has_scope(const struct filter *filter)
+{
+    return filter_picks_processes(filter) || filter->scopes.count || filter->within;
+}
+
 /* Whether the relation's rows belong to processes or cgroups. */
 bool filter_can_narrow(const struct relation *relation);
 

@@ -8,6 +8,8 @@ sources += files(
   'profile_functions.c',
   'snapshot_filter.c',
   'sort.c',
+  'stack_groups.c',
+  'stack_labels.c',
   'trace_filter.c',
   'tree.c',
   'view.c',

@@ -17,6 +17,8 @@ struct print_sink {
     size_t written;       /* of `pending` */
     bool has_old_content; /* the file is truncated only when there is something to replace it */
     bool has_told_reason;
+    bool only_stacks, has_printed_stacks;
+    int64_t stacks_ns; /* the time of the latest reading of stacks */
 };
 
 static bool cannot_write(const struct print_sink *print, int error, struct buffer *problem)
@@ -60,9 +62,43 @@ static void tell_why_processes_are_missing(struct print_sink *print,
     print->has_told_reason = sentence != NULL;
 }
 
+/* Most samples of a recording have no stacks, or still have those of an earlier sample. */
+static bool skips_for_stacks(struct print_sink *print, const struct snapshot *snapshot)
+{
+    const struct relation *relation = print->printer.sections.items[0].relation;
+    const struct table *table = snapshot->now[relation->slot];
+    if (!table || table->time_ns == print->stacks_ns)
+        return true;
+    struct view view = {0};
+    view_build(&view, snapshot, &(struct query){relation, print->printer.filter});
+    bool has_rows = view.lines.count > 0;
+    view_free(&view);
+    print->stacks_ns = table->time_ns;
+    print->has_printed_stacks |= has_rows;
+    if (!has_rows && !print->has_told_reason && table_reason(table, WHOLE_TABLE)) {
+        sink_warn(&print->sink, "%s", table_reason_sentence(table, WHOLE_TABLE));
+        print->has_told_reason = true;
+    }
+    return !has_rows;
+}
+
+static bool check_stacks_were_printed(const struct print_sink *print, struct buffer *problem)
+{
+    if (!print->only_stacks || print->has_printed_stacks)
+        return true;
+    buffer_printf(problem, "--stacks: %s",
+                  print->has_told_reason ? "no stack could be read"
+                  : print->sink.context->source->is_finite
+                      ? "the recording has no stacks of these processes"
+                      : "no process matches");
+    return false;
+}
+
 static bool take(struct sink *sink, struct snapshot *snapshot, struct buffer *problem)
 {
     struct print_sink *print = (struct print_sink *)sink;
+    if (print->only_stacks && skips_for_stacks(print, snapshot))
+        return true;
     tell_why_processes_are_missing(print, snapshot);
     printer_print(&print->printer, snapshot, &print->pending);
     sink->is_busy = print->pending.length > 0;
@@ -117,7 +153,8 @@ static bool update(struct sink *sink, const struct pollfd fds[SINK_FDS], struct 
 static bool finish(struct sink *sink, enum run_outcome outcome, struct buffer *problem)
 {
     struct print_sink *print = (struct print_sink *)sink;
-    int result = outcome == RUN_COMPLETE ? drop_old_content(print) : 0;
+    bool has_output = outcome != RUN_COMPLETE || check_stacks_were_printed(print, problem);
+    int result = outcome == RUN_COMPLETE && has_output ? drop_old_content(print) : 0;
     if (result < 0)
         cannot_write(print, -result, problem);
     if (print->path)
@@ -125,7 +162,7 @@ static bool finish(struct sink *sink, enum run_outcome outcome, struct buffer *p
     buffer_free(&print->pending);
     printer_free(&print->printer);
     free(print);
-    return result == 0;
+    return has_output && result == 0;
 }
 
 static const struct sink_ops print_ops = {
@@ -141,7 +178,8 @@ struct sink *print_sink_new(struct sink_context *context, const struct print_cho
                             const char *path, struct buffer *problem)
 {
     struct print_sink *print = xcalloc(1, sizeof *print);
-    *print = (struct print_sink){{&print_ops, context}, .path = path, .fd = -1};
+    *print = (struct print_sink){
+        {&print_ops, context}, .path = path, .fd = -1, .only_stacks = choice->stacks};
     if (printer_init(&print->printer, context->source->schema, choice, context->filter, problem)) {
         if (!path || !is_log_file(path))
             return &print->sink;

@@ -104,6 +104,12 @@ static struct sample_context new_context(struct backend_set *set, const struct s
     };
 }
 
+static bool is_left_out(const struct backend_set *set, const struct entry *entry)
+{
+    return set->collect->requested_only && entry->backend->min_period_ns &&
+           !slots_overlap(&entry->slots, &set->request.slots);
+}
+
 struct snapshot *backend_set_sample(struct backend_set *set, const struct snapshot *earlier,
                                     const struct request *request, int64_t budget_ns)
 {
@@ -125,7 +131,8 @@ struct snapshot *backend_set_sample(struct backend_set *set, const struct snapsh
     bool all_run = !set->collect->targets_only || snapshot->sequence < 2 ||
                    job_is_over(set->collect->job, snapshot);
     vector_each(entry, &set->entries)
-        if (all_run || sample_due(&ctx, &entry->ran_ns, entry->backend->min_period_ns))
+        if (!is_left_out(set, entry) &&
+            (all_run || sample_due(&ctx, &entry->ran_ns, entry->backend->min_period_ns)))
             run_backend(entry, &ctx);
     set->mid_interval_ns = ctx.wants_mid_interval ? monotonic_ns() + request->interval_ns / 2 : 0;
     return snapshot;

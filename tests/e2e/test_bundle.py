@@ -4,6 +4,7 @@ import json
 import os
 import re
 import resource
+import signal
 import subprocess
 import tarfile
 import tempfile
@@ -81,6 +82,49 @@ def test_without_a_command_it_describes_the_machine(bundle):
     _, files, manifest = bundle("-n", 2, "-d", 0.1, "--bundle-env", env={"TOKEN": "asked-for"})
     assert b"TOKEN=asked-for\n" in files["extra-info/environment/variables"]
     assert "screen.txt: absent" in manifest and b"wall time" in files["hwtop/summary.txt"]
+    assert "stacks.txt: absent: collected only for processes chosen with -p" in manifest
+
+
+@pytest.mark.parametrize("interrupt", ["Ctrl-C", "SIGTERM"])
+def test_a_hung_job_that_is_interrupted_leaves_its_stacks(hwtop, folder, interrupt):
+    """Ctrl-C reaches the job at once. The job then stays a while in another function."""
+    os.mkfifo("shard")
+    job = python("""
+        import signal, time
+        def shut_down(*_): time.sleep(1.5); os._exit(3)
+        def read_shard(): os.read(os.open("shard", os.O_RDWR), 1)
+        signal.signal(signal.SIGINT, shut_down)
+        signal.signal(signal.SIGTERM, shut_down)
+        read_shard()
+    """)
+    command, env = hwtop.launch(["--bundle", "b.tar.gz", "-d", 0.1, "--", *job])
+    with subprocess.Popen(command, env=env, stderr=subprocess.DEVNULL, start_new_session=True) as process:
+
+        def has_recorded_the_hang():
+            recordings = list(folder.glob("b.*/hwtop/recording.hwtop"))
+            return recordings and b"read_shard (" in hwtop.run("--replay", *recordings, "--stacks").stdout
+
+        try:
+            eventually(has_recorded_the_hang)
+        finally:
+            if interrupt == "Ctrl-C":
+                os.killpg(process.pid, signal.SIGINT)
+            else:
+                process.terminate()
+    assert process.returncode == 3
+    stacks = unpacked(folder / "b.tar.gz")["hwtop/stacks.txt"].decode()
+    assert f"waits on {folder}/shard in read" in stacks and "python read_shard (" in stacks
+    assert "shut_down" not in stacks
+
+
+@pytest.mark.parametrize("options, absence", [([], None), (["--no-module", "stacks"], "stacks: switched off")])
+def test_the_stacks_of_a_running_process(bundle, workload, options, absence):
+    job = workload("def waits(): step()\nwaits()")
+    _, files, manifest = bundle("-n", 1, "-d", 0.1, "-p", job.pid, *options)
+    if absence:
+        assert absence in manifest and "hwtop/stacks.txt" not in files
+    else:
+        assert b"python waits (" in files["hwtop/stacks.txt"]
 
 
 def test_the_job_keeps_its_terminal_and_is_shown_live(hwtop, folder, cleanup):

@@ -73,6 +73,7 @@ action_handler *handler_of(enum action action)
         [ACTION_VIEW_NEXT] = act_view,
         [ACTION_KERNEL_THREADS] = act_kernel_threads,
         [ACTION_TRACE] = act_trace,
+        [ACTION_STACKS] = act_stacks,
         [ACTION_TOGGLE_TOTALS] = act_toggle_totals,
         [ACTION_RESET_TOTALS] = act_reset_totals,
         [ACTION_PAUSE] = act_pause,
@@ -243,7 +244,7 @@ static void click(struct ui *ui, struct hotspot spot)
     else if (spot.kind == HOT_TIME)
         click_timeline(ui, spot.line);
     else if (spot.kind == HOT_FRAME)
-        click_frame(ui, spot.line);
+        ui_page(ui)->ops->click(ui, ui_page(ui), spot.line);
     else if (spot.kind == HOT_MENU_ITEM)
         menu_click(&ui->dialog, (int)spot.line);
     else if (spot.kind == HOT_HEADER && spot.field->relation == list->relation)

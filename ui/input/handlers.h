@@ -32,6 +32,10 @@ ui_predicate can_signal;
 /* Adds the process's user, container and command to the open confirmation. */
 void confirmation_add_process(struct ui *ui, struct row_pair process);
 
+/* stack_actions.c */
+action_handler act_stacks;
+ui_predicate has_stacks;
+
 /* trace_actions.c */
 action_handler act_trace, act_toggle_totals, act_reset_totals;
 ui_predicate can_trace, has_totals;

@@ -5,5 +5,6 @@ sources += files(
   'navigation.c',
   'playback_actions.c',
   'process_actions.c',
+  'stack_actions.c',
   'trace_actions.c',
 )

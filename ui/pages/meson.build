@@ -20,6 +20,7 @@ sources += files(
   'process_views.c',
   'registry.c',
   'setup.c',
+  'stacks.c',
   'trace.c',
   'trace_menu.c',
 )

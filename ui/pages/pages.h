@@ -25,10 +25,15 @@ void draw_cgroup_panels(struct shown_row cgroup, struct rect cpu, struct rect me
 
 /* trace.c: focuses the panel that has a trace's results. */
 void show_trace(struct ui *ui, const struct trace *trace);
-/* Selects a frame of the focused flame graph, or zooms in if the frame is already selected. */
-void click_frame(struct ui *ui, size_t frame);
 /* trace_menu.c */
 void open_trace_menu(struct ui *ui);
+
+/* stacks.c */
+extern const struct page_ops stacks_page;
+/* Shows the stacks of the processes that pass `chosen`. `process` is set if that is only one. */
+void open_stacks(struct ui *ui, const struct filter *chosen, struct key process, const char *name);
+/* The traced threads that have not run lately, if there are any. It shrinks `*rect`. */
+void draw_still_blocked(struct ui *ui, const struct filter *traced, struct rect *rect);
 
 /* help.c */
 void open_help(struct ui *ui);

@@ -278,6 +278,7 @@ static void draw_trace(struct ui *ui, struct page *page, struct rect rect)
     if (count) {
         draw_status(ui, page, shown, active, count, cut_top(&rect, rect.height >= 6));
         draw_notes(ui, &rect);
+        draw_still_blocked(ui, &page->scope, &rect);
         draw_panels(ui, page, active, count, rect);
     } else {
         draw_introduction(ui, rect);
@@ -364,9 +365,10 @@ static bool handle_action(struct ui *ui, struct page *page, enum action action)
     return true;
 }
 
-void click_frame(struct ui *ui, size_t frame)
+/* Selects a frame of the focused flame graph, or zooms in if the frame is already selected. */
+static void click_frame(struct ui *ui, struct page *page, size_t frame)
 {
-    struct flame_view *view = flame_of(ui, ui_page(ui)->focus);
+    struct flame_view *view = flame_of(ui, page->focus);
     uint64_t before = view->has_selection ? view->selected : UINT64_MAX;
     flame_view_select(view, frame);
     if (view->selected == before)
@@ -380,5 +382,6 @@ const struct page_ops trace_page = {
     .draw = draw_trace,
     .enter = enter_trace,
     .handle = handle_action,
+    .click = click_frame,
     .key_context = CONTEXT_TRACE,
 };

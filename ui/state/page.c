@@ -18,6 +18,8 @@ struct page *page_new(struct ui *ui, const struct page_ops *ops, const struct fi
 
 void page_free(struct page *page)
 {
+    if (page->ops->close)
+        page->ops->close(page);
     array_each(list, page->own_lists)
         list_free(list);
     filter_free(&page->scope);

@@ -24,6 +24,10 @@ struct page_ops {
     void (*enter)(struct ui *ui, struct page *page);
     /* Sees each action before its usual handler. Returns true if it has handled the action. */
     bool (*handle)(struct ui *ui, struct page *page, enum action action);
+    /* A click on a HOT_FRAME. Only a page that adds those needs it. */
+    void (*click)(struct ui *ui, struct page *page, size_t frame);
+    /* Frees the page's `state`. */
+    void (*close)(struct page *page);
     enum key_context key_context; /* for keys that only this page has */
     bool is_one_process;          /* the page shows the process with the key `row_key` */
 };
@@ -33,6 +37,7 @@ struct page {
     char label[PAGE_LABEL_SIZE]; /* in the breadcrumb */
     struct key row_key;          /* of the row that the page is about */
     struct filter scope;         /* applies to all its lists */
+    void *state;                 /* for a page that keeps more than its lists */
     struct list *lists[PAGE_LISTS];
     struct list own_lists[PAGE_LISTS];
     int list_count, focus;

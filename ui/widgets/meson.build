@@ -7,5 +7,6 @@ sources += files(
   'list_layout.c',
   'prompt.c',
   'series.c',
+  'stack_view.c',
   'widgets.c',
 )

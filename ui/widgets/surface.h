@@ -14,7 +14,7 @@ enum hotspot_kind {
     HOT_ROW,       /* `line` is a line of `list` */
     HOT_MENU_ITEM, /* `line` is an item of the open menu */
     HOT_TIME,      /* `line` is a column of the timeline */
-    HOT_FRAME      /* `line` is a frame of the flame graph of `list` */
+    HOT_FRAME      /* `line` is a frame of the flame graph or of the stacks of `list` */
 };
 
 /* An area that can be clicked. Where two overlap, the one that was added later wins. */

@@ -43,13 +43,8 @@ struct ids {
 struct sample_record {
     struct perf_event_header header;
     struct ids ids;
-    uint64_t time, event, frame_count;
-    uint64_t
-        /*
-         * The callchain, the register ABI, the registers, the size reserved for the stack, the
-         * stack, and the size that is used.
-         */
-        rest[];
+    uint64_t time, event;
+    uint64_t stack[];
 };
 
 struct mapping_record {
@@ -74,39 +69,6 @@ struct lost_record {
     struct perf_event_header header;
     uint64_t id, count;
 };
-
-static void split_callchain(struct raw_stack *stack, const uint64_t *frames, size_t count)
-{
-    struct addresses *section = NULL;
-    for (const uint64_t *frame = frames; frame < frames + count; frame++) {
-        if (*frame < (uint64_t)PERF_CONTEXT_MAX) {
-            if (section)
-                section->count++;
-            continue;
-        }
-        section = *frame == (uint64_t)PERF_CONTEXT_KERNEL ? &stack->kernel
-                  : *frame == (uint64_t)PERF_CONTEXT_USER ? &stack->chain
-                                                          : NULL;
-        if (section)
-            *section = (struct addresses){frame + 1};
-    }
-}
-
-static struct raw_stack parse_stack(const struct sample_record *sample)
-{
-    struct raw_stack stack = {0};
-    const uint64_t *at = sample->rest + sample->frame_count;
-    split_callchain(&stack, sample->rest, sample->frame_count);
-    if (*at++ != PERF_SAMPLE_REGS_ABI_64)
-        return stack;
-    load_sampled_registers(&stack, at);
-    at += __builtin_popcountll(SAMPLED_REGISTERS);
-    uint64_t room = *at++;
-    stack.bytes = (const uint8_t *)at;
-    stack.start = stack.registers[STACK_POINTER];
-    stack.size = room ? at[room / sizeof *at] : 0;
-    return stack;
-}
 
 /* After too many different stacks, the remaining samples of the interval count as lost. */
 static void queue_sample(struct profile *profile, struct row *row, enum python_outcome outcome)
@@ -134,7 +96,7 @@ static void handle_sample(struct profile *profile, const struct sample_record *s
     if (!is_kept || pid <= 0 || pid == profile->subreaper)
         return;
     struct address_space *space = address_spaces_get(&profile->spaces, pid, (int)sample->ids.tid);
-    struct raw_stack stack = parse_stack(sample);
+    struct raw_stack stack = parse_sampled_stack(sample->stack);
     int64_t time_ns = profile->sampling.has_monotonic_time ? (int64_t)sample->time : 0;
     enum python_outcome outcome = python_samples_describe(
         profile->python, space, &(struct stack_sample){&stack, (int)sample->ids.tid, time_ns},

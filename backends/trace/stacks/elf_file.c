@@ -111,3 +111,15 @@ Elf *elf_file_open_for_frames(int fd, bool *has_frames)
     *has_frames = elf && lib.elf_cntl(elf, ELF_C_FDREAD) == 0;
     return elf;
 }
+
+Elf_Data *elf_file_frame_index(Elf *elf, uint64_t *address)
+{
+    GElf_Shdr header;
+    for (Elf_Scn *section = NULL; (section = lib.elf_nextscn(elf, section));) {
+        if (lib.gelf_getshdr(section, &header) && is_named(elf, &header, ".eh_frame_hdr")) {
+            *address = header.sh_addr;
+            return lib.elf_getdata(section, NULL);
+        }
+    }
+    return NULL;
+}

@@ -14,5 +14,7 @@
  * elf_end.
  */
 Elf *elf_file_open(int fd);
-/* The same. The handle may be passed to dwarf_getcfi_elf only if `*has_frames` is set. */
+/* The content and the address of .eh_frame_hdr, or NULL. */
+Elf_Data *elf_file_frame_index(Elf *elf, uint64_t *address);
+/* Like elf_file_open. The handle may be passed to dwarf_getcfi_elf only if `*has_frames` is set. */
 Elf *elf_file_open_for_frames(int fd, bool *has_frames);

@@ -1,5 +1,6 @@
 #include "backends/trace/stacks/elf_module.h"
 
+#include <dwarf.h>
 #include <sys/auxv.h>
 #include <unistd.h>
 
@@ -163,4 +164,39 @@ Dwarf_Frame *elf_module_frame(struct elf_module *module, uint64_t address)
     if (!module->frames || lib.dwarf_cfi_addrframe(module->frames, address, &cached->frame) < 0)
         cached->frame = NULL;
     return cached->frame;
+}
+
+static int compare_offset_to_entry(const void *offset, const void *entry)
+{
+    int32_t start;
+    memcpy(&start, entry, sizeof start);
+    return *(const int64_t *)offset < start ? -1 : 1;
+}
+
+/* All linkers write the same form: 12 bytes, and then sorted pairs of 32-bit offsets. */
+bool elf_module_function(const struct elf_module *module, uint64_t address, uint64_t *start,
+                         uint64_t *end)
+{
+    static const uint8_t form[] = {1, DW_EH_PE_pcrel | DW_EH_PE_sdata4, DW_EH_PE_udata4,
+                                   DW_EH_PE_datarel | DW_EH_PE_sdata4};
+    const size_t header_size = 12;
+    uint64_t base = 0;
+    int32_t entries[2][2];
+    const Elf_Data *index = module->frames ? elf_file_frame_index(module->elf, &base) : NULL;
+    if (!index || !index->d_buf || index->d_size < header_size ||
+        memcmp(index->d_buf, form, sizeof form) != 0)
+        return false;
+    const char *table = (const char *)index->d_buf + header_size;
+    size_t count = (index->d_size - header_size) / sizeof *entries;
+    size_t next = lower_bound(&(int64_t){(int64_t)(address - base)}, table, count, sizeof *entries,
+                              compare_offset_to_entry);
+    if (!next)
+        return false;
+    memcpy(entries, table + (next - 1) * sizeof *entries, (next < count ? 2 : 1) * sizeof *entries);
+    *start = base + (uint64_t)entries[0][0];
+    *end = next < count ? base + (uint64_t)entries[1][0] : 0;
+    vector_each(segment, &module->segments)
+        if (next == count && address - segment->address < segment->size)
+            *end = segment->address + segment->size;
+    return address < *end;
 }

@@ -49,3 +49,10 @@ bool elf_module_offset(const struct elf_module *module, uint64_t address, uint64
 
 /* The unwind rules for an address, or NULL if the file has none. Valid until the next call. */
 Dwarf_Frame *elf_module_frame(struct elf_module *module, uint64_t address);
+
+/*
+ * Where the function around an address begins, and where the next one does, from the index of the
+ * unwind tables. Unlike the symbols, that index is in a stripped file too.
+ */
+bool elf_module_function(const struct elf_module *module, uint64_t address, uint64_t *start,
+                         uint64_t *end);

@@ -5,6 +5,9 @@
 #include "backends/trace/stacks/unwind.h"
 
 #include <dwarf.h>
+#include <linux/perf_event.h>
+
+#include "backends/trace/stacks/frame_pointer.h"
 
 #define MAX_EXPRESSION_DEPTH 8
 
@@ -20,11 +23,48 @@ static const uint8_t saved_order[] = {10, 12, 11, 5, 13, 14, 4, 19, 9, 8, 7, 6, 
 #define CODE_ADDRESS(address) ((address) & (BIT(48) - 1))
 #endif
 
-void load_sampled_registers(struct raw_stack *stack, const uint64_t *values)
+static void load_sampled_registers(struct raw_stack *stack, const uint64_t *values)
 {
     for (int number = 0; number <= PROGRAM_COUNTER; number++)
         stack->registers[number] = values[INDEX_IN(sampled_order, number)];
     stack->has_registers = true;
+}
+
+static void split_callchain(struct raw_stack *stack, const uint64_t *frames, size_t count)
+{
+    struct addresses *section = NULL;
+    for (const uint64_t *frame = frames; frame < frames + count; frame++) {
+        if (*frame < (uint64_t)PERF_CONTEXT_MAX) {
+            if (section)
+                section->count++;
+            continue;
+        }
+        section = *frame == (uint64_t)PERF_CONTEXT_KERNEL ? &stack->kernel
+                  : *frame == (uint64_t)PERF_CONTEXT_USER ? &stack->chain
+                                                          : NULL;
+        if (section)
+            *section = (struct addresses){frame + 1};
+    }
+}
+
+/*
+ * The fields are the length of the callchain, the callchain, the register ABI, the registers, the
+ * size reserved for the stack, the stack, and the size that is used.
+ */
+struct raw_stack parse_sampled_stack(const uint64_t *fields)
+{
+    struct raw_stack stack = {0};
+    const uint64_t *at = fields + 1 + *fields;
+    split_callchain(&stack, fields + 1, *fields);
+    if (*at++ != PERF_SAMPLE_REGS_ABI_64)
+        return stack;
+    load_sampled_registers(&stack, at);
+    at += __builtin_popcountll(SAMPLED_REGISTERS);
+    uint64_t room = *at++;
+    stack.bytes = (const uint8_t *)at;
+    stack.start = stack.registers[STACK_POINTER];
+    stack.size = room ? at[room / sizeof *at] : 0;
+    return stack;
 }
 
 void load_saved_registers(struct raw_stack *stack, const uint64_t *values)
@@ -37,9 +77,12 @@ void load_saved_registers(struct raw_stack *stack, const uint64_t *values)
 struct unwinder {
     const struct raw_stack *stack;
     uint64_t registers[PROGRAM_COUNTER + 1];
+    uint64_t unknown; /* a bit for each register */
     uint64_t frame_address;
     bool is_exact;        /* false for a return address, which points after its call instruction */
     bool passed_copy_end; /* the last step needed memory beyond the copy of the stack */
+    bool lacked_register; /* or it needed a register that is unknown */
+    bool is_outermost;
     struct native_stack *found;
 };
 
@@ -57,13 +100,17 @@ static bool read_word(struct unwinder *unwinder, uint64_t address, uint64_t *wor
 }
 
 /* False if the operation is not one that pushes a value. */
-static bool operand(const struct unwinder *unwinder, const Dwarf_Op *op, uint64_t *value)
+static bool operand(struct unwinder *unwinder, const Dwarf_Op *op, uint64_t *value)
 {
     uint64_t base = op->atom == DW_OP_bregx || op->atom == DW_OP_regx
                         ? op->number
                         : (uint64_t)op->atom - DW_OP_breg0;
     bool has_base = op->atom == DW_OP_bregx || op->atom == DW_OP_regx ||
                     (op->atom >= DW_OP_breg0 && op->atom <= DW_OP_breg31);
+    if (has_base && base <= PROGRAM_COUNTER && unwinder->unknown & BIT(base)) {
+        unwinder->lacked_register = true;
+        return false;
+    }
     if (op->atom == DW_OP_call_frame_cfa)
         *value = unwinder->frame_address;
     else if (op->atom >= DW_OP_lit0 && op->atom <= DW_OP_lit31)
@@ -128,6 +175,10 @@ static bool restore(struct unwinder *unwinder, Dwarf_Frame *frame, int number, u
     uint64_t found = unwinder->registers[number];
     if (lib.dwarf_frame_register(frame, number, space, &ops, &count) < 0 || (!count && ops))
         return false;
+    if (!count && unwinder->unknown & BIT(number)) {
+        unwinder->lacked_register = true;
+        return false;
+    }
     bool is_value =
         !count || ops[count - 1].atom == DW_OP_stack_value || ops[count - 1].atom == DW_OP_regx;
     if ((count && !evaluate(unwinder, ops, count, &found)) ||
@@ -149,10 +200,15 @@ static bool step_by_cfi(struct unwinder *unwinder, Dwarf_Frame *frame)
         !evaluate(unwinder, ops, count, &unwinder->frame_address))
         return false;
     memcpy(caller, unwinder->registers, sizeof caller);
-    if (!restore(unwinder, frame, return_register, &caller[PROGRAM_COUNTER]))
+    if (!restore(unwinder, frame, return_register, &caller[PROGRAM_COUNTER])) {
+        unwinder->is_outermost = !unwinder->passed_copy_end && !unwinder->lacked_register;
         return false;
+    }
+    uint64_t restored = 0;
     for (int number = 0; number < PROGRAM_COUNTER; number++)
-        restore(unwinder, frame, number, &caller[number]);
+        restored |= restore(unwinder, frame, number, &caller[number]) ? BIT(number) : 0;
+    unwinder->unknown &= ~restored;
+    unwinder->lacked_register = false;
     caller[STACK_POINTER] = unwinder->frame_address;
     bool moved = caller[STACK_POINTER] != unwinder->registers[STACK_POINTER] ||
                  caller[PROGRAM_COUNTER] != unwinder->registers[PROGRAM_COUNTER];
@@ -164,6 +220,10 @@ static bool step_by_cfi(struct unwinder *unwinder, Dwarf_Frame *frame)
 static bool step_by_frame_pointer(struct unwinder *unwinder)
 {
     uint64_t *registers = unwinder->registers, record = registers[FRAME_POINTER];
+    unwinder->lacked_register = unwinder->unknown & BIT(FRAME_POINTER);
+    if (unwinder->lacked_register)
+        return false;
+    unwinder->is_outermost = !record;
     /* If not, the register holds something else. */
     bool is_near = record - registers[STACK_POINTER] < BIT(20);
     registers[STACK_POINTER] = record + 2 * sizeof record;
@@ -182,6 +242,17 @@ static struct native_frame current_frame(const struct unwinder *unwinder, uint64
     return frame;
 }
 
+/* For a frame whose unwind rule needs the frame pointer, when no inner frame has saved it. */
+static bool step_by_recovered_pointer(struct unwinder *unwinder, const struct frame_site *site)
+{
+    if (!(unwinder->unknown & BIT(FRAME_POINTER)) ||
+        !recover_frame_pointer(site, unwinder->stack, &unwinder->registers[FRAME_POINTER]))
+        return false;
+    unwinder->unknown &= ~BIT(FRAME_POINTER);
+    unwinder->lacked_register = false;
+    return step_by_cfi(unwinder, elf_module_frame(site->module, site->file_address));
+}
+
 static void unwind_copy(struct unwinder *unwinder, struct address_spaces *spaces,
                         struct address_space *space)
 {
@@ -191,14 +262,20 @@ static void unwind_copy(struct unwinder *unwinder, struct address_spaces *spaces
                      CODE_ADDRESS(unwinder->registers[PROGRAM_COUNTER]) - !unwinder->is_exact,
                  address;
         const struct mapping *mapping = address_space_locate(spaces, space, code_address);
-        if (!mapping && found->depth)
+        if (!mapping && found->depth) {
+            unwinder->is_outermost = !unwinder->registers[PROGRAM_COUNTER];
             return;
+        }
         Dwarf_Frame *frame = mapping_file_address(mapping, code_address, &address)
                                  ? elf_module_frame(mapping->module, address)
                                  : NULL;
         found->frames[found->depth++] = current_frame(unwinder, code_address);
         unwinder->passed_copy_end = false;
         has_caller = frame ? step_by_cfi(unwinder, frame) : step_by_frame_pointer(unwinder);
+        if (frame && unwinder->lacked_register)
+            has_caller = step_by_recovered_pointer(
+                unwinder, &(struct frame_site){space->thread, mapping->module, code_address,
+                                               address, unwinder->registers[STACK_POINTER]});
     }
 }
 
@@ -231,7 +308,8 @@ static void follow_callchain(struct unwinder *unwinder, struct address_spaces *s
 void unwind_stack(struct address_spaces *spaces, struct address_space *space,
                   const struct raw_stack *stack, struct native_stack *found)
 {
-    struct unwinder unwinder = {stack, .is_exact = true, .found = found};
+    struct unwinder unwinder = {stack, .unknown = stack->unknown_registers, .is_exact = true,
+                                .found = found};
     found->depth = 0;
     memcpy(unwinder.registers, stack->registers, sizeof unwinder.registers);
     if (stack->has_registers)
@@ -239,4 +317,9 @@ void unwind_stack(struct address_spaces *spaces, struct address_space *space,
     if (unwinder.passed_copy_end || !found->depth)
         follow_callchain(&unwinder, spaces, space);
     found->is_truncated = unwinder.passed_copy_end || found->depth == MAX_STACK_DEPTH;
+    found->end = unwinder.is_outermost             ? END_OUTERMOST
+                 : found->depth == MAX_STACK_DEPTH ? END_TOO_DEEP
+                 : unwinder.passed_copy_end        ? END_OF_COPY
+                 : unwinder.lacked_register        ? END_UNKNOWN_REGISTER
+                                                   : END_NO_CALLER;
 }

@@ -35,6 +35,8 @@ struct bundle {
     VECTOR(struct script) scripts;
     int_vector subprocesses; /* process groups that may still have members */
 
+    struct snapshot *stacks; /* has the reading of `thread_stacks` to save, or is NULL */
+
     int_vector pids;           /* of the job, sorted */
     string_vector directories; /* the job's working directories */
     int64_t directories_read_ns;
@@ -88,6 +90,7 @@ bool find_program(const char *name, const char *folder, struct path *found);
 /* modules.c */
 /* Checks --module and --no-module. */
 bool choose_modules(struct bundle *bundle, struct buffer *problem);
+bool module_is_on(const struct bundle *bundle, const char *name);
 void run_modules_before(struct bundle *bundle);
 void run_modules_after(struct bundle *bundle);
 /* Sets a variable in the job's environment, unless the user has set it. */
@@ -100,6 +103,10 @@ void protect_existing_cores(struct bundle *bundle, const int_vector *pids);
 void collect_cores(struct bundle *bundle);
 void prepare_ascend(struct bundle *bundle);
 void collect_ascend(struct bundle *bundle);
+
+/* stacks.c */
+void keep_stacks(struct bundle *bundle, struct snapshot *snapshot);
+void save_stacks(struct bundle *bundle);
 
 /* machine.c */
 void save_machine_state(struct bundle *bundle);

@@ -28,6 +28,7 @@ static void bundle_free(struct bundle *bundle)
     strings_free(&bundle->directories);
     file_close(&bundle->kernel_log);
     file_close(&bundle->kernel_copy);
+    snapshot_unref(bundle->stacks);
     buffer_free(&bundle->notes);
     free(bundle->folder);
     free(bundle->top);
@@ -82,6 +83,8 @@ static void prepare_command(struct bundle *bundle)
 static void add_needs(struct sink *sink, struct request *request)
 {
     slots_add_all(&request->slots, recorded_slots(sink->context->source->schema));
+    if (module_is_on((struct bundle *)sink, "stacks"))
+        slots_add(&request->slots, schema_slot(sink->context->source->schema, "thread_stacks"));
 }
 
 static bool prepare(struct sink *sink, struct buffer *problem)
@@ -165,6 +168,7 @@ static bool take(struct sink *sink, struct snapshot *snapshot, struct buffer *pr
         note_incomplete(bundle, REPORT, &cause);
     if (bundle->context->job)
         follow_job(bundle, snapshot);
+    keep_stacks(bundle, snapshot);
     copy_kernel_messages(bundle);
     return true;
 }

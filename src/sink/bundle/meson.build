@@ -10,5 +10,6 @@ sources += files(
   'files.c',
   'machine.c',
   'modules.c',
+  'stacks.c',
   'subprocess.c',
 )

@@ -58,6 +58,7 @@ static const struct module {
     {"core", allow_cores, collect_cores},
     {"ascend", prepare_ascend, collect_ascend},
     {"smi", save_smi_before, save_smi_after},
+    {"stacks", NULL, save_stacks},
 };
 
 /* The ".sh" of a script's name may be left out. */
@@ -90,7 +91,7 @@ static char *find_switched_off(const struct bundle *bundle, const char *name)
     return found;
 }
 
-static bool is_on(const struct bundle *bundle, const char *name)
+bool module_is_on(const struct bundle *bundle, const char *name)
 {
     char *word = find_switched_off(bundle, name);
     bool on = !word;
@@ -112,9 +113,10 @@ bool choose_modules(struct bundle *bundle, struct buffer *problem)
     char *unknown = find_switched_off(bundle, NULL);
     if (!unknown)
         return true;
-    buffer_printf(problem,
-                  "--no-module: no module '%s'; there are core, ascend, smi and those of --module",
-                  unknown);
+    buffer_printf(
+        problem,
+        "--no-module: no module '%s'; there are core, ascend, smi, stacks and those of --module",
+        unknown);
     free(unknown);
     return false;
 }
@@ -143,17 +145,17 @@ static void call_script(struct bundle *bundle, struct script *script, const char
 void run_modules_before(struct bundle *bundle)
 {
     array_each(module, built_in)
-        if (is_on(bundle, module->name))
-            module->before(bundle);
-        else
+        if (!module_is_on(bundle, module->name))
             manifest_note(bundle, "skipped", module->name, "switched off");
+        else if (module->before)
+            module->before(bundle);
     vector_each(script, &bundle->scripts)
-        if (is_on(bundle, script->name))
+        if (module_is_on(bundle, script->name))
             call_script(bundle, script, "pre_process");
         else
             manifest_note(bundle, "skipped", script->name, "switched off");
     vector_each(script, &bundle->scripts)
-        if (is_on(bundle, script->name) && !script->failed)
+        if (module_is_on(bundle, script->name) && !script->failed)
             call_script(bundle, script, "running_process");
 }
 
@@ -165,9 +167,9 @@ void run_modules_after(struct bundle *bundle)
             subprocess_stop(bundle, script->running,
                             FORMAT(what, "%s running_process", script->name));
     array_each(module, built_in)
-        if (is_on(bundle, module->name))
+        if (module_is_on(bundle, module->name))
             module->after(bundle);
     vector_each(script, &bundle->scripts)
-        if (is_on(bundle, script->name) && !script->failed)
+        if (module_is_on(bundle, script->name) && !script->failed)
             call_script(bundle, script, "post_process");
 }

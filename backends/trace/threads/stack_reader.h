@@ -1,0 +1,81 @@
+/*
+ * Where the threads of a process are now. The process is never stopped, and no BPF is needed.
+ * Only one thread may use a reader. It keeps symbols and unwind tables between reads.
+ */
+#pragma once
+
+#include "backends/sysroot.h"
+#include "model/reason.h"
+#include "model/row.h"
+#include "util/units.h"
+
+enum wait_kind {
+    WAIT_UNKNOWN, /* also for a thread that is running */
+    WAIT_FILE,
+    WAIT_DEVICE,
+    WAIT_PIPE,
+    WAIT_SOCKET,
+    WAIT_POLL,
+    WAIT_LOCK,
+    WAIT_GIL,
+    WAIT_CONDITION,
+    WAIT_SEMAPHORE,
+    WAIT_FUTEX,
+    WAIT_THREAD,
+    WAIT_CHILD,
+    WAIT_SLEEP,
+    WAIT_SIGNAL,
+    WAIT_KINDS
+};
+
+/* An unknown string is NULL or empty. */
+struct thread_stack {
+    int tid;
+    char state;
+    char name[64];
+    uint64_t switches; /* context switches: a blocked thread has not run while they stay equal */
+    bool gil_is_known, holds_gil;
+    char syscall[NUMBER_SIZE], wait_channel[64];
+    enum wait_kind wait_kind;
+    char *waits_on;
+    char *stack; /* "outermost;...;innermost" */
+    char *note;  /* why a part of the stack is missing */
+};
+
+struct process_stacks {
+    VECTOR(struct thread_stack) threads; /* by tid */
+    struct reason reason;                /* why no thread has its user frames or Python frames */
+};
+
+struct stack_query {
+    struct key process;   /* as in `processes` */
+    int_vector tids;      /* empty for all threads */
+    int_vector relatives; /* processes to search for the other end of a pipe; may be empty */
+};
+
+#define MAX_THREADS_READ 4096 /* of one process */
+
+struct stack_reader;
+
+/* If the result is false, `reason` says why no stack can be read on this machine. */
+bool stacks_are_possible(const struct sysroot *root, struct reason *reason);
+
+/* Call this only if stacks_are_possible. The reader may outlive `root`. */
+struct stack_reader *stack_reader_new(const struct sysroot *root);
+/* Never waits for a stuck read. Accepts NULL. */
+void stack_reader_free(struct stack_reader *reader);
+
+/*
+ * Fills `out`, which must be empty. A process that has ended gives no threads.
+ *
+ * This takes milliseconds, but longer while it loads a large library's symbols or waits for a
+ * running thread to get a CPU, so do not call it on the sampler's thread. It always returns: if the
+ * process's memory or files do not answer, the threads have only what the kernel knows about them.
+ */
+void stack_reader_read(struct stack_reader *reader, const struct stack_query *query,
+                       struct process_stacks *out);
+
+void stack_query_copy(struct stack_query *to, const struct stack_query *from);
+void stack_query_free(struct stack_query *query);
+void thread_stack_free(struct thread_stack *thread);
+void process_stacks_free(struct process_stacks *stacks);

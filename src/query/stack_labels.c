@@ -1,0 +1,187 @@
+#include "query/stack_labels.h"
+
+#include "util/path.h"
+
+#define MAX_RANGES 8
+#define MAX_LISTED 3       /* thread ids, or different things that a group waits on */
+#define SUBJECTS_LENGTH 60 /* after this many bytes, no further thing is listed */
+#define PLACE_FRAMES 3
+
+/* "rank 2" or "ranks 0-1,3". This frees `numbers`. */
+static void add_numbers(struct buffer *out, const char *noun, int_vector *numbers)
+{
+    vector_sort(numbers, compare_ints);
+    const int *at = numbers->items, *end = at + numbers->count;
+    buffer_printf(out, "%s%s ", noun, *at != end[-1] ? "s" : "");
+    for (int ranges = 0; at < end && ranges < MAX_RANGES; ranges++, at++) {
+        int first = *at;
+        while (at + 1 < end && (int64_t)at[1] - at[0] <= 1)
+            at++;
+        buffer_printf(out, "%s%d", ranges ? "," : "", first);
+        if (*at != first)
+            buffer_printf(out, "-%d", *at);
+    }
+    if (at < end)
+        buffer_printf(out, " and %zu more", (size_t)(end - at));
+    vector_free(numbers);
+}
+
+static bool all_have_ranks(const struct stack_group *group)
+{
+    for (size_t i = 0; i < group->count; i++)
+        if (group->threads[i].rank == NO_RANK)
+            return false;
+    return true;
+}
+
+static void add_processes(struct buffer *out, const struct stack_group *group, bool by_rank)
+{
+    int_vector numbers = {0};
+    for (const struct grouped_thread *at = group->threads; at < group->threads + group->count; at++)
+        if (at == group->threads || at->pid != at[-1].pid)
+            vector_push(&numbers, by_rank ? at->rank : at->pid);
+    add_numbers(out, by_rank ? "rank" : "pid", &numbers);
+}
+
+void stack_label_threads(struct buffer *out, const struct stack_group *group)
+{
+    const struct grouped_thread *first = group->threads;
+    add_processes(out, group, all_have_ranks(group));
+    if (first->pid == first->tid) {
+        buffer_add_string(out, ", main thread");
+        return;
+    }
+    if (group->count > 1)
+        buffer_printf(out, ", %zu threads", group->count);
+    else
+        buffer_printf(out, ", thread %d", first->tid);
+    for (size_t i = 1; i < group->count; i++)
+        if (!equals(first[i].name, first->name))
+            return;
+    if (*first->name)
+        buffer_printf(out, " \"%s\"", first->name);
+}
+
+void stack_label_processes(struct buffer *out, const struct stack_group *group)
+{
+    const struct grouped_thread *first = group->threads;
+    int_vector tids = {0};
+    buffer_add_string(out, *first->title ? first->title : "-");
+    if (all_have_ranks(group)) {
+        buffer_add_string(out, ", ");
+        add_processes(out, group, false);
+    }
+    if (first->pid == first->tid || group->count == 1 || group->count > MAX_RANGES)
+        return;
+    for (size_t i = 0; i < group->count; i++)
+        vector_push(&tids, first[i].tid);
+    buffer_add_string(out, ", ");
+    add_numbers(out, "thread", &tids);
+}
+
+static void add_subjects(struct buffer *out, const struct stack_group *group)
+{
+    const char *listed[MAX_LISTED];
+    size_t count = 0, start = out->length;
+    for (size_t i = 0; i < group->count; i++) {
+        const char *subject = group->threads[i].waits_on;
+        bool is_new = *subject;
+        for (size_t earlier = 0; earlier < count; earlier++)
+            is_new &= !equals(listed[earlier], subject);
+        if (!is_new)
+            continue;
+        if (count == MAX_LISTED || out->length - start > SUBJECTS_LENGTH) {
+            buffer_add_string(out, " | ...");
+            return;
+        }
+        buffer_printf(out, "%s%s", count ? " | " : " on ", subject);
+        listed[count++] = subject;
+    }
+}
+
+static void add_wait(struct buffer *out, const struct stack_group *group)
+{
+    const struct grouped_thread *first = group->threads;
+    bool sleeps = equals(first->wait_kind, "sleep");
+    buffer_add_string(out, equals(first->state, "D") ? "waits uninterruptibly"
+                           : sleeps                  ? "sleeps"
+                                                     : "waits");
+    if (!sleeps)
+        add_subjects(out, group);
+    if (*first->syscall || *first->wait_channel)
+        buffer_printf(out, " in %s", *first->syscall ? first->syscall : first->wait_channel);
+}
+
+void stack_label_activity(struct buffer *out, const struct stack_group *group)
+{
+    const char *state = group->threads->state;
+    char time[NUMBER_SIZE];
+    size_t holders = 0;
+    double seconds = group->threads->waited_seconds;
+    for (size_t i = 0; i < group->count; i++) {
+        holders += group->threads[i].holds_gil;
+        seconds = MIN(seconds, group->threads[i].waited_seconds);
+    }
+    if (equals(state, "R"))
+        buffer_add_string(out, "running");
+    else if (equals(state, "T") || equals(state, "t"))
+        buffer_add_string(out, *state == 'T' ? "stopped by a signal" : "stopped by a debugger");
+    else if (equals(state, "Z") || equals(state, "X"))
+        buffer_add_string(out, "has ended");
+    else
+        add_wait(out, group);
+    if (seconds >= 60)
+        buffer_printf(out, ", for at least %s", format_duration(time, seconds));
+    else if (seconds >= 1)
+        buffer_printf(out, ", for at least %ds", (int)seconds);
+    if (holders == group->count)
+        buffer_add_string(out, ", holds the GIL");
+    else if (holders)
+        buffer_printf(out, ", %zu of them with the GIL", holders);
+}
+
+/* "f (/long/path/file.py:1)" becomes "f (file.py:1)", or only "f". */
+static void add_short_frame(struct buffer *out, const struct shown_frame *frame, bool with_file)
+{
+    char *name = xformat("%.*s", frame->length, frame->name);
+    char *file = frame->kind == FRAME_PYTHON ? strstr(name, " (") : NULL;
+    if (file)
+        *file = '\0';
+    buffer_add_string(out, name);
+    if (file && with_file)
+        buffer_printf(out, " (%s", path_leaf(file + 2));
+    free(name);
+}
+
+void stack_label_place(struct buffer *out, const struct stack_group *group, const char *separator)
+{
+    frame_vector frames = {0};
+    bool has_python = false;
+    int count = 0;
+    stack_split(group->threads->stack, group->shared_length, &frames);
+    vector_each(frame, &frames)
+        has_python |= frame->kind == FRAME_PYTHON;
+    vector_each(frame, &frames) {
+        bool says_most = has_python ? frame->kind == FRAME_PYTHON
+                                    : frame->kind == FRAME_NATIVE && !frame_is_runtime(frame);
+        if (!says_most || count == PLACE_FRAMES)
+            continue;
+        buffer_add_string(out, count ? separator : "");
+        add_short_frame(out, frame, !count++);
+    }
+    vector_free(&frames);
+}
+
+void stack_label_idle(struct buffer *out, const struct stack_groups *groups)
+{
+    buffer_printf(out, groups->idle_threads == 1 ? "%zu idle thread" : "%zu idle threads of pools",
+                  groups->idle_threads);
+}
+
+const char *stack_group_note(const struct stack_group *group)
+{
+    for (size_t i = 0; i < group->count; i++)
+        if (*group->threads[i].note)
+            return group->threads[i].note;
+    return NULL;
+}
