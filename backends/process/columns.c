@@ -58,7 +58,7 @@ static const struct column columns[] = {
         .aliases = "MEM,MEMORY,%MEM,PERCENT_MEM,PMEM", .reread = REREAD_PERIODIC},
     [PROCESS_RSS] = {"rss_bytes", "RSS", KIND_GAUGE, UNIT_BYTES,
         "Resident memory; shared pages count in full for each process, so a sum can be too high",
-        "/proc/PID/statm", .aggregate = AGG_SUM, .priority = 18, .aliases = "RES,M_RESIDENT",
+        "/proc/PID/statm", .aggregate = AGG_SUM, .priority = 18, .aliases = "RES,M_RESIDENT,MEM,MEMORY",
         .reread = REREAD_WITH_STAT},
     [PROCESS_SHARED] = {"shared_bytes", "SHR", KIND_GAUGE, UNIT_BYTES,
         "The part of resident memory that is mapped files or shared memory", "/proc/PID/statm",

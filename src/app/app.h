@@ -16,10 +16,11 @@ struct app {
     struct settings settings;
     char *settings_path; /* may be NULL */
     struct theme theme;
-    bool ascii;             /* from --ascii, or because the locale is not UTF-8 */
-    string_vector warnings; /* about the settings, the theme and recordings */
-    struct filter filter;   /* from the command line */
-    group_vector events;    /* of --counters */
+    bool ascii;              /* from --ascii, or because the locale is not UTF-8 */
+    string_vector warnings;  /* about the settings, the theme and recordings */
+    struct filter filter;    /* from the command line */
+    struct filter collected; /* with --where: `filter` without it, sharing its lists */
+    group_vector events;     /* of --counters */
     struct collect_config collect;
     bool has_stuck_thread; /* it may still use any of this, so nothing may be freed */
 };
@@ -33,6 +34,12 @@ int run_doctor(struct app *app);
 /* counter_options.c */
 int resolve_counters(struct app *app);
 int list_counters(const struct app *app);
+
+/*
+ * where_option.c. Sets `filter.where`. The expression narrows those of `tables`, which may be NULL,
+ * that have its columns. If none has them, it narrows the processes, or else any other table.
+ */
+int resolve_where(struct app *app, const char *tables, bool uses_other_tables);
 
 /* trace_options.c. Resolving fills `collect.traces`, and sets the tables to print if none is named.
  */

@@ -11,6 +11,7 @@ sources += files(
   'run_plan.c',
   'signals.c',
   'trace_options.c',
+  'where_option.c',
 )
 
 subdir('doctor')

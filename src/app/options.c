@@ -92,6 +92,17 @@ static bool append_list(void *target, const char *argument, struct buffer *probl
     return true;
 }
 
+static bool append_where(void *target, const char *argument, struct buffer *problem)
+{
+    struct buffer *joined = target;
+    char *all =
+        joined->length ? xformat("(%s) and (%s)", joined->bytes, argument) : xstrdup(argument);
+    buffer_clear(joined);
+    buffer_add_string(joined, all);
+    free(all);
+    return set_string(&argument, argument, problem);
+}
+
 static bool set_interval(void *target, const char *argument, struct buffer *problem)
 {
     return parse_interval(argument, target, problem);
@@ -231,6 +242,8 @@ static const struct option_spec specs[] = {
         INTO(append_container, scopes)},
     {"cgroup", 0, "PATH", "only this cgroup (a path or unit) and its children",
         INTO(append_cgroup, scopes)},
+    {"where", 0, "EXPRESSION", "only rows such as 'rss>1G and user!=root'",
+        INTO(append_where, where)},
     {"columns", 0, "NAME,...", "show these columns, in this order", INTO(append_list, columns)},
     {"sort", 0, "COLUMN", "sort by it: largest first, but names and ids ascend", INTO(set_string, print.sort)},
     {"reverse", 0, NULL, "reverse the sort order", INTO(set_flag, print.reversed)},
@@ -422,6 +435,8 @@ static bool check_combinations(const struct options *options, struct buffer *pro
         {runs && chooses,
          "hwtop watches only the COMMAND's processes, so -p, -u, --name, --container and --cgroup "
          "do not apply"},
+        {runs && options->where.length,
+         "hwtop watches all of the COMMAND's processes, so --where does not apply"},
         {runs && (options->count || options->duration_ns),
          "a COMMAND is watched until it ends, so -n and --duration do not apply"},
         {runs &&
@@ -485,6 +500,7 @@ void options_free(struct options *options)
     vector_free(&options->pids);
     strings_free(&options->users);
     vector_free(&options->names);
+    buffer_free(&options->where);
     buffer_free(&options->tables);
     buffer_free(&options->columns);
     vector_free(&options->scopes);

@@ -19,6 +19,7 @@ struct options {
     string_vector users;
     path_list names; /* each item is a name, a glob or a list, as typed */
     selector_vector scopes;
+    struct buffer where;           /* the expressions, joined by "and" */
     path_list counters;            /* each item is a list, as typed */
     path_list traces;              /* the same */
     struct buffer tables, columns; /* storage for the two lists in `print` */

@@ -21,6 +21,11 @@ static void note_failure(struct run_plan *plan, struct buffer *problem)
 
 static void add_sink_needs(struct run_plan *plan, struct request *request)
 {
+    const struct where *where = &plan->context.filter->where;
+    vector_each(relation, &plan->source->schema->relations)
+        if (slots_have(&where->tables, relation->slot) &&
+            (!relation->spec->on_request || slots_have(&request->slots, relation->slot)))
+            expression_request(where->text, relation, request);
     vector_each(sink, &plan->sinks)
         if ((*sink)->ops->add_needs)
             (*sink)->ops->add_needs(*sink, request);

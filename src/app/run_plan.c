@@ -189,6 +189,14 @@ static void choose_timing(struct run_plan *plan)
         print_diagnostic(0, "sampling until Ctrl-C; use -n or --duration to set an end");
 }
 
+static int choose_where_tables(struct run_plan *plan)
+{
+    const struct print_choice *print = &plan->print;
+    bool uses_every_table =
+        print->format == FORMAT_NONE || (print->format == FORMAT_JSON && !print->tables);
+    return resolve_where(plan->app, print->tables, uses_every_table);
+}
+
 void warn_on_stderr(void *unused, const char *message)
 {
     print_diagnostic(0, "%s", message);
@@ -214,6 +222,8 @@ int plan_create(struct run_plan *plan, struct app *app)
     choose_output(plan, options);
     leftovers_predict(options, &plan->new_paths);
     int status = resolve_traces(app, &plan->print, &plan->table_names);
+    if (status == 0)
+        status = choose_where_tables(plan);
     if (status)
         return status;
     if (plan->has_screen) {

@@ -171,8 +171,7 @@ static bool has_alias(const struct column *column, const char *typed)
     return false;
 }
 
-/* How well typed text names a column; 0 if it does not. */
-static int match_quality(const struct column *column, const char *typed)
+int column_match_quality(const struct column *column, const char *typed)
 {
     if (strcasecmp(column->name, typed) == 0)
         return 4;
@@ -189,7 +188,7 @@ const struct field *relation_lookup(const struct relation *relation, const char 
     const struct field *best = NULL;
     int best_quality = 0;
     vector_each(field, &relation->fields) {
-        int quality = field_is_internal(field) ? 0 : match_quality(field->column, typed);
+        int quality = field_is_internal(field) ? 0 : column_match_quality(field->column, typed);
         if (quality > best_quality) {
             best = field;
             best_quality = quality;

@@ -53,6 +53,9 @@ const struct relation *schema_find_relation(const struct schema *schema,
 const struct field *relation_find_field(const struct relation *relation, const char *name);
 int spec_find_column(const struct table_spec *spec, const char *name);
 
+/* How well typed text names a column: higher for its name than for an alias, and 0 if it does not.
+ */
+int column_match_quality(const struct column *column, const char *typed);
 /* Finds a field by what a user typed: its name, header or alias. Never gives an internal field. */
 const struct field *relation_lookup(const struct relation *relation, const char *typed);
 /* Adds "no column 'X' in TABLE", with the nearest name if one is close. */

@@ -28,15 +28,15 @@ char *traced_tables(const trace_vector *traces, enum format format)
 }
 
 void print_totals(const struct snapshot *totals, const trace_vector *traces,
-                  struct print_choice choice, struct buffer *out)
+                  struct print_choice choice, struct where where, struct buffer *out)
 {
-    static const struct filter everything;
+    const struct filter filter = {.where = where}; /* the tracer has applied the rest */
     struct printer printer;
     struct buffer problem = {0};
     char *tables = traced_tables(traces, FORMAT_TEXT);
     choice.format = FORMAT_TEXT;
     choice.tables = choice.tables ? choice.tables : tables;
-    if (printer_init(&printer, totals->schema, &choice, &everything, &problem)) {
+    if (printer_init(&printer, totals->schema, &choice, &filter, &problem)) {
         vector_each(section, &printer.sections)
             if (!choice.top && order_descends(&section->order) &&
                 section->order.field->column->kind != KIND_AGE)

@@ -16,4 +16,4 @@ char *traced_tables(const trace_vector *traces, enum format format);
  * BUSIEST_ROWS rows of each sorted table.
  */
 void print_totals(const struct snapshot *totals, const trace_vector *traces,
-                  struct print_choice choice, struct buffer *out);
+                  struct print_choice choice, struct where where, struct buffer *out);

@@ -34,6 +34,7 @@ void filter_copy(struct filter *to, const struct filter *from)
     vector_copy(&to->names, &from->names);
     to->ancestor = from->ancestor;
     to->only_id = from->only_id;
+    to->where = from->where;
     to->hide_kernel_threads = from->hide_kernel_threads;
     filter_set(&to->words, from->words);
     filter_set(&to->only_with, from->only_with);
@@ -74,6 +75,8 @@ void filter_describe(const struct filter *filter, struct buffer *out)
     vector_each(scope, &filter->scopes)
         buffer_printf(&all, " --%s %s", scope->kind == BY_CGROUP ? "cgroup" : "container",
                       scope->pattern);
+    if (filter->where.text)
+        buffer_printf(&all, " --where '%s'", filter->where.text);
     buffer_add_string(out, all.length ? all.bytes + 1 : "");
     buffer_free(&all);
 }
@@ -125,6 +128,19 @@ static void resolve_scopes(struct compiled_filter *compiled)
     }
 }
 
+static void compile_expressions(struct compiled_filter *compiled)
+{
+    const struct filter *filter = compiled->filter;
+    const struct relation *relation = compiled->relation;
+    struct mistake ignored;
+    if (filter->words)
+        compiled->typed = expression_new(filter->words, relation, &ignored);
+    if (filter->where.picks_processes)
+        compiled->process_where = expression_new(filter->where.text, compiled->processes, &ignored);
+    if (relation != compiled->processes && slots_have(&filter->where.tables, relation->slot))
+        compiled->where = expression_new(filter->where.text, relation, &ignored);
+}
+
 void filter_compile(struct compiled_filter *compiled, const struct filter *filter,
                     const struct snapshot *snapshot, const struct relation *relation)
 {
@@ -154,7 +170,8 @@ void filter_compile(struct compiled_filter *compiled, const struct filter *filte
     }
     if (filter->scopes.count || filter->within)
         resolve_scopes(compiled);
-    if (filter->words)
+    compile_expressions(compiled);
+    if (filter->words && !compiled->typed)
         split_words(compiled, filter->words);
 }
 
@@ -165,6 +182,18 @@ void compiled_filter_free(struct compiled_filter *compiled)
     vector_free(&compiled->former_paths);
     strings_free(&compiled->words);
     name_patterns_free(&compiled->names);
+    expression_free(compiled->typed);
+    expression_free(compiled->where);
+    expression_free(compiled->process_where);
+}
+
+/* True if there is no expression. Not every caller has looked up the base for the row's rates. */
+static bool satisfies(const struct compiled_filter *compiled, const struct expression *expression,
+                      const struct relation *relation, struct row_pair pair)
+{
+    if (expression && pair.now && !pair.before)
+        pair.before = table_find(compiled->snapshot->before[relation->slot], pair.now->key);
+    return !expression || expression_match(expression, compiled->snapshot, pair);
 }
 
 static bool has_word(const struct compiled_filter *compiled, struct row_pair pair, const char *word)
@@ -253,11 +282,13 @@ static bool descends(const struct compiled_filter *compiled, struct row_pair pro
     return false;
 }
 
-static bool keeps_name_and_ancestor(const struct compiled_filter *compiled, struct row_pair process)
+/* The conditions that only the process's own row can answer. */
+static bool keeps_own_facts(const struct compiled_filter *compiled, struct row_pair process)
 {
     const struct text *name = field_value(compiled->snapshot, compiled->name, process).text;
     return (!compiled->name || name_patterns_match(&compiled->names, text_or(name, ""))) &&
-           (!compiled->parent || descends(compiled, process));
+           (!compiled->parent || descends(compiled, process)) &&
+           satisfies(compiled, compiled->process_where, compiled->processes, process);
 }
 
 /* Matches a row whose cgroup is gone, by the container name or path that the row stores. */
@@ -280,8 +311,8 @@ static bool keeps_momentary(const struct compiled_filter *compiled, struct row_p
     return (keeps_cgroup(compiled, compiled->own_path, pair) ||
             recorded_names_match(compiled, pair)) &&
            (!pid.known || (keeps_pid(compiled->filter, to_int(pid)) && keeps_user(compiled, pair) &&
-                           ((!compiled->name && !compiled->parent) ||
-                            keeps_name_and_ancestor(compiled, find_process(compiled, pid)))));
+                           ((!compiled->name && !compiled->parent && !compiled->process_where) ||
+                            keeps_own_facts(compiled, find_process(compiled, pid)))));
 }
 
 /*
@@ -309,7 +340,7 @@ static bool has_chosen_process(const struct compiled_filter *compiled, const str
     for (size_t i = 0; !found && i < table_size(processes); i++) {
         struct row_pair process = {processes->rows.items[i]};
         if (!keeps_pid(filter, (int)process.now->key.id) || !keeps_user(&owners, process) ||
-            !keeps_name_and_ancestor(compiled, process))
+            !keeps_own_facts(compiled, process))
             continue;
         const struct text *own = field_value(compiled->snapshot, cgroup_paths, process).text;
         char path[PATH_MAX];
@@ -368,12 +399,12 @@ static bool keeps_process(const struct compiled_filter *compiled, struct row_pai
         return !filter_picks_processes(filter) && !compiled->same;
 
     if (!keeps_pid(filter, (int)process.now->key.id) || !keeps_user(compiled, process) ||
-        !keeps_name_and_ancestor(compiled, process))
+        !keeps_own_facts(compiled, process))
         return false;
     if (compiled->same && !equals(text_or(field_value(snapshot, compiled->same, process).text, ""),
                                   filter->same_text ? filter->same_text : ""))
         return false;
-    if (filter->pids.count || filter->names.count || compiled->words.count)
+    if (filter->pids.count || filter->names.count || filter->words || compiled->process_where)
         return true;
     return field_value(snapshot, compiled->kernel_thread, process).number == 0 ||
            field_value(snapshot, compiled->cpu, process).number >= BUSY_KERNEL_THREAD_PERCENT;
@@ -429,7 +460,9 @@ bool filter_match(const struct compiled_filter *compiled, struct row_pair pair)
         return false;
     if (compiled->needed && !field_value(compiled->snapshot, compiled->needed, pair).known)
         return false;
-    if (!keeps_owner(compiled, pair))
+    if (!keeps_owner(compiled, pair) ||
+        !satisfies(compiled, compiled->where, compiled->relation, pair) ||
+        !satisfies(compiled, compiled->typed, compiled->relation, pair))
         return false;
     vector_each(word, &compiled->words)
         if (!has_word(compiled, pair, *word))

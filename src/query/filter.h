@@ -7,6 +7,7 @@
 #pragma once
 
 #include "query/cgroup_match.h"
+#include "query/expression.h"
 #include "query/name_pattern.h"
 
 /* A hidden kernel thread is still shown while it uses at least this percentage of one CPU. */
@@ -17,6 +18,19 @@ struct chosen_user {
     /* if set, it replaces `uid`: a replay cannot look up the recorded host's users */
     const char *name;
 };
+
+/* The expression of --where. */
+struct where {
+    const char *text;       /* NULL if there is none */
+    struct slot_set tables; /* the relations whose rows it tests */
+    bool picks_processes;   /* `processes` is one of them, so it is also a condition on processes */
+};
+
+static inline bool where_narrows(const struct where *where, const struct relation *relation)
+{
+    return slots_have(&where->tables, relation->slot) ||
+           (where->picks_processes && relation_find_field(relation, "pid"));
+}
 
 /* A zeroed filter keeps everything. */
 struct filter {
@@ -29,11 +43,12 @@ struct filter {
     VECTOR(const char *) names; /* the values of --name: one must match */
     selector_vector scopes;     /* a row must be inside one of these cgroups */
     char *within;               /* a row must also be inside the cgroup with this path */
-    char *words;                /* each word must be in a searched column, ignoring case */
+    char *words;                /* an expression, or else words that must be in searched columns */
     char *only_with;            /* a column that must have a value */
     const uint64_t *only_id;    /* if set, the id that a row's key must have */
     char *same_field;           /* selects one group: this process column must equal `same_text` */
     char *same_text;
+    struct where where;
 };
 
 void filter_copy(struct filter *to, const struct filter *from);
@@ -51,11 +66,11 @@ static inline bool filter_picks_users(const struct filter *filter)
     return filter->by_user || filter->users.count;
 }
 
-/* Whether the filter chooses processes by pid, user, name or ancestor. */
+/* Whether the filter chooses processes by pid, user, name, ancestor or expression. */
 static inline bool filter_picks_processes(const struct filter *filter)
 {
     return filter->pids.count || filter_picks_users(filter) || filter->names.count ||
-           filter->ancestor;
+           filter->ancestor || filter->where.picks_processes;
 }
 
 /* Whether the filter chooses some processes or cgroups, and not the whole machine. */
@@ -81,6 +96,8 @@ struct compiled_filter {
     field_vector searched;
     string_vector words;
     name_pattern_vector names;
+    struct expression *typed;                 /* `words`, if they are an expression */
+    struct expression *where, *process_where; /* for the row itself, and for its process */
 };
 
 void filter_compile(struct compiled_filter *compiled, const struct filter *filter,

@@ -71,9 +71,11 @@ struct snapshot *snapshot_filter(const struct snapshot *snapshot, const struct f
     vector_each(relation, &snapshot->schema->relations) {
         bool applies = filter->scopes.count ||
                        (filter_picks_processes(filter) && relation_find_field(relation, "pid"));
+        applies =
+            (applies && filter_can_narrow(relation)) || where_narrows(&filter->where, relation);
         if (relation->spec->on_request && !slots_have(&snapshot->asked, relation->slot)) {
             snapshot_drop(filtered, relation->slot);
-        } else if (applies && has_rows(snapshot, relation->slot) && filter_can_narrow(relation)) {
+        } else if (applies && has_rows(snapshot, relation->slot)) {
             struct table *kept = matching_rows(snapshot, filter, relation);
             filter_relation(filtered, previous, relation, kept);
             table_unref(kept);

@@ -124,7 +124,8 @@ static bool finish(struct sink *sink, enum run_outcome outcome, struct buffer *p
     char count[NUMBER_SIZE];
     struct buffer out = {0};
     if (warnings->totals)
-        print_totals(warnings->totals, sink->context->traces, *warnings->totals_choice, &out);
+        print_totals(warnings->totals, sink->context->traces, *warnings->totals_choice,
+                     sink->context->filter->where, &out);
     fd_write_all(STDERR_FILENO, out.bytes, out.length);
     if (warnings->lost > 0)
         sink_warn(sink, "%s traced events were lost; a shorter -d or a narrower scope would help",

@@ -30,6 +30,14 @@ def test_the_log_reader(fuzz, project):
     fuzz("reader", inputs, reaches={"printer_print"})
 
 
+def test_the_expression_parser(fuzz):
+    seeds = [
+        b"rss>1.5 GiB and not (name=py*,'a b' || cpu<=50%)",
+        b'severity>=warning && name!~"[a-z]?" or rss==null or !(busy=yes) and age<1h30m',
+    ]
+    fuzz("expression", seeds, reaches={"text_matches", "number_matches", "take_separate_unit"})
+
+
 # Its functions have C++ names, a frame that is realigned, and unwind rules that are expressions.
 LIBRARY = r"""
 extern "C" int pthread_cancel(long);

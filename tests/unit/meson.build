@@ -8,6 +8,7 @@ suites += ['rotation', 'oversize']
 suites += ['processes', 'open_in_root']
 suites += 'titles'
 suites += 'incidents'
+suites += 'expression'
 if has_tracing
   suites += 'hostile_files'
 endif
@@ -41,7 +42,7 @@ foreach name : suites
 endforeach
 
 # The fuzz tests build these with clang; here they are only made known to the compiler and clang-tidy.
-fuzz_targets = files('../fuzz/metadata.c', '../fuzz/reader.c')
+fuzz_targets = files('../fuzz/expression.c', '../fuzz/metadata.c', '../fuzz/reader.c')
 if has_tracing
   fuzz_targets += files('../fuzz/elf.c', '../fuzz/python.c', '../fuzz/unwind.c')
 endif

@@ -227,7 +227,7 @@ TEST(a_summary_has_the_busiest_rows_of_the_whole_run)
             add_calls(table, 8, "job", FORMAT(name, "f%d", i), (int64_t[]){21, 1000 + i, 1, 1});
         totals = accumulate_sample(totals, sample);
     }
-    print_totals(totals, &traces, (struct print_choice){.ascii = true}, &out);
+    print_totals(totals, &traces, (struct print_choice){.ascii = true}, (struct where){0}, &out);
     assert_true(strstr(out.bytes, " f1          42 ") && !strstr(out.bytes, " f0 "));
     buffer_free(&out);
     vector_free(&traces);

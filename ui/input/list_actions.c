@@ -53,13 +53,30 @@ static void set_filter(void *owner, const char *text)
     list_unpin(list);
 }
 
+/* The rows of the last valid expression stay while the user types the rest of a longer one. */
+static void filter_edited(void *owner, const char *text)
+{
+    struct ui *ui = owner;
+    const struct list *list = ui_list(ui);
+    struct mistake mistake;
+    field_vector compared = {0};
+    bool is_wrong = expression_has_mistake(text, list->relation, true, &mistake);
+    ui->dialog.mistake = is_wrong ? mistake : (struct mistake){0};
+    if (is_wrong)
+        expression_fields(list->filter.words, list->relation, &compared);
+    if (!compared.count)
+        set_filter(ui, text);
+    vector_free(&compared);
+}
+
 void act_filter(struct ui *ui, struct command command)
 {
     static const struct prompt prompt = {
         .label = "Filter",
+        .example = "words, or rss>1G and user!=root",
         .accept_hint = "keep",
         .cancel_hint = "clear",
-        .edited = set_filter,
+        .edited = filter_edited,
         .ended = set_filter,
     };
     prompt_open(&ui->dialog, &prompt, ui_list(ui)->filter.words);

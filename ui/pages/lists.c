@@ -3,7 +3,7 @@
 #include "ui/pages/list_cells.h"
 #include "ui/widgets/widgets.h"
 
-#define EMPTY_SIZE 96
+#define EMPTY_SIZE 320
 
 static const char *why_empty(char out[EMPTY_SIZE], const struct ui *ui, const struct list *list)
 {
@@ -11,6 +11,10 @@ static const char *why_empty(char out[EMPTY_SIZE], const struct ui *ui, const st
     if (!table)
         return ui->paused || ui->playback.in_history || !list->relation ? "Not collected"
                                                                         : "Reading...";
+    struct mistake mistake;
+    if (expression_has_mistake(list->filter.words, list->relation, false, &mistake))
+        return format_into(out, EMPTY_SIZE, "Nothing matches; at character %zu of the filter: %s",
+                           mistake.character, mistake.sentence);
     if (list->filter.words || list->filter.by_user)
         return format_into(out, EMPTY_SIZE, "Nothing matches; %s clears the filter",
                            ui_key_name(ui, ACTION_BACK).text);
@@ -30,6 +34,7 @@ static bool ignores_scope(const struct ui *ui, const struct list *list)
 static void request_columns(struct ui *ui, const struct list *list)
 {
     slots_add(&ui->request.slots, list->relation->slot);
+    expression_request(list->filter.words, list->relation, &ui->request);
     vector_each(column, &list->columns)
         if (column->shown)
             request_field(&ui->request, column->field);
@@ -64,6 +69,7 @@ void draw_list(struct ui *ui, struct list *list, struct rect rect, bool focused)
         .shows_selection = focused,
         .highlights_border = focused && ui_page(ui)->list_count > 1,
         .title_note = ignores_scope(ui, list) ? "of the whole machine " : "",
+        .where = &ui->setup->filter->where,
         .empty = list->count ? "" : why_empty(empty, ui, list),
     };
     use_special_columns(&context, list, &special);

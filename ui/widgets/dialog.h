@@ -9,6 +9,7 @@
 #pragma once
 
 #include "model/row.h"
+#include "query/expression.h"
 #include "ui/widgets/surface.h"
 
 struct menu_item;
@@ -78,7 +79,8 @@ struct dialog {
     const struct prompt *prompt;
     struct buffer typed;
     bool has_no_match;
-    bool pasted_line_end; /* becomes a space if more pasted text follows */
+    struct mistake mistake; /* in the typed text; there is none if the sentence is empty */
+    bool pasted_line_end;   /* becomes a space if more pasted text follows */
 };
 
 /* Each of these replaces the dialog that is open. */

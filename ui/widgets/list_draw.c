@@ -190,6 +190,9 @@ static void draw_title(const struct drawing *drawing, struct pen *top)
                drawing->context->title_note);
     if (list->filter.words)
         panel_note(top, STYLE_WARNING, FORMAT(note, "filter: %s", list->filter.words));
+    const struct where *where = drawing->context->where;
+    if (where && list->relation && where_narrows(where, list->relation))
+        panel_note(top, STYLE_WARNING, FORMAT(note, "where: %s", where->text));
     if (list->filter.by_user)
         panel_note(top, STYLE_WARNING, FORMAT(note, "user: %s", list->user_name));
 }

@@ -12,8 +12,9 @@ struct list_context {
     int64_t interval_ns;
 
     bool shows_selection, highlights_border;
-    const char *title_note; /* follows the count of rows */
-    const char *empty;      /* the message for a list with no rows */
+    const char *title_note;    /* follows the count of rows */
+    const struct where *where; /* of the command line; may be NULL */
+    const char *empty;         /* the message for a list with no rows */
 
     enum style (*style_of_cell)(const struct column *column, struct value value);
     /* Draws the text of the long column. It is not called for a group. */

@@ -93,11 +93,25 @@ static void draw_hints(struct pen *pen, const struct keymap *keymap, const struc
     buffer_free(&hints);
 }
 
+static void draw_with_mistake(struct pen *pen, const char *typed, const struct mistake *mistake)
+{
+    char part[LONGEST_TYPED + 8];
+    pen_text(pen, STYLE_TEXT, FORMAT(part, "%.*s", (int)mistake->at, typed));
+    pen_text(pen, STYLE_CRITICAL, FORMAT(part, "%.*s", (int)mistake->length, typed + mistake->at));
+    pen_text(pen, STYLE_TEXT, typed + mistake->at + mistake->length);
+    pen_symbol(pen, STYLE_SELECTED, BLANK);
+    pen_format(pen, STYLE_WARNING, " %s", mistake->sentence);
+}
+
 void prompt_draw(const struct surface *surface, const struct dialog *dialog, struct rect line)
 {
     struct pen pen = pen_in(surface->canvas, line);
     pen_format(&pen, STYLE_TITLE, " %s: ", dialog->title);
     pen.skip = text_width(pen.canvas, dialog->typed.bytes) + 1 - pen_room(&pen);
+    if (dialog->mistake.sentence[0]) {
+        draw_with_mistake(&pen, dialog->typed.bytes, &dialog->mistake);
+        return;
+    }
     pen_text(&pen, dialog->has_no_match ? STYLE_CRITICAL : STYLE_TEXT, dialog->typed.bytes);
     pen_symbol(&pen, STYLE_SELECTED, BLANK);
     if (dialog->has_no_match)
