@@ -15,13 +15,15 @@
     "The card's number, counted over all vendors in PCI address order", "libpci", .priority = 20}
 #define BUS_ID_COLUMN(rank) {"bus_id", "BUS-ID", KIND_TEXT, UNIT_ID, \
     "The card's PCI address", "libpci", .flags = COLUMN_SEARCHED, .priority = (rank), \
-        .metric.name = "device"}
-#define PATHS_COLUMN {"cgroup_paths", "PATHS", KIND_TEXT, .flags = COLUMN_INTERNAL}
+        .metric.name = "device", .holds = HOLDS_NAME}
+#define PATHS_COLUMN {"cgroup_paths", "PATHS", KIND_TEXT, .flags = COLUMN_INTERNAL, \
+        .holds = HOLDS_NAME}
 
 static const struct column card_columns[] = {
     [CARD_INDEX] = INDEX_COLUMN,
     [CARD_NAME] = {"name", "NAME", KIND_TEXT, UNIT_ID,
-        "The product name", "the driver, or pci.ids", .flags = COLUMN_SEARCHED, .priority = 14},
+        "The product name", "the driver, or pci.ids", .flags = COLUMN_SEARCHED, .priority = 14,
+        .holds = HOLDS_NAME},
     [CARD_BUS_ID] = BUS_ID_COLUMN(11),
     [CARD_TEMPERATURE] = {"temperature_celsius", "TEMP", KIND_GAUGE, UNIT_CELSIUS,
         "The chip's temperature; on MetaX and AMD, that of its hottest spot", EITHER,
@@ -45,7 +47,7 @@ static const struct column card_columns[] = {
     [CARD_STATE] = {"state", "STATE", KIND_TEXT, UNIT_ID,
         "available if the card works, whether or not it is held; `note` explains other states",
         EITHER, .flags = COLUMN_SEARCHED, .priority = 17, .highlight = HIGHLIGHT_STATE,
-        .metric.use = METRIC_STATE},
+        .metric.use = METRIC_STATE, .holds = HOLDS_NAME},
     [CARD_STALE] = {"stale", "STALE", KIND_GAUGE, UNIT_FLAG,
         "Whether reading the card hangs or crashes; its holders may then be out of date", "hwtop"},
     [CARD_CLOCK] = {"clock_hertz", "CLOCK", KIND_GAUGE, UNIT_HERTZ,
@@ -60,7 +62,7 @@ static const struct column card_columns[] = {
     [CARD_THROTTLE] = {"throttle_reasons", "THROTTLE", KIND_TEXT, UNIT_ID,
         "Why the card's clocks are lowered: none, or a list of power, thermal, power_brake, "
         "current, hardware, setting and other", EITHER, .flags = COLUMN_SEARCHED,
-        .metric.use = METRIC_STATE},
+        .metric.use = METRIC_STATE, .holds = HOLDS_NAME},
     [CARD_ECC_CORRECTED] = {"ecc_corrected_errors", "ECC-CE", KIND_GAUGE, UNIT_COUNT,
         "Memory errors that were corrected, since the driver last reset the count", EITHER,
         .over_time = TIME_CUMULATIVE},
@@ -84,18 +86,19 @@ static const struct column card_columns[] = {
         "The NUMA node that the card is attached to", "sysfs",
         "the firmware assigns the card to no node"},
     [CARD_VENDOR] = {"vendor", "VENDOR", KIND_TEXT, UNIT_ID,
-        "The chip's maker", "libpci", .flags = COLUMN_SEARCHED},
+        "The chip's maker", "libpci", .flags = COLUMN_SEARCHED, .holds = HOLDS_NAME},
     [CARD_PCI_ID] = {"pci_id", "PCI-ID", KIND_TEXT, UNIT_ID,
-        "The card's PCI vendor and device ids", "libpci"},
+        "The card's PCI vendor and device ids", "libpci", .holds = HOLDS_NAME},
     [CARD_DRIVER] = {"driver", "DRIVER", KIND_TEXT, UNIT_ID,
         "The kernel driver that is bound to the card", "sysfs", "no driver is bound to the card",
-        .flags = COLUMN_SEARCHED},
+        .flags = COLUMN_SEARCHED, .holds = HOLDS_NAME},
     [CARD_DRIVER_VERSION] = {"driver_version", "DRIVER-VER", KIND_TEXT, UNIT_ID,
-        "The version of the kernel driver", EITHER},
+        "The version of the kernel driver", EITHER, .holds = HOLDS_NAME},
     [CARD_RUNTIME_VERSION] = {"runtime_version", "RUNTIME", KIND_TEXT, UNIT_ID,
-        "The MACA version, or the newest CUDA version that the driver supports", LIBRARY},
+        "The MACA version, or the newest CUDA version that the driver supports", LIBRARY,
+        .holds = HOLDS_NAME},
     [CARD_FIRMWARE_VERSION] = {"firmware_version", "FIRMWARE", KIND_TEXT, UNIT_ID,
-        "The version of the card's BIOS or firmware", EITHER},
+        "The version of the card's BIOS or firmware", EITHER, .holds = HOLDS_NAME},
     [CARD_HOLDERS] = {"holders", "HOLDERS", KIND_GAUGE, UNIT_COUNT,
         "The number of the card's rows in accelerator_clients; 0 only if it is known to be free",
         CLIENTS},
@@ -103,13 +106,14 @@ static const struct column card_columns[] = {
         "Each holder's container, or else its process name. Those after \"open:\" only have the "
         "card open",
         CLIENTS, "hwtop sees no holder", .flags = COLUMN_SEARCHED | IF_HELD, .priority = 10,
-        .metric.use = METRIC_OMITTED},
+        .metric.use = METRIC_OMITTED, .holds = HOLDS_NAME},
     [CARD_NOTE] = {"note", "NOTE", KIND_TEXT, UNIT_ID,
         "Why the card's state is not `available`", "hwtop", "the card is available",
-        .flags = IF_HELD | COLUMN_LONG, .priority = 1, .metric.use = METRIC_OMITTED},
+        .flags = IF_HELD | COLUMN_LONG, .priority = 1, .metric.use = METRIC_OMITTED,
+        .holds = HOLDS_NOTE},
     [CARD_PATHS] = PATHS_COLUMN,
     /* For --doctor. A table has one reason for each column, but each card can need its own fix. */
-    [CARD_FIX] = {"fix", "FIX", KIND_TEXT, .flags = COLUMN_INTERNAL},
+    [CARD_FIX] = {"fix", "FIX", KIND_TEXT, .flags = COLUMN_INTERNAL, .holds = HOLDS_SECRET},
 };
 
 static const struct column client_columns[] = {
@@ -128,11 +132,11 @@ static const struct column client_columns[] = {
         .flags = COLUMN_OPTIONAL, .priority = 11},
     [CLIENT_USER] = {"user", "USER", KIND_TEXT, UNIT_ID,
         "The process's user", "the processes table", NOT_LOCAL,
-        .flags = COLUMN_SEARCHED, .priority = 15},
+        .flags = COLUMN_SEARCHED, .priority = 15, .holds = HOLDS_NAME},
     [CLIENT_CONTAINER] = {"container", "CONTAINER", KIND_TEXT, UNIT_ID,
         "The process's container", "the processes table",
         "the process is in no container that hwtop can see",
-        .flags = COLUMN_SEARCHED | IF_HELD, .priority = 17},
+        .flags = COLUMN_SEARCHED | IF_HELD, .priority = 17, .holds = HOLDS_NAME},
     [CLIENT_BUSY] = {"busy_percent", "BUSY%", KIND_GAUGE, UNIT_PERCENT,
         "The process's utilisation of the engine that it uses most", "NVML or /proc/PID/fdinfo",
         NOT_FOR_PROCESS,
@@ -144,13 +148,14 @@ static const struct column client_columns[] = {
     [CLIENT_SOURCE] = {"evidence", "SOURCE", KIND_TEXT, UNIT_ID,
         "How the process was found: driver or fdinfo if it uses the card; open if it is only "
         "known to have the card's device node open",
-        "hwtop", .priority = 16, .aliases = "SEEN"},
+        "hwtop", .priority = 16, .aliases = "SEEN", .holds = HOLDS_NAME},
     [CLIENT_NAME] = {"name", "NAME", KIND_TEXT, UNIT_ID,
         "The process's name", "the processes table", NOT_LOCAL, .flags = COLUMN_SEARCHED,
-        .metric.name = "program"},
+        .metric.name = "program", .holds = HOLDS_NAME},
     [CLIENT_COMMAND] = {"command", "COMMAND", KIND_TEXT, UNIT_ID,
         "The process's command line", "the processes table", NOT_LOCAL,
-        .flags = COLUMN_SEARCHED | COLUMN_LONG, .priority = 13, .metric.use = METRIC_SECRET},
+        .flags = COLUMN_SEARCHED | COLUMN_LONG, .priority = 13, .metric.use = METRIC_SECRET,
+        .holds = HOLDS_COMMAND},
 };
 
 static const struct column instance_columns[] = {
@@ -160,7 +165,7 @@ static const struct column instance_columns[] = {
         "The GPU instance's id", "NVML", .priority = 19, .metric.name = "gpu_instance"},
     [INSTANCE_NAME] = {"name", "NAME", KIND_TEXT, UNIT_ID,
         "The instance's profile, such as 3g.40gb", "NVML", NOT_FROM_NVML,
-        .flags = COLUMN_SEARCHED, .priority = 16},
+        .flags = COLUMN_SEARCHED, .priority = 16, .holds = HOLDS_NAME},
     [INSTANCE_MEMORY_USED] = {"memory_used_bytes", "MEM", KIND_GAUGE, UNIT_BYTES,
         "The instance's memory that is in use", "NVML", NOT_FROM_NVML, .priority = 18},
     [INSTANCE_MEMORY_TOTAL] = {"memory_total_bytes", "MEM-MAX", KIND_GAUGE, UNIT_BYTES,
@@ -171,7 +176,8 @@ static const struct column instance_columns[] = {
 static const struct column process_columns[] = {
     [HOLDING_CARDS] = {"accelerators", "GPU", KIND_TEXT, UNIT_ID,
         "The indexes of the cards that the process holds; ? marks one that it only has open",
-        CLIENTS, HOLDS_NONE, .flags = IF_HELD, .priority = 13, .after = "rss_bytes"},
+        CLIENTS, HOLDS_NONE, .flags = IF_HELD, .priority = 13, .after = "rss_bytes",
+        .holds = HOLDS_NAME},
     [HOLDING_BUSY] = {"accelerator_busy_percent", "GPU%", KIND_GAUGE, UNIT_PERCENT,
         "The process's utilisation of its cards; 100 is one whole card", CLIENTS, NONE_OR_UNKNOWN,
         .scale = PERCENT_STEP, .flags = IF_HELD, .aggregate = AGG_SUM, .priority = 13,
@@ -187,7 +193,8 @@ static const struct column cgroup_columns[] = {
     [HOLDING_CARDS] = {"accelerators", "GPU", KIND_TEXT, UNIT_ID,
         "The indexes of the cards that the cgroup's processes hold; ? marks one that they only "
         "have open",
-        CLIENTS, HOLDS_NONE, .flags = IF_HELD, .priority = 17, .after = "memory_of_limit_percent"},
+        CLIENTS, HOLDS_NONE, .flags = IF_HELD, .priority = 17, .after = "memory_of_limit_percent",
+        .holds = HOLDS_NAME},
     [HOLDING_BUSY] = {"accelerator_busy_percent", "GPU%", KIND_GAUGE, UNIT_PERCENT,
         "The mean utilisation of the cgroup's cards, including work by other cgroups",
         "the accelerators table", NONE_OR_UNKNOWN, .scale = PERCENT_STEP,

@@ -26,10 +26,10 @@ enum {
 static const struct column columns[] = {
     [NAME] = {"name", "DISK", KIND_TEXT, UNIT_ID,
         "The kernel's name for the device", "/proc/diskstats",
-        .flags = COLUMN_SEARCHED, .priority = 10, .metric.name = "device"},
+        .flags = COLUMN_SEARCHED, .priority = 10, .metric.name = "device", .holds = HOLDS_NAME},
     [TYPE] = {"type", "TYPE", KIND_TEXT, UNIT_ID,
         "disk, partition, mapper, raid, multipath or virtual", "/sys/block",
-        .flags = COLUMN_SEARCHED, .priority = 3},
+        .flags = COLUMN_SEARCHED, .priority = 3, .holds = HOLDS_NAME},
     [READ] = {"read_bytes_per_second", "READ/s", KIND_RATE, UNIT_BYTES,
         "Bytes read", "/proc/diskstats", .priority = 9, .ranks_with = {"write_bytes_per_second"},
         .highlight = HIGHLIGHT_INPUT},
@@ -69,7 +69,8 @@ static const struct column columns[] = {
         "Whether the device counts towards the machine's totals", "/sys/block"},
     [LABEL] = {"label", "LABEL", KIND_TEXT, UNIT_ID,
         "A disk's model or a mapped device's name", "/sys/block", "the device has no model or name",
-        .flags = COLUMN_SEARCHED | COLUMN_LONG | COLUMN_OPTIONAL, .priority = 1},
+        .flags = COLUMN_SEARCHED | COLUMN_LONG | COLUMN_OPTIONAL, .priority = 1,
+        .holds = HOLDS_NAME},
 };
 
 enum { TOTAL_READ, TOTAL_WRITE };

@@ -27,9 +27,10 @@ enum {
 static const struct column columns[] = {
     [MOUNT] = {"mount_point", "MOUNT", KIND_TEXT, UNIT_ID,
         "The mount point; if there are several, the first that shows the whole file system",
-        "/proc/self/mountinfo", .flags = COLUMN_SEARCHED, .priority = 10},
+        "/proc/self/mountinfo", .flags = COLUMN_SEARCHED, .priority = 10, .holds = HOLDS_NAME},
     [TYPE] = {"type", "TYPE", KIND_TEXT, UNIT_ID,
-        "The kind of file system", "/proc/self/mountinfo", .flags = COLUMN_SEARCHED, .priority = 4},
+        "The kind of file system", "/proc/self/mountinfo", .flags = COLUMN_SEARCHED, .priority = 4,
+        .holds = HOLDS_NAME},
     [SIZE] = {"size_bytes", "SIZE", KIND_GAUGE, UNIT_BYTES,
         "Capacity", "statvfs", .priority = 7},
     [USED] = {"used_bytes", "USED", KIND_GAUGE, UNIT_BYTES,
@@ -56,7 +57,7 @@ static const struct column columns[] = {
         "Whether the file system has stopped answering; its figures are then old", "statvfs"},
     [DEVICE] = {"device", "DEVICE", KIND_TEXT, UNIT_ID,
         "The device or other source that is mounted", "/proc/self/mountinfo",
-        .flags = COLUMN_SEARCHED | COLUMN_LONG, .priority = 2},
+        .flags = COLUMN_SEARCHED | COLUMN_LONG, .priority = 2, .holds = HOLDS_SECRET},
 };
 // clang-format on
 

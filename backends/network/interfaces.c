@@ -29,15 +29,15 @@ enum {
 static const struct column columns[] = {
     [NAME] = {"name", "LINK", KIND_TEXT, UNIT_ID,
         "The interface's name", NETLINK, .flags = COLUMN_SEARCHED, .priority = 10,
-        .metric.name = "device"},
+        .metric.name = "device", .holds = HOLDS_NAME},
     [INDEX] = {"index", "INDEX", KIND_GAUGE, UNIT_ID,
         "The interface's index, which stays the same when it is renamed", "netlink, or sysfs"},
     [TYPE] = {"type", "TYPE", KIND_TEXT, UNIT_ID,
         "device for hardware; otherwise loopback, bridge, bond, veth and so on",
-        "netlink, or sysfs", .flags = COLUMN_SEARCHED, .priority = 3},
+        "netlink, or sysfs", .flags = COLUMN_SEARCHED, .priority = 3, .holds = HOLDS_NAME},
     [STATE] = {"state", "STATE", KIND_TEXT, UNIT_ID,
         "up, down, or no carrier", "netlink, or sysfs", .priority = 8,
-        .highlight = HIGHLIGHT_STATE, .metric.use = METRIC_STATE},
+        .highlight = HIGHLIGHT_STATE, .metric.use = METRIC_STATE, .holds = HOLDS_NAME},
     [COUNTERS + LINK_RECEIVED_BYTES] = {"receive_bytes_per_second", "RX/s", KIND_RATE, UNIT_BYTES,
         "Bytes received", NETLINK, .priority = 9, .ranks_with = {"transmit_bytes_per_second"},
         .highlight = HIGHLIGHT_INPUT},
@@ -68,7 +68,7 @@ static const struct column columns[] = {
         "Whether the interface counts towards the machine's totals", "netlink, or sysfs"},
     [ADDRESSES] = {"addresses", "ADDRESSES", KIND_TEXT, UNIT_ID,
         "The IPv4 and IPv6 addresses, separated by spaces", "netlink",
-        .flags = COLUMN_SEARCHED | COLUMN_LONG, .priority = 7},
+        .flags = COLUMN_SEARCHED | COLUMN_LONG, .priority = 7, .holds = HOLDS_NAME},
 };
 
 static const struct column total_columns[] = {

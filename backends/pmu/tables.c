@@ -72,7 +72,7 @@
     [FIGURE_LABEL] = {"counter_note", "COUNTED", KIND_TEXT, UNIT_ID,                               \
         "What the row's counters leave out, or why they could not be opened", PERF,                \
         "there is nothing to note", .flags = COLUMN_OPTIONAL | BY_NAME, \
-        .metric.use = METRIC_OMITTED}
+        .metric.use = METRIC_OMITTED, .holds = HOLDS_NOTE}
 
 static const struct column system_columns[] = {
     NOTE_COLUMN, FIGURE_COLUMNS(IDLE, NOT_ASKED, 0, BY_NAME, BY_NAME)};
@@ -90,7 +90,8 @@ static const struct column cpu_columns[] = {
         .flags = COLUMN_SEARCHED, .priority = 20},
     [CORE_TYPE] = {"core_type", "TYPE", KIND_TEXT, UNIT_ID,
         "The PMU of this CPU's core type", "/sys/bus/event_source", "all cores are of one kind",
-        .flags = COLUMN_OPTIONAL | COLUMN_SEARCHED, .priority = 9, .after = "cpu"},
+        .flags = COLUMN_OPTIONAL | COLUMN_SEARCHED, .priority = 9, .after = "cpu",
+        .holds = HOLDS_NAME},
     [CORE_SWITCHES] = SOFTWARE_RATE("context_switches_per_second", "CTXSW/s", "Context switches", 4),
     [CORE_MIGRATIONS] = SOFTWARE_RATE("migrations_per_second", "MIGR/s",
         "Threads that moved to this CPU from another", 2),
@@ -156,17 +157,17 @@ static const struct column socket_columns[] = {
 static const struct column count_columns[] = {
     [COUNT_SCOPE] = {"scope", "SCOPE", KIND_TEXT, UNIT_ID,
         "What is counted: system, job, process, cgroup, socket or cpu", "the command line",
-        .flags = COLUMN_SEARCHED, .priority = 8},
+        .flags = COLUMN_SEARCHED, .priority = 8, .holds = HOLDS_NAME},
     [COUNT_TARGET] = {"target", "TARGET", KIND_TEXT, UNIT_ID,
         "The pid, the cgroup's path, the socket or the CPU; for the system or the job, all",
-        "the command line", .flags = COLUMN_SEARCHED, .priority = 7},
+        "the command line", .flags = COLUMN_SEARCHED, .priority = 7, .holds = HOLDS_NAME},
     [COUNT_NAME] = {"name", "NAME", KIND_TEXT, UNIT_ID,
         "The process's or container's name", "the processes and cgroups tables",
         "it is not a process or a container", .flags = COLUMN_SEARCHED | COLUMN_OPTIONAL,
-        .priority = 4},
+        .priority = 4, .holds = HOLDS_NAME},
     [COUNT_EVENT] = {"event", "EVENT", KIND_TEXT, UNIT_ID,
         "The event's name, as given to --counters", "--counters",
-        .flags = COLUMN_SEARCHED, .priority = 10},
+        .flags = COLUMN_SEARCHED, .priority = 10, .holds = HOLDS_NAME},
     [COUNT_AMOUNT] = {"count", "COUNT", KIND_GAUGE, UNIT_COUNT,
         "The count in this interval, scaled up if it was multiplexed", PERF,
         "counting began during this interval", .scale = 1.0 / HUNDREDTHS, .priority = 3,
@@ -177,13 +178,14 @@ static const struct column count_columns[] = {
         .help = "The event's count, scaled up where it was multiplexed"}},
     [COUNT_UNIT] = {"unit", "UNIT", KIND_TEXT, UNIT_ID,
         "The unit of the count", "/sys/bus/event_source", "the count is a plain number of events",
-        .flags = COLUMN_OPTIONAL, .priority = 6},
+        .flags = COLUMN_OPTIONAL, .priority = 6, .holds = HOLDS_NAME},
     [COUNT_RUNNING] = {"running_percent", "RUN%", KIND_GAUGE, UNIT_PERCENT,
         "The share of the time that the event was on the PMU", PERF, IDLE,
         .scale = 1.0 / HUNDREDTHS, .priority = 2},
     [COUNT_NOTE] = {"note", "NOTE", KIND_TEXT, UNIT_ID,
         "What the count leaves out, or why there is none", PERF, "there is nothing to note",
-        .flags = COLUMN_OPTIONAL | COLUMN_LONG, .priority = 5, .metric.use = METRIC_OMITTED},
+        .flags = COLUMN_OPTIONAL | COLUMN_LONG, .priority = 5, .metric.use = METRIC_OMITTED,
+        .holds = HOLDS_NOTE},
 };
 // clang-format on
 

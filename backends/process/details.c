@@ -46,16 +46,17 @@ static const struct column columns[] = {
         "When memory runs out, the kernel kills the process with the highest score first",
         "/proc/PID/oom_score", .priority = 2, .aliases = "OOMs"},
     [CPUS] = {"allowed_cpus", "CPUS", KIND_TEXT, UNIT_ID,
-        "The CPUs that the process may run on", "/proc/PID/status", .priority = 3},
+        "The CPUs that the process may run on", "/proc/PID/status", .priority = 3,
+        .holds = HOLDS_NAME},
     [WAIT_CHANNEL] = {"wait_channel", "WCHAN", KIND_TEXT, UNIT_ID,
         "The kernel function in which the main thread sleeps", "/proc/PID/wchan",
-        "the main thread is not sleeping", .priority = 7},
+        "the main thread is not sleeping", .priority = 7, .holds = HOLDS_NAME},
     [EXECUTABLE] = {"executable", "EXECUTABLE", KIND_TEXT, UNIT_ID,
         "The path of the executable file", "/proc/PID/exe", "the process has no executable file",
-        .priority = 1, .aliases = "EXE"},
+        .priority = 1, .aliases = "EXE", .holds = HOLDS_SECRET},
     [DIRECTORY] = {"working_directory", "DIRECTORY", KIND_TEXT, UNIT_ID,
         "The working directory", "/proc/PID/cwd", "the process has no working directory",
-        .flags = COLUMN_LONG, .priority = 6, .aliases = "CWD"},
+        .flags = COLUMN_LONG, .priority = 6, .aliases = "CWD", .holds = HOLDS_SECRET},
 };
 
 enum { LIMIT_PID, LIMIT_NAME, LIMIT_SOFT, LIMIT_HARD, LIMIT_UNIT };
@@ -64,7 +65,7 @@ static const struct column limit_columns[] = {
     [LIMIT_PID] = {"pid", "PID", KIND_GAUGE, UNIT_ID, "Process id", "/proc", .priority = 1},
     [LIMIT_NAME] = {"name", "LIMIT", KIND_TEXT, UNIT_ID,
         "The resource that is limited", "/proc/PID/limits", .flags = COLUMN_SEARCHED,
-        .priority = 9},
+        .priority = 9, .holds = HOLDS_NAME},
     [LIMIT_SOFT] = {"soft", "SOFT", KIND_GAUGE, UNIT_ID,
         "The limit in force", "/proc/PID/limits", "unlimited",
         .flags = COLUMN_NULL_IS_UNLIMITED, .priority = 8},
@@ -73,7 +74,7 @@ static const struct column limit_columns[] = {
         "unlimited", .flags = COLUMN_NULL_IS_UNLIMITED, .priority = 7},
     [LIMIT_UNIT] = {"unit", "UNIT", KIND_TEXT, UNIT_ID,
         "The unit of both limits", "/proc/PID/limits", "a plain number",
-        .flags = COLUMN_NULL_IS_UNLIMITED, .priority = 6},
+        .flags = COLUMN_NULL_IS_UNLIMITED, .priority = 6, .holds = HOLDS_NAME},
 };
 // clang-format on
 

@@ -39,7 +39,7 @@ static const struct column columns[] = {
         "The process id of the command", "hwtop", "the job has not started", .priority = 1},
     [STATE] = {"state", "STATE", KIND_TEXT, UNIT_ID,
         "running, ended, or left (hwtop stopped waiting for the job)", "hwtop", .priority = 1,
-        .highlight = HIGHLIGHT_STATE},
+        .highlight = HIGHLIGHT_STATE, .holds = HOLDS_NAME},
     [WALL] = {"wall_seconds", "WALL", KIND_GAUGE, UNIT_SECONDS,
         "Time from the start of the job until its last process ended", "hwtop",
         "the job has not started", .scale = 1e-9, .priority = 1},
@@ -60,7 +60,7 @@ static const struct column columns[] = {
         "it has not ended", .flags = COLUMN_OPTIONAL, .priority = 1},
     [EXIT_SIGNAL] = {"exit_signal", "SIGNAL", KIND_TEXT, UNIT_ID,
         "The signal that ended the command", "wait", "no signal has ended it",
-        .flags = COLUMN_OPTIONAL},
+        .flags = COLUMN_OPTIONAL, .holds = HOLDS_NAME},
     [USER_TIME] = TOTAL("user_seconds", "USER", UNIT_SECONDS,
         "The job's total CPU time in user mode", 1e-6),
     [SYSTEM_TIME] = TOTAL("system_seconds", "SYS", UNIT_SECONDS,
@@ -77,7 +77,7 @@ static const struct column columns[] = {
     [COMMAND] = {"command", "COMMAND", KIND_TEXT, UNIT_ID,
         "The command, quoted as for a shell", "the command line",
         .flags = COLUMN_LONG, .priority = 1,
-        .metric.use = METRIC_SECRET},
+        .metric.use = METRIC_SECRET, .holds = HOLDS_COMMAND},
 };
 // clang-format on
 

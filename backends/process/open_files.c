@@ -26,17 +26,17 @@ static const struct column columns[] = {
         "The number of the descriptor", "/proc/PID/fd", .priority = 9},
     [MODE] = {"mode", "MODE", KIND_TEXT, UNIT_ID,
         "Whether the file is open for reading (r), writing (w) or both", "/proc/PID/fd",
-        .priority = 5},
+        .priority = 5, .holds = HOLDS_NAME},
     [TYPE] = {"type", "TYPE", KIND_TEXT, UNIT_ID,
         "file, device, pipe, tcp, udp, unix, socket or other", "/proc/PID/fd",
-        .flags = COLUMN_SEARCHED, .priority = 7},
+        .flags = COLUMN_SEARCHED, .priority = 7, .holds = HOLDS_NAME},
     [STATE] = {"state", "STATE", KIND_TEXT, UNIT_ID,
         "A TCP socket's state", "/proc/PID/net/tcp", "only TCP sockets have a state",
         .flags = COLUMN_SEARCHED | COLUMN_NULL_IS_UNLIMITED, .priority = 4,
-        .highlight = HIGHLIGHT_STATE},
+        .highlight = HIGHLIGHT_STATE, .holds = HOLDS_NAME},
     [TARGET] = {"target", "TARGET", KIND_TEXT, UNIT_ID,
         "The path, or a socket's addresses", "/proc/PID/fd and /proc/PID/net",
-        .flags = COLUMN_SEARCHED | COLUMN_LONG, .priority = 8},
+        .flags = COLUMN_SEARCHED | COLUMN_LONG, .priority = 8, .holds = HOLDS_SECRET},
 };
 // clang-format on
 

@@ -9,9 +9,9 @@
 // clang-format off
 static const struct column status_columns[] = {
     [STATUS_TRACE] = {"trace", "TRACE", KIND_TEXT, UNIT_ID,
-        "What is traced, as --trace names it", "hwtop", .priority = 9},
+        "What is traced, as --trace names it", "hwtop", .priority = 9, .holds = HOLDS_NAME},
     [STATUS_SCOPE] = {"scope", "SCOPE", KIND_TEXT, UNIT_ID,
-        "Which processes are traced", "hwtop", .priority = 4},
+        "Which processes are traced", "hwtop", .priority = 4, .holds = HOLDS_NAME},
     [STATUS_RUNNING] = {"running", "RUNNING", KIND_GAUGE, UNIT_FLAG,
         "Whether the trace is attached; if not, the note says why", "hwtop", .priority = 5},
     [STATUS_TIME] = {"traced_seconds", "FOR", KIND_GAUGE, UNIT_SECONDS,
@@ -26,7 +26,8 @@ static const struct column status_columns[] = {
         .priority = 8},
     [STATUS_NOTE] = {"note", "NOTE", KIND_TEXT, UNIT_ID,
         "Why the trace is not running, or what it costs or leaves out", "hwtop",
-        "the trace has no note", .flags = COLUMN_LONG | COLUMN_OPTIONAL, .priority = 6},
+        "the trace has no note", .flags = COLUMN_LONG | COLUMN_OPTIONAL, .priority = 6,
+        .holds = HOLDS_NOTE},
     [STATUS_PYTHON] = {"python_events", "PYTHON", KIND_GAUGE, UNIT_COUNT,
         "Samples or waits in Python code", "hwtop", NO_PYTHON,
         .flags = COLUMN_OPTIONAL, .aggregate = AGG_SUM, .added = 1},
@@ -53,11 +54,12 @@ static const struct column status_columns[] = {
         "Thread id", source, .flags = COLUMN_SEARCHED, .priority = (rank)}
 #define NAME(source) {"name", "NAME", KIND_TEXT, UNIT_ID, \
         "The process's name when the event happened", source, .flags = COLUMN_SEARCHED, \
-        .priority = 17}
+        .priority = 17, .holds = HOLDS_NAME}
 #define SYSCALL {"syscall", "SYSCALL", KIND_TEXT, UNIT_ID, \
-        "The system call", CALLS_SOURCE, .flags = COLUMN_SEARCHED, .priority = 20}
+        "The system call", CALLS_SOURCE, .flags = COLUMN_SEARCHED, .priority = 20, \
+        .holds = HOLDS_NAME}
 #define FUNCTION(source) {"function", "FUNCTION", KIND_TEXT, UNIT_ID, \
-        "The function", source, .flags = COLUMN_SEARCHED, .priority = 20}
+        "The function", source, .flags = COLUMN_SEARCHED, .priority = 20, .holds = HOLDS_STACK}
 
 #define FIGURES(first, source) \
     {"calls", "CALLS", KIND_GAUGE, UNIT_COUNT, "Calls that returned in this interval", source, \
@@ -92,18 +94,19 @@ static const struct column function_columns[] = {
 
 static const struct column bucket_columns[] = {
     [BUCKET_TRACE] = {"trace", "TRACE", KIND_TEXT, UNIT_ID,
-        "The trace that the histogram is from", "hwtop", .flags = COLUMN_SEARCHED, .priority = 6},
+        "The trace that the histogram is from", "hwtop", .flags = COLUMN_SEARCHED, .priority = 6,
+        .holds = HOLDS_NAME},
     [BUCKET_SUBJECT] = {"subject", "OF", KIND_TEXT, UNIT_ID,
         "What is measured, such as a disk's reads", "hwtop", .flags = COLUMN_SEARCHED,
-        .priority = 7},
+        .priority = 7, .holds = HOLDS_NAME},
     [BUCKET_RANGE] = {"range", "RANGE", KIND_TEXT, UNIT_ID,
-        "The bucket's bounds, rounded for reading", "hwtop", .priority = 9},
+        "The bucket's bounds, rounded for reading", "hwtop", .priority = 9, .holds = HOLDS_NAME},
     [BUCKET_FROM] = {"from", "FROM", KIND_GAUGE, UNIT_COUNT,
         "The smallest value that belongs in the bucket", "hwtop"},
     [BUCKET_BELOW] = {"below", "BELOW", KIND_GAUGE, UNIT_COUNT,
         "All values in the bucket are below this", "hwtop", "the last bucket has no upper bound"},
     [BUCKET_UNIT] = {"unit", "UNIT", KIND_TEXT, UNIT_ID,
-        "The unit of the bounds: nanoseconds or bytes", "hwtop"},
+        "The unit of the bounds: nanoseconds or bytes", "hwtop", .holds = HOLDS_NAME},
     [BUCKET_COUNT] = {"count", "COUNT", KIND_GAUGE, UNIT_COUNT,
         "Values in the bucket, in this interval", "BPF", .aggregate = AGG_SUM, .priority = 8},
     [BUCKET_WHOLE] = {"whole", "WHOLE", KIND_GAUGE, UNIT_COUNT,
@@ -121,7 +124,7 @@ static const struct column bucket_columns[] = {
     [EVENT_NAME] = NAME(source), \
     [EVENT_ERROR] = {"error", "ERROR", KIND_TEXT, UNIT_ID, \
         "Why the call failed, such as ENOENT", source, "the call did not fail", \
-        .flags = COLUMN_SEARCHED | COLUMN_OPTIONAL, .priority = 16}
+        .flags = COLUMN_SEARCHED | COLUMN_OPTIONAL, .priority = 16, .holds = HOLDS_NAME}
 
 #define UNREADABLE "the path was not readable when the call returned"
 #define OPEN_SOURCE "the sys_exit tracepoint"
@@ -135,10 +138,11 @@ static const struct column open_columns[] = {
     [OPEN_FLAGS] = {"flags", "FLAGS", KIND_TEXT, UNIT_ID,
         "r, w or rw, then any of create, exclusive, truncate, append, direct, sync, directory "
         "and path",
-        OPEN_SOURCE, "the flags were not readable", .flags = COLUMN_SEARCHED, .priority = 8},
+        OPEN_SOURCE, "the flags were not readable", .flags = COLUMN_SEARCHED, .priority = 8,
+        .holds = HOLDS_NAME},
     [OPEN_PATH] = {"file", "FILE", KIND_TEXT, UNIT_ID,
         "The path as the program gave it, so it may be relative", OPEN_SOURCE, UNREADABLE,
-        .flags = COLUMN_SEARCHED | COLUMN_LONG, .priority = 20},
+        .flags = COLUMN_SEARCHED | COLUMN_LONG, .priority = 20, .holds = HOLDS_SECRET},
 };
 
 static const struct column exec_columns[] = {
@@ -147,16 +151,16 @@ static const struct column exec_columns[] = {
         "The parent's process id", EXEC_SOURCE, .priority = 12},
     [EXEC_PATH] = {"file", "FILE", KIND_TEXT, UNIT_ID,
         "The program's path as it was given", EXEC_SOURCE, UNREADABLE,
-        .flags = COLUMN_SEARCHED, .priority = 11},
+        .flags = COLUMN_SEARCHED, .priority = 11, .holds = HOLDS_SECRET},
     [EXEC_COMMAND] = {"command", "COMMAND", KIND_TEXT, UNIT_ID,
         "The program's arguments, up to 4 KiB", EXEC_SOURCE, "the program did not start",
         .flags = COLUMN_SEARCHED | COLUMN_LONG, .priority = 20,
-        .metric.use = METRIC_SECRET},
+        .metric.use = METRIC_SECRET, .holds = HOLDS_COMMAND},
 };
 
 #define FRAMES(source) {"stack", "STACK", KIND_TEXT, UNIT_ID, \
         "Functions, outermost first, separated by semicolons; kernel functions end in _[k]", \
-        source, .flags = COLUMN_SEARCHED | COLUMN_LONG, .priority = 20}
+        source, .flags = COLUMN_SEARCHED | COLUMN_LONG, .priority = 20, .holds = HOLDS_STACK}
 
 static const struct column profile_columns[] = {
     [STACK_PID] = PID(SAMPLES_SOURCE),
@@ -197,7 +201,8 @@ static const struct column profiled_columns[] = {
         "Whether this is a kernel function", SAMPLES_SOURCE, .priority = 10},
     [PROFILED_FUNCTION] = {"function", "FUNCTION", KIND_TEXT, UNIT_ID,
         "The function's name; if it has no symbol, the name of its file in brackets",
-        "ELF symbols, kallsyms", .flags = COLUMN_SEARCHED | COLUMN_LONG, .priority = 20},
+        "ELF symbols, kallsyms", .flags = COLUMN_SEARCHED | COLUMN_LONG, .priority = 20,
+        .holds = HOLDS_STACK},
 };
 
 #define TRACED(array) COLUMNS(array), .on_request = true, .kind = TABLE_INTERVAL

@@ -19,7 +19,7 @@ struct app {
     bool ascii;              /* from --ascii, or because the locale is not UTF-8 */
     string_vector warnings;  /* about the settings, the theme and recordings */
     struct filter filter;    /* from the command line */
-    struct filter collected; /* with --where: `filter` without it, sharing its lists */
+    struct filter collected; /* with --where: the source's own filter, which shares those lists */
     group_vector events;     /* of --counters */
     struct collect_config collect;
     bool has_stuck_thread; /* it may still use any of this, so nothing may be freed */

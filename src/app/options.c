@@ -258,13 +258,15 @@ static const struct option_spec specs[] = {
     {"stacks", 0, NULL, "print where each thread of the chosen processes is",
         INTO(set_flag, print.stacks)},
 
-    {"record", 0, "FILE", "record to FILE, or append to it", INTO(set_once, record), "Recording"},
+    {"record", 0, "FILE", "record to FILE; with --replay, write an excerpt", INTO(set_once, record), "Recording"},
     {"headless", 0, NULL, "record with no screen (default if not on a terminal)",
         INTO(set_flag, headless)},
     {"max-size", 0, "SIZE", "rotate FILE at this size, to FILE.000001 and so on",
         INTO(set_max_size, rotation.max_size)},
     {"keep", 0, "N|TIME", "keep N rotated files, or those newer than TIME",
         INTO(set_keep, rotation)},
+    {"redact", 0, NULL, "leave out arguments, variables, paths and addresses",
+        INTO(set_flag, redact)},
     {"rewind", 0, "SIZE", "memory for the live screen's history (default 8M)",
         INTO(set_given_size, rewind)},
 
@@ -411,7 +413,16 @@ static bool check_combinations(const struct options *options, struct buffer *pro
         bool broken;
         const char *rule;
     } rules[] = {
-        {replays && records, "--record cannot be used with --replay"},
+        {replays && records &&
+             (options->rotation.max_size || options->rotation.keeps || options->info),
+         "an excerpt is one file, and takes no --max-size, --keep or --info"},
+        {options->redact && !records && !options_have_results(options) && !options->print.format &&
+             !options->output,
+         "--redact needs --record, --report, --bundle or --format"},
+        {options->redact && (options->info || options->doctor),
+         "--redact cannot be used with --info or --doctor"},
+        {options->redact && (bundle->scripts.count || bundle->with_environment),
+         "--redact cannot be used with --module or --bundle-env, whose files it cannot check"},
         {replays && options->sysroot, "--sysroot cannot be used with --replay"},
         {replays && options->list_counters, "--list-counters cannot be used with --replay"},
         {replays && options->list_traces, "--list-traces cannot be used with --replay"},

@@ -26,12 +26,12 @@ struct options {
     struct print_choice print;
     const char *output;
     const char *record;
-    bool headless;
+    bool headless, redact;
     struct rotation rotation;
     struct size_option rewind;
     char **command; /* NULL if there is none; otherwise it ends with NULL */
     const char *report;
-    struct bundle_options bundle; /* run_plan.c adds `sysroot` and `core_size` */
+    struct bundle_options bundle; /* run_plan.c adds `sysroot`, `core_size` and `is_redacted` */
     struct size_option core_size;
     path_list replay;
     const char *from, *to;

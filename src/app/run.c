@@ -25,7 +25,7 @@ static void add_sink_needs(struct run_plan *plan, struct request *request)
     vector_each(relation, &plan->source->schema->relations)
         if (slots_have(&where->tables, relation->slot) &&
             (!relation->spec->on_request || slots_have(&request->slots, relation->slot)))
-            expression_request(where->text, relation, request);
+            expression_request(plan->app->options->where.bytes, relation, request);
     vector_each(sink, &plan->sinks)
         if ((*sink)->ops->add_needs)
             (*sink)->ops->add_needs(*sink, request);
@@ -179,9 +179,12 @@ static void end_early_interval_if_due(struct run_plan *plan, const struct snapsh
 bool run_take_sample(struct run_plan *plan, struct snapshot *snapshot)
 {
     struct buffer problem = {0};
+    struct snapshot *given =
+        plan->redactor ? redactor_copy(plan->redactor, snapshot) : snapshot_ref(snapshot);
     vector_each(sink, &plan->sinks)
-        if (!(*sink)->ops->take(*sink, snapshot, &problem))
+        if (!(*sink)->ops->take(*sink, given, &problem))
             note_failure(plan, &problem);
+    snapshot_unref(given);
     if (!snapshot->interval_ns)
         return false;
     plan->context.samples++;
@@ -217,6 +220,8 @@ int run_finish(struct run_plan *plan, int status)
             note_failure(plan, &problem);
     if (is_empty || (plan->status && !context->samples))
         leftovers_remove(&plan->new_paths);
+
+    redactor_free(plan->redactor);
 
     /* The sampler may still be using the job, so the source is closed first. */
     plan->app->has_stuck_thread |= context->has_stuck_thread;

@@ -4,6 +4,7 @@
 
 #include "app/leftovers.h"
 #include "sink/bundle/bundle_sink.h"
+#include "sink/excerpt.h"
 #include "sink/print.h"
 #include "sink/report_sink.h"
 #include "sink/serve/serve.h"
@@ -86,8 +87,9 @@ static void choose_output(struct run_plan *plan, const struct options *options)
     bool has_terminal = isatty(STDOUT_FILENO);
     pid_t foreground = tcgetpgrp(STDOUT_FILENO);
     bool in_background = foreground >= 0 && foreground != getpgrp();
-    bool quiet = options_have_results(options) || options->serve ||
-                 (options->record && (options->headless || !has_terminal || in_background));
+    bool quiet = options_have_results(options) || options->serve || options->redact ||
+                 (options->record &&
+                  (options->headless || plan->source->is_finite || !has_terminal || in_background));
     if (print->format == FORMAT_NONE &&
         (options->output || (!quiet && (print->tables || !has_terminal))))
         print->format = FORMAT_TEXT;
@@ -98,8 +100,9 @@ static void choose_output(struct run_plan *plan, const struct options *options)
         !print->columns && !print->sort)
         print->tables = "counters";
     plan->has_screen = print->format == FORMAT_NONE && !quiet;
-    plan->waits_for_containers =
-        print->format == FORMAT_NONE && !options->report && !options->bundle.archive;
+    plan->waits_for_containers = print->format == FORMAT_NONE && !options->report &&
+                                 !options->bundle.archive &&
+                                 !(options->record && plan->source->is_finite);
     plan->first_table = options->traces.count     ? "traces"
                         : options->counters.count ? "counters"
                                                   : NULL;
@@ -129,6 +132,7 @@ static struct sink *new_bundle_sink(struct run_plan *plan, struct buffer *proble
     struct bundle_options bundle = plan->app->options->bundle;
     const struct size_option *core_size = &plan->app->options->core_size;
     bundle.sysroot = plan->app->options->sysroot;
+    bundle.is_redacted = plan->app->options->redact;
     bundle.core_size = core_size->given ? core_size->bytes : DEFAULT_CORE_SIZE;
     plan->app->collect.periodic_stacks = !plan->print.stacks;
     return bundle_sink_new(&plan->context, &bundle, problem);
@@ -156,7 +160,9 @@ static bool add_batch_sinks(struct run_plan *plan, struct buffer *problem)
         return false;
     if (options->serve && !add_sink(plan, serve_sink_new(context, &serve, problem)))
         return false;
-    if (options->record)
+    if (options->record && plan->source->is_finite)
+        add_sink(plan, excerpt_sink_new(context, options->record, options->redact));
+    else if (options->record)
         add_sink(plan, record_sink_new(context, options->record, options->rotation));
     return true;
 }
@@ -236,6 +242,9 @@ int plan_create(struct run_plan *plan, struct app *app)
         return print_diagnostic(EXIT_USAGE,
                                 "a command cannot be followed through a /proc of another pid "
                                 "namespace; mount this namespace's /proc, or leave out --sysroot");
+    if (options->redact)
+        plan->redactor =
+            redactor_new(plan->source->schema, &app->settings.thresholds, &app->filter);
     if (!add_batch_sinks(plan, &problem))
         return print_problem(EXIT_USAGE, &problem);
     if (options_have_results(options))

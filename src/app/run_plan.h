@@ -2,6 +2,7 @@
 #pragma once
 
 #include "app/app.h"
+#include "sink/redact/redactor.h"
 #include "sink/screen_recording.h"
 
 struct run_plan {
@@ -9,6 +10,7 @@ struct run_plan {
     struct sample_source *source;
     VECTOR(struct sink *) sinks;
     struct sink_context context;
+    struct redactor *redactor; /* with --redact, each sample passes it before any sink */
 
     bool has_screen;
     const char *first_table; /* the screen starts on this table's tab; may be NULL */

@@ -101,12 +101,13 @@ int resolve_where(struct app *app, const char *tables, bool uses_other_tables)
     }
     app->filter.where = (struct where){
         choice.text, choice.tables, slots_have(&choice.tables, schema_slot(schema, "processes"))};
-    if (app->filter.where.picks_processes && app->collect.traces.count)
+    bool picks_recorded = app->filter.where.picks_processes && !source_takes_requests(app->source);
+    if (app->filter.where.picks_processes && !picks_recorded && app->collect.traces.count)
         return print_diagnostic(EXIT_USAGE, "--where cannot choose the processes to trace; use -p, "
                                             "-u, --name, --container or --cgroup");
-    /* The back ends measure what the other options choose, whatever its figures are. */
+    /* Back ends measure whatever the other options choose. A replay can narrow its traces. */
     app->collected = app->filter;
-    app->collected.where = (struct where){0};
+    app->collected.where = picks_recorded ? app->filter.where : (struct where){0};
     app->collect.filter = &app->collected;
     return 0;
 }

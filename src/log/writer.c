@@ -87,6 +87,10 @@ static bool put_schema_frame(struct log_writer *writer, const struct snapshot *s
                           .link = checksum(boot_id, strlen(boot_id))};
     struct buffer filter_text = {0};
     filter_describe(&writer->filter, &filter_text);
+    if (writer->earlier_filter && *writer->earlier_filter &&
+        !equals(writer->earlier_filter, filter_text.bytes))
+        buffer_printf(&filter_text, "%s%s", filter_text.length ? " within " : "",
+                      writer->earlier_filter);
     put_stored_schema(snapshot->schema, text_or(system_value(snapshot, "hostname").text, ""),
                       filter_text.bytes, &writer->payload);
     buffer_free(&filter_text);

@@ -91,6 +91,23 @@ enum reread {
     REREAD_ALWAYS,    /* for every process in every sample, which is very costly */
 };
 
+/*
+ * What a column holds, and so what --redact keeps of it. Every text column must say, and so must a
+ * number that is a variable's value. Recordings do not store this.
+ */
+enum holds {
+    HOLDS_UNDECLARED, /* a number is kept; a text, as from a newer release's recording, is removed
+                       */
+    HOLDS_NAME,       /* a state, or the name of a user, program, container or device: kept */
+    HOLDS_TIME,       /* RFC 3339 in UTC: kept. Text output shows it in the local zone */
+    HOLDS_SECRET,     /* can be an argument or a variable, as a path or address can: removed */
+    HOLDS_COMMAND,    /* is made from a command line: replaced by the row's `name` */
+    HOLDS_STACK,      /* functions: kept without the names of their source files */
+    HOLDS_NOTE,       /* hwtop's words, which quote no process: kept without paths */
+    HOLDS_SUBJECT,    /* a name or a title: a title is replaced by the process's name */
+    HOLDS_SENTENCE,   /* can quote any column: written again from the redacted columns */
+};
+
 /* The colour that a list gives to a value that is large enough to matter. */
 enum highlight {
     HIGHLIGHT_BY_UNIT, /* bytes get the colour of memory; byte rates, that of output */
@@ -131,6 +148,7 @@ struct column {
     enum aggregate aggregate;
     enum over_time over_time;
     enum reread reread;
+    enum holds holds;
 
     /* Above 0 the column is shown by default. A narrow screen drops the lowest priorities first. */
     int priority;

@@ -3,16 +3,16 @@
 static const char *const names[] = {"", "minor", "notice", "warning", "critical"};
 
 const struct event_kind event_kinds[] = {
-    {"exit", SEVERITY_MINOR, SEVERITY_CRITICAL},
-    {"oom_kill", SEVERITY_CRITICAL, SEVERITY_CRITICAL},
-    {"container_start", SEVERITY_NOTICE, SEVERITY_NOTICE},
-    {"container_stop", SEVERITY_NOTICE, SEVERITY_NOTICE},
-    {"accelerator_added", SEVERITY_NOTICE, SEVERITY_NOTICE},
-    {"accelerator_recovered", SEVERITY_NOTICE, SEVERITY_NOTICE},
-    {"accelerator_stale", SEVERITY_WARNING, SEVERITY_WARNING},
-    {"accelerator_reset", SEVERITY_WARNING, SEVERITY_WARNING},
-    {"accelerator_fault", SEVERITY_CRITICAL, SEVERITY_CRITICAL},
-    {"accelerator_lost", SEVERITY_CRITICAL, SEVERITY_CRITICAL},
+    {"exit", SEVERITY_MINOR, SEVERITY_CRITICAL, true},
+    {"oom_kill", SEVERITY_CRITICAL, SEVERITY_CRITICAL, true},
+    {"container_start", SEVERITY_NOTICE, SEVERITY_NOTICE, true},
+    {"container_stop", SEVERITY_NOTICE, SEVERITY_NOTICE, true},
+    {"accelerator_added", SEVERITY_NOTICE, SEVERITY_NOTICE, true},
+    {"accelerator_recovered", SEVERITY_NOTICE, SEVERITY_NOTICE, true},
+    {"accelerator_stale", SEVERITY_WARNING, SEVERITY_WARNING, true},
+    {"accelerator_reset", SEVERITY_WARNING, SEVERITY_WARNING, true},
+    {"accelerator_fault", SEVERITY_CRITICAL, SEVERITY_CRITICAL, true},
+    {"accelerator_lost", SEVERITY_CRITICAL, SEVERITY_CRITICAL, true},
 };
 
 const size_t event_kind_count = COUNT_OF(event_kinds);

@@ -16,6 +16,7 @@ enum severity {
 struct event_kind {
     const char *name;
     enum severity least, most;
+    bool has_only_names; /* its subject and text quote no title or path, so --redact keeps them */
 };
 
 /* Every kind that a back end reports. The exporter starts a counter at 0 for each. */

@@ -19,6 +19,9 @@ struct chosen_user {
     const char *name;
 };
 
+/* Replaces the text of an expression that has already narrowed the samples. It keeps every row. */
+#define WHERE_APPLIED "..."
+
 /* The expression of --where. */
 struct where {
     const char *text;       /* NULL if there is none */

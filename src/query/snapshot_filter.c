@@ -64,7 +64,7 @@ static bool has_rows(const struct snapshot *snapshot, int slot)
            (table_size(snapshot->now[slot]) || table_size(snapshot->before[slot]));
 }
 
-struct snapshot *snapshot_filter(const struct snapshot *snapshot, const struct filter *filter,
+struct snapshot *snapshot_narrow(const struct snapshot *snapshot, const struct filter *filter,
                                  const struct snapshot *previous)
 {
     struct snapshot *filtered = snapshot_copy(snapshot);
@@ -73,13 +73,21 @@ struct snapshot *snapshot_filter(const struct snapshot *snapshot, const struct f
                        (filter_picks_processes(filter) && relation_find_field(relation, "pid"));
         applies =
             (applies && filter_can_narrow(relation)) || where_narrows(&filter->where, relation);
-        if (relation->spec->on_request && !slots_have(&snapshot->asked, relation->slot)) {
-            snapshot_drop(filtered, relation->slot);
-        } else if (applies && has_rows(snapshot, relation->slot)) {
+        if (applies && has_rows(snapshot, relation->slot)) {
             struct table *kept = matching_rows(snapshot, filter, relation);
             filter_relation(filtered, previous, relation, kept);
             table_unref(kept);
         }
     }
+    return filtered;
+}
+
+struct snapshot *snapshot_filter(const struct snapshot *snapshot, const struct filter *filter,
+                                 const struct snapshot *previous)
+{
+    struct snapshot *filtered = snapshot_narrow(snapshot, filter, previous);
+    vector_each(relation, &snapshot->schema->relations)
+        if (relation->spec->on_request && !slots_have(&snapshot->asked, relation->slot))
+            snapshot_drop(filtered, relation->slot);
     return filtered;
 }

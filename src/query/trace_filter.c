@@ -84,7 +84,8 @@ static bool keeps_process_row(const struct trace_filter *filter,
     const struct snapshot *recorded = filter->recorded;
     if (!filter_match(compiled, (struct row_pair){row}))
         return false;
-    if (!filter_picks_users(filter->filter) && !filter->filter->scopes.count)
+    if (!filter_picks_users(filter->filter) && !filter->filter->scopes.count &&
+        !filter->filter->where.picks_processes)
         return true;
     int slot = filter->owners.relation->slot;
     uint64_t pid = (uint64_t)to_int(field_value(recorded, compiled->pid, (struct row_pair){row}));

@@ -1,4 +1,5 @@
 sources += files(
+  'excerpt.c',
   'print.c',
   'record_sink.c',
   'recorder.c',
@@ -10,4 +11,5 @@ sources += files(
 )
 
 subdir('bundle')
+subdir('redact')
 subdir('serve')

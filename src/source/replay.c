@@ -66,6 +66,8 @@ static struct snapshot *take_recorded(struct sample_source *source)
     source->has_ended = !replay->found;
     if (!replay->found)
         return NULL;
+    const struct stored_schema *stored = replay->log->decoder.stored_schema;
+    source->recorded_filter = stored ? stored->filter_text : NULL;
     struct snapshot *filtered =
         filter_traces(replay->found, replay->collect->filter, &replay->collect->traces);
     snapshot_unref(replay->found);

@@ -72,11 +72,12 @@ struct source_ops {
 struct sample_source {
     const struct source_ops *ops;
     const struct schema *schema;
-    const struct sysroot *root; /* the machine's files; NULL if the source has no access to them */
-    const char *name;           /* for the screen's header; NULL for this machine */
-    int ready_fd;               /* readable when there is a snapshot; -1 if `take` never waits */
-    bool is_finite;             /* it ends by itself */
-    bool has_ended;             /* `take` has given the last snapshot */
+    const struct sysroot *root;  /* the machine's files; NULL if the source has no access to them */
+    const char *name;            /* for the screen's header; NULL for this machine */
+    const char *recorded_filter; /* what the last snapshot was narrowed by; NULL or "" for none */
+    int ready_fd;                /* readable when there is a snapshot; -1 if `take` never waits */
+    bool is_finite;              /* it ends by itself */
+    bool has_ended;              /* `take` has given the last snapshot */
 };
 
 static inline bool source_can_seek(const struct sample_source *source)

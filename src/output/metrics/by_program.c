@@ -24,10 +24,10 @@ enum {
 // clang-format off
 static const struct column own_columns[] = {
     [NAME] = {"name", "NAME", KIND_TEXT, UNIT_ID, "The kernel's short name for the program",
-        .metric.name = "program"},
+        .metric.name = "program", .holds = HOLDS_NAME},
     [PROCESSES] = {"processes", "PROCS", KIND_GAUGE, UNIT_COUNT, "The number of processes with this name"},
     [COMMAND] = {"command", "COMMAND", KIND_TEXT, UNIT_ID, "The command line of the program's oldest process",
-        .metric.use = METRIC_SECRET},
+        .metric.use = METRIC_SECRET, .holds = HOLDS_COMMAND},
 };
 // clang-format on
 

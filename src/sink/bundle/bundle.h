@@ -9,6 +9,7 @@
 #include "sink/report_writer.h"
 
 #define OWN_FOLDER "hwtop" /* the other folders have the layout of Huawei's npucollector */
+#define NOT_REDACTABLE "left out by --redact"
 
 struct script {
     char *path; /* absolute */

@@ -94,7 +94,9 @@ static bool prepare(struct sink *sink, struct buffer *problem)
         return false;
     save_machine_state(bundle);
     run_modules_before(bundle);
-    if (bundle->context->launch)
+    if (bundle->context->launch && bundle->options.is_redacted)
+        manifest_note(bundle, "skipped", "the command and its output", NOT_REDACTABLE);
+    else if (bundle->context->launch)
         prepare_command(bundle);
     else
         manifest_note(bundle, "skipped", SCREEN, "absent: no command was run");

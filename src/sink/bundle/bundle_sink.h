@@ -12,6 +12,8 @@ struct bundle_options {
     uint64_t core_size;
     int64_t timeout_ns; /* 0 for the default */
     bool with_environment;
+    bool is_redacted; /* pack only what is made from the redacted samples, or describes the machine
+                       */
 };
 
 #define DEFAULT_CORE_SIZE (UINT64_C(2) << 30)

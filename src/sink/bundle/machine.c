@@ -16,6 +16,8 @@ static void run_hwtop(struct bundle *bundle, const char *output, const char *con
     vector_push(&argv, "/proc/self/exe");
     while (*options)
         vector_push(&argv, *options++);
+    if (bundle->options.is_redacted && !equals(argv.items[1], "--doctor"))
+        vector_push(&argv, "--redact");
     if (bundle->options.sysroot) {
         vector_push(&argv, "--sysroot");
         vector_push(&argv, bundle->options.sysroot);
@@ -63,6 +65,10 @@ void save_machine_state(struct bundle *bundle)
     RUN_HWTOP(bundle, ENVIRONMENT "process_status", "-bn1", "-d0.1", "--tables",
               "system,processes");
     save_variables(bundle);
+    if (bundle->options.is_redacted) {
+        manifest_note(bundle, "skipped", KERNEL_LOG, NOT_REDACTABLE);
+        return;
+    }
 
     bundle->kernel_log = open("/dev/kmsg", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     if (bundle->kernel_log < 0 || lseek(bundle->kernel_log, 0, SEEK_END) < 0) {

@@ -54,11 +54,12 @@ static void save_smi_after(struct bundle *bundle)
 static const struct module {
     const char *name;
     void (*before)(struct bundle *bundle), (*after)(struct bundle *bundle);
+    bool uses_only_samples; /* so --redact covers what it writes; other modules are then off */
 } built_in[] = {
     {"core", allow_cores, collect_cores},
     {"ascend", prepare_ascend, collect_ascend},
     {"smi", save_smi_before, save_smi_after},
-    {"stacks", NULL, save_stacks},
+    {"stacks", NULL, save_stacks, true},
 };
 
 /* The ".sh" of a script's name may be left out. */
@@ -97,6 +98,11 @@ bool module_is_on(const struct bundle *bundle, const char *name)
     bool on = !word;
     free(word);
     return on;
+}
+
+static bool would_escape_redaction(const struct bundle *bundle, const struct module *module)
+{
+    return bundle->options.is_redacted && !module->uses_only_samples;
 }
 
 bool choose_modules(struct bundle *bundle, struct buffer *problem)
@@ -147,6 +153,8 @@ void run_modules_before(struct bundle *bundle)
     array_each(module, built_in)
         if (!module_is_on(bundle, module->name))
             manifest_note(bundle, "skipped", module->name, "switched off");
+        else if (would_escape_redaction(bundle, module))
+            manifest_note(bundle, "skipped", module->name, NOT_REDACTABLE);
         else if (module->before)
             module->before(bundle);
     vector_each(script, &bundle->scripts)
@@ -167,7 +175,7 @@ void run_modules_after(struct bundle *bundle)
             subprocess_stop(bundle, script->running,
                             FORMAT(what, "%s running_process", script->name));
     array_each(module, built_in)
-        if (module_is_on(bundle, module->name))
+        if (module_is_on(bundle, module->name) && !would_escape_redaction(bundle, module))
             module->after(bundle);
     vector_each(script, &bundle->scripts)
         if (module_is_on(bundle, script->name) && !script->failed)

@@ -31,6 +31,9 @@ pid_t subprocess_start(struct bundle *bundle, const char *const *argv, const cha
 {
     int fd = bundle_create_file(bundle, output);
     pid_t pid = fd < 0 ? -1 : fork();
+    /* --doctor can quote a variable, such as LD_LIBRARY_PATH. */
+    if (pid == 0 && bundle->options.is_redacted)
+        clearenv();
     if (pid == 0)
         exec_subprocess(argv, directory, fd);
     if (pid > 0) {

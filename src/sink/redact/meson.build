@@ -1,0 +1,1 @@
+sources += files('redactor.c', 'sentences.c', 'texts.c')
