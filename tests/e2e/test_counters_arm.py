@@ -30,6 +30,9 @@ int main(int argc, char **argv)
 {
     pthread_t thread;
     void *turns = (void *)(atol(argv[1]) * 1000000 / 4);
+    /* The first thread costs glibc 2.17 about 50,000 instructions, so it is not counted. */
+    pthread_create(&thread, NULL, spin, (void *)1);
+    pthread_join(thread, NULL);
     raise(SIGSTOP);
     pthread_create(&thread, NULL, spin, turns);
     spin(turns);
@@ -39,7 +42,7 @@ int main(int argc, char **argv)
 """
 TWELVE = [f"armv8_pmuv3*/event=0x{'0' * zeros}8/u" for zeros in range(12)]
 SCRIPT = rf"""
-set -f; export LD_BIND_NOW=1
+set -f
 cd /sys/fs/cgroup; mkdir a b empty; echo +pids >cgroup.subtree_control; cd /
 stopped() {{ for pid; do until grep -q '^State:.T' /proc/$pid/status; do sleep 0.05; done; done; }}
 start() {{ loop $1 & pid=$!; stopped $pid; [ -z "$2" ] || echo $pid >/sys/fs/cgroup/$2/cgroup.procs; }}
@@ -102,7 +105,7 @@ def guest(project, tmp_path_factory):
 
 
 def exactly(millions):
-    """Starting a thread takes a few thousand more. The script has all symbols bound before."""
+    """Starting a thread and binding its symbols take a few thousand more."""
     return approx(millions * MILLION + 10_000, abs=10_000)
 
 
