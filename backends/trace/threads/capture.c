@@ -245,9 +245,10 @@ static void explain_wait(struct capture *capture, struct thread_stack *thread,
         return;
     uint32_t known = (uint32_t)call->number | (call_is_32_bit(call) ? COMPAT_CALL : 0);
     FORMAT(thread->syscall, "%s", syscall_name(number, known));
-    struct wait wait = {&capture->descriptors, capture->reads_memory ? &capture->memory : NULL,
-                        &capture->ids,         capture->python,
-                        thread->syscall,       call->arguments};
+    struct thread_wait wait = {
+        &capture->descriptors, capture->reads_memory ? &capture->memory : NULL,
+        &capture->ids,         capture->python,
+        thread->syscall,       call->arguments};
     name_wait_frames(capture, native, wait.frames);
     thread->wait_kind = describe_wait(&wait, &words);
     thread->waits_on = words.bytes;

@@ -18,7 +18,7 @@ static bool is_in_gil(const struct python_process *python, uint64_t address)
     return false;
 }
 
-static bool has_function(const struct wait *wait, const char *part)
+static bool has_function(const struct thread_wait *wait, const char *part)
 {
     array_each(frame, wait->frames)
         if (strstr(frame->function, part))
@@ -32,7 +32,7 @@ static bool is_in_glibc(const struct wait_frame *frame)
            starts_with(frame->file, "libpthread");
 }
 
-static bool is_called_by_python(const struct wait *wait)
+static bool is_called_by_python(const struct thread_wait *wait)
 {
     array_each(frame, wait->frames)
         if (!is_in_glibc(frame))
@@ -42,7 +42,7 @@ static bool is_called_by_python(const struct wait *wait)
 }
 
 /* 0 if no thread of the process has this id in the process's own pid namespace. */
-static int outer_tid(const struct wait *wait, uint32_t inner)
+static int outer_tid(const struct thread_wait *wait, uint32_t inner)
 {
     vector_each(ids, wait->threads)
         if ((uint32_t)ids->inner == inner)
@@ -50,7 +50,8 @@ static int outer_tid(const struct wait *wait, uint32_t inner)
     return 0;
 }
 
-static enum wait_kind on_mutex(const struct wait *wait, uint64_t owner_address, struct buffer *out)
+static enum wait_kind on_mutex(const struct thread_wait *wait, uint64_t owner_address,
+                               struct buffer *out)
 {
     uint32_t owner = 0;
     buffer_add_string(out, "a lock");
@@ -67,7 +68,7 @@ static enum wait_kind say(struct buffer *out, const char *words, enum wait_kind 
 }
 
 /* glibc waits for a semaphore while it is 0, and for a thread's end while the word has its id. */
-static enum wait_kind on_other_glibc_wait(const struct wait *wait, struct buffer *out)
+static enum wait_kind on_other_glibc_wait(const struct thread_wait *wait, struct buffer *out)
 {
     uint32_t operation = (uint32_t)wait->arguments[1], expected = (uint32_t)wait->arguments[2];
     bool is_private = operation & FUTEX_PRIVATE_FLAG;
@@ -85,7 +86,7 @@ static enum wait_kind on_other_glibc_wait(const struct wait *wait, struct buffer
                                      : say(out, "a semaphore", WAIT_SEMAPHORE);
 }
 
-enum wait_kind describe_futex(const struct wait *wait, struct buffer *out)
+enum wait_kind describe_futex(const struct thread_wait *wait, struct buffer *out)
 {
     uint64_t address = wait->arguments[0];
     bool from_glibc = is_in_glibc(wait->frames) && !equals(wait->frames->function, "syscall");

@@ -10,23 +10,23 @@
 #define MAX_LISTED 3    /* of the descriptors in a poll */
 #define MAX_POLLED 1024 /* descriptors that are read from its arguments */
 
-static int int_argument(const struct wait *wait, int index)
+static int int_argument(const struct thread_wait *wait, int index)
 {
     return (int)(uint32_t)wait->arguments[index];
 }
 
-static enum wait_kind on_reading(const struct wait *wait, struct buffer *out)
+static enum wait_kind on_reading(const struct thread_wait *wait, struct buffer *out)
 {
     return describe_descriptor(wait->descriptors, int_argument(wait, 0), READING, out);
 }
 
-static enum wait_kind on_writing(const struct wait *wait, struct buffer *out)
+static enum wait_kind on_writing(const struct thread_wait *wait, struct buffer *out)
 {
     return describe_descriptor(wait->descriptors, int_argument(wait, 0), WRITING, out);
 }
 
 /* The kernel does not say which of the two sides the call waits for. */
-static enum wait_kind on_both(const struct wait *wait, int from, int to, struct buffer *out)
+static enum wait_kind on_both(const struct thread_wait *wait, int from, int to, struct buffer *out)
 {
     describe_descriptor(wait->descriptors, int_argument(wait, from), READING, out);
     buffer_add_string(out, " or ");
@@ -34,17 +34,17 @@ static enum wait_kind on_both(const struct wait *wait, int from, int to, struct 
     return WAIT_FILE;
 }
 
-static enum wait_kind on_splice(const struct wait *wait, struct buffer *out)
+static enum wait_kind on_splice(const struct thread_wait *wait, struct buffer *out)
 {
     return on_both(wait, 0, 2, out);
 }
 
-static enum wait_kind on_sendfile(const struct wait *wait, struct buffer *out)
+static enum wait_kind on_sendfile(const struct thread_wait *wait, struct buffer *out)
 {
     return on_both(wait, 1, 0, out);
 }
 
-static enum wait_kind on_path_in(const struct wait *wait, int folder, uint64_t address,
+static enum wait_kind on_path_in(const struct thread_wait *wait, int folder, uint64_t address,
                                  struct buffer *out)
 {
     char path[PATH_MAX];
@@ -56,17 +56,17 @@ static enum wait_kind on_path_in(const struct wait *wait, int folder, uint64_t a
     return WAIT_FILE;
 }
 
-static enum wait_kind on_path(const struct wait *wait, struct buffer *out)
+static enum wait_kind on_path(const struct thread_wait *wait, struct buffer *out)
 {
     return on_path_in(wait, AT_FDCWD, wait->arguments[0], out);
 }
 
-static enum wait_kind on_path_at(const struct wait *wait, struct buffer *out)
+static enum wait_kind on_path_at(const struct thread_wait *wait, struct buffer *out)
 {
     return on_path_in(wait, int_argument(wait, 0), wait->arguments[1], out);
 }
 
-static enum wait_kind on_file_lock(const struct wait *wait, struct buffer *out)
+static enum wait_kind on_file_lock(const struct thread_wait *wait, struct buffer *out)
 {
     int holder = file_lock_holder(wait->descriptors);
     buffer_add_string(out, "the lock of ");
@@ -76,26 +76,26 @@ static enum wait_kind on_file_lock(const struct wait *wait, struct buffer *out)
     return WAIT_LOCK;
 }
 
-static enum wait_kind on_fcntl(const struct wait *wait, struct buffer *out)
+static enum wait_kind on_fcntl(const struct thread_wait *wait, struct buffer *out)
 {
     int command = int_argument(wait, 1);
     return (command == F_SETLKW || command == F_OFD_SETLKW ? on_file_lock : on_reading)(wait, out);
 }
 
-static enum wait_kind on_sleep(const struct wait *wait, struct buffer *out)
+static enum wait_kind on_sleep(const struct thread_wait *wait, struct buffer *out)
 {
     buffer_add_string(out, "a sleep");
     return WAIT_SLEEP;
 }
 
-static enum wait_kind on_signal(const struct wait *wait, struct buffer *out)
+static enum wait_kind on_signal(const struct thread_wait *wait, struct buffer *out)
 {
     buffer_add_string(out, "a signal");
     return WAIT_SIGNAL;
 }
 
 struct polled {
-    const struct wait *wait;
+    const struct thread_wait *wait;
     struct buffer *out;
     size_t count;
 };
@@ -121,7 +121,7 @@ static enum wait_kind finish_polled(const struct polled *polled, bool is_complet
     return WAIT_POLL;
 }
 
-static enum wait_kind on_poll(const struct wait *wait, struct buffer *out)
+static enum wait_kind on_poll(const struct thread_wait *wait, struct buffer *out)
 {
     struct pollfd fds[MAX_POLLED];
     struct polled polled = {wait, out};
@@ -133,7 +133,7 @@ static enum wait_kind on_poll(const struct wait *wait, struct buffer *out)
     return finish_polled(&polled, count == wanted);
 }
 
-static enum wait_kind on_select(const struct wait *wait, struct buffer *out)
+static enum wait_kind on_select(const struct thread_wait *wait, struct buffer *out)
 {
     struct polled polled = {wait, out};
     int count = CLAMP(int_argument(wait, 0), 0, MAX_POLLED);
@@ -150,7 +150,7 @@ static enum wait_kind on_select(const struct wait *wait, struct buffer *out)
 }
 
 /* Each watched descriptor has a line "tfd: 5 events: 19 data: ...". */
-static enum wait_kind on_epoll(const struct wait *wait, struct buffer *out)
+static enum wait_kind on_epoll(const struct thread_wait *wait, struct buffer *out)
 {
     char path[32], text[4096];
     struct polled polled = {wait, out};
@@ -165,7 +165,7 @@ static enum wait_kind on_epoll(const struct wait *wait, struct buffer *out)
 }
 
 /* A pid of another namespace would name the wrong process here. */
-static enum wait_kind on_child_with(const struct wait *wait, int pid, struct buffer *out)
+static enum wait_kind on_child_with(const struct thread_wait *wait, int pid, struct buffer *out)
 {
     const struct thread_ids *any = wait->threads->items;
     if (pid <= 0)
@@ -176,22 +176,22 @@ static enum wait_kind on_child_with(const struct wait *wait, int pid, struct buf
     return WAIT_CHILD;
 }
 
-static enum wait_kind on_wait4(const struct wait *wait, struct buffer *out)
+static enum wait_kind on_wait4(const struct thread_wait *wait, struct buffer *out)
 {
     return on_child_with(wait, int_argument(wait, 0), out);
 }
 
-static enum wait_kind on_waitid(const struct wait *wait, struct buffer *out)
+static enum wait_kind on_waitid(const struct thread_wait *wait, struct buffer *out)
 {
     return on_child_with(wait, int_argument(wait, 0) == P_PID ? int_argument(wait, 1) : 0, out);
 }
 
-static enum wait_kind on_vfork(const struct wait *wait, struct buffer *out)
+static enum wait_kind on_vfork(const struct thread_wait *wait, struct buffer *out)
 {
     return on_child_with(wait, 0, out);
 }
 
-static enum wait_kind on_semaphore(const struct wait *wait, struct buffer *out)
+static enum wait_kind on_semaphore(const struct thread_wait *wait, struct buffer *out)
 {
     buffer_printf(out, "System V semaphore set %d", int_argument(wait, 0));
     return WAIT_SEMAPHORE;
@@ -199,7 +199,7 @@ static enum wait_kind on_semaphore(const struct wait *wait, struct buffer *out)
 
 static const struct {
     const char *calls; /* each name has a space on both sides */
-    enum wait_kind (*describe)(const struct wait *wait, struct buffer *out);
+    enum wait_kind (*describe)(const struct thread_wait *wait, struct buffer *out);
 } describers[] = {
     {" futex ", describe_futex},
     {" read readv pread64 preadv preadv2 recvfrom recvmsg recvmmsg accept accept4 connect ioctl "
@@ -229,7 +229,7 @@ static const struct {
     {" semop semtimedop ", on_semaphore},
 };
 
-enum wait_kind describe_wait(const struct wait *wait, struct buffer *out)
+enum wait_kind describe_wait(const struct thread_wait *wait, struct buffer *out)
 {
     char word[NUMBER_SIZE + 2];
     FORMAT(word, " %s ", wait->call_name);

@@ -14,7 +14,7 @@ struct wait_frame {
 
 typedef VECTOR(struct thread_ids) thread_id_vector;
 
-struct wait {
+struct thread_wait {
     const struct descriptors *descriptors;
     struct process_memory *memory; /* NULL if it must not be read */
     const thread_id_vector *threads;
@@ -26,11 +26,12 @@ struct wait {
 };
 
 /* Adds the words to `out`, unless the result is WAIT_UNKNOWN. */
-enum wait_kind describe_wait(const struct wait *wait, struct buffer *out);
+enum wait_kind describe_wait(const struct thread_wait *wait, struct buffer *out);
 /* futex_waits.c */
-enum wait_kind describe_futex(const struct wait *wait, struct buffer *out);
+enum wait_kind describe_futex(const struct thread_wait *wait, struct buffer *out);
 
-static inline bool wait_read(const struct wait *wait, uint64_t address, void *out, size_t size)
+static inline bool wait_read(const struct thread_wait *wait, uint64_t address, void *out,
+                             size_t size)
 {
     return wait->memory && process_memory_read(wait->memory, address, out, size) == 0;
 }
