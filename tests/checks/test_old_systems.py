@@ -248,12 +248,11 @@ def check_only_the_profile_works(hwtop, binary, sentence):
         result = hwtop.run("--trace", kind, "-p", os.getpid(), "-n", 1)
         assert result.stderr.decode() == f"hwtop: --trace {kind}: {sentence}\n"
         assert result.returncode == 1
-    spin = "import time\nwhile time.process_time() < 0.5: pass"
     stacks = binary.with_name("stacks")
     options = ["--trace", "profile", "--format", "folded", "--output", stacks]
-    result = hwtop.run(*options, "--", sys.executable, "-c", spin)
+    result = hwtop.run(*options, "--", "perl", "-e", "1 while (times)[0] < 0.3")
     assert result.returncode == 0, result.stderr
-    assert ";_PyEval_EvalFrameDefault" in stacks.read_text()
+    assert ";Perl_runops_standard" in stacks.read_text()
 
 
 def test_with_an_old_libbpf_the_profile_works_and_other_traces_say_why_not(old_libbpf_build, hwtop):
