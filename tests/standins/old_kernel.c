@@ -93,6 +93,8 @@ static __attribute__((constructor)) void become_old(void)
 {
     char *rest;
     release = getenv("HWTOP_OLD_KERNEL");
+    if (!release)
+        abort();
     int major = (int)strtol(release, &rest, 10),
         wanted = LINUX(major, (int)strtol(rest + 1, NULL, 10));
     bool is_runtime = getenv("HWTOP_OLD_SECCOMP");
@@ -123,7 +125,9 @@ static int perf_error(const struct perf_event_attr *attr, uintptr_t flags)
     return attr->type == PERF_TYPE_SOFTWARE && attr->config >= software_events ? ENOENT : 0;
 }
 
-long syscall(long number, ...)
+long call_as_old(long number, ...) __asm__("syscall");
+
+long call_as_old(long number, ...)
 {
     void *arguments[6];
     va_list list;
@@ -231,7 +235,9 @@ static socklen_t tcp_info_size(void)
     return version < LINUX(4, 1) ? 104 : version < LINUX(4, 19) ? 200 : 0;
 }
 
-int getsockopt(int fd, int level, int option, void *value, socklen_t *length)
+int get_option(int fd, int level, int option, void *value, socklen_t *length) __asm__("getsockopt");
+
+int get_option(int fd, int level, int option, void *value, socklen_t *length)
 {
     if (level == IPPROTO_TCP && option == TCP_INFO && tcp_info_size() && *length > tcp_info_size())
         *length = tcp_info_size();
