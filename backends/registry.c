@@ -6,7 +6,7 @@
 #define EACH_BACKEND(X) \
     X(cpu) X(memory) X(load) X(event) X(disk) X(interface) X(rdma) X(process) X(launch) \
     X(thread) X(tcp) X(cgroup) X(exit_event) X(accelerator) X(pmu) X(detail) X(open_file) \
-    X(filesystem) X(job) X(trace) X(thread_stack)
+    X(filesystem) X(job) X(trace) X(thread_stack) X(wait_channel)
 // clang-format on
 
 #define DECLARE(name) extern const struct backend name##_backend;

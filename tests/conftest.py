@@ -100,6 +100,7 @@ class Hwtop:
             "TERM": "xterm-256color",
             "LANG": "C.UTF-8",
             "HWTOP_CHECK_NAMES": "1",
+            "HWTOP_TEST_PID": str(os.getpid()),
             "XDG_CONFIG_HOME": str(self.config),
             "XDG_CONFIG_DIRS": self.site_settings,
             "UBSAN_OPTIONS": "halt_on_error=1:print_stacktrace=1",

@@ -27,6 +27,7 @@ static const struct hint hints[] = {
     {ACTION_OPEN_FINDING, .applies = has_finding},
     {ACTION_TRACE, .applies = can_trace},
     {ACTION_STACKS, .applies = has_stacks},
+    {ACTION_SHOW_ENVIRONMENT, .applies = can_show_environment},
     {ACTION_OPEN_CONTAINER, .applies = has_container},
     {ACTION_NEXT_PANEL, .applies = has_panels},
     {ACTION_SEARCH},

@@ -3,6 +3,8 @@
 #include "ui/pages/process_views.h"
 #include "ui/pages/registry.h"
 
+#define REFILL_MS 100
+
 static size_t start_tab(const struct ui *ui)
 {
     for (size_t i = 0; ui->setup->first_table && i < ui->tabs.count; i++)
@@ -101,7 +103,7 @@ void ui_set_recording(struct ui *ui, bool recording, uint64_t size)
 
 int ui_wait_ms(struct ui *ui)
 {
-    return playback_wait_ms(ui);
+    return ui->dialog.refill ? REFILL_MS : playback_wait_ms(ui);
 }
 
 void ui_draw(struct ui *ui)
@@ -109,6 +111,8 @@ void ui_draw(struct ui *ui)
     int width, height;
     terminal_size(&width, &height);
     playback_advance(ui);
+    if (ui->dialog.refill)
+        ui->dialog.refill(ui);
     draw_screen(ui, width, height);
     if (playback_fill_graphs(ui))
         draw_screen(ui, width, height);

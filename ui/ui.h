@@ -19,6 +19,9 @@ struct ui_host {
                        string_vector *warnings, struct buffer *problem);
     void (*toggle_recording)(void *context);
     void (*save_rewind)(void *context);
+    /* The same as `environment` in struct source_ops. */
+    bool (*environment)(void *context, struct key process, struct buffer *environment,
+                        struct buffer *remark);
 };
 
 /* Must outlive the ui. */
@@ -50,7 +53,8 @@ void ui_show(struct ui *ui, struct snapshot *snapshot);
 /* False when the user quits. */
 bool ui_input(struct ui *ui, struct input input);
 void ui_draw(struct ui *ui);
-/* While a recording plays, the time until the next drawing is due; otherwise -1. */
+/* While a recording plays or a dialog waits, the time until the next drawing is due; otherwise -1.
+ */
 int ui_wait_ms(struct ui *ui);
 /* The tables and processes that the last drawing showed, for the sampler to collect. */
 const struct request *ui_request(const struct ui *ui);

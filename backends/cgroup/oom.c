@@ -59,7 +59,7 @@ static void report_kills(struct cgroup *cgroup, const struct membership *members
     const struct row *process = least == 1 ? killed_process(membership, victim, ctx) : NULL;
     char victims[128] = "a process", limit[NUMBER_SIZE + 32] = "", size[NUMBER_SIZE];
     if (process)
-        FORMAT(victims, "%s (%d)", row_string(process, PROCESS_NAME), (int)process->key.id);
+        FORMAT(victims, "%s (%d)", row_string(process, PROCESS_TITLE), (int)process->key.id);
     else if (least < kills)
         FORMAT(victims, "%ld to %ld processes", (long)least, (long)kills);
     else if (kills > 1)

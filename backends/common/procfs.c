@@ -169,6 +169,20 @@ int list_threads(const struct task_files *files, int_vector *tids)
     return directory_numbers(files->proc, FORMAT(path, "%d/task", files->pid), "", tids);
 }
 
+/* wchan reads "0" while the thread runs, and for a user who may not inspect it. */
+bool read_wait_channel(int proc, int pid, int tid, char state, char function[WAIT_CHANNEL_SIZE])
+{
+    char path[48];
+    if (strchr("RZX", state))
+        return false;
+    if (tid == pid)
+        FORMAT(path, "%d/wchan", pid);
+    else
+        FORMAT(path, "%d/task/%d/wchan", pid, tid);
+    return file_read_first_line(proc, path, function, WAIT_CHANNEL_SIZE) == 0 && *function &&
+           !equals(function, "0");
+}
+
 bool process_is(int proc, int pid, uint64_t start_ticks)
 {
     char text[TASK_TEXT_SIZE];

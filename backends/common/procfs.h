@@ -63,6 +63,11 @@ ssize_t read_thread_file(const struct task_files *files, int tid, enum task_file
                          char text[TASK_TEXT_SIZE]);
 int list_threads(const struct task_files *files, int_vector *tids);
 
+#define WAIT_CHANNEL_SIZE 128
+
+/* The kernel function in which a thread in this state sleeps. False if that is not known. */
+bool read_wait_channel(int proc, int pid, int tid, char state, char function[WAIT_CHANNEL_SIZE]);
+
 /* Whether the pid still belongs to the process with this start time. */
 bool process_is(int proc, int pid, uint64_t start_ticks);
 

@@ -87,4 +87,5 @@ int open_process_directory(const struct sample_context *ctx, int pid, struct key
 /* Such as "SIGKILL". */
 const char *signal_name(char out[NUMBER_SIZE], int signal);
 
+#define NO_WAIT_CHANNEL "it is not sleeping, or it belongs to another user"
 #define NEEDS_FOCUS "collected only for processes named with -p"

@@ -14,6 +14,13 @@
 void environment_read(const struct sample_context *ctx, int pid, timed_call_done_fn *done,
                       void *context);
 
+/*
+ * Reads the environment at once, for showing. `remark` says why it is missing or incomplete.
+ * Returns false if the read has not returned yet; a later call then gets its answer.
+ */
+bool environment_read_now(const struct sample_context *ctx, struct key process,
+                          struct buffer *environment, struct buffer *remark);
+
 /* Whether the process has reused this memory for a longer title, as setproctitle does. */
 bool environment_is_overwritten(const struct buffer *environment);
 

@@ -88,8 +88,9 @@ static void add_exit_event(struct sample_context *ctx, const struct failed_exits
                  (struct event){"exit", failed->severity, name,
                                 text_or(value_of(exits, failed->process, "cgroup").text, NULL),
                                 text_or(container, NULL), process},
-                 "%s (%d)%s%s %s after %s", name, (int)process->key.id, container ? " in " : "",
-                 text_or(container, ""), how, format_duration(life, failed->life_seconds));
+                 "%s (%d)%s%s %s after %s", row_string(process, PROCESS_TITLE),
+                 (int)process->key.id, container ? " in " : "", text_or(container, ""), how,
+                 format_duration(life, failed->life_seconds));
 }
 
 static int compare_failed_exits(const void *left, const void *right)

@@ -133,7 +133,9 @@ static void consider(struct state *state, const struct row *process)
 {
     bool matters = state->reads_all || is_likely_member(state, process) ||
                    find_known(state, process->key.id) || is_shown(state, (int)process->key.id);
-    if (!matters || !is_unread(state, process))
+    const int_vector *chosen = &state->ctx->collect->filter->pids;
+    if (!matters || (chosen->count && !ints_contain(chosen, (int)process->key.id)) ||
+        !is_unread(state, process))
         return;
     if (state->reads_all || state->due.count < UNASKED_READS_PER_SAMPLE)
         vector_push(&state->due, process);

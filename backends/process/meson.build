@@ -18,4 +18,5 @@ sources += files(
   'thread_totals.c',
   'threads.c',
   'title.c',
+  'wait_channels.c',
 )

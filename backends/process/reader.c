@@ -357,14 +357,12 @@ static void read_command(const struct process_read *read)
                         take_command, read->process);
 }
 
-/* wchan reads "0" for a user who may not inspect the process. */
 static void read_blocked_in(const struct process_read *read)
 {
-    char path[32], function[128];
-    bool known = read->stat.state == 'D' &&
-                 file_read_first_line(read->files.proc, FORMAT(path, "%d/wchan", read->files.pid),
-                                      function, sizeof function) == 0 &&
-                 *function && !equals(function, "0");
+    char function[WAIT_CHANNEL_SIZE];
+    int pid = read->files.pid;
+    bool known =
+        read->stat.state == 'D' && read_wait_channel(read->files.proc, pid, pid, 'D', function);
     row_set_string(read->row, PROCESS_BLOCKED_IN, known ? function : NULL);
 }
 

@@ -17,7 +17,8 @@ enum {
     CPU_TIME,
     START,
     NAME,
-    COMMAND
+    COMMAND,
+    WAIT_CHANNEL
 };
 
 // clang-format off
@@ -65,6 +66,10 @@ static const struct column columns[] = {
         "The process's command line", "/proc/PID/cmdline",
         .flags = COLUMN_SEARCHED | COLUMN_LONG, .priority = 13, .aliases = "CMD,ARGS",
         .metric.use = METRIC_SECRET, .holds = HOLDS_COMMAND},
+    [WAIT_CHANNEL] = {"wait_channel", "WCHAN", KIND_TEXT, UNIT_ID,
+        "The kernel function in which the thread sleeps", "/proc/PID/task/TID/wchan",
+        NO_WAIT_CHANNEL, .flags = COLUMN_OPTIONAL | COLUMN_SEARCHED, .priority = 4,
+        .after = "name", .added = 1},
 };
 // clang-format on
 
@@ -132,6 +137,8 @@ static void read_thread(const struct thread_read *read, int tid, bool force_read
     row_copy_cell(row, COMMAND, read->process, PROCESS_COMMAND);
     row_set_string(row, NAME, stat.name);
     row_set_string(row, STATE, (char[]){stat.state, '\0'});
+    if (read_wait_channel(read->files.proc, read->files.pid, tid, stat.state, text))
+        row_set_string(row, WAIT_CHANNEL, text);
     row_set(row, NICE, stat.nice);
     row_set_counter(row, START, stat.start_ticks * tick);
     if (stat.last_cpu >= 0)

@@ -39,6 +39,19 @@ static int host_renice(void *context, struct key process, int change, int *nice)
     return source->ops->renice ? source->ops->renice(source, process, change, nice) : -EOPNOTSUPP;
 }
 
+static bool host_environment(void *context, struct key process, struct buffer *environment,
+                             struct buffer *remark)
+{
+    struct sample_source *source = ((struct screen_run *)context)->source;
+    if (source->ops->environment)
+        return source->ops->environment(source, process, environment, remark);
+    buffer_add_string(remark,
+                      "A recording holds no environment, because one can contain "
+                      "passwords. Only the rank, the visible devices and OMP_NUM_THREADS "
+                      "are recorded; the process's page lists them with its other figures.");
+    return true;
+}
+
 static void host_save(void *context, const char *section, const char *key, const char *value)
 {
     saver_set(((struct screen_run *)context)->saver, section, key, value);
@@ -265,7 +278,7 @@ int run_screen(struct run_plan *plan)
         .order = {.reversed = plan->print.reversed},
         .top = (size_t)plan->print.top,
         .host = {&run, host_signal, host_renice, host_save, host_theme_names, host_load_theme,
-                 host_toggle_recording, host_save_rewind},
+                 host_toggle_recording, host_save_rewind, host_environment},
         .recording = plan->source->name,
     };
     struct buffer problem = {0};

@@ -236,7 +236,7 @@ static const struct option_spec specs[] = {
 
     {"pid", 'p', "PID,...", "only these processes", INTO(append_pids, pids), "Filtering and sorting"},
     {"user", 'u', "USER,...", "only these users' processes", INTO(append_users, users)},
-    {"name", 0, "PROCESS,...", "only processes whose name matches; globs are allowed",
+    {"name", 0, "PROCESS,...", "only processes with this name or title; globs are allowed",
         INTO(append_string, names)},
     {"container", 0, "NAME", "only this container: a name, id prefix, pod or glob",
         INTO(append_container, scopes)},

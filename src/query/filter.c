@@ -153,6 +153,7 @@ void filter_compile(struct compiled_filter *compiled, const struct filter *filte
         .pid = processes ? relation_find_field(relation, "pid") : NULL,
         .needed = relation_find_field(relation, filter->only_with),
         .name = filter->names.count ? relation_field(processes, "name") : NULL,
+        .title = filter->names.count ? relation_find_field(processes, "title") : NULL,
         .parent = filter->ancestor ? relation_field(processes, "ppid") : NULL,
         .same = relation_field(processes, filter->same_field),
     };
@@ -286,7 +287,9 @@ static bool descends(const struct compiled_filter *compiled, struct row_pair pro
 static bool keeps_own_facts(const struct compiled_filter *compiled, struct row_pair process)
 {
     const struct text *name = field_value(compiled->snapshot, compiled->name, process).text;
-    return (!compiled->name || name_patterns_match(&compiled->names, text_or(name, ""))) &&
+    const struct text *title = field_value(compiled->snapshot, compiled->title, process).text;
+    return (!compiled->name || name_patterns_match(&compiled->names, text_or(name, "")) ||
+            (title && title != name && name_patterns_match(&compiled->names, title->bytes))) &&
            (!compiled->parent || descends(compiled, process)) &&
            satisfies(compiled, compiled->process_where, compiled->processes, process);
 }

@@ -90,7 +90,8 @@ struct compiled_filter {
     const struct filter *filter;
     const struct snapshot *snapshot;
     const struct relation *relation, *processes;
-    const struct field *pid, *uid, *user, *kernel_thread, *cpu, *same, *needed, *name, *parent;
+    const struct field *pid, *uid, *user, *kernel_thread, *cpu, *same, *needed, *name, *title,
+        *parent;
     const struct field *state, *container;        /* of a process */
     const struct field *own_name;                 /* the process name in a trace table's row */
     const struct field *own_path, *process_paths; /* the columns that hold a row's cgroups */

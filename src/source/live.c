@@ -1,12 +1,17 @@
 #include "source/live.h"
 
 #include "backends/process/control.h"
+#include "backends/process/environment.h"
 #include "source/sampler.h"
+
+/* Too short for the user to notice. A slower read goes on, and a later call gets its answer. */
+#define ENVIRONMENT_TIMEOUT (20 * MILLISECOND)
 
 struct live {
     struct sample_source source;
     struct sysroot root;
     struct sampler *sampler;
+    struct sample_context direct_reads; /* for the main thread, outside any sample */
 };
 
 static struct live *live_of(struct sample_source *source)
@@ -18,6 +23,8 @@ static bool start_live(struct sample_source *source, const struct source_config 
                        struct buffer *problem)
 {
     int result = sampler_start(live_of(source)->sampler, config);
+    live_of(source)->direct_reads = (struct sample_context){
+        source->root, timed_calls_new(ENVIRONMENT_TIMEOUT), config->collect};
     if (result == -EPERM && config->collect->real_time)
         buffer_printf(problem, "--real-time needs root, CAP_SYS_NICE or ulimit -r 1, and a cgroup "
                                "that has real-time budget");
@@ -37,6 +44,7 @@ static bool close_live(struct sample_source *source)
     struct live *live = live_of(source);
     if (!sampler_close(live->sampler))
         return false;
+    timed_calls_free(live->direct_reads.timed_calls);
     sysroot_close(&live->root);
     free(live);
     return true;
@@ -67,6 +75,12 @@ static int renice_process(struct sample_source *source, struct key process, int 
     return process_renice(source->root, process, change, nice);
 }
 
+static bool read_environment(struct sample_source *source, struct key process,
+                             struct buffer *environment, struct buffer *remark)
+{
+    return environment_read_now(&live_of(source)->direct_reads, process, environment, remark);
+}
+
 static const struct source_ops live_ops = {
     .start = start_live,
     .take = take_live,
@@ -76,6 +90,7 @@ static const struct source_ops live_ops = {
     .set_callback = set_callback,
     .signal = signal_process,
     .renice = renice_process,
+    .environment = read_environment,
 };
 
 struct sample_source *live_open(const struct schema *schema, const char *sysroot,

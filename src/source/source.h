@@ -64,6 +64,13 @@ struct source_ops {
     int (*signal)(struct sample_source *source, struct key process, int signal);
     int (*renice)(struct sample_source *source, struct key process, int change, int *nice);
 
+    /*
+     * A process's environment, which is in no snapshot: NAME=VALUE entries with NULs between them.
+     * `remark` says why it is missing. False if the read is slow; call again for its answer.
+     */
+    bool (*environment)(struct sample_source *source, struct key process,
+                        struct buffer *environment, struct buffer *remark);
+
     /* Adds a line for each piece of lost data, unless nothing has changed since the last call. */
     void (*list_damage)(struct sample_source *source, string_vector *lines);
 };

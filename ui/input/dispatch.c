@@ -64,6 +64,7 @@ action_handler *handler_of(enum action action)
         [ACTION_SIGNAL] = act_signal,
         [ACTION_NICE_LOWER] = act_renice,
         [ACTION_NICE_RAISE] = act_renice,
+        [ACTION_SHOW_ENVIRONMENT] = act_environment,
         [ACTION_VIEW_TREE] = act_view,
         [ACTION_COLLAPSE] = act_fold,
         [ACTION_EXPAND] = act_fold,

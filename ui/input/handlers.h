@@ -36,6 +36,10 @@ void confirmation_add_process(struct ui *ui, struct row_pair process);
 action_handler act_stacks;
 ui_predicate has_stacks;
 
+/* environment_actions.c */
+action_handler act_environment;
+ui_predicate can_show_environment;
+
 /* trace_actions.c */
 action_handler act_trace, act_toggle_totals, act_reset_totals;
 ui_predicate can_trace, has_totals;

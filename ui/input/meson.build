@@ -1,6 +1,7 @@
 sources += files(
   'container_actions.c',
   'dispatch.c',
+  'environment_actions.c',
   'list_actions.c',
   'navigation.c',
   'playback_actions.c',

@@ -61,6 +61,21 @@ static void draw_command(struct pen *pen, const char *command, bool faint)
     pen_text(pen, STYLE_TEXT, command + length);
 }
 
+/* Puts the title first where an interpreter's command line lacks it, or has it out of sight. */
+static void draw_title(struct pen *pen, const char *command, const char *name, const char *title)
+{
+    char word[128];
+    size_t program = strcspn(command, " ");
+    if (starts_with(title, "python") ||
+        (equals(title, name) && !memmem(command, program, "python", strlen("python"))))
+        return;
+    const char *found = strstr(command, FORMAT(word, "%.*s", (int)strcspn(title, " "), title));
+    const char *folder_end = memrchr(command, '/', program);
+    const char *start = folder_end && pen_room(pen) < 60 ? folder_end + 1 : command;
+    if (!found || (found > command + program && found + strlen(word) - start > pen_room(pen)))
+        pen_format(pen, STYLE_ACCENT, "%s ", title);
+}
+
 static void draw_exit_status(struct pen *pen, struct value status, struct value signal)
 {
     if (signal.text)
@@ -83,6 +98,9 @@ static void draw_long_text(const void *data, struct pen *pen, size_t line,
     pen->skip = special->list->scroll;
     if (column->field == special->command) {
         const char *name = text_or(view_value(view, line, special->name).text, "-");
+        const struct text *title = view_value(view, line, special->title).text;
+        if (title && value.text)
+            draw_title(pen, value.text->bytes, name, title->bytes);
         draw_command(pen, text_or(value.text, name),
                      view_value(view, line, special->kernel_thread).number != 0);
     } else {
@@ -97,6 +115,7 @@ void use_special_columns(struct list_context *context, struct list *list,
     *special = (struct special_fields){
         .list = list,
         .name = relation_find_field(list->relation, "name"),
+        .title = relation_find_field(list->relation, "title"),
         .kernel_thread = relation_find_field(list->relation, "kernel_thread"),
         .stale = relation_find_field(list->relation, "stale"),
         .exit_status = relation_find_field(list->relation, "exit_status"),

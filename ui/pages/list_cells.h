@@ -6,7 +6,7 @@
 /* The columns that change how a row is drawn. Each is NULL if the list's table lacks it. */
 struct special_fields {
     const struct list *list;
-    const struct field *command, *name, *kernel_thread, *stale, *exit_status, *exit_signal;
+    const struct field *command, *name, *title, *kernel_thread, *stale, *exit_status, *exit_signal;
 };
 
 /* Fills in the context's callbacks, which use `special`, and limits the width of user names. */

@@ -14,9 +14,10 @@ static void open_lists(struct ui *ui, struct page *page)
 {
     filter_free(&page->scope);
     vector_push(&page->scope.pids, (int)page->row_key.id);
-    page_add_list(ui, page, "Threads", "threads",
-                  "tid,name,cpu_percent,state,cpu_wait_percent,cpu_time_seconds,last_cpu,"
-                  "read_bytes_per_second,write_bytes_per_second,nice,age_seconds");
+    page_add_list(
+        ui, page, "Threads", "threads",
+        "tid,name,cpu_percent,state,wait_channel,cpu_wait_percent,cpu_time_seconds,last_cpu,"
+        "read_bytes_per_second,write_bytes_per_second,nice,age_seconds");
     page_add_list(ui, page, "Open files", "open_files", "fd,target,type,mode,state");
     page_add_list(ui, page, "Limits", "limits", "name,soft,hard,unit");
 }
@@ -57,6 +58,8 @@ static void draw_figures(struct shown_row process, struct shown_row details, str
                     row_fetch(process, "exit_status").number != 0 ? STYLE_CRITICAL : STYLE_TEXT,
                     text_or(row_fetch(process, "exit_signal").text,
                             row_fetch_text(status, process, "exit_status")));
+    if (row_fetch(process, "rank").known)
+        pen_field(&pen, process, "rank", "rank");
     pen_field(&pen, process, "user", "user");
     if (row_fetch(process, "container").known)
         pen_field(&pen, process, "container", "container");

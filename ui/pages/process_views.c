@@ -9,7 +9,7 @@ static const struct {
     const char *title, *table, *group_by;
 } views[PROCESS_VIEW_COUNT] = {
     [AS_LIST] = {"Processes", "processes"},     [AS_TREE] = {"Process tree", "processes"},
-    [AS_THREADS] = {"Threads", "threads"},      [BY_PROGRAM] = {"Programs", "processes", "name"},
+    [AS_THREADS] = {"Threads", "threads"},      [BY_PROGRAM] = {"Programs", "processes", "title"},
     [BY_USER] = {"Users", "processes", "user"},
 };
 

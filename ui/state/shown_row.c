@@ -63,7 +63,7 @@ struct row_pair find_process(struct ui *ui, struct key key)
 char *process_label(char out[PAGE_LABEL_SIZE], const struct ui *ui, struct row_pair process)
 {
     struct value name =
-        field_value(ui->shown, schema_field(ui->schema, "processes", "name"), process);
+        field_value(ui->shown, schema_field(ui->schema, "processes", "title"), process);
     return format_into(out, PAGE_LABEL_SIZE, "%d (%s)", (int)process.now->key.id,
                        text_or(name.text, "-"));
 }

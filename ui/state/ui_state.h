@@ -41,7 +41,7 @@ struct ui {
     struct list processes;               /* shared by the Overview and Processes tabs */
     bool kernel_threads;
     char search[128];             /* the last search, for search-next */
-    char target[PAGE_LABEL_SIZE]; /* the label of the process being signalled or reniced */
+    char target[PAGE_LABEL_SIZE]; /* the label of the process that a dialog is about */
 
     struct dialog dialog;
     char message[512];

@@ -43,6 +43,8 @@ const struct action_spec action_specs[ACTION_COUNT] = {
         .heading = "Acting on a process"},
     [ACTION_NICE_LOWER] = {"nice-lower", "nice -", "lower the nice value of every thread"},
     [ACTION_NICE_RAISE] = {"nice-raise", "nice +", "raise the nice value of every thread"},
+    [ACTION_SHOW_ENVIRONMENT] = {"show-environment", "environment",
+        "show the environment that the process started with; it is never recorded"},
 
     [ACTION_VIEW_TREE] = {"view-tree", "tree",
         "show the tree, with subtree totals; on the Containers tab, the cgroup tree",

@@ -74,7 +74,8 @@ struct dialog {
     int selected, top, rows;
     bool stays_open; /* after a choice */
     enum menu_guard guard;
-    struct key row_key; /* the row that the dialog is about; `choose` can still read it */
+    struct key row_key;          /* the row that the dialog is about; `choose` can still read it */
+    void (*refill)(void *owner); /* called before each drawing, while the content is awaited */
 
     const struct prompt *prompt;
     struct buffer typed;

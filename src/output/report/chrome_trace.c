@@ -151,7 +151,7 @@ void write_chrome_trace_end(const struct run_summary *run, struct buffer *out)
     vector_each(process, &run->processes) {
         if (run->subject == OF_MACHINE && !(process->cpu_seconds > 0))
             continue;
-        begin_event(&json, text_or(process->name, "?"), "X", PROCESS_TRACK, process->key.id);
+        begin_event(&json, text_or(process->title, "?"), "X", PROCESS_TRACK, process->key.id);
         end_slice(&json, wall_at(run, process->first_at), process->last_at - process->first_at,
                   "command", process->command);
     }

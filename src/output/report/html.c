@@ -178,12 +178,13 @@ static void write_processes(const struct run_summary *run, struct buffer *out)
                     FORMAT(text, "Top processes by CPU time, out of %s%s",
                            run->too_many_processes ? "the first " : "",
                            format_grouped(count, (double)run->processes.count)),
-                    ">PID", "User", ">CPU time", ">Peak RSS", ">Read", ">Written", ">Exit",
+                    ">PID", "Title", "User", ">CPU time", ">Peak RSS", ">Read", ">Written", ">Exit",
                     "Command");
     for (size_t i = 0; i < TOP_PROCESSES && ranked[i]; i++) {
         const struct process_use *process = ranked[i];
         buffer_add_string(out, "\n<tr>");
         number_cell(out, format_whole, (double)process->key.id);
+        element(out, "td", text_or(process->title, "-"));
         element(out, "td", text_or(process->user, "-"));
         number_cell(out, format_duration, process->cpu_seconds);
         number_cell(out, format_bytes, process->peak_rss);

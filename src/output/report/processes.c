@@ -91,6 +91,7 @@ static void note_change(const struct process_scan *scan, struct row_pair pair)
     add_known(&process->read, read);
     add_known(&process->written, written);
     text_replace(&process->name, value_of(scan, pair, "name").text);
+    text_replace(&process->title, value_of(scan, pair, "title").text);
     text_replace(&process->command, value_of(scan, pair, "command").text);
     text_replace(&process->user, value_of(scan, pair, "user").text);
     process->exit_status = number_of(scan, pair, "exit_status");

@@ -321,8 +321,10 @@ void run_summary_free(struct run_summary *run)
         return;
     array_each(series, run->series)
         vector_free(&series->nonzero);
-    vector_each(process, &run->processes)
+    vector_each(process, &run->processes) {
         free_texts(process->name, process->command, process->user);
+        text_unref(process->title);
+    }
     vector_each(card, &run->cards)
         free_texts(card->bus_id, card->name, NULL);
     vector_each(user, &run->device_users)

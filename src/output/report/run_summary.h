@@ -80,7 +80,7 @@ enum process_size {
 
 struct process_use {
     struct key key;
-    struct text *name, *command, *user;
+    struct text *name, *title, *command, *user;
     double cpu_seconds, read, written; /* includes exited children's use that no sample showed */
     double peak_rss, exit_status;
     double first_at, last_at; /* in seconds, on run_summary.clock */
