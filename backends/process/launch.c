@@ -24,7 +24,7 @@ static const struct column columns[] = {
     [LAUNCH_RANK] = {"rank", "RANK", KIND_GAUGE, UNIT_ID,
         "The rank that torchrun, Slurm or an MPI launcher gave the process; a rank's children, "
         "such as loader workers, have it too", ENVIRON, NO_RANK, .flags = COLUMN_OPTIONAL, .priority = 16,
-        .after = "pid", .added = 2, .holds = HOLDS_SECRET},
+        .after = "ppid", .added = 2, .holds = HOLDS_SECRET},
     [LAUNCH_LOCAL_RANK] = {"local_rank", "LOCAL-RANK", KIND_GAUGE, UNIT_ID,
         "The process's number among the ranks on this host", ENVIRON, NO_RANK, .flags = COLUMN_OPTIONAL,
         .added = 3, .holds = HOLDS_SECRET},

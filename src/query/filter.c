@@ -289,7 +289,8 @@ static bool keeps_own_facts(const struct compiled_filter *compiled, struct row_p
     const struct text *name = field_value(compiled->snapshot, compiled->name, process).text;
     const struct text *title = field_value(compiled->snapshot, compiled->title, process).text;
     return (!compiled->name || name_patterns_match(&compiled->names, text_or(name, "")) ||
-            (title && title != name && name_patterns_match(&compiled->names, title->bytes))) &&
+            (title && title != name &&
+             name_patterns_match_title(&compiled->names, title->bytes))) &&
            (!compiled->parent || descends(compiled, process)) &&
            satisfies(compiled, compiled->process_where, compiled->processes, process);
 }

@@ -29,11 +29,21 @@ void name_patterns_free(name_pattern_vector *patterns)
     vector_free(patterns);
 }
 
-bool name_patterns_match(const name_pattern_vector *patterns, const char *name)
+static bool match(const name_pattern_vector *patterns, const char *name, size_t length)
 {
     vector_each(pattern, patterns)
-        if (strncmp(name, pattern->text, NAME_LENGTH) == 0 ||
+        if (strncmp(name, pattern->text, length) == 0 ||
             (pattern->is_glob && fnmatch(pattern->text, name, 0) == 0))
             return true;
     return false;
+}
+
+bool name_patterns_match(const name_pattern_vector *patterns, const char *name)
+{
+    return match(patterns, name, NAME_LENGTH);
+}
+
+bool name_patterns_match_title(const name_pattern_vector *patterns, const char *title)
+{
+    return match(patterns, title, strlen(title) + 1);
 }

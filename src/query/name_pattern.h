@@ -17,3 +17,5 @@ typedef VECTOR(struct name_pattern) name_pattern_vector;
 void name_patterns_add(name_pattern_vector *patterns, const char *typed);
 void name_patterns_free(name_pattern_vector *patterns);
 bool name_patterns_match(const name_pattern_vector *patterns, const char *name);
+/* The same, but all of the title is compared. */
+bool name_patterns_match_title(const name_pattern_vector *patterns, const char *title);
