@@ -11,6 +11,7 @@
 #include "backends/cgroup/controllers.h"
 #include "backends/cgroup/hierarchy_status.h"
 #include "backends/cgroup/oom.h"
+#include "backends/cgroup/restarts.h"
 #include "backends/cgroup/runtimes/containers.h"
 #include "backends/cgroup/shm.h"
 #include "backends/cgroup/traffic.h"
@@ -28,12 +29,15 @@
  * cgroup's counters change.
  */
 #define SMALL_CGROUP 64
+#define FREEZER_CHECKS_PER_SAMPLE 8
 
 struct state {
     struct tree tree;
     struct membership membership;
     struct containers containers;
     struct traffic traffic;
+    struct restarts restarts;
+    size_t next_freezer_check; /* an index in tree.all */
     struct round_robin idle_schedule;
     int64_t scanned_ns;
     double oom_kills;
@@ -48,6 +52,7 @@ static void open_cgroups(void *memory, const struct sysroot *root)
 static void close_cgroups(void *memory)
 {
     struct state *state = memory;
+    restarts_free(&state->restarts);
     traffic_free(&state->traffic);
     containers_free(&state->containers, &state->tree);
     membership_free(&state->membership);
@@ -62,7 +67,8 @@ struct read_context {
     int64_t cpu_count, deadline_ns;
 };
 
-static const int activity_columns[] = {CGROUP_CPU, CGROUP_READ, CGROUP_WRITE};
+static const int activity_columns[] = {CGROUP_CPU, CGROUP_READ, CGROUP_WRITE, CGROUP_READS,
+                                       CGROUP_WRITES};
 
 /*
  * Whether to list the processes of a cgroup whose counters have changed. Listing a large cgroup is
@@ -73,6 +79,28 @@ static bool may_have_new_member(const struct cgroup *cgroup, bool full_read)
     bool is_small = cgroup->processes <= SMALL_CGROUP;
     bool unexplained = !cgroup->had_activity; /* no known process ran */
     return unexplained ? is_small || full_read : is_small && full_read;
+}
+
+/* Few cgroups have I/O limits, and they take four files in version 1. So I/O must come first. */
+static void read_io_limits_if_used(const struct read_context *reader, struct cgroup *cgroup,
+                                   bool full_read)
+{
+    uint64_t io = (uint64_t)cgroup->io[0] + (uint64_t)cgroup->io[1] + cgroup->process_io[0] +
+                  cgroup->process_io[1] + row_counter(cgroup->row, CGROUP_IO_PRESSURE);
+    bool is_used = cgroup->read_ns && io != cgroup->io_at_limits;
+    bool is_due = full_read || !cgroup->has_read_io_limits;
+    if (!is_due && reader->ctx->root->live)
+        return;
+    cgroup->io_at_limits = io;
+    if (is_used || !reader->ctx->root->live) {
+        read_io_limits(&reader->state->tree, cgroup);
+        cgroup->has_read_io_limits = true;
+    }
+}
+
+static bool is_frozen(const struct cgroup *cgroup)
+{
+    return row_number(cgroup->row, CGROUP_FROZEN) != 0;
 }
 
 static void read_cgroup(const struct read_context *reader, struct cgroup *cgroup, bool scheduled)
@@ -90,6 +118,9 @@ static void read_cgroup(const struct read_context *reader, struct cgroup *cgroup
         read_limits(tree, cgroup, reader->cpu_count);
         cgroup->limits_read_ns = snapshot->time_ns;
     }
+    read_io_limits_if_used(reader, cgroup, full_read);
+    if (full_read || !moved || is_frozen(cgroup))
+        read_frozen(tree, cgroup, false);
     bool may_have_gained =
         first ? cgroup->created_while_running : moved && may_have_new_member(cgroup, full_read);
     if (reader->ctx->root->own_pids && !reader->ctx->collect->targets_only &&
@@ -133,6 +164,26 @@ static bool is_due(const struct read_context *reader, struct cgroup *cgroup)
            counters_have_moved(&reader->state->tree, cgroup, ctx->snapshot->sequence);
 }
 
+/*
+ * Since Linux 6.1, version 1's freezer stops and resumes a sleeping task without running it. So no
+ * activity shows that, and idle cgroups take turns to be checked.
+ */
+static void check_idle_freezers(struct state *state)
+{
+    struct tree *tree = &state->tree;
+    if (tree->hierarchies.of[FREEZER] == tree->hierarchies.of[UNIFIED])
+        return;
+    for (size_t step = 0, checks = 0; step < tree->all.count && checks < FREEZER_CHECKS_PER_SAMPLE;
+         step++) {
+        struct cgroup *cgroup = tree->all.items[state->next_freezer_check++ % tree->all.count];
+        if (cgroup->read_this_sample || !cgroup->processes || !cgroup->parent ||
+            !cgroup_directory(tree, cgroup, tree->hierarchies.of[FREEZER]))
+            continue;
+        read_frozen(tree, cgroup, true);
+        checks++;
+    }
+}
+
 static void read_due(const struct read_context *reader)
 {
     struct state *state = reader->state;
@@ -145,8 +196,11 @@ static void read_due(const struct read_context *reader)
         if (cgroup->read_ns ? scheduled || is_due(reader, cgroup)
                             : monotonic_ns() < reader->deadline_ns)
             read_cgroup(reader, cgroup, scheduled);
+        else if (is_frozen(cgroup))
+            read_frozen(&state->tree, cgroup, false);
         cgroup->had_activity = cgroup->members_may_differ = false;
     }
+    check_idle_freezers(state);
 }
 
 static void update_placements(const struct read_context *reader)
@@ -293,6 +347,7 @@ static void sample_cgroups(void *memory, struct sample_context *ctx)
     containers_update(&state->containers, tree, ctx, reader.deadline_ns);
     state->shm_denied = measure_containers_shm(tree, ctx);
     report_oom_kills(tree, &state->membership, ctx);
+    restarts_update(&state->restarts, tree, state->containers.names_changed, ctx);
     containers_release_gone(tree);
     tree_prune(tree);
 
@@ -304,7 +359,7 @@ static void sample_cgroups(void *memory, struct sample_context *ctx)
 }
 
 const struct backend cgroup_backend = {
-    .tables = {&cgroup_spec, &member_spec, &traffic_spec, &own_container_spec},
+    .tables = {&cgroup_spec, &member_spec, &traffic_spec, &own_container_spec, &restart_spec},
     .min_period_ns = SECOND,
     .state_size = sizeof(struct state),
     .open = open_cgroups,

@@ -7,6 +7,8 @@
 #define NO_LIMIT "no limit is set"
 #define NO_MEMORY "the memory controller does not cover it"
 #define NO_SHM "it has no /dev/shm of its own"
+#define NO_IO_LIMIT "no limit is set, or it has done no I/O since hwtop started"
+#define NO_REQUESTS "the io controller does not cover it; version 1 is read only under a limit"
 #define FROM_RUNTIME "the runtime's files or socket"
 #define NAMING (COLUMN_SEARCHED | COLUMN_NULL_IS_UNLIMITED | COLUMN_OPTIONAL)
 
@@ -125,6 +127,35 @@ static const struct column columns[] = {
         "The cgroup's path, which is the same in every hierarchy", "the cgroup mounts",
         .flags = COLUMN_SEARCHED | COLUMN_LONG, .priority = 10, .metric.name = "cgroup",
         .holds = HOLDS_NAME},
+    [CGROUP_FROZEN] = {"frozen", "FROZEN", KIND_GAUGE, UNIT_FLAG,
+        "Whether its processes are frozen, as by docker pause", "cgroup.events or freezer.state",
+        "no freezer covers it", .after = "task_limit", .added = 1},
+    [CGROUP_REFAULT] = {"refault_bytes_per_second", "REREAD/s", KIND_RATE, UNIT_BYTES,
+        "Bytes of files that were read again after the kernel had dropped them from the cache",
+        "memory.stat", "its memory.stat has no count of refaults", .highlight = HIGHLIGHT_INPUT,
+        .after = "cache_bytes", .added = 2},
+    [CGROUP_READS] = {"reads_per_second", "READS/s", KIND_RATE, UNIT_COUNT,
+        "Read requests to disks", "io.stat or blkio", NO_REQUESTS, .after = "processes", .added = 3},
+    [CGROUP_WRITES] = {"writes_per_second", "WRITES/s", KIND_RATE, UNIT_COUNT,
+        "Write requests to disks", "io.stat or blkio", NO_REQUESTS, .after = "reads_per_second",
+        .added = 4},
+    [CGROUP_READ_LIMIT] = {"read_limit_bytes_per_second", "READ-MAX", KIND_GAUGE, UNIT_BYTES,
+        "The cgroup's own limit on bytes read each second; the lowest, if disks differ",
+        "io.max or blkio", NO_IO_LIMIT, .flags = COLUMN_OPTIONAL, .after = "writes_per_second",
+        .added = 5},
+    [CGROUP_WRITE_LIMIT] = {"write_limit_bytes_per_second", "WRITE-MAX", KIND_GAUGE, UNIT_BYTES,
+        "The cgroup's own limit on bytes written each second; the lowest, if disks differ",
+        "io.max or blkio", NO_IO_LIMIT, .flags = COLUMN_OPTIONAL,
+        .after = "read_limit_bytes_per_second", .added = 6},
+    [CGROUP_READS_LIMIT] = {"read_limit_requests_per_second", "READS-MAX", KIND_GAUGE, UNIT_COUNT,
+        "The cgroup's own limit on read requests each second; the lowest, if disks differ",
+        "io.max or blkio", NO_IO_LIMIT, .flags = COLUMN_OPTIONAL,
+        .after = "write_limit_bytes_per_second", .added = 7},
+    [CGROUP_WRITES_LIMIT] = {"write_limit_requests_per_second", "WRITES-MAX", KIND_GAUGE,
+        UNIT_COUNT,
+        "The cgroup's own limit on write requests each second; the lowest, if disks differ",
+        "io.max or blkio", NO_IO_LIMIT, .flags = COLUMN_OPTIONAL,
+        .after = "read_limit_requests_per_second", .added = 8},
 };
 
 static const struct column member_columns[] = {

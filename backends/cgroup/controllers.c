@@ -78,24 +78,41 @@ static bool is_stacked(const struct tree *tree, const char *line)
     return disk && !row_number(disk, tree->physical_column);
 }
 
-/* "8:0 rbytes=1 wbytes=2 ..." in version 2; "8:0 Read 1" and "8:0 Write 2" in version 1. */
-static void read_io(struct files *files, int64_t io[2])
+/* Sums a figure over the disks: "8:0 rbytes=1 wbytes=2" in version 2, "8:0 Read 1" in version 1. */
+static int64_t sum_over_disks(const struct files *files, const char *key, int64_t sum)
 {
-    static const char *const keys[2][2] = {{" Read ", " Write "}, {" rbytes=", " wbytes="}};
-    bool v2 = is_v2(files->tree, BLKIO);
-    bool known = read_file(files, BLKIO, "io.stat", "blkio.throttle.io_service_bytes_recursive");
-    for (int i = 0; i < 2; i++) {
-        /* Version 1 counts only disks that have a throttle rule, so no line does not mean 0. */
-        io[i] = known && v2 ? 0 : NO_VALUE;
-        for (const char *line = files->text; line; line = next_line(line)) {
-            const char *key = keys[v2][i],
-                       *found = memmem(line, strcspn(line, "\n"), key, strlen(key));
-            int64_t bytes =
-                found && !is_stacked(files->tree, line) ? number_at(found + strlen(key)) : NO_VALUE;
-            if (bytes != NO_VALUE)
-                io[i] = io[i] >= MIN_UNLIMITED ? bytes : io[i] + bytes;
-        }
+    for (const char *line = files->text; line; line = next_line(line)) {
+        const char *found = memmem(line, strcspn(line, "\n"), key, strlen(key));
+        int64_t amount =
+            found && !is_stacked(files->tree, line) ? number_at(found + strlen(key)) : NO_VALUE;
+        if (amount != NO_VALUE)
+            sum = sum >= MIN_UNLIMITED ? amount : sum + amount;
     }
+    return sum;
+}
+
+static void read_io(struct files *files, struct cgroup *cgroup)
+{
+    static const char *const v1_keys[] = {" Read ", " Write "};
+    bool known = read_file(files, BLKIO, "io.stat", "blkio.throttle.io_service_bytes_recursive");
+    if (is_v2(files->tree, BLKIO)) {
+        int64_t start = known ? 0 : NO_VALUE;
+        cgroup->io[0] = sum_over_disks(files, " rbytes=", start);
+        cgroup->io[1] = sum_over_disks(files, " wbytes=", start);
+        cgroup->requests[0] = sum_over_disks(files, " rios=", start);
+        cgroup->requests[1] = sum_over_disks(files, " wios=", start);
+        return;
+    }
+    /* Version 1 counts only disks that have a throttle rule, so no line does not mean 0. */
+    for (int i = 0; i < 2; i++)
+        cgroup->io[i] = sum_over_disks(files, v1_keys[i], NO_VALUE);
+    bool limits_requests =
+        row_has(cgroup->row, CGROUP_READS_LIMIT) || row_has(cgroup->row, CGROUP_WRITES_LIMIT);
+    if (limits_requests)
+        read_file(files, BLKIO, NULL, "blkio.throttle.io_serviced_recursive");
+    for (int i = 0; i < 2; i++)
+        cgroup->requests[i] =
+            limits_requests ? sum_over_disks(files, v1_keys[i], NO_VALUE) : NO_VALUE;
 }
 
 bool read_activity(const struct tree *tree, struct cgroup *cgroup)
@@ -104,7 +121,7 @@ bool read_activity(const struct tree *tree, struct cgroup *cgroup)
     int64_t earlier[] = {cgroup->cpu_ns, cgroup->io[0], cgroup->io[1], cgroup->tasks};
     cgroup->tasks = read_number(&files, PIDS, "pids.current", "pids.current");
     cgroup->cpu_ns = read_cpu_ns(&files);
-    read_io(&files, cgroup->io);
+    read_io(&files, cgroup);
     return cgroup->cpu_ns != earlier[0] || cgroup->io[0] != earlier[1] ||
            cgroup->io[1] != earlier[2] || cgroup->tasks != earlier[3];
 }
@@ -133,6 +150,8 @@ void set_activity(const struct tree *tree, struct cgroup *cgroup)
     cgroup_set(cgroup, CGROUP_CPU, cgroup->cpu_ns);
     cgroup_set(cgroup, CGROUP_READ, io_counter(tree, cgroup, 0));
     cgroup_set(cgroup, CGROUP_WRITE, io_counter(tree, cgroup, 1));
+    cgroup_set(cgroup, CGROUP_READS, cgroup->requests[0]);
+    cgroup_set(cgroup, CGROUP_WRITES, cgroup->requests[1]);
 }
 
 static int64_t subtract(int64_t whole, int64_t part)
@@ -152,6 +171,16 @@ static int64_t cache_without_shared(const struct files *files, bool v2)
     return active != NO_VALUE && inactive != NO_VALUE ? active + inactive : cache;
 }
 
+/* Before Linux 5.9, only file pages had refaults, and their count had no suffix. */
+static int64_t refault_bytes(const struct files *files, bool v2)
+{
+    int64_t pages =
+        keyed(files, v2 ? "workingset_refault_file " : "total_workingset_refault_file ");
+    if (pages == NO_VALUE && v2)
+        pages = keyed(files, "workingset_refault ");
+    return pages > INT64_MAX / files->tree->page_bytes ? NO_VALUE : pages * files->tree->page_bytes;
+}
+
 static void read_memory(struct files *files, struct cgroup *cgroup)
 {
     bool v2 = is_v2(files->tree, MEMORY);
@@ -162,6 +191,7 @@ static void read_memory(struct files *files, struct cgroup *cgroup)
                subtract(usage, keyed(files, v2 ? "inactive_file " : "total_inactive_file ")));
     cgroup_set(cgroup, CGROUP_ANON, keyed(files, v2 ? "anon " : "total_rss "));
     cgroup_set(cgroup, CGROUP_CACHE, cache_without_shared(files, v2));
+    cgroup_set(cgroup, CGROUP_REFAULT, refault_bytes(files, v2));
     /* This limit includes those of ancestors that the mount does not show. */
     cgroup->hidden_memory_limit = keyed(files, "hierarchical_memory_limit ");
     cgroup_set(cgroup, CGROUP_SWAP,
@@ -231,6 +261,51 @@ void read_limits(const struct tree *tree, struct cgroup *cgroup, int64_t cpu_cou
     cgroup->own.cpuset = read_cpuset(&files, cpu_count);
     cgroup->own.memory = read_number(&files, MEMORY, "memory.max", "memory.limit_in_bytes");
     cgroup->own.tasks = read_number(&files, PIDS, "pids.max", "pids.max");
+}
+
+/* "8:0 rbps=max wbps=1048576 ..." in version 2, and "8:0 1048576" in version 1. */
+static int64_t lowest_over_disks(const struct files *files, const char *key)
+{
+    int64_t lowest = NO_VALUE;
+    for (const char *line = files->text; line; line = next_line(line)) {
+        const char *found = memmem(line, strcspn(line, "\n"), key, strlen(key));
+        if (found)
+            lowest = MIN(lowest, number_at(found + strlen(key)));
+    }
+    return lowest;
+}
+
+void read_io_limits(const struct tree *tree, struct cgroup *cgroup)
+{
+    static const struct {
+        const char *v2_key, *v1_file;
+    } limits[] = {{" rbps=", "blkio.throttle.read_bps_device"},
+                  {" wbps=", "blkio.throttle.write_bps_device"},
+                  {" riops=", "blkio.throttle.read_iops_device"},
+                  {" wiops=", "blkio.throttle.write_iops_device"}};
+    struct files files = {tree, cgroup, tree->text};
+    bool v2 = is_v2(tree, BLKIO);
+    for (int i = 0; i < (int)COUNT_OF(limits); i++) {
+        if (!v2 || i == 0)
+            read_file(&files, BLKIO, "io.max", limits[i].v1_file);
+        cgroup_set(cgroup, CGROUP_READ_LIMIT + i,
+                   lowest_over_disks(&files, v2 ? limits[i].v2_key : " "));
+    }
+}
+
+/* On a hybrid machine, runc uses version 1's freezer, and systemd uses version 2's. */
+void read_frozen(const struct tree *tree, struct cgroup *cgroup, bool only_v1)
+{
+    struct files files = {tree, cgroup, tree->text};
+    int64_t frozen = NO_VALUE;
+    if (read_file(&files, FREEZER, NULL, "freezer.state"))
+        frozen = starts_with(files.text, "FROZEN");
+    if (frozen != 1 && only_v1)
+        return;
+    if (frozen != 1 && read_file(&files, UNIFIED, "cgroup.events", NULL) &&
+        after_key(files.text, "frozen "))
+        frozen = keyed(&files, "frozen ") == 1;
+    cgroup_set(cgroup, CGROUP_FROZEN, frozen);
 }
 
 static void inherit_limits(struct cgroup *cgroup)

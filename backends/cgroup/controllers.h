@@ -19,3 +19,7 @@ void set_activity(const struct tree *tree, struct cgroup *cgroup);
  * parents.
  */
 void propagate_in_tree(struct tree *tree);
+
+void read_io_limits(const struct tree *tree, struct cgroup *cgroup);
+/* With `only_v1`, this only notices that version 1's freezer has frozen the cgroup. */
+void read_frozen(const struct tree *tree, struct cgroup *cgroup, bool only_v1);

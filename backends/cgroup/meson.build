@@ -5,6 +5,7 @@ sources += files(
   'hierarchy_status.c',
   'membership.c',
   'oom.c',
+  'restarts.c',
   'shm.c',
   'traffic.c',
   'tree.c',

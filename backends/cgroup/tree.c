@@ -17,7 +17,7 @@ static int compare_ids(const void *id, const void *cgroup)
 
 void tree_open(struct tree *tree, const struct sysroot *root)
 {
-    *tree = (struct tree){.text = xcalloc(1, CGROUP_TEXT_SIZE)};
+    *tree = (struct tree){.text = xcalloc(1, CGROUP_TEXT_SIZE), .page_bytes = root->page_bytes};
     hierarchies_open(&tree->hierarchies, root);
     /*
      * The machine's real root cgroup is the only one without cgroup.type in version 2, and the only
@@ -83,7 +83,8 @@ static void reset_cgroup(const struct tree *tree, struct cgroup *cgroup, uint64_
         cgroup->oom_kills = NO_VALUE;
     cgroup->reported_oom_kills = cgroup->hidden_memory_limit = NO_VALUE;
     for (int i = 0; i < 2; i++)
-        cgroup->io[i] = cgroup->blkio_base[i] = NO_VALUE;
+        cgroup->io[i] = cgroup->requests[i] = cgroup->blkio_base[i] = NO_VALUE;
+    cgroup->has_read_io_limits = false;
 }
 
 void tree_check(const struct tree *tree, struct cgroup *cgroup)

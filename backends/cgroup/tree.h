@@ -21,6 +21,13 @@ struct oldest_process {
     int64_t start_ns;
 };
 
+/* The time from a container's start to its end. */
+struct container_run {
+    struct oldest_process main; /* its pid is 0 while the container does not run */
+    int exit_status;
+    uint64_t names; /* a hash of the names of the container, its pod and its namespace */
+};
+
 struct cgroup {
     uint64_t id; /* the hash of the path */
     struct text *path;
@@ -54,6 +61,9 @@ struct cgroup {
     uint64_t checked_in_sample; /* the last sample that read its CPU and I/O counters */
     int64_t read_ns, limits_read_ns;
     int64_t cpu_ns, tasks, io[2], blkio_base[2], periods, throttled, throttled_ns, oom_kills;
+    int64_t requests[2];   /* reads and writes */
+    uint64_t io_at_limits; /* changes with any I/O; its value when the I/O limits were last read */
+    bool has_read_io_limits;
     struct limits own, effective;
     int64_t hidden_memory_limit; /* version 1: includes ancestors that the mount does not show */
     const struct cgroup *quota_owner; /* the cgroup that sets the tightest CPU quota */
@@ -71,6 +81,8 @@ struct cgroup {
     int stopped_containers;
     bool shm_denied;
 
+    struct container_run run; /* restarts.c */
+
     /* traffic.c */
     bool traffic_due, links_skipped, links_pending, tcp_denied;
     struct row *traffic;
@@ -86,7 +98,8 @@ struct tree {
     VECTOR(struct cgroup *) by_id;
     char *text; /* CGROUP_TEXT_SIZE bytes to read files into */
     const struct table *disks;
-    int physical_column;   /* the index of the disks table's `physical` column */
+    int physical_column; /* the index of the disks table's `physical` column */
+    int64_t page_bytes;
     bool top_is_container; /* the top of the tree is the container that hwtop runs in */
     bool initial_scan_done;
 };

@@ -11,8 +11,9 @@
 #define USUAL_MOUNT "sys/fs/cgroup"
 
 static const char *const controller_names[CONTROLLERS] = {
-    [CPU] = "cpu",   [CPUACCT] = "cpuacct", [MEMORY] = "memory", [UNIFIED] = "",
-    [PIDS] = "pids", [BLKIO] = "blkio",     [CPUSET] = "cpuset", [SYSTEMD] = "name=systemd",
+    [CPU] = "cpu",         [CPUACCT] = "cpuacct", [MEMORY] = "memory", [UNIFIED] = "",
+    [PIDS] = "pids",       [BLKIO] = "blkio",     [CPUSET] = "cpuset", [SYSTEMD] = "name=systemd",
+    [FREEZER] = "freezer",
 };
 
 /* `options` names the controllers of a version 1 mount, and is NULL for version 2. */

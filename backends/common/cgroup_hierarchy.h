@@ -19,6 +19,7 @@ enum controller {
     BLKIO,
     CPUSET,
     SYSTEMD,
+    FREEZER,
     CONTROLLERS
 };
 

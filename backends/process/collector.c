@@ -291,6 +291,8 @@ static void sample_processes(void *memory, struct sample_context *ctx)
     collector->ctx = ctx;
     collector->sample_number++;
     collector->memory_bytes = (int64_t)system_value(ctx->snapshot, "memory_total_bytes").number;
+    collector->cpu_count = (int64_t)system_value(ctx->snapshot, "cpu_count").number;
+    collector->scheduling = sample_begin(ctx, &process_scheduling_spec);
     collector->swap_in_use = value_or(system_value(ctx->snapshot, "swap_used_bytes"), 1) > 0;
 
     if (sample_due(ctx, &collector->hidepid_checked_ns, HIDEPID_PERIOD))
@@ -328,7 +330,7 @@ static void sample_processes(void *memory, struct sample_context *ctx)
 }
 
 const struct backend process_backend = {
-    .tables = {&process_spec, &process_count_spec},
+    .tables = {&process_spec, &process_count_spec, &process_scheduling_spec},
     .state_size = sizeof(struct collector),
     .open = open_collector,
     .sample = sample_processes,

@@ -123,7 +123,8 @@ struct collector {
     int64_t deadline_ns; /* until then, this sample completes INCOMPLETE rows */
     bool use_clocks;     /* if false, every process is read in every sample */
     bool swap_in_use;
-    int64_t memory_bytes;
+    int64_t memory_bytes, cpu_count;
+    struct table *scheduling; /* of this sample */
     struct reread_plan plan;
     struct round_robin round_robin;
     size_t keeping_files, may_keep_files;
@@ -147,6 +148,12 @@ void read_process(struct collector *collector, struct process *process, enum dep
 void keep_files(struct collector *collector, struct process *process, bool keep);
 /* Adds the process to `exited_processes`, and frees its row and its state. */
 void release_process(struct collector *collector, struct process *process);
+
+/* scheduling.c */
+extern const struct table_spec process_scheduling_spec;
+/* Call this after the process's thread totals have been updated. */
+void note_scheduling(const struct collector *collector, const struct process *process,
+                     uint64_t waited_ns);
 
 /* exit_rows.c */
 void exits_open(struct exits *exits, const struct sysroot *root);

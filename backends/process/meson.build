@@ -14,6 +14,7 @@ sources += files(
   'launch_variables.c',
   'open_files.c',
   'reader.c',
+  'scheduling.c',
   'taskstats.c',
   'thread_totals.c',
   'threads.c',

@@ -236,9 +236,12 @@ static void read_memory_and_user(const struct process_read *read)
 static void read_wait(const struct process_read *read)
 {
     uint64_t waited = 0;
+    bool is_first_read = !row_has(read->row, PROCESS_WAIT);
     if (thread_totals_update(&read->state->thread_totals, &read->files, read->stat.threads,
                              read->collector->use_clocks, &waited))
         row_add(read->row, PROCESS_WAIT, waited);
+    if (!is_first_read)
+        note_scheduling(read->collector, read->process, waited);
 }
 
 /*

@@ -69,7 +69,7 @@ static const struct column columns[] = {
     [WAIT_CHANNEL] = {"wait_channel", "WCHAN", KIND_TEXT, UNIT_ID,
         "The kernel function in which the thread sleeps", "/proc/PID/task/TID/wchan",
         NO_WAIT_CHANNEL, .flags = COLUMN_OPTIONAL | COLUMN_SEARCHED, .priority = 4,
-        .after = "name", .added = 1},
+        .after = "name", .added = 1, .holds = HOLDS_NAME},
 };
 // clang-format on
 

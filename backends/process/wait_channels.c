@@ -8,7 +8,8 @@ static const struct column columns[] = {
     {"wait_channel", "WCHAN", KIND_TEXT, UNIT_ID,
         "The kernel function in which the main thread sleeps; read only when it is asked for by "
         "name, or with -p", "/proc/PID/wchan", NO_WAIT_CHANNEL,
-        .flags = COLUMN_OPT_IN | COLUMN_SEARCHED, .after = "blocked_in", .added = 9},
+        .flags = COLUMN_OPT_IN | COLUMN_SEARCHED, .after = "blocked_in", .added = 9,
+        .holds = HOLDS_NAME},
 };
 // clang-format on
 

@@ -2,10 +2,37 @@
 #include "findings/rule_api.h"
 #include "util/path.h"
 
-static uint64_t group_identity(struct rule_row process)
+static bool is_build_tool(struct rule_row process)
+{
+    static const char *const names[] = {"make", "gmake", "ninja", "cmake",    "cargo",
+                                        "go",   "scons", "xargs", "parallel", "samu"};
+    const char *title = rule_text(process, "title");
+    array_each(name, names)
+        if (title && equals(title, *name))
+            return true;
+    return false;
+}
+
+struct rule_row job_leader(struct rule_row process)
+{
+    if (rule_text(process, "container_path")) /* a container is one group already */
+        return process;
+    const char *command = rule_text(process, "command");
+    struct rule_row leader = process, above = process;
+    /* A forked worker, such as pt_data_worker, has its parent's command line. */
+    struct rule_row parent = parent_of(process);
+    if (command && rule_text_is(parent, "command", command))
+        leader = parent;
+    for (int depth = 0; depth < MAX_ANCESTORS && (above = parent_of(above)).pair.now; depth++)
+        if (is_build_tool(above))
+            leader = above;
+    return leader;
+}
+
+uint64_t group_identity(struct rule_row process)
 {
     const char *container = rule_text(process, "container_path"),
-               *name = rule_text(process, "name");
+               *name = rule_text(process, "title");
     return hash_string(container ? container : name ? name : "") | 1;
 }
 
@@ -26,7 +53,7 @@ void group_processes(const rule_row_vector *processes, measure_fn *measure,
         double secondary = 0, amount = measure(&process, &secondary);
         if (amount > 0 && process.pair.now)
             vector_push(groups, (struct process_group){group_identity(process), process, amount,
-                                                       amount, secondary, 1});
+                                                       amount, secondary, 1, *each});
     }
     vector_sort(groups, compare_members);
 
@@ -42,6 +69,7 @@ void group_processes(const rule_row_vector *processes, measure_fn *measure,
             group->processes += member.largest.pair.now != previous;
             if (member.amount > group->largest_amount) {
                 group->largest = member.largest;
+                group->member = member.member;
                 group->largest_amount = member.amount;
             }
         }
@@ -72,7 +100,7 @@ struct process_group largest_group(const rule_row_vector *processes, measure_fn 
 struct short_string group_label(const struct process_group *group)
 {
     const char *container = rule_text(group->largest, "container"),
-               *name = rule_text(group->largest, "name");
+               *name = rule_text(group->largest, "title");
     struct rule_row cgroup = container_of(group->largest);
     if (container)
         return cgroup.pair.now ? rule_label(cgroup) : short_format("%s", container);

@@ -59,6 +59,7 @@ static void evaluate_all_rules(struct rule_engine *engine, const struct snapshot
         if (alert_update(evaluation, alert))
             evaluation->alerts.items[kept++] = *alert;
     evaluation->alerts.count = kept;
+    mark_explained_findings(evaluation);
     evaluation->findings_changed |= evaluation->over_limit != was_over_limit;
     if (engine->is_first_evaluation) /* later evaluations seldom list every process */
         array_each(cache, evaluation->row_caches)
@@ -68,8 +69,10 @@ static void evaluate_all_rules(struct rule_engine *engine, const struct snapshot
 
 static void reset(struct rule_engine *engine)
 {
-    vector_each(alert, &engine->evaluation.alerts)
+    vector_each(alert, &engine->evaluation.alerts) {
         row_unref(alert->finding);
+        row_unref(alert->closing);
+    }
     engine->evaluation.alerts.count = 0;
     engine->evaluation.findings_changed = engine->is_first_evaluation = true;
     engine->evaluation.over_limit = NULL;

@@ -27,6 +27,11 @@ enum finding_column {
     FINDING_EVIDENCE_ID,
     FINDING_EVIDENCE_GENERATION,
     FINDING_TEXT,
+    FINDING_EXPLAINED_BY,
+    FINDING_AS_OF,
+    FINDING_AS_OF_NS,
+    FINDING_AT,
+    FINDING_IS_CLOSING, /* the text sums up the ended finding, and replaces its earlier texts */
 };
 
 extern const struct table_spec finding_spec, finding_change_spec, rule_fingerprint_spec;
@@ -39,6 +44,20 @@ static inline enum severity finding_severity(const struct row *finding)
 static inline int64_t finding_start_ns(const struct row *finding)
 {
     return (int64_t)finding->key.generation;
+}
+
+static inline bool finding_is_explained(const struct row *finding)
+{
+    return row_has(finding, FINDING_EXPLAINED_BY);
+}
+
+/*
+ * For a list with one line for each finding: whether a later row has better words than the kept
+ * ones. The first words at the highest severity are kept, since later ones describe the recovery.
+ */
+static inline bool finding_has_better_text(const struct row *later, enum severity kept)
+{
+    return row_has(later, FINDING_IS_CLOSING) || finding_severity(later) > kept;
 }
 
 /* The mark on the timeline. A start counts with its severity, and an end as SEVERITY_MINOR. */

@@ -17,7 +17,7 @@ struct alert_state {
     const struct check *check;
     struct key key;
     bool by_key; /* the subject is the row with `key` in the check's table, and ends with it */
-    bool is_gone;
+    bool is_gone, must_end;
 
     uint64_t seen_in, tracked_in; /* the numbers of evaluations */
     int64_t read_ns;              /* the time of the last reading that `held_ns` includes */
@@ -26,7 +26,13 @@ struct alert_state {
     struct row *finding; /* NULL until the condition has lasted long enough */
     enum severity worst;
     struct sample_window window;
-    double sums[2];
+    double sums[2], means[SMOOTHED_VALUES];
+    int64_t smoothed_ns; /* the time that `means` cover */
+
+    const struct relation *subject_relation; /* with `subject_key`, the row last reported on */
+    struct key subject_key;
+    const char *cause;   /* the kind of the finding that explains this one, or NULL */
+    struct row *closing; /* has the text, severity and time for the end; may be NULL */
 };
 
 struct evaluation {
@@ -65,7 +71,13 @@ static inline int64_t clear_after_ns(const struct evaluation *evaluation, const 
 /* Called after all rules have run. Returns whether the state is still needed. */
 bool alert_update(struct evaluation *evaluation, struct alert_state *alert);
 
+/* Called after that, for all states together. */
+void mark_explained_findings(struct evaluation *evaluation);
+/* Sets the cells that depend on the finding's severity and cause. */
+void set_finding_order(struct row *finding, const struct alert_state *alert);
+
 /* schema_relation(), cached by the address of the name. */
 const struct relation *cached_relation(struct evaluation *evaluation, const char *table);
 /* Sets the cells of a finding that say what it is about. */
 void describe_subject(struct row *finding, struct rule_row row);
+void describe_evidence(struct row *finding, struct rule_row evidence);

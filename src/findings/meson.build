@@ -2,6 +2,7 @@ sources += files(
   'alert_state.c',
   'attribution.c',
   'engine.c',
+  'explanations.c',
   'replay.c',
   'rule_api.c',
   'tables.c',

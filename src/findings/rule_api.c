@@ -2,6 +2,7 @@
 
 #include "findings/internal.h"
 #include "query/cgroup_match.h"
+#include "util/parse.h"
 #include "util/path.h"
 
 /* A column of the relation, or a table if `relation` is NULL. */
@@ -90,10 +91,19 @@ struct rule_row process_of(struct rule_row row)
     return find_by_cell(row, "pid", "processes");
 }
 
-static struct rule_row cgroup_named(struct rule_row any, const char *path)
+struct rule_row cgroup_named(struct rule_row any, const char *path)
 {
     return (struct rule_row){any.evaluation, cached_relation(any.evaluation, "cgroups"),
                              cgroup_at(any.evaluation->snapshot, path)};
+}
+
+bool is_member(struct rule_row process, struct rule_row cgroup)
+{
+    const char *path = rule_text(cgroup, "path");
+    for (const char *own = rule_text(process, "cgroup_paths"); path && own; own = next_line(own))
+        if (path_within(own, path))
+            return true;
+    return false;
 }
 
 struct rule_row cgroup_of(struct rule_row process)
@@ -157,7 +167,7 @@ struct short_string short_format(const char *format, ...)
     return string;
 }
 
-static bool is_in(struct rule_row row, const char *table)
+bool rule_is_in(struct rule_row row, const char *table)
 {
     return row.relation && equals(row.relation->spec->name, table);
 }
@@ -171,8 +181,8 @@ static const char *text_if_any(struct rule_row row, const char *name)
 static const char *subject_of(struct rule_row row)
 {
     const char *const names[] = {
-        is_in(row, "processes") ? NULL : text_if_any(row, "container"),
-        is_in(row, "accelerators") ? text_if_any(row, "bus_id") : text_if_any(row, "path"),
+        rule_is_in(row, "processes") ? NULL : text_if_any(row, "container"),
+        rule_is_in(row, "accelerators") ? text_if_any(row, "bus_id") : text_if_any(row, "path"),
         text_if_any(row, "name"), text_if_any(row, "mount_point"), text_if_any(row, "bus_id")};
     array_each(name, names)
         if (*name)
@@ -209,27 +219,30 @@ static struct short_string cgroup_label(struct rule_row cgroup)
 struct short_string rule_label(struct rule_row row)
 {
     const char *container = text_if_any(row, "container");
-    if (is_in(row, "cgroups"))
+    if (rule_is_in(row, "cgroups"))
         return cgroup_label(row);
-    if (is_in(row, "accelerators"))
+    if (rule_is_in(row, "accelerators"))
         return short_format("GPU %.0f", rule_number(row, "index"));
-    if (is_in(row, "processes"))
-        return short_format("%s (pid %.0f)%s%s", subject_of(row), rule_number(row, "pid"),
-                            container ? " in " : "", container ? container : "");
-    return short_format("%s", is_in(row, "system") ? "the machine" : subject_of(row));
+    if (rule_is_in(row, "processes"))
+        return short_format("%s (pid %.0f)%s%s",
+                            rule_text(row, "title") ? rule_text(row, "title") : subject_of(row),
+                            rule_number(row, "pid"), container ? " in " : "",
+                            container ? container : "");
+    return short_format("%s", rule_is_in(row, "system") ? "the machine" : subject_of(row));
 }
 
 void describe_subject(struct row *finding, struct rule_row row)
 {
     bool has_pid = relation_find_field(row.relation, "pid");
     struct rule_row process = has_pid ? process_of(row) : (struct rule_row){row.evaluation};
-    struct rule_row evidence = row;
     struct rule_row located = process.pair.now ? process : row;
-    const char *path = is_in(row, "cgroups") ? rule_text(row, "path") : NULL;
+    const char *path = rule_is_in(row, "cgroups") ? rule_text(row, "path") : NULL;
     row_set_string(finding, FINDING_SUBJECT, subject_of(row));
     row_set_string(finding, FINDING_CONTAINER, text_if_any(located, "container"));
     row_set_string(finding, FINDING_CGROUP, path ? path : text_if_any(located, "cgroup"));
     row_set_string(finding, FINDING_PATHS, path ? path : text_if_any(located, "cgroup_paths"));
+    if (!row_has(finding, FINDING_PATHS))
+        row_copy_cell(finding, FINDING_PATHS, finding, FINDING_CGROUP);
     row_set_string(finding, FINDING_USER, rule_text(process, "user"));
     if (process.pair.now)
         row_set_counter(finding, FINDING_PID, process.pair.now->key.id);
@@ -237,8 +250,12 @@ void describe_subject(struct row *finding, struct rule_row row)
         row_set(finding, FINDING_UID, (int64_t)fmin(rule_number(process, "uid"), UINT32_MAX));
 
     struct rule_row card = rule_find(row, "accelerators", row.pair.now->key.id);
-    if (is_in(row, "accelerator_clients") && card.pair.now)
-        evidence = card;
+    describe_evidence(finding,
+                      rule_is_in(row, "accelerator_clients") && card.pair.now ? card : row);
+}
+
+void describe_evidence(struct row *finding, struct rule_row evidence)
+{
     row_set_string(finding, FINDING_EVIDENCE, evidence.relation->spec->name);
     row_set_counter(finding, FINDING_EVIDENCE_ID, evidence.pair.now->key.id);
     row_set_counter(finding, FINDING_EVIDENCE_GENERATION, evidence.pair.now->key.generation);

@@ -61,6 +61,16 @@ struct rule {
 extern const struct rule rules[];
 extern const size_t rule_count;
 
+/* One kind of finding can be the cause of another. rules/explanations.c lists these. */
+struct explanation {
+    const char *cause, *effect; /* kinds */
+    /* Given the rows that two such findings were reported on: whether one explains the other. */
+    bool (*covers)(struct rule_row cause, struct rule_row effect);
+};
+
+extern const struct explanation explanations[];
+extern const size_t explanation_count;
+
 /* Reporting: alert_state.c */
 
 /* The running rule's threshold: the user's setting, or else the default. */
@@ -72,6 +82,15 @@ void rule_report(struct rule_row row, enum severity severity, const char *format
     PRINTF_LIKE(3);
 /* After rule_report(): replaces the finding's subject, which is normally the row's name. */
 void rule_set_subject(struct rule_row row, const char *subject);
+/* After rule_report(): the row that Enter opens, if that is not the finding's own. */
+void rule_set_evidence(struct rule_row row, struct rule_row evidence);
+/* Whether the running rule has a finding for the row. Without one, the next two do nothing. */
+bool rule_has_finding(struct rule_row row);
+/* The words, in the past tense, that replace the finding's own when it ends. */
+void rule_set_closing_text(struct rule_row row, enum severity severity, const char *format, ...)
+    PRINTF_LIKE(3);
+/* In place of rule_condition_met(): ends the finding now, without waiting for `clear_after`. */
+void rule_end_finding(struct rule_row row);
 /* After rule_condition_met() has returned true: how long the condition has been true. */
 double rule_held_seconds(struct rule_row row);
 /* Checks the row in the next evaluation even if it does not change. Its rates are then 0. */
@@ -84,6 +103,11 @@ struct sample_window {
     double values[WINDOW_SAMPLES];
     int64_t times_ns[WINDOW_SAMPLES];
     int count;
+
+    bool has_just_risen; /* in this evaluation */
+    bool has_stopped;    /* it has not risen for a whole step */
+    double level;        /* the lowest value since the last rise */
+    int64_t risen_ns;
 };
 
 /*
@@ -93,6 +117,12 @@ struct sample_window {
 const struct sample_window *rule_track(struct rule_row row, double value);
 /* Adds to two sums that last as long as the finding. Call it before rule_condition_met(). */
 const double *rule_accumulate(struct rule_row row, double first, double second);
+
+#define SMOOTHED_VALUES 4
+
+/* The means of these values over about 5 seconds. An evaluation without this call may reset them.
+ */
+const double *rule_smooth(struct rule_row row, const double values[SMOOTHED_VALUES]);
 
 /* Reading the sample: rule_api.c. Names are cached by address, so each must be a string literal. */
 
@@ -120,6 +150,14 @@ struct rule_row rule_find(struct rule_row any, const char *table, uint64_t id);
 const rule_row_vector *rule_all_rows(struct rule_row any, const char *table);
 const rule_row_vector *rule_changed_rows(struct rule_row any, const char *table);
 
+bool rule_is_in(struct rule_row row, const char *table);
+
+/* A recording can hold a cycle of parents, so a walk up the tree stops here. */
+#define MAX_ANCESTORS 32
+
+struct rule_row cgroup_named(struct rule_row any, const char *path);
+/* Whether the process is in the cgroup or below it, in any hierarchy. */
+bool is_member(struct rule_row process, struct rule_row cgroup);
 struct rule_row parent_of(struct rule_row row);
 struct rule_row cgroup_of(struct rule_row process);
 /* The top cgroup of the process's container. */
@@ -155,13 +193,14 @@ struct short_string cpus_text(double percent);
 
 /* Who is responsible: attribution.c */
 
-/* The processes of one container or, outside containers, the processes with one name. */
+/* The processes of one container or, outside containers, the processes with one title. */
 struct process_group {
     uint64_t identity;
     struct rule_row largest; /* the process that added most to `amount` */
     double largest_amount;
     double amount, secondary; /* the sums of what the measure_fn gave */
     int processes;
+    struct rule_row member; /* `largest`, before the measure_fn replaced it */
 };
 
 typedef VECTOR(struct process_group) process_group_vector;
@@ -172,6 +211,14 @@ typedef VECTOR(struct process_group) process_group_vector;
  */
 typedef double measure_fn(struct rule_row *process, double *secondary);
 
+/*
+ * The process that stands for this one's job: the outermost build tool above it, such as make, or
+ * the process that it was forked from. Often it is the process itself.
+ */
+struct rule_row job_leader(struct rule_row process);
+
+uint64_t group_identity(struct rule_row process);
+/* The groups are in the order of their identities. */
 void group_processes(const rule_row_vector *processes, measure_fn *measure,
                      process_group_vector *groups);
 /*
@@ -193,10 +240,19 @@ struct rule_row group_row(const struct process_group *group);
 bool is_limit_owner(struct rule_row cgroup, const char *limit,
                     bool (*is_near)(struct rule_row cgroup));
 
-/* Shared between rules: rules/cpu.c */
+/* Shared between the files in rules/ */
 
 bool is_throttled(struct rule_row cgroup, double least_percent);
 /* "is throttled in 96% of scheduler periods by its limit of 4 CPUs" */
 struct short_string describe_throttling(struct rule_row cgroup);
 /* The percentage of its runnable time that a process waits for a full CPU; 0 if that is normal. */
 double cpu_wait_share(struct rule_row process);
+/* Whether a freezer holds the process. */
+bool is_paused(struct rule_row process);
+/* A cgroup's memory without its page cache. */
+double unreclaimable_bytes(struct rule_row cgroup);
+/* The mean over reads and writes. Infinite if requests are waiting and none has completed. */
+double disk_latency(struct rule_row disk);
+/* The physical disk that is busy all the time and has the slowest requests, if those are slow. */
+struct rule_row slowest_disk(struct rule_row any);
+bool has_io_limit(struct rule_row cgroup);

@@ -51,12 +51,25 @@ static const struct column columns[] = {
     [FINDING_TEXT] = {"text", "FINDING", KIND_TEXT, UNIT_ID,
         "What is wrong, with the figures and the likely cause", "hwtop",
         .flags = COLUMN_SEARCHED | COLUMN_LONG, .priority = 3, .holds = HOLDS_SENTENCE},
+    [FINDING_EXPLAINED_BY] = {"explained_by", "EXPLAINED-BY", KIND_TEXT, UNIT_ID,
+        "The kind of another finding that is the cause of this one; this one is then listed last",
+        "hwtop", "no other finding explains it", .flags = COLUMN_SEARCHED | COLUMN_OPTIONAL,
+        .priority = 1, .after = "kind", .added = 1, .holds = HOLDS_NAME},
+    [FINDING_AS_OF] = {"as_of", "AS-OF", KIND_TEXT, UNIT_ID,
+        "The time to which the text and its figures belong, in UTC", "hwtop",
+        "the recording is from a release that did not note it", .after = "ended", .added = 2,
+        .holds = HOLDS_TIME},
+    [FINDING_AS_OF_NS] = {"as_of_ns", "AS-OF", KIND_GAUGE, .flags = COLUMN_INTERNAL},
+    /* The screen fills this, in local time. */
+    [FINDING_AT] = {"at", "AS OF", KIND_TEXT, UNIT_ID, "The time to which the text belongs", "hwtop",
+        .flags = COLUMN_INTERNAL | COLUMN_OPTIONAL, .after = "until", .holds = HOLDS_NAME},
+    [FINDING_IS_CLOSING] = {"is_closing", "CLOSING", KIND_GAUGE, .flags = COLUMN_INTERNAL},
 };
 // clang-format on
 
 const struct table_spec finding_spec = {
     .name = "findings",
-    .help = "What is wrong now, the most serious first.",
+    .help = "What is wrong now, the most serious first, and those that another explains last.",
     COLUMNS(columns),
     .needs = "filesystems",
     .kind = TABLE_FINDINGS,

@@ -7,7 +7,7 @@ from pathlib import Path
 from support.program import eventually
 
 MOUNT = Path("/sys/fs/cgroup")
-CONTROLLERS = ["cpu", "cpuacct", "memory", "pids", "blkio", "unified"]
+CONTROLLERS = ["cpu", "cpuacct", "memory", "pids", "blkio", "freezer", "unified"]
 IS_V2 = (MOUNT / "cgroup.controllers").exists()
 
 

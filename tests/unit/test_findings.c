@@ -90,6 +90,20 @@ static const char *findings_text(void)
     return findings_text_in(evaluated, &(struct filter){0});
 }
 
+static const struct row *finding_of(const char *kind)
+{
+    vector_each(row, &snapshot_table(evaluated, "findings")->rows)
+        if (equals(row_string(*row, FINDING_KIND), kind))
+            return *row;
+    return NULL;
+}
+
+static const char *cause_of(const char *kind)
+{
+    const struct row *finding = finding_of(kind);
+    return finding ? row_string(finding, FINDING_EXPLAINED_BY) : "no such finding";
+}
+
 #define EXPECT_FINDINGS(samples, text) (run(samples), assert_string_equal(findings_text(), text))
 #define EXPECT_NO_FINDING(samples) (run(samples), assert_int_equal(starts, 0))
 
@@ -216,33 +230,203 @@ TEST(a_pod_is_labelled_with_its_name)
                         "periods by its limit of 0.5 CPUs");
 }
 
-TEST(contention_names_who_waits_and_who_has_the_cpus)
+#define API_WAITS "cpu_contention api: api waits for a CPU 40% of the time that it wants to run; "
+
+TEST(contention_names_the_neighbour)
 {
     SET(machine, "cpu_count", 224.0, "cpu_percent", 99.0);
     SET(actor("cpus", 0), "busy_percent", 100.0);
     cgroup("/api", "api");
-    SET(process(1, "java", "/api", "api"), "cpu_percent", 60.0, "cpu_wait_percent", 40.0);
-    SET(process(2, "cc1", "/build", "build"), "cpu_percent", 19000.0, "cpu_wait_percent", 900.0);
+    struct actor api =
+        SET(process(1, "java", "/api", "api"), "cpu_percent", 60.0, "cpu_wait_percent", 40.0);
+    struct actor build = SET(process(2, "cc1", "/build", "build"), "cpu_percent", 19000.0,
+                             "cpu_wait_percent", 900.0);
     SET(process(3, "batch", "/", NULL), "cpu_percent", 5.0, "cpu_wait_percent", 95.0, "nice", 19.0);
-    EXPECT_FINDINGS(5, "cpu_contention api: api waits for a CPU 40% of the time that it wants to "
-                       "run; build uses 190 of the machine's 224 CPUs");
+    EXPECT_FINDINGS(5,
+                    API_WAITS "the cause is a neighbour: build uses 190 of the machine's 224 CPUs");
+    SET(build, "cpu_percent", 35.0, "cpu_wait_percent", 0.0);
+    EXPECT_FINDINGS(5, API_WAITS "the cause is other work, which fills the machine's CPUs");
     SET(machine, "cpu_percent", 35.0);
-    EXPECT_FINDINGS(5, "cpu_contention api: api waits for a CPU 40% of the time that it wants to "
-                       "run; the CPUs that it runs on are full, but the machine is 35% busy");
+    EXPECT_FINDINGS(5, API_WAITS "the likely cause is its CPU affinity: the CPUs that it runs on "
+                                 "are full, but the machine is 35% busy");
+    stage_name(SET(api, "pinned_cpu_count", 1.0), "pinned_cpus", "0");
+    EXPECT_FINDINGS(5, API_WAITS "the cause is a neighbour: build uses 0.4 of the same 1 CPU; its "
+                                 "CPU affinity allows only CPU 0, while the machine is 35% busy");
 }
 
-TEST(contention_says_when_the_waiter_is_the_largest_user)
+/* Its compilers have different names, and are still one job. */
+TEST(a_build_is_not_its_own_neighbour)
 {
+    const char *names[] = {"cc1", "cc1plus", "ld"};
     SET(machine, "cpu_percent", 99.0);
     SET(actor("cpus", 0), "busy_percent", 100.0);
-    struct actor make =
-        SET(process(8, "make", "/", NULL), "cpu_percent", 80.0, "cpu_wait_percent", 120.0);
-    EXPECT_FINDINGS(
-        5, "cpu_contention make: make (pid 8) waits for a CPU 60% of the time that it wants to "
-           "run; it is itself the largest CPU user, with 0.8 of the machine's 2 CPUs");
-    SET(make, "cpu_percent", 30.0);
-    EXPECT_FINDINGS(5, "cpu_contention make: make (pid 8) waits for a CPU 80% of the time that it "
-                       "wants to run; the machine's CPUs are 99% busy");
+    process(8, "make", "/", NULL);
+    SET(process(9, "gcc", "/", NULL), "ppid", 8.0);
+    for (int i = 0; i < 3; i++)
+        SET(process(10 + i, names[i], "/", NULL), "ppid", 9.0, "cpu_percent", 65.0,
+            "cpu_wait_percent", 35.0);
+    EXPECT_NO_FINDING(60);
+
+    for (int i = 3; i < 8; i++)
+        process(10 + i, "cc1", "/", NULL);
+    for (int i = 0; i < 8; i++)
+        SET(actor("processes", 10 + (uint64_t)i), "ppid", 9.0, "cpu_percent", 25.0,
+            "cpu_wait_percent", 75.0);
+    EXPECT_FINDINGS(6, "cpu_contention make: make (pid 8) waits for a CPU 75% of the time that it "
+                       "wants to run; the cause is the job itself: it has work for 8 CPUs, and the "
+                       "machine has 2 CPUs");
+    assert_int_equal(finding_severity(finding_of("cpu_contention")), SEVERITY_NOTICE);
+}
+
+TEST(a_job_that_is_pinned_to_too_few_cpus)
+{
+    SET(machine, "cpu_count", 224.0, "cpu_percent", 1.0);
+    SET(actor("cpus", 0), "busy_percent", 100.0);
+    struct actor job = SET(process(8, "python3", "/", NULL), "cpu_percent", 200.0,
+                           "cpu_wait_percent", 200.0, "pinned_cpu_count", 2.0);
+    stage_name(stage_name(job, "pinned_cpus", "0-1"), "title", "train.py");
+    EXPECT_FINDINGS(5, "cpu_contention python3: train.py (pid 8) waits for a CPU 50% of the time "
+                       "that it wants to run; the cause is its CPU affinity, which allows only "
+                       "CPUs 0-1, while the machine is 1% busy");
+    SET(job, "cpu_wait_percent", 3000.0, "active_threads", 32.0);
+    run(5);
+    assert_string_equal(row_string(finding_of("cpu_oversubscribed"), FINDING_TEXT),
+                        "train.py (pid 8) is oversubscribed: 32 threads compete for the 2 CPUs "
+                        "that its affinity allows; try fewer threads in train.py (if it uses "
+                        "OpenMP or BLAS, with OMP_NUM_THREADS=2)");
+    assert_string_equal(cause_of("cpu_contention"), "cpu_oversubscribed");
+}
+
+TEST(a_cause_leads_until_it_ends_and_its_effect_goes_on)
+{
+    throttled_job();
+    struct actor pool = SET(process(7, "python3", "/pod/train", "train-7b"), "cpu_percent", 400.0,
+                            "cpu_wait_percent", 6000.0, "active_threads", 64.0);
+    run(3);
+    assert_string_equal(cause_of("cpu_throttled"), "");
+    run(2);
+    assert_string_equal(cause_of("cpu_throttled"), "cpu_oversubscribed");
+    SET(machine, "cpu_steal_percent", 22.0);
+    run(6);
+    assert_true(row_number(finding_of("cpu_throttled"), FINDING_RANK) <
+                row_number(finding_of("cpu_steal"), FINDING_RANK));
+    assert_int_equal(starts, 3);
+
+    SET(pool, "cpu_wait_percent", 100.0, "active_threads", 5.0);
+    run(10);
+    assert_null(finding_of("cpu_oversubscribed"));
+    assert_string_equal(cause_of("cpu_throttled"), "");
+}
+
+/* On a machine with many CPUs, such threads never wait in a queue. */
+TEST(throttled_time_shows_oversubscription_on_a_new_kernel)
+{
+    SET(throttled_job(), "throttled_time_percent", 6000.0);
+    SET(process(7, "python3", "/pod/train", "train-7b"), "cpu_percent", 400.0, "active_threads",
+        64.0, "omp_num_threads", 64.0);
+    run(5);
+    assert_string_equal(row_string(finding_of("cpu_oversubscribed"), FINDING_TEXT),
+                        "train-7b is oversubscribed: 64 threads compete for a limit of 4 CPUs; "
+                        "OMP_NUM_THREADS is 64, so try 4");
+}
+
+TEST(waiting_for_io_needs_a_limit_or_a_slow_disk)
+{
+    struct actor db = SET(cgroup("/db", "db"), "io_pressure_percent", 98.0, "read_bytes_per_second",
+                          0.0, "write_bytes_per_second", 500 * MIB);
+    struct actor disk = stage_name(actor("disks", 1), "name", "sda");
+    SET(disk, "physical", 1.0, "busy_percent", 100.0, "reads_per_second", 0.0, "writes_per_second",
+        100.0, "write_latency_seconds", 0.02);
+    EXPECT_NO_FINDING(30);
+    SET(db, "write_bytes_per_second", MIB);
+    EXPECT_FINDINGS(10,
+                    "io_stalled db: db waits for I/O 98% of the time, and moves only 1.0 MiB/s; "
+                    "disk sda is busy, and a request takes 20ms");
+    SET(disk, "queue_length", 50.0, "write_latency_seconds", 0.5);
+    run(6);
+    assert_string_equal(cause_of("io_stalled"), "disk_saturated");
+
+    SET(disk, "busy_percent", 1.0);
+    SET(db, "write_limit_bytes_per_second", MIB);
+    for (int i = 0; i < 30; i++) { /* large requests pass in bursts */
+        SET(db, "write_bytes_per_second", i % 2 ? 2 * MIB : 0.0);
+        run(1);
+    }
+    assert_string_equal(findings_text(), "io_stalled db: db waits for I/O 98% of the time, at its "
+                                         "write limit of 1.0 MiB/s; try a higher limit");
+}
+
+TEST(rereading_is_harmless_if_nobody_waits)
+{
+    struct actor search =
+        SET(cgroup("/search", "search"), "memory_limit_bytes", 40 * MIB, "memory_bytes", 5 * MIB,
+            "anonymous_bytes", 4 * MIB, "cache_bytes", 35 * MIB, "refault_bytes_per_second",
+            28 * MIB, "io_pressure_percent", 1.0, "memory_pressure_percent", 1.0);
+    EXPECT_NO_FINDING(30);
+    SET(search, "io_pressure_percent", 60.0);
+    EXPECT_FINDINGS(10, "cache_thrashing search: search rereads 28.0 MiB/s because its files do "
+                        "not fit its memory limit of 40.0 MiB; try a higher limit");
+}
+
+TEST(a_pause_explains_a_process_that_was_stuck_and_adds_no_other)
+{
+    struct actor db = SET(cgroup("/db", "db"), "frozen", 0.0, "processes", 2.0);
+    stage_name(process(5, "rsync", "/db", "db"), "state", "D");
+    run(25);
+    SET(db, "frozen", 1.0);
+    stage_name(process(6, "postgres", "/db", "db"), "state", "D");
+    run(60);
+    assert_int_equal(starts, 2);
+    assert_string_equal(cause_of("process_stuck"), "container_paused");
+}
+
+TEST(a_name_that_a_shell_would_run_is_not_put_in_a_command)
+{
+    stage_name(SET(cgroup("/db", "db;reboot"), "frozen", 1.0), "runtime", "docker");
+    EXPECT_FINDINGS(5, "container_paused db;reboot: db;reboot is paused");
+}
+
+static const char *closing_text(void)
+{
+    const struct table *changes = snapshot_table(evaluated, "finding_changes");
+    assert_int_equal(table_size(changes), 1);
+    assert_true(row_has(changes->rows.items[0], FINDING_ENDED));
+    return row_string(changes->rows.items[0], FINDING_TEXT);
+}
+
+static struct actor model_that_loads(void)
+{
+    struct actor model = SET(cgroup("/model", "model"), "memory_limit_bytes", 600 * MIB);
+    for (int shard = 1; shard <= 30; shard++) {
+        SET(model, "memory_bytes", (12 + shard * 14) * MIB);
+        run(1);
+    }
+    assert_non_null(finding_of("memory_growing"));
+    return model;
+}
+
+TEST(a_forecast_ends_when_memory_levels_off)
+{
+    struct actor model = model_that_loads();
+    for (int i = 1; i <= 5; i++) {
+        SET(model, "memory_bytes", 432 * MIB + i * 4096);
+        run(1);
+    }
+    assert_string_equal(closing_text(),
+                        "model stopped growing at 72% of its memory limit of 600 MiB");
+    const struct row *ended = snapshot_table(evaluated, "finding_changes")->rows.items[0];
+    assert_int_equal(row_number(ended, FINDING_END_NS), evaluated->wall_ns - 5 * SECOND);
+    assert_int_equal(finding_severity(ended), SEVERITY_NOTICE);
+    run(600);
+    assert_int_equal(starts, 1);
+}
+
+TEST(a_forecast_ends_with_the_process_that_grew)
+{
+    SET(model_that_loads(), "memory_bytes", MIB);
+    run(1);
+    assert_string_equal(closing_text(),
+                        "model grew by 14.0 MiB/s, to 72% of its memory limit of 600 MiB");
 }
 
 TEST(steal)
@@ -482,6 +666,30 @@ TEST(every_rule_checks_a_table_that_is_collected)
     }
 }
 
+static bool is_kind(const char *kind)
+{
+    for (const struct rule *rule = rules; rule < rules + rule_count; rule++)
+        if (equals(rule->kind, kind))
+            return true;
+    return false;
+}
+
+static void assert_no_cycle(const char *kind, size_t depth)
+{
+    assert_true(depth <= explanation_count);
+    for (size_t i = 0; i < explanation_count; i++)
+        if (equals(explanations[i].effect, kind))
+            assert_no_cycle(explanations[i].cause, depth + 1);
+}
+
+TEST(explanations_name_real_kinds_and_form_no_cycle)
+{
+    for (size_t i = 0; i < explanation_count; i++) {
+        assert_true(is_kind(explanations[i].cause) && is_kind(explanations[i].effect));
+        assert_no_cycle(explanations[i].effect, 0);
+    }
+}
+
 TEST(figures_carry_their_units)
 {
     assert_string_equal(bytes_text(1).text, "1 byte");
@@ -587,9 +795,17 @@ static void set_at_random(uint64_t *seed, const struct relation *relation)
 /* A recording can hold any value. This test finds most when it runs under the sanitizers. */
 TEST(random_values_break_neither_the_rules_nor_the_report)
 {
-    static const char *const tables[] = {
-        "system",     "cpus",         "processes",           "cgroups", "disks", "filesystems",
-        "interfaces", "accelerators", "accelerator_clients", "counters"};
+    static const char *const tables[] = {"system",
+                                         "cpus",
+                                         "processes",
+                                         "cgroups",
+                                         "disks",
+                                         "filesystems",
+                                         "interfaces",
+                                         "accelerators",
+                                         "accelerator_clients",
+                                         "counters",
+                                         "container_restarts"};
     struct filter everything = {0};
     struct run_summary *totals = run_summary_new(&everything);
     struct buffer out = {0};
@@ -630,8 +846,7 @@ RUN_TESTS(S(random_values_break_neither_the_rules_nor_the_report),
           S(one_long_interval_is_enough_for_a_rate_but_not_for_a_state),
           S(a_finding_ends_with_its_subject), S(a_job_that_only_fills_its_quota_is_not_throttled),
           S(an_inherited_limit_is_named_once), S(a_pod_is_labelled_with_its_name),
-          S(contention_names_who_waits_and_who_has_the_cpus), S(steal),
-          S(cache_is_not_memory_that_runs_out),
+          S(contention_names_the_neighbour), S(steal), S(cache_is_not_memory_that_runs_out),
           S(a_leak_is_reported_with_its_time_and_a_sawtooth_is_not),
           S(a_machine_that_runs_out_of_memory), S(a_cgroup_that_thrashes_is_not_the_machine),
           S(a_saturated_disk_needs_a_queue_and_latency),
@@ -643,5 +858,12 @@ RUN_TESTS(S(random_values_break_neither_the_rules_nor_the_report),
           S(a_filter_keeps_what_concerns_it_and_what_concerns_everybody),
           S(too_many_findings_are_cut_with_a_reason), S(thresholds_can_be_set),
           S(every_rule_checks_a_table_that_is_collected), S(figures_carry_their_units),
-          S(contention_says_when_the_waiter_is_the_largest_user),
+          S(a_build_is_not_its_own_neighbour), S(a_job_that_is_pinned_to_too_few_cpus),
+          S(a_cause_leads_until_it_ends_and_its_effect_goes_on),
+          S(throttled_time_shows_oversubscription_on_a_new_kernel),
+          S(waiting_for_io_needs_a_limit_or_a_slow_disk), S(rereading_is_harmless_if_nobody_waits),
+          S(a_pause_explains_a_process_that_was_stuck_and_adds_no_other),
+          S(a_name_that_a_shell_would_run_is_not_put_in_a_command),
+          S(a_forecast_ends_when_memory_levels_off), S(a_forecast_ends_with_the_process_that_grew),
+          S(explanations_name_real_kinds_and_form_no_cycle),
           S(a_recording_without_findings_gets_the_same_after_any_seek))

@@ -10,7 +10,8 @@ enum {
 
 static void open_events(struct ui *ui, struct page *page)
 {
-    struct list *list = page_add_list(ui, page, "Findings", "findings", "text,from,until,severity");
+    struct list *list =
+        page_add_list(ui, page, "Findings", "findings", "text,from,until,severity,explained_by,at");
     list->optional = true;
     list = page_add_list(ui, page, "Events", "events", "text,when,severity,container,user,kind");
     list->empty = "No event so far";
@@ -38,11 +39,17 @@ static void draw_in_full(struct ui *ui, struct rect *rect)
         field_value(list->view.snapshot, relation_field(list->relation, "text"),
                     list_selected_pair(list))
             .text;
+    const struct text *time =
+        field_value(list->view.snapshot, relation_find_field(list->relation, "at"),
+                    list_selected_pair(list))
+            .text;
     if (!text || rect->height < 12 || text_width(&ui->canvas, text->bytes) < rect->width - 60)
         return;
-    int lines = paragraph_lines(&ui->canvas, text->bytes, rect->width - indent, 3);
+    char *whole = time ? xformat("At %s: %s", time->bytes, text->bytes) : xstrdup(text->bytes);
+    int lines = paragraph_lines(&ui->canvas, whole, rect->width - indent, 3);
     struct rect area = cut_bottom(rect, lines);
-    draw_paragraph(&ui->canvas, &area, STYLE_TEXT, text->bytes, indent, lines);
+    draw_paragraph(&ui->canvas, &area, STYLE_TEXT, whole, indent, lines);
+    free(whole);
 }
 
 static void draw_events(struct ui *ui, struct page *page, struct rect rect)
@@ -86,19 +93,27 @@ static void enter_finding(struct ui *ui, const struct list *list)
         open_finding(ui, finding);
 }
 
+/* Opens the event's process, or else its cgroup. */
 static void enter_event(struct ui *ui, const struct list *list)
 {
     uint64_t position = event_history_position(list->selected_key);
-    struct value pid = field_value(list->view.snapshot, relation_field(list->relation, "pid"),
-                                   list_selected_pair(list));
-    if (!seek_to_position(ui, position))
-        return;
-    struct row_pair process =
-        row_pair_find_id(ui->shown, schema_slot(ui->schema, "processes"), (uint64_t)to_int(pid));
-    if (pid.known && process.now && ui->playback.position == position)
-        open_process(ui, process);
-    else
-        ui_switch_tab(ui, 0);
+    struct row_pair event = list_selected_pair(list);
+    struct value pid =
+        field_value(list->view.snapshot, relation_field(list->relation, "pid"), event);
+    const struct text *path =
+        field_value(list->view.snapshot, relation_field(list->relation, "cgroup"), event).text;
+    char *cgroup = xstrdup(text_or(path, "/")); /* a seek may free the event */
+    if (seek_to_position(ui, position)) {
+        struct row_pair process = row_pair_find_id(ui->shown, schema_slot(ui->schema, "processes"),
+                                                   (uint64_t)to_int(pid));
+        if (pid.known && process.now && ui->playback.position == position)
+            open_process(ui, process);
+        else if (!equals(cgroup, "/") && cgroup_at(ui->shown, cgroup).now)
+            drilldown_push(ui, cgroup, true);
+        else
+            ui_switch_tab(ui, 0);
+    }
+    free(cgroup);
 }
 
 static void enter_row(struct ui *ui, struct page *page)

@@ -31,9 +31,13 @@ void finding_history_add(struct finding_history *history, uint64_t position,
         struct finding_entry *entry = &history->entries.items[at];
         entry->position = MIN(entry->position, position);
         entry->end_ns = MAX(entry->end_ns, row_number(row, FINDING_END_NS));
-        if (finding_severity(row) > finding_severity(entry->row)) {
+        /* A replay can read a finding's end before its start. */
+        if (!row_has(entry->row, FINDING_IS_CLOSING) &&
+            finding_has_better_text(row, finding_severity(entry->row))) {
             row_unref(entry->row);
             entry->row = row_ref(row);
+        } else if (finding_is_explained(row) && !finding_is_explained(entry->row)) {
+            row_copy_cell(row_edit(&entry->row), FINDING_EXPLAINED_BY, row, FINDING_EXPLAINED_BY);
         }
         if (history->entries.count > FINDING_HISTORY_LIMIT)
             drop_oldest(history);
@@ -54,6 +58,9 @@ static void add_row(struct table *table, const struct finding_entry *entry, bool
                    end_ns       ? until + (strncmp(from, until, date) ? 0 : date)
                    : is_current ? "ongoing"
                                 : NULL);
+    if (row_has(row, FINDING_AS_OF_NS) && !row_has(row, FINDING_IS_CLOSING))
+        row_set_string(row, FINDING_AT,
+                       format_local(from, "%H:%M:%S", row_number(row, FINDING_AS_OF_NS)));
     row_set(row, FINDING_RANK,
             is_current ? RANK_OF_CURRENT + (row_number(row, FINDING_RANK) & UINT32_MAX)
                        : finding_start_ns(row) / MILLISECOND);

@@ -105,7 +105,8 @@ static void merge(struct incident *incident, struct symptom *old, struct symptom
     bool is_same_finding =
         old->finding && new->finding &&key_equal(old->finding->key, new->finding->key);
     incident_extend(incident, new->severity, new->start_ns, new->end_ns);
-    if (new->severity < old->severity) {
+    bool sums_up = is_same_finding && row_has(new->finding, FINDING_IS_CLOSING);
+    if (new->severity < old->severity && !sums_up) {
         text_unref(new->text);
         new->text = text_ref(old->text);
         new->severity = old->severity;

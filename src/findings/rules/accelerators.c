@@ -19,11 +19,14 @@ RULE_CHECK(accelerator_idle_held, client)
     double memory = rule_number(client, "memory_bytes");
     bool idle = rule_number(card, "busy_percent") < IDLE_PERCENT ||
                 rule_number(client, "busy_percent") == 0;
-    if (card.pair.now && idle && memory >= rule_threshold(client) && rule_condition_met(client))
-        rule_report(client, SEVERITY_NOTICE,
-                    "%s has held %s of memory on %s for %s without using the GPU",
-                    client_label(client).text, bytes_text(memory).text, rule_label(card).text,
-                    duration_text(rule_held_seconds(client)).text);
+    if (!card.pair.now || !idle || !(memory >= rule_threshold(client)) ||
+        !rule_condition_met(client))
+        return;
+    struct short_string held = short_format("held %s of memory on %s for %s without using the GPU",
+                                            bytes_text(memory).text, rule_label(card).text,
+                                            duration_text(rule_held_seconds(client)).text);
+    rule_report(client, SEVERITY_NOTICE, "%s has %s", client_label(client).text, held.text);
+    rule_set_closing_text(client, SEVERITY_NOTICE, "%s %s", client_label(client).text, held.text);
 }
 
 /* What stops a process from giving its card more work. Empty if nothing does. */

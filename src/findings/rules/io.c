@@ -8,8 +8,7 @@
 /* Even an idle interface drops a few packets, of protocols that nothing listens for. */
 #define LEAST_DROPS_PER_SECOND 10
 
-/* The mean over reads and writes. Infinite if requests are waiting and none has completed. */
-static double latency_of(struct rule_row disk)
+double disk_latency(struct rule_row disk)
 {
     double reads = rule_number(disk, "reads_per_second");
     double writes = rule_number(disk, "writes_per_second");
@@ -26,8 +25,8 @@ static double latency_of(struct rule_row disk)
 static bool is_saturated(struct rule_row disk)
 {
     return rule_number(disk, "busy_percent") >= 90 && !rule_text_is(disk, "type", "partition") &&
-           latency_of(disk) >= rule_threshold(disk) &&
-           (isinf(latency_of(disk)) || rule_number(disk, "queue_length") >= LEAST_QUEUE_LENGTH);
+           disk_latency(disk) >= rule_threshold(disk) &&
+           (isinf(disk_latency(disk)) || rule_number(disk, "queue_length") >= LEAST_QUEUE_LENGTH);
 }
 
 static double measure_reads(struct rule_row *process, double *unused)
@@ -80,7 +79,7 @@ RULE_CHECK(disk_saturated, disk)
     char latency[NUMBER_SIZE];
     if (!is_saturated(disk) || is_above_saturated_disk(disk) || !rule_condition_met(disk))
         return;
-    if (isinf(latency_of(disk)))
+    if (isinf(disk_latency(disk)))
         rule_report(disk, SEVERITY_CRITICAL, "disk %s has %s waiting, and completes none",
                     rule_label(disk).text,
                     count_text(rule_number(disk, "in_flight"), "request").text);
@@ -89,7 +88,7 @@ RULE_CHECK(disk_saturated, disk)
                     "disk %s has %s in its queue, and a request takes %s on average%s",
                     rule_label(disk).text,
                     count_text(rule_number(disk, "queue_length"), "request").text,
-                    format_duration(latency, latency_of(disk)), describe_main_user(disk).text);
+                    format_duration(latency, disk_latency(disk)), describe_main_user(disk).text);
 }
 
 RULE_CHECK(filesystem_full, fs)

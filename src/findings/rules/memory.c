@@ -1,13 +1,12 @@
 /* Rules about memory that is running out. */
 #include "findings/rule_api.h"
-#include "util/path.h"
 
 #define SWAPPING_BYTES_PER_SECOND (4 << 20)
 #define CRITICAL_PERCENT 97  /* of a cgroup's limit */
 #define CRITICAL_SECONDS 300 /* until memory runs out */
 
 /* `memory_bytes` is the working set. That includes active page cache, which can be reclaimed. */
-static double unreclaimable(struct rule_row cgroup)
+double unreclaimable_bytes(struct rule_row cgroup)
 {
     double working = rule_number(cgroup, "memory_bytes");
     if (isnan(working))
@@ -21,7 +20,7 @@ static double unreclaimable(struct rule_row cgroup)
 static double percent_of_limit(struct rule_row cgroup)
 {
     double limit = rule_number(cgroup, "memory_limit_bytes");
-    return limit > 0 ? 100 * unreclaimable(cgroup) / limit : NAN;
+    return limit > 0 ? 100 * unreclaimable_bytes(cgroup) / limit : NAN;
 }
 
 static struct short_string limit_text(struct rule_row cgroup)
@@ -48,18 +47,16 @@ static struct short_string describe_member(struct rule_row cgroup, measure_fn *m
                                            double least, const char *role)
 {
     struct rule_row largest = {0};
-    const char *path = rule_text(cgroup, "path");
     vector_each(process, rule_changed_rows(cgroup, "processes")) {
         double amount = measure(process, NULL);
-        const char *its_path = amount > least ? rule_text(*process, "cgroup") : NULL;
-        if (path && its_path && path_within(its_path, path) && rule_text(*process, "name")) {
+        if (amount > least && is_member(*process, cgroup) && rule_text(*process, "title")) {
             largest = *process;
             least = amount;
         }
     }
     if (!largest.pair.now)
         return NO_TEXT;
-    return short_format("; %s is %s (pid %.0f)", role, rule_text(largest, "name"),
+    return short_format("; %s is %s (pid %.0f)", role, rule_text(largest, "title"),
                         rule_number(largest, "pid"));
 }
 
@@ -72,7 +69,7 @@ RULE_CHECK(memory_near_limit, cgroup)
 {
     if (!is_limit_owner(cgroup, "memory_limit_bytes", is_near_limit) || !rule_condition_met(cgroup))
         return;
-    double percent = percent_of_limit(cgroup), half = unreclaimable(cgroup) / 2;
+    double percent = percent_of_limit(cgroup), half = unreclaimable_bytes(cgroup) / 2;
     rule_report(cgroup, percent >= CRITICAL_PERCENT ? SEVERITY_CRITICAL : SEVERITY_WARNING,
                 "%s uses %.0f%% of its memory limit of %s%s", rule_label(cgroup).text, percent,
                 limit_text(cgroup).text,
@@ -93,16 +90,62 @@ static double steady_growth(const struct sample_window *window, double now)
                : 0;
 }
 
-/*
- * The seconds until `used` reaches `limit`, or 0 if there is nothing to report. Growth below half
- * of the limit is ignored, because a program that is starting grows in the same way.
- */
-static double time_left(struct rule_row row, double used, double limit, double *growth)
+struct forecast {
+    double seconds; /* until the limit is reached; 0 if there is nothing to report now */
+    double growth;  /* in bytes per second */
+};
+
+static enum severity forecast_severity(struct forecast forecast)
 {
-    const struct sample_window *window = used > 0 && limit > 0 ? rule_track(row, used) : NULL;
-    *growth = window && used >= limit / 2 ? steady_growth(window, used) : 0;
-    double seconds = *growth > 0 ? fmax((limit - used) / *growth, 1) : 0;
-    return seconds <= rule_threshold(row) ? seconds : 0;
+    return forecast.seconds <= CRITICAL_SECONDS ? SEVERITY_CRITICAL : SEVERITY_WARNING;
+}
+
+static struct short_string memory_label(struct rule_row row)
+{
+    return rule_is_in(row, "system") ? short_format("the machine's memory use") : rule_label(row);
+}
+
+/* A forecast that is no longer true must not linger, so it ends at once, and says how. */
+static void close_forecast(struct rule_row row, const struct sample_window *window, double used,
+                           double limit, const char *whole)
+{
+    bool was_freed = !window || used < window->values[WINDOW_SAMPLES - 2] * 0.9;
+    if (!was_freed && !window->has_stopped)
+        return;
+    if (!was_freed) /* otherwise the closing text stays that of the last rise */
+        rule_set_closing_text(row, SEVERITY_NOTICE, "%s stopped growing at %.0f%% of %s of %s",
+                              memory_label(row).text, 100 * used / limit, whole,
+                              bytes_text(limit).text);
+    rule_end_finding(row);
+}
+
+/*
+ * `whole` names the limit. Growth below half of the limit is ignored, because a program that is
+ * starting grows in the same way. A forecast is made only at a moment when memory has just risen.
+ */
+static struct forecast make_forecast(struct rule_row row, double used, double limit,
+                                     const char *whole)
+{
+    bool is_tracked = limit > 0 && used >= limit / 10;
+    const struct sample_window *window = is_tracked ? rule_track(row, used) : NULL;
+    if (!window || !window->has_just_risen) {
+        if (rule_has_finding(row))
+            close_forecast(row, window, used, limit, whole);
+        return (struct forecast){0};
+    }
+    double growth = used >= limit / 2 ? steady_growth(window, used) : 0;
+    struct forecast forecast = {growth > 0 ? fmax((limit - used) / growth, 1) : 0, growth};
+    return forecast.seconds <= rule_threshold(row) ? forecast : (struct forecast){0};
+}
+
+/* For a forecast that ends because its subject has, or because the growth has become slow. */
+static void note_growth(struct rule_row row, struct forecast forecast, double used, double limit,
+                        const char *whole)
+{
+    rule_set_closing_text(row, forecast_severity(forecast),
+                          "%s grew by %s/s, to %.0f%% of %s of %s", memory_label(row).text,
+                          bytes_text(forecast.growth).text, 100 * used / limit, whole,
+                          bytes_text(limit).text);
 }
 
 static bool is_half_full(struct rule_row cgroup)
@@ -112,46 +155,59 @@ static bool is_half_full(struct rule_row cgroup)
 
 RULE_CHECK(cgroup_memory_growing, cgroup)
 {
-    double percent = percent_of_limit(cgroup), growth;
-    if (!(percent >= 10))
-        return;
     double limit = rule_number(cgroup, "memory_limit_bytes");
-    double left = time_left(cgroup, unreclaimable(cgroup), limit, &growth);
-    if (!(left > 0) || !is_limit_owner(cgroup, "memory_limit_bytes", is_half_full) ||
-        !rule_condition_met(cgroup))
+    if (isnan(limit))
         return;
-    struct short_string process =
-        describe_member(cgroup, measure_growth, growth / 2, "its fastest-growing process");
-    rule_report(cgroup, left <= CRITICAL_SECONDS ? SEVERITY_CRITICAL : SEVERITY_WARNING,
-                "%s may reach its memory limit of %s in about %s: "
-                "it uses %.0f%% of the limit and grows by %s/s%s",
-                rule_label(cgroup).text, bytes_text(limit).text, duration_text(left).text, percent,
-                bytes_text(growth).text, process.text);
+    double used = unreclaimable_bytes(cgroup);
+    struct forecast forecast = make_forecast(cgroup, used, limit, "its memory limit");
+    if (!(forecast.seconds > 0) || !is_limit_owner(cgroup, "memory_limit_bytes", is_half_full))
+        return;
+    if (rule_condition_met(cgroup))
+        rule_report(cgroup, forecast_severity(forecast),
+                    "%s may reach its memory limit of %s in about %s: "
+                    "it uses %.0f%% of the limit and grows by %s/s%s",
+                    rule_label(cgroup).text, bytes_text(limit).text,
+                    duration_text(forecast.seconds).text, percent_of_limit(cgroup),
+                    bytes_text(forecast.growth).text,
+                    describe_member(cgroup, measure_growth, forecast.growth / 2,
+                                    "its fastest-growing process")
+                        .text);
+    note_growth(cgroup, forecast, used, limit, "its memory limit");
 }
 
-static struct short_string describe_memory_users(struct rule_row machine)
+/* Names the likely cause of the machine's lack of memory. `*user` becomes its largest process. */
+static struct short_string describe_memory_users(struct rule_row machine, struct rule_row *user)
 {
     struct process_group group =
         largest_group(rule_changed_rows(machine, "processes"), measure_growth, NULL);
-    if (group.amount >= 1 << 20)
-        return short_format("; the fastest-growing memory user is %s", group_label(&group).text);
-    group = largest_group(rule_all_rows(machine, "processes"), measure_size, NULL);
-    if (group.amount >= rule_number(machine, "memory_total_bytes") / 4)
-        return short_format("; the largest memory user is %s", group_label(&group).text);
-    return NO_TEXT;
+    const char *role = "fastest-growing";
+    if (!(group.amount >= 1 << 20)) {
+        group = largest_group(rule_all_rows(machine, "processes"), measure_size, NULL);
+        role = "largest";
+        if (!(group.amount > 0 && group.amount >= rule_number(machine, "memory_total_bytes") / 4))
+            return NO_TEXT;
+    }
+    *user = group.largest;
+    return short_format("; the %s memory user is %s", role, group_label(&group).text);
 }
 
 RULE_CHECK(machine_memory_growing, machine)
 {
-    double total = rule_number(machine, "memory_total_bytes"), growth;
+    double total = rule_number(machine, "memory_total_bytes");
     double available = rule_number(machine, "memory_available_bytes");
-    double left = time_left(machine, total - available, total, &growth);
-    if (left > 0 && available < total / 4 && rule_condition_met(machine))
-        rule_report(machine, left <= CRITICAL_SECONDS ? SEVERITY_CRITICAL : SEVERITY_WARNING,
+    struct forecast forecast = make_forecast(machine, total - available, total, "a total");
+    struct rule_row user = {0};
+    if (!(forecast.seconds > 0 && available < total / 4))
+        return;
+    if (rule_condition_met(machine)) {
+        rule_report(machine, forecast_severity(forecast),
                     "the machine may run out of memory in about %s: "
                     "its available memory is %s and falls by %s/s%s",
-                    duration_text(left).text, bytes_text(available).text, bytes_text(growth).text,
-                    describe_memory_users(machine).text);
+                    duration_text(forecast.seconds).text, bytes_text(available).text,
+                    bytes_text(forecast.growth).text, describe_memory_users(machine, &user).text);
+        rule_set_evidence(machine, user);
+    }
+    note_growth(machine, forecast, total - available, total, "a total");
 }
 
 /* Reading files that do not fit in the page cache also causes pressure, and that is normal. */
@@ -200,8 +256,11 @@ RULE_CHECK(machine_memory_pressure, machine)
                                        : short_format("reclaiming memory");
     struct short_string waits =
         short_format(", and its tasks wait for memory %.0f%% of the time", pressure);
+    struct rule_row user = {0};
     rule_report(machine, stalls ? SEVERITY_CRITICAL : SEVERITY_WARNING, "the machine is %s%s%s",
-                action.text, pressure >= 1 ? waits.text : "", describe_memory_users(machine).text);
+                action.text, pressure >= 1 ? waits.text : "",
+                describe_memory_users(machine, &user).text);
+    rule_set_evidence(machine, user);
 }
 
 RULE_CHECK(shm_near_full, cgroup)

@@ -8,6 +8,7 @@
 #include "findings/rule_api.h"
 
 #define MINUTE (60 * SECOND)
+#define MIB 1048576.0
 #define GIB 1073741824.0
 
 // clang-format off
@@ -19,6 +20,10 @@
         UNIT_PERCENT, RULE_INSTANT, 90, 3 * SECOND)                                           \
     RULE("accelerator_errors", CHECK("accelerators", accelerator_errors),                     \
         .clear_after_ns = 10 * MINUTE)                                                        \
+    RULE("restart_loop", CHECK("container_restarts", restart_loop),                           \
+        UNIT_COUNT, RULE_INSTANT | RULE_CONTINUOUS, 3)                                        \
+    RULE("cache_thrashing", CHECK("cgroups", cache_thrashing),                                \
+        UNIT_BYTES, RULE_RATE, 2 * MIB, 10 * SECOND)                                          \
     RULE("memory_pressure",                                                                   \
         CHECK("system", machine_memory_pressure) CHECK("cgroups", cgroup_memory_pressure),    \
         UNIT_PERCENT, RULE_RATE, 10, 3 * SECOND)                                              \
@@ -26,6 +31,11 @@
         UNIT_PERCENT, RULE_INSTANT, 90, 3 * SECOND)                                           \
     RULE("pids_near_limit", CHECK("cgroups", pids_near_limit),                                \
         UNIT_PERCENT, RULE_INSTANT, 90, 3 * SECOND)                                           \
+    RULE("cpu_oversubscribed",                                                                \
+        CHECK("cgroups", quota_oversubscribed) CHECK("system", cpus_oversubscribed),          \
+        UNIT_DECIMAL, RULE_RATE, 3, 5 * SECOND)                                               \
+    RULE("io_stalled", CHECK("cgroups", io_stalled),                                          \
+        UNIT_PERCENT, RULE_RATE, 50, 10 * SECOND)                                             \
     RULE("accelerator_starved", CHECK("accelerators", accelerator_starved),                   \
         UNIT_PERCENT, RULE_EVERY_ROW, 70, 5 * SECOND)                                         \
     RULE("cpu_throttled", CHECK("cgroups", cpu_throttled),                                    \
@@ -46,6 +56,8 @@
         UNIT_COUNT, RULE_RATE, 500, 5 * SECOND)                                               \
     RULE("filesystem_full", CHECK("filesystems", filesystem_full),                            \
         UNIT_PERCENT, RULE_INSTANT, 95, 3 * SECOND)                                           \
+    RULE("container_paused", CHECK("cgroups", container_paused),                              \
+        .flags = RULE_INSTANT | RULE_CONTINUOUS, .after_ns = 3 * SECOND)                      \
     RULE("accelerator_link_degraded", CHECK("accelerators", accelerator_link_degraded),       \
         UNIT_PERCENT, RULE_INSTANT, 30, 3 * SECOND)                                           \
     RULE("accelerator_idle_held", CHECK("accelerator_clients", accelerator_idle_held),        \

@@ -13,17 +13,24 @@ RULE_CHECK(process_stuck, process)
     rule_check_again(process);
     double cpu = rule_number(process, "cpu_percent");
     bool runs = rule_number(process, "threads") <= 1 ? cpu > 0 : cpu >= 1;
-    if (runs || !rule_condition_met(process))
+    /* container_paused speaks for all processes of its container, unless one was stuck before. */
+    if (runs || (!rule_has_finding(process) && is_paused(process)) || !rule_condition_met(process))
         return;
     const char *function = rule_text(process, "blocked_in");
     struct short_string time = duration_text(rule_held_seconds(process));
-    if (function && strstr(function, "refrigerator")) /* where the kernel's freezer holds a task */
-        rule_report(process, SEVERITY_NOTICE, "%s has been frozen for %s", rule_label(process).text,
-                    time.text);
-    else
-        rule_report(process, SEVERITY_WARNING, "%s has been in uninterruptible sleep for %s%s%s",
-                    rule_label(process).text, time.text,
-                    function ? ", in the kernel function " : "", function ? function : "");
+    struct short_string label = rule_label(process);
+    if (function &&
+        strstr(function, "refrigerator")) { /* where the kernel's freezer holds a task */
+        rule_report(process, SEVERITY_NOTICE, "%s has been frozen for %s", label.text, time.text);
+        rule_set_closing_text(process, SEVERITY_NOTICE, "%s was frozen for %s", label.text,
+                              time.text);
+        return;
+    }
+    struct short_string sleep =
+        short_format("in uninterruptible sleep for %s%s%s", time.text,
+                     function ? ", in the kernel function " : "", function ? function : "");
+    rule_report(process, SEVERITY_WARNING, "%s has been %s", label.text, sleep.text);
+    rule_set_closing_text(process, SEVERITY_WARNING, "%s was %s", label.text, sleep.text);
 }
 
 /* Counts each new process for its parent. */
@@ -65,6 +72,7 @@ RULE_CHECK(fork_storm, machine)
                 "the machine starts %s processes and threads per second%s%s",
                 format_grouped(count, rate), known ? "; the busiest parent is " : "",
                 known ? group_label(&parent).text : "");
+    rule_set_evidence(machine, parent.largest);
     const char *container = rule_text(parent.largest, "container");
     if (container || rule_text(parent.largest, "name"))
         rule_set_subject(machine, container ? container : rule_text(parent.largest, "name"));

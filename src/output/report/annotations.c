@@ -58,23 +58,27 @@ static struct annotation *add_annotation(struct run_summary *run, struct annotat
     return added;
 }
 
-/*
- * Keeps the text from when the finding began or was most severe. Later text describes the recovery.
- */
 static void note_finding(struct run_summary *run, const char *table, const struct row *row)
 {
     struct annotation *known = NULL;
     vector_each(annotation, &run->annotations)
         if (annotation->is_finding && key_equal(annotation->key, row->key))
             known = annotation;
-    if (!known)
+    bool is_new = !known;
+    if (is_new)
         known = add_annotation(
             run, (struct annotation){row->key, true, .from_ns = finding_start_ns(row)}, table, row);
     if (!known)
         return;
     known->is_open = !row_has(row, FINDING_ENDED);
     known->to_ns = known->is_open ? run->ended_ns : row_number(row, FINDING_END_NS);
-    if (finding_severity(row) > severity_named(known->severity)) {
+    if (finding_is_explained(row))
+        text_replace(&known->explained_by, row_text(row, FINDING_EXPLAINED_BY));
+    /* While a finding lasts, its latest words are the most true, unless they are less severe. */
+    enum severity kept = severity_named(known->severity);
+    if (is_new || finding_has_better_text(row, kept) ||
+        (known->is_open && finding_severity(row) == kept)) {
+        known->as_of_ns = row_has(row, FINDING_IS_CLOSING) ? 0 : row_number(row, FINDING_AS_OF_NS);
         text_replace(&known->severity, row_text(row, FINDING_SEVERITY));
         text_replace(&known->text, row_text(row, FINDING_TEXT));
     }

@@ -119,26 +119,41 @@ static void write_figures(const struct run_summary *run, struct buffer *out)
     summary_free(&lines);
 }
 
-static void write_annotations(const struct run_summary *run, bool findings, struct buffer *out)
+static void write_annotation(const struct run_summary *run, const struct annotation *annotation,
+                             struct buffer *out)
 {
     const char *pattern = run->clock > 20 * 3600 ? "%m-%d %T" : "%T";
+    const char *severity = severity_name(severity_named(annotation->severity));
     char time[TIME_TEXT_SIZE], tag[48];
+    struct buffer text = {0};
+    buffer_add_string(out, "\n<tr>");
+    element(out, "td", format_local(time, pattern, annotation->from_ns));
+    if (annotation->is_finding)
+        element(out, "td",
+                annotation->is_open ? "the end" : format_local(time, pattern, annotation->to_ns));
+    element(out, FORMAT(tag, "td class=\"%s\"", severity), severity);
+    if (annotation->as_of_ns)
+        buffer_printf(&text, "At %s: ", format_local(time, pattern, annotation->as_of_ns));
+    buffer_add_string(&text, text_or(annotation->text, ""));
+    if (annotation->explained_by)
+        buffer_printf(&text, " (explained by %s)", annotation->explained_by->bytes);
+    element(out, "td class=\"wide\"", text.bytes);
+    buffer_free(&text);
+}
+
+static void write_annotations(const struct run_summary *run, bool findings, struct buffer *out)
+{
     size_t count = 0;
-    vector_each(annotation, &run->annotations) {
-        if (annotation->is_finding != findings)
-            continue;
-        if (!count++)
-            findings ? BEGIN_TABLE(out, "Findings", "From", "To", "Severity", "Finding")
-                     : BEGIN_TABLE(out, "Events", "Time", "Severity", "Event");
-        const char *severity = severity_name(severity_named(annotation->severity));
-        buffer_add_string(out, "\n<tr>");
-        element(out, "td", format_local(time, pattern, annotation->from_ns));
-        if (findings)
-            element(out, "td",
-                    annotation->is_open ? "the end"
-                                        : format_local(time, pattern, annotation->to_ns));
-        element(out, FORMAT(tag, "td class=\"%s\"", severity), severity);
-        element(out, "td class=\"wide\"", text_or(annotation->text, ""));
+    for (int explained = 0; explained <= 1; explained++) {
+        vector_each(annotation, &run->annotations) {
+            if (annotation->is_finding != findings ||
+                (annotation->explained_by != NULL) != explained)
+                continue;
+            if (!count++)
+                findings ? BEGIN_TABLE(out, "Findings", "From", "To", "Severity", "Finding")
+                         : BEGIN_TABLE(out, "Events", "Time", "Severity", "Event");
+            write_annotation(run, annotation, out);
+        }
     }
     if (count)
         buffer_add_string(out, "</table>\n");

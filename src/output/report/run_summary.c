@@ -331,8 +331,10 @@ void run_summary_free(struct run_summary *run)
         free_texts(user->user, user->container, NULL);
     vector_each(count, &run->counts)
         free_texts(count->event, count->unit, count->note);
-    vector_each(annotation, &run->annotations)
+    vector_each(annotation, &run->annotations) {
         free_texts(annotation->kind, annotation->severity, annotation->text);
+        text_unref(annotation->explained_by);
+    }
     vector_free(&run->processes);
     vector_free(&run->cards);
     vector_free(&run->device_users);

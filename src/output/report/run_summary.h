@@ -117,6 +117,8 @@ struct annotation {
     bool is_finding, is_open;
     struct text *kind, *severity, *text;
     int64_t from_ns, to_ns;
+    int64_t as_of_ns;          /* the time of a finding's text; 0 if that sums up all of it */
+    struct text *explained_by; /* the kind of the finding that is this one's cause, or NULL */
 };
 
 enum machine_mean {

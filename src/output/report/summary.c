@@ -13,7 +13,7 @@ static void add_line(summary *lines, const char *label, const char *caveat, cons
 
 static void add_line(summary *lines, const char *label, const char *caveat, const char *format, ...)
 {
-    char value[512];
+    char value[1200];
     FORMAT_ARGUMENTS(value, format);
     vector_push(lines, (struct summary_line){xstrdup(label), xstrdup(value), caveat});
 }
@@ -217,21 +217,40 @@ void summary_free(summary *lines)
     vector_free(lines);
 }
 
+/* When a finding held, when its words were true, and what explains it. The caller frees this. */
+static char *describe_circumstances(const struct run_summary *run, const struct annotation *finding)
+{
+    const char *pattern = run->clock > 20 * 3600 ? "%m-%d %T" : "%T";
+    char time[TIME_TEXT_SIZE];
+    struct buffer text = {0};
+    buffer_printf(&text, "from %s", format_local(time, pattern, finding->from_ns));
+    buffer_printf(&text, " to %s",
+                  finding->is_open ? "the end" : format_local(time, pattern, finding->to_ns));
+    if (finding->as_of_ns)
+        buffer_printf(&text, "; as of %s", format_local(time, pattern, finding->as_of_ns));
+    if (finding->explained_by)
+        buffer_printf(&text, "; explained by %s", finding->explained_by->bytes);
+    return text.bytes;
+}
+
 static void add_annotations(const struct run_summary *run, summary *lines)
 {
-    size_t count = 0, findings = 0;
-    for (int of_findings = 1; of_findings >= 0; of_findings--) {
-        vector_each(annotation, &run->annotations) {
-            bool wanted = of_findings
-                              ? annotation->is_finding
-                              : !annotation->is_finding &&
-                                    severity_named(annotation->severity) == SEVERITY_CRITICAL;
-            findings += wanted && of_findings;
-            if (wanted && count++ < MAX_ANNOTATIONS_PRINTED)
-                add_line(lines, of_findings ? "finding" : "event", NULL, "%s",
-                         text_or(annotation->text, ""));
+    size_t count = 0;
+    for (int explained = 0; explained <= 1; explained++) {
+        vector_each(finding, &run->annotations) {
+            if (!finding->is_finding || (finding->explained_by != NULL) != explained ||
+                count++ >= MAX_ANNOTATIONS_PRINTED)
+                continue;
+            char *circumstances = describe_circumstances(run, finding);
+            add_line(lines, "finding", NULL, "%s  [%s]", text_or(finding->text, ""), circumstances);
+            free(circumstances);
         }
     }
+    size_t findings = count;
+    vector_each(event, &run->annotations)
+        if (!event->is_finding && severity_named(event->severity) == SEVERITY_CRITICAL &&
+            count++ < MAX_ANNOTATIONS_PRINTED)
+            add_line(lines, "event", NULL, "%s", text_or(event->text, ""));
     if (count > MAX_ANNOTATIONS_PRINTED)
         add_line(lines, "", NULL, "and %zu more", count - MAX_ANNOTATIONS_PRINTED);
     if (!findings)

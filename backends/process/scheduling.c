@@ -1,0 +1,70 @@
+/*
+ * The `process_scheduling` table, which says why a process waits for a CPU. It is for the rules of
+ * findings, and has a row only for a process that waited long or ran many threads in this interval.
+ */
+#include <sched.h>
+
+#include "backends/process/collector.h"
+
+#define MANY_THREADS 4
+#define LONG_WAIT_SHARE 10 /* one part in this many of the interval */
+#define MOST_CPUS 8192
+
+enum {
+    ACTIVE_THREADS,
+    PINNED_CPUS, /* its main thread's affinity, such as "0-3,8", unless that has every CPU */
+    PINNED_CPU_COUNT,
+};
+
+static const struct column columns[] = {
+    [ACTIVE_THREADS] = {"active_threads", "ACTIVE", KIND_GAUGE, .flags = COLUMN_INTERNAL},
+    [PINNED_CPUS] = {"pinned_cpus", "PINNED", KIND_TEXT, .flags = COLUMN_INTERNAL,
+                     .holds = HOLDS_NAME},
+    [PINNED_CPU_COUNT] = {"pinned_cpu_count", "PINNED", KIND_GAUGE, .flags = COLUMN_INTERNAL},
+};
+
+const struct table_spec process_scheduling_spec = {
+    .name = "process_scheduling",
+    .extends = "processes",
+    COLUMNS(columns),
+};
+
+static void set_affinity(struct row *row, int pid, int64_t cpu_count)
+{
+    cpu_set_t set[MOST_CPUS / CPU_SETSIZE];
+    if (sched_getaffinity(pid, sizeof set, set) < 0)
+        return;
+    int count = CPU_COUNT_S(sizeof set, set);
+    if (count >= cpu_count)
+        return;
+    struct buffer list = {0};
+    for (size_t cpu = 0, left = (size_t)count; left; cpu++) {
+        if (!CPU_ISSET_S(cpu, sizeof set, set))
+            continue;
+        size_t first = cpu;
+        while (CPU_ISSET_S(cpu + 1, sizeof set, set))
+            cpu++;
+        left -= cpu - first + 1;
+        buffer_printf(&list, "%s%zu", list.length ? "," : "", first);
+        if (cpu > first)
+            buffer_printf(&list, "-%zu", cpu);
+    }
+    row_set_string(row, PINNED_CPUS, list.bytes);
+    row_set(row, PINNED_CPU_COUNT, count);
+    buffer_free(&list);
+}
+
+void note_scheduling(const struct collector *collector, const struct process *process,
+                     uint64_t waited_ns)
+{
+    int64_t interval_ns = collector->ctx->snapshot->interval_ns, active = 0;
+    vector_each(thread, &process->state->thread_totals.threads)
+        active += thread->ran;
+    if (active < MANY_THREADS && waited_ns <= (uint64_t)interval_ns / LONG_WAIT_SHARE)
+        return;
+    struct row *row = row_new(&process_scheduling_spec, process->row->key);
+    row_set(row, ACTIVE_THREADS, active);
+    if (collector->use_clocks)
+        set_affinity(row, process->pid, collector->cpu_count);
+    sample_take_row(collector->ctx, collector->scheduling, row);
+}
