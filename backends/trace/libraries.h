@@ -10,7 +10,8 @@
     X(elf_version) X(elf_begin) X(elf_memory) X(elf_cntl) X(elf_end) X(elf_getphdrnum) \
     X(elf_nextscn) X(elf_getdata) X(elf_strptr) X(gelf_getehdr) X(gelf_getphdr) X(gelf_getshdr) \
     X(gelf_getsym) X(gelf_getversym) X(gelf_getnote) X(dwarf_getcfi_elf) X(dwarf_cfi_end) \
-    X(dwarf_cfi_addrframe) X(dwarf_frame_info) X(dwarf_frame_cfa) X(dwarf_frame_register)
+    X(dwarf_cfi_addrframe) X(dwarf_frame_info) X(dwarf_frame_cfa) X(dwarf_frame_register) \
+    X(elf_getscn)
 // clang-format on
 
 // NOLINTNEXTLINE(bugprone-macro-parentheses): `name` is being declared

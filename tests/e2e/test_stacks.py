@@ -124,6 +124,32 @@ def test_the_main_thread_has_ended(hwtop, waiters):
     assert own_frames(threads["on_condition"]) == ["outer", "on_condition"]
 
 
+def test_names_from_a_huge_library(hwtop, workload, tmp_path):
+    """Such a library's names are read one by one, and it is closed between readings."""
+    compiler = shutil.which("cc") or pytest.skip("needs a C compiler")
+    source = [f"int v{number}_{'x' * 5000};" for number in range(1000)]
+    source += ["int pause(void); static int inner(void) { return pause(); }"]
+    source += ["int first(void) { return inner(); } int second(void) { return pause(); }"]
+    library = tmp_path / "libhuge.so"
+    command = [compiler, "-shared", "-fPIC", "-fomit-frame-pointer", "-xc", "-", "-o", library]
+    subprocess.run(command, input="\n".join(source), text=True, check=True)
+    job = workload(
+        f"""
+        import signal
+        signal.signal(signal.SIGUSR1, lambda *_: None)
+        library = ctypes.CDLL("{library}")
+        print(flush=True)
+        library.first()
+        library.second()
+        """
+    )
+    stream = hwtop.stream("--stacks", "-p", job.pid, "-n", 1000)
+    stream.until(lambda sample: ";first;inner;" in sample["thread_stacks"][0]["stack"])
+    os.kill(job.pid, signal.SIGUSR1)
+    stream.until(lambda sample: ";second;" in sample["thread_stacks"][0]["stack"])
+    eventually(lambda: subprocess.run(["find", f"/proc/{stream.process.pid}/fd", "-lname", library], capture_output=True).stdout == b"")
+
+
 def test_a_stopped_process_stays_stopped(hwtop, waiters):
     pid = waiters()
     os.kill(pid, signal.SIGSTOP)

@@ -11,6 +11,7 @@ suites += 'incidents'
 suites += ['expression', 'redact']
 if has_tracing
   suites += 'hostile_files'
+  suites += 'stacks'
 endif
 suites += ['json_writer', 'aggregate']
 

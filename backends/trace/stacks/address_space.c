@@ -65,6 +65,16 @@ void address_spaces_prune(struct address_spaces *spaces)
         forget_modules(spaces);
 }
 
+void address_spaces_close_files(struct address_spaces *spaces)
+{
+    vector_each(space, &spaces->all)
+        vector_each(mapping, &(*space)->mappings)
+            if (mapping->module && mapping->module->symbols.deferred.size)
+                mapping->has_looked_for_module = false;
+    vector_each(module, &spaces->modules)
+        symbols_set_file(&(*module)->symbols, -1);
+}
+
 static int compare_pid_to_space(const void *pid, const void *space)
 {
     return COMPARE(*(const int *)pid, (*(struct address_space *const *)space)->pid);
@@ -242,17 +252,24 @@ static bool is_same_file(const struct stat *a, const struct stat *b)
 }
 
 static struct elf_module *module_of_file(struct address_spaces *spaces,
-                                         const struct address_space *space, int fd)
+                                         const struct address_space *space,
+                                         const struct mapping *mapping, int fd)
 {
     struct stat status;
     if (fstat(fd, &status) < 0)
         return NULL;
-    vector_each(module, &spaces->modules)
-        if (is_same_file(&(*module)->file, &status))
+    vector_each(module, &spaces->modules) {
+        if (is_same_file(&(*module)->file, &status)) {
+            symbols_set_file(&(*module)->symbols, fd);
             return *module;
+        }
+    }
+    /* A program may have Python linked in without exporting it, so all its names are read. */
+    bool is_lazy = spaces->defers_names && strstr(mapping->path->bytes, ".so");
     int root = open_root(spaces, space);
     root = root >= 0 ? root : directory_open(AT_FDCWD, "/");
-    struct elf_module *module = *vector_push(&spaces->modules, elf_module_read(fd, root));
+    struct elf_module *module = *vector_push(
+        &spaces->modules, (is_lazy ? elf_module_read_lazily : elf_module_read)(fd, root));
     /*
      * A huge library counts only in part. Otherwise it would exceed the limit alone, and be read
      * again and again.
@@ -283,8 +300,8 @@ static struct elf_module *find_module(struct address_spaces *spaces,
     if (!mapping->inode)
         return NULL;
     int fd = address_space_open_file(spaces, space, mapping);
-    struct elf_module *module =
-        fd >= 0 ? module_of_file(spaces, space, fd) : module_from_other_process(spaces, mapping);
+    struct elf_module *module = fd >= 0 ? module_of_file(spaces, space, mapping, fd)
+                                        : module_from_other_process(spaces, mapping);
     file_close(&fd);
     return module;
 }

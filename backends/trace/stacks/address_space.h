@@ -33,6 +33,7 @@ struct address_spaces {
     struct elf_module *vdso;
     struct symbols kernel;
     size_t module_bytes;
+    bool defers_names; /* of huge libraries, which stay open until address_spaces_close_files */
     uint64_t last_serial;
 };
 
@@ -41,6 +42,9 @@ void address_spaces_free(struct address_spaces *spaces);
  * Drops the processes that have ended. Drops all processes, or all modules, if there are too many.
  */
 void address_spaces_prune(struct address_spaces *spaces);
+
+/* An open library would keep its file system busy. It is opened again when it is next needed. */
+void address_spaces_close_files(struct address_spaces *spaces);
 
 /* Returns NULL if the process has no entry. */
 struct address_space *address_spaces_find(const struct address_spaces *spaces, int pid);

@@ -64,16 +64,17 @@ static void read_layout(struct elf_module *module, Elf *elf, bool has_frames)
     module->frames = has_frames ? lib.dwarf_getcfi_elf(elf) : NULL;
 }
 
-struct elf_module *elf_module_read(int fd, int root)
+static struct elf_module *read_module(int fd, int root, bool may_defer)
 {
     struct elf_module *module = xcalloc(1, sizeof *module);
     fstat(fd, &module->file);
     /* A handle keeps everything that was read through it, so the symbols use a temporary handle. */
     Elf *elf = elf_file_open(fd);
-    if (elf && !symbols_read_elf(&module->symbols, elf))
+    bool defers = elf && may_defer && symbols_read_deferred(&module->symbols, elf, fd);
+    if (elf && !defers && !symbols_read_elf(&module->symbols, elf))
         read_debug_file(module, elf, root);
     if (elf)
-        module->python = python_symbols_read(elf);
+        module->python = python_symbols_read(elf, defers);
     lib.elf_end(elf);
     bool has_frames;
     elf = elf_file_open_for_frames(fd, &has_frames);
@@ -81,6 +82,16 @@ struct elf_module *elf_module_read(int fd, int root)
     if (module->elf)
         lib.elf_cntl(module->elf, ELF_C_FDDONE);
     return module;
+}
+
+struct elf_module *elf_module_read(int fd, int root)
+{
+    return read_module(fd, root, false);
+}
+
+struct elf_module *elf_module_read_lazily(int fd, int root)
+{
+    return read_module(fd, root, true);
 }
 
 struct elf_module *elf_module_read_vdso(void)

@@ -36,6 +36,8 @@ struct elf_module {
  * negative.
  */
 struct elf_module *elf_module_read(int fd, int root);
+/* The same, but the names of a huge file are deferred: see symbols_read_deferred. */
+struct elf_module *elf_module_read_lazily(int fd, int root);
 /* The vDSO is the code that the kernel maps into every process. */
 struct elf_module *elf_module_read_vdso(void);
 void elf_module_free(struct elf_module *module);

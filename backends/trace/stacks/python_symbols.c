@@ -17,7 +17,7 @@ static void read_variables(struct python_symbols *found, Elf *elf, Elf_Scn *sect
     }
 }
 
-struct python_symbols python_symbols_read(Elf *elf)
+struct python_symbols python_symbols_read(Elf *elf, bool only_exported)
 {
     struct python_symbols found = {0};
     GElf_Ehdr file;
@@ -27,7 +27,7 @@ struct python_symbols python_symbols_read(Elf *elf)
     for (Elf_Scn *section = NULL;
          (section = lib.elf_nextscn(elf, section)) && lib.gelf_getshdr(section, &header);) {
         const char *name = lib.elf_strptr(elf, file.e_shstrndx, header.sh_name);
-        if (header.sh_type == SHT_SYMTAB || header.sh_type == SHT_DYNSYM) {
+        if ((header.sh_type == SHT_SYMTAB && !only_exported) || header.sh_type == SHT_DYNSYM) {
             read_variables(&found, elf, section, &header);
         } else if (name && equals(name, ".PyRuntime")) { /* from 3.10, and stripping keeps it */
             found.runtime = header.sh_addr;

@@ -12,4 +12,4 @@ struct python_symbols {
     bool is_before_3_7; /* it has no _PyRuntime, and `runtime` is another of its variables */
 };
 
-struct python_symbols python_symbols_read(Elf *elf);
+struct python_symbols python_symbols_read(Elf *elf, bool only_exported);

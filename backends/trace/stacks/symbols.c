@@ -1,6 +1,7 @@
 #include "backends/trace/stacks/symbols.h"
 
 #include <fcntl.h>
+#include <unistd.h>
 
 #include "backends/trace/libraries.h"
 #include "util/file.h"
@@ -10,6 +11,7 @@
 #define MAX_SYMBOL_LENGTH ((size_t)4 * MAX_NAME_LENGTH) /* before it is demangled */
 #define MAX_SYMBOLS 2000000
 #define MAX_NAME_BYTES ((size_t)256 << 20) /* symbols can share one long string of the file */
+#define DEFERRED_FROM ((uint64_t)4 << 20)  /* bytes of names */
 #define HIDDEN_VERSION 0x8000
 
 static uint32_t store_name(struct symbols *symbols, const char *name, size_t length)
@@ -119,6 +121,58 @@ bool symbols_read_elf(struct symbols *symbols, Elf *elf)
     return is_full;
 }
 
+void symbols_set_file(struct symbols *symbols, int fd)
+{
+    if (!symbols->deferred.size)
+        return;
+    file_close(&symbols->deferred.fd);
+    symbols->deferred.fd = fd < 0 ? -1 : fcntl(fd, F_DUPFD_CLOEXEC, 0);
+}
+
+static void read_table_without_names(struct symbols *symbols, Elf_Data *data)
+{
+    GElf_Sym entry;
+    for (int i = 0; symbols->all.count < MAX_SYMBOLS && lib.gelf_getsym(data, i, &entry); i++)
+        if (GELF_ST_TYPE(entry.st_info) == STT_FUNC && entry.st_shndx != SHN_UNDEF)
+            vector_push(&symbols->all,
+                        (struct symbol){entry.st_value,
+                                        (uint32_t)CLAMP(entry.st_size, 1, UINT32_MAX),
+                                        entry.st_name, GELF_ST_BIND(entry.st_info) != STB_LOCAL,
+                                        .is_deferred = true});
+    vector_sort(&symbols->all, compare_symbols);
+}
+
+bool symbols_read_deferred(struct symbols *symbols, Elf *elf, int fd)
+{
+    GElf_Shdr header, strings;
+    for (Elf_Scn *section = NULL; (section = lib.elf_nextscn(elf, section));) {
+        if (!lib.gelf_getshdr(section, &header) || header.sh_type != SHT_SYMTAB ||
+            !lib.gelf_getshdr(lib.elf_getscn(elf, header.sh_link), &strings) ||
+            strings.sh_size < DEFERRED_FROM)
+            continue;
+        symbols->deferred.fd = -1;
+        symbols->deferred.offset = strings.sh_offset;
+        symbols->deferred.size = strings.sh_size;
+        symbols_set_file(symbols, fd);
+        read_table_without_names(symbols, lib.elf_getdata(section, NULL));
+        return true;
+    }
+    return false;
+}
+
+static bool read_deferred_name(struct symbols *symbols, struct symbol *symbol)
+{
+    char name[MAX_SYMBOL_LENGTH + 1] = "";
+    if (symbol->name >= symbols->deferred.size ||
+        pread(symbols->deferred.fd, name, MAX_SYMBOL_LENGTH,
+              (off_t)(symbols->deferred.offset + symbol->name)) <= 0 ||
+        !strcspn(name, "@"))
+        return false;
+    symbol->name = store_name(symbols, name, strcspn(name, "@"));
+    symbol->is_deferred = false;
+    return true;
+}
+
 /* If code was compiled again at the same address, the later line wins. */
 void symbols_read_map(struct symbols *symbols, const char *text)
 {
@@ -137,6 +191,7 @@ void symbols_free(struct symbols *symbols)
 {
     vector_free(&symbols->all);
     buffer_free(&symbols->names);
+    symbols_set_file(symbols, -1);
 }
 
 /* "ns::f(int) const" becomes "ns::f". */
@@ -159,6 +214,8 @@ const char *symbols_describe(struct symbols *symbols, uint64_t address)
     /* With kptr_restrict, kallsyms shows every address as 0. */
     if (!symbol || !symbol->address || (symbol->size && address - symbol->address >= symbol->size))
         return NULL;
+    if (symbol->is_deferred && !read_deferred_name(symbols, symbol))
+        return NULL;
     char *plain = demangle(symbol_name(symbols, symbol));
     if (plain)
         symbol->name = store_name(symbols, plain, MIN(without_parameters(plain), MAX_NAME_LENGTH));
@@ -169,7 +226,8 @@ const char *symbols_describe(struct symbols *symbols, uint64_t address)
 const struct symbol *symbols_named(const struct symbols *symbols, const char *name)
 {
     vector_each(symbol, &symbols->all)
-        if (!symbol->is_old_version && equals(symbol_name(symbols, symbol), name))
+        if (!symbol->is_old_version && !symbol->is_deferred &&
+            equals(symbol_name(symbols, symbol), name))
             return symbol;
     return NULL;
 }

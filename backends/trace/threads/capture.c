@@ -18,7 +18,8 @@
 #include "util/clock.h"
 #include "util/path.h"
 
-#define MAX_ROUNDS 200
+#define MAX_ROUNDS 1000
+#define MAX_BLOCKED_TRIES 20
 #define SAMPLING_TIME (250 * MILLISECOND) /* longer than the period of a CPU quota */
 #define ROUND_WAIT_MS 2
 #define MAX_OPEN_SAMPLES 64
@@ -50,7 +51,7 @@ struct task {
     struct thread_stack *result;
     struct task_status status; /* at the start of the round */
     struct single_sample sample;
-    int sample_error;
+    int sample_error, tries;
     size_t copy_size;
     bool is_running, is_done;
 };
@@ -72,6 +73,7 @@ struct capture_cache *capture_cache_new(const struct sysroot *root)
     struct capture_cache *cache = xcalloc(1, sizeof *cache);
     cache->root = sysroot_copy(root);
     cache->spaces.proc = cache->root.proc;
+    cache->spaces.defers_names = true;
     return cache;
 }
 
@@ -140,7 +142,7 @@ static void open_memory(struct capture *capture, struct key process)
     known->python = known->python ? known->python : python_open(spaces, capture->space);
     if (known->python->status == PYTHON_READABLE)
         capture->python = known->python;
-    else
+    else if (known->python->reason.code)
         capture->out->reason = known->python->reason;
 }
 
@@ -186,16 +188,24 @@ static void explain_end(struct thread_stack *thread, struct native_stack *native
         add_note(thread, FORMAT(note, "the native stack is cut, because %s", causes[native->end]));
 }
 
+/* `sample` is set if the thread has run on between that sample and the read of its Python frames.
+ */
 static void finish_thread(struct capture *capture, struct task *task, struct native_stack *native,
-                          const struct python_stack *python, int python_error)
+                          const struct raw_stack *sample, const struct python_stack *python,
+                          int python_error)
 {
     struct capture_cache *cache = capture->cache;
     struct thread_stack *thread = task->result;
     buffer_clear(&cache->text);
     explain_end(thread, native);
-    if (capture->space && (native->depth || python))
+    if (sample && python && python->frames.count) {
+        if (!add_confirmed_frames(&cache->text, &cache->spaces, capture->space, native,
+                                  capture->python, python, sample))
+            buffer_clear(&cache->kernel_text);
+    } else if (capture->space && (native->depth || python)) {
         add_joined_frames(&cache->text, &cache->spaces, capture->space, native, capture->python,
                           python);
+    }
     if (cache->kernel_text.length)
         buffer_printf(&cache->text, "%s%s", cache->text.length ? ";" : "",
                       cache->kernel_text.bytes);
@@ -305,7 +315,7 @@ static void read_blocked(struct capture *capture, struct task *task,
     if (capture->space && call_is_32_bit(call))
         add_note(thread, "the frames of a 32-bit program are not read");
     explain_wait(capture, thread, call, &native);
-    finish_thread(capture, task, &native, python, python_error);
+    finish_thread(capture, task, &native, NULL, python, python_error);
 }
 
 static void explain_no_sample(const struct capture *capture, const struct task *task)
@@ -350,7 +360,7 @@ static void read_running(struct capture *capture, struct task *task)
         unwind_stack(&capture->cache->spaces, capture->space, &stack, &native);
     else if (capture->space && !has_sample)
         explain_no_sample(capture, task);
-    finish_thread(capture, task, &native, python, python_error);
+    finish_thread(capture, task, &native, has_sample ? &stack : NULL, python, python_error);
 }
 
 /* Without permission to read its call, the state and the wait channel are all that is known. */
@@ -361,7 +371,7 @@ static void read_denied(struct capture *capture, struct task *task, int error)
                                &capture->out->reason);
     task->result->state = task->status.state;
     read_kernel_side(capture, task->result);
-    finish_thread(capture, task, &(struct native_stack){.depth = 0}, NULL, 0);
+    finish_thread(capture, task, &(struct native_stack){.depth = 0}, NULL, NULL, 0);
 }
 
 static void read_task(struct capture *capture, struct task *task)
@@ -372,11 +382,13 @@ static void read_task(struct capture *capture, struct task *task)
         read_blocked(capture, task, &call);
     else if (result != -EBUSY && result != -ENOENT && result != -ESRCH)
         read_denied(capture, task, result);
+    else if (result != -EBUSY)
+        task->is_done = true; /* it has ended */
     /* A thread that wakes too often to be read while it sleeps counts as running. */
-    if (!task->is_done && (result == -EBUSY || result == 0) &&
-        (result == -EBUSY || task->is_running || capture->is_last_round))
+    task->is_running |=
+        result == -EBUSY || ++task->tries > MAX_BLOCKED_TRIES || capture->is_last_round;
+    if (!task->is_done && task->is_running)
         read_running(capture, task);
-    task->is_running |= result == -EBUSY;
 }
 
 static void wait_for_samples(struct capture *capture)
@@ -517,6 +529,7 @@ void capture_process(struct capture_cache *cache, const struct stack_query *quer
         open_memory(&capture, query->process);
     run_rounds(&capture);
     drop_ended_threads(out);
+    address_spaces_close_files(&cache->spaces);
     vector_free(&capture.tasks);
     vector_free(&capture.ids);
     file_close(&capture.descriptors.directory);

@@ -130,8 +130,10 @@ void thread_stacks_add(const struct sample_context *ctx, struct table *table, st
         set_unless_empty(row, THREAD_STACK_NOTE, *note ? note : thread->note);
         set_waited(ctx, row, thread);
         sample_take_row(ctx, table, row);
-        if (!thread->stack)
-            table_set_reason(table, THREAD_STACK_FRAMES, THREAD_STACK_FRAMES, reason);
+        if (thread->stack)
+            continue;
+        table_set_reason(table, THREAD_STACK_SYSCALL, THREAD_STACK_WAITS_ON, reason);
+        table_set_reason(table, THREAD_STACK_FRAMES, THREAD_STACK_FRAMES, reason);
     }
-    table_set_reason(table, THREAD_STACK_HOLDS_GIL, THREAD_STACK_WAITS_ON, reason);
+    table_set_reason(table, THREAD_STACK_HOLDS_GIL, THREAD_STACK_HOLDS_GIL, reason);
 }
