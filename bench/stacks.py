@@ -72,13 +72,13 @@ def measure(commands: list[list[str]]) -> tuple[float, float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("build", type=Path)
     parser.add_argument("environment", type=Path)
-    parser.add_argument("--hwtop", type=Path, default=Path("build/release/hwtop"))
     parser.add_argument("--rounds", type=int, default=5)
     options = parser.parse_args()
     py_spy = [str(options.environment / "bin/py-spy"), "dump", "--native", "--pid"]
     with hung_job(options.environment / "bin/python") as pids:
-        hwtop = [str(options.hwtop), "--stacks", "-p", ",".join(map(str, pids))]
+        hwtop = [str(options.build / "hwtop"), "--stacks", "-p", ",".join(map(str, pids))]
         threads = json.loads(subprocess.check_output([*hwtop, "--format", "json"]))["thread_stacks"]
         whole = sum(bool(thread["stack"]) and not thread["note"] for thread in threads)
         print(f"{len(threads)} threads, of which {whole} have a whole stack")

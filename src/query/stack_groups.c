@@ -4,8 +4,8 @@
 
 #include "query/flame.h"
 
-/* A native thread with more frames of its own than this is waiting in the middle of some work. */
-#define IDLE_DEPTH 4
+/* A native thread with more frames of real work than this is waiting in the middle of a task. */
+#define IDLE_DEPTH 2
 /* This many equal threads in one process are a pool, however deep their stacks are. */
 #define POOL_SIZE 4
 
@@ -162,6 +162,17 @@ bool frame_is_runtime(const struct shown_frame *frame)
     return false;
 }
 
+/* Whether the name says that the function only runs a thread's loop, or lets it wait. */
+static bool is_scaffolding(const struct shown_frame *frame)
+{
+    static const char *const parts[] = {"wait",   "Wait", "park", "sleep", "poll", "thread",
+                                        "Thread", "run",  "Run",  "loop",  "Loop"};
+    array_each(part, parts)
+        if (frame_has(frame, *part))
+            return true;
+    return false;
+}
+
 static bool waits_for_work(const char *kind)
 {
     static const char *const kinds[] = {"condition", "semaphore", "futex",
@@ -191,7 +202,7 @@ static bool is_idle(const struct stack_group *group, frame_vector *frames)
         return !equals(thread->wait_kind, "gil") && is_idle_in_python(group, python);
     size_t own = 0;
     vector_each(frame, frames)
-        own += frame->kind == FRAME_NATIVE && !frame_is_runtime(frame);
+        own += frame->kind == FRAME_NATIVE && !frame_is_runtime(frame) && !is_scaffolding(frame);
     return waits_for_work(thread->wait_kind) &&
            (own <= IDLE_DEPTH || group->count >= POOL_SIZE * group->processes);
 }

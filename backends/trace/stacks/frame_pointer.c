@@ -17,6 +17,7 @@
 
 #define MAX_FUNCTION_SIZE ((size_t)256 << 10)
 #define PROBE_STEP 4096 /* a larger frame can be reserved in several steps */
+#define WORD INT64_C(8)
 #define STACK_ALIGNMENT 16
 #define MAX_PUSHED_ARGUMENTS 64 /* bytes */
 #define LONGEST_CALL 7
@@ -30,8 +31,7 @@ static int32_t int32_at(const uint8_t *bytes)
 
 /* What a function's code says about the size of its frame. */
 struct frame_layout {
-    uint64_t size;         /* with the return address; 0 if it is not fixed */
-    bool pushes_arguments; /* for some call, which need not be the current one */
+    uint64_t least, most; /* bytes, with the return address; 0 if nothing is sure */
 };
 
 static bool is_push(const struct x86_instruction *instruction)
@@ -47,17 +47,28 @@ static bool is_call(const struct x86_instruction *instruction)
            (instruction->opcode == 0xff && (instruction->modrm & 0x38) == 0x10);
 }
 
-/* For "sub $N, %rsp" and "add $-N, %rsp", gives N. clang reserves one word with "push %rax". */
-static uint64_t bytes_reserved_by(const struct x86_instruction *instruction)
+static bool is_pop(const struct x86_instruction *instruction)
+{
+    return instruction->opcode >= 0x58 && instruction->opcode <= 0x5f;
+}
+
+static bool is_jump_or_return(const struct x86_instruction *instruction)
+{
+    unsigned opcode = instruction->opcode;
+    return opcode == 0xc3 || opcode == 0xe9 || opcode == 0xeb ||
+           (opcode == 0xff && (instruction->modrm & 0x38) == 0x20);
+}
+
+/* N for "sub $N, %rsp", and -N for "add $N, %rsp". clang reserves one word with "push %rax". */
+static int64_t bytes_reserved_by(const struct x86_instruction *instruction)
 {
     if (instruction->opcode == 0x50 && !instruction->rex)
-        return sizeof(uint64_t);
+        return WORD;
     if (instruction->rex != 0x48 || (instruction->opcode != 0x81 && instruction->opcode != 0x83))
         return 0;
-    int64_t bytes = instruction->modrm == 0xec   ? instruction->immediate
-                    : instruction->modrm == 0xc4 ? -instruction->immediate
-                                                 : 0;
-    return (uint64_t)MAX(bytes, 0);
+    return instruction->modrm == 0xec   ? instruction->immediate
+           : instruction->modrm == 0xc4 ? -instruction->immediate
+                                        : 0;
 }
 
 /*
@@ -86,7 +97,7 @@ static bool is_based_on_frame_pointer(struct elf_module *module, uint64_t addres
 }
 
 /* The bytes of the return address and of the pushed registers. */
-static uint64_t pushed_size(Dwarf_Frame *frame)
+static int64_t pushed_size(Dwarf_Frame *frame)
 {
     uint64_t size = 0;
     for (int number = 0; number < PROGRAM_COUNTER; number++) {
@@ -96,7 +107,45 @@ static uint64_t pushed_size(Dwarf_Frame *frame)
             ops[0].atom == DW_OP_call_frame_cfa && ops[1].atom == DW_OP_plus_uconst)
             size = MAX(size, -ops[1].number);
     }
-    return size;
+    return (int64_t)MIN(size, PROBE_STEP);
+}
+
+/* What the instructions of a function, in the order of their addresses, have done to the stack. */
+struct stack_use {
+    int64_t saved;               /* the bytes of all pushed registers, from the unwind tables */
+    int64_t pushed, reserved;    /* by the prologue */
+    int64_t last_step, released; /* `released` is the most that was given back after a call */
+    bool has_frame, has_called, pushes_arguments, is_in_epilogue;
+};
+
+/* False if the frame has no fixed size. */
+static bool follow_instruction(struct stack_use *use, const struct x86_instruction *instruction,
+                               bool has_run)
+{
+    int64_t bytes = bytes_reserved_by(instruction);
+    if (makes_size_variable(instruction))
+        return false;
+    if (!use->has_frame) {
+        use->has_frame = instruction->rex == 0x48 && instruction->opcode == 0x89 &&
+                         instruction->modrm == 0xe5; /* mov %rsp, %rbp */
+        return true;
+    }
+    bool in_prologue = has_run && !use->has_called && !use->pushes_arguments;
+    if (is_push(instruction) && use->pushed < use->saved)
+        use->pushed += WORD;
+    else if (bytes > 0 && in_prologue && (!use->reserved || use->last_step == PROBE_STEP))
+        use->reserved += use->last_step = bytes;
+    else if (bytes > MAX_PUSHED_ARGUMENTS)
+        return false;
+    else if (bytes < 0 && -bytes != use->reserved)
+        use->released = MAX(use->released, -bytes);
+    else
+        use->pushes_arguments |= bytes > 0 || is_push(instruction);
+    use->has_called |= is_call(instruction);
+    if (is_call(instruction) || is_jump_or_return(instruction))
+        use->is_in_epilogue = false;
+    use->is_in_epilogue |= bytes < 0 || is_pop(instruction);
+    return use->released <= MAX_PUSHED_ARGUMENTS;
 }
 
 /* `code` is the whole function, which begins at `start` in its file. */
@@ -106,31 +155,20 @@ static struct frame_layout read_layout(const struct frame_site *site, const uint
     static const struct frame_layout unknown;
     if (!is_based_on_frame_pointer(site->module, site->file_address))
         return unknown;
-    uint64_t saved = pushed_size(elf_module_frame(site->module, site->file_address));
-    uint64_t pushed = 2 * sizeof(uint64_t), reserved = 0, step = PROBE_STEP;
-    bool has_frame = false, has_called = false, pushes_arguments = false;
+    struct stack_use use = {pushed_size(elf_module_frame(site->module, site->file_address)),
+                            2 * WORD};
     struct x86_instruction instruction;
-    for (size_t at = 0; at < size; at += instruction.length) {
-        if (!x86_decode(code + at, &instruction) || makes_size_variable(&instruction))
+    for (size_t at = 0; at < size; at += instruction.length)
+        if ((start + at == site->file_address && use.is_in_epilogue) ||
+            !x86_decode(code + at, &instruction) ||
+            !follow_instruction(&use, &instruction, start + at < site->file_address))
             return unknown;
-        uint64_t bytes = bytes_reserved_by(&instruction);
-        bool in_prologue = !has_called && start + at < site->file_address;
-        if (!has_frame)
-            has_frame = instruction.rex == 0x48 && instruction.opcode == 0x89 &&
-                        instruction.modrm == 0xe5; /* mov %rsp, %rbp */
-        else if (is_push(&instruction) && pushed < saved)
-            pushed += sizeof(uint64_t);
-        else if (bytes && in_prologue && step == PROBE_STEP && !pushes_arguments)
-            reserved += step = bytes;
-        else if (bytes > MAX_PUSHED_ARGUMENTS)
-            return unknown;
-        else
-            pushes_arguments |= bytes || is_push(&instruction);
-        has_called |= has_frame && is_call(&instruction);
-    }
-    /* A single word only aligns the stack, perhaps for one call. Alignment is added back later. */
-    reserved = reserved == sizeof(uint64_t) ? 0 : reserved;
-    return has_frame ? (struct frame_layout){pushed + reserved, pushes_arguments} : unknown;
+    if (!use.has_frame)
+        return unknown;
+    /* The prologue may also reserve room for the first call's arguments, and their padding. */
+    int64_t least = use.pushed + MAX(use.reserved - MAX(use.released, WORD), 0);
+    int64_t most = use.pushed + use.reserved + (use.pushes_arguments ? MAX_PUSHED_ARGUMENTS : 0);
+    return (struct frame_layout){(uint64_t)least, (uint64_t)most};
 }
 
 /* Follows a stub of the procedure linkage table: "[endbr64] [bnd] jmp *OFFSET(%rip)". */
@@ -171,14 +209,19 @@ static enum evidence check_return_address(struct process_memory *memory, uint64_
     return FOLLOWS_NO_CALL;
 }
 
+/* Every frame begins at an aligned address. */
+static uint64_t align_up(uint64_t address)
+{
+    return (address + STACK_ALIGNMENT - 1) & -(uint64_t)STACK_ALIGNMENT;
+}
+
 static bool choose_slot(const struct frame_site *site, const struct raw_stack *stack,
                         struct process_memory *memory, uint64_t function,
                         struct frame_layout layout, uint64_t *frame_pointer)
 {
     int candidates = 0;
-    uint64_t lowest =
-        (site->stack_pointer + layout.size + STACK_ALIGNMENT - 1) & -(uint64_t)STACK_ALIGNMENT;
-    uint64_t highest = lowest + (layout.pushes_arguments ? MAX_PUSHED_ARGUMENTS : 0), address;
+    uint64_t lowest = align_up(site->stack_pointer + layout.least);
+    uint64_t highest = align_up(site->stack_pointer + layout.most), address;
     for (uint64_t end = lowest; end <= highest; end += STACK_ALIGNMENT) {
         if (end < stack->start + sizeof address || end - stack->start > stack->size)
             return false;
@@ -208,7 +251,7 @@ bool recover_frame_pointer(const struct frame_site *site, const struct raw_stack
     if (process_memory_read(&memory, function, code, end - start) == 0)
         layout = read_layout(site, code, end - start, start);
     free(code);
-    return layout.size && choose_slot(site, stack, &memory, function, layout, frame_pointer);
+    return layout.least && choose_slot(site, stack, &memory, function, layout, frame_pointer);
 }
 
 #else
