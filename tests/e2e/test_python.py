@@ -13,6 +13,7 @@ import pytest
 from support.python_frames import (
     DROPPED,
     PROGRAM,
+    WITHOUT_BPF,
     KnownPython,
     functions,
     line_of,
@@ -83,14 +84,8 @@ def test_threads_in_a_container_with_its_own_interpreter(known, sandbox, tmp_pat
     """The interpreter's file exists only in the container's mount namespace."""
     sandbox.sh(f"mount -t tmpfs none {tmp_path}; cp {os.path.realpath(sys.executable)} {tmp_path}/py")
     known.run(tmp_path / "py", prefix=sandbox.prefix)
-    known.pid = int(Path(f"/proc/{known.pid}/task/{known.pid}/children").read_text())
-    no_bpf = ["setpriv", "--bounding-set=-bpf,-sys_admin"]
-    stream = known.stream("profile", "-p", known.pid, prefix=[] if by_bpf else no_bpf)
-    in_thread = r"\S*_bootstrap \(threading.py:\d+\);.*;split \S+;seventy "
-    stream.gather(
-        lambda: known.work.do("in_thread", 100),
-        lambda samples: any(re.match(in_thread, row["stack"]) for row in rows(samples, "profile")),
-    )
+    known.enter_sandbox()
+    known.check_threads(prefix=[] if by_bpf else WITHOUT_BPF)
 
 
 def test_a_command_of_an_ordinary_user_in_a_report_and_a_recording(known, hwtop):

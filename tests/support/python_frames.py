@@ -10,7 +10,8 @@ from support.tracing import Traced, Tracing, rows
 
 PROGRAM = Path(__file__).with_name("known_answers.py")
 AS_NOBODY = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
-DROPPED, SHORT_CALLS = "[Python frames dropped]", "[short calls]"
+WITHOUT_BPF = ["setpriv", "--bounding-set=-bpf,-sys_admin"]
+DROPPED = "[Python frames dropped]"
 PYTHON_FRAME = re.compile(r"(?:.*\.)?([^.]+) \((.+?)(?::(\d+))?\)")
 
 
@@ -45,6 +46,10 @@ class KnownPython(Tracing):
         self.work = self.cleanup(Traced([*prefix, *user, interpreter, script]))
         self.pid, self.streams = self.work.pid, {}
         return self
+
+    def enter_sandbox(self):
+        """After run() with a sandbox's prefix, the program is the child of that command."""
+        self.pid = int(Path(f"/proc/{self.pid}/task/{self.pid}/children").read_text())
 
     def trace(self, kind):
         if kind not in self.streams:
@@ -99,6 +104,14 @@ class KnownPython(Tracing):
         inner = [stack for stack in stacks if "thirty" in functions(stack)]
         joined = rf".*;callback \S+:{line_of('calls qsort')}\);[^(]*qsort[^(]*;compare \S+;thirty .*"
         assert inner and all(re.fullmatch(joined, stack) for stack in inner), stacks
+
+    def check_threads(self, prefix=()):
+        """Each call starts a new thread."""
+        in_thread = re.compile(r"\S*_bootstrap \(threading.py:\d+\);.*;split \S+;seventy ").match
+        self.stream("profile", "-p", self.pid, prefix=prefix).gather(
+            lambda: self.work.do("in_thread", 100),
+            lambda samples: any(in_thread(row["stack"]) for row in rows(samples, "profile")),
+        )
 
     def check_recursion(self):
         stacks = self.stacks("deep", 15)
