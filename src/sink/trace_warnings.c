@@ -111,11 +111,11 @@ static void warn_of_python_frames(struct trace_warnings *warnings)
                   "torn, or read too late",
                   format_fixed(share, 100 * dropped / all, 1));
     if (partial > NOTABLE_SHARE * all)
-        sink_warn(&warnings->sink,
-                  "%s%% of the Python stacks lack their innermost calls, which ended before hwtop "
-                  "could read "
-                  "them; a profile as root, with BPF, has them",
-                  format_fixed(share, 100 * partial / all, 1));
+        sink_warn(
+            &warnings->sink,
+            "%s%% of the Python stacks lack short calls or native frames, which ended before hwtop "
+            "could read them; a profile as root, with BPF, has them",
+            format_fixed(share, 100 * partial / all, 1));
 }
 
 static bool finish(struct sink *sink, enum run_outcome outcome, struct buffer *problem)

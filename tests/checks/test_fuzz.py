@@ -130,7 +130,7 @@ def python_memory(minor):
     for frame in inner, outer:
         point(frame + runs, code), point(frame + 56, code + 200)
     point(inner + caller, outer)
-    put(code, 1, base + kind), point(kind + 24, kind + 32)
+    put(code, 1, base + kind), point(kind + 24, kind + 32), point(code + 48, table)
     put(code + file, base + name, base + wide, base + (table if minor < 11 else wide), base + table)
     put(name + 16, 4, 0, 0b1100100, *[int.from_bytes(b"a.py", "little")] * 2)
     put(wide + 16, 2, 0, 0b0101000), put(table + 16, 8, 0, 0x0102_F801_F002_E801)

@@ -11,7 +11,8 @@ import pytest
 
 from support import conda
 from support.guest import parts_of, run_in_guest
-from support.python_frames import AS_NOBODY, DROPPED, WITHOUT_BPF, KnownPython, python_frames
+from support.program import eventually
+from support.python_frames import AS_NOBODY, DROPPED, WITHOUT_BPF, KnownPython, line_of, python_frames
 from support.tracing import Traced, rows
 
 pytestmark = pytest.mark.full
@@ -171,6 +172,22 @@ def test_known_answers_without_root(known, version):
     known.check_split()
     known.check_native_callers(600)
     assert known.impossible_share(1200) < 0.001
+
+
+@pytest.mark.root
+@EACH_VERSION
+def test_the_holder_of_the_gil(known, hwtop, version):
+    known.run(interpreter(version)).work.do("hold_gil", 1)
+    wanted = {
+        ("hold_gil", line_of("holds the GIL")): True,
+        ("rest", line_of("line of rest")): False,
+    }
+
+    def holders():
+        threads = json.loads(hwtop.run("--stacks", "--format", "json", "-p", known.pid).stdout)
+        return {python_frames(t["stack"])[-1]: t["holds_gil"] for t in threads["thread_stacks"]}
+
+    eventually(lambda: holders() == wanted)
 
 
 @pytest.mark.root

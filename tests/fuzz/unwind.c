@@ -34,7 +34,12 @@ int LLVMFuzzerInitialize(int *count, char ***arguments)
 static void describe(struct address_spaces *spaces, const struct raw_stack *stack)
 {
     struct buffer text = {0};
-    describe_stack(spaces, address_spaces_get(spaces, 1, 1), stack, &text);
+    struct address_space *space = address_spaces_get(spaces, 1, 1);
+    struct native_stack native;
+    unwind_stack(spaces, space, stack, &native);
+    buffer_clear(&text);
+    stack_text_add_user(&text, spaces, space, &native);
+    stack_text_add_kernel(&text, spaces, stack);
     require(text.length > 0 && text.length == strlen(text.bytes));
     buffer_free(&text);
 }

@@ -67,10 +67,11 @@ class KnownPython(Tracing):
                 stacks[row["stack"]] += row[size] if verb in functions(row["stack"]) else 0
             return +stacks
 
-        self.samples = self.trace(kind).gather(
-            lambda: self.work.do(verb, min(wanted * 6, 1000)),
-            lambda samples: sum(counted(samples).values()) >= wanted,
-        )
+        self.samples = []
+        while (missing := wanted - sum(counted(self.samples).values())) > 0:
+            self.samples += self.trace(kind).gather(
+                lambda: self.work.do(verb, min(50 + missing * 10, 1000)), counted
+            )
         return counted(self.samples)
 
     def check_split(self, wanted=200):

@@ -107,6 +107,18 @@ static int read_lines(const struct process_memory *memory, const struct python_l
     return result;
 }
 
+/* The table of 3.8 and 3.9 does not say where the last line ends. */
+static int end_last_line(const struct process_memory *memory, struct code_object *code)
+{
+    uint32_t size, start;
+    int result = process_memory_read(memory, code->bytecode - BYTES_DATA + OBJECT_LENGTH, &size,
+                                     sizeof size);
+    line_table_find(&code->lines, UINT32_MAX - 1, &start);
+    if (result == 0)
+        code->lines.items[code->lines.count - 1].end = MAX(size, start);
+    return result;
+}
+
 static bool is_code_type(struct code_cache *cache, const struct process_memory *memory,
                          uint64_t type)
 {
@@ -144,7 +156,9 @@ static int add_code(struct code_cache *cache, const struct process_memory *memor
         result = read_text(memory, layout, pointer_at(object, layout->code_file), &code->file);
     if (result == 0)
         result = read_lines(memory, layout, pointer_at(object, layout->code_line_table), code);
-    if (result < 0) {
+    if (result == 0 && layout->minor < 10)
+        result = end_last_line(memory, code);
+    if (result != 0) {
         code_free(code);
         return result;
     }

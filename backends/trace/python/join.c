@@ -132,7 +132,7 @@ static void place_by_count(struct join *join)
     size_t calls = 0, frames = join->python->frames.count;
     for (size_t i = 0; i < join->native->depth; i++)
         calls += join->roles[i] == ROLE_EVALUATOR;
-    bool is_cut = join->native->is_truncated || join->python->is_truncated;
+    bool is_cut = join->native->end != END_OUTERMOST || join->python->is_truncated;
     if (calls > frames + 1 || (calls < frames && !is_cut))
         return;
     size_t spare = calls > frames, seen = 0;
@@ -238,8 +238,11 @@ static void write_joined(struct buffer *out, struct join *join, int minor)
             join->is_partial = true;
     }
     add_python_frames(out, join->python, &left, 0);
-    if (join->sample && join->sample->kernel.count && !confirms_caller(join, 0, 0))
+    if (join->sample && (join->sample->kernel.count || !is_folded(join->roles[0])) &&
+        !confirms_caller(join, 0, 0))
         join->is_partial = true;
+    if (join->is_partial)
+        stack_text_add(out, NATIVE_DROPPED_FRAME, "");
 }
 
 bool add_confirmed_frames(struct buffer *out, struct address_spaces *spaces,

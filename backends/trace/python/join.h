@@ -5,6 +5,7 @@
 #include "backends/trace/stacks/stack_text.h"
 
 #define SHORT_CALLS_FRAME "[short calls]"
+#define NATIVE_DROPPED_FRAME "[native frames dropped]"
 
 /* Appends "function (path/file.py:line)". A library's path starts at its package. */
 void python_frame_text(struct buffer *out, const struct python_frame *frame);

@@ -214,6 +214,8 @@ static enum python_outcome add_python_stack(struct python_samples *samples,
         return NO_PYTHON_FRAMES;
     reader->python->memory.pid = sample->tid; /* the thread that was used before may have ended */
 
+    /* Assembly code without unwind tables can look like the outermost frame. */
+    bool is_complete = native->end == END_OUTERMOST && native->depth > 1;
     const struct python_walk *walk =
         samples->walks ? python_walks_find(samples->walks, sample->tid, sample->time_ns,
                                            sample->switches ? 0 : SAME_SAMPLE)
@@ -225,10 +227,13 @@ static enum python_outcome add_python_stack(struct python_samples *samples,
         note_failure(samples, space, result);
         if (result < 0)
             return PYTHON_FRAMES_DROPPED;
-    } else if (evidence == NO_INTERPRETER && !native->is_truncated) {
+    } else if (evidence == NO_INTERPRETER && is_complete) {
         return NO_PYTHON_FRAMES;
     } else if (!read_afterwards(samples, space, sample, reader)) {
-        return failure;
+        return !is_complete && !timed_reader_is_stuck(reader) &&
+                       python_find_thread(reader->python, sample->tid)
+                   ? PYTHON_FRAMES_DROPPED
+                   : failure;
     }
 
     bool is_whole = true;

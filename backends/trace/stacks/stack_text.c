@@ -89,15 +89,3 @@ void stack_text_add_kernel(struct buffer *out, struct address_spaces *spaces,
             add_nameless(out, "[kernel]", KERNEL_MARK);
     }
 }
-
-void describe_stack(struct address_spaces *spaces, struct address_space *space,
-                    const struct raw_stack *stack, struct buffer *out)
-{
-    struct native_stack native;
-    unwind_stack(spaces, space, stack, &native);
-    buffer_clear(out);
-    stack_text_add_user(out, spaces, space, &native);
-    stack_text_add_kernel(out, spaces, stack);
-    if (!out->length)
-        buffer_add_string(out, UNKNOWN_STACK);
-}

@@ -15,8 +15,4 @@ void stack_text_add_user(struct buffer *out, struct address_spaces *spaces,
 void stack_text_add_kernel(struct buffer *out, struct address_spaces *spaces,
                            const struct raw_stack *stack);
 
-/* Replaces `out` with "outermost;...;innermost". */
-void describe_stack(struct address_spaces *spaces, struct address_space *space,
-                    const struct raw_stack *stack, struct buffer *out);
-
 #define UNKNOWN_STACK "[unknown]"
