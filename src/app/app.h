@@ -7,7 +7,8 @@
 #include "app/options.h"
 #include "config/settings.h"
 #include "config/theme.h"
-#include "source/source.h"
+#include "sink/check.h"
+#include "source/replay.h"
 
 struct app {
     const struct options *options;
@@ -22,6 +23,9 @@ struct app {
     struct filter collected; /* with --where: the source's own filter, which shares those lists */
     group_vector events;     /* of --counters */
     struct collect_config collect;
+    struct replay_period period; /* of --from and --to; in a live run it is zeroed */
+    const char *settings_fault;  /* the first of `warnings` that is about the settings, or NULL */
+    struct check_result check;
     bool has_stuck_thread; /* it may still use any of this, so nothing may be freed */
 };
 
@@ -30,6 +34,10 @@ struct app {
 /* log_info.c and doctor/ */
 int run_info(struct app *app);
 int run_doctor(struct app *app);
+
+/* check_line.c. The arguments are searched because even wrong ones must give status 3. */
+bool asks_for_check(int argc, char **argv);
+int print_check_line(const struct check_result *result, int run_status);
 
 /* counter_options.c */
 int resolve_counters(struct app *app);

@@ -60,14 +60,17 @@ static void load_settings(struct app *app)
         app->settings_path = xformat("%s/hwtop.ini", directory);
     free(directory);
 
+    size_t earlier_warnings = app->warnings.count;
     /* A missing file is no error, because the screen creates the file when a setting is changed. */
     if (options->config && access(options->config, F_OK) < 0 && errno == ENOENT)
         vector_push(
             &app->warnings,
             xformat("--config: %s does not exist; using the default settings", options->config));
     settings_load(&app->settings, app->settings_path, app->source->schema, &app->warnings);
-    if (options->interval_ns)
-        app->settings.interval_ns = options->interval_ns;
+    if (app->warnings.count > earlier_warnings)
+        app->settings_fault = app->warnings.items[earlier_warnings];
+    if (options->interval_ns || options->check)
+        app->settings.interval_ns = options->interval_ns ? options->interval_ns : SECOND;
     app->ascii = options->print.ascii || !locale_is_utf8();
     app->settings.switches[SWITCH_ASCII] |= app->ascii;
 }
@@ -155,6 +158,7 @@ static void app_free(struct app *app)
     vector_free(&app->collect.traces);
     strings_free(&app->warnings);
     settings_free(&app->settings);
+    buffer_free(&app->check.text);
     free(app->settings_path);
 }
 
@@ -169,13 +173,16 @@ int main(int argc, char **argv)
     struct app app = {&options};
     struct buffer problem = {0};
     int status = 0;
+    bool is_check = asks_for_check(argc, argv), has_helped = false;
     prepare_process(&app);
     struct schema *schema = backends_schema();
 
     if (!options_parse(&options, argc, argv, &problem))
         status = print_diagnostic(EXIT_USAGE, "%s (see --help)", problem.bytes);
-    else if (!print_help_or_list(&options, schema))
+    else if (!(has_helped = print_help_or_list(&options, schema)))
         status = run(&app, schema);
+    if (is_check)
+        status = has_helped ? CHECK_UNKNOWN : print_check_line(&app.check, status);
 
     plan_close_source(&app);
     if (app.has_stuck_thread)

@@ -1,5 +1,6 @@
 sources += files(
   'batch.c',
+  'check_line.c',
   'counter_options.c',
   'interactive.c',
   'leftovers.c',

@@ -6,9 +6,15 @@
 #include "util/file.h"
 #include "util/unicode.h"
 
+static char message[2048];
+
+const char *last_diagnostic(void)
+{
+    return message;
+}
+
 int print_diagnostic(int status, const char *format, ...)
 {
-    char message[2048];
     FORMAT_ARGUMENTS(message, format);
 
     struct buffer safe = {0};

@@ -8,7 +8,9 @@
 
 /* Prints "hwtop: ..." on the standard error, made safe for a terminal. Returns `status`. */
 int print_diagnostic(int status, const char *format, ...) PRINTF_LIKE(2);
-/* The same for the sentence in `problem`, which it frees. */
+/* The latest of those messages, for the line of --check. Only the main thread prints them. */
+const char *last_diagnostic(void);
+/* Like print_diagnostic, for the sentence in `problem`, which it frees. */
 int print_problem(int status, struct buffer *problem);
 void print_warnings(const string_vector *lines);
 

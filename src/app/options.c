@@ -295,6 +295,13 @@ static const struct option_spec specs[] = {
     {"serve-commands", 0, NULL, "serve command lines too", INTO(set_flag, serve_commands)},
     {"real-time", 0, NULL, "sample at real-time priority", INTO(set_flag, real_time)},
 
+    {"check", 0, NULL, "print one line; exit 0 (well), 1, 2 or 3 (cannot tell)",
+        INTO(set_flag, check), "Checks and alerts"},
+    {"alert", 0, "COMMAND", "run this for each finding and crash, with JSON as input",
+        INTO(set_once, alert)},
+    {"alert-timeout", 0, "TIME", "stop that command after this long (default 30s)",
+        INTO(set_duration, alert_timeout_ns)},
+
     {"theme", 0, "NAME", "a theme's name, or the path of its file", INTO(set_string, theme),
         "Appearance"},
     {"ascii", 0, NULL, "use only ASCII characters", INTO(set_flag, print.ascii)},
@@ -416,9 +423,9 @@ static bool check_combinations(const struct options *options, struct buffer *pro
         {replays && records &&
              (options->rotation.max_size || options->rotation.keeps || options->info),
          "an excerpt is one file, and takes no --max-size, --keep or --info"},
-        {options->redact && !records && !options_have_results(options) && !options->print.format &&
-             !options->output,
-         "--redact needs --record, --report, --bundle or --format"},
+        {options->redact && !records && !options->check && !options->alert &&
+             !options_have_results(options) && !options->print.format && !options->output,
+         "--redact needs --record, --report, --bundle, --check, --alert or --format"},
         {options->redact && (options->info || options->doctor),
          "--redact cannot be used with --info or --doctor"},
         {options->redact && (bundle->scripts.count || bundle->with_environment),
@@ -431,7 +438,19 @@ static bool check_combinations(const struct options *options, struct buffer *pro
         {replays && options->serve, "--serve cannot be used with --replay"},
         {replays && options->real_time, "--real-time cannot be used with --replay"},
         {options->serve_commands && !options->serve, "--serve-commands needs --serve PORT"},
-        {options->headless && !records, "--headless needs --record FILE"},
+        {options->check && (records || options_have_results(options) || options->serve ||
+                            options->alert || options->traces.count || options->counters.count),
+         "--check only watches, and takes no COMMAND, --record, --report, --bundle, --serve, "
+         "--alert, --trace or --counters"},
+        {options->check && (options->print.format || options->print.tables || options->output ||
+                            options->print.stacks || options->info || options->doctor ||
+                            options->list_counters || options->list_traces),
+         "--check prints one line, so it cannot be used with an option that prints something else"},
+        {options->alert && (replays || options->doctor),
+         "--alert cannot be used with --replay or --doctor"},
+        {options->alert_timeout_ns && !options->alert, "--alert-timeout needs --alert COMMAND"},
+        {options->headless && !records && !options->alert,
+         "--headless needs --record FILE or --alert COMMAND"},
         {runs && (replays || options->doctor), "a COMMAND cannot be run with --replay or --doctor"},
         {stacks && !chooses && !runs && !replays,
          "--stacks needs processes: choose them with -p, -u, --name, --container or --cgroup"},

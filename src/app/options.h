@@ -38,6 +38,9 @@ struct options {
     bool info, doctor;
     const char *serve;
     bool serve_commands, real_time;
+    bool check;
+    const char *alert;
+    int64_t alert_timeout_ns; /* 0 for the default */
     const char *sysroot, *theme, *config;
     const char *list_pattern;
     bool list_counters, list_traces, list_columns, list_themes, help, version;

@@ -194,6 +194,9 @@ bool run_take_sample(struct run_plan *plan, struct snapshot *snapshot)
     /* Round to the nearest sample: ten intervals of a second can add up to just under ten. */
     int64_t next_interval_ns = source_takes_requests(plan->source) ? plan->app->settings.interval_ns
                                                                    : snapshot->interval_ns;
+    vector_each(sink, &plan->sinks)
+        if ((*sink)->ends_run)
+            return true;
     return plan->context.samples == plan->count ||
            (plan->duration_ns && plan->elapsed_ns + next_interval_ns / 2 >= plan->duration_ns);
 }

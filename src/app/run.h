@@ -19,7 +19,7 @@ void run_add_sink_fds(struct run_plan *plan, pollfd_vector *fds);
 int run_poll(pollfd_vector *fds, int timeout_ms);
 /* Call this after each poll. Returns whether a sink ends the run. */
 bool run_update_sinks(struct run_plan *plan, const pollfd_vector *fds);
-/* Gives a new sample to each sink. Returns whether -n or --duration makes it the last. */
+/* Gives a new sample to each sink. Returns whether a sink, -n or --duration makes it the last. */
 bool run_take_sample(struct run_plan *plan, struct snapshot *snapshot);
 /* Asks the source for what the screen shows, and for what the sinks need. */
 void run_request(struct run_plan *plan, const struct request *shown);

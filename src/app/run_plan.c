@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "app/leftovers.h"
+#include "sink/alert/alert_sink.h"
 #include "sink/bundle/bundle_sink.h"
 #include "sink/excerpt.h"
 #include "sink/print.h"
@@ -29,11 +30,18 @@ static int open_replay(struct app *app, const struct schema *schema, struct buff
         return EXIT_FAILURE;
     if (!replay_parse_period(app->source, options->from, options->to, &period, problem))
         return EXIT_USAGE;
-    if ((options->from || options->to) && !replay_set_period(app->source, period, problem))
+    app->period = period;
+    if (options->check && !options->from)
+        period.from_ns = MIN(period.to_ns, replay_last_ns(app->source)) - CHECKED_PERIOD;
+    if ((options->from || options->to || options->check) &&
+        !replay_set_period(app->source, period, problem))
         return EXIT_FAILURE;
     /* A report's totals and peaks would mean nothing for several machines together. */
-    if (options->report)
-        return replay_require_one_host(app->source, problem) ? 0 : EXIT_FAILURE;
+    if (options->report || options->check)
+        return replay_require_one_host(app->source, options->check ? "--check" : "--report",
+                                       problem)
+                   ? 0
+                   : EXIT_FAILURE;
     if (!options->info)
         replay_warn_of_hosts(app->source);
     return 0;
@@ -88,7 +96,8 @@ static void choose_output(struct run_plan *plan, const struct options *options)
     pid_t foreground = tcgetpgrp(STDOUT_FILENO);
     bool in_background = foreground >= 0 && foreground != getpgrp();
     bool quiet = options_have_results(options) || options->serve || options->redact ||
-                 (options->record &&
+                 options->check ||
+                 ((options->record || options->alert) &&
                   (options->headless || plan->source->is_finite || !has_terminal || in_background));
     if (print->format == FORMAT_NONE &&
         (options->output || (!quiet && (print->tables || !has_terminal))))
@@ -101,7 +110,7 @@ static void choose_output(struct run_plan *plan, const struct options *options)
         print->tables = "counters";
     plan->has_screen = print->format == FORMAT_NONE && !quiet;
     plan->waits_for_containers = print->format == FORMAT_NONE && !options->report &&
-                                 !options->bundle.archive &&
+                                 !options->bundle.archive && !options->check &&
                                  !(options->record && plan->source->is_finite);
     plan->first_table = options->traces.count     ? "traces"
                         : options->counters.count ? "counters"
@@ -138,6 +147,33 @@ static struct sink *new_bundle_sink(struct run_plan *plan, struct buffer *proble
     return bundle_sink_new(&plan->context, &bundle, problem);
 }
 
+static struct sink *new_check_sink(struct run_plan *plan)
+{
+    struct app *app = plan->app;
+    bool is_finite = plan->source->is_finite;
+    struct check_options check = {
+        .thresholds = &app->settings.thresholds,
+        .from_ns = app->period.from_ns,
+        .to_ns = MIN(app->period.to_ns, clock_ns(CLOCK_REALTIME)),
+        .duration_ns = plan->duration_ns,
+        .ends_run = !is_finite && !plan->count && !plan->duration_ns,
+        .doubt = app->settings_fault,
+    };
+    return check_sink_new(&plan->context, check, &app->check);
+}
+
+/* It comes last, so that the other sinks' files are complete while it waits for its command. */
+static void add_alert_sink(struct run_plan *plan)
+{
+    const struct options *options = plan->app->options;
+    struct alert_command command = {options->alert,
+                                    options->alert_timeout_ns ? options->alert_timeout_ns
+                                                              : DEFAULT_ALERT_TIMEOUT,
+                                    &plan->app->saved_state};
+    if (options->alert)
+        add_sink(plan, alert_sink_new(&plan->context, command));
+}
+
 /* The sinks are started, given each sample and finished in this order. */
 static bool add_batch_sinks(struct run_plan *plan, struct buffer *problem)
 {
@@ -164,6 +200,9 @@ static bool add_batch_sinks(struct run_plan *plan, struct buffer *problem)
         add_sink(plan, excerpt_sink_new(context, options->record, options->redact));
     else if (options->record)
         add_sink(plan, record_sink_new(context, options->record, options->rotation));
+    if (options->check)
+        add_sink(plan, new_check_sink(plan));
+    add_alert_sink(plan);
     return true;
 }
 
@@ -176,6 +215,7 @@ static void add_screen_sinks(struct run_plan *plan)
         screen_recording_new(&plan->context, options->record, options->rotation,
                              options->rewind.given ? options->rewind.bytes : DEFAULT_REWIND_SIZE);
     add_sink(plan, &plan->screen_recording->sink);
+    add_alert_sink(plan);
 }
 
 /* For a command, a report or a bundle. */
@@ -198,6 +238,12 @@ static void choose_timing(struct run_plan *plan)
 static int choose_where_tables(struct run_plan *plan)
 {
     const struct print_choice *print = &plan->print;
+    const struct options *options = plan->app->options;
+    bool is_about_findings =
+        options->check || (options->alert && print->format == FORMAT_NONE && !plan->has_screen &&
+                           !options->record && !options->serve && !options_have_results(options));
+    if (is_about_findings)
+        return resolve_where(plan->app, "findings,finding_changes,events", false);
     bool uses_every_table =
         print->format == FORMAT_NONE || (print->format == FORMAT_JSON && !print->tables);
     return resolve_where(plan->app, print->tables, uses_every_table);

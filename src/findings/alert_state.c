@@ -239,6 +239,19 @@ const struct sample_window *rule_track(struct rule_row row, double value)
     return window->count == WINDOW_SAMPLES ? window : NULL;
 }
 
+void rule_suspect_growth(struct rule_row row, double value, double least_per_second)
+{
+    struct alert_state *alert = alert_for(row);
+    if (!alert)
+        return;
+    double seconds = to_seconds(row.evaluation->snapshot->time_ns - alert->window.times_ns[0]);
+    alert->has_fallen |= value < alert->highest;
+    alert->highest = fmax(alert->highest, value);
+    if (!alert->has_fallen && value - alert->window.values[0] > least_per_second * seconds &&
+        value > alert->window.values[0])
+        alert->suspected_in = row.evaluation->number;
+}
+
 const double *rule_accumulate(struct rule_row row, double first, double second)
 {
     static const double nothing[2];

@@ -160,6 +160,50 @@ void rules_evaluate(struct rule_engine *engine, struct snapshot *snapshot)
     engine->last = snapshot_ref(snapshot);
 }
 
+/* The first reading of a state says nothing about earlier time, so it does not count. */
+static bool has_held_throughout(const struct rule_engine *engine, const struct alert_state *alert)
+{
+    const struct snapshot *last = engine->last;
+    int64_t uncounted_ns = MAX(last->interval_ns, SECOND) + SECOND;
+    return alert->suspected_in == engine->evaluation.number ||
+           (alert->seen_in == engine->evaluation.number &&
+            alert->held_ns >= last->time_ns - engine->began_ns - uncounted_ns);
+}
+
+struct undecided_rule rules_find_undecided(const struct rule_engine *engine, double seconds_seen)
+{
+    struct undecided_rule quickest = {0};
+    vector_each(alert, &engine->evaluation.alerts) {
+        int64_t after_ns = threshold_of(&engine->evaluation, alert->rule)->after_ns;
+        if (!alert->finding && alert->held_ns < after_ns - JITTER &&
+            !(alert->rule->flags & RULE_ONLY_NOTICE) && to_seconds(after_ns) + 2 > seconds_seen &&
+            has_held_throughout(engine, alert) && (!quickest.kind || after_ns < quickest.needs_ns))
+            quickest = (struct undecided_rule){alert->rule->kind, after_ns};
+    }
+    return quickest;
+}
+
+const struct table *rules_find_late_table(const struct rule_engine *engine,
+                                          const struct snapshot *snapshot)
+{
+    for (const struct rule *rule = rules; rule < rules + rule_count; rule++) {
+        const struct table *table = snapshot_table(snapshot, rule->checks[0].table);
+        if (table && !threshold_of(&engine->evaluation, rule)->off)
+            vector_each(missing, &table->missing_reasons)
+                if (missing->code == REASON_TIMED_OUT)
+                    return table;
+    }
+    return NULL;
+}
+
+bool rules_are_on(const struct rule_engine *engine)
+{
+    for (size_t i = 0; i < rule_count; i++)
+        if (!engine->evaluation.thresholds.of[i].off)
+            return true;
+    return false;
+}
+
 bool rules_match_recording(const struct rule_engine *engine, const struct snapshot *snapshot)
 {
     const struct row *row = table_find_id(snapshot_table(snapshot, rule_fingerprint_spec.name), 0);

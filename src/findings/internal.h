@@ -33,6 +33,10 @@ struct alert_state {
     struct key subject_key;
     const char *cause;   /* the kind of the finding that explains this one, or NULL */
     struct row *closing; /* has the text, severity and time for the end; may be NULL */
+
+    uint64_t suspected_in; /* see rule_suspect_growth() */
+    double highest;
+    bool has_fallen;
 };
 
 struct evaluation {

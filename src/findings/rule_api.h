@@ -43,6 +43,8 @@ enum rule_flag {
     RULE_EVERY_ROW = 1 << 2,
     /* The check uses rule_track(), and the wait is over when that window is full. */
     RULE_WINDOWED = 1 << 3,
+    /* Its findings are never more than notices, so --check does not wait for them. */
+    RULE_ONLY_NOTICE = 1 << 4,
 };
 
 struct rule {
@@ -115,6 +117,11 @@ struct sample_window {
  * this call empties the window.
  */
 const struct sample_window *rule_track(struct rule_row row, double value);
+/*
+ * After rule_track() has returned NULL: if the value has never fallen, and has grown by at least
+ * this much per second, --check does not answer before the window is full.
+ */
+void rule_suspect_growth(struct rule_row row, double value, double least_per_second);
 /* Adds to two sums that last as long as the finding. Call it before rule_condition_met(). */
 const double *rule_accumulate(struct rule_row row, double first, double second);
 

@@ -34,6 +34,16 @@ void save_process_state(struct saved_process_state *saved_state)
     getrlimit(RLIMIT_CORE, &saved_state->core);
 }
 
+void restore_process_state(const struct saved_process_state *saved_state)
+{
+    setrlimit(RLIMIT_NOFILE, &saved_state->files);
+    setrlimit(RLIMIT_CORE, &saved_state->core);
+    sigaction(SIGPIPE, &saved_state->broken_pipe, NULL);
+    sigaction(SIGXFSZ, &saved_state->file_too_large, NULL);
+    sigaction(SIGCHLD, &saved_state->child, NULL);
+    sigprocmask(SIG_SETMASK, &saved_state->mask, NULL);
+}
+
 void add_job_signals(sigset_t *set)
 {
     static const int signals[] = {SIGINT, SIGTERM, SIGQUIT, SIGHUP, SIGUSR1, SIGUSR2};
@@ -43,18 +53,12 @@ void add_job_signals(sigset_t *set)
 
 static _Noreturn void exec_command(const struct launch *launch, struct job_facts *facts)
 {
-    const struct saved_process_state *saved_state = &launch->saved_state;
     for (int i = 0; i < 2; i++)
         if (launch->outputs[i] >= 0)
             dup2(launch->outputs[i], STDOUT_FILENO + i);
     vector_each(variable, &launch->variables)
         putenv(*variable);
-    setrlimit(RLIMIT_NOFILE, &saved_state->files);
-    setrlimit(RLIMIT_CORE, &saved_state->core);
-    sigaction(SIGPIPE, &saved_state->broken_pipe, NULL);
-    sigaction(SIGXFSZ, &saved_state->file_too_large, NULL);
-    sigaction(SIGCHLD, &saved_state->child, NULL);
-    sigprocmask(SIG_SETMASK, &saved_state->mask, NULL);
+    restore_process_state(&launch->saved_state);
     execvp(launch->argv[0], launch->argv);
     facts->start_error = errno;
     _exit(errno == ENOENT ? 127 : 126);

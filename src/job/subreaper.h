@@ -17,6 +17,8 @@ struct saved_process_state {
 };
 
 void save_process_state(struct saved_process_state *saved_state);
+/* For a forked child, before it runs a program. */
+void restore_process_state(const struct saved_process_state *saved_state);
 
 struct launch {
     char **argv;

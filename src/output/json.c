@@ -1,6 +1,16 @@
 /* JSON Lines: one object for each sample. */
 #include "output/printer.h"
-#include "util/json_writer.h"
+
+void json_value(struct json_writer *json, const struct column *column, struct value value)
+{
+    char number[NUMBER_SIZE];
+    if (value.text)
+        json_string(json, column->name, value.text->bytes);
+    else if (value.known)
+        json_literal(json, column->name, value_exact(number, column, value));
+    else
+        json_null(json, column->name);
+}
 
 /* Sets has_null[i] if field i is unknown. A line past the last one has only nulls. */
 static void add_row(struct json_writer *json, const char *key, const struct section *section,
@@ -11,13 +21,7 @@ static void add_row(struct json_writer *json, const char *key, const struct sect
         const struct field *field = section->fields.items[i];
         struct value value =
             line < section->count ? view_value(&section->view, line, field) : (struct value){0};
-        char number[NUMBER_SIZE];
-        if (value.text)
-            json_string(json, field->column->name, value.text->bytes);
-        else if (value.known)
-            json_literal(json, field->column->name, value_exact(number, field->column, value));
-        else
-            json_null(json, field->column->name);
+        json_value(json, field->column, value);
         has_null[i] |= !value.known;
     }
     json_end_object(json);

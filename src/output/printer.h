@@ -3,7 +3,7 @@
 
 #include "model/request.h"
 #include "query/view.h"
-#include "util/buffer.h"
+#include "util/json_writer.h"
 
 enum format {
     FORMAT_NONE,
@@ -68,6 +68,8 @@ void print_csv(const struct printer *printer, const struct snapshot *snapshot, s
 void print_folded(const struct printer *printer, const struct snapshot *snapshot,
                   struct buffer *out);
 
+/* Writes a value as a member of an object, under its column's name. */
+void json_value(struct json_writer *json, const struct column *column, struct value value);
 /* Writes one CSV cell, quoted so that a spreadsheet never runs it as a formula. */
 void csv_string(struct buffer *out, const char *text);
 

@@ -1,4 +1,5 @@
 sources += files(
+  'check.c',
   'excerpt.c',
   'print.c',
   'record_sink.c',
@@ -10,6 +11,7 @@ sources += files(
   'trace_warnings.c',
 )
 
+subdir('alert')
 subdir('bundle')
 subdir('redact')
 subdir('serve')

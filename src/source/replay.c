@@ -212,6 +212,12 @@ bool replay_parse_period(struct sample_source *source, const char *from, const c
     return false;
 }
 
+int64_t replay_last_ns(struct sample_source *source)
+{
+    struct time_range range = log_time_range_of_all_hosts(replay_log(source));
+    return range.empty ? 0 : range.last_ns;
+}
+
 bool replay_set_period(struct sample_source *source, struct replay_period period,
                        struct buffer *problem)
 {
@@ -227,13 +233,14 @@ bool replay_set_period(struct sample_source *source, struct replay_period period
     return false;
 }
 
-bool replay_require_one_host(struct sample_source *source, struct buffer *problem)
+bool replay_require_one_host(struct sample_source *source, const char *option,
+                             struct buffer *problem)
 {
     struct replay *replay = replay_of(source);
     host_vector hosts = log_hosts(replay->log, replay->period.from_ns, replay->period.to_ns);
     bool has_one = hosts.count <= 1;
     if (!has_one) {
-        buffer_printf(problem, "--report describes one host, but the recordings are from ");
+        buffer_printf(problem, "%s describes one host, but the recordings are from ", option);
         describe_hosts(&hosts, true, problem);
         buffer_printf(problem, ". Give --replay only one host's files, or choose its time with "
                                "--from and --to; --info lists both");

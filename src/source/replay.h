@@ -20,12 +20,15 @@ struct sample_source *replay_open(const struct schema *schema, const path_list *
 /* Parses --from and --to, each of which may be NULL. Some forms are relative to the recording. */
 bool replay_parse_period(struct sample_source *source, const char *from, const char *to,
                          struct replay_period *period, struct buffer *problem);
+/* The wall time of the latest sample, or 0 if there is none. */
+int64_t replay_last_ns(struct sample_source *source);
 /* Leaves out the samples outside the period. Fails if it has no sample. */
 bool replay_set_period(struct sample_source *source, struct replay_period period,
                        struct buffer *problem);
 
 /* For a period with samples from several hosts, the first fails and the second adds a warning. */
-bool replay_require_one_host(struct sample_source *source, struct buffer *problem);
+bool replay_require_one_host(struct sample_source *source, const char *option,
+                             struct buffer *problem);
 void replay_warn_of_hosts(struct sample_source *source);
 
 struct log *replay_log(struct sample_source *source);

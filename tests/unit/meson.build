@@ -8,7 +8,7 @@ suites += ['rotation', 'oversize']
 suites += ['processes', 'open_in_root']
 suites += 'titles'
 suites += 'incidents'
-suites += ['expression', 'redact']
+suites += ['alert_queue', 'expression', 'redact']
 if has_tracing
   suites += 'hostile_files'
   suites += 'stacks'

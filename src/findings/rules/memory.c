@@ -128,6 +128,8 @@ static struct forecast make_forecast(struct rule_row row, double used, double li
 {
     bool is_tracked = limit > 0 && used >= limit / 10;
     const struct sample_window *window = is_tracked ? rule_track(row, used) : NULL;
+    if (is_tracked && !window && used >= limit / 2)
+        rule_suspect_growth(row, used, (limit - used) / rule_threshold(row));
     if (!window || !window->has_just_risen) {
         if (rule_has_finding(row))
             close_forecast(row, window, used, limit, whole);

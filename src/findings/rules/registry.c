@@ -61,7 +61,8 @@
     RULE("accelerator_link_degraded", CHECK("accelerators", accelerator_link_degraded),       \
         UNIT_PERCENT, RULE_INSTANT, 30, 3 * SECOND)                                           \
     RULE("accelerator_idle_held", CHECK("accelerator_clients", accelerator_idle_held),        \
-        UNIT_BYTES, RULE_INSTANT | RULE_CONTINUOUS | RULE_EVERY_ROW, GIB, 30 * MINUTE)
+        UNIT_BYTES, RULE_INSTANT | RULE_CONTINUOUS | RULE_EVERY_ROW | RULE_ONLY_NOTICE,       \
+        GIB, 30 * MINUTE)
 
 /* The list is expanded twice: first to declare the checks, and then to fill the table. */
 #define RULE(kind, checks, ...) checks

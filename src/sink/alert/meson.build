@@ -1,0 +1,1 @@
+sources += files('alert_sink.c', 'command.c', 'queue.c')
