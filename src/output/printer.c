@@ -227,6 +227,7 @@ void printer_free(struct printer *printer)
 {
     vector_each(section, &printer->sections) {
         vector_free(&section->fields);
+        vector_free(&section->widths);
         view_free(&section->view);
     }
     vector_free(&printer->sections);
@@ -246,6 +247,14 @@ void printer_request(const struct printer *printer, struct request *request)
     }
     vector_copy(&request->focus, &printer->filter->pids);
     request->all_threads = !printer->filter->pids.count;
+}
+
+static bool has_only_events(const struct printer *printer)
+{
+    vector_each(section, &printer->sections)
+        if (!spec_is_momentary(section->relation->spec))
+            return false;
+    return true;
 }
 
 /* In text, a default column with COLUMN_OPTIONAL is printed only if some row has a value in it. */
@@ -274,7 +283,7 @@ void printer_print(struct printer *printer, const struct snapshot *snapshot, str
         view_build(&section->view, snapshot,
                    &(struct query){section->relation, printer->filter, section->order});
         section->count = MIN(section->view.lines.count, section->limit);
-        if (section->by_default && printer->format == FORMAT_TEXT)
+        if (section->by_default && printer->format == FORMAT_TEXT && !has_only_events(printer))
             drop_empty_columns(section);
     }
     if (printer->format == FORMAT_JSON)
@@ -285,6 +294,10 @@ void printer_print(struct printer *printer, const struct snapshot *snapshot, str
         print_folded(printer, snapshot, out);
     else if (printer->groups_stacks)
         print_stacks(printer, snapshot, out);
+    else if (has_only_events(printer))
+        print_event_text(printer, snapshot, out);
+    else if (printer->filter->where.text && text_is_empty(printer, snapshot))
+        return;
     else
         print_text(printer, snapshot, out);
     printer->printed++;

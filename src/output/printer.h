@@ -37,6 +37,10 @@ struct section {
 
     struct view view; /* of the sample being printed */
     size_t count;     /* how many of the view's lines are printed */
+
+    /* For print_event_text: */
+    int_vector widths;
+    bool had_reason;
 };
 
 struct printer {
@@ -46,6 +50,7 @@ struct printer {
     bool groups_stacks;
     VECTOR(struct section) sections;
     uint64_t printed;
+    const struct section *headed; /* for print_event_text: whose header was printed last */
 };
 
 /* Returns false if a table or column name is wrong, and explains it in `problem`. */
@@ -63,6 +68,10 @@ void printer_print(struct printer *printer, const struct snapshot *snapshot, str
  * these.
  */
 void print_text(const struct printer *printer, const struct snapshot *snapshot, struct buffer *out);
+/* For text that has only tables of events: all samples continue one table. */
+void print_event_text(struct printer *printer, const struct snapshot *snapshot, struct buffer *out);
+/* Whether print_text would print no row, and no news of why. */
+bool text_is_empty(const struct printer *printer, const struct snapshot *snapshot);
 void print_json(const struct printer *printer, const struct snapshot *snapshot, struct buffer *out);
 void print_csv(const struct printer *printer, const struct snapshot *snapshot, struct buffer *out);
 void print_folded(const struct printer *printer, const struct snapshot *snapshot,

@@ -88,7 +88,7 @@ void print_stacks_text(const struct snapshot *snapshot, const struct filter *fil
     stack_groups_build(&groups, &view, false);
 
     buffer_printf(&writer.line, "%s  %s  %zu thread%s of %zu process%s, innermost frame first",
-                  format_utc(time, snapshot->wall_ns),
+                  format_zoned(time, snapshot->wall_ns),
                   text_or(system_value(snapshot, "hostname").text, "-"), groups.threads.count,
                   groups.threads.count == 1 ? "" : "s", groups.processes,
                   groups.processes == 1 ? "" : "es");

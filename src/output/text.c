@@ -4,6 +4,8 @@
 
 #define HEADER SIZE_MAX
 #define BAR_WIDTH 32
+/* For a text column in a table of events, whose later rows are unknown. */
+#define LEAST_EVENT_WIDTH 16
 
 static const char *cell_text(char number[NUMBER_SIZE], const struct section *section, size_t line,
                              const struct field *field)
@@ -11,7 +13,10 @@ static const char *cell_text(char number[NUMBER_SIZE], const struct section *sec
     if (line == HEADER)
         return field->column->header;
     struct value value = view_value(&section->view, line, field);
-    char digits[NUMBER_SIZE];
+    char digits[TIME_TEXT_SIZE];
+    int64_t wall_ns;
+    if (value.text && field->column->holds == HOLDS_TIME && parse_utc(value.text->bytes, &wall_ns))
+        return format_into(number, NUMBER_SIZE, "%s", format_local(digits, "%F %T", wall_ns));
     if (value.known && field->column->unit == UNIT_CELSIUS)
         return format_into(number, NUMBER_SIZE, "%sC", value_brief(digits, field->column, value));
     return value_brief(number, field->column, value);
@@ -42,6 +47,19 @@ static void add_line(struct buffer *out, const struct section *section, size_t l
     }
     add_bar(out, section, line);
     buffer_add_char(out, '\n');
+}
+
+static void widen_columns(int *widths, const struct section *section, bool ascii)
+{
+    for (size_t i = 0; i < section->fields.count; i++) {
+        char number[NUMBER_SIZE];
+        const struct field *field = section->fields.items[i];
+        widths[i] = MAX(widths[i], (int)strlen(field->column->header));
+        for (size_t line = 0; line < section->count; line++) {
+            int width = display_width(cell_text(number, section, line, field), ascii);
+            widths[i] = MAX(widths[i], width);
+        }
+    }
 }
 
 static bool has_unknown(const struct section *section, const struct field *field)
@@ -93,15 +111,7 @@ static void add_section(struct buffer *out, const struct section *section,
                         const struct snapshot *snapshot, bool ascii)
 {
     int *widths = xcalloc(section->fields.count, sizeof *widths);
-    for (size_t i = 0; i < section->fields.count; i++) {
-        char number[NUMBER_SIZE];
-        const struct field *field = section->fields.items[i];
-        widths[i] = (int)strlen(field->column->header);
-        for (size_t line = 0; line < section->count; line++) {
-            int width = display_width(cell_text(number, section, line, field), ascii);
-            widths[i] = MAX(widths[i], width);
-        }
-    }
+    widen_columns(widths, section, ascii);
     add_line(out, section, HEADER, widths, ascii);
     for (size_t line = 0; line < section->count; line++)
         add_line(out, section, line, widths, ascii);
@@ -125,15 +135,86 @@ static bool is_idle_follower(const struct printer *printer, const struct section
            table && !table_reason_sentence(table, WHOLE_TABLE);
 }
 
+static const char *whole_reason(const struct section *section, const struct snapshot *snapshot)
+{
+    const struct table *table = snapshot->now[section->relation->slot];
+    return table ? table_reason_sentence(table, WHOLE_TABLE) : "not collected";
+}
+
+static bool is_omitted(const struct printer *printer, const struct section *section,
+                       const struct snapshot *snapshot)
+{
+    bool has_no_event =
+        spec_is_momentary(section->relation->spec) && !whole_reason(section, snapshot);
+    return (!section->count && (section->if_any || has_no_event)) ||
+           is_idle_follower(printer, section, snapshot);
+}
+
+bool text_is_empty(const struct printer *printer, const struct snapshot *snapshot)
+{
+    vector_each(section, &printer->sections)
+        if (section->count || (!printer->printed && whole_reason(section, snapshot)))
+            return false;
+    return true;
+}
+
+static int least_event_width(const struct column *column)
+{
+    return column->holds == HOLDS_TIME               ? (int)strlen("2026-03-02 03:14:07")
+           : column->highlight == HIGHLIGHT_SEVERITY ? (int)strlen("critical")
+           : column->kind == KIND_TEXT               ? LEAST_EVENT_WIDTH
+                                                     : (int)strlen("4194304");
+}
+
+/* Each line starts with the sample's time and host. Columns only ever become wider. */
+static void add_event_lines(struct buffer *out, struct section *section,
+                            const struct snapshot *snapshot, bool with_header, bool ascii)
+{
+    char time[TIME_TEXT_SIZE];
+    const char *host = text_or(system_value(snapshot, "hostname").text, "-");
+    int host_width = display_width(host, ascii);
+    while (section->widths.count < section->fields.count) {
+        int width = least_event_width(section->fields.items[section->widths.count]->column);
+        vector_push(&section->widths, width);
+    }
+    widen_columns(section->widths.items, section, ascii);
+    format_zoned(time, snapshot->wall_ns);
+    if (with_header) {
+        buffer_printf(out, "%-*s %-*s ", (int)strlen(time), "TIME", host_width, "HOST");
+        add_line(out, section, HEADER, section->widths.items, ascii);
+    }
+    for (size_t line = 0; line < section->count; line++) {
+        buffer_printf(out, "%s ", time);
+        add_displayable(out, host, ascii);
+        buffer_repeat(out, ' ', 1 + MAX((int)strlen("HOST") - host_width, 0));
+        add_line(out, section, line, section->widths.items, ascii);
+    }
+}
+
+void print_event_text(struct printer *printer, const struct snapshot *snapshot, struct buffer *out)
+{
+    vector_each(section, &printer->sections) {
+        const char *reason = whole_reason(section, snapshot);
+        bool needs_header = printer->headed ? section->count && section != printer->headed : true;
+        buffer_repeat(out, '\n', needs_header && printer->headed);
+        if (needs_header || section->count)
+            add_event_lines(out, section, snapshot, needs_header, printer->ascii);
+        printer->headed = needs_header ? section : printer->headed;
+        if (reason && !section->had_reason)
+            add_note(out, section->relation->spec->name, reason, printer->ascii);
+        section->had_reason = reason != NULL;
+    }
+}
+
 void print_text(const struct printer *printer, const struct snapshot *snapshot, struct buffer *out)
 {
     char time[TIME_TEXT_SIZE], interval[NUMBER_SIZE];
     buffer_repeat(out, '\n', printer->printed > 0);
-    buffer_printf(out, "%s  ", format_utc(time, snapshot->wall_ns));
+    buffer_printf(out, "%s  ", format_zoned(time, snapshot->wall_ns));
     add_displayable(out, text_or(system_value(snapshot, "hostname").text, "-"), printer->ascii);
     buffer_printf(out, "  over %s\n", format_duration(interval, to_seconds(snapshot->interval_ns)));
     vector_each(section, &printer->sections) {
-        if ((section->if_any && !section->count) || is_idle_follower(printer, section, snapshot))
+        if (is_omitted(printer, section, snapshot))
             continue;
         buffer_add_char(out, '\n');
         add_section(out, section, snapshot, printer->ascii);

@@ -30,6 +30,24 @@ char *format_utc(char out[TIME_TEXT_SIZE], int64_t wall_ns)
     return out;
 }
 
+char *format_zoned(char out[TIME_TEXT_SIZE], int64_t wall_ns)
+{
+    char time[TIME_TEXT_SIZE], zone[TIME_TEXT_SIZE];
+    if (strlen(format_local(zone, "%z", wall_ns)) != strlen("+0000") || equals(zone, "+0000"))
+        return format_utc(out, wall_ns);
+    return format_into(out, TIME_TEXT_SIZE, "%s.%03d%.3s:%s", format_local(time, "%FT%T", wall_ns),
+                       (int)(wall_ns % SECOND / MILLISECOND), zone, zone + 3);
+}
+
+bool parse_utc(const char *text, int64_t *wall_ns)
+{
+    struct tm parts = {0};
+    time_t seconds = strptime(text, "%Y-%m-%dT%H:%M:%S", &parts) ? timegm(&parts) : -1;
+    bool is_valid = seconds >= 0 && seconds < INT64_MAX / SECOND;
+    *wall_ns = is_valid ? seconds * SECOND : 0;
+    return is_valid;
+}
+
 char *format_local(char out[TIME_TEXT_SIZE], const char *pattern, int64_t wall_ns)
 {
     time_t seconds = wall_ns / SECOND;

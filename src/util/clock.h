@@ -34,7 +34,11 @@ void monotonic_condition_init(pthread_cond_t *condition);
 
 #define TIME_TEXT_SIZE 40
 
-/* format_utc() writes RFC 3339 with milliseconds. Both functions return `out`. */
+/* Reads what format_utc() wrote, to the second. */
+bool parse_utc(const char *text, int64_t *wall_ns);
+
+/* Each returns `out`. The first two write RFC 3339 with milliseconds, in UTC or the local zone. */
 char *format_utc(char out[TIME_TEXT_SIZE], int64_t wall_ns);
+char *format_zoned(char out[TIME_TEXT_SIZE], int64_t wall_ns);
 char *format_local(char out[TIME_TEXT_SIZE], const char *pattern, int64_t wall_ns)
     __attribute__((format(strftime, 2, 0)));
