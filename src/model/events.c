@@ -3,8 +3,8 @@
 static const char *const names[] = {"", "minor", "notice", "warning", "critical"};
 
 const struct event_kind event_kinds[] = {
-    {"exit", SEVERITY_MINOR, SEVERITY_CRITICAL, true},
-    {"oom_kill", SEVERITY_CRITICAL, SEVERITY_CRITICAL, true},
+    {"exit", SEVERITY_MINOR, SEVERITY_CRITICAL, true, ""},
+    {"oom_kill", SEVERITY_CRITICAL, SEVERITY_CRITICAL, true, "the kernel killed "},
     {"container_start", SEVERITY_NOTICE, SEVERITY_NOTICE, true},
     {"container_stop", SEVERITY_NOTICE, SEVERITY_NOTICE, true},
     {"accelerator_added", SEVERITY_NOTICE, SEVERITY_NOTICE, true},

@@ -16,7 +16,9 @@ enum severity {
 struct event_kind {
     const char *name;
     enum severity least, most;
-    bool has_only_names; /* its subject and text quote no title or path, so --redact keeps them */
+    bool has_only_names; /* its subject and text quote no path, so --redact keeps them */
+    /* If not NULL, the text about one process is this, its title, " (PID)", and then only names. */
+    const char *before_title;
 };
 
 /* Every kind that a back end reports. The exporter starts a counter at 0 for each. */

@@ -259,6 +259,15 @@ def test_contention_names_affinity_and_a_pool_names_its_cpus(hwtop, cgroups, wor
 
 
 @pytest.mark.full
+def test_a_redacted_finding_about_a_program_keeps_its_sentence(hwtop, workload):
+    pool = workload(POOL.format(8), prefix=["taskset", "-c", str(min(os.sched_getaffinity(0)))])
+    pool.tell()
+    stream = watch(hwtop.find(), "--redact", "-p", pool.pid)
+    find = lambda sample: row(sample, "findings", kind="cpu_oversubscribed", pid=pool.pid)
+    assert "threads compete for" in find(stream.until(find, 2 * PATIENCE))["text"]
+
+
+@pytest.mark.full
 @pytest.mark.unsanitized
 def test_cgroup_version_2_in_a_guest(binary, project, tmp_path):
     script = """

@@ -159,6 +159,26 @@ def test_findings_stay_without_their_titles(hwtop, machine, tmp_path):
     assert redacted["text"].startswith("python3 (pid 10) has been in uninterruptible sleep")
 
 
+def test_events_name_a_process_without_its_title(hwtop, tmp_path):
+    columns = [logs.column(name, logs.TEXT) for name in ("kind", "subject", "text")]
+    process = [logs.column("pid"), logs.column("name", logs.TEXT)]
+    writer = logs.Writer({"processes": process, "events": [*columns, logs.column("pid")]})
+    events = [
+        ("exit", 7, f"a (7) {SECRET}.py (7) in db crashed with SIGSEGV after 2s"),
+        ("oom_kill", 8, f"the kernel killed {SECRET}.py (8) in db for lack of memory"),
+        ("exit", 9, f"{SECRET}.py ended in a way that this release does not write"),
+    ]
+    rows = [{"kind": kind, "subject": "db", "pid": pid, "text": text} for kind, pid, text in events]
+    writer.sample(1e9, {"processes": [{"pid": 7, "name": "python3"}], "events": rows})
+    (tmp_path / "r").write_bytes(writer.data)
+    (sample,) = samples(hwtop, tmp_path / "r", "--redact")
+    assert {event["pid"]: event["text"] for event in sample["events"]} == {
+        7: "python3 (7) in db crashed with SIGSEGV after 2s",
+        8: "the kernel killed a process (8) in db for lack of memory",
+        9: "db: exit (--redact removed the sentence)",
+    }
+
+
 @pytest.mark.parametrize("option", ["--bundle-env", f"--module={os.devnull}"])
 def test_it_refuses_what_it_cannot_check(hwtop, option, tmp_path):
     result = hwtop.run("--redact", "--bundle", tmp_path / "b.tar.gz", option)
