@@ -5,6 +5,7 @@ import os
 import shutil
 import signal
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -13,6 +14,7 @@ from pytest import approx
 from support.accelerators import Server
 from support.exporter import Exporter
 from support.program import NOBODY, PATIENCE, amount, eventually, row
+from support.stacks import python_frames, read_stacks
 from support.terminal import ENTER, YES
 from support.tracing import Traced, Tracing, rows, through, total
 from test_doctor import examine
@@ -398,3 +400,34 @@ def test_a_commands_profile_has_its_children(tracing, hwtop, on, tmp_path):
     options = ["--format", "json", "--trace", "profile", "--replay", tmp_path / "log"]
     replayed = hwtop.run(*options).stdout
     assert is_sampled([json.loads(line) for line in replayed.splitlines()])
+
+
+SPINNING = [sys.executable, "-c", "print('ready', flush=True)\nwhile True: pass"]
+
+
+@pytest.mark.parametrize("release", [OLDEST, RHEL_8, SECCOMP])
+def test_a_running_thread_has_its_stack(tracing, hwtop, on, release):
+    work = tracing.cleanup(Traced(SPINNING))
+
+    def is_whole():
+        [thread] = read_stacks(hwtop, "-p", work.pid, env=on(release))
+        return python_frames(thread) == [("<module>", "<string>", 2)] and not thread["note"]
+
+    eventually(is_whole)
+
+
+def test_python_frames_in_a_container_name_the_version(tracing, hwtop, sandbox, on):
+    parent = tracing.cleanup(Traced([*sandbox.prefix, *SPINNING])).pid
+    pid = int(Path(f"/proc/{parent}/task/{parent}/children").read_text())
+    [thread] = read_stacks(hwtop, "-p", pid, env=on(OLDEST))
+    assert needs("reading Python frames in a container", "4.1") in thread["note"]
+    assert (python_frames(thread), thread["holds_gil"]) == ([], None)
+    eventually(lambda: python_frames(read_stacks(hwtop, "-p", pid, env=on(RHEL_8))[0]))
+
+
+def test_python_frames_in_a_profile_name_the_version(tracing, on):
+    work = tracing.cleanup(Traced(SPINNING))
+    stream = tracing.stream("profile", "-p", work.pid, env=on("3.16.0"))
+    sample = stream.until(lambda sample: sample["traces"][0]["note"] and sample["profile"])
+    assert "needs Linux 4.1 or later" in sample["traces"][0]["note"]
+    assert not any("<string>" in row["stack"] for row in sample["profile"])

@@ -115,7 +115,10 @@ static int perf_error(const struct perf_event_attr *attr, uintptr_t flags)
 {
     uint64_t bits;
     memcpy(&bits, (const char *)&attr->read_format + sizeof attr->read_format, sizeof bits);
-    int first_reserved_bit = version < LINUX(3, 16) ? 23 : version < LINUX(5, 13) ? 29 : 63;
+    int first_reserved_bit = version < LINUX(3, 16)   ? 23
+                             : version < LINUX(4, 1)  ? 25
+                             : version < LINUX(5, 13) ? 29
+                                                      : 63;
     uint64_t software_events = version < LINUX(3, 12)   ? PERF_COUNT_SW_DUMMY
                                : version < LINUX(5, 13) ? CGROUP_SWITCHES
                                                         : UINT64_MAX;

@@ -145,6 +145,22 @@ static void find_candidates(struct python_process *python, struct address_spaces
     }
 }
 
+/* Python knows its threads by their ids in its own pid namespace. Only NSpid translates them. */
+static bool lacks_thread_ids(const struct python_process *python)
+{
+    char path[32], own[32], other[32];
+    struct buffer status = {0};
+    bool lacks =
+        link_read(python->proc, "self/ns/pid", own, sizeof own) > 0 &&
+        link_read(python->proc, FORMAT(path, "%d/ns/pid", python->pid), other, sizeof other) > 0 &&
+        !equals(own, other) &&
+        file_read_all(python->proc, FORMAT(path, "%d/status", python->pid), &status,
+                      FILE_SIZE_LIMIT) == 0 &&
+        !after_key(status.bytes, "NSpid:");
+    buffer_free(&status);
+    return lacks;
+}
+
 struct python_process *python_locate(struct address_spaces *spaces, struct address_space *space)
 {
     struct python_process *python = xcalloc(1, sizeof *python);
@@ -153,6 +169,11 @@ struct python_process *python_locate(struct address_spaces *spaces, struct addre
     python->memory.pid = space->thread;
     find_candidates(python, spaces, space);
     python->status = python->candidates.count ? PYTHON_STARTING : PYTHON_ABSENT;
+    if (python->status == PYTHON_STARTING && lacks_thread_ids(python)) {
+        python->status = PYTHON_DENIED;
+        reason_set(&python->reason, REASON_OLD_KERNEL,
+                   "reading Python frames in a container needs Linux 4.1 or later");
+    }
     return python;
 }
 

@@ -14,7 +14,7 @@ enum python_status {
     PYTHON_STARTING, /* open the process again later */
     PYTHON_UNKNOWN_VERSION,
     PYTHON_FREE_THREADED,
-    PYTHON_DENIED
+    PYTHON_DENIED /* by permissions, or by an old kernel */
 };
 
 struct python_thread {

@@ -3,9 +3,8 @@
 #include <errno.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
+#include "backends/common/perf.h"
 #include "util/clock.h"
 #include "util/file.h"
 
@@ -28,8 +27,7 @@ static int open_event(int tid, bool with_kernel)
         .exclude_callchain_kernel = !with_kernel,
         .wakeup_events = 1,
     };
-    int fd = (int)syscall(SYS_perf_event_open, &event, tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
-    return fd < 0 ? -errno : fd;
+    return perf_open(&event, tid, -1, -1, 0);
 }
 
 int single_sample_open(struct single_sample *sample, int tid, size_t page_size)
