@@ -1,12 +1,13 @@
 /* Every back end, in the order in which they run: one may use the tables of those before it. */
 #include "backends/backend.h"
-#include "findings/findings.h"
+#include "findings/incidents/incidents.h"
+#include "query/period/tables.h"
 
 // clang-format off
 #define EACH_BACKEND(X) \
     X(cpu) X(memory) X(load) X(event) X(disk) X(interface) X(rdma) X(process) X(launch) \
     X(thread) X(tcp) X(cgroup) X(exit_event) X(accelerator) X(pmu) X(detail) X(open_file) \
-    X(filesystem) X(job) X(trace) X(thread_stack) X(wait_channel)
+    X(filesystem) X(process_memory) X(job) X(trace) X(thread_stack) X(wait_channel)
 // clang-format on
 
 #define DECLARE(name) extern const struct backend name##_backend;
@@ -29,5 +30,9 @@ struct schema *backends_schema(void)
     specs[count++] = &finding_spec;
     specs[count++] = &finding_change_spec;
     specs[count++] = &rule_fingerprint_spec;
+    /* Only a period has these. */
+    specs[count++] = &machine_spec;
+    specs[count++] = &incident_spec;
+    specs[count++] = &usage_spec;
     return schema_new(specs, count);
 }

@@ -22,6 +22,7 @@ LISTERS = {
     "columns": COLUMNS,
     "sort": COLUMNS,
     "format": r"printf '%s\n' text json csv",
+    "by": r"printf '%s\n' container user program process",
     "theme": "hwtop --list-themes",
     "counters": "hwtop --list-counters 2>/dev/null | cut -d ' ' -f 1",
     "container": "hwtop --format csv --tables cgroups --columns container -n 1 -d 0.02"

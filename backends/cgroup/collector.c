@@ -268,6 +268,27 @@ static bool fill_cgroups(struct state *state, struct table *table)
     return complete;
 }
 
+static void fill_peaks(const struct tree *tree, struct sample_context *ctx)
+{
+    if (!sample_wants(ctx, &cgroup_peak_spec)) {
+        sample_drop(ctx, &cgroup_peak_spec);
+        return;
+    }
+    struct table *table = sample_begin(ctx, &cgroup_peak_spec);
+    const struct table *earlier = sample_earlier(ctx, &cgroup_peak_spec);
+    vector_each(each, &tree->by_id) {
+        const struct cgroup *cgroup = *each;
+        struct row *row = table_find(earlier, cgroup->row->key);
+        int64_t peak = cgroup->read_this_sample || (!earlier && cgroup->read_ns)
+                           ? read_memory_peak(tree, cgroup)
+                           : NO_VALUE;
+        if (peak != NO_VALUE && !(row && row_number(row, PEAK_CHARGED) == peak))
+            row_set(table_add(table, cgroup->row->key), PEAK_CHARGED, peak);
+        else if (row)
+            table_share(table, row);
+    }
+}
+
 static void fill_members(struct state *state, struct sample_context *ctx)
 {
     if (!state->membership.changed && !state->containers.names_changed &&
@@ -353,13 +374,15 @@ static void sample_cgroups(void *memory, struct sample_context *ctx)
 
     state->containers.initial_scan_done |= fill_cgroups(state, table);
     set_missing_reasons(state, ctx, table);
+    fill_peaks(tree, ctx);
     fill_members(state, ctx);
     fill_system(state, ctx);
     traffic_update(&state->traffic, tree, &state->membership, ctx);
 }
 
 const struct backend cgroup_backend = {
-    .tables = {&cgroup_spec, &member_spec, &traffic_spec, &own_container_spec, &restart_spec},
+    .tables = {&cgroup_spec, &member_spec, &traffic_spec, &cgroup_peak_spec, &own_container_spec,
+               &restart_spec},
     .min_period_ns = SECOND,
     .state_size = sizeof(struct state),
     .open = open_cgroups,

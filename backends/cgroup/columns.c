@@ -190,6 +190,15 @@ static const struct column traffic_columns[] = {
         .priority = 12, .after = "write_bytes_per_second", .highlight = HIGHLIGHT_INPUT},
 };
 
+static const struct column peak_columns[] = {
+    [PEAK_CHARGED] = {"peak_charged_bytes", "PEAK-CHARGED", KIND_GAUGE, UNIT_BYTES,
+        "The most memory that the cgroup has ever been charged for, page cache included",
+        "memory.peak or memory.max_usage_in_bytes",
+        "the memory controller does not cover it; with version 2, this needs Linux 5.19",
+        .flags = COLUMN_OPT_IN, .over_time = TIME_HIGHEST, .added = 9,
+        .metric.use = METRIC_OMITTED},
+};
+
 #define OUTSIDE "hwtop is not in a container"
 #define UNLIMITED "hwtop is not in a container with such a limit"
 
@@ -238,6 +247,13 @@ const struct table_spec traffic_spec = {
     .extends = "cgroups",
     COLUMNS(traffic_columns),
     .needs = "process_tcp",
+};
+
+const struct table_spec cgroup_peak_spec = {
+    .name = "cgroup_peaks",
+    .extends = "cgroups",
+    COLUMNS(peak_columns),
+    .always_recorded = true,
 };
 
 const struct table_spec own_container_spec = {

@@ -63,6 +63,9 @@ enum {
     TRAFFIC_RECEIVED
 };
 enum {
+    PEAK_CHARGED
+};
+enum {
     OWN_CGROUP,
     OWN_CPU,
     OWN_CPU_LIMIT,
@@ -71,4 +74,5 @@ enum {
     CONTAINER_COUNT
 };
 
-extern const struct table_spec cgroup_spec, member_spec, traffic_spec, own_container_spec;
+extern const struct table_spec cgroup_spec, member_spec, traffic_spec, cgroup_peak_spec,
+    own_container_spec;

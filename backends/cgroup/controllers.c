@@ -204,6 +204,12 @@ static void read_memory(struct files *files, struct cgroup *cgroup)
         cgroup->group_kills = keyed(files, "oom_group_kill ");
 }
 
+int64_t read_memory_peak(const struct tree *tree, const struct cgroup *cgroup)
+{
+    struct files files = {tree, cgroup, tree->text};
+    return read_number(&files, MEMORY, "memory.peak", "memory.max_usage_in_bytes");
+}
+
 static bool is_populated(struct files *files, int64_t tasks)
 {
     if (files->cgroup->processes || tasks != NO_VALUE)

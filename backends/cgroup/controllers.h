@@ -10,6 +10,8 @@
 bool read_activity(const struct tree *tree, struct cgroup *cgroup);
 /* Reads memory use, OOM kills, throttling and pressure. */
 void read_usage(const struct tree *tree, struct cgroup *cgroup);
+/* The kernel's high-water mark of charged memory, or NO_VALUE. */
+int64_t read_memory_peak(const struct tree *tree, const struct cgroup *cgroup);
 void read_limits(const struct tree *tree, struct cgroup *cgroup, int64_t cpu_count);
 
 /* Puts the CPU and I/O counters in the cgroup's row. */

@@ -171,7 +171,7 @@ static const struct column count_columns[] = {
     [COUNT_AMOUNT] = {"count", "COUNT", KIND_GAUGE, UNIT_COUNT,
         "The count in this interval, scaled up if it was multiplexed", PERF,
         "counting began during this interval", .scale = 1.0 / HUNDREDTHS, .priority = 3,
-        .metric.use = METRIC_OMITTED},
+        .over_time = TIME_SUMMED, .metric.use = METRIC_OMITTED},
     [COUNT_RATE] = {"count_per_second", "COUNT/s", KIND_GAUGE, UNIT_COUNT,
         "The count for each second", PERF, IDLE, .scale = 1.0 / HUNDREDTHS, .priority = 9,
         .over_time = TIME_INTEGRATED, .metric = {.name = "events_total",

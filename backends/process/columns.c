@@ -138,6 +138,8 @@ static const struct column columns[] = {
         "A short name for what the process runs: train.py or vllm serve in place of python3",
         "/proc/PID/cmdline", .flags = COLUMN_SEARCHED, .after = "name", .added = 1,
         .formerly = PROCESS_NAME, .reread = REREAD_WHEN_RUN, .holds = HOLDS_COMMAND},
+    [PROCESS_PEAK_AT_EXIT] = {"peak_rss_at_exit_bytes", "PEAK", KIND_GAUGE, UNIT_BYTES,
+        .flags = COLUMN_INTERNAL, .over_time = TIME_HIGHEST, .reread = REREAD_ONCE},
 };
 
 static const struct column count_columns[] = {

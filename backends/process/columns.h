@@ -39,6 +39,7 @@ enum process_column {
     PROCESS_NAME,
     PROCESS_COMMAND,
     PROCESS_TITLE,
+    PROCESS_PEAK_AT_EXIT,
 };
 
 extern const struct table_spec process_spec;

@@ -13,11 +13,7 @@ static int fetch_environment(const char *path, struct buffer *environment)
     return file_read_all(AT_FDCWD, path, environment, ENVIRONMENT_LIMIT);
 }
 
-/*
- * The tests run on machines that others use too. They set HWTOP_TEST_PID, and hwtop then reads only
- * that process and its descendants.
- */
-static bool is_outside_test(const struct sysroot *root, int pid)
+bool is_outside_test(const struct sysroot *root, int pid)
 {
     const char *setting = root->live ? getenv("HWTOP_TEST_PID") : NULL;
     int64_t test_pid;

@@ -45,6 +45,8 @@ static void set_exit_cells(struct row *row, const struct exit_record *sum)
     int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
     char name[NUMBER_SIZE];
     row_set(row, PROCESS_END, sum->end_ns);
+    if (sum->peak_rss)
+        row_set_counter(row, PROCESS_PEAK_AT_EXIT, sum->peak_rss);
     row_set(row, PROCESS_EXIT_STATUS, signal ? 128 + signal : WEXITSTATUS(status));
     row_set_string(row, PROCESS_EXIT_SIGNAL, signal ? signal_name(name, signal) : NULL);
 }
@@ -118,6 +120,7 @@ static void add_thread(struct exiting_process *exiting, const struct exit_record
     sum->usage.written += earlier.usage.written;
     sum->usage.minor_faults += earlier.usage.minor_faults;
     sum->usage.major_faults += earlier.usage.major_faults;
+    sum->peak_rss = MAX(sum->peak_rss, earlier.peak_rss);
     if (exiting->has_name && record->tid != record->pid)
         memcpy(sum->name, earlier.name, sizeof sum->name);
     exiting->has_name |= record->tid == record->pid;

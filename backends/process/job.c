@@ -42,7 +42,7 @@ static const struct column columns[] = {
         .highlight = HIGHLIGHT_STATE, .holds = HOLDS_NAME},
     [WALL] = {"wall_seconds", "WALL", KIND_GAUGE, UNIT_SECONDS,
         "Time from the start of the job until its last process ended", "hwtop",
-        "the job has not started", .scale = 1e-9, .priority = 1},
+        "the job has not started", .scale = 1e-9, .over_time = TIME_CUMULATIVE, .priority = 1},
     [PROCESSES] = {"processes", "PROCS", KIND_GAUGE, UNIT_COUNT,
         "The job's processes that have not ended", SUMMED, .priority = 1},
     [CPU] = {"cpu_percent", "CPU%", KIND_RATE, UNIT_PERCENT,

@@ -12,6 +12,7 @@ sources += files(
   'job.c',
   'launch.c',
   'launch_variables.c',
+  'memory.c',
   'open_files.c',
   'reader.c',
   'scheduling.c',

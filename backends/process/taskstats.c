@@ -41,6 +41,7 @@ enum field_offset {
     SYSTEM_US = 160,
     MINOR_FAULTS = 168,
     MAJOR_FAULTS = 176,
+    PEAK_RSS_KIB = 200,
     READ_BYTES = 248,
     WRITTEN_BYTES = 256,
     TGID = 368, /* these two came with version 12 */
@@ -94,6 +95,7 @@ bool parse_taskstats(const void *bytes, size_t length, int64_t now_ns, struct ex
                   .written = FIELD(&stats, WRITTEN_BYTES, uint64_t),
                   .minor_faults = FIELD(&stats, MINOR_FAULTS, uint64_t),
                   .major_faults = FIELD(&stats, MAJOR_FAULTS, uint64_t)},
+        .peak_rss = FIELD(&stats, PEAK_RSS_KIB, uint64_t) * 1024,
         .has_wait = has_delays,
     };
     memcpy(record->name, stats.bytes + offset_of(&stats, NAME), sizeof record->name - 1);

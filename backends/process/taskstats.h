@@ -19,6 +19,7 @@ struct exit_record {
     struct exit_usage {
         uint64_t cpu_ns, wait_ns, read, written, minor_faults, major_faults;
     } usage;
+    uint64_t peak_rss; /* of the process; 0 if the kernel does not count it */
     bool has_wait;
 };
 

@@ -43,7 +43,7 @@ static const struct column columns[] = {
         "Time in which every task with work to do waited for I/O", "/proc/pressure/io", 0),
     [MISSED_TICKS] = {"missed_ticks", "MISSED", KIND_GAUGE, UNIT_COUNT,
         "Samples that hwtop skipped because it was late; this interval includes their time",
-        "hwtop"},
+        "hwtop", .over_time = TIME_SUMMED},
 };
 // clang-format on
 

@@ -2,7 +2,7 @@
 #include "backends/cgroup/columns.h"
 #include "backends/process/columns.h"
 #include "backends/trace/tracer.h"
-#include "query/accumulate.h"
+#include "query/aggregate.h"
 
 struct tracing {
     VECTOR(struct tracer) tracers;

@@ -103,6 +103,7 @@ static void handle_signal(struct batch *batch)
     bool needs_last_sample = false;
     vector_each(sink, &plan->sinks)
         needs_last_sample |= (*sink)->needs_last_sample;
+    plan->context.was_interrupted = true;
     if (!batch->signalled_ns)
         batch->signalled_ns = monotonic_ns();
     if (needs_last_sample && source_takes_requests(plan->source))

@@ -10,6 +10,7 @@ sources += files(
   'options.c',
   'run.c',
   'run_plan.c',
+  'run_plan_period.c',
   'signals.c',
   'trace_options.c',
   'where_option.c',

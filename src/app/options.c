@@ -178,6 +178,21 @@ static bool set_format(void *target, const char *argument, struct buffer *proble
     return false;
 }
 
+static bool set_grouping(void *target, const char *argument, struct buffer *problem)
+{
+    char plural[32];
+    for (enum grouping grouping = 0; grouping <= BY_PROCESSES; grouping++) {
+        const char *name = grouping_names[grouping];
+        FORMAT(plural, "%s%s", name, ends_with(name, "s") ? "es" : "s");
+        if (strcasecmp(argument, name) == 0 || strcasecmp(argument, plural) == 0) {
+            *(struct grouping_option *)target = (struct grouping_option){true, grouping};
+            return true;
+        }
+    }
+    buffer_printf(problem, "'%s' is not container, user, program or process", argument);
+    return false;
+}
+
 static bool set_batch(void *target, const char *argument, struct buffer *problem)
 {
     return *(enum format *)target != FORMAT_NONE || set_format(target, "text", problem);
@@ -257,6 +272,14 @@ static const struct option_spec specs[] = {
     {"output", 0, "FILE", "print to FILE", INTO(set_once, output)},
     {"stacks", 0, NULL, "print where each thread of the chosen processes is",
         INTO(set_flag, print.stacks)},
+
+    {"summary", 0, NULL, "print one answer for the whole period", INTO(set_flag, summary),
+        "Summaries, live or replayed"},
+    {"by", 0, "WHAT", "usage by container, user, program or process", INTO(set_grouping, by)},
+    {"every", 0, "TIME", "print one sample for each such period, such as 10m",
+        INTO(set_duration, every_ns)},
+    {"compare", 0, "FILE|TIME", "compare with a recording, or with an earlier period",
+        INTO(set_once, compare)},
 
     {"record", 0, "FILE", "record to FILE; with --replay, write an excerpt", INTO(set_once, record), "Recording"},
     {"headless", 0, NULL, "record with no screen (default if not on a terminal)",
@@ -470,7 +493,7 @@ static bool check_combinations(const struct options *options, struct buffer *pro
         {runs && (options->count || options->duration_ns),
          "a COMMAND is watched until it ends, so -n and --duration do not apply"},
         {runs &&
-             (options->print.format || stacks ||
+             (options->print.format || stacks || options->summary || options->every_ns ||
               (options->print.tables && !options->traces.count)) &&
              !options->output,
          "the COMMAND uses the standard output, so printing needs --output FILE"},
@@ -484,6 +507,15 @@ static bool check_combinations(const struct options *options, struct buffer *pro
          "need --bundle FILE.tar.gz"},
         {options->rotation.max_size && !records, "--max-size needs --record FILE"},
         {options->rotation.keeps && !records, "--keep needs --record FILE"},
+        {options->summary && options->every_ns,
+         "--summary and --compare cover the whole period, so --every does not apply; for usage in "
+         "each period, use --every with --tables usage"},
+        {options->by.given && !options->summary && !options->every_ns && !options->print.tables,
+         "--by needs --summary, --compare or --every"},
+        {(options->summary || options->every_ns) && (stacks || options->info || options->doctor),
+         "--summary, --compare and --every cannot be used with --stacks, --info or --doctor"},
+        {options->compare && options->print.format == FORMAT_FOLDED,
+         "--compare is text, json or csv"},
         {options->from && !replays, "--from needs --replay FILE"},
         {options->to && !replays, "--to needs --replay FILE"},
         {options->doctor && (replays || records || options->output),
@@ -507,6 +539,7 @@ bool options_parse(struct options *options, int argc, char **argv, struct buffer
     path_list operands = {0};
     *options = (struct options){0};
     bool valid = read_arguments(options, argc, argv, &operands, problem);
+    options->summary |= options->compare != NULL;
     options->print.tables = options->tables.bytes;
     options->print.columns = options->columns.bytes;
     if ((options->list_counters || options->list_traces) && operands.count) {

@@ -4,11 +4,17 @@
 #include "log/file_set.h"
 #include "log/rotation.h"
 #include "output/printer.h"
+#include "query/period/tables.h"
 #include "sink/bundle/bundle_sink.h"
 
 struct size_option {
     bool given;
     uint64_t bytes;
+};
+
+struct grouping_option {
+    bool given;
+    enum grouping grouping;
 };
 
 struct options {
@@ -25,6 +31,10 @@ struct options {
     struct buffer tables, columns; /* storage for the two lists in `print` */
     struct print_choice print;
     const char *output;
+    bool summary; /* --compare sets it too */
+    struct grouping_option by;
+    int64_t every_ns; /* 0: print each sample */
+    const char *compare;
     const char *record;
     bool headless, redact;
     struct rotation rotation;

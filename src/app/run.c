@@ -228,6 +228,10 @@ int run_finish(struct run_plan *plan, int status)
 
     /* The sampler may still be using the job, so the source is closed first. */
     plan->app->has_stuck_thread |= context->has_stuck_thread;
+    redactor_free(plan->baseline.redactor);
+    if (plan->baseline.source)
+        plan->baseline.source->ops->close(plan->baseline.source);
+    vector_free(&plan->baseline_paths);
     plan_close_source(plan->app);
     status = plan->status;
     if (!job_finish(context->job, &status, &problem))

@@ -7,6 +7,7 @@
 #include "sink/bundle/bundle_sink.h"
 #include "sink/excerpt.h"
 #include "sink/print.h"
+#include "sink/progress.h"
 #include "sink/report_sink.h"
 #include "sink/serve/serve.h"
 #include "sink/trace_warnings.h"
@@ -36,12 +37,14 @@ static int open_replay(struct app *app, const struct schema *schema, struct buff
     if ((options->from || options->to || options->check) &&
         !replay_set_period(app->source, period, problem))
         return EXIT_FAILURE;
-    /* A report's totals and peaks would mean nothing for several machines together. */
-    if (options->report || options->check)
-        return replay_require_one_host(app->source, options->check ? "--check" : "--report",
-                                       problem)
-                   ? 0
-                   : EXIT_FAILURE;
+    /* Totals and peaks would mean nothing for several machines together. */
+    const char *adds_up = options->report     ? "--report"
+                          : options->check    ? "--check"
+                          : options->summary  ? "--summary"
+                          : options->every_ns ? "--every"
+                                              : NULL;
+    if (adds_up)
+        return replay_require_one_host(app->source, adds_up, problem) ? 0 : EXIT_FAILURE;
     if (!options->info)
         replay_warn_of_hosts(app->source);
     return 0;
@@ -174,6 +177,25 @@ static void add_alert_sink(struct run_plan *plan)
         add_sink(plan, alert_sink_new(&plan->context, command));
 }
 
+static struct sink *new_printing_sink(struct run_plan *plan, struct buffer *problem)
+{
+    const struct options *options = plan->app->options;
+    struct period_choice period = {&plan->print, options->output, chosen_grouping(plan->app)};
+    if (options->summary)
+        return summary_sink_new(&plan->context, &period, plan->baseline, problem);
+    if (plan->every_ns)
+        return every_sink_new(&plan->context, &period, plan->every_ns, options->count, problem);
+    return print_sink_new(&plan->context, &plan->print, options->output, problem);
+}
+
+/* Samples that are printed on the terminal show the progress themselves. */
+static bool shows_progress(const struct run_plan *plan)
+{
+    const struct options *options = plan->app->options;
+    return plan->source->is_finite && (plan->print.format == FORMAT_NONE || options->summary ||
+                                       options->output || !isatty(STDOUT_FILENO));
+}
+
 /* The sinks are started, given each sample and finished in this order. */
 static bool add_batch_sinks(struct run_plan *plan, struct buffer *problem)
 {
@@ -183,9 +205,10 @@ static bool add_batch_sinks(struct run_plan *plan, struct buffer *problem)
     struct serve_options serve = {options->serve, print->tables, (size_t)print->top,
                                   options->serve_commands};
 
-    if (print->format == FORMAT_NONE
-            ? !request_named_tables(plan, problem)
-            : !add_sink(plan, print_sink_new(context, print, options->output, problem)))
+    if (shows_progress(plan))
+        add_sink(plan, progress_sink_new(context));
+    if (print->format == FORMAT_NONE ? !request_named_tables(plan, problem)
+                                     : !add_sink(plan, new_printing_sink(plan, problem)))
         return false;
     if (context->traces->count)
         add_sink(plan, trace_warnings_new(
@@ -218,7 +241,7 @@ static void add_screen_sinks(struct run_plan *plan)
     add_alert_sink(plan);
 }
 
-/* For a command, a report or a bundle. */
+/* For a command, a summary, a report or a bundle. */
 static void choose_timing(struct run_plan *plan)
 {
     const struct options *options = plan->app->options;
@@ -244,6 +267,9 @@ static int choose_where_tables(struct run_plan *plan)
                            !options->record && !options->serve && !options_have_results(options));
     if (is_about_findings)
         return resolve_where(plan->app, "findings,finding_changes,events", false);
+    /* A condition such as user!=root chooses the processes to add up, not rows of `usage`. */
+    if (options->summary || options->by.given)
+        return resolve_where(plan->app, options->print.tables, true);
     bool uses_every_table =
         print->format == FORMAT_NONE || (print->format == FORMAT_JSON && !print->tables);
     return resolve_where(plan->app, print->tables, uses_every_table);
@@ -271,11 +297,14 @@ int plan_create(struct run_plan *plan, struct app *app)
     plan->print.ascii = app->ascii;
     if (options->print.stacks)
         plan_stacks(plan);
+    plan_period(plan);
     choose_output(plan, options);
     leftovers_predict(options, &plan->new_paths);
     int status = resolve_traces(app, &plan->print, &plan->table_names);
     if (status == 0)
         status = choose_where_tables(plan);
+    if (status == 0 && options->compare)
+        status = plan_open_baseline(plan);
     if (status)
         return status;
     if (plan->has_screen) {
@@ -293,7 +322,7 @@ int plan_create(struct run_plan *plan, struct app *app)
             redactor_new(plan->source->schema, &app->settings.thresholds, &app->filter);
     if (!add_batch_sinks(plan, &problem))
         return print_problem(EXIT_USAGE, &problem);
-    if (options_have_results(options))
+    if (options_have_results(options) || options->summary)
         choose_timing(plan);
     return 0;
 }

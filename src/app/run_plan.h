@@ -2,6 +2,7 @@
 #pragma once
 
 #include "app/app.h"
+#include "sink/period_sinks.h"
 #include "sink/redact/redactor.h"
 #include "sink/screen_recording.h"
 
@@ -17,6 +18,9 @@ struct run_plan {
     struct screen_recording *screen_recording; /* one of the sinks; may be NULL */
     struct print_choice print;                 /* the options, with the defaults filled in */
     struct buffer table_names;                 /* storage for `print.tables` */
+    int64_t every_ns;                          /* if not 0, periods of this length are printed */
+    struct baseline baseline;
+    path_list baseline_paths;
 
     struct request request;
     int64_t early_interval_ns;  /* if not 0, it replaces the request's interval at first */
@@ -38,6 +42,11 @@ int plan_open_source(struct app *app, const struct schema *schema);
 void plan_close_source(struct app *app);
 /* Checks the options and chooses the sinks. Call run_finish afterwards, even after a failure. */
 int plan_create(struct run_plan *plan, struct app *app);
+
+/* run_plan_period.c: --summary, --by, --every and --compare. */
+void plan_period(struct run_plan *plan);
+int plan_open_baseline(struct run_plan *plan);
+enum grouping chosen_grouping(const struct app *app);
 
 /* The `warn` of the sinks whenever no screen is open. */
 void warn_on_stderr(void *unused, const char *message);

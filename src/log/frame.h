@@ -16,7 +16,6 @@
 #define SEGMENT_UNCOMPRESSED_LIMIT (UINT64_C(1) << 30)
 #define SEGMENT_SAMPLE_LIMIT 2048
 #define TABLE_ROW_LIMIT (UINT32_C(1) << 20)
-#define TIME_LIMIT (INT64_MAX / 2) /* so that the sum of two times cannot overflow */
 
 enum header_status {
     HEADER_GOOD,

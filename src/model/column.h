@@ -75,6 +75,8 @@ enum over_time {
     TIME_BY_KIND,
     TIME_INTEGRATED, /* a gauge that holds a rate; rate times interval adds up */
     TIME_CUMULATIVE, /* a gauge that holds a running total, which only a reset lowers */
+    TIME_SUMMED,     /* a gauge that holds one interval's count */
+    TIME_HIGHEST,    /* a gauge that holds a high-water mark */
 };
 
 /*
@@ -195,9 +197,11 @@ struct table_spec {
     const char *needs;        /* an `on_request` table to collect while this one is shown */
     const char *printed_with; /* a table that follows this one in text */
 
-    bool single;         /* has one row, with a zero key */
-    bool on_request;     /* costly: collected only while someone asks for it */
-    bool starts_at_zero; /* a new row's counters were 0 at the table's previous reading */
+    bool single;     /* has one row, with a zero key */
+    bool on_request; /* costly: collected only while someone asks for it */
+    bool of_period;  /* made from a period's samples, to which the filter was already applied */
+    bool always_recorded; /* its columns are COLUMN_OPT_IN, but summaries need them */
+    bool starts_at_zero;  /* a new row's counters were 0 at the table's previous reading */
     const char *birth; /* a KIND_AGE column; a row begun since the previous reading counts from 0 */
     const char *parent; /* the column that holds the key id of a row's parent */
     const char *path;   /* the column with a row's own cgroup, if that is not `cgroup` */

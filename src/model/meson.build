@@ -1,5 +1,6 @@
 sources += files(
   'events.c',
+  'key_map.c',
   'reason.c',
   'request.c',
   'row.c',

@@ -45,8 +45,10 @@ struct slot_set recorded_slots(const struct schema *schema)
 {
     struct request request = {0};
     vector_each(relation, &schema->relations)
-        if (!relation->spec->on_request)
-            vector_each(field, &relation->fields)
+        vector_each(field, &relation->fields)
+            if (schema->specs.items[field->slot]->always_recorded)
+                request_field(&request, field);
+            else if (!relation->spec->on_request)
                 request_unnamed_field(&request, field);
     return request.slots;
 }

@@ -26,7 +26,8 @@ struct request {
 void request_copy(struct request *to, const struct request *from);
 void request_free(struct request *request);
 
-/* The slots that a recording holds: all tables that are not on request, without opt-in columns. */
+/* The slots that a recording holds: the tables that are not on request, without most opt-in
+ * columns. */
 struct slot_set recorded_slots(const struct schema *schema);
 
 /* Whether `request` needs detail that `earlier` did not. */

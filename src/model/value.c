@@ -1,10 +1,5 @@
 #include "model/value.h"
 
-#include "util/clock.h"
-
-/* Start times and /proc/uptime are both rounded down to 10 ms. */
-#define START_TIME_TOLERANCE (20 * MILLISECOND)
-
 static const struct value unknown = {0};
 
 struct row_pair row_pair_find(const struct snapshot *snapshot, int slot, struct key key)
@@ -19,13 +14,21 @@ struct row_pair row_pair_find_id(const struct snapshot *snapshot, int slot, uint
     return (struct row_pair){now, now ? table_find(snapshot->before[slot], now->key) : NULL};
 }
 
-static bool counts_from_zero(const struct field *field, const struct table *before,
-                             const struct row *row)
+bool row_counts_from_zero(const struct table *before, int birth, const struct row *row)
 {
     if (before->spec->starts_at_zero)
         return true;
-    return field->birth >= 0 && before->uptime_ns >= 0 && row_has(row, field->birth) &&
-           row_number(row, field->birth) >= before->uptime_ns - START_TIME_TOLERANCE;
+    return birth >= 0 && before->uptime_ns >= 0 && row_has(row, birth) &&
+           row_number(row, birth) >= before->uptime_ns - START_TIME_TOLERANCE;
+}
+
+bool counter_difference(const struct column *column, uint64_t earlier, uint64_t now,
+                        uint64_t *increase)
+{
+    /* A fall from the top quarter of 32 bits to the bottom quarter is a wrap, others are resets. */
+    bool wrapped = column->flags & COLUMN_WRAPS && earlier >> 30 == 3 && now >> 30 == 0;
+    *increase = now + (wrapped ? BIT(32) : 0) - earlier;
+    return now >= earlier || wrapped;
 }
 
 /* A counter's increase since the previous reading. False after a reset, or without that reading. */
@@ -40,24 +43,15 @@ static bool counter_rise(const struct snapshot *snapshot, const struct field *fi
         *increase = 0;
         return true;
     }
-    if (pair.before ? !row_has(pair.before, cell) : !counts_from_zero(field, before, pair.now))
+    if (pair.before ? !row_has(pair.before, cell)
+                    : !row_counts_from_zero(before, field->birth, pair.now))
         return false;
 
-    uint64_t now = row_counter(pair.now, cell);
-    uint64_t earlier = pair.before ? row_counter(pair.before, cell) : 0;
-    if (now < earlier) {
-        /*
-         * A fall from the top quarter of 32 bits to the bottom quarter is a wrap, others are
-         * resets.
-         */
-        bool wrapped = before->spec->columns[cell].flags & COLUMN_WRAPS && earlier >> 30 == 3 &&
-                       now >> 30 == 0;
-        if (!wrapped)
-            return false;
-        now += BIT(32);
-    }
-    *increase = (double)(now - earlier);
-    return true;
+    uint64_t earlier = pair.before ? row_counter(pair.before, cell) : 0, difference;
+    bool is_known = counter_difference(&before->spec->columns[cell], earlier,
+                                       row_counter(pair.now, cell), &difference);
+    *increase = (double)difference;
+    return is_known;
 }
 
 static bool counter_rate(const struct snapshot *snapshot, const struct field *field,

@@ -5,7 +5,11 @@
 #pragma once
 
 #include "model/snapshot.h"
+#include "util/clock.h"
 #include "util/units.h"
+
+/* Start times and /proc/uptime are both rounded down to 10 ms. */
+#define START_TIME_TOLERANCE (20 * MILLISECOND)
 
 /*
  * A row and its previous reading. `before` is NULL for a new row, and `now` for an unchanged one.
@@ -28,6 +32,12 @@ struct row_pair row_pair_find_id(const struct snapshot *snapshot, int slot, uint
 /* Unknown if `field` or `pair.now` is NULL. */
 struct value field_value(const struct snapshot *snapshot, const struct field *field,
                          struct row_pair pair);
+
+/* Whether a row that `before` lacks has begun since then. `birth` is as in `struct field`. */
+bool row_counts_from_zero(const struct table *before, int birth, const struct row *row);
+/* False if the counter was reset. */
+bool counter_difference(const struct column *column, uint64_t earlier, uint64_t now,
+                        uint64_t *increase);
 
 /* A value of the `system` table, by name. */
 struct value system_value(const struct snapshot *snapshot, const char *name);

@@ -1,7 +1,6 @@
 #include "output/flame_graph.h"
 
 #include "output/printer.h"
-#include "query/accumulate.h"
 #include "util/unicode.h"
 
 #define WIDTH 1200
@@ -9,38 +8,11 @@
 #define LETTER_WIDTH 7.3
 #define MIN_NODE_WIDTH 0.3
 
-struct flame_graph {
-    const char *table;
-    const struct filter *filter;
-    struct snapshot *totals;
-};
-
-struct flame_graph *flame_graph_new(const char *table, const struct filter *filter)
+static bool build(const struct snapshot *totals, const char *table, struct flame *flame)
 {
-    struct flame_graph *graph = xcalloc(1, sizeof *graph);
-    *graph = (struct flame_graph){table, filter};
-    return graph;
-}
-
-void flame_graph_free(struct flame_graph *graph)
-{
-    if (graph)
-        snapshot_unref(graph->totals);
-    free(graph);
-}
-
-void flame_graph_add(struct flame_graph *graph, const struct snapshot *snapshot)
-{
-    graph->totals = accumulate_table(graph->totals, snapshot, graph->table, graph->filter);
-}
-
-static bool build(const struct flame_graph *graph, struct flame *flame)
-{
-    if (!graph->totals)
-        return false;
-    const struct relation *relation = schema_relation(graph->totals->schema, graph->table);
+    const struct relation *relation = schema_relation(totals->schema, table);
     struct view view = {0};
-    view_build(&view, graph->totals, &(struct query){relation});
+    view_build(&view, totals, &(struct query){relation});
     flame_build(flame, &view, relation);
     view_free(&view);
     return flame->stacks.count > 0;
@@ -95,10 +67,10 @@ static void add_node(struct buffer *out, const struct flame *flame, const struct
     buffer_add_string(out, "</g>\n");
 }
 
-bool flame_graph_svg(const struct flame_graph *graph, struct buffer *out)
+bool flame_graph_svg(const struct snapshot *totals, const char *table, struct buffer *out)
 {
     struct flame flame = {0};
-    bool any = build(graph, &flame);
+    bool any = build(totals, table, &flame);
     if (any) {
         /* Nodes too narrow to draw do not count for the height: they would leave a blank band. */
         flame.depth = 0;
@@ -129,10 +101,10 @@ static void add_folded(struct buffer *out, const struct flame *flame)
     }
 }
 
-bool flame_graph_folded(const struct flame_graph *graph, struct buffer *out)
+bool flame_graph_folded(const struct snapshot *totals, const char *table, struct buffer *out)
 {
     struct flame flame = {0};
-    bool any = build(graph, &flame);
+    bool any = build(totals, table, &flame);
     add_folded(out, &flame);
     flame_free(&flame);
     return any;

@@ -58,26 +58,31 @@ static void add_reasons(struct json_writer *missing, const struct section *secti
     }
 }
 
-void print_json(const struct printer *printer, const struct snapshot *snapshot, struct buffer *out)
+void print_json_sections(const struct printer *printer, const struct snapshot *snapshot,
+                         struct json_writer *json)
 {
-    char time[TIME_TEXT_SIZE];
     struct buffer reasons = {0};
-    struct json_writer json = {out}, missing = {&reasons};
-    json_begin_object(&json, NULL);
-    json_string(&json, "time", format_utc(time, snapshot->wall_ns));
-    json_number(&json, "interval_seconds", to_seconds(snapshot->interval_ns), 6);
-
+    struct json_writer missing = {&reasons};
     json_begin_object(&missing, NULL);
     vector_each(section, &printer->sections) {
         bool *has_null = xcalloc(section->fields.count, sizeof *has_null);
-        add_table(&json, section, has_null);
+        add_table(json, section, has_null);
         add_reasons(&missing, section, snapshot, has_null);
         free(has_null);
     }
     json_end_object(&missing);
+    json_literal(json, "missing", reasons.bytes);
+    buffer_free(&reasons);
+}
 
-    json_literal(&json, "missing", reasons.bytes);
+void print_json(const struct printer *printer, const struct snapshot *snapshot, struct buffer *out)
+{
+    char time[TIME_TEXT_SIZE];
+    struct json_writer json = {out};
+    json_begin_object(&json, NULL);
+    json_string(&json, "time", format_utc(time, snapshot->wall_ns));
+    json_number(&json, "interval_seconds", to_seconds(snapshot->interval_ns), 6);
+    print_json_sections(printer, snapshot, &json);
     json_end_object(&json);
     json_end_line(&json);
-    buffer_free(&reasons);
 }

@@ -3,8 +3,10 @@ sources += files(
   'flame_graph.c',
   'json.c',
   'list_columns.c',
+  'period_totals.c',
   'printer.c',
   'stacks_text.c',
+  'summary.c',
   'text.c',
   'trace_text.c',
 )

@@ -277,7 +277,7 @@ static void print_stacks(const struct printer *printer, const struct snapshot *s
     print_stacks_text(snapshot, printer->filter, (struct stacks_style){printer->ascii}, out);
 }
 
-void printer_print(struct printer *printer, const struct snapshot *snapshot, struct buffer *out)
+void printer_build_views(struct printer *printer, const struct snapshot *snapshot)
 {
     vector_each(section, &printer->sections) {
         view_build(&section->view, snapshot,
@@ -286,6 +286,11 @@ void printer_print(struct printer *printer, const struct snapshot *snapshot, str
         if (section->by_default && printer->format == FORMAT_TEXT && !has_only_events(printer))
             drop_empty_columns(section);
     }
+}
+
+void printer_print(struct printer *printer, const struct snapshot *snapshot, struct buffer *out)
+{
+    printer_build_views(printer, snapshot);
     if (printer->format == FORMAT_JSON)
         print_json(printer, snapshot, out);
     else if (printer->format == FORMAT_CSV)

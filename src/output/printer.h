@@ -61,6 +61,8 @@ void printer_free(struct printer *printer);
 
 /* Adds the tables and columns that the printer needs to `request`. */
 void printer_request(const struct printer *printer, struct request *request);
+/* Sorts and filters the sections' rows. printer_print does this itself. */
+void printer_build_views(struct printer *printer, const struct snapshot *snapshot);
 void printer_print(struct printer *printer, const struct snapshot *snapshot, struct buffer *out);
 
 /*
@@ -76,6 +78,12 @@ void print_json(const struct printer *printer, const struct snapshot *snapshot, 
 void print_csv(const struct printer *printer, const struct snapshot *snapshot, struct buffer *out);
 void print_folded(const struct printer *printer, const struct snapshot *snapshot,
                   struct buffer *out);
+
+/* The parts of print_text and print_json that a summary shares. */
+void print_text_section(struct buffer *out, const struct section *section,
+                        const struct snapshot *snapshot, bool ascii);
+void print_json_sections(const struct printer *printer, const struct snapshot *snapshot,
+                         struct json_writer *json);
 
 /* Writes a value as a member of an object, under its column's name. */
 void json_value(struct json_writer *json, const struct column *column, struct value value);

@@ -107,7 +107,7 @@ static void add_column_notes(struct buffer *out, const struct section *section,
     buffer_free(&headers);
 }
 
-static void add_section(struct buffer *out, const struct section *section,
+void print_text_section(struct buffer *out, const struct section *section,
                         const struct snapshot *snapshot, bool ascii)
 {
     int *widths = xcalloc(section->fields.count, sizeof *widths);
@@ -217,6 +217,6 @@ void print_text(const struct printer *printer, const struct snapshot *snapshot, 
         if (is_omitted(printer, section, snapshot))
             continue;
         buffer_add_char(out, '\n');
-        add_section(out, section, snapshot, printer->ascii);
+        print_text_section(out, section, snapshot, printer->ascii);
     }
 }

@@ -12,7 +12,7 @@
 char *traced_tables(const trace_vector *traces, enum format format);
 
 /*
- * Prints the totals from accumulate_sample as text. Without --top, it prints every event, and
+ * Prints the totals from an accumulator as text. Without --top, it prints every event, and
  * BUSIEST_ROWS rows of each sorted table.
  */
 void print_totals(const struct snapshot *totals, const trace_vector *traces,

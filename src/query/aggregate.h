@@ -22,3 +22,10 @@ void aggregate_value(enum aggregate aggregate, struct value *total, struct value
 
 /* The same for a raw cell of `total`. A cell has 64 bits, which a double would round. */
 void aggregate_cell(enum aggregate aggregate, struct row *total, int column, int64_t term);
+
+/* Adds each cell of `row` to `sum`. A column without an aggregate takes the cell as it is. */
+void aggregate_row(const struct table_spec *spec, struct row *sum, const struct row *row);
+/* Fills the AGG_GROUP_TOTAL columns of a table that is in key order. */
+void fill_group_totals(struct table *table);
+/* Seals a table. Merges rows that have the same key, and fills the AGG_GROUP_TOTAL columns. */
+void table_total(struct table *table);

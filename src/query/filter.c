@@ -108,7 +108,8 @@ static const struct field *cgroup_field(const struct relation *relation)
 
 bool filter_can_narrow(const struct relation *relation)
 {
-    return relation_find_field(relation, "pid") || cgroup_field(relation);
+    return !relation->spec->of_period &&
+           (relation_find_field(relation, "pid") || cgroup_field(relation));
 }
 
 static void resolve_scopes(struct compiled_filter *compiled)
@@ -446,8 +447,10 @@ static bool keeps_trace_row(const struct compiled_filter *compiled, struct row_p
             keeps_cgroup(compiled, compiled->process_paths, process));
 }
 
-static bool keeps_owner(const struct compiled_filter *compiled, struct row_pair pair)
+bool filter_keeps_owner(const struct compiled_filter *compiled, struct row_pair pair)
 {
+    if (compiled->relation->spec->of_period)
+        return true;
     if (compiled->relation->spec->kind == TABLE_INTERVAL)
         return keeps_trace_row(compiled, pair);
     if (spec_has_findings(compiled->relation->spec))
@@ -464,7 +467,7 @@ bool filter_match(const struct compiled_filter *compiled, struct row_pair pair)
         return false;
     if (compiled->needed && !field_value(compiled->snapshot, compiled->needed, pair).known)
         return false;
-    if (!keeps_owner(compiled, pair) ||
+    if (!filter_keeps_owner(compiled, pair) ||
         !satisfies(compiled, compiled->where, compiled->relation, pair) ||
         !satisfies(compiled, compiled->typed, compiled->relation, pair))
         return false;

@@ -108,3 +108,5 @@ void filter_compile(struct compiled_filter *compiled, const struct filter *filte
                     const struct snapshot *snapshot, const struct relation *relation);
 void compiled_filter_free(struct compiled_filter *compiled);
 bool filter_match(const struct compiled_filter *compiled, struct row_pair pair);
+/* Tests only the conditions on the row's process and cgroup. */
+bool filter_keeps_owner(const struct compiled_filter *compiled, struct row_pair pair);

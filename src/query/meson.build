@@ -1,5 +1,4 @@
 sources += files(
-  'accumulate.c',
   'aggregate.c',
   'cgroup_match.c',
   'comparison.c',
@@ -17,3 +16,5 @@ sources += files(
   'tree.c',
   'view.c',
 )
+
+subdir('period')

@@ -1,6 +1,6 @@
 #include "query/profile_functions.h"
 
-#include "query/accumulate.h"
+#include "query/aggregate.h"
 #include "query/flame.h"
 
 /* Equal rows are merged after this many have been added, so that memory stays bounded. */

@@ -1,6 +1,6 @@
 #include "query/trace_filter.h"
 
-#include "query/accumulate.h"
+#include "query/aggregate.h"
 #include "query/profile_functions.h"
 
 struct trace_filter {

@@ -1,13 +1,17 @@
 sources += files(
   'check.c',
+  'every_sink.c',
   'excerpt.c',
+  'output_sink.c',
   'print.c',
+  'progress.c',
   'record_sink.c',
   'recorder.c',
   'report_sink.c',
   'report_writer.c',
   'screen_recording.c',
   'sink.c',
+  'summary_sink.c',
   'trace_warnings.c',
 )
 

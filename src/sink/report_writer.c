@@ -20,7 +20,6 @@ struct report_file {
 
 struct report_writer {
     struct run_summary *summary;
-    struct trace_report *traced;
     char *folder; /* NULL if there is none */
     int folder_fd;
     bool made_folder;
@@ -116,7 +115,6 @@ struct report_writer *report_writer_open(const char *folder, const struct filter
 {
     struct report_writer *writer = xcalloc(1, sizeof *writer);
     *writer = (struct report_writer){.summary = run_summary_new(filter),
-                                     .traced = trace_report_new(filter),
                                      .folder = folder ? xstrdup(folder) : NULL,
                                      .folder_fd = -1,
                                      .page.fd = -1,
@@ -138,7 +136,6 @@ bool report_writer_add(struct report_writer *writer, const struct snapshot *snap
     run_summary_add(writer->summary, snapshot);
     if (!writer->folder)
         return true;
-    trace_report_add(writer->traced, snapshot);
     write_chrome_trace_sample(writer->summary, &writer->timeline.pending);
     write_series_sample(writer->summary, &writer->series.pending);
     if (writer->timeline.pending.length >= FLUSH_AT) {
@@ -167,7 +164,7 @@ static void write_files(struct report_writer *writer)
     }
     write_chrome_trace_end(writer->summary, &writer->timeline.pending);
     struct buffer traced = {0};
-    trace_report_write(writer->traced, write_file, writer, &traced);
+    write_traces(writer->summary, write_file, writer, &traced);
     write_html(writer->summary, traced.length ? traced.bytes : "", &writer->page.pending);
     buffer_free(&traced);
 }
@@ -184,7 +181,6 @@ static void close_files(struct report_writer *writer, bool keep)
 static void writer_free(struct report_writer *writer)
 {
     file_close(&writer->folder_fd);
-    trace_report_free(writer->traced);
     run_summary_free(writer->summary);
     free(writer->folder);
     free(writer);

@@ -18,6 +18,7 @@ struct sink_context {
     struct launch *launch; /* how the command will be run; NULL without one, and after `prepare` */
     struct job *job;       /* NULL without a command; set before `start` */
     int64_t samples;       /* how many the sinks have been given that cover an interval */
+    bool was_interrupted;  /* a signal has asked the run to end */
     bool has_stuck_thread; /* a sink sets this if it leaves behind a thread that uses snapshots */
 
     /* Shows a line on the screen, or else on the standard error. */

@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "output/trace_text.h"
-#include "query/accumulate.h"
+#include "query/period/accumulator.h"
 
 #define MAX_NOTES 32
 #define NOTABLE_SHARE 0.02
@@ -11,7 +11,7 @@
 struct trace_warnings {
     struct sink sink;
     const struct print_choice *totals_choice; /* NULL if no totals are printed */
-    struct snapshot *totals;
+    struct accumulator *totals;
     string_vector shown_notes;
     uint32_t seen; /* a bit for each trace of --trace that a sample has had */
     double lost, python_events, python_dropped, python_partial;
@@ -78,11 +78,8 @@ static bool take(struct sink *sink, struct snapshot *snapshot, struct buffer *pr
     bool succeeded = true;
     for (size_t i = 0; i < table_size(table); i++)
         succeeded &= check_trace(warnings, snapshot, table->rows.items[i], problem);
-    if (warnings->totals_choice) {
-        int64_t earlier_ns = warnings->totals ? warnings->totals->interval_ns : 0;
-        warnings->totals = accumulate_sample(warnings->totals, snapshot);
-        warnings->totals->interval_ns += earlier_ns;
-    }
+    if (warnings->totals)
+        accumulator_add(warnings->totals, snapshot);
     return succeeded;
 }
 
@@ -123,8 +120,10 @@ static bool finish(struct sink *sink, enum run_outcome outcome, struct buffer *p
     struct trace_warnings *warnings = (struct trace_warnings *)sink;
     char count[NUMBER_SIZE];
     struct buffer out = {0};
-    if (warnings->totals)
-        print_totals(warnings->totals, sink->context->traces, *warnings->totals_choice,
+    struct snapshot *totals =
+        warnings->totals ? accumulator_result(warnings->totals, BY_NOTHING) : NULL;
+    if (totals)
+        print_totals(totals, sink->context->traces, *warnings->totals_choice,
                      sink->context->filter->where, &out);
     fd_write_all(STDERR_FILENO, out.bytes, out.length);
     if (warnings->lost > 0)
@@ -134,7 +133,8 @@ static bool finish(struct sink *sink, enum run_outcome outcome, struct buffer *p
     bool succeeded = outcome != RUN_COMPLETE || source_takes_requests(sink->context->source) ||
                      check_all_were_recorded(warnings, problem);
     buffer_free(&out);
-    snapshot_unref(warnings->totals);
+    snapshot_unref(totals);
+    accumulator_free(warnings->totals);
     strings_free(&warnings->shown_notes);
     free(warnings);
     return succeeded;
@@ -147,5 +147,9 @@ struct sink *trace_warnings_new(struct sink_context *context, const struct print
     struct trace_warnings *warnings = xcalloc(1, sizeof *warnings);
     *warnings =
         (struct trace_warnings){{&trace_warnings_ops, context, .needs_last_sample = true}, totals};
+    const struct schema *schema = context->source->schema;
+    if (totals)
+        warnings->totals =
+            accumulator_new(schema, (struct accumulator_config){.slots = interval_slots(schema)});
     return &warnings->sink;
 }

@@ -179,18 +179,31 @@ static bool parse_option(const char *option, const char *typed, const struct tim
     return valid;
 }
 
+static struct time_context context_of(struct log *log)
+{
+    struct time_range range = log_time_range_of_all_hosts(log);
+    return (struct time_context){.first_ns = range.first_ns,
+                                 .last_ns = range.last_ns,
+                                 .near_ns = range.last_ns,
+                                 .minus_from_ns = range.last_ns,
+                                 .plus_from_ns = range.first_ns,
+                                 .has_sample_at = has_sample_at,
+                                 .recording = log};
+}
+
+bool replay_parse_start(struct sample_source *source, const char *time,
+                        struct replay_period *period, struct buffer *problem)
+{
+    struct time_context context = context_of(replay_log(source));
+    *period = WHOLE_RECORDING;
+    return parse_time(time, &context, &period->from_ns, problem);
+}
+
 bool replay_parse_period(struct sample_source *source, const char *from, const char *to,
                          struct replay_period *period, struct buffer *problem)
 {
-    struct log *log = replay_log(source);
-    struct time_range range = log_time_range_of_all_hosts(log);
-    struct time_context context = {.first_ns = range.first_ns,
-                                   .last_ns = range.last_ns,
-                                   .near_ns = range.last_ns,
-                                   .minus_from_ns = range.last_ns,
-                                   .plus_from_ns = range.first_ns,
-                                   .has_sample_at = has_sample_at,
-                                   .recording = log};
+    struct time_range range = log_time_range_of_all_hosts(replay_log(source));
+    struct time_context context = context_of(replay_log(source));
     *period = WHOLE_RECORDING;
     if (from) {
         if (!parse_option("--from", from, &context, &period->from_ns, problem))

@@ -20,6 +20,9 @@ struct sample_source *replay_open(const struct schema *schema, const path_list *
 /* Parses --from and --to, each of which may be NULL. Some forms are relative to the recording. */
 bool replay_parse_period(struct sample_source *source, const char *from, const char *to,
                          struct replay_period *period, struct buffer *problem);
+/* The period from a time on, which is written as for --from. */
+bool replay_parse_start(struct sample_source *source, const char *time,
+                        struct replay_period *period, struct buffer *problem);
 /* The wall time of the latest sample, or 0 if there is none. */
 int64_t replay_last_ns(struct sample_source *source);
 /* Leaves out the samples outside the period. Fails if it has no sample. */

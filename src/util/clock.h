@@ -10,6 +10,7 @@
 #define MILLISECOND INT64_C(1000000)
 #define SECOND INT64_C(1000000000)
 #define DAY (86400 * SECOND)
+#define TIME_LIMIT (INT64_MAX / 2) /* so that the sum of two times cannot overflow */
 
 /* Returns -errno for a clock that does not exist, such as that of a process that has ended. */
 int64_t clock_ns(clockid_t clock);

@@ -130,4 +130,4 @@ def test_only_the_run_plan_knows_the_kinds_of_source(includes):
         and top_folder(path) != "src/source"
         and header.name != "source.h"
     }
-    assert users == {"src/app/run_plan.c", "src/app/log_info.c"}
+    assert users == {"src/app/run_plan.c", "src/app/run_plan_period.c", "src/app/log_info.c"}

@@ -1,6 +1,6 @@
 /* Every consumer of a column's `aggregate` obeys AGG_SUM, AGG_MIN and AGG_MAX. */
 #include "output/metrics/metrics.h"
-#include "query/accumulate.h"
+#include "query/aggregate.h"
 #include "tests/unit/unit.h"
 #include "util/clock.h"
 

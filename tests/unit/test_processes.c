@@ -8,8 +8,8 @@
 
 TEST(every_process_column_says_when_it_is_reread_and_has_a_reader)
 {
-    uint64_t from_exit_records =
-        BIT(PROCESS_EXIT_STATUS) | BIT(PROCESS_EXIT_SIGNAL) | BIT(PROCESS_END);
+    uint64_t from_exit_records = BIT(PROCESS_EXIT_STATUS) | BIT(PROCESS_EXIT_SIGNAL) |
+                                 BIT(PROCESS_END) | BIT(PROCESS_PEAK_AT_EXIT);
     for (int i = 0; i < process_spec.column_count; i++) {
         const struct column *column = &process_spec.columns[i];
         if (!column_has_cell(column))

@@ -13,7 +13,8 @@
 #include "output/flame_graph.h"
 #include "output/report/msprof_os_runtime.h"
 #include "output/trace_text.h"
-#include "query/accumulate.h"
+#include "query/aggregate.h"
+#include "query/period/accumulator.h"
 
 static struct table *begin(struct snapshot *snapshot, enum trace_table which, int64_t time_ns)
 {
@@ -95,16 +96,26 @@ TEST(compiled_globs_agree_with_fnmatch)
     assert_true(matches > 10000);
 }
 
+static struct accumulator *new_totals(const struct schema *schema, const struct filter *filter)
+{
+    return accumulator_new(schema, (struct accumulator_config){filter, interval_slots(schema)});
+}
+
+static struct snapshot *finish_totals(struct accumulator *accumulator)
+{
+    struct snapshot *totals = accumulator_result(accumulator, BY_NOTHING);
+    accumulator_free(accumulator);
+    return totals;
+}
+
 TEST(stacks_add_up_over_samples_and_names_are_made_safe)
 {
     struct schema *schema = backends_schema();
     struct snapshot *sample = snapshot_new(schema);
     struct filter filter = {.names = {(const char *[]){"a;b"}, 1}};
-    struct flame_graph *graph = flame_graph_new("profile", NULL);
-    struct flame_graph *narrow = flame_graph_new("profile", &filter);
+    struct accumulator *all = new_totals(schema, NULL), *chosen = new_totals(schema, &filter);
     struct buffer out = {0};
-    flame_graph_add(graph, sample);
-    assert_false(flame_graph_svg(graph, &out) || out.length);
+    assert_false(flame_graph_svg(sample, "profile", &out) || out.length);
 
     for (int second = 1; second <= 2; second++) {
         struct table *table = begin(sample, PROFILE, second);
@@ -114,14 +125,15 @@ TEST(stacks_add_up_over_samples_and_names_are_made_safe)
         add_stack(table, 1, "p", "main;f", 5);
         add_stack(table, 3, "a;b", "<script>&\"\n\xff", 10);
         for (int again = 0; again < 2; again++)
-            flame_graph_add(graph, sample);
-        flame_graph_add(narrow, sample);
+            accumulator_add(all, sample);
+        accumulator_add(chosen, sample);
     }
-    assert_true(flame_graph_folded(graph, &out));
+    struct snapshot *graph = finish_totals(all), *narrow = finish_totals(chosen);
+    assert_true(flame_graph_folded(graph, "profile", &out));
     assert_string_equal(out.bytes, "a:b;<script>&\"�� 20\n"
                                    "p;main;f 10\np;main;f;read_[k] 60\np;main;f.part 10\n");
     buffer_clear(&out);
-    assert_true(flame_graph_svg(graph, &out));
+    assert_true(flame_graph_svg(graph, "profile", &out));
     assert_true(starts_with(out.bytes, "<svg ") && ends_with(out.bytes, "</svg>\n"));
     assert_non_null(
         strstr(out.bytes, "<title>f: 70 samples, 70.0%</title><rect x=\"240\" y=\"17\""));
@@ -130,12 +142,12 @@ TEST(stacks_add_up_over_samples_and_names_are_made_safe)
     assert_non_null(strstr(out.bytes, "&#60;script&#62;&#38;&#34;��"));
     assert_true(!strstr(out.bytes, "<script") && !strstr(out.bytes, "http"));
     buffer_clear(&out);
-    flame_graph_folded(narrow, &out);
+    flame_graph_folded(narrow, "profile", &out);
     assert_string_equal(out.bytes, "a:b;<script>&\"�� 20\n");
 
     buffer_free(&out);
-    flame_graph_free(graph);
-    flame_graph_free(narrow);
+    snapshot_unref(graph);
+    snapshot_unref(narrow);
     snapshot_unref(sample);
     schema_free(schema);
 }
@@ -161,21 +173,22 @@ TEST(the_os_runtime_table_joins_samples_names_and_both_sources)
 {
     struct schema *schema = backends_schema();
     struct snapshot *sample = snapshot_new(schema);
-    struct os_runtime *runtime = os_runtime_new(NULL);
+    struct accumulator *all = new_totals(schema, NULL);
     struct buffer out = {0};
-    assert_false(os_runtime_csv(runtime, &out) || out.length);
+    assert_false(os_runtime_csv(sample, &out) || out.length);
 
     struct table *table = begin(sample, THREAD_SYSCALLS, 1);
     add_calls(table, 7, "sh", "read", (int64_t[]){2, 1000, 250, 750});
     add_calls(table, 8, "job", "read", (int64_t[]){1, 500, 500, 500});
-    os_runtime_add(runtime, sample);
+    accumulator_add(all, sample);
     table = begin(sample, THREAD_SYSCALLS, 2);
     add_calls(table, 7, "job", "read", (int64_t[]){1, 2000, 2000, 2000});
     add_calls(table, 8, "job", "read", (int64_t[]){2, 500, 100, 400});
     add_calls(begin(sample, PTHREAD_CALLS, 2), 7, "job", "pthread_join",
               (int64_t[]){1, 6000, 6000, 6000});
-    os_runtime_add(runtime, sample);
+    accumulator_add(all, sample);
 
+    struct snapshot *runtime = finish_totals(all);
     assert_true(os_runtime_csv(runtime, &out));
     assert_string_equal(out.bytes,
                         "Process ID,Thread ID,Name,Time(%),Time(us),Count,Avg(us),Max(us),Min(us)\n"
@@ -183,7 +196,7 @@ TEST(the_os_runtime_table_joins_samples_names_and_both_sources)
                         "7,7,read,30.000,3.000,3,1.000,2.000,0.250\n"
                         "7,8,read,10.000,1.000,3,0.333,0.500,0.100\n");
     buffer_free(&out);
-    os_runtime_free(runtime);
+    snapshot_unref(runtime);
     snapshot_unref(sample);
     schema_free(schema);
 }
@@ -191,7 +204,8 @@ TEST(the_os_runtime_table_joins_samples_names_and_both_sources)
 TEST(totals_are_bounded_and_shares_follow_them)
 {
     struct schema *schema = backends_schema();
-    struct snapshot *sample = snapshot_new(schema), *totals = NULL;
+    struct snapshot *sample = snapshot_new(schema);
+    struct accumulator *all = new_totals(schema, NULL);
     const uint64_t batch = TOTAL_ROW_LIMIT * 2 / 3;
     for (uint64_t second = 1; second <= 2; second++) {
         struct table *opens = begin(sample, OPENS, (int64_t)second);
@@ -200,8 +214,9 @@ TEST(totals_are_bounded_and_shares_follow_them)
         struct table *buckets = begin(sample, HISTOGRAMS, (int64_t)second);
         row_set_counter(table_add(buckets, (struct key){1, second}), BUCKET_COUNT, 2 * second - 1);
         table_total(buckets);
-        totals = accumulate_sample(totals, sample);
+        accumulator_add(all, sample);
     }
+    struct snapshot *totals = finish_totals(all);
     const struct table *opens = snapshot_table(totals, "opens");
     assert_true(table_size(opens) <= TOTAL_ROW_LIMIT && table_reason_sentence(opens, WHOLE_TABLE));
     assert_true(table_find_id(opens, 3 * batch - 1) && !table_find_id(opens, batch));
@@ -216,7 +231,8 @@ TEST(totals_are_bounded_and_shares_follow_them)
 TEST(a_summary_has_the_busiest_rows_of_the_whole_run)
 {
     struct schema *schema = backends_schema();
-    struct snapshot *sample = snapshot_new(schema), *totals = NULL;
+    struct snapshot *sample = snapshot_new(schema);
+    struct accumulator *all = new_totals(schema, NULL);
     trace_vector traces = {0};
     struct buffer out = {0};
     char name[16];
@@ -225,8 +241,9 @@ TEST(a_summary_has_the_busiest_rows_of_the_whole_run)
         struct table *table = begin(sample, PTHREAD_CALLS, second);
         for (int i = 0; i <= BUSIEST_ROWS; i++)
             add_calls(table, 8, "job", FORMAT(name, "f%d", i), (int64_t[]){21, 1000 + i, 1, 1});
-        totals = accumulate_sample(totals, sample);
+        accumulator_add(all, sample);
     }
+    struct snapshot *totals = finish_totals(all);
     print_totals(totals, &traces, (struct print_choice){.ascii = true}, (struct where){0}, &out);
     assert_true(strstr(out.bytes, " f1          42 ") && !strstr(out.bytes, " f0 "));
     buffer_free(&out);

@@ -1,16 +1,23 @@
 #include "ui/state/trace_state.h"
 
-#include "query/accumulate.h"
 #include "ui/state/ui_state.h"
 
 #define FAST_INTERVAL (300 * MILLISECOND)
 #define LONGEST_FAST_SAMPLING (3 * SECOND)
 
+static void drop_latest_totals(struct trace_state *tracing)
+{
+    accumulator_free(tracing->accumulator);
+    snapshot_unref(tracing->totals);
+    tracing->accumulator = NULL;
+    tracing->totals = NULL;
+}
+
 static void drop_totals(struct trace_state *tracing)
 {
-    snapshot_unref(tracing->totals);
+    drop_latest_totals(tracing);
     snapshot_unref(tracing->shown_totals);
-    tracing->totals = tracing->shown_totals = NULL;
+    tracing->shown_totals = NULL;
 }
 
 void tracing_free(struct trace_state *tracing)
@@ -53,11 +60,15 @@ void tracing_add_sample(struct ui *ui, const struct snapshot *sample)
     bool is_wanted = shows_history(ui) || (sample->time_ns >= tracing->since_ns &&
                                            (tracing->traces.count || tracing_is_from_options(ui)));
     if (!is_wanted || !table_size(snapshot_table(sample, "traces"))) {
-        snapshot_unref(tracing->totals);
-        tracing->totals = NULL;
+        drop_latest_totals(tracing);
         return;
     }
-    tracing->totals = accumulate_sample(tracing->totals, sample);
+    if (!tracing->accumulator)
+        tracing->accumulator = accumulator_new(
+            sample->schema, (struct accumulator_config){.slots = interval_slots(sample->schema)});
+    accumulator_add(tracing->accumulator, sample);
+    snapshot_unref(tracing->totals);
+    tracing->totals = accumulator_result(tracing->accumulator, BY_NOTHING);
     if (has_results(tracing))
         tracing->fast_until_ns = 0;
 }

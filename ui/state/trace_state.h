@@ -2,6 +2,7 @@
 #pragma once
 
 #include "model/trace_spec.h"
+#include "query/period/accumulator.h"
 #include "ui/state/page.h"
 #include "ui/widgets/flame_view.h"
 
@@ -16,6 +17,7 @@ struct trace_state {
 
     int64_t since_ns;      /* earlier samples belong to earlier traces */
     int64_t fast_until_ns; /* until then the interval is short, so that results come soon */
+    struct accumulator *accumulator;
     struct snapshot *totals, *shown_totals; /* NULL while there are none */
     bool by_interval;                       /* show the last interval, not the totals */
     struct flame_view flames[2];

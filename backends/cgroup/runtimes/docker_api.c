@@ -7,11 +7,11 @@
 #include "backends/cgroup/runtimes/name_cache.h"
 #include "util/parse.h"
 
-#define TIME_LIMIT (3 * SECOND)
+#define ANSWER_TIMEOUT (3 * SECOND)
 
 static int receive_all(int fd, struct buffer *reply)
 {
-    int64_t deadline = monotonic_ns() + TIME_LIMIT;
+    int64_t deadline = monotonic_ns() + ANSWER_TIMEOUT;
     buffer_clear(reply);
     for (;;) {
         int64_t left = deadline - monotonic_ns();

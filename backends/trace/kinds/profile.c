@@ -6,7 +6,7 @@
 #include "backends/trace/stacks/drain_thread.h"
 #include "backends/trace/stacks/sampling.h"
 #include "backends/trace/stacks/stack_text.h"
-#include "query/accumulate.h"
+#include "query/aggregate.h"
 #include "query/flame.h"
 #include "query/profile_functions.h"
 

@@ -54,7 +54,8 @@ const struct table_spec incident_spec = {
     .name = "incidents",
     .help = "What went wrong in a period, in order. Related findings and events are one row.",
     COLUMNS(columns),
-    .kind = TABLE_INTERVAL,
+    .on_request = true,
+    .of_period = true,
 };
 
 static void set_subject(struct row *row, const struct subject *subject)

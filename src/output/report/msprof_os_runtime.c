@@ -1,16 +1,10 @@
 #include "output/report/msprof_os_runtime.h"
 
 #include "output/printer.h"
-#include "query/accumulate.h"
 
 static const struct call_table {
     const char *table, *call;
 } call_tables[] = {{"thread_syscalls", "syscall"}, {"pthread", "function"}};
-
-struct os_runtime {
-    const struct filter *filter;
-    struct snapshot *totals[COUNT_OF(call_tables)];
-};
 
 struct entry {
     int pid, tid;
@@ -19,29 +13,6 @@ struct entry {
 };
 
 typedef VECTOR(struct entry) entry_vector;
-
-struct os_runtime *os_runtime_new(const struct filter *filter)
-{
-    struct os_runtime *runtime = xcalloc(1, sizeof *runtime);
-    runtime->filter = filter;
-    return runtime;
-}
-
-void os_runtime_free(struct os_runtime *runtime)
-{
-    if (!runtime)
-        return;
-    array_each(totals, runtime->totals)
-        snapshot_unref(*totals);
-    free(runtime);
-}
-
-void os_runtime_add(struct os_runtime *runtime, const struct snapshot *snapshot)
-{
-    for (size_t i = 0; i < COUNT_OF(call_tables); i++)
-        runtime->totals[i] =
-            accumulate_table(runtime->totals[i], snapshot, call_tables[i].table, runtime->filter);
-}
 
 static void collect_entries(entry_vector *entries, const struct snapshot *totals,
                             const struct call_table *calls)
@@ -105,13 +76,13 @@ static void add_figure(struct buffer *out, double value, int decimals)
     buffer_printf(out, ",%s", format_fixed(number, value, decimals));
 }
 
-bool os_runtime_csv(const struct os_runtime *runtime, struct buffer *out)
+bool os_runtime_csv(const struct snapshot *totals, struct buffer *out)
 {
     entry_vector entries = {0};
     double all_us = 0;
     for (size_t i = 0; i < COUNT_OF(call_tables); i++)
-        if (runtime->totals[i])
-            collect_entries(&entries, runtime->totals[i], &call_tables[i]);
+        if (snapshot_table(totals, call_tables[i].table))
+            collect_entries(&entries, totals, &call_tables[i]);
     merge_process_names(&entries);
     vector_sort(&entries, compare_times);
     vector_each(entry, &entries)

@@ -281,6 +281,11 @@ static void advance(struct run_summary *run, const struct snapshot *snapshot)
 void run_summary_add(struct run_summary *run, const struct snapshot *snapshot)
 {
     double use[MEASURES], seconds[MEASURES];
+    if (!run->accumulator)
+        run->accumulator = accumulator_new(
+            snapshot->schema,
+            (struct accumulator_config){run->filter, interval_slots(snapshot->schema)});
+    accumulator_add(run->accumulator, snapshot);
     advance(run, snapshot);
     for (int i = 0; i < MEASURES; i++) {
         use[i] = NAN;
@@ -299,6 +304,7 @@ void run_summary_add(struct run_summary *run, const struct snapshot *snapshot)
 
 void run_summary_close(struct run_summary *run)
 {
+    run->totals = run->accumulator ? accumulator_result(run->accumulator, BY_NOTHING) : NULL;
     array_each(series, run->series)
         vector_sort(&series->nonzero, compare_floats);
     vector_each(process, &run->processes) {
@@ -341,6 +347,8 @@ void run_summary_free(struct run_summary *run)
     vector_free(&run->counts);
     vector_free(&run->annotations);
     vector_free(&run->cpus_seen);
+    accumulator_free(run->accumulator);
+    snapshot_unref(run->totals);
     snapshot_unref(run->last);
     snapshot_unref(run->previous);
     free(run);

@@ -7,6 +7,7 @@
 
 #include <math.h>
 
+#include "query/period/accumulator.h"
 #include "query/view.h"
 #include "util/buffer.h"
 #include "util/clock.h"
@@ -35,23 +36,6 @@ enum run_summary_subject {
     OF_CGROUPS,
     OF_PROCESSES
 };
-
-struct mean {
-    double sum, weight;
-};
-
-static inline void mean_add(struct mean *mean, double value, double weight)
-{
-    if (isnan(value) || !(weight > 0))
-        return;
-    mean->sum += value * weight;
-    mean->weight += weight;
-}
-
-static inline double mean_of(struct mean mean)
-{
-    return mean.weight > 0 ? mean.sum / mean.weight : NAN;
-}
 
 #define PLOT_POINTS 512
 
@@ -146,6 +130,8 @@ struct run_summary {
     enum run_summary_subject subject;
     struct snapshot *last; /* the latest sample, filtered */
     struct snapshot *previous;
+    struct accumulator *accumulator;
+    struct snapshot *totals;
     uint64_t samples;
     bool lacks_part_of_job;
     double missed_ticks;
@@ -208,11 +194,4 @@ static inline void text_replace(struct text **slot, const struct text *text)
     struct text *earlier = *slot;
     *slot = text_ref((struct text *)text);
     text_unref(earlier);
-}
-
-/* Adds to a sum that stays unknown until it has a known term. */
-static inline void add_known(double *sum, double term)
-{
-    if (!isnan(term))
-        *sum = isnan(*sum) ? term : *sum + term;
 }
