@@ -20,6 +20,7 @@ struct collect_config {
     bool real_time;        /* sampling goes before all ordinary work */
     trace_vector traces;   /* of --trace */
     bool periodic_stacks;  /* `thread_stacks` is read now and then, and no sample waits for it */
+    bool keeps_evidence;   /* stacks are taken for findings, and as memory runs out */
     bool requested_only;   /* a back end with a `min_period_ns` runs only for a requested table */
 };
 
@@ -42,6 +43,7 @@ struct backend {
     /* With `targets_only`, the back end runs at most once in this time. 0: in every sample. */
     int64_t min_period_ns;
     bool follows_focus; /* what it reads depends on the request's focus */
+    bool runs_unasked;  /* it stays open, and drops its tables on request itself */
     size_t state_size;  /* zeroed memory, passed to each function */
     void (*open)(void *state, const struct sysroot *root);
     /* Tables that it does not begin keep their previous reading. */

@@ -4,8 +4,12 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include "backends/common/capabilities.h"
+#include "backends/common/procfs.h"
 #include "util/clock.h"
-#include "util/file.h"
+#include "util/parse.h"
+
+#define MAX_ANCESTORS 64
 
 /* The values of kernel.yama.ptrace_scope. */
 enum {
@@ -15,9 +19,44 @@ enum {
     YAMA_NOBODY
 };
 
+static atomic_bool is_switched_off;
+
+void process_memory_allow(bool is_allowed)
+{
+    is_switched_off = !is_allowed;
+}
+
+bool process_memory_is_allowed(struct reason *reason)
+{
+    bool is_allowed = !is_switched_off;
+    if (!is_allowed && reason)
+        reason_set(
+            reason, REASON_DISABLED,
+            "hwtop reads no process's memory, because its setting read_process_memory is off");
+    return is_allowed;
+}
+
+bool process_is_outside_test(const struct sysroot *root, int pid)
+{
+    const char *setting = root->live ? getenv("HWTOP_TEST_PID") : NULL;
+    int64_t test_pid;
+    if (!setting || !parse_integer(setting, 1, INT32_MAX, &test_pid))
+        return false;
+    char text[TASK_TEXT_SIZE];
+    struct task_stat stat;
+    for (int step = 0; pid != test_pid; step++, pid = stat.ppid)
+        if (step == MAX_ANCESTORS ||
+            read_process_file(&(struct task_files){root->proc, pid}, FILE_STAT, text) <= 0 ||
+            !parse_stat(text, &stat))
+            return true;
+    return false;
+}
+
 ssize_t process_memory_read_some(const struct process_memory *memory, uint64_t address, void *out,
                                  size_t size)
 {
+    if (is_switched_off)
+        return -ECANCELED;
     if (size > MEMORY_READ_LIMIT)
         return -EFBIG;
     if (memory->deadline_ns && monotonic_ns() > memory->deadline_ns)
@@ -68,6 +107,8 @@ static void explain_denial(int proc, struct reason *reason)
 
 void process_memory_explain(int proc, int error, struct reason *reason)
 {
+    if (!process_memory_is_allowed(reason))
+        return;
     if (error == -EPERM || error == -EACCES)
         explain_denial(proc, reason);
     else if (error == -ETIME)
@@ -75,4 +116,10 @@ void process_memory_explain(int proc, int error, struct reason *reason)
     else
         reason_set(reason, REASON_UNREADABLE, "cannot read the process's memory: %s",
                    strerror(-error));
+}
+
+bool process_memory_is_restricted(int proc, struct reason *reason)
+{
+    explain_denial(proc, reason);
+    return reason->code == REASON_DISABLED || !has_capability(CAP_SYS_PTRACE);
 }

@@ -2,10 +2,9 @@
  * The PMU back end. Each sample reads the open counters, and then opens those that the next sample
  * needs.
  */
-#include <linux/capability.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
+#include "backends/common/capabilities.h"
 #include "backends/common/perf.h"
 #include "backends/pmu/internal.h"
 #include "util/descriptors.h"
@@ -22,14 +21,6 @@
  * over a few samples.
  */
 #define DECAY 0.8
-
-static bool has_cap_perfmon(void)
-{
-    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
-    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
-    return syscall(SYS_capget, &header, sets) == 0 &&
-           sets[CAP_TO_INDEX(CAP_PERFMON)].effective & CAP_TO_MASK(CAP_PERFMON);
-}
 
 /* Docker's and Podman's marker files also reveal a container that shares the host's pids. */
 static bool runs_in_container(const struct sysroot *root)
@@ -48,7 +39,7 @@ static void open_pmu(void *memory, const struct sysroot *root)
     state->paranoid_level = read_paranoid_level(root);
     state->in_container = runs_in_container(root);
     state->capability = perf_capability(root->proc);
-    state->has_perfmon = has_cap_perfmon();
+    state->has_perfmon = has_capability(CAP_PERFMON);
     state->budget = MIN(descriptor_share(DESCRIPTORS_COUNTERS), MAX_DESCRIPTORS);
 }
 

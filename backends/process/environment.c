@@ -3,37 +3,19 @@
 #include <fcntl.h>
 #include <limits.h>
 
+#include "backends/common/process_memory.h"
 #include "backends/common/procfs.h"
-#include "util/parse.h"
-
-#define MAX_ANCESTORS 64
 
 static int fetch_environment(const char *path, struct buffer *environment)
 {
     return file_read_all(AT_FDCWD, path, environment, ENVIRONMENT_LIMIT);
 }
 
-bool is_outside_test(const struct sysroot *root, int pid)
-{
-    const char *setting = root->live ? getenv("HWTOP_TEST_PID") : NULL;
-    int64_t test_pid;
-    if (!setting || !parse_integer(setting, 1, INT32_MAX, &test_pid))
-        return false;
-    char text[TASK_TEXT_SIZE];
-    struct task_stat stat;
-    for (int step = 0; pid != test_pid; step++, pid = stat.ppid)
-        if (step == MAX_ANCESTORS ||
-            read_process_file(&(struct task_files){root->proc, pid}, FILE_STAT, text) <= 0 ||
-            !parse_stat(text, &stat))
-            return true;
-    return false;
-}
-
 void environment_read(const struct sample_context *ctx, int pid, timed_call_done_fn *done,
                       void *context)
 {
     char path[PATH_MAX];
-    if (is_outside_test(ctx->root, pid)) {
+    if (!process_memory_is_allowed(NULL) || process_is_outside_test(ctx->root, pid)) {
         done(context, -ENODATA, &(struct buffer){0});
         return;
     }
@@ -55,7 +37,10 @@ static void keep_answer(void *context, int result, struct buffer *environment)
 
 static void explain_result(int result, const struct buffer *environment, struct buffer *remark)
 {
-    if (result == CALL_TIMED_OUT)
+    struct reason reason;
+    if (!process_memory_is_allowed(&reason))
+        buffer_printf(remark, "Not shown: %s.", reason.sentence);
+    else if (result == CALL_TIMED_OUT)
         buffer_add_string(remark, "Waiting: the process's memory is locked or swapped out.");
     else if (result == -EFBIG)
         buffer_printf(remark, "Only the first %zu MiB are shown.", ENVIRONMENT_LIMIT >> 20);

@@ -7,12 +7,6 @@
 #define ENVIRONMENT_LIMIT ((size_t)2 << 20)
 
 /*
- * The tests run on machines that others use too. They set HWTOP_TEST_PID, and hwtop then looks into
- * the memory only of that process and its descendants.
- */
-bool is_outside_test(const struct sysroot *root, int pid);
-
-/*
  * Queues a timed call, because the read takes the process's memory lock and can hang. The answer
  * holds NAME=VALUE entries with NULs between them, as they were when the program started. The
  * result is -EFBIG if the answer was cut at ENVIRONMENT_LIMIT.

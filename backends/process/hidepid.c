@@ -2,21 +2,13 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/capability.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
+#include "backends/common/capabilities.h"
 #include "backends/common/mounts.h"
 #include "util/parse.h"
-
-static bool may_trace_all(void)
-{
-    struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};
-    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
-    return syscall(SYS_capget, &header, sets) == 0 && sets[0].effective & BIT(CAP_SYS_PTRACE);
-}
 
 /* `level` is unchanged if the mount has no hidepid. Before Linux 5.8 the level is a number. */
 static void read_options(const struct sysroot *root, char level[16], int64_t *group)
@@ -69,7 +61,7 @@ void hidepid_check(const struct sysroot *root, struct reason *reason)
         return;
     /* In a user namespace a capability or a group may have no effect, so test with process 1. */
     bool sees_init = file_exists(root->proc, "1/stat");
-    if (sees_init && may_trace_all())
+    if (sees_init && has_capability(CAP_SYS_PTRACE))
         return;
 
     char level[16] = "";

@@ -5,6 +5,7 @@
  * other files of a process, and most processes are no part of a job. So unless these columns are
  * printed or recorded, only the likely members of a job are read, and the rows that show them.
  */
+#include "backends/common/process_memory.h"
 #include "backends/common/procfs.h"
 #include "backends/process/environment.h"
 #include "backends/process/launch_variables.h"
@@ -134,8 +135,9 @@ static void consider(struct state *state, const struct row *process)
     bool matters = state->reads_all || is_likely_member(state, process) ||
                    find_known(state, process->key.id) || is_shown(state, (int)process->key.id);
     const int_vector *chosen = &state->ctx->collect->filter->pids;
-    if (!matters || (chosen->count && !ints_contain(chosen, (int)process->key.id)) ||
-        !is_unread(state, process))
+    bool is_chosen = !chosen->count || ints_contain(chosen, (int)process->key.id);
+    bool has_stacks = ints_contain(&state->ctx->request->stack_pids, (int)process->key.id);
+    if (!((matters && is_chosen) || has_stacks) || !is_unread(state, process))
         return;
     if (state->reads_all || state->due.count < UNASKED_READS_PER_SAMPLE)
         vector_push(&state->due, process);
@@ -272,9 +274,30 @@ static void publish(struct state *state)
         table_set_reason(table, WHOLE_TABLE, WHOLE_TABLE, process_denied_reason());
 }
 
+static void close_launches(void *memory)
+{
+    struct state *state = memory;
+    vector_each(known, &state->known) {
+        text_unref(known->command);
+        row_unref(known->row);
+    }
+    vector_free(&state->known);
+    vector_free(&state->due);
+    vector_free(&state->parents);
+    table_unref(state->processes);
+    *state = (struct state){0};
+}
+
 static void sample_launches(void *memory, struct sample_context *ctx)
 {
     struct state *state = memory;
+    struct reason reason;
+    if (!process_memory_is_allowed(&reason)) {
+        close_launches(state);
+        table_set_reason(sample_begin(ctx, &process_launch_spec), WHOLE_TABLE, WHOLE_TABLE,
+                         &reason);
+        return;
+    }
     struct table *earlier = state->processes;
     state->ctx = ctx;
     state->processes = table_ref(sample_latest(ctx, &process_spec));
@@ -282,6 +305,7 @@ static void sample_launches(void *memory, struct sample_context *ctx)
     bool reads_all = state->is_wanted && !ctx->request->watched.count;
     bool scans = state->must_scan || (reads_all && !state->reads_all) ||
                  shows_unread(state, &ctx->request->focus) ||
+                 shows_unread(state, &ctx->request->stack_pids) ||
                  (state->is_wanted && shows_unread(state, &ctx->request->watched));
     state->reads_all = reads_all;
     state->must_scan = state->has_changed = state->has_timed_out = false;
@@ -294,19 +318,6 @@ static void sample_launches(void *memory, struct sample_context *ctx)
     read_due(state);
     find_launchers(state);
     publish(state);
-}
-
-static void close_launches(void *memory)
-{
-    struct state *state = memory;
-    vector_each(known, &state->known) {
-        text_unref(known->command);
-        row_unref(known->row);
-    }
-    vector_free(&state->known);
-    vector_free(&state->due);
-    vector_free(&state->parents);
-    table_unref(state->processes);
 }
 
 const struct backend launch_backend = {

@@ -12,9 +12,9 @@
 #include <fcntl.h>
 #include <limits.h>
 
+#include "backends/common/process_memory.h"
 #include "backends/common/procfs.h"
 #include "backends/process/columns.h"
-#include "backends/process/environment.h"
 #include "model/key_map.h"
 #include "util/parse.h"
 
@@ -291,7 +291,7 @@ static void measure_due(struct state *state)
             break;
         char path[PATH_MAX];
         FORMAT(path, "%s/proc/%d/smaps_rollup", ctx->root->prefix, (int)next->process->key.id);
-        int result = is_outside_test(ctx->root, (int)next->process->key.id)
+        int result = process_is_outside_test(ctx->root, (int)next->process->key.id)
                          ? -ENODATA
                          : timed_call_run(ctx->timed_calls, fetch_rollup, path, &state->text);
         take_rollup(next, result, &state->text);

@@ -1,6 +1,7 @@
 # A build without tracing still has these, to replay recorded traces and to explain --trace.
 sources += files('collector.c', 'glob_compiler.c', 'tables.c')
 sources += files('threads/collector.c', 'threads/columns.c', 'threads/results.c')
+sources += files('threads/evidence.c', 'threads/triggers.c')
 
 trace_family = host_machine.cpu_family()
 lacking = get_option('tracing').disabled() ? ['-Dtracing=enabled'] : []

@@ -3,14 +3,15 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/bpf.h>
-#include <linux/capability.h>
 #include <linux/perf_event.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "backends/backend.h"
+#include "backends/common/capabilities.h"
 #include "backends/common/perf.h"
+#include "backends/common/process_memory.h"
 #include "backends/trace/bpf_object.h"
 #include "backends/trace/libraries.h"
 #include "backends/trace/stacks/symbols.h"
@@ -27,14 +28,6 @@
 
 /* Sets the reason, and is false. */
 #define unmet(reason, ...) (reason_set(reason, __VA_ARGS__), false)
-
-static bool has_capability(int capability)
-{
-    struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3};
-    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
-    return syscall(SYS_capget, &header, sets) == 0 &&
-           sets[capability / 32].effective >> capability % 32 & 1;
-}
 
 static bool is_in_user_namespace(const struct sysroot *root)
 {
@@ -248,8 +241,17 @@ static bool check_return_probes(const struct sysroot *root, struct reason *reaso
                  "Linux 6.12.14, 6.13.3 or later");
 }
 
+bool kind_is_allowed(enum trace_kind kind, struct reason *reason)
+{
+    bool reads_memory =
+        kind == TRACE_PROFILE || kind == TRACE_OFFCPU || kind == TRACE_OPENS || kind == TRACE_EXECS;
+    return !reads_memory || process_memory_is_allowed(reason);
+}
+
 bool kind_is_possible(const struct sysroot *root, enum trace_kind kind, struct reason *reason)
 {
+    if (!kind_is_allowed(kind, reason))
+        return false;
     bool reads_elf = kind == TRACE_PROFILE || kind == TRACE_OFFCPU || kind == TRACE_PTHREAD;
     if (kind == TRACE_PROFILE ? !check_procfs(root, reason) || !check_sampling(root, reason)
                               : !bpf_is_possible(root, reason))

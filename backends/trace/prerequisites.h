@@ -10,3 +10,5 @@ bool kind_is_possible(const struct sysroot *root, enum trace_kind kind, struct r
 
 /* The reason for a permission error from perf_event_open. */
 void explain_sampling_denied(const struct sysroot *root, struct reason *reason);
+/* False for a kind that copies from a process's memory, while the settings forbid that. */
+bool kind_is_allowed(enum trace_kind kind, struct reason *reason);

@@ -80,6 +80,8 @@ bool trace_is_possible(const struct sysroot *root, const struct trace *trace,
 
 void tracer_follow(struct tracer *tracer, const struct trace_scope *scope)
 {
+    if (tracer->ops && !kind_is_allowed(tracer->trace.kind, &tracer->note))
+        tracer_stop(tracer);
     if (tracer->bpf) {
         trace_bpf_update_cgroups(tracer, scope);
         trace_bpf_update_names(tracer, scope);

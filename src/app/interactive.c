@@ -3,6 +3,7 @@
 
 #include "app/run.h"
 #include "app/signals.h"
+#include "backends/common/process_memory.h"
 #include "config/settings_file.h"
 #include "config/theme_timed_reads.h"
 #include "ui/term/crash_restore.h"
@@ -54,7 +55,9 @@ static bool host_environment(void *context, struct key process, struct buffer *e
 
 static void host_save(void *context, const char *section, const char *key, const char *value)
 {
-    saver_set(((struct screen_run *)context)->saver, section, key, value);
+    struct screen_run *run = context;
+    process_memory_allow(run->plan->app->settings.switches[SWITCH_READ_MEMORY]);
+    saver_set(run->saver, section, key, value);
 }
 
 static void host_theme_names(void *context, string_vector *names)

@@ -5,6 +5,7 @@
 
 #include "app/run.h"
 #include "backends/accelerator/vendors/vendor_process.h"
+#include "backends/common/process_memory.h"
 #include "backends/common/users.h"
 #include "config/settings_file.h"
 #include "config/theme_files.h"
@@ -69,6 +70,7 @@ static void load_settings(struct app *app)
     settings_load(&app->settings, app->settings_path, app->source->schema, &app->warnings);
     if (app->warnings.count > earlier_warnings)
         app->settings_fault = app->warnings.items[earlier_warnings];
+    process_memory_allow(app->settings.switches[SWITCH_READ_MEMORY]);
     if (options->interval_ns || options->check)
         app->settings.interval_ns = options->interval_ns ? options->interval_ns : SECOND;
     app->ascii = options->print.ascii || !locale_is_utf8();

@@ -299,6 +299,10 @@ int plan_create(struct run_plan *plan, struct app *app)
         plan_stacks(plan);
     plan_period(plan);
     choose_output(plan, options);
+    /* A bundle reads stacks at its own times, and can be told not to. */
+    app->collect.keeps_evidence =
+        (plan->has_screen || options->record || options_have_results(options)) &&
+        !options->bundle.archive;
     leftovers_predict(options, &plan->new_paths);
     int status = resolve_traces(app, &plan->print, &plan->table_names);
     if (status == 0)

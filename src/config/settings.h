@@ -10,6 +10,7 @@ enum switch_name {
     SWITCH_KERNEL_THREADS,
     SWITCH_MOUSE,
     SWITCH_ASCII,
+    SWITCH_READ_MEMORY,
     SWITCH_COUNT
 };
 

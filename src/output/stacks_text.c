@@ -87,8 +87,9 @@ void print_stacks_text(const struct snapshot *snapshot, const struct filter *fil
     view_build(&view, snapshot, &(struct query){relation, filter});
     stack_groups_build(&groups, &view, false);
 
+    int64_t read_ns = snapshot->wall_ns - (int64_t)(CLAMP(groups.age_seconds, 0, 1e9) * 1e9);
     buffer_printf(&writer.line, "%s  %s  %zu thread%s of %zu process%s, innermost frame first",
-                  format_zoned(time, snapshot->wall_ns),
+                  format_zoned(time, read_ns),
                   text_or(system_value(snapshot, "hostname").text, "-"), groups.threads.count,
                   groups.threads.count == 1 ? "" : "s", groups.processes,
                   groups.processes == 1 ? "" : "es");

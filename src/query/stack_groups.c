@@ -105,6 +105,7 @@ static struct grouped_thread thread_at(const struct view *view, size_t line)
         .note = text_at(view, line, "note"),
         .holds_gil = value_or(value_at(view, line, "holds_gil"), 0) != 0,
         .waited_seconds = value_or(value_at(view, line, "waited_seconds"), 0),
+        .older_seconds = value_or(value_at(view, line, "kept_seconds"), 0),
     };
 }
 
@@ -248,6 +249,17 @@ static int compare_groups(const void *left, const void *right)
                                      : COMPARE(first->tid, second->tid);
 }
 
+static void set_ages(struct stack_groups *groups, const struct snapshot *snapshot)
+{
+    const struct table *table = snapshot_table(snapshot, "thread_stacks");
+    double newest = groups->threads.count ? groups->threads.items->older_seconds : 0;
+    vector_each(thread, &groups->threads)
+        newest = MIN(newest, thread->older_seconds);
+    vector_each(thread, &groups->threads)
+        thread->older_seconds -= newest;
+    groups->age_seconds = table ? newest + to_seconds(snapshot->time_ns - table->time_ns) : 0;
+}
+
 void stack_groups_build(struct stack_groups *groups, const struct view *view, bool only_waited)
 {
     frame_vector frames = {0};
@@ -262,6 +274,7 @@ void stack_groups_build(struct stack_groups *groups, const struct view *view, bo
         if (!ints_contain(&pids, thread.pid))
             vector_push(&pids, thread.pid);
     }
+    set_ages(groups, view->snapshot);
     vector_sort(&groups->threads, compare_threads);
     struct stack_group *last = NULL;
     vector_each(thread, &groups->threads) {

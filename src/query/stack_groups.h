@@ -13,6 +13,7 @@ struct grouped_thread {
     const char *title, *name, *state, *syscall, *wait_channel, *wait_kind, *waits_on, *stack, *note;
     bool holds_gil;
     double waited_seconds; /* 0 if it is unknown */
+    double older_seconds;  /* how long before the newest of all the stacks this one was read */
 };
 
 /* Groups are sorted in this order. */
@@ -43,6 +44,7 @@ struct stack_groups {
     VECTOR(struct grouped_thread) threads;
     VECTOR(struct stack_group) all;
     size_t processes, idle_threads;
+    double age_seconds; /* of the newest stack, at the time of the snapshot */
 };
 
 /* With `only_waited`, only threads that have not run between two readings are taken. */

@@ -117,10 +117,11 @@ void stack_label_activity(struct buffer *out, const struct stack_group *group)
     const char *state = group->threads->state;
     char time[NUMBER_SIZE];
     size_t holders = 0;
-    double seconds = group->threads->waited_seconds;
+    double seconds = group->threads->waited_seconds, older = group->threads->older_seconds;
     for (size_t i = 0; i < group->count; i++) {
         holders += group->threads[i].holds_gil;
         seconds = MIN(seconds, group->threads[i].waited_seconds);
+        older = MIN(older, group->threads[i].older_seconds);
     }
     if (equals(state, "R"))
         buffer_add_string(out, "running");
@@ -138,6 +139,8 @@ void stack_label_activity(struct buffer *out, const struct stack_group *group)
         buffer_add_string(out, ", holds the GIL");
     else if (holders)
         buffer_printf(out, ", %zu of them with the GIL", holders);
+    if (older >= 1)
+        buffer_printf(out, ", read %s before the others", format_duration(time, older));
 }
 
 /* "f (/long/path/file.py:1)" becomes "f (file.py:1)", or only "f". */

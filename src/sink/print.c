@@ -39,7 +39,14 @@ static bool skips_for_stacks(struct print_sink *print, const struct snapshot *sn
         return true;
     struct view view = {0};
     view_build(&view, snapshot, &(struct query){relation, print->printer.filter});
-    bool has_rows = view.lines.count > 0;
+    /* Evidence stays in the table. It is new if it was taken after the table's previous reading. */
+    double since_seconds = to_seconds(table->time_ns - print->stacks_ns);
+    bool has_rows = false;
+    for (size_t line = 0; line < view.lines.count; line++) {
+        struct value kept = view_value(&view, line, relation_field(relation, "kept_seconds"));
+        has_rows |= !kept.known || !print->has_printed_stacks || since_seconds < 0 ||
+                    kept.number < since_seconds;
+    }
     view_free(&view);
     print->stacks_ns = table->time_ns;
     print->has_printed_stacks |= has_rows;

@@ -62,7 +62,8 @@ void backend_set_free(struct backend_set *set)
 static void run_backend(struct entry *entry, struct sample_context *ctx)
 {
     const struct backend *backend = entry->backend;
-    bool wanted = !entry->on_request || slots_overlap(&entry->slots, &ctx->request->slots);
+    bool wanted = !entry->on_request || backend->runs_unasked ||
+                  slots_overlap(&entry->slots, &ctx->request->slots);
     if (wanted && !entry->state) {
         entry->state = xcalloc(1, MAX(backend->state_size, 1));
         if (backend->open)

@@ -23,13 +23,20 @@ static void add_pids(const struct ui *ui, const struct filter *filter, int_vecto
     view_free(&view);
 }
 
+/* Until the first reading arrives, the table is absent or has only evidence. */
+static bool is_pending(const struct table *table)
+{
+    const struct missing_reason *reason = table ? table_reason(table, WHOLE_TABLE) : NULL;
+    return !table || (reason && reason->code == REASON_PENDING);
+}
+
 static void request_stacks(struct ui *ui, const int_vector *pids)
 {
     if (!pids->count || shows_history(ui))
         return;
     vector_copy(&ui->request.stack_pids, pids);
     slots_add(&ui->request.slots, schema_slot(ui->schema, TABLE));
-    if (!ui->paused && !snapshot_table(ui->shown, TABLE))
+    if (!ui->paused && is_pending(snapshot_table(ui->shown, TABLE)))
         ui->request.interval_ns = MIN(ui->request.interval_ns, PENDING_INTERVAL);
 }
 
@@ -69,12 +76,12 @@ static void select_thread(struct page *page)
 static const char *why_empty(struct ui *ui, const struct page *page, bool has_processes)
 {
     const struct table *table = snapshot_table(ui->shown, TABLE);
-    const char *reason = table ? table_reason_sentence(table, WHOLE_TABLE) : NULL;
+    const char *reason = is_pending(table) ? NULL : table_reason_sentence(table, WHOLE_TABLE);
     if (!has_processes)
         return shows_history(ui)  ? "The processes are not in this sample."
                : page->row_key.id ? "The process has ended."
                                   : "No process is running there.";
-    if (table_size(table) && page->lists[0]->filter.words)
+    if (!is_pending(table) && table_size(table) && page->lists[0]->filter.words)
         return "No thread matches the filter.";
     return reason              ? reason
            : shows_history(ui) ? "No stacks of these processes were taken at this time."
@@ -120,11 +127,10 @@ static void draw_stacks(struct ui *ui, struct page *page, struct rect rect)
                FORMAT(text, "%zu thread%s of %zu process%s", groups->threads.count,
                       groups->threads.count == 1 ? "" : "s", groups->processes,
                       groups->processes == 1 ? "" : "es"));
-    double seconds = to_seconds(ui->shown->time_ns - table->time_ns);
-    if (seconds >= 2)
+    if (groups->age_seconds >= 2)
         panel_note(&panel.top, STYLE_WARNING,
-                   FORMAT(text, "read %s earlier", format_duration(age, seconds)));
-    if (table_reason_sentence(table, WHOLE_TABLE))
+                   FORMAT(text, "read %s earlier", format_duration(age, groups->age_seconds)));
+    if (!is_pending(table) && table_reason_sentence(table, WHOLE_TABLE))
         draw_paragraph(&ui->canvas, &panel.inside, STYLE_WARNING,
                        table_reason_sentence(table, WHOLE_TABLE), 0, 2);
     stack_view_draw(&surface, &stacks->view, list, panel.inside);

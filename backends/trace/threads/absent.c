@@ -12,6 +12,10 @@ struct stack_reader *stack_reader_new(const struct sysroot *root)
     return NULL;
 }
 
+void stack_reader_drop_caches(struct stack_reader *reader)
+{
+}
+
 void stack_reader_free(struct stack_reader *reader)
 {
 }

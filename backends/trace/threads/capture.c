@@ -464,11 +464,12 @@ static void list_tasks(struct capture *capture, const struct stack_query *query)
     if (is_denial(result) || is_shortage(result))
         reason_set(&out->reason, REASON_UNREADABLE, "cannot list the threads of process %d: %s",
                    capture->descriptors.pid, strerror(-result));
-    if (tids.count > MAX_THREADS_READ)
-        reason_set(&out->reason, REASON_LIMIT, "only the first %d of %zu threads are read",
-                   MAX_THREADS_READ, tids.count);
+    size_t most = query->most_threads ? query->most_threads : MAX_THREADS_READ;
+    if (tids.count > most)
+        reason_set(&out->reason, REASON_LIMIT, "only the first %zu of %zu threads are read", most,
+                   tids.count);
     vector_sort(&tids, compare_ints);
-    for (size_t i = 0; i < MIN(tids.count, MAX_THREADS_READ); i++)
+    for (size_t i = 0; i < MIN(tids.count, most); i++)
         vector_push(&out->threads, (struct thread_stack){tids.items[i]});
     vector_each(thread, &out->threads)
         vector_push(&capture->tasks, (struct task){thread, .copy_size = FIRST_COPY_SIZE});

@@ -56,12 +56,17 @@ static const struct column columns[] = {
         .flags = COLUMN_INTERNAL},
     [THREAD_STACK_FIRST_SEEN] = {"first_seen", "SEEN", KIND_AGE, UNIT_SECONDS,
         .flags = COLUMN_INTERNAL},
+    [THREAD_STACK_KEPT] = {"kept_seconds", "KEPT", KIND_AGE, UNIT_SECONDS,
+        "For a stack that was taken as evidence: how long before this reading it was taken",
+        "hwtop", "the stack was read on request", .flags = COLUMN_OPTIONAL, .after = "waited_seconds",
+        .added = 1},
 };
 // clang-format on
 
 const struct table_spec thread_stack_spec = {
     .name = "thread_stacks",
-    .help = "With --stacks: where each thread of the chosen processes is now.",
+    .help = "With --stacks: where each thread of the chosen processes is now. A recording also has "
+            "the stacks that were taken as evidence.",
     COLUMNS(columns),
     .on_request = true,
 };
@@ -108,26 +113,34 @@ static void set_thread_cells(struct row *row, const struct thread_stack *thread)
     set_unless_empty(row, THREAD_STACK_FRAMES, thread->stack);
 }
 
-void thread_stacks_add(const struct sample_context *ctx, struct table *table, struct key process,
-                       const struct process_stacks *stacks)
+struct row *thread_stack_row(const struct sample_context *ctx, struct key process,
+                             const struct process_stacks *stacks, const struct thread_stack *thread)
 {
     const struct reason *reason = &stacks->reason;
     const struct row *owner = table_find(sample_latest(ctx, &process_spec), process);
     const struct row *launch = table_find(sample_latest(ctx, &process_launch_spec), process);
     char note[SENTENCE_SIZE + FIX_SIZE + 16];
     FORMAT(note, "%s%s%s", reason->sentence, *reason->fix ? "; try: " : "", reason->fix);
+    struct key key = {process.id << 32 | (uint32_t)thread->tid, process.generation};
+    struct row *row = row_new(&thread_stack_spec, key);
+    row_set(row, THREAD_STACK_PID, (int64_t)process.id);
+    if (owner)
+        row_copy_cell(row, THREAD_STACK_TITLE, owner, PROCESS_TITLE);
+    if (launch)
+        row_copy_cell(row, THREAD_STACK_RANK, launch, LAUNCH_RANK);
+    set_thread_cells(row, thread);
+    set_unless_empty(row, THREAD_STACK_NOTE, *note ? note : thread->note);
+    return row;
+}
+
+void thread_stacks_add(const struct sample_context *ctx, struct table *table, struct key process,
+                       const struct process_stacks *stacks)
+{
+    const struct reason *reason = &stacks->reason;
     if (!stacks->threads.count)
         table_set_reason(table, WHOLE_TABLE, WHOLE_TABLE, reason);
     vector_each(thread, &stacks->threads) {
-        struct key key = {process.id << 32 | (uint32_t)thread->tid, process.generation};
-        struct row *row = row_new(&thread_stack_spec, key);
-        row_set(row, THREAD_STACK_PID, (int64_t)process.id);
-        if (owner)
-            row_copy_cell(row, THREAD_STACK_TITLE, owner, PROCESS_TITLE);
-        if (launch)
-            row_copy_cell(row, THREAD_STACK_RANK, launch, LAUNCH_RANK);
-        set_thread_cells(row, thread);
-        set_unless_empty(row, THREAD_STACK_NOTE, *note ? note : thread->note);
+        struct row *row = thread_stack_row(ctx, process, stacks, thread);
         set_waited(ctx, row, thread);
         sample_take_row(ctx, table, row);
         if (thread->stack)

@@ -21,10 +21,15 @@ enum thread_stack_column {
     THREAD_STACK_FRAMES,
     THREAD_STACK_SWITCHES,
     THREAD_STACK_FIRST_SEEN,
+    THREAD_STACK_KEPT,
 };
 
 extern const struct table_spec thread_stack_spec;
 
+/* A new row for one of the threads in `stacks`. */
+struct row *thread_stack_row(const struct sample_context *ctx, struct key process,
+                             const struct process_stacks *stacks,
+                             const struct thread_stack *thread);
 /* Adds one process's threads to a reading that sample_begin has begun. */
 void thread_stacks_add(const struct sample_context *ctx, struct table *table, struct key process,
                        const struct process_stacks *stacks);

@@ -4,6 +4,7 @@
 void stack_query_copy(struct stack_query *to, const struct stack_query *from)
 {
     to->process = from->process;
+    to->most_threads = from->most_threads;
     vector_copy(&to->tids, &from->tids);
     vector_copy(&to->relatives, &from->relatives);
 }
@@ -27,5 +28,5 @@ void process_stacks_free(struct process_stacks *stacks)
     vector_each(thread, &stacks->threads)
         thread_stack_free(thread);
     vector_free(&stacks->threads);
-    stacks->reason = (struct reason){0};
+    *stacks = (struct process_stacks){0};
 }

@@ -7,6 +7,7 @@
 
 #include <pthread.h>
 
+#include "backends/common/process_memory.h"
 #include "backends/trace/threads/capture.h"
 #include "util/clock.h"
 
@@ -44,6 +45,7 @@ static void *worker_main(void *argument)
 {
     struct worker *worker = argument;
     capture_process(worker->cache, &worker->query, worker->reads_memory, &worker->result);
+    worker->result.cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
     worker_unref(worker);
     return NULL;
 }
@@ -133,6 +135,8 @@ void stack_reader_read(struct stack_reader *reader, const struct stack_query *qu
 
 bool stacks_are_possible(const struct sysroot *root, struct reason *reason)
 {
+    if (!process_memory_is_allowed(reason))
+        return false;
     if (!root->real_procfs)
         reason_set(reason, REASON_SYSROOT,
                    "stacks need a running kernel, but --sysroot has only files");
@@ -152,6 +156,12 @@ struct stack_reader *stack_reader_new(const struct sysroot *root)
     struct stack_reader *reader = xcalloc(1, sizeof *reader);
     reader->root = sysroot_copy(root);
     return reader;
+}
+
+void stack_reader_drop_caches(struct stack_reader *reader)
+{
+    worker_unref(reader->worker);
+    reader->worker = NULL;
 }
 
 void stack_reader_free(struct stack_reader *reader)

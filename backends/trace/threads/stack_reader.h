@@ -45,12 +45,14 @@ struct thread_stack {
 struct process_stacks {
     VECTOR(struct thread_stack) threads; /* by tid */
     struct reason reason;                /* why no thread has its user frames or Python frames */
+    int64_t cpu_ns;                      /* what the read cost */
 };
 
 struct stack_query {
     struct key process;   /* as in `processes` */
     int_vector tids;      /* empty for all threads */
     int_vector relatives; /* processes to search for the other end of a pipe; may be empty */
+    size_t most_threads;  /* 0 for MAX_THREADS_READ */
 };
 
 #define MAX_THREADS_READ 4096 /* of one process */
@@ -62,6 +64,8 @@ bool stacks_are_possible(const struct sysroot *root, struct reason *reason);
 
 /* Call this only if stacks_are_possible. The reader may outlive `root`. */
 struct stack_reader *stack_reader_new(const struct sysroot *root);
+/* Frees the symbols and unwind tables. The next read loads them again. */
+void stack_reader_drop_caches(struct stack_reader *reader);
 /* Never waits for a stuck read. Accepts NULL. */
 void stack_reader_free(struct stack_reader *reader);
 

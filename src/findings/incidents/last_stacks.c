@@ -12,6 +12,7 @@ void last_stacks_init(struct last_stacks *stacks, const struct schema *schema)
     stacks->pid = relation_field(relation, "pid");
     stacks->tid = relation_field(relation, "tid");
     stacks->stack = relation_field(relation, "stack");
+    stacks->kept = relation_find_field(relation, "kept_seconds");
 }
 
 void last_stacks_clear(struct last_stacks *stacks)
@@ -55,8 +56,10 @@ void last_stacks_add(struct last_stacks *stacks, const struct snapshot *snapshot
     vector_each(thread, &threads->rows) {
         int64_t pid = row_number(*thread, stacks->pid->index);
         struct text *stack = row_text(*thread, stacks->stack->index);
+        double kept = value_or(field_value(snapshot, stacks->kept, (struct row_pair){*thread}), 0);
+        int64_t taken_ns = wall_ns - (int64_t)(MIN(kept, 1e9) * 1e9);
         if (stack && stack->length && pid == row_number(*thread, stacks->tid->index))
-            remember(stacks, (struct last_stack){(int)pid, wall_ns, text_ref(stack)});
+            remember(stacks, (struct last_stack){(int)pid, taken_ns, text_ref(stack)});
     }
 }
 

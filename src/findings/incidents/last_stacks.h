@@ -11,7 +11,7 @@ struct last_stack {
 
 struct last_stacks {
     VECTOR(struct last_stack) all; /* by pid */
-    const struct field *pid, *tid, *stack;
+    const struct field *pid, *tid, *stack, *kept;
     int64_t read_ns; /* the time of the table that was added last */
 };
 
