@@ -196,7 +196,7 @@ void report_writer_discard(struct report_writer *writer)
 bool report_writer_finish(struct report_writer *writer, struct buffer *text, bool ascii,
                           struct buffer *problem)
 {
-    bool has_samples = writer->summary->samples > 0;
+    bool has_samples = writer->summary->period != NULL;
     run_summary_close(writer->summary);
     if (has_samples && text)
         write_summary(writer->summary, ascii, text);

@@ -2,64 +2,16 @@
 #include "output/report/run_summary.h"
 
 #define CLIENTS "accelerator_clients"
-#define MAX_DEVICE_USERS 4096
 
-/* One user's processes in one container, on one card. */
-struct user_share {
-    size_t index; /* in run_summary.device_users */
-    double busy;
-};
-
-static size_t device_user_index(struct run_summary *run, const struct row *client)
-{
-    const struct text *user = run_summary_text(run, CLIENTS, "user", client);
-    const struct text *container = run_summary_text(run, CLIENTS, "container", client);
-    size_t at = 0;
-    while (at < run->device_users.count &&
-           !(text_equal(run->device_users.items[at].user, user) &&
-             text_equal(run->device_users.items[at].container, container)))
-        at++;
-    if (at == run->device_users.count && at < MAX_DEVICE_USERS) {
-        struct device_user *added = vector_push(&run->device_users, (struct device_user){0});
-        text_replace(&added->user, user);
-        text_replace(&added->container, container);
-    }
-    return at;
-}
-
-/*
- * Adds this interval to each user of a card, and returns the memory that they hold on it. If the
- * driver does not say who keeps the card busy, the users get equal shares.
- */
-static double charge_device_users(struct run_summary *run, const struct row *card, double seconds)
+/* The memory that the subject's processes hold on a card. */
+static double held_memory(const struct run_summary *run, const struct row *card)
 {
     const struct table *clients = snapshot_table(run->last, CLIENTS);
-    VECTOR(struct user_share) shares = {0};
     double memory = NAN;
     for (size_t i = table_lower_bound(clients, (struct key){card->key.id});
-         i < table_size(clients) && clients->rows.items[i]->key.id == card->key.id; i++) {
-        const struct row *client = clients->rows.items[i];
-        if (equals(text_or(run_summary_text(run, CLIENTS, "evidence", client), ""), "open"))
-            continue;
-        size_t index = device_user_index(run, client), at = 0;
-        while (at < shares.count && shares.items[at].index != index)
-            at++;
-        if (at == shares.count)
-            vector_push(&shares, (struct user_share){index, NAN});
-        add_known(&shares.items[at].busy, run_summary_number(run, CLIENTS, "busy_percent", client));
-        add_known(&memory, run_summary_number(run, CLIENTS, "memory_bytes", client));
-    }
-    double shared =
-        run_summary_number(run, "accelerators", "busy_percent", card) / (double)shares.count;
-    vector_each(share, &shares) {
-        if (share->index == run->device_users.count)
-            continue;
-        struct device_user *user = &run->device_users.items[share->index];
-        user->held_seconds += seconds;
-        mean_add(&user->busy, (isnan(share->busy) ? shared : fmin(share->busy, 100)) / 100,
-                 seconds);
-    }
-    vector_free(&shares);
+         i < table_size(clients) && clients->rows.items[i]->key.id == card->key.id; i++)
+        add_known(&memory,
+                  run_summary_number(run, CLIENTS, "memory_bytes", clients->rows.items[i]));
     return memory;
 }
 
@@ -88,11 +40,10 @@ void run_summary_cards(struct run_summary *run, double use[MEASURES])
         bool whole = run->subject == OF_MACHINE;
         if (!whole && !table_find_id(snapshot_table(run->last, CLIENTS), card->key.id))
             continue;
-        double memory = charge_device_users(run, card, seconds);
+        double memory = whole ? run_summary_number(run, "accelerators", "memory_used_bytes", card)
+                              : held_memory(run, card);
         double busy = run_summary_number(run, "accelerators", "busy_percent", card);
         struct card_use *own = use_of(run, card);
-        if (whole)
-            memory = run_summary_number(run, "accelerators", "memory_used_bytes", card);
         own->peak_busy = fmax(own->peak_busy, busy);
         own->peak_memory = fmax(own->peak_memory, memory);
         mean_add(&own->busy, busy, seconds);
@@ -102,4 +53,19 @@ void run_summary_cards(struct run_summary *run, double use[MEASURES])
         add_known(&use[USE_CARD_MEMORY], memory);
     }
     use[USE_CARD_BUSY] = mean_of(all);
+}
+
+void run_summary_list_device_users(struct run_summary *run)
+{
+    const struct snapshot *result = run->results[BY_USERS_IN_CONTAINERS];
+    vector_each(usage, &snapshot_table(result, usage_spec.name)->rows) {
+        struct value held =
+            run_summary_total(result, "usage", "accelerator_held_seconds", (*usage)->key);
+        struct value busy =
+            run_summary_total(result, "usage", "accelerator_busy_seconds", (*usage)->key);
+        if (value_or(held, 0) > 0)
+            vector_push(&run->device_users, (struct device_user){row_text(*usage, USAGE_NAME),
+                                                                 row_text(*usage, USAGE_CONTAINER),
+                                                                 held.number, value_or(busy, NAN)});
+    }
 }

@@ -71,7 +71,7 @@ static void note_finding(struct run_summary *run, const char *table, const struc
     if (!known)
         return;
     known->is_open = !row_has(row, FINDING_ENDED);
-    known->to_ns = known->is_open ? run->ended_ns : row_number(row, FINDING_END_NS);
+    known->to_ns = known->is_open ? run->period->to_ns : row_number(row, FINDING_END_NS);
     if (finding_is_explained(row))
         text_replace(&known->explained_by, row_text(row, FINDING_EXPLAINED_BY));
     /* While a finding lasts, its latest words are the most true, unless they are less severe. */
@@ -101,7 +101,8 @@ void run_summary_annotations(struct run_summary *run)
             isnan(run_summary_number(run, "events", "pid", event)) &&
             starts_with(text_or(run_summary_text(run, "events", "kind", event), ""), "container_");
         if (!foreign && event_severity(run->last, (struct row_pair){event}) > SEVERITY_MINOR)
-            add_annotation(run, (struct annotation){.from_ns = run->ended_ns, run->ended_ns},
+            add_annotation(run,
+                           (struct annotation){.from_ns = run->period->to_ns, run->period->to_ns},
                            "events", event);
     }
 }

@@ -48,7 +48,7 @@ static void end_event(struct json_writer *json)
 
 static int64_t wall_at(const struct run_summary *run, double clock)
 {
-    return run->began_ns + (int64_t)(fmin(clock, 9e8) * 1e9);
+    return run->period->from_ns + (int64_t)(fmin(clock, 9e8) * 1e9);
 }
 
 static void write_tracks(struct json_writer *json)
@@ -77,7 +77,7 @@ static void write_counter(const struct run_summary *run, struct json_writer *jso
 {
     if (!isfinite(value))
         return;
-    int64_t start_ns = wall_at(run, run->clock - to_seconds(run->last->interval_ns));
+    int64_t start_ns = wall_at(run, run->period->clock - to_seconds(run->last->interval_ns));
     begin_event(json, name, "C", track, 0);
     json_integer(json, "ts", start_ns / MICROSECOND);
     json_begin_object(json, "args");
@@ -103,27 +103,27 @@ static void write_each(const struct run_summary *run, struct json_writer *json, 
 void write_chrome_trace_sample(const struct run_summary *run, struct buffer *out)
 {
     static const char percent[] = "Usage(%)";
-    const struct time_series *of = run->series;
+    const struct period_series *of = run->series;
     const struct {
         enum track track;
         const char *name, *unit;
         double value;
     } counters[] = {
         {CPU_TRACK, "CPU Avg", percent,
-         of[USE_CPU].now / run_summary_number(run, "system", "cpu_count", ONLY_ROW)},
+         of[USE_CPU].latest / run_summary_number(run, "system", "cpu_count", ONLY_ROW)},
         {MEMORY_TRACK, "Memory Usage", percent,
-         100 * of[USE_MEMORY].now /
+         100 * of[USE_MEMORY].latest /
              run_summary_number(run, "system", "memory_total_bytes", ONLY_ROW)},
-        {MEMORY_TRACK, "Memory", "KB", of[USE_MEMORY].now / 1024},
-        {NETWORK_TRACK, "Network Usage", percent, 100 * of[MACHINE_LINKS].now / run->link_speed},
-        {NETWORK_TRACK, "Received", "KB/s", of[USE_RECEIVE].now / 1024},
-        {NETWORK_TRACK, "Sent", "KB/s", of[USE_TRANSMIT].now / 1024},
-        {DISK_TRACK, "Disk Read", "KB/s", of[USE_READ].now / 1024},
-        {DISK_TRACK, "Disk Write", "KB/s", of[USE_WRITE].now / 1024},
-        {CARD_TRACK, "Card Memory", "KB", of[USE_CARD_MEMORY].now / 1024},
+        {MEMORY_TRACK, "Memory", "KB", of[USE_MEMORY].latest / 1024},
+        {NETWORK_TRACK, "Network Usage", percent, 100 * of[MACHINE_LINKS].latest / run->link_speed},
+        {NETWORK_TRACK, "Received", "KB/s", of[USE_RECEIVE].latest / 1024},
+        {NETWORK_TRACK, "Sent", "KB/s", of[USE_TRANSMIT].latest / 1024},
+        {DISK_TRACK, "Disk Read", "KB/s", of[USE_READ].latest / 1024},
+        {DISK_TRACK, "Disk Write", "KB/s", of[USE_WRITE].latest / 1024},
+        {CARD_TRACK, "Card Memory", "KB", of[USE_CARD_MEMORY].latest / 1024},
     };
-    struct json_writer json = {out, .needs_comma = run->samples > 1};
-    if (run->samples == 1) {
+    struct json_writer json = {out, .needs_comma = run->period->samples > 1};
+    if (run->period->samples == 1) {
         json_begin_array(&json, NULL);
         write_tracks(&json);
     }
@@ -157,7 +157,7 @@ void write_chrome_trace_end(const struct run_summary *run, struct buffer *out)
     }
     vector_each(annotation, &run->annotations) {
         /* Slices in one lane must nest, but findings overlap, so each finding gets its own lane. */
-        int64_t start_ns = MAX(annotation->from_ns, run->began_ns);
+        int64_t start_ns = MAX(annotation->from_ns, run->period->from_ns);
         begin_event(&json, text_or(annotation->kind, "?"), "X", ANNOTATION_TRACK,
                     annotation->is_finding ? ++lane : 0);
         end_slice(&json, start_ns, to_seconds(annotation->to_ns - start_ns), "text",
@@ -171,16 +171,17 @@ void write_chrome_trace_end(const struct run_summary *run, struct buffer *out)
 void write_series_sample(const struct run_summary *run, struct buffer *out)
 {
     char time[TIME_TEXT_SIZE], number[NUMBER_SIZE];
-    if (run->samples == 1)
+    if (run->period->samples == 1)
         buffer_add_string(out,
                           "time,interval_seconds,cpu_percent,memory_bytes,read_bytes_per_second,"
                           "write_bytes_per_second,receive_bytes_per_second,"
                           "transmit_bytes_per_second,accelerator_busy_percent,"
                           "accelerator_memory_bytes,machine_cpu_percent,machine_memory_bytes,"
                           "machine_link_bytes_per_second\n");
-    buffer_printf(out, "%s,%s", format_utc(time, run->ended_ns),
+    buffer_printf(out, "%s,%s", format_utc(time, run->period->to_ns),
                   format_exact(number, to_seconds(run->last->interval_ns), 6));
     array_each(series, run->series)
-        buffer_printf(out, ",%s", isnan(series->now) ? "" : format_exact(number, series->now, 2));
+        buffer_printf(out, ",%s",
+                      isnan(series->latest) ? "" : format_exact(number, series->latest, 2));
     buffer_add_char(out, '\n');
 }

@@ -92,8 +92,8 @@ static void write_head(const struct run_summary *run, struct buffer *out)
     element(out, "h1", FORMAT(line, "%s%s", cut, strlen(title) < sizeof cut ? "" : "..."));
     element(out, "p class=\"dim\"",
             FORMAT(line, "%s to %s, on %s: %.0f CPUs, %s of memory, Linux %s",
-                   format_local(from, "%F %T", run->began_ns),
-                   format_local(to, "%F %T %Z", run->ended_ns),
+                   format_local(from, "%F %T", run->period->from_ns),
+                   format_local(to, "%F %T %Z", run->period->to_ns),
                    text_or(system_value(run->last, "hostname").text, "-"),
                    system_value(run->last, "cpu_count").number,
                    format_bytes(memory, system_value(run->last, "memory_total_bytes").number),
@@ -122,7 +122,7 @@ static void write_figures(const struct run_summary *run, struct buffer *out)
 static void write_annotation(const struct run_summary *run, const struct annotation *annotation,
                              struct buffer *out)
 {
-    const char *pattern = run->clock > 20 * 3600 ? "%m-%d %T" : "%T";
+    const char *pattern = run->period->clock > 20 * 3600 ? "%m-%d %T" : "%T";
     const char *severity = severity_name(severity_named(annotation->severity));
     char time[TIME_TEXT_SIZE], tag[48];
     struct buffer text = {0};
@@ -159,7 +159,8 @@ static void write_annotations(const struct run_summary *run, bool findings, stru
         buffer_add_string(out, "</table>\n");
     else if (findings)
         buffer_printf(out, "<h2>Findings</h2><p>None%s.</p>\n",
-                      run->seconds < 3 ? "; the run was too short to tell" : "");
+                      to_seconds(run->period->covered_ns) < 3 ? "; the run was too short to tell"
+                                                              : "");
     if (!findings && run->annotations_left_out)
         buffer_printf(out, "<p class=\"dim\">%llu more events are not shown.</p>\n",
                       (unsigned long long)run->annotations_left_out);
@@ -191,7 +192,7 @@ static void write_processes(const struct run_summary *run, struct buffer *out)
     if (*ranked)
         BEGIN_TABLE(out,
                     FORMAT(text, "Top processes by CPU time, out of %s%s",
-                           run->too_many_processes ? "the first " : "",
+                           run->too_many_processes ? "the largest " : "",
                            format_grouped(count, (double)run->processes.count)),
                     ">PID", "Title", "User", ">CPU time", ">Peak RSS", ">Read", ">Written", ">Exit",
                     "Command");
@@ -223,7 +224,7 @@ static void write_device_users(const struct run_summary *run, struct buffer *out
     vector_each(user, &run->device_users) {
         buffer_add_string(out, "\n<tr>");
         number_cell(out, format_duration, user->held_seconds);
-        number_cell(out, format_duration, user->busy.weight > 0 ? user->busy.sum : NAN);
+        number_cell(out, format_duration, user->busy_seconds);
         element(out, "td", text_or(user->user, "-"));
         element(out, "td class=\"wide\"", text_or(user->container, ""));
     }

@@ -39,6 +39,11 @@ static double of_machine(const struct run_summary *run, const char *name)
     return run_summary_number(run, "system", name, ONLY_ROW);
 }
 
+static double machine_mean(const struct run_summary *run, const char *name)
+{
+    return value_or(run_summary_total(run->totals, "system", name, (struct key){0}), NAN);
+}
+
 static double peak_kb(const struct run_summary *run, enum measure measure)
 {
     return run->series[measure].peak / KB;
@@ -49,7 +54,7 @@ static double peak_kb(const struct run_summary *run, enum measure measure)
 /* Returns the capacity that leaves 20% free in all but the highest 2% of the samples. */
 static double recommended_kb(const struct run_summary *run, enum measure measure)
 {
-    return series_percentile(&run->series[measure], 0.98) / TARGET_UTILIZATION / KB;
+    return run_summary_percentile(run, measure, 0.98) / TARGET_UTILIZATION / KB;
 }
 
 /*
@@ -67,8 +72,7 @@ static void host_cpu_usage(const struct run_summary *run, struct buffer *out)
 
 static void host_mem_usage(const struct run_summary *run, struct buffer *out)
 {
-    double peak =
-        fmax(peak_kb(run, USE_MEMORY), run_summary_job_total(run, "largest_rss_bytes") / KB);
+    double peak = run->peak_memory / KB;
     double recommended = recommended_kb(run, USE_MEMORY); /* 0 if no sample saw the job running */
     ONE_ROW(out, "Total Memory(KB),Peak Used Memory(KB),Recommend Memory(KB)",
             of_machine(run, "memory_total_bytes") / KB, peak,
@@ -92,20 +96,24 @@ static void host_network_usage(const struct run_summary *run, struct buffer *out
 
 static void cpu_usage(const struct run_summary *run, struct buffer *out)
 {
-    double of[TICKS_BUSY + 1];
-    for (int i = 0; i <= TICKS_BUSY; i++)
-        of[i] = mean_of(run->machine[i]);
+    double waiting = machine_mean(run, "cpu_iowait_percent"),
+           soft = machine_mean(run, "cpu_softirq_percent");
     ONE_ROW(out, "Cpu Type,User(%),Sys(%),IoWait(%),Irq(%),Soft(%),Idle(%)",
-            fabs(of[TICKS_USER] - of[TICKS_NICE]), of[TICKS_SYSTEM], of[TICKS_IOWAIT],
-            fabs(of[TICKS_IRQ] - of[TICKS_SOFTIRQ]), of[TICKS_SOFTIRQ],
-            fabs(100 - of[TICKS_BUSY] - of[TICKS_IOWAIT]));
+            fabs(machine_mean(run, "cpu_user_percent") - machine_mean(run, "cpu_nice_percent")),
+            machine_mean(run, "cpu_system_percent"), waiting,
+            fabs(machine_mean(run, "cpu_irq_percent") - soft), soft,
+            fabs(100 - machine_mean(run, "cpu_percent") - waiting));
 }
 
 static void sys_mem(const struct run_summary *run, struct buffer *out)
 {
-    double means[MACHINE_MEANS - MEMINFO_TOTAL];
-    for (int i = MEMINFO_TOTAL; i < MACHINE_MEANS; i++)
-        means[i - MEMINFO_TOTAL] = mean_of(run->machine[i]) / (i < MEMINFO_HUGE_PAGES ? KB : 1);
+    static const char *const names[] = {
+        "memory_total_bytes",      "memory_free_bytes",   "memory_buffers_bytes",
+        "memory_page_cache_bytes", "memory_shared_bytes", "memory_commit_limit_bytes",
+        "memory_committed_bytes",  "huge_pages",          "huge_pages_free"};
+    double means[COUNT_OF(names)];
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        means[i] = machine_mean(run, names[i]) / (ends_with(names[i], "_bytes") ? KB : 1);
     write_one_row(out,
                   "Memory Total(kB),Memory Free(kB),Buffers(kB),Cached(kB),Share Memory(kB),Commit "
                   "Limit(kB),Committed AS(kB),Huge Pages Total(pages),Huge Pages Free(pages)",
@@ -138,7 +146,7 @@ static double by_size(const struct process_use *process)
 {
     double sum = NAN;
     array_each(size, process->mean_sizes)
-        add_known(&sum, mean_of(*size));
+        add_known(&sum, *size);
     return sum;
 }
 
@@ -151,7 +159,7 @@ static void begin_process(struct buffer *out, const struct process_use *process)
 static void process_cpu_usage(const struct run_summary *run, struct buffer *out)
 {
     const struct process_use **ranked = rank_processes(run, by_cpu);
-    double available = run->seconds * of_machine(run, "cpu_count");
+    double available = to_seconds(run->period->covered_ns) * of_machine(run, "cpu_count");
     buffer_add_string(out, "Device_id,PID,Name,CPU(%)\n");
     for (const struct process_use **process = ranked; *process; process++) {
         begin_process(out, *process);
@@ -170,7 +178,7 @@ static void process_mem(const struct run_summary *run, struct buffer *out)
          process++) {
         begin_process(out, *process);
         array_each(size, (*process)->mean_sizes)
-            add_number(out, mean_of(*size) / page, 3);
+            add_number(out, *size / page, 3);
         buffer_add_char(out, '\n');
     }
     free(ranked);
@@ -210,7 +218,7 @@ static void accelerator_hours(const struct run_summary *run, struct buffer *out)
         csv_string(out, text_or(user->user, ""));
         add_text(out, user->container);
         add_cell(out, user->held_seconds / HOUR, 6);
-        add_cell(out, user->busy.weight > 0 ? user->busy.sum / HOUR : NAN, 6);
+        add_cell(out, user->busy_seconds / HOUR, 6);
         buffer_add_char(out, '\n');
     }
 }

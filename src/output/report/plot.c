@@ -32,7 +32,7 @@ static double scale_for(const struct plot *plot, double peak)
 
 static double x_at(const struct axes *axes, double seconds)
 {
-    return LEFT + fmin(seconds / axes->run->clock, 1) * (WIDTH - LEFT - RIGHT);
+    return LEFT + fmin(seconds / axes->run->period->clock, 1) * (WIDTH - LEFT - RIGHT);
 }
 
 static double y_at(const struct axes *axes, double value)
@@ -71,22 +71,22 @@ static void write_axes(const struct axes *axes, const struct plot *plot, struct 
                       "text-anchor=\"end\">%s</text>",
                       LEFT, y, WIDTH - RIGHT, LEFT - 6, y + 4, with_unit(label, plot, value));
     }
-    double step = time_step(run->clock / 6);
-    for (int i = 0; i * step <= run->clock * 0.97; i++)
+    double step = time_step(run->period->clock / 6);
+    for (int i = 0; i * step <= run->period->clock * 0.97; i++)
         buffer_printf(out, "<text x=\"%.1f\" y=\"%d\" text-anchor=\"middle\">%s%s</text>",
                       x_at(axes, i * step), HEIGHT - 5,
                       step < 60 ? format_exact(number, i * step, 3)
                                 : format_local(label, step < 21600 ? "%H:%M" : "%m-%d %H:%M",
-                                               run->began_ns + (int64_t)(i * step) * SECOND),
+                                               run->period->from_ns + (int64_t)(i * step) * SECOND),
                       step < 60 ? "s" : "");
 }
 
 /* Draws a step line, with gaps where the value is unknown. */
-static void write_path(const struct axes *axes, const struct time_series *series, bool is_band,
+static void write_path(const struct axes *axes, const struct period_series *series, bool is_band,
                        struct buffer *out)
 {
-    double width = axes->run->point_seconds, floor_y = y_at(axes, 0);
-    for (int i = 0; i < PLOT_POINTS; i++) {
+    double width = series->point_seconds, floor_y = y_at(axes, 0);
+    for (int i = 0; i < PERIOD_POINTS; i++) {
         double value = is_band ? series->peaks[i] : mean_of(series->points[i]);
         if (!(series->points[i].weight > 0))
             continue;
@@ -94,7 +94,7 @@ static void write_path(const struct axes *axes, const struct time_series *series
             buffer_printf(out, "M%.1f %.1f", x_at(axes, i * width),
                           is_band ? floor_y : y_at(axes, value));
         buffer_printf(out, "V%.1fH%.1f", y_at(axes, value), x_at(axes, (i + 1) * width));
-        if (is_band && (i + 1 == PLOT_POINTS || !(series->points[i + 1].weight > 0)))
+        if (is_band && (i + 1 == PERIOD_POINTS || !(series->points[i + 1].weight > 0)))
             buffer_printf(out, "V%.1fZ", floor_y);
     }
 }
@@ -105,12 +105,12 @@ void write_plot(const struct run_summary *run, const struct plot *plot, struct b
     int count = plot->lines[1].name ? 2 : 1;
     double peak = fmax(run->series[plot->lines[0].measure].peak,
                        run->series[plot->lines[count - 1].measure].peak);
-    if (!isfinite(peak) || !(run->clock > 0))
+    if (!isfinite(peak) || !(run->period->clock > 0))
         return;
     struct axes axes = {run, scale_for(plot, peak)};
     buffer_printf(out, "<figure><figcaption><b>%s</b>", plot->title);
     for (int i = 0; i < count; i++) {
-        const struct time_series *series = &run->series[plot->lines[i].measure];
+        const struct period_series *series = &run->series[plot->lines[i].measure];
         if (!isnan(series->peak))
             buffer_printf(out, "<span class=\"key%d\">%s mean %s, peak %s</span>", i,
                           plot->lines[i].name, with_unit(mean, plot, mean_of(series->over_time)),

@@ -8,11 +8,10 @@ struct run_summary *run_summary_new(const struct filter *filter)
 {
     struct run_summary *run = xcalloc(1, sizeof *run);
     run->filter = filter;
-    run->point_seconds = 0.02;
-    run->link_speed = run->missed_ticks = NAN;
-    array_each(series, run->series) {
-        series->now = series->peak = NAN;
-        series->stride = 1;
+    run->link_speed = NAN;
+    for (int i = 0; i < MEASURES; i++) {
+        period_series_init(&run->series[i]);
+        run->kept[i].stride = 1;
     }
     return run;
 }
@@ -39,6 +38,13 @@ const struct text *run_summary_text(const struct run_summary *run, const char *t
     return value_of(run, table, name, row).text;
 }
 
+struct value run_summary_total(const struct snapshot *result, const char *table, const char *name,
+                               struct key key)
+{
+    const struct field *field = schema_field(result->schema, table, name);
+    return field_value(result, field, row_pair_find(result, field->relation->slot, key));
+}
+
 double run_summary_job_total(const struct run_summary *run, const char *name)
 {
     return run->subject == OF_JOB && !run->lacks_part_of_job
@@ -56,17 +62,17 @@ double run_summary_new_seconds(const struct run_summary *run, const char *table)
     return fmax(to_seconds(now->time_ns - run->last->before[slot]->time_ns), 0);
 }
 
-static void keep_sample(struct time_series *series, double value)
+static void keep_sample(struct kept_samples *kept, double value)
 {
-    if (series->seen++ % series->stride)
+    if (kept->seen++ % kept->stride)
         return;
-    vector_push(&series->nonzero, (float)value);
-    if (series->nonzero.count < MAX_KEPT_SAMPLES)
+    vector_push(&kept->nonzero, (float)value);
+    if (kept->nonzero.count < MAX_KEPT_SAMPLES)
         return;
-    series->nonzero.count /= 2;
-    for (size_t i = 0; i < series->nonzero.count; i++)
-        series->nonzero.items[i] = series->nonzero.items[2 * i];
-    series->stride *= 2;
+    kept->nonzero.count /= 2;
+    for (size_t i = 0; i < kept->nonzero.count; i++)
+        kept->nonzero.items[i] = kept->nonzero.items[2 * i];
+    kept->stride *= 2;
 }
 
 static int compare_floats(const void *a, const void *b)
@@ -74,55 +80,16 @@ static int compare_floats(const void *a, const void *b)
     return COMPARE(*(const float *)a, *(const float *)b);
 }
 
-double series_percentile(const struct time_series *series, double share)
+double run_summary_percentile(const struct run_summary *run, enum measure measure, double share)
 {
-    if (!series->nonzero.count)
-        return isnan(series->peak) ? NAN : 0;
-    return series->nonzero.items[(size_t)ceil(share * (double)(series->nonzero.count - 1))];
-}
-
-/* Merges the plot's points in pairs, so that the plot covers twice the time. */
-static void widen_points(struct run_summary *run)
-{
-    array_each(series, run->series) {
-        for (size_t to = 0; to < PLOT_POINTS; to++) {
-            struct mean both = {0};
-            float high = 0;
-            for (size_t from = 2 * to; from < MIN(2 * to + 2, PLOT_POINTS); from++) {
-                mean_add(&both, mean_of(series->points[from]), series->points[from].weight);
-                high = fmaxf(high, series->peaks[from]);
-            }
-            series->points[to] = both;
-            series->peaks[to] = high;
-        }
-    }
-    run->point_seconds *= 2;
-}
-
-/* Adds a value that covers the last `seconds`. */
-static void add_reading(struct run_summary *run, struct time_series *series, double value,
-                        double seconds)
-{
-    if (!(seconds > 0))
-        return;
-    series->now = value;
-    if (isnan(value))
-        return;
-    series->peak = fmax(series->peak, value);
-    mean_add(&series->over_time, value, seconds);
-    if (value > 0)
-        keep_sample(series, value);
-    double from = fmax(run->clock - seconds, 0) / run->point_seconds;
-    double to = run->clock / run->point_seconds;
-    for (size_t i = (size_t)from; i < PLOT_POINTS && (double)i < to; i++) {
-        double overlap = fmin(to, (double)i + 1) - fmax(from, (double)i);
-        mean_add(&series->points[i], value, overlap * run->point_seconds);
-        series->peaks[i] = fmaxf(series->peaks[i], (float)value);
-    }
+    const struct kept_samples *kept = &run->kept[measure];
+    if (!kept->nonzero.count)
+        return isnan(run->series[measure].peak) ? NAN : 0;
+    return kept->nonzero.items[(size_t)ceil(share * (double)(kept->nonzero.count - 1))];
 }
 
 /*
- * The columns that hold each subject's USE_ measures. processes.c sums the measures that have no
+ * The columns that hold each subject's USE_ measures. processes.c gives the measures that have no
  * column here.
  */
 static const struct subject_columns {
@@ -132,8 +99,7 @@ static const struct subject_columns {
                     {"cpu_percent", "memory_used_bytes", "disk_read_bytes_per_second",
                      "disk_write_bytes_per_second", "network_receive_bytes_per_second",
                      "network_transmit_bytes_per_second"}},
-    [OF_JOB] = {"job",
-                {"cpu_percent", "rss_bytes", "read_bytes_per_second", "write_bytes_per_second"}},
+    [OF_JOB] = {"job", {"cpu_percent", NULL, "read_bytes_per_second", "write_bytes_per_second"}},
     [OF_CGROUPS] = {"cgroups",
                     {"cpu_percent", "memory_bytes", "read_bytes_per_second",
                      "write_bytes_per_second", "receive_bytes_per_second",
@@ -193,35 +159,10 @@ static void read_links(struct run_summary *run, double use[MEASURES])
     run->link_speed = fmax(run->link_speed, speed);
 }
 
-static void read_machine(struct run_summary *run, double use[MEASURES], double seconds)
+static void read_machine(struct run_summary *run, double use[MEASURES])
 {
-    static const char *const names[MACHINE_MEANS] = {"cpu_user_percent",
-                                                     "cpu_nice_percent",
-                                                     "cpu_system_percent",
-                                                     "cpu_iowait_percent",
-                                                     "cpu_irq_percent",
-                                                     "cpu_softirq_percent",
-                                                     "cpu_percent",
-                                                     "memory_total_bytes",
-                                                     "memory_free_bytes",
-                                                     "memory_buffers_bytes",
-                                                     "memory_page_cache_bytes",
-                                                     "memory_shared_bytes",
-                                                     "memory_commit_limit_bytes",
-                                                     "memory_committed_bytes",
-                                                     "huge_pages",
-                                                     "huge_pages_free"};
-    /*
-     * CPU percentages are weighted by ticks, because short intervals have few and unequal numbers
-     * of them.
-     */
-    double ticks = run_summary_number(run, "system", "ticks", ONLY_ROW) * seconds;
-    for (int i = 0; i < MACHINE_MEANS; i++)
-        mean_add(&run->machine[i], run_summary_number(run, "system", names[i], ONLY_ROW),
-                 i <= TICKS_BUSY ? ticks : 1);
     use[MACHINE_CPU] = run_summary_number(run, "system", "cpu_percent", ONLY_ROW);
     use[MACHINE_MEMORY] = run_summary_number(run, "system", "memory_used_bytes", ONLY_ROW);
-    add_known(&run->missed_ticks, run_summary_number(run, "system", "missed_ticks", ONLY_ROW));
     read_links(run, use);
 }
 
@@ -243,74 +184,64 @@ static bool job_had_begun(const struct snapshot *snapshot)
            field_value(snapshot, wall, (struct row_pair){before->rows.items[0]}).known;
 }
 
-static void advance(struct run_summary *run, const struct snapshot *snapshot)
+static void begin_run(struct run_summary *run, const struct snapshot *first)
 {
     const struct filter *filter = run->filter;
-    struct snapshot *filtered = snapshot_filter(snapshot, filter, run->last);
-    /*
-     * Restore the on-request tables. The filter drops them in a replay, where nothing is requested.
-     */
-    for (int slot = 0; slot < snapshot->slot_count; slot++)
-        if (!filtered->now[slot] && snapshot->now[slot]) {
-            filtered->now[slot] = table_ref(snapshot->now[slot]);
-            filtered->before[slot] = table_ref(snapshot->before[slot]);
-        }
-    snapshot_unref(run->previous);
-    run->previous = run->last;
-    run->last = filtered;
-
-    double interval = to_seconds(snapshot->interval_ns);
-    if (!run->samples++) {
-        run->began_ns = snapshot->wall_ns - snapshot->interval_ns;
-        run->subject = filter->ancestor                              ? OF_JOB
-                       : filter_picks_processes(filter)              ? OF_PROCESSES
-                       : filter->scopes.count                        ? OF_CGROUPS
-                       : table_size(snapshot_table(filtered, "job")) ? OF_JOB
-                                                                     : OF_MACHINE;
-    }
-    bool has_gap = run->previous && !snapshot_follows(run->previous, snapshot);
-    run->lacks_part_of_job |= run->previous ? has_gap : job_had_begun(snapshot);
-    run->clock +=
-        has_gap ? fmax(to_seconds(snapshot->wall_ns - run->ended_ns), interval) : interval;
-    run->seconds += interval;
-    run->ended_ns = snapshot->wall_ns;
-    while (run->clock > run->point_seconds * PLOT_POINTS)
-        widen_points(run);
+    struct accumulator_config config = {filter, interval_slots(first->schema),
+                                        BIT(GROUPINGS) - 1 - BIT(BY_PROGRAMS), MAX_PROCESSES};
+    slots_add_all(&config.slots, relation_slots(first->schema, "system"));
+    slots_add(&config.slots, schema_slot(first->schema, "processes"));
+    run->accumulator = accumulator_new(first->schema, config);
+    run->period = accumulator_period(run->accumulator);
+    run->lacks_part_of_job = job_had_begun(first);
+    run->subject = filter->ancestor                           ? OF_JOB
+                   : filter_picks_processes(filter)           ? OF_PROCESSES
+                   : filter->scopes.count                     ? OF_CGROUPS
+                   : table_size(snapshot_table(first, "job")) ? OF_JOB
+                                                              : OF_MACHINE;
 }
 
 void run_summary_add(struct run_summary *run, const struct snapshot *snapshot)
 {
     double use[MEASURES], seconds[MEASURES];
-    if (!run->accumulator)
-        run->accumulator = accumulator_new(
-            snapshot->schema,
-            (struct accumulator_config){run->filter, interval_slots(snapshot->schema)});
-    accumulator_add(run->accumulator, snapshot);
-    advance(run, snapshot);
+    snapshot_unref(run->previous);
+    run->previous = run->last;
+    run->last = snapshot_narrow(snapshot, run->filter, run->previous);
+    if (!run->previous)
+        begin_run(run, snapshot);
+    accumulator_add(run->accumulator, run->last);
+    run->lacks_part_of_job |= run->period->gaps > 0;
     for (int i = 0; i < MEASURES; i++) {
         use[i] = NAN;
         seconds[i] = to_seconds(snapshot->interval_ns);
     }
     run_summary_processes(run, use);
     read_subject(run, use, seconds);
-    read_machine(run, use, to_seconds(snapshot->interval_ns));
+    read_machine(run, use);
     run_summary_cards(run, use);
     run_summary_counts(run);
     run_summary_annotations(run);
-    for (int i = 0; i < MEASURES; i++)
-        add_reading(run, &run->series[i], use[i], seconds[i]);
+    for (int i = 0; i < MEASURES; i++) {
+        period_series_add(&run->series[i], use[i], seconds[i], run->period->clock,
+                          snapshot->wall_ns);
+        if (use[i] > 0 && seconds[i] > 0)
+            keep_sample(&run->kept[i], use[i]);
+    }
     note_busiest_second(run, use[USE_CPU], seconds[USE_CPU]);
 }
 
 void run_summary_close(struct run_summary *run)
 {
-    run->totals = run->accumulator ? accumulator_result(run->accumulator, BY_NOTHING) : NULL;
-    array_each(series, run->series)
-        vector_sort(&series->nonzero, compare_floats);
-    vector_each(process, &run->processes) {
-        update_mean_sizes(process, run->samples + 1);
-        process->last_at = isnan(process->last_at) ? run->clock : process->last_at;
-    }
+    if (!run->period)
+        return;
+    run->totals = accumulator_result(run->accumulator, BY_NOTHING);
+    for (enum grouping grouping = 0; grouping < GROUPINGS; grouping++)
+        run->results[grouping] = accumulator_with_usage(run->accumulator, run->totals, grouping);
+    run_summary_list_processes(run);
+    run_summary_find_peak(run);
+    run_summary_list_device_users(run);
+    array_each(kept, run->kept)
+        vector_sort(&kept->nonzero, compare_floats);
     run->busiest_second = fmax(run->busiest_second, mean_of(run->series[USE_CPU].over_time));
 }
 
@@ -325,16 +256,10 @@ void run_summary_free(struct run_summary *run)
 {
     if (!run)
         return;
-    array_each(series, run->series)
-        vector_free(&series->nonzero);
-    vector_each(process, &run->processes) {
-        free_texts(process->name, process->command, process->user);
-        text_unref(process->title);
-    }
+    array_each(kept, run->kept)
+        vector_free(&kept->nonzero);
     vector_each(card, &run->cards)
         free_texts(card->bus_id, card->name, NULL);
-    vector_each(user, &run->device_users)
-        free_texts(user->user, user->container, NULL);
     vector_each(count, &run->counts)
         free_texts(count->event, count->unit, count->note);
     vector_each(annotation, &run->annotations) {
@@ -349,6 +274,8 @@ void run_summary_free(struct run_summary *run)
     vector_free(&run->cpus_seen);
     accumulator_free(run->accumulator);
     snapshot_unref(run->totals);
+    array_each(result, run->results)
+        snapshot_unref(*result);
     snapshot_unref(run->last);
     snapshot_unref(run->previous);
     free(run);

@@ -1,7 +1,7 @@
 /*
- * Adds up what a job, some processes, some cgroups or the machine used over many samples. The
- * printed summary and the report are made from this. Memory use is bounded, however long the run
- * is. NAN means unknown.
+ * What a job, some processes, some cgroups or the machine used over many samples. The printed
+ * summary and the report are made from this. The totals are the accumulator's, and this adds what
+ * only a report has. Memory use is bounded, however long the run is. NAN means unknown.
  */
 #pragma once
 
@@ -37,23 +37,14 @@ enum run_summary_subject {
     OF_PROCESSES
 };
 
-#define PLOT_POINTS 512
-
-struct time_series {
-    double now, peak;
-    struct mean over_time; /* for a rate, its sum is the total */
-    VECTOR(float) nonzero; /* the nonzero samples; in a long run, every `stride`th one */
+/* A measure's nonzero samples, for percentiles. In a long run, every `stride`th one is kept. */
+struct kept_samples {
+    VECTOR(float) nonzero;
     uint64_t seen, stride;
-    struct mean points[PLOT_POINTS];
-    float peaks[PLOT_POINTS];
 };
 
-/*
- * Returns a percentile of the nonzero samples: 0 if all samples were 0, and NAN if none was known.
- */
-double series_percentile(const struct time_series *series, double share);
-
-#define MAX_PROCESSES 100000 /* any more processes count only in the totals */
+/* When more processes than this have ended, the smaller half of them counts only in the totals. */
+#define MAX_PROCESSES 100000
 
 enum process_size {
     SIZE_VIRTUAL,
@@ -62,15 +53,14 @@ enum process_size {
     SIZES
 };
 
+/* This and `device_user` borrow their texts from the run summary's results. */
 struct process_use {
     struct key key;
-    struct text *name, *title, *command, *user;
+    const struct text *name, *title, *command, *user;
     double cpu_seconds, read, written; /* includes exited children's use that no sample showed */
     double peak_rss, exit_status;
-    double first_at, last_at; /* in seconds, on run_summary.clock */
-    double sizes[SIZES];      /* unchanged since sample number `sized_in` */
-    uint64_t sized_in;
-    struct mean mean_sizes[SIZES];
+    double first_at, last_at; /* in seconds, on the period's clock */
+    double mean_sizes[SIZES];
 };
 
 struct card_use {
@@ -81,9 +71,8 @@ struct card_use {
 };
 
 struct device_user {
-    struct text *user, *container;
-    double held_seconds;
-    struct mean busy; /* a share from 0 to 1 */
+    const struct text *user, *container;
+    double held_seconds, busy_seconds;
 };
 
 struct counter_total {
@@ -105,56 +94,35 @@ struct annotation {
     struct text *explained_by; /* the kind of the finding that is this one's cause, or NULL */
 };
 
-enum machine_mean {
-    TICKS_USER,
-    TICKS_NICE,
-    TICKS_SYSTEM,
-    TICKS_IOWAIT,
-    TICKS_IRQ,
-    TICKS_SOFTIRQ,
-    TICKS_BUSY,
-    MEMINFO_TOTAL,
-    MEMINFO_FREE,
-    MEMINFO_BUFFERS,
-    MEMINFO_CACHED,
-    MEMINFO_SHARED,
-    MEMINFO_COMMIT_LIMIT,
-    MEMINFO_COMMITTED,
-    MEMINFO_HUGE_PAGES,
-    MEMINFO_HUGE_PAGES_FREE,
-    MACHINE_MEANS
-};
-
 struct run_summary {
     const struct filter *filter;
     enum run_summary_subject subject;
     struct snapshot *last; /* the latest sample, filtered */
     struct snapshot *previous;
     struct accumulator *accumulator;
-    struct snapshot *totals;
-    uint64_t samples;
+    const struct period *period; /* NULL until the first sample */
     bool lacks_part_of_job;
-    double missed_ticks;
-    int64_t began_ns, ended_ns; /* wall time */
-    double seconds;             /* the time that the samples cover */
-    double clock;               /* seconds since the start, including a recording's gaps */
-    double point_seconds;       /* the width of a plot's point */
 
-    struct time_series series[MEASURES];
-    struct mean machine[MACHINE_MEANS];
+    struct period_series series[MEASURES];
+    struct kept_samples kept[MEASURES];
     double link_speed; /* in bytes a second */
     struct mean second_of_cpu;
     double busiest_second; /* percent of one CPU */
     int_vector cpus_seen;  /* sorted */
 
-    VECTOR(struct process_use) processes; /* sorted by key */
-    double resident;                      /* the sum of their RSS */
-    bool too_many_processes;
     VECTOR(struct card_use) cards; /* sorted by id */
-    VECTOR(struct device_user) device_users;
     VECTOR(struct counter_total) counts;
     VECTOR(struct annotation) annotations;
     uint64_t annotations_left_out;
+
+    /* run_summary_close fills the rest. */
+    struct snapshot *totals;
+    struct snapshot *results[GROUPINGS];  /* the totals, with `usage` in each grouping */
+    VECTOR(struct process_use) processes; /* sorted by key */
+    bool too_many_processes;
+    VECTOR(struct device_user) device_users;
+    double peak_memory; /* from the samples and the kernel's high-water marks */
+    const char *peak_caveat;
 };
 
 /* The filter must outlive the summary. */
@@ -169,6 +137,11 @@ double run_summary_number(const struct run_summary *run, const char *table, cons
                           const struct row *row);
 const struct text *run_summary_text(const struct run_summary *run, const char *table,
                                     const char *name, const struct row *row);
+/* A figure of the whole run, from one of `results`. */
+struct value run_summary_total(const struct snapshot *result, const char *table, const char *name,
+                               struct key key);
+/* A percentile of the nonzero samples: 0 if all samples were 0, and NAN if none was known. */
+double run_summary_percentile(const struct run_summary *run, enum measure measure, double share);
 /*
  * Returns a total from the `job` table. It is NAN unless the summary covers the job from its start.
  */
@@ -184,10 +157,13 @@ double run_summary_new_seconds(const struct run_summary *run, const char *table)
 
 /* The steps of run_summary_add, from processes.c, accelerators.c and annotations.c. */
 void run_summary_processes(struct run_summary *run, double use[MEASURES]);
-void update_mean_sizes(struct process_use *process, uint64_t sample);
 void run_summary_cards(struct run_summary *run, double use[MEASURES]);
 void run_summary_counts(struct run_summary *run);
 void run_summary_annotations(struct run_summary *run);
+/* The steps of run_summary_close. */
+void run_summary_list_processes(struct run_summary *run);
+void run_summary_find_peak(struct run_summary *run);
+void run_summary_list_device_users(struct run_summary *run);
 
 static inline void text_replace(struct text **slot, const struct text *text)
 {

@@ -42,8 +42,7 @@ static struct number_text in_seconds(double seconds)
 
 static double total_of(const struct run_summary *run, enum measure measure)
 {
-    const struct mean *all = &run->series[measure].over_time;
-    return all->weight > 0 ? all->sum : NAN;
+    return period_series_total(&run->series[measure]);
 }
 
 static const char *reason_for(const struct run_summary *run, const char *name)
@@ -96,7 +95,7 @@ static void add_times(const struct run_summary *run, summary *lines)
 {
     const char *caveat = NULL;
     double of_job = run_summary_job_total(run, "wall_seconds");
-    double wall = isnan(of_job) ? run->seconds : of_job;
+    double wall = isnan(of_job) ? to_seconds(run->period->covered_ns) : of_job;
     double user = run_summary_job_total(run, "user_seconds"),
            system = run_summary_job_total(run, "system_seconds");
     double cpu = exact_or_sampled(user + system, total_of(run, USE_CPU) / 100, 0.05, &caveat);
@@ -113,21 +112,6 @@ static void add_times(const struct run_summary *run, summary *lines)
     else
         add_line(lines, "CPU time", caveat, "%s%s, %.0f%% of a CPU", in_seconds(cpu).text, parts,
                  100 * cpu / wall);
-}
-
-static void add_memory(const struct run_summary *run, summary *lines)
-{
-    static const char *const caveats[] = {[OF_MACHINE] = SAMPLED "; excludes the page cache",
-                                          [OF_JOB] = SAMPLED
-                                          "; summed RSS, so shared pages count for each process",
-                                          [OF_CGROUPS] = SAMPLED "; the working set",
-                                          [OF_PROCESSES] = SAMPLED "; summed RSS"};
-    double peak = run->series[USE_MEMORY].peak,
-           largest = run_summary_job_total(run, "largest_rss_bytes");
-    add_line(lines, "peak memory",
-             largest >= peak ? "the peak of the largest process; no sampled total was higher"
-                             : caveats[run->subject],
-             "%s", in_bytes(fmax(peak, largest)).text);
 }
 
 static void add_traffic(const struct run_summary *run, summary *lines)
@@ -195,17 +179,20 @@ static void add_cards(const struct run_summary *run, summary *lines)
 void summary_lines(const struct run_summary *run, summary *lines)
 {
     char samples[NUMBER_SIZE], missed[NUMBER_SIZE], late[3 * NUMBER_SIZE] = "";
+    double missed_ticks =
+        value_or(run_summary_total(run->totals, "system", "missed_ticks", (struct key){0}), NAN);
     if (run->subject == OF_JOB)
         add_outcome(run, lines);
     add_times(run, lines);
-    add_memory(run, lines);
+    add_line(lines, "peak memory", run->peak_caveat, "%s", in_bytes(run->peak_memory).text);
     add_traffic(run, lines);
     add_counters(run, lines);
     add_cards(run, lines);
-    if (!isnan(run->missed_ticks))
+    if (!isnan(missed_ticks))
         FORMAT(late, ", and %s more %s skipped because hwtop was late",
-               format_grouped(missed, run->missed_ticks), run->missed_ticks == 1 ? "was" : "were");
-    add_line(lines, "samples", NULL, "%s%s", format_grouped(samples, (double)run->samples), late);
+               format_grouped(missed, missed_ticks), missed_ticks == 1 ? "was" : "were");
+    add_line(lines, "samples", NULL, "%s%s", format_grouped(samples, (double)run->period->samples),
+             late);
 }
 
 void summary_free(summary *lines)
@@ -220,7 +207,7 @@ void summary_free(summary *lines)
 /* When a finding held, when its words were true, and what explains it. The caller frees this. */
 static char *describe_circumstances(const struct run_summary *run, const struct annotation *finding)
 {
-    const char *pattern = run->clock > 20 * 3600 ? "%m-%d %T" : "%T";
+    const char *pattern = run->period->clock > 20 * 3600 ? "%m-%d %T" : "%T";
     char time[TIME_TEXT_SIZE];
     struct buffer text = {0};
     buffer_printf(&text, "from %s", format_local(time, pattern, finding->from_ns));
@@ -254,7 +241,8 @@ static void add_annotations(const struct run_summary *run, summary *lines)
     if (count > MAX_ANNOTATIONS_PRINTED)
         add_line(lines, "", NULL, "and %zu more", count - MAX_ANNOTATIONS_PRINTED);
     if (!findings)
-        add_line(lines, "findings", run->seconds < 3 ? "the run was too short to tell" : NULL,
+        add_line(lines, "findings",
+                 to_seconds(run->period->covered_ns) < 3 ? "the run was too short to tell" : NULL,
                  "none");
 }
 

@@ -49,6 +49,7 @@ static void free_parts(struct accumulator *accumulator)
 struct accumulator *accumulator_new(const struct schema *schema, struct accumulator_config config)
 {
     struct accumulator *accumulator = xcalloc(1, sizeof *accumulator);
+    config.ended_row_limit = config.ended_row_limit ? config.ended_row_limit : ENDED_ROW_LIMIT;
     *accumulator = (struct accumulator){schema, config};
     start_parts(accumulator);
     return accumulator;
@@ -86,6 +87,7 @@ static struct step begin_step(struct accumulator *accumulator, const struct snap
     struct period *period = &accumulator->period;
     struct step step = {sample, previous, period, .is_first = !period->samples++};
     step.filter = filter && filter_has_scope(filter) ? filter : NULL;
+    step.ended_row_limit = accumulator->config.ended_row_limit;
     step.follows = previous && snapshot_follows(previous, sample);
 
     double seconds = to_seconds(sample->interval_ns);
@@ -139,6 +141,23 @@ static void replace_table(struct snapshot *result, int slot, struct table *table
     result->now[slot] = table;
 }
 
+static void put_usage(const struct accumulator *accumulator, struct snapshot *result,
+                      enum grouping grouping)
+{
+    const struct usage_totals *usage = accumulator->usage[grouping];
+    replace_table(result, schema_slot(result->schema, usage_spec.name),
+                  usage ? usage_totals_table(usage, &accumulator->period, accumulator->latest)
+                        : NULL);
+}
+
+struct snapshot *accumulator_with_usage(const struct accumulator *accumulator,
+                                        const struct snapshot *result, enum grouping grouping)
+{
+    struct snapshot *copy = snapshot_copy(result);
+    put_usage(accumulator, copy, grouping);
+    return copy;
+}
+
 struct snapshot *accumulator_result(const struct accumulator *accumulator, enum grouping grouping)
 {
     const struct snapshot *latest = accumulator->latest;
@@ -154,10 +173,7 @@ struct snapshot *accumulator_result(const struct accumulator *accumulator, enum 
         else if (total->rows)
             replace_table(result, slot, table_ref(total->rows));
     }
-    if (accumulator->usage[grouping])
-        replace_table(
-            result, schema_slot(schema, usage_spec.name),
-            usage_totals_table(accumulator->usage[grouping], &accumulator->period, latest));
+    put_usage(accumulator, result, grouping);
     if (accumulator->machine)
         replace_table(result, schema_slot(schema, machine_spec.name),
                       machine_totals_table(accumulator->machine, latest));
@@ -173,6 +189,11 @@ const struct period_series *accumulator_series(const struct accumulator *accumul
                                                enum machine_measure measure)
 {
     return accumulator->machine ? &accumulator->machine->series[measure] : NULL;
+}
+
+struct sample_usage accumulator_latest_usage(const struct accumulator *accumulator)
+{
+    return usage_totals_latest(accumulator->usage[BY_NOTHING]);
 }
 
 struct slot_set relation_slots(const struct schema *schema, const char *table)

@@ -27,7 +27,8 @@ struct accumulator_config {
     const struct filter *filter;
     /* The tables to add up. The result has the other tables as they are in the latest sample. */
     struct slot_set slots;
-    unsigned groupings; /* BIT(grouping) for each way in which `usage` is wanted */
+    unsigned groupings;     /* BIT(grouping) for each way in which `usage` is wanted */
+    size_t ended_row_limit; /* in place of ENDED_ROW_LIMIT, unless it is 0 */
 };
 
 /* The time that an accumulator has been given. */
@@ -54,11 +55,32 @@ void accumulator_restart(struct accumulator *accumulator);
  * `usage` if the configuration has this grouping.
  */
 struct snapshot *accumulator_result(const struct accumulator *accumulator, enum grouping grouping);
+/* A copy of the latest result, with `usage` in another grouping. It shares the other tables. */
+struct snapshot *accumulator_with_usage(const struct accumulator *accumulator,
+                                        const struct snapshot *result, enum grouping grouping);
 
 const struct period *accumulator_period(const struct accumulator *accumulator);
 /* NULL unless the table `machine` is being added up. */
 const struct period_series *accumulator_series(const struct accumulator *accumulator,
                                                enum machine_measure measure);
+
+/* The counters that `usage` adds up. CPU time is in nanoseconds, and the others are in bytes. */
+enum usage_flow {
+    FLOW_CPU,
+    FLOW_READ,
+    FLOW_WRITTEN,
+    FLOW_RECEIVED,
+    FLOW_SENT,
+    FLOWS
+};
+
+/* What the processes that pass the filter used in one sample. NAN means unknown. */
+struct sample_usage {
+    double amounts[FLOWS], memory;
+};
+
+/* For the latest sample. It needs BY_NOTHING in the configuration. */
+struct sample_usage accumulator_latest_usage(const struct accumulator *accumulator);
 
 /* For `slots`: a table with its extensions, and all tables of traces. */
 struct slot_set relation_slots(const struct schema *schema, const char *table);

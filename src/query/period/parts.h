@@ -20,6 +20,7 @@ struct usage_totals *usage_totals_new(const struct schema *schema, enum grouping
 void usage_totals_add(struct usage_totals *usage, const struct step *step);
 struct table *usage_totals_table(const struct usage_totals *usage, const struct period *period,
                                  const struct snapshot *latest);
+struct sample_usage usage_totals_latest(const struct usage_totals *usage);
 void usage_totals_free(struct usage_totals *usage);
 
 /* machine.c */

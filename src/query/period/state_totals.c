@@ -48,7 +48,7 @@ struct state_totals {
 
     struct key_map entries;
     size_t ended;
-    bool left_some_out;
+    size_t passed_limit; /* 0 unless rows were left out */
     int64_t covered_ns, booted_ns;
     struct table *latest;
     struct reading reading; /* the one being added */
@@ -149,6 +149,12 @@ static struct key result_key(const struct state_totals *totals, struct key key, 
     return totals->keys_restart ? key_in_period(&period, key) : key;
 }
 
+/* For a row that is gone and does not say when it ended. */
+static int64_t end_uptime_ns(const struct reading *reading)
+{
+    return (reading->step->follows && reading->now ? reading->now : reading->seen)->uptime_ns;
+}
+
 static void note_change(void *context, const struct row *seen, const struct row *now)
 {
     struct state_totals *totals = context;
@@ -163,6 +169,8 @@ static void note_change(void *context, const struct row *seen, const struct row 
         *entry = (struct entry){.key = key, .since_ns = totals->covered_ns};
         key_map_put(&totals->entries, key, entry);
     }
+    if (entry && !now && totals->end_column >= 0 && !row_has(entry->row, totals->end_column))
+        row_set(row_edit(&entry->row), totals->end_column, end_uptime_ns(&totals->reading));
     if (!now)
         return;
     add_counters_and_peaks(totals, entry,
@@ -194,7 +202,7 @@ static int compare_ranks(const void *left, const void *right, void *context)
                : COMPARE(a->since_ns, b->since_ns);
 }
 
-static void drop_smallest(struct state_totals *totals)
+static void drop_smallest(struct state_totals *totals, size_t limit)
 {
     VECTOR(struct entry *) ended = {0};
     key_map_each(item, &totals->entries)
@@ -202,11 +210,11 @@ static void drop_smallest(struct state_totals *totals)
             vector_push(&ended, item->value);
     if (ended.count)
         qsort_r(ended.items, ended.count, sizeof(void *), compare_ranks, totals);
-    for (size_t i = 0; i + ENDED_ROW_LIMIT / 2 < ended.count; i++) {
+    for (size_t i = 0; i + limit / 2 < ended.count; i++) {
         entry_free(key_map_remove(&totals->entries, ended.items[i]->key));
         totals->ended--;
     }
-    totals->left_some_out = true;
+    totals->passed_limit = limit;
     vector_free(&ended);
 }
 
@@ -227,8 +235,8 @@ void state_totals_add(struct state_totals *totals, const struct step *step)
     table_unref(totals->latest);
     totals->latest = table_ref((struct table *)reading->now);
     /* An extension's rows cannot be ranked, so it keeps more of them than its table does. */
-    if (totals->ended > (totals->spec->extends ? TOTAL_ROW_LIMIT : ENDED_ROW_LIMIT))
-        drop_smallest(totals);
+    if (totals->ended > step->ended_row_limit + (totals->spec->extends ? TOTAL_ROW_LIMIT : 0))
+        drop_smallest(totals, step->ended_row_limit);
 }
 
 /* The counter keeps its latest value where it can, because KIND_TOTAL shows that. */
@@ -286,10 +294,10 @@ void state_totals_put(const struct state_totals *totals, struct snapshot *result
         add_rows(totals, item->value, now, before);
     table_seal(now);
     table_seal(before);
-    if (totals->left_some_out && !totals->spec->extends)
+    if (totals->passed_limit && !totals->spec->extends)
         table_set_missing(now, WHOLE_TABLE, REASON_LIMIT,
-                          "more than %d rows have ended, so the smallest of those are left out",
-                          ENDED_ROW_LIMIT);
+                          "more than %zu rows have ended, so the smallest of those are left out",
+                          totals->passed_limit);
     table_copy_missing_reasons(now, latest);
     snapshot_drop(result, totals->slot);
     snapshot_put(result, totals->slot, before);

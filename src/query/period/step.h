@@ -8,10 +8,11 @@ struct step {
     const struct snapshot *previous; /* NULL if no sample came before */
     const struct period *period;     /* includes `sample` */
     const struct filter *filter;     /* NULL if it keeps everything */
-    bool is_first;                   /* of the period: the parts have seen no row yet */
-    bool follows;                    /* no sample is missing between the two */
-    bool after_reboot;               /* no row of `previous` exists any more */
-    int64_t run_uptime_ns;           /* when the period began, or else its last gap ended */
+    size_t ended_row_limit;
+    bool is_first;         /* of the period: the parts have seen no row yet */
+    bool follows;          /* no sample is missing between the two */
+    bool after_reboot;     /* no row of `previous` exists any more */
+    int64_t run_uptime_ns; /* when the period began, or else its last gap ended */
 };
 
 /* One table of a step. */

@@ -111,9 +111,11 @@ static void settle_flows(struct group *group)
     group->lost_flows = 0;
 }
 
+/* One process has its RSS. In a group of several, a shared page must count only once. */
 static void settle_memory(struct group *group, int64_t wall_ns)
 {
     group->memory = group->cgroups_with_memory ? group->cgroup_memory
+                    : group->living == 1       ? group->resident_memory
                     : group->living            ? group->process_memory
                                                : NAN;
     /* A process's mark includes files that are charged elsewhere, so the cgroup's is an upper
@@ -180,7 +182,7 @@ static void merge_smallest(struct usage_totals *usage)
         if (item->value != others && has_ended(item->value))
             vector_push(&ended, (struct ranked_group){rank_of(item->value), item->value});
     vector_sort(&ended, compare_ranks);
-    for (size_t i = 0; i + ENDED_ROW_LIMIT / 2 < ended.count; i++) {
+    for (size_t i = 0; i + usage->step->ended_row_limit / 2 < ended.count; i++) {
         struct group *group = ended.items[i].group;
         add_to_others(others, group);
         group_free(key_map_remove(&usage->groups, group->row->key));
@@ -195,13 +197,28 @@ void usage_totals_add(struct usage_totals *usage, const struct step *step)
     usage_processes_add(usage);
     usage_cgroups_add(usage);
     usage_cards_add(usage);
+    array_each(amount, usage->latest_amounts)
+        *amount = 0;
     vector_each(group, &usage->changed) {
+        for (int flow = 0; flow < FLOWS; flow++)
+            add_known(&usage->latest_amounts[flow], (*group)->by_processes[flow]);
         settle(*group, step);
+        usage->sums_resident_memory |=
+            (*group)->without_share && (*group)->living > 1 && !(*group)->cgroups_with_memory;
         usage->ended += has_ended(*group);
     }
     usage->changed.count = 0;
-    if (usage->ended > ENDED_ROW_LIMIT)
+    if (usage->ended > step->ended_row_limit)
         merge_smallest(usage);
+}
+
+struct sample_usage usage_totals_latest(const struct usage_totals *usage)
+{
+    const struct group *all = key_map_get(&usage->groups, (struct key){hash_string("")});
+    struct sample_usage latest = {.memory = all ? fmax(all->memory, 0) : 0};
+    for (int flow = 0; flow < FLOWS; flow++)
+        latest.amounts[flow] = all && !isnan(all->totals[flow]) ? usage->latest_amounts[flow] : NAN;
+    return latest;
 }
 
 static void set_number(struct row *row, int column, double number)

@@ -4,16 +4,6 @@
 #include "model/key_map.h"
 #include "query/period/parts.h"
 
-/* The counters that are added up. */
-enum flow {
-    FLOW_CPU,
-    FLOW_READ,
-    FLOW_WRITTEN,
-    FLOW_RECEIVED,
-    FLOW_SENT,
-    FLOWS
-};
-
 #define STORAGE_FLOWS (FLOW_WRITTEN + 1) /* these are in the table itself, not in an extension */
 
 /* One row of `usage`. NAN means unknown. */
@@ -30,8 +20,8 @@ struct group {
     double totals[FLOWS], by_processes[FLOWS], by_cgroups[FLOWS];
     unsigned lost_flows; /* a bit for each counter that a cgroup has lost in this sample */
 
-    double process_memory, cgroup_memory; /* the sums over the members now */
-    int cgroups_with_memory;
+    double process_memory, resident_memory, cgroup_memory; /* the sums over the members now */
+    int cgroups_with_memory, without_share;
     double memory, cpu_limit, memory_limit; /* as they have been since `since_ns` */
     bool is_alive;
     int64_t since_ns, active_ns; /* on period.covered_ns */
@@ -52,7 +42,8 @@ struct usage_totals {
     VECTOR(struct group *) changed;
     size_t ended; /* groups without members */
     bool sums_resident_memory, lacks_io;
-    const struct step *step; /* the one being added */
+    const struct step *step;      /* the one being added */
+    double latest_amounts[FLOWS]; /* of all groups, in the latest sample */
 
     /* usage_processes.c */
     struct key_map members;

@@ -6,8 +6,9 @@
 /* A process of the latest sample. */
 struct member {
     struct group *group; /* NULL while the process fails the filter */
-    double memory;       /* its part of the group's */
-    double shared;       /* the files and shared memory in its last known resident memory */
+    double resident;
+    double share;  /* of its resident memory, with shared pages divided; NAN if unknown */
+    double shared; /* the files and shared memory in its last known resident memory */
     bool is_living;
 };
 
@@ -137,20 +138,15 @@ static void leave_group(struct usage_totals *usage, struct member *member)
     usage_touch(usage, group);
     group->members--;
     group->living -= member->is_living;
-    group->process_memory -= member->memory;
+    group->resident_memory -= member->resident;
+    group->process_memory -= fmin(member->share, member->resident);
+    group->without_share -= isnan(member->share);
 }
 
-/* One process has its RSS. In a group of several, a shared page must count only once. */
-static double memory_of(const struct scan *scan, const struct row *process)
+static double share_of(const struct scan *scan, const struct row *process)
 {
-    struct usage_totals *usage = scan->usage;
-    const struct field *pss = usage->process.pss;
-    double resident = (double)row_number(process, usage->process.rss->index);
-    if (usage->grouping == BY_PROCESSES || resident == 0)
-        return resident;
-    double share = cell_or_nan(table_find(scan->sample->now[pss->slot], process->key), pss);
-    usage->sums_resident_memory |= isnan(share);
-    return isnan(share) ? resident : MIN(share, resident);
+    const struct field *pss = scan->usage->process.pss;
+    return cell_or_nan(table_find(scan->sample->now[pss->slot], process->key), pss);
 }
 
 static struct member *update_member(const struct scan *scan, const struct row *process)
@@ -167,15 +163,18 @@ static struct member *update_member(const struct scan *scan, const struct row *p
         return member;
 
     char state = row_string(process, usage->process.state->index)[0];
-    member->memory = memory_of(scan, process);
-    member->is_living = (state != 'X' && state != 'Z') || member->memory > 0;
+    member->resident = (double)row_number(process, usage->process.rss->index);
+    member->share = member->resident > 0 ? share_of(scan, process) : 0;
+    member->is_living = (state != 'X' && state != 'Z') || member->resident > 0;
     if (member->is_living)
         member->shared = (double)row_number(process, usage->process.shared->index);
     usage_touch(usage, group);
     group->processes_seen += joins;
     group->members++;
     group->living += member->is_living;
-    group->process_memory += member->memory;
+    group->resident_memory += member->resident;
+    group->process_memory += fmin(member->share, member->resident);
+    group->without_share += isnan(member->share);
     return member;
 }
 
@@ -213,7 +212,8 @@ static void note_process(void *context, const struct row *seen, const struct row
         if (scan->counts_children)
             add_rise(reading, pair, usage->process.children[flow], is_born, sum);
     }
-    usage->lacks_io |= member->memory > 0 && !row_has(now, usage->process.flows[FLOW_READ]->index);
+    usage->lacks_io |=
+        member->resident > 0 && !row_has(now, usage->process.flows[FLOW_READ]->index);
 }
 
 /* A process can be moved to another cgroup while it sleeps. */
