@@ -65,6 +65,7 @@ def replay(build: Path, scratch: Path, source: Path, hours: int) -> None:
         monitor.run_for(1)
         opened = monitor.first_time(lambda lines: any("crowd" in line for line in lines))
         assert opened
+        monitor.repaint_time(b"1")  # from the summary, which is still being read, to the overview
         seeks, steps, here = [], [], 0
         for _ in range(SEEKS):
             there = chance.randrange(hours * 3600)

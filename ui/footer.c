@@ -12,17 +12,31 @@ struct hint {
     ui_predicate *applies; /* NULL if the hint always applies */
 };
 
+/* Where Enter opens an incident, its hint comes first. */
+static bool has_incident(struct ui *ui)
+{
+    return ui->periods.visited || is_on_summary(ui);
+}
+
+static bool can_open_row(struct ui *ui)
+{
+    return !has_incident(ui) && can_open(ui);
+}
+
 /* From left to right. A hint that does not fit is left out. */
 static const struct hint hints[] = {
+    {ACTION_OPEN, .applies = has_incident},
+    {ACTION_MARK, .applies = is_on_summary},
     {ACTION_PLAY, .applies = shows_history},
     {ACTION_GO_LIVE, .applies = is_rewound},
     {ACTION_STEP_BACK, ACTION_STEP_FORWARD, shows_history},
     {ACTION_NEXT_EVENT, ACTION_PREVIOUS_EVENT, shows_history},
     {ACTION_GO_TO_TIME, .applies = shows_history},
+    {ACTION_ZOOM_OUT, ACTION_ZOOM_IN, is_past_off_summary},
     {ACTION_MINUTE_BACK, ACTION_MINUTE_FORWARD, shows_history},
     {ACTION_SLOWER, ACTION_FASTER, shows_history},
     {ACTION_WRITE_REWIND, .applies = is_rewound},
-    {ACTION_OPEN, .applies = can_open},
+    {ACTION_OPEN, .applies = can_open_row},
     {ACTION_BACK, .applies = can_go_back},
     {ACTION_OPEN_FINDING, .applies = has_finding},
     {ACTION_TRACE, .applies = can_trace},
@@ -30,6 +44,8 @@ static const struct hint hints[] = {
     {ACTION_SHOW_ENVIRONMENT, .applies = can_show_environment},
     {ACTION_OPEN_CONTAINER, .applies = has_container},
     {ACTION_NEXT_PANEL, .applies = has_panels},
+    {ACTION_MARK, .applies = is_past_off_summary},
+    {ACTION_TIMELINE_LOAD, .applies = is_past_off_summary},
     {ACTION_SEARCH},
     {ACTION_FILTER},
     {ACTION_SORT_PREVIOUS, ACTION_SORT_NEXT},
@@ -40,6 +56,7 @@ static const struct hint hints[] = {
     {ACTION_RESET_TOTALS, .applies = has_totals},
     {ACTION_REWIND, ACTION_STEP_FORWARD, is_live},
     {ACTION_PAUSE, .applies = is_live},
+    {ACTION_ZOOM_OUT, ACTION_ZOOM_IN, is_live},
     {ACTION_RECORD, .applies = is_live},
     {ACTION_SETUP},
 };

@@ -13,16 +13,22 @@ void draw_screen(struct ui *ui, int width, int height)
     ui->request.cgroup = drilldown_path(ui) ? hash_string(drilldown_path(ui)) : 0;
     vector_copy(&ui->request.watched, &ui->setup->filter->pids);
 
+    ui->periods.wants_whole = ui->periods.wants_narrow = false;
+    graph_history_prepare(ui);
+
     struct rect whole = rect;
     struct page *page = ui_page(ui);
     draw_header(ui, &rect);
     draw_footer(ui, &rect);
     int footer_y = rect.y + rect.height;
-    draw_timeline(ui, &rect);
-    draw_last_event(ui, &rect);
+    if (!page->ops->has_own_timeline)
+        draw_timeline(ui, &rect);
+    if (!page->ops->hides_last_event)
+        draw_last_event(ui, &rect);
     draw_scope_line(ui, &rect);
     page->ops->draw(ui, page, rect);
     dialog_draw(&surface, &ui->dialog, whole, footer_y);
     ui->request.all_threads = !ui->request.focus.count;
     tracing_request(ui);
+    graph_history_note_new_graphs(ui);
 }

@@ -1,31 +1,10 @@
 /* The timeline under the tabs, and the line with the last event. */
+#include <math.h>
+
 #include "ui/layout.h"
 #include "ui/widgets/widgets.h"
 
 #define GAP_SYMBOL SYMBOL(U'┊', ':')
-
-static void refresh_buckets(struct playback *playback, struct time_range range, size_t width)
-{
-    if (playback->buckets.count == width && playback->bucket_range.first == range.first &&
-        playback->bucket_range.last == range.last &&
-        playback->bucket_revision == playback->timeline->revision)
-        return;
-    vector_resize(&playback->buckets, width);
-    playback->timeline->summarize(playback->timeline, playback->buckets.items, width);
-    playback->bucket_range = range;
-    playback->bucket_revision = playback->timeline->revision;
-}
-
-/* The last column of the bar that the sample shown covers. */
-static size_t column_shown(const struct playback *playback)
-{
-    size_t column = 0;
-    for (size_t i = 0; i < playback->buckets.count; i++)
-        if (playback->buckets.items[i].sampled &&
-            playback->buckets.items[i].position <= playback->position)
-            column = i;
-    return column;
-}
 
 static const char *end_label(char out[TIME_TEXT_SIZE], struct time_range range, int64_t wall_ns)
 {
@@ -34,6 +13,18 @@ static const char *end_label(char out[TIME_TEXT_SIZE], struct time_range range, 
         return format_local(out, "%m-%d %H:%M", wall_ns);
     return span >= 600 * SECOND ? format_local(out, "%H:%M", wall_ns)
                                 : format_local(out, "%H:%M:%S", wall_ns);
+}
+
+/* A recording's index has the CPUs' load. Any other load needs a reading of all samples. */
+static double *timeline_shares(struct ui *ui, enum load_kind kind)
+{
+    size_t count = ui->playback.buckets.count;
+    double *shares = xcalloc(count + 1, sizeof *shares);
+    if (kind != LOAD_CPU)
+        load_shares(ui, kind, shares, count);
+    for (size_t i = 0; kind == LOAD_CPU && i < count; i++)
+        shares[i] = ui->playback.buckets.items[i].load / 100;
+    return shares;
 }
 
 void draw_timeline(struct ui *ui, struct rect *rect)
@@ -47,17 +38,21 @@ void draw_timeline(struct ui *ui, struct rect *rect)
     struct rect bar = cut_top(rect, 1), marks = cut_top(rect, rect->height >= 14);
     struct pen pen = pen_in(&ui->canvas, bar);
     char label[TIME_TEXT_SIZE];
+    enum load_kind kind = ui->periods.timeline_load;
+    if (kind != LOAD_CPU)
+        pen_format(&pen, load_style(kind), " %s", load_name(kind));
     pen_format(&pen, STYLE_DIM, " %s ", end_label(label, range, range.first_ns));
     panel_note(&pen, STYLE_DIM, end_label(label, range, range.last_ns));
-    refresh_buckets(playback, range, (size_t)pen_room(&pen));
+    playback_divide(ui, (size_t)pen_room(&pen));
 
-    size_t shown = column_shown(playback);
+    size_t shown = playback_column(playback, playback->position);
+    double *shares = timeline_shares(ui, kind);
     for (size_t i = 0; i < playback->buckets.count; i++) {
         const struct timeline_bucket *bucket = &playback->buckets.items[i];
         int x = pen.x + (int)i;
-        if (bucket->sampled)
-            canvas_put(&ui->canvas, x, bar.y, level_symbol(bucket->load / 100),
-                       i <= shown ? STYLE_CPU : STYLE_DIM);
+        if (bucket->sampled && !isnan(shares[i]))
+            canvas_put(&ui->canvas, x, bar.y, level_symbol(shares[i]),
+                       i <= shown ? load_style(kind) : STYLE_DIM);
         /* If the marks have no line of their own, notices and worse are drawn over the load. */
         if (bucket->severity >= (marks.height ? SEVERITY_MINOR : SEVERITY_NOTICE))
             canvas_put(&ui->canvas, x, bar.y + marks.height, severity_symbol(bucket->severity),
@@ -66,7 +61,10 @@ void draw_timeline(struct ui *ui, struct rect *rect)
             canvas_put(&ui->canvas, x, marks.y, bucket->sampled ? GAP_SYMBOL : SYMBOL(U'┄', '-'),
                        STYLE_BORDER);
         ui_hotspot(ui, (struct hotspot){{x, bar.y, 1, 1 + marks.height}, HOT_TIME, .line = i});
+        if (is_column_marked(ui, i))
+            canvas_select(&ui->canvas, (struct rect){x, bar.y, 1, 1});
     }
+    free(shares);
     canvas_put(&ui->canvas, pen.x + (int)shown, bar.y, SYMBOL(U'┃', '|'), STYLE_TITLE);
 }
 
@@ -78,7 +76,10 @@ void draw_last_event(struct ui *ui, struct rect *rect)
     const int indent = 12;
     bool is_now = playback->event_position == playback->position;
     enum style style = is_now ? severity_style(playback->event_severity) : STYLE_DIM;
-    int lines = paragraph_lines(&ui->canvas, playback->event, rect->width - indent, is_now ? 2 : 1);
+    int lines = paragraph_lines(&ui->canvas, playback->event, rect->width - indent,
+                                !is_now              ? 1
+                                : rect->height >= 16 ? 3
+                                                     : 2);
     struct rect area = cut_bottom(rect, lines);
     struct pen pen = pen_in(&ui->canvas, area);
     char time[TIME_TEXT_SIZE];

@@ -4,11 +4,15 @@
 #include "ui/pages/registry.h"
 
 #define REFILL_MS 100
+#define WORK_SLICE (10 * MILLISECOND) /* the longest that a key waits for background work */
 
 static size_t start_tab(const struct ui *ui)
 {
-    for (size_t i = 0; ui->setup->first_table && i < ui->tabs.count; i++)
-        if (equals(ui->tabs.items[i]->ops->table, ui->setup->first_table))
+    const char *table = ui->setup->first_table;
+    if (!table && ui->playback.is_replay)
+        table = incident_spec.name;
+    for (size_t i = 0; table && i < ui->tabs.count; i++)
+        if (equals(ui->tabs.items[i]->ops->table, table))
             return i;
     return 0;
 }
@@ -51,6 +55,8 @@ void ui_free(struct ui *ui)
     list_free(&ui->processes);
     dialog_close(&ui->dialog);
     series_store_free(&ui->series);
+    series_store_free(&ui->graph_history.zoomed);
+    periods_free(&ui->periods);
     event_history_free(&ui->event_history);
     tracing_free(&ui->tracing);
     vector_free(&ui->playback.buckets);
@@ -106,6 +112,12 @@ int ui_wait_ms(struct ui *ui)
     return ui->dialog.refill ? REFILL_MS : playback_wait_ms(ui);
 }
 
+bool ui_work(struct ui *ui)
+{
+    int64_t until_ns = monotonic_ns() + WORK_SLICE;
+    return (!ui->periods.pending && graph_history_work(ui, until_ns)) || periods_work(ui, until_ns);
+}
+
 void ui_draw(struct ui *ui)
 {
     int width, height;
@@ -114,7 +126,9 @@ void ui_draw(struct ui *ui)
     if (ui->dialog.refill)
         ui->dialog.refill(ui);
     draw_screen(ui, width, height);
-    if (playback_fill_graphs(ui))
+    bool has_filled = playback_fill_graphs(ui);
+    /* Most graphs are filled in one step, and so never appear empty. */
+    if (graph_history_work(ui, monotonic_ns() + WORK_SLICE) || has_filled)
         draw_screen(ui, width, height);
     terminal_show(&ui->canvas);
 }

@@ -53,8 +53,9 @@ void ui_show(struct ui *ui, struct snapshot *snapshot);
 /* False when the user quits. */
 bool ui_input(struct ui *ui, struct input input);
 void ui_draw(struct ui *ui);
-/* While a recording plays or a dialog waits, the time until the next drawing is due; otherwise -1.
- */
+/* Reads a little more of the timeline for what the last drawing lacked. False if nothing did. */
+bool ui_work(struct ui *ui);
+/* While a recording plays or a dialog waits, the time until the next drawing; otherwise -1. */
 int ui_wait_ms(struct ui *ui);
 /* The tables and processes that the last drawing showed, for the sampler to collect. */
 const struct request *ui_request(const struct ui *ui);

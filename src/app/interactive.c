@@ -15,6 +15,8 @@
 #define IDLE_REDRAW_MS 2000
 /* How often a source that can seek is checked for new samples. */
 #define REFRESH_MS 250
+/* How often the screen shows the progress of a long reading. */
+#define PROGRESS_MS 100
 /* How long a key waits for the folder of themes. After that the screen goes on without it. */
 #define THEME_TIMEOUT (250 * MILLISECOND)
 
@@ -170,12 +172,26 @@ static int ms_until_redraw(struct screen_run *run)
     return playing < 0 ? idle : MIN(playing, idle);
 }
 
+/* Returns whether the screen has worked, and so has something new to show. */
+static bool let_screen_work(struct screen_run *run, pollfd_vector *fds, int timeout_ms)
+{
+    int64_t until_ns = monotonic_ns() + MIN(timeout_ms, PROGRESS_MS) * MILLISECOND;
+    bool has_worked = false;
+    while (ui_work(run->ui)) {
+        has_worked = true;
+        if (monotonic_ns() >= until_ns || run_poll(fds, 0))
+            break;
+    }
+    return has_worked;
+}
+
 /* Returns when a descriptor is ready or it is time to draw. The source may work until then. */
 static void wait_for_event(struct screen_run *run, pollfd_vector *fds)
 {
     int timeout_ms = ms_until_redraw(run);
     int64_t until_ns = monotonic_ns() + timeout_ms * MILLISECOND;
-    bool has_work = run->source->ops->work_while_idle != NULL, needs_redraw = false;
+    bool needs_redraw = let_screen_work(run, fds, timeout_ms);
+    bool has_work = !needs_redraw && run->source->ops->work_while_idle;
     while (has_work && monotonic_ns() < until_ns && !run_poll(fds, 0))
         has_work = run->source->ops->work_while_idle(run->source, &needs_redraw);
     run_poll(fds, needs_redraw ? 0 : timeout_ms);

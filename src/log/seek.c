@@ -97,7 +97,8 @@ uint64_t log_at_time(struct timeline *timeline, int64_t wall_ns, uint64_t near)
     uint64_t best_distance = 0;
     vector_each(each, &log->segments) {
         const struct segment *segment = *each;
-        int64_t covers_from = segment->first_ns - segment->first_interval_ms * MILLISECOND;
+        /* The instant at which an interval begins belongs to the sample before. */
+        int64_t covers_from = segment->first_ns - segment->first_interval_ms * MILLISECOND + 1;
         int64_t wait = covers_from > wall_ns ? covers_from - MAX(wall_ns, 0) : 0;
         uint64_t distance = rise(near, segment->position) + rise(last_of(segment), near);
         if (segment->last_ns < wall_ns || wait > best_wait ||

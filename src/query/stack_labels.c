@@ -12,7 +12,7 @@ static void add_numbers(struct buffer *out, const char *noun, int_vector *number
 {
     vector_sort(numbers, compare_ints);
     const int *at = numbers->items, *end = at + numbers->count;
-    buffer_printf(out, "%s%s ", noun, *at != end[-1] ? "s" : "");
+    buffer_printf(out, "%s%s ", noun, at < end && *at != end[-1] ? "s" : "");
     for (int ranges = 0; at < end && ranges < MAX_RANGES; ranges++, at++) {
         int first = *at;
         while (at + 1 < end && (int64_t)at[1] - at[0] <= 1)
@@ -172,6 +172,37 @@ void stack_label_place(struct buffer *out, const struct stack_group *group, cons
         buffer_add_string(out, count ? separator : "");
         add_short_frame(out, frame, !count++);
     }
+    vector_free(&frames);
+}
+
+static bool is_in_python_library(const struct shown_frame *frame)
+{
+    static const char *const folders[] = {"/site-packages/", "/dist-packages/", "/lib/python3",
+                                          "/lib64/python3", "(<frozen "};
+    array_each(folder, folders)
+        if (memmem(frame->name, (size_t)frame->length, *folder, strlen(*folder)))
+            return true;
+    return false;
+}
+
+/* Higher is better, and 0 is of no use. */
+static int preference_for(const struct shown_frame *frame)
+{
+    if (frame->kind == FRAME_PYTHON)
+        return is_in_python_library(frame) ? 2 : 3;
+    return frame->kind == FRAME_NATIVE && !frame_is_runtime(frame);
+}
+
+void stack_label_own_frame(struct buffer *out, const char *stack)
+{
+    frame_vector frames = {0};
+    const struct shown_frame *best = NULL;
+    stack_split(stack, strlen(stack), &frames);
+    vector_each(frame, &frames)
+        if (preference_for(frame) > (best ? preference_for(best) : 0))
+            best = frame;
+    if (best)
+        add_short_frame(out, best, true);
     vector_free(&frames);
 }
 

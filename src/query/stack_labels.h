@@ -15,6 +15,11 @@ void stack_label_processes(struct buffer *out, const struct stack_group *group);
 void stack_label_activity(struct buffer *out, const struct stack_group *group);
 /* The three innermost frames that say most, on one line, with `separator` between them. */
 void stack_label_place(struct buffer *out, const struct stack_group *group, const char *separator);
+/*
+ * The one frame that a program's author would look at: the innermost Python frame outside the
+ * installed libraries, or else the innermost Python frame, or else the innermost native one.
+ */
+void stack_label_own_frame(struct buffer *out, const char *stack);
 /* "412 idle threads of pools" */
 void stack_label_idle(struct buffer *out, const struct stack_groups *groups);
 /* Why a part of some thread's stack is missing, or NULL. */

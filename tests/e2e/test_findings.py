@@ -265,6 +265,8 @@ def test_a_recording_is_evaluated_again_with_other_thresholds(hwtop, machine, cr
     assert changes_in(samples) == [("pids_near_limit", False), ("pids_near_limit", True)]
 
     screen = hwtop.screen("--replay", log)
+    screen.wait("What happened +1 warning")
+    screen.send("1")
     screen.wait(r"^ +!  ")
     screen.send("n")
     screen.wait(f"^ ! {CROWDED}")

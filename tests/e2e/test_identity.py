@@ -165,6 +165,8 @@ def test_the_environment_is_shown_and_never_stored(hwtop, start, tmp_path):
     assert "sleep 600" in recorded and secret not in recorded
 
     replay = hwtop.screen("--replay", log, "-p", job.pid)
+    replay.wait("Summary")
+    replay.send("1")
     replay.wait(r"\b5 .*sleep 600")
     replay.send("e")
     replay.wait("A recording holds no environment")

@@ -134,7 +134,7 @@ def test_events_are_found_in_a_cgroup_that_is_gone(hwtop, tmp_path, scope, found
     screen = hwtop.screen("--replay", tmp_path / "log", "--cgroup", scope)
     screen.wait("paused")
     screen.send("n")
-    screen.wait("it crashed" if found else "no later event")
+    screen.wait("it crashed" if found else "no later incident")
 
 
 def test_unknown_tables_and_columns_are_carried_and_absent_ones_unknown(hwtop, tmp_path):
@@ -162,6 +162,8 @@ def test_unknown_tables_and_columns_are_carried_and_absent_ones_unknown(hwtop, t
     assert ours["processes"][0]["mood"] is None and ours["processes"][0]["rss_bytes"] is not None
 
     screen = hwtop.screen("--replay", tmp_path / "log", size=(220, 30))
+    screen.wait("What happened")
+    screen.send("1")
     screen.wait("MOOD")
     screen.send(*"23456789", "2", ENTER, ENTER, ESCAPE, ESCAPE, *"tHpUv", "c", ESCAPE, "]")
     screen.wait("hwtop --record")
@@ -193,9 +195,18 @@ def test_recordings_of_every_format_version_open_whole(hwtop, project):
         assert is_within(then, printed(hwtop, recording))
 
 
+def replay_overview(hwtop, *arguments):
+    screen = hwtop.screen("--replay", *arguments)
+    screen.wait("Summary")
+    screen.send("1")
+    return screen
+
+
 def test_finding_why_the_job_died(hwtop, night):
     screen = hwtop.screen("--replay", night, size=(100, 30), **UTC)
     screen.wait("REPLAY +2026-03-01 22:00:00 +paused")
+    screen.send("1")
+    screen.wait("COMMAND")
     assert re.fullmatch(r" 22:00 ┃[▁-█]+ +[▁-█] 08:00 ", screen.lines[2])
     assert "×" in screen.lines[3] and "┄" in screen.lines[3]
     screen.send("n")
@@ -203,7 +214,7 @@ def test_finding_why_the_job_died(hwtop, night):
     screen.wait(r"4242 ada .* 75\.0 .*train-314")
     assert screen.lines[2].index("┃") == screen.lines[3].index("×")
     screen.send("n")
-    screen.wait("no later event")
+    screen.wait("no later incident")
 
     for keys, expected in [
         ("[", "03:13:00"),
@@ -240,7 +251,7 @@ def test_graphs_have_the_past_of_any_point_and_any_row(hwtop, machine, tmp_path)
     machine.process(1, "init", rss=1 << 20)
     log = tmp_path / "log"
     hwtop.print("--record", log, "--sysroot", machine.root, "-d", 0.02, "-n", 40)
-    screen = hwtop.screen("--replay", log)
+    screen = replay_overview(hwtop, log)
     screen.wait("COMMAND")
     assert dots(screen) < 12
     screen.send(END, ENTER)
@@ -255,7 +266,7 @@ def test_it_follows_a_file_through_its_rotation(hwtop, machine, tmp_path):
     machine.process(1, "first")
     log = tmp_path / "log"
     hwtop.stream("--record", log, "--sysroot", machine.root, "--keep", "4s", "--tables", "events")
-    screen = hwtop.screen("--replay", log)
+    screen = replay_overview(hwtop, log)
     screen.wait("first")
     screen.send(END)
     inode = log.stat().st_ino
@@ -273,9 +284,10 @@ def test_damage_is_told_on_the_screen_and_stepped_over(hwtop, machine, tmp_path)
     data[list(logs.frames(whole))[2].end - 1] ^= 1
     log.write_bytes(data)
     screen = hwtop.screen("--replay", log)
-    screen.wait("early")
-    screen.send("]")
     screen.wait_message("is damaged; skipped .*with 3 samples")
+    screen.send("1")
+    screen.wait("COMMAND[\\s\\S]*early")
+    screen.send("]")
     screen.wait("late")
     screen.send("[")
     screen.wait("early")
@@ -336,7 +348,7 @@ def test_rewind_can_be_switched_off(hwtop, machine):
 
 @pytest.mark.parametrize("looks", [[], ["--ascii"]])
 def test_a_replay_draws_at_any_size(hwtop, night, looks):
-    screen = hwtop.screen("--replay", night, *looks)
+    screen = replay_overview(hwtop, night, *looks)
     screen.wait("COMMAND")
     screen.send("n")
     for size in (1, 1), (31, 9), (33, 12), (300, 80), (80, 24):

@@ -42,6 +42,8 @@ def job(workload, tmp_path_factory):
 
 def open_stacks(hwtop, pid, *arguments, **how):
     screen = hwtop.screen("-p", pid, *arguments, **how)
+    screen.wait("q quit")
+    screen.send("1")
     screen.wait(rf"^[│|] +{pid} ")
     screen.send("b")
     return screen

@@ -155,11 +155,13 @@ class Writer:
         self.tables, self.host, self.boot = tables, host, boot
         self.data, self.link, self.count = log_header(), 0, 0
 
-    def frame(self, kind, payload, time_ns, load=0, severity=0, sizes=None):
+    def frame(self, kind, payload, time_ns, load=0, severity=0, sizes=None, interval=1):
         out = ctypes.create_string_buffer(len(payload) + 999)
         size = ZSTD.ZSTD_compress(out, SIZE(len(out)), payload, SIZE(len(payload)), 1)
         sizes, crc = sizes or (size, len(payload)), zlib.crc32(out.raw[:size])
-        header = HEADER.pack(SYNC, kind, load, severity, *sizes, time_ns, 1000, self.link, crc)
+        header = HEADER.pack(
+            SYNC, kind, load, severity, *sizes, time_ns, 1000 * interval, self.link, crc
+        )
         self.link = zlib.crc32(header)
         self.data += header + struct.pack("<I", self.link) + out.raw[:size]
 
@@ -185,13 +187,14 @@ class Writer:
             last_key, last = key, row
         return out + number(0)
 
-    def sample(self, wall, now, before=None, monotonic=None, **marks):
+    def sample(self, wall, now, before=None, monotonic=None, interval=1, **marks):
         """Times are in seconds. `before` has readings from one second earlier."""
         self.count += 1
-        time_ns = (monotonic or self.count + 1) * 10**9
+        time_ns = (monotonic or self.count * interval + 1) * 10**9
         self.link = zlib.crc32(self.boot.encode())
         self.frame(b"O", self.schema(), time_ns)
-        out, slots = number(self.count, time_ns, 10**9) + string(self.boot), list(self.tables)
+        out, slots = number(self.count, time_ns, interval * 10**9), list(self.tables)
+        out += string(self.boot)
         if "events" in now:
             out += number(slots.index("events") + 1) + self.reading("events", now["events"])
         out += number(0)
@@ -201,5 +204,5 @@ class Writer:
                 out += self.reading(table, now[table], 10**9, len(before[table]))
             elif table in now and table != "events":
                 out += number(slot, 3) + self.reading(table, now[table])
-        self.frame(b"K", out + number(0), int(wall * 10**9), **marks)
+        self.frame(b"K", out + number(0), int(wall * 10**9), interval=interval, **marks)
         return self

@@ -287,6 +287,24 @@ TEST(a_finding_that_comes_and_goes_is_one_incident)
     assert_int_equal(seconds_at(0, INCIDENT_END_NS), 300);
 }
 
+TEST(a_finding_that_a_listed_one_explains_is_no_incident)
+{
+    struct actor search =
+        SET(cgroup("/search"), "memory_limit_bytes", 4 * GIB, "memory_bytes", GIB / 2,
+            "anonymous_bytes", GIB / 2, "cache_bytes", 3.5 * GIB, "refault_bytes_per_second", GIB,
+            "io_pressure_percent", 1.0, "memory_pressure_percent", 15.0);
+    run(60);
+    SET(search, "io_pressure_percent", 90.0, "read_limit_bytes_per_second", GIB,
+        "read_bytes_per_second", GIB);
+    run(120);
+    bool has_stall = false;
+    vector_each(finding, &snapshot_table(evaluated, "findings")->rows)
+        has_stall |= equals(row_string(*finding, FINDING_KIND), "io_stalled");
+    assert_true(has_stall);
+    assert_non_null(strstr(sentences(), "search rereads"));
+    assert_int_equal(table->rows.count, 1);
+}
+
 TEST(a_card_fault_is_joined_with_the_death_of_its_holder)
 {
     process(600, "serve", "/llm");
@@ -344,6 +362,7 @@ RUN_TESTS(S(a_leak_its_kill_and_the_other_ranks_are_one_incident),
           S(a_restart_loop_is_one_incident_and_routine_runs_are_none),
           S(unrelated_things_at_one_time_stay_apart), S(a_chain_of_parents_fails_as_one),
           S(a_finding_that_comes_and_goes_is_one_incident),
+          S(a_finding_that_a_listed_one_explains_is_no_incident),
           S(a_card_fault_is_joined_with_the_death_of_its_holder),
           S(a_reboot_is_an_incident_and_ends_the_findings),
           S(too_many_incidents_lose_the_least_serious_with_a_reason))

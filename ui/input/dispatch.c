@@ -85,8 +85,12 @@ action_handler *handler_of(enum action action)
         [ACTION_GO_LIVE] = act_live,
         [ACTION_STEP_BACK] = act_step,
         [ACTION_STEP_FORWARD] = act_step,
-        [ACTION_NEXT_EVENT] = act_event,
-        [ACTION_PREVIOUS_EVENT] = act_event,
+        [ACTION_NEXT_EVENT] = act_incident,
+        [ACTION_PREVIOUS_EVENT] = act_incident,
+        [ACTION_MARK] = act_mark,
+        [ACTION_TIMELINE_LOAD] = act_timeline_load,
+        [ACTION_ZOOM_OUT] = act_zoom,
+        [ACTION_ZOOM_IN] = act_zoom,
         [ACTION_GO_TO_TIME] = act_go_to_time,
         [ACTION_MINUTE_BACK] = act_minute,
         [ACTION_MINUTE_FORWARD] = act_minute,
@@ -190,8 +194,12 @@ static void run(struct ui *ui, struct command command)
         run_in_prompt(ui, command.action);
     else if (ui->dialog.kind != DIALOG_NONE)
         run_in_menu(ui, command);
+    else if (command.action == ACTION_OPEN && ui->periods.visited)
+        open_incident(ui, ui->periods.visited);
     else if (handler && !run_in_page(ui, command.action))
         handler(ui, command);
+    if (handler != act_incident)
+        forget_incident(&ui->periods);
 }
 
 /* Steps wait for the next drawing, but any other action must act on the sample that they reach. */
@@ -240,6 +248,9 @@ static void click(struct ui *ui, struct hotspot spot)
 {
     bool was_focused = spot.list == ui_list(ui);
     struct list *list = focus_on(ui, spot.list);
+    if (spot.kind != HOT_ACTION)
+        forget_incident(&ui->periods);
+    ui_page(ui)->focus_is_chosen |= spot.list != NULL;
     if (spot.kind == HOT_ACTION)
         run_clicked(ui, spot.command);
     else if (spot.kind == HOT_TIME)
@@ -259,6 +270,7 @@ static void click(struct ui *ui, struct hotspot spot)
 static void turn_wheel(struct ui *ui, struct hotspot spot, bool up)
 {
     int lines = up ? -WHEEL_LINES : WHEEL_LINES;
+    forget_incident(&ui->periods);
     if (ui->dialog.kind != DIALOG_NONE)
         dialog_scroll(&ui->dialog, lines);
     else if (spot.kind == HOT_FRAME)

@@ -44,8 +44,12 @@ ui_predicate can_show_environment;
 action_handler act_trace, act_toggle_totals, act_reset_totals;
 ui_predicate can_trace, has_totals;
 
+/* period_actions.c */
+action_handler act_incident, act_mark, act_zoom, act_timeline_load;
+ui_predicate is_on_summary, is_past_off_summary;
+
 /* playback_actions.c */
 action_handler act_pause, act_step, act_minute, act_first_sample, act_last_sample, act_play,
-    act_speed, act_live, act_go_to_time, act_event, act_record, act_write_rewind;
+    act_speed, act_live, act_go_to_time, act_record, act_write_rewind;
 ui_predicate is_live, is_rewound;
 void click_timeline(struct ui *ui, size_t column);

@@ -4,6 +4,7 @@ sources += files(
   'environment_actions.c',
   'list_actions.c',
   'navigation.c',
+  'period_actions.c',
   'playback_actions.c',
   'process_actions.c',
   'stack_actions.c',

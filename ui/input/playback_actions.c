@@ -106,36 +106,6 @@ void act_go_to_time(struct ui *ui, struct command command)
         prompt_open(&ui->dialog, &prompt, "");
 }
 
-struct event_search {
-    struct ui *ui;
-    uint64_t position;
-    bool found;
-};
-
-static bool stop_at_event(void *context, uint64_t position, struct snapshot *sample)
-{
-    struct event_search *search = context;
-    search->position = position;
-    search->found = has_notable_event(search->ui, sample);
-    return !search->found;
-}
-
-void act_event(struct ui *ui, struct command command)
-{
-    struct timeline *timeline = ui->playback.timeline;
-    enum direction direction = command.action == ACTION_NEXT_EVENT ? FORWARDS : BACKWARDS;
-    struct event_search search = {ui};
-    uint64_t from = ui->playback.position;
-    if (direction == FORWARDS || from)
-        timeline->read_events(timeline,
-                              direction == FORWARDS ? from + 1 : from - ui->playback.in_history,
-                              direction, SEVERITY_NOTICE, stop_at_event, &search);
-    if (search.found)
-        playback_seek(ui, search.position, direction);
-    else
-        ui_say(ui, "There is no %s event", direction == FORWARDS ? "later" : "earlier");
-}
-
 struct click {
     uint64_t position, end;
 };

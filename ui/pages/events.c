@@ -75,11 +75,8 @@ static void draw_events(struct ui *ui, struct page *page, struct rect rect)
 
 static bool seek_to_position(struct ui *ui, uint64_t position)
 {
-    struct time_range range = ui->playback.timeline->range(ui->playback.timeline);
-    if (range.empty || position < range.first) {
-        ui_say(ui, "The rewind buffer does not go back that far");
+    if (!require_position(ui, position))
         return false;
-    }
     playback_seek(ui, position, BACKWARDS);
     return true;
 }
@@ -93,15 +90,25 @@ static void enter_finding(struct ui *ui, const struct list *list)
         open_finding(ui, finding);
 }
 
-/* Opens the event's process, or else its cgroup. */
+static struct value event_value(const struct list *list, const char *column)
+{
+    return field_value(list->view.snapshot, relation_field(list->relation, column),
+                       list_selected_pair(list));
+}
+
+/* Opens the page of a death, or the event's process, or else its cgroup. */
 static void enter_event(struct ui *ui, const struct list *list)
 {
     uint64_t position = event_history_position(list->selected_key);
-    struct row_pair event = list_selected_pair(list);
-    struct value pid =
-        field_value(list->view.snapshot, relation_field(list->relation, "pid"), event);
-    const struct text *path =
-        field_value(list->view.snapshot, relation_field(list->relation, "cgroup"), event).text;
+    struct value pid = event_value(list, "pid");
+    const struct text *path = event_value(list, "cgroup").text;
+    const char *kind = text_or(event_value(list, "kind").text, "");
+    if (equals(kind, "oom_kill") || (equals(kind, "exit") && pid.known)) {
+        open_death(ui, (struct death_link){position, to_int(pid), text_or(path, ""),
+                                           text_or(event_value(list, "text").text, ""),
+                                           severity_named(event_value(list, "severity").text)});
+        return;
+    }
     char *cgroup = xstrdup(text_or(path, "/")); /* a seek may free the event */
     if (seek_to_position(ui, position)) {
         struct row_pair process = row_pair_find_id(ui->shown, schema_slot(ui->schema, "processes"),

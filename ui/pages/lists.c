@@ -64,7 +64,7 @@ void draw_list(struct ui *ui, struct list *list, struct rect rect, bool focused)
     struct list_context context = {
         .surface = ui_surface(ui),
         .snapshot = ui->shown,
-        .series = &ui->series,
+        .series = ui_series(ui),
         .interval_ns = ui_interval(ui),
         .shows_selection = focused,
         .highlights_border = focused && ui_page(ui)->list_count > 1,

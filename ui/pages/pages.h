@@ -6,12 +6,26 @@
 
 /* Only the tabs that other code refers to. registry.c lists all of them. */
 extern const struct page_ops overview_page, containers_page, cpus_page, disks_page, network_page,
-    events_page, trace_page;
+    events_page, trace_page, summary_page;
 
 /* process.c */
 void open_process(struct ui *ui, struct row_pair process);
 /* Opens a list of the processes whose `field` has this text. */
 void open_group(struct ui *ui, const struct field *field, const struct text *text);
+
+/* death.c */
+struct death_link {
+    uint64_t position; /* of the sample that tells of the death */
+    int pid;           /* 0 if it is not known which process died */
+    const char *cgroup, *text;
+    enum severity severity;
+    int64_t start_ns; /* of what led to the death; may be 0 */
+};
+
+/* Goes to the last sample of a process that died, and opens a page about its death. */
+void open_death(struct ui *ui, struct death_link link);
+/* incident_links.c: goes to the incident's sample, and opens the page that shows it. */
+void open_incident(struct ui *ui, const struct row *incident);
 
 /* accelerators.c */
 void open_accelerator(struct shown_row card);

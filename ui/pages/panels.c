@@ -13,9 +13,9 @@ const struct flow system_network_flow = {"rx", "network_receive_bytes_per_second
 struct graph row_graph(struct shown_row row, const char *name, enum style style)
 {
     const struct field *field = relation_field(row.relation, name);
-    struct series_store *store = &row.ui->series;
+    struct series_store *store = ui_series(row.ui);
     bool is_percent = field && field->column->unit == UNIT_PERCENT;
-    return (struct graph){store, series_get(store, field, row.key), .style = style,
+    return (struct graph){store, series_to_draw(store, field, row.key), .style = style,
                           .least_top = is_percent ? 100 : LEAST_RATE_SCALE};
 }
 
@@ -91,12 +91,12 @@ void draw_flow_graph(struct shown_row row, const struct flow *flow, struct rect 
     draw_graph(&row.ui->canvas, rect, &in);
 }
 
-const char *ui_span(char out[NUMBER_SIZE], const struct ui *ui, int width)
+const char *ui_span(char out[NUMBER_SIZE], struct ui *ui, int width)
 {
-    return graph_duration(out, &ui->series, graph_samples(&ui->canvas, width), ui_interval(ui));
+    return graph_duration(out, ui_series(ui), graph_samples(&ui->canvas, width), ui_interval(ui));
 }
 
-void note_span(const struct ui *ui, struct panel *panel)
+void note_span(struct ui *ui, struct panel *panel)
 {
     char span[NUMBER_SIZE];
     panel_note(&panel->bottom, STYLE_DIM, ui_span(span, ui, panel->inside.width));

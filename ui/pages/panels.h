@@ -17,9 +17,9 @@ struct graph row_graph(struct shown_row row, const char *name, enum style style)
 struct panel draw_graph_panel(struct shown_row row, const char *title, const char *name,
                               struct graph graph, struct rect rect);
 /* The time that a graph of this width covers. */
-const char *ui_span(char out[NUMBER_SIZE], const struct ui *ui, int width);
+const char *ui_span(char out[NUMBER_SIZE], struct ui *ui, int width);
 /* Writes that time on the panel's lower border. */
-void note_span(const struct ui *ui, struct panel *panel);
+void note_span(struct ui *ui, struct panel *panel);
 /* The height of a band of graphs on this page; 0 if there is no room for one. */
 int band_height(struct rect page);
 

@@ -11,7 +11,8 @@
     TAB(counters)     \
     TAB(events)       \
     TAB(cpus)         \
-    TAB(trace)
+    TAB(trace)        \
+    TAB(summary)
 
 #define DECLARE(name) extern const struct page_ops name##_page;
 #define ADDRESS(name) &name##_page,

@@ -107,11 +107,10 @@ bool event_history_has_changed(const struct ui *ui)
            ui->event_history.revision != ui->playback.timeline->revision;
 }
 
-static const char *worst_in(struct ui *ui, const struct snapshot *snapshot, const char *table,
-                            enum severity *severity)
+const char *worst_event_text(struct ui *ui, const struct snapshot *snapshot,
+                             enum severity *severity)
 {
-    const struct field *text = schema_field(ui->schema, table, "text");
-    const struct field *ended = relation_find_field(text->relation, "ended");
+    const struct field *text = schema_field(ui->schema, "events", "text");
     const struct field *severity_field = relation_field(text->relation, "severity");
     const struct table *events = snapshot->now[text->slot];
     const char *worst = NULL;
@@ -121,17 +120,12 @@ static const char *worst_in(struct ui *ui, const struct snapshot *snapshot, cons
     struct compiled_filter compiled;
     filter_copy(&filter, ui->setup->filter);
     filter_set(&filter.within, drilldown_path(ui));
-    /*
-     * A sample from a search for events has no cgroups. Then the sample shown resolves the scopes.
-     */
-    filter_compile(&compiled, &filter, snapshot_table(snapshot, "cgroups") ? snapshot : ui->shown,
-                   text->relation);
+    filter_compile(&compiled, &filter, snapshot, text->relation);
     *severity = SEVERITY_MINOR;
     vector_each(row, &events->rows) {
         struct row_pair event = {*row};
         enum severity own = severity_named(field_value(snapshot, severity_field, event).text);
-        if (own > *severity && !field_value(snapshot, ended, event).known &&
-            filter_match(&compiled, event)) {
+        if (own > *severity && filter_match(&compiled, event)) {
             *severity = own;
             worst = row_string(*row, text->index);
         }
@@ -139,17 +133,4 @@ static const char *worst_in(struct ui *ui, const struct snapshot *snapshot, cons
     compiled_filter_free(&compiled);
     filter_free(&filter);
     return worst;
-}
-
-const char *worst_event_text(struct ui *ui, const struct snapshot *snapshot,
-                             enum severity *severity)
-{
-    return worst_in(ui, snapshot, "events", severity);
-}
-
-bool has_notable_event(struct ui *ui, const struct snapshot *snapshot)
-{
-    enum severity severity;
-    return worst_event_text(ui, snapshot, &severity) ||
-           worst_in(ui, snapshot, finding_change_spec.name, &severity);
 }

@@ -32,5 +32,3 @@ static inline uint64_t event_history_position(struct key key)
 /* The text of the sample's worst event in the screen's scope, or NULL. Minor events are ignored. */
 const char *worst_event_text(struct ui *ui, const struct snapshot *snapshot,
                              enum severity *severity);
-/* Whether the sample has such an event, or a finding in the screen's scope begins in it. */
-bool has_notable_event(struct ui *ui, const struct snapshot *snapshot);

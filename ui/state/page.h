@@ -29,6 +29,8 @@ struct page_ops {
     /* Frees the page's `state`. */
     void (*close)(struct page *page);
     enum key_context key_context; /* for keys that only this page has */
+    bool has_own_timeline;        /* so the usual timeline is not drawn above it */
+    bool hides_last_event;        /* the page tells of events itself */
     bool is_one_process;          /* the page shows the process with the key `row_key` */
 };
 
@@ -42,6 +44,7 @@ struct page {
     struct list own_lists[PAGE_LISTS];
     int list_count, focus;
     bool focus_is_chosen; /* the user has moved the focus, so the page must not */
+    int64_t span_ns;      /* if not 0, the time that its graphs cover unless the user has zoomed */
     uint64_t drawn_in;    /* the ui's generation, for a page that sets its lists' `source` */
 };
 

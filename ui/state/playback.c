@@ -96,16 +96,52 @@ static void show(struct ui *ui, uint64_t position, enum direction direction, boo
     ui_pause(ui, false);
 }
 
-bool require_history(struct ui *ui)
+const char *why_no_history(const struct ui *ui)
 {
-    if (!playback_range(ui).empty)
-        return true;
-    ui_say(ui, "%s",
-           ui->playback.is_replay  ? "The recording has no sample to show"
+    return ui->playback.is_replay  ? "The recording has no sample to show"
            : ui->series.count <= 2 ? "There is no earlier sample yet"
                                    : "The rewind buffer is off, or too small for this machine; "
-                                     "see --rewind");
-    return false;
+                                     "see --rewind";
+}
+
+bool require_history(struct ui *ui)
+{
+    bool has_samples = !playback_range(ui).empty;
+    if (!has_samples)
+        ui_say(ui, "%s", why_no_history(ui));
+    return has_samples;
+}
+
+bool require_position(struct ui *ui, uint64_t position)
+{
+    struct time_range range = playback_range(ui);
+    bool is_kept = !range.empty && position >= range.first;
+    if (!is_kept)
+        ui_say(ui, "The rewind buffer does not go back that far");
+    return is_kept;
+}
+
+void playback_divide(struct ui *ui, size_t width)
+{
+    struct playback *playback = &ui->playback;
+    struct time_range range = playback_range(ui);
+    if (playback->buckets.count == width && playback->bucket_range.first == range.first &&
+        playback->bucket_range.last == range.last &&
+        playback->bucket_revision == playback->timeline->revision)
+        return;
+    vector_resize(&playback->buckets, width);
+    playback->timeline->summarize(playback->timeline, playback->buckets.items, width);
+    playback->bucket_range = range;
+    playback->bucket_revision = playback->timeline->revision;
+}
+
+size_t playback_column(const struct playback *playback, uint64_t position)
+{
+    size_t column = 0;
+    for (size_t i = 0; i < playback->buckets.count; i++)
+        if (playback->buckets.items[i].sampled && playback->buckets.items[i].position <= position)
+            column = i;
+    return column;
 }
 
 void playback_seek(struct ui *ui, uint64_t position, enum direction direction)

@@ -33,8 +33,12 @@ struct playback {
 /* True in the rewind buffer and in any replay, even one that has no sample. */
 bool shows_history(struct ui *ui);
 struct time_range playback_range(const struct ui *ui);
-/* False, with a message on the screen, if the timeline has no sample. */
+/* Why the timeline has no sample. */
+const char *why_no_history(const struct ui *ui);
+/* These give false, with a message on the screen, if the timeline has no sample, or not this one.
+ */
 bool require_history(struct ui *ui);
+bool require_position(struct ui *ui, uint64_t position);
 /* False in history, with a warning that starts with `refusal`, such as "Nothing can be traced". */
 bool require_live(struct ui *ui, const char *refusal);
 
@@ -47,6 +51,11 @@ void playback_advance(struct ui *ui);
 bool playback_fill_graphs(struct ui *ui);
 /* The time until the next sample is to be played; -1 if none is. */
 int playback_wait_ms(struct ui *ui);
+
+/* Fills `buckets` for a timeline of this width. */
+void playback_divide(struct ui *ui, size_t width);
+/* The last of those columns that the sample at this position covers. */
+size_t playback_column(const struct playback *playback, uint64_t position);
 
 /* 1 is real time. */
 double playback_speed(const struct playback *playback);

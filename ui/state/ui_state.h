@@ -3,7 +3,9 @@
 
 #include "ui/state/drilldown.h"
 #include "ui/state/event_history.h"
+#include "ui/state/graph_history.h"
 #include "ui/state/page.h"
+#include "ui/state/periods.h"
 #include "ui/state/playback.h"
 #include "ui/state/series_retention.h"
 #include "ui/state/trace_state.h"
@@ -28,7 +30,9 @@ struct ui {
     struct snapshot *smoothing[2]; /* older samples, as bases for rates at short intervals */
     uint64_t generation;           /* changes whenever the lists have to be rebuilt */
     struct series_store series;
+    struct graph_history graph_history;
     struct playback playback;
+    struct periods periods;
     struct event_history event_history;
     struct trace_state tracing;
     bool paused, quit, recording;

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "ui/widgets/widgets.h"
+#include "ui/widgets/zoomed_series.h"
 
 #define BRAILLE 0x2800
 #define DOT_ROWS 4
@@ -12,10 +13,18 @@ int graph_samples(const struct canvas *canvas, int width)
     return canvas->ascii ? width : 2 * width;
 }
 
-static double graph_value(const struct graph *graph, int back)
+static double dot_value(const struct series_store *store, const struct series *series, int back,
+                        int dots)
 {
-    double extra = series_value(graph->store, graph->plus, back);
-    return series_value(graph->store, graph->series, back) + (isnan(extra) ? 0 : extra);
+    return store->span_ns ? zoomed_value(store, series, back, dots)
+                          : series_value(store, series, back);
+}
+
+/* `dots` is the graph's width in dots. */
+static double graph_value(const struct graph *graph, int back, int dots)
+{
+    double extra = dot_value(graph->store, graph->plus, back, dots);
+    return dot_value(graph->store, graph->series, back, dots) + (isnan(extra) ? 0 : extra);
 }
 
 /* The scale: a round number at or above every visible value, so that it seldom changes. */
@@ -23,7 +32,7 @@ static double choose_top(const struct graph *graph, int samples)
 {
     double most = 0, top = MAX(graph->least_top, 1);
     for (int back = 0; back < samples; back++)
-        most = fmax(most, graph_value(graph, back));
+        most = fmax(most, graph_value(graph, back, samples));
     bool is_percent = graph->series->field->column->unit == UNIT_PERCENT;
     while (top * (is_percent ? 1.02 : 0.95) < most)
         top *= 2;
@@ -52,10 +61,10 @@ static struct symbol dots_symbol(int left, int right, bool downward)
 static void draw_dots(struct canvas *canvas, struct rect rect, const struct graph *graph,
                       double top)
 {
-    int per_cell = graph_samples(canvas, 1);
+    int per_cell = graph_samples(canvas, 1), dots = graph_samples(canvas, rect.width);
     for (int column = 0; column < rect.width; column++) {
-        double newer = graph_value(graph, column * per_cell);
-        double older = graph_value(graph, column * per_cell + per_cell - 1);
+        double newer = graph_value(graph, column * per_cell, dots);
+        double older = graph_value(graph, column * per_cell + per_cell - 1, dots);
         int left = dots_for(older, top, rect.height), right = dots_for(newer, top, rect.height);
         bool idle = !(fmax(older, newer) > top / 500);
         for (int row = 0; row * DOT_ROWS < MAX(left, right); row++)
@@ -66,12 +75,23 @@ static void draw_dots(struct canvas *canvas, struct rect rect, const struct grap
     }
 }
 
+/* Marks the sample shown, where a zoomed graph goes on after it. */
+static void draw_cursor(struct canvas *canvas, struct rect rect, const struct graph *graph)
+{
+    int back = graph->store->cursor_back * rect.width / ZOOMED_POINTS;
+    if (back > 0 && rect.height > 1)
+        canvas_fill(canvas,
+                    (struct rect){rect.x + MAX(rect.width - 1 - back, 0), rect.y, 1, rect.height},
+                    SYMBOL(U'│', '|'), STYLE_TITLE);
+}
+
 void draw_graph(struct canvas *canvas, struct rect rect, const struct graph *graph)
 {
     if (rect_is_empty(rect) || !graph->series)
         return;
     double top = graph->top > 0 ? graph->top : choose_top(graph, graph_samples(canvas, rect.width));
     draw_dots(canvas, rect, graph, top);
+    draw_cursor(canvas, rect, graph);
     if (graph->without_scale)
         return;
 
@@ -86,11 +106,23 @@ void draw_graph(struct canvas *canvas, struct rect rect, const struct graph *gra
         pen_format(&pen, STYLE_DIM, "%s ", scale);
 }
 
+char *format_span(char out[NUMBER_SIZE], double seconds)
+{
+    if (seconds >= 1 && seconds < 119.5)
+        return format_into(out, NUMBER_SIZE, "%.0fs", seconds);
+    char *rest = format_duration(out, seconds < 1 ? seconds : round(seconds));
+    rest += strspn(rest, "0123456789");
+    if (strchr("mhd", *rest) && rest[1] == '0' && strspn(rest + 1, "0") == strlen(rest) - 2)
+        rest[1] = '\0'; /* "5m00s" becomes "5m" */
+    return out;
+}
+
 const char *graph_duration(char out[NUMBER_SIZE], const struct series_store *store, int samples,
                            int64_t interval_ns)
 {
-    double seconds = series_span(store, samples, interval_ns);
-    if (seconds >= 1 && seconds < 119.5)
-        return format_into(out, NUMBER_SIZE, "%.0fs", seconds);
-    return format_duration(out, seconds < 1 ? seconds : round(seconds));
+    char span[NUMBER_SIZE];
+    format_span(span, series_span(store, samples, interval_ns));
+    return store->unread > 0
+               ? format_into(out, NUMBER_SIZE, "%s, %.0f%% read", span, 100 - 100 * store->unread)
+               : format_into(out, NUMBER_SIZE, "%s", span);
 }

@@ -18,6 +18,8 @@ struct graph {
 void draw_graph(struct canvas *canvas, struct rect rect, const struct graph *graph);
 /* How many samples fit in this width. */
 int graph_samples(const struct canvas *canvas, int width);
+/* "40s", "5m" or "2h30m" */
+char *format_span(char out[NUMBER_SIZE], double seconds);
 /* The time that this many samples cover, such as "40s". */
 const char *graph_duration(char out[NUMBER_SIZE], const struct series_store *store, int samples,
                            int64_t interval_ns);

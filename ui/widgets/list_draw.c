@@ -63,6 +63,11 @@ static void draw_wide_cell(const struct drawing *drawing, struct pen *pen, size_
                    format_grouped(count, rows->count));
 }
 
+static const struct snapshot *snapshot_of(const struct drawing *drawing)
+{
+    return drawing->list->source ? drawing->list->source : drawing->context->snapshot;
+}
+
 static void draw_cell(struct drawing *drawing, struct rect rect, size_t line,
                       const struct list_column *column)
 {
@@ -70,8 +75,7 @@ static void draw_cell(struct drawing *drawing, struct rect rect, size_t line,
     struct value value = cell_value(drawing->list, line, column);
     char text[CELL_SIZE];
     if ((!value.known || value.partial || column->field->column->flags & COLUMN_FALLS_BACK) &&
-        !drawing->first_with_reason &&
-        field_missing_sentence(drawing->context->snapshot, column->field))
+        !drawing->first_with_reason && field_missing_sentence(snapshot_of(drawing), column->field))
         drawing->first_with_reason = column->field;
 
     if (column == drawing->layout.wide)
@@ -122,7 +126,8 @@ static void draw_trend(const struct drawing *drawing, struct rect rect, size_t l
                                   context->interval_ns)));
         return;
     }
-    const struct series *series = series_get(context->series, field, view_key(&list->view, line));
+    const struct series *series =
+        series_to_draw(context->series, field, view_key(&list->view, line));
     draw_graph(drawing->canvas, rect,
                &(struct graph){context->series, series, .style = STYLE_CPU, .top = 100,
                                .without_scale = true});
@@ -199,9 +204,9 @@ static void draw_title(const struct drawing *drawing, struct pen *top)
 
 static void draw_reason(const struct drawing *drawing, struct pen *bottom)
 {
-    const struct snapshot *snapshot = drawing->context->snapshot;
+    const struct snapshot *snapshot = snapshot_of(drawing);
     const struct list *list = drawing->list;
-    const struct table *table = (list->source ? list->source : snapshot)->now[list->relation->slot];
+    const struct table *table = snapshot->now[list->relation->slot];
     const char *whole = table ? table_reason_sentence(table, WHOLE_TABLE) : NULL;
     if (whole && list->count) {
         pen_format(bottom, STYLE_DIM, " %s ", whole);

@@ -9,4 +9,5 @@ sources += files(
   'series.c',
   'stack_view.c',
   'widgets.c',
+  'zoomed_series.c',
 )

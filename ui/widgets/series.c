@@ -7,12 +7,19 @@
 #define MOST_SERIES 2048
 #define GAP_SAMPLES 2
 
+static struct row_pair pair_of(const struct series *series, const struct snapshot *snapshot)
+{
+    return row_pair_find(snapshot, series->field->relation->slot, series->key);
+}
+
+static float value_in(const struct series *series, const struct snapshot *snapshot)
+{
+    return (float)value_or(field_value(snapshot, series->field, pair_of(series, snapshot)), NAN);
+}
+
 static void note_value(const struct series_store *store, struct series *series)
 {
-    const struct snapshot *snapshot = store->latest;
-    struct row_pair pair = row_pair_find(snapshot, series->field->relation->slot, series->key);
-    series->values[(store->count - 1) % SERIES_LENGTH] =
-        (float)value_or(field_value(snapshot, series->field, pair), NAN);
+    series->values[(store->count - 1) % SERIES_LENGTH] = value_in(series, store->latest);
 }
 
 static void add_time(struct series_store *store, int64_t later_ns)
@@ -27,6 +34,7 @@ static void add_gap(struct series_store *store, int64_t length_ns)
     for (int i = 0; i < GAP_SAMPLES; i++) {
         vector_each(series, &store->all)
             (*series)->values[store->count % SERIES_LENGTH] = NAN;
+        store->taken_ns[store->count % SERIES_LENGTH] = -1;
         add_time(store, length_ns / GAP_SAMPLES);
     }
 }
@@ -39,6 +47,7 @@ void series_store_add(struct series_store *store, struct snapshot *snapshot)
         add_gap(store, snapshot->wall_ns - last->wall_ns - snapshot->interval_ns);
     if (!same_sample)
         add_time(store, snapshot->interval_ns);
+    store->taken_ns[(store->count - 1) % SERIES_LENGTH] = snapshot->time_ns;
     store->latest = snapshot_ref(snapshot);
     snapshot_unref(last);
 
@@ -56,6 +65,23 @@ void series_store_add(struct series_store *store, struct snapshot *snapshot)
     store->all.count = kept;
 }
 
+void series_store_fill(struct series_store *store, const struct snapshot *snapshot)
+{
+    for (size_t slot = 0; slot < MIN(store->count, SERIES_LENGTH); slot++) {
+        if (store->taken_ns[slot] != snapshot->time_ns)
+            continue;
+        vector_each(series, &store->all)
+            if ((*series)->lacks_past && isnan((*series)->values[slot]))
+                (*series)->values[slot] = value_in(*series, snapshot);
+    }
+}
+
+void series_store_end_fill(struct series_store *store)
+{
+    vector_each(series, &store->all)
+        (*series)->lacks_past = (*series)->is_being_filled = false;
+}
+
 void series_store_restart(struct series_store *store)
 {
     size_t kept = 0;
@@ -64,6 +90,7 @@ void series_store_restart(struct series_store *store)
             free(*series);
             continue;
         }
+        (*series)->lacks_past = false;
         (*series)->asked_at = SERIES_LENGTH; /* so that it does not expire while it is refilled */
         store->all.items[kept++] = *series;
     }
@@ -95,10 +122,10 @@ static int compare_series(const void *wanted, const void *item)
                                         : key_compare(name->key, series->key);
 }
 
-const struct series *series_get(struct series_store *store, const struct field *field,
-                                struct key key)
+static struct series *find_or_start(struct series_store *store, const struct field *field,
+                                    struct key key)
 {
-    if (!field || !store->latest)
+    if (!field || !(store->latest || store->span_ns))
         return NULL;
     struct series_name name = {field, key};
     size_t low = vector_lower_bound(&store->all, &name, compare_series);
@@ -108,12 +135,30 @@ const struct series *series_get(struct series_store *store, const struct field *
         series->key = key;
         array_each(value, series->values)
             *value = NAN;
-        note_value(store, series);
+        if (store->latest) {
+            note_value(store, series);
+            series->lacks_past = store->count > 2 && pair_of(series, store->latest).before;
+        }
         vector_insert(&store->all, low, series);
         store->has_blanks = true;
     }
     store->all.items[low]->asked_at = store->count;
     return store->all.items[low];
+}
+
+const struct series *series_get(struct series_store *store, const struct field *field,
+                                struct key key)
+{
+    return find_or_start(store, field, key);
+}
+
+const struct series *series_to_draw(struct series_store *store, const struct field *field,
+                                    struct key key)
+{
+    struct series *series = find_or_start(store, field, key);
+    if (series && series->lacks_past && !series->is_being_filled)
+        series->is_being_filled = store->wants_past = true;
+    return series;
 }
 
 static bool still_kept(const struct series_store *store, int back)
@@ -134,6 +179,8 @@ double series_value(const struct series_store *store, const struct series *serie
 
 double series_span(const struct series_store *store, int samples, int64_t interval_ns)
 {
+    if (store->span_ns)
+        return to_seconds(store->span_ns);
     int kept = samples;
     while (kept > 0 && !still_kept(store, kept))
         kept--;

@@ -219,14 +219,14 @@ void incidents_add(struct incidents *incidents, uint64_t position, const struct 
     incidents->position = position;
     if (incidents->previous_ns)
         notice_gap(incidents);
+    last_stacks_add(&incidents->stacks, snapshot);
     add_findings(incidents);
     add_faults(incidents);
     add_deaths(incidents);
     follow_open_incidents(incidents);
 
-    /* These come last, so that a death finds them as they were before it. */
+    /* This comes last, so that a death finds the memory as it was before it. */
     memory_histories_add(&incidents->memory, snapshot);
-    last_stacks_add(&incidents->stacks, snapshot);
 
     incidents->previous_ns = snapshot->wall_ns;
     if (snapshot->boot_id && snapshot->boot_id != incidents->boot_id) {

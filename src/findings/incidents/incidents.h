@@ -6,7 +6,10 @@
 
 #include "findings/findings.h"
 #include "query/filter.h"
+#include "util/clock.h"
 
+/* What ends and comes back within this time is still the same incident. */
+#define RECURRENCE_TIME (600 * SECOND)
 #define INCIDENT_LIMIT 1000 /* beyond this, the oldest of the least serious ones are left out */
 
 /* A row's key is the incident's start in nanoseconds, and a serial number. */
@@ -41,6 +44,12 @@ static inline int64_t incident_start_ns(const struct row *incident)
 static inline enum severity incident_severity(const struct row *incident)
 {
     return severity_named(row_text(incident, INCIDENT_SEVERITY));
+}
+
+static inline struct key incident_evidence(const struct row *incident)
+{
+    return (struct key){row_counter(incident, INCIDENT_EVIDENCE_ID),
+                        row_counter(incident, INCIDENT_EVIDENCE_GENERATION)};
 }
 
 struct incidents;

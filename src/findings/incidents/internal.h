@@ -5,10 +5,7 @@
 #include "findings/incidents/last_stacks.h"
 #include "findings/incidents/memory_growth.h"
 #include "findings/incidents/topics.h"
-#include "util/clock.h"
 
-/* What ends and comes back within this time is still the same incident. */
-#define RECURRENCE_TIME (600 * SECOND)
 /* What happens within this time of a death or a fault can be its consequence. */
 #define CONSEQUENCE_TIME (60 * SECOND)
 #define LOOP_DEATHS 3 /* this many deaths, one after another, make a loop */

@@ -1,7 +1,8 @@
 #include "findings/incidents/last_stacks.h"
 
+#include "query/stack_labels.h"
+
 #define PROCESS_LIMIT 1024
-#define FRAME_SIZE 256
 
 void last_stacks_init(struct last_stacks *stacks, const struct schema *schema)
 {
@@ -59,28 +60,20 @@ void last_stacks_add(struct last_stacks *stacks, const struct snapshot *snapshot
         double kept = value_or(field_value(snapshot, stacks->kept, (struct row_pair){*thread}), 0);
         int64_t taken_ns = wall_ns - (int64_t)(MIN(kept, 1e9) * 1e9);
         if (stack && stack->length && pid == row_number(*thread, stacks->tid->index))
-            remember(stacks, (struct last_stack){(int)pid, taken_ns, text_ref(stack)});
+            remember(stacks, (struct last_stack){(int)pid, (*thread)->key.generation, taken_ns,
+                                                 text_ref(stack)});
     }
 }
 
-struct text *last_frame_of(const struct last_stacks *stacks, int pid, int64_t since_ns)
+struct text *last_frame_of(const struct last_stacks *stacks, struct key process, int64_t since_ns)
 {
+    int pid = (int)process.id;
     const struct last_stack *known = vector_search(&stacks->all, &pid, compare_ints);
-    char chosen[FRAME_SIZE] = "", frame[FRAME_SIZE];
-    bool has_python = false;
-    if (!known || known->wall_ns < since_ns)
+    if (!known || known->generation != process.generation || known->wall_ns < since_ns)
         return NULL;
-    for (const char *rest = known->stack->bytes; *rest; rest += *rest == ';') {
-        int length = (int)strcspn(rest, ";");
-        char *place = strstr(FORMAT(frame, "%.*s", length, rest), " (");
-        char *folder_end = place && strstr(place, ".py:") ? strrchr(place, '/') : NULL;
-        if (folder_end)
-            memmove(place + 2, folder_end + 1, strlen(folder_end));
-        bool is_python = place && strstr(place, ".py:");
-        if (is_python || !has_python)
-            FORMAT(chosen, "%s", frame);
-        has_python |= is_python;
-        rest += length;
-    }
-    return text_from(chosen);
+    struct buffer frame = {0};
+    stack_label_own_frame(&frame, known->stack->bytes);
+    struct text *text = frame.length ? text_from(frame.bytes) : NULL;
+    buffer_free(&frame);
+    return text;
 }

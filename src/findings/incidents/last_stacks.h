@@ -4,7 +4,8 @@
 #include "model/value.h"
 
 struct last_stack {
-    int pid; /* must be first */
+    int pid;             /* must be first */
+    uint64_t generation; /* of the process's key */
     int64_t wall_ns;
     struct text *stack;
 };
@@ -20,7 +21,7 @@ void last_stacks_clear(struct last_stacks *stacks);
 void last_stacks_add(struct last_stacks *stacks, const struct snapshot *snapshot);
 
 /*
- * The innermost Python frame, or else the innermost frame, as a new text such as
+ * The frame that stack_label_own_frame() chooses, as a new text such as
  * "evaluate (train.py:140)". NULL if no stack of the process was read after `since_ns`.
  */
-struct text *last_frame_of(const struct last_stacks *stacks, int pid, int64_t since_ns);
+struct text *last_frame_of(const struct last_stacks *stacks, struct key process, int64_t since_ns);

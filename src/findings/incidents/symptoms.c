@@ -138,6 +138,16 @@ static void add_symptom(struct incidents *incidents, struct symptom *new, bool i
     vector_push(&incident->symptoms, *new);
 }
 
+static bool is_cause_listed(const struct incidents *incidents, const struct row *finding)
+{
+    const struct text *cause = row_text(finding, FINDING_EXPLAINED_BY);
+    vector_each(incident, &incidents->open)
+        vector_each(symptom, &(*incident)->symptoms)
+            if (cause && symptom->finding && text_equal(symptom->kind, cause))
+                return true;
+    return false;
+}
+
 static void take_finding(struct incidents *incidents, const struct row *row, void *unused)
 {
     struct symptom symptom = symptom_of(incidents->findings, row);
@@ -145,7 +155,7 @@ static void take_finding(struct incidents *incidents, const struct row *row, voi
     symptom.start_ns = finding_start_ns(row);
     symptom.is_open = !row_has(row, FINDING_END_NS);
     symptom.end_ns = symptom.is_open ? symptom.start_ns : row_number(row, FINDING_END_NS);
-    add_symptom(incidents, &symptom, true);
+    add_symptom(incidents, &symptom, !is_cause_listed(incidents, row));
 }
 
 /* A finding has no recorded end if its recorder stopped first. */

@@ -20,6 +20,7 @@ static const struct kind_topic topics[] = {
     {"job_stalled", TOPIC_JOB, ENDS_IN_ANY_FAILURE},
     {"job_straggler", TOPIC_JOB},
     {"job_starved", TOPIC_JOB},
+    {"gil_bound", TOPIC_JOB},
     {"restart_loop", TOPIC_RESTARTS, ENDS_IN_ANY_FAILURE},
     {"pids_near_limit", TOPIC_NONE, ENDS_IN_ANY_FAILURE},
 };
