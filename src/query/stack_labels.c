@@ -175,34 +175,51 @@ void stack_label_place(struct buffer *out, const struct stack_group *group, cons
     vector_free(&frames);
 }
 
-static bool is_in_python_library(const struct shown_frame *frame)
+/* The path of a Python frame, up to its line number. */
+static struct shown_frame file_of(const struct shown_frame *frame)
 {
-    static const char *const folders[] = {"/site-packages/", "/dist-packages/", "/lib/python3",
-                                          "/lib64/python3", "(<frozen "};
-    array_each(folder, folders)
-        if (memmem(frame->name, (size_t)frame->length, *folder, strlen(*folder)))
-            return true;
-    return false;
+    const char *end = frame->name + frame->length;
+    const char *gap = memmem(frame->name, (size_t)frame->length, " (", 2);
+    const char *file = gap ? gap + 2 : end, *colon = memrchr(file, ':', (size_t)(end - file));
+    return (struct shown_frame){file, (int)((colon ? colon : end) - file)};
+}
+
+/*
+ * The path of a library starts at its package, so it is relative. Before Python 3.9, that of the
+ * script can be relative too.
+ */
+static bool is_own_code(const struct shown_frame *frame, const struct shown_frame *outermost)
+{
+    struct shown_frame file = file_of(frame), script = file_of(outermost);
+    if (*file.name == '/' || (*file.name == '<' && !starts_with(file.name, "<frozen ")))
+        return true;
+    return starts_with(outermost->name, "<module> ") && file.length == script.length &&
+           !memcmp(file.name, script.name, (size_t)file.length);
 }
 
 /* Higher is better, and 0 is of no use. */
-static int preference_for(const struct shown_frame *frame)
+static int preference_for(const struct shown_frame *frame, const struct shown_frame *outermost)
 {
     if (frame->kind == FRAME_PYTHON)
-        return is_in_python_library(frame) ? 2 : 3;
+        return is_own_code(frame, outermost) ? 3 : 2;
     return frame->kind == FRAME_NATIVE && !frame_is_runtime(frame);
 }
 
 void stack_label_own_frame(struct buffer *out, const char *stack)
 {
     frame_vector frames = {0};
-    const struct shown_frame *best = NULL;
+    struct shown_frame outermost = {""}, best = {0};
+    int most = 0;
     stack_split(stack, strlen(stack), &frames);
     vector_each(frame, &frames)
-        if (preference_for(frame) > (best ? preference_for(best) : 0))
-            best = frame;
-    if (best)
-        add_short_frame(out, best, true);
+        outermost = frame->kind == FRAME_PYTHON ? *frame : outermost;
+    vector_each(frame, &frames) {
+        int preference = preference_for(frame, &outermost);
+        best = preference > most ? *frame : best;
+        most = MAX(most, preference);
+    }
+    if (most)
+        add_short_frame(out, &best, true);
     vector_free(&frames);
 }
 

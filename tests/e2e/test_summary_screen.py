@@ -58,7 +58,7 @@ def write_night(path, victim_is_known=True):
         }
         if minute == KILL - 3:
             stack = "main (/src/train.py:9);evaluate (/src/train.py:140);"
-            stack += "forward (/opt/lib/site-packages/torch/linear.py:125);memcpy"
+            stack += "forward (torch/nn/linear.py:125);memcpy"
             now["thread_stacks"] = [{"pid": 42, "tid": 42, "stack": stack}]
         wall = EVENING + 60 * minute
         writer.sample(wall, now, interval=60, severity=4 if events else 0)

@@ -2,6 +2,7 @@
 #include "../standins/stage.h"
 #include "findings/engine.h"
 #include "findings/incidents/incidents.h"
+#include "query/stack_labels.h"
 #include "unit.h"
 #include "util/clock.h"
 
@@ -243,6 +244,22 @@ TEST(a_restart_loop_is_one_incident_and_routine_runs_are_none)
     assert_string_equal(row_string(table->rows.items[0], INCIDENT_KIND), "restart_loop");
 }
 
+TEST(a_failure_counts_if_its_zombie_is_reaped_in_a_later_sample)
+{
+    for (int pid = 700; pid < 703; pid++) {
+        event("container_start", "notice", "etl", "/etl", "started");
+        struct actor loader = process(pid, "load.py", "/etl");
+        run(4);
+        end(pid, 1, NULL, NULL, "/etl");
+        stage_name(loader, "state", "Z");
+        run(1);
+        event("container_stop", "notice", "etl", "/etl", "stopped");
+        run(10);
+    }
+    EXPECT("etl restarted 2 times: load.py failed 3 times, each time with status 1 after about "
+           "5 seconds");
+}
+
 TEST(unrelated_things_at_one_time_stay_apart)
 {
     process(600, "a.py", "/");
@@ -274,6 +291,35 @@ TEST(a_chain_of_parents_fails_as_one)
         run(1);
     }
     EXPECT("cc (pid 602) failed with status 2 after 20 seconds; 2 other processes ended with it");
+}
+
+TEST(one_program_that_is_killed_in_many_processes_is_one_incident)
+{
+    for (int pid = 600; pid < 605; pid++)
+        process(pid, "worker.py", "/");
+    run(20);
+    for (int pid = 600; pid < 605; pid++)
+        end(pid, 137, "SIGKILL", "warning", "/");
+    run(2);
+    EXPECT("worker.py (pid 600) was killed by SIGKILL after 21 seconds; 4 other processes ended "
+           "with it");
+}
+
+TEST(the_frame_that_is_named_is_in_the_programs_own_code)
+{
+    static const char *const cases[][2] = {
+        {"<module> (/a/t.py:9);step (/a/m.py:3);relu (torch/f.py:1);memcpy", "step (m.py:3)"},
+        {"<module> (t.py:9);step (t.py:3);Event.wait (threading.py:1)", "step (t.py:3)"},
+        {"_run_code (runpy.py:8);<module> (vllm/a.py:2);serve (vllm/b.py:5)", "serve (b.py:5)"},
+        {"<module> (<string>:1);_load (<frozen importlib._bootstrap>:5)", "<module> (<string>:1)"},
+        {"main;grow", "grow"},
+    };
+    array_each(each, cases) {
+        struct buffer frame = {0};
+        stack_label_own_frame(&frame, (*each)[0]);
+        assert_string_equal(frame.bytes, (*each)[1]);
+        buffer_free(&frame);
+    }
 }
 
 TEST(a_finding_that_comes_and_goes_is_one_incident)
@@ -360,7 +406,10 @@ RUN_TESTS(S(a_leak_its_kill_and_the_other_ranks_are_one_incident),
           S(of_several_killed_the_far_largest_is_the_probable_victim),
           S(of_several_killed_alike_none_is_blamed), S(ranks_that_outlive_a_crash_are_mentioned),
           S(a_restart_loop_is_one_incident_and_routine_runs_are_none),
+          S(a_failure_counts_if_its_zombie_is_reaped_in_a_later_sample),
           S(unrelated_things_at_one_time_stay_apart), S(a_chain_of_parents_fails_as_one),
+          S(one_program_that_is_killed_in_many_processes_is_one_incident),
+          S(the_frame_that_is_named_is_in_the_programs_own_code),
           S(a_finding_that_comes_and_goes_is_one_incident),
           S(a_finding_that_a_listed_one_explains_is_no_incident),
           S(a_card_fault_is_joined_with_the_death_of_its_holder),

@@ -130,7 +130,7 @@ static struct shown_row limit_owner(struct ui *ui, const char *path)
     return owner;
 }
 
-/* Returns the limit: the cgroup's, or else all the machine's memory. */
+/* Draws the memory against the cgroup's limit, or else the machine's. Returns that limit, or 0. */
 static double draw_memory(struct ui *ui, const struct death_state *death, struct rect rect)
 {
     struct shown_row owner = limit_owner(ui, death->cgroup);
@@ -159,7 +159,9 @@ static void draw_graphs(struct ui *ui, const struct page *page, struct rect band
         return;
     struct graph rss = row_graph(process, "rss_bytes", STYLE_MEMORY);
     int width = band.width / panels;
-    rss.top = draw_memory(ui, death, cut_left(&band, panels == 1 ? band.width : width));
+    double limit = draw_memory(ui, death, cut_left(&band, panels == 1 ? band.width : width));
+    /* The RSS can exceed the limit, because another cgroup may be charged for its files. */
+    rss.top = limit > 0 ? MAX(limit, row_fetch(process, "rss_bytes").number) : 0;
     if (panels > 2)
         draw_graph_panel(process, "Its CPU", "cpu_percent",
                          row_graph(process, "cpu_percent", STYLE_CPU), cut_right(&band, width));

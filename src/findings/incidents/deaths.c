@@ -102,9 +102,8 @@ static void replace_text(struct text **slot, struct text *text)
 }
 
 static void set_process(const struct incidents *incidents, struct death *death,
-                        const struct row *process)
+                        struct processes now, const struct row *process)
 {
-    struct processes now = processes_now(incidents);
     death->has_process = true;
     death->key = process->key;
     death->subject.pid = (int)process->key.id;
@@ -148,7 +147,7 @@ static void find_victim(const struct incidents *incidents, struct death *death)
     }
     if (!largest || most <= 2 * second)
         return;
-    set_process(incidents, death, largest);
+    set_process(incidents, death, now, largest);
     death->is_inferred = count > 1;
 }
 
@@ -193,11 +192,34 @@ static void take_death_event(struct incidents *incidents, const struct row *even
     death->event_text = text_ref(text_in(incidents->events, event, "text"));
     death->is_oom_kill = is_oom_kill;
     if (process)
-        set_process(incidents, death, process);
+        set_process(incidents, death, processes_now(incidents), process);
     else if (is_oom_kill && !death->subject.pid)
         find_victim(incidents, death);
     if (is_oom_kill)
         death->growth = memory_growth_in(&incidents->memory, text_or(death->subject.cgroup, "/"));
+}
+
+static const struct row *oldest_ended_in(struct processes processes, const struct subject *place)
+{
+    const struct field *status = relation_field(processes.relation, "exit_status");
+    const struct row *oldest = NULL;
+    for (size_t i = 0; i < table_size(rows_of(processes)); i++) {
+        const struct row *process = rows_of(processes)->rows.items[i];
+        if (row_has(process, status->index) && is_in(processes, process, place) &&
+            (!oldest || process->key.generation < oldest->key.generation))
+            oldest = process;
+    }
+    return oldest;
+}
+
+/* A process has its exit status while it exits, but its container stops only when it is gone. */
+static void find_earlier_exit(const struct incidents *incidents, struct death *death)
+{
+    struct snapshot view = {0};
+    struct processes before = processes_before(incidents, &view);
+    const struct row *oldest = oldest_ended_in(before, &death->subject);
+    if (oldest && !equals(text_or(text_of(before, oldest, "state"), ""), "X"))
+        set_process(incidents, death, before, oldest);
 }
 
 /* No event tells of a quick failure, but it matters if its container stops with it. */
@@ -207,22 +229,17 @@ static void take_failed_container(struct incidents *incidents, const struct row 
     struct processes now = processes_now(incidents);
     if (!equals(text_or(text_in(incidents->events, event, "kind"), ""), "container_stop"))
         return;
-    const struct field *status = relation_field(now.relation, "exit_status");
     struct death death = death_at(incidents, event);
-    const struct row *oldest = NULL;
-    for (size_t i = 0; i < table_size(rows_of(now)); i++) {
-        const struct row *process = rows_of(now)->rows.items[i];
-        if (row_has(process, status->index) && is_in(now, process, &death.subject) &&
-            (!oldest || process->key.generation < oldest->key.generation))
-            oldest = process;
-    }
+    const struct row *oldest = oldest_ended_in(now, &death.subject);
+    bool is_new = table_find(incidents->snapshot->now[incidents->events->slot], event->key);
     death.severity = SEVERITY_MINOR;
     if (oldest)
-        set_process(incidents, &death, oldest);
+        set_process(incidents, &death, now, oldest);
+    else if (is_new)
+        find_earlier_exit(incidents, &death);
     /* After an earlier stop, a new process belongs to the container's next run. */
     bool is_of_next_run =
-        !table_find(incidents->snapshot->now[incidents->events->slot], event->key) &&
-        !table_find(incidents->snapshot->before[now.relation->slot], death.key);
+        !is_new && !table_find(incidents->snapshot->before[now.relation->slot], death.key);
     if (death.status && !is_of_next_run)
         vector_push((death_vector *)context, death);
     else
@@ -324,6 +341,16 @@ static bool is_relative(const struct incident *incident, const struct death *dea
     return false;
 }
 
+/* One program, with one parent or killed by one signal in one place, as `pkill` does it. */
+static bool are_alike(const struct death *a, const struct death *b)
+{
+    bool are_siblings = a->parent > 1 && a->parent == b->parent;
+    bool were_killed_alike = a->signal && a->status == b->status &&
+                             text_equal(a->subject.cgroup, b->subject.cgroup) &&
+                             text_equal(a->subject.user, b->subject.user);
+    return text_equal(a->subject.name, b->subject.name) && (are_siblings || were_killed_alike);
+}
+
 static bool is_consequence(const struct death *death, const struct incident *incident)
 {
     const struct death *cause = &incident->latest;
@@ -341,8 +368,7 @@ static bool is_consequence(const struct death *death, const struct incident *inc
     if (share_container(death, cause))
         return true;
     return cause->has_process && death->has_process &&
-           (is_relative(incident, death) || (death->parent > 1 && death->parent == cause->parent &&
-                                             text_equal(death->subject.name, cause->subject.name)));
+           (is_relative(incident, death) || are_alike(death, cause));
 }
 
 static bool is_repetition(const struct death *death, const struct death *earlier)

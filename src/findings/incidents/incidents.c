@@ -118,9 +118,13 @@ void take_rows(struct incidents *incidents, const struct relation *relation,
 
 bool incident_is_ongoing(const struct incident *incident)
 {
-    vector_each(symptom, &incident->symptoms)
-        if (symptom->is_open)
+    vector_each(symptom, &incident->symptoms) {
+        /* A finding about the memory of a container that has stopped is only waiting to end. */
+        bool is_over = incident->is_stopped && symptom->topic->topic == TOPIC_MEMORY &&
+                       text_equal(symptom->subject.container, incident->latest.subject.container);
+        if (symptom->is_open && !is_over)
             return true;
+    }
     return false;
 }
 
