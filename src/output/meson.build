@@ -1,6 +1,6 @@
 sources += files(
   'csv.c',
-  'flame_graph.c',
+  'folded.c',
   'json.c',
   'list_columns.c',
   'period_totals.c',

@@ -6,11 +6,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "output/report/chrome_trace.h"
 #include "output/report/traces.h"
 #include "util/file.h"
 
 #define PAGE_NAME "report.html"
-#define FLUSH_AT (64 << 10)
+#define FLUSH_AT (8 << 10)
 
 struct report_file {
     char name[96];
@@ -20,6 +21,7 @@ struct report_file {
 
 struct report_writer {
     struct run_summary *summary;
+    struct chrome_trace trace;
     char *folder; /* NULL if there is none */
     int folder_fd;
     bool made_folder;
@@ -136,12 +138,10 @@ bool report_writer_add(struct report_writer *writer, const struct snapshot *snap
     run_summary_add(writer->summary, snapshot);
     if (!writer->folder)
         return true;
-    write_chrome_trace_sample(writer->summary, &writer->timeline.pending);
+    chrome_trace_add(&writer->trace, writer->summary);
     write_series_sample(writer->summary, &writer->series.pending);
-    if (writer->timeline.pending.length >= FLUSH_AT) {
-        flush(writer, &writer->timeline);
+    if (writer->series.pending.length >= FLUSH_AT)
         flush(writer, &writer->series);
-    }
     return check_failure(writer, problem);
 }
 
@@ -162,7 +162,7 @@ static void write_files(struct report_writer *writer)
         table->write(writer->summary, &content);
         write_file(writer, table->name, "csv", content);
     }
-    write_chrome_trace_end(writer->summary, &writer->timeline.pending);
+    write_chrome_trace(&writer->trace, writer->summary, &writer->timeline.pending);
     struct buffer traced = {0};
     write_traces(writer->summary, write_file, writer, &traced);
     write_html(writer->summary, traced.length ? traced.bytes : "", &writer->page.pending);
@@ -182,6 +182,7 @@ static void writer_free(struct report_writer *writer)
 {
     file_close(&writer->folder_fd);
     run_summary_free(writer->summary);
+    chrome_trace_free(&writer->trace);
     free(writer->folder);
     free(writer);
 }

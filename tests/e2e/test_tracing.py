@@ -572,7 +572,7 @@ def test_a_commands_report_has_its_traces_live_and_replayed(tracing, hwtop, tmp_
         assert "hwtop-job" not in {row["name"] for row in table(folder, "syscalls")}
         (stacks,) = folder.glob("profile_*.folded")
         assert "main;split;seventy" in stacks.read_text()
-        assert re.search("On a CPU.*<svg.*seventy", (folder / "report.html").read_text(), re.DOTALL)
+        assert re.search("On a CPU.*class=.flame.*seventy", (folder / "report.html").read_text(), re.DOTALL)
 
 
 def test_tables_sort_and_top_apply_to_a_commands_totals(tracing, hwtop):

@@ -9,6 +9,7 @@
 #include "findings/replay.h"
 #include "findings/rule_api.h"
 #include "log/rewind.h"
+#include "output/report/chrome_trace.h"
 #include "output/report/report.h"
 #include "unit.h"
 
@@ -808,6 +809,7 @@ TEST(random_values_break_neither_the_rules_nor_the_report)
                                          "container_restarts"};
     struct filter everything = {0};
     struct run_summary *totals = run_summary_new(&everything);
+    struct chrome_trace trace = {0};
     struct buffer out = {0};
     uint64_t seed = 11;
     for (uint64_t id = 0; id < 2; id++) { /* every row has these cells */
@@ -821,12 +823,13 @@ TEST(random_values_break_neither_the_rules_nor_the_report)
                                                  tables[random_below(&seed, COUNT_OF(tables))]));
         run(1);
         run_summary_add(totals, evaluated);
-        write_chrome_trace_sample(totals, &out);
+        chrome_trace_add(&trace, totals);
         write_series_sample(totals, &out);
         buffer_add_string(&out, findings_text());
     }
     run_summary_close(totals);
-    write_chrome_trace_end(totals, &out);
+    write_chrome_trace(&trace, totals, &out);
+    chrome_trace_free(&trace);
     write_html(totals, "", &out);
     for (const struct report_table *table = report_tables; table->name; table++)
         table->write(totals, &out);

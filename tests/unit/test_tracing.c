@@ -10,7 +10,8 @@
 #include "backends/trace/glob_compiler.h"
 #include "backends/trace/tables.h"
 #include "backends/trace/tracing.h"
-#include "output/flame_graph.h"
+#include "output/folded.h"
+#include "output/report/flame_graph.h"
 #include "output/report/msprof_os_runtime.h"
 #include "output/trace_text.h"
 #include "query/aggregate.h"
@@ -108,6 +109,20 @@ static struct snapshot *finish_totals(struct accumulator *accumulator)
     return totals;
 }
 
+static void write_profile(const struct snapshot *totals,
+                          void (*write)(const struct flame *, struct buffer *), struct buffer *out)
+{
+    const struct relation *relation = schema_relation(totals->schema, "profile");
+    struct view view = {0};
+    struct flame flame = {0};
+    view_build(&view, totals, &(struct query){relation});
+    flame_build(&flame, &view, relation);
+    buffer_clear(out);
+    write(&flame, out);
+    flame_free(&flame);
+    view_free(&view);
+}
+
 TEST(stacks_add_up_over_samples_and_names_are_made_safe)
 {
     struct schema *schema = backends_schema();
@@ -115,7 +130,6 @@ TEST(stacks_add_up_over_samples_and_names_are_made_safe)
     struct filter filter = {.names = {(const char *[]){"a;b"}, 1}};
     struct accumulator *all = new_totals(schema, NULL), *chosen = new_totals(schema, &filter);
     struct buffer out = {0};
-    assert_false(flame_graph_svg(sample, "profile", &out) || out.length);
 
     for (int second = 1; second <= 2; second++) {
         struct table *table = begin(sample, PROFILE, second);
@@ -129,20 +143,17 @@ TEST(stacks_add_up_over_samples_and_names_are_made_safe)
         accumulator_add(chosen, sample);
     }
     struct snapshot *graph = finish_totals(all), *narrow = finish_totals(chosen);
-    assert_true(flame_graph_folded(graph, "profile", &out));
+    write_profile(graph, write_folded, &out);
     assert_string_equal(out.bytes, "a:b;<script>&\"�� 20\n"
                                    "p;main;f 10\np;main;f;read_[k] 60\np;main;f.part 10\n");
-    buffer_clear(&out);
-    assert_true(flame_graph_svg(graph, "profile", &out));
-    assert_true(starts_with(out.bytes, "<svg ") && ends_with(out.bytes, "</svg>\n"));
-    assert_non_null(
-        strstr(out.bytes, "<title>f: 70 samples, 70.0%</title><rect x=\"240\" y=\"17\""));
-    assert_non_null(
-        strstr(out.bytes, "read (kernel): 60 samples, 60.0%</title><rect x=\"360\" y=\"0\""));
-    assert_non_null(strstr(out.bytes, "&#60;script&#62;&#38;&#34;��"));
+    write_profile(graph, write_flame_graph, &out);
+    assert_non_null(strstr(out.bytes, "--x:20;--w:70;--d:3;"));
+    assert_non_null(strstr(out.bytes, "\"f: 70 samples, 70.0%\">f</a>"));
+    assert_non_null(strstr(out.bytes, "--x:30;--w:60;--d:4;"));
+    assert_non_null(strstr(out.bytes, "\"read (kernel): 60 samples, 60.0%\">read</a>"));
+    assert_non_null(strstr(out.bytes, "&#60;script&#62;&#38;&#34; �"));
     assert_true(!strstr(out.bytes, "<script") && !strstr(out.bytes, "http"));
-    buffer_clear(&out);
-    flame_graph_folded(narrow, "profile", &out);
+    write_profile(narrow, write_folded, &out);
     assert_string_equal(out.bytes, "a:b;<script>&\"�� 20\n");
 
     buffer_free(&out);

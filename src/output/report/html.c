@@ -1,7 +1,7 @@
-/* Writes report.html: one file, with no script and no external resource. */
+/* Writes report.html: one file, with no external resource. */
 #include "model/events.h"
+#include "output/report/flame_graph.h"
 #include "output/report/report.h"
-#include "util/unicode.h"
 
 #define TOP_PROCESSES 20
 #define MAX_COMMAND_BYTES 400
@@ -37,67 +37,32 @@ static const char style[] =
     "code,pre{font-size:.87em}pre{overflow-x:auto}"
     ".critical{color:var(--bad);font-weight:600}.warning{color:var(--warn)}";
 
-void html_text(struct buffer *out, const char *text)
-{
-    while (*text) {
-        uint32_t code = utf8_next(&text);
-        if (code < 0x80 && strchr("<>&\"'", (int)code))
-            buffer_printf(out, "&#%u;", code);
-        else
-            utf8_add(out, code == '\n' || code == '\t'          ? ' '
-                          : code == NOT_UTF8 || is_unsafe(code) ? REPLACEMENT_CHARACTER
-                                                                : code);
-    }
-}
-
-static void element(struct buffer *out, const char *tag, const char *text)
-{
-    buffer_printf(out, "<%s>", tag);
-    html_text(out, text);
-    buffer_printf(out, "</%.*s>", (int)strcspn(tag, " "), tag);
-}
-
-static void number_cell(struct buffer *out, char *(*format)(char *, double), double number)
-{
-    char text[NUMBER_SIZE];
-    element(out, "td class=\"n\"", isnan(number) ? "-" : format(text, number));
-}
-
 static char *format_whole(char *out, double number)
 {
     return format_fixed(out, number, 0);
 }
 
-/* A header that starts with '>' marks a right-aligned column of numbers. */
-static void begin_table(struct buffer *out, const char *title, const char *const *headers)
-{
-    element(out, "h2", title);
-    buffer_add_string(out, "<table><tr>");
-    for (; *headers; headers++)
-        element(out, **headers == '>' ? "th class=\"n\"" : "th", *headers + (**headers == '>'));
-}
-
-#define BEGIN_TABLE(out, title, ...) begin_table(out, title, (const char *[]){__VA_ARGS__, NULL})
-
 static void write_head(const struct run_summary *run, struct buffer *out)
 {
     char *title = summary_title(run), from[TIME_TEXT_SIZE], to[TIME_TEXT_SIZE], line[512];
     char memory[NUMBER_SIZE], cut[MAX_COMMAND_BYTES];
-    buffer_add_string(out, "<!DOCTYPE html>\n<html lang=\"en\"><meta charset=\"utf-8\">"
-                           "<meta name=\"viewport\" content=\"width=device-width\">"
-                           "<meta http-equiv=\"Content-Security-Policy\" "
-                           "content=\"default-src 'none'; style-src 'unsafe-inline'\">\n");
-    element(out, "title", FORMAT(line, "hwtop: %s", FORMAT(cut, "%s", title)));
-    buffer_printf(out, "<style>%s</style>\n", style);
-    element(out, "h1", FORMAT(line, "%s%s", cut, strlen(title) < sizeof cut ? "" : "..."));
-    element(out, "p class=\"dim\"",
-            FORMAT(line, "%s to %s, on %s: %.0f CPUs, %s of memory, Linux %s",
-                   format_local(from, "%F %T", run->period->from_ns),
-                   format_local(to, "%F %T %Z", run->period->to_ns),
-                   text_or(system_value(run->last, "hostname").text, "-"),
-                   system_value(run->last, "cpu_count").number,
-                   format_bytes(memory, system_value(run->last, "memory_total_bytes").number),
-                   text_or(system_value(run->last, "kernel").text, "-")));
+    buffer_printf(out,
+                  "<!DOCTYPE html>\n<html lang=\"en\"><meta charset=\"utf-8\">"
+                  "<meta name=\"viewport\" content=\"width=device-width\">"
+                  "<meta http-equiv=\"Content-Security-Policy\" "
+                  "content=\"default-src 'none'; style-src 'unsafe-inline'; script-src '%s'\">\n",
+                  flame_graph_script_hash);
+    html_element(out, "title", FORMAT(line, "hwtop: %s", FORMAT(cut, "%s", title)));
+    buffer_printf(out, "<style>%s%s</style>\n", style, flame_graph_style);
+    html_element(out, "h1", FORMAT(line, "%s%s", cut, strlen(title) < sizeof cut ? "" : "..."));
+    html_element(out, "p class=\"dim\"",
+                 FORMAT(line, "%s to %s, on %s: %.0f CPUs, %s of memory, Linux %s",
+                        format_local(from, "%F %T", run->period->from_ns),
+                        format_local(to, "%F %T %Z", run->period->to_ns),
+                        text_or(system_value(run->last, "hostname").text, "-"),
+                        system_value(run->last, "cpu_count").number,
+                        format_bytes(memory, system_value(run->last, "memory_total_bytes").number),
+                        text_or(system_value(run->last, "kernel").text, "-")));
     free(title);
 }
 
@@ -108,11 +73,11 @@ static void write_figures(const struct run_summary *run, struct buffer *out)
     buffer_add_string(out, "\n<h2>Summary</h2><dl>");
     vector_each(line, &lines) {
         buffer_add_string(out, "<div>");
-        element(out, "dt", line->label);
+        html_element(out, "dt", line->label);
         buffer_add_string(out, "<dd>");
         html_text(out, line->value);
         if (line->caveat)
-            element(out, "small", line->caveat);
+            html_element(out, "small", line->caveat);
         buffer_add_string(out, "</dd></div>\n");
     }
     buffer_add_string(out, "</dl>\n");
@@ -127,17 +92,18 @@ static void write_annotation(const struct run_summary *run, const struct annotat
     char time[TIME_TEXT_SIZE], tag[48];
     struct buffer text = {0};
     buffer_add_string(out, "\n<tr>");
-    element(out, "td", format_local(time, pattern, annotation->from_ns));
+    html_element(out, "td", format_local(time, pattern, annotation->from_ns));
     if (annotation->is_finding)
-        element(out, "td",
-                annotation->is_open ? "the end" : format_local(time, pattern, annotation->to_ns));
-    element(out, FORMAT(tag, "td class=\"%s\"", severity), severity);
+        html_element(out, "td",
+                     annotation->is_open ? "the end"
+                                         : format_local(time, pattern, annotation->to_ns));
+    html_element(out, FORMAT(tag, "td class=\"%s\"", severity), severity);
     if (annotation->as_of_ns)
         buffer_printf(&text, "At %s: ", format_local(time, pattern, annotation->as_of_ns));
     buffer_add_string(&text, text_or(annotation->text, ""));
     if (annotation->explained_by)
         buffer_printf(&text, " (explained by %s)", annotation->explained_by->bytes);
-    element(out, "td class=\"wide\"", text.bytes);
+    html_element(out, "td class=\"wide\"", text.bytes);
     buffer_free(&text);
 }
 
@@ -150,8 +116,8 @@ static void write_annotations(const struct run_summary *run, bool findings, stru
                 (annotation->explained_by != NULL) != explained)
                 continue;
             if (!count++)
-                findings ? BEGIN_TABLE(out, "Findings", "From", "To", "Severity", "Finding")
-                         : BEGIN_TABLE(out, "Events", "Time", "Severity", "Event");
+                findings ? HTML_BEGIN_TABLE(out, "Findings", "From", "To", "Severity", "Finding")
+                         : HTML_BEGIN_TABLE(out, "Events", "Time", "Severity", "Event");
             write_annotation(run, annotation, out);
         }
     }
@@ -190,26 +156,26 @@ static void write_processes(const struct run_summary *run, struct buffer *out)
     const struct process_use **ranked = rank_processes(run, by_cpu);
     char text[MAX_COMMAND_BYTES], count[NUMBER_SIZE];
     if (*ranked)
-        BEGIN_TABLE(out,
-                    FORMAT(text, "Top processes by CPU time, out of %s%s",
-                           run->too_many_processes ? "the largest " : "",
-                           format_grouped(count, (double)run->processes.count)),
-                    ">PID", "Title", "User", ">CPU time", ">Peak RSS", ">Read", ">Written", ">Exit",
-                    "Command");
+        HTML_BEGIN_TABLE(out,
+                         FORMAT(text, "Top processes by CPU time, out of %s%s",
+                                run->too_many_processes ? "the largest " : "",
+                                format_grouped(count, (double)run->processes.count)),
+                         ">PID", "Title", "User", ">CPU time", ">Peak RSS", ">Read", ">Written",
+                         ">Exit", "Command");
     for (size_t i = 0; i < TOP_PROCESSES && ranked[i]; i++) {
         const struct process_use *process = ranked[i];
         buffer_add_string(out, "\n<tr>");
-        number_cell(out, format_whole, (double)process->key.id);
-        element(out, "td", text_or(process->title, "-"));
-        element(out, "td", text_or(process->user, "-"));
-        number_cell(out, format_duration, process->cpu_seconds);
-        number_cell(out, format_bytes, process->peak_rss);
-        number_cell(out, format_bytes, process->read);
-        number_cell(out, format_bytes, process->written);
-        number_cell(out, format_whole, process->exit_status);
+        html_number_cell(out, format_whole, (double)process->key.id);
+        html_element(out, "td", text_or(process->title, "-"));
+        html_element(out, "td", text_or(process->user, "-"));
+        html_number_cell(out, format_duration, process->cpu_seconds);
+        html_number_cell(out, format_bytes, process->peak_rss);
+        html_number_cell(out, format_bytes, process->read);
+        html_number_cell(out, format_bytes, process->written);
+        html_number_cell(out, format_whole, process->exit_status);
         buffer_add_string(out, "<td class=\"wide\">");
-        element(out, "code",
-                FORMAT(text, "%s", text_or(process->command, text_or(process->name, "-"))));
+        html_element(out, "code",
+                     FORMAT(text, "%s", text_or(process->command, text_or(process->name, "-"))));
         buffer_add_string(out, "</td>");
     }
     buffer_add_string(out, *ranked ? "</table>\n" : "");
@@ -220,13 +186,13 @@ static void write_device_users(const struct run_summary *run, struct buffer *out
 {
     if (!run->device_users.count)
         return;
-    BEGIN_TABLE(out, "Accelerator time", ">Held", ">Busy", "User", "Container");
+    HTML_BEGIN_TABLE(out, "Accelerator time", ">Held", ">Busy", "User", "Container");
     vector_each(user, &run->device_users) {
         buffer_add_string(out, "\n<tr>");
-        number_cell(out, format_duration, user->held_seconds);
-        number_cell(out, format_duration, user->busy_seconds);
-        element(out, "td", text_or(user->user, "-"));
-        element(out, "td class=\"wide\"", text_or(user->container, ""));
+        html_number_cell(out, format_duration, user->held_seconds);
+        html_number_cell(out, format_duration, user->busy_seconds);
+        html_element(out, "td", text_or(user->user, "-"));
+        html_element(out, "td class=\"wide\"", text_or(user->container, ""));
     }
     buffer_add_string(out, "</table>\n");
 }

@@ -10,6 +10,7 @@
 #define RIGHT 10
 #define TOP 10
 #define BOTTOM 22
+#define LETTER_WIDTH 6.5
 
 struct axes {
     const struct run_summary *run;
@@ -60,10 +61,37 @@ static double time_step(double seconds)
     return seconds > 5 ? 86400 * round_up(fmax(seconds / 86400, 1)) : round_up(seconds);
 }
 
+/* A short run's ticks count seconds. Others stand at round times of the local clock. */
+static void write_ticks(const struct axes *axes, struct buffer *out)
+{
+    const struct run_summary *run = axes->run;
+    char label[TIME_TEXT_SIZE], number[NUMBER_SIZE];
+    double step = time_step(run->period->clock / 6);
+    bool shows_clock = step >= 10;
+    time_t began = run->period->from_ns / SECOND;
+    struct tm local = {0};
+    localtime_r(&began, &local);
+    double fraction = to_seconds(run->period->from_ns % SECOND);
+    double first =
+        shows_clock ? step - fmod((double)(began + local.tm_gmtoff), step) - fraction : 0;
+    for (int i = 0; first + i * step <= run->period->clock; i++) {
+        double at = first + i * step, x = x_at(axes, at);
+        int64_t wall_ns = (began + llround(fmin(at + fraction, 9e8))) * SECOND;
+        if (!shows_clock)
+            FORMAT(label, "%ss", format_exact(number, at, 3));
+        else
+            format_local(label, step < 60 ? "%T" : step < 21600 ? "%H:%M" : "%m-%d %H:%M", wall_ns);
+        if (x + LETTER_WIDTH * (double)strlen(label) / 2 <= WIDTH)
+            buffer_printf(out,
+                          "<path class=\"grid\" d=\"M%.1f %dV%d\"/>"
+                          "<text x=\"%.1f\" y=\"%d\" text-anchor=\"middle\">%s</text>",
+                          x, TOP, HEIGHT - BOTTOM + 4, x, HEIGHT - 5, label);
+    }
+}
+
 static void write_axes(const struct axes *axes, const struct plot *plot, struct buffer *out)
 {
-    char label[TIME_TEXT_SIZE], number[NUMBER_SIZE];
-    const struct run_summary *run = axes->run;
+    char label[NUMBER_SIZE];
     for (int half = 0; half <= 2; half++) {
         double value = axes->top * half / 2, y = y_at(axes, value);
         buffer_printf(out,
@@ -71,14 +99,7 @@ static void write_axes(const struct axes *axes, const struct plot *plot, struct 
                       "text-anchor=\"end\">%s</text>",
                       LEFT, y, WIDTH - RIGHT, LEFT - 6, y + 4, with_unit(label, plot, value));
     }
-    double step = time_step(run->period->clock / 6);
-    for (int i = 0; i * step <= run->period->clock * 0.97; i++)
-        buffer_printf(out, "<text x=\"%.1f\" y=\"%d\" text-anchor=\"middle\">%s%s</text>",
-                      x_at(axes, i * step), HEIGHT - 5,
-                      step < 60 ? format_exact(number, i * step, 3)
-                                : format_local(label, step < 21600 ? "%H:%M" : "%m-%d %H:%M",
-                                               run->period->from_ns + (int64_t)(i * step) * SECOND),
-                      step < 60 ? "s" : "");
+    write_ticks(axes, out);
 }
 
 /* Draws a step line, with gaps where the value is unknown. */

@@ -1,6 +1,7 @@
 /* Writes a run summary as text, CSV, a Chrome trace or HTML. */
 #pragma once
 
+#include "output/report/markup.h"
 #include "output/report/run_summary.h"
 
 /* summary.c */
@@ -34,14 +35,11 @@ const struct process_use **rank_processes(const struct run_summary *run,
                                           double (*by)(const struct process_use *process));
 double by_cpu(const struct process_use *process);
 
-/* chrome_trace.c. Call the _sample functions after each run_summary_add. */
-void write_chrome_trace_sample(const struct run_summary *run, struct buffer *out);
-void write_chrome_trace_end(const struct run_summary *run, struct buffer *out);
+/* samples.c. Call this after each run_summary_add. */
 void write_series_sample(const struct run_summary *run, struct buffer *out);
 
 /* html.c. `extra` is HTML for more sections. */
 void write_html(const struct run_summary *run, const char *extra, struct buffer *out);
-void html_text(struct buffer *out, const char *text);
 
 /* plot.c: an SVG graph of one or two measures. Nothing is written if neither is known. */
 struct plot {

@@ -1,6 +1,7 @@
 #include "output/report/traces.h"
 
-#include "output/flame_graph.h"
+#include "output/folded.h"
+#include "output/report/flame_graph.h"
 #include "output/report/msprof_os_runtime.h"
 #include "output/report/report.h"
 #include "output/trace_text.h"
@@ -51,6 +52,31 @@ static bool is_on_page(const struct table_spec *spec)
     return true;
 }
 
+static void write_stacks(const struct run_summary *run, file_callback *write_file, void *context,
+                         struct buffer *html)
+{
+    struct flame flame = {0};
+    struct view view = {0};
+    bool has_graph = false;
+    array_each(stacks, stack_tables) {
+        const struct relation *relation = schema_relation(run->totals->schema, stacks->table);
+        struct buffer folded = {0};
+        view_build(&view, run->totals, &(struct query){relation});
+        flame_build(&flame, &view, relation);
+        if (!flame.stacks.count)
+            continue;
+        has_graph = true;
+        html_element(html, "h2", stacks->title);
+        write_flame_graph(&flame, html);
+        write_folded(&flame, &folded);
+        write_file(context, stacks->table, "folded", folded);
+    }
+    if (has_graph)
+        buffer_printf(html, "<script>%s</script>\n", flame_graph_script);
+    flame_free(&flame);
+    view_free(&view);
+}
+
 void write_traces(const struct run_summary *run, file_callback *write_file, void *context,
                   struct buffer *html)
 {
@@ -59,15 +85,7 @@ void write_traces(const struct run_summary *run, file_callback *write_file, void
         return;
     os_runtime_csv(run->totals, &calls);
     write_file(context, "os_runtime_statistic", "csv", calls);
-    for (size_t i = 0; i < COUNT_OF(stack_tables); i++) {
-        struct buffer folded = {0};
-        if (flame_graph_folded(run->totals, stack_tables[i].table, &folded)) {
-            buffer_printf(html, "<h2>%s</h2><figure>", stack_tables[i].title);
-            flame_graph_svg(run->totals, stack_tables[i].table, html);
-            buffer_add_string(html, "</figure>\n");
-        }
-        write_file(context, stack_tables[i].table, "folded", folded);
-    }
+    write_stacks(run, write_file, context, html);
     vector_each(relation, &run->totals->schema->relations) {
         const struct table_spec *spec = relation->spec;
         if (spec->kind != TABLE_INTERVAL || relation_has_stacks(relation) ||
