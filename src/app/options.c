@@ -446,9 +446,9 @@ static bool check_combinations(const struct options *options, struct buffer *pro
         {replays && records &&
              (options->rotation.max_size || options->rotation.keeps || options->info),
          "an excerpt is one file, and takes no --max-size, --keep or --info"},
-        {options->redact && !records && !options->check && !options->alert &&
+        {options->redact && !records && !options->check && !options->alert && !options->summary &&
              !options_have_results(options) && !options->print.format && !options->output,
-         "--redact needs --record, --report, --bundle, --check, --alert or --format"},
+         "--redact needs --record, --report, --bundle, --summary, --check, --alert or --format"},
         {options->redact && (options->info || options->doctor),
          "--redact cannot be used with --info or --doctor"},
         {options->redact && (bundle->scripts.count || bundle->with_environment),

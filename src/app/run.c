@@ -176,11 +176,24 @@ static void end_early_interval_if_due(struct run_plan *plan, const struct snapsh
     }
 }
 
+static void copy_recorded_filter(struct run_plan *plan)
+{
+    const char *recorded = plan->source->recorded_filter ? plan->source->recorded_filter : "";
+    const char *where = plan->redactor ? strstr(recorded, "--where ") : NULL;
+    struct buffer *copy = &plan->context.recorded_filter;
+    buffer_clear(copy);
+    if (where)
+        buffer_printf(copy, "%.*s--where '" WHERE_APPLIED "'", (int)(where - recorded), recorded);
+    else
+        buffer_add_string(copy, recorded);
+}
+
 bool run_take_sample(struct run_plan *plan, struct snapshot *snapshot)
 {
     struct buffer problem = {0};
     struct snapshot *given =
         plan->redactor ? redactor_copy(plan->redactor, snapshot) : snapshot_ref(snapshot);
+    copy_recorded_filter(plan);
     vector_each(sink, &plan->sinks)
         if (!(*sink)->ops->take(*sink, given, &problem))
             note_failure(plan, &problem);
@@ -225,6 +238,7 @@ int run_finish(struct run_plan *plan, int status)
         leftovers_remove(&plan->new_paths);
 
     redactor_free(plan->redactor);
+    buffer_free(&context->recorded_filter);
 
     /* The sampler may still be using the job, so the source is closed first. */
     plan->app->has_stuck_thread |= context->has_stuck_thread;

@@ -220,7 +220,7 @@ static bool add_batch_sinks(struct run_plan *plan, struct buffer *problem)
     if (options->serve && !add_sink(plan, serve_sink_new(context, &serve, problem)))
         return false;
     if (options->record && plan->source->is_finite)
-        add_sink(plan, excerpt_sink_new(context, options->record, options->redact));
+        add_sink(plan, excerpt_sink_new(context, options->record));
     else if (options->record)
         add_sink(plan, record_sink_new(context, options->record, options->rotation));
     if (options->check)

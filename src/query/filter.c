@@ -81,6 +81,15 @@ void filter_describe(const struct filter *filter, struct buffer *out)
     buffer_free(&all);
 }
 
+bool description_picks_processes(const char *description)
+{
+    static const char *const options[] = {" -p ", " -u ", " --name ", " -- ", " --where "};
+    array_each(option, options)
+        if (starts_with(description, *option + 1) || strstr(description, *option))
+            return true;
+    return false;
+}
+
 static void find_user_fields(struct compiled_filter *compiled, const struct relation *relation)
 {
     compiled->uid = relation_find_field(relation, "uid");

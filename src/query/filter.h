@@ -63,6 +63,8 @@ void filter_set(char **string, const char *value);
  * Writes the filter as command-line options. Writes nothing if the filter keeps the whole machine.
  */
 void filter_describe(const struct filter *filter, struct buffer *out);
+/* filter_picks_processes(), for a filter of which only that description is known. */
+bool description_picks_processes(const char *description);
 
 static inline bool filter_picks_users(const struct filter *filter)
 {

@@ -222,7 +222,7 @@ static enum check_status decide(struct check_sink *check, struct buffer *out)
 {
     char covered[NUMBER_SIZE];
     const size_t *counts = check->result->counts;
-    const char *only = check->sink.context->source->recorded_filter;
+    const char *only = check->sink.context->recorded_filter.bytes;
     enum check_status status = counts[SEVERITY_CRITICAL]  ? CHECK_CRITICAL
                                : counts[SEVERITY_WARNING] ? CHECK_WARNING
                                                           : CHECK_OK;

@@ -7,10 +7,8 @@
 struct excerpt_sink {
     struct sink sink;
     const char *path;
-    bool is_redacted;
     struct log_file file;
     bool has_file;
-    struct buffer earlier_filter;
 };
 
 /* Appending could join redacted samples to others, or extend the very file that is being read. */
@@ -27,20 +25,6 @@ static bool prepare(struct sink *sink, struct buffer *problem)
                          problem);
 }
 
-/* An excerpt of a narrowed recording must not seem to hold the whole machine. */
-static void follow_earlier_filter(struct excerpt_sink *excerpt)
-{
-    const char *recorded = excerpt->sink.context->source->recorded_filter;
-    const char *where = recorded && excerpt->is_redacted ? strstr(recorded, "--where ") : NULL;
-    buffer_clear(&excerpt->earlier_filter);
-    if (where)
-        buffer_printf(&excerpt->earlier_filter, "%.*s--where '" WHERE_APPLIED "'",
-                      (int)(where - recorded), recorded);
-    else if (recorded)
-        buffer_add_string(&excerpt->earlier_filter, recorded);
-    excerpt->file.writer.earlier_filter = excerpt->earlier_filter.bytes;
-}
-
 static bool take(struct sink *sink, struct snapshot *snapshot, struct buffer *problem)
 {
     struct excerpt_sink *excerpt = (struct excerpt_sink *)sink;
@@ -48,7 +32,8 @@ static bool take(struct sink *sink, struct snapshot *snapshot, struct buffer *pr
     struct snapshot *whole = snapshot_copy(snapshot);
     for (int slot = 0; slot < whole->slot_count; slot++)
         slots_add(&whole->asked, slot);
-    follow_earlier_filter(excerpt);
+    /* An excerpt of a narrowed recording must not seem to hold the whole machine. */
+    excerpt->file.writer.earlier_filter = sink->context->recorded_filter.bytes;
     sink->ends_run = !log_file_add(&excerpt->file, whole, problem);
     snapshot_unref(whole);
 
@@ -64,16 +49,15 @@ static bool finish(struct sink *sink, enum run_outcome outcome, struct buffer *p
     bool succeeded = outcome != RUN_COMPLETE || log_file_finish(&excerpt->file, problem);
     if (excerpt->has_file)
         log_file_close(&excerpt->file);
-    buffer_free(&excerpt->earlier_filter);
     free(excerpt);
     return succeeded;
 }
 
 static const struct sink_ops excerpt_ops = {.prepare = prepare, .take = take, .finish = finish};
 
-struct sink *excerpt_sink_new(struct sink_context *context, const char *path, bool is_redacted)
+struct sink *excerpt_sink_new(struct sink_context *context, const char *path)
 {
     struct excerpt_sink *excerpt = xcalloc(1, sizeof *excerpt);
-    *excerpt = (struct excerpt_sink){{&excerpt_ops, context}, path, is_redacted};
+    *excerpt = (struct excerpt_sink){{&excerpt_ops, context}, path};
     return &excerpt->sink;
 }

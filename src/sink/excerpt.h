@@ -4,4 +4,4 @@
 #include "sink/sink.h"
 
 /* With `is_redacted`, the excerpt does not quote the --where that its input was recorded with. */
-struct sink *excerpt_sink_new(struct sink_context *context, const char *path, bool is_redacted);
+struct sink *excerpt_sink_new(struct sink_context *context, const char *path);

@@ -27,6 +27,7 @@ static bool prepare(struct sink *sink, struct buffer *problem)
 static bool take(struct sink *sink, struct snapshot *snapshot, struct buffer *problem)
 {
     struct report_sink *report = (struct report_sink *)sink;
+    report_writer_set_recorded_filter(report->writer, sink->context->recorded_filter.bytes);
     bool succeeded = report_writer_add(report->writer, snapshot, problem);
     report->has_failed |= !succeeded;
     return succeeded;

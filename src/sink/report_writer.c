@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "output/report/chrome_trace.h"
+#include "output/report/report.h"
 #include "output/report/traces.h"
 #include "util/file.h"
 
@@ -130,6 +131,11 @@ struct report_writer *report_writer_open(const char *folder, const struct filter
     return NULL;
 }
 
+void report_writer_set_recorded_filter(struct report_writer *writer, const char *description)
+{
+    run_summary_set_recorded_filter(writer->summary, description);
+}
+
 bool report_writer_add(struct report_writer *writer, const struct snapshot *snapshot,
                        struct buffer *problem)
 {
@@ -161,6 +167,12 @@ static void write_files(struct report_writer *writer)
         struct buffer content = {0};
         table->write(writer->summary, &content);
         write_file(writer, table->name, "csv", content);
+    }
+    for (enum grouping grouping = BY_CONTAINERS; grouping <= BY_USERS; grouping++) {
+        char name[32];
+        if (has_usage_by(writer->summary, grouping))
+            write_file(writer, FORMAT(name, "usage_by_%s", grouping_names[grouping]), "csv",
+                       usage_csv(writer->summary, grouping));
     }
     write_chrome_trace(&writer->trace, writer->summary, &writer->timeline.pending);
     struct buffer traced = {0};

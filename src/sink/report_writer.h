@@ -14,6 +14,8 @@ struct report_writer;
  */
 struct report_writer *report_writer_open(const char *folder, const struct filter *filter,
                                          struct buffer *problem);
+/* For a replay: says what the next sample was narrowed by when it was recorded. */
+void report_writer_set_recorded_filter(struct report_writer *writer, const char *description);
 bool report_writer_add(struct report_writer *writer, const struct snapshot *snapshot,
                        struct buffer *problem);
 

@@ -20,6 +20,8 @@ struct sink_context {
     int64_t samples;       /* how many the sinks have been given that cover an interval */
     bool was_interrupted;  /* a signal has asked the run to end */
     bool has_stuck_thread; /* a sink sets this if it leaves behind a thread that uses snapshots */
+    /* The source's `recorded_filter`, without what --redact removes. Set before each `take`. */
+    struct buffer recorded_filter;
 
     /* Shows a line on the screen, or else on the standard error. */
     void (*warn)(void *warn_context, const char *message);

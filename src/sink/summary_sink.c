@@ -88,7 +88,7 @@ static bool write_summary(struct summary_sink *summary, struct buffer *problem)
     const struct sink_context *context = summary->output.sink.context;
     struct summary_heading heading = {accumulator_period(summary->totals.accumulator),
                                       .grouping = period_totals_grouping(&summary->totals),
-                                      context->source->recorded_filter, summary->limits_rows};
+                                      context->recorded_filter.bytes, summary->limits_rows};
     if (context->was_interrupted && context->source->is_finite && !context->source->has_ended)
         return cancelled(problem);
     if (!heading.period->samples) {

@@ -159,6 +159,18 @@ def test_findings_stay_without_their_titles(hwtop, machine, tmp_path):
     assert redacted["text"].startswith("python3 (pid 10) has been in uninterruptible sleep")
 
 
+@pytest.mark.parametrize("option", ["--summary", "--check", "--report={}/o", "--record={}/o"])
+def test_a_recordings_own_expression_is_left_out(option, hwtop, machine, tmp_path):
+    machine.process(10, "python3", f"python3\0{SECRET}.py\0".encode())
+    options = "--sysroot", machine.root, "--where", f"command~{SECRET}", "--headless"
+    hwtop.run(*options, "--record", tmp_path / "r", "-n", 2, "-d", 0.05)
+    result = hwtop.run("--replay", tmp_path / "r", "--redact", option.format(tmp_path))
+    if "=" not in option:
+        (tmp_path / "o").write_bytes(result.stdout)
+    assert leaks(tmp_path / "o") == []
+    assert option == "--check" or leaks(tmp_path / "o", "--where ")
+
+
 def test_events_name_a_process_without_its_title(hwtop, tmp_path):
     columns = [logs.column(name, logs.TEXT) for name in ("kind", "subject", "text")]
     process = [logs.column("pid"), logs.column("name", logs.TEXT)]

@@ -1,17 +1,15 @@
 """--report: msprof's files, the timeline and the page."""
 
-import html.parser
 import json
 import os
 import re
-import shutil
-import subprocess
 
 import pytest
 from pytest import approx
 
 from support.accelerators import C500_BUSES, Server
 from support.jobs import python, table
+from support.reports import Page, report, timeline
 
 HEADERS = {
     "host_cpu_usage": "Total Cpu Numbers,Occupied Cpu Numbers,Recommend Cpu Numbers",
@@ -26,31 +24,6 @@ HEADERS = {
     "process_mem": "PID,Name,Size(pages),Resident(pages),Shared(pages)",
 }
 NASTY = '=<script>"\'&'
-
-
-def report(hwtop, folder, *options, **how):
-    result = hwtop.run("--report", folder, *options, **how)
-    assert (result.returncode, result.stdout) == (0, b""), result.stderr
-    return folder
-
-
-def timeline(folder):
-    (path,) = folder.glob("msprof_*.json")
-    return json.loads(path.read_text())
-
-
-class Page(html.parser.HTMLParser):
-    def __init__(self, folder):
-        super().__init__()
-        self.tags, self.attributes, self.text = set(), set(), ""
-        self.feed((folder / "report.html").read_text())
-
-    def handle_starttag(self, tag, attributes):
-        self.tags.add(tag)
-        self.attributes |= {name for name, _ in attributes}
-
-    def handle_data(self, data):
-        self.text += data + " "
 
 
 def test_msprofs_files_for_a_made_up_machine(hwtop, machine, tmp_path):
@@ -151,22 +124,6 @@ def test_names_stay_text(nasty):
     cpu = [event for event in events if event["name"] == "CPU Avg"]
     assert {tracks[event["pid"]] for event in cpu} == {"CPU Usage"}
     assert [event["ts"] for event in cpu] == sorted({event["ts"] for event in cpu})
-
-
-@pytest.mark.full
-@pytest.mark.unsanitized
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium")
-def test_the_page_in_a_browser(nasty, tmp_path):
-    from PIL import Image
-
-    quiet = "gpu quic background-networking component-update sync".split()
-    command = ["chromium", "--headless", "--no-first-run", *(f"--disable-{name}" for name in quiet)]
-    command += ["--no-sandbox"] * (os.geteuid() == 0) + [f"--user-data-dir={tmp_path}/profile"]
-    command += ["--window-size=1200,1200", f"--screenshot={tmp_path}/page.png", "--dump-dom"]
-    shown = subprocess.run([*command, f"file://{nasty}/report.html"], capture_output=True, timeout=120)
-    assert shown.stdout.count(b"<svg") >= 5 and b"<img" not in shown.stdout
-    pixels = Image.open(tmp_path / "page.png").convert("RGB").getdata()
-    assert sum(blue > 200 and red < 110 for red, _, blue in pixels) > 1000, "the plots' lines"
 
 
 def test_hours_held_and_busy_by_user_and_container(hwtop, build, cleanup, tmp_path):

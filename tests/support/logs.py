@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 MAGIC, SYNC = b"\x89hwtop\r\n", b"\xf7\0hw"
 HEADER = struct.Struct("<4scBBxIIqIII")
-GAUGE, TEXT, RATE, TOTAL = 0, 1, 2, 5
+GAUGE, TEXT, RATE, RATIO, TOTAL = 0, 1, 2, 3, 5
 EVENT_TABLE = 8
 ZSTD = ctypes.CDLL("libzstd.so.1")
 SIZE = ctypes.c_size_t

@@ -5,9 +5,9 @@
 
 /* A counter with more samples than it may have points shows the means of 2, 4, 8... samples. */
 #define MAX_POINTS 16384
-#define MAX_POINTS_OF_ALL_ROWS 65536 /* shared by the counters of all CPUs, or of all cards */
-#define MAX_SLICES 10000             /* of processes; the busiest are kept */
-#define MAX_COMMAND_BYTES 400
+#define MAX_POINTS_OF_ALL_ROWS 65536    /* shared by the counters of all CPUs, or of all cards */
+#define MAX_SLICES 10000                /* of processes; the busiest are kept */
+#define MAX_BYTES_OF_COMMANDS (4 << 20) /* each slice gets an equal share */
 #define PERCENT "Usage(%)"
 
 /* Each track is a "process" in the trace. The first four have msprof's names and sort positions. */
@@ -224,18 +224,21 @@ static void end_slice(struct json_writer *json, int64_t start_ns, double seconds
 static void write_processes(const struct run_summary *run, struct json_writer *json)
 {
     const struct process_use **ranked = rank_processes(run, by_cpu);
-    char text[MAX_COMMAND_BYTES];
+    char label[96];
+    size_t command_bytes = MAX_BYTES_OF_COMMANDS / CLAMP(run->processes.count, 1, MAX_SLICES);
     for (size_t i = 0; ranked[i] && (run->subject != OF_MACHINE || ranked[i]->cpu_seconds > 0);
          i++) {
         const struct process_use *process = ranked[i];
         if (i == MAX_SLICES) {
             write_label(json, PROCESS_TRACK,
-                        FORMAT(text, "only the %d with the most CPU time", MAX_SLICES));
+                        FORMAT(label, "only the %d with the most CPU time", MAX_SLICES));
             break;
         }
+        char *command = xformat("%.*s", (int)command_bytes, text_or(process->command, ""));
         begin_event(json, text_or(process->title, "?"), "X", PROCESS_TRACK, process->key.id);
         end_slice(json, wall_at(run, process->first_at), process->last_at - process->first_at,
-                  "command", FORMAT(text, "%s", text_or(process->command, "")));
+                  "command", command);
+        free(command);
     }
     free(ranked);
 }

@@ -35,6 +35,12 @@ static const char style[] =
     "vertical-align:top}.n{text-align:right}.wide{white-space:normal;width:100%;overflow-wrap:"
     "anywhere}"
     "code,pre{font-size:.87em}pre{overflow-x:auto}"
+    ".plots figure{display:grid;align-content:space-between}"
+    ".limit{fill:none;stroke:var(--text);stroke-dasharray:2 3}"
+    "figcaption .keylimit:before{border-top:2px dotted var(--text)}"
+    ".mark path{stroke:currentColor;opacity:.6}.mark rect{fill:currentColor;opacity:.4}"
+    ".mark circle{fill:currentColor}.plots .mark text{fill:var(--page);font-size:9px}"
+    ".mark.notice{color:var(--dim)}summary{cursor:pointer;color:var(--dim);margin:.5em 0}"
     ".critical{color:var(--bad);font-weight:600}.warning{color:var(--warn)}";
 
 static char *format_whole(char *out, double number)
@@ -63,6 +69,11 @@ static void write_head(const struct run_summary *run, struct buffer *out)
                         system_value(run->last, "cpu_count").number,
                         format_bytes(memory, system_value(run->last, "memory_total_bytes").number),
                         text_or(system_value(run->last, "kernel").text, "-")));
+    if (run->has_several_filters)
+        html_element(
+            out, "p class=\"warning\"",
+            "The samples were recorded with different filters, so the figures below do not "
+            "describe the same processes throughout. Choose one part with --from and --to.");
     free(title);
 }
 
@@ -87,19 +98,17 @@ static void write_figures(const struct run_summary *run, struct buffer *out)
 static void write_annotation(const struct run_summary *run, const struct annotation *annotation,
                              struct buffer *out)
 {
-    const char *pattern = run->period->clock > 20 * 3600 ? "%m-%d %T" : "%T";
     const char *severity = severity_name(severity_named(annotation->severity));
     char time[TIME_TEXT_SIZE], tag[48];
     struct buffer text = {0};
     buffer_add_string(out, "\n<tr>");
-    html_element(out, "td", format_local(time, pattern, annotation->from_ns));
+    html_element(out, "td", format_in_run(time, run, annotation->from_ns));
     if (annotation->is_finding)
         html_element(out, "td",
-                     annotation->is_open ? "the end"
-                                         : format_local(time, pattern, annotation->to_ns));
+                     annotation->is_open ? "the end" : format_in_run(time, run, annotation->to_ns));
     html_element(out, FORMAT(tag, "td class=\"%s\"", severity), severity);
     if (annotation->as_of_ns)
-        buffer_printf(&text, "At %s: ", format_local(time, pattern, annotation->as_of_ns));
+        buffer_printf(&text, "At %s: ", format_in_run(time, run, annotation->as_of_ns));
     buffer_add_string(&text, text_or(annotation->text, ""));
     if (annotation->explained_by)
         buffer_printf(&text, " (explained by %s)", annotation->explained_by->bytes);
@@ -123,10 +132,6 @@ static void write_annotations(const struct run_summary *run, bool findings, stru
     }
     if (count)
         buffer_add_string(out, "</table>\n");
-    else if (findings)
-        buffer_printf(out, "<h2>Findings</h2><p>None%s.</p>\n",
-                      to_seconds(run->period->covered_ns) < 3 ? "; the run was too short to tell"
-                                                              : "");
     if (!findings && run->annotations_left_out)
         buffer_printf(out, "<p class=\"dim\">%llu more events are not shown.</p>\n",
                       (unsigned long long)run->annotations_left_out);
@@ -201,11 +206,13 @@ void write_html(const struct run_summary *run, const char *extra, struct buffer 
 {
     write_head(run, out);
     write_figures(run, out);
-    write_annotations(run, true, out);
+    write_incidents(run, out);
     write_plots(run, out);
+    write_usage(run, out);
     write_processes(run, out);
     write_device_users(run, out);
     buffer_add_string(out, extra);
+    write_annotations(run, true, out);
     write_annotations(run, false, out);
     buffer_add_string(out, "</html>\n");
 }

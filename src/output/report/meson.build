@@ -4,6 +4,8 @@ sources += files(
   'chrome_trace.c',
   'flame_graph.c',
   'html.c',
+  'incidents.c',
+  'limits.c',
   'markup.c',
   'msprof.c',
   'msprof_os_runtime.c',
@@ -13,6 +15,7 @@ sources += files(
   'samples.c',
   'summary.c',
   'traces.c',
+  'usage.c',
 )
 
 sources += custom_target(

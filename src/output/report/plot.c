@@ -1,16 +1,20 @@
 /*
  * Draws a measure over time as SVG. At each point, the line shows the mean and the band shows the
- * peak.
+ * peak. A dotted line is the limit, and numbers mark the incidents.
  */
+#include "findings/incidents/incidents.h"
 #include "output/report/report.h"
 
 #define WIDTH 520
-#define HEIGHT 170
+#define HEIGHT 184
 #define LEFT 52
 #define RIGHT 10
-#define TOP 10
+#define TOP 24
 #define BOTTOM 22
 #define LETTER_WIDTH 6.5
+#define MARK_RADIUS 7
+/* A limit that is this many times the peak would flatten the line, so only the caption has it. */
+#define FAR_LIMIT 4
 
 struct axes {
     const struct run_summary *run;
@@ -120,30 +124,108 @@ static void write_path(const struct axes *axes, const struct period_series *seri
     }
 }
 
+static double x_at_time(const struct axes *axes, int64_t wall_ns)
+{
+    return x_at(axes, fmax(((double)wall_ns - (double)axes->run->period->from_ns) / 1e9, 0));
+}
+
+/* The nearest place to `x` where a number covers none of the earlier ones. */
+static double free_place(double x, const double *taken, size_t count)
+{
+    for (int tried = 0; tried < 2 * WIDTH; tried++) {
+        double place = x + (tried % 2 ? tried + 1 : -tried) / 2.0;
+        bool is_free = place >= MARK_RADIUS && place <= WIDTH - MARK_RADIUS;
+        for (size_t i = 0; i < count; i++)
+            is_free &= fabs(place - taken[i]) > 2 * MARK_RADIUS;
+        if (is_free)
+            return place;
+    }
+    return x;
+}
+
+/* A bar shows how long an incident lasted. The line is at its first death, or else at its start. */
+static void write_marks(const struct axes *axes, struct buffer *out)
+{
+    struct marked_incidents marked = marked_incidents(axes->run);
+    double number_xs[MAX_MARKED_INCIDENTS];
+    for (size_t i = 0; i < marked.count; i++) {
+        const struct row *incident = marked.rows[i];
+        double from = x_at_time(axes, incident_start_ns(incident));
+        double to = row_has(incident, INCIDENT_END_NS)
+                        ? x_at_time(axes, row_number(incident, INCIDENT_END_NS))
+                        : WIDTH - RIGHT;
+        double x = row_number(incident, INCIDENT_IS_DEATH)
+                       ? x_at_time(axes, row_number(incident, INCIDENT_MOMENT_NS))
+                       : from;
+        number_xs[i] = free_place(x, number_xs, i);
+        buffer_printf(out, "<g class=\"mark %s\">", severity_name(incident_severity(incident)));
+        html_element(out, "title", row_string(incident, INCIDENT_TEXT));
+        buffer_printf(out,
+                      "<rect x=\"%.1f\" y=\"%d\" width=\"%.1f\" height=\"3\"/>"
+                      "<path fill=\"none\" d=\"M%.1f %dV%dL%.1f %d\"/>"
+                      "<circle cx=\"%.1f\" cy=\"%d\" r=\"%d\"/>"
+                      "<text x=\"%.1f\" y=\"%d\" text-anchor=\"middle\">%zu</text></g>",
+                      from, TOP - 5, fmax(to - from, 0), x, HEIGHT - BOTTOM, TOP - 2, number_xs[i],
+                      2 * MARK_RADIUS, number_xs[i], MARK_RADIUS + 1, MARK_RADIUS, number_xs[i],
+                      MARK_RADIUS + 4, i + 1);
+    }
+}
+
+/* The kernel's high-water mark can be above every sample. So can the mean of a very short job. */
+static double peak_of(const struct run_summary *run, enum measure measure)
+{
+    return measure == USE_MEMORY ? run->peak_memory
+                                 : fmax(run->series[measure].peak, summary_mean(run, measure));
+}
+
+static void write_caption(const struct run_summary *run, const struct plot *plot, int count,
+                          struct buffer *out)
+{
+    char mean[NUMBER_SIZE], peak[NUMBER_SIZE], sampled[NUMBER_SIZE];
+    buffer_printf(out, "<figcaption><b>%s</b>", plot->title);
+    for (int i = 0; i < count; i++) {
+        enum measure measure = plot->lines[i].measure;
+        if (isnan(run->series[measure].peak))
+            continue;
+        with_unit(peak, plot, peak_of(run, measure));
+        with_unit(sampled, plot, run->series[measure].peak);
+        buffer_printf(out, " <span class=\"key%d\">%s mean %s, peak %s%s</span>", i,
+                      plot->lines[i].name, with_unit(mean, plot, summary_mean(run, measure)), peak,
+                      equals(peak, sampled) ? "" : " between samples");
+    }
+    const struct period_series *limit = &run->limits[plot->lines[0].measure];
+    if (!isnan(limit->peak))
+        buffer_printf(out, " <span class=\"keylimit\">limit %s%s</span>",
+                      mean_of(limit->over_time) < 0.999999 * limit->peak ? "up to " : "",
+                      with_unit(peak, plot, limit->peak));
+    buffer_add_string(out, "</figcaption>");
+}
+
 void write_plot(const struct run_summary *run, const struct plot *plot, struct buffer *out)
 {
-    char mean[NUMBER_SIZE], highest[NUMBER_SIZE];
     int count = plot->lines[1].name ? 2 : 1;
+    const struct period_series *limit = &run->limits[plot->lines[0].measure];
     double peak = fmax(run->series[plot->lines[0].measure].peak,
                        run->series[plot->lines[count - 1].measure].peak);
     if (!isfinite(peak) || !(run->period->clock > 0))
         return;
-    struct axes axes = {run, scale_for(plot, peak)};
-    buffer_printf(out, "<figure><figcaption><b>%s</b>", plot->title);
-    for (int i = 0; i < count; i++) {
-        const struct period_series *series = &run->series[plot->lines[i].measure];
-        if (!isnan(series->peak))
-            buffer_printf(out, "<span class=\"key%d\">%s mean %s, peak %s</span>", i,
-                          plot->lines[i].name, with_unit(mean, plot, mean_of(series->over_time)),
-                          with_unit(highest, plot, series->peak));
-    }
-    buffer_printf(out, "</figcaption><svg viewBox=\"0 0 %d %d\" role=\"img\" aria-label=\"%s\">",
-                  WIDTH, HEIGHT, plot->title);
+    bool draws_limit = limit->peak <= FAR_LIMIT * peak_of(run, plot->lines[0].measure);
+    struct axes axes = {run, scale_for(plot, draws_limit ? fmax(peak, limit->peak) : peak)};
+    buffer_add_string(out, "<figure>");
+    write_caption(run, plot, count, out);
+    buffer_printf(out, "<svg viewBox=\"0 0 %d %d\" role=\"img\" aria-label=\"%s\">", WIDTH, HEIGHT,
+                  plot->title);
     write_axes(&axes, plot, out);
     for (int i = 0; i < 2 * count; i++) {
         buffer_printf(out, "<path class=\"%s%d\" d=\"", i < count ? "band" : "line", i % count);
         write_path(&axes, &run->series[plot->lines[i % count].measure], i < count, out);
         buffer_add_string(out, "\"/>");
     }
+    if (draws_limit) {
+        buffer_add_string(out, "<path class=\"limit\" d=\"");
+        write_path(&axes, limit, false, out);
+        buffer_add_string(out, "\"/>");
+    }
+    write_marks(&axes, out);
     buffer_add_string(out, "</svg></figure>\n");
 }

@@ -14,6 +14,10 @@ typedef VECTOR(struct summary_line) summary;
 
 /* Returns what was measured: the command, the filter or the host. The caller frees it. */
 char *summary_title(const struct run_summary *run);
+/* A rate's mean is the summary's total divided by its wall time, so that the two agree. */
+double summary_mean(const struct run_summary *run, enum measure measure);
+/* A local time to the second, with the date if the run is long. */
+char *format_in_run(char out[TIME_TEXT_SIZE], const struct run_summary *run, int64_t wall_ns);
 void summary_lines(const struct run_summary *run, summary *lines);
 void summary_free(summary *lines);
 void write_summary(const struct run_summary *run, bool ascii, struct buffer *out);
@@ -40,6 +44,23 @@ void write_series_sample(const struct run_summary *run, struct buffer *out);
 
 /* html.c. `extra` is HTML for more sections. */
 void write_html(const struct run_summary *run, const char *extra, struct buffer *out);
+
+/* usage.c. `grouping` is BY_CONTAINERS or BY_USERS. */
+bool has_usage_by(const struct run_summary *run, enum grouping grouping);
+struct buffer usage_csv(const struct run_summary *run, enum grouping grouping);
+void write_usage(const struct run_summary *run, struct buffer *out);
+
+/* incidents.c */
+#define MAX_MARKED_INCIDENTS 15
+
+/* The most serious incidents, in the order of their starts. The first has the number 1. */
+struct marked_incidents {
+    const struct row *rows[MAX_MARKED_INCIDENTS];
+    size_t count;
+};
+
+struct marked_incidents marked_incidents(const struct run_summary *run);
+void write_incidents(const struct run_summary *run, struct buffer *out);
 
 /* plot.c: an SVG graph of one or two measures. Nothing is written if neither is known. */
 struct plot {

@@ -1,5 +1,6 @@
 #include "output/report/run_summary.h"
 
+#include "findings/incidents/incidents.h"
 #include "query/snapshot_filter.h"
 
 #define MAX_KEPT_SAMPLES 131072
@@ -11,6 +12,7 @@ struct run_summary *run_summary_new(const struct filter *filter)
     run->link_speed = NAN;
     for (int i = 0; i < MEASURES; i++) {
         period_series_init(&run->series[i]);
+        period_series_init(&run->limits[i]);
         run->kept[i].stride = 1;
     }
     return run;
@@ -111,8 +113,7 @@ static const struct subject_columns {
  * A cgroup's values include its descendants, so only cgroups without a parent in the table are
  * summed.
  */
-static bool is_topmost(const struct run_summary *run, const struct table *cgroups,
-                       const struct row *row)
+bool is_topmost_row(const struct table *cgroups, const struct row *row)
 {
     int parent = spec_column(cgroups->spec, cgroups->spec->parent);
     const struct row *above = parent < 0 ? NULL : table_find_id(cgroups, row_counter(row, parent));
@@ -134,7 +135,7 @@ static void read_subject(struct run_summary *run, double use[MEASURES], double s
                                                  : run_summary_new_seconds(run, timed_by);
         use[measure] = name ? NAN : use[measure];
         for (size_t i = 0; name && i < table_size(table); i++)
-            if (is_topmost(run, table, table->rows.items[i]))
+            if (is_topmost_row(table, table->rows.items[i]))
                 add_known(&use[measure],
                           run_summary_number(run, own->table, name, table->rows.items[i]));
     }
@@ -184,6 +185,31 @@ static bool job_had_begun(const struct snapshot *snapshot)
            field_value(snapshot, wall, (struct row_pair){before->rows.items[0]}).known;
 }
 
+void run_summary_set_recorded_filter(struct run_summary *run, const char *description)
+{
+    if (run->period)
+        run->has_several_filters |=
+            !equals(description, run->recorded_filter ? run->recorded_filter : "");
+    else if (*description && !run->recorded_filter)
+        run->recorded_filter = xstrdup(description);
+}
+
+/* A narrowed recording has the machine's totals too, but they are not about its processes. */
+static enum run_summary_subject choose_subject(const struct run_summary *run,
+                                               const struct snapshot *first)
+{
+    const struct filter *filter = run->filter;
+    const char *recorded = run->recorded_filter;
+    bool is_of_job =
+        table_size(snapshot_table(first, "job")) && !filter_has_scope(filter) &&
+        (!recorded || (strstr(recorded, "-- COMMAND") && !strstr(recorded, " within ")));
+    if (filter->ancestor || is_of_job)
+        return OF_JOB;
+    if (filter_picks_processes(filter) || (recorded && description_picks_processes(recorded)))
+        return OF_PROCESSES;
+    return filter->scopes.count || recorded ? OF_CGROUPS : OF_MACHINE;
+}
+
 static void begin_run(struct run_summary *run, const struct snapshot *first)
 {
     const struct filter *filter = run->filter;
@@ -194,11 +220,8 @@ static void begin_run(struct run_summary *run, const struct snapshot *first)
     run->accumulator = accumulator_new(first->schema, config);
     run->period = accumulator_period(run->accumulator);
     run->lacks_part_of_job = job_had_begun(first);
-    run->subject = filter->ancestor                           ? OF_JOB
-                   : filter_picks_processes(filter)           ? OF_PROCESSES
-                   : filter->scopes.count                     ? OF_CGROUPS
-                   : table_size(snapshot_table(first, "job")) ? OF_JOB
-                                                              : OF_MACHINE;
+    run->incidents = incidents_new(first->schema, filter);
+    run->subject = choose_subject(run, first);
 }
 
 void run_summary_add(struct run_summary *run, const struct snapshot *snapshot)
@@ -210,6 +233,7 @@ void run_summary_add(struct run_summary *run, const struct snapshot *snapshot)
     if (!run->previous)
         begin_run(run, snapshot);
     accumulator_add(run->accumulator, run->last);
+    incidents_add(run->incidents, 0, snapshot);
     run->lacks_part_of_job |= run->period->gaps > 0;
     for (int i = 0; i < MEASURES; i++) {
         use[i] = NAN;
@@ -221,6 +245,7 @@ void run_summary_add(struct run_summary *run, const struct snapshot *snapshot)
     run_summary_cards(run, use);
     run_summary_counts(run);
     run_summary_annotations(run);
+    run_summary_limits(run);
     for (int i = 0; i < MEASURES; i++) {
         period_series_add(&run->series[i], use[i], seconds[i], run->period->clock,
                           snapshot->wall_ns);
@@ -235,6 +260,8 @@ void run_summary_close(struct run_summary *run)
     if (!run->period)
         return;
     run->totals = accumulator_result(run->accumulator, BY_NOTHING);
+    snapshot_put(run->totals, schema_slot(run->totals->schema, incident_spec.name),
+                 incidents_table(run->incidents));
     for (enum grouping grouping = 0; grouping < GROUPINGS; grouping++)
         run->results[grouping] = accumulator_with_usage(run->accumulator, run->totals, grouping);
     run_summary_list_processes(run);
@@ -273,6 +300,9 @@ void run_summary_free(struct run_summary *run)
     vector_free(&run->annotations);
     vector_free(&run->cpus_seen);
     accumulator_free(run->accumulator);
+    if (run->incidents)
+        incidents_free(run->incidents);
+    free(run->recorded_filter);
     snapshot_unref(run->totals);
     array_each(result, run->results)
         snapshot_unref(*result);

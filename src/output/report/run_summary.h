@@ -96,14 +96,18 @@ struct annotation {
 
 struct run_summary {
     const struct filter *filter;
+    char *recorded_filter;    /* that of the first sample; NULL if it has the whole machine */
+    bool has_several_filters; /* a later sample was recorded with another */
     enum run_summary_subject subject;
     struct snapshot *last; /* the latest sample, filtered */
     struct snapshot *previous;
     struct accumulator *accumulator;
+    struct incidents *incidents;
     const struct period *period; /* NULL until the first sample */
     bool lacks_part_of_job;
 
     struct period_series series[MEASURES];
+    struct period_series limits[MEASURES];
     struct kept_samples kept[MEASURES];
     double link_speed; /* in bytes a second */
     struct mean second_of_cpu;
@@ -127,6 +131,8 @@ struct run_summary {
 
 /* The filter must outlive the summary. */
 struct run_summary *run_summary_new(const struct filter *filter);
+/* Describes the filter with which the next sample was recorded; "" stands for none. */
+void run_summary_set_recorded_filter(struct run_summary *run, const char *description);
 void run_summary_add(struct run_summary *run, const struct snapshot *snapshot);
 /* Call this after the last sample, and before writing anything. */
 void run_summary_close(struct run_summary *run);
@@ -155,11 +161,15 @@ double run_summary_job_total(const struct run_summary *run, const char *name);
  */
 double run_summary_new_seconds(const struct run_summary *run, const char *table);
 
-/* The steps of run_summary_add, from processes.c, accelerators.c and annotations.c. */
+/* Whether the table lacks the row's parent. */
+bool is_topmost_row(const struct table *cgroups, const struct row *row);
+
+/* The steps of run_summary_add, from processes.c, accelerators.c, annotations.c and limits.c. */
 void run_summary_processes(struct run_summary *run, double use[MEASURES]);
 void run_summary_cards(struct run_summary *run, double use[MEASURES]);
 void run_summary_counts(struct run_summary *run);
 void run_summary_annotations(struct run_summary *run);
+void run_summary_limits(struct run_summary *run);
 /* The steps of run_summary_close. */
 void run_summary_list_processes(struct run_summary *run);
 void run_summary_find_peak(struct run_summary *run);

@@ -40,11 +40,6 @@ static struct number_text in_seconds(double seconds)
     return formatted;
 }
 
-static double total_of(const struct run_summary *run, enum measure measure)
-{
-    return period_series_total(&run->series[measure]);
-}
-
 static const char *reason_for(const struct run_summary *run, const char *name)
 {
     const struct field *field = schema_field(run->last->schema, "processes", name);
@@ -56,10 +51,13 @@ char *summary_title(const struct run_summary *run)
     struct buffer title = {0};
     if (run->subject == OF_JOB)
         buffer_add_string(&title, text_or(run_summary_text(run, "job", "command", ONLY_ROW), ""));
-    else if (run->subject != OF_MACHINE)
-        filter_describe(run->filter, &title);
-    else
+    else if (run->subject == OF_MACHINE)
         buffer_add_string(&title, text_or(system_value(run->last, "hostname").text, "the machine"));
+    else
+        filter_describe(run->filter, &title);
+    if (run->subject != OF_JOB && run->recorded_filter &&
+        !equals(title.bytes, run->recorded_filter))
+        buffer_printf(&title, "%s%s", title.length ? " within " : "", run->recorded_filter);
     return title.bytes;
 }
 
@@ -91,14 +89,41 @@ static double exact_or_sampled(double exact, double sampled, double slack, const
     return sampled;
 }
 
+/* The total of a rate: seconds of CPU time, or bytes. */
+static double amount_of(const struct run_summary *run, enum measure measure, const char **caveat)
+{
+    double sampled = period_series_total(&run->series[measure]);
+    if (measure == USE_CPU)
+        return exact_or_sampled(run_summary_job_total(run, "user_seconds") +
+                                    run_summary_job_total(run, "system_seconds"),
+                                sampled / 100, 0.05, caveat);
+    if (measure == USE_READ || measure == USE_WRITE)
+        return exact_or_sampled(
+            run_summary_job_total(run, measure == USE_READ ? "read_bytes" : "written_bytes"),
+            sampled, 65536, caveat);
+    return sampled;
+}
+
+static double wall_seconds(const struct run_summary *run)
+{
+    double of_job = run_summary_job_total(run, "wall_seconds");
+    return isnan(of_job) ? to_seconds(run->period->covered_ns) : of_job;
+}
+
+double summary_mean(const struct run_summary *run, enum measure measure)
+{
+    if (measure == USE_MEMORY || measure > USE_TRANSMIT || !(wall_seconds(run) > 0))
+        return mean_of(run->series[measure].over_time);
+    return amount_of(run, measure, &(const char *){0}) * (measure == USE_CPU ? 100 : 1) /
+           wall_seconds(run);
+}
+
 static void add_times(const struct run_summary *run, summary *lines)
 {
     const char *caveat = NULL;
-    double of_job = run_summary_job_total(run, "wall_seconds");
-    double wall = isnan(of_job) ? to_seconds(run->period->covered_ns) : of_job;
+    double wall = wall_seconds(run), cpu = amount_of(run, USE_CPU, &caveat);
     double user = run_summary_job_total(run, "user_seconds"),
            system = run_summary_job_total(run, "system_seconds");
-    double cpu = exact_or_sampled(user + system, total_of(run, USE_CPU) / 100, 0.05, &caveat);
     char parts[96] = "";
     if (cpu == user + system)
         FORMAT(parts, " (%s user, %s system)", in_seconds(user).text, in_seconds(system).text);
@@ -111,17 +136,14 @@ static void add_times(const struct run_summary *run, summary *lines)
         add_line(lines, "CPU time", "no sample has a CPU time", "-");
     else
         add_line(lines, "CPU time", caveat, "%s%s, %.0f%% of a CPU", in_seconds(cpu).text, parts,
-                 100 * cpu / wall);
+                 summary_mean(run, USE_CPU));
 }
 
 static void add_traffic(const struct run_summary *run, summary *lines)
 {
     const char *caveat = NULL;
-    double read = exact_or_sampled(run_summary_job_total(run, "read_bytes"),
-                                   total_of(run, USE_READ), 65536, &caveat);
-    double written = exact_or_sampled(run_summary_job_total(run, "written_bytes"),
-                                      total_of(run, USE_WRITE), 65536, &caveat);
-    double received = total_of(run, USE_RECEIVE), sent = total_of(run, USE_TRANSMIT);
+    double read = amount_of(run, USE_READ, &caveat), written = amount_of(run, USE_WRITE, &caveat);
+    double received = amount_of(run, USE_RECEIVE, NULL), sent = amount_of(run, USE_TRANSMIT, NULL);
     bool by_tcp = run->subject == OF_JOB || run->subject == OF_PROCESSES;
     add_line(lines, "disk", isnan(read) ? reason_for(run, "read_bytes_per_second") : caveat,
              "%s read, %s written", in_bytes(read).text, in_bytes(written).text);
@@ -188,7 +210,7 @@ void summary_lines(const struct run_summary *run, summary *lines)
     add_traffic(run, lines);
     add_counters(run, lines);
     add_cards(run, lines);
-    if (!isnan(missed_ticks))
+    if (missed_ticks > 0)
         FORMAT(late, ", and %s more %s skipped because hwtop was late",
                format_grouped(missed, missed_ticks), missed_ticks == 1 ? "was" : "were");
     add_line(lines, "samples", NULL, "%s%s", format_grouped(samples, (double)run->period->samples),
@@ -204,17 +226,21 @@ void summary_free(summary *lines)
     vector_free(lines);
 }
 
+char *format_in_run(char out[TIME_TEXT_SIZE], const struct run_summary *run, int64_t wall_ns)
+{
+    return format_local(out, run->period->clock > 20 * 3600 ? "%m-%d %T" : "%T", wall_ns);
+}
+
 /* When a finding held, when its words were true, and what explains it. The caller frees this. */
 static char *describe_circumstances(const struct run_summary *run, const struct annotation *finding)
 {
-    const char *pattern = run->period->clock > 20 * 3600 ? "%m-%d %T" : "%T";
     char time[TIME_TEXT_SIZE];
     struct buffer text = {0};
-    buffer_printf(&text, "from %s", format_local(time, pattern, finding->from_ns));
+    buffer_printf(&text, "from %s", format_in_run(time, run, finding->from_ns));
     buffer_printf(&text, " to %s",
-                  finding->is_open ? "the end" : format_local(time, pattern, finding->to_ns));
+                  finding->is_open ? "the end" : format_in_run(time, run, finding->to_ns));
     if (finding->as_of_ns)
-        buffer_printf(&text, "; as of %s", format_local(time, pattern, finding->as_of_ns));
+        buffer_printf(&text, "; as of %s", format_in_run(time, run, finding->as_of_ns));
     if (finding->explained_by)
         buffer_printf(&text, "; explained by %s", finding->explained_by->bytes);
     return text.bytes;
