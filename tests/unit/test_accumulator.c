@@ -234,10 +234,27 @@ TEST(very_many_ended_processes_keep_their_total_in_bounded_rows)
     assert_true(usage(OTHERS_NAME, "cpu_seconds") > 0);
 }
 
+TEST(traffic_that_was_collected_for_a_part_of_the_period_has_no_total)
+{
+    int slot = schema_field(stage.schema, "processes", "transmit_bytes_per_second")->slot;
+    SET(start(100, "ada", NULL), "transmit_bytes_per_second", 1000.0);
+    begin_period();
+    run(10);
+    add_up(BY_USERS);
+    assert_near(usage("ada", "sent_bytes"), 10000);
+
+    stage_step(&stage, SECOND);
+    snapshot_drop(stage.now, slot);
+    accumulator_add(accumulator, stage.now);
+    add_up(BY_USERS);
+    assert_true(isnan(usage("ada", "sent_bytes")));
+}
+
 #define STAGED(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
 RUN_TESTS(STAGED(every_grouping_has_the_totals_of_random_processes),
           STAGED(a_container_that_restarts_is_one_row_with_its_use_against_its_limits),
           STAGED(a_mark_from_before_the_period_is_not_its_peak), STAGED(a_gap_counts_for_nothing),
+          STAGED(traffic_that_was_collected_for_a_part_of_the_period_has_no_total),
           STAGED(a_pid_after_a_reboot_is_another_process),
           STAGED(very_many_ended_processes_keep_their_total_in_bounded_rows))

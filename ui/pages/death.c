@@ -359,7 +359,8 @@ void open_death(struct ui *ui, struct death_link link)
 
     /* The graphs show how it came about, with a little of the time before. */
     int64_t length_ns = link.start_ns ? at_exit->wall_ns - link.start_ns : 0;
-    page->span_ns =
-        length_ns / 20 > at_exit->interval_ns ? (length_ns * 5 / 4 / (60 * SECOND) + 1) * 60 * SECOND : 0;
+    page->span_ns = length_ns / 20 > at_exit->interval_ns
+                        ? (length_ns * 5 / 4 / (60 * SECOND) + 1) * 60 * SECOND
+                        : 0;
     playback_seek(ui, death->last_position, BACKWARDS);
 }

@@ -197,6 +197,8 @@ void usage_totals_add(struct usage_totals *usage, const struct step *step)
     usage_processes_add(usage);
     usage_cgroups_add(usage);
     usage_cards_add(usage);
+    if (step->sample->now[usage->process.flows[FLOW_SENT]->slot])
+        usage->traffic_ns += step->sample->interval_ns;
     array_each(amount, usage->latest_amounts)
         *amount = 0;
     vector_each(group, &usage->changed) {
@@ -290,16 +292,29 @@ static void set_reasons(const struct usage_totals *usage, struct table *table,
                           "page that those share counts once for each of them");
 }
 
+/* The rewind buffer has TCP traffic only for the times when the screen showed it. */
+static bool has_partial_traffic(const struct usage_totals *usage, const struct period *period)
+{
+    return usage->traffic_ns && usage->traffic_ns < period->covered_ns / 100 * 99;
+}
+
 struct table *usage_totals_table(const struct usage_totals *usage, const struct period *period,
                                  const struct snapshot *latest)
 {
     struct table *table = table_new(&usage_spec, latest->time_ns, -1);
     bool has_cards = table_size(latest->now[usage->client.card_busy->slot]);
+    bool is_partial = has_partial_traffic(usage, period);
     key_map_each(item, &usage->groups) {
         const struct group *group = item->value;
-        table_take(table, row_of(*group, period, has_cards || group->held_ns > 0));
+        struct row *row = row_of(*group, period, has_cards || group->held_ns > 0);
+        for (int column = USAGE_RECEIVED; is_partial && column <= USAGE_SENT; column++)
+            row_unset(row, column);
+        table_take(table, row);
     }
     table_seal(table);
+    for (int column = USAGE_RECEIVED; is_partial && column <= USAGE_SENT; column++)
+        table_set_missing(table, column, REASON_NOT_REQUESTED,
+                          "traffic was collected for only a part of this period");
     set_reasons(usage, table, latest);
     return table;
 }

@@ -42,6 +42,7 @@ struct usage_totals {
     VECTOR(struct group *) changed;
     size_t ended; /* groups without members */
     bool sums_resident_memory, lacks_io;
+    int64_t traffic_ns;           /* the time in which the processes' traffic was collected */
     const struct step *step;      /* the one being added */
     double latest_amounts[FLOWS]; /* of all groups, in the latest sample */
 
