@@ -21,6 +21,7 @@ struct collect_config {
     trace_vector traces;   /* of --trace */
     bool periodic_stacks;  /* `thread_stacks` is read now and then, and no sample waits for it */
     bool keeps_evidence;   /* stacks are taken for findings, and as memory runs out */
+    bool ignores_jobs;     /* `job_processes` stays empty, and no job is read for it */
     bool requested_only;   /* a back end with a `min_period_ns` runs only for a requested table */
 };
 

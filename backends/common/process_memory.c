@@ -52,19 +52,29 @@ bool process_is_outside_test(const struct sysroot *root, int pid)
     return false;
 }
 
-ssize_t process_memory_read_some(const struct process_memory *memory, uint64_t address, void *out,
-                                 size_t size)
+static ssize_t read_remote(const struct process_memory *memory, struct iovec local,
+                           const struct iovec *remote, size_t pieces)
 {
     if (is_switched_off)
         return -ECANCELED;
-    if (size > MEMORY_READ_LIMIT)
+    if (local.iov_len > MEMORY_READ_LIMIT)
         return -EFBIG;
     if (memory->deadline_ns && monotonic_ns() > memory->deadline_ns)
         return -ETIME;
-    struct iovec local = {out, size};
-    struct iovec remote = {(void *)(uintptr_t)address, size}; // NOLINT(performance-no-int-to-ptr)
-    ssize_t count = process_vm_readv(memory->pid, &local, 1, &remote, 1, 0);
+    ssize_t count = process_vm_readv(memory->pid, &local, 1, remote, pieces, 0);
     return count < 0 ? -errno : count;
+}
+
+static struct iovec remote_range(uint64_t address, size_t size)
+{
+    return (struct iovec){(void *)(uintptr_t)address, size}; // NOLINT(performance-no-int-to-ptr)
+}
+
+ssize_t process_memory_read_some(const struct process_memory *memory, uint64_t address, void *out,
+                                 size_t size)
+{
+    struct iovec remote = remote_range(address, size);
+    return read_remote(memory, (struct iovec){out, size}, &remote, 1);
 }
 
 int process_memory_read(const struct process_memory *memory, uint64_t address, void *out,
@@ -72,6 +82,17 @@ int process_memory_read(const struct process_memory *memory, uint64_t address, v
 {
     ssize_t count = process_memory_read_some(memory, address, out, size);
     return count < 0 ? (int)count : (size_t)count == size ? 0 : -EFAULT;
+}
+
+size_t process_memory_read_pieces(const struct process_memory *memory, const uint64_t *addresses,
+                                  size_t count, size_t size, void *out)
+{
+    struct iovec remote[MEMORY_PIECE_LIMIT];
+    count = MIN(count, MEMORY_PIECE_LIMIT);
+    for (size_t i = 0; i < count; i++)
+        remote[i] = remote_range(addresses[i], size);
+    ssize_t read = read_remote(memory, (struct iovec){out, count * size}, remote, count);
+    return (size_t)MAX(read, 0) / size;
 }
 
 static void explain_denial(int proc, struct reason *reason)

@@ -34,6 +34,15 @@ int process_memory_read(const struct process_memory *memory, uint64_t address, v
 ssize_t process_memory_read_some(const struct process_memory *memory, uint64_t address, void *out,
                                  size_t size);
 
+#define MEMORY_PIECE_LIMIT 256
+
+/*
+ * Reads `size` bytes from each address into `out`, one piece after the other, and stops at the
+ * first address that is not mapped. Returns the number of whole pieces.
+ */
+size_t process_memory_read_pieces(const struct process_memory *memory, const uint64_t *addresses,
+                                  size_t count, size_t size, void *out);
+
 /* Gives the cause of a read's -errno, and its fix. `proc` is the /proc folder. */
 void process_memory_explain(int proc, int error, struct reason *reason);
 /* Whether hwtop may not read every process; `reason` then says why. This reads no process. */

@@ -85,6 +85,9 @@ extern const struct table_spec process_count_spec;
 /* Opens /proc/PID of a process in the latest table, and sets its key. -errno on failure. */
 int open_process_directory(const struct sample_context *ctx, int pid, struct key *key);
 
+/* Whether the first word of a command line is a Python interpreter. */
+bool command_runs_python(const char *command);
+
 /* Such as "SIGKILL". */
 const char *signal_name(char out[NUMBER_SIZE], int signal);
 

@@ -4,6 +4,7 @@
  */
 #include "backends/process/title.h"
 
+#include "backends/process/columns.h"
 #define KERNEL_NAME_LENGTH 15 /* the kernel cuts a program's name here */
 #define SPAWNED_WORKER "multiprocessing"
 

@@ -14,6 +14,3 @@
  */
 bool make_title(char title[TITLE_SIZE], const char *name, const struct buffer *arguments,
                 bool is_cut);
-
-/* Whether the first word of a command line is a Python interpreter. */
-bool command_runs_python(const char *command);

@@ -2,6 +2,7 @@
 sources += files('collector.c', 'glob_compiler.c', 'tables.c')
 sources += files('threads/collector.c', 'threads/columns.c', 'threads/results.c')
 sources += files('threads/evidence.c', 'threads/triggers.c')
+subdir('jobs')
 
 trace_family = host_machine.cpu_family()
 lacking = get_option('tracing').disabled() ? ['-Dtracing=enabled'] : []

@@ -303,6 +303,9 @@ int plan_create(struct run_plan *plan, struct app *app)
     app->collect.keeps_evidence =
         (plan->has_screen || options->record || options_have_results(options)) &&
         !options->bundle.archive;
+    /* The exporter's unit forbids reading process memory, because the exporter faces the network.
+     */
+    app->collect.ignores_jobs = options->serve && !options->record && !options->alert;
     leftovers_predict(options, &plan->new_paths);
     int status = resolve_traces(app, &plan->print, &plan->table_names);
     if (status == 0)

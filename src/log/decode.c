@@ -166,7 +166,7 @@ static struct table *get_reading(struct decoding *decoding, const struct table *
      * A reason's code is not stored. A trace's table with a reason and no rows was not being
      * traced, and totals must not keep that reason once the trace runs.
      */
-    if (table->spec->kind == TABLE_INTERVAL && !table->rows.count)
+    if (spec_is_trace(table->spec) && !table->rows.count)
         vector_each(missing, &table->missing_reasons)
             missing->code = REASON_NOT_REQUESTED;
     own_rows(decoding->decoder, table, &readings->recycled);

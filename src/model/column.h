@@ -168,7 +168,7 @@ struct column {
 
 enum table_kind {
     TABLE_STATE,           /* a row is something that exists now, such as a process */
-    TABLE_INTERVAL,        /* a row covers one interval of a trace, and is already filtered */
+    TABLE_INTERVAL,        /* a row covers one interval; see also spec_is_trace */
     TABLE_EVENTS,          /* a row is something that happened, and is in one sample only */
     TABLE_FINDINGS,        /* a row is about a process, some cgroups, or the whole machine */
     TABLE_FINDING_CHANGES, /* a finding that began or ended, in one sample only */
@@ -217,6 +217,12 @@ struct table_spec {
 static inline bool spec_is_momentary(const struct table_spec *spec)
 {
     return spec->kind == TABLE_EVENTS || spec->kind == TABLE_FINDING_CHANGES;
+}
+
+/* The rows of a trace are already within the filter. */
+static inline bool spec_is_trace(const struct table_spec *spec)
+{
+    return spec->kind == TABLE_INTERVAL && spec->on_request;
 }
 
 static inline bool spec_has_findings(const struct table_spec *spec)

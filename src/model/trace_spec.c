@@ -149,7 +149,7 @@ struct slot_set traced_slots(const struct schema *schema)
 {
     struct slot_set slots = {0};
     vector_each(relation, &schema->relations)
-        if (relation->spec->kind == TABLE_INTERVAL)
+        if (spec_is_trace(relation->spec))
             slots_add(&slots, relation->slot);
     return slots;
 }

@@ -167,9 +167,9 @@ void filter_compile(struct compiled_filter *compiled, const struct filter *filte
         .parent = filter->ancestor ? relation_field(processes, "ppid") : NULL,
         .same = relation_field(processes, filter->same_field),
     };
-    if (relation->spec->kind == TABLE_INTERVAL && filter->names.count)
+    if (spec_is_trace(relation->spec) && filter->names.count)
         compiled->own_name = relation_find_field(relation, "name");
-    if (relation->spec->kind == TABLE_INTERVAL || filter->scopes.count)
+    if (spec_is_trace(relation->spec) || filter->scopes.count)
         compiled->state = relation_field(processes, "state");
     if (filter_picks_users(filter))
         find_user_fields(compiled, matches_own_columns(relation) ? relation : processes);
@@ -460,7 +460,7 @@ bool filter_keeps_owner(const struct compiled_filter *compiled, struct row_pair 
 {
     if (compiled->relation->spec->of_period)
         return true;
-    if (compiled->relation->spec->kind == TABLE_INTERVAL)
+    if (spec_is_trace(compiled->relation->spec))
         return keeps_trace_row(compiled, pair);
     if (spec_has_findings(compiled->relation->spec))
         return keeps_finding(compiled, pair);

@@ -163,7 +163,7 @@ struct snapshot *filter_traces(struct snapshot *recorded, const struct filter *f
                    schema_relation(recorded->schema, "processes"));
     vector_each(relation, &recorded->schema->relations) {
         const struct table *whole = recorded->now[relation->slot];
-        if (whole && relation->spec->kind == TABLE_INTERVAL)
+        if (whole && spec_is_trace(relation->spec))
             replace_table(&filtered->now[relation->slot],
                           filter_table(&trace_filter, relation, whole));
     }

@@ -37,3 +37,12 @@ shared_module(
   override_options: ['b_sanitize=none'],
   build_by_default: cmocka.found(),
 )
+
+# Loaded by tests/jobs/ranks.py.
+shared_module(
+  'runtime',
+  'runtime.c',
+  c_args: '-Wno-missing-prototypes',
+  override_options: ['b_sanitize=none'],
+  build_by_default: cmocka.found(),
+)

@@ -12,11 +12,11 @@ NOBODY = 65534
 PATIENCE = float(os.environ.get("HWTOP_TEST_PATIENCE", 20))
 
 
-def eventually(check, timeout=PATIENCE):
+def eventually(check, timeout=PATIENCE, pause=0.02):
     deadline = time.monotonic() + timeout
     while not (result := check()):
         assert time.monotonic() < deadline, "it never came true"
-        time.sleep(0.02)
+        time.sleep(pause)
     return result
 
 

@@ -8,5 +8,6 @@ sources += files(
   'samples.c',
   'threads.c',
   'timed_reader.c',
+  'variables.c',
   has_bpf ? 'walks.c' : 'without_walks.c',
 )

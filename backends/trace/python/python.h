@@ -88,4 +88,10 @@ int python_name_frames(struct python_process *python, const struct python_raw_fr
 /* Whether python_name_frames() would read no memory. */
 bool python_knows_frames(const struct python_process *python, const struct python_raw_frame *frames,
                          size_t count);
+/*
+ * A hash of what the `outermost` frames hold: their variables, and the values on their stacks, such
+ * as a loop's iterator. It is never 0. The values themselves are not kept.
+ */
+uint64_t python_hash_variables(struct python_process *python, const struct python_stack *stack,
+                               size_t outermost);
 void python_stack_free(struct python_stack *stack);

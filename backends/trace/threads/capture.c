@@ -13,6 +13,8 @@
 #include "backends/trace/python/join.h"
 #include "backends/trace/stacks/stack_text.h"
 #include "backends/trace/syscall_names.h"
+#include "backends/trace/threads/gil_queue.h"
+#include "backends/trace/threads/progress_marks.h"
 #include "backends/trace/threads/single_sample.h"
 #include "backends/trace/threads/waits.h"
 #include "util/clock.h"
@@ -27,6 +29,9 @@
 #define LAST_COPY_SIZE ((size_t)4 << 20)
 #define MAPPINGS_LIFETIME (5 * SECOND)
 #define UNUSED_LIFETIME (60 * SECOND)
+/* A process that is sampled again and again must cost little. */
+#define SAMPLED_ROUND_WAIT_MS 25
+#define SAMPLED_MAPPINGS_LIFETIME (120 * SECOND)
 
 /* What is kept of a process between reads. */
 struct known_process {
@@ -65,6 +70,7 @@ struct capture {
     bool reads_memory, has_python_threads, has_gil_holder, is_last_round;
     thread_id_vector ids;
     VECTOR(struct task) tasks;
+    const struct stack_query *query;
     struct process_stacks *out;
 };
 
@@ -128,7 +134,8 @@ static void open_memory(struct capture *capture, struct key process)
     struct address_spaces *spaces = &capture->cache->spaces;
     struct known_process *known = find_process(capture, process);
     known->used_ns = monotonic_ns();
-    bool is_stale = !known->mapped_ns || known->used_ns - known->mapped_ns > MAPPINGS_LIFETIME;
+    int64_t lifetime_ns = capture->query->find_wait ? SAMPLED_MAPPINGS_LIFETIME : MAPPINGS_LIFETIME;
+    bool is_stale = !known->mapped_ns || known->used_ns - known->mapped_ns > lifetime_ns;
     if (known->python && (is_stale ? known->python->status != PYTHON_READABLE
                                    : known->python->status == PYTHON_STARTING)) {
         python_close(known->python);
@@ -212,6 +219,9 @@ static void finish_thread(struct capture *capture, struct task *task, struct nat
     if (python_error < 0)
         add_note(thread, "the Python frames changed or were unreadable, and are left out");
     thread->stack = cache->text.length ? xstrdup(cache->text.bytes) : NULL;
+    if (capture->query->find_wait && thread->stack)
+        thread->marks = progress_marks_read(capture->query->find_wait(thread->stack),
+                                            capture->python, python, native, sample);
     thread->switches = task->status.switches;
     FORMAT(thread->name, "%s", task->status.name);
     capture->has_gil_holder |= thread->holds_gil;
@@ -410,7 +420,7 @@ static void wait_for_samples(struct capture *capture)
             fds[count++] = (struct pollfd){task->sample.fd, POLLIN, 0};
     }
     if (count)
-        poll(fds, count, ROUND_WAIT_MS);
+        poll(fds, count, capture->query->find_wait ? SAMPLED_ROUND_WAIT_MS : ROUND_WAIT_MS);
 }
 
 static void drop_finished_tasks(struct capture *capture)
@@ -520,6 +530,7 @@ void capture_process(struct capture_cache *cache, const struct stack_query *quer
         {proc, pid, directory_open(proc, FORMAT(path, "%d", pid)), &query->relatives,
          &cache->sockets},
         .reads_memory = reads_memory,
+        .query = query,
         .out = out,
     };
     cache->kernel_stacks_are_denied = false;
@@ -529,6 +540,9 @@ void capture_process(struct capture_cache *cache, const struct stack_query *quer
     if (reads_memory && capture.memory.pid)
         open_memory(&capture, query->process);
     run_rounds(&capture);
+    if (query->reads_gil_queue && capture.python)
+        gil_queue_read(capture.python, capture.descriptors.directory, &cache->python_stack,
+                       &out->gil);
     drop_ended_threads(out);
     address_spaces_close_files(&cache->spaces);
     vector_free(&capture.tasks);

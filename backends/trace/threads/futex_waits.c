@@ -10,7 +10,7 @@
 /* Four words, two condition variables and a mutex, and the futex of a second mutex. */
 #define GIL_SIZE 184
 
-static bool is_in_gil(const struct python_process *python, uint64_t address)
+bool is_in_gil(const struct python_process *python, uint64_t address)
 {
     vector_each(thread, &python->threads)
         if (address - thread->gil < GIL_SIZE)

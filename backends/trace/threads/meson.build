@@ -3,6 +3,8 @@ sources += files(
   'capture.c',
   'descriptors.c',
   'futex_waits.c',
+  'gil_queue.c',
+  'progress_marks.c',
   'single_sample.c',
   'stack_reader.c',
   'task_state.c',

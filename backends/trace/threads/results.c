@@ -5,6 +5,8 @@ void stack_query_copy(struct stack_query *to, const struct stack_query *from)
 {
     to->process = from->process;
     to->most_threads = from->most_threads;
+    to->find_wait = from->find_wait;
+    to->reads_gil_queue = from->reads_gil_queue;
     vector_copy(&to->tids, &from->tids);
     vector_copy(&to->relatives, &from->relatives);
 }
@@ -28,5 +30,6 @@ void process_stacks_free(struct process_stacks *stacks)
     vector_each(thread, &stacks->threads)
         thread_stack_free(thread);
     vector_free(&stacks->threads);
+    free(stacks->gil.holder_stack);
     *stacks = (struct process_stacks){0};
 }

@@ -28,6 +28,13 @@ enum wait_kind {
     WAIT_KINDS
 };
 
+/* What changes when a thread gets on with its work. Each member is 0 if it is unknown. */
+struct progress_marks {
+    uint64_t variables;  /* a hash of the variables of the Python frames outside the wait */
+    uint64_t registers;  /* a hash of a running thread's registers */
+    uint64_t resumes_at; /* an address that the thread writes to when its innermost call returns */
+};
+
 /* An unknown string is NULL or empty. */
 struct thread_stack {
     int tid;
@@ -38,14 +45,28 @@ struct thread_stack {
     char syscall[NUMBER_SIZE], wait_channel[64];
     enum wait_kind wait_kind;
     char *waits_on;
-    char *stack; /* "outermost;...;innermost" */
-    char *note;  /* why a part of the stack is missing */
+    char *stack;                 /* "outermost;...;innermost" */
+    char *note;                  /* why a part of the stack is missing */
+    struct progress_marks marks; /* only for a query with `find_wait` */
+};
+
+struct gil_queue {
+    bool is_known;
+    int waiters;
+    char *holder_stack; /* only its Python frames; NULL if no thread holds the GIL */
 };
 
 struct process_stacks {
     VECTOR(struct thread_stack) threads; /* by tid */
     struct reason reason;                /* why no thread has its user frames or Python frames */
     int64_t cpu_ns;                      /* what the read cost */
+    struct gil_queue gil;                /* only for a query with `reads_gil_queue` */
+};
+
+/* Where a stack enters a function that only waits. */
+struct wait_position {
+    size_t python_outside; /* the Python frames that are outside the wait */
+    size_t native_inside;  /* the native frames of the wait; 0 if there is no such wait */
 };
 
 struct stack_query {
@@ -53,6 +74,9 @@ struct stack_query {
     int_vector tids;      /* empty for all threads */
     int_vector relatives; /* processes to search for the other end of a pipe; may be empty */
     size_t most_threads;  /* 0 for MAX_THREADS_READ */
+    /* For a caller that samples the process again and again. It is called on another thread. */
+    struct wait_position (*find_wait)(const char *stack);
+    bool reads_gil_queue;
 };
 
 #define MAX_THREADS_READ 4096 /* of one process */

@@ -28,6 +28,7 @@ struct thread_wait {
 /* Adds the words to `out`, unless the result is WAIT_UNKNOWN. */
 enum wait_kind describe_wait(const struct thread_wait *wait, struct buffer *out);
 /* futex_waits.c */
+bool is_in_gil(const struct python_process *python, uint64_t address);
 enum wait_kind describe_futex(const struct thread_wait *wait, struct buffer *out);
 
 static inline bool wait_read(const struct thread_wait *wait, uint64_t address, void *out,

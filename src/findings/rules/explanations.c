@@ -21,7 +21,27 @@ static bool is_slowest_disk_of(struct rule_row disk, struct rule_row cgroup)
     return !has_io_limit(cgroup) && slowest_disk(cgroup).pair.now == disk.pair.now;
 }
 
+/* The effect is about the job, one of its processes, or its container. */
+static bool is_about_job(struct rule_row job, struct rule_row effect)
+{
+    if (rule_is_in(effect, "cgroups"))
+        return container_of(process_of(job)).pair.now == effect.pair.now;
+    if (rule_is_in(effect, "job_processes"))
+        return rule_number(effect, "job_pid") == rule_number(job, "job_pid");
+    if (!rule_is_in(effect, "processes"))
+        return false;
+    struct rule_row member = rule_find(job, "job_processes", effect.pair.now->key.id);
+    return rule_number(member, "job_pid") == rule_number(job, "job_pid");
+}
+
 const struct explanation explanations[] = {
+    {"job_stalled", "process_stuck", is_about_job},
+    {"job_stalled", "job_straggler", is_about_job},
+    {"job_stalled", "job_starved", is_about_job},
+    {"job_stalled", "cpu_contention", is_about_job},
+    {"job_starved", "job_straggler", is_about_job},
+    {"job_starved", "cpu_contention", is_about_job},
+    {"job_straggler", "cpu_contention", is_about_job},
     {"cpu_oversubscribed", "cpu_throttled", contains},
     {"cpu_oversubscribed", "cpu_contention", contains},
     {"container_paused", "process_stuck", contains},

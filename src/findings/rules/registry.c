@@ -13,6 +13,8 @@
 
 // clang-format off
 #define ALL_RULES                                                                             \
+    RULE("job_stalled", CHECK("job_processes", job_stalled),                                  \
+        UNIT_SECONDS, RULE_INSTANT | RULE_CONTINUOUS | RULE_EVERY_ROW, 60, SECOND)            \
     RULE("memory_growing",                                                                    \
         CHECK("cgroups", cgroup_memory_growing) CHECK("system", machine_memory_growing),      \
         UNIT_SECONDS, RULE_WINDOWED, 1800, 20 * SECOND)                                       \
@@ -36,6 +38,12 @@
         UNIT_DECIMAL, RULE_RATE, 3, 5 * SECOND)                                               \
     RULE("io_stalled", CHECK("cgroups", io_stalled),                                          \
         UNIT_PERCENT, RULE_RATE, 50, 10 * SECOND)                                             \
+    RULE("job_starved", CHECK("job_processes", job_starved),                                  \
+        UNIT_PERCENT, RULE_INSTANT | RULE_EVERY_ROW, 50, 5 * SECOND)                          \
+    RULE("job_straggler", CHECK("job_processes", job_straggler),                              \
+        UNIT_PERCENT, RULE_INSTANT | RULE_EVERY_ROW, 50, 5 * SECOND)                          \
+    RULE("gil_bound", CHECK("job_processes", gil_bound),                                      \
+        UNIT_COUNT, RULE_INSTANT, 2, 10 * SECOND)                                             \
     RULE("accelerator_starved", CHECK("accelerators", accelerator_starved),                   \
         UNIT_PERCENT, RULE_EVERY_ROW, 70, 5 * SECOND)                                         \
     RULE("cpu_throttled", CHECK("cgroups", cpu_throttled),                                    \

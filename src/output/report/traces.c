@@ -88,7 +88,7 @@ void write_traces(const struct run_summary *run, file_callback *write_file, void
     write_stacks(run, write_file, context, html);
     vector_each(relation, &run->totals->schema->relations) {
         const struct table_spec *spec = relation->spec;
-        if (spec->kind != TABLE_INTERVAL || relation_has_stacks(relation) ||
+        if (!spec_is_trace(spec) || relation_has_stacks(relation) ||
             !table_size(run->totals->now[relation->slot]))
             continue;
         write_file(context, spec->name, "csv", print_table(run, spec, FORMAT_CSV, 0));

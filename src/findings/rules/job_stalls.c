@@ -1,0 +1,265 @@
+/* The rule about a job that has stopped making progress. */
+#include "findings/rules/jobs.h"
+
+/* Start-up, a checkpoint or an evaluation may show no progress for this many times the threshold.
+ */
+#define PAUSE_FACTOR 10
+
+struct stall {
+    struct rule_row job;
+    rule_row_vector mains;
+    rule_row_vector waiters,
+        others; /* the main processes that wait for peers or a card; the rest */
+    bool is_distributed;
+    double seconds;
+};
+
+static bool state_is(struct rule_row row, const char *state)
+{
+    return rule_text_is(row, "thread_state", state);
+}
+
+static bool activity_is(struct rule_row row, const char *activity)
+{
+    return rule_text_is(row, "activity", activity);
+}
+
+static size_t count_in_state(const rule_row_vector *rows, const char *state)
+{
+    size_t count = 0;
+    vector_each(row, rows)
+        count += state_is(*row, state);
+    return count;
+}
+
+/* The first worker that is not waiting for work, if the process waits for data. */
+static struct rule_row stuck_worker(struct rule_row main)
+{
+    rule_row_vector workers = {0};
+    struct rule_row found = {main.evaluation};
+    if (activity_is(main, "data"))
+        list_workers(main, &workers);
+    vector_each(worker, &workers)
+        if (!found.pair.now && !state_is(*worker, "idle") && !state_is(*worker, "listening"))
+            found = *worker;
+    vector_free(&workers);
+    return found;
+}
+
+/* 0 if it is unknown. A process that waits for data makes progress while one of its workers does.
+ */
+static double still_seconds(struct rule_row main)
+{
+    rule_row_vector workers = {0};
+    double seconds = or_zero(rule_number(main, "still_seconds"));
+    if (activity_is(main, "data"))
+        list_workers(main, &workers);
+    vector_each(worker, &workers)
+        seconds = fmin(seconds, or_zero(rule_number(*worker, "still_seconds")));
+    vector_free(&workers);
+    return seconds;
+}
+
+static struct short_string describe_wait(struct rule_row row)
+{
+    const char *call = rule_text(row, "call"), *target = rule_text(row, "waits_on");
+    bool is_file = activity_is(row, "storage") || (target && *target == '/');
+    if (state_is(row, "stopped"))
+        return short_format("has been stopped by a signal or a debugger");
+    if (state_is(row, "running"))
+        return short_format("spins");
+    if (is_file)
+        return short_format("%s %.120s",
+                            !call                       ? "waits for"
+                            : strstr(call, "read")      ? "is reading"
+                            : strstr(call, "write")     ? "is writing"
+                            : starts_with(call, "open") ? "is opening"
+                                                        : "waits for",
+                            target ? target : "a file");
+    if (target && equals(target, "a sleep"))
+        return short_format("sleeps");
+    return short_format("waits%s%.120s", target ? " for " : "", target ? target : "");
+}
+
+/* "is reading /data/shard-7 in read_shard (dataset.py:88)" */
+static struct short_string describe_place(struct rule_row main)
+{
+    struct rule_row worker = stuck_worker(main);
+    if (worker.pair.now)
+        return short_format("waits for its loader worker (pid %.0f), which %s%s",
+                            rule_number(worker, "pid"), describe_wait(worker).text,
+                            in_line_text(worker, "line").text);
+    if (activity_is(main, "data") && (state_is(main, "waiting") || state_is(main, "idle")))
+        return short_format("waits for data%s", in_line_text(main, "line").text);
+    return short_format("%s%s", describe_wait(main).text, in_line_text(main, "line").text);
+}
+
+/* "in all_reduce at main (train.py:61)" */
+static struct short_string describe_collective(struct rule_row main)
+{
+    const char *call = rule_text(main, "call"), *line = rule_text(main, "line");
+    return short_format("%sin %.80s%s%.160s", activity_is(main, "peers") ? "" : "for a card ",
+                        call ? call : "a collective", line ? " at " : "", line ? line : "");
+}
+
+static bool is_same_text(struct rule_row a, struct rule_row b, const char *column)
+{
+    const char *text = rule_text(a, column);
+    return text ? rule_text_is(b, column, text) : !rule_text(b, column);
+}
+
+/* Moves the rows that are at the same line as `model` to `alike`, and returns how many remain. */
+static size_t select_alike(const rule_row_vector *rows, struct rule_row model,
+                           rule_row_vector *alike)
+{
+    vector_each(row, rows)
+        if (is_same_text(model, *row, "line") && is_same_text(model, *row, "activity"))
+            vector_push(alike, *row);
+    return rows->count - alike->count;
+}
+
+/* The row whose line the fewest others share. */
+static struct rule_row rarest(const rule_row_vector *rows)
+{
+    struct rule_row found = *rows->items;
+    size_t most_unlike = 0;
+    vector_each(row, rows) {
+        rule_row_vector alike = {0};
+        size_t unlike = select_alike(rows, *row, &alike);
+        found = unlike > most_unlike ? *row : found;
+        most_unlike = MAX(most_unlike, unlike);
+        vector_free(&alike);
+    }
+    return found;
+}
+
+static void report(const struct stall *stall, enum severity severity, struct rule_row evidence,
+                   const char *cause)
+{
+    struct short_string label = job_label(stall->job), time = duration_text(stall->seconds);
+    rule_set_closing_text(stall->job, severity, "%s made no progress for %s: %s", label.text,
+                          time.text, cause);
+    if (!rule_condition_met(stall->job))
+        return;
+    rule_report(stall->job, severity, "%s has made no progress for %s: %s", label.text, time.text,
+                cause);
+    set_job_subject(stall->job, evidence);
+}
+
+static void report_culprits(const struct stall *stall, const rule_row_vector *culprits)
+{
+    char cause[1024];
+    struct rule_row culprit = rarest(culprits), worker = stuck_worker(culprit);
+    rule_row_vector alike = {0};
+    select_alike(culprits, culprit, &alike);
+    size_t waiters = stall->waiters.count, rest = stall->mains.count - alike.count;
+    struct short_string who = stall->is_distributed ? rank_text(culprit) : short_format("it");
+    struct short_string same = NO_TEXT, effect = NO_TEXT;
+    if (alike.count > 1)
+        same = short_format(", like %s", count_text((double)alike.count - 1, "other rank").text);
+    if (waiters)
+        effect = short_format(", and %s wait%s for %s", count_text((double)waiters, "rank").text,
+                              waiters > 1 ? "" : "s", alike.count > 1 ? "them" : "it");
+    else if (rest)
+        effect = short_format(", and %s stand%s still too",
+                              count_text((double)rest, "other rank").text, rest > 1 ? "" : "s");
+    FORMAT(cause, "%s %s%s%s", who.text, describe_place(culprit).text, same.text, effect.text);
+    report(stall, SEVERITY_CRITICAL, worker.pair.now ? worker : culprit, cause);
+    vector_free(&alike);
+}
+
+static void report_equal_waits(const struct stall *stall, double threshold)
+{
+    char cause[1024];
+    struct rule_row odd = rarest(&stall->waiters);
+    rule_row_vector alike = {0};
+    size_t count = stall->waiters.count, unlike = select_alike(&stall->waiters, odd, &alike);
+    double world = rule_number(process_of(odd), "world_size");
+    bool is_whole = world == (double)count;
+    /* The other hosts wait in a barrier while one rank saves or evaluates. */
+    const char *call = rule_text(odd, "call");
+    bool may_be_pause = !unlike && !is_whole && call && strcasestr(call, "barrier") &&
+                        stall->seconds < PAUSE_FACTOR * threshold;
+    if (!stall->is_distributed)
+        FORMAT(cause, "it waits %s; check the card", describe_collective(odd).text);
+    else if (unlike)
+        FORMAT(cause, "%s wait%s %s, but %s elsewhere; the ranks may have taken different branches",
+               ranks_text(&alike).text, alike.count > 1 ? "" : "s", describe_collective(odd).text,
+               unlike > 1 ? short_format("%zu ranks wait", unlike).text : "1 rank waits");
+    else
+        FORMAT(cause, "%s %s; the cause may be %s",
+               count > 1 ? short_format("all %zu ranks on this host wait", count).text
+                         : short_format("%s waits", rank_text(odd).text).text,
+               describe_collective(odd).text,
+               is_whole ? "a card, the links between them, or a service on another host"
+                        : "on another host");
+    report(stall, may_be_pause ? SEVERITY_NOTICE : SEVERITY_CRITICAL, odd, cause);
+    vector_free(&alike);
+}
+
+/* Whether the process stands where no healthy program rests, so that no waiting peer is needed. */
+static bool is_stuck_itself(const struct stall *stall, struct rule_row main)
+{
+    if (activity_is(main, "data"))
+        return !state_is(main, "idle") || stuck_worker(main).pair.now;
+    if (state_is(main, "running") || state_is(main, "stopped"))
+        return count_in_state(&stall->others, "blocked") > 0;
+    return (activity_is(main, "storage") || activity_is(main, "lock")) &&
+           (stall->is_distributed || rule_number(main, "holds_card") == 1);
+}
+
+/* In a server, one rank waits for requests, and the others wait to hear from it. */
+static bool is_idle_server(const struct stall *stall)
+{
+    size_t listening = count_in_state(&stall->others, "listening");
+    bool all_follow = count_in_state(&stall->waiters, "following") == stall->waiters.count;
+    vector_each(other, &stall->others)
+        if (!state_is(*other, "listening") &&
+            (!all_follow || state_is(*other, "stopped") ||
+             !(activity_is(*other, "other") || state_is(*other, "idle") ||
+               state_is(*other, "running"))))
+            return false;
+    return all_follow || listening;
+}
+
+static void explain_stall(struct stall *stall, double threshold)
+{
+    rule_row_vector culprits = {0};
+    vector_each(main, &stall->mains) {
+        bool waits = (state_is(*main, "waiting") || state_is(*main, "following")) &&
+                     !activity_is(*main, "data") &&
+                     (stall->is_distributed || !activity_is(*main, "peers"));
+        vector_push(waits ? &stall->waiters : &stall->others, *main);
+    }
+    if (stall->waiters.count && is_idle_server(stall))
+        return;
+    vector_each(other, &stall->others)
+        if (stall->waiters.count ? !state_is(*other, "listening") : is_stuck_itself(stall, *other))
+            vector_push(&culprits, *other);
+    if (culprits.count)
+        report_culprits(stall, &culprits);
+    else if (stall->waiters.count)
+        report_equal_waits(stall, threshold);
+    vector_free(&culprits);
+}
+
+RULE_CHECK(job_stalled, job)
+{
+    double threshold = rule_threshold(job), needed = threshold;
+    if (!is_first_of_job(job) || !(rule_number(job, "still_seconds") >= threshold) ||
+        is_paused(process_of(job)))
+        return;
+    struct stall stall = {job, .seconds = INFINITY};
+    list_main_processes(job, &stall.mains);
+    stall.is_distributed = stall.mains.count > 1 || rule_number(process_of(job), "world_size") > 1;
+    vector_each(main, &stall.mains) {
+        stall.seconds = fmin(stall.seconds, still_seconds(*main));
+        if (rule_number(*main, "in_pause") == 1)
+            needed = PAUSE_FACTOR * threshold;
+    }
+    if (stall.mains.count && stall.seconds >= needed)
+        explain_stall(&stall, threshold);
+    vector_free(&stall.mains);
+    vector_free(&stall.waiters);
+    vector_free(&stall.others);
+}
