@@ -10,7 +10,8 @@ import tarfile
 import pytest
 
 from support import logs
-from support.program import row
+from support.program import eventually, row
+from support.scenarios import Scenario
 from support.tracing import Tracing
 
 SECRET, NUMBER = "hunter2", "19283"
@@ -169,6 +170,24 @@ def test_a_recordings_own_expression_is_left_out(option, hwtop, machine, tmp_pat
         (tmp_path / "o").write_bytes(result.stdout)
     assert leaks(tmp_path / "o") == []
     assert option == "--check" or leaks(tmp_path / "o", "--where ")
+
+
+@pytest.mark.full
+def test_a_hung_job_leaves_no_file_or_rank(hwtop, binary, build, cleanup, tmp_path):
+    command = sys.executable, "ranks.py", "read_next_shard", 2
+    job = cleanup(Scenario(binary, build, command, "job_stalled = 3s\n", ordinary=False))
+    whole, live, part, report = (tmp_path / name for name in ("whole", "live", "part", "report"))
+    watchers = job.watch("--record", whole), job.watch("--record", live, "--redact")
+    plain, redacted = (watcher.wait_for_finding("job_stalled")["text"] for watcher in watchers)
+    assert "rank 1 is reading /" in plain and " is reading a file in read_next_shard," in redacted
+    assert {process["title"][:6] for process in watchers[1].samples()[-1]["job_processes"]} == {"python"}
+    eventually(lambda: b"read_next_shard" in hwtop.run("--replay", whole, "--stacks").stdout)
+    job.close()
+
+    assert hwtop.run("--replay", whole, "--redact", "--record", part, "--report", report).returncode == 0
+    assert b"read_next_shard" in hwtop.run("--replay", part, "--stacks").stdout
+    for word in ("shard.fifo", "ranks.py", job.folder.name, "rank 1"):
+        assert leaks(whole, word) and leaks(live, word) == leaks(part, word) == leaks(report, word) == []
 
 
 def test_events_name_a_process_without_its_title(hwtop, tmp_path):

@@ -12,9 +12,10 @@
 #define HEAD_START (1500 * MILLISECOND)
 
 struct redactor {
-    struct filter early;     /* has only the --where that the copies cannot answer */
-    struct snapshot *sample; /* the previous sample, after that filter */
-    struct snapshot *copy;   /* its copy, whose tables and rows the next copy shares */
+    struct filter early;            /* has only the --where that the copies cannot answer */
+    struct snapshot *sample;        /* the previous sample, after that filter */
+    struct snapshot *copy;          /* its copy, whose tables and rows the next copy shares */
+    const struct snapshot *copying; /* the sample whose copy is being made */
     /*
      * A finding's sentence can quote any title or path. So the rules run again on the copies, and
      * the sentences are taken from there.
@@ -37,16 +38,21 @@ static bool is_removed(const struct column *column)
 }
 
 /* A job has no `name`. Its command is as hwtop ran it, so the first word is the program. */
-static void set_program(const struct table_spec *spec, struct row *row, int column)
+static void set_program(const struct table_spec *spec, struct row *row, int column,
+                        const struct snapshot *sample)
 {
     int name = spec_find_column(spec, "name");
     if (name >= 0 && spec->columns[name].holds == HOLDS_NAME) {
         row_copy_cell(row, column, row, name);
         return;
     }
+    if (!equals(spec->name, "job")) {
+        row_set_string(row, column, process_name(spec, row, sample, NULL));
+        return;
+    }
     const char *command = row_string(row, column);
     char *program = xformat("%.*s", (int)strcspn(command, " "), command);
-    bool is_plain = equals(spec->name, "job") && !strpbrk(program, "'\"\\=");
+    bool is_plain = !strpbrk(program, "'\"\\=");
     row_set_string(row, column, is_plain ? path_leaf(program) : NULL);
     free(program);
 }
@@ -58,7 +64,7 @@ static void redact_cell(struct redactor *redactor, const struct table_spec *spec
     if (is_removed(&spec->columns[column])) {
         row_unset(row, column);
     } else if (holds == HOLDS_COMMAND) {
-        set_program(spec, row, column);
+        set_program(spec, row, column, redactor->copying);
     } else if (holds == HOLDS_STACK || holds == HOLDS_NOTE) {
         buffer_clear(&redactor->text);
         (holds == HOLDS_STACK ? redact_stack : redact_note)(row_string(row, column),
@@ -148,6 +154,7 @@ struct snapshot *redactor_copy(struct redactor *redactor, const struct snapshot 
     struct snapshot *copy = snapshot_copy(narrowed);
     for (int slot = 0; slot < copy->slot_count; slot++)
         snapshot_drop(copy, slot);
+    redactor->copying = sample;
     copy_tables(redactor, copy, narrowed, false);
 
     snapshot_unref(redactor->evaluated);

@@ -32,8 +32,8 @@ static bool sample_has_name(const struct snapshot *sample, const struct text *na
     return false;
 }
 
-static const char *process_name(const struct table_spec *spec, const struct row *row,
-                                const struct snapshot *sample, const char *otherwise)
+const char *process_name(const struct table_spec *spec, const struct row *row,
+                         const struct snapshot *sample, const char *otherwise)
 {
     const struct field *name = schema_field(sample->schema, "processes", "name");
     int pid = spec_find_column(spec, "pid");

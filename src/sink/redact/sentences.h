@@ -9,3 +9,7 @@
  */
 void redact_sentences(const struct table_spec *spec, struct row *row,
                       const struct snapshot *evaluated);
+
+/* The kernel's name for the process in the row's `pid`, or `otherwise` if the sample lacks it. */
+const char *process_name(const struct table_spec *spec, const struct row *row,
+                         const struct snapshot *sample, const char *otherwise);
