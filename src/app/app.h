@@ -8,7 +8,7 @@
 #include "config/settings.h"
 #include "config/theme.h"
 #include "sink/check.h"
-#include "source/replay.h"
+#include "source/source.h"
 
 struct app {
     const struct options *options;
@@ -23,8 +23,8 @@ struct app {
     struct filter collected; /* with --where: the source's own filter, which shares those lists */
     group_vector events;     /* of --counters */
     struct collect_config collect;
-    struct replay_period period; /* of --from and --to; in a live run it is zeroed */
-    const char *settings_fault;  /* the first of `warnings` that is about the settings, or NULL */
+    int64_t from_ns, to_ns;     /* of --from and --to; 0 in a live run */
+    const char *settings_fault; /* the first of `warnings` that is about the settings, or NULL */
     struct check_result check;
     bool has_stuck_thread; /* it may still use any of this, so nothing may be freed */
 };

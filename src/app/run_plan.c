@@ -31,7 +31,8 @@ static int open_replay(struct app *app, const struct schema *schema, struct buff
         return EXIT_FAILURE;
     if (!replay_parse_period(app->source, options->from, options->to, &period, problem))
         return EXIT_USAGE;
-    app->period = period;
+    app->from_ns = period.from_ns;
+    app->to_ns = period.to_ns;
     if (options->check && !options->from)
         period.from_ns = MIN(period.to_ns, replay_last_ns(app->source)) - CHECKED_PERIOD;
     if ((options->from || options->to || options->check) &&
@@ -156,8 +157,8 @@ static struct sink *new_check_sink(struct run_plan *plan)
     bool is_finite = plan->source->is_finite;
     struct check_options check = {
         .thresholds = &app->settings.thresholds,
-        .from_ns = app->period.from_ns,
-        .to_ns = MIN(app->period.to_ns, clock_ns(CLOCK_REALTIME)),
+        .from_ns = app->from_ns,
+        .to_ns = MIN(app->to_ns, clock_ns(CLOCK_REALTIME)),
         .duration_ns = plan->duration_ns,
         .ends_run = !is_finite && !plan->count && !plan->duration_ns,
         .doubt = app->settings_fault,
