@@ -28,7 +28,10 @@ def stuck(hwtop, machine):
     return "--sysroot", machine.root
 
 
-@pytest.mark.parametrize("beside", ["screen", "recorder", "exporter"])
+@pytest.mark.parametrize(
+    "beside",
+    ["recorder", *(pytest.param(name, marks=pytest.mark.full) for name in ("screen", "exporter"))],
+)
 def test_a_finding_begins_and_ends(beside, hwtop, machine, stuck, cleanup, tmp_path):
     log, seen = tmp_path / "log", tmp_path / "seen"
     options = *stuck, "--alert", f"echo DRAWN; (env; echo $0 $*) >{seen}; cat >>{log}"
@@ -62,6 +65,7 @@ def test_a_command_that_hangs_is_killed_and_delays_no_sample(hwtop, stuck, tmp_p
     assert not stat.exists() or ") Z " in stat.read_text()
 
 
+@pytest.mark.full
 def test_a_flood_is_limited_and_a_failure_is_shown(hwtop, machine, stuck, tmp_path):
     for pid in range(11, 40):
         machine.process(pid, f"stuck{pid}", state="D")

@@ -41,6 +41,7 @@ def test_beside_other_tables_they_appear_only_when_there_are_any(replay):
     assert replay("--tables", "system", "--where", "hostname=other") == ""
 
 
+@pytest.mark.full
 def test_a_findings_start_is_local_too(hwtop, machine):
     machine.process(10, state="D")
     hwtop.find(all="off", process_stuck="on", process_stuck_after="1s")
