@@ -9,10 +9,10 @@ from pathlib import Path
 import pytest
 
 from support.cgroups import Cgroups
+from support.lists import entries
 from support.machine import Machine
 from support.program import NOBODY, PATIENCE, Stream
 from support.terminal import Terminal
-from support.threaded import threaded_entries
 from support.workloads import Sandbox, Workload
 
 PROJECT = Path(__file__).resolve().parent.parent
@@ -24,14 +24,17 @@ def pytest_addoption(parser):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    threaded = threaded_entries()
-    # A test that makes a real load, cgroup, namespace or guest has the machine to itself.
+    lists = {marker: entries(marker) for marker in ("threaded", "together")}
     real = {"workload", "sandbox", "cgroups", "on_disk", "guest"}
     for item in items:
-        if real & set(item.fixturenames) or item.get_closest_marker("root"):
+        for marker, listed in lists.items():
+            if listed & {item.path.name, f"{item.path.name}::{item.originalname}"}:
+                item.add_marker(marker)
+        is_real = real & set(item.fixturenames) or item.get_closest_marker("root")
+        # The slow tests in a listed file may well measure the machine.
+        is_harmless = item.get_closest_marker("together") and not item.get_closest_marker("full")
+        if is_real and not is_harmless:
             item.add_marker("alone")
-        if threaded & {item.path.name, f"{item.path.name}::{item.originalname}"}:
-            item.add_marker("threaded")
 
 
 def pytest_runtest_setup(item):

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from support.threaded import threaded_entries
+from support.lists import entries
 
 TESTS = """
 import pytest
@@ -98,8 +98,11 @@ def test_the_known_skips_name_real_tests_and_reasons(project):
             assert f"def {name}(" in sources and f'"{reason}"' in sources, line
 
 
-def test_every_entry_of_the_threaded_list_selects_a_test(project):
-    markers = "threaded and not full and not unsanitized"
-    listing = run_pytest(project / "tests", "--collect-only", "e2e", "-m", markers).stdout
+@pytest.mark.parametrize(
+    "name, markers", [("threaded", "not full and not unsanitized"), ("together", "not alone")]
+)
+def test_every_entry_of_a_list_selects_a_test(project, name, markers):
+    options = ["--collect-only", "e2e", "-m", f"{name} and {markers}"]
+    listing = run_pytest(project / "tests", *options).stdout
     tests = re.findall(r"^e2e/((\w+\.py)::\w+)", listing, re.MULTILINE)
-    assert threaded_entries() - {name for pair in tests for name in pair} == set()
+    assert entries(name) - {entry for pair in tests for entry in pair} == set()

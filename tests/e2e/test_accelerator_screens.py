@@ -54,7 +54,7 @@ def test_eight_cards_fit_and_enter_leads_to_the_holders_process(server, screen):
     terminal.send(ENTER)
     terminal.wait(r"GPU 6 › 600 \(vllm\)")
     terminal.send(ESCAPE, ESCAPE, "f", END, ENTER)
-    terminal.wait(r"Accelerators › 700 \(python\)")
+    terminal.wait(r"Accelerators › 700 \(train\.py\)")
 
 
 def test_a_cards_page_keeps_its_selection_among_its_own_holders(server, screen):
@@ -66,7 +66,7 @@ def test_a_cards_page_keeps_its_selection_among_its_own_holders(server, screen):
     server.say(7, processes=[400, GIB, -1, 600, GIB, -1, 700, GIB, -1])
     terminal.wait("Holders 3")
     terminal.send(ENTER)
-    terminal.wait(r"GPU 7 › 700 \(python\)")
+    terminal.wait(r"GPU 7 › 700 \(train\.py\)")
 
 
 def test_the_overview_names_the_free_cards_when_room_is_short(server, screen):

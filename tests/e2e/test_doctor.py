@@ -144,7 +144,7 @@ def test_each_card_and_its_library(hwtop, build, cleanup):
 @pytest.mark.unsanitized
 @pytest.mark.skipif(not shutil.which("strace"), reason="needs strace")
 def test_it_writes_nothing(hwtop, tmp_path):
-    trace = ["strace", "-f", "-o", str(tmp_path / "calls"), "-e", "%file"]
+    trace = ["strace", "-f", "--seccomp-bpf", "-o", str(tmp_path / "calls"), "-e", "%file"]
     examine(hwtop, prefix=trace)
     calls = (tmp_path / "calls").read_text().replace(f'"{os.devnull}", O_RDWR', "")
     assert "task_delayacct" in calls

@@ -92,6 +92,7 @@ def test_the_screen_shows_ranks_and_totals_by_title(hwtop, launch):
     screen.wait(r"train\.py ×4")
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("launcher, kind", [("mpirun.openmpi", "openmpi:"), ("mpiexec.mpich", "pmi")])
 def test_ranks_of_a_real_mpi_launcher(hwtop, start, launcher, kind):
     if not shutil.which(launcher):

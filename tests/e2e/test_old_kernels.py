@@ -277,6 +277,7 @@ TRANSFER = """
     """
 
 
+@pytest.mark.alone
 def test_tcp_bytes_are_counted_by_their_acknowledgements(hwtop, workload, on):
     work = workload(TRANSFER)
     stream = hwtop.stream("-p", work.pid, "-d", 0.1, env=on("4.18.0"))
@@ -293,6 +294,7 @@ def test_tcp_without_byte_counters_is_absent_and_never_zero(hwtop, workload, on)
     )
 
 
+@pytest.mark.alone
 def test_links_are_counted_with_the_netlink_of_linux_3_10(hwtop, cgroups, sandbox, workload, on):
     """It lacks RTM_GETSTATS, the peer of a veth, and /proc/thread-self."""
     path = cgroups.make("docker-" + "ab" * 32 + ".scope")
@@ -378,6 +380,7 @@ FORKS = """
 
 
 @pytest.mark.parametrize("by_name", [False, True])
+@pytest.mark.alone
 def test_a_new_child_is_sampled_once_and_only_if_it_is_in_the_scope(tracing, workload, on, by_name):
     """Without inherit_thread, the child inherits the events of its parent."""
     work = workload(FORKS)

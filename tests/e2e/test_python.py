@@ -32,6 +32,7 @@ def known(hwtop, build, cleanup):
 
 
 @EITHER_USER
+@pytest.mark.alone
 def test_time_is_split_between_functions_and_lines(known, ordinary):
     known.run(sys.executable, ordinary).check_split(150)
     by_function = {
@@ -70,6 +71,7 @@ def test_a_code_object_is_not_taken_for_an_earlier_one_at_its_address(known):
 
 
 @EITHER_USER
+@pytest.mark.alone
 def test_native_frames_stay_with_their_caller_and_tiny_calls_do_not_tear(known, ordinary):
     known.run(sys.executable, ordinary).check_native_callers(80)
     assert known.impossible_share(80) < 0.02
@@ -176,6 +178,7 @@ TRAP = """
 """
 
 
+@pytest.mark.alone
 def test_memory_that_does_not_answer_costs_only_that_process_its_frames(known, workload):
     trap = workload(TRAP)
     if trap.said == "unsupported":

@@ -246,7 +246,8 @@ def test_rotation_keeps_every_sample_and_deletes_only_its_own(hwtop, log, machin
     strangers = {".000001": b"not a log", ".1": logs.log_header(), ".old": logs.log_header()}
     for suffix, content in strangers.items():
         log.with_name(log.name + suffix).write_bytes(content)
-    options = ["--sysroot", machine.root, *QUICK, "--max-size", "64K", "--keep", 2]
+    # A file may always hold two whole samples, each with the schema. This size is well above that.
+    options = ["--sysroot", machine.root, *QUICK, "--max-size", "160K", "--keep", 2]
     stream = hwtop.stream("--record", log, *options)
     printed = []
     while not log.with_name(log.name + ".000005").exists():
@@ -256,7 +257,7 @@ def test_rotation_keeps_every_sample_and_deletes_only_its_own(hwtop, log, machin
     stream.process.wait(PATIENCE)
 
     ours = [p for p in log.parent.glob("night*") if p.name[len(log.name) :] not in strangers]
-    assert len(ours) == 3 and all(path.stat().st_size <= 65536 for path in ours)
+    assert len(ours) == 3 and all(path.stat().st_size <= 160 << 10 for path in ours)
     assert all(log.with_name(log.name + s).read_bytes() == c for s, c in strangers.items())
     kept = list(map(json.loads, replayed(hwtop, *ours)))
     start = printed.index(kept[0])
@@ -451,7 +452,7 @@ def test_recording_goes_on_while_the_terminal_takes_no_output(hwtop, log):
         (["--headless"], "--headless needs --record"),
         (["--keep", "3"], "--keep needs --record"),
         (["--from", "03:00"], "--from needs --replay"),
-        (["--record", "a", "--replay", "b"], "cannot be used with --replay"),
+        (["--record", "a", "--replay", "b", "--keep", "3"], "an excerpt is one file"),
         (["--record", "a", "--output", "a"], "a file each"),
         (["--record", "a", "--max-size", "big"], "'big' is not a size"),
         (["--record", "a", "--max-size", "1K"], "less than 64K"),

@@ -33,6 +33,7 @@ def selects(screen, pid):
     screen.wait_until(lambda: re.match(rf". +{pid} ", screen.selected))
 
 
+@pytest.mark.alone
 def test_the_overview_needs_no_key(hwtop, workload):
     spinner = workload("open('/proc/self/comm', 'w').write('spinner')\nstep()\nburn(600)")
     spinner.tell()

@@ -371,6 +371,7 @@ HUNG_MEMORY = """
 
 
 @pytest.mark.root
+@pytest.mark.alone
 def test_one_process_that_does_not_answer_hides_no_other(hwtop, workload, waiters):
     hung = workload(HUNG_MEMORY)
     settle(hung.pid, 2)

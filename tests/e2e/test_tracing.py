@@ -276,6 +276,7 @@ def test_code_compiled_at_run_time_is_named_by_its_map(tracing, workload):
     stream.until(lambda sample: through([sample], "JS:spin a:b"))
 
 
+@pytest.mark.alone
 def test_blocked_time_goes_to_the_stack_that_waited(tracing):
     work = tracing.start()
     stream = tracing.stream("offcpu", "-p", work.pid)

@@ -178,6 +178,7 @@ def waits_for_fuse(pid):
 
 
 @pytest.mark.parametrize("kind", ["profile", "offcpu", "pthread"])
+@pytest.mark.alone
 def test_samples_and_the_exit_do_not_wait_for_a_dead_mount(tracing, on_dead_mount, kind):
     work, _ = on_dead_mount
     stream = tracing.stream(kind, "-p", work.pid, **BY_PATH)
@@ -190,6 +191,7 @@ def test_samples_and_the_exit_do_not_wait_for_a_dead_mount(tracing, on_dead_moun
     stream.close()
 
 
+@pytest.mark.alone
 def test_a_stopped_profile_detaches_while_its_thread_hangs(hwtop, on_dead_mount):
     work, server = on_dead_mount
     screen = hwtop.screen("-p", work.pid, **BY_PATH)
