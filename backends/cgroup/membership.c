@@ -1,6 +1,7 @@
 #include "backends/cgroup/membership.h"
 
 #include "backends/cgroup/runtimes/containers.h"
+#include "backends/common/procfs.h"
 #include "backends/process/columns.h"
 #include "util/parse.h"
 #include "util/path.h"
@@ -228,21 +229,49 @@ static void detect_container_init(struct membership *membership, const struct sy
         main_cgroup->has_pid_namespace_init = true;
 }
 
-static void read_placement(struct membership *membership, struct tree *tree,
+/* Whether /proc/PID/cgroup has lines of version 1, and each of them names the root cgroup. */
+static bool is_in_all_v1_roots(const char *text)
+{
+    const char *line = text, *end;
+    /* The line of version 2 is the last. */
+    for (; !starts_with(line, "0::") && (end = strchr(line, '\n')); line = end + 1)
+        if (end - line < 2 || !starts_with(end - 2, ":/"))
+            return false;
+    return line != text;
+}
+
+static bool is_exiting(const struct sysroot *root, int pid)
+{
+    char path[32], text[2048];
+    struct task_stat stat;
+    return file_read_small(root->proc, FORMAT(path, "%d/stat", pid), text, sizeof text) <= 0 ||
+           (parse_stat(text, &stat) && stat.exiting);
+}
+
+/*
+ * Returns false, and changes nothing, if the process no longer tells its cgroups. Version 1 shows
+ * an exiting process in the root cgroup, although it has not moved.
+ */
+static bool read_placement(struct membership *membership, struct tree *tree,
                            const struct sysroot *root, struct member *member)
 {
     char path[32];
     struct placement *earlier = member->placement;
     if (file_read_all(root->proc, FORMAT(path, "%d/cgroup", member->pid), &membership->text,
                       FILE_SIZE_LIMIT) == 0) {
+        struct placement *placement = placement_for(membership, tree, &membership->text);
+        if (placement != earlier && is_in_all_v1_roots(membership->text.bytes) &&
+            is_exiting(root, member->pid))
+            return false;
         note_activity(member, 0, 0);
-        member->placement = placement_for(membership, tree, &membership->text);
+        member->placement = placement;
     }
     charge_pending_io(member);
-    if (member->placement == earlier)
-        return;
-    membership->changed = true;
-    detect_container_init(membership, root, member);
+    if (member->placement != earlier) {
+        membership->changed = true;
+        detect_container_init(membership, root, member);
+    }
+    return true;
 }
 
 /*
@@ -275,14 +304,14 @@ void membership_read_queue(struct membership *membership, struct tree *tree,
         if (!member || !member->queued)
             continue;
         member->queued = false;
-        /* Version 1 shows an exiting process in the root cgroup, although it has not moved. */
         const struct row *process = table_find(membership->processes, member->row->key);
-        if (member->placement && process_has_ended(process))
+        bool is_readable = member->placement ? !process_has_ended(process) : !member->ended;
+        if (is_readable && read_placement(membership, tree, root, member))
+            continue;
+        if (member->placement)
             charge_pending_io(member);
-        else if (member->ended)
-            vector_push(&unseen, member);
         else
-            read_placement(membership, tree, root, member);
+            vector_push(&unseen, member);
     }
     vector_each(member, &unseen)
         inherit_placement(membership, *member);

@@ -7,6 +7,7 @@
 #include "util/clock.h"
 #include "util/parse.h"
 
+#define PF_EXITING 0x00000004
 #define PF_KTHREAD 0x00200000
 
 /* Fields of stat, numbered as in proc(5). */
@@ -55,6 +56,7 @@ bool parse_stat(const char *text, struct task_stat *stat)
         .state = close[2],
         .ppid = (int)fields[STAT_PPID],
         .kernel_thread = fields[STAT_FLAGS] & PF_KTHREAD,
+        .exiting = fields[STAT_FLAGS] & PF_EXITING,
         .priority = (int64_t)fields[STAT_PRIORITY],
         .nice = (int64_t)fields[STAT_NICE],
         .threads = (int64_t)fields[STAT_THREADS],

@@ -10,6 +10,7 @@ struct task_stat {
     char state;
     int ppid;
     bool kernel_thread;
+    bool exiting; /* also true of a zombie */
     int64_t priority, nice, threads;
     int64_t last_cpu; /* -1 if the line is too short to have this field */
     uint64_t minor_faults, major_faults, reaped_faults;

@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import socket
 import tempfile
 import threading
@@ -9,7 +10,7 @@ import threading
 import pytest
 from pytest import approx
 
-from support.machine import Machine
+from support.machine import UPTIME, Machine
 from support.program import amount, row
 from support.terminal import DOWN, ENTER, ESCAPE
 from test_doctor import examine
@@ -366,6 +367,7 @@ def test_the_processes_reason_follows_a_change_of_cause(hwtop, machine):
     stream.until(lambda sample: "incomplete" in sample["missing"]["processes.container"])
 
 
+@pytest.mark.alone
 def test_version_2_figures(hwtop, machine):
     machine.cpus({cpu: {} for cpu in range(16)})
     machine.cgroup("/a", cpu_max="800000 100000", memory_max=512 * MIB, pids_max="max")
@@ -414,6 +416,22 @@ def test_version_2_figures(hwtop, machine):
     assert samples[-1]["processes"][0]["cgroup"] == "/a/odd:name"
 
 
+def test_version_1_shows_an_exiting_process_in_the_root_and_hwtop_does_not(hwtop, machine):
+    path, root, exiting = f"/docker/{ID}", "4:memory:/\n0::/\n", 0x4  # PF_EXITING
+    machine.cgroup(path, "memory", memory_usage_in_bytes=MIB)
+    for pid in 7, 8, 9:
+        machine.process(pid, start=UPTIME * 100, cgroup=f"4:memory:{path}\n0::/\n")
+    stream = hwtop.stream("--sysroot", machine.root, "--tables", "processes,cgroups")
+    stream.process.send_signal(signal.SIGSTOP)
+    machine.process(8, start=UPTIME * 100, ticks=1, cgroup=root, flags=exiting)
+    machine.process(9, start=UPTIME * 100, ticks=1, cgroup=root)  # This one has really moved.
+    machine.process(10, ppid=7, state="Z", cgroup=root, flags=exiting)
+    stream.process.send_signal(signal.SIGCONT)
+    cgroups = {process["pid"]: process["cgroup"] for process in stream.settle()[-1]["processes"]}
+    assert cgroups == {7: path, 8: path, 9: "/", 10: path}
+
+
+@pytest.mark.alone
 def test_version_1_with_mixed_lines_and_joined_controllers(hwtop, machine):
     path = f"/docker/{ID}"
     machine.cgroup(
