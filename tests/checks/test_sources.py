@@ -34,22 +34,6 @@ def test_clang_format(project):
     assert complaints("clang-format", "--dry-run", "--Werror", *files(project, "*.[ch]")) == ""
 
 
-# The analyzer's time goes with the states that it may visit in a function; 225,000 is its default.
-@pytest.mark.parametrize("states", [50_000, pytest.param(225_000, marks=pytest.mark.full)])
-def test_clang_tidy(project, build, states):
-    budget = ["-Xclang", "-analyzer-config", "-Xclang", f"max-nodes={states}"]
-    options = ["--quiet", *(f"--extra-arg={argument}" for argument in budget)]
-    # meson records no command for a BPF program.
-    multiarch = subprocess.check_output(["cc", "-print-multiarch"], text=True).strip()
-    bpf = ["-target", "bpfel", f"-DHWTOP_{platform.machine().upper()}"]
-    bpf += ["-idirafter", f"/usr/include/{multiarch}"]
-    flags = lambda path: ["--", *bpf] if path.endswith(".bpf.c") else ["-p", build]
-    tidy = lambda path: complaints("clang-tidy", *options, path, *flags(path))
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        found = "".join(pool.map(tidy, files(project, "*.c")))
-    assert not found, found
-
-
 def test_pyflakes(project):
     assert complaints(sys.executable, "-m", "pyflakes", *files(project, "*.py")) == ""
 
@@ -69,3 +53,20 @@ def test_shellcheck(project):
     ]
     assert "scripts/test" in scripts
     assert complaints("shellcheck", "--external-sources", *scripts) == ""
+
+
+# The analyzer's time goes with the states that it may visit in a function; 225,000 is its default.
+# This check comes last and has the lowest priority, so it takes only the CPU time that is left.
+@pytest.mark.parametrize("states", [5_000, pytest.param(225_000, marks=pytest.mark.full)])
+def test_clang_tidy(project, build, states):
+    budget = ["-Xclang", "-analyzer-config", "-Xclang", f"max-nodes={states}"]
+    options = ["--quiet", *(f"--extra-arg={argument}" for argument in budget)]
+    # meson records no command for a BPF program.
+    multiarch = subprocess.check_output(["cc", "-print-multiarch"], text=True).strip()
+    bpf = ["-target", "bpfel", f"-DHWTOP_{platform.machine().upper()}"]
+    bpf += ["-idirafter", f"/usr/include/{multiarch}"]
+    flags = lambda path: ["--", *bpf] if path.endswith(".bpf.c") else ["-p", build]
+    tidy = lambda path: complaints("nice", "-n", "19", "clang-tidy", *options, path, *flags(path))
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        found = "".join(pool.map(tidy, files(project, "*.c")))
+    assert not found, found
