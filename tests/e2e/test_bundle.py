@@ -243,6 +243,7 @@ def test_vendors_material_from_stand_ins_for_their_tools(bundle, tmp_path):
     assert [name for name in files if "cann" in name] == [f"log/host/cann/debug/plog/plog-{pid}_2026.log"]
 
 
+@pytest.mark.alone
 def test_the_kernels_messages_during_the_run(hwtop, cgroups, bundle):
     if not os.access("/dev/kmsg", os.R_OK):
         pytest.skip("needs /dev/kmsg")

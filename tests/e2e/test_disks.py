@@ -12,6 +12,7 @@ MIB = 1 << 20
 
 
 @pytest.mark.parametrize("fields", [14, 18, 20, 24])
+@pytest.mark.alone
 def test_diskstats_of_any_length(hwtop, machine, fields):
     machine.write("sys/block/sda/queue/hw_sector_size", "4096\n")
     machine.write("sys/block/sda/device/model", "Big Disk  \n")
@@ -40,6 +41,7 @@ def test_diskstats_of_any_length(hwtop, machine, fields):
 
 
 @pytest.mark.parametrize("with_sysfs", [True, False])
+@pytest.mark.alone
 def test_totals_count_only_physical_disks(hwtop, machine, with_sysfs):
     types = {
         "sda": "disk",
@@ -73,6 +75,7 @@ def test_adding_removing_or_resetting_a_disk_makes_no_spike(hwtop, machine):
     assert sample["system"]["disk_read_bytes_per_second"] == 0
 
 
+@pytest.mark.alone
 def test_millisecond_fields_wrap_at_32_bits(hwtop, machine):
     machine.disks({"sda": {BUSY_MS: 2**32 - 40}})
     stream = hwtop.stream("--sysroot", machine.root)

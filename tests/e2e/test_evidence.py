@@ -71,7 +71,8 @@ def test_a_finding_takes_stacks_once(cgroups, hwtop, workload, tmp_path):
     assert "tokenize" in functions(thread) and "variable" not in json.dumps(thread)
 
     screen = hwtop.screen("--replay", recording)
-    screen.send("}")
+    screen.wait("What happened")
+    screen.send("2", "}")
     screen.wait(rf"^│ +{spinner.pid} ")
     screen.send("b")
     screen.wait(r"tokenize \(<string>")

@@ -168,6 +168,7 @@ def test_traffic_through_layers_counts_once(hwtop, sandbox, workload, peer, thro
     assert amount(samples, "processes", RECEIVED, pid=sink_pid) == approx(10 * MB, rel=0.1)
 
 
+@pytest.mark.alone
 def test_a_bond_with_a_vlan_counts_once(hwtop, machine):
     kinds = {"eth0": None, "eth1": None, "uplink": "bond", "tagged": "vlan"}
     for index, (name, kind) in enumerate(kinds.items(), 2):
@@ -215,6 +216,7 @@ def test_retransmits_are_counted(hwtop, machine):
     assert (system["tcp_retransmit_percent"], system["tcp_connections"]) == (4, 12)
 
 
+@pytest.mark.alone
 def test_rdma_ports_count_words_of_four_bytes(hwtop, machine):
     port = "sys/class/infiniband/mlx5_0/ports/1"
     machine.write(f"{port}/state", "4: ACTIVE\n")

@@ -190,7 +190,10 @@ def test_printing_into_the_recording_is_refused(hwtop, log):
 def test_a_full_disk_ends_a_recorder_but_not_a_screen(hwtop, sandbox, tmp_path):
     disk, inside = tmp_path / "disk", {"prefix": sandbox.prefix}
     disk.mkdir()
-    sandbox.sh(f"mount -t tmpfs -o size=64k none {disk}; head -c 40000 /dev/zero >{disk}/filler")
+    # The disk has room for the first sample, which brings the schema, and for a few small ones.
+    succeed(hwtop, "--record", tmp_path / "first", "-n", 1, *QUICK, **inside)
+    filler = (1 << 20) - (tmp_path / "first").stat().st_size - 12_000
+    sandbox.sh(f"mount -t tmpfs -o size=1m none {disk}; head -c {filler} /dev/zero >{disk}/filler")
     result = hwtop.run("--record", disk / "log", *QUICK, **inside)
     assert result.returncode == 1
     assert result.stderr.decode() == f"hwtop: cannot write {disk}/log: No space left on device\n"
@@ -222,13 +225,16 @@ def test_a_limit_on_file_size_is_an_error_and_no_crash(hwtop, log):
 @pytest.mark.unsanitized
 def test_data_is_synced_while_it_runs_and_not_by_the_writer(hwtop, log, small, tmp_path):
     trace = ["strace", "-f", "-y", "-o", tmp_path / "trace", "-e", "trace=write,fdatasync"]
-    succeed(hwtop, "--record", log, *small, "-d", 0.25, "--duration", 2.5, prefix=trace)
+    began = time.monotonic()
+    succeed(hwtop, "--record", log, *small, "-d", 0.25, "-n", 10, prefix=trace)
+    periods = (time.monotonic() - began) // 2
     calls = [line.split()[:2] for line in (tmp_path / "trace").read_text().splitlines()]
     threads = lambda name: [
         tid for tid, call in calls if call.startswith(name) and log.name in call
     ]
     assert len(threads("write")) == 12, "the header, one for each sample, and the index"
-    assert len([tid for tid in threads("fdatasync") if tid not in threads("write")]) == 2
+    syncs = [tid for tid in threads("fdatasync") if tid not in threads("write")]
+    assert 2 <= len(syncs) <= 1 + periods, "one at the start, and then one every two seconds"
 
 
 @pytest.fixture
@@ -383,11 +389,13 @@ def finish(stream):
 
 @pytest.mark.root
 def test_a_disk_that_fills_costs_only_the_oldest_files(hwtop, sandbox, small_disk, machine, bulky):
-    disk, here = small_disk("size=200k")
-    options = ["--sysroot", machine.root, *QUICK, "--max-size", "64K", "--keep", 99]
+    disk, here = small_disk("size=500k")
+    options = ["--sysroot", machine.root, *QUICK, "--max-size", "160K", "--keep", 99]
     # With --pid, nsenter would fork, and the signal that ends the recorder would not reach it.
     prefix = [word for word in sandbox.prefix if word != "--pid"]
-    stream = hwtop.stream("--record", disk / "log", *options, prefix=prefix)
+    # Without it, hwtop is not in the sandbox's /proc, where the leak check looks for its threads.
+    env = {"ASAN_OPTIONS": "detect_leaks=0"}
+    stream = hwtop.stream("--record", disk / "log", *options, prefix=prefix, env=env)
     printed = []
     while max(numbers(here / "log"), default=0) < 5:
         bulky()

@@ -119,6 +119,7 @@ def test_inconsistent_meminfo_stays_within_the_total(hwtop, machine):
     assert system["memory_available_bytes"] == system["memory_total_bytes"]
 
 
+@pytest.mark.alone
 def test_pressure_is_the_share_of_this_interval(hwtop, machine):
     line = "some avg10=99.00 avg60=0.00 avg300=0.00 total={}\n"
     machine.write("proc/pressure/cpu", line.format(10**12))
@@ -130,6 +131,7 @@ def test_pressure_is_the_share_of_this_interval(hwtop, machine):
     assert "psi=1" in samples[-1]["missing"]["system.io_pressure_percent"]
 
 
+@pytest.mark.alone
 def test_a_counter_reset_gives_no_rate_for_one_interval(hwtop, machine):
     machine.process(7, ticks=500, read=2**63 + 5)
     stream = hwtop.stream("--sysroot", machine.root, "--tables", "processes")
@@ -142,6 +144,7 @@ def test_a_counter_reset_gives_no_rate_for_one_interval(hwtop, machine):
         assert rates.count(None) == 1 and set(rates) == {None, 0}
 
 
+@pytest.mark.alone
 def test_a_process_started_in_the_interval_has_a_rate_and_an_older_one_has_none(hwtop, machine):
     stream = hwtop.stream("--sysroot", machine.root, "--tables", "processes")
     machine.process(7, ticks=10, start=UPTIME * 100)
@@ -151,6 +154,7 @@ def test_a_process_started_in_the_interval_has_a_rate_and_an_older_one_has_none(
     assert amount(samples, "processes", "cpu_percent", pid=8) == 0
 
 
+@pytest.mark.alone
 def test_after_a_suspend_ages_include_it_and_rates_do_not(hwtop, machine):
     machine.process(7, start=100)
     stream = hwtop.stream("--sysroot", machine.root, "--tables", "processes")

@@ -44,7 +44,8 @@ def find_kernel(packages):
 def boot(kernel, scratch, devices=(), memory="512M"):
     """Runs `scratch`/initrd, and returns what it wrote to its second serial port."""
     options = [*OPTIONS.split(), "-m", memory, "-kernel", kernel]
-    options += ["-append", "console=ttyS0 quiet panic=-1 cgroup_no_v1=all"]
+    # On a busy host, the kernel's check of its timer sees too few ticks, and it panics.
+    options += ["-append", "console=ttyS0 quiet panic=-1 cgroup_no_v1=all no_timer_check"]
     options += [word for device in devices for word in ("-device", device)]
     subprocess.run(["qemu-system-x86_64", *options], cwd=scratch, timeout=300, check=True)
     output = (scratch / "out").read_text()

@@ -28,7 +28,11 @@ def row(sample, table, **match):
 
 
 def amount(samples, table, column, **match):
-    """What a rate adds up to over the samples."""
+    """What a rate adds up to over the samples.
+
+    On a busy machine, a table is read later than its sample's time, which distorts this sum. So a
+    test that compares it with a known amount must run alone.
+    """
     total = 0
     for sample in samples:
         found = sample[table] if table == "system" else row(sample, table, **match)
