@@ -1,6 +1,8 @@
 #include "backends/cgroup/membership.h"
 
 #include "backends/cgroup/runtimes/containers.h"
+#include <errno.h>
+
 #include "backends/common/procfs.h"
 #include "backends/process/columns.h"
 #include "util/parse.h"
@@ -257,8 +259,11 @@ static bool read_placement(struct membership *membership, struct tree *tree,
 {
     char path[32];
     struct placement *earlier = member->placement;
-    if (file_read_all(root->proc, FORMAT(path, "%d/cgroup", member->pid), &membership->text,
-                      FILE_SIZE_LIMIT) == 0) {
+    int result = file_read_all(root->proc, FORMAT(path, "%d/cgroup", member->pid),
+                               &membership->text, FILE_SIZE_LIMIT);
+    if (result == -ENOENT || result == -ESRCH)
+        return false;
+    if (result == 0) {
         struct placement *placement = placement_for(membership, tree, &membership->text);
         if (placement != earlier && is_in_all_v1_roots(membership->text.bytes) &&
             is_exiting(root, member->pid))

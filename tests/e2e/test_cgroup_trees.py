@@ -426,9 +426,11 @@ def test_version_1_shows_an_exiting_process_in_the_root_and_hwtop_does_not(hwtop
     machine.process(8, start=UPTIME * 100, ticks=1, cgroup=root, flags=exiting)
     machine.process(9, start=UPTIME * 100, ticks=1, cgroup=root)  # This one has really moved.
     machine.process(10, ppid=7, state="Z", cgroup=root, flags=exiting)
+    machine.process(11, ppid=7)
+    machine.remove("proc/11/cgroup")  # This one ends between two reads.
     stream.process.send_signal(signal.SIGCONT)
     cgroups = {process["pid"]: process["cgroup"] for process in stream.settle()[-1]["processes"]}
-    assert cgroups == {7: path, 8: path, 9: "/", 10: path}
+    assert cgroups == {7: path, 8: path, 9: "/", 10: path, 11: path}
 
 
 @pytest.mark.alone
