@@ -388,14 +388,13 @@ def finish(stream):
 
 
 @pytest.mark.root
+@pytest.mark.unsanitized  # The sanitizers need /proc/self, which the sandbox lacks for this hwtop.
 def test_a_disk_that_fills_costs_only_the_oldest_files(hwtop, sandbox, small_disk, machine, bulky):
     disk, here = small_disk("size=500k")
     options = ["--sysroot", machine.root, *QUICK, "--max-size", "160K", "--keep", 99]
     # With --pid, nsenter would fork, and the signal that ends the recorder would not reach it.
     prefix = [word for word in sandbox.prefix if word != "--pid"]
-    # Without it, hwtop is not in the sandbox's /proc, where the leak check looks for its threads.
-    env = {"ASAN_OPTIONS": "detect_leaks=0"}
-    stream = hwtop.stream("--record", disk / "log", *options, prefix=prefix, env=env)
+    stream = hwtop.stream("--record", disk / "log", *options, prefix=prefix)
     printed = []
     while max(numbers(here / "log"), default=0) < 5:
         bulky()

@@ -378,7 +378,9 @@ def test_one_process_that_does_not_answer_hides_no_other(hwtop, workload, waiter
     if hung.go() == "unsupported":
         pytest.skip("needs userfaultfd")
     healthy = waiters()
-    threads = read_stacks(hwtop, "-p", f"{hung.pid},{healthy}")
+    # The leak check stops every thread at exit, and would wait for the stuck one for ever.
+    env = {"ASAN_OPTIONS": "detect_leaks=0"}
+    threads = read_stacks(hwtop, "-p", f"{hung.pid},{healthy}", env=env)
     stuck = [t for t in threads if t["pid"] == hung.pid]
     assert [t["wait_kind"] for t in stuck] == ["pipe", "poll"]
     assert all("do not answer" in t["note"] and t["stack"].endswith("_[k]") for t in stuck)
