@@ -33,9 +33,12 @@ def measure(build: Path, scratch: Path, active: int) -> None:
     with crowd(build / "bench/crowd", (1000, active, 1, 1), None):
         with recorders(hwtop, short, theirs, SAMPLES):
             pass
+    # A recorder's first samples fill in its tables. Repeating those would not be a steady machine.
+    steady = scratch / "steady.hwtop"
+    subprocess.run([hwtop, "--replay", short, "--from", "+10s", "--record", steady], check=True)
     logs = {hours: scratch / f"{hours}h.hwtop" for hours in (1, 24)}
     for hours, log in logs.items():
-        subprocess.run([build / "bench/lengthen", short, log, str(hours * HOUR)], check=True)
+        subprocess.run([build / "bench/lengthen", steady, log, str(hours * HOUR)], check=True)
     answer = subprocess.check_output([hwtop, "--replay", logs[24], "--summary", "--format=json"])
     assert json.loads(answer)["samples"] == 24 * HOUR
     with open(scratch / "1h.atop", "wb") as file:

@@ -97,6 +97,7 @@ static bool decode_to(struct log *log, size_t index, uint64_t position)
     }
     while (segment->position + iterator->samples_read <= position) {
         struct frame_iterator good = *iterator;
+        frame_iterator_read_ahead(iterator);
         if (!frame_iterator_next(iterator) ||
             (log->uncompressed_in_segment += iterator->frame.uncompressed_size) >
                 SEGMENT_UNCOMPRESSED_LIMIT ||

@@ -6,6 +6,8 @@
 #include "log/file_check.h"
 #include "log/file_lock.h"
 
+#define READ_AHEAD_SIZE (64 << 10)
+
 static bool check_header(struct log_source *source, struct buffer *problem)
 {
     int fd = log_source_fd(source);
@@ -51,6 +53,10 @@ void log_source_free(struct log_source *source)
     buffer_free(&source->memory);
     if (source->descriptor && source->descriptor->source == source)
         shared_descriptor_close(source->descriptor);
+    if (source->descriptor && source->descriptor->ahead.source == source) {
+        buffer_free(&source->descriptor->ahead.bytes);
+        source->descriptor->ahead.source = NULL;
+    }
     free(source->real_path);
     free(source->path);
     free(source);
@@ -86,15 +92,27 @@ static bool has_bytes(const struct log_source *source, uint64_t offset, size_t l
     return offset <= source->size && length <= source->size - offset;
 }
 
+/* NULL unless all of these bytes have been read ahead. */
+static const char *bytes_read_ahead(const struct log_source *source, uint64_t offset, size_t length)
+{
+    const struct read_ahead *ahead = &source->descriptor->ahead;
+    return ahead->source == source && offset >= ahead->offset &&
+                   offset + length <= ahead->offset + ahead->bytes.length
+               ? ahead->bytes.bytes + (offset - ahead->offset)
+               : NULL;
+}
+
 bool log_source_read(struct log_source *source, uint64_t offset, void *out, size_t length)
 {
     if (!has_bytes(source, offset, length))
         return false;
-    if (source->path) {
+    const char *bytes =
+        source->path ? bytes_read_ahead(source, offset, length) : source->memory.bytes + offset;
+    if (!bytes) {
         int fd = log_source_fd(source);
         return fd >= 0 && pread(fd, out, length, (off_t)offset) == (ssize_t)length;
     }
-    memcpy(out, source->memory.bytes + offset, length);
+    memcpy(out, bytes, length);
     return true;
 }
 
@@ -149,4 +167,21 @@ bool frame_iterator_next(struct frame_iterator *iterator)
     *iterator =
         (struct frame_iterator){iterator->segment, offset, next, iterator->samples_read + 1};
     return true;
+}
+
+void frame_iterator_read_ahead(const struct frame_iterator *iterator)
+{
+    const struct segment *segment = iterator->segment;
+    struct log_source *source = segment->source;
+    uint64_t next = iterator->offset + FRAME_HEADER_SIZE + iterator->frame.size;
+    size_t length = MIN(rise(next, segment->offset + segment->size), READ_AHEAD_SIZE);
+    if (!source->path || bytes_read_ahead(source, next, FRAME_HEADER_SIZE))
+        return;
+    struct read_ahead *ahead = &source->descriptor->ahead;
+    int fd = log_source_fd(source);
+    buffer_set_length(&ahead->bytes, length);
+    ssize_t count = fd < 0 ? 0 : pread(fd, ahead->bytes.bytes, length, (off_t)next);
+    buffer_set_length(&ahead->bytes, (size_t)MAX(count, 0));
+    ahead->source = source;
+    ahead->offset = next;
 }

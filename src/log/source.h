@@ -36,6 +36,13 @@ struct shared_descriptor {
     const struct log_source *source;
     int fd;
 
+    /* What frame_iterator_read_ahead last read. It stays while the descriptor is closed. */
+    struct read_ahead {
+        const struct log_source *source;
+        uint64_t offset;
+        struct buffer bytes;
+    } ahead;
+
     /* The folder that was last searched for a renamed file: */
     char *folder;
     int64_t folder_changed_ns;
@@ -122,6 +129,8 @@ struct frame_iterator {
 bool frame_iterator_begin(struct frame_iterator *iterator, const struct segment *segment);
 /* Moves to the next sample. Returns false after the last sample, or at damage. */
 bool frame_iterator_next(struct frame_iterator *iterator);
+/* Reads the next frames in one call, so that the file need not be opened for each sample. */
+void frame_iterator_read_ahead(const struct frame_iterator *iterator);
 
 static inline uint64_t frame_iterator_position(const struct frame_iterator *iterator)
 {

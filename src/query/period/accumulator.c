@@ -13,7 +13,7 @@ struct accumulator {
         struct state_totals *state;
         struct table *rows;
     } * slots;
-    struct usage_totals *usage[GROUPINGS];
+    struct usage_totals *usage;
     struct machine_totals *machine;
 };
 
@@ -29,9 +29,8 @@ static void start_parts(struct accumulator *accumulator)
         else if (spec->kind == TABLE_STATE && !spec->of_period)
             accumulator->slots[slot].state = state_totals_new(schema, slot);
     }
-    for (enum grouping grouping = 0; grouping < GROUPINGS; grouping++)
-        if (accumulator->config.groupings & BIT(grouping))
-            accumulator->usage[grouping] = usage_totals_new(schema, grouping);
+    if (accumulator->config.groupings)
+        accumulator->usage = usage_totals_new(schema, accumulator->config.groupings);
 }
 
 static void free_parts(struct accumulator *accumulator)
@@ -40,8 +39,7 @@ static void free_parts(struct accumulator *accumulator)
         state_totals_free(accumulator->slots[slot].state);
         table_unref(accumulator->slots[slot].rows);
     }
-    array_each(usage, accumulator->usage)
-        usage_totals_free(*usage);
+    usage_totals_free(accumulator->usage);
     free(accumulator->slots);
     free(accumulator->machine);
 }
@@ -126,9 +124,8 @@ void accumulator_add(struct accumulator *accumulator, const struct snapshot *sam
     }
     if (is_repeated)
         return;
-    array_each(usage, accumulator->usage)
-        if (*usage)
-            usage_totals_add(*usage, &step);
+    if (accumulator->usage)
+        usage_totals_add(accumulator->usage, &step);
     if (accumulator->machine)
         machine_totals_add(accumulator->machine, &step);
     accumulator->latest = snapshot_ref((struct snapshot *)sample);
@@ -144,10 +141,11 @@ static void replace_table(struct snapshot *result, int slot, struct table *table
 static void put_usage(const struct accumulator *accumulator, struct snapshot *result,
                       enum grouping grouping)
 {
-    const struct usage_totals *usage = accumulator->usage[grouping];
-    replace_table(result, schema_slot(result->schema, usage_spec.name),
-                  usage ? usage_totals_table(usage, &accumulator->period, accumulator->latest)
-                        : NULL);
+    struct table *usage = accumulator->config.groupings & BIT(grouping)
+                              ? usage_totals_table(accumulator->usage, grouping,
+                                                   &accumulator->period, accumulator->latest)
+                              : NULL;
+    replace_table(result, schema_slot(result->schema, usage_spec.name), usage);
 }
 
 struct snapshot *accumulator_with_usage(const struct accumulator *accumulator,
@@ -193,7 +191,7 @@ const struct period_series *accumulator_series(const struct accumulator *accumul
 
 struct sample_usage accumulator_latest_usage(const struct accumulator *accumulator)
 {
-    return usage_totals_latest(accumulator->usage[BY_NOTHING]);
+    return usage_totals_latest(accumulator->usage);
 }
 
 struct slot_set relation_slots(const struct schema *schema, const char *table)

@@ -16,10 +16,10 @@ void row_totals_add(struct table **total, const struct step *step, int slot);
 
 /* usage.c */
 struct usage_totals;
-struct usage_totals *usage_totals_new(const struct schema *schema, enum grouping grouping);
+struct usage_totals *usage_totals_new(const struct schema *schema, unsigned groupings);
 void usage_totals_add(struct usage_totals *usage, const struct step *step);
-struct table *usage_totals_table(const struct usage_totals *usage, const struct period *period,
-                                 const struct snapshot *latest);
+struct table *usage_totals_table(const struct usage_totals *usage, enum grouping grouping,
+                                 const struct period *period, const struct snapshot *latest);
 struct sample_usage usage_totals_latest(const struct usage_totals *usage);
 void usage_totals_free(struct usage_totals *usage);
 

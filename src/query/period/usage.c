@@ -9,10 +9,10 @@
 /* A cgroup's counter runs ahead of its pages by a batch for each CPU. */
 #define MARK_TOLERANCE(mark) (0.01 * (mark) + (1 << 20))
 
-struct usage_totals *usage_totals_new(const struct schema *schema, enum grouping grouping)
+struct usage_totals *usage_totals_new(const struct schema *schema, unsigned groupings)
 {
     struct usage_totals *usage = xcalloc(1, sizeof *usage);
-    usage->grouping = grouping;
+    usage->wanted = groupings;
     usage_processes_init(usage, schema);
     usage_cgroups_init(usage, schema);
     usage_cards_init(usage, schema);
@@ -29,9 +29,11 @@ void usage_totals_free(struct usage_totals *usage)
 {
     if (!usage)
         return;
-    key_map_each(item, &usage->groups)
-        group_free(item->value);
-    key_map_free(&usage->groups);
+    array_each(groups, usage->by) {
+        key_map_each(item, &groups->by_key)
+            group_free(item->value);
+        key_map_free(&groups->by_key);
+    }
     key_map_free_values(&usage->members);
     key_map_free_values(&usage->containers);
     vector_free(&usage->changed);
@@ -43,29 +45,34 @@ static bool has_ended(const struct group *group)
     return !group->members && !group->cgroups;
 }
 
-struct group *usage_group_with_key(struct usage_totals *usage, struct key key)
+struct group *usage_group_with_key(struct usage_totals *usage, enum grouping grouping,
+                                   struct key key)
 {
-    struct group *group = key_map_get(&usage->groups, key);
+    struct groups *groups = &usage->by[grouping];
+    struct group *group = key_map_get(&groups->by_key, key);
     if (group)
         return group;
     group = xcalloc(1, sizeof *group);
     group->row = row_new(&usage_spec, key);
+    group->grouping = grouping;
     for (int flow = 0; flow < FLOWS; flow++)
         group->totals[flow] = group->by_processes[flow] = group->by_cgroups[flow] = NAN;
     group->memory = group->peak = group->limit_at_peak = group->busy_ns = NAN;
     group->cpu_limit = group->next_cpu_limit = group->memory_limit = NAN;
     group->process_mark = group->cgroup_mark = NAN;
     group->process_ceiling = group->cgroup_ceiling = NAN;
-    key_map_put(&usage->groups, key, group);
-    usage->ended++;
+    key_map_put(&groups->by_key, key, group);
+    groups->ended++;
     return group;
 }
 
-struct group *usage_group(struct usage_totals *usage, const char *name, const char *container)
+struct group *usage_group(struct usage_totals *usage, enum grouping grouping, const char *name,
+                          const char *container)
 {
-    bool by_both = usage->grouping == BY_USERS_IN_CONTAINERS;
+    bool by_both = grouping == BY_USERS_IN_CONTAINERS;
     struct group *group = usage_group_with_key(
-        usage, (struct key){hash_string(name), by_both && container ? hash_string(container) : 0});
+        usage, grouping,
+        (struct key){hash_string(name), by_both && container ? hash_string(container) : 0});
     if (row_has(group->row, USAGE_NAME))
         return group;
     row_set_string(group->row, USAGE_NAME, name);
@@ -91,7 +98,7 @@ void usage_touch(struct usage_totals *usage, struct group *group)
     if (group->is_changed)
         return;
     group->is_changed = true;
-    usage->ended -= has_ended(group);
+    usage->by[group->grouping].ended -= has_ended(group);
     vector_push(&usage->changed, group);
 }
 
@@ -174,19 +181,20 @@ static void add_to_others(struct group *others, const struct group *group)
 }
 
 /* Keeps memory bounded, and the totals right. */
-static void merge_smallest(struct usage_totals *usage)
+static void merge_smallest(struct usage_totals *usage, enum grouping grouping)
 {
-    struct group *others = usage_group(usage, OTHERS_NAME, NULL);
+    struct groups *groups = &usage->by[grouping];
+    struct group *others = usage_group(usage, grouping, OTHERS_NAME, NULL);
     VECTOR(struct ranked_group) ended = {0};
-    key_map_each(item, &usage->groups)
+    key_map_each(item, &groups->by_key)
         if (item->value != others && has_ended(item->value))
             vector_push(&ended, (struct ranked_group){rank_of(item->value), item->value});
     vector_sort(&ended, compare_ranks);
     for (size_t i = 0; i + usage->step->ended_row_limit / 2 < ended.count; i++) {
         struct group *group = ended.items[i].group;
         add_to_others(others, group);
-        group_free(key_map_remove(&usage->groups, group->row->key));
-        usage->ended--;
+        group_free(key_map_remove(&groups->by_key, group->row->key));
+        groups->ended--;
     }
     vector_free(&ended);
 }
@@ -201,22 +209,28 @@ void usage_totals_add(struct usage_totals *usage, const struct step *step)
         usage->traffic_ns += step->sample->interval_ns;
     array_each(amount, usage->latest_amounts)
         *amount = 0;
-    vector_each(group, &usage->changed) {
-        for (int flow = 0; flow < FLOWS; flow++)
-            add_known(&usage->latest_amounts[flow], (*group)->by_processes[flow]);
-        settle(*group, step);
-        usage->sums_resident_memory |=
-            (*group)->without_share && (*group)->living > 1 && !(*group)->cgroups_with_memory;
-        usage->ended += has_ended(*group);
+    vector_each(each, &usage->changed) {
+        struct group *group = *each;
+        struct groups *groups = &usage->by[group->grouping];
+        if (group->grouping == BY_NOTHING)
+            for (int flow = 0; flow < FLOWS; flow++)
+                add_known(&usage->latest_amounts[flow], group->by_processes[flow]);
+        settle(group, step);
+        groups->sums_resident_memory |=
+            group->without_share && group->living > 1 && !group->cgroups_with_memory;
+        groups->lacks_io |= group->without_io && !group->cgroups;
+        groups->ended += has_ended(group);
     }
     usage->changed.count = 0;
-    if (usage->ended > step->ended_row_limit)
-        merge_smallest(usage);
+    groupings_each(grouping, usage)
+        if (usage->by[grouping].ended > step->ended_row_limit)
+            merge_smallest(usage, grouping);
 }
 
 struct sample_usage usage_totals_latest(const struct usage_totals *usage)
 {
-    const struct group *all = key_map_get(&usage->groups, (struct key){hash_string("")});
+    const struct group *all =
+        key_map_get(&usage->by[BY_NOTHING].by_key, (struct key){hash_string("")});
     struct sample_usage latest = {.memory = all ? fmax(all->memory, 0) : 0};
     for (int flow = 0; flow < FLOWS; flow++)
         latest.amounts[flow] = all && !isnan(all->totals[flow]) ? usage->latest_amounts[flow] : NAN;
@@ -275,18 +289,18 @@ static struct row *row_of(struct group group, const struct period *period, bool 
     return row;
 }
 
-static void set_reasons(const struct usage_totals *usage, struct table *table,
-                        const struct snapshot *latest)
+static void set_reasons(const struct usage_totals *usage, const struct groups *groups,
+                        struct table *table, const struct snapshot *latest)
 {
     const struct table *processes = latest->now[usage->process.rss->slot];
     if (processes)
         table_copy_reason(table, WHOLE_TABLE, WHOLE_TABLE, table_reason(processes, WHOLE_TABLE));
-    for (int column = USAGE_READ_BYTES; usage->lacks_io && column <= USAGE_WRITTEN_BYTES; column++)
+    for (int column = USAGE_READ_BYTES; groups->lacks_io && column <= USAGE_WRITTEN_BYTES; column++)
         table_set_missing(table, column, REASON_NEEDS_ROOT,
                           "processes whose I/O could not be read are left out: %s",
                           field_reason(latest, usage->process.flows[FLOW_READ]));
-    for (int column = USAGE_MEAN_MEMORY; usage->sums_resident_memory && column <= USAGE_PEAK_MEMORY;
-         column++)
+    for (int column = USAGE_MEAN_MEMORY;
+         groups->sums_resident_memory && column <= USAGE_PEAK_MEMORY; column++)
         table_set_missing(table, column, REASON_UNREADABLE,
                           "the samples lack the PSS of some processes, so outside containers a "
                           "page that those share counts once for each of them");
@@ -298,13 +312,13 @@ static bool has_partial_traffic(const struct usage_totals *usage, const struct p
     return usage->traffic_ns && usage->traffic_ns < period->covered_ns / 100 * 99;
 }
 
-struct table *usage_totals_table(const struct usage_totals *usage, const struct period *period,
-                                 const struct snapshot *latest)
+struct table *usage_totals_table(const struct usage_totals *usage, enum grouping grouping,
+                                 const struct period *period, const struct snapshot *latest)
 {
     struct table *table = table_new(&usage_spec, latest->time_ns, -1);
     bool has_cards = table_size(latest->now[usage->client.card_busy->slot]);
     bool is_partial = has_partial_traffic(usage, period);
-    key_map_each(item, &usage->groups) {
+    key_map_each(item, &usage->by[grouping].by_key) {
         const struct group *group = item->value;
         struct row *row = row_of(*group, period, has_cards || group->held_ns > 0);
         for (int column = USAGE_RECEIVED; is_partial && column <= USAGE_SENT; column++)
@@ -315,6 +329,6 @@ struct table *usage_totals_table(const struct usage_totals *usage, const struct 
     for (int column = USAGE_RECEIVED; is_partial && column <= USAGE_SENT; column++)
         table_set_missing(table, column, REASON_NOT_REQUESTED,
                           "traffic was collected for only a part of this period");
-    set_reasons(usage, table, latest);
+    set_reasons(usage, &usage->by[grouping], table, latest);
     return table;
 }

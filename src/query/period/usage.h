@@ -9,6 +9,7 @@
 /* One row of `usage`. NAN means unknown. */
 struct group {
     struct row *row; /* the key and the texts */
+    enum grouping grouping;
     uint64_t processes_seen;
     int members, living, cgroups; /* now; `members` includes processes that have just ended */
     bool is_changed;              /* in this sample */
@@ -21,7 +22,7 @@ struct group {
     unsigned lost_flows; /* a bit for each counter that a cgroup has lost in this sample */
 
     double process_memory, resident_memory, cgroup_memory; /* the sums over the members now */
-    int cgroups_with_memory, without_share;
+    int cgroups_with_memory, without_share, without_io;
     double memory, cpu_limit, memory_limit; /* as they have been since `since_ns` */
     bool is_alive;
     int64_t since_ns, active_ns; /* on period.covered_ns */
@@ -37,14 +38,16 @@ struct group {
 };
 
 struct usage_totals {
-    enum grouping grouping;
-    struct key_map groups;
+    unsigned wanted; /* a bit for each grouping */
+    struct groups {
+        struct key_map by_key;
+        size_t ended; /* groups without members */
+        bool sums_resident_memory, lacks_io;
+    } by[GROUPINGS];
     VECTOR(struct group *) changed;
-    size_t ended; /* groups without members */
-    bool sums_resident_memory, lacks_io;
     int64_t traffic_ns;           /* the time in which the processes' traffic was collected */
     const struct step *step;      /* the one being added */
-    double latest_amounts[FLOWS]; /* of all groups, in the latest sample */
+    double latest_amounts[FLOWS]; /* of BY_NOTHING, in the latest sample */
 
     /* usage_processes.c */
     struct key_map members;
@@ -67,16 +70,25 @@ struct usage_totals {
     } client;
 };
 
+// NOLINTBEGIN(bugprone-macro-parentheses): `grouping` is a name being declared
+#define groupings_each(grouping, usage)                                \
+    for (enum grouping grouping = 0; grouping < GROUPINGS; grouping++) \
+        if ((usage)->wanted & BIT(grouping))
+// NOLINTEND(bugprone-macro-parentheses)
+
 /* Finds or adds a group. `container` is part of the identity only for BY_USERS_IN_CONTAINERS. */
-struct group *usage_group(struct usage_totals *usage, const char *name, const char *container);
-struct group *usage_group_with_key(struct usage_totals *usage, struct key key);
+struct group *usage_group(struct usage_totals *usage, enum grouping grouping, const char *name,
+                          const char *container);
+struct group *usage_group_with_key(struct usage_totals *usage, enum grouping grouping,
+                                   struct key key);
 /* Call it before any change to a group. */
 void usage_touch(struct usage_totals *usage, struct group *group);
 
 void usage_processes_init(struct usage_totals *usage, const struct schema *schema);
 void usage_processes_add(struct usage_totals *usage);
 /* NULL if there is no such process, or if it fails the filter. */
-struct group *usage_group_of_pid(const struct usage_totals *usage, int pid, bool *exists);
+struct group *usage_group_of_pid(const struct usage_totals *usage, enum grouping grouping, int pid,
+                                 bool *exists);
 
 void usage_cgroups_init(struct usage_totals *usage, const struct schema *schema);
 void usage_cgroups_add(struct usage_totals *usage);

@@ -30,26 +30,28 @@ static struct value value_of(const struct usage_totals *usage, const struct row 
 }
 
 /* The driver may list a process that hwtop cannot see. Its row has all that is known of it. */
-static struct group *group_of_client(struct usage_totals *usage, const struct row *client)
+static struct group *group_of_client(struct usage_totals *usage, enum grouping grouping,
+                                     const struct row *client)
 {
     const struct card_fields *fields = &usage->client;
     bool exists;
     struct group *group =
-        usage_group_of_pid(usage, to_int(value_of(usage, client, fields->pid)), &exists);
+        usage_group_of_pid(usage, grouping, to_int(value_of(usage, client, fields->pid)), &exists);
     if (exists || usage->step->filter)
         return group;
-    const struct field *naming = usage->grouping == BY_CONTAINERS ? fields->container
-                                 : usage->grouping == BY_PROGRAMS || usage->grouping == BY_PROCESSES
+    const struct field *naming = grouping == BY_CONTAINERS ? fields->container
+                                 : grouping == BY_PROGRAMS || grouping == BY_PROCESSES
                                      ? fields->name
                                      : fields->user;
-    const char *unnamed = usage->grouping == BY_USERS_IN_CONTAINERS ? "" : "(unknown)";
+    const char *unnamed = grouping == BY_USERS_IN_CONTAINERS ? "" : "(unknown)";
     return usage_group(
-        usage,
-        usage->grouping == BY_NOTHING ? "" : text_or(value_of(usage, client, naming).text, unnamed),
+        usage, grouping,
+        grouping == BY_NOTHING ? "" : text_or(value_of(usage, client, naming).text, unnamed),
         text_or(value_of(usage, client, fields->container).text, NULL));
 }
 
-static void find_holders(struct usage_totals *usage, const struct row *card, holder_vector *holders)
+static void find_holders(struct usage_totals *usage, enum grouping grouping, const struct row *card,
+                         holder_vector *holders)
 {
     const struct card_fields *fields = &usage->client;
     const struct table *clients = usage->step->sample->now[fields->busy->slot];
@@ -59,7 +61,7 @@ static void find_holders(struct usage_totals *usage, const struct row *card, hol
         const struct row *client = clients->rows.items[i];
         if (equals(row_string(client, fields->evidence->index), "open"))
             continue;
-        struct group *group = group_of_client(usage, client);
+        struct group *group = group_of_client(usage, grouping, client);
         size_t at = 0;
         while (at < holders->count && holders->items[at].group != group)
             at++;
@@ -70,7 +72,7 @@ static void find_holders(struct usage_totals *usage, const struct row *card, hol
     }
 }
 
-void usage_cards_add(struct usage_totals *usage)
+static void add_cards(struct usage_totals *usage, enum grouping grouping)
 {
     const struct snapshot *sample = usage->step->sample;
     const struct table *cards = sample->now[usage->client.card_busy->slot];
@@ -78,7 +80,7 @@ void usage_cards_add(struct usage_totals *usage)
     for (size_t i = 0; i < table_size(cards); i++) {
         const struct row *card = cards->rows.items[i];
         double card_busy = value_or(value_of(usage, card, usage->client.card_busy), NAN);
-        find_holders(usage, card, &holders);
+        find_holders(usage, grouping, card, &holders);
         vector_each(holder, &holders) {
             if (!holder->group)
                 continue;
@@ -89,4 +91,10 @@ void usage_cards_add(struct usage_totals *usage)
         }
     }
     vector_free(&holders);
+}
+
+void usage_cards_add(struct usage_totals *usage)
+{
+    groupings_each(grouping, usage)
+        add_cards(usage, grouping);
 }

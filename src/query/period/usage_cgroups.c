@@ -62,7 +62,8 @@ static struct container *add_container(const struct scan *scan, struct row_pair 
     struct usage_totals *usage = scan->usage;
     struct container *container = xcalloc(1, sizeof *container);
     bool is_born = !pair.before && reading_has_birth(&scan->cgroups, pair.now);
-    *container = (struct container){usage_group(usage, name->bytes, NULL), .memory = NAN};
+    *container =
+        (struct container){usage_group(usage, BY_CONTAINERS, name->bytes, NULL), .memory = NAN};
     container->cache = cell_or_nan(pair.before, usage->cgroup.cache);
     container->mark =
         is_born ? 0
@@ -159,7 +160,8 @@ void usage_cgroups_add(struct usage_totals *usage)
     const struct step *step = usage->step;
     const struct cgroup_fields *fields = &usage->cgroup;
     /* A cgroup's figures cannot be split by process. */
-    if (usage->grouping != BY_CONTAINERS || (step->filter && filter_picks_processes(step->filter)))
+    if (!(usage->wanted & BIT(BY_CONTAINERS)) ||
+        (step->filter && filter_picks_processes(step->filter)))
         return;
     struct scan scan = {usage, reading_of(step, fields->memory->slot),
                         reading_of(step, fields->flows[FLOW_SENT]->slot),

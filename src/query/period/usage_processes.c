@@ -5,12 +5,24 @@
 
 /* A process of the latest sample. */
 struct member {
-    struct group *group; /* NULL while the process fails the filter */
+    const struct row *row;           /* the sample keeps it alive */
+    struct group *groups[GROUPINGS]; /* all NULL while the process fails the filter */
+    uint64_t grouped_in;             /* the number of the sample */
+
+    /* What it adds to its groups. */
     double resident;
-    double share;  /* of its resident memory, with shared pages divided; NAN if unknown */
+    double share; /* of its resident memory, with shared pages divided; NAN if unknown */
+    bool is_living, lacks_io;
+
+    double pss;    /* as process_memory has it, or NAN */
     double shared; /* the files and shared memory in its last known resident memory */
-    bool is_living;
 };
+
+// NOLINTBEGIN(bugprone-macro-parentheses): `group` is a name being declared
+#define groups_each(group, member)      \
+    array_each(group, (member)->groups) \
+        if (*group)
+// NOLINTEND(bugprone-macro-parentheses)
 
 struct scan {
     struct usage_totals *usage;
@@ -68,196 +80,248 @@ static struct text *container_of(const struct scan *scan, const struct row *proc
     return NULL;
 }
 
-static struct group *group_named(const struct scan *scan, struct group *current, const char *name)
+/* What decides a process's groups. */
+struct names {
+    struct text *title, *user, *container;
+};
+
+static struct group *group_named(const struct scan *scan, enum grouping grouping,
+                                 struct group *current, const char *name)
 {
     return current && equals(row_string(current->row, USAGE_NAME), name)
                ? current
-               : usage_group(scan->usage, name, NULL);
+               : usage_group(scan->usage, grouping, name, NULL);
 }
 
 /* Kernel threads such as kworker/3:1 and ksoftirqd/0 are one program for each kind. */
-static struct group *group_of_program(const struct scan *scan, struct group *current,
-                                      const struct row *process)
+static struct group *group_of_program(const struct scan *scan, const struct member *member,
+                                      const char *title)
 {
-    const char *title = text_or(text_of(scan, process, scan->usage->process.title), "?");
     char kind[64];
-    if (row_number(process, scan->usage->process.kernel_thread->index) && strchr(title, '/'))
+    if (row_number(member->row, scan->usage->process.kernel_thread->index) && strchr(title, '/'))
         title = FORMAT(kind, "%.*s", (int)strcspn(title, "/"), title);
-    return group_named(scan, current, title);
+    return group_named(scan, BY_PROGRAMS, member->groups[BY_PROGRAMS], title);
 }
 
-static struct group *group_of_process(const struct scan *scan, struct group *group,
-                                      const struct row *process)
+static struct group *group_of_process(const struct scan *scan, const struct member *member,
+                                      struct names names)
 {
     struct usage_totals *usage = scan->usage;
-    if (!group)
-        group = usage_group_with_key(usage, key_in_period(usage->step->period, process->key));
-    row_set_counter(group->row, USAGE_PID, process->key.id);
+    struct key key = member->row->key;
+    struct group *group =
+        usage_group_with_key(usage, BY_PROCESSES, key_in_period(usage->step->period, key));
+    row_set_counter(group->row, USAGE_PID, key.id);
     const struct {
         int column;
         struct text *text;
-    } texts[] = {{USAGE_NAME, text_of(scan, process, usage->process.title)},
-                 {USAGE_USER, text_of(scan, process, usage->process.user)},
-                 {USAGE_COMMAND, text_of(scan, process, usage->process.command)},
-                 {USAGE_CONTAINER, container_of(scan, process)}};
+    } texts[] = {{USAGE_NAME, names.title},
+                 {USAGE_USER, names.user},
+                 {USAGE_COMMAND, text_of(scan, member->row, usage->process.command)},
+                 {USAGE_CONTAINER, names.container}};
     array_each(cell, texts)
-        if (cell->text && cell->text != row_text(group->row, cell->column))
+        if (cell->text)
             row_set_text(group->row, cell->column, cell->text);
     return group;
 }
 
-static struct group *group_of(const struct scan *scan, struct group *current,
-                              const struct row *process)
+static struct group *group_of(const struct scan *scan, const struct member *member,
+                              enum grouping grouping, struct names names)
 {
-    struct usage_totals *usage = scan->usage;
-    if (usage->step->filter && !filter_keeps_owner(&scan->filter, (struct row_pair){process}))
-        return NULL;
-    switch (usage->grouping) {
+    struct group *current = member->groups[grouping];
+    switch (grouping) {
     case BY_CONTAINERS:
-        return group_named(scan, current, text_or(container_of(scan, process), NO_CONTAINER_NAME));
+        return group_named(scan, grouping, current, text_or(names.container, NO_CONTAINER_NAME));
     case BY_USERS:
-        return group_named(scan, current,
-                           text_or(text_of(scan, process, usage->process.user), "?"));
+        return group_named(scan, grouping, current, text_or(names.user, "?"));
     case BY_PROGRAMS:
-        return group_of_program(scan, current, process);
+        return group_of_program(scan, member, text_or(names.title, "?"));
     case BY_PROCESSES:
-        return group_of_process(scan, current, process);
+        return group_of_process(scan, member, names);
     case BY_USERS_IN_CONTAINERS:
-        return usage_group(usage, text_or(text_of(scan, process, usage->process.user), ""),
-                           text_or(container_of(scan, process), NULL));
+        return usage_group(scan->usage, grouping, text_or(names.user, ""),
+                           text_or(names.container, NULL));
     default:
-        return group_named(scan, current, "");
+        return group_named(scan, grouping, current, "");
     }
 }
 
-static void leave_group(struct usage_totals *usage, struct member *member)
-{
-    struct group *group = member->group;
-    if (!group)
-        return;
-    usage_touch(usage, group);
-    group->members--;
-    group->living -= member->is_living;
-    group->resident_memory -= member->resident;
-    group->process_memory -= fmin(member->share, member->resident);
-    group->without_share -= isnan(member->share);
-}
-
-static double share_of(const struct scan *scan, const struct row *process)
-{
-    const struct field *pss = scan->usage->process.pss;
-    return cell_or_nan(table_find(scan->sample->now[pss->slot], process->key), pss);
-}
-
-static struct member *update_member(const struct scan *scan, const struct row *process)
+static void choose_groups(const struct scan *scan, struct member *member)
 {
     struct usage_totals *usage = scan->usage;
-    struct member *member = key_map_get(&usage->members, process->key);
-    if (!member)
-        key_map_put(&usage->members, process->key, member = xcalloc(1, sizeof *member));
-    struct group *group = group_of(scan, member->group, process);
-    leave_group(usage, member);
-    bool joins = group != member->group;
-    member->group = group;
-    if (!group)
-        return member;
-
-    char state = row_string(process, usage->process.state->index)[0];
-    member->resident = (double)row_number(process, usage->process.rss->index);
-    member->share = member->resident > 0 ? share_of(scan, process) : 0;
-    member->is_living = (state != 'X' && state != 'Z') || member->resident > 0;
-    if (member->is_living)
-        member->shared = (double)row_number(process, usage->process.shared->index);
-    usage_touch(usage, group);
-    group->processes_seen += joins;
-    group->members++;
-    group->living += member->is_living;
-    group->resident_memory += member->resident;
-    group->process_memory += fmin(member->share, member->resident);
-    group->without_share += isnan(member->share);
-    return member;
+    const struct row *process = member->row;
+    bool passes =
+        !usage->step->filter || filter_keeps_owner(&scan->filter, (struct row_pair){process});
+    struct names names = {text_of(scan, process, usage->process.title),
+                          text_of(scan, process, usage->process.user), container_of(scan, process)};
+    member->grouped_in = usage->step->period->samples;
+    groupings_each(grouping, usage) {
+        struct group *group = passes ? group_of(scan, member, grouping, names) : NULL;
+        if (group && group != member->groups[grouping])
+            group->processes_seen++;
+        member->groups[grouping] = group;
+    }
 }
 
-/* Adds 0 for a counter that is known but has no rise yet, because its row may never change. */
-static void add_rise(const struct reading *reading, struct row_pair pair, const struct field *field,
-                     bool is_born, double *sum)
+/* `sign` is 1 to add the member to its groups' sums, and -1 to take it out. */
+static void count_in_groups(struct usage_totals *usage, const struct member *member, int sign)
+{
+    bool lacks_share = isnan(member->share);
+    groups_each(each, member) {
+        struct group *group = *each;
+        usage_touch(usage, group);
+        group->members += sign;
+        group->living += sign * member->is_living;
+        group->resident_memory += sign * member->resident;
+        group->process_memory += sign * (lacks_share ? member->resident : member->share);
+        group->without_share += sign * lacks_share;
+        group->without_io += sign * member->lacks_io;
+    }
+}
+
+static void update_member(const struct scan *scan, struct member *member, bool may_have_moved)
+{
+    struct usage_totals *usage = scan->usage;
+    const struct process_fields *fields = &usage->process;
+    const struct row *process = member->row;
+    count_in_groups(usage, member, -1);
+    if ((may_have_moved || usage->step->filter) &&
+        member->grouped_in != usage->step->period->samples)
+        choose_groups(scan, member);
+
+    member->resident = (double)row_number(process, fields->rss->index);
+    member->share =
+        member->resident == 0 || member->pss > member->resident ? member->resident : member->pss;
+    member->is_living =
+        member->resident > 0 || !strpbrk(row_string(process, fields->state->index), "XZ");
+    member->lacks_io = member->resident > 0 && !row_has(process, fields->flows[FLOW_READ]->index);
+    if (member->is_living)
+        member->shared = (double)row_number(process, fields->shared->index);
+    count_in_groups(usage, member, 1);
+}
+
+/* Gives 0 for a counter that is known but has no rise yet, because its row may never change. */
+static double rise_of(const struct reading *reading, struct row_pair pair,
+                      const struct field *field, bool is_born)
 {
     uint64_t amount = 0;
     struct last_count last = {0, is_born};
-    if (reading_rise(reading, pair, field->index, &last, &amount) ||
-        row_has(pair.now, field->index))
-        add_known(sum, (double)amount);
+    return reading_rise(reading, pair, field->index, &last, &amount) ||
+                   row_has(pair.now, field->index)
+               ? (double)amount
+               : NAN;
+}
+
+static void add_to_groups(const struct member *member, int flow, double amount)
+{
+    groups_each(group, member)
+        add_known(&(*group)->by_processes[flow], amount);
+}
+
+/* It compares only pointers, so it may be true for equal texts. */
+static bool has_other_texts(const struct row *seen, const struct row *now, int state_column)
+{
+    for (uint64_t rest = (seen->texts | now->texts) & ~BIT(state_column); rest; rest &= rest - 1)
+        if (row_text(seen, __builtin_ctzll(rest)) != row_text(now, __builtin_ctzll(rest)))
+            return true;
+    return false;
 }
 
 static void note_process(void *context, const struct row *seen, const struct row *now)
 {
     const struct scan *scan = context;
     struct usage_totals *usage = scan->usage;
+    const struct process_fields *fields = &usage->process;
     if (!now) {
         struct member *gone = key_map_remove(&usage->members, seen->key);
         if (gone)
-            leave_group(usage, gone);
+            count_in_groups(usage, gone, -1);
         free(gone);
         return;
     }
-    const struct member *member = update_member(scan, now);
-    if (!member->group)
-        return;
+    struct member *member = key_map_get(&usage->members, now->key);
+    bool is_new = !member;
+    if (is_new) {
+        key_map_put(&usage->members, now->key, member = xcalloc(1, sizeof *member));
+        member->pss = NAN;
+    }
+    member->row = now;
+    update_member(scan, member,
+                  is_new || !seen || has_other_texts(seen, now, fields->state->index));
+
     const struct reading *reading = &scan->processes;
     struct row_pair pair = {now, reading_base(reading, seen, now)};
     bool is_born = !pair.before && reading_has_birth(reading, now);
     for (int flow = 0; flow < STORAGE_FLOWS; flow++) {
-        double *sum = &member->group->by_processes[flow];
-        add_rise(reading, pair, usage->process.flows[flow], is_born, sum);
+        double amount = rise_of(reading, pair, fields->flows[flow], is_born);
         if (scan->counts_children)
-            add_rise(reading, pair, usage->process.children[flow], is_born, sum);
+            add_known(&amount, rise_of(reading, pair, fields->children[flow], is_born));
+        add_to_groups(member, flow, amount);
     }
-    usage->lacks_io |=
-        member->resident > 0 && !row_has(now, usage->process.flows[FLOW_READ]->index);
+}
+
+/* `row` is from an extension of `processes`, and may be NULL. */
+static struct member *member_of(const struct scan *scan, const struct row *row)
+{
+    return row ? key_map_get(&scan->usage->members, row->key) : NULL;
 }
 
 /* A process can be moved to another cgroup while it sleeps. */
 static void note_place(void *context, const struct row *seen, const struct row *now)
 {
     const struct scan *scan = context;
-    const struct row *process = now ? table_find(scan->processes.now, now->key) : NULL;
-    if (process)
-        update_member(scan, process);
+    struct member *member = member_of(scan, now);
+    if (member && member->grouped_in != scan->usage->step->period->samples)
+        update_member(scan, member, true);
 }
 
 /* A mark that has changed was reached since the last reading. An old mark may be from long ago. */
+static bool is_mark_new(const struct scan *scan, const struct member *member,
+                        const struct row *seen, const struct row *now)
+{
+    const struct process_fields *fields = &scan->usage->process;
+    double earlier = cell_or_nan(reading_base(&scan->memory, seen, now), fields->mark);
+    if (!isnan(earlier) && scan->is_memory_new)
+        return cell_or_nan(now, fields->mark) != earlier;
+    return row_number(member->row, fields->start->index) >=
+           scan->usage->step->run_uptime_ns - START_TIME_TOLERANCE;
+}
+
 static void note_memory(void *context, const struct row *seen, const struct row *now)
 {
     const struct scan *scan = context;
-    const struct row *process = now ? table_find(scan->processes.now, now->key) : NULL;
-    const struct member *member = process ? update_member(scan, process) : NULL;
-    const struct field *field = scan->usage->process.mark;
-    if (!member || !member->group || !row_has(now, field->index))
+    struct member *member = member_of(scan, now ? now : seen);
+    if (!member)
         return;
-    struct group *group = member->group;
-    double mark = cell_or_nan(now, field);
-    double earlier = cell_or_nan(table_find(scan->memory.before, now->key), field);
-    group->process_ceiling = fmax(group->process_ceiling, mark);
-    bool is_young = row_number(process, scan->usage->process.start->index) >=
-                    scan->usage->step->run_uptime_ns - START_TIME_TOLERANCE;
-    if (isnan(earlier) || !scan->is_memory_new ? !is_young : mark == earlier)
+    member->pss = cell_or_nan(now, scan->usage->process.pss);
+    update_member(scan, member, false);
+    double mark = cell_or_nan(now, scan->usage->process.mark);
+    if (isnan(mark))
         return;
-    bool in_container = scan->usage->grouping == BY_CONTAINERS;
-    group->process_mark = fmax(group->process_mark, in_container ? mark - member->shared : mark);
+    bool is_new = is_mark_new(scan, member, seen, now);
+    groups_each(each, member) {
+        struct group *group = *each;
+        group->process_ceiling = fmax(group->process_ceiling, mark);
+        /* Mapped files may be charged to another cgroup. */
+        if (is_new)
+            group->process_mark =
+                fmax(group->process_mark,
+                     group->grouping == BY_CONTAINERS ? mark - member->shared : mark);
+    }
 }
 
 static void note_traffic(void *context, const struct row *seen, const struct row *now)
 {
     const struct scan *scan = context;
-    const struct member *member = now ? key_map_get(&scan->usage->members, now->key) : NULL;
-    if (!member || !member->group)
+    const struct member *member = member_of(scan, now);
+    if (!member)
         return;
     struct row_pair pair = {now, reading_base(&scan->traffic, seen, now)};
     bool is_born = !pair.before && reading_has_birth(&scan->traffic, now);
-    usage_touch(scan->usage, member->group);
+    groups_each(group, member)
+        usage_touch(scan->usage, *group);
     for (int flow = FLOW_RECEIVED; flow <= FLOW_SENT; flow++)
-        add_rise(&scan->traffic, pair, scan->usage->process.flows[flow], is_born,
-                 &member->group->by_processes[flow]);
+        add_to_groups(member, flow,
+                      rise_of(&scan->traffic, pair, scan->usage->process.flows[flow], is_born));
 }
 
 void usage_processes_add(struct usage_totals *usage)
@@ -278,19 +342,19 @@ void usage_processes_add(struct usage_totals *usage)
     if (filter)
         filter_compile(&scan.filter, filter, step->sample, fields->rss->relation);
     reading_diff(&scan.processes, note_process, &scan);
-    if (filter || (usage->grouping != BY_USERS && usage->grouping != BY_PROGRAMS))
-        reading_diff(&places, note_place, &scan);
+    reading_diff(&places, note_place, &scan);
     reading_diff(&scan.memory, note_memory, &scan);
     reading_diff(&scan.traffic, note_traffic, &scan);
     if (filter)
         compiled_filter_free(&scan.filter);
 }
 
-struct group *usage_group_of_pid(const struct usage_totals *usage, int pid, bool *exists)
+struct group *usage_group_of_pid(const struct usage_totals *usage, enum grouping grouping, int pid,
+                                 bool *exists)
 {
     const struct row *process =
         table_find_id(usage->step->sample->now[usage->process.rss->slot], (uint64_t)pid);
     const struct member *member = process ? key_map_get(&usage->members, process->key) : NULL;
     *exists = member != NULL;
-    return member ? member->group : NULL;
+    return member ? member->groups[grouping] : NULL;
 }
