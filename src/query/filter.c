@@ -2,6 +2,7 @@
 
 #include <limits.h>
 
+#include "query/placement.h"
 #include "util/parse.h"
 #include "util/path.h"
 
@@ -164,7 +165,9 @@ void filter_compile(struct compiled_filter *compiled, const struct filter *filte
         .needed = relation_find_field(relation, filter->only_with),
         .name = filter->names.count ? relation_field(processes, "name") : NULL,
         .title = filter->names.count ? relation_find_field(processes, "title") : NULL,
-        .parent = filter->ancestor ? relation_field(processes, "ppid") : NULL,
+        .parent = filter->ancestor || filter->scopes.count || filter->within
+                      ? relation_field(processes, "ppid")
+                      : NULL,
         .same = relation_field(processes, filter->same_field),
     };
     if (spec_is_trace(relation->spec) && filter->names.count)
@@ -301,7 +304,7 @@ static bool keeps_own_facts(const struct compiled_filter *compiled, struct row_p
     return (!compiled->name || name_patterns_match(&compiled->names, text_or(name, "")) ||
             (title && title != name &&
              name_patterns_match_title(&compiled->names, title->bytes))) &&
-           (!compiled->parent || descends(compiled, process)) &&
+           (!compiled->filter->ancestor || descends(compiled, process)) &&
            satisfies(compiled, compiled->process_where, compiled->processes, process);
 }
 
@@ -324,9 +327,10 @@ static bool keeps_momentary(const struct compiled_filter *compiled, struct row_p
     struct value pid = field_value(compiled->snapshot, compiled->pid, pair);
     return (keeps_cgroup(compiled, compiled->own_path, pair) ||
             recorded_names_match(compiled, pair)) &&
-           (!pid.known || (keeps_pid(compiled->filter, to_int(pid)) && keeps_user(compiled, pair) &&
-                           ((!compiled->name && !compiled->parent && !compiled->process_where) ||
-                            keeps_own_facts(compiled, find_process(compiled, pid)))));
+           (!pid.known ||
+            (keeps_pid(compiled->filter, to_int(pid)) && keeps_user(compiled, pair) &&
+             ((!compiled->name && !compiled->filter->ancestor && !compiled->process_where) ||
+              keeps_own_facts(compiled, find_process(compiled, pid)))));
 }
 
 /*
@@ -402,12 +406,19 @@ static bool ended_in_scope(const struct compiled_filter *compiled, struct row_pa
     return false;
 }
 
+static bool is_in_scope(const struct compiled_filter *compiled, struct row_pair process)
+{
+    const struct field *paths = compiled->process_paths;
+    return !paths || keeps_cgroup(compiled, paths,
+                                  (struct row_pair){placed_process(compiled->snapshot, paths,
+                                                                   compiled->parent, process.now)});
+}
+
 static bool keeps_process(const struct compiled_filter *compiled, struct row_pair process)
 {
     const struct filter *filter = compiled->filter;
     const struct snapshot *snapshot = compiled->snapshot;
-    if (!keeps_cgroup(compiled, compiled->process_paths, process) &&
-        !ended_in_scope(compiled, process))
+    if (!is_in_scope(compiled, process) && !ended_in_scope(compiled, process))
         return false;
     if (!process.now)
         return !filter_picks_processes(filter) && !compiled->same;

@@ -1,16 +1,23 @@
 """--summary, --by, --every and --compare, against known workloads and the kernel's own totals."""
 
 import csv
+import fcntl
 import io
 import json
+import os
+import re
+import select
 import signal
 import subprocess
+import textwrap
+import time
 
 import pytest
 from pytest import approx
 
 from support import logs
 from support.cgroups import IS_V2
+from support.jobs import python
 from support.program import PATIENCE, eventually, row
 
 MIB = 1 << 20
@@ -194,7 +201,8 @@ def test_totals_of_short_processes_agree_with_the_kernel(cgroups, hwtop, workloa
     seconds, written = kernel_seconds() - seconds, kernel_written() - written
     for by in ("container", "user", "program", "process"):
         usage = summary(hwtop, log, "--cgroup", box, "--by", by)["usage"]
-        assert sum(each["cpu_seconds"] for each in usage) == approx(seconds, rel=0.05), by
+        # The kernel gives a parent its children's user and system time in ticks of 10 ms.
+        assert sum(each["cpu_seconds"] for each in usage) == approx(seconds, rel=0.01, abs=0.02), by
         if by != "container":
             assert sum(each["written_bytes"] or 0 for each in usage) == approx(written, rel=0.01), by
 
@@ -235,6 +243,43 @@ def test_pages_that_workers_share_count_once(hwtop, workload):
     [used] = json.loads(hwtop.print(*options))["usage"]
     assert used["processes"] == 9
     assert 120 * MIB < used["mean_memory_bytes"] <= used["peak_memory_bytes"] < 160 * MIB
+
+
+def test_a_commands_summary_counts_shared_pages_once(hwtop):
+    source = """
+        shared = b'x' * (120 << 20)
+        for worker in [os.fork() or time.sleep(1) or os._exit(0) for _ in range(8)]:
+            os.wait()
+    """
+    said = hwtop.run("--", *python(textwrap.dedent(source))).stderr.decode()
+    assert 120 <= float(re.search(r"peak memory +([\d.]+)M", said)[1]) < 200, said
+
+
+def test_progress_shows_on_a_terminal_and_ctrl_c_cancels(hwtop, night, tmp_path):
+    """The replay waits for a reader of its output, which makes it last long enough."""
+    fifo = tmp_path / "fifo"
+    os.mkfifo(fifo)
+    with open(os.open(fifo, os.O_RDONLY | os.O_NONBLOCK), "rb", buffering=0) as reader:
+        fcntl.fcntl(reader, fcntl.F_SETPIPE_SZ, 4096)
+        terminal = hwtop.screen("--replay", night, "--every", 1, "--format", "json", "--output", fifo)
+        eventually(lambda: select.select([reader], [], [], 0)[0])
+        time.sleep(1.1)
+        reader.read(4096)
+        terminal.wait("reading the recording:")
+        terminal.process.send_signal(signal.SIGINT)
+        terminal.process.wait(PATIENCE)
+
+
+def test_compare_has_functions_if_both_periods_have_a_profile(hwtop, tmp_path):
+    for name, program in [("before", "sha1sum"), ("after", "md5sum")]:
+        options = "--record", tmp_path / name, "--trace", "profile", "--", program
+        if hwtop.run(*options, input=bytes(100 * MIB)).returncode:
+            pytest.skip("needs permission to profile")
+    functions = summary(hwtop, tmp_path / "after", "--compare", tmp_path / "before")["profile_functions"]
+    changes = [each["change_percent"] for each in functions]
+    assert changes == sorted(changes, reverse=True) and changes[0] > 0
+    assert any(each["self_samples"] and not each["baseline_self_samples"] for each in functions)
+    assert any(each["baseline_self_samples"] and not each["self_samples"] for each in functions)
 
 
 def test_ctrl_c_ends_a_live_summary_with_its_answer(hwtop, tmp_path):

@@ -75,12 +75,12 @@ static double usage_total(const char *column)
 }
 
 /* A process that starts in the next sample. */
-static struct actor start(int pid, const char *user, const char *container)
+static struct actor start(int pid, const char *user)
 {
     struct actor made = SET(actor("processes", (uint64_t)pid), "pid", (double)pid, "age_seconds",
                             (double)stage.now->time_ns + 5e8, "cpu_percent", 0.0, "rss_bytes", MIB);
     stage_name(stage_name(made, "state", "S"), "user", user);
-    return stage_name(stage_name(made, "title", user), "container", container);
+    return stage_name(made, "title", user);
 }
 
 static struct actor container(uint64_t inode, const char *name)
@@ -92,7 +92,7 @@ static struct actor container(uint64_t inode, const char *name)
 /* Rates need a reading from before the period. */
 static void begin_period(void)
 {
-    start(1, "root", NULL);
+    start(1, "root");
     stage_step(&stage, SECOND);
 }
 
@@ -116,7 +116,7 @@ TEST(every_grouping_has_the_totals_of_random_processes)
                 slots[i].pid = 0;
             } else if (choice < 4) {
                 if (!slots[i].pid)
-                    start(slots[i].pid = next_pid++, users[i % 3], NULL);
+                    start(slots[i].pid = next_pid++, users[i % 3]);
                 slots[i].percent = choice == 1 ? 0 : random_below(&seed, 400);
                 slots[i].rss = MIB * (1 + random_below(&seed, 100));
                 SET(actor("processes", (uint64_t)slots[i].pid), "cpu_percent", slots[i].percent,
@@ -167,7 +167,7 @@ TEST(a_container_that_restarts_is_one_row_with_its_use_against_its_limits)
 
 TEST(a_mark_from_before_the_period_is_not_its_peak)
 {
-    struct actor old = SET(start(50, "ada", NULL), "peak_rss_bytes", 900 * MIB);
+    struct actor old = SET(start(50, "ada"), "peak_rss_bytes", 900 * MIB);
     stage_step(&stage, 10 * SECOND);
     begin_period();
     run(3);
@@ -184,7 +184,7 @@ TEST(a_mark_from_before_the_period_is_not_its_peak)
 
 TEST(a_gap_counts_for_nothing)
 {
-    struct actor busy = SET(start(50, "ada", NULL), "cpu_percent", 100.0);
+    struct actor busy = SET(start(50, "ada"), "cpu_percent", 100.0);
     struct actor machine =
         SET(actor("system", 0), "cpu_count", 2.0, "memory_used_bytes", 100 * MIB);
     begin_period();
@@ -202,7 +202,7 @@ TEST(a_gap_counts_for_nothing)
 
 TEST(a_pid_after_a_reboot_is_another_process)
 {
-    SET(start(50, "ada", NULL), "cpu_percent", 100.0);
+    SET(start(50, "ada"), "cpu_percent", 100.0);
     begin_period();
     run(10);
     stage_step(&stage, 100 * SECOND);
@@ -221,7 +221,7 @@ TEST(very_many_ended_processes_keep_their_total_in_bounded_rows)
     begin_period();
     for (int turn = 0, pid = 100; turn < batches; turn++, pid += batch) {
         for (int i = 0; i < batch; i++)
-            SET(start(pid + i, "ada", NULL), "cpu_percent", pid + i == 100 ? 90.0 : 1.0);
+            SET(start(pid + i, "ada"), "cpu_percent", pid + i == 100 ? 90.0 : 1.0);
         run(1);
         for (int i = 0; i < batch; i++)
             stage_remove(actor("processes", (uint64_t)(pid + i)));

@@ -52,7 +52,8 @@ struct usage_totals {
     /* usage_processes.c */
     struct key_map members;
     struct process_fields {
-        const struct field *title, *user, *container, *command, *state, *parent, *kernel_thread;
+        const struct field *title, *user, *container, *paths, *command, *state, *parent,
+            *kernel_thread;
         const struct field *start, *rss, *shared, *pss, *mark;
         const struct field *flows[FLOWS], *children[STORAGE_FLOWS];
     } process;

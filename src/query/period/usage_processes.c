@@ -1,7 +1,7 @@
 /* Adds each process that has changed to its group in `usage`. */
 #include "query/period/usage.h"
 
-#define MAX_UNPLACED_ANCESTORS 16
+#include "query/placement.h"
 
 /* A process of the latest sample. */
 struct member {
@@ -40,6 +40,7 @@ void usage_processes_init(struct usage_totals *usage, const struct schema *schem
         .title = FIELD("title"),
         .user = FIELD("user"),
         .container = FIELD("container"),
+        .paths = FIELD("cgroup_paths"),
         .command = FIELD("command"),
         .state = FIELD("state"),
         .parent = FIELD("ppid"),
@@ -65,19 +66,11 @@ static struct text *text_of(const struct scan *scan, const struct row *process,
     return (struct text *)field_value(scan->sample, field, (struct row_pair){process}).text;
 }
 
-/* Cgroups are read at most once a second. Until then, a new process is where its parent is. */
 static struct text *container_of(const struct scan *scan, const struct row *process)
 {
     const struct process_fields *fields = &scan->usage->process;
-    const struct table *places = scan->sample->now[fields->container->slot];
-    for (int i = 0; places && process && i < MAX_UNPLACED_ANCESTORS; i++) {
-        const struct row *place = table_find(places, process->key);
-        if (place)
-            return row_text(place, fields->container->index);
-        uint64_t parent = row_counter(process, fields->parent->index);
-        process = parent > 1 ? table_find_id(scan->processes.now, parent) : NULL;
-    }
-    return NULL;
+    const struct row *placed = placed_process(scan->sample, fields->paths, fields->parent, process);
+    return text_of(scan, placed, fields->container);
 }
 
 /* What decides a process's groups. */
