@@ -66,11 +66,12 @@ static int open_earlier_period(struct run_plan *plan, struct buffer *problem)
         return EXIT_USAGE;
     }
     vector_copy(&plan->baseline_paths, &options->replay);
-    plan->baseline = (struct baseline){
-        replay_open(plan->source->schema, &plan->baseline_paths, false, NULL, problem), true};
+    plan->baseline.source =
+        replay_open(plan->source->schema, &plan->baseline_paths, false, NULL, problem);
     if (!plan->baseline.source)
         return EXIT_FAILURE;
     bool is_time = replay_parse_start(plan->baseline.source, options->compare, &period, &cause);
+    plan->baseline.from_ns = period.from_ns;
     if (!is_time)
         buffer_printf(problem, "there is no file %s, and as a time: %s", options->compare,
                       cause.bytes);

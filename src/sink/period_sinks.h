@@ -15,8 +15,8 @@ struct period_choice {
 /* What --compare names. */
 struct baseline {
     struct sample_source *source; /* started, and never waits; NULL without --compare */
-    bool has_equal_length;        /* it ends when it is as long as the summary's period */
-    struct redactor *redactor;    /* NULL without --redact */
+    int64_t from_ns;           /* unless it is 0, the start of a period as long as the summary's */
+    struct redactor *redactor; /* NULL without --redact */
 };
 
 struct sink *summary_sink_new(struct sink_context *context, const struct period_choice *choice,

@@ -46,7 +46,7 @@ static bool read_baseline(struct summary_sink *summary, enum grouping grouping,
     const struct sink_context *context = summary->output.sink.context;
     struct sample_source *source = summary->baseline.source;
     struct period_totals *totals = &summary->baseline_totals;
-    double longest = summary->baseline.has_equal_length
+    double longest = summary->baseline.from_ns
                          ? accumulator_period(summary->totals.accumulator)->clock
                          : INFINITY;
     period_totals_init(totals, source->schema, context->filter,
@@ -57,8 +57,9 @@ static bool read_baseline(struct summary_sink *summary, enum grouping grouping,
     for (struct snapshot *sample;
          !is_cancelled && !is_long_enough && (sample = source->ops->take(source));) {
         /* A sample belongs to the period that has its middle. */
-        is_long_enough = period->samples && to_seconds(sample->wall_ns - sample->interval_ns / 2 -
-                                                       period->from_ns) > longest;
+        int64_t from_ns = period->samples ? MIN(period->from_ns, summary->baseline.from_ns)
+                                          : summary->baseline.from_ns;
+        is_long_enough = to_seconds(sample->wall_ns - sample->interval_ns / 2 - from_ns) > longest;
         struct snapshot *given = summary->baseline.redactor
                                      ? redactor_copy(summary->baseline.redactor, sample)
                                      : snapshot_ref(sample);
@@ -79,7 +80,7 @@ static bool read_baseline(struct summary_sink *summary, enum grouping grouping,
     if (is_cancelled)
         return cancelled(problem);
     if (!period->samples)
-        buffer_printf(problem, "--compare: the baseline has no sample that covers any time");
+        buffer_printf(problem, "--compare: there is no sample in the baseline's period");
     return period->samples;
 }
 

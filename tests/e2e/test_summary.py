@@ -9,7 +9,6 @@ import re
 import select
 import signal
 import subprocess
-import textwrap
 import time
 
 import pytest
@@ -148,6 +147,13 @@ def test_compare_puts_the_largest_change_first(hwtop, night, tmp_path):
         assert [each["baseline_cpu_seconds"] for each in answer["usage"]] == [60, 2, 30]
 
 
+def test_a_baseline_is_only_its_own_period(hwtop, night):
+    answer = summary(hwtop, night, "--from", "08:01:01", "--compare", "2027-01-15 07:59:30")
+    assert answer["baseline_covered_seconds"] == 30
+    result = hwtop.run("--replay", night, "--compare", "2027-01-15 07:00", env=UTC)
+    assert result.returncode == 1 and b"no sample in the baseline's period" in result.stderr
+
+
 @pytest.mark.parametrize(
     "options, complaint",
     [
@@ -251,7 +257,7 @@ def test_a_commands_summary_counts_shared_pages_once(hwtop):
         for worker in [os.fork() or time.sleep(1) or os._exit(0) for _ in range(8)]:
             os.wait()
     """
-    said = hwtop.run("--", *python(textwrap.dedent(source))).stderr.decode()
+    said = hwtop.run("--", *python(source)).stderr.decode()
     assert 120 <= float(re.search(r"peak memory +([\d.]+)M", said)[1]) < 200, said
 
 
@@ -264,12 +270,12 @@ def test_progress_shows_on_a_terminal_and_ctrl_c_cancels(hwtop, night, tmp_path)
         terminal = hwtop.screen("--replay", night, "--every", 1, "--format", "json", "--output", fifo)
         eventually(lambda: select.select([reader], [], [], 0)[0])
         time.sleep(1.1)
-        reader.read(4096)
-        terminal.wait("reading the recording:")
+        terminal.wait_until(lambda: reader.read(4096) and "reading the recording:" in terminal.text)
         terminal.process.send_signal(signal.SIGINT)
         terminal.process.wait(PATIENCE)
 
 
+@pytest.mark.full
 def test_compare_has_functions_if_both_periods_have_a_profile(hwtop, tmp_path):
     for name, program in [("before", "sha1sum"), ("after", "md5sum")]:
         options = "--record", tmp_path / name, "--trace", "profile", "--", program

@@ -165,6 +165,20 @@ TEST(a_container_that_restarts_is_one_row_with_its_use_against_its_limits)
     assert_near(usage("etl", "peak_memory_of_limit_percent"), 25);
 }
 
+TEST(loopback_traffic_of_a_containers_processes_is_not_its_traffic)
+{
+    SET(container(10, "etl"), "cpu_percent", 1.0, "transmit_bytes_per_second", 0.0);
+    struct actor talker = SET(start(50, "ada"), "transmit_bytes_per_second", 500.0);
+    stage_name(stage_name(talker, "container", "etl"), "cgroup_paths", "/etl");
+    begin_period();
+    run(10);
+    add_up(BY_CONTAINERS);
+    assert_near(usage("etl", "processes"), 1);
+    assert_near(usage("etl", "sent_bytes"), 0);
+    add_up(BY_USERS);
+    assert_near(usage("ada", "sent_bytes"), 5000);
+}
+
 TEST(a_mark_from_before_the_period_is_not_its_peak)
 {
     struct actor old = SET(start(50, "ada"), "peak_rss_bytes", 900 * MIB);
@@ -237,7 +251,7 @@ TEST(very_many_ended_processes_keep_their_total_in_bounded_rows)
 TEST(traffic_that_was_collected_for_a_part_of_the_period_has_no_total)
 {
     int slot = schema_field(stage.schema, "processes", "transmit_bytes_per_second")->slot;
-    SET(start(100, "ada", NULL), "transmit_bytes_per_second", 1000.0);
+    SET(start(100, "ada"), "transmit_bytes_per_second", 1000.0);
     begin_period();
     run(10);
     add_up(BY_USERS);
@@ -254,6 +268,7 @@ TEST(traffic_that_was_collected_for_a_part_of_the_period_has_no_total)
 
 RUN_TESTS(STAGED(every_grouping_has_the_totals_of_random_processes),
           STAGED(a_container_that_restarts_is_one_row_with_its_use_against_its_limits),
+          STAGED(loopback_traffic_of_a_containers_processes_is_not_its_traffic),
           STAGED(a_mark_from_before_the_period_is_not_its_peak), STAGED(a_gap_counts_for_nothing),
           STAGED(traffic_that_was_collected_for_a_part_of_the_period_has_no_total),
           STAGED(a_pid_after_a_reboot_is_another_process),

@@ -104,9 +104,11 @@ void usage_touch(struct usage_totals *usage, struct group *group)
 
 static void settle_flows(struct group *group)
 {
+    group->has_cgroup_traffic |= !isnan(group->by_cgroups[FLOW_SENT]);
     for (int flow = 0; flow < FLOWS; flow++) {
         double amount = group->by_cgroups[flow];
-        if (group->lost_flows & BIT(flow) || !group->cgroups)
+        if ((group->lost_flows & BIT(flow) || !group->cgroups) &&
+            (flow < STORAGE_FLOWS || !group->has_cgroup_traffic))
             amount = fmax(amount, group->by_processes[flow]);
         if (isnan(amount))
             continue;

@@ -19,7 +19,8 @@ struct group {
      * last read waits in `by_processes`, and counts if the cgroup disappears or has no counter.
      */
     double totals[FLOWS], by_processes[FLOWS], by_cgroups[FLOWS];
-    unsigned lost_flows; /* a bit for each counter that a cgroup has lost in this sample */
+    bool has_cgroup_traffic; /* then its processes' TCP, which includes loopback, never counts */
+    unsigned lost_flows;     /* a bit for each counter that a cgroup has lost in this sample */
 
     double process_memory, resident_memory, cgroup_memory; /* the sums over the members now */
     int cgroups_with_memory, without_share, without_io;
