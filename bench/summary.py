@@ -13,8 +13,8 @@ from record import recorders, row
 SAMPLES = 60
 HOUR = 3600
 TRIES = 3
-# The machine's CPU, memory, disks and links, and the top processes by CPU, memory and disk.
-SAME_WORK = ["-c", "-m", "-d", "-i", "-O", "-G", "-D"]
+# Each is only a part of a summary: the CPUs over an hour, and each sample's top three processes.
+ATOPSAR_REPORTS = [f"-c -R {HOUR}", "-O"]
 
 
 def cost(scratch: Path, *command: object, tries: int = TRIES) -> tuple[float, float]:
@@ -50,20 +50,19 @@ def measure(build: Path, scratch: Path, active: int) -> None:
     for options in ["--summary", "--summary --by process", "--every 10m"]:
         costs = [cost(scratch, hwtop, "--replay", log, *options.split()) for log in logs.values()]
         row(f"`hwtop {options}`", *(f"{seconds:.2f} | {rss:.1f}" for seconds, rss in costs))
-    for reports in (["-O"], SAME_WORK):
-        seconds, rss = cost(scratch, "atopsar", "-r", file.name, "-R", HOUR, *reports, tries=1)
-        row(f"`atopsar -R {HOUR} {' '.join(reports)}`", f"{seconds:.2f}", f"{rss:.1f}", "", "")
+    for report in ATOPSAR_REPORTS:
+        seconds, rss = cost(scratch, "atopsar", "-r", file.name, *report.split(), tries=1)
+        row(f"`atopsar {report}`", f"{seconds:.2f}", f"{rss:.1f}", "", "")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("build", type=Path, help="the folder with hwtop and bench/")
-    parser.add_argument("--active", type=int, nargs="+", default=[10, 100], help="of the 1,000")
+    parser.add_argument("--active", type=int, default=10, help="of the 1,000 processes")
     arguments = parser.parse_args()
     build = arguments.build.resolve()
-    for active in arguments.active:
-        with tempfile.TemporaryDirectory(dir=build) as folder:
-            measure(build, Path(folder), active)
+    with tempfile.TemporaryDirectory(dir=build) as folder:
+        measure(build, Path(folder), arguments.active)
 
 
 if __name__ == "__main__":

@@ -267,7 +267,8 @@ def test_progress_shows_on_a_terminal_and_ctrl_c_cancels(hwtop, night, tmp_path)
     os.mkfifo(fifo)
     with open(os.open(fifo, os.O_RDONLY | os.O_NONBLOCK), "rb", buffering=0) as reader:
         fcntl.fcntl(reader, fcntl.F_SETPIPE_SZ, 4096)
-        terminal = hwtop.screen("--replay", night, "--every", 1, "--format", "json", "--output", fifo)
+        options = "--replay", night, "--every", 1, "--format", "json", "--output", fifo
+        terminal = hwtop.screen(*options, prefix=["sh", "-c", 'exec "$@" 2>&1', "sh"])
         eventually(lambda: select.select([reader], [], [], 0)[0])
         time.sleep(1.1)
         terminal.wait_until(lambda: reader.read(4096) and "reading the recording:" in terminal.text)

@@ -238,7 +238,7 @@ TEST(very_many_ended_processes_keep_their_total_in_bounded_rows)
             SET(start(pid + i, "ada"), "cpu_percent", pid + i == 100 ? 90.0 : 1.0);
         run(1);
         for (int i = 0; i < batch; i++)
-            stage_remove(actor("processes", (uint64_t)(pid + i)));
+            stage_remove(actor("processes", (uint64_t)pid + (uint64_t)i));
     }
     add_up(BY_PROCESSES);
     assert_in_range(table_size(snapshot_table(result, "usage")), 1, ENDED_ROW_LIMIT);

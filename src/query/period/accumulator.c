@@ -91,7 +91,7 @@ static struct step begin_step(struct accumulator *accumulator, const struct snap
     double seconds = to_seconds(sample->interval_ns);
     if (step.is_first) {
         period->from_ns = sample->wall_ns - sample->interval_ns;
-    } else if (!step.follows) {
+    } else if (previous && !step.follows) {
         step.after_reboot = !text_equal(previous->boot_id, sample->boot_id);
         period->gaps++;
         period->reboots += step.after_reboot;
