@@ -94,9 +94,9 @@ static const struct column usage_columns[] = {
     {name, header, KIND_GAUGE, unit, help, source, UNMEASURED, .scale = 1e-3, .priority = 1}
 #define MEASURE(measure, name, unit_name, header, unit, what, source)                            \
     [MACHINE_COLUMN(measure, MACHINE_MEAN)] =                                                     \
-        NUMBER("mean_" name "_" unit_name, header, unit, "The mean of " what, source),           \
+        NUMBER("mean_" name "_" #unit_name, header, unit, "The mean of " what, source),           \
     [MACHINE_COLUMN(measure, MACHINE_PEAK)] =                                                     \
-        NUMBER("peak_" name "_" unit_name, "PEAK-" header, unit, "Its highest sample", source),  \
+        NUMBER("peak_" name "_" #unit_name, "PEAK-" header, unit, "Its highest sample", source),  \
     [MACHINE_COLUMN(measure, MACHINE_PEAK_TIME)] = {"peak_" name "_time", header "-AT", KIND_TEXT,\
         UNIT_ID, "The time of that sample, in UTC", "hwtop", UNMEASURED, .holds = HOLDS_TIME},   \
     [MACHINE_COLUMN(measure, MACHINE_PEAK_NS)] =                                                  \
@@ -107,21 +107,21 @@ static const struct column usage_columns[] = {
     {name, header, KIND_GAUGE, UNIT_BYTES, help, SYSTEM, UNMEASURED}
 
 static const struct column machine_columns[] = {
-    MEASURE(MEASURE_CPU, "cpu", "percent", "CPU%", UNIT_PERCENT,
+    MEASURE(MEASURE_CPU, "cpu", percent, "CPU%", UNIT_PERCENT,
         "the busy time; 100 is all CPUs", SYSTEM),
-    MEASURE(MEASURE_MEMORY, "memory", "bytes", "MEM", UNIT_BYTES,
+    MEASURE(MEASURE_MEMORY, "memory", bytes, "MEM", UNIT_BYTES,
         "the used memory, without the page cache", SYSTEM),
-    MEASURE(MEASURE_READ, "read", "bytes_per_second", "READ/s", UNIT_BYTES,
+    MEASURE(MEASURE_READ, "read", bytes_per_second, "READ/s", UNIT_BYTES,
         "the reads from disks", SYSTEM),
-    MEASURE(MEASURE_WRITE, "write", "bytes_per_second", "WRITE/s", UNIT_BYTES,
+    MEASURE(MEASURE_WRITE, "write", bytes_per_second, "WRITE/s", UNIT_BYTES,
         "the writes to disks", SYSTEM),
-    MEASURE(MEASURE_RECEIVE, "receive", "bytes_per_second", "RX/s", UNIT_BYTES,
+    MEASURE(MEASURE_RECEIVE, "receive", bytes_per_second, "RX/s", UNIT_BYTES,
         "the incoming traffic", SYSTEM),
-    MEASURE(MEASURE_TRANSMIT, "transmit", "bytes_per_second", "TX/s", UNIT_BYTES,
+    MEASURE(MEASURE_TRANSMIT, "transmit", bytes_per_second, "TX/s", UNIT_BYTES,
         "the outgoing traffic", SYSTEM),
-    MEASURE(MEASURE_CARD_BUSY, "accelerator_busy", "percent", "GPU%", UNIT_PERCENT,
+    MEASURE(MEASURE_CARD_BUSY, "accelerator_busy", percent, "GPU%", UNIT_PERCENT,
         "the cards' utilisation; 100 is all cards", CARDS),
-    MEASURE(MEASURE_CARD_MEMORY, "accelerator_memory", "bytes", "GPU-MEM", UNIT_BYTES,
+    MEASURE(MEASURE_CARD_MEMORY, "accelerator_memory", bytes, "GPU-MEM", UNIT_BYTES,
         "the used memory of all cards", CARDS),
     [MACHINE_CPU_TIME] = {"cpu_seconds", "CPU-TIME", KIND_GAUGE, UNIT_SECONDS,
         "The busy time of all CPUs", SYSTEM, UNMEASURED, .scale = 1e-3},
