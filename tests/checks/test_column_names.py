@@ -34,7 +34,7 @@ def declared(project, build):
     for _, text in sources(project, ["backends", "src/findings"]):
         names |= set(re.findall(r'\{"(\w+)", "[^"]*",\s+KIND_', text))
         names |= set(re.findall(r'\.name = "(\w+)",\s+(?:\.help = [^;]*?)?\s*\.extends', text))
-    return names
+    return names | {"change_percent"}  # Only the schema of --compare has it.
 
 
 def sources(project, folders):
