@@ -1,4 +1,8 @@
-"""The work that scripts/picture shows. It runs as the first process of new namespaces."""
+"""The work that scripts/picture shows: picture_stage.py CGROUP PYTORCH_ENVIRONMENT
+
+It runs as the first process of new namespaces. Four ranks train for a while, and then one of them
+opens a shard that never delivers any data.
+"""
 
 import os
 import pwd
@@ -11,13 +15,50 @@ from pathlib import Path
 CGROUPS = Path("/sys/fs/cgroup")
 PROGRAMS = {
     "train.py": """
-import hashlib, math, time
-weights = b"w" * (3 << 30)
-while True:
-    share, began = 0.55 + 0.4 * math.sin(time.time() / 2.2), time.time()
-    while time.time() - began < share / 20:
-        hashlib.sha256(weights[:99999]).digest()
-    time.sleep((1 - share) / 20)
+import torch
+from torch import distributed, nn
+
+from dataset import Shards
+
+
+def train_step(model, optimizer, batch):
+    optimizer.zero_grad()
+    loss = model(batch).square().mean()
+    loss.backward()
+    optimizer.step()
+
+
+def main():
+    distributed.init_process_group("gloo")
+    layers = nn.Sequential(nn.Linear(1024, 1024), nn.GELU(), nn.Linear(1024, 16))
+    model = nn.parallel.DistributedDataParallel(layers)
+    optimizer = torch.optim.SGD(model.parameters(), 0.01)
+    shards = Shards(distributed.get_rank())
+    while True:
+        train_step(model, optimizer, shards.next_batch())
+
+
+main()
+""",
+    "dataset.py": """
+import time
+
+import torch
+
+
+def read_shard(path):
+    with open(path, "r+b", buffering=0) as shard:
+        return shard.read(1 << 20)
+
+
+class Shards:
+    def __init__(self, rank):
+        self.rank, self.began = rank, time.monotonic()
+
+    def next_batch(self):
+        is_late = time.monotonic() - self.began > 30
+        data = read_shard(f"/srv/data/shard-{412 if is_late and self.rank == 2 else 411:04}")
+        return torch.frombuffer(bytearray(data), dtype=torch.uint8).view(-1, 1024) / 255
 """,
     "store.py": """
 import math, os, time
@@ -40,8 +81,8 @@ while request := client.recv(1 << 20):
 """,
     "client.py": """
 import math, socket, threading, time
-time.sleep(4)
-server = socket.create_connection(("10.99.0.1", 8000))
+while (server := socket.socket()).connect_ex(("10.99.0.1", 8000)):
+    time.sleep(1)
 threading.Thread(target=lambda: all(iter(lambda: server.recv(1 << 20), b""))).start()
 while True:
     server.sendall(b"q" * int(2e5 * (1.2 + math.sin(time.time() / 0.9) * math.sin(time.time() / 4))))
@@ -63,12 +104,26 @@ def start(command: str, container: str | None = None, user: str | None = None) -
             os.setuid(pwd.getpwnam(user).pw_uid)
 
     quiet = subprocess.DEVNULL
-    return subprocess.Popen(command.split(), preexec_fn=enter, stdin=quiet, stdout=quiet).pid
+    with open("errors.log", "a") as log:
+        words = command.split()
+        return subprocess.Popen(words, preexec_fn=enter, stdin=quiet, stdout=quiet, stderr=log).pid
 
 
 def main() -> None:
     os.environ.update(PATH=".:/usr/bin:/usr/sbin:/bin:/sbin", XDG_CONFIG_HOME="/nonexistent")
+    os.environ.update(GLOO_SOCKET_IFNAME="lo", OMP_NUM_THREADS="1")
     os.chmod(".", 0o777)
+    folders = f"""
+        mount -t tmpfs tmpfs /srv
+        mkdir /srv/data /srv/job /srv/conda
+        mount --bind . /srv/job
+        mount --bind {sys.argv[2]} /srv/conda
+        head -c 256k /dev/urandom >/srv/data/shard-0411
+        mkfifo /srv/data/shard-0412
+        chmod 666 /srv/data/*
+    """
+    subprocess.run(["sh", "-ec", folders], check=True)
+    os.chdir("/srv/job")
     socket.sethostname("demo")
     for name, source in PROGRAMS.items():
         Path(name).write_text(source)
@@ -82,14 +137,15 @@ def main() -> None:
         nsenter -t {peer} -n sh -c 'ip link set eth0 up; ip address add 10.99.0.2/24 dev eth0'
     """
     subprocess.run(["sh", "-ec", links], check=True)
-    start("python3 train.py --epochs 90 --batch 256", "train", "daemon")
+    torchrun = "/srv/conda/bin/python /srv/conda/bin/torchrun --master-addr 127.0.0.1"
+    start(f"{torchrun} --master-port 29500 --nproc-per-node 4 /srv/job/train.py", "train-7b", "daemon")
     start("python3 store.py --checkpoint 5m", "store", "backup")
     start("python3 serve.py --port 8000", "api", "www-data")
     start("sh build.sh --all", "ci", "nobody")
-    for container in ("train", "store", "api", "api"):
-        start("tail -f /dev/null", container, "nobody")
     time.sleep(2)
-    os.execvp("hwtop", ["hwtop", "-d", "0.25"])
+    # The rest of the machine may have troubles of its own.
+    Path("hwtop.ini").write_text("[findings]\nall = off\njob_stalled = on\n")
+    os.execvp("hwtop", ["hwtop", "-d", "0.5", "--config", "hwtop.ini"])
 
 
 if __name__ == "__main__":

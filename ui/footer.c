@@ -39,6 +39,7 @@ static const struct hint hints[] = {
     {ACTION_OPEN, .applies = can_open_row},
     {ACTION_BACK, .applies = can_go_back},
     {ACTION_OPEN_FINDING, .applies = has_finding},
+    {ACTION_JOB, .applies = has_job},
     {ACTION_TRACE, .applies = can_trace},
     {ACTION_STACKS, .applies = has_stacks},
     {ACTION_SHOW_ENVIRONMENT, .applies = can_show_environment},

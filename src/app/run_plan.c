@@ -301,9 +301,9 @@ int plan_create(struct run_plan *plan, struct app *app)
     plan_period(plan);
     choose_output(plan, options);
     /* A bundle reads stacks at its own times, and can be told not to. */
-    app->collect.keeps_evidence =
-        (plan->has_screen || options->record || options_have_results(options)) &&
-        !options->bundle.archive;
+    app->collect.keeps_evidence = (plan->has_screen || options->record || options->summary ||
+                                   options_have_results(options)) &&
+                                  !options->bundle.archive;
     /* The exporter's unit forbids reading process memory, because the exporter faces the network.
      */
     app->collect.ignores_jobs = options->serve && !options->record && !options->alert;

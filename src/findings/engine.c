@@ -39,7 +39,9 @@ static void run_check(struct evaluation *evaluation, bool is_first_evaluation)
     }
 }
 
-static void evaluate_all_rules(struct rule_engine *engine, const struct snapshot *snapshot)
+/* Runs the rules that have all of these flags. */
+static void evaluate_rules(struct rule_engine *engine, const struct snapshot *snapshot,
+                           unsigned flags)
 {
     struct evaluation *evaluation = &engine->evaluation;
     const struct rule *was_over_limit = evaluation->over_limit;
@@ -49,14 +51,15 @@ static void evaluate_all_rules(struct rule_engine *engine, const struct snapshot
     for (evaluation->rule = rules; evaluation->rule < rules + rule_count; evaluation->rule++) {
         array_each(check, evaluation->rule->checks) {
             evaluation->check = check;
-            if (check->table && !threshold_of(evaluation, evaluation->rule)->off &&
+            if (check->table && (evaluation->rule->flags & flags) == flags &&
+                !threshold_of(evaluation, evaluation->rule)->off &&
                 cached_relation(evaluation, check->table))
                 run_check(evaluation, engine->is_first_evaluation);
         }
     }
     size_t kept = 0;
     vector_each(alert, &evaluation->alerts)
-        if (alert_update(evaluation, alert))
+        if ((alert->rule->flags & flags) != flags || alert_update(evaluation, alert))
             evaluation->alerts.items[kept++] = *alert;
     evaluation->alerts.count = kept;
     mark_explained_findings(evaluation);
@@ -81,15 +84,25 @@ static void reset(struct rule_engine *engine)
     engine->base = engine->last = NULL;
 }
 
+static bool command_has_ended(const struct snapshot *snapshot)
+{
+    const struct row *job = table_find_id(snapshot_table(snapshot, "job"), 0);
+    const struct field *state = job ? schema_field(snapshot->schema, "job", "state") : NULL;
+    return state && equals(row_string(job, state->index), "ended");
+}
+
 static void evaluate_if_due(struct rule_engine *engine, struct snapshot *snapshot)
 {
     int64_t covered_ns =
         engine->base ? snapshot->time_ns - engine->base->time_ns : snapshot->interval_ns;
     if (covered_ns >= EVALUATION_PERIOD) {
         struct snapshot *since = engine->base ? snapshot_since(snapshot, engine->base) : NULL;
-        evaluate_all_rules(engine, since ? since : snapshot);
+        evaluate_rules(engine, since ? since : snapshot, 0);
         snapshot_unref(since);
     } else if (engine->base) {
+        /* A command's last sample comes early. Its forecasts must still end with it. */
+        if (command_has_ended(snapshot))
+            evaluate_rules(engine, snapshot, RULE_WINDOWED);
         return;
     }
     snapshot_unref(engine->base);

@@ -25,7 +25,7 @@ static void add_heading(struct writer *writer, const struct stack_group *group)
     buffer_add_string(&writer->line, " (");
     stack_label_processes(&writer->line, group);
     buffer_add_string(&writer->line, "): ");
-    stack_label_activity(&writer->line, group);
+    stack_label_activity(&writer->line, group, true);
 }
 
 static void add_note(struct writer *writer, const char *indent, const char *note)
@@ -70,7 +70,7 @@ static void add_idle_groups(struct writer *writer, const struct stack_groups *gr
         size_t length = writer->line.length;
         stack_label_place(&writer->line, group, " < ");
         buffer_add_string(&writer->line, writer->line.length > length ? "; " : "");
-        stack_label_activity(&writer->line, group);
+        stack_label_activity(&writer->line, group, true);
         end_line(writer);
     }
 }

@@ -5,6 +5,7 @@ sources += files(
   'expression.c',
   'filter.c',
   'flame.c',
+  'job_time.c',
   'name_pattern.c',
   'profile_functions.c',
   'quantity.c',

@@ -112,12 +112,13 @@ static void add_wait(struct buffer *out, const struct stack_group *group)
         buffer_printf(out, " in %s", *first->syscall ? first->syscall : first->wait_channel);
 }
 
-void stack_label_activity(struct buffer *out, const struct stack_group *group)
+void stack_label_activity(struct buffer *out, const struct stack_group *group, bool with_time)
 {
     const char *state = group->threads->state;
     char time[NUMBER_SIZE];
     size_t holders = 0;
-    double seconds = group->threads->waited_seconds, older = group->threads->older_seconds;
+    double seconds = with_time ? group->threads->waited_seconds : 0;
+    double older = group->threads->older_seconds;
     for (size_t i = 0; i < group->count; i++) {
         holders += group->threads[i].holds_gil;
         seconds = MIN(seconds, group->threads[i].waited_seconds);
@@ -156,25 +157,6 @@ static void add_short_frame(struct buffer *out, const struct shown_frame *frame,
     free(name);
 }
 
-void stack_label_place(struct buffer *out, const struct stack_group *group, const char *separator)
-{
-    frame_vector frames = {0};
-    bool has_python = false;
-    int count = 0;
-    stack_split(group->threads->stack, group->shared_length, &frames);
-    vector_each(frame, &frames)
-        has_python |= frame->kind == FRAME_PYTHON;
-    vector_each(frame, &frames) {
-        bool says_most = has_python ? frame->kind == FRAME_PYTHON
-                                    : frame->kind == FRAME_NATIVE && !frame_is_runtime(frame);
-        if (!says_most || count == PLACE_FRAMES)
-            continue;
-        buffer_add_string(out, count ? separator : "");
-        add_short_frame(out, frame, !count++);
-    }
-    vector_free(&frames);
-}
-
 /* The path of a Python frame, up to its line number. */
 static struct shown_frame file_of(const struct shown_frame *frame)
 {
@@ -195,6 +177,48 @@ static bool is_own_code(const struct shown_frame *frame, const struct shown_fram
         return true;
     return starts_with(outermost->name, "<module> ") && file.length == script.length &&
            !memcmp(file.name, script.name, (size_t)file.length);
+}
+
+/*
+ * Finds `*own`, the innermost frame of the user's code. Returns the library's function that this
+ * frame has called, or else `*own`. Without such a frame it returns 0.
+ */
+static size_t first_of_place(const frame_vector *frames, size_t *own)
+{
+    struct shown_frame outermost = {""};
+    size_t called = SIZE_MAX;
+    vector_each(frame, frames)
+        outermost = frame->kind == FRAME_PYTHON ? *frame : outermost;
+    for (size_t i = 0; i < frames->count; i++) {
+        if (frames->items[i].kind != FRAME_PYTHON)
+            continue;
+        if (is_own_code(&frames->items[i], &outermost))
+            return MIN(called, *own = i);
+        called = i;
+    }
+    return 0;
+}
+
+void stack_label_place(struct buffer *out, const struct stack_group *group, const char *separator)
+{
+    frame_vector frames = {0};
+    bool has_python = false;
+    int count = 0;
+    size_t own = SIZE_MAX;
+    stack_split(group->threads->stack, group->shared_length, &frames);
+    vector_each(frame, &frames)
+        has_python |= frame->kind == FRAME_PYTHON;
+    for (size_t i = first_of_place(&frames, &own); i < frames.count; i++) {
+        const struct shown_frame *frame = &frames.items[i];
+        bool says_most = has_python ? frame->kind == FRAME_PYTHON
+                                    : frame->kind == FRAME_NATIVE && !frame_is_runtime(frame);
+        if (!says_most || count == PLACE_FRAMES)
+            continue;
+        buffer_add_string(out, count ? separator : "");
+        add_short_frame(out, frame, own == SIZE_MAX ? !count : i == own);
+        count++;
+    }
+    vector_free(&frames);
 }
 
 /* Higher is better, and 0 is of no use. */

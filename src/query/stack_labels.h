@@ -12,7 +12,7 @@ void stack_label_threads(struct buffer *out, const struct stack_group *group);
 /* "train.py, pids 41-43", with the thread ids of a small group. */
 void stack_label_processes(struct buffer *out, const struct stack_group *group);
 /* "waits on /data/shard in read", or "running, holds the GIL" */
-void stack_label_activity(struct buffer *out, const struct stack_group *group);
+void stack_label_activity(struct buffer *out, const struct stack_group *group, bool with_time);
 /* The three innermost frames that say most, on one line, with `separator` between them. */
 void stack_label_place(struct buffer *out, const struct stack_group *group, const char *separator);
 /*

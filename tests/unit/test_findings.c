@@ -430,6 +430,15 @@ TEST(a_forecast_ends_with_the_process_that_grew)
                         "model grew by 14.0 MiB/s, to 72% of its memory limit of 600 MiB");
 }
 
+TEST(a_forecast_ends_in_the_early_last_sample_of_a_command)
+{
+    SET(model_that_loads(), "memory_bytes", MIB);
+    stage_name(actor("job", 0), "state", "ended");
+    interval_ns = SECOND / 4;
+    run(1);
+    assert_true(starts_with(closing_text(), "model grew by 14.0 MiB/s"));
+}
+
 TEST(steal)
 {
     SET(machine, "cpu_steal_percent", 4.0);
@@ -868,5 +877,6 @@ RUN_TESTS(S(random_values_break_neither_the_rules_nor_the_report),
           S(a_pause_explains_a_process_that_was_stuck_and_adds_no_other),
           S(a_name_that_a_shell_would_run_is_not_put_in_a_command),
           S(a_forecast_ends_when_memory_levels_off), S(a_forecast_ends_with_the_process_that_grew),
+          S(a_forecast_ends_in_the_early_last_sample_of_a_command),
           S(explanations_name_real_kinds_and_form_no_cycle),
           S(a_recording_without_findings_gets_the_same_after_any_seek))

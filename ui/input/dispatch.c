@@ -75,6 +75,7 @@ action_handler *handler_of(enum action action)
         [ACTION_KERNEL_THREADS] = act_kernel_threads,
         [ACTION_TRACE] = act_trace,
         [ACTION_STACKS] = act_stacks,
+        [ACTION_JOB] = act_job,
         [ACTION_TOGGLE_TOTALS] = act_toggle_totals,
         [ACTION_RESET_TOTALS] = act_reset_totals,
         [ACTION_PAUSE] = act_pause,

@@ -33,8 +33,8 @@ ui_predicate can_signal;
 void confirmation_add_process(struct ui *ui, struct row_pair process);
 
 /* stack_actions.c */
-action_handler act_stacks;
-ui_predicate has_stacks;
+action_handler act_stacks, act_job;
+ui_predicate has_stacks, has_job;
 
 /* environment_actions.c */
 action_handler act_environment;

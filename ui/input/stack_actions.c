@@ -1,4 +1,5 @@
-/* Opens the stacks of what is selected. */
+/* Opens the stacks, or the job, of what is selected. */
+#include "query/job_time.h"
 #include "ui/input/handlers.h"
 #include "ui/pages/pages.h"
 #include "util/path.h"
@@ -70,4 +71,39 @@ bool has_stacks(struct ui *ui)
     const struct page_ops *ops = ui_page(ui)->ops;
     return ops != &stacks_page && (ops == &containers_page || has_process(ui)) &&
            (!shows_history(ui) || table_size(snapshot_table(ui->shown, "thread_stacks")));
+}
+
+/* The first process of a job in the selected container, or in the one that has been opened. */
+static struct row_pair job_in_cgroup(struct ui *ui)
+{
+    char label[PAGE_LABEL_SIZE];
+    struct filter filter = {0};
+    struct view view = {0};
+    struct row_pair process = {0};
+    filter_set(&filter.within, drilldown_path(ui));
+    if (choose_cgroup(ui, &filter, label) || filter.within)
+        view_build(&view, ui->shown,
+                   &(struct query){schema_relation(ui->schema, JOB_TABLE), &filter});
+    if (view.lines.count)
+        process = find_process(ui, view_key(&view, 0));
+    view_free(&view);
+    filter_free(&filter);
+    return process;
+}
+
+void act_job(struct ui *ui, struct command command)
+{
+    struct row_pair process = has_process(ui) ? selected_process(ui) : job_in_cgroup(ui);
+    if (process.now)
+        open_job(ui, process);
+    else
+        ui_say(ui, "Select a process first, or a container that runs a job");
+}
+
+bool has_job(struct ui *ui)
+{
+    if (ui_page(ui)->ops == &job_page || !table_size(snapshot_table(ui->shown, JOB_TABLE)))
+        return false;
+    return has_process(ui) ? is_in_job(ui, selected_process(ui).now->key)
+                           : job_in_cgroup(ui).now != NULL;
 }

@@ -193,7 +193,7 @@ static void draw_stacks(struct ui *ui, struct page *page, struct rect rect)
         pen_format(&panel.top, STYLE_DIM, "read %s before the end ",
                    format_span(age, MAX(seconds, 1)));
     ui_hotspot(ui, (struct hotspot){rect, HOT_LIST, list});
-    stack_view_draw(&surface, &death->stacks, list, panel.inside);
+    stack_view_draw(&surface, &death->stacks, list, panel.inside, page->focus == STACKS);
 }
 
 /* No row is selected unless it is the process that died, or the user has chosen it. */

@@ -10,3 +10,5 @@ const struct row *worst_finding(struct ui *ui, size_t *count);
 void draw_finding_line(struct ui *ui, struct rect *rect);
 /* Opens the page for the finding's process, cgroup or device, in the sample shown. */
 void open_finding(struct ui *ui, const struct row *finding);
+/* Draws the findings about the filter's processes and their cgroups. It shrinks `*rect`. */
+void draw_findings_of(struct ui *ui, const struct filter *filter, struct rect *rect);

@@ -49,6 +49,12 @@ void open_stacks(struct ui *ui, const struct filter *chosen, struct key process,
 /* The traced threads that have not run lately, if there are any. It shrinks `*rect`. */
 void draw_still_blocked(struct ui *ui, const struct filter *traced, struct rect *rect);
 
+/* job.c */
+extern const struct page_ops job_page;
+void open_job(struct ui *ui, struct row_pair process);
+/* Whether the process is a member or the launcher of a job that is being watched. */
+bool is_in_job(struct ui *ui, struct key process);
+
 /* help.c */
 void open_help(struct ui *ui);
 

@@ -1,16 +1,13 @@
 /* Stacks now: the page for a process or a container, and the blocked threads on the Trace tab. */
 #include "ui/pages/pages.h"
-#include "ui/widgets/stack_view.h"
+#include "ui/pages/stack_panel.h"
 
-#define TABLE "thread_stacks"
-#define PENDING_INTERVAL (150 * MILLISECOND)
 #define MOST_BLOCKED_LINES 4
 
 struct stacks_state {
     struct filter chosen; /* the processes; a process's own key is the page's `row_key` */
     bool with_descendants;
-    struct stack_view view;
-    uint64_t build_count; /* of the list, when the view was updated */
+    struct stack_panel panel;
 };
 
 static void add_pids(const struct ui *ui, const struct filter *filter, int_vector *pids)
@@ -21,23 +18,6 @@ static void add_pids(const struct ui *ui, const struct filter *filter, int_vecto
         vector_push(pids, (int)pair->now->key.id);
     vector_sort(pids, compare_ints);
     view_free(&view);
-}
-
-/* Until the first reading arrives, the table is absent or has only evidence. */
-static bool is_pending(const struct table *table)
-{
-    const struct missing_reason *reason = table ? table_reason(table, WHOLE_TABLE) : NULL;
-    return !table || (reason && reason->code == REASON_PENDING);
-}
-
-static void request_stacks(struct ui *ui, const int_vector *pids)
-{
-    if (!pids->count || shows_history(ui))
-        return;
-    vector_copy(&ui->request.stack_pids, pids);
-    slots_add(&ui->request.slots, schema_slot(ui->schema, TABLE));
-    if (!ui->paused && is_pending(snapshot_table(ui->shown, TABLE)))
-        ui->request.interval_ns = MIN(ui->request.interval_ns, PENDING_INTERVAL);
 }
 
 /* Finds the page's processes in the sample shown. False if there is none. */
@@ -57,133 +37,63 @@ static bool refresh(struct ui *ui, struct page *page)
         if (!pids->count)
             vector_push(pids, -1); /* an empty list would keep every row */
     }
-    list_refresh(ui, list);
-    if (stacks->build_count != list->build_count)
-        stack_view_update(&stacks->view, list);
-    stacks->build_count = list->build_count;
+    stack_panel_refresh(ui, &stacks->panel);
     return !ints_contain(pids, -1);
-}
-
-/* The keys that act on a process take it from the list's selection. */
-static void select_thread(struct page *page)
-{
-    const struct grouped_thread *thread =
-        stack_view_thread(&((struct stacks_state *)page->state)->view);
-    if (thread)
-        list_select(page->lists[0], thread->line);
-}
-
-static const char *why_empty(struct ui *ui, const struct page *page, bool has_processes)
-{
-    const struct table *table = snapshot_table(ui->shown, TABLE);
-    const char *reason = is_pending(table) ? NULL : table_reason_sentence(table, WHOLE_TABLE);
-    if (!has_processes)
-        return shows_history(ui)  ? "The processes are not in this sample."
-               : page->row_key.id ? "The process has ended."
-                                  : "No process is running there.";
-    if (!is_pending(table) && table_size(table) && page->lists[0]->filter.words)
-        return "No thread matches the filter.";
-    return reason              ? reason
-           : shows_history(ui) ? "No stacks of these processes were taken at this time."
-           : ui->paused        ? "The screen is paused, so no stacks are shown."
-                               : "Reading...";
-}
-
-static void draw_key_notes(struct ui *ui, const struct page *page, struct pen *border)
-{
-    const struct stacks_state *stacks = page->state;
-    char note[96];
-    panel_note(border, STYLE_DIM,
-               FORMAT(note, "%s: %s", ui_key_name(ui, ACTION_VIEW_NEXT).text,
-                      stacks->view.shows_all_frames ? "fewer native frames" : "all frames"));
-    if (page->row_key.id)
-        panel_note(border, STYLE_DIM,
-                   FORMAT(note, "%s: %s its descendants", ui_key_name(ui, ACTION_VIEW_TREE).text,
-                          stacks->with_descendants ? "without" : "with"));
 }
 
 static void draw_stacks(struct ui *ui, struct page *page, struct rect rect)
 {
     struct stacks_state *stacks = page->state;
-    const struct stack_groups *groups = &stacks->view.groups;
-    const struct table *table = snapshot_table(ui->shown, TABLE);
-    struct surface surface = ui_surface(ui);
-    struct list *list = page->lists[0];
-    char text[PAGE_LABEL_SIZE + 32], age[NUMBER_SIZE];
-    bool has_processes = refresh(ui, page);
-    if (has_processes)
+    const char *absence = NULL;
+    char note[96];
+    if (refresh(ui, page))
         request_stacks(ui, &page->scope.pids);
-
-    struct panel panel = draw_panel(&ui->canvas, rect, "Stacks now", false);
-    if (list->filter.words)
-        pen_format(&panel.top, STYLE_WARNING, " filter: %s ", list->filter.words);
-    draw_key_notes(ui, page, &panel.bottom);
-    if (!groups->threads.count) {
-        draw_paragraph(&ui->canvas, &panel.inside, STYLE_DIM, why_empty(ui, page, has_processes), 0,
-                       4);
-        return;
-    }
-    panel_note(&panel.top, STYLE_DIM,
-               FORMAT(text, "%zu thread%s of %zu process%s", groups->threads.count,
-                      groups->threads.count == 1 ? "" : "s", groups->processes,
-                      groups->processes == 1 ? "" : "es"));
-    if (groups->age_seconds >= 2)
-        panel_note(&panel.top, STYLE_WARNING,
-                   FORMAT(text, "read %s earlier", format_duration(age, groups->age_seconds)));
-    if (!is_pending(table) && table_reason_sentence(table, WHOLE_TABLE))
-        draw_paragraph(&ui->canvas, &panel.inside, STYLE_WARNING,
-                       table_reason_sentence(table, WHOLE_TABLE), 0, 2);
-    stack_view_draw(&surface, &stacks->view, list, panel.inside);
-    select_thread(page);
+    else
+        absence = shows_history(ui)  ? "The processes are not in this sample."
+                  : page->row_key.id ? "The process has ended."
+                                     : "No process is running there.";
+    struct pen border = stack_panel_draw(ui, &stacks->panel, rect, absence);
+    if (page->row_key.id)
+        panel_note(&border, STYLE_DIM,
+                   FORMAT(note, "%s: %s its descendants", ui_key_name(ui, ACTION_VIEW_TREE).text,
+                          stacks->with_descendants ? "without" : "with"));
 }
 
 static bool handle_action(struct ui *ui, struct page *page, enum action action)
 {
     struct stacks_state *stacks = page->state;
     refresh(ui, page);
-    if (action == ACTION_VIEW_TREE && page->row_key.id) {
-        stacks->with_descendants = !stacks->with_descendants;
-        ui_changed(ui);
-    } else if (action == ACTION_SEARCH || action == ACTION_SEARCH_NEXT) {
-        ui_say(ui, "To find a function or a path in the stacks, filter with %s",
-               ui_key_name(ui, ACTION_FILTER).text);
-    } else if (action >= ACTION_SORT_PREVIOUS && action <= ACTION_SORT_REVERSE) {
-        ui_say(ui, "Stacks have an order of their own: the unusual ones come first");
-    } else if (!stack_view_handle(&stacks->view, action)) {
-        return action == ACTION_STACKS;
-    }
-    select_thread(page);
+    if (action != ACTION_VIEW_TREE || !page->row_key.id)
+        return stack_panel_handle(ui, &stacks->panel, action) || action == ACTION_STACKS;
+    stacks->with_descendants = !stacks->with_descendants;
+    ui_changed(ui);
     return true;
 }
 
 static void click_line(struct ui *ui, struct page *page, size_t line)
 {
-    struct stack_view *view = &((struct stacks_state *)page->state)->view;
     refresh(ui, page);
-    if (view->is_pinned && line == view->selected)
-        stack_view_handle(view, ACTION_OPEN);
-    else
-        stack_view_select(view, line);
+    stack_panel_click(&((struct stacks_state *)page->state)->panel, line);
 }
 
 static void open_page(struct ui *ui, struct page *page)
 {
     struct stacks_state *stacks = page->state = xcalloc(1, sizeof *stacks);
     vector_swap(&stacks->chosen, &page->scope);
-    page_add_list(ui, page, "Stacks", TABLE, NULL);
+    stacks->panel.list = page_add_list(ui, page, "Stacks", STACK_TABLE, NULL);
 }
 
 static void close_page(struct page *page)
 {
     struct stacks_state *stacks = page->state;
     filter_free(&stacks->chosen);
-    stack_view_free(&stacks->view);
+    stack_view_free(&stacks->panel.view);
     free(stacks);
 }
 
 const struct page_ops stacks_page = {
     .name = "Stacks",
-    .table = TABLE,
+    .table = STACK_TABLE,
     .open = open_page,
     .draw = draw_stacks,
     .handle = handle_action,
@@ -212,7 +122,7 @@ static void draw_blocked_groups(struct ui *ui, const struct stack_groups *groups
     struct panel panel = draw_panel(&ui->canvas, cut_top(rect, lines + 2), "Still blocked", false);
     for (int i = 0; i < lines; i++) {
         struct pen pen = pen_in(&ui->canvas, cut_top(&panel.inside, 1));
-        draw_stack_heading(&pen, &groups->all.items[i], true);
+        draw_stack_heading(&pen, &groups->all.items[i]);
         left -= groups->all.items[i].count;
     }
     panel_note(&panel.top, STYLE_DIM, "a trace counts a wait only when it ends");
@@ -233,7 +143,8 @@ void draw_still_blocked(struct ui *ui, const struct filter *traced, struct rect 
     if (filter_has_scope(&filter)) {
         add_pids(ui, &filter, &pids);
         request_stacks(ui, &pids);
-        view_build(&view, ui->shown, &(struct query){schema_relation(ui->schema, TABLE), &filter});
+        view_build(&view, ui->shown,
+                   &(struct query){schema_relation(ui->schema, STACK_TABLE), &filter});
         stack_groups_build(&groups, &view, true);
         draw_blocked_groups(ui, &groups, rect);
     }

@@ -68,6 +68,8 @@ const struct action_spec action_specs[ACTION_COUNT] = {
         .heading = "Tracing"},
     [ACTION_STACKS] = {"stacks", "stacks",
         "show where each thread of the selected process or container is now"},
+    [ACTION_JOB] = {"job", "job",
+        "show where the time of the selected process's job goes, rank by rank"},
     [ACTION_TOGGLE_TOTALS] = {"toggle-totals", "totals",
         "on the Trace tab: show totals since the start, or only the last interval"},
     [ACTION_RESET_TOTALS] = {"reset-totals", "zero", "on the Trace tab: reset the totals to zero"},

@@ -41,6 +41,8 @@ static void add_frames(struct stack_view *view, struct stack_line line)
         enum frame_kind kind = frames.items[first].kind;
         while (end < frames.count && frames.items[end].kind == kind)
             end++;
+        if (shortens && kind != FRAME_PYTHON && view->is_brief)
+            continue;
         bool is_long = shortens && kind != FRAME_PYTHON && end - first > KEPT_FRAMES + 1;
         for (size_t i = first; i < (is_long ? first + KEPT_FRAMES : end); i++) {
             line.kind = LINE_FRAME;
@@ -193,8 +195,10 @@ static void pen_words(struct pen *pen, enum style style, struct buffer *words)
     buffer_clear(words);
 }
 
-void draw_stack_heading(struct pen *pen, const struct stack_group *group, bool has_place)
+static void draw_heading(struct pen *pen, const struct stack_group *group, bool has_place,
+                         bool is_brief)
 {
+    const char *separator = pen->canvas->ascii ? " < " : " ← ";
     struct buffer words = {0};
     const char *state = group->threads->state;
     stack_label_threads(&words, group);
@@ -203,19 +207,27 @@ void draw_stack_heading(struct pen *pen, const struct stack_group *group, bool h
               : group->class == GROUP_IDLE ? STYLE_TEXT
                                            : STYLE_TITLE,
               &words);
-    stack_label_activity(&words, group);
+    if (has_place && is_brief)
+        stack_label_place(&words, group, separator);
+    pen_words(pen, STYLE_ACCENT, &words);
+    stack_label_activity(&words, group, !is_brief);
     pen_words(pen,
               equals(state, "D")   ? STYLE_WARNING
               : equals(state, "R") ? STYLE_CPU
                                    : STYLE_TEXT,
               &words);
-    if (has_place)
-        stack_label_place(&words, group, pen->canvas->ascii ? " < " : " ← ");
+    if (has_place && !is_brief)
+        stack_label_place(&words, group, separator);
     pen_words(pen, STYLE_ACCENT, &words);
     stack_label_processes(&words, group);
     if (text_width(pen->canvas, words.bytes) <= pen_room(pen))
         pen_text(pen, STYLE_DIM, words.bytes);
     buffer_free(&words);
+}
+
+void draw_stack_heading(struct pen *pen, const struct stack_group *group)
+{
+    draw_heading(pen, group, true, false);
 }
 
 static void draw_frame(struct pen *pen, const struct shown_frame *frame)
@@ -245,7 +257,7 @@ static void draw_line(const struct stack_view *view, const struct stack_line *li
     pen.x += is_heading ? 1 : FRAME_INDENT;
     pen.skip = view->scroll;
     if (line->kind == LINE_GROUP) {
-        draw_stack_heading(&pen, line->group, !opened);
+        draw_heading(&pen, line->group, !opened, view->is_brief);
     } else if (line->kind == LINE_IDLE) {
         stack_label_idle(&words, &view->groups);
         pen_words(&pen, STYLE_DIM, &words);
@@ -261,7 +273,7 @@ static void draw_line(const struct stack_view *view, const struct stack_line *li
 }
 
 void stack_view_draw(const struct surface *surface, struct stack_view *view, struct list *list,
-                     struct rect rect)
+                     struct rect rect, bool shows_selection)
 {
     size_t rows = (size_t)MAX(rect.height, 1), count = view->lines.count;
     view->rows_shown = rect.height;
@@ -271,7 +283,7 @@ void stack_view_draw(const struct surface *surface, struct stack_view *view, str
     for (size_t i = view->top; i < count && rect.height > 0; i++) {
         struct rect row = cut_top(&rect, 1);
         draw_line(view, &view->lines.items[i], pen_in(surface->canvas, row));
-        if (i == view->selected)
+        if (shows_selection && i == view->selected)
             canvas_select(surface->canvas, row);
         add_hotspot(surface, (struct hotspot){row, HOT_FRAME, list, .line = i});
     }

@@ -30,6 +30,8 @@ struct stack_view {
     VECTOR(struct stack_line) lines;
     VECTOR(struct group_choice) choices; /* what the user has opened or closed */
     bool shows_all_frames;               /* or else long runs of native frames are shortened */
+    /* For a small panel: a Python stack has only its Python frames, and its place comes first. */
+    bool is_brief;
 
     size_t selected, top;
     bool is_pinned; /* the user has moved, so the selection stays with this thread's group */
@@ -43,9 +45,9 @@ void stack_view_update(struct stack_view *view, const struct list *list);
 void stack_view_free(struct stack_view *view);
 
 void stack_view_draw(const struct surface *surface, struct stack_view *view, struct list *list,
-                     struct rect rect);
-/* Draws a group's heading. With `has_place`, its innermost frames follow. */
-void draw_stack_heading(struct pen *pen, const struct stack_group *group, bool has_place);
+                     struct rect rect, bool shows_selection);
+/* Draws a group's heading, with its innermost frames. */
+void draw_stack_heading(struct pen *pen, const struct stack_group *group);
 
 void stack_view_select(struct stack_view *view, size_t line);
 /* Returns false if the action is not one for this view. */

@@ -207,12 +207,12 @@ void write_html(const struct run_summary *run, const char *extra, struct buffer 
     write_head(run, out);
     write_figures(run, out);
     write_incidents(run, out);
+    write_job_time_html(run, out);
     write_plots(run, out);
     write_usage(run, out);
     write_processes(run, out);
     write_device_users(run, out);
     buffer_add_string(out, extra);
-    write_annotations(run, true, out);
     write_annotations(run, false, out);
     buffer_add_string(out, "</html>\n");
 }

@@ -5,6 +5,7 @@ sources += files(
   'flame_graph.c',
   'html.c',
   'incidents.c',
+  'job_time.c',
   'limits.c',
   'markup.c',
   'msprof.c',

@@ -22,6 +22,10 @@ void summary_lines(const struct run_summary *run, summary *lines);
 void summary_free(summary *lines);
 void write_summary(const struct run_summary *run, bool ascii, struct buffer *out);
 
+/* job_time.c: both add nothing if no job was watched. */
+void write_job_time_text(const struct run_summary *run, bool ascii, struct buffer *out);
+void write_job_time_html(const struct run_summary *run, struct buffer *out);
+
 /* msprof.c: the CSV files that msprof has, and hwtop's own for accelerators. */
 struct report_table {
     const char *name;

@@ -293,6 +293,7 @@ void write_summary(const struct run_summary *run, bool ascii, struct buffer *out
         add_displayable(out, line->caveat ? line->caveat : "", ascii);
         buffer_add_string(out, line->caveat ? "]\n" : "\n");
     }
+    write_job_time_text(run, ascii, out);
     summary_free(&lines);
     free(title);
 }

@@ -5,6 +5,7 @@
 #include "output/report/msprof_os_runtime.h"
 #include "output/report/report.h"
 #include "output/trace_text.h"
+#include "query/job_time.h"
 
 static const struct {
     const char *table, *title;
@@ -81,6 +82,10 @@ void write_traces(const struct run_summary *run, file_callback *write_file, void
                   struct buffer *html)
 {
     struct buffer calls = {0};
+    if (table_size(snapshot_table(run->totals, ACTIVITY_TABLE)))
+        write_file(context, ACTIVITY_TABLE, "csv",
+                   print_table(run, schema_relation(run->totals->schema, ACTIVITY_TABLE)->spec,
+                               FORMAT_CSV, 0));
     if (!table_size(snapshot_table(run->totals, "traces")))
         return;
     os_runtime_csv(run->totals, &calls);
