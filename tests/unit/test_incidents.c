@@ -280,6 +280,19 @@ TEST(unrelated_things_at_one_time_stay_apart)
     assert_false(row_has(table->rows.items[0], INCIDENT_ENDED));
 }
 
+TEST(a_stall_that_names_one_rank_is_joined_with_the_death_of_another)
+{
+    for (int rank = 0; rank < 2; rank++)
+        SET(process(600 + rank, "train.py", "/"), "rank", (double)rank, "ppid", (double)LAUNCHER,
+            "launcher_pid", (double)LAUNCHER);
+    run(20);
+    SET(event("job_stalled", "critical", "train.py", "/", "train.py hangs"), "pid", 601.0);
+    run(9);
+    end(600, 1, NULL, "warning", "/");
+    run(1);
+    EXPECT("train.py hangs; then train.py (rank 0, pid 600) failed with status 1 after 30 seconds");
+}
+
 TEST(a_chain_of_parents_fails_as_one)
 {
     process(600, "make", "/");
@@ -407,7 +420,9 @@ RUN_TESTS(S(a_leak_its_kill_and_the_other_ranks_are_one_incident),
           S(of_several_killed_alike_none_is_blamed), S(ranks_that_outlive_a_crash_are_mentioned),
           S(a_restart_loop_is_one_incident_and_routine_runs_are_none),
           S(a_failure_counts_if_its_zombie_is_reaped_in_a_later_sample),
-          S(unrelated_things_at_one_time_stay_apart), S(a_chain_of_parents_fails_as_one),
+          S(unrelated_things_at_one_time_stay_apart),
+          S(a_stall_that_names_one_rank_is_joined_with_the_death_of_another),
+          S(a_chain_of_parents_fails_as_one),
           S(one_program_that_is_killed_in_many_processes_is_one_incident),
           S(the_frame_that_is_named_is_in_the_programs_own_code),
           S(a_finding_that_comes_and_goes_is_one_incident),

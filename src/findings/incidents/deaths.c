@@ -385,11 +385,16 @@ static bool is_repetition(const struct death *death, const struct death *earlier
            text_equal(now->user, then->user);
 }
 
+static bool is_recent(const struct symptom *symptom, const struct death *death)
+{
+    return symptom->is_open || death->wall_ns - symptom->end_ns <= CONSEQUENCE_TIME;
+}
+
 static bool is_outcome(const struct death *death, const struct symptom *symptom)
 {
     const struct subject *subject = &symptom->subject;
     enum outcome outcome = symptom->topic->outcome;
-    if (!symptom->is_open && death->wall_ns - symptom->end_ns > CONSEQUENCE_TIME)
+    if (!is_recent(symptom, death))
         return false;
     if (subject->pid && subject->pid == death->subject.pid && !symptom->finding)
         return true; /* such as the kernel's own line about this death */
@@ -478,6 +483,20 @@ static bool absorb(struct incidents *incidents, const struct death *death)
     return false;
 }
 
+/* A finding about a job names one process, but the job ends with any rank or with its launcher. */
+static bool ends_stalled_job(const struct incidents *incidents, const struct death *death,
+                             const struct symptom *symptom)
+{
+    if (symptom->topic->topic != TOPIC_JOB || !symptom->topic->outcome || !death->has_process ||
+        !is_recent(symptom, death))
+        return false;
+    struct snapshot view = {0};
+    struct processes before = processes_before(incidents, &view);
+    const struct row *named = table_find_id(rows_of(before), (uint64_t)symptom->subject.pid);
+    int launcher = named ? to_int(value_of(before, named, "launcher_pid")) : 0;
+    return launcher && (launcher == death->launcher || launcher == death->subject.pid);
+}
+
 static struct incident *incident_for(struct incidents *incidents, const struct death *death)
 {
     for (size_t i = incidents->open.count; i--;) {
@@ -485,7 +504,7 @@ static struct incident *incident_for(struct incidents *incidents, const struct d
         if (incident->deaths && is_repetition(death, &incident->latest))
             return incident;
         vector_each(symptom, &incident->symptoms)
-            if (is_outcome(death, symptom))
+            if (is_outcome(death, symptom) || ends_stalled_job(incidents, death, symptom))
                 return incident;
     }
     return incident_begin(incidents);
