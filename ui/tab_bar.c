@@ -12,6 +12,7 @@ struct tab_label_style {
 /* From the widest to the narrowest. */
 static const struct tab_label_style styles[] = {
     {.has_margins = true, .letters = WHOLE_NAME},
+    {.letters = WHOLE_NAME},
     {.shortens_others = true, .has_margins = true, .letters = WHOLE_NAME},
     {.shortens_others = true, .letters = WHOLE_NAME},
     {.shortens_others = true, .shortens_current = true, .letters = WHOLE_NAME},
