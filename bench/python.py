@@ -3,20 +3,21 @@
 
 The environment needs PyTorch and py-spy: micromamba create -p ENV -c conda-forge pytorch-cpu py-spy
 Each case is timed in turn in every round, and the median of the rounds is given. Run it as root.
+CPU time is given for each sample, because py-spy takes fewer than 100 a second of so many threads.
 """
 
 import argparse
-import contextlib
 import os
+import re
 import signal
 import statistics
 import subprocess
-import time
+import tempfile
 from pathlib import Path
 
 from harness import cpu_seconds
 
-SECONDS = 2
+SECONDS = 1
 # "train" gives the seconds for a step. A loss of 2% is hard to see there, so "pauses" spins in a
 # layer of the model, and gives the share of the time in which the thread was interrupted or stopped.
 # Neither counts the time that the thread waits for a CPU.
@@ -42,19 +43,24 @@ layer, spin = torch.nn.TransformerEncoderLayer(64, 4, 256), Spin()
 for _ in range(8):
     layer = torch.nn.Sequential(layer) if _ else torch.nn.Sequential(layer, spin)
 optimizer, batch = torch.optim.Adam(layer.parameters()), torch.rand(32, 8, 64)
-print("ready", flush=True)
-for line in sys.stdin:
-    verb, seconds = line.split()
-    start, end, steps = clock(), time.monotonic() + float(seconds), 0
-    spin.seconds = float(seconds) if verb == "pauses" else 0
-    if verb == "pauses":
-        layer(batch[:1, :1])
-    while time.monotonic() < end:
+def run_steps(seconds):
+    start, steps = clock(), 0
+    while clock() < start + seconds:
         layer(batch).sum().backward()
         optimizer.step()
         steps += 1
-    took = clock() - start
-    print(1 - spin.running / took if verb == "pauses" else took / steps, flush=True)
+    return (clock() - start) / steps
+def train(seconds):
+    return run_steps(seconds)
+def pauses(seconds):
+    start, spin.seconds = clock(), seconds
+    layer(batch[:1, :1])
+    spin.seconds = 0
+    return 1 - spin.running / (clock() - start)
+print("ready", flush=True)
+for line in sys.stdin:
+    verb, seconds = line.split()
+    print(globals()[verb](float(seconds)), flush=True)
 """
 WITHOUT_BPF = ["setpriv", "--bounding-set=-bpf,-sys_admin"]
 
@@ -66,17 +72,22 @@ def ask(job: "subprocess.Popen[str]", verb: str, seconds: float) -> float:
 
 
 def measure(job: "subprocess.Popen[str]", command: list[str]) -> tuple[float, float, float]:
-    """Seconds for a step, the share of pauses, and the profiler's share of a CPU in training."""
-    with contextlib.ExitStack() as stack:
-        if command:
-            quiet = subprocess.DEVNULL
-            profiler = stack.enter_context(subprocess.Popen(command, stdout=quiet, stderr=quiet))
-            stack.callback(profiler.send_signal, signal.SIGINT)
-            ask(job, "train", 2 * SECONDS)  # Symbols are read once, at the start.
-        used, start = cpu_seconds(profiler.pid) if command else 0, time.monotonic()
-        step = ask(job, "train", SECONDS)
-        own = (cpu_seconds(profiler.pid) - used) / (time.monotonic() - start) if command else 0
-        return step, ask(job, "pauses", SECONDS), own
+    """Seconds for a step, the share of pauses, and the profiler's CPU seconds for each sample."""
+    if not command:
+        return ask(job, "train", SECONDS), ask(job, "pauses", 2 * SECONDS), 0
+    with tempfile.TemporaryDirectory() as folder:
+        stacks, quiet = Path(folder, "stacks"), subprocess.DEVNULL
+        with subprocess.Popen([*command, "--output", stacks], stdout=quiet, stderr=quiet) as profiler:
+            try:
+                ask(job, "run_steps", 2 * SECONDS)  # Symbols are read once, at the start.
+                before = cpu_seconds(profiler.pid)
+                step = ask(job, "train", SECONDS)
+                used = cpu_seconds(profiler.pid) - before
+                pauses = ask(job, "pauses", 2 * SECONDS)
+            finally:
+                profiler.send_signal(signal.SIGINT)
+        counts = re.findall(r";train \(<string>.* (\d+)$", stacks.read_text(), re.MULTILINE)
+    return step, pauses, used / sum(map(int, counts))
 
 
 def main() -> None:
@@ -92,7 +103,7 @@ def main() -> None:
         hwtop = [str(options.build / "hwtop"), "--trace", "profile", "--format", "folded"]
         hwtop += ["-p", str(job.pid)]
         py_spy = [str(options.environment / "bin/py-spy"), "record", "--rate", "100"]
-        py_spy += ["--format", "raw", "--output", os.devnull, "--pid", str(job.pid)]
+        py_spy += ["--format", "raw", "--pid", str(job.pid)]
         cases = {
             "nothing": [],
             "hwtop": hwtop,
@@ -100,15 +111,15 @@ def main() -> None:
             "py-spy record": py_spy,
             "py-spy record --nonblocking": [*py_spy, "--nonblocking"],
         }
-        ask(job, "train", 1)
+        ask(job, "run_steps", SECONDS)
         rounds = [[measure(job, case) for case in cases.values()] for _ in range(options.rounds)]
         print(f"{len(os.listdir(f'/proc/{job.pid}/task'))} threads")
-    print("| profiled by | time for a step | added pauses | the profiler's CPU |\n" + "|---" * 4 + "|")
+    print("| profiled by | time for a step | added pauses | CPU ms for a sample |\n" + "|---" * 4 + "|")
     for index, title in enumerate(cases):
         step = statistics.median(row[index][0] / row[0][0] for row in rounds)
         pauses = statistics.median(row[index][1] - row[0][1] for row in rounds)
         own = statistics.median(row[index][2] for row in rounds)
-        print(f"| {title} | {step:.2f} | {pauses:.1%} | {own:.1%} |")
+        print(f"| {title} | {step:.2f} | {pauses:.1%} | {own * 1000:.2f} |")
 
 
 if __name__ == "__main__":
