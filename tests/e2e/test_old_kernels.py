@@ -434,3 +434,11 @@ def test_python_frames_in_a_profile_name_the_version(tracing, on):
     sample = stream.until(lambda sample: sample["traces"][0]["note"] and sample["profile"])
     assert "needs Linux 4.1 or later" in sample["traces"][0]["note"]
     assert not any("<string>" in row["stack"] for row in sample["profile"])
+
+
+def test_the_share_of_dropped_python_frames_is_shown(tracing, hwtop, on):
+    """This kernel makes the share certain: hwtop drops them all."""
+    options = "--trace", "profile", "-p", tracing.cleanup(Traced(SPINNING)).pid
+    hwtop.screen(*options, env=on("3.16.0")).wait(r"Python frames dropped 100(\.0)?%")
+    result = hwtop.run(*options, "--format", "folded", "-n", 1, "-d", 0.5, env=on("3.16.0"))
+    assert "100.0% of the Python stacks have only native frames" in result.stderr.decode()
