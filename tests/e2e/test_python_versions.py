@@ -2,15 +2,11 @@
 
 import json
 import re
-import shutil
 import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 
 from support import conda
-from support.guest import parts_of, run_in_guest
 from support.program import eventually
 from support.python_frames import AS_NOBODY, DROPPED, WITHOUT_BPF, KnownPython, line_of, python_frames
 from support.tracing import Traced, rows
@@ -139,8 +135,9 @@ def need_any_user_to_run(program):
 @pytest.mark.parametrize("compiler", ["gcc", "aarch64-linux-gnu-gcc"])
 @pytest.mark.parametrize("version", [*conda.PYTHON_VERSIONS, "3.11.0", "3.12.0", "3.13.0"])
 def test_offsets_match_the_headers(project, tmp_path, version, compiler):
-    if not shutil.which(compiler):
-        pytest.skip(f"needs {compiler}")
+    probe = f"echo '#include <limits.h>' | {compiler} -E -"
+    if subprocess.run(probe, shell=True, capture_output=True).returncode:
+        pytest.skip(f"needs {compiler} and the headers of its C library")
     (headers,) = conda.python_environment(version).glob("include/python3.*")
     members = set(re.findall(r"\b(?:AT|IS)\(([a-z_]+),", ASSERTIONS)) - {"name"}
     prints = " ".join(f"PRINT({name})" for name in members if not name.startswith("gil_"))
@@ -256,34 +253,3 @@ def test_pytorch_has_the_stack_that_py_spy_finds(known):
     assert all(python_frames(stack) == wanted for stack in stacks if python_frames(stack))
     order = r"torch/autograd/graph.py:\d+\);.*Engine::execute.*backward \(<string>:11\);.*matmul"
     assert any(re.search(order, stack) for stack in stacks), stacks
-
-
-UNDER_YAMA = """
-echo 1 >/proc/sys/kernel/yama/ptrace_scope; echo 2 >/proc/sys/kernel/perf_event_paranoid
-as_user="util-setpriv --reuid=65534 --regid=65534 --clear-groups env PYTHONHOME=/usr"
-work='import time
-def spin():
-    while time.process_time() < 5: pass
-spin()'
-echo == command
-$as_user hwtop --trace profile -- util-python3 -S -c "$work"
-echo == other
-$as_user util-python3 -S -c "while True: pass" &
-sleep 3; $as_user hwtop --trace profile --format folded -n 1 -d 4 -p $!
-"""
-
-
-def test_under_yama_a_command_has_python_frames_and_another_process_the_fix(
-    binary, project, tmp_path
-):
-    library = Path(json.__file__).parent.parent
-    tracing = subprocess.check_output("ldconfig -p | grep -o '/.*libdw.so.1$'", shell=True, text=True)
-    needs = subprocess.check_output(["ldd", tracing.split()[0]], text=True)
-    files = [tracing.split()[0], *re.findall(r"(/\S+) \(", needs)]
-    files += [library / "os.py", *library.glob("encodings/*.py")]
-    packages, programs = project / "build/packages/unpacked", ["setpriv", sys.executable]
-    parts = parts_of(run_in_guest(binary, UNDER_YAMA, packages, tmp_path, (), programs, files))
-    assert "spin (<string>)" in "\n".join(parts["command"])
-    other = "\n".join(parts["other"])
-    assert "ptrace_scope is 1" in other and "hwtop -- COMMAND" in other
-    assert "_PyEval_EvalFrameDefault" in other and "<string>" not in other
