@@ -74,7 +74,7 @@ traced <in >answers & work=$!
 exec 3>in; lines answers 1
 """
 FOR_EACH_USER = r"""
-part screen; must on-terminal traced hwtop -d 0.5 -p $work >drawn; base64 drawn
+part screen; must on-terminal $USER hwtop -d 0.5 -p $work >drawn; base64 drawn
 part recorded; must hwtop --format json -n 2 -d 0.2 --record log
 part replayed; must hwtop --format json --replay log
 part served
