@@ -51,6 +51,7 @@ class Monitor:
         fcntl.ioctl(slave, termios.TIOCSWINSZ, struct.pack("HHHH", LINES, COLUMNS, 0, 0))
         # An empty ATOPACCT keeps atop from switching process accounting on.
         environment = {"TERM": "xterm-256color", "LANG": "C.UTF-8", "ATOPACCT": ""}
+        environment["HWTOP_TEST_PID"] = str(os.getpid())  # It reads no stacks of others' jobs.
         self.chunks: list[tuple[float, bytes]] = []
         self.started = time.monotonic()
         self.process = subprocess.Popen(
