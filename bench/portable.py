@@ -37,10 +37,11 @@ def measure(programs: dict[str, Path], home: Path, seconds: float) -> dict[str, 
             return {name: cpu_seconds(m.process.pid) * 1000 for name, m in monitors.items()}
 
         warm, end = cpu_after(WARM_UP_SECONDS), cpu_after(seconds)
-        return {
+        figures = {
             name: [(end[name] - warm[name]) / seconds, warm[name], peak_rss(m.process.pid) / 2**20]
             for name, m in monitors.items()
         }
+    return figures
 
 
 def main() -> None:

@@ -104,7 +104,7 @@ def main() -> None:
         hwtop += ["-p", str(job.pid)]
         py_spy = [str(options.environment / "bin/py-spy"), "record", "--rate", "100"]
         py_spy += ["--format", "raw", "--pid", str(job.pid)]
-        cases = {
+        cases: dict[str, list[str]] = {
             "nothing": [],
             "hwtop": hwtop,
             "hwtop without BPF": [*WITHOUT_BPF, *hwtop],

@@ -23,5 +23,5 @@ sources += custom_target(
   'built_in_script',
   input: 'flame_graph.js',
   output: 'built_in_script.c',
-  command: [find_program('embed.py'), '@OUTPUT@', '@INPUT@'],
+  command: [find_program('embed_script.py'), '@OUTPUT@', '@INPUT@'],
 )

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Builds the page's script into hwtop, with the hash that allows it to run: embed.py OUT SCRIPT"""
+"""Builds the page's script into hwtop, with the hash that allows it to run: embed_script.py OUT SCRIPT"""
 
 import base64
 import hashlib
