@@ -89,3 +89,15 @@ def test_a_command_and_its_report_give_the_same_account(hwtop, tmp_path):
     assert abs(100 * seconds["lock"] / sum(seconds.values()) - share) <= 1
     page = (tmp_path / "report/report.html").read_text()
     assert "Where the time of a&#60;b&#62;.py went" in page and f">{share}%<" in page
+
+
+@pytest.mark.full
+def test_the_page_follows_the_setting_read_process_memory(hwtop, job):
+    screen = hwtop.screen("--name", "stuck_ranks.py", size=(150, 40))
+    screen.wait_message(SENTENCE)
+    screen.send("!")
+    for expected in r"(?s)Time .*read_process_memory.*Stacks.*read_process_memory", "% for peers":
+        screen.send("S")
+        screen.click("Read stacks and environments")
+        screen.send(ESCAPE)
+        screen.wait(expected)
