@@ -74,11 +74,10 @@ struct cgroup {
 
     /* containers.c, oom.c and shm.c */
     struct container *container; /* NULL unless it is, or has been, a container's own cgroup */
-    bool has_pid_namespace_init; /* the init process of a pid namespace is here */
-
     /* The container here or below that stopped in this sample, if exactly one did. */
     const struct cgroup *stopped_container;
     int stopped_containers;
+    bool has_pid_namespace_init; /* the init process of a pid namespace is here */
     bool shm_denied;
 
     struct container_run run; /* restarts.c */

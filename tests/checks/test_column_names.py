@@ -12,8 +12,6 @@ import pytest
 READERS = ["ui", "src/findings/rules", "src/query", "src/output", "src/sink", "src/app", "backends"]
 # A literal with this form, in a folder that only reads snapshots, can only be a column's name.
 LOOKS_LIKE_A_COLUMN = r"[a-z][a-z0-9_]*_(bytes|percent|seconds|per_second|hertz|celsius|watts)"
-# The ending of some names, and the column that only a comparison of two periods has.
-NOT_IN_SNAPSHOTS = {"bytes_per_second", "change_percent"}
 READ_ONLY_SNAPSHOTS = ["ui", "src/findings/rules", "src/query"]
 # Every literal argument of these functions is the name of a table or of a column.
 TAKE_NAMES = (
@@ -64,7 +62,7 @@ def test_each_name_in_a_list_or_table_is_declared(project, declared):
         for path, text in sources(project, READ_ONLY_SNAPSHOTS)
         for literal in re.findall(r'"([\w,]+)"', text)
         for name in literal.split(",")
-        if re.fullmatch(LOOKS_LIKE_A_COLUMN, name) and name not in NOT_IN_SNAPSHOTS
+        if re.fullmatch(LOOKS_LIKE_A_COLUMN, name)
     ]
     assert len(used) > 200
     assert [(path, name) for path, name in used if name not in declared] == []

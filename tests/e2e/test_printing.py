@@ -37,6 +37,7 @@ def test_released_names_are_all_there(hwtop, project):
     }
 
 
+@pytest.mark.alone
 def test_a_json_sample_is_whole(hwtop):
     sample = hwtop.sample("-d", 0.3)
     assert re.fullmatch(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z", sample["time"])
