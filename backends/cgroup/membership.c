@@ -287,8 +287,10 @@ static bool read_placement(struct membership *membership, struct tree *tree,
 static void inherit_placement(struct membership *membership, struct member *member)
 {
     const struct member *ancestor = member;
-    for (int steps = 0; ancestor && !ancestor->placement && steps < MAX_ANCESTORS; steps++)
+    int steps = 0;
+    do
         ancestor = ancestor->ppid == 1 ? NULL : membership_find(membership, ancestor->ppid);
+    while (ancestor && !ancestor->placement && ++steps < MAX_ANCESTORS);
     member->placement = ancestor ? ancestor->placement : NULL;
     if (ancestor && ancestor->ended && row_has(ancestor->row, MEMBER_CONTAINER))
         for (int column = MEMBER_CONTAINER; column <= MEMBER_CONTAINER_PATH; column++)

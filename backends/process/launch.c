@@ -213,6 +213,7 @@ static struct row *ranked_row(struct state *state, const struct row *process)
 }
 
 /* Sets the launcher in the new row of a rank, and in those of its ancestors that it reads. */
+// NOLINTNEXTLINE(misc-no-recursion): MAX_ANCESTORS bounds the depth
 static int64_t find_launcher(struct state *state, const struct row *process, struct row *row,
                              int depth)
 {

@@ -80,14 +80,14 @@ static bool has_path(const struct cgroup_names *names, const char *pattern)
 
 static bool ends_in(const struct cgroup_names *names, const char *pattern)
 {
-    const struct text *path = names->path;
-    return *pattern != '/' && ends_with(path->bytes, pattern) && path->length > strlen(pattern) &&
-           path->bytes[path->length - strlen(pattern) - 1] == '/';
+    const char *path = text_or(names->path, "/");
+    return *pattern != '/' && ends_with(path, pattern) && strlen(path) > strlen(pattern) &&
+           path[strlen(path) - strlen(pattern) - 1] == '/';
 }
 
 static bool is_unit(const struct cgroup_names *names, const char *pattern)
 {
-    const char *leaf = path_leaf(names->path->bytes),
+    const char *leaf = path_leaf(text_or(names->path, "/")),
                *suffix = starts_with(leaf, pattern) ? leaf + strlen(pattern) : "";
     return equals(suffix, ".service") || equals(suffix, ".scope") || equals(suffix, ".slice");
 }

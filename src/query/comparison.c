@@ -142,8 +142,9 @@ enum truth comparison_test(const struct comparison *comparison, struct value val
                        text_matches(comparison->test, *pattern, text_or(value.text, ""));
     } else if (value.known) {
         vector_each(wanted, &comparison->numbers)
-            matches |= number_matches(comparison, *wanted,
-                                      value.text ? severity_named(value.text) : value.number);
+            matches |=
+                number_matches(comparison, *wanted,
+                               value.text ? (double)severity_named(value.text) : value.number);
     } else {
         return TRUTH_UNKNOWN;
     }

@@ -40,8 +40,8 @@ struct filter {
     int_vector pids; /* sorted */
     int ancestor;    /* if not 0, only this process's descendants: a job */
     bool hide_kernel_threads;
-    VECTOR(struct chosen_user) users; /* from -u: a row must belong to one of these */
     bool by_user;                     /* chosen on the screen: match `uid`, not `users` */
+    VECTOR(struct chosen_user) users; /* from -u: a row must belong to one of these */
     int64_t uid;
     VECTOR(const char *) names; /* the values of --name: one must match */
     selector_vector scopes;     /* a row must be inside one of these cgroups */

@@ -684,6 +684,7 @@ static bool is_kind(const char *kind)
     return false;
 }
 
+// NOLINTNEXTLINE(misc-no-recursion): its first assertion bounds the depth
 static void assert_no_cycle(const char *kind, size_t depth)
 {
     assert_true(depth <= explanation_count);

@@ -58,7 +58,7 @@ static bool draw_bars(struct canvas *canvas, struct rect *rect, const load_vecto
                       int most_lines)
 {
     int count = (int)loads->count, most_columns = MAX((rect->width + 2) / (NARROWEST_BAR + 2), 1);
-    int columns = CLAMP((count + 3) / 4, MIN(count, 2), most_columns);
+    int columns = CLAMP((count + 3) / 4, CLAMP(count, 1, 2), most_columns);
     columns = MIN(columns, most_columns);
     if ((count + columns - 1) / columns > most_lines)
         columns = most_columns;

@@ -134,8 +134,9 @@ static struct text *call_text(const struct reading *reading, const struct thread
 static bool is_listening(const struct thread_stack *thread)
 {
     return starts_with(thread->syscall, "accept") || starts_with(thread->syscall, "epoll_") ||
-           (thread->wait_kind == WAIT_DEVICE && (starts_with(thread->waits_on, "/dev/pts/") ||
-                                                 starts_with(thread->waits_on, "/dev/tty")));
+           (thread->wait_kind == WAIT_DEVICE && thread->waits_on &&
+            (starts_with(thread->waits_on, "/dev/pts/") ||
+             starts_with(thread->waits_on, "/dev/tty")));
 }
 
 static void set(struct observation *seen, enum activity activity, enum thread_state state)

@@ -61,6 +61,7 @@ static bool is_rank_root(const struct grouping *grouping, const struct row *proc
     return launch && row_number(launch, LAUNCH_LAUNCHER) == row_number(process, PROCESS_PPID);
 }
 
+// NOLINTNEXTLINE(misc-no-recursion): MAX_DEPTH bounds the depth
 static bool starts_ranks(const struct grouping *grouping, const struct row *process, int depth)
 {
     each_child(child, grouping,
@@ -71,6 +72,7 @@ static bool starts_ranks(const struct grouping *grouping, const struct row *proc
 }
 
 /* A rank can start with a shell or `conda run`. Its main process has used the most CPU time. */
+// NOLINTNEXTLINE(misc-no-recursion): MAX_DEPTH bounds the depth
 static const struct row *busiest_below(const struct grouping *grouping, const struct row *process,
                                        int depth)
 {
@@ -182,6 +184,7 @@ static void add_member(struct grouping *grouping, const struct row *process, str
 }
 
 /* Adds the workers below a process, and returns the CPU time of all its descendants. */
+// NOLINTNEXTLINE(misc-no-recursion): MAX_DEPTH bounds the depth
 static uint64_t add_workers(struct grouping *grouping, const struct row *process,
                             const struct member *model, int depth)
 {

@@ -266,7 +266,7 @@ static void unwind_copy(struct unwinder *unwinder, struct address_spaces *spaces
             unwinder->is_outermost = !unwinder->registers[PROGRAM_COUNTER];
             return;
         }
-        Dwarf_Frame *frame = mapping_file_address(mapping, code_address, &address)
+        Dwarf_Frame *frame = mapping && mapping_file_address(mapping, code_address, &address)
                                  ? elf_module_frame(mapping->module, address)
                                  : NULL;
         found->frames[found->depth++] = current_frame(unwinder, code_address);

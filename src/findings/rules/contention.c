@@ -199,7 +199,7 @@ static struct short_string suggest_threads(const struct demand *demand, double c
 {
     double omp = rule_number(demand->largest, "omp_num_threads");
     double fitting = fmax(floor(capacity / 100 / fmax(demand->pools, 1)), 1);
-    if (!demand->pools)
+    if (demand->pools == 0)
         return short_format("try fewer workers");
     if (omp > fitting)
         return short_format("OMP_NUM_THREADS is %.0f, so try %.0f", omp, fitting);
@@ -222,7 +222,7 @@ static void check_demand(struct rule_row row, const char *label, const struct de
     rule_report(row, SEVERITY_WARNING, "%s is oversubscribed: %s compete for %s; %s", label,
                 count_text(demand->threads, "thread").text, cpus,
                 suggest_threads(demand, capacity).text);
-    if (demand->pools)
+    if (demand->pools > 0)
         rule_set_evidence(row, demand->largest);
 }
 
