@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from support.scenarios import side_by_side, watched_for
+from support.scenarios import assert_silence, side_by_side
 from support.stacks import JOBS
 
 pytestmark = pytest.mark.alone
@@ -154,13 +154,6 @@ HEALTHY = {
     "idle pool": (single("idle_pool"), 1),
     "idle server": (single("idle_server"), 1),
 }
-
-
-def assert_silence(scenario, count, seconds):
-    for watcher in scenario.watchers:
-        watcher.wait_for(watched_for(min(seconds, 55), count))
-        watcher.wait_for(lambda _: len(watcher.samples()) >= seconds, seconds + 60)
-        assert watcher.findings() == []
 
 
 class TestHealthyJobs:

@@ -54,7 +54,7 @@ class Watcher:
 class Scenario:
     """A job in a folder of its own. Under root it runs as nobody, and both users watch it."""
 
-    def __init__(self, binary, build, command, settings="", ordinary=True, env=None):
+    def __init__(self, binary, build, command, settings="", env=None):
         self.stack = contextlib.ExitStack()
         self.folder = Path(self.stack.enter_context(tempfile.TemporaryDirectory()))
         self.folder.chmod(0o777)
@@ -64,7 +64,7 @@ class Scenario:
         switches = "".join(f"{kind} = on\n" for kind in JOB_KINDS)
         (self.folder / "hwtop/hwtop.ini").write_text(f"[findings]\nall = off\n{switches}{settings}")
 
-        prefix = AS_NOBODY if ordinary and os.geteuid() == 0 else []
+        prefix = AS_NOBODY if os.geteuid() == 0 else []
         self.job = subprocess.Popen(
             [*prefix, *map(str, command)],
             cwd=self.folder,
@@ -121,3 +121,10 @@ def watched_for(seconds, count):
     """A check for a sample in which `count` main processes have an account of that length."""
     has_window = lambda main: (main["window_seconds"] or 0) >= seconds
     return lambda sample: sum(map(has_window, mains(sample))) == count
+
+
+def assert_silence(scenario, count, seconds):
+    for watcher in scenario.watchers:
+        watcher.wait_for(watched_for(min(seconds, 55), count))
+        watcher.wait_for(lambda _: len(watcher.samples()) >= seconds, seconds + 60)
+        assert watcher.findings() == []
