@@ -81,5 +81,6 @@ struct thresholds {
 /* Applies one line of the [findings] section of the settings. */
 bool thresholds_set(struct thresholds *thresholds, const char *key, const char *value,
                     struct buffer *problem);
+bool thresholds_have_on(const struct thresholds *thresholds, const char *kind);
 /* A hash of the rules and their thresholds. Recordings store it. */
 uint64_t thresholds_fingerprint(const struct thresholds *thresholds);

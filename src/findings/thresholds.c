@@ -103,6 +103,14 @@ bool thresholds_set(struct thresholds *thresholds, const char *key, const char *
     return false;
 }
 
+bool thresholds_have_on(const struct thresholds *thresholds, const char *kind)
+{
+    for (size_t i = 0; i < rule_count; i++)
+        if (equals(kind, rules[i].kind))
+            return !thresholds->of[i].off;
+    return false;
+}
+
 uint64_t thresholds_fingerprint(const struct thresholds *thresholds)
 {
     struct buffer all = {0};

@@ -12,6 +12,11 @@
 #define LONGEST_WAIT (45 * SECOND)
 /* A recording may lack this much time and two intervals, at its end or in all. */
 #define GAP_TOLERANCE (30 * SECOND)
+/* A job that has stood still for this long may be hung, and needs the rule's whole time to tell. */
+#define STALL_KIND "job_stalled"
+#define FIRST_SIGN_OF_STALL "2s"
+#define LEAST_JOB_WATCH_SECONDS 5
+#define LONGEST_JOB_WAIT (15 * SECOND)
 #define PROBLEM_LIMIT 10000
 #define NAMED_PROBLEMS 3
 
@@ -98,6 +103,39 @@ static struct undecided_rule find_undecided(const struct check_sink *check)
                                 check->sink.context->source->is_finite ? seconds : 0);
 }
 
+static bool has_sign_of_stall(const struct check_sink *check)
+{
+    const struct table *findings = snapshot_table(check->last, "findings");
+    for (size_t i = 0; !check->sink.context->source->is_finite && i < table_size(findings); i++)
+        if (equals(row_string(findings->rows.items[i], FINDING_KIND), STALL_KIND))
+            return true;
+    return false;
+}
+
+/* Jobs are watched only from the second or third sample on. */
+static bool has_unexamined_job(const struct snapshot *snapshot)
+{
+    const struct relation *jobs = schema_relation(snapshot->schema, "job_processes");
+    const struct table *table = snapshot->now[jobs->slot];
+    for (size_t i = 0; i < table_size(table); i++) {
+        struct row_pair pair = {table->rows.items[i]};
+        if (!field_value(snapshot, relation_field(jobs, "owner_pid"), pair).known &&
+            !field_value(snapshot, relation_field(jobs, "note"), pair).known &&
+            value_or(field_value(snapshot, relation_field(jobs, "window_seconds"), pair), 0) <
+                LEAST_JOB_WATCH_SECONDS)
+            return true;
+    }
+    return false;
+}
+
+static bool should_watch_longer(const struct check_sink *check)
+{
+    struct undecided_rule undecided = find_undecided(check);
+    return (undecided.kind && undecided.needs_ns <= LONGEST_WAIT) ||
+           (check->covered_ns < LONGEST_WAIT && has_sign_of_stall(check)) ||
+           (check->covered_ns < LONGEST_JOB_WAIT && has_unexamined_job(check->last));
+}
+
 static void add_needs(struct sink *sink, struct request *request)
 {
     slots_add(&request->slots, schema_slot(sink->context->source->schema, "findings"));
@@ -119,9 +157,7 @@ static bool take(struct sink *sink, struct snapshot *snapshot, struct buffer *pr
     snapshot_unref(check->last);
     check->last = narrowed;
 
-    struct undecided_rule undecided = find_undecided(check);
-    bool waits = undecided.kind && undecided.needs_ns <= LONGEST_WAIT &&
-                 !check->result->counts[SEVERITY_CRITICAL];
+    bool waits = should_watch_longer(check) && !check->result->counts[SEVERITY_CRITICAL];
     sink->ends_run = check->options.ends_run && check->covered_ns >= USUAL_WATCH && !waits;
     return true;
 }
@@ -164,6 +200,10 @@ static bool explain_short_watch(const struct check_sink *check, struct buffer *o
              period_ns - check->covered_ns > MAX(gap_tolerance_ns(check), period_ns / 20))
         buffer_printf(out, "the recording covers only %s of the period of %s", covered,
                       format_duration(needed, to_seconds(period_ns)));
+    else if (has_sign_of_stall(check))
+        buffer_printf(
+            out, "%s is too short to tell: a job stands still, and may be hung; try --duration 90",
+            covered);
     else if (undecided.kind)
         buffer_printf(out, "%s is too short to tell: there are signs of %s, which needs over %s",
                       covered, undecided.kind,
@@ -264,7 +304,11 @@ struct sink *check_sink_new(struct sink_context *context, struct check_options o
                             struct check_result *result)
 {
     struct check_sink *check = xcalloc(1, sizeof *check);
+    struct thresholds early = *options.thresholds;
+    struct buffer unused = {0};
+    if (thresholds_have_on(&early, STALL_KIND))
+        thresholds_set(&early, STALL_KIND, FIRST_SIGN_OF_STALL, &unused);
     *check = (struct check_sink){
-        {&check_ops, context}, options, result, .engine = rule_engine_new(options.thresholds)};
+        {&check_ops, context}, options, result, .engine = rule_engine_new(&early)};
     return &check->sink;
 }

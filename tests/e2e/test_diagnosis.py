@@ -28,12 +28,12 @@ def line_of(file, code):
     return f"({file}:{lines.index(code) + 1})"
 
 
-def started(commands, settings=QUICK):
+def started(commands, settings=QUICK, both=True):
     """A fixture that gives the running scenarios. Each test ends its own when it is done."""
 
     @pytest.fixture(scope="class")
     def jobs(self, binary, build):
-        with side_by_side(binary, build, commands, settings=settings) as scenarios:
+        with side_by_side(binary, build, commands, settings=settings, both=both) as scenarios:
             yield scenarios
 
     return jobs
@@ -82,6 +82,11 @@ class TestHangs:
         if name != "read":
             jobs[name].close()
 
+    def test_a_short_check_does_not_call_a_hung_job_well(self, jobs, hwtop):
+        hwtop.find(all="off", job_stalled="on")
+        result = hwtop.run("--check", "--duration", 9, env={"HWTOP_TEST_PID": str(jobs["read"].job.pid)})
+        assert result.returncode == 3 and b"a job stands still" in result.stdout
+
     def test_a_recording_names_a_hang_that_began_before_it(self, jobs, hwtop, tmp_path):
         log = tmp_path / "hung.hwtop"
         recorder = jobs["read"].watch("--record", log)
@@ -102,7 +107,7 @@ SLOW = {
     "straggler": (
         ranks("tokenize", 4),
         "job_straggler",
-        r"ranks.py is held up: ranks 0, 2 and 3 wait [89]\d% of the time for rank 1, which .*is in work .*",
+        r"ranks.py is held up: ranks 0, 2 and 3 wait ([89]\d|100)% of the time for rank 1, which .*is in work .*",
     ),
     "starved": (
         single("starved"),
@@ -157,7 +162,7 @@ HEALTHY = {
 
 
 class TestHealthyJobs:
-    jobs = started({name: command for name, (command, _) in HEALTHY.items()})
+    jobs = started({name: command for name, (command, _) in HEALTHY.items()}, both=False)
 
     @pytest.mark.parametrize("name", HEALTHY)
     def test_there_is_no_finding(self, jobs, name):
@@ -166,8 +171,26 @@ class TestHealthyJobs:
 
 @pytest.mark.full
 class TestHealthyJobsForMinutes:
-    jobs = started({name: command for name, (command, _) in HEALTHY.items()}, settings="")
+    jobs = started({name: command for name, (command, _) in HEALTHY.items()}, settings="", both=False)
 
     @pytest.mark.parametrize("name", HEALTHY)
     def test_there_is_no_finding(self, jobs, name):
         assert_silence(jobs[name], HEALTHY[name][1], 180)
+
+
+class TestTheAccount:
+    jobs = started({"thirds": [sys.executable, "single.py", "thirds"]}, both=False)
+
+    def test_the_parts_agree_with_the_program_and_the_kernel(self, jobs):
+        scenario = jobs["thirds"]
+        watcher = scenario.watch("-p", scenario.job.pid)
+        (main,) = watcher.wait_for(watched_for(8, 1))["job_processes"]
+        blocked = main["lock_wait_percent"] + main["other_percent"]
+        assert blocked / main["running_percent"] == pytest.approx(2, rel=0.3)
+        assert main["lock_wait_percent"] and main["other_percent"]
+        assert main["still_seconds"] <= 2
+        samples = watcher.samples()
+        total = sum(row["time_seconds"] for sample in samples for row in sample["job_activity"])
+        assert total == pytest.approx(samples[-1]["job_processes"][0]["window_seconds"], abs=1)
+        # Unasked, a plain Python program is no job.
+        assert not any(sample["job_processes"] for sample in scenario.watchers[0].samples())

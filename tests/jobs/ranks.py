@@ -140,12 +140,6 @@ def in_one_wait():
         runtime.cudaStreamSynchronize(stream)
 
 
-def in_one_native_call():
-    while True:
-        runtime.multiply_matrices(700) if rank == 0 else None
-        all_reduce()
-
-
 def fit_model():
     runtime.multiply_matrices(10**9)
 

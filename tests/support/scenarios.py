@@ -22,7 +22,10 @@ class Watcher:
     def __init__(self, command, env, path):
         self.path = path
         with open(path, "wb") as output:
-            self.process = subprocess.Popen(command, env=env, stdout=output, stderr=subprocess.PIPE)
+            # A session of its own gives it a fair share of the CPUs beside the busy jobs.
+            self.process = subprocess.Popen(
+                command, env=env, stdout=output, stderr=subprocess.PIPE, start_new_session=True
+            )
 
     def samples(self):
         assert self.process.poll() is None, self.process.stderr.read().decode()
@@ -52,9 +55,9 @@ class Watcher:
 
 
 class Scenario:
-    """A job in a folder of its own. Under root it runs as nobody, and both users watch it."""
+    """A job in a folder of its own. Under root it runs as nobody, and both users can watch it."""
 
-    def __init__(self, binary, build, command, settings="", env=None):
+    def __init__(self, binary, build, command, settings="", env=None, both=True):
         self.stack = contextlib.ExitStack()
         self.folder = Path(self.stack.enter_context(tempfile.TemporaryDirectory()))
         self.folder.chmod(0o777)
@@ -70,10 +73,9 @@ class Scenario:
             cwd=self.folder,
             env={**os.environ, "HOME": str(self.folder), "USER": "job", **(env or {})},
             stdin=subprocess.DEVNULL,
-            start_new_session=True,
         )
         self.binary = binary
-        self.watchers = [self.watch()] + ([self.watch(prefix=prefix)] if prefix else [])
+        self.watchers = [self.watch()] + ([self.watch(prefix=prefix)] if prefix and both else [])
 
     def watch(self, *options, prefix=()):
         tables = ["--format", "json", "--tables", "findings,job_processes,job_activity"]
@@ -127,4 +129,4 @@ def assert_silence(scenario, count, seconds):
     for watcher in scenario.watchers:
         watcher.wait_for(watched_for(min(seconds, 55), count))
         watcher.wait_for(lambda _: len(watcher.samples()) >= seconds, seconds + 60)
-        assert watcher.findings() == []
+        assert not watcher.findings(), watcher.findings()[0]

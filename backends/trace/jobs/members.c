@@ -179,12 +179,11 @@ static void add_member(struct grouping *grouping, const struct row *process, str
     member.holds_card = holds_card(grouping->ctx, process);
     member.is_throttled = is_throttled(snapshot, process);
     member.may_queue_for_gil = may_queue_for_gil(
-        process, value_or(process_value(snapshot, process, "cpu_percent"), 0) / 100);
+        process, (value_or(process_value(snapshot, process, "cpu_percent"), 0) + value_or(process_value(snapshot, process, "cpu_wait_percent"), 0)) / 100);
     vector_push(grouping->members, member);
 }
 
-/* Adds the workers below a process, and returns the CPU time of all its descendants. */
-// NOLINTNEXTLINE(misc-no-recursion): MAX_DEPTH bounds the depth
+/* Adds the workers below a process, and returns how long all its descendants wanted a CPU. */
 static uint64_t add_workers(struct grouping *grouping, const struct row *process,
                             const struct member *model, int depth)
 {
@@ -199,7 +198,7 @@ static uint64_t add_workers(struct grouping *grouping, const struct row *process
             worker.is_child_of_owner = depth == 0;
             add_member(grouping, child->process, worker);
         }
-        cpu_ns += row_counter(child->process, PROCESS_CPU) +
+        cpu_ns += runnable_ns(child->process) +
                   add_workers(grouping, child->process, is_worker ? model : NULL, depth + 1);
     }
     return cpu_ns;

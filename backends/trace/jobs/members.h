@@ -12,7 +12,7 @@ struct member {
     int rank;      /* negative if it has none */
     int workers;   /* of its owner, or its own */
     bool is_child_of_owner, holds_card, is_throttled, may_queue_for_gil;
-    uint64_t descendants_ns; /* their CPU time */
+    uint64_t descendants_ns; /* their CPU time, and their waits for a CPU */
 };
 
 typedef VECTOR(struct member) member_vector;

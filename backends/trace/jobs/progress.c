@@ -31,7 +31,8 @@ static bool is_new(struct recent_hashes *recent, uint64_t hash)
 
 static bool is_waiting(const struct observation *seen)
 {
-    return seen->state == THREAD_WAITING || seen->state == THREAD_FOLLOWING;
+    return seen->state == THREAD_WAITING || seen->state == THREAD_FOLLOWING ||
+           (seen->state == THREAD_IDLE && seen->activity == ACTIVITY_DATA);
 }
 
 static double rate(const struct job_progress *progress, const struct progress_sample *sample,

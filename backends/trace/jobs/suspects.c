@@ -88,8 +88,7 @@ static void check_process(void *context, const struct row *before, const struct 
     struct search *search = context;
     if (!now || row_number(now, PROCESS_KERNEL_THREAD))
         return;
-    uint64_t used_ns =
-        before ? rise(row_counter(before, PROCESS_CPU), row_counter(now, PROCESS_CPU)) : 0;
+    uint64_t used_ns = before ? rise(runnable_ns(before), runnable_ns(now)) : 0;
     double share = (double)used_ns / (double)MAX(search->elapsed_ns, 1);
     /* A job that hung before hwtop started shows no CPU time, but its loader workers have a name.
      */

@@ -14,6 +14,12 @@ struct suspects {
 bool suspects_update(struct suspects *suspects, const struct sample_context *ctx);
 void suspects_free(struct suspects *suspects);
 
+/* On a full machine a busy process gets little CPU time, so its waits for a CPU count too. */
+static inline uint64_t runnable_ns(const struct row *process)
+{
+    return row_counter(process, PROCESS_CPU) + row_counter(process, PROCESS_WAIT);
+}
+
 bool runs_python(const struct row *process);
 /* Whether the child works for its parent, as a loader worker or a member of a pool does. */
 bool is_worker_of(const struct row *child, const struct row *parent);

@@ -94,10 +94,14 @@ RULE_CHECK(job_straggler, job)
     rule_row_vector mains = {0}, waiters = {0};
     list_main_processes(job, &mains);
     struct rule_row slow = mains.count > 1 ? least_waiting(&mains) : (struct rule_row){0};
-    vector_each(main, &mains)
-        if (slow.pair.now && waits_for(*main, slow, rule_threshold(job)))
+    size_t certain = 0;
+    vector_each(main, &mains) {
+        certain += slow.pair.now && waits_for(*main, slow, rule_threshold(job));
+        if (main->pair.now != slow.pair.now &&
+            rule_number(*main, "steady_wait_percent") >= rule_threshold(job))
             vector_push(&waiters, *main);
-    if (waiters.count && 2 * waiters.count >= mains.count && rule_condition_met(job)) {
+    }
+    if (waiters.count && 2 * certain >= mains.count && rule_condition_met(job)) {
         rule_report(job, SEVERITY_WARNING,
                     "%s is held up: %s wait%s %.0f%% of the time for %s, which %s",
                     job_label(job).text, ranks_text(&waiters).text, waiters.count > 1 ? "" : "s",
