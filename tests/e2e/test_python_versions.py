@@ -112,6 +112,22 @@ AT(frame_entry, _PyInterpreterFrame, is_entry)
 #elif MINOR == 12
 AT(frame_entry, _PyInterpreterFrame, owner) AT(gil, PyInterpreterState, ceval.gil)
 #endif
+/* variables.c relies on these. */
+#if MINOR <= 10
+_Static_assert(offsetof(PyFrameObject, f_localsplus) == (MINOR == 10 ? 352 : 360), "slots");
+#else
+_Static_assert(offsetof(_PyInterpreterFrame, localsplus) ==
+               (offsetof(_PyInterpreterFrame, owner) + 8) / 8 * 8, "slots");
+_Static_assert(offsetof(PyCodeObject, co_stacksize) + 4 == offsetof(PyCodeObject, co_firstlineno) &&
+               offsetof(PyCodeObject, co_stacksize) + 8 == offsetof(PyCodeObject, co_nlocalsplus), "counts");
+#endif
+#if MINOR >= 14
+_Static_assert(offsetof(_PyInterpreterFrame, stackpointer) == offsetof(_PyInterpreterFrame, instr_ptr) + 8, "top");
+#elif MINOR == 13
+_Static_assert(offsetof(_PyInterpreterFrame, stacktop) == offsetof(_PyInterpreterFrame, instr_ptr) + 8, "top");
+#elif MINOR >= 11
+_Static_assert(offsetof(_PyInterpreterFrame, stacktop) == offsetof(_PyInterpreterFrame, prev_instr) + 8, "top");
+#endif
 #if MINOR >= 12
 IS(PYTHON_OWNED_BY_C, FRAME_OWNED_BY_FRAME_OBJECT + 1)
 #endif

@@ -7,7 +7,7 @@ suites = ['util', 'timed_call', 'model', 'findings', 'log', 'backends', 'tasksta
 suites += ['rotation', 'oversize']
 suites += ['processes', 'open_in_root']
 suites += 'titles'
-suites += ['incidents', 'accumulator', 'job_time', 'evidence']
+suites += ['incidents', 'accumulator', 'job_time', 'jobs', 'evidence']
 suites += ['alert_queue', 'expression', 'redact']
 if has_tracing
   suites += 'hostile_files'
@@ -26,7 +26,7 @@ with_made_up_schemas = ['log', 'oversize', 'rotation']
 run_suite = find_program('run-suite')
 foreach name : suites
   check_names = name in with_made_up_schemas ? {} : {'HWTOP_CHECK_NAMES': '1'}
-  standins = name in ['accumulator', 'findings', 'incidents', 'job_time', 'evidence'] ? ['../standins/stage.c'] : []
+  standins = name in ['accumulator', 'findings', 'incidents', 'job_time', 'jobs', 'evidence'] ? ['../standins/stage.c'] : []
   program = 'test_' + name
   test(
     name,

@@ -69,7 +69,8 @@ static void sample_jobs(void *memory, struct sample_context *ctx)
     struct table *activity = sample_begin(ctx, &job_activity_spec);
     if (ctx->collect->ignores_jobs) {
         table_set_missing(processes, WHOLE_TABLE, REASON_NOT_REQUESTED,
-                          "--serve reads the stacks of jobs only with --record or --alert");
+                          "jobs are not watched with --no-module stacks, or with --serve unless "
+                          "--record or --alert is given too");
         return;
     }
     if (state->watcher)

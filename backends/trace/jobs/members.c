@@ -61,7 +61,7 @@ static bool is_rank_root(const struct grouping *grouping, const struct row *proc
     return launch && row_number(launch, LAUNCH_LAUNCHER) == row_number(process, PROCESS_PPID);
 }
 
-// NOLINTNEXTLINE(misc-no-recursion): MAX_DEPTH bounds the depth
+// NOLINTNEXTLINE(misc-no-recursion): MAX_DEPTH bounds it
 static bool starts_ranks(const struct grouping *grouping, const struct row *process, int depth)
 {
     each_child(child, grouping,
@@ -72,7 +72,7 @@ static bool starts_ranks(const struct grouping *grouping, const struct row *proc
 }
 
 /* A rank can start with a shell or `conda run`. Its main process has used the most CPU time. */
-// NOLINTNEXTLINE(misc-no-recursion): MAX_DEPTH bounds the depth
+// NOLINTNEXTLINE(misc-no-recursion): MAX_DEPTH bounds it
 static const struct row *busiest_below(const struct grouping *grouping, const struct row *process,
                                        int depth)
 {
@@ -179,11 +179,14 @@ static void add_member(struct grouping *grouping, const struct row *process, str
     member.holds_card = holds_card(grouping->ctx, process);
     member.is_throttled = is_throttled(snapshot, process);
     member.may_queue_for_gil = may_queue_for_gil(
-        process, (value_or(process_value(snapshot, process, "cpu_percent"), 0) + value_or(process_value(snapshot, process, "cpu_wait_percent"), 0)) / 100);
+        process, (value_or(process_value(snapshot, process, "cpu_percent"), 0) +
+                  value_or(process_value(snapshot, process, "cpu_wait_percent"), 0)) /
+                     100);
     vector_push(grouping->members, member);
 }
 
 /* Adds the workers below a process, and returns how long all its descendants wanted a CPU. */
+// NOLINTNEXTLINE(misc-no-recursion): MAX_DEPTH bounds it
 static uint64_t add_workers(struct grouping *grouping, const struct row *process,
                             const struct member *model, int depth)
 {

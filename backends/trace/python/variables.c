@@ -5,8 +5,7 @@
 #include "backends/trace/python/reading.h"
 
 #define MAX_FRAMES 32 /* the outermost, which have the loops */
-#define MAX_SLOTS 48  /* of one frame */
-#define GUESSED_SLOTS 24
+#define MAX_SLOTS 128 /* of one frame */
 #define MAX_BAD_POINTERS 16
 #define LOWEST_ADDRESS 65536
 #define POINTER_TAGS 3ULL /* Python 3.14 keeps flags in these bits */
@@ -24,16 +23,37 @@ static uint64_t slots_offset(const struct python_process *python)
     return (python->layout.frame_entry + sizeof(uint64_t)) & ~(sizeof(uint64_t) - 1);
 }
 
-/* To 3.10 a frame is an object with a length. Later, a frame ends where its callee starts. */
-static size_t count_slots(const struct python_process *python, const struct python_frame *frame,
-                          const struct python_frame *callee)
+/* From 3.11, a frame that has called another Python function has stored the top of its stack. */
+static uint64_t count_used_slots(const struct python_process *python, uint64_t frame,
+                                 const uint8_t *bytes)
 {
-    uint64_t count = GUESSED_SLOTS, start = frame->address + slots_offset(python);
-    if (python->minor < 11 && read_pointer(python, frame->address + OBJECT_LENGTH, &count) < 0)
+    size_t top = python->layout.frame_position + sizeof(uint64_t);
+    if (python->minor < 14)
+        return (uint32_t)int_at(bytes, top);
+    return (pointer_at(bytes, top) - frame - slots_offset(python)) / sizeof(uint64_t);
+}
+
+/* To 3.10 a frame is an object with a length. Later, its code object has the counts. */
+static size_t count_slots(const struct python_process *python, uint64_t frame)
+{
+    const struct python_layout *layout = &python->layout;
+    uint8_t bytes[STRUCT_SIZE_LIMIT + sizeof(uint64_t)] = {0};
+    struct {
+        uint32_t stack_size, first_line, variables;
+    } code;
+    if (process_memory_read(&python->memory, frame, bytes,
+                            MIN(slots_offset(python), STRUCT_SIZE_LIMIT)) < 0)
         return 0;
-    if (python->minor >= 11 && callee && callee->address - start <= 4096)
-        count = (callee->address - start) / sizeof(uint64_t);
-    return MIN(count, MAX_SLOTS);
+    if (python->minor < 11)
+        return MIN(pointer_at(bytes, OBJECT_LENGTH), MAX_SLOTS);
+    uint64_t used = count_used_slots(python, frame, bytes);
+    if (used && used <= MAX_SLOTS)
+        return used;
+    uint64_t counts = (pointer_at(bytes, layout->frame_code) & ~PYTHON_CODE_TAG) +
+                      layout->code_first_line - sizeof code.stack_size;
+    if (process_memory_read(&python->memory, counts, &code, sizeof code) < 0)
+        return 0;
+    return MIN((size_t)code.stack_size + code.variables, MAX_SLOTS);
 }
 
 static uint64_t mix(uint64_t hash, const void *bytes, size_t size)
@@ -73,7 +93,7 @@ uint64_t python_hash_variables(struct python_process *python, const struct pytho
     begin_reading(python);
     for (size_t depth = 0; depth < MIN(outermost, MAX_FRAMES); depth++) {
         const struct python_frame *frame = &stack->frames.items[stack->frames.count - 1 - depth];
-        size_t wanted = count_slots(python, frame, frame > stack->frames.items ? frame - 1 : NULL);
+        size_t wanted = count_slots(python, frame->address);
         ssize_t size = process_memory_read_some(
             &python->memory, frame->address + slots_offset(python), slots, wanted * sizeof *slots);
         size_t read = (size_t)MAX(size, 0) / sizeof *slots;
