@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from support.scenarios import assert_silence, side_by_side
+from support.scenarios import assert_silence, side_by_side, watched_for
 from support.stacks import JOBS
 
 pytestmark = pytest.mark.alone

@@ -71,24 +71,30 @@ static bool starts_ranks(const struct grouping *grouping, const struct row *proc
     return false;
 }
 
-/* A rank can start with a shell or `conda run`. Its main process has used the most CPU time. */
-// NOLINTNEXTLINE(misc-no-recursion): MAX_DEPTH bounds it
-static const struct row *busiest_below(const struct grouping *grouping, const struct row *process,
-                                       int depth)
+/* A wrapper is small and idle. A helper that a rank has started may be busy, but is smaller. */
+static bool is_wrapper_of(const struct row *outer, const struct row *inner)
 {
-    const struct row *busiest = process;
+    if (runs_python(inner) && !runs_python(outer))
+        return true;
+    return row_number(inner, PROCESS_CPU) > row_number(outer, PROCESS_CPU) &&
+           row_number(inner, PROCESS_RSS) > row_number(outer, PROCESS_RSS);
+}
+
+/* A rank can start with a wrapper, such as a shell or `conda run`. */
+// NOLINTNEXTLINE(misc-no-recursion): MAX_DEPTH bounds it
+static const struct row *main_below(const struct grouping *grouping, const struct row *process,
+                                    int depth)
+{
+    const struct row *found = process;
     each_child(child, grouping, process)
     {
         if (depth == MAX_DEPTH || is_worker_of(child->process, process))
             continue;
-        const struct row *other = busiest_below(grouping, child->process, depth + 1);
-        if (runs_python(other) != runs_python(busiest)
-                ? runs_python(other) ||
-                      row_number(other, PROCESS_CPU) > 10 * row_number(busiest, PROCESS_CPU)
-                : row_number(other, PROCESS_CPU) > row_number(busiest, PROCESS_CPU))
-            busiest = other;
+        const struct row *other = main_below(grouping, child->process, depth + 1);
+        if (is_wrapper_of(found, other))
+            found = other;
     }
-    return busiest;
+    return found;
 }
 
 static bool is_main(const struct grouping *grouping, const struct row *process)
@@ -133,7 +139,7 @@ static void add_ranks(struct grouping *grouping)
                             row_counter(launch, LAUNCH_WORLD_SIZE),
                             hash_string(row_string(launch, LAUNCH_ID))};
         vector_push(&grouping->mains, (struct main_process){hash_bytes(parts, sizeof parts),
-                                                            busiest_below(grouping, root, 0),
+                                                            main_below(grouping, root, 0),
                                                             (int)row_number(launch, LAUNCH_RANK)});
     }
     add_launchers_that_are_rank_0(grouping);
