@@ -6,6 +6,7 @@
 #define NOT_LOCAL "hwtop cannot see this process"
 #define NOT_FOR_PROCESS "the driver does not report this value for the process"
 #define NOT_FROM_NVML "NVML does not report this value"
+#define NOT_FOR_INSTANCE "the driver does not report this value for the instance, or not yet"
 #define HOLDS_NONE "no accelerator is held"
 #define NONE_OR_UNKNOWN HOLDS_NONE ", or the driver does not report this value"
 #define IF_HELD (COLUMN_NULL_IS_UNLIMITED | COLUMN_OPTIONAL | COLUMN_SPARSE)
@@ -18,6 +19,17 @@
         .metric.name = "device", .holds = HOLDS_NAME}
 #define PATHS_COLUMN {"cgroup_paths", "PATHS", KIND_TEXT, .flags = COLUMN_INTERNAL, \
         .holds = HOLDS_NAME}
+#define SM_COLUMN(...) {"sm_active_percent", "SM%", KIND_GAUGE, UNIT_PERCENT, \
+    "The share of the compute units (SMs, AI cores) that had work", LIBRARY, \
+    .scale = PERCENT_STEP, .flags = COLUMN_OPTIONAL, __VA_ARGS__}
+#define TENSOR_COLUMN(...) {"tensor_active_percent", "TENSOR%", KIND_GAUGE, UNIT_PERCENT, \
+    "The share of the time in which the tensor or matrix units worked", LIBRARY, \
+    .scale = PERCENT_STEP, .flags = COLUMN_OPTIONAL, __VA_ARGS__}
+#define BANDWIDTH_COLUMN(...) {"memory_bandwidth_percent", "MEM-BW%", KIND_GAUGE, UNIT_PERCENT, \
+    "The share of the memory's bandwidth that was used, or else of the time in which the memory " \
+    "was busy", EITHER, .scale = PERCENT_STEP, .flags = COLUMN_OPTIONAL, __VA_ARGS__}
+#define TRAFFIC_COLUMN(name, header, help, number) {name "_bytes_per_second", header, KIND_GAUGE, \
+    UNIT_BYTES, help, EITHER, .over_time = TIME_INTEGRATED, .added = (number)}
 
 static const struct column card_columns[] = {
     [CARD_INDEX] = INDEX_COLUMN,
@@ -114,6 +126,38 @@ static const struct column card_columns[] = {
     [CARD_PATHS] = PATHS_COLUMN,
     /* For --doctor. A table has one reason for each column, but each card can need its own fix. */
     [CARD_FIX] = {"fix", "FIX", KIND_TEXT, .flags = COLUMN_INTERNAL, .holds = HOLDS_SECRET},
+    [CARD_UUID] = {"uuid", "UUID", KIND_TEXT, UNIT_ID,
+        "The card's unique id, as the vendor's tool shows it", EITHER, .flags = COLUMN_SEARCHED,
+        .holds = HOLDS_NAME, .added = 1},
+    [CARD_VENDOR_INDEX] = {"vendor_index", "VENDOR-GPU", KIND_GAUGE, UNIT_ID,
+        "The card's number in the vendor's tool, such as nvidia-smi", LIBRARY, .added = 2},
+    [CARD_SM_ACTIVE] = SM_COLUMN(.priority = 9, .after = "busy_percent", .added = 3),
+    [CARD_TENSOR_ACTIVE] = TENSOR_COLUMN(.added = 4),
+    [CARD_MEMORY_BANDWIDTH] = BANDWIDTH_COLUMN(.added = 5),
+    [CARD_PEER_RECEIVED] = TRAFFIC_COLUMN("peer_received", "LINK-RX/s",
+        "Data that the card received over its card-to-card links", 6),
+    [CARD_PEER_SENT] = TRAFFIC_COLUMN("peer_sent", "LINK-TX/s",
+        "Data that the card sent over its card-to-card links", 7),
+    [CARD_PCIE_RECEIVED] = TRAFFIC_COLUMN("pcie_received", "PCIE-RX/s",
+        "Data that the card received over PCIe", 8),
+    [CARD_PCIE_SENT] = TRAFFIC_COLUMN("pcie_sent", "PCIE-TX/s",
+        "Data that the card sent over PCIe", 9),
+    [CARD_MEMORY_TEMPERATURE] = {"memory_temperature_celsius", "MEM-TEMP", KIND_GAUGE, UNIT_CELSIUS,
+        "The temperature of the card's memory", EITHER, .scale = 1e-3, .added = 10},
+    [CARD_ENERGY] = {"energy_joules", "JOULES", KIND_GAUGE, UNIT_COUNT,
+        "The energy that the card has used, since the driver last reset the count", EITHER,
+        .scale = 1e-6, .over_time = TIME_CUMULATIVE, .added = 11},
+    [CARD_REMAPPED_CORRECTED] = {"remapped_rows_corrected", "REMAP-CE", KIND_GAUGE, UNIT_COUNT,
+        "Memory rows or pages that were replaced after corrected errors, in the card's life",
+        LIBRARY, .over_time = TIME_CUMULATIVE, .added = 12},
+    [CARD_REMAPPED_UNCORRECTED] = {"remapped_rows_uncorrected", "REMAP-UE", KIND_GAUGE, UNIT_COUNT,
+        "Memory rows or pages that were replaced after uncorrected errors, in the card's life",
+        LIBRARY, .over_time = TIME_CUMULATIVE, .added = 13},
+    [CARD_ACTION] = {"action", "ACTION", KIND_TEXT, UNIT_ID,
+        "What ends the card's fault: restart the program, reset the card, restart the machine or "
+        "replace the card", EITHER, "no action is known to be needed", .flags = IF_HELD,
+        .priority = 16, .after = "state", .metric.use = METRIC_STATE, .holds = HOLDS_NAME,
+        .added = 14},
 };
 
 static const struct column client_columns[] = {
@@ -171,6 +215,17 @@ static const struct column instance_columns[] = {
     [INSTANCE_MEMORY_TOTAL] = {"memory_total_bytes", "MEM-MAX", KIND_GAUGE, UNIT_BYTES,
         "The instance's total memory", "NVML", NOT_FROM_NVML, .priority = 17},
     [INSTANCE_PATHS] = PATHS_COLUMN,
+    [INSTANCE_UUID] = {"uuid", "UUID", KIND_TEXT, UNIT_ID,
+        "The instance's unique id", LIBRARY, NOT_FOR_INSTANCE, .flags = COLUMN_SEARCHED,
+        .holds = HOLDS_NAME, .added = 1},
+    [INSTANCE_BUSY] = {"busy_percent", "BUSY%", KIND_GAUGE, UNIT_PERCENT,
+        "The share of the time in which the instance had work", LIBRARY, NOT_FOR_INSTANCE,
+        .scale = PERCENT_STEP, .flags = COLUMN_OPTIONAL, .priority = 15, .added = 2},
+    [INSTANCE_SM_ACTIVE] = SM_COLUMN(.absent = NOT_FOR_INSTANCE, .priority = 14, .added = 3),
+    [INSTANCE_TENSOR_ACTIVE] =
+        TENSOR_COLUMN(.absent = NOT_FOR_INSTANCE, .priority = 13, .added = 4),
+    [INSTANCE_MEMORY_BANDWIDTH] =
+        BANDWIDTH_COLUMN(.absent = NOT_FOR_INSTANCE, .priority = 12, .added = 5),
 };
 
 static const struct column process_columns[] = {
@@ -259,6 +314,17 @@ const char *card_state_name(enum card_state state)
         [STATE_RESETTING] = "resetting",   [STATE_LOST] = "lost",
     };
     return names[state];
+}
+
+const char *card_action_name(enum card_action action)
+{
+    static const char *const names[CARD_ACTIONS] = {
+        [RESTART_PROGRAM] = "restart the program",
+        [RESET_CARD] = "reset the card",
+        [RESTART_MACHINE] = "restart the machine",
+        [REPLACE_CARD] = "replace the card",
+    };
+    return names[action];
 }
 
 enum card_state card_state_of(const struct row *card)

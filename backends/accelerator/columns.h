@@ -44,6 +44,20 @@ enum card_column {
     CARD_NOTE,
     CARD_PATHS,
     CARD_FIX,
+    CARD_UUID,
+    CARD_VENDOR_INDEX,
+    CARD_SM_ACTIVE,
+    CARD_TENSOR_ACTIVE,
+    CARD_MEMORY_BANDWIDTH,
+    CARD_PEER_RECEIVED,
+    CARD_PEER_SENT,
+    CARD_PCIE_RECEIVED,
+    CARD_PCIE_SENT,
+    CARD_MEMORY_TEMPERATURE,
+    CARD_ENERGY,
+    CARD_REMAPPED_CORRECTED,
+    CARD_REMAPPED_UNCORRECTED,
+    CARD_ACTION,
     CARD_COLUMNS
 };
 
@@ -69,6 +83,19 @@ enum card_state {
     STATE_LOST,
     CARD_STATES
 };
+
+/* The values of CARD_ACTION: what ends a fault. A later action is more drastic. */
+enum card_action {
+    NO_ACTION,
+    RESTART_PROGRAM,
+    RESET_CARD,
+    RESTART_MACHINE,
+    REPLACE_CARD,
+    CARD_ACTIONS
+};
+
+/* NULL for NO_ACTION. */
+const char *card_action_name(enum card_action action);
 
 /* A row stores the state's name, which scripts and recordings depend on. */
 const char *card_state_name(enum card_state state);
@@ -97,7 +124,12 @@ enum {
     INSTANCE_NAME,
     INSTANCE_MEMORY_USED,
     INSTANCE_MEMORY_TOTAL,
-    INSTANCE_PATHS
+    INSTANCE_PATHS,
+    INSTANCE_UUID,
+    INSTANCE_BUSY,
+    INSTANCE_SM_ACTIVE,
+    INSTANCE_TENSOR_ACTIVE,
+    INSTANCE_MEMORY_BANDWIDTH
 };
 
 /* The columns that are added to `processes` and to `cgroups`. */

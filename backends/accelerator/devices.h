@@ -8,8 +8,6 @@
 /* Values that rarely change are read once in this many readings. */
 #define READINGS_PER_STATIC 5
 #define STALE_AFTER (1500 * MILLISECOND)
-/* Two readings of a counter that are closer than this give no rate. */
-#define MIN_RATE_PERIOD (15 * MILLISECOND)
 
 /* The wait before the next retry, which doubles after each failure. */
 struct backoff {

@@ -30,8 +30,23 @@ static const struct {
     [CARD_PCIE_MAX_WIDTH] = {1, 32},
     [CARD_LINKS_UP] = {0, 64},
     [CARD_LINKS] = {0, 64},
-    [VALUE_ENERGY] = {0, 0x1p62},
+    [CARD_VENDOR_INDEX] = {0, 4095},
+    [CARD_SM_ACTIVE] = {0, 100},
+    [CARD_TENSOR_ACTIVE] = {0, 100},
+    [CARD_MEMORY_BANDWIDTH] = {0, 100},
+    [CARD_PEER_RECEIVED] = {0, 1e13},
+    [CARD_PEER_SENT] = {0, 1e13},
+    [CARD_PCIE_RECEIVED] = {0, 1e12},
+    [CARD_PCIE_SENT] = {0, 1e12},
+    [CARD_MEMORY_TEMPERATURE] = {1, 200},
+    [CARD_ENERGY] = {0, 0x1p42},
+    [CARD_REMAPPED_CORRECTED] = {0, UINT32_MAX - 1},
+    [CARD_REMAPPED_UNCORRECTED] = {0, UINT32_MAX - 1},
     [VALUE_BUSY_TIME] = {0, 0x1p62},
+    [VALUE_PEER_RECEIVED] = {0, 0x1p62},
+    [VALUE_PEER_SENT] = {0, 0x1p62},
+    [VALUE_PCIE_RECEIVED] = {0, 0x1p62},
+    [VALUE_PCIE_SENT] = {0, 0x1p62},
 };
 
 static struct reason denied;
@@ -61,6 +76,8 @@ const struct reason *outcome_reason(enum outcome outcome)
         [READ_ON_FIRST_CHIP] =
             {REASON_UNSUPPORTED,
              "the value is for the whole board, and is shown with its first chip"},
+        [READ_NOT_WANTED] = {REASON_PENDING,
+                             "it is read only while the cards are shown, printed or recorded"},
     };
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     if (outcome == READ_DENIED) {
@@ -95,6 +112,7 @@ static enum reason_code usual_code(enum card_state state)
 void status_set(struct card_status *status, enum card_state state, const char *format, ...)
 {
     status->state = state;
+    status->action = state == STATE_LOST ? RESTART_MACHINE : NO_ACTION;
     status->reason.code = usual_code(state);
     status->reason.fix[0] = '\0';
     FORMAT_ARGUMENTS(status->reason.sentence, format);
@@ -109,11 +127,25 @@ void status_set_failed(struct card_status *status, enum outcome outcome, const c
         reason_set_denied(&status->reason, "%s", sentence);
 }
 
+void reading_put_fault(struct card_reading *reading, enum card_action action, const char *format,
+                       ...)
+{
+    char sentence[SENTENCE_SIZE];
+    struct card_status *status = &reading->status;
+    enum card_state state = action <= RESTART_PROGRAM ? STATE_WARNING : STATE_FAULT;
+    if (state < status->state || (state == status->state && action <= status->action))
+        return;
+    FORMAT_ARGUMENTS(sentence, format);
+    status_set(status, state, "%s", sentence);
+    status->action = action;
+}
+
 bool reading_check(struct card_reading *reading, int column, enum outcome outcome)
 {
-    static const enum card_state implied[OUTCOMES] = {[READ_RESETTING] = STATE_RESETTING,
-                                                      [READ_NEEDS_RESET] = STATE_FAULT,
-                                                      [READ_LOST] = STATE_LOST};
+    static const enum card_state implied[OUTCOMES] = {
+        [READ_RESETTING] = STATE_RESETTING, [READ_LOST] = STATE_LOST};
+    if (outcome == READ_NEEDS_RESET)
+        reading_put_fault(reading, RESET_CARD, "%s", outcome_reason(outcome)->sentence);
     if (implied[outcome] > reading->status.state)
         status_set(&reading->status, implied[outcome], "%s", outcome_reason(outcome)->sentence);
     reading->outcomes[column] = (uint8_t)outcome;
@@ -180,8 +212,29 @@ void reading_put_throttle(struct card_reading *reading, uint64_t bits,
     reading_put_text(reading, CARD_THROTTLE, *list ? list : "none", sizeof list);
 }
 
-void reading_update(struct card_reading *reading, const struct card_reading *newer)
+/* Sets `column` to a counter's rate per second, times `factor`. */
+static void derive(struct card_reading *newer, const struct card_reading *older, int counter,
+                   int column, double factor)
 {
+    int64_t elapsed = newer->time_ns - older->time_ns;
+    if (!reading_has(newer, counter) || reading_has(newer, column))
+        return;
+    int64_t risen = newer->values[counter].number - older->values[counter].number;
+    if (!reading_check(newer, column,
+                       reading_has(older, counter) && risen >= 0 && elapsed >= MIN_RATE_PERIOD
+                           ? READ_OK
+                           : READ_NEEDS_EARLIER))
+        return;
+    double rate = factor * (double)risen / to_seconds(elapsed);
+    reading_put(newer, column, column == CARD_BUSY ? MIN(rate, 100) : rate);
+}
+
+void reading_update(struct card_reading *reading, struct card_reading *newer)
+{
+    derive(newer, reading, CARD_ENERGY, CARD_POWER, 1e-6);
+    derive(newer, reading, VALUE_BUSY_TIME, CARD_BUSY, 1e-4);
+    for (int i = 0; i <= CARD_PCIE_SENT - CARD_PEER_RECEIVED; i++)
+        derive(newer, reading, VALUE_PEER_RECEIVED + i, CARD_PEER_RECEIVED + i, 1);
     reading->time_ns = newer->time_ns;
     reading->status = newer->status;
     for (int column = 0; column < VALUE_COUNT; column++) {

@@ -8,6 +8,7 @@
 
 #include "backends/accelerator/columns.h"
 #include "model/reason.h"
+#include "util/clock.h"
 
 #define VALUE_TEXT_SIZE 96
 #define BUS_ID_SIZE 20
@@ -15,11 +16,20 @@
 
 /* Values that are read, but are not columns. They are numbered after the columns. */
 enum {
-    VALUE_ENERGY = CARD_COLUMNS, /* a counter, in microjoules */
-    VALUE_BUSY_TIME,             /* a counter, in microseconds */
-    VALUE_NODE,                  /* the card's own node, below /dev */
+    VALUE_BUSY_TIME = CARD_COLUMNS, /* a counter, in microseconds */
+    VALUE_NODE,                     /* the card's own node, below /dev */
+    /* Counters of bytes. A vendor gives either these, or the rates from CARD_PEER_RECEIVED on. */
+    VALUE_PEER_RECEIVED,
+    VALUE_PEER_SENT,
+    VALUE_PCIE_RECEIVED,
+    VALUE_PCIE_SENT,
     VALUE_COUNT
 };
+
+_Static_assert(VALUE_COUNT <= 64, "sets of values are 64-bit masks");
+
+/* Two readings of a counter that are closer than this give no rate. */
+#define MIN_RATE_PERIOD (15 * MILLISECOND)
 
 /* How reading one value went. */
 enum outcome {
@@ -36,12 +46,14 @@ enum outcome {
     READ_NEEDS_IOCTL,   /* only an ioctl on the card's node gives the value */
     READ_NEEDS_EARLIER, /* the value is a rate, and needs two readings */
     READ_ON_FIRST_CHIP,
+    READ_NOT_WANTED, /* the value is costly, and nothing shows or stores it now */
     OUTCOMES
 };
 
 struct card_status {
     enum card_state state;
     struct reason reason; /* its sentence is the `note` column; empty for STATE_AVAILABLE */
+    enum card_action action;
 };
 
 struct card_reading {
@@ -63,6 +75,13 @@ void status_set(struct card_status *status, enum card_state state, const char *f
 /* Sets STATE_UNREADABLE after a library call has failed. After READ_DENIED, the fix is sudo. */
 void status_set_failed(struct card_status *status, enum outcome outcome, const char *format, ...)
     PRINTF_LIKE(3);
+
+/*
+ * Says that the card has a fault, which `action` ends; call it in each reading while that lasts.
+ * The most drastic action stays. RESTART_PROGRAM gives STATE_WARNING, and the others STATE_FAULT.
+ */
+void reading_put_fault(struct card_reading *reading, enum card_action action, const char *format,
+                       ...) PRINTF_LIKE(3);
 
 /*
  * Records the outcome of reading a column. Returns true for READ_OK; the caller then sets the
@@ -94,8 +113,12 @@ static inline bool reading_has(const struct card_reading *reading, int column)
     return reading->outcomes[column] == READ_OK;
 }
 
-/* Copies the values that `newer` tried to read, and keeps the others. */
-void reading_update(struct card_reading *reading, const struct card_reading *newer);
+/*
+ * Copies the values that `newer` tried to read, and keeps the others. It first adds to `newer` the
+ * rates of its counters, such as power from energy, where it lacks them. So a counter must be read
+ * in every reading, and not only with the static values.
+ */
+void reading_update(struct card_reading *reading, struct card_reading *newer);
 
 /* UNKNOWN if `bytes` is a driver's marker for "no value", such as all ones. */
 int64_t plausible_bytes(uint64_t bytes);

@@ -12,7 +12,8 @@
 static const uint64_t measured = ((BIT(CARD_LINKS + 1) - BIT(CARD_TEMPERATURE)) &
                                   ~(BIT(CARD_MEMORY_SHARE) | BIT(CARD_STATE) | BIT(CARD_STALE))) |
                                  BIT(CARD_DRIVER_VERSION) | BIT(CARD_RUNTIME_VERSION) |
-                                 BIT(CARD_FIRMWARE_VERSION);
+                                 BIT(CARD_FIRMWARE_VERSION) |
+                                 (BIT(CARD_REMAPPED_UNCORRECTED + 1) - BIT(CARD_UUID));
 
 static bool copy_value(struct row *row, int column, const struct card *card)
 {
@@ -133,6 +134,7 @@ static struct row *card_row(const struct card *card, const struct holders *holde
     row_set_string(row, CARD_DRIVER, *card->driver ? card->driver : NULL);
     row_set_string(row, CARD_STATE, card_state_name(card->status.state));
     row_set_string(row, CARD_NOTE, *note ? note : NULL);
+    row_set_string(row, CARD_ACTION, card_action_name(card->status.action));
     row_set(row, CARD_STALE, card->status.state == STATE_STALE);
     set_if_known(row, CARD_NUMA_NODE, card->numa_node);
     if (!copy_value(row, CARD_NAME, card))
@@ -263,6 +265,11 @@ static struct row *instance_row(const struct card *card, const struct instance *
     row_set_string(row, INSTANCE_NAME, *instance->name ? instance->name : NULL);
     set_if_known(row, INSTANCE_MEMORY_USED, instance->used_bytes);
     set_if_known(row, INSTANCE_MEMORY_TOTAL, instance->total_bytes);
+    row_set_string(row, INSTANCE_UUID, *instance->uuid ? instance->uuid : NULL);
+    set_percent(row, INSTANCE_BUSY, instance->busy_percent);
+    set_percent(row, INSTANCE_SM_ACTIVE, instance->sm_percent);
+    set_percent(row, INSTANCE_TENSOR_ACTIVE, instance->tensor_percent);
+    set_percent(row, INSTANCE_MEMORY_BANDWIDTH, instance->bandwidth_percent);
     set_paths(row, INSTANCE_PATHS, holders, card, instance->id);
     return row;
 }

@@ -27,10 +27,10 @@ bool card_may_be_read(const struct card *card)
 
 void source_drop_measurements(struct card_source *source)
 {
-    static const uint64_t kept = BIT(CARD_NAME) | BIT(CARD_MEMORY_TOTAL) |
-                                 BIT(CARD_PCIE_MAX_GENERATION) | BIT(CARD_PCIE_MAX_WIDTH) |
-                                 BIT(CARD_DRIVER_VERSION) | BIT(CARD_RUNTIME_VERSION) |
-                                 BIT(CARD_FIRMWARE_VERSION) | BIT(VALUE_NODE);
+    static const uint64_t kept =
+        BIT(CARD_NAME) | BIT(CARD_MEMORY_TOTAL) | BIT(CARD_PCIE_MAX_GENERATION) |
+        BIT(CARD_PCIE_MAX_WIDTH) | BIT(CARD_DRIVER_VERSION) | BIT(CARD_RUNTIME_VERSION) |
+        BIT(CARD_FIRMWARE_VERSION) | BIT(CARD_UUID) | BIT(CARD_VENDOR_INDEX) | BIT(VALUE_NODE);
     for (int column = 0; column < VALUE_COUNT; column++)
         if (!(kept & BIT(column)))
             source->reading.outcomes[column] = NOT_READ;
@@ -45,23 +45,6 @@ const struct card_reading *card_best_reading(const struct card *card, int column
     return library->outcomes[column] == NOT_READ ? sysfs : library;
 }
 
-/* Sets `column` to a counter's rate per second, times `factor`. The counter is in millionths. */
-static void derive(struct card_reading *newer, const struct card_reading *older, int counter,
-                   int column, double factor)
-{
-    int64_t elapsed = newer->time_ns - older->time_ns;
-    if (!reading_has(newer, counter) || reading_has(newer, column))
-        return;
-    int64_t risen = newer->values[counter].number - older->values[counter].number;
-    if (!reading_check(newer, column,
-                       reading_has(older, counter) && risen >= 0 && elapsed >= MIN_RATE_PERIOD
-                           ? READ_OK
-                           : READ_NEEDS_EARLIER))
-        return;
-    double rate = factor * (double)risen / 1e6 / to_seconds(elapsed);
-    reading_put(newer, column, column == CARD_BUSY ? MIN(rate, 100) : rate);
-}
-
 static void take_reading(void *context, int result, struct buffer *answer)
 {
     struct card *card = context;
@@ -73,8 +56,6 @@ static void take_reading(void *context, int result, struct buffer *answer)
     if (result < 0 || answer->length != sizeof reading)
         return;
     memcpy(&reading, answer->bytes, sizeof reading);
-    derive(&reading, &card->sysfs.reading, VALUE_ENERGY, CARD_POWER, 1);
-    derive(&reading, &card->sysfs.reading, VALUE_BUSY_TIME, CARD_BUSY, 100);
     reading_update(&card->sysfs.reading, &reading);
     card->sysfs.readings++;
 }

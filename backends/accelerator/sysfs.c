@@ -16,7 +16,7 @@ static const struct sysfs_attribute standard[] = {
     {CARD_TEMPERATURE, IN_HWMON, "temp1_input", 1e-3},
     {CARD_POWER, IN_HWMON, "power1_average", 1e-6},
     {CARD_POWER, IN_HWMON, "power1_input", 1e-6},
-    {VALUE_ENERGY, IN_HWMON, "energy1_input", 1},
+    {CARD_ENERGY, IN_HWMON, "energy1_input", 1e-6},
     {CARD_CLOCK, IN_HWMON, "freq1_input", 1},
     {CARD_POWER_LIMIT, IN_HWMON, "power1_cap", 1e-6, true},
     {CARD_POWER_LIMIT, IN_HWMON, "power1_max", 1e-6, true},

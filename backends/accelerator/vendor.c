@@ -40,3 +40,15 @@ struct client *reply_add_client(struct vendor_reply *reply, int64_t pid, int ins
             (struct client){(int)pid, instance, UNKNOWN, UNKNOWN};
     return client;
 }
+
+struct instance *reply_add_instance(struct vendor_reply *reply, int id)
+{
+    for (size_t i = 0; i < reply->instance_count; i++)
+        if (reply->instances[i].id == id)
+            return NULL;
+    if (reply->instance_count == MAX_INSTANCES)
+        return NULL;
+    struct instance *instance = &reply->instances[reply->instance_count++];
+    *instance = (struct instance){id, UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN};
+    return instance;
+}

@@ -18,16 +18,18 @@ struct client {
     double busy_percent;
 };
 
-/* A partition of a card, such as a MIG instance. Its sizes may be UNKNOWN. */
+/* A partition of a card, such as a MIG instance. Its numbers may be UNKNOWN. */
 struct instance {
     int id;
     int64_t used_bytes, total_bytes;
-    char name[VALUE_TEXT_SIZE];
+    double busy_percent, sm_percent, tensor_percent, bandwidth_percent;
+    char name[VALUE_TEXT_SIZE], uuid[VALUE_TEXT_SIZE];
 };
 
 /* What a library reports about one card. */
 struct vendor_reply {
     uint64_t address;
+    bool wants_activity; /* the cards are shown, printed or recorded, so costly calls are wanted */
     struct card_reading reading;
     char faults[MAX_FAULTS][VALUE_TEXT_SIZE]; /* new since the last reply; unused ones are empty */
     size_t instance_count, client_count;
@@ -51,8 +53,9 @@ struct vendor_library {
     /* Initialises the library. On failure it sets `status` and returns false. */
     bool (*start)(struct card_status *status);
     /*
-     * Reads the card at `reply->address`; the rest of the reply is zeroed. With `include_static`,
-     * it also reads the values that rarely change, such as limits and versions.
+     * Reads the card at `reply->address`. With `include_static`, it also reads the values that
+     * rarely change, such as limits and versions. Without `reply->wants_activity`, it gives
+     * READ_NOT_WANTED to the columns that need a costly call. The rest of the reply is zeroed.
      */
     void (*read)(struct vendor_reply *reply, bool include_static);
 };
@@ -127,3 +130,6 @@ bool vendor_uses_library(const struct vendor *vendor, const char *driver);
  * its memory. An impossible pid, or a full list, marks the whole list as invalid and gives NULL.
  */
 struct client *reply_add_client(struct vendor_reply *reply, int64_t pid, int instance);
+/* Adds an instance whose numbers are UNKNOWN. NULL if the id is already listed, or the list is
+ * full. */
+struct instance *reply_add_instance(struct vendor_reply *reply, int id);

@@ -66,7 +66,8 @@ def test_a_server_with_eight_c500(server, sample, ordinary):
         *enumerate(C500_BUSES)
     ]
     assert [card["holders"] for card in seen["accelerators"]] == [0, 0, 0, 0, 1, 0, 1, 1]
-    assert row(seen, "accelerators", index=6) == dict(
+    holds(
+        row(seen, "accelerators", index=6),
         index=6,
         name="MetaX C500",
         bus_id="0000:40:00.0",
