@@ -59,6 +59,29 @@ bool needs_core_pmu(const struct pmu_event *event)
     return type == PERF_TYPE_HARDWARE || type == PERF_TYPE_HW_CACHE || type == PERF_TYPE_RAW;
 }
 
+/* Event 0 of Intel's performance cores is not real. The kernel uses its masks for fixed counters.
+ */
+static bool is_pseudo_event(const struct pmu_event *event, uint64_t first_mask, uint64_t last_mask)
+{
+    vector_each(encoding, &event->encodings) {
+        uint64_t config = encoding->config[0];
+        if (encoding->type == PERF_TYPE_RAW && !(config & 0xff) && config >> 8 >= first_mask &&
+            config >> 8 <= last_mask)
+            return true;
+    }
+    return false;
+}
+
+bool is_slots(const struct pmu_event *event)
+{
+    return is_pseudo_event(event, 0x04, 0x04);
+}
+
+bool is_top_down_metric(const struct pmu_event *event)
+{
+    return is_pseudo_event(event, 0x80, 0x87);
+}
+
 bool on_same_pmus(const struct pmu_event *a, const struct pmu_event *b)
 {
     if (a->encodings.count != b->encodings.count)

@@ -50,6 +50,9 @@ bool is_countable_in_user_mode(const event_group *group);
 /* Whether the event is cpu-clock or task-clock. These count all modes, even the excluded ones. */
 bool is_clock(const struct pmu_event *event);
 bool needs_core_pmu(const struct pmu_event *event);
+/* Intel's event `slots`, and the top-down metrics that are read with it. */
+bool is_slots(const struct pmu_event *event);
+bool is_top_down_metric(const struct pmu_event *event);
 bool on_same_pmus(const struct pmu_event *a, const struct pmu_event *b);
 
 /*

@@ -54,6 +54,7 @@ static void close_pmu(void *memory)
     vector_free(&state->cpus);
     vector_free(&state->sockets);
     resctrl_free(&state->resctrl);
+    powercap_free(&state->powercap);
     close_mounts(state);
     devices_close(&state->devices);
 }

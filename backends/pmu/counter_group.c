@@ -50,6 +50,11 @@ static int open_event(struct perf_event_attr attr, struct open_location location
 {
     for (;;) {
         int fd = perf_open(&attr, location.pid, location.cpu, leader, location.flags);
+        /* In older kernels, Apple's PMU refuses an event that would also count guests. */
+        if (fd == -EOPNOTSUPP && !attr.exclude_guest && !attr.exclude_host) {
+            attr.exclude_guest = true;
+            continue;
+        }
         bool names_core_type =
             (attr.type == PERF_TYPE_HARDWARE || attr.type == PERF_TYPE_HW_CACHE) &&
             attr.config >> PERF_PMU_TYPE_SHIFT;

@@ -123,6 +123,23 @@ static void fill_clock(const struct row_builder *builder, const struct group_sum
         clock_from_busy_cpus(builder);
 }
 
+/* The four classes add up to all slots, also on a core that has no event for the slots. */
+static void fill_top_down(const struct row_builder *builder)
+{
+    struct group_sum sum = sum_or_explain(builder, GROUP_FRONTEND, FIGURE_FRONTEND, FIGURE_BACKEND);
+    if (sum.known || sum.enabled_ns > 0)
+        note_running(builder, &sum);
+    if (!sum.known)
+        return;
+    double slots = 0;
+    for (int i = TOP_DOWN_RETIRING; i < TOP_DOWN_EVENTS; i++)
+        slots += sum.counts[i];
+    set(builder, TERM_FRONTEND_CYCLES, slots);
+    set(builder, TERM_FRONTEND_STALLS, sum.counts[TOP_DOWN_FRONTEND]);
+    set(builder, TERM_BACKEND_CYCLES, slots);
+    set(builder, TERM_BACKEND_STALLS, sum.counts[TOP_DOWN_BACKEND]);
+}
+
 static void fill_figures(const struct row_builder *builder)
 {
     struct group_sum ipc = sum_or_explain(builder, GROUP_IPC, FIGURE_INSTRUCTIONS, FIGURE_CYCLES);
@@ -137,7 +154,10 @@ static void fill_figures(const struct row_builder *builder)
             note_running(builder, &ipc);
     }
     fill_clock(builder, &ipc);
-    for (int group = GROUP_CACHE; group <= GROUP_BACKEND; group++) {
+    bool top_down = is_top_down(builder->groups[GROUP_FRONTEND].events);
+    if (top_down)
+        fill_top_down(builder);
+    for (int group = GROUP_CACHE; group <= (top_down ? GROUP_BRANCH : GROUP_BACKEND); group++) {
         struct group_sum sum = sum_or_explain(builder, group, group_columns[group].first_column,
                                               group_columns[group].last_column);
         if (sum.known || sum.enabled_ns > 0)
@@ -196,7 +216,9 @@ static void fill_socket(const struct row_builder *builder)
     struct row *row = builder->row;
     row_set(row, FIGURE_LABEL, builder->subset.id);
     for (int column = SOCKET_READ; column <= SOCKET_C10; column++)
-        fill_uncore(builder, column, &tsc);
+        if (!powercap_fill(&builder->state->powercap, builder->subset.id, column, builder->table,
+                           row))
+            fill_uncore(builder, column, &tsc);
     if (row_has(row, SOCKET_READ) && row_has(row, SOCKET_WRITE))
         row_set(row, SOCKET_MEMORY, row_number(row, SOCKET_READ) + row_number(row, SOCKET_WRITE));
     else if (builder->groups[GROUP_UNCORE + SOCKET_READ - SOCKET_MEMORY].error != -ENOENT)
@@ -273,6 +295,8 @@ static void publish_sockets(struct pmu_state *state, struct sample_context *ctx)
 {
     struct row_builder builder = begin(state, ctx, &socket_spec);
     resctrl_read(&state->resctrl, ctx, &state->cpus);
+    if (!state->preset_events[GROUP_UNCORE + SOCKET_POWER - SOCKET_MEMORY].count)
+        powercap_read(&state->powercap, state->root);
     vector_each(socket, &state->sockets) {
         builder.subset = (struct cpu_subset){SUBSET_SOCKET, *socket};
         add_row(&builder, ctx, (struct key){(uint64_t)*socket}, fill_socket);
@@ -294,5 +318,6 @@ void publish_figures(struct pmu_state *state, struct sample_context *ctx)
     } else {
         sample_drop(ctx, &socket_spec);
         resctrl_free(&state->resctrl);
+        powercap_free(&state->powercap);
     }
 }

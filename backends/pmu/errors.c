@@ -111,14 +111,37 @@ static bool explain_too_new(const struct kernel_release *kernel,
     return false;
 }
 
+/* Only a preset can be empty. */
+static void explain_empty_group(const struct pmu_state *state, const event_group *group,
+                                struct reason *reason)
+{
+    explain_empty_preset(&state->devices, &state->processor, (int)(group - state->preset_events),
+                         reason);
+}
+
+/* The kernel reads a performance core's top-down metrics only in a group that `slots` leads. */
+static bool explain_missing_slots(const struct pmu_state *state,
+                                  const struct counter_group *counters, struct reason *reason)
+{
+    if (counters->error != -EINVAL || is_slots(counters->events->items))
+        return false;
+    vector_each(event, counters->events) {
+        if (!is_top_down_metric(event))
+            continue;
+        reason_set(reason, REASON_UNSUPPORTED,
+                   "the event slots must lead the group of a top-down event, as in %s",
+                   state->devices.core_types > 1 ? "{cpu_core/slots/,cpu_core/topdown-fe-bound/}"
+                                                 : "{slots,topdown-fe-bound}");
+        return true;
+    }
+    return false;
+}
+
 static void explain_unsupported(const struct counter_group *counters, struct reason *reason)
 {
     const event_group *events = counters->events;
-    bool on_core_pmu = events->count && needs_core_pmu(events->items);
-    if (!events->count)
-        reason_set(reason, REASON_UNSUPPORTED,
-                   "the kernel offers no counter for this figure on this machine");
-    else if (counters->error == -ENOENT && counters->kind == TARGET_CGROUP && !on_core_pmu)
+    bool on_core_pmu = needs_core_pmu(events->items);
+    if (counters->error == -ENOENT && counters->kind == TARGET_CGROUP && !on_core_pmu)
         reason_set(reason, REASON_DISABLED,
                    "the cgroup has no perf_event controller; enable any controller in its parent");
     else if (counters->error == -EINVAL && !on_core_pmu)
@@ -149,7 +172,10 @@ static void explain_errno(const struct pmu_state *state, const struct counter_gr
     case ENOENT:
     case EINVAL:
     case EOPNOTSUPP:
-        if (!explain_too_new(&state->root->kernel, counters, reason))
+        if (!counters->events->count)
+            explain_empty_group(state, counters->events, reason);
+        else if (!explain_too_new(&state->root->kernel, counters, reason) &&
+                 !explain_missing_slots(state, counters, reason))
             explain_unsupported(counters, reason);
         break;
     case EMFILE:

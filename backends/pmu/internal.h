@@ -5,6 +5,7 @@
 #include "backends/common/cgroup_hierarchy.h"
 #include "backends/pmu/counter_group.h"
 #include "backends/pmu/events/presets.h"
+#include "backends/pmu/powercap.h"
 #include "backends/pmu/resctrl.h"
 
 #define MAX_DESCRIPTORS 24576
@@ -54,6 +55,7 @@ struct pmu_state {
     int_vector sockets;
     VECTOR(struct target) targets; /* the system first, then by falling priority */
     struct resctrl resctrl;
+    struct powercap powercap;
     struct hierarchies hierarchies;
     struct hierarchy perf_event_mount; /* the perf_event controller's mount, in version 1 */
     bool mounts_known;

@@ -6,6 +6,7 @@ sources += files(
   'derived_rows.c',
   'errors.c',
   'multiplex.c',
+  'powercap.c',
   'resctrl.c',
   'tables.c',
   'targets.c',

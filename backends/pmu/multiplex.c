@@ -34,7 +34,8 @@ static bool may_pause(const struct pmu_state *state, const struct counter_group 
 }
 
 /*
- * Without --counters, pause as soon as hwtop's own events are multiplexed. With --counters, pause
+ * Without --counters, pause as soon as hwtop's own events are multiplexed, or hold a core's only
+ * counter for top-down slots, which `perf stat` uses by default. With --counters, pause
  * only if hwtop's per-process counters are starved: the user may have oversubscribed the PMU on
  * purpose.
  */
@@ -50,6 +51,7 @@ bool needs_multiplexing_pause(const struct pmu_state *state)
                     : !may_pause(state, counters) || state->user_events->count)
                 continue;
             has_competitor = true;
+            is_starved |= counters->kind != TARGET_PROCESS && is_slots(counters->events->items);
             is_starved = is_starved || (!counters->events->items->on_some_cores &&
                                         runs_less_than(counters, counters->kind == TARGET_PROCESS
                                                                      ? STARVED_SHARE

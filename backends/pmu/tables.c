@@ -43,12 +43,13 @@
         .of = TERM_BRANCH_MISSES, .per = TERM_BRANCHES, .flags = COLUMN_TENTHS | (rare),           \
         .priority = 10 * (rank)},                                                                  \
     [FIGURE_FRONTEND] = {"frontend_stall_percent", "FE-STALL%", KIND_SHARE, UNIT_PERCENT,          \
-        "The share of cycles with no instruction ready", PERF, absent_detail, .scale = 100,        \
+        "The share of cycles with no instruction ready; with Intel's top-down events, of issue "   \
+        "slots", PERF, absent_detail, .scale = 100,                                                \
         .of = TERM_FRONTEND_STALLS, .per = TERM_FRONTEND_CYCLES, .flags = (rare),                  \
         .priority = 5 * (rank)},                                                                   \
     [FIGURE_BACKEND] = {"backend_stall_percent", "BE-STALL%", KIND_SHARE, UNIT_PERCENT,            \
-        "The share of cycles spent waiting for data or an execution unit", PERF, absent_detail,    \
-        .scale = 100,                                                                              \
+        "The share of cycles spent waiting for data or an execution unit; with Intel's top-down "  \
+        "events, of issue slots", PERF, absent_detail, .scale = 100,                               \
         .of = TERM_BACKEND_STALLS, .per = TERM_BACKEND_CYCLES, .flags = (rare),                    \
         .priority = 6 * (rank)},                                                                   \
     [FIGURE_RUNNING] = {"counter_running_percent", "RUN%", KIND_GAUGE, UNIT_PERCENT,               \
@@ -113,7 +114,7 @@ static const struct column cpu_columns[] = {
 #define CORE_SLEEP(state, rank) \
     RESIDENCY("core", state, "C", "The cores' time", "cstate_core", rank)
 #define PACKAGE_SLEEP(state, rank) \
-    RESIDENCY("package", state, "P", "The whole package's time", "cstate_pkg", rank)
+    RESIDENCY("package", state, "P", "The whole package's time", "cstate_pkg or cstate_die", rank)
 
 static const struct column socket_columns[] = {
     FIGURE_COLUMNS(IDLE, IDLE, 1, 0, COLUMN_OPTIONAL),
@@ -129,9 +130,10 @@ static const struct column socket_columns[] = {
         "uncore_upi", IDLE, 9),
     [SOCKET_UPI_OUT] = TRAFFIC("upi_transmit", "UPI-TX/s", "Data sent to other sockets",
         "uncore_upi", IDLE, 9),
-    [SOCKET_POWER] = POWER("package", "POWER", "The package's power", "power/energy-pkg/", 17),
+    [SOCKET_POWER] = POWER("package", "POWER", "The package's power",
+        "power/energy-pkg/, or powercap", 17),
     [SOCKET_DRAM_POWER] = POWER("dram", "DRAM", "The power of the socket's memory",
-        "power/energy-ram/", 15),
+        "power/energy-ram/, or powercap", 15),
     [SOCKET_CORE_C1] = CORE_SLEEP(1, 3),
     [SOCKET_CORE_C3] = CORE_SLEEP(3, 1),
     [SOCKET_CORE_C6] = CORE_SLEEP(6, 8),

@@ -61,6 +61,15 @@ static bool look_up(const struct perf_event_attr *attr, double *rate, double *sh
     return found;
 }
 
+/* The errno of the checks in Linux's intel_pmu_hw_config and m1_pmu_set_event_filter, or 0. */
+static int refusal(const struct perf_event_attr *attr, int leader)
+{
+    bool is_metric = attr->type == PERF_TYPE_RAW && (attr->config & ~0x700ULL) == 0x8000;
+    if (is_metric && (leader < 0 || groups[leader]->attrs[0].config != 0x400))
+        return EINVAL;
+    return getenv("HWTOP_STANDIN_APPLE") && !attr->exclude_guest ? EOPNOTSUPP : 0;
+}
+
 static long open_event(const struct perf_event_attr *attr, int pid, int cpu, int leader, long flags)
 {
     double rate, share;
@@ -73,6 +82,9 @@ static long open_event(const struct perf_event_attr *attr, int pid, int cpu, int
         errno = exists ? (int)-share : ENOENT;
         return -1;
     }
+    errno = refusal(attr, leader);
+    if (errno)
+        return -1;
     int fd = open("/dev/null", O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return -1;

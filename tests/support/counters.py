@@ -45,12 +45,15 @@ class Pmus:
             self.machine.write(f"{folder}/topology/physical_package_id", f"{cpu // cpus_each}\n")
             self.machine.write(f"{folder}/cache/index3/id", f"{cpu // cpus_each}\n")
 
-    def amd(self, family, model):
+    def processor(self, vendor, family, model):
         self.machine.write(
             "proc/cpuinfo",
-            f"processor\t: 0\nvendor_id\t: AuthenticAMD\ncpu family\t: {family}\n"
-            f"model\t\t: {model}\nmodel name\t: AMD EPYC\n",
+            f"processor\t: 0\nvendor_id\t: {vendor}\ncpu family\t: {family}\n"
+            f"model\t\t: {model}\nmodel name\t: A server CPU\n",
         )
+
+    def amd(self, family, model):
+        self.processor("AuthenticAMD", family, model)
 
     def device(self, name, type, format=INTEL_FORMAT, events={}, scaled={}, **files):
         files = {"type": type, **files, **{f"format/{k}": v for k, v in format.items()}}

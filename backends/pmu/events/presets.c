@@ -20,6 +20,37 @@ static const char *const core_events[GROUP_TSC][3] = {
 /* On Arm the generic cache events count level 1, so these last-level events are used instead. */
 static const char *const arm_cache_events[3] = {"ll_cache_rd", "ll_cache_miss_rd", "inst_retired"};
 
+static const char *const top_down_events[TOP_DOWN_EVENTS] = {
+    [TOP_DOWN_LEADER] = "slots",
+    [TOP_DOWN_RETIRING] = "topdown-retiring",
+    [TOP_DOWN_BAD_SPECULATION] = "topdown-bad-spec",
+    [TOP_DOWN_FRONTEND] = "topdown-fe-bound",
+    [TOP_DOWN_BACKEND] = "topdown-be-bound",
+};
+
+/*
+ * Older kernels map both generic stall events to event 0x87, which only Zen 1 has. Later cores have
+ * event 0xa9 for the front end, and no event that counts the cycles of back-end stalls.
+ */
+static const char *const zen_2_frontend_events[3] = {"cycles", "ra9"};
+
+static bool is_zen_2_or_later(const struct processor *cpu)
+{
+    bool is_zen_2 =
+        cpu->family == 0x17 && cpu->model >= 0x30 && (cpu->model < 0x50 || cpu->model >= 0x60);
+    return cpu->is_amd && (is_zen_2 || cpu->family >= 0x19);
+}
+
+/* Granite Rapids and its D model, Sierra Forest, Grand Ridge and Clearwater Forest. */
+static bool is_xeon_6(const struct processor *cpu)
+{
+    static const uint64_t models[] = {0xad, 0xae, 0xaf, 0xb6, 0xdd};
+    array_each(model, models)
+        if (cpu->family == 6 && cpu->model == *model)
+            return true;
+    return false;
+}
+
 /*
  * Zen 4 changed the data fabric's events. An older kernel does not show this, so the CPU model
  * decides.
@@ -31,6 +62,11 @@ static bool is_zen_1_to_3(const struct processor *cpu)
                             (cpu->model < 0x10 || (cpu->model >= 0x20 && cpu->model < 0x60))));
 }
 
+/*
+ * A memory channel of a Xeon 6 has two schedulers. Older kernels name only the events of the first,
+ * as cas_count_read and cas_count_write.
+ */
+#define BOTH_SCHEDULERS(umask) "event=0x05,umask=" #umask, "event=0x06,umask=" #umask
 #define CHANNEL(event) "event=" #event ",umask=0x38"
 
 /*
@@ -46,6 +82,8 @@ static const struct uncore_preset {
     // clang-format off
     {SOCKET_READ, "uncore_imc", {"cas_count_read_sch0", "cas_count_read_sch1"}},
     {SOCKET_WRITE, "uncore_imc", {"cas_count_write_sch0", "cas_count_write_sch1"}},
+    {SOCKET_READ, "uncore_imc", {BOTH_SCHEDULERS(0xcf)}, CACHE_LINE, is_xeon_6},
+    {SOCKET_WRITE, "uncore_imc", {BOTH_SCHEDULERS(0xf0)}, CACHE_LINE, is_xeon_6},
     {SOCKET_READ, "uncore_imc", {"cas_count_read"}},
     {SOCKET_WRITE, "uncore_imc", {"cas_count_write"}},
     {SOCKET_READ, "uncore_imc", {"data_reads"}},
@@ -71,6 +109,11 @@ static const struct uncore_preset {
     {SOCKET_C8, "cstate_pkg", {"c8-residency"}},
     {SOCKET_C9, "cstate_pkg", {"c9-residency"}},
     {SOCKET_C10, "cstate_pkg", {"c10-residency"}},
+    /* The same PMU, in a package that has several dies. */
+    {SOCKET_C2, "cstate_die", {"c2-residency"}},
+    {SOCKET_C3, "cstate_die", {"c3-residency"}},
+    {SOCKET_C6, "cstate_die", {"c6-residency"}},
+    {SOCKET_C7, "cstate_die", {"c7-residency"}},
     // clang-format on
 };
 
@@ -111,13 +154,49 @@ static struct pmu_event *add_member(event_group *group, const char *name)
     return vector_push(group, (struct pmu_event){xstrdup(name)});
 }
 
-static bool make_core_group(const struct devices *devices, int index, event_group *group)
+static bool has_top_down(const struct devices *devices)
 {
+    vector_each(device, &devices->all)
+        for (int i = TOP_DOWN_RETIRING; device->is_core && i < TOP_DOWN_EVENTS; i++)
+            if (!device_has_event(devices, device, top_down_events[i]))
+                return false;
+    return devices->core_types > 0;
+}
+
+/*
+ * On a performance core, `slots` must lead the group. An efficiency core has no such event. There
+ * the cycles take its place, so that the group has the same members on each core type.
+ */
+static bool make_top_down_group(const struct devices *devices, event_group *group)
+{
+    array_each(name, top_down_events) {
+        struct pmu_event *event = add_member(group, *name);
+        vector_each(device, &devices->all)
+            if (device->is_core &&
+                !encode_on(devices, device->name,
+                           device_has_event(devices, device, *name) ? *name : "cpu-cycles", event))
+                return false;
+    }
+    return true;
+}
+
+static bool make_core_group(const struct devices *devices, const struct processor *processor,
+                            int index, event_group *group)
+{
+    const char *const *names = core_events[index];
+    bool counts_stalls = index == GROUP_FRONTEND || index == GROUP_BACKEND;
+    if (counts_stalls && has_top_down(devices))
+        return index == GROUP_FRONTEND && make_top_down_group(devices, group);
+    if (counts_stalls && is_zen_2_or_later(processor)) {
+        if (index == GROUP_BACKEND)
+            return false;
+        names = zen_2_frontend_events;
+    }
     bool arm_cache = false, valid = true;
     vector_each(device, &devices->all)
         arm_cache |= index == GROUP_CACHE && device->is_core && starts_with(device->name, "arm");
-    for (int i = 0; valid && i < 3 && core_events[index][i]; i++) {
-        const char *name = arm_cache ? arm_cache_events[i] : core_events[index][i];
+    for (int i = 0; valid && i < 3 && names[i]; i++) {
+        const char *name = arm_cache ? arm_cache_events[i] : names[i];
         struct pmu_event *event = add_member(group, name);
         valid = arm_cache || index == GROUP_CLOCK
                     ? encode_on(devices, arm_cache ? NULL : "msr", name, event)
@@ -146,7 +225,7 @@ static bool make_uncore_group(const struct devices *devices, const struct uncore
 void make_preset_group(const struct devices *devices, const struct processor *processor, int index,
                        event_group *group)
 {
-    if (index < GROUP_TSC && make_core_group(devices, index, group))
+    if (index < GROUP_TSC && make_core_group(devices, processor, index, group))
         return;
     if (index == GROUP_TSC && encode_on(devices, "msr", "tsc", add_member(group, "tsc"))) {
         vector_push(&group->items->encodings.items->cpus, 0); /* one CPU's TSC is enough */
@@ -160,5 +239,38 @@ void make_preset_group(const struct devices *devices, const struct processor *pr
         if (make_uncore_group(devices, preset, group))
             return;
         group_free(group);
+    }
+}
+
+static bool has_pmu(const struct devices *devices, const char *name)
+{
+    vector_each(device, &devices->all)
+        if (device_matches(device, name))
+            return true;
+    return false;
+}
+
+void explain_empty_preset(const struct devices *devices, const struct processor *processor,
+                          int index, struct reason *reason)
+{
+    int column = SOCKET_MEMORY + index - GROUP_UNCORE;
+    bool is_zen_memory = index >= GROUP_UNCORE && column <= SOCKET_WRITE && processor->is_amd &&
+                         processor->family >= 0x17;
+    if (index == GROUP_BACKEND && is_zen_2_or_later(processor)) {
+        reason_set(reason, REASON_UNSUPPORTED,
+                   "from Zen 2, AMD's cores have no event for the cycles of back-end stalls");
+    } else if (is_zen_memory && !has_pmu(devices, "amd_df")) { /* nothing loads the module */
+        reason_set(reason, REASON_DISABLED,
+                   "needs the kernel module amd-uncore, and bare metal; run modprobe amd-uncore");
+        reason_set_fix(reason, "sudo modprobe amd-uncore");
+    } else if (is_zen_memory && is_zen_1_to_3(processor)) {
+        reason_set(reason, REASON_UNSUPPORTED,
+                   "before Zen 4, AMD counts memory reads and writes only together");
+    } else if (is_zen_memory && is_zen_2_or_later(processor)) {
+        reason_set(reason, REASON_UNSUPPORTED,
+                   "the kernel has no PMU amd_umc, which came with Linux 6.7");
+    } else {
+        reason_set(reason, REASON_UNSUPPORTED,
+                   "the kernel offers no counter for this figure on this machine");
     }
 }
