@@ -1,6 +1,7 @@
 #include "backends/accelerator/devices.h"
 
 #include "backends/common/procfs.h"
+#include "util/parse.h"
 #include "util/path.h"
 
 #define MAX_DISCOVERY_PERIOD (10 * SECOND)
@@ -23,7 +24,11 @@ bool card_has_node(const struct card *card, const char *node)
         if (equals(*own, node))
             return true;
     const struct card_reading *reading = card_best_reading(card, VALUE_NODE);
-    return reading_has(reading, VALUE_NODE) && equals(reading->values[VALUE_NODE].text, node);
+    const char *rest = reading_has(reading, VALUE_NODE) ? reading->values[VALUE_NODE].text : "";
+    for (char own[VALUE_TEXT_SIZE]; scan_word(&rest, own, sizeof own);)
+        if (equals(own, node))
+            return true;
+    return false;
 }
 
 static void card_free(struct card *card)

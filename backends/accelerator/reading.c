@@ -73,6 +73,7 @@ const struct reason *outcome_reason(enum outcome outcome)
         [READ_NEEDS_EARLIER] =
             {REASON_PENDING,
              "there is no earlier reading to compare with, or the counter was reset"},
+        [READ_SWITCHED_OFF] = {REASON_UNSUPPORTED, "the driver is set not to measure this value"},
         [READ_ON_FIRST_CHIP] =
             {REASON_UNSUPPORTED,
              "the value is for the whole board, and is shown with its first chip"},
@@ -184,6 +185,21 @@ void reading_put_link(struct card_reading *reading, int generation_column, doubl
             generation = (int)(speed - speeds) + 1;
     reading_put(reading, generation_column, generation);
     reading_put(reading, generation_column + 1, lanes);
+}
+
+void reading_put_counter(struct card_reading *reading, int column, int counter,
+                         enum outcome outcome, double value)
+{
+    if (reading_check(reading, counter, outcome))
+        reading_put(reading, counter, value);
+    if (!reading_has(reading, counter))
+        reading_check(reading, column, reading->outcomes[counter]);
+}
+
+void reading_skip_activity(struct card_reading *reading)
+{
+    reading_check_range(reading, CARD_SM_ACTIVE, CARD_PCIE_SENT, READ_NOT_WANTED);
+    reading_check_range(reading, VALUE_PEER_RECEIVED, VALUE_PCIE_SENT, READ_NOT_WANTED);
 }
 
 void reading_put_text(struct card_reading *reading, int column, const char *text, size_t size)

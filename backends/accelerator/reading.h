@@ -17,7 +17,7 @@
 /* Values that are read, but are not columns. They are numbered after the columns. */
 enum {
     VALUE_BUSY_TIME = CARD_COLUMNS, /* a counter, in microseconds */
-    VALUE_NODE,                     /* the card's own node, below /dev */
+    VALUE_NODE,                     /* the card's own nodes below /dev, with spaces between */
     /* Counters of bytes. A vendor gives either these, or the rates from CARD_PEER_RECEIVED on. */
     VALUE_PEER_RECEIVED,
     VALUE_PEER_SENT,
@@ -46,6 +46,7 @@ enum outcome {
     READ_NEEDS_IOCTL,   /* only an ioctl on the card's node gives the value */
     READ_NEEDS_EARLIER, /* the value is a rate, and needs two readings */
     READ_ON_FIRST_CHIP,
+    READ_SWITCHED_OFF,
     READ_NOT_WANTED, /* the value is costly, and nothing shows or stores it now */
     OUTCOMES
 };
@@ -96,6 +97,11 @@ void reading_put(struct card_reading *reading, int column, double value);
 void reading_put_memory(struct card_reading *reading, double used_bytes, double total_bytes);
 void reading_put_link(struct card_reading *reading, int generation_column, double gigatransfers,
                       double lanes);
+/* Sets the `counter` whose rate is `column`. After a failed read, the column gets the outcome. */
+void reading_put_counter(struct card_reading *reading, int column, int counter,
+                         enum outcome outcome, double value);
+/* Gives READ_NOT_WANTED to the columns of activity and traffic, and to their counters. */
+void reading_skip_activity(struct card_reading *reading);
 /* `text` needs no terminating NUL within its `size`. */
 void reading_put_text(struct card_reading *reading, int column, const char *text, size_t size);
 

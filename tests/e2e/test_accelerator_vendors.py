@@ -192,13 +192,13 @@ def test_an_old_mxsml_loses_only_the_values_that_it_lacks(server, sample):
 def test_invalid_and_denied_values_are_unknown_and_stay_out_of_sums(server, sample):
     server.eight_c500()
     server.say(0, centidegrees=-1, xcore=-1, milliwatts=[-1, 5], limit=0, kibibytes=[-1, -1])
-    server.say(0, clock=-1, throttle=-1, ecc=[-1] * 5, best_link=[0, 0], name="x" * 40)
+    server.say(0, clock=-1, throttle=-1, ecc=[-1] * 5, name="x" * 40)
     server.say(0, processes=[600, -1, -1])
     server.say(1, centidegrees="error 8", xcore="error 4", kibibytes=[9, 8], limit=None)
     seen = sample()
     figures = "temperature_celsius busy_percent power_limit_watts memory_used_bytes".split()
     more = "power_watts memory_used_percent clock_hertz throttle_reasons ecc_corrected_errors"
-    assert set(some(seen["accelerators"][0], *figures, *more.split(), "pcie_max_width")) == {None}
+    assert set(some(seen["accelerators"][0], *figures, *more.split())) == {None}
     assert set(some(seen["accelerators"][1], *figures)) == {None}
     assert seen["accelerators"][0]["name"] == "x" * 32
     assert seen["missing"]["accelerators.temperature_celsius"] == (

@@ -82,17 +82,19 @@ int dcmi_get_device_chip_info(int board, int chip, char *info)
     return give_chip(card_at(board, chip), info, 100);
 }
 
-/* The words are domain, bus, slot and function. */
+/* The words are domain, bus, slot, function and the PCI device id. */
 static int give_pci(int card, void *info)
 {
     struct line line;
     int status = script_line(card, "address", &line);
     memset(info, 0x11, 64);
+    put32(info, 8, word(&line, 4));
     for (size_t i = 0; i < 4; i++)
         put32(info, 16 + 4 * i, word(&line, (int)i));
     return status;
 }
 
+/* The words are used, total, degrees and the percentage of bandwidth. */
 static int give_hbm(int card, void *info)
 {
     struct line line;
@@ -100,6 +102,8 @@ static int give_hbm(int card, void *info)
     memset(info, 0x11, 32);
     put64(info, 0, word(&line, 1));
     put64(info, 16, word(&line, 0));
+    put32(info, 24, word(&line, 2));
+    put32(info, 28, word(&line, 3));
     return status;
 }
 
@@ -118,7 +122,8 @@ static int give_processes(int card, char *list, int *count)
 
 static int give_load(int card, int type, unsigned *percent)
 {
-    return script_unsigned(card, type == 2 ? "ai_core" : type == 13 ? "overall" : "other", percent);
+    static const char *const keys[16] = {[2] = "ai_core", [12] = "vector", "overall", "cube"};
+    return type < 16 && keys[type] ? script_unsigned(card, keys[type], percent) : -8001;
 }
 
 int dcmi_get_device_pcie_info_v2(int board, int chip, void *info)
@@ -187,8 +192,8 @@ int dcmi_get_device_ecc_info(int board, int chip, int type, void *info)
 {
     struct line line;
     int status = script_line(card_at(board, chip), type == 2 ? "hbm_ecc" : "other", &line);
-    memset(info, 0x11, 28);
-    for (size_t i = 0; i < 3; i++)
+    memset(info, 0x11, 36); /* the larger of the two published layouts */
+    for (size_t i = 0; i < 7; i++)
         put32(info, 4 * i, word(&line, (int)i));
     return status;
 }
@@ -203,11 +208,57 @@ static int give_lanes(int card, void *info)
     return status;
 }
 
+/* The words are each link's packets. */
+static int give_packets(int card, void *info)
+{
+    struct line sent, received;
+    int status = script_line(card, "tx_cnt", &sent);
+    if (status)
+        return status;
+    script_line(card, "rx_cnt", &received);
+    memset(info, 0x11, 1024);
+    for (size_t i = 0; i < 16; i++) {
+        put64(info, 8 * i, word(&sent, (int)i));
+        put64(info, 128 + 8 * i, word(&received, (int)i));
+    }
+    return 0;
+}
+
+static int give_reduction_cause(int card, void *cause)
+{
+    struct line line;
+    int status = script_line(card, "reduction", &line);
+    put64(cause, 0, word(&line, 0));
+    return status;
+}
+
+int dcmi_get_device_errorcode_v2(int board, int chip, int *count, unsigned *codes, unsigned room)
+{
+    struct line line;
+    int status = script_line(card_at(board, chip), "codes", &line);
+    for (*count = 0; *count < line.count && *count < (int)room; ++*count)
+        codes[*count] = (unsigned)word(&line, *count);
+    return status;
+}
+
+int dcmi_get_device_die_v2(int board, int chip, int type, void *id)
+{
+    struct line line;
+    int status = script_line(card_at(board, chip), type == 1 ? "vdie" : "other", &line);
+    for (size_t i = 0; i < 5; i++)
+        put32(id, 4 * i, word(&line, (int)i));
+    return status;
+}
+
 int dcmi_get_device_info(int board, int chip, int main, unsigned sub, void *out,
                          const unsigned *size)
 {
     if (main == 16 && sub == 1 && *size == 132)
         return give_lanes(card_at(board, chip), out);
+    if (main == 16 && sub == 5 && *size == 1024)
+        return give_packets(card_at(board, chip), out);
+    if (main == 8 && sub == 9 && *size == 8)
+        return give_reduction_cause(card_at(board, chip), out);
     if (main != 8 || sub != 10 || *size != 36)
         return -8001;
     memset(out, 0, 36);
@@ -217,6 +268,11 @@ int dcmi_get_device_info(int board, int chip, int main, unsigned sub, void *out,
 int dcmiv2_init(void)
 {
     return script_int(LIBRARY, "init_v2", &(int){0});
+}
+
+int dcmiv2_get_driver_version(char *version, unsigned length)
+{
+    return script_text(LIBRARY, "driver_v2", version, length);
 }
 
 int dcmiv2_get_device_list(int *ids, int *count, int length)

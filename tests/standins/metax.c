@@ -1,4 +1,5 @@
 /* A stand-in for MXSML. It writes by byte offset, so that it shares no type with the back end. */
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -28,6 +29,7 @@ int mxSmlGetDeviceInfo(int card, char *info)
     script_unsigned(card, "brand", &brand);
     put32(info, 0, (unsigned)card);
     put32(info, 144, brand);
+    script_text(card, "uuid", info + 48, 96);
     script_text(card, "name", info + 152, 32);
     return script_text(card, "bus", info + 8, 32);
 }
@@ -39,7 +41,11 @@ int mxSmlGetDeviceState(int card, int *state)
 
 int mxSmlGetTemperatureInfo(int card, unsigned sensor, int *temperature)
 {
-    return script_int(card, sensor == 0 ? "centidegrees" : "other", temperature);
+    return script_int(card,
+                      sensor == 0    ? "centidegrees"
+                      : sensor == 15 ? "hbm_centidegrees"
+                                     : "other",
+                      temperature);
 }
 
 int mxSmlGetBoardPowerInfo(int card, unsigned *size, void *ways)
@@ -57,10 +63,10 @@ int mxSmlGetBoardPowerInfo(int card, unsigned *size, void *ways)
     return 0;
 }
 
-int mxSmlGetMemoryInfo(int card, void *info)
+static int give_memory(int card, const char *key, void *info)
 {
     struct line line;
-    int status = script_line(card, "kibibytes", &line);
+    int status = script_line(card, key, &line);
     for (size_t offset = 0; offset < 48; offset += 8)
         put64(info, offset, 4096);
     put64(info, 16, word(&line, 1));
@@ -68,9 +74,37 @@ int mxSmlGetMemoryInfo(int card, void *info)
     return status;
 }
 
+int mxSmlGetMemoryInfo(int card, void *info)
+{
+    return give_memory(card, "kibibytes", info);
+}
+
+/* The keys are "ip11" and the like. A chip gives a clock for each of its clusters. */
+int mxSmlGetClocks(int card, unsigned ip, unsigned *size, unsigned *megahertz)
+{
+    char key[16];
+    struct line line;
+    snprintf(key, sizeof key, "ip%u", ip);
+    int status = script_line(card, key, &line);
+    if (status || *size < 9)
+        return status ? 9 : 10;
+    for (*size = 0; *size < (unsigned)line.count; ++*size)
+        megahertz[*size] = (unsigned)word(&line, (int)*size);
+    return 0;
+}
+
+int mxSmlGetPcieThroughput(int card, void *throughput)
+{
+    struct line line;
+    int status = script_line(card, "pcie_rx_tx", &line);
+    put32(throughput, 0, word(&line, 0));
+    put32(throughput, 4, word(&line, 1));
+    return status;
+}
+
 int mxSmlGetDeviceIpUsage(int card, unsigned ip, int *usage)
 {
-    return script_int(card, ip == 4 ? "xcore" : ip == 0 ? "dla" : "other", usage);
+    return script_int(card, ip == 4 ? "xcore" : ip == 0 ? "dla" : ip == 5 ? "mma" : "other", usage);
 }
 
 static int give_link(int card, const char *key, void *info)
@@ -85,11 +119,6 @@ static int give_link(int card, const char *key, void *info)
 int mxSmlGetPcieInfo(int card, void *info)
 {
     return give_link(card, "link", info);
-}
-
-int mxSmlGetPcieMaxLinkInfo(int card, void *info)
-{
-    return give_link(card, "best_link", info);
 }
 
 int mxSmlGetDeviceVersion(int card, unsigned unit, char *version, const unsigned *size)
@@ -136,6 +165,14 @@ int mxSmlGetSingleGpuProcess(int card, unsigned *count, char *list)
 
 #ifndef OLD_LIBRARY
 
+/* The key of one die or sGPU, such as "1.xcore". */
+static const char *part_key(unsigned part, const char *key)
+{
+    static char text[64];
+    snprintf(text, sizeof text, "%u.%s", part, key);
+    return text;
+}
+
 int mxSmlGetSingleGpuProcess_v3(int card, unsigned *count, char *list)
 {
     return list_processes(card, count, list, 56);
@@ -159,6 +196,92 @@ int mxSmlGetClockInfo(int card, unsigned type, unsigned *megahertz)
                            : type == 2 ? "memory_clock"
                                        : "other",
                            megahertz);
+}
+
+int mxSmlGetTotalEnergyConsumption(int card, void *energy)
+{
+    struct line line;
+    int status = script_line(card, "millijoules", &line);
+    put64(energy, 0, word(&line, 0));
+    return status;
+}
+
+int mxSmlGetHbmBandwidthUtilization(int card, unsigned *percent)
+{
+    return script_unsigned(card, "hbm_percent", percent);
+}
+
+int mxSmlGetApUsageToggle(int card, unsigned *on)
+{
+    return script_unsigned(card, "ap_toggle", on);
+}
+
+int mxSmlGetMmaUsageToggle(int card, unsigned *on)
+{
+    return script_unsigned(card, "mma_toggle", on);
+}
+
+int mxSmlGetXcoreApUsage(int card, unsigned *usage, unsigned *size, unsigned *dpcs)
+{
+    struct line line;
+    int status = script_line(card, "aps", &line);
+    if (status || *size < (unsigned)line.count || *dpcs < 8)
+        return status ? status : 10;
+    for (*size = 0; *size < (unsigned)line.count; ++*size)
+        usage[*size] = (unsigned)word(&line, (int)*size);
+    *dpcs = 8;
+    return 0;
+}
+
+/* The words are each link's bytes of requests. */
+int mxSmlGetMetaXLinkTrafficStat(int card, unsigned type, unsigned *size, void *links)
+{
+    struct line line;
+    int status = script_line(card, type == 0 ? "input" : type == 1 ? "target" : "other", &line);
+    if (status || *size < 7)
+        return status ? status : 10;
+    *size = 7;
+    for (size_t link = 0; link < 7; link++) {
+        put64(links, 16 * link, word(&line, (int)link));
+        put64(links, 16 * link + 8, 3 * word(&line, (int)link));
+    }
+    return 0;
+}
+
+/* The words are used and total. */
+int mxSmlGetSgpuMemory(int card, unsigned sgpu, void *memory)
+{
+    struct line line;
+    int status = script_line(card, part_key(sgpu, "sgpu_bytes"), &line);
+    put64(memory, 0, word(&line, 1));
+    put64(memory, 8, word(&line, 0));
+    put64(memory, 16, word(&line, 1) - word(&line, 0));
+    return status;
+}
+
+int mxSmlGetSgpuUsage(int card, unsigned sgpu, int *usage)
+{
+    return script_int(card, part_key(sgpu, "sgpu_usage"), usage);
+}
+
+int mxSmlGetDeviceDieCount(int card, unsigned *count)
+{
+    return script_unsigned(card, "dies", count);
+}
+
+int mxSmlGetDieMemoryInfo(int card, unsigned die, void *info)
+{
+    return give_memory(card, part_key(die, "kibibytes"), info);
+}
+
+int mxSmlGetDieIpUsage(int card, unsigned die, unsigned ip, int *usage)
+{
+    return script_int(card, part_key(die, ip == 4 ? "xcore" : "other"), usage);
+}
+
+int mxSmlGetDieTemperatureInfo(int card, unsigned die, unsigned sensor, int *temperature)
+{
+    return script_int(card, part_key(die, sensor == 0 ? "centidegrees" : "other"), temperature);
 }
 
 int mxSmlGetFanSpeedInfo(int card, unsigned *rpm, unsigned *pwm)

@@ -100,7 +100,8 @@ class Server(Machine):
 
     def c500(self, card, bus, **script):
         nodes = {f"drm/card{card + 1}/dev": "226:1", f"drm/renderD{128 + card}/dev": "226:128"}
-        self.device(bus, "9999:4001", "METAX", 0x038000, files=nodes, numa_node=card // 4)
+        best = dict(max_link_speed="32.0 GT/s PCIe", max_link_width=16)
+        self.device(bus, "9999:4001", "METAX", 0x038000, files=nodes | best, numa_node=card // 4)
         idle = dict(
             name="MXC500",
             available=1,
@@ -114,7 +115,6 @@ class Server(Machine):
             throttle=1,
             ecc=[0, 0, 0, 0, 0],
             link=[32, 16],
-            best_link=[32, 16],
             ports=[1, 1, 1, 5, 5, 5, 5],
             bios="1.13.4.0",
             driver="3.6.11",

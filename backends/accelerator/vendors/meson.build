@@ -1,5 +1,6 @@
 sources += files(
   'amd.c',
+  'amd_metrics.c',
   'ascend.c',
   'habana.c',
   'intel.c',
