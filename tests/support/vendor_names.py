@@ -62,7 +62,9 @@ NVML = Names(
             "latency=latencyUsec type=valueType status=nvmlReturn value"
         },
         "nv_gpm_support": {"nvmlGpmSupport_t": "version is_supported=isSupportedDevice"},
-        "nv_gpm_metric": {"nvmlGpmMetric_t": "id=metricId status=nvmlReturn value names=metricInfo"},
+        "nv_gpm_metric": {
+            "nvmlGpmMetric_t": "id=metricId status=nvmlReturn value names=metricInfo"
+        },
         "nv_gpm_request": {
             "nvmlGpmMetricsGet_t": "version count=numMetrics earlier=sample1 later=sample2 "
             "metrics=metrics+"
@@ -135,7 +137,8 @@ MXSML = Names(
             "uuid brand mode name=deviceName"
         },
         "mx_rail": {
-            "mxSmlBoardWayElectricInfo_t": "millivolts=voltage milliamperes=current milliwatts=power"
+            "mxSmlBoardWayElectricInfo_t": "millivolts=voltage milliamperes=current "
+            "milliwatts=power"
         },
         "mx_memory": {
             "mxSmlMemoryInfo_t": "visible_total=visVramTotal visible_used=visVramUse "
