@@ -333,6 +333,8 @@ static const struct option_spec specs[] = {
 
     {"doctor", 0, NULL, "check what works on this machine, and suggest fixes", INTO(set_flag, doctor),
         "Help"},
+    {"verify", 0, NULL, "with --doctor: compare with the vendors' tools and perf",
+        INTO(set_flag, verify)},
     {"list-columns", 0, NULL, "describe every table and column", INTO(set_flag, list_columns)},
     {"list-counters", 0, "[PATTERN]", "list this machine's events for --counters",
         INTO(set_flag, list_counters)},
@@ -521,6 +523,7 @@ static bool check_combinations(const struct options *options, struct buffer *pro
         {options->doctor && (replays || records || options->output),
          "--doctor describes this machine on the standard output, and takes no --replay, --record "
          "or --output"},
+        {options->verify && !options->doctor, "--verify needs --doctor"},
         {options->doctor && options->print.format > FORMAT_JSON, "--doctor is text or json"},
         {options->info && !replays, "--info needs --replay FILE"},
         {options->info && (options->from || options->to || options->output),

@@ -45,7 +45,7 @@ struct options {
     struct size_option core_size;
     path_list replay;
     const char *from, *to;
-    bool info, doctor;
+    bool info, doctor, verify;
     const char *serve;
     bool serve_commands, real_time;
     bool check;

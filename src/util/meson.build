@@ -6,6 +6,7 @@ sources += files(
   'descriptors.c',
   'dynlib.c',
   'file.c',
+  'find_program.c',
   'json_writer.c',
   'open_in_root.c',
   'parse.c',

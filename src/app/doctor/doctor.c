@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "app/app.h"
+#include "app/doctor/verify.h"
 #include "backends/accelerator/columns.h"
 #include "util/json_writer.h"
 #include "util/unicode.h"
@@ -67,7 +68,8 @@ static void add_text(struct buffer *out, const struct checks *checks, bool ascii
     }
 }
 
-static void add_json(struct buffer *out, const struct checks *checks)
+static void add_json(struct buffer *out, const struct checks *checks,
+                     const struct verification *verification)
 {
     struct json_writer json = {out};
     json_begin_object(&json, NULL);
@@ -84,6 +86,8 @@ static void add_json(struct buffer *out, const struct checks *checks)
         json_end_object(&json);
     }
     json_end_array(&json);
+    if (verification->reports.count)
+        add_verification_json(&json, verification);
     json_end_object(&json);
     json_end_line(&json);
 }
@@ -93,15 +97,25 @@ int run_doctor(struct app *app)
     struct buffer problem = {0};
     struct snapshot *snapshot = take_settled_sample(app, &problem);
     struct checks checks = {app->source->root, snapshot};
+    struct verification verification = {app->source};
     struct buffer out = {0};
     if (!snapshot)
         return print_problem(EXIT_FAILURE, &problem);
     print_warnings(&app->warnings);
     run_checks(&checks);
-    if (app->options->print.format == FORMAT_JSON)
-        add_json(&out, &checks);
-    else
+    if (app->options->verify)
+        verify(&verification);
+    if (app->options->print.format == FORMAT_JSON) {
+        add_json(&out, &checks, &verification);
+    } else {
         add_text(&out, &checks, app->ascii);
+        if (app->options->verify)
+            add_verification_text(&out, &verification, app->ascii);
+    }
+    size_t differences = 0;
+    vector_each(report, &verification.reports)
+        differences += count_verdicts(report, DIFFERS);
+    verification_free(&verification);
     vector_each(diagnosis, &checks.all) {
         free(diagnosis->source);
         free(diagnosis->cause);
@@ -109,5 +123,6 @@ int run_doctor(struct app *app)
     }
     vector_free(&checks.all);
     snapshot_unref(snapshot);
-    return print_and_free(&out);
+    int status = print_and_free(&out);
+    return differences ? EXIT_FAILURE : status;
 }

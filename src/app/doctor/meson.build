@@ -6,5 +6,11 @@ sources += files(
   'kernel.c',
   'pmu.c',
   'processes.c',
+  'smi.c',
+  'tool.c',
   'tracing.c',
+  'verify.c',
+  'verify_cards.c',
+  'verify_output.c',
+  'verify_perf.c',
 )

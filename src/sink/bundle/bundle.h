@@ -7,6 +7,7 @@
 #include "sink/bundle/bundle_sink.h"
 #include "sink/recorder.h"
 #include "sink/report_writer.h"
+#include "util/find_program.h"
 
 #define OWN_FOLDER "hwtop" /* the other folders have the layout of Huawei's npucollector */
 #define NOT_REDACTABLE "left out by --redact"
@@ -45,10 +46,6 @@ struct bundle {
 };
 
 /* files.c. Relative paths are inside the bundle. */
-struct path {
-    char text[PATH_MAX];
-};
-
 struct path bundle_path(const struct bundle *bundle, const char *format, ...) PRINTF_LIKE(2);
 /* Adds a line to the manifest: the outcome, such as "skipped", what it concerns, and why. */
 void manifest_note(struct bundle *bundle, const char *outcome, const char *what, const char *format,
@@ -85,8 +82,6 @@ bool subprocess_run(struct bundle *bundle, const char *what, const char *const *
                     const char *directory, const char *output);
 void subprocess_stop(struct bundle *bundle, pid_t child, const char *what);
 void subprocess_kill_all(struct bundle *bundle);
-/* Searches PATH and then `folder`, which may be a colon-separated list or NULL. */
-bool find_program(const char *name, const char *folder, struct path *found);
 
 /* modules.c */
 /* Checks --module and --no-module. */

@@ -11,9 +11,8 @@
 static bool run_smi(struct bundle *bundle, const struct vendor_smi *smi, const char *when)
 {
     struct path program;
-    char folders[PATH_MAX], output[96];
-    FORMAT(folders, "/usr/local/sbin:/usr/local/bin:%s", smi->folder ? smi->folder : "");
-    if (!find_program(smi->program, folders, &program))
+    char output[96];
+    if (!find_vendor_program(smi->program, smi->folder, &program))
         return false;
     FORMAT(output, "extra-info/environment/%s_%s", smi->program, when);
     array_each(argument, smi->arguments)

@@ -110,14 +110,3 @@ void subprocess_kill_all(struct bundle *bundle)
     }
     vector_free(&bundle->subprocesses);
 }
-
-bool find_program(const char *name, const char *folder, struct path *found)
-{
-    const char *listed = getenv("PATH");
-    char *folders = xformat("%s:%s", listed ? listed : "/usr/bin", folder ? folder : "");
-    bool exists = false;
-    for (char *rest = folders, *one; !exists && (one = strsep(&rest, ":"));)
-        exists = *one == '/' && access(FORMAT(found->text, "%s/%s", one, name), X_OK) == 0;
-    free(folders);
-    return exists;
-}
