@@ -48,8 +48,8 @@
         .of = TERM_FRONTEND_STALLS, .per = TERM_FRONTEND_CYCLES, .flags = (rare),                  \
         .priority = 5 * (rank)},                                                                   \
     [FIGURE_BACKEND] = {"backend_stall_percent", "BE-STALL%", KIND_SHARE, UNIT_PERCENT,            \
-        "The share of cycles spent waiting for data or an execution unit; with Intel's top-down "  \
-        "events, of issue slots", PERF, absent_detail, .scale = 100,                               \
+        "The share of cycles spent waiting for data or an execution unit; with top-down events, "  \
+        "of issue slots", PERF, absent_detail, .scale = 100,                               \
         .of = TERM_BACKEND_STALLS, .per = TERM_BACKEND_CYCLES, .flags = (rare),                    \
         .priority = 6 * (rank)},                                                                   \
     [FIGURE_RUNNING] = {"counter_running_percent", "RUN%", KIND_GAUGE, UNIT_PERCENT,               \

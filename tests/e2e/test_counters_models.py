@@ -63,18 +63,26 @@ def test_xeon_6_counts_both_schedulers_although_the_kernel_names_one(pmus, sampl
 
 
 @pytest.mark.parametrize(
-    "family, model, is_zen_1",
-    [(0x17, 0x01, True), (0x17, 0x50, True), (0x17, 0x31, False), (0x17, 0x71, False)]
-    + [(0x19, 0x01, False), (0x1A, 0x02, False)],
+    "family, model, expected",
+    [
+        (0x17, 0x01, (10, 40)),
+        (0x17, 0x50, (10, 40)),
+        (0x17, 0x31, (20, None)),
+        (0x19, 0x01, (20, None)),
+        (0x19, 0x11, (20, 80)),
+        (0x1A, 0x02, (20, 60)),
+        (0x1A, 0x50, (20, None)),
+    ],
+    ids=["zen-1", "late-zen-1", "zen-2", "zen-3", "zen-4", "zen-5", "zen-6"],
 )
-def test_the_generic_stall_events_are_trusted_only_on_zen_1(pmus, sample, family, model, is_zen_1):
+def test_the_generic_stall_events_are_trusted_only_on_zen_1(pmus, sample, family, model, expected):
     """Linux 6.1 opens both on every Zen, as event 0x87."""
     pmus.amd(family, model)
     pmus.count(HARDWARE, {FRONTEND: 0.3, BACKEND: 1.2})
-    pmus.count(RAW, {0xA9: 0.6})
+    pmus.count(RAW, {0xA9: 0.6, 0x100001EA0: 14.4})
     seen = sample("--tables", "sockets")
-    assert stalls(seen["sockets"][0]) == ((10, 40) if is_zen_1 else (20, None))
-    assert is_zen_1 or "from Zen 2" in seen["missing"]["sockets.backend_stall_percent"]
+    assert stalls(seen["sockets"][0]) == expected
+    assert expected[1] or "this AMD core" in seen["missing"]["sockets.backend_stall_percent"]
 
 
 @pytest.mark.parametrize(

@@ -30,9 +30,11 @@ static const char *const top_down_events[TOP_DOWN_EVENTS] = {
 
 /*
  * Older kernels map both generic stall events to event 0x87, which only Zen 1 has. Later cores have
- * event 0xa9 for the front end, and no event that counts the cycles of back-end stalls.
+ * event 0xa9 for the front end. From Zen 4, event 0x1a0 with mask 0x1e counts the dispatch slots
+ * that the back end left empty. Zen 2 and 3 have no event for the back end.
  */
 static const char *const zen_2_frontend_events[3] = {"cycles", "ra9"};
+static const char *const zen_4_backend_events[3] = {"cycles", "r100001ea0"};
 
 static bool is_zen_2_or_later(const struct processor *cpu)
 {
@@ -60,6 +62,17 @@ static bool is_zen_1_to_3(const struct processor *cpu)
     return cpu->is_amd && (cpu->family == 0x17 ||
                            (cpu->family == 0x19 &&
                             (cpu->model < 0x10 || (cpu->model >= 0x20 && cpu->model < 0x60))));
+}
+
+/* The slots in each cycle of Zen 4 and Zen 5. 0 for any other core, including Zen 6. */
+static int zen_dispatch_width(const struct processor *cpu)
+{
+    uint64_t model = cpu->model;
+    if (cpu->is_amd && cpu->family == 0x19)
+        return is_zen_1_to_3(cpu) ? 0 : 6;
+    bool is_zen_5 =
+        model < 0x50 || (model >= 0x60 && model < 0x80) || (model >= 0xd0 && model < 0xd8);
+    return cpu->is_amd && cpu->family == 0x1a && is_zen_5 ? 8 : 0;
 }
 
 /*
@@ -188,9 +201,9 @@ static bool make_core_group(const struct devices *devices, const struct processo
     if (counts_stalls && has_top_down(devices))
         return index == GROUP_FRONTEND && make_top_down_group(devices, group);
     if (counts_stalls && is_zen_2_or_later(processor)) {
-        if (index == GROUP_BACKEND)
+        if (index == GROUP_BACKEND && !zen_dispatch_width(processor))
             return false;
-        names = zen_2_frontend_events;
+        names = index == GROUP_BACKEND ? zen_4_backend_events : zen_2_frontend_events;
     }
     bool arm_cache = false, valid = true;
     vector_each(device, &devices->all)
@@ -202,6 +215,8 @@ static bool make_core_group(const struct devices *devices, const struct processo
                     ? encode_on(devices, arm_cache ? NULL : "msr", name, event)
                     : generic_encode(devices, name, event);
     }
+    if (names == zen_4_backend_events)
+        group->items->scale = zen_dispatch_width(processor); /* turns cycles into slots */
     return valid;
 }
 
@@ -257,8 +272,9 @@ void explain_empty_preset(const struct devices *devices, const struct processor 
     bool is_zen_memory = index >= GROUP_UNCORE && column <= SOCKET_WRITE && processor->is_amd &&
                          processor->family >= 0x17;
     if (index == GROUP_BACKEND && is_zen_2_or_later(processor)) {
-        reason_set(reason, REASON_UNSUPPORTED,
-                   "from Zen 2, AMD's cores have no event for the cycles of back-end stalls");
+        reason_set(
+            reason, REASON_UNSUPPORTED,
+            "hwtop knows no event for back-end stalls on this AMD core; Zen 4 and 5 have one");
     } else if (is_zen_memory && !has_pmu(devices, "amd_df")) { /* nothing loads the module */
         reason_set(reason, REASON_DISABLED,
                    "needs the kernel module amd-uncore, and bare metal; run modprobe amd-uncore");

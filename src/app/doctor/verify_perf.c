@@ -34,6 +34,10 @@ static const struct perf_figure {
         "branch-misses", "branches"},
     {"system", "frontend_stall_percent", "{slots," TOP_DOWN "}", 100, 2,
         "topdown-fe-bound", TOP_DOWN},
+    {"system", "frontend_stall_percent", "{ls_not_halted_cyc,de_op_queue_empty}", 100, 2,
+        "de_op_queue_empty", "ls_not_halted_cyc"},
+    {"system", "frontend_stall_percent", "{ls_not_halted_cyc,de_dis_uop_queue_empty_di0}", 100, 2,
+        "de_dis_uop_queue_empty_di0", "ls_not_halted_cyc"},
     {"system", "backend_stall_percent", "{slots," TOP_DOWN "}", 100, 2,
         "topdown-be-bound", TOP_DOWN},
     {"sockets", "memory_read_bytes_per_second", "unc_m_cas_count.rd", 64, 2e7},
@@ -134,7 +138,7 @@ static void sample_window(struct perf_check *check)
         struct snapshot *next = take_sample_after(check->source, check->latest->time_ns);
         vector_each(each, &check->chosen) {
             double value = next ? hwtop_value(next, each->field) : NAN;
-            if (isnan(value))
+            if (!next || isnan(value))
                 continue;
             each->sum += value * (double)next->interval_ns;
             each->known_ns += (double)next->interval_ns;
