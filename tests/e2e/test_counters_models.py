@@ -50,9 +50,10 @@ def sample(hwtop, pmus):
 
 
 @pytest.mark.parametrize(
-    "model, schedulers", [(0x8F, 1), (0xCF, 1), (0xAD, 2), (0xAE, 2), (0xAF, 2), (0xB6, 2), (0xDD, 2)]
+    "model, schedulers",
+    [(0x8F, 1), (0xCF, 1), (0xAD, 2), (0xAE, 2), (0xAF, 2), (0xB6, 2), (0xDD, 2)],
 )
-def test_xeon_6_counts_both_schedulers_although_the_kernel_names_one(pmus, sample, model, schedulers):
+def test_xeon_6_counts_both_schedulers_of_a_channel(pmus, sample, model, schedulers):
     pmus.processor("GenuineIntel", 6, model)
     named = {"cas_count_read": "event=0x05,umask=0xcf", "cas_count_write": "event=0x05,umask=0xf0"}
     pmus.device("uncore_imc_0", 20, events=named, scaled=LINES, cpumask="0")
@@ -87,7 +88,10 @@ def test_the_generic_stall_events_are_trusted_only_on_zen_1(pmus, sample, family
 
 @pytest.mark.parametrize(
     "events, rates, expected",
-    [(PERFORMANCE_CORE, PERFORMANCE_RATES, (15, 50)), (EFFICIENCY_CORE, EFFICIENCY_RATES, (50, 25))],
+    [
+        (PERFORMANCE_CORE, PERFORMANCE_RATES, (15, 50)),
+        (EFFICIENCY_CORE, EFFICIENCY_RATES, (50, 25)),
+    ],
     ids=["sapphire-rapids", "sierra-forest"],
 )
 def test_intel_stalls_are_top_down_level_1(pmus, sample, events, rates, expected):
@@ -160,7 +164,9 @@ def test_apples_pmu_is_counted_without_guests(sample):
 
 
 def test_amd_memory_traffic_says_what_it_needs(pmus, sample):
-    reason = lambda name: sample("--tables", "sockets")["missing"][f"sockets.{name}_bytes_per_second"]
+    def reason(name):
+        return sample("--tables", "sockets")["missing"][f"sockets.{name}_bytes_per_second"]
+
     pmus.amd(0x19, 0x11)
     assert "modprobe amd-uncore" in reason("memory")
     pmus.device("amd_df", 20, cpumask=0)

@@ -96,7 +96,7 @@ for line in sys.stdin:
 for event in events:
     names = ["cpu_core/cycles/", "cpu_atom/cycles/"] if event == "cycles" else [event]
     for name in names:
-        count = "<not supported>" if RATES[event] is None else f"{2 * RATES[event] / len(names):.2f}"
+        count = f"{2 * RATES[event] / len(names):.2f}" if RATES[event] else "<not supported>"
         print(f"{count};;{name};8000000000;100.00;;", file=sys.stderr)
 """
 
@@ -150,7 +150,8 @@ def test_mx_smi(server, tools, printed):
     report = tools.report(server, "mx-smi")
     expected = dict(temperature_celsius=35, power_watts=57, busy_percent=41, vendor_index=0)
     expected |= dict(memory_used_bytes=826 * MIB, memory_total_bytes=65536 * MIB)
-    expected |= dict(driver_version="3.6.11", **({"power_limit_watts": 350} if "Cap" in printed else {}))
+    expected |= dict(driver_version="3.6.11")
+    expected |= dict(power_limit_watts=350) if "Cap" in printed else {}
     assert figures(report, "GPU 0", "tool") == expected
     assert report["status"] == "agrees" and figures(report, "GPU 0", "hwtop")["power_watts"] == 57
 
@@ -161,10 +162,12 @@ def test_npu_smi(server, tools):
     npu(server, 1, 0x9E, [7, 1], hbm=[3000, 65536], health=2)
     tools.printing("npu-smi", NPU_SMI)
     report = tools.report(server, "npu-smi")
-    both = dict(temperature_celsius=47, sm_active_percent=12, vendor_index=7, memory_total_bytes=1 << 36)
+    both = dict(temperature_celsius=47, sm_active_percent=12, vendor_index=7)
+    both |= dict(memory_total_bytes=65536 * MIB)
     first = dict(state="available", power_watts=101.3, memory_used_bytes=20480 * MIB)
     assert figures(report, "GPU 0", "tool") == both | first
-    assert figures(report, "GPU 1", "tool") == both | dict(state="fault", memory_used_bytes=3000 * MIB)
+    second = dict(state="fault", memory_used_bytes=3000 * MIB)
+    assert figures(report, "GPU 1", "tool") == both | second
     assert report["status"] == "agrees" and report["command"].endswith("/npu-smi info")
 
 
@@ -187,7 +190,8 @@ def test_nvidia_smi_shows_a_wrong_figure_and_the_cards_that_one_side_lacks(serve
     a100(server, 0, "0000:3b:00.0", clock=1410, ecc=[7, 1])
     a100(server, 1, "0000:5e:00.0")
     server.device("0000:86:00.0", "10de:20b2", "vfio-pci", 0x030200)
-    cards = [A100 | {"memory.used": 15000, "clocks.mem": 1593}, {"pci.bus_id": "00000001:00:00.0", "index": 2}]
+    cards = [A100 | {"memory.used": 15000, "clocks.mem": 1593}]
+    cards += [{"pci.bus_id": "00000001:00:00.0", "index": 2}]
     tools.install("nvidia-smi", f"CARDS = {cards}\n{NVIDIA_SMI}")
     report = tools.report(server, "nvidia-smi")
     verdicts = figures(report, "GPU 0", "verdict")
@@ -205,12 +209,14 @@ def test_a_figure_that_differs_once_is_compared_again(server, tools, tmp_path):
     server.c500(0, C500_BUSES[0], xcore=41)
     tools.install(
         "mx-smi",
-        f"import os\nagain = os.path.exists('{tmp_path}/ran')\nos.makedirs('{tmp_path}/ran', exist_ok=True)\n"
+        f"import os\nagain = os.path.exists('{tmp_path}/ran')\n"
+        f"os.makedirs('{tmp_path}/ran', exist_ok=True)\n"
         f"print({OLD_MX_SMI!r}.replace(*(('35C', '90C') if again else ('41%', '99%'))))",
     )
     status, text = tools.run(server)
     lines = [" ".join(line.split()) for line in text.splitlines()]
-    assert "GPU 0 busy_percent agrees 41 41" in lines and "GPU 0 temperature_celsius agrees 35 35" in lines
+    assert "GPU 0 busy_percent agrees 41 41" in lines
+    assert "GPU 0 temperature_celsius agrees 35 35" in lines
     assert (status, lines[-1]) == (0, "All figures that were compared agree.")
 
 
@@ -225,35 +231,41 @@ def test_a_tool_that_fails_is_quoted_as_text_and_proves_nothing(server, tools):
     assert status == 0 and text.endswith("Not installed: perf.\nNo figure could be compared.\n")
 
 
-@pytest.mark.parametrize("writes", [1e8, pytest.param(2e8, marks=pytest.mark.full)], ids=["right", "twice"])
-def test_perfs_hardware_events(machine, build, tools, writes):
+@pytest.mark.parametrize(
+    "writes, verdict", [(1e8, "agrees"), pytest.param(2e8, "differs", marks=pytest.mark.full)]
+)
+def test_perfs_hardware_events(machine, build, tools, writes, verdict):
     pmus = Pmus(machine, build)
     pmus.skylake()
     pmus.device("cpu", RAW, events=PERFORMANCE_CORE)
     pmus.count(RAW, PERFORMANCE_RATES)
     rates = {"cpu-clock": 4000, "cycles": 12e9, "instructions": 18e9, "branches": None}
     rates |= {"branch-misses": None, "cache-references": 100, "cache-misses": 20, "slots": 20}
-    rates |= {"topdown-retiring": 6, "topdown-bad-spec": 1, "topdown-fe-bound": 3, "topdown-be-bound": 10}
-    rates |= {"unc_m_cas_count_sch0.rd": 2e8, "unc_m_cas_count_sch1.rd": 2e8, "power/energy-pkg/": 300}
-    rates |= {"unc_m_cas_count.wr": writes}
+    rates |= {"topdown-retiring": 6, "topdown-bad-spec": 1}
+    rates |= {"topdown-fe-bound": 3, "topdown-be-bound": 10}
+    rates |= {"unc_m_cas_count_sch0.rd": 2e8, "unc_m_cas_count_sch1.rd": 2e8}
+    rates |= {"power/energy-pkg/": 300, "unc_m_cas_count.wr": writes}
     tools.install("perf", f"RATES = {rates}\n{PERF}")
     report = tools.report(pmus, "perf")
     verdicts = figures(report, "machine", "verdict")
-    assert verdicts.pop("memory_write_bytes_per_second") == ("agrees" if writes == 1e8 else "differs")
+    assert verdicts.pop("memory_write_bytes_per_second") == verdict
     agree = "cycles_per_second instructions_per_second cache_miss_percent frontend_stall_percent"
     agree += " backend_stall_percent memory_read_bytes_per_second package_power_watts"
     assert verdicts == dict.fromkeys(agree.split(), "agrees")
 
 
 def test_the_real_perf(hwtop):
-    if not shutil.which("perf") or subprocess.run(["perf", "stat", "-a", "true"], capture_output=True).returncode:
+    trial = ["perf", "stat", "-a", "true"]
+    if not shutil.which("perf") or subprocess.run(trial, capture_output=True).returncode:
         pytest.skip("needs perf, and the permission to count the whole machine")
-    printed = hwtop.run("--doctor", "--verify", "--format", "json", env={"PATH": os.environ["PATH"]})
+    env = {"PATH": os.environ["PATH"]}
+    printed = hwtop.run("--doctor", "--verify", "--format", "json", env=env)
     [report] = [tool for tool in json.loads(printed.stdout)["tools"] if tool["tool"] == "perf"]
     assert report["failure"] is None and ";context-switches;" in report["output"]
     ours, theirs = (figures(report, "machine", side) for side in ("hwtop", "tool"))
     # Other programs make bursts that only one of the two can see.
-    assert ours["context_switches_per_second"] == approx(theirs["context_switches_per_second"], rel=0.9, abs=100)
+    switches = "context_switches_per_second"
+    assert ours[switches] == approx(theirs[switches], rel=0.5, abs=100)
     assert None not in (ours["page_faults_per_second"], theirs["page_faults_per_second"])
 
 
