@@ -48,13 +48,15 @@ static void sample_accelerators(void *memory, struct sample_context *ctx)
 {
     struct state *state = memory;
     struct cards *cards = &state->cards;
-    if (!cards_discover(cards, ctx) && !cards->all.count && sample_latest(ctx, &card_spec))
+    if (!cards_discover(cards, ctx) && !cards->all.count && !cards->off_bus_vendor &&
+        sample_latest(ctx, &card_spec))
         return;
 
     cards_read(cards, ctx);
     ask_libraries(state, ctx);
     vector_each(card, &cards->all)
         card_update_state(*card, monotonic_ns());
+    cards_number(cards);
     for (size_t i = 0; i < vendor_count; i++)
         if (vendors[i]->list_clients)
             vendors[i]->list_clients(cards, ctx);

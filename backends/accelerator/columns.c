@@ -13,7 +13,8 @@
 
 // clang-format off
 #define INDEX_COLUMN {"index", "GPU", KIND_GAUGE, UNIT_ID, \
-    "The card's number, counted over all vendors in PCI address order", "libpci", .priority = 20}
+    "The card's number in its vendor's tool. Other cards follow, in PCI address order", \
+    "the vendor's library, or libpci", .priority = 20}
 #define BUS_ID_COLUMN(rank) {"bus_id", "BUS-ID", KIND_TEXT, UNIT_ID, \
     "The card's PCI address", "libpci", .flags = COLUMN_SEARCHED, .priority = (rank), \
         .metric.name = "device", .holds = HOLDS_NAME}
@@ -158,6 +159,22 @@ static const struct column card_columns[] = {
         "replace the card", EITHER, "no action is known to be needed", .flags = IF_HELD,
         .priority = 16, .after = "state", .metric.use = METRIC_STATE, .holds = HOLDS_NAME,
         .added = 14},
+    [CARD_ACTIVITY] = {"activity", "ACTIVITY", KIND_TEXT, UNIT_ID,
+        "idle, working, or waiting if the card counts as busy while its units, its memory and its "
+        "power show no work", "hwtop", "the driver reports too little to tell",
+        .flags = COLUMN_SEARCHED | COLUMN_OPTIONAL, .priority = 11, .after = "state",
+        .metric.use = METRIC_STATE, .holds = HOLDS_NAME, .added = 15},
+    [CARD_HELD_SINCE] = {"held_seconds", "HELD-FOR", KIND_AGE, UNIT_SECONDS,
+        "How long the card has had a holder; if it had one when hwtop started, counted from the "
+        "start of its oldest holder", "hwtop", "hwtop sees no holder, or not when it began",
+        .flags = IF_HELD, .added = 16},
+    [CARD_IDLE_SINCE] = {"idle_seconds", "IDLE-FOR", KIND_AGE, UNIT_SECONDS,
+        "How long the card has been less than 2% busy, while hwtop watched it", "hwtop",
+        "the card is busy, or its utilisation is unknown", .flags = IF_HELD, .added = 17},
+    [CARD_USERS] = {"users", "USERS", KIND_TEXT, UNIT_ID,
+        "The users whose processes hold the card", CLIENTS, "hwtop sees no holder's process",
+        .flags = COLUMN_SEARCHED | IF_HELD, .metric.use = METRIC_OMITTED, .holds = HOLDS_NAME,
+        .added = 18},
 };
 
 static const struct column client_columns[] = {
@@ -312,6 +329,7 @@ const char *card_state_name(enum card_state state)
         [STATE_STALE] = "stale",           [STATE_WARNING] = "warning",
         [STATE_FAULT] = "fault",           [STATE_UNAVAILABLE] = "unavailable",
         [STATE_RESETTING] = "resetting",   [STATE_LOST] = "lost",
+        [STATE_HIDDEN] = "hidden",
     };
     return names[state];
 }

@@ -34,7 +34,8 @@ bool card_has_node(const struct card *card, const char *node)
 static void card_free(struct card *card)
 {
     strings_free(&card->nodes);
-    strings_free(&card->faults);
+    vector_free(&card->faults);
+    vector_free(&card->faulty_pids);
     vector_free(&card->driver_ids);
     vector_free(&card->clients);
     vector_free(&card->instances);
@@ -82,6 +83,7 @@ static void reset_for_driver(struct card *card, const char *driver)
     card->uses_library = vendor_uses_library(card->vendor, driver);
     card->sysfs = card->library = (struct card_source){0};
     card->quarantine = (struct backoff){0};
+    card->lasting_fault.action = NO_ACTION;
     card->client_list = NOT_READ;
     card->clients.count = card->instances.count = card->driver_ids.count = 0;
     status_set(&card->library.reading.status, STATE_STARTING, "the vendor's library is starting");
@@ -95,6 +97,8 @@ static bool refresh_card(struct card *card, const struct sysroot *root)
 {
     char path[96], target[256], control[16];
     int64_t slept_ms;
+    if (card->is_off_bus)
+        return false;
     int device = directory_open(root->fd, FORMAT(path, PCI_DEVICES "/%s", card->bus_id));
     if (device < 0)
         return false;
@@ -114,7 +118,7 @@ static bool refresh_card(struct card *card, const struct sysroot *root)
     return changed;
 }
 
-static void add_card(struct cards *cards, const struct pci_identity *identity, bool is_new)
+static struct card *add_card(struct cards *cards, const struct pci_identity *identity, bool is_new)
 {
     struct card *card = card_at(cards, identity->address);
     if (!card) {
@@ -128,6 +132,7 @@ static void add_card(struct cards *cards, const struct pci_identity *identity, b
     }
     card->identity = *identity;
     card->vendor = vendor_with_id(identity->vendor_id);
+    return card;
 }
 
 static void scan(struct cards *cards, const struct sample_context *ctx)
@@ -141,18 +146,52 @@ static void scan(struct cards *cards, const struct sample_context *ctx)
 
 /*
  * A missing card stays, as "lost". SR-IOV virtual functions are dropped: their removal is normal.
+ * WSL2's adapters are dropped once a library has listed the cards behind them.
  */
-static bool drop_virtual_functions(struct cards *cards)
+static bool drop_cards(struct cards *cards)
 {
     size_t count = cards->all.count;
+    bool any_off_bus = false;
+    vector_each(card, &cards->all)
+        any_off_bus |= (*card)->is_off_bus;
     for (size_t i = count; i--;) {
         struct card *card = cards->all.items[i];
-        if (card->present || card->reported != STATE_LOST || !card->identity.virtual_function)
+        bool was_removed =
+            !card->present && card->reported == STATE_LOST && card->identity.virtual_function;
+        if (!was_removed && !(any_off_bus && card_is_wsl_adapter(card)))
             continue;
         card_free(card);
         vector_remove(&cards->all, i);
     }
     return count != cards->all.count;
+}
+
+void cards_add_off_bus(struct cards *cards, const struct listed_card *listed)
+{
+    const struct vendor *vendor = cards->off_bus_vendor;
+    struct pci_identity identity = {listed->address, vendor->pci_vendor, listed->device_id};
+    pci_complete_names(&identity);
+    struct card *card = add_card(cards, &identity, false);
+    card->is_off_bus = card->present = true;
+    card->numa_node = UNKNOWN;
+    reset_for_driver(card, vendor->library->driver);
+    drop_cards(cards);
+}
+
+static const struct vendor *find_off_bus_vendor(const struct cards *cards,
+                                                const struct sysroot *root)
+{
+    for (size_t i = 0; i < vendor_count; i++) {
+        bool is_candidate = vendors[i]->library && vendors[i]->library->list;
+        vector_each(card, &cards->all)
+            is_candidate &= (*card)->vendor != vendors[i];
+        if (!is_candidate)
+            continue;
+        array_each(node, vendors[i]->library->off_bus_nodes)
+            if (*node && file_exists(root->fd, *node))
+                return vendors[i];
+    }
+    return NULL;
 }
 
 static void set_bus_unreadable(struct cards *cards, int error)
@@ -188,11 +227,10 @@ bool cards_discover(struct cards *cards, struct sample_context *ctx)
     else if (changed)
         scan(cards, ctx);
 
-    changed |= drop_virtual_functions(cards);
-    vector_each(card, &cards->all) {
-        (*card)->index = (int)(card - cards->all.items);
+    vector_each(card, &cards->all)
         cards->generation += refresh_card(*card, ctx->root);
-    }
+    changed |= drop_cards(cards);
+    cards->off_bus_vendor = find_off_bus_vendor(cards, ctx->root);
     for (size_t i = 0; i < vendor_count; i++)
         if (vendors[i]->discover)
             vendors[i]->discover(cards, ctx->root);

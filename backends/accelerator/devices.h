@@ -32,7 +32,8 @@ struct client_summary {
 struct card {
     struct pci_identity identity;
     char bus_id[BUS_ID_SIZE], driver[64];
-    int index;
+    int index;       /* the number that users see; see numbering.c */
+    bool is_off_bus; /* only the vendor's library knows the card */
     int64_t numa_node;
     string_vector nodes;                     /* below /dev */
     int_vector driver_ids;                   /* for the vendor's `discover` and `list_clients` */
@@ -53,9 +54,16 @@ struct card {
     int64_t listed_at_uptime_ns;
     VECTOR(struct client) clients; /* from the library, or from `list_clients` */
     VECTOR(struct instance) instances;
-    string_vector faults; /* from the library; not yet emitted as events */
+    VECTOR(struct fault) faults; /* from the library; not yet emitted as events */
+    struct fault lasting_fault;  /* its action is NO_ACTION if there is none */
+    int_vector faulty_pids;      /* the programs that it asks to restart */
 
     struct client_summary summary;
+    struct {
+        bool is_held;
+        bool was_free;                          /* hwtop has seen it without a holder */
+        int64_t held_since_ns, unused_since_ns; /* after boot; 0 if not, or unknown */
+    } use;
     int64_t idle_since_ns, rest_until_ns;
     size_t holders_at_rest; /* the fewest during this rest; one more ends the rest */
 
@@ -70,6 +78,8 @@ struct cards {
     int64_t discovered_ns;
     unsigned generation;      /* changes when a card comes, goes or gets another driver */
     struct reason incomplete; /* why some cards may be missing */
+    const struct vendor *off_bus_vendor; /* its library may know cards that the bus lacks */
+    struct reason off_bus_failure;       /* why that library gave none */
 };
 
 /*
@@ -77,6 +87,10 @@ struct cards {
  * changed, or if a removed virtual function was dropped.
  */
 bool cards_discover(struct cards *cards, struct sample_context *ctx);
+/* Adds a card that the library of `off_bus_vendor` has listed. */
+void cards_add_off_bus(struct cards *cards, const struct listed_card *listed);
+/* Sets each card's `index`. Call this after the libraries have answered. */
+void cards_number(struct cards *cards);
 /* Checks which cards are present and awake, and reads sysfs for those. */
 void cards_read(struct cards *cards, struct sample_context *ctx);
 void cards_free(struct cards *cards);
@@ -84,6 +98,17 @@ void cards_free(struct cards *cards);
 struct card *card_at(const struct cards *cards, uint64_t address);
 bool card_may_be_read(const struct card *card);
 bool card_has_node(const struct card *card, const char *node);
+
+/* Under WSL2, the bus has such a device in place of each of the host's GPUs. */
+static inline bool card_is_wsl_adapter(const struct card *card)
+{
+    return equals(card->driver, "dxgkrnl");
+}
+
+/* faults.c: takes the faults of a reply, after its reading and its clients. */
+void card_take_faults(struct card *card, const struct vendor_reply *reply);
+/* Changes `status` if the card has a lasting fault that is worse. */
+void card_apply_lasting_fault(struct card *card);
 
 /* Combines the card's presence, driver, power state and readings into `status`. */
 void card_update_state(struct card *card, int64_t now_ns);

@@ -6,6 +6,7 @@ enum card_event {
     NO_CARD_EVENT,
     CARD_EVENT_ADDED,
     CARD_EVENT_RECOVERED,
+    CARD_EVENT_PROGRAM_ERROR,
     CARD_EVENT_STALE,
     CARD_EVENT_RESET,
     CARD_EVENT_FAULT,
@@ -18,6 +19,8 @@ static const struct {
 } kinds[] = {
     [CARD_EVENT_ADDED] = {"accelerator_added", "appeared", SEVERITY_NOTICE},
     [CARD_EVENT_RECOVERED] = {"accelerator_recovered", "is available again", SEVERITY_NOTICE},
+    [CARD_EVENT_PROGRAM_ERROR] = {"accelerator_program_error", "reports a program's error",
+                                  SEVERITY_WARNING},
     [CARD_EVENT_STALE] = {"accelerator_stale", "is stale", SEVERITY_WARNING},
     [CARD_EVENT_RESET] = {"accelerator_reset", "is resetting", SEVERITY_WARNING},
     [CARD_EVENT_FAULT] = {"accelerator_fault", "reports a fault", SEVERITY_CRITICAL},
@@ -31,20 +34,42 @@ static const enum card_event event_of[CARD_STATES] = {
 };
 
 /*
- * The event is for the cgroups that held the card one sample ago, because a fault can end its
- * holders.
+ * An event is for the cgroups that held the card or the instance one sample ago, because a fault
+ * can end its holders.
  */
+static const char *holder_paths(const struct sample_context *ctx, const struct table_spec *spec,
+                                struct key key, int column)
+{
+    const struct row *row = table_find(sample_earlier(ctx, spec), key);
+    if (!row || !row_has(row, column))
+        row = table_find(sample_latest(ctx, spec), key);
+    return row ? text_or(row_text(row, column), NULL) : NULL;
+}
+
+static void emit_detailed(const struct card *card, struct sample_context *ctx,
+                          enum card_event event, const char *detail, int instance,
+                          enum card_action needed)
+{
+    char place[32] = "";
+    const char *action = card_action_name(needed);
+    const struct row *row = table_find_id(sample_latest(ctx, &card_spec), card->identity.address);
+    const char *paths = holder_paths(ctx, &card_spec, row->key, CARD_PATHS);
+    if (instance != UNKNOWN)
+        FORMAT(place, ", in instance %d", instance);
+    if (instance != UNKNOWN && needed <= RESTART_PROGRAM)
+        paths = holder_paths(ctx, &instance_spec, (struct key){row->key.id, (uint64_t)instance},
+                             INSTANCE_PATHS);
+    sample_event(ctx, (struct event){kinds[event].kind, kinds[event].severity, card->bus_id, paths},
+                 "GPU %d (%s at %s) %s%s%s%s%s%s", card->index, row_string(row, CARD_NAME),
+                 card->bus_id, kinds[event].verb, *detail ? ": " : "", detail, place,
+                 action ? "; " : "", action ? action : "");
+}
+
 static void emit(const struct card *card, struct sample_context *ctx, enum card_event event,
                  const char *detail)
 {
-    const struct row *now = table_find_id(sample_latest(ctx, &card_spec), card->identity.address);
-    const struct row *before = table_find(sample_earlier(ctx, &card_spec), now->key);
-    const struct row *held = before && row_has(before, CARD_PATHS) ? before : now;
-    sample_event(ctx,
-                 (struct event){kinds[event].kind, kinds[event].severity, card->bus_id,
-                                text_or(row_text(held, CARD_PATHS), NULL)},
-                 "GPU %d (%s at %s) %s%s%s", card->index, row_string(now, CARD_NAME), card->bus_id,
-                 kinds[event].verb, *detail ? ": " : "", detail);
+    emit_detailed(card, ctx, event, detail, UNKNOWN,
+                  event == CARD_EVENT_FAULT ? card->status.action : NO_ACTION);
 }
 
 static void emit_state_change(struct card *card, struct sample_context *ctx)
@@ -81,9 +106,15 @@ void emit_card_events(struct card *card, struct sample_context *ctx)
     if (card->is_new)
         emit(card, ctx, CARD_EVENT_ADDED, "");
     card->is_new = false;
-    vector_each(fault, &card->faults)
-        emit(card, ctx, CARD_EVENT_FAULT, *fault);
-    strings_free(&card->faults);
+    vector_each(fault, &card->faults) {
+        emit_detailed(card, ctx,
+                      fault->is_program_error ? CARD_EVENT_PROGRAM_ERROR : CARD_EVENT_FAULT,
+                      fault->text, fault->instance, fault->action);
+        if (fault->action && fault->action == card->status.action &&
+            event_of[card->status.state] == CARD_EVENT_FAULT)
+            card->reported = card->status.state; /* the state that follows needs no second event */
+    }
+    card->faults.count = 0;
     emit_ecc_errors(card, ctx);
     emit_state_change(card, ctx);
 }

@@ -1,8 +1,11 @@
 sources += files(
+  'activity.c',
   'collector.c',
   'columns.c',
   'devices.c',
   'events.c',
+  'faults.c',
+  'numbering.c',
   'pci.c',
   'reading.c',
   'rows.c',

@@ -93,9 +93,12 @@ static bool is_accelerator(const struct pci_dev *device, bool virtual_function)
     int base = device->device_class >> 8;
     if (base == PCI_BASE_CLASS_DISPLAY)
         return !is_console(device, vendor);
-    /* A crypto co-processor has dozens of virtual functions, and they have nothing to read. */
+    /*
+     * Intel's co-processors are for cryptography and queues (QAT, DLB). Some small NPUs have this
+     * class too. A co-processor can have dozens of virtual functions, with nothing to read.
+     */
     if (device->device_class == PCI_CLASS_PROCESSOR_CO)
-        return !virtual_function;
+        return !virtual_function && device->vendor_id != PCI_VENDOR_ID_INTEL;
     /* A card's own bridges and audio function can have ids in the vendor's range too. */
     return base == BASE_CLASS_ACCELERATOR ||
            (base != PCI_BASE_CLASS_BRIDGE && base != PCI_BASE_CLASS_MULTIMEDIA && vendor &&
@@ -159,7 +162,7 @@ static void look_up_names(struct scan *scan)
         FORMAT(identity->vendor, "%s", name);
 }
 
-static void complete_names(struct pci_identity *identity)
+void pci_complete_names(struct pci_identity *identity)
 {
     const struct vendor *vendor = vendor_with_id(identity->vendor_id);
     if (vendor)
@@ -182,7 +185,7 @@ void pci_find_accelerators(const struct sysroot *root, identity_vector *found,
         if (!run_guarded(&scan, identify) || !scan.wanted)
             continue;
         names_work = names_work && run_guarded(&scan, look_up_names);
-        complete_names(&scan.identity);
+        pci_complete_names(&scan.identity);
         vector_push(found, scan.identity);
     }
     pci_cleanup(scan.access);

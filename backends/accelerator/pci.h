@@ -27,3 +27,6 @@ int pci_fingerprint(const struct sysroot *root, uint64_t *fingerprint);
 /* Appends the accelerators. `reason` is cleared, or says what libpci could not read. */
 void pci_find_accelerators(const struct sysroot *root, identity_vector *found,
                            struct reason *reason);
+
+/* Fills the names that are empty, from the ids. */
+void pci_complete_names(struct pci_identity *identity);

@@ -77,6 +77,8 @@ const struct reason *outcome_reason(enum outcome outcome)
         [READ_ON_FIRST_CHIP] =
             {REASON_UNSUPPORTED,
              "the value is for the whole board, and is shown with its first chip"},
+        [READ_INTEGRATED] = {REASON_UNSUPPORTED,
+                             "the GPU is in the CPU's package, and has no real PCIe link"},
         [READ_NOT_WANTED] = {REASON_PENDING,
                              "it is read only while the cards are shown, printed or recorded"},
     };

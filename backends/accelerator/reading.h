@@ -47,6 +47,7 @@ enum outcome {
     READ_NEEDS_EARLIER, /* the value is a rate, and needs two readings */
     READ_ON_FIRST_CHIP,
     READ_SWITCHED_OFF,
+    READ_INTEGRATED, /* a value of the PCIe link, on a GPU in the CPU's package */
     READ_NOT_WANTED, /* the value is costly, and nothing shows or stores it now */
     OUTCOMES
 };

@@ -1,5 +1,6 @@
 #include "backends/accelerator/rows.h"
 
+#include "backends/accelerator/activity.h"
 #include "backends/accelerator/cells.h"
 #include "backends/cgroup/columns.h"
 #include "backends/common/text_limits.h"
@@ -76,17 +77,22 @@ static void set_paths(struct row *row, int column, const struct holders *holders
 
 static void set_holders(struct row *row, const struct card *card, const struct holders *holders)
 {
-    struct buffer users = {0}, openers = {0};
+    struct buffer users = {0}, openers = {0}, owners = {0};
     vector_each(holder, &holders->all) {
         char text[32];
         if (holder->card != card || !holder_counts(holder))
             continue;
         const char *name = holder_name(text, holder);
         add_once(holder->source == ONLY_OPEN ? &openers : &users, name, strlen(name), ", ");
+        const char *owner = holder->process ? row_string(holder->process, PROCESS_USER) : NULL;
+        if (owner)
+            add_once(&owners, owner, strlen(owner), ", ");
     }
     if (openers.length)
         buffer_printf(&users, "%sopen: %s", users.length ? "; " : "", openers.bytes);
     row_set_name(row, CARD_HELD_BY, users.bytes);
+    row_set_name(row, CARD_USERS, owners.bytes);
+    buffer_free(&owners);
     buffer_free(&users);
     buffer_free(&openers);
     if (card->summary.count || !card->summary.incomplete)
@@ -120,7 +126,7 @@ static const struct reason *main_reason(const struct card *card, const struct ro
     return row_has(row, CARD_HOLDERS) ? NULL : why_unknown(card, CARD_HOLDERS);
 }
 
-static struct row *card_row(const struct card *card, const struct holders *holders)
+static struct row *card_row(struct card *card, const struct holders *holders, int64_t uptime_ns)
 {
     char id[16];
     const char *note = card->status.reason.sentence;
@@ -144,6 +150,7 @@ static struct row *card_row(const struct card *card, const struct holders *holde
     if (is_busy_by_clients(card) && !card->summary.incomplete)
         set_percent(row, CARD_BUSY, card->summary.busy_percent);
     set_holders(row, card, holders);
+    set_card_activity(row, card, holders, uptime_ns);
     const struct reason *reason = main_reason(card, row);
     if (reason && *reason->fix)
         row_set_string(row, CARD_FIX, reason->fix);
@@ -176,7 +183,7 @@ static void explain_column(struct table *table, int column, const struct cards *
     const struct reason *reasons[MAX_REASONS], *cause = NULL;
     size_t count = 0, lacking = 0;
     vector_each(card, &cards->all) {
-        if (row_has(table->rows.items[(*card)->index], column))
+        if (row_has(table->rows.items[card - cards->all.items], column))
             continue;
         const struct reason *reason = why_unknown(*card, column);
         size_t at = 0;
@@ -196,7 +203,7 @@ static void explain_column(struct table *table, int column, const struct cards *
         const char *before = i ? "; GPU " : "GPU ";
         vector_each(card, &cards->all) {
             if ((count == 1 && lacking == cards->all.count) ||
-                row_has(table->rows.items[(*card)->index], column) ||
+                row_has(table->rows.items[card - cards->all.items], column) ||
                 !print_alike(why_unknown(*card, column), reasons[i]))
                 continue;
             buffer_printf(text, "%s%d", before, (*card)->index);
@@ -216,11 +223,13 @@ static void fill_cards(const struct cards *cards, const struct holders *holders,
     struct table *table = sample_begin(ctx, &card_spec);
     struct buffer text = {0};
     vector_each(card, &cards->all)
-        sample_take_row(ctx, table, card_row(*card, holders));
+        sample_take_row(ctx, table, card_row(*card, holders, ctx->uptime_ns));
     for (uint64_t rest = measured | BIT(CARD_HOLDERS); rest; rest &= rest - 1)
         explain_column(table, __builtin_ctzll(rest), cards, &ctx->root->kernel, &text);
     buffer_free(&text);
-    table_set_reason(table, WHOLE_TABLE, WHOLE_TABLE, &cards->incomplete);
+    table_set_reason(table, WHOLE_TABLE, WHOLE_TABLE,
+                     cards->incomplete.code || cards->all.count ? &cards->incomplete
+                                                                : &cards->off_bus_failure);
 }
 
 /* The keys of a card's clients sort by pid. A reused pid gets a new key. */

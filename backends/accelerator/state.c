@@ -77,6 +77,8 @@ void cards_read(struct cards *cards, struct sample_context *ctx)
 {
     vector_each(each, &cards->all) {
         struct card *card = *each;
+        if (card->is_off_bus)
+            continue;
         check_power(card, ctx->root);
         if (!may_be_accessed(card) ||
             !sample_due(ctx, &card->sysfs_read_ns, card->sysfs_driver->min_period_ns))
@@ -112,6 +114,9 @@ static void choose_status(struct card *card, bool sysfs_hangs)
         set_no_driver(status, card->vendor);
     else if (is_passed_through(card))
         status_set(status, STATE_VFIO, "it is bound to %s, for a virtual machine", card->driver);
+    else if (card_is_wsl_adapter(card))
+        status_set(status, STATE_NO_LIBRARY,
+                   "under WSL2, hwtop reads only NVIDIA cards, and NVML has listed none");
     else if (card->asleep)
         status_set(status, STATE_ASLEEP, "it is suspended, and reading it would wake it");
     else if (card->rest_until_ns)
@@ -126,6 +131,7 @@ void card_update_state(struct card *card, int64_t now_ns)
 {
     bool sysfs_hangs = card->sysfs_timed_out_ns && now_ns - card->sysfs_timed_out_ns > STALE_AFTER;
     choose_status(card, sysfs_hangs);
+    card_apply_lasting_fault(card);
     bool lost = card->status.state == STATE_LOST;
     if (!may_be_accessed(card) || sysfs_hangs || lost)
         source_drop_measurements(&card->sysfs);

@@ -10,6 +10,7 @@
 #define MAX_CLIENTS 512
 #define MAX_INSTANCES 16
 #define MAX_FAULTS 4
+#define MAX_LISTED_CARDS 32
 
 /* A process in a driver's list of a card's users. Each member but the pid may be UNKNOWN. */
 struct client {
@@ -26,13 +27,27 @@ struct instance {
     char name[VALUE_TEXT_SIZE], uuid[VALUE_TEXT_SIZE];
 };
 
+/* Something that went wrong at one moment, such as an Xid. */
+struct fault {
+    int instance;            /* UNKNOWN for the whole card */
+    enum card_action action; /* if there is one, the fault lasts; see faults.c */
+    bool is_program_error;   /* it says nothing about the card's health */
+    char text[VALUE_TEXT_SIZE];
+};
+
+struct listed_card {
+    uint64_t address;
+    uint16_t device_id;
+};
+
 /* What a library reports about one card. */
 struct vendor_reply {
     uint64_t address;
     bool wants_activity; /* the cards are shown, printed or recorded, so costly calls are wanted */
     struct card_reading reading;
-    char faults[MAX_FAULTS][VALUE_TEXT_SIZE]; /* new since the last reply; unused ones are empty */
-    size_t instance_count, client_count;
+    struct fault faults[MAX_FAULTS]; /* new since the last reply; unused ones have no text */
+    struct listed_card listed[MAX_LISTED_CARDS]; /* only from `list` */
+    size_t listed_count, instance_count, client_count;
     enum outcome client_list; /* READ_OK if `clients` is complete */
     struct instance instances[MAX_INSTANCES];
     struct client clients[MAX_CLIENTS]; /* last, because only `client_count` of them are sent */
@@ -44,7 +59,7 @@ struct vendor_reply {
  */
 struct vendor_library {
     const char *files[2];    /* the library's file names, tried in this order */
-    const char *folders[3];  /* searched after the system's library path */
+    const char *folders[5];  /* searched after the system's library path */
     const char *install_fix; /* a shell command for when the library is not found */
     const char *driver;      /* the only kernel driver that the library works with; NULL for any */
     const struct dynlib_symbol *symbols; /* the pointer of a missing function stays NULL */
@@ -58,6 +73,13 @@ struct vendor_library {
      * READ_NOT_WANTED to the columns that need a costly call. The rest of the reply is zeroed.
      */
     void (*read)(struct vendor_reply *reply, bool include_static);
+
+    /*
+     * Optional. Under gVisor and WSL2 the cards are not on the PCI bus. If the bus has none of the
+     * vendor's cards and one of these nodes exists, `list` is asked to fill `reply->listed`.
+     */
+    const char *off_bus_nodes[2];
+    void (*list)(struct vendor_reply *reply);
 };
 
 /* The vendor's own status tool, whose output a --bundle saves. */

@@ -28,7 +28,7 @@ static const struct column columns[] = {
         .highlight = HIGHLIGHT_SEVERITY, .holds = HOLDS_NAME},
     [KIND] = {"kind", "KIND", KIND_TEXT, UNIT_ID,
         "exit, oom_kill, container_start, container_stop, or accelerator_ followed by added, "
-        "lost, reset, fault, stale or recovered", "hwtop", .flags = COLUMN_SEARCHED, .priority = 2,
+        "lost, reset, fault, program_error, stale or recovered", "hwtop", .flags = COLUMN_SEARCHED, .priority = 2,
         .holds = HOLDS_NAME},
     [SUBJECT] = {"subject", "SUBJECT", KIND_TEXT, UNIT_ID,
         "The name of the process or container, the cgroup's path, or the card's bus id", "hwtop",

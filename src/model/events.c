@@ -9,6 +9,7 @@ const struct event_kind event_kinds[] = {
     {"container_stop", SEVERITY_NOTICE, SEVERITY_NOTICE, true},
     {"accelerator_added", SEVERITY_NOTICE, SEVERITY_NOTICE, true},
     {"accelerator_recovered", SEVERITY_NOTICE, SEVERITY_NOTICE, true},
+    {"accelerator_program_error", SEVERITY_WARNING, SEVERITY_WARNING, true},
     {"accelerator_stale", SEVERITY_WARNING, SEVERITY_WARNING, true},
     {"accelerator_reset", SEVERITY_WARNING, SEVERITY_WARNING, true},
     {"accelerator_fault", SEVERITY_CRITICAL, SEVERITY_CRITICAL, true},

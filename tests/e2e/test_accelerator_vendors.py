@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from support.accelerators import C500_BUSES, GIB, MIB, Server
+from support.accelerators import C500_BUSES, GIB, LINK, MIB, Server
 from support.program import NOBODY, eventually, row
 
 A100, SECOND_A100 = "0000:1b:00.0", "0000:af:00.0"
@@ -252,7 +252,9 @@ def a100(server, card, bus, **script):
 def test_nvml(server, sample, old):
     server.install("nvidia", old, driver="535.54.03", runtime=12020)
     a100(server, 0, SECOND_A100, clock=1410, memory_clock=1593, fan=30, throttle=0x64, ecc=[7, 1])
-    server.say(0, generation=3, width=8, best_generation=4, best_width=16, bios="92.00.36")
+    server.say(0, generation=3, width=8, best_generation=4, bios="92.00.36")
+    for file, content in {**LINK, "max_link_speed": "8.0 GT/s PCIe"}.items():
+        server.set(SECOND_A100, file, content)
     server.say(0, nvlinks=[1, 1, 0, 1], samples=[51, 60, 51, 80], graphics=[52, 2 * GIB, -1])
     server.say(0, processes=[51, GIB, -1, 52, 2 * GIB, -1, 53, -1, -1])
     for pid in (51, 52, 53):
@@ -323,7 +325,7 @@ def test_an_xid_and_a_fall_off_the_bus_reach_the_holders_container(server, strea
     for each in (whole, narrowed):
         [fault] = each.until(lambda sample: sample["events"])["events"]
         holds(fault, kind="accelerator_fault", subject=SECOND_A100)
-        assert fault["text"].endswith("reports a fault: Xid 48, a double-bit ECC error")
+        assert fault["text"].endswith("reports a fault: Xid 48, a double-bit ECC error; reset the card")
     server.say(1, **dict.fromkeys(["busy", "degrees", "bytes", "processes"], "error 15"))
     seen = narrowed.until(lambda sample: sample["events"])
     assert [each["kind"] for each in seen["events"]] == ["accelerator_lost"]

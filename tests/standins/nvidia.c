@@ -1,8 +1,10 @@
 /* A stand-in for NVML. It writes by byte offset, so that it shares no type with the back end. */
 #include <stdint.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+#include <time.h>
 
 #include "script.h"
 
@@ -54,9 +56,34 @@ int nvmlDeviceGetHandleByPciBusId_v2(const char *wanted, struct handle **device)
             continue;
         handles[card][0].card = card;
         *device = &handles[card][0];
-        return 0;
+        int status = script_int(card, "open", &(int){0});
+        return status == unsupported ? 0 : status;
     }
     return 6;
+}
+
+int nvmlDeviceGetCount_v2(unsigned *count)
+{
+    *count = (unsigned)script_cards();
+    return 0;
+}
+
+int nvmlDeviceGetHandleByIndex_v2(int card, struct handle **device)
+{
+    handles[card][0].card = card;
+    *device = &handles[card][0];
+    return 0;
+}
+
+int nvmlDeviceGetPciInfo_v3(const struct handle *device, char *pci)
+{
+    memset(pci, 0, 68);
+    int status = script_text(device->card, "bus", pci, 16);
+    char *at = pci - 1;
+    for (size_t offset = 16; !status && offset <= 24; offset += 4)
+        put32(pci, offset, strtoul(at + 1, &at, 16));
+    put32(pci, 28, 0x233010de);
+    return status;
 }
 
 #define FIGURE(function, key)                                           \
@@ -71,8 +98,16 @@ FIGURE(nvmlDeviceGetEnforcedPowerLimit, "limit")
 FIGURE(nvmlDeviceGetFanSpeed, "fan")
 FIGURE(nvmlDeviceGetCurrPcieLinkGeneration, "generation")
 FIGURE(nvmlDeviceGetCurrPcieLinkWidth, "width")
-FIGURE(nvmlDeviceGetMaxPcieLinkGeneration, "best_generation")
-FIGURE(nvmlDeviceGetMaxPcieLinkWidth, "best_width")
+FIGURE(nvmlDeviceGetGpuMaxPcieLinkGeneration, "best_generation")
+FIGURE(nvmlDeviceGetIndex, "index")
+/* These two give the most that the card and its slot can do together. */
+FIGURE(nvmlDeviceGetMaxPcieLinkGeneration, "generation")
+FIGURE(nvmlDeviceGetMaxPcieLinkWidth, "width")
+
+int nvmlDeviceGetUUID(const struct handle *device, char *uuid, unsigned length)
+{
+    return script_text(device->card, key_of(device, "uuid"), uuid, length);
+}
 
 int nvmlDeviceGetName(const struct handle *device, char *name, unsigned length)
 {
@@ -103,6 +138,7 @@ int nvmlDeviceGetMemoryInfo(const struct handle *device, void *memory)
 int nvmlDeviceGetUtilizationRates(const struct handle *device, unsigned *rates)
 {
     rates[1] = 13;
+    script_unsigned(device->card, "memory_busy", &rates[1]);
     return script_unsigned(device->card, "busy", &rates[0]);
 }
 
@@ -139,7 +175,7 @@ static int list_processes(const struct handle *device, const char *key, unsigned
                           size_t size)
 {
     struct line line;
-    int status = script_line(device->card, key, &line);
+    int status = script_line(device->card, key_of(device, key), &line);
     unsigned room = *count;
     *count = (unsigned)line.count / 3;
     if (status || room < *count)
@@ -167,6 +203,7 @@ LIST(nvmlDeviceGetGraphicsRunningProcesses, "graphics", 16)
 
 LIST(nvmlDeviceGetComputeRunningProcesses_v2, "processes", 24)
 LIST(nvmlDeviceGetGraphicsRunningProcesses_v2, "graphics", 24)
+LIST(nvmlDeviceGetMPSComputeRunningProcesses_v2, "mps", 24)
 LIST(nvmlDeviceGetComputeRunningProcesses_v3, "processes", 32) /* as drivers 535.43 to 535.86 */
 FIGURE(nvmlDeviceGetGpuInstanceId, "instance")
 
@@ -197,7 +234,14 @@ int nvmlDeviceGetNvLinkState(const struct handle *device, int link, int *active)
     return status ? status : link < line.count ? 0 : 2;
 }
 
-/* The words are pid and percent. */
+static double seconds_on(clockid_t clock)
+{
+    struct timespec now;
+    clock_gettime(clock, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
+
+/* The words are pid and percent. Like some drivers, it also gives samples from before `after`. */
 int nvmlDeviceGetProcessUtilization(const struct handle *device, char *samples, unsigned *count,
                                     unsigned long long after)
 {
@@ -206,7 +250,9 @@ int nvmlDeviceGetProcessUtilization(const struct handle *device, char *samples, 
     for (int i = 0; i < line.count / 2; i++, samples += 32) {
         memset(samples, 0, 32);
         put32(samples, 0, word(&line, 2 * i));
-        put64(samples, 8, after + 1);
+        unsigned age = 0;
+        script_unsigned(device->card, "sample_age", &age);
+        put64(samples, 8, (unsigned long long)(1e6 * (seconds_on(CLOCK_REALTIME) - age)));
         put32(samples, 16, word(&line, 2 * i + 1));
         put32(samples, 20, 99);
     }
@@ -256,10 +302,89 @@ int nvmlEventSetWait_v2(void *set, void *event, unsigned milliseconds)
         put64(event, 0, (uintptr_t)device);
         put64(event, 8, 8);
         put64(event, 16, word(&line, device->xids_told++));
-        put64(event, 24, UINT64_MAX);
+        unsigned instance = UINT32_MAX;
+        script_unsigned(card, "xid_instance", &instance);
+        put32(event, 24, instance);
+        put32(event, 28, UINT32_MAX);
         return 0;
     }
     return 10;
+}
+
+/* The key is "field" and the id. The words are the value and, for a counter, its rise a second. */
+int nvmlDeviceGetFieldValues(const struct handle *device, int count, char *field)
+{
+    for (; count--; field += 40) {
+        char key[32];
+        struct line line;
+        unsigned id = ((unsigned *)field)[0], scope = ((unsigned *)field)[1];
+        snprintf(key, sizeof key, "field%u", id);
+        int status = script_line(device->card, key, &line);
+        bool is_link = id == 138 || id == 139, is_wide = is_link || id == 83;
+        double value =
+            (double)word(&line, 0) + (double)word(&line, 1) * seconds_on(CLOCK_MONOTONIC);
+        if (is_link && scope != UINT32_MAX)
+            value /= 12; /* one link */
+        put32(field, 24, is_wide ? 3 : 1);
+        put32(field, 28, (unsigned)status);
+        put64(field, 32, UINT64_MAX);
+        (is_wide ? put64 : put32)(field, 32, (unsigned long long)value);
+    }
+    return 0;
+}
+
+int nvmlGpmQueryDeviceSupport(const struct handle *device, unsigned *support)
+{
+    return support[0] != 1 ? 25 : script_unsigned(device->card, "gpm", &support[1]);
+}
+
+struct gpm_sample {
+    struct handle of;
+    double seconds;
+};
+
+int nvmlGpmSampleAlloc(struct gpm_sample **sample)
+{
+    *sample = calloc(1, sizeof **sample);
+    return 0;
+}
+
+int nvmlGpmSampleGet(const struct handle *device, struct gpm_sample *sample)
+{
+    *sample = (struct gpm_sample){*device, seconds_on(CLOCK_MONOTONIC)};
+    return script_int(device->card, "gpm_sample", &(int){0}) == 4 ? 4 : 0;
+}
+
+int nvmlGpmMigSampleGet(const struct handle *device, unsigned instance, struct gpm_sample *sample)
+{
+    for (int part = 1; part < MOST_PARTS; part++) {
+        unsigned id;
+        struct handle each = {device->card, part};
+        if (nvmlDeviceGetGpuInstanceId(&each, &id) == 0 && id == instance)
+            return nvmlGpmSampleGet(&each, sample);
+    }
+    return 2;
+}
+
+/* The key is "metric" and the id. */
+int nvmlGpmMetricsGet(char *request)
+{
+    const struct gpm_sample *first = ((void **)request)[1], *second = ((void **)request)[2];
+    if (((unsigned *)request)[0] != 1)
+        return 25;
+    if (!first || !second || first->seconds == 0 || second->seconds <= first->seconds ||
+        first->of.card != second->of.card || first->of.part != second->of.part)
+        return 2;
+    char *metric = request + 24;
+    for (unsigned count = ((unsigned *)request)[1]; count--; metric += 40) {
+        char key[32];
+        unsigned value = 0;
+        snprintf(key, sizeof key, "metric%u", *(unsigned *)metric);
+        put32(metric, 4,
+              (unsigned)script_unsigned(first->of.card, key_of(&first->of, key), &value));
+        memcpy(metric + 8, &(double){value}, 8);
+    }
+    return 0;
 }
 
 #endif

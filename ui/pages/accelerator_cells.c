@@ -18,18 +18,37 @@ bool card_is_free(struct shown_row card)
            (equals(state, "available") || equals(state, "asleep") || equals(state, "resting"));
 }
 
+bool card_is_waiting(struct shown_row card)
+{
+    return equals(card_text(card, "activity"), "waiting");
+}
+
 enum style card_state_style(const char *state)
 {
     static const struct {
         const char *state;
         enum style style;
     } styles[] = {
-        {"available", STYLE_TEXT},       {"asleep", STYLE_DIM},   {"resting", STYLE_DIM},
-        {"starting", STYLE_DIM},         {"vfio", STYLE_TEXT},    {"fault", STYLE_CRITICAL},
-        {"unavailable", STYLE_CRITICAL}, {"lost", STYLE_CRITICAL}};
+        {"available", STYLE_TEXT},       {"asleep", STYLE_DIM},    {"resting", STYLE_DIM},
+        {"starting", STYLE_DIM},         {"vfio", STYLE_TEXT},     {"fault", STYLE_CRITICAL},
+        {"unavailable", STYLE_CRITICAL}, {"lost", STYLE_CRITICAL}, {"hidden", STYLE_DIM}};
     array_each(entry, styles)
         if (equals(entry->state, state))
             return entry->style;
+    return STYLE_WARNING;
+}
+
+enum style write_card_note(char out[CARD_NOTE_SIZE], struct shown_row card)
+{
+    char busy[NUMBER_SIZE], power[NUMBER_SIZE];
+    const char *note = card_text(card, "note"), *action = card_text(card, "action");
+    if (*note || !card_is_waiting(card)) {
+        format_into(out, CARD_NOTE_SIZE, "%s%s%s", note, *action ? "; " : "", action);
+        return card_state_style(card_text(card, "state"));
+    }
+    format_into(
+        out, CARD_NOTE_SIZE, "it waits: %s busy, but it draws only %s and hardly uses its memory",
+        row_fetch_text(busy, card, "busy_percent"), row_fetch_text(power, card, "power_watts"));
     return STYLE_WARNING;
 }
 
@@ -53,6 +72,8 @@ enum style write_temperature(char out[CARD_CELL_SIZE], struct shown_row card,
 enum style write_busy(char out[CARD_CELL_SIZE], struct shown_row card, const struct card_cell *spec)
 {
     write_plain(out, card, spec);
+    if (card_is_waiting(card) && equals(spec->column, "busy_percent"))
+        return STYLE_WARNING;
     return row_fetch(card, spec->column).number >= 0.5 ? STYLE_CPU : STYLE_DIM;
 }
 
@@ -60,7 +81,19 @@ enum style write_state(char out[CARD_CELL_SIZE], struct shown_row card,
                        const struct card_cell *spec)
 {
     write_plain(out, card, spec);
+    if (equals(out, "available") && card_is_waiting(card))
+        format_into(out, CARD_CELL_SIZE, "waiting");
     return card_state_style(out);
+}
+
+/* A free card is idle too, which is no news. */
+enum style write_if_held(char out[CARD_CELL_SIZE], struct shown_row card,
+                         const struct card_cell *spec)
+{
+    enum style style = write_plain(out, card, spec);
+    if (style == STYLE_DIM || !*card_text(card, "held_by"))
+        *out = '\0';
+    return style;
 }
 
 enum style write_throttle(char out[CARD_CELL_SIZE], struct shown_row card,
@@ -115,6 +148,13 @@ enum style write_errors(char out[CARD_CELL_SIZE], struct shown_row card,
     return row_fetch(card, spec->second).number > 0   ? STYLE_CRITICAL
            : row_fetch(card, spec->column).number > 0 ? STYLE_TEXT
                                                       : STYLE_DIM;
+}
+
+/* A row that was replaced does no more harm, so no count is a warning. */
+enum style write_remapped(char out[CARD_CELL_SIZE], struct shown_row card,
+                          const struct card_cell *spec)
+{
+    return write_errors(out, card, spec) == STYLE_DIM ? STYLE_DIM : STYLE_TEXT;
 }
 
 /* If no link is up, the card most likely has no bridge installed, which is not a fault. */

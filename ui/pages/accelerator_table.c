@@ -16,6 +16,9 @@ enum {
     MEMORY,
     METER,
     BUSY,
+    SM,
+    TENSOR,
+    BANDWIDTH,
     STATE,
     CLOCK,
     THROTTLE,
@@ -25,11 +28,14 @@ enum {
     LINKS,
     NUMA,
     HELD_BY,
+    USERS,
+    HELD_FOR,
+    IDLE_FOR,
     TREND,
     CARD_CELL_COUNT
 };
 
-#define SUMMARY_RANK 11 /* the overview does not show cells with a higher rank */
+#define SUMMARY_RANK 12 /* the overview does not show cells with a higher rank */
 
 // clang-format off
 static const struct card_cell card_cells[CARD_CELL_COUNT] = {
@@ -39,19 +45,25 @@ static const struct card_cell card_cells[CARD_CELL_COUNT] = {
     [TEMPERATURE] = {"TEMP", "temperature_celsius", NULL, write_temperature, 4},
     [POWER] = {"POWER", "power_watts", "power_limit_watts", write_power, 6, 8},
     [MEMORY] = {"MEMORY", "memory_used_bytes", "memory_total_bytes", write_memory, 3, 8},
-    [METER] = {"", "busy_percent", .rank = 9, 8, .optional = true},
+    [METER] = {"", "busy_percent", .rank = 10, 8, .optional = true},
     [BUSY] = {"BUSY", "busy_percent", NULL, write_busy, 1},
+    [SM] = {"SM", "sm_active_percent", NULL, write_busy, 9, 4, .optional = true},
+    [TENSOR] = {"TENSOR", "tensor_active_percent", NULL, write_busy, 18, .optional = true},
+    [BANDWIDTH] = {"MEM-BW", "memory_bandwidth_percent", NULL, write_busy, 19, .optional = true},
     [STATE] = {"STATE", "state", NULL, write_state, 5, .left = true},
-    [CLOCK] = {"CLOCK", "clock_hertz", NULL, write_plain, 14, .optional = true},
-    [THROTTLE] = {"THROTTLE", "throttle_reasons", NULL, write_throttle, 10, 0, true, true},
-    [FAN] = {"FAN", "fan_rpm", "fan_percent", write_fan, 16, 4, .optional = true},
-    [ERRORS] = {"ECC", "ecc_corrected_errors", "ecc_uncorrected_errors", write_errors, 12,
+    [CLOCK] = {"CLOCK", "clock_hertz", NULL, write_plain, 20, .optional = true},
+    [THROTTLE] = {"THROTTLE", "throttle_reasons", NULL, write_throttle, 11, 0, true, true},
+    [FAN] = {"FAN", "fan_rpm", "fan_percent", write_fan, 22, 4, .optional = true},
+    [ERRORS] = {"ECC", "ecc_corrected_errors", "ecc_uncorrected_errors", write_errors, 13,
         .optional = true},
-    [PCIE] = {"PCIE", "pcie_width", "pcie_max_width", write_pcie, 13, .optional = true},
-    [LINKS] = {"LINKS", "peer_links_up", "peer_links", write_links, 15, .optional = true},
-    [NUMA] = {"NUMA", "numa_node", NULL, write_plain, 17, .optional = true},
+    [PCIE] = {"PCIE", "pcie_width", "pcie_max_width", write_pcie, 14, .optional = true},
+    [LINKS] = {"LINKS", "peer_links_up", "peer_links", write_links, 21, .optional = true},
+    [NUMA] = {"NUMA", "numa_node", NULL, write_plain, 23, .optional = true},
     [HELD_BY] = {"HELD BY", "held_by", NULL, write_clients, 2, 10, .left = true},
-    [TREND] = {"", "busy_percent", .rank = 11, 14, .optional = true},
+    [USERS] = {"USER", "users", NULL, write_if_held, 15, 0, true, true},
+    [HELD_FOR] = {"HELD", "held_seconds", NULL, write_if_held, 16, 6, .optional = true},
+    [IDLE_FOR] = {"IDLE", "idle_seconds", NULL, write_if_held, 17, 6, .optional = true},
+    [TREND] = {"", "busy_percent", .rank = 12, 14, .optional = true},
 };
 // clang-format on
 
@@ -82,11 +94,12 @@ static int width_needed(const struct card_table *table, const struct card_cell *
     bool seen = !spec->optional;
     for (size_t line = 0; line < table->list->count; line++) {
         struct shown_row card = card_on(table, line);
-        seen |= row_fetch(card, spec->column).known || row_fetch(card, spec->second).known;
-        if (!spec->write)
-            continue;
-        spec->write(text, card, spec);
-        width = MAX(width, text_width(&table->ui->canvas, text));
+        bool known = row_fetch(card, spec->column).known || row_fetch(card, spec->second).known;
+        if (spec->write) {
+            spec->write(text, card, spec);
+            width = MAX(width, text_width(&table->ui->canvas, text));
+        }
+        seen |= known && (!spec->write || *text);
     }
     return seen ? width : 0;
 }
@@ -189,35 +202,41 @@ static void draw_card_line(const struct card_table *table, size_t line, struct r
 
 static struct panel draw_cards_panel(const struct card_table *table, struct rect rect, bool focused)
 {
-    size_t count = table->list->count, idle = 0, busy = 0;
+    size_t count = table->list->count, idle = 0, busy = 0, waiting = 0;
     for (size_t line = 0; line < count; line++) {
         idle += card_is_free(card_on(table, line));
-        busy += row_fetch(card_on(table, line), "busy_percent").number >= 5;
+        waiting += card_is_waiting(card_on(table, line));
+        busy += !card_is_waiting(card_on(table, line)) &&
+                row_fetch(card_on(table, line), "busy_percent").number >= 5;
     }
     struct panel panel = draw_panel(&table->ui->canvas, rect, "Accelerators", focused);
     pen_format(&panel.top, STYLE_DIM, "%zu ", count);
     if (busy)
         pen_format(&panel.top, STYLE_CPU, " %zu busy ", busy);
+    if (waiting)
+        pen_format(&panel.top, STYLE_WARNING, " %zu waiting ", waiting);
     if (idle)
         pen_format(&panel.top, STYLE_GOOD, " %zu free ", idle);
     return panel;
 }
 
 /*
- * Writes a card's note, starting the search at the selected card. If no card has a note, writes why
- * a main column is unknown.
+ * Writes a card's note, starting the search at the selected card; hidden cards come last. If no
+ * card has a note, writes why a main column is unknown.
  */
 static void explain_cards(const struct card_table *table, struct pen *bottom)
 {
     const struct list *list = table->list;
-    for (size_t step = 0; step < list->count; step++) {
-        char index[NUMBER_SIZE];
-        struct shown_row card = card_on(table, (list->selected + step) % list->count);
-        if (!*card_text(card, "note"))
-            continue;
-        pen_format(bottom, card_state_style(card_text(card, "state")), " GPU %s: %s ",
-                   row_fetch_text(index, card, "index"), card_text(card, "note"));
-        return;
+    for (int with_hidden = 0; with_hidden <= 1; with_hidden++) {
+        for (size_t step = 0; step < list->count; step++) {
+            char index[NUMBER_SIZE], note[CARD_NOTE_SIZE];
+            struct shown_row card = card_on(table, (list->selected + step) % list->count);
+            enum style style = write_card_note(note, card);
+            if (!*note || (!with_hidden && equals(card_text(card, "state"), "hidden")))
+                continue;
+            pen_format(bottom, style, " GPU %s: %s ", row_fetch_text(index, card, "index"), note);
+            return;
+        }
     }
     static const int main_cells[] = {BUSY, MEMORY, TEMPERATURE, POWER, HELD_BY};
     array_each(which, main_cells) {

@@ -75,7 +75,8 @@ static void open_card(struct ui *ui, struct page *page)
     page_add_list(ui, page, "Holders", "accelerator_clients", CLIENT_COLUMNS)->empty =
         "No process is known to hold this accelerator";
     page_add_list(ui, page, "MIG instances", "accelerator_instances",
-                  "instance,name,memory_used_bytes,memory_total_bytes")
+                  "instance,name,memory_used_bytes,memory_total_bytes,busy_percent,"
+                  "sm_active_percent,tensor_active_percent,memory_bandwidth_percent,uuid")
         ->optional = true;
     for (int i = 0; i < page->list_count; i++)
         page->lists[i]->only_id = &page->row_key.id;
@@ -85,7 +86,7 @@ static void open_card(struct ui *ui, struct page *page)
 static void add_fact(struct pen *pen, struct rect *rect, const char *label, enum style style,
                      const char *text)
 {
-    if (equals(text, "-") || pen_labeled(pen, label, style, text))
+    if (!*text || equals(text, "-") || pen_labeled(pen, label, style, text))
         return;
     *pen = pen_in(pen->canvas, cut_top(rect, 1));
     pen_labeled(pen, label, style, text);
@@ -95,7 +96,14 @@ static void draw_card_facts(struct shown_row card, struct rect *rect)
 {
     static const struct card_cell facts[] = {
         {"bus", "bus_id", NULL, write_plain},
+        {"used by", "users", NULL, write_if_held},
+        {"held for", "held_seconds", NULL, write_if_held},
+        {"idle for", "idle_seconds", NULL, write_if_held},
+        {"SMs", "sm_active_percent", NULL, write_busy},
+        {"tensor", "tensor_active_percent", NULL, write_busy},
+        {"memory bandwidth", "memory_bandwidth_percent", NULL, write_busy},
         {"temperature", "temperature_celsius", NULL, write_temperature},
+        {"memory temperature", "memory_temperature_celsius", NULL, write_temperature},
         {"power", "power_watts", "power_limit_watts", write_power},
         {"memory", "memory_used_bytes", "memory_total_bytes", write_memory},
         {"clock", "clock_hertz", NULL, write_plain},
@@ -103,27 +111,34 @@ static void draw_card_facts(struct shown_row card, struct rect *rect)
         {"throttle", "throttle_reasons", NULL, write_throttle},
         {"fan", "fan_rpm", "fan_percent", write_fan},
         {"ECC corrected/not", "ecc_corrected_errors", "ecc_uncorrected_errors", write_errors},
+        {"rows remapped", "remapped_rows_corrected", "remapped_rows_uncorrected", write_remapped},
         {"PCIe", "pcie_width", "pcie_max_width", write_pcie},
+        {"PCIe in", "pcie_received_bytes_per_second", NULL, write_plain},
+        {"PCIe out", "pcie_sent_bytes_per_second", NULL, write_plain},
         {"links up", "peer_links_up", "peer_links", write_links},
+        {"links in", "peer_received_bytes_per_second", NULL, write_plain},
+        {"links out", "peer_sent_bytes_per_second", NULL, write_plain},
         {"NUMA node", "numa_node", NULL, write_plain},
         {"driver", "driver", NULL, write_plain},
         {"version", "driver_version", NULL, write_plain},
         {"runtime", "runtime_version", NULL, write_plain},
         {"firmware", "firmware_version", NULL, write_plain},
+        {"vendor's number", "vendor_index", NULL, write_plain},
+        {"UUID", "uuid", NULL, write_plain},
     };
-    char text[CARD_CELL_SIZE];
+    char text[CARD_CELL_SIZE], note[CARD_NOTE_SIZE];
     struct canvas *canvas = &card.ui->canvas;
     struct rect inside = {rect->x + 2, rect->y + 1, rect->width - 4,
                           rect->height - LIST_BORDER_LINES - 3};
     struct pen pen = {canvas};
     if (inside.height < 1 || inside.width < 20)
         return;
+    enum style note_style = write_card_note(note, card);
+    draw_paragraph(canvas, &inside, note_style, note, 0, 2);
     array_each(fact, facts) {
         enum style style = fact->write(text, card, fact);
         add_fact(&pen, &inside, fact->header, style, text);
     }
-    draw_paragraph(canvas, &inside, card_state_style(card_text(card, "state")),
-                   card_text(card, "note"), 0, 2);
     struct panel panel =
         draw_panel(canvas, cut_top(rect, inside.y - rect->y + 1), card_text(card, "name"), false);
     pen_format(&panel.top, card_state_style(card_text(card, "state")), "%s ",

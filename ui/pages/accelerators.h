@@ -4,11 +4,15 @@
 #include "ui/pages/pages.h"
 
 #define CARD_CELL_SIZE 128
+#define CARD_NOTE_SIZE 384
 
 /* accelerator_cells.c */
 const char *card_text(struct shown_row card, const char *name);
 bool card_is_free(struct shown_row card);
+bool card_is_waiting(struct shown_row card);
 enum style card_state_style(const char *state);
+/* What is wrong with the card and what to do, or why it counts as waiting. May write "". */
+enum style write_card_note(char out[CARD_NOTE_SIZE], struct shown_row card);
 
 struct card_cell;
 
@@ -25,7 +29,8 @@ struct card_cell {
 };
 
 card_cell_writer write_plain, write_temperature, write_busy, write_state, write_throttle, write_fan,
-    write_power, write_memory, write_errors, write_links, write_pcie, write_clients;
+    write_power, write_memory, write_errors, write_links, write_pcie, write_clients, write_if_held,
+    write_remapped;
 
 /* accelerator_table.c */
 struct shown_row card_in(struct ui *ui, const struct list *list, size_t line);

@@ -22,7 +22,7 @@ void card_holders_free(struct holders *holders)
 }
 
 /*
- * Outside the host's pid namespace, a driver's list cannot be matched to processes: some drivers
+ * Outside the host's pid namespace, a driver's list is not enough to name processes: some drivers
  * give the host's pids, and some give the caller's.
  */
 static bool list_is_complete(const struct holders *holders, const struct card *card)
@@ -76,11 +76,20 @@ static struct holder *holder_for(struct client_search *search, enum client_sourc
     return add(search, source, (struct client){(int)key.id, UNKNOWN, UNKNOWN, UNKNOWN}, process);
 }
 
+/* Whether a local process with this pid has the card open, so that the driver must mean it. */
+static bool is_local_client(const struct client_search *search, int pid)
+{
+    vector_each(open_node, &search->holders->open_nodes.all)
+        if (open_node->process.id == (uint64_t)pid && card_has_node(search->card, open_node->node))
+            return true;
+    return false;
+}
+
 static void add_listed(struct client_search *search)
 {
     const struct card *card = search->card;
     vector_each(client, &card->clients) {
-        if (!search->holders->has_host_pids) {
+        if (!search->holders->has_host_pids && !is_local_client(search, client->pid)) {
             add(search, FROM_DRIVER, *client, NULL)->foreign = true;
             continue;
         }

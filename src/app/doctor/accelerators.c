@@ -12,6 +12,8 @@ static enum health health_of(enum card_state state)
     switch (state) {
     case STATE_AVAILABLE:
         return WORKS;
+    case STATE_HIDDEN:
+        return ABSENT;
     case STATE_ASLEEP:
     case STATE_RESTING:
     case STATE_WARNING:
@@ -63,7 +65,9 @@ static void check_card(struct checks *checks, const struct table *cards, const s
     FORMAT(source, "GPU %d", (int)row_number(card, CARD_INDEX));
     FORMAT(what, "%s at %s", card_text(card, CARD_NAME), card_text(card, CARD_BUS_ID));
     if (state != STATE_AVAILABLE)
-        diagnose(checks, source, health_of(state), fix, "%s: %s", what, card_text(card, CARD_NOTE));
+        diagnose(checks, source, health_of(state), fix, "%s: %s%s%s", what,
+                 card_text(card, CARD_NOTE), row_has(card, CARD_ACTION) ? "; " : "",
+                 card_text(card, CARD_ACTION));
     else if (why_missing)
         diagnose(checks, source, PARTLY, fix, "%s: no %s: %s", what, card_spec.columns[column].name,
                  why_missing);

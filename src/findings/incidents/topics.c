@@ -13,6 +13,8 @@ static const struct kind_topic topics[] = {
     {"process_stuck", TOPIC_IO, ENDS_IN_ANY_FAILURE},
     {"accelerator_errors", TOPIC_CARD, ENDS_IN_ANY_FAILURE},
     {"accelerator_fault", TOPIC_CARD, ENDS_IN_ANY_FAILURE},
+    {"accelerator_program_error", TOPIC_CARD, ENDS_IN_ANY_FAILURE},
+    {"accelerator_unhealthy", TOPIC_CARD, ENDS_IN_ANY_FAILURE},
     {"accelerator_lost", TOPIC_CARD, ENDS_IN_ANY_FAILURE},
     {"accelerator_reset", TOPIC_CARD, ENDS_IN_ANY_FAILURE},
     {"accelerator_stale", TOPIC_CARD},

@@ -29,6 +29,65 @@ RULE_CHECK(accelerator_idle_held, client)
     rule_set_closing_text(client, SEVERITY_NOTICE, "%s %s", client_label(client).text, held.text);
 }
 
+static bool is_any_of(const char *name, const char *const names[])
+{
+    while (name && *names && !equals(name, *names))
+        names++;
+    return name && *names;
+}
+
+/*
+ * What shows that the process has outlived its job, or NULL. A program started with nohup has init
+ * as its parent too, so only those count that never run without the process that started them.
+ */
+static const char *describe_leftover(struct rule_row process)
+{
+    static const char *const inits[] = {"systemd",   "init",  "tini", "docker-init", "dumb-init",
+                                        "catatonit", "sleep", "tail", "pause",       NULL};
+    static const char *const shells[] = {"bash", "sh", NULL}; /* a container's first process */
+    static const char *const workers[] = {"pt_data_worker", "VLLM::Engine", "VLLM::Worker"};
+    const char *name = rule_text(process, "name"), *command = rule_text(process, "command");
+    const char *parent = rule_text(parent_of(process), "name");
+    bool is_worker = command && strstr(command, "--multiprocessing-fork");
+    array_each(worker, workers)
+        is_worker |= name && starts_with(name, *worker);
+    if (is_worker && (is_any_of(parent, inits) || is_any_of(parent, shells)))
+        return "a worker whose parent has ended";
+    if (rule_number(process, "local_rank") >= 0 && is_any_of(parent, inits))
+        return "a rank whose launcher has ended";
+    return NULL;
+}
+
+/* A job that goes on without its launcher is not reported while its card works. */
+RULE_CHECK(accelerator_leftover, client)
+{
+    struct rule_row card = rule_find(client, "accelerators", client.pair.now->key.id);
+    double memory = rule_number(client, "memory_bytes");
+    bool is_unused = rule_text_is(card, "activity", "idle") ||
+                     rule_text_is(card, "activity", "waiting") ||
+                     rule_number(client, "busy_percent") == 0;
+    if (!is_unused || !(memory >= rule_threshold(client)))
+        return;
+    struct rule_row process = process_of(client);
+    const char *what = describe_leftover(process), *user = rule_text(client, "user");
+    if (what && rule_condition_met(client))
+        rule_report(client, SEVERITY_WARNING,
+                    "%s still holds %s of memory on %s, but it is %s; %s can end it to free the "
+                    "memory",
+                    rule_label(process).text, bytes_text(memory).text, rule_label(card).text, what,
+                    user ? user : "its user");
+}
+
+RULE_CHECK(accelerator_unhealthy, card)
+{
+    const char *action = rule_text(card, "action"), *note = rule_text(card, "note");
+    if (!note || !(action || rule_text_is(card, "state", "fault")) || !rule_condition_met(card))
+        return;
+    rule_report(card, rule_text_is(card, "state", "warning") ? SEVERITY_WARNING : SEVERITY_CRITICAL,
+                "%s has a fault: %s%s%s", rule_label(card).text, note, action ? "; " : "",
+                action ? action : "");
+}
+
 /* What stops a process from giving its card more work. Empty if nothing does. */
 static struct short_string describe_bottleneck(struct rule_row process)
 {
@@ -52,7 +111,8 @@ static struct short_string describe_bottleneck(struct rule_row process)
 RULE_CHECK(accelerator_starved, card)
 {
     double busy = rule_number(card, "busy_percent");
-    if (!(busy < rule_threshold(card)))
+    bool is_waiting = rule_text_is(card, "activity", "waiting");
+    if (!(busy < rule_threshold(card)) && !is_waiting)
         return;
     vector_each(client, rule_all_rows(card, "accelerator_clients")) {
         /* A process that only has the device node open is not known to use the card. */
@@ -63,8 +123,11 @@ RULE_CHECK(accelerator_starved, card)
         if (!bottleneck.text[0])
             continue;
         if (rule_condition_met(card))
-            rule_report(card, SEVERITY_WARNING, "%s is only %.0f%% busy; %s, which uses it, %s",
-                        rule_label(card).text, busy, client_label(*client).text, bottleneck.text);
+            rule_report(card, SEVERITY_WARNING, "%s %s; %s, which uses it, %s",
+                        rule_label(card).text,
+                        is_waiting ? short_format("shows %.0f%% busy, but only waits", busy).text
+                                   : short_format("is only %.0f%% busy", busy).text,
+                        client_label(*client).text, bottleneck.text);
         return;
     }
 }

@@ -34,6 +34,11 @@ static bool is_about_job(struct rule_row job, struct rule_row effect)
     return rule_number(member, "job_pid") == rule_number(job, "job_pid");
 }
 
+static bool is_same_row(struct rule_row cause, struct rule_row effect)
+{
+    return cause.pair.now == effect.pair.now;
+}
+
 const struct explanation explanations[] = {
     {"job_stalled", "process_stuck", is_about_job},
     {"job_stalled", "job_straggler", is_about_job},
@@ -50,6 +55,7 @@ const struct explanation explanations[] = {
     {"cache_thrashing", "io_stalled", contains},
     {"disk_saturated", "io_stalled", is_slowest_disk_of},
     {"io_stalled", "process_stuck", contains},
+    {"accelerator_leftover", "accelerator_idle_held", is_same_row},
 };
 
 const size_t explanation_count = COUNT_OF(explanations);

@@ -133,6 +133,35 @@ static struct rule_row rarest(const rule_row_vector *rows)
     return found;
 }
 
+/* The first of the job's cards whose column has this text, or any text if that is NULL. */
+static struct rule_row find_card(const struct stall *stall, const char *column, const char *text)
+{
+    vector_each(client, rule_all_rows(stall->job, "accelerator_clients")) {
+        struct rule_row card = rule_find(*client, "accelerators", client->pair.now->key.id);
+        if (text ? !rule_text_is(card, column, text) : !rule_text(card, column))
+            continue;
+        vector_each(main, &stall->mains)
+            if (rule_number(*main, "pid") == rule_number(*client, "pid"))
+                return card;
+    }
+    return (struct rule_row){stall->job.evaluation};
+}
+
+/* The vendor's tool shows a hung job's cards as fully busy, which makes people doubt the finding.
+ */
+static struct short_string describe_cards(const struct stall *stall)
+{
+    struct rule_row faulty = find_card(stall, "action", NULL);
+    struct rule_row waiting = find_card(stall, "activity", "waiting");
+    if (faulty.pair.now)
+        return short_format("; %s has a fault: %s", rule_label(faulty).text,
+                            rule_text(faulty, "action"));
+    if (waiting.pair.now)
+        return short_format("; %s shows %.0f%% busy, but only waits", rule_label(waiting).text,
+                            rule_number(waiting, "busy_percent"));
+    return NO_TEXT;
+}
+
 static void report(const struct stall *stall, enum severity severity, struct rule_row evidence,
                    const char *cause)
 {
@@ -141,8 +170,8 @@ static void report(const struct stall *stall, enum severity severity, struct rul
                           time.text, cause);
     if (!rule_condition_met(stall->job))
         return;
-    rule_report(stall->job, severity, "%s has made no progress for %s: %s", label.text, time.text,
-                cause);
+    rule_report(stall->job, severity, "%s has made no progress for %s: %s%s", label.text, time.text,
+                cause, describe_cards(stall).text);
     set_job_subject(stall->job, evidence);
 }
 
@@ -180,7 +209,12 @@ static void report_equal_waits(const struct stall *stall, double threshold)
     const char *call = rule_text(odd, "call");
     bool may_be_pause = !unlike && !is_whole && call && strcasestr(call, "barrier") &&
                         stall->seconds < PAUSE_FACTOR * threshold;
-    if (!stall->is_distributed)
+    struct rule_row working = find_card(stall, "activity", "working");
+    if (!stall->is_distributed && working.pair.now) {
+        FORMAT(cause, "it waits %s; %s is working, so this may be one long kernel",
+               describe_collective(odd).text, rule_label(working).text);
+        may_be_pause = stall->seconds < PAUSE_FACTOR * threshold;
+    } else if (!stall->is_distributed)
         FORMAT(cause, "it waits %s; check the card", describe_collective(odd).text);
     else if (unlike)
         FORMAT(cause, "%s wait%s %s, but %s elsewhere; the ranks may have taken different branches",

@@ -13,6 +13,8 @@
 
 // clang-format off
 #define ALL_RULES                                                                             \
+    RULE("accelerator_unhealthy", CHECK("accelerators", accelerator_unhealthy),               \
+        .flags = RULE_INSTANT | RULE_CONTINUOUS, .after_ns = SECOND)                          \
     RULE("job_stalled", CHECK("job_processes", job_stalled),                                  \
         UNIT_SECONDS, RULE_INSTANT | RULE_CONTINUOUS | RULE_EVERY_ROW, 60, SECOND)            \
     RULE("memory_growing",                                                                    \
@@ -68,6 +70,8 @@
         .flags = RULE_INSTANT | RULE_CONTINUOUS, .after_ns = 3 * SECOND)                      \
     RULE("accelerator_link_degraded", CHECK("accelerators", accelerator_link_degraded),       \
         UNIT_PERCENT, RULE_INSTANT, 30, 3 * SECOND)                                           \
+    RULE("accelerator_leftover", CHECK("accelerator_clients", accelerator_leftover),          \
+        UNIT_BYTES, RULE_INSTANT | RULE_CONTINUOUS | RULE_EVERY_ROW, 256 * MIB, MINUTE)       \
     RULE("accelerator_idle_held", CHECK("accelerator_clients", accelerator_idle_held),        \
         UNIT_BYTES, RULE_INSTANT | RULE_CONTINUOUS | RULE_EVERY_ROW | RULE_ONLY_NOTICE,       \
         GIB, 30 * MINUTE)

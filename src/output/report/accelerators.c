@@ -1,5 +1,6 @@
 /* Adds accelerators to a run summary: how busy each was, and who used it for how long. */
 #include "output/report/run_summary.h"
+#include "query/period/card_energy.h"
 
 #define CLIENTS "accelerator_clients"
 
@@ -20,7 +21,7 @@ static struct card_use *use_of(struct run_summary *run, const struct row *card)
     size_t at = vector_lower_bound(&run->cards, &card->key.id, compare_u64s);
     if (at == run->cards.count || run->cards.items[at].id != card->key.id)
         vector_insert(&run->cards, at,
-                      (struct card_use){card->key.id, .index = NAN, NAN, NAN, NAN});
+                      (struct card_use){card->key.id, .index = NAN, NAN, NAN, NAN, NAN});
     struct card_use *use = &run->cards.items[at];
     text_replace(&use->bus_id, run_summary_text(run, "accelerators", "bus_id", card));
     text_replace(&use->name, run_summary_text(run, "accelerators", "name", card));
@@ -35,6 +36,7 @@ void run_summary_cards(struct run_summary *run, double use[MEASURES])
     const struct table *cards = snapshot_table(run->last, "accelerators");
     double seconds = to_seconds(run->last->interval_ns);
     struct mean all = {0};
+    struct card_energy energy = card_energy_fields(run->last->schema);
     for (size_t i = 0; i < table_size(cards); i++) {
         const struct row *card = cards->rows.items[i];
         bool whole = run->subject == OF_MACHINE;
@@ -49,6 +51,7 @@ void run_summary_cards(struct run_summary *run, double use[MEASURES])
         mean_add(&own->busy, busy, seconds);
         mean_add(&own->power, run_summary_number(run, "accelerators", "power_watts", card),
                  seconds);
+        add_known(&own->joules, card_joules(&energy, run->last, card));
         mean_add(&all, busy, 1);
         add_known(&use[USE_CARD_MEMORY], memory);
     }

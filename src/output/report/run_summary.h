@@ -66,7 +66,7 @@ struct process_use {
 struct card_use {
     uint64_t id;
     struct text *bus_id, *name;
-    double index, peak_busy, peak_memory, memory_total;
+    double index, peak_busy, peak_memory, memory_total, joules;
     struct mean busy, power;
 };
 

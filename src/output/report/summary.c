@@ -188,13 +188,17 @@ static void add_cards(const struct run_summary *run, summary *lines)
     if (!run->cards.count && table_size(snapshot_table(run->last, "accelerators")))
         add_line(lines, "accelerators", SAMPLED, "none was used");
     vector_each(card, &run->cards) {
-        char label[NUMBER_SIZE], busy[NUMBER_SIZE] = "-";
+        char label[NUMBER_SIZE], busy[NUMBER_SIZE] = "-", energy[2 * NUMBER_SIZE] = "";
+        double watt_hours = card->joules / 3600;
+        if (watt_hours > 0)
+            FORMAT(energy, ", %.*f Wh", watt_hours < 10 ? 2 : 0, watt_hours);
         if (card->busy.weight > 0)
             FORMAT(busy, "%.0f%%", mean_of(card->busy));
         add_line(lines, FORMAT(label, "GPU %.0f", card->index),
                  run->subject == OF_MACHINE ? SAMPLED
-                                            : SAMPLED "; busy is for the whole card, while in use",
-                 "%s busy, up to %s of memory", busy, in_bytes(card->peak_memory).text);
+                                            : SAMPLED
+                     "; busy and energy are for the whole card, while in use",
+                 "%s busy, up to %s of memory%s", busy, in_bytes(card->peak_memory).text, energy);
     }
 }
 

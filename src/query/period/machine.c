@@ -23,7 +23,8 @@ struct machine_totals *machine_totals_new(const struct schema *schema)
         period_series_init(&machine->series[i]);
     }
     machine->cpu_count = schema_field(schema, "system", "cpu_count");
-    machine->cpu_seconds = NAN;
+    machine->energy = card_energy_fields(schema);
+    machine->cpu_seconds = machine->card_joules = NAN;
     return machine;
 }
 
@@ -56,6 +57,10 @@ void machine_totals_add(struct machine_totals *machine, const struct step *step)
             add_known(&machine->cpu_seconds,
                       value / 100 * seconds * mean_of(over_rows(sample, machine->cpu_count)));
     }
+    const struct table *cards = sample->now[machine->energy.power->slot];
+    for (size_t i = 0; i < table_size(cards); i++)
+        add_known(&machine->card_joules,
+                  card_joules(&machine->energy, sample, cards->rows.items[i]));
 }
 
 static void set_number(struct row *row, int column, double number)
@@ -88,5 +93,6 @@ struct table *machine_totals_table(const struct machine_totals *machine,
             set_number(row, MACHINE_READ_BYTES + i - MEASURE_READ, period_series_total(series));
     }
     set_number(row, MACHINE_CPU_TIME, machine->cpu_seconds);
+    set_number(row, MACHINE_CARD_ENERGY, machine->card_joules);
     return table;
 }

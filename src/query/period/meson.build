@@ -1,6 +1,7 @@
 sources += files(
   'accumulator.c',
   'baseline.c',
+  'card_energy.c',
   'machine.c',
   'row_totals.c',
   'series.c',

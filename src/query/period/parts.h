@@ -1,6 +1,7 @@
 /* The parts of the accumulator. Each adds up one kind of table. The free functions accept NULL. */
 #pragma once
 
+#include "query/period/card_energy.h"
 #include "query/period/step.h"
 
 /* state_totals.c: a table of things that exist, such as processes or disks. */
@@ -27,7 +28,8 @@ void usage_totals_free(struct usage_totals *usage);
 struct machine_totals {
     const struct field *fields[MACHINE_MEASURES], *cpu_count;
     struct period_series series[MACHINE_MEASURES];
-    double cpu_seconds;
+    struct card_energy energy;
+    double cpu_seconds, card_joules;
 };
 struct machine_totals *machine_totals_new(const struct schema *schema);
 void machine_totals_add(struct machine_totals *machine, const struct step *step);

@@ -78,6 +78,10 @@ static const struct column usage_columns[] = {
         "did, the holders get equal shares", "the accelerator_clients table",
         "it held no card whose utilisation is known", .scale = 1e-9, .flags = COLUMN_OPTIONAL,
         .aggregate = AGG_SUM, .priority = 15},
+    [USAGE_CARDS_ENERGY] = {"accelerator_energy_joules", "GPU-JOULES", KIND_GAUGE, UNIT_COUNT,
+        "The energy that its cards used while it held them; a card's holders get equal shares",
+        "the accelerators table", "it held no card whose power is known", .scale = 1e-3,
+        .flags = COLUMN_OPTIONAL, .aggregate = AGG_SUM, .priority = 5, .added = 1},
     [USAGE_PROCESSES] = {"processes", "PROCS", KIND_GAUGE, UNIT_COUNT,
         "The processes that were seen, also those that have ended", "the processes table",
         .aggregate = AGG_SUM},
@@ -129,6 +133,9 @@ static const struct column machine_columns[] = {
     [MACHINE_WRITTEN_BYTES] = TOTAL("written_bytes", "WRITTEN", "Bytes written to disks"),
     [MACHINE_RECEIVED_BYTES] = TOTAL("received_bytes", "RECEIVED", "Bytes received"),
     [MACHINE_SENT_BYTES] = TOTAL("sent_bytes", "SENT", "Bytes sent"),
+    [MACHINE_CARD_ENERGY] = {"accelerator_energy_joules", "GPU-JOULES", KIND_GAUGE, UNIT_COUNT,
+        "The energy that all cards used; 3,600,000 joules are one kWh", CARDS, UNMEASURED,
+        .scale = 1e-3, .added = 1},
 };
 // clang-format on
 

@@ -43,6 +43,7 @@ enum usage_column {
     USAGE_SENT,
     USAGE_CARDS_HELD,
     USAGE_CARDS_BUSY,
+    USAGE_CARDS_ENERGY,
     USAGE_PROCESSES,
     USAGE_ACTIVE,
     USAGE_COMMAND,
@@ -78,6 +79,7 @@ enum {
     MACHINE_WRITTEN_BYTES,
     MACHINE_RECEIVED_BYTES,
     MACHINE_SENT_BYTES,
+    MACHINE_CARD_ENERGY,
 };
 
 extern const struct table_spec usage_spec, machine_spec;

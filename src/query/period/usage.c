@@ -57,7 +57,7 @@ struct group *usage_group_with_key(struct usage_totals *usage, enum grouping gro
     group->grouping = grouping;
     for (int flow = 0; flow < FLOWS; flow++)
         group->totals[flow] = group->by_processes[flow] = group->by_cgroups[flow] = NAN;
-    group->memory = group->peak = group->limit_at_peak = group->busy_ns = NAN;
+    group->memory = group->peak = group->limit_at_peak = group->busy_ns = group->joules = NAN;
     group->cpu_limit = group->next_cpu_limit = group->memory_limit = NAN;
     group->process_mark = group->cgroup_mark = NAN;
     group->process_ceiling = group->cgroup_ceiling = NAN;
@@ -180,6 +180,7 @@ static void add_to_others(struct group *others, const struct group *group)
     others->processes_seen += group->processes_seen;
     others->held_ns += group->held_ns;
     add_known(&others->busy_ns, group->busy_ns);
+    add_known(&others->joules, group->joules);
 }
 
 /* Keeps memory bounded, and the totals right. */
@@ -285,6 +286,7 @@ static struct row *row_of(struct group group, const struct period *period, bool 
     if (has_cards) {
         set_number(row, USAGE_CARDS_HELD, group.held_ns);
         set_number(row, USAGE_CARDS_BUSY, group.held_ns > 0 ? group.busy_ns : 0);
+        set_number(row, USAGE_CARDS_ENERGY, group.held_ns > 0 ? group.joules * 1e3 : 0);
     }
     row_set_counter(row, USAGE_PROCESSES, group.processes_seen);
     row_set(row, USAGE_ACTIVE, group.active_ns);

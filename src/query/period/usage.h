@@ -35,7 +35,7 @@ struct group {
     double peak, limit_at_peak;
     int64_t peak_ns;
 
-    double held_ns, busy_ns;
+    double held_ns, busy_ns, joules;
 };
 
 struct usage_totals {
@@ -69,6 +69,7 @@ struct usage_totals {
     /* usage_cards.c */
     struct card_fields {
         const struct field *card_busy, *busy, *evidence, *pid, *user, *container, *name;
+        struct card_energy energy;
     } client;
 };
 

@@ -1,4 +1,5 @@
-/* Adds to each group in `usage` the time for which it held cards, and kept them busy. */
+/* Adds to each group in `usage` the time for which it held cards and kept them busy, and their
+ * energy. */
 #include "query/period/usage.h"
 
 /* One group's processes on one card. */
@@ -20,6 +21,7 @@ void usage_cards_init(struct usage_totals *usage, const struct schema *schema)
         .user = relation_field(clients, "user"),
         .container = relation_field(clients, "container"),
         .name = relation_field(clients, "name"),
+        .energy = card_energy_fields(schema),
     };
 }
 
@@ -80,12 +82,14 @@ static void add_cards(struct usage_totals *usage, enum grouping grouping)
     for (size_t i = 0; i < table_size(cards); i++) {
         const struct row *card = cards->rows.items[i];
         double card_busy = value_or(value_of(usage, card, usage->client.card_busy), NAN);
+        double joules = card_joules(&usage->client.energy, sample, card);
         find_holders(usage, grouping, card, &holders);
         vector_each(holder, &holders) {
             if (!holder->group)
                 continue;
             double percent = isnan(holder->busy_percent) ? card_busy / (double)holders.count
                                                          : MIN(holder->busy_percent, 100);
+            add_known(&holder->group->joules, joules / (double)holders.count);
             holder->group->held_ns += (double)sample->interval_ns;
             add_known(&holder->group->busy_ns, percent / 100 * (double)sample->interval_ns);
         }
