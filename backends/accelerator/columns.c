@@ -5,7 +5,6 @@
 #define CLIENTS "the vendor's library, KFD or /proc/PID/fdinfo"
 #define NOT_LOCAL "hwtop cannot see this process"
 #define NOT_FOR_PROCESS "the driver does not report this value for the process"
-#define NOT_FROM_NVML "NVML does not report this value"
 #define NOT_FOR_INSTANCE "the driver does not report this value for the instance, or not yet"
 #define HOLDS_NONE "no accelerator is held"
 #define NONE_OR_UNKNOWN HOLDS_NONE ", or the driver does not report this value"
@@ -162,7 +161,7 @@ static const struct column card_columns[] = {
     [CARD_ACTIVITY] = {"activity", "ACTIVITY", KIND_TEXT, UNIT_ID,
         "idle, working, or waiting if the card counts as busy while its units, its memory and its "
         "power show no work", "hwtop", "the driver reports too little to tell",
-        .flags = COLUMN_SEARCHED | COLUMN_OPTIONAL, .priority = 11, .after = "state",
+        .flags = COLUMN_SEARCHED | COLUMN_OPTIONAL,
         .metric.use = METRIC_STATE, .holds = HOLDS_NAME, .added = 15},
     [CARD_HELD_SINCE] = {"held_seconds", "HELD-FOR", KIND_AGE, UNIT_SECONDS,
         "How long the card has had a holder; if it had one when hwtop started, counted from the "
@@ -181,7 +180,7 @@ static const struct column client_columns[] = {
     [CLIENT_INDEX] = INDEX_COLUMN,
     [CLIENT_BUS_ID] = BUS_ID_COLUMN(5),
     [CLIENT_INSTANCE] = {"instance", "MIG", KIND_GAUGE, UNIT_ID,
-        "The MIG GPU instance or MetaX sGPU that the process uses", LIBRARY,
+        "The MIG GPU instance, MetaX sGPU or Ascend chip that the process uses", LIBRARY,
         "the card is not partitioned",
         .flags = COLUMN_OPTIONAL, .priority = 12, .metric.name = "gpu_instance"},
     [CLIENT_PID] = {"pid", "PID", KIND_GAUGE, UNIT_ID,
@@ -223,14 +222,14 @@ static const struct column instance_columns[] = {
     [INSTANCE_INDEX] = INDEX_COLUMN,
     [INSTANCE_BUS_ID] = BUS_ID_COLUMN(5),
     [INSTANCE_ID] = {"instance", "MIG", KIND_GAUGE, UNIT_ID,
-        "The GPU instance's id", "NVML", .priority = 19, .metric.name = "gpu_instance"},
+        "The instance's id", LIBRARY, .priority = 19, .metric.name = "gpu_instance"},
     [INSTANCE_NAME] = {"name", "NAME", KIND_TEXT, UNIT_ID,
-        "The instance's profile, such as 3g.40gb", "NVML", NOT_FROM_NVML,
+        "The instance's profile, such as 3g.40gb", LIBRARY, NOT_FOR_INSTANCE,
         .flags = COLUMN_SEARCHED, .priority = 16, .holds = HOLDS_NAME},
     [INSTANCE_MEMORY_USED] = {"memory_used_bytes", "MEM", KIND_GAUGE, UNIT_BYTES,
-        "The instance's memory that is in use", "NVML", NOT_FROM_NVML, .priority = 18},
+        "The instance's memory that is in use", LIBRARY, NOT_FOR_INSTANCE, .priority = 18},
     [INSTANCE_MEMORY_TOTAL] = {"memory_total_bytes", "MEM-MAX", KIND_GAUGE, UNIT_BYTES,
-        "The instance's total memory", "NVML", NOT_FROM_NVML, .priority = 17},
+        "The instance's total memory", LIBRARY, NOT_FOR_INSTANCE, .priority = 17},
     [INSTANCE_PATHS] = PATHS_COLUMN,
     [INSTANCE_UUID] = {"uuid", "UUID", KIND_TEXT, UNIT_ID,
         "The instance's unique id", LIBRARY, NOT_FOR_INSTANCE, .flags = COLUMN_SEARCHED,
@@ -301,7 +300,7 @@ const struct table_spec client_spec = {
 
 const struct table_spec instance_spec = {
     .name = "accelerator_instances",
-    .help = "Each MIG instance of an NVIDIA card.",
+    .help = "Each part of a card: a MIG instance, a MetaX sGPU, or a chip of an Atlas 300I Duo.",
     COLUMNS(instance_columns),
     .order = "index",
     .metrics = {.prefix = "accelerator_instance", .labels = {"bus_id", "index", "instance"}},

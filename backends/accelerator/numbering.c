@@ -12,14 +12,29 @@ static int vendor_index_of(const struct card *card)
                                                    : UNKNOWN;
 }
 
+/* 0 if two cards share a number, as the chips of an Ascend board do. */
+static size_t count_numbered(const struct cards *cards, const struct vendor *vendor)
+{
+    size_t count = 0;
+    vector_each(card, &cards->all) {
+        int own = (*card)->vendor == vendor ? vendor_index_of(*card) : UNKNOWN;
+        if (own == UNKNOWN)
+            continue;
+        for (struct card *const *other = cards->all.items; other < card; other++)
+            if ((*other)->vendor == vendor && vendor_index_of(*other) == own &&
+                (*other)->library.readings && (*card)->library.readings)
+                return 0;
+        count++;
+    }
+    return count;
+}
+
 static const struct vendor *main_vendor(const struct cards *cards)
 {
     const struct vendor *best = NULL;
     size_t most = 0;
     for (size_t i = 0; i < vendor_count; i++) {
-        size_t count = 0;
-        vector_each(card, &cards->all)
-            count += (*card)->vendor == vendors[i] && vendor_index_of(*card) != UNKNOWN;
+        size_t count = count_numbered(cards, vendors[i]);
         best = count > most ? vendors[i] : best;
         most = MAX(most, count);
     }

@@ -102,6 +102,29 @@ static void add_measure(const struct page *page, const struct row *row, const st
     buffer_add_char(page->out, '\n');
 }
 
+static void add_watt_hours(struct buffer *out, const struct row *row)
+{
+    char cell[NUMBER_SIZE] = "-";
+    double watt_hours = (double)row_number(row, MACHINE_CARD_ENERGY) *
+                        machine_spec.columns[MACHINE_CARD_ENERGY].scale / 3600;
+    if (row_has(row, MACHINE_CARD_ENERGY) && watt_hours < 1000)
+        FORMAT(cell, "%.*fWh", watt_hours < 10 ? 2 : 0, watt_hours);
+    else if (row_has(row, MACHINE_CARD_ENERGY))
+        FORMAT(cell, "%.1fkWh", watt_hours / 1000);
+    buffer_printf(out, " %9s", cell);
+}
+
+/* Energy has only a total, so the columns up to TOTAL stay empty. */
+static void add_card_energy(const struct page *page, const struct row *row,
+                            const struct row *baseline)
+{
+    buffer_printf(page->out, "%-*s", baseline ? 66 : 46, "card energy");
+    add_watt_hours(page->out, row);
+    if (baseline)
+        add_watt_hours(page->out, baseline);
+    buffer_add_char(page->out, '\n');
+}
+
 /* The table has one row and many columns, so text turns it into a line for each measure. */
 static void add_machine(const struct page *page, const struct section *section)
 {
@@ -116,6 +139,8 @@ static void add_machine(const struct page *page, const struct section *section)
     for (int measure = 0; measure < MACHINE_MEASURES; measure++)
         if (measure < MEASURE_CARD_BUSY || row_has(row, MACHINE_COLUMN(measure, MACHINE_PEAK)))
             add_measure(page, row, baseline, measure);
+    if (row_has(row, MACHINE_CARD_ENERGY))
+        add_card_energy(page, row, baseline);
 }
 
 static void add_incident(const struct page *page, const struct row *incident)

@@ -1,6 +1,7 @@
 """NVIDIA cards as real machines have them: numbers, containers, activity and lasting faults."""
 
 import json
+import re
 
 import pytest
 
@@ -46,7 +47,8 @@ def card_with(running, **wanted):
     return row(seen, "accelerators", **wanted)
 
 
-def test_cards_have_the_numbers_of_nvidia_smi(server, stream):
+def test_cards_have_the_numbers_of_nvidia_smi(hwtop, server, stream):
+    hwtop.find()
     server.device("0000:00:02.0", "8086:a780", "i915")
     server.device("0000:5a:00.0", "8086:2710", "dlb2", 0x0B4000)
     server.device("0000:6b:00.0", "8086:4940", "4xxx", 0x0B4000)
@@ -73,6 +75,12 @@ def test_cards_have_the_numbers_of_nvidia_smi(server, stream):
         severity="critical",
         text="GPU 1 has a fault: Xid 119, its system processor timed out; reset the card",
     )
+
+
+def test_a_number_that_two_cards_share_is_not_used(server, sample):
+    for card, (bus, index) in enumerate([(FIRST, 4), (SECOND, 4), (THIRD, 5)]):
+        h100(server, card, bus, index=index)
+    assert [card["index"] for card in sample()["accelerators"]] == [0, 1, 2]
 
 
 @pytest.mark.parametrize("node", ["nvidiactl", "dxg"])
@@ -156,7 +164,7 @@ def test_activity_tells_working_from_waiting(hwtop, server, stream):
     server.say(0, **SPINNING)
     holds(card_with(running, activity="waiting"), state="available", sm_active_percent=12)
     screen = hwtop.screen(*server.options, size=(120, 30), env=server.env)
-    screen.wait(r"(?s)1 waiting.*100% +12% +waiting.*GPU 0: it waits: 100% busy, but it draws only 128W")
+    screen.wait(r"(?s)1 waiting.*100% +12% +waiting.*GPU 0: 100% busy but only waiting: it draws 128W")
     server.say(0, metric5=4)
     card_with(running, activity="working", tensor_active_percent=4)
 
@@ -277,3 +285,5 @@ def test_energy_in_a_summary(hwtop, server):
     assert joules["job51"] > 0
     total = seen["machine"]["accelerator_energy_joules"]
     assert total == pytest.approx(sum(joules.values()), rel=0.02)
+    text = hwtop.run(*server.options, "--summary", "-n", 2, "-d", 0.1, env=server.env).stdout
+    assert re.search(rb"\ncard energy +\d+\.\d\dWh\n", text)

@@ -119,8 +119,9 @@ def test_which_devices_count_and_why_some_have_no_figures(server, sample):
     server.device("0000:b1:00.0", "10de:20b2", "vfio-pci", 0x030200, **LINK)
     server.link(f"{DEVICES}/0000:b1:00.0/iommu_group", "../../kernel/iommu_groups/17")
     server.device("0000:b1:00.1", "10de:1aef", "snd_hda_intel", 0x040300)
-    server.device("0000:3d:00.0", "8086:37c8", None, 0x0B4000)
-    server.device("0000:3d:01.0", "8086:37c9", None, 0x0B4000, physfn="")
+    server.device("0000:3c:00.0", "8086:37c8", None, 0x0B4000)
+    server.device("0000:3d:00.0", "1e60:2864", None, 0x0B4000)
+    server.device("0000:3d:01.0", "1e60:2865", None, 0x0B4000, physfn="")
     server.device("0000:44:00.0", "9999:4001", None, 0xFF0000)
     server.device("0000:02:00.0", "1a03:2000", "ast")
     server.device("0000:03:00.0", "19e5:1711", "hibmc-drm")
@@ -131,7 +132,7 @@ def test_which_devices_count_and_why_some_have_no_figures(server, sample):
     seen = sample()
     cards = seen["accelerators"]
     assert [(card["index"], card["bus_id"], card["name"], card["state"]) for card in cards] == [
-        (0, "0000:3d:00.0", "Intel 37c8", "no driver"),
+        (0, "0000:3d:00.0", "1e60 2864", "no driver"),
         (1, "0000:44:00.0", "MetaX 4001", "no driver"),
         (2, "0000:b1:00.0", "A100 80GB", "vfio"),
         (3, "10000:01:00.0", "abcd 0001", "available"),

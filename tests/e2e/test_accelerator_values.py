@@ -64,8 +64,8 @@ def test_metax_identity_and_activity(server, sample):
     server.say(0, pcie_rx_tx=[1200, 30])
     server.c500(1, BUS, ap_toggle=0, aps=[0], mma_toggle=0, mma=0)
     seen = sample()
-    unmeasured, card = seen["accelerators"]
-    holds(card, index=1, vendor_index=0, uuid="GPU-31b30e43", memory_temperature_celsius=61.5)
+    card, unmeasured = seen["accelerators"]
+    holds(card, index=0, vendor_index=0, uuid="GPU-31b30e43", memory_temperature_celsius=61.5)
     holds(card, sm_active_percent=40, tensor_active_percent=33, memory_bandwidth_percent=71)
     holds(card, pcie_received_bytes_per_second=1200e6, pcie_sent_bytes_per_second=30e6)
     assert card["energy_joules"] == approx(9500.25)

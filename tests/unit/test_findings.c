@@ -578,6 +578,46 @@ TEST(a_card_that_is_held_and_never_used)
                        "GPU 7 for 30 minutes without using the GPU");
 }
 
+TEST(a_worker_that_outlives_its_job_holds_a_card)
+{
+    struct actor card = stage_name(held_card(0), "activity", "idle");
+    struct actor holder = SET(actor("processes", 700), "ppid", 1.0);
+    struct actor parent = process(1, "systemd", "/", NULL);
+    stage_name(actor("accelerator_clients", CARD), "user", "ada");
+    EXPECT_NO_FINDING(100); /* as after nohup */
+    stage_name(holder, "command", "python -c spawn_main() --multiprocessing-fork");
+    stage_name(parent, "name", "python");
+    EXPECT_NO_FINDING(100);
+    stage_name(parent, "name", "systemd");
+    EXPECT_FINDINGS(62, "accelerator_leftover train-7b: python (pid 700) in train-7b still holds "
+                        "60.0 GiB of memory on GPU 7, but it is a worker whose parent has ended; "
+                        "ada can end it to free the memory");
+    stage_name(card, "activity", "working");
+    EXPECT_FINDINGS(1, "");
+    stage_name(SET(holder, "local_rank", 3.0), "command", "python train.py");
+    stage_name(card, "activity", "waiting");
+    run(62);
+    assert_non_null(strstr(findings_text(), "a rank whose launcher has ended"));
+}
+
+TEST(a_stalled_job_says_whether_its_card_works)
+{
+    struct actor card = stage_name(held_card(100), "activity", "waiting");
+    struct actor job =
+        SET(actor("job_processes", 700), "pid", 700.0, "job_pid", 700.0, "still_seconds", 90.0);
+    stage_name(stage_name(job, "role", "main"), "thread_state", "waiting");
+    stage_name(stage_name(job, "activity", "card"), "call", "cudaStreamSynchronize");
+    run(3);
+    assert_non_null(
+        strstr(findings_text(), "check the card; GPU 7 shows 100% busy, but only waits"));
+    stage_name(card, "activity", "working");
+    run(10);
+    assert_non_null(strstr(findings_text(), "GPU 7 is working, so this may be one long kernel"));
+    stage_name(card, "action", "reset the card");
+    run(10);
+    assert_non_null(strstr(findings_text(), "GPU 7 has a fault: reset the card"));
+}
+
 TEST(a_card_whose_client_waits_for_disk_or_cpu)
 {
     struct actor job = SET(cgroup("/pod/train", "train-7b"), "io_pressure_percent", 0.0);
@@ -865,6 +905,8 @@ RUN_TESTS(S(random_values_break_neither_the_rules_nor_the_report),
           S(a_saturated_disk_needs_a_queue_and_latency),
           S(a_large_or_read_only_file_system_is_not_full), S(a_few_lost_packets_are_no_loss),
           S(only_continuous_uninterruptible_sleep_is_stuck), S(a_card_that_is_held_and_never_used),
+          S(a_worker_that_outlives_its_job_holds_a_card),
+          S(a_stalled_job_says_whether_its_card_works),
           S(a_card_whose_client_waits_for_disk_or_cpu),
           S(heat_slows_a_card_but_its_power_cap_is_no_fault),
           S(a_narrow_link_matters_only_under_load), S(only_new_ecc_errors_count),

@@ -46,9 +46,9 @@ enum style write_card_note(char out[CARD_NOTE_SIZE], struct shown_row card)
         format_into(out, CARD_NOTE_SIZE, "%s%s%s", note, *action ? "; " : "", action);
         return card_state_style(card_text(card, "state"));
     }
-    format_into(
-        out, CARD_NOTE_SIZE, "it waits: %s busy, but it draws only %s and hardly uses its memory",
-        row_fetch_text(busy, card, "busy_percent"), row_fetch_text(power, card, "power_watts"));
+    format_into(out, CARD_NOTE_SIZE, "%s busy but only waiting: it draws %s and computes little",
+                row_fetch_text(busy, card, "busy_percent"),
+                row_fetch_text(power, card, "power_watts"));
     return STYLE_WARNING;
 }
 

@@ -220,23 +220,33 @@ static struct panel draw_cards_panel(const struct card_table *table, struct rect
     return panel;
 }
 
+/* A note about the card's state matters most, then one about waiting, and a hidden card's least. */
+static int note_rank(struct shown_row card)
+{
+    if (!*card_text(card, "note"))
+        return card_is_waiting(card) ? 2 : 0;
+    return equals(card_text(card, "state"), "hidden") ? 1 : 3;
+}
+
 /*
- * Writes a card's note, starting the search at the selected card; hidden cards come last. If no
- * card has a note, writes why a main column is unknown.
+ * Writes a card's note, starting the search at the selected card. If no card has a note, writes why
+ * a main column is unknown.
  */
 static void explain_cards(const struct card_table *table, struct pen *bottom)
 {
     const struct list *list = table->list;
-    for (int with_hidden = 0; with_hidden <= 1; with_hidden++) {
-        for (size_t step = 0; step < list->count; step++) {
-            char index[NUMBER_SIZE], note[CARD_NOTE_SIZE];
-            struct shown_row card = card_on(table, (list->selected + step) % list->count);
-            enum style style = write_card_note(note, card);
-            if (!*note || (!with_hidden && equals(card_text(card, "state"), "hidden")))
-                continue;
-            pen_format(bottom, style, " GPU %s: %s ", row_fetch_text(index, card, "index"), note);
-            return;
-        }
+    struct shown_row noted = {0};
+    int best = 0;
+    for (size_t step = 0; step < list->count; step++) {
+        struct shown_row card = card_on(table, (list->selected + step) % list->count);
+        noted = note_rank(card) > best ? card : noted;
+        best = MAX(best, note_rank(card));
+    }
+    if (best) {
+        char index[NUMBER_SIZE], note[CARD_NOTE_SIZE];
+        enum style style = write_card_note(note, noted);
+        pen_format(bottom, style, " GPU %s: %s ", row_fetch_text(index, noted, "index"), note);
+        return;
     }
     static const int main_cells[] = {BUSY, MEMORY, TEMPERATURE, POWER, HELD_BY};
     array_each(which, main_cells) {

@@ -74,7 +74,7 @@ static void open_card(struct ui *ui, struct page *page)
 {
     page_add_list(ui, page, "Holders", "accelerator_clients", CLIENT_COLUMNS)->empty =
         "No process is known to hold this accelerator";
-    page_add_list(ui, page, "MIG instances", "accelerator_instances",
+    page_add_list(ui, page, "Instances", "accelerator_instances",
                   "instance,name,memory_used_bytes,memory_total_bytes,busy_percent,"
                   "sm_active_percent,tensor_active_percent,memory_bandwidth_percent,uuid")
         ->optional = true;
