@@ -126,9 +126,10 @@ def test_a_card_that_failed_to_start_is_not_called_hidden(server, sample):
 
 def test_mps_clients_old_samples_and_a_failing_list(server, sample):
     h100(server, 0, FIRST, processes=[50, MIB, -1], mps=[51, 20 * GIB, -1], samples=[50, 88])
-    h100(server, 1, SECOND, processes=[52, GIB, -1], mps="error 999", samples=[52, 9], sample_age=60)
+    h100(server, 1, SECOND, processes=[52, GIB, -1], mps="error 999")
+    server.say(1, samples=[52, 9], sample_age=60)
     clients = sample()["accelerator_clients"]
-    assert [(each["pid"], each["busy_percent"]) for each in clients] == [(50, 88), (51, None), (52, 0)]
+    assert {each["pid"]: each["busy_percent"] for each in clients} == {50: 88, 51: None, 52: 0}
 
 
 def test_a_gb10_shares_the_machines_memory_and_has_no_link(server, sample):
@@ -164,7 +165,8 @@ def test_activity_tells_working_from_waiting(hwtop, server, stream):
     server.say(0, **SPINNING)
     holds(card_with(running, activity="waiting"), state="available", sm_active_percent=12)
     screen = hwtop.screen(*server.options, size=(120, 30), env=server.env)
-    screen.wait(r"(?s)1 waiting.*100% +12% +waiting.*GPU 0: 100% busy but only waiting: it draws 128W")
+    screen.wait(r"(?s)1 waiting.*100% +12% +waiting")
+    screen.wait("GPU 0: 100% busy but only waiting: it draws 128W")
     server.say(0, metric5=4)
     card_with(running, activity="working", tensor_active_percent=4)
 

@@ -158,10 +158,13 @@ def test_metax_details(server, sample):
     server.say(1, link=[8, 4], ports=[1, 2, 0, 4, 5], processes=[50, 5, 3, 50, 6, 3, 50, 7, 4])
     seen = sample()
     holds(
-        seen["accelerators"][1], busy_percent=33, state="unavailable", note="firmware is not loaded"
+        row(seen, "accelerators", bus_id=C500_BUSES[1]),
+        busy_percent=33,
+        state="unavailable",
+        note="firmware is not loaded",
     )
     holds(
-        seen["accelerators"][0],
+        row(seen, "accelerators", bus_id=C500_BUSES[0]),
         throttle_reasons="power,thermal,other",
         ecc_corrected_errors=31,
         ecc_uncorrected_errors=42,

@@ -633,6 +633,9 @@ TEST(a_card_whose_client_waits_for_disk_or_cpu)
                "train-7b, which uses it, is throttled in 96% of scheduler periods by its limit"));
     SET(card, "busy_percent", 97.0);
     EXPECT_FINDINGS(10, THROTTLED);
+    stage_name(card, "activity", "waiting");
+    run(6);
+    assert_non_null(strstr(findings_text(), "GPU 7 shows 97% busy, but only waits; train-7b"));
 }
 
 TEST(heat_slows_a_card_but_its_power_cap_is_no_fault)
