@@ -55,10 +55,10 @@ NPU_SMI = """\
 DUO_SMI = """\
 | NPU     Name                  | Health          | Power(W)     Temp(C)     Hugepages-Usage(page) |
 | Chip    Device                | Bus-Id          | AICore(%)    Memory-Usage(MB)                  |
-| 2       310P3                 | OK              | NA           45          0     / 0             |
+| 0       310P3                 | OK              | NA           45          0     / 0             |
 | 0       0                     | 0000:01:00.0    | 10           1000 / 44000                      |
 +-------------------------------+-----------------+------------------------------------------------+
-| 2       310P3                 | Warning         | NA           49          0     / 0             |
+| 0       310P3                 | Warning         | NA           49          0     / 0             |
 | 1       1                     | 0000:01:00.0    | 90           38000/ 43000                      |
 +===============================+=================+================================================+
 | 5       310B4                 | OK              | 0.0          60          15    / 15            |
@@ -174,12 +174,12 @@ def test_npu_smi(server, tools):
 def test_chips_with_one_address_are_one_card_and_a_chip_off_pci_is_missed(server, tools):
     server.install("ascend")
     chip = dict(name="310P3", deciwatts=None)
-    npu(server, 0, 1, [2, 0], degrees=45, ai_core=10, ddr=[43000, 44000], **chip)
+    npu(server, 0, 1, [0, 0], degrees=45, ai_core=10, ddr=[43000, 44000], **chip)
     second = chip | dict(degrees=49, ai_core=90, ddr=[5000, 43000], health=1, processes=[])
-    server.say(1, place=[2, 1], address=[0, 1, 0, 0], **second)
+    server.say(1, place=[0, 1], address=[0, 1, 0, 0], **second)
     tools.printing("npu-smi", DUO_SMI)
     report = tools.report(server, "npu-smi")
-    expected = dict(memory_used_bytes=39000 * MIB, memory_total_bytes=87000 * MIB, vendor_index=2)
+    expected = dict(memory_used_bytes=39000 * MIB, memory_total_bytes=87000 * MIB, vendor_index=0)
     expected |= dict(temperature_celsius=49, sm_active_percent=50, state="warning")
     assert figures(report, "GPU 2", "tool") == expected
     assert figures(report, "npu-smi 5", "verdict") == {"bus_id": "differs"}
