@@ -181,7 +181,7 @@ def test_chips_with_one_address_are_one_card_and_a_chip_off_pci_is_missed(server
     report = tools.report(server, "npu-smi")
     expected = dict(memory_used_bytes=39000 * MIB, memory_total_bytes=87000 * MIB, vendor_index=0)
     expected |= dict(temperature_celsius=49, sm_active_percent=50, state="warning")
-    assert figures(report, "GPU 2", "tool") == expected
+    assert figures(report, "GPU 0", "tool") == expected
     assert figures(report, "npu-smi 5", "verdict") == {"bus_id": "differs"}
 
 
