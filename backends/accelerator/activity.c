@@ -25,6 +25,8 @@ static const char *activity_of(const struct row *row)
     double busy = value_of(row, CARD_BUSY), sm = value_of(row, CARD_SM_ACTIVE);
     double bandwidth = value_of(row, CARD_MEMORY_BANDWIDTH);
     double share_of_cap = value_of(row, CARD_POWER) / value_of(row, CARD_POWER_LIMIT);
+    if (value_of(row, CARD_VIDEO_BUSY) >= IDLE_PERCENT)
+        return "working";
     if (busy < IDLE_PERCENT)
         return "idle";
     if (isnan(busy) || (isnan(sm) && isnan(bandwidth)))
@@ -62,10 +64,10 @@ static void update_held_since(struct card *card, const struct holders *holders, 
 void set_card_activity(struct row *row, struct card *card, const struct holders *holders,
                        int64_t uptime_ns)
 {
-    double busy = value_of(row, CARD_BUSY);
-    row_set_string(row, CARD_ACTIVITY, activity_of(row));
+    const char *activity = activity_of(row);
+    row_set_string(row, CARD_ACTIVITY, activity);
     update_held_since(card, holders, uptime_ns);
-    if (!(busy < IDLE_PERCENT))
+    if (!activity || !equals(activity, "idle"))
         card->use.unused_since_ns = 0;
     else if (!card->use.unused_since_ns)
         card->use.unused_since_ns = uptime_ns;

@@ -168,12 +168,21 @@ static const struct column card_columns[] = {
         "start of its oldest holder", "hwtop", "hwtop sees no holder, or not when it began",
         .flags = IF_HELD, .added = 16},
     [CARD_IDLE_SINCE] = {"idle_seconds", "IDLE-FOR", KIND_AGE, UNIT_SECONDS,
-        "How long the card has been less than 2% busy, while hwtop watched it", "hwtop",
+        "How long the card has been less than 2% busy, video included, while hwtop watched it", "hwtop",
         "the card is busy, or its utilisation is unknown", .flags = IF_HELD, .added = 17},
     [CARD_USERS] = {"users", "USERS", KIND_TEXT, UNIT_ID,
         "The users whose processes hold the card", CLIENTS, "hwtop sees no holder's process",
         .flags = COLUMN_SEARCHED | IF_HELD, .metric.use = METRIC_OMITTED, .holds = HOLDS_NAME,
         .added = 18},
+    [CARD_VIDEO_BUSY] = {"video_busy_percent", "VIDEO%", KIND_GAUGE, UNIT_PERCENT,
+        "The utilisation of the video encoder or decoder, whichever is higher", "NVML",
+        .scale = PERCENT_STEP, .added = 19},
+    [CARD_PCIE_REPLAYS] = {"pcie_replays", "REPLAYS", KIND_GAUGE, UNIT_COUNT,
+        "PCIe packets that had to be sent again", "NVML", .over_time = TIME_CUMULATIVE,
+        .added = 20},
+    [CARD_PEER_ERRORS] = {"peer_link_errors", "LINK-ERR", KIND_GAUGE, UNIT_COUNT,
+        "CRC errors, replays and recoveries on all card-to-card links", "NVML",
+        .over_time = TIME_CUMULATIVE, .added = 21},
 };
 
 static const struct column client_columns[] = {

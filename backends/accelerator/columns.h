@@ -62,6 +62,9 @@ enum card_column {
     CARD_HELD_SINCE,
     CARD_IDLE_SINCE,
     CARD_USERS,
+    CARD_VIDEO_BUSY,
+    CARD_PCIE_REPLAYS,
+    CARD_PEER_ERRORS,
     CARD_COLUMNS
 };
 

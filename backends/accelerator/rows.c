@@ -10,11 +10,12 @@
 #define MAX_REASONS 4
 
 /* The columns that come from readings. */
-static const uint64_t measured = ((BIT(CARD_LINKS + 1) - BIT(CARD_TEMPERATURE)) &
-                                  ~(BIT(CARD_MEMORY_SHARE) | BIT(CARD_STATE) | BIT(CARD_STALE))) |
-                                 BIT(CARD_DRIVER_VERSION) | BIT(CARD_RUNTIME_VERSION) |
-                                 BIT(CARD_FIRMWARE_VERSION) |
-                                 (BIT(CARD_REMAPPED_UNCORRECTED + 1) - BIT(CARD_UUID));
+static const uint64_t measured =
+    ((BIT(CARD_LINKS + 1) - BIT(CARD_TEMPERATURE)) &
+     ~(BIT(CARD_MEMORY_SHARE) | BIT(CARD_STATE) | BIT(CARD_STALE))) |
+    BIT(CARD_DRIVER_VERSION) | BIT(CARD_RUNTIME_VERSION) | BIT(CARD_FIRMWARE_VERSION) |
+    (BIT(CARD_REMAPPED_UNCORRECTED + 1) - BIT(CARD_UUID)) | BIT(CARD_VIDEO_BUSY) |
+    BIT(CARD_PCIE_REPLAYS) | BIT(CARD_PEER_ERRORS);
 
 static bool copy_value(struct row *row, int column, const struct card *card)
 {

@@ -184,6 +184,13 @@ def test_an_older_card_has_link_counters_and_no_gpm(server, stream):
     holds(seen["accelerators"][0], sm_active_percent=None, pcie_sent_bytes_per_second=None)
 
 
+def test_video_work_is_not_idle_and_link_errors_are_counted(server, sample):
+    h100(server, 0, FIRST, busy=0, decoder=60, field94=7, field38=1, field52=20, field59=300)
+    [card] = sample()["accelerators"]
+    holds(card, video_busy_percent=60, activity="working", idle_seconds=None)
+    holds(card, pcie_replays=7, peer_link_errors=321)
+
+
 def test_costly_calls_are_made_only_for_shown_cards(server, stream):
     h100(server, 0, FIRST, **WORKING)
     server.write("standin/calls", "")

@@ -104,6 +104,20 @@ FIGURE(nvmlDeviceGetIndex, "index")
 FIGURE(nvmlDeviceGetMaxPcieLinkGeneration, "generation")
 FIGURE(nvmlDeviceGetMaxPcieLinkWidth, "width")
 
+int nvmlDeviceGetEncoderUtilization(const struct handle *device, unsigned *percent,
+                                    unsigned *period)
+{
+    *period = 167000;
+    return script_unsigned(device->card, "encoder", percent);
+}
+
+int nvmlDeviceGetDecoderUtilization(const struct handle *device, unsigned *percent,
+                                    unsigned *period)
+{
+    *period = 167000;
+    return script_unsigned(device->card, "decoder", percent);
+}
+
 int nvmlDeviceGetUUID(const struct handle *device, char *uuid, unsigned length)
 {
     return script_text(device->card, key_of(device, "uuid"), uuid, length);

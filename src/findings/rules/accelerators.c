@@ -17,7 +17,8 @@ RULE_CHECK(accelerator_idle_held, client)
 {
     struct rule_row card = rule_find(client, "accelerators", client.pair.now->key.id);
     double memory = rule_number(client, "memory_bytes");
-    bool idle = rule_number(card, "busy_percent") < IDLE_PERCENT ||
+    bool idle = (rule_number(card, "busy_percent") < IDLE_PERCENT &&
+                 !(rule_number(card, "video_busy_percent") >= IDLE_PERCENT)) ||
                 rule_number(client, "busy_percent") == 0;
     if (!card.pair.now || !idle || !(memory >= rule_threshold(client)) ||
         !rule_condition_met(client))
