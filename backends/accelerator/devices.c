@@ -127,7 +127,8 @@ static struct card *add_card(struct cards *cards, const struct pci_identity *ide
         card->is_new = is_new;
         card->sysfs_driver = vendor_driver_named(card->driver);
         card->reported_errors = UNKNOWN;
-        format_bus_id(card->bus_id, identity->address);
+        if (is_pci_address(identity->address))
+            format_bus_id(card->bus_id, identity->address);
         vector_insert(&cards->all, at, card);
     }
     card->identity = *identity;
@@ -170,11 +171,13 @@ void cards_add_off_bus(struct cards *cards, const struct listed_card *listed)
 {
     const struct vendor *vendor = cards->off_bus_vendor;
     struct pci_identity identity = {listed->address, vendor->pci_vendor, listed->device_id};
+    if (!is_pci_address(listed->address))
+        FORMAT(identity.name, "%s accelerator", vendor->display_name);
     pci_complete_names(&identity);
     struct card *card = add_card(cards, &identity, false);
     card->is_off_bus = card->present = true;
     card->numa_node = UNKNOWN;
-    reset_for_driver(card, vendor->library->driver);
+    reset_for_driver(card, vendor->library->driver ? vendor->library->driver : "");
     drop_cards(cards);
 }
 

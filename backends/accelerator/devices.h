@@ -1,4 +1,4 @@
-/* The cards on the PCI bus, with the latest readings of each from sysfs and from a library. */
+/* The cards, with the latest readings of each from sysfs and from a library. */
 #pragma once
 
 #include "backends/accelerator/pci.h"
@@ -31,7 +31,8 @@ struct client_summary {
 
 struct card {
     struct pci_identity identity;
-    char bus_id[BUS_ID_SIZE], driver[64];
+    char bus_id[BUS_ID_SIZE]; /* empty if the card has no PCI address */
+    char driver[64];
     int index;       /* the number that users see; see numbering.c */
     bool is_off_bus; /* only the vendor's library knows the card */
     int64_t numa_node;

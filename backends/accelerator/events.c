@@ -59,8 +59,10 @@ static void emit_detailed(const struct card *card, struct sample_context *ctx,
     if (instance != UNKNOWN && needed <= RESTART_PROGRAM)
         paths = holder_paths(ctx, &instance_spec, (struct key){row->key.id, (uint64_t)instance},
                              INSTANCE_PATHS);
-    sample_event(ctx, (struct event){kinds[event].kind, kinds[event].severity, card->bus_id, paths},
-                 "GPU %d (%s at %s) %s%s%s%s%s%s", card->index, row_string(row, CARD_NAME),
+    const char *name = row_string(row, CARD_NAME);
+    const char *subject = *card->bus_id ? card->bus_id : text_or(row_text(row, CARD_UUID), name);
+    sample_event(ctx, (struct event){kinds[event].kind, kinds[event].severity, subject, paths},
+                 "GPU %d (%s%s%s) %s%s%s%s%s%s", card->index, name, *card->bus_id ? " at " : "",
                  card->bus_id, kinds[event].verb, *detail ? ": " : "", detail, place,
                  action ? "; " : "", action ? action : "");
 }

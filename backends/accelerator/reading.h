@@ -136,6 +136,20 @@ static inline uint64_t bus_address(uint32_t domain, unsigned bus, unsigned slot,
     return (uint64_t)domain << 16 | (bus & 0xff) << 8 | (slot & 0x1f) << 3 | (function & 7);
 }
 
+/*
+ * What identifies a card that has no PCI address: its vendor, and a number that the vendor's file
+ * derives from the card's place. These sort after all PCI addresses.
+ */
+static inline uint64_t address_without_pci(uint16_t pci_vendor, uint32_t place)
+{
+    return BIT(48) | (uint64_t)pci_vendor << 32 | place;
+}
+
+static inline bool is_pci_address(uint64_t address)
+{
+    return address < BIT(48);
+}
+
 char *format_bus_id(char out[BUS_ID_SIZE], uint64_t address);
 /*
  * Parses "0000:3e:00.0", in upper or lower case. `text` needs no terminating NUL within its `size`.

@@ -17,6 +17,16 @@ static const uint64_t measured =
     (BIT(CARD_REMAPPED_UNCORRECTED + 1) - BIT(CARD_UUID)) | BIT(CARD_VIDEO_BUSY) |
     BIT(CARD_PCIE_REPLAYS) | BIT(CARD_PEER_ERRORS);
 
+/* The columns that only a PCI device has. */
+static const uint64_t of_pci = BIT(CARD_BUS_ID) | BIT(CARD_PCI_ID) |
+                               (BIT(CARD_PCIE_MAX_WIDTH + 1) - BIT(CARD_PCIE_GENERATION));
+static const struct reason no_pci_address = {REASON_UNSUPPORTED, "the card has no PCI address"};
+
+static const char *bus_id_of(const struct card *card)
+{
+    return *card->bus_id ? card->bus_id : NULL;
+}
+
 static bool copy_value(struct row *row, int column, const struct card *card)
 {
     const struct card_reading *reading = card_best_reading(card, column);
@@ -105,6 +115,8 @@ static const struct reason *why_unknown(const struct card *card, int column)
 {
     enum outcome outcome = card_best_reading(card, column)->outcomes[column];
     enum card_state state = card->status.state;
+    if (!bus_id_of(card) && of_pci & BIT(column))
+        return &no_pci_address;
     if (column == CARD_HOLDERS)
         return card->summary.incomplete;
     if (state != STATE_AVAILABLE && state != STATE_WARNING &&
@@ -134,10 +146,11 @@ static struct row *card_row(struct card *card, const struct holders *holders, in
     const struct pci_identity *identity = &card->identity;
     struct row *row = row_new(&card_spec, (struct key){identity->address});
     row_set(row, CARD_INDEX, card->index);
-    row_set_string(row, CARD_BUS_ID, card->bus_id);
+    row_set_string(row, CARD_BUS_ID, bus_id_of(card));
     row_set_string(row, CARD_VENDOR, identity->vendor);
-    row_set_string(row, CARD_PCI_ID,
-                   FORMAT(id, "%04x:%04x", identity->vendor_id, identity->device_id));
+    if (bus_id_of(card))
+        row_set_string(row, CARD_PCI_ID,
+                       FORMAT(id, "%04x:%04x", identity->vendor_id, identity->device_id));
     row_set_string(row, CARD_DRIVER, *card->driver ? card->driver : NULL);
     row_set_string(row, CARD_STATE, card_state_name(card->status.state));
     row_set_string(row, CARD_NOTE, *note ? note : NULL);
@@ -225,7 +238,7 @@ static void fill_cards(const struct cards *cards, const struct holders *holders,
     struct buffer text = {0};
     vector_each(card, &cards->all)
         sample_take_row(ctx, table, card_row(*card, holders, ctx->uptime_ns));
-    for (uint64_t rest = measured | BIT(CARD_HOLDERS); rest; rest &= rest - 1)
+    for (uint64_t rest = measured | of_pci | BIT(CARD_HOLDERS); rest; rest &= rest - 1)
         explain_column(table, __builtin_ctzll(rest), cards, &ctx->root->kernel, &text);
     buffer_free(&text);
     table_set_reason(table, WHOLE_TABLE, WHOLE_TABLE,
@@ -248,7 +261,7 @@ static struct row *client_row(const struct holder *holder)
         [FROM_DRIVER] = "driver", [FROM_FDINFO] = "fdinfo", [ONLY_OPEN] = "open"};
     struct row *row = row_new(&client_spec, client_key(holder));
     row_set(row, CLIENT_INDEX, holder->card->index);
-    row_set_string(row, CLIENT_BUS_ID, holder->card->bus_id);
+    row_set_string(row, CLIENT_BUS_ID, bus_id_of(holder->card));
     row_set(row, holder->foreign ? CLIENT_FOREIGN_PID : CLIENT_PID, holder->use.pid);
     row_set_string(row, CLIENT_SOURCE, source[holder->source]);
     set_if_known(row, CLIENT_INSTANCE, holder->use.instance);
@@ -270,7 +283,7 @@ static struct row *instance_row(const struct card *card, const struct instance *
     struct row *row =
         row_new(&instance_spec, (struct key){card->identity.address, (uint64_t)instance->id});
     row_set(row, INSTANCE_INDEX, card->index);
-    row_set_string(row, INSTANCE_BUS_ID, card->bus_id);
+    row_set_string(row, INSTANCE_BUS_ID, bus_id_of(card));
     row_set(row, INSTANCE_ID, instance->id);
     row_set_string(row, INSTANCE_NAME, *instance->name ? instance->name : NULL);
     set_if_known(row, INSTANCE_MEMORY_USED, instance->used_bytes);
@@ -290,8 +303,11 @@ void fill_card_tables(const struct cards *cards, const struct holders *holders,
     fill_cards(cards, holders, ctx);
 
     struct table *clients = sample_begin(ctx, &client_spec);
-    vector_each(holder, &holders->all)
+    vector_each(holder, &holders->all) {
         sample_take_row(ctx, clients, client_row(holder));
+        if (!bus_id_of(holder->card))
+            table_set_reason(clients, CLIENT_BUS_ID, CLIENT_BUS_ID, &no_pci_address);
+    }
     if (holders->incomplete)
         set_reason_as(clients, WHOLE_TABLE, holders->incomplete, "some clients may be missing: %s",
                       holders->incomplete->sentence);

@@ -10,9 +10,15 @@ static bool is_passed_through(const struct card *card)
     return strstr(card->driver, "vfio") || equals(card->driver, "pci-stub");
 }
 
+/* A card that a library has listed has a driver, even if the driver's name is unknown. */
+static bool has_driver(const struct card *card)
+{
+    return *card->driver || card->is_off_bus;
+}
+
 static bool has_working_driver(const struct card *card)
 {
-    return *card->driver && !is_passed_through(card);
+    return has_driver(card) && !is_passed_through(card);
 }
 
 static bool may_be_accessed(const struct card *card)
@@ -110,7 +116,7 @@ static void choose_status(struct card *card, bool sysfs_hangs)
                              *library = &card->library.reading.status;
     if (!card->present)
         status_set(status, STATE_LOST, "it is no longer on the bus");
-    else if (!*card->driver)
+    else if (!has_driver(card))
         set_no_driver(status, card->vendor);
     else if (is_passed_through(card))
         status_set(status, STATE_VFIO, "it is bound to %s, for a virtual machine", card->driver);

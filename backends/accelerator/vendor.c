@@ -10,6 +10,14 @@ const struct vendor *vendor_with_id(unsigned pci_vendor)
     return NULL;
 }
 
+const struct vendor *vendor_with_display_name(const char *name)
+{
+    for (size_t i = 0; i < vendor_count; i++)
+        if (equals(vendors[i]->display_name, name))
+            return vendors[i];
+    return NULL;
+}
+
 const struct sysfs_driver *vendor_driver_named(const char *name)
 {
     static const struct sysfs_driver unlisted = {""};

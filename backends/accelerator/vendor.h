@@ -10,7 +10,7 @@
 #define MAX_CLIENTS 512
 #define MAX_INSTANCES 16
 #define MAX_FAULTS 4
-#define MAX_LISTED_CARDS 32
+#define MAX_LISTED_CARDS 64
 
 /* A process in a driver's list of a card's users. Each member but the pid may be UNKNOWN. */
 struct client {
@@ -36,7 +36,7 @@ struct fault {
 };
 
 struct listed_card {
-    uint64_t address;
+    uint64_t address; /* from bus_address() or address_without_pci() */
     uint16_t device_id;
 };
 
@@ -75,8 +75,9 @@ struct vendor_library {
     void (*read)(struct vendor_reply *reply, bool include_static);
 
     /*
-     * Optional. Under gVisor and WSL2 the cards are not on the PCI bus. If the bus has none of the
-     * vendor's cards and one of these nodes exists, `list` is asked to fill `reply->listed`.
+     * Optional. Some chips are not PCI devices, and gVisor and WSL2 hide the PCI bus. If the bus
+     * has none of the vendor's cards and one of these nodes exists, `list` is asked to fill
+     * `reply->listed`.
      */
     const char *off_bus_nodes[2];
     void (*list)(struct vendor_reply *reply);
@@ -142,6 +143,8 @@ extern const size_t vendor_count;
 
 /* NULL for a vendor that has no file in vendors/. */
 const struct vendor *vendor_with_id(unsigned pci_vendor);
+/* The same, by the text of the `vendor` column. */
+const struct vendor *vendor_with_display_name(const char *name);
 /* Never NULL: a driver that no vendor lists gets an empty description. */
 const struct sysfs_driver *vendor_driver_named(const char *name);
 /* Whether a card with this kernel driver is read through a library. `vendor` may be NULL. */

@@ -183,7 +183,10 @@ static const char *subject_of(struct rule_row row)
     const char *const names[] = {
         rule_is_in(row, "processes") ? NULL : text_if_any(row, "container"),
         rule_is_in(row, "accelerators") ? text_if_any(row, "bus_id") : text_if_any(row, "path"),
-        text_if_any(row, "name"), text_if_any(row, "mount_point"), text_if_any(row, "bus_id")};
+        rule_is_in(row, "accelerators") ? text_if_any(row, "uuid") : NULL,
+        text_if_any(row, "name"),
+        text_if_any(row, "mount_point"),
+        text_if_any(row, "bus_id")};
     array_each(name, names)
         if (*name)
             return *name;

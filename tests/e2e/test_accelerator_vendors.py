@@ -421,6 +421,40 @@ def test_dcmi_of_the_950_and_of_old_drivers(server, sample, old):
     holds(card, state="available", clock_hertz=None)
 
 
+def npu_without_pci(server, card, place, **script):
+    server.write("dev/davinci_manager", "")
+    usual = dict(name="310B4", health=0, degrees=60, ai_core=0, processes=[])
+    server.say(card, place=place, **{**usual, **script})
+
+
+@pytest.mark.parametrize("init, numbers", [(0, [2, 5]), (None, [40, 41])], ids=["310", "950"])
+def test_ascend_chips_without_a_pci_address(server, sample, init, numbers):
+    server.install("ascend", init=init, init_v2=0)
+    npu_without_pci(server, 0, [2, 0], ai_core=64, hbm=[1, 2], processes=[1, GIB])
+    npu_without_pci(server, 1, [5, 0], ai_core=7, hbm=[2, 2])
+    seen = sample()
+    first, second = seen["accelerators"]
+    holds(first, index=numbers[0], busy_percent=64, held_by="init", state="available")
+    holds(second, index=numbers[1], busy_percent=7, holders=0, bus_id=None, pci_id=None)
+    holds(seen["accelerator_clients"][0], index=numbers[0], pid=1, bus_id=None)
+    holds(row(seen, "processes", pid=1), accelerators=str(numbers[0]), accelerator_memory_bytes=GIB)
+    assert seen["missing"]["accelerators.bus_id"] == "the card has no PCI address"
+
+    server.say("library", init="error -8005")
+    assert sample()["missing"]["accelerators"] == "dcmi_init failed with -8005"
+
+
+def test_an_event_names_a_chip_without_a_pci_address_by_its_uuid(server, stream):
+    server.install("ascend")
+    npu_without_pci(server, 0, [0, 0], vdie=[1, 2, 3, 4, 5])
+    running = stream()
+    [card] = running.until(lambda seen: states(seen) == ["available"])["accelerators"]
+    server.say(0, health=2)
+    seen = running.until(lambda seen: row(seen, "events", kind="accelerator_fault"))
+    fault = row(seen, "events", kind="accelerator_fault")
+    assert fault["subject"] == card["uuid"] and fault["text"].startswith("GPU 0 (Ascend 310B4) ")
+
+
 def test_a_library_that_fails_to_start_leaves_the_row_and_the_open_nodes(server, sample):
     server.device(A100, "10de:20b2", "nvidia", 0x030200)
     server.write(

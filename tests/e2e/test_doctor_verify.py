@@ -14,7 +14,7 @@ from pytest import approx
 
 from support.accelerators import C500_BUSES, Server
 from support.counters import RAW, Pmus
-from test_accelerator_vendors import a100, npu
+from test_accelerator_vendors import a100, npu, npu_without_pci
 from test_counters_models import PERFORMANCE_CORE, PERFORMANCE_RATES
 
 MIB = 1 << 20
@@ -154,6 +154,18 @@ def test_mx_smi(server, tools, printed):
     expected |= dict(power_limit_watts=350) if "Cap" in printed else {}
     assert figures(report, "GPU 0", "tool") == expected
     assert report["status"] == "agrees" and figures(report, "GPU 0", "hwtop")["power_watts"] == 57
+
+
+def test_npu_smi_with_chips_that_have_no_pci_address(server, tools):
+    server.install("ascend")
+    npu_without_pci(server, 0, [5, 0], ddr=[12000, 15000])
+    npu_without_pci(server, 1, [5, 1], ddr=[12000, 15000], degrees=70)
+    chip = "".join(DUO_SMI.splitlines(keepends=True)[-2:])
+    tools.printing("npu-smi", chip + chip.replace("60", "70"))
+    report = tools.report(server, "npu-smi")
+    assert report["status"] == "agrees"
+    for card in ("GPU 0", "GPU 1"):
+        assert figures(report, card, "verdict")["temperature_celsius"] == "agrees"
 
 
 def test_npu_smi(server, tools):

@@ -36,8 +36,7 @@ static void check_library(struct checks *checks, const struct row *card, const c
     enum card_state state = card_state_of(card);
     const char *version = card_text(card, CARD_DRIVER_VERSION),
                *driver = card_text(card, CARD_DRIVER);
-    const struct vendor *vendor =
-        vendor_with_id((unsigned)strtoul(card_text(card, CARD_PCI_ID), NULL, 16));
+    const struct vendor *vendor = vendor_with_display_name(card_text(card, CARD_VENDOR));
     const char *file = vendor && vendor->library ? vendor->library->files[0] : NULL;
     FORMAT(source, "%s library", card_name);
     if (!file)
@@ -63,7 +62,9 @@ static void check_card(struct checks *checks, const struct table *cards, const s
     int column = row_has(card, CARD_BUSY) ? CARD_HOLDERS : CARD_BUSY;
     const char *why_missing = row_has(card, column) ? NULL : table_reason_sentence(cards, column);
     FORMAT(source, "GPU %d", (int)row_number(card, CARD_INDEX));
-    FORMAT(what, "%s at %s", card_text(card, CARD_NAME), card_text(card, CARD_BUS_ID));
+    FORMAT(what, "%s %s%s", card_text(card, CARD_NAME),
+           row_has(card, CARD_BUS_ID) ? "at " : "without a PCI address",
+           card_text(card, CARD_BUS_ID));
     if (state != STATE_AVAILABLE)
         diagnose(checks, source, health_of(state), fix, "%s: %s%s%s", what,
                  card_text(card, CARD_NOTE), row_has(card, CARD_ACTION) ? "; " : "",

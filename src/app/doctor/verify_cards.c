@@ -82,14 +82,36 @@ static void compare_figure(const struct card_round *round, const struct row *car
     add_comparison(round->report, &comparison);
 }
 
+static bool is_of_vendor(const struct card_round *round, const struct row *card)
+{
+    return equals(text_or(row_text(card, CARD_VENDOR), ""), round->vendor->display_name);
+}
+
+/* Without a PCI address, only the board's number tells cards apart. */
+static bool has_same_place(const struct row *card, const struct smi_card *theirs)
+{
+    if (row_has(card, CARD_BUS_ID) || *theirs->texts[CARD_BUS_ID])
+        return equals(theirs->texts[CARD_BUS_ID], text_or(row_text(card, CARD_BUS_ID), ""));
+    return row_has(card, CARD_VENDOR_INDEX) &&
+           (double)row_number(card, CARD_VENDOR_INDEX) == theirs->numbers[CARD_VENDOR_INDEX];
+}
+
 static void compare_listed_card(const struct card_round *round, const struct table *cards,
                                 const struct smi_card *theirs)
 {
     const char *bus_id = theirs->texts[CARD_BUS_ID];
+    size_t earlier_chips = 0; /* hwtop and the tool list a board's chips in the same order */
+    for (const struct smi_card *other = round->theirs.items; !*bus_id && other < theirs; other++)
+        earlier_chips += !*other->texts[CARD_BUS_ID] &&
+                         other->numbers[CARD_VENDOR_INDEX] == theirs->numbers[CARD_VENDOR_INDEX];
     for (size_t i = 0; i < table_size(cards); i++) {
         const struct row *card = cards->rows.items[i];
-        if (!equals(bus_id, text_or(row_text(card, CARD_BUS_ID), "")))
+        if (!has_same_place(card, theirs))
             continue;
+        if (earlier_chips) {
+            earlier_chips--;
+            continue;
+        }
         for (int column = 0; column < CARD_COLUMNS; column++)
             if (column != CARD_BUS_ID &&
                 (!isnan(theirs->numbers[column]) || *theirs->texts[column]))
@@ -107,11 +129,11 @@ static void compare_listed_card(const struct card_round *round, const struct tab
  */
 static void note_if_unlisted(const struct card_round *round, const struct row *card)
 {
-    const char *bus_id = text_or(row_text(card, CARD_BUS_ID), "");
-    if (strtoul(text_or(row_text(card, CARD_PCI_ID), ""), NULL, 16) != round->vendor->pci_vendor)
+    const char *bus_id = text_or(row_text(card, CARD_BUS_ID), "not on PCI");
+    if (!is_of_vendor(round, card))
         return;
     vector_each(theirs, &round->theirs)
-        if (equals(theirs->texts[CARD_BUS_ID], bus_id))
+        if (has_same_place(card, theirs))
             return;
     struct comparison comparison = begin_comparison(card, CARD_BUS_ID);
     comparison.verdict = row_has(card, CARD_MEMORY_TOTAL) ? DIFFERS : ONLY_HWTOP;
