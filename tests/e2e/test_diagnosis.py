@@ -10,7 +10,7 @@ from support.scenarios import assert_silence, side_by_side, watched_for
 from support.stacks import JOBS
 
 pytestmark = pytest.mark.alone
-QUICK = "job_stalled = 4s\njob_straggler_after = 1s\njob_starved_after = 1s\ngil_bound_after = 1s\n"
+QUICK = "job_stalled = 4s\njob_straggler_after = 1s\njob_starved_after = 1s\n"
 SHARES = ["running", "card_wait", "peer_wait", "data_wait", "lock_wait", "storage_wait"]
 SHARES = [f"{name}_percent" for name in [*SHARES, "cpu_wait", "other"]]
 
@@ -155,6 +155,7 @@ HEALTHY = {
     "listening rank": (ranks("listening_server", 2), 2),
     "well fed": (single("well_fed"), 1),
     "light threads": (single("light_threads"), 1),
+    "one burst for the GIL": (single("burst"), 1),
     "busy pool": (single("busy_pool"), 1),
     "idle pool": (single("idle_pool"), 1),
     "idle server": (single("idle_server"), 1),

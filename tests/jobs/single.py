@@ -59,6 +59,14 @@ def light_requests():
         time.sleep(0.02)
 
 
+def burst():
+    """Its threads fight for the GIL for a moment, and then it only has a timer."""
+    end = time.monotonic() + 4
+    start_threads(lambda: any(time.monotonic() > end for _ in iter(int, 1)))
+    while True:
+        time.sleep(0.1)
+
+
 def square(number):
     work(0.05)
     return number * number
@@ -97,6 +105,7 @@ def thirds():
     "well_fed": lambda: train(lambda: work(0.01), step_seconds=0.05),
     "gil": lambda: start_threads(bpe_tokenize),
     "light_threads": lambda: start_threads(light_requests),
+    "burst": burst,
     "busy_pool": busy_pool,
     "idle_pool": idle_pool,
     "idle_server": idle_server,

@@ -58,6 +58,11 @@ static const struct known_stack {
     {'S', WAIT_LOCK,
      "BaseEventLoop.run_forever (asyncio/base_events.py:641);handle (/srv/api.py:9)",
      "lock blocked", "handle (api.py:9)"},
+    {'S', WAIT_LOCK, "train (ray/train/session.py:7);Queue.get (queue.py:180)", "other idle",
+     "train (ray/train/session.py:7)"},
+    {'S', WAIT_LOCK, MAIN "Queue.get (queue.py:180)", "data idle", LINE},
+    {'R', 0, "train_and_evaluate (/srv/run.py:8)", "running running",
+     "train_and_evaluate (run.py:8)"},
     /* A forked worker still has its parent's frames. */
     {'R', 0,
      MAIN "evaluate (/srv/train.py:30);BaseProcess._bootstrap (multiprocessing/process.py:314);"

@@ -81,8 +81,11 @@ void account_add(struct account *account, const struct thread_counters *counters
 void account_add_gil(struct account *account, const struct gil_queue *queue)
 {
     bool has_line = queue->waiters && queue->holder_stack;
+    size_t count = account->gil_entries.count;
+    int64_t now_ns = account->counters.time_ns;
+    int64_t elapsed_ns = count ? now_ns - account->gil_entries.items[count - 1].time_ns : 0;
     vector_push(&account->gil_entries,
-                (struct gil_entry){account->counters.time_ns, queue->waiters,
+                (struct gil_entry){queue->waiters, now_ns, elapsed_ns,
                                    has_line ? own_line(queue->holder_stack) : NULL});
 }
 
@@ -191,22 +194,30 @@ static void summarize_steady_time(const struct account *account, struct row *row
     set_top_line(row, JOB_DATA_LINE, &data);
 }
 
+/* Contention is sampled more often than calm, so each sample counts with its time. */
 static void summarize_gil(const struct account *account, struct row *row)
 {
-    int_vector waiters = {0};
+    VECTOR(struct gil_entry) sorted = {0};
     line_weights lines = {0};
+    int64_t total_ns = 0, below_ns = 0;
+    if (!account->gil_entries.count)
+        return;
     vector_each(entry, &account->gil_entries) {
-        vector_push(&waiters, entry->waiters);
+        vector_push(&sorted, *entry);
+        total_ns += entry->since_previous_ns;
         add_weight(&lines, entry->line, 1);
     }
-    vector_sort(&waiters, compare_ints);
-    if (waiters.count) {
-        row_set(row, JOB_GIL_WAITERS, waiters.items[(waiters.count - 1) / 2]);
-        row_set(row, JOB_GIL_PEAK, waiters.items[waiters.count * 9 / 10]);
-        row_set(row, JOB_GIL_SAMPLES, (int64_t)waiters.count);
+    vector_sort(&sorted, compare_ints);
+    vector_each(entry, &sorted) {
+        if (2 * below_ns <= total_ns)
+            row_set(row, JOB_GIL_WAITERS, entry->waiters);
+        if (10 * below_ns <= 9 * total_ns)
+            row_set(row, JOB_GIL_PEAK, entry->waiters);
+        below_ns += entry->since_previous_ns;
     }
+    row_set(row, JOB_GIL_SAMPLES, (int64_t)sorted.count);
     set_top_line(row, JOB_GIL_LINE, &lines);
-    vector_free(&waiters);
+    vector_free(&sorted);
 }
 
 void account_summarize(const struct account *account, struct row *row)

@@ -28,8 +28,8 @@ struct account_entry {
 };
 
 struct gil_entry {
-    int64_t time_ns;
-    int waiters;
+    int waiters; /* first, for compare_ints */
+    int64_t time_ns, since_previous_ns;
     struct text *line; /* of the holder */
 };
 

@@ -4,6 +4,8 @@
 #include "backends/trace/threads/stack_reader.h"
 
 #define FIRST_DELAY (1500 * MILLISECOND) /* a run that prints one sample reads no job */
+#define STOP_WAIT (5 * MILLISECOND)
+#define CLOSE_WAIT (300 * MILLISECOND)
 #define SEARCH_PERIOD (500 * MILLISECOND)
 #define GROUPING_PERIOD (2 * SECOND)
 
@@ -25,7 +27,7 @@ static void drop_ended_pids(int_vector *pids, const struct table *processes)
 
 static void stop_watching(struct state *state)
 {
-    watcher_free(state->watcher);
+    watcher_free(state->watcher, STOP_WAIT);
     state->watcher = NULL;
 }
 
@@ -88,7 +90,7 @@ static void sample_jobs(void *memory, struct sample_context *ctx)
 static void close_jobs(void *memory)
 {
     struct state *state = memory;
-    stop_watching(state);
+    watcher_free(state->watcher, CLOSE_WAIT);
     suspects_free(&state->suspects);
     vector_free(&state->roles.launchers);
     vector_free(&state->roles.peers);

@@ -33,7 +33,9 @@ void counters_read_io(int proc, int pid, struct thread_counters *counters)
     struct task_files files = {proc, pid};
     struct task_stat stat;
     if (read_thread_file(&files, pid, FILE_STAT, text) > 0 && parse_stat(text, &stat))
-        counters->faults = stat.minor_faults + stat.major_faults;
+        counters->own_faults = stat.minor_faults + stat.major_faults;
+    if (read_process_file(&files, FILE_STAT, text) > 0 && parse_stat(text, &stat))
+        counters->process_faults = stat.minor_faults + stat.major_faults;
     if (read_thread_file(&files, pid, FILE_IO, text) > 0)
         counters->own_bytes = bytes_moved(text);
     if (read_process_file(&files, FILE_IO, text) > 0)

@@ -8,9 +8,9 @@ struct thread_counters {
     bool has_times;            /* false if the kernel has no schedstat */
     uint64_t run_ns, delay_ns; /* on a CPU, and waiting for one */
     uint64_t timeslices;
-    uint64_t process_ns;               /* the CPU time of all threads */
-    uint64_t faults;                   /* of the main thread */
-    uint64_t own_bytes, process_bytes; /* that the main thread, and all threads, read and wrote */
+    uint64_t process_ns;                 /* the CPU time of all threads */
+    uint64_t own_faults, process_faults; /* of the main thread, and of all threads */
+    uint64_t own_bytes, process_bytes;   /* that the main thread, and all threads, read and wrote */
 };
 
 /* Reads the times. False if the process has ended. */

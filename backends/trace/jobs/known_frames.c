@@ -77,8 +77,9 @@ static const struct known_frame {
     {MEANS_PAUSE, "torch/_inductor/", "compile_fx*"},
     {MEANS_PAUSE, "torch/utils/cpp_extension.py", "*"},
     {MEANS_PAUSE, "triton/runtime/autotuner.py", "_bench"},
-    /* Activation checkpointing is a part of each step. */
-    {MEANS_NOTHING, OWN_FILE, "*gradient_checkpoint* *activation_checkpoint*"},
+    /* These are a part of each step, or contain all steps. */
+    {MEANS_NOTHING, OWN_FILE, "*gradient_checkpoint* *activation_checkpoint* train* *_train* "
+        "_maybe_log_save_evaluate"},
     {MEANS_PAUSE, OWN_FILE, "save* _save* *_save *_save_* *_checkpoint *_ckpt eval* *_eval* validate "
         "validation* *_validation* compile compile_* *_compile *warmup* from_pretrained "
         "load_dataset *download*"},
@@ -161,8 +162,13 @@ enum frame_meaning frame_meaning_of(const struct frame_parts *frame)
     return MEANS_NOTHING;
 }
 
+/* A library's names prove nothing: Ray Train's main thread waits in a queue while another trains.
+ */
 bool frame_suggests_training(const struct frame_parts *frame)
 {
+    const char *slash = memrchr(frame->file, '/', frame->file_length);
+    if (slash && *frame->file != '/')
+        return false;
     return is_listed(training_functions, frame->function, frame->function_length) ||
-           is_in_file(frame, "train");
+           starts_with(slash ? slash + 1 : frame->file, "train");
 }

@@ -105,6 +105,12 @@ static bool is_main(const struct grouping *grouping, const struct row *process)
     return false;
 }
 
+static void add_main(struct grouping *grouping, struct main_process main)
+{
+    if (!is_main(grouping, main.process))
+        vector_push(&grouping->mains, main);
+}
+
 static bool has_rank_0(const struct grouping *grouping, uint64_t job)
 {
     vector_each(main, &grouping->mains)
@@ -122,7 +128,7 @@ static void add_launchers_that_are_rank_0(struct grouping *grouping)
             table_find_id(grouping->processes, row_counter(main.process, PROCESS_PPID));
         if (main.rank == 1 && parent && is_worker_of(main.process, parent) &&
             !rank_row(grouping->ctx, parent) && !has_rank_0(grouping, main.job))
-            vector_push(&grouping->mains, (struct main_process){main.job, parent, 0});
+            add_main(grouping, (struct main_process){main.job, parent, 0});
     }
 }
 
@@ -138,9 +144,9 @@ static void add_ranks(struct grouping *grouping)
         uint64_t parts[] = {row_counter(launch, LAUNCH_LAUNCHER),
                             row_counter(launch, LAUNCH_WORLD_SIZE),
                             hash_string(row_string(launch, LAUNCH_ID))};
-        vector_push(&grouping->mains, (struct main_process){hash_bytes(parts, sizeof parts),
-                                                            main_below(grouping, root, 0),
-                                                            (int)row_number(launch, LAUNCH_RANK)});
+        add_main(grouping, (struct main_process){hash_bytes(parts, sizeof parts),
+                                                 main_below(grouping, root, 0),
+                                                 (int)row_number(launch, LAUNCH_RANK)});
     }
     add_launchers_that_are_rank_0(grouping);
 }
@@ -153,9 +159,9 @@ static void add_suspect(struct grouping *grouping, const struct row *process)
         starts_ranks(grouping, process, 0))
         return;
     if (!is_launcher || ints_contain(&grouping->roles->peers, pid_of(process)))
-        vector_push(&grouping->mains, (struct main_process){job, process, NO_RANK});
+        add_main(grouping, (struct main_process){job, process, NO_RANK});
     each_child(child, grouping, process) if (is_launcher && is_worker_of(child->process, process))
-        vector_push(&grouping->mains, (struct main_process){job, child->process, NO_RANK});
+        add_main(grouping, (struct main_process){job, child->process, NO_RANK});
 }
 
 static struct value process_value(const struct snapshot *snapshot, const struct row *process,

@@ -25,6 +25,6 @@ struct seen_roles {
 
 /* Whether `process_launch` has a rank of a job with several ranks. */
 bool has_ranks(const struct sample_context *ctx);
-/* Replaces `members`, in key order. Returns how many processes did not fit. */
+/* Replaces `members`, in key order, each process once. Returns how many processes did not fit. */
 size_t members_find(member_vector *members, const struct sample_context *ctx,
                     const struct suspects *suspects, const struct seen_roles *roles);

@@ -42,15 +42,18 @@ static double rate(const struct job_progress *progress, const struct progress_sa
            to_seconds(MAX(sample->counters->time_ns - progress->counters.time_ns, MILLISECOND));
 }
 
-/* One burst from another thread is a logger or a monitor. A transfer lasts longer. */
+/* One burst from another thread is a logger or a monitor. A transfer or a compilation lasts longer.
+ */
 static bool has_moved_data(struct job_progress *progress, const struct progress_sample *sample)
 {
     const struct thread_counters *before = &progress->counters, *now = sample->counters;
     bool was_transferring = progress->is_transferring;
     progress->is_transferring = rate(progress, sample, before->process_bytes, now->process_bytes) >=
-                                LEAST_PROCESS_BYTES_PER_SECOND;
+                                    LEAST_PROCESS_BYTES_PER_SECOND ||
+                                rate(progress, sample, before->process_faults,
+                                     now->process_faults) >= LEAST_FAULTS_PER_SECOND;
     return (was_transferring && progress->is_transferring) ||
-           rate(progress, sample, before->faults, now->faults) >= LEAST_FAULTS_PER_SECOND ||
+           rate(progress, sample, before->own_faults, now->own_faults) >= LEAST_FAULTS_PER_SECOND ||
            rate(progress, sample, before->own_bytes, now->own_bytes) >= LEAST_OWN_BYTES_PER_SECOND;
 }
 
@@ -62,6 +65,9 @@ static bool has_working_helpers(const struct job_progress *progress,
     enum activity activity = sample->seen->activity;
     double others = rate(progress, sample, before->process_ns, now->process_ns) -
                     rate(progress, sample, before->run_ns, now->run_ns);
+    /* The backward pass is compiled on the autograd thread, with the help of child processes. */
+    if (ends_with(text_or(sample->seen->call, ""), "ReadyQueue::pop"))
+        return sample->has_busy_descendants;
     if (activity != ACTIVITY_OTHER && activity != ACTIVITY_LOCK && activity != ACTIVITY_DATA)
         return false;
     return others >= LEAST_HELPER_SHARE * SECOND ||

@@ -25,7 +25,8 @@ static bool hides_user_frames(const struct reason *reason)
 static bool is_gil_due(const struct watched *watched, int64_t now_ns)
 {
     return watched->has_gil_waiters ||
-           (watched->member.may_queue_for_gil && now_ns - watched->gil_read_ns >= GIL_CHECK_PERIOD);
+           ((watched->member.may_queue_for_gil || watched->gil_read_ns) &&
+            now_ns - watched->gil_read_ns >= GIL_CHECK_PERIOD);
 }
 
 static void read_main_thread(struct watched *watched, struct stack_reader *reader,
@@ -39,12 +40,15 @@ static void read_main_thread(struct watched *watched, struct stack_reader *reade
     stack_reader_read(reader, &query, &look->stacks);
     const struct thread_stack *thread =
         look->stacks.threads.count ? look->stacks.threads.items : NULL;
-    bool is_hidden = hides_user_frames(&look->stacks.reason);
+    /* A thread that hangs in the kernel can hold the lock of its memory. Its state says enough. */
+    bool hangs = look->stacks.reason.code == REASON_TIMED_OUT && thread && thread->state == 'D';
+    bool is_hidden = hides_user_frames(&look->stacks.reason) && !hangs;
     watched->is_unreadable = is_hidden && look->stacks.reason.code != REASON_PENDING;
     look->is_usable = thread && thread->state != 'Z' && !is_hidden;
     if (query.reads_gil_queue) {
         watched->gil_read_ns = look->counters.time_ns;
-        watched->has_gil_waiters = look->stacks.gil.waiters > 0;
+        if (look->stacks.gil.waiters)
+            watched->gil_waited_ns = watched->gil_read_ns;
     }
     if (!look->is_usable)
         return;
@@ -59,6 +63,7 @@ void watched_look(struct watched *watched, int proc, struct stack_reader *reader
     *look = (struct look){*before};
     bool exists = counters_read_times(proc, pid, &look->counters);
     watched->looked_ns = look->counters.time_ns;
+    watched->has_gil_waiters = watched->looked_ns - watched->gil_waited_ns < GIL_CHECK_PERIOD;
     if (!exists)
         return;
     bool has_run = !counters_show_no_run(before, &look->counters);

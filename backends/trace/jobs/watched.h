@@ -18,7 +18,7 @@ struct watched {
     /* Only the watcher's thread uses these. */
     struct job_progress progress;
     struct progress_marks marks;
-    int64_t looked_ns, gil_read_ns, member_ns;
+    int64_t looked_ns, gil_read_ns, gil_waited_ns, member_ns;
     int64_t starved_ns; /* when it was last seen to wait for data */
     double jitter;      /* a factor for the time until the next look */
     bool has_busy_descendants, has_gil_waiters, is_unreadable;

@@ -8,7 +8,6 @@
 #define POOL_PERIOD (2 * SECOND) /* for all workers together, if nobody waits for their data */
 #define UNREADABLE_PERIOD (20 * SECOND)
 #define NEVER (100 * DAY)
-#define STOP_WAIT (300 * MILLISECOND)
 
 /* The parts of one CPU that sampling may use, and that reading symbols may use. */
 #define SAMPLING_SHARE 0.006
@@ -196,7 +195,7 @@ struct watcher *watcher_new(const struct sysroot *root)
     return NULL;
 }
 
-void watcher_free(struct watcher *watcher)
+void watcher_free(struct watcher *watcher, int64_t wait_ns)
 {
     if (!watcher)
         return;
@@ -204,7 +203,7 @@ void watcher_free(struct watcher *watcher)
     watcher->is_stopping = true;
     pthread_cond_signal(&watcher->changed);
     pthread_mutex_unlock(&watcher->lock);
-    struct timespec until = to_timespec(clock_ns(CLOCK_REALTIME) + STOP_WAIT);
+    struct timespec until = to_timespec(clock_ns(CLOCK_REALTIME) + wait_ns);
     if (pthread_timedjoin_np(watcher->thread, NULL, &until) != 0)
         pthread_detach(watcher->thread);
     watcher_unref(watcher);

@@ -10,8 +10,8 @@ struct watcher;
 
 /* Call this only if stacks_are_possible. Returns NULL if no thread can be started. */
 struct watcher *watcher_new(const struct sysroot *root);
-/* Never waits for a stuck read. Accepts NULL. */
-void watcher_free(struct watcher *watcher);
+/* A read that is still running after `wait_ns` is left to end by itself. Accepts NULL. */
+void watcher_free(struct watcher *watcher, int64_t wait_ns);
 
 void watcher_set_members(struct watcher *watcher, const member_vector *members);
 /* Adds to `roles` what the stacks have shown so far. */

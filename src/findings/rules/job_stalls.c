@@ -197,6 +197,12 @@ static void report_culprits(const struct stall *stall, const rule_row_vector *cu
     vector_free(&alike);
 }
 
+static bool is_barrier(const char *call)
+{
+    return call && (strcasestr(call, "barrier") || equals(call, "wait_for_everyone") ||
+                    equals(call, "sync_global_devices"));
+}
+
 static void report_equal_waits(const struct stall *stall, double threshold)
 {
     char cause[1024];
@@ -207,8 +213,8 @@ static void report_equal_waits(const struct stall *stall, double threshold)
     bool is_whole = world == (double)count;
     /* The other hosts wait in a barrier while one rank saves or evaluates. */
     const char *call = rule_text(odd, "call");
-    bool may_be_pause = !unlike && !is_whole && call && strcasestr(call, "barrier") &&
-                        stall->seconds < PAUSE_FACTOR * threshold;
+    bool may_be_pause =
+        !unlike && !is_whole && is_barrier(call) && stall->seconds < PAUSE_FACTOR * threshold;
     struct rule_row working = find_card(stall, "activity", "working");
     if (!stall->is_distributed && working.pair.now) {
         FORMAT(cause, "it waits %s; %s is working, so this may be one long kernel",

@@ -7,6 +7,7 @@
 #define LEAST_GAP 0.35 /* between the waits of a straggler and of the other ranks */
 /* A spinning wait is known only from samples, so a gap must be this many standard errors wide. */
 #define CERTAIN_ERRORS 5
+#define IDLE_PERCENT 75
 #define SPINNING_PERCENT 10
 #define BUSY_WORKER_PERCENT 50
 #define THROTTLED_PERCENT 25
@@ -41,12 +42,20 @@ static double mean_of(const rule_row_vector *rows, const char *column)
     return sum / (double)rows->count;
 }
 
+/* The steady waits leave out `broadcast` and `recv`, but a rank in those holds nobody up. */
+static double all_waits_percent(struct rule_row row)
+{
+    return fmax(rule_number(row, "steady_wait_percent"),
+                rule_number(row, "peer_wait_percent") + rule_number(row, "card_wait_percent"));
+}
+
+/* A process that takes no steps, such as an idle helper, is no straggler. */
 static struct rule_row least_waiting(const rule_row_vector *mains)
 {
     struct rule_row found = {mains->items->evaluation};
     vector_each(main, mains)
-        if (is_well_sampled(*main) && !(rule_number(*main, "steady_wait_percent") >=
-                                        rule_number(found, "steady_wait_percent")))
+        if (is_well_sampled(*main) && rule_number(*main, "steady_still_percent") < IDLE_PERCENT &&
+            !(all_waits_percent(*main) >= all_waits_percent(found)))
             found = *main;
     return found;
 }
@@ -58,7 +67,8 @@ static bool waits_for(struct rule_row waiter, struct rule_row slow, double thres
     double longest = steady_seconds(waiter, "steady_still_percent");
     double waited = recurring_share(waiter, "steady_wait_percent", fmax(longest, own_pause));
     double rest = rule_number(slow, "steady_seconds") - fmax(longest - fmax(own_pause, 0), 0);
-    double gap = waited - steady_seconds(slow, "steady_wait_percent") / fmax(rest, 1);
+    double gap = waited - all_waits_percent(slow) / 100 * rule_number(slow, "steady_seconds") /
+                              fmax(rest, 1);
     double mean = waited - gap / 2;
     double error =
         sqrt(mean * (1 - mean) *
