@@ -24,6 +24,7 @@ def examine(hwtop, *options, **how):
     return {source["source"]: source for source in json.loads(result.stdout)["sources"]}
 
 
+@pytest.mark.alone  # The containers of other tests add lines.
 def test_every_source_has_a_line_with_the_back_ends_reason(hwtop):
     sources, missing = examine(hwtop), hwtop.sample()["missing"]
     expected = ["other users' processes", "I/O counters", "delay accounting", "PSI", "cgroups"]

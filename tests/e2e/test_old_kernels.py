@@ -229,6 +229,7 @@ def test_temperatures_are_found_in_the_folder_of_the_device(hwtop, machine):
     assert hwtop.sample("--sysroot", machine.root)["system"]["cpu_temperature_celsius"] == 61
 
 
+@pytest.mark.alone  # The containers of other tests add lines.
 def test_the_doctor_has_lines_for_old_calls_only_where_they_are_missing(hwtop, on, tracing):
     new, kylin, oldest = (examine(hwtop, env=env) for env in ({}, on(KYLIN), on(OLDEST)))
     assert set(kylin) - set(new) == {"signals"}

@@ -66,6 +66,7 @@ def test_a_paused_screen_goes_on_with_the_files_that_are_left(hwtop, folder):
         write(folder / name, range(3 * i, 3 * i + 3), name=name)
     screen = hwtop.screen("--replay", folder)
     screen.wait("3 files")
+    screen.send("1")
     screen.wait(" 7 .*oldest")
     (folder / "oldest").unlink()
     screen.wait("2 files")
