@@ -19,7 +19,7 @@ from harness import Monitor, peak_rss
 
 JOB = Path(__file__).resolve().parent.parent / "tests/jobs/training.py"
 CASES = {"healthy": "a healthy job", "read": "a hung job"}
-SETTLING_SECONDS = 75  # until symbols are loaded, and a hang is reported
+SETTLING_SECONDS = 105  # until symbols are loaded, and a hang is reported with its evidence
 
 
 @contextlib.contextmanager

@@ -9,7 +9,7 @@ from pytest import approx
 from support.guest import parts_of, run_in_guest
 from support.program import amount, row
 
-pytestmark = pytest.mark.unsanitized
+pytestmark = [pytest.mark.unsanitized, pytest.mark.full]
 
 MIB = 1 << 20
 SCRIPT = r"""
