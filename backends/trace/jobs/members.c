@@ -99,22 +99,22 @@ static const struct row *main_below(const struct grouping *grouping, const struc
 
 static bool is_main(const struct grouping *grouping, const struct row *process)
 {
-    vector_each(main, &grouping->mains)
-        if (main->process == process)
+    vector_each(primary, &grouping->mains)
+        if (primary->process == process)
             return true;
     return false;
 }
 
-static void add_main(struct grouping *grouping, struct main_process main)
+static void add_main(struct grouping *grouping, struct main_process primary)
 {
-    if (!is_main(grouping, main.process))
-        vector_push(&grouping->mains, main);
+    if (!is_main(grouping, primary.process))
+        vector_push(&grouping->mains, primary);
 }
 
 static bool has_rank_0(const struct grouping *grouping, uint64_t job)
 {
-    vector_each(main, &grouping->mains)
-        if (main->job == job && main->rank == 0)
+    vector_each(primary, &grouping->mains)
+        if (primary->job == job && primary->rank == 0)
             return true;
     return false;
 }
@@ -123,12 +123,12 @@ static bool has_rank_0(const struct grouping *grouping, uint64_t job)
 static void add_launchers_that_are_rank_0(struct grouping *grouping)
 {
     for (size_t i = 0, count = grouping->mains.count; i < count; i++) {
-        struct main_process main = grouping->mains.items[i];
+        struct main_process primary = grouping->mains.items[i];
         const struct row *parent =
-            table_find_id(grouping->processes, row_counter(main.process, PROCESS_PPID));
-        if (main.rank == 1 && parent && is_worker_of(main.process, parent) &&
-            !rank_row(grouping->ctx, parent) && !has_rank_0(grouping, main.job))
-            add_main(grouping, (struct main_process){main.job, parent, 0});
+            table_find_id(grouping->processes, row_counter(primary.process, PROCESS_PPID));
+        if (primary.rank == 1 && parent && is_worker_of(primary.process, parent) &&
+            !rank_row(grouping->ctx, parent) && !has_rank_0(grouping, primary.job))
+            add_main(grouping, (struct main_process){primary.job, parent, 0});
     }
 }
 
@@ -222,12 +222,12 @@ static uint64_t add_workers(struct grouping *grouping, const struct row *process
 static void add_job(struct grouping *grouping, const struct main_process *mains, size_t count)
 {
     member_vector *members = grouping->members;
-    for (const struct main_process *main = mains; main < mains + count; main++) {
+    for (const struct main_process *primary = mains; primary < mains + count; primary++) {
         size_t first = members->count;
-        struct member model = {.job_pid = pid_of(mains->process), .rank = main->rank};
-        add_member(grouping, main->process, model);
-        model.owner_pid = pid_of(main->process);
-        uint64_t descendants_ns = add_workers(grouping, main->process, &model, 0);
+        struct member model = {.job_pid = pid_of(mains->process), .rank = primary->rank};
+        add_member(grouping, primary->process, model);
+        model.owner_pid = pid_of(primary->process);
+        uint64_t descendants_ns = add_workers(grouping, primary->process, &model, 0);
         for (size_t i = first; i < members->count; i++) {
             members->items[i].workers = (int)(members->count - first - 1);
             members->items[i].descendants_ns = i == first ? descendants_ns : 0;
@@ -241,11 +241,11 @@ static bool is_wanted(const struct grouping *grouping, const struct compiled_fil
 {
     const struct sample_context *ctx = grouping->ctx;
     bool is_kept = false;
-    for (const struct main_process *main = mains; main < mains + count; main++) {
-        if (process_is_outside_test(ctx->root, pid_of(main->process)))
+    for (const struct main_process *primary = mains; primary < mains + count; primary++) {
+        if (process_is_outside_test(ctx->root, pid_of(primary->process)))
             return false;
-        is_kept |= filter_match(
-            filter, row_pair_find_id(ctx->snapshot, filter->relation->slot, main->process->key.id));
+        is_kept |= filter_match(filter, row_pair_find_id(ctx->snapshot, filter->relation->slot,
+                                                         primary->process->key.id));
     }
     return is_kept;
 }

@@ -33,12 +33,12 @@ static size_t count_in_state(const rule_row_vector *rows, const char *state)
 }
 
 /* The first worker that is not waiting for work, if the process waits for data. */
-static struct rule_row stuck_worker(struct rule_row main)
+static struct rule_row stuck_worker(struct rule_row primary)
 {
     rule_row_vector workers = {0};
-    struct rule_row found = {main.evaluation};
-    if (activity_is(main, "data"))
-        list_workers(main, &workers);
+    struct rule_row found = {primary.evaluation};
+    if (activity_is(primary, "data"))
+        list_workers(primary, &workers);
     vector_each(worker, &workers)
         if (!found.pair.now && !state_is(*worker, "idle") && !state_is(*worker, "listening"))
             found = *worker;
@@ -48,12 +48,12 @@ static struct rule_row stuck_worker(struct rule_row main)
 
 /* 0 if it is unknown. A process that waits for data makes progress while one of its workers does.
  */
-static double still_seconds(struct rule_row main)
+static double still_seconds(struct rule_row primary)
 {
     rule_row_vector workers = {0};
-    double seconds = or_zero(rule_number(main, "still_seconds"));
-    if (activity_is(main, "data"))
-        list_workers(main, &workers);
+    double seconds = or_zero(rule_number(primary, "still_seconds"));
+    if (activity_is(primary, "data"))
+        list_workers(primary, &workers);
     vector_each(worker, &workers)
         seconds = fmin(seconds, or_zero(rule_number(*worker, "still_seconds")));
     vector_free(&workers);
@@ -82,23 +82,23 @@ static struct short_string describe_wait(struct rule_row row)
 }
 
 /* "is reading /data/shard-7 in read_shard (dataset.py:88)" */
-static struct short_string describe_place(struct rule_row main)
+static struct short_string describe_place(struct rule_row primary)
 {
-    struct rule_row worker = stuck_worker(main);
+    struct rule_row worker = stuck_worker(primary);
     if (worker.pair.now)
         return short_format("waits for its loader worker (pid %.0f), which %s%s",
                             rule_number(worker, "pid"), describe_wait(worker).text,
                             in_line_text(worker, "line").text);
-    if (activity_is(main, "data") && (state_is(main, "waiting") || state_is(main, "idle")))
-        return short_format("waits for data%s", in_line_text(main, "line").text);
-    return short_format("%s%s", describe_wait(main).text, in_line_text(main, "line").text);
+    if (activity_is(primary, "data") && (state_is(primary, "waiting") || state_is(primary, "idle")))
+        return short_format("waits for data%s", in_line_text(primary, "line").text);
+    return short_format("%s%s", describe_wait(primary).text, in_line_text(primary, "line").text);
 }
 
 /* "in all_reduce at main (train.py:61)" */
-static struct short_string describe_collective(struct rule_row main)
+static struct short_string describe_collective(struct rule_row primary)
 {
-    const char *call = rule_text(main, "call"), *line = rule_text(main, "line");
-    return short_format("%sin %.80s%s%.160s", activity_is(main, "peers") ? "" : "for a card ",
+    const char *call = rule_text(primary, "call"), *line = rule_text(primary, "line");
+    return short_format("%sin %.80s%s%.160s", activity_is(primary, "peers") ? "" : "for a card ",
                         call ? call : "a collective", line ? " at " : "", line ? line : "");
 }
 
@@ -140,8 +140,8 @@ static struct rule_row find_card(const struct stall *stall, const char *column, 
         struct rule_row card = rule_find(*client, "accelerators", client->pair.now->key.id);
         if (text ? !rule_text_is(card, column, text) : !rule_text(card, column))
             continue;
-        vector_each(main, &stall->mains)
-            if (rule_number(*main, "pid") == rule_number(*client, "pid"))
+        vector_each(primary, &stall->mains)
+            if (rule_number(*primary, "pid") == rule_number(*client, "pid"))
                 return card;
     }
     return (struct rule_row){stall->job.evaluation};
@@ -238,14 +238,14 @@ static void report_equal_waits(const struct stall *stall, double threshold)
 }
 
 /* Whether the process stands where no healthy program rests, so that no waiting peer is needed. */
-static bool is_stuck_itself(const struct stall *stall, struct rule_row main)
+static bool is_stuck_itself(const struct stall *stall, struct rule_row primary)
 {
-    if (activity_is(main, "data"))
-        return !state_is(main, "idle") || stuck_worker(main).pair.now;
-    if (state_is(main, "running") || state_is(main, "stopped"))
+    if (activity_is(primary, "data"))
+        return !state_is(primary, "idle") || stuck_worker(primary).pair.now;
+    if (state_is(primary, "running") || state_is(primary, "stopped"))
         return count_in_state(&stall->others, "blocked") > 0;
-    return (activity_is(main, "storage") || activity_is(main, "lock")) &&
-           (stall->is_distributed || rule_number(main, "holds_card") == 1);
+    return (activity_is(primary, "storage") || activity_is(primary, "lock")) &&
+           (stall->is_distributed || rule_number(primary, "holds_card") == 1);
 }
 
 /* In a server, one rank waits for requests, and the others wait to hear from it. */
@@ -265,11 +265,11 @@ static bool is_idle_server(const struct stall *stall)
 static void explain_stall(struct stall *stall, double threshold)
 {
     rule_row_vector culprits = {0};
-    vector_each(main, &stall->mains) {
-        bool waits = (state_is(*main, "waiting") || state_is(*main, "following")) &&
-                     !activity_is(*main, "data") &&
-                     (stall->is_distributed || !activity_is(*main, "peers"));
-        vector_push(waits ? &stall->waiters : &stall->others, *main);
+    vector_each(primary, &stall->mains) {
+        bool waits = (state_is(*primary, "waiting") || state_is(*primary, "following")) &&
+                     !activity_is(*primary, "data") &&
+                     (stall->is_distributed || !activity_is(*primary, "peers"));
+        vector_push(waits ? &stall->waiters : &stall->others, *primary);
     }
     if (stall->waiters.count && is_idle_server(stall))
         return;
@@ -292,9 +292,9 @@ RULE_CHECK(job_stalled, job)
     struct stall stall = {job, .seconds = INFINITY};
     list_main_processes(job, &stall.mains);
     stall.is_distributed = stall.mains.count > 1 || rule_number(process_of(job), "world_size") > 1;
-    vector_each(main, &stall.mains) {
-        stall.seconds = fmin(stall.seconds, still_seconds(*main));
-        if (rule_number(*main, "in_pause") == 1)
+    vector_each(primary, &stall.mains) {
+        stall.seconds = fmin(stall.seconds, still_seconds(*primary));
+        if (rule_number(*primary, "in_pause") == 1)
             needed = PAUSE_FACTOR * threshold;
     }
     if (stall.mains.count && stall.seconds >= needed)

@@ -53,10 +53,11 @@ static double all_waits_percent(struct rule_row row)
 static struct rule_row least_waiting(const rule_row_vector *mains)
 {
     struct rule_row found = {mains->items->evaluation};
-    vector_each(main, mains)
-        if (is_well_sampled(*main) && rule_number(*main, "steady_still_percent") < IDLE_PERCENT &&
-            !(all_waits_percent(*main) >= all_waits_percent(found)))
-            found = *main;
+    vector_each(primary, mains)
+        if (is_well_sampled(*primary) &&
+            rule_number(*primary, "steady_still_percent") < IDLE_PERCENT &&
+            !(all_waits_percent(*primary) >= all_waits_percent(found)))
+            found = *primary;
     return found;
 }
 
@@ -105,11 +106,11 @@ RULE_CHECK(job_straggler, job)
     list_main_processes(job, &mains);
     struct rule_row slow = mains.count > 1 ? least_waiting(&mains) : (struct rule_row){0};
     size_t certain = 0;
-    vector_each(main, &mains) {
-        certain += slow.pair.now && waits_for(*main, slow, rule_threshold(job));
-        if (main->pair.now != slow.pair.now &&
-            rule_number(*main, "steady_wait_percent") >= rule_threshold(job))
-            vector_push(&waiters, *main);
+    vector_each(primary, &mains) {
+        certain += slow.pair.now && waits_for(*primary, slow, rule_threshold(job));
+        if (primary->pair.now != slow.pair.now &&
+            rule_number(*primary, "steady_wait_percent") >= rule_threshold(job))
+            vector_push(&waiters, *primary);
     }
     if (waiters.count && 2 * certain >= mains.count && rule_condition_met(job)) {
         rule_report(job, SEVERITY_WARNING,
@@ -123,11 +124,11 @@ RULE_CHECK(job_straggler, job)
     vector_free(&waiters);
 }
 
-static bool is_starved(struct rule_row main, double threshold)
+static bool is_starved(struct rule_row primary, double threshold)
 {
-    double longest = steady_seconds(main, "steady_still_percent");
-    return is_well_sampled(main) &&
-           100 * recurring_share(main, "steady_data_percent", longest) >= threshold;
+    double longest = steady_seconds(primary, "steady_still_percent");
+    return is_well_sampled(primary) &&
+           100 * recurring_share(primary, "steady_data_percent", longest) >= threshold;
 }
 
 /* The workers' most frequent line, and their mean shares. Workers with no sample are left out. */
@@ -137,12 +138,12 @@ struct loaders {
     double running, storage, delayed;
 };
 
-static struct loaders survey_loaders(struct rule_row main)
+static struct loaders survey_loaders(struct rule_row primary)
 {
     rule_row_vector workers = {0}, sampled = {0};
-    struct loaders loaders = {.typical = {main.evaluation}};
+    struct loaders loaders = {.typical = {primary.evaluation}};
     size_t most = 0;
-    list_workers(main, &workers);
+    list_workers(primary, &workers);
     vector_each(worker, &workers)
         if (rule_text(*worker, "top_line") ||
             rule_number(*worker, "running_percent") >= BUSY_WORKER_PERCENT)
@@ -165,9 +166,9 @@ static struct loaders survey_loaders(struct rule_row main)
 }
 
 /* More workers help only if there are CPUs for them. */
-static struct short_string suggest_workers(struct rule_row main, const char *advice)
+static struct short_string suggest_workers(struct rule_row primary, const char *advice)
 {
-    struct rule_row machine = machine_of(main), cgroup = cgroup_of(process_of(main));
+    struct rule_row machine = machine_of(primary), cgroup = cgroup_of(process_of(primary));
     double idle =
         round(rule_number(machine, "cpu_count") * (1 - rule_number(machine, "cpu_percent") / 100));
     if (is_throttled(cgroup, THROTTLED_PERCENT))
@@ -178,10 +179,10 @@ static struct short_string suggest_workers(struct rule_row main, const char *adv
                         idle > 1 ? short_format("%.0f CPUs are", idle).text : "1 CPU is", advice);
 }
 
-static struct short_string describe_loaders(struct rule_row main, const struct loaders *loaders,
+static struct short_string describe_loaders(struct rule_row primary, const struct loaders *loaders,
                                             bool names_rank)
 {
-    struct short_string owner = names_rank ? rank_text(main) : short_format("it");
+    struct short_string owner = names_rank ? rank_text(primary) : short_format("it");
     struct short_string line = in_line_text(loaders->typical, "top_line");
     struct short_string who =
         short_format("%s%s %s", owner.text, names_rank ? "'s" : "s",
@@ -189,11 +190,11 @@ static struct short_string describe_loaders(struct rule_row main, const struct l
     bool is_one = loaders->count == 1;
     if (!loaders->count)
         return short_format("; %s loads the data itself%s%s", owner.text,
-                            in_line_text(main, "data_line").text,
-                            suggest_workers(main, "loader workers").text);
+                            in_line_text(primary, "data_line").text,
+                            suggest_workers(primary, "loader workers").text);
     if (loaders->running + loaders->delayed >= BUSY_WORKER_PERCENT)
         return short_format("; %s %s busy%s%s", who.text, is_one ? "is" : "are", line.text,
-                            suggest_workers(main, "more workers").text);
+                            suggest_workers(primary, "more workers").text);
     if (loaders->storage >= BUSY_WORKER_PERCENT)
         return short_format("; %s wait%s for storage%s", who.text, is_one ? "s" : "", line.text);
     return *line.text ? short_format("; %s %s mostly blocked%s", who.text, is_one ? "is" : "are",
@@ -207,20 +208,20 @@ RULE_CHECK(job_starved, job)
         return;
     rule_row_vector mains = {0}, starved = {0};
     list_main_processes(job, &mains);
-    vector_each(main, &mains)
-        if (is_starved(*main, rule_threshold(job)))
-            vector_push(&starved, *main);
+    vector_each(primary, &mains)
+        if (is_starved(*primary, rule_threshold(job)))
+            vector_push(&starved, *primary);
     if (starved.count && rule_condition_met(job)) {
-        struct rule_row main = *starved.items;
-        struct loaders loaders = survey_loaders(main);
+        struct rule_row primary = *starved.items;
+        struct loaders loaders = survey_loaders(primary);
         struct short_string label = job_label(job);
         if (starved.count < mains.count)
             label = short_format("%s of %s", ranks_text(&starved).text, label.text);
         rule_report(job, SEVERITY_WARNING, "%s wait%s for data %.0f%% of the time%s", label.text,
                     starved.count > 1 && starved.count < mains.count ? "" : "s",
                     mean_of(&starved, "steady_data_percent"),
-                    describe_loaders(main, &loaders, starved.count > 1).text);
-        set_job_subject(job, main);
+                    describe_loaders(primary, &loaders, starved.count > 1).text);
+        set_job_subject(job, primary);
     }
     vector_free(&mains);
     vector_free(&starved);

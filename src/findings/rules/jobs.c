@@ -17,10 +17,10 @@ void list_main_processes(struct rule_row job, rule_row_vector *mains)
             vector_push(mains, *row);
 }
 
-void list_workers(struct rule_row main, rule_row_vector *workers)
+void list_workers(struct rule_row primary, rule_row_vector *workers)
 {
-    vector_each(row, rule_all_rows(main, "job_processes"))
-        if (rule_number(*row, "owner_pid") == rule_number(main, "pid"))
+    vector_each(row, rule_all_rows(primary, "job_processes"))
+        if (rule_number(*row, "owner_pid") == rule_number(primary, "pid"))
             vector_push(workers, *row);
 }
 
@@ -37,11 +37,11 @@ struct short_string job_label(struct rule_row row)
                         container ? container : "");
 }
 
-struct short_string rank_text(struct rule_row main)
+struct short_string rank_text(struct rule_row primary)
 {
-    double rank = rule_number(main, "rank");
+    double rank = rule_number(primary, "rank");
     return rank >= 0 ? short_format("rank %.0f", rank)
-                     : short_format("process %.0f", rule_number(main, "pid"));
+                     : short_format("process %.0f", rule_number(primary, "pid"));
 }
 
 static int compare_doubles(const void *a, const void *b)

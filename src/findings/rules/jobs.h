@@ -7,12 +7,12 @@
 bool is_first_of_job(struct rule_row row);
 /* These fill an empty vector, which the caller frees. */
 void list_main_processes(struct rule_row job, rule_row_vector *mains);
-void list_workers(struct rule_row main, rule_row_vector *workers);
+void list_workers(struct rule_row primary, rule_row_vector *workers);
 
 /* "train.py", or "train.py in train-7b" */
 struct short_string job_label(struct rule_row row);
 /* "rank 2", or "process 4242" if it has no rank */
-struct short_string rank_text(struct rule_row main);
+struct short_string rank_text(struct rule_row primary);
 /* "rank 2", "ranks 0, 2 and 3" or "7 ranks" */
 struct short_string ranks_text(const rule_row_vector *mains);
 /* " in tokenize (data.py:41)", or nothing if the column is unknown */

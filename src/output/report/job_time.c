@@ -94,7 +94,7 @@ static bool has_part(const struct job_account *job, enum time_part part)
 
 static void add_symbol(struct buffer *out, enum time_part part, bool ascii)
 {
-    utf8_add(out, ascii ? (uint32_t)time_parts[part].ascii : time_parts[part].symbol);
+    utf8_add(out, ascii ? (unsigned char)time_parts[part].ascii : time_parts[part].symbol);
 }
 
 static void add_text_line(struct buffer *out, const struct job_member *member, int label_width,
