@@ -11,6 +11,8 @@
 
 /* If a child is reaped just after its parent was read, its usage arrives one sample later. */
 #define REPORTED_USAGE_SAMPLES 2
+/* An exit record comes before the child can be reaped. At a short interval that is many samples. */
+#define REPORTED_USAGE_TIME (200 * MILLISECOND)
 #define MAX_ANCESTORS 4096
 
 static const int exited_columns[USAGE_KINDS] = {
@@ -39,7 +41,10 @@ static void cancel_reported(struct usage *reaped_usage, struct usage *already_re
 static void expire_reported_usage(const struct collector *collector, struct process_state *state)
 {
     uint64_t rounding = 2 * (uint64_t)collector->ctx->root->tick_ns;
-    if (collector->sample_number - state->reported_sample >= REPORTED_USAGE_SAMPLES)
+    int64_t samples =
+        MAX(REPORTED_USAGE_SAMPLES,
+            REPORTED_USAGE_TIME / MAX(collector->ctx->request->interval_ns, SHORTEST_INTERVAL));
+    if (collector->sample_number - state->reported_sample >= samples)
         state->already_reported = (struct usage){
             .of[USAGE_CPU_NS] = MIN(state->already_reported.of[USAGE_CPU_NS], rounding)};
 }
