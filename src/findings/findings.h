@@ -66,7 +66,7 @@ enum severity worst_change(const struct table *changes);
 enum severity worst_event(const struct snapshot *snapshot);
 
 /* The room for rules in `struct thresholds`. A finding's rank has this many steps per severity. */
-#define RULE_LIMIT 32
+#define RULE_LIMIT 64
 
 /* The user's settings, in the order of `rules`. A member that is 0 stands for the default. */
 struct thresholds {
