@@ -348,15 +348,16 @@ def test_a_containers_jit_map_leads_neither_outside_nor_into_a_pipe(
         code.write({loop})
         address = ctypes.addressof(ctypes.c_char.from_buffer(code))
         os.chroot("{root.parent}")
+        # A thread without Python frames: below those, code that cannot be unwound may be left out.
+        thread = ctypes.byref(ctypes.c_ulong())
+        ctypes.CDLL(None).pthread_create(thread, None, ctypes.c_void_p(address), None)
         step(f"{{address:x}}")
-        ctypes.CFUNCTYPE(None)(address)()
         """
     )
     jit_map = root / f"perf-{work.pid}.map"
     (tmp_path / "outside").write_text(f"{work.said} 10 from_outside\n")
     os.mkfifo(jit_map) if trap == "pipe" else jit_map.symlink_to(tmp_path / "outside")
     stream = tracing.stream("profile", "-p", work.pid, env=on(KYLIN))
-    work.tell()
     samples = stream.gather(lambda: None, lambda s: total(s, "profile", "samples") >= 20)
     assert not through(samples, "from_outside")
 
