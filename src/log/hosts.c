@@ -93,7 +93,8 @@ static struct recorded_host *host_of(host_vector *hosts, const struct boot *boot
 
 static void add_segment(struct recorded_host *host, const struct segment *segment)
 {
-    const struct segment *earlier = host->last_segment;
+    const struct segment *earlier =
+        host->segments.count ? host->segments.items[host->segments.count - 1] : NULL;
     int64_t gap = earlier ? gap_between(earlier, segment) : 0;
     if (!earlier)
         host->first_ns = segment->first_ns;
@@ -104,7 +105,7 @@ static void add_segment(struct recorded_host *host, const struct segment *segmen
     host->boots += !earlier || earlier->boot != segment->boot;
     host->gaps += gap > 0;
     host->gap_ns = MIN(host->gap_ns + gap, TIME_LIMIT);
-    host->last_segment = segment;
+    vector_push(&host->segments, segment);
 }
 
 host_vector log_hosts(struct log *log, int64_t from_ns, int64_t to_ns)
@@ -125,9 +126,33 @@ host_vector log_hosts(struct log *log, int64_t from_ns, int64_t to_ns)
 
 void hosts_free(host_vector *hosts)
 {
-    vector_each(host, hosts)
+    vector_each(host, hosts) {
         vector_free(&host->sources);
+        vector_free(&host->segments);
+    }
     vector_free(hosts);
+}
+
+/* A segment's schema frame has the host's name and its boot. */
+static uint64_t origin_of(const struct segment *segment)
+{
+    return (uint64_t)segment->boot << 32 | segment->schema_id;
+}
+
+void log_keep_host(struct log *log, const struct recorded_host *host)
+{
+    VECTOR(uint64_t) origins = {0};
+    vector_each(segment, &host->segments)
+        vector_push(&origins, origin_of(*segment));
+    vector_sort(&origins, compare_u64s);
+    size_t kept = 0;
+    vector_each(segment, &log->segments) {
+        uint64_t origin = origin_of(*segment);
+        if (vector_search(&origins, &origin, compare_u64s))
+            log->segments.items[kept++] = *segment;
+    }
+    log->segments.count = kept;
+    vector_free(&origins);
 }
 
 struct time_range log_time_range_of_all_hosts(struct log *log)
@@ -142,7 +167,7 @@ struct time_range log_time_range_of_all_hosts(struct log *log)
     return range;
 }
 
-static bool shares_name(const host_vector *hosts, const struct recorded_host *host)
+bool host_shares_name(const host_vector *hosts, const struct recorded_host *host)
 {
     vector_each(other, hosts)
         if (other != host && equals(other->name, host->name))
@@ -157,7 +182,7 @@ void describe_hosts(const host_vector *hosts, bool with_files, struct buffer *ou
         const struct recorded_host *host = &hosts->items[i];
         buffer_printf(out, "%s%.64s", i + 1 < hosts->count ? ", " : " and ",
                       *host->name ? host->name : "one with no name");
-        if (with_files || shares_name(hosts, host))
+        if (with_files || host_shares_name(hosts, host))
             buffer_printf(out, " (in %.200s%s)", host->sources.items[0]->path,
                           host->sources.count > 1 ? " and more" : "");
     }

@@ -10,7 +10,7 @@ struct recorded_host {
     uint64_t samples, boots, gaps;
     int64_t gap_ns;
     VECTOR(const struct log_source *) sources;
-    const struct segment *last_segment;
+    VECTOR(const struct segment *) segments;
 };
 
 typedef VECTOR(struct recorded_host) host_vector;
@@ -22,6 +22,13 @@ typedef VECTOR(struct recorded_host) host_vector;
  */
 host_vector log_hosts(struct log *log, int64_t from_ns, int64_t to_ns);
 void hosts_free(host_vector *hosts);
+bool host_shares_name(const host_vector *hosts, const struct recorded_host *host);
+
+/*
+ * For a log of one host's files, of which some may hold other hosts' samples too: it leaves those
+ * out. `host` is from another log of the same files. Call it before reading.
+ */
+void log_keep_host(struct log *log, const struct recorded_host *host);
 
 /* Like log_time_range, but from the earliest time of any host to the latest time of any host. */
 struct time_range log_time_range_of_all_hosts(struct log *log);

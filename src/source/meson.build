@@ -2,6 +2,7 @@ sources += files(
   'backend_set.c',
   'damage.c',
   'live.c',
+  'recorded_hosts.c',
   'replay.c',
   'sampler.c',
 )
