@@ -13,7 +13,7 @@ from pytest import approx
 
 from support.accelerators import Server
 from support.exporter import Exporter
-from support.program import NOBODY, PATIENCE, amount, eventually, row
+from support.program import AS_NOBODY, PATIENCE, amount, eventually, row
 from support.stacks import python_frames, read_stacks
 from support.terminal import ENTER, YES
 from support.tracing import Traced, Tracing, rows, through, total
@@ -22,7 +22,6 @@ from test_doctor import examine
 OLDEST, RHEL_8, KYLIN = "3.10.108", "4.18.0-80.el8.x86_64", "4.19.90-24.4.v2101.ky10"
 # The calls of Linux 3.10, as the allow list of a container runtime on a new kernel.
 SECCOMP = "seccomp"
-AS_NOBODY = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
 MIB = 1 << 20
 
 

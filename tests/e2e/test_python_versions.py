@@ -7,8 +7,8 @@ import subprocess
 import pytest
 
 from support import conda
-from support.program import eventually
-from support.python_frames import AS_NOBODY, DROPPED, WITHOUT_BPF, KnownPython, line_of, python_frames
+from support.program import AS_NOBODY, eventually
+from support.python_frames import DROPPED, WITHOUT_BPF, KnownPython, line_of, python_frames
 from support.tracing import Traced, rows
 
 pytestmark = pytest.mark.full

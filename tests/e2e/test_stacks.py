@@ -16,11 +16,10 @@ from pathlib import Path
 
 import pytest
 
-from support.program import NOBODY, eventually
+from support.program import AS_NOBODY, eventually
 from support.stacks import JOBS, frames, python_frames, read_stacks, settle, stacks_text
 from support.stacks import switches, thread_in
 
-AS_NOBODY = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
 WAITERS = 8  # threads of tests/jobs/waiters.c
 
 

@@ -18,14 +18,13 @@ import pytest
 from support.engines import Engines
 from support.exporter import Exporter
 from support.jobs import table
-from support.program import NOBODY, PATIENCE, eventually
+from support.program import AS_NOBODY, NOBODY, PATIENCE, eventually
 from support.terminal import BACKSPACE, DOWN, END, ENTER, ESCAPE, HOME, LEFT, RIGHT, UP, YES
 from support.tracing import Traced, Tracing, attachments, buckets, rows, through, total
 from test_doctor import examine
 
 pytestmark = pytest.mark.root
 
-AS_NOBODY = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
 UNIQUE = f"traced{os.getpid()}"
 
 

@@ -9,6 +9,7 @@ import time
 from datetime import datetime
 
 NOBODY = 65534
+AS_NOBODY = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
 PATIENCE = float(os.environ.get("HWTOP_TEST_PATIENCE", 20))
 
 

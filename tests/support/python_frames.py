@@ -5,11 +5,10 @@ import shutil
 from collections import Counter
 from pathlib import Path
 
-from support.program import NOBODY
+from support.program import AS_NOBODY
 from support.tracing import Traced, Tracing, rows
 
 PROGRAM = Path(__file__).with_name("known_answers.py")
-AS_NOBODY = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
 WITHOUT_BPF = ["setpriv", "--bounding-set=-bpf,-sys_admin"]
 DROPPED = "[Python frames dropped]"
 PYTHON_FRAME = re.compile(r"(?:.*\.)?([^.]+) \((.+?)(?::(\d+))?\)")

@@ -9,11 +9,10 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from support.program import NOBODY, PATIENCE, eventually
+from support.program import AS_NOBODY, PATIENCE, eventually
 from support.stacks import JOBS
 
 JOB_KINDS = ["job_stalled", "job_straggler", "job_starved", "gil_bound"]
-AS_NOBODY = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
 
 
 class Watcher:
