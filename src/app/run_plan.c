@@ -306,9 +306,8 @@ int plan_create(struct run_plan *plan, struct app *app)
                                   !options->bundle.archive;
     /* The exporter's unit forbids reading process memory, because the exporter faces the network.
      */
-    app->collect.ignores_jobs = options->serve && !options->record && !options->alert;
-    vector_each(modules, &options->bundle.without)
-        app->collect.ignores_jobs |= strstr(*modules, "stacks") != NULL;
+    app->collect.ignores_jobs = (options->serve && !options->record && !options->alert) ||
+                                !module_is_on(&options->bundle, "stacks");
     leftovers_predict(options, &plan->new_paths);
     int status = resolve_traces(app, &plan->print, &plan->table_names);
     if (status == 0)

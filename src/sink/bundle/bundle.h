@@ -86,7 +86,6 @@ void subprocess_kill_all(struct bundle *bundle);
 /* modules.c */
 /* Checks --module and --no-module. */
 bool choose_modules(struct bundle *bundle, struct buffer *problem);
-bool module_is_on(const struct bundle *bundle, const char *name);
 void run_modules_before(struct bundle *bundle);
 void run_modules_after(struct bundle *bundle);
 /* Sets a variable in the job's environment, unless the user has set it. */

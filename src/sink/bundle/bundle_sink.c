@@ -83,7 +83,7 @@ static void prepare_command(struct bundle *bundle)
 static void add_needs(struct sink *sink, struct request *request)
 {
     slots_add_all(&request->slots, recorded_slots(sink->context->source->schema));
-    if (module_is_on((struct bundle *)sink, "stacks"))
+    if (module_is_on(&((struct bundle *)sink)->options, "stacks"))
         slots_add(&request->slots, schema_slot(sink->context->source->schema, "thread_stacks"));
 }
 

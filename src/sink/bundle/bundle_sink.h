@@ -18,6 +18,9 @@ struct bundle_options {
 
 #define DEFAULT_CORE_SIZE (UINT64_C(2) << 30)
 
+/* False if --no-module names the module. */
+bool module_is_on(const struct bundle_options *options, const char *name);
+
 /* The sink copies the options, but not the lists and strings that they point to. */
 struct sink *bundle_sink_new(struct sink_context *context, const struct bundle_options *options,
                              struct buffer *problem);

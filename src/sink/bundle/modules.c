@@ -68,32 +68,41 @@ static bool has_name(const char *name, const char *typed)
     return strncasecmp(name, typed, length) == 0 && (!name[length] || equals(name + length, ".sh"));
 }
 
-/*
- * Returns a copy of the word of --no-module that matches `name`, or NULL. If `name` is NULL,
- * returns the first word that matches no module.
- */
-static char *find_switched_off(const struct bundle *bundle, const char *name)
+static bool is_no_module(const void *context, const char *typed)
+{
+    const struct bundle *bundle = context;
+    bool known = false;
+    array_each(module, built_in)
+        known |= has_name(module->name, typed);
+    vector_each(script, &bundle->scripts)
+        known |= has_name(script->name, typed);
+    return !known;
+}
+
+static bool is_this_module(const void *name, const char *typed)
+{
+    return has_name(name, typed);
+}
+
+/* Returns a copy of the first word of --no-module that matches, or NULL. */
+static char *find_switched_off(const struct bundle_options *options,
+                               bool (*matches)(const void *context, const char *typed),
+                               const void *context)
 {
     char *found = NULL;
-    vector_each(list, &bundle->options.without) {
+    vector_each(list, &options->without) {
         char *copy = xstrdup(*list), *rest = copy;
-        for (const char *typed; !found && (typed = next_item(&rest));) {
-            bool known = false;
-            array_each(module, built_in)
-                known |= has_name(module->name, typed);
-            vector_each(script, &bundle->scripts)
-                known |= has_name(script->name, typed);
-            if (name ? has_name(name, typed) : !known)
+        for (const char *typed; !found && (typed = next_item(&rest));)
+            if (matches(context, typed))
                 found = xstrdup(typed);
-        }
         free(copy);
     }
     return found;
 }
 
-bool module_is_on(const struct bundle *bundle, const char *name)
+bool module_is_on(const struct bundle_options *options, const char *name)
 {
-    char *word = find_switched_off(bundle, name);
+    char *word = find_switched_off(options, is_this_module, name);
     bool on = !word;
     free(word);
     return on;
@@ -115,7 +124,7 @@ bool choose_modules(struct bundle *bundle, struct buffer *problem)
             return false;
         }
     }
-    char *unknown = find_switched_off(bundle, NULL);
+    char *unknown = find_switched_off(&bundle->options, is_no_module, bundle);
     if (!unknown)
         return true;
     buffer_printf(
@@ -150,19 +159,19 @@ static void call_script(struct bundle *bundle, struct script *script, const char
 void run_modules_before(struct bundle *bundle)
 {
     array_each(module, built_in)
-        if (!module_is_on(bundle, module->name))
+        if (!module_is_on(&bundle->options, module->name))
             manifest_note(bundle, "skipped", module->name, "switched off");
         else if (would_escape_redaction(bundle, module))
             manifest_note(bundle, "skipped", module->name, NOT_REDACTABLE);
         else if (module->before)
             module->before(bundle);
     vector_each(script, &bundle->scripts)
-        if (module_is_on(bundle, script->name))
+        if (module_is_on(&bundle->options, script->name))
             call_script(bundle, script, "pre_process");
         else
             manifest_note(bundle, "skipped", script->name, "switched off");
     vector_each(script, &bundle->scripts)
-        if (module_is_on(bundle, script->name) && !script->failed)
+        if (module_is_on(&bundle->options, script->name) && !script->failed)
             call_script(bundle, script, "running_process");
 }
 
@@ -174,9 +183,9 @@ void run_modules_after(struct bundle *bundle)
             subprocess_stop(bundle, script->running,
                             FORMAT(what, "%s running_process", script->name));
     array_each(module, built_in)
-        if (module_is_on(bundle, module->name) && !would_escape_redaction(bundle, module))
+        if (module_is_on(&bundle->options, module->name) && !would_escape_redaction(bundle, module))
             module->after(bundle);
     vector_each(script, &bundle->scripts)
-        if (module_is_on(bundle, script->name) && !script->failed)
+        if (module_is_on(&bundle->options, script->name) && !script->failed)
             call_script(bundle, script, "post_process");
 }
