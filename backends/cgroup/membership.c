@@ -156,7 +156,10 @@ static void note_process(void *context, const struct row *before, const struct r
         return;
     }
     bool io_denied = !row_has(now, PROCESS_READ) && !process_has_ended(now);
-    membership->changed |= member->io_denied != io_denied || member->ended != process_is_gone(now);
+    membership->changed |= member->io_denied != io_denied ||
+                           member->ended != process_is_gone(now) ||
+                           member->living_thread != process_living_thread(now);
+    member->living_thread = process_living_thread(now);
     member->ended = process_is_gone(now);
     member->io_denied = io_denied;
     member->ppid = (int)row_number(now, PROCESS_PPID);
@@ -259,14 +262,14 @@ static bool read_placement(struct membership *membership, struct tree *tree,
 {
     char path[32];
     struct placement *earlier = member->placement;
-    int result = file_read_all(root->proc, FORMAT(path, "%d/cgroup", member->pid),
+    int result = file_read_all(root->proc, FORMAT(path, "%d/cgroup", member->living_thread),
                                &membership->text, FILE_SIZE_LIMIT);
     if (result == -ENOENT || result == -ESRCH)
         return false;
     if (result == 0) {
         struct placement *placement = placement_for(membership, tree, &membership->text);
         if (placement != earlier && is_in_all_v1_roots(membership->text.bytes) &&
-            is_exiting(root, member->pid))
+            is_exiting(root, member->living_thread))
             return false;
         note_activity(member, 0, 0);
         member->placement = placement;
@@ -382,7 +385,8 @@ void membership_count(struct membership *membership, struct tree *tree)
         member->placement->processes++;
         member->placement->io_denied += member->io_denied;
         keep_older(&member->placement->oldest,
-                   (struct oldest_process){member->pid, member->ppid, member->start_ns});
+                   (struct oldest_process){member->pid, member->ppid, member->living_thread,
+                                           member->start_ns});
     }
     vector_each(cgroup, &tree->all) {
         (*cgroup)->processes = (*cgroup)->main_processes = (*cgroup)->io_denied = 0;

@@ -19,7 +19,7 @@ struct placement {
 
 /* One process. */
 struct member {
-    int pid, ppid;
+    int pid, ppid, living_thread;
     int64_t start_ns;
     uint64_t pending_io[2]; /* bytes read and written that are not yet charged to a cgroup */
     bool io_denied, gone, queued;

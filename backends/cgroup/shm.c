@@ -42,7 +42,7 @@ bool measure_containers_shm(const struct tree *tree, struct sample_context *ctx)
         char path[PATH_MAX];
         if (!cgroup->read_this_sample || !cgroup->oldest.pid || !is_container(cgroup))
             continue;
-        FORMAT(path, "%s/proc/%d/root/dev/shm", ctx->root->prefix, cgroup->oldest.pid);
+        FORMAT(path, "%s/proc/%d/root/dev/shm", ctx->root->prefix, cgroup->oldest.living_thread);
         timed_calls_add(ctx->timed_calls, measure_shm, path, take_shm, cgroup);
     }
     timed_calls_finish(ctx->timed_calls);

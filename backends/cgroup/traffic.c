@@ -143,8 +143,9 @@ static void update_namespace(struct cgroup *cgroup, const struct sample_context 
 {
     const struct sysroot *root = ctx->root;
     char process[16];
-    uint64_t network =
-        is_container(cgroup) ? network_of(root, FORMAT(process, "%d", cgroup->oldest.pid)) : 0;
+    uint64_t network = is_container(cgroup)
+                           ? network_of(root, FORMAT(process, "%d", cgroup->oldest.living_thread))
+                           : 0;
     network = network == host ? 0 : network;
     if (!cgroup->traffic || network != cgroup->network) {
         row_unref(cgroup->traffic);

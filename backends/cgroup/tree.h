@@ -17,7 +17,7 @@ struct limits {
 
 /* A cgroup's oldest process. hwtop reaches the cgroup's namespaces and mounts through it. */
 struct oldest_process {
-    int pid, ppid;
+    int pid, ppid, living_thread;
     int64_t start_ns;
 };
 

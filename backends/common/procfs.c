@@ -56,7 +56,7 @@ bool parse_stat(const char *text, struct task_stat *stat)
         .state = close[2],
         .ppid = (int)fields[STAT_PPID],
         .kernel_thread = fields[STAT_FLAGS] & PF_KTHREAD,
-        .exiting = fields[STAT_FLAGS] & PF_EXITING,
+        .exiting = fields[STAT_FLAGS] & PF_EXITING || close[2] == 'Z',
         .priority = (int64_t)fields[STAT_PRIORITY],
         .nice = (int64_t)fields[STAT_NICE],
         .threads = (int64_t)fields[STAT_THREADS],
@@ -165,10 +165,28 @@ ssize_t read_thread_file(const struct task_files *files, int tid, enum task_file
     return file_read_small(files->proc, path, text, TASK_TEXT_SIZE);
 }
 
+bool read_thread_stat(const struct task_files *files, int tid, struct task_stat *stat)
+{
+    char text[TASK_TEXT_SIZE];
+    return read_thread_file(files, tid, FILE_STAT, text) > 0 && parse_stat(text, stat);
+}
+
 int list_threads(const struct task_files *files, int_vector *tids)
 {
     char path[32];
     return directory_numbers(files->proc, FORMAT(path, "%d/task", files->pid), "", tids);
+}
+
+int find_living_thread(const struct task_files *files, struct task_stat *stat)
+{
+    int_vector tids = {0};
+    int living = 0;
+    list_threads(files, &tids);
+    for (size_t i = 0; i < tids.count && !living; i++)
+        if (read_thread_stat(files, tids.items[i], stat) && !stat->exiting)
+            living = tids.items[i];
+    vector_free(&tids);
+    return living;
 }
 
 /* wchan reads "0" while the thread runs, and for a user who may not inspect it. */

@@ -62,7 +62,15 @@ ssize_t read_process_file(const struct task_files *files, enum task_file file,
                           char text[TASK_TEXT_SIZE]);
 ssize_t read_thread_file(const struct task_files *files, int tid, enum task_file file,
                          char text[TASK_TEXT_SIZE]);
+bool read_thread_stat(const struct task_files *files, int tid, struct task_stat *stat);
 int list_threads(const struct task_files *files, int_vector *tids);
+
+/*
+ * After pthread_exit in the main thread, /proc/PID has no memory, files or namespaces. The unlisted
+ * folder /proc/TID of any other thread has them. Returns the first thread that is not exiting, and
+ * its stat; or 0 if there is none.
+ */
+int find_living_thread(const struct task_files *files, struct task_stat *stat);
 
 #define WAIT_CHANNEL_SIZE 128
 

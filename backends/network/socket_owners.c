@@ -32,8 +32,8 @@ static void update_owner(struct socket_owner *candidate, struct row *process,
     candidate->ran = true;
     candidate->needs_scan = !row_number(process, PROCESS_KERNEL_THREAD);
     uint64_t namespace;
-    int result = read_namespace_inode(root->proc, FORMAT(path, "%d/ns/net", (int)candidate->key.id),
-                                      &namespace);
+    int result = read_namespace_inode(
+        root->proc, FORMAT(path, "%d/ns/net", process_living_thread(process)), &namespace);
     /* An exiting process has left its namespace, but may have sent something first. */
     if (result == 0 || is_denial(result))
         candidate->namespace = namespace;
@@ -120,7 +120,7 @@ void socket_owners_search(struct socket_owners *owners, const struct sysroot *ro
             continue;
         char path[32];
         struct search search = {wanted, candidate};
-        FORMAT(path, "%d/fd", (int)candidate->key.id);
+        FORMAT(path, "%d/fd", process_living_thread(candidate->process));
         candidate->needs_scan =
             is_shortage(fd_scan(root->proc, path, ALL_FDS, match_socket, &search));
     }

@@ -185,7 +185,8 @@ static void dump_namespace(struct state *state, const struct sysroot *root, uint
     char path[32];
     int namespace = OWN_NAMESPACE;
     if (member &&
-        (namespace = file_open(root->proc, FORMAT(path, "%d/ns/net", (int)member->key.id))) < 0)
+        (namespace = file_open(
+             root->proc, FORMAT(path, "%d/ns/net", process_living_thread(member->process)))) < 0)
         return;
     struct nl_sock *diag;
     state->dumped.count = 0;

@@ -34,6 +34,8 @@ struct process_state {
     uint32_t reported_sample; /* the sample in which `already_reported` last grew */
     uint64_t stat_hash;
     struct thread_totals thread_totals;
+    int blocked_thread;       /* a thread that stays in uninterruptible sleep, or 0 */
+    uint64_t huge_pages_mark; /* page faults plus virtual size, when huge pages were last read */
 
     uint64_t reaped_faults, reaped_cpu_ns; /* the totals of reaped children, from stat */
     bool reaped_at_last_read;      /* that child's I/O may have been added just after the read */
@@ -60,6 +62,7 @@ enum process_flag {
     ZOMBIE = 1 << 10,
     REPORTED_TO_PARENT = 1 << 11, /* its usage is in its parent's `already_reported` */
     IO_DENIED = 1 << 12,
+    THREADS_TO_SEARCH = 1 << 13, /* it has a thread that blocked_threads.c has not yet cleared */
 };
 
 /* Keep this small: every sample walks the array of all processes. */
@@ -122,7 +125,8 @@ struct collector {
     uint32_t sample_number;
     int64_t deadline_ns; /* until then, this sample completes INCOMPLETE rows */
     bool use_clocks;     /* if false, every process is read in every sample */
-    bool swap_in_use;
+    bool swap_in_use, has_huge_pages;
+    int64_t searched_threads_ns;
     int64_t memory_bytes, cpu_count;
     struct table *scheduling; /* of this sample */
     struct reread_plan plan;
@@ -148,6 +152,12 @@ void read_process(struct collector *collector, struct process *process, enum dep
 void keep_files(struct collector *collector, struct process *process, bool keep);
 /* Adds the process to `exited_processes`, and frees its row and its state. */
 void release_process(struct collector *collector, struct process *process);
+
+/* blocked_threads.c */
+/* Call this before the reads. It sets `blocked_thread`, and makes such a process due. */
+void find_blocked_threads(struct collector *collector);
+/* Clears `blocked_thread` if that thread has run. Call this after updating the thread totals. */
+void confirm_blocked_thread(struct process_state *state, const struct task_files *files);
 
 /* scheduling.c */
 extern const struct table_spec process_scheduling_spec;

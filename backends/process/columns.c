@@ -29,7 +29,8 @@ static const struct column columns[] = {
         .aliases = "nTH,NLWP", .reread = REREAD_WHEN_RUN},
     [PROCESS_STATE] = {"state", "S", KIND_TEXT, UNIT_ID,
         "The main thread's state: R running, S sleeping, D uninterruptible, T stopped, Z zombie, "
-        "I idle; X if the process ended in this interval", "/proc/PID/stat", .priority = 15,
+        "I idle; X if the process ended in this interval. It is also D if another thread is stuck, "
+        "and another thread's state if the main thread has exited", "/proc/PID/stat", .priority = 15,
         .highlight = HIGHLIGHT_STATE, .reread = REREAD_WHEN_RUN, .holds = HOLDS_NAME},
     [PROCESS_CPU] = {"cpu_percent", "CPU%", KIND_RATE, UNIT_PERCENT,
         "CPU use of all threads; 100 is one CPU", "the process's CPU clock",
@@ -53,7 +54,7 @@ static const struct column columns[] = {
         "The CPU that the main thread last ran on", "/proc/PID/stat",
         .aliases = "ON,P,PROCESSOR,PSR", .reread = REREAD_WHEN_RUN},
     [PROCESS_MEMORY_SHARE] = {"memory_percent", "MEM%", KIND_GAUGE, UNIT_PERCENT,
-        "Resident memory as a share of the machine's memory", "/proc/PID/statm",
+        "Resident memory and huge pages as a share of the machine's memory", "/proc/PID/statm",
         .scale = 1e-4, .aggregate = AGG_SUM, .priority = 4,
         .aliases = "MEM,MEMORY,%MEM,PERCENT_MEM,PMEM", .reread = REREAD_PERIODIC},
     [PROCESS_RSS] = {"rss_bytes", "RSS", KIND_GAUGE, UNIT_BYTES,
@@ -140,6 +141,17 @@ static const struct column columns[] = {
         .formerly = PROCESS_NAME, .reread = REREAD_WHEN_RUN, .holds = HOLDS_COMMAND},
     [PROCESS_PEAK_AT_EXIT] = {"peak_rss_at_exit_bytes", "PEAK", KIND_GAUGE, UNIT_BYTES,
         .flags = COLUMN_INTERNAL, .over_time = TIME_HIGHEST, .reread = REREAD_ONCE},
+    [PROCESS_HUGE_PAGES] = {"huge_page_bytes", "HUGE", KIND_GAUGE, UNIT_BYTES,
+        "Memory in reserved huge pages (hugetlb) of any size, which resident memory leaves out",
+        "/proc/PID/status", "the process has no reserved huge pages, or Linux is older than 4.4",
+        .flags = COLUMN_OPTIONAL | COLUMN_SPARSE, .aggregate = AGG_SUM, .priority = 15,
+        .after = "rss_bytes", .added = 12, .aliases = "HUGETLB", .reread = REREAD_PERIODIC},
+    [PROCESS_BLOCKED_THREAD] = {"blocked_thread", "BLOCKED-TID", KIND_GAUGE, UNIT_ID,
+        "In a process with several threads, one that has been in state D for seconds without "
+        "running", "/proc/PID/task/TID/stat", "no thread is stuck, or there is only one thread",
+        .flags = COLUMN_OPTIONAL, .after = "blocked_in", .added = 13, .reread = REREAD_WHEN_RUN},
+    [PROCESS_LIVING_THREAD] = {"living_thread", "LIVING-TID", KIND_GAUGE, UNIT_ID,
+        .flags = COLUMN_INTERNAL, .reread = REREAD_WHEN_RUN},
 };
 
 static const struct column count_columns[] = {
@@ -171,7 +183,8 @@ int open_process_directory(const struct sample_context *ctx, int pid, struct key
     if (!process || process_is_gone(process))
         return -ESRCH;
     char name[16];
-    int directory = directory_open(ctx->root->proc, FORMAT(name, "%d", pid));
+    int directory =
+        directory_open(ctx->root->proc, FORMAT(name, "%d", process_living_thread(process)));
     if (directory >= 0 && !process_is(ctx->root->proc, pid, process->key.generation)) {
         file_close(&directory);
         return -ESRCH;

@@ -40,6 +40,9 @@ enum process_column {
     PROCESS_COMMAND,
     PROCESS_TITLE,
     PROCESS_PEAK_AT_EXIT,
+    PROCESS_HUGE_PAGES,
+    PROCESS_BLOCKED_THREAD,
+    PROCESS_LIVING_THREAD,
 };
 
 extern const struct table_spec process_spec;
@@ -53,6 +56,16 @@ static inline bool process_is_gone(const struct row *process)
 static inline bool process_has_ended(const struct row *process)
 {
     return process_is_gone(process) || row_string(process, PROCESS_STATE)[0] == 'Z';
+}
+
+/*
+ * The number under which /proc has the process's memory, open files and namespaces. That is its
+ * pid, unless its main thread has exited and others go on.
+ */
+static inline int process_living_thread(const struct row *process)
+{
+    return row_has(process, PROCESS_LIVING_THREAD) ? (int)row_number(process, PROCESS_LIVING_THREAD)
+                                                   : (int)process->key.id;
 }
 
 /* For table_diff: whether `now` is the first row that has the exit status. */

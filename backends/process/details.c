@@ -129,7 +129,8 @@ static void read_smaps(struct state *state, struct sample_context *ctx, struct t
     int result = 0;
     if (!postponed) {
         char path[PATH_MAX];
-        FORMAT(path, "%s/proc/%d", ctx->root->prefix, (int)row->key.id);
+        FORMAT(path, "%s/proc/%d", ctx->root->prefix,
+               process_living_thread(table_find(sample_latest(ctx, &process_spec), row->key)));
         int64_t began = state->smaps_read_ns = monotonic_ns();
         result = timed_call_run(ctx->timed_calls, fetch_smaps, path, &state->text);
         state->smaps_due_ns = began + (monotonic_ns() - began) * SMAPS_PERIOD_FACTOR;

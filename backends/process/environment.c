@@ -60,6 +60,13 @@ bool environment_read_now(const struct sample_context *ctx, struct key process,
     struct answer answer = {CALL_TIMED_OUT, environment};
     environment_read(ctx, (int)process.id, keep_answer, &answer);
     timed_calls_finish(ctx->timed_calls);
+    if (answer.result != CALL_TIMED_OUT && !environment->length) {
+        struct task_files files = {ctx->root->proc, (int)process.id};
+        int thread = find_living_thread(&files, &(struct task_stat){0});
+        if (thread && thread != files.pid)
+            environment_read(ctx, thread, keep_answer, &answer);
+        timed_calls_finish(ctx->timed_calls);
+    }
     /* A hung process may be in the middle of an exec, and then its stat file would hang too. */
     if (answer.result == CALL_TIMED_OUT ||
         process_is(ctx->root->proc, (int)process.id, process.generation)) {

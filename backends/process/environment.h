@@ -9,7 +9,7 @@
 /*
  * Queues a timed call, because the read takes the process's memory lock and can hang. The answer
  * holds NAME=VALUE entries with NULs between them, as they were when the program started. The
- * result is -EFBIG if the answer was cut at ENVIRONMENT_LIMIT.
+ * result is -EFBIG if the answer was cut at ENVIRONMENT_LIMIT. `pid` can be any living thread's id.
  */
 void environment_read(const struct sample_context *ctx, int pid, timed_call_done_fn *done,
                       void *context);

@@ -70,7 +70,10 @@ static void finish_row(struct row *row, const struct exit_usage *usage, struct u
     raise_to(row, PROCESS_MINOR_FAULTS, usage->minor_faults, NULL);
     raise_to(row, PROCESS_MAJOR_FAULTS, usage->major_faults, NULL);
     row_set_string(row, PROCESS_STATE, "X");
-    row_unset(row, PROCESS_BLOCKED_IN);
+    static const int forgotten[] = {PROCESS_BLOCKED_IN, PROCESS_BLOCKED_THREAD,
+                                    PROCESS_LIVING_THREAD, PROCESS_HUGE_PAGES};
+    array_each(column, forgotten)
+        row_unset(row, *column);
     static const int released[] = {PROCESS_THREADS,      PROCESS_RSS,     PROCESS_SHARED,
                                    PROCESS_MEMORY_SHARE, PROCESS_VIRTUAL, PROCESS_SWAP,
                                    PROCESS_STALE};

@@ -194,7 +194,8 @@ static void read_due(struct state *state)
     struct pending_read *reads = xcalloc(state->due.count + 1, sizeof *reads);
     for (size_t i = 0; i < state->due.count; i++) {
         reads[i] = (struct pending_read){state, state->due.items[i]};
-        environment_read(state->ctx, (int)reads[i].process->key.id, take_environment, &reads[i]);
+        environment_read(state->ctx, process_living_thread(reads[i].process), take_environment,
+                         &reads[i]);
     }
     timed_calls_finish(state->ctx->timed_calls);
     free(reads);
@@ -205,7 +206,7 @@ static struct row *ranked_row(struct state *state, const struct row *process)
 {
     if (is_unread(state, process)) {
         struct pending_read read = {state, process};
-        environment_read(state->ctx, (int)process->key.id, take_environment, &read);
+        environment_read(state->ctx, process_living_thread(process), take_environment, &read);
         timed_calls_finish(state->ctx->timed_calls);
     }
     const struct known_process *known = find_known(state, process->key.id);

@@ -167,7 +167,7 @@ static void read_mark(struct state *state, struct tracked *tracked, const struct
     if (tracked->is_mark_due)
         return;
     tracked->marked_faults = sizes_of(process).faults;
-    if (file_read_all(ctx->root->proc, FORMAT(path, "%d/status", (int)process->key.id),
+    if (file_read_all(ctx->root->proc, FORMAT(path, "%d/status", process_living_thread(process)),
                       &state->text, FILE_SIZE_LIMIT) == 0 &&
         keyed_u64(state->text.bytes, "VmHWM:", &kibibytes))
         set_cell(state, tracked, PEAK, (int64_t)MIN(kibibytes, INT64_MAX >> 10) * 1024);
@@ -290,7 +290,8 @@ static void measure_due(struct state *state)
         if (monotonic_ns() - began_ns > (continues ? MAX_CREDIT : allowed_ns))
             break;
         char path[PATH_MAX];
-        FORMAT(path, "%s/proc/%d/smaps_rollup", ctx->root->prefix, (int)next->process->key.id);
+        FORMAT(path, "%s/proc/%d/smaps_rollup", ctx->root->prefix,
+               process_living_thread(next->process));
         int result = process_is_outside_test(ctx->root, (int)next->process->key.id)
                          ? -ENODATA
                          : timed_call_run(ctx->timed_calls, fetch_rollup, path, &state->text);

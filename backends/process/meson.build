@@ -1,4 +1,5 @@
 sources += files(
+  'blocked_threads.c',
   'child_accounting.c',
   'collector.c',
   'columns.c',

@@ -12,6 +12,7 @@ struct process_read {
     struct process_state *state;
     struct row *row;
     struct task_files files;
+    struct task_files living; /* the same, or another thread's if the main thread has exited */
     struct task_stat stat;
     enum depth depth;
     bool has_reaped; /* the process has reaped a child since its last read */
@@ -74,9 +75,29 @@ static void set_rss(const struct process_read *read, uint64_t bytes)
 static void set_memory_share(const struct process_read *read)
 {
     double total = (double)read->collector->memory_bytes;
-    double rss = (double)row_counter(read->row, PROCESS_RSS);
+    double used = (double)row_counter(read->row, PROCESS_RSS) +
+                  (double)row_counter(read->row, PROCESS_HUGE_PAGES);
     if (total > 0)
-        row_set(read->row, PROCESS_MEMORY_SHARE, (int64_t)MIN(rss / total * 1e6, 1e6));
+        row_set(read->row, PROCESS_MEMORY_SHARE, (int64_t)MIN(used / total * 1e6, 1e6));
+}
+
+/* If the main thread has exited, another thread gives the parts of stat that it has lost. */
+static void choose_living_thread(struct process_read *read)
+{
+    read->living = read->files;
+    if (!read->stat.exiting || read->stat.threads <= 1)
+        return;
+    struct task_stat stat;
+    int tid = process_living_thread(read->process->row);
+    if (!read_thread_stat(&read->files, tid, &stat) || stat.exiting)
+        tid = find_living_thread(&read->files, &stat);
+    if (!tid)
+        return;
+    read->living = (struct task_files){read->files.proc, tid};
+    read->stat.state = stat.state;
+    read->stat.last_cpu = stat.last_cpu;
+    read->stat.virtual_bytes = stat.virtual_bytes;
+    read->stat.rss_pages = stat.rss_pages;
 }
 
 static void apply_stat(const struct process_read *read)
@@ -101,6 +122,10 @@ static void apply_stat(const struct process_read *read)
     row_set(row, PROCESS_THREADS, stat->threads);
     if (stat->last_cpu >= 0)
         row_set(row, PROCESS_LAST_CPU, stat->last_cpu);
+    if (read->living.pid != process->pid)
+        row_set(row, PROCESS_LIVING_THREAD, read->living.pid);
+    else
+        row_unset(row, PROCESS_LIVING_THREAD);
     row_set_counter(row, PROCESS_VIRTUAL, stat->virtual_bytes);
     row_set_counter(row, PROCESS_MINOR_FAULTS, stat->minor_faults);
     row_set_counter(row, PROCESS_MAJOR_FAULTS, stat->major_faults);
@@ -169,7 +194,7 @@ static void read_owner(const struct process_read *read)
 {
     char name[16];
     struct stat directory;
-    if (fstatat(read->files.proc, FORMAT(name, "%d", read->files.pid), &directory, 0) == 0)
+    if (fstatat(read->files.proc, FORMAT(name, "%d", read->living.pid), &directory, 0) == 0)
         set_user(read, directory.st_uid);
 }
 
@@ -179,21 +204,25 @@ static bool read_statm(const struct process_read *read)
     char text[TASK_TEXT_SIZE];
     const char *at = text;
     uint64_t pages[3], page = (uint64_t)read->collector->ctx->root->page_bytes;
-    if (read_process_file(&read->files, FILE_STATM, text) < 0 || scan_numbers(&at, pages, 3) < 3)
+    if (read_process_file(&read->living, FILE_STATM, text) < 0 || scan_numbers(&at, pages, 3) < 3)
         return false;
     set_rss(read, pages[1] * page);
     row_set_counter(read->row, PROCESS_SHARED, pages[2] * page);
     return true;
 }
 
+/* The list of groups, which can be very long, comes before the memory figures. */
+static const struct buffer *status_text(const struct process_read *read)
+{
+    char path[32];
+    file_read_all(read->living.proc, FORMAT(path, "%d/status", read->living.pid),
+                  &read->collector->text, FILE_SIZE_LIMIT);
+    return &read->collector->text;
+}
+
 static void read_status(const struct process_read *read)
 {
-    struct buffer *text = &read->collector->text;
-    char path[32];
-    /* The list of groups, which can be very long, comes before the memory figures. */
-    file_read_all(read->files.proc, FORMAT(path, "%d/status", read->files.pid), text,
-                  FILE_SIZE_LIMIT);
-
+    const struct buffer *text = status_text(read);
     const char *uids = after_key(text->bytes, "Uid:");
     uint64_t real_and_effective[2], kibibytes;
     if (uids && scan_numbers(&uids, real_and_effective, 2) == 2)
@@ -231,6 +260,24 @@ static void read_memory_and_user(const struct process_read *read)
         row_set(read->row, PROCESS_SWAP, 0);
     else if (row_number(read->row, PROCESS_RSS) < rss)
         read_status(read);
+}
+
+/*
+ * Only `status` has this figure too. It is read only on a machine that has huge pages, and only
+ * after a page fault or a change of the mappings.
+ */
+static void read_huge_pages(const struct process_read *read)
+{
+    const struct task_stat *stat = &read->stat;
+    uint64_t mark = stat->minor_faults + stat->major_faults + stat->virtual_bytes, kibibytes;
+    bool may_have_some = read->collector->has_huge_pages || row_has(read->row, PROCESS_HUGE_PAGES);
+    if (read->collector->use_clocks && (!may_have_some || mark == read->state->huge_pages_mark))
+        return;
+    read->state->huge_pages_mark = mark;
+    if (keyed_u64(status_text(read)->bytes, "HugetlbPages:", &kibibytes) && kibibytes)
+        row_set_counter(read->row, PROCESS_HUGE_PAGES, kibibytes * 1024);
+    else
+        row_unset(read->row, PROCESS_HUGE_PAGES);
 }
 
 static void read_wait(const struct process_read *read)
@@ -282,7 +329,7 @@ static void read_io(const struct process_read *read)
 
     char text[TASK_TEXT_SIZE];
     struct task_io total, by_threads = {0};
-    ssize_t length = read_process_file(&read->files, FILE_IO, text);
+    ssize_t length = read_process_file(&read->living, FILE_IO, text);
     if (length < 0 || !parse_io(text, &total)) {
         if (!is_denial(length) ||
             (read->process->flags & ZOMBIE && row_has(read->row, PROCESS_READ)))
@@ -356,16 +403,30 @@ static void read_command(const struct process_read *read)
         row_copy_cell(read->row, PROCESS_COMMAND, read->row, PROCESS_NAME);
     else
         timed_calls_add(ctx->timed_calls, fetch_arguments,
-                        FORMAT(path, "%s/proc/%d/cmdline", ctx->root->prefix, read->files.pid),
+                        FORMAT(path, "%s/proc/%d/cmdline", ctx->root->prefix, read->living.pid),
                         take_command, read->process);
 }
 
 static void read_blocked_in(const struct process_read *read)
 {
     char function[WAIT_CHANNEL_SIZE];
-    int pid = read->files.pid;
-    bool known =
-        read->stat.state == 'D' && read_wait_channel(read->files.proc, pid, pid, 'D', function);
+    struct process_state *state = read->state;
+    if (read->stat.threads > 1)
+        read->process->flags |= THREADS_TO_SEARCH;
+    else
+        read->process->flags &= ~(unsigned)THREADS_TO_SEARCH;
+    if (state->blocked_thread)
+        confirm_blocked_thread(state, &read->files);
+    int tid = state->blocked_thread;
+    if (tid) {
+        row_set(read->row, PROCESS_BLOCKED_THREAD, tid);
+        row_set_string(read->row, PROCESS_STATE, "D");
+        read->process->flags |= FORCE_REREAD;
+    } else {
+        row_unset(read->row, PROCESS_BLOCKED_THREAD);
+        tid = read->stat.state == 'D' ? read->living.pid : 0;
+    }
+    bool known = tid && read_wait_channel(read->files.proc, read->files.pid, tid, 'D', function);
     row_set_string(read->row, PROCESS_BLOCKED_IN, known ? function : NULL);
 }
 
@@ -375,7 +436,7 @@ static void read_blocked_in(const struct process_read *read)
      BIT(PROCESS_NAME) | BIT(PROCESS_KERNEL_THREAD) | BIT(PROCESS_NICE) | BIT(PROCESS_PRIORITY) | \
      BIT(PROCESS_THREADS) | BIT(PROCESS_LAST_CPU) | BIT(PROCESS_VIRTUAL) |                        \
      BIT(PROCESS_MINOR_FAULTS) | BIT(PROCESS_MAJOR_FAULTS) | BIT(PROCESS_CPU) |                   \
-     BIT(PROCESS_EXITED_CPU))
+     BIT(PROCESS_EXITED_CPU) | BIT(PROCESS_LIVING_THREAD))
 
 /*
  * The readers of all other columns, in the order in which they run. A reader runs when the `reread`
@@ -387,9 +448,10 @@ static const struct column_reader {
 } readers[] = {
     {read_memory_and_user, BIT(PROCESS_RSS) | BIT(PROCESS_SHARED) | BIT(PROCESS_SWAP) |
                                BIT(PROCESS_UID) | BIT(PROCESS_USER)},
+    {read_huge_pages, BIT(PROCESS_HUGE_PAGES)},
     {set_memory_share, BIT(PROCESS_MEMORY_SHARE)},
     {read_wait, BIT(PROCESS_WAIT)}, /* finds the threads that ran, which read_io needs */
-    {read_blocked_in, BIT(PROCESS_BLOCKED_IN)},
+    {read_blocked_in, BIT(PROCESS_BLOCKED_IN) | BIT(PROCESS_BLOCKED_THREAD)},
     {read_io,
      BIT(PROCESS_READ) | BIT(PROCESS_WRITE) | BIT(PROCESS_EXITED_READ) | BIT(PROCESS_EXITED_WRITE)},
     {read_command, BIT(PROCESS_COMMAND) | BIT(PROCESS_TITLE) | BIT(PROCESS_STALE)},
@@ -473,7 +535,8 @@ void read_process(struct collector *collector, struct process *process, enum dep
     read.state->collector = collector;
     read.state->read_sample = collector->sample_number;
 
-    uint64_t hash = hash_bytes(text, (size_t)length);
+    choose_living_thread(&read);
+    uint64_t hash = hash_bytes(text, (size_t)length) + read.stat.rss_pages;
     bool complete = !(process->flags & INCOMPLETE);
     bool sleeps = depth == READ_ALWAYS || depth == READ_PERIODIC;
     if (sleeps && complete && hash == read.state->stat_hash) {

@@ -65,6 +65,6 @@ void note_scheduling(const struct collector *collector, const struct process *pr
     struct row *row = row_new(&process_scheduling_spec, process->row->key);
     row_set(row, ACTIVE_THREADS, active);
     if (collector->use_clocks)
-        set_affinity(row, process->pid, collector->cpu_count);
+        set_affinity(row, process_living_thread(process->row), collector->cpu_count);
     sample_take_row(collector->ctx, collector->scheduling, row);
 }

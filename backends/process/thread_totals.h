@@ -10,6 +10,14 @@
 struct thread_baseline {
     int tid;
     bool ran; /* between the last two updates */
+    /* For blocked_threads.c: what is known of the sleep that followed `searched_run_ns`. */
+    enum {
+        SLEEP_UNSEEN,
+        SLEEP_OLD, /* it may have begun before hwtop saw the thread */
+        SLEEP_NEW,
+        SLEEP_INTERRUPTIBLE
+    } sleep : 8;
+    uint64_t searched_run_ns;
     struct task_times times;
     struct task_io io;
 };

@@ -127,7 +127,7 @@ static void read_thread(const struct thread_read *read, int tid, bool force_read
         table_share(read->table, earlier);
         return;
     }
-    if (read_thread_file(&read->files, tid, FILE_STAT, text) <= 0 || !parse_stat(text, &stat))
+    if (!read_thread_stat(&read->files, tid, &stat))
         return;
 
     struct row *row = table_add(read->table, (struct key){id, stat.start_ticks});

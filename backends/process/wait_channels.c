@@ -29,8 +29,8 @@ static void read_channel(const struct sample_context *ctx, struct table *table,
 {
     char function[WAIT_CHANNEL_SIZE];
     int pid = (int)process->key.id;
-    if (!read_wait_channel(ctx->root->proc, pid, pid, row_string(process, PROCESS_STATE)[0],
-                           function))
+    if (!read_wait_channel(ctx->root->proc, pid, process_living_thread(process),
+                           row_string(process, PROCESS_STATE)[0], function))
         return;
     struct row *row = row_new(&spec, process->key);
     row_set_string(row, 0, function);

@@ -78,6 +78,8 @@ static void draw_figures(struct shown_row process, struct shown_row details, str
               "pss_bytes");
     pen_field(&pen, details, "private", "private_bytes");
     pen_field(&pen, details, "peak", "peak_rss_bytes");
+    if (row_fetch(process, "huge_page_bytes").known)
+        pen_field(&pen, process, "huge pages", "huge_page_bytes");
     pen_field(&pen, process, "swap", "swap_bytes");
     pen_field(&pen, process, "virtual", "virtual_bytes");
     pen_field(&pen, process, "faults", "minor_faults_per_second");

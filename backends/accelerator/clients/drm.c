@@ -129,7 +129,7 @@ void drm_add(struct drm *drm, const struct card *card, const struct open_node *o
     }
     struct fdinfo_read *pending = xcalloc(1, sizeof *pending);
     *pending = (struct fdinfo_read){drm, sample_latest(ctx, &process_spec), plain_open};
-    FORMAT(path, "%s/proc/%d/fdinfo/%d", ctx->root->prefix, (int)open_node->process.id,
+    FORMAT(path, "%s/proc/%d/fdinfo/%d", ctx->root->prefix, open_node->living_thread,
            open_node->fd);
     timed_calls_add(ctx->timed_calls, read_fdinfo, path, take_fdinfo, pending);
 }

@@ -19,7 +19,7 @@
 struct scan_context {
     struct open_nodes *nodes;
     const struct sysroot *root;
-    struct key process;
+    const struct fd_scan_state *scan;
 };
 
 static bool is_numbered(const char *node, const char *prefix)
@@ -64,7 +64,7 @@ static bool identify_node(const struct sysroot *root, const struct open_fd *fd,
 static void add_if_card_node(void *memory, const struct open_fd *fd)
 {
     const struct scan_context *context = memory;
-    struct open_node found = {context->process, fd->number};
+    struct open_node found = {context->scan->key, context->scan->living_thread, fd->number};
     if (!identify_node(context->root, fd, found.node))
         return;
     vector_each(known, &context->nodes->all)
@@ -77,8 +77,8 @@ static void scan_process(struct open_nodes *nodes, struct fd_scan_state *scan,
                          const struct sample_context *ctx)
 {
     char path[32];
-    struct scan_context context = {nodes, ctx->root, scan->key};
-    ssize_t result = fd_scan(ctx->root->proc, FORMAT(path, "%d/fd", (int)scan->key.id), ALL_FDS,
+    struct scan_context context = {nodes, ctx->root, scan};
+    ssize_t result = fd_scan(ctx->root->proc, FORMAT(path, "%d/fd", scan->living_thread), ALL_FDS,
                              add_if_card_node, &context);
     scan->denied = is_denial(result);
     if (is_shortage(result))
@@ -116,19 +116,22 @@ static void note_process(void *context, const struct row *before, const struct r
     struct key key = (now ? now : before)->key;
     size_t at = vector_lower_bound(&nodes->scans, &key, compare_scans);
     bool known = at < nodes->scans.count && key_equal(nodes->scans.items[at].key, key);
-    if (known && !can_have_fds(now))
-        vector_remove(&nodes->scans, at);
-    else if (known)
-        nodes->scans.items[at].ran |= has_run(before, now);
-    else if (can_have_fds(now))
+    if (!can_have_fds(now)) {
+        if (known)
+            vector_remove(&nodes->scans, at);
+        return;
+    }
+    if (!known)
         vector_insert(&nodes->scans, at, (struct fd_scan_state){key, .ran = true});
+    nodes->scans.items[at].ran |= has_run(before, now);
+    nodes->scans.items[at].living_thread = process_living_thread(now);
 }
 
 /* The descriptor's number may have been reused for another card, so this updates the node too. */
 static bool is_still_open(const struct sysroot *root, struct open_node *open_node)
 {
     char link[48], target[48];
-    FORMAT(link, "%d/fd/%d", (int)open_node->process.id, open_node->fd);
+    FORMAT(link, "%d/fd/%d", open_node->living_thread, open_node->fd);
     return link_read(root->proc, link, target, sizeof target) > 0 &&
            identify_node(root, &(struct open_fd){open_node->fd, target, root->proc, link},
                          open_node->node);
@@ -140,6 +143,8 @@ static void drop_closed(struct open_nodes *nodes, const struct sysroot *root)
     vector_each(each, &nodes->all) {
         const struct fd_scan_state *scan =
             vector_search(&nodes->scans, &each->process, compare_scans);
+        if (scan)
+            each->living_thread = scan->living_thread;
         if (scan && ((!scan->ran && root->own_pids) || is_still_open(root, each)))
             nodes->all.items[kept++] = *each;
     }

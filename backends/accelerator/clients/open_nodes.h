@@ -11,12 +11,13 @@
 
 struct open_node {
     struct key process;
-    int fd;
+    int living_thread, fd;
     char node[NODE_SIZE]; /* below /dev */
 };
 
 struct fd_scan_state {
     struct key key;
+    int living_thread;
     int64_t due_ns, wait_ns;
     bool ran; /* since its last scan */
     bool scanned, denied;

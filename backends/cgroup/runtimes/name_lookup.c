@@ -119,7 +119,7 @@ static bool search_mounted_root(struct name_lookup *lookup)
     struct mount mount;
     char *end = NULL;
     FORMAT(wanted, "/containers/%s/", lookup->id);
-    file_read_all(root->proc, FORMAT(path, "%d/mountinfo", lookup->oldest.pid), &text,
+    file_read_all(root->proc, FORMAT(path, "%d/mountinfo", lookup->oldest.living_thread), &text,
                   FILE_SIZE_LIMIT);
     for (char *cursor = text.bytes; !end && mount_next(&cursor, &mount);)
         end = strstr(mount.root, wanted);

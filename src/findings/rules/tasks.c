@@ -12,7 +12,8 @@ RULE_CHECK(process_stuck, process)
         return;
     rule_check_again(process);
     double cpu = rule_number(process, "cpu_percent");
-    bool runs = rule_number(process, "threads") <= 1 ? cpu > 0 : cpu >= 1;
+    double thread = rule_number(process, "blocked_thread"); /* known only while it does not run */
+    bool runs = !(thread > 0) && (rule_number(process, "threads") <= 1 ? cpu > 0 : cpu >= 1);
     /* container_paused speaks for all processes of its container, unless one was stuck before. */
     if (runs || (!rule_has_finding(process) && is_paused(process)) || !rule_condition_met(process))
         return;
@@ -26,6 +27,8 @@ RULE_CHECK(process_stuck, process)
                               time.text);
         return;
     }
+    if (thread > 0 && thread != rule_number(process, "pid"))
+        label = short_format("thread %.0f of %s", thread, label.text);
     struct short_string sleep =
         short_format("in uninterruptible sleep for %s%s%s", time.text,
                      function ? ", in the kernel function " : "", function ? function : "");
