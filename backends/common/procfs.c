@@ -1,6 +1,7 @@
 #include "backends/common/procfs.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <unistd.h>
 
 #include "backends/common/text_limits.h"
@@ -13,6 +14,7 @@
 /* Fields of stat, numbered as in proc(5). */
 enum {
     STAT_PPID = 4,
+    STAT_TERMINAL = 7,
     STAT_FLAGS = 9,
     STAT_MINFLT,
     STAT_CMINFLT,
@@ -55,6 +57,7 @@ bool parse_stat(const char *text, struct task_stat *stat)
     *stat = (struct task_stat){
         .state = close[2],
         .ppid = (int)fields[STAT_PPID],
+        .terminal = (uint32_t)fields[STAT_TERMINAL],
         .kernel_thread = fields[STAT_FLAGS] & PF_KTHREAD,
         .exiting = fields[STAT_FLAGS] & PF_EXITING || close[2] == 'Z',
         .priority = (int64_t)fields[STAT_PRIORITY],
@@ -123,6 +126,25 @@ int fetch_arguments(const char *path, struct buffer *arguments)
     close(fd);
     buffer_set_length(arguments, (size_t)MAX(length, 0));
     return result;
+}
+
+int fetch_smaps(const char *directory, struct buffer *text)
+{
+    char path[PATH_MAX];
+    int result =
+        file_read_all(AT_FDCWD, FORMAT(path, "%s/smaps_rollup", directory), text, FILE_SIZE_LIMIT);
+    if (result != -ENOENT)
+        return result;
+    return file_read_all(AT_FDCWD, FORMAT(path, "%s/smaps", directory), text, FILE_SIZE_LIMIT);
+}
+
+uint64_t smaps_total(const char *text, const char *key)
+{
+    uint64_t total = 0, kibibytes;
+    for (const char *line = text; line; line = next_line(line))
+        if (scan_literal(&line, key) && scan_u64(&line, &kibibytes))
+            total += kibibytes * 1024;
+    return total;
 }
 
 int64_t process_clock_ns(int pid)

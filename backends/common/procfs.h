@@ -9,6 +9,7 @@ struct task_stat {
     char name[80]; /* 15 bytes for programs, but up to 64 for kernel workers */
     char state;
     int ppid;
+    uint32_t terminal; /* the controlling terminal's device number, or 0 */
     bool kernel_thread;
     bool exiting; /* also true of a zombie */
     int64_t priority, nice, threads;
@@ -37,6 +38,11 @@ int fetch_arguments(const char *path, struct buffer *arguments);
 bool arguments_are_cut(const struct buffer *arguments);
 /* Tidies what fetch_arguments() has read, and cuts it at COMMAND_LIMIT. */
 void arguments_to_command(struct buffer *arguments);
+
+/* A timed call that reads smaps_rollup, or before Linux 4.14 smaps, from a process's directory. */
+int fetch_smaps(const char *directory, struct buffer *text);
+/* The sum in bytes of the lines that start with `key`, such as "Pss:". */
+uint64_t smaps_total(const char *text, const char *key);
 
 /* A process's CPU time. Any user may read it. -errno for an unused pid or a thread id. */
 int64_t process_clock_ns(int pid);

@@ -13,6 +13,8 @@
 
 /* A bit for each of: established, fin-wait-1, fin-wait-2, close-wait, last-ack and closing. */
 #define CARRYING_STATES (1U << 1 | 1U << 4 | 1U << 5 | 1U << 8 | 1U << 9 | 1U << 11)
+#define UNCONNECTED_STATE 7
+#define LISTEN_STATE 10
 
 #define INFO_REACHES(length, member) \
     ((size_t)(length) >= offsetof(struct tcp_info, member) + sizeof(uint64_t))
@@ -55,6 +57,38 @@ int dump_tcp_sockets(struct nl_sock *diag, tcp_socket_vector *sockets)
         .idiag_states = CARRYING_STATES,
     };
     return netlink_dump(diag, TCPDIAG_GETSOCK, &request, sizeof request, take_socket, sockets);
+}
+
+static void take_listener(void *listeners, struct nlmsghdr *message)
+{
+    const struct inet_diag_msg *diag = nlmsg_data(message);
+    struct listener listener = {
+        .inode = diag->idiag_inode,
+        .waiting = diag->idiag_rqueue,
+        .port = ntohs(diag->id.idiag_sport),
+        .family = diag->idiag_family,
+        .is_udp = diag->idiag_state == UNCONNECTED_STATE,
+    };
+    memcpy(listener.address, diag->id.idiag_src, sizeof listener.address);
+    if (listener.inode) /* the kernel's own sockets, such as VXLAN's, have none */
+        vector_push((listener_vector *)listeners, listener);
+}
+
+int dump_listeners(struct nl_sock *diag, listener_vector *listeners)
+{
+    static const struct inet_diag_req_v2 requests[] = {
+        {AF_INET, IPPROTO_TCP, .idiag_states = 1U << LISTEN_STATE},
+        {AF_INET6, IPPROTO_TCP, .idiag_states = 1U << LISTEN_STATE},
+        {AF_INET, IPPROTO_UDP, .idiag_states = 1U << UNCONNECTED_STATE},
+        {AF_INET6, IPPROTO_UDP, .idiag_states = 1U << UNCONNECTED_STATE},
+    };
+    array_each(request, requests) {
+        int result = netlink_dump(diag, SOCK_DIAG_BY_FAMILY, request, sizeof *request,
+                                  take_listener, listeners);
+        if (result < 0 && request->sdiag_family == AF_INET) /* a kernel may have no IPv6 */
+            return result;
+    }
+    return 0;
 }
 
 bool tcp_lacks_byte_counters(void)

@@ -1,4 +1,4 @@
-/* The kernel's byte counters for each TCP connection of a network namespace. */
+/* The TCP connections of a network namespace with their byte counters, and its listeners. */
 #pragma once
 
 #include "backends/common/netlink.h"
@@ -24,3 +24,17 @@ bool tcp_lacks_byte_counters(void);
 
 /* Whether the socket's traffic stays on the namespace's loopback interface. */
 bool tcp_socket_is_local(const struct tcp_socket *socket);
+
+struct listener {
+    uint64_t inode; /* first, so that listeners sort by it */
+    uint32_t address[4];
+    uint32_t waiting; /* connections that are not yet accepted */
+    uint16_t port;
+    uint8_t family;
+    bool is_udp;
+};
+
+typedef VECTOR(struct listener) listener_vector;
+
+/* Appends the TCP sockets in LISTEN, and the UDP sockets that are not connected. 0 or -errno. */
+int dump_listeners(struct nl_sock *diag, listener_vector *listeners);

@@ -1,5 +1,8 @@
 #include "backends/network/socket_owners.h"
 
+#include <fcntl.h>
+#include <unistd.h>
+
 #include "backends/common/fd_scan.h"
 #include "backends/common/procfs.h"
 #include "backends/common/socket_names.h"
@@ -82,6 +85,58 @@ void socket_owners_free(struct socket_owners *owners)
     vector_each(candidate, &owners->all)
         release_owner(candidate);
     vector_free(&owners->all);
+}
+
+static void visit_namespace(const struct sysroot *root, const struct socket_owner *member,
+                            uint64_t inode, namespace_visitor *visit, void *context)
+{
+    char path[32];
+    int namespace = OWN_NAMESPACE;
+    if (member &&
+        (namespace = file_open(
+             root->proc, FORMAT(path, "%d/ns/net", process_living_thread(member->process)))) < 0)
+        return;
+    struct nl_sock *diag;
+    int result = netlink_open(NETLINK_SOCK_DIAG, namespace, &diag);
+    visit(context, diag, result, member, inode);
+    netlink_close(&diag);
+    file_close(&namespace);
+}
+
+void socket_owners_visit_namespaces(const struct socket_owners *owners, const struct sysroot *root,
+                                    namespace_visitor *visit, void *context)
+{
+    VECTOR(uint64_t) visited = {0};
+    uint64_t own;
+    read_namespace_inode(AT_FDCWD, "/proc/self/ns/net", &own);
+    vector_push(&visited, own);
+    visit_namespace(root, NULL, own, visit, context);
+    vector_each(member, &owners->all) {
+        if (!member->namespace || vector_search(&visited, &member->namespace, compare_u64s))
+            continue;
+        vector_push(&visited, member->namespace);
+        vector_sort(&visited, compare_u64s);
+        visit_namespace(root, member, member->namespace, visit, context);
+    }
+    vector_free(&visited);
+}
+
+void describe_dump_error(struct reason *reason, int error)
+{
+    if (error == -EPERM && geteuid() != 0) {
+        reason_set_denied(reason, "needs root for other network namespaces");
+    } else if (error == -EPERM) {
+        reason_set(reason, REASON_DENIED,
+                   "needs CAP_SYS_ADMIN for other network namespaces, and this root user does not "
+                   "have it");
+        reason_set_fix(reason, FIX_SHARE_THE_HOST);
+    } else if (error == -ENOENT || error == -EPROTONOSUPPORT || error == -EOPNOTSUPP) {
+        reason_set(reason, REASON_UNSUPPORTED,
+                   "the kernel was built without CONFIG_INET_DIAG, or cannot load the modules "
+                   "tcp_diag and udp_diag");
+    } else {
+        reason_set(reason, REASON_UNREADABLE, "sock_diag failed: %s", strerror(-error));
+    }
 }
 
 struct search {

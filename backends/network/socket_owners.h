@@ -5,6 +5,7 @@
 #pragma once
 
 #include "backends/backend.h"
+#include "backends/common/netlink.h"
 
 /* Every process has one of these, whether or not it owns a socket now. */
 struct socket_owner {
@@ -28,6 +29,18 @@ void socket_owners_free(struct socket_owners *owners);
 
 /* Reads the inode from a link such as "42/ns/net". Returns 0, or -errno with `*inode` 0. */
 int read_namespace_inode(int directory, const char *path, uint64_t *inode);
+
+/*
+ * `diag` is a sock_diag socket in the namespace, or NULL with -errno in `error`. `member` is the
+ * namespace's first process, or NULL for hwtop's own namespace.
+ */
+typedef void namespace_visitor(void *context, struct nl_sock *diag, int error,
+                               const struct socket_owner *member, uint64_t namespace);
+/* Visits hwtop's own network namespace, and then each other one that has a process. */
+void socket_owners_visit_namespaces(const struct socket_owners *owners, const struct sysroot *root,
+                                    namespace_visitor *visit, void *context);
+/* Explains a failure to open or to dump a sock_diag socket. */
+void describe_dump_error(struct reason *reason, int error);
 
 struct wanted_socket {
     uint64_t inode;

@@ -5,9 +5,6 @@
  */
 #include "backends/network/columns.h"
 
-#include <fcntl.h>
-#include <unistd.h>
-
 #include "backends/common/socket_names.h"
 #include "backends/network/interfaces.h"
 #include "backends/network/sock_diag.h"
@@ -179,22 +176,12 @@ static void add_connections(struct state *state, bool foreign, bool count_from_z
     }
 }
 
-static void dump_namespace(struct state *state, const struct sysroot *root, uint64_t inode,
-                           const struct socket_owner *member)
+static void dump_namespace(void *context, struct nl_sock *diag, int error,
+                           const struct socket_owner *member, uint64_t inode)
 {
-    char path[32];
-    int namespace = OWN_NAMESPACE;
-    if (member &&
-        (namespace = file_open(
-             root->proc, FORMAT(path, "%d/ns/net", process_living_thread(member->process)))) < 0)
-        return;
-    struct nl_sock *diag;
+    struct state *state = context;
     state->dumped.count = 0;
-    int result = netlink_open(NETLINK_SOCK_DIAG, namespace, &diag);
-    if (result == 0)
-        result = dump_tcp_sockets(diag, &state->dumped);
-    netlink_close(&diag);
-    file_close(&namespace);
+    int result = diag ? dump_tcp_sockets(diag, &state->dumped) : error;
     if (result < 0) {
         state->error = result;
         return;
@@ -213,19 +200,7 @@ static void dump_namespaces(struct state *state, const struct sysroot *root)
     state->connections.count = state->namespaces.count = 0;
     state->error = 0;
 
-    inode_vector tried = {0};
-    uint64_t own;
-    read_namespace_inode(AT_FDCWD, "/proc/self/ns/net", &own);
-    vector_push(&tried, own);
-    dump_namespace(state, root, own, NULL);
-    vector_each(candidate, &state->owners.all) {
-        if (!candidate->namespace || vector_search(&tried, &candidate->namespace, compare_u64s))
-            continue;
-        vector_push(&tried, candidate->namespace);
-        vector_sort(&tried, compare_u64s);
-        dump_namespace(state, root, candidate->namespace, candidate);
-    }
-    vector_free(&tried);
+    socket_owners_visit_namespaces(&state->owners, root, dump_namespace, state);
     vector_sort(&state->namespaces, compare_u64s);
     vector_sort(&state->connections, compare_u64s);
 }
@@ -334,24 +309,6 @@ static void set_reason_on_all(struct table *const tables[3], const struct reason
 {
     for (int i = 0; i < 3; i++)
         table_set_reason(tables[i], WHOLE_TABLE, WHOLE_TABLE, reason);
-}
-
-static void describe_dump_error(struct reason *reason, int error)
-{
-    if (error == -EPERM && geteuid() != 0) {
-        reason_set_denied(reason, "needs root for other network namespaces");
-    } else if (error == -EPERM) {
-        reason_set(reason, REASON_DENIED,
-                   "needs CAP_SYS_ADMIN for other network namespaces, and this root user does not "
-                   "have it");
-        reason_set_fix(reason, FIX_SHARE_THE_HOST);
-    } else if (error == -ENOENT || error == -EPROTONOSUPPORT || error == -EOPNOTSUPP) {
-        reason_set(
-            reason, REASON_UNSUPPORTED,
-            "the kernel was built without CONFIG_INET_DIAG, or cannot load the module tcp_diag");
-    } else {
-        reason_set(reason, REASON_UNREADABLE, "sock_diag failed: %s", strerror(-error));
-    }
 }
 
 static void read_traffic(struct state *state, struct sample_context *ctx,

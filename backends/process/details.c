@@ -1,5 +1,4 @@
 /* The `process_details` and `limits` tables, for the processes in focus. */
-#include <fcntl.h>
 #include <limits.h>
 
 #include "backends/backend.h"
@@ -98,29 +97,6 @@ struct state {
     int64_t smaps_read_ns, smaps_due_ns;
 };
 
-/* A timed call. Before Linux 4.14 there is only smaps, with the same lines for each mapping. */
-static int fetch_smaps(const char *directory, struct buffer *text)
-{
-    char path[PATH_MAX];
-    int result =
-        file_read_all(AT_FDCWD, FORMAT(path, "%s/smaps_rollup", directory), text, FILE_SIZE_LIMIT);
-    if (result != -ENOENT)
-        return result;
-    return file_read_all(AT_FDCWD, FORMAT(path, "%s/smaps", directory), text, FILE_SIZE_LIMIT);
-}
-
-static void add_up_smaps(struct row *row, const char *text)
-{
-    uint64_t kibibytes;
-    for (const char *line = text; line; line = next_line(line)) {
-        if (scan_literal(&line, "Pss:") && scan_u64(&line, &kibibytes))
-            row_add(row, PSS, kibibytes * 1024);
-        else if ((scan_literal(&line, "Private_Clean:") || scan_literal(&line, "Private_Dirty:")) &&
-                 scan_u64(&line, &kibibytes))
-            row_add(row, PRIVATE, kibibytes * 1024);
-    }
-}
-
 static void read_smaps(struct state *state, struct sample_context *ctx, struct table *table,
                        struct row *row)
 {
@@ -149,8 +125,11 @@ static void read_smaps(struct state *state, struct sample_context *ctx, struct t
     if (earlier && (postponed || result == CALL_TIMED_OUT)) {
         row_copy_cell(row, PSS, earlier, PSS);
         row_copy_cell(row, PRIVATE, earlier, PRIVATE);
-    } else if (result == 0) {
-        add_up_smaps(row, state->text.bytes);
+    } else if (result == 0 && state->text.length) {
+        const char *text = state->text.bytes;
+        row_set_counter(row, PSS, smaps_total(text, "Pss:"));
+        row_set_counter(row, PRIVATE,
+                        smaps_total(text, "Private_Clean:") + smaps_total(text, "Private_Dirty:"));
     }
 }
 

@@ -15,6 +15,8 @@ sources += files(
   'launch_variables.c',
   'memory.c',
   'open_files.c',
+  'origin.c',
+  'pss.c',
   'reader.c',
   'scheduling.c',
   'taskstats.c',

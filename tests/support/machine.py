@@ -48,7 +48,7 @@ class Machine:
         name = name if isinstance(name, bytes) else name.encode()
         command = name + b"\0" if command is None else command
         get = lambda key: facts.get(key, 0)
-        fields = [facts["state"], facts["ppid"], pid, pid, 0, -1, get("flags")]
+        fields = [facts["state"], facts["ppid"], pid, pid, get("terminal"), -1, get("flags")]
         fields += [get("faults"), get("reaped_faults"), 0, 0, facts["ticks"], 0]
         fields += [get("reaped_ticks"), 0, 20, get("nice"), facts.get("threads", 1), 0]
         fields += [facts["start"], 1 << 30, get("rss") // 4096, 2**64 - 1, *[0] * 27]

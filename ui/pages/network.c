@@ -5,7 +5,8 @@ enum {
     INTERFACES,
     RDMA_PORTS,
     PROCESSES,
-    CONNECTIONS
+    CONNECTIONS,
+    LISTENERS
 };
 
 static void open_network(struct ui *ui, struct page *page)
@@ -21,6 +22,8 @@ static void open_network(struct ui *ui, struct page *page)
 
     page_add_list(ui, page, "Busiest connections", "connections", NULL)->empty =
         "No TCP connection is carrying data";
+    page_add_list(ui, page, "Listening ports", "listeners", NULL)->empty =
+        "No process listens on a port";
 }
 
 static void draw_tcp_panel(struct ui *ui, struct rect rect)

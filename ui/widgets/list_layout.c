@@ -1,5 +1,7 @@
 #include "ui/widgets/list_layout.h"
 
+#include "util/clock.h"
+
 #define WIDEST_TEXT 48
 
 #define LEAST_WIDE_COLUMN 16
@@ -10,10 +12,24 @@ struct value cell_value(const struct list *list, size_t line, const struct list_
     return (column->subtree ? view_total : view_value)(&list->view, line, column->field);
 }
 
+/* In the local zone. A time on the day of the sample needs no date. */
+static const char *time_text(char out[CELL_SIZE], const char *utc, int64_t now_ns)
+{
+    char text[TIME_TEXT_SIZE], today[TIME_TEXT_SIZE];
+    int64_t wall_ns;
+    if (!parse_utc(utc, &wall_ns))
+        return utc;
+    bool is_today = equals(format_local(text, "%F", wall_ns), format_local(today, "%F", now_ns));
+    return format_into(out, CELL_SIZE, "%s",
+                       format_local(text, is_today ? "%T" : "%F %R", wall_ns));
+}
+
 const char *cell_text(char out[CELL_SIZE], const struct list *list,
                       const struct list_column *column, struct value value)
 {
     const struct column *declared = column->field->column;
+    if (value.text && declared->holds == HOLDS_TIME)
+        return time_text(out, value.text->bytes, list->view.snapshot->wall_ns);
     /* These values are absent, not unknown: no limit is set, or a group's members differ. */
     if (!value.known &&
         (declared->flags & (COLUMN_NULL_IS_UNLIMITED | COLUMN_OPTIONAL) || list->group_by) &&
