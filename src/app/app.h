@@ -8,12 +8,20 @@
 #include "config/settings.h"
 #include "config/theme.h"
 #include "sink/check.h"
-#include "source/source.h"
+#include "source/host_set.h"
+
+struct run_plan;
 
 struct app {
     const struct options *options;
     struct saved_process_state saved_state;
     struct sample_source *source;
+    /* In a run across hosts. `source` then has only the schema and the abilities that they share.
+     */
+    struct host_set *hosts;
+    /* In the copy that each of those hosts has (host_plan.h): */
+    struct run_plan *whole;
+    const struct host *host;
     struct settings settings;
     char *settings_path; /* may be NULL */
     struct theme theme;

@@ -42,6 +42,13 @@ static bool check_scopes(const struct filter *filter, const struct snapshot *sna
     return all_found;
 }
 
+bool run_filter_matches(const struct run_plan *plan, const struct snapshot *snapshot, bool explain)
+{
+    const struct filter *filter = plan->context.filter;
+    return (check_scopes(filter, snapshot, explain) || plan->waits_for_containers) &&
+           check_pids(filter, snapshot, explain);
+}
+
 /*
  * False if the filter names something that does not exist. A finite source may have it in any
  * sample, so check_source_at_end decides. Any other source must have it in its first sample.
@@ -49,13 +56,10 @@ static bool check_scopes(const struct filter *filter, const struct snapshot *sna
 static bool check_filter(struct batch *batch, struct snapshot *snapshot)
 {
     const struct run_plan *plan = batch->plan;
-    const struct filter *filter = plan->context.filter;
     bool decides_now = !plan->source->is_finite;
     if (batch->has_matched)
         return true;
-    batch->has_matched =
-        (check_scopes(filter, snapshot, decides_now) || plan->waits_for_containers) &&
-        check_pids(filter, snapshot, decides_now);
+    batch->has_matched = run_filter_matches(plan, snapshot, decides_now);
     snapshot_unref(batch->unmatched);
     batch->unmatched = batch->has_matched ? NULL : snapshot_ref(snapshot);
     return batch->has_matched || !decides_now;

@@ -25,6 +25,8 @@ int print_check_line(const struct check_result *result, int run_status)
         buffer_printf(&line, " | critical=%zu warning=%zu notice=%zu watched=%.0fs",
                       result->counts[SEVERITY_CRITICAL], result->counts[SEVERITY_WARNING],
                       result->counts[SEVERITY_NOTICE], to_seconds(result->watched_ns));
+    if (status != CHECK_UNKNOWN && result->hosts)
+        buffer_printf(&line, " hosts=%zu unknown_hosts=%zu", result->hosts, result->unknown_hosts);
     buffer_add_char(&line, '\n');
     return print_and_free(&line) == 0 ? (int)status : CHECK_UNKNOWN;
 }

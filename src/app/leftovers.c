@@ -15,12 +15,12 @@ static bool is_absent(const char *path)
     return path && *path && lstat(path, &status) < 0 && errno == ENOENT;
 }
 
-void leftovers_predict(const struct options *options, string_vector *paths)
+void leftovers_predict(const struct options *options, bool records_to_folder, string_vector *paths)
 {
-    const char *const files[] = {options->output, options->record};
-    array_each(file, files)
-        if (is_absent(*file))
-            vector_push(paths, xstrdup(*file));
+    if (is_absent(options->output))
+        vector_push(paths, xstrdup(options->output));
+    if (is_absent(options->record))
+        vector_push(paths, xformat("%s%s", options->record, records_to_folder ? "/" : ""));
     if (!options->report)
         return;
     /* With a final slash, the path can never name a file. */

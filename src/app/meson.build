@@ -1,7 +1,9 @@
 sources += files(
   'batch.c',
+  'batch_hosts.c',
   'check_line.c',
   'counter_options.c',
+  'host_plan.c',
   'interactive.c',
   'leftovers.c',
   'log_info.c',

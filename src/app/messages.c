@@ -7,6 +7,12 @@
 #include "util/unicode.h"
 
 static char message[2048];
+static const char *current_subject;
+
+void set_diagnostic_subject(const char *subject)
+{
+    current_subject = subject;
+}
 
 const char *last_diagnostic(void)
 {
@@ -18,6 +24,10 @@ int print_diagnostic(int status, const char *format, ...)
     FORMAT_ARGUMENTS(message, format);
 
     struct buffer safe = {0};
+    if (current_subject) {
+        add_displayable(&safe, current_subject, !locale_is_utf8());
+        buffer_add_string(&safe, ": ");
+    }
     add_displayable(&safe, message, !locale_is_utf8());
     fprintf(stderr, "hwtop: %s\n", safe.bytes);
     buffer_free(&safe);

@@ -8,6 +8,8 @@
 
 /* Prints "hwtop: ..." on the standard error, made safe for a terminal. Returns `status`. */
 int print_diagnostic(int status, const char *format, ...) PRINTF_LIKE(2);
+/* Until it is set back to NULL, each of those messages begins with this, such as a host's name. */
+void set_diagnostic_subject(const char *subject);
 /* The latest of those messages, for the line of --check. Only the main thread prints them. */
 const char *last_diagnostic(void);
 /* Like print_diagnostic, for the sentence in `problem`, which it frees. */

@@ -269,7 +269,7 @@ static const struct option_spec specs[] = {
     {"batch", 'b', NULL, "print text (the default if not on a terminal)",
         INTO(set_batch, print.format)},
     {"tables", 0, "NAME,...", "the tables to print; CSV takes one", INTO(append_list, tables)},
-    {"output", 0, "FILE", "print to FILE", INTO(set_once, output)},
+    {"output", 0, "FILE", "print to FILE; - is the standard output", INTO(set_once, output)},
     {"stacks", 0, NULL, "print where each thread of the chosen processes is",
         INTO(set_flag, print.stacks)},
 
@@ -558,7 +558,12 @@ bool options_parse(struct options *options, int argc, char **argv, struct buffer
     vector_each(operand, &operands)
         vector_push(&options->replay, *operand);
     vector_free(&operands);
-    return valid && !problem->length && check_combinations(options, problem);
+    valid = valid && !problem->length && check_combinations(options, problem);
+    if (options->output && equals(options->output, "-")) {
+        options->output = NULL;
+        options->print.format = options->print.format ? options->print.format : FORMAT_TEXT;
+    }
+    return valid;
 }
 
 void options_free(struct options *options)

@@ -9,6 +9,11 @@ typedef VECTOR(struct pollfd) pollfd_vector;
  */
 int run_screen(struct run_plan *plan);
 int run_batch(struct run_plan *plan);
+/* batch_hosts.c */
+int run_batch_across_hosts(struct run_plan *whole);
+
+/* Whether the sample has the processes and containers that the filter names. See batch.c. */
+bool run_filter_matches(const struct run_plan *plan, const struct snapshot *snapshot, bool explain);
 
 /* Starts the sinks, the job and the source. Returns an exit status. */
 int run_start(struct run_plan *plan);

@@ -1,7 +1,9 @@
 #include "app/run_plan.h"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
+#include "app/host_plan.h"
 #include "app/leftovers.h"
 #include "sink/alert/alert_sink.h"
 #include "sink/bundle/bundle_sink.h"
@@ -12,7 +14,8 @@
 #include "sink/serve/serve.h"
 #include "sink/trace_warnings.h"
 #include "source/live.h"
-#include "source/replay.h"
+#include "source/recorded_hosts.h"
+#include "util/unicode.h"
 
 #define DEFAULT_REWIND_SIZE (UINT64_C(8) << 20)
 /* How long --bundle samples when nothing else ends the run. Findings need about this long. */
@@ -21,6 +24,28 @@
 #define EARLY_INTERVAL (100 * MILLISECOND)
 /* With a shorter interval, each sample reads only the job or the processes of -p. */
 #define TARGETS_ONLY_BELOW (100 * MILLISECOND)
+
+static bool names_folder(const char *path)
+{
+    struct stat status;
+    return ends_with(path, "/") || (stat(path, &status) == 0 && S_ISDIR(status.st_mode));
+}
+
+/* Makes a replay of several hosts a run across hosts, unless its options need one timeline. */
+static void split_by_host(struct app *app, struct replay_period period)
+{
+    const struct options *options = app->options;
+    bool into_folder = options->record && names_folder(options->record);
+    if (options->info || options->report || (options->record && !into_folder))
+        return;
+    /* A check must name a host whose recorder has stopped, unless --from has left that host out. */
+    struct replay_period listed = period;
+    if (options->check && (!options->from || count_recorded_hosts(app->source, period) > 1))
+        listed.from_ns = recorded_hosts_began_ns(app->source, period);
+    if (count_recorded_hosts(app->source, listed) > (into_folder ? 0 : 1))
+        plan_use_hosts(app, recorded_hosts_open(app->source->schema, app->source, listed, period),
+                       NULL);
+}
 
 static int open_replay(struct app *app, const struct schema *schema, struct buffer *problem)
 {
@@ -35,9 +60,12 @@ static int open_replay(struct app *app, const struct schema *schema, struct buff
     app->to_ns = period.to_ns;
     if (options->check && !options->from)
         period.from_ns = MIN(period.to_ns, replay_last_ns(app->source)) - CHECKED_PERIOD;
+    split_by_host(app, period);
     if ((options->from || options->to || options->check) &&
         !replay_set_period(app->source, period, problem))
         return EXIT_FAILURE;
+    if (app->hosts)
+        return 0;
     /* Totals and peaks would mean nothing for several machines together. */
     const char *adds_up = options->report     ? "--report"
                           : options->check    ? "--check"
@@ -68,8 +96,16 @@ int plan_open_source(struct app *app, const struct schema *schema)
     return print_problem(status, &problem);
 }
 
+void plan_close_hosts(struct app *app)
+{
+    if (!app->has_stuck_thread)
+        host_set_close(app->hosts);
+    app->hosts = NULL;
+}
+
 void plan_close_source(struct app *app)
 {
+    plan_close_hosts(app);
     /* A stuck recorder still uses the source's schema, so then the source is left open. */
     if (app->source && !app->has_stuck_thread)
         app->has_stuck_thread = !app->source->ops->close(app->source);
@@ -174,8 +210,12 @@ static void add_alert_sink(struct run_plan *plan)
                                     options->alert_timeout_ns ? options->alert_timeout_ns
                                                               : DEFAULT_ALERT_TIMEOUT,
                                     &plan->app->saved_state};
-    if (options->alert)
-        add_sink(plan, alert_sink_new(&plan->context, command));
+    const struct run_plan *whole = plan->app->whole;
+    if (!options->alert)
+        return;
+    plan->alerts = whole ? alert_sink_of_host(&plan->context, whole->alerts)
+                         : alert_sink_new(&plan->context, command);
+    add_sink(plan, plan->alerts);
 }
 
 static struct sink *new_printing_sink(struct run_plan *plan, struct buffer *problem)
@@ -190,7 +230,7 @@ static struct sink *new_printing_sink(struct run_plan *plan, struct buffer *prob
 }
 
 /* Samples that are printed on the terminal show the progress themselves. */
-static bool shows_progress(const struct run_plan *plan)
+bool plan_shows_progress(const struct run_plan *plan)
 {
     const struct options *options = plan->app->options;
     return plan->source->is_finite && (plan->print.format == FORMAT_NONE || options->summary ||
@@ -206,7 +246,7 @@ static bool add_batch_sinks(struct run_plan *plan, struct buffer *problem)
     struct serve_options serve = {options->serve, print->tables, (size_t)print->top,
                                   options->serve_commands};
 
-    if (shows_progress(plan))
+    if (plan_shows_progress(plan) && !plan->app->host)
         add_sink(plan, progress_sink_new(context));
     if (print->format == FORMAT_NONE ? !request_named_tables(plan, problem)
                                      : !add_sink(plan, new_printing_sink(plan, problem)))
@@ -228,6 +268,31 @@ static bool add_batch_sinks(struct run_plan *plan, struct buffer *problem)
         add_sink(plan, new_check_sink(plan));
     add_alert_sink(plan);
     return true;
+}
+
+/* Each host gets its sinks when it answers. A printing sink is made here only to check options. */
+static bool add_shared_sinks(struct run_plan *plan, struct buffer *problem)
+{
+    add_alert_sink(plan);
+    if (plan->print.format == FORMAT_NONE)
+        return request_named_tables(plan, problem);
+    struct sink *trial = new_printing_sink(plan, problem);
+    if (!trial)
+        return false;
+    trial->ops->finish(trial, RUN_EMPTY, problem);
+    plan->output = shared_output_new(&plan->context, plan->app->options->output);
+    vector_insert(&plan->sinks, 0, &plan->output->output.sink);
+    vector_each(host, &plan->app->hosts->hosts)
+        plan->output->print.host_width =
+            MAX(plan->output->print.host_width, display_width(host->name, plan->print.ascii));
+    return true;
+}
+
+static void join_whole_run(struct run_plan *plan, struct run_plan *whole)
+{
+    plan->print.host = plan->context.host = plan->app->host->name;
+    plan->context.shared_output = whole->output;
+    plan->print.shared = whole->output ? &whole->output->print : NULL;
 }
 
 static void add_screen_sinks(struct run_plan *plan)
@@ -255,7 +320,7 @@ static void choose_timing(struct run_plan *plan)
         plan->early_interval_ns = EARLY_INTERVAL;
     if (options->bundle.archive && !has_end)
         plan->duration_ns = BUNDLE_DURATION;
-    else if (!has_end && isatty(STDERR_FILENO))
+    else if (!has_end && !plan->app->host && isatty(STDERR_FILENO))
         print_diagnostic(0, "sampling until Ctrl-C; use -n or --duration to set an end");
 }
 
@@ -296,6 +361,8 @@ int plan_create(struct run_plan *plan, struct app *app)
         .duration_ns = options->duration_ns,
     };
     plan->print.ascii = app->ascii;
+    if (app->host)
+        join_whole_run(plan, app->whole);
     if (options->print.stacks)
         plan_stacks(plan);
     plan_period(plan);
@@ -308,7 +375,7 @@ int plan_create(struct run_plan *plan, struct app *app)
      */
     app->collect.ignores_jobs = (options->serve && !options->record && !options->alert) ||
                                 !module_is_on(&options->bundle, "stacks");
-    leftovers_predict(options, &plan->new_paths);
+    leftovers_predict(options, app->hosts != NULL, &plan->new_paths);
     int status = resolve_traces(app, &plan->print, &plan->table_names);
     if (status == 0)
         status = choose_where_tables(plan);
@@ -316,6 +383,10 @@ int plan_create(struct run_plan *plan, struct app *app)
         status = plan_open_baseline(plan);
     if (status)
         return status;
+    if (plan->has_screen && app->hosts) {
+        plan_close_hosts(app);
+        replay_warn_of_hosts(app->source);
+    }
     if (plan->has_screen) {
         add_screen_sinks(plan);
         return 0;
@@ -326,10 +397,10 @@ int plan_create(struct run_plan *plan, struct app *app)
         return print_diagnostic(EXIT_USAGE,
                                 "a command cannot be followed through a /proc of another pid "
                                 "namespace; mount this namespace's /proc, or leave out --sysroot");
-    if (options->redact)
+    if (options->redact && !app->hosts)
         plan->redactor =
             redactor_new(plan->source->schema, &app->settings.thresholds, &app->filter);
-    if (!add_batch_sinks(plan, &problem))
+    if (!(app->hosts ? add_shared_sinks : add_batch_sinks)(plan, &problem))
         return print_problem(EXIT_USAGE, &problem);
     if (options_have_results(options) || options->summary)
         choose_timing(plan);

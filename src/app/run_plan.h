@@ -5,6 +5,7 @@
 #include "sink/period_sinks.h"
 #include "sink/redact/redactor.h"
 #include "sink/screen_recording.h"
+#include "sink/shared_output.h"
 
 struct run_plan {
     struct app *app;
@@ -22,6 +23,10 @@ struct run_plan {
     struct baseline baseline;
     path_list baseline_paths;
 
+    /* In the plan of a run across hosts, the sinks that the hosts share. Each may be NULL. */
+    struct shared_output *output;
+    struct sink *alerts;
+
     struct request request;
     int64_t early_interval_ns;  /* if not 0, it replaces the request's interval at first */
     int64_t count, duration_ns; /* the run ends after either; 0 for no limit */
@@ -38,10 +43,12 @@ struct run_plan {
 
 /* Sets `app->source`. This comes first, because the settings are checked against its schema. */
 int plan_open_source(struct app *app, const struct schema *schema);
-/* Does nothing if the source is already closed. */
+/* These do nothing if the hosts, or the source and the hosts, are already closed. */
+void plan_close_hosts(struct app *app);
 void plan_close_source(struct app *app);
 /* Checks the options and chooses the sinks. Call run_finish afterwards, even after a failure. */
 int plan_create(struct run_plan *plan, struct app *app);
+bool plan_shows_progress(const struct run_plan *plan);
 
 /* run_plan_period.c: --summary, --by, --every and --compare. */
 void plan_period(struct run_plan *plan);

@@ -2,7 +2,7 @@
 #include <unistd.h>
 
 #include "app/run_plan.h"
-#include "source/replay.h"
+#include "source/recorded_hosts.h"
 #include "util/parse.h"
 
 static const char *summary_tables(const struct options *options, enum format format)
@@ -76,9 +76,12 @@ static int open_earlier_period(struct run_plan *plan, struct buffer *problem)
         buffer_printf(problem, "there is no file %s, and as a time: %s", options->compare,
                       cause.bytes);
     buffer_free(&cause);
-    return !is_time                                                    ? EXIT_USAGE
-           : replay_set_period(plan->baseline.source, period, problem) ? 0
-                                                                       : EXIT_FAILURE;
+    if (!is_time)
+        return EXIT_USAGE;
+    /* Across hosts, each host sets the period on its own part. */
+    return plan->app->hosts || replay_set_period(plan->baseline.source, period, problem)
+               ? 0
+               : EXIT_FAILURE;
 }
 
 static int open_other_recording(struct run_plan *plan, struct buffer *problem)
@@ -86,7 +89,24 @@ static int open_other_recording(struct run_plan *plan, struct buffer *problem)
     vector_push(&plan->baseline_paths, plan->app->options->compare);
     plan->baseline.source = replay_open(plan->source->schema, &plan->baseline_paths, false,
                                         &plan->app->warnings, problem);
-    return plan->baseline.source && replay_require_one_host(plan->baseline.source, "it", problem)
+    return plan->baseline.source && (plan->app->hosts ||
+                                     replay_require_one_host(plan->baseline.source, "it", problem))
+               ? 0
+               : EXIT_FAILURE;
+}
+
+/* A host is compared with itself. But another recording of only one host serves for all. */
+static int open_baseline_of_host(struct run_plan *plan, struct buffer *problem)
+{
+    const struct baseline *all = &plan->app->whole->baseline;
+    if (!all->from_ns && count_recorded_hosts(all->source, WHOLE_RECORDING) <= 1)
+        return open_other_recording(plan, problem);
+    plan->baseline.from_ns = all->from_ns;
+    plan->baseline.source = recorded_host_open(
+        plan->source->schema, all->source, plan->app->host->name, &plan->baseline_paths, problem);
+    return plan->baseline.source &&
+                   replay_set_period(plan->baseline.source,
+                                     (struct replay_period){all->from_ns, INT64_MAX}, problem)
                ? 0
                : EXIT_FAILURE;
 }
@@ -95,13 +115,14 @@ int plan_open_baseline(struct run_plan *plan)
 {
     struct app *app = plan->app;
     struct buffer problem = {0};
-    int status = access(app->options->compare, F_OK) == 0 ? open_other_recording(plan, &problem)
-                                                          : open_earlier_period(plan, &problem);
+    int status = app->host                                  ? open_baseline_of_host(plan, &problem)
+                 : access(app->options->compare, F_OK) == 0 ? open_other_recording(plan, &problem)
+                                                            : open_earlier_period(plan, &problem);
     struct source_config config = {SOURCE_BATCH, &app->collect, &app->settings.thresholds,
                                    &plan->request};
     if (status == 0 && !plan->baseline.source->ops->start(plan->baseline.source, &config, &problem))
         status = EXIT_FAILURE;
-    if (status == 0 && app->options->redact)
+    if (status == 0 && app->options->redact && !app->hosts)
         plan->baseline.redactor =
             redactor_new(plan->baseline.source->schema, &app->settings.thresholds, &app->filter);
     if (status)

@@ -91,7 +91,9 @@ static bool put_schema_frame(struct log_writer *writer, const struct snapshot *s
         !equals(writer->earlier_filter, filter_text.bytes))
         buffer_printf(&filter_text, "%s%s", filter_text.length ? " within " : "",
                       writer->earlier_filter);
-    put_stored_schema(snapshot->schema, text_or(system_value(snapshot, "hostname").text, ""),
+    put_stored_schema(snapshot->schema,
+                      writer->host ? writer->host
+                                   : text_or(system_value(snapshot, "hostname").text, ""),
                       filter_text.bytes, &writer->payload);
     buffer_free(&filter_text);
     bool fits = put_frame(writer, &frame, out);

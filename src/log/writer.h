@@ -10,8 +10,9 @@
 struct log_writer {
     struct filter filter;
     const char *earlier_filter; /* what the samples were narrowed by before; may be NULL */
-    uint64_t segment_bytes;     /* the target size of a segment, or 0 for none */
-    uint64_t sample_bytes;      /* the size limit for the frames of one sample */
+    const char *host; /* if not NULL, the recording is from this host, whatever its hostname is */
+    uint64_t segment_bytes; /* the target size of a segment, or 0 for none */
+    uint64_t sample_bytes;  /* the size limit for the frames of one sample */
 
     struct segment segment; /* the current segment; the caller writes its index */
     struct snapshot *previous;

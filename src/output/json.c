@@ -82,6 +82,7 @@ void print_json(const struct printer *printer, const struct snapshot *snapshot, 
     json_begin_object(&json, NULL);
     json_string(&json, "time", format_utc(time, snapshot->wall_ns));
     json_number(&json, "interval_seconds", to_seconds(snapshot->interval_ns), 6);
+    json_string(&json, "host", host_name(printer->host, snapshot, NULL));
     print_json_sections(printer, snapshot, &json);
     json_end_object(&json);
     json_end_line(&json);

@@ -206,7 +206,8 @@ bool printer_init(struct printer *printer, const struct schema *schema,
                   struct buffer *problem)
 {
     *printer =
-        (struct printer){choice->format, choice->ascii, filter, choice->stacks && !choice->columns};
+        (struct printer){choice->format, choice->ascii, filter, choice->stacks && !choice->columns,
+                         choice->host,   choice->shared};
     char *tables = choice->tables ? xstrdup(choice->tables) : NULL;
     char *columns = choice->columns ? xstrdup(choice->columns) : NULL;
     if (!tables)
@@ -231,6 +232,19 @@ void printer_free(struct printer *printer)
         view_free(&section->view);
     }
     vector_free(&printer->sections);
+}
+
+void shared_print_free(struct shared_print *shared)
+{
+    strings_free(&shared->csv_columns);
+    vector_free(&shared->widths);
+}
+
+void printer_count_sample(struct printer *printer)
+{
+    printer->printed++;
+    if (printer->shared)
+        printer->shared->has_printed = true;
 }
 
 void printer_request(const struct printer *printer, struct request *request)
@@ -273,7 +287,7 @@ static void drop_empty_columns(struct section *section)
 static void print_stacks(const struct printer *printer, const struct snapshot *snapshot,
                          struct buffer *out)
 {
-    buffer_repeat(out, '\n', printer->printed > 0);
+    buffer_repeat(out, '\n', printer_continues(printer));
     print_stacks_text(snapshot, printer->filter, (struct stacks_style){printer->ascii}, out);
 }
 
@@ -305,5 +319,5 @@ void printer_print(struct printer *printer, const struct snapshot *snapshot, str
         return;
     else
         print_text(printer, snapshot, out);
-    printer->printed++;
+    printer_count_sample(printer);
 }

@@ -13,6 +13,18 @@ enum format {
     FORMAT_FOLDED
 };
 
+/* What the printers of several hosts share, so that their output reads as one. */
+struct shared_print {
+    int host_width; /* of the longest name */
+    bool has_printed;
+    string_vector csv_columns; /* as in the header. Another release can have other columns */
+    /* For print_event_text: the table whose header was printed last, and its columns' widths. */
+    const char *headed;
+    int_vector widths;
+};
+
+void shared_print_free(struct shared_print *shared);
+
 /*
  * The printing options, as the user typed them. The lists are comma-separated, and each may be
  * NULL.
@@ -24,6 +36,9 @@ struct print_choice {
     int64_t top; /* 0 prints all rows */
     bool ascii;
     bool stacks; /* --stacks: only `thread_stacks`, and in text with equal stacks together */
+    /* In a run across hosts; otherwise NULL. */
+    const char *host;
+    struct shared_print *shared;
 };
 
 /* One table to print. */
@@ -48,10 +63,27 @@ struct printer {
     bool ascii;
     const struct filter *filter;
     bool groups_stacks;
+    const char *host; /* these two are as in the choice */
+    struct shared_print *shared;
     VECTOR(struct section) sections;
     uint64_t printed;
-    const struct section *headed; /* for print_event_text: whose header was printed last */
+    const char *headed; /* for print_event_text: the table whose header was printed last */
 };
+
+/* The name that a host has in its host set, or else its hostname, or else `unknown`. */
+static inline const char *host_name(const char *in_set, const struct snapshot *snapshot,
+                                    const char *unknown)
+{
+    return in_set ? in_set : text_or(system_value(snapshot, "hostname").text, unknown);
+}
+
+/* Whether the output already has a sample, from any host. */
+static inline bool printer_continues(const struct printer *printer)
+{
+    return printer->shared ? printer->shared->has_printed : printer->printed > 0;
+}
+
+void printer_count_sample(struct printer *printer);
 
 /* Returns false if a table or column name is wrong, and explains it in `problem`. */
 bool printer_init(struct printer *printer, const struct schema *schema,

@@ -55,7 +55,7 @@ static void add_scope(const struct page *page, const char *label, const char *fi
 static void add_heading(const struct page *page)
 {
     struct buffer filter = {0};
-    add_displayable(page->out, text_or(system_value(page->result, "hostname").text, "-"),
+    add_displayable(page->out, host_name(page->printer->host, page->result, "-"),
                     page->printer->ascii);
     buffer_add_string(page->out, "  ");
     add_period(page->out, page->heading->period);
@@ -194,6 +194,7 @@ static void add_table(const struct page *page, struct section *section)
 
 static void print_summary_text(const struct page *page)
 {
+    buffer_repeat(page->out, '\n', printer_continues(page->printer));
     add_heading(page);
     vector_each(section, &page->printer->sections) {
         const char *name = section->by_default ? section->relation->spec->name : "";
@@ -225,7 +226,7 @@ static void print_summary_json(const struct page *page)
 {
     struct json_writer json = {page->out};
     json_begin_object(&json, NULL);
-    json_string(&json, "host", text_or(system_value(page->result, "hostname").text, NULL));
+    json_string(&json, "host", host_name(page->printer->host, page->result, NULL));
     add_json_period(&json, "", page->heading->period);
     if (page->heading->baseline)
         add_json_period(&json, BASELINE_PREFIX, page->heading->baseline);
@@ -264,4 +265,5 @@ void print_summary(struct printer *printer, const struct snapshot *result,
         print_summary_json(&page);
     else
         print_summary_text(&page);
+    printer_count_sample(printer);
 }

@@ -167,41 +167,52 @@ static int least_event_width(const struct column *column)
 }
 
 /* Each line starts with the sample's time and host. Columns only ever become wider. */
-static void add_event_lines(struct buffer *out, struct section *section,
-                            const struct snapshot *snapshot, bool with_header, bool ascii)
+static void add_event_lines(const struct printer *printer, struct section *section,
+                            const struct snapshot *snapshot, bool with_header, struct buffer *out)
 {
     char time[TIME_TEXT_SIZE];
-    const char *host = text_or(system_value(snapshot, "hostname").text, "-");
-    int host_width = display_width(host, ascii);
-    while (section->widths.count < section->fields.count) {
-        int width = least_event_width(section->fields.items[section->widths.count]->column);
-        vector_push(&section->widths, width);
+    bool ascii = printer->ascii;
+    const char *host = host_name(printer->host, snapshot, "-");
+    int_vector *widths = printer->shared ? &printer->shared->widths : &section->widths;
+    int own_width = display_width(host, ascii);
+    int host_width =
+        MAX(printer->shared ? printer->shared->host_width : own_width, (int)strlen("HOST"));
+    if (printer->shared && with_header)
+        widths->count = 0;
+    while (widths->count < section->fields.count) {
+        int width = least_event_width(section->fields.items[widths->count]->column);
+        vector_push(widths, width);
     }
-    widen_columns(section->widths.items, section, ascii);
+    widen_columns(widths->items, section, ascii);
     format_zoned(time, snapshot->wall_ns);
     if (with_header) {
         buffer_printf(out, "%-*s %-*s ", (int)strlen(time), "TIME", host_width, "HOST");
-        add_line(out, section, HEADER, section->widths.items, ascii);
+        add_line(out, section, HEADER, widths->items, ascii);
     }
     for (size_t line = 0; line < section->count; line++) {
         buffer_printf(out, "%s ", time);
         add_displayable(out, host, ascii);
-        buffer_repeat(out, ' ', 1 + MAX((int)strlen("HOST") - host_width, 0));
-        add_line(out, section, line, section->widths.items, ascii);
+        buffer_repeat(out, ' ', 1 + host_width - own_width);
+        add_line(out, section, line, widths->items, ascii);
     }
 }
 
 void print_event_text(struct printer *printer, const struct snapshot *snapshot, struct buffer *out)
 {
+    const char **headed = printer->shared ? &printer->shared->headed : &printer->headed;
     vector_each(section, &printer->sections) {
-        const char *reason = whole_reason(section, snapshot);
-        bool needs_header = printer->headed ? section->count && section != printer->headed : true;
-        buffer_repeat(out, '\n', needs_header && printer->headed);
+        const char *reason = whole_reason(section, snapshot), *name = section->relation->spec->name;
+        bool needs_header = !*headed || (section->count && !equals(name, *headed));
+        buffer_repeat(out, '\n', needs_header && *headed);
         if (needs_header || section->count)
-            add_event_lines(out, section, snapshot, needs_header, printer->ascii);
-        printer->headed = needs_header ? section : printer->headed;
-        if (reason && !section->had_reason)
-            add_note(out, section->relation->spec->name, reason, printer->ascii);
+            add_event_lines(printer, section, snapshot, needs_header, out);
+        *headed = needs_header ? name : *headed;
+        if (reason && !section->had_reason) {
+            char *note =
+                printer->host ? xformat("on %s: %s", printer->host, reason) : xstrdup(reason);
+            add_note(out, name, note, printer->ascii);
+            free(note);
+        }
         section->had_reason = reason != NULL;
     }
 }
@@ -209,9 +220,9 @@ void print_event_text(struct printer *printer, const struct snapshot *snapshot, 
 void print_text(const struct printer *printer, const struct snapshot *snapshot, struct buffer *out)
 {
     char time[TIME_TEXT_SIZE], interval[NUMBER_SIZE];
-    buffer_repeat(out, '\n', printer->printed > 0);
+    buffer_repeat(out, '\n', printer_continues(printer));
     buffer_printf(out, "%s  ", format_zoned(time, snapshot->wall_ns));
-    add_displayable(out, text_or(system_value(snapshot, "hostname").text, "-"), printer->ascii);
+    add_displayable(out, host_name(printer->host, snapshot, "-"), printer->ascii);
     buffer_printf(out, "  over %s\n", format_duration(interval, to_seconds(snapshot->interval_ns)));
     vector_each(section, &printer->sections) {
         if (is_omitted(printer, section, snapshot))

@@ -221,7 +221,8 @@ static bool explain_blindness(const struct check_sink *check, struct buffer *out
         buffer_printf(out, "the settings switch off every rule");
     else if (!processes || !system_value(last, "memory_total_bytes").known)
         buffer_printf(out, "the machine's %s cannot be read", processes ? "memory" : "processes");
-    else if (hidden && hidden->code != REASON_LIMIT && hidden->code != REASON_RECORDED)
+    else if (hidden && hidden->code != REASON_LIMIT &&
+             (hidden->code != REASON_RECORDED || !check->sink.context->source->is_finite))
         buffer_printf(out, "processes: %s", hidden->sentence->bytes);
     else if (late)
         vector_each(missing, &late->missing_reasons)

@@ -16,6 +16,7 @@ struct check_result {
     struct buffer text;                   /* empty if the run failed; it can hold foreign text */
     size_t counts[SEVERITY_CRITICAL + 1]; /* of findings and events, by severity */
     int64_t watched_ns;
+    size_t hosts, unknown_hosts; /* 0 unless the check is across hosts */
 };
 
 /* A recording is checked for this long a time before its end, unless --from is given. */

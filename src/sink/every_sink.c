@@ -29,7 +29,7 @@ static void print_period(struct every_sink *every)
     printer_print(&every->printer, result, &every->output.pending);
     snapshot_unref(result);
     period_totals_restart(totals);
-    every->output.sink.is_busy = every->output.pending.length > 0;
+    output_send(&every->output);
     every->output.sink.ends_run |= every->printer.printed == (uint64_t)every->count && every->count;
 }
 

@@ -34,6 +34,7 @@ static bool take(struct sink *sink, struct snapshot *snapshot, struct buffer *pr
         slots_add(&whole->asked, slot);
     /* An excerpt of a narrowed recording must not seem to hold the whole machine. */
     excerpt->file.writer.earlier_filter = sink->context->recorded_filter.bytes;
+    excerpt->file.writer.host = sink->context->host;
     sink->ends_run = !log_file_add(&excerpt->file, whole, problem);
     snapshot_unref(whole);
 

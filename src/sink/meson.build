@@ -1,5 +1,6 @@
 sources += files(
   'check.c',
+  'check_hosts.c',
   'every_sink.c',
   'excerpt.c',
   'output_sink.c',
@@ -10,6 +11,7 @@ sources += files(
   'report_sink.c',
   'report_writer.c',
   'screen_recording.c',
+  'shared_output.c',
   'sink.c',
   'summary_sink.c',
   'trace_warnings.c',

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "log/file_check.h"
+#include "sink/shared_output.h"
 
 static bool cannot_write(const struct output_sink *output, int error, struct buffer *problem)
 {
@@ -26,6 +27,8 @@ bool output_open(struct sink *sink, struct buffer *problem)
 {
     struct output_sink *output = (struct output_sink *)sink;
     struct stat status;
+    if (sink->context->shared_output)
+        return true;
     /* The mode is 0600 because command lines can hold secrets. */
     output->fd =
         output->path ? open(output->path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600) : STDOUT_FILENO;
@@ -81,10 +84,27 @@ bool output_update(struct sink *sink, const struct pollfd fds[SINK_FDS], struct 
     return result == -EPIPE || cannot_write(output, -result, problem);
 }
 
+static struct output_sink *writer_for(struct output_sink *output)
+{
+    struct shared_output *shared = output->sink.context->shared_output;
+    return shared ? &shared->output : output;
+}
+
+void output_send(struct output_sink *output)
+{
+    struct output_sink *writer = writer_for(output);
+    if (writer != output && output->pending.length) {
+        buffer_add(&writer->pending, output->pending.bytes, output->pending.length);
+        buffer_clear(&output->pending);
+    }
+    writer->sink.is_busy = writer->pending.length && !(writer != output && writer->sink.ends_run);
+}
+
 bool output_flush(struct output_sink *output, struct buffer *problem)
 {
     bool succeeded = true;
-    output->sink.is_busy = output->pending.length > 0;
+    output_send(output);
+    output = writer_for(output);
     while (output->sink.is_busy) {
         struct pollfd fds[SINK_FDS] = {{output->fd, POLLOUT, 0},
                                        {output->sink.context->signal_fd, POLLIN, 0}};

@@ -3,7 +3,7 @@
 
 #include "sink/sink.h"
 
-/* The first member of such a sink. After adding to `pending`, set `sink.is_busy`. */
+/* The first member of such a sink. After adding to `pending`, call output_send. */
 struct output_sink {
     struct sink sink;
     const char *path; /* NULL for the standard output */
@@ -27,6 +27,9 @@ bool output_check_path(const char *path, struct buffer *problem);
 bool output_open(struct sink *sink, struct buffer *problem);
 void output_fill_fds(struct sink *sink, struct pollfd fds[SINK_FDS]);
 bool output_update(struct sink *sink, const struct pollfd fds[SINK_FDS], struct buffer *problem);
+
+/* Across hosts, this moves what is pending to the shared output. */
+void output_send(struct output_sink *output);
 
 /* For `finish`: waits until what is pending has been written, or a signal comes. */
 bool output_flush(struct output_sink *output, struct buffer *problem);

@@ -76,7 +76,7 @@ static bool take(struct sink *sink, struct snapshot *snapshot, struct buffer *pr
         return true;
     tell_why_processes_are_missing(print, snapshot);
     printer_print(&print->printer, snapshot, &print->output.pending);
-    sink->is_busy = print->output.pending.length > 0;
+    output_send(&print->output);
     return true;
 }
 

@@ -56,7 +56,8 @@ static void add_needs(struct sink *sink, struct request *request)
 static bool start(struct sink *sink, struct buffer *problem)
 {
     struct record_sink *record = (struct record_sink *)sink;
-    record->recorder = recorder_start(record->path, record->rotation, sink->context->filter);
+    record->recorder =
+        recorder_start(record->path, record->rotation, sink->context->filter, sink->context->host);
     return sink_await_recorder(sink, &record->recorder, problem);
 }
 

@@ -16,6 +16,7 @@ struct recorder {
     char *path;
     struct rotation rotation;
     struct filter filter;
+    const char *host;
     int event_fd;
     pthread_t writer;
     bool has_writer;
@@ -119,6 +120,7 @@ static struct snapshot *next_sample(struct recorder *recorder, const struct log_
 
 static bool write_all(struct recorder *recorder, struct log_file *file, struct buffer *problem)
 {
+    file->writer.host = recorder->host;
     pthread_mutex_lock(&recorder->lock);
     recorder->status.open = true;
     pthread_mutex_unlock(&recorder->lock);
@@ -177,12 +179,15 @@ static void *writer_main(void *argument)
 }
 
 struct recorder *recorder_start(const char *path, struct rotation rotation,
-                                const struct filter *filter)
+                                const struct filter *filter, const char *host)
 {
     struct recorder *recorder = xcalloc(1, sizeof *recorder);
-    *recorder = (struct recorder){xstrdup(path), rotation,
+    *recorder = (struct recorder){xstrdup(path),
+                                  rotation,
+                                  .host = host,
                                   .event_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
-                                  .lock = PTHREAD_MUTEX_INITIALIZER, .unsynced_fd = -1};
+                                  .lock = PTHREAD_MUTEX_INITIALIZER,
+                                  .unsynced_fd = -1};
     monotonic_condition_init(&recorder->work);
     monotonic_condition_init(&recorder->written);
     monotonic_condition_init(&recorder->done);

@@ -17,9 +17,12 @@ struct recorder_status {
     const char *failure; /* NULL if nothing has failed; valid until recorder_free */
 };
 
-/* Returns at once: the writer's thread opens the file. Call it with signals blocked. */
+/*
+ * Returns at once: the writer's thread opens the file. Call it with signals blocked. `host` is as
+ * in `struct log_writer`.
+ */
 struct recorder *recorder_start(const char *path, struct rotation rotation,
-                                const struct filter *filter);
+                                const struct filter *filter, const char *host);
 /* Readable when the file has been opened, a notice is new, or the recorder has ended. -1 for NULL.
  */
 int recorder_fd(const struct recorder *recorder);

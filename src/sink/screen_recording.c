@@ -57,8 +57,9 @@ static void connect_recorder(const struct screen_recording *recording, struct re
 
 static void start_recorder(struct screen_recording *recording)
 {
-    recording->recorder = recorder_start(recording->recording_path, recording->rotation,
-                                         recording->sink.context->filter);
+    recording->recorder =
+        recorder_start(recording->recording_path, recording->rotation,
+                       recording->sink.context->filter, recording->sink.context->host);
     recording->has_warned_of_gap = false;
 }
 
@@ -83,7 +84,7 @@ static bool try_to_save(struct screen_recording *recording)
     if (recording->saving_needs_name)
         return false;
     recording->saver =
-        recorder_start(recording->saving_path, (struct rotation){0}, &(struct filter){0});
+        recorder_start(recording->saving_path, (struct rotation){0}, &(struct filter){0}, NULL);
     recorder_finish_with(recording->saver, recording->unsaved);
     recording->unsaved = (struct buffer){0};
     return true;

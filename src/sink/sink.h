@@ -8,6 +8,8 @@
 
 #include "source/source.h"
 
+struct shared_output;
+
 /* What the sinks of one run share. It outlives them. */
 struct sink_context {
     struct sample_source *source;
@@ -22,6 +24,10 @@ struct sink_context {
     bool has_stuck_thread; /* a sink sets this if it leaves behind a thread that uses snapshots */
     /* The source's `recorded_filter`, without what --redact removes. Set before each `take`. */
     struct buffer recorded_filter;
+
+    /* For the sinks of one host in a run across hosts; otherwise NULL. */
+    const char *host;
+    struct shared_output *shared_output; /* also NULL if nothing is printed */
 
     /* Shows a line on the screen, or else on the standard error. */
     void (*warn)(void *warn_context, const char *message);

@@ -133,7 +133,6 @@ def test_a_recorders_folder(hwtop, tmp_path):
     expect(0, "no warning in 5m", check(hwtop, *folder))
     expect(2, "train was killed (last seen at", check(hwtop, *folder, "--from", "-6m"))
     expect(3, "covers only 6m", check(hwtop, *folder, "--from", "-1h", "--where", "kind=exit"))
-    expect(3, "2 hosts", check(hwtop, *record(tmp_path / "a", range(9, 0, -1), host="other")))
 
     expect(3, "is stale", check(hwtop, *record(tmp_path / "b", range(90, 60, -1), {70: kill})))
     expect(0, "no warning", check(hwtop, "--replay", tmp_path / "b", "--to", "-15s"))

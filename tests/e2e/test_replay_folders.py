@@ -132,9 +132,9 @@ def test_a_report_never_adds_hosts_together(hwtop, two_hosts, tmp_path):
         assert set(re.findall(r"\b(alpha|beta)\b", page)) == {host}
 
 
-def test_printing_and_the_screen_warn_of_several_hosts(hwtop, two_hosts):
+def test_one_excerpt_and_the_screen_warn_of_several_hosts(hwtop, two_hosts, tmp_path):
     warning = "the recordings are from 2 hosts, alpha and beta"
-    result = hwtop.run("--replay", two_hosts, "--format", "json")
+    result = hwtop.run("--replay", two_hosts, "--format", "json", "--record", tmp_path / "both")
     assert result.returncode == 0 and result.stderr.decode().count(warning) == 1
     hosts = [json.loads(line)["system"]["hostname"] for line in result.stdout.splitlines()]
     assert (hosts.count("alpha"), hosts.count("beta")) == (10, 4)
@@ -162,7 +162,6 @@ def test_two_hosts_with_one_name_are_told_apart_by_their_overlap(hwtop, folder, 
     hosts = f"2 hosts, localhost (in {folder}/a) and localhost (in {folder}/b)"
     result = hwtop.run("--replay", folder, "--report", tmp_path / "report")
     assert result.returncode == 1 and hosts in result.stderr.decode()
-    assert hosts in hwtop.run("--replay", folder).stderr.decode()
 
 
 def test_a_clock_that_is_set_back_at_a_reboot_makes_no_second_host(hwtop, folder, tmp_path):

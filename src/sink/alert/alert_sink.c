@@ -11,8 +11,11 @@
 
 struct alert_sink {
     struct sink sink;
-    struct alert_command command;
     struct table *findings; /* of the previous sample */
+    struct alert_sink
+        *runner; /* this sink, or a shared one. Only a runner uses the other members */
+
+    struct alert_command command;
     pthread_t thread;
     bool has_thread, has_warned_of_drops;
     int failure_fd, stop_fd; /* eventfds: to the main thread, and to the running command */
@@ -78,15 +81,15 @@ static bool start(struct sink *sink, struct buffer *problem)
     return !error;
 }
 
-static char *describe(const struct snapshot *snapshot, const struct relation *relation,
-                      struct row_pair pair, const char *change)
+static char *describe(const struct sink *sink, const struct snapshot *snapshot,
+                      const struct relation *relation, struct row_pair pair, const char *change)
 {
     char time[TIME_TEXT_SIZE];
     struct buffer members = {0};
     struct json_writer json = {&members};
     json_string(&json, "type", change ? "finding" : "event");
     json_string(&json, "change", change);
-    json_string(&json, "host", text_or(system_value(snapshot, "hostname").text, NULL));
+    json_string(&json, "host", host_name(sink->context->host, snapshot, NULL));
     json_string(&json, "time", format_utc(time, snapshot->wall_ns));
     vector_each(field, &relation->fields)
         if (!field_is_internal(field))
@@ -94,11 +97,41 @@ static char *describe(const struct snapshot *snapshot, const struct relation *re
     return members.bytes;
 }
 
-static const char *name_change(const struct alert_sink *alerts, const struct row *finding)
+static const char *name_change(const struct table *earlier, const struct row *finding)
 {
-    return row_has(finding, FINDING_ENDED)              ? "ended"
-           : table_find(alerts->findings, finding->key) ? "worsened"
-                                                        : "began";
+    return row_has(finding, FINDING_ENDED)     ? "ended"
+           : table_find(earlier, finding->key) ? "worsened"
+                                               : "began";
+}
+
+static void queue(struct alert_sink *alerts, enum alert_type type, char *members)
+{
+    pthread_mutex_lock(&alerts->lock);
+    alert_queue_add(&alerts->queue, type, members);
+    bool has_dropped = alerts->queue.dropped;
+    pthread_cond_broadcast(&alerts->changed);
+    pthread_mutex_unlock(&alerts->lock);
+    if (has_dropped && !alerts->has_warned_of_drops)
+        sink_warn(&alerts->sink, "--alert: too many alerts wait, so the oldest are dropped");
+    alerts->has_warned_of_drops = has_dropped;
+}
+
+void alert_sink_note_host(struct sink *shared, const char *host, const struct reason *reason)
+{
+    char time[TIME_TEXT_SIZE];
+    struct buffer members = {0};
+    struct json_writer json = {&members};
+    bool is_down = reason->code != REASON_NONE;
+    json_string(&json, "type", "host");
+    json_string(&json, "change", is_down ? "began" : "ended");
+    json_string(&json, "host", host);
+    json_string(&json, "time", format_utc(time, clock_ns(CLOCK_REALTIME)));
+    json_string(&json, "severity", severity_name(SEVERITY_CRITICAL));
+    json_string(&json, "kind", "host_down");
+    json_string(&json, "subject", host);
+    json_string(&json, "text", is_down ? reason->sentence : "the host answers again");
+    json_string(&json, "fix", is_down && reason->fix[0] ? reason->fix : NULL);
+    queue((struct alert_sink *)shared, ALERT_FINDING, members.bytes);
 }
 
 static void queue_rows(struct alert_sink *alerts, const struct snapshot *snapshot,
@@ -113,16 +146,8 @@ static void queue_rows(struct alert_sink *alerts, const struct snapshot *snapsho
     vector_each(pair, &view.rows) {
         if (type == ALERT_EVENT && event_severity(snapshot, *pair) < SEVERITY_CRITICAL)
             continue;
-        char *members = describe(snapshot, relation, *pair,
-                                 type == ALERT_EVENT ? NULL : name_change(alerts, pair->now));
-        pthread_mutex_lock(&alerts->lock);
-        alert_queue_add(&alerts->queue, type, members);
-        bool has_dropped = alerts->queue.dropped;
-        pthread_cond_broadcast(&alerts->changed);
-        pthread_mutex_unlock(&alerts->lock);
-        if (has_dropped && !alerts->has_warned_of_drops)
-            sink_warn(&alerts->sink, "--alert: too many alerts wait, so the oldest are dropped");
-        alerts->has_warned_of_drops = has_dropped;
+        const char *change = type == ALERT_EVENT ? NULL : name_change(alerts->findings, pair->now);
+        queue(alerts->runner, type, describe(&alerts->sink, snapshot, relation, *pair, change));
     }
     view_free(&view);
 }
@@ -205,11 +230,24 @@ static const struct sink_ops alert_ops = {
 struct sink *alert_sink_new(struct sink_context *context, struct alert_command command)
 {
     struct alert_sink *alerts = xcalloc(1, sizeof *alerts);
-    *alerts = (struct alert_sink){{&alert_ops, context},
-                                  command,
-                                  .failure_fd = -1,
-                                  .stop_fd = -1,
-                                  .lock = PTHREAD_MUTEX_INITIALIZER};
+    *alerts = (struct alert_sink){
+        {&alert_ops, context}, .runner = alerts, command,
+        .failure_fd = -1,      .stop_fd = -1,    .lock = PTHREAD_MUTEX_INITIALIZER};
     monotonic_condition_init(&alerts->changed);
+    return &alerts->sink;
+}
+
+static bool finish_host(struct sink *sink, enum run_outcome outcome, struct buffer *problem)
+{
+    table_unref(((struct alert_sink *)sink)->findings);
+    free(sink);
+    return true;
+}
+
+struct sink *alert_sink_of_host(struct sink_context *context, struct sink *shared)
+{
+    static const struct sink_ops host_ops = {.take = take, .finish = finish_host};
+    struct alert_sink *alerts = xcalloc(1, sizeof *alerts);
+    *alerts = (struct alert_sink){{&host_ops, context}, .runner = (struct alert_sink *)shared};
     return &alerts->sink;
 }

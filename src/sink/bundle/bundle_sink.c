@@ -122,7 +122,7 @@ static bool start(struct sink *sink, struct buffer *problem)
     if (!bundle->report)
         note_incomplete(bundle, REPORT, &cause);
     bundle->recorder =
-        recorder_start(bundle_path(bundle, RECORDING).text, (struct rotation){0}, filter);
+        recorder_start(bundle_path(bundle, RECORDING).text, (struct rotation){0}, filter, NULL);
     return true;
 }
 

@@ -1,0 +1,13 @@
+/* The one output of a run across hosts. The printing sinks of all hosts write through it. */
+#pragma once
+
+#include "output/printer.h"
+#include "sink/output_sink.h"
+
+struct shared_output {
+    struct output_sink output; /* it is given no samples */
+    struct shared_print print;
+};
+
+/* `path` is NULL for the standard output. Finish this sink after those of the hosts. */
+struct shared_output *shared_output_new(struct sink_context *context, const char *path);
