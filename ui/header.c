@@ -8,8 +8,8 @@
 static void draw_live_status(struct ui *ui, struct pen *pen)
 {
     char number[NUMBER_SIZE], text[TIME_TEXT_SIZE + 16];
-    int64_t interval = ui->settings->interval_ns;
-    int64_t age = ui->live ? monotonic_ns() - ui->live->time_ns : 0;
+    int64_t interval = ui_interval(ui);
+    int64_t age = ui->live ? ui_sampler_time_ns(ui) - ui->live->time_ns : 0;
     if (ui->paused)
         pen_right(pen, STYLE_BADGE, " PAUSED ");
     else if (age > interval + LATE_AFTER)
@@ -77,6 +77,8 @@ static void draw_title_line(struct ui *ui, struct rect rect)
     pen.bold = false;
     if (ui->setup->recording)
         pen_labeled(&pen, "", STYLE_DIM, ui->setup->recording);
+    if (ui->setup->remote)
+        pen_labeled(&pen, "by", STYLE_ACCENT, ui->setup->remote);
 
     char loads[3][NUMBER_SIZE], text[3 * NUMBER_SIZE];
     struct value load = row_fetch(system, "load_1");
@@ -109,4 +111,5 @@ void draw_header(struct ui *ui, struct rect *rect)
     int height = rect->height;
     draw_title_line(ui, cut_top(rect, height >= 4));
     (ui->opened.count ? draw_breadcrumb : draw_tabs)(ui, cut_top(rect, height >= 10));
+    draw_paragraph(&ui->canvas, rect, STYLE_WARNING, ui->outage, 1, MIN(3, rect->height / 4));
 }

@@ -101,6 +101,16 @@ void ui_show(struct ui *ui, struct snapshot *snapshot)
     }
 }
 
+void ui_set_monotonic_offset(struct ui *ui, int64_t offset_ns)
+{
+    ui->monotonic_offset_ns = offset_ns;
+}
+
+void ui_set_outage(struct ui *ui, const char *text)
+{
+    FORMAT(ui->outage, "%s", text);
+}
+
 void ui_set_recording(struct ui *ui, bool recording, uint64_t size)
 {
     ui->recording = recording;

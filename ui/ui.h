@@ -33,6 +33,8 @@ struct ui_setup {
     struct ui_host host;
     struct timeline *timeline; /* the recording, or a live run's rewind buffer */
     const char *recording;     /* the recording's name; NULL in a live run */
+    const char *remote;        /* how live samples arrive, such as "ssh"; NULL for this machine's */
+    bool takes_no_requests;    /* the live samples hold only what their sender chose */
 
     const char *first_table; /* start on the first tab for this table; may be NULL */
 
@@ -50,6 +52,10 @@ void ui_free(struct ui *ui);
 
 /* Shows a live sample. The caller must have added it to the timeline. */
 void ui_show(struct ui *ui, struct snapshot *snapshot);
+/* For samples from another machine: see struct sample_source. */
+void ui_set_monotonic_offset(struct ui *ui, int64_t offset_ns);
+/* Says why no live samples come, on a line below the tabs. "" removes the line. */
+void ui_set_outage(struct ui *ui, const char *text);
 /* False when the user quits. */
 bool ui_input(struct ui *ui, struct input input);
 void ui_draw(struct ui *ui);

@@ -181,7 +181,8 @@ static bool check_source_at_end(struct batch *batch)
 
 int run_batch(struct run_plan *plan)
 {
-    struct batch batch = {plan};
+    /* The viewer of --requests decides for itself whether the filter matches anything. */
+    struct batch batch = {plan, .has_matched = plan->app->options->takes_requests};
     pollfd_vector fds = {0};
     int status = run_start(plan);
     if (status == 0 && !(loop(&batch, &fds) && check_source_at_end(&batch)))

@@ -17,6 +17,8 @@
 #define REFRESH_MS 250
 /* How often the screen shows the progress of a long reading. */
 #define PROGRESS_MS 100
+/* How long a key waits while a source has many samples ready. */
+#define TAKING_SLICE (20 * MILLISECOND)
 /* How long a key waits for the folder of themes. After that the screen goes on without it. */
 #define THEME_TIMEOUT (250 * MILLISECOND)
 
@@ -26,7 +28,7 @@ struct screen_run {
     struct saver *saver;
     struct timed_calls *timed_calls; /* for reading themes */
     struct ui *ui;
-    uint64_t sequence; /* of the latest snapshot */
+    int64_t sampled_ns; /* the monotonic time of the latest snapshot */
     bool is_over;
 };
 
@@ -131,15 +133,19 @@ static bool handle_signals(struct screen_run *run)
 static void handle_samples(struct screen_run *run)
 {
     struct snapshot *snapshot;
-    while (!run->is_over && (snapshot = run->source->ops->take(run->source))) {
-        /* A snapshot that only adds detail keeps its sequence number, and is only for the screen.
-         */
-        if (snapshot->sequence != run->sequence)
+    int64_t until_ns = monotonic_ns() + TAKING_SLICE;
+    while (!run->is_over && monotonic_ns() < until_ns &&
+           (snapshot = run->source->ops->take(run->source))) {
+        /* A snapshot that has no rates yet, or that only adds detail, is only for the screen. */
+        if (snapshot->interval_ns && snapshot->time_ns != run->sampled_ns)
             run->is_over = run_take_sample(run->plan, snapshot);
-        run->sequence = snapshot->sequence;
+        run->sampled_ns = snapshot->time_ns;
+        ui_set_monotonic_offset(run->ui, run->source->monotonic_offset_ns);
         ui_show(run->ui, snapshot);
         snapshot_unref(snapshot);
     }
+    if (run->source->has_ended)
+        ui_set_outage(run->ui, "The stream has ended. This is its last sample.");
 }
 
 /* Damage is found when drawing reads the damaged part, so this follows each drawing. */
@@ -215,7 +221,9 @@ static void loop(struct screen_run *run, pollfd_vector *fds)
         SAMPLES,
         SETTINGS_SAVER
     };
-    if (source_can_seek(run->source)) /* the screen reads the timeline, and waits for no sample */
+    if (!source_can_seek(run->source)) /* with a timeline, the screen reads the samples itself */
+        handle_samples(run);
+    if (source_can_seek(run->source) || run->sampled_ns)
         redraw(run);
     while (!run->is_over) {
         fds->count = 0;
@@ -288,6 +296,7 @@ int run_screen(struct run_plan *plan)
 {
     struct app *app = plan->app;
     struct screen_run run = {plan, plan->source};
+    bool is_piped = !source_can_seek(plan->source) && !source_takes_requests(plan->source);
     struct ui_setup setup = {
         .schema = plan->source->schema,
         .settings = &app->settings,
@@ -299,6 +308,8 @@ int run_screen(struct run_plan *plan)
         .host = {&run, host_signal, host_renice, host_save, host_theme_names, host_load_theme,
                  host_toggle_recording, host_save_rewind, host_environment},
         .recording = plan->source->name,
+        .remote = is_piped ? "pipe" : NULL,
+        .takes_no_requests = is_piped,
     };
     struct buffer problem = {0};
     int status = choose_columns(plan, &setup, &problem) ? run_start(plan)

@@ -19,7 +19,7 @@ void leftovers_predict(const struct options *options, bool records_to_folder, st
 {
     if (is_absent(options->output))
         vector_push(paths, xstrdup(options->output));
-    if (is_absent(options->record))
+    if (is_absent(options->record) && !equals(options->record, "-"))
         vector_push(paths, xformat("%s%s", options->record, records_to_folder ? "/" : ""));
     if (!options->report)
         return;

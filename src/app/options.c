@@ -4,6 +4,8 @@
 #include <limits.h>
 #include <strings.h>
 
+#include "sink/stream_sink.h"
+#include "source/stream.h"
 #include "util/parse.h"
 #include "util/suggest.h"
 
@@ -281,7 +283,7 @@ static const struct option_spec specs[] = {
     {"compare", 0, "FILE|TIME", "compare with a recording, or with an earlier period",
         INTO(set_once, compare)},
 
-    {"record", 0, "FILE", "record to FILE; with --replay, write an excerpt", INTO(set_once, record), "Recording"},
+    {"record", 0, "FILE", "record to FILE, or - for a pipe; an excerpt with --replay", INTO(set_once, record), "Recording"},
     {"headless", 0, NULL, "record with no screen (default if not on a terminal)",
         INTO(set_flag, headless)},
     {"max-size", 0, "SIZE", "rotate FILE at this size, to FILE.000001 and so on",
@@ -290,6 +292,8 @@ static const struct option_spec specs[] = {
         INTO(set_keep, rotation)},
     {"redact", 0, NULL, "leave out arguments, variables, paths and addresses",
         INTO(set_flag, redact)},
+    {"requests", 0, NULL, "with --record -: obey the viewer on the standard input",
+        INTO(set_flag, takes_requests)},
     {"rewind", 0, "SIZE", "memory for the live screen's history (default 8M)",
         INTO(set_given_size, rewind)},
 
@@ -307,7 +311,7 @@ static const struct option_spec specs[] = {
     {"bundle-env", 0, NULL, "pack the environment variables too",
         INTO(set_flag, bundle.with_environment)},
 
-    {"replay", 0, "FILE...", "show or print recordings, or a folder of them",
+    {"replay", 0, "FILE...", "show or print recordings, a folder, or - for a pipe",
         INTO(append_string, replay), "Replaying"},
     {"from", 0, "TIME", "start here: 03:14, '2026-03-02 03:14', -10m", INTO(set_once, from)},
     {"to", 0, "TIME", "end here; +5m means 5 minutes after the start", INTO(set_once, to)},
@@ -440,6 +444,10 @@ static bool check_combinations(const struct options *options, struct buffer *pro
     bool runs = options->command, stacks = options->print.stacks;
     bool chooses = options->pids.count || options->users.count || options->names.count ||
                    options->scopes.count;
+    bool writes_stream = is_stream_output(options->record), reads_stream = false;
+    bool records_to_output = records && equals(options->record, "-");
+    vector_each(path, &options->replay)
+        reads_stream |= is_stream_input(*path);
     const struct bundle_options *bundle = &options->bundle;
     const struct {
         bool broken;
@@ -455,6 +463,22 @@ static bool check_combinations(const struct options *options, struct buffer *pro
          "--redact cannot be used with --info or --doctor"},
         {options->redact && (bundle->scripts.count || bundle->with_environment),
          "--redact cannot be used with --module or --bundle-env, whose files it cannot check"},
+        {writes_stream && (options->rotation.max_size || options->rotation.keeps),
+         "a pipe cannot be rotated, so --max-size and --keep need --record FILE"},
+        {records_to_output && runs,
+         "the COMMAND uses the standard output, so --record needs a file or a FIFO"},
+        {records_to_output && !options->output &&
+             (options->print.format || stacks || options->summary || options->every_ns),
+         "--record - uses the standard output, so printing needs --output FILE"},
+        {options->takes_requests && (!records_to_output || replays), "--requests needs --record -"},
+        {options->takes_requests &&
+             (options->output || options->serve || options->alert || options_have_results(options)),
+         "with --requests the viewer chooses what is collected, so it takes no --output, --serve, "
+         "--alert, --report or --bundle"},
+        {reads_stream && (options->replay.count > 1 || options->from || options->to ||
+                          options->info || options->compare),
+         "a pipe is read once, so it takes no --from, --to, --info, --compare or second recording; "
+         "save it to a file first"},
         {replays && options->sysroot, "--sysroot cannot be used with --replay"},
         {replays && options->list_counters, "--list-counters cannot be used with --replay"},
         {replays && options->list_traces, "--list-traces cannot be used with --replay"},
@@ -558,6 +582,9 @@ bool options_parse(struct options *options, int argc, char **argv, struct buffer
     vector_each(operand, &operands)
         vector_push(&options->replay, *operand);
     vector_free(&operands);
+    vector_each(path, &options->replay)
+        if (equals(*path, "-"))
+            *path = STANDARD_INPUT_PATH;
     valid = valid && !problem->length && check_combinations(options, problem);
     if (options->output && equals(options->output, "-")) {
         options->output = NULL;

@@ -36,7 +36,7 @@ struct options {
     int64_t every_ns; /* 0: print each sample */
     const char *compare;
     const char *record;
-    bool headless, redact;
+    bool headless, redact, takes_requests;
     struct rotation rotation;
     struct size_option rewind;
     char **command; /* NULL if there is none; otherwise it ends with NULL */

@@ -108,7 +108,8 @@ static bool start_source(struct run_plan *plan, struct buffer *problem)
     struct request first = plan->request;
     if (plan->early_interval_ns)
         first.interval_ns = plan->early_interval_ns;
-    struct source_config config = {plan->has_screen ? SOURCE_INTERACTIVE : SOURCE_BATCH,
+    bool is_interactive = plan->has_screen || plan->context.feeds_screen;
+    struct source_config config = {is_interactive ? SOURCE_INTERACTIVE : SOURCE_BATCH,
                                    &plan->app->collect, &plan->app->settings.thresholds, &first,
                                    plan->context.job};
     return plan->source->ops->start(plan->source, &config, problem);

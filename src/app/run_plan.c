@@ -12,9 +12,11 @@
 #include "sink/progress.h"
 #include "sink/report_sink.h"
 #include "sink/serve/serve.h"
+#include "sink/stream_sink.h"
 #include "sink/trace_warnings.h"
 #include "source/live.h"
 #include "source/recorded_hosts.h"
+#include "source/stream.h"
 #include "util/unicode.h"
 
 #define DEFAULT_REWIND_SIZE (UINT64_C(8) << 20)
@@ -79,6 +81,13 @@ static int open_replay(struct app *app, const struct schema *schema, struct buff
     return 0;
 }
 
+static int open_stream(struct app *app, const struct schema *schema, struct buffer *problem)
+{
+    app->source = stream_open(schema, app->options->replay.items[0], problem);
+    app->to_ns = WHOLE_RECORDING.to_ns;
+    return app->source ? 0 : EXIT_FAILURE;
+}
+
 static int open_live(struct app *app, const struct schema *schema, struct buffer *problem)
 {
     app->source = live_open(schema, app->options->sysroot, problem);
@@ -88,8 +97,10 @@ static int open_live(struct app *app, const struct schema *schema, struct buffer
 int plan_open_source(struct app *app, const struct schema *schema)
 {
     struct buffer problem = {0};
-    int status = app->options->replay.count ? open_replay(app, schema, &problem)
-                                            : open_live(app, schema, &problem);
+    const path_list *replayed = &app->options->replay;
+    int status = !replayed->count                      ? open_live(app, schema, &problem)
+                 : is_stream_input(replayed->items[0]) ? open_stream(app, schema, &problem)
+                                                       : open_replay(app, schema, &problem);
     if (status == 0)
         return 0;
     print_warnings(&app->warnings); /* a skipped file can be the cause of the failure */
@@ -136,7 +147,7 @@ static void choose_output(struct run_plan *plan, const struct options *options)
     pid_t foreground = tcgetpgrp(STDOUT_FILENO);
     bool in_background = foreground >= 0 && foreground != getpgrp();
     bool quiet = options_have_results(options) || options->serve || options->redact ||
-                 options->check ||
+                 options->check || is_stream_output(options->record) ||
                  ((options->record || options->alert) &&
                   (options->headless || plan->source->is_finite || !has_terminal || in_background));
     if (print->format == FORMAT_NONE &&
@@ -229,6 +240,16 @@ static struct sink *new_printing_sink(struct run_plan *plan, struct buffer *prob
     return print_sink_new(&plan->context, &plan->print, options->output, problem);
 }
 
+static struct sink *new_recording_sink(struct run_plan *plan, struct buffer *problem)
+{
+    const struct options *options = plan->app->options;
+    if (is_stream_output(options->record))
+        return stream_sink_new(&plan->context, options->record, options->takes_requests, problem);
+    if (plan->source->is_finite)
+        return excerpt_sink_new(&plan->context, options->record);
+    return record_sink_new(&plan->context, options->record, options->rotation);
+}
+
 /* Samples that are printed on the terminal show the progress themselves. */
 bool plan_shows_progress(const struct run_plan *plan)
 {
@@ -260,10 +281,8 @@ static bool add_batch_sinks(struct run_plan *plan, struct buffer *problem)
         return false;
     if (options->serve && !add_sink(plan, serve_sink_new(context, &serve, problem)))
         return false;
-    if (options->record && plan->source->is_finite)
-        add_sink(plan, excerpt_sink_new(context, options->record));
-    else if (options->record)
-        add_sink(plan, record_sink_new(context, options->record, options->rotation));
+    if (options->record && !add_sink(plan, new_recording_sink(plan, problem)))
+        return false;
     if (options->check)
         add_sink(plan, new_check_sink(plan));
     add_alert_sink(plan);

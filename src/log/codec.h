@@ -34,6 +34,8 @@ struct decoder {
         struct table *recycled; /* the old `before`, for own_rows to reuse */
     } tables[SLOT_LIMIT];       /* in the order of the stored schema */
     VECTOR(struct row *) new_rows;
+    size_t rows_made; /* for the last sample */
+    size_t row_limit; /* if not 0, a sample that makes more rows is not valid */
 };
 
 void decoder_reset(struct decoder *decoder, const struct stored_schema *stored_schema);

@@ -57,7 +57,9 @@ static void keep_rows(struct table *table, const struct table *base, size_t *fro
 
 static struct row *add_new_row(struct decoding *decoding, struct table *table, struct row *row)
 {
-    vector_push(&decoding->decoder->new_rows, row);
+    struct decoder *decoder = decoding->decoder;
+    require(&decoding->in, ++decoder->rows_made <= decoder->row_limit || !decoder->row_limit);
+    vector_push(&decoder->new_rows, row);
     return *vector_push(&table->rows, row);
 }
 
@@ -217,6 +219,7 @@ static struct decoding get_event_tables(struct decoder *decoder, const struct fr
                                         const struct buffer *payload)
 {
     struct decoding decoding = {decoder, cursor_over(payload)};
+    decoder->rows_made = 0;
     decoder->wall_ns = frame->time_ns;
     decoder->sequence = get_unsigned(&decoding.in);
     decoder->time_ns = (int64_t)get_up_to(&decoding.in, TIME_LIMIT);

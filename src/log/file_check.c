@@ -8,8 +8,7 @@
 
 #define START_SIZE (LOG_HEADER_SIZE + FRAME_HEADER_SIZE)
 
-/* The name of the program that compressed a file with these first bytes, or NULL. */
-static const char *compression_program(const char *start, size_t length)
+const char *compression_program(const char *start, size_t length)
 {
     static const struct {
         const char *magic, *name;

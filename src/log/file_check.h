@@ -10,6 +10,8 @@ enum header_status check_log_file(int fd, const char *name, uint32_t *version,
                                   struct buffer *problem);
 /* Whether the path is a regular file with a log header of any version. */
 bool is_log_file(const char *path);
+/* The name of the program that compressed a file with these first bytes, or NULL. */
+const char *compression_program(const char *start, size_t length);
 /* Whether the path is a regular file that begins like the output of gzip, zstd or the like. */
 bool is_compressed_file(const char *path);
 

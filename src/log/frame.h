@@ -13,6 +13,7 @@
 /* A reader checks these limits before it allocates memory. */
 #define FRAME_SIZE_LIMIT (UINT32_C(64) << 20)
 #define UNCOMPRESSED_SIZE_LIMIT (UINT32_C(256) << 20)
+#define SCHEMA_FRAME_SIZE_LIMIT (UINT32_C(4) << 20)
 #define SEGMENT_UNCOMPRESSED_LIMIT (UINT64_C(1) << 30)
 #define SEGMENT_SAMPLE_LIMIT 2048
 #define TABLE_ROW_LIMIT (UINT32_C(1) << 20)

@@ -18,5 +18,6 @@ sources += files(
   'segment.c',
   'source.c',
   'source_file.c',
+  'stream_reader.c',
   'writer.c',
 )

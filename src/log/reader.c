@@ -1,7 +1,5 @@
 #include "log/reader.h"
 
-#define SCHEMA_FRAME_SIZE_LIMIT (UINT32_C(4) << 20)
-
 static bool decompress(struct log *log, const struct frame_iterator *iterator)
 {
     const struct frame *frame = &iterator->frame;

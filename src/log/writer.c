@@ -40,6 +40,14 @@ void writer_free(struct log_writer *writer)
     buffer_free(&writer->payload);
 }
 
+static bool continues(const struct log_writer *writer, const struct snapshot *last,
+                      const struct snapshot *next)
+{
+    return (writer->adds_detail && snapshot_same_sample(last, next)) ||
+           (snapshot_follows(last, next) &&
+            llabs(next->wall_ns - last->wall_ns - next->interval_ns) <= CLOCK_STEP);
+}
+
 /*
  * A new key frame comes when the deltas reach twice the size of the last one. That keeps both the
  * file small and a seek short.
@@ -48,8 +56,7 @@ static bool segment_is_over(const struct log_writer *writer, const struct snapsh
 {
     const struct snapshot *last = writer->previous;
     const struct segment *segment = &writer->segment;
-    return !last || !snapshot_follows(last, next) ||
-           llabs(next->wall_ns - last->wall_ns - next->interval_ns) > CLOCK_STEP ||
+    return !last || !continues(writer, last, next) ||
            next->time_ns + next->interval_ns * 3 / 2 - segment->began_ns > LONGEST_SEGMENT ||
            segment->count == SEGMENT_SAMPLE_LIMIT ||
            writer->deltas_uncompressed >= CLAMP(2 * writer->key_uncompressed,

@@ -13,6 +13,7 @@ struct log_writer {
     const char *host; /* if not NULL, the recording is from this host, whatever its hostname is */
     uint64_t segment_bytes; /* the target size of a segment, or 0 for none */
     uint64_t sample_bytes;  /* the size limit for the frames of one sample */
+    bool adds_detail;       /* a sample may come again, with other tables, as a delta */
 
     struct segment segment; /* the current segment; the caller writes its index */
     struct snapshot *previous;

@@ -3,6 +3,7 @@ sources += files(
   'key_map.c',
   'reason.c',
   'request.c',
+  'request_line.c',
   'row.c',
   'schema.c',
   'snapshot.c',

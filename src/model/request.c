@@ -25,6 +25,7 @@ void request_copy(struct request *to, const struct request *from)
     vector_copy(&to->traces, &from->traces);
     to->traced_pid = from->traced_pid;
     vector_copy(&to->stack_pids, &from->stack_pids);
+    to->nothing_else = from->nothing_else;
 }
 
 void request_free(struct request *request)

@@ -59,6 +59,12 @@ void snapshot_drop(struct snapshot *snapshot, int slot)
     snapshot->before[slot] = snapshot->now[slot] = NULL;
 }
 
+void snapshot_ask_for_all(struct snapshot *snapshot)
+{
+    for (int slot = 0; slot < snapshot->slot_count; slot++)
+        slots_add(&snapshot->asked, slot);
+}
+
 struct snapshot *snapshot_since(const struct snapshot *snapshot, const struct snapshot *older)
 {
     struct snapshot *copy = snapshot_copy(snapshot);

@@ -33,6 +33,9 @@ void snapshot_unref(struct snapshot *snapshot);
 /* Takes ownership of a new reading. The reading that it replaces becomes the base for rates. */
 void snapshot_put(struct snapshot *snapshot, int slot, struct table *table);
 void snapshot_drop(struct snapshot *snapshot, int slot);
+/* For a decoded sample that is written again: a writer keeps only the tables that were asked for.
+ */
+void snapshot_ask_for_all(struct snapshot *snapshot);
 
 /* A copy whose rates cover the whole time since `older`. */
 struct snapshot *snapshot_since(const struct snapshot *snapshot, const struct snapshot *older);

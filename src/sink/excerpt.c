@@ -28,10 +28,8 @@ static bool prepare(struct sink *sink, struct buffer *problem)
 static bool take(struct sink *sink, struct snapshot *snapshot, struct buffer *problem)
 {
     struct excerpt_sink *excerpt = (struct excerpt_sink *)sink;
-    /* A writer keeps an on-request table only if it was asked for. */
     struct snapshot *whole = snapshot_copy(snapshot);
-    for (int slot = 0; slot < whole->slot_count; slot++)
-        slots_add(&whole->asked, slot);
+    snapshot_ask_for_all(whole);
     /* An excerpt of a narrowed recording must not seem to hold the whole machine. */
     excerpt->file.writer.earlier_filter = sink->context->recorded_filter.bytes;
     excerpt->file.writer.host = sink->context->host;

@@ -13,6 +13,7 @@ sources += files(
   'screen_recording.c',
   'shared_output.c',
   'sink.c',
+  'stream_sink.c',
   'summary_sink.c',
   'trace_warnings.c',
 )

@@ -21,6 +21,7 @@ struct sink_context {
     struct job *job;       /* NULL without a command; set before `start` */
     int64_t samples;       /* how many the sinks have been given that cover an interval */
     bool was_interrupted;  /* a signal has asked the run to end */
+    bool feeds_screen;     /* a sink sets this in `open` if its reader is another hwtop's screen */
     bool has_stuck_thread; /* a sink sets this if it leaves behind a thread that uses snapshots */
     /* The source's `recorded_filter`, without what --redact removes. Set before each `take`. */
     struct buffer recorded_filter;

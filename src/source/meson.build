@@ -3,6 +3,8 @@ sources += files(
   'damage.c',
   'live.c',
   'recorded_hosts.c',
+  'remote_clock.c',
   'replay.c',
   'sampler.c',
+  'stream.c',
 )

@@ -264,8 +264,10 @@ struct snapshot *sampler_take(struct sampler *sampler)
     eventfd_read(sampler->ready_fd, &(eventfd_t){0});
     pthread_mutex_lock(&sampler->lock);
     struct snapshot *snapshot = take_oldest(sampler);
-    bool waits_for_reader = sampler->waits_for_reader;
+    bool waits_for_reader = sampler->waits_for_reader, has_more = sampler->published.count > 0;
     pthread_mutex_unlock(&sampler->lock);
+    if (has_more)
+        eventfd_write(sampler->ready_fd, 1);
     if (waits_for_reader)
         eventfd_write(sampler->wake_fd, 1);
     return snapshot;

@@ -83,6 +83,7 @@ struct sample_source {
     const char *name;            /* for the screen's header; NULL for this machine */
     const char *recorded_filter; /* what the last snapshot was narrowed by; NULL or "" for none */
     int ready_fd;                /* readable when there is a snapshot; -1 if `take` never waits */
+    int64_t monotonic_offset_ns; /* added to a new snapshot's `time_ns`, it gives this machine's */
     bool is_finite;              /* it ends by itself */
     bool has_ended;              /* `take` has given the last snapshot */
 };

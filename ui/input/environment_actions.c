@@ -6,7 +6,8 @@
 
 bool can_show_environment(struct ui *ui)
 {
-    return ui_page(ui)->ops->is_one_process && !ui->playback.is_replay && has_process(ui);
+    return ui_page(ui)->ops->is_one_process && !ui->playback.is_replay && !ui->setup->remote &&
+           has_process(ui);
 }
 
 static int compare_strings(const void *a, const void *b)

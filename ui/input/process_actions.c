@@ -9,13 +9,17 @@
 
 bool can_signal(struct ui *ui)
 {
-    return !shows_history(ui) && has_process(ui);
+    return !shows_history(ui) && !ui->setup->remote && has_process(ui);
 }
 
 /* Finds the process to act on. False, with a warning on the screen, if there is none. */
 static bool target_process(struct ui *ui, struct key *key, char label[PAGE_LABEL_SIZE])
 {
     struct row_pair process = selected_process(ui);
+    if (ui->setup->remote) {
+        ui_warn(ui, "Signals and renice are off: hwtop only watches a process on another host");
+        return false;
+    }
     if (!require_live(ui, "Signals and renice are off"))
         return false;
     if (!process.now) {

@@ -9,8 +9,10 @@ static const char *why_empty(char out[EMPTY_SIZE], const struct ui *ui, const st
 {
     const struct table *table = list->relation ? ui->shown->now[list->relation->slot] : NULL;
     if (!table)
-        return ui->paused || ui->playback.in_history || !list->relation ? "Not collected"
-                                                                        : "Reading...";
+        return ui->paused || ui->playback.in_history || !list->relation ||
+                       ui->setup->takes_no_requests
+                   ? "Not collected"
+                   : "Reading...";
     struct mistake mistake;
     if (expression_has_mistake(list->filter.words, list->relation, false, &mistake))
         return format_into(out, EMPTY_SIZE, "Nothing matches; at character %zu of the filter: %s",

@@ -43,8 +43,10 @@ static const char *why_empty(struct ui *ui, const struct stack_panel *panel)
         return "No thread matches the filter.";
     return reason              ? reason
            : shows_history(ui) ? "No stacks of these processes were taken at this time."
-           : ui->paused        ? "The screen is paused, so no stacks are shown."
-                               : "Reading...";
+           : ui->setup->takes_no_requests
+               ? "Stacks cannot be asked for through a pipe; use hwtop --hosts HOST."
+           : ui->paused ? "The screen is paused, so no stacks are shown."
+                        : "Reading...";
 }
 
 struct pen stack_panel_draw(struct ui *ui, struct stack_panel *panel, struct rect rect,

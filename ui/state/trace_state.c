@@ -37,7 +37,7 @@ void tracing_reset(struct ui *ui)
 void tracing_restart(struct ui *ui)
 {
     tracing_reset(ui);
-    ui->tracing.since_ns = monotonic_ns();
+    ui->tracing.since_ns = ui_sampler_time_ns(ui);
     array_each(view, ui->tracing.flames)
         flame_view_free(view);
 }
@@ -81,7 +81,8 @@ void tracing_show(struct ui *ui)
 
 bool tracing_is_from_options(const struct ui *ui)
 {
-    return ui->setup->first_table && equals(ui->setup->first_table, "traces");
+    return ui->setup->takes_no_requests ||
+           (ui->setup->first_table && equals(ui->setup->first_table, "traces"));
 }
 
 void tracing_follow_process(struct ui *ui, int pid)
@@ -122,7 +123,9 @@ void tracing_request(struct ui *ui)
 
 bool tracing_is_possible(struct ui *ui)
 {
-    return require_live(ui, "Nothing new can be traced");
+    if (ui->setup->takes_no_requests)
+        ui_warn(ui, "Nothing new can be traced through a pipe; use hwtop --hosts HOST");
+    return !ui->setup->takes_no_requests && require_live(ui, "Nothing new can be traced");
 }
 
 bool tracing_start(struct ui *ui, const char *list)

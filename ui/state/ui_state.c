@@ -69,8 +69,13 @@ void ui_add_sample(struct ui *ui, struct snapshot *snapshot)
 
 int64_t ui_interval(const struct ui *ui)
 {
-    return ui->playback.is_replay ? MIN(ui->shown->interval_ns, LONGEST_INTERVAL)
-                                  : ui->settings->interval_ns;
+    bool is_given = ui->playback.is_replay || ui->setup->takes_no_requests;
+    return is_given ? MIN(ui->shown->interval_ns, LONGEST_INTERVAL) : ui->settings->interval_ns;
+}
+
+int64_t ui_sampler_time_ns(const struct ui *ui)
+{
+    return monotonic_ns() - ui->monotonic_offset_ns;
 }
 
 struct surface ui_surface(struct ui *ui)

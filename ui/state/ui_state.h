@@ -29,6 +29,8 @@ struct ui {
     struct snapshot *shown;        /* the same as `latest`, unless the screen is paused */
     struct snapshot *smoothing[2]; /* older samples, as bases for rates at short intervals */
     uint64_t generation;           /* changes whenever the lists have to be rebuilt */
+    int64_t monotonic_offset_ns;
+    char outage[1024];
     struct series_store series;
     struct graph_history graph_history;
     struct playback playback;
@@ -63,6 +65,8 @@ void ui_add_sample(struct ui *ui, struct snapshot *snapshot);
 void ui_clear_graphs(struct ui *ui);
 
 int64_t ui_interval(const struct ui *ui);
+/* The time now, on the monotonic clock of the machine that takes the live samples. */
+int64_t ui_sampler_time_ns(const struct ui *ui);
 
 struct surface ui_surface(struct ui *ui);
 void ui_hotspot(struct ui *ui, struct hotspot hotspot);

@@ -126,6 +126,9 @@ bool terminal_open(struct buffer *problem)
     struct termios modes;
     if (tcgetattr(STDOUT_FILENO, &modes) == 0) {
         modes.c_iflag &= ~(tcflag_t)IXON;
+        /* An ssh earlier in the pipeline would block in read after hwtop has taken its key. */
+        if (!isatty(STDIN_FILENO))
+            modes.c_cc[VMIN] = 0;
         tcsetattr(STDOUT_FILENO, TCSANOW, &modes);
         def_prog_mode();
     }

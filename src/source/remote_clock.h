@@ -1,0 +1,18 @@
+/*
+ * Relates another machine's monotonic clock to this one's, from when its samples arrive. The sample
+ * that arrived soonest after it was taken counts as on time, so a slow link shows as old samples.
+ */
+#pragma once
+
+#include "model/snapshot.h"
+
+struct remote_clock {
+    int64_t offset_ns;
+    int64_t arrived_ns, taken_ns; /* of the latest sample; `arrived_ns` is 0 before the first */
+    struct text *boot_id;
+};
+
+/* Returns what to add to the other machine's monotonic times to get this machine's. */
+int64_t remote_clock_update(struct remote_clock *clock, const struct snapshot *snapshot,
+                            int64_t now_ns);
+void remote_clock_reset(struct remote_clock *clock);
