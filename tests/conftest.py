@@ -12,6 +12,7 @@ from support.cgroups import Cgroups
 from support.lists import entries
 from support.machine import Machine
 from support.program import NOBODY, PATIENCE, Stream
+from support.ssh import Network
 from support.terminal import Terminal
 from support.workloads import Sandbox, Workload
 
@@ -25,7 +26,7 @@ def pytest_addoption(parser):
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     lists = {marker: entries(marker) for marker in ("threaded", "together")}
-    real = {"workload", "sandbox", "cgroups", "on_disk", "guest"}
+    real = {"workload", "sandbox", "network", "cgroups", "on_disk", "guest"}
     for item in items:
         for marker, listed in lists.items():
             if listed & {item.path.name, f"{item.path.name}::{item.originalname}"}:
@@ -167,6 +168,12 @@ def sandbox(cleanup):
     if subprocess.run(["unshare", "-pnf", "--mount-proc", "true"], capture_output=True).returncode:
         pytest.skip("needs root, and permission to make namespaces")
     return cleanup(Sandbox())
+
+
+@pytest.fixture
+def network(project, hwtop, tmp_path, cleanup):
+    """For hosts with a real sshd. Call hwtop.find() before adding a host that is to have findings."""
+    return cleanup(Network(project, hwtop, tmp_path / "network")).boot()
 
 
 @pytest.fixture

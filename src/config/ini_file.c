@@ -39,6 +39,18 @@ static void normalize_whitespace(struct buffer *text)
     buffer_set_length(text, kept);
 }
 
+void normalize_text(struct buffer *text)
+{
+    if (starts_with(text->bytes, "\xff\xfe") || starts_with(text->bytes, "\xfe\xff")) {
+        struct buffer raw = *text;
+        *text = (struct buffer){0};
+        buffer_clear(text);
+        decode_utf16(&raw, text);
+        buffer_free(&raw);
+    }
+    normalize_whitespace(text);
+}
+
 int ini_load(const char *path, struct buffer *text)
 {
     struct stat status;
@@ -49,14 +61,7 @@ int ini_load(const char *path, struct buffer *text)
         return S_ISDIR(status.st_mode) ? -EISDIR : S_ISCHR(status.st_mode) ? 0 : -EINVAL;
 
     int result = file_read_all(AT_FDCWD, path, text, INI_SIZE_LIMIT);
-    if (starts_with(text->bytes, "\xff\xfe") || starts_with(text->bytes, "\xfe\xff")) {
-        struct buffer raw = *text;
-        *text = (struct buffer){0};
-        buffer_clear(text);
-        decode_utf16(&raw, text);
-        buffer_free(&raw);
-    }
-    normalize_whitespace(text);
+    normalize_text(text);
     return result;
 }
 

@@ -12,7 +12,9 @@
 typedef bool ini_entry_fn(void *context, const char *section, const char *key, const char *value,
                           struct buffer *problem);
 
-/* Reads a regular file, and converts it to UTF-8 with plain newlines and spaces. 0 or -errno. */
+/* Converts a file that a person has saved to UTF-8, with plain newlines and spaces. */
+void normalize_text(struct buffer *text);
+/* Reads a regular file, and normalizes it. Returns 0 or -errno. */
 int ini_load(const char *path, struct buffer *text);
 /* Adds "WHAT PATH: cause" for a result of ini_load() or file_replace(). */
 void ini_explain_error(const char *what, const char *path, int result, struct buffer *problem);

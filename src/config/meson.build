@@ -1,4 +1,5 @@
 sources += files(
+  'host_list.c',
   'ini_file.c',
   'settings.c',
   'settings_file.c',

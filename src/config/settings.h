@@ -34,6 +34,10 @@ struct settings {
     /* Only the user's own choices, so that the new columns of a later release appear. */
     VECTOR(struct column_choice) columns;
     struct thresholds thresholds;
+    struct {
+        char ssh[256], command[256];
+        int64_t timeout_ns;
+    } hosts;
 };
 
 void settings_choose_column(struct settings *settings, const char *name, bool shown);

@@ -8,9 +8,10 @@
 
 #include "config/ini_file.h"
 #include "config/theme_files.h"
-#include "model/request.h"
+#include "model/request_line.h"
 #include "util/file.h"
 #include "util/suggest.h"
+#include "util/units.h"
 
 #define LAST_SAVE_TIMEOUT (3 * SECOND)
 
@@ -85,6 +86,27 @@ static bool apply_general(const struct load_context *load, const char *key, cons
     return false;
 }
 
+static bool apply_hosts(struct settings *settings, const char *key, const char *value,
+                        struct buffer *problem)
+{
+    int64_t ns;
+    bool is_command = equals(key, "command") || equals(key, "ssh");
+    if (is_command && !*value)
+        buffer_printf(problem, "the value of '%s' is empty", key);
+    else if (equals(key, "command"))
+        FORMAT(settings->hosts.command, "%s", value);
+    else if (equals(key, "ssh"))
+        FORMAT(settings->hosts.ssh, "%s", value);
+    else if (!equals(key, "timeout"))
+        buffer_printf(problem, "unknown setting '%s'; [hosts] has command, ssh and timeout", key);
+    else if (parse_duration(value, &ns) && ns >= SHORTEST_LINK_TIMEOUT &&
+             ns <= LONGEST_LINK_TIMEOUT)
+        settings->hosts.timeout_ns = ns;
+    else
+        buffer_printf(problem, "'%s' is not a time from 1s to 10m", value);
+    return !problem->length;
+}
+
 static bool apply_setting(void *context, const char *section, const char *key, const char *value,
                           struct buffer *problem)
 {
@@ -93,6 +115,8 @@ static bool apply_setting(void *context, const char *section, const char *key, c
     if (equals(section, "findings"))
         return thresholds_set(&((struct load_context *)context)->settings->thresholds, key, value,
                               problem);
+    if (equals(section, "hosts"))
+        return apply_hosts(((struct load_context *)context)->settings, key, value, problem);
     if (equals(section, GENERAL_SECTION) || !*section)
         return apply_general(context, key, value, problem);
     buffer_printf(problem, "'%s' is in the unknown section [%s]", key, section);
@@ -127,7 +151,8 @@ static void load_site_files(struct load_context *load, string_vector *warnings)
 void settings_load(struct settings *settings, const char *path, const struct schema *schema,
                    string_vector *warnings)
 {
-    *settings = (struct settings){.interval_ns = SECOND, .theme = "default"};
+    *settings = (struct settings){
+        .interval_ns = SECOND, .theme = "default", .hosts = {"ssh", "hwtop", DEFAULT_LINK_TIMEOUT}};
     for (int i = 0; i < SWITCH_COUNT; i++)
         settings->switches[i] = switch_specs[i].on_by_default;
 

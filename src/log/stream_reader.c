@@ -68,6 +68,7 @@ static bool decompress(struct stream_reader *reader, const struct frame *frame)
     if (ZSTD_getFrameContentSize(compressed, frame->size) != frame->uncompressed_size ||
         (!reader->decompressor && !(reader->decompressor = ZSTD_createDCtx())))
         return false;
+    reader->decoded_bytes += frame->uncompressed_size;
     buffer_set_length(&reader->payload, frame->uncompressed_size);
     return ZSTD_decompressDCtx(reader->decompressor, reader->payload.bytes,
                                frame->uncompressed_size, compressed,
@@ -104,7 +105,7 @@ static bool begin_segment(struct stream_reader *reader, const struct frame *fram
     /* A key frame holds two readings of each table. */
     reader->decoder.row_limit = 2 * reader->limits.rows;
     reader->segment = segment_open(frame);
-    reader->segment_bytes = 0;
+    reader->decoded_bytes = 0;
     return true;
 }
 
@@ -124,8 +125,8 @@ static struct snapshot *take_sample(struct stream_reader *reader, const struct f
 {
     if (!segment_add(&reader->segment, frame))
         return NULL;
-    reader->segment_bytes += frame->uncompressed_size;
-    bool is_too_large = reader->segment_bytes > reader->limits.segment_bytes;
+    bool is_too_large =
+        reader->decoded_bytes + frame->uncompressed_size > reader->limits.segment_bytes;
     bool is_decoded = !is_too_large && decompress(reader, frame) &&
                       decode_sample(&reader->decoder, frame, &reader->payload);
     is_too_large |= has_too_many_rows(reader);
@@ -159,11 +160,6 @@ static struct snapshot *take_frame(struct stream_reader *reader, const struct fr
 static size_t advance(struct stream_reader *reader, struct snapshot **snapshot)
 {
     struct frame frame;
-    if (!reader->has_header) {
-        if (reader->bytes.length == LOG_HEADER_SIZE)
-            take_header(reader);
-        return reader->has_header ? FRAME_HEADER_SIZE : LOG_HEADER_SIZE;
-    }
     if (reader->bytes.length < FRAME_HEADER_SIZE)
         return FRAME_HEADER_SIZE;
     if (!parse_frame(reader->bytes.bytes, &frame)) {
@@ -200,14 +196,24 @@ static bool read_up_to(struct stream_reader *reader, int fd, size_t length)
     return count > 0;
 }
 
+void stream_reader_read_header(struct stream_reader *reader, int fd)
+{
+    for (int reads = 0; reads < READS_PER_CALL && reader->status == STREAM_OPEN &&
+                        !reader->has_header && read_up_to(reader, fd, LOG_HEADER_SIZE);
+         reads++)
+        if (reader->bytes.length == LOG_HEADER_SIZE)
+            take_header(reader);
+}
+
 struct snapshot *stream_reader_read(struct stream_reader *reader, int fd)
 {
     struct snapshot *snapshot = NULL;
-    for (int reads = 0; reader->status == STREAM_OPEN; reads++) {
-        bool had_exceeded = reader->exceeded_limits;
+    stream_reader_read_header(reader, fd);
+    for (int reads = 0; reader->has_header && reader->status == STREAM_OPEN; reads++) {
+        uint64_t lost_samples = reader->lost_samples;
         size_t length = advance(reader, &snapshot);
-        if (snapshot || reader->status != STREAM_OPEN || reads == READS_PER_CALL ||
-            reader->exceeded_limits != had_exceeded || !read_up_to(reader, fd, length))
+        if (snapshot || reads == READS_PER_CALL || reader->lost_samples != lost_samples ||
+            !read_up_to(reader, fd, length))
             break;
     }
     return snapshot;

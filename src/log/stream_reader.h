@@ -49,7 +49,7 @@ struct stream_reader {
     struct stored_schema *first, *latest; /* `first` holds the strings of an extended schema */
     struct schema_merger merger;
     struct segment segment;
-    uint64_t segment_bytes;
+    uint64_t decoded_bytes; /* in this segment */
     struct decoder decoder;
     ZSTD_DCtx *decompressor;
 };
@@ -59,5 +59,7 @@ struct stream_reader {
  * waits, and does a limited amount of work.
  */
 struct snapshot *stream_reader_read(struct stream_reader *reader, int fd);
+/* The same, but it stops as soon as `has_header` is set. */
+void stream_reader_read_header(struct stream_reader *reader, int fd);
 /* An extended schema is freed too. */
 void stream_reader_free(struct stream_reader *reader);

@@ -21,6 +21,7 @@ struct host {
      */
     struct reason reason;
     int64_t down_since_ns;   /* monotonic; 0 unless a live host has a reason */
+    int64_t retry_ns;        /* monotonic: when the next attempt begins; 0 if none is planned */
     int64_t clock_offset_ns; /* the host's wall clock minus this machine's; 0 if that is unknown */
 };
 
@@ -32,6 +33,8 @@ struct host_set_ops {
     bool (*start)(struct host_set *set, struct buffer *problem);
     /* Does what is due: it gives hosts their sources and reasons, and tries again to reach them. */
     void (*update)(struct host_set *set);
+    /* Makes the next attempt for a host that is down at once. */
+    void (*retry)(struct host_set *set, size_t index);
     /* Closes the sources and frees the set. */
     void (*close)(struct host_set *set);
 };

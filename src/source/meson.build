@@ -8,3 +8,4 @@ sources += files(
   'sampler.c',
   'stream.c',
 )
+subdir('ssh')

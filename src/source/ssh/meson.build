@@ -1,0 +1,6 @@
+sources += files(
+  'command.c',
+  'connection.c',
+  'failure.c',
+  'ssh_hosts.c',
+)
