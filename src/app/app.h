@@ -47,6 +47,9 @@ int run_doctor(struct app *app);
 bool asks_for_check(int argc, char **argv);
 int print_check_line(const struct check_result *result, int run_status);
 
+/* hosts_option.c. Sets `hosts`, once the settings are loaded. */
+int resolve_hosts(struct app *app);
+
 /* counter_options.c */
 int resolve_counters(struct app *app);
 int list_counters(const struct app *app);

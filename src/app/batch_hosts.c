@@ -178,8 +178,9 @@ static int poll_all(struct batch *batch)
     bool takes_samples = !is_busy(batch) && !batch->is_finishing;
     batch->own_fds.count = batch->fds.count = 0;
     vector_push(&batch->own_fds, (struct pollfd){batch->whole->context.signal_fd, POLLIN, 0});
+    /* Hosts end their streams unless the set tells them that the viewer is still there. */
     vector_push(&batch->own_fds,
-                (struct pollfd){takes_samples ? batch->set->ready_fd : -1, POLLIN, 0});
+                (struct pollfd){batch->is_finishing ? -1 : batch->set->ready_fd, POLLIN, 0});
     run_add_sink_fds(batch->whole, &batch->own_fds);
     add_fds(&batch->fds, &batch->own_fds);
     vector_each(member, &batch->members) {

@@ -141,6 +141,8 @@ static int run(struct app *app, const struct schema *schema)
         .filter = &app->filter, .events = &app->events, .real_time = options->real_time};
     load_settings(app);
     status = load_theme(app);
+    if (status == 0 && options->hosts.count)
+        status = resolve_hosts(app);
     if (status)
         return status;
     if (options->doctor)

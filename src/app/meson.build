@@ -4,6 +4,7 @@ sources += files(
   'check_line.c',
   'counter_options.c',
   'host_plan.c',
+  'hosts_option.c',
   'interactive.c',
   'leftovers.c',
   'log_info.c',

@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <strings.h>
 
+#include "config/host_list.h"
 #include "sink/stream_sink.h"
 #include "source/stream.h"
 #include "util/parse.h"
@@ -229,6 +230,11 @@ static bool set_keep(void *target, const char *argument, struct buffer *problem)
     return rotation_parse_keep(target, argument, problem);
 }
 
+static bool append_hosts(void *target, const char *argument, struct buffer *problem)
+{
+    return host_list_add(target, argument, problem);
+}
+
 /* For an option that may be repeated. */
 static bool append_string(void *target, const char *argument, struct buffer *problem)
 {
@@ -316,6 +322,10 @@ static const struct option_spec specs[] = {
     {"from", 0, "TIME", "start here: 03:14, '2026-03-02 03:14', -10m", INTO(set_once, from)},
     {"to", 0, "TIME", "end here; +5m means 5 minutes after the start", INTO(set_once, to)},
     {"info", 0, NULL, "describe the recordings: host, time, size, damage", INTO(set_flag, info)},
+
+    {"hosts", 0, "NAME,...", "watch these hosts over ssh; or gpu[1-8], or @FILE",
+        INTO(append_hosts, hosts), "Several hosts"},
+    {"ssh", 0, "COMMAND", "use this in place of ssh, such as 'ssh -p 2222'", INTO(set_once, ssh)},
 
     {"serve", 0, "[ADDRESS:]PORT", "serve Prometheus metrics (default address 127.0.0.1)",
         INTO(set_once, serve), "Serving"},
@@ -445,6 +455,7 @@ static bool check_combinations(const struct options *options, struct buffer *pro
     bool chooses = options->pids.count || options->users.count || options->names.count ||
                    options->scopes.count;
     bool writes_stream = is_stream_output(options->record), reads_stream = false;
+    bool reaches_hosts = options->hosts.count;
     bool records_to_output = records && equals(options->record, "-");
     vector_each(path, &options->replay)
         reads_stream |= is_stream_input(*path);
@@ -479,6 +490,15 @@ static bool check_combinations(const struct options *options, struct buffer *pro
                           options->info || options->compare),
          "a pipe is read once, so it takes no --from, --to, --info, --compare or second recording; "
          "save it to a file first"},
+        {options->ssh && !reaches_hosts, "--ssh needs --hosts NAME"},
+        {reaches_hosts && (replays || options->sysroot || runs || options->doctor ||
+                           options->list_counters || options->list_traces || options->real_time),
+         "--hosts watches other machines, so it takes no COMMAND, --replay, --sysroot, --doctor, "
+         "--list-counters, --list-traces or --real-time"},
+        {reaches_hosts &&
+             (options->report || bundle->archive || options->serve || options->compare),
+         "--report, --bundle, --serve and --compare are for one machine; run them on the host"},
+        {reaches_hosts && writes_stream, "with --hosts, --record needs a folder"},
         {replays && options->sysroot, "--sysroot cannot be used with --replay"},
         {replays && options->list_counters, "--list-counters cannot be used with --replay"},
         {replays && options->list_traces, "--list-traces cannot be used with --replay"},
@@ -605,6 +625,7 @@ void options_free(struct options *options)
     vector_free(&options->counters);
     vector_free(&options->traces);
     vector_free(&options->replay);
+    strings_free(&options->hosts);
     vector_free(&options->bundle.scripts);
     vector_free(&options->bundle.without);
 }

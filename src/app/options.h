@@ -46,6 +46,8 @@ struct options {
     path_list replay;
     const char *from, *to;
     bool info, doctor, verify;
+    string_vector hosts;
+    const char *ssh;
     const char *serve;
     bool serve_commands, real_time;
     bool check;

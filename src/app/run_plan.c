@@ -98,6 +98,10 @@ int plan_open_source(struct app *app, const struct schema *schema)
 {
     struct buffer problem = {0};
     const path_list *replayed = &app->options->replay;
+    if (app->options->hosts.count) {
+        plan_use_hosts(app, NULL, schema); /* the set needs the settings; see resolve_hosts */
+        return 0;
+    }
     int status = !replayed->count                      ? open_live(app, schema, &problem)
                  : is_stream_input(replayed->items[0]) ? open_stream(app, schema, &problem)
                                                        : open_replay(app, schema, &problem);
@@ -143,7 +147,7 @@ static void plan_stacks(struct run_plan *plan)
 static void choose_output(struct run_plan *plan, const struct options *options)
 {
     struct print_choice *print = &plan->print;
-    bool has_terminal = isatty(STDOUT_FILENO);
+    bool has_terminal = isatty(STDOUT_FILENO) && !options->hosts.count;
     pid_t foreground = tcgetpgrp(STDOUT_FILENO);
     bool in_background = foreground >= 0 && foreground != getpgrp();
     bool quiet = options_have_results(options) || options->serve || options->redact ||

@@ -83,7 +83,7 @@ class Host(Namespaces):
         (self.home / "sshd_config").write_text(
             f"HostKey {network.folder}/host_key\n"
             f"AuthorizedKeysFile {network.folder}/user_key.pub\n"
-            "StrictModes no\nUseDNS no\nPidFile none\nMaxStartups 100\n"
+            "StrictModes no\nUseDNS no\nPidFile none\nMaxStartups 100\nAcceptEnv LC_*\n"
             f"SetEnv {' '.join(f'{name}={value}' for name, value in variables.items())}\n"
             + network.helper_settings
         )

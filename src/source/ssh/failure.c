@@ -14,36 +14,37 @@
 
 /* What ssh, sudo and hwtop print. None of them translates these words, except sudo. */
 static const struct known_error {
-    const char *words;
+    const char *words, *sentence;
     enum reason_code code;
-    const char *sentence;
     enum {
         NO_FIX,
         LOG_IN_ONCE,
         COPY_KEY
     } fix;
 } known_errors[] = {
-    {"HOST IDENTIFICATION HAS CHANGED", REASON_DENIED,
+    {"HOST IDENTIFICATION HAS CHANGED",
      "the host's key has changed; ask its administrator why before you accept the new one",
-     LOG_IN_ONCE},
-    {"Host key verification failed", REASON_DENIED,
+     REASON_DENIED, LOG_IN_ONCE},
+    {"Host key verification failed",
      "ssh does not know the host's key, and cannot ask here; log in once to accept it",
-     LOG_IN_ONCE},
-    {"Permission denied (", REASON_DENIED,
+     REASON_DENIED, LOG_IN_ONCE},
+    {"Permission denied (",
      "the login was refused, and ssh cannot ask for a password here; use a key, in ssh-agent if it "
      "has a passphrase",
-     COPY_KEY},
-    {"Too many authentication failures", REASON_DENIED,
+     REASON_DENIED, COPY_KEY},
+    {"Too many authentication failures",
      "the host refused each key that ssh tried; name the right one with IdentityFile and "
-     "IdentitiesOnly in ~/.ssh/config"},
-    {"Cannot execute command-line and remote command", REASON_DISABLED,
-     "~/.ssh/config has a RemoteCommand for this host; use --ssh 'ssh -o RemoteCommand=none'"},
-    {"sudo: a password is required", REASON_DENIED,
-     "sudo there wants a password; allow hwtop with NOPASSWD in sudoers"},
-    {"sudo: a terminal is required", REASON_DENIED,
-     "sudo there wants a password; allow hwtop with NOPASSWD in sudoers"},
-    {"unknown option '--requests'", REASON_UNSUPPORTED,
-     "hwtop there is too old for --hosts; install this release on it"},
+     "IdentitiesOnly in ~/.ssh/config",
+     REASON_DENIED},
+    {"Cannot execute command-line and remote command",
+     "~/.ssh/config has a RemoteCommand for this host; use --ssh 'ssh -o RemoteCommand=none'",
+     REASON_DISABLED},
+    {"sudo: a password is required",
+     "sudo there wants a password; allow hwtop with NOPASSWD in sudoers", REASON_DENIED},
+    {"sudo: a terminal is required",
+     "sudo there wants a password; allow hwtop with NOPASSWD in sudoers", REASON_DENIED},
+    {"unknown option '--requests'",
+     "hwtop there is too old for --hosts; install this release on it", REASON_UNSUPPORTED},
 };
 
 /* One line of foreign text, without anything that a terminal would act on. */
