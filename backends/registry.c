@@ -5,7 +5,8 @@
 
 // clang-format off
 #define EACH_BACKEND(X) \
-    X(cpu) X(memory) X(load) X(event) X(disk) X(interface) X(rdma) X(process) X(launch) \
+    X(cpu) X(memory) X(load) X(event) X(disk) X(interface) X(rdma) X(numa_node) \
+    X(process) X(launch) \
     X(thread) X(tcp) X(cgroup) X(exit_event) X(accelerator) X(pmu) X(detail) X(open_file) \
     X(filesystem) X(process_memory) X(job) X(trace) X(job_watch) X(thread_stack) X(wait_channel) \
     X(process_origin) X(process_pss) X(listener)

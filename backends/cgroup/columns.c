@@ -156,6 +156,12 @@ static const struct column columns[] = {
         "The cgroup's own limit on write requests each second; the lowest, if disks differ",
         "io.max or blkio", NO_IO_LIMIT, .flags = COLUMN_OPTIONAL,
         .after = "read_limit_requests_per_second", .added = 8},
+    [CGROUP_KERNEL_CACHE] = {"kernel_cache_bytes", "K-CACHE", KIND_GAUGE, UNIT_BYTES,
+        "Reclaimable slab, mostly names and inodes of files. Version 1 does not tell it from the "
+        "kernel's other memory, so there this is all of that",
+        "memory.stat or memory.kmem.usage_in_bytes",
+        "the kernel's memory is not counted, or it is a version 1 cgroup without a memory limit",
+        .after = "cache_bytes", .added = 10},
 };
 
 static const struct column member_columns[] = {

@@ -48,6 +48,7 @@ enum cgroup_column {
     CGROUP_WRITE_LIMIT,
     CGROUP_READS_LIMIT,
     CGROUP_WRITES_LIMIT,
+    CGROUP_KERNEL_CACHE,
 };
 
 enum {

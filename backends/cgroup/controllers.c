@@ -192,11 +192,15 @@ static void read_memory(struct files *files, struct cgroup *cgroup)
     cgroup_set(cgroup, CGROUP_ANON, keyed(files, v2 ? "anon " : "total_rss "));
     cgroup_set(cgroup, CGROUP_CACHE, cache_without_shared(files, v2));
     cgroup_set(cgroup, CGROUP_REFAULT, refault_bytes(files, v2));
+    int64_t kernel_cache = keyed(files, "slab_reclaimable ");
     /* This limit includes those of ancestors that the mount does not show. */
     cgroup->hidden_memory_limit = keyed(files, "hierarchical_memory_limit ");
     cgroup_set(cgroup, CGROUP_SWAP,
                v2 ? read_number(files, MEMORY, "memory.swap.current", NULL)
                   : keyed(files, "total_swap "));
+    if (!v2 && cgroup->hidden_memory_limit != NO_VALUE)
+        kernel_cache = read_number(files, MEMORY, NULL, "memory.kmem.usage_in_bytes");
+    cgroup_set(cgroup, CGROUP_KERNEL_CACHE, kernel_cache);
     read_file(files, MEMORY, "memory.events", "memory.oom_control");
     if (after_key(files->text, "oom_kill ")) /* keep the last count once the directory is gone */
         cgroup->oom_kills = keyed(files, "oom_kill ");

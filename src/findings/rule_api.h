@@ -256,7 +256,8 @@ struct short_string describe_throttling(struct rule_row cgroup);
 double cpu_wait_share(struct rule_row process);
 /* Whether a freezer holds the process. */
 bool is_paused(struct rule_row process);
-/* A cgroup's memory without its page cache. */
+/* A cgroup's page cache and reclaimable slab, and its memory without those. */
+double reclaimable_bytes(struct rule_row cgroup);
 double unreclaimable_bytes(struct rule_row cgroup);
 /* The mean over reads and writes. Infinite if requests are waiting and none has completed. */
 double disk_latency(struct rule_row disk);

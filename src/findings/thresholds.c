@@ -6,7 +6,7 @@
 #include "util/suggest.h"
 
 /* Raise this when the logic of a rule changes, so that older recordings are evaluated again. */
-#define RULES_VERSION 4
+#define RULES_VERSION 5
 #define LONGEST_WINDOW DAY
 #define AFTER "_after"
 

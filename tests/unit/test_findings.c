@@ -459,6 +459,21 @@ TEST(cache_is_not_memory_that_runs_out)
     }
 }
 
+TEST(reclaimable_slab_is_not_memory_that_runs_out)
+{
+    struct actor indexer = SET(cgroup("/indexer", "indexer"), "memory_limit_bytes", GIB,
+                               "anonymous_bytes", 20 * MIB, "memory_pressure_percent", 15.0);
+    SET(machine, "memory_pressure_percent", 1.0);
+    for (int i = 0; i < 120; i++) {
+        double slab = MIN(400 + i * 10, 1000) * MIB;
+        SET(indexer, "memory_bytes", slab + 20 * MIB, "kernel_cache_bytes", slab);
+        EXPECT_NO_FINDING(1);
+    }
+    SET(indexer, "kernel_cache_bytes", 0.0);
+    run(5);
+    assert_non_null(finding_of("memory_near_limit"));
+}
+
 TEST(a_leak_is_reported_with_its_time_and_a_sawtooth_is_not)
 {
     struct actor db = SET(cgroup("/db", "db"), "memory_limit_bytes", 10000 * MIB);
@@ -903,6 +918,7 @@ RUN_TESTS(S(random_values_break_neither_the_rules_nor_the_report),
           S(a_finding_ends_with_its_subject), S(a_job_that_only_fills_its_quota_is_not_throttled),
           S(an_inherited_limit_is_named_once), S(a_pod_is_labelled_with_its_name),
           S(contention_names_the_neighbour), S(steal), S(cache_is_not_memory_that_runs_out),
+          S(reclaimable_slab_is_not_memory_that_runs_out),
           S(a_leak_is_reported_with_its_time_and_a_sawtooth_is_not),
           S(a_machine_that_runs_out_of_memory), S(a_cgroup_that_thrashes_is_not_the_machine),
           S(a_saturated_disk_needs_a_queue_and_latency),

@@ -274,8 +274,8 @@ TEST(twelve_tabs_fit_in_80_columns)
     struct ui *ui = start(NULL, NULL);
     assert_string_equal(
         draw_line(ui, WIDTH, TAB_LINE),
-        " 1 Overview  2 Pro 3 Ctr 4 GPU 5 Dis 6 Net 7 PMU 8 Eve 9 CPU 0 Tra i Lim Thr");
-    assert_contains(draw_line(ui, 160, TAB_LINE), " 9 CPUs  0 Trace  i Limits  Threads");
+        " 1 Overview  2 Pro 3 Ctr 4 GPU 5 Dis 6 Net 7 PMU 8 Eve 9 CPU 0 Tra i Lim R Thr");
+    assert_contains(draw_line(ui, 160, TAB_LINE), " 9 CPUs  0 Trace  i Limits  R Threads");
     stop(ui);
 }
 

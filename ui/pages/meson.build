@@ -17,6 +17,7 @@ sources += files(
   'job.c',
   'list_cells.c',
   'lists.c',
+  'memory.c',
   'network.c',
   'overview.c',
   'panels.c',

@@ -12,7 +12,8 @@
     TAB(events)       \
     TAB(cpus)         \
     TAB(trace)        \
-    TAB(summary)
+    TAB(summary)      \
+    TAB(memory)
 
 #define DECLARE(name) extern const struct page_ops name##_page;
 #define ADDRESS(name) &name##_page,

@@ -43,13 +43,14 @@ void retain_series(struct ui *ui)
     static const struct {
         const char *table;
         size_t most_rows;
-        const char *columns[10];
+        const char *columns[12];
     } kept[] = {
         {"system",
          1,
          {"cpu_percent", "memory_used_bytes", "cpu_pressure_percent", "io_pressure_percent",
           "disk_read_bytes_per_second", "disk_write_bytes_per_second",
-          "network_receive_bytes_per_second", "network_transmit_bytes_per_second"}},
+          "network_receive_bytes_per_second", "network_transmit_bytes_per_second",
+          "memory_pressure_percent", "swap_in_bytes_per_second", "swap_out_bytes_per_second"}},
         {"sockets",
          MOST_ROWS_WITH_HISTORY,
          {COUNTER_GRAPHS, "memory_bytes_per_second", "package_power_watts"}},

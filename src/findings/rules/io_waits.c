@@ -128,7 +128,7 @@ static bool rereads_files(struct rule_row cgroup)
     double reread = rule_number(cgroup, "refault_bytes_per_second");
     if (!(reread >= rule_threshold(cgroup)))
         return false;
-    double used = unreclaimable_bytes(cgroup) + or_zero(rule_number(cgroup, "cache_bytes"));
+    double used = unreclaimable_bytes(cgroup) + reclaimable_bytes(cgroup);
     double waited =
         rule_number(cgroup, "io_pressure_percent") + rule_number(cgroup, "memory_pressure_percent");
     return used >= 0.8 * rule_number(cgroup, "memory_limit_bytes") &&

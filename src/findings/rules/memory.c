@@ -5,7 +5,13 @@
 #define CRITICAL_PERCENT 97  /* of a cgroup's limit */
 #define CRITICAL_SECONDS 300 /* until memory runs out */
 
-/* `memory_bytes` is the working set. That includes active page cache, which can be reclaimed. */
+double reclaimable_bytes(struct rule_row cgroup)
+{
+    return or_zero(rule_number(cgroup, "cache_bytes")) +
+           or_zero(rule_number(cgroup, "kernel_cache_bytes"));
+}
+
+/* `memory_bytes` is the working set. That includes active page cache and reclaimable slab. */
 double unreclaimable_bytes(struct rule_row cgroup)
 {
     double working = rule_number(cgroup, "memory_bytes");
@@ -13,8 +19,7 @@ double unreclaimable_bytes(struct rule_row cgroup)
         return NAN;
     double anonymous = rule_number(cgroup, "anonymous_bytes");
     double shm = or_zero(rule_number(cgroup, "shm_bytes"));
-    double cache = or_zero(rule_number(cgroup, "cache_bytes"));
-    return fmin(working, fmax(anonymous + shm, working - cache));
+    return fmin(working, fmax(anonymous + shm, working - reclaimable_bytes(cgroup)));
 }
 
 static double percent_of_limit(struct rule_row cgroup)
