@@ -39,7 +39,8 @@ enum {
 
 #define NO_TICK "this interval had no clock tick, or there is no earlier sample"
 #define NO_FREQUENCY "neither cpufreq nor /proc/cpuinfo gives a clock speed"
-#define NO_TEMPERATURE_SENSOR "hwmon has no CPU temperature sensor on this machine"
+#define NO_TEMPERATURE_SENSOR \
+    "hwmon has no CPU temperature sensor on this machine, and no thermal zone has one"
 
 #define SHARE_OF_TICKS(name, header, help, rank, ...)                        \
     {                                                                        \
@@ -106,7 +107,7 @@ static const struct column cpu_columns[] = {
         "Clock speed", "cpufreq, else /proc/cpuinfo", NO_FREQUENCY,
         .scale = 1e3, .flags = COLUMN_OPTIONAL, .priority = 5},
     [TEMPERATURE] = {"temperature_celsius", "TEMP", KIND_GAUGE, UNIT_CELSIUS,
-        "The temperature of the core, or else of its package", "hwmon", NO_TEMPERATURE_SENSOR,
+        "The temperature of the core, or else of its die or package", "hwmon", NO_TEMPERATURE_SENSOR,
         .scale = 1e-3, .flags = COLUMN_OPTIONAL, .priority = 4},
     [CPU_ID] = {"cpu", "CPU", KIND_GAUGE, UNIT_ID,
         "The CPU's number", "/proc/stat",

@@ -2,12 +2,11 @@
 
 #include <math.h>
 
+#include "backends/system/temperatures.h"
 #include "util/parse.h"
 
 #define CPU_DIRECTORY "sys/devices/system/cpu"
 #define NODE_DIRECTORY "sys/devices/system/node"
-#define HWMON_DIRECTORY "sys/class/hwmon"
-#define FOLDER_SIZE 64
 
 /*
  * On x86 Linux 4.13 to 5.18, reading a CPU's clock speed interrupts that CPU and sleeps for 10 to
@@ -17,16 +16,11 @@
 #define MAX_PERIOD (60 * SECOND)
 #define OVERDUE (60 * SECOND)
 
-struct temperature_sensor {
-    char *path;
-    int64_t package, core; /* NO_READING: the sensor covers all packages, or all cores */
-};
-
 /* The data of the background thread. */
 struct sensor_reader {
     struct sysroot root;
     VECTOR(struct cpu_sensors) cpus;
-    VECTOR(struct temperature_sensor) temperature_sensors;
+    struct temperatures temperatures;
     bool may_have_cpufreq, incomplete;
     int64_t took_ns;
 };
@@ -56,97 +50,6 @@ static void find_nodes(struct sensor_reader *reader, const struct sysroot *root)
     vector_free(&nodes);
 }
 
-/* The number in a label such as "Core 3". */
-static int64_t label_number(int chip, int channel, const char *prefix)
-{
-    char name[32], label[64];
-    const char *at = label;
-    int64_t number;
-    file_read_first_line(chip, FORMAT(name, "temp%d_label", channel), label, sizeof label);
-    return scan_literal(&at, prefix) && scan_i64(&at, &number) ? number : NO_READING;
-}
-
-static void add_temperature_sensor(struct sensor_reader *reader, const char *folder, int channel,
-                                   int64_t package, int64_t core)
-{
-    char *path = xformat("%s/temp%d_input", folder, channel);
-    vector_push(&reader->temperature_sensors, (struct temperature_sensor){path, package, core});
-}
-
-static void note_channel(void *channels, const char *name, unsigned char type)
-{
-    uint64_t channel;
-    if (scan_literal(&name, "temp") && scan_u64(&name, &channel) && equals(name, "_input"))
-        vector_push((int_vector *)channels, (int)channel);
-}
-
-/* Intel: one chip for each package, with a channel for the package and one for each core. */
-static void add_coretemp(struct sensor_reader *reader, int chip, const char *folder,
-                         int64_t package)
-{
-    int_vector channels = {0};
-    reader->incomplete |= is_shortage(directory_visit(chip, ".", note_channel, &channels));
-    vector_each(channel, &channels) {
-        int64_t labelled = label_number(chip, *channel, "Package id");
-        if (labelled == NO_READING) /* the label in old kernels, such as 4.4 */
-            labelled = label_number(chip, *channel, "Physical id");
-        if (labelled != NO_READING) {
-            package = labelled;
-            add_temperature_sensor(reader, folder, *channel, package, NO_READING);
-        }
-    }
-    vector_each(channel, &channels) {
-        int64_t core = label_number(chip, *channel, "Core");
-        if (core != NO_READING)
-            add_temperature_sensor(reader, folder, *channel, package, core);
-    }
-    vector_free(&channels);
-}
-
-/* On some AMD models channel 1 (Tctl) has an offset, and channel 2 (Tdie) is the real value. */
-static int amd_channel(int chip)
-{
-    char label[16];
-    return file_read_first_line(chip, "temp2_label", label, sizeof label) == 0 &&
-                   equals(label, "Tdie")
-               ? 2
-               : 1;
-}
-
-/* In old kernels, such as 3.10, the files of a chip are in the folder of its device. */
-static int open_chip(const struct sysroot *root, int hwmon, char folder[FOLDER_SIZE])
-{
-    int chip = directory_open(root->fd,
-                              format_into(folder, FOLDER_SIZE, HWMON_DIRECTORY "/hwmon%d", hwmon));
-    if (chip < 0 || file_exists(chip, "name"))
-        return chip;
-    file_close(&chip);
-    return directory_open(
-        root->fd, format_into(folder, FOLDER_SIZE, HWMON_DIRECTORY "/hwmon%d/device", hwmon));
-}
-
-static void find_temperature_sensors(struct sensor_reader *reader, const struct sysroot *root)
-{
-    int_vector hwmons = {0};
-    int64_t package = 0;
-    reader->incomplete |=
-        is_shortage(directory_numbers(root->fd, HWMON_DIRECTORY, "hwmon", &hwmons));
-    vector_each(hwmon, &hwmons) {
-        char folder[FOLDER_SIZE], name[32];
-        int chip = open_chip(root, *hwmon, folder);
-        reader->incomplete |= is_shortage(chip);
-        file_read_first_line(chip, "name", name, sizeof name);
-        if (equals(name, "coretemp"))
-            add_coretemp(reader, chip, folder, package++);
-        else if (equals(name, "k10temp") || equals(name, "zenpower"))
-            add_temperature_sensor(reader, folder, amd_channel(chip), package++, NO_READING);
-        else if (starts_with(name, "cpu") || equals(name, "soc_thermal"))
-            add_temperature_sensor(reader, folder, 1, NO_READING, NO_READING);
-        file_close(&chip);
-    }
-    vector_free(&hwmons);
-}
-
 static void read_cpuinfo(struct sensor_reader *reader, const struct sysroot *root)
 {
     struct buffer text = {0};
@@ -165,11 +68,6 @@ static void read_cpuinfo(struct sensor_reader *reader, const struct sysroot *roo
     buffer_free(&text);
 }
 
-static bool covers(int64_t wanted, int64_t actual)
-{
-    return wanted == NO_READING || wanted == MAX(actual, 0);
-}
-
 static void read_sensors(void *work)
 {
     struct sensor_reader *reader = work;
@@ -177,7 +75,6 @@ static void read_sensors(void *work)
     int64_t began_ns = monotonic_ns();
     bool has_cpufreq = false;
     vector_each(cpu, &reader->cpus) {
-        cpu->millidegrees = NO_READING;
         cpu->kilohertz = reader->may_have_cpufreq
                              ? cpu_number(root, cpu->cpu, "cpufreq/scaling_cur_freq")
                              : NO_READING;
@@ -186,15 +83,7 @@ static void read_sensors(void *work)
     if (!has_cpufreq)
         read_cpuinfo(reader, root);
 
-    /* A package's sensor comes before those of its cores, so a core's own value replaces it. */
-    vector_each(sensor, &reader->temperature_sensors) {
-        int64_t millidegrees;
-        if (file_read_integer(root->fd, sensor->path, &millidegrees) < 0)
-            continue;
-        vector_each(cpu, &reader->cpus)
-            if (covers(sensor->package, cpu->package) && covers(sensor->core, cpu->core))
-                cpu->millidegrees = millidegrees;
-    }
+    temperatures_read(&reader->temperatures, root, reader->cpus.items, reader->cpus.count);
     reader->took_ns = monotonic_ns() - began_ns;
 }
 
@@ -210,9 +99,7 @@ static void take_sensors(void *context, void *work)
 static void release_reader(void *work)
 {
     struct sensor_reader *reader = work;
-    vector_each(sensor, &reader->temperature_sensors)
-        free(sensor->path);
-    vector_free(&reader->temperature_sensors);
+    temperatures_free(&reader->temperatures);
     vector_free(&reader->cpus);
     sysroot_close(&reader->root);
     free(reader);
@@ -231,6 +118,7 @@ void sensors_discover(struct sensors *sensors, const struct sysroot *root, const
                         .cpu = *cpu,
                         .node = NO_READING,
                         .package = cpu_number(root, *cpu, "topology/physical_package_id"),
+                        .die = cpu_number(root, *cpu, "topology/die_id"),
                         .core = cpu_number(root, *cpu, "topology/core_id"),
                         .kilohertz = NO_READING,
                         .millidegrees = NO_READING,
@@ -240,10 +128,11 @@ void sensors_discover(struct sensors *sensors, const struct sysroot *root, const
                 file_exists(root->fd, FORMAT(path, CPU_DIRECTORY "/cpu%d/cpufreq", *cpu));
     }
     find_nodes(reader, root);
-    find_temperature_sensors(reader, root);
+    temperatures_discover(&reader->temperatures, root, reader->cpus.items, reader->cpus.count);
     *sensors = (struct sensors){
         .background = background_new(&ops, reader),
-        .incomplete = reader->incomplete || reader->root.proc < 0,
+        .incomplete =
+            reader->incomplete || reader->temperatures.incomplete || reader->root.proc < 0,
         .reason = {REASON_PENDING,
                    "still being read: the kernel is slow to give clock speeds or temperatures"},
     };

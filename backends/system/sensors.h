@@ -7,7 +7,7 @@
 
 struct cpu_sensors {
     int cpu;
-    int64_t node, package, core, kilohertz, millidegrees; /* each may be NO_READING */
+    int64_t node, package, die, core, kilohertz, millidegrees; /* each may be NO_READING */
 };
 
 /* A zeroed struct is ready for use. */
