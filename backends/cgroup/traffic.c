@@ -39,6 +39,7 @@ static int fetch_counted_links(const char *path, struct buffer *names)
     int result = netlink_open(NETLINK_ROUTE, namespace, &route);
     if (result == 0)
         result = links_dump(route, &links);
+    links_choose_total(&links, true);
     vector_each(link, &links)
         if (link->in_total)
             buffer_add(names, link->name, strlen(link->name) + 1);
@@ -66,7 +67,9 @@ static bool find_counted_links(link_vector *links, const struct sample_context *
             link->in_total |= equals(names.bytes + at, link->name);
     }
     buffer_free(&names);
-    return result != CALL_TIMED_OUT && !is_shortage(result);
+    bool dump_failed =
+        result == -EAGAIN || result == -EIO || result == -ENOBUFS || result == -EBUSY;
+    return result != CALL_TIMED_OUT && !is_shortage(result) && !dump_failed;
 }
 
 /*
@@ -111,6 +114,7 @@ static void count_links(struct cgroup *cgroup, const struct sample_context *ctx,
         links_free(&links);
         return;
     }
+    links_choose_total(&links, true);
     cgroup->links_pending = root->real_procfs && !reuse_counted_links(&links, &cgroup->links) &&
                             !find_counted_links(&links, ctx, process);
     if (cgroup->links_pending) {

@@ -2,10 +2,14 @@
 
 #include <arpa/inet.h>
 #include <errno.h>
+#include <limits.h>
 #include <linux/if.h>
+#include <linux/if_arp.h>
 #include <linux/rtnetlink.h>
 
 #include "util/parse.h"
+
+#define DUMP_TRIES 4 /* a dump is interrupted when a link or an address comes or goes */
 
 void links_free(link_vector *links)
 {
@@ -14,14 +18,35 @@ void links_free(link_vector *links)
     vector_free(links);
 }
 
+/* A partition of an InfiniBand port has counters of its own, which the port's leave out. */
 static bool is_hardware(const struct link *link)
 {
-    return link && equals(link->kind, "device");
+    return link && (equals(link->kind, "device") || equals(link->kind, "ipoib"));
 }
 
-void links_choose_total(link_vector *links)
+static bool starts_with_any(const char *name, const char *const *prefixes)
+{
+    while (*prefixes && !starts_with(name, *prefixes))
+        prefixes++;
+    return *prefixes;
+}
+
+/*
+ * A container that runs containers has a link to each of them, and their traffic also crosses its
+ * own way out. That way out came first, so its other end is in the namespace with the lowest id.
+ */
+static bool leads_to_nested_container(const struct link *link, int first_namespace)
+{
+    static const char *const prefixes[] = {"veth", "cali", "lxc", "eni", NULL};
+    return link->other_namespace > first_namespace &&
+           (link->master || starts_with_any(link->name, prefixes));
+}
+
+void links_choose_total(link_vector *links, bool is_container)
 {
     bool any_hardware = false;
+    enum link_exit best = EXIT_NONE;
+    int first_namespace = INT_MAX;
     vector_each(link, links) {
         /*
          * In a cloud VM, a paravirtual device can be the master of a passed-through card. The
@@ -30,10 +55,29 @@ void links_choose_total(link_vector *links)
         link->in_total =
             is_hardware(link) && !is_hardware(vector_search(links, &link->master, compare_ints));
         any_hardware |= link->in_total;
+        if (is_hardware(link))
+            continue;
+        best = MAX(best, link->exit);
+        if (link->exit == EXIT_PEER)
+            first_namespace = MIN(first_namespace, link->other_namespace);
     }
-    if (!any_hardware)
-        vector_each(link, links)
-            link->in_total = link->leads_outside;
+    if (best == EXIT_NONE || (any_hardware && !(is_container && best == EXIT_PEER)))
+        return;
+    vector_each(link, links)
+        if (link->exit == best && !is_hardware(link))
+            link->in_total = !leads_to_nested_container(link, first_namespace);
+}
+
+/*
+ * These belong to a driver, but stand for the port of a guest or container, whose traffic also
+ * crosses the card: Xen's vif1.0, and a switching card's representor of port pf0vf3 or c1pf0sf2.
+ */
+static bool is_guest_port(const char *name, const char *port_name)
+{
+    uint64_t number;
+    if (scan_literal(&port_name, "c"))
+        scan_u64(&port_name, &number);
+    return starts_with(port_name, "pf") || (starts_with(name, "vif") && strchr(name, '.'));
 }
 
 static void take_counters(struct link *link, const struct nlattr *attribute)
@@ -77,10 +121,24 @@ static void take_link(void *links, struct nlmsghdr *message)
     if (kind)
         nla_strlcpy(link->kind, kind, sizeof link->kind);
     link->lower = attributes[IFLA_LINK] ? (int)nla_get_u32(attributes[IFLA_LINK]) : 0;
-    bool stacked = attributes[IFLA_LINK] && link->lower != link->index;
-    if (!kind || (equals(link->kind, "ipoib") && !stacked))
+    bool stacked = link->lower && link->lower != link->index;
+    char port_name[LINK_NAME_SIZE] = "";
+    if (attributes[IFLA_PHYS_PORT_NAME])
+        nla_strlcpy(port_name, attributes[IFLA_PHYS_PORT_NAME], sizeof port_name);
+    if (!kind && (stacked || is_guest_port(link->name, port_name)) &&
+        info->ifi_type != ARPHRD_INFINIBAND)
+        FORMAT(link->kind, "virtual");
+    else if (!kind || (equals(link->kind, "ipoib") && !stacked))
         FORMAT(link->kind, "%s", info->ifi_flags & IFF_LOOPBACK ? "loopback" : "device");
-    link->leads_outside = attributes[IFLA_LINK_NETNSID] || equals(link->kind, "tun");
+
+    if (attributes[IFLA_LINK_NETNSID]) {
+        link->exit = EXIT_PEER;
+        link->other_namespace = (int)nla_get_u32(attributes[IFLA_LINK_NETNSID]);
+    } else if (equals(link->kind, "tun") && info->ifi_type == ARPHRD_ETHER) {
+        link->exit = EXIT_TAP;
+    } else if (info->ifi_type == ARPHRD_NONE || info->ifi_type == ARPHRD_PPP) {
+        link->exit = EXIT_TUNNEL;
+    }
 }
 
 /*
@@ -90,36 +148,47 @@ static void take_link(void *links, struct nlmsghdr *message)
 static void find_links_that_lead_outside(link_vector *links)
 {
     vector_each(link, links)
-        if (link->lower || equals(link->kind, "veth"))
-            link->leads_outside |= !vector_search(links, &link->lower, compare_ints);
+        if ((link->lower || equals(link->kind, "veth")) &&
+            !vector_search(links, &link->lower, compare_ints))
+            link->exit = EXIT_PEER;
 }
 
 int links_dump(struct nl_sock *route, link_vector *links)
 {
-    links_free(links);
     struct ifinfomsg request = {.ifi_family = AF_UNSPEC};
-    int result = netlink_dump(route, RTM_GETLINK, &request, sizeof request, take_link, links);
+    int result = -EAGAIN;
+    for (int tries = 0; tries < DUMP_TRIES && result == -EAGAIN; tries++) {
+        links_free(links);
+        result = netlink_dump(route, RTM_GETLINK, &request, sizeof request, take_link, links);
+    }
     vector_sort(links, compare_ints);
     find_links_that_lead_outside(links);
-    links_choose_total(links);
     return result;
 }
 
-static void take_stats(void *links, struct nlmsghdr *message)
+struct recount {
+    link_vector *links;
+    size_t found;
+};
+
+static void take_stats(void *context, struct nlmsghdr *message)
 {
+    struct recount *recount = context;
     const struct if_stats_msg *info = nlmsg_data(message);
     const struct nlattr *stats = nlmsg_find_attr(message, sizeof *info, IFLA_STATS_LINK_64);
     struct link *link =
-        stats ? vector_search((link_vector *)links, &(int){(int)info->ifindex}, compare_ints)
-              : NULL;
+        stats ? vector_search(recount->links, &(int){(int)info->ifindex}, compare_ints) : NULL;
     if (link)
         take_counters(link, stats);
+    recount->found += link != NULL;
 }
 
 int links_recount(struct nl_sock *route, link_vector *links)
 {
     struct if_stats_msg request = {.filter_mask = IFLA_STATS_FILTER_BIT(IFLA_STATS_LINK_64)};
-    return netlink_dump(route, RTM_GETSTATS, &request, sizeof request, take_stats, links);
+    struct recount recount = {links};
+    int result = netlink_dump(route, RTM_GETSTATS, &request, sizeof request, take_stats, &recount);
+    return result == 0 && recount.found != links->count ? -EAGAIN : result;
 }
 
 static void take_address(void *links, struct nlmsghdr *message)
@@ -139,23 +208,40 @@ static void take_address(void *links, struct nlmsghdr *message)
 int links_add_addresses(struct nl_sock *route, link_vector *links)
 {
     struct ifaddrmsg request = {.ifa_family = AF_UNSPEC};
-    return netlink_dump(route, RTM_GETADDR, &request, sizeof request, take_address, links);
+    int result = -EAGAIN;
+    for (int tries = 0; tries < DUMP_TRIES && result == -EAGAIN; tries++) {
+        vector_each(link, links)
+            buffer_free(&link->addresses);
+        result = netlink_dump(route, RTM_GETADDR, &request, sizeof request, take_address, links);
+    }
+    return result;
 }
 
-static bool has_virtual_name(const char *name)
+/* describe_from_sysfs may correct these guesses. */
+static void guess_from_name(struct link *link)
 {
-    static const char *const prefixes[] = {
-        "bond", "br",  "cali", "cni", "docker", "dummy", "flannel", "gre",   "ifb", "ip6",
-        "sit",  "tap", "team", "tun", "veth",   "virbr", "vlan",    "vxlan", "wg"};
-    array_each(prefix, prefixes)
-        if (starts_with(name, *prefix))
-            return true;
-    return strchr(name, '.') != NULL;
+    static const char *const tunnels[] = {"nebula", "ppp", "tailscale", "tun", "wg", "zt", NULL};
+    static const char *const others[] = {
+        "bond",   "br",      "cali", "cilium",    "cni",  "docker", "dummy",
+        "erspan", "flannel", "gene", "gre",       "ifb",  "ip6",    "ip_vti",
+        "kube",   "lxc",     "lxd",  "nodelocal", "ovs",  "sit",    "podman",
+        "team",   "tunl",    "veth", "virbr",     "vlan", "vxlan",  NULL};
+    bool is_loopback = equals(link->name, "lo");
+    if (is_loopback || starts_with_any(link->name, others) || strchr(link->name, '.'))
+        link->exit = EXIT_NONE;
+    else if (starts_with(link->name, "tap"))
+        link->exit = EXIT_TAP;
+    else
+        link->exit = starts_with_any(link->name, tunnels) ? EXIT_TUNNEL : EXIT_PEER;
+    FORMAT(link->kind, "%s",
+           is_loopback               ? "loopback"
+           : link->exit == EXIT_PEER ? "device"
+                                     : "virtual");
 }
 
 static void describe_from_sysfs(struct link *link, const struct sysroot *root)
 {
-    char path[96], uevent[256];
+    char path[96], uevent[256], port_name[LINK_NAME_SIZE];
     int directory = directory_open(root->fd, FORMAT(path, "sys/class/net/%s", link->name));
     int64_t number;
     if (file_read_integer(directory, "ifindex", &number) == 0)
@@ -166,10 +252,15 @@ static void describe_from_sysfs(struct link *link, const struct sysroot *root)
     file_read_first_line(directory, "operstate", link->state, sizeof link->state);
     file_read_small(directory, "uevent", uevent, sizeof uevent);
     const char *type = after_key(uevent, "DEVTYPE=");
-    if (file_exists(directory, "device"))
-        FORMAT(link->kind, "device");
-    else if (type)
+    file_read_first_line(directory, "phys_port_name", port_name, sizeof port_name);
+    if (file_exists(directory, "device") && !(type && starts_with(type, "dsa"))) {
+        FORMAT(link->kind, "%s", is_guest_port(link->name, port_name) ? "virtual" : "device");
+    } else if (type) {
         scan_word(&type, link->kind, sizeof link->kind);
+        link->exit = MIN(link->exit, EXIT_TUNNEL);
+    } else if (link->index > 0 && is_hardware(link)) { /* such as a container's eth0 */
+        FORMAT(link->kind, "virtual");
+    }
     file_close(&directory);
 }
 
@@ -187,12 +278,9 @@ static bool parse_device_line(const char *line, struct link *link)
     for (int i = 0; i < LINK_COUNTERS; i++)
         link->counters[i] = fields[fields_of[i]];
 
-    /* Guesses that describe_from_sysfs may replace. A negative index is never shown. */
+    /* A negative index is never shown. */
     link->index = -1 - (int)(hash_string(link->name) >> 34);
-    FORMAT(link->kind, "%s",
-           equals(link->name, "lo")       ? "loopback"
-           : has_virtual_name(link->name) ? "virtual"
-                                          : "device");
+    guess_from_name(link);
     return true;
 }
 
@@ -213,6 +301,5 @@ int links_read(const struct sysroot *root, const char *process, bool describe, l
     }
     buffer_free(&text);
     vector_sort(links, compare_ints);
-    links_choose_total(links);
     return result;
 }

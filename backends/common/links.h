@@ -16,6 +16,14 @@ enum link_counter {
     LINK_COUNTERS,
 };
 
+/* How a link leaves its namespace without hardware. Each kind can carry the kinds before it. */
+enum link_exit {
+    EXIT_NONE,
+    EXIT_TUNNEL, /* tun, WireGuard or PPP */
+    EXIT_TAP,    /* as in a rootless container */
+    EXIT_PEER,   /* its other end, or the link below it, is in another namespace */
+};
+
 #define LINK_NAME_SIZE 32
 
 struct link {
@@ -25,7 +33,8 @@ struct link {
     char name[LINK_NAME_SIZE];
     char kind[LINK_NAME_SIZE]; /* "device" for hardware, else "loopback", "bridge", "veth"... */
     char state[LINK_NAME_SIZE];
-    bool leads_outside; /* its peer is in another namespace, or it is a tun device */
+    enum link_exit exit;
+    int other_namespace; /* with EXIT_PEER, this namespace's id for that one */
     bool in_total;
     int64_t mtu;
     int64_t megabits; /* its speed, or 0 */
@@ -35,7 +44,7 @@ struct link {
 
 typedef VECTOR(struct link) link_vector; /* by index */
 
-/* The next two replace `links`, and mark those that count towards the total. 0 or -errno. */
+/* The next two replace `links`. 0 or -errno. */
 int links_dump(struct nl_sock *route, link_vector *links);
 /*
  * Reads proc/`process`/net/dev. With `describe`, it adds the type, state and MTU from sysfs.
@@ -48,7 +57,8 @@ int links_recount(struct nl_sock *route, link_vector *links);
 
 /*
  * A packet crosses a bond, bridge, VLAN or tunnel as well as the hardware below it, so only
- * hardware counts. A container has no hardware, so there the links that lead outside count.
+ * hardware counts. Without hardware, the outermost kind of exit counts, so a VPN's traffic counts
+ * once too. In what is known to be a container, links to peers count beside any hardware.
  */
-void links_choose_total(link_vector *links);
+void links_choose_total(link_vector *links, bool is_container);
 void links_free(link_vector *links);

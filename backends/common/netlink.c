@@ -73,15 +73,21 @@ int netlink_dump(struct nl_sock *socket, int type, const void *request, size_t s
     if (nl_send_simple(socket, type, NLM_F_DUMP, (void *)request, size) < 0)
         return -EIO;
     _Alignas(uint64_t) char reply[REPLY_SIZE];
+    bool was_interrupted = false;
     for (;;) {
         int left = (int)recv(nl_socket_get_fd(socket), reply, sizeof reply, 0);
+        if (left < 0 && errno == EINTR)
+            continue;
         if (left <= 0)
             return left < 0 ? -errno : -EIO;
         for (struct nlmsghdr *message = (void *)reply; nlmsg_ok(message, left);
              message = nlmsg_next(message, &left)) {
+            was_interrupted |= (message->nlmsg_flags & NLM_F_DUMP_INTR) != 0;
             if (message->nlmsg_type == NLMSG_DONE || message->nlmsg_type == NLMSG_ERROR)
-                return final_status(message);
+                return was_interrupted ? -EAGAIN : final_status(message);
             visit(context, message);
         }
+        if (left >= (int)sizeof(struct nlmsghdr))
+            return -EMSGSIZE;
     }
 }

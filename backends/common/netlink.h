@@ -18,6 +18,10 @@ void netlink_close(struct nl_sock **socket);
 
 typedef void netlink_visitor(void *context, struct nlmsghdr *message);
 
-/* Sends a dump request and visits each reply. Returns 0 or -errno. */
+/*
+ * Sends a dump request and visits each reply. Returns 0 or -errno. -EAGAIN means that the list
+ * changed meanwhile, so entries may be missing or repeated. After any other failure, parts of the
+ * dump may still be in the socket.
+ */
 int netlink_dump(struct nl_sock *socket, int type, const void *request, size_t size,
                  netlink_visitor *visit, void *context);

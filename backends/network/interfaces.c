@@ -142,16 +142,26 @@ static bool has_notifications(const struct link_reader *reader)
 /* Refreshes only the counters. False if more than the counters may have changed. */
 static bool recount_links(struct link_reader *reader)
 {
-    return reader->route && !has_notifications(reader) && reader->links.count &&
+    return !has_notifications(reader) && reader->route && reader->links.count &&
            links_recount(reader->route, &reader->links) == 0;
 }
 
+/*
+ * Each full read has a new socket, because a failed dump can leave replies in the old one. If it
+ * fails, `route` stays closed: files serve for this read, and the next one tries netlink again.
+ */
 static int reread_links(struct link_reader *reader)
 {
-    if (reader->route && links_dump(reader->route, &reader->links) == 0)
-        return 0;
     netlink_close(&reader->route);
-    return links_read(&reader->root, reader->process, true, &reader->links);
+    if (reader->root.live)
+        netlink_open(NETLINK_ROUTE, OWN_NAMESPACE, &reader->route);
+    int result = reader->route ? links_dump(reader->route, &reader->links) : -ENOTCONN;
+    if (result < 0) {
+        netlink_close(&reader->route);
+        result = links_read(&reader->root, reader->process, true, &reader->links);
+    }
+    links_choose_total(&reader->links, false);
+    return result;
 }
 
 static void read_speed(struct link *link, const struct sysroot *root)
@@ -173,8 +183,8 @@ static void read_links(void *work)
     if (only_counters)
         return;
     reader->links_changed = true;
-    if (reader->route)
-        reader->result = links_add_addresses(reader->route, &reader->links);
+    if (reader->route && links_add_addresses(reader->route, &reader->links) < 0)
+        netlink_close(&reader->route);
     vector_each(link, &reader->links)
         read_speed(link, &reader->root);
 }
@@ -352,7 +362,6 @@ static void open_interfaces(void *memory, const struct sysroot *root)
     reader->snmp = KEPT_FILE(FORMAT(reader->snmp_path, "proc/%s/net/snmp", reader->process));
     if (!root->live)
         return;
-    netlink_open(NETLINK_ROUTE, OWN_NAMESPACE, &reader->route); /* without it, files are read */
     netlink_open(NETLINK_ROUTE, OWN_NAMESPACE, &reader->notifications);
     if (reader->notifications &&
         nl_socket_add_memberships(reader->notifications, RTNLGRP_LINK, RTNLGRP_IPV4_IFADDR,

@@ -102,6 +102,17 @@ static void dump_namespace(void *context, struct nl_sock *diag, int error,
         state->error = result;
 }
 
+/* A dump can repeat a socket, if others open or close meanwhile. */
+static void sort_and_drop_repeated(listener_vector *listeners)
+{
+    size_t kept = 0;
+    vector_sort(listeners, compare_u64s);
+    vector_each(listener, listeners)
+        if (!kept || listeners->items[kept - 1].inode != listener->inode)
+            listeners->items[kept++] = *listener;
+    listeners->count = kept;
+}
+
 static int compare_holds(const void *left, const void *right)
 {
     const struct hold *a = left, *b = right;
@@ -148,9 +159,12 @@ static void find_holds(struct state *state, const struct sysroot *root, int64_t 
             owner->needs_scan &&
             (has_new_listener || row_number(owner->process, PROCESS_START) >= new_since_ns);
         for (; at < state->holds.count && key_compare(hold[at].process, owner->key) <= 0; at++) {
-            if (!key_equal(hold[at].process, owner->key) ||
-                !vector_search(&state->listeners, &hold[at].inode, compare_u64s))
+            if (!key_equal(hold[at].process, owner->key))
                 continue;
+            if (!vector_search(&state->listeners, &hold[at].inode, compare_u64s)) {
+                owner->needs_scan = true; /* if the dump only missed it, it comes back as new */
+                continue;
+            }
             vector_push(&found, hold[at]);
             must_scan |= owner->ran && !still_holds(root, owner->process, &hold[at]);
         }
@@ -271,7 +285,7 @@ static void sample_listeners(void *memory, struct sample_context *ctx)
         state->listeners.count = 0;
         state->error = 0;
         socket_owners_visit_namespaces(&state->owners, ctx->root, dump_namespace, state);
-        vector_sort(&state->listeners, compare_u64s);
+        sort_and_drop_repeated(&state->listeners);
         /* A process can start just before a reading, and be found only in the next sample. */
         find_holds(state, ctx->root,
                    earlier ? earlier->uptime_ns - ctx->request->interval_ns - SECOND : 0);

@@ -43,6 +43,10 @@ static void take_socket(void *sockets, struct nlmsghdr *message)
         .family = diag->idiag_family,
         .state = diag->idiag_state,
     };
+    /* Old kernels do not set the time of the last reception when a connection opens. */
+    socket.least_age_ms =
+        MAX(info.tcpi_last_data_sent, socket.received > 1 ? info.tcpi_last_data_recv : 0);
+    socket.least_age_ms = MAX(socket.least_age_ms, (uint32_t)(info.tcpi_busy_time / 1000));
     memcpy(socket.local, diag->id.idiag_src, sizeof socket.local);
     memcpy(socket.remote, diag->id.idiag_dst, sizeof socket.remote);
     vector_push((tcp_socket_vector *)sockets, socket);

@@ -9,6 +9,7 @@ struct tcp_socket {
     uint64_t inode;  /* 0 until it is accepted, and after it is closed */
     uint64_t received, sent, retransmits;
     uint32_t round_trip_us;
+    uint32_t least_age_ms; /* the connection is at least this old */
     uint32_t local[4], remote[4];
     uint16_t local_port, remote_port;
     uint8_t family, state;

@@ -87,7 +87,8 @@ void socket_owners_free(struct socket_owners *owners)
     vector_free(&owners->all);
 }
 
-static void visit_namespace(const struct sysroot *root, const struct socket_owner *member,
+/* Returns false if the member has just left the namespace, so that another one must be tried. */
+static bool visit_namespace(const struct sysroot *root, const struct socket_owner *member,
                             uint64_t inode, namespace_visitor *visit, void *context)
 {
     char path[32];
@@ -95,12 +96,13 @@ static void visit_namespace(const struct sysroot *root, const struct socket_owne
     if (member &&
         (namespace = file_open(
              root->proc, FORMAT(path, "%d/ns/net", process_living_thread(member->process)))) < 0)
-        return;
+        return false;
     struct nl_sock *diag;
     int result = netlink_open(NETLINK_SOCK_DIAG, namespace, &diag);
     visit(context, diag, result, member, inode);
     netlink_close(&diag);
     file_close(&namespace);
+    return true;
 }
 
 void socket_owners_visit_namespaces(const struct socket_owners *owners, const struct sysroot *root,
@@ -112,11 +114,11 @@ void socket_owners_visit_namespaces(const struct socket_owners *owners, const st
     vector_push(&visited, own);
     visit_namespace(root, NULL, own, visit, context);
     vector_each(member, &owners->all) {
-        if (!member->namespace || vector_search(&visited, &member->namespace, compare_u64s))
+        if (!member->namespace || vector_search(&visited, &member->namespace, compare_u64s) ||
+            !visit_namespace(root, member, member->namespace, visit, context))
             continue;
         vector_push(&visited, member->namespace);
         vector_sort(&visited, compare_u64s);
-        visit_namespace(root, member, member->namespace, visit, context);
     }
     vector_free(&visited);
 }

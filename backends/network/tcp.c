@@ -19,6 +19,12 @@
 #define OLDEST_LINK_TOTALS (200 * MILLISECOND)
 /* A connection stays listed for this many readings after it last carried data. */
 #define LISTED_FOR_READINGS 10
+/*
+ * A dump of many sockets has several parts. If others open or close between two parts, the kernel
+ * can skip or repeat a socket, and does not say so. So a missing one is remembered for a while.
+ */
+#define REMEMBERED_FOR_READINGS 3
+#define AGE_SLACK (100 * MILLISECOND)
 
 enum {
     RECEIVED = TCP_RECEIVED,
@@ -112,7 +118,8 @@ struct connection {
     struct tcp_socket socket;             /* first, so that connections sort by cookie */
     uint64_t received, sent, retransmits; /* since the previous reading */
     struct key owner;                     /* zero while unknown */
-    uint32_t quiet_readings;
+    uint64_t namespace;
+    uint32_t quiet_readings, missed_readings;
     bool foreign; /* in a network namespace other than hwtop's */
 };
 
@@ -125,6 +132,7 @@ struct state {
     inode_vector namespaces, earlier_namespaces; /* those that were dumped, sorted */
     struct row *link_totals, *remainder;
     int64_t read_ns, min_period_ns, earlier_uptime_ns;
+    int64_t earlier_dump_ns;   /* when the previous reading began */
     int error;                 /* of the last namespace that could not be dumped */
     struct reason unavailable; /* why no sample can have traffic */
 };
@@ -154,20 +162,27 @@ static void close_tcp(void *memory)
     row_unref(state->remainder);
 }
 
-/* With `count_from_zero`, an unknown socket was opened since the last read: all its bytes count. */
-static void add_connections(struct state *state, bool foreign, bool count_from_zero)
+/*
+ * With `count_from_zero`, an unknown socket was opened since the last read, and all its bytes
+ * count. The exception is a socket that is provably older: every dump so far has skipped it.
+ */
+static void add_connections(struct state *state, uint64_t namespace, bool foreign,
+                            bool count_from_zero)
 {
+    int64_t oldest_new_ns = monotonic_ns() - state->earlier_dump_ns + AGE_SLACK;
     vector_each(socket, &state->dumped) {
         static const struct connection unseen = {.quiet_readings = LISTED_FOR_READINGS};
         const struct connection *earlier = vector_search(&state->earlier, socket, compare_u64s);
         const struct connection *known = earlier ? earlier : &unseen;
-        const struct tcp_socket *base = earlier || count_from_zero ? &known->socket : socket;
+        bool is_new = count_from_zero && socket->least_age_ms * MILLISECOND <= oldest_new_ns;
+        const struct tcp_socket *base = earlier || is_new ? &known->socket : socket;
         struct connection connection = {
             .socket = *socket,
             .received = rise(base->received, socket->received),
             .sent = rise(base->sent, socket->sent),
             .retransmits = rise(base->retransmits, socket->retransmits),
             .owner = known->owner,
+            .namespace = namespace,
             .foreign = foreign,
         };
         bool moved = connection.received || connection.sent || connection.retransmits;
@@ -182,15 +197,43 @@ static void dump_namespace(void *context, struct nl_sock *diag, int error,
     struct state *state = context;
     state->dumped.count = 0;
     int result = diag ? dump_tcp_sockets(diag, &state->dumped) : error;
-    if (result < 0) {
+    if (result < 0 && result != -EAGAIN) {
         state->error = result;
         return;
     }
     bool is_new = member && state->earlier_uptime_ns &&
                   row_number(member->process, PROCESS_START) >= state->earlier_uptime_ns;
-    add_connections(state, member != NULL,
+    add_connections(state, inode, member != NULL,
                     is_new || vector_search(&state->earlier_namespaces, &inode, compare_u64s));
     vector_push(&state->namespaces, inode);
+}
+
+static void sort_and_drop_repeated(struct state *state)
+{
+    struct connection *all = state->connections.items;
+    size_t kept = 0;
+    vector_sort(&state->connections, compare_u64s);
+    vector_each(connection, &state->connections)
+        if (!kept || all[kept - 1].socket.cookie != connection->socket.cookie)
+            all[kept++] = *connection;
+    state->connections.count = kept;
+}
+
+/* Adds them after all other work, so they serve only as baselines for the next reading. */
+static void remember_missing(struct state *state)
+{
+    size_t dumped = state->connections.count, at = 0;
+    vector_each(earlier, &state->earlier) {
+        while (at < dumped && state->connections.items[at].socket.cookie < earlier->socket.cookie)
+            at++;
+        if ((at == dumped ||
+             state->connections.items[at].socket.cookie != earlier->socket.cookie) &&
+            earlier->missed_readings++ < REMEMBERED_FOR_READINGS &&
+            vector_search(&state->namespaces, &earlier->namespace, compare_u64s))
+            vector_push(&state->connections, *earlier);
+    }
+    if (state->connections.count > dumped)
+        vector_sort(&state->connections, compare_u64s);
 }
 
 static void dump_namespaces(struct state *state, const struct sysroot *root)
@@ -202,7 +245,7 @@ static void dump_namespaces(struct state *state, const struct sysroot *root)
 
     socket_owners_visit_namespaces(&state->owners, root, dump_namespace, state);
     vector_sort(&state->namespaces, compare_u64s);
-    vector_sort(&state->connections, compare_u64s);
+    sort_and_drop_repeated(state);
 }
 
 /* One search looks for all sockets at once, so that no process is scanned twice. */
@@ -269,8 +312,11 @@ static void add_traffic(struct row **row, const struct table_spec *spec, struct 
 static void fill_processes(struct state *state, struct table *table)
 {
     vector_each(candidate, &state->owners.all) {
-        if (!vector_search(&state->namespaces, &candidate->namespace, compare_u64s))
+        if (!vector_search(&state->namespaces, &candidate->namespace, compare_u64s)) {
+            row_unref(candidate->traffic); /* a row that comes back must start at zero */
+            candidate->traffic = NULL;
             continue;
+        }
         if (!candidate->traffic)
             add_traffic(&candidate->traffic, &process_tcp_spec, candidate->key, 0, 0);
         table_share_next(table, candidate->traffic);
@@ -343,7 +389,9 @@ static void read_traffic(struct state *state, struct sample_context *ctx,
     fill_processes(state, processes);
     if (state->namespaces.count)
         fill_remainder(state, ctx, remainder, received, sent);
+    remember_missing(state);
     state->earlier_uptime_ns = ctx->uptime_ns;
+    state->earlier_dump_ns = processes->time_ns;
 }
 
 static void sample_tcp(void *memory, struct sample_context *ctx)

@@ -1,6 +1,7 @@
 """Traffic goes only over loopback and links between the tests' own namespaces."""
 
 import json
+import os
 
 import pytest
 from pytest import approx
@@ -166,6 +167,56 @@ def test_traffic_through_layers_counts_once(hwtop, sandbox, workload, peer, thro
     for name in layers:
         assert amount(samples, "interfaces", SENT, name=name) == approx(10 * MB, rel=0.1)
     assert amount(samples, "processes", RECEIVED, pid=sink_pid) == approx(10 * MB, rel=0.1)
+
+
+def counted_links(sample):
+    return {link["name"] for link in sample["interfaces"] if link["physical"]}
+
+
+def test_only_the_outermost_way_out_of_a_container_counts(hwtop, sandbox, request):
+    counted = lambda: counted_links(hwtop.sample("--tables", "interfaces", prefix=sandbox.prefix))
+    if not os.path.exists("/dev/net/tun"):
+        pytest.skip("needs /dev/net/tun")
+    sandbox.sh("ip tuntap add vpn mode tun")
+    assert counted() == {"vpn"}
+    sandbox.sh("ip tuntap add slirp mode tap")
+    assert counted() == {"slirp"}
+    request.getfixturevalue("peer")
+    sandbox.sh("ip link add stacked link near type macvlan")
+    assert counted() == {"near"}
+
+    nested = sandbox.start("unshare --net sleep 600")
+    sandbox.sh(
+        f"""
+        while [ "$(readlink /proc/{nested}/ns/net)" = "$(readlink /proc/1/ns/net)" ]; do :; done
+        ip link add docker0 type bridge
+        ip link add inward master docker0 type veth peer name eth0 netns {nested}
+        ip link add cali1 type veth peer name eth1 netns {nested}
+        ip link add overlay type veth peer name eth2 netns {nested}
+    """
+    )
+    assert counted() == {"near", "overlay"}
+
+
+@pytest.mark.parametrize(
+    "links, counted",
+    [
+        ("eth0/device tailscale0 mv0 eni12ab vif1.0/device", "eth0"),
+        ("p0/device rep/device/pf0vf1 rep2/device/c1pf0sf2", "p0"),
+        ("eth0 tun0 wg0 docker0", "eth0"),
+        ("tap0 tun0", "tap0"),
+        ("wg0", "wg0"),
+    ],
+)
+def test_which_links_count_by_sysfs(hwtop, machine, links, counted):
+    links = [[*link.split("/"), "", ""] for link in ["lo", *links.split()]]
+    for index, (name, device, port, *_) in enumerate(links, 1):
+        machine.write(f"sys/class/net/{name}/ifindex", index)
+        machine.write(f"sys/class/net/{name}/{device}/class", 2)
+        machine.write(f"sys/class/net/{name}/phys_port_name", port)
+    machine.links({link[0]: 0 for link in links})
+    sample = hwtop.sample("--sysroot", machine.root, "--tables", "interfaces")
+    assert counted_links(sample) == {counted}
 
 
 @pytest.mark.alone

@@ -28,6 +28,14 @@ shared_module(
   build_by_default: cmocka.found(),
 )
 
+# Preloaded by tests/e2e/test_netlink.py.
+shared_module(
+  'faulty_netlink',
+  'faulty_netlink.c',
+  override_options: ['b_sanitize=none'],
+  build_by_default: cmocka.found(),
+)
+
 # Preloaded by tests/e2e/test_old_kernels.py.
 shared_module(
   'old_kernel',

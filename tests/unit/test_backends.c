@@ -58,9 +58,9 @@ TEST(a_card_below_a_paravirtual_one_is_not_counted_twice)
 {
     struct link links[] = {
         {1, .kind = "loopback"},  {2, .kind = "device"}, {3, 2, .kind = "device"},
-        {4, 5, .kind = "device"}, {5, .kind = "bond"},   {6, .kind = "veth", .leads_outside = true},
+        {4, 5, .kind = "device"}, {5, .kind = "bond"},   {6, .kind = "veth", .exit = EXIT_PEER},
     };
-    links_choose_total(&(link_vector){links, COUNT_OF(links), 0});
+    links_choose_total(&(link_vector){links, COUNT_OF(links), 0}, false);
     array_each(link, links)
         assert_int_equal(link->in_total, link->index == 2 || link->index == 4);
 }
