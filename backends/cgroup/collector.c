@@ -16,6 +16,7 @@
 #include "backends/cgroup/shm.h"
 #include "backends/cgroup/traffic.h"
 #include "backends/common/round_robin.h"
+#include "backends/disk/columns.h"
 #include "backends/process/columns.h"
 #include "model/value.h"
 
@@ -335,7 +336,6 @@ static void sample_cgroups(void *memory, struct sample_context *ctx)
 {
     struct state *state = memory;
     struct tree *tree = &state->tree;
-    const struct field *physical = schema_field(ctx->snapshot->schema, "disks", "physical");
     struct read_context reader = {
         state,
         ctx,
@@ -346,8 +346,7 @@ static void sample_cgroups(void *memory, struct sample_context *ctx)
     double oom_kills = system_value(ctx->snapshot, "oom_kills").number;
     reader.after_oom_kill = oom_kills > state->oom_kills;
     state->oom_kills = oom_kills;
-    tree->disks = ctx->snapshot->now[physical->slot];
-    tree->physical_column = physical->index;
+    tree->disks = sample_latest(ctx, &disk_spec);
     tree->initial_scan_done = state->containers.initial_scan_done;
 
     int64_t scan_period_ns =

@@ -1,7 +1,9 @@
 #include "backends/cgroup/controllers.h"
 
+#include "backends/cgroup/disk_sums.h"
 #include "backends/common/pressure.h"
 #include "util/parse.h"
+#include "util/path.h"
 
 #define ONE_CPU 100000 /* in thousandths of a percent */
 
@@ -68,51 +70,29 @@ static int64_t read_cpu_ns(struct files *files)
     return keyed_microseconds(files, "usage_usec ");
 }
 
-/* A stacked device, such as an LVM volume or a RAID, repeats the I/O of the disks below it. */
-static bool is_stacked(const struct tree *tree, const char *line)
-{
-    uint64_t major, minor;
-    if (!scan_u64(&line, &major) || !scan_literal(&line, ":") || !scan_u64(&line, &minor))
-        return true;
-    const struct row *disk = table_find_id(tree->disks, major << 32 | minor);
-    return disk && !row_number(disk, tree->physical_column);
-}
-
-/* Sums a figure over the disks: "8:0 rbytes=1 wbytes=2" in version 2, "8:0 Read 1" in version 1. */
-static int64_t sum_over_disks(const struct files *files, const char *key, int64_t sum)
-{
-    for (const char *line = files->text; line; line = next_line(line)) {
-        const char *found = memmem(line, strcspn(line, "\n"), key, strlen(key));
-        int64_t amount =
-            found && !is_stacked(files->tree, line) ? number_at(found + strlen(key)) : NO_VALUE;
-        if (amount != NO_VALUE)
-            sum = sum >= MIN_UNLIMITED ? amount : sum + amount;
-    }
-    return sum;
-}
-
 static void read_io(struct files *files, struct cgroup *cgroup)
 {
     static const char *const v1_keys[] = {" Read ", " Write "};
+    const struct table *disks = files->tree->disks;
     bool known = read_file(files, BLKIO, "io.stat", "blkio.throttle.io_service_bytes_recursive");
     if (is_v2(files->tree, BLKIO)) {
         int64_t start = known ? 0 : NO_VALUE;
-        cgroup->io[0] = sum_over_disks(files, " rbytes=", start);
-        cgroup->io[1] = sum_over_disks(files, " wbytes=", start);
-        cgroup->requests[0] = sum_over_disks(files, " rios=", start);
-        cgroup->requests[1] = sum_over_disks(files, " wios=", start);
+        cgroup->io[0] = sum_over_disks(disks, files->text, " rbytes=", start);
+        cgroup->io[1] = sum_over_disks(disks, files->text, " wbytes=", start);
+        cgroup->requests[0] = sum_over_disks(disks, files->text, " rios=", start);
+        cgroup->requests[1] = sum_over_disks(disks, files->text, " wios=", start);
         return;
     }
     /* Version 1 counts only disks that have a throttle rule, so no line does not mean 0. */
     for (int i = 0; i < 2; i++)
-        cgroup->io[i] = sum_over_disks(files, v1_keys[i], NO_VALUE);
+        cgroup->io[i] = sum_over_disks(disks, files->text, v1_keys[i], NO_VALUE);
     bool limits_requests =
         row_has(cgroup->row, CGROUP_READS_LIMIT) || row_has(cgroup->row, CGROUP_WRITES_LIMIT);
     if (limits_requests)
         read_file(files, BLKIO, NULL, "blkio.throttle.io_serviced_recursive");
     for (int i = 0; i < 2; i++)
         cgroup->requests[i] =
-            limits_requests ? sum_over_disks(files, v1_keys[i], NO_VALUE) : NO_VALUE;
+            limits_requests ? sum_over_disks(disks, files->text, v1_keys[i], NO_VALUE) : NO_VALUE;
 }
 
 bool read_activity(const struct tree *tree, struct cgroup *cgroup)
@@ -232,10 +212,10 @@ void read_usage(const struct tree *tree, struct cgroup *cgroup)
     cgroup_set(cgroup, CGROUP_TASKS, cgroup->tasks);
     cgroup->populated = is_populated(&files, cgroup->tasks);
     read_file(&files, CPU, "cpu.stat", "cpu.stat");
-    cgroup->periods = keyed(&files, "nr_periods ");
-    cgroup->throttled = keyed(&files, "nr_throttled ");
-    cgroup->throttled_ns = is_v2(tree, CPU) ? keyed_microseconds(&files, "throttled_usec ")
-                                            : keyed(&files, "throttled_time ");
+    cgroup->throttling[0].now = keyed(&files, "nr_periods ");
+    cgroup->throttling[1].now = keyed(&files, "nr_throttled ");
+    cgroup->throttling[2].now = is_v2(tree, CPU) ? keyed_microseconds(&files, "throttled_usec ")
+                                                 : keyed(&files, "throttled_time ");
     for (int i = 0; i < (int)COUNT_OF(pressures); i++) {
         uint64_t microseconds;
         bool known = read_file(&files, UNIFIED, pressures[i], NULL) &&
@@ -318,10 +298,75 @@ void read_frozen(const struct tree *tree, struct cgroup *cgroup, bool only_v1)
     cgroup_set(cgroup, CGROUP_FROZEN, frozen);
 }
 
+/*
+ * crun runs a container in a child of the container's cgroup, named "container". It sets the limits
+ * there, and systemd may repeat them above.
+ */
+static bool is_payload(const struct cgroup *cgroup)
+{
+    const struct cgroup *parent = cgroup->parent;
+    return parent && parent->has_container_name && !cgroup->has_container_name &&
+           cgroup->processes == parent->processes &&
+           (cgroup->processes || equals(path_leaf(cgroup->path->bytes), "container"));
+}
+
+static void note_rises_and_payloads(const struct tree *tree)
+{
+    vector_each(each, &tree->all) {
+        struct cgroup *cgroup = *each;
+        array_each(counter, cgroup->throttling) {
+            bool is_known = counter->now != NO_VALUE && counter->earlier != NO_VALUE;
+            counter->rise = is_known ? MAX(counter->now - counter->earlier, 0) : 0;
+            counter->earlier = counter->now;
+        }
+        cgroup->payload = NULL;
+        if (is_payload(cgroup))
+            cgroup->parent->payload = cgroup;
+    }
+}
+
+/*
+ * Of two nested cgroups with the same quota, the kernel throttles now one, now the other, and often
+ * both at once. So each sample takes the higher rise.
+ */
+static void borrow_throttling(struct cgroup *cgroup, const struct cgroup *other)
+{
+    for (size_t i = 0; i < COUNT_OF(cgroup->throttling); i++) {
+        struct throttle_counter *counter = &cgroup->throttling[i];
+        int64_t more = MAX(other->throttling[i].rise - counter->rise, 0);
+        counter->borrowed = MIN(counter->borrowed + more, MIN_UNLIMITED - 1);
+        counter->rise += more;
+    }
+}
+
+/* Throttling is counted on the cgroup that has the quota. */
+static void set_throttling(struct cgroup *cgroup, int64_t quota, int64_t quota_above)
+{
+    static const int columns[] = {CGROUP_PERIODS, CGROUP_THROTTLED, CGROUP_THROTTLED_TIME};
+    if (quota != NO_VALUE && cgroup->payload && cgroup->payload->own.quota == quota)
+        borrow_throttling(cgroup, cgroup->payload);
+    if (quota != NO_VALUE && quota_above == quota)
+        borrow_throttling(cgroup, cgroup->parent->quota_owner);
+    cgroup->quota_owner = quota_above < quota ? cgroup->parent->quota_owner : cgroup;
+    const struct throttle_counter *counters = cgroup->quota_owner->throttling;
+    bool never = MIN(quota, quota_above) == NO_VALUE && counters[0].now == NO_VALUE &&
+                 cgroup->cpu_ns != NO_VALUE;
+    for (size_t i = 0; i < COUNT_OF(columns); i++) {
+        int64_t count = counters[i].now;
+        cgroup_set(cgroup, columns[i],
+                   count != NO_VALUE ? count + counters[i].borrowed
+                   : never           ? 0
+                                     : NO_VALUE);
+    }
+}
+
 static void inherit_limits(struct cgroup *cgroup)
 {
     const struct cgroup *parent = cgroup->parent;
     struct limits own = cgroup->own, above = parent ? parent->effective : NO_LIMITS;
+    struct limits below = cgroup->payload ? cgroup->payload->own : NO_LIMITS;
+    own = (struct limits){MIN(own.quota, below.quota), MIN(own.cpuset, below.cpuset),
+                          MIN(own.memory, below.memory), MIN(own.tasks, below.tasks)};
     own.memory = MIN(own.memory, cgroup->hidden_memory_limit);
     /*
      * The effective cpuset is not compared with the parent's. The kernel has already narrowed it,
@@ -334,21 +379,14 @@ static void inherit_limits(struct cgroup *cgroup)
     cgroup_set(cgroup, CGROUP_CPU_LIMIT, MIN(tightest->quota, tightest->cpuset));
     cgroup_set(cgroup, CGROUP_MEMORY_LIMIT, tightest->memory);
     cgroup_set(cgroup, CGROUP_TASK_LIMIT, tightest->tasks);
-
-    /* Throttling is counted on the cgroup that has the quota. */
-    const struct cgroup *holder = cgroup->quota_owner =
-        parent && above.quota < own.quota ? parent->quota_owner : cgroup;
-    bool never =
-        tightest->quota == NO_VALUE && holder->periods == NO_VALUE && cgroup->cpu_ns != NO_VALUE;
-    cgroup_set(cgroup, CGROUP_PERIODS, never ? 0 : holder->periods);
-    cgroup_set(cgroup, CGROUP_THROTTLED, never ? 0 : holder->throttled);
-    cgroup_set(cgroup, CGROUP_THROTTLED_TIME, never ? 0 : holder->throttled_ns);
+    set_throttling(cgroup, own.quota, above.quota);
 }
 
 void propagate_in_tree(struct tree *tree)
 {
     /* Version 2 includes the OOM kills of children. Version 1 does not, so they are summed here. */
     bool summed = is_v2(tree, MEMORY);
+    note_rises_and_payloads(tree);
     vector_each(each, &tree->all) {
         struct cgroup *cgroup = *each;
         inherit_limits(cgroup);

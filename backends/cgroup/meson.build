@@ -2,6 +2,7 @@ sources += files(
   'collector.c',
   'columns.c',
   'controllers.c',
+  'disk_sums.c',
   'hierarchy_status.c',
   'membership.c',
   'oom.c',

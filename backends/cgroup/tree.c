@@ -79,8 +79,9 @@ static void reset_cgroup(const struct tree *tree, struct cgroup *cgroup, uint64_
         row_set_counter(cgroup->row, CGROUP_PARENT, cgroup->parent->id);
     cgroup->own = cgroup->effective = NO_LIMITS;
     cgroup->read_ns = cgroup->limits_read_ns = cgroup->group_kills = cgroup->seen_group_kills = 0;
-    cgroup->cpu_ns = cgroup->periods = cgroup->throttled = cgroup->throttled_ns =
-        cgroup->oom_kills = NO_VALUE;
+    cgroup->cpu_ns = cgroup->oom_kills = NO_VALUE;
+    array_each(counter, cgroup->throttling)
+        *counter = (struct throttle_counter){NO_VALUE, NO_VALUE};
     cgroup->reported_oom_kills = cgroup->hidden_memory_limit = NO_VALUE;
     for (int i = 0; i < 2; i++)
         cgroup->io[i] = cgroup->requests[i] = cgroup->blkio_base[i] = NO_VALUE;

@@ -15,6 +15,13 @@ struct limits {
 
 #define NO_LIMITS ((struct limits){NO_VALUE, NO_VALUE, NO_VALUE, NO_VALUE})
 
+/* One of the throttling counters in cpu.stat. */
+struct throttle_counter {
+    int64_t now, earlier; /* each may be NO_VALUE */
+    int64_t rise;         /* in this sample */
+    int64_t borrowed;     /* how much more other cgroups with the same quota have counted */
+};
+
 /* A cgroup's oldest process. hwtop reaches the cgroup's namespaces and mounts through it. */
 struct oldest_process {
     int pid, ppid, living_thread;
@@ -60,8 +67,10 @@ struct cgroup {
     bool read_this_sample;
     uint64_t checked_in_sample; /* the last sample that read its CPU and I/O counters */
     int64_t read_ns, limits_read_ns;
-    int64_t cpu_ns, tasks, io[2], blkio_base[2], periods, throttled, throttled_ns, oom_kills;
-    int64_t requests[2];   /* reads and writes */
+    int64_t cpu_ns, tasks, io[2], blkio_base[2], oom_kills;
+    struct throttle_counter throttling[3]; /* periods, throttled periods, nanoseconds */
+    const struct cgroup *payload;          /* a container's child that has all its processes */
+    int64_t requests[2];                   /* reads and writes */
     uint64_t io_at_limits; /* changes with any I/O; its value when the I/O limits were last read */
     bool has_read_io_limits;
     struct limits own, effective;
@@ -97,7 +106,6 @@ struct tree {
     VECTOR(struct cgroup *) by_id;
     char *text; /* CGROUP_TEXT_SIZE bytes to read files into */
     const struct table *disks;
-    int physical_column; /* the index of the disks table's `physical` column */
     int64_t page_bytes;
     bool top_is_container; /* the top of the tree is the container that hwtop runs in */
     bool initial_scan_done;

@@ -2,7 +2,10 @@
 
 #include <poll.h>
 
+#include "model/key_map.h"
 #include "util/parse.h"
+
+#define MAX_MOUNT_DEPTH 256
 
 static bool is_octal(char c)
 {
@@ -29,8 +32,8 @@ static char *next_field(char **line)
 static bool parse_mount(char *line, struct mount *mount)
 {
     const char *at = line;
-    uint64_t parent, major, minor;
-    if (!scan_u64(&at, &mount->id) || !scan_u64(&at, &parent) || !scan_u64(&at, &major) ||
+    uint64_t major, minor;
+    if (!scan_u64(&at, &mount->id) || !scan_u64(&at, &mount->parent) || !scan_u64(&at, &major) ||
         !scan_literal(&at, ":") || !scan_u64(&at, &minor) || *at != ' ')
         return false;
     mount->device = major << 32 | minor;
@@ -52,6 +55,72 @@ bool mount_next(char **cursor, struct mount *mount)
         if (parse_mount(line, mount))
             return true;
     return false;
+}
+
+/* The order of the lines does not say which mount is on top, because a mount can be moved. */
+struct mount_index {
+    struct key_map by_id, by_place; /* a place is a parent's id and a mount point */
+};
+
+static struct key place_key(uint64_t parent, const char *point, size_t length)
+{
+    return (struct key){hash_bytes(point, length) + parent, parent};
+}
+
+static const struct mount *mount_at(const struct mount_index *index, uint64_t parent,
+                                    const char *point, size_t length)
+{
+    return key_map_get(&index->by_place, place_key(parent, point, length));
+}
+
+/* Whether the same parent has a mount on a directory above this one's, other than "/". */
+static bool is_below_sibling(const struct mount_index *index, const struct mount *mount)
+{
+    const char *point = mount->point;
+    for (size_t length = 2; length < strlen(point); length++)
+        if (point[length] == '/' && mount_at(index, mount->parent, point, length))
+            return true;
+    return false;
+}
+
+static bool is_visible(const struct mount_index *index, const struct mount *mount)
+{
+    size_t length = strlen(mount->point);
+    const struct mount *cover = mount_at(index, mount->id, mount->point, length);
+    if ((cover && cover != mount) || mount_at(index, mount->parent, mount->point, length) != mount)
+        return false;
+    for (int depth = 0; depth < MAX_MOUNT_DEPTH; depth++) {
+        const struct mount *parent = key_map_get(&index->by_id, (struct key){mount->parent});
+        if (!parent || parent == mount)
+            break;
+        if (is_below_sibling(index, mount))
+            return false;
+        mount = parent;
+    }
+    return true;
+}
+
+void mounts_parse_visible(char *text, mount_vector *visible)
+{
+    mount_vector all = {0};
+    struct mount_index index = {0};
+    for (struct mount mount; mount_next(&text, &mount);)
+        vector_push(&all, mount);
+    for (size_t i = all.count; i--;) {
+        struct mount *mount = &all.items[i];
+        struct key id = {mount->id};
+        struct key place = place_key(mount->parent, mount->point, strlen(mount->point));
+        if (!key_map_get(&index.by_id, id))
+            key_map_put(&index.by_id, id, mount);
+        if (!key_map_get(&index.by_place, place))
+            key_map_put(&index.by_place, place, mount);
+    }
+    vector_each(mount, &all)
+        if (is_visible(&index, mount))
+            vector_push(visible, *mount);
+    key_map_free(&index.by_id);
+    key_map_free(&index.by_place);
+    vector_free(&all);
 }
 
 bool has_option(const char *options, const char *option)

@@ -4,14 +4,18 @@
 #include "backends/sysroot.h"
 
 struct mount {
-    uint64_t id, device;
+    uint64_t id, parent, device;
     char *root;  /* the directory of the file system that is mounted */
     char *point; /* the directory on which it is mounted */
     char *mount_options, *type, *source, *options;
 };
 
+typedef VECTOR(struct mount) mount_vector;
+
 /* Parses the next line in place, and decodes its octal escapes. False at the end of the text. */
 bool mount_next(char **cursor, struct mount *mount);
+/* Parses a whole table in place. It leaves out each mount that another one hides. */
+void mounts_parse_visible(char *text, mount_vector *visible);
 bool has_option(const char *options, const char *option);
 
 /* The mount table of the machine being watched. */

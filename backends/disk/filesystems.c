@@ -6,6 +6,9 @@
 #include "backends/common/text_limits.h"
 
 #define UNWATCHED_PERIOD (10 * SECOND)
+/* The kernel does not announce it when an error makes a file system read-only. */
+#define MOUNTS_PERIOD (5 * SECOND)
+#define UNWATCHED_MOUNTS_PERIOD (60 * SECOND)
 
 enum {
     MOUNT,
@@ -26,7 +29,8 @@ enum {
 // clang-format off
 static const struct column columns[] = {
     [MOUNT] = {"mount_point", "MOUNT", KIND_TEXT, UNIT_ID,
-        "The mount point; if there are several, the first that shows the whole file system",
+        "The mount point; of several, one that shows the whole file system and is writable comes "
+        "first",
         "/proc/self/mountinfo", .flags = COLUMN_SEARCHED, .priority = 10, .holds = HOLDS_NAME},
     [TYPE] = {"type", "TYPE", KIND_TEXT, UNIT_ID,
         "The kind of file system", "/proc/self/mountinfo", .flags = COLUMN_SEARCHED, .priority = 4,
@@ -52,7 +56,8 @@ static const struct column columns[] = {
         "this file system has no fixed number of inodes", .scale = 100, .flags = COLUMN_SATURATION,
         .of = INODES_USED, .per = INODES, .priority = 3},
     [READ_ONLY] = {"read_only", "RO", KIND_GAUGE, UNIT_FLAG,
-        "Whether the file system is mounted read-only", "/proc/self/mountinfo"},
+        "Whether all its mounts are read-only, or the kernel has stopped writes after an error",
+        "/proc/self/mountinfo", .priority = 5},
     [STALE] = {"stale", "STALE", KIND_GAUGE, UNIT_FLAG,
         "Whether the file system has stopped answering; its figures are then old", "statvfs"},
     [DEVICE] = {"device", "DEVICE", KIND_TEXT, UNIT_ID,
@@ -72,7 +77,8 @@ static const struct table_spec spec = {
 
 struct filesystem {
     struct row *row;
-    bool whole; /* the mount shows the whole file system, not only a subdirectory */
+    int preference;   /* of the mount that the row shows */
+    bool is_writable; /* through any of its mounts */
     int result;
 };
 
@@ -80,7 +86,7 @@ struct state {
     int mountinfo;
     int result;
     VECTOR(struct filesystem) all;
-    int64_t read_ns;
+    int64_t read_ns, mounts_read_ns;
 };
 
 static void forget_mounts(struct state *state)
@@ -124,49 +130,59 @@ static bool stores_data(const struct mount *mount)
 }
 
 /*
- * Returns whether to list this mount, and removes the earlier mounts that it replaces. A later
- * mount hides an earlier one on the same point. A device is listed once, by a whole mount if it has
- * one.
+ * The file system's own options show what the kernel has done after an error. From Linux 6.15,
+ * ext4 stays "rw" then, and adds a word.
  */
-static bool admit_mount(struct state *state, const struct mount *mount)
+static bool is_writable(const struct mount *mount)
 {
-    bool wanted = stores_data(mount);
-    for (size_t i = state->all.count; i--;) {
-        struct filesystem *other = &state->all.items[i];
-        bool hidden = equals(row_string(other->row, MOUNT), mount->point);
-        bool repeated = other->row->key.id == mount->device;
-        if (hidden || (wanted && repeated && !other->whole && equals(mount->root, "/"))) {
-            row_unref(other->row);
-            vector_remove(&state->all, i);
-        } else if (repeated) {
-            wanted = false;
-        }
+    return !has_option(mount->mount_options, "ro") && !has_option(mount->options, "ro") &&
+           !has_option(mount->options, "emergency_ro") && !has_option(mount->options, "shutdown");
+}
+
+/* Of a file system's mounts, the first with the highest preference is listed. */
+static int preference_of(const struct mount *mount)
+{
+    return 4 * equals(mount->point, "/") + 2 * equals(mount->root, "/") +
+           !has_option(mount->mount_options, "ro");
+}
+
+static void add_mount(struct state *state, const struct sample_context *ctx,
+                      const struct mount *mount)
+{
+    struct filesystem *filesystem = NULL;
+    vector_each(other, &state->all)
+        if (other->row->key.id == mount->device)
+            filesystem = other;
+    if (!filesystem)
+        filesystem = vector_push(&state->all, (struct filesystem){.preference = -1});
+    filesystem->is_writable |= is_writable(mount);
+    if (preference_of(mount) > filesystem->preference) {
+        struct key key = {mount->device, hash_string(mount->point)};
+        const struct row *earlier = table_find(sample_latest(ctx, &spec), key);
+        row_unref(filesystem->row);
+        filesystem->row = earlier ? row_copy(earlier) : row_new(&spec, key);
+        filesystem->preference = preference_of(mount);
+        row_set_name(filesystem->row, MOUNT, mount->point);
+        row_set_name(filesystem->row, TYPE, mount->type);
+        row_set_name(filesystem->row, DEVICE, mount->source);
     }
-    return wanted;
+    row_set(filesystem->row, READ_ONLY, !filesystem->is_writable);
 }
 
 static void read_mounts(struct state *state, const struct sample_context *ctx)
 {
     struct buffer text = {0};
+    mount_vector mounts = {0};
     file_close(&state->mountinfo);
     state->mountinfo = mounts_open(ctx->root);
     state->result = state->mountinfo < 0 ? state->mountinfo
                                          : fd_read_all(state->mountinfo, &text, FILE_SIZE_LIMIT);
     forget_mounts(state);
-
-    struct mount mount;
-    for (char *cursor = text.bytes; mount_next(&cursor, &mount);) {
-        if (!admit_mount(state, &mount))
-            continue;
-        struct key key = {mount.device, hash_string(mount.point)};
-        const struct row *earlier = table_find(sample_latest(ctx, &spec), key);
-        struct row *row = earlier ? row_copy(earlier) : row_new(&spec, key);
-        row_set_name(row, MOUNT, mount.point);
-        row_set_name(row, TYPE, mount.type);
-        row_set_name(row, DEVICE, mount.source);
-        row_set(row, READ_ONLY, has_option(mount.mount_options, "ro"));
-        vector_push(&state->all, (struct filesystem){row, equals(mount.root, "/"), 0});
-    }
+    mounts_parse_visible(text.bytes, &mounts);
+    vector_each(mount, &mounts)
+        if (stores_data(mount))
+            add_mount(state, ctx, mount);
+    vector_free(&mounts);
     buffer_free(&text);
 }
 
@@ -222,9 +238,11 @@ static void set_missing_space(struct table *table, const struct filesystem *file
 static void sample_filesystems(void *memory, struct sample_context *ctx)
 {
     struct state *state = memory;
-    if (!sample_due(ctx, &state->read_ns, sample_wants(ctx, &spec) ? 0 : UNWATCHED_PERIOD))
+    bool wanted = sample_wants(ctx, &spec);
+    if (!sample_due(ctx, &state->read_ns, wanted ? 0 : UNWATCHED_PERIOD))
         return;
-    if (mounts_changed(ctx->root, state->mountinfo))
+    if (sample_due(ctx, &state->mounts_read_ns, wanted ? MOUNTS_PERIOD : UNWATCHED_MOUNTS_PERIOD) ||
+        mounts_changed(ctx->root, state->mountinfo))
         read_mounts(state, ctx);
 
     vector_each(filesystem, &state->all) {

@@ -1,1 +1,1 @@
-sources += files('disks.c', 'filesystems.c')
+sources += files('disks.c', 'filesystems.c', 'stacks.c')

@@ -125,6 +125,43 @@ LAYOUTS = {
         {f"run/k3s/{TASKS}/k8s.io/{ID}/config.json": CRI},
         IN_POD,
     ),
+    **{
+        name: (
+            f"/kubepods/burstable/pod12/{leaf}",
+            {f"{state}/{TASKS}/k8s.io/{ID}/config.json": CRI},
+            {**IN_POD, "runtime": "containerd", "image": "trainer:2.8"},
+        )
+        for name, state, leaf in [
+            ("k0s", "run/k0s", ID),
+            ("microk8s", "var/snap/microk8s/common/run", ID),
+            ("canonical k8s", "var/snap/k8s/common/run", ID),
+            ("kata", "run", f"kata_{ID}"),
+        ]
+    },
+    "proxmox, lxc": ("/lxc/101", {}, dict(container="101", runtime="lxc")),
+    "proxmox": (
+        "/qemu.slice/100.scope",
+        {"proc/7/cmdline": "/usr/bin/kvm\0-id\0" "100\0-name\0web,debug-threads=on\0-smp\0"},
+        dict(container="web", container_id="100", runtime="proxmox"),
+    ),
+    "proxmox, no name": ("/qemu.slice/100.scope", {}, dict(container="100", runtime="proxmox")),
+    "firecracker": ("/firecracker/vm1", {}, dict(container="vm1", runtime="firecracker")),
+    "vmspawn": (
+        "/machine.slice/systemd-vmspawn@vm1.service",
+        {},
+        dict(container="vm1", runtime="vmspawn"),
+    ),
+    "cloud hypervisor": (
+        "/machine.slice/machine-ch\\x2d1\\x2dvm1.scope",
+        {},
+        dict(container="1-vm1", runtime="libvirt"),
+    ),
+    "crun": ("/system.slice/crun-web.scope", {}, dict(container="web", runtime="crun")),
+    "slurm 26, with its step daemon": (
+        "/system.slice/node1_slurmstepd.scope/sEKNKTV3WPV500",
+        {"proc/7/cmdline": "slurmstepd: [4211.batch]\0\0\0"},
+        dict(container="job_4211", container_id="sEKNKTV3WPV500", runtime="slurm"),
+    ),
     "mismatched drivers": (
         f"/system.slice/x.slice:cri-containerd:{ID}",
         {f"run/{TASKS}/k8s.io/{ID}/config.json": CRI},
@@ -211,6 +248,9 @@ def test_names(hwtop, machine, layout):
         "/lxc.monitor.web",
         "/system.slice/docker.service",
         "/system.slice/slurmstepd.scope/system",
+        "/system.slice/slurmstepd.scope/slurmd",
+        "/qemu.slice/helper.scope",
+        f"/kata_overhead/{ID}",
         f"/system.slice/docker-{ID[:40]}.scope",
         "/ci/job_123",
     ],
@@ -220,6 +260,42 @@ def test_what_is_not_a_container(hwtop, machine, path):
     machine.process(7, cgroup=f"0::{path}\n")
     process = hwtop.sample("--sysroot", machine.root)["processes"][0]
     assert (process["container"], process["cgroup"]) == (None, path)
+
+
+def test_the_shim_leads_to_any_state_folder(hwtop, machine):
+    tasks = f"opt/own/{TASKS}/k8s.io"
+    machine.process(6, "containerd-shim")
+    (machine.root / "proc/6/cwd").symlink_to(f"/{tasks}/{OTHER_ID}")
+    machine.container(7, f"{POD}/cri-containerd-{ID}.scope", ppid=6)
+    machine.write(f"{tasks}/{ID}/config.json", CRI)
+    sample = hwtop.sample("--sysroot", machine.root)
+    assert row(sample, "cgroups", **IN_POD)["image"] == "trainer:2.8"
+
+
+@pytest.mark.parametrize("repeated_above", [True, False])
+def test_crun_sets_limits_and_is_throttled_in_a_child(hwtop, machine, repeated_above):
+    scope = f"/machine.slice/libpod-{ID}.scope"
+    stat = "usage_usec 1\nnr_periods {}\nnr_throttled {}\nthrottled_usec {}".format
+    limits = dict(cpu_max="50000 100000", memory_max=64 * MIB, pids_max=30)
+    machine.container(7, f"{scope}/container")
+    machine.cgroup(scope, cpu_stat=stat(900, 800, 9 * 10**7), **(limits if repeated_above else {}))
+    machine.cgroup(f"{scope}/container", cpu_stat=stat(0, 0, 0), **limits)
+    stream = hwtop.stream("--sysroot", machine.root, "--tables", "cgroups")
+    machine.cgroup(f"{scope}/container", cpu_stat=stat(10, 9, 400_000))
+    sample = stream.until(lambda sample: row(sample, "cgroups", path=scope)["throttled_percent"])
+    names = "throttled_percent cpu_limit_percent memory_limit_bytes task_limit".split()
+    assert [row(sample, "cgroups", path=scope)[name] for name in names] == [90, 50, 64 * MIB, 30]
+
+
+def test_a_pod_with_the_same_quota_throttles_its_container(hwtop, machine):
+    path = f"{POD}/cri-containerd-{ID}.scope"
+    stat = "usage_usec 1\nnr_periods {}\nnr_throttled {}\nthrottled_usec 0".format
+    machine.container(7, path)
+    for cgroup in POD, path:
+        machine.cgroup(cgroup, cpu_max="50000 100000", cpu_stat=stat(0, 0))
+    stream = hwtop.stream("--sysroot", machine.root, "--tables", "cgroups")
+    machine.cgroup(POD, cpu_stat=stat(10, 7))
+    stream.until(lambda sample: row(sample, "cgroups", path=path)["throttled_percent"] == 70)
 
 
 def test_the_innermost_container_owns_a_process(hwtop, machine):

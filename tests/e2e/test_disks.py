@@ -1,9 +1,11 @@
 import os
 import subprocess
+import textwrap
 
 import pytest
 from pytest import approx
 
+from support.machine import Machine
 from support.program import amount, row
 
 READS, READ_SECTORS, READ_MS, WRITES, WRITE_SECTORS, WRITE_MS = 0, 2, 3, 4, 6, 7
@@ -120,3 +122,94 @@ def test_file_system_space_agrees_with_df(hwtop, sandbox, tmp_path):
         map(int, theirs)
     )
     assert (ours["mount_point"], ours["used_percent"]) == (str(point), 25)
+
+
+# For each device: the devices below it, and the MiB that the kernel charges to the cgroup there.
+# The cgroup's own I/O is 10 MiB.
+STACKS = {
+    "nvme multipath": {"nvme0c0n1": ("", None), "nvme0n1": ("", 10)},
+    "dm multipath": {"sda": ("", 0), "sdb": ("", 0), "dm-0": ("sda sdb", 10)},
+    "lvm on it": {"sda": ("", 0), "dm-0": ("sda", 10), "dm-1": ("dm-0", 4), "dm-2": ("dm-0", 6)},
+    "beside a local disk": {"sda": ("", 0), "sdaa": ("", 3), "dm-0": ("sda", 7)},
+    "lvm on a partition": {"sda": ("", 10), "sda2": ("", None), "dm-0": ("sda2", 8)},
+    "raid 5": {"sda": ("", 1), "sdb": ("", 0), "sdc": ("", 0), "md0": ("sda sdb sdc", 10)},
+    "raid 0": {"sda": ("", 5), "sdb": ("", 5), "md0": ("sda sdb", 10)},
+    "bcache": {"sda": ("", 2), "sdb": ("", 8), "bcache0": ("sda sdb", 10)},
+    "loop on a disk": {"sda": ("", 10), "loop0": ("", 10), "dm-0": ("loop0", 10)},
+    "loop on NFS": {"sda": ("", 0), "loop0": ("", 10)},
+    "swap in zram": {"sda": ("", 10), "zram0": ("", 50)},
+}
+
+
+def test_a_cgroups_io_through_stacked_devices_counts_once(hwtop, tmp_path):
+    def stream_of(name, devices):
+        machine = Machine(tmp_path / name)
+        for device, (lower, _) in devices.items():
+            if device.startswith(("sd", "nvme")) and device != "sda2":
+                target = "nvme-subsys0" if device == "nvme0n1" else "host0"
+                machine.write(f"sys/block/{device}/size", 1)
+                (machine.root / f"sys/block/{device}/device").symlink_to(f"../../{target}")
+            elif device != "sda2":
+                (machine.root / f"sys/block/{device}/slaves").mkdir(parents=True)
+            for slave in lower.split():
+                machine.write(f"sys/block/{device}/slaves/{slave}/size", 1)
+        lines = [f"8 {minor} {device}{' 1' * 11}\n" for minor, device in enumerate(devices)]
+        machine.write("proc/diskstats", "".join(lines))
+        machine.container(7, "/job")
+        machine.cgroup("/job", io_stat="")
+        stream = hwtop.stream("--sysroot", machine.root, "--tables", "cgroups", "-d", 0.05)
+        # An unused device's line has no newline in some kernels.
+        lines = [
+            "(unknown) rbytes=0 wbytes=0 rios=0 wios=9\n"
+            if used is None
+            else f"8:{minor} " + f"rbytes=0 wbytes={used * MIB} rios=0 wios=1\n" * bool(used)
+            for minor, (_, used) in enumerate(devices.values())
+        ]
+        # A read of 1 MiB from another disk turns the rate of writes into an amount.
+        machine.cgroup("/job", io_stat="".join(lines) + f"\n8:99 rbytes={MIB} wbytes=0")
+        return stream
+
+    written = {}
+    for name, devices in STACKS.items():
+        stream = stream_of(name, devices)
+        job = lambda sample: row(sample, "cgroups", path="/job")
+        rates = job(stream.until(lambda sample: job(sample)["read_bytes_per_second"]))
+        stream.close()
+        written[name] = rates["write_bytes_per_second"] / rates["read_bytes_per_second"]
+    assert written == approx(dict.fromkeys(STACKS, 10), rel=0.001)
+
+
+def test_a_file_system_is_read_only_if_no_mount_can_write(hwtop, machine):
+    mounts = """\
+        20 30 0:20 / /run rw - tmpfs listed-before-its-parent rw
+        30 1 8:0 /@ / ro - btrfs root rw
+        31 30 8:0 /@var /var rw - btrfs root rw
+        32 30 8:1 / /failed rw - ext4 failed ro,errors=remount-ro
+        33 30 8:2 / /emergency rw - ext4 emergency rw,errors=remount-ro,emergency_ro
+        34 30 8:3 / /healthy rw - ext4 healthy rw,errors=remount-ro
+        35 30 8:4 / /view ro - xfs twice rw
+        36 30 8:4 / /data rw - xfs twice rw
+        37 30 8:5 / /only ro - xfs only rw
+        38 30 8:6 / /first rw - xfs covered rw
+        39 30 8:6 / /second rw - xfs covered rw
+        40 38 8:7 / /first rw - xfs cover rw
+        41 30 8:8 / /mnt/old rw - xfs hidden rw
+        42 41 8:9 / /mnt/old/deeper rw - xfs hidden-too rw
+        43 30 8:10 / /mnt rw - xfs above rw
+    """
+    machine.write("proc/self/mountinfo", textwrap.dedent(mounts))
+    for line in mounts.strip().splitlines():
+        (machine.root / line.split()[4][1:]).mkdir(parents=True, exist_ok=True)
+    sample = hwtop.sample("--sysroot", machine.root, "--tables", "filesystems")
+    assert {fs["device"]: (fs["mount_point"], fs["read_only"]) for fs in sample["filesystems"]} == {
+        "listed-before-its-parent": ("/run", False),
+        "root": ("/", False),
+        "failed": ("/failed", True),
+        "emergency": ("/emergency", True),
+        "healthy": ("/healthy", False),
+        "twice": ("/data", False),
+        "only": ("/only", True),
+        "covered": ("/second", False),
+        "cover": ("/first", False),
+        "above": ("/mnt", False),
+    }

@@ -253,6 +253,20 @@ bool identify_crio(struct name_lookup *lookup)
 
 #define TASKS "io.containerd.runtime.v2.task"
 
+/*
+ * A shim runs in the bundle of its first container, beside the other bundles. That finds the state
+ * folder of any containerd.
+ */
+static bool search_beside_shim(struct name_lookup *lookup)
+{
+    char link[32], bundle[PATH_MAX];
+    link_read(lookup->ctx->root->proc, FORMAT(link, "%d/cwd", lookup->oldest.ppid), bundle,
+              sizeof bundle);
+    return strstr(bundle, "/io.containerd.runtime.") &&
+           search_source(lookup, read_bundle_config, "%.*s%s/config.json",
+                         (int)(path_leaf(bundle) - bundle), bundle, lookup->id);
+}
+
 static bool search_bundles(struct name_lookup *lookup)
 {
     /* With the cgroupfs driver, the parent cgroup is named after the containerd namespace. */
@@ -260,17 +274,19 @@ static bool search_bundles(struct name_lookup *lookup)
     FORMAT(above, "%.*s", (int)MAX(path_leaf(lookup->path) - lookup->path - 1, 0), lookup->path);
     const char *folder = runtimes[RUNTIME_CONTAINERD].folder;
     const char *const places[][2] = {{folder, "k8s.io"},
-                                     {"run/k3s/containerd", "k8s.io"},
+                                     {"run/k3s/containerd", "k8s.io"}, /* RKE2 too */
+                                     {"run/k0s/containerd", "k8s.io"},
+                                     {"var/snap/microk8s/common/run/containerd", "k8s.io"},
+                                     {"var/snap/k8s/common/run/containerd", "k8s.io"},
                                      {folder, "default"},
                                      {folder, path_leaf(above)}};
-    array_each(place, places) {
-        if (search_source(lookup, read_bundle_config, "/%s/" TASKS "/%s/%s/config.json",
-                          (*place)[0], (*place)[1], lookup->id)) {
-            lookup->runtime = &runtimes[RUNTIME_CONTAINERD];
-            return true;
-        }
-    }
-    return false;
+    bool found = search_beside_shim(lookup);
+    for (size_t i = 0; i < COUNT_OF(places) && !found; i++)
+        found = search_source(lookup, read_bundle_config, "/%s/" TASKS "/%s/%s/config.json",
+                              places[i][0], places[i][1], lookup->id);
+    if (found)
+        lookup->runtime = &runtimes[RUNTIME_CONTAINERD];
+    return found;
 }
 
 bool identify_containerd(struct name_lookup *lookup)
@@ -283,6 +299,39 @@ bool identify_any(struct name_lookup *lookup)
     if (strstr(lookup->path, "kubepods"))
         return search_bundles(lookup) || identify_docker(lookup) || search_kubelet(lookup);
     return identify_docker(lookup) || search_bundles(lookup);
+}
+
+/* The oldest process's command line. NULL if it is still to be read, and empty without a process.
+ */
+static const char *oldest_command(struct name_lookup *lookup)
+{
+    const struct row *oldest =
+        table_find_id(sample_latest(lookup->ctx, &process_spec), (uint64_t)lookup->oldest.pid);
+    lookup->pending = oldest && !row_has(oldest, PROCESS_COMMAND);
+    return lookup->pending ? NULL : oldest ? row_string(oldest, PROCESS_COMMAND) : "";
+}
+
+/* People know a job by its number, which its step daemons show: "slurmstepd: [123.batch]". */
+bool identify_slurm(struct name_lookup *lookup)
+{
+    const char *at = oldest_command(lookup);
+    uint64_t job;
+    if (at && scan_literal(&at, "slurmstepd: [") && scan_u64(&at, &job))
+        lookup->found.of[IDENTITY_NAME] = xformat("job_%llu", (unsigned long long)job);
+    return at != NULL;
+}
+
+/* "kvm -id 100 -name web,debug-threads=on", or "-name guest=web" */
+bool identify_qemu(struct name_lookup *lookup)
+{
+    const char *command = oldest_command(lookup);
+    const char *name = command ? strstr(command, " -name ") : NULL;
+    if (name && scan_literal(&name, "-name ")) {
+        scan_literal(&name, "guest=");
+        int length = (int)MIN(strcspn(name, ", "), ID_SIZE);
+        lookup->found.of[IDENTITY_NAME] = length ? xformat("%.*s", length, name) : NULL;
+    }
+    return command != NULL;
 }
 
 /*

@@ -25,6 +25,9 @@ bool identify_docker(struct name_lookup *lookup);
 bool identify_podman(struct name_lookup *lookup);
 bool identify_crio(struct name_lookup *lookup);
 bool identify_containerd(struct name_lookup *lookup);
+/* These two take the name from a command line. If that has none, the id is the name. */
+bool identify_slurm(struct name_lookup *lookup);
+bool identify_qemu(struct name_lookup *lookup);
 /* For a cgroup that is named by a bare id, as both Docker and containerd can do. */
 bool identify_any(struct name_lookup *lookup);
 /* For a container that was detected by its init process. It always finds a name. */

@@ -21,6 +21,10 @@ const struct runtime runtimes[RUNTIME_COUNT] = {
     [RUNTIME_NSPAWN] = {"nspawn"},
     [RUNTIME_APPTAINER] = {"apptainer"},
     [RUNTIME_SLURM] = {"slurm"},
+    [RUNTIME_PROXMOX] = {"proxmox"},
+    [RUNTIME_FIRECRACKER] = {"firecracker"},
+    [RUNTIME_VMSPAWN] = {"vmspawn"},
+    [RUNTIME_CRUN] = {"crun"},
     [RUNTIME_UNKNOWN] = {"unknown"},
 };
 
@@ -36,6 +40,17 @@ void explain_names_denied(const char *socket_group, struct reason *reason)
                           "container names need root, or the right to use the runtime's socket");
 }
 
+static bool is_number(const char *id)
+{
+    return !id[strspn(id, "0123456789")];
+}
+
+/* From Slurm 26.05, a job's cgroup is named by its SLUID: an s, and 13 digits in base 32. */
+static bool is_sluid(const char *id)
+{
+    return strlen(id) == 14 && strspn(id + 1, "0123456789ABCDEFGHJKMNPQRSTVWXYZ") == 13;
+}
+
 /* The first pattern that fits is used. */
 static const struct cgroup_pattern patterns[] = {
     {RUNTIME(DOCKER), "docker-", "", .hex_id = true, .identify = identify_docker},
@@ -44,6 +59,8 @@ static const struct cgroup_pattern patterns[] = {
     {RUNTIME(CRIO), "crio-", "", .hex_id = true, .identify = identify_crio},
     {RUNTIME(CONTAINERD), "cri-containerd-", "", .hex_id = true, .identify = identify_containerd},
     {RUNTIME(CONTAINERD), "nerdctl-", "", .hex_id = true, .identify = identify_containerd},
+    {RUNTIME(CONTAINERD), "kata_", "", .hex_id = true, .identify = identify_any},
+    {NULL, "", "", "/kata_overhead", .hex_id = true}, /* the helpers of a Kata pod */
     {NULL, "", "", "/libpod_parent", .hex_id = true}, /* a Podman pod */
     {RUNTIME(CONTAINERD), "", "", "kubepods", .hex_id = true, .identify = identify_any},
     {RUNTIME(DOCKER), "", "", "/docker", .hex_id = true, .identify = identify_any},
@@ -52,18 +69,27 @@ static const struct cgroup_pattern patterns[] = {
     {RUNTIME(LXC), "machine-lxc-", ""},
     {RUNTIME(LIBVIRT), "machine-qemu-", ""},
     {RUNTIME(LIBVIRT), "qemu-", ".libvirt-qemu"},
+    {RUNTIME(LIBVIRT), "machine-ch-", ""},
+    {RUNTIME(LIBVIRT), "ch-", ".libvirt-ch"},
+    {RUNTIME(LXC), "lxc-", ".libvirt-lxc"},
+    {RUNTIME(VMSPAWN), "systemd-vmspawn@", ".service"},
     {RUNTIME(NSPAWN), "systemd-nspawn@", ".service"},
     {RUNTIME(NSPAWN), "machine-", ".scope"},
     {RUNTIME(APPTAINER), "apptainer-", ".scope"},
     {RUNTIME(RUNC), "runc-", ".scope"},
+    {RUNTIME(CRUN), "crun-", ".scope"},
     {RUNTIME(SLURM), "job_", "", "slurm", .whole_name = true},
+    {RUNTIME(SLURM), "s", "", "slurm", .is_id = is_sluid, .whole_name = true,
+     .identify = identify_slurm},
 };
 
-/* Containers that are recognised by their parent: old LXC, Apptainer, and newer Slurm. */
+/* Containers and virtual machines that are recognised by their parent. */
 static const struct cgroup_pattern parent_patterns[] = {
     {RUNTIME(LXC), "", "", "/lxc"},
     {RUNTIME(APPTAINER), "", "", "/apptainer"},
-    {RUNTIME(SLURM), "s", "", "slurmstepd.scope", .whole_name = true},
+    {RUNTIME(LXC), "", "", "/lxc.payload"},
+    {RUNTIME(PROXMOX), "", ".scope", "/qemu.slice", .is_id = is_number, .identify = identify_qemu},
+    {RUNTIME(FIRECRACKER), "", "", "/firecracker"},
 };
 
 /*
@@ -98,7 +124,7 @@ static bool fits(const struct cgroup_pattern *pattern, const char *leaf, char id
        strlen(!*pattern->suffix && ends_with(id, ".scope") ? ".scope" : pattern->suffix)] = '\0';
     if (pattern->hex_id)
         return strlen(id) == HEX_ID_LENGTH && strspn(id, "0123456789abcdef") == HEX_ID_LENGTH;
-    return *id;
+    return *id && (!pattern->is_id || pattern->is_id(id));
 }
 
 const struct cgroup_pattern *match_container_path(const char *path, char id[ID_SIZE])
@@ -110,7 +136,7 @@ const struct cgroup_pattern *match_container_path(const char *path, char id[ID_S
         if (fits(pattern, leaf, id) && (!pattern->below || strstr(above, pattern->below)))
             return pattern->runtime ? pattern : NULL;
     array_each(pattern, parent_patterns) {
-        if (ends_with(above, pattern->below) && fits(pattern, leaf, id) && !equals(leaf, "system"))
+        if (ends_with(above, pattern->below) && fits(pattern, leaf, id))
             return pattern;
     }
     return NULL;

@@ -16,6 +16,10 @@ enum runtime_id {
     RUNTIME_NSPAWN,
     RUNTIME_APPTAINER,
     RUNTIME_SLURM,
+    RUNTIME_PROXMOX,
+    RUNTIME_FIRECRACKER,
+    RUNTIME_VMSPAWN,
+    RUNTIME_CRUN,
     RUNTIME_UNKNOWN,
     RUNTIME_COUNT
 };
@@ -44,6 +48,7 @@ struct cgroup_pattern {
     const char *below; /* if set, the parent's path must contain this */
     bool hex_id;       /* the id is 64 hexadecimal digits; otherwise the id is also the name */
     bool whole_name;   /* the prefix is part of the id */
+    bool (*is_id)(const char *id);                /* if set, only such an id fits */
     bool (*identify)(struct name_lookup *lookup); /* NULL if the path already gives the name */
 };
 
