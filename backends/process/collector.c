@@ -294,7 +294,7 @@ static void sample_processes(void *memory, struct sample_context *ctx)
     collector->cpu_count = (int64_t)system_value(ctx->snapshot, "cpu_count").number;
     collector->scheduling = sample_begin(ctx, &process_scheduling_spec);
     collector->swap_in_use = value_or(system_value(ctx->snapshot, "swap_used_bytes"), 1) > 0;
-    collector->has_huge_pages = value_or(system_value(ctx->snapshot, "huge_pages"), 0) > 0;
+    collector->has_huge_pages = value_or(system_value(ctx->snapshot, "huge_pages_bytes"), 0) > 0;
 
     if (sample_due(ctx, &collector->hidepid_checked_ns, HIDEPID_PERIOD))
         hidepid_check(ctx->root, &collector->hidepid);
