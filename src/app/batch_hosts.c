@@ -2,6 +2,7 @@
 #include "app/host_plan.h"
 #include "app/run.h"
 #include "app/signals.h"
+#include "findings/hosts/host_findings.h"
 #include "sink/alert/alert_sink.h"
 #include "sink/check_hosts.h"
 #include "sink/progress.h"
@@ -27,6 +28,7 @@ struct batch {
     struct host_set *set;
     VECTOR(struct member) members;
     pollfd_vector own_fds, fds; /* the whole run's; and all that are polled */
+    struct host_findings *findings;
     struct progress progress;
     int64_t deadline_ns;        /* until then, hosts that were lost may come back; 0 for no end */
     bool has_matched;           /* a sample of some host has had what the filter names */
@@ -66,9 +68,13 @@ static void follow_host(struct batch *batch, struct member *member)
     member->is_done = member->status != 0;
 }
 
-static void give_sample(struct batch *batch, struct member *member, struct snapshot *snapshot)
+static void give_sample(struct batch *batch, struct member *member, struct snapshot *sample)
 {
     struct run_plan *plan = &member->plan.plan;
+    plan->context.taken_ns = batch->set->is_finite ? sample->wall_ns : clock_ns(CLOCK_REALTIME);
+    struct snapshot *snapshot =
+        host_findings_add(batch->findings, (size_t)(member - batch->members.items),
+                          member->host->name, sample, plan->context.taken_ns);
     if (!batch->has_matched) {
         batch->has_matched = run_filter_matches(plan, snapshot, false);
         snapshot_unref(batch->unmatched);
@@ -79,6 +85,7 @@ static void give_sample(struct batch *batch, struct member *member, struct snaps
         member->is_done |= run_take_sample(plan, snapshot);
     batch->whole->context.samples++;
     progress_update(&batch->progress, snapshot);
+    snapshot_unref(snapshot);
 }
 
 static void take_live_sample(struct batch *batch, struct member *member)
@@ -355,10 +362,12 @@ int run_batch_across_hosts(struct run_plan *whole)
         vector_push(&batch.members, (struct member){host});
     if (plan_shows_progress(whole))
         batch.progress = progress_begin("reading the recordings:", whole->source);
+    batch.findings = host_findings_new(&whole->app->settings.thresholds, batch.members.count);
     batch.deadline_ns = planned_end_ns(whole);
     loop(&batch);
     status = finish(&batch);
 
+    host_findings_free(batch.findings);
     snapshot_unref(batch.unmatched);
     vector_each(member, &batch.members)
         snapshot_unref(member->ahead);

@@ -17,7 +17,6 @@
 #include "source/live.h"
 #include "source/recorded_hosts.h"
 #include "source/stream.h"
-#include "util/unicode.h"
 
 #define DEFAULT_REWIND_SIZE (UINT64_C(8) << 20)
 /* How long --bundle samples when nothing else ends the run. Findings need about this long. */
@@ -303,11 +302,9 @@ static bool add_shared_sinks(struct run_plan *plan, struct buffer *problem)
     if (!trial)
         return false;
     trial->ops->finish(trial, RUN_EMPTY, problem);
-    plan->output = shared_output_new(&plan->context, plan->app->options->output);
+    plan->output = shared_output_new(&plan->context, plan->app->options->output, &plan->print,
+                                     plan->app->hosts);
     vector_insert(&plan->sinks, 0, &plan->output->output.sink);
-    vector_each(host, &plan->app->hosts->hosts)
-        plan->output->print.host_width =
-            MAX(plan->output->print.host_width, display_width(host->name, plan->print.ascii));
     return true;
 }
 

@@ -70,13 +70,18 @@ static void evaluate_rules(struct rule_engine *engine, const struct snapshot *sn
     engine->is_first_evaluation = false;
 }
 
-static void reset(struct rule_engine *engine)
+void evaluation_forget_alerts(struct evaluation *evaluation)
 {
-    vector_each(alert, &engine->evaluation.alerts) {
+    vector_each(alert, &evaluation->alerts) {
         row_unref(alert->finding);
         row_unref(alert->closing);
     }
-    engine->evaluation.alerts.count = 0;
+    evaluation->alerts.count = 0;
+}
+
+static void reset(struct rule_engine *engine)
+{
+    evaluation_forget_alerts(&engine->evaluation);
     engine->evaluation.findings_changed = engine->is_first_evaluation = true;
     engine->evaluation.over_limit = NULL;
     snapshot_unref(engine->base);
@@ -237,17 +242,32 @@ int64_t rules_window_ns(const struct rule_engine *engine, const struct snapshot 
     return longest;
 }
 
-struct rule_engine *rule_engine_new(const struct thresholds *thresholds)
+void evaluation_set_thresholds(struct evaluation *evaluation, const struct thresholds *thresholds)
 {
-    struct rule_engine *engine = xcalloc(1, sizeof *engine);
-    struct thresholds *own = &engine->evaluation.thresholds;
-    engine->fingerprint = thresholds_fingerprint(thresholds);
+    struct thresholds *own = &evaluation->thresholds;
     *own = *thresholds;
     own->clear_after_ns = own->clear_after_ns ? own->clear_after_ns : DEFAULT_CLEAR_TIME;
     for (size_t i = 0; i < rule_count; i++) {
         own->of[i].value = own->of[i].value != 0 ? own->of[i].value : rules[i].threshold;
         own->of[i].after_ns = own->of[i].after_ns ? own->of[i].after_ns : rules[i].after_ns;
     }
+}
+
+void evaluation_free(struct evaluation *evaluation)
+{
+    evaluation_forget_alerts(evaluation);
+    vector_free(&evaluation->alerts);
+    array_each(cache, evaluation->row_caches) {
+        vector_free(&cache->all);
+        vector_free(&cache->changed);
+    }
+}
+
+struct rule_engine *rule_engine_new(const struct thresholds *thresholds)
+{
+    struct rule_engine *engine = xcalloc(1, sizeof *engine);
+    engine->fingerprint = thresholds_fingerprint(thresholds);
+    evaluation_set_thresholds(&engine->evaluation, thresholds);
     return engine;
 }
 
@@ -256,11 +276,7 @@ void rule_engine_free(struct rule_engine *engine)
     if (!engine)
         return;
     reset(engine);
-    vector_free(&engine->evaluation.alerts);
-    array_each(cache, engine->evaluation.row_caches) {
-        vector_free(&cache->all);
-        vector_free(&cache->changed);
-    }
+    evaluation_free(&engine->evaluation);
     table_unref(engine->findings);
     table_unref(engine->fingerprint_table);
     free(engine);

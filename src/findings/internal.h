@@ -1,4 +1,4 @@
-/* The engine's state, shared by engine.c, alert_state.c and rule_api.c. */
+/* The engine's state, shared by engine.c, alert_state.c, rule_api.c and hosts/. */
 #pragma once
 
 #include "findings/rule_api.h"
@@ -71,6 +71,11 @@ static inline int64_t clear_after_ns(const struct evaluation *evaluation, const 
 {
     return MAX(rule->clear_after_ns, evaluation->thresholds.clear_after_ns);
 }
+
+/* For a zeroed evaluation. It fills in the defaults. */
+void evaluation_set_thresholds(struct evaluation *evaluation, const struct thresholds *thresholds);
+void evaluation_forget_alerts(struct evaluation *evaluation);
+void evaluation_free(struct evaluation *evaluation);
 
 /* Called after all rules have run. Returns whether the state is still needed. */
 bool alert_update(struct evaluation *evaluation, struct alert_state *alert);

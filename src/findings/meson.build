@@ -10,4 +10,5 @@ sources += files(
 )
 
 subdir('rules')
+subdir('hosts')
 subdir('incidents')

@@ -75,6 +75,27 @@ static void add_idle_groups(struct writer *writer, const struct stack_groups *gr
     }
 }
 
+static void add_first_line(struct writer *writer, const struct stack_groups *groups,
+                           int64_t wall_ns, const char *where)
+{
+    char time[TIME_TEXT_SIZE];
+    int64_t read_ns = wall_ns - (int64_t)(CLAMP(groups->age_seconds, 0, 1e9) * 1e9);
+    buffer_printf(&writer->line, "%s  %s  %zu thread%s of %zu process%s, innermost frame first",
+                  format_zoned(time, read_ns), where, groups->threads.count,
+                  groups->threads.count == 1 ? "" : "s", groups->processes,
+                  groups->processes == 1 ? "" : "es");
+    end_line(writer);
+}
+
+static void add_groups(struct writer *writer, const struct stack_groups *groups, bool unfolds_idle)
+{
+    vector_each(group, &groups->all)
+        if (group->class != GROUP_IDLE || unfolds_idle)
+            add_group(writer, group);
+    if (groups->idle_threads && !unfolds_idle)
+        add_idle_groups(writer, groups);
+}
+
 void print_stacks_text(const struct snapshot *snapshot, const struct filter *filter,
                        struct stacks_style style, struct buffer *out)
 {
@@ -83,25 +104,35 @@ void print_stacks_text(const struct snapshot *snapshot, const struct filter *fil
     struct writer writer = {out, .ascii = style.ascii};
     struct stack_groups groups = {0};
     struct view view = {0};
-    char time[TIME_TEXT_SIZE];
     view_build(&view, snapshot, &(struct query){relation, filter});
     stack_groups_build(&groups, &view, false);
 
-    int64_t read_ns = snapshot->wall_ns - (int64_t)(CLAMP(groups.age_seconds, 0, 1e9) * 1e9);
-    buffer_printf(&writer.line, "%s  %s  %zu thread%s of %zu process%s, innermost frame first",
-                  format_zoned(time, read_ns),
-                  text_or(system_value(snapshot, "hostname").text, "-"), groups.threads.count,
-                  groups.threads.count == 1 ? "" : "s", groups.processes,
-                  groups.processes == 1 ? "" : "es");
-    end_line(&writer);
+    add_first_line(&writer, &groups, snapshot->wall_ns,
+                   text_or(system_value(snapshot, "hostname").text, "-"));
     add_note(&writer, "", table ? table_reason_sentence(table, WHOLE_TABLE) : "not collected");
-    vector_each(group, &groups.all)
-        if (group->class != GROUP_IDLE || style.unfolds_idle)
-            add_group(&writer, group);
-    if (groups.idle_threads && !style.unfolds_idle)
-        add_idle_groups(&writer, &groups);
+    add_groups(&writer, &groups, style.unfolds_idle);
 
     stack_groups_free(&groups);
     view_free(&view);
+    buffer_free(&writer.line);
+}
+
+void print_stacks_across_hosts(const struct stack_groups *groups,
+                               const struct hosts_heading *heading, struct stacks_style style,
+                               struct buffer *out)
+{
+    struct writer writer = {out, .ascii = style.ascii};
+    char where[2 * NUMBER_SIZE];
+    FORMAT(where, "%zu of %zu host%s", heading->hosts, heading->all_hosts,
+           heading->all_hosts == 1 ? "" : "s");
+    add_first_line(&writer, groups, heading->wall_ns, where);
+    vector_each(note, &heading->notes)
+        add_note(&writer, "", *note);
+    vector_each(verdict, &heading->verdicts) {
+        end_line(&writer);
+        buffer_add_string(&writer.line, *verdict);
+        end_line(&writer);
+    }
+    add_groups(&writer, groups, style.unfolds_idle);
     buffer_free(&writer.line);
 }

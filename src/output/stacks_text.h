@@ -1,7 +1,7 @@
 /* The text of --stacks: one entry for each group of equal stacks. */
 #pragma once
 
-#include "query/filter.h"
+#include "query/stack_groups.h"
 
 struct stacks_style {
     bool ascii;
@@ -10,3 +10,13 @@ struct stacks_style {
 
 void print_stacks_text(const struct snapshot *snapshot, const struct filter *filter,
                        struct stacks_style style, struct buffer *out);
+
+struct hosts_heading {
+    int64_t wall_ns;         /* of the latest snapshot */
+    size_t hosts, all_hosts; /* those that have stacks, and those in the host set */
+    string_vector notes, verdicts;
+};
+
+void print_stacks_across_hosts(const struct stack_groups *groups,
+                               const struct hosts_heading *heading, struct stacks_style style,
+                               struct buffer *out);

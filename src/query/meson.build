@@ -6,6 +6,7 @@ sources += files(
   'filter.c',
   'flame.c',
   'job_time.c',
+  'launches.c',
   'name_pattern.c',
   'profile_functions.c',
   'quantity.c',

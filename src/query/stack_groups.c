@@ -3,6 +3,7 @@
 #include <ctype.h>
 
 #include "query/flame.h"
+#include "query/launches.h"
 
 /* A native thread with more frames of real work than this is waiting in the middle of a task. */
 #define IDLE_DEPTH 2
@@ -47,7 +48,7 @@ void stack_split(const char *stack, size_t length, frame_vector *frames)
     }
 }
 
-static const struct shown_frame *innermost(const frame_vector *frames, enum frame_kind kind)
+static const struct shown_frame *innermost(const frame_vector *frames, enum stack_frame_kind kind)
 {
     vector_each(frame, frames)
         if (frame->kind == kind)
@@ -73,7 +74,7 @@ static uint64_t group_id(const struct grouped_thread *thread, frame_vector *fram
     uint64_t id = hash_bytes(thread->stack, compared_length(thread, frames));
     array_each(fact, facts)
         id = id * 31 + hash_string(*fact);
-    return id * 2 + (thread->pid == thread->tid);
+    return (id ^ thread->job) * 2 + (thread->pid == thread->tid);
 }
 
 static struct value value_at(const struct view *view, size_t line, const char *name)
@@ -109,18 +110,24 @@ static struct grouped_thread thread_at(const struct view *view, size_t line)
     };
 }
 
+static int compare_places(const void *left, const void *right)
+{
+    const struct grouped_thread *a = left, *b = right;
+    return a->host_index != b->host_index ? COMPARE(a->host_index, b->host_index)
+           : a->pid != b->pid             ? COMPARE(a->pid, b->pid)
+                                          : COMPARE(a->tid, b->tid);
+}
+
 static int compare_threads(const void *left, const void *right)
 {
     const struct grouped_thread *a = left, *b = right;
-    return a->group_id != b->group_id ? COMPARE(a->group_id, b->group_id)
-           : a->pid != b->pid         ? COMPARE(a->pid, b->pid)
-                                      : COMPARE(a->tid, b->tid);
+    return a->group_id != b->group_id ? COMPARE(a->group_id, b->group_id) : compare_places(a, b);
 }
 
 static void add_member(struct stack_group *group, const struct grouped_thread *thread)
 {
     const char *first = group->threads->stack, *stack = thread->stack;
-    group->processes += !group->count || thread->pid != thread[-1].pid;
+    group->processes += !group->count || !in_same_process(thread - 1, thread);
     group->count++;
     if (equals(first, stack))
         return;
@@ -217,6 +224,7 @@ static bool is_outnumbered(const struct stack_groups *groups, const struct stack
 {
     vector_each(other, &groups->all)
         if (other->count > group->count && is_main(other) &&
+            other->threads->job == group->threads->job &&
             (other->threads->rank == NO_RANK) == (group->threads->rank == NO_RANK) &&
             equals(other->threads->title, group->threads->title))
             return true;
@@ -245,36 +253,35 @@ static int compare_groups(const void *left, const void *right)
         return first->rank == NO_RANK ? 1 : -1;
     if (a->count != b->count)
         return a->class == GROUP_IDLE ? COMPARE(b->count, a->count) : COMPARE(a->count, b->count);
-    return first->pid != second->pid ? COMPARE(first->pid, second->pid)
-                                     : COMPARE(first->tid, second->tid);
+    return compare_places(first, second);
 }
 
-static void set_ages(struct stack_groups *groups, const struct snapshot *snapshot)
+static double table_age_seconds(const struct snapshot *snapshot)
 {
     const struct table *table = snapshot_table(snapshot, "thread_stacks");
-    double newest = groups->threads.count ? groups->threads.items->older_seconds : 0;
-    vector_each(thread, &groups->threads)
-        newest = MIN(newest, thread->older_seconds);
-    vector_each(thread, &groups->threads)
-        thread->older_seconds -= newest;
-    groups->age_seconds = table ? newest + to_seconds(snapshot->time_ns - table->time_ns) : 0;
+    return table ? to_seconds(snapshot->time_ns - table->time_ns) : 0;
 }
 
-void stack_groups_build(struct stack_groups *groups, const struct view *view, bool only_waited)
+static void set_ages(struct stack_groups *groups)
+{
+    groups->age_seconds = groups->threads.count ? groups->threads.items->older_seconds : 0;
+    vector_each(thread, &groups->threads)
+        groups->age_seconds = MIN(groups->age_seconds, thread->older_seconds);
+    vector_each(thread, &groups->threads)
+        thread->older_seconds -= groups->age_seconds;
+}
+
+static void group_threads(struct stack_groups *groups)
 {
     frame_vector frames = {0};
-    int_vector pids = {0};
-    groups->threads.count = groups->all.count = groups->idle_threads = 0;
-    for (size_t line = 0; line < view->lines.count; line++) {
-        struct grouped_thread thread = thread_at(view, line);
-        if (only_waited && !(thread.waited_seconds > 0))
-            continue;
-        thread.group_id = group_id(&thread, &frames);
-        vector_push(&groups->threads, thread);
-        if (!ints_contain(&pids, thread.pid))
-            vector_push(&pids, thread.pid);
+    groups->all.count = groups->idle_threads = groups->processes = 0;
+    set_ages(groups);
+    vector_sort(&groups->threads, compare_places);
+    vector_each(thread, &groups->threads) {
+        thread->group_id = group_id(thread, &frames);
+        groups->processes +=
+            thread == groups->threads.items || !in_same_process(thread - 1, thread);
     }
-    set_ages(groups, view->snapshot);
     vector_sort(&groups->threads, compare_threads);
     struct stack_group *last = NULL;
     vector_each(thread, &groups->threads) {
@@ -289,9 +296,70 @@ void stack_groups_build(struct stack_groups *groups, const struct view *view, bo
         groups->idle_threads += group->class == GROUP_IDLE ? group->count : 0;
     }
     vector_sort(&groups->all, compare_groups);
-    groups->processes = pids.count;
     vector_free(&frames);
-    vector_free(&pids);
+}
+
+void stack_groups_build(struct stack_groups *groups, const struct view *view, bool only_waited)
+{
+    groups->threads.count = 0;
+    for (size_t line = 0; line < view->lines.count; line++) {
+        struct grouped_thread thread = thread_at(view, line);
+        if (!only_waited || thread.waited_seconds > 0)
+            vector_push(&groups->threads, thread);
+    }
+    group_threads(groups);
+    groups->age_seconds += table_age_seconds(view->snapshot);
+}
+
+static int compare_launched(const void *left, const void *right)
+{
+    const struct launched_rank *a = left, *b = right;
+    return a->host != b->host ? COMPARE(a->host, b->host) : COMPARE(a->pid, b->pid);
+}
+
+static void find_jobs(struct stack_groups *groups, const struct host_view *views)
+{
+    launched_rank_vector ranks = {0};
+    vector_sort(&groups->threads, compare_places);
+    vector_each(thread, &groups->threads) {
+        const struct host_view *its = &views[thread->host_index];
+        struct launched_rank rank = {thread->host_index, thread->pid, thread->rank};
+        if (thread->rank == NO_RANK ||
+            (ranks.count && !compare_launched(&ranks.items[ranks.count - 1], &rank)))
+            continue;
+        rank_read_launch(&rank, its->view.snapshot, its->taken_ns);
+        vector_push(&ranks, rank);
+    }
+    ranks_join(&ranks);
+    vector_sort(&ranks, compare_launched);
+    vector_each(thread, &groups->threads) {
+        struct launched_rank wanted = {thread->host_index, thread->pid};
+        const struct launched_rank *rank = vector_search(&ranks, &wanted, compare_launched);
+        thread->job = rank ? rank->job : 0;
+        thread->world_size = rank ? rank->world_size : 0;
+    }
+    vector_free(&ranks);
+}
+
+void stack_groups_build_across(struct stack_groups *groups, const struct host_view *views,
+                               size_t count)
+{
+    int64_t latest_ns = 0;
+    groups->threads.count = 0;
+    for (size_t i = 0; i < count; i++)
+        latest_ns = MAX(latest_ns, views[i].taken_ns);
+    for (size_t i = 0; i < count; i++) {
+        const struct view *view = &views[i].view;
+        double age = table_age_seconds(view->snapshot) + to_seconds(latest_ns - views[i].taken_ns);
+        for (size_t line = 0; line < view->lines.count; line++) {
+            struct grouped_thread *thread = vector_push(&groups->threads, thread_at(view, line));
+            thread->host = views[i].host;
+            thread->host_index = i;
+            thread->older_seconds += age;
+        }
+    }
+    find_jobs(groups, views);
+    group_threads(groups);
 }
 
 void stack_groups_free(struct stack_groups *groups)

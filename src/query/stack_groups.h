@@ -14,7 +14,18 @@ struct grouped_thread {
     bool holds_gil;
     double waited_seconds; /* 0 if it is unknown */
     double older_seconds;  /* how long before the newest of all the stacks this one was read */
+
+    /* Across hosts; otherwise NULL and 0. */
+    const char *host;
+    size_t host_index;
+    uint64_t job; /* these two are as in `struct launched_rank` */
+    int world_size;
 };
+
+static inline bool in_same_process(const struct grouped_thread *a, const struct grouped_thread *b)
+{
+    return a->pid == b->pid && a->host_index == b->host_index;
+}
 
 /* Groups are sorted in this order. */
 enum group_class {
@@ -29,7 +40,7 @@ enum group_class {
 struct stack_group {
     uint64_t id; /* the same in every snapshot */
     enum group_class class;
-    const struct grouped_thread *threads; /* by pid and tid */
+    const struct grouped_thread *threads; /* by host, pid and tid */
     size_t count, processes;
     /*
      * How many bytes of the stack all threads share. Running threads are grouped by their Python
@@ -49,9 +60,19 @@ struct stack_groups {
 
 /* With `only_waited`, only threads that have not run between two readings are taken. */
 void stack_groups_build(struct stack_groups *groups, const struct view *view, bool only_waited);
+
+struct host_view {
+    const char *host;
+    struct view view;
+    int64_t taken_ns; /* the time of its snapshot, on a clock that all hosts share */
+};
+
+/* The ranks of different jobs are never in one group. The age is that at the latest `taken_ns`. */
+void stack_groups_build_across(struct stack_groups *groups, const struct host_view *views,
+                               size_t count);
 void stack_groups_free(struct stack_groups *groups);
 
-enum frame_kind {
+enum stack_frame_kind {
     FRAME_NATIVE,
     FRAME_PYTHON,
     FRAME_KERNEL
@@ -60,7 +81,7 @@ enum frame_kind {
 struct shown_frame {
     const char *name; /* has `length` bytes and no NUL; excludes KERNEL_MARK */
     int length;
-    enum frame_kind kind;
+    enum stack_frame_kind kind;
 };
 
 typedef VECTOR(struct shown_frame) frame_vector;

@@ -38,15 +38,31 @@ static void add_processes(struct buffer *out, const struct stack_group *group, b
 {
     int_vector numbers = {0};
     for (const struct grouped_thread *at = group->threads; at < group->threads + group->count; at++)
-        if (at == group->threads || at->pid != at[-1].pid)
+        if (at == group->threads || !in_same_process(at - 1, at))
             vector_push(&numbers, by_rank ? at->rank : at->pid);
     add_numbers(out, by_rank ? "rank" : "pid", &numbers);
+}
+
+static bool spans_hosts(const struct stack_group *group)
+{
+    return group->threads->host_index != group->threads[group->count - 1].host_index;
+}
+
+static void add_hosts(struct buffer *out, const struct stack_group *group)
+{
+    for (const struct grouped_thread *at = group->threads; at < group->threads + group->count; at++)
+        if (at->host && (at == group->threads || at->host_index != at[-1].host_index))
+            buffer_printf(out, "%s%s", at == group->threads ? " on " : ",", at->host);
 }
 
 void stack_label_threads(struct buffer *out, const struct stack_group *group)
 {
     const struct grouped_thread *first = group->threads;
-    add_processes(out, group, all_have_ranks(group));
+    if (spans_hosts(group) && !all_have_ranks(group))
+        buffer_printf(out, "%zu processes", group->processes);
+    else
+        add_processes(out, group, all_have_ranks(group));
+    add_hosts(out, group);
     if (first->pid == first->tid) {
         buffer_add_string(out, ", main thread");
         return;
@@ -67,6 +83,8 @@ void stack_label_processes(struct buffer *out, const struct stack_group *group)
     const struct grouped_thread *first = group->threads;
     int_vector tids = {0};
     buffer_add_string(out, *first->title ? first->title : "-");
+    if (spans_hosts(group))
+        return;
     if (all_have_ranks(group)) {
         buffer_add_string(out, ", ");
         add_processes(out, group, false);

@@ -7,9 +7,10 @@
 
 /* Each of these adds to `out`, and may add nothing. The text is not yet safe for a terminal. */
 
-/* "ranks 0-2, main thread" or "pid 42, 8 threads worker" */
+/* "ranks 0-2, main thread", "ranks 0-3 on a,b, main thread" or "pid 42, 8 threads worker" */
 void stack_label_threads(struct buffer *out, const struct stack_group *group);
-/* "train.py, pids 41-43", with the thread ids of a small group. */
+/* "train.py, pids 41-43", with the thread ids of a small group. Of several hosts, only the title.
+ */
 void stack_label_processes(struct buffer *out, const struct stack_group *group);
 /* "waits on /data/shard in read", or "running, holds the GIL" */
 void stack_label_activity(struct buffer *out, const struct stack_group *group, bool with_time);

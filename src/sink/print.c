@@ -1,6 +1,6 @@
 #include "sink/print.h"
 
-#include "sink/output_sink.h"
+#include "sink/shared_output.h"
 
 struct print_sink {
     struct output_sink output;
@@ -57,15 +57,30 @@ static bool skips_for_stacks(struct print_sink *print, const struct snapshot *sn
     return !has_rows;
 }
 
-static bool check_stacks_were_printed(const struct print_sink *print, struct buffer *problem)
+void explain_no_stacks(const struct sink_context *context, bool has_told_reason,
+                       struct buffer *problem)
 {
-    if (!print->only_stacks || print->has_printed_stacks)
-        return true;
     buffer_printf(problem, "--stacks: %s",
-                  print->has_told_reason ? "no stack could be read"
-                  : print->output.sink.context->source->is_finite
-                      ? "the recording has no stacks of these processes"
-                      : "no process matches");
+                  has_told_reason              ? "no stack could be read"
+                  : context->source->is_finite ? "the recording has no stacks of these processes"
+                                               : "no process matches");
+}
+
+/* Across hosts, one host with stacks is enough, so the shared output decides. */
+static bool finish_stacks(struct print_sink *print, enum run_outcome outcome,
+                          struct buffer *problem)
+{
+    const struct sink_context *context = print->output.sink.context;
+    struct shared_stacks *shared = context->shared_output ? &context->shared_output->stacks : NULL;
+    if (shared) {
+        shared->has_stacks |= print->has_printed_stacks;
+        shared->has_told_reason |= print->has_told_reason;
+        shared_stacks_flush(shared, &print->output.pending);
+        return output_flush(&print->output, problem);
+    }
+    if (outcome != RUN_COMPLETE || print->has_printed_stacks)
+        return true;
+    explain_no_stacks(context, print->has_told_reason, problem);
     return false;
 }
 
@@ -75,7 +90,15 @@ static bool take(struct sink *sink, struct snapshot *snapshot, struct buffer *pr
     if (print->only_stacks && skips_for_stacks(print, snapshot))
         return true;
     tell_why_processes_are_missing(print, snapshot);
-    printer_print(&print->printer, snapshot, &print->output.pending);
+    const struct sink_context *context = sink->context;
+    if (context->shared_output && print->printer.groups_stacks &&
+        print->printer.format == FORMAT_TEXT)
+        shared_stacks_add(
+            &context->shared_output->stacks,
+            (struct held_stacks){context->host, snapshot, context->filter, context->taken_ns},
+            &print->output.pending);
+    else
+        printer_print(&print->printer, snapshot, &print->output.pending);
     output_send(&print->output);
     return true;
 }
@@ -83,7 +106,7 @@ static bool take(struct sink *sink, struct snapshot *snapshot, struct buffer *pr
 static bool finish(struct sink *sink, enum run_outcome outcome, struct buffer *problem)
 {
     struct print_sink *print = (struct print_sink *)sink;
-    bool has_output = outcome != RUN_COMPLETE || check_stacks_were_printed(print, problem);
+    bool has_output = !print->only_stacks || finish_stacks(print, outcome, problem);
     bool succeeded = output_close(&print->output, outcome == RUN_COMPLETE && has_output, problem);
     printer_free(&print->printer);
     free(print);

@@ -7,3 +7,7 @@
 /* `path` is NULL for the standard output. */
 struct sink *print_sink_new(struct sink_context *context, const struct print_choice *choice,
                             const char *path, struct buffer *problem);
+
+/* For a run with --stacks that has printed none. `has_told_reason`: a warning has said why. */
+void explain_no_stacks(const struct sink_context *context, bool has_told_reason,
+                       struct buffer *problem);

@@ -29,6 +29,8 @@ struct sink_context {
     /* For the sinks of one host in a run across hosts; otherwise NULL. */
     const char *host;
     struct shared_output *shared_output; /* also NULL if nothing is printed */
+    int64_t
+        taken_ns; /* the wall time of the sample on this machine's clock. Set before each `take` */
 
     /* Shows a line on the screen, or else on the standard error. */
     void (*warn)(void *warn_context, const char *message);

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 MAGIC, SYNC = b"\x89hwtop\r\n", b"\xf7\0hw"
 HEADER = struct.Struct("<4scBBxIIqIII")
-GAUGE, TEXT, RATE, RATIO, TOTAL = 0, 1, 2, 3, 5
+GAUGE, TEXT, RATE, RATIO, AGE, TOTAL = 0, 1, 2, 3, 4, 5
 EVENT_TABLE = 8
 ZSTD = ctypes.CDLL("libzstd.so.1")
 SIZE = ctypes.c_size_t
@@ -148,6 +148,12 @@ def column(name, kind=GAUGE, scale=0.0, of=0, unit=0):
     return name, declared
 
 
+def zstd(data):
+    out = ctypes.create_string_buffer(len(data) + len(data) // 128 + 999)
+    size = ZSTD.ZSTD_compress(out, SIZE(len(out)), data, SIZE(len(data)), 1)
+    return out.raw[:size]
+
+
 class Writer:
     """`tables` maps names to lists of columns. Every sample is a segment of its own."""
 
@@ -156,14 +162,13 @@ class Writer:
         self.data, self.link, self.count = log_header(), 0, 0
 
     def frame(self, kind, payload, time_ns, load=0, severity=0, sizes=None, interval=1):
-        out = ctypes.create_string_buffer(len(payload) + 999)
-        size = ZSTD.ZSTD_compress(out, SIZE(len(out)), payload, SIZE(len(payload)), 1)
-        sizes, crc = sizes or (size, len(payload)), zlib.crc32(out.raw[:size])
+        packed = zstd(payload)
+        sizes, crc = sizes or (len(packed), len(payload)), zlib.crc32(packed)
         header = HEADER.pack(
             SYNC, kind, load, severity, *sizes, time_ns, 1000 * interval, self.link, crc
         )
         self.link = zlib.crc32(header)
-        self.data += header + struct.pack("<I", self.link) + out.raw[:size]
+        self.data += header + struct.pack("<I", self.link) + packed
 
     def schema(self):
         out = string(self.host, "99.0", "") + number(len(self.tables))

@@ -38,7 +38,7 @@ static void add_frames(struct stack_view *view, struct stack_line line)
     vector_each(frame, &frames)
         shortens |= frame->kind == FRAME_PYTHON && !view->shows_all_frames;
     for (size_t first = 0, end = 0; first < frames.count; first = end) {
-        enum frame_kind kind = frames.items[first].kind;
+        enum stack_frame_kind kind = frames.items[first].kind;
         while (end < frames.count && frames.items[end].kind == kind)
             end++;
         if (shortens && kind != FRAME_PYTHON && view->is_brief)

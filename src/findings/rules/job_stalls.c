@@ -46,9 +46,13 @@ static struct rule_row stuck_worker(struct rule_row primary)
     return found;
 }
 
-/* 0 if it is unknown. A process that waits for data makes progress while one of its workers does.
- */
-static double still_seconds(struct rule_row primary)
+bool waits_for_job(struct rule_row primary)
+{
+    return (state_is(primary, "waiting") || state_is(primary, "following")) &&
+           !activity_is(primary, "data");
+}
+
+double still_seconds(struct rule_row primary)
 {
     rule_row_vector workers = {0};
     double seconds = or_zero(rule_number(primary, "still_seconds"));
@@ -81,8 +85,7 @@ static struct short_string describe_wait(struct rule_row row)
     return short_format("waits%s%.120s", target ? " for " : "", target ? target : "");
 }
 
-/* "is reading /data/shard-7 in read_shard (dataset.py:88)" */
-static struct short_string describe_place(struct rule_row primary)
+struct short_string describe_place(struct rule_row primary)
 {
     struct rule_row worker = stuck_worker(primary);
     if (worker.pair.now)
@@ -266,9 +269,8 @@ static void explain_stall(struct stall *stall, double threshold)
 {
     rule_row_vector culprits = {0};
     vector_each(primary, &stall->mains) {
-        bool waits = (state_is(*primary, "waiting") || state_is(*primary, "following")) &&
-                     !activity_is(*primary, "data") &&
-                     (stall->is_distributed || !activity_is(*primary, "peers"));
+        bool waits =
+            waits_for_job(*primary) && (stall->is_distributed || !activity_is(*primary, "peers"));
         vector_push(waits ? &stall->waiters : &stall->others, *primary);
     }
     if (stall->waiters.count && is_idle_server(stall))

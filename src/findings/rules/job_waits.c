@@ -34,7 +34,7 @@ static double recurring_share(struct rule_row row, const char *share, double exc
                                         : NAN;
 }
 
-static double mean_of(const rule_row_vector *rows, const char *column)
+double mean_of(const rule_row_vector *rows, const char *column)
 {
     double sum = 0;
     vector_each(row, rows)
@@ -79,8 +79,7 @@ static bool waits_for(struct rule_row waiter, struct rule_row slow, double thres
            (gap >= CERTAIN_ERRORS * error || !spins);
 }
 
-/* "is in tokenize (data.py:41)" */
-static struct short_string describe_straggler(struct rule_row slow)
+struct short_string describe_straggler(struct rule_row slow)
 {
     static const struct {
         const char *column, *words;
@@ -98,21 +97,29 @@ static struct short_string describe_straggler(struct rule_row slow)
     return short_format("%s%s", *line.text ? "is" : "works all the time", line.text);
 }
 
+struct rule_row find_straggler(const rule_row_vector *mains, double threshold,
+                               rule_row_vector *waiters)
+{
+    struct rule_row slow = mains->count > 1 ? least_waiting(mains) : (struct rule_row){0};
+    size_t certain = 0;
+    vector_each(primary, mains) {
+        if (!slow.pair.now || primary->pair.now == slow.pair.now)
+            continue;
+        certain += waits_for(*primary, slow, threshold);
+        if (rule_number(*primary, "steady_wait_percent") >= threshold)
+            vector_push(waiters, *primary);
+    }
+    return waiters->count && 2 * certain >= mains->count ? slow : (struct rule_row){0};
+}
+
 RULE_CHECK(job_straggler, job)
 {
     if (!is_first_of_job(job))
         return;
     rule_row_vector mains = {0}, waiters = {0};
     list_main_processes(job, &mains);
-    struct rule_row slow = mains.count > 1 ? least_waiting(&mains) : (struct rule_row){0};
-    size_t certain = 0;
-    vector_each(primary, &mains) {
-        certain += slow.pair.now && waits_for(*primary, slow, rule_threshold(job));
-        if (primary->pair.now != slow.pair.now &&
-            rule_number(*primary, "steady_wait_percent") >= rule_threshold(job))
-            vector_push(&waiters, *primary);
-    }
-    if (waiters.count && 2 * certain >= mains.count && rule_condition_met(job)) {
+    struct rule_row slow = find_straggler(&mains, rule_threshold(job), &waiters);
+    if (slow.pair.now && rule_condition_met(job)) {
         rule_report(job, SEVERITY_WARNING,
                     "%s is held up: %s wait%s %.0f%% of the time for %s, which %s",
                     job_label(job).text, ranks_text(&waiters).text, waiters.count > 1 ? "" : "s",

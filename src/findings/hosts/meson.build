@@ -1,0 +1,1 @@
+sources += files('host_findings.c', 'verdicts.c')
