@@ -35,8 +35,14 @@ enum header_status check_log_file(int fd, const char *name, uint32_t *version,
         buffer_printf(problem, "cannot read %s: %s", name, strerror(errno));
         return HEADER_FOREIGN;
     }
-    enum header_status header = check_log_header(start, (size_t)length, version);
-    const char *program = compression_program(start, (size_t)length);
+    return check_log_start(start, (size_t)length, name, version, problem);
+}
+
+enum header_status check_log_start(const char *start, size_t length, const char *name,
+                                   uint32_t *version, struct buffer *problem)
+{
+    enum header_status header = check_log_header(start, length, version);
+    const char *program = compression_program(start, length);
     if (header == HEADER_FOREIGN && program)
         buffer_printf(problem, "%s is compressed with %s, and must be unpacked first", name,
                       program);

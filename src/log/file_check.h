@@ -8,6 +8,9 @@
 /* Reads the file's header. For HEADER_NEWER and HEADER_FOREIGN, adds the reason to `problem`. */
 enum header_status check_log_file(int fd, const char *name, uint32_t *version,
                                   struct buffer *problem);
+/* The same, for first bytes as check_log_header takes them. */
+enum header_status check_log_start(const char *start, size_t length, const char *name,
+                                   uint32_t *version, struct buffer *problem);
 /* Whether the path is a regular file with a log header of any version. */
 bool is_log_file(const char *path);
 /* The name of the program that compressed a file with these first bytes, or NULL. */

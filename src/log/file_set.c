@@ -42,21 +42,49 @@ static bool has_same_file(struct log_source *const *sources, size_t count,
     return false;
 }
 
-static bool add_file(struct file_search *search, const char *path, struct buffer *problem)
+/* Whether one is a compressed copy of the other, or of its beginning. */
+static bool are_copies(const struct log_source *a, const struct log_source *b)
+{
+    if (!(a->unpacked || b->unpacked) || !a->segments.count || !b->segments.count)
+        return false;
+    const struct segment *first = a->segments.items[0], *second = b->segments.items[0];
+    return first->schema_frame_check == second->schema_frame_check &&
+           first->first_ns == second->first_ns;
+}
+
+/* Of two copies it keeps the longer, or else the one that can still grow. */
+static void keep_source(log_source_vector *found, struct log_source *source)
+{
+    vector_each(other, found) {
+        if (!are_copies(*other, source))
+            continue;
+        if (source->size > (*other)->size || (source->size == (*other)->size && !source->unpacked))
+            vector_swap(other, &source);
+        log_source_free(source);
+        return;
+    }
+    vector_push(found, source);
+}
+
+static bool add_file(struct file_search *search, const char *path, bool is_named,
+                     struct buffer *problem)
 {
     struct log *log = search->log;
     log_source_vector *found = &search->found;
     struct stat file;
     if (stat(path, &file) == 0 && has_unchanged(log->sources.items, log->sources.count, &file))
         return true;
-    struct log_source *source = log_source_open(path, &log->descriptor, problem);
+    /* A compressed file that appears during a replay holds samples that the log has already. */
+    if (log->sources.count && is_compressed_file(path))
+        return true;
+    struct log_source *source = log_source_open(path, &log->descriptor, is_named, problem);
     if (!source)
         return false;
     bool known = has_same_file(log->sources.items, log->sources.count, source) ||
                  has_same_file(found->items, found->count, source);
     if (!known && log->sources.count + found->count < LOG_FILE_LIMIT) {
-        (search->verify ? log_source_scan_frames
-                        : log_source_scan_indexes)(*vector_push(found, source));
+        (search->verify ? log_source_scan_frames : log_source_scan_indexes)(source);
+        keep_source(found, source);
         return true;
     }
     if (!known)
@@ -81,7 +109,7 @@ static void add_folder_entry(struct file_search *search, char *path)
         buffer_printf(&reason, "%s is %s", path,
                       S_ISDIR(file.st_mode) ? "a folder" : "not a regular file");
     else if (file.st_size)
-        add_file(search, path, &reason);
+        add_file(search, path, false, &reason);
     /* An empty file that appears during a replay was just created by a recorder. */
     else if (!search->log->sources.count)
         buffer_printf(&reason, "%s is empty", path);
@@ -146,7 +174,7 @@ static bool find_in_path(struct file_search *search, const char *path, struct bu
     struct stat file;
     if (stat(path, &file) == 0 && S_ISDIR(file.st_mode))
         return add_folder(search, path, problem);
-    return add_file(search, path, problem);
+    return add_file(search, path, true, problem);
 }
 
 static const struct segment *last_segment(const struct log_source *source)

@@ -19,5 +19,7 @@ sources += files(
   'source.c',
   'source_file.c',
   'stream_reader.c',
+  'unpack.c',
+  'unpacked_files.c',
   'writer.c',
 )

@@ -5,30 +5,51 @@
 
 #include "log/file_check.h"
 #include "log/file_lock.h"
+#include "log/unpack.h"
 
 #define READ_AHEAD_SIZE (64 << 10)
 
-static bool check_header(struct log_source *source, struct buffer *problem)
+static ssize_t read_at(struct log_source *source, void *out, size_t length, uint64_t offset)
+{
+    int fd = log_source_fd(source);
+    offset += source->unpacked ? source->unpacked->offset : 0;
+    return fd < 0 ? -1 : pread(fd, out, length, (off_t)offset);
+}
+
+static enum header_status unpack(struct log_source *source, int fd, bool looks_into_bundle,
+                                 struct buffer *problem)
+{
+    char start[LOG_HEADER_SIZE + FRAME_HEADER_SIZE];
+    source->unpacked = unpack_file(fd, source->path, looks_into_bundle, problem);
+    if (!source->unpacked)
+        return HEADER_FOREIGN;
+    ssize_t length = read_at(source, start, MIN(sizeof start, source->unpacked->size), 0);
+    return check_log_start(start, (size_t)MAX(length, 0), source->path, &source->version, problem);
+}
+
+static bool check_header(struct log_source *source, bool looks_into_bundle, struct buffer *problem)
 {
     int fd = log_source_fd(source);
     if (fd < 0) {
         buffer_printf(problem, "cannot read %s: %s", source->path, strerror(-fd));
         return false;
     }
-    enum header_status header = check_log_file(fd, source->path, &source->version, problem);
+    enum header_status header = can_unpack(source->identity.start, source->identity.start_length)
+                                    ? unpack(source, fd, looks_into_bundle, problem)
+                                    : check_log_file(fd, source->path, &source->version, problem);
     if (header == HEADER_DAMAGED)
         log_source_note_damage(source, (struct damage){0, LOG_HEADER_SIZE});
     return header != HEADER_FOREIGN && header != HEADER_NEWER;
 }
 
 struct log_source *log_source_open(const char *path, struct shared_descriptor *descriptor,
-                                   struct buffer *problem)
+                                   bool looks_into_bundle, struct buffer *problem)
 {
     struct log_source *source = xcalloc(1, sizeof *source);
     char *real_path = realpath(path, NULL);
     *source = (struct log_source){xstrdup(path), real_path ? real_path : xstrdup(path), descriptor,
                                   .scanned = LOG_HEADER_SIZE};
-    if (!check_header(source, problem)) {
+    if (!check_header(source, looks_into_bundle, problem)) {
         log_source_free(source);
         return NULL;
     }
@@ -69,6 +90,8 @@ bool log_source_measure(struct log_source *source)
     int fd;
     if (!source->path) {
         source->size = source->memory.length;
+    } else if (source->unpacked) {
+        source->size = source->unpacked->size;
     } else if ((fd = log_source_fd(source)) >= 0) {
         source->had_writer = log_file_is_locked(fd);
         if (fstat(fd, &status) == 0)
@@ -79,7 +102,7 @@ bool log_source_measure(struct log_source *source)
 
 bool log_source_has_writer(struct log_source *source)
 {
-    if (!source->path)
+    if (!source->path || source->unpacked)
         return false;
     int fd = log_source_fd(source);
     bool locked = fd >= 0 && log_file_is_locked(fd);
@@ -108,10 +131,8 @@ bool log_source_read(struct log_source *source, uint64_t offset, void *out, size
         return false;
     const char *bytes =
         source->path ? bytes_read_ahead(source, offset, length) : source->memory.bytes + offset;
-    if (!bytes) {
-        int fd = log_source_fd(source);
-        return fd >= 0 && pread(fd, out, length, (off_t)offset) == (ssize_t)length;
-    }
+    if (!bytes)
+        return read_at(source, out, length, offset) == (ssize_t)length;
     memcpy(out, bytes, length);
     return true;
 }
@@ -178,9 +199,8 @@ void frame_iterator_read_ahead(const struct frame_iterator *iterator)
     if (!source->path || bytes_read_ahead(source, next, FRAME_HEADER_SIZE))
         return;
     struct read_ahead *ahead = &source->descriptor->ahead;
-    int fd = log_source_fd(source);
     buffer_set_length(&ahead->bytes, length);
-    ssize_t count = fd < 0 ? 0 : pread(fd, ahead->bytes.bytes, length, (off_t)next);
+    ssize_t count = read_at(source, ahead->bytes.bytes, length, next);
     buffer_set_length(&ahead->bytes, (size_t)MAX(count, 0));
     ahead->source = source;
     ahead->offset = next;

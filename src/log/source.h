@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "log/segment.h"
+#include "log/unpacked_files.h"
 #include "util/vector.h"
 
 #define DAMAGES_LISTED 100
@@ -56,6 +57,7 @@ struct log_source {
     struct file_identity identity;
     int open_result;       /* 0, or -errno once reopening has failed; -ENOENT if the file is gone */
     uint64_t lost_samples; /* samples that could not be read after that failure */
+    const struct unpacked_file *unpacked; /* for a compressed file, what is read in its place */
     struct buffer memory;
     uint64_t size;
     bool had_writer; /* a recorder was writing when `size` was measured */
@@ -73,9 +75,12 @@ struct log_source {
     uint64_t damage_end;
 };
 
-/* Checks the file's header, but does not scan it. On failure, returns NULL and fills `problem`. */
+/*
+ * Checks the file's header, and unpacks a compressed file, but does not scan it. On failure,
+ * returns NULL and fills `problem`.
+ */
 struct log_source *log_source_open(const char *path, struct shared_descriptor *descriptor,
-                                   struct buffer *problem);
+                                   bool looks_into_bundle, struct buffer *problem);
 /*
  * Takes ownership of `bytes`, which begin with a log header. More may be added to `memory` later.
  */
@@ -83,9 +88,9 @@ struct log_source *log_source_in_memory(struct buffer bytes);
 void log_source_free(struct log_source *source);
 
 /*
- * Returns a descriptor for the file, or -errno. It finds the file also after a rename within its
- * folder. The descriptor is valid until this is called for another source, or until
- * shared_descriptor_close. After one failure, every call fails. See source_file.c.
+ * Returns a descriptor for the file or its unpacked copy, or -errno. It finds the file also after a
+ * rename within its folder. The descriptor is valid until this is called for another source, or
+ * until shared_descriptor_close. After one failure, every call fails. See source_file.c.
  */
 int log_source_fd(struct log_source *source);
 void shared_descriptor_close(struct shared_descriptor *descriptor);

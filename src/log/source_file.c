@@ -116,6 +116,8 @@ static int open_renamed(struct log_source *source)
 
 int log_source_fd(struct log_source *source)
 {
+    if (source->unpacked)
+        return source->unpacked->fd;
     if (source->descriptor->source != source && !source->open_result) {
         close_descriptor(source->descriptor);
         source->open_result = open_at(source, source->real_path);

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "log/file_check.h"
+#include "log/unpacked_files.h"
 #include "sink/shared_output.h"
 
 static bool cannot_write(const struct output_sink *output, int error, struct buffer *problem)
@@ -17,7 +18,7 @@ static bool cannot_write(const struct output_sink *output, int error, struct buf
 
 bool output_check_path(const char *path, struct buffer *problem)
 {
-    if (!path || !is_log_file(path))
+    if (!path || !(is_log_file(path) || was_unpacked(path)))
         return true;
     buffer_printf(problem, "--output: %s is a recording, and would be overwritten", path);
     return false;

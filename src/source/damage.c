@@ -56,6 +56,8 @@ void report_damage(const struct log *log, string_vector *lines)
         }
         if (source->damage_count > source->damages.count + (source->lost_samples > 0))
             vector_push(lines, xformat("%s is damaged in more places than these", source->path));
+        if (source->unpacked && source->unpacked->damage)
+            vector_push(lines, xformat("%s %s", source->path, source->unpacked->damage));
         if (torn_bytes(source))
             vector_push(lines, xformat("%s is cut short; skipped its last %llu bytes", source->path,
                                        (unsigned long long)torn_bytes(source)));

@@ -7,5 +7,6 @@ sources += files(
   'replay.c',
   'sampler.c',
   'stream.c',
+  'unpacking_pipe.c',
 )
 subdir('ssh')

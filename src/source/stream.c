@@ -9,13 +9,18 @@
 #include "findings/engine.h"
 #include "log/file_check.h"
 #include "log/stream_reader.h"
+#include "log/unpack.h"
 #include "query/trace_filter.h"
 #include "source/remote_clock.h"
+#include "source/unpacking_pipe.h"
 
 struct stream {
     struct sample_source source;
     const char *name; /* for messages */
-    int fd;
+    int input_fd;
+    struct unpacking_pipe *unpacking; /* NULL unless the input is compressed */
+    bool has_listed_failure;
+    int fd; /* the recording: the input, or else that pipe */
     struct stream_reader reader;
     struct remote_clock clock;
     struct snapshot *first; /* until it is taken */
@@ -77,8 +82,9 @@ static bool close_stream(struct sample_source *source)
     rule_engine_free(stream->rules);
     remote_clock_reset(&stream->clock);
     stream_reader_free(&stream->reader);
-    if (stream->fd != STDIN_FILENO)
-        file_close(&stream->fd);
+    unpacking_pipe_free(stream->unpacking);
+    if (stream->input_fd != STDIN_FILENO)
+        file_close(&stream->input_fd);
     free(stream);
     return true;
 }
@@ -92,6 +98,11 @@ static void list_damage(struct sample_source *source, string_vector *lines)
 {
     struct stream *stream = stream_of(source);
     const struct stream_reader *reader = &stream->reader;
+    const char *failure = unpacking_pipe_failure(stream->unpacking);
+    if (failure && source->has_ended && !stream->has_listed_failure) {
+        vector_push(lines, xformat("%s %s", stream->name, failure));
+        stream->has_listed_failure = true;
+    }
     if (reader->lost_bytes != stream->listed_lost_bytes)
         vector_push(lines, xformat("%s is damaged or cut short: %" PRIu64 " bytes were skipped, "
                                    "with at least %" PRIu64 " whole samples",
@@ -112,7 +123,9 @@ static void explain_no_sample(const struct stream *stream, struct buffer *proble
     const struct stream_reader *reader = &stream->reader;
     const char *program = compression_program(reader->greeting, sizeof reader->greeting);
     buffer_printf(problem, "%s ", stream->name);
-    if (reader->status == STREAM_NEWER)
+    if (unpacking_pipe_failure(stream->unpacking))
+        buffer_add_string(problem, unpacking_pipe_failure(stream->unpacking));
+    else if (reader->status == STREAM_NEWER)
         buffer_printf(problem,
                       "has format version %u and needs a newer hwtop; this one knows version %d",
                       reader->version, LOG_VERSION);
@@ -129,6 +142,28 @@ static void explain_no_sample(const struct stream *stream, struct buffer *proble
                                                   : "ended before its first sample");
 }
 
+/* The first bytes show whether the input is compressed. If it is not, they go to the reader. */
+static bool read_magic(struct stream *stream, struct buffer *problem)
+{
+    struct buffer *start = &stream->reader.bytes;
+    for (ssize_t count = 1; count > 0 && start->length < UNPACK_MAGIC_SIZE;) {
+        size_t wanted = UNPACK_MAGIC_SIZE - start->length;
+        poll(&(struct pollfd){stream->fd, POLLIN, 0}, 1, -1);
+        count = read(stream->fd, buffer_reserve(start, wanted), wanted);
+        buffer_set_length(start, start->length + (size_t)MAX(count, 0));
+    }
+    if (!can_unpack(start->bytes, start->length))
+        return true;
+    stream->unpacking = unpacking_pipe_start(stream->fd, start->bytes);
+    if (!stream->unpacking) {
+        buffer_printf(problem, "cannot unpack %s: %s", stream->name, strerror(errno));
+        return false;
+    }
+    stream->fd = unpacking_pipe_fd(stream->unpacking);
+    buffer_clear(start);
+    return true;
+}
+
 static bool await_first_sample(struct stream *stream, struct buffer *problem)
 {
     if (isatty(stream->fd)) {
@@ -136,6 +171,8 @@ static bool await_first_sample(struct stream *stream, struct buffer *problem)
                                "to it, as in: ssh -n HOST hwtop --record - | hwtop --replay -");
         return false;
     }
+    if (!read_magic(stream, problem))
+        return false;
     while (!stream->first && stream->reader.status == STREAM_OPEN) {
         poll(&(struct pollfd){stream->fd, POLLIN, 0}, 1, -1);
         stream->first = stream_reader_read(&stream->reader, stream->fd);
@@ -153,9 +190,10 @@ struct sample_source *stream_open(const struct schema *schema, const char *path,
     *stream = (struct stream){
         .source = {&stream_ops, .ready_fd = -1, .is_finite = true},
         .name = is_standard ? "the standard input" : path,
-        .fd = is_standard ? STDIN_FILENO : open(path, O_RDONLY | O_CLOEXEC),
+        .input_fd = is_standard ? STDIN_FILENO : open(path, O_RDONLY | O_CLOEXEC),
         .reader = {schema, .extends_schema = true, FORMAT_LIMITS},
     };
+    stream->fd = stream->input_fd;
     if (stream->fd < 0)
         buffer_printf(problem, "cannot read %s: %s", path, strerror(errno));
     if (stream->fd < 0 || !await_first_sample(stream, problem)) {

@@ -1,7 +1,7 @@
 """Replaying a folder whose files are many, are deleted, are from several hosts or are not ours."""
 
-import gzip
 import json
+import lzma
 import os
 import re
 import subprocess
@@ -183,7 +183,7 @@ def test_a_host_that_was_renamed_is_one_host(hwtop, folder, tmp_path):
 @pytest.mark.parametrize("mode", [[], ["--info"]])
 def test_skipped_files_are_named(hwtop, folder, mode):
     write(folder / "log", range(3))
-    (folder / "log.1.gz").write_bytes(gzip.compress((folder / "log").read_bytes()))
+    (folder / "log.1.xz").write_bytes(lzma.compress((folder / "log").read_bytes()))
     (folder / "README").write_text("not a recording")
     (folder / "empty").touch()
     (folder / "old").mkdir()
@@ -195,7 +195,7 @@ def test_skipped_files_are_named(hwtop, folder, mode):
         for reason in [
             "README is not an hwtop recording",
             "empty is empty",
-            "log.1.gz is compressed with gzip, and must be unpacked first",
+            "log.1.xz is compressed with xz, and must be unpacked first",
             "old is a folder",
             "pipe is not a regular file",
         ]
@@ -205,10 +205,10 @@ def test_skipped_files_are_named(hwtop, folder, mode):
 def test_among_many_skipped_files_a_compressed_one_is_named(hwtop, folder):
     for i in range(30):
         (folder / f"note-{i}").write_text("not a recording")
-    (folder / "z.gz").write_bytes(gzip.compress(logs.log_header()))
+    (folder / "z.xz").write_bytes(lzma.compress(logs.log_header()))
     result = hwtop.run("--replay", folder)
     lines = result.stderr.decode().splitlines()
-    assert result.returncode == 1 and "z.gz" in lines[0]
+    assert result.returncode == 1 and "z.xz" in lines[0]
     assert lines[10:] == [
         "hwtop: skipped: 21 more files",
         f"hwtop: there is no recording in {folder}",

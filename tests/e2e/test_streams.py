@@ -92,11 +92,11 @@ def test_damage_loses_one_segment_and_joined_recordings_lose_nothing(hwtop):
         (b"", "ended before its first sample"),
         (b"bash: \x1b[2Jhwtop: not found\n", "is not an hwtop recording; it begins with 'bash: "),
         (b"y\n" * 40000, "is not an hwtop recording"),
-        (b"\x1f\x8b\x08" + bytes(40), "is compressed with gzip"),
+        (b"\xfd7zXZ" + bytes(40), "is compressed with xz"),
         (logs.log_header(2), "has format version 2 and needs a newer hwtop"),
         (b"".join(segments("a")).replace(b"\n", b"\r\n"), "run ssh with -T"),
     ],
-    ids=["empty", "text", "endless", "gzip", "newer", "terminal"],
+    ids=["empty", "text", "endless", "xz", "newer", "terminal"],
 )
 def test_a_pipe_without_a_recording_says_what_it_has(hwtop, data, message):
     result = hwtop.run("--replay", "-", "-b", input=data)

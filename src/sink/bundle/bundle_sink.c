@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "log/unpack.h"
 #include "sink/bundle/bundle.h"
 #include "sink/record_sink.h"
 #include "util/path.h"
@@ -13,7 +14,6 @@
 
 #define SUFFIX ".tar.gz"
 #define SCREEN "log/host/screen.txt"
-#define RECORDING OWN_FOLDER "/recording.hwtop"
 #define REPORT OWN_FOLDER "/report"
 #define MAX_PIDS 262144
 #define MAX_DIRECTORIES 64
@@ -121,8 +121,8 @@ static bool start(struct sink *sink, struct buffer *problem)
     bundle->report = report_writer_open(bundle_path(bundle, REPORT).text, filter, &cause);
     if (!bundle->report)
         note_incomplete(bundle, REPORT, &cause);
-    bundle->recorder =
-        recorder_start(bundle_path(bundle, RECORDING).text, (struct rotation){0}, filter, NULL);
+    bundle->recorder = recorder_start(bundle_path(bundle, BUNDLED_RECORDING).text,
+                                      (struct rotation){0}, filter, NULL);
     return true;
 }
 
@@ -189,7 +189,7 @@ static void finish_own_files(struct bundle *bundle)
     copy_kernel_messages(bundle);
     struct buffer cause = {0}, summary_text = {0};
     if (!sink_close_recorder(&bundle->sink, &bundle->recorder, &cause))
-        note_incomplete(bundle, RECORDING, &cause);
+        note_incomplete(bundle, BUNDLED_RECORDING, &cause);
     if (bundle->report && !report_writer_finish(bundle->report, &summary_text, false, &cause))
         note_incomplete(bundle, REPORT, &cause);
     bundle_write_file(bundle, OWN_FOLDER "/summary.txt", &summary_text);
