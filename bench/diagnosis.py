@@ -6,15 +6,12 @@ The environment needs PyTorch: micromamba create -p ENV -c conda-forge pytorch-c
 
 import argparse
 import contextlib
-import os
-import signal
-import socket
-import subprocess
 import tempfile
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import torchrun
 from harness import Monitor, peak_rss
 
 JOB = Path(__file__).resolve().parent.parent / "tests/jobs/training.py"
@@ -23,18 +20,10 @@ SETTLING_SECONDS = 105  # until symbols are loaded, and a hang is reported with 
 
 
 @contextlib.contextmanager
-def training(programs: Path, scenario: str, ranks: int) -> Iterator[None]:
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    command = [str(programs / "torchrun"), f"--nproc-per-node={ranks}", "--master-addr=127.0.0.1"]
-    command += [f"--master-port={port}", str(JOB), scenario]
-    env = {**os.environ, "GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1"}
+def training(environment: Path, scenario: str, ranks: int) -> Iterator[None]:
     with tempfile.TemporaryDirectory() as folder:
-        with subprocess.Popen(command, cwd=folder, env=env, stderr=subprocess.DEVNULL) as launcher:
-            try:
-                yield
-            finally:
-                launcher.send_signal(signal.SIGTERM)  # torchrun ends its ranks
+        with torchrun.running(environment, ranks, [JOB, scenario], Path(folder)):
+            yield
 
 
 def cost(hwtop: Path, reads_memory: str, seconds: float) -> tuple[float, int]:
@@ -58,7 +47,7 @@ def main() -> None:
     print("| job | without, ms/s | with | added, of a CPU | peak RSS without, MiB | with |")
     print("|---|---|---|---|---|---|")
     for scenario, title in CASES.items():
-        with training(arguments.environment / "bin", scenario, arguments.ranks):
+        with training(arguments.environment, scenario, arguments.ranks):
             with ThreadPoolExecutor(2) as pool:
                 hwtop = arguments.build / "hwtop"
                 runs = [pool.submit(cost, hwtop, on, arguments.seconds) for on in ("no", "yes")]

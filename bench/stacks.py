@@ -9,12 +9,13 @@ import contextlib
 import json
 import os
 import resource
-import socket
 import statistics
 import subprocess
 import time
 from collections.abc import Iterator
 from pathlib import Path
+
+import torchrun
 
 RANKS, THREADS = 8, 100
 # Rank 0 never joins the last all_reduce. Half of the threads are OpenMP's, and the rest Python's.
@@ -34,10 +35,8 @@ sys.stdin.read()
 
 @contextlib.contextmanager
 def hung_job(python: Path) -> Iterator[list[int]]:
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    shared = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(port), "WORLD_SIZE": str(RANKS)}
-    shared |= {"GLOO_SOCKET_IFNAME": "lo", "OMP_WAIT_POLICY": "passive", "MKL_DYNAMIC": "false"}
+    shared = torchrun.variables() | {"WORLD_SIZE": str(RANKS)}
+    shared |= {"OMP_WAIT_POLICY": "passive", "MKL_DYNAMIC": "false"}
     with contextlib.ExitStack() as stack:
         ranks = []
         for rank in range(RANKS):

@@ -1,10 +1,10 @@
 """Why a job is slow or hung, on real PyTorch jobs."""
 
 import re
-import socket
 
 import pytest
 
+from support import torchrun
 from support.conda import pytorch_environment
 from support.scenarios import Scenario, assert_silence
 
@@ -18,14 +18,10 @@ STARVED = r"training.py waits for data \d+% of the time; "
 @pytest.fixture
 def start(binary, build, cleanup):
     def start_job(name, settings=""):
-        programs = pytorch_environment() / "bin"
-        command = [programs / "python"]
+        environment, env = pytorch_environment(), torchrun.variables()
+        command = [environment / "bin/python"]
         if name in DISTRIBUTED:
-            with socket.create_server(("127.0.0.1", 0)) as free:
-                port = free.getsockname()[1]
-            command = [programs / "torchrun", f"--nproc-per-node={RANKS}"]
-            command += ["--master-addr=127.0.0.1", f"--master-port={port}"]
-        env = {"GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1"}
+            command = torchrun.command(environment, env, RANKS)
         return cleanup(Scenario(binary, build, [*command, "training.py", name], settings, env))
 
     return start_job

@@ -1,14 +1,13 @@
 """--stacks on real PyTorch jobs that hang, and beside py-spy."""
 
+import contextlib
 import json
-import os
-import signal
-import socket
 import subprocess
 from pathlib import Path
 
 import pytest
 
+from support import torchrun
 from support.conda import pytorch_environment
 from support.program import PATIENCE, eventually
 from support.stacks import JOBS, frames, python_frames, read_stacks, stacks_text, thread_in
@@ -20,16 +19,11 @@ RANKS = 4
 @pytest.fixture
 def hung_job(hwtop, tmp_path):
     """Starts tests/jobs/distributed.py, and returns the ranks' pids once all are blocked."""
-    launchers = []
+    jobs = contextlib.ExitStack()
 
     def start(fault):
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            port = free.getsockname()[1]
-        command = [pytorch_environment() / "bin/torchrun", f"--nproc-per-node={RANKS}"]
-        command += ["--master-addr=127.0.0.1", f"--master-port={port}"]
-        command += [JOBS / "distributed.py", fault, tmp_path]
-        env = {**os.environ, "GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1"}
-        launchers.append(subprocess.Popen(command, env=env, stderr=subprocess.DEVNULL))
+        script = JOBS / "distributed.py", fault, tmp_path
+        jobs.enter_context(torchrun.running(pytorch_environment(), RANKS, script, tmp_path))
         marks = [tmp_path / f"rank{rank}" for rank in range(RANKS)]
         eventually(lambda: all(m.exists() and m.read_text() for m in marks), 10 * PATIENCE)
         pids = ",".join(mark.read_text() for mark in marks)
@@ -41,10 +35,8 @@ def hung_job(hwtop, tmp_path):
         eventually(hangs)
         return pids
 
-    yield start
-    for launcher in launchers:
-        launcher.send_signal(signal.SIGTERM)  # torchrun ends its ranks
-        launcher.wait(3 * PATIENCE)
+    with jobs:
+        yield start
 
 
 @pytest.mark.parametrize("fault, function", [("read", "load_batch"), ("lock", "look_up_index")])

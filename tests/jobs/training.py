@@ -2,7 +2,6 @@
 
 import datetime
 import os
-import socket
 import sys
 import threading
 import time
@@ -96,8 +95,8 @@ def run_rank(number, before_step, **rendezvous):
         learn(model, torch.rand(64, 256))
 
 
-def run_spawned(rank, port):
-    run_rank(rank, STEPS["lock"], init_method=f"tcp://127.0.0.1:{port}", rank=rank, world_size=2)
+def run_spawned(rank):
+    run_rank(rank, STEPS["lock"], rank=rank, world_size=2)
 
 
 def run_loader():
@@ -112,9 +111,7 @@ if __name__ == "__main__":
     if scenario in STEPS:
         run_rank(int(os.environ["RANK"]), STEPS[scenario])
     elif scenario == "spawn":
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            port = free.getsockname()[1]
-        torch.multiprocessing.spawn(run_spawned, (port,), 2)
+        torch.multiprocessing.spawn(run_spawned, nprocs=2)
     else:
         # A process with no worker, rank or card is watched only if it has threads.
         for _ in range(2):
