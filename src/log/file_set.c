@@ -215,12 +215,20 @@ static void put_in_order(log_source_vector *sources)
     }
 }
 
-static void warn_of_overlaps(const struct log *log, string_vector *warnings)
+static bool have_same_host_name(struct log *log, const struct segment *a, const struct segment *b)
+{
+    const struct stored_schema *first = log_stored_schema(log, a);
+    const struct stored_schema *second = log_stored_schema(log, b);
+    return !first || !second || equals(first->host, second->host);
+}
+
+static void warn_of_overlaps(struct log *log, string_vector *warnings)
 {
     for (size_t i = 1; i < log->segments.count; i++) {
         const struct segment *a = log->segments.items[i - 1], *b = log->segments.items[i];
         if (a->source != b->source && a->boot && a->boot == b->boot &&
-            b->began_ns - a->began_ns <= a->last_ns - a->first_ns + MILLISECOND)
+            b->began_ns - a->began_ns <= a->last_ns - a->first_ns + MILLISECOND &&
+            have_same_host_name(log, a, b))
             vector_push(warnings,
                         xformat("%s and %s overlap; the time that both cover is replayed twice",
                                 a->source->path, b->source->path));
@@ -253,9 +261,9 @@ struct log *log_open(const struct schema *own, const path_list *paths, bool veri
         return NULL;
     }
     log_merge_schema(log);
-    log_close_file(log);
     if (warnings)
         warn_of_overlaps(log, warnings);
+    log_close_file(log);
     if (warnings && log->stored_schemas.count == STORED_SCHEMA_LIMIT)
         vector_push(warnings,
                     xformat("a replay can hold %d combinations of host, release and filter; "

@@ -3,12 +3,20 @@
 #define HOSTS_NAMED 5
 #define ROTATION_TOLERANCE (100 * MILLISECOND)
 
+/* Containers share a boot. Their files in the folder of --hosts have no number of a rotated file.
+ */
+static bool may_be_rotated(const struct log_source *source)
+{
+    return !ends_with(source->path, ".hwtop");
+}
+
 /* Whether two segments are from one boot, and in the same file or just across a rotation. */
 static bool continues(const struct segment *earlier, const struct segment *later)
 {
     int64_t gap = later->first_ns - later->first_interval_ms * MILLISECOND - earlier->last_ns;
     return earlier->boot && earlier->boot == later->boot &&
-           (earlier->source == later->source || llabs(gap) < ROTATION_TOLERANCE);
+           (earlier->source == later->source ||
+            (may_be_rotated(earlier->source) && llabs(gap) < ROTATION_TOLERANCE));
 }
 
 /*
