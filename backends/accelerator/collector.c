@@ -54,8 +54,10 @@ static void sample_accelerators(void *memory, struct sample_context *ctx)
 
     cards_read(cards, ctx);
     ask_libraries(state, ctx);
-    vector_each(card, &cards->all)
+    vector_each(card, &cards->all) {
+        card_take_logged_faults(*card, ctx);
         card_update_state(*card, monotonic_ns());
+    }
     cards_number(cards);
     for (size_t i = 0; i < vendor_count; i++)
         if (vendors[i]->list_clients)

@@ -58,6 +58,8 @@ struct card {
     VECTOR(struct fault) faults; /* from the library; not yet emitted as events */
     struct fault lasting_fault;  /* its action is NO_ACTION if there is none */
     int_vector faulty_pids;      /* the programs that it asks to restart */
+    int64_t logged_fault_ns; /* after boot: the latest line that was taken from the kernel's log */
+    bool lasting_fault_is_logged, has_new_logged_fault;
 
     struct client_summary summary;
     struct {
@@ -108,6 +110,8 @@ static inline bool card_is_wsl_adapter(const struct card *card)
 
 /* faults.c: takes the faults of a reply, after its reading and its clients. */
 void card_take_faults(struct card *card, const struct vendor_reply *reply);
+/* Takes a lasting Xid from the kernel's log, which also has those from before hwtop started. */
+void card_take_logged_faults(struct card *card, const struct sample_context *ctx);
 /* Changes `status` if the card has a lasting fault that is worse. */
 void card_apply_lasting_fault(struct card *card);
 

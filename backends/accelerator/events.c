@@ -47,10 +47,11 @@ static const char *holder_paths(const struct sample_context *ctx, const struct t
 }
 
 static void emit_detailed(const struct card *card, struct sample_context *ctx,
-                          enum card_event event, const char *detail, int instance,
-                          enum card_action needed)
+                          enum card_event event, const char *detail, const struct fault *fault)
 {
     char place[32] = "";
+    int instance = fault->instance;
+    enum card_action needed = fault->action;
     const char *action = card_action_name(needed);
     const struct row *row = table_find_id(sample_latest(ctx, &card_spec), card->identity.address);
     const char *paths = holder_paths(ctx, &card_spec, row->key, CARD_PATHS);
@@ -61,17 +62,20 @@ static void emit_detailed(const struct card *card, struct sample_context *ctx,
                              INSTANCE_PATHS);
     const char *name = row_string(row, CARD_NAME);
     const char *subject = *card->bus_id ? card->bus_id : text_or(row_text(row, CARD_UUID), name);
-    sample_event(ctx, (struct event){kinds[event].kind, kinds[event].severity, subject, paths},
-                 "GPU %d (%s%s%s) %s%s%s%s%s%s", card->index, name, *card->bus_id ? " at " : "",
-                 card->bus_id, kinds[event].verb, *detail ? ": " : "", detail, place,
-                 action ? "; " : "", action ? action : "");
+    sample_event(
+        ctx,
+        (struct event){kinds[event].kind, kinds[event].severity, subject, paths, .xid = fault->xid},
+        "GPU %d (%s%s%s) %s%s%s%s%s%s", card->index, name, *card->bus_id ? " at " : "",
+        card->bus_id, kinds[event].verb, *detail ? ": " : "", detail, place, action ? "; " : "",
+        action ? action : "");
 }
 
 static void emit(const struct card *card, struct sample_context *ctx, enum card_event event,
                  const char *detail)
 {
-    emit_detailed(card, ctx, event, detail, UNKNOWN,
-                  event == CARD_EVENT_FAULT ? card->status.action : NO_ACTION);
+    emit_detailed(
+        card, ctx, event, detail,
+        &(struct fault){UNKNOWN, event == CARD_EVENT_FAULT ? card->status.action : NO_ACTION});
 }
 
 static void emit_state_change(struct card *card, struct sample_context *ctx)
@@ -111,12 +115,15 @@ void emit_card_events(struct card *card, struct sample_context *ctx)
     vector_each(fault, &card->faults) {
         emit_detailed(card, ctx,
                       fault->is_program_error ? CARD_EVENT_PROGRAM_ERROR : CARD_EVENT_FAULT,
-                      fault->text, fault->instance, fault->action);
+                      fault->text, fault);
         if (fault->action && fault->action == card->status.action &&
             event_of[card->status.state] == CARD_EVENT_FAULT)
             card->reported = card->status.state; /* the state that follows needs no second event */
     }
     card->faults.count = 0;
+    if (card->has_new_logged_fault && card->status.state == STATE_FAULT)
+        card->reported = STATE_FAULT; /* the line in the kernel's log is an event itself */
+    card->has_new_logged_fault = false;
     emit_ecc_errors(card, ctx);
     emit_state_change(card, ctx);
 }

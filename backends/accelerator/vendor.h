@@ -33,6 +33,7 @@ struct fault {
     enum card_action action; /* if there is one, the fault lasts; see faults.c */
     bool is_program_error;   /* it says nothing about the card's health */
     char text[VALUE_TEXT_SIZE];
+    uint64_t xid; /* 0 if the fault is not an Xid */
 };
 
 struct listed_card {

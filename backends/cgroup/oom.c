@@ -2,8 +2,10 @@
 
 #include "backends/cgroup/runtimes/containers.h"
 #include "backends/common/events.h"
+#include "backends/kernel_log/columns.h"
 #include "backends/process/columns.h"
 #include "model/value.h"
+#include "util/path.h"
 
 struct search {
     const struct membership *membership;
@@ -28,8 +30,8 @@ static void note_if_killed(void *context, const struct row *before, const struct
 }
 
 /*
- * The kernel counts OOM kills, but does not say which process it killed. If exactly one process in
- * the cgroup died of SIGKILL in this interval, that process is the victim.
+ * The kernel counts OOM kills, but only its log says which process it killed. Without the log: if
+ * exactly one process in the cgroup died of SIGKILL in this interval, that process is the victim.
  */
 static const struct row *killed_process(const struct membership *membership,
                                         const struct cgroup *cgroup,
@@ -39,6 +41,23 @@ static const struct row *killed_process(const struct membership *membership,
     table_diff(sample_earlier(ctx, &process_spec), sample_latest(ctx, &process_spec),
                note_if_killed, &search);
     return search.count == 1 ? search.found : NULL;
+}
+
+/* The row of the only new kill in this cgroup that the kernel's log names, or NULL. */
+static const struct row *logged_kill(const struct cgroup *cgroup, const struct sample_context *ctx)
+{
+    const struct table *earlier = sample_earlier(ctx, &kernel_log_spec);
+    const struct row *found = NULL;
+    int count = 0;
+    vector_each(row, &sample_latest(ctx, &kernel_log_spec)->rows) {
+        if (!row_number(*row, LOG_NEW_COUNT) || !row_has(*row, LOG_PID) ||
+            !row_has(*row, LOG_CGROUP) || table_find(earlier, (*row)->key) ||
+            !path_within(row_string(*row, LOG_CGROUP), cgroup->path->bytes))
+            continue;
+        found = *row;
+        count++;
+    }
+    return count == 1 ? found : NULL;
 }
 
 static void report_kills(struct cgroup *cgroup, const struct membership *membership,
@@ -56,10 +75,17 @@ static void report_kills(struct cgroup *cgroup, const struct membership *members
 
     /* With memory.oom.group, which Kubernetes sets, the kernel may count the first victim twice. */
     int64_t least = MAX(kills - MAX(cgroup->group_kills - cgroup->seen_group_kills, 0), 1);
-    const struct row *process = least == 1 ? killed_process(membership, victim, ctx) : NULL;
+    const struct row *logged = least == 1 ? logged_kill(victim, ctx) : NULL;
+    int pid = logged ? (int)row_number(logged, LOG_PID) : 0;
+    const struct row *process =
+        logged       ? table_find_id(sample_latest(ctx, &process_spec), (uint64_t)pid)
+        : least == 1 ? killed_process(membership, victim, ctx)
+                     : NULL;
     char victims[128] = "a process", limit[NUMBER_SIZE + 32] = "", size[NUMBER_SIZE];
     if (process)
         FORMAT(victims, "%s (%d)", row_string(process, PROCESS_TITLE), (int)process->key.id);
+    else if (logged)
+        FORMAT(victims, "%s (%d)", row_string(logged, LOG_NAME), pid);
     else if (least < kills)
         FORMAT(victims, "%ld to %ld processes", (long)least, (long)kills);
     else if (kills > 1)
@@ -68,7 +94,7 @@ static void report_kills(struct cgroup *cgroup, const struct membership *members
         FORMAT(limit, "; its limit is %s", format_bytes(size, (double)victim->effective.memory));
     sample_event(ctx,
                  (struct event){"oom_kill", SEVERITY_CRITICAL, subject, victim->path->bytes,
-                                container ? subject : NULL, process},
+                                container ? subject : NULL, process, pid},
                  "the kernel killed %s%s%s for lack of memory%s", victims,
                  victim->parent ? " in " : "", victim->parent ? subject : "", limit);
 }

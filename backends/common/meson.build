@@ -12,4 +12,5 @@ sources += files(
   'socket_names.c',
   'text_limits.c',
   'users.c',
+  'xids.c',
 )

@@ -3,6 +3,7 @@
 
 #include "backends/common/events.h"
 #include "backends/common/vendor_process_name.h"
+#include "backends/kernel_log/columns.h"
 #include "backends/process/columns.h"
 
 /* A process that ends sooner is usually a command whose caller handles the failure. */
@@ -59,6 +60,17 @@ static enum severity exit_severity(const struct row *process, double life_second
                                                                   : SEVERITY_NONE;
 }
 
+/* What the kernel's log says about the process's crash, or NULL. */
+static const char *logged_crash(const struct sample_context *ctx, const struct row *process)
+{
+    vector_each(row, &sample_latest(ctx, &kernel_log_spec)->rows)
+        if (row_counter(*row, LOG_PID) == process->key.id && row_number(*row, LOG_NEW_COUNT) &&
+            row_number(*row, LOG_LATEST) > row_number(process, PROCESS_START) - SECOND &&
+            log_is_about(*row, ABOUT_CRASH))
+            return row_string(*row, LOG_PROBLEM);
+    return NULL;
+}
+
 static void collect_failed_exit(void *context, const struct row *before, const struct row *now)
 {
     struct failed_exits *exits = context;
@@ -78,6 +90,7 @@ static void add_exit_event(struct sample_context *ctx, const struct failed_exits
     const struct row *process = failed->process.now;
     const struct text *container = value_of(exits, failed->process, "container").text;
     const char *name = row_string(process, PROCESS_NAME);
+    const char *cause = logged_crash(ctx, process);
     char how[64], life[NUMBER_SIZE];
     if (signal_of(process))
         FORMAT(how, "%s %s", is_crash(signal_of(process)) ? "crashed with" : "was killed by",
@@ -88,9 +101,10 @@ static void add_exit_event(struct sample_context *ctx, const struct failed_exits
                  (struct event){"exit", failed->severity, name,
                                 text_or(value_of(exits, failed->process, "cgroup").text, NULL),
                                 text_or(container, NULL), process},
-                 "%s (%d)%s%s %s after %s", row_string(process, PROCESS_TITLE),
+                 "%s (%d)%s%s %s after %s%s%s", row_string(process, PROCESS_TITLE),
                  (int)process->key.id, container ? " in " : "", text_or(container, ""), how,
-                 format_duration(life, failed->life_seconds));
+                 format_duration(life, failed->life_seconds), cause ? "; it " : "",
+                 cause ? cause : "");
 }
 
 static int compare_failed_exits(const void *left, const void *right)

@@ -7,6 +7,7 @@ const struct event_kind event_kinds[] = {
     {"oom_kill", SEVERITY_CRITICAL, SEVERITY_CRITICAL, true, "the kernel killed "},
     {"container_start", SEVERITY_NOTICE, SEVERITY_NOTICE, true},
     {"container_stop", SEVERITY_NOTICE, SEVERITY_NOTICE, true},
+    {"kernel", SEVERITY_MINOR, SEVERITY_CRITICAL},
     {"accelerator_added", SEVERITY_NOTICE, SEVERITY_NOTICE, true},
     {"accelerator_recovered", SEVERITY_NOTICE, SEVERITY_NOTICE, true},
     {"accelerator_program_error", SEVERITY_WARNING, SEVERITY_WARNING, true},

@@ -368,6 +368,53 @@ static bool has_chosen_process(const struct compiled_filter *compiled, const str
     return found;
 }
 
+/* The cgroup of a process that no sample saw alive is unknown, so it can be any kill's victim. */
+static bool has_unplaced_victim(const struct compiled_filter *compiled)
+{
+    const struct table *processes = compiled->snapshot->now[compiled->processes->slot];
+    const struct field *signal = relation_field(compiled->processes, "exit_signal");
+    const struct field *cgroup = relation_field(compiled->processes, "cgroup");
+    struct compiled_filter owners = *compiled;
+    find_user_fields(&owners, compiled->processes);
+    for (size_t i = 0; i < table_size(processes); i++) {
+        struct row_pair process = {processes->rows.items[i]};
+        if (equals(row_string(process.now, signal->index), "SIGKILL") &&
+            !field_value(compiled->snapshot, cgroup, process).known &&
+            keeps_pid(compiled->filter, (int)process.now->key.id) && keeps_user(&owners, process) &&
+            keeps_own_facts(compiled, process))
+            return true;
+    }
+    return false;
+}
+
+/* An event can have ended the chosen processes, so the previous reading counts too. */
+static bool had_chosen_process(const struct compiled_filter *compiled, const struct text *paths)
+{
+    struct table **before = compiled->snapshot->before;
+    struct snapshot view = {.schema = compiled->snapshot->schema, .now = before, .before = before};
+    struct compiled_filter earlier = *compiled;
+    earlier.snapshot = &view;
+    return has_chosen_process(compiled, paths) || has_chosen_process(&earlier, paths);
+}
+
+/* An OOM kill or a kernel's line that names no process matters where a chosen process runs. */
+static bool keeps_event(const struct compiled_filter *compiled, struct row_pair pair)
+{
+    const struct snapshot *snapshot = compiled->snapshot;
+    const struct relation *events = compiled->relation;
+    if (!keeps_momentary(compiled, pair))
+        return false;
+    if (!filter_picks_processes(compiled->filter) ||
+        field_value(snapshot, compiled->pid, pair).known)
+        return true;
+    const char *kind =
+        text_or(field_value(snapshot, relation_find_field(events, "kind"), pair).text, "");
+    const struct text *paths = field_value(snapshot, cgroup_field(events), pair).text;
+    if (equals(kind, "oom_kill"))
+        return !paths || had_chosen_process(compiled, paths) || has_unplaced_victim(compiled);
+    return !equals(kind, "kernel") || (paths && had_chosen_process(compiled, paths));
+}
+
 /* A finding about the whole machine passes every filter. */
 static bool keeps_finding(const struct compiled_filter *compiled, struct row_pair pair)
 {
@@ -476,7 +523,7 @@ bool filter_keeps_owner(const struct compiled_filter *compiled, struct row_pair 
     if (spec_has_findings(compiled->relation->spec))
         return keeps_finding(compiled, pair);
     if (spec_is_momentary(compiled->relation->spec))
-        return keeps_momentary(compiled, pair);
+        return keeps_event(compiled, pair);
     return keeps_cgroup(compiled, compiled->own_path, pair) &&
            (!compiled->pid || keeps_process(compiled, process_of(compiled, pair)));
 }

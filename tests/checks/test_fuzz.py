@@ -38,6 +38,12 @@ def test_the_expression_parser(fuzz):
     fuzz("expression", seeds, reaches={"text_matches", "number_matches", "take_separate_unit"})
 
 
+def test_the_parser_of_the_kernels_log(fuzz, project):
+    lines = (project / "tests/unit/kernel_log_lines.txt").read_bytes().splitlines()
+    seeds = [b"3,7,9,-;" + line.split(b" | ")[0] for line in lines if b" | " in line]
+    fuzz("kernel_log", seeds, reaches={"unescape", "describe_xid", "stops_whole_fabric"})
+
+
 # Its functions have C++ names, a frame that is realigned, and unwind rules that are expressions.
 LIBRARY = r"""
 extern "C" int pthread_cancel(long);

@@ -66,6 +66,16 @@ class Machine:
             if not (self.root / f"proc/{pid}/{file}").is_fifo():
                 self.write(f"proc/{pid}/{file}", content)
 
+    def log(self, *messages, seconds=UPTIME, priority=3, flag="-"):
+        """Appends records to dev/kmsg. `seconds` is their time after boot."""
+        path = self.root / "dev/kmsg"
+        path.parent.mkdir(exist_ok=True)
+        first = path.read_bytes().count(b"\n") if path.exists() else 0
+        time = round(seconds * 1e6)
+        with path.open("a") as log:
+            lines = enumerate(messages, first)
+            log.write("".join(f"{priority},{n},{time},{flag};{text}\n" for n, text in lines))
+
     def hang(self, path):
         """Makes opening this file block for ever."""
         os.mkfifo(self.root / "draft")

@@ -7,6 +7,7 @@ suites = ['util', 'timed_call', 'model', 'findings', 'log', 'backends', 'tasksta
 suites += ['rotation', 'oversize']
 suites += ['processes', 'open_in_root']
 suites += 'titles'
+suites += 'kernel_log'
 suites += ['incidents', 'accumulator', 'job_time', 'jobs', 'evidence']
 suites += ['alert_queue', 'expression', 'redact']
 if has_tracing
@@ -44,6 +45,7 @@ endforeach
 
 # The fuzz tests build these with clang; here they are only made known to the compiler and clang-tidy.
 fuzz_targets = files('../fuzz/expression.c', '../fuzz/metadata.c', '../fuzz/reader.c')
+fuzz_targets += files('../fuzz/kernel_log.c')
 if has_tracing
   fuzz_targets += files('../fuzz/elf.c', '../fuzz/python.c', '../fuzz/unwind.c')
 endif

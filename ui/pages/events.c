@@ -15,6 +15,7 @@ static void open_events(struct ui *ui, struct page *page)
     list->optional = true;
     list = page_add_list(ui, page, "Events", "events", "text,when,severity,container,user,kind");
     list->empty = "No event so far";
+    page_add_list(ui, page, "Kernel log, since boot", "kernel_log", NULL)->optional = true;
 }
 
 static void draw_notes(struct ui *ui, struct rect *rect)
@@ -30,20 +31,22 @@ static void draw_notes(struct ui *ui, struct rect *rect)
         pen_format(&pen, STYLE_DIM, " Crashes and kills may be missing: %s", reason);
 }
 
-/* Draws the whole text of the selected row, because a list has room only for its start. */
+/* Draws the whole text of the selected row, or the kernel's line. A list has no room for them. */
 static void draw_in_full(struct ui *ui, struct rect *rect)
 {
     const int indent = 2;
     struct list *list = ui_list(ui);
+    const char *column = relation_find_field(list->relation, "text") ? "text" : "line";
     const struct text *text =
-        field_value(list->view.snapshot, relation_field(list->relation, "text"),
+        field_value(list->view.snapshot, relation_find_field(list->relation, column),
                     list_selected_pair(list))
             .text;
     const struct text *time =
         field_value(list->view.snapshot, relation_find_field(list->relation, "at"),
                     list_selected_pair(list))
             .text;
-    if (!text || rect->height < 12 || text_width(&ui->canvas, text->bytes) < rect->width - 60)
+    if (!text || rect->height < 12 ||
+        (equals(column, "text") && text_width(&ui->canvas, text->bytes) < rect->width - 60))
         return;
     char *whole = time ? xformat("At %s: %s", time->bytes, text->bytes) : xstrdup(text->bytes);
     int lines = paragraph_lines(&ui->canvas, whole, rect->width - indent, 3);
@@ -64,7 +67,9 @@ static void draw_events(struct ui *ui, struct page *page, struct rect rect)
         page->drawn_in = ui->generation;
     }
     list_refresh(ui, findings);
-    if (!findings->count && !findings->filter.words)
+    if (page->focus > EVENTS) /* only the user goes there */
+        page->focus_is_chosen = true;
+    else if (!findings->count && !findings->filter.words)
         page->focus = EVENTS;
     else if (!page->focus_is_chosen && !events->pinned && !events->filter.words)
         page->focus = FINDINGS;
@@ -126,7 +131,7 @@ static void enter_event(struct ui *ui, const struct list *list)
 static void enter_row(struct ui *ui, struct page *page)
 {
     const struct list *list = page->lists[page->focus];
-    if (list->count)
+    if (list->count && page->focus <= EVENTS)
         (page->focus == FINDINGS ? enter_finding : enter_event)(ui, list);
 }
 

@@ -172,7 +172,9 @@ static void show_events_of(struct ui *ui, const char *subject)
 {
     ui_switch_tab(ui, ui_tab_of(ui, &events_page));
     struct page *page = ui_page(ui);
-    page->focus = page->list_count - 1;
+    for (int i = 0; i < page->list_count; i++)
+        if (equals(page->lists[i]->relation->spec->name, "events"))
+            page->focus = i;
     filter_set(&ui_list(ui)->filter.words, subject);
     list_changed(ui_list(ui));
 }
@@ -201,6 +203,8 @@ void open_finding(struct ui *ui, const struct row *finding)
         open_accelerator(row);
     else if (equals(table, "disks") || equals(table, "filesystems"))
         select_in_tab(ui, &disks_page, table, row.key);
+    else if (equals(table, "kernel_log"))
+        select_in_tab(ui, &events_page, table, row.key);
     else if (equals(kind, "network_loss"))
         select_in_tab(ui, &network_page, table, row.key);
     else

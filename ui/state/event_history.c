@@ -6,12 +6,14 @@ static void add_rows(struct ui *ui, uint64_t position, const struct snapshot *sn
     struct event_history *history = &ui->event_history;
     const struct field *when = schema_field(ui->schema, "events", "when");
     const struct table *events = snapshot->now[when->slot];
+    int logged = relation_field(when->relation, "logged_ns")->index;
     char time[TIME_TEXT_SIZE];
     finding_history_add(&history->findings, position, snapshot);
     for (size_t i = 0; i < MIN(table_size(events), EVENT_HISTORY_LIMIT); i++) {
         struct row *row = row_copy(events->rows.items[i]);
         row->key = (struct key){UINT64_MAX - position, UINT64_MAX - i};
-        row_set_string(row, when->index, format_local(time, "%m-%d %H:%M:%S", snapshot->wall_ns));
+        int64_t wall_ns = row_has(row, logged) ? row_number(row, logged) : snapshot->wall_ns;
+        row_set_string(row, when->index, format_local(time, "%m-%d %H:%M:%S", wall_ns));
         vector_insert(&history->rows, at + i, row);
         history->changed = true;
     }

@@ -64,6 +64,7 @@ void run_checks(struct checks *checks)
     check_cgroups(checks);
     check_pmu(checks);
     check_accelerators(checks);
+    check_machine_health(checks);
     check_tracing(checks);
     check_kernel(checks);
 }

@@ -53,5 +53,6 @@ void check_processes(struct checks *checks);
 void check_cgroups(struct checks *checks);
 void check_pmu(struct checks *checks);
 void check_accelerators(struct checks *checks);
+void check_machine_health(struct checks *checks);
 void check_tracing(struct checks *checks);
 void check_kernel(struct checks *checks);

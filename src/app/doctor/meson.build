@@ -4,6 +4,7 @@ sources += files(
   'checks.c',
   'doctor.c',
   'kernel.c',
+  'machine_health.c',
   'pmu.c',
   'processes.c',
   'smi.c',

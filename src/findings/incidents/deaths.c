@@ -191,6 +191,8 @@ static void take_death_event(struct incidents *incidents, const struct row *even
     death->severity = severity_named(text_in(incidents->events, event, "severity"));
     death->event_text = text_ref(text_in(incidents->events, event, "text"));
     death->is_oom_kill = is_oom_kill;
+    if (!process && is_oom_kill && death->subject.pid) /* the victim is still exiting */
+        process = table_find_id(rows_of(processes_now(incidents)), (uint64_t)death->subject.pid);
     if (process)
         set_process(incidents, death, processes_now(incidents), process);
     else if (is_oom_kill && !death->subject.pid)
@@ -474,6 +476,9 @@ static bool absorb(struct incidents *incidents, const struct death *death)
             continue;
         if (death->has_process && key_equal(incident->latest.key, death->key))
             return true;
+        if (incident->latest.is_oom_kill && !incident->latest.has_process && death->subject.pid &&
+            death->subject.pid == incident->latest.subject.pid)
+            return true; /* the exit of a victim that only the kernel's log had named */
         if (is_consequence(death, incident)) {
             if (!name_late_victim(incidents, incident, death))
                 add_consequence(incident, death);

@@ -26,7 +26,7 @@ struct symptom {
     enum severity severity;
     struct row *finding; /* NULL for an event */
     int64_t start_ns, end_ns;
-    int times;
+    int64_t times;
     bool is_open; /* the finding has not ended */
 };
 

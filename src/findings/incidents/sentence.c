@@ -234,7 +234,7 @@ static int add_symptoms(struct buffer *out, const struct incident *incident, boo
         add_part(out, "; then ");
         buffer_add_string(out, text_or(symptom->text, ""));
         if (symptom->times > 1)
-            buffer_printf(out, " (seen %s)", count_text(symptom->times, "time").text);
+            buffer_printf(out, " (seen %s)", count_text((double)symptom->times, "time").text);
     }
     return untold;
 }

@@ -55,6 +55,12 @@ static bool are_related(const struct symptom *old, const struct symptom *new)
                subject_covers(&old->subject, &new->subject);
     if (first == TOPIC_BUSY_MACHINE)
         return second == first;
+    /* A disk's error shows in the devices above it too, and it makes processes hang. */
+    if ((first == TOPIC_DISK || first == TOPIC_SHARED_STORAGE) &&
+        (second == first || second == TOPIC_IO))
+        return true;
+    if (first == TOPIC_DEVICE || second == TOPIC_DEVICE)
+        return text_equal(old->subject.name, new->subject.name);
     if (first == TOPIC_CARD)
         return second == TOPIC_CARD && text_equal(old->subject.name, new->subject.name);
     return (first ? first == second : text_equal(old->kind, new->kind)) &&
@@ -112,7 +118,7 @@ static void merge(struct incident *incident, struct symptom *old, struct symptom
         new->severity = old->severity;
     }
     new->start_ns = old->start_ns;
-    new->times = old->times + !(old->is_open || is_same_finding);
+    new->times = old->is_open || is_same_finding ? old->times : old->times + new->times;
     symptom_free(old);
     *old = *new;
 }
@@ -192,6 +198,22 @@ void add_findings(struct incidents *incidents)
     incidents->known_findings = table_ref(findings);
 }
 
+/* An event from the kernel's log has its own time, and can stand for many lines. */
+static void take_log_details(struct symptom *symptom, const struct relation *events,
+                             const struct row *event)
+{
+    struct text *uncounted = text_in(events, event, "uncounted_text");
+    int64_t logged_ns = row_number(event, relation_field(events, "logged_ns")->index);
+    symptom->topic = topic_of(text_or(text_in(events, event, "topic"), ""));
+    symptom->times = MAX(row_number(event, relation_field(events, "lines")->index) & INT32_MAX, 1);
+    if (logged_ns > 0)
+        symptom->start_ns = MIN(logged_ns, symptom->end_ns);
+    if (!uncounted)
+        return;
+    text_unref(symptom->text);
+    symptom->text = text_ref(uncounted);
+}
+
 static void take_fault(struct incidents *incidents, const struct row *event, void *unused)
 {
     const char *kind = text_or(text_in(incidents->events, event, "kind"), "");
@@ -199,6 +221,8 @@ static void take_fault(struct incidents *incidents, const struct row *event, voi
         return;
     struct symptom symptom = symptom_of(incidents->events, event);
     symptom.start_ns = symptom.end_ns = incidents->snapshot->wall_ns;
+    if (equals(kind, "kernel"))
+        take_log_details(&symptom, incidents->events, event);
     add_symptom(incidents, &symptom, symptom.severity >= SEVERITY_WARNING);
 }
 

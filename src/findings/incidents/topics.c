@@ -24,6 +24,19 @@ static const struct kind_topic topics[] = {
     {"job_starved", TOPIC_JOB},
     {"gil_bound", TOPIC_JOB},
     {"restart_loop", TOPIC_RESTARTS, ENDS_IN_ANY_FAILURE},
+    {"kernel_fault", TOPIC_DEVICE},
+    /* An event of the kind `kernel` is looked up by its own topic. */
+    {"card", TOPIC_CARD, ENDS_IN_ANY_FAILURE},
+    {"hung_task", TOPIC_IO, ENDS_IN_ANY_FAILURE},
+    {"disk", TOPIC_DISK},
+    {"filesystem", TOPIC_DISK},
+    {"nfs", TOPIC_SHARED_STORAGE},
+    {"lustre", TOPIC_SHARED_STORAGE},
+    {"nvswitch", TOPIC_DEVICE},
+    {"memory", TOPIC_DEVICE},
+    {"pcie", TOPIC_DEVICE},
+    {"link", TOPIC_DEVICE},
+    {"adapter", TOPIC_DEVICE},
     {"pids_near_limit", TOPIC_NONE, ENDS_IN_ANY_FAILURE},
 };
 

@@ -9,6 +9,9 @@ enum topic {
     TOPIC_CPU,
     TOPIC_BUSY_MACHINE, /* has one cause, so it is joined whatever its subjects are */
     TOPIC_IO,
+    TOPIC_DISK, /* like the next, it is joined whatever its subjects are */
+    TOPIC_SHARED_STORAGE,
+    TOPIC_DEVICE,
     TOPIC_CARD,
     TOPIC_JOB,
     TOPIC_RESTARTS,

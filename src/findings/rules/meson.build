@@ -4,6 +4,7 @@ sources += files(
   'contention.c',
   'cpu.c',
   'explanations.c',
+  'hardware.c',
   'io.c',
   'io_waits.c',
   'job_stalls.c',

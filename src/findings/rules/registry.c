@@ -15,6 +15,8 @@
 #define ALL_RULES                                                                             \
     RULE("accelerator_unhealthy", CHECK("accelerators", accelerator_unhealthy),               \
         .flags = RULE_INSTANT | RULE_CONTINUOUS, .after_ns = SECOND)                          \
+    RULE("kernel_fault", CHECK("kernel_log", kernel_fault),                                   \
+        .flags = RULE_INSTANT | RULE_CONTINUOUS, .after_ns = SECOND)                          \
     RULE("job_stalled", CHECK("job_processes", job_stalled),                                  \
         UNIT_SECONDS, RULE_INSTANT | RULE_CONTINUOUS | RULE_EVERY_ROW, 60, SECOND)            \
     RULE("memory_growing",                                                                    \

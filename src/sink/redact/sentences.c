@@ -116,6 +116,9 @@ static void redact_sentence(const struct table_spec *spec, struct row *row, int 
                            finding_start_ns(redacted) > finding_start_ns(row) + START_TOLERANCE
                                ? " (its figures count from the start of the redacted samples)"
                                : "");
+    else if (*cell_string(spec, row, "problem"))
+        sentence =
+            xformat("%s %s", cell_string(spec, row, "subject"), cell_string(spec, row, "problem"));
     else
         sentence = xformat("%s: %s (--redact removed the sentence)",
                            cell_string(spec, row, "subject"), cell_string(spec, row, "kind"));
