@@ -23,6 +23,8 @@ LISTERS = {
     "sort": COLUMNS,
     "format": r"printf '%s\n' text json csv",
     "by": r"printf '%s\n' container user program process",
+    "sort-key": COLUMNS,
+    "keys": r"printf '%s\n' default htop vi",
     "theme": "hwtop --list-themes",
     "counters": "hwtop --list-counters 2>/dev/null | cut -d ' ' -f 1",
     "container": "hwtop --format csv --tables cgroups --columns container -n 1 -d 0.02"
@@ -83,7 +85,7 @@ _hwtop()
     case $prev in
 {cases}
     *)
-        if [[ $cur != -* && " ${{words[*]}} " == *" --replay "* ]]; then
+        if [[ $cur != -* && ($cur || " ${{words[*]}} " == *" --replay "*) ]]; then
             _filedir
             return
         fi

@@ -23,8 +23,30 @@ static bool can_open_row(struct ui *ui)
     return !has_incident(ui) && can_open(ui);
 }
 
+static bool can_go_back_in_page(struct ui *ui)
+{
+    return can_go_back(ui) && !back_goes_live(ui);
+}
+
+static bool has_no_key_to_step_sort(struct ui *ui)
+{
+    return !keymap_key(ui->keymap, ACTION_SORT_PREVIOUS, 0);
+}
+
+static bool can_signal_tags(struct ui *ui)
+{
+    return has_tags(ui) && can_signal(ui);
+}
+
+static bool can_signal_row(struct ui *ui)
+{
+    return !has_tags(ui) && can_signal(ui);
+}
+
 /* From left to right. A hint that does not fit is left out. */
 static const struct hint hints[] = {
+    {ACTION_SIGNAL, .applies = can_signal_tags},
+    {ACTION_UNTAG_ALL, .applies = has_tags},
     {ACTION_OPEN, .applies = has_incident},
     {ACTION_MARK, .applies = is_on_summary},
     {ACTION_PLAY, .applies = shows_history},
@@ -37,7 +59,8 @@ static const struct hint hints[] = {
     {ACTION_SLOWER, ACTION_FASTER, shows_history},
     {ACTION_WRITE_REWIND, .applies = is_rewound},
     {ACTION_OPEN, .applies = can_open_row},
-    {ACTION_BACK, .applies = can_go_back},
+    {ACTION_BACK, .applies = can_go_back_in_page},
+    {ACTION_TERMINATE, .applies = can_end_many},
     {ACTION_OPEN_FINDING, .applies = has_finding},
     {ACTION_JOB, .applies = has_job},
     {ACTION_TRACE, .applies = can_trace},
@@ -50,9 +73,11 @@ static const struct hint hints[] = {
     {ACTION_SEARCH},
     {ACTION_FILTER},
     {ACTION_SORT_PREVIOUS, ACTION_SORT_NEXT},
-    {ACTION_SIGNAL, .applies = can_signal},
+    {ACTION_SORT_MENU, .applies = has_no_key_to_step_sort},
+    {ACTION_SIGNAL, .applies = can_signal_row},
     {ACTION_VIEW_TREE, .applies = has_views},
     {ACTION_COLLAPSE, ACTION_EXPAND, is_tree},
+    {ACTION_TAG, .applies = can_tag},
     {ACTION_TOGGLE_TOTALS, .applies = has_totals},
     {ACTION_RESET_TOTALS, .applies = has_totals},
     {ACTION_REWIND, ACTION_STEP_FORWARD, is_live},
@@ -99,6 +124,10 @@ static void draw_hints(struct ui *ui, struct rect rect)
     struct pen pen = pen_in(&ui->canvas, rect);
     int reserved = 0;
     pen.x++;
+    if (has_tags(ui)) { /* on every page, because tags take over the keys that act */
+        pen_format(&pen, STYLE_WARNING, "%zu tagged", ui->tags.count);
+        pen.x += HINT_GAP;
+    }
     array_each(hint, essential_hints)
         reserved += measure_hint(ui, hint, keys) + HINT_GAP;
     array_each(hint, hints)

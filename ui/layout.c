@@ -27,6 +27,7 @@ void draw_screen(struct ui *ui, int width, int height)
         draw_last_event(ui, &rect);
     draw_scope_line(ui, &rect);
     page->ops->draw(ui, page, rect);
+    draw_row_marks(ui);
     dialog_draw(&surface, &ui->dialog, whole, footer_y);
     ui->request.all_threads = !ui->request.focus.count;
     tracing_request(ui);

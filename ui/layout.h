@@ -13,3 +13,5 @@ void draw_timeline(struct ui *ui, struct rect *rect);
 void draw_scope_line(struct ui *ui, struct rect *rect);
 void draw_last_event(struct ui *ui, struct rect *rect);
 void draw_footer(struct ui *ui, struct rect *rect);
+/* Call this after the page has been drawn. */
+void draw_row_marks(struct ui *ui);

@@ -2,6 +2,7 @@ sources += files(
   'footer.c',
   'header.c',
   'layout.c',
+  'row_marks.c',
   'scope_line.c',
   'tab_bar.c',
   'timeline_bar.c',

@@ -2,6 +2,7 @@
 #include "ui/layout.h"
 #include "ui/pages/process_views.h"
 #include "ui/pages/registry.h"
+#include "ui/state/tags.h"
 
 #define REFILL_MS 100
 #define WORK_SLICE (10 * MILLISECOND) /* the longest that a key waits for background work */
@@ -30,6 +31,7 @@ struct ui *ui_new(const struct ui_setup *setup)
     ui->generation = 1;
     ui->playback = (struct playback){setup->timeline, .is_replay = setup->recording != NULL};
     process_list_init(ui, &ui->processes);
+    filter_set(&ui->processes.filter.words, setup->words);
     for (const struct page_ops *const *ops = tab_registry; *ops; ops++)
         if (schema_relation(ui->schema, (*ops)->table))
             vector_push(&ui->tabs,
@@ -42,6 +44,7 @@ struct ui *ui_new(const struct ui_setup *setup)
 
 void ui_free(struct ui *ui)
 {
+    saved_sort_write(ui);
     while (drilldown_pop(ui))
         continue;
     vector_free(&ui->drilldowns);
@@ -53,6 +56,9 @@ void ui_free(struct ui *ui)
     vector_free(&ui->opened);
     vector_free(&ui->hotspots);
     list_free(&ui->processes);
+    vector_free(&ui->tags);
+    vector_free(&ui->targets.keys);
+    recent_changes_free(&ui->recent_changes);
     dialog_close(&ui->dialog);
     series_store_free(&ui->series);
     series_store_free(&ui->graph_history.zoomed);
@@ -91,6 +97,7 @@ void ui_show(struct ui *ui, struct snapshot *snapshot)
     bool is_new = !ui->live || !snapshot_same_sample(ui->live, snapshot);
     snapshot_unref(ui->live);
     ui->live = snapshot_ref(snapshot);
+    tags_drop_ended(ui);
     if (!ui->playback.in_history) {
         ui_add_sample(ui, snapshot);
         ui_pause(ui, ui->paused);

@@ -2,17 +2,19 @@
 #pragma once
 
 #include "config/settings.h"
+#include "model/process_change.h"
 #include "model/request.h"
 #include "model/timeline.h"
 #include "query/filter.h"
 #include "query/sort.h"
 #include "ui/term/keymap.h"
 
-/* What the screen can ask the application to do. `signal` and `renice` return 0 or -errno. */
+/* What the screen can ask the application to do. */
 struct ui_host {
     void *context;
-    int (*signal)(void *context, struct key process, int signal);
-    int (*renice)(void *context, struct key process, int change, int *nice);
+    /* The same as `change` in struct source_ops, and NULL where that is. */
+    int (*change)(void *context, struct key process, const struct process_change *change,
+                  struct scheduling *now);
     void (*save)(void *context, const char *section, const char *key, const char *value);
     void (*theme_names)(void *context, string_vector *names);
     bool (*load_theme)(void *context, struct theme *theme, const char *name,
@@ -36,6 +38,10 @@ struct ui_setup {
     const char *remote;        /* how live samples arrive, such as "ssh"; NULL for this machine's */
     bool takes_no_requests;    /* the live samples hold only what their sender chose */
 
+    bool is_read_only; /* --readonly: no key may change or trace a process */
+    int own_pid;       /* hwtop's pid in the samples; 0 if they are of another machine */
+    bool is_root;
+
     const char *first_table; /* start on the first tab for this table; may be NULL */
 
     /* From the command line, for the process list: */
@@ -43,6 +49,8 @@ struct ui_setup {
     field_vector columns;
     struct sort_order order;
     size_t top;
+    const char *words;    /* the filter to start with; may be NULL */
+    int64_t highlight_ns; /* how long new and ended processes are marked; 0 for not at all */
 };
 
 struct ui;

@@ -8,6 +8,8 @@
 #include "backends/common/procfs.h"
 #include "util/old_linux.h"
 
+#define IOPRIO_OF_THREAD 1 /* IOPRIO_WHO_PROCESS, which old kernels' headers lack */
+
 static int open_pidfd(const struct sysroot *root, int pid)
 {
     int fd = (int)syscall(SYS_pidfd_open, pid, 0);
@@ -42,10 +44,8 @@ static int signal_by_pid(const struct sysroot *root, struct key process, int sig
     return kill((int)process.id, signal) < 0 ? -errno : 0;
 }
 
-int process_signal(const struct sysroot *root, struct key process, int signal)
+static int send_signal(const struct sysroot *root, struct key process, int signal)
 {
-    if (!root->own_pids)
-        return -EXDEV;
     if (!can_signal_by_pidfd(root))
         return signal_by_pid(root, process, signal);
 
@@ -62,28 +62,65 @@ int process_signal(const struct sysroot *root, struct key process, int signal)
     return result;
 }
 
-static int renice_thread(int tid, int change, int *nice)
+static int read_nice(int tid, int *nice)
 {
     errno = 0;
-    int current = getpriority(PRIO_PROCESS, (id_t)tid);
-    if (errno)
-        return -errno;
-    *nice = CLAMP(current + change, -20, 19);
-    return setpriority(PRIO_PROCESS, (id_t)tid, *nice) < 0 ? -errno : 0;
+    *nice = getpriority(PRIO_PROCESS, (id_t)tid);
+    return -errno;
 }
 
-int process_renice(const struct sysroot *root, struct key process, int change, int *nice)
+static int change_thread(int tid, const struct process_change *change)
+{
+    long result = 0;
+    int nice = 0;
+    if (change->kind == CHANGE_NICE_BY && read_nice(tid, &nice) < 0)
+        return -errno;
+    if (change->kind == CHANGE_NICE || change->kind == CHANGE_NICE_BY)
+        result = setpriority(PRIO_PROCESS, (id_t)tid, CLAMP(nice + change->number, -20, 19));
+    else if (change->kind == CHANGE_AFFINITY)
+        result = sched_setaffinity(tid, sizeof change->cpus.sets, change->cpus.sets);
+    else if (change->kind == CHANGE_IO_PRIORITY)
+        result = syscall(SYS_ioprio_set, IOPRIO_OF_THREAD, tid, change->number);
+    return result < 0 ? -errno : 0;
+}
+
+static int read_scheduling(int tid, struct scheduling *now)
+{
+    now->io_priority = (int)syscall(SYS_ioprio_get, IOPRIO_OF_THREAD, tid);
+    if (now->io_priority < 0 || sched_getaffinity(tid, sizeof now->cpus.sets, now->cpus.sets) < 0)
+        return -errno;
+    return read_nice(tid, &now->nice);
+}
+
+/*
+ * These calls take no pidfd. But an open /proc/PID stays with its process, so each thread is looked
+ * up in it immediately before its change. The result is the first failure of a living thread.
+ */
+static int change_threads(const struct sysroot *root, struct key process,
+                          const struct process_change *change, struct scheduling *now)
+{
+    char name[32];
+    int pid = (int)process.id, threads = directory_open(root->proc, FORMAT(name, "%d/task", pid));
+    int_vector tids = {0};
+    int result = is_shortage(threads) ? threads : -ESRCH;
+    if (threads >= 0 && process_is(root->proc, pid, process.generation))
+        directory_numbers(threads, ".", "", &tids);
+    vector_each(tid, &tids) {
+        int own =
+            file_exists(threads, FORMAT(name, "%d", *tid)) ? change_thread(*tid, change) : -ESRCH;
+        if (result == -ESRCH || (result == 0 && own != -ESRCH))
+            result = own;
+    }
+    vector_free(&tids);
+    file_close(&threads);
+    return result == 0 ? read_scheduling(pid, now) : result;
+}
+
+int process_change(const struct sysroot *root, struct key process,
+                   const struct process_change *change, struct scheduling *now)
 {
     if (!root->own_pids)
         return -EXDEV;
-    int pid = (int)process.id, ignored;
-    int_vector tids = {0};
-    list_threads(&(struct task_files){root->proc, pid, NULL}, &tids);
-    int result =
-        process_is(root->proc, pid, process.generation) ? renice_thread(pid, change, nice) : -ESRCH;
-    vector_each(tid, &tids)
-        if (result == 0 && *tid != pid)
-            renice_thread(*tid, change, &ignored);
-    vector_free(&tids);
-    return result;
+    return change->kind == CHANGE_SIGNAL ? send_signal(root, process, change->number)
+                                         : change_threads(root, process, change, now);
 }

@@ -1,13 +1,17 @@
-/* Signals or renices a process. If no process has this pid and start time, the result is -ESRCH. */
+/* Signals a process, or changes how it is scheduled. */
 #pragma once
 
 #include "backends/sysroot.h"
+#include "model/process_change.h"
 #include "model/row.h"
 
-/* If this is false, process_signal uses kill, which cannot fully exclude a reused pid. */
+/* If this is false, signals are sent with kill, which cannot fully exclude a reused pid. */
 bool can_signal_by_pidfd(const struct sysroot *root);
 
-/* Both return -EXDEV if the root's pids are not those of hwtop's pid namespace. */
-int process_signal(const struct sysroot *root, struct key process, int signal);
-/* Adds `change` to the nice value of every thread; `*nice` becomes the main thread's. */
-int process_renice(const struct sysroot *root, struct key process, int change, int *nice);
+/*
+ * Returns 0, -ESRCH if no process has this pid and start time, -EXDEV if the root's pids are not
+ * those of hwtop's pid namespace, or the kernel's -errno. After any change but a signal, `now` has
+ * what the kernel has made of it.
+ */
+int process_change(const struct sysroot *root, struct key process,
+                   const struct process_change *change, struct scheduling *now);

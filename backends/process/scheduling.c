@@ -2,13 +2,11 @@
  * The `process_scheduling` table, which says why a process waits for a CPU. It is for the rules of
  * findings, and has a row only for a process that waited long or ran many threads in this interval.
  */
-#include <sched.h>
-
 #include "backends/process/collector.h"
+#include "util/cpu_list.h"
 
 #define MANY_THREADS 4
 #define LONG_WAIT_SHARE 10 /* one part in this many of the interval */
-#define MOST_CPUS 8192
 
 enum {
     ACTIVE_THREADS,
@@ -31,24 +29,14 @@ const struct table_spec process_scheduling_spec = {
 
 static void set_affinity(struct row *row, int pid, int64_t cpu_count)
 {
-    cpu_set_t set[MOST_CPUS / CPU_SETSIZE];
-    if (sched_getaffinity(pid, sizeof set, set) < 0)
+    struct cpu_list cpus;
+    if (sched_getaffinity(pid, sizeof cpus.sets, cpus.sets) < 0)
         return;
-    int count = CPU_COUNT_S(sizeof set, set);
+    int count = cpu_list_count(&cpus);
     if (count >= cpu_count)
         return;
     struct buffer list = {0};
-    for (size_t cpu = 0, left = (size_t)count; left; cpu++) {
-        if (!CPU_ISSET_S(cpu, sizeof set, set))
-            continue;
-        size_t first = cpu;
-        while (CPU_ISSET_S(cpu + 1, sizeof set, set))
-            cpu++;
-        left -= cpu - first + 1;
-        buffer_printf(&list, "%s%zu", list.length ? "," : "", first);
-        if (cpu > first)
-            buffer_printf(&list, "-%zu", cpu);
-    }
+    cpu_list_write(&cpus, &list);
     row_set_string(row, PINNED_CPUS, list.bytes);
     row_set(row, PINNED_CPU_COUNT, count);
     buffer_free(&list);

@@ -9,6 +9,7 @@
 #include "config/theme.h"
 #include "sink/check.h"
 #include "source/host_set.h"
+#include "ui/term/keymap.h"
 
 struct run_plan;
 
@@ -25,6 +26,7 @@ struct app {
     struct settings settings;
     char *settings_path; /* may be NULL */
     struct theme theme;
+    struct keymap keymap;
     bool ascii;              /* from --ascii, or because the locale is not UTF-8 */
     string_vector warnings;  /* about the settings, the theme and recordings */
     struct filter filter;    /* from the command line */
@@ -49,6 +51,10 @@ int print_check_line(const struct check_result *result, int run_status);
 
 /* hosts_option.c. Sets `hosts`, once the settings are loaded. */
 int resolve_hosts(struct app *app);
+
+/* key_options.c. Loading takes the lines of keys out of the settings. */
+int load_keymap(struct app *app);
+int list_keys(const struct app *app);
 
 /* counter_options.c */
 int resolve_counters(struct app *app);

@@ -1,5 +1,6 @@
 /* The event loop of a run with a screen. */
 #include <signal.h>
+#include <unistd.h>
 
 #include "app/run.h"
 #include "app/signals.h"
@@ -32,16 +33,11 @@ struct screen_run {
     bool is_over;
 };
 
-static int host_signal(void *context, struct key process, int signal)
+static int host_change(void *context, struct key process, const struct process_change *change,
+                       struct scheduling *now)
 {
     struct sample_source *source = ((struct screen_run *)context)->source;
-    return source->ops->signal ? source->ops->signal(source, process, signal) : -EOPNOTSUPP;
-}
-
-static int host_renice(void *context, struct key process, int change, int *nice)
-{
-    struct sample_source *source = ((struct screen_run *)context)->source;
-    return source->ops->renice ? source->ops->renice(source, process, change, nice) : -EOPNOTSUPP;
+    return source->ops->change(source, process, change, now);
 }
 
 static bool host_environment(void *context, struct key process, struct buffer *environment,
@@ -301,12 +297,18 @@ int run_screen(struct run_plan *plan)
         .schema = plan->source->schema,
         .settings = &app->settings,
         .theme = app->theme,
+        .keymap = &app->keymap,
+        .is_read_only = app->options->read_only,
+        .own_pid = plan->source->root && plan->source->root->own_pids ? getpid() : 0,
+        .is_root = geteuid() == 0,
+        .highlight_ns = app->options->highlight_ns,
+        .words = plan->print.words,
         .first_table = plan->first_table,
         .filter = &app->filter,
         .order = {.reversed = plan->print.reversed},
         .top = (size_t)plan->print.top,
-        .host = {&run, host_signal, host_renice, host_save, host_theme_names, host_load_theme,
-                 host_toggle_recording, host_save_rewind, host_environment},
+        .host = {&run, plan->source->ops->change ? host_change : NULL, host_save, host_theme_names,
+                 host_load_theme, host_toggle_recording, host_save_rewind, host_environment},
         .recording = plan->source->name,
         .remote = is_piped ? "pipe" : NULL,
         .takes_no_requests = is_piped,

@@ -9,6 +9,7 @@
 #include "backends/common/users.h"
 #include "config/settings_file.h"
 #include "config/theme_files.h"
+#include "ui/term/rebinding.h"
 #include "util/parse.h"
 #include "util/unicode.h"
 
@@ -75,6 +76,8 @@ static void load_settings(struct app *app)
         app->settings.interval_ns = options->interval_ns ? options->interval_ns : SECOND;
     app->ascii = options->print.ascii || !locale_is_utf8();
     app->settings.switches[SWITCH_ASCII] |= app->ascii;
+    app->settings.switches[SWITCH_TREE] |= options->tree;
+    app->settings.switches[SWITCH_MOUSE] &= !options->no_mouse;
 }
 
 /* A theme that cannot be loaded is an error if --theme names it, and otherwise a warning. */
@@ -143,8 +146,12 @@ static int run(struct app *app, const struct schema *schema)
     status = load_theme(app);
     if (status == 0 && options->hosts.count)
         status = resolve_hosts(app);
+    if (status == 0)
+        status = load_keymap(app);
     if (status)
         return status;
+    if (options->list_keys)
+        return list_keys(app);
     if (options->doctor)
         return run_doctor(app);
 
@@ -164,6 +171,7 @@ static void app_free(struct app *app)
     vector_free(&app->collect.traces);
     strings_free(&app->warnings);
     settings_free(&app->settings);
+    keymap_free(&app->keymap);
     buffer_free(&app->check.text);
     free(app->settings_path);
 }

@@ -6,6 +6,7 @@ sources += files(
   'host_plan.c',
   'hosts_option.c',
   'interactive.c',
+  'key_options.c',
   'leftovers.c',
   'log_info.c',
   'main.c',

@@ -3,12 +3,15 @@
 #include <getopt.h>
 #include <limits.h>
 #include <strings.h>
+#include <sys/stat.h>
 
 #include "config/host_list.h"
 #include "sink/stream_sink.h"
 #include "source/stream.h"
 #include "util/parse.h"
 #include "util/suggest.h"
+
+#define USUAL_HIGHLIGHT (5 * SECOND)
 
 /* `target` is the option's own member of struct options. */
 typedef bool option_parser(void *target, const char *argument, struct buffer *problem);
@@ -117,6 +120,17 @@ static bool set_duration(void *target, const char *argument, struct buffer *prob
         return true;
     buffer_printf(problem, "'%s' is not a length of time such as 30, 90s, 10m or 1h30m", argument);
     return false;
+}
+
+static bool set_highlight(void *target, const char *argument, struct buffer *problem)
+{
+    *(int64_t *)target = USUAL_HIGHLIGHT;
+    return !argument || set_duration(target, argument, problem);
+}
+
+static bool set_monochrome(void *target, const char *argument, struct buffer *problem)
+{
+    return set_string(target, "monochrome", problem);
 }
 
 static bool set_count(void *target, const char *argument, struct buffer *problem)
@@ -267,8 +281,11 @@ static const struct option_spec specs[] = {
         INTO(append_cgroup, scopes)},
     {"where", 0, "EXPRESSION", "only rows such as 'rss>1G and user!=root'",
         INTO(append_where, where)},
+    {"filter", 'F', "WORDS", "list only the processes with these words; a|b is either",
+        INTO(set_once, print.words)},
     {"columns", 0, "NAME,...", "show these columns, in this order", INTO(append_list, columns)},
-    {"sort", 0, "COLUMN", "sort by it: largest first, but names and ids ascend", INTO(set_string, print.sort)},
+    {"sort", 's', "COLUMN", "sort by it: largest first, but names and ids ascend", INTO(set_string, print.sort)},
+    {"sort-key", 0, "COLUMN", "the same as --sort", INTO(set_string, print.sort)},
     {"reverse", 0, NULL, "reverse the sort order", INTO(set_flag, print.reversed)},
     {"top", 0, "N", "only the first N rows of each ranked table", INTO(set_count, print.top)},
 
@@ -340,8 +357,16 @@ static const struct option_spec specs[] = {
         INTO(set_duration, alert_timeout_ns)},
 
     {"theme", 0, "NAME", "a theme's name, or the path of its file", INTO(set_string, theme),
-        "Appearance"},
+        "Appearance and keys"},
+    {"no-color", 'C', NULL, "the same as --theme monochrome", INTO(set_monochrome, theme)},
     {"ascii", 0, NULL, "use only ASCII characters", INTO(set_flag, print.ascii)},
+    {"no-unicode", 'U', NULL, "the same as --ascii", INTO(set_flag, print.ascii)},
+    {"tree", 't', NULL, "start with the process tree", INTO(set_flag, tree)},
+    {"highlight-changes", 'H', "[SECONDS]", "mark new and ended processes for this long (default 5)",
+        INTO(set_highlight, highlight_ns)},
+    {"no-mouse", 'M', NULL, "leave the mouse to the terminal", INTO(set_flag, no_mouse)},
+    {"keys", 0, "NAME", "the key map: default, htop, vi, or the path of a file", INTO(set_string, keys)},
+    {"readonly", 0, NULL, "no key signals, changes or traces a process", INTO(set_flag, read_only)},
     {"config", 0, "FILE", "the settings (default ~/.config/hwtop/hwtop.ini)",
         INTO(set_string, config)},
 
@@ -355,6 +380,7 @@ static const struct option_spec specs[] = {
     {"list-traces", 0, "[PATTERN]", "list the kinds, calls and functions for --trace",
         INTO(set_flag, list_traces)},
     {"list-themes", 0, NULL, "list the themes", INTO(set_flag, list_themes)},
+    {"list-keys", 0, NULL, "print the keys in force, as a file for --keys", INTO(set_flag, list_keys)},
     {"help", 'h', NULL, "show this help", INTO(set_flag, help)},
     {"version", 'V', NULL, "show the version", INTO(set_flag, version)},
 };
@@ -412,17 +438,24 @@ static bool is_spelled_out(const struct option_spec *spec, int code, char **argv
     return false;
 }
 
+static bool is_number(const char *word)
+{
+    return *word && !word[strspn(word, "0123456789.")];
+}
+
 static bool read_arguments(struct options *options, int argc, char **argv, path_list *operands,
                            struct buffer *problem)
 {
     struct option long_options[COUNT_OF(specs) + 1] = {0};
-    char letters[2 * COUNT_OF(specs) + 3] = "-:", *end = letters + 2;
+    char letters[3 * COUNT_OF(specs) + 3] = "-:", *end = letters + 2;
     for (int i = 0; i < (int)COUNT_OF(specs); i++) {
         long_options[i] =
             (struct option){specs[i].name, argument_kind(&specs[i]), NULL, FIRST_LONG_CODE + i};
         if (specs[i].letter)
             *end++ = specs[i].letter;
         if (specs[i].letter && specs[i].argument)
+            *end++ = ':';
+        if (specs[i].letter && argument_kind(&specs[i]) == optional_argument)
             *end++ = ':';
     }
 
@@ -436,12 +469,15 @@ static bool read_arguments(struct options *options, int argc, char **argv, path_
             explain_bad_option(code, argv[optind - 1], problem);
             return false;
         }
-        if (optarg && argument_kind(spec) == optional_argument)
-            vector_push(operands, optarg);
+        const char *argument = optarg;
+        if (spec->parse == set_highlight && !argument && argv[optind] && is_number(argv[optind]))
+            argument = argv[optind++];
+        else if (spec->parse == set_flag && argument)
+            vector_push(operands, argument);
         if (spec->letter)
             buffer_printf(problem, "-%c, ", spec->letter);
         buffer_printf(problem, "--%s: ", spec->name);
-        if (!spec->parse((char *)options + spec->member, optarg, problem))
+        if (!spec->parse((char *)options + spec->member, argument, problem))
             return false;
         buffer_clear(problem);
     }
@@ -506,6 +542,9 @@ static bool check_combinations(const struct options *options, struct buffer *pro
          "--output and --record need a file each"},
         {replays && options->serve, "--serve cannot be used with --replay"},
         {replays && options->real_time, "--real-time cannot be used with --replay"},
+        {options->print.words && (options->summary || options->check || options->serve || stacks),
+         "--filter narrows only the list of processes; with --summary, --check, --serve or "
+         "--stacks, use --name or --where"},
         {options->serve_commands && !options->serve, "--serve-commands needs --serve PORT"},
         {options->check && (records || options_have_results(options) || options->serve ||
                             options->alert || options->traces.count || options->counters.count),
@@ -581,6 +620,15 @@ static bool check_combinations(const struct options *options, struct buffer *pro
     return !problem->length;
 }
 
+/* Whether an operand without --replay is meant as a recording, and not as a command without "--".
+ */
+static bool names_recording(const char *word)
+{
+    struct stat status;
+    return strstr(word, ".hwtop") ||
+           (stat(word, &status) == 0 && !(S_ISREG(status.st_mode) && status.st_mode & S_IXUSR));
+}
+
 bool options_parse(struct options *options, int argc, char **argv, struct buffer *problem)
 {
     path_list operands = {0};
@@ -593,10 +641,15 @@ bool options_parse(struct options *options, int argc, char **argv, struct buffer
         options->list_pattern = operands.items[0];
         vector_remove(&operands, 0);
     }
-    const char *stray = operands.count && !options->replay.count ? operands.items[0] : NULL;
+    const char *stray = NULL;
+    vector_each(operand, &operands)
+        if (!stray && !options->replay.count && !names_recording(*operand))
+            stray = *operand;
     options->command = argv[optind] ? argv + optind : NULL;
     if (valid && stray)
-        buffer_printf(problem, "unexpected argument '%s'; a command goes after --", stray);
+        buffer_printf(problem,
+                      "unexpected argument '%s': it is no recording, and a command goes after --",
+                      stray);
     else if (valid && !options->command && argc > 1 && equals(argv[argc - 1], "--"))
         buffer_printf(problem, "no command follows --");
     vector_each(operand, &operands)
@@ -632,7 +685,7 @@ void options_free(struct options *options)
 
 void options_help(struct buffer *out)
 {
-    buffer_printf(out, "Usage: hwtop [OPTION]... [-- COMMAND [ARG]...]\n"
+    buffer_printf(out, "Usage: hwtop [OPTION]... [RECORDING... | -- COMMAND [ARG]...]\n"
                        "Show, record and replay a machine's processes, containers and hardware;\n"
                        "or run a COMMAND and report the resources that it used.\n");
     array_each(spec, specs) {

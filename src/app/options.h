@@ -54,8 +54,11 @@ struct options {
     const char *alert;
     int64_t alert_timeout_ns; /* 0 for the default */
     const char *sysroot, *theme, *config;
+    const char *keys;
+    bool tree, no_mouse, read_only;
+    int64_t highlight_ns; /* 0: new and ended processes are not highlighted */
     const char *list_pattern;
-    bool list_counters, list_traces, list_columns, list_themes, help, version;
+    bool list_counters, list_traces, list_columns, list_themes, list_keys, help, version;
 };
 
 /* On failure, `problem` names the option and what is wrong with it. */

@@ -160,6 +160,45 @@ void ini_visit(const char *text, const char *name, ini_entry_fn *entry, void *co
     ini_parse_stream(read_line, &parse, apply_entry, &parse);
 }
 
+struct collection {
+    struct parse parse;
+    const char *section;
+    ini_line_vector *lines;
+};
+
+static bool collect_entry(void *context, const char *section, const char *key, const char *value,
+                          struct buffer *problem)
+{
+    struct collection *collection = context;
+    if (equals(section, collection->section))
+        vector_push(collection->lines,
+                    (struct ini_line){xstrdup(collection->parse.name), collection->parse.line,
+                                      xstrdup(key), xstrdup(value)});
+    return true;
+}
+
+void ini_collect(const char *text, const char *path, const char *section, ini_line_vector *lines)
+{
+    struct collection collection = {
+        {text, path, .entry = collect_entry, .context = &collection}, section, lines};
+    ini_parse_stream(read_line, &collection.parse, apply_entry, &collection.parse);
+}
+
+void ini_line_free(struct ini_line *line)
+{
+    free(line->path);
+    free(line->key);
+    free(line->value);
+    *line = (struct ini_line){0};
+}
+
+void ini_lines_free(ini_line_vector *lines)
+{
+    vector_each(line, lines)
+        ini_line_free(line);
+    vector_free(lines);
+}
+
 struct search {
     struct parse parse;
     const char *section, *key;

@@ -25,6 +25,20 @@ void ini_explain_error(const char *what, const char *path, int result, struct bu
 void ini_visit(const char *text, const char *name, ini_entry_fn *entry, void *context,
                string_vector *warnings);
 
+/* An entry that is judged later, and so must remember its place. It owns its strings. */
+struct ini_line {
+    char *path;
+    int number;
+    char *key, *value;
+};
+
+typedef VECTOR(struct ini_line) ini_line_vector;
+
+/* Appends the entries of one section. "" is the part before the first section. */
+void ini_collect(const char *text, const char *path, const char *section, ini_line_vector *lines);
+void ini_line_free(struct ini_line *line);
+void ini_lines_free(ini_line_vector *lines);
+
 /* Sets one key in the text, and leaves every other line as it is. */
 void ini_set(struct buffer *text, const char *section, const char *key, const char *value);
 

@@ -24,3 +24,19 @@ void settings_choose_column(struct settings *settings, const char *name, bool sh
     else
         vector_push(&settings->columns, (struct column_choice){name, shown});
 }
+
+void settings_place_column(struct settings *settings, const char *name, int place)
+{
+    for (size_t i = settings->column_order.count; i--;)
+        if (equals(settings->column_order.items[i].name, name))
+            vector_remove(&settings->column_order, i);
+    vector_push(&settings->column_order, (struct column_place){name, place});
+}
+
+int settings_column_place(const struct settings *settings, const char *name)
+{
+    vector_each(column, &settings->column_order)
+        if (equals(column->name, name))
+            return column->place;
+    return 0;
+}

@@ -1,9 +1,12 @@
 /* The settings that the user can change and save. */
 #pragma once
 
+#include "config/ini_file.h"
 #include "findings/findings.h"
 
 #define GENERAL_SECTION "hwtop"
+#define KEYS_SECTION "keys"
+#define COLUMN_ORDER_SECTION "column_order"
 
 enum switch_name {
     SWITCH_TREE,
@@ -26,13 +29,23 @@ struct column_choice {
     bool shown;
 };
 
+struct column_place {
+    const char *name; /* points into the column's declaration */
+    int place;        /* from 1 */
+};
+
 struct settings {
     int64_t interval_ns;
     char theme[256];
     const char *sort; /* a column of `processes`, or NULL */
+    bool sort_is_reversed;
     bool switches[SWITCH_COUNT];
     /* Only the user's own choices, so that the new columns of a later release appear. */
     VECTOR(struct column_choice) columns;
+    VECTOR(struct column_place) column_order;
+    /* Only the screen knows the actions, so these lines are kept as text. */
+    struct ini_line keymap; /* names a key map; `value` is NULL if no line does */
+    ini_line_vector keys;
     struct thresholds thresholds;
     struct {
         char ssh[256], command[256];
@@ -43,3 +56,7 @@ struct settings {
 void settings_choose_column(struct settings *settings, const char *name, bool shown);
 /* NULL if the user has made no choice for this column. */
 const struct column_choice *settings_column(const struct settings *settings, const char *name);
+
+void settings_place_column(struct settings *settings, const char *name, int place);
+/* 0 if the user has not placed this column. */
+int settings_column_place(const struct settings *settings, const char *name);

@@ -10,10 +10,12 @@
 #include "config/theme_files.h"
 #include "model/request_line.h"
 #include "util/file.h"
+#include "util/parse.h"
 #include "util/suggest.h"
 #include "util/units.h"
 
 #define LAST_SAVE_TIMEOUT (3 * SECOND)
+#define LAST_PLACE 9999
 
 char *config_directory(void)
 {
@@ -48,6 +50,21 @@ static bool apply_column(const struct load_context *load, const char *key, const
     return true;
 }
 
+static bool apply_place(const struct load_context *load, const char *key, const char *value,
+                        struct buffer *problem)
+{
+    const struct field *field = process_field(load, key, problem);
+    int64_t place;
+    if (!field)
+        return false;
+    if (!parse_integer(value, 1, LAST_PLACE, &place)) {
+        buffer_printf(problem, "'%s' is not a place from 1 to %d", value, LAST_PLACE);
+        return false;
+    }
+    settings_place_column(load->settings, field->column->name, (int)place);
+    return true;
+}
+
 static bool apply_theme(struct settings *settings, const char *name, struct buffer *problem)
 {
     struct theme theme;
@@ -71,6 +88,10 @@ static bool apply_general(const struct load_context *load, const char *key, cons
             settings->sort = field->column->name;
         return field != NULL;
     }
+    if (equals(key, "reverse"))
+        return parse_switch(value, &settings->sort_is_reversed, problem);
+    if (equals(key, "keys")) /* see keep_key_lines */
+        return true;
     struct suggestion suggestion = {.typed = key};
     for (int i = 0; i < SWITCH_COUNT; i++) {
         if (equals(key, switch_specs[i].key))
@@ -81,6 +102,8 @@ static bool apply_general(const struct load_context *load, const char *key, cons
     suggestion_offer(&suggestion, "delay");
     suggestion_offer(&suggestion, "theme");
     suggestion_offer(&suggestion, "sort");
+    suggestion_offer(&suggestion, "reverse");
+    suggestion_offer(&suggestion, "keys");
     buffer_printf(problem, "unknown setting '%s'%s", key,
                   suggestion_hint(&suggestion, hint, sizeof hint));
     return false;
@@ -112,6 +135,10 @@ static bool apply_setting(void *context, const char *section, const char *key, c
 {
     if (equals(section, "columns"))
         return apply_column(context, key, value, problem);
+    if (equals(section, COLUMN_ORDER_SECTION))
+        return apply_place(context, key, value, problem);
+    if (equals(section, KEYS_SECTION)) /* see keep_key_lines */
+        return true;
     if (equals(section, "findings"))
         return thresholds_set(&((struct load_context *)context)->settings->thresholds, key, value,
                               problem);
@@ -123,12 +150,29 @@ static bool apply_setting(void *context, const char *section, const char *key, c
     return false;
 }
 
+static void keep_key_lines(struct settings *settings, const char *text, const char *path)
+{
+    ini_line_vector general = {0};
+    ini_collect(text, path, KEYS_SECTION, &settings->keys);
+    ini_collect(text, path, "", &general);
+    ini_collect(text, path, GENERAL_SECTION, &general);
+    vector_each(line, &general) {
+        if (!equals(line->key, "keys"))
+            continue;
+        ini_line_free(&settings->keymap);
+        settings->keymap = *line;
+        *line = (struct ini_line){0};
+    }
+    ini_lines_free(&general);
+}
+
 static void load_file(struct load_context *load, const char *path, string_vector *warnings)
 {
     struct buffer text = {0};
     int result = ini_load(path, &text);
     if (result == 0) {
         ini_visit(text.bytes, path, apply_setting, load, warnings);
+        keep_key_lines(load->settings, text.bytes, path);
     } else if (result != -ENOENT) {
         struct buffer problem = {0};
         ini_explain_error("cannot read", path, result, &problem);
@@ -165,6 +209,9 @@ void settings_load(struct settings *settings, const char *path, const struct sch
 void settings_free(struct settings *settings)
 {
     vector_free(&settings->columns);
+    vector_free(&settings->column_order);
+    ini_line_free(&settings->keymap);
+    ini_lines_free(&settings->keys);
 }
 
 struct saver {

@@ -208,6 +208,7 @@ bool printer_init(struct printer *printer, const struct schema *schema,
     *printer =
         (struct printer){choice->format, choice->ascii, filter, choice->stacks && !choice->columns,
                          choice->host,   choice->shared};
+    filter_set(&printer->words, choice->words);
     char *tables = choice->tables ? xstrdup(choice->tables) : NULL;
     char *columns = choice->columns ? xstrdup(choice->columns) : NULL;
     if (!tables)
@@ -232,6 +233,7 @@ void printer_free(struct printer *printer)
         view_free(&section->view);
     }
     vector_free(&printer->sections);
+    free(printer->words);
 }
 
 void shared_print_free(struct shared_print *shared)
@@ -258,6 +260,8 @@ void printer_request(const struct printer *printer, struct request *request)
             else
                 request_field(request, *field);
         request_field(request, section->order.field);
+        if (equals(section->relation->spec->name, "processes"))
+            expression_request(printer->words, section->relation, request);
     }
     vector_copy(&request->focus, &printer->filter->pids);
     request->all_threads = !printer->filter->pids.count;
@@ -294,8 +298,11 @@ static void print_stacks(const struct printer *printer, const struct snapshot *s
 void printer_build_views(struct printer *printer, const struct snapshot *snapshot)
 {
     vector_each(section, &printer->sections) {
+        struct filter filter = *printer->filter; /* shares its lists */
+        if (printer->words && equals(section->relation->spec->name, "processes"))
+            filter.words = printer->words;
         view_build(&section->view, snapshot,
-                   &(struct query){section->relation, printer->filter, section->order});
+                   &(struct query){section->relation, &filter, section->order});
         section->count = MIN(section->view.lines.count, section->limit);
         if (section->by_default && printer->format == FORMAT_TEXT && !has_only_events(printer))
             drop_empty_columns(section);

@@ -32,6 +32,7 @@ void shared_print_free(struct shared_print *shared);
 struct print_choice {
     enum format format;
     const char *tables, *columns, *sort;
+    const char *words; /* of --filter, for `processes` */
     bool reversed;
     int64_t top; /* 0 prints all rows */
     bool ascii;
@@ -65,6 +66,7 @@ struct printer {
     bool groups_stacks;
     const char *host; /* these two are as in the choice */
     struct shared_print *shared;
+    char *words; /* of --filter; may be NULL */
     VECTOR(struct section) sections;
     uint64_t printed;
     const char *headed; /* for print_event_text: the table whose header was printed last */

@@ -225,6 +225,19 @@ static bool has_word(const struct compiled_filter *compiled, struct row_pair pai
     return false;
 }
 
+/* As in htop, "a|b" matches either. */
+static bool has_any_of(const struct compiled_filter *compiled, struct row_pair pair,
+                       const char *word)
+{
+    char choice[256];
+    if (!strchr(word, '|') || !word[strspn(word, "|")])
+        return has_word(compiled, pair, word);
+    for (const char *at = word; *(at += strspn(at, "|")); at += strcspn(at, "|"))
+        if (has_word(compiled, pair, FORMAT(choice, "%.*s", (int)strcspn(at, "|"), at)))
+            return true;
+    return false;
+}
+
 static bool any_within(const struct text *paths, const char *directory)
 {
     for (const char *path = text_or(paths, NULL); path; path = next_line(path))
@@ -539,7 +552,7 @@ bool filter_match(const struct compiled_filter *compiled, struct row_pair pair)
         !satisfies(compiled, compiled->typed, compiled->relation, pair))
         return false;
     vector_each(word, &compiled->words)
-        if (!has_word(compiled, pair, *word))
+        if (!has_any_of(compiled, pair, *word))
             return false;
     return true;
 }

@@ -65,14 +65,10 @@ static void set_callback(struct sample_source *source, struct sample_callback ca
     sampler_set_callback(live_of(source)->sampler, callback);
 }
 
-static int signal_process(struct sample_source *source, struct key process, int signal)
+static int change_process(struct sample_source *source, struct key process,
+                          const struct process_change *change, struct scheduling *now)
 {
-    return process_signal(source->root, process, signal);
-}
-
-static int renice_process(struct sample_source *source, struct key process, int change, int *nice)
-{
-    return process_renice(source->root, process, change, nice);
+    return process_change(source->root, process, change, now);
 }
 
 static bool read_environment(struct sample_source *source, struct key process,
@@ -88,8 +84,7 @@ static const struct source_ops live_ops = {
     .request = request_live,
     .sample_now = sample_now,
     .set_callback = set_callback,
-    .signal = signal_process,
-    .renice = renice_process,
+    .change = change_process,
     .environment = read_environment,
 };
 

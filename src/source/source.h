@@ -7,6 +7,7 @@
 #include "backends/backend.h"
 #include "findings/findings.h"
 #include "job/job.h"
+#include "model/process_change.h"
 #include "model/timeline.h"
 
 enum source_mode {
@@ -60,9 +61,9 @@ struct source_ops {
     /* A source that cannot seek must have this, so that a screen can record it. */
     void (*set_callback)(struct sample_source *source, struct sample_callback callback);
 
-    /* Acting on processes. These return 0 or -errno. */
-    int (*signal)(struct sample_source *source, struct key process, int signal);
-    int (*renice)(struct sample_source *source, struct key process, int change, int *nice);
+    /* Signals a process, or changes its scheduling and then fills `now`. Returns 0 or -errno. */
+    int (*change)(struct sample_source *source, struct key process,
+                  const struct process_change *change, struct scheduling *now);
 
     /*
      * A process's environment, which is in no snapshot: NAME=VALUE entries with NULs between them.

@@ -3,6 +3,7 @@ sources += files(
   'base.c',
   'buffer.c',
   'clock.c',
+  'cpu_list.c',
   'descriptors.c',
   'dynlib.c',
   'file.c',

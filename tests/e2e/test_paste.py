@@ -1,15 +1,16 @@
-"""Pasted text never signals, renices, starts a trace or writes a file."""
+"""Pasted text never signals, changes a process's scheduling, starts a trace or writes a file."""
 
 import os
 import random
-import re
 import signal
+import subprocess
 from pathlib import Path
 
 import pytest
 
 from support.program import eventually
 from support.terminal import DOWN, ENTER, ESCAPE, YES, Terminal
+from support.workloads import pending_signals
 
 START, END = "\x1b[200~", "\x1b[201~"
 
@@ -40,17 +41,44 @@ x
 r
 w
 S
+D
+AD
+yR19
+a0
+i
+O
+s
+]]] [[[ * c U
+jjj
+PM
 
 """.split("\n")
 
-# Closes whatever a paste opened, and goes to the live, plain list of processes.
-BACK_TO_THE_LIST = ESCAPE * 4 + "2ltpp"
+# A map that tries to let text through: letters move, choose and renice.
+RECKLESS = """\
+move-down = Down, e, o, Space
+move-up = Up, a
+last-row = t
+nice-raise = s
+terminate = i
+setup = l
+toggle = n
+column-right = c
+answer-no = none
+"""
+# For each map, the keys that close whatever a paste opened, and show the live, plain list.
+BACK_TO_THE_LIST = {
+    "default": "2ltpp",
+    "vi": "2$tpp",
+    "htop": "EtGG",
+    "reckless": "2pp",
+}
 
 
 @pytest.fixture
 def victim(workload):
     """It blocks every signal that it can, so that one that was sent stays pending."""
-    return workload("import signal\nsignal.pthread_sigmask(signal.SIG_BLOCK, range(1, 32))")
+    return workload("import signal\nsignal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())")
 
 
 @pytest.fixture
@@ -66,13 +94,6 @@ def screen(hwtop, victim, folder):
     return screen
 
 
-def pending_signals(victim):
-    status = Path(f"/proc/{victim.pid}/status").read_text()
-    assert re.search(r"State:\s+[RSD]", status), "it was stopped or killed"
-    mask = int(re.search(r"ShdPnd:\s+(\w+)", status)[1], 16)
-    return {number for number in range(1, 32) if mask >> number - 1 & 1}
-
-
 def wait_for_keys(screen):
     """Returns when hwtop has handled all the input so far."""
     screen.send(ESCAPE * 2 + "/all keys read")
@@ -85,8 +106,11 @@ def assert_harmless(hwtop, screen, victim, folder):
     wait_for_keys(screen)
     screen.send("q")
     assert screen.finish() == (0, "")
-    assert pending_signals(victim) == set()
+    assert pending_signals(victim.pid) == set()
     assert os.getpriority(os.PRIO_PROCESS, victim.pid) == os.nice(0)
+    assert os.sched_getaffinity(victim.pid) == os.sched_getaffinity(0)
+    priority = lambda pid: subprocess.check_output(["ionice", "-p", str(pid)])
+    assert priority(victim.pid) == priority(os.getpid())
     assert not list(folder.iterdir()) and not hwtop.config.exists()
 
 
@@ -96,19 +120,32 @@ def random_paste(chance):
     return (text[chance.choice([0, chance.randint(0, len(text))]) :] + "\r").replace("q", "Q")
 
 
-def test_no_text_does_harm_without_bracketed_paste(hwtop, screen, victim, folder):
+@pytest.mark.parametrize("keys", BACK_TO_THE_LIST)
+def test_no_text_does_harm_without_bracketed_paste(hwtop, victim, folder, tmp_path, keys):
+    name = keys
+    if keys == "reckless":
+        name = tmp_path / "keys.ini"
+        displaced = "show-environment open-files pause affinity view-tree sort-menu go-live"
+        unbound = "".join(f"{action} = none\n" for action in displaced.split())
+        name.write_text(RECKLESS + unbound + "go-to-tab = 1 2 3 4 5 6 7 8 9 0\n")
+    screen = hwtop.screen("-p", victim.pid, "--keys", name, prefix=["env", "-C", folder])
+    screen.wait_until(lambda: screen.pids() == [victim.pid])
     chance = random.Random(15)
-    for count in range(400):
-        data = (BACK_TO_THE_LIST + random_paste(chance)).encode()
-        size = chance.choice([1, 7, len(data)]) if count % 20 == 0 else len(data)
+    for count in range(400 if keys == "default" else 200):
+        if keys == "htop" and count % 4 == 0:  # it has no key for a tab
+            os.write(screen.master, (ESCAPE * 4 + "\x1b[<0;4;2M\x1b[<0;4;2m").encode())
+        data = (ESCAPE * 4 + BACK_TO_THE_LIST[keys] + random_paste(chance)).encode()
+        size = chance.choice([1, 7, len(data)]) if count % 50 == 0 else len(data)
         for start in range(0, len(data), size):
             os.write(screen.master, data[start : start + size])
-            if count % 20 == 0:
+            if count % 50 == 0:
                 screen.pump(0)
-        if count % 40 == 0:
+        if count % 40 == 0 and keys != "htop":
             # A trace lasts until its tab is left, and going to the tab does not leave it.
             screen.send(ESCAPE + "0")
             screen.wait("Nothing is attached|Nothing was being traced")
+        elif count % 40 == 0:
+            wait_for_keys(screen)
     assert "libbpf" not in Path(f"/proc/{screen.process.pid}/maps").read_text()
     assert_harmless(hwtop, screen, victim, folder)
 
@@ -121,7 +158,7 @@ def test_text_starts_no_trace(screen, opening):
 
 
 def test_text_takes_the_selection_off_yes(hwtop, screen, victim, folder):
-    for question in "k\r", "r", "d2\r", "S":
+    for question in "k\r", "D", "R5\r", "a0\r", "O\r", "y\x1b[19~", "r", "d2\r", "S":
         screen.send(question, DOWN, "echo y\r" + ESCAPE + "2")
     assert_harmless(hwtop, screen, victim, folder)
 
@@ -130,9 +167,9 @@ def test_a_confirmation_starts_on_no_and_fast_keys_can_say_yes(screen, victim):
     screen.send("k" + ENTER * 2)
     screen.send("k", ENTER, "y")
     screen.wait("Select with Up and Down, then press Enter")
-    assert pending_signals(victim) == set()
+    assert pending_signals(victim.pid) == set()
     screen.send("nk1" + ENTER + DOWN * 5 + ENTER)
-    assert eventually(lambda: pending_signals(victim)) == {signal.SIGHUP}
+    assert eventually(lambda: pending_signals(victim.pid)) == {signal.SIGHUP}
 
 
 def test_yes_takes_two_clicks(screen, victim):
@@ -140,11 +177,11 @@ def test_yes_takes_two_clicks(screen, victim):
     screen.click("Yes")
     screen.send("n")
     wait_for_keys(screen)
-    assert pending_signals(victim) == set()
+    assert pending_signals(victim.pid) == set()
     screen.send("k", ENTER)
     screen.click("Yes")
     screen.click("Yes")
-    assert eventually(lambda: pending_signals(victim)) == {signal.SIGTERM}
+    assert eventually(lambda: pending_signals(victim.pid)) == {signal.SIGTERM}
 
 
 @pytest.mark.parametrize("keys", ["k\r", "x"])

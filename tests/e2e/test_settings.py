@@ -23,7 +23,7 @@ def badge(screen):
 def test_nothing_is_written_until_the_user_changes_a_setting(hwtop):
     screen = hwtop.screen("--theme", "nord")
     screen.wait("COMMAND")
-    screen.send("t", "M", "K", F2, ESCAPE, "q")
+    screen.send("t", "K", F2, ESCAPE, "q")
     assert screen.finish() == (0, "") and not hwtop.config.exists()
 
 

@@ -16,7 +16,7 @@ import pyte
 from support.program import PATIENCE
 
 UP, DOWN, RIGHT, LEFT = "\x1bOA", "\x1bOB", "\x1bOC", "\x1bOD"
-HOME, END, PAGE_DOWN = "\x1bOH", "\x1bOF", "\x1b[6~"
+HOME, END, PAGE_DOWN, DELETE = "\x1bOH", "\x1bOF", "\x1b[6~", "\x1b[3~"
 F2, F3, F6, F7, F8 = "\x1bOQ", "\x1bOR", "\x1b[17~", "\x1b[18~", "\x1b[19~"
 ENTER, ESCAPE, BACKSPACE = "\r", "\x1b", "\x7f"
 YES = DOWN + ENTER  # the answer to a confirmation

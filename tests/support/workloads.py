@@ -1,6 +1,7 @@
 """Processes with known behaviour, and namespaces to keep them in."""
 
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -26,6 +27,14 @@ def write(path, size):
         file.flush()
         os.fsync(file.fileno())
 """
+
+
+def pending_signals(pid):
+    """The signals that were sent to a process that blocks them."""
+    status = Path(f"/proc/{pid}/status").read_text()
+    assert re.search(r"State:\s+[RSD]", status), "it was stopped or killed"
+    mask = int(re.search(r"ShdPnd:\s+(\w+)", status)[1], 16)
+    return {number for number in range(1, 65) if mask >> number - 1 & 1}
 
 
 class Workload:

@@ -7,6 +7,7 @@
 #include "ui/layout.h"
 #include "ui/pages/pages.h"
 #include "ui/pages/registry.h"
+#include "ui/term/rebinding.h"
 #include "util/file.h"
 
 #define RELEASED_TABS 10
@@ -135,36 +136,164 @@ TEST(every_action_has_a_name_of_its_own_a_hint_and_help)
     }
 }
 
-/* CONTEXT_LIST applies on every page, so a key there hides the same key in CONTEXT_GLOBAL. */
-static bool can_be_reached(enum action action)
+static const char *const keymap_names[] = {"default", "htop", "vi"};
+
+/* Builds a map from a file's text. `warnings` gets a line for each. */
+static struct keymap build(const char *base, const char *text, struct buffer *warnings)
 {
+    ini_line_vector lines = {0};
+    string_vector all = {0};
+    ini_collect(text, "f", strstr(text, "[keys]") ? "keys" : "", &lines);
+    struct keymap keymap = keymap_build(named_keymap(base), &lines, &all);
+    buffer_clear(warnings);
+    vector_each(warning, &all)
+        buffer_printf(warnings, "%s\n", *warning);
+    strings_free(&all);
+    ini_lines_free(&lines);
+    return keymap;
+}
+
+static enum action action_of(const struct keymap *keymap, enum key_context context, int key)
+{
+    const struct binding *binding = keymap_find(keymap, context, key);
+    return binding ? binding->action : ACTION_NONE;
+}
+
+TEST(every_action_has_a_handler_and_a_key_in_each_map)
+{
+    static const char *const unbound[] = {" search-previous search-pid ",
+                                          " search-previous go-to-tab sort-previous sort-next ",
+                                          " search-pid "};
+    struct buffer warnings = {0};
+    for (size_t map = 0; map < COUNT_OF(keymap_names); map++) {
+        struct keymap keymap = build(keymap_names[map], "", &warnings);
+        assert_string_equal(warnings.bytes, "");
+        for (enum action action = FIRST_ACTION; action < ACTION_COUNT; action++) {
+            char name[64];
+            bool has_key = keymap_key(&keymap, action, action == ACTION_GO_TO_TAB);
+            if (has_key == !!strstr(unbound[map], FORMAT(name, " %s ", action_specs[action].name)))
+                fail_msg("%s has %s key in %s", name, has_key ? "a" : "no", keymap_names[map]);
+            if (action < FIRST_DIALOG_ACTION && !handler_of(action))
+                fail_msg("%s has no handler", name);
+        }
+        keymap_free(&keymap);
+    }
+    buffer_free(&warnings);
+}
+
+TEST(the_default_map_has_no_conflict)
+{
+    struct buffer warnings = {0};
+    struct keymap keymap = build("default", "", &warnings);
     for (size_t i = 0; i < default_keymap.count; i++) {
         const struct binding *binding = &default_keymap.bindings[i];
-        bool is_hidden = binding->context == CONTEXT_GLOBAL &&
-                         keymap_find(&default_keymap, CONTEXT_LIST, binding->key);
-        bool is_in_dialog = binding->context >= FIRST_DIALOG_CONTEXT;
-        if (binding->action == action && !is_hidden &&
-            is_in_dialog == (action >= FIRST_DIALOG_ACTION))
-            return true;
+        assert_int_equal(action_of(&keymap, binding->context, binding->key), binding->action);
     }
-    return false;
+    keymap_free(&keymap);
+    buffer_free(&warnings);
 }
 
-TEST(every_action_has_a_key_and_a_handler)
+TEST(a_written_map_reads_back_the_same_on_any_base)
 {
-    for (enum action action = FIRST_ACTION; action < ACTION_COUNT; action++) {
-        if (!can_be_reached(action))
-            fail_msg("%s has no key", action_specs[action].name);
-        if (action < FIRST_DIALOG_ACTION && !handler_of(action))
-            fail_msg("%s has no handler", action_specs[action].name);
+    struct buffer warnings = {0}, first = {0}, second = {0};
+    array_each(name, keymap_names) {
+        struct keymap keymap =
+            build(*name, "redraw = Semicolon Quote Apostrophe \xc3\xa4\n", &warnings);
+        buffer_clear(&first);
+        keymap_write(&keymap, &first);
+        assert_contains(first.bytes, "\nredraw = Semicolon, Quote, Apostrophe, \xc3\xa4\n");
+        array_each(base, keymap_names) {
+            struct keymap again = build(*base, first.bytes, &warnings);
+            buffer_clear(&second);
+            keymap_write(&again, &second);
+            assert_string_equal(warnings.bytes, "");
+            assert_string_equal(second.bytes, first.bytes);
+            keymap_free(&again);
+        }
+        keymap_free(&keymap);
     }
+    buffer_free(&warnings);
+    buffer_free(&first);
+    buffer_free(&second);
 }
 
-TEST(text_cannot_reach_the_actions_that_have_no_confirmation)
+TEST(keys_are_read_as_people_write_them)
 {
-    for (size_t i = 0; i < default_keymap.count; i++)
-        if (handler_of(default_keymap.bindings[i].action) == act_renice)
-            assert_false(key_is_text(default_keymap.bindings[i].key));
+    static const struct {
+        const char *text, *keys;
+    } cases[] = {
+        {"ctrl+x", "Ctrl-X"},
+        {"C-x ^Y <c-w>", "Ctrl-X, Ctrl-Y, Ctrl-W"},
+        {"shift-b,f11", "B, F11"},
+        {"\"B\", 'f12'", "B, F12"},
+        {"B , Q ; why", "B, Q"},
+        {"B, ,", "B or ,"},
+        {"\",\" B", ",, B"},
+        {"#", "#"},
+        {"pageup SPACE", "PgUp, Space"},
+        {"Ctrl-M", "Enter"},
+        {"None", "(no key)"},
+        {"=", "="},
+    };
+    struct buffer warnings = {0}, keys = {0};
+    array_each(test, cases) {
+        char line[64];
+        struct keymap keymap =
+            build("default", FORMAT(line, "Next_Panel = %s\n", test->text), &warnings);
+        buffer_clear(&keys);
+        keymap_list_keys(&keymap, ACTION_NEXT_PANEL, &keys);
+        assert_string_equal(keys.bytes, test->keys);
+        keymap_free(&keymap);
+    }
+    buffer_free(&warnings);
+    buffer_free(&keys);
+}
+
+TEST(a_mistake_gets_its_line_and_its_cause)
+{
+    static const char *const cases[][2] = {
+        {"\nqiut = Q", "f:2: unknown action 'qiut'; did you mean 'quit'?"},
+        {"quit = Hyper-Q", "f:1: 'Hyper-Q' is not a key"},
+        {"quit = Alt-q", "no keys with Alt"},
+        {"quit = Ctrl-C", "the terminal turns it into a signal"},
+        {"quit = Ctrl-F5", "Ctrl goes only with a letter"},
+        {"quit = F13", "is not a key"},
+        {"quit = ;", "a key is missing"},
+        {"quit = Q, ;", "a key is missing"},
+        {"accept = x", "x cannot be the key of accept, because it is typed as text"},
+        {"go-to-tab = 1 2 1", "1 is given twice"},
+        {"choose = Down", "f:1: conflict: in a dialog, Down is always the key of move-down"},
+        {"quit = k",
+         "f:1: conflict: k is also the key of signal, and goes to quit; to settle this, "
+         "write 'signal = F9'"},
+        {"quit = B\n\nhelp = B",
+         "f:3: conflict: B is also the key of quit (f:1), and goes to help"},
+        {"redraw = 2", "write 'go-to-tab = 1, none, 3, 4"},
+    };
+    struct buffer warnings = {0};
+    array_each(test, cases) {
+        struct keymap keymap = build("default", (*test)[0], &warnings);
+        assert_contains(warnings.bytes, (*test)[1]);
+        assert_ptr_equal(strchr(warnings.bytes, '\n'), warnings.bytes + warnings.length - 1);
+        assert_int_equal(action_of(&keymap, CONTEXT_MENU, INPUT_DOWN), ACTION_MOVE_DOWN);
+        keymap_free(&keymap);
+    }
+    buffer_free(&warnings);
+}
+
+TEST(two_lines_can_exchange_keys_and_dialogs_follow)
+{
+    struct buffer warnings = {0};
+    struct keymap keymap =
+        build("default", "move-down = j Ctrl-N\njob = Down\npause = y\ntag = Space\n", &warnings);
+    assert_string_equal(warnings.bytes, "");
+    assert_int_equal(action_of(&keymap, CONTEXT_GLOBAL, INPUT_DOWN), ACTION_JOB);
+    assert_int_equal(action_of(&keymap, CONTEXT_MENU, 'j'), ACTION_MOVE_DOWN);
+    assert_int_equal(action_of(&keymap, CONTEXT_MENU, INPUT_DOWN), ACTION_MOVE_DOWN);
+    assert_int_equal(action_of(&keymap, CONTEXT_PROMPT, 'j'), ACTION_NONE);
+    assert_int_equal(action_of(&keymap, CONTEXT_PROMPT, INPUT_CONTROL('N')), ACTION_MOVE_DOWN);
+    keymap_free(&keymap);
+    buffer_free(&warnings);
 }
 
 /* The default keys, with one of them replaced. The next call reuses the memory. */
@@ -372,8 +501,10 @@ TEST(colours_fall_back_to_what_the_terminal_has)
 
 RUN_TESTS(T(no_key_is_bound_twice_in_one_context),
           T(every_action_has_a_name_of_its_own_a_hint_and_help),
-          T(every_action_has_a_key_and_a_handler),
-          T(text_cannot_reach_the_actions_that_have_no_confirmation),
+          T(every_action_has_a_handler_and_a_key_in_each_map), T(the_default_map_has_no_conflict),
+          T(a_written_map_reads_back_the_same_on_any_base), T(keys_are_read_as_people_write_them),
+          T(a_mistake_gets_its_line_and_its_cause),
+          T(two_lines_can_exchange_keys_and_dialogs_follow),
           T(a_new_key_changes_the_hint_the_help_and_the_messages),
           T(a_new_key_changes_the_hint_of_a_prompt),
           T(a_letter_that_is_bound_to_move_down_still_cannot_select_yes),

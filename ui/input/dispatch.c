@@ -42,6 +42,7 @@ action_handler *handler_of(enum action action)
         [ACTION_PAGE_DOWN] = act_move,
         [ACTION_FIRST_ROW] = act_move,
         [ACTION_LAST_ROW] = act_move,
+        [ACTION_FOLLOW] = act_follow,
         [ACTION_MOVE_LEFT] = act_sideways,
         [ACTION_MOVE_RIGHT] = act_sideways,
         [ACTION_OPEN] = act_open,
@@ -51,6 +52,8 @@ action_handler *handler_of(enum action action)
         [ACTION_NEXT_PANEL] = act_next_panel,
         [ACTION_SEARCH] = act_search,
         [ACTION_SEARCH_NEXT] = act_search,
+        [ACTION_SEARCH_PREVIOUS] = act_search,
+        [ACTION_SEARCH_PID] = act_search_pid,
         [ACTION_FILTER] = act_filter,
         [ACTION_CHOOSE_USER] = act_user,
         [ACTION_CHOOSE_CONTAINER] = act_container_menu,
@@ -60,14 +63,26 @@ action_handler *handler_of(enum action action)
         [ACTION_SORT_CPU] = act_quick_sort,
         [ACTION_SORT_MEMORY] = act_quick_sort,
         [ACTION_SORT_TIME] = act_quick_sort,
+        [ACTION_SORT_PID] = act_quick_sort,
         [ACTION_SORT_REVERSE] = act_reverse_sort,
+        [ACTION_TAG] = act_tag,
+        [ACTION_TAG_SUBTREE] = act_tag_subtree,
+        [ACTION_TAG_ALL] = act_tag_all,
+        [ACTION_TAG_MENU] = act_tag_menu,
+        [ACTION_UNTAG_ALL] = act_untag_all,
         [ACTION_SIGNAL] = act_signal,
-        [ACTION_NICE_LOWER] = act_renice,
-        [ACTION_NICE_RAISE] = act_renice,
+        [ACTION_TERMINATE] = act_terminate,
+        [ACTION_NICE_LOWER] = act_step_nice,
+        [ACTION_NICE_RAISE] = act_step_nice,
+        [ACTION_RENICE] = act_renice,
+        [ACTION_AFFINITY] = act_affinity,
+        [ACTION_IO_PRIORITY] = act_io_priority,
+        [ACTION_OPEN_FILES] = act_open_files,
         [ACTION_SHOW_ENVIRONMENT] = act_environment,
         [ACTION_VIEW_TREE] = act_view,
         [ACTION_COLLAPSE] = act_fold,
         [ACTION_EXPAND] = act_fold,
+        [ACTION_FOLD_ALL] = act_fold_all,
         [ACTION_VIEW_THREADS] = act_view,
         [ACTION_VIEW_PROGRAMS] = act_view,
         [ACTION_VIEW_USERS] = act_view,
@@ -188,6 +203,13 @@ static void run_in_menu(struct ui *ui, struct command command)
            ui_key_name(ui, ACTION_CHOOSE).text);
 }
 
+void run_action(struct ui *ui, struct command command)
+{
+    action_handler *handler = handler_of(command.action);
+    if (handler && !run_in_page(ui, command.action))
+        handler(ui, command);
+}
+
 static void run(struct ui *ui, struct command command)
 {
     action_handler *handler = handler_of(command.action);
@@ -197,8 +219,10 @@ static void run(struct ui *ui, struct command command)
         run_in_menu(ui, command);
     else if (command.action == ACTION_OPEN && ui->periods.visited)
         open_incident(ui, ui->periods.visited);
-    else if (handler && !run_in_page(ui, command.action))
-        handler(ui, command);
+    else
+        run_action(ui, command);
+    if (command.action != ACTION_SEARCH_PID)
+        ui->typed_pid[0] = '\0';
     if (handler != act_incident)
         forget_incident(&ui->periods);
 }
@@ -217,6 +241,9 @@ static void press(struct ui *ui, int key)
     struct command command = command_of_key(ui, key);
     if (ui->dialog.kind == DIALOG_PROMPT && command.action == ACTION_NONE)
         prompt_type(&ui->dialog, key);
+    else if (ui->dialog.kind == DIALOG_NONE && command.action == ACTION_NONE)
+        ui_say(ui, "%s does nothing here; %s lists the keys", key_name(key).text,
+               ui_key_name(ui, ACTION_HELP).text);
     else
         run(ui, command);
 }
@@ -280,12 +307,23 @@ static void turn_wheel(struct ui *ui, struct hotspot spot, bool up)
         list_move(focus_on(ui, spot.list), lines);
 }
 
+/* Another view can have another order, which the user has not chosen. */
+static bool has_new_order(const struct list *before, const struct list *now)
+{
+    return before->title == now->title && (before->order.field != now->order.field ||
+                                           before->order.reversed != now->order.reversed);
+}
+
 bool ui_input(struct ui *ui, struct input input)
 {
     if (!input.key)
         return true;
     unsigned dialog_serial = ui->dialog.serial;
     bool in_prompt = ui->dialog.kind == DIALOG_PROMPT;
+    struct list before = ui->processes; /* only to compare its order and its view */
+    saved_sort_note_input(&ui->saved_sort, input);
+    if (!shows_history(ui) && !ui->playback.steps)
+        ui->playback.live_depth = navigation_depth(ui);
     ui->message[0] = '\0';
     if (input.pasted && in_prompt)
         prompt_paste(&ui->dialog, input.key);
@@ -298,6 +336,8 @@ bool ui_input(struct ui *ui, struct input input)
         press(ui, input.key);
     else if (!in_prompt)
         click(ui, hotspot_at(ui, input.x, input.y));
+    if (has_new_order(&before, &ui->processes))
+        saved_sort_note_change(&ui->saved_sort, ui->processes.order);
     /* A click that comes before the next drawing must not hit an item of the previous dialog. */
     if (ui->dialog.serial != dialog_serial)
         ui->hotspots.count = 0;

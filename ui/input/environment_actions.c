@@ -36,7 +36,7 @@ static void fill_environment(void *owner)
     struct buffer environment = {0}, remark = {0};
     bool is_final = host->environment(host->context, process, &environment, &remark);
 
-    dialog_open(dialog, DIALOG_PAGER, "Environment of %s", ui->target);
+    dialog_open(dialog, DIALOG_PAGER, "Environment of %s", ui->targets.name);
     dialog->row_key = process;
     dialog->refill = is_final ? NULL : fill_environment;
     if (remark.length)
@@ -55,7 +55,7 @@ void act_environment(struct ui *ui, struct command command)
                                                  : "Select one process first");
         return;
     }
-    process_label(ui->target, ui, process);
+    process_label(ui->targets.name, ui, process);
     ui->dialog.row_key = process.now->key;
     fill_environment(ui);
 }

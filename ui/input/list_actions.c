@@ -2,10 +2,12 @@
 #include "ui/input/handlers.h"
 #include "ui/pages/process_views.h"
 
+#define LONGEST_PID 7 /* digits */
+
 static void search_from(struct ui *ui, const char *text, size_t ahead)
 {
     struct list *list = ui_list(ui);
-    ui->dialog.has_no_match = !list_search(list, text, list->selected + ahead);
+    ui->dialog.has_no_match = !list_search(list, text, list->selected + ahead, false);
 }
 
 static void search_edited(void *owner, const char *text)
@@ -37,10 +39,34 @@ void act_search(struct ui *ui, struct command command)
         .search_next = search_again,
     };
     struct list *list = ui_list(ui);
+    bool backwards = command.action == ACTION_SEARCH_PREVIOUS;
     if (command.action == ACTION_SEARCH || !ui->search[0])
         prompt_open(&ui->dialog, &prompt, "");
-    else if (!list_search(list, ui->search, list->selected + 1))
+    else if (!list_search(list, ui->search, list->selected + (backwards ? list->count - 1 : 1),
+                          backwards))
         ui_say(ui, "Nothing matches '%s'", ui->search);
+}
+
+/* Selects the process with the pid typed so far, or else the first whose pid starts so. */
+void act_search_pid(struct ui *ui, struct command command)
+{
+    struct list *list = ui_list(ui);
+    const struct field *field = relation_find_field(list->relation, "pid");
+    size_t length = strlen(ui->typed_pid) % LONGEST_PID, found = SIZE_MAX;
+    format_into(ui->typed_pid + length, 2, "%d", command.argument);
+    for (size_t line = list->count; line--;) {
+        char text[NUMBER_SIZE];
+        struct value pid = view_value(&list->view, line, field);
+        if (pid.known && starts_with(format_fixed(text, pid.number, 0), ui->typed_pid))
+            found = line;
+        if (found == line && equals(text, ui->typed_pid))
+            break;
+    }
+    if (found != SIZE_MAX)
+        list_select(list, found);
+    ui_say(ui, found != SIZE_MAX ? "Pid %s" : "No pid here starts with %s", ui->typed_pid);
+    if (found == SIZE_MAX)
+        ui->typed_pid[0] = '\0';
 }
 
 static void set_filter(void *owner, const char *text)
@@ -180,11 +206,9 @@ void act_quick_sort(struct ui *ui, struct command command)
     static const struct {
         enum action action;
         const char *name;
-    } columns[] = {{ACTION_SORT_CPU, "cpu_percent"},
-                   {ACTION_SORT_CPU, "busy_percent"},
-                   {ACTION_SORT_MEMORY, "rss_bytes"},
-                   {ACTION_SORT_MEMORY, "memory_bytes"},
-                   {ACTION_SORT_TIME, "cpu_time_seconds"}};
+    } columns[] = {{ACTION_SORT_CPU, "cpu_percent"},       {ACTION_SORT_CPU, "busy_percent"},
+                   {ACTION_SORT_MEMORY, "rss_bytes"},      {ACTION_SORT_MEMORY, "memory_bytes"},
+                   {ACTION_SORT_TIME, "cpu_time_seconds"}, {ACTION_SORT_PID, "pid"}};
     struct list *list = ui_list(ui);
     array_each(column, columns)
         if (column->action == command.action && relation_find_field(list->relation, column->name))
@@ -229,6 +253,22 @@ void act_fold(struct ui *ui, struct command command)
 {
     if (ui_list(ui)->tree)
         list_collapse(ui_list(ui), command.action == ACTION_COLLAPSE);
+}
+
+/* The roots stay open, as in htop, or the whole tree would be one or two rows. */
+void act_fold_all(struct ui *ui, struct command command)
+{
+    struct list *list = ui_list(ui);
+    bool expands = list->collapsed.count > 0;
+    if (!list->tree) {
+        ui_say(ui, "That key is for a tree; %s shows one", ui_key_name(ui, ACTION_VIEW_TREE).text);
+        return;
+    }
+    list->collapsed.count = 0;
+    for (size_t line = 0; !expands && line < list->count; line++)
+        if (list->view.lines.items[line].depth == 1 && list->view.lines.items[line].count > 1)
+            vector_push(&list->collapsed, view_key(&list->view, line));
+    list_changed(list);
 }
 
 void act_kernel_threads(struct ui *ui, struct command command)

@@ -6,7 +6,10 @@ sources += files(
   'navigation.c',
   'period_actions.c',
   'playback_actions.c',
-  'process_actions.c',
+  'scheduling_actions.c',
+  'signal_actions.c',
   'stack_actions.c',
+  'tag_actions.c',
+  'targets.c',
   'trace_actions.c',
 )

@@ -31,6 +31,13 @@ void act_move(struct ui *ui, struct command command)
         list_move(list, action == ACTION_MOVE_UP || action == ACTION_PAGE_UP ? -lines : lines);
 }
 
+void act_follow(struct ui *ui, struct command command)
+{
+    list_move(ui_list(ui), 0);
+    ui_say(ui, "The selection follows its row; %s goes back to the top",
+           ui_key_name(ui, ACTION_FIRST_ROW).text);
+}
+
 void act_sideways(struct ui *ui, struct command command)
 {
     struct list *list = ui_list(ui);
@@ -84,23 +91,61 @@ void act_open(struct ui *ui, struct command command)
         open_process(ui, selected_process(ui));
 }
 
-bool can_go_back(struct ui *ui)
+void act_open_files(struct ui *ui, struct command command)
 {
-    const struct list *list = ui_list(ui);
-    return ui->opened.count || ui->drilldowns.count || ui->tracing.pid || list->filter.words ||
-           list->filter.by_user;
+    if (!has_process(ui)) {
+        ui_say(ui, "Select one process first");
+        return;
+    }
+    if (!ui_page(ui)->ops->is_one_process)
+        open_process(ui, selected_process(ui));
+    struct page *page = ui_page(ui);
+    for (int i = 0; i < page->list_count; i++)
+        if (page->lists[i]->relation == schema_relation(ui->schema, "open_files"))
+            page->focus = i;
+    page->focus_is_chosen = true;
 }
 
+static bool is_filtered(const struct list *list)
+{
+    return list->filter.words || list->filter.by_user;
+}
+
+size_t navigation_depth(struct ui *ui)
+{
+    const struct page *page = ui_page(ui);
+    return ui->opened.count + ui->drilldowns.count + is_filtered(page->lists[page->focus]);
+}
+
+bool can_go_back(struct ui *ui)
+{
+    return navigation_depth(ui) || ui->tracing.pid;
+}
+
+bool back_goes_live(struct ui *ui)
+{
+    return is_rewound(ui) && navigation_depth(ui) <= ui->playback.live_depth;
+}
+
+/* Undoes the latest step first. So the past is left before a page that was opened while live. */
 void act_back(struct ui *ui, struct command command)
 {
     struct list *list = ui_list(ui);
-    if (list->filter.words || list->filter.by_user) {
+    if (back_goes_live(ui)) {
+        playback_go_live(ui);
+    } else if (is_filtered(list)) {
         filter_free(&list->filter);
         list->held.count = 0;
         list_changed(list);
     } else if (ui->opened.count) {
         ui_close_page(ui);
-    } else if (!drilldown_pop(ui)) {
+    } else if (drilldown_pop(ui)) {
+        return;
+    } else if (ui->paused && is_live(ui)) {
+        ui_pause(ui, false);
+    } else if (has_tags(ui)) {
+        act_untag_all(ui, command);
+    } else {
         list_unpin(list);
     }
 }

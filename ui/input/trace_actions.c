@@ -42,6 +42,8 @@ void act_trace(struct ui *ui, struct command command)
         go_to_trace_tab(ui, process.now ? (int)process.now->key.id : 0, cgroup);
         return;
     }
+    if (!tracing_is_possible(ui))
+        return;
     char label[PAGE_LABEL_SIZE];
     const char *scope = cgroup ? cgroup : drilldown_path(ui);
     confirmation_open(&ui->dialog, "Trace %s?",
@@ -62,7 +64,8 @@ void act_trace(struct ui *ui, struct command command)
 bool can_trace(struct ui *ui)
 {
     const struct page_ops *ops = ui_page(ui)->ops;
-    return !shows_history(ui) && (ops == &trace_page || ops == &containers_page || has_process(ui));
+    return !shows_history(ui) && !ui->setup->is_read_only &&
+           (ops == &trace_page || ops == &containers_page || has_process(ui));
 }
 
 bool has_totals(struct ui *ui)

@@ -40,6 +40,11 @@ void open_help(struct ui *ui)
     dialog_add(&ui->dialog, "click",
                "go to a tab, sort by a header, or select a row; a second click opens the row");
     dialog_add(&ui->dialog, "wheel", "scroll");
+    dialog_add_heading(&ui->dialog, "Other keys");
+    dialog_add(&ui->dialog, "--keys htop",
+               "start hwtop with htop's keys; --keys vi has j, k and more");
+    dialog_add(&ui->dialog, "--list-keys",
+               "print the keys as lines for the settings, to change them");
 
     for (int i = 0; i < page->list_count; i++)
         if (page->lists[i]->rows_shown > 0)
@@ -49,6 +54,8 @@ void open_help(struct ui *ui)
     dialog_add(&ui->dialog, ">12", "at least this much: a total with some unknown parts");
     dialog_add(&ui->dialog, ui->canvas.ascii ? "+CPU%" : "ΣCPU%",
                "in a tree, the row together with all its descendants");
+    dialog_add(&ui->dialog, ui->canvas.ascii ? "*" : "●",
+               "before a row: its process is tagged, or one of its processes is");
     dialog_add(&ui->dialog, "(exit 0)",
                "the process ended in this interval, with this status or signal");
     dialog_add(&ui->dialog, ui->canvas.ascii ? "X ! + ." : "× ! + ·",

@@ -27,6 +27,36 @@ bool column_is_chosen(const struct ui *ui, const struct field *field)
     return choice ? choice->shown : field->column->priority > 0;
 }
 
+struct placed_field {
+    const struct field *field;
+    int place;
+};
+
+static int compare_places(const void *left, const void *right)
+{
+    const struct placed_field *a = left, *b = right;
+    return a->place != b->place ? COMPARE(a->place, b->place) : COMPARE(a->field, b->field);
+}
+
+void order_fields(const struct ui *ui, const struct relation *relation, field_vector *fields)
+{
+    VECTOR(struct placed_field) placed = {0};
+    int last = 0;
+    vector_each(column, &ui->settings->column_order)
+        last = MAX(last, column->place);
+    vector_each(field, &relation->fields) {
+        int place = settings_column_place(ui->settings, field->column->name);
+        bool stays_last = field->column->flags & COLUMN_LONG && (!place || place == last);
+        vector_push(&placed, (struct placed_field){field, stays_last ? last + 2
+                                                          : place    ? place
+                                                                     : last + 1});
+    }
+    vector_sort(&placed, compare_places);
+    vector_each(item, &placed)
+        vector_push(fields, item->field);
+    vector_free(&placed);
+}
+
 static void add_column(struct list *list, const struct field *field, int priority)
 {
     const struct column *column = field->column;
@@ -49,7 +79,13 @@ static void choose_columns(const struct ui *ui, struct list *list, bool of_proce
             vector_push(&list->columns, (struct list_column){*field, CHOSEN_PRIORITY});
         return;
     }
-    vector_each(field, &list->relation->fields) {
+    field_vector fields = {0};
+    if (of_processes)
+        order_fields(ui, list->relation, &fields);
+    else
+        relation_all_fields(list->relation, &fields);
+    vector_each(item, &fields) {
+        const struct field *field = *item;
         const struct column *column = field->column;
         bool asked_for = of_processes && settings_column(ui->settings, column->name);
         if (field == list->order.field ||
@@ -57,6 +93,7 @@ static void choose_columns(const struct ui *ui, struct list *list, bool of_proce
             add_column(list, field,
                        asked_for ? MAX(CHOSEN_PRIORITY, column->priority) : column->priority);
     }
+    vector_free(&fields);
     if (list->group_by)
         vector_push(&list->columns, (struct list_column){list->group_by});
 }
@@ -94,7 +131,8 @@ void process_list_init(struct ui *ui, struct list *list)
     list->has_views = true;
     list->limit = setup->top;
     list->empty = "No process matches";
-    list->order.reversed = setup->order.reversed;
+    list->order.reversed =
+        setup->order.reversed || (!setup->order.field && ui->settings->sort_is_reversed);
     if (setup->order.field || saved)
         list->order.field = setup->order.field ? setup->order.field : saved;
     use_process_view(ui, list, ui->settings->switches[SWITCH_TREE] ? AS_TREE : AS_LIST);

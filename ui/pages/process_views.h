@@ -20,3 +20,8 @@ enum process_view process_view_of(const struct list *list);
 
 /* Whether the process list shows a column: as the settings say, or else by default. */
 bool column_is_chosen(const struct ui *ui, const struct field *field);
+/*
+ * Adds all the fields. The columns that the user has placed come first, and the others follow in
+ * their usual order. The command stays last, unless the user has placed a column after it.
+ */
+void order_fields(const struct ui *ui, const struct relation *relation, field_vector *fields);

@@ -53,6 +53,15 @@ static void choose_switch(void *owner, struct menu_item *item)
     ui_changed(ui);
 }
 
+static void show_new_columns(struct ui *ui)
+{
+    use_process_view(ui, &ui->processes, process_view_of(&ui->processes));
+    if (ui_list(ui)->has_views)
+        use_process_view(ui, ui_list(ui), process_view_of(ui_list(ui)));
+    if (ui->setup->columns.count)
+        ui_say(ui, "Saved, but --columns overrides it in this run");
+}
+
 static void choose_column(void *owner, struct menu_item *item)
 {
     struct ui *ui = owner;
@@ -60,11 +69,51 @@ static void choose_column(void *owner, struct menu_item *item)
     bool shown = flip(item);
     settings_choose_column(ui->settings, column->name, shown);
     save(ui, "columns", column->name, shown ? "show" : "hide");
-    use_process_view(ui, &ui->processes, process_view_of(&ui->processes));
-    if (ui_list(ui)->has_views)
-        use_process_view(ui, ui_list(ui), process_view_of(ui_list(ui)));
-    if (ui->setup->columns.count)
-        ui_say(ui, "Saved, but --columns overrides it in this run");
+    show_new_columns(ui);
+}
+
+static bool is_shown_column(const struct menu_item *item)
+{
+    return item->choose == choose_column && item->mark == MARK_ON;
+}
+
+/* Saves the places of the shown columns, as the menu has them. */
+static void save_column_order(struct ui *ui)
+{
+    char number[NUMBER_SIZE];
+    int place = 0;
+    vector_each(item, &ui->dialog.items) {
+        if (!is_shown_column(item))
+            continue;
+        const struct column *column = item->pointer;
+        if (settings_column_place(ui->settings, column->name) == ++place)
+            continue;
+        settings_place_column(ui->settings, column->name, place);
+        save(ui, COLUMN_ORDER_SECTION, column->name, FORMAT(number, "%d", place));
+    }
+}
+
+/* Moves the selected column past the next one that is shown. */
+static void move_column(void *owner, int step)
+{
+    struct ui *ui = owner;
+    struct dialog *dialog = &ui->dialog;
+    int from = dialog->selected, to = from + step;
+    if (from == NO_ITEM || !is_shown_column(&dialog->items.items[from])) {
+        ui_say(ui, "Select a column that is shown, to move it");
+        return;
+    }
+    while (to >= 0 && (size_t)to < dialog->items.count &&
+           !is_shown_column(&dialog->items.items[to]))
+        to += step;
+    if (to < 0 || (size_t)to == dialog->items.count)
+        return;
+    struct menu_item moved = dialog->items.items[from];
+    vector_remove(&dialog->items, (size_t)from);
+    vector_insert(&dialog->items, (size_t)to, moved);
+    dialog->selected = to;
+    save_column_order(ui);
+    show_new_columns(ui);
 }
 
 static struct menu_item *add_choice(struct ui *ui, const char *label, const char *detail, bool on,
@@ -79,6 +128,7 @@ void open_setup(struct ui *ui, bool selects_first)
 {
     dialog_open(&ui->dialog, DIALOG_MENU, "Setup");
     ui->dialog.stays_open = true;
+    ui->dialog.move_item = move_column;
     menu_guard(&ui->dialog);
     if (selects_first)
         ui->dialog.selected = 1;
@@ -95,12 +145,20 @@ void open_setup(struct ui *ui, bool selects_first)
         add_choice(ui, switch_specs[i].label, "", ui->settings->switches[i], choose_switch)
             ->number = i;
 
-    dialog_add_heading(&ui->dialog, "Process columns (a narrow screen hides the least important)");
-    vector_each(field, &schema_relation(ui->schema, "processes")->fields)
-        if (!field_is_internal(field))
-            add_choice(ui, field->column->header, field->column->help, column_is_chosen(ui, field),
-                       choose_column)
-                ->pointer = field->column;
+    char heading[128];
+    dialog_add_heading(&ui->dialog,
+                       FORMAT(heading,
+                              "Process columns (%s and %s move one; a narrow screen hides some)",
+                              ui_key_name(ui, ACTION_COLUMN_LEFT).text,
+                              ui_key_name(ui, ACTION_COLUMN_RIGHT).text));
+    field_vector fields = {0};
+    order_fields(ui, schema_relation(ui->schema, "processes"), &fields);
+    vector_each(field, &fields)
+        if (!field_is_internal(*field))
+            add_choice(ui, (*field)->column->header, (*field)->column->help,
+                       column_is_chosen(ui, *field), choose_column)
+                ->pointer = (*field)->column;
+    vector_free(&fields);
 }
 
 static void set_interval(void *owner, struct menu_item *yes)

@@ -89,7 +89,7 @@ struct pen stack_panel_draw(struct ui *ui, struct stack_panel *panel, struct rec
 
 bool stack_panel_handle(struct ui *ui, struct stack_panel *panel, enum action action)
 {
-    if (action == ACTION_SEARCH || action == ACTION_SEARCH_NEXT)
+    if (action >= ACTION_SEARCH && action <= ACTION_SEARCH_PREVIOUS)
         ui_say(ui, "To find a function or a path in the stacks, filter with %s",
                ui_key_name(ui, ACTION_FILTER).text);
     else if (action >= ACTION_SORT_PREVIOUS && action <= ACTION_SORT_REVERSE)

@@ -310,9 +310,11 @@ void time_panel_draw(struct ui *ui, struct time_panel *panel, struct rect rect, 
     draw_borders(panel, &frame);
 }
 
-static bool acts_on_process(enum action action)
+static bool acts_on_process(const struct ui *ui, enum action action)
 {
-    return (action >= ACTION_SIGNAL && action <= ACTION_SHOW_ENVIRONMENT) ||
+    return action == ACTION_TAG || action == ACTION_TAG_SUBTREE ||
+           (action >= ACTION_SIGNAL && action <= ACTION_IO_PRIORITY && !ui->tags.count) ||
+           action == ACTION_OPEN_FILES || action == ACTION_SHOW_ENVIRONMENT ||
            action == ACTION_TRACE || action == ACTION_STACKS;
 }
 
@@ -335,7 +337,7 @@ bool time_panel_handle(struct ui *ui, struct time_panel *panel, enum action acti
         ui_changed(ui);
     } else if (action >= ACTION_SORT_PREVIOUS && action <= ACTION_SORT_REVERSE) {
         ui_say(ui, "The processes of a job are always in the order of their ranks");
-    } else if (is_on_workers && acts_on_process(action)) {
+    } else if (is_on_workers && acts_on_process(ui, action)) {
         ui_say(ui, "Open the workers with %s, and select one", ui_key_name(ui, ACTION_OPEN).text);
     } else {
         return false;

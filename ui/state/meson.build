@@ -8,8 +8,11 @@ sources += files(
   'period_scan.c',
   'periods.c',
   'playback.c',
+  'recent_changes.c',
+  'saved_sort.c',
   'series_retention.c',
   'shown_row.c',
+  'tags.c',
   'trace_state.c',
   'ui_state.c',
 )

@@ -10,6 +10,7 @@ struct playback {
     bool is_replay;
     bool in_history;   /* the sample shown comes from the timeline */
     uint64_t position; /* of the sample shown, also when that is live */
+    size_t live_depth; /* how many steps `back` could take before the user left the live screen */
     /* Steps that wait for the next drawing, so that a key held down costs one seek for each. */
     int64_t steps;
     int graph_length_read; /* how many earlier samples were read for the graphs at the last seek */

@@ -35,19 +35,26 @@ const char *row_fetch_text(char out[NUMBER_SIZE], struct shown_row row, const ch
     return field ? with_unit(out, field->column, row_fetch(row, name)) : "-";
 }
 
-struct row_pair selected_process(struct ui *ui)
+struct row_pair process_of_line(const struct ui *ui, const struct list *list, size_t line)
 {
-    const struct relation *processes = schema_relation(ui->schema, "processes");
-    const struct page *page = ui_page(ui);
-    const struct list *list = ui_list(ui);
-    if (page->ops->is_one_process)
-        return row_pair_find(ui->shown, processes->slot, page->row_key);
-    struct value pid = field_value(ui->shown, relation_find_field(list->relation, "pid"),
-                                   list_selected_pair(list));
-    if (!pid.known || list->group_by ||
+    if (line >= list->count || list->group_by ||
         (list->source && list->relation->spec->kind != TABLE_INTERVAL))
         return (struct row_pair){0};
-    return row_pair_find_id(ui->shown, processes->slot, (uint64_t)to_int(pid));
+    const struct relation *processes = schema_relation(ui->schema, "processes");
+    struct row_pair row = view_row_pair(&list->view, line);
+    if (list->relation == processes)
+        return row;
+    struct value pid = field_value(ui->shown, relation_find_field(list->relation, "pid"), row);
+    return pid.known ? row_pair_find_id(ui->shown, processes->slot, (uint64_t)to_int(pid))
+                     : (struct row_pair){0};
+}
+
+struct row_pair selected_process(struct ui *ui)
+{
+    const struct page *page = ui_page(ui);
+    const struct list *list = ui_list(ui);
+    return page->ops->is_one_process ? find_process(ui, page->row_key)
+                                     : process_of_line(ui, list, list->selected);
 }
 
 bool has_process(struct ui *ui)

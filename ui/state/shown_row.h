@@ -18,6 +18,8 @@ struct shown_row selected_row(struct ui *ui, struct list *list);
 struct value row_fetch(struct shown_row row, const char *name);
 const char *row_fetch_text(char out[NUMBER_SIZE], struct shown_row row, const char *name);
 
+/* The process of a line of a refreshed list; `now` is NULL if there is none. */
+struct row_pair process_of_line(const struct ui *ui, const struct list *list, size_t line);
 /* The process of the selected row, or of the page; `now` is NULL if there is none. */
 struct row_pair selected_process(struct ui *ui);
 bool has_process(struct ui *ui);

@@ -125,7 +125,10 @@ bool tracing_is_possible(struct ui *ui)
 {
     if (ui->setup->takes_no_requests)
         ui_warn(ui, "Nothing new can be traced through a pipe; use hwtop --hosts HOST");
-    return !ui->setup->takes_no_requests && require_live(ui, "Nothing new can be traced");
+    else if (ui->setup->is_read_only)
+        ui_warn(ui, "Nothing new can be traced: hwtop was started with --readonly");
+    return !ui->setup->takes_no_requests && !ui->setup->is_read_only &&
+           require_live(ui, "Nothing new can be traced");
 }
 
 bool tracing_start(struct ui *ui, const char *list)

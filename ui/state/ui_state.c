@@ -50,6 +50,7 @@ static void forget_smoothing(struct ui *ui)
 void ui_clear_graphs(struct ui *ui)
 {
     forget_smoothing(ui);
+    recent_changes_free(&ui->recent_changes);
     series_store_restart(&ui->series);
     tracing_reset(ui);
 }
@@ -60,7 +61,7 @@ void ui_add_sample(struct ui *ui, struct snapshot *snapshot)
         !snapshot_same_sample(ui->latest, snapshot))
         forget_smoothing(ui);
     snapshot_unref(ui->latest);
-    ui->latest = smoothed(ui, snapshot);
+    ui->latest = add_ended_processes(ui, smoothed(ui, snapshot));
     series_store_add(&ui->series, ui->latest);
     tracing_add_sample(ui, snapshot);
     if (!ui->playback.in_history)

@@ -7,11 +7,21 @@
 #include "ui/state/page.h"
 #include "ui/state/periods.h"
 #include "ui/state/playback.h"
+#include "ui/state/recent_changes.h"
+#include "ui/state/saved_sort.h"
 #include "ui/state/series_retention.h"
 #include "ui/state/trace_state.h"
 #include "ui/ui.h"
 #include "ui/widgets/dialog.h"
 #include "ui/widgets/series.h"
+
+/* What the open dialog will do, and to which processes. See ui/input/targets.h. */
+struct targets {
+    key_vector keys;
+    char name[PAGE_LABEL_SIZE + 32]; /* "1234 (train.py)" or "40 tagged processes" */
+    struct process_change change;
+    char signal_name[24];
+};
 
 struct ui {
     const struct ui_setup *setup;
@@ -46,8 +56,12 @@ struct ui {
     VECTOR(struct drilldown) drilldowns; /* the newest last */
     struct list processes;               /* shared by the Overview and Processes tabs */
     bool kernel_threads;
-    char search[128];             /* the last search, for search-next */
-    char target[PAGE_LABEL_SIZE]; /* the label of the process that a dialog is about */
+    char search[128];   /* the last search, for search-next */
+    char typed_pid[12]; /* the digits of search-pid, until another key is pressed */
+    key_vector tags;    /* sorted */
+    struct targets targets;
+    struct saved_sort saved_sort;
+    struct recent_changes recent_changes;
 
     struct dialog dialog;
     char message[512];

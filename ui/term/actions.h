@@ -19,6 +19,7 @@ enum action {
     ACTION_PAGE_DOWN,
     ACTION_FIRST_ROW,
     ACTION_LAST_ROW,
+    ACTION_FOLLOW,
     ACTION_MOVE_LEFT,
     ACTION_MOVE_RIGHT,
     ACTION_OPEN,
@@ -31,6 +32,8 @@ enum action {
 
     ACTION_SEARCH,
     ACTION_SEARCH_NEXT,
+    ACTION_SEARCH_PREVIOUS,
+    ACTION_SEARCH_PID, /* argument: a digit, from 0 to 9 */
     ACTION_FILTER,
     ACTION_CHOOSE_USER,
     ACTION_CHOOSE_CONTAINER,
@@ -40,16 +43,29 @@ enum action {
     ACTION_SORT_CPU,
     ACTION_SORT_MEMORY,
     ACTION_SORT_TIME,
+    ACTION_SORT_PID,
     ACTION_SORT_REVERSE,
 
+    ACTION_TAG,
+    ACTION_TAG_SUBTREE,
+    ACTION_TAG_ALL,
+    ACTION_TAG_MENU,
+    ACTION_UNTAG_ALL,
+
     ACTION_SIGNAL,
+    ACTION_TERMINATE,
     ACTION_NICE_LOWER,
     ACTION_NICE_RAISE,
+    ACTION_RENICE,
+    ACTION_AFFINITY,
+    ACTION_IO_PRIORITY,
+    ACTION_OPEN_FILES,
     ACTION_SHOW_ENVIRONMENT,
 
     ACTION_VIEW_TREE,
     ACTION_COLLAPSE,
     ACTION_EXPAND,
+    ACTION_FOLD_ALL,
     ACTION_VIEW_THREADS,
     ACTION_VIEW_PROGRAMS,
     ACTION_VIEW_USERS,
@@ -92,6 +108,8 @@ enum action {
     /* The rest work only in a dialog. */
     ACTION_CHOOSE,
     ACTION_TOGGLE,
+    ACTION_COLUMN_LEFT,
+    ACTION_COLUMN_RIGHT,
     ACTION_SELECT_NUMBER, /* argument: a digit, from 0 to 9 */
     ACTION_CLOSE,
     ACTION_ANSWER_NO,
@@ -105,11 +123,19 @@ enum action {
 #define FIRST_ACTION ACTION_GO_TO_TAB
 #define FIRST_DIALOG_ACTION ACTION_CHOOSE
 
+/* What the argument of an action is. In a key map's file, a key's place in the list gives it. */
+enum action_numbers {
+    NUMBERS_NONE,
+    NUMBERS_TABS,  /* from 1 */
+    NUMBERS_DIGITS /* from 0 */
+};
+
 struct action_spec {
     const char *name;    /* does not change, so that a key map in a file can use it */
     const char *hint;    /* a word or two, shown beside the key */
     const char *help;    /* a line of the help and of the manual */
     const char *heading; /* if set, a new section of the help starts with this action */
+    enum action_numbers numbers;
 };
 
 extern const struct action_spec action_specs[ACTION_COUNT];

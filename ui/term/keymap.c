@@ -1,7 +1,5 @@
 #include "ui/term/keymap.h"
 
-#include "util/unicode.h"
-
 const struct binding *keymap_find(const struct keymap *keymap, enum key_context context, int key)
 {
     for (size_t i = 0; i < keymap->count; i++)
@@ -10,50 +8,9 @@ const struct binding *keymap_find(const struct keymap *keymap, enum key_context 
     return NULL;
 }
 
-static const char *special_key_name(int key)
+bool binding_is_own(const struct binding *binding, enum action action)
 {
-    static const struct {
-        int key;
-        const char *name;
-    } names[] = {
-        {0, "(no key)"},        {' ', "Space"},          {INPUT_TAB, "Tab"},
-        {INPUT_ENTER, "Enter"}, {INPUT_ESCAPE, "Esc"},   {INPUT_BACKSPACE, "Backspace"},
-        {INPUT_UP, "Up"},       {INPUT_DOWN, "Down"},    {INPUT_LEFT, "Left"},
-        {INPUT_RIGHT, "Right"}, {INPUT_PAGE_UP, "PgUp"}, {INPUT_PAGE_DOWN, "PgDn"},
-        {INPUT_HOME, "Home"},   {INPUT_END, "End"},      {INPUT_BACK_TAB, "Shift-Tab"},
-    };
-    array_each(entry, names)
-        if (entry->key == key)
-            return entry->name;
-    return NULL;
-}
-
-struct key_name key_name(int key)
-{
-    if (key > ' ' && key < INPUT_BACKSPACE)
-        return (struct key_name){{(char)key}};
-
-    struct key_name name;
-    const char *special = special_key_name(key);
-    if (special) {
-        FORMAT(name.text, "%s", special);
-    } else if (key > INPUT_F0) {
-        FORMAT(name.text, "F%d", key - INPUT_F0);
-    } else if (key < ' ') {
-        FORMAT(name.text, "Ctrl-%c", '@' + key);
-    } else {
-        struct buffer character = {0};
-        utf8_add(&character, (uint32_t)key);
-        FORMAT(name.text, "%s", character.bytes);
-        buffer_free(&character);
-    }
-    return name;
-}
-
-/* Dialogs reuse some actions of the pages, such as move-up. Those bindings are not listed. */
-static bool is_listed_for(const struct binding *binding, enum action action)
-{
-    return binding->action == action &&
+    return binding->action == action && binding->context != CONTEXT_PAGER &&
            (binding->context < FIRST_DIALOG_CONTEXT || action >= FIRST_DIALOG_ACTION);
 }
 
@@ -62,7 +19,7 @@ int keymap_key(const struct keymap *keymap, enum action action, int argument)
     const struct binding *end = keymap->bindings + keymap->count;
     for (const struct binding *binding = keymap->bindings; binding < end; binding++)
         if (binding->action == action && binding->argument == argument &&
-            is_listed_for(binding, action))
+            binding_is_own(binding, action))
             return binding->key;
     return 0;
 }
@@ -89,7 +46,7 @@ void keymap_list_keys(const struct keymap *keymap, enum action action, struct bu
         bool is_new = true;
         vector_each(key, &keys)
             is_new &= *key != binding->key;
-        if (is_new && is_listed_for(binding, action))
+        if (is_new && binding_is_own(binding, action))
             vector_push(&keys, binding->key);
     }
     if (!keys.count)

@@ -42,10 +42,18 @@ extern const struct keymap default_keymap;
 /* NULL if the key is not bound in this context. */
 const struct binding *keymap_find(const struct keymap *keymap, enum key_context context, int key);
 
+/* Whether it binds the action, and is not a dialog's reuse of an action such as move-up. */
+bool binding_is_own(const struct binding *binding, enum action action);
+
 /* Whether text can contain the key. This includes Enter, Tab and Esc, but not Up or F2. */
 static inline bool key_is_text(int key)
 {
     return key < INPUT_UP;
+}
+
+static inline bool key_is_printable(int key)
+{
+    return key >= ' ' && key != INPUT_BACKSPACE && key_is_text(key);
 }
 
 /* Such as "k", "F9" or "Ctrl-L". It is returned by value, so a caller needs no buffer. */
@@ -54,6 +62,10 @@ struct key_name {
 };
 
 struct key_name key_name(int key);
+/* The same, but with a word for a character such as ";" that has a meaning in a file. */
+struct key_name key_name_for_file(int key);
+/* The key with this name, or 0 with the cause in `problem`. */
+int parse_key(const char *text, struct buffer *problem);
 
 /* The first key of an action with this argument, or 0 if it has none. */
 int keymap_key(const struct keymap *keymap, enum action action, int argument);

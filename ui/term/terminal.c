@@ -317,6 +317,8 @@ static struct input special_input(int code)
         {KEY_NPAGE, INPUT_PAGE_DOWN},
         {KEY_HOME, INPUT_HOME},
         {KEY_END, INPUT_END},
+        {KEY_IC, INPUT_INSERT},
+        {KEY_DC, INPUT_DELETE},
         {KEY_BTAB, INPUT_BACK_TAB},
         {KEY_ENTER, INPUT_ENTER},
         {KEY_BACKSPACE, INPUT_BACKSPACE},

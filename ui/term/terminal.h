@@ -18,6 +18,8 @@ enum input_key {
     INPUT_PAGE_DOWN,
     INPUT_HOME,
     INPUT_END,
+    INPUT_INSERT,
+    INPUT_DELETE,
     INPUT_BACK_TAB,
     INPUT_CLICK,
     INPUT_WHEEL_UP,

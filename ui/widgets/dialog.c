@@ -7,6 +7,7 @@
 #define LABEL_GAP 2
 #define WIDEST_DIALOG 120
 #define HINTS_SIZE 128
+#define ANSWER_LINES 3 /* a blank line, No and Yes */
 
 void dialog_close(struct dialog *dialog)
 {
@@ -167,9 +168,15 @@ static bool guard_allows(const struct dialog *dialog, struct command command)
            action == ACTION_ANSWER_NO || (chooses && dialog->selected != NO_ITEM);
 }
 
+static bool facts_scroll(const struct dialog *dialog)
+{
+    return dialog->guard == GUARD_CONFIRMATION && dialog->rows > ANSWER_LINES &&
+           dialog->items.count > (size_t)dialog->rows;
+}
+
 void dialog_scroll(struct dialog *dialog, int lines)
 {
-    if (dialog->kind == DIALOG_PAGER)
+    if (dialog->kind == DIALOG_PAGER || facts_scroll(dialog))
         dialog->top = MAX(dialog->top + lines, 0);
     else if (dialog->kind == DIALOG_MENU)
         move_selection(dialog, lines);
@@ -183,9 +190,14 @@ bool dialog_handle(struct dialog *dialog, struct command command)
         return false;
     }
     enum action action = command.action;
-    int lines = lines_moved(action, MAX(dialog->rows, 1));
-    if (lines)
+    int lines =
+        lines_moved(action, MAX(dialog->rows - (facts_scroll(dialog) ? ANSWER_LINES : 0), 1));
+    if (facts_scroll(dialog) && (action == ACTION_MOVE_UP || action == ACTION_MOVE_DOWN))
+        move_selection(dialog, lines);
+    else if (lines)
         dialog_scroll(dialog, lines);
+    else if (dialog->move_item && (action == ACTION_COLUMN_LEFT || action == ACTION_COLUMN_RIGHT))
+        dialog->move_item(dialog->owner, action == ACTION_COLUMN_LEFT ? -1 : 1);
     else if (dialog->kind == DIALOG_PAGER || action == ACTION_CLOSE || action == ACTION_ANSWER_NO)
         dialog_close(dialog); /* any key that does not scroll closes a pager */
     else if (action == ACTION_SELECT_NUMBER)
@@ -231,9 +243,12 @@ static void draw_menu(const struct surface *surface, struct dialog *dialog, stru
 {
     if (dialog->selected != NO_ITEM)
         move_selection(dialog, 0);
-    dialog->top =
-        CLAMP(dialog->top, dialog->selected - inside.height + 1, MAX(dialog->selected - 1, 0));
+    if (!facts_scroll(dialog))
+        dialog->top =
+            CLAMP(dialog->top, dialog->selected - inside.height + 1, MAX(dialog->selected - 1, 0));
     for (int i = dialog->top; (size_t)i < dialog->items.count && inside.height > 0; i++) {
+        if (facts_scroll(dialog) && inside.height == ANSWER_LINES)
+            i = (int)dialog->items.count - ANSWER_LINES;
         const struct menu_item *item = &dialog->items.items[i];
         struct rect row = cut_top(&inside, 1), detail = row;
         struct pen pen =
@@ -289,8 +304,13 @@ static void write_hints(char out[HINTS_SIZE], const struct keymap *keymap,
         format_into(out, HINTS_SIZE, "%s, %s, %s scroll  %s close", up.text, down.text,
                     keymap_name_in(keymap, context, ACTION_PAGE_DOWN).text, close.text);
     } else if (dialog->guard == GUARD_CONFIRMATION) {
-        format_into(out, HINTS_SIZE, "%s, then %s: yes  %s: no", down.text, choice.text,
-                    close.text);
+        char scroll[HINTS_SIZE] = "";
+        if (facts_scroll(dialog))
+            FORMAT(scroll, "  %s, %s: the list",
+                   keymap_name_in(keymap, context, ACTION_PAGE_UP).text,
+                   keymap_name_in(keymap, context, ACTION_PAGE_DOWN).text);
+        format_into(out, HINTS_SIZE, "%s, then %s: yes  %s: no%s", down.text, choice.text,
+                    close.text, scroll);
     } else {
         char select[HINTS_SIZE] = "";
         if (dialog->guard == GUARD_MENU)
@@ -333,6 +353,7 @@ void dialog_draw(const struct surface *surface, struct dialog *dialog, struct re
         draw_menu(surface, dialog, panel.inside, widths.label);
     else
         draw_pager(surface->canvas, dialog, panel.inside, widths.label);
+    write_hints(hints, surface->keymap, dialog); /* now it is known whether the facts scroll */
     pen_format(&panel.bottom, STYLE_DIM, " %s ", hints);
     if (dialog->top + dialog->rows < lines)
         panel_note(&panel.bottom, STYLE_ACCENT, surface->canvas->ascii ? "more v" : "more ▾");

@@ -73,6 +73,8 @@ struct dialog {
     VECTOR(struct menu_item) items;
     int selected, top, rows;
     bool stays_open; /* after a choice */
+    /* For a menu whose items can change places. `step` is -1 or 1. */
+    void (*move_item)(void *owner, int step);
     enum menu_guard guard;
     struct key row_key;          /* the row that the dialog is about; `choose` can still read it */
     void (*refill)(void *owner); /* called before each drawing, while the content is awaited */
@@ -98,7 +100,10 @@ void dialog_add_heading(struct dialog *dialog, const char *heading);
 /* Makes the open menu a guarded one, with no item selected. */
 void menu_guard(struct dialog *dialog);
 
-/* A confirmation is a question, then any facts, then the answers. No is selected at first. */
+/*
+ * A confirmation is a question, then any facts, then the answers. No is selected at first.
+ * If the facts do not fit, they scroll above the answers.
+ */
 void confirmation_open(struct dialog *dialog, const char *question, ...) PRINTF_LIKE(2);
 void confirmation_add_fact(struct dialog *dialog, const char *label, const char *text);
 /* Returns the item Yes, so that the caller can attach what `confirmed` needs. */

@@ -141,7 +141,7 @@ void list_collapse(struct list *list, bool collapsed)
     list_changed(list);
 }
 
-bool list_search(struct list *list, const char *words, size_t first)
+bool list_search(struct list *list, const char *words, size_t first, bool backwards)
 {
     if (!list->count || !*words)
         return true;
@@ -149,12 +149,13 @@ bool list_search(struct list *list, const char *words, size_t first)
     struct compiled_filter compiled;
     filter_set(&filter.words, words);
     filter_compile(&compiled, &filter, list->view.snapshot, list->relation);
-    size_t step = 0;
-    while (step < list->count &&
-           !filter_match(&compiled, view_row_pair(&list->view, (first + step) % list->count)))
+    size_t step = 0, stride = backwards ? list->count - 1 : 1;
+    while (
+        step < list->count &&
+        !filter_match(&compiled, view_row_pair(&list->view, (first + step * stride) % list->count)))
         step++;
     if (step < list->count)
-        list_select(list, (first + step) % list->count);
+        list_select(list, (first + step * stride) % list->count);
     compiled_filter_free(&compiled);
     filter_free(&filter);
     return step < list->count;

@@ -70,6 +70,6 @@ void list_unpin(struct list *list);
 void list_sort_by(struct list *list, const struct field *field, bool reversed);
 void list_collapse(struct list *list, bool collapsed);
 /* Selects the first line from `first` on that has these words. The search wraps at the end. */
-bool list_search(struct list *list, const char *words, size_t first);
+bool list_search(struct list *list, const char *words, size_t first, bool backwards);
 /* Sets `top` so that the selected line is among the `rows_shown`. */
 void list_scroll_to_selection(struct list *list);

@@ -48,14 +48,9 @@ void prompt_handle(struct dialog *dialog, enum action action)
     }
 }
 
-static bool is_printable(int character)
-{
-    return character >= ' ' && character != INPUT_BACKSPACE && key_is_text(character);
-}
-
 void prompt_type(struct dialog *dialog, int character)
 {
-    if (!is_printable(character) || dialog->typed.length >= LONGEST_TYPED)
+    if (!key_is_printable(character) || dialog->typed.length >= LONGEST_TYPED)
         return;
     utf8_add(&dialog->typed, (uint32_t)character);
     report_edit(dialog);
@@ -63,7 +58,7 @@ void prompt_type(struct dialog *dialog, int character)
 
 void prompt_paste(struct dialog *dialog, int character)
 {
-    if (!is_printable(character)) {
+    if (!key_is_printable(character)) {
         dialog->pasted_line_end = dialog->typed.length > 0;
         return;
     }
