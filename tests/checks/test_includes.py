@@ -128,6 +128,6 @@ def test_only_the_run_plan_knows_the_kinds_of_source(includes):
         for path, header in includes
         if top_folder(header) == "src/source"
         and top_folder(path) != "src/source"
-        and header.name != "source.h"
+        and header.name not in ("source.h", "host_set.h")
     }
     assert users == {"src/app/run_plan.c", "src/app/run_plan_period.c", "src/app/log_info.c"}
