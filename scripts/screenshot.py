@@ -58,8 +58,11 @@ def draw_shape(draw: ImageDraw.ImageDraw, x: int, y: int, char: str, color: str)
                 left, top = x + 1 + column * 4.5, y + 1 + row * 4.75
                 if ord(char) & bit:
                     draw.rectangle((left, top, left + 2, top + 2), color)
+    elif "▁" <= char <= "█":
+        top = y + HEIGHT - round(HEIGHT * (ord(char) - ord("▁") + 1) / 8)
+        draw.rectangle((x, top, x + WIDTH - 1, y + HEIGHT - 1), color)
     else:
-        return False
+        return char == " "
     return True
 
 

@@ -1,6 +1,7 @@
 /* The header: the title line, and below it the tabs or the breadcrumb. */
 #include "ui/layout.h"
-#include "ui/pages/panels.h"
+#include "ui/pages/finding_panel.h"
+#include "ui/pages/pages.h"
 
 /* When a sample is this much overdue, the header marks the values as stale. */
 #define LATE_AFTER (3 * SECOND)
@@ -75,6 +76,8 @@ static void draw_title_line(struct ui *ui, struct rect rect)
     pen.bold = true;
     pen_format(&pen, STYLE_TEXT, "%s  ", text_or(row_fetch(system, "hostname").text, ""));
     pen.bold = false;
+    if (ui_page(ui)->ops != &overview_page && !ui_page(ui)->ops->has_own_timeline)
+        pen_finding_count(ui, &pen);
     if (ui->setup->recording)
         pen_labeled(&pen, "", STYLE_DIM, ui->setup->recording);
     if (ui->setup->remote)

@@ -1,11 +1,14 @@
 #include "ui/layout.h"
 
+#include "ui/widgets/graph.h"
+
 void draw_screen(struct ui *ui, int width, int height)
 {
     struct rect rect = {0, 0, width, height};
     struct surface surface = ui_surface(ui);
     canvas_reset(&ui->canvas, rect.width, rect.height, ui->settings->switches[SWITCH_ASCII]);
     ui->hotspots.count = 0;
+    ui->series.length = graph_length(width);
     ui->request.interval_ns = ui->settings->interval_ns;
     ui->request.slots = (struct slot_set){0};
     ui->request.focus.count = 0;

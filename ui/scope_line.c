@@ -1,5 +1,6 @@
 /* The line that says which cgroup the screen is limited to. */
 #include "ui/layout.h"
+#include "ui/pages/container_list.h"
 #include "ui/pages/panels.h"
 #include "util/path.h"
 
@@ -24,6 +25,10 @@ static void describe_cgroup(struct pen *pen, struct shown_row cgroup)
     char text[NUMBER_SIZE];
     if (id && !equals(network, "own"))
         pen_labeled(pen, "", STYLE_TEXT, FORMAT(text, "%s network", network));
+    if (row_fetch(cgroup, "frozen").number != 0)
+        pen_labeled(pen, "", STYLE_WARNING, "paused");
+    if (row_fetch(cgroup, "owner").known)
+        pen_field(pen, cgroup, "owner", "owner");
     if (row_fetch(cgroup, "pod").known)
         pen_field(pen, cgroup, "pod", "pod");
     if (id)
@@ -55,7 +60,7 @@ static bool explain_scopes(struct ui *ui, struct rect *rect)
 static void describe_own_container(struct pen *pen, struct shown_row system)
 {
     pen_text(pen, STYLE_TITLE, "This container  ");
-    pen_usage(pen, system, "CPU", "own_cpu_percent", "own_cpu_limit_percent");
+    pen_cpus(pen, system, "own_cpu_percent", "own_cpu_limit_percent");
     pen_usage(pen, system, "memory", "own_memory_bytes", "own_memory_limit_bytes");
     pen_labeled(pen, "", STYLE_DIM, "(the panels show the host)");
 }

@@ -1,100 +1,82 @@
-/* The line of tabs. The labels get shorter until any number of tabs fits. */
+/*
+ * The line of tabs. The labels depend only on the width, so each keeps its name and its
+ * place whichever tab is shown.
+ */
 #include "ui/layout.h"
 
-#define WHOLE_NAME 64
-
 struct tab_label_style {
-    bool shortens_others, shortens_current; /* to the tab's short name */
-    bool has_margins;                       /* the other tabs are two spaces apart, not one */
-    int letters;                            /* the other tabs' names are cut to this length */
+    size_t longest_name; /* a longer one gives way to the tab's short name */
+    int gap;             /* between two tabs */
+    int key_gap;         /* between a key and its name */
 };
 
 /* From the widest to the narrowest. */
 static const struct tab_label_style styles[] = {
-    {.has_margins = true, .letters = WHOLE_NAME},
-    {.letters = WHOLE_NAME},
-    {.shortens_others = true, .has_margins = true, .letters = WHOLE_NAME},
-    {.shortens_others = true, .letters = WHOLE_NAME},
-    {.shortens_others = true, .shortens_current = true, .letters = WHOLE_NAME},
-    {.shortens_others = true, .letters = 4},
-    {.shortens_others = true, .letters = 3},
-    {.shortens_others = true, .letters = 0},
+    {SIZE_MAX, 2, 1}, {10, 2, 1}, {10, 1, 1}, {8, 1, 1}, {0, 1, 1}, {0, 1, 0},
 };
 
-struct tab_label {
-    struct key_name key; /* empty if no key goes straight to the tab */
-    const char *name;
-    int letters; /* of the name */
-    bool has_margin;
-};
-
+/* Empty if no key goes straight to the tab. */
 static struct key_name key_of_tab(const struct ui *ui, size_t tab)
 {
     int key = keymap_key(ui->keymap, ACTION_GO_TO_TAB, (int)tab + 1);
     return key ? key_name(key) : (struct key_name){""};
 }
 
-static struct tab_label label_of(const struct ui *ui, size_t tab,
-                                 const struct tab_label_style *style)
+static const char *name_of_tab(const struct ui *ui, size_t tab, const struct tab_label_style *style)
 {
     const struct page_ops *ops = ui->tabs.items[tab]->ops;
-    bool is_current = tab == ui->tab;
-    bool is_short =
-        ops->short_name && (is_current ? style->shortens_current : style->shortens_others);
-    struct tab_label label = {key_of_tab(ui, tab), is_short ? ops->short_name : ops->name,
-                              .has_margin = is_current || style->has_margins};
-    /* A tab that has no key to show keeps at least the start of its name. */
-    int most = is_current ? WHOLE_NAME : MAX(style->letters, *label.key.text ? 0 : 2);
-    label.letters = (int)strnlen(label.name, (size_t)most);
-    return label;
+    return ops->short_name && strlen(ops->name) > style->longest_name ? ops->short_name : ops->name;
 }
 
-/* The width of the tabs from `first` to `last`. The margin of the last one need not fit. */
+/* The width of the tabs from `first` to `last`, with one space before the first. */
 static int width_of(const struct ui *ui, size_t first, size_t last,
                     const struct tab_label_style *style)
 {
-    int width = 0;
+    int width = 1 - style->gap;
     for (size_t tab = first; tab <= last; tab++) {
-        struct tab_label label = label_of(ui, tab, style);
-        int key_width = *label.key.text ? (int)strlen(label.key.text) + 1 : 0;
-        width += 1 + key_width + label.letters + (label.has_margin && tab < last);
+        int key_width = (int)strlen(key_of_tab(ui, tab).text);
+        width += style->gap + (key_width ? key_width + style->key_gap : 0) +
+                 (int)strlen(name_of_tab(ui, tab, style));
     }
     return width;
 }
 
-static void draw_label(struct pen *pen, const struct tab_label *label, bool is_current)
+static void draw_label(struct ui *ui, struct pen *pen, size_t tab,
+                       const struct tab_label_style *style)
 {
-    char name[WHOLE_NAME + 1] = "";
-    enum style style = is_current ? STYLE_SELECTED : STYLE_DIM;
-    pen_symbol(pen, style, BLANK);
-    if (*label->key.text) {
-        pen_text(pen, is_current ? STYLE_SELECTED : STYLE_ACCENT, label->key.text);
-        pen_symbol(pen, style, BLANK);
-    }
-    memcpy(name, label->name, (size_t)label->letters);
-    pen->bold = is_current;
-    pen_text(pen, style, name);
+    struct key_name key = key_of_tab(ui, tab);
+    int start = pen->x - 1;
+    pen_text(pen, STYLE_ACCENT, key.text);
+    pen->x += *key.text ? style->key_gap : 0;
+    pen->bold = tab == ui->tab;
+    pen_text(pen, STYLE_DIM, name_of_tab(ui, tab, style));
     pen->bold = false;
-    if (label->has_margin)
-        pen_symbol(pen, style, BLANK);
+    struct rect area = {start, pen->y, pen->x + 1 - start, 1};
+    if (tab == ui->tab)
+        canvas_select(&ui->canvas, area);
+    ui_tab_hotspot(ui, area, tab);
+    pen->x += style->gap;
 }
 
 void draw_tabs(struct ui *ui, struct rect rect)
 {
+    if (rect_is_empty(rect))
+        return;
+    size_t first = 0, last = ui->tabs.count - 1;
     const struct tab_label_style *style = styles, *narrowest = &styles[COUNT_OF(styles) - 1];
-    while (style < narrowest && width_of(ui, 0, ui->tabs.count - 1, style) > rect.width)
+    while (style < narrowest && width_of(ui, 0, last, style) > rect.width)
         style++;
     /* If even the narrowest labels do not fit, the line scrolls to show the current tab. */
-    size_t first = 0;
-    while (style == narrowest && first < ui->tab &&
-           width_of(ui, first, ui->tab, style) > rect.width)
+    int room = rect.width - (width_of(ui, 0, last, style) > rect.width);
+    while (first < ui->tab && width_of(ui, first, ui->tab, style) > room)
         first++;
+    while (last > ui->tab && width_of(ui, first, last, style) > room)
+        last--;
 
     struct pen pen = pen_in(&ui->canvas, rect);
-    for (size_t tab = first; tab < ui->tabs.count; tab++) {
-        struct tab_label label = label_of(ui, tab, style);
-        int start = pen.x;
-        draw_label(&pen, &label, tab == ui->tab);
-        ui_tab_hotspot(ui, (struct rect){start, rect.y, pen.x - start, rect.height}, tab);
-    }
+    pen_symbol(&pen, STYLE_ACCENT, first ? SYMBOL(U'‹', '<') : BLANK);
+    if (last + 1 < ui->tabs.count)
+        canvas_put(&ui->canvas, --pen.end, rect.y, SYMBOL(U'›', '>'), STYLE_ACCENT);
+    for (size_t tab = first; tab <= last; tab++)
+        draw_label(ui, &pen, tab, style);
 }

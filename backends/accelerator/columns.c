@@ -225,6 +225,20 @@ static const struct column client_columns[] = {
         "The process's command line", "the processes table", NOT_LOCAL,
         .flags = COLUMN_SEARCHED | COLUMN_LONG, .priority = 13, .metric.use = METRIC_SECRET,
         .holds = HOLDS_COMMAND},
+    [CLIENT_CPU] = {"cpu_percent", "CPU%", KIND_RATE, UNIT_PERCENT,
+        "The process's CPU use; 100 is one CPU", "the processes table",
+        "the holder is new, or " NOT_LOCAL, .scale = 1e-7, .highlight = HIGHLIGHT_CPU,
+        .after = "memory_bytes", .added = 1, .metric.use = METRIC_OMITTED},
+    [CLIENT_RSS] = {"rss_bytes", "RSS", KIND_GAUGE, UNIT_BYTES,
+        "The process's resident memory on the host", "the processes table", NOT_LOCAL,
+        .after = "cpu_percent", .added = 2, .metric.use = METRIC_OMITTED},
+    [CLIENT_START] = {"age_seconds", "AGE", KIND_AGE, UNIT_SECONDS,
+        "Time since the process started", "the processes table", NOT_LOCAL,
+        .after = "rss_bytes", .added = 3, .metric.use = METRIC_OMITTED},
+    [CLIENT_TITLE] = {"title", "TITLE", KIND_TEXT, UNIT_ID,
+        "A short name for what the process runs, such as train.py", "the processes table",
+        NOT_LOCAL, .flags = COLUMN_SEARCHED, .after = "name", .added = 4, .formerly = CLIENT_NAME,
+        .metric.use = METRIC_OMITTED, .holds = HOLDS_COMMAND},
 };
 
 static const struct column instance_columns[] = {

@@ -273,6 +273,10 @@ static struct row *client_row(const struct holder *holder)
         row_copy_cell(row, CLIENT_USER, holder->process, PROCESS_USER);
         row_copy_cell(row, CLIENT_NAME, holder->process, PROCESS_NAME);
         row_copy_cell(row, CLIENT_COMMAND, holder->process, PROCESS_COMMAND);
+        row_copy_cell(row, CLIENT_TITLE, holder->process, PROCESS_TITLE);
+        row_copy_cell(row, CLIENT_CPU, holder->process, PROCESS_CPU);
+        row_copy_cell(row, CLIENT_RSS, holder->process, PROCESS_RSS);
+        row_copy_cell(row, CLIENT_START, holder->process, PROCESS_START);
     }
     return row;
 }

@@ -252,6 +252,18 @@ static void set_missing_reasons(const struct state *state, const struct sample_c
                       table_reason(sample_latest(ctx, &process_spec), PROCESS_READ));
 }
 
+/* A container's first process is often an init that runs as root, and starts the user's program. */
+static void set_owner(struct cgroup *cgroup, const struct table *processes)
+{
+    int pid =
+        cgroup->oldest_unprivileged.pid ? cgroup->oldest_unprivileged.pid : cgroup->oldest.pid;
+    const struct row *process =
+        pid && is_container(cgroup) ? table_find_id(processes, (uint64_t)pid) : NULL;
+    struct text *owner = process ? row_text(process, PROCESS_USER) : NULL;
+    if (!text_equal(owner, row_text(cgroup->row, CGROUP_OWNER)))
+        row_set_text(row_edit(&cgroup->row), CGROUP_OWNER, owner);
+}
+
 /* Returns whether every cgroup has been read. */
 static bool fill_cgroups(struct state *state, struct table *table)
 {
@@ -264,6 +276,8 @@ static bool fill_cgroups(struct state *state, struct table *table)
                        ? NO_VALUE
                        : cgroup->processes);
         cgroup_set(cgroup, CGROUP_START, cgroup->oldest.pid ? cgroup->oldest.start_ns : NO_VALUE);
+        if (cgroup->read_this_sample || !row_has(cgroup->row, CGROUP_OWNER))
+            set_owner(cgroup, state->membership.processes);
         table_share_next(table, cgroup->row);
     }
     return complete;

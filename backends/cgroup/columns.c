@@ -162,6 +162,10 @@ static const struct column columns[] = {
         "memory.stat or memory.kmem.usage_in_bytes",
         "the kernel's memory is not counted, or it is a version 1 cgroup without a memory limit",
         .after = "cache_bytes", .added = 10},
+    [CGROUP_OWNER] = {"owner", "OWNER", KIND_TEXT, UNIT_ID,
+        "The user of the container's oldest process that does not run as root; root if all do",
+        "/proc/PID", "it is not a container, or has no visible process", .flags = NAMING,
+        .after = "container", .added = 11, .metric.use = METRIC_OMITTED, .holds = HOLDS_NAME},
 };
 
 static const struct column member_columns[] = {

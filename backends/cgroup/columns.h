@@ -49,6 +49,7 @@ enum cgroup_column {
     CGROUP_READS_LIMIT,
     CGROUP_WRITES_LIMIT,
     CGROUP_KERNEL_CACHE,
+    CGROUP_OWNER,
 };
 
 enum {

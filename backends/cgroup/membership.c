@@ -156,10 +156,12 @@ static void note_process(void *context, const struct row *before, const struct r
         return;
     }
     bool io_denied = !row_has(now, PROCESS_READ) && !process_has_ended(now);
-    membership->changed |= member->io_denied != io_denied ||
+    bool is_root = row_number(now, PROCESS_UID) == 0;
+    membership->changed |= member->io_denied != io_denied || member->is_root != is_root ||
                            member->ended != process_is_gone(now) ||
                            member->living_thread != process_living_thread(now);
     member->living_thread = process_living_thread(now);
+    member->is_root = is_root;
     member->ended = process_is_gone(now);
     member->io_denied = io_denied;
     member->ppid = (int)row_number(now, PROCESS_PPID);
@@ -375,7 +377,7 @@ void membership_count(struct membership *membership, struct tree *tree)
 {
     vector_each(placement, &membership->placements) {
         (*placement)->processes = (*placement)->ended = (*placement)->io_denied = 0;
-        (*placement)->oldest = (struct oldest_process){0};
+        (*placement)->oldest = (*placement)->oldest_unprivileged = (struct oldest_process){0};
     }
     vector_each(member, &membership->all) {
         if (member->placement && member->ended)
@@ -384,14 +386,16 @@ void membership_count(struct membership *membership, struct tree *tree)
             continue;
         member->placement->processes++;
         member->placement->io_denied += member->io_denied;
-        keep_older(&member->placement->oldest,
-                   (struct oldest_process){member->pid, member->ppid, member->living_thread,
-                                           member->start_ns});
+        struct oldest_process process = {member->pid, member->ppid, member->living_thread,
+                                         member->start_ns};
+        keep_older(&member->placement->oldest, process);
+        if (!member->is_root)
+            keep_older(&member->placement->oldest_unprivileged, process);
     }
     vector_each(cgroup, &tree->all) {
         (*cgroup)->processes = (*cgroup)->main_processes = (*cgroup)->io_denied = 0;
         (*cgroup)->members_may_differ |= (*cgroup)->had_activity;
-        (*cgroup)->oldest = (struct oldest_process){0};
+        (*cgroup)->oldest = (*cgroup)->oldest_unprivileged = (struct oldest_process){0};
     }
     for (size_t i = membership->placements.count; i--;) {
         struct placement *placement = membership->placements.items[i];
@@ -410,6 +414,8 @@ void membership_count(struct membership *membership, struct tree *tree)
             (*cgroup)->processes += placement->processes;
             (*cgroup)->io_denied += placement->io_denied;
             keep_older(&(*cgroup)->oldest, placement->oldest);
+            if (placement->oldest_unprivileged.pid)
+                keep_older(&(*cgroup)->oldest_unprivileged, placement->oldest_unprivileged);
         }
     }
 }

@@ -14,7 +14,7 @@ struct placement {
     VECTOR(struct cgroup *) cgroups; /* all those cgroups and their ancestors, each once */
     struct text *paths;              /* the paths, one on each line */
     int processes, ended, io_denied;
-    struct oldest_process oldest;
+    struct oldest_process oldest, oldest_unprivileged;
 };
 
 /* One process. */
@@ -22,7 +22,7 @@ struct member {
     int pid, ppid, living_thread;
     int64_t start_ns;
     uint64_t pending_io[2]; /* bytes read and written that are not yet charged to a cgroup */
-    bool io_denied, gone, queued;
+    bool io_denied, gone, queued, is_root;
     bool ended; /* the process has exited: it has one last row, and is not counted */
     struct placement *placement; /* NULL until /proc/PID/cgroup has been read */
     struct row *row;

@@ -55,7 +55,7 @@ struct cgroup {
     int processes, io_denied;
     /* Processes whose main cgroup is here or below, but not in a nested container. */
     int main_processes;
-    struct oldest_process oldest;
+    struct oldest_process oldest, oldest_unprivileged;
     uint64_t process_io[2];  /* bytes read and written since hwtop first saw the cgroup */
     bool members_may_differ; /* the processes were recounted after some activity here */
     bool had_activity;       /* a process ran, joined or left in this sample */

@@ -40,7 +40,7 @@ static const struct column columns[] = {
         .reread = REREAD_WHEN_RUN},
     [PROCESS_EXITED_CPU] = {"exited_children_cpu_percent", "KIDS%", KIND_RATE, UNIT_PERCENT,
         "CPU use of children that exited in this interval, except the part already shown in "
-        "their own rows", "/proc/PID/stat", .scale = 1e-7, .aggregate = AGG_SUM, .priority = 14,
+        "their own rows", "/proc/PID/stat", .scale = 1e-7, .aggregate = AGG_SUM, .priority = 9,
         .highlight = HIGHLIGHT_CPU,
         .metric.help =
             "CPU use of children that exited, except the part counted under their own names",

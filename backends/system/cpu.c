@@ -102,7 +102,7 @@ static const struct column cpu_columns[] = {
                    .help = "Total time of the CPU, including idle time", .in_ticks = true}},
     TICK_COLUMNS(""),
     [BUSY] = SHARE_OF_TICKS("busy_percent", "BUSY%",
-        "Busy time, without idle time and waits for a disk", 9, .flags = COLUMN_SATURATION),
+        "Busy time, without idle time and waits for a disk", 9, .highlight = HIGHLIGHT_CPU),
     [FREQUENCY] = {"frequency_hertz", "FREQ", KIND_GAUGE, UNIT_HERTZ,
         "Clock speed", "cpufreq, else /proc/cpuinfo", NO_FREQUENCY,
         .scale = 1e3, .flags = COLUMN_OPTIONAL, .priority = 5},

@@ -1,5 +1,6 @@
 /* Prints aligned tables for people to read. No value is shortened to fit. */
 #include "output/printer.h"
+#include "query/card_use.h"
 #include "util/unicode.h"
 
 #define HEADER SIZE_MAX
@@ -12,7 +13,11 @@ static const char *cell_text(char number[NUMBER_SIZE], const struct section *sec
 {
     if (line == HEADER)
         return field->column->header;
-    struct value value = view_value(&section->view, line, field);
+    const struct view *view = &section->view;
+    const char *words = card_value_in_words(view->snapshot, field, view_row_pair(view, line));
+    if (words)
+        return words;
+    struct value value = view_value(view, line, field);
     char digits[TIME_TEXT_SIZE];
     int64_t wall_ns;
     if (value.text && field->column->holds == HOLDS_TIME && parse_utc(value.text->bytes, &wall_ns))
@@ -80,7 +85,9 @@ static void add_note(struct buffer *out, const char *subject, const char *reason
 static const char *reason_for_gaps(const struct section *section, const struct snapshot *snapshot,
                                    const struct field *field)
 {
-    const char *reason = field_missing_sentence(snapshot, field);
+    bool of_cards = equals(section->relation->spec->name, CARD_TABLE);
+    const char *reason = of_cards ? card_missing_sentence(&section->view, field)
+                                  : field_missing_sentence(snapshot, field);
     return reason && (has_unknown(section, field) || field_fell_back(snapshot, field)) ? reason
                                                                                        : NULL;
 }

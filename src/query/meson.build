@@ -1,5 +1,6 @@
 sources += files(
   'aggregate.c',
+  'card_use.c',
   'cgroup_match.c',
   'comparison.c',
   'expression.c',

@@ -165,7 +165,7 @@ def test_activity_tells_working_from_waiting(hwtop, server, stream):
     server.say(0, **SPINNING)
     holds(card_with(running, activity="waiting"), state="available", sm_active_percent=12)
     screen = hwtop.screen(*server.options, size=(120, 30), env=server.env)
-    screen.wait(r"(?s)1 waiting.*100% +12% +waiting")
+    screen.wait(r"(?s)1 waiting.*100% [^\n]* 12% [^\n]* waiting")
     screen.wait("GPU 0: 100% busy but only waiting: it draws 128W")
     server.say(0, metric5=4)
     card_with(running, activity="working", tensor_active_percent=4)

@@ -9,7 +9,7 @@ from support.accelerators import GIB, Server
 from support.program import PATIENCE
 from support.terminal import DOWN, END, ENTER, ESCAPE
 
-CARD = r"^[│|] +(\d+) +MetaX C500"
+CARD = r"^[│|] +(\d+) [^/\n]* \d+% [^/\n]*\d/64G"
 
 
 @pytest.fixture
@@ -40,14 +40,15 @@ def add_cards(server, numbers):
 def test_eight_cards_fit_and_enter_leads_to_the_holders_process(server, screen):
     server.eight_c500()
     terminal = screen(keys="4")
-    terminal.wait(r"6 MetaX C500 0000:40:00.0 +80C 220/350W 62.2/64G +97% available vllm-serve")
+    terminal.wait(r"6 ■+ +97%  ■+ 62.2/64G +80C 220/350W vllm-serve \(ada\) +16m39s")
     terminal.wait_until(lambda: cards(terminal) == list(range(8)))
-    terminal.wait("Accelerators 8 +2 busy +5 free")
+    terminal.wait("Accelerators 8 +2 busy · 1 held.* · 5 free .* MetaX C500")
+    assert "available" not in terminal.text and "STATE" not in terminal.text
     terminal.send(*[DOWN] * 6)
     terminal.wait("GPU 6 busy 97%.*Memory 62.2G.*Power 220W")
     terminal.send(ENTER)
     terminal.wait("Accelerators › GPU 6")
-    terminal.wait(r"600 +ada +vllm-serve +61.4G +driver +vllm serve")
+    terminal.wait(r"600 +ada +vllm-serve +61.4G +0\.0 +0 +16m39s .*vllm serve")
     terminal.wait_until(
         lambda: "Holders 1" in terminal.text and "firmware 1.13.4.0" in terminal.text
     )
@@ -72,11 +73,11 @@ def test_a_cards_page_keeps_its_selection_among_its_own_holders(server, screen):
 def test_the_overview_names_the_free_cards_when_room_is_short(server, screen):
     server.eight_c500()
     terminal = screen()
-    terminal.wait("free: 0,1,2,3,5")
+    terminal.wait("free: 0 1 2 3 5")
     terminal.wait_until(lambda: cards(terminal) == [4, 6, 7] and "COMMAND" in terminal.text)
     for card in (0, 1, 2, 3, 5):
         server.say(card, processes=[700, GIB, -1])
-    terminal.wait(r"│ +3 .*train-7b +7 .*41% train-7b")
+    terminal.wait(r"│ +3 .*train-7b +7 .*41% .* train-7b")
     terminal.resize(160, 48)
     terminal.wait_until(lambda: cards(terminal) == list(range(8)))
     terminal.wait(r"600 +ada +vllm-serve .* 6 +61.4G .*vllm serve")
@@ -89,7 +90,7 @@ def test_an_overfull_overview_keeps_the_troubled_and_the_busy(server, screen):
         server.say(card, processes=[700, GIB, -1])
     server.say(14, xcore=55)
     server.say(15, available=0)
-    screen().wait(r"(?s)^(?=.*14 .*55% train-7b)(?=.*15 .*unavailable).*\d+ more in the Acc")
+    screen().wait(r"(?s)^(?=.*14 +55% [^\n]* train-7b)(?=.*15 [^\n]*unavailable).*\d+ more in the Acc")
 
 
 def test_sixteen_scroll(server, screen):
@@ -106,7 +107,7 @@ def test_sixteen_scroll(server, screen):
 
 def test_a_container_shows_its_cards_and_narrows_the_tab(server, screen):
     server.eight_c500()
-    terminal = screen("--ascii", size=(120, 40), keys="3")
+    terminal = screen("--ascii", size=(180, 40), keys="3")
     terminal.wait(r"train-7b .* 7 +41.0 +61.4G")
     terminal.send("\\", "-7b", ENTER, ENTER)
     terminal.wait_until(lambda: cards(terminal) == [7])
@@ -137,7 +138,7 @@ def test_every_size_is_safe(server, screen, count):
             terminal.resize(*size)
             terminal.pump(0.015)
     terminal.resize(80, 24)
-    terminal.wait(r"╭ MetaX C500 available ─+╮" if count else "No GPU")
+    terminal.wait(r"╭ MetaX C500 held[a-z ]* ─+╮" if count else "No GPU")
 
 
 @pytest.mark.parametrize("narrowed", [[], ["--container", "vllm-serve"]])
@@ -160,6 +161,6 @@ def test_cards_are_replayed_where_there_are_none(hwtop, server, tmp_path, narrow
     terminal.wait(r"│ cards +[▁-█].* \d+% +\d+% ")
     terminal.send("4", "LLL")
     terminal.wait(r"^ cards [\d:]+ .*[▁-█]")
-    terminal.wait(r"6 +MetaX C500 +0000:40:00.0 +80C +220/350W +62.2/64G .* 97% +available")
+    terminal.wait(r"6 +MetaX C500 +0000:40:00.0 +■+ +97% .* 62.2/64G +80C +220/350W")
     terminal.send("n")
     terminal.wait(r"× .*GPU 6 \(MetaX C500 at 0000:40:00.0\) reports a fault")

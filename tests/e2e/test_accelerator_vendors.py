@@ -130,8 +130,9 @@ def test_the_printed_table_is_followed_by_the_holders(hwtop, server):
     )
     assert (
         cards[7].split()
-        == "6 MetaX C500 0000:40:00.0 80C 220W 350W 62.2G 64.0G 97.0 available vllm-serve".split()
+        == "6 MetaX C500 0000:40:00.0 80C 220W 350W 62.2G 64.0G 97.0 busy vllm-serve".split()
     )
+    assert cards[1].split()[-2:] == ["free", "none"] and " held " in cards[5]
     assert len(cards) == 9 and len(holders) == 4
     assert re.fullmatch(r" +6 0000:40:00.0 600 ada +vllm-serve +61.4G driver vllm .*", holders[2])
     by_old_header = ["-b", "--tables", "accelerator_clients", "--columns", "SEEN"]

@@ -98,7 +98,7 @@ def test_containers_and_cards_stand_for_their_processes(hwtop, build, cleanup):
         server.process(pid, "loader", ppid=700, cgroup=server.facts[700]["cgroup"])
     server.say(7, processes=[700, 1 << 30, -1, 701, 1 << 30, -1])
     screen = hwtop.screen(*server.options, env=server.env)
-    screen.wait("python train.py")
+    screen.wait(r"700 .* 7 +1\.0G .*python train.py")
     screen.send("4", END, "D")
     screen.wait(r"to 2 processes of GPU 7\?(?s:.*)containers +train-7b \(2\)(?s:.*)│ 700 .*\n.*│ 701 ")
     screen.send(YES)

@@ -299,7 +299,7 @@ def test_the_list_has_what_can_be_counted(hwtop):
 @pytest.mark.skipif(HAS_PMU, reason="needs a machine with no PMU")
 def test_without_a_pmu_the_tab_has_the_cause_and_software_events(hwtop, allowed):
     screen = hwtop.screen(size=(80, 24))
-    screen.wait("7 PMU")
+    screen.wait("7 ?PMU")
     screen.send("7")
     screen.wait("no PMU")
     screen.wait(r"system +all +context-switches +\d")

@@ -214,7 +214,7 @@ QUICKLY = dict(all="off", pids_near_limit="on", pids_near_limit_after="1s", clea
 
 def test_the_overview_says_it_and_leads_to_the_evidence(hwtop, machine, crowded):
     screen = hwtop.find(**QUICKLY).screen(*crowded, size=(80, 24))
-    screen.wait(f"^ ! {CROWDED}")
+    screen.wait(f"^│ ! {CROWDED}")
     screen.send("!")
     screen.wait("tasks 95 of 100")
     screen.send(ESCAPE, "8")
@@ -269,7 +269,7 @@ def test_a_recording_is_evaluated_again_with_other_thresholds(hwtop, machine, cr
     screen.send("1")
     screen.wait(r"^ +!  ")
     screen.send("n")
-    screen.wait(f"^ ! {CROWDED}")
+    screen.wait(f"^│ ! {CROWDED}")
     screen.send("8")
     screen.wait(rf"\d\d:\d\d:\d\d +\d\d:\d\d:\d\d .*{CROWDED}")
 

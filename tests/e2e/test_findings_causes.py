@@ -113,7 +113,7 @@ def test_many_threads_under_a_small_quota(hwtop, cgroups, workload):
     listed = [f for f in stream.next()["findings"] if f["cgroup"].startswith(cgroups.top)]
     assert [(f["kind"], f["subject"]) for f in listed] == [expected[0], expected[2], expected[1]]
 
-    screen.wait("^ ! pool is oversubscribed")
+    screen.wait("^│ ! pool is oversubscribed")
     screen.send("8")
     screen.wait(r"cpu_oversubscribed +pool is throttled")
     screen.send(ENTER)

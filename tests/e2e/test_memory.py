@@ -141,7 +141,7 @@ def test_a_cgroup_s_reclaimable_slab(hwtop, machine, version):
 def test_the_tab(hwtop, machine):
     large_server(machine)
     screen = hwtop.screen("--sysroot", machine.root, size=(80, 24))
-    screen.wait("Overview")
+    screen.wait("COMMAND")
     screen.send("R")
     screen.wait(r"Used 310G[\s\S]*NUMA nodes[\s\S]*python")
     for words in ("programs +200G", r"ZFS +48\.0G", r"huge pages +50\.0G", r"swap used +10\.0G"):

@@ -257,7 +257,7 @@ def test_graphs_have_the_past_of_any_point_and_any_row(hwtop, machine, tmp_path)
     screen.send(END, ENTER)
     screen.wait(r"› 1 \(init\)")
     at_the_end = dots(screen)
-    assert at_the_end > 60
+    assert at_the_end > 40
     screen.send("[" * 20)
     screen.wait_until(lambda: 0.4 * at_the_end < dots(screen) < 0.6 * at_the_end)
 

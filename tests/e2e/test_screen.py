@@ -210,6 +210,7 @@ def test_one_process_and_its_threads(hwtop, workload, tmp_path):
     screen.wait("the-helper")
     screen.send(ENTER)
     for part in (
+        r"python3 -c\)",
         r"PSS \d",
         re.escape(str(tmp_path)),
         r"in \w*pipe",

@@ -117,7 +117,7 @@ def test_the_first_releases_files_still_load(hwtop, project):
     screen = hwtop.screen("--config", samples / "settings-1.ini", size=(200, 40))
     assert badge(screen).bg == "d70000"
     screen.wait("Process tree")
-    screen.wait("PPID .* RSS▾")
+    screen.wait("PPID .* ΣRSS▾")
     assert "VIRT" not in screen.text and "╭" in screen.text
     screen.send("q")
     assert screen.finish() == (0, "")

@@ -74,7 +74,7 @@ def test_1024_cpus_are_counted_and_leave_room_for_processes(hwtop, machine):
     machine.cpus({cpu: {"user" if cpu >= 768 else "idle": 100} for cpu in range(1024)})
     sample = first_with(stream)
     assert (len(sample["cpus"]), sample["system"]["cpu_percent"]) == (1024, 25)
-    screen.wait(r"n0 .*\n.*n1 ")
+    screen.wait(r"n0 .* n1 ")
     assert len(screen.pids()) >= 10
 
 

@@ -94,7 +94,7 @@ def test_no_sequence_of_keys_breaks_it(hwtop, machine):
         if step % 3 == 0:
             screen.pump(0)
     screen.send(ESCAPE, ESCAPE, "1")
-    screen.wait("1 Overview")
+    screen.wait("1 All")
 
 
 def test_numbers_are_never_cut(hwtop, machine):

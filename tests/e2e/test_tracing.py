@@ -398,7 +398,7 @@ def test_one_key_traces_a_process_and_leaving_detaches(tracing, hwtop):
     work = tracing.start(named=UNIQUE)
     screen = hwtop.screen("--name", UNIQUE, size=(80, 24))
     is_detached = lambda: attachments(screen.process.pid)[0] == set()
-    screen.wait(r"1 \w+ .* 9 CPUs +0 Trace")
+    screen.wait(r"1 ?\w+ .* 9 ?CPUs +0 ?Trace")
     screen.send("0")
     screen.wait("Nothing is attached")
     assert is_detached() and "libbpf" not in Path(f"/proc/{screen.process.pid}/maps").read_text()

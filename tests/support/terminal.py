@@ -114,8 +114,8 @@ class Terminal:
         return self.wait_until(lambda: re.search(pattern, self.text, re.MULTILINE), timeout)
 
     def wait_message(self, pattern):
-        """Wherever the lines happen to break."""
-        return self.wait_until(lambda: re.search(pattern, " ".join(self.text.split())))
+        """Wherever the lines happen to break, in a panel too."""
+        return self.wait_until(lambda: re.search(pattern, " ".join(self.text.replace("│", " ").split())))
 
     def wait_gone(self, pattern):
         self.wait_until(lambda: not re.search(pattern, self.text, re.MULTILINE))

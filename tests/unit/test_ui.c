@@ -21,7 +21,7 @@ static void open_extra(struct ui *ui, struct page *page)
     page_add_list(ui, page, page->ops->name, page->ops->table, NULL);
 }
 
-extern const struct page_ops processes_page, accelerators_page, counters_page;
+extern const struct page_ops processes_page, counters_page;
 
 static const struct page_ops limits_page = {
     .name = "Limits", .table = "limits", .open = open_extra, .draw = stack_lists};
@@ -403,7 +403,7 @@ TEST(twelve_tabs_fit_in_80_columns)
     struct ui *ui = start(NULL, NULL);
     assert_string_equal(
         draw_line(ui, WIDTH, TAB_LINE),
-        " 1 Overview  2 Pro 3 Ctr 4 GPU 5 Dis 6 Net 7 PMU 8 Eve 9 CPU 0 Tra i Lim R Thr");
+        " 1All 2Procs 3Ctrs 4GPUs 5Disk 6Net 7PMU 8Events 9CPUs 0Trace iLimits RThreads");
     assert_contains(draw_line(ui, 160, TAB_LINE), " 9 CPUs  0 Trace  i Limits  R Threads");
     stop(ui);
 }
@@ -423,6 +423,20 @@ TEST(the_tab_key_reaches_every_tab_and_each_is_named_at_any_width)
     assert_ptr_equal(ui_page(ui)->ops, &overview_page);
     press(ui, INPUT_BACK_TAB);
     assert_contains(draw_line(ui, WIDTH, TAB_LINE + 1), " Threads 0 ");
+    stop(ui);
+}
+
+TEST(tabs_keep_their_names_and_places_as_one_moves)
+{
+    struct ui *ui = start(NULL, NULL);
+    for (int width = WIDTH; width <= 160; width++) {
+        char *first = xstrdup(draw_line(ui, width, TAB_LINE));
+        for (size_t step = 0; step < ui->tabs.count; step++) {
+            press(ui, INPUT_TAB);
+            assert_string_equal(draw_line(ui, width, TAB_LINE), first);
+        }
+        free(first);
+    }
     stop(ui);
 }
 
@@ -510,6 +524,7 @@ RUN_TESTS(T(no_key_is_bound_twice_in_one_context),
           T(a_letter_that_is_bound_to_move_down_still_cannot_select_yes),
           T(the_manual_lists_exactly_the_keys), T(twelve_tabs_fit_in_80_columns),
           T(the_tab_key_reaches_every_tab_and_each_is_named_at_any_width),
+          T(tabs_keep_their_names_and_places_as_one_moves),
           T(a_click_reaches_the_eleventh_and_twelfth_tabs),
           T(the_screen_can_start_on_the_twelfth_tab), T(the_eleventh_tab_can_have_a_key),
           T(overlapping_text_never_leaves_half_a_character),

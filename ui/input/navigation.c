@@ -1,6 +1,7 @@
 /* Moving between rows, panels and pages. */
 #include "ui/input/handlers.h"
 #include "ui/pages/finding_links.h"
+#include "ui/pages/finding_panel.h"
 #include "ui/pages/pages.h"
 
 #define SIDEWAYS_STEP 12
@@ -152,14 +153,16 @@ void act_back(struct ui *ui, struct command command)
 
 bool has_finding(struct ui *ui)
 {
-    return ui_page(ui)->ops == &overview_page && worst_finding(ui, &(size_t){0});
+    return ui_page(ui)->ops == &overview_page && findings_in_scope(ui, NULL, 0);
 }
 
 void act_open_finding(struct ui *ui, struct command command)
 {
-    const struct row *worst = worst_finding(ui, &(size_t){0});
-    if (worst)
-        open_finding(ui, worst);
+    const struct row *findings[MOST_FINDINGS_SHOWN];
+    size_t count = findings_in_scope(ui, findings, COUNT_OF(findings));
+    if (count) /* a click gives the finding's place in the panel */
+        open_finding(ui,
+                     findings[MIN((size_t)command.argument, MIN(count, COUNT_OF(findings)) - 1)]);
     else
         ui_say(ui, "There are no findings");
 }

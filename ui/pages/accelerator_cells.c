@@ -11,14 +11,12 @@ const char *card_text(struct shown_row card, const char *name)
     return text_or(row_fetch(card, name).text, "");
 }
 
-bool card_is_free(struct shown_row card)
+enum card_use use_of(struct shown_row card)
 {
-    const char *state = card_text(card, "state");
-    return value_or(row_fetch(card, "holders"), 1) == 0 &&
-           (equals(state, "available") || equals(state, "asleep") || equals(state, "resting"));
+    return card_use_of(card.ui->shown, card.pair);
 }
 
-bool card_is_waiting(struct shown_row card)
+static bool card_is_waiting(struct shown_row card)
 {
     return equals(card_text(card, "activity"), "waiting");
 }
@@ -77,13 +75,26 @@ enum style write_busy(char out[CARD_CELL_SIZE], struct shown_row card, const str
     return row_fetch(card, spec->column).number >= 0.5 ? STYLE_CPU : STYLE_DIM;
 }
 
+/* That a card works is no news. */
 enum style write_state(char out[CARD_CELL_SIZE], struct shown_row card,
                        const struct card_cell *spec)
 {
     write_plain(out, card, spec);
-    if (equals(out, "available") && card_is_waiting(card))
-        format_into(out, CARD_CELL_SIZE, "waiting");
+    if (equals(out, "available"))
+        format_into(out, CARD_CELL_SIZE, "%s", card_is_waiting(card) ? "waiting" : "");
     return card_state_style(out);
+}
+
+enum style write_held_time(char out[CARD_CELL_SIZE], struct shown_row card,
+                           const struct card_cell *spec)
+{
+    char time[NUMBER_SIZE];
+    if (use_of(card) != USE_IDLE)
+        return write_if_held(out, card, spec);
+    double idle = row_fetch(card, spec->second).number;
+    format_into(out, CARD_CELL_SIZE, "idle %s",
+                format_span(time, MIN(idle, value_or(row_fetch(card, spec->column), idle))));
+    return card_use_style(USE_IDLE);
 }
 
 /* A free card is idle too, which is no news. */
@@ -100,6 +111,14 @@ enum style write_throttle(char out[CARD_CELL_SIZE], struct shown_row card,
                           const struct card_cell *spec)
 {
     return write_plain(out, card, spec) == STYLE_DIM ? STYLE_DIM : STYLE_WARNING;
+}
+
+enum style write_throttle_if_any(char out[CARD_CELL_SIZE], struct shown_row card,
+                                 const struct card_cell *spec)
+{
+    if (write_throttle(out, card, spec) == STYLE_DIM)
+        *out = '\0';
+    return STYLE_WARNING;
 }
 
 enum style write_fan(char out[CARD_CELL_SIZE], struct shown_row card, const struct card_cell *spec)
@@ -186,10 +205,17 @@ enum style write_pcie(char out[CARD_CELL_SIZE], struct shown_row card, const str
 enum style write_clients(char out[CARD_CELL_SIZE], struct shown_row card,
                          const struct card_cell *spec)
 {
-    if (card_is_free(card)) {
+    if (use_of(card) == USE_FREE) {
         format_into(out, CARD_CELL_SIZE, "free");
-        return STYLE_GOOD;
+        return card_use_style(USE_FREE);
     }
-    enum style usual = write_plain(out, card, spec);
-    return usual == STYLE_DIM || starts_with(out, "open:") ? usual : STYLE_ACCENT;
+    const char *holders = card_text(card, spec->column), *users = card_text(card, spec->second);
+    if (!*holders) {
+        bool is_unknown = !row_fetch(card, "holders").known;
+        format_into(out, CARD_CELL_SIZE, "%s", is_unknown ? "-" : "none");
+        return STYLE_DIM;
+    }
+    format_into(out, CARD_CELL_SIZE, "%s%s%s%s", holders, *users ? " (" : "", users,
+                *users ? ")" : "");
+    return starts_with(out, "open:") ? STYLE_TEXT : STYLE_ACCENT;
 }

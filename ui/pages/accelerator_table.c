@@ -2,77 +2,75 @@
 #include <math.h>
 
 #include "ui/pages/accelerators.h"
+#include "ui/widgets/abbreviation.h"
 
-#define LEAST_PROCESS_LINES 7
 #define LEAST_TABLE_WIDTH 36
+#define NARROWEST_BAR 5
+#define ROOM_FOR_BARS (2 * (NARROWEST_BAR + 1) + 1)
+#define WIDEST_BAR 20
+#define WIDEST_HISTORY 60
 #define HEADER SIZE_MAX
 
+/* From left to right. */
 enum {
     INDEX,
     NAME,
     BUS_ID,
-    TEMPERATURE,
-    POWER,
-    MEMORY,
-    METER,
     BUSY,
+    HISTORY,
     SM,
     TENSOR,
     BANDWIDTH,
+    MEMORY,
+    TEMPERATURE,
+    POWER,
     STATE,
-    CLOCK,
     THROTTLE,
+    HELD_BY,
+    HELD_FOR,
+    CLOCK,
     FAN,
     ERRORS,
     PCIE,
     LINKS,
     NUMA,
-    HELD_BY,
-    USERS,
-    HELD_FOR,
-    IDLE_FOR,
-    TREND,
     CARD_CELL_COUNT
 };
 
-#define SUMMARY_RANK 12 /* the overview does not show cells with a higher rank */
-
 // clang-format off
 static const struct card_cell card_cells[CARD_CELL_COUNT] = {
-    [INDEX] = {"GPU", "index", NULL, write_plain, 0},
-    [NAME] = {"NAME", "name", NULL, write_plain, 7, .left = true},
-    [BUS_ID] = {"BUS-ID", "bus_id", NULL, write_plain, 8, .left = true},
-    [TEMPERATURE] = {"TEMP", "temperature_celsius", NULL, write_temperature, 4},
-    [POWER] = {"POWER", "power_watts", "power_limit_watts", write_power, 6, 8},
-    [MEMORY] = {"MEMORY", "memory_used_bytes", "memory_total_bytes", write_memory, 3, 8},
-    [METER] = {"", "busy_percent", .rank = 10, 8, .optional = true},
-    [BUSY] = {"BUSY", "busy_percent", NULL, write_busy, 1},
-    [SM] = {"SM", "sm_active_percent", NULL, write_busy, 9, 4, .optional = true},
-    [TENSOR] = {"TENSOR", "tensor_active_percent", NULL, write_busy, 18, .optional = true},
-    [BANDWIDTH] = {"MEM-BW", "memory_bandwidth_percent", NULL, write_busy, 19, .optional = true},
-    [STATE] = {"STATE", "state", NULL, write_state, 5, .left = true},
-    [CLOCK] = {"CLOCK", "clock_hertz", NULL, write_plain, 20, .optional = true},
-    [THROTTLE] = {"THROTTLE", "throttle_reasons", NULL, write_throttle, 11, 0, true, true},
-    [FAN] = {"FAN", "fan_rpm", "fan_percent", write_fan, 22, 4, .optional = true},
-    [ERRORS] = {"ECC", "ecc_corrected_errors", "ecc_uncorrected_errors", write_errors, 13,
+    [INDEX] = {"GPU", "index", NULL, write_plain},
+    [NAME] = {"NAME", "name", NULL, write_plain, .left = true},
+    [BUS_ID] = {"BUS-ID", "bus_id", NULL, write_plain, .left = true},
+    [BUSY] = {"BUSY", "busy_percent", NULL, write_busy},
+    [HISTORY] = {"", "busy_percent", .least_width = 12, .optional = true},
+    [SM] = {"SM", "sm_active_percent", NULL, write_busy, 4, .optional = true},
+    [TENSOR] = {"TENSOR", "tensor_active_percent", NULL, write_busy, .optional = true},
+    [BANDWIDTH] = {"MEM-BW", "memory_bandwidth_percent", NULL, write_busy, .optional = true},
+    [MEMORY] = {"MEMORY", "memory_used_bytes", "memory_total_bytes", write_memory, 8},
+    [TEMPERATURE] = {"TEMP", "temperature_celsius", NULL, write_temperature},
+    [POWER] = {"POWER", "power_watts", "power_limit_watts", write_power, 8},
+    [STATE] = {"STATE", "state", NULL, write_state, 0, true, true},
+    [THROTTLE] = {"THROTTLE", "throttle_reasons", NULL, write_throttle_if_any, 0, true, true},
+    [HELD_BY] = {"HELD BY", "held_by", "users", write_clients, 10, .left = true},
+    [HELD_FOR] = {"FOR", "held_seconds", "idle_seconds", write_held_time, 6, .optional = true},
+    [CLOCK] = {"CLOCK", "clock_hertz", NULL, write_plain, .optional = true},
+    [FAN] = {"FAN", "fan_rpm", "fan_percent", write_fan, 4, .optional = true},
+    [ERRORS] = {"ECC", "ecc_corrected_errors", "ecc_uncorrected_errors", write_errors,
         .optional = true},
-    [PCIE] = {"PCIE", "pcie_width", "pcie_max_width", write_pcie, 14, .optional = true},
-    [LINKS] = {"LINKS", "peer_links_up", "peer_links", write_links, 21, .optional = true},
-    [NUMA] = {"NUMA", "numa_node", NULL, write_plain, 23, .optional = true},
-    [HELD_BY] = {"HELD BY", "held_by", NULL, write_clients, 2, 10, .left = true},
-    [USERS] = {"USER", "users", NULL, write_if_held, 15, 0, true, true},
-    [HELD_FOR] = {"HELD", "held_seconds", NULL, write_if_held, 16, 6, .optional = true},
-    [IDLE_FOR] = {"IDLE", "idle_seconds", NULL, write_if_held, 17, 6, .optional = true},
-    [TREND] = {"", "busy_percent", .rank = 12, 14, .optional = true},
+    [PCIE] = {"PCIE", "pcie_width", "pcie_max_width", write_pcie, .optional = true},
+    [LINKS] = {"LINKS", "peer_links_up", "peer_links", write_links, .optional = true},
+    [NUMA] = {"NUMA", "numa_node", NULL, write_plain, .optional = true},
 };
 // clang-format on
 
 struct card_table {
     struct ui *ui;
     struct list *list;
-    int last_rank;
-    int widths[CARD_CELL_COUNT]; /* 0 for a column that is left out */
-    int gap;
+    bool is_complete, has_history;
+    int widths[CARD_CELL_COUNT]; /* without a bar; 0 for a column that is left out */
+    int bar_width, gap;
+    int room; /* what the layout has not given out yet */
 };
 
 struct shown_row card_in(struct ui *ui, const struct list *list, size_t line)
@@ -104,61 +102,129 @@ static int width_needed(const struct card_table *table, const struct card_cell *
     return seen ? width : 0;
 }
 
-static void widen_to(int *width, int wanted, int *room)
+static void widen_to(struct card_table *table, int which, int wanted)
 {
-    int more = *width ? CLAMP(wanted - *width, 0, *room) : 0;
-    *width += more;
-    *room -= more;
+    int more = table->widths[which] ? CLAMP(wanted - table->widths[which], 0, table->room) : 0;
+    table->widths[which] += more;
+    table->room -= more;
 }
 
-/* Names may be cut, and are widened after the main columns have room. Numbers are never cut. */
+static void add_cell(struct card_table *table, int which, int most_width)
+{
+    int width = table->widths[which] || table->room < 2
+                    ? 0
+                    : MIN(width_needed(table, &card_cells[which]), most_width);
+    if (!width || width >= table->room)
+        return;
+    table->widths[which] = width;
+    table->room -= width + 1;
+}
+
+/* The name of every card, or NULL if they differ. */
+static const char *common_name(const struct card_table *table)
+{
+    const char *name = card_text(card_on(table, 0), "name");
+    for (size_t line = 1; line < table->list->count; line++)
+        if (!equals(name, card_text(card_on(table, line), "name")))
+            return NULL;
+    return name;
+}
+
+/* Gives out the room, the most important first. Names may be cut, but numbers never are. */
 static void lay_out_cards(struct card_table *table, int width)
 {
-    int room = width + 1, shown = 0, needed[CARD_CELL_COUNT] = {0}, *widths = table->widths;
-    for (int rank = 0; rank <= table->last_rank; rank++) {
-        int i = 0;
-        while (card_cells[i].rank != rank)
-            i++;
-        needed[i] = width_needed(table, &card_cells[i]);
-        int first = i == HELD_BY ? card_cells[i].least_width
-                    : i == NAME  ? MIN(needed[i], 16)
-                                 : needed[i];
-        widths[i] = first < room ? first : 0;
-        room -= widths[i] + (widths[i] > 0);
-        shown += widths[i] > 0;
-        if (i != BUS_ID)
-            continue;
-        widen_to(&widths[NAME], MIN(needed[NAME], 28), &room);
-        widen_to(&widths[HELD_BY], MIN(needed[HELD_BY], 20), &room);
-    }
-    widen_to(&widths[HELD_BY], MIN(needed[HELD_BY], 40), &room);
-    table->gap = room >= shown ? 2 : 1;
-    room -= (table->gap - 1) * shown;
-    widen_to(&widths[METER], MIN(8 + room / 3, 20), &room);
-    widen_to(&widths[widths[TREND] ? TREND : HELD_BY], width, &room);
+    static const int details[] = {ERRORS, PCIE, TENSOR, BANDWIDTH, CLOCK, LINKS, FAN, NUMA};
+    int holder_width = width_needed(table, &card_cells[HELD_BY]), shown = 0;
+    table->room = width + 1;
+    add_cell(table, INDEX, width);
+    add_cell(table, BUSY, width);
+    add_cell(table, HELD_BY, card_cells[HELD_BY].least_width);
+    add_cell(table, MEMORY, width);
+    add_cell(table, STATE, width);
+    if (!common_name(table))
+        add_cell(table, NAME, 16);
+    add_cell(table, TEMPERATURE, width);
+    add_cell(table, HELD_FOR, width);
+    add_cell(table, POWER, width);
+    table->bar_width = table->room >= ROOM_FOR_BARS ? NARROWEST_BAR : 0;
+    table->room -= table->bar_width ? ROOM_FOR_BARS : 0;
+    widen_to(table, HELD_BY, MIN(holder_width, 22));
+    add_cell(table, SM, width);
+    add_cell(table, THROTTLE, width);
+    add_cell(table, NAME, 16);
+    widen_to(table, NAME, MIN(width_needed(table, &card_cells[NAME]), 28));
+    if (table->is_complete)
+        add_cell(table, BUS_ID, width);
+    widen_to(table, HELD_BY, MIN(holder_width, MAX(width / 4, 32)));
+    if (table->has_history)
+        add_cell(table, HISTORY, width);
+    for (size_t i = 0; table->is_complete && i < COUNT_OF(details); i++)
+        add_cell(table, details[i], width);
+
+    array_each(cell_width, table->widths)
+        shown += *cell_width > 0;
+    table->gap = table->room >= shown ? 2 : 1;
+    table->room -= (table->gap - 1) * (shown - 1);
+    int more = table->bar_width ? MIN(table->room / 4, WIDEST_BAR - NARROWEST_BAR) : 0;
+    table->bar_width += more;
+    table->room -= 2 * more;
+    widen_to(table, HELD_BY, holder_width);
+    widen_to(table, HISTORY, WIDEST_HISTORY);
+}
+
+static bool has_bar(const struct card_table *table, int which)
+{
+    return table->bar_width && (which == BUSY || which == MEMORY);
 }
 
 static void draw_heading(const struct card_table *table, int which, struct rect rect)
 {
-    char span[NUMBER_SIZE], label[64];
+    char span[NUMBER_SIZE];
     struct list *list = table->list;
     const struct card_cell *spec = &card_cells[which];
     const struct field *field = relation_field(list->relation, spec->column);
     struct pen pen = pen_in(&table->ui->canvas, rect);
-    if (which == TREND)
-        pen_right(&pen, STYLE_DIM,
-                  FORMAT(label, "BUSY over %s", ui_span(span, table->ui, rect.width)));
+    if (which == HISTORY)
+        pen_format(&pen, STYLE_HEADER, "LAST %s", ui_span(span, table->ui));
     if (!spec->write || !field)
         return;
     pen.bold = field == list->order.field && (which != INDEX || list->order.reversed);
-    pen.x = spec->left ? pen.x : pen.end - (int)strlen(spec->header);
+    pen.x = spec->left || has_bar(table, which) ? pen.x : pen.end - (int)strlen(spec->header);
     pen_text(&pen, pen.bold ? STYLE_ACCENT : STYLE_HEADER, spec->header);
     if (pen.bold)
         canvas_put(pen.canvas, pen.x, pen.y,
                    order_descends(&list->order) ? SYMBOL(U'▾', 'v') : SYMBOL(U'▴', '^'),
                    STYLE_ACCENT);
-    if (table->last_rank > SUMMARY_RANK)
+    if (table->is_complete)
         ui_hotspot(table->ui, (struct hotspot){rect, HOT_HEADER, list, .field = field});
+}
+
+/* If the room is short, the holder's name is shortened, and a long user's name is left out. */
+static void draw_holder(const struct card_table *table, struct shown_row card, struct pen *pen,
+                        enum style style, const struct text *holder)
+{
+    const char *users = card_text(card, "users");
+    int width = text_width(pen->canvas, holder->bytes), aside = text_width(pen->canvas, users) + 3;
+    if (!*users || (width + aside > pen_room(pen) && aside > pen_room(pen) * 2 / 5))
+        aside = 0;
+    pen->end -= aside;
+    struct nearby_texts nearby = {0};
+    if (width <= pen_room(pen))
+        pen_text(pen, style, holder->bytes);
+    else
+        pen_abbreviated(pen, style, holder->bytes,
+                        first_difference(&nearby, table->list,
+                                         relation_field(card.relation, "held_by"), holder));
+    vector_free(&nearby.texts);
+    pen->end += aside;
+    if (aside)
+        pen_format(pen, STYLE_DIM, " (%s)", users);
+}
+
+static struct segment bar_of(struct shown_row card, int which)
+{
+    struct value percent = row_fetch(card, which == BUSY ? "busy_percent" : "memory_used_percent");
+    return (struct segment){value_or(percent, NAN) / 100, which == BUSY ? STYLE_CPU : STYLE_MEMORY};
 }
 
 static void draw_card_cell(const struct card_table *table, int which, struct shown_row card,
@@ -170,20 +236,23 @@ static void draw_card_cell(const struct card_table *table, int which, struct sho
     if (which == HELD_BY && !table->widths[STATE] && !equals(card_text(card, "state"), "available"))
         which = STATE;
     const struct card_cell *spec = &card_cells[which];
-    struct value value = row_fetch(card, spec->column);
-    if (spec->write) {
-        enum style style = spec->write(text, card, spec);
-        if (spec->left)
-            pen_text(&pen, style, text);
-        else
-            pen_right(&pen, style, text);
-    } else if (which == TREND) {
+    if (which == HISTORY) {
         struct graph graph = row_graph(card, spec->column, STYLE_CPU);
-        graph.without_scale = true;
-        draw_graph(pen.canvas, rect, &graph);
-    } else if (value.known) {
-        draw_meter(pen.canvas, rect, &(struct segment){value.number / 100, STYLE_CPU}, 1);
+        draw_sparkline(pen.canvas, rect, &graph);
+        return;
     }
+    enum style style = spec->write(text, card, spec);
+    const struct text *holder = which == HELD_BY ? row_fetch(card, spec->column).text : NULL;
+    if (has_bar(table, which))
+        draw_labeled_meter(
+            pen.canvas, rect,
+            &(struct labeled_meter){bar_of(card, which), text, style, table->widths[which]});
+    else if (holder)
+        draw_holder(table, card, &pen, style, holder);
+    else if (spec->left)
+        pen_text(&pen, style, text);
+    else
+        pen_right(&pen, style, text);
 }
 
 static void draw_card_line(const struct card_table *table, size_t line, struct rect rect)
@@ -191,7 +260,10 @@ static void draw_card_line(const struct card_table *table, size_t line, struct r
     for (int i = 0; i < CARD_CELL_COUNT && !rect_is_empty(rect); i++) {
         if (!table->widths[i])
             continue;
-        struct rect cell = cut_left(&rect, table->widths[i]);
+        /* The memory's bar must not seem to belong to the figure before it. */
+        cut_left(&rect, i == MEMORY && table->bar_width);
+        struct rect cell =
+            cut_left(&rect, table->widths[i] + (has_bar(table, i) ? table->bar_width + 1 : 0));
         cut_left(&rect, table->gap);
         if (line == HEADER)
             draw_heading(table, i, cell);
@@ -202,29 +274,24 @@ static void draw_card_line(const struct card_table *table, size_t line, struct r
 
 static struct panel draw_cards_panel(const struct card_table *table, struct rect rect, bool focused)
 {
-    size_t count = table->list->count, idle = 0, busy = 0, waiting = 0;
-    for (size_t line = 0; line < count; line++) {
-        idle += card_is_free(card_on(table, line));
-        waiting += card_is_waiting(card_on(table, line));
-        busy += !card_is_waiting(card_on(table, line)) &&
-                row_fetch(card_on(table, line), "busy_percent").number >= 5;
-    }
     struct panel panel = draw_panel(&table->ui->canvas, rect, "Accelerators", focused);
-    pen_format(&panel.top, STYLE_DIM, "%zu ", count);
-    if (busy)
-        pen_format(&panel.top, STYLE_CPU, " %zu busy ", busy);
-    if (waiting)
-        pen_format(&panel.top, STYLE_WARNING, " %zu waiting ", waiting);
-    if (idle)
-        pen_format(&panel.top, STYLE_GOOD, " %zu free ", idle);
+    pen_format(&panel.top, STYLE_DIM, "%zu  ", table->list->count);
+    pen_card_counts(&panel.top, &table->list->view);
     return panel;
+}
+
+/* Cards of one model need no column for its name. */
+static void note_model(const struct card_table *table, struct pen *top)
+{
+    if (!table->widths[NAME] && common_name(table))
+        panel_note(top, STYLE_DIM, common_name(table));
 }
 
 /* A note about the card's state matters most, then one about waiting, and a hidden card's least. */
 static int note_rank(struct shown_row card)
 {
     if (!*card_text(card, "note"))
-        return card_is_waiting(card) ? 2 : 0;
+        return use_of(card) == USE_WAITING ? 2 : 0;
     return equals(card_text(card, "state"), "hidden") ? 1 : 3;
 }
 
@@ -252,7 +319,7 @@ static void explain_cards(const struct card_table *table, struct pen *bottom)
     array_each(which, main_cells) {
         const struct field *field = relation_field(
             list->relation, *which == HELD_BY ? "holders" : card_cells[*which].column);
-        const char *reason = field ? field_missing_sentence(table->ui->shown, field) : NULL;
+        const char *reason = field ? card_missing_sentence(&list->view, field) : NULL;
         if (!reason || !table->widths[*which])
             continue;
         pen_format(bottom, STYLE_DIM, " %s: %s ", card_cells[*which].header, reason);
@@ -269,11 +336,11 @@ static void choose_lines(const struct card_table *table, size_t rows, line_vecto
     size_t count = table->list->count;
     bool any_taken = false;
     for (size_t line = 0; line < count; line++)
-        any_taken |= !card_is_free(card_on(table, line));
+        any_taken |= use_of(card_on(table, line)) != USE_FREE;
     for (size_t line = 0; line < count; line++) {
         char index[NUMBER_SIZE];
-        if (count > rows && any_taken && card_is_free(card_on(table, line)))
-            buffer_printf(left_out, "%s%s", left_out->length ? "," : "free: ",
+        if (count > rows && any_taken && use_of(card_on(table, line)) == USE_FREE)
+            buffer_printf(left_out, "%s%s", left_out->length ? " " : "free: ",
                           row_fetch_text(index, card_on(table, line), "index"));
         else
             vector_push(lines, line);
@@ -301,51 +368,69 @@ static void keep_at_most(const struct card_table *table, line_vector *lines, siz
     }
 }
 
-/* If there are too few lines, the cards are drawn side by side, with fewer columns. */
-static void draw_summary(struct card_table *table, struct rect *rect)
+static void draw_one_line(const struct card_table *table, struct rect line)
+{
+    struct pen pen = pen_in(&table->ui->canvas, line);
+    pen_text(&pen, STYLE_TITLE, "  Cards ");
+    pen_card_row(&pen, &table->list->view, (int)table->list->count * 3 <= line.width / 3);
+    pen.x += 2;
+    pen_card_counts(&pen, &table->list->view);
+}
+
+static void draw_side_by_side(struct card_table *table, struct rect rect, const line_vector *lines,
+                              size_t columns)
+{
+    size_t rows = (lines->count + columns - 1) / columns;
+    int width = (rect.width + 2) / (int)columns - 2;
+    lay_out_cards(table, width);
+    for (size_t column = 0; column < columns; column++) {
+        struct rect part = cut_left(&rect, width);
+        cut_left(&rect, 2);
+        draw_card_line(table, HEADER, cut_top(&part, 1));
+        for (size_t i = column * rows; i < MIN(lines->count, (column + 1) * rows); i++)
+            draw_card_line(table, lines->items[i], cut_top(&part, 1));
+    }
+}
+
+/* With too few lines, the cards are drawn side by side, and with fewer still as one line. */
+static int draw_summary(struct card_table *table, struct rect rect, int least_lines)
 {
     struct buffer left_out = {0};
     line_vector lines = {0};
-    size_t rows = (size_t)MAX(
-        MIN(rect->height - LEAST_PROCESS_LINES, rect->height * 3 / 5) - LIST_BORDER_LINES, 0);
+    size_t rows = (size_t)MAX(rect.height - LIST_BORDER_LINES, 0);
     choose_lines(table, rows, &lines, &left_out);
-    size_t most_columns = (size_t)MAX((rect->width - 2) / (LEAST_TABLE_WIDTH + 2), 1);
+    size_t most_columns = (size_t)MAX((rect.width - 2) / (LEAST_TABLE_WIDTH + 2), 1);
     size_t columns = CLAMP(rows ? (lines.count + rows - 1) / rows : 1, 1, most_columns);
     rows = MIN(rows, (lines.count + columns - 1) / columns);
     if (lines.count > rows * columns)
         buffer_printf(&left_out, "%s%zu more in the Accelerators tab", left_out.length ? "; " : "",
                       lines.count - rows * columns);
-    keep_at_most(table, &lines, rows * columns);
-
-    struct panel panel =
-        draw_cards_panel(table, cut_top(rect, rows ? (int)rows + LIST_BORDER_LINES : 2), false);
-    int width = (panel.inside.width + 2) / (int)columns - 2;
-    lay_out_cards(table, width);
-    for (size_t column = 0; column < columns && rows; column++) {
-        struct rect part = cut_left(&panel.inside, width);
-        cut_left(&panel.inside, 2);
-        draw_card_line(table, HEADER, cut_top(&part, 1));
-        for (size_t i = column * rows; i < MIN(lines.count, (column + 1) * rows); i++)
-            draw_card_line(table, lines.items[i], cut_top(&part, 1));
+    if (rows < 3 && lines.count > rows * columns) {
+        rect.height = 1;
+        draw_one_line(table, rect);
+    } else {
+        rect.height = MAX((int)rows + LIST_BORDER_LINES, least_lines);
+        keep_at_most(table, &lines, rows * columns);
+        struct panel panel = draw_cards_panel(table, rect, false);
+        draw_side_by_side(table, panel.inside, &lines, columns);
+        note_model(table, &panel.top);
+        if (left_out.length)
+            panel_note(&panel.bottom, STYLE_DIM, left_out.bytes);
+        explain_cards(table, &panel.bottom);
     }
-    if (left_out.length)
-        panel_note(&panel.bottom, STYLE_DIM, left_out.bytes);
-    explain_cards(table, &panel.bottom);
+    ui_tab_hotspot(table->ui, rect, ui_tab_of(table->ui, &accelerators_page));
     buffer_free(&left_out);
     vector_free(&lines);
+    return rect.height;
 }
 
-void draw_accelerator_summary(struct ui *ui, struct rect *rect)
+int draw_accelerator_summary(struct ui *ui, struct list *cards, struct rect rect, int least_lines)
 {
-    struct list list;
-    if (!table_size(snapshot_table(ui->shown, "accelerators")) ||
-        rect->height < LEAST_PROCESS_LINES + 2 || rect->width < 24)
-        return;
-    list_init(&list, ui->schema, "", "accelerators", "");
-    list_refresh(ui, &list);
-    if (list.count)
-        draw_summary(&(struct card_table){ui, &list, SUMMARY_RANK}, rect);
-    list_free(&list);
+    cards->rows_shown = (int)cards->count;
+    return cards->count && rect.height > 0 && rect.width >= 24
+               ? draw_summary(&(struct card_table){ui, cards, .has_history = true}, rect,
+                              least_lines)
+               : 0;
 }
 
 /* Marks the list's visible columns, which the help and the sort actions use. */
@@ -359,10 +444,10 @@ static void mark_shown(const struct card_table *table)
     }
 }
 
-void draw_cards(struct ui *ui, struct list *list, struct rect rect, bool focused)
+void draw_cards(struct ui *ui, struct list *list, struct rect rect, bool focused, bool with_history)
 {
     char note[160];
-    struct card_table table = {ui, list, CARD_CELL_COUNT - 1};
+    struct card_table table = {ui, list, .is_complete = true, .has_history = with_history};
     if (!list->count || rect.height <= LIST_BORDER_LINES || rect.width < 24) {
         draw_list(ui, list, rect, focused);
         return;
@@ -387,5 +472,6 @@ void draw_cards(struct ui *ui, struct list *list, struct rect rect, bool focused
     if (list->count > rows)
         panel_note(&panel.top, STYLE_DIM,
                    FORMAT(note, "%zu-%zu of %zu", list->top + 1, list->top + rows, list->count));
+    note_model(&table, &panel.top);
     explain_cards(&table, &panel.bottom);
 }

@@ -1,19 +1,33 @@
 /* The Accelerators tab, and one card's page. */
-#include <math.h>
-
 #include "ui/pages/accelerators.h"
 
-#define CLIENT_COLUMNS \
-    "pid,memory_bytes,container,evidence,user,busy_percent,command,instance,foreign_pid"
+#include "ui/widgets/list_layout.h"
+
+#define CLIENT_COLUMNS                                                                        \
+    "pid,memory_bytes,command,container,user,cpu_percent,busy_percent,rss_bytes,age_seconds," \
+    "evidence,instance,foreign_pid"
+#define LEAST_GRAPH_LINES 4
+#define HISTORY_IN_TABLE_WIDTH 170
+
+/* Beside the holder's RSS, a plain MEM would not say whose memory it is. */
+static struct list *add_holders(struct ui *ui, struct page *page, const char *columns)
+{
+    static const struct cell_format memory = {"GPU-MEM"}, busy = {"GPU%"};
+    struct list *list = page_add_list(ui, page, "Holders", "accelerator_clients", columns);
+    vector_each(column, &list->columns) {
+        const char *name = column->field->column->name;
+        column->format = equals(name, "memory_bytes")   ? &memory
+                         : equals(name, "busy_percent") ? &busy
+                                                        : NULL;
+    }
+    return list;
+}
 
 /* If a card stops answering, keep showing its graph: the last values say more than the reason. */
 static void draw_card_graph(struct shown_row card, const char *title, const char *column,
                             struct graph graph, struct rect rect)
 {
-    bool has_values = false;
-    for (int back = graph_samples(&card.ui->canvas, rect.width - 4); back-- > 0;)
-        has_values |= !isnan(series_value(graph.store, graph.series, back));
-    if (!has_values || row_fetch(card, column).known) {
+    if (!graph_has_values(&graph) || row_fetch(card, column).known) {
         draw_graph_panel(card, title, column, graph, rect);
         return;
     }
@@ -23,40 +37,61 @@ static void draw_card_graph(struct shown_row card, const char *title, const char
     note_span(card.ui, &panel);
 }
 
-/* `title` replaces the first panel's, unless it is NULL. */
-static void draw_card_graphs(struct shown_row card, const char *title, struct rect band)
+enum card_graphs {
+    OF_THIS_PAGE, /* the page is about this card */
+    OF_SELECTED,  /* the titles name the card */
+    BESIDES_BUSY, /* the same, where every card has a graph of its utilisation */
+};
+
+static void draw_card_graphs(struct shown_row card, enum card_graphs kind, struct rect band)
 {
     static const struct {
-        const char *title, *column, *limit;
+        const char *title, *subject, *column, *limit;
         enum style style;
-    } graphs[] = {{"Busy", "busy_percent", NULL, STYLE_CPU},
-                  {"Memory", "memory_used_bytes", "memory_total_bytes", STYLE_MEMORY},
-                  {"Power", "power_watts", "power_limit_watts", STYLE_OUT},
-                  {"Temperature", "temperature_celsius", NULL, STYLE_KERNEL}};
-    int count = CLAMP(band.width / 25, 1, (int)COUNT_OF(graphs));
-    for (int i = 0; i < count; i++) {
+    } graphs[] = {
+        {"Busy", "busy", "busy_percent", NULL, STYLE_CPU},
+        {"Memory", "memory", "memory_used_bytes", "memory_total_bytes", STYLE_MEMORY},
+        {"Power", "power", "power_watts", "power_limit_watts", STYLE_OUT},
+        {"Temperature", "temperature", "temperature_celsius", NULL, STYLE_KERNEL},
+    };
+    char index[NUMBER_SIZE], title[64];
+    bool is_wide = band.width >= 120;
+    int first = kind == BESIDES_BUSY;
+    int end = MIN(first + MAX(band.width / 25, 1), (int)COUNT_OF(graphs));
+    for (int i = first; i < end; i++) {
         struct graph graph = row_graph(card, graphs[i].column, graphs[i].style);
         graph.top = row_fetch(card, graphs[i].limit).number;
         graph.least_top = equals(graphs[i].column, "memory_used_bytes") ? graph.least_top : 100;
-        draw_card_graph(card, i || !title ? graphs[i].title : title, graphs[i].column, graph,
-                        cut_left(&band, band.width / (count - i)));
+        FORMAT(title, "GPU %s %s", row_fetch_text(index, card, "index"), graphs[i].subject);
+        bool names_card = kind != OF_THIS_PAGE && (i == first || is_wide);
+        draw_card_graph(card, names_card ? title : graphs[i].title, graphs[i].column, graph,
+                        cut_left(&band, band.width / (end - i)));
     }
 }
 
-/* Draws each card's utilisation, if the page has enough spare lines. */
-static void draw_every_graph(struct ui *ui, struct list *list, struct rect *rect, int spare_lines)
+struct graph_grid {
+    int across, height; /* `height` is 0 if there is no room for a graph of each card */
+};
+
+static struct graph_grid plan_every_graph(int count, int width, int spare_lines)
 {
-    int count = (int)list->count, most_across = MAX(rect->width / 25, 1);
-    int down = MAX((count + most_across - 1) / most_across, 1), across = (count + down - 1) / down;
-    int height = MIN(spare_lines / down, 7);
+    int most_across = MAX(width / 25, 1), down = MAX((count + most_across - 1) / most_across, 1);
+    int height = MIN(spare_lines / down, 8);
+    return (struct graph_grid){(count + down - 1) / down,
+                               count > 1 && height >= LEAST_GRAPH_LINES ? height : 0};
+}
+
+static void draw_every_graph(struct ui *ui, struct list *list, struct graph_grid grid,
+                             struct rect *rect)
+{
     struct rect row = {0};
-    for (int i = 0; i < count && count > 1 && height >= 4; i++) {
+    for (int i = 0; i < (int)list->count && grid.height; i++) {
         char index[NUMBER_SIZE], title[64];
         struct shown_row card = card_in(ui, list, (size_t)i);
-        row = i % across ? row : cut_top(rect, height);
+        row = i % grid.across ? row : cut_top(rect, grid.height);
         draw_card_graph(card, FORMAT(title, "GPU %s busy", row_fetch_text(index, card, "index")),
                         "busy_percent", row_graph(card, "busy_percent", STYLE_CPU),
-                        cut_left(&row, row.width / (across - i % across)));
+                        cut_left(&row, row.width / (grid.across - i % grid.across)));
     }
 }
 
@@ -72,8 +107,7 @@ static void enter_client(struct ui *ui)
 
 static void open_card(struct ui *ui, struct page *page)
 {
-    page_add_list(ui, page, "Holders", "accelerator_clients", CLIENT_COLUMNS)->empty =
-        "No process is known to hold this accelerator";
+    add_holders(ui, page, CLIENT_COLUMNS)->empty = "No process is known to hold this accelerator";
     page_add_list(ui, page, "Instances", "accelerator_instances",
                   "instance,name,memory_used_bytes,memory_total_bytes,busy_percent,"
                   "sm_active_percent,tensor_active_percent,memory_bandwidth_percent,uuid")
@@ -144,14 +178,17 @@ static void draw_card_facts(struct shown_row card, struct rect *rect)
     }
     struct panel panel =
         draw_panel(canvas, cut_top(rect, inside.y - rect->y + 1), card_text(card, "name"), false);
-    pen_format(&panel.top, card_state_style(card_text(card, "state")), "%s ",
-               card_text(card, "state"));
+    const char *state = card_text(card, "state");
+    const char *use =
+        card_value_in_words(card.ui->shown, relation_field(card.relation, "state"), card.pair);
+    pen_format(&panel.top, use ? card_use_style(use_of(card)) : card_state_style(state), "%s ",
+               use ? use : state);
 }
 
 static void draw_card(struct ui *ui, struct page *page, struct rect rect)
 {
     struct shown_row card = find_row(ui, "accelerators", page->row_key);
-    draw_card_graphs(card, NULL, cut_top(&rect, band_height(rect) * 4 / 5));
+    draw_card_graphs(card, OF_THIS_PAGE, cut_top(&rect, band_height(rect) * 4 / 5));
     if (card.pair.now)
         draw_card_facts(card, &rect);
     stack_lists(ui, page, rect);
@@ -186,7 +223,7 @@ static void open_accelerators(struct ui *ui, struct page *page)
     list_use_fields(list, &fields);
     vector_free(&fields);
 
-    list = page_add_list(ui, page, "Holders", "accelerator_clients", "index," CLIENT_COLUMNS);
+    list = add_holders(ui, page, "index," CLIENT_COLUMNS);
     list->empty = "No process is known to hold an accelerator";
 }
 
@@ -205,7 +242,6 @@ static void draw_no_accelerators(struct ui *ui, struct rect rect)
 
 static void draw_accelerators(struct ui *ui, struct page *page, struct rect rect)
 {
-    char index[NUMBER_SIZE], title[64];
     struct list *cards = page->lists[CARDS], *clients = page->lists[CLIENTS];
     struct shown_row card = selected_row(ui, cards);
     list_refresh(ui, clients);
@@ -217,7 +253,7 @@ static void draw_accelerators(struct ui *ui, struct page *page, struct rect rect
     }
     if (rect.height < 13) {
         if (page->focus == CARDS)
-            draw_cards(ui, cards, rect, true);
+            draw_cards(ui, cards, rect, true, true);
         else
             draw_list(ui, clients, rect, true);
         return;
@@ -226,13 +262,18 @@ static void draw_accelerators(struct ui *ui, struct page *page, struct rect rect
     int most_rows = MAX(rect.height - 13, MIN(8, rect.height - 2 * LIST_BORDER_LINES - 1));
     int rows = CLAMP((int)cards->count, 1, most_rows);
     int graph_lines = band_height(rect) * 4 / 5;
-    draw_cards(ui, cards, cut_top(&rect, rows + LIST_BORDER_LINES), page->focus == CARDS);
-    if (card.pair.now && rect.height - graph_lines > LIST_BORDER_LINES) {
-        FORMAT(title, "GPU %s busy", row_fetch_text(index, card, "index"));
-        draw_card_graphs(card, title, cut_top(&rect, graph_lines));
-        draw_every_graph(ui, cards, &rect,
-                         rect.height - LIST_BORDER_LINES - (int)CLAMP(clients->count, 1, 16));
-    }
+    struct rect table = cut_top(&rect, rows + LIST_BORDER_LINES);
+    int spare_lines = rect.height - graph_lines - LIST_BORDER_LINES;
+    bool has_graphs = card.pair.now && spare_lines > 0;
+    struct graph_grid grid = plan_every_graph((int)cards->count, rect.width,
+                                              spare_lines - (int)CLAMP(clients->count, 1, 16));
+    /* Each card's utilisation is drawn once: in the grid, in the table, or else below it. */
+    bool in_table = !grid.height && cards->count > 1 && rect.width >= HISTORY_IN_TABLE_WIDTH;
+    draw_cards(ui, cards, table, page->focus == CARDS, in_table || !has_graphs);
+    draw_every_graph(ui, cards, grid, &rect);
+    if (has_graphs)
+        draw_card_graphs(card, grid.height || in_table ? BESIDES_BUSY : OF_SELECTED,
+                         cut_top(&rect, graph_lines));
     draw_list(ui, clients, rect, page->focus == CLIENTS);
 }
 

@@ -1,13 +1,11 @@
-/* The Containers tab, and the overview's panels when the screen is limited to one cgroup. */
+/* The Containers tab. */
+#include "ui/pages/container_list.h"
 #include "ui/pages/counters.h"
+#include "ui/pages/process_views.h"
 
-#define FIGURES                                                                         \
-    "cpu_percent,memory_bytes,accelerators,throttled_percent,accelerator_busy_percent," \
-    "accelerator_memory_bytes,cpu_limit_percent,memory_limit_bytes,"                    \
-    "read_bytes_per_second,write_bytes_per_second,"
-#define LESSER_FIGURES                                                          \
-    "oom_kills,tasks,memory_of_limit_percent,cache_bytes,cpu_pressure_percent," \
-    "memory_pressure_percent,io_pressure_percent,swap_bytes,task_limit,"
+#define LEAST_GRAPH_LINES 8
+#define MOST_GRAPH_LINES 13
+#define LEAST_PROCESS_LINES 7
 
 enum {
     CONTAINERS,
@@ -16,14 +14,57 @@ enum {
 
 static void open_containers(struct ui *ui, struct page *page)
 {
-    struct list *list = page_add_list(
-        ui, page, "Containers", "cgroups",
-        "container," FIGURES "pod,receive_bytes_per_second,transmit_bytes_per_second,network,"
-        "shm_percent," LESSER_FIGURES "namespace,runtime,age_seconds,image");
-    list->only_with = "container";
+    use_container_columns(page_add_list(ui, page, "Containers", "cgroups", ""), ALL_OF_CONTAINERS);
+    use_container_columns(page_add_list(ui, page, "Cgroups", "cgroups", ""), ALL_OF_CGROUPS);
+    page->lists[CGROUPS]->tree = true;
+    struct list *processes = page->state = xcalloc(1, sizeof *processes);
+    process_list_init(ui, processes);
+    use_process_view(ui, processes, AS_LIST);
+}
 
-    page_add_list(ui, page, "Cgroups", "cgroups", "name," FIGURES LESSER_FIGURES "runtime")->tree =
-        true;
+static void close_containers(struct page *page)
+{
+    list_free(page->state);
+    free(page->state);
+}
+
+/* The list takes no keys: it only shows what opening the container would. */
+static void draw_processes_of(struct shown_row cgroup, struct page *page, struct rect rect)
+{
+    struct ui *ui = cgroup.ui;
+    struct list *processes = page->state;
+    struct filter scope = {0};
+    filter_copy(&scope, &page->scope);
+    filter_set(&scope.within, text_or(row_fetch(cgroup, "path").text, "/"));
+    processes->limit = (size_t)(rect.height - LIST_BORDER_LINES);
+    list_build(processes, ui->shown, &scope);
+    processes->built_in = ui->generation;
+    filter_free(&scope);
+    draw_list(ui, processes, rect, false);
+}
+
+/* Lines that the list does not need show the selected container. */
+static void draw_selected(struct ui *ui, struct page *page, struct rect rect)
+{
+    struct shown_row cgroup = selected_row(ui, page->lists[page->focus]);
+    struct rect whole = rect;
+    struct pen pen = pen_in(&ui->canvas, cut_top(&rect, 1));
+    pen_format(&pen, STYLE_TITLE, "  %s  ", text_or(row_fetch(cgroup, "name").text, ""));
+    if (row_fetch(cgroup, "image").known)
+        pen_field(&pen, cgroup, "image", "image");
+    pen_field(&pen, cgroup, "up", "age_seconds");
+
+    bool has_processes = rect.height >= LEAST_GRAPH_LINES + LEAST_PROCESS_LINES;
+    struct rect band =
+        cut_top(&rect, has_processes ? MIN(rect.height - LEAST_PROCESS_LINES, MOST_GRAPH_LINES)
+                                     : rect.height);
+    if (band.width >= 76)
+        draw_flow_panel(cgroup, &disk_flow, "Disk", cut_right(&band, band.width * 3 / 10));
+    struct rect memory = cut_right(&band, band.width / 2);
+    draw_cgroup_panels(cgroup, band, memory);
+    if (has_processes)
+        draw_processes_of(cgroup, page, rect);
+    ui_action_hotspot(ui, whole, ACTION_OPEN);
 }
 
 /*
@@ -34,12 +75,12 @@ static void add_counter_columns(struct list *list)
 {
     static const struct {
         const char *name;
-        int priority; /* the list's other columns count down from COLUMN_LIMIT */
-    } additions[] = {{"ipc", 58},
-                     {"cache_miss_percent", 50},
-                     {"branch_miss_percent", 46},
-                     {"counter_running_percent", 46},
-                     {"instructions_per_second", 40}};
+        int priority; /* as in container_list.c */
+    } additions[] = {{"ipc", 22},
+                     {"cache_miss_percent", 15},
+                     {"branch_miss_percent", 13},
+                     {"counter_running_percent", 13},
+                     {"instructions_per_second", 11}};
     size_t at = 0;
     for (size_t i = 0; i < list->columns.count; i++) {
         const char *name = list->columns.items[i].field->column->name;
@@ -69,7 +110,14 @@ static void draw_containers(struct ui *ui, struct page *page, struct rect rect)
     page->lists[CONTAINERS]->empty =
         FORMAT(empty, "No container is running. Press %s for all cgroups.",
                ui_key_name(ui, ACTION_VIEW_TREE).text);
-    draw_focused_list(ui, page, rect, ACTION_VIEW_TREE);
+    int spare = rect.height - LIST_BORDER_LINES - (int)MIN(containers->count, INT16_MAX);
+    if (page->focus == CONTAINERS && containers->count && spare > LEAST_GRAPH_LINES &&
+        rect.width >= 48)
+        draw_selected(ui, page, cut_bottom(&rect, spare));
+    rank_container_state(page->lists[CONTAINERS]);
+    struct panel panel = draw_focused_list(ui, page, rect, ACTION_VIEW_TREE);
+    if (page->focus == CONTAINERS)
+        note_container_totals(pen_room(&panel.top) >= 36 ? &panel.top : &panel.bottom, containers);
     page->lists[CONTAINERS]->empty = NULL;
 }
 
@@ -100,59 +148,5 @@ const struct page_ops containers_page = {
     .draw = draw_containers,
     .enter = enter_cgroup,
     .handle = handle_action,
+    .close = close_containers,
 };
-
-static void draw_cpu(struct shown_row cgroup, struct rect rect)
-{
-    struct panel panel = draw_panel(&cgroup.ui->canvas, rect, "CPU", false);
-    pen_usage(&panel.top, cgroup, "", "cpu_percent", "cpu_limit_percent");
-    note_ipc(&panel.top, cgroup);
-    note_span(cgroup.ui, &panel);
-
-    struct pen pen = pen_in(&cgroup.ui->canvas, cut_bottom(&panel.inside, 1));
-    pen_usage(&pen, cgroup, "tasks", "tasks", "task_limit");
-    pen_field(&pen, cgroup, "processes", "processes");
-    pen = pen_in(&cgroup.ui->canvas, cut_bottom(&panel.inside, 1));
-    pen_field(&pen, cgroup, "throttled", "throttled_percent");
-    pen_field(&pen, cgroup, panel.inside.width >= 28 ? "pressure" : "psi", "cpu_pressure_percent");
-
-    struct graph graph = row_graph(cgroup, "cpu_percent", STYLE_CPU);
-    graph.top = row_fetch(cgroup, "cpu_limit_percent").number;
-    draw_graph(&cgroup.ui->canvas, panel.inside, &graph);
-}
-
-static void draw_memory(struct shown_row cgroup, struct rect rect)
-{
-    struct canvas *canvas = &cgroup.ui->canvas;
-    struct panel panel = draw_panel(canvas, rect, "Memory", false);
-    pen_usage(&panel.top, cgroup, "", "memory_bytes", "memory_limit_bytes");
-
-    struct pen pen = pen_in(canvas, cut_bottom(&panel.inside, 1));
-    pen_field(&pen, cgroup, "OOM kills", "oom_kills");
-    pen_field(&pen, cgroup, panel.inside.width >= 28 ? "pressure" : "psi",
-              "memory_pressure_percent");
-    pen = pen_in(canvas, cut_bottom(&panel.inside, 1));
-    if (row_fetch(cgroup, "shm_bytes").known)
-        pen_usage(&pen, cgroup, "shm", "shm_bytes", "shm_size_bytes");
-    pen_field(&pen, cgroup, "swap", "swap_bytes");
-    pen = pen_in(canvas, cut_bottom(&panel.inside, 1));
-    pen_field(&pen, cgroup, "anon", "anonymous_bytes");
-    pen_field(&pen, cgroup, "cache", "cache_bytes");
-
-    struct value share = row_fetch(cgroup, "memory_of_limit_percent");
-    if (share.known)
-        draw_meter(canvas, cut_bottom(&panel.inside, 1),
-                   &(struct segment){share.number / 100, style_of_fill(share.number, STYLE_MEMORY)},
-                   1);
-    struct graph graph = row_graph(cgroup, "memory_bytes", STYLE_MEMORY);
-    graph.top = row_fetch(cgroup, "memory_limit_bytes").number;
-    draw_graph(canvas, panel.inside, &graph);
-    if (panel.inside.height)
-        note_span(cgroup.ui, &panel);
-}
-
-void draw_cgroup_panels(struct shown_row cgroup, struct rect cpu, struct rect memory)
-{
-    draw_cpu(cgroup, cpu);
-    draw_memory(cgroup, memory);
-}

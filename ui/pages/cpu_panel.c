@@ -1,63 +1,18 @@
-/* The CPU panel: a graph, and each CPU as a bar or, when there are many, as one cell. */
+/* The CPU panel: a graph, and each CPU as a bar or as one cell, or else each NUMA node as a bar. */
 #include "ui/pages/counters.h"
+#include "ui/pages/cpu_grid.h"
 
 #define NARROWEST_BAR 13
+#define NARROWEST_NODE_BAR 10
 #define MOST_BARS 32
 #define MOST_NODE_LINES 8
 
-struct cpu_load {
-    int node, id;
-    struct value busy;
-    double user;
-};
-
-typedef VECTOR(struct cpu_load) load_vector;
-
-static int compare_loads(const void *left, const void *right)
-{
-    const struct cpu_load *a = left, *b = right;
-    return a->node != b->node ? COMPARE(a->node, b->node) : COMPARE(a->id, b->id);
-}
-
-static void read_loads(const struct ui *ui, load_vector *loads)
-{
-    const struct snapshot *snapshot = ui->shown;
-    const struct relation *cpus = schema_relation(ui->schema, "cpus");
-    const struct field *busy = relation_field(cpus, "busy_percent"),
-                       *user = relation_field(cpus, "user_percent");
-    const struct field *node = relation_field(cpus, "numa_node");
-    struct view view = {0};
-    view_build(&view, snapshot, &(struct query){cpus});
-    vector_each(cpu, &view.rows)
-        vector_push(loads,
-                    (struct cpu_load){(int)field_value(snapshot, node, *cpu).number,
-                                      (int)cpu->now->key.id, field_value(snapshot, busy, *cpu),
-                                      field_value(snapshot, user, *cpu).number});
-    view_free(&view);
-}
-
-static void draw_bar(struct canvas *canvas, struct rect rect, const struct cpu_load *load,
-                     int id_width)
-{
-    char number[NUMBER_SIZE], text[NUMBER_SIZE + 1];
-    struct pen id = pen_in(canvas, cut_left(&rect, id_width)),
-               percent = pen_in(canvas, cut_right(&rect, 5));
-    double busy = load->busy.number;
-    pen_right(&id, STYLE_DIM, format_fixed(number, load->id, 0));
-    pen_right(&percent, busy < 0.5 ? STYLE_DIM : STYLE_TEXT,
-              load->busy.known ? FORMAT(text, "%s%%", format_fixed(number, busy, 0)) : "-");
-    cut_left(&rect, 1);
-    draw_meter(canvas, rect,
-               (struct segment[]){{load->user / 100, STYLE_CPU},
-                                  {(busy - load->user) / 100, STYLE_KERNEL}},
-               2);
-}
-
 /* Draws at the bottom of `*rect`, and shrinks it. False if the bars need over `most_lines`. */
 static bool draw_bars(struct canvas *canvas, struct rect *rect, const load_vector *loads,
-                      int most_lines)
+                      const char *prefix, int most_lines)
 {
-    int count = (int)loads->count, most_columns = MAX((rect->width + 2) / (NARROWEST_BAR + 2), 1);
+    int narrowest = *prefix ? NARROWEST_NODE_BAR : NARROWEST_BAR;
+    int count = (int)loads->count, most_columns = MAX((rect->width + 2) / (narrowest + 2), 1);
     int columns = CLAMP((count + 3) / 4, CLAMP(count, 1, 2), most_columns);
     columns = MIN(columns, most_columns);
     if ((count + columns - 1) / columns > most_lines)
@@ -67,13 +22,15 @@ static bool draw_bars(struct canvas *canvas, struct rect *rect, const load_vecto
         return false;
 
     char number[NUMBER_SIZE];
-    int id_width = (int)strlen(format_fixed(number, loads->items[count - 1].id, 0));
+    int id_width = 1;
+    vector_each(load, loads)
+        id_width = MAX(id_width, (int)(strlen(prefix) + strlen(format_fixed(number, load->id, 0))));
     int pitch = (rect->width + 2) / columns;
     struct rect area = cut_bottom(rect, lines);
     for (int i = 0; i < count; i++)
-        draw_bar(canvas,
-                 (struct rect){area.x + i / lines * pitch, area.y + i % lines, pitch - 2, 1},
-                 &loads->items[i], id_width);
+        draw_cpu_bar(canvas,
+                     (struct rect){area.x + i / lines * pitch, area.y + i % lines, pitch - 2, 1},
+                     &loads->items[i], prefix, id_width);
     return true;
 }
 
@@ -84,11 +41,7 @@ struct grid {
 
 static size_t run_end(const load_vector *loads, size_t first, const struct grid *grid)
 {
-    size_t end = first;
-    while (end < loads->count &&
-           (!grid->by_node || loads->items[end].node == loads->items[first].node))
-        end++;
-    return end;
+    return grid->by_node ? node_end(loads, first) : loads->count;
 }
 
 static int grid_lines(const load_vector *loads, const struct grid *grid)
@@ -116,33 +69,46 @@ static void draw_run(struct canvas *canvas, struct rect *area, const struct cpu_
         double busy = 0;
         for (int i = first; i < first + members; i++)
             busy += loads[i].busy.number / members;
-        pen_symbol(&pen,
-                   busy < 3    ? STYLE_BORDER
-                   : busy < 90 ? STYLE_CPU
-                               : STYLE_WARNING,
-                   loads[first].busy.known ? level_symbol(busy / 100) : SYMBOL('-', '-'));
+        pen_symbol(&pen, busy < 3 ? STYLE_BORDER : STYLE_CPU,
+                   loads[first].busy.known ? row_level_symbol(busy / 100) : SYMBOL('-', '-'));
     }
 }
 
-/* Returns how many CPUs share a cell. */
-static int draw_cells(struct canvas *canvas, struct rect *rect, load_vector *loads, int most_lines)
+static struct grid plan_cells(const load_vector *loads, size_t nodes, int width, int most_lines)
 {
-    vector_sort(loads, compare_loads);
-    int nodes = 1;
-    for (size_t i = 1; i < loads->count; i++)
-        nodes += loads->items[i].node != loads->items[i - 1].node;
-    struct grid grid = {.by_node = nodes > 1 && nodes <= MIN(most_lines, MOST_NODE_LINES),
+    struct grid grid = {.by_node = nodes > 1 && nodes <= (size_t)MIN(most_lines, MOST_NODE_LINES),
                         .per_cell = 1};
-    grid.width = MAX(rect->width - (grid.by_node ? 3 : 0), 1);
+    grid.width = MAX(width - (grid.by_node ? 3 : 0), 1);
     while (grid_lines(loads, &grid) > most_lines)
         grid.per_cell++;
+    return grid;
+}
 
-    struct rect area = cut_bottom(rect, grid_lines(loads, &grid));
+static void draw_cells(struct canvas *canvas, struct rect *rect, const load_vector *loads,
+                       const struct grid *grid)
+{
+    struct rect area = cut_bottom(rect, grid_lines(loads, grid));
     for (size_t first = 0, end; first < loads->count; first = end) {
-        end = run_end(loads, first, &grid);
-        draw_run(canvas, &area, loads->items + first, (int)(end - first), &grid);
+        end = run_end(loads, first, grid);
+        draw_run(canvas, &area, loads->items + first, (int)(end - first), grid);
     }
-    return grid.per_cell;
+}
+
+/* A bar for each node says more than cells that mix nodes, or that stand for several CPUs. */
+static void draw_many_cpus(struct canvas *canvas, struct panel *panel, const load_vector *loads,
+                           int most_lines)
+{
+    load_vector nodes = {0};
+    for (size_t first = 0; first < loads->count; first = node_end(loads, first))
+        vector_push(&nodes, node_load(loads, first));
+    struct grid grid = plan_cells(loads, nodes.count, panel->inside.width, most_lines);
+    bool prefers_nodes = nodes.count > 1 && (grid.per_cell > 1 || !grid.by_node);
+    if (!prefers_nodes || !draw_bars(canvas, &panel->inside, &nodes, "n", most_lines)) {
+        draw_cells(canvas, &panel->inside, loads, &grid);
+        if (grid.per_cell > 1)
+            pen_format(&panel->bottom, STYLE_DIM, " %d CPUs per cell ", grid.per_cell);
+    }
+    vector_free(&nodes);
 }
 
 static void draw_shares(struct shown_row system, struct rect line)
@@ -169,9 +135,24 @@ static void draw_shares(struct shown_row system, struct rect line)
     }
 }
 
-void draw_cpu_panel(struct ui *ui, struct rect rect)
+/* Draws at the bottom of the panel, and shrinks its inside. */
+static void draw_each_cpu(struct ui *ui, struct panel *panel)
 {
-    char text[NUMBER_SIZE], note[48];
+    struct view view = {0};
+    load_vector loads = {0};
+    view_build(&view, ui->shown, &(struct query){schema_relation(ui->schema, "cpus")});
+    read_cpu_loads(&view, &loads);
+    int most_lines = panel->inside.height - MAX(panel->inside.height / 3, 1);
+    if (loads.count > 1 && most_lines > 0 &&
+        !draw_bars(&ui->canvas, &panel->inside, &loads, "", most_lines))
+        draw_many_cpus(&ui->canvas, panel, &loads, most_lines);
+    vector_free(&loads);
+    view_free(&view);
+}
+
+void draw_cpu_panel(struct ui *ui, struct rect rect, bool shows_each_cpu)
+{
+    char text[NUMBER_SIZE];
     struct shown_row system = system_row(ui);
     struct panel panel = draw_panel(&ui->canvas, rect, "CPU", false);
     if (rect_is_empty(panel.inside))
@@ -186,16 +167,8 @@ void draw_cpu_panel(struct ui *ui, struct rect rect)
     note_span(ui, &panel);
 
     draw_shares(system, cut_bottom(&panel.inside, 1));
-    load_vector loads = {0};
-    read_loads(ui, &loads);
-    int most_lines = panel.inside.height - MAX(panel.inside.height / 3, 1);
-    if (loads.count > 1 && most_lines > 0 &&
-        !draw_bars(&ui->canvas, &panel.inside, &loads, most_lines)) {
-        int per_cell = draw_cells(&ui->canvas, &panel.inside, &loads, most_lines);
-        if (per_cell > 1)
-            pen_text(&panel.bottom, STYLE_DIM, FORMAT(note, " %d CPUs per cell ", per_cell));
-    }
-    vector_free(&loads);
+    if (shows_each_cpu)
+        draw_each_cpu(ui, &panel);
 
     struct graph graph = row_graph(system, "cpu_percent", STYLE_CPU);
     graph.top = 100;

@@ -7,11 +7,43 @@ enum {
     PROCESSES
 };
 
+/* Each snap package has a loop device, which is read once and then rests. */
+static bool is_idle_loop_device(void *owner, struct row_pair pair)
+{
+    struct ui *ui = owner;
+    struct shown_row disk = {ui, schema_relation(ui->schema, "disks"), pair.now->key, pair};
+    if (!starts_with(text_or(row_fetch(disk, "name").text, ""), "loop"))
+        return false;
+    const char *const rates[] = {disk_flow.in_column, disk_flow.out_column};
+    array_each(rate, rates) {
+        const struct series *series =
+            series_get(&ui->series, relation_field(disk.relation, *rate), disk.key);
+        for (int back = 0; back < ui->series.length; back++)
+            if (series_value(&ui->series, series, back) > 0)
+                return false;
+    }
+    return true;
+}
+
+static void write_device_counts(struct pen *pen, const struct list *list)
+{
+    pen_format(pen, STYLE_DIM, "%zu ", list->count);
+    if (has_cgroup_scope(list->owner))
+        pen_text(pen, STYLE_DIM, "of the whole machine ");
+    if (list->hidden_count)
+        pen_count(pen, STYLE_DIM, list->hidden_count,
+                  list->hidden_count == 1 ? "idle loop device hidden" : "idle loop devices hidden",
+                  false);
+}
+
 static void open_disks(struct ui *ui, struct page *page)
 {
     struct list *list = page_add_list(ui, page, "Devices", "disks", NULL);
     list->meter = "busy_percent";
     list->empty = "No block devices";
+    list->hides = is_idle_loop_device;
+    list->write_counts = write_device_counts;
+    list->owner = ui;
 
     list = page_add_list(ui, page, "File systems", "filesystems", NULL);
     list->meter = "used_percent";
@@ -19,8 +51,8 @@ static void open_disks(struct ui *ui, struct page *page)
     list = page_add_list(
         ui, page, "Processes", "processes",
         "pid,read_bytes_per_second,write_bytes_per_second,command,user,state,"
-        "exited_children_write_bytes_per_second,exited_children_read_bytes_per_second,"
-        "container,major_faults_per_second,cpu_percent");
+        "container,exited_children_write_bytes_per_second,exited_children_read_bytes_per_second,"
+        "major_faults_per_second,cpu_percent");
     list->order.field = relation_field(list->relation, "read_bytes_per_second");
 }
 

@@ -4,104 +4,33 @@
 #include "query/job_time.h"
 #include "ui/pages/pages.h"
 
-/* The text of a finding whose condition holds is refreshed sooner than this. */
-#define OLD_TEXT (7 * SECOND)
-#define TEXT_SIZE 1100
-#define INDENT 3
-#define MOST_LINES 5
 /* The stacks of a finding are in a recording within this many samples after its start. */
 #define EVIDENCE_SAMPLES 8
 
-const struct row *worst_finding(struct ui *ui, size_t *count)
+size_t findings_in_scope(struct ui *ui, const struct row **findings, size_t most)
 {
-    const struct relation *findings = schema_relation(ui->schema, finding_spec.name);
-    *count = 0;
-    if (!findings || !table_size(ui->shown->now[findings->slot]))
-        return NULL;
+    const struct relation *relation = schema_relation(ui->schema, finding_spec.name);
+    size_t count = 0;
+    if (!relation || !table_size(ui->shown->now[relation->slot]))
+        return 0;
     struct filter filter = {0};
     struct view view = {0};
     filter_copy(&filter, ui->setup->filter);
     filter_set(&filter.within, drilldown_path(ui));
     view_build(
         &view, ui->shown,
-        &(struct query){findings, &filter, {relation_field(findings, findings->spec->order)}});
-    for (size_t line = 0; line < view.lines.count; line++)
-        *count += !line || !finding_is_explained(view_row_pair(&view, line).now);
-    const struct row *worst = *count ? view_row_pair(&view, 0).now : NULL;
-    view_free(&view);
-    filter_free(&filter);
-    return worst;
-}
-
-/* A finding stays for a while after its condition was last true. Its words are then from earlier.
- */
-static const char *text_with_time(char *out, size_t size, const struct ui *ui,
-                                  const struct row *finding)
-{
-    char time[TIME_TEXT_SIZE];
-    int64_t as_of_ns = row_number(finding, FINDING_AS_OF_NS);
-    if (as_of_ns <= 0 || ui->shown->wall_ns - as_of_ns < OLD_TEXT)
-        return row_string(finding, FINDING_TEXT);
-    return format_into(out, size, "at %s: %s", format_local(time, "%H:%M:%S", as_of_ns),
-                       row_string(finding, FINDING_TEXT));
-}
-
-static int lines_of(const struct ui *ui, const struct row *finding, int width, int most_lines)
-{
-    char timed[TEXT_SIZE];
-    return paragraph_lines(&ui->canvas, text_with_time(timed, sizeof timed, ui, finding),
-                           width - INDENT, most_lines);
-}
-
-static void draw_finding(struct ui *ui, const struct row *finding, struct rect area)
-{
-    char timed[TEXT_SIZE];
-    enum severity severity = finding_severity(finding);
-    canvas_put(&ui->canvas, area.x + 1, area.y, severity_symbol(severity),
-               severity_style(severity));
-    draw_paragraph(&ui->canvas, &area, severity_style(severity),
-                   text_with_time(timed, sizeof timed, ui, finding), INDENT, area.height);
-}
-
-void draw_finding_line(struct ui *ui, struct rect *rect)
-{
-    size_t count;
-    const struct row *worst = rect->height >= 5 ? worst_finding(ui, &count) : NULL;
-    if (!worst)
-        return;
-    char more[NUMBER_SIZE] = "";
-    if (count > 1 && rect->width >= 60)
-        FORMAT(more, "+%zu more", count - 1);
-    int aside = *more ? (int)strlen(more) + 2 : 0;
-    int lines = lines_of(ui, worst, rect->width - aside, CLAMP(rect->height - 7, 1, MOST_LINES));
-    struct rect area = cut_bottom(rect, lines), corner = cut_right(&area, aside);
-    struct pen pen = pen_in(&ui->canvas, corner);
-    pen_format(&pen, STYLE_DIM, " %s", more);
-    ui_action_hotspot(ui, area, ACTION_OPEN_FINDING);
-    ui_tab_hotspot(ui, corner, ui_tab_of(ui, &events_page));
-    draw_finding(ui, worst, area);
-}
-
-void draw_findings_of(struct ui *ui, const struct filter *filter, struct rect *rect)
-{
-    const struct relation *findings = schema_relation(ui->schema, finding_spec.name);
-    int room = MIN(rect->height / 4, MOST_LINES);
-    struct view view = {0};
-    view_build(
-        &view, ui->shown,
-        &(struct query){findings, filter, {relation_field(findings, findings->spec->order)}});
-    for (size_t line = 0; line < view.lines.count && room > 0; line++) {
+        &(struct query){relation, &filter, {relation_field(relation, relation->spec->order)}});
+    for (size_t line = 0; line < view.lines.count; line++) {
         const struct row *finding = view_row_pair(&view, line).now;
-        int lines = lines_of(ui, finding, rect->width - 1, line ? room + 1 : room);
-        bool has_subject = row_has(finding, FINDING_PID) || row_has(finding, FINDING_CGROUP);
-        if (lines > room || !has_subject || finding_is_explained(finding))
+        if (line && finding_is_explained(finding))
             continue;
-        struct rect area = cut_top(rect, lines);
-        cut_right(&area, 1);
-        draw_finding(ui, finding, area);
-        room -= lines;
+        if (count < most)
+            findings[count] = finding;
+        count++;
     }
     view_free(&view);
+    filter_free(&filter);
+    return count;
 }
 
 static bool has_stacks_of(const struct snapshot *snapshot, struct key process)

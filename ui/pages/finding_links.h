@@ -1,14 +1,12 @@
-/* The overview's line of findings, and the link from a finding to the page that shows its cause. */
+/* The findings in the screen's scope, and the link from one to the page that shows its cause. */
 #pragma once
 
 #include "ui/state/ui_state.h"
 
-/* The most serious finding in the screen's scope, or NULL. `count` gets the number of all of them.
+/*
+ * Lists up to `most` findings, the most serious first, without those that another explains. Returns
+ * how many there are in all.
  */
-const struct row *worst_finding(struct ui *ui, size_t *count);
-/* Draws that finding, and removes its lines from `*rect`. */
-void draw_finding_line(struct ui *ui, struct rect *rect);
+size_t findings_in_scope(struct ui *ui, const struct row **findings, size_t most);
 /* Opens the page for the finding's process, cgroup or device, in the sample shown. */
 void open_finding(struct ui *ui, const struct row *finding);
-/* Draws the findings about the filter's processes and their cgroups. It shrinks `*rect`. */
-void draw_findings_of(struct ui *ui, const struct filter *filter, struct rect *rect);

@@ -1,5 +1,5 @@
 /* A job: what is wrong with it, where its time goes, and where its threads are now. */
-#include "ui/pages/finding_links.h"
+#include "ui/pages/finding_panel.h"
 #include "ui/pages/pages.h"
 #include "ui/pages/stack_panel.h"
 #include "ui/pages/time_panel.h"

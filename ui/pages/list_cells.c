@@ -1,9 +1,7 @@
 #include "ui/pages/list_cells.h"
 
+#include "ui/pages/command_cell.h"
 #include "ui/widgets/list_layout.h"
-#include "ui/widgets/widgets.h"
-
-#define WIDEST_USER 12
 
 static enum style state_style(const char *state)
 {
@@ -40,40 +38,21 @@ static enum style cell_style(const struct column *declared, struct value value)
     return declared->highlight == HIGHLIGHT_INPUT ? STYLE_IN : STYLE_OUT;
 }
 
-/* The program's name is bold, its folder is dim, and its arguments are plain. */
-static void draw_command(struct pen *pen, const char *command, bool faint)
+static void draw_command_of(struct special_fields *special, struct pen *pen, size_t line,
+                            const struct text *command)
 {
-    char start[256];
-    size_t length = strcspn(command, " ");
-    if (faint || length >= sizeof start) {
-        pen_text(pen, faint ? STYLE_DIM : STYLE_TEXT, command);
+    const struct list *list = special->list;
+    const char *name = text_or(view_value(&list->view, line, special->name).text, "-");
+    if (view_value(&list->view, line, special->kernel_thread).number != 0) {
+        pen_text(pen, STYLE_DIM, text_or(command, name));
         return;
     }
-    FORMAT(start, "%.*s", (int)length, command);
-    char *program = start[0] == '/' || start[0] == '.' ? strrchr(start, '/') : NULL;
-    /* In a narrow column, leave out the folder so that the program's name stays visible. */
-    if (program &&
-        (pen->skip || text_width(pen->canvas, command) <= pen_room(pen) || pen_room(pen) >= 60))
-        pen_format(pen, STYLE_DIM, "%.*s", (int)(program + 1 - start), start);
-    pen->bold = true;
-    pen_text(pen, STYLE_TEXT, program ? program + 1 : start);
-    pen->bold = false;
-    pen_text(pen, STYLE_TEXT, command + length);
-}
-
-/* Puts the title first where an interpreter's command line lacks it, or has it out of sight. */
-static void draw_title(struct pen *pen, const char *command, const char *name, const char *title)
-{
-    char word[128];
-    size_t program = strcspn(command, " ");
-    if (starts_with(title, "python") ||
-        (equals(title, name) && !memmem(command, program, "python", strlen("python"))))
-        return;
-    const char *found = strstr(command, FORMAT(word, "%.*s", (int)strcspn(title, " "), title));
-    const char *folder_end = memrchr(command, '/', program);
-    const char *start = folder_end && pen_room(pen) < 60 ? folder_end + 1 : command;
-    if (!found || (found > command + program && found + strlen(word) - start > pen_room(pen)))
-        pen_format(pen, STYLE_ACCENT, "%s ", title);
+    struct command_cell cell = {text_or(command, name), name};
+    if (command)
+        cell.title = text_or(view_value(&list->view, line, special->title).text, NULL);
+    if (command && !pen->skip && (int)strnlen(cell.command, (size_t)pen->end) > pen_room(pen))
+        cell.difference = first_difference(&special->commands, list, special->command, command);
+    draw_command(pen, &cell);
 }
 
 static void draw_exit_status(struct pen *pen, struct value status, struct value signal)
@@ -85,10 +64,10 @@ static void draw_exit_status(struct pen *pen, struct value status, struct value 
                    to_int(status));
 }
 
-static void draw_long_text(const void *data, struct pen *pen, size_t line,
+static void draw_long_text(void *data, struct pen *pen, size_t line,
                            const struct list_column *column, struct value value)
 {
-    const struct special_fields *special = data;
+    struct special_fields *special = data;
     const struct view *view = &special->list->view;
     char text[CELL_SIZE];
     if (view_value(view, line, special->stale).number != 0)
@@ -96,22 +75,18 @@ static void draw_long_text(const void *data, struct pen *pen, size_t line,
     draw_exit_status(pen, view_value(view, line, special->exit_status),
                      view_value(view, line, special->exit_signal));
     pen->skip = special->list->scroll;
-    if (column->field == special->command) {
-        const char *name = text_or(view_value(view, line, special->name).text, "-");
-        const struct text *title = view_value(view, line, special->title).text;
-        if (title && value.text)
-            draw_title(pen, value.text->bytes, name, title->bytes);
-        draw_command(pen, text_or(value.text, name),
-                     view_value(view, line, special->kernel_thread).number != 0);
-    } else {
+    if (column->field == special->command)
+        draw_command_of(special, pen, line, value.text);
+    else
         pen_text(pen, style_of_value(column->field->column, value),
                  cell_text(text, special->list, column, value));
-    }
 }
 
 void use_special_columns(struct list_context *context, struct list *list,
-                         struct special_fields *special)
+                         struct special_fields *special, int width)
 {
+    /* The numbers of cards look like a figure, and must not run into the one before them. */
+    static const struct cell_format card_numbers = {.margin = 1};
     *special = (struct special_fields){
         .list = list,
         .name = relation_find_field(list->relation, "name"),
@@ -122,12 +97,24 @@ void use_special_columns(struct list_context *context, struct list *list,
         .exit_signal = relation_find_field(list->relation, "exit_signal"),
     };
     vector_each(column, &list->columns) {
-        if (equals(column->field->column->name, "command"))
+        const char *name = column->field->column->name;
+        if (equals(name, "command"))
             special->command = column->field;
-        else if (equals(column->field->column->name, "user"))
-            column->max_text_width = WIDEST_USER;
+        else if (equals(name, "user") || equals(name, "owner"))
+            column->max_text_width = CLAMP(width / 10, 9, 32);
+        else if (equals(name, "accelerators"))
+            column->format = &card_numbers;
+        else if (equals(name, "container"))
+            special->container = column;
     }
+    if (special->container && special->command)
+        special->container->max_text_width = CLAMP(width / (width < 200 ? 7 : 6), 12, 48);
     context->style_of_cell = cell_style;
     context->draw_long_text = draw_long_text;
     context->data = special;
+}
+
+void special_fields_free(struct special_fields *special)
+{
+    vector_free(&special->commands.texts);
 }

@@ -58,7 +58,7 @@ static void watch_visible_rows(struct ui *ui, const struct list *list)
     }
 }
 
-void draw_list(struct ui *ui, struct list *list, struct rect rect, bool focused)
+struct panel draw_list_unasked(struct ui *ui, struct list *list, struct rect rect, bool focused)
 {
     char empty[EMPTY_SIZE];
     struct special_fields special;
@@ -74,13 +74,22 @@ void draw_list(struct ui *ui, struct list *list, struct rect rect, bool focused)
         .where = &ui->setup->filter->where,
         .empty = list->count ? "" : why_empty(empty, ui, list),
     };
-    use_special_columns(&context, list, &special);
-    list_draw(&context, list, rect);
-    if (!list->relation)
-        return;
-    request_columns(ui, list);
-    if (!list->group_by)
+    use_special_columns(&context, list, &special, rect.width);
+    if (special.container && special.command)
+        special.container->is_redundant = drilldown_path(ui) != NULL;
+    struct panel panel = list_draw(&context, list, rect);
+    special_fields_free(&special);
+    return panel;
+}
+
+struct panel draw_list(struct ui *ui, struct list *list, struct rect rect, bool focused)
+{
+    struct panel panel = draw_list_unasked(ui, list, rect, focused);
+    if (list->relation)
+        request_columns(ui, list);
+    if (list->relation && !list->group_by)
         watch_visible_rows(ui, list);
+    return panel;
 }
 
 void stack_lists(struct ui *ui, struct page *page, struct rect rect)
@@ -112,18 +121,17 @@ void stack_lists(struct ui *ui, struct page *page, struct rect rect)
             draw_list(ui, page->lists[i], cut_top(&rect, heights[i]), i == page->focus);
 }
 
-void draw_focused_list(struct ui *ui, struct page *page, struct rect rect, enum action next)
+struct panel draw_focused_list(struct ui *ui, struct page *page, struct rect rect, enum action next)
 {
     char note[64];
     struct list *list = page->lists[page->focus];
     for (int i = 0; i < page->list_count; i++)
         page->lists[i]->rows_shown = 0;
-    draw_list(ui, list, rect, true);
-    struct rect corner = {rect.x + rect.width / 2, rect.y, rect.width / 2 - 1,
-                          rect.height >= 4 && !list->filter.words};
-    struct pen top = pen_in(&ui->canvas, corner);
+    struct panel panel = draw_list(ui, list, rect, true);
+    int end = panel.top.end;
     FORMAT(note, "%s: %s", ui_key_name(ui, next).text,
            page->lists[(page->focus + 1) % page->list_count]->title);
-    if (panel_note(&top, STYLE_ACCENT, note))
-        ui_action_hotspot(ui, corner, next);
+    if (panel_note(&panel.top, STYLE_ACCENT, note))
+        ui_action_hotspot(ui, (struct rect){panel.top.end, rect.y, end - panel.top.end, 1}, next);
+    return panel;
 }

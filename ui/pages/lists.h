@@ -2,15 +2,19 @@
 #pragma once
 
 #include "ui/state/ui_state.h"
+#include "ui/widgets/widgets.h"
 
 #define LIST_BORDER_LINES 3 /* two borders and a header */
 
 /* Refreshes and draws a list, and asks the sampler for the columns and processes that it shows. */
-void draw_list(struct ui *ui, struct list *list, struct rect rect, bool focused);
+struct panel draw_list(struct ui *ui, struct list *list, struct rect rect, bool focused);
+/* The same without asking, for a list that shows only what is collected anyway. */
+struct panel draw_list_unasked(struct ui *ui, struct list *list, struct rect rect, bool focused);
 /*
  * Draws the page's lists one below the other. Each gets the lines that it needs, and the last one
  * gets the rest. A list that does not fit is left out.
  */
 void stack_lists(struct ui *ui, struct page *page, struct rect rect);
 /* Draws only the focused list, with a hint that the action `next` shows the next one. */
-void draw_focused_list(struct ui *ui, struct page *page, struct rect rect, enum action next);
+struct panel draw_focused_list(struct ui *ui, struct page *page, struct rect rect,
+                               enum action next);

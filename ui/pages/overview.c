@@ -1,6 +1,18 @@
 /* The first screen: what is busy, and who is doing it. */
+#include "ui/pages/container_list.h"
 #include "ui/pages/counters.h"
-#include "ui/pages/finding_links.h"
+#include "ui/pages/finding_panel.h"
+
+#define LEAST_PROCESS_LINES 7
+#define HEIGHT_FOR_CONTAINERS 28 /* on a lower page, the containers get one line */
+#define WIDTH_FOR_BOTH 120       /* for cards and containers side by side */
+#define WIDTH_FOR_MEMORY_BARS 72
+#define CONTAINER_ROWS 5
+
+/* These lists take no keys, so they are not among the page's own. */
+struct overview {
+    struct list cards, containers;
+};
 
 static void draw_pressure(struct shown_row system, struct rect line)
 {
@@ -129,10 +141,41 @@ static void open_process_tab(struct ui *ui, struct page *page)
     page->lists[page->list_count++] = &ui->processes;
 }
 
-static void draw_overview(struct ui *ui, struct page *page, struct rect rect)
+static void open_overview(struct ui *ui, struct page *page)
 {
-    struct rect band = cut_top(&rect, band_height(rect));
-    struct shown_row cgroup = scope_cgroup(ui);
+    struct overview *overview = page->state = xcalloc(1, sizeof *overview);
+    open_process_tab(ui, page);
+    list_init(&overview->cards, ui->schema, "", "accelerators", "");
+    list_init(&overview->containers, ui->schema, "Containers", "cgroups", "");
+    use_container_columns(&overview->containers, FEW_OF_CONTAINERS);
+}
+
+static void close_overview(struct page *page)
+{
+    struct overview *overview = page->state;
+    list_free(&overview->cards);
+    list_free(&overview->containers);
+    free(overview);
+}
+
+/* Returns how many rows the list has. A list that is not wanted is not even built. */
+static int rows_if(bool is_wanted, struct ui *ui, struct list *list)
+{
+    if (is_wanted)
+        list_refresh(ui, list);
+    return is_wanted ? (int)MIN(list->view.lines.count, INT16_MAX) : 0;
+}
+
+/* A filter for processes does not narrow the containers, so it would show ones that are outside it.
+ */
+static bool shows_containers(struct ui *ui, const struct page *page, struct shown_row cgroup)
+{
+    return !cgroup.relation && !filter_picks_processes(&page->scope) &&
+           system_value(ui->shown, "containers").number > 0;
+}
+
+static void draw_band(struct ui *ui, struct shown_row cgroup, struct rect band)
+{
     if (band.width >= 76)
         draw_io_panels(ui, cut_right(&band, band.width >= 180 ? band.width * 2 / 5
                                                               : MAX(band.width * 3 / 10, 26)));
@@ -140,16 +183,91 @@ static void draw_overview(struct ui *ui, struct page *page, struct rect rect)
     if (cgroup.relation) {
         draw_cgroup_panels(cgroup, band, memory);
     } else {
-        draw_cpu_panel(ui, band);
+        draw_cpu_panel(ui, band, true);
         draw_memory_panel(ui, memory);
     }
+}
+
+/* The list cannot scroll, so it ends with the panel. Its names get what the figures leave. */
+static void fit_containers(struct list *containers, struct rect rect)
+{
+    size_t rows = (size_t)(rect.height - LIST_BORDER_LINES);
+    if (containers->limit != rows)
+        list_changed(containers);
+    containers->limit = rows;
+    if (containers->layout_width == rect.width - 4)
+        return;
+    bool is_narrow = rect.width < WIDTH_FOR_MEMORY_BARS;
+    use_container_columns(containers, is_narrow ? FEWEST_OF_CONTAINERS : FEW_OF_CONTAINERS);
+    containers->columns.items[0].max_text_width =
+        MAX(is_narrow ? rect.width - 30 : rect.width * 3 / 8, 8);
+}
+
+static void draw_containers(struct ui *ui, struct list *containers, struct rect rect)
+{
+    if (rect.height > LIST_BORDER_LINES) {
+        fit_containers(containers, rect);
+        struct panel panel = draw_list_unasked(ui, containers, rect, false);
+        note_container_totals(&panel.bottom, containers);
+    } else if (rect.height > 0) {
+        struct pen pen = pen_in(&ui->canvas, rect);
+        pen.x += 2;
+        pen_busiest_containers(&pen, containers);
+    }
+    ui_tab_hotspot(ui, rect, ui_tab_of(ui, &containers_page));
+}
+
+/* Draws the cards and the busiest containers at the top of `area`. Returns the lines taken. */
+static int draw_tenants(struct ui *ui, struct overview *overview, int cards, int containers,
+                        struct rect area)
+{
+    bool is_tall = ui->canvas.height >= HEIGHT_FOR_CONTAINERS;
+    int wanted = MIN(containers, CONTAINER_ROWS) + LIST_BORDER_LINES, used = 0;
+    if (cards && containers && is_tall && area.width >= WIDTH_FOR_BOTH &&
+        area.height >= LIST_BORDER_LINES + 3) {
+        struct rect side = cut_right(&area, MAX(area.width * 2 / 5, 44));
+        side.height =
+            draw_accelerator_summary(ui, &overview->cards, area, MIN(wanted, area.height));
+        draw_containers(ui, &overview->containers, side);
+        return side.height;
+    }
+    if (cards)
+        used = draw_accelerator_summary(ui, &overview->cards, area, 0);
+    cut_top(&area, used);
+    bool has_panel = is_tall && area.height >= MIN(wanted, LIST_BORDER_LINES + 3);
+    area.height = containers ? MIN(area.height, has_panel ? wanted : 1) : 0;
+    draw_containers(ui, &overview->containers, area);
+    return used + area.height;
+}
+
+static void draw_overview(struct ui *ui, struct page *page, struct rect rect)
+{
+    struct overview *overview = page->state;
+    struct shown_row cgroup = scope_cgroup(ui);
+    int cards =
+        rows_if(table_size(snapshot_table(ui->shown, "accelerators")), ui, &overview->cards);
+    int containers = rows_if(shows_containers(ui, page, cgroup), ui, &overview->containers);
+    /* A message above the footer takes its lines from the processes, so that no panel moves. */
+    struct rect whole = rect;
+    whole.height = CLAMP(ui->canvas.height - 1 - rect.y, rect.height, rect.height + 3);
+    int message_lines = whole.height - rect.height, band = band_height(whole);
+    if (cards || containers)
+        band = MIN(band, MAX(whole.height / 4 + 1, 7));
+    draw_band(ui, cgroup, cut_top(&rect, band));
     if (cgroup.relation && rect.height >= 10 && has_counters(cgroup)) {
         struct rect line = cut_top(&rect, 1);
         cut_left(&line, 2);
         draw_counter_line(cgroup, line);
     }
-    draw_finding_line(ui, &rect);
-    draw_accelerator_summary(ui, &rect);
+
+    struct finding_panel findings;
+    struct rect area = rect;
+    area.height += message_lines - LEAST_PROCESS_LINES;
+    finding_panel_plan(&findings, ui, area, MAX(whole.height / 7, 2));
+    area.height -= findings.height + MAX(whole.height / 3 - LEAST_PROCESS_LINES, 0);
+    area.height = MAX(area.height, cards && rect.height > LEAST_PROCESS_LINES);
+    cut_top(&rect, draw_tenants(ui, overview, cards, containers, area));
+    finding_panel_draw(&findings, ui, cut_top(&rect, findings.height));
     stack_lists(ui, page, rect);
 }
 
@@ -157,8 +275,9 @@ const struct page_ops overview_page = {
     .name = "Overview",
     .short_name = "All",
     .table = "processes",
-    .open = open_process_tab,
+    .open = open_overview,
     .draw = draw_overview,
+    .close = close_overview,
 };
 const struct page_ops processes_page = {
     .name = "Processes",

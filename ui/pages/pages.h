@@ -5,8 +5,8 @@
 #include "ui/pages/panels.h"
 
 /* Only the tabs that other code refers to. registry.c lists all of them. */
-extern const struct page_ops overview_page, containers_page, cpus_page, disks_page, network_page,
-    events_page, trace_page, summary_page;
+extern const struct page_ops overview_page, containers_page, accelerators_page, cpus_page,
+    disks_page, network_page, events_page, trace_page, summary_page;
 
 /* process.c */
 void open_process(struct ui *ui, struct row_pair process);
@@ -29,12 +29,15 @@ void open_incident(struct ui *ui, const struct row *incident);
 
 /* accelerators.c */
 void open_accelerator(struct shown_row card);
-/* accelerator_table.c: the overview's table of cards, if there is any card. It shrinks `*rect`. */
-void draw_accelerator_summary(struct ui *ui, struct rect *rect);
+/*
+ * accelerator_table.c: the overview's table of cards, at the top of `rect`. Returns the lines that
+ * it takes: 0 without cards, 1 if a table does not fit, and otherwise at least `least_lines`.
+ */
+int draw_accelerator_summary(struct ui *ui, struct list *cards, struct rect rect, int least_lines);
 
-/* cpu_panel.c */
-void draw_cpu_panel(struct ui *ui, struct rect rect);
-/* containers.c */
+/* cpu_panel.c: without `shows_each_cpu`, the graph fills the panel. */
+void draw_cpu_panel(struct ui *ui, struct rect rect, bool shows_each_cpu);
+/* cgroup_panels.c: the CPU and memory panels while the screen is limited to one cgroup. */
 void draw_cgroup_panels(struct shown_row cgroup, struct rect cpu, struct rect memory);
 
 /* trace.c: focuses the panel that has a trace's results. */

@@ -81,25 +81,33 @@ void draw_flow_graph(struct shown_row row, const struct flow *flow, struct rect 
 {
     struct graph in = row_graph(row, flow->in_column, STYLE_IN);
     struct graph out = row_graph(row, flow->out_column, STYLE_OUT);
-    out.downward = true;
-    if (rect.height >= 3) {
-        draw_graph(&row.ui->canvas, cut_bottom(&rect, rect.height / 2), &out);
-    } else { /* no room for two graphs, so draw their sum */
+    struct canvas *canvas = &row.ui->canvas;
+    if (rect.height < 2) { /* no room for two graphs, so draw their sum */
         in.plus = out.series;
         in.style = STYLE_ACCENT;
+        draw_graph(canvas, rect, &in);
+        return;
     }
-    draw_graph(&row.ui->canvas, rect, &in);
+    struct rect below = cut_bottom(&rect, rect.height / 2);
+    double share = (double)below.height / rect.height, peak = graph_peak(canvas, &out, rect.width);
+    in.top = graph_top(canvas, &in, rect.width);
+    while (in.top > 0 && in.top * share < peak)
+        in.top *= 2;
+    out.top = in.top * share;
+    out.downward = out.without_scale = true;
+    draw_graph(canvas, below, &out);
+    draw_graph(canvas, rect, &in);
 }
 
-const char *ui_span(char out[NUMBER_SIZE], struct ui *ui, int width)
+const char *ui_span(char out[NUMBER_SIZE], struct ui *ui)
 {
-    return graph_duration(out, ui_series(ui), graph_samples(&ui->canvas, width), ui_interval(ui));
+    return graph_duration(out, ui_series(ui), ui_interval(ui));
 }
 
 void note_span(struct ui *ui, struct panel *panel)
 {
     char span[NUMBER_SIZE];
-    panel_note(&panel->bottom, STYLE_DIM, ui_span(span, ui, panel->inside.width));
+    panel_note(&panel->bottom, STYLE_DIM, ui_span(span, ui));
 }
 
 /* If the value is missing, draws the reason in place of the graph and returns true. */

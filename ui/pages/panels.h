@@ -16,8 +16,8 @@ struct graph row_graph(struct shown_row row, const char *name, enum style style)
 /* A panel with one graph, and the current value after the title. */
 struct panel draw_graph_panel(struct shown_row row, const char *title, const char *name,
                               struct graph graph, struct rect rect);
-/* The time that a graph of this width covers. */
-const char *ui_span(char out[NUMBER_SIZE], struct ui *ui, int width);
+/* The time that every graph on the screen covers. */
+const char *ui_span(char out[NUMBER_SIZE], struct ui *ui);
 /* Writes that time on the panel's lower border. */
 void note_span(struct ui *ui, struct panel *panel);
 /* The height of a band of graphs on this page; 0 if there is no room for one. */
@@ -32,7 +32,7 @@ extern const struct flow disk_flow, network_flow, system_disk_flow, system_netwo
 
 /* Writes both rates on one line. */
 void pen_flow(struct pen *pen, struct shown_row row, const struct flow *flow);
-/* The incoming rate grows upward, and the outgoing rate downward. */
+/* The incoming rate grows upward, and the outgoing rate downward, on one scale. */
 void draw_flow_graph(struct shown_row row, const struct flow *flow, struct rect rect);
 struct panel draw_flow_panel(struct shown_row row, const struct flow *flow, const char *title,
                              struct rect rect);

@@ -1,8 +1,13 @@
 /* One process, and the members of one group. */
+#include "ui/pages/command_cell.h"
 #include "ui/pages/counters.h"
+#include "ui/pages/finding_panel.h"
+#include "ui/pages/process_activity.h"
 #include "ui/pages/process_views.h"
 
 #define SIDE_BY_SIDE_WIDTH 150
+#define LEAST_LIMIT_LINES 8
+#define MOST_LIMIT_LINES 19
 
 enum {
     THREADS,
@@ -64,8 +69,7 @@ static void draw_figures(struct shown_row process, struct shown_row details, str
     if (row_fetch(process, "container").known)
         pen_field(&pen, process, "container", "container");
     pen_field(&pen, process, "state", "state");
-    if (row_fetch(details, "wait_channel").known)
-        pen_field(&pen, details, "in", "wait_channel");
+    pen_field(&pen, process, "threads", "threads");
     pen_field(&pen, process, "parent", "ppid");
     pen_field(&pen, process, "nice", "nice");
     pen_field(&pen, process, "age", "age_seconds");
@@ -93,16 +97,29 @@ static void draw_facts(struct shown_row process, const char *title, struct rect 
     struct shown_row details = find_row(ui, "process_details", process.key);
     const char *command = text_or(row_fetch(process, "command").text, "");
     bool counted = has_counters(process);
-    int most_lines = CLAMP(rect->height - 13 - counted, 1, 6);
+    struct buffer activity = {0};
+    enum style activity_style = describe_activity(&activity, process, details);
+    int activity_lines = paragraph_lines(&ui->canvas, activity.bytes, rect->width - 4, 2);
+    int most_lines = CLAMP(rect->height - band_height(*rect) - 13 - counted, 1, 6);
     int needed = paragraph_lines(&ui->canvas, command, rect->width - 4, most_lines + 1),
         lines = MIN(needed, most_lines);
 
-    struct panel panel = draw_panel(&ui->canvas, cut_top(rect, lines + 5 + counted), title, false);
+    struct panel panel =
+        draw_panel(&ui->canvas, cut_top(rect, activity_lines + lines + 5 + counted), title, false);
     char note[64];
     panel_note(&panel.bottom, STYLE_DIM,
                FORMAT(note, "%s shows %s", ui_key_name(ui, ACTION_OPEN).text,
                       needed > lines ? "the whole command" : "every figure"));
-    draw_paragraph(&ui->canvas, &panel.inside, STYLE_TITLE, command, 0, lines);
+    draw_paragraph(&ui->canvas, &panel.inside, activity_style, activity.bytes, 0, activity_lines);
+    buffer_free(&activity);
+    if (lines == 1) {
+        struct pen pen = pen_in(&ui->canvas, cut_top(&panel.inside, 1));
+        draw_command(&pen,
+                     &(struct command_cell){command, text_or(row_fetch(process, "name").text, ""),
+                                            text_or(row_fetch(process, "title").text, NULL)});
+    } else {
+        draw_paragraph(&ui->canvas, &panel.inside, STYLE_TEXT, command, 0, lines);
+    }
     struct rect first = cut_top(&panel.inside, 1), second = cut_top(&panel.inside, 1);
     draw_figures(process, details, first, second);
     if (counted)
@@ -113,21 +130,35 @@ static void draw_facts(struct shown_row process, const char *title, struct rect 
     draw_fact(details, "directory", "working_directory", panel.inside);
 }
 
+static int lines_wanted(struct ui *ui, struct list *list)
+{
+    list_refresh(ui, list);
+    return LIST_BORDER_LINES + (int)CLAMP(list->count, 1, 1000);
+}
+
+/* The limits seldom matter, so they get only the lines that the other lists leave, or the focus. */
 static void draw_lists(struct ui *ui, struct page *page, struct rect rect)
 {
-    for (int i = 0; i < page->list_count; i++)
-        page->lists[i]->rows_shown = 0;
-    if (rect.width >= SIDE_BY_SIDE_WIDTH) {
-        struct rect left = cut_left(&rect, rect.width / 2);
-        draw_list(ui, page->lists[THREADS], cut_top(&left, (left.height + 1) / 2),
-                  page->focus == THREADS);
-        draw_list(ui, page->lists[LIMITS], left, page->focus == LIMITS);
-        draw_list(ui, page->lists[FILES], rect, page->focus == FILES);
-    } else if (rect.height >= 18) {
-        stack_lists(ui, page, rect);
-    } else {
+    bool is_wide = rect.width >= SIDE_BY_SIDE_WIDTH;
+    if (!is_wide && rect.height < 14) {
         draw_focused_list(ui, page, rect, ACTION_NEXT_PANEL);
+        return;
     }
+    int threads = lines_wanted(ui, page->lists[THREADS]),
+        files = lines_wanted(ui, page->lists[FILES]);
+    struct rect first = is_wide ? cut_left(&rect, rect.width / 2) : (struct rect){0};
+    int spare = rect.height - files - (is_wide ? 0 : threads);
+    spare = page->focus == LIMITS ? MAX(spare, is_wide ? rect.height * 2 / 3 : rect.height - 8)
+            : spare >= LEAST_LIMIT_LINES ? spare
+                                         : 0;
+    struct rect last = cut_bottom(&rect, MIN(spare, MOST_LIMIT_LINES));
+    if (!is_wide)
+        first = cut_top(&rect, MIN(threads, MAX(rect.height / 2, rect.height - files)));
+    draw_list(ui, page->lists[THREADS], first, page->focus == THREADS);
+    draw_list(ui, page->lists[FILES], rect, page->focus == FILES);
+    page->lists[LIMITS]->rows_shown = 0;
+    if (last.height)
+        draw_list(ui, page->lists[LIMITS], last, page->focus == LIMITS);
 }
 
 static const char *no_process_message(const struct ui *ui)
@@ -139,16 +170,19 @@ static const char *no_process_message(const struct ui *ui)
 static void draw_process(struct ui *ui, struct page *page, struct rect rect)
 {
     struct shown_row process = find_row(ui, "processes", page->row_key);
-    draw_graphs(process, cut_top(&rect, band_height(rect) * 4 / 5));
+    int graph_lines = band_height(rect) * 4 / 5;
     if (!process.pair.now) {
         struct panel panel = draw_panel(&ui->canvas, cut_top(&rect, 3), page->label, false);
         struct pen pen = pen_in(&ui->canvas, panel.inside);
         pen_text(&pen, STYLE_WARNING, no_process_message(ui));
+        draw_graphs(process, cut_top(&rect, graph_lines));
         return;
     }
     vector_push(&ui->request.focus, (int)page->row_key.id);
     process_label(page->label, ui, process.pair);
     draw_facts(process, page->label, &rect);
+    draw_findings_of(ui, &page->scope, &rect);
+    draw_graphs(process, cut_top(&rect, graph_lines));
     draw_lists(ui, page, rect);
 }
 

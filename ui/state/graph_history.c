@@ -7,7 +7,7 @@
 #define MINUTE (60 * SECOND)
 #define HOUR (60 * MINUTE)
 
-/* 0 stands for one dot per sample, which covers a minute or a few at the usual interval. */
+/* 0 stands for the latest samples, which cover a minute or a few at the usual interval. */
 static const int64_t spans[] = {MINUTE,   0,   5 * MINUTE, 15 * MINUTE,   HOUR,
                                 6 * HOUR, DAY, 7 * DAY,    WHOLE_TIMELINE};
 
@@ -46,7 +46,7 @@ void graphs_zoom(struct ui *ui, int direction)
     ui_say(ui, "The graphs %sshow %s", has_moved ? "" : "already ",
            history->chosen_span_ns == WHOLE_TIMELINE ? whole
            : history->chosen_span_ns ? format_span(span, to_seconds(history->chosen_span_ns))
-                                     : "one dot for each sample");
+                                     : "the latest samples");
 }
 
 /* A timeline that grows gets a span with room to spare, so that it is seldom read again. */

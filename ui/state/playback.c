@@ -27,9 +27,9 @@ struct time_range playback_range(const struct ui *ui)
     return ui->playback.timeline->range(ui->playback.timeline);
 }
 
-static int graph_length(const struct ui *ui)
+static int samples_for_graphs(const struct ui *ui)
 {
-    return MIN(graph_samples(&ui->canvas, ui->canvas.width), SERIES_LENGTH - 1);
+    return graph_length(ui->canvas.width) + 1;
 }
 
 static void note_event(struct ui *ui, uint64_t position, const struct snapshot *snapshot)
@@ -70,8 +70,8 @@ static bool read_up_to(struct ui *ui, uint64_t target, bool from_scratch)
     struct playback *playback = &ui->playback;
     struct seek_context seek = {ui, target};
     uint64_t from = playback->position + 1;
-    if (from_scratch || target < from || target - from > (uint64_t)graph_length(ui)) {
-        playback->graph_length_read = graph_length(ui);
+    if (from_scratch || target < from || target - from > (uint64_t)samples_for_graphs(ui)) {
+        playback->graph_length_read = samples_for_graphs(ui);
         playback->event[0] = '\0';
         from = rise((uint64_t)playback->graph_length_read, target);
         ui_clear_graphs(ui);
@@ -155,7 +155,7 @@ bool playback_fill_graphs(struct ui *ui)
 {
     struct playback *playback = &ui->playback;
     if (!playback->in_history ||
-        (!ui->series.has_blanks && graph_length(ui) <= playback->graph_length_read))
+        (!ui->series.has_blanks && samples_for_graphs(ui) <= playback->graph_length_read))
         return false;
     struct time_range range = playback_range(ui);
     /*

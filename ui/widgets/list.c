@@ -75,9 +75,19 @@ static void build_view(struct list *list, const struct snapshot *snapshot,
     filter_free(&filter);
 }
 
+static void remove_hidden_rows(struct list *list)
+{
+    size_t count = list->view.lines.count;
+    for (size_t line = count; list->hides && !list->filter.words && line--;)
+        if (list->hides(list->owner, view_row_pair(&list->view, line)))
+            vector_remove(&list->view.lines, line);
+    list->hidden_count = count - list->view.lines.count;
+}
+
 void list_build(struct list *list, const struct snapshot *snapshot, const struct filter *scope)
 {
     build_view(list, snapshot, scope);
+    remove_hidden_rows(list);
     list->build_count++;
     list->count = list->limit ? MIN(list->view.lines.count, list->limit) : list->view.lines.count;
 
@@ -123,7 +133,9 @@ void list_unpin(struct list *list)
 
 void list_sort_by(struct list *list, const struct field *field, bool reversed)
 {
-    list->order = (struct sort_order){field, reversed, .busiest = true};
+    /* Only the usual order counts related columns too, such as the CPU use of ended children. */
+    bool is_usual = field && field == relation_field(list->relation, list->relation->spec->order);
+    list->order = (struct sort_order){field, reversed, .busiest = is_usual};
     list->layout_width = 0;
     list_unpin(list);
 }

@@ -3,6 +3,9 @@
 
 #include "query/view.h"
 
+struct cell_format;
+struct pen;
+
 struct list_column {
     const struct field *field;
     int priority;
@@ -11,6 +14,8 @@ struct list_column {
     int width;          /* never shrinks until the next layout, so that the columns do not jump */
     bool seen;          /* some row has had a value */
     bool shown;
+    bool is_redundant; /* its rows most likely have the same value, so it is the first to leave */
+    const struct cell_format *format; /* NULL for the plain value; see list_layout.h */
 };
 
 struct list {
@@ -32,8 +37,14 @@ struct list {
     const char *empty;         /* the message for a list with no rows */
     bool optional;             /* the page hides the list while it has no rows */
     bool has_views;            /* the user can change its view (tree, groups) and its columns */
+    /* If set, a plain list leaves out the rows for which this is true, unless the user filters. */
+    bool (*hides)(void *owner, struct row_pair row);
+    void *owner;
+    /* If set, this writes what follows the title, in place of the number of rows. */
+    void (*write_counts)(struct pen *pen, const struct list *list);
 
     struct view view;
+    size_t hidden_count;
     uint64_t built_in; /* the caller's generation at the last build; 0 after a change */
     uint64_t build_count;
     size_t count, selected, top;

@@ -1,5 +1,8 @@
 #include "ui/widgets/list_draw.h"
 
+#include <math.h>
+
+#include "ui/widgets/abbreviation.h"
 #include "ui/widgets/graph.h"
 #include "ui/widgets/list_layout.h"
 #include "ui/widgets/widgets.h"
@@ -11,16 +14,52 @@ struct drawing {
     struct layout layout;
     /* The first visible column that has both a missing value and a reason for it. */
     const struct field *first_with_reason;
+    field_vector hidden_terms;  /* the columns that count for the order, but are not shown */
+    struct nearby_texts *texts; /* for each column */
 };
 
-static bool is_named(const struct list_column *column, const char *name)
+static int bar_room(const struct drawing *drawing, const struct list_column *column)
 {
-    return name && equals(column->field->column->name, name);
+    int width = drawing->layout.meter_width;
+    return width && column_has_bar(drawing->list, column) ? width + 1 : 0;
 }
 
 static int width_of(const struct drawing *drawing, const struct list_column *column)
 {
-    return column == drawing->layout.wide ? drawing->layout.wide_width : column->width;
+    return column == drawing->layout.wide ? drawing->layout.wide_width
+                                          : bar_room(drawing, column) + column->width;
+}
+
+static bool is_left(const struct list_column *column)
+{
+    return column->format ? column->format->is_left : column->field->column->kind == KIND_TEXT;
+}
+
+static void find_hidden_terms(struct drawing *drawing)
+{
+    const struct list *list = drawing->list;
+    if (!list->order.field || !list->order.busiest)
+        return;
+    array_each(name, list->order.field->column->ranks_with) {
+        const struct field *field = relation_find_field(list->relation, *name);
+        bool is_shown = false;
+        vector_each(column, &list->columns)
+            is_shown |= column->shown && column->field == field;
+        if (field && !is_shown)
+            vector_push(&drawing->hidden_terms, field);
+    }
+}
+
+/* Without these figures, the row would seem to be out of order. */
+static void draw_hidden_terms(const struct drawing *drawing, struct pen *pen, size_t line)
+{
+    char number[NUMBER_SIZE];
+    vector_each(field, &drawing->hidden_terms) {
+        struct value value = view_value(&drawing->list->view, line, *field);
+        if (style_of_value((*field)->column, value) != STYLE_DIM)
+            pen_format(pen, STYLE_DIM, "(%s %s) ", (*field)->column->header,
+                       value_brief(number, (*field)->column, value));
+    }
 }
 
 static void draw_tree_lines(struct pen *pen, const struct line *line)
@@ -47,9 +86,10 @@ static void draw_wide_cell(const struct drawing *drawing, struct pen *pen, size_
     const struct list *list = drawing->list;
     const struct line *rows = &list->view.lines.items[line];
     char count[NUMBER_SIZE];
+    if (list->tree && !list->group_by)
+        draw_tree_lines(pen, rows);
+    draw_hidden_terms(drawing, pen, line);
     if (!list->group_by) {
-        if (list->tree)
-            draw_tree_lines(pen, rows);
         drawing->context->draw_long_text(drawing->context->data, pen, line, drawing->layout.wide,
                                          value);
         return;
@@ -68,26 +108,66 @@ static const struct snapshot *snapshot_of(const struct drawing *drawing)
     return drawing->list->source ? drawing->list->source : drawing->context->snapshot;
 }
 
-static void draw_cell(struct drawing *drawing, struct rect rect, size_t line,
-                      const struct list_column *column)
+static void draw_text(const struct drawing *drawing, struct pen *pen, enum style style,
+                      const struct list_column *column, const struct text *text)
 {
+    const struct list *list = drawing->list;
+    struct nearby_texts *nearby = &drawing->texts[column - list->columns.items];
+    if (text_width(pen->canvas, text->bytes) > pen_room(pen))
+        pen_abbreviated(pen, style, text->bytes,
+                        first_difference(nearby, list, column->field, text));
+    else if (is_left(column))
+        pen_text(pen, style, text->bytes);
+    else
+        pen_right(pen, style, text->bytes);
+}
+
+static void write_cell(const struct drawing *drawing, struct formatted_cell *cell, size_t line,
+                       const struct list_column *column, struct value value)
+{
+    const struct list *list = drawing->list;
+    const struct column *declared = column->field->column;
+    bool is_bad_when_full = declared->flags & COLUMN_SATURATION;
+    cell->style = drawing->context->style_of_cell(declared, value);
+    cell->bar =
+        (struct segment){value_or(value, NAN) / 100,
+                         is_bad_when_full ? style_of_fill(value.number, STYLE_CPU) : STYLE_CPU};
+    if (column->format && column->format->write)
+        column->format->write(cell, list, line);
+}
+
+/* Returns the scale for the column's history. */
+static double draw_cell(struct drawing *drawing, struct rect rect, size_t line,
+                        const struct list_column *column)
+{
+    int margin = cut_left(&rect, column->format ? column->format->margin : 0).width;
     struct pen pen = pen_in(drawing->canvas, rect);
     struct value value = cell_value(drawing->list, line, column);
-    char text[CELL_SIZE];
+    struct formatted_cell cell = {0};
     if ((!value.known || value.partial || column->field->column->flags & COLUMN_FALLS_BACK) &&
         !drawing->first_with_reason && field_missing_sentence(snapshot_of(drawing), column->field))
         drawing->first_with_reason = column->field;
 
-    if (column == drawing->layout.wide)
+    if (column == drawing->layout.wide) {
         draw_wide_cell(drawing, &pen, line, value);
-    else if (column->subtree && drawing->list->view.lines.items[line].count == 1)
-        return;
-    else if (column->field->column->kind == KIND_TEXT)
-        pen_text(&pen, drawing->context->style_of_cell(column->field->column, value),
-                 cell_text(text, drawing->list, column, value));
+        return 0;
+    }
+    if (column->subtree && drawing->list->view.lines.items[line].count == 1)
+        return 0;
+    write_cell(drawing, &cell, line, column, value);
+    bool is_written = column->format && column->format->write;
+    const char *text = is_written ? cell.text : cell_text(cell.text, drawing->list, column, value);
+    if (bar_room(drawing, column))
+        draw_labeled_meter(drawing->canvas, rect,
+                           &(struct labeled_meter){cell.bar, text, cell.style,
+                                                   column->width - margin, is_left(column)});
+    else if (value.text && !is_written)
+        draw_text(drawing, &pen, cell.style, column, value.text);
+    else if (is_left(column))
+        pen_text(&pen, cell.style, text);
     else
-        pen_right(&pen, drawing->context->style_of_cell(column->field->column, value),
-                  cell_text(text, drawing->list, column, value));
+        pen_right(&pen, cell.style, text);
+    return cell.history_top;
 }
 
 static void draw_header_cell(const struct drawing *drawing, struct rect rect,
@@ -95,42 +175,41 @@ static void draw_header_cell(const struct drawing *drawing, struct rect rect,
 {
     struct list *list = drawing->list;
     struct pen pen = pen_in(drawing->canvas, rect);
+    pen.x += column->format ? column->format->margin : 0;
     char text[CELL_SIZE];
     const char *header = header_text(text, pen.canvas, column);
-    bool sorted = column->field == list->order.field && !column->subtree;
-    if (column->field->column->kind != KIND_TEXT)
-        pen.x = MAX(pen.x, pen.end - text_width(pen.canvas, header) - sorted);
-    pen.bold = sorted;
-    pen_text(&pen, sorted ? STYLE_ACCENT : STYLE_HEADER, header);
-    if (sorted)
-        pen_symbol(&pen, STYLE_ACCENT,
+    enum sort_role role = sort_role_of(list, column);
+    if (!is_left(column) && !bar_room(drawing, column))
+        pen.x = MAX(pen.x, pen.end - text_width(pen.canvas, header) - (role != NOT_SORTED));
+    pen.bold = role == SORTED;
+    if (role == ADDED_TO_SORTED)
+        pen_symbol(&pen, STYLE_ACCENT, SYMBOL('+', '+'));
+    pen_text(&pen, role == NOT_SORTED ? STYLE_HEADER : STYLE_ACCENT, header);
+    if (role == SORTED) /* the mark is dim while the rows hold still, and may be out of order */
+        pen_symbol(&pen, list->held.count ? STYLE_DIM : STYLE_ACCENT,
                    order_descends(&list->order) ? SYMBOL(U'▾', 'v') : SYMBOL(U'▴', '^'));
     add_hotspot(&drawing->context->surface,
                 (struct hotspot){rect, HOT_HEADER, list, .field = column->field});
 }
 
-static void draw_trend(const struct drawing *drawing, struct rect rect, size_t line)
+static void draw_history(const struct drawing *drawing, struct rect rect, size_t line,
+                         const struct field *field, double top)
 {
     const struct list_context *context = drawing->context;
-    const struct list *list = drawing->list;
-    const struct field *field = relation_field(list->relation, list->trend);
     if (rect_is_empty(rect) || !field)
         return;
     if (line == SIZE_MAX) {
-        char span[NUMBER_SIZE], label[64];
+        char span[NUMBER_SIZE];
         struct pen pen = pen_in(drawing->canvas, rect);
-        pen_right(
-            &pen, STYLE_DIM,
-            FORMAT(label, "%s over %s", field->column->header,
-                   graph_duration(span, context->series, graph_samples(drawing->canvas, rect.width),
-                                  context->interval_ns)));
+        pen_format(&pen, STYLE_HEADER, "LAST %s",
+                   graph_duration(span, context->series, context->interval_ns));
         return;
     }
     const struct series *series =
-        series_to_draw(context->series, field, view_key(&list->view, line));
-    draw_graph(drawing->canvas, rect,
-               &(struct graph){context->series, series, .style = STYLE_CPU, .top = 100,
-                               .without_scale = true});
+        series_to_draw(context->series, field, view_key(&drawing->list->view, line));
+    draw_sparkline(
+        drawing->canvas, rect,
+        &(struct graph){context->series, series, .style = STYLE_CPU, .top = top, .least_top = 100});
 }
 
 /* Draws a row, or the header if `line` is SIZE_MAX. */
@@ -141,26 +220,20 @@ static void draw_line(struct drawing *drawing, struct rect rect, size_t line)
     vector_each(column, &list->columns) {
         if (!column->shown)
             continue;
+        double top = 0;
         struct rect cell = cut_left(&rect, width_of(drawing, column));
         cut_left(&rect, layout->gap);
         if (line == SIZE_MAX)
             draw_header_cell(drawing, cell, column);
         else
-            draw_cell(drawing, cell, line, column);
-        if (!layout->meter_width || !is_named(column, list->meter))
-            continue;
-        cell = cut_left(&rect, layout->meter_width);
-        cut_left(&rect, layout->gap);
-        struct value value = line == SIZE_MAX ? (struct value){0} : cell_value(list, line, column);
-        if (value.known)
-            draw_meter(
-                drawing->canvas, cell,
-                &(struct segment){value.number / 100, list->relation->spec->bar
-                                                          ? STYLE_CPU
-                                                          : style_of_fill(value.number, STYLE_CPU)},
-                1);
+            top = draw_cell(drawing, cell, line, column);
+        if (column->format && column->format->has_history && layout->trend_width) {
+            draw_history(drawing, cut_left(&rect, layout->trend_width), line, column->field, top);
+            cut_left(&rect, layout->gap);
+        }
     }
-    draw_trend(drawing, cut_left(&rect, layout->trend_width), line);
+    draw_history(drawing, cut_left(&rect, layout->trend_width), line,
+                 relation_field(list->relation, list->trend), 100);
 }
 
 static void draw_rows(struct drawing *drawing, struct rect rect)
@@ -191,8 +264,11 @@ static void draw_title(const struct drawing *drawing, struct pen *top)
 {
     const struct list *list = drawing->list;
     char count[NUMBER_SIZE], note[160];
-    pen_format(top, STYLE_DIM, "%s %s", format_grouped(count, (double)list->view.lines.count),
-               drawing->context->title_note);
+    if (list->write_counts)
+        list->write_counts(top, list);
+    else
+        pen_format(top, STYLE_DIM, "%s %s", format_grouped(count, (double)list->view.lines.count),
+                   drawing->context->title_note);
     if (list->filter.words)
         panel_note(top, STYLE_WARNING, FORMAT(note, "filter: %s", list->filter.words));
     const struct where *where = drawing->context->where;
@@ -226,7 +302,7 @@ static void draw_reason(const struct drawing *drawing, struct pen *bottom)
     }
 }
 
-void list_draw(const struct list_context *context, struct list *list, struct rect rect)
+struct panel list_draw(const struct list_context *context, struct list *list, struct rect rect)
 {
     struct canvas *canvas = context->surface.canvas;
     struct drawing drawing = {context, canvas, list};
@@ -242,13 +318,20 @@ void list_draw(const struct list_context *context, struct list *list, struct rec
     if (list->relation) {
         list_scroll_to_selection(list);
         drawing.layout = lay_out(canvas, list, rows.width);
+        drawing.texts = xcalloc(list->columns.count + 1, sizeof *drawing.texts);
+        find_hidden_terms(&drawing);
         draw_line(&drawing, header, SIZE_MAX);
         draw_rows(&drawing, rows);
         draw_scrollbar(canvas, list, rows);
         draw_reason(&drawing, &panel.bottom);
+        for (size_t i = 0; i < list->columns.count; i++)
+            vector_free(&drawing.texts[i].texts);
+        free(drawing.texts);
+        vector_free(&drawing.hidden_terms);
     }
     if (!list->count) {
         struct pen pen = pen_in(canvas, rows);
         pen_text(&pen, STYLE_DIM, context->empty);
     }
+    return panel;
 }

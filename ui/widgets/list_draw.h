@@ -4,6 +4,7 @@
 #include "ui/widgets/list.h"
 #include "ui/widgets/series.h"
 #include "ui/widgets/surface.h"
+#include "ui/widgets/widgets.h"
 
 struct list_context {
     struct surface surface;
@@ -18,10 +19,10 @@ struct list_context {
 
     enum style (*style_of_cell)(const struct column *column, struct value value);
     /* Draws the text of the long column. It is not called for a group. */
-    void (*draw_long_text)(const void *data, struct pen *pen, size_t line,
+    void (*draw_long_text)(void *data, struct pen *pen, size_t line,
                            const struct list_column *column, struct value value);
-    const void *data;
+    void *data;
 };
 
-/* The list must have been built. */
-void list_draw(const struct list_context *context, struct list *list, struct rect rect);
+/* The list must have been built. The result has the room that is left on the borders. */
+struct panel list_draw(const struct list_context *context, struct list *list, struct rect rect);

@@ -6,6 +6,11 @@
 
 #define LEAST_WIDE_COLUMN 16
 #define SORTED_PRIORITY 1000
+#define MINOR_PRIORITY 10 /* a column below this gives way to a long text that is above it */
+#define WIDEST_BAR 24
+#define WIDEST_HISTORY 40
+#define WIDTH_FOR_BARS 44
+#define WIDTH_FOR_HISTORY 110
 
 struct value cell_value(const struct list *list, size_t line, const struct list_column *column)
 {
@@ -52,7 +57,8 @@ const char *cell_text(char out[CELL_SIZE], const struct list *list,
 const char *header_text(char out[CELL_SIZE], const struct canvas *canvas,
                         const struct list_column *column)
 {
-    const char *header = column->field->column->header;
+    const char *header = column->format && column->format->header ? column->format->header
+                                                                  : column->field->column->header;
     return column->subtree ? format_into(out, CELL_SIZE, "%s%s", canvas->ascii ? "+" : "Σ", header)
                            : header;
 }
@@ -71,58 +77,163 @@ static bool is_wide(const struct list *list, const struct list_column *column)
     return list->group_by ? column->field == list->group_by : is_long;
 }
 
+bool column_has_bar(const struct list *list, const struct list_column *column)
+{
+    return column->format ? column->format->has_bar
+                          : list->meter && equals(column->field->column->name, list->meter);
+}
+
+/* A tree is sorted by the totals of its subtrees. */
+static bool shows_sorted_totals(const struct list *list)
+{
+    vector_each(column, &list->columns)
+        if (column->subtree && column->field == list->order.field)
+            return true;
+    return false;
+}
+
+enum sort_role sort_role_of(const struct list *list, const struct list_column *column)
+{
+    if (column->field == list->order.field)
+        return column->subtree == shows_sorted_totals(list) ? SORTED : NOT_SORTED;
+    if (list->order.field && list->order.busiest && !column->subtree)
+        array_each(name, list->order.field->column->ranks_with)
+            if (*name && equals(*name, column->field->column->name))
+                return ADDED_TO_SORTED;
+    return NOT_SORTED;
+}
+
+static int cell_width(const struct canvas *canvas, const struct list *list,
+                      const struct list_column *column, size_t line, struct value value, int width)
+{
+    struct formatted_cell cell;
+    if (is_wide(list, column))
+        return (int)strnlen(text_or(value.text, ""), (size_t)width);
+    if (column->format && column->format->write) {
+        column->format->write(&cell, list, line);
+        return text_width(canvas, cell.text);
+    }
+    int needed = text_width(canvas, cell_text(cell.text, list, column, value));
+    int most = column->max_text_width ? column->max_text_width : CLAMP(width / 4, 8, WIDEST_TEXT);
+    return value.text ? MIN(needed, most) : needed;
+}
+
 static void measure(const struct canvas *canvas, const struct list *list,
                     struct list_column *column, int width)
 {
+    static const struct cell_format plain;
     char text[CELL_SIZE];
     const struct column *declared = column->field->column;
-    bool sorted = column->field == list->order.field && !column->subtree;
-    int widest =
-        MAX(text_width(canvas, header_text(text, canvas, column)) + sorted, usual_width(declared));
+    const struct cell_format *format = column->format ? column->format : &plain;
+    enum sort_role role = sort_role_of(list, column);
+    int widest = MAX(text_width(canvas, header_text(text, canvas, column)) + (role != NOT_SORTED),
+                     MAX(usual_width(declared), format->least_width));
     size_t end = MIN(list->count, list->top + (size_t)list->rows_shown);
     for (size_t line = list->top; line < end; line++) {
         struct value value = cell_value(list, line, column);
+        int needed = cell_width(canvas, list, column, line, value, width);
         column->seen |= value.known;
-        if (is_wide(list, column))
-            continue;
-        int needed = text_width(canvas, cell_text(text, list, column, value));
-        if (value.text)
-            needed = MIN(needed, column->max_text_width ? column->max_text_width
-                                                        : CLAMP(width / 4, 8, WIDEST_TEXT));
         widest = MAX(widest, needed);
     }
-    column->width = is_wide(list, column)
-                        ? CLAMP(width / (list->tree ? 3 : 4), LEAST_WIDE_COLUMN, 48)
-                        : MAX(column->width, widest);
-    column->shown = column->seen || !(declared->flags & COLUMN_OPTIONAL) || sorted;
+    column->width = MAX(column->width, widest + format->margin);
+    column->shown = column->seen || !(declared->flags & COLUMN_OPTIONAL) || role == SORTED;
+}
+
+/* Whether the two names differ only in their direction, as READ/s and WRITE/s do. */
+static bool are_opposites(const struct list_column *in, const struct list_column *out)
+{
+    static const char *const directions[][2] = {{"read", "write"}, {"receive", "transmit"}};
+    const char *a = in->field->column->name, *b = out->field->column->name;
+    for (; *a && *a == *b; a++)
+        b++;
+    array_each(pair, directions)
+        if (starts_with(a, (*pair)[0]) && starts_with(b, (*pair)[1]))
+            return equals(a + strlen((*pair)[0]), b + strlen((*pair)[1]));
+    return false;
+}
+
+/* The neighbour that stays or leaves together with this column; or the column itself. */
+static struct list_column *partner_of(const struct list *list, struct list_column *column)
+{
+    size_t at = (size_t)(column - list->columns.items);
+    if (at + 1 < list->columns.count && are_opposites(column, column + 1))
+        return column + 1;
+    return at > 0 && are_opposites(column - 1, column) ? column - 1 : column;
 }
 
 static int priority_of(const struct list *list, const struct list_column *column)
 {
-    bool essential =
-        (column->field == list->order.field && !column->subtree) || column->field == list->group_by;
-    return essential ? SORTED_PRIORITY : column->priority;
+    bool essential = column->field == list->order.field || column->field == list->group_by;
+    return essential ? SORTED_PRIORITY : column->is_redundant ? 0 : column->priority;
 }
 
-/* Drops the least important columns until the rest fit, and returns the room left over. */
-static int fit(struct list *list, int width, int *shown)
+/* The room that a long text gets: at the least, or if minor columns can give way. */
+static int long_text_width(const struct list *list, const struct list_column *column, int width,
+                           bool is_generous)
 {
-    for (;;) {
-        struct list_column *least = NULL;
-        int spare = width + 1;
-        *shown = 0;
-        vector_each(column, &list->columns) {
-            if (!column->shown)
-                continue;
-            ++*shown;
-            spare -= column->width + 1;
-            if (!least || priority_of(list, column) <= priority_of(list, least))
-                least = column;
-        }
-        if (spare >= 0 || !least)
-            return MAX(spare, 0);
-        least->shown = false;
+    int least = CLAMP(width / (list->tree ? 3 : 4), LEAST_WIDE_COLUMN, WIDEST_TEXT);
+    int share = is_generous ? width * 2 / 5 : width * 3 / 10;
+    return column->priority > MINOR_PRIORITY ? MAX(least, MIN(column->width, share)) : least;
+}
+
+static int narrowest_bar(int list_width)
+{
+    return CLAMP(list_width / 20, 6, 12);
+}
+
+static int narrowest_history(int list_width)
+{
+    return CLAMP(list_width / 10, 10, 24);
+}
+
+static bool has_history(const struct list_column *column, int width)
+{
+    return column->format && column->format->has_history && width >= WIDTH_FOR_HISTORY;
+}
+
+/* The room that the shown columns leave, with the narrowest of their own bars and histories. */
+static int spare_room(const struct list *list, int width, bool is_generous)
+{
+    int spare = width + 1;
+    vector_each(column, &list->columns) {
+        if (!column->shown)
+            continue;
+        spare -= 1 + (is_wide(list, column) ? long_text_width(list, column, width, is_generous)
+                                            : column->width);
+        if (column->format && column->format->has_bar && width >= WIDTH_FOR_BARS)
+            spare -= 1 + narrowest_bar(width);
+        if (has_history(column, width))
+            spare -= 1 + narrowest_history(width);
     }
+    return spare;
+}
+
+/* Drops the least important columns below a priority, until the rest fit. */
+static void drop_columns(struct list *list, int width, int below)
+{
+    while (spare_room(list, width, below == MINOR_PRIORITY) < 0) {
+        struct list_column *least = NULL;
+        int lowest = below - 1;
+        vector_each(column, &list->columns) {
+            if (!column->shown || priority_of(list, column) > lowest)
+                continue;
+            int priority =
+                MAX(priority_of(list, column), priority_of(list, partner_of(list, column)));
+            least = priority <= lowest ? column : least;
+            lowest = MIN(lowest, priority);
+        }
+        if (!least)
+            return;
+        least->shown = partner_of(list, least)->shown = false;
+    }
+}
+
+/* Takes up to `most` cells from `*spare` for each of `count` things, and returns how many. */
+static int take_room(int *spare, int most, int count)
+{
+    int each = count ? CLAMP(*spare / count, 0, MAX(most, 0)) : 0;
+    *spare -= each * count;
+    return each;
 }
 
 struct layout lay_out(const struct canvas *canvas, struct list *list, int width)
@@ -133,24 +244,42 @@ struct layout lay_out(const struct canvas *canvas, struct list *list, int width)
         measure(canvas, list, column, width);
     }
     list->layout_width = width;
+    drop_columns(list, width, MINOR_PRIORITY);
+    drop_columns(list, width, SORTED_PRIORITY + 1);
 
-    int shown, spare = fit(list, width, &shown);
     struct layout layout = {.gap = 1};
-    vector_each(column, &list->columns)
-        if (column->shown && is_wide(list, column) && !layout.wide)
-            layout.wide = column;
-    if (spare >= shown + (layout.wide || list->meter || list->trend ? 12 : 0)) {
-        layout.gap = 2;
-        spare -= shown - 1;
+    int shown = 0, bars = 0, histories = 0, spare = MAX(spare_room(list, width, false), 0);
+    vector_each(column, &list->columns) {
+        if (!column->shown)
+            continue;
+        layout.wide = !layout.wide && is_wide(list, column) ? column : layout.wide;
+        shown++;
+        bars += column->format && column->format->has_bar && width >= WIDTH_FOR_BARS;
+        histories += has_history(column, width);
     }
-    if (list->meter && spare >= 8) {
-        layout.meter_width = MIN(spare / (list->trend && spare > 30 ? 2 : 1) - layout.gap, 24);
-        spare -= layout.meter_width + layout.gap;
+    if (layout.wide) {
+        layout.wide_width = long_text_width(list, layout.wide, width, false);
+        layout.wide_width += take_room(
+            &spare, long_text_width(list, layout.wide, width, true) - layout.wide_width, 1);
     }
-    if (list->trend && spare >= 10) {
-        layout.trend_width = layout.wide ? MIN(spare / 2, 40) : spare - layout.gap;
-        spare -= layout.trend_width + layout.gap;
-    }
-    layout.wide_width = layout.wide ? layout.wide->width + spare : 0;
+    int gaps = shown + histories - 1;
+    if (spare > gaps + (layout.wide || list->meter || list->trend ? 12 : 0))
+        layout.gap += take_room(&spare, 1, gaps);
+
+    if (bars)
+        layout.meter_width =
+            narrowest_bar(width) +
+            take_room(&spare, MIN(spare / (bars + 2), WIDEST_BAR - narrowest_bar(width)), bars);
+    else if (list->meter && spare >= 8)
+        layout.meter_width =
+            take_room(&spare, MIN(spare / (list->trend && spare > 30 ? 2 : 1), WIDEST_BAR + 1), 1) -
+            1;
+    if (histories)
+        layout.trend_width = narrowest_history(width) +
+                             take_room(&spare, layout.wide ? spare / 2 : spare, histories);
+    else if (list->trend && spare >= 10)
+        layout.trend_width =
+            take_room(&spare, layout.wide ? MIN(spare / 2, WIDEST_HISTORY) : spare, 1) - layout.gap;
+    layout.wide_width += layout.wide ? spare : 0;
     return layout;
 }

@@ -1,4 +1,5 @@
 sources += files(
+  'abbreviation.c',
   'dialog.c',
   'flame_view.c',
   'graph.c',

@@ -177,8 +177,25 @@ double series_value(const struct series_store *store, const struct series *serie
     return series && still_kept(store, back) ? series->values[slot_of(store, back)] : NAN;
 }
 
-double series_span(const struct series_store *store, int samples, int64_t interval_ns)
+/* Parts are counted from the first sample, so that a graph keeps its shape while it moves. */
+double series_part(const struct series_store *store, const struct series *series, int back,
+                   int parts)
 {
+    int64_t shown = (int64_t)store->shown, length = MAX(store->length, 1);
+    int64_t part = (shown * parts - 1) / length - back, first = part * length / parts;
+    int64_t end = MIN(MAX((part + 1) * length / parts, first + 1), shown);
+    double sum = 0, known = 0;
+    for (int64_t sample = first; part >= 0 && sample < end; sample++) {
+        double value = series_value(store, series, (int)(shown - 1 - sample));
+        sum += isnan(value) ? 0 : value;
+        known += !isnan(value);
+    }
+    return known > 0 ? sum / known : NAN;
+}
+
+double series_span(const struct series_store *store, int64_t interval_ns)
+{
+    int samples = store->length;
     if (store->span_ns)
         return to_seconds(store->span_ns);
     int kept = samples;
@@ -186,5 +203,7 @@ double series_span(const struct series_store *store, int samples, int64_t interv
         kept--;
     int64_t measured =
         kept ? store->times_ns[slot_of(store, 0)] - store->times_ns[slot_of(store, kept)] : 0;
-    return to_seconds(measured + (samples - kept) * interval_ns);
+    int64_t span_ns = measured + (samples - kept) * interval_ns, usual_ns = samples * interval_ns;
+    /* Samples are never quite on time, and "2m" says more than "119s". */
+    return to_seconds(llabs(span_ns - usual_ns) < usual_ns / 30 ? usual_ns : span_ns);
 }

@@ -20,6 +20,7 @@ struct series_store {
     struct snapshot *latest;
     uint64_t count; /* samples added */
     uint64_t shown; /* where graphs end; below `count` while the screen is paused */
+    int length;     /* how many samples every graph shows, whatever its width */
     int64_t times_ns[SERIES_LENGTH];
     int64_t taken_ns[SERIES_LENGTH]; /* each sample's own monotonic time; -1 in a gap */
     bool has_blanks;                 /* a new series lacks the earlier samples' values */
@@ -50,5 +51,8 @@ const struct series *series_to_draw(struct series_store *store, const struct fie
 
 /* The value from `back` samples before the one shown, or NAN. */
 double series_value(const struct series_store *store, const struct series *series, int back);
-/* The seconds that this many samples cover. Samples not yet taken count as `interval_ns` each. */
-double series_span(const struct series_store *store, int samples, int64_t interval_ns);
+/* The mean of one of `parts` equal parts of the store's `length`, counted back; or NAN. */
+double series_part(const struct series_store *store, const struct series *series, int back,
+                   int parts);
+/* The seconds that a graph covers. Samples not yet taken count as `interval_ns` each. */
+double series_span(const struct series_store *store, int64_t interval_ns);

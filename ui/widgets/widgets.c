@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#define NARROWEST_METER 3
+
 struct panel draw_panel(struct canvas *canvas, struct rect rect, const char *title, bool focused)
 {
     if (rect.width < 4 || rect.height < 2)
@@ -42,6 +44,18 @@ bool pen_labeled(struct pen *pen, const char *label, enum style style, const cha
     pen->x += *label != '\0';
     pen_text(pen, style, value);
     pen->x += 2;
+    return true;
+}
+
+bool pen_count(struct pen *pen, enum style style, size_t count, const char *label, bool is_first)
+{
+    char text[96];
+    if (text_width(pen->canvas, FORMAT(text, "%zu %s ", count, label)) + (is_first ? 0 : 2) >
+        pen_room(pen))
+        return false;
+    if (!is_first)
+        pen_text(pen, STYLE_DIM, pen->canvas->ascii ? "| " : "· ");
+    pen_text(pen, style, text);
     return true;
 }
 
@@ -107,10 +121,27 @@ void draw_meter(struct canvas *canvas, struct rect rect, const struct segment *s
     canvas_fill(canvas, rect, SYMBOL(U'·', '.'), STYLE_BORDER);
 }
 
+void draw_labeled_meter(struct canvas *canvas, struct rect rect, const struct labeled_meter *meter)
+{
+    struct pen pen = pen_in(canvas, rect);
+    int width = MAX(meter->label_width, text_width(canvas, meter->label));
+    pen.end -= meter->is_left ? width - text_width(canvas, meter->label) : 0;
+    pen_right(&pen, meter->label_style, meter->label);
+    cut_right(&rect, width + 1);
+    if (!isnan(meter->bar.share) && rect.width >= NARROWEST_METER)
+        draw_meter(canvas, rect, &meter->bar, 1);
+}
+
 struct symbol level_symbol(double share)
 {
     int level = (int)lround(CLAMP(share, 0, 1) * 7);
     return SYMBOL(U'▁' + (uint32_t)level, "_.:-=*%#"[level]);
+}
+
+struct symbol row_level_symbol(double share)
+{
+    int level = (int)lround(CLAMP(share, 0, 1) * 5);
+    return SYMBOL(U'▁' + (uint32_t)level, "_.-=*#"[level]);
 }
 
 struct symbol severity_symbol(enum severity severity)

@@ -16,6 +16,8 @@ bool panel_note(struct pen *border, enum style style, const char *text);
 
 /* Writes "label value" and two spaces, or nothing if that does not fit. */
 bool pen_labeled(struct pen *pen, const char *label, enum style style, const char *value);
+/* Writes "5 free ", after a dot unless it is the first of its line. False if it does not fit. */
+bool pen_count(struct pen *pen, enum style style, size_t count, const char *label, bool is_first);
 
 /*
  * Draws wrapped, indented text at the top of `*rect`, and shrinks it. If the text needs more than
@@ -38,8 +40,23 @@ struct segment {
 
 void draw_meter(struct canvas *canvas, struct rect rect, const struct segment *segments,
                 size_t count);
+
+/* A bar and its own figure, such as "■■■····· 43%". */
+struct labeled_meter {
+    struct segment bar; /* a share of NAN leaves the bar out */
+    const char *label;
+    enum style label_style;
+    int label_width; /* the same for all meters of a column, so that their bars line up */
+    bool is_left;    /* the label starts at the left of that width */
+};
+
+/* The bar takes the room that the label leaves. A label is never cut. */
+void draw_labeled_meter(struct canvas *canvas, struct rect rect, const struct labeled_meter *meter);
+
 /* One cell whose height shows a share from 0 to 1. */
 struct symbol level_symbol(double share);
+/* The same with a gap at the top, so that the rows of a table do not merge. */
+struct symbol row_level_symbol(double share);
 
 struct symbol severity_symbol(enum severity severity);
 enum style severity_style(enum severity severity);
