@@ -106,7 +106,8 @@ static int measure_hint(const struct ui *ui, const struct hint *hint, char keys[
 static void draw_hint(struct ui *ui, struct pen *pen, const struct hint *hint, int reserved)
 {
     char keys[HINT_KEYS_SIZE];
-    if (pen_room(pen) <= reserved || (hint->applies && !hint->applies(ui)))
+    if (pen_room(pen) <= reserved || !page_takes(ui, hint->action) ||
+        (hint->applies && !hint->applies(ui)))
         return;
     int width = measure_hint(ui, hint, keys);
     if (!width || width + reserved > pen_room(pen))

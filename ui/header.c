@@ -66,6 +66,25 @@ static void draw_status(struct ui *ui, struct pen *pen)
     pen->end -= 2;
 }
 
+static void draw_host_count(struct ui *ui, struct pen *pen)
+{
+    size_t count = table_size(snapshot_table(ui->shown, "hosts"));
+    pen->bold = true;
+    pen_format(pen, STYLE_TEXT, "%zu host%s  ", count, count == 1 ? "" : "s");
+    pen->bold = false;
+    if (ui->setup->remote)
+        pen_labeled(pen, "by", STYLE_ACCENT, ui->setup->remote);
+}
+
+static void draw_way_to_hosts(struct ui *ui, struct pen *pen)
+{
+    int start = pen->x;
+    pen_text(pen, STYLE_DIM, "Hosts ");
+    ui_action_hotspot(ui, (struct rect){start, pen->y, pen->x - start, 1}, ACTION_BACK);
+    pen_symbol(pen, STYLE_ACCENT, SYMBOL(U'›', '>'));
+    pen->x++;
+}
+
 static void draw_title_line(struct ui *ui, struct rect rect)
 {
     struct pen pen = pen_in(&ui->canvas, rect);
@@ -73,6 +92,12 @@ static void draw_title_line(struct ui *ui, struct rect rect)
     pen_text(&pen, STYLE_BADGE, " hwtop ");
     draw_status(ui, &pen);
     pen.x++;
+    if (ui->setup->lists_hosts) {
+        draw_host_count(ui, &pen);
+        return;
+    }
+    if (ui->setup->host.leave)
+        draw_way_to_hosts(ui, &pen);
     pen.bold = true;
     pen_format(&pen, STYLE_TEXT, "%s  ", text_or(row_fetch(system, "hostname").text, ""));
     pen.bold = false;
@@ -109,10 +134,23 @@ static void draw_breadcrumb(struct ui *ui, struct rect rect)
     }
 }
 
+static void warn_of_partial_summary(struct ui *ui, struct rect *rect)
+{
+    char time[TIME_TEXT_SIZE], text[160];
+    if (ui_page(ui)->ops == &summary_page && ui->opened_ns &&
+        playback_range(ui).first_ns < ui->opened_ns)
+        draw_paragraph(&ui->canvas, rect, STYLE_DIM,
+                       FORMAT(text,
+                              "This host was opened at %s. Usage from before then is missing.",
+                              format_local(time, "%H:%M:%S", ui->opened_ns)),
+                       1, rect->height >= 16);
+}
+
 void draw_header(struct ui *ui, struct rect *rect)
 {
     int height = rect->height;
     draw_title_line(ui, cut_top(rect, height >= 4));
     (ui->opened.count ? draw_breadcrumb : draw_tabs)(ui, cut_top(rect, height >= 10));
     draw_paragraph(&ui->canvas, rect, STYLE_WARNING, ui->outage, 1, MIN(3, rect->height / 4));
+    warn_of_partial_summary(ui, rect);
 }

@@ -32,7 +32,8 @@ struct ui *ui_new(const struct ui_setup *setup)
     ui->playback = (struct playback){setup->timeline, .is_replay = setup->recording != NULL};
     process_list_init(ui, &ui->processes);
     filter_set(&ui->processes.filter.words, setup->words);
-    for (const struct page_ops *const *ops = tab_registry; *ops; ops++)
+    for (const struct page_ops *const *ops = setup->lists_hosts ? host_tab_registry : tab_registry;
+         *ops; ops++)
         if (schema_relation(ui->schema, (*ops)->table))
             vector_push(&ui->tabs,
                         page_new(ui, *ops, setup->filter, (struct key){0}, (*ops)->name));
@@ -111,6 +112,43 @@ void ui_show(struct ui *ui, struct snapshot *snapshot)
 void ui_set_monotonic_offset(struct ui *ui, int64_t offset_ns)
 {
     ui->monotonic_offset_ns = offset_ns;
+}
+
+static bool add_earlier_events(void *context, uint64_t position, struct snapshot *snapshot)
+{
+    struct ui *ui = context;
+    if (position < playback_range(ui).last) /* ui_show adds those of the last sample */
+        event_history_add(ui, position, snapshot);
+    return true;
+}
+
+void ui_catch_up(struct ui *ui, struct snapshot *latest)
+{
+    struct timeline *timeline = ui->playback.timeline;
+    struct time_range range = timeline->range(timeline);
+    int width, height;
+    if (!range.empty)
+        timeline->read_events(timeline, range.first, FORWARDS, SEVERITY_MINOR, add_earlier_events,
+                              ui);
+    ui_show(ui, latest);
+    ui->opened_ns = range.empty ? 0 : range.last_ns;
+    /* A drawing says which graphs there are, and the return from the past fills them. */
+    terminal_size(&width, &height);
+    draw_screen(ui, width, height);
+    ui->playback.in_history = true;
+    playback_go_live(ui);
+}
+
+void ui_go_to_time(struct ui *ui, int64_t wall_ns)
+{
+    struct timeline *timeline = ui->playback.timeline;
+    if (!timeline->range(timeline).empty)
+        playback_seek(ui, timeline->at_time(timeline, wall_ns, ui->playback.position), FORWARDS);
+}
+
+int64_t ui_shown_time(const struct ui *ui)
+{
+    return ui->shown->wall_ns;
 }
 
 void ui_set_outage(struct ui *ui, const char *text)

@@ -24,6 +24,9 @@ struct ui_host {
     /* The same as `environment` in struct source_ops. */
     bool (*environment)(void *context, struct key process, struct buffer *environment,
                         struct buffer *remark);
+    /* In a run across hosts. Each asks for another screen, which replaces this one. */
+    void (*open_host)(void *context, size_t index); /* with `lists_hosts` */
+    void (*leave)(void *context);                   /* on the screen of one host; otherwise NULL */
 };
 
 /* Must outlive the ui. */
@@ -41,6 +44,7 @@ struct ui_setup {
     bool is_read_only; /* --readonly: no key may change or trace a process */
     int own_pid;       /* hwtop's pid in the samples; 0 if they are of another machine */
     bool is_root;
+    bool lists_hosts; /* the samples are those of src/source/host_tables.h */
 
     const char *first_table; /* start on the first tab for this table; may be NULL */
 
@@ -62,6 +66,12 @@ void ui_free(struct ui *ui);
 void ui_show(struct ui *ui, struct snapshot *snapshot);
 /* For samples from another machine: see struct sample_source. */
 void ui_set_monotonic_offset(struct ui *ui, int64_t offset_ns);
+/* The first ui_show of a host that has been listed: it also reads the timeline's earlier samples.
+ */
+void ui_catch_up(struct ui *ui, struct snapshot *latest);
+/* In a replay: goes to the sample that covers a wall time, and tells the time of the one shown. */
+void ui_go_to_time(struct ui *ui, int64_t wall_ns);
+int64_t ui_shown_time(const struct ui *ui);
 /* Says why no live samples come, on a line below the tabs. "" removes the line. */
 void ui_set_outage(struct ui *ui, const char *text);
 /* False when the user quits. */

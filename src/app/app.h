@@ -49,7 +49,7 @@ int run_doctor(struct app *app);
 bool asks_for_check(int argc, char **argv);
 int print_check_line(const struct check_result *result, int run_status);
 
-/* hosts_option.c. Sets `hosts`, once the settings are loaded. */
+/* run_plan_hosts.c. Sets `hosts`, once the settings are loaded. */
 int resolve_hosts(struct app *app);
 
 /* key_options.c. Loading takes the lines of keys out of the settings. */

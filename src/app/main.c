@@ -158,9 +158,9 @@ static int run(struct app *app, const struct schema *schema)
     struct run_plan plan;
     status = plan_create(&plan, app);
     if (status == 0)
-        status = plan.has_screen ? run_screen(&plan)
-                 : app->hosts    ? run_batch_across_hosts(&plan)
-                                 : run_batch(&plan);
+        status = app->hosts
+                     ? (plan.has_screen ? run_screen_across_hosts : run_batch_across_hosts)(&plan)
+                     : (plan.has_screen ? run_screen : run_batch)(&plan);
     return run_finish(&plan, status);
 }
 

@@ -6,8 +6,8 @@
 #include <sys/stat.h>
 
 #include "config/host_list.h"
+#include "log/file_check.h"
 #include "sink/stream_sink.h"
-#include "source/stream.h"
 #include "util/parse.h"
 #include "util/suggest.h"
 

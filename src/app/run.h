@@ -10,6 +10,7 @@ typedef VECTOR(struct pollfd) pollfd_vector;
 int run_screen(struct run_plan *plan);
 int run_batch(struct run_plan *plan);
 /* batch_hosts.c */
+int run_screen_across_hosts(struct run_plan *whole);
 int run_batch_across_hosts(struct run_plan *whole);
 
 /* Whether the sample has the processes and containers that the filter names. See batch.c. */

@@ -5,6 +5,7 @@
 
 #include "app/host_plan.h"
 #include "app/leftovers.h"
+#include "log/file_check.h"
 #include "sink/alert/alert_sink.h"
 #include "sink/bundle/bundle_sink.h"
 #include "sink/excerpt.h"
@@ -146,7 +147,7 @@ static void plan_stacks(struct run_plan *plan)
 static void choose_output(struct run_plan *plan, const struct options *options)
 {
     struct print_choice *print = &plan->print;
-    bool has_terminal = isatty(STDOUT_FILENO) && !options->hosts.count;
+    bool has_terminal = isatty(STDOUT_FILENO);
     pid_t foreground = tcgetpgrp(STDOUT_FILENO);
     bool in_background = foreground >= 0 && foreground != getpgrp();
     bool quiet = options_have_results(options) || options->serve || options->redact ||
@@ -320,10 +321,12 @@ static void add_screen_sinks(struct run_plan *plan)
     const struct options *options = plan->app->options;
     if (source_can_seek(plan->source))
         return;
-    plan->screen_recording =
-        screen_recording_new(&plan->context, options->record, options->rotation,
-                             options->rewind.given ? options->rewind.bytes : DEFAULT_REWIND_SIZE);
-    add_sink(plan, &plan->screen_recording->sink);
+    if (!plan->app->hosts) { /* otherwise each host gets its own */
+        plan->screen_recording = screen_recording_new(
+            &plan->context, options->record, options->rotation,
+            options->rewind.given ? options->rewind.bytes : DEFAULT_REWIND_SIZE);
+        add_sink(plan, &plan->screen_recording->sink);
+    }
     add_alert_sink(plan);
 }
 
@@ -403,10 +406,6 @@ int plan_create(struct run_plan *plan, struct app *app)
         status = plan_open_baseline(plan);
     if (status)
         return status;
-    if (plan->has_screen && app->hosts) {
-        plan_close_hosts(app);
-        replay_warn_of_hosts(app->source);
-    }
     if (plan->has_screen) {
         add_screen_sinks(plan);
         return 0;

@@ -100,21 +100,41 @@ static char *without_quotes(char *text)
     return trim(text + 1);
 }
 
-/* MPI's host files, and Ansible's, have words such as slots=8 after the name. */
-static bool add_line(string_vector *names, char *line, struct buffer *problem)
+static size_t count_lines_with_text(const char *text)
 {
+    size_t count = 0;
+    for (const char *line = text; line; line = next_line(line))
+        count += !strchr("#\n", line[strspn(line, " \t,;")]);
+    return count;
+}
+
+static void refuse_second_word(const char *word, const char *name, struct buffer *problem)
+{
+    buffer_printf(problem,
+                  "'%.60s' follows '%.60s'; write one host on each line, and # before a comment",
+                  word, name);
+}
+
+/*
+ * MPI's host files, and Ansible's, have words such as slots=8 after the name. Only a file of one
+ * line is a list with commas. In a longer one, a second column may hold anything.
+ */
+static bool add_line(string_vector *names, char *line, bool is_only_line, struct buffer *problem)
+{
+    const char *first = NULL;
     line[strcspn(line, "#")] = '\0';
     for (char *field; !problem->length && (field = next_pattern(&line, ",;"));) {
         char *rest = without_quotes(trim(field));
         const char *name = strsep(&rest, BLANKS);
         for (const char *word; !problem->length && (word = strsep(&rest, BLANKS));)
             if (*word && !strchr(word, '='))
-                buffer_printf(problem,
-                              "'%.60s' follows '%.60s'; write one host on each line, and "
-                              "# before a comment",
-                              word, name);
-        if (*name && !problem->length)
-            add_pattern(names, name, problem);
+                refuse_second_word(word, name, problem);
+        if (!*name || problem->length)
+            continue;
+        if (first && !is_only_line)
+            refuse_second_word(name, first, problem);
+        else
+            add_pattern(names, first = name, problem);
     }
     return !problem->length;
 }
@@ -129,9 +149,10 @@ static bool add_file(string_vector *names, const char *path, struct buffer *prob
         ini_explain_error("cannot read", path, result, problem);
     else
         normalize_text(&text);
+    bool has_one_line = result == 0 && count_lines_with_text(text.bytes) == 1;
     for (char *rest = text.bytes, *line; !problem->length && (line = strsep(&rest, "\n"));) {
         number++;
-        if (!add_line(names, line, &cause))
+        if (!add_line(names, line, has_one_line, &cause))
             buffer_printf(problem, "%s:%d: %s", path, number, cause.bytes);
     }
     buffer_free(&text);

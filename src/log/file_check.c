@@ -79,6 +79,15 @@ bool is_compressed_file(const char *path)
     return compression_program(start, read_start(path, start)) != NULL;
 }
 
+bool is_stream_input(const char *path)
+{
+    struct stat status;
+    bool is_standard = equals(path, STANDARD_INPUT_PATH);
+    if ((is_standard ? fstat(STDIN_FILENO, &status) : stat(path, &status)) < 0)
+        return false;
+    return is_standard ? !S_ISREG(status.st_mode) : S_ISFIFO(status.st_mode);
+}
+
 int64_t modified_ns(const struct stat *status)
 {
     return CLAMP(status->st_mtim.tv_sec, 0, TIME_LIMIT / SECOND) * SECOND + status->st_mtim.tv_nsec;

@@ -18,5 +18,11 @@ const char *compression_program(const char *start, size_t length);
 /* Whether the path is a regular file that begins like the output of gzip, zstd or the like. */
 bool is_compressed_file(const char *path);
 
+/* What the options turn `--replay -` into. */
+#define STANDARD_INPUT_PATH "/dev/stdin"
+
+/* Whether the path can be read only once, from its start. */
+bool is_stream_input(const char *path);
+
 /* The time of the last write, clamped to the times that a recording can hold. */
 int64_t modified_ns(const struct stat *status);

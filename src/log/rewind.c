@@ -6,8 +6,14 @@
 void rewind_init(struct rewind *rewind, const struct schema *schema, const struct filter *filter,
                  uint64_t limit)
 {
-    *rewind = (struct rewind){log_new(schema), .limit = limit, .too_small = limit == 0};
+    *rewind = (struct rewind){log_new(schema), .too_small = limit == 0};
     writer_init(&rewind->writer, filter);
+    rewind_set_limit(rewind, limit);
+}
+
+void rewind_set_limit(struct rewind *rewind, uint64_t limit)
+{
+    rewind->limit = limit;
     rewind->writer.segment_bytes = limit / SEGMENTS_IN_BUFFER;
     rewind->writer.sample_bytes = MIN(limit - MIN(limit, LOG_HEADER_SIZE), FRAME_SIZE_LIMIT);
 }

@@ -14,6 +14,8 @@ struct rewind {
 void rewind_init(struct rewind *rewind, const struct schema *schema, const struct filter *filter,
                  uint64_t limit);
 void rewind_free(struct rewind *rewind);
+/* A smaller limit drops old samples when the next one is added. */
+void rewind_set_limit(struct rewind *rewind, uint64_t limit);
 
 void rewind_add(struct rewind *rewind, const struct snapshot *snapshot);
 /* Adds all its segments and their indexes to `out`, without a log header. */

@@ -21,7 +21,7 @@ struct request {
     trace_vector traces;   /* in addition to the traces on the command line */
     int traced_pid;        /* if not 0, `traces` follow this process rather than `cgroup` */
     int_vector stack_pids; /* sorted; if any, `thread_stacks` has these, not those of the filter */
-    bool nothing_else;     /* a source that pays to send each table may give only `slots` */
+    bool nothing_else;     /* a source that pays to send each table may give less: overview.h */
 };
 
 void request_copy(struct request *to, const struct request *from);

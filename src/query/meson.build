@@ -9,6 +9,7 @@ sources += files(
   'job_time.c',
   'launches.c',
   'name_pattern.c',
+  'overview.c',
   'profile_functions.c',
   'quantity.c',
   'snapshot_filter.c',

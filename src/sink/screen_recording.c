@@ -186,6 +186,7 @@ static void update_recorder(struct screen_recording *recording)
                 recording->recording_path);
         recording->has_warned_of_gap = true;
     }
+    recording->recorded_bytes = status.size;
     ui_set_recording(recording->ui, recording->recorder != NULL, status.size);
 }
 

@@ -19,6 +19,7 @@ struct screen_recording {
     char *recording_path;
     bool has_fixed_path; /* from --record */
     struct rotation rotation;
+    uint64_t recorded_bytes; /* the size of its file */
     bool is_stopping, has_warned_of_gap;
 
     struct recorder *saver; /* writes the rewind buffer to a file */

@@ -7,6 +7,7 @@
 
 #include "log/writer.h"
 #include "model/request_line.h"
+#include "query/overview.h"
 #include "sink/output_sink.h"
 
 /* For a viewer, larger samples are cut. It is well within what the viewer accepts. */
@@ -146,14 +147,13 @@ static struct snapshot *part_to_send(const struct stream_sink *stream,
 {
     const struct request *request = &stream->asked.request;
     bool sends_unasked = stream->takes_requests || !stream->output.sink.context->source->root;
-    struct snapshot *part = snapshot_copy(snapshot);
+    struct snapshot *part = request->nothing_else ? snapshot_overview(snapshot, &request->slots)
+                                                  : snapshot_copy(snapshot);
     if (sends_unasked)
         snapshot_ask_for_all(part);
-    for (int slot = 0; slot < part->slot_count; slot++) {
-        if ((request->nothing_else && !slots_have(&request->slots, slot)) ||
-            (stream->asked.is_for_screen && part->now[slot] && is_pending(part->now[slot])))
+    for (int slot = 0; stream->asked.is_for_screen && slot < part->slot_count; slot++)
+        if (part->now[slot] && is_pending(part->now[slot]))
             snapshot_drop(part, slot);
-    }
     return part;
 }
 

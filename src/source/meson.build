@@ -1,6 +1,8 @@
 sources += files(
   'backend_set.c',
   'damage.c',
+  'host_tables.c',
+  'hosts_timeline.c',
   'live.c',
   'recorded_hosts.c',
   'remote_clock.c',

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <poll.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "findings/engine.h"
@@ -33,15 +32,6 @@ struct stream {
 static struct stream *stream_of(struct sample_source *source)
 {
     return (struct stream *)source;
-}
-
-bool is_stream_input(const char *path)
-{
-    struct stat status;
-    bool is_standard = equals(path, STANDARD_INPUT_PATH);
-    if ((is_standard ? fstat(STDIN_FILENO, &status) : stat(path, &status)) < 0)
-        return false;
-    return is_standard ? !S_ISREG(status.st_mode) : S_ISFIFO(status.st_mode);
 }
 
 static bool start_stream(struct sample_source *source, const struct source_config *config,

@@ -3,12 +3,6 @@
 
 #include "source/source.h"
 
-/* What the options turn `--replay -` into. */
-#define STANDARD_INPUT_PATH "/dev/stdin"
-
-/* Whether the path can be read only once, from its start. */
-bool is_stream_input(const char *path);
-
 /* Waits for the first sample, so that ssh can ask for a password before a screen opens. */
 struct sample_source *stream_open(const struct schema *schema, const char *path,
                                   struct buffer *problem);

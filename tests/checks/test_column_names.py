@@ -32,6 +32,9 @@ def declared(project, build):
     for _, text in sources(project, ["backends", "src/findings"]):
         names |= set(re.findall(r'\{"(\w+)", "[^"]*",\s+KIND_', text))
         names |= set(re.findall(r'\.name = "(\w+)",\s+(?:\.help = [^;]*?)?\s*\.extends', text))
+    # Only the screen that lists several hosts has these.
+    hosts = (project / "src/source/host_tables.c").read_text()
+    names |= set(re.findall(r'(?:\{|NUMBER\(|TEXT\()"(\w+)",', hosts))
     return names | {"change_percent"}  # Only the schema of --compare has it.
 
 

@@ -30,6 +30,19 @@ def test_the_log_reader(fuzz, project):
     fuzz("reader", inputs, reaches={"printer_print"})
 
 
+def test_what_crosses_an_ssh_connection(fuzz):
+    rows = [{"pid": pid, "name": "a"} for pid in range(1, 49)]
+    tables = {"processes": [logs.column("pid"), logs.column("name", logs.TEXT)]}
+    stream = logs.Writer(tables).sample(9, {"processes": rows}, {"processes": rows}).data
+    seeds = [
+        b"\1Welcome\n" + stream + stream,
+        b"\0" + payloads(stream),
+        b"\xffBanner\r\nssh: Permission denied (publickey).\nConnection closed by UNKNOWN\n",
+        b"\1interval=5\ttables=processes\tstacks=3,1\ttrace=latency:read:5ms\tcgroup=9\tnow",
+    ]
+    fuzz("stream", seeds, reaches={"take_sample", "explain_exit", "parse_step"})
+
+
 def test_the_expression_parser(fuzz):
     seeds = [
         b"rss>1.5 GiB and not (name=py*,'a b' || cpu<=50%)",

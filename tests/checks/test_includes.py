@@ -128,6 +128,7 @@ def test_only_the_run_plan_knows_the_kinds_of_source(includes):
         for path, header in includes
         if top_folder(header) == "src/source"
         and top_folder(path) != "src/source"
-        and header.name not in ("source.h", "host_set.h")
+        and header.name not in ("source.h", "host_set.h", "host_tables.h", "hosts_timeline.h")
     }
-    assert users == {"src/app/run_plan.c", "src/app/run_plan_period.c", "src/app/log_info.c"}
+    names = "run_plan", "run_plan_hosts", "run_plan_period", "log_info"
+    assert users == {f"src/app/{name}.c" for name in names}

@@ -71,6 +71,7 @@ def test_a_host_that_is_down_is_named_and_the_others_give_their_results(hwtop, n
 
 
 def assert_rank_2_is_named(hwtop, network, script, cause):
+    screen = hwtop.screen("--hosts", "one,two", prefix=network.prefix, size=(200, 24))
     with ThreadPoolExecutor() as pool:
         check = pool.submit(across, hwtop, network, "one,two", "--check")
         verdict = f"{script}: 3 ranks on 2 hosts wait for peers now, but rank 2 on two does not"
@@ -84,6 +85,7 @@ def assert_rank_2_is_named(hwtop, network, script, cause):
     status, line, _ = check.result()
     sentence = rf"rank 2 on two {cause} in load_batch \S+, and 3 ranks on 2 hosts wait for it"
     assert status == 2 and re.search(sentence, line), line
+    screen.wait_message(sentence)
 
 
 def test_a_hung_rank_is_named(hwtop, network, tmp_path):

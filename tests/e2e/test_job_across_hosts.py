@@ -1,6 +1,7 @@
 """Which host and rank a job waits for, from recordings of four hosts with two ranks each."""
 
 import json
+import re
 import time
 
 import pytest
@@ -85,6 +86,11 @@ def record(hwtop, tmp_path):
 
 def only(rank, differences):
     return lambda number, second: differences if number == rank else {}
+
+
+def test_the_hosts_page_has_the_sentence_once(hwtop, record):
+    screen = hwtop.screen(*record(only(7, READS)), size=(220, 24))
+    screen.wait("a, b, c and 1 more: .*" + re.escape(CAUSE))
 
 
 def run(hwtop, *arguments, status=0):

@@ -132,13 +132,12 @@ def test_a_report_never_adds_hosts_together(hwtop, two_hosts, tmp_path):
         assert set(re.findall(r"\b(alpha|beta)\b", page)) == {host}
 
 
-def test_one_excerpt_and_the_screen_warn_of_several_hosts(hwtop, two_hosts, tmp_path):
+def test_one_excerpt_warns_of_several_hosts(hwtop, two_hosts, tmp_path):
     warning = "the recordings are from 2 hosts, alpha and beta"
     result = hwtop.run("--replay", two_hosts, "--format", "json", "--record", tmp_path / "both")
     assert result.returncode == 0 and result.stderr.decode().count(warning) == 1
     hosts = [json.loads(line)["system"]["hostname"] for line in result.stdout.splitlines()]
     assert (hosts.count("alpha"), hosts.count("beta")) == (10, 4)
-    hwtop.screen("--replay", two_hosts).wait_message(warning)
 
 
 def test_info_gives_each_host_its_own_span(hwtop, folder):

@@ -156,10 +156,11 @@ def test_the_command_line_of_ssh_keeps_names_and_filters_as_text(hwtop, fake_ssh
     [
         (b"gpu[08-10,3].lan\n", "gpu08.lan gpu09.lan gpu10.lan gpu3.lan"),
         ("a\r\n b ,\r\n\r\n".encode("utf-16"), "a b"),
-        (b'\xef\xbb\xbf"a";\nb slots=8 max_slots=8 # spare\na\nc,d', "a b c d"),
+        (b'\xef\xbb\xbf"a";\nb slots=8 max_slots=8 # spare\na\n,c,', "a b c"),
+        (b"# a comment\na, b;c\n", "a b c"),
         (b"ada@fe80::1%eth0\nssh://b:2222", "ada@fe80::1%eth0 ssh://b:2222"),
     ],
-    ids=["range", "windows", "spreadsheet", "addresses"],
+    ids=["range", "windows", "spreadsheet", "one-line", "addresses"],
 )
 def test_host_lists_as_people_save_them(hwtop, fake_ssh, tmp_path, content, names):
     ssh, calls = fake_ssh

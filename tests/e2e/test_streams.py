@@ -178,7 +178,7 @@ def test_requests_choose_the_tables_and_their_end_ends_the_run(start, machine, t
     remote = Remote(start, machine, tmp_path / "stream")
     remote.ask("interval=3600000000000", "tables=system,later", "nothing_else", "screen", "new=1")
     tables = remote.until(lambda tables: tables.get("system"))
-    assert {name for name, rows in tables.items() if rows} == {"system"}
+    assert all(name.startswith("system") for name, rows in tables.items() if rows)
     remote.ask("interval=3600000000000", "tables=threads", "all_threads")
     remote.until(lambda tables: tables.get("processes") and "threads" in tables)
     remote.process.stdin.close()

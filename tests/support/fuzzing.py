@@ -14,6 +14,8 @@ SANITIZERS = "-fsanitize=fuzzer,address,undefined"
 SOURCES = [
     *(f"src/{folder}/**/*.c" for folder in ("util", "model", "query", "log", "output")),
     *(f"backends/cgroup/runtimes/{name}.c" for name in ("docker_api", "metadata", "name_cache")),
+    "src/source/remote_clock.c",
+    "src/source/ssh/failure.c",
     "backends/common/text_limits.c",
     "backends/common/xids.c",
     "backends/accelerator/columns.c",

@@ -206,7 +206,10 @@ static void run_in_menu(struct ui *ui, struct command command)
 void run_action(struct ui *ui, struct command command)
 {
     action_handler *handler = handler_of(command.action);
-    if (handler && !run_in_page(ui, command.action))
+    if (handler && !page_takes(ui, command.action))
+        ui_say(ui, "This key works inside a host; %s opens the selected one",
+               ui_key_name(ui, ACTION_OPEN).text);
+    else if (handler && !run_in_page(ui, command.action))
         handler(ui, command);
 }
 

@@ -120,7 +120,7 @@ size_t navigation_depth(struct ui *ui)
 
 bool can_go_back(struct ui *ui)
 {
-    return navigation_depth(ui) || ui->tracing.pid;
+    return navigation_depth(ui) || ui->tracing.pid || ui->setup->host.leave;
 }
 
 bool back_goes_live(struct ui *ui)
@@ -146,6 +146,8 @@ void act_back(struct ui *ui, struct command command)
         ui_pause(ui, false);
     } else if (has_tags(ui)) {
         act_untag_all(ui, command);
+    } else if (ui->setup->host.leave) {
+        ui->setup->host.leave(ui->setup->host.context);
     } else {
         list_unpin(list);
     }

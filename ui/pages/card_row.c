@@ -17,6 +17,13 @@ enum style card_use_style(enum card_use use)
     return looks[use].style;
 }
 
+void pen_card(struct pen *pen, enum card_use use, double busy_percent)
+{
+    struct symbol level = row_level_symbol(busy_percent / 100);
+    level.ascii = '#'; /* a low level in ASCII looks like a free card */
+    pen_symbol(pen, looks[use].style, use == USE_BUSY ? level : looks[use].symbol);
+}
+
 void pen_card_row(struct pen *pen, const struct view *cards, bool with_numbers)
 {
     const struct field *busy = schema_field(cards->snapshot->schema, CARD_TABLE, "busy_percent"),
@@ -24,10 +31,8 @@ void pen_card_row(struct pen *pen, const struct view *cards, bool with_numbers)
     for (size_t line = 0; line < cards->lines.count; line++) {
         if (with_numbers)
             pen_format(pen, STYLE_DIM, " %d", to_int(view_value(cards, line, index)));
-        enum card_use use = card_use_of(cards->snapshot, view_row_pair(cards, line));
-        struct symbol level = row_level_symbol(view_value(cards, line, busy).number / 100);
-        level.ascii = '#'; /* a low level in ASCII looks like a free card */
-        pen_symbol(pen, looks[use].style, use == USE_BUSY ? level : looks[use].symbol);
+        pen_card(pen, card_use_of(cards->snapshot, view_row_pair(cards, line)),
+                 view_value(cards, line, busy).number);
     }
 }
 

@@ -3,5 +3,5 @@
 
 #include "ui/state/page.h"
 
-/* Ends with NULL. */
-extern const struct page_ops *const tab_registry[];
+/* Each ends with NULL. The second, in hosts.c, is for the screen that lists several hosts. */
+extern const struct page_ops *const tab_registry[], *const host_tab_registry[];

@@ -50,6 +50,12 @@ struct page *ui_open_page(struct ui *ui, const struct page_ops *ops, struct key 
     return page;
 }
 
+bool page_takes(struct ui *ui, enum action action)
+{
+    const struct page_ops *ops = ui_page(ui)->ops;
+    return !ops->takes || ops->takes(ui, action);
+}
+
 void ui_close_page(struct ui *ui)
 {
     page_free(ui->opened.items[--ui->opened.count]);

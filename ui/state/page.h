@@ -24,6 +24,8 @@ struct page_ops {
     void (*enter)(struct ui *ui, struct page *page);
     /* Sees each action before its usual handler. Returns true if it has handled the action. */
     bool (*handle)(struct ui *ui, struct page *page, enum action action);
+    /* If set, the page refuses each action for which this is false, and shows no hint for it. */
+    bool (*takes)(struct ui *ui, enum action action);
     /* A click on a HOT_FRAME. Only a page that adds those needs it. */
     void (*click)(struct ui *ui, struct page *page, size_t frame);
     /* Frees the page's `state`. */
@@ -60,6 +62,7 @@ struct page *ui_page(const struct ui *ui);
 /* The new page starts with the scope of the current one. */
 struct page *ui_open_page(struct ui *ui, const struct page_ops *ops, struct key row_key,
                           const char *label);
+bool page_takes(struct ui *ui, enum action action);
 void ui_close_page(struct ui *ui);
 void ui_switch_tab(struct ui *ui, size_t tab);
 /* The index of a tab; 0 if the tab is left out. */

@@ -29,7 +29,7 @@ struct time_range playback_range(const struct ui *ui)
 
 static int samples_for_graphs(const struct ui *ui)
 {
-    return graph_length(ui->canvas.width) + 1;
+    return ui->setup->lists_hosts ? 0 : graph_length(ui->canvas.width) + 1;
 }
 
 static void note_event(struct ui *ui, uint64_t position, const struct snapshot *snapshot)

@@ -41,6 +41,7 @@ struct ui {
     uint64_t generation;           /* changes whenever the lists have to be rebuilt */
     int64_t monotonic_offset_ns;
     char outage[1024];
+    int64_t opened_ns; /* the wall time up to which the timeline may lack processes, or 0 */
     struct series_store series;
     struct graph_history graph_history;
     struct playback playback;

@@ -19,6 +19,10 @@
 #define PASTE_START "\033[200~"
 #define PASTE_END "\033[201~"
 #define KEY_PASTE_START 0x7000 /* above the codes that ncurses gives to a terminal's own keys */
+#define STATUS_QUESTION "\033[5n"
+#define STATUS_ANSWER "\033[0n"
+#define KEY_STATUS_ANSWER (KEY_PASTE_START + 0x100)
+#define STATUS_ANSWER_MS 100
 /* After this long without input, assume that a paste has lost its end mark, and accept keys. */
 #define LONGEST_PASTE_PAUSE (5 * SECOND)
 
@@ -126,9 +130,6 @@ bool terminal_open(struct buffer *problem)
     struct termios modes;
     if (tcgetattr(STDOUT_FILENO, &modes) == 0) {
         modes.c_iflag &= ~(tcflag_t)IXON;
-        /* An ssh earlier in the pipeline would block in read after hwtop has taken its key. */
-        if (!isatty(STDIN_FILENO))
-            modes.c_cc[VMIN] = 0;
         tcsetattr(STDOUT_FILENO, TCSANOW, &modes);
         def_prog_mode();
     }
@@ -136,6 +137,27 @@ bool terminal_open(struct buffer *problem)
         *capability("kmous") ? "\033[?1006;1000l" : "", uses_ansi() ? BRACKETED_PASTE_OFF : "",
         capability("sgr0"), capability("cnorm"), capability("rmkx"), capability("rmcup"), NULL});
     return true;
+}
+
+/*
+ * Such an ssh reads the keyboard too, until it has sent something to the closed input of the remote
+ * hwtop. So it is left the terminal's answer to a question, and the user's first key is not lost.
+ * With VMIN at 0, it cannot block in read after hwtop has taken a key from it.
+ */
+void terminal_outwait_ssh(void)
+{
+    struct termios modes;
+    if (isatty(STDIN_FILENO) || tcgetattr(STDOUT_FILENO, &modes) < 0)
+        return;
+    modes.c_cc[VMIN] = 0;
+    tcsetattr(STDOUT_FILENO, TCSANOW, &modes);
+    def_prog_mode();
+    if (!uses_ansi())
+        return;
+    define_key(STATUS_ANSWER, KEY_STATUS_ANSWER);
+    fputs(STATUS_QUESTION, stdout);
+    fflush(stdout);
+    poll(NULL, 0, STATUS_ANSWER_MS);
 }
 
 void terminal_close(void)

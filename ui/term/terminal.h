@@ -40,6 +40,8 @@ struct input {
 /* After this succeeds, a crash also restores the terminal. */
 bool terminal_open(struct buffer *problem);
 void terminal_close(void);
+/* Call this after terminal_open if the standard input may come from an ssh that has no -n. */
+void terminal_outwait_ssh(void);
 /* For Ctrl-Z: restores the terminal, stops hwtop, and returns when hwtop is continued. */
 void terminal_suspend(void);
 /* Reads the size and redraws everything. Call this after a resize, or after foreign output. */

@@ -40,6 +40,8 @@ struct list {
     /* If set, a plain list leaves out the rows for which this is true, unless the user filters. */
     bool (*hides)(void *owner, struct row_pair row);
     void *owner;
+    /* If set and true for a line, this has drawn words in place of all its cells but the first. */
+    bool (*draw_instead)(struct pen *pen, const struct list *list, size_t line);
     /* If set, this writes what follows the title, in place of the number of rows. */
     void (*write_counts)(struct pen *pen, const struct list *list);
 

@@ -148,6 +148,10 @@ static double draw_cell(struct drawing *drawing, struct rect rect, size_t line,
         !drawing->first_with_reason && field_missing_sentence(snapshot_of(drawing), column->field))
         drawing->first_with_reason = column->field;
 
+    if (column->format && column->format->draw) {
+        column->format->draw(&pen, drawing->list, line);
+        return 0;
+    }
     if (column == drawing->layout.wide) {
         draw_wide_cell(drawing, &pen, line, value);
         return 0;
@@ -227,6 +231,9 @@ static void draw_line(struct drawing *drawing, struct rect rect, size_t line)
             draw_header_cell(drawing, cell, column);
         else
             top = draw_cell(drawing, cell, line, column);
+        struct pen rest = pen_in(drawing->canvas, rect);
+        if (line != SIZE_MAX && list->draw_instead && list->draw_instead(&rest, list, line))
+            return;
         if (column->format && column->format->has_history && layout->trend_width) {
             draw_history(drawing, cut_left(&rect, layout->trend_width), line, column->field, top);
             cut_left(&rect, layout->gap);

@@ -136,12 +136,15 @@ static void update_line(struct connection *connection)
     struct buffer text = {0};
     slots_add_all(&line.request.slots, connection->callback.slots);
     slots_add_all(&line.request.slots, connection->collect->slots);
+    line.request.nothing_else &= !connection->callback.take;
     put_request_line(&line, connection->source.schema, &text);
     connection->has_new_line |=
         !connection->line.length || !equals(text.bytes, connection->line.bytes);
     buffer_free(&connection->line);
     connection->line = text;
-    send_request(connection);
+    /* The set sends it, so that only the last of several changes in a row is sent. */
+    if (connection->has_new_line)
+        wake_set(connection);
 }
 
 static void take_request(struct sample_source *source, const struct request *request)
