@@ -2,22 +2,7 @@
 #include "ui/layout.h"
 #include "ui/state/shown_row.h"
 #include "ui/state/tags.h"
-
-/* The symbol goes into the margin left of the row. */
-static void mark(struct canvas *canvas, struct rect row, struct symbol symbol, enum style style,
-                 bool colours_row)
-{
-    if (row.y >= canvas->height)
-        return;
-    struct screen_cell *cells = canvas->cells.items + (ptrdiff_t)row.y * canvas->width;
-    if (row.x > 0 && cells[row.x - 1].code == ' ')
-        cells[row.x - 1].code = canvas->ascii ? (uint32_t)symbol.ascii : symbol.code;
-    for (int x = MAX(row.x - 1, 0); x < MIN(colours_row ? row.x + row.width : row.x, canvas->width);
-         x++) {
-        cells[x].style = (uint16_t)style;
-        cells[x].bold = true;
-    }
-}
+#include "ui/widgets/row_mark.h"
 
 void draw_row_marks(struct ui *ui)
 {
@@ -28,11 +13,8 @@ void draw_row_marks(struct ui *ui)
             continue;
         enum process_news news = news_of_process(ui, process_of_line(ui, spot->list, spot->line));
         if (ui->tags.count && line_has_tag(ui, spot->list, spot->line))
-            mark(&ui->canvas, spot->rect, SYMBOL(U'●', '*'), STYLE_WARNING,
-                 !lists_sets(spot->list));
-        else if (news == NEWS_STARTED)
-            mark(&ui->canvas, spot->rect, SYMBOL('+', '+'), STYLE_GOOD, true);
-        else if (news == NEWS_ENDED)
-            mark(&ui->canvas, spot->rect, SYMBOL('-', '-'), STYLE_CRITICAL, true);
+            mark_row(&ui->canvas, spot->rect, lists_sets(spot->list) ? ROW_TAG_SYMBOL : ROW_TAGGED);
+        else if (news != NEWS_NONE)
+            mark_row(&ui->canvas, spot->rect, news == NEWS_STARTED ? ROW_STARTED : ROW_ENDED);
     }
 }

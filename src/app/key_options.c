@@ -71,7 +71,11 @@ int load_keymap(struct app *app)
     ini_line_vector lines = {0}, *own_lines = &app->settings.keys;
     struct buffer problem = {0};
     int status = 0;
-    if (name && !base) {
+    if (!asked && saved && !*saved->value) {
+        vector_push(&app->warnings,
+                    xformat("%s:%d: the value is empty; write " KEYMAP_NAMES ", or a file",
+                            saved->path, saved->number));
+    } else if (name && !base) {
         char *path = asked ? xstrdup(asked) : path_in_settings(saved);
         if (read_key_file(path, &lines, &app->warnings, &problem))
             base = take_base(&lines, named_keymap("default"), &app->warnings);

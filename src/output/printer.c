@@ -216,6 +216,11 @@ bool printer_init(struct printer *printer, const struct schema *schema,
     bool valid = (!tables || add_named_sections(printer, schema, tables, problem)) &&
                  (!columns || choose_columns(printer, schema, columns, problem)) &&
                  (!choice->sort || check_sort(printer, schema, choice->sort, problem));
+    if (valid && choice->words && !has_section(printer, schema_relation(schema, "processes"))) {
+        buffer_printf(problem,
+                      "--filter narrows only the table processes; use --where for another");
+        valid = false;
+    }
     free(tables);
     free(columns);
     vector_each(section, &printer->sections)

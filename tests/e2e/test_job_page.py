@@ -62,6 +62,8 @@ def test_a_launcher_leads_to_the_job_of_its_ranks(hwtop, job):
     screen.wait("j job")
     screen.send("j")
     screen.wait("Job stuck_ranks.py, 3 ranks")
+    screen.send("y")
+    screen.wait("│●(?s:.*) 1 tagged")
     for size in (20, 5), (40, 12), (300, 80):
         screen.resize(*size)
         screen.send("f", DOWN, "+")

@@ -145,6 +145,8 @@ def test_mistakes_in_keys_are_named_and_the_rest_applies(hwtop, few):
     screen.wait("Ctrl-F search .* k help")
     screen.send("q")
     assert "hwtop.ini:3: conflict: k is also the key of signal" in screen.finish()[1]
+    hwtop.settings.write_text("[hwtop]\nkeys =\n")
+    assert "hwtop.ini:2: the value is empty" in listed_keys(hwtop)[1]
     result = hwtop.run("--keys", "emacs")
     assert result.returncode == 2 and b"'emacs' is not default, htop or vi" in result.stderr
 
@@ -158,6 +160,7 @@ def test_htops_options(hwtop, few):
     shows(screen, [1, 20, 300])
     sample = hwtop.sample(*few, "--filter=WEB|db", "--sort-key", "M_RESIDENT", "-H", 3)
     assert [process["pid"] for process in sample["processes"]] == [20, 300] and sample["cpus"]
+    assert b"only the table processes" in hwtop.run(*few, "-Fweb", "--tables", "cpus").stderr
     assert not hwtop.config.exists()
 
 

@@ -2,6 +2,8 @@
 
 #include "ui/pages/lists.h"
 #include "ui/state/shown_row.h"
+#include "ui/state/tags.h"
+#include "ui/widgets/row_mark.h"
 #include "ui/widgets/widgets.h"
 
 #define MOST_UNFOLDED_WORKERS 2
@@ -305,6 +307,8 @@ void time_panel_draw(struct ui *ui, struct time_panel *panel, struct rect rect, 
         if (is_focused && i == panel->selected)
             select_beside_bar(ui, whole, line.x,
                               panel->lines.items[i].seconds > 0 ? layout.bar : 0);
+        if (pid_has_tag(ui, panel->lines.items[i].pid))
+            mark_row(&ui->canvas, whole, ROW_TAG_SYMBOL);
         ui_hotspot(ui, (struct hotspot){whole, HOT_FRAME, panel->list, .line = i});
     }
     draw_borders(panel, &frame);

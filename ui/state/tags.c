@@ -170,10 +170,10 @@ void find_in_list(struct ui *ui, const struct list *list, key_vector *found)
         if (is_table(list, "processes")) /* a group or a collapsed subtree has many rows */
             for (size_t i = 0; i < (rows->summed ? rows->count : 1); i++)
                 offer(&search, list->view.rows.items[rows->first + i]);
-        else if (lists_sets(list))
-            find_in_line(ui, list, line, found);
-        else
+        else if (!lists_sets(list))
             offer(&search, process_of_line(ui, list, line));
+        else if (rows->depth == 0) /* a cgroup's processes include those of its children */
+            find_in_line(ui, list, line, found);
     }
     end_search(&search);
 }
@@ -229,4 +229,12 @@ bool line_has_tag(struct ui *ui, const struct list *list, size_t line)
     bool has_tag = found.count > 0;
     vector_free(&found);
     return has_tag;
+}
+
+bool pid_has_tag(const struct ui *ui, int pid)
+{
+    const struct row *process =
+        ui->tags.count ? table_find_id(snapshot_table(ui->shown, "processes"), (uint64_t)pid)
+                       : NULL;
+    return process && keys_have(&ui->tags, process->key);
 }

@@ -34,3 +34,4 @@ void find_holders(struct ui *ui, uint64_t card, key_vector *found);
 
 /* Whether any process that the line stands for is tagged. */
 bool line_has_tag(struct ui *ui, const struct list *list, size_t line);
+bool pid_has_tag(const struct ui *ui, int pid);

@@ -7,6 +7,7 @@ sources += files(
   'list_draw.c',
   'list_layout.c',
   'prompt.c',
+  'row_mark.c',
   'series.c',
   'stack_view.c',
   'widgets.c',
