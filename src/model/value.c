@@ -156,7 +156,8 @@ const struct missing_reason *field_missing_reason(const struct snapshot *snapsho
 const char *field_missing_sentence(const struct snapshot *snapshot, const struct field *field)
 {
     if (!snapshot->now[field->slot])
-        return "not collected";
+        return field->column->flags & COLUMN_OPT_IN ? "collected only when it is asked for by name"
+                                                    : "not collected";
     const struct missing_reason *reason = field_missing_reason(snapshot, field);
     return reason ? reason->sentence->bytes : NULL;
 }
