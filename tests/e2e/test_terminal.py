@@ -62,7 +62,7 @@ def test_every_size_is_safe_and_growing_restores_the_layout(hwtop):
     sizes = [(w, h) for w in (1, 2, 5, 13, 24, 47, 76, 200) for h in (1, 2, 4, 7, 12, 17, 60)]
     for columns, lines in sizes:
         screen.resize(columns, lines)
-        for key in "1", *"3456789", "1", ENTER, "?", "x", "2", "k", "q", "/", ENTER:
+        for key in "1", *"3456789", "1", ENTER, "?", "x", "2", "k", ESCAPE, "/", ENTER:
             os.write(screen.master, key.encode())
             screen.pump(0)
         assert screen.process.poll() is None, (columns, lines)
