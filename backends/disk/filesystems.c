@@ -4,6 +4,7 @@
 #include "backends/backend.h"
 #include "backends/common/mounts.h"
 #include "backends/common/text_limits.h"
+#include "backends/disk/ext4_errors.h"
 
 #define UNWATCHED_PERIOD (10 * SECOND)
 /* The kernel does not announce it when an error makes a file system read-only. */
@@ -166,7 +167,6 @@ static void add_mount(struct state *state, const struct sample_context *ctx,
         row_set_name(filesystem->row, TYPE, mount->type);
         row_set_name(filesystem->row, DEVICE, mount->source);
     }
-    row_set(filesystem->row, READ_ONLY, !filesystem->is_writable);
 }
 
 static void read_mounts(struct state *state, const struct sample_context *ctx)
@@ -182,6 +182,12 @@ static void read_mounts(struct state *state, const struct sample_context *ctx)
     vector_each(mount, &mounts)
         if (stores_data(mount))
             add_mount(state, ctx, mount);
+    vector_each(filesystem, &state->all) {
+        struct row *row = filesystem->row;
+        bool is_ext = starts_with(row_string(row, TYPE), "ext");
+        row_set(row, READ_ONLY,
+                !filesystem->is_writable || (is_ext && ext4_has_stopped_writes(ctx, row->key.id)));
+    }
     vector_free(&mounts);
     buffer_free(&text);
 }

@@ -1,1 +1,1 @@
-sources += files('disks.c', 'filesystems.c', 'stacks.c')
+sources += files('disks.c', 'ext4_errors.c', 'filesystems.c', 'stacks.c')

@@ -1,6 +1,7 @@
 import os
 import subprocess
 import textwrap
+import time
 
 import pytest
 from pytest import approx
@@ -213,3 +214,28 @@ def test_a_file_system_is_read_only_if_no_mount_can_write(hwtop, machine):
         "cover": ("/first", False),
         "above": ("/mnt", False),
     }
+
+
+def test_ext4_can_stop_writes_and_still_be_listed_as_writable(hwtop, machine):
+    """The machine booted 1,000 s ago, and a journal's thread started 100 s ago."""
+    cases = {
+        "sda": (50, "remount-ro", "ext4_lookup", True),
+        "sdb": (50, "continue", "ext4_lookup", False),
+        "sdc": (50, "continue", "ext4_journal_check_start", True),
+        "sdd": (500, "remount-ro", "ext4_lookup", False),
+    }
+    machine.process(9, "jbd2/sda-8", flags=0x200000, start=900 * os.sysconf("SC_CLK_TCK"))
+    (machine.root / "sys/dev/block").mkdir(parents=True)
+    mounts = ""
+    for minor, (name, (age, policy, function, _)) in enumerate(cases.items()):
+        mounts += f"3{minor} 1 8:{minor} / /{name} rw - ext4 {name} rw\n"
+        (machine.root / name).mkdir()
+        (machine.root / f"sys/dev/block/8:{minor}").symlink_to(f"../../block/{name}")
+        machine.write(f"proc/fs/ext4/{name}/options", f"rw\nerrors={policy}\n")
+        machine.write(f"sys/fs/ext4/{name}/journal_task", 9)
+        machine.write(f"sys/fs/ext4/{name}/last_error_time", int(time.time()) - age)
+        machine.write(f"sys/fs/ext4/{name}/last_error_func", function)
+    machine.write("proc/self/mountinfo", mounts)
+    sample = hwtop.sample("--sysroot", machine.root, "--tables", "filesystems")
+    found = {fs["device"]: fs["read_only"] for fs in sample["filesystems"]}
+    assert found == {name: case[-1] for name, case in cases.items()}

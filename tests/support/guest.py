@@ -41,9 +41,9 @@ def find_kernel(packages):
     return kernels[-1]
 
 
-def boot(kernel, scratch, devices=(), memory="512M"):
+def boot(kernel, scratch, devices=(), memory="512M", more_options=()):
     """Runs `scratch`/initrd, and returns what it wrote to its second serial port."""
-    options = [*OPTIONS.split(), "-m", memory, "-kernel", kernel]
+    options = [*OPTIONS.split(), "-m", memory, "-kernel", kernel, *more_options]
     # On a busy host, the kernel's check of its timer sees too few ticks, and it panics.
     options += ["-append", "console=ttyS0 quiet panic=-1 cgroup_no_v1=all no_timer_check"]
     options += [word for device in devices for word in ("-device", device)]
@@ -59,7 +59,7 @@ def parts_of(output):
     return {name: lines for name, *lines in parts}
 
 
-def run_in_guest(binary, script, packages, scratch, devices=(), programs=(), files=()):
+def run_in_guest(binary, script, packages, scratch, devices=(), programs=(), files=(), **how):
     """`programs` are this machine's, and are named util-NAME there, apart from busybox's."""
     kernel = find_kernel(packages)
     root = scratch / "root"
@@ -74,4 +74,4 @@ def run_in_guest(binary, script, packages, scratch, devices=(), programs=(), fil
     libraries = set(re.findall(r"(/\S+) \(", needs))
     subprocess.run(["cp", "-L", "--parents", *libraries, *files, root], check=True)
     pack(root, INIT, script)
-    return boot(kernel, scratch, devices)
+    return boot(kernel, scratch, devices, **how)
