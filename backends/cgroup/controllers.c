@@ -305,9 +305,8 @@ void read_frozen(const struct tree *tree, struct cgroup *cgroup, bool only_v1)
 static bool is_payload(const struct cgroup *cgroup)
 {
     const struct cgroup *parent = cgroup->parent;
-    return parent && parent->has_container_name && !cgroup->has_container_name &&
-           cgroup->processes == parent->processes &&
-           (cgroup->processes || equals(path_leaf(cgroup->path->bytes), "container"));
+    return parent && parent->has_container_name && cgroup->processes == parent->processes &&
+           equals(path_leaf(cgroup->path->bytes), "container");
 }
 
 static void note_rises_and_payloads(const struct tree *tree)

@@ -81,7 +81,9 @@ static void add_job_time(struct buffer *out, struct shown_row process)
 enum style describe_activity(struct buffer *out, struct shown_row process, struct shown_row details)
 {
     char state = *text_or(row_fetch(process, "state").text, "S");
-    const struct text *channel = row_fetch(details, "wait_channel").text;
+    const struct text *channel = row_fetch(process, "blocked_thread").known
+                                     ? row_fetch(process, "blocked_in").text
+                                     : row_fetch(details, "wait_channel").text;
     double cpu = row_fetch(process, "cpu_percent").number;
     bool is_usual = strchr("RSI", state) != NULL, is_working = cpu >= WORKING_PERCENT;
     if (!is_usual || !is_working)
