@@ -142,7 +142,7 @@ def test_the_tab(hwtop, machine):
     large_server(machine)
     screen = hwtop.screen("--sysroot", machine.root, size=(80, 24))
     screen.wait("COMMAND")
-    screen.send("R")
+    screen.send("V")
     screen.wait(r"Used 310G[\s\S]*NUMA nodes[\s\S]*python")
     for words in ("programs +200G", r"ZFS +48\.0G", r"huge pages +50\.0G", r"swap used +10\.0G"):
         assert re.search(words, screen.text), screen.text

@@ -403,8 +403,8 @@ TEST(twelve_tabs_fit_in_80_columns)
     struct ui *ui = start(NULL, NULL);
     assert_string_equal(
         draw_line(ui, WIDTH, TAB_LINE),
-        " 1All 2Procs 3Ctrs 4GPUs 5Disk 6Net 7PMU 8Events 9CPUs 0Trace iLimits RThreads");
-    assert_contains(draw_line(ui, 160, TAB_LINE), " 9 CPUs  0 Trace  i Limits  R Threads");
+        " 1All 2Procs 3Ctrs 4GPUs 5Disk 6Net 7PMU 8Events 9CPUs 0Trace iLimits VThreads");
+    assert_contains(draw_line(ui, 160, TAB_LINE), " 9 CPUs  0 Trace  i Limits  V Threads");
     stop(ui);
 }
 
