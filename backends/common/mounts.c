@@ -12,7 +12,7 @@ static bool is_octal(char c)
     return c >= '0' && c <= '7';
 }
 
-static char *next_field(char **line)
+char *mount_next_field(char **line)
 {
     char *field = strsep(line, " "), *out = field;
     if (!field)
@@ -38,14 +38,14 @@ static bool parse_mount(char *line, struct mount *mount)
         return false;
     mount->device = major << 32 | minor;
     line += at - line + 1;
-    mount->root = next_field(&line);
-    mount->point = next_field(&line);
-    mount->mount_options = next_field(&line);
+    mount->root = mount_next_field(&line);
+    mount->point = mount_next_field(&line);
+    mount->mount_options = mount_next_field(&line);
     for (const char *tag = ""; tag && !equals(tag, "-");)
-        tag = next_field(&line);
-    mount->type = next_field(&line);
-    mount->source = next_field(&line);
-    mount->options = next_field(&line);
+        tag = mount_next_field(&line);
+    mount->type = mount_next_field(&line);
+    mount->source = mount_next_field(&line);
+    mount->options = mount_next_field(&line);
     return mount->options != NULL;
 }
 

@@ -16,6 +16,8 @@ typedef VECTOR(struct mount) mount_vector;
 bool mount_next(char **cursor, struct mount *mount);
 /* Parses a whole table in place. It leaves out each mount that another one hides. */
 void mounts_parse_visible(char *text, mount_vector *visible);
+/* Takes the next word off a line of a mount table, and decodes it in place. NULL at the end. */
+char *mount_next_field(char **line);
 bool has_option(const char *options, const char *option);
 
 /* The mount table of the machine being watched. */

@@ -134,6 +134,7 @@ static void plan_stacks(struct run_plan *plan)
     plan->print.tables = "thread_stacks";
     plan->print.format = plan->print.format ? plan->print.format : FORMAT_TEXT;
     app->collect.requested_only = true;
+    slots_add(&plan->request.slots, schema_slot(plan->source->schema, "mount_waiters"));
     if (app->filter.scopes.count)
         slots_add(&plan->request.slots, schema_slot(plan->source->schema, "cgroups"));
     if (plan->source->is_finite || plan->count || plan->duration_ns ||

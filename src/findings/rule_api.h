@@ -263,4 +263,6 @@ double unreclaimable_bytes(struct rule_row cgroup);
 double disk_latency(struct rule_row disk);
 /* The physical disk that is busy all the time and has the slowest requests, if those are slow. */
 struct rule_row slowest_disk(struct rule_row any);
+/* Whether the process is known to wait for the server of this row of `remote_mounts`. */
+bool waits_for_server(struct rule_row mount, struct rule_row process);
 bool has_io_limit(struct rule_row cgroup);

@@ -102,6 +102,7 @@ static struct grouped_thread thread_at(const struct view *view, size_t line)
         .wait_channel = text_at(view, line, "wait_channel"),
         .wait_kind = text_at(view, line, "wait_kind"),
         .waits_on = text_at(view, line, "waits_on"),
+        .file_server = text_at(view, line, "file_server"),
         .stack = text_at(view, line, "stack"),
         .note = text_at(view, line, "note"),
         .holds_gil = value_or(value_at(view, line, "holds_gil"), 0) != 0,

@@ -11,6 +11,7 @@ struct grouped_thread {
     int pid, tid, rank;
     size_t line; /* in the view */
     const char *title, *name, *state, *syscall, *wait_channel, *wait_kind, *waits_on, *stack, *note;
+    const char *file_server;
     bool holds_gil;
     double waited_seconds; /* 0 if it is unknown */
     double older_seconds;  /* how long before the newest of all the stacks this one was read */

@@ -128,6 +128,11 @@ static void add_wait(struct buffer *out, const struct stack_group *group)
         add_subjects(out, group);
     if (*first->syscall || *first->wait_channel)
         buffer_printf(out, " in %s", *first->syscall ? first->syscall : first->wait_channel);
+    size_t served = 0;
+    while (served < group->count && !*first[served].file_server)
+        served++;
+    if (served < group->count)
+        buffer_printf(out, " (%s)", first[served].file_server);
 }
 
 void stack_label_activity(struct buffer *out, const struct stack_group *group, bool with_time)

@@ -6,6 +6,7 @@ import re
 import pytest
 from pytest import approx
 
+from support.accelerators import Server
 from support.program import row
 
 KIB, MIB, GIB = 1 << 10, 1 << 20, 1 << 30
@@ -136,6 +137,36 @@ def test_a_cgroup_s_reclaimable_slab(hwtop, machine, version):
         machine.process(70, cgroup="4:memory:/job\n")
     job = row(hwtop.sample("--sysroot", machine.root), "cgroups", path="/job")
     assert (job["memory_bytes"], job["kernel_cache_bytes"]) == (1020 * MIB, 985 * MIB)
+
+
+@pytest.mark.parametrize(
+    "distance, other_card, anonymous, expected",
+    [
+        (21, 7, 10, (True, 90)),
+        (21, 0, 10, (True, None)),  # The cgroup also holds a card of the other node.
+        (21, 7, 100, (True, None)),  # The cgroup is mostly other programs.
+        (12, 7, 10, None),  # Both nodes are in one socket.
+    ],
+)
+def test_a_job_s_distance_from_its_card(hwtop, build, cleanup, distance, other_card, anonymous, expected):
+    server = cleanup(Server(build))
+    server.install("metax")
+    for card in range(8):
+        server.c500(card, f"0000:4{card}:00.0")
+    for number, distances in enumerate([f"10 {distance}", f"{distance} 10"]):
+        node(server, number, number, MemTotal=64)
+        server.write(f"{NODES}/node{number}/distance", f"{distances}\n")
+    sizes = f"anon N0={anonymous * 9 * GIB // 10} N1={anonymous * GIB // 10}\nfile N0=0 N1={GIB}"
+    server.cgroup("/job", memory_numa_stat=sizes)
+    for pid, card in ((600, 6), (700, other_card)):
+        server.worker(pid, cgroup="0::/job\n", rss=4 * GIB)
+        server.write(f"proc/{pid}/task/{pid}/status", "Cpus_allowed_list:\t0\n")
+        server.say(card, processes=[pid, GIB, -1])
+    tables = "--tables", "numa_placement,accelerator_clients"
+    stream = hwtop.stream(*server.options, *tables, env=server.env)
+    sample = stream.until(lambda s: s["numa_placement"] if expected else s["accelerator_clients"])
+    place = row(sample, "numa_placement", pid=600)
+    assert (place and (place["bound_away"], place["remote_memory_percent"])) == expected
 
 
 def test_the_tab(hwtop, machine):

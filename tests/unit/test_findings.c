@@ -633,6 +633,86 @@ TEST(a_stalled_job_says_whether_its_card_works)
     assert_non_null(strstr(findings_text(), "GPU 7 has a fault: reset the card"));
 }
 
+static struct actor nfs_mount(uint64_t device, const char *point)
+{
+    struct actor mount = SET(actor("remote_mounts", device), "server_id", 50.0,
+                             "read_bytes_per_second", 0.0, "write_bytes_per_second", 0.0);
+    stage_name(stage_name(mount, "type", "nfs4"), "server", "store-1");
+    return stage_name(mount, "mount_point", point);
+}
+
+TEST(a_silent_server_explains_only_those_who_wait_for_it)
+{
+    SET(nfs_mount(50, "/home"), "silent_seconds", 20.0);
+    SET(nfs_mount(51, "/data"), "silent_seconds", 90.0, "waiting_processes", 1.0);
+    stage_name(process(700, "python", "/pod/train", "train-7b"), "state", "D");
+    struct actor job = SET(actor("job_processes", 700), "pid", 700.0, "job_pid", 700.0,
+                           "still_seconds", 90.0, "holds_card", 1.0);
+    stage_name(stage_name(job, "role", "main"), "thread_state", "blocked");
+    stage_name(job, "activity", "storage");
+    run(25);
+    assert_int_equal(finding_severity(finding_of("file_server_silent")), SEVERITY_WARNING);
+    assert_string_equal(cause_of("job_stalled"), "");
+
+    SET(actor("mount_waiters", 700), "pid", 700.0, "server_id", 50.0);
+    run(6);
+    assert_string_equal(row_string(finding_of("file_server_silent"), FINDING_TEXT),
+                        "NFS server store-1 (/data and 1 more mount) has not answered for 90 "
+                        "seconds; train-7b waits for it");
+    assert_string_equal(cause_of("job_stalled"), "file_server_silent");
+    assert_string_equal(cause_of("process_stuck"), "file_server_silent");
+}
+
+TEST(a_server_that_is_busy_seldom_asked_or_just_back_is_not_slow)
+{
+    struct actor mount = SET(nfs_mount(50, "/data"), "operations_per_second", 100.0,
+                             "round_trip_seconds", 0.6, "write_bytes_per_second", 100 * MIB);
+    EXPECT_NO_FINDING(60);
+    SET(mount, "write_bytes_per_second", 0.0, "round_trip_seconds", 0.2);
+    for (int second = 0; second < 60; second++) {
+        SET(mount, "operations_per_second", second % 10 ? 0.0 : 1.0);
+        EXPECT_NO_FINDING(1);
+    }
+    SET(mount, "operations_per_second", 64.0, "round_trip_seconds", 300.0);
+    run(1);
+    SET(mount, "operations_per_second", 0.0);
+    EXPECT_NO_FINDING(60);
+}
+
+TEST(a_server_is_slow_even_if_most_seconds_have_no_reply)
+{
+    struct actor mount = SET(nfs_mount(50, "/data"), "round_trip_seconds", 5.0);
+    for (int second = 0; second < 25; second++) {
+        SET(mount, "operations_per_second", second % 5 ? 0.0 : 1.0);
+        run(1);
+    }
+    assert_string_equal(findings_text(), "file_server_slow store-1: NFS server store-1 (/data) is "
+                                         "slow: requests take 5.0s on average");
+}
+
+TEST(a_job_far_from_its_busy_card_has_one_finding)
+{
+    struct actor card = SET(held_card(0), "numa_node", 1.0);
+    process(701, "python", "/pod/train", "train-7b");
+    SET(actor("accelerator_clients", CARD + 1), "pid", 701.0);
+    SET(actor("accelerators", CARD + 1), "numa_node", 1.0, "busy_percent", 0.0);
+    struct actor places[2];
+    for (int i = 0; i < 2; i++)
+        places[i] = SET(actor("numa_placement", 700 + (uint64_t)i), "pid", 700.0 + i, "cpu_percent",
+                        100.0, "remote_cpu_percent", 100.0);
+    EXPECT_NO_FINDING(60);
+    SET(card, "busy_percent", 95.0);
+    SET(actor("accelerators", CARD + 1), "busy_percent", 95.0);
+    for (int second = 0; second < 120; second++) { /* the scheduler moves them to and fro */
+        array_each(place, places)
+            SET(*place, "remote_cpu_percent", second % 20 < 10 ? 0.0 : 100.0);
+        EXPECT_NO_FINDING(1);
+    }
+    EXPECT_FINDINGS(30, "numa_misplaced train-7b: python (pid 700) in train-7b uses GPU 7 on NUMA "
+                        "node 1, but runs 100% of the time on another socket; 1 more of the job's "
+                        "processes is far from its card; try binding it to node 1");
+}
+
 TEST(a_card_whose_client_waits_for_disk_or_cpu)
 {
     struct actor job = SET(cgroup("/pod/train", "train-7b"), "io_pressure_percent", 0.0);
@@ -911,34 +991,35 @@ TEST(random_values_break_neither_the_rules_nor_the_report)
 
 #define S(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
-RUN_TESTS(S(random_values_break_neither_the_rules_nor_the_report),
-          S(a_condition_must_last_to_appear_and_stay_away_to_go),
-          S(bursts_are_no_finding_at_any_interval),
-          S(one_long_interval_is_enough_for_a_rate_but_not_for_a_state),
-          S(a_finding_ends_with_its_subject), S(a_job_that_only_fills_its_quota_is_not_throttled),
-          S(an_inherited_limit_is_named_once), S(a_pod_is_labelled_with_its_name),
-          S(contention_names_the_neighbour), S(steal), S(cache_is_not_memory_that_runs_out),
-          S(reclaimable_slab_is_not_memory_that_runs_out),
-          S(a_leak_is_reported_with_its_time_and_a_sawtooth_is_not),
-          S(a_machine_that_runs_out_of_memory), S(a_cgroup_that_thrashes_is_not_the_machine),
-          S(a_saturated_disk_needs_a_queue_and_latency),
-          S(a_large_or_read_only_file_system_is_not_full), S(a_few_lost_packets_are_no_loss),
-          S(only_continuous_uninterruptible_sleep_is_stuck), S(a_card_that_is_held_and_never_used),
-          S(a_worker_that_outlives_its_job_holds_a_card),
-          S(a_stalled_job_says_whether_its_card_works),
-          S(a_card_whose_client_waits_for_disk_or_cpu),
-          S(heat_slows_a_card_but_its_power_cap_is_no_fault),
-          S(a_narrow_link_matters_only_under_load), S(only_new_ecc_errors_count),
-          S(a_filter_keeps_what_concerns_it_and_what_concerns_everybody),
-          S(too_many_findings_are_cut_with_a_reason), S(thresholds_can_be_set),
-          S(every_rule_checks_a_table_that_is_collected), S(figures_carry_their_units),
-          S(a_build_is_not_its_own_neighbour), S(a_job_that_is_pinned_to_too_few_cpus),
-          S(a_cause_leads_until_it_ends_and_its_effect_goes_on),
-          S(throttled_time_shows_oversubscription_on_a_new_kernel),
-          S(waiting_for_io_needs_a_limit_or_a_slow_disk), S(rereading_is_harmless_if_nobody_waits),
-          S(a_pause_explains_a_process_that_was_stuck_and_adds_no_other),
-          S(a_name_that_a_shell_would_run_is_not_put_in_a_command),
-          S(a_forecast_ends_when_memory_levels_off), S(a_forecast_ends_with_the_process_that_grew),
-          S(a_forecast_ends_in_the_early_last_sample_of_a_command),
-          S(explanations_name_real_kinds_and_form_no_cycle),
-          S(a_recording_without_findings_gets_the_same_after_any_seek))
+RUN_TESTS(
+    S(random_values_break_neither_the_rules_nor_the_report),
+    S(a_condition_must_last_to_appear_and_stay_away_to_go),
+    S(bursts_are_no_finding_at_any_interval),
+    S(one_long_interval_is_enough_for_a_rate_but_not_for_a_state),
+    S(a_finding_ends_with_its_subject), S(a_job_that_only_fills_its_quota_is_not_throttled),
+    S(an_inherited_limit_is_named_once), S(a_pod_is_labelled_with_its_name),
+    S(contention_names_the_neighbour), S(steal), S(cache_is_not_memory_that_runs_out),
+    S(reclaimable_slab_is_not_memory_that_runs_out),
+    S(a_leak_is_reported_with_its_time_and_a_sawtooth_is_not), S(a_machine_that_runs_out_of_memory),
+    S(a_cgroup_that_thrashes_is_not_the_machine), S(a_saturated_disk_needs_a_queue_and_latency),
+    S(a_large_or_read_only_file_system_is_not_full), S(a_few_lost_packets_are_no_loss),
+    S(only_continuous_uninterruptible_sleep_is_stuck), S(a_card_that_is_held_and_never_used),
+    S(a_worker_that_outlives_its_job_holds_a_card), S(a_stalled_job_says_whether_its_card_works),
+    S(a_silent_server_explains_only_those_who_wait_for_it),
+    S(a_server_that_is_busy_seldom_asked_or_just_back_is_not_slow),
+    S(a_server_is_slow_even_if_most_seconds_have_no_reply),
+    S(a_job_far_from_its_busy_card_has_one_finding), S(a_card_whose_client_waits_for_disk_or_cpu),
+    S(heat_slows_a_card_but_its_power_cap_is_no_fault), S(a_narrow_link_matters_only_under_load),
+    S(only_new_ecc_errors_count), S(a_filter_keeps_what_concerns_it_and_what_concerns_everybody),
+    S(too_many_findings_are_cut_with_a_reason), S(thresholds_can_be_set),
+    S(every_rule_checks_a_table_that_is_collected), S(figures_carry_their_units),
+    S(a_build_is_not_its_own_neighbour), S(a_job_that_is_pinned_to_too_few_cpus),
+    S(a_cause_leads_until_it_ends_and_its_effect_goes_on),
+    S(throttled_time_shows_oversubscription_on_a_new_kernel),
+    S(waiting_for_io_needs_a_limit_or_a_slow_disk), S(rereading_is_harmless_if_nobody_waits),
+    S(a_pause_explains_a_process_that_was_stuck_and_adds_no_other),
+    S(a_name_that_a_shell_would_run_is_not_put_in_a_command),
+    S(a_forecast_ends_when_memory_levels_off), S(a_forecast_ends_with_the_process_that_grew),
+    S(a_forecast_ends_in_the_early_last_sample_of_a_command),
+    S(explanations_name_real_kinds_and_form_no_cycle),
+    S(a_recording_without_findings_gets_the_same_after_any_seek))

@@ -1,8 +1,10 @@
-/* The Disks tab: devices, file systems, and the processes that use them. */
+/* The Disks tab: devices, remote mounts, file systems, and the processes that use them. */
 #include "ui/pages/pages.h"
 
 enum {
     DEVICES,
+    REMOTE_MOUNTS,
+    WAITERS,
     FILESYSTEMS,
     PROCESSES
 };
@@ -45,6 +47,11 @@ static void open_disks(struct ui *ui, struct page *page)
     list->write_counts = write_device_counts;
     list->owner = ui;
 
+    page_add_list(ui, page, "Remote mounts", "remote_mounts", NULL)->optional = true;
+
+    add_detail_list(ui, page, "Waiting for a silent server", "mount_waiters")->only_with =
+        "silent_seconds";
+
     list = page_add_list(ui, page, "File systems", "filesystems", NULL);
     list->meter = "used_percent";
 
@@ -56,6 +63,24 @@ static void open_disks(struct ui *ui, struct page *page)
     list->order.field = relation_field(list->relation, "read_bytes_per_second");
 }
 
+/* A FUSE mount has only its queue. */
+static void draw_mount_panels(struct shown_row mount, struct rect band, struct rect side)
+{
+    const char *point = text_or(row_fetch(mount, "mount_point").text, "-");
+    bool is_fuse = starts_with(text_or(row_fetch(mount, "type").text, ""), "fuse");
+    const char *column = is_fuse ? "queued_requests" : "operations_per_second";
+    struct graph graph = row_graph(mount, column, STYLE_CPU);
+    graph.least_top = 10;
+    if (is_fuse) {
+        char title[PAGE_LABEL_SIZE];
+        band.width += side.width;
+        draw_graph_panel(mount, FORMAT(title, "Queue of %s", point), column, graph, band);
+    } else {
+        draw_flow_panel(mount, &disk_flow, point, band);
+        draw_graph_panel(mount, "Operations", column, graph, side);
+    }
+}
+
 static void draw_disks(struct ui *ui, struct page *page, struct rect rect)
 {
     struct rect band = cut_top(&rect, band_height(rect) * 4 / 5);
@@ -65,7 +90,10 @@ static void draw_disks(struct ui *ui, struct page *page, struct rect rect)
     bool one = devices->pinned && disk.pair.now;
 
     struct rect side = cut_right(&band, band.width >= 76 ? band.width * 3 / 8 : 0);
-    if (one) {
+    struct shown_row mount = selected_row(ui, page->lists[REMOTE_MOUNTS]);
+    if (page->focus == REMOTE_MOUNTS && mount.pair.now) {
+        draw_mount_panels(mount, band, side);
+    } else if (one) {
         draw_flow_panel(disk, &disk_flow, text_or(row_fetch(disk, "name").text, "-"), band);
         draw_graph_panel(disk, "Busy", "busy_percent", row_graph(disk, "busy_percent", STYLE_CPU),
                          side);

@@ -130,7 +130,8 @@ void open_finding(struct ui *ui, const struct row *finding)
         open_suspect(ui, row.key, open_job);
     else if (equals(table, "accelerators"))
         open_accelerator(row);
-    else if (equals(table, "disks") || equals(table, "filesystems"))
+    else if (equals(table, "disks") || equals(table, "filesystems") ||
+             equals(table, "remote_mounts"))
         select_in_tab(ui, &disks_page, table, row.key);
     else if (equals(table, "kernel_log"))
         select_in_tab(ui, &events_page, table, row.key);

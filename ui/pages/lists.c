@@ -4,6 +4,7 @@
 #include "ui/widgets/widgets.h"
 
 #define EMPTY_SIZE 320
+#define HEIGHT_FOR_DETAILS 34
 
 static const char *why_empty(char out[EMPTY_SIZE], const struct ui *ui, const struct list *list)
 {
@@ -134,4 +135,18 @@ struct panel draw_focused_list(struct ui *ui, struct page *page, struct rect rec
     if (panel_note(&panel.top, STYLE_ACCENT, note))
         ui_action_hotspot(ui, (struct rect){panel.top.end, rect.y, end - panel.top.end, 1}, next);
     return panel;
+}
+
+static bool is_screen_low(void *ui, struct row_pair row)
+{
+    return ((struct ui *)ui)->canvas.height < HEIGHT_FOR_DETAILS;
+}
+
+struct list *add_detail_list(struct ui *ui, struct page *page, const char *title, const char *table)
+{
+    struct list *list = page_add_list(ui, page, title, table, NULL);
+    list->optional = true;
+    list->hides = is_screen_low;
+    list->owner = ui;
+    return list;
 }

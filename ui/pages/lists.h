@@ -6,6 +6,10 @@
 
 #define LIST_BORDER_LINES 3 /* two borders and a header */
 
+/* Adds a list that is shown only while it has rows, and only on a tall screen. */
+struct list *add_detail_list(struct ui *ui, struct page *page, const char *title,
+                             const char *table);
+
 /* Refreshes and draws a list, and asks the sampler for the columns and processes that it shows. */
 struct panel draw_list(struct ui *ui, struct list *list, struct rect rect, bool focused);
 /* The same without asking, for a list that shows only what is collected anyway. */

@@ -7,10 +7,10 @@
 #define WIDEST_BAR 30
 #define NOTE_WIDTH 34
 #define MOST_PARTS 9
-#define LEAST_HEIGHT_FOR_POOLS 26 /* on a lower page, the panels have their totals */
 
 enum {
     NODES,
+    PLACEMENT,
     POOLS,
     PROCESSES
 };
@@ -162,9 +162,8 @@ static void open_memory(struct ui *ui, struct page *page)
     list->meter = "memory_used_percent";
     list->optional = true;
 
-    list = page_add_list(ui, page, "Huge pages", "huge_page_pools", NULL);
-    list->meter = "used_percent";
-    list->optional = true;
+    add_detail_list(ui, page, "Distance from cards", "numa_placement");
+    add_detail_list(ui, page, "Huge pages", "huge_page_pools")->meter = "used_percent";
 
     list = page_add_list(
         ui, page, "Processes", "processes",
@@ -181,21 +180,12 @@ static int list_lines(struct ui *ui, struct list *list, int most_rows)
     return list->count ? LIST_BORDER_LINES + MIN((int)list->count, most_rows) : 0;
 }
 
-static void hide_rows(struct list *list, bool hides)
-{
-    static const uint64_t no_row = UINT64_MAX;
-    if (hides != (list->only_id != NULL))
-        list_changed(list);
-    list->only_id = hides ? &no_row : NULL;
-}
-
 /* The graphs are also on the overview, so they are the first to leave a small screen. */
 static void draw_memory(struct ui *ui, struct page *page, struct rect rect)
 {
     struct shown_row system = system_row(ui);
-    hide_rows(page->lists[POOLS], rect.height < LEAST_HEIGHT_FOR_POOLS);
     int lists = list_lines(ui, page->lists[NODES], 4) + list_lines(ui, page->lists[POOLS], 2) +
-                LIST_BORDER_LINES + 3;
+                list_lines(ui, page->lists[PLACEMENT], 4) + LIST_BORDER_LINES + 3;
     int parts = rect.height < 11 ? 0 : CLAMP(rect.height / 4, 5, MOST_PARTS);
     int graphs = MIN(band_height(rect), rect.height - lists - (parts + 2));
     if (graphs >= 5)

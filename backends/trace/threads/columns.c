@@ -1,6 +1,7 @@
 #include "backends/trace/threads/columns.h"
 
 #include "backends/process/columns.h"
+#include "backends/remote/columns.h"
 
 #define CALL_SOURCE "/proc/PID/task/TID/syscall"
 #define STATUS_SOURCE "/proc/PID/task/TID/status"
@@ -60,6 +61,11 @@ static const struct column columns[] = {
         "For a stack that was taken as evidence: how long before this reading it was taken",
         "hwtop", "the stack was read on request", .flags = COLUMN_OPTIONAL, .after = "waited_seconds",
         .added = 1},
+    [THREAD_STACK_FILE_SERVER] = {"file_server", "FILE SERVER", KIND_TEXT, UNIT_ID,
+        "The NFS, Lustre or FUSE server that the thread waits for, and whether it is silent",
+        "the table mount_waiters", "the thread is not known to wait for a file server",
+        .flags = COLUMN_OPTIONAL | COLUMN_SEARCHED, .priority = 13, .after = "waits_on", .added = 2,
+        .holds = HOLDS_SECRET},
 };
 // clang-format on
 
@@ -129,6 +135,9 @@ struct row *thread_stack_row(const struct sample_context *ctx, struct key proces
     if (launch)
         row_copy_cell(row, THREAD_STACK_RANK, launch, LAUNCH_RANK);
     set_thread_cells(row, thread);
+    char server[SERVER_NOTE_SIZE];
+    row_set_string(row, THREAD_STACK_FILE_SERVER,
+                   describe_file_server(server, ctx, process, thread->tid, thread->waits_on));
     set_unless_empty(row, THREAD_STACK_NOTE, *note ? note : thread->note);
     return row;
 }

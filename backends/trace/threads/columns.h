@@ -22,6 +22,7 @@ enum thread_stack_column {
     THREAD_STACK_SWITCHES,
     THREAD_STACK_FIRST_SEEN,
     THREAD_STACK_KEPT,
+    THREAD_STACK_FILE_SERVER,
 };
 
 extern const struct table_spec thread_stack_spec;

@@ -154,7 +154,9 @@ static void check_findings(struct search *search, bool about_jobs)
             vector_remove(&search->triggers->findings, i);
     for (size_t i = 0; i < table_size(findings) && search->suspects->count < MAX_SUSPECTS; i++) {
         const struct row *finding = findings->rows.items[i];
-        if (!finding_is_explained(finding) &&
+        /* The cause of a stall can be a file server, whose finding has no stacks. */
+        bool is_stall = equals(row_string(finding, FINDING_KIND), "job_stalled");
+        if ((is_stall || !finding_is_explained(finding)) &&
             equals(row_string(finding, FINDING_EVIDENCE), JOB_TABLE) == about_jobs)
             check_finding(search, finding);
     }

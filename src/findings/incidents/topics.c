@@ -10,6 +10,8 @@ static const struct kind_topic topics[] = {
     {"cpu_contention", TOPIC_BUSY_MACHINE},
     {"cpu_oversubscribed", TOPIC_CPU},
     {"io_stalled", TOPIC_IO},
+    {"file_server_silent", TOPIC_IO},
+    {"file_server_slow", TOPIC_IO},
     {"process_stuck", TOPIC_IO, ENDS_IN_ANY_FAILURE},
     {"accelerator_errors", TOPIC_CARD, ENDS_IN_ANY_FAILURE},
     {"accelerator_fault", TOPIC_CARD, ENDS_IN_ANY_FAILURE},

@@ -39,7 +39,26 @@ static bool is_same_row(struct rule_row cause, struct rule_row effect)
     return cause.pair.now == effect.pair.now;
 }
 
+/* The effect is about a process that waits for the mount's server, or about its job. */
+static bool has_waiter(struct rule_row mount, struct rule_row effect)
+{
+    if (rule_is_in(effect, "processes"))
+        return waits_for_server(mount, effect);
+    vector_each(member, rule_all_rows(mount, "job_processes"))
+        if (rule_number(*member, "job_pid") == rule_number(effect, "job_pid") &&
+            waits_for_server(mount, process_of(*member)))
+            return true;
+    return false;
+}
+
 const struct explanation explanations[] = {
+    {"file_server_silent", "job_stalled", has_waiter},
+    {"file_server_silent", "job_starved", has_waiter},
+    {"file_server_silent", "job_straggler", has_waiter},
+    {"file_server_silent", "process_stuck", has_waiter},
+    {"file_server_silent", "file_server_slow", is_same_row},
+    {"file_server_slow", "job_starved", has_waiter},
+    {"file_server_slow", "process_stuck", has_waiter},
     {"job_stalled", "process_stuck", is_about_job},
     {"job_stalled", "job_straggler", is_about_job},
     {"job_stalled", "job_starved", is_about_job},

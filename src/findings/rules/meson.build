@@ -4,6 +4,7 @@ sources += files(
   'contention.c',
   'cpu.c',
   'explanations.c',
+  'file_servers.c',
   'hardware.c',
   'io.c',
   'io_waits.c',
@@ -11,6 +12,7 @@ sources += files(
   'job_waits.c',
   'jobs.c',
   'memory.c',
+  'placement.c',
   'registry.c',
   'tasks.c',
 )

@@ -17,6 +17,8 @@
         .flags = RULE_INSTANT | RULE_CONTINUOUS, .after_ns = SECOND)                          \
     RULE("kernel_fault", CHECK("kernel_log", kernel_fault),                                   \
         .flags = RULE_INSTANT | RULE_CONTINUOUS, .after_ns = SECOND)                          \
+    RULE("file_server_silent", CHECK("remote_mounts", file_server_silent),                    \
+        .flags = RULE_INSTANT | RULE_CONTINUOUS | RULE_EVERY_ROW, .after_ns = 15 * SECOND)    \
     RULE("job_stalled", CHECK("job_processes", job_stalled),                                  \
         UNIT_SECONDS, RULE_INSTANT | RULE_CONTINUOUS | RULE_EVERY_ROW, 60, SECOND)            \
     RULE("memory_growing",                                                                    \
@@ -40,6 +42,8 @@
     RULE("cpu_oversubscribed",                                                                \
         CHECK("cgroups", quota_oversubscribed) CHECK("system", cpus_oversubscribed),          \
         UNIT_DECIMAL, RULE_RATE, 3, 5 * SECOND)                                               \
+    RULE("file_server_slow", CHECK("remote_mounts", file_server_slow),                        \
+        UNIT_SECONDS, RULE_INSTANT | RULE_EVERY_ROW, 0.1, 15 * SECOND)                        \
     RULE("io_stalled", CHECK("cgroups", io_stalled),                                          \
         UNIT_PERCENT, RULE_RATE, 50, 10 * SECOND)                                             \
     RULE("job_starved", CHECK("job_processes", job_starved),                                  \
@@ -72,6 +76,8 @@
         .flags = RULE_INSTANT | RULE_CONTINUOUS, .after_ns = 3 * SECOND)                      \
     RULE("accelerator_link_degraded", CHECK("accelerators", accelerator_link_degraded),       \
         UNIT_PERCENT, RULE_INSTANT, 30, 3 * SECOND)                                           \
+    RULE("numa_misplaced", CHECK("numa_placement", numa_misplaced),                           \
+        UNIT_PERCENT, RULE_EVERY_ROW, 75, 30 * SECOND, 30 * SECOND)                           \
     RULE("accelerator_leftover", CHECK("accelerator_clients", accelerator_leftover),          \
         UNIT_BYTES, RULE_INSTANT | RULE_CONTINUOUS | RULE_EVERY_ROW, 256 * MIB, MINUTE)       \
     RULE("accelerator_idle_held", CHECK("accelerator_clients", accelerator_idle_held),        \
