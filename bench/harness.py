@@ -5,12 +5,14 @@ import fcntl
 import os
 import pty
 import select
+import shutil
 import signal
 import struct
 import subprocess
+import tempfile
 import termios
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 import pyte
@@ -24,23 +26,84 @@ def cpu_seconds(pid: int) -> float:
     return time.clock_gettime((~pid << 3) | 2)
 
 
+def family_cpu_seconds(pid: int) -> float:
+    """The same, with that of its descendants, living or reaped."""
+    fields = Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()
+    total = cpu_seconds(pid) + (int(fields[13]) + int(fields[14])) / os.sysconf("SC_CLK_TCK")
+    for children in Path(f"/proc/{pid}/task").glob("*/children"):
+        with contextlib.suppress(OSError):
+            total += sum(family_cpu_seconds(int(child)) for child in children.read_text().split())
+    return total
+
+
+def kernel_threads() -> list[int]:
+    return [int(pid) for pid in Path("/proc/2/task/2/children").read_text().split()]
+
+
+def cpu_seconds_of(pids: Iterable[int]) -> dict[int, float]:
+    """For those that still exist."""
+    found = {}
+    for pid in pids:
+        with contextlib.suppress(OSError):
+            found[pid] = cpu_seconds(pid)
+    return found
+
+
+def status_bytes(pid: int, key: str) -> int:
+    return int(Path(f"/proc/{pid}/status").read_text().split(key)[1].split()[0]) * 1024
+
+
 def peak_rss(pid: int) -> int:
-    status = Path(f"/proc/{pid}/status").read_text()
-    return int(status.split("VmHWM:")[1].split()[0]) * 1024
+    return status_bytes(pid, "VmHWM:")
+
+
+def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    print(f"\n### {title}\n")
+    print("| " + " | ".join(header) + " |\n" + "|---" * len(header) + "|")
+    for row in rows:
+        print("| " + " | ".join(map(str, row)) + " |", flush=True)
 
 
 @contextlib.contextmanager
-def crowd(program: Path, shape: tuple[int, int, int, int], user: int | None) -> Iterator[list[int]]:
+def crowd(
+    program: Path, shape: Sequence[int], user: int | None, own_network: bool = False
+) -> Iterator[list[int]]:
+    """`shape` has the arguments of crowd.c. A network of its own needs root."""
     command = [str(program), *map(str, shape)]
+    if user is not None:
+        command = ["setpriv", f"--reuid={user}", f"--regid={user}", "--clear-groups", *command]
+    if own_network:
+        command = ["unshare", "--net", "sh", "-c", 'ip link set lo up; exec "$@"', "sh", *command]
     with subprocess.Popen(
-        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, user=user, group=user
+        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
     ) as process:
         assert process.stdout
         *pids, word = process.stdout.readline().split()
         if word != "ready":
             raise RuntimeError("the crowd could not be made; see ulimit -u and kernel.pid_max")
-        time.sleep(1)
+        if not own_network:
+            time.sleep(1)
         yield [int(pid) for pid in pids]
+
+
+def make_home(scratch: Path, user: int | None) -> Path:
+    home = Path(tempfile.mkdtemp(dir=scratch))
+    (home / ".config/btop").mkdir(parents=True)
+    (home / ".config/btop/btop.conf").write_text("update_ms = 1000\n")
+    if user is not None:
+        for path in [home, *home.rglob("*")]:
+            os.chown(path, user, user)
+    return home
+
+
+@contextlib.contextmanager
+def programs_for_all_users(build: Path) -> Iterator[Path]:
+    """A folder with copies of hwtop and crowd."""
+    with tempfile.TemporaryDirectory() as folder:
+        os.chmod(folder, 0o755)
+        for program in "hwtop", "bench/crowd":
+            shutil.copy(build / program, folder)
+        yield Path(folder)
 
 
 class Monitor:
@@ -82,9 +145,9 @@ class Monitor:
                 self.chunks.append((time.monotonic(), os.read(self.master, 1 << 16)))
 
     def cpu_per_second(self, seconds: float) -> float:
-        before = cpu_seconds(self.process.pid)
+        before = family_cpu_seconds(self.process.pid)
         self.run_for(seconds)
-        return (cpu_seconds(self.process.pid) - before) / seconds
+        return (family_cpu_seconds(self.process.pid) - before) / seconds
 
     def first_time(self, shows: Callable[[list[str]], bool]) -> float | None:
         """Seconds from the start until the screen first satisfied `shows`."""

@@ -4,14 +4,26 @@
 import argparse
 import os
 import re
-import shutil
 import statistics
-import tempfile
+import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from fleet import Fleet
-from harness import ORDINARY_USER, Monitor, crowd, cpu_seconds, peak_rss
+from harness import (
+    ORDINARY_USER,
+    Monitor,
+    cpu_seconds_of,
+    crowd,
+    family_cpu_seconds,
+    kernel_threads,
+    make_home,
+    peak_rss,
+    print_table,
+    programs_for_all_users,
+    status_bytes,
+)
 
 PEERS = {
     "top": ["top", "-d", "1"],
@@ -27,16 +39,20 @@ CASES = {
     "threads": ("100 processes of 100 threads, all active", (100, 100, 100, 100)),
     "containers": ("500 containers of 4 processes, 5% active", (2_000, 25, 1, 1)),
 }
-WARM_UP_SECONDS = 6
+DEFAULT_CASES = "10k,busy,threads"
+START_UP_CASE = "10k"  # This one also measures the start-up, and keys.
+START_UP_SECONDS, WARM_UP_SECONDS = 6, 3
 
 
 @dataclass
 class Result:
-    cpu: float
-    rss: int
-    start_up_cpu: float
-    first_frame: float | None
-    first_rates: float | None
+    cpu: float = 0
+    others_cpu: float = 0
+    rss: int = 0
+    peak_rss: int = 0
+    start_up_cpu: float | None = None
+    first_frame: float | None = None
+    first_rates: float | None = None
     repaints: list[float] = field(default_factory=list)
 
 
@@ -50,92 +66,97 @@ def shows_rates(lines: list[str]) -> bool:
     return any(re.search(r" [RSDI] +\d+\.\d .*crowd", line) for line in lines)
 
 
-def measure(command: list[str], home: Path, user: int | None, seconds: float) -> Result:
-    with Monitor(command, home, user) as monitor:
-        monitor.run_for(WARM_UP_SECONDS)
-        start_up = cpu_seconds(monitor.process.pid)
-        cpu = monitor.cpu_per_second(seconds)
-        result = Result(cpu, peak_rss(monitor.process.pid), start_up, None, None)
-        name = Path(command[0]).name
-        if name in ("hwtop", "htop"):
-            del monitor.chunks[200:]
-            result.first_frame = monitor.first_time(shows_processes)
-            result.first_rates = monitor.first_time(shows_rates)
-            result.repaints = [monitor.repaint_time(key) for key in (b"M", b"P") * 6]
-        return result
+def others_cpu_during(wait: Callable[[], object], members: list[int]) -> float:
+    """The CPU time for each second of the crowd and the kernel's threads."""
+    others = members + kernel_threads()
+    began, before = time.monotonic(), cpu_seconds_of(others)
+    wait()
+    ended, after = time.monotonic(), cpu_seconds_of(before)
+    return sum(after[pid] - before[pid] for pid in after) / (ended - began)
+
+
+def measure(monitor: Monitor, members: list[int], seconds: float, with_start_up: bool) -> Result:
+    result, pid = Result(), monitor.process.pid
+    monitor.run_for(START_UP_SECONDS if with_start_up else WARM_UP_SECONDS)
+    if with_start_up:
+        result.start_up_cpu = family_cpu_seconds(pid)
+
+    def watch() -> None:
+        result.cpu = monitor.cpu_per_second(seconds)
+
+    result.others_cpu = others_cpu_during(watch, members)
+    result.rss, result.peak_rss = status_bytes(pid, "VmRSS:"), peak_rss(pid)
+    if with_start_up and Path(f"/proc/{pid}/comm").read_text() in ("hwtop\n", "htop\n"):
+        del monitor.chunks[200:]
+        result.first_frame = monitor.first_time(shows_processes)
+        result.first_rates = monitor.first_time(shows_rates)
+        result.repaints = [monitor.repaint_time(key) for key in (b"M", b"P") * 4]
+    return result
 
 
 def milliseconds(seconds: float | None) -> str:
     return "" if seconds is None else f"{seconds * 1000:.1f}"
 
 
-def report(title: str, results: dict[str, Result]) -> None:
+def report(title: str, results: dict[str, Result], unwatched_cpu: float) -> None:
     ours = results["hwtop"]
-    print(f"\n### {title}\n")
-    print("| monitor | CPU ms/s | times hwtop's | CPU ms in the first 6 s | peak RSS MiB ", end="")
-    print("| first frame ms | first rates ms | key to repaint ms, median and worst |")
-    print("|---" * 8 + "|")
+    header = ["monitor", "CPU ms/s", "times hwtop's", "others' extra CPU ms/s", "RSS MiB, peak"]
+    if ours.start_up_cpu:
+        header += ["CPU ms in the first 6 s", "first frame ms", "first rates ms"]
+        header += ["key to repaint ms, median and worst"]
+    rows = []
     for name, result in results.items():
-        repaint = ""
-        if result.repaints:
-            repaint = ", ".join(
-                map(milliseconds, (statistics.median(result.repaints), max(result.repaints)))
-            )
+        repaints = result.repaints and [statistics.median(result.repaints), max(result.repaints)]
         cells = [
             name,
             milliseconds(result.cpu),
             f"{result.cpu / ours.cpu:.1f}",
-            f"{result.start_up_cpu * 1000:.0f}",
-            f"{result.rss / 2**20:.1f}",
-            milliseconds(result.first_frame),
-            milliseconds(result.first_rates),
-            repaint,
+            f"{(result.others_cpu - unwatched_cpu) * 1000:+.1f}",
+            f"{result.rss / 2**20:.1f}, {result.peak_rss / 2**20:.1f}",
+            *map(milliseconds, (result.start_up_cpu, result.first_frame, result.first_rates)),
+            ", ".join(map(milliseconds, repaints)),
         ]
-        print("| " + " | ".join(cells) + " |", flush=True)
+        rows.append(cells[: len(header)])
+    print_table(title, header, rows)
 
 
-def make_home(scratch: Path, user: int | None) -> Path:
-    home = Path(tempfile.mkdtemp(dir=scratch))
-    (home / ".config/btop").mkdir(parents=True)
-    (home / ".config/btop/btop.conf").write_text("update_ms = 1000\n")
-    if user is not None:
-        for path in [home, *home.rglob("*")]:
-            os.chown(path, user, user)
-    return home
+def run_case(case: str, scratch: Path, arguments: argparse.Namespace) -> None:
+    title, shape = CASES[case]
+    is_root = os.geteuid() == 0
+    if case == "containers" and not is_root:
+        print(f"\n{title}: skipped, since making cgroups needs root")
+        return
+    owner = ORDINARY_USER if is_root else None
+    peers = [peer for peer in arguments.peers.split(",") if peer]
+    with Fleet() as fleet, crowd(scratch / "crowd", shape, owner) as pids:
+        if case == "containers":
+            fleet.house(pids, 4)
+        unwatched_cpu = others_cpu_during(lambda: time.sleep(4), pids)
+        for who in (who for who in arguments.users.split(",") if is_root or who != "root"):
+            user, results = None if who == "root" else owner, {}
+            for name in "hwtop", *peers:
+                command = PEERS.get(name, [str(scratch / "hwtop")])
+                with Monitor(command, make_home(scratch, user), user) as monitor:
+                    results[name] = measure(monitor, pids, arguments.seconds, case == START_UP_CASE)
+            as_whom = "root" if who == "root" else "an ordinary user"
+            report(f"{title}, as {as_whom}", results, unwatched_cpu)
+            # To save time, the next user runs only the two cheapest peers.
+            peers = sorted(peers, key=lambda peer: results[peer].cpu)[:2]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("build", type=Path, help="the folder with hwtop and bench/crowd")
-    parser.add_argument("--cases", default=",".join(CASES), help="default: %(default)s")
+    parser.add_argument(
+        "--cases", default=DEFAULT_CASES, help=f"of {', '.join(CASES)}; default: %(default)s"
+    )
     parser.add_argument("--peers", default=",".join(PEERS), help="default: %(default)s")
     parser.add_argument("--users", default="root,user", help="default: %(default)s")
-    parser.add_argument("--seconds", type=float, default=10, help="measured, for each monitor")
+    parser.add_argument("--seconds", type=float, default=8, help="measured, for each monitor")
     arguments = parser.parse_args()
-
-    is_root = os.geteuid() == 0
-    users = [who for who in arguments.users.split(",") if is_root or who != "root"]
-    with tempfile.TemporaryDirectory() as folder:
-        scratch = Path(folder)
-        scratch.chmod(0o755)
-        hwtop = shutil.copy(arguments.build / "hwtop", scratch)
-        program = Path(shutil.copy(arguments.build / "bench/crowd", scratch))
-        commands = {"hwtop": [hwtop], **{p: PEERS[p] for p in arguments.peers.split(",") if p}}
+    with programs_for_all_users(arguments.build) as scratch:
         for case in arguments.cases.split(","):
-            title, shape = CASES[case]
-            for who in users:
-                user = ORDINARY_USER if is_root and who == "user" else None
-                if case == "containers" and not is_root:
-                    print(f"\n{title}: skipped, since making cgroups needs root")
-                    continue
-                with Fleet() as fleet, crowd(program, shape, user) as pids:
-                    if case == "containers":
-                        fleet.house(pids, 4)
-                    results = {
-                        name: measure(command, make_home(scratch, user), user, arguments.seconds)
-                        for name, command in commands.items()
-                    }
-                report(f"{title}, as {'root' if who == 'root' else 'an ordinary user'}", results)
+            run_case(case, scratch, arguments)
 
 
 if __name__ == "__main__":
