@@ -25,10 +25,12 @@ static bool load_exceeds_cpu_use(const struct collector *collector)
     return value_or(system_value(snapshot, "load_1"), 0) > busy_cpus + 0.5;
 }
 
-static bool is_uninterruptible(const struct task_files *files, int tid)
+static bool is_uninterruptible(const struct task_files *files, const struct thread_baseline *thread)
 {
     struct task_stat stat;
-    return read_thread_stat(files, tid, &stat) && stat.state == 'D';
+    if (thread->state)
+        return thread->state == 'D';
+    return read_thread_stat(files, thread->tid, &stat) && stat.state == 'D';
 }
 
 /* Returns false if a thread must be looked at again in the next search. */
@@ -41,13 +43,16 @@ static bool search_process(const struct collector *collector, struct process *pr
         if (thread->sleep == SLEEP_UNSEEN || thread->searched_run_ns != thread->times.run_ns) {
             thread->sleep = thread->sleep == SLEEP_UNSEEN ? SLEEP_OLD : SLEEP_NEW;
             thread->searched_run_ns = thread->times.run_ns;
-        } else if (thread->sleep == SLEEP_NEW || !collector->use_clocks ||
+        } else if (state->thread_totals.is_partial && thread->ran) {
+            thread->sleep = SLEEP_NEW; /* it may only be waiting for its turn to be read */
+        } else if (thread->sleep == SLEEP_NEW || !collector->use_clocks || thread->state ||
                    (thread->sleep == SLEEP_OLD && (*budget)-- > 0)) {
-            if (!is_uninterruptible(&files, thread->tid)) {
+            if (!is_uninterruptible(&files, thread)) {
                 thread->sleep = SLEEP_INTERRUPTIBLE;
                 continue;
             }
             state->blocked_thread = thread->tid;
+            thread->is_busy = true; /* so that the next update reads it */
             process->flags |= FORCE_REREAD;
             return false;
         }
@@ -72,6 +77,6 @@ void confirm_blocked_thread(struct process_state *state, const struct task_files
     const struct thread_baseline *thread =
         vector_search(&state->thread_totals.threads, &state->blocked_thread, compare_ints);
     if (!thread || thread->searched_run_ns != thread->times.run_ns ||
-        !is_uninterruptible(files, thread->tid))
+        !is_uninterruptible(files, thread))
         state->blocked_thread = 0;
 }

@@ -1,11 +1,13 @@
 /*
  * The `processes` table. Only the processes that have run are reread in every sample.
  *
- * Reading a process's CPU clock costs a tenth of reading its stat file. If the clock has not moved,
- * the process has not run, and its row is kept. Others can still change a sleeping process, for
- * example renice it or reclaim its memory. So the processes on the screen are checked in every
- * sample, and every other process once in REREAD_PERIOD. Each column's `reread` says which of these
- * reads it needs. Under --sysroot the CPU clocks are not available, and every process is read.
+ * There are three readers. The BPF task iterator reports the processes that have changed. Without
+ * it, a process's CPU clock says whether the process has run, at a tenth of the cost of its stat
+ * file. Under --sysroot neither is available, and every file of every process is read.
+ *
+ * Others can change a sleeping process, for example reclaim its memory. So the processes on the
+ * screen are checked in every sample, and every other process once in REREAD_PERIOD. Each column's
+ * `reread` says which of these reads it needs.
  */
 #include "backends/process/collector.h"
 
@@ -15,9 +17,11 @@
 #include "util/descriptors.h"
 
 #define REREAD_PERIOD (55 * SECOND)
+/* If more processes than this have run, each is read only briefly, but once in CATCH_UP_PERIOD. */
+#define MANY_RUNNING 64
+#define CATCH_UP_PERIOD (10 * SECOND)
 #define MAX_PROCESSES_KEEPING_FILES 1024 /* each open file holds a page of kernel memory */
 #define KEEP_FILES_FOR_SAMPLES 4
-#define STARTUP_SAMPLES 2 /* one for the first screen, one for the first rates */
 #define PREFETCH_DISTANCE 16
 #define HIDEPID_PERIOD (30 * SECOND)
 
@@ -46,6 +50,7 @@ static void close_collector(void *memory)
     vector_free(&collector->candidates);
     exits_close(&collector->exits);
     discovery_close(&collector->discovery);
+    iterator_reader_close(&collector->iterator);
     users_free(&collector->users);
     buffer_free(&collector->text);
 }
@@ -115,7 +120,8 @@ static void add_candidates(struct collector *collector)
             at < all->count && all->items[at].pid == *pid ? &all->items[at] : NULL;
         if ((known && !(known->flags & GONE)) || (collector->use_clocks && *pid == own_thread))
             continue;
-        int64_t clock = collector->use_clocks ? process_clock_ns(*pid) : 0;
+        int64_t clock =
+            collector->use_clocks && !collector->iterator.is_open ? process_clock_ns(*pid) : 0;
         if (clock >= 0 && known) {
             known->flags = (known->flags & ~(unsigned)GONE) | RAN;
             known->clock_ns = clock;
@@ -144,9 +150,15 @@ static void mark_watched(struct collector *collector, const int_vector *pids)
 static void mark_periodic_checks(struct collector *collector, int64_t elapsed_ns)
 {
     round_robin_advance(&collector->round_robin, elapsed_ns, REREAD_PERIOD);
-    vector_each(process, &collector->processes)
+    round_robin_advance(&collector->catch_up_round, elapsed_ns, CATCH_UP_PERIOD);
+    vector_each(process, &collector->processes) {
         if (round_robin_due(&collector->round_robin, (uint32_t)process->pid))
             process->flags |= REFRESH;
+        if (process->flags & READ_IN_PART &&
+            (process->flags & WATCHED ||
+             round_robin_due(&collector->catch_up_round, (uint32_t)process->pid)))
+            process->flags |= CATCH_UP;
+    }
 }
 
 /* The first screen must not wait: it gets every stat file, and other files as time allows. */
@@ -155,22 +167,34 @@ static bool startup_budget_spent(const struct collector *collector)
     return collector->sample_number <= STARTUP_SAMPLES && monotonic_ns() >= collector->deadline_ns;
 }
 
+static enum depth running_depth(unsigned flags, size_t running)
+{
+    if (flags & REFRESH)
+        return READ_FULLY;
+    bool is_brief = running > MANY_RUNNING && !(flags & (WATCHED | CATCH_UP | UNSETTLED));
+    return is_brief ? READ_BRIEFLY : READ_RUNNING;
+}
+
 static void read_due(struct collector *collector)
 {
+    size_t running = 0;
+    vector_each(process, &collector->processes)
+        running += (process->flags & RAN) != 0;
+    thread_turns_advance(&collector->thread_turns, collector->ctx->request->interval_ns);
     bool reads_always = collector->plan.due[READ_ALWAYS] != 0;
     vector_each(process, &collector->processes) {
         unsigned flags = process->flags;
         if (flags & GONE || !process->row)
             continue;
-        if (flags & WATCHED || (flags & RAN && flags & ACTIVE))
+        if (!collector->iterator.is_open && (flags & WATCHED || (flags & RAN && flags & ACTIVE)))
             keep_files(collector, process, true);
         if (flags & INCOMPLETE && (flags & RAN || !collector->use_clocks) &&
             startup_budget_spent(collector))
             read_process(collector, process, READ_STAT_ONLY);
         else if (!collector->use_clocks)
             read_process(collector, process, READ_FULLY);
-        else if (flags & (RAN | FORCE_REREAD))
-            read_process(collector, process, flags & REFRESH ? READ_FULLY : READ_RUNNING);
+        else if (flags & (RAN | FORCE_REREAD | CATCH_UP))
+            read_process(collector, process, running_depth(flags, running));
         else if (flags & (CHECK | REFRESH) &&
                  !(flags & INCOMPLETE && startup_budget_spent(collector)))
             read_process(collector, process, READ_PERIODIC);
@@ -244,6 +268,19 @@ static void set_missing_reasons(const struct collector *collector, struct table 
                           process_spec.columns[PROCESS_BLOCKED_IN].absent);
 }
 
+static void describe_reader(const struct collector *collector, struct row *counts)
+{
+    char text[2 * SENTENCE_SIZE];
+    if (collector->iterator.is_open)
+        FORMAT(text, "the BPF task iterator");
+    else if (collector->use_clocks)
+        FORMAT(text, "CPU clocks and /proc; the BPF task iterator is not used: %s",
+               collector->iterator.reason.sentence);
+    else
+        FORMAT(text, "every file of every process");
+    row_set_string(counts, COUNT_READER, text);
+}
+
 static void publish(struct collector *collector, struct table *table)
 {
     size_t count = collector->processes.count;
@@ -275,6 +312,7 @@ static void publish(struct collector *collector, struct table *table)
 
     struct table *totals = sample_begin(collector->ctx, &process_count_spec);
     struct row *counts = table_add(totals, (struct key){0});
+    describe_reader(collector, counts);
     if (collector->ctx->collect->targets_only) {
         for (int column = COUNT_PROCESSES; column <= COUNT_ZOMBIES; column++)
             table_set_missing(totals, column, REASON_NOT_REQUESTED,
@@ -283,6 +321,37 @@ static void publish(struct collector *collector, struct table *table)
     }
     row_set(counts, COUNT_PROCESSES, (int64_t)count);
     row_set(counts, COUNT_ZOMBIES, zombies);
+}
+
+/* Finds the processes that have run, ended or started, by their CPU clocks. */
+static void find_changes_in_proc(struct collector *collector, struct table *table)
+{
+    const struct sample_context *ctx = collector->ctx;
+    if (collector->use_clocks)
+        read_clocks(collector);
+    int result =
+        discover(&collector->discovery, ctx, collector->processes.count, &collector->candidates);
+    if (result < 0)
+        table_set_unreadable(table, WHOLE_TABLE, WHOLE_TABLE, "proc", result);
+    collector->shortage = is_shortage(result) ? result : 0;
+    if (!collector->processes.count)
+        table->time_ns = monotonic_ns(); /* the first clocks are read after the listing */
+    if (ctx->collect->targets_only && ctx->collect->job)
+        filter_to_job(collector, ctx->collect->job->subreaper);
+    add_candidates(collector);
+}
+
+static void find_changes(struct collector *collector, struct table *table)
+{
+    if (collector->iterator.is_open)
+        run_pass(collector);
+    if (!collector->iterator.is_open) {
+        find_changes_in_proc(collector, table);
+        return;
+    }
+    collector->shortage = 0;
+    add_candidates(collector);
+    mark_from_pass(collector);
 }
 
 static void sample_processes(void *memory, struct sample_context *ctx)
@@ -299,23 +368,13 @@ static void sample_processes(void *memory, struct sample_context *ctx)
     if (sample_due(ctx, &collector->hidepid_checked_ns, HIDEPID_PERIOD))
         hidepid_check(ctx->root, &collector->hidepid);
 
-    struct table *table = sample_begin(ctx, &process_spec);
-    if (collector->use_clocks)
-        read_clocks(collector);
-    int result =
-        discover(&collector->discovery, ctx, collector->processes.count, &collector->candidates);
-    if (result < 0)
-        table_set_unreadable(table, WHOLE_TABLE, WHOLE_TABLE, "proc", result);
-    collector->shortage = is_shortage(result) ? result : 0;
-    if (!collector->processes.count)
-        table->time_ns = monotonic_ns(); /* the first clocks are read after the listing */
-    if (ctx->collect->targets_only && ctx->collect->job)
-        filter_to_job(collector, ctx->collect->job->subreaper);
-    add_candidates(collector);
-
+    choose_reader(collector);
     mark_watched(collector, &ctx->request->watched);
     mark_watched(collector, &ctx->request->focus);
     mark_periodic_checks(collector, ctx->snapshot->interval_ns);
+
+    struct table *table = sample_begin(ctx, &process_spec);
+    find_changes(collector, table);
     collector->deadline_ns = monotonic_ns() + ctx->budget_ns;
     find_blocked_threads(collector);
     read_due(collector);
@@ -323,12 +382,13 @@ static void sample_processes(void *memory, struct sample_context *ctx)
     timed_calls_finish(ctx->timed_calls);
     check_orphans(collector);
     timed_calls_finish(ctx->timed_calls);
+    finish_pass(&collector->iterator);
 
     apply_exit_records(collector, table);
     remove_gone(collector);
     account_reaped_children(collector);
     publish(collector, table);
-    collector->discovery.missed_some = collector->shortage != 0;
+    collector->discovery.missed_some = collector->shortage || collector->iterator.is_open;
 }
 
 const struct backend process_backend = {

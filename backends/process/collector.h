@@ -1,7 +1,7 @@
 /*
  * The state that the parts of the process collector share. collector.c decides which processes to
- * read, and reader.c reads them. exit_rows.c records how processes ended, and child_accounting.c
- * gives the remaining usage of ended processes to their parents.
+ * read, and accounting.c makes their rows (see record.h). exit_rows.c records how processes ended,
+ * and child_accounting.c gives the remaining usage of ended processes to their parents.
  */
 #pragma once
 
@@ -11,8 +11,11 @@
 #include "backends/process/columns.h"
 #include "backends/process/discovery.h"
 #include "backends/process/hidepid.h"
+#include "backends/process/iterator_reader.h"
 #include "backends/process/taskstats.h"
 #include "backends/process/thread_totals.h"
+
+#define STARTUP_SAMPLES 2 /* one for the first screen, one for the first rates */
 
 /* The usage that the kernel adds to a parent's totals when the parent reaps a child. */
 enum {
@@ -29,16 +32,16 @@ struct usage {
 /* What is kept for a process besides its row. It is accessed only when the process is reread. */
 struct process_state {
     const struct collector *collector; /* for the answers of timed calls */
-    int files[KEPT_FILE_COUNT];
+    int *kept_files;          /* KEPT_FILE_COUNT descriptors, while the process has KEEPS_FILES */
     uint32_t read_sample;     /* the sample in which the process was last read */
     uint32_t reported_sample; /* the sample in which `already_reported` last grew */
-    uint64_t stat_hash;
+    uint32_t stat_hash, pages_hash;
     struct thread_totals thread_totals;
-    int blocked_thread;       /* a thread that stays in uninterruptible sleep, or 0 */
-    uint64_t huge_pages_mark; /* page faults plus virtual size, when huge pages were last read */
+    uint64_t exited_threads_mark; /* for iterator_reader.c: it changes when a thread exits */
+    int blocked_thread;           /* a thread that stays in uninterruptible sleep, or 0 */
 
+    bool reaped_at_last_read; /* that child's I/O may have been added just after the read */
     uint64_t reaped_faults, reaped_cpu_ns; /* the totals of reaped children, from stat */
-    bool reaped_at_last_read;      /* that child's I/O may have been added just after the read */
     struct usage last_usage;       /* of the process and its reaped children, at the last read */
     struct usage reaped_usage;     /* of the children reaped since the read before */
     struct usage already_reported; /* the part that the children's own rows have shown */
@@ -52,7 +55,8 @@ enum process_flag {
     REFRESH = 1 << 3, /* its periodic check is due; if it has also run, read it fully */
     WATCHED = 1 << 4, /* it is on the screen, or named with -p */
     HAS_REAPED_USAGE = 1 << 5,
-    THIS_SAMPLE = GONE | RAN | CHECK | REFRESH | WATCHED | HAS_REAPED_USAGE,
+    CATCH_UP = 1 << 14, /* it is its turn to read what brief reads have left out */
+    THIS_SAMPLE = GONE | RAN | CHECK | REFRESH | WATCHED | HAS_REAPED_USAGE | CATCH_UP,
 
     /* These last from one sample to the next: */
     ACTIVE = 1 << 6,       /* it ran in the previous interval */
@@ -63,6 +67,9 @@ enum process_flag {
     REPORTED_TO_PARENT = 1 << 11, /* its usage is in its parent's `already_reported` */
     IO_DENIED = 1 << 12,
     THREADS_TO_SEARCH = 1 << 13, /* it has a thread that blocked_threads.c has not yet cleared */
+    THREADED = 1 << 15,          /* its thread totals do not have exactly one thread */
+    READ_IN_PART = 1 << 16,      /* its last read was brief */
+    UNSETTLED = 1 << 17,         /* its command has just changed, or a name is still being read */
 };
 
 /* Keep this small: every sample walks the array of all processes. */
@@ -101,6 +108,7 @@ enum depth {
     READ_STAT_ONLY, /* at start-up, when there is no time for the other files */
     READ_ALWAYS,    /* a sleeping process in any sample, if some column is REREAD_ALWAYS */
     READ_PERIODIC,  /* a sleeping process whose periodic check is due */
+    READ_BRIEFLY,   /* one of many that have run: costly columns that seldom change are left out */
     READ_RUNNING,   /* a process that has run */
     READ_FULLY,     /* the same, without the shortcuts that readers take for a known process */
     DEPTH_COUNT
@@ -116,6 +124,7 @@ struct collector {
     VECTOR(struct process) processes; /* by pid */
     VECTOR(struct exited_process) exited_processes;
     struct discovery discovery;
+    struct iterator_reader iterator;
     struct exits exits;
     int_vector candidates;
     struct users users;
@@ -130,7 +139,8 @@ struct collector {
     int64_t memory_bytes, cpu_count;
     struct table *scheduling; /* of this sample */
     struct reread_plan plan;
-    struct round_robin round_robin;
+    struct round_robin round_robin, catch_up_round;
+    struct thread_turns thread_turns;
     size_t keeping_files, may_keep_files;
     struct reason hidepid;
     int64_t hidepid_checked_ns;
@@ -143,12 +153,14 @@ static inline struct process *find_process(const struct collector *collector, in
     return vector_search(&collector->processes, &pid, compare_ints);
 }
 
-/* reader.c */
+/* accounting.c */
 struct reread_plan plan_rereads(const struct table_spec *spec);
-/* A bit for each column that reader.c fills. */
+/* A bit for each column that accounting.c fills. */
 uint64_t columns_with_reader(void);
 /* Brings the row up to date, or marks the process GONE. */
 void read_process(struct collector *collector, struct process *process, enum depth depth);
+/* Creates the state if the process has none. */
+struct process_state *process_state_of(const struct collector *collector, struct process *process);
 void keep_files(struct collector *collector, struct process *process, bool keep);
 /* Adds the process to `exited_processes`, and frees its row and its state. */
 void release_process(struct collector *collector, struct process *process);

@@ -159,6 +159,8 @@ static const struct column count_columns[] = {
         "Processes that this user can see, kernel threads included", "/proc", .priority = 3},
     [COUNT_ZOMBIES] = {"zombies", "ZOMBIES", KIND_GAUGE, UNIT_COUNT,
         "Processes that have ended, and that their parent has not yet reaped", "/proc/PID/stat"},
+    [COUNT_READER] = {"process_reader", "READER", KIND_TEXT, UNIT_ID, .flags = COLUMN_INTERNAL,
+        .holds = HOLDS_NAME},
 };
 // clang-format on
 

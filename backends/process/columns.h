@@ -90,7 +90,8 @@ extern const struct table_spec process_launch_spec;
 
 enum {
     COUNT_PROCESSES,
-    COUNT_ZOMBIES
+    COUNT_ZOMBIES,
+    COUNT_READER
 };
 
 extern const struct table_spec process_count_spec;

@@ -1,4 +1,5 @@
 sources += files(
+  'accounting.c',
   'blocked_threads.c',
   'child_accounting.c',
   'collector.c',
@@ -9,7 +10,9 @@ sources += files(
   'environment.c',
   'exit_events.c',
   'exit_rows.c',
+  'file_reader.c',
   'hidepid.c',
+  'iterator_reader.c',
   'job.c',
   'launch.c',
   'launch_variables.c',
@@ -17,7 +20,6 @@ sources += files(
   'open_files.c',
   'origin.c',
   'pss.c',
-  'reader.c',
   'scheduling.c',
   'taskstats.c',
   'thread_totals.c',

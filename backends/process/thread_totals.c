@@ -1,5 +1,25 @@
 #include "backends/process/thread_totals.h"
 
+#include "util/clock.h"
+
+#define READS_PER_SECOND 1500
+#define LONGEST_ROUND (10 * SECOND)
+#define BUSY_SHARE 100 /* a busy thread runs or waits for one part in this many of the time */
+
+void thread_turns_advance(struct thread_turns *turns, int64_t interval_ns)
+{
+    int64_t allowed =
+        MAX(READS_PER_SECOND * (interval_ns / MILLISECOND) / 1000, READS_PER_SECOND / 2);
+    int64_t needed = ((int64_t)turns->demand + allowed - 1) / allowed;
+    int64_t count = MAX(MIN(needed, LONGEST_ROUND / MAX(interval_ns, MILLISECOND)), 1);
+    if (++turns->current >= turns->count) { /* a round must end before its length can change */
+        turns->count = (uint32_t)count;
+        turns->current = 0;
+    }
+    turns->demand = 0;
+    turns->interval_ns = interval_ns;
+}
+
 static bool reread(struct thread_baseline *thread, const struct task_files *files, bool alone,
                    uint64_t *waited_ns)
 {
@@ -16,6 +36,7 @@ static bool reread(struct thread_baseline *thread, const struct task_files *file
     thread->ran |= times.run_ns != thread->times.run_ns;
     *waited_ns += rise(thread->times.wait_ns, times.wait_ns);
     thread->times = times;
+    thread->state = 0;
     return true;
 }
 
@@ -32,20 +53,54 @@ static int64_t exited_threads_time(const struct thread_totals *totals, int pid)
  * process's clock, which proves that no other thread has run.
  */
 static bool reread_busy_threads(struct thread_totals *totals, const struct task_files *files,
-                                uint64_t *waited_ns)
+                                bool use_clock, uint64_t *waited_ns)
 {
     size_t busy = 0;
     vector_each(thread, &totals->threads)
         busy += thread->ran;
-    bool worthwhile = busy <= totals->threads.count / 2, all_read = true;
+    bool worthwhile = use_clock && busy <= totals->threads.count / 2, all_read = true;
     vector_each(thread, &totals->threads) {
-        bool ran = thread->ran;
-        thread->ran = false;
-        if (ran && worthwhile)
+        thread->is_read = thread->ran && worthwhile;
+        if (thread->is_read) {
+            thread->ran = false;
             all_read &= reread(thread, files, false, waited_ns);
+        }
     }
     return busy && worthwhile && all_read &&
            exited_threads_time(totals, files->pid) == totals->exited_threads_ns;
+}
+
+/* Rereads a thread, and notes whether it is busy. Its last read was `elapsed_ns` ago. */
+static bool reread_one(struct thread_baseline *thread, const struct task_files *files,
+                       int64_t elapsed_ns, uint64_t *waited_ns)
+{
+    uint64_t before = thread->times.run_ns + thread->times.wait_ns;
+    bool is_new = !before;
+    thread->ran &= thread->is_read || is_new;
+    bool is_known = reread(thread, files, false, waited_ns);
+    thread->is_busy = !is_new && rise(before, thread->times.run_ns + thread->times.wait_ns) >
+                                     (uint64_t)elapsed_ns / BUSY_SHARE;
+    return is_known;
+}
+
+/*
+ * Rereads the busy threads, and those whose turn it is. Returns false if one of them has exited.
+ * A thread that has become busy is found at its turn.
+ */
+static bool take_turn(struct thread_totals *totals, const struct task_files *files,
+                      const struct thread_turns *turns, uint64_t *waited_ns)
+{
+    uint32_t turn = turns->current + (uint32_t)files->pid;
+    vector_each(thread, &totals->threads) {
+        bool is_due = turn++ % turns->count == 0 || thread->is_busy;
+        int64_t elapsed_ns = turns->interval_ns * (thread->is_busy ? 1 : turns->count);
+        if (is_due && !thread->is_read) {
+            if (!reread_one(thread, files, elapsed_ns, waited_ns))
+                return false;
+            thread->is_read = true;
+        }
+    }
+    return true;
 }
 
 static void set_thread_list(struct thread_totals *totals, const int_vector *tids)
@@ -61,11 +116,20 @@ static void set_thread_list(struct thread_totals *totals, const int_vector *tids
 }
 
 bool thread_totals_update(struct thread_totals *totals, const struct task_files *files,
-                          int64_t thread_count, bool use_clock, uint64_t *waited_ns)
+                          int64_t thread_count, bool use_clock, struct thread_turns *turns,
+                          uint64_t *waited_ns)
 {
     int pid = files->pid;
+    totals->is_partial = false;
     if (thread_count > 1) {
-        if (use_clock && reread_busy_threads(totals, files, waited_ns))
+        if (reread_busy_threads(totals, files, use_clock, waited_ns))
+            return true;
+        if (turns)
+            turns->demand += (size_t)thread_count;
+        totals->is_partial = turns && turns->count > 1 &&
+                             totals->threads.count == (size_t)thread_count &&
+                             take_turn(totals, files, turns, waited_ns);
+        if (totals->is_partial)
             return true;
         int_vector tids = {0};
         bool listed = list_threads(files, &tids) == 0 && tids.count, any_read = false;
@@ -73,8 +137,9 @@ bool thread_totals_update(struct thread_totals *totals, const struct task_files 
             set_thread_list(totals, &tids);
         vector_free(&tids);
         if (listed) {
+            int64_t round_ns = turns ? turns->interval_ns * turns->count : SECOND;
             vector_each(thread, &totals->threads)
-                any_read |= reread(thread, files, false, waited_ns);
+                any_read |= reread_one(thread, files, round_ns, waited_ns);
             totals->exited_threads_ns = use_clock ? exited_threads_time(totals, pid) : 0;
             return any_read;
         }

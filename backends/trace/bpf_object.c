@@ -15,15 +15,20 @@ static bool is_listed(const char *name, const char *const *programs)
     return *programs;
 }
 
-bool trace_bpf_open(struct tracer *tracer, const char *name, const char *const *programs)
+struct bpf_object *open_built_in_object(const char *name)
 {
     const struct built_in_object *built_in = built_in_objects;
     while (!equals(built_in->name, name))
         built_in++;
+    return libbpf.bpf_object__open_mem(built_in->bytes, built_in->size, NULL);
+}
+
+bool trace_bpf_open(struct tracer *tracer, const char *name, const char *const *programs)
+{
     trace_bpf_free(tracer->bpf);
     struct trace_bpf *bpf = tracer->bpf = xcalloc(1, sizeof *bpf);
     bpf->settings.step = tracer->trace.step;
-    bpf->object = libbpf.bpf_object__open_mem(built_in->bytes, built_in->size, NULL);
+    bpf->object = open_built_in_object(name);
     if (!bpf->object)
         return tracer_fail_errno(tracer, "libbpf cannot read the BPF program", -errno);
     for (struct bpf_program *program = NULL;

@@ -20,6 +20,8 @@ struct built_in_object {
 
 /* The last entry has a NULL name. */
 extern const struct built_in_object built_in_objects[];
+/* Returns NULL, and sets errno, on failure. */
+struct bpf_object *open_built_in_object(const char *name);
 
 struct trace_bpf {
     struct bpf_object *object;

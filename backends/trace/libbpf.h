@@ -1,4 +1,4 @@
-/* libbpf. It is loaded at the first trace, so the default screen avoids it. */
+/* libbpf. It is loaded at its first use, so hwtop also runs where it is absent. */
 #pragma once
 
 #include <bpf/bpf.h>
@@ -16,7 +16,7 @@
     X(bpf_map_delete_elem) X(bpf_map_lookup_and_delete_batch) X(bpf_prog_test_run_opts) \
     X(bpf_obj_get_info_by_fd) X(ring_buffer__new) X(ring_buffer__consume) X(ring_buffer__epoll_fd) \
     X(ring_buffer__free) X(btf__parse) X(btf__free) X(btf__type_cnt) X(btf__type_by_id) \
-    X(btf__name_by_offset)
+    X(btf__name_by_offset) X(bpf_link__fd) X(bpf_iter_create) X(libbpf_num_possible_cpus)
 // clang-format on
 
 // NOLINTNEXTLINE(bugprone-macro-parentheses): `name` is being declared

@@ -25,7 +25,7 @@ is_required = get_option(get_option('tracing').auto() ? 'bpf' : 'tracing').enabl
 optional_parts += [['tracing', 'tracing', is_required, lacking]]
 has_tracing = lacking.length() == 0
 if not has_tracing
-  sources += files('absent.c', 'threads/absent.c')
+  sources += files('absent.c', 'threads/absent.c', 'without_task_iterator.c')
   subdir_done()
 endif
 
@@ -40,8 +40,9 @@ sources += files('libraries.c', 'prerequisites.c', 'syscall_names.c', 'tracer.c'
 subdir('bpf')
 if has_bpf
   sources += files('bpf_object.c', 'libbpf.c', 'scope_cgroups.c', 'scope_tasks.c', 'stats.c')
+  sources += files('task_iterator.c')
 else
-  sources += files('without_bpf.c')
+  sources += files('without_bpf.c', 'without_task_iterator.c')
 endif
 
 subdir('kinds')

@@ -6,6 +6,7 @@
 
 #include "app/signals.h"
 #include "backends/common/process_memory.h"
+#include "backends/process/iterator_reader.h"
 #include "config/settings_file.h"
 #include "config/theme_timed_reads.h"
 #include "ui/term/crash_restore.h"
@@ -62,6 +63,7 @@ static void host_save(void *context, const char *section, const char *key, const
 {
     struct screen_session *session = session_of(context);
     process_memory_allow(session->app->settings.switches[SWITCH_READ_MEMORY]);
+    task_iterator_allow(session->app->settings.switches[SWITCH_TASK_ITERATOR]);
     saver_set(session->saver, section, key, value);
 }
 

@@ -7,6 +7,7 @@
 #include "backends/accelerator/vendors/vendor_process.h"
 #include "backends/common/process_memory.h"
 #include "backends/common/users.h"
+#include "backends/process/iterator_reader.h"
 #include "config/settings_file.h"
 #include "config/theme_files.h"
 #include "ui/term/rebinding.h"
@@ -72,6 +73,7 @@ static void load_settings(struct app *app)
     if (app->warnings.count > earlier_warnings)
         app->settings_fault = app->warnings.items[earlier_warnings];
     process_memory_allow(app->settings.switches[SWITCH_READ_MEMORY]);
+    task_iterator_allow(app->settings.switches[SWITCH_TASK_ITERATOR]);
     if (options->interval_ns || options->check)
         app->settings.interval_ns = options->interval_ns ? options->interval_ns : SECOND;
     app->ascii = options->print.ascii || !locale_is_utf8();

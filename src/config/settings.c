@@ -6,6 +6,7 @@ const struct switch_spec switch_specs[SWITCH_COUNT] = {
     [SWITCH_MOUSE] = {"mouse", "Use the mouse", true},
     [SWITCH_ASCII] = {"ascii", "Draw in ASCII", false},
     [SWITCH_READ_MEMORY] = {"read_process_memory", "Read stacks and environments", true},
+    [SWITCH_TASK_ITERATOR] = {"task_iterator", "Read processes with BPF", true},
 };
 
 const struct column_choice *settings_column(const struct settings *settings, const char *name)

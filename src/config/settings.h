@@ -14,6 +14,7 @@ enum switch_name {
     SWITCH_MOUSE,
     SWITCH_ASCII,
     SWITCH_READ_MEMORY,
+    SWITCH_TASK_ITERATOR,
     SWITCH_COUNT
 };
 

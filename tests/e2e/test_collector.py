@@ -1,6 +1,9 @@
-"""The collector skips sleeping processes, but must agree with a read of every process."""
+"""The quick readers skip sleeping processes, but must agree with a read of every process."""
 
+import json
 import os
+import platform
+import re
 import signal
 from pathlib import Path
 
@@ -11,6 +14,32 @@ from support.program import amount, eventually, row
 
 ONLY_PROCESSES = ("--tables", "processes")
 
+ITERATOR = "the BPF task iterator"
+
+
+def reader_in_use(hwtop, *options, **how):
+    sources = json.loads(hwtop.run("--doctor", "--format", "json", *options, **how).stdout)
+    return row(sources, "sources", source="process reader")["cause"]
+
+
+def switch_iterator_off(hwtop):
+    hwtop.settings.parent.mkdir(parents=True)
+    hwtop.settings.write_text("task_iterator = no\n")
+
+
+def need_iterator(hwtop):
+    sources = json.loads(hwtop.run("--doctor", "--format", "json").stdout)
+    if (bpf := row(sources, "sources", source="BPF"))["status"] != "works":
+        pytest.skip(f"needs BPF: {bpf['cause']}")
+    assert row(sources, "sources", source="process reader")["cause"] == ITERATOR
+
+
+@pytest.fixture(params=["iterator", "clocks"])
+def reader(request, hwtop):
+    """Runs a test with each of the quick readers."""
+    (need_iterator if request.param == "iterator" else switch_iterator_off)(hwtop)
+
+
 CHURN = """
     import random
     random.seed(7)
@@ -18,7 +47,7 @@ CHURN = """
         signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])
         kept = []
         while signal.sigwait([signal.SIGUSR1]):
-            action = random.randrange(6)
+            action = random.randrange(7)
             if action == 0:
                 kept.append(b"x" * (1 << 20))
             elif action == 1:
@@ -29,6 +58,8 @@ CHURN = """
                 os.execvp("sleep", ["sleep", str(random.randrange(600, 700))])
             elif action == 4:
                 os.nice(1)
+            elif action == 5:
+                threading.Thread(target=burn, args=(0.002,)).start()
             elif not os.fork():
                 time.sleep(600)
     import signal
@@ -50,12 +81,13 @@ CHURN = """
             time.sleep(0.003)
         time.sleep(0.3)
 """
-COMPARED = (
-    "pid ppid user name command state threads nice virtual_bytes rss_bytes swap_bytes".split()
-)
+COMPARED = "pid ppid user name command state threads nice priority last_cpu virtual_bytes".split()
+# In these kernels, /proc has only a rough count of a process's pages, and the iterator an exact one.
+if not (6, 2) <= tuple(map(int, re.findall(r"\d+", platform.release())[:2])) < (6, 16):
+    COMPARED += ["rss_bytes", "shared_bytes", "swap_bytes"]
 
 
-def test_under_churn_it_agrees_with_reading_every_process(hwtop, sandbox, workload):
+def test_under_churn_it_agrees_with_reading_every_process(hwtop, sandbox, workload, reader):
     churn = workload(CHURN, prefix=sandbox.prefix)
     stream = hwtop.stream("-d", 0.1, *ONLY_PROCESSES, prefix=sandbox.prefix)
     facts = lambda sample: {
@@ -78,7 +110,71 @@ def test_under_churn_it_agrees_with_reading_every_process(hwtop, sandbox, worklo
     assert len(facts(oracle)) > 50
 
 
-def test_sleeping_processes_are_not_reread(hwtop, workload):
+def test_doctor_names_the_reader(hwtop, sandbox):
+    need_iterator(hwtop)
+    assert reader_in_use(hwtop, prefix=sandbox.prefix) == ITERATOR
+    assert reader_in_use(hwtop, "--sysroot", "/") == "every file of every process"
+    clocks = f"CPU clocks and /proc; {ITERATOR} is not used: "
+    assert reader_in_use(hwtop, ordinary=True) == clocks + "it needs CAP_BPF and CAP_PERFMON"
+    sandbox.sh("mount -t tmpfs none /sys/kernel/btf")
+    assert reader_in_use(hwtop, prefix=sandbox.prefix).startswith(clocks + "the kernel has no BTF")
+    assert row(hwtop.sample(*ONLY_PROCESSES, prefix=sandbox.prefix), "processes", name="hwtop")
+    switch_iterator_off(hwtop)
+    assert reader_in_use(hwtop) == clocks + "the setting task_iterator is off"
+
+
+def test_threads_that_exit_count_once(hwtop, sandbox, workload, reader):
+    churn = workload(
+        """
+        step(os.getpid())
+        for _ in range(100):
+            threads = [threading.Thread(target=burn, args=(0.001,)) for _ in range(4)]
+            [thread.start() for thread in threads]
+            [thread.join() for thread in threads]
+        """,
+        prefix=sandbox.prefix,
+    )
+    only = ("--tables", "processes", "--columns", "pid,cpu_time_seconds,minor_faults_per_second")
+    stream = hwtop.stream("-d", 0.02, *only, prefix=sandbox.prefix)
+    churn.go()
+    rows = [row(sample, "processes", pid=int(churn.said)) for sample in stream.settle()]
+    times = [each["cpu_time_seconds"] for each in rows]
+    assert times == sorted(times) and None not in [r["minor_faults_per_second"] for r in rows]
+    plain = hwtop.sample("--sysroot", "/", *only, prefix=sandbox.prefix)
+    final = row(plain, "processes", pid=int(churn.said))["cpu_time_seconds"]
+    assert row(stream.settle()[-1], "processes", pid=int(churn.said))["cpu_time_seconds"] == approx(
+        final, abs=0.021
+    )
+
+
+BUSY_CROWD = """
+    for _ in range(80):
+        if not os.fork():
+            while True:
+                time.sleep(0.1)
+    start, end = map(int, open("/proc/self/stat").read().rsplit(")")[-1].split()[45:47])
+    step(os.getpid())
+    ctypes.memmove(start, b"renamed".ljust(end - start, b"\\0"), end - start)
+    os.seteuid(65534)
+    step()
+    os.execvp("sleep", ["sleep", "600"])
+"""
+
+
+@pytest.mark.full
+def test_among_many_that_run_a_new_command_and_user_show_soon(hwtop, sandbox, workload, reader):
+    crowd = workload(BUSY_CROWD, prefix=sandbox.prefix)
+    stream = hwtop.stream(*ONLY_PROCESSES, prefix=sandbox.prefix)
+    ours = lambda sample: row(sample, "processes", pid=int(crowd.said))
+    stream.take(3)
+    crowd.go()
+    stream.until(lambda s: (ours(s)["command"], ours(s)["uid"]) == ("renamed", 65534), 12)
+    crowd.tell()
+    stream.until(lambda sample: ours(sample)["name"] == "sleep")
+    assert ours(stream.next())["command"] == "sleep 600"
+
+
+def test_sleeping_processes_are_not_reread(hwtop, workload, reader):
     workload("for _ in range(300):\n    os.fork() or time.sleep(600)")
     stream = hwtop.stream("--tables", "processes", "--columns", "pid,cpu_percent")
     reads = lambda: int(Path(f"/proc/{stream.process.pid}/io").read_text().split()[5])
@@ -88,7 +184,7 @@ def test_sleeping_processes_are_not_reread(hwtop, workload):
     assert (reads() - before) / 4 < 200
 
 
-def test_threads_are_not_taken_for_processes(hwtop, workload):
+def test_threads_are_not_taken_for_processes(hwtop, workload, reader):
     process = workload(
         """
         step()
@@ -104,7 +200,7 @@ def test_threads_are_not_taken_for_processes(hwtop, workload):
     assert row(sample, "processes", pid=process.pid)["threads"] == 2
 
 
-def test_a_named_process_shows_a_change_from_outside_at_once(hwtop, workload):
+def test_a_named_process_shows_a_change_from_outside_at_once(hwtop, workload, reader):
     sleeper = workload("")
     stream = hwtop.stream("-p", sleeper.pid, *ONLY_PROCESSES)
     os.setpriority(os.PRIO_PROCESS, sleeper.pid, 11)
@@ -118,7 +214,7 @@ def test_the_last_cpu_is_chosen_by_its_header_or_its_old_one(hwtop, table, heade
     assert list(sample[table][0]) == ["last_cpu"]
 
 
-def test_a_periodic_column_is_reread_although_stat_has_not_changed(hwtop, sandbox, tmp_path):
+def test_a_periodic_column_is_reread_although_stat_has_not_changed(hwtop, sandbox, tmp_path, reader):
     """The machine's memory shrinks, as with a balloon driver, while the process sleeps."""
     meminfo = tmp_path / "meminfo"
     meminfo.write_text("MemTotal: 200000 kB\n")
@@ -135,6 +231,7 @@ def test_a_periodic_column_is_reread_although_stat_has_not_changed(hwtop, sandbo
 
 @pytest.mark.full
 def test_any_process_shows_a_change_from_outside_within_a_minute(hwtop, workload):
+    switch_iterator_off(hwtop)
     sleepers = [workload("").pid for _ in range(10)]
     stream = hwtop.stream("-d", 1, "--tables", "processes", "--columns", "pid,nice")
     for pid in sleepers:
@@ -142,7 +239,7 @@ def test_any_process_shows_a_change_from_outside_within_a_minute(hwtop, workload
     stream.until(lambda s: all(row(s, "processes", pid=pid)["nice"] == 11 for pid in sleepers), 60)
 
 
-def test_a_reused_pid_inherits_nothing(hwtop, sandbox):
+def test_a_reused_pid_inherits_nothing(hwtop, sandbox, reader):
     sandbox.start("sh -c 'while :; do :; done' old-name", pid=500)
     stream = hwtop.stream("-d", 0.5, *ONLY_PROCESSES, prefix=sandbox.prefix)
     assert row(stream.next(), "processes", pid=500)["cpu_time_seconds"] > 0.3
@@ -154,7 +251,7 @@ def test_a_reused_pid_inherits_nothing(hwtop, sandbox):
     assert new["cpu_time_seconds"] < 0.1 and new["cpu_percent"] < 20 and new["age_seconds"] < 1.2
 
 
-def test_a_process_is_found_after_pids_wrap(hwtop, sandbox):
+def test_a_process_is_found_after_pids_wrap(hwtop, sandbox, reader):
     for _ in range(8):
         sandbox.start("sleep 600")
     sandbox.start("sleep 600", pid=9000)
@@ -165,6 +262,7 @@ def test_a_process_is_found_after_pids_wrap(hwtop, sandbox):
 
 
 def test_hwtops_own_threads_are_not_taken_for_processes_when_pids_wrap(hwtop, sandbox):
+    switch_iterator_off(hwtop)
     for _ in range(12):
         sandbox.start("sleep 600")
     sandbox.sh("echo 400 >/proc/sys/kernel/ns_last_pid")
@@ -216,7 +314,7 @@ def test_under_hidepid_system_figures_still_work(hwtop, sandbox, level):
     assert sample["system"]["cpu_percent"] is not None
 
 
-def test_processes_that_exit_mid_read_are_skipped(hwtop, workload):
+def test_processes_that_exit_mid_read_are_skipped(hwtop, workload, reader):
     storm = workload("step()\nwhile True:\n    os.fork() or os._exit(0)\n    os.wait()")
     storm.tell()
     for sample in hwtop.stream("-d", 0.02, "--tables", "processes,threads").take(60):

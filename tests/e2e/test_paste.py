@@ -10,6 +10,7 @@ import pytest
 
 from support.program import eventually
 from support.terminal import DOWN, ENTER, ESCAPE, YES, Terminal
+from support.tracing import attachments
 from support.workloads import pending_signals
 
 START, END = "\x1b[200~", "\x1b[201~"
@@ -146,7 +147,7 @@ def test_no_text_does_harm_without_bracketed_paste(hwtop, victim, folder, tmp_pa
             screen.wait("Nothing is attached|Nothing was being traced")
         elif count % 40 == 0:
             wait_for_keys(screen)
-    assert "libbpf" not in Path(f"/proc/{screen.process.pid}/maps").read_text()
+    assert attachments(screen.process.pid)[0] == set()
     assert_harmless(hwtop, screen, victim, folder)
 
 

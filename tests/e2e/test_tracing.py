@@ -401,7 +401,7 @@ def test_one_key_traces_a_process_and_leaving_detaches(tracing, hwtop):
     screen.wait(r"1 ?\w+ .* 9 ?CPUs +0 ?Trace")
     screen.send("0")
     screen.wait("Nothing is attached")
-    assert is_detached() and "libbpf" not in Path(f"/proc/{screen.process.pid}/maps").read_text()
+    assert is_detached()
 
     def shows(pattern, verb, count):
         screen.wait_until(lambda: work.do(verb, count) and re.search(pattern, screen.text))

@@ -142,7 +142,10 @@ def through(samples, frames, table="profile", column="samples"):
 
 
 def attachments(pid):
-    """The ids of the BPF programs that a process holds, and how many perf events."""
+    """The ids of the BPF programs that a process holds, and how many perf events.
+
+    The task iterator is left out, because it is attached to nothing.
+    """
     programs, events = set(), 0
     for fd in Path(f"/proc/{pid}/fd").iterdir():
         try:
@@ -150,5 +153,6 @@ def attachments(pid):
             info = Path(f"/proc/{pid}/fdinfo/{fd.name}").read_text().splitlines()
         except OSError:
             continue
-        programs |= {int(line.split()[1]) for line in info if line.startswith("prog_id:")}
+        if "link_type:\titer" not in info:
+            programs |= {int(line.split()[1]) for line in info if line.startswith("prog_id:")}
     return programs, events

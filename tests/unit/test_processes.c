@@ -17,7 +17,7 @@ TEST(every_process_column_says_when_it_is_reread_and_has_a_reader)
         if (column->reread == REREAD_UNSET)
             fail_msg("processes.%s needs a .reread in columns.c", column->name);
         if (!((columns_with_reader() | from_exit_records) & BIT(i)))
-            fail_msg("processes.%s needs a line in `readers` in reader.c", column->name);
+            fail_msg("processes.%s needs a line in `steps` in accounting.c", column->name);
     }
 }
 
@@ -39,6 +39,50 @@ TEST(the_reread_plan_follows_the_declarations)
 TEST(no_process_column_is_read_for_every_sleeper_in_every_sample)
 {
     assert_int_equal(plan_rereads(&process_spec).due[READ_ALWAYS], 0);
+}
+
+#define THREADS 40
+
+static void write_schedstat(const char *folder, int tid, int run_ns, int wait_ns)
+{
+    char path[128], text[64];
+    FORMAT(text, "%d %d 1\n", run_ns, wait_ns);
+    FORMAT(path, "%s/1/task/%d/schedstat", folder, tid);
+    assert_int_equal(file_replace(path, text, strlen(text)), 0);
+}
+
+TEST(threads_that_take_turns_lose_no_wait_and_a_busy_one_is_read_in_every_sample)
+{
+    char folder[] = "/tmp/hwtop-threads-XXXXXX", path[128];
+    assert_non_null(mkdtemp(folder));
+    struct task_files files = {directory_open(AT_FDCWD, folder), 1};
+    struct thread_totals totals = {0};
+    struct thread_turns turns = {.count = 1};
+    for (int sample = 0; sample < 7; sample++) {
+        for (int tid = 2; sample < 2 && tid <= THREADS; tid++)
+            write_schedstat(folder, tid, 1 + sample, sample);
+        write_schedstat(folder, 1, 1 + sample, sample * 200000000);
+        turns.demand = 6000;
+        thread_turns_advance(&turns, SECOND);
+        assert_int_equal(turns.count, 4);
+        uint64_t waited_ns = 0;
+        assert_true(thread_totals_update(&totals, &files, THREADS, false, &turns, &waited_ns));
+        assert_int_equal(totals.is_partial, sample > 0);
+        assert_in_range(waited_ns % 200000000, sample >= 1 && sample <= 4 ? 9 : 0,
+                        sample <= 4 ? 10 : 0);
+        if (sample > 4)
+            assert_int_equal(waited_ns, 200000000);
+    }
+    vector_each(thread, &totals.threads) {
+        assert_int_equal(thread->times.wait_ns, thread->tid == 1 ? 1200000000 : 1);
+        unlinkat(files.proc, FORMAT(path, "1/task/%d/schedstat", thread->tid), 0);
+        unlinkat(files.proc, FORMAT(path, "1/task/%d", thread->tid), AT_REMOVEDIR);
+    }
+    unlinkat(files.proc, "1/task", AT_REMOVEDIR);
+    unlinkat(files.proc, "1", AT_REMOVEDIR);
+    assert_int_equal(rmdir(folder), 0);
+    file_close(&files.proc);
+    vector_free(&totals.threads);
 }
 
 struct visits {
@@ -69,4 +113,5 @@ TEST(a_scan_visits_descriptors_up_to_its_limit_and_counts_them_all)
 RUN_TESTS(T(every_process_column_says_when_it_is_reread_and_has_a_reader),
           T(the_reread_plan_follows_the_declarations),
           T(no_process_column_is_read_for_every_sleeper_in_every_sample),
+          T(threads_that_take_turns_lose_no_wait_and_a_busy_one_is_read_in_every_sample),
           T(a_scan_visits_descriptors_up_to_its_limit_and_counts_them_all))

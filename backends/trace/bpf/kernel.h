@@ -25,6 +25,12 @@ struct pid {
     struct upid numbers[1];
 } RELOCATED;
 
+static __always_inline struct upid *number_at(struct pid *pid, __u64 level)
+{
+    return (void *)pid + bpf_core_field_offset(pid->numbers) +
+           level * bpf_core_type_size(struct upid);
+}
+
 struct kernfs_node {
     __u64 id;
 } RELOCATED;
@@ -61,13 +67,43 @@ struct cred {
     kuid_t euid;
 } RELOCATED;
 
+typedef struct {
+    long counter;
+} RELOCATED atomic_long_t;
+
+struct percpu_counter {
+    __s64 count;
+    __s32 *counters;
+} RELOCATED;
+
 struct mm_struct {
-    unsigned long start_code, end_code, mmap_base, arg_start, arg_end;
+    unsigned long start_code, end_code, mmap_base, arg_start, arg_end, total_vm;
+    struct percpu_counter rss_stat[4];
+    atomic_long_t hugetlb_usage;
+} RELOCATED;
+
+struct task_io_accounting {
+    __u64 read_bytes, write_bytes;
+} RELOCATED;
+
+struct signal_struct {
+    int nr_threads;
+    __u64 cutime, cstime, sum_sched_runtime;
+    unsigned long min_flt, maj_flt, cmin_flt, cmaj_flt;
+    struct task_io_accounting ioac;
+} RELOCATED;
+
+struct sched_entity {
+    __u64 sum_exec_runtime;
+} RELOCATED;
+
+struct sched_info {
+    __u64 run_delay;
 } RELOCATED;
 
 struct thread_info {
     unsigned long flags;
-    __u32 status;
+    __u32 status, cpu;
 } RELOCATED;
 
 struct thread_struct {
@@ -83,14 +119,18 @@ struct thread_struct {
 struct task_struct {
     struct thread_info thread_info;
     unsigned int __state, flags; // NOLINT(bugprone-reserved-identifier): the kernel's name
-    int pid, tgid;
+    int pid, tgid, exit_state, prio, static_prio;
     struct task_struct *real_parent, *group_leader;
     struct pid *thread_pid;
     struct mm_struct *mm;
-    const struct cred *cred;
+    const struct cred *cred, *real_cred;
+    struct signal_struct *signal;
     struct css_set *cgroups;
-    __u64 start_time, self_exec_id;
-    unsigned long nvcsw, nivcsw;
+    __u64 start_time, start_boottime, self_exec_id;
+    unsigned long nvcsw, nivcsw, min_flt, maj_flt;
+    struct sched_entity se;
+    struct sched_info sched_info;
+    struct task_io_accounting ioac;
     char comm[16];
     struct thread_struct thread;
 } RELOCATED;

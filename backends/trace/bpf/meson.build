@@ -44,7 +44,7 @@ bpf_flags = [
 ]
 
 bpf_objects = []
-foreach name : ['calls', 'disk', 'files', 'functions', 'offcpu', 'profile']
+foreach name : ['calls', 'disk', 'files', 'functions', 'offcpu', 'profile', 'tasks']
   bpf_objects += custom_target(
     name + '.bpf.o',
     input: name + '.bpf.c',

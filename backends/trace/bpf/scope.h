@@ -32,12 +32,6 @@ static __always_inline void count_lost(void)
         __sync_fetch_and_add(&shared->lost, 1);
 }
 
-static __always_inline struct upid *number_at(struct pid *pid, __u64 level)
-{
-    return (void *)pid + bpf_core_field_offset(pid->numbers) +
-           level * bpf_core_type_size(struct upid);
-}
-
 /* hwtop runs this once in its own context, before it attaches anything. */
 SEC("raw_tp")
 int find_pid_namespace(void *context)

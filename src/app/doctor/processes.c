@@ -30,6 +30,14 @@ static void check_visibility(struct checks *checks)
                  table_size(processes));
 }
 
+/* Each reader gives the same figures, so none is a fault. */
+static void check_reader(struct checks *checks)
+{
+    const struct row *system = table_find_id(snapshot_table(checks->snapshot, "system"), 0);
+    diagnose(checks, "process reader", WORKS, NULL, "%s",
+             text_of(checks, "system", system, "process_reader"));
+}
+
 static void check_exits(struct checks *checks)
 {
     static const char source[] = "exit records";
@@ -57,6 +65,7 @@ static void check_delay_accounting(struct checks *checks)
 void check_processes(struct checks *checks)
 {
     check_visibility(checks);
+    check_reader(checks);
     check_column(checks, "I/O counters", "processes", "read_bytes_per_second",
                  "every process's reads and writes");
     check_column(checks, "CPU waits", "processes", "cpu_wait_percent",

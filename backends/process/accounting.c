@@ -1,47 +1,48 @@
-/* Reads one process's files into its row. */
+/* Makes a process's row from its record, whichever reader has filled that. */
 #include <limits.h>
-#include <sys/stat.h>
 
-#include "backends/process/collector.h"
+#include "backends/process/record.h"
 #include "backends/process/title.h"
-#include "util/parse.h"
-
-struct process_read {
-    struct collector *collector;
-    struct process *process;
-    struct process_state *state;
-    struct row *row;
-    struct task_files files;
-    struct task_files living; /* the same, or another thread's if the main thread has exited */
-    struct task_stat stat;
-    enum depth depth;
-    bool has_reaped; /* the process has reaped a child since its last read */
-};
 
 void keep_files(struct collector *collector, struct process *process, bool keep)
 {
+    struct process_state *state = process->state;
     bool keeping = process->flags & KEEPS_FILES;
-    if (keep && !keeping && process->state &&
-        collector->keeping_files < collector->may_keep_files) {
+    if (keep && !keeping && state && collector->keeping_files < collector->may_keep_files) {
+        state->kept_files = xresize(NULL, KEPT_FILE_COUNT, sizeof(int));
+        for (int file = 0; file < KEPT_FILE_COUNT; file++)
+            state->kept_files[file] = -1;
         process->flags |= KEEPS_FILES;
         collector->keeping_files++;
     } else if (!keep && keeping) {
-        array_each(fd, process->state->files)
-            file_close(fd);
+        for (int file = 0; file < KEPT_FILE_COUNT; file++)
+            file_close(&state->kept_files[file]);
+        free(state->kept_files);
         process->flags &= ~(unsigned)KEEPS_FILES;
         collector->keeping_files--;
     }
 }
 
+struct process_state *process_state_of(const struct collector *collector, struct process *process)
+{
+    if (!process->state) {
+        process->state = xcalloc(1, sizeof *process->state);
+        process->state->collector = collector;
+    }
+    return process->state;
+}
+
 void release_process(struct collector *collector, struct process *process)
 {
-    if (!process->row)
+    if (!process->state)
         return;
-    struct exited_process *exited =
-        vector_push(&collector->exited_processes,
-                    (struct exited_process){.pid = process->pid, .ppid = process->ppid});
-    if (!(process->flags & REPORTED_TO_PARENT))
-        exited->last_usage = process->state->last_usage;
+    if (process->row) {
+        struct exited_process *exited =
+            vector_push(&collector->exited_processes,
+                        (struct exited_process){.pid = process->pid, .ppid = process->ppid});
+        if (!(process->flags & REPORTED_TO_PARENT))
+            exited->last_usage = process->state->last_usage;
+    }
     keep_files(collector, process, false);
     vector_free(&process->state->thread_totals.threads);
     free(process->state);
@@ -51,24 +52,34 @@ void release_process(struct collector *collector, struct process *process)
     process->flags = 0;
 }
 
+static void set_flag(struct process *process, enum process_flag flag, bool is_set)
+{
+    process->flags = is_set ? process->flags | flag : process->flags & ~(unsigned)flag;
+}
+
 static void init_process(struct process *process, const struct task_stat *stat,
                          const struct sysroot *root)
 {
     process->row = row_new(&process_spec, (struct key){(uint64_t)process->pid, stat->start_ticks});
-    process->state = xcalloc(1, sizeof *process->state);
     process->flags |= INCOMPLETE;
-    array_each(fd, process->state->files)
-        *fd = -1;
     row_set(process->row, PROCESS_PID, process->pid);
     row_set_counter(process->row, PROCESS_START, stat->start_ticks * (uint64_t)root->tick_ns);
     row_set(process->row, PROCESS_STALE, false);
 }
 
-static void set_rss(const struct process_read *read, uint64_t bytes)
+static void apply_memory(const struct process_read *read)
 {
-    row_set_counter(read->row, PROCESS_RSS, bytes);
-    if (!bytes)
-        row_set(read->row, PROCESS_SHARED, 0);
+    const struct process_record *record = &read->record;
+    if (record->rss_bytes != NOT_READ)
+        row_set(read->row, PROCESS_RSS, record->rss_bytes);
+    if (record->shared_bytes != NOT_READ || record->rss_bytes == 0)
+        row_set(read->row, PROCESS_SHARED, record->rss_bytes ? record->shared_bytes : 0);
+    if (record->swap_bytes != NOT_READ)
+        row_set(read->row, PROCESS_SWAP, record->swap_bytes);
+    if (record->huge_bytes > 0)
+        row_set(read->row, PROCESS_HUGE_PAGES, record->huge_bytes);
+    else if (record->huge_bytes == 0)
+        row_unset(read->row, PROCESS_HUGE_PAGES);
 }
 
 /* A balloon driver or memory hotplug changes the machine's total while a process sleeps. */
@@ -81,28 +92,9 @@ static void set_memory_share(const struct process_read *read)
         row_set(read->row, PROCESS_MEMORY_SHARE, (int64_t)MIN(used / total * 1e6, 1e6));
 }
 
-/* If the main thread has exited, another thread gives the parts of stat that it has lost. */
-static void choose_living_thread(struct process_read *read)
-{
-    read->living = read->files;
-    if (!read->stat.exiting || read->stat.threads <= 1)
-        return;
-    struct task_stat stat;
-    int tid = process_living_thread(read->process->row);
-    if (!read_thread_stat(&read->files, tid, &stat) || stat.exiting)
-        tid = find_living_thread(&read->files, &stat);
-    if (!tid)
-        return;
-    read->living = (struct task_files){read->files.proc, tid};
-    read->stat.state = stat.state;
-    read->stat.last_cpu = stat.last_cpu;
-    read->stat.virtual_bytes = stat.virtual_bytes;
-    read->stat.rss_pages = stat.rss_pages;
-}
-
 static void apply_stat(const struct process_read *read)
 {
-    const struct task_stat *stat = &read->stat;
+    const struct task_stat *stat = &read->record.stat;
     struct process *process = read->process;
     struct row *row = read->row;
 
@@ -122,8 +114,8 @@ static void apply_stat(const struct process_read *read)
     row_set(row, PROCESS_THREADS, stat->threads);
     if (stat->last_cpu >= 0)
         row_set(row, PROCESS_LAST_CPU, stat->last_cpu);
-    if (read->living.pid != process->pid)
-        row_set(row, PROCESS_LIVING_THREAD, read->living.pid);
+    if (read->record.living_thread != process->pid)
+        row_set(row, PROCESS_LIVING_THREAD, read->record.living_thread);
     else
         row_unset(row, PROCESS_LIVING_THREAD);
     row_set_counter(row, PROCESS_VIRTUAL, stat->virtual_bytes);
@@ -156,9 +148,8 @@ static bool apply_cpu(const struct process_read *read)
 {
     struct process_state *state = read->state;
     uint64_t tick = (uint64_t)read->collector->ctx->root->tick_ns;
-    uint64_t own = read->collector->use_clocks ? (uint64_t)read->process->clock_ns
-                                               : read->stat.cpu_ticks * tick;
-    uint64_t reaped = read->stat.reaped_cpu_ticks * tick;
+    uint64_t own = read->record.cpu_ns;
+    uint64_t reaped = read->record.stat.reaped_cpu_ticks * tick;
     row_set_counter(read->row, PROCESS_CPU, own);
     if (row_has(read->row, PROCESS_EXITED_CPU))
         state->reaped_usage.of[USAGE_CPU_NS] += rise(state->reaped_cpu_ns, reaped);
@@ -167,8 +158,8 @@ static bool apply_cpu(const struct process_read *read)
 
     /* A very short child may add no CPU tick, but it always adds page faults. */
     bool has_reaped =
-        read->stat.reaped_faults != state->reaped_faults || reaped != state->reaped_cpu_ns;
-    state->reaped_faults = read->stat.reaped_faults;
+        read->record.stat.reaped_faults != state->reaped_faults || reaped != state->reaped_cpu_ns;
+    state->reaped_faults = read->record.stat.reaped_faults;
     state->reaped_cpu_ns = reaped;
     state->last_usage.of[USAGE_CPU_NS] = own + reaped;
     if (has_reaped)
@@ -176,116 +167,27 @@ static bool apply_cpu(const struct process_read *read)
     return has_reaped;
 }
 
-static void set_user(const struct process_read *read, uint64_t uid)
+static void apply_user(const struct process_read *read)
 {
     struct collector *collector = read->collector;
+    uint64_t uid = (uint64_t)read->record.uid;
     bool is_final;
+    if (read->record.uid == NOT_READ)
+        return;
     if (row_counter(read->row, PROCESS_UID) != uid)
         read->process->flags &= ~(unsigned)IO_DENIED;
     row_set_counter(read->row, PROCESS_UID, uid);
     row_set_text(read->row, PROCESS_USER,
                  users_name(&collector->users, collector->ctx, uid, &is_final));
     if (!is_final)
-        read->process->flags |= FORCE_REREAD;
+        read->process->flags |= FORCE_REREAD | UNSETTLED;
 }
 
-/* The effective user owns /proc/PID, and fstatat costs a sixth of reading `status`. */
-static void read_owner(const struct process_read *read)
+static void apply_wait(const struct process_read *read)
 {
-    char name[16];
-    struct stat directory;
-    if (fstatat(read->files.proc, FORMAT(name, "%d", read->living.pid), &directory, 0) == 0)
-        set_user(read, directory.st_uid);
-}
-
-/* The RSS in statm is exact. The RSS in stat can be off by a batch of pages for each CPU. */
-static bool read_statm(const struct process_read *read)
-{
-    char text[TASK_TEXT_SIZE];
-    const char *at = text;
-    uint64_t pages[3], page = (uint64_t)read->collector->ctx->root->page_bytes;
-    if (read_process_file(&read->living, FILE_STATM, text) < 0 || scan_numbers(&at, pages, 3) < 3)
-        return false;
-    set_rss(read, pages[1] * page);
-    row_set_counter(read->row, PROCESS_SHARED, pages[2] * page);
-    return true;
-}
-
-/* The list of groups, which can be very long, comes before the memory figures. */
-static const struct buffer *status_text(const struct process_read *read)
-{
-    char path[32];
-    file_read_all(read->living.proc, FORMAT(path, "%d/status", read->living.pid),
-                  &read->collector->text, FILE_SIZE_LIMIT);
-    return &read->collector->text;
-}
-
-static void read_status(const struct process_read *read)
-{
-    const struct buffer *text = status_text(read);
-    const char *uids = after_key(text->bytes, "Uid:");
-    uint64_t real_and_effective[2], kibibytes;
-    if (uids && scan_numbers(&uids, real_and_effective, 2) == 2)
-        set_user(read, real_and_effective[1]);
-    else
-        read_owner(read);
-
-    bool has_shared = row_set_keyed(read->row, PROCESS_SHARED, text->bytes, "RssFile:", 1024);
-    if (has_shared && keyed_u64(text->bytes, "RssShmem:", &kibibytes))
-        row_add(read->row, PROCESS_SHARED, kibibytes * 1024);
-    bool has_rss = keyed_u64(text->bytes, "VmRSS:", &kibibytes);
-    uint64_t page = (uint64_t)read->collector->ctx->root->page_bytes;
-    /* Before Linux 4.5, only statm has the shared part. */
-    if ((has_rss && has_shared) || !read_statm(read))
-        set_rss(read, has_rss ? kibibytes * 1024 : read->stat.rss_pages * page);
-    if (!row_set_keyed(read->row, PROCESS_SWAP, text->bytes, "VmSwap:", 1024) &&
-        !read->stat.virtual_bytes)
-        row_set(read->row, PROCESS_SWAP, 0);
-}
-
-/* Only `status` has the swap figure, and it is costly. Read it only if swap may have changed. */
-static void read_memory_and_user(const struct process_read *read)
-{
-    const struct collector *collector = read->collector;
-    int64_t rss = row_number(read->row, PROCESS_RSS);
-    bool may_have_swap = !collector->use_clocks || collector->swap_in_use;
-    if (may_have_swap && (read->depth == READ_FULLY || row_number(read->row, PROCESS_SWAP))) {
-        read_status(read);
-        return;
-    }
-    read_owner(read);
-    if (read->stat.kernel_thread || !read_statm(read))
-        set_rss(read, 0);
-    if (!may_have_swap)
-        row_set(read->row, PROCESS_SWAP, 0);
-    else if (row_number(read->row, PROCESS_RSS) < rss)
-        read_status(read);
-}
-
-/*
- * Only `status` has this figure too. It is read only on a machine that has huge pages, and only
- * after a page fault or a change of the mappings.
- */
-static void read_huge_pages(const struct process_read *read)
-{
-    const struct task_stat *stat = &read->stat;
-    uint64_t mark = stat->minor_faults + stat->major_faults + stat->virtual_bytes, kibibytes;
-    bool may_have_some = read->collector->has_huge_pages || row_has(read->row, PROCESS_HUGE_PAGES);
-    if (read->collector->use_clocks && (!may_have_some || mark == read->state->huge_pages_mark))
-        return;
-    read->state->huge_pages_mark = mark;
-    if (keyed_u64(status_text(read)->bytes, "HugetlbPages:", &kibibytes) && kibibytes)
-        row_set_counter(read->row, PROCESS_HUGE_PAGES, kibibytes * 1024);
-    else
-        row_unset(read->row, PROCESS_HUGE_PAGES);
-}
-
-static void read_wait(const struct process_read *read)
-{
-    uint64_t waited = 0;
+    uint64_t waited = (uint64_t)MAX(read->record.waited_ns, 0);
     bool is_first_read = !row_has(read->row, PROCESS_WAIT);
-    if (thread_totals_update(&read->state->thread_totals, &read->files, read->stat.threads,
-                             read->collector->use_clocks, &waited))
+    if (read->record.waited_ns != NOT_READ)
         row_add(read->row, PROCESS_WAIT, waited);
     if (!is_first_read)
         note_scheduling(read->collector, read->process, waited);
@@ -319,31 +221,23 @@ static void split_io(const struct process_read *read, int kind, uint64_t total, 
     state->last_usage.of[kind] = total;
 }
 
-static void read_io(const struct process_read *read)
+static void apply_io(const struct process_read *read)
 {
+    const struct process_record *record = &read->record;
     struct process_state *state = read->state;
     bool has_reaped = read->has_reaped || state->reaped_at_last_read;
     state->reaped_at_last_read = read->has_reaped;
-    if (read->process->flags & IO_DENIED)
-        return;
-
-    char text[TASK_TEXT_SIZE];
-    struct task_io total, by_threads = {0};
-    ssize_t length = read_process_file(&read->living, FILE_IO, text);
-    if (length < 0 || !parse_io(text, &total)) {
-        if (!is_denial(length) ||
-            (read->process->flags & ZOMBIE && row_has(read->row, PROCESS_READ)))
-            return;
+    if (record->io_result == 0) {
+        read->process->flags &= ~(unsigned)IO_DENIED;
+        split_io(read, USAGE_READ, record->io.read, record->io_by_threads.read, has_reaped);
+        split_io(read, USAGE_WRITTEN, record->io.written, record->io_by_threads.written,
+                 has_reaped);
+    } else if (is_denial(record->io_result) &&
+               !(read->process->flags & ZOMBIE && row_has(read->row, PROCESS_READ))) {
         read->process->flags |= IO_DENIED;
         for (int column = PROCESS_READ; column <= PROCESS_EXITED_WRITE; column++)
             row_unset(read->row, column);
-        return;
     }
-    if (total.read != state->last_usage.of[USAGE_READ] ||
-        total.written != state->last_usage.of[USAGE_WRITTEN])
-        by_threads = thread_totals_own_io(&state->thread_totals, &read->files);
-    split_io(read, USAGE_READ, total.read, by_threads.read, has_reaped);
-    split_io(read, USAGE_WRITTEN, total.written, by_threads.written, has_reaped);
 }
 
 static bool title_is_name(const struct row *row)
@@ -362,7 +256,7 @@ static void set_worker_title(struct process *process, const char *own_title)
     else if (title_is_name(process->row))
         row_set_string(process->row, PROCESS_TITLE, own_title);
     if (parent && !command)
-        process->flags |= FORCE_REREAD;
+        process->flags |= FORCE_REREAD | UNSETTLED;
 }
 
 static void set_title(struct process *process, const struct buffer *arguments)
@@ -386,7 +280,9 @@ static void take_command(void *context, int result, struct buffer *command)
     arguments_to_command(command);
     /* A late result may be out of date, so read the command once more in the next sample. */
     if (result == CALL_TIMED_OUT || row_number(row, PROCESS_STALE))
-        process->flags |= FORCE_REREAD;
+        process->flags |= FORCE_REREAD | UNSETTLED;
+    if (result == 0 && command->length && !equals(row_string(row, PROCESS_COMMAND), command->bytes))
+        process->flags |= UNSETTLED;
     row_set(row, PROCESS_STALE, result == CALL_TIMED_OUT);
     if (result == 0 && command->length)
         row_set_string(row, PROCESS_COMMAND, command->bytes);
@@ -399,24 +295,23 @@ static void read_command(const struct process_read *read)
 {
     const struct sample_context *ctx = read->collector->ctx;
     char path[PATH_MAX];
-    if (read->stat.kernel_thread)
+    if (read->record.stat.kernel_thread)
         row_copy_cell(read->row, PROCESS_COMMAND, read->row, PROCESS_NAME);
     else
-        timed_calls_add(ctx->timed_calls, fetch_arguments,
-                        FORMAT(path, "%s/proc/%d/cmdline", ctx->root->prefix, read->living.pid),
-                        take_command, read->process);
+        timed_calls_add(
+            ctx->timed_calls, fetch_arguments,
+            FORMAT(path, "%s/proc/%d/cmdline", ctx->root->prefix, read->record.living_thread),
+            take_command, read->process);
 }
 
 static void read_blocked_in(const struct process_read *read)
 {
     char function[WAIT_CHANNEL_SIZE];
     struct process_state *state = read->state;
-    if (read->stat.threads > 1)
-        read->process->flags |= THREADS_TO_SEARCH;
-    else
-        read->process->flags &= ~(unsigned)THREADS_TO_SEARCH;
+    struct task_files files = {read->collector->ctx->root->proc, read->process->pid};
+    set_flag(read->process, THREADS_TO_SEARCH, read->record.stat.threads > 1);
     if (state->blocked_thread)
-        confirm_blocked_thread(state, &read->files);
+        confirm_blocked_thread(state, &files);
     int tid = state->blocked_thread;
     if (tid) {
         row_set(read->row, PROCESS_BLOCKED_THREAD, tid);
@@ -424,9 +319,9 @@ static void read_blocked_in(const struct process_read *read)
         read->process->flags |= FORCE_REREAD;
     } else {
         row_unset(read->row, PROCESS_BLOCKED_THREAD);
-        tid = read->stat.state == 'D' ? read->living.pid : 0;
+        tid = read->record.stat.state == 'D' ? read->record.living_thread : 0;
     }
-    bool known = tid && read_wait_channel(read->files.proc, read->files.pid, tid, 'D', function);
+    bool known = tid && read_wait_channel(files.proc, files.pid, tid, 'D', function);
     row_set_string(read->row, PROCESS_BLOCKED_IN, known ? function : NULL);
 }
 
@@ -438,30 +333,39 @@ static void read_blocked_in(const struct process_read *read)
      BIT(PROCESS_MINOR_FAULTS) | BIT(PROCESS_MAJOR_FAULTS) | BIT(PROCESS_CPU) |                   \
      BIT(PROCESS_EXITED_CPU) | BIT(PROCESS_LIVING_THREAD))
 
+#define IO_COLUMNS \
+    (BIT(PROCESS_READ) | BIT(PROCESS_WRITE) | BIT(PROCESS_EXITED_READ) | BIT(PROCESS_EXITED_WRITE))
+#define MEMORY_COLUMNS \
+    (BIT(PROCESS_RSS) | BIT(PROCESS_SHARED) | BIT(PROCESS_SWAP) | BIT(PROCESS_HUGE_PAGES))
+#define USER_COLUMNS (BIT(PROCESS_UID) | BIT(PROCESS_USER))
+#define COMMAND_COLUMNS (BIT(PROCESS_COMMAND) | BIT(PROCESS_TITLE) | BIT(PROCESS_STALE))
+
 /*
- * The readers of all other columns, in the order in which they run. A reader runs when the `reread`
- * of any of its columns says that the column is due.
+ * The steps for all other columns, in the order in which they run. A step runs when the `reread` of
+ * any of its columns says that the column is due. If the record lacks the step's `part`, that is
+ * first read from /proc. A step without a part reads what it needs itself.
  */
-static const struct column_reader {
-    void (*run)(const struct process_read *read);
+static const struct step {
+    void (*apply)(const struct process_read *read);
     uint64_t columns;
-} readers[] = {
-    {read_memory_and_user, BIT(PROCESS_RSS) | BIT(PROCESS_SHARED) | BIT(PROCESS_SWAP) |
-                               BIT(PROCESS_UID) | BIT(PROCESS_USER)},
-    {read_huge_pages, BIT(PROCESS_HUGE_PAGES)},
+    enum record_part part;
+    void (*read_files)(struct process_read *read);
+} steps[] = {
+    {apply_memory, MEMORY_COLUMNS, PART_MEMORY, read_memory_files},
+    {apply_user, USER_COLUMNS, PART_USER, read_user_file},
     {set_memory_share, BIT(PROCESS_MEMORY_SHARE)},
-    {read_wait, BIT(PROCESS_WAIT)}, /* finds the threads that ran, which read_io needs */
+    {NULL, IO_COLUMNS, PART_IO, read_io_file},
+    {apply_wait, BIT(PROCESS_WAIT), PART_THREADS, read_thread_files},
+    {apply_io, IO_COLUMNS}, /* needs the threads too */
     {read_blocked_in, BIT(PROCESS_BLOCKED_IN) | BIT(PROCESS_BLOCKED_THREAD)},
-    {read_io,
-     BIT(PROCESS_READ) | BIT(PROCESS_WRITE) | BIT(PROCESS_EXITED_READ) | BIT(PROCESS_EXITED_WRITE)},
-    {read_command, BIT(PROCESS_COMMAND) | BIT(PROCESS_TITLE) | BIT(PROCESS_STALE)},
+    {read_command, COMMAND_COLUMNS},
 };
 
 uint64_t columns_with_reader(void)
 {
     uint64_t columns = STAT_COLUMNS;
-    array_each(reader, readers)
-        columns |= reader->columns;
+    array_each(step, steps)
+        columns |= step->columns;
     return columns;
 }
 
@@ -475,19 +379,32 @@ struct reread_plan plan_rereads(const struct table_spec *spec)
     return (struct reread_plan){
         .due = {[READ_ALWAYS] = declared[REREAD_ALWAYS],
                 [READ_PERIODIC] = periodic,
+                [READ_BRIEFLY] = running & ~(USER_COLUMNS | COMMAND_COLUMNS),
                 [READ_RUNNING] = running,
                 [READ_FULLY] = running},
         .once = declared[REREAD_ONCE],
     };
 }
 
-static void run_due_readers(const struct process_read *read)
+static void run_due_steps(struct process_read *read)
 {
     const struct reread_plan *plan = &read->collector->plan;
-    uint64_t due = plan->due[read->depth] | (plan->once & ~read->row->known);
-    array_each(reader, readers)
-        if (reader->columns & due)
-            reader->run(read);
+    unsigned parts = read->record.parts;
+    uint64_t due = read->depth == READ_STAT_ONLY
+                       ? MEMORY_COLUMNS | USER_COLUMNS | BIT(PROCESS_MEMORY_SHARE)
+                       : plan->due[read->depth] | (plan->once & ~read->row->known);
+    /* What the iterator has given costs nothing more, and the rises of its threads come only once.
+     */
+    if (parts & PART_THREADS && read->depth != READ_ALWAYS && read->depth != READ_PERIODIC)
+        due |= BIT(PROCESS_WAIT) | IO_COLUMNS | (parts & PART_USER ? USER_COLUMNS : 0);
+    array_each(step, steps) {
+        if (!(step->columns & due))
+            continue;
+        if (step->read_files && !(parts & step->part))
+            step->read_files(read);
+        if (step->apply)
+            step->apply(read);
+    }
 }
 
 /* Other back ends take a new row to mean that the process has run, so an equal row is dropped. */
@@ -496,7 +413,7 @@ static void reread_sleeper(struct process_read *read)
     struct process *process = read->process;
     struct row *earlier = process->row;
     process->row = read->row = row_copy(earlier);
-    run_due_readers(read);
+    run_due_steps(read);
     bool changed = false;
     for (int column = 0; column < earlier->width; column++)
         changed |= !row_cell_equal(earlier, read->row, column);
@@ -505,63 +422,82 @@ static void reread_sleeper(struct process_read *read)
         process->row = earlier;
 }
 
-void read_process(struct collector *collector, struct process *process, enum depth depth)
+/* Returns false if the process cannot be read now. */
+static bool begin_record(struct process_read *read)
 {
-    const struct sysroot *root = collector->ctx->root;
-    struct process_read read = {collector, process, .files = {root->proc, process->pid},
-                                .depth = depth};
-    if (process->flags & KEEPS_FILES)
-        read.files.kept = process->state->files;
-
-    char text[TASK_TEXT_SIZE];
-    ssize_t length = read_process_file(&read.files, FILE_STAT, text);
-    if (is_shortage(
-            length)) { /* a known process keeps its row, and is retried in the next sample */
-        collector->shortage = (int)length;
-        process->flags |= process->row ? FORCE_REREAD : GONE;
-        return;
+    struct collector *collector = read->collector;
+    struct process *process = read->process;
+    if (collector->iterator.is_open)
+        read_from_pass(read);
+    int result = read->record.parts & PART_STAT ? 0 : read_stat_file(read);
+    if (is_shortage(result)) /* a known process keeps its row, and is retried in the next sample */
+        collector->shortage = result;
+    if (result < 0) {
+        process->flags |= is_shortage(result) && process->row ? FORCE_REREAD : GONE;
+        return false;
     }
-    if (length <= 0 || !parse_stat(text, &read.stat)) {
-        process->flags |= GONE;
-        return;
-    }
-    if (process->row && process->row->key.generation != read.stat.start_ticks) {
+    if (process->row && process->row->key.generation != read->record.stat.start_ticks) {
         release_process(collector, process);
-        read.files.kept = NULL;
+        read->record.parts = PART_STAT;
     }
     if (!process->row)
-        init_process(process, &read.stat, root);
-    read.state = process->state;
-    read.state->collector = collector;
-    read.state->read_sample = collector->sample_number;
+        init_process(process, &read->record.stat, collector->ctx->root);
+    read->state = process_state_of(collector, process);
+    read->state->read_sample = collector->sample_number;
+    return true;
+}
 
-    choose_living_thread(&read);
-    uint64_t hash = hash_bytes(text, (size_t)length) + read.stat.rss_pages;
-    bool complete = !(process->flags & INCOMPLETE);
-    bool sleeps = depth == READ_ALWAYS || depth == READ_PERIODIC;
-    if (sleeps && complete && hash == read.state->stat_hash) {
-        reread_sleeper(&read);
+/* Decides how much to read, now that it is known what stat says. */
+static void choose_depth(struct process_read *read, bool is_renamed)
+{
+    const struct task_stat *stat = &read->record.stat;
+    struct process *process = read->process;
+    uint64_t pages[] = {stat->minor_faults, stat->major_faults, stat->virtual_bytes,
+                        stat->rss_pages};
+    uint32_t pages_hash = (uint32_t)hash_bytes(pages, sizeof pages);
+    read->has_same_pages = pages_hash == read->state->pages_hash;
+    read->state->pages_hash = pages_hash;
+    if (read->depth == READ_STAT_ONLY)
         return;
-    }
-    bool renamed = !equals(row_string(process->row, PROCESS_NAME), read.stat.name);
-    if (depth != READ_STAT_ONLY && (sleeps || !complete || renamed))
-        read.depth = READ_FULLY;
-    read.state->stat_hash = hash;
-    read.row = row_edit(&process->row);
-    if (renamed && !read.stat.virtual_bytes)
-        row_unset(read.row, PROCESS_COMMAND); /* that was the command before an exec */
-    apply_stat(&read);
-    if (renamed || !row_has(read.row, PROCESS_TITLE)) /* until the command line has been read */
-        row_copy_cell(read.row, PROCESS_TITLE, read.row, PROCESS_NAME);
-    read.has_reaped = apply_cpu(&read);
-
-    if (read.depth == READ_STAT_ONLY) {
-        read_owner(&read);
-        set_rss(&read, read.stat.rss_pages * (uint64_t)root->page_bytes);
-        set_memory_share(&read);
-        return;
-    }
-    if (read.depth == READ_FULLY)
+    if (read->depth == READ_ALWAYS || read->depth == READ_PERIODIC || is_renamed ||
+        process->flags & INCOMPLETE)
+        read->depth = READ_FULLY;
+    else if (read->depth == READ_BRIEFLY &&
+             stat->virtual_bytes != row_counter(process->row, PROCESS_VIRTUAL))
+        read->depth = READ_RUNNING; /* it may have called exec */
+    set_flag(process, READ_IN_PART, read->depth == READ_BRIEFLY);
+    process->flags &= ~(unsigned)UNSETTLED;
+    if (read->depth == READ_FULLY)
         process->flags &= ~(unsigned)(INCOMPLETE | IO_DENIED);
-    run_due_readers(&read);
+}
+
+static void account(struct process_read *read)
+{
+    const struct process_record *record = &read->record;
+    struct process *process = read->process;
+    bool sleeps = read->depth == READ_ALWAYS || read->depth == READ_PERIODIC;
+    if (sleeps && !(process->flags & INCOMPLETE) &&
+        (uint32_t)record->hash == read->state->stat_hash) {
+        reread_sleeper(read);
+        return;
+    }
+    bool is_renamed = !equals(row_string(process->row, PROCESS_NAME), record->stat.name);
+    choose_depth(read, is_renamed);
+    read->state->stat_hash = (uint32_t)record->hash;
+    read->row = row_edit(&process->row);
+    if (is_renamed && !record->stat.virtual_bytes)
+        row_unset(read->row, PROCESS_COMMAND); /* that was the command before an exec */
+    apply_stat(read);
+    if (is_renamed || !row_has(read->row, PROCESS_TITLE)) /* until the command has been read */
+        row_copy_cell(read->row, PROCESS_TITLE, read->row, PROCESS_NAME);
+    read->has_reaped = apply_cpu(read);
+    run_due_steps(read);
+}
+
+void read_process(struct collector *collector, struct process *process, enum depth depth)
+{
+    struct process_read read = {collector, process, depth, EMPTY_RECORD};
+    if (begin_record(&read))
+        account(&read);
+    set_flag(process, THREADED, process->state && process->state->thread_totals.threads.count != 1);
 }
