@@ -17,6 +17,7 @@ struct collect_config {
     const struct job_facts *job; /* NULL if no command is run */
     bool targets_only; /* `processes` has only the job, or those of -p; the slow back ends rest */
     struct slot_set slots; /* tables on request that are collected whatever is shown */
+    bool has_screen;       /* the samples are drawn, not printed */
     bool real_time;        /* sampling goes before all ordinary work */
     trace_vector traces;   /* of --trace */
     bool periodic_stacks;  /* `thread_stacks` is read now and then, and no sample waits for it */
@@ -34,6 +35,11 @@ struct sample_context {
     struct snapshot *snapshot; /* being filled; holds the previous reading of what is to come */
     int64_t uptime_ns;
     int64_t budget_ns; /* how long a back end may spend on work that a later pass could do */
+    /*
+     * Set by the process back end in its first sample, if its reader can tell: the pids of
+     * the processes that are in exactly the same cgroups as their parents.
+     */
+    const int_vector *in_parents_cgroups;
     bool
         wants_mid_interval; /* set by a back end, to have `halfway` called before the next sample */
 };

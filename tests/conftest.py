@@ -98,6 +98,11 @@ class Hwtop:
             self.settings.write_text("".join(["[findings]\n", *lines]))
         return self
 
+    def without_iterator(self):
+        """Makes root read processes from /proc, as an ordinary user does."""
+        self.settings.parent.mkdir(parents=True, exist_ok=True)
+        self.settings.write_text("task_iterator = no\n")
+
     def launch(self, arguments, env=None, prefix=(), ordinary=False):
         environment = {
             "PATH": os.environ["PATH"],

@@ -371,6 +371,8 @@ static void sample_cgroups(void *memory, struct sample_context *ctx)
                                   : IDLE_PERIOD))
         tree_scan(tree);
     membership_update(&state->membership, sample_latest(ctx, &process_spec), !ctx->root->own_pids);
+    if (ctx->in_parents_cgroups)
+        membership_note_with_parents(&state->membership, ctx->in_parents_cgroups);
     update_placements(&reader);
 
     struct table *table = sample_begin(ctx, &cgroup_spec);

@@ -305,6 +305,29 @@ static void inherit_placement(struct membership *membership, struct member *memb
     charge_pending_io(member);
 }
 
+void membership_note_with_parents(struct membership *membership, const int_vector *pids)
+{
+    vector_each(pid, pids) {
+        struct member *member = vector_search(&membership->all, pid, compare_ints);
+        if (member && membership->processes->uptime_ns - member->start_ns >= YOUNG_PROCESS_AGE)
+            member->is_with_parent = true;
+    }
+}
+
+static bool take_parents_placement(struct membership *membership, struct member *member)
+{
+    if (!member->is_with_parent)
+        return false;
+    member->is_with_parent = false;
+    const struct member *parent = membership_find(membership, member->ppid);
+    if (!parent || !parent->placement)
+        return false;
+    member->placement = parent->placement;
+    membership->changed = true;
+    charge_pending_io(member);
+    return true;
+}
+
 void membership_read_queue(struct membership *membership, struct tree *tree,
                            const struct sysroot *root, int64_t deadline_ns)
 {
@@ -318,7 +341,8 @@ void membership_read_queue(struct membership *membership, struct tree *tree,
         member->queued = false;
         const struct row *process = table_find(membership->processes, member->row->key);
         bool is_readable = member->placement ? !process_has_ended(process) : !member->ended;
-        if (is_readable && read_placement(membership, tree, root, member))
+        if (is_readable && (take_parents_placement(membership, member) ||
+                            read_placement(membership, tree, root, member)))
             continue;
         if (member->placement)
             charge_pending_io(member);

@@ -23,7 +23,8 @@ struct member {
     int64_t start_ns;
     uint64_t pending_io[2]; /* bytes read and written that are not yet charged to a cgroup */
     bool io_denied, gone, queued, is_root;
-    bool ended; /* the process has exited: it has one last row, and is not counted */
+    bool is_with_parent; /* it was in the same cgroups as its parent when hwtop started */
+    bool ended;          /* the process has exited: it has one last row, and is not counted */
     struct placement *placement; /* NULL until /proc/PID/cgroup has been read */
     struct row *row;
 };
@@ -42,6 +43,8 @@ struct membership {
  * queues the new processes.
  */
 void membership_update(struct membership *membership, struct table *processes, bool reread_all);
+/* Spares these processes the first read of /proc/PID/cgroup, if their parents' has been read. */
+void membership_note_with_parents(struct membership *membership, const int_vector *pids);
 /* Reads /proc/PID/cgroup for the queued processes, until the deadline. */
 void membership_read_queue(struct membership *membership, struct tree *tree,
                            const struct sysroot *root, int64_t deadline_ns);

@@ -5,6 +5,7 @@ sources += files(
   'links.c',
   'mounts.c',
   'netlink.c',
+  'pacing.c',
   'perf.c',
   'pressure.c',
   'process_memory.c',

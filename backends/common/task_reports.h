@@ -43,6 +43,6 @@ struct process_report {
     __u32 uid;
     char name[16];
     char state;
-    __u8 is_exiting, is_kernel_thread;
+    __u8 is_exiting, is_kernel_thread, is_in_parents_cgroups;
     __u8 has_longer_name; /* /proc may give a longer name than `name` */
 };

@@ -284,7 +284,7 @@ static void sample_listeners(void *memory, struct sample_context *ctx)
         vector_swap(&state->listeners, &state->earlier);
         state->listeners.count = 0;
         state->error = 0;
-        socket_owners_visit_namespaces(&state->owners, ctx->root, dump_namespace, state);
+        socket_owners_visit_namespaces(&state->owners, ctx->root, NULL, dump_namespace, state);
         sort_and_drop_repeated(&state->listeners);
         /* A process can start just before a reading, and be found only in the next sample. */
         find_holds(state, ctx->root,

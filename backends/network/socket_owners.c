@@ -105,21 +105,47 @@ static bool visit_namespace(const struct sysroot *root, const struct socket_owne
     return true;
 }
 
-void socket_owners_visit_namespaces(const struct socket_owners *owners, const struct sysroot *root,
-                                    namespace_visitor *visit, void *context)
+void socket_owners_keep_idle(const struct socket_owners *owners, inode_vector *namespaces)
 {
-    VECTOR(uint64_t) visited = {0};
-    uint64_t own;
-    read_namespace_inode(AT_FDCWD, "/proc/self/ns/net", &own);
-    vector_push(&visited, own);
-    visit_namespace(root, NULL, own, visit, context);
+    enum {
+        HAS_PROCESS = 1,
+        HAS_RUN = 2
+    };
+    unsigned char *seen = xcalloc(namespaces->count + 1, 1);
     vector_each(member, &owners->all) {
-        if (!member->namespace || vector_search(&visited, &member->namespace, compare_u64s) ||
-            !visit_namespace(root, member, member->namespace, visit, context))
-            continue;
-        vector_push(&visited, member->namespace);
-        vector_sort(&visited, compare_u64s);
+        const uint64_t *found = vector_search(namespaces, &member->namespace, compare_u64s);
+        if (found)
+            seen[found - namespaces->items] |= member->ran ? HAS_RUN : HAS_PROCESS;
     }
+    size_t kept = 0;
+    for (size_t i = 0; i < namespaces->count; i++)
+        if (seen[i] == HAS_PROCESS)
+            namespaces->items[kept++] = namespaces->items[i];
+    namespaces->count = kept;
+    free(seen);
+}
+
+static void add_inode(inode_vector *sorted, uint64_t inode)
+{
+    size_t at = vector_lower_bound(sorted, &inode, compare_u64s);
+    vector_insert(sorted, at, inode);
+}
+
+void socket_owners_visit_namespaces(const struct socket_owners *owners, const struct sysroot *root,
+                                    const inode_vector *skipped, namespace_visitor *visit,
+                                    void *context)
+{
+    inode_vector visited = {0};
+    uint64_t own;
+    if (skipped)
+        vector_copy(&visited, skipped);
+    read_namespace_inode(AT_FDCWD, "/proc/self/ns/net", &own);
+    add_inode(&visited, own);
+    visit_namespace(root, NULL, own, visit, context);
+    vector_each(member, &owners->all)
+        if (member->namespace && !vector_search(&visited, &member->namespace, compare_u64s) &&
+            visit_namespace(root, member, member->namespace, visit, context))
+            add_inode(&visited, member->namespace);
     vector_free(&visited);
 }
 

@@ -27,6 +27,11 @@ void socket_owners_update(struct socket_owners *owners, const struct sysroot *ro
 struct socket_owner *socket_owners_find(const struct socket_owners *owners, struct key key);
 void socket_owners_free(struct socket_owners *owners);
 
+typedef VECTOR(uint64_t) inode_vector;
+
+/* Keeps those of the sorted namespaces that have processes, none of which has run. */
+void socket_owners_keep_idle(const struct socket_owners *owners, inode_vector *namespaces);
+
 /* Reads the inode from a link such as "42/ns/net". Returns 0, or -errno with `*inode` 0. */
 int read_namespace_inode(int directory, const char *path, uint64_t *inode);
 
@@ -36,9 +41,13 @@ int read_namespace_inode(int directory, const char *path, uint64_t *inode);
  */
 typedef void namespace_visitor(void *context, struct nl_sock *diag, int error,
                                const struct socket_owner *member, uint64_t namespace);
-/* Visits hwtop's own network namespace, and then each other one that has a process. */
+/*
+ * Visits hwtop's own network namespace, and then each other one that has a process and is not in
+ * `skipped`. That is sorted, and may be NULL.
+ */
 void socket_owners_visit_namespaces(const struct socket_owners *owners, const struct sysroot *root,
-                                    namespace_visitor *visit, void *context);
+                                    const inode_vector *skipped, namespace_visitor *visit,
+                                    void *context);
 /* Explains a failure to open or to dump a sock_diag socket. */
 void describe_dump_error(struct reason *reason, int error);
 

@@ -5,16 +5,13 @@
  */
 #include "backends/network/columns.h"
 
+#include "backends/common/pacing.h"
 #include "backends/common/socket_names.h"
 #include "backends/network/interfaces.h"
 #include "backends/network/sock_diag.h"
 #include "backends/network/socket_owners.h"
 #include "backends/process/columns.h"
 
-/* A read that costs more than CHEAP_READ delays the next, so that reads use at most 5% of a CPU. */
-#define PERIOD_FACTOR 20
-#define MAX_PERIOD (30 * SECOND)
-#define CHEAP_READ (20 * MILLISECOND)
 /* Interfaces are read in the background. Totals older than this give no remainder. */
 #define OLDEST_LINK_TOTALS (200 * MILLISECOND)
 /* A connection stays listed for this many readings after it last carried data. */
@@ -123,15 +120,15 @@ struct connection {
     bool foreign; /* in a network namespace other than hwtop's */
 };
 
-typedef VECTOR(uint64_t) inode_vector;
-
 struct state {
     struct socket_owners owners;
     VECTOR(struct connection) connections, earlier;
     tcp_socket_vector dumped;
     inode_vector namespaces, earlier_namespaces; /* those that were dumped, sorted */
     struct row *link_totals, *remainder;
-    int64_t read_ns, min_period_ns, earlier_uptime_ns;
+    inode_vector empty_namespaces; /* sorted: those that had no connection when they were dumped */
+    struct pacing pacing;
+    int64_t earlier_uptime_ns;
     int64_t earlier_dump_ns;   /* when the previous reading began */
     int error;                 /* of the last namespace that could not be dumped */
     struct reason unavailable; /* why no sample can have traffic */
@@ -158,6 +155,7 @@ static void close_tcp(void *memory)
     vector_free(&state->dumped);
     vector_free(&state->namespaces);
     vector_free(&state->earlier_namespaces);
+    vector_free(&state->empty_namespaces);
     row_unref(state->link_totals);
     row_unref(state->remainder);
 }
@@ -206,6 +204,8 @@ static void dump_namespace(void *context, struct nl_sock *diag, int error,
     add_connections(state, inode, member != NULL,
                     is_new || vector_search(&state->earlier_namespaces, &inode, compare_u64s));
     vector_push(&state->namespaces, inode);
+    if (member && !state->dumped.count)
+        vector_push(&state->empty_namespaces, inode);
 }
 
 static void sort_and_drop_repeated(struct state *state)
@@ -243,7 +243,14 @@ static void dump_namespaces(struct state *state, const struct sysroot *root)
     state->connections.count = state->namespaces.count = 0;
     state->error = 0;
 
-    socket_owners_visit_namespaces(&state->owners, root, dump_namespace, state);
+    /* A dump walks the connections of all namespaces. A process must run to open the first one. */
+    inode_vector skipped = {0};
+    socket_owners_keep_idle(&state->owners, &state->empty_namespaces);
+    vector_copy(&skipped, &state->empty_namespaces);
+    vector_copy(&state->namespaces, &skipped);
+    socket_owners_visit_namespaces(&state->owners, root, &skipped, dump_namespace, state);
+    vector_free(&skipped);
+    vector_sort(&state->empty_namespaces, compare_u64s);
     vector_sort(&state->namespaces, compare_u64s);
     sort_and_drop_repeated(state);
 }
@@ -397,9 +404,8 @@ static void read_traffic(struct state *state, struct sample_context *ctx,
 static void sample_tcp(void *memory, struct sample_context *ctx)
 {
     struct state *state = memory;
-    if (!sample_due(ctx, &state->read_ns, state->min_period_ns))
+    if (!pacing_begin(&state->pacing, ctx))
         return;
-    int64_t began = clock_ns(CLOCK_THREAD_CPUTIME_ID);
     bool first = !state->earlier_uptime_ns;
     struct table *const tables[] = {sample_begin(ctx, &process_tcp_spec),
                                     sample_begin(ctx, &connections_spec),
@@ -409,8 +415,7 @@ static void sample_tcp(void *memory, struct sample_context *ctx)
         return;
     }
     read_traffic(state, ctx, tables);
-    int64_t spent = clock_ns(CLOCK_THREAD_CPUTIME_ID) - began;
-    state->min_period_ns = first || spent < CHEAP_READ ? 0 : MIN(spent * PERIOD_FACTOR, MAX_PERIOD);
+    pacing_end(&state->pacing, first);
 }
 
 const struct backend tcp_backend = {

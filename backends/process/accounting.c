@@ -23,7 +23,7 @@ void keep_files(struct collector *collector, struct process *process, bool keep)
     }
 }
 
-struct process_state *process_state_of(const struct collector *collector, struct process *process)
+struct process_state *process_state_of(struct collector *collector, struct process *process)
 {
     if (!process->state) {
         process->state = xcalloc(1, sizeof *process->state);
@@ -45,6 +45,7 @@ void release_process(struct collector *collector, struct process *process)
     }
     keep_files(collector, process, false);
     vector_free(&process->state->thread_totals.threads);
+    free(process->state->children);
     free(process->state);
     row_unref(process->row);
     process->row = NULL;
@@ -57,10 +58,14 @@ static void set_flag(struct process *process, enum process_flag flag, bool is_se
     process->flags = is_set ? process->flags | flag : process->flags & ~(unsigned)flag;
 }
 
-static void init_process(struct process *process, const struct task_stat *stat,
-                         const struct sysroot *root)
+static void init_process(struct collector *collector, struct process *process,
+                         const struct task_stat *stat)
 {
-    process->row = row_new(&process_spec, (struct key){(uint64_t)process->pid, stat->start_ticks});
+    const struct sysroot *root = collector->ctx->root;
+    process->row = collector->blank_rows.count
+                       ? collector->blank_rows.items[--collector->blank_rows.count]
+                       : row_new(&process_spec, (struct key){0});
+    process->row->key = (struct key){(uint64_t)process->pid, stat->start_ticks};
     process->flags |= INCOMPLETE;
     row_set(process->row, PROCESS_PID, process->pid);
     row_set_counter(process->row, PROCESS_START, stat->start_ticks * (uint64_t)root->tick_ns);
@@ -92,6 +97,15 @@ static void set_memory_share(const struct process_read *read)
         row_set(read->row, PROCESS_MEMORY_SHARE, (int64_t)MIN(used / total * 1e6, 1e6));
 }
 
+/* Forked workers follow each other, and have the same name and command. */
+static void set_shared_text(struct row *row, int column, const char *string, struct text **latest)
+{
+    if (text_is(row_text(row, column), string, strlen(string)))
+        return;
+    text_assign(latest, string);
+    row_set_text(row, column, *latest);
+}
+
 static void apply_stat(const struct process_read *read)
 {
     const struct task_stat *stat = &read->record.stat;
@@ -106,8 +120,11 @@ static void apply_stat(const struct process_read *read)
         process->flags |= ZOMBIE;
 
     row_set(row, PROCESS_PPID, stat->ppid);
-    row_set_string(row, PROCESS_STATE, (char[]){stat->state, '\0'});
-    row_set_string(row, PROCESS_NAME, stat->name);
+    /* The common states R, S, T and I each have a place of their own. */
+    set_shared_text(
+        row, PROCESS_STATE, (char[]){stat->state, '\0'},
+        &read->collector->states[(unsigned char)stat->state % COUNT_OF(read->collector->states)]);
+    set_shared_text(row, PROCESS_NAME, stat->name, &read->collector->name);
     row_set(row, PROCESS_KERNEL_THREAD, stat->kernel_thread);
     row_set(row, PROCESS_NICE, stat->nice);
     row_set(row, PROCESS_PRIORITY, stat->priority);
@@ -121,6 +138,14 @@ static void apply_stat(const struct process_read *read)
     row_set_counter(row, PROCESS_VIRTUAL, stat->virtual_bytes);
     row_set_counter(row, PROCESS_MINOR_FAULTS, stat->minor_faults);
     row_set_counter(row, PROCESS_MAJOR_FAULTS, stat->major_faults);
+}
+
+static void add_reaped_usage(const struct process_read *read, int kind, uint64_t amount)
+{
+    if (!amount)
+        return;
+    children_of(read->state)->reaped_usage.of[kind] += amount;
+    read->process->flags |= HAS_REAPED_USAGE;
 }
 
 /*
@@ -137,10 +162,8 @@ static void init_reaped_column(const struct process_read *read, int column, int 
         earlier && !table_find(earlier, read->row->key) && earlier->uptime_ns >= 0 &&
         row_number(read->row, PROCESS_START) >= earlier->uptime_ns - 2 * ctx->root->tick_ns;
     row_set_counter(read->row, column, is_new ? 0 : amount);
-    if (is_new && amount) {
-        read->state->reaped_usage.of[kind] += amount;
-        read->process->flags |= HAS_REAPED_USAGE;
-    }
+    if (is_new)
+        add_reaped_usage(read, kind, amount);
 }
 
 /* Returns whether the process has reaped a child since the last read. */
@@ -152,7 +175,7 @@ static bool apply_cpu(const struct process_read *read)
     uint64_t reaped = read->record.stat.reaped_cpu_ticks * tick;
     row_set_counter(read->row, PROCESS_CPU, own);
     if (row_has(read->row, PROCESS_EXITED_CPU))
-        state->reaped_usage.of[USAGE_CPU_NS] += rise(state->reaped_cpu_ns, reaped);
+        add_reaped_usage(read, USAGE_CPU_NS, rise(state->reaped_cpu_ns, reaped));
     else
         init_reaped_column(read, PROCESS_EXITED_CPU, USAGE_CPU_NS, reaped);
 
@@ -210,9 +233,7 @@ static void split_io(const struct process_read *read, int kind, uint64_t total, 
         uint64_t risen = total - state->last_usage.of[kind];
         uint64_t own = has_reaped ? MIN(by_threads, risen) : risen;
         row_add(read->row, own_column, own);
-        state->reaped_usage.of[kind] += risen - own;
-        if (risen > own)
-            read->process->flags |= HAS_REAPED_USAGE;
+        add_reaped_usage(read, kind, risen - own);
     } else {
         uint64_t own = state->reaped_faults ? MIN(by_threads, total) : total;
         row_set_counter(read->row, own_column, own);
@@ -224,16 +245,17 @@ static void split_io(const struct process_read *read, int kind, uint64_t total, 
 static void apply_io(const struct process_read *read)
 {
     const struct process_record *record = &read->record;
-    struct process_state *state = read->state;
-    bool has_reaped = read->has_reaped || state->reaped_at_last_read;
-    state->reaped_at_last_read = read->has_reaped;
+    bool has_reaped = read->has_reaped || read->process->flags & JUST_REAPED;
+    set_flag(read->process, JUST_REAPED, read->has_reaped);
+    /* A zombie's file belongs to root. With the iterator, the next pass gives the figures again. */
+    bool keeps_last_figures = row_has(read->row, PROCESS_READ) &&
+                              (read->process->flags & ZOMBIE || read->collector->iterator.is_open);
     if (record->io_result == 0) {
         read->process->flags &= ~(unsigned)IO_DENIED;
         split_io(read, USAGE_READ, record->io.read, record->io_by_threads.read, has_reaped);
         split_io(read, USAGE_WRITTEN, record->io.written, record->io_by_threads.written,
                  has_reaped);
-    } else if (is_denial(record->io_result) &&
-               !(read->process->flags & ZOMBIE && row_has(read->row, PROCESS_READ))) {
+    } else if (is_denial(record->io_result) && !keeps_last_figures) {
         read->process->flags |= IO_DENIED;
         for (int column = PROCESS_READ; column <= PROCESS_EXITED_WRITE; column++)
             row_unset(read->row, column);
@@ -285,7 +307,7 @@ static void take_command(void *context, int result, struct buffer *command)
         process->flags |= UNSETTLED;
     row_set(row, PROCESS_STALE, result == CALL_TIMED_OUT);
     if (result == 0 && command->length)
-        row_set_string(row, PROCESS_COMMAND, command->bytes);
+        set_shared_text(row, PROCESS_COMMAND, command->bytes, &process->state->collector->command);
     /* An exiting process has no memory, and so no cmdline. It keeps its last command. */
     else if ((result == 0 && row_number(row, PROCESS_VIRTUAL)) || !row_has(row, PROCESS_COMMAND))
         row_copy_cell(row, PROCESS_COMMAND, row, PROCESS_NAME);
@@ -396,7 +418,8 @@ static void run_due_steps(struct process_read *read)
     /* What the iterator has given costs nothing more, and the rises of its threads come only once.
      */
     if (parts & PART_THREADS && read->depth != READ_ALWAYS && read->depth != READ_PERIODIC)
-        due |= BIT(PROCESS_WAIT) | IO_COLUMNS | (parts & PART_USER ? USER_COLUMNS : 0);
+        due |= BIT(PROCESS_WAIT) | BIT(PROCESS_BLOCKED_IN) | IO_COLUMNS |
+               (parts & PART_USER ? USER_COLUMNS : 0);
     array_each(step, steps) {
         if (!(step->columns & due))
             continue;
@@ -441,7 +464,7 @@ static bool begin_record(struct process_read *read)
         read->record.parts = PART_STAT;
     }
     if (!process->row)
-        init_process(process, &read->record.stat, collector->ctx->root);
+        init_process(collector, process, &read->record.stat);
     read->state = process_state_of(collector, process);
     read->state->read_sample = collector->sample_number;
     return true;
@@ -457,6 +480,8 @@ static void choose_depth(struct process_read *read, bool is_renamed)
     uint32_t pages_hash = (uint32_t)hash_bytes(pages, sizeof pages);
     read->has_same_pages = pages_hash == read->state->pages_hash;
     read->state->pages_hash = pages_hash;
+    set_flag(process, LACKS_ONLY_COMMAND,
+             read->depth == READ_STAT_ONLY && read->record.parts == ALL_PARTS);
     if (read->depth == READ_STAT_ONLY)
         return;
     if (read->depth == READ_ALWAYS || read->depth == READ_PERIODIC || is_renamed ||
@@ -492,6 +517,15 @@ static void account(struct process_read *read)
         row_copy_cell(read->row, PROCESS_TITLE, read->row, PROCESS_NAME);
     read->has_reaped = apply_cpu(read);
     run_due_steps(read);
+}
+
+void read_process_command(struct collector *collector, struct process *process)
+{
+    struct process_read read = {collector, process, .row = row_edit(&process->row)};
+    read.record.living_thread = process->pid;
+    read.record.stat.kernel_thread = row_number(process->row, PROCESS_KERNEL_THREAD);
+    process->flags &= ~(unsigned)(INCOMPLETE | LACKS_ONLY_COMMAND);
+    read_command(&read);
 }
 
 void read_process(struct collector *collector, struct process *process, enum depth depth)

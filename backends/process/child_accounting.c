@@ -38,24 +38,25 @@ static void cancel_reported(struct usage *reaped_usage, struct usage *already_re
 }
 
 /* cutime and cstime move in whole ticks, so up to two ticks can arrive much later. */
-static void expire_reported_usage(const struct collector *collector, struct process_state *state)
+static void expire_reported_usage(const struct collector *collector,
+                                  struct reaped_children *children)
 {
     uint64_t rounding = 2 * (uint64_t)collector->ctx->root->tick_ns;
     int64_t samples =
         MAX(REPORTED_USAGE_SAMPLES,
             REPORTED_USAGE_TIME / MAX(collector->ctx->request->interval_ns, SHORTEST_INTERVAL));
-    if (collector->sample_number - state->reported_sample >= samples)
-        state->already_reported = (struct usage){
-            .of[USAGE_CPU_NS] = MIN(state->already_reported.of[USAGE_CPU_NS], rounding)};
+    if (collector->sample_number - children->reported_sample >= samples)
+        children->already_reported = (struct usage){
+            .of[USAGE_CPU_NS] = MIN(children->already_reported.of[USAGE_CPU_NS], rounding)};
 }
 
-static void add_reported_usage(const struct collector *collector, struct process_state *state,
+static void add_reported_usage(const struct collector *collector, struct reaped_children *children,
                                struct usage usage)
 {
-    expire_reported_usage(collector, state);
-    state->reported_sample = collector->sample_number;
+    expire_reported_usage(collector, children);
+    children->reported_sample = collector->sample_number;
     for (int kind = 0; kind < USAGE_KINDS; kind++)
-        state->already_reported.of[kind] += usage.of[kind];
+        children->already_reported.of[kind] += usage.of[kind];
 }
 
 /*
@@ -80,18 +81,18 @@ static void report_to_ancestors(const struct collector *collector,
         if (!ancestor)
             continue;
         nearest = nearest ? nearest : ancestor;
-        cancel_reported(&ancestor->state->reaped_usage, &already_reported);
+        cancel_reported(&children_of(ancestor->state)->reaped_usage, &already_reported);
         if (!orphaned)
             break;
     }
     if (nearest)
-        add_reported_usage(collector, nearest->state, already_reported);
+        add_reported_usage(collector, children_of(nearest->state), already_reported);
 }
 
 /*
  * Whether the child's usage is large enough to matter, and fits in what the parent has reaped.
  */
-static bool may_have_reaped(const struct process_state *parent, const struct process_state *child,
+static bool may_have_reaped(const struct reaped_children *parent, const struct process_state *child,
                             uint64_t tick_ns)
 {
     for (int kind = 0; kind < USAGE_KINDS; kind++) {
@@ -112,12 +113,12 @@ static void report_late_exits(const struct collector *collector)
             parent = find_living(collector, child->ppid);
         if (!parent || !(parent->flags & HAS_REAPED_USAGE) || !child->row ||
             child->flags & REPORTED_TO_PARENT ||
-            !may_have_reaped(parent->state, child->state, (uint64_t)root->tick_ns))
+            !may_have_reaped(children_of(parent->state), child->state, (uint64_t)root->tick_ns))
             continue;
         if (collector->use_clocks ? process_clock_ns(child->pid) >= 0
                                   : process_is(root->proc, child->pid, child->row->key.generation))
             continue;
-        add_reported_usage(collector, parent->state, child->state->last_usage);
+        add_reported_usage(collector, children_of(parent->state), child->state->last_usage);
         child->flags |= REPORTED_TO_PARENT;
     }
 }
@@ -125,7 +126,7 @@ static void report_late_exits(const struct collector *collector)
 static bool has_significant_reaped_usage(const struct collector *collector,
                                          const struct process *process)
 {
-    const struct usage *reaped_usage = &process->state->reaped_usage;
+    const struct usage *reaped_usage = &children_of(process->state)->reaped_usage;
     return reaped_usage->of[USAGE_CPU_NS] > (uint64_t)collector->ctx->root->tick_ns ||
            reaped_usage->of[USAGE_READ] || reaped_usage->of[USAGE_WRITTEN];
 }
@@ -147,13 +148,13 @@ void account_reaped_children(struct collector *collector)
     vector_each(process, &collector->processes) {
         if (!(process->flags & HAS_REAPED_USAGE))
             continue;
-        struct process_state *state = process->state;
-        expire_reported_usage(collector, state);
-        cancel_reported(&state->reaped_usage, &state->already_reported);
+        struct reaped_children *children = children_of(process->state);
+        expire_reported_usage(collector, children);
+        cancel_reported(&children->reaped_usage, &children->already_reported);
         for (int kind = 0; kind < USAGE_KINDS; kind++)
-            if (state->reaped_usage.of[kind])
+            if (children->reaped_usage.of[kind])
                 row_add(row_edit(&process->row), exited_columns[kind],
-                        state->reaped_usage.of[kind]);
-        state->reaped_usage = (struct usage){0};
+                        children->reaped_usage.of[kind]);
+        children->reaped_usage = (struct usage){0};
     }
 }

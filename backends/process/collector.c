@@ -48,6 +48,11 @@ static void close_collector(void *memory)
     vector_free(&collector->processes);
     vector_free(&collector->exited_processes);
     vector_free(&collector->candidates);
+    vector_free(&collector->in_parents_cgroups);
+    text_unref(collector->name);
+    text_unref(collector->command);
+    array_each(state, collector->states)
+        text_unref(*state);
     exits_close(&collector->exits);
     discovery_close(&collector->discovery);
     iterator_reader_close(&collector->iterator);
@@ -203,18 +208,35 @@ static void read_due(struct collector *collector)
     }
 }
 
+/*
+ * Most rows of the first screen are incomplete, and are soon replaced. If they lie together in
+ * memory, that memory can then be returned to the kernel.
+ */
+static void reserve_first_rows(struct collector *collector)
+{
+    for (size_t i = 0; i < collector->processes.count; i++)
+        vector_push(&collector->blank_rows, row_new(&process_spec, (struct key){0}));
+}
+
 static void read_new_processes(struct collector *collector)
 {
     bool in_time = true;
+    if (collector->sample_number == 1)
+        reserve_first_rows(collector);
     vector_each(process, &collector->processes) {
         if (process->flags & GONE || (process->row && !(process->flags & INCOMPLETE)))
             continue;
         in_time = in_time && monotonic_ns() < collector->deadline_ns;
-        if (in_time || (!process->row && collector->sample_number > STARTUP_SAMPLES))
+        if (in_time && process->flags & LACKS_ONLY_COMMAND)
+            read_process_command(collector, process);
+        else if (in_time || (!process->row && collector->sample_number > STARTUP_SAMPLES))
             read_process(collector, process, READ_FULLY);
         else if (!process->row)
             read_process(collector, process, READ_STAT_ONLY);
     }
+    vector_each(unused, &collector->blank_rows)
+        row_unref(*unused);
+    vector_free(&collector->blank_rows);
 }
 
 /* When a parent ends, its children get a new ppid without running, so they must be reread. */
@@ -352,6 +374,8 @@ static void find_changes(struct collector *collector, struct table *table)
     collector->shortage = 0;
     add_candidates(collector);
     mark_from_pass(collector);
+    if (collector->sample_number == 1)
+        collector->ctx->in_parents_cgroups = &collector->in_parents_cgroups;
 }
 
 static void sample_processes(void *memory, struct sample_context *ctx)

@@ -29,23 +29,34 @@ struct usage {
     uint64_t of[USAGE_KINDS];
 };
 
-/* What is kept for a process besides its row. It is accessed only when the process is reread. */
-struct process_state {
-    const struct collector *collector; /* for the answers of timed calls */
-    int *kept_files;          /* KEPT_FILE_COUNT descriptors, while the process has KEEPS_FILES */
-    uint32_t read_sample;     /* the sample in which the process was last read */
-    uint32_t reported_sample; /* the sample in which `already_reported` last grew */
-    uint32_t stat_hash, pages_hash;
-    struct thread_totals thread_totals;
-    uint64_t exited_threads_mark; /* for iterator_reader.c: it changes when a thread exits */
-    int blocked_thread;           /* a thread that stays in uninterruptible sleep, or 0 */
-
-    bool reaped_at_last_read; /* that child's I/O may have been added just after the read */
-    uint64_t reaped_faults, reaped_cpu_ns; /* the totals of reaped children, from stat */
-    struct usage last_usage;       /* of the process and its reaped children, at the last read */
+/* Only a process whose children have ended has this. */
+struct reaped_children {
     struct usage reaped_usage;     /* of the children reaped since the read before */
     struct usage already_reported; /* the part that the children's own rows have shown */
+    uint32_t reported_sample;      /* the sample in which `already_reported` last grew */
 };
+
+/* What is kept for a process besides its row. It is accessed only when the process is reread. */
+struct process_state {
+    struct collector *collector; /* for the answers of timed calls */
+    int *kept_files;      /* KEPT_FILE_COUNT descriptors, while the process has KEEPS_FILES */
+    uint32_t read_sample; /* the sample in which the process was last read */
+    uint32_t stat_hash, pages_hash;
+    int blocked_thread; /* a thread that stays in uninterruptible sleep, or 0 */
+    struct thread_totals thread_totals;
+    uint64_t exited_threads_mark; /* for iterator_reader.c: it changes when a thread exits */
+
+    uint64_t reaped_faults, reaped_cpu_ns; /* the totals of reaped children, from stat */
+    struct usage last_usage;          /* of the process and its reaped children, at the last read */
+    struct reaped_children *children; /* use children_of() */
+};
+
+static inline struct reaped_children *children_of(struct process_state *state)
+{
+    if (!state->children)
+        state->children = xcalloc(1, sizeof *state->children);
+    return state->children;
+}
 
 enum process_flag {
     /* These are cleared after each sample: */
@@ -70,6 +81,10 @@ enum process_flag {
     THREADED = 1 << 15,          /* its thread totals do not have exactly one thread */
     READ_IN_PART = 1 << 16,      /* its last read was brief */
     UNSETTLED = 1 << 17,         /* its command has just changed, or a name is still being read */
+    LACKS_ONLY_COMMAND =
+        1 << 18, /* it is INCOMPLETE, but the iterator has given all other columns */
+    JUST_REAPED =
+        1 << 19, /* its last read found a reaped child, whose I/O may have been added later */
 };
 
 /* Keep this small: every sample walks the array of all processes. */
@@ -127,6 +142,10 @@ struct collector {
     struct iterator_reader iterator;
     struct exits exits;
     int_vector candidates;
+    int_vector in_parents_cgroups;   /* see struct sample_context */
+    VECTOR(struct row *) blank_rows; /* see reserve_first_rows() */
+    /* The latest texts, which the next rows share if theirs are equal. */
+    struct text *name, *command, *states[7];
     struct users users;
     struct buffer text;
 
@@ -159,8 +178,10 @@ struct reread_plan plan_rereads(const struct table_spec *spec);
 uint64_t columns_with_reader(void);
 /* Brings the row up to date, or marks the process GONE. */
 void read_process(struct collector *collector, struct process *process, enum depth depth);
+/* Completes a row that has LACKS_ONLY_COMMAND. */
+void read_process_command(struct collector *collector, struct process *process);
 /* Creates the state if the process has none. */
-struct process_state *process_state_of(const struct collector *collector, struct process *process);
+struct process_state *process_state_of(struct collector *collector, struct process *process);
 void keep_files(struct collector *collector, struct process *process, bool keep);
 /* Adds the process to `exited_processes`, and frees its row and its state. */
 void release_process(struct collector *collector, struct process *process);

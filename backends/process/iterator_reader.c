@@ -63,7 +63,7 @@ static const char *why_unwanted(const struct collector *collector)
     if (collector->ctx->collect->targets_only)
         return "only the chosen processes are read";
     if (!collector->iterator.is_open && collector->sample_number <= STARTUP_SAMPLES &&
-        collector->ctx->budget_ns < SECOND &&
+        collector->ctx->collect->has_screen &&
         value_or(system_value(collector->ctx->snapshot, "threads"), 0) < FEW_TASKS)
         return "it is loaded after the first screens";
     return collector->hidepid.code != REASON_NONE ? "it would show what hidepid hides" : NULL;
@@ -136,7 +136,8 @@ void run_pass(struct collector *collector)
     reader->request->pass++;
     memset(reader->request->wanted, 0, sizeof reader->request->wanted);
     vector_each(process, &collector->processes)
-        if (process->flags & (CHECK | REFRESH | FORCE_REREAD | INCOMPLETE | CATCH_UP))
+        if (process->flags & (CHECK | REFRESH | FORCE_REREAD | CATCH_UP) ||
+            (process->flags & (INCOMPLETE | LACKS_ONLY_COMMAND)) == INCOMPLETE)
             want(reader->request, process->pid);
 
     int result = read_entries(reader);
@@ -351,6 +352,9 @@ void read_from_pass(struct process_read *read)
     if (report && process->row && process->row->key.generation != report->start_ns / tick)
         release_process(collector, process);
 
+    if (report && report->is_in_parents_cgroups && collector->sample_number == 1)
+        vector_push(&collector->in_parents_cgroups, process->pid);
+
     if (visit->threads) {
         struct thread_totals *totals = &process_state_of(collector, process)->thread_totals;
         apply_thread_reports(reader, visit, totals, &read->record);
@@ -363,7 +367,7 @@ void read_from_pass(struct process_read *read)
             reader->request->salt++;
         *visit = (struct visit){0};
     }
-    if (read->record.parts == ALL_PARTS) {
+    if (report && read->record.parts == ALL_PARTS) {
         fill_totals(read, report);
         process->clock_ns = (int64_t)read->record.cpu_ns;
     } else {

@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "backends/common/fd_scan.h"
+#include "backends/common/pacing.h"
 #include "backends/common/procfs.h"
 #include "backends/common/socket_names.h"
 #include "backends/process/columns.h"
@@ -91,6 +92,10 @@ static void add_file(void *context, const struct open_fd *fd)
 
 static void sample_files(void *memory, struct sample_context *ctx)
 {
+    struct pacing *pacing = memory;
+    pacing_follow_focus(pacing, ctx);
+    if (!pacing_begin(pacing, ctx))
+        return;
     struct table *table = sample_begin(ctx, &spec);
     if (!ctx->request->focus.count)
         table_set_missing(table, WHOLE_TABLE, REASON_NOT_REQUESTED, NEEDS_FOCUS);
@@ -110,10 +115,13 @@ static void sample_files(void *memory, struct sample_context *ctx)
         socket_names_free(&listing.names);
         file_close(&listing.directory);
     }
+    pacing_end(pacing, false);
+    pacing_explain(pacing, ctx, table);
 }
 
 const struct backend open_file_backend = {
     .tables = {&spec},
     .follows_focus = true,
+    .state_size = sizeof(struct pacing),
     .sample = sample_files,
 };

@@ -2,7 +2,7 @@
 
 #include "util/clock.h"
 
-#define READS_PER_SECOND 1500
+#define READS_PER_SECOND 1000
 #define LONGEST_ROUND (10 * SECOND)
 #define BUSY_SHARE 100 /* a busy thread runs or waits for one part in this many of the time */
 
@@ -20,13 +20,13 @@ void thread_turns_advance(struct thread_turns *turns, int64_t interval_ns)
     turns->interval_ns = interval_ns;
 }
 
-static bool reread(struct thread_baseline *thread, const struct task_files *files, bool alone,
+/* `files` are those of the thread itself. */
+static bool reread(struct thread_baseline *thread, const struct task_files *files,
                    uint64_t *waited_ns)
 {
     char text[TASK_TEXT_SIZE];
     struct task_times times;
-    ssize_t length = alone ? read_process_file(files, FILE_SCHEDSTAT, text)
-                           : read_thread_file(files, thread->tid, FILE_SCHEDSTAT, text);
+    ssize_t length = read_process_file(files, FILE_SCHEDSTAT, text);
     if (length < 0 || !parse_schedstat(text, &times)) {
         thread->ran = true;
         return false;
@@ -63,7 +63,7 @@ static bool reread_busy_threads(struct thread_totals *totals, const struct task_
         thread->is_read = thread->ran && worthwhile;
         if (thread->is_read) {
             thread->ran = false;
-            all_read &= reread(thread, files, false, waited_ns);
+            all_read &= reread(thread, &(struct task_files){files->proc, thread->tid}, waited_ns);
         }
     }
     return busy && worthwhile && all_read &&
@@ -77,7 +77,7 @@ static bool reread_one(struct thread_baseline *thread, const struct task_files *
     uint64_t before = thread->times.run_ns + thread->times.wait_ns;
     bool is_new = !before;
     thread->ran &= thread->is_read || is_new;
-    bool is_known = reread(thread, files, false, waited_ns);
+    bool is_known = reread(thread, &(struct task_files){files->proc, thread->tid}, waited_ns);
     thread->is_busy = !is_new && rise(before, thread->times.run_ns + thread->times.wait_ns) >
                                      (uint64_t)elapsed_ns / BUSY_SHARE;
     return is_known;
@@ -115,6 +115,39 @@ static void set_thread_list(struct thread_totals *totals, const int_vector *tids
     totals->threads = current;
 }
 
+/*
+ * Here and in the functions that this calls, `files->proc` is the process's folder `task`, because
+ * each part of a path costs a lookup. Returns 1 if any wait is known, 0 if none is, and -1 if the
+ * threads cannot be listed.
+ */
+static int update_several(struct thread_totals *totals, const struct task_files *files,
+                          int64_t thread_count, bool use_clock, struct thread_turns *turns,
+                          uint64_t *waited_ns)
+{
+    if (reread_busy_threads(totals, files, use_clock, waited_ns))
+        return 1;
+    if (turns)
+        turns->demand += (size_t)thread_count;
+    totals->is_partial = turns && turns->count > 1 &&
+                         totals->threads.count == (size_t)thread_count &&
+                         take_turn(totals, files, turns, waited_ns);
+    if (totals->is_partial)
+        return 1;
+
+    int_vector tids = {0};
+    bool listed = directory_numbers(files->proc, ".", "", &tids) == 0 && tids.count, any = false;
+    if (listed)
+        set_thread_list(totals, &tids);
+    vector_free(&tids);
+    if (!listed)
+        return -1;
+    int64_t round_ns = turns ? turns->interval_ns * turns->count : SECOND;
+    vector_each(thread, &totals->threads)
+        any |= reread_one(thread, files, round_ns, waited_ns);
+    totals->exited_threads_ns = use_clock ? exited_threads_time(totals, files->pid) : 0;
+    return any;
+}
+
 bool thread_totals_update(struct thread_totals *totals, const struct task_files *files,
                           int64_t thread_count, bool use_clock, struct thread_turns *turns,
                           uint64_t *waited_ns)
@@ -122,33 +155,23 @@ bool thread_totals_update(struct thread_totals *totals, const struct task_files 
     int pid = files->pid;
     totals->is_partial = false;
     if (thread_count > 1) {
-        if (reread_busy_threads(totals, files, use_clock, waited_ns))
-            return true;
-        if (turns)
-            turns->demand += (size_t)thread_count;
-        totals->is_partial = turns && turns->count > 1 &&
-                             totals->threads.count == (size_t)thread_count &&
-                             take_turn(totals, files, turns, waited_ns);
-        if (totals->is_partial)
-            return true;
-        int_vector tids = {0};
-        bool listed = list_threads(files, &tids) == 0 && tids.count, any_read = false;
-        if (listed)
-            set_thread_list(totals, &tids);
-        vector_free(&tids);
-        if (listed) {
-            int64_t round_ns = turns ? turns->interval_ns * turns->count : SECOND;
-            vector_each(thread, &totals->threads)
-                any_read |= reread_one(thread, files, round_ns, waited_ns);
-            totals->exited_threads_ns = use_clock ? exited_threads_time(totals, pid) : 0;
-            return any_read;
-        }
+        char path[32];
+        struct task_files threads = {directory_open(files->proc, FORMAT(path, "%d/task", pid)),
+                                     pid};
+        if (is_shortage(threads.proc))
+            return false;
+        int result = threads.proc < 0 ? -1
+                                      : update_several(totals, &threads, thread_count, use_clock,
+                                                       turns, waited_ns);
+        file_close(&threads.proc);
+        if (result >= 0)
+            return result;
     }
     if (totals->threads.count != 1 || totals->threads.items[0].tid != pid)
         set_thread_list(totals, &(int_vector){&pid, 1, 1});
     totals->threads.items[0].ran = true;
     totals->exited_threads_ns = -1;
-    return reread(totals->threads.items, files, true, waited_ns);
+    return reread(totals->threads.items, files, waited_ns);
 }
 
 struct task_io thread_totals_own_io(struct thread_totals *totals, const struct task_files *files)

@@ -1,7 +1,11 @@
 /* The `threads` table. If a process's row has not changed, none of its threads has run. */
 #include "backends/backend.h"
+#include "backends/common/pacing.h"
 #include "backends/common/procfs.h"
 #include "backends/process/columns.h"
+
+/* In a focused process with at most this many threads, sleeping threads are reread too. */
+#define FEW_THREADS 256
 
 enum {
     TID,
@@ -85,6 +89,7 @@ static const struct table_spec spec = {
 struct state {
     struct table *processes; /* as they were when the threads were last read */
     int_vector tids;
+    struct pacing pacing;
 };
 
 struct thread_read {
@@ -171,6 +176,9 @@ static bool share_sleeping_threads(const struct thread_read *read)
 static void sample_threads(void *memory, struct sample_context *ctx)
 {
     struct state *state = memory;
+    bool is_new_focus = pacing_follow_focus(&state->pacing, ctx);
+    if (!pacing_begin(&state->pacing, ctx))
+        return;
     struct table *processes = sample_latest(ctx, &process_spec);
     struct thread_read read = {.root = ctx->root, .table = sample_begin(ctx, &spec)};
     read.earlier = sample_earlier(ctx, &spec);
@@ -189,8 +197,11 @@ static void sample_threads(void *memory, struct sample_context *ctx)
         if (is_shortage(result))
             table_set_unreadable(read.table, WHOLE_TABLE, WHOLE_TABLE, "proc/PID/task", result);
         vector_each(tid, &state->tids)
-            read_thread(&read, *tid, in_focus || !ctx->root->live);
+            read_thread(&read, *tid,
+                        (in_focus && state->tids.count <= FEW_THREADS) || !ctx->root->live);
     }
+    pacing_end(&state->pacing, is_new_focus);
+    pacing_explain(&state->pacing, ctx, read.table);
     table_copy_reason(read.table, READ, WRITE, table_reason(processes, PROCESS_READ));
     table_copy_reason(read.table, WAIT, WAIT, table_reason(processes, PROCESS_WAIT));
     table_unref(state->processes);

@@ -392,6 +392,7 @@ int plan_create(struct run_plan *plan, struct app *app)
     plan_period(plan);
     choose_output(plan, options);
     /* A bundle reads stacks at its own times, and can be told not to. */
+    app->collect.has_screen = plan->has_screen;
     app->collect.keeps_evidence = (plan->has_screen || options->record || options->summary ||
                                    options_have_results(options)) &&
                                   !options->bundle.archive;

@@ -169,6 +169,8 @@ void filter_compile(struct compiled_filter *compiled, const struct filter *filte
                       ? relation_field(processes, "ppid")
                       : NULL,
         .same = relation_field(processes, filter->same_field),
+        .keeps_all_programs =
+            processes && relation == processes && !filter_has_scope(filter) && !filter->same_field,
     };
     if (spec_is_trace(relation->spec) && filter->names.count)
         compiled->own_name = relation_find_field(relation, "name");
@@ -530,6 +532,9 @@ static bool keeps_trace_row(const struct compiled_filter *compiled, struct row_p
 bool filter_keeps_owner(const struct compiled_filter *compiled, struct row_pair pair)
 {
     if (compiled->relation->spec->of_period)
+        return true;
+    if (compiled->keeps_all_programs &&
+        field_value(compiled->snapshot, compiled->kernel_thread, pair).number == 0)
         return true;
     if (spec_is_trace(compiled->relation->spec))
         return keeps_trace_row(compiled, pair);

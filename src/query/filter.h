@@ -97,6 +97,7 @@ struct compiled_filter {
     const struct field *state, *container;        /* of a process */
     const struct field *own_name;                 /* the process name in a trace table's row */
     const struct field *own_path, *process_paths; /* the columns that hold a row's cgroups */
+    bool keeps_all_programs; /* a shortcut: the rows are processes, and no owner is chosen */
     path_vector scope_paths;
     path_vector former_paths; /* what the scopes matched in the previous reading */
     field_vector searched;

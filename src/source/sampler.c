@@ -1,5 +1,6 @@
 #include "source/sampler.h"
 
+#include <malloc.h>
 #include <poll.h>
 #include <pthread.h>
 #include <sys/eventfd.h>
@@ -18,6 +19,9 @@
  */
 #define MAX_PUBLISHED 64
 #define STOP_TIMEOUT (500 * MILLISECOND)
+#define FIRST_TRIM_AFTER (4 * SECOND) /* by then, the rows of the first samples have been freed */
+#define TRIM_PERIOD (30 * SECOND)
+#define LARGE_BLOCK (512 << 10)
 
 static const struct sched_param lowest_real_time = {1};
 
@@ -43,7 +47,7 @@ struct sampler {
     struct rule_engine *rules;
     struct request request; /* `asked`, with the tables of the callback */
     struct snapshot *latest;
-    int64_t due_ns;
+    int64_t due_ns, trim_due_ns;
 };
 
 static struct snapshot *take_oldest(struct sampler *sampler)
@@ -98,6 +102,17 @@ static void take_first_sample(struct sampler *sampler)
     job_start(sampler->job);
 }
 
+/* glibc would never return the memory of the start-up, or of the busiest minute. */
+static void trim_heap(struct sampler *sampler)
+{
+    if (monotonic_ns() < sampler->trim_due_ns)
+        return;
+    sampler->trim_due_ns = monotonic_ns() + TRIM_PERIOD;
+#ifdef __GLIBC__
+    malloc_trim(0);
+#endif
+}
+
 static void take_due_sample(struct sampler *sampler)
 {
     int64_t interval = sampler->request.interval_ns;
@@ -106,6 +121,7 @@ static void take_due_sample(struct sampler *sampler)
     else
         take_sample(sampler, UNLIMITED_BUDGET);
     publish(sampler, true);
+    trim_heap(sampler);
 
     /* Stay on schedule. After a delay, restart the schedule rather than take short intervals. */
     sampler->due_ns += interval;
@@ -219,6 +235,12 @@ struct sampler *sampler_new(const struct sysroot *root, const struct schema *sch
 
 int sampler_start(struct sampler *sampler, const struct source_config *config)
 {
+#ifdef __GLIBC__
+    /* Unless the threshold is set, glibc raises it to the largest block that has been freed. */
+    mallopt(M_MMAP_THRESHOLD, LARGE_BLOCK);
+    mallopt(M_TRIM_THRESHOLD, 2 * LARGE_BLOCK);
+#endif
+    sampler->trim_due_ns = monotonic_ns() + FIRST_TRIM_AFTER;
     sampler->mode = config->mode;
     sampler->real_time = config->collect->real_time;
     sampler->job = config->job;

@@ -22,11 +22,6 @@ def reader_in_use(hwtop, *options, **how):
     return row(sources, "sources", source="process reader")["cause"]
 
 
-def switch_iterator_off(hwtop):
-    hwtop.settings.parent.mkdir(parents=True)
-    hwtop.settings.write_text("task_iterator = no\n")
-
-
 def need_iterator(hwtop):
     sources = json.loads(hwtop.run("--doctor", "--format", "json").stdout)
     if (bpf := row(sources, "sources", source="BPF"))["status"] != "works":
@@ -37,7 +32,10 @@ def need_iterator(hwtop):
 @pytest.fixture(params=["iterator", "clocks"])
 def reader(request, hwtop):
     """Runs a test with each of the quick readers."""
-    (need_iterator if request.param == "iterator" else switch_iterator_off)(hwtop)
+    if request.param == "iterator":
+        need_iterator(hwtop)
+    else:
+        hwtop.without_iterator()
 
 
 CHURN = """
@@ -119,7 +117,7 @@ def test_doctor_names_the_reader(hwtop, sandbox):
     sandbox.sh("mount -t tmpfs none /sys/kernel/btf")
     assert reader_in_use(hwtop, prefix=sandbox.prefix).startswith(clocks + "the kernel has no BTF")
     assert row(hwtop.sample(*ONLY_PROCESSES, prefix=sandbox.prefix), "processes", name="hwtop")
-    switch_iterator_off(hwtop)
+    hwtop.without_iterator()
     assert reader_in_use(hwtop) == clocks + "the setting task_iterator is off"
 
 
@@ -231,7 +229,7 @@ def test_a_periodic_column_is_reread_although_stat_has_not_changed(hwtop, sandbo
 
 @pytest.mark.full
 def test_any_process_shows_a_change_from_outside_within_a_minute(hwtop, workload):
-    switch_iterator_off(hwtop)
+    hwtop.without_iterator()
     sleepers = [workload("").pid for _ in range(10)]
     stream = hwtop.stream("-d", 1, "--tables", "processes", "--columns", "pid,nice")
     for pid in sleepers:
@@ -262,7 +260,7 @@ def test_a_process_is_found_after_pids_wrap(hwtop, sandbox, reader):
 
 
 def test_hwtops_own_threads_are_not_taken_for_processes_when_pids_wrap(hwtop, sandbox):
-    switch_iterator_off(hwtop)
+    hwtop.without_iterator()
     for _ in range(12):
         sandbox.start("sleep 600")
     sandbox.sh("echo 400 >/proc/sys/kernel/ns_last_pid")

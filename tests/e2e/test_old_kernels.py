@@ -122,6 +122,7 @@ def test_metrics_are_served(hwtop, on, cleanup):
 
 
 def test_an_old_seccomp_filter_hides_no_figure(hwtop, on):
+    hwtop.without_iterator()
     usual, filtered = hwtop.sample()["missing"], hwtop.sample(env=on(SECCOMP))["missing"]
     for column in ("read_bytes_per_second", "cpu_wait_percent", "exit_status"):
         assert filtered.get(f"processes.{column}") == usual.get(f"processes.{column}")

@@ -156,6 +156,7 @@ def test_a_lack_of_descriptors_ends_no_process_and_no_cgroup(hwtop, machine, ker
 
 
 def test_a_process_that_began_in_a_lack_of_descriptors_is_found(hwtop, kernel, workload):
+    hwtop.without_iterator()
     stream = hwtop.stream("-d", 0.05, "--tables", "processes", env=kernel.env)
     kernel.switch("emfile", ".\n/stat\n")
     child = workload("step()")

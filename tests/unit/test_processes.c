@@ -62,7 +62,7 @@ TEST(threads_that_take_turns_lose_no_wait_and_a_busy_one_is_read_in_every_sample
         for (int tid = 2; sample < 2 && tid <= THREADS; tid++)
             write_schedstat(folder, tid, 1 + sample, sample);
         write_schedstat(folder, 1, 1 + sample, sample * 200000000);
-        turns.demand = 6000;
+        turns.demand = 4000;
         thread_turns_advance(&turns, SECOND);
         assert_int_equal(turns.count, 4);
         uint64_t waited_ns = 0;

@@ -163,6 +163,7 @@ static __always_inline void report_process(struct task_struct *leader, unsigned 
 {
     struct signal_struct *signal = leader->signal;
     struct task_struct___before_5_16 *old = (void *)leader;
+    struct task_struct *parent = leader->real_parent->group_leader;
     struct mm_struct *mm = leader->mm;
     unsigned int flags = leader->flags;
 
@@ -176,8 +177,8 @@ static __always_inline void report_process(struct task_struct *leader, unsigned 
     report->reaped_system_ns = signal->cstime;
     report->threads = signal->nr_threads;
     report->start_ns = leader->start_boottime;
-    report->ppid =
-        level ? id_at(leader->real_parent->group_leader, level) : leader->real_parent->tgid;
+    report->ppid = level ? id_at(parent, level) : parent->tgid;
+    report->is_in_parents_cgroups = leader->cgroups == parent->cgroups;
     report->priority = leader->prio - REAL_TIME_PRIORITIES;
     report->nice = leader->static_prio - DEFAULT_PRIORITY;
     report->last_cpu = (int)(bpf_core_field_exists(old->cpu) ? old->cpu : leader->thread_info.cpu);

@@ -22,7 +22,6 @@ struct exporter {
     struct listen_address address;
     struct http *http;
     int64_t interval_ns;
-    int64_t trimmed_ns; /* used only by the main thread */
 
     pthread_mutex_t queue_lock; /* held only for a moment */
     sample_queue queue;         /* the samples that are not yet in the totals */

@@ -1,15 +1,11 @@
 #include "sink/serve/serve.h"
 
-#include <malloc.h>
-
 #include "output/trace_text.h"
 #include "sink/serve/exporter.h"
 
 #define DEFAULT_PROGRAMS 20
 #define DEFAULT_PROCESSES 1000 /* in /sample */
 #define ACPI_TABLES "sys/firmware/acpi/tables/"
-#define TRIM_PERIOD (30 * SECOND)
-#define LARGE_BLOCK (256 << 10)
 
 /* The tables that JSON prints by default, the traced ones, and those for pcm-sensor-server's
  * routes. */
@@ -47,19 +43,6 @@ static bool choose_tables(struct exporter *exporter, struct buffer *problem)
     return valid;
 }
 
-/* A server runs for months, and glibc would never return the memory of its busiest minute. */
-static void trim_heap(struct exporter *exporter)
-{
-#ifdef __GLIBC__
-    if (monotonic_ns() - exporter->trimmed_ns < TRIM_PERIOD)
-        return;
-    exporter->trimmed_ns = monotonic_ns();
-    /* Unless the threshold is set, glibc raises it to the size of the largest response so far. */
-    mallopt(M_MMAP_THRESHOLD, LARGE_BLOCK);
-    malloc_trim(0);
-#endif
-}
-
 void add_queued_samples(struct exporter *exporter)
 {
     pthread_mutex_lock(&exporter->queue_lock);
@@ -90,7 +73,6 @@ static bool take(struct sink *sink, struct snapshot *snapshot, struct buffer *pr
         add_queued_samples(exporter);
         pthread_mutex_unlock(&exporter->lock);
     }
-    trim_heap(exporter);
     return true;
 }
 

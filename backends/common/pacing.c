@@ -1,0 +1,50 @@
+#include "backends/common/pacing.h"
+
+#define CHEAP_READ (20 * MILLISECOND)
+#define PERIOD_FACTOR 60
+#define MAX_PERIOD (30 * SECOND)
+
+bool pacing_begin(struct pacing *pacing, const struct sample_context *ctx)
+{
+    if (!sample_due(ctx, &pacing->read_ns, pacing->period_ns))
+        return false;
+    pacing->began_cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    return true;
+}
+
+void pacing_end(struct pacing *pacing, bool is_baseline)
+{
+    int64_t spent_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - pacing->began_cpu_ns;
+    pacing->period_ns =
+        is_baseline || spent_ns < CHEAP_READ ? 0 : MIN(spent_ns * PERIOD_FACTOR, MAX_PERIOD);
+}
+
+bool pacing_follow_focus(struct pacing *pacing, const struct sample_context *ctx)
+{
+    uint64_t hash = 1 + ctx->request->all_threads;
+    vector_each(pid, &ctx->request->focus)
+        hash += hash_bytes(pid, sizeof *pid);
+    bool is_new = hash != pacing->focus_hash;
+    pacing->focus_hash = hash;
+    if (is_new || !ctx->collect->has_screen)
+        pacing->period_ns = 0;
+    return is_new;
+}
+
+void pacing_explain(const struct pacing *pacing, const struct sample_context *ctx,
+                    struct table *table)
+{
+    int64_t interval_ns = ctx->request->interval_ns;
+    int64_t samples = (pacing->period_ns + interval_ns / 2) / interval_ns;
+    if (!ctx->collect->has_screen || samples <= 1)
+        return;
+    char note[SENTENCE_SIZE];
+    FORMAT(note, "read every %.0f s, to save CPU time", to_seconds(samples * interval_ns));
+    vector_each(reason, &table->missing_reasons) {
+        if (reason->column == WHOLE_TABLE) {
+            char both[2 * SENTENCE_SIZE];
+            text_assign(&reason->sentence, FORMAT(both, "%s; %s", note, reason->sentence->bytes));
+        }
+    }
+    table_set_missing(table, WHOLE_TABLE, REASON_LIMIT, "%s", note);
+}
