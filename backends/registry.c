@@ -5,11 +5,11 @@
 
 // clang-format off
 #define EACH_BACKEND(X) \
-    X(cpu) X(memory) X(load) X(event) X(kernel_log) X(disk) X(interface) X(rdma) X(numa_node) \
-    X(process) X(launch) X(thread) X(tcp) X(cgroup) X(exit_event) X(accelerator) X(kernel_event) \
-    X(placement) X(remote_mount) \
-    X(pmu) X(detail) X(open_file) X(filesystem) X(process_memory) X(job) X(trace) X(job_watch) \
-    X(thread_stack) X(wait_channel) X(process_origin) X(process_pss) X(listener)
+    X(cpu) X(memory) X(load) X(event) X(kernel_log) X(disk) X(interface) X(rdma) X(hardware) \
+    X(numa_node) X(process) X(launch) X(thread) X(tcp) X(cgroup) X(exit_event) X(accelerator) \
+    X(kernel_event) X(placement) X(remote_mount) X(pmu) X(detail) X(open_file) X(filesystem) \
+    X(process_memory) X(job) X(trace) X(job_watch) X(thread_stack) X(wait_channel) \
+    X(process_origin) X(process_pss) X(listener)
 // clang-format on
 
 #define DECLARE(name) extern const struct backend name##_backend;

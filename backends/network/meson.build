@@ -1,1 +1,1 @@
-sources += files('interfaces.c', 'listeners.c', 'rdma.c', 'sock_diag.c', 'socket_owners.c', 'tcp.c')
+sources += files('interfaces.c', 'listeners.c', 'rdma.c', 'rdma_port.c', 'sock_diag.c', 'socket_owners.c', 'tcp.c')

@@ -152,6 +152,12 @@ static inline double or_zero(double number)
     return isnan(number) ? 0 : number;
 }
 
+/* How much a running total has risen since the previous reading; 0 if that is unknown. */
+static inline double rule_increase(struct rule_row row, const char *name)
+{
+    return fmax(or_zero(rule_number(row, name) - rule_previous_number(row, name)), 0);
+}
+
 /* `any` is any row of the sample. The vectors are valid until the evaluation ends. */
 struct rule_row rule_find(struct rule_row any, const char *table, uint64_t id);
 const rule_row_vector *rule_all_rows(struct rule_row any, const char *table);

@@ -16,6 +16,13 @@ static void open_events(struct ui *ui, struct page *page)
     list = page_add_list(ui, page, "Events", "events", "text,when,severity,container,user,kind");
     list->empty = "No event so far";
     page_add_list(ui, page, "Kernel log, since boot", "kernel_log", NULL)->optional = true;
+    page_add_list(ui, page, "PCIe errors", "pcie_errors", NULL)->optional = true;
+    list = page_add_list(ui, page, "Memory errors", "memory_errors", NULL);
+    list->optional = true;
+    list->only_with = "has_errors";
+    list = page_add_list(ui, page, "CPUs throttled by heat", "cpu_heat", NULL);
+    list->optional = true;
+    list->only_with = "was_throttled";
 }
 
 static void draw_notes(struct ui *ui, struct rect *rect)

@@ -133,9 +133,10 @@ void open_finding(struct ui *ui, const struct row *finding)
     else if (equals(table, "disks") || equals(table, "filesystems") ||
              equals(table, "remote_mounts"))
         select_in_tab(ui, &disks_page, table, row.key);
-    else if (equals(table, "kernel_log"))
+    else if (equals(table, "kernel_log") || ends_with(table, "_errors") ||
+             equals(table, "cpu_heat"))
         select_in_tab(ui, &events_page, table, row.key);
-    else if (equals(kind, "network_loss"))
+    else if (equals(kind, "network_loss") || equals(table, "rdma_ports"))
         select_in_tab(ui, &network_page, table, row.key);
     else
         ui_switch_tab(ui, equals(kind, "cpu_steal") ? ui_tab_of(ui, &cpus_page) : 0);

@@ -27,6 +27,12 @@ static const struct kind_topic topics[] = {
     {"gil_bound", TOPIC_JOB},
     {"restart_loop", TOPIC_RESTARTS, ENDS_IN_ANY_FAILURE},
     {"kernel_fault", TOPIC_DEVICE},
+    {"pcie_errors", TOPIC_DEVICE},
+    {"memory_errors", TOPIC_DEVICE},
+    {"rdma_link_down", TOPIC_DEVICE},
+    {"rdma_errors", TOPIC_DEVICE},
+    {"rdma_loss", TOPIC_DEVICE},
+    {"rdma_congestion", TOPIC_DEVICE},
     /* An event of the kind `kernel` is looked up by its own topic. */
     {"card", TOPIC_CARD, ENDS_IN_ANY_FAILURE},
     {"hung_task", TOPIC_IO, ENDS_IN_ANY_FAILURE},

@@ -183,15 +183,10 @@ RULE_CHECK(accelerator_link_degraded, card)
                 slow ? speed.text : "");
 }
 
-static double increase_of(struct rule_row card, const char *name)
-{
-    return fmax(or_zero(rule_number(card, name) - rule_previous_number(card, name)), 0);
-}
-
 RULE_CHECK(accelerator_errors, card)
 {
-    double corrected = increase_of(card, "ecc_corrected_errors");
-    double uncorrected = increase_of(card, "ecc_uncorrected_errors");
+    double corrected = rule_increase(card, "ecc_corrected_errors");
+    double uncorrected = rule_increase(card, "ecc_uncorrected_errors");
     if (corrected + uncorrected == 0)
         return;
     const double *sums = rule_accumulate(card, uncorrected, corrected);

@@ -74,6 +74,8 @@ const struct explanation explanations[] = {
     {"cache_thrashing", "io_stalled", contains},
     {"disk_saturated", "io_stalled", is_slowest_disk_of},
     {"io_stalled", "process_stuck", contains},
+    {"rdma_link_down", "rdma_errors", is_same_row},
+    {"rdma_link_down", "rdma_loss", is_same_row},
     {"accelerator_leftover", "accelerator_idle_held", is_same_row},
 };
 

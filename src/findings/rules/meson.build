@@ -13,6 +13,7 @@ sources += files(
   'jobs.c',
   'memory.c',
   'placement.c',
+  'rdma.c',
   'registry.c',
   'tasks.c',
 )

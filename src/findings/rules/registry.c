@@ -28,6 +28,14 @@
         UNIT_PERCENT, RULE_INSTANT, 90, 3 * SECOND)                                           \
     RULE("accelerator_errors", CHECK("accelerators", accelerator_errors),                     \
         .clear_after_ns = 10 * MINUTE)                                                        \
+    RULE("memory_errors", CHECK("memory_errors", memory_errors),                              \
+        UNIT_COUNT, RULE_RATE, 10, .clear_after_ns = 10 * MINUTE)                             \
+    RULE("pcie_errors", CHECK("pcie_errors", pcie_errors),                                    \
+        UNIT_COUNT, RULE_RATE, 2, .clear_after_ns = 10 * MINUTE)                              \
+    RULE("rdma_link_down", CHECK("rdma_ports", rdma_link_down),                               \
+        .clear_after_ns = 10 * MINUTE)                                                        \
+    RULE("rdma_errors", CHECK("rdma_ports", rdma_errors),                                     \
+        UNIT_COUNT, RULE_RATE, 10, .clear_after_ns = 10 * MINUTE)                             \
     RULE("restart_loop", CHECK("container_restarts", restart_loop),                           \
         UNIT_COUNT, RULE_INSTANT | RULE_CONTINUOUS, 3)                                        \
     RULE("cache_thrashing", CHECK("cgroups", cache_thrashing),                                \
@@ -68,6 +76,12 @@
         UNIT_PERCENT, RULE_RATE, 30, 5 * SECOND)                                              \
     RULE("network_loss", CHECK("system", tcp_loss) CHECK("interfaces", link_loss),            \
         UNIT_PERCENT, RULE_RATE, 2, 3 * SECOND)                                               \
+    RULE("rdma_loss", CHECK("rdma_ports", rdma_loss),                                         \
+        UNIT_COUNT, RULE_RATE, 1, 3 * SECOND)                                                 \
+    RULE("rdma_congestion", CHECK("rdma_ports", rdma_congestion),                             \
+        UNIT_PERCENT, RULE_RATE, 1, 5 * SECOND)                                               \
+    RULE("cpu_overheating", CHECK("cpu_heat", cpu_overheating),                               \
+        UNIT_PERCENT, RULE_RATE, 1, .clear_after_ns = MINUTE)                                 \
     RULE("fork_storm", CHECK("system", fork_storm),                                           \
         UNIT_COUNT, RULE_RATE, 500, 5 * SECOND)                                               \
     RULE("filesystem_full", CHECK("filesystems", filesystem_full),                            \
@@ -78,6 +92,8 @@
         UNIT_PERCENT, RULE_INSTANT, 30, 3 * SECOND)                                           \
     RULE("numa_misplaced", CHECK("numa_placement", numa_misplaced),                           \
         UNIT_PERCENT, RULE_EVERY_ROW, 75, 30 * SECOND, 30 * SECOND)                           \
+    RULE("rdma_counter_full", CHECK("rdma_ports", rdma_counter_full),                         \
+        .flags = RULE_INSTANT | RULE_ONLY_NOTICE, .after_ns = 3 * SECOND)                     \
     RULE("accelerator_leftover", CHECK("accelerator_clients", accelerator_leftover),          \
         UNIT_BYTES, RULE_INSTANT | RULE_CONTINUOUS | RULE_EVERY_ROW, 256 * MIB, MINUTE)       \
     RULE("accelerator_idle_held", CHECK("accelerator_clients", accelerator_idle_held),        \

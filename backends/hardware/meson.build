@@ -1,0 +1,1 @@
+sources += files('collector.c', 'cpu_heat.c', 'memory_errors.c', 'pcie_errors.c')
