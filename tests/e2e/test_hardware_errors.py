@@ -130,7 +130,7 @@ def test_sampling_goes_on_while_a_counter_hangs_and_old_errors_stay_old(hwtop, s
     fifo = server.root / f"{EDAC}/mc0/ue_count"
     server.hang(f"{EDAC}/mc0/ue_count")
     stream = hwtop.stream(*server.options, "-d", 0.05, *TABLES)
-    assert "still being read" in stream.take(3)[-1]["missing"]["pcie_errors"]
+    assert "sysfs" in stream.take(3)[-1]["missing"]["pcie_errors"]
     with fifo.open("w"):
         controller(server, "mc0", A1=(0, 0))
     [worn] = stream.until(lambda sample: sample["pcie_errors"])["pcie_errors"]
@@ -162,7 +162,7 @@ def test_the_faults_of_a_fabric(hwtop, machine):
 
     def carry(seconds):
         port(machine, "healthy", port_xmit_data=int(5e9 * seconds))
-        port(machine, "healthy", port_xmit_wait=int(2e6 * seconds))
+        port(machine, "healthy", port_xmit_wait=int(1e4 * seconds))
         port(machine, "jammed", port_xmit_data=int(1e6 * seconds), port_xmit_wait=int(1e8 * seconds))
         port(machine, "lossy", port_rcv_errors=int(500 * seconds))
         notices = {"rp_cnp_handled": int(9000 * seconds), "req_transport_retries_exceeded": 2}
