@@ -11,8 +11,9 @@
 #define KMSG_DEVICE makedev(1, 11)
 #define READ_SIZE 8192 /* the device refuses a read that is too small for its next record */
 #define RETRY_PERIOD (10 * SECOND)
-#define FIRST_READ_TIME (250 * MILLISECOND)
-#define LATER_READ_TIME (20 * MILLISECOND)
+/* In one sample. A line takes about 3 microseconds, and the first sample reads the whole log. */
+#define FIRST_LINES 200000
+#define LATER_LINES 5000
 
 static void explain_failure(struct reason *reason, const struct sysroot *root, int error)
 {
@@ -98,16 +99,19 @@ static int64_t follow_sequence(struct log_reader *reader, uint64_t sequence)
     return (int64_t)lost;
 }
 
-static void take_lines(struct log_reader *reader, const struct sample_context *ctx,
-                       record_taker *take, void *context)
+/* Returns how many lines it has taken. */
+static int take_lines(struct log_reader *reader, const struct sample_context *ctx,
+                      record_taker *take, void *context)
 {
     struct buffer *unread = &reader->unread;
     int64_t now_ns = MAX(ctx->uptime_ns, 0), lost;
     int64_t slept_ns = reader->is_device ? clock_ns(CLOCK_BOOTTIME) - monotonic_ns() : 0;
     char *line = unread->bytes, *last = unread->bytes + unread->length;
     struct log_record record;
+    int lines = 0;
     for (char *end; (end = memchr(line, '\n', (size_t)(last - line))); line = end + 1) {
         *end = '\0';
+        lines++;
         if (log_record_parse(line, &record) &&
             (lost = follow_sequence(reader, record.sequence)) >= 0)
             take(context, &record, uptime_of(reader, &record, now_ns, slept_ns), (uint64_t)lost);
@@ -116,21 +120,20 @@ static void take_lines(struct log_reader *reader, const struct sample_context *c
     size_t kept = MIN((size_t)(last - line), READ_SIZE);
     memmove(unread->bytes, line, kept);
     buffer_set_length(unread, kept);
+    return lines;
 }
 
 void log_reader_read(struct log_reader *reader, const struct sample_context *ctx,
                      record_taker *take, void *context)
 {
-    int64_t deadline_ns =
-        monotonic_ns() + (ctx->snapshot->sequence ? LATER_READ_TIME : FIRST_READ_TIME);
     if (!ensure_open(reader, ctx))
         return;
-    do {
+    for (int left = ctx->snapshot->sequence ? LATER_LINES : FIRST_LINES; left > 0; left--) {
         ssize_t length = read(reader->fd, buffer_reserve(&reader->unread, READ_SIZE), READ_SIZE);
         int error = length < 0 ? errno : 0;
         if (length > 0) {
             buffer_set_length(&reader->unread, reader->unread.length + (size_t)length);
-            take_lines(reader, ctx, take, context);
+            left -= MAX(take_lines(reader, ctx, take, context) - 1, 0);
         } else if (!error || error == EAGAIN) {
             reader->has_caught_up = true;
             reader->read_uptime_ns = ctx->uptime_ns;
@@ -140,7 +143,7 @@ void log_reader_read(struct log_reader *reader, const struct sample_context *ctx
             file_close(&reader->fd);
             return;
         }
-    } while (monotonic_ns() < deadline_ns);
+    }
 }
 
 void log_reader_close(struct log_reader *reader)

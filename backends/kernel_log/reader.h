@@ -20,8 +20,7 @@ struct log_reader {
 typedef void record_taker(void *context, const struct log_record *record, int64_t uptime_ns,
                           uint64_t lost);
 
-/* Gives the new records to `take`. What it cannot read in a few milliseconds waits for next time.
- */
+/* Gives the new records to `take`. In a flood, the rest waits for the next sample. */
 void log_reader_read(struct log_reader *reader, const struct sample_context *ctx,
                      record_taker *take, void *context);
 void log_reader_close(struct log_reader *reader);

@@ -66,10 +66,10 @@ static const struct column columns[] = {
         "hw_counters/out_of_buffer", .flags = NEW_FAULT, .priority = 2, .added = 1},
     [RETRANSMITS] = {"retransmits_per_second", "RESENT", KIND_RATE, UNIT_COUNT,
         "Times that the peer missed a packet, which was then sent again",
-        "hw_counters/packet_seq_err", .flags = NEW_FAULT, .priority = 4, .added = 2},
+        "hw_counters/packet_seq_err", .flags = NEW_FAULT, .priority = 5, .added = 2},
     [TIMEOUTS] = {"timeouts_per_second", "TIMEOUT", KIND_RATE, UNIT_COUNT,
         "Times that no acknowledgement came in time", "hw_counters/local_ack_timeout_err",
-        .flags = NEW_FAULT, .priority = 4, .added = 3},
+        .flags = NEW_FAULT, .priority = 5, .added = 3},
     [WAIT] = {"transmit_wait_ticks_per_second", "TX-WAIT", KIND_RATE, UNIT_COUNT,
         "Ticks in which the port had data to send but no credit: congestion on InfiniBand. The "
         "length of a tick depends on the adapter", "counters/port_xmit_wait",
@@ -84,7 +84,7 @@ static const struct column columns[] = {
         "Times that errors have made the link train again", "counters/link_error_recovery",
         TOTAL, .priority = 2, .added = 7},
     [SYMBOL_ERRORS] = {"symbol_errors", "SYMBOL", KIND_GAUGE, UNIT_COUNT,
-        "Bit errors on the link so far", "counters/symbol_error", TOTAL, .priority = 4, .added = 8},
+        "Bit errors on the link so far", "counters/symbol_error", TOTAL, .priority = 5, .added = 8},
     [INTEGRITY_ERRORS] = {"link_integrity_errors", "INTEGRITY", KIND_GAUGE, UNIT_COUNT,
         "Times that the link's physical errors have passed their limit",
         "counters/local_link_integrity_errors", TOTAL, .added = 9},
@@ -99,7 +99,7 @@ static const struct column columns[] = {
         .metric.use = METRIC_STATE, .holds = HOLDS_NAME, .added = 12},
     [FULL] = {"full_error_counters", "FULL COUNTERS", KIND_TEXT, UNIT_ID,
         "The error counters that have stopped at their maximum, and so hide new errors", "counters",
-        "no error counter is full", .flags = COLUMN_OPTIONAL | COLUMN_SPARSE | COLUMN_LONG,
+        "no error counter is full", .flags = COLUMN_OPTIONAL | COLUMN_SPARSE,
         .priority = 6, .holds = HOLDS_NAME, .added = 13},
 };
 // clang-format on

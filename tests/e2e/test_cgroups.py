@@ -47,8 +47,14 @@ def test_an_oom_kill_is_one_event(cgroups, hwtop, workload):
     workload("", prefix=cgroups.entering(box))
     stream = hwtop.stream("-d", 1, "--tables", "events", "--cgroup", cgroups.top)
     hog = [*cgroups.entering(box), "dd", "if=/dev/zero", "of=/dev/null", "bs=200M", "count=1"]
-    assert subprocess.run(hog).returncode == -9
-    samples = stream.settle()
+    command, env = hwtop.launch(["-d", 0.2, "--", "sh", "-c", "echo started; read line; exit 0"])
+    pipes = dict(stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+    with subprocess.Popen(command, env=env, **pipes) as bystander:
+        assert bystander.stdout.readline() == b"started\n"
+        assert subprocess.run(hog).returncode == -9
+        samples = stream.settle()
+        summary = bystander.communicate()[1].decode()
+    assert bystander.returncode == 0 and summary and "killed" not in summary
     [event] = [event for sample in samples for event in sample["events"]]
     assert (event["kind"], event["subject"]) == ("oom_kill", "box") and "48.0M" in event["text"]
     assert event["pid"] is None or f"killed dd ({event['pid']}) in box" in event["text"]

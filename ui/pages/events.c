@@ -29,13 +29,18 @@ static void draw_notes(struct ui *ui, struct rect *rect)
 {
     const struct field *status = schema_field(ui->schema, "processes", "exit_status");
     const char *reason = ui->shown->interval_ns ? field_missing_sentence(ui->shown, status) : NULL;
+    const struct missing_reason *log =
+        field_missing_reason(ui->shown, schema_field(ui->schema, "kernel_log", "problem"));
+    bool lacks_log = log && log->code != REASON_SYSROOT;
     double unread = ui->playback.timeline->unread;
-    struct pen pen =
-        pen_in(&ui->canvas, cut_bottom(rect, (reason || unread > 0) && rect->height > 6));
+    struct pen pen = pen_in(
+        &ui->canvas, cut_bottom(rect, (reason || lacks_log || unread > 0) && rect->height > 6));
     if (unread > 0)
         pen_format(&pen, STYLE_ACCENT, " Looking for findings: %.0f%% read", 100 - 100 * unread);
     else if (reason)
         pen_format(&pen, STYLE_DIM, " Crashes and kills may be missing: %s", reason);
+    else if (lacks_log)
+        pen_format(&pen, STYLE_DIM, " The kernel's faults are missing: %s", log->sentence->bytes);
 }
 
 /* Draws the whole text of the selected row, or the kernel's line. A list has no room for them. */
