@@ -59,7 +59,7 @@ static bool are_related(const struct symptom *old, const struct symptom *new)
     if ((first == TOPIC_DISK || first == TOPIC_SHARED_STORAGE) &&
         (second == first || second == TOPIC_IO))
         return true;
-    if (first == TOPIC_DEVICE || second == TOPIC_DEVICE)
+    if (first == TOPIC_DEVICE || second == TOPIC_DEVICE || second == TOPIC_SHARED_STORAGE)
         return text_equal(old->subject.name, new->subject.name);
     if (first == TOPIC_CARD)
         return second == TOPIC_CARD && text_equal(old->subject.name, new->subject.name);
