@@ -28,9 +28,14 @@ static bool can_go_back_in_page(struct ui *ui)
     return can_go_back(ui) && !back_goes_live(ui);
 }
 
+static bool has_plain_list(struct ui *ui)
+{
+    return !ui_page(ui)->ops->has_own_order;
+}
+
 static bool has_no_key_to_step_sort(struct ui *ui)
 {
-    return !keymap_key(ui->keymap, ACTION_SORT_PREVIOUS, 0);
+    return has_plain_list(ui) && !keymap_key(ui->keymap, ACTION_SORT_PREVIOUS, 0);
 }
 
 static bool can_signal_tags(struct ui *ui)
@@ -70,9 +75,9 @@ static const struct hint hints[] = {
     {ACTION_NEXT_PANEL, .applies = has_panels},
     {ACTION_MARK, .applies = is_past_off_summary},
     {ACTION_TIMELINE_LOAD, .applies = is_past_off_summary},
-    {ACTION_SEARCH},
+    {ACTION_SEARCH, .applies = has_plain_list},
     {ACTION_FILTER},
-    {ACTION_SORT_PREVIOUS, ACTION_SORT_NEXT},
+    {ACTION_SORT_PREVIOUS, ACTION_SORT_NEXT, has_plain_list},
     {ACTION_SORT_MENU, .applies = has_no_key_to_step_sort},
     {ACTION_SIGNAL, .applies = can_signal_row},
     {ACTION_VIEW_TREE, .applies = has_views},

@@ -32,6 +32,10 @@ def test_from_the_finding_to_the_line_live_and_in_a_replay(hwtop, job, tmp_path)
     screen.wait(rf"^│ +0 +{job.ranks[0]} +\S*□{{5}}\S* +\d+% for peers .*\d+% all_reduce|<module>")
     screen.wait(r"(?s)▸ 3 workers .*Stacks now.* of 3 processes.*▾ rank 1, main thread.* read_shard \(")
     assert re.match(rf"│ +1 +{job.ranks[1]} .* read_shard \(", screen.selected)
+    screen.resize(200, 24)
+    screen.wait(r"\\ filter .* q quit")
+    assert "search" not in screen.lines[-1] and "sort" not in screen.lines[-1]
+    screen.resize(80, 24)
 
     screen.send(DOWN, DOWN, "k")
     screen.wait("Open the workers with Enter")

@@ -23,10 +23,10 @@ LINK = dict(
 class Server(Machine):
     """Any user may read it. Run hwtop with `*server.options, env=server.env`."""
 
-    def __init__(self, build):
+    def __init__(self, build, root=None):
         self.build, self.folder = build, Path(tempfile.mkdtemp())
         self.folder.chmod(0o755)
-        super().__init__(self.folder / "machine")
+        super().__init__(root or self.folder / "machine")
         self.libraries = self.folder / "lib"
         self.libraries.mkdir(0o755)
         self.scripts, self.facts = {}, {}

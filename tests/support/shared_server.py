@@ -8,6 +8,8 @@ import hashlib
 import json
 import math
 import random
+import shutil
+import tempfile
 from dataclasses import dataclass, field
 
 from support.accelerators import C500_BUSES, GIB, MIB, Server
@@ -129,7 +131,8 @@ def tenants():
 class SharedServer(Server):
     def __init__(self, build):
         self.written = {}
-        super().__init__(build)
+        # On a disk, the thousands of small files would take seconds to write and to remove.
+        super().__init__(build, tempfile.mkdtemp(dir="/dev/shm"))
         self.now, self.random, self.tenants = 0, random.Random(1), tenants()
         self.ticks = {cpu: dict(user=0, system=0, idle=0) for cpu in range(CPUS)}
         self.write("settings.ini", SETTINGS)
@@ -145,6 +148,10 @@ class SharedServer(Server):
         for number, tenant in enumerate(self.tenants):
             self.add_tenant(tenant, 902113 + 1379 * number)
         self.step()
+
+    def close(self):
+        super().close()
+        shutil.rmtree(self.root)
 
     def write(self, path, content):
         if self.written.get(path) != content:

@@ -4,6 +4,7 @@ if not cmocka.found()
 endif
 
 suites = ['util', 'timed_call', 'model', 'findings', 'log', 'backends', 'taskstats', 'counters', 'tracing', 'ui']
+suites += ['cells']
 suites += ['rotation', 'oversize']
 suites += ['processes', 'open_in_root']
 suites += 'titles'

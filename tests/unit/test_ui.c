@@ -478,6 +478,48 @@ TEST(the_eleventh_tab_can_have_a_key)
     stop(ui);
 }
 
+/* Pages. */
+
+static bool shows_column(struct ui *ui, const char *name)
+{
+    vector_each(column, &ui_list(ui)->columns)
+        if (column->shown && equals(column->field->column->name, name))
+            return true;
+    return false;
+}
+
+TEST(reads_and_writes_leave_together)
+{
+    const int tabs[] = {'2', '3', '5'};
+    struct ui *ui = start(NULL, NULL);
+    array_each(tab, tabs) {
+        int widths_with_both = 0;
+        press(ui, *tab);
+        for (int width = 10; width < 190; width++) {
+            draw_screen(ui, width, 24);
+            assert_int_equal(shows_column(ui, "read_bytes_per_second"),
+                             shows_column(ui, "write_bytes_per_second"));
+            widths_with_both += shows_column(ui, "read_bytes_per_second");
+        }
+        assert_in_range(widths_with_both, 1, 179);
+    }
+    stop(ui);
+}
+
+TEST(a_key_that_does_nothing_on_a_page_says_so)
+{
+    const int keys[] = {INPUT_ENTER, INPUT_DOWN, INPUT_RIGHT, 'f', '-', 'T', '!', '~'};
+    struct ui *ui = start(NULL, NULL);
+    press(ui, '9');
+    array_each(key, keys) {
+        draw_screen(ui, WIDTH, 24);
+        press(ui, *key);
+        if (!*ui->message)
+            fail_msg("%s is silent", key_name(*key).text);
+    }
+    stop(ui);
+}
+
 /* The canvas. */
 
 TEST(overlapping_text_never_leaves_half_a_character)
@@ -527,5 +569,6 @@ RUN_TESTS(T(no_key_is_bound_twice_in_one_context),
           T(tabs_keep_their_names_and_places_as_one_moves),
           T(a_click_reaches_the_eleventh_and_twelfth_tabs),
           T(the_screen_can_start_on_the_twelfth_tab), T(the_eleventh_tab_can_have_a_key),
+          T(reads_and_writes_leave_together), T(a_key_that_does_nothing_on_a_page_says_so),
           T(overlapping_text_never_leaves_half_a_character),
           T(colours_fall_back_to_what_the_terminal_has))

@@ -168,6 +168,8 @@ void act_step_sort(struct ui *ui, struct command command)
     if (shown.count)
         sort_by(ui, shown.items[(at + (command.action == ACTION_SORT_NEXT ? 1 : shown.count - 1)) %
                                 shown.count]);
+    else
+        ui_say(ui, "No list with columns is shown here");
     vector_free(&shown);
 }
 
@@ -206,13 +208,20 @@ void act_quick_sort(struct ui *ui, struct command command)
     static const struct {
         enum action action;
         const char *name;
-    } columns[] = {{ACTION_SORT_CPU, "cpu_percent"},       {ACTION_SORT_CPU, "busy_percent"},
-                   {ACTION_SORT_MEMORY, "rss_bytes"},      {ACTION_SORT_MEMORY, "memory_bytes"},
-                   {ACTION_SORT_TIME, "cpu_time_seconds"}, {ACTION_SORT_PID, "pid"}};
+    } columns[] = {{ACTION_SORT_CPU, "cpu_percent"},         {ACTION_SORT_CPU, "busy_percent"},
+                   {ACTION_SORT_MEMORY, "rss_bytes"},        {ACTION_SORT_MEMORY, "memory_bytes"},
+                   {ACTION_SORT_TIME, "cpu_time_seconds"},   {ACTION_SORT_PID, "pid"},
+                   {ACTION_SORT_MEMORY, "memory_used_bytes"}};
     struct list *list = ui_list(ui);
+    const struct field *field = NULL;
     array_each(column, columns)
         if (column->action == command.action && relation_find_field(list->relation, column->name))
-            sort_by(ui, relation_find_field(list->relation, column->name));
+            field = relation_find_field(list->relation, column->name);
+    if (field)
+        sort_by(ui, field);
+    else
+        ui_say(ui, "This list has no such column; %s lists those that it has",
+               ui_key_name(ui, ACTION_SORT_MENU).text);
 }
 
 void act_reverse_sort(struct ui *ui, struct command command)
@@ -249,9 +258,17 @@ bool is_tree(struct ui *ui)
     return ui_list(ui)->tree;
 }
 
+static bool require_tree(struct ui *ui)
+{
+    if (!is_tree(ui))
+        ui_say(ui, "That key is for a tree; %s shows one on the tabs of processes and containers",
+               ui_key_name(ui, ACTION_VIEW_TREE).text);
+    return is_tree(ui);
+}
+
 void act_fold(struct ui *ui, struct command command)
 {
-    if (ui_list(ui)->tree)
+    if (require_tree(ui))
         list_collapse(ui_list(ui), command.action == ACTION_COLLAPSE);
 }
 
@@ -260,10 +277,8 @@ void act_fold_all(struct ui *ui, struct command command)
 {
     struct list *list = ui_list(ui);
     bool expands = list->collapsed.count > 0;
-    if (!list->tree) {
-        ui_say(ui, "That key is for a tree; %s shows one", ui_key_name(ui, ACTION_VIEW_TREE).text);
+    if (!require_tree(ui))
         return;
-    }
     list->collapsed.count = 0;
     for (size_t line = 0; !expands && line < list->count; line++)
         if (list->view.lines.items[line].depth == 1 && list->view.lines.items[line].count > 1)

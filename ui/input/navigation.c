@@ -10,6 +10,8 @@ void act_go_to_tab(struct ui *ui, struct command command)
 {
     if (command.argument >= 1 && (size_t)command.argument <= ui->tabs.count)
         ui_switch_tab(ui, (size_t)command.argument - 1);
+    else
+        ui_say(ui, "There is no such tab");
 }
 
 void act_step_tab(struct ui *ui, struct command command)
@@ -24,7 +26,9 @@ void act_move(struct ui *ui, struct command command)
     enum action action = command.action;
     int lines =
         action == ACTION_MOVE_UP || action == ACTION_MOVE_DOWN ? 1 : MAX(list->rows_shown, 1);
-    if (action == ACTION_FIRST_ROW)
+    if (!list->count)
+        ui_say(ui, "This list has no rows");
+    else if (action == ACTION_FIRST_ROW)
         list_unpin(list);
     else if (action == ACTION_LAST_ROW)
         list_select(list, SIZE_MAX);
@@ -53,7 +57,9 @@ void act_sideways(struct ui *ui, struct command command)
         }
     int scroll =
         list->scroll + (command.action == ACTION_MOVE_LEFT ? -SIDEWAYS_STEP : SIDEWAYS_STEP);
-    list->scroll = CLAMP(scroll, 0, longest - SIDEWAYS_STEP);
+    list->scroll = CLAMP(scroll, 0, MAX(longest - SIDEWAYS_STEP, 0));
+    if (longest <= SIDEWAYS_STEP)
+        ui_say(ui, "This list has no long text to scroll");
 }
 
 bool has_panels(struct ui *ui)
@@ -67,21 +73,26 @@ bool has_panels(struct ui *ui)
 
 void act_next_panel(struct ui *ui, struct command command)
 {
+    int before = ui_page(ui)->focus;
     ui_focus_next_list(ui);
+    if (ui_page(ui)->focus == before)
+        ui_say(ui, "This page has only one list");
 }
 
 bool can_open(struct ui *ui)
 {
     const struct list *list = ui_list(ui);
-    return ui_page(ui)->ops->enter || (list->group_by && list->count) || has_process(ui);
+    return ((ui_page(ui)->ops->enter || list->group_by) && list->count) || has_process(ui);
 }
 
 void act_open(struct ui *ui, struct command command)
 {
     struct page *page = ui_page(ui);
     struct list *list = ui_list(ui);
-    if (!can_open(ui))
+    if (!can_open(ui)) {
+        ui_say(ui, "%s", list->count ? "These rows have no page to open" : "This list has no rows");
         return;
+    }
     list_select(list, list->selected);
     if (page->ops->enter)
         page->ops->enter(ui, page);

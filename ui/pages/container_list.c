@@ -8,9 +8,15 @@
 
 #define THROTTLED_PERCENT 10
 #define MOST_ANCESTORS 32
-#define STATE_PRIORITY 18
+#define STATE_PRIORITY 22
 #define NEWS_PRIORITY 29
 #define WIDEST_NAME_ON_LINE 22
+
+#define CPUS_HELP                                                                        \
+    "CPUs in use, and the limit; ! means that the limit throttles it. Without a limit, " \
+    "the bar is hollow and shows the share of the machine"
+#define MEMORY_HELP "The working set, as in docker stats, and the limit"
+#define STATE_HELP "Running, paused, or how often in a row it has failed and started again"
 
 static struct value value_of(const struct list *list, size_t line, const char *column)
 {
@@ -137,16 +143,19 @@ static void write_counts(struct pen *pen, const struct list *list)
         pen_count(pen, STYLE_WARNING, restarting, "restarting", false);
 }
 
+// clang-format off
+static const struct cell_format cpus_with_history = {"CPUS", write_cpus, .help = CPUS_HELP,
+    .least_width = 10, .is_left = true, .has_bar = true, .has_history = true};
+static const struct cell_format cpus_now = {"CPUS", write_cpus, .help = CPUS_HELP,
+    .least_width = 10, .is_left = true, .has_bar = true};
+static const struct cell_format memory_with_bar = {"MEMORY", write_memory, .help = MEMORY_HELP,
+    .least_width = 9, .margin = 1, .is_left = true, .has_bar = true};
+static const struct cell_format memory_alone = {"MEM", write_memory_alone, .margin = 1};
+static const struct cell_format state = {"STATE", write_state, .help = STATE_HELP, .is_left = true};
+// clang-format on
+
 void use_container_columns(struct list *list, enum container_columns which)
 {
-    static const struct cell_format cpus = {"CPUS",          write_cpus,      10,
-                                            .is_left = true, .has_bar = true, .has_history = true},
-                                    cpus_now = {"CPUS", write_cpus, 10, .is_left = true,
-                                                .has_bar = true},
-                                    memory = {"MEMORY",    write_memory,    9,
-                                              .margin = 1, .is_left = true, .has_bar = true},
-                                    memory_alone = {"MEM", write_memory_alone, .margin = 1},
-                                    state = {"STATE", write_state, .is_left = true};
     enum {
         CONTAINERS = ALL_OF_CONTAINERS,
         TREE = ALL_OF_CGROUPS,
@@ -165,10 +174,10 @@ void use_container_columns(struct list *list, enum container_columns which)
         {"pod", CONTAINERS, 23},
         {"namespace", CONTAINERS, 9},
         {"frozen", CONTAINERS, STATE_PRIORITY, &state},
-        {"cpu_percent", CONTAINERS, 39, &cpus},
+        {"cpu_percent", CONTAINERS, 39, &cpus_with_history},
         {"cpu_percent", TREE | FEW | NARROW, 39, &cpus_now},
         {"throttled_percent", TAB, 21},
-        {"memory_bytes", TAB | FEW, 38, &memory},
+        {"memory_bytes", TAB | FEW, 38, &memory_with_bar},
         {"memory_bytes", NARROW, 38, &memory_alone},
         {"accelerators", TAB | FEW, 28},
         {"accelerator_busy_percent", TAB, 17},

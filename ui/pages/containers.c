@@ -76,7 +76,7 @@ static void add_counter_columns(struct list *list)
     static const struct {
         const char *name;
         int priority; /* as in container_list.c */
-    } additions[] = {{"ipc", 22},
+    } additions[] = {{"ipc", 24},
                      {"cache_miss_percent", 15},
                      {"branch_miss_percent", 13},
                      {"counter_running_percent", 13},

@@ -1,5 +1,6 @@
 /* The help: the keys, the visible columns, and the symbols. */
 #include "ui/pages/pages.h"
+#include "ui/widgets/list_layout.h"
 
 static void explain_columns(struct ui *ui, const struct list *list)
 {
@@ -10,9 +11,12 @@ static void explain_columns(struct ui *ui, const struct list *list)
             continue;
         const struct column *declared = column->field->column;
         const char *missing = field_missing_sentence(ui->shown, column->field);
-        char *text = xformat("%s%s%s", declared->help, missing ? ". Some values are unknown: " : "",
+        const char *help =
+            column->format && column->format->help ? column->format->help : declared->help;
+        char header[CELL_SIZE];
+        char *text = xformat("%s%s%s", help, missing ? ". Some values are unknown: " : "",
                              missing ? missing : "");
-        dialog_add(&ui->dialog, declared->header, text);
+        dialog_add(&ui->dialog, header_text(header, &ui->canvas, column), text);
         free(text);
     }
 }
@@ -56,10 +60,15 @@ void open_help(struct ui *ui)
                "in a tree, the row together with all its descendants");
     dialog_add(&ui->dialog, ui->canvas.ascii ? "*" : "●",
                "before a row: its process is tagged, or one of its processes is");
+    dialog_add(&ui->dialog, "+KIDS%", "the rows are sorted by a sum that includes this column");
+    dialog_add(&ui->dialog, ui->canvas.ascii ? "~" : "…",
+               "a part is left out, so that what tells the row from others fits");
+    dialog_add(&ui->dialog, ui->canvas.ascii ? "# o . ! X" : "▆ ○ · ! ×",
+               "in a row of cards: busy, held, free, only waiting, in trouble");
     dialog_add(&ui->dialog, "(exit 0)",
                "the process ended in this interval, with this status or signal");
     dialog_add(&ui->dialog, ui->canvas.ascii ? "X ! + ." : "× ! + ·",
-               "under the timeline: a critical event, a warning, a notice, a minor one");
+               "a critical finding or event, a warning, a notice, a minor one");
     dialog_add(&ui->dialog, "(stale)", "the source has stopped answering, so the row may be old");
     dialog_add(&ui->dialog, "pressure",
                "the share of time in which some task waited for a CPU, memory or I/O");

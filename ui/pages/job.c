@@ -196,6 +196,7 @@ const struct page_ops job_page = {
     .handle = handle_action,
     .click = click_line,
     .close = close_page,
+    .has_own_order = true,
 };
 
 void open_job(struct ui *ui, struct row_pair process)

@@ -99,6 +99,7 @@ const struct page_ops stacks_page = {
     .handle = handle_action,
     .click = click_line,
     .close = close_page,
+    .has_own_order = true,
 };
 
 void open_stacks(struct ui *ui, const struct filter *chosen, struct key process, const char *name)

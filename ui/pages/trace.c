@@ -353,6 +353,9 @@ static bool handle_action(struct ui *ui, struct page *page, enum action action)
         return true;
     if (is_flame(page->focus) && action == ACTION_SEARCH)
         prompt_open(&ui->dialog, &prompt, "");
+    else if (is_flame(page->focus) && action >= ACTION_SORT_PREVIOUS &&
+             action <= ACTION_SORT_REVERSE)
+        ui_say(ui, "A flame graph cannot be sorted");
     else if (action == ACTION_NEXT_PANEL)
         focus_next(ui, page);
     else if (action == ACTION_VIEW_NEXT && page->focus == CALLS)

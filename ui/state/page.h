@@ -33,6 +33,7 @@ struct page_ops {
     enum key_context key_context; /* for keys that only this page has */
     bool has_own_timeline;        /* so the usual timeline is not drawn above it */
     bool hides_last_event;        /* the page tells of events itself */
+    bool has_own_order;           /* its rows cannot be sorted or searched, only filtered */
     bool is_one_process;          /* the page shows the process with the key `row_key` */
 };
 

@@ -22,6 +22,7 @@ struct cell_format {
     bool is_left;     /* otherwise the text is at the right, as a number is */
     bool has_bar;     /* before the text */
     bool has_history; /* after the text, if the list is wide */
+    const char *help;
     /* Draws the cell, for text in several styles. `write` then only gives its width. */
     void (*draw)(struct pen *pen, const struct list *list, size_t line);
 };

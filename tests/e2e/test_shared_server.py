@@ -1,0 +1,137 @@
+"""The pages on a large shared server: 224 CPUs, 8 cards, 22 containers and forty pythons."""
+
+import re
+
+import pytest
+
+from support.accelerators import Server
+from support.program import PATIENCE, eventually
+from support.shared_server import CPUS, SharedServer
+from support.terminal import DOWN, ENTER, ESCAPE, RIGHT
+
+
+@pytest.fixture
+def server(build, cleanup, hwtop):
+    hwtop.find()
+    return cleanup(SharedServer(build))
+
+
+def still_screen(hwtop, server, log, size):
+    """A replay of a few seconds of the server's work, so that the figures hold still."""
+    options = ["-d", 1, "--tables", "system,findings", "--record", log]
+    stream = hwtop.stream(*server.options, *options, env=server.env)
+    samples = [stream.first]
+
+    def has_all_findings():
+        server.step()
+        samples.append(stream.next())
+        return len(samples[-1]["findings"]) == 4 and samples[-1]["system"]["cpu_percent"]
+
+    eventually(has_all_findings, 2 * PATIENCE)
+    stream.close()
+    screen = hwtop.screen("--replay", log, "--config", server.root / "settings.ini", size=size)
+    screen.wait("REPLAY")
+    screen.send("1", *"]" * (len(samples) - 1))
+    return screen
+
+
+def test_every_page_tells_its_rows_apart(hwtop, server, tmp_path):
+    screen = still_screen(hwtop, server, tmp_path / "log", (132, 44))
+    screen.wait(r"╭ Findings \d")
+    screen.wait(r"│ ! tokenize-commoncrawl-shards uses 94% of its memory limit")
+    screen.wait(r"5 busy · 1 held but idle · 2 free .*╭ Containers 21 running · 1 paused")
+    screen.wait(r"4 ·+ +0%  ·+ +1\.3/64G .* notebook-ada \(ada\) +idle \d+s")
+
+    screen.send("2")
+    screen.wait(r"! \d findings")
+    screen.wait(r"-41@.*-worker-0 .* finetune\.py … --lr 1e-5")
+    screen.wait(r"-42@.*-worker-1 .* finetune\.py … --lr 3e-5")
+    screen.wait(r" 57\.3G  +0 +62\.0G .* train\.py --config")
+    assert "/opt/conda" not in screen.text and " NI " not in screen.text
+
+    screen.send("3")
+    screen.wait(r"│ tokenize-commoncrawl-shards +etl +running .* of 4! .* ■+·? 60\.0G/64G")
+    screen.wait(r"│ eval-harness-nightly +ml +paused ")
+    screen.wait(r"of 224 CPUs  memory 714G")
+
+    screen.send("4")
+    screen.wait(r"4 +909008 ada +notebook-ada +1\.1G +0\.0 +3\.1G +3h10m")
+    assert screen.text.count("GPU 0 busy") == 1 and "LAST" not in screen.text
+
+    screen.send("5")
+    screen.wait("Devices 2 · 12 idle loop devices hidden")
+    screen.send("\\", "loop11", ENTER)
+    screen.wait(r"│ loop11 ")
+
+    screen.send("2", "/", "api_server", ENTER, ENTER)
+    screen.wait(r"╮\n│ Using [\d.]+ CPUs; .*holds 51\.8G on GPU 6")
+
+    screen.send(ESCAPE, "9")
+    numbers = lambda pattern: sorted(map(int, re.findall(pattern, screen.text)))
+    screen.wait_until(lambda: numbers(r"(?<!node) (\d+) \d+%") == list(range(CPUS)))
+    screen.resize(240, 65)
+    screen.wait_until(lambda: set(numbers(r" (\d+) [■·]+ +\d+%")) == set(range(CPUS)))
+    screen.resize(80, 28)
+    screen.wait(r"node 1 +28-41 ( +\d+){14} ")
+    ranges = re.findall(r" (\d+)-(\d+) (?: +\d+){14} ", screen.text)
+    assert sorted(n for a, b in ranges for n in range(int(a), int(b) + 1)) == list(range(CPUS))
+    screen.send(RIGHT, RIGHT, DOWN, DOWN)
+    screen.wait("╰ CPU 113  user")
+
+
+def test_a_small_screen_has_the_cards_the_containers_and_what_is_wrong(hwtop, server):
+    screen = hwtop.screen(*server.options, size=(80, 24), env=server.env)
+    screen.wait("╭ Findings [3-9]")
+    screen.wait(r"Cards  0\S 1\S 2\S 3\S 4○ 5· 6\S 7· ")
+    screen.wait("Containers 2")
+    assert len(screen.pids()) >= 3
+    screen.click("uses 94% of its memory")
+    screen.wait("Overview › tokenize-commoncrawl-shards .* owner etl")
+    screen.wait("CPU .* of 4 CPUs")
+
+
+def test_the_owner_is_the_first_user_who_is_not_root(hwtop, machine):
+    for pid, name in ((10, "app"), (20, "daemon")):
+        machine.container(pid, f"/lxc.payload.{name}")
+    for pid, uid, start in ((11, 1000, 200), (12, 4000, 300)):
+        machine.process(pid, uid=uid, start=start, cgroup="0::/lxc.payload.app\n")
+    cgroups = hwtop.sample("--sysroot", machine.root, "--tables", "cgroups")["cgroups"]
+    assert {each["container"]: each["owner"] for each in cgroups} == {
+        None: None,
+        "app": "ada",
+        "daemon": "root",
+    }
+
+
+def test_a_row_that_is_sorted_by_a_hidden_figure_shows_it(hwtop, machine):
+    machine.process(1, "make", b"make\0" + b"x" * 99)
+    machine.process(2, "idle")
+    screen = hwtop.screen("--sysroot", machine.root, size=(200, 24))
+    screen.wait(r"CPU%▾ +\+KIDS%")
+    screen.resize(70, 24)
+    screen.wait_gone("KIDS%")
+    ticks = iter(range(10, 10**6, 10))
+
+    def shows_children():
+        machine.process(1, "make", b"make\0" + b"x" * 99, reaped_ticks=next(ticks))
+        return re.search(r"\(KIDS% [\d.]+\) make", screen.text)
+
+    screen.wait_until(shows_children)
+
+
+def test_a_note_names_no_card_outside_the_filter(hwtop, build, cleanup):
+    server = cleanup(Server(build)).eight_c500()
+    for card in (2, 7):
+        server.say(card, centidegrees=None)
+    show = lambda *more: hwtop.print(
+        *server.options, "-b", "--tables", "accelerators", *more, env=server.env
+    )
+    assert "# TEMP: GPU 2,7: " in show()
+    assert "TEMP:" not in show("--container", "vllm-serve")
+    assert "GPU 2" not in show("--container", "train-7b")
+    screen = hwtop.screen(*server.options, "--container", "vllm-serve", env=server.env)
+    screen.wait("220/350W")
+    assert "TEMP:" not in screen.text
+    screen = hwtop.screen(*server.options, "-u", "ada", env=server.env)
+    screen.wait("vllm serve")
+    assert "╭ Containers" not in screen.text
