@@ -9,6 +9,8 @@ from support.program import PATIENCE, eventually
 from support.shared_server import CPUS, SharedServer
 from support.terminal import DOWN, ENTER, ESCAPE, RIGHT
 
+KINDS = {"memory_near_limit", "cpu_throttled", "container_paused", "accelerator_idle_held"}
+
 
 @pytest.fixture
 def server(build, cleanup, hwtop):
@@ -18,16 +20,22 @@ def server(build, cleanup, hwtop):
 
 def still_screen(hwtop, server, log, size):
     """A replay of a few seconds of the server's work, so that the figures hold still."""
-    options = ["-d", 1, "--tables", "system,findings", "--record", log]
+    options = ["-d", 1, "--tables", "system,findings,processes,cgroups", "--record", log]
     stream = hwtop.stream(*server.options, *options, env=server.env)
     samples = [stream.first]
 
-    def has_all_findings():
+    def shows_a_whole_step():
         server.step()
-        samples.append(stream.next())
-        return len(samples[-1]["findings"]) == 4 and samples[-1]["system"]["cpu_percent"]
+        samples.append(last := stream.next())
+        has_worked = lambda table: sum(bool(row["cpu_percent"]) for row in last[table])
+        return (
+            KINDS <= {finding["kind"] for finding in last["findings"]}
+            and last["system"]["cpu_percent"]
+            and has_worked("processes") >= 60
+            and has_worked("cgroups") >= 17
+        )
 
-    eventually(has_all_findings, 2 * PATIENCE)
+    eventually(shows_a_whole_step, 3 * PATIENCE)
     stream.close()
     screen = hwtop.screen("--replay", log, "--config", server.root / "settings.ini", size=size)
     screen.wait("REPLAY")
@@ -44,9 +52,10 @@ def test_every_page_tells_its_rows_apart(hwtop, server, tmp_path):
 
     screen.send("2")
     screen.wait(r"! \d findings")
+    screen.send("M")
+    screen.wait(r" 57\.3G  +0 +62\.0G .* train\.py --config")
     screen.wait(r"-41@.*-worker-0 .* finetune\.py … --lr 1e-5")
     screen.wait(r"-42@.*-worker-1 .* finetune\.py … --lr 3e-5")
-    screen.wait(r" 57\.3G  +0 +62\.0G .* train\.py --config")
     assert "/opt/conda" not in screen.text and " NI " not in screen.text
 
     screen.send("3")
@@ -64,7 +73,7 @@ def test_every_page_tells_its_rows_apart(hwtop, server, tmp_path):
     screen.wait(r"│ loop11 ")
 
     screen.send("2", "/", "api_server", ENTER, ENTER)
-    screen.wait(r"╮\n│ Using [\d.]+ CPUs; .*holds 51\.8G on GPU 6")
+    screen.wait(r"╮\n│ Using [\d.]+( CPUs|% of a CPU); .*holds 51\.8G on GPU 6")
 
     screen.send(ESCAPE, "9")
     numbers = lambda pattern: sorted(map(int, re.findall(pattern, screen.text)))
@@ -84,7 +93,7 @@ def test_a_small_screen_has_the_cards_the_containers_and_what_is_wrong(hwtop, se
     screen.wait("╭ Findings [3-9]")
     screen.wait(r"Cards  0\S 1\S 2\S 3\S 4○ 5· 6\S 7· ")
     screen.wait("Containers 2")
-    assert len(screen.pids()) >= 3
+    screen.wait_until(lambda: len(screen.pids()) >= 3)
     screen.click("uses 94% of its memory")
     screen.wait("Overview › tokenize-commoncrawl-shards .* owner etl")
     screen.wait("CPU .* of 4 CPUs")

@@ -34,6 +34,13 @@ LIMITS = "".join(
         ("Max locked memory", "unlimited", "unlimited", "bytes"),
     ]
 )
+PORTS = [f"sys/class/infiniband/mlx5_{n}/ports/1" for n in range(2)]
+MOUNTSTATS = """device store-1:/export mounted on /data with fstype nfs4 statvers=1.1
+\tbytes:\t0 0 0 0 {size} 0 0 0
+\txprt:\ttcp 0 0 1 0 3 {n} {n} 0 9 0 2 0 0
+\tper-op statistics
+\t        READ: {n} {n} 0 9 9 0 {n} {n} 0
+"""
 
 
 def steady(t):
@@ -165,6 +172,9 @@ class SharedServer(Server):
             firsts = node * size, CPUS // 2 + node * size
             ranges = ",".join(f"{first}-{first + size - 1}" for first in firsts)
             self.write(f"sys/devices/system/node/node{node}/cpulist", f"{ranges}\n")
+            sizes = dict(MemTotal=504, MemFree=40 + 88 * node, FilePages=152, AnonPages=300 - 84 * node)
+            lines = (f"Node {node} {name}: {size << 20} kB\n" for name, size in sizes.items())
+            self.write(f"sys/devices/system/node/node{node}/meminfo", "".join(lines))
         clocks = (f"processor\t: {cpu}\ncpu MHz\t\t: 2900.000\n\n" for cpu in range(CPUS))
         self.write("proc/cpuinfo", "".join(clocks))
 
@@ -174,7 +184,13 @@ class SharedServer(Server):
             self.write(f"sys/class/block/{disk}/size", "15002931888\n")
         for loop in range(12):
             self.write(f"sys/block/loop{loop}/loop/backing_file", f"/snaps/core_{loop}.snap\n")
-        self.write("proc/self/mountinfo", "30 1 259:0 / / rw - ext4 /dev/nvme0n1 rw\n")
+        mounts = "30 1 259:0 / / rw - ext4 /dev/nvme0n1 rw\n"
+        mounts += "31 30 0:50 / /data rw - nfs4 store-1:/export rw,addr=10.0.0.1\n"
+        self.write("proc/self/mountinfo", mounts)
+        self.write("data/shard-0412", "")
+        for port in PORTS:
+            for name, text in dict(state="4: ACTIVE", link_layer="InfiniBand", rate="200 Gb/sec").items():
+                self.write(f"{port}/{name}", f"{text}\n")
         self.write("sys/class/net/eth0/ifindex", "2\n")
         self.write("sys/class/net/eth0/device/class", "0x020000\n")
         self.write("sys/class/net/eth0/operstate", "up\n")
@@ -282,6 +298,12 @@ class SharedServer(Server):
         self.disks({**loops, "nvme0n1": disk(0.7), "nvme1n1": disk(0.3)})
         received, sent = int(read * MIB / 3), int(written * MIB)
         self.write("proc/net/dev", f"\n\neth0:{received} {received >> 13}{' 0' * 6} {sent} {sent >> 13}{' 0' * 6}\n")
+        for port in PORTS:
+            counters = dict(port_rcv_data=received, port_xmit_data=received, link_downed=0)
+            counters |= dict(port_rcv_errors=0, port_xmit_discards=0, symbol_error=0)
+            for name, count in counters.items():
+                self.write(f"{port}/counters/{name}", f"{count}\n")
+        self.write("proc/self/mountstats", MOUNTSTATS.format(n=received >> 20, size=received))
         for resource, per_second in dict(cpu=21000, memory=0, io=34000).items():
             line = f"avg10=0.00 avg60=0.00 avg300=0.00 total={per_second * self.now}\n"
             self.write(f"proc/pressure/{resource}", f"some {line}full {line}")
@@ -304,4 +326,5 @@ class SharedServer(Server):
         used, cache = int(sum(tenant.memory for tenant in self.tenants) * GIB), 610 * GIB
         sizes = dict(MemTotal=MEMORY, MemFree=MEMORY - used - cache, MemAvailable=MEMORY - used)
         sizes |= dict(Cached=cache, Buffers=0, Shmem=0, SReclaimable=0, SwapTotal=0, SwapFree=0)
+        sizes |= dict(AnonPages=used - 9 * GIB, SUnreclaim=6 * GIB, PageTables=3 * GIB, Dirty=GIB)
         self.memory(**{name: size >> 10 for name, size in sizes.items()})
