@@ -105,6 +105,7 @@ def test_a_hung_rank_of_torchrun_is_named(hwtop, network, tmp_path):
     for node, host in enumerate(hosts):
         words = ["env", *(f"{name}={value}" for name, value in shared.items())]
         words += torchrun.command(pytorch_environment(), shared, 2, node, len(hosts))
-        host.start(shlex.join([*words, str(JOBS / "distributed.py"), "read", str(tmp_path)]))
+        words += [str(JOBS / "distributed.py"), "read", str(tmp_path)]
+        host.start(f"({shlex.join(words)} >{tmp_path}/{host.name}.log 2>&1)")
     eventually(lambda: len(list(tmp_path.glob("rank?"))) == 4, 10 * PATIENCE)
     assert_rank_2_is_named(hwtop, network, "distributed.py", r"is reading \S+/batches.fifo")
