@@ -403,7 +403,7 @@ TEST(twelve_tabs_fit_in_80_columns)
     struct ui *ui = start(NULL, NULL);
     assert_string_equal(
         draw_line(ui, WIDTH, TAB_LINE),
-        " 1All 2Procs 3Ctrs 4GPUs 5Disk 6Net 7PMU 8Events 9CPUs 0Trace iLimits VThreads");
+        " 1All 2Proc 3Ctrs 4GPUs 5Disk 6Net 7PMU 8Evts 9CPUs 0Trace iLimits VThreads");
     assert_contains(draw_line(ui, 160, TAB_LINE), " 9 CPUs  0 Trace  i Limits  V Threads");
     stop(ui);
 }

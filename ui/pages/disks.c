@@ -81,9 +81,22 @@ static void draw_mount_panels(struct shown_row mount, struct rect band, struct r
     }
 }
 
+/* On a low screen, the lists matter more than the graphs. */
+static int graph_lines(struct ui *ui, struct page *page, struct rect rect)
+{
+    int lines = band_height(rect) * 4 / 5, needed = lines;
+    for (int i = 0; i < page->list_count; i++) {
+        struct list *list = page->lists[i];
+        list_refresh(ui, list);
+        if (list->count || !list->optional)
+            needed += LIST_BORDER_LINES + (int)CLAMP(list->count, 1, 2);
+    }
+    return needed <= MAX(rect.height, ui->canvas.height - 3) || rect.height >= 28 ? lines : 0;
+}
+
 static void draw_disks(struct ui *ui, struct page *page, struct rect rect)
 {
-    struct rect band = cut_top(&rect, band_height(rect) * 4 / 5);
+    struct rect band = cut_top(&rect, graph_lines(ui, page, rect));
     struct list *devices = page->lists[DEVICES];
     struct shown_row disk = selected_row(ui, devices);
     struct traffic_source source = traffic_source(ui);

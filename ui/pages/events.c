@@ -13,6 +13,8 @@ static void open_events(struct ui *ui, struct page *page)
     struct list *list =
         page_add_list(ui, page, "Findings", "findings", "text,from,until,severity,explained_by,at");
     list->optional = true;
+    vector_each(column, &list->columns) /* the whole text, below the lists, has that time too */
+        column->is_redundant = equals(column->field->column->name, "at");
     list = page_add_list(ui, page, "Events", "events", "text,when,severity,container,user,kind");
     list->empty = "No event so far";
     page_add_list(ui, page, "Kernel log, since boot", "kernel_log", NULL)->optional = true;
@@ -149,6 +151,7 @@ static void enter_row(struct ui *ui, struct page *page)
 
 const struct page_ops events_page = {
     .name = "Events",
+    .short_name = "Evts",
     .table = "events",
     .open = open_events,
     .draw = draw_events,

@@ -53,7 +53,8 @@ static void open_host_cards(struct ui *ui, struct page *page)
 {
     static const struct cell_format use = {NULL, write_use, .is_left = true},
                                     busy = {NULL, write_card_busy, 4, .has_bar = true},
-                                    memory = {NULL, write_card_memory, 8, .has_bar = true},
+                                    memory = {NULL, write_card_memory, 8, .margin = 1,
+                                              .has_bar = true},
                                     temperature = {NULL, write_card_temperature};
     static const struct {
         const char *name;

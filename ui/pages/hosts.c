@@ -205,7 +205,7 @@ static bool draw_absence(struct pen *pen, const struct list *list, size_t line)
 static void open_hosts(struct ui *ui, struct page *page)
 {
     static const struct cell_format cpu = {NULL, write_cpu, 4, .has_bar = true},
-                                    memory = {NULL, write_memory, 4, .has_bar = true},
+                                    memory = {NULL, write_memory, 4, .margin = 1, .has_bar = true},
                                     cards = {NULL, write_cards, .is_left = true,
                                              .draw = draw_card_marks},
                                     free_cards = {NULL, write_free},

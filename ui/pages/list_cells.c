@@ -51,7 +51,7 @@ static void draw_command_of(struct special_fields *special, struct pen *pen, siz
     if (command)
         cell.title = text_or(view_value(&list->view, line, special->title).text, NULL);
     if (command && !pen->skip && (int)strnlen(cell.command, (size_t)pen->end) > pen_room(pen))
-        cell.difference = first_difference(&special->commands, list, special->command, command);
+        cell.difference = first_difference(&special->long_texts, list, special->command, command);
     draw_command(pen, &cell);
 }
 
@@ -77,16 +77,27 @@ static void draw_long_text(void *data, struct pen *pen, size_t line,
     pen->skip = special->list->scroll;
     if (column->field == special->command)
         draw_command_of(special, pen, line, value.text);
+    else if (value.text && !pen->skip && column->field->column->holds == HOLDS_NAME &&
+             text_width(pen->canvas, value.text->bytes) > pen_room(pen))
+        pen_abbreviated(
+            pen, STYLE_TEXT, value.text->bytes,
+            first_difference(&special->long_texts, special->list, column->field, value.text));
     else
         pen_text(pen, style_of_value(column->field->column, value),
                  cell_text(text, special->list, column, value));
 }
 
+/* The numbers of cards look like a figure, and must not run into the one before them. */
+static void use_card_numbers(struct list_column *column, int width)
+{
+    static const struct cell_format card_numbers = {.margin = 1};
+    column->format = &card_numbers;
+    column->max_text_width = CLAMP(width / 10, 7, 24);
+}
+
 void use_special_columns(struct list_context *context, struct list *list,
                          struct special_fields *special, int width)
 {
-    /* The numbers of cards look like a figure, and must not run into the one before them. */
-    static const struct cell_format card_numbers = {.margin = 1};
     *special = (struct special_fields){
         .list = list,
         .name = relation_find_field(list->relation, "name"),
@@ -103,7 +114,9 @@ void use_special_columns(struct list_context *context, struct list *list,
         else if (equals(name, "user") || equals(name, "owner"))
             column->max_text_width = CLAMP(width / 10, 9, 32);
         else if (equals(name, "accelerators"))
-            column->format = &card_numbers;
+            use_card_numbers(column, width);
+        else if (equals(name, "held_by"))
+            column->max_text_width = CLAMP(width / 5, 12, 48);
         else if (equals(name, "container"))
             special->container = column;
     }
@@ -116,5 +129,5 @@ void use_special_columns(struct list_context *context, struct list *list,
 
 void special_fields_free(struct special_fields *special)
 {
-    vector_free(&special->commands.texts);
+    vector_free(&special->long_texts.texts);
 }

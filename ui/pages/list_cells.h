@@ -9,7 +9,7 @@ struct special_fields {
     const struct list *list;
     const struct field *command, *name, *title, *kernel_thread, *stale, *exit_status, *exit_signal;
     struct list_column *container;
-    struct nearby_texts commands;
+    struct nearby_texts long_texts;
 };
 
 /* Fills in the context's callbacks, which use `special`, and limits names to a share of `width`. */

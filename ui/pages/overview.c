@@ -281,7 +281,7 @@ const struct page_ops overview_page = {
 };
 const struct page_ops processes_page = {
     .name = "Processes",
-    .short_name = "Procs",
+    .short_name = "Proc",
     .table = "processes",
     .open = open_process_tab,
     .draw = stack_lists,

@@ -46,9 +46,10 @@ static int column_of_time(const struct loads_panel *panel, int64_t wall_ns)
     return (int)CLAMP(place * panel->plot.width, 0, panel->plot.width - 1);
 }
 
+/* A full bar leaves a gap below the load above it. */
 static void draw_bar(struct canvas *canvas, struct rect bar, double share, enum style style)
 {
-    int eighths = CLAMP((int)lround(share * 8 * bar.height), 1, 8 * bar.height);
+    int most = 8 * bar.height - 2, eighths = MIN(MAX((int)lround(share * most), 1), most);
     for (int y = bar.y + bar.height - 1; eighths > 0; y--, eighths -= 8)
         canvas_put(canvas, bar.x, y, level_symbol((MIN(eighths, 8) - 1) / 7.0), style);
 }

@@ -14,7 +14,7 @@ struct list_column {
     int width;          /* never shrinks until the next layout, so that the columns do not jump */
     bool seen;          /* some row has had a value */
     bool shown;
-    bool is_redundant; /* its rows most likely have the same value, so it is the first to leave */
+    bool is_redundant; /* the screen says the same elsewhere, so it is the first to leave */
     const struct cell_format *format; /* NULL for the plain value; see list_layout.h */
 };
 

@@ -172,7 +172,8 @@ static int long_text_width(const struct list *list, const struct list_column *co
                            bool is_generous)
 {
     int least = CLAMP(width / (list->tree ? 3 : 4), LEAST_WIDE_COLUMN, WIDEST_TEXT);
-    int share = is_generous ? width * 2 / 5 : width * 3 / 10;
+    bool is_sentence = column->field->column->holds == HOLDS_SENTENCE;
+    int share = !is_generous ? width * 3 / 10 : is_sentence ? width * 2 / 3 : width * 2 / 5;
     return column->priority > MINOR_PRIORITY ? MAX(least, MIN(column->width, share)) : least;
 }
 
