@@ -1,6 +1,7 @@
 /* Prints aligned tables for people to read. No value is shortened to fit. */
 #include "output/printer.h"
 #include "query/card_use.h"
+#include "query/view_reasons.h"
 #include "util/unicode.h"
 
 #define HEADER SIZE_MAX
@@ -85,9 +86,7 @@ static void add_note(struct buffer *out, const char *subject, const char *reason
 static const char *reason_for_gaps(const struct section *section, const struct snapshot *snapshot,
                                    const struct field *field)
 {
-    bool of_cards = equals(section->relation->spec->name, CARD_TABLE);
-    const char *reason = of_cards ? card_missing_sentence(&section->view, field)
-                                  : field_missing_sentence(snapshot, field);
+    const char *reason = view_missing_sentence(&section->view, field);
     return reason && (has_unknown(section, field) || field_fell_back(snapshot, field)) ? reason
                                                                                        : NULL;
 }

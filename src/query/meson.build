@@ -19,6 +19,7 @@ sources += files(
   'trace_filter.c',
   'tree.c',
   'view.c',
+  'view_reasons.c',
 )
 
 subdir('period')

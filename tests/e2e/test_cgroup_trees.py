@@ -637,7 +637,7 @@ def test_enter_narrows_every_tab_and_esc_comes_back(hwtop, server):
     screen = hwtop.screen(*server, size=(100, 30))
     screen.wait(r"10 +root +train-7b")
     screen.send("3", "/", "train-7b", ENTER)
-    screen.wait(r"train-7b +root +·+ +0 of 4 +- +■+·* 58\.0M/64M")
+    screen.wait(r"train-7b +root +running +·+ +0 of 4 +- +■+·* 58\.0M/64M")
     screen.send(ENTER)
     screen.wait("Containers › train-7b .*docker 3f9c2a1b7d44 +image trainer:2.8")
     screen.wait("CPU 0 of 4 CPUs .*Memory 58.0M of 64.0M")

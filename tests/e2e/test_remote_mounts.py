@@ -205,7 +205,7 @@ def test_a_stack_names_the_server_and_one_long_request_is_no_fault(hwtop, sandbo
 
 def test_the_disks_tab_leads_to_the_silent_mount(hwtop, machine):
     mount_nfs(machine, "self", "/data")
-    screen = hwtop.find(**QUICK).screen("--sysroot", machine.root, size=(80, 24))
+    screen = hwtop.find(**QUICK).screen("--sysroot", machine.root, size=(80, 34))
     screen.wait("Overview|All")
     screen.send("5")
     screen.wait(r"Remote mounts[\s\S]*/data +nfs4 +store-1")

@@ -144,3 +144,14 @@ def test_a_note_names_no_card_outside_the_filter(hwtop, build, cleanup):
     screen = hwtop.screen(*server.options, "-u", "ada", env=server.env)
     screen.wait("vllm serve")
     assert "╭ Containers" not in screen.text
+
+
+def test_a_note_names_no_container_outside_the_filter(hwtop, machine):
+    machine.container(10, "/lxc.payload.db")
+    machine.container(20, f"/docker/{'5e' * 32}")
+    assert "5e5e5e5e5e5e has only its id" in hwtop.print("--sysroot", machine.root, "-b")
+    narrowed = "--sysroot", machine.root, "--container", "db"
+    assert "5e5e" not in hwtop.print(*narrowed, "-b")
+    screen = hwtop.screen(*narrowed)
+    screen.wait("10 +root +db")
+    assert "5e5e" not in screen.text

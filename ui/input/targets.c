@@ -126,7 +126,11 @@ void confirmation_add_process(struct ui *ui, struct row_pair process)
     array_each(name, columns) {
         const struct field *field = schema_field(ui->schema, "processes", *name);
         char unknown[256];
-        FORMAT(unknown, "- (%s)", field ? field_reason(ui->shown, field) : "not collected");
+        /* The reason for a container that has only an id would be about another process. */
+        FORMAT(unknown, "- (%s)",
+               !field                              ? "not collected"
+               : field_fell_back(ui->shown, field) ? field->column->absent
+                                                   : field_reason(ui->shown, field));
         confirmation_add_fact(&ui->dialog, *name, process_text(ui, process, *name, unknown));
     }
 }

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "query/view_reasons.h"
 #include "ui/widgets/abbreviation.h"
 #include "ui/widgets/graph.h"
 #include "ui/widgets/list_layout.h"
@@ -293,7 +294,9 @@ static void draw_reason(const struct drawing *drawing, struct pen *bottom)
     const char *whole = table ? table_reason_sentence(table, WHOLE_TABLE) : NULL;
     if (whole && list->count) {
         pen_format(bottom, STYLE_DIM, " %s ", whole);
-    } else if (drawing->first_with_reason) {
+    } else if (drawing->first_with_reason &&
+               (!drawing->context->is_narrowed ||
+                view_missing_sentence(&list->view, drawing->first_with_reason))) {
         const char *reason = field_missing_sentence(snapshot, drawing->first_with_reason),
                    *separator = " ";
         vector_each(column, &list->columns) {

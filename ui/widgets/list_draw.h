@@ -13,6 +13,7 @@ struct list_context {
     int64_t interval_ns;
 
     bool shows_selection, highlights_border;
+    bool is_narrowed;          /* a filter has left rows out, and no note may name them */
     const char *title_note;    /* follows the count of rows */
     const struct where *where; /* of the command line; may be NULL */
     const char *empty;         /* the message for a list with no rows */

@@ -1,0 +1,7 @@
+/* A table has one reason for each column, which may be about rows that a filter has left out. */
+#pragma once
+
+#include "query/view.h"
+
+/* Like field_missing_sentence(), but it names no card or container that is outside the view. */
+const char *view_missing_sentence(const struct view *view, const struct field *field);
