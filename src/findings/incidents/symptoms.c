@@ -59,7 +59,10 @@ static bool are_related(const struct symptom *old, const struct symptom *new)
     if ((first == TOPIC_DISK || first == TOPIC_SHARED_STORAGE) &&
         (second == first || second == TOPIC_IO))
         return true;
-    if (first == TOPIC_DEVICE || second == TOPIC_DEVICE || second == TOPIC_SHARED_STORAGE)
+    /* hwtop notices a silent server long before the kernel logs it. */
+    if (second == TOPIC_SHARED_STORAGE && starts_with(text_or(old->kind, ""), "file_server_"))
+        return true;
+    if (first == TOPIC_DEVICE || second == TOPIC_DEVICE)
         return text_equal(old->subject.name, new->subject.name);
     if (first == TOPIC_CARD)
         return second == TOPIC_CARD && text_equal(old->subject.name, new->subject.name);
