@@ -52,6 +52,13 @@ def test_start_time_and_terminal_are_those_of_ps(hwtop, python):
     assert found["start_time"][:19] == started.isoformat()
 
 
+def test_the_screen_shows_a_start_time_in_the_local_zone(hwtop, machine):
+    machine.write("proc/stat", (machine.root / "proc/stat").read_text() + "btime 86400\n")
+    machine.process(50, start=3600 * os.sysconf("SC_CLK_TCK"))
+    options = "--sysroot", machine.root, "--columns", "pid,start_time,command"
+    hwtop.screen(*options, env={"TZ": "EET-2"}).wait(r"50 +1970-01-02 03:00 +worker")
+
+
 def test_terminals_of_other_drivers(hwtop, machine):
     devices = {"tty2": (4, 2), "ttyS1": (4, 65), "pts/300": (136, 300), "hvc0": (229, 0)}
     devices["204:64"] = 204, 64

@@ -166,7 +166,7 @@ static double draw_cell(struct drawing *drawing, struct rect rect, size_t line,
         draw_labeled_meter(drawing->canvas, rect,
                            &(struct labeled_meter){cell.bar, text, cell.style,
                                                    column->width - margin, is_left(column)});
-    else if (value.text && !is_written)
+    else if (value.text && !is_written && column->field->column->holds != HOLDS_TIME)
         draw_text(drawing, &pen, cell.style, column, value.text);
     else if (is_left(column))
         pen_text(&pen, cell.style, text);
