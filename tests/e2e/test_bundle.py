@@ -175,14 +175,30 @@ def test_a_core_that_is_too_large_or_not_the_jobs_stays_out(bundle, folder, core
     assert not any("stackcore" in name for name in [*files, *more]) and (folder / other).exists()
 
 
-def test_a_core_replaces_no_file(bundle, folder, cores):
+CRASH_AFTER_MAIN = """
+import ctypes, os, resource, signal, threading, time
+def crash():
+    while os.path.exists("/proc/self/cwd"):
+        time.sleep(0.05)
+    os.chdir("work")
+    while resource.getrlimit(resource.RLIMIT_CORE)[0]:
+        time.sleep(0.05)
+    signal.pthread_kill(threading.get_ident(), signal.SIGSEGV)
+threading.Thread(target=crash).start()
+ctypes.CDLL(None).pthread_exit(None)
+"""
+
+
+@pytest.mark.parametrize("main_thread_exits", [False, True])
+def test_a_core_replaces_no_file(bundle, folder, cores, main_thread_exits):
     (folder / "work").mkdir()
     name = Path("/proc/sys/kernel/core_pattern").read_text().strip()
     if "%" in name or Path("/proc/sys/kernel/core_uses_pid").read_text() != "0\n":
         pytest.skip("needs a kernel.core_pattern that is the same for every process")
     (folder / "work" / name).write_text("precious")
     crash = 'cd work; until [ "$(ulimit -c)" = 0 ]; do sleep 0.05; done; kill -SEGV $$'
-    _, _, manifest = bundle("--", "sh", "-c", crash, status=139, prefix=cores)
+    job = ["python3", "-c", CRASH_AFTER_MAIN] if main_thread_exits else ["sh", "-c", crash]
+    _, _, manifest = bundle("--", *job, status=139, prefix=cores)
     assert (folder / "work" / name).read_text() == "precious"
     assert re.search(r"^skipped +core files: switched off for processes in .*/work, where", manifest, re.M)
 

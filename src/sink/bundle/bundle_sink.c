@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "backends/process/columns.h"
 #include "log/unpack.h"
 #include "sink/bundle/bundle.h"
 #include "sink/record_sink.h"
@@ -149,8 +150,9 @@ static void follow_job(struct bundle *bundle, const struct snapshot *snapshot)
         remember_pid(bundle, (int)member->now->key.id);
         if (!reads_directories || member->now == member->before)
             continue;
-        remember_directory(bundle, FORMAT(link, "/proc/%d/cwd", (int)member->now->key.id));
-        vector_push(&active, (int)member->now->key.id);
+        int thread = process_living_thread(member->now);
+        remember_directory(bundle, FORMAT(link, "/proc/%d/cwd", thread));
+        vector_push(&active, thread);
     }
     protect_existing_cores(bundle, &active);
     vector_free(&active);
