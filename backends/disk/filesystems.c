@@ -1,4 +1,5 @@
 /* The `filesystems` table. statvfs can hang on a network mount, so it is a timed call. */
+#include <sys/stat.h>
 #include <sys/statvfs.h>
 
 #include "backends/backend.h"
@@ -201,6 +202,13 @@ static int measure_filesystem(const char *path, struct buffer *answer)
     return 0;
 }
 
+/* After a shutdown, XFS is still listed as writable and answers statvfs. Only stat fails. */
+static int measure_xfs(const char *path, struct buffer *answer)
+{
+    struct stat status;
+    return stat(path, &status) < 0 && errno == EIO ? -ESHUTDOWN : measure_filesystem(path, answer);
+}
+
 static void store_space(void *context, int result, struct buffer *answer)
 {
     struct filesystem *filesystem = context;
@@ -211,6 +219,8 @@ static void store_space(void *context, int result, struct buffer *answer)
         return;
     for (int column = SIZE; column <= INODES_USED; column++)
         row_unset(row, column);
+    if (result == -ESHUTDOWN)
+        row_set(row, READ_ONLY, true);
     if (result < 0)
         return;
 
@@ -234,6 +244,8 @@ static void set_missing_space(struct table *table, const struct filesystem *file
     struct reason reason;
     if (filesystem->result == CALL_TIMED_OUT)
         reason_set(&reason, REASON_TIMED_OUT, "%s does not answer", point);
+    else if (error == ESHUTDOWN)
+        reason_set(&reason, REASON_UNREADABLE, "the kernel has shut down %s", point);
     else if (error == EACCES || error == EPERM)
         reason_set_denied(&reason, "cannot measure %s: %s", point, strerror(error));
     else
@@ -253,7 +265,9 @@ static void sample_filesystems(void *memory, struct sample_context *ctx)
 
     vector_each(filesystem, &state->all) {
         char *path = xformat("%s%s", ctx->root->prefix, row_string(filesystem->row, MOUNT));
-        timed_calls_add(ctx->timed_calls, measure_filesystem, path, store_space, filesystem);
+        bool is_xfs = equals(row_string(filesystem->row, TYPE), "xfs");
+        timed_calls_add(ctx->timed_calls, is_xfs ? measure_xfs : measure_filesystem, path,
+                        store_space, filesystem);
         free(path);
     }
     timed_calls_finish(ctx->timed_calls);

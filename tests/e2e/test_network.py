@@ -206,6 +206,7 @@ def test_only_the_outermost_way_out_of_a_container_counts(hwtop, sandbox, reques
         ("eth0 tun0 wg0 docker0", "eth0"),
         ("tap0 tun0", "tap0"),
         ("wg0", "wg0"),
+        ("ib0/device ib0.8001/device ib0.5", "ib0 ib0.8001"),
     ],
 )
 def test_which_links_count_by_sysfs(hwtop, machine, links, counted):
@@ -216,7 +217,7 @@ def test_which_links_count_by_sysfs(hwtop, machine, links, counted):
         machine.write(f"sys/class/net/{name}/phys_port_name", port)
     machine.links({link[0]: 0 for link in links})
     sample = hwtop.sample("--sysroot", machine.root, "--tables", "interfaces")
-    assert counted_links(sample) == {counted}
+    assert counted_links(sample) == set(counted.split())
 
 
 @pytest.mark.alone

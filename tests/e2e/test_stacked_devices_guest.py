@@ -14,6 +14,7 @@ from support.program import amount, row
 pytestmark = [pytest.mark.unsanitized, pytest.mark.full]
 
 MIB = 1 << 20
+PROGRAMS = "dmsetup", "mke2fs", "mkfs.xfs", "xfs_io"
 SHARED_NAMESPACE = """
     -cpu qemu64,+pdpe1gb -blockdev null-co,node-name=shared,size=1073741824,read-zeroes=on
     -device nvme-subsys,id=subsystem -device nvme,serial=2,subsys=subsystem,id=path
@@ -83,6 +84,12 @@ echo test >/sys/fs/ext4/${device#/dev/}/trigger_fs_error
 finish 14
 grep /data /proc/self/mountinfo; touch /data/file
 
+mkdir /xfs; truncate -s 300M /xfs.image; losetup /dev/loop0 /xfs.image
+util-mkfs.xfs -q /dev/loop0; mount -t xfs /dev/loop0 /xfs
+start shutdown filesystems
+util-xfs_io -x -c shutdown /xfs
+finish 3
+
 start huge processes
 /holder 30 & gibibyte=$!
 until grep -q 'HugetlbPages:.*1048576' /proc/$gibibyte/status; do [ -e /proc/$gibibyte ] || break; done
@@ -104,12 +111,12 @@ def with_dependencies(packages, names):
 def guest(binary, project, tmp_path_factory):
     packages, scratch = project / "build/packages/unpacked", tmp_path_factory.mktemp("guest")
     find_kernel(packages)
-    for program in "dmsetup", "mke2fs", "cc":
+    for program in *PROGRAMS, "cc":
         if not shutil.which(program):
             pytest.skip(f"needs {program}")
     holder = scratch / "holder"
     subprocess.run(["cc", "-xc", "-", "-o", holder], input=HOLDER, text=True, check=True)
-    names = "sd_mod scsi_debug dm-round-robin dm-raid loop".split()
+    names = "sd_mod scsi_debug dm-round-robin dm-raid loop xfs".split()
     modules = with_dependencies(packages, names)
     script = f"modules='{' '.join(map(str, modules))}'" + SCRIPT.replace("/holder", str(holder))
     output = run_in_guest(
@@ -117,7 +124,7 @@ def guest(binary, project, tmp_path_factory):
         script,
         packages,
         scratch,
-        programs=["dmsetup", "mke2fs"],
+        programs=PROGRAMS,
         files=[*modules, holder],
         memory="5G",
         more_options=SHARED_NAMESPACE.split(),
@@ -145,6 +152,14 @@ def test_the_kernel_makes_a_file_system_read_only(guest):
     rows = [row(sample, "filesystems", mount_point="/data") for sample in samples_of(guest["remount"])]
     assert (rows[0]["read_only"], rows[-1]["read_only"]) == (False, True)
     assert "Read-only file system" in guest["remount"][-1]
+
+
+def test_the_kernel_shuts_down_an_xfs(guest):
+    samples = samples_of(guest["shutdown"])
+    first, last = (row(samples[at], "filesystems", mount_point="/xfs") for at in (0, -1))
+    assert not first["read_only"] and first["size_bytes"] > 200 * MIB
+    assert last["read_only"] and last["size_bytes"] is None
+    assert "the kernel has shut down /xfs" in str(samples[-1]["missing"])
 
 
 def test_a_process_with_a_page_of_1_gib(guest):

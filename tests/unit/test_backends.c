@@ -65,6 +65,19 @@ TEST(a_card_below_a_paravirtual_one_is_not_counted_twice)
         assert_int_equal(link->in_total, link->index == 2 || link->index == 4);
 }
 
+TEST(an_infiniband_partition_counts_beside_its_port_also_in_a_bond)
+{
+    struct link links[] = {
+        {1, .kind = "device"},
+        {2, .kind = "ipoib", .lower = 1},
+        {3, 4, .kind = "ipoib", .lower = 1},
+        {4, .kind = "bond"},
+    };
+    links_choose_total(&(link_vector){links, COUNT_OF(links), 0}, false);
+    array_each(link, links)
+        assert_int_equal(link->in_total, link->index != 4);
+}
+
 TEST(bus_ids_go_there_and_back)
 {
     uint64_t seed = 9, parsed;
@@ -171,6 +184,7 @@ TEST(every_column_is_well_declared)
 
 RUN_TESTS(T(stat_is_right_whatever_the_name), T(a_cut_stat_line_is_refused_until_it_reaches_rss),
           T(mountinfo_with_escapes_tags_and_rubbish),
-          T(a_card_below_a_paravirtual_one_is_not_counted_twice), T(bus_ids_go_there_and_back),
-          T(fdinfo_cut_anywhere_or_with_too_many_engines), T(an_unchanged_card_keeps_its_row),
-          T(every_column_is_well_declared))
+          T(a_card_below_a_paravirtual_one_is_not_counted_twice),
+          T(an_infiniband_partition_counts_beside_its_port_also_in_a_bond),
+          T(bus_ids_go_there_and_back), T(fdinfo_cut_anywhere_or_with_too_many_engines),
+          T(an_unchanged_card_keeps_its_row), T(every_column_is_well_declared))
