@@ -41,8 +41,8 @@ struct ui_setup {
     const char *remote;        /* how live samples arrive, such as "ssh"; NULL for this machine's */
     bool takes_no_requests;    /* the live samples hold only what their sender chose */
 
-    bool is_read_only; /* --readonly: no key may change or trace a process */
-    int own_pid;       /* hwtop's pid in the samples; 0 if they are of another machine */
+    const char *why_read_only; /* if set, no key may change or trace a process */
+    int own_pid;               /* hwtop's pid in the samples; 0 if they are of another machine */
     bool is_root;
     bool lists_hosts; /* the samples are those of src/source/host_tables.h */
 

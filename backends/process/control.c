@@ -86,8 +86,10 @@ static int change_thread(int tid, const struct process_change *change)
 
 static int read_scheduling(int tid, struct scheduling *now)
 {
-    now->io_priority = (int)syscall(SYS_ioprio_get, IOPRIO_OF_THREAD, tid);
-    if (now->io_priority < 0 || sched_getaffinity(tid, sizeof now->cpus.sets, now->cpus.sets) < 0)
+    /* A sandbox can lack I/O priorities, and still have nice values and affinities. */
+    int io_priority = (int)syscall(SYS_ioprio_get, IOPRIO_OF_THREAD, tid);
+    now->io_priority = io_priority < 0 ? IO_PRIORITY(IO_CLASS_NONE, 0) : io_priority;
+    if (sched_getaffinity(tid, sizeof now->cpus.sets, now->cpus.sets) < 0)
         return -errno;
     return read_nice(tid, &now->nice);
 }

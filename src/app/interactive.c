@@ -292,7 +292,9 @@ bool screen_prepare(struct screen_run *run, struct run_plan *plan, struct screen
         .schema = plan->source->schema,
         .settings = &app->settings,
         .keymap = &app->keymap,
-        .is_read_only = app->options->read_only,
+        .why_read_only = app->options->read_only      ? "hwtop was started with --readonly"
+                         : app->settings.is_read_only ? "the settings say readonly = yes"
+                                                      : NULL,
         .own_pid = plan->source->root && plan->source->root->own_pids ? getpid() : 0,
         .is_root = geteuid() == 0,
         .highlight_ns = app->options->highlight_ns,

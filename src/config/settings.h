@@ -40,6 +40,7 @@ struct settings {
     char theme[256];
     const char *sort; /* a column of `processes`, or NULL */
     bool sort_is_reversed;
+    bool is_read_only; /* not a switch, so that the setup menu cannot turn it off */
     bool switches[SWITCH_COUNT];
     /* Only the user's own choices, so that the new columns of a later release appear. */
     VECTOR(struct column_choice) columns;

@@ -90,6 +90,8 @@ static bool apply_general(const struct load_context *load, const char *key, cons
     }
     if (equals(key, "reverse"))
         return parse_switch(value, &settings->sort_is_reversed, problem);
+    if (equals(key, "readonly"))
+        return parse_switch(value, &settings->is_read_only, problem);
     if (equals(key, "keys")) /* see keep_key_lines */
         return true;
     struct suggestion suggestion = {.typed = key};
@@ -103,6 +105,7 @@ static bool apply_general(const struct load_context *load, const char *key, cons
     suggestion_offer(&suggestion, "theme");
     suggestion_offer(&suggestion, "sort");
     suggestion_offer(&suggestion, "reverse");
+    suggestion_offer(&suggestion, "readonly");
     suggestion_offer(&suggestion, "keys");
     buffer_printf(problem, "unknown setting '%s'%s", key,
                   suggestion_hint(&suggestion, hint, sizeof hint));

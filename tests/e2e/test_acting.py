@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import signal
 import subprocess
 
@@ -109,6 +110,56 @@ def test_containers_and_cards_stand_for_their_processes(hwtop, build, cleanup):
     screen.wait(r"its container +4 processes +train-7b.*\n.*its card's holders +2 processes +GPU 7")
 
 
+def test_inside_a_container_a_shared_card_stands_only_for_its_processes(hwtop, build, cleanup):
+    server = cleanup(Server(build)).eight_c500()
+    server.process(701, "loader", ppid=700, cgroup=server.facts[700]["cgroup"])
+    server.process(800, "neighbour")
+    server.say(7, processes=[word for pid in (700, 701, 800) for word in (pid, 1 << 30, -1)])
+    screen = hwtop.screen(*server.options, env=server.env)
+    screen.wait(r"800 .* 7 +1\.0G .*neighbour")
+    screen.send("4", END, "D")
+    screen.wait(r"to 3 processes of GPU 7\?")
+    screen.send(ESCAPE, "3/train-7b\r", ENTER, "4", END, "D")
+    screen.wait(r"to 2 processes of GPU 7\?")
+
+
+@pytest.mark.parametrize(
+    "parent, others, offered",
+    [
+        (50, {}, r"its job, with the launcher +4 processes +50 "),
+        (50, {70: 0}, r"its job's ranks +3 processes"),
+        (1, {70: 0, 71: 1000}, r"its job's ranks +3 processes"),
+    ],
+    ids=["launcher", "shell", "orphans"],
+)
+def test_a_job_has_only_its_own_processes(hwtop, machine, parent, others, offered):
+    """Process 70 is no rank, and 71 is another user's."""
+    machine.process(1, "init", ppid=0)
+    machine.process(50, "parent")
+    machine.process(62, "helper", ppid=61)
+    for pid, uid in {60: 0, 61: 0, **others}.items():
+        machine.process(pid, "train", ppid=parent, uid=uid, ticks=500)
+        ranked = f"RANK={pid % 2}\0LOCAL_RANK={pid % 2}\0WORLD_SIZE=2\0"
+        machine.write(f"proc/{pid}/environ", "A=b\0" if pid == 70 else ranked)
+    screen = hwtop.screen("--sysroot", machine.root, "--columns", "pid,launcher_pid,command")
+    screen.wait(rf"60 +{parent} ")
+    screen.wait(rf"61 +{parent} ")
+    screen.send("/pid=60\r*")
+    screen.wait(offered)
+
+
+def test_a_confirmation_warns_of_a_process_that_is_not_ordinary(hwtop, machine):
+    machine.process(1, "init", ppid=0)
+    machine.process(20, "kswapd0", ppid=2, flags=0x200000)
+    machine.process(30, "done", state="Z")
+    machine.process(40, "plain")
+    screen = hwtop.screen("--sysroot", machine.root, "-s", "pid")
+    screen.send("K")
+    screen.wait_until(lambda: screen.pids() == [1, 20, 30, 40])
+    screen.send("yyyyD")
+    screen.wait(r"1 is init.*\n.*20 is a kernel thread.*\n.*30 has ended.*\n.*│ users ")
+
+
 def test_a_reused_pid_is_never_hit_and_the_result_says_why(hwtop, sandbox):
     user = f"setpriv --reuid={NOBODY} --regid={NOBODY} --clear-groups"
     for pid in 500, 510:
@@ -141,6 +192,8 @@ def test_hwtop_does_not_tag_itself_with_the_rest(hwtop, sandbox):
     screen.wait("hwtop -d")
     screen.send("AD")
     screen.wait(r"Send SIGTERM to the tagged process \d+ \(sleep\)")
+    screen.send(ESCAPE, "X/name=hwtop\rD")
+    screen.wait(r"warning +\d+ is this hwtop")
 
 
 def test_every_signal_is_in_the_menu(hwtop, workload):
@@ -193,13 +246,28 @@ def test_scheduling_changes_reach_every_thread_of_every_tag(hwtop, workload):
         screen.wait(complaint)
 
 
-def test_under_readonly_no_key_acts(hwtop, workload):
+@pytest.mark.unsanitized
+def test_a_renice_needs_no_io_priorities(hwtop, workload):
+    if not shutil.which("strace"):
+        pytest.skip("needs strace")
     _, (pid,) = family(workload, 600)
-    screen = watch(hwtop, [pid], "--readonly")
+    refusal = "strace -o /dev/null -e trace=ioprio_get -e inject=ioprio_get:error=ENOSYS"
+    screen = watch(hwtop, [pid], prefix=refusal.split())
+    screen.send("R19\r", YES)
+    screen.wait("now has nice 19")
+
+
+@pytest.mark.parametrize("source", ["was started with --readonly", "settings say readonly = yes"])
+def test_under_readonly_no_key_acts(hwtop, workload, source):
+    _, (pid,) = family(workload, 600)
+    is_saved = "settings" in source
+    hwtop.settings.parent.mkdir(parents=True)
+    hwtop.settings.write_text(f"[hwtop]\nreadonly = {'yes' if is_saved else 'no'}\n")
+    screen = watch(hwtop, [pid], *([] if is_saved else ["--readonly"]))
     assert "k signal" not in screen.text and "x trace" not in screen.text
     for key in "k", "D", F8, "R", "a", "O", "x", "0x":
         screen.send("?", ESCAPE)
-        screen.wait_gone("--readonly")
+        screen.wait_gone("readonly")
         screen.send(key)
-        screen.wait("hwtop was started with --readonly")
+        screen.wait(source)
     assert (pending_signals(pid), os.getpriority(os.PRIO_PROCESS, pid)) == (set(), os.nice(0))

@@ -110,6 +110,10 @@ def test_htops_keys_at_work(hwtop, few):
     screen.wait("x does nothing here; F1 lists the keys")
     screen.send("l")
     screen.wait("Open files")
+    screen.send(":")
+    number = screen.wait(r"(\d+) Disks")[1]
+    screen.send(number, ENTER)
+    screen.wait("File systems")
 
 
 def test_vis_keys_at_work(hwtop, few):
@@ -209,6 +213,7 @@ def test_column_order_and_sort_are_remembered(hwtop, few):
     screen.wait(r"USER +PID .*RSS▴ .*COMMAND(?s:.*) 1 (?s:.*) 300 (?s:.*) 20 ")
     screen.send(F6, HOME, ENTER)
     screen.wait("PID▴")
+    screen.pump(0.05)
     screen.send("q")
     screen.finish()
     assert "sort = pid\nreverse = no\n" in hwtop.settings.read_text()

@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import signal
 import subprocess
 
@@ -102,7 +103,7 @@ def wait_for_keys(screen):
     screen.wait_gone("Search: ")
 
 
-def assert_harmless(hwtop, screen, victim, folder):
+def assert_harmless(hwtop, screen, victim, folder, may_save=()):
     wait_for_keys(screen)
     screen.send("q")
     assert screen.finish() == (0, "")
@@ -111,7 +112,9 @@ def assert_harmless(hwtop, screen, victim, folder):
     assert os.sched_getaffinity(victim.pid) == os.sched_getaffinity(0)
     priority = lambda pid: subprocess.check_output(["ionice", "-p", str(pid)])
     assert priority(victim.pid) == priority(os.getpid())
-    assert not list(folder.iterdir()) and not hwtop.config.exists()
+    assert not list(folder.iterdir())
+    if hwtop.config.exists():
+        assert may_save and set(re.findall(r"(\w+) =", hwtop.settings.read_text())) <= set(may_save)
 
 
 def random_paste(chance):
@@ -147,6 +150,13 @@ def test_no_text_does_harm_without_bracketed_paste(hwtop, victim, folder, tmp_pa
         elif count % 40 == 0:
             wait_for_keys(screen)
     assert attachments(screen.process.pid)[0] == set()
+    # On a busy machine, text that is sent byte by byte is as slow as typing.
+    assert_harmless(hwtop, screen, victim, folder, may_save=["sort", "reverse"])
+
+
+def test_text_saves_no_sort(hwtop, screen, victim, folder):
+    screen.send("MI" + "2" * 50)
+    screen.wait("RSS▴")
     assert_harmless(hwtop, screen, victim, folder)
 
 

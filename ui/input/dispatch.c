@@ -36,6 +36,7 @@ action_handler *handler_of(enum action action)
         [ACTION_GO_TO_TAB] = act_go_to_tab,
         [ACTION_NEXT_TAB] = act_step_tab,
         [ACTION_PREVIOUS_TAB] = act_step_tab,
+        [ACTION_TAB_MENU] = act_tab_menu,
         [ACTION_MOVE_UP] = act_move,
         [ACTION_MOVE_DOWN] = act_move,
         [ACTION_PAGE_UP] = act_move,

@@ -15,8 +15,8 @@ action_handler *handler_of(enum action action);
 void run_action(struct ui *ui, struct command command);
 
 /* navigation.c */
-action_handler act_go_to_tab, act_step_tab, act_move, act_sideways, act_next_panel, act_open,
-    act_back, act_open_finding, act_follow, act_open_files;
+action_handler act_go_to_tab, act_step_tab, act_tab_menu, act_move, act_sideways, act_next_panel,
+    act_open, act_back, act_open_finding, act_follow, act_open_files;
 ui_predicate can_open, can_go_back, back_goes_live, has_panels, has_finding;
 /* How many steps `back` can take, apart from leaving the past. */
 size_t navigation_depth(struct ui *ui);

@@ -20,6 +20,22 @@ void act_step_tab(struct ui *ui, struct command command)
     ui_switch_tab(ui, (ui->tab + (command.action == ACTION_NEXT_TAB ? 1 : count - 1)) % count);
 }
 
+static void choose_tab(void *owner, struct menu_item *item)
+{
+    ui_switch_tab(owner, (size_t)item->number);
+}
+
+void act_tab_menu(struct ui *ui, struct command command)
+{
+    dialog_open(&ui->dialog, DIALOG_MENU, "Go to the tab");
+    for (size_t tab = 0; tab < ui->tabs.count; tab++) {
+        char label[PAGE_LABEL_SIZE];
+        FORMAT(label, "%2zu %s", tab + 1, ui->tabs.items[tab]->ops->name);
+        menu_add(&ui->dialog, label, "", choose_tab)->number = (int64_t)tab;
+    }
+    ui->dialog.selected = (int)ui->tab;
+}
+
 void act_move(struct ui *ui, struct command command)
 {
     struct list *list = ui_list(ui);

@@ -49,8 +49,9 @@ static void ask(struct ui *ui, const struct prompt *prompt, const char *now)
 
 void act_renice(struct ui *ui, struct command command)
 {
-    static const struct prompt prompt = {
-        .label = "Nice value", .example = "-20 (first) to 19 (last)", .ended = nice_typed};
+    static const struct prompt prompt = {.label = "Nice value",
+                                         .example = "-20 (highest priority) to 19 (lowest)",
+                                         .ended = nice_typed};
     struct scheduling now;
     char nice[NUMBER_SIZE];
     if (pick_targets(ui))

@@ -57,7 +57,7 @@ void act_tag_subtree(struct ui *ui, struct command command)
     key_vector found = {0};
     struct row_pair process = selected_process(ui);
     if (process.now)
-        find_in_subtree(ui, (int)process.now->key.id, &found);
+        find_in_subtree(ui, process.now->key, &found);
     else
         find_selected(ui, &found);
     tag_found(ui, &found);
@@ -120,16 +120,16 @@ static void add_process_sets(struct ui *ui, struct key key, key_vector *found)
 {
     struct shown_row process = find_row(ui, "processes", key);
     char label[PAGE_LABEL_SIZE];
-    find_in_subtree(ui, (int)key.id, found);
+    find_in_subtree(ui, key, found);
     add_set(ui, "it and its descendants", process_label(label, ui, process.pair), found);
 
-    struct value launcher_pid = row_fetch(process, "launcher_pid");
-    struct row_pair launcher =
-        row_pair_find_id(ui->shown, process.relation->slot, (uint64_t)to_int(launcher_pid));
-    if (launcher_pid.known && launcher.now) {
-        find_in_subtree(ui, to_int(launcher_pid), found);
+    find_in_job(ui, process.pair, found);
+    struct row_pair launcher = add_launcher(ui, process.pair, found);
+    if (launcher.now)
         add_set(ui, "its job, with the launcher", process_label(label, ui, launcher), found);
-    }
+    else
+        add_set(ui, "its job's ranks", "", found);
+
     const char *title = text_or(row_fetch(process, "title").text, "");
     find_in_program(ui, title, found);
     add_set(ui, "its program", title, found);

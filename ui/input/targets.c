@@ -7,12 +7,13 @@
 
 #define MOST_NAMED_FAILURES 4 /* for each cause */
 #define MOST_NAMED_VALUES 4
+#define MOST_WARNINGS 4
 #define LONGEST_COMMAND 200
 
 /* NULL if keys may change processes. */
 static const char *why_only_watching(const struct ui *ui)
 {
-    return ui->setup->is_read_only   ? "hwtop was started with --readonly"
+    return ui->setup->why_read_only  ? ui->setup->why_read_only
            : !ui->setup->host.change ? "hwtop only watches a process on another host"
                                      : NULL;
 }
@@ -191,6 +192,33 @@ static void list_targets(struct ui *ui)
     }
 }
 
+/* What a signal does to a process that is not an ordinary one. NULL for an ordinary one. */
+static const char *signal_warning(struct ui *ui, struct key key)
+{
+    struct shown_row process = find_row(ui, "processes", key);
+    if ((int)key.id == ui->setup->own_pid)
+        return "is this hwtop";
+    if (key.id == 1)
+        return "is init: a signal can restart or stop the whole system";
+    if (row_fetch(process, "kernel_thread").number != 0)
+        return "is a kernel thread: most of these ignore signals";
+    if (equals(process_text(ui, process.pair, "state", ""), "Z"))
+        return "has ended, and stays listed until its parent collects it";
+    return NULL;
+}
+
+static void add_signal_warnings(struct ui *ui)
+{
+    int count = 0;
+    vector_each(key, &ui->targets.keys) {
+        char line[LONGEST_COMMAND];
+        const char *warning = signal_warning(ui, *key);
+        if (warning && count++ < MOST_WARNINGS)
+            confirmation_add_fact(&ui->dialog, "warning",
+                                  FORMAT(line, "%d %s", (int)key->id, warning));
+    }
+}
+
 static void confirmed(void *owner, struct menu_item *yes)
 {
     apply_change(owner);
@@ -202,6 +230,8 @@ void confirm_change(struct ui *ui, const char *before, const char *after, const 
     confirmation_open(&ui->dialog, "%s %s%s%s?", before, targets->name, *after ? " " : "", after);
     if (note)
         confirmation_add_fact(&ui->dialog, "note", note);
+    if (targets->change.kind == CHANGE_SIGNAL)
+        add_signal_warnings(ui);
     if (targets->keys.count > 1)
         list_targets(ui);
     else if (find_process(ui, targets->keys.items[0]).now)

@@ -64,7 +64,7 @@ void act_trace(struct ui *ui, struct command command)
 bool can_trace(struct ui *ui)
 {
     const struct page_ops *ops = ui_page(ui)->ops;
-    return !shows_history(ui) && !ui->setup->is_read_only &&
+    return !shows_history(ui) && !ui->setup->why_read_only &&
            (ops == &trace_page || ops == &containers_page || has_process(ui));
 }
 

@@ -16,6 +16,7 @@ bool hosts_page_takes(struct ui *ui, enum action action)
     case ACTION_GO_TO_TAB:
     case ACTION_NEXT_TAB:
     case ACTION_PREVIOUS_TAB:
+    case ACTION_TAB_MENU:
     case ACTION_MOVE_UP:
     case ACTION_MOVE_DOWN:
     case ACTION_PAGE_UP:

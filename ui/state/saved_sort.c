@@ -2,9 +2,8 @@
 
 #include "ui/state/ui_state.h"
 
-#define BURST_GAP                                                                  \
-    (15 * MILLISECOND) /* less than between the repeats of a key that is held down \
-                        */
+/* Shorter than the time between the repeats of a key that is held down. */
+#define BURST_GAP (15 * MILLISECOND)
 #define DOUBT_TIME SECOND
 
 void saved_sort_note_input(struct saved_sort *saved, struct input input)
@@ -32,7 +31,7 @@ void saved_sort_note_change(struct saved_sort *saved, struct sort_order order)
 void saved_sort_write(struct ui *ui)
 {
     const struct ui_host *host = &ui->setup->host;
-    const struct settings *settings = ui->settings;
+    struct settings *settings = ui->settings;
     struct sort_order order = ui->saved_sort.latest;
     const struct relation *processes = schema_relation(ui->schema, "processes");
     const char *name = order.field ? order.field->column->name : NULL;
@@ -42,4 +41,7 @@ void saved_sort_write(struct ui *ui)
         host->save(host->context, GENERAL_SECTION, "sort", name);
     if (order.reversed != settings->sort_is_reversed)
         host->save(host->context, GENERAL_SECTION, "reverse", order.reversed ? "yes" : "no");
+    /* With several hosts, the next host's screen starts from these. */
+    settings->sort = name;
+    settings->sort_is_reversed = order.reversed;
 }

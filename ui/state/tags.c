@@ -2,6 +2,7 @@
 
 #include "ui/state/shown_row.h"
 #include "ui/state/ui_state.h"
+#include "util/path.h"
 
 static int compare_keys(const void *a, const void *b)
 {
@@ -59,9 +60,12 @@ struct search {
     bool wants_one_tag; /* only a tagged process is wanted, and one is enough */
 };
 
-/* `cgroup` may be NULL. */
+/* `cgroup` may be NULL. A search never leaves the container that the user has opened. */
 static void begin_search(struct search *search, const char *cgroup)
 {
+    const char *opened = drilldown_path(search->ui);
+    if (opened && (!cgroup || path_within(opened, cgroup)))
+        cgroup = opened;
     search->processes = schema_relation(search->ui->schema, "processes");
     search->state = relation_field(search->processes, "state");
     filter_copy(&search->filter, search->ui->setup->filter);
@@ -178,7 +182,7 @@ void find_in_list(struct ui *ui, const struct list *list, key_vector *found)
     end_search(&search);
 }
 
-void find_in_subtree(struct ui *ui, int pid, key_vector *found)
+static void find_in_subtrees(struct ui *ui, const key_vector *roots, key_vector *found)
 {
     struct search search = {ui, .found = found};
     struct view tree = {0};
@@ -187,17 +191,66 @@ void find_in_subtree(struct ui *ui, int pid, key_vector *found)
     view_build(&tree, ui->shown,
                &(struct query){search.processes, .order = {by_pid}, .tree = true});
     vector_each(line, &tree.lines)
-        if (tree.rows.items[line->first].now->key.id == (uint64_t)pid)
+        if (keys_have(roots, tree.rows.items[line->first].now->key))
             for (size_t i = 0; i < line->count; i++)
                 offer(&search, tree.rows.items[line->first + i]);
     view_free(&tree);
     end_search(&search);
 }
 
+void find_in_subtree(struct ui *ui, struct key root, key_vector *found)
+{
+    find_in_subtrees(ui, &(key_vector){&root, 1}, found);
+}
+
+static bool have_same(const struct ui *ui, const char *column, struct row_pair one,
+                      struct row_pair other)
+{
+    const struct field *field = schema_field(ui->schema, "processes", column);
+    struct value a = field_value(ui->shown, field, one), b = field_value(ui->shown, field, other);
+    return a.known && b.known && a.number == b.number && text_equal(a.text, b.text);
+}
+
+void find_in_job(struct ui *ui, struct row_pair member, key_vector *found)
+{
+    key_vector ranks = {0};
+    vector_each(row, &snapshot_table(ui->shown, "processes")->rows) {
+        struct row_pair other = {*row};
+        if (have_same(ui, "launcher_pid", member, other) &&
+            have_same(ui, "launch", member, other) && have_same(ui, "uid", member, other))
+            vector_push(&ranks, (*row)->key);
+    }
+    find_in_subtrees(ui, &ranks, found);
+    vector_free(&ranks);
+}
+
+/*
+ * The parent of the ranks is not always their launcher. It can be a user's shell, a daemon, the
+ * init that has adopted them, or by now another process with the same pid.
+ */
+struct row_pair add_launcher(struct ui *ui, struct row_pair member, key_vector *job)
+{
+    const struct relation *processes = schema_relation(ui->schema, "processes");
+    struct value pid = field_value(ui->shown, relation_field(processes, "launcher_pid"), member);
+    struct row_pair parent = row_pair_find_id(ui->shown, processes->slot, (uint64_t)to_int(pid));
+    if (!job->count || !parent.now || !have_same(ui, "uid", member, parent))
+        return (struct row_pair){0};
+    key_vector family = {0};
+    find_in_subtree(ui, parent.now->key, &family);
+    bool has_whole_job = family.count == job->count + 1;
+    keys_remove_all(&family, job);
+    bool is_launcher =
+        has_whole_job && family.count == 1 && key_equal(family.items[0], parent.now->key);
+    if (is_launcher)
+        keys_add_all(job, &family);
+    vector_free(&family);
+    return is_launcher ? parent : (struct row_pair){0};
+}
+
 void find_in_program(struct ui *ui, const char *title, key_vector *found)
 {
     struct search search = {ui, .found = found};
-    begin_search(&search, drilldown_path(ui));
+    begin_search(&search, NULL);
     offer_all(&search, title);
     end_search(&search);
 }

@@ -16,8 +16,8 @@ void tags_drop_ended(struct ui *ui);
 
 /*
  * The functions below add processes to `found`. They add only processes that the command line's
- * filter keeps. They leave out init, kernel threads, zombies and hwtop itself, which can only be
- * chosen by their own rows.
+ * filter keeps, inside the opened container if there is one. They leave out init, kernel threads,
+ * zombies and hwtop itself, which can only be chosen by their own rows.
  */
 
 /* Whether each row of the list stands for many processes: a program, user, cgroup or card. */
@@ -25,8 +25,12 @@ bool lists_sets(const struct list *list);
 /* Adds the one process of a line, or its many processes. */
 void find_in_line(struct ui *ui, const struct list *list, size_t line, key_vector *found);
 void find_in_list(struct ui *ui, const struct list *list, key_vector *found);
-/* Adds the process with this pid, and its descendants. */
-void find_in_subtree(struct ui *ui, int pid, key_vector *found);
+/* Adds the process and its descendants. */
+void find_in_subtree(struct ui *ui, struct key root, key_vector *found);
+/* Adds the ranks of the same launch and user as `member`, and their descendants. */
+void find_in_job(struct ui *ui, struct row_pair member, key_vector *found);
+/* Adds the launcher to what find_in_job has found, and returns it, if it runs only this job. */
+struct row_pair add_launcher(struct ui *ui, struct row_pair member, key_vector *job);
 void find_in_program(struct ui *ui, const char *title, key_vector *found);
 void find_in_cgroup(struct ui *ui, const char *path, key_vector *found);
 /* `card` is the id of the card's key. */

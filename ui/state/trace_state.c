@@ -125,9 +125,9 @@ bool tracing_is_possible(struct ui *ui)
 {
     if (ui->setup->takes_no_requests)
         ui_warn(ui, "Nothing new can be traced through a pipe; use hwtop --hosts HOST");
-    else if (ui->setup->is_read_only)
-        ui_warn(ui, "Nothing new can be traced: hwtop was started with --readonly");
-    return !ui->setup->takes_no_requests && !ui->setup->is_read_only &&
+    else if (ui->setup->why_read_only)
+        ui_warn(ui, "Nothing new can be traced: %s", ui->setup->why_read_only);
+    return !ui->setup->takes_no_requests && !ui->setup->why_read_only &&
            require_live(ui, "Nothing new can be traced");
 }
 

@@ -6,6 +6,7 @@ const struct action_spec action_specs[ACTION_COUNT] = {
         .heading = "Moving", .numbers = NUMBERS_TABS},
     [ACTION_NEXT_TAB] = {"next-tab", "next tab", "go to the next tab"},
     [ACTION_PREVIOUS_TAB] = {"previous-tab", "previous tab", "go to the previous tab"},
+    [ACTION_TAB_MENU] = {"tab-menu", "tabs", "choose a tab from a numbered menu"},
     [ACTION_MOVE_UP] = {"move-up", "up", "select the row above"},
     [ACTION_MOVE_DOWN] = {"move-down", "down",
         "select the row below; the rows keep their order while you move"},

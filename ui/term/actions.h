@@ -13,6 +13,7 @@ enum action {
     ACTION_GO_TO_TAB, /* argument: the tab's number, from 1 */
     ACTION_NEXT_TAB,
     ACTION_PREVIOUS_TAB,
+    ACTION_TAB_MENU,
     ACTION_MOVE_UP,
     ACTION_MOVE_DOWN,
     ACTION_PAGE_UP,

@@ -74,6 +74,7 @@ static const struct rebinding vi[] = {
     {"help", "?, F1"},
     {"go-live", "$"},
     {"go-to-time", ":"},
+    {"tab-menu", "Ctrl-T"},
     {"next-event", ")"},
     {"previous-event", "("},
     {NULL},
