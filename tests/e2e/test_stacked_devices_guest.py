@@ -41,9 +41,11 @@ done
 until [ -e /dev/sdb ]; do sleep 0.1; done
 echo +io >/sys/fs/cgroup/cgroup.subtree_control
 
+# A late reading distorts rate times interval, and less so in a long interval.
+delay=2
 start() {
     echo "== $1"; shift
-    : >/samples; hwtop --format json -d 0.5 --tables "$@" >/samples & monitor=$!
+    : >/samples; hwtop --format json -d $delay --tables "$@" >/samples & monitor=$!
     until [ -s /samples ]; do sleep 0.1; done
 }
 finish() {
@@ -56,7 +58,7 @@ write() {
     sh -c "echo \$\$ >/sys/fs/cgroup/$1/cgroup.procs; : >/ready; until [ -e /go ]; do sleep 0.1; done
         dd if=/dev/zero of=$2 bs=1M count=8 oflag=direct 2>/dev/null" & writer=$!
     until [ -e /ready ]; do sleep 0.1; done
-    start $1 system,cgroups,disks; : >/go; wait $writer; finish 3
+    start $1 system,cgroups,disks; : >/go; wait $writer; finish 2
     rm /go /ready; cat /sys/fs/cgroup/$1/io.stat
 }
 map() { util-dmsetup create $1 --noudevsync --table "$2"; device=/dev/dm-$((maps)); maps=$((maps + 1)); }
@@ -79,6 +81,7 @@ losetup /dev/loop0 /data/image
 write loop /dev/loop0
 losetup -d /dev/loop0
 
+delay=0.5
 start remount filesystems
 echo test >/sys/fs/ext4/${device#/dev/}/trigger_fs_error
 finish 14
