@@ -12,11 +12,10 @@ from itertools import product
 import pytest
 
 from support.exporter import Metrics
-from support.guest import parts_of, run_in_guest
+from support.guest import loaded_libraries, parts_of, run_in_guest
 from support.program import row
 from support.terminal import ByteStream, Screen
 from support.tracing import rows, through, total
-from test_tracing_guest import loaded_libraries
 
 pytestmark = [pytest.mark.full, pytest.mark.unsanitized]
 each_user = pytest.mark.parametrize("user", ["root", "ada"])

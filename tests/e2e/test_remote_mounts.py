@@ -184,6 +184,7 @@ def test_a_fuse_program_that_stops_and_goes_on(hwtop, sandbox, fuse):
     stream.until(lambda sample: not finding(sample, "zerofs") and not sample["mount_waiters"])
 
 
+@pytest.mark.full
 def test_a_fuse_mount_in_another_namespace(hwtop, sandbox, fuse):
     server = fuse(prefix="unshare --mount")
     reader = sandbox.start(f"nsenter --target {server} --mount cat /mnt/stuck")

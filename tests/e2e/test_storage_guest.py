@@ -11,7 +11,7 @@ import pytest
 from pytest import approx
 
 from support.accelerators import Server
-from support.guest import parts_of, run_in_guest
+from support.guest import loaded_libraries, parts_of, run_in_guest
 from support.program import amount, row
 
 pytestmark = [pytest.mark.unsanitized, pytest.mark.full]
@@ -36,8 +36,8 @@ echo +memory +pids +cpu >cgroup.subtree_control; cd /
 
 # The kernel's server asks rpc.mountd what it exports. These lines are the answers.
 mount -t tmpfs tmpfs /export; mount -t nfsd nfsd /proc/fs/nfsd
-echo '-3 +4' >/proc/fs/nfsd/versions; echo 'tcp 2049' >/proc/fs/nfsd/portlist
-echo 10 >/proc/fs/nfsd/nfsv4gracetime; echo 4 >/proc/fs/nfsd/threads
+echo '-3 +4' >/proc/fs/nfsd/versions; echo 10 >/proc/fs/nfsd/nfsv4gracetime
+echo 'tcp 2049' >/proc/fs/nfsd/portlist; echo 4 >/proc/fs/nfsd/threads
 echo 'nfsd 127.0.0.1 2147483647 all' >/proc/net/rpc/auth.unix.ip/channel
 echo 'all /export 2147483647 9234 0 0 0' >/proc/net/rpc/nfsd.export/channel
 echo 'all 1 \x00000000 2147483647 /export' >/proc/net/rpc/nfsd.fh/channel
@@ -62,22 +62,21 @@ start traffic --tables $TABLES
 dd if=/data/shard of=/dev/null bs=64k iflag=direct
 dd if=/dev/zero of=/data/new bs=64k count=128 oflag=direct
 more 8; finish
-echo == mountstats; cat /proc/self/mountstats
 
 delay delay 100ms
 dd if=/data/shard of=/dev/null bs=4k iflag=direct & reader=$!
 start slow --tables $TABLES; await 'is slow.*waits for it'; finish
 delay delay 0ms; kill $reader
 
-start idle --tables $TABLES,processes; more 2
+start idle --tables $TABLES; more 2
 exec 5</data/shard; delay loss 100%
-dd of=/dev/null bs=4k iflag=direct <&5 & reader=$!
+dd of=/dev/null bs=4k <&5 & reader=$!
 ls /data/missing & exec 5<&-
 await 'explained_by":"file_server_silent'; await 'other process'
 echo == silent; tail -n 2 /samples
-echo == stacks; hwtop --stacks -p $reader -n 7 -d 1 | tail -n 30
+echo == stacks; hwtop --stacks -p $reader -n 8 -d 1 | grep waits
 delay delay 0ms; await -v 'not answered'; echo == recovered; finish
-kill $reader; sleep 1; umount /data
+wait $reader; umount /data
 
 mkfifo /go
 sh -c "echo \$\$ >/sys/fs/cgroup/lxc.payload.box/cgroup.procs
@@ -86,6 +85,7 @@ start container --tables $TABLES; await '"container":"box"'
 echo 0 >/proc/fs/nfsd/threads; echo >/go
 await 'waits for it'; finish
 
+echo 0 >/proc/sys/kernel/numa_balancing  # It would move the pages after the job.
 echo 20 >/sys/devices/system/node/node1/hugepages/hugepages-2048kB/nr_hugepages
 mount --bind $MACHINE/sys/bus/pci/devices /sys/bus/pci/devices
 export LD_LIBRARY_PATH=$LIBRARIES HWTOP_STANDIN=$MACHINE/standin
@@ -120,7 +120,7 @@ def parts(binary, build, project, tmp_path_factory):
         settings = dict(MODULES=" ".join(map(str, modules)), ARCHIVE=archive)
         settings |= dict(MACHINE=server.root, LIBRARIES=server.libraries)
         script = "".join(f"{name}='{value}'\n" for name, value in settings.items()) + SCRIPT
-        needs = dict(programs=["tc", "mount"], files=[*modules, archive])
+        needs = dict(programs=["tc", "mount"], files=[*modules, archive, *loaded_libraries()])
         output = run_in_guest(binary, script, packages, scratch, **needs, memory="1G", more_options=TWO_NODES)
     finally:
         server.close()

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from support.guest import run_in_guest
+from support.guest import loaded_libraries, run_in_guest
 from support.tracing import buckets, rows, through, total
 
 pytestmark = [pytest.mark.unsanitized, pytest.mark.full]
@@ -37,17 +37,6 @@ watch disk 'dd if=/dev/zero of=/dev/nvme0n1 bs=4K count=25 oflag=direct' --trace
 watch pthread 'ask threads 20' -p $work --trace pthread
 echo == list; hwtop --list-traces 'vfs_rea*' --format json
 """
-
-
-def loaded_libraries(*others):
-    """Those that hwtop loads only when it traces, the others, and what they need in turn."""
-    names = ["libbpf.so.1", "libdw.so.1", *others]
-    cache = subprocess.check_output(["/sbin/ldconfig", "-p"], text=True)
-    found = re.findall(rf"=> (\S+/(?:{'|'.join(names)}))$", cache, re.MULTILINE)
-    if len(found) < len(names):
-        pytest.skip(f"needs {' and '.join(names)}")
-    needs = subprocess.check_output(["ldd", *found], text=True)
-    return {*found, *re.findall(r"=> (/\S+) \(", needs)}
 
 
 @pytest.fixture(scope="module")

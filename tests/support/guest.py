@@ -53,6 +53,17 @@ def boot(kernel, scratch, devices=(), memory="512M", more_options=()):
     return output
 
 
+def loaded_libraries(*others):
+    """Those that hwtop loads only when it traces, the others, and what they need in turn."""
+    names = ["libbpf.so.1", "libdw.so.1", *others]
+    cache = subprocess.check_output(["/sbin/ldconfig", "-p"], text=True)
+    found = re.findall(rf"=> (\S+/(?:{'|'.join(names)}))$", cache, re.MULTILINE)
+    if len(found) < len(names):
+        pytest.skip(f"needs {' and '.join(names)}")
+    needs = subprocess.check_output(["ldd", *found], text=True)
+    return {*found, *re.findall(r"=> (/\S+) \(", needs)}
+
+
 def parts_of(output):
     """The lines under each "== NAME"."""
     parts = [part.splitlines() for part in ("\n" + output).split("\n== ")[1:]]
