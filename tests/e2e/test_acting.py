@@ -246,13 +246,12 @@ def test_scheduling_changes_reach_every_thread_of_every_tag(hwtop, workload):
         screen.wait(complaint)
 
 
-@pytest.mark.unsanitized
 def test_a_renice_needs_no_io_priorities(hwtop, workload):
     if not shutil.which("strace"):
         pytest.skip("needs strace")
     _, (pid,) = family(workload, 600)
     refusal = "strace -o /dev/null -e trace=ioprio_get -e inject=ioprio_get:error=ENOSYS"
-    screen = watch(hwtop, [pid], prefix=refusal.split())
+    screen = watch(hwtop, [pid], prefix=refusal.split(), env={"ASAN_OPTIONS": "detect_leaks=0"})
     screen.send("R19\r", YES)
     screen.wait("now has nice 19")
 
