@@ -10,7 +10,7 @@ from support import logs
 from support.accelerators import Server
 from support.logs import TEXT, column
 from support.program import eventually
-from support.terminal import DOWN, END, ENTER, ESCAPE, HOME
+from support.terminal import DOWN, END, ENTER, ESCAPE, F6, HOME
 
 START = datetime(2026, 3, 2, tzinfo=timezone.utc).timestamp()
 TABLES = {
@@ -53,6 +53,20 @@ def test_a_folder_shows_all_hosts_at_one_time(hwtop, tmp_path):
     screen.wait("2 hosts.*00:00:09")
     screen.send("k")
     screen.wait_message("This key works inside a host")
+
+
+def test_the_next_host_keeps_the_sort(hwtop, tmp_path):
+    for host in "ab":
+        (tmp_path / f"{host}.hwtop").write_bytes(recording(host, range(3)))
+    screen = hwtop.screen("--replay", tmp_path / "a.hwtop", tmp_path / "b.hwtop")
+    screen.wait("2 hosts")
+    screen.send(ENTER, "2", F6, HOME, ENTER)
+    screen.wait("Hosts › a(?s:.*)PID▴")
+    screen.pump(0.05)  # keys that come together are taken for a paste
+    screen.send(ESCAPE)
+    screen.wait("2 hosts")
+    screen.send(DOWN, ENTER, "2")
+    screen.wait("Hosts › b(?s:.*)PID▴")
 
 
 def test_hosts_are_listed_opened_and_left(hwtop, network, cleanup, build):
