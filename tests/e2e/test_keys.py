@@ -1,6 +1,7 @@
 """Key maps, htop's options, and what the screen remembers."""
 
 import configparser
+import os
 import re
 import shutil
 
@@ -75,10 +76,12 @@ def test_the_htop_map_agrees_with_the_help_of_the_installed_htop(hwtop, cleanup,
     if not shutil.which("htop"):
         pytest.skip("needs htop")
     env = {"TERM": "xterm", "HOME": str(tmp_path), "PATH": "/usr/bin:/usr/local/bin"}
-    htop = cleanup(Terminal(["htop", "--readonly", "-p", "1"], env=env))
+    htop = cleanup(Terminal(["htop", "--readonly", "-p", str(os.getpid())], env=env))
     htop.wait("F1Help")
     htop.send("h")
     htop.wait("Press any key")
+    htop.process.kill()  # on a busy machine, htop takes Esc and q together for Alt-q
+    htop.process.wait()
     keys, _ = listed_keys(hwtop, "--keys", "htop")
     owners = {key: action for action in reversed(keys) for key in keys[action]}
     owners |= {"S-Tab": owners["Shift-Tab"]}
