@@ -7,6 +7,7 @@ connection and an hwtop of its own, which samples that crowd and eight made-up c
 
 import argparse
 import contextlib
+import os
 import random
 import statistics
 import sys
@@ -24,7 +25,17 @@ sys.path.append(str(PROJECT / "tests"))
 from support.ssh import Network  # noqa: E402
 
 WARM_UP_SECONDS = 12
-DOWN, ENTER = b"\x1bOB", b"\r"
+UP, DOWN, HOME, ENTER, ESCAPE = b"\x1bOA", b"\x1bOB", b"\x1bOH", b"\r", b"\x1b"
+# Each rank has four loader workers. All of them run many times a second.
+RANK = """import multiprocessing, time
+def work():
+    while True:
+        time.sleep(0.05), sum(range(20000))
+multiprocessing.set_start_method("fork")
+for _ in range(4):
+    multiprocessing.Process(target=work).start()
+work()
+"""
 CHANGING = {
     "gpu_busy_percent": 100,
     "mem_info_vram_used": 1 << 34,
@@ -77,6 +88,7 @@ def main() -> None:
     parser.add_argument("--hosts", type=int, default=32, help="default: %(default)s")
     parser.add_argument("--processes", type=int, default=1000, help="default: %(default)s")
     parser.add_argument("--seconds", type=float, default=15, help="measured, for each case")
+    parser.add_argument("--ranks", type=int, default=0, help="of a Python job; use few hosts")
     arguments = parser.parse_args()
     build = arguments.build.resolve()
     hwtop = SimpleNamespace(
@@ -98,6 +110,10 @@ def main() -> None:
         stack.callback(stop.set)
         shape = f"{arguments.processes} {arguments.processes // 100} 1 1"
         node.start(f"sh -c 'sleep infinity | {build}/bench/crowd {shape}'")
+        (folder / "train.py").write_text(RANK)
+        variables = f"WORLD_SIZE={arguments.ranks} MASTER_ADDR=node MASTER_PORT=1"
+        ranks = [f"RANK={i} {variables} python3 train.py &" for i in range(arguments.ranks)]
+        node.start(f"sh -c 'cd {folder}; {' '.join(ranks)} wait'")
 
         command = [*network.prefix, hwtop.binary, "--hosts", f"node[1-{arguments.hosts}]"]
         monitor = stack.enter_context(Monitor(command, folder, None))
@@ -107,10 +123,19 @@ def main() -> None:
             "| all ssh clients: CPU % | PSS, MiB | from all hosts, KB/s |"
         )
         print("|---" * 8 + "|")
-        for title, key in ("Hosts", b"1"), ("Cards", b"2"), ("one host's Overview", ENTER):
-            monitor.repaint_time(key)
+        visits = [ESCAPE, b"1", *[ENTER, b"", b"", b"", ESCAPE, DOWN] * arguments.hosts, HOME]
+        pages = {
+            "Hosts": [],
+            "Cards": [b"2"],
+            "one host's Overview": [ENTER],
+            "Hosts, after each host was open": visits,
+        }
+        for title, keys in pages.items():
+            for key in keys:
+                os.write(monitor.master, key)
+                monitor.run_for(0.3)
             monitor.run_for(2)
-            figures = measure(monitor, node, arguments.seconds, [DOWN] * 12)
+            figures = measure(monitor, node, arguments.seconds, [DOWN, UP] * 6)
             print(f"| {title} | " + " | ".join(f"{x:.1f}" for x in figures) + " |", flush=True)
 
 

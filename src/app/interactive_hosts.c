@@ -242,10 +242,13 @@ static void open_host(struct hosts_run *run, struct member *member)
 static void close_host(struct hosts_run *run)
 {
     struct member *member = run->open;
-    if (run->set->is_finite)
+    struct screen_recording *recording = member->plan.plan.screen_recording;
+    if (recording) {
+        recording->ui = run->list.ui;
+        log_rest(recording->rewind.log);
+    } else {
         ui_go_to_time(run->list.ui, ui_shown_time(member->screen.ui));
-    else
-        member->plan.plan.screen_recording->ui = run->list.ui;
+    }
     connect_sinks(run->whole, run->list.ui);
     screen_hide(&member->screen);
     run->open = NULL;

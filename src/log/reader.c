@@ -53,6 +53,15 @@ static void stop_reading(struct log *log)
     decoder_reset(&log->decoder, NULL);
 }
 
+void log_rest(struct log *log)
+{
+    stop_reading(log);
+    ZSTD_freeDCtx(log->decompressor);
+    log->decompressor = NULL;
+    buffer_free(&log->compressed);
+    buffer_free(&log->uncompressed);
+}
+
 /* Ends a segment at its last good sample. The later samples depend on the damaged frame. */
 static void truncate_segment(struct log *log, size_t index, const struct frame_iterator *good)
 {
@@ -213,7 +222,7 @@ void log_free(struct log *log)
 {
     if (!log)
         return;
-    stop_reading(log);
+    log_rest(log);
     log_close_file(log);
     strings_free(&log->skipped);
     schema_merger_free(&log->merger);
@@ -224,9 +233,6 @@ void log_free(struct log *log)
     vector_free(&log->stored_schemas);
     vector_free(&log->sources);
     vector_free(&log->segments);
-    ZSTD_freeDCtx(log->decompressor);
-    buffer_free(&log->compressed);
-    buffer_free(&log->uncompressed);
     free(log);
 }
 

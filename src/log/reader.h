@@ -44,6 +44,9 @@ void log_free(struct log *log);
 /* Each timeline function calls this before it returns, so that an idle reader has no file open. */
 void log_close_file(struct log *log);
 
+/* Frees the decoded sample and the buffers of a log that may not be read for a long time. */
+void log_rest(struct log *log);
+
 /* Takes ownership of a source that has been scanned, and adds it at the end of the timeline. */
 void log_add_source(struct log *log, struct log_source *source);
 void log_drop_first_source(struct log *log);

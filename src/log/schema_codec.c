@@ -147,9 +147,9 @@ static void get_column(struct parser *parser, struct stored_table *table, int in
     table->texts |= storage == STORED_AS_TEXT ? BIT(index) : 0;
 }
 
-static void get_table(struct parser *parser, struct stored_table *table)
+static struct stored_table *get_table(struct parser *parser)
 {
-    struct table_spec *spec = &table->spec;
+    struct table_spec *spec = &(struct table_spec){0};
     spec->name = get_name(parser);
     spec->help = get_string(parser);
     spec->extends = or_null(get_string(parser));
@@ -162,10 +162,11 @@ static void get_table(struct parser *parser, struct stored_table *table)
     spec->on_request = flags & TABLE_ON_REQUEST;
     spec->starts_at_zero = flags & TABLE_STARTS_AT_ZERO;
     spec->kind = flags & TABLE_MOMENTARY ? TABLE_EVENTS : TABLE_STATE;
-    spec->columns = table->columns;
     spec->column_count = (int)get_up_to(&parser->in, COLUMN_LIMIT);
+    struct stored_table *table = stored_table_new(spec, spec->column_count);
     for (int i = 0; i < spec->column_count && !parser->in.failed; i++)
         get_column(parser, table, i);
+    return table;
 }
 
 struct stored_schema *parse_stored_schema(const struct buffer *payload)
@@ -176,8 +177,7 @@ struct stored_schema *parse_stored_schema(const struct buffer *payload)
     stored_schema->release = get_string(&parser);
     stored_schema->filter_text = get_string(&parser);
     for (uint64_t left = get_up_to(&parser.in, SLOT_LIMIT); left && !parser.in.failed; left--)
-        get_table(&parser,
-                  *vector_push(&stored_schema->tables, xcalloc(1, sizeof(struct stored_table))));
+        vector_push(&stored_schema->tables, get_table(&parser));
     if (!parser.in.failed)
         return stored_schema;
     stored_schema_free(stored_schema);

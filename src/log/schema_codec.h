@@ -9,7 +9,6 @@
 
 struct stored_table {
     struct table_spec spec;
-    struct column columns[COLUMN_LIMIT];
     uint64_t cells, texts; /* bit masks of the columns that have a cell, and a text cell */
 
     /* Set by stored_schema_bind: */
@@ -17,7 +16,17 @@ struct stored_table {
     const struct table_spec *target; /* the table in the bound schema */
     int column_map[COLUMN_LIMIT];    /* each column's index in `target`, or -1 */
     uint64_t absent_cells;           /* the cells of `target` that the recording does not have */
+
+    struct column columns[]; /* a merger's own tables have room for COLUMN_LIMIT */
 };
+
+static inline struct stored_table *stored_table_new(const struct table_spec *spec, int room)
+{
+    struct stored_table *table = xcalloc(1, sizeof *table + (size_t)room * sizeof *table->columns);
+    table->spec = *spec;
+    table->spec.columns = table->columns;
+    return table;
+}
 
 struct stored_schema {
     uint32_t id;                              /* the checksum of the frame's payload */

@@ -12,9 +12,8 @@ static const char *relation_name(const struct table_spec *spec)
 static struct stored_table *add_table(struct schema_merger *merger, const struct table_spec *spec,
                                       int columns)
 {
-    struct stored_table *table = *vector_push(&merger->tables, xcalloc(1, sizeof *table));
-    table->spec = *spec;
-    table->spec.columns = table->columns;
+    struct stored_table *table =
+        *vector_push(&merger->tables, stored_table_new(spec, COLUMN_LIMIT));
     table->spec.column_count = columns;
     memcpy(table->columns, spec->columns, (size_t)columns * sizeof *spec->columns);
     return table;

@@ -68,6 +68,7 @@ static bool decompress(struct stream_reader *reader, const struct frame *frame)
     if (ZSTD_getFrameContentSize(compressed, frame->size) != frame->uncompressed_size ||
         (!reader->decompressor && !(reader->decompressor = ZSTD_createDCtx())))
         return false;
+    reader->decompressed_frames++;
     reader->decoded_bytes += frame->uncompressed_size;
     buffer_set_length(&reader->payload, frame->uncompressed_size);
     return ZSTD_decompressDCtx(reader->decompressor, reader->payload.bytes,
@@ -210,9 +211,9 @@ struct snapshot *stream_reader_read(struct stream_reader *reader, int fd)
     struct snapshot *snapshot = NULL;
     stream_reader_read_header(reader, fd);
     for (int reads = 0; reader->has_header && reader->status == STREAM_OPEN; reads++) {
-        uint64_t lost_samples = reader->lost_samples;
+        uint64_t decompressed = reader->decompressed_frames;
         size_t length = advance(reader, &snapshot);
-        if (snapshot || reads == READS_PER_CALL || reader->lost_samples != lost_samples ||
+        if (snapshot || reads == READS_PER_CALL || reader->decompressed_frames != decompressed ||
             !read_up_to(reader, fd, length))
             break;
     }

@@ -50,13 +50,14 @@ struct stream_reader {
     struct schema_merger merger;
     struct segment segment;
     uint64_t decoded_bytes; /* in this segment */
+    uint64_t decompressed_frames;
     struct decoder decoder;
     ZSTD_DCtx *decompressor;
 };
 
 /*
  * Returns the next sample, or NULL if it has not come whole yet or `status` has changed. It never
- * waits, and does a limited amount of work.
+ * waits, and decompresses at most one frame.
  */
 struct snapshot *stream_reader_read(struct stream_reader *reader, int fd);
 /* The same, but it stops as soon as `has_header` is set. */

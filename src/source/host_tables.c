@@ -9,6 +9,7 @@
 #define MOST_CARDS 256  /* of one host */
 #define MOST_PROBLEMS 8 /* of one host */
 #define NOTABLE_CLOCK_OFFSET (5 * SECOND)
+#define LONGEST_TEXT 1024
 #define THOUSANDTHS 0.001
 
 enum {
@@ -145,6 +146,13 @@ struct slot_set overview_slots(const struct schema *schema)
     return slots;
 }
 
+/* A host can send a text of any length, and the pages measure theirs in each drawing. */
+static void set_cut_text(struct row *row, int column, const char *text)
+{
+    char cut[LONGEST_TEXT];
+    row_set_string(row, column, FORMAT(cut, "%.*s", LONGEST_TEXT, text));
+}
+
 static void copy_cells(struct row *row, const struct table_spec *spec, int first,
                        const struct snapshot *sample, const struct relation *from,
                        struct row_pair pair)
@@ -152,7 +160,7 @@ static void copy_cells(struct row *row, const struct table_spec *spec, int first
     for (int i = first; i < spec->column_count; i++) {
         struct value value = field_value(sample, relation_field(from, spec->columns[i].name), pair);
         if (value.text)
-            row_set_string(row, i, value.text->bytes);
+            set_cut_text(row, i, value.text->bytes);
         else if (value.known && fabs(value.number) < 1e15)
             row_set(row, i, llround(value.number / THOUSANDTHS));
     }
@@ -173,7 +181,7 @@ static void add_cards(struct tables *tables, struct row *host, const struct snap
         copy_cells(row, &card_spec, FIRST_COPIED_CARD_COLUMN, sample, relation, card);
         row_set(row, CARD_ORDER, (int64_t)table_size(tables->cards));
         row_copy_cell(row, CARD_HOST, host, HOST_NAME);
-        row_set_string(row, CARD_USE, state_says_more ? state : card_use_name(use));
+        set_cut_text(row, CARD_USE, state_says_more ? state : card_use_name(use));
         row_set(row, CARD_USE_CODE, use);
         row_add(host, HOST_CARDS, 1);
         /* Where no card's use is known, neither is the number of free ones. */
@@ -194,7 +202,7 @@ static void add_problem(struct tables *tables, struct row *host, enum severity s
     struct row *row = table_add(tables->problems, (struct key){host->key.id, number});
     row_copy_cell(row, PROBLEM_HOST, host, HOST_NAME);
     row_set_string(row, PROBLEM_SEVERITY, severity_name(severity));
-    row_set_string(row, PROBLEM_TEXT, text);
+    set_cut_text(row, PROBLEM_TEXT, text);
     row_set_string(row, PROBLEM_FIX, fix && *fix ? fix : NULL);
     if (number)
         return;

@@ -122,11 +122,11 @@ def test_hosts_are_listed_opened_and_left(hwtop, network, cleanup, build):
 def sending(hwtop, tmp_path):
     """A screen for hosts that each send the given bytes, and then stay connected."""
 
-    def start(**streams):
+    def start(interval=3600, **streams):
         for host, data in streams.items():
             (tmp_path / host).write_bytes(data)
         ssh = f"""sh -c 'cat "{tmp_path}/$0"; cat >/dev/null'"""
-        return hwtop.screen("--hosts", ",".join(streams), "--ssh", ssh, "-d", 3600)
+        return hwtop.screen("--hosts", ",".join(streams), "--ssh", ssh, "-d", interval)
 
     return start
 
@@ -136,6 +136,13 @@ def test_one_host_opens_at_once(sending):
     screen.wait("Hosts › only(.|\n)*at-0")
     screen.send(ESCAPE)
     screen.wait("1 host .*(.|\n)*only: its clock is .* behind this machine's")
+
+
+def test_the_cards_of_a_slow_host_are_not_called_free(sending):
+    screen = sending(interval=0.02, slow=recording("slow", [0]), mute=logs.log_header())
+    screen.wait("slow +late: its latest sample is")
+    screen.wait("mute +connecting")
+    screen.wait_gone("cards free")
 
 
 def test_what_a_host_sends_is_bounded_and_stays_text(sending):

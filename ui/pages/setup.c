@@ -200,6 +200,8 @@ void open_interval_prompt(struct ui *ui)
     if (ui->playback.is_replay)
         ui_say(ui, "A recording has its own interval; %s and %s set the speed",
                ui_key_name(ui, ACTION_SLOWER).text, ui_key_name(ui, ACTION_FASTER).text);
+    else if (ui->setup->takes_no_requests)
+        ui_say(ui, "The hwtop at the other end of the pipe sets the interval, with -d");
     else
         prompt_open(&ui->dialog, &prompt, "");
 }

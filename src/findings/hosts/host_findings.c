@@ -10,6 +10,8 @@
 #define SAMPLE_LIFETIME (10 * SECOND)
 /* A host gets an added finding only if its own rule has not reported one this much later. */
 #define HEAD_START (3 * SECOND)
+/* No hwtop watches more on one host, but a host can send any number. */
+#define MOST_RANKS 512
 
 static const struct {
     const char *kind;
@@ -65,7 +67,8 @@ static void list_ranks(struct watched_host *host, size_t index)
 {
     host->ranks.count = 0;
     vector_each(row, rule_all_rows((struct rule_row){&host->evaluation}, JOB_TABLE)) {
-        if (!rule_text_is(*row, "role", "main") || !(rule_number(*row, "rank") >= 0))
+        if (!rule_text_is(*row, "role", "main") || !(rule_number(*row, "rank") >= 0) ||
+            host->ranks.count == MOST_RANKS)
             continue;
         struct launched_rank rank = {index, whole_number(*row, "pid"), whole_number(*row, "rank")};
         rank_read_launch(&rank, host->sample, host->taken_ns);
