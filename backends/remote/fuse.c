@@ -50,11 +50,13 @@ void read_fuse_mount(struct remote_mount *mount, const struct sample_context *ct
         read_count(ctx->root, mount->device, "congestion_threshold", &threshold) == 0)
         row_set(row, REMOTE_QUEUE_LIMIT, threshold);
 
-    /* A queue also becomes shorter when a waiting process is killed, so the probe has priority. */
-    bool is_empty = result == 0 && !waiting;
     if (has_fallen || result < 0 || !mount->queue_fell_ns)
         mount->queue_fell_ns = now_ns;
-    if (mount->probe.late_readings && !is_empty)
+    /* A queue also becomes shorter when a waiting process is killed. A stuck call outweighs that.
+     */
+    bool is_empty = result == 0 && !waiting;
+    bool has_stood = mount->probe.late_readings && mount->queue_fell_ns < mount->probe.read_ns;
+    if (has_stood || (is_stuck(&mount->probe) && !is_empty))
         note_request(mount, mount->probe.read_ns);
     else if (mount->probe.exists || has_fallen || result < 0)
         note_answer(mount, now_ns);

@@ -183,7 +183,7 @@ void read_lustre_mount(struct remote_mount *mount, const struct sample_context *
     if (checks_targets)
         check_targets(mount, ctx);
     int64_t now_ns = monotonic_ns();
-    if (row_has(row, REMOTE_TARGETS) || mount->probe.late_readings)
+    if (row_has(row, REMOTE_TARGETS) || is_stuck(&mount->probe))
         note_request(mount, now_ns);
     else
         note_answer(mount, now_ns);

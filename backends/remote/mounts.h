@@ -22,6 +22,12 @@ struct probe {
     int64_t read_ns;   /* of the latest of those */
 };
 
+/* After one late reading, the call may well have returned a moment later. */
+static inline bool is_stuck(const struct probe *probe)
+{
+    return probe->late_readings >= 2;
+}
+
 struct remote_mount {
     uint64_t device; /* first, for compare_u64s */
     enum remote_kind kind;

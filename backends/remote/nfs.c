@@ -92,7 +92,7 @@ static struct statistics parse_statistics(const char *line)
 static void check_answers(struct remote_mount *mount, const struct statistics *now, int64_t now_ns)
 {
     uint64_t bytes = now->bytes[SERVER_READ] + now->bytes[SERVER_WRITTEN];
-    bool has_replies = now->replies != mount->replies && mount->probe.late_readings < 2;
+    bool has_replies = now->replies != mount->replies && !is_stuck(&mount->probe);
     if (!mount->answered_ns || has_replies || bytes != mount->bytes)
         note_answer(mount, now_ns);
     else if (now->replies == mount->replies && now->sends > mount->sends)
@@ -100,7 +100,7 @@ static void check_answers(struct remote_mount *mount, const struct statistics *n
     if (mount->probe.late_readings)
         note_request(mount, mount->probe.read_ns);
     /* The replies that come while the call is late count as soon as it has returned. */
-    if (mount->probe.late_readings < 2)
+    if (!is_stuck(&mount->probe))
         mount->replies = now->replies;
     mount->sends = now->sends;
     mount->bytes = bytes;

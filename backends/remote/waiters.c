@@ -95,26 +95,26 @@ static int fetch_mount_id(const char *thread, struct buffer *answer)
 }
 
 /* A remote mount as one process sees it. */
-struct view {
+struct mount_view {
     const struct remote_mount *mount;
     uint64_t id;
     const char *point;
     bool is_chosen;
 };
 
-typedef VECTOR(struct view) view_vector;
+typedef VECTOR(struct mount_view) mount_view_vector;
 
 static void choose_by_file(void *views, const struct open_fd *fd)
 {
-    vector_each(view, (view_vector *)views)
+    vector_each(view, (mount_view_vector *)views)
         view->is_chosen |= path_within(fd->target, view->point);
 }
 
 /* Gives the waiter the server of the chosen mounts, if they all have the same. */
-static bool take_chosen(struct waiter *waiter, const view_vector *views, bool only_troubled,
+static bool take_chosen(struct waiter *waiter, const mount_view_vector *views, bool only_troubled,
                         int64_t now_ns)
 {
-    const struct view *first = NULL;
+    const struct mount_view *first = NULL;
     bool is_one_mount = true;
     vector_each(view, views) {
         if (!view->is_chosen ||
@@ -139,7 +139,7 @@ static void examine(const struct pass *pass, struct waiter *waiter)
     const char *function = text_or(waiter->function, "");
     enum remote_kind kind = kind_of_function(function);
     struct buffer answer = {0}, text = {0};
-    view_vector views = {0};
+    mount_view_vector views = {0};
     struct mount line;
     int pid = (int)waiter->process.id;
     char *thread = xformat("%s/proc/%d/task/%d", ctx->root->prefix, pid, waiter->tid);
@@ -157,9 +157,9 @@ static void examine(const struct pass *pass, struct waiter *waiter)
         for (char *cursor = text.bytes; mount_next(&cursor, &line);) {
             const struct remote_mount *mount = find_mount(pass->mounts, line.device);
             if (mount)
-                vector_push(&views,
-                            (struct view){mount, line.id, line.point,
-                                          has_descriptor ? line.id == id : mount->kind == kind});
+                vector_push(&views, (struct mount_view){mount, line.id, line.point,
+                                                        has_descriptor ? line.id == id
+                                                                       : mount->kind == kind});
         }
     }
     char fds[48];
