@@ -99,6 +99,21 @@ def test_a_small_screen_has_the_cards_the_containers_and_what_is_wrong(hwtop, se
     screen.wait("CPU .* of 4 CPUs")
 
 
+def test_every_size_is_safe_in_ascii_too(hwtop, server):
+    screen = hwtop.screen(*server.options, "--ascii", size=(132, 40), env=server.env)
+    screen.wait("Containers 21 running")
+    server.step()
+    sizes = [(1, 1), (3, 50), (150, 3), (24, 9), (26, 30), (49, 45), (120, 28), (132, 40)]
+    pages = {"1": "Accelerators", "3": "OWNER", "9": "Busy by CPU", "4": "Holders", "2\r": "Limits"}
+    for keys, title in pages.items():
+        screen.send(*keys)
+        for size in sizes:
+            screen.resize(*size)
+            screen.pump(0.015)
+        screen.wait(title)
+    assert screen.output.isascii()
+
+
 def test_the_owner_is_the_first_user_who_is_not_root(hwtop, machine):
     for pid, name in ((10, "app"), (20, "daemon")):
         machine.container(pid, f"/lxc.payload.{name}")

@@ -75,7 +75,9 @@ struct graph_grid {
 
 static struct graph_grid plan_every_graph(int count, int width, int spare_lines)
 {
-    int most_across = MAX(width / 25, 1), down = MAX((count + most_across - 1) / most_across, 1);
+    int least_width = count <= 8 && spare_lines >= 24 ? 50 : 25;
+    int most_across = MAX(width / least_width, 1),
+        down = MAX((count + most_across - 1) / most_across, 1);
     int height = MIN(spare_lines / down, 8);
     return (struct graph_grid){(count + down - 1) / down,
                                count > 1 && height >= LEAST_GRAPH_LINES ? height : 0};

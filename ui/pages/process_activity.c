@@ -94,6 +94,8 @@ enum style describe_activity(struct buffer *out, struct shown_row process, struc
         buffer_add_string(out, is_usual ? "Using " : "; used ");
         add_cpu_use(out, cpu);
     }
+    add_figure(out, process, "exited_children_cpu_percent", WORKING_PERCENT,
+               "its ended children used", " of a CPU");
     add_job_time(out, process);
     add_figure(out, process, "cpu_wait_percent", NOTABLE_WAIT_PERCENT, "waits", " for a CPU");
     add_figure(out, process, "read_bytes_per_second", NOTABLE_BYTES_PER_SECOND, "reads", "");
