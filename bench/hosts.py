@@ -124,7 +124,7 @@ def main() -> None:
         )
         print("|---" * 8 + "|")
         visits = [ESCAPE, b"1", *[ENTER, b"", b"", b"", ESCAPE, DOWN] * arguments.hosts, HOME]
-        pages = {
+        pages: dict[str, list[bytes]] = {
             "Hosts": [],
             "Cards": [b"2"],
             "one host's Overview": [ENTER],
