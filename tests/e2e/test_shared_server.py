@@ -44,7 +44,7 @@ def still_screen(hwtop, server, log, size):
 
 
 def test_every_page_tells_its_rows_apart(hwtop, server, tmp_path):
-    screen = still_screen(hwtop, server, tmp_path / "log", (132, 44))
+    screen = still_screen(hwtop, server, tmp_path / "log", (132, 42))
     screen.wait(r"╭ Findings \d")
     screen.wait(r"│ ! tokenize-commoncrawl-shards uses 94% of its memory limit")
     screen.wait(r"5 busy · 1 held but idle · 2 free .*╭ Containers 21 running · 1 paused")

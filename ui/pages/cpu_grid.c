@@ -38,10 +38,10 @@ void draw_cpu_bar(struct canvas *canvas, struct rect rect, const struct cpu_load
     pen_right(&percent, busy < 0.5 ? STYLE_DIM : STYLE_TEXT,
               load->busy.known ? FORMAT(text, "%s%%", format_fixed(number, busy, 0)) : "-");
     cut_left(&rect, 1);
+    /* In a very short bar, rounding would give the kernel far more than its share. */
+    double user = rect.width < NARROWEST_BAR ? busy : load->user;
     draw_meter(canvas, rect,
-               (struct segment[]){{load->user / 100, STYLE_CPU},
-                                  {(busy - load->user) / 100, STYLE_KERNEL}},
-               2);
+               (struct segment[]){{user / 100, STYLE_CPU}, {(busy - user) / 100, STYLE_KERNEL}}, 2);
 }
 
 size_t node_end(const load_vector *loads, size_t first)

@@ -71,7 +71,7 @@ static void open_host_cards(struct ui *ui, struct page *page)
         {"power_watts", 13},
         {"users", 18},
         {"held_seconds", 16},
-        {"held_by", 25},
+        {"held_by", 32},
     };
     struct list *list = page_add_list(ui, page, "Cards", "host_cards", "");
     array_each(column, columns)

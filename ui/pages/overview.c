@@ -1,4 +1,5 @@
 /* The first screen: what is busy, and who is doing it. */
+#include "query/card_use.h"
 #include "ui/pages/container_list.h"
 #include "ui/pages/counters.h"
 #include "ui/pages/finding_panel.h"
@@ -7,6 +8,7 @@
 #define HEIGHT_FOR_CONTAINERS 28 /* on a lower page, the containers get one line */
 #define WIDTH_FOR_BOTH 120       /* for cards and containers side by side */
 #define WIDTH_FOR_MEMORY_BARS 72
+#define USUAL_CARDS 8
 #define CONTAINER_ROWS 5
 
 /* These lists take no keys, so they are not among the page's own. */
@@ -240,6 +242,13 @@ static int draw_tenants(struct ui *ui, struct overview *overview, int cards, int
     return used + area.height;
 }
 
+static int lines_for_cards_in_use(const struct list *cards)
+{
+    size_t counts[CARD_USES];
+    count_card_uses(&cards->view, counts);
+    return LIST_BORDER_LINES + (int)MIN(cards->count - counts[USE_FREE], USUAL_CARDS);
+}
+
 static void draw_overview(struct ui *ui, struct page *page, struct rect rect)
 {
     struct overview *overview = page->state;
@@ -264,7 +273,10 @@ static void draw_overview(struct ui *ui, struct page *page, struct rect rect)
     struct rect area = rect;
     area.height += message_lines - LEAST_PROCESS_LINES;
     finding_panel_plan(&findings, ui, area, MAX(whole.height / 7, 2));
-    area.height -= findings.height + MAX(whole.height / 3 - LEAST_PROCESS_LINES, 0);
+    area.height -= findings.height;
+    /* The processes keep a third of the page, unless the cards in use need those lines. */
+    area.height = MAX(area.height - MAX(whole.height / 3 - LEAST_PROCESS_LINES, 0),
+                      cards ? MIN(area.height, lines_for_cards_in_use(&overview->cards)) : 0);
     area.height = MAX(area.height, cards && rect.height > LEAST_PROCESS_LINES);
     cut_top(&rect, draw_tenants(ui, overview, cards, containers, area));
     finding_panel_draw(&findings, ui, cut_top(&rect, findings.height));
