@@ -12,7 +12,7 @@ struct tab_label_style {
 
 /* From the widest to the narrowest. */
 static const struct tab_label_style styles[] = {
-    {SIZE_MAX, 2, 1}, {10, 2, 1}, {10, 1, 1}, {8, 1, 1}, {0, 1, 1}, {0, 1, 0},
+    {SIZE_MAX, 2, 1}, {10, 2, 1}, {10, 1, 1}, {8, 1, 1}, {7, 1, 1}, {0, 1, 1}, {0, 1, 0},
 };
 
 /* Empty if no key goes straight to the tab. */
