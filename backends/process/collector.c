@@ -363,6 +363,15 @@ static void find_changes_in_proc(struct collector *collector, struct table *tabl
     add_candidates(collector);
 }
 
+/* Some kernels leave a process out of the iterator although /proc has it. It is read from /proc. */
+static void add_listed_processes(struct collector *collector)
+{
+    const struct sample_context *ctx = collector->ctx;
+    if (sample_due(ctx, &collector->discovery.listed_ns, MAX_LISTING_PERIOD) &&
+        directory_numbers(ctx->root->proc, ".", "", &collector->candidates) == 0)
+        add_candidates(collector);
+}
+
 static void find_changes(struct collector *collector, struct table *table)
 {
     if (collector->iterator.is_open)
@@ -373,6 +382,7 @@ static void find_changes(struct collector *collector, struct table *table)
     }
     collector->shortage = 0;
     add_candidates(collector);
+    add_listed_processes(collector);
     mark_from_pass(collector);
     if (collector->sample_number == 1)
         collector->ctx->in_parents_cgroups = &collector->in_parents_cgroups;

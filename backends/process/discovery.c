@@ -7,7 +7,6 @@
  * example, when hidepid stops hiding it.
  */
 #define LISTING_PERIOD_PER_PROCESS (10 * MILLISECOND)
-#define MAX_LISTING_PERIOD (50 * SECOND)
 
 void discovery_open(struct discovery *discovery)
 {

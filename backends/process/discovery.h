@@ -6,6 +6,8 @@
 
 #include "backends/backend.h"
 
+#define MAX_LISTING_PERIOD (50 * SECOND)
+
 struct discovery {
     struct kept_file loadavg;
     struct buffer text;

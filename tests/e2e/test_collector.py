@@ -108,6 +108,13 @@ def test_under_churn_it_agrees_with_reading_every_process(hwtop, sandbox, worklo
     assert len(facts(oracle)) > 50
 
 
+def test_every_lasting_process_of_the_machine_is_listed(hwtop, reader):
+    listed = lambda: {int(name) for name in os.listdir("/proc") if name.isdigit()}
+    before = listed()
+    sample = hwtop.sample(*ONLY_PROCESSES, "--columns", "pid")
+    assert 1 in before and before & listed() <= {process["pid"] for process in sample["processes"]}
+
+
 def test_doctor_names_the_reader(hwtop, sandbox):
     need_iterator(hwtop)
     assert reader_in_use(hwtop, prefix=sandbox.prefix) == ITERATOR
