@@ -2,13 +2,13 @@
 """The cost on a full server: recording and serving, many networks, and the page of a huge process."""
 
 import argparse
+import http.client
 import os
 import resource
 import socket
 import sys
 import time
-import urllib.request
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 from fleet import Fleet
@@ -29,6 +29,7 @@ CONTAINERS, IDLE_CONTAINERS = 22, 300
 # The arguments of crowd.c.
 IN_EACH_CONTAINER, ON_THE_HOST = (9, 9, 87, 10, 51), (2_800, 0, 1, 0)
 PAGES = {"10,000 threads": (1, 1, 10_000, 100), "20,000 sockets": (1, 1, 1, 1, 9_990)}
+PAGE_SECONDS = 30  # The longest time between two reads of a list.
 COSTS = ["CPU ms/s", "RSS MiB"]
 
 
@@ -42,14 +43,24 @@ def recorder(scratch: Path, user: int | None, *options: str) -> Monitor:
     return Monitor(command, home, user)
 
 
+def scrape(port: int) -> bool:
+    """Compressed, as Prometheus asks for it. False until the first sample is served."""
+    try:
+        with closing(http.client.HTTPConnection("127.0.0.1", port)) as connection:
+            connection.request("GET", "/metrics", headers={"Accept-Encoding": "gzip"})
+            response = connection.getresponse()
+            return bool(response.read()) and response.status == 200
+    except ConnectionRefusedError:
+        return False
+
+
 def cpu_while_scraped(monitor: Monitor, port: int, seconds: int) -> float:
-    request = urllib.request.Request(
-        f"http://127.0.0.1:{port}/metrics", headers={"Accept-Encoding": "gzip"}
-    )
-    without_proxy = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    while not scrape(port):
+        monitor.run_for(0.5)
+    monitor.run_for(WARM_UP_SECONDS)
     began, before = time.monotonic(), family_cpu_seconds(monitor.process.pid)
     for _ in range(max(seconds // SCRAPE_SECONDS, 1)):
-        without_proxy.open(request).read()
+        assert scrape(port)
         monitor.run_for(SCRAPE_SECONDS)
     return (family_cpu_seconds(monitor.process.pid) - before) / (time.monotonic() - began)
 
@@ -70,8 +81,7 @@ def full_server(scratch: Path, seconds: int) -> None:
             with socket.create_server(("127.0.0.1", 0)) as free:
                 port = free.getsockname()[1]
             with recorder(scratch, user, "--serve", f"127.0.0.1:{port}") as hwtop:
-                hwtop.run_for(WARM_UP_SECONDS)
-                cpu = cpu_while_scraped(hwtop, port, seconds)
+                cpu = cpu_while_scraped(hwtop, port, 2 * seconds)
                 rows += [["hwtop --record --serve", who, *cells(hwtop, cpu), f"{cpu / theirs:.2f}"]]
     title = "3,000 processes, 20,000 threads, a tenth active, 22 containers and 20,000 sockets"
     print_table(title, ["monitor", "user", *COSTS, "share of top's CPU"], rows)
@@ -89,18 +99,36 @@ def many_networks(scratch: Path, seconds: int) -> None:
     print_table("Recording 300 idle containers, each with its own network", COSTS, [row])
 
 
-def process_pages(scratch: Path, seconds: int) -> None:
+def run_all_for(monitors: list[Monitor], seconds: float) -> None:
+    end = time.monotonic() + seconds
+    while time.monotonic() < end:
+        for monitor in monitors:
+            monitor.run_for(0.05)
+
+
+def process_pages(scratch: Path, _: int) -> None:
+    """Both users' screens run at the same time."""
     rows = []
     for title, shape in PAGES.items():
-        with crowd(scratch / "crowd", shape, ORDINARY_USER, own_network=True) as [pid]:
-            for who, user in USERS.items():
-                command = [str(scratch / "hwtop"), "-p", str(pid)]
-                with Monitor(command, make_home(scratch, user), user) as hwtop:
-                    hwtop.run_for(2)
-                    os.write(hwtop.master, b"\r")
-                    hwtop.run_for(2)
-                    assert hwtop.first_time(lambda lines: any("PSS" in line for line in lines))
-                    rows.append([title, who, *cells(hwtop, hwtop.cpu_per_second(seconds))])
+        with ExitStack() as stack:
+            [pid] = stack.enter_context(crowd(scratch / "crowd", shape, ORDINARY_USER, True))
+            command = [str(scratch / "hwtop"), "-p", str(pid)]
+            time.sleep(2)
+            screens = [
+                stack.enter_context(Monitor(command, make_home(scratch, user), user))
+                for user in USERS.values()
+            ]
+            run_all_for(screens, 2)
+            for screen in screens:
+                os.write(screen.master, b"\r")
+            run_all_for(screens, 3)
+            for screen in screens:
+                assert screen.first_time(lambda lines: any("Limits" in line for line in lines))
+            before = [family_cpu_seconds(screen.process.pid) for screen in screens]
+            run_all_for(screens, PAGE_SECONDS)
+            for who, screen, start in zip(USERS, screens, before):
+                cpu = (family_cpu_seconds(screen.process.pid) - start) / PAGE_SECONDS
+                rows.append([title, who, *cells(screen, cpu)])
     print_table("The page of one process", ["the process has", "user", *COSTS], rows)
 
 
@@ -111,7 +139,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("build", type=Path, help="the folder with hwtop and bench/crowd")
     parser.add_argument("--cases", default=",".join(CASES), help="default: %(default)s")
-    parser.add_argument("--seconds", type=int, default=10, help="measured, for each monitor")
+    parser.add_argument("--seconds", type=int, default=10, help="measured; twice that when serving")
     arguments = parser.parse_args()
     if os.geteuid() != 0:
         print("These cases need root, to make cgroups and network namespaces.", file=sys.stderr)

@@ -30,6 +30,7 @@
  * cgroup's counters change.
  */
 #define SMALL_CGROUP 64
+#define MANY_TASKS 512
 #define FREEZER_CHECKS_PER_SAMPLE 8
 
 struct state {
@@ -82,6 +83,17 @@ static bool may_have_new_member(const struct cgroup *cgroup, bool full_read)
     return unexplained ? is_small || full_read : is_small && full_read;
 }
 
+/*
+ * To list a cgroup's processes, version 1 visits and sorts all their threads, in each hierarchy. So
+ * with many threads, only a change that no known process explains is looked into at once.
+ */
+static bool must_postpone_listing(const struct cgroup *cgroup, bool moved, int64_t now_ns)
+{
+    return MAX(row_number(cgroup->row, CGROUP_TASKS), cgroup->processes) > MANY_TASKS &&
+           (!moved || cgroup->had_activity) &&
+           now_ns - cgroup->members_listed_ns < IDLE_PERIOD - IDLE_PERIOD_WHILE_SHOWN;
+}
+
 /* Few cgroups have I/O limits, and they take four files in version 1. So I/O must come first. */
 static void read_io_limits_if_used(const struct read_context *reader, struct cgroup *cgroup,
                                    bool full_read)
@@ -124,9 +136,13 @@ static void read_cgroup(const struct read_context *reader, struct cgroup *cgroup
         read_frozen(tree, cgroup, false);
     bool may_have_gained =
         first ? cgroup->created_while_running : moved && may_have_new_member(cgroup, full_read);
-    if (reader->ctx->root->own_pids && !reader->ctx->collect->targets_only &&
-        (may_have_gained || scheduled))
+    bool lists = reader->ctx->root->own_pids && !reader->ctx->collect->targets_only &&
+                 (may_have_gained || scheduled) &&
+                 (first || !must_postpone_listing(cgroup, moved, snapshot->time_ns));
+    if (lists)
         membership_queue_moved(&reader->state->membership, tree, cgroup);
+    if (lists || (first && reader->shown))
+        cgroup->members_listed_ns = snapshot->time_ns;
 
     set_activity(tree, cgroup);
     /*

@@ -66,7 +66,7 @@ struct cgroup {
     bool idle_at_last_read; /* nothing in it had run before the last read */
     bool read_this_sample;
     uint64_t checked_in_sample; /* the last sample that read its CPU and I/O counters */
-    int64_t read_ns, limits_read_ns;
+    int64_t read_ns, limits_read_ns, members_listed_ns;
     int64_t cpu_ns, tasks, io[2], blkio_base[2], oom_kills;
     struct throttle_counter throttling[3]; /* periods, throttled periods, nanoseconds */
     const struct cgroup *payload;          /* a container's child that has all its processes */

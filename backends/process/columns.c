@@ -179,6 +179,16 @@ const struct table_spec process_count_spec = {
     COLUMNS(count_columns),
 };
 
+bool read_stat_of(const struct sysroot *root, const struct row *process, struct task_stat *stat)
+{
+    char text[TASK_TEXT_SIZE];
+    struct task_files files = {root->proc, (int)process->key.id};
+    ssize_t length = row_number(process, PROCESS_THREADS) > 1 && root->real_procfs
+                         ? read_thread_file(&files, files.pid, FILE_STAT, text)
+                         : read_process_file(&files, FILE_STAT, text);
+    return length > 0 && parse_stat(text, stat) && stat->start_ticks == process->key.generation;
+}
+
 int open_process_directory(const struct sample_context *ctx, int pid, struct key *key)
 {
     const struct row *process = table_find_id(sample_latest(ctx, &process_spec), (uint64_t)pid);
@@ -187,7 +197,7 @@ int open_process_directory(const struct sample_context *ctx, int pid, struct key
     char name[16];
     int directory =
         directory_open(ctx->root->proc, FORMAT(name, "%d", process_living_thread(process)));
-    if (directory >= 0 && !process_is(ctx->root->proc, pid, process->key.generation)) {
+    if (directory >= 0 && !read_stat_of(ctx->root, process, &(struct task_stat){0})) {
         file_close(&directory);
         return -ESRCH;
     }

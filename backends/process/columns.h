@@ -96,6 +96,13 @@ enum {
 
 extern const struct table_spec process_count_spec;
 
+struct task_stat;
+/*
+ * Reads the stat of the process's main thread, for which the kernel need not visit the other
+ * threads. False if the pid no longer belongs to this process.
+ */
+bool read_stat_of(const struct sysroot *root, const struct row *process, struct task_stat *stat);
+
 /* Opens /proc/PID of a process in the latest table, and sets its key. -errno on failure. */
 int open_process_directory(const struct sample_context *ctx, int pid, struct key *key);
 

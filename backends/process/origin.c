@@ -65,7 +65,7 @@ static const char *terminal_name(char out[PATH_MAX], const struct sysroot *root,
 static void read_origin(const struct state *state, const struct sample_context *ctx,
                         struct table *table, const struct row *process)
 {
-    char time[TIME_TEXT_SIZE], text[TASK_TEXT_SIZE], name[PATH_MAX];
+    char time[TIME_TEXT_SIZE], name[PATH_MAX];
     struct row *row = row_new(&spec, process->key);
     uint64_t since_boot_ns = row_counter(process, PROCESS_START);
     if (state->boot_seconds && since_boot_ns < INT64_MAX / 2)
@@ -73,10 +73,8 @@ static void read_origin(const struct state *state, const struct sample_context *
             row, START_TIME,
             format_utc(time, (int64_t)state->boot_seconds * SECOND + (int64_t)since_boot_ns));
 
-    struct task_files files = {ctx->root->proc, (int)process->key.id};
     struct task_stat stat;
-    if (read_process_file(&files, FILE_STAT, text) > 0 && parse_stat(text, &stat) &&
-        stat.start_ticks == process->key.generation && stat.terminal)
+    if (read_stat_of(ctx->root, process, &stat) && stat.terminal)
         row_set_string(row, TERMINAL, terminal_name(name, ctx->root, stat.terminal));
     sample_take_row(ctx, table, row);
 }

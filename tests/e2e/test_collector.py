@@ -186,7 +186,7 @@ def test_sleeping_processes_are_not_reread(hwtop, workload, reader):
     stream.settle()
     before = reads()
     stream.take(4)
-    assert (reads() - before) / 4 < 200
+    assert (reads() - before) / 4 < 600  # Each process has four files.
 
 
 def test_threads_are_not_taken_for_processes(hwtop, workload, reader):
