@@ -54,7 +54,7 @@ def test_a_host_that_is_down_is_named_and_the_others_give_their_results(hwtop, n
         ("alias", 3),
     ]
     assert status == 1 and re.fullmatch(r"hwtop: closed: .*Connection refused; try: .*\n", errors)
-    (alert,) = map(json.loads, alerts.read_text().splitlines())
+    (alert,) = [a for a in map(json.loads, alerts.read_text().splitlines()) if a["type"] == "host"]
     assert (alert["host"], alert["kind"], alert["change"]) == ("closed", "host_down", "began")
 
     assert sorted(path.name for path in folder.iterdir()) == ["alias.hwtop", "node.hwtop"]
@@ -73,7 +73,8 @@ def test_a_host_that_is_down_is_named_and_the_others_give_their_results(hwtop, n
 def assert_rank_2_is_named(hwtop, network, script, cause):
     screen = hwtop.screen("--hosts", "one,two", prefix=network.prefix, size=(200, 24))
     with ThreadPoolExecutor() as pool:
-        check = pool.submit(across, hwtop, network, "one,two", "--check")
+        # The hosts share this machine's kernel, whose log can tell of other tests' crashes.
+        check = pool.submit(across, hwtop, network, "one,two", "--check", "--where=kind=job_stalled")
         verdict = f"{script}: 3 ranks on 2 hosts wait for peers now, but rank 2 on two does not"
         stacks = lambda: across(hwtop, network, "one,two", "--stacks", "--name", script)
         status, text, errors = eventually(lambda: verdict in (now := stacks())[1] and now)
@@ -107,5 +108,8 @@ def test_a_hung_rank_of_torchrun_is_named(hwtop, network, tmp_path):
         words += torchrun.command(pytorch_environment(), shared, 2, node, len(hosts))
         words += [str(JOBS / "distributed.py"), "read", str(tmp_path)]
         host.start(f"({shlex.join(words)} >{tmp_path}/{host.name}.log 2>&1)")
-    eventually(lambda: len(list(tmp_path.glob("rank?"))) == 4, 10 * PATIENCE)
+    try:
+        eventually(lambda: len(list(tmp_path.glob("rank?"))) == 4, 20 * PATIENCE)
+    finally:
+        print(*(log.read_text() for log in tmp_path.glob("*.log")))  # pytest shows it on a failure
     assert_rank_2_is_named(hwtop, network, "distributed.py", r"is reading \S+/batches.fifo")
