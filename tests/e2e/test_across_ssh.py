@@ -104,12 +104,14 @@ def test_a_hung_rank_of_torchrun_is_named(hwtop, network, tmp_path):
     hosts = add_hosts(hwtop, network, ["one", "two"], "10s")
     shared = torchrun.variables(hosts[0].address, 29500, "eth0")
     for node, host in enumerate(hosts):
+        # OpenMP names a file there after its pid, and ranks on the two hosts can have the same pid.
+        host.sh("mount -t tmpfs none /dev/shm")
         words = ["env", *(f"{name}={value}" for name, value in shared.items())]
         words += torchrun.command(pytorch_environment(), shared, 2, node, len(hosts))
         words += [str(JOBS / "distributed.py"), "read", str(tmp_path)]
         host.start(f"({shlex.join(words)} >{tmp_path}/{host.name}.log 2>&1)")
     try:
-        eventually(lambda: len(list(tmp_path.glob("rank?"))) == 4, 20 * PATIENCE)
+        eventually(lambda: len(list(tmp_path.glob("rank?"))) == 4, 10 * PATIENCE)
     finally:
         print(*(log.read_text() for log in tmp_path.glob("*.log")))  # pytest shows it on a failure
     assert_rank_2_is_named(hwtop, network, "distributed.py", r"is reading \S+/batches.fifo")

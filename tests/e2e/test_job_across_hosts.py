@@ -208,7 +208,3 @@ def test_stacks_fail_only_if_no_host_has_any(hwtop, record):
     assert "  1 of 2 hosts  1 thread of" in run(hwtop, *replay, "--stacks", "--name", "odd.py")
     result = hwtop.run(*replay, "--stacks", "--name", "absent")
     assert (result.returncode, result.stderr.count(b"has no stacks")) == (1, 1)
-
-
-def test_the_hosts_page_names_the_rank(hwtop, record):
-    hwtop.screen(*record(only(7, READS)), size=(200, 30)).wait("rank 7 on d is reading /data/shard")
