@@ -4,6 +4,7 @@
 #include "util/unicode.h"
 
 #define CONTEXT_BYTES 60 /* of a long expression, so much is shown on each side of the mistake */
+#define MAX_SUGGESTED 4
 
 struct choice {
     const char *text;
@@ -76,6 +77,20 @@ static int print_mistake(const char *text, const struct mistake *mistake, bool a
     return EXIT_USAGE;
 }
 
+static void suggest_tables(struct mistake *mistake, const struct schema *schema,
+                           const struct slot_set *tables)
+{
+    struct buffer names = {0};
+    int count = 0;
+    vector_each(relation, &schema->relations)
+        if (slots_have(tables, relation->slot) && count++ < MAX_SUGGESTED)
+            buffer_printf(&names, "%s%s", names.length ? "," : "", relation->spec->name);
+    size_t length = strlen(mistake->sentence);
+    format_into(mistake->sentence + length, sizeof mistake->sentence - length,
+                " (the expression suits --tables %s)", names.bytes);
+    buffer_free(&names);
+}
+
 int resolve_where(struct app *app, const char *tables, bool uses_other_tables)
 {
     const struct schema *schema = app->source->schema;
@@ -92,9 +107,7 @@ int resolve_where(struct app *app, const char *tables, bool uses_other_tables)
         if (!others.first)
             return print_mistake(choice.text, &choice.mistake, app->ascii);
         if (!uses_other_tables) {
-            size_t length = strlen(choice.mistake.sentence);
-            format_into(choice.mistake.sentence + length, sizeof choice.mistake.sentence - length,
-                        " (the expression suits --tables %s)", others.first->spec->name);
+            suggest_tables(&choice.mistake, schema, &others.tables);
             return print_mistake(choice.text, &choice.mistake, app->ascii);
         }
         choice = others;

@@ -1,6 +1,7 @@
 """--where, and expressions in the screen's filter."""
 
 import json
+import re
 
 import pytest
 
@@ -51,7 +52,7 @@ def test_a_mistake_is_shown_with_its_place(hwtop, crowd):
     assert "at character 17: rss_bytes takes a size" in message
     assert text[marks.index("^") :] == "1X" and marks.strip() == "^^"
     result = hwtop.run(*crowd, "-b", "--where", "mount_point=/")
-    assert result.returncode == 2 and b"--tables filesystems" in result.stderr
+    assert result.returncode == 2 and re.search(rb"--tables [a-z_,]*filesystems", result.stderr)
 
 
 def test_rates_are_tested_in_print_and_in_a_recording(hwtop, workload, tmp_path):
