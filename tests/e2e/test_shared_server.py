@@ -5,7 +5,7 @@ import re
 import pytest
 
 from support.accelerators import Server
-from support.program import PATIENCE, eventually
+from support.program import PATIENCE, eventually, row
 from support.shared_server import CPUS, SharedServer
 from support.terminal import DOWN, ENTER, ESCAPE, RIGHT
 
@@ -20,7 +20,8 @@ def server(build, cleanup, hwtop):
 
 def still_screen(hwtop, server, log, size):
     """A replay of a few seconds of the server's work, so that the figures hold still."""
-    options = ["-d", 1, "--tables", "system,findings,processes,cgroups", "--record", log]
+    tables = "system,findings,processes,cgroups,accelerators"
+    options = ["-d", 1, "--tables", tables, "--record", log]
     stream = hwtop.stream(*server.options, *options, env=server.env)
     samples = [stream.first]
 
@@ -31,6 +32,7 @@ def still_screen(hwtop, server, log, size):
         return (
             KINDS <= {finding["kind"] for finding in last["findings"]}
             and last["system"]["cpu_percent"]
+            and (row(last, "accelerators", index=4)["idle_seconds"] or 0) > 5
             and has_worked("processes") >= 60
             and has_worked("cgroups") >= 17
         )
