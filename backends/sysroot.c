@@ -24,6 +24,14 @@ static bool shows_own_pids(int proc)
            (!nested || scan_numbers(&nested, levels, 2) == 1);
 }
 
+static int pid_of_self(int proc)
+{
+    char target[16];
+    const char *at = target;
+    uint64_t pid;
+    return link_read(proc, "self", target, sizeof target) > 0 && scan_u64(&at, &pid) ? (int)pid : 0;
+}
+
 int sysroot_open(struct sysroot *root, const char *sysroot)
 {
     *root = (struct sysroot){
@@ -45,6 +53,7 @@ int sysroot_open(struct sysroot *root, const char *sysroot)
     root->real_procfs =
         fstatfs(root->proc, &filesystem) == 0 && filesystem.f_type == PROC_SUPER_MAGIC;
     root->own_pids = root->real_procfs && shows_own_pids(root->proc);
+    root->hwtop_pid = root->real_procfs ? pid_of_self(root->proc) : 0;
     root->kernel = kernel_release_read(root->proc);
     return 0;
 }

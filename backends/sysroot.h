@@ -11,6 +11,7 @@ struct sysroot {
     bool live;        /* no --sysroot, so system calls and netlink describe the same machine */
     bool real_procfs; /* proc/ is a mounted procfs, not a tree of files */
     bool own_pids;    /* that procfs belongs to hwtop's own pid namespace */
+    int hwtop_pid;    /* hwtop's pid in that procfs; 0 if it has none there */
     int64_t tick_ns;
     int64_t page_bytes;
     struct kernel_release kernel;

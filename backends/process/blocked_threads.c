@@ -66,8 +66,10 @@ void find_blocked_threads(struct collector *collector)
     if (!sample_due(collector->ctx, &collector->searched_threads_ns, SEARCH_PERIOD))
         return;
     int budget = load_exceeds_cpu_use(collector) ? OLD_SLEEPERS_READ_IN_A_HURRY : OLD_SLEEPERS_READ;
+    /* hwtop itself leaves a thread behind in each call that hangs, as statvfs on a dead mount. */
     vector_each(process, &collector->processes)
         if (process->flags & THREADS_TO_SEARCH && !process->state->blocked_thread &&
+            process->pid != collector->ctx->root->hwtop_pid &&
             search_process(collector, process, &budget))
             process->flags &= ~(unsigned)THREADS_TO_SEARCH;
 }

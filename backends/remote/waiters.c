@@ -193,11 +193,10 @@ static int compare_waiters(const void *key, const void *waiter)
     return key_compare(*(const struct key *)key, ((const struct waiter *)waiter)->process);
 }
 
-/* This and any other hwtop leave a thread behind in their own statvfs call. */
+/* hwtop itself leaves a thread behind in its statvfs call. */
 static bool is_left_out(const struct pass *pass, struct key key)
 {
-    const struct row *process = table_find(pass->processes, key);
-    return !process || equals(row_string(process, PROCESS_NAME), "hwtop") ||
+    return !table_find(pass->processes, key) || (int)key.id == pass->ctx->root->hwtop_pid ||
            process_is_outside_test(pass->ctx->root, (int)key.id);
 }
 

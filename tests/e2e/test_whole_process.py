@@ -70,6 +70,7 @@ STUCK_THREAD = """
     libc.posix_spawn_file_actions_init(actions)
     libc.posix_spawn_file_actions_addopen(actions, 9, fifo.encode(), os.O_RDONLY, 0)
     arguments = (ctypes.c_char_p * 2)(b"true", None)
+    libc.prctl(15, b"hwtop")  # PR_SET_NAME. No name hides a process.
     def tick():
         while True:
             burn(0.002)

@@ -10,10 +10,6 @@ RULE_CHECK(process_stuck, process)
     /* Some kernel threads are in state D whenever they are idle. */
     if (!state || state[0] != 'D' || rule_number(process, "kernel_thread") == 1)
         return;
-    /* hwtop leaves a thread behind in each call that hangs, as statvfs does on a dead mount. */
-    if (rule_text_is(process, "name", "hwtop") && rule_number(process, "blocked_thread") > 0 &&
-        rule_number(process, "blocked_thread") != rule_number(process, "pid"))
-        return;
     rule_check_again(process);
     double cpu = rule_number(process, "cpu_percent");
     double thread = rule_number(process, "blocked_thread"); /* known only while it does not run */
