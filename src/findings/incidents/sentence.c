@@ -196,6 +196,18 @@ static bool is_told_by_deaths(const struct incident *incident, const struct symp
     return !symptom->finding && symptom->subject.pid && symptom->subject.pid == first->subject.pid;
 }
 
+/* The finding about a lasting fault quotes the event about its line in the kernel's log. */
+static bool is_told_by_event(const struct incident *incident, const struct symptom *symptom)
+{
+    if (!equals(text_or(symptom->kind, ""), "kernel_fault"))
+        return false;
+    vector_each(event, &incident->symptoms)
+        if (!event->finding && event->text &&
+            strstr(text_or(symptom->text, ""), event->text->bytes))
+            return true;
+    return false;
+}
+
 static const struct symptom *worst_symptom(const struct incident *incident)
 {
     const struct symptom *worst = incident->symptoms.items;
@@ -223,7 +235,7 @@ static int add_symptoms(struct buffer *out, const struct incident *incident, boo
     size_t count = incident->symptoms.count;
     int untold = 0;
     vector_each(symptom, &incident->symptoms) {
-        if (is_told_by_deaths(incident, symptom) ||
+        if (is_told_by_deaths(incident, symptom) || is_told_by_event(incident, symptom) ||
             after_death != (incident->deaths && symptom->start_ns > incident->first.wall_ns))
             continue;
         if (count > LISTED_SYMPTOMS && symptom != first && symptom != worst &&

@@ -43,6 +43,11 @@ static bool have_same_subject(const struct subject *a, const struct subject *b)
                             : subject_covers(a, b) || subject_covers(b, a);
 }
 
+static bool is_about_file_server(const struct symptom *symptom)
+{
+    return starts_with(text_or(symptom->kind, ""), "file_server_");
+}
+
 static bool are_related(const struct symptom *old, const struct symptom *new)
 {
     enum topic first = old->topic->topic, second = new->topic->topic;
@@ -55,12 +60,14 @@ static bool are_related(const struct symptom *old, const struct symptom *new)
                subject_covers(&old->subject, &new->subject);
     if (first == TOPIC_BUSY_MACHINE)
         return second == first;
+    if (first == TOPIC_DISK && is_about_file_server(new))
+        return false;
     /* A disk's error shows in the devices above it too, and it makes processes hang. */
     if ((first == TOPIC_DISK || first == TOPIC_SHARED_STORAGE) &&
         (second == first || second == TOPIC_IO))
         return true;
     /* hwtop notices a silent server long before the kernel logs it. */
-    if (second == TOPIC_SHARED_STORAGE && starts_with(text_or(old->kind, ""), "file_server_"))
+    if (second == TOPIC_SHARED_STORAGE && is_about_file_server(old))
         return true;
     if (first == TOPIC_DEVICE || second == TOPIC_DEVICE)
         return text_equal(old->subject.name, new->subject.name);
