@@ -42,6 +42,14 @@ void card_take_faults(struct card *card, const struct vendor_reply *reply)
         card->lasting_fault.action = NO_ACTION;
 }
 
+static enum card_action logged_action(const struct row *row)
+{
+    enum card_action action = CARD_ACTIONS - 1;
+    while (action && !equals(card_action_name(action), row_string(row, LOG_ACTION)))
+        action--;
+    return action;
+}
+
 /* The row of the card's lasting Xid that needs the most drastic action, or NULL. */
 static const struct row *worst_logged_fault(const struct card *card, const struct table *log,
                                             int64_t after_ns)
@@ -51,8 +59,7 @@ static const struct row *worst_logged_fault(const struct card *card, const struc
         if (row_number(*row, LOG_IS_LASTING) && row_has(*row, LOG_XID) &&
             row_number(*row, LOG_LATEST) >= after_ns &&
             equals(row_string(*row, LOG_DEVICE), card->bus_id) &&
-            (!worst || xid_numbered(row_counter(*row, LOG_XID)).action >
-                           xid_numbered(row_counter(worst, LOG_XID)).action))
+            (!worst || logged_action(*row) > logged_action(worst)))
             worst = *row;
     return worst;
 }
@@ -72,7 +79,7 @@ static bool has_newer_client(const struct card *card, const struct sample_contex
 static void take_logged_fault(struct card *card, const struct row *row)
 {
     uint64_t xid = row_counter(row, LOG_XID);
-    struct fault fault = {UNKNOWN, xid_numbered(xid).action, .xid = xid};
+    struct fault fault = {UNKNOWN, logged_action(row), .xid = xid};
     format_xid(fault.text, xid);
     card->logged_fault_ns = row_number(row, LOG_LATEST) + 1;
     if (fault.action <= card->lasting_fault.action)

@@ -3,10 +3,10 @@
  *
  *   {device} {word}    text without a space     {pid} {number} {n}   digits
  *   {pci}              a PCI address            {detail} {*}         any text
- *   {mc}               a memory controller
+ *   {mc}               a memory controller      {bus}                an address on any bus
  *   {name}             a task's name            {prose}              words without punctuation
  *
- * {word}, {n}, {prose} and {*} are not kept, and {pci} and {mc} are kept as the device.
+ * {word}, {n}, {bus}, {prose} and {*} are not kept. {pci} and {mc} are kept as the device.
  *
  * A process chooses its own name, of up to 15 bytes. Some messages start with that name and end
  * with the name of a file. So a pattern needs more than 15 bytes of fixed text before its first
@@ -25,14 +25,16 @@
 #define ENDS .effect = ENDS_FAULTS
 
 #define XID "NVRM: Xid ({pci}): "
+#define XID_IN_MIG "NVRM: Xid ({pci} GPU-I:{n}): "
+#define XID_IN_MIG_PART "NVRM: Xid ({pci} GPU-I:{n} GPU-CI:{n}): "
 #define SXID "nvidia-nvswitch{n}: SXid ({pci}): "
 #define SEGFAULT "{name}[{pid}]: segfault at {word} ip {word} sp {word} error "
 #define KILLED "Killed process {pid} ({name}) total-vm:{*}"
 #define WAS_KILLED ABOUT_OOM_KILL, CRITICAL, "was killed for lack of memory"
 #define SOFT_LOCKUP "BUG: soft lockup - CPU#{number} stuck for {n}s! [{*}"
 #define HAS_SOFT_LOCKUP ABOUT_LOCKUP, CRITICAL, "has a soft lockup on CPU {number}"
-#define CONNECTION_LOST "{device}: Connection to {detail} (at {word}) was lost; {*}"
-#define EVICTED "{device}: This client was evicted by {detail}; {*}"
+#define CONNECTION_LOST "{device}: Connection to {word} (at {word}) was lost; {*}"
+#define EVICTED "{device}: This client was evicted by {word}; {*}"
 #define FAILED_REQUEST " error, dev {device}, sector {*}"
 #define READ_ONLY ABOUT_FILESYSTEM, CRITICAL, "was remounted read-only after an error", CHECK_IT
 #define SHUT_DOWN ABOUT_FILESYSTEM, CRITICAL, "was shut down after an error", CHECK_IT
@@ -43,12 +45,14 @@
 #define PCIE_CORRECTED ABOUT_PCIE, NOTICE, "had a corrected PCIe error"
 #define PCIE_UNCORRECTED ABOUT_PCIE, WARNING, "had an uncorrected PCIe error"
 #define PCIE_FATAL ABOUT_PCIE, CRITICAL, "had a fatal PCIe error"
+#define INTERFACE "{word} {bus} {device}: "
 #define LINK_DOWN ABOUT_LINK, WARNING, "reports that its link is down"
 #define LINK_UP ABOUT_LINK, NOTICE, "reports that its link is up"
 
 // clang-format off
 const struct log_pattern log_patterns[] = {
-    /* Processes */
+    /* Processes. The first message quotes a path, which could pass for a name and a segfault. */
+    {"process '{*}' started with executable stack", ABOUT_CRASH, HARMLESS},
     {SEGFAULT "{word} in {detail}[{*}", ABOUT_CRASH, CRITICAL, "had a segfault in {detail}"},
     {SEGFAULT "{*}", ABOUT_CRASH, CRITICAL, "had a segfault"},
     {"traps: {name}[{pid}] general protection{*}",
@@ -70,8 +74,13 @@ const struct log_pattern log_patterns[] = {
 
     /* NVIDIA's cards and switches. describe_xid() gives an Xid its severity and its words. */
     {XID "154, {*} to 0x0 (None)", ABOUT_CARD, ENDS},
+    {XID "{number}, {*}GPU recovery action changed from {*} to {word} ({detail})", ABOUT_CARD},
     {XID "{number}, pid={pid}, {*}", ABOUT_CARD},
     {XID "{number}, {*}", ABOUT_CARD},
+    {XID_IN_MIG "{number}, pid={pid}, {*}", ABOUT_CARD},
+    {XID_IN_MIG "{number}, {*}", ABOUT_CARD},
+    {XID_IN_MIG_PART "{number}, pid={pid}, {*}", ABOUT_CARD},
+    {XID_IN_MIG_PART "{number}, {*}", ABOUT_CARD},
     {"NVRM: GPU {pci}: GPU has fallen off the bus.", ABOUT_CARD},
     {"NVRM: GPU at {pci} has fallen off the bus.", ABOUT_CARD},
     {"NVRM: loading NVIDIA UNIX {*}", ABOUT_CARD, ENDS},
@@ -98,17 +107,18 @@ const struct log_pattern log_patterns[] = {
     {"BUG: kernel NULL pointer dereference, {*}", ABOUT_OOPS, CRITICAL, "used a bad address"},
     {"BUG: unable to handle {*}", ABOUT_OOPS, CRITICAL, "used a bad address"},
     {"Unable to handle kernel {*}", ABOUT_OOPS, CRITICAL, "used a bad address"},
+    {"general protection fault{*}", ABOUT_OOPS, CRITICAL, "used a bad address"},
+    {"Oops: general protection fault{*}", ABOUT_OOPS, CRITICAL, "used a bad address"},
     {"kernel BUG at {word}:{n}!", ABOUT_OOPS, CRITICAL, "found a bug in itself"},
 
     /* Shared storage */
     {"nfs: server {device} not responding, {*}", ABOUT_NFS, WARNING, "is not responding"},
     {"nfs: server {device} OK", ABOUT_NFS, NOTICE, "responds again"},
-    {"Lustre: " CONNECTION_LOST, ABOUT_LUSTRE, WARNING, "lost its connection to {detail}"},
-    {"LustreError: " CONNECTION_LOST, ABOUT_LUSTRE, WARNING, "lost its connection to {detail}"},
-    {"LustreError: {n}-{word}: " CONNECTION_LOST,
-        ABOUT_LUSTRE, WARNING, "lost its connection to {detail}"},
-    {"LustreError: " EVICTED, ABOUT_LUSTRE, CRITICAL, "was evicted by {detail}"},
-    {"LustreError: {n}-{word}: " EVICTED, ABOUT_LUSTRE, CRITICAL, "was evicted by {detail}"},
+    {"Lustre: " CONNECTION_LOST, ABOUT_LUSTRE, WARNING, "lost its connection"},
+    {"LustreError: " CONNECTION_LOST, ABOUT_LUSTRE, WARNING, "lost its connection"},
+    {"LustreError: {n}-{word}: " CONNECTION_LOST, ABOUT_LUSTRE, WARNING, "lost its connection"},
+    {"LustreError: " EVICTED, ABOUT_LUSTRE, CRITICAL, "was evicted by its server"},
+    {"LustreError: {n}-{word}: " EVICTED, ABOUT_LUSTRE, CRITICAL, "was evicted by its server"},
     {"Lustre: {device}: Connection restored to {*}", ABOUT_LUSTRE, NOTICE, "is connected again"},
 
     /* Disks. An empty drive fails reads, and many disks refuse to discard or to write zeroes. */
@@ -154,6 +164,7 @@ const struct log_pattern log_patterns[] = {
     {"XFS ({device}): Metadata CRC error detected {*}", HAS_ERROR},
     {"XFS ({device}): Corruption of {*}Shutting down filesystem{*}", SHUT_DOWN},
     {"XFS ({device}): {word} I/O Error {*}Shutting down filesystem{*}", SHUT_DOWN},
+    {"XFS ({device}): Block device removal {*}Shutting down filesystem{*}", SHUT_DOWN},
     {"XFS ({device}): I/O Error Detected. Shutting down filesystem", SHUT_DOWN},
     {"XFS ({device}): Filesystem has been shut down due to log error {*}", SHUT_DOWN},
     {"XFS ({device}): Mounting V{n} Filesystem{*}", ABOUT_FILESYSTEM, ENDS},
@@ -191,17 +202,22 @@ const struct log_pattern log_patterns[] = {
     {PCIE "AER: " PCIE_ERROR "Uncorrect{*}", PCIE_UNCORRECTED},
 
     /* The network. Each driver has its own words. */
-    {"{word} {word} {device}: Link down", LINK_DOWN},
-    {"{word} {word} {device}: Link is Down", LINK_DOWN},
-    {"{word} {word} {device}: NIC Link is Down", LINK_DOWN},
-    {"{word} {word} {device}: igb: {word} NIC Link is Down", LINK_DOWN},
-    {"{word} {word} {device}: Link up", LINK_UP},
-    {"{word} {word} {device}: Link is Up{*}", LINK_UP},
-    {"{word} {word} {device}: NIC Link is Up{*}", LINK_UP},
-    {"{word} {word} {device}: NIC Link is up{*}", LINK_UP},
-    {"{word} {word} {device}: igb: {word} NIC Link is Up{*}", LINK_UP},
-    {"{word} {word} {device}: NETDEV WATCHDOG: CPU: {*}",
-        ABOUT_LINK, WARNING, "timed out while sending"},
+    {INTERFACE "Link down", LINK_DOWN},
+    {INTERFACE "Link is Down", LINK_DOWN},
+    {INTERFACE "Link is down", LINK_DOWN},
+    {INTERFACE "NIC Link is Down", LINK_DOWN},
+    {INTERFACE "igb: {word} NIC Link is Down", LINK_DOWN},
+    {"e1000{word} {device} NIC Link is Down", LINK_DOWN},
+    {"mlx4_en: {device}: Link Down", LINK_DOWN},
+    {INTERFACE "Link up", LINK_UP},
+    {INTERFACE "Link is up at {*}", LINK_UP},
+    {INTERFACE "Link is Up{*}", LINK_UP},
+    {INTERFACE "NIC Link is Up{*}", LINK_UP},
+    {INTERFACE "NIC Link is up{*}", LINK_UP},
+    {INTERFACE "igb: {word} NIC Link is Up{*}", LINK_UP},
+    {"e1000{word} {device} NIC Link is Up{*}", LINK_UP},
+    {"mlx4_en: {device}: Link Up", LINK_UP},
+    {INTERFACE "NETDEV WATCHDOG: CPU: {*}", ABOUT_LINK, WARNING, "timed out while sending"},
     {"NETDEV WATCHDOG: {device} ({word}): transmit queue {*}",
         ABOUT_LINK, WARNING, "timed out while sending"},
     {"mlx5_core {pci}: Port module event[error]: module {n}, {detail}",
@@ -242,6 +258,11 @@ static int is_in_address(int c)
     return isxdigit(c) || c == ':' || c == '.' || c == 'P' || c == 'I';
 }
 
+static int is_in_bus_address(int c)
+{
+    return isalnum(c) || strchr(":.-_", c);
+}
+
 /* Where a message has a task's name and then a file's name, there is punctuation between them. */
 static int is_in_prose(int c)
 {
@@ -264,7 +285,7 @@ static const struct pattern_field {
     {"{pci}", DEVICE, is_in_address, 5, 24},    {"{pid}", PID, isdigit, 1, 9},
     {"{number}", NUMBER, isdigit, 1, 9},        {"{n}", NOT_KEPT, isdigit, 1, 20},
     {"{detail}", DETAIL, is_anything, 1, 1023}, {"{prose}", NOT_KEPT, is_in_prose, 0, 1024},
-    {"{*}", NOT_KEPT, is_anything, 0, 1024},
+    {"{*}", NOT_KEPT, is_anything, 0, 1024},    {"{bus}", NOT_KEPT, is_in_bus_address, 5, 64},
 };
 
 /*
@@ -344,6 +365,14 @@ static void describe_problem(struct log_message *message)
                strchr(mark, '}') + 1);
 }
 
+/* Xid 154 ends with the driver's own verdict on the Xids before it. */
+static enum card_action action_of_verdict(const char *verdict)
+{
+    if (equals(verdict, "Node Reboot Required"))
+        return RESTART_MACHINE;
+    return strstr(verdict, "Reset") ? RESET_CARD : NO_ACTION;
+}
+
 /* A card's own fault hits all its users, so the process that noticed it first is left out. */
 static void describe_xid(struct log_message *message)
 {
@@ -353,7 +382,8 @@ static void describe_xid(struct log_message *message)
     struct xid xid = xid_numbered((uint64_t)message->number);
     FORMAT(message->problem, "reports %s", format_xid(text, (uint64_t)message->number));
     message->severity = xid.is_program_error ? SEVERITY_WARNING : SEVERITY_CRITICAL;
-    message->action = xid.action >= RESET_CARD ? card_action_name(xid.action) : NULL;
+    enum card_action action = *message->detail ? action_of_verdict(message->detail) : xid.action;
+    message->action = action >= RESET_CARD ? card_action_name(action) : NULL;
     message->pid = xid.is_program_error ? message->pid : 0;
 }
 

@@ -172,6 +172,12 @@ def test_an_old_xid_is_the_cards_state_until_a_new_program_uses_it(server, card,
     state_of(stream, "available")
 
 
+def test_the_drivers_verdict_in_the_log_lasts(server, card, watch):
+    verdict = "GPU recovery action changed from 0x0 (None) to 0x2 (Node Reboot Required)"
+    server.log(xid(119), f"NVRM: Xid (PCI:0000:1b:00): 154, {verdict}", seconds=500)
+    assert state_of(watch(), "fault")["action"] == "restart the machine"
+
+
 def test_the_drivers_verdict_ends_an_old_xid(server, card, watch):
     server.log(xid(119), seconds=500)
     server.say(0, field230=0)
@@ -239,6 +245,7 @@ def test_a_filter_leaves_out_unrelated_events(server, watch, option):
 
 def test_a_failing_disk_is_one_incident_and_redaction_hides_the_server(hwtop, server, watch, tmp_path):
     server.worker(51, command=b"python\0secret.py\0")
+    server.log(EVICTED.replace("fs-", "secret-"), seconds=1)
     stream = watch("--record", tmp_path / "log")
     server.log(io_error("sda"), io_error("sda", 9), seconds=UPTIME - 5)
     server.log(READ_ONLY, hung(51))
@@ -254,8 +261,28 @@ def test_a_failing_disk_is_one_incident_and_redaction_hides_the_server(hwtop, se
         "unmount it and check it; then secret.py (51) has been blocked for more than 120 seconds"
     )
     assert sorted(incident["subject"] for incident in others) == ["/mnt/models", "end0"]
-    redacted = replay("--redact").decode()
+    redacted = replay("--redact", *TABLES).decode()
+    assert "was evicted" in redacted
     assert "secret" not in redacted and '"sda had an I/O error' in redacted
+
+
+def test_an_incident_tells_a_fault_once_and_a_disk_silences_no_server(hwtop, server, watch, tmp_path):
+    hwtop.find(all="off", kernel_fault="on", file_server_silent="on", file_server_silent_after="1s")
+    requests = lambda count: server.write(
+        "proc/self/mountstats",
+        "device nas.secret:/models mounted on /mnt/models with fstype nfs4 statvers=1.1\n"
+        f"\txprt:\ttcp 0 0 1 0 3 {count} 0 0 9 0\n\tper-op statistics\n",
+    )
+    requests(0)
+    stream = watch("--record", tmp_path / "log")
+    server.log(READ_ONLY)
+    stream.until(lambda sample: sample["findings"])
+    requests(1)
+    stream.until(lambda sample: len(sample["findings"]) == 2)
+    stream.close()
+    summary = hwtop.run("--replay", tmp_path / "log", "--format", "json", "--summary").stdout
+    disk, nfs = (incident["text"] for incident in json.loads(summary)["incidents"])
+    assert disk.count("read-only") == 1 and nfs.startswith("NFS server nas.secret")
 
 
 def test_a_file_may_come_late_or_be_replaced(hwtop, machine):

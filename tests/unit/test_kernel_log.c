@@ -73,7 +73,8 @@ static void try_to_forge(const char *text)
             for (const char *rest = text; *rest; rest++) {
                 const char *result =
                     meaning_of(FORMAT(forged, "%.*s%s%s", length, text, *middle, rest));
-                if (!equals(result, "unknown") && !strstr(result, " 77 had a segfault"))
+                if (!equals(result, "unknown") && !equals(result, "harmless") &&
+                    !strstr(result, " 77 had a segfault"))
                     fail_msg("%s is taken for: %s", forged, result);
                 rest += strcspn(rest + 1, " "); /* on to the next word */
             }
@@ -90,7 +91,10 @@ static void write_shortest(const char *pattern, struct buffer *out)
             buffer_add_char(out, *at);
         else if (!starts_with(at, "{*}") && !starts_with(at, "{prose}") &&
                  !starts_with(at, "{name}"))
-            buffer_repeat(out, '1', starts_with(at, "{pci}") ? 5 : starts_with(at, "{mc}") ? 3 : 1);
+            buffer_repeat(out, '1',
+                          starts_with(at, "{pci}") || starts_with(at, "{bus}") ? 5
+                          : starts_with(at, "{mc}")                            ? 3
+                                                                               : 1);
 }
 
 TEST(no_name_of_a_task_or_file_forges_a_message)
