@@ -6,6 +6,7 @@
 #include "sink/alert/alert_sink.h"
 #include "sink/check_hosts.h"
 #include "sink/progress.h"
+#include "source/host_tables.h"
 
 /* After a signal, hwtop waits this long for a busy output. */
 #define LAST_WRITE_TIMEOUT_MS 200
@@ -68,6 +69,16 @@ static void follow_host(struct batch *batch, struct member *member)
     member->is_done = member->status != 0;
 }
 
+/* The other hosts can take long. Until then, this one must not read stacks 50 times a second. */
+static void ask_for_less(struct member *member)
+{
+    struct sample_source *source = member->host->source;
+    if (source_takes_requests(source))
+        source_request(source,
+                       &(struct request){member->plan.app.settings.interval_ns,
+                                         overview_slots(source->schema), .nothing_else = true});
+}
+
 static void give_sample(struct batch *batch, struct member *member, struct snapshot *sample)
 {
     struct run_plan *plan = &member->plan.plan;
@@ -81,8 +92,10 @@ static void give_sample(struct batch *batch, struct member *member, struct snaps
         batch->unmatched = batch->has_matched ? NULL : snapshot_ref(snapshot);
     }
     /* A check goes on while any host needs more time, so that it covers one period on all. */
-    if (!member->is_done || (plan->app->options->check && !plan->count && !plan->duration_ns))
+    if (plan->app->options->check && !plan->count && !plan->duration_ns)
         member->is_done |= run_take_sample(plan, snapshot);
+    else if (!member->is_done && (member->is_done = run_take_sample(plan, snapshot)))
+        ask_for_less(member);
     batch->whole->context.samples++;
     progress_update(&batch->progress, snapshot);
     snapshot_unref(snapshot);

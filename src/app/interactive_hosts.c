@@ -11,15 +11,12 @@
 #include "source/hosts_timeline.h"
 #include "ui/term/terminal.h"
 
-/* The hosts' samples come at different moments, and one drawing shows all that came in this time.
- */
+/* The hosts' samples come at different moments. One drawing shows all that came in this time. */
 #define LIST_REDRAW_PERIOD (250 * MILLISECOND)
-#define LONGEST_REDRAW_PERIOD                                                               \
-    SECOND                      /* the time that a host has been down is counted in seconds \
-                                 */
+/* The time that a host has been down is counted in seconds. */
+#define LONGEST_REDRAW_PERIOD SECOND
 #define LATE_AFTER (3 * SECOND) /* beyond the interval */
-/* The host that was opened last has the whole --rewind size, and each other host this part of it.
- */
+/* The host that was opened last has the whole --rewind size. Each other host has one part. */
 #define REWIND_PARTS 16
 
 struct member {

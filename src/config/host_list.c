@@ -21,6 +21,9 @@ static const char *why_not_a_name(const char *name)
         return "a name has only letters, digits and . _ - + @ : % /";
     if (*name == '-' || strstr(name, "@-") || strstr(name, "/-"))
         return "a name cannot begin with '-'";
+    /* ssh decodes %XX in a URL, and a ProxyCommand would give the result to a shell. */
+    if (starts_with(name, "ssh://") && strchr(name, '%'))
+        return "a name that begins with ssh:// cannot have a %";
     if (*name == '@')
         return "give @FILE an option of its own: --hosts a,b --hosts @FILE";
     if (!name[strspn(name, DIGITS)])

@@ -16,6 +16,7 @@ struct stream_limits {
     uint32_t frame_bytes;   /* compressed or not */
     uint64_t segment_bytes; /* uncompressed */
     size_t rows;            /* in all tables of one sample; 0 for only the format's limit */
+    uint64_t text_bytes;    /* in all rows of one sample; 0 for no limit */
 };
 
 /* What a recording in a file may hold. */

@@ -8,6 +8,8 @@
 #define BAR_WIDTH 32
 /* For a text column in a table of events, whose later rows are unknown. */
 #define LEAST_EVENT_WIDTH 16
+/* A longer text is printed whole, but the other rows are not padded to its width. */
+#define WIDEST_COLUMN 512
 
 static const char *cell_text(char number[NUMBER_SIZE], const struct section *section, size_t line,
                              const struct field *field)
@@ -46,7 +48,7 @@ static void add_line(struct buffer *out, const struct section *section, size_t l
         char number[NUMBER_SIZE];
         const char *text = cell_text(number, section, line, field);
         bool is_text = field->column->kind == KIND_TEXT, is_last = i + 1 == section->fields.count;
-        int padding = is_text && is_last ? 0 : widths[i] - display_width(text, ascii);
+        int padding = is_text && is_last ? 0 : MAX(widths[i] - display_width(text, ascii), 0);
         buffer_repeat(out, ' ', (i > 0) + (is_text ? 0 : padding));
         add_displayable(out, text, ascii);
         buffer_repeat(out, ' ', is_text ? padding : 0);
@@ -63,7 +65,7 @@ static void widen_columns(int *widths, const struct section *section, bool ascii
         widths[i] = MAX(widths[i], (int)strlen(field->column->header));
         for (size_t line = 0; line < section->count; line++) {
             int width = display_width(cell_text(number, section, line, field), ascii);
-            widths[i] = MAX(widths[i], width);
+            widths[i] = MAX(widths[i], MIN(width, WIDEST_COLUMN));
         }
     }
 }

@@ -10,7 +10,8 @@ from support import logs
 from support.accelerators import Server
 from support.logs import TEXT, column
 from support.program import eventually
-from support.terminal import DOWN, END, ENTER, ESCAPE, F6, HOME
+from support.terminal import DOWN, END, ENTER, ESCAPE, F6, HOME, YES
+from support.tracing import Tracing, attachments
 
 START = datetime(2026, 3, 2, tzinfo=timezone.utc).timestamp()
 TABLES = {
@@ -116,6 +117,41 @@ def test_hosts_are_listed_opened_and_left(hwtop, network, cleanup, build):
     screen.send("q")
     assert screen.finish() == (0, "")
     eventually(lambda: not cards.streams() and not plain.streams())
+
+
+def test_a_key_traces_a_remote_process_and_leaving_the_host_detaches(hwtop, network, cleanup, build):
+    Tracing(hwtop, build, cleanup).need()
+    node = network.add("node")
+    (node.home / "ask.py").write_text("import os, time\nwhile 1: os.getppid(), time.sleep(0.02)")
+    pid = node.start(f"{sys.executable} {node.home}/ask.py")
+    screen = hwtop.screen("--hosts", "node", "-p", pid, prefix=network.prefix)
+    screen.wait("Hosts › node")
+    screen.send("2")
+    screen.wait(rf"{pid} root")
+    screen.send("x", YES)
+    screen.wait(rf"{pid} +python\S* +getppid +[1-9]")
+    remote = min(node.streams())
+    is_attached = lambda: attachments(f"{node.pid}/root/proc/{remote}")[0]
+    assert is_attached()
+    screen.wait_until(lambda: screen.send(ESCAPE) or "1 host " in screen.text)
+    screen.wait_until(lambda: not is_attached())
+    assert remote in node.streams()
+
+
+def test_the_screen_does_not_narrow_the_traces_of_the_command_line(hwtop, tmp_path):
+    (tmp_path / "stream").write_bytes(recording("only", [0]))
+    (requests := tmp_path / "requests").touch()
+    ssh = f"sh -c 'cat {tmp_path}/stream; cat >{requests}'"
+    screen = hwtop.screen("--hosts", "only", "--ssh", ssh, "--trace", "syscalls", "-d", 3600)
+    screen.wait("Hosts › only")
+    screen.wait_until(lambda: "trace=syscalls" in requests.read_text())
+    screen.send("2")
+    screen.wait("at-0")
+    screen.send("x")
+    screen.wait_gone("╭ Processes")
+    screen.send("q")
+    assert screen.finish() == (0, "")
+    assert "traced=" not in requests.read_text()
 
 
 @pytest.fixture

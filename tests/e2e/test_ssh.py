@@ -68,6 +68,7 @@ def test_each_failing_host_gets_its_cause_and_delays_no_other(hwtop, network, pr
     scripts = {
         "bare": None,
         "old": "echo \"hwtop: unknown option '--requests' (see --help)\" >&2; exit 2",
+        "refusing": "echo 'hwtop: -u, --user: there is no such user' >&2; exit 2",
         "newer": f"cat {tmp_path}/newer",
         "chatty": "yes Welcome",
         "hostile": r"printf '\033]0;title\007\033[2Jgone\233\n' >&2; exit 9",
@@ -91,6 +92,7 @@ def test_each_failing_host_gets_its_cause_and_delays_no_other(hwtop, network, pr
     expected = {
         "bare": "install it, or give its path as 'command' under [hosts]",
         "old": "too old for --hosts",
+        "refusing": "no such user",
         "newer": "writes format version 2",
         "chatty": "sends text and no samples ('Welcome')",
         "hostile": "gone",
@@ -100,6 +102,7 @@ def test_each_failing_host_gets_its_cause_and_delays_no_other(hwtop, network, pr
     }
     assert errors.keys() == expected.keys()
     assert not [errors[host] for host, words in expected.items() if words not in errors[host]]
+    assert errors["refusing"].startswith("-u, --user")
     assert all(line.isprintable() for line in errors.values())
 
 
@@ -127,6 +130,43 @@ def test_a_killed_remote_and_a_cut_link_are_explained_and_retried(hwtop, network
 
     watch.process.send_signal(signal.SIGKILL)
     eventually(lambda: not steady.streams() and not shaky.streams())
+
+
+def test_a_host_that_is_done_reads_no_more_stacks_while_another_is_awaited(
+    hwtop, machine, tmp_path
+):
+    requests = tmp_path / "requests"
+    requests.touch()
+    remote = f"tee {requests} | {hwtop.binary} --sysroot {machine.root} --record - --requests"
+    ssh = f"sh -c 'case $0 in quick) {remote};; *) cat >/dev/null;; esac'"
+    settings(hwtop, timeout="600s")
+    command, env = hwtop.launch(["--hosts", "quick,mute", "--ssh", ssh, "--stacks", "-u", 0])
+    with subprocess.Popen(command, env=env, stdout=subprocess.DEVNULL) as process:
+        try:
+            eventually(lambda: "nothing_else" in requests.read_text())
+        finally:
+            process.terminate()
+    first, *_, last = filter(None, requests.read_text().splitlines())
+    assert "thread_stacks" in first and "thread_stacks" not in last
+    assert last.startswith("interval=1000000000\t")
+
+
+def test_a_small_sample_cannot_stand_for_endless_text(hwtop, tmp_path):
+    def row(cells):
+        return logs.number(3) + logs.step(1) + logs.step(0) + cells
+
+    long, repeated = row(logs.number(1, 0) + logs.string("x" * 200_000)), row(logs.number(0, 0))
+    short = row(logs.number(1, 0) + logs.string("y"))
+    for host, rows in {"repeats": long + repeated * 700, "pads": long + short + repeated * 700}.items():
+        writer = logs.Writer({"processes": [logs.column("name", logs.TEXT)]})
+        writer.frame(b"O", writer.schema(), 1)
+        start = logs.number(1, 10**9, 10**9, 0, 0, 1, 3) + logs.step(0) * 2 + logs.number(0)
+        writer.frame(b"K", start + rows + logs.number(0, 0), 1)
+        (tmp_path / host).write_bytes(writer.data)
+    ssh = f"""sh -c 'cat "{tmp_path}/$0"; cat >/dev/null'"""
+    result = hwtop.run("--hosts", "repeats,pads", "--ssh", ssh, "-n", 1, "--columns", "name,pid")
+    assert "too large to show" in errors_by_host(result)["repeats"]
+    assert 200_000 < len(result.stdout) < 1_000_000
 
 
 @pytest.fixture
@@ -176,6 +216,7 @@ def test_host_lists_as_people_save_them(hwtop, fake_ssh, tmp_path, content, name
         ("ada@-b", "cannot begin with '-'"),
         ("a;id", "only letters, digits"),
         ("$(id)", "only letters, digits"),
+        ("ssh://%60id%60@a", "cannot have a %"),
         ("a:2222", "write ssh://HOST:PORT"),
         ("a[3-1]", "or a range such as"),
         ("a[1-4000000000]", "at most 128 hosts"),

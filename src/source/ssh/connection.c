@@ -11,8 +11,13 @@
 #include "source/ssh/failure.h"
 
 /* A host with 100,000 threads stays well below these. */
-#define HOST_LIMITS \
-    ((struct stream_limits){UINT32_C(32) << 20, UINT64_C(128) << 20, (size_t)1 << 18})
+static const struct stream_limits host_limits = {
+    .frame_bytes = UINT32_C(32) << 20,
+    .segment_bytes = UINT64_C(128) << 20,
+    .rows = (size_t)1 << 18,
+    .text_bytes = UINT64_C(128) << 20,
+};
+
 #define ERRORS_KEPT 4096
 #define ERRORS_LIMIT ((size_t)1 << 20) /* for one connection */
 
@@ -157,6 +162,11 @@ static void take_request(struct sample_source *source, const struct request *req
     vector_each(trace, &connection->collect->traces)
         if (!traces_find(&asked->traces, trace->name))
             vector_push(&asked->traces, *trace);
+    /* The traces of --trace may be going to a recording, so the screen cannot narrow them. */
+    if (connection->collect->traces.count) {
+        asked->traced_pid = 0;
+        asked->cgroup = 0;
+    }
     update_line(connection);
 }
 
@@ -268,7 +278,7 @@ static void start_ssh(struct connection *connection)
 {
     const struct connection_setup *setup = connection->setup;
     struct host *host = connection->host;
-    connection->reader = (struct stream_reader){setup->schema, .limits = HOST_LIMITS};
+    connection->reader = (struct stream_reader){setup->schema, .limits = host_limits};
     connection->error_bytes = 0;
     connection->silence_ns = host->retry_ns = 0;
     buffer_clear(&connection->errors);

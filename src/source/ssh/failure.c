@@ -11,6 +11,9 @@
 #define NOT_FOUND 127
 #define QUOTE_SIZE 200
 #define COMMAND_SETTING "'command' under [hosts] in the settings"
+#define SUDO_REFUSES                                                                         \
+    "sudo there wants a password; a NOPASSWD line in sudoers must allow hwtop with all its " \
+    "options, also filters such as --name"
 
 /* What ssh, sudo and hwtop print. None of them translates these words, except sudo. */
 static const struct known_error {
@@ -39,10 +42,8 @@ static const struct known_error {
     {"Cannot execute command-line and remote command",
      "~/.ssh/config has a RemoteCommand for this host; use --ssh 'ssh -o RemoteCommand=none'",
      REASON_DISABLED},
-    {"sudo: a password is required",
-     "sudo there wants a password; allow hwtop with NOPASSWD in sudoers", REASON_DENIED},
-    {"sudo: a terminal is required",
-     "sudo there wants a password; allow hwtop with NOPASSWD in sudoers", REASON_DENIED},
+    {"sudo: a password is required", SUDO_REFUSES, REASON_DENIED},
+    {"sudo: a terminal is required", SUDO_REFUSES, REASON_DENIED},
     {"unknown option '--requests'",
      "hwtop there is too old for --hosts; install this release on it", REASON_UNSUPPORTED},
 };
@@ -75,7 +76,9 @@ static const char *last_message(char out[QUOTE_SIZE], const char *errors)
             !(is_vague && *found))
             found = line;
     }
-    return safe_line(out, found + (starts_with(found, "ssh: ") ? strlen("ssh: ") : 0));
+    if (starts_with(found, "ssh: ") || starts_with(found, "hwtop: "))
+        found = strchr(found, ' ');
+    return safe_line(out, found);
 }
 
 static bool explain_stream(const struct ssh_failure *failure, struct reason *reason)
