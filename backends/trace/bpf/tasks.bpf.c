@@ -82,7 +82,7 @@ static __always_inline int id_at(struct task_struct *task, unsigned int level)
     return pid->level < level ? 0 : BPF_CORE_READ(number, nr);
 }
 
-static __always_inline char state_letter(struct task_struct *task)
+static __always_inline int state_letter(struct task_struct *task)
 {
     unsigned int state = task->__state;
     if (state & TASK_RTLOCK_WAIT_OR_FROZEN)
@@ -154,7 +154,7 @@ static __always_inline void report_thread(struct task_struct *task, struct threa
         {task->se.sum_exec_runtime, task->min_flt, task->maj_flt, task->ioac.read_bytes,
          task->ioac.write_bytes},
         task->sched_info.run_delay,
-        .state = state_letter(task),
+        .state = (char)state_letter(task),
     };
 }
 
@@ -183,7 +183,7 @@ static __always_inline void report_process(struct task_struct *leader, unsigned 
     report->nice = leader->static_prio - DEFAULT_PRIORITY;
     report->last_cpu = (int)(bpf_core_field_exists(old->cpu) ? old->cpu : leader->thread_info.cpu);
     report->uid = leader->real_cred->euid.val;
-    report->state = state_letter(leader);
+    report->state = (char)state_letter(leader);
     report->is_exiting = (flags & TASK_IS_EXITING) != 0;
     report->is_kernel_thread = (flags & TASK_IS_KERNEL_THREAD) != 0;
     long length = bpf_core_read_str(report->name, sizeof report->name, &leader->comm);
