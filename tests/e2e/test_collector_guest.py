@@ -27,16 +27,17 @@ for reader in iterator clocks; do
     : >/$reader; hwtop --config /$reader.ini $watch >/$reader & monitors="$monitors $!"
     lines /$reader 1
 done
+: >/ready
 for round in 1 2 3 4 5; do
     sleep 900 & kill $!
     sleep 901 & sleep 0.3; kill -STOP $!
-    nice -n $round sleep 902 &
+    util-nice -n $round sleep 902 &
     sh -c 'sleep 903 & exec sleep 0.4' &
     sh -c 'true & exec sleep 904' &
     sleep 905 | util-crowd 2 0 $round 0 >/dev/null &
-    sh -c 'x=$(seq 20000); sleep 906; :' &
+    sh -c 'x=$(seq 5000); echo >>/ready; sleep 906; :' &
 done
-until [ "$(ps | grep -c '[0-9] sleep 906$')" = 5 ]; do sleep 0.2; done
+lines /ready 5
 sleep 3
 echo "== $1 plain"; hwtop --sysroot / $watch -n 1
 for reader in iterator clocks; do
@@ -45,8 +46,8 @@ for reader in iterator clocks; do
 done
 kill $monitors
 END
-util-unshare --pid --fork --mount-proc sh /churn namespace
-sh /churn host
+timeout 120 util-unshare --pid --kill-child --mount-proc --propagation unchanged sh /churn namespace
+timeout 120 sh /churn host
 """
 
 
@@ -62,8 +63,9 @@ def guest(request, binary, build, project, tmp_path_factory):
         assert unpacked.returncode == 0, unpacked.stderr
         packages = project / "build/old-kernel"
     scratch = tmp_path_factory.mktemp("guest")
+    programs = [build / "bench/crowd", "nice"]
     output = run_in_guest(
-        binary, SCRIPT, packages, scratch, programs=[build / "bench/crowd"], files=loaded_libraries()
+        binary, SCRIPT, packages, scratch, programs=programs, files=loaded_libraries()
     )
     samples = {
         name: json.loads(next(line for line in lines if line.startswith("{")))
