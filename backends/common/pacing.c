@@ -1,7 +1,7 @@
 #include "backends/common/pacing.h"
 
 #define CHEAP_READ (20 * MILLISECOND)
-#define PERIOD_FACTOR 60
+#define PERIOD_FACTOR 80
 #define MAX_PERIOD (30 * SECOND)
 
 bool pacing_begin(struct pacing *pacing, const struct sample_context *ctx)

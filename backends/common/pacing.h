@@ -1,6 +1,6 @@
 /*
  * Limits what a costly read takes. A read that uses more than 20 ms of CPU time delays the next
- * one, so that the reads use a sixtieth of a CPU. Their tables keep the last reading in between.
+ * one, so that the reads use an eightieth of a CPU. Their tables keep the last reading in between.
  */
 #pragma once
 
