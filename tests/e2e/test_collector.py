@@ -5,6 +5,7 @@ import os
 import platform
 import re
 import signal
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -126,6 +127,25 @@ def test_doctor_names_the_reader(hwtop, sandbox):
     assert row(hwtop.sample(*ONLY_PROCESSES, prefix=sandbox.prefix), "processes", name="hwtop")
     hwtop.without_iterator()
     assert reader_in_use(hwtop) == clocks + "the setting task_iterator is off"
+
+
+def test_the_screen_switches_the_iterator_off_and_on(hwtop, workload):
+    need_iterator(hwtop)
+    sleeper = workload("")
+    screen = hwtop.screen("-p", sleeper.pid)
+
+    def holds_bpf():
+        listing = subprocess.run(["ls", "-l", f"/proc/{screen.process.pid}/fd"], capture_output=True)
+        return b"bpf-map" in listing.stdout
+
+    screen.wait_until(holds_bpf)
+    screen.send("\x1bOQ")  # F2
+    screen.wait("Read processes with BPF")
+    for expected in False, True:
+        screen.click("Read processes with BPF")
+        screen.wait_until(lambda: holds_bpf() == expected)
+    screen.send("\x1b")
+    screen.wait_until(lambda: screen.pids() == [sleeper.pid])
 
 
 def test_threads_that_exit_count_once(hwtop, sandbox, workload, reader):
