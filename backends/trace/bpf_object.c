@@ -121,8 +121,32 @@ void trace_bpf_free(struct trace_bpf *bpf)
     libbpf.bpf_object__close(bpf->object);
     vector_free(&bpf->links);
     vector_free(&bpf->cgroups);
+    vector_free(&bpf->titles);
     name_patterns_free(&bpf->names);
     free(bpf);
+}
+
+static bool contains(const scope_key_vector *keys, const struct scope_key *wanted)
+{
+    vector_each(key, keys)
+        if (key->kind == wanted->kind && key->id == wanted->id)
+            return true;
+    return false;
+}
+
+bool trace_bpf_replace_keys(struct trace_bpf *bpf, scope_key_vector *old, scope_key_vector *now)
+{
+    int map = trace_bpf_map_fd(bpf, "scope_keys");
+    bool fits = true;
+    vector_each(key, old)
+        if (!contains(now, key))
+            libbpf.bpf_map_delete_elem(map, key);
+    vector_each(key, now)
+        if (!contains(old, key) && libbpf.bpf_map_update_elem(map, key, &(uint8_t){1}, BPF_ANY) < 0)
+            fits = false;
+    vector_swap(old, now);
+    vector_free(now);
+    return fits;
 }
 
 bool trace_bpf_swap_stats(struct trace_bpf *bpf)

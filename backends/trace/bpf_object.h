@@ -23,12 +23,14 @@ extern const struct built_in_object built_in_objects[];
 /* Returns NULL, and sets errno, on failure. */
 struct bpf_object *open_built_in_object(const char *name);
 
+typedef VECTOR(struct scope_key) scope_key_vector;
+
 struct trace_bpf {
     struct bpf_object *object;
     struct trace_settings settings; /* the caller may change these before loading */
     volatile struct trace_state *state;
     VECTOR(struct bpf_link *) links;
-    VECTOR(struct scope_key) cgroups; /* those that are in the scope_keys map */
+    scope_key_vector cgroups, titles; /* those that are in the scope_keys map */
     name_pattern_vector names;
     bool globs_can_miss; /* see name_globs_add */
     uint64_t lost;       /* the total since loading */
@@ -43,6 +45,12 @@ bool trace_bpf_load(struct tracer *tracer, const struct trace_scope *scope);
 /* Attaches the programs in the order of the list. */
 bool trace_bpf_attach(struct tracer *tracer, const char *const *programs);
 void trace_bpf_free(struct trace_bpf *bpf);
+
+/*
+ * Puts the keys `now` in place of `old`, both in the map and in `old`, and frees `now`. Returns
+ * false if the map is full.
+ */
+bool trace_bpf_replace_keys(struct trace_bpf *bpf, scope_key_vector *old, scope_key_vector *now);
 
 struct bpf_program *trace_bpf_program(const struct trace_bpf *bpf, const char *name);
 int trace_bpf_program_fd(const struct trace_bpf *bpf, const char *name);

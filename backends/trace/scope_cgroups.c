@@ -3,15 +3,12 @@
 
 #include "backends/common/cgroup_hierarchy.h"
 #include "backends/trace/bpf_object.h"
-#include "backends/trace/libbpf.h"
 
 static const uint64_t key_kinds[] = {
     [CPU] = SCOPE_CPU,         [CPUACCT] = SCOPE_CPUACCT, [MEMORY] = SCOPE_MEMORY,
     [UNIFIED] = SCOPE_UNIFIED, [PIDS] = SCOPE_PIDS,       [BLKIO] = SCOPE_BLKIO,
     [CPUSET] = SCOPE_CPUSET,
 };
-
-typedef __typeof__(((struct trace_bpf *)NULL)->cgroups) scope_key_vector;
 
 /*
  * Adds a key for each hierarchy that has the path. A cgroup's id is its directory's inode number.
@@ -54,34 +51,17 @@ static void find_cgroups(struct tracer *tracer, const struct trace_scope *scope,
     hierarchies_close(&hierarchies);
 }
 
-static bool contains(const scope_key_vector *keys, const struct scope_key *wanted)
-{
-    vector_each(key, keys)
-        if (key->kind == wanted->kind && key->id == wanted->id)
-            return true;
-    return false;
-}
-
 void trace_bpf_update_cgroups(struct tracer *tracer, const struct trace_scope *scope)
 {
     struct trace_bpf *bpf = tracer->bpf;
     if (!bpf->settings.by_cgroup)
         return;
-    int map = trace_bpf_map_fd(bpf, "scope_keys");
     uint32_t hierarchies = 0;
     scope_key_vector now = {0};
     find_cgroups(tracer, scope, &now);
-    vector_each(old, &bpf->cgroups)
-        if (!contains(&now, old))
-            libbpf.bpf_map_delete_elem(map, old);
-    vector_each(key, &now) {
+    vector_each(key, &now)
         hierarchies |= 1U << key->kind;
-        if (!contains(&bpf->cgroups, key) &&
-            libbpf.bpf_map_update_elem(map, key, &(uint8_t){1}, BPF_ANY) < 0)
-            tracer_omit(tracer, REASON_LIMIT,
-                        "too many cgroups are selected, so some are not traced");
-    }
+    if (!trace_bpf_replace_keys(bpf, &bpf->cgroups, &now))
+        tracer_omit(tracer, REASON_LIMIT, "too many cgroups are selected, so some are not traced");
     bpf->state->hierarchies = hierarchies;
-    vector_swap(&bpf->cgroups, &now);
-    vector_free(&now);
 }

@@ -69,12 +69,9 @@ int trace_bpf_add_tasks(const struct trace_bpf *bpf, const struct filter *filter
     return result;
 }
 
-void trace_bpf_update_names(struct tracer *tracer, const struct trace_scope *scope)
+static void add_missed_names(struct tracer *tracer, const struct table *processes)
 {
     const struct trace_bpf *bpf = tracer->bpf;
-    if (!bpf->globs_can_miss)
-        return;
-    const struct table *processes = snapshot_table(scope->snapshot, "processes");
     for (size_t i = 0; i < table_size(processes); i++) {
         const char *text = row_string(processes->rows.items[i], PROCESS_NAME);
         union task_name name = task_name_of(text);
@@ -83,4 +80,29 @@ void trace_bpf_update_names(struct tracer *tracer, const struct trace_scope *sco
             tracer_omit(tracer, REASON_LIMIT,
                         "--name matches too many different names, so some are not traced");
     }
+}
+
+static void update_titles(struct tracer *tracer, const struct table *processes)
+{
+    struct trace_bpf *bpf = tracer->bpf;
+    scope_key_vector now = {0};
+    for (size_t i = 0; i < table_size(processes); i++) {
+        const struct row *process = processes->rows.items[i];
+        const struct text *title = row_text(process, PROCESS_TITLE);
+        if (title && name_patterns_match_title(&bpf->names, title->bytes) &&
+            !name_patterns_match(&bpf->names, row_string(process, PROCESS_NAME)))
+            vector_push(&now, (struct scope_key){SCOPE_TITLE, process->key.id});
+    }
+    if (!trace_bpf_replace_keys(bpf, &bpf->titles, &now))
+        tracer_omit(tracer, REASON_LIMIT, "--name matches too many titles, so some are not traced");
+    bpf->state->has_titles = bpf->titles.count > 0;
+}
+
+void trace_bpf_update_names(struct tracer *tracer, const struct trace_scope *scope)
+{
+    const struct table *processes = snapshot_table(scope->snapshot, "processes");
+    if (tracer->bpf->globs_can_miss)
+        add_missed_names(tracer, processes);
+    if (tracer->bpf->settings.by_name)
+        update_titles(tracer, processes);
 }

@@ -311,14 +311,19 @@ static bool descends(const struct compiled_filter *compiled, struct row_pair pro
     return false;
 }
 
+static bool title_matches(const struct compiled_filter *compiled, struct row_pair process)
+{
+    const struct text *title = field_value(compiled->snapshot, compiled->title, process).text;
+    return title && title != field_value(compiled->snapshot, compiled->name, process).text &&
+           name_patterns_match_title(&compiled->names, title->bytes);
+}
+
 /* The conditions that only the process's own row can answer. */
 static bool keeps_own_facts(const struct compiled_filter *compiled, struct row_pair process)
 {
     const struct text *name = field_value(compiled->snapshot, compiled->name, process).text;
-    const struct text *title = field_value(compiled->snapshot, compiled->title, process).text;
     return (!compiled->name || name_patterns_match(&compiled->names, text_or(name, "")) ||
-            (title && title != name &&
-             name_patterns_match_title(&compiled->names, title->bytes))) &&
+            title_matches(compiled, process)) &&
            (!compiled->filter->ancestor || descends(compiled, process)) &&
            satisfies(compiled, compiled->process_where, compiled->processes, process);
 }
@@ -518,7 +523,8 @@ static bool keeps_trace_row(const struct compiled_filter *compiled, struct row_p
     struct value pid = field_value(snapshot, compiled->pid, pair);
     const struct text *name = field_value(snapshot, compiled->own_name, pair).text;
     if ((pid.known && !keeps_pid(compiled->filter, to_int(pid))) ||
-        (name && !name_patterns_match(&compiled->names, name->bytes)))
+        (name && !name_patterns_match(&compiled->names, name->bytes) &&
+         !(pid.known && title_matches(compiled, process_of(compiled, pair)))))
         return false;
     if (!pid.known || (!filter_picks_users(compiled->filter) && !compiled->process_paths))
         return true;

@@ -11,6 +11,7 @@ import shutil
 import signal
 import struct
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -144,6 +145,24 @@ def test_a_user_and_a_name_must_both_match(tracing):
     stream = tracing.stream("size:getppid", "-u", NOBODY, "--name", UNIQUE)
     _, samples = stream.measure(lambda: [w.do("calls", 10**i) for i, w in enumerate(works, 1)])
     assert total(samples, "histograms", "count") == 10
+
+
+def test_a_title_selects_its_process_live_and_in_a_replay(hwtop, tracing, cleanup, tmp_path):
+    script, log = tmp_path / f"{UNIQUE}.py", tmp_path / "log"
+    script.write_text(
+        "import os, sys\nprint('ready', flush=True)\nfor line in sys.stdin:\n"
+        "    [os.getppid() for _ in range(int(line.split()[1]))]\n    print(0, flush=True)"
+    )
+    other = shutil.copy(script, tmp_path / "other.py")
+    works = [cleanup(Traced([sys.executable, each])) for each in (script, other)]
+    stream = tracing.stream("syscalls", "--name", script.name, "--record", log)
+    stream.settle()
+    _, samples = stream.measure(lambda: (works[0].do("calls", 10), works[1].do("calls", 100)))
+    assert calls(samples) == 10
+    stream.close()
+    options = ["--name", script.name, "--tables", "syscalls", "--format", "json"]
+    replayed = hwtop.run("--replay", log, *options).stdout.splitlines()
+    assert calls(map(json.loads, replayed)) >= 10
 
 
 def test_several_users_are_followed(tracing):

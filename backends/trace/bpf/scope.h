@@ -199,6 +199,12 @@ static __always_inline bool name_is_in_scope(const struct task_id *owner)
     return matches_any_name(owner->name.words[0], owner->name.words[1]);
 }
 
+static __always_inline bool title_is_in_scope(const struct trace_state *shared, __u32 pid)
+{
+    return shared->has_titles &&
+           bpf_map_lookup_elem(&scope_keys, &(struct scope_key){SCOPE_TITLE, pid});
+}
+
 /* The cheapest tests come first, because this runs for every task on the machine. */
 static __always_inline bool is_traced(struct task_struct *task, struct task_id *owner)
 {
@@ -213,7 +219,7 @@ static __always_inline bool is_traced(struct task_struct *task, struct task_id *
         (settings.by_user && !user_is_in_scope(task->cred->euid.val)))
         return false;
     read_name(task, owner);
-    if ((settings.by_name && !name_is_in_scope(owner)) ||
+    if ((settings.by_name && !name_is_in_scope(owner) && !title_is_in_scope(shared, owner->pid)) ||
         (settings.ancestor && is_named(owner, settings.subreaper_name.words)))
         return false;
     if ((settings.by_cgroup && !has_cgroup_in_scope(address_of(task))) ||

@@ -38,6 +38,7 @@ struct trace_state {
     __u32 hierarchies; /* a bit for each scope_key_kind that has a cgroup in the scope */
     __u64 pid_level, pid_namespace;
     __u64 lost;
+    __u64 has_titles; /* whether the scope has any SCOPE_TITLE key */
 };
 
 enum scope_key_kind {
@@ -49,7 +50,8 @@ enum scope_key_kind {
     SCOPE_BLKIO,
     SCOPE_CPUSET,
     SCOPE_PROCESS,
-    SCOPE_USER
+    SCOPE_USER,
+    SCOPE_TITLE /* the pid of a process whose title matches, which only hwtop can tell */
 };
 
 struct scope_key {
