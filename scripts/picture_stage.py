@@ -93,7 +93,8 @@ while True:
 
 
 def start(command: str, container: str | None = None, user: str | None = None) -> int:
-    hierarchies = [CGROUPS] if (CGROUPS / "cgroup.procs").exists() else [CGROUPS / "cpu"]
+    version_1 = [CGROUPS / controller for controller in ("cpu", "cpuacct", "memory")]
+    hierarchies = [CGROUPS] if (CGROUPS / "cgroup.procs").exists() else version_1
     folders = [h / sys.argv[1] / f"lxc.payload.{container}" for h in hierarchies if container]
 
     def enter() -> None:
