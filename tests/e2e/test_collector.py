@@ -199,14 +199,14 @@ def test_among_many_that_run_a_new_command_and_user_show_soon(hwtop, sandbox, wo
     assert ours(stream.next())["command"] == "sleep 600"
 
 
-def test_sleeping_processes_are_not_reread(hwtop, workload, reader):
-    workload("for _ in range(300):\n    os.fork() or time.sleep(600)")
-    stream = hwtop.stream("--tables", "processes", "--columns", "pid,cpu_percent")
-    reads = lambda: int(Path(f"/proc/{stream.process.pid}/io").read_text().split()[5])
+def test_sleeping_processes_are_not_reread(hwtop, sandbox, workload, reader):
+    workload("for _ in range(300):\n    os.fork() or time.sleep(600)", prefix=sandbox.prefix)
+    stream = hwtop.stream(*ONLY_PROCESSES, "--columns", "pid,cpu_percent", prefix=sandbox.prefix)
+    reads = lambda: int(sandbox.sh("cat /proc/$(pgrep -x hwtop)/io").split()[5])
     stream.settle()
     before = reads()
     stream.take(4)
-    assert (reads() - before) / 4 < 600  # Each process has four files.
+    assert (reads() - before) / 4 < 200
 
 
 def test_threads_are_not_taken_for_processes(hwtop, workload, reader):
