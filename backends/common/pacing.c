@@ -15,8 +15,11 @@ bool pacing_begin(struct pacing *pacing, const struct sample_context *ctx)
 void pacing_end(struct pacing *pacing, bool is_baseline)
 {
     int64_t spent_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - pacing->began_cpu_ns;
-    pacing->period_ns =
-        is_baseline || spent_ns < CHEAP_READ ? 0 : MIN(spent_ns * PERIOD_FACTOR, MAX_PERIOD);
+    bool is_costly = spent_ns >= CHEAP_READ;
+    pacing->period_ns = is_costly && pacing->was_costly && !is_baseline
+                            ? MIN(spent_ns * PERIOD_FACTOR, MAX_PERIOD)
+                            : 0;
+    pacing->was_costly = is_costly;
 }
 
 bool pacing_follow_focus(struct pacing *pacing, const struct sample_context *ctx)

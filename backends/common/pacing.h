@@ -1,6 +1,7 @@
 /*
- * Limits what a costly read takes. A read that uses more than 20 ms of CPU time delays the next
- * one, so that the reads use an eightieth of a CPU. Their tables keep the last reading in between.
+ * Limits what a costly read takes. If two reads in a row use more than 20 ms of CPU time each, the
+ * next one is delayed, so that the reads use an eightieth of a CPU. Their tables keep the last
+ * reading in between.
  */
 #pragma once
 
@@ -10,6 +11,7 @@ struct pacing {
     int64_t read_ns, period_ns;
     int64_t began_cpu_ns;
     uint64_t focus_hash;
+    bool was_costly; /* the last read */
 };
 
 /* Whether the read is due. If it is, call pacing_end() after it. */
