@@ -21,6 +21,7 @@
  * can skip or repeat a socket, and does not say so. So a missing one is remembered for a while.
  */
 #define REMEMBERED_FOR_READINGS 3
+#define EMPTY_FOR_READINGS 30
 #define AGE_SLACK (100 * MILLISECOND)
 
 enum {
@@ -127,6 +128,7 @@ struct state {
     inode_vector namespaces, earlier_namespaces; /* those that were dumped, sorted */
     struct row *link_totals, *remainder;
     inode_vector empty_namespaces; /* sorted: those that had no connection when they were dumped */
+    unsigned readings;
     struct pacing pacing;
     int64_t earlier_uptime_ns;
     int64_t earlier_dump_ns;   /* when the previous reading began */
@@ -236,6 +238,20 @@ static void remember_missing(struct state *state)
         vector_sort(&state->connections, compare_u64s);
 }
 
+/*
+ * A proxy can enter an idle namespace from outside, and open a connection there. Its age is
+ * unknown, so the namespace is read as if for the first time.
+ */
+static void forget_empty_namespaces(struct state *state)
+{
+    size_t kept = 0;
+    vector_each(inode, &state->earlier_namespaces)
+        if (!vector_search(&state->empty_namespaces, inode, compare_u64s))
+            state->earlier_namespaces.items[kept++] = *inode;
+    state->earlier_namespaces.count = kept;
+    state->empty_namespaces.count = 0;
+}
+
 static void dump_namespaces(struct state *state, const struct sysroot *root)
 {
     vector_swap(&state->connections, &state->earlier);
@@ -243,9 +259,11 @@ static void dump_namespaces(struct state *state, const struct sysroot *root)
     state->connections.count = state->namespaces.count = 0;
     state->error = 0;
 
-    /* A dump walks the connections of all namespaces. A process must run to open the first one. */
+    /* A dump walks the connections of all namespaces, so empty and idle ones are skipped. */
     inode_vector skipped = {0};
     socket_owners_keep_idle(&state->owners, &state->empty_namespaces);
+    if (++state->readings % EMPTY_FOR_READINGS == 0)
+        forget_empty_namespaces(state);
     vector_copy(&skipped, &state->empty_namespaces);
     vector_copy(&state->namespaces, &skipped);
     socket_owners_visit_namespaces(&state->owners, root, &skipped, dump_namespace, state);

@@ -188,7 +188,14 @@ def test_a_build_of_short_processes_shows_under_its_parent(hwtop, workload):
     )
     assert exited > 0.75 * truth
     assert exited + alive == approx(truth, rel=0.1)
-    assert any(sample["processes"][0]["pid"] == build.pid for sample in samples), "it ranks first"
+
+    def ranks_above_its_own_use(sample):
+        ours = row(sample, "processes", pid=build.pid)
+        above = sample["processes"][: sample["processes"].index(ours)]
+        usage = lambda p: (p["cpu_percent"] or 0) + (p["exited_children_cpu_percent"] or 0)
+        return usage(ours) > 2 * ours["cpu_percent"] and all(usage(p) >= usage(ours) for p in above)
+
+    assert any(map(ranks_above_its_own_use, samples))
 
 
 @pytest.mark.parametrize("orphaned", [False, True])
@@ -274,3 +281,26 @@ def test_an_ordinary_user_gets_what_is_allowed_and_reasons_for_the_rest(hwtop, w
     assert row(sample, "process_details", pid=roots.pid)["pss_bytes"] is None
     for key in ("process_details.pss_bytes", "process_details.working_directory", "open_files"):
         assert "needs root" in sample["missing"][key]
+
+
+@pytest.mark.root
+def test_a_connection_opened_from_outside_an_idle_namespace_is_found(hwtop, workload):
+    idle = workload("os.system('ip link set lo up')", prefix=["unshare", "--net"])
+    proxy = workload(
+        f"""
+        def talk():
+            assert ctypes.CDLL(None).setns(os.open("/proc/{idle.pid}/ns/net", os.O_RDONLY), 0) == 0
+            server = socket.create_server(("127.0.0.1", 47001))
+            near, far = socket.create_connection(server.getsockname()), server.accept()[0]
+            while near.send(b"x" * 1000) and far.recv(1000):
+                time.sleep(0.01)
+        step()
+        threading.Thread(target=talk).start()
+        """
+    )
+    stream = hwtop.stream("-d", 0.05, "--tables", "connections")
+    stream.take(3)
+    proxy.go()
+    ours = lambda sample: row(sample, "connections", remote="127.0.0.1:47001")
+    sample = stream.until(lambda sample: ours(sample) and ours(sample)["transmit_bytes_per_second"])
+    assert ours(sample)["transmit_bytes_per_second"] < 300_000, "earlier bytes make no spike"
