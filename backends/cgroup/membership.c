@@ -164,6 +164,7 @@ static void note_process(void *context, const struct row *before, const struct r
     member->is_root = is_root;
     member->ended = process_is_gone(now);
     member->io_denied = io_denied;
+    member->is_with_parent &= member->ppid == row_number(now, PROCESS_PPID);
     member->ppid = (int)row_number(now, PROCESS_PPID);
     if (!before || diff->reread_all || diff->uptime_ns - member->start_ns < YOUNG_PROCESS_AGE ||
         !row_cell_equal(before, now, PROCESS_NAME))

@@ -166,12 +166,15 @@ void read_thread_files(struct process_read *read)
     bool may_take_turns = read->process->flags & RAN && !has_new_io &&
                           !ints_contain(&collector->ctx->request->focus, read->process->pid);
     struct task_files files = own_files(read);
-    uint64_t waited = 0;
+    uint64_t waited = (uint64_t)MAX(record->waited_ns, 0); /* from a pass that was not complete */
     if (thread_totals_update(totals, &files, record->stat.threads, collector->use_clocks,
                              may_take_turns ? &collector->thread_turns : NULL, &waited))
         record->waited_ns = (int64_t)MIN(waited, INT64_MAX);
     if (totals->is_partial) /* so that the other threads are read as soon as the process sleeps */
         read->process->flags |= FORCE_REREAD;
-    if (has_new_io)
-        record->io_by_threads = thread_totals_own_io(totals, &files);
+    if (has_new_io) {
+        struct task_io own = thread_totals_own_io(totals, &files);
+        record->io_by_threads.read += own.read;
+        record->io_by_threads.written += own.written;
+    }
 }
