@@ -24,7 +24,7 @@ void pacing_end(struct pacing *pacing, bool is_baseline)
 
 bool pacing_follow_focus(struct pacing *pacing, const struct sample_context *ctx)
 {
-    uint64_t hash = 1 + ctx->request->all_threads;
+    uint64_t hash = ctx->request->all_threads ? 2 : 1;
     vector_each(pid, &ctx->request->focus)
         hash += hash_bytes(pid, sizeof *pid);
     bool is_new = hash != pacing->focus_hash;

@@ -111,7 +111,7 @@ void socket_owners_keep_idle(const struct socket_owners *owners, inode_vector *n
         HAS_PROCESS = 1,
         HAS_RUN = 2
     };
-    unsigned char *seen = xcalloc(namespaces->count + 1, 1);
+    int *seen = xcalloc(namespaces->count + 1, sizeof *seen);
     vector_each(member, &owners->all) {
         const uint64_t *found = vector_search(namespaces, &member->namespace, compare_u64s);
         if (found)

@@ -194,7 +194,7 @@ void mark_from_pass(struct collector *collector)
         report->next = visit->first_thread_report;
         visit->first_thread_report = (uint32_t)((char *)report - reader->entries.items);
         if (entry->has_process && !visit->process_report)
-            visit->process_report = visit->first_thread_report + sizeof *report;
+            visit->process_report = visit->first_thread_report + (uint32_t)sizeof *report;
         if (!(process->flags & RAN))
             process->flags |= has_run(process, report) ? RAN : CHECK;
     }

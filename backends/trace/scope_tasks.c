@@ -100,9 +100,10 @@ static void update_titles(struct tracer *tracer, const struct table *processes)
 
 void trace_bpf_update_names(struct tracer *tracer, const struct trace_scope *scope)
 {
+    if (!tracer->bpf->settings.by_name)
+        return;
     const struct table *processes = snapshot_table(scope->snapshot, "processes");
     if (tracer->bpf->globs_can_miss)
         add_missed_names(tracer, processes);
-    if (tracer->bpf->settings.by_name)
-        update_titles(tracer, processes);
+    update_titles(tracer, processes);
 }
