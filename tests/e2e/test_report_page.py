@@ -81,8 +81,11 @@ def two_containers(hwtop, machine, tmp_path):
     for used in (0, 1):
         limits = {"memory_max": 64 * MIB, "cpu_max": "50000 100000", "memory_stat": "inactive_file 0"}
         usage = {"memory_current": 40 * MIB, "cpu_stat": f"usage_usec {used * 10**6}"}
-        machine.cgroup("/lxc.payload.db", **limits, **usage)
+        # A cgroup is never a whole second ahead of its only process, so no sample may see that.
         machine.process(50, cgroup="0::/lxc.payload.db\n", inner_pid="\t1", uid=1000, ticks=100 * used)
+        for stream in streams.values() if used else ():
+            stream.settle()
+        machine.cgroup("/lxc.payload.db", **limits, **usage)
         for stream in streams.values():
             stream.take(6)
     for stream in streams.values():
