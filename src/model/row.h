@@ -17,6 +17,12 @@ static inline int key_compare(struct key a, struct key b)
     return a.id != b.id ? COMPARE(a.id, b.id) : COMPARE(a.generation, b.generation);
 }
 
+/* For sorting and searching items that start with a key. */
+static inline int compare_keys(const void *a, const void *b)
+{
+    return key_compare(*(const struct key *)a, *(const struct key *)b);
+}
+
 static inline bool key_equal(struct key a, struct key b)
 {
     return a.id == b.id && a.generation == b.generation;

@@ -3,11 +3,6 @@
 #include "findings/findings.h"
 #include "util/clock.h"
 
-static int compare_keys(const void *a, const void *b)
-{
-    return key_compare(*(const struct key *)a, *(const struct key *)b);
-}
-
 static void drop_oldest(struct finding_history *history)
 {
     struct finding_entry *oldest = history->entries.items;

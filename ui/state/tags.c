@@ -4,11 +4,6 @@
 #include "ui/state/ui_state.h"
 #include "util/path.h"
 
-static int compare_keys(const void *a, const void *b)
-{
-    return key_compare(*(const struct key *)a, *(const struct key *)b);
-}
-
 bool keys_have(const key_vector *keys, struct key key)
 {
     return vector_search(keys, &key, compare_keys) != NULL;

@@ -53,11 +53,6 @@ bool may_queue_for_gil(const struct row *process, double cpu_share)
     return cpu_share >= BUSY_SHARE && row_number(process, PROCESS_THREADS) >= LEAST_GIL_THREADS;
 }
 
-static int compare_keys(const void *a, const void *b)
-{
-    return key_compare(*(const struct key *)a, *(const struct key *)b);
-}
-
 /* NULL unless the process is a worker. */
 static const struct row *owner_of(const struct table *processes, const struct row *process)
 {

@@ -111,7 +111,7 @@ static bool is_same_text(struct rule_row a, struct rule_row b, const char *colum
     return text ? rule_text_is(b, column, text) : !rule_text(b, column);
 }
 
-/* Moves the rows that are at the same line as `model` to `alike`, and returns how many remain. */
+/* Adds the rows that are at the same line as `model` to `alike`, and returns how many are not. */
 static size_t select_alike(const rule_row_vector *rows, struct rule_row model,
                            rule_row_vector *alike)
 {
