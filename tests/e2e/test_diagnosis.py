@@ -189,7 +189,9 @@ class TestTheAccount:
         blocked = main["lock_wait_percent"] + main["other_percent"]
         assert blocked / main["running_percent"] == pytest.approx(2, rel=0.3)
         assert main["lock_wait_percent"] and main["other_percent"]
-        assert main["still_seconds"] <= 2
+        # Signs of progress are sampled, so a few seconds can pass without one.
+        has_moved = lambda sample: sample["job_processes"][0]["still_seconds"] <= 2
+        watcher.wait_for(lambda sample: watched_for(8, 1)(sample) and has_moved(sample))
         samples = watcher.samples()
         total = sum(row["time_seconds"] for sample in samples for row in sample["job_activity"])
         assert total == pytest.approx(samples[-1]["job_processes"][0]["window_seconds"], abs=1)
