@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "query/aggregate.h"
+#include "ui/state/page.h"
 #include "ui/widgets/abbreviation.h"
 #include "ui/widgets/list_layout.h"
 
@@ -164,49 +165,45 @@ void use_container_columns(struct list *list, enum container_columns which)
         TAB = CONTAINERS | TREE
     };
     static const struct {
-        const char *name;
+        struct named_column choice;
         unsigned lists;
-        int priority;
-        const struct cell_format *format;
     } columns[] = {
-        {"container", CONTAINERS | FEW | NARROW, 40},
-        {"owner", CONTAINERS | FEW, 26},
-        {"pod", CONTAINERS, 23},
-        {"namespace", CONTAINERS, 9},
-        {"frozen", CONTAINERS, STATE_PRIORITY, &state},
-        {"cpu_percent", CONTAINERS, 39, &cpus_with_history},
-        {"cpu_percent", TREE | FEW | NARROW, 39, &cpus_now},
-        {"throttled_percent", TAB, 21},
-        {"memory_bytes", TAB | FEW, 38, &memory_with_bar},
-        {"memory_bytes", NARROW, 38, &memory_alone},
-        {"accelerators", TAB | FEW, 28},
-        {"accelerator_busy_percent", TAB, 17},
-        {"accelerator_memory_bytes", TAB, 17},
-        {"read_bytes_per_second", TAB | FEW, 25},
-        {"write_bytes_per_second", TAB | FEW, 25},
-        {"receive_bytes_per_second", CONTAINERS, 19},
-        {"transmit_bytes_per_second", CONTAINERS, 19},
-        {"network", CONTAINERS, 14},
-        {"shm_percent", CONTAINERS, 14},
-        {"oom_kills", TAB, 16},
-        {"tasks", TAB, 12},
-        {"task_limit", TAB, 2},
-        {"cache_bytes", TAB, 7},
-        {"swap_bytes", TAB, 3},
-        {"cpu_pressure_percent", TAB, 6},
-        {"memory_pressure_percent", TAB, 5},
-        {"io_pressure_percent", TAB, 4},
-        {"age_seconds", CONTAINERS, 16},
-        {"runtime", TAB, 1},
-        {"image", CONTAINERS, 8},
-        {"name", TREE, 40},
+        {{"container", 40}, CONTAINERS | FEW | NARROW},
+        {{"owner", 26}, CONTAINERS | FEW},
+        {{"pod", 23}, CONTAINERS},
+        {{"namespace", 9}, CONTAINERS},
+        {{"frozen", STATE_PRIORITY, &state}, CONTAINERS},
+        {{"cpu_percent", 39, &cpus_with_history}, CONTAINERS},
+        {{"cpu_percent", 39, &cpus_now}, TREE | FEW | NARROW},
+        {{"throttled_percent", 21}, TAB},
+        {{"memory_bytes", 38, &memory_with_bar}, TAB | FEW},
+        {{"memory_bytes", 38, &memory_alone}, NARROW},
+        {{"accelerators", 28}, TAB | FEW},
+        {{"accelerator_busy_percent", 17}, TAB},
+        {{"accelerator_memory_bytes", 17}, TAB},
+        {{"read_bytes_per_second", 25}, TAB | FEW},
+        {{"write_bytes_per_second", 25}, TAB | FEW},
+        {{"receive_bytes_per_second", 19}, CONTAINERS},
+        {{"transmit_bytes_per_second", 19}, CONTAINERS},
+        {{"network", 14}, CONTAINERS},
+        {{"shm_percent", 14}, CONTAINERS},
+        {{"oom_kills", 16}, TAB},
+        {{"tasks", 12}, TAB},
+        {{"task_limit", 2}, TAB},
+        {{"cache_bytes", 7}, TAB},
+        {{"swap_bytes", 3}, TAB},
+        {{"cpu_pressure_percent", 6}, TAB},
+        {{"memory_pressure_percent", 5}, TAB},
+        {{"io_pressure_percent", 4}, TAB},
+        {{"age_seconds", 16}, CONTAINERS},
+        {{"runtime", 1}, TAB},
+        {{"image", 8}, CONTAINERS},
+        {{"name", 40}, TREE},
     };
     list->columns.count = 0;
     array_each(column, columns)
-        if (list->relation && column->lists & which)
-            vector_push(&list->columns,
-                        (struct list_column){relation_field(list->relation, column->name),
-                                             column->priority, .format = column->format});
+        if (column->lists & which)
+            list_add_column(list, &column->choice);
     list->only_with = which == ALL_OF_CGROUPS ? NULL : "container";
     list->write_counts = which == ALL_OF_CGROUPS || !list->relation ? NULL : write_counts;
 }

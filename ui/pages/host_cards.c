@@ -56,11 +56,7 @@ static void open_host_cards(struct ui *ui, struct page *page)
                                     memory = {NULL, write_card_memory, 8, .margin = 1,
                                               .has_bar = true},
                                     temperature = {NULL, write_card_temperature};
-    static const struct {
-        const char *name;
-        int priority;
-        const struct cell_format *format;
-    } columns[] = {
+    static const struct named_column columns[] = {
         {"host", 40},
         {"index", 39},
         {"name", 20},
@@ -75,9 +71,7 @@ static void open_host_cards(struct ui *ui, struct page *page)
     };
     struct list *list = page_add_list(ui, page, "Cards", "host_cards", "");
     array_each(column, columns)
-        vector_push(&list->columns,
-                    (struct list_column){relation_field(list->relation, column->name),
-                                         column->priority, .format = column->format});
+        list_add_column(list, column);
     list->empty = "No host that is up has a card";
 }
 

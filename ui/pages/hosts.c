@@ -211,11 +211,7 @@ static void open_hosts(struct ui *ui, struct page *page)
                                              .draw = draw_card_marks},
                                     free_cards = {NULL, write_free},
                                     finding = {.is_left = true, .draw = draw_finding};
-    static const struct {
-        const char *name;
-        int priority;
-        const struct cell_format *format;
-    } columns[] = {
+    static const struct named_column columns[] = {
         {"host", 40},
         {"cpu_percent", 35, &cpu},
         {"cpu_count", 5},
@@ -232,9 +228,7 @@ static void open_hosts(struct ui *ui, struct page *page)
     };
     struct list *list = page_add_list(ui, page, "Hosts", "hosts", "");
     array_each(column, columns)
-        vector_push(&list->columns,
-                    (struct list_column){relation_field(list->relation, column->name),
-                                         column->priority, .format = column->format});
+        list_add_column(list, column);
     list->draw_instead = draw_absence;
 }
 

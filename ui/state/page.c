@@ -36,6 +36,14 @@ struct list *page_add_list(struct ui *ui, struct page *page, const char *title, 
     return list;
 }
 
+void list_add_column(struct list *list, const struct named_column *choice)
+{
+    if (list->relation)
+        vector_push(&list->columns,
+                    (struct list_column){relation_field(list->relation, choice->name),
+                                         choice->priority, .format = choice->format});
+}
+
 struct page *ui_page(const struct ui *ui)
 {
     return ui->opened.count ? ui->opened.items[ui->opened.count - 1] : ui->tabs.items[ui->tab];

@@ -58,6 +58,16 @@ void page_free(struct page *page);
 struct list *page_add_list(struct ui *ui, struct page *page, const char *title, const char *table,
                            const char *columns);
 
+/* For a page that gives a column its own priority, or its own format. */
+struct named_column {
+    const char *name;
+    int priority;
+    const struct cell_format *format; /* NULL for the plain value */
+};
+
+/* Does nothing if the snapshots have no table for the list. */
+void list_add_column(struct list *list, const struct named_column *choice);
+
 /* The page on the screen. */
 struct page *ui_page(const struct ui *ui);
 /* The new page starts with the scope of the current one. */
