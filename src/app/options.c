@@ -23,7 +23,7 @@ struct option_spec {
     const char *help;
     option_parser *parse;
     size_t member;
-    const char *heading; /* starts a new part of the help */
+    const char *heading; /* starts a new part of the help; or `also` */
 };
 
 static bool set_flag(void *target, const char *argument, struct buffer *problem)
@@ -257,74 +257,45 @@ static bool append_string(void *target, const char *argument, struct buffer *pro
 
 #define INTO(parser, name) parser, offsetof(struct options, name)
 
+/* From an option with this heading up to the next heading, the help gives only the names. */
+static const char also[] = "also";
+
 // clang-format off
 static const struct option_spec specs[] = {
-    {"delay", 'd', "SECONDS", "time between samples: 0.02 to 3600 (default 1)",
-        INTO(set_interval, interval_ns), "Sampling"},
-    {"count", 'n', "N", "stop after N samples", INTO(set_count, count)},
-    {"duration", 0, "TIME", "stop after this long: 30, 90s, 10m, 1h30m",
-        INTO(set_duration, duration_ns)},
-    {"sysroot", 0, "DIR", "read proc/, sys/, etc/, run/ and var/lib/ under DIR",
-        INTO(set_string, sysroot)},
-    {"counters", 0, "EVENT,...", "count these PMU events (perf or libpfm4 names)",
-        INTO(append_string, counters)},
-    {"trace", 0, "KIND,...", "trace these: syscalls, profile, latency:read, ...",
-        INTO(append_string, traces)},
-
-    {"pid", 'p', "PID,...", "only these processes", INTO(append_pids, pids), "Filtering and sorting"},
+    {"pid", 'p', "PID,...", "only these processes",
+        INTO(append_pids, pids), "Who is using the machine?"},
     {"user", 'u', "USER,...", "only these users' processes", INTO(append_users, users)},
-    {"name", 0, "PROCESS,...", "only processes with this name or title; globs are allowed",
+    {"name", 0, "PROCESS,...", "only this name or title, such as train.py or 'post*'",
         INTO(append_string, names)},
     {"container", 0, "NAME", "only this container: a name, id prefix, pod or glob",
         INTO(append_container, scopes)},
-    {"cgroup", 0, "PATH", "only this cgroup (a path or unit) and its children",
-        INTO(append_cgroup, scopes)},
     {"where", 0, "EXPRESSION", "only rows such as 'rss>1G and user!=root'",
         INTO(append_where, where)},
+    {"sort", 's', "COLUMN", "sort by this column", INTO(set_string, print.sort)},
+    {"hosts", 0, "NAME,...", "several hosts over ssh: a,b or 'gpu[1-8]' or @FILE",
+        INTO(append_hosts, hosts)},
+    {"cgroup", 0, "PATH", "only this cgroup (a path or unit) and its children",
+        INTO(append_cgroup, scopes), also},
     {"filter", 'F', "WORDS", "list only the processes with these words; a|b is either",
         INTO(set_once, print.words)},
-    {"columns", 0, "NAME,...", "show these columns, in this order", INTO(append_list, columns)},
-    {"sort", 's', "COLUMN", "sort by it: largest first, but names and ids ascend", INTO(set_string, print.sort)},
     {"sort-key", 0, "COLUMN", "the same as --sort", INTO(set_string, print.sort)},
     {"reverse", 0, NULL, "reverse the sort order", INTO(set_flag, print.reversed)},
-    {"top", 0, "N", "only the first N rows of each ranked table", INTO(set_count, print.top)},
+    {"ssh", 0, "COMMAND", "use this in place of ssh, such as 'ssh -p 2222'", INTO(set_once, ssh)},
+    {"sysroot", 0, "DIR", "read proc/, sys/, etc/, run/ and var/lib/ under DIR",
+        INTO(set_string, sysroot)},
 
-    {"format", 0, "FORMAT", "print text, json, csv or folded (stacks)",
-        INTO(set_format, print.format), "Printing"},
-    {"batch", 'b', NULL, "print text (the default if not on a terminal)",
-        INTO(set_batch, print.format)},
-    {"tables", 0, "NAME,...", "the tables to print; CSV takes one", INTO(append_list, tables)},
-    {"output", 0, "FILE", "print to FILE; - is the standard output", INTO(set_once, output)},
     {"stacks", 0, NULL, "print where each thread of the chosen processes is",
-        INTO(set_flag, print.stacks)},
-
-    {"summary", 0, NULL, "print one answer for the whole period", INTO(set_flag, summary),
-        "Summaries, live or replayed"},
-    {"by", 0, "WHAT", "usage by container, user, program or process", INTO(set_grouping, by)},
-    {"every", 0, "TIME", "print one sample for each such period, such as 10m",
-        INTO(set_duration, every_ns)},
-    {"compare", 0, "FILE|TIME", "compare with a recording, or with an earlier period",
-        INTO(set_once, compare)},
-
-    {"record", 0, "FILE", "record to FILE, or - for a pipe; an excerpt with --replay", INTO(set_once, record), "Recording"},
-    {"headless", 0, NULL, "record with no screen (default if not on a terminal)",
-        INTO(set_flag, headless)},
-    {"max-size", 0, "SIZE", "rotate FILE at this size, to FILE.000001 and so on",
-        INTO(set_max_size, rotation.max_size)},
-    {"keep", 0, "N|TIME", "keep N rotated files, or those newer than TIME",
-        INTO(set_keep, rotation)},
-    {"redact", 0, NULL, "leave out arguments, variables, paths and addresses",
-        INTO(set_flag, redact)},
-    {"requests", 0, NULL, "with --record -: obey the viewer on the standard input",
-        INTO(set_flag, takes_requests)},
-    {"rewind", 0, "SIZE", "memory for the live screen's history (default 8M)",
-        INTO(set_given_size, rewind)},
-
-    {"report", 0, "DIR", "write CSV files, a timeline and report.html to DIR",
-        INTO(set_once, report), "Results of a COMMAND, or of a period"},
-    {"bundle", 0, "FILE.tar.gz", "pack logs, cores, the recording and the report",
+        INTO(set_flag, print.stacks), "Why is this job slow or hung?"},
+    {"trace", 0, "KIND,...", "trace these: syscalls, profile, latency:read, ...",
+        INTO(append_string, traces)},
+    {"counters", 0, "EVENT,...", "count these PMU events (perf or libpfm4 names)",
+        INTO(append_string, counters)},
+    {"report", 0, "DIR", "write report.html and CSV files on a job or a period",
+        INTO(set_once, report)},
+    {"bundle", 0, "FILE.tar.gz", "pack the logs, cores and report of a failing COMMAND",
         INTO(set_once, bundle.archive)},
-    {"module", 0, "SCRIPT", "run this script to add files to the bundle", INTO(append_string, bundle.scripts)},
+    {"module", 0, "SCRIPT", "run this script to add files to the bundle",
+        INTO(append_string, bundle.scripts), also},
     {"no-module", 0, "NAME,...", "switch off: core, ascend, smi, stacks or a script",
         INTO(append_string, bundle.without)},
     {"module-timeout", 0, "TIME", "stop a module after this long (default 60s)",
@@ -334,53 +305,81 @@ static const struct option_spec specs[] = {
     {"bundle-env", 0, NULL, "pack the environment variables too",
         INTO(set_flag, bundle.with_environment)},
 
+    {"record", 0, "FILE", "record to FILE; with --replay, write an excerpt",
+        INTO(set_once, record), "What happened last night?"},
+    {"headless", 0, NULL, "record or alert with no screen", INTO(set_flag, headless)},
+    {"keep", 0, "N|TIME", "keep N old files, or those newer than TIME, as in 30d",
+        INTO(set_keep, rotation)},
     {"replay", 0, "FILE...", "show or print recordings, a folder, or - for a pipe",
-        INTO(append_string, replay), "Replaying"},
+        INTO(append_string, replay)},
     {"from", 0, "TIME", "start here: 03:14, '2026-03-02 03:14', -10m", INTO(set_once, from)},
     {"to", 0, "TIME", "end here; +5m means 5 minutes after the start", INTO(set_once, to)},
+    {"summary", 0, NULL, "print what happened, and who used how much", INTO(set_flag, summary)},
+    {"by", 0, "WHAT", "add up by container, user, program or process", INTO(set_grouping, by)},
+    {"every", 0, "TIME", "print one sample for each such period, such as 10m",
+        INTO(set_duration, every_ns), also},
+    {"compare", 0, "FILE|TIME", "compare with a recording, or with an earlier period",
+        INTO(set_once, compare)},
     {"info", 0, NULL, "describe the recordings: host, time, size, damage", INTO(set_flag, info)},
+    {"max-size", 0, "SIZE", "rotate FILE at this size, to FILE.000001 and so on",
+        INTO(set_max_size, rotation.max_size)},
+    {"redact", 0, NULL, "leave out arguments, variables, paths and addresses",
+        INTO(set_flag, redact)},
+    {"rewind", 0, "SIZE", "memory for the live screen's history (default 8M)",
+        INTO(set_given_size, rewind)},
+    {"requests", 0, NULL, "with --record -: obey the viewer on the standard input",
+        INTO(set_flag, takes_requests)},
 
-    {"hosts", 0, "NAME,...", "watch these hosts over ssh; or gpu[1-8], or @FILE",
-        INTO(append_hosts, hosts), "Several hosts"},
-    {"ssh", 0, "COMMAND", "use this in place of ssh, such as 'ssh -p 2222'", INTO(set_once, ssh)},
-
-    {"serve", 0, "[ADDRESS:]PORT", "serve Prometheus metrics (default address 127.0.0.1)",
-        INTO(set_once, serve), "Serving"},
+    {"batch", 'b', NULL, "print text (the default if not on a terminal)",
+        INTO(set_batch, print.format), "How do I print the figures, or get alerts?"},
+    {"format", 0, "FORMAT", "print text, json, csv or folded (stacks)",
+        INTO(set_format, print.format)},
+    {"tables", 0, "NAME,...", "the tables to print, such as accelerators or findings",
+        INTO(append_list, tables)},
+    {"columns", 0, "NAME,...", "show these columns, in this order", INTO(append_list, columns)},
+    {"top", 0, "N", "only the first N rows of each ranked table", INTO(set_count, print.top)},
+    {"delay", 'd', "SECONDS", "time between samples: 0.02 to 3600 (default 1)",
+        INTO(set_interval, interval_ns)},
+    {"count", 'n', "N", "stop after N samples", INTO(set_count, count)},
+    {"serve", 0, "[ADDRESS:]PORT", "serve Prometheus metrics, by default on 127.0.0.1",
+        INTO(set_once, serve)},
+    {"check", 0, NULL, "print one line; exit as a Nagios plug-in does", INTO(set_flag, check)},
+    {"alert", 0, "COMMAND", "run this for each finding and crash; it reads JSON",
+        INTO(set_once, alert)},
+    {"duration", 0, "TIME", "stop after this long: 30, 90s, 10m, 1h30m",
+        INTO(set_duration, duration_ns), also},
+    {"output", 0, "FILE", "print to FILE; - is the standard output", INTO(set_once, output)},
     {"serve-commands", 0, NULL, "serve command lines too", INTO(set_flag, serve_commands)},
     {"real-time", 0, NULL, "sample at real-time priority", INTO(set_flag, real_time)},
-
-    {"check", 0, NULL, "print one line; exit 0 (well), 1, 2 or 3 (cannot tell)",
-        INTO(set_flag, check), "Checks and alerts"},
-    {"alert", 0, "COMMAND", "run this for each finding and crash, with JSON as input",
-        INTO(set_once, alert)},
     {"alert-timeout", 0, "TIME", "stop that command after this long (default 30s)",
         INTO(set_duration, alert_timeout_ns)},
 
-    {"theme", 0, "NAME", "a theme's name, or the path of its file", INTO(set_string, theme),
-        "Appearance and keys"},
-    {"no-color", 'C', NULL, "the same as --theme monochrome", INTO(set_monochrome, theme)},
+    {"keys", 0, "NAME", "the key map: default, htop, vi, or the path of a file",
+        INTO(set_string, keys), "How do I change the screen?"},
+    {"theme", 0, "NAME", "a theme's name, or the path of its file", INTO(set_string, theme)},
+    {"no-color", 'C', NULL, "the same as --theme monochrome", INTO(set_monochrome, theme), also},
     {"ascii", 0, NULL, "use only ASCII characters", INTO(set_flag, print.ascii)},
     {"no-unicode", 'U', NULL, "the same as --ascii", INTO(set_flag, print.ascii)},
     {"tree", 't', NULL, "start with the process tree", INTO(set_flag, tree)},
     {"highlight-changes", 'H', "[SECONDS]", "mark new and ended processes for this long (default 5)",
         INTO(set_highlight, highlight_ns)},
     {"no-mouse", 'M', NULL, "leave the mouse to the terminal", INTO(set_flag, no_mouse)},
-    {"keys", 0, "NAME", "the key map: default, htop, vi, or the path of a file", INTO(set_string, keys)},
     {"readonly", 0, NULL, "no key signals, changes or traces a process", INTO(set_flag, read_only)},
     {"config", 0, "FILE", "the settings (default ~/.config/hwtop/hwtop.ini)",
         INTO(set_string, config)},
 
-    {"doctor", 0, NULL, "check what works on this machine, and suggest fixes", INTO(set_flag, doctor),
-        "Help"},
-    {"verify", 0, NULL, "with --doctor: compare with the vendors' tools and perf",
-        INTO(set_flag, verify)},
+    {"doctor", 0, NULL, "say what hwtop cannot read here, and the fix",
+        INTO(set_flag, doctor), "What can hwtop see here?"},
     {"list-columns", 0, NULL, "describe every table and column", INTO(set_flag, list_columns)},
+    {"verify", 0, NULL, "with --doctor: compare with the vendors' tools and perf",
+        INTO(set_flag, verify), also},
     {"list-counters", 0, "[PATTERN]", "list this machine's events for --counters",
         INTO(set_flag, list_counters)},
     {"list-traces", 0, "[PATTERN]", "list the kinds, calls and functions for --trace",
         INTO(set_flag, list_traces)},
     {"list-themes", 0, NULL, "list the themes", INTO(set_flag, list_themes)},
-    {"list-keys", 0, NULL, "print the keys in force, as a file for --keys", INTO(set_flag, list_keys)},
+    {"list-keys", 0, NULL, "print the keys in force, as a file for --keys",
+        INTO(set_flag, list_keys)},
     {"help", 'h', NULL, "show this help", INTO(set_flag, help)},
     {"version", 'V', NULL, "show the version", INTO(set_flag, version)},
 };
@@ -389,6 +388,7 @@ static const struct option_spec specs[] = {
 #define OPERAND 1 /* getopt's code for a word that is not an option */
 #define FIRST_LONG_CODE 256
 #define FORM_WIDTH 20 /* of "--name ARGUMENT" in the help */
+#define HELP_WIDTH 80
 
 /* An argument in brackets is optional. It follows "=", or else it is the first operand. */
 static int argument_kind(const struct option_spec *spec)
@@ -683,22 +683,45 @@ void options_free(struct options *options)
     vector_free(&options->bundle.without);
 }
 
+static void describe_option(struct buffer *out, const struct option_spec *spec)
+{
+    char letter[8] = "", form[48];
+    if (spec->letter)
+        FORMAT(letter, "-%c,", spec->letter);
+    FORMAT(form, "--%s %s", spec->name, spec->argument ? spec->argument : "");
+    buffer_printf(out, "\n  %-3s %-*s", letter, FORM_WIDTH, form);
+    if (strlen(form) > FORM_WIDTH)
+        buffer_printf(out, "\n      %*s", FORM_WIDTH, "");
+    buffer_printf(out, " %s", spec->help);
+}
+
+static void name_option(struct buffer *out, const struct option_spec *spec)
+{
+    char letter[8] = "", form[48];
+    if (spec->letter)
+        FORMAT(letter, "-%c ", spec->letter);
+    FORMAT(form, " %s--%s", letter, spec->name);
+    buffer_add_string(out, spec->heading ? "\n      also" : ",");
+    if (strlen(strrchr(out->bytes, '\n')) + strlen(form) > HELP_WIDTH)
+        buffer_add_string(out, "\n          ");
+    buffer_add_string(out, form);
+}
+
 void options_help(struct buffer *out)
 {
-    buffer_printf(out, "Usage: hwtop [OPTION]... [RECORDING... | -- COMMAND [ARG]...]\n"
-                       "Show, record and replay a machine's processes, containers and hardware;\n"
-                       "or run a COMMAND and report the resources that it used.\n");
+    buffer_printf(out,
+                  "Usage: hwtop [OPTION]... [RECORDING... | -- COMMAND [ARG]...]\n"
+                  "Show this machine, replay a RECORDING, or run a COMMAND and say what it used.");
+    const char *part = NULL;
     array_each(spec, specs) {
-        char letter[8] = "", form[48];
-        if (spec->heading)
-            buffer_printf(out, "\n%s:\n", spec->heading);
-        if (spec->letter)
-            FORMAT(letter, "-%c,", spec->letter);
-        FORMAT(form, "--%s %s", spec->name, spec->argument ? spec->argument : "");
-        buffer_printf(out, "  %-3s %-*s", letter, FORM_WIDTH, form);
-        if (strlen(form) > FORM_WIDTH)
-            buffer_printf(out, "\n      %*s", FORM_WIDTH, "");
-        buffer_printf(out, " %s\n", spec->help);
+        part = spec->heading ? spec->heading : part;
+        if (spec->heading && part != also)
+            buffer_printf(out, "\n\n%s", part);
+        if (part == also)
+            name_option(out, spec);
+        else
+            describe_option(out, spec);
     }
-    buffer_printf(out, "\nOn the screen, ? lists the keys. See hwtop(1) for more.\n");
+    buffer_printf(
+        out, "\n\nOn the screen, ? lists the keys. 'man hwtop' has every option, and examples.\n");
 }

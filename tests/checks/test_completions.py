@@ -35,7 +35,7 @@ def place(binary, tmp_path):
 
 
 def test_every_option_is_in_each_shells_file(hwtop, build):
-    options = set(re.findall(r"^  (?:-\w,)? +--([a-z-]+)", hwtop.print("--help"), re.MULTILINE))
+    options = set(re.findall(r" --([a-z-]+)", hwtop.print("--help")))
     patterns = {"hwtop": r"[ ']--([a-z-]+)", "_hwtop": r"'\*?--([a-z-]+)"}
     patterns["hwtop.fish"] = r" -l (\S+)"
     assert "serve" in options
