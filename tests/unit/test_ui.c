@@ -379,14 +379,16 @@ TEST(the_manual_lists_exactly_the_keys)
     buffer_add_string(&expected, ".SH KEYS\n");
     for (enum action action = FIRST_ACTION; action < ACTION_COUNT; action++) {
         if (action_specs[action].heading)
-            buffer_printf(&expected, ".SS %s\n", action_specs[action].heading);
+            buffer_printf(&expected, ".PD\n.SS %s\n.PD 0\n.TP 16\n", action_specs[action].heading);
+        else
+            buffer_add_string(&expected, ".TP\n");
         buffer_clear(&keys);
         keymap_list_keys(&default_keymap, action, &keys);
-        buffer_add_string(&expected, ".TP\n.B ");
+        buffer_add_string(&expected, ".B ");
         add_roff(&expected, keys.bytes);
         add_roff(&expected, action_specs[action].help);
     }
-    buffer_add_string(&expected, ".SS Mouse\n");
+    buffer_add_string(&expected, ".PD\n.SS Mouse\n");
     if (!strstr(manual.bytes, expected.bytes)) {
         fd_write_all(2, expected.bytes, expected.length);
         fail_msg("man/hwtop.1 must have the lines above");
