@@ -35,16 +35,33 @@ def test_the_manual_has_every_option_and_no_faults(project, hwtop):
         assert re.search(rf"^ +(-\w, )?{option}\b", manual.stdout, re.MULTILINE), option
 
 
+def test_the_help_fits_a_narrow_terminal(hwtop):
+    assert max(map(len, hwtop.print("--help").splitlines())) <= 80
+
+
 def test_the_format_manual_has_no_faults(project):
     command = ["man", "--warnings", "-E", "ascii", "-l", project / "man/hwtop-log.5"]
     manual = subprocess.run(command, capture_output=True, text=True, check=True)
     assert manual.stderr == "" and "sync mark" in manual.stdout
 
 
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text().lower(), re.MULTILINE)
+    return [re.sub(r"[^\w -]", "", heading).replace(" ", "-") for heading in headings]
+
+
 def test_links_lead_somewhere(project):
     for page in [project / "README.md", *(project / "docs").glob("*.md")]:
-        for target in re.findall(r"\]\(([^)#:]+)[)#]", page.read_text()):
-            assert (page.parent / target).exists(), (page, target)
+        for name, anchor in re.findall(r"\]\(([^)#:]*)(?:#([^)]+))?\)", page.read_text()):
+            target = page.parent / name if name else page
+            assert target.exists(), (page, name)
+            assert not anchor or anchor in anchors(target), (page, name, anchor)
+
+
+def test_the_manual_names_only_pages_that_exist(project):
+    manual = (project / "man/hwtop.1").read_text().replace("\\-", "-")
+    named = re.findall(r"docs/[\w-]+\.md", manual)
+    assert named and [page for page in named if not (project / page).exists()] == []
 
 
 def test_each_system_call_after_linux_3_10_is_on_the_page_of_old_kernels(project):
