@@ -515,7 +515,8 @@ static struct row_pair process_of(const struct compiled_filter *compiled, struct
 /*
  * The tracer has already applied the command line's filter, but a replay or the screen can add
  * conditions. The row of a process that has ended is kept, unless the row's own columns fail the
- * filter.
+ * filter. The command line's users and cgroups are not tested again: the tracer saw them at the
+ * time of the event, and the process can have had others when its row was read.
  */
 static bool keeps_trace_row(const struct compiled_filter *compiled, struct row_pair pair)
 {
@@ -526,7 +527,7 @@ static bool keeps_trace_row(const struct compiled_filter *compiled, struct row_p
         (name && !name_patterns_match(&compiled->names, name->bytes) &&
          !(pid.known && title_matches(compiled, process_of(compiled, pair)))))
         return false;
-    if (!pid.known || (!filter_picks_users(compiled->filter) && !compiled->process_paths))
+    if (!pid.known || (!compiled->filter->by_user && !compiled->filter->within))
         return true;
     struct row_pair process = process_of(compiled, pair);
     const struct text *state = field_value(snapshot, compiled->state, process).text;

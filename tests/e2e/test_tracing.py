@@ -1,5 +1,6 @@
 """--trace, against work with known answers."""
 
+import contextlib
 import csv
 import ctypes
 import json
@@ -38,6 +39,16 @@ def tracing(hwtop, build, cleanup):
 
 def calls(samples, table="syscalls", **match):
     return total(samples, table, "calls", **{"syscall": "getppid", **match})
+
+
+@contextlib.contextmanager
+def stopped(process):
+    process.send_signal(signal.SIGSTOP)
+    try:
+        eventually(lambda: ") T " in Path(f"/proc/{process.pid}/stat").read_text())
+        yield
+    finally:
+        process.send_signal(signal.SIGCONT)
 
 
 def test_calls_and_errors_are_exact_in_every_table(tracing):
@@ -118,10 +129,8 @@ def test_opens_and_execs_of_processes_that_have_ended(cgroups, tracing, tmp_path
 def test_too_many_events_are_bounded_and_counted_as_lost(tracing):
     work = tracing.start()
     stream = tracing.stream("opens", "-p", work.pid)
-    stream.process.send_signal(signal.SIGSTOP)
-    eventually(lambda: ") T " in Path(f"/proc/{stream.process.pid}/stat").read_text())
-    work.do("opens", 80_000)
-    stream.process.send_signal(signal.SIGCONT)
+    with stopped(stream.process):
+        work.do("opens", 80_000)
     samples = stream.settle()
     kept, lost = len(rows(samples, "opens")), total(samples, "traces", "lost")
     assert 0 < kept < 80_000 <= kept + lost
@@ -137,6 +146,21 @@ def test_a_cgroup_includes_those_made_below_it_later(cgroups, tracing):
     inside = tracing.start(prefix=cgroups.entering(cgroups.make("a/b/c")))
     _, samples = stream.measure(lambda: (inside.do("calls", 1234), outside.do("calls", 99)))
     assert calls(samples, name="traced") == calls(samples, name="traced", pid=inside.pid) == 1234
+
+
+def test_what_a_process_did_in_a_cgroup_counts_although_no_sample_saw_it_there(cgroups, tracing):
+    traced, other = cgroups.make("traced"), cgroups.make("other")
+    work = tracing.start(prefix=cgroups.entering(other))
+    stream = tracing.stream("syscalls", "--cgroup", traced)
+
+    def visit():
+        with stopped(stream.process):
+            cgroups.move(work.pid, traced)
+            work.do("calls", 12)
+            cgroups.move(work.pid, other)
+            work.do("calls", 500)
+
+    assert calls(stream.measure(visit)[1]) == 12
 
 
 def test_a_user_and_a_name_must_both_match(tracing):
@@ -342,6 +366,8 @@ def test_pthread_calls_by_thread_with_a_warning(tracing):
         pytest.skip("needs uprobes")
     work, other = tracing.start(), tracing.start()
     stream = tracing.stream("pthread", "-p", work.pid)
+    # The probes are attached in a later sample if the library is slow to read.
+    stream.gather(lambda: work.do("locks", 1), lambda samples: rows(samples, "pthread"))
     _, samples = stream.measure(lambda: (work.do("threads", 500), other.do("locks", 9)))
     count = lambda name, **match: total(samples, "pthread", "calls", function=name, **match)
     threads = {row["tid"] for row in rows(samples, "pthread")} - {work.pid}
@@ -607,7 +633,7 @@ def test_a_signal_takes_a_last_sample_and_a_recording_prints_notes(tracing, hwto
     command, env = hwtop.launch(options)
     with subprocess.Popen(command, env=env, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as run:
         try:
-            eventually(log.exists)
+            eventually(lambda: attachments(run.pid)[0])
         finally:
             run.terminate()
         assert b"each pthread call takes" in run.communicate(timeout=PATIENCE)[1]
