@@ -178,7 +178,7 @@ static void set_missing_reasons(struct table *rows, enum trace_table table,
 static void sample_traces(void *memory, struct sample_context *ctx)
 {
     struct tracing *tracing = memory;
-    struct trace_output output;
+    struct trace_output output = {.is_last = job_is_over(ctx->collect->job, ctx->snapshot)};
     bool is_first = !tracing->tracers.count;
     apply_request(tracing, ctx);
     for (enum trace_table table = 0; table < TRACE_TABLES; table++)

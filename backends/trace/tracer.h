@@ -32,6 +32,7 @@ struct tracer {
 /* The tables that are being filled. Rows with the same key are added up afterwards. */
 struct trace_output {
     struct table *tables[TRACE_TABLES];
+    bool is_last; /* the job is over, so no later sample can take what is late */
 };
 
 struct tracer_ops {

@@ -170,7 +170,7 @@ static void collect_offcpu(struct tracer *tracer, struct trace_output *output)
     struct stats_batch batch = {0};
     stats_batch_take(&batch, tracer->bpf);
     add_histograms(output, &tracer->trace, &batch, name_waits);
-    drain_thread_catch_up(&offcpu->drain, output->tables[OFFCPU]);
+    drain_thread_catch_up(&offcpu->drain, output->tables[OFFCPU], output->is_last);
     for (size_t i = 0; i < batch.keys.count; i++) {
         if (batch.keys.items[i].bucket)
             continue;

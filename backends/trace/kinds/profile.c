@@ -269,7 +269,7 @@ static void collect_profile(struct tracer *tracer, struct trace_output *output)
 {
     struct profile *profile = tracer->state;
     struct table *stacks = output->tables[PROFILE];
-    drain_thread_catch_up(&profile->drain, stacks);
+    drain_thread_catch_up(&profile->drain, stacks, output->is_last);
     vector_swap(&stacks->rows, &profile->stacks->rows);
     tracer->lost += profile->lost;
     profile->lost = profile->is_full = 0;

@@ -8,6 +8,7 @@
 #include "util/file.h"
 
 #define TIMEOUT (400 * MILLISECOND) /* stacks that take longer go into the next sample */
+#define LAST_TIMEOUT (5 * SECOND)
 #define HUNG_AFTER (2 * SECOND)
 #define MAX_THREADS 16 /* a hung thread keeps all the symbols that it has read in memory */
 
@@ -88,14 +89,14 @@ void drain_thread_stop(struct drain_thread *drain)
     pthread_mutex_unlock(&drain->lock);
 }
 
-void drain_thread_catch_up(struct drain_thread *drain, struct table *stacks)
+void drain_thread_catch_up(struct drain_thread *drain, struct table *stacks, bool is_last)
 {
-    struct timespec deadline = to_timespec(monotonic_ns() + TIMEOUT);
+    struct timespec deadline = to_timespec(monotonic_ns() + (is_last ? LAST_TIMEOUT : TIMEOUT));
     pthread_mutex_lock(&drain->lock);
     bool is_behind = drain->completed != drain->requested;
     drain->requested++;
     eventfd_write(drain->wake_fd, 1);
-    while (!is_behind && drain->completed != drain->requested &&
+    while ((is_last || !is_behind) && drain->completed != drain->requested &&
            pthread_cond_timedwait(&drain->caught_up, &drain->lock, &deadline) == 0)
         continue;
     if (drain->reading_since_ns && monotonic_ns() - drain->reading_since_ns > HUNG_AFTER)

@@ -37,6 +37,6 @@ void drain_thread_stop(struct drain_thread *drain);
 
 /*
  * Waits briefly until the thread has read all buffered data, and returns with the lock held. If the
- * thread hangs, `stacks` gets a reason for its missing rows.
+ * thread hangs, `stacks` gets a reason for its missing rows. The last sample waits longer.
  */
-void drain_thread_catch_up(struct drain_thread *drain, struct table *stacks);
+void drain_thread_catch_up(struct drain_thread *drain, struct table *stacks, bool is_last);
