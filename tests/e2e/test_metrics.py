@@ -10,6 +10,7 @@ from pytest import approx
 from support.accelerators import C500_BUSES, GIB, MIB, Server
 from support.counters import Pmus
 from support.exporter import Exporter, lint, pod_container
+from support.machine import Machine
 
 CARD_KINDS = ", or accelerator_ followed by "
 
@@ -179,7 +180,7 @@ def test_every_kind_of_event_and_finding_starts_at_zero(hwtop, project, generate
     assert kinds("hwtop_findings_total") == set(re.findall(r'RULE\("(\w+)"', rules))
 
 
-def test_a_programs_counters_outlast_its_processes(generated, machine):
+def test_a_programs_counters_outlast_its_processes(generated, machine, tmp_path):
     machine.process(7, ticks=500, rss=MIB)
     machine.process(8, ticks=500, rss=2 * MIB)
     exporter = generated()
@@ -194,8 +195,10 @@ def test_a_programs_counters_outlast_its_processes(generated, machine):
     assert {name: metrics(f"hwtop_program_{name}") for name in expected} == expected
 
     # Half a sum would pass for the whole.
-    machine.process(9)
-    machine.remove("proc/9/io")
+    draft = Machine(tmp_path / "draft")
+    draft.process(9)
+    draft.remove("proc/9/io")
+    (draft.root / "proc/9").rename(machine.root / "proc/9")
     machine.process(8, ticks=560, rss=2 * MIB)
     exporter.until(lambda metrics: metrics("hwtop_program_read_bytes_total") is None)
 

@@ -67,6 +67,7 @@ def test_without_pidfds_a_signal_never_reaches_a_reused_pid(hwtop, sandbox, on):
     screen = hwtop.screen("-p", 500, prefix=prefix)
     screen.wait("sleep 600")
     screen.send("k", ENTER)
+    screen.wait("Send SIGTERM to 500")
     sandbox.end(500)
     assert sandbox.start("sleep 601", pid=500) == 500
     screen.wait("sleep 601")
@@ -121,9 +122,10 @@ def test_metrics_are_served(hwtop, on, cleanup):
     assert exporter.json("/sample")["system"]["kernel"] == OLDEST
 
 
-def test_an_old_seccomp_filter_hides_no_figure(hwtop, on):
+def test_an_old_seccomp_filter_hides_no_figure(hwtop, workload, on):
     hwtop.without_iterator()
-    usual, filtered = hwtop.sample()["missing"], hwtop.sample(env=on(SECCOMP))["missing"]
+    pid = workload("").pid  # Other processes come and go, and so do their reasons.
+    usual, filtered = (hwtop.sample("-p", pid, env=env)["missing"] for env in ({}, on(SECCOMP)))
     for column in ("read_bytes_per_second", "cpu_wait_percent", "exit_status"):
         assert filtered.get(f"processes.{column}") == usual.get(f"processes.{column}")
 

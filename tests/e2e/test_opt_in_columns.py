@@ -104,7 +104,7 @@ udp = socket.socket(type=socket.SOCK_DGRAM)
 udp.bind(("127.0.0.1", 0))
 if worker := os.fork():
     print(tcp.getsockname()[1], udp.getsockname()[1], worker, flush=True)
-    signal.sigtimedwait([signal.SIGUSR1], 30)
+    signal.sigtimedwait([signal.SIGUSR1], 60)
     tcp.close()
 """
 
@@ -123,7 +123,10 @@ def test_listening_ports(hwtop, python):
     assert row(sample, "listeners", pid=server.pid, protocol="udp")["local"] == f"127.0.0.1:{udp}"
     assert not row(sample, "listeners", pid=worker)
     server.send_signal(signal.SIGUSR1)
-    sample = stream.until(lambda sample: ports(sample, server.pid) == f"{udp}/udp")
+    sample = stream.until(
+        lambda sample: ports(sample, server.pid) == f"{udp}/udp"
+        and row(sample, "listeners", pid=worker)
+    )
     assert row(sample, "listeners", pid=worker)["port"] == tcp
 
 

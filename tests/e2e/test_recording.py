@@ -1,13 +1,16 @@
 """Recording: what is printed comes back, and nothing is lost."""
 
+import fcntl
 import json
 import os
+import re
 import resource
 import select
 import signal
 import subprocess
 import termios
 import time
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -88,7 +91,7 @@ def test_the_manual_is_enough_to_write_a_reader(hwtop, log, churn):
     live = succeed(hwtop, "--record", log, "-d", 0.05, "-n", 8, "--format", "json").splitlines()
     for line, (_, tables) in zip(live, logs.samples(log.read_bytes()), strict=True):
         sample = json.loads(line)
-        facts = lambda rows: sorted((p["pid"], p["command"], p["rss_bytes"]) for p in rows)
+        facts = lambda rows: Counter((p["pid"], p.get("command"), p.get("rss_bytes")) for p in rows)
         assert facts(tables["processes"]) == facts(sample["processes"])
         assert [e["text"] for e in tables["events"]] == [e["text"] for e in sample["events"]]
 
@@ -112,11 +115,16 @@ def test_a_filter_narrows_the_file_and_a_newcomer_keeps_its_rate(hwtop, log, mac
 
 def test_kill_9_loses_at_most_one_sample_and_the_next_run_appends(hwtop, log, small):
     command, env = hwtop.launch(["--record", log, "--format", "json", *small, "-d", 0.1])
-    with subprocess.Popen(command, env=env, stdout=subprocess.PIPE) as process:
-        printed = [process.stdout.readline().strip() for _ in range(4)]
-        process.kill()
+    with subprocess.Popen(command, 0, env=env, stdout=subprocess.PIPE) as process:
+        try:
+            # A sample does not fit into this pipe, so no later sample pushes these to the disk.
+            fcntl.fcntl(process.stdout, fcntl.F_SETPIPE_SZ, 4096)
+            printed = [process.stdout.readline().strip() for _ in range(4)]
+            eventually(lambda: info(hwtop, log)["samples"] > len(printed))
+        finally:
+            process.kill()
     first = hwtop.run("--replay", log, "--format", "json").stdout.splitlines()
-    assert len(first) >= 3 and first[:3] == printed[:3]
+    assert first[:4] == printed
 
     os.truncate(log, log.stat().st_size - 5)
     assert b"is cut short" in hwtop.run("--replay", log).stderr
@@ -187,27 +195,28 @@ def test_printing_into_the_recording_is_refused(hwtop, log):
 
 
 @pytest.mark.root
-def test_a_full_disk_ends_a_recorder_but_not_a_screen(hwtop, sandbox, tmp_path):
+def test_a_full_disk_ends_a_recorder_but_not_a_screen(hwtop, sandbox, small, tmp_path):
     disk, inside = tmp_path / "disk", {"prefix": sandbox.prefix}
     disk.mkdir()
     # The disk has room for the first sample, which brings the schema, and for a few small ones.
-    succeed(hwtop, "--record", tmp_path / "first", "-n", 1, *QUICK, **inside)
-    filler = (1 << 20) - (tmp_path / "first").stat().st_size - 12_000
+    succeed(hwtop, "--record", tmp_path / "first", "-n", 1, *small, **inside)
+    pages = ((tmp_path / "first").stat().st_size + 1000) // resource.getpagesize() + 1
+    filler = (1 << 20) - pages * resource.getpagesize()
     sandbox.sh(f"mount -t tmpfs -o size=1m none {disk}; head -c {filler} /dev/zero >{disk}/filler")
-    result = hwtop.run("--record", disk / "log", *QUICK, **inside)
+    result = hwtop.run("--record", disk / "log", *small, **inside)
     assert result.returncode == 1
     assert result.stderr.decode() == f"hwtop: cannot write {disk}/log: No space left on device\n"
     first = succeed(hwtop, "--replay", disk / "log", "--format", "json", **inside).splitlines()
     assert len(first) > 3
 
-    screen = hwtop.screen("--record", disk / "log", **inside)
+    screen = hwtop.screen("--record", disk / "log", *small, **inside)
     screen.wait_message("Recording stopped: .*No space left")
     screen.wait_gone("REC")
     screen.send("t")
     screen.wait("Process tree")
 
     sandbox.sh(f"rm {disk}/filler")
-    succeed(hwtop, "--record", disk / "log", "-n", 2, *QUICK, **inside)
+    succeed(hwtop, "--record", disk / "log", "-n", 2, *small, **inside)
     later = succeed(hwtop, "--replay", disk / "log", "--format", "json", **inside).splitlines()
     assert later[: len(first)] == first and len(later) == len(first) + 2
 
@@ -225,16 +234,18 @@ def test_a_limit_on_file_size_is_an_error_and_no_crash(hwtop, log):
 @pytest.mark.unsanitized
 def test_data_is_synced_while_it_runs_and_not_by_the_writer(hwtop, log, small, tmp_path):
     trace = ["strace", "-f", "-y", "-o", tmp_path / "trace", "-e", "trace=write,fdatasync"]
+    threads = lambda call: re.findall(
+        rf"(?m)^(\d+) +{call}\(\S*{log.name}", (tmp_path / "trace").read_text()
+    )
+    syncs = lambda: [tid for tid in threads("fdatasync") if tid not in threads("write")]
     began = time.monotonic()
-    succeed(hwtop, "--record", log, *small, "-d", 0.25, "-n", 10, prefix=trace)
+    stream = hwtop.stream("--record", log, *small, "-d", 0.25, prefix=trace)
+    stream.until(lambda _: len(syncs()) >= 2)
+    stream.close()
     periods = (time.monotonic() - began) // 2
-    calls = [line.split()[:2] for line in (tmp_path / "trace").read_text().splitlines()]
-    threads = lambda name: [
-        tid for tid, call in calls if call.startswith(name) and log.name in call
-    ]
-    assert len(threads("write")) == 12, "the header, one for each sample, and the index"
-    syncs = [tid for tid in threads("fdatasync") if tid not in threads("write")]
-    assert 2 <= len(syncs) <= 1 + periods, "one at the start, and then one every two seconds"
+    assert len(syncs()) <= 1 + periods, "one at the start, and then one every two seconds"
+    writes = len(threads("write"))
+    assert writes == info(hwtop, log)["samples"] + 2, "the header, each sample, and the index"
 
 
 @pytest.fixture
@@ -443,12 +454,12 @@ def test_a_new_file_waits_for_descriptors_and_loses_nothing(hwtop, log, small):
     assert kept[: len(printed)] == printed
 
 
-def test_recording_goes_on_while_the_terminal_takes_no_output(hwtop, log):
-    screen = hwtop.screen("--record", log, *QUICK, size=(200, 60))
+def test_recording_goes_on_while_the_terminal_takes_no_output(hwtop, log, small):
+    screen = hwtop.screen("--record", log, *small, size=(200, 60))
     screen.wait("REC")
     termios.tcflow(screen.slave, termios.TCOOFF)
     count = info(hwtop, log)["samples"]
-    eventually(lambda: info(hwtop, log)["samples"] > count + 90)
+    eventually(lambda: info(hwtop, log)["samples"] > count + 90, pause=0.3)
     termios.tcflow(screen.slave, termios.TCOON)
     assert info(hwtop, log)["gaps"] == 0
 

@@ -10,7 +10,7 @@ import tarfile
 import pytest
 
 from support import logs
-from support.program import eventually, row
+from support.program import eventually
 from support.scenarios import Scenario
 from support.tracing import Tracing
 
@@ -40,6 +40,9 @@ kept = open(sys.argv[1], "w")
 for _ in range(5):
     subprocess.run(["sh", "-c", "sleep 0.1; kill -SEGV $$", sys.argv[1]])
     work()
+for _ in range(60):  # on a busy machine, the first stacks take longer
+    if "wait_for_pipe" not in open("../printed").read():
+        work()
 os.abort()
 """
 
@@ -92,9 +95,11 @@ def test_a_job_leaves_no_secret_in_any_output(run_job, hwtop, tmp_path):
         assert leaks(tmp_path / name) == []
     assert leaks(tmp_path / "b.tar.gz", "core: left out by --redact")
     assert leaks(tmp_path / "r.hwtop", "wait_for_pipe")
-    last = samples(hwtop, tmp_path / "r.hwtop")[2]
-    python = row(last, "processes", pid=min(p["pid"] for p in last["processes"]))
-    assert python["command"] == python["title"] == python["name"] and python["rss_bytes"] > 0
+    is_python = lambda process: process["name"].startswith("python") and process["threads"] == 2
+    recorded = samples(hwtop, tmp_path / "r.hwtop")
+    pairs = [(s, p) for s in recorded for p in s["processes"] if is_python(p) and p["rss_bytes"]]
+    last, python = pairs[-1]
+    assert python["command"] == python["title"] == python["name"]
     assert python["omp_num_threads"] is python["world_size"] is None
     assert last["missing"]["processes.rank"] == "removed by --redact"
 

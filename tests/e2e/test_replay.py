@@ -229,7 +229,7 @@ def test_finding_why_the_job_died(hwtop, night):
         (END, "08:00:01 +at the end"),
         ("N", "03:14:00 +paused"),
         ("k", "Signals and renice are off in a replay"),
-        (HOME + "++ ", "22:0[1-9]:00 +playing 5x"),
+        (HOME + "++ ", r"22:(?!00)\d\d:00 +playing 5x"),
     ]:
         screen.send(keys)
         screen.wait(expected)
@@ -256,8 +256,8 @@ def test_graphs_have_the_past_of_any_point_and_any_row(hwtop, machine, tmp_path)
     assert dots(screen) < 12
     screen.send(END, ENTER)
     screen.wait(r"› 1 \(init\)")
+    screen.wait_until(lambda: dots(screen) > 40)
     at_the_end = dots(screen)
-    assert at_the_end > 40
     screen.send("[" * 20)
     screen.wait_until(lambda: 0.4 * at_the_end < dots(screen) < 0.6 * at_the_end)
 
@@ -269,8 +269,8 @@ def test_it_follows_a_file_through_its_rotation(hwtop, machine, tmp_path):
     screen = replay_overview(hwtop, log)
     screen.wait("first")
     screen.send(END)
-    inode = log.stat().st_ino
-    screen.wait_until(lambda: log.exists() and log.stat().st_ino != inode)
+    rotated = set(tmp_path.glob("log.*"))
+    screen.wait_until(lambda: set(tmp_path.glob("log.*")) - rotated)
     machine.process(1, "second")
     screen.wait("second")
 
@@ -319,7 +319,7 @@ def test_rewinding_a_live_run_and_keeping_what_it_showed(hwtop, machine, tmp_pat
     assert "REWIND" not in screen.text
 
     screen.send("w", YES)
-    saved = tmp_path / screen.wait(r"hwtop --replay (\S+)")[1]
+    saved = tmp_path / screen.wait(r"hwtop --replay (\S+\.hwtop)")[1]
     seen = [{p["name"] for p in sample["processes"]} for sample in printed(hwtop, saved)]
     assert (seen[0], seen[-1]) == ({"init", "fleeting"}, {"init", "meanwhile"})
     assert saved.stat().st_mode & 0o777 == 0o600
@@ -336,7 +336,7 @@ def test_r_records_whatever_the_screen_shows(hwtop, machine, tmp_path):
     screen.send("\\", "init", ENTER, "r", YES)
     screen.wait(r"● REC \d[\d.]*K")
     screen.send("r", YES)
-    saved = tmp_path / screen.wait(r"hwtop --replay (\S+)")[1]
+    saved = tmp_path / screen.wait(r"hwtop --replay (\S+\.hwtop)")[1]
     assert "REC" not in screen.text
     assert all(len(sample["processes"]) == 2 for sample in printed(hwtop, saved))
 

@@ -51,7 +51,7 @@ def test_a_paused_screen_does_not_defeat_keep(hwtop, machine, folder):
     recorder = hwtop.stream("--record", folder / "log", *options)
     screen = hwtop.screen("--replay", folder)
     screen.wait("first")
-    recorder.until(lambda _: (folder / "log.000003").exists())
+    recorder.until(lambda _: max(folder.iterdir()).name >= "log.000003")
     recorder.until(lambda _: not (folder / "log.000002").exists())
     assert "paused" in screen.text
     eventually(lambda: not open_files(screen.process, folder))

@@ -108,8 +108,17 @@ def test_a_report_is_never_overwritten_or_left_empty(hwtop, tmp_path):
 
 @pytest.fixture
 def nasty(hwtop, tmp_path):
-    rename = f"ctypes.CDLL(None).prctl(15, {NASTY.encode()!r}); burn(0.3)"
-    return report(hwtop, tmp_path / "nasty", "--", *python(rename), "</code><img src=x>")
+    printed = tmp_path / "printed"
+    script = f"""
+        ctypes.CDLL(None).prctl(15, {NASTY.encode()!r})
+        burn(0.3)
+        for _ in range(400):  # until a sample has seen it
+            if "img src" in open("{printed}").read():
+                break
+            time.sleep(0.05)
+    """
+    options = "--format", "csv", "--columns", "command", "--output", printed
+    return report(hwtop, tmp_path / "nasty", *options, "--", *python(script), "</code><img src=x>")
 
 
 def test_names_stay_text(nasty):

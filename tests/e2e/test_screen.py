@@ -3,6 +3,7 @@
 import os
 import re
 import signal
+import time
 
 import pytest
 
@@ -133,6 +134,7 @@ def test_the_selection_follows_its_process_and_rows_hold_still(screen, machine):
 def test_a_reused_pid_does_not_inherit_the_open_page(screen, machine):
     screen.send(DOWN, ENTER)
     screen.wait(r"› 10 \(db\)")
+    machine.process(10, "db", start=5000)  # first, or a sample could mix two processes' files
     machine.process(10, "other", start=5000)
     screen.wait("The process has ended")
     assert "other" not in screen.text
@@ -248,10 +250,16 @@ def test_busy_rates_still_fit_at_80_columns(hwtop, machine):
     machine.write("proc/net/dev", "eth0:" + " 0" * 16)
     screen = hwtop.screen("--sysroot", machine.root, size=(80, 24))
     screen.wait("disk r 0 w 0")
-    machine.disks({"sda": {2: 50_000, 6: 50_000}})
-    machine.write("proc/net/dev", "eth0:" + " 25000000" * 16)
-    screen.wait(r"disk r [\d.]+M(/s)? w [\d.]+M")
-    screen.wait(r"net rx [\d.]+M tx [\d.]+M")
+    began = time.monotonic()
+
+    def shows_while_busy(pattern):
+        size = int(125e6 * (time.monotonic() - began))
+        machine.disks({"sda": {2: size // 512, 6: size // 512}})
+        machine.write("proc/net/dev", "eth0:" + f" {size}" * 16)
+        return re.search(pattern, screen.text)
+
+    screen.wait_until(lambda: shows_while_busy(r"disk r \d{3}M(/s)? w \d{3}M"))
+    screen.wait_until(lambda: shows_while_busy(r"net rx \d{3}M tx \d{3}M"))
 
 
 def test_a_signal_never_reaches_a_pid_reused_during_the_prompt(hwtop, sandbox):
@@ -259,6 +267,7 @@ def test_a_signal_never_reaches_a_pid_reused_during_the_prompt(hwtop, sandbox):
     screen = hwtop.screen("-p", 500, prefix=sandbox.prefix)
     screen.wait("sleep 600")
     screen.send("k", ENTER)
+    screen.wait("Send SIGTERM to 500")
     sandbox.end(500)
     assert sandbox.start("sleep 601", pid=500) == 500
     screen.wait("sleep 601")
@@ -314,8 +323,12 @@ def test_sockets_are_read_only_while_they_are_shown(hwtop, workload):
     screen.click("6 Net")
     screen.wait(rf"K +{talker.pid} .* 127.0.0.1:{talker.said}")
     screen.wait("unattributed rx")
-    screen.send("1")
-    screen.pump(0.6)
+    mark = f"mark{os.getpid()}"
+    screen.send("1", "\\" + mark + ENTER)
+    screen.wait(f"filter: {mark}")
+    for _ in range(2):  # the first can be in a sample that began while the tab was shown
+        pid = workload(f"# {mark}").pid
+        screen.wait_until(lambda: pid in screen.pids())
     screen.send(" ")
     screen.click("6 Net")
     screen.wait("Not collected")

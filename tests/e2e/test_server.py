@@ -219,7 +219,7 @@ def test_idle_clients_leave_descriptors_for_the_recorder(serve, machine, connect
     closed = select.poll()
     for client in crowd[:-13]:
         closed.register(client, select.POLLIN)
-    assert len(closed.poll(1000)) == len(crowd) - 13
+    eventually(lambda: len(closed.poll(0)) == len(crowd) - 13, SECONDS_TO_ASK / 2)
     wait_for_rotations(machine, log, 2)
     for client in crowd:
         client.close()
@@ -286,7 +286,7 @@ def test_a_slow_response_delays_neither_sampling_nor_recording(serve, machine, c
         wait_for_rotations(machine, log, 2)
         assert not select.select([client], [], [], 0)[0]
     assert answer(client) == b"HTTP/1.1 200"
-    assert exporter.metrics()("hwtop_program_cpu_seconds_total", program="steady") == 3
+    assert exporter.settle()("hwtop_program_cpu_seconds_total", program="steady") == 3
 
 
 @pytest.mark.full

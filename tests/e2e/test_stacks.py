@@ -143,9 +143,9 @@ def test_names_from_a_huge_library(hwtop, workload, tmp_path):
         """
     )
     stream = hwtop.stream("--stacks", "-p", job.pid, "-n", 1000)
-    stream.until(lambda sample: ";first;inner;" in sample["thread_stacks"][0]["stack"])
+    stream.until(lambda sample: ";first;inner;" in str(sample["thread_stacks"]))
     os.kill(job.pid, signal.SIGUSR1)
-    stream.until(lambda sample: ";second;" in sample["thread_stacks"][0]["stack"])
+    stream.until(lambda sample: ";second;" in str(sample["thread_stacks"]))
     eventually(lambda: subprocess.run(["find", f"/proc/{stream.process.pid}/fd", "-lname", library], capture_output=True).stdout == b"")
 
 
@@ -241,7 +241,8 @@ def test_the_holder_of_the_gil_and_who_waits_for_it(hwtop, workload):
     """A call through PyDLL keeps the GIL."""
     job = workload(
         """
-        def wants(): time.sleep(0.05)
+        def wants():
+            while True: time.sleep(0.05)
         def keeps():
             threading.Thread(target=wants).start()
             print("ready", flush=True)
@@ -263,9 +264,12 @@ def test_the_holder_of_the_gil_and_who_waits_for_it(hwtop, workload):
 def test_busy_python_threads_have_one_gil(hwtop, workload):
     job = workload(
         """
+        began = []
         def counts():
+            began.append(1)
             while True: pass
         for _ in range(3): threading.Thread(target=counts, daemon=True).start()
+        while len(began) < 3: time.sleep(0.01)
         step()
         """
     )

@@ -1,7 +1,6 @@
 """The page of stacks, and the threads that the Trace tab lists as still blocked."""
 
 import os
-import re
 
 import pytest
 
@@ -106,6 +105,6 @@ def test_the_trace_tab_shows_a_thread_that_was_blocked_before(hwtop, job, size):
     screen.wait(rf"^│ +{job.ranks[1]} ")
     screen.send("x", YES)
     screen.wait(r"Still blocked.*\n│ rank 1, main thread  waits on /")
-    assert re.search("and 1 more", screen.text)
+    screen.wait("and 1 more")
     screen.send("b")
     screen.wait(r"(?s)Stacks now.*read_shard \(<string>")

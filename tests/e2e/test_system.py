@@ -75,7 +75,7 @@ def test_1024_cpus_are_counted_and_leave_room_for_processes(hwtop, machine):
     sample = first_with(stream)
     assert (len(sample["cpus"]), sample["system"]["cpu_percent"]) == (1024, 25)
     screen.wait(r"n0 .* n1 ")
-    assert len(screen.pids()) >= 10
+    screen.wait_until(lambda: len(screen.pids()) >= 10)
 
 
 @pytest.mark.parametrize("falling", ["idle", "iowait"])

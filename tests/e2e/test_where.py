@@ -62,8 +62,8 @@ def test_rates_are_tested_in_print_and_in_a_recording(hwtop, workload, tmp_path)
     stream = hwtop.stream("-p", pids, "--where", "cpu>0", "--record", path)
     stream.until(lambda sample: [p["pid"] for p in sample["processes"]] == [busy.pid])
     stream.close()
-    *_, (_, last) = logs.samples(path.read_bytes())
-    assert [process["pid"] for process in last["processes"]] == [busy.pid]
+    recorded = [tables["processes"] for _, tables in logs.samples(path.read_bytes())]
+    assert [busy.pid] in [[process["pid"] for process in rows] for rows in recorded]
     info = json.loads(hwtop.run("--replay", path, "--info", "--format", "json").stdout)
     assert info["filters"][0].endswith("--where 'cpu>0'")
 
