@@ -266,7 +266,7 @@ def test_real_faults_at_one_time_are_one_line_each(hwtop, cgroups, exit_records,
     screen.wait("etl restarted 2 times: sh -c failed 3 times, each time with status 3")
     screen.wait(
         r"train grew .*to its limit of 96.0 MiB, and the kernel killed train.py "
-        r"\(rank 1, pid \d+\), last seen in evaluate \(train.py:5\); "
+        r"\(rank 1, pid \d+\), last seen in evaluate \(train.py:5\) \d+ \w+ earlier; "
         r"its 2 other ranks ended .*; the container stopped"
     )
     screen.wait("1 critical +1 warning ")

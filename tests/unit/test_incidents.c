@@ -184,6 +184,20 @@ TEST(memory_that_rose_long_ago_is_no_leak)
     assert_int_equal(seconds_at(0, -1), 601);
 }
 
+TEST(the_place_where_a_victim_was_last_seen_has_its_age)
+{
+    process(600, "db", "/train");
+    struct actor thread = SET(actor("thread_stacks", 600), "pid", 600.0, "tid", 600.0);
+    stage_name(thread, "stack", "main (db.py:9);load (db.py:4)");
+    run(5);
+    stage_remove(thread);
+    run(41);
+    end(600, 139, "SIGSEGV", "critical", "/train");
+    run(1);
+    EXPECT("db (pid 600) in train crashed with SIGSEGV after 47 seconds, last seen in load "
+           "(db.py:4) 42 seconds earlier");
+}
+
 static void kill_two_ranks(double first_gibs)
 {
     use_memory(1);
@@ -416,6 +430,7 @@ TEST(too_many_incidents_lose_the_least_serious_with_a_reason)
 
 RUN_TESTS(S(a_leak_its_kill_and_the_other_ranks_are_one_incident),
           S(memory_that_rose_long_ago_is_no_leak),
+          S(the_place_where_a_victim_was_last_seen_has_its_age),
           S(of_several_killed_the_far_largest_is_the_probable_victim),
           S(of_several_killed_alike_none_is_blamed), S(ranks_that_outlive_a_crash_are_mentioned),
           S(a_restart_loop_is_one_incident_and_routine_runs_are_none),

@@ -118,8 +118,8 @@ static void set_process(const struct incidents *incidents, struct death *death,
     death->life_seconds =
         MAX(value_of(now, process, "age_seconds").number - death->ended_seconds_ago, 0);
     death->rss_bytes = last_rss(incidents, process);
-    death->last_frame =
-        last_frame_of(&incidents->stacks, death->key, death->wall_ns - STACK_AGE_LIMIT);
+    death->last_frame = last_frame_of(&incidents->stacks, death->key,
+                                      death->wall_ns - STACK_AGE_LIMIT, &death->last_frame_ns);
 }
 
 /*

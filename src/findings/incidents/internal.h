@@ -44,6 +44,7 @@ struct death {
     int parent, launcher, rank; /* `launcher` is 0 for a process without a rank */
     int status;                 /* as in a shell */
     struct text *signal, *last_frame;
+    int64_t last_frame_ns; /* when `last_frame` was read */
     double life_seconds, ended_seconds_ago, rss_bytes;
 
     bool is_oom_kill;

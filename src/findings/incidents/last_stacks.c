@@ -65,12 +65,14 @@ void last_stacks_add(struct last_stacks *stacks, const struct snapshot *snapshot
     }
 }
 
-struct text *last_frame_of(const struct last_stacks *stacks, struct key process, int64_t since_ns)
+struct text *last_frame_of(const struct last_stacks *stacks, struct key process, int64_t since_ns,
+                           int64_t *read_ns)
 {
     int pid = (int)process.id;
     const struct last_stack *known = vector_search(&stacks->all, &pid, compare_ints);
     if (!known || known->generation != process.generation || known->wall_ns < since_ns)
         return NULL;
+    *read_ns = known->wall_ns;
     struct buffer frame = {0};
     stack_label_own_frame(&frame, known->stack->bytes);
     struct text *text = frame.length ? text_from(frame.bytes) : NULL;

@@ -23,5 +23,7 @@ void last_stacks_add(struct last_stacks *stacks, const struct snapshot *snapshot
 /*
  * The frame that stack_label_own_frame() chooses, as a new text such as
  * "evaluate (train.py:140)". NULL if no stack of the process was read after `since_ns`.
+ * With a frame, it sets `read_ns` to the wall time at which the stack was read.
  */
-struct text *last_frame_of(const struct last_stacks *stacks, struct key process, int64_t since_ns);
+struct text *last_frame_of(const struct last_stacks *stacks, struct key process, int64_t since_ns,
+                           int64_t *read_ns);

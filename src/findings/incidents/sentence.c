@@ -156,6 +156,14 @@ static void add_aftermath(struct buffer *out, const struct incident *incident)
         buffer_printf(out, "; %d other processes ended with it", after->others);
 }
 
+/* A stack can be minutes old, and then says little about the death. */
+static void add_last_frame(struct buffer *out, const struct death *death)
+{
+    double age = to_seconds(death->wall_ns - death->last_frame_ns) - death->ended_seconds_ago;
+    buffer_printf(out, ", last seen in %s %s earlier", death->last_frame->bytes,
+                  duration_text(age).text);
+}
+
 static void add_deaths_text(struct buffer *out, const struct incident *incident)
 {
     const struct death *first = &incident->first;
@@ -168,7 +176,7 @@ static void add_deaths_text(struct buffer *out, const struct incident *incident)
     }
     (first->is_oom_kill ? add_oom_kill : add_exit)(out, first);
     if (first->last_frame)
-        buffer_printf(out, ", last seen in %s", first->last_frame->bytes);
+        add_last_frame(out, first);
     add_aftermath(out, incident);
     if (incident->deaths > 1)
         buffer_printf(out, "; %s followed",
