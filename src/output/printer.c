@@ -1,6 +1,7 @@
 #include "output/printer.h"
 
 #include "output/stacks_text.h"
+#include "query/card_use.h"
 #include "query/flame.h"
 #include "util/parse.h"
 
@@ -193,7 +194,7 @@ static void add_followers(struct printer *printer, const struct schema *schema)
     for (size_t i = 0; i < printer->sections.count; i++) {
         const struct section *leader = &printer->sections.items[i];
         const char *name = leader->by_default ? leader->relation->spec->printed_with : NULL;
-        struct section follower = {name ? schema_relation(schema, name) : NULL};
+        struct section follower = {name ? schema_relation(schema, name) : NULL, .follows = true};
         if (!follower.relation || has_section(printer, follower.relation))
             continue;
         finish_section(printer, &follower, &(struct print_choice){FORMAT_TEXT});
@@ -300,14 +301,36 @@ static void print_stacks(const struct printer *printer, const struct snapshot *s
     print_stacks_text(snapshot, printer->filter, (struct stacks_style){printer->ascii}, out);
 }
 
+static const struct text *bus_id_at(const struct section *section, size_t line)
+{
+    return view_value(&section->view, line, relation_find_field(section->relation, "bus_id")).text;
+}
+
+/* The holders and parts of a card are left out together with the card. */
+static void keep_rows_of_cards(struct section *follower, const struct section *cards)
+{
+    for (size_t line = follower->view.lines.count; line--;) {
+        bool is_printed = false;
+        for (size_t card = 0; card < cards->count; card++)
+            is_printed |= text_equal(bus_id_at(follower, line), bus_id_at(cards, card));
+        if (!is_printed)
+            vector_remove(&follower->view.lines, line);
+    }
+}
+
 void printer_build_views(struct printer *printer, const struct snapshot *snapshot)
 {
+    const struct section *leader = NULL;
     vector_each(section, &printer->sections) {
         struct filter filter = *printer->filter; /* shares its lists */
         if (printer->words && equals(section->relation->spec->name, "processes"))
             filter.words = printer->words;
         view_build(&section->view, snapshot,
                    &(struct query){section->relation, &filter, section->order});
+        if (!section->follows)
+            leader = section;
+        else if (leader && filter.where.text && equals(leader->relation->spec->name, CARD_TABLE))
+            keep_rows_of_cards(section, leader);
         section->count = MIN(section->view.lines.count, section->limit);
         if (section->by_default && printer->format == FORMAT_TEXT && !has_only_events(printer))
             drop_empty_columns(section);

@@ -50,6 +50,7 @@ struct section {
     size_t limit;
     bool by_default; /* the user did not choose the columns */
     bool if_any;     /* in text, omit the table when it has no rows */
+    bool follows;    /* it is printed only as the `printed_with` table of the one before */
 
     struct view view; /* of the sample being printed */
     size_t count;     /* how many of the view's lines are printed */

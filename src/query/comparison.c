@@ -131,15 +131,18 @@ static bool number_matches(const struct comparison *comparison, double wanted, d
                                               : order == 0;
 }
 
-enum truth comparison_test(const struct comparison *comparison, struct value value)
+enum truth comparison_test(const struct comparison *comparison, struct value value,
+                           const char *words)
 {
     bool matches = false;
     if (comparison->asks_for_null) {
         matches = !value.known;
     } else if (!comparison->numbers.count) {
-        vector_each(pattern, &comparison->texts)
+        vector_each(pattern, &comparison->texts) {
             matches |= (value.known || !**pattern) &&
                        text_matches(comparison->test, *pattern, text_or(value.text, ""));
+            matches |= words && text_matches(comparison->test, *pattern, words);
+        }
     } else if (value.known) {
         vector_each(wanted, &comparison->numbers)
             matches |=

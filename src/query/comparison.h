@@ -42,5 +42,7 @@ bool comparison_has_column(const struct relation *relation, const char *name);
  */
 enum binding comparison_bind(struct comparison *comparison, const struct relation *relation,
                              const char *name, struct buffer *problem);
-enum truth comparison_test(const struct comparison *comparison, struct value value);
+/* `words` is NULL, or what people see in place of the value. A text can match either. */
+enum truth comparison_test(const struct comparison *comparison, struct value value,
+                           const char *words);
 void comparison_free(struct comparison *comparison);

@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <strings.h>
 
+#include "query/card_use.h"
 #include "query/comparison.h"
 #include "util/unicode.h"
 
@@ -254,7 +255,8 @@ static enum truth evaluate(const struct expression *expression, const struct sna
 {
     const struct comparison *comparison = &expression->comparison;
     if (expression->kind == COMPARISON)
-        return comparison_test(comparison, field_value(snapshot, comparison->field, pair));
+        return comparison_test(comparison, field_value(snapshot, comparison->field, pair),
+                               card_value_in_words(snapshot, comparison->field, pair));
     if (expression->kind == NOT)
         return (enum truth)(-evaluate(expression->operands.items[0], snapshot, pair));
 

@@ -142,6 +142,16 @@ def test_the_printed_table_is_followed_by_the_holders(hwtop, server):
     assert "PID" not in hwtop.print(*server.options, *chosen, env=server.env)
 
 
+@pytest.mark.parametrize(
+    "state, indexes", [("free", "01235"), ("busy", "67" + "67"), ("available", "01234567" + "467")]
+)
+def test_where_takes_the_printed_state_and_narrows_the_holders(hwtop, server, state, indexes):
+    server.eight_c500()
+    options = "-b", "--tables", "accelerators", "--where", f"state={state}"
+    text = hwtop.print(*server.options, *options, env=server.env)
+    assert "".join(re.findall(r"^ +(\d) ", text, re.MULTILINE)) == indexes
+
+
 def test_a_container_keeps_only_its_cards(server, sample):
     server.eight_c500()
     server.say(2, processes=[700, GIB, -1])
