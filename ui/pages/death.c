@@ -3,7 +3,8 @@
 #include "ui/widgets/stack_view.h"
 
 #define SIDE_BY_SIDE_WIDTH 140
-#define LOOK_BACK (600 * SECOND) /* for the process's last stacks */
+#define HEIGHT_FOR_NATIVE_FRAMES 14 /* in a lower panel they would hide the Python frames */
+#define LOOK_BACK (600 * SECOND)    /* for the process's last stacks */
 
 enum {
     STACKS,
@@ -186,6 +187,10 @@ static void draw_stacks(struct ui *ui, struct page *page, struct rect rect)
     struct list *list = page->lists[STACKS];
     struct panel panel = draw_panel(&ui->canvas, rect, list->title, page->focus == STACKS);
     char age[NUMBER_SIZE];
+    bool is_brief = panel.inside.height < HEIGHT_FOR_NATIVE_FRAMES;
+    if (death->stacks.is_brief != is_brief)
+        list_changed(list);
+    death->stacks.is_brief = is_brief;
     refresh_stacks(ui, page);
     double seconds =
         to_seconds(ended_ns(page) - list->source->wall_ns) + death->stacks.groups.age_seconds;
