@@ -3,5 +3,6 @@
 
 #include "query/view.h"
 
-/* Like field_missing_sentence(), but it names no card or container that is outside the view. */
+/* Like field_missing_sentence(), but it names no card, container, mount or port outside the view.
+ */
 const char *view_missing_sentence(const struct view *view, const struct field *field);

@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from support import logs
 from support.accelerators import Server
 from support.program import PATIENCE, eventually, row
 from support.shared_server import CPUS, SharedServer
@@ -172,3 +173,45 @@ def test_a_note_names_no_container_outside_the_filter(hwtop, machine):
     screen = hwtop.screen(*narrowed)
     screen.wait("10 +root +db")
     assert "5e5e" not in screen.text
+
+
+def test_a_note_names_no_port_outside_the_filter(hwtop, machine):
+    for name in "mlx5_0", "mlx5_1":
+        machine.write(f"sys/class/infiniband/{name}/ports/1/state", "4: ACTIVE\n")
+    log = machine.root / "log"
+    stream = hwtop.stream("--sysroot", machine.root, "--tables", "rdma_ports", "--record", log)
+    missing = "rdma_ports.receive_bytes_per_second"
+    stream.until(lambda sample: "has no such counter" in sample["missing"].get(missing, ""))
+    stream.close()
+    whole = hwtop.run("--replay", log, "-b", "--tables", "rdma_ports").stdout.decode()
+    named = re.search(r"(mlx5_\d) has no such counter", whole)[1]
+    result = hwtop.run("--replay", log, "-b", "--tables", "rdma_ports", "--where", f"name!={named}")
+    text = result.stdout.decode()
+    assert "hwtop cannot read it for every row" in text and named not in text
+
+
+def test_a_container_shows_its_restarts(hwtop, tmp_path):
+    text = lambda *names: [logs.column(name, logs.TEXT) for name in names]
+    tables = {
+        "system": text("hostname"),
+        "cgroups": text("path", "container"),
+        "container_restarts": [*text("cgroup"), logs.column("restarts")],
+    }
+    now = {
+        "system": [{"hostname": "node"}],
+        "cgroups": [{"path": f"/{name}", "container": name} for name in ("etl", "db", "web")],
+        "container_restarts": [{"cgroup": "/etl", "restarts": 12}, {"cgroup": "/db", "restarts": 1}],
+    }
+    (tmp_path / "log").write_bytes(logs.Writer(tables).sample(1e9, now).data)
+    screen = hwtop.screen("--replay", tmp_path / "log", size=(120, 24))
+    screen.wait("REPLAY")
+    screen.send("3")
+    for expected in "1 running · 2 restarting", "etl .* 12 restarts ", "db .* 1 restart ", "web .* running":
+        screen.wait(expected)
+
+
+def test_a_named_column_is_read_for_idle_processes(hwtop, machine):
+    machine.process(60, "train")
+    machine.write("proc/60/environ", "OMP_NUM_THREADS=17\0")
+    screen = hwtop.screen("--sysroot", machine.root, "--columns", "pid,omp_num_threads,command")
+    screen.wait("60 +17 +train")

@@ -72,7 +72,7 @@ struct panel draw_list_unasked(struct ui *ui, struct list *list, struct rect rec
         .shows_selection = focused,
         .highlights_border = focused && ui_page(ui)->list_count > 1,
         .is_narrowed = filter_has_scope(&ui_page(ui)->scope) || drilldown_path(ui) ||
-                       list->filter.words || list->filter.by_user,
+                       list->filter.words || list->filter.by_user || ui->setup->filter->where.text,
         .title_note = ignores_scope(ui, list) ? "of the whole machine " : "",
         .where = &ui->setup->filter->where,
         .empty = list->count ? "" : why_empty(empty, ui, list),

@@ -63,7 +63,8 @@ static void add_column(struct list *list, const struct field *field, int priorit
     if (list->group_by && !column_aggregates(column) &&
         (field == list->group_by || !equals(column->name, "user")))
         return;
-    vector_push(&list->columns, (struct list_column){field, priority});
+    vector_push(&list->columns,
+                (struct list_column){field, priority, .is_chosen = !column->priority});
     if (list->tree && (equals(column->name, "cpu_percent") || equals(column->name, "rss_bytes")))
         vector_push(&list->columns, (struct list_column){field, column->priority - SUBTREE_DISCOUNT,
                                                          .subtree = true});
@@ -76,7 +77,8 @@ static void choose_columns(const struct ui *ui, struct list *list, bool of_proce
     list->layout_width = 0;
     if (of_processes && typed->count && !list->group_by) {
         vector_each(field, typed)
-            vector_push(&list->columns, (struct list_column){*field, CHOSEN_PRIORITY});
+            vector_push(&list->columns,
+                        (struct list_column){*field, CHOSEN_PRIORITY, .is_chosen = true});
         return;
     }
     field_vector fields = {0};

@@ -14,6 +14,7 @@ struct list_column {
     int width;          /* never shrinks until the next layout, so that the columns do not jump */
     bool seen;          /* some row has had a value */
     bool shown;
+    bool is_chosen;    /* the user asked for it, so it is shown even if no row has a value */
     bool is_redundant; /* the screen says the same elsewhere, so it is the first to leave */
     const struct cell_format *format; /* NULL for the plain value; see list_layout.h */
 };

@@ -272,9 +272,10 @@ static void draw_title(const struct drawing *drawing, struct pen *top)
 {
     const struct list *list = drawing->list;
     char count[NUMBER_SIZE], note[160];
+    bool is_read = list->relation && snapshot_of(drawing)->now[list->relation->slot];
     if (list->write_counts)
         list->write_counts(top, list);
-    else
+    else if (is_read) /* the number of rows is otherwise unknown, not 0 */
         pen_format(top, STYLE_DIM, "%s %s", format_grouped(count, (double)list->view.lines.count),
                    drawing->context->title_note);
     if (list->filter.words)
@@ -294,11 +295,14 @@ static void draw_reason(const struct drawing *drawing, struct pen *bottom)
     const char *whole = table ? table_reason_sentence(table, WHOLE_TABLE) : NULL;
     if (whole && list->count) {
         pen_format(bottom, STYLE_DIM, " %s ", whole);
-    } else if (drawing->first_with_reason &&
-               (!drawing->context->is_narrowed ||
-                view_missing_sentence(&list->view, drawing->first_with_reason))) {
+    } else if (drawing->first_with_reason) {
         const char *reason = field_missing_sentence(snapshot, drawing->first_with_reason),
                    *separator = " ";
+        const char *words = drawing->context->is_narrowed
+                                ? view_missing_sentence(&list->view, drawing->first_with_reason)
+                                : reason;
+        if (!words)
+            return;
         vector_each(column, &list->columns) {
             const char *other = column->shown && !column->subtree
                                     ? field_missing_sentence(snapshot, column->field)
@@ -308,7 +312,7 @@ static void draw_reason(const struct drawing *drawing, struct pen *bottom)
                 separator = ", ";
             }
         }
-        pen_format(bottom, STYLE_DIM, ": %s ", reason);
+        pen_format(bottom, STYLE_DIM, ": %s ", words);
     }
 }
 

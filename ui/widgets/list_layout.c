@@ -136,7 +136,8 @@ static void measure(const struct canvas *canvas, const struct list *list,
         widest = MAX(widest, needed);
     }
     column->width = MAX(column->width, widest + format->margin);
-    column->shown = column->seen || !(declared->flags & COLUMN_OPTIONAL) || role == SORTED;
+    column->shown =
+        column->seen || column->is_chosen || !(declared->flags & COLUMN_OPTIONAL) || role == SORTED;
 }
 
 /* Whether the two names differ only in their direction, as READ/s and WRITE/s do. */
