@@ -273,6 +273,8 @@ def test_real_faults_at_one_time_are_one_line_each(hwtop, cgroups, exit_records,
     screen.send(ENTER)
     screen.wait(r"ended by SIGKILL[\s\S]*Memory of train \d\d\.\dM of 96\.0M")
     screen.wait(r"Last stacks read \d+s before the end[\s\S]*rank 1, main thread[\s\S]* evaluate \(")
+    screen.resize(120, 24)
+    screen.wait_until(lambda: re.search(r"main thread.*\n.* evaluate \(", screen.text))
     screen.send("f")
     screen.wait_until(lambda: re.search(r"\d+ +1 .*train.py", screen.selected or ""))
 

@@ -8,6 +8,7 @@
 #include "ui/pages/pages.h"
 #include "ui/pages/registry.h"
 #include "ui/term/rebinding.h"
+#include "ui/widgets/stack_view.h"
 #include "util/file.h"
 
 #define RELEASED_TABS 10
@@ -424,7 +425,7 @@ TEST(the_tab_key_reaches_every_tab_and_each_is_named_at_any_width)
     }
     assert_ptr_equal(ui_page(ui)->ops, &overview_page);
     press(ui, INPUT_BACK_TAB);
-    assert_contains(draw_line(ui, WIDTH, TAB_LINE + 1), " Threads 0 ");
+    assert_contains(draw_line(ui, WIDTH, TAB_LINE + 1), "+ Threads -");
     stop(ui);
 }
 
@@ -446,9 +447,9 @@ TEST(a_click_reaches_the_eleventh_and_twelfth_tabs)
 {
     struct ui *ui = start(NULL, NULL);
     click_on(ui, WIDTH, TAB_LINE, "Lim");
-    assert_contains(draw_line(ui, WIDTH, TAB_LINE + 1), " Limits 0 ");
+    assert_contains(draw_line(ui, WIDTH, TAB_LINE + 1), "+ Limits -");
     click_on(ui, WIDTH, TAB_LINE, "Thr");
-    assert_contains(draw_line(ui, WIDTH, TAB_LINE + 1), " Threads 0 ");
+    assert_contains(draw_line(ui, WIDTH, TAB_LINE + 1), "+ Threads -");
     press(ui, '1');
     assert_ptr_equal(ui_page(ui)->ops, &overview_page);
     stop(ui);
@@ -524,6 +525,25 @@ TEST(a_key_that_does_nothing_on_a_page_says_so)
 
 /* The canvas. */
 
+TEST(a_python_frame_keeps_its_line_number)
+{
+    static const char *const forms[] = {
+        "read_shard (/home/ada/llama/train.py:118)", "read_shard (.../ada/llama/train.py:118)",
+        "read_shard (.../train.py:118)", "read_s~ (.../train.py:118)"};
+    struct canvas canvas = {0};
+    array_each(form, forms) {
+        char text[64] = "";
+        int width = (int)strlen(*form);
+        canvas_reset(&canvas, width, 1, true);
+        struct pen pen = pen_in(&canvas, (struct rect){0, 0, width, 1});
+        draw_python_frame(&pen, forms[0]);
+        for (int x = 0; x < width; x++)
+            text[x] = (char)canvas.cells.items[x].code;
+        assert_string_equal(text, *form);
+    }
+    canvas_free(&canvas);
+}
+
 TEST(overlapping_text_never_leaves_half_a_character)
 {
     static const char *const texts[] = {"plain", "漢字漢字", "a漢e\u0301🚀", "\x1b\xff"};
@@ -572,5 +592,6 @@ RUN_TESTS(T(no_key_is_bound_twice_in_one_context),
           T(a_click_reaches_the_eleventh_and_twelfth_tabs),
           T(the_screen_can_start_on_the_twelfth_tab), T(the_eleventh_tab_can_have_a_key),
           T(reads_and_writes_leave_together), T(a_key_that_does_nothing_on_a_page_says_so),
+          T(a_python_frame_keeps_its_line_number),
           T(overlapping_text_never_leaves_half_a_character),
           T(colours_fall_back_to_what_the_terminal_has))

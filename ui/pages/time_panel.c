@@ -4,12 +4,14 @@
 #include "ui/state/shown_row.h"
 #include "ui/state/tags.h"
 #include "ui/widgets/row_mark.h"
+#include "ui/widgets/stack_view.h"
 #include "ui/widgets/widgets.h"
 
 #define MOST_UNFOLDED_WORKERS 2
 #define SHORTEST_STILL_SECONDS 10
 #define SHARE_WIDTH 5 /* "100% " */
 #define SHORTEST_BAR 10
+#define SQUEEZED_BAR 6 /* where the line of Python needs the room */
 #define LONGEST_BAR 60
 #define LONGEST_LINE 48
 #define MOST_CARDS_WIDTH 8
@@ -129,7 +131,7 @@ static struct layout lay_out(struct ui *ui, const struct time_panel *panel, int 
         layout.second = 0;
     if (room_for_bar(&layout, width) < SHORTEST_BAR)
         layout.still = 0;
-    layout.bar = CLAMP(room_for_bar(&layout, width), SHORTEST_BAR, LONGEST_BAR);
+    layout.bar = CLAMP(room_for_bar(&layout, width), SQUEEZED_BAR, LONGEST_BAR);
     return layout;
 }
 
@@ -193,14 +195,9 @@ static void draw_identity(struct ui *ui, const struct time_panel *panel,
 
 static void draw_python_line(struct pen pen, const struct job_member *member)
 {
-    const char *file = strstr(member->line, " (");
-    int length = (int)(file ? (size_t)(file - member->line) : strlen(member->line));
     if (pen_room(&pen) > 2 * SHARE_WIDTH)
         pen_format(&pen, STYLE_DIM, "%3.0f%% ", member->line_percent);
-    pen.bold = true;
-    pen_format(&pen, STYLE_ACCENT, "%.*s", length, member->line);
-    pen.bold = false;
-    pen_text(&pen, STYLE_TEXT, member->line + length);
+    draw_python_frame(&pen, member->line);
 }
 
 static void draw_time(struct ui *ui, const struct layout *layout, const struct job_member *member,
@@ -273,8 +270,13 @@ static void draw_borders(const struct time_panel *panel, struct panel *frame)
     if (panel->lines.count > (size_t)panel->rows_shown)
         panel_note(&frame->top, STYLE_DIM,
                    FORMAT(text, "%zu of %zu", panel->selected + 1, panel->lines.count));
+    char label[NUMBER_SIZE], whose[NUMBER_SIZE + 4];
+    FORMAT(whose, " %s:", member_label(label, selected));
     int width = draw_legend(&(struct pen){&nowhere, .end = INT32_MAX}, panel, selected);
-    bool has_figures = selected->seconds > 0 && width <= pen_room(&frame->bottom);
+    bool has_figures =
+        selected->seconds > 0 && width + (int)strlen(whose) <= pen_room(&frame->bottom);
+    if (has_figures && panel->lines.count > 1)
+        pen_text(&frame->bottom, STYLE_DIM, whose);
     draw_legend(&frame->bottom, panel, has_figures ? selected : NULL);
 }
 

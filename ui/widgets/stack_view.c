@@ -5,6 +5,7 @@
 #define IDLE_ID 0
 #define KEPT_FRAMES 4 /* of a run of native or kernel frames in a Python stack */
 #define FRAME_INDENT 6
+#define SHORTEST_FUNCTION 6
 #define SIDEWAYS_STEP 12
 #define MAX_SCROLL 600
 #define MAX_CHOICES 256
@@ -230,16 +231,34 @@ void draw_stack_heading(struct pen *pen, const struct stack_group *group)
     draw_heading(pen, group, true, false);
 }
 
+void draw_python_frame(struct pen *pen, const char *frame)
+{
+    const char *file = strstr(frame, " ("), *slash;
+    int name_length = (int)(file ? (size_t)(file - frame) : strlen(frame));
+    char *name = xformat("%.*s", name_length, frame), *place = xstrdup(frame + name_length);
+    int room = pen_room(pen) + MAX(pen->skip, 0) - text_width(pen->canvas, name);
+    while (file && text_width(pen->canvas, place) > room && (slash = strchr(file + 1, '/'))) {
+        free(place);
+        place = xformat(" (%s%s", pen->canvas->ascii ? "..." : "…", file = slash);
+    }
+    int end = pen->end;
+    pen->end = MIN(MAX(end - text_width(pen->canvas, place), pen->x + SHORTEST_FUNCTION), end);
+    pen->bold = true;
+    pen_text(pen, STYLE_ACCENT, name);
+    pen->bold = false;
+    pen->end = end;
+    pen_text(pen, STYLE_TEXT, place);
+    free(place);
+    free(name);
+}
+
 static void draw_frame(struct pen *pen, const struct shown_frame *frame)
 {
     char *name = xformat("%.*s", frame->length, frame->name);
-    char *file = frame->kind == FRAME_PYTHON ? strstr(name, " (") : NULL;
-    if (file) {
-        pen->bold = true;
-        pen_format(pen, STYLE_ACCENT, "%.*s", (int)(file - name), name);
-        pen->bold = false;
-    }
-    pen_text(pen, frame->kind == FRAME_KERNEL ? STYLE_KERNEL : STYLE_TEXT, file ? file : name);
+    if (frame->kind == FRAME_PYTHON)
+        draw_python_frame(pen, name);
+    else
+        pen_text(pen, frame->kind == FRAME_KERNEL ? STYLE_KERNEL : STYLE_TEXT, name);
     if (frame->kind == FRAME_KERNEL)
         pen_text(pen, STYLE_DIM, "  kernel");
     free(name);

@@ -46,6 +46,11 @@ void stack_view_free(struct stack_view *view);
 
 void stack_view_draw(const struct surface *surface, struct stack_view *view, struct list *list,
                      struct rect rect, bool shows_selection);
+/*
+ * Draws "function (folder/file.py:12)". Without room for all of it, the outer folders and then the
+ * end of the function's name are left out, so that the line number stays.
+ */
+void draw_python_frame(struct pen *pen, const char *frame);
 /* Draws a group's heading, with its innermost frames. */
 void draw_stack_heading(struct pen *pen, const struct stack_group *group);
 
