@@ -148,6 +148,16 @@ def test_a_job_has_only_its_own_processes(hwtop, machine, parent, others, offere
     screen.wait(offered)
 
 
+def test_a_list_of_targets_keeps_the_arguments_of_a_long_command(hwtop, machine):
+    python = b"/opt/conda/envs/pytorch-2.8-cuda-12.8-with-extras/bin/python"
+    for pid in 60, 61:
+        machine.process(pid, "python", b"%s\0train.py\0--seed=%d\0" % (python, pid))
+    screen = hwtop.screen("--sysroot", machine.root, size=(80, 24))
+    screen.wait("Processes 2 ")
+    screen.send("A", "D")
+    screen.wait("2 tagged processes(?s:.*)│ 61 +root +- +python train.py --seed=61 ")
+
+
 def test_a_confirmation_warns_of_a_process_that_is_not_ordinary(hwtop, machine):
     machine.process(1, "init", ppid=0)
     machine.process(20, "kswapd0", ppid=2, flags=0x200000)
@@ -171,7 +181,7 @@ def test_a_reused_pid_is_never_hit_and_the_result_says_why(hwtop, sandbox):
     screen.wait(r"520 +root")
     for keys, done in ("R7\r", "Reniced"), ("D", "Sent SIGTERM to"):
         screen.send("A", keys)
-        screen.wait("3 tagged processes")
+        screen.wait("3 tagged processes(?s:.*)warning +other users own 1 of them")
         sandbox.end(500)
         assert sandbox.start(f"{user} sleep 601", pid=500) == 500
         screen.send(YES)

@@ -9,6 +9,7 @@
 #define MOST_NAMED_VALUES 4
 #define MOST_WARNINGS 4
 #define LONGEST_COMMAND 200
+#define DIALOG_MARGINS 20 /* the borders, the labels and the gaps of a list of targets */
 
 /* NULL if keys may change processes. */
 static const char *why_only_watching(const struct ui *ui)
@@ -176,18 +177,28 @@ static int add_tallies(struct ui *ui, const char *label, const char *column, con
     return MIN(width, 24);
 }
 
+/* The folder of a long command's program would push its arguments out of the dialog. */
+static const char *without_folder(const char *command, int room)
+{
+    const char *slash = memrchr(command, '/', strcspn(command, " "));
+    return *command == '/' && slash && (int)strlen(command) > room ? slash + 1 : command;
+}
+
 static void list_targets(struct ui *ui)
 {
     int user_width = add_tallies(ui, "users", "user", "unknown");
     int container_width = add_tallies(ui, "containers", "container", "none");
     add_tallies(ui, "programs", "title", "unknown");
+    int room = ui->canvas.width - DIALOG_MARGINS - user_width - container_width;
     confirmation_add_fact(&ui->dialog, "", "");
     vector_each(key, &ui->targets.keys) {
         struct row_pair process = find_process(ui, *key);
         char pid[NUMBER_SIZE], line[LONGEST_COMMAND];
         FORMAT(line, "%-*s  %-*s  %s", user_width, process_text(ui, process, "user", "-"),
                container_width, process_text(ui, process, "container", "-"),
-               process_text(ui, process, "command", process_text(ui, process, "title", "(ended)")));
+               without_folder(process_text(ui, process, "command",
+                                           process_text(ui, process, "title", "(ended)")),
+                              room));
         confirmation_add_fact(&ui->dialog, FORMAT(pid, "%d", (int)key->id), line);
     }
 }
@@ -219,6 +230,23 @@ static void add_signal_warnings(struct ui *ui)
     }
 }
 
+static void add_owner_warning(struct ui *ui)
+{
+    const struct relation *processes = schema_relation(ui->schema, "processes");
+    struct row_pair own =
+        row_pair_find_id(ui->shown, processes->slot, (uint64_t)ui->setup->own_pid);
+    const char *user = own.now && !ui->setup->is_root ? process_text(ui, own, "user", NULL) : NULL;
+    size_t others = 0, all = ui->targets.keys.count;
+    vector_each(key, &ui->targets.keys)
+        others += user && !equals(process_text(ui, find_process(ui, *key), "user", user), user);
+    char line[LONGEST_COMMAND];
+    if (others)
+        confirmation_add_fact(
+            &ui->dialog, "warning",
+            all == 1 ? "it is another user's process, so this needs root"
+                     : FORMAT(line, "other users own %zu of them; those need root", others));
+}
+
 static void confirmed(void *owner, struct menu_item *yes)
 {
     apply_change(owner);
@@ -232,6 +260,7 @@ void confirm_change(struct ui *ui, const char *before, const char *after, const 
         confirmation_add_fact(&ui->dialog, "note", note);
     if (targets->change.kind == CHANGE_SIGNAL)
         add_signal_warnings(ui);
+    add_owner_warning(ui);
     if (targets->keys.count > 1)
         list_targets(ui);
     else if (find_process(ui, targets->keys.items[0]).now)
