@@ -122,7 +122,8 @@ static void explain_denial(int proc, struct reason *reason)
                    "run hwtop as root");
     else
         reason_set(reason, REASON_NEEDS_ROOT,
-                   "only root may read the memory of this process; run hwtop as root");
+                   "only root may read the memory of another user's process, or of a protected "
+                   "one; run hwtop as root");
     reason_set_fix(reason, "sudo %s", program_invocation_name);
 }
 
