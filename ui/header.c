@@ -101,7 +101,9 @@ static void draw_title_line(struct ui *ui, struct rect rect)
     pen.bold = true;
     pen_format(&pen, STYLE_TEXT, "%s  ", text_or(row_fetch(system, "hostname").text, ""));
     pen.bold = false;
-    if (ui_page(ui)->ops != &overview_page && !ui_page(ui)->ops->has_own_timeline)
+    bool has_panel =
+        ui_page(ui)->ops == &overview_page && ui->canvas.height >= HEIGHT_FOR_FINDINGS_BORDER;
+    if (!has_panel && !ui_page(ui)->ops->has_own_timeline)
         pen_finding_count(ui, &pen);
     if (ui->setup->recording)
         pen_labeled(&pen, "", STYLE_DIM, ui->setup->recording);

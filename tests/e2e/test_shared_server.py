@@ -93,10 +93,10 @@ def test_every_page_tells_its_rows_apart(hwtop, server, tmp_path):
 
 def test_a_small_screen_has_the_cards_the_containers_and_what_is_wrong(hwtop, server):
     screen = hwtop.screen(*server.options, size=(80, 24), env=server.env)
-    screen.wait("╭ Findings [3-9]")
+    screen.wait("gpu-node-3 +. [3-9] findings")
     screen.wait(r"Cards  0\S 1\S 2\S 3\S 4○ 5· 6\S 7· ")
     screen.wait("Containers 2")
-    screen.wait_until(lambda: len(screen.pids()) >= 3)
+    screen.wait_until(lambda: len(screen.pids()) >= 5)
     screen.click("uses 94% of its memory")
     screen.wait("Overview › tokenize-commoncrawl-shards .* owner etl")
     screen.wait("CPU .* of 4 CPUs")

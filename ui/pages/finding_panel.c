@@ -41,9 +41,10 @@ static void draw_finding(struct ui *ui, const struct row *finding, struct rect a
 }
 
 void finding_panel_plan(struct finding_panel *panel, struct ui *ui, struct rect room,
-                        int usual_lines)
+                        int usual_lines, bool wants_border)
 {
-    *panel = (struct finding_panel){.has_border = room.height >= 4 && room.width >= 24};
+    *panel =
+        (struct finding_panel){.has_border = wants_border && room.height >= 4 && room.width >= 24};
     if (ui->canvas.height >= 7)
         panel->count = findings_in_scope(ui, panel->findings, MOST_FINDINGS_SHOWN);
     int border = panel->has_border ? 2 : 0, width = room.width - 1 - border, used = 0;

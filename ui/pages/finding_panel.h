@@ -5,6 +5,8 @@
 #include "ui/state/ui_state.h"
 
 #define MOST_FINDINGS_SHOWN 12
+/* On a lower screen the overview's panel may have no border, so the header counts the findings. */
+#define HEIGHT_FOR_FINDINGS_BORDER 28
 
 struct finding_panel {
     const struct row *findings[MOST_FINDINGS_SHOWN]; /* the most serious first */
@@ -19,7 +21,7 @@ struct finding_panel {
  * follow until the text has `usual_lines`.
  */
 void finding_panel_plan(struct finding_panel *panel, struct ui *ui, struct rect room,
-                        int usual_lines);
+                        int usual_lines, bool wants_border);
 void finding_panel_draw(const struct finding_panel *panel, struct ui *ui, struct rect rect);
 
 /* Draws the findings about the filter's processes and their cgroups. It shrinks `*rect`. */

@@ -272,8 +272,11 @@ static void draw_overview(struct ui *ui, struct page *page, struct rect rect)
     struct finding_panel findings;
     struct rect area = rect;
     area.height += message_lines - LEAST_PROCESS_LINES;
-    finding_panel_plan(&findings, ui, area, MAX(whole.height / 7, 2));
+    bool is_crowded = (cards || containers) && ui->canvas.height < HEIGHT_FOR_FINDINGS_BORDER;
+    finding_panel_plan(&findings, ui, area, MAX(whole.height / 7, 2), !is_crowded);
     area.height -= findings.height;
+    if (is_crowded && findings.height) /* the lines of the border go to the processes */
+        area.height = MAX(area.height - 2, MIN(area.height, 2));
     /* The processes keep a third of the page, unless the cards in use need those lines. */
     area.height = MAX(area.height - MAX(whole.height / 3 - LEAST_PROCESS_LINES, 0),
                       cards ? MIN(area.height, lines_for_cards_in_use(&overview->cards)) : 0);
