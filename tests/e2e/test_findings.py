@@ -214,7 +214,7 @@ QUICKLY = dict(all="off", pids_near_limit="on", pids_near_limit_after="1s", clea
 
 def test_the_overview_says_it_and_leads_to_the_evidence(hwtop, machine, crowded):
     screen = hwtop.find(**QUICKLY).screen(*crowded, size=(80, 24))
-    screen.wait(f"^│ ! {CROWDED}")
+    screen.wait(f"^ ! {CROWDED}")
     screen.send("!")
     screen.wait("tasks 95 of 100")
     screen.send(ESCAPE, "8")
