@@ -42,6 +42,8 @@ void release_process(struct collector *collector, struct process *process)
                         (struct exited_process){.pid = process->pid, .ppid = process->ppid});
         if (!(process->flags & REPORTED_TO_PARENT))
             exited->last_usage = process->state->last_usage;
+        if (process->state->children)
+            exited->children = *process->state->children;
     }
     keep_files(collector, process, false);
     vector_free(&process->state->thread_totals.threads);

@@ -60,13 +60,29 @@ static void add_reported_usage(const struct collector *collector, struct reaped_
 }
 
 /*
+ * What the rows of a process and of its children have shown. If it exited before it was read
+ * again, `last_usage` lacks its last children, but their usage still reaches its reaper.
+ */
+static struct usage shown_with_children(const struct collector *collector,
+                                        const struct exited_process *exited)
+{
+    struct usage shown = exited->last_usage;
+    struct reaped_children children = exited->children;
+    expire_reported_usage(collector, &children);
+    cancel_reported(&children.reaped_usage, &children.already_reported);
+    for (int kind = 0; kind < USAGE_KINDS; kind++)
+        shown.of[kind] += children.already_reported.of[kind];
+    return shown;
+}
+
+/*
  * If the parent has also exited, we do not know who reaped the process: the parent, or an
  * ancestor that adopted it (init or a subreaper). So each living ancestor is tried in turn.
  */
 static void report_to_ancestors(const struct collector *collector,
                                 const struct exited_process *exited)
 {
-    struct usage already_reported = exited->last_usage;
+    struct usage already_reported = shown_with_children(collector, exited);
     struct process *nearest = NULL;
     bool orphaned = false;
     int pid = exited->ppid;

@@ -100,6 +100,7 @@ struct process {
 struct exited_process {
     int pid, ppid;
     struct usage last_usage; /* what its rows have shown */
+    struct reaped_children children;
 };
 
 /* A process of which some threads have exited, with the sum of their exit records. */

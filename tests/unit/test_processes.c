@@ -41,6 +41,42 @@ TEST(no_process_column_is_read_for_every_sleeper_in_every_sample)
     assert_int_equal(plan_rereads(&process_spec).due[READ_ALWAYS], 0);
 }
 
+static void add_process(struct collector *collector, int pid, int ppid, uint64_t cpu_ns)
+{
+    struct process *process = vector_push(&collector->processes, (struct process){pid, ppid});
+    process->row = row_new(&process_spec, (struct key){(uint64_t)pid});
+    row_set(process->row, PROCESS_EXITED_CPU, 0);
+    process_state_of(collector, process)->last_usage.of[USAGE_CPU_NS] = cpu_ns;
+}
+
+static void end_last_process(struct collector *collector)
+{
+    collector->sample_number++;
+    release_process(collector, &collector->processes.items[--collector->processes.count]);
+    account_reaped_children(collector);
+}
+
+TEST(a_child_counts_once_if_its_parent_exits_before_it_is_read_again)
+{
+    struct sample_context ctx = {.root = &(struct sysroot){.tick_ns = 10 * MILLISECOND},
+                                 .request = &(struct request){.interval_ns = SECOND}};
+    struct collector collector = {.ctx = &ctx};
+    add_process(&collector, 1, 0, 0);
+    add_process(&collector, 2, 1, 1 * SECOND);
+    add_process(&collector, 3, 2, 5 * SECOND);
+    end_last_process(&collector);
+
+    struct process *reaper = collector.processes.items;
+    children_of(reaper->state)->reaped_usage.of[USAGE_CPU_NS] = 6 * SECOND + 7;
+    reaper->flags |= HAS_REAPED_USAGE;
+    end_last_process(&collector);
+    assert_int_equal(row_counter(reaper->row, PROCESS_EXITED_CPU), 7);
+
+    end_last_process(&collector);
+    vector_free(&collector.processes);
+    vector_free(&collector.exited_processes);
+}
+
 #define THREADS 40
 
 static void write_schedstat(const char *folder, int tid, int run_ns, int wait_ns)
@@ -113,5 +149,6 @@ TEST(a_scan_visits_descriptors_up_to_its_limit_and_counts_them_all)
 RUN_TESTS(T(every_process_column_says_when_it_is_reread_and_has_a_reader),
           T(the_reread_plan_follows_the_declarations),
           T(no_process_column_is_read_for_every_sleeper_in_every_sample),
+          T(a_child_counts_once_if_its_parent_exits_before_it_is_read_again),
           T(threads_that_take_turns_lose_no_wait_and_a_busy_one_is_read_in_every_sample),
           T(a_scan_visits_descriptors_up_to_its_limit_and_counts_them_all))
