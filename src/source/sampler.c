@@ -98,7 +98,9 @@ static void take_first_sample(struct sampler *sampler)
      */
     take_sample(sampler, UNLIMITED_BUDGET);
     take_sample(sampler, UNLIMITED_BUDGET);
-    sampler->due_ns = sampler->latest->time_ns + interval;
+    /* If that was delayed, its last readings would be too recent to give any rate. */
+    sampler->due_ns =
+        MAX(sampler->latest->time_ns + interval, monotonic_ns() + SHORTEST_INTERVAL / 2);
     job_start(sampler->job);
 }
 
