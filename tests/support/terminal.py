@@ -10,6 +10,7 @@ import struct
 import subprocess
 import termios
 import time
+from pathlib import Path
 
 import pyte
 
@@ -84,7 +85,7 @@ class Terminal:
         fcntl.ioctl(self.master, termios.TIOCSWINSZ, struct.pack("HHHH", lines, columns, 0, 0))
 
     def pump(self, seconds=0.05):
-        """Reads for that long, and then to the end of the frame."""
+        """Reads for that long, and then until the output pauses."""
         end = time.monotonic() + seconds
         while select.select([self.master], [], [], max(end - time.monotonic(), 0.004))[0]:
             chunk = os.read(self.master, 1 << 16)
@@ -92,6 +93,20 @@ class Terminal:
             self.stream.feed(chunk)
             if time.monotonic() > end + 1:
                 break
+
+    def is_runnable(self):
+        try:
+            return Path(f"/proc/{self.process.pid}/stat").read_bytes().rpartition(b") ")[2][:1] == b"R"
+        except OSError:
+            return False
+
+    def finish_frame(self):
+        """On a busy machine, hwtop can wait for a CPU between two writes of one frame."""
+        end = time.monotonic() + 0.5
+        while time.monotonic() < end and (
+            self.is_runnable() or select.select([self.master], [], [], 0)[0]
+        ):
+            self.pump(0)
 
     @property
     def lines(self):
@@ -107,6 +122,7 @@ class Terminal:
         while True:
             self.pump(0.02)
             if result := check():
+                self.finish_frame()
                 return result
             assert time.monotonic() < deadline, f"the screen stayed:\n{self.text}"
 
