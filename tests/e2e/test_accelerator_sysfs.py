@@ -233,11 +233,13 @@ def test_power_and_utilisation_from_counters(server, stream):
     server.device(SECOND, "8086:7d1d", "intel_vpu", 0x120000, npu_busy_time_us=5000)
     running = stream("-d", 0.25)
     assert running.first["accelerators"][0]["power_watts"] == 0
-    server.set(FIRST, "hwmon/hwmon5/energy2_input", 59540970520 + 10_000_000)
     server.set(SECOND, "npu_busy_time_us", 305000)
-    assert total(running.settle(), "accelerators", "power_watts", index=0) == approx(10, rel=0.4)
     seen = running.until(lambda sample: sample["accelerators"][1]["busy_percent"])
     assert seen["accelerators"][1]["busy_percent"] == approx(30, rel=0.4)
+    running.measure(
+        lambda step: server.set(FIRST, "hwmon/hwmon5/energy2_input", 59540970520 + step * 10**7),
+        lambda samples: total(samples, "accelerators", "power_watts", index=0) == approx(10, rel=0.1),
+    )
     server.set(FIRST, "hwmon/hwmon5/energy2_input", 7)
     assert {each["accelerators"][0]["power_watts"] for each in running.settle()} == {0, None}
 
@@ -303,18 +305,22 @@ def test_a_shared_drm_client_counts_once(server, stream):
         for client in running.first["accelerator_clients"]
     ] == [(0, 50, 40 * MIB, "fdinfo"), (1, 60, 20 * MIB, "fdinfo")]
 
-    use(render=60_000_000, video=160_000_000)
-    samples = running.settle()
-    use(render=60_000_000, video=100_000_000)
-    samples += running.settle()
-    use(render=60_000_000, video=160_000_000)
-    samples += running.settle()
-    for table, column, match in (
-        ("accelerators", "busy_percent", dict(index=0)),
-        ("accelerator_clients", "busy_percent", dict(pid=50)),
-        ("processes", "accelerator_busy_percent", dict(pid=50)),
-    ):
-        assert total(samples, table, column, **match) == approx(8, rel=0.4)
+    def busy(samples):
+        return [
+            total(samples, "accelerators", "busy_percent", index=0),
+            total(samples, "accelerator_clients", "busy_percent", pid=50),
+            total(samples, "processes", "accelerator_busy_percent", pid=50),
+        ]
+
+    def work(step):
+        counters.update(render=step * 60_000_000, video=step * 160_000_000)
+        use(**counters)
+
+    counters = {}
+    samples = running.measure(work, lambda samples: busy(samples) == approx([8] * 3, rel=0.1))
+    for fall in 60_000_000, 0:  # a counter that falls and returns has done no work
+        use(counters["render"], counters["video"] - fall)
+        assert busy(running.settle()) == [0] * 3
     assert {each["accelerators"][1]["busy_percent"] for each in samples} == {0}
 
 

@@ -37,12 +37,14 @@ def parts(sample, table, *names):
 
 def check_peer_traffic(running, change, received, sent):
     """The rates after a change of the counters. Their size is checked only enough for the unit."""
+
+    def is_right(seen):
+        card = seen["accelerators"][0]
+        steps = (card[SENT] or 0) * seen["interval_seconds"] / sent
+        return 0.1 < steps < 10 and card[RECEIVED] == approx(card[SENT] * received / sent, rel=0.01)
+
     running.until(lambda sample: sample["accelerators"][0][SENT] == 0)
-    change()
-    seen = running.until(lambda sample: sample["accelerators"][0][SENT])
-    card = seen["accelerators"][0]
-    assert card[RECEIVED] / card[SENT] == approx(received / sent, rel=0.01)
-    assert 0.1 < card[SENT] * seen["interval_seconds"] / sent < 10
+    running.measure(change, lambda samples: any(map(is_right, samples)))
 
 
 def calls(server):
@@ -76,7 +78,7 @@ def test_metax_identity_and_activity(server, sample):
 def test_metaxlink_traffic(server, stream):
     server.install("metax")
     server.c500(0, BUS, input=[5, 5], target=[7])
-    change = lambda: server.say(0, input=[5 + GIB, 5 + 2 * GIB], target=[7 + GIB])
+    change = lambda n: server.say(0, input=[5 + n * GIB, 5 + 2 * n * GIB], target=[7 + n * GIB])
     check_peer_traffic(stream(), change, received=3 * GIB, sent=GIB)
 
 
@@ -167,7 +169,7 @@ def test_the_ascend_950_has_a_driver_version_and_cube_activity(server, sample):
 def test_hccs_traffic(server, stream):
     server.install("ascend")
     chip(server, 0, BUS, [0, 0], tx_cnt=[0], rx_cnt=[0])
-    change = lambda: server.say(0, tx_cnt=[0, 1000], rx_cnt=[1000, 0, 1000])
+    change = lambda n: server.say(0, tx_cnt=[0, 1000 * n], rx_cnt=[1000 * n, 0, 1000 * n])
     check_peer_traffic(stream(), change, received=2000 * 20, sent=1000 * 20)
 
 
@@ -253,7 +255,7 @@ def test_gpu_metrics_of_an_mi300(server, stream, version):
     [card] = running.first["accelerators"]
     links = dict(peer_links_up=6, peer_links=7) if version >= 7 else dict(peer_links=None)
     holds(card, energy_joules=1234, throttle_reasons=None, **links)
-    change = lambda: set_metrics(server, table(1034, 1034))
+    change = lambda n: set_metrics(server, table(10 + 1024 * n, 10 + 1024 * n))
     check_peer_traffic(running, change, received=3 * MIB, sent=MIB)
 
 

@@ -84,7 +84,8 @@ def test_a_long_list_scrolls_above_the_answers(hwtop, workload):
     for _ in range(4):
         screen.wait(r"PgDn: the list")
         listed = lambda: set(map(int, re.findall(r"│ (\d+) +\S+ +\S+ +sleep", screen.text)))
-        seen |= screen.wait_until(lambda: seen >= set(pids) and seen or listed() - seen)
+        screen.wait_until(lambda: seen >= set(pids) or listed() - seen)
+        seen |= listed()
         assert re.search(r"│ No .*\n.*│ Yes ", screen.text)
         screen.send(PAGE_DOWN)
     assert seen >= set(pids) and terminated(pids) == []
@@ -99,7 +100,8 @@ def test_containers_and_cards_stand_for_their_processes(hwtop, build, cleanup):
         server.process(pid, "loader", ppid=700, cgroup=server.facts[700]["cgroup"])
     server.say(7, processes=[700, 1 << 30, -1, 701, 1 << 30, -1])
     screen = hwtop.screen(*server.options, env=server.env)
-    screen.wait(r"700 .* 7 +1\.0G .*python train.py")
+    screen.wait(r"700 +root +train-7b .* 7 +1\.0G .*python train.py")
+    screen.wait(r"703 +root +train-7b ")
     screen.send("4", END, "D")
     screen.wait(r"to 2 processes of GPU 7\?(?s:.*)containers +train-7b \(2\)(?s:.*)│ 700 .*\n.*│ 701 ")
     screen.send(YES)
@@ -117,6 +119,7 @@ def test_inside_a_container_a_shared_card_stands_only_for_its_processes(hwtop, b
     server.say(7, processes=[word for pid in (700, 701, 800) for word in (pid, 1 << 30, -1)])
     screen = hwtop.screen(*server.options, env=server.env)
     screen.wait(r"800 .* 7 +1\.0G .*neighbour")
+    screen.wait(r"701 +root +train-7b ")
     screen.send("4", END, "D")
     screen.wait(r"to 3 processes of GPU 7\?")
     screen.send(ESCAPE, "3/train-7b\r", ENTER, "4", END, "D")

@@ -62,7 +62,7 @@ def test_a_command_that_hangs_is_killed_and_delays_no_sample(hwtop, stuck, tmp_p
     assert result.stderr.endswith(b": no route\n")
     assert max(json.loads(line)["interval_seconds"] for line in result.stdout.splitlines()) < 1.9
     stat = Path(f"/proc/{int(pid.read_text())}/stat")
-    assert not stat.exists() or ") Z " in stat.read_text()
+    eventually(lambda: subprocess.run(["grep", "-qs", " [RSD] ", stat]).returncode)
 
 
 @pytest.mark.full

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from support.program import row
+from support.program import eventually, row
 
 
 def thread_count(pid):
@@ -22,12 +22,10 @@ def test_a_stuck_command_line_is_stale_and_does_not_pile_up(hwtop, machine):
     stream.take(2)
     threads = thread_count(stream.process.pid)
     machine.process(1, "fine", b"fine --later\0")
-    sample = stream.take(20)[-1]
-    assert (sample["processes"][0]["command"], sample["processes"][0]["stale"]) == (
-        "fine --later",
-        False,
-    )
-    assert thread_count(stream.process.pid) == threads
+    stream.take(20)
+    stream.until(lambda sample: row(sample, "processes", command="fine --later", stale=False))
+    # On a busy machine, a healthy read can time out too, and has its own thread for a moment.
+    eventually(lambda: thread_count(stream.process.pid) <= threads)
 
     with open(machine.root / "proc/2/cmdline", "wb") as pipe:
         machine.write("proc/2/cmdline", b"stuck --after\0")

@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from support.jobs import python
-from support.program import eventually
+from support.program import PATIENCE, eventually
 from support.terminal import Terminal
 
 ENVIRONMENT = "cache_memory_status disk_memory_status kernel_info os_info process_status".split()
@@ -105,7 +105,7 @@ def test_a_hung_job_that_is_interrupted_leaves_its_stacks(hwtop, folder, interru
             return recordings and b"read_shard (" in hwtop.run("--replay", *recordings, "--stacks").stdout
 
         try:
-            eventually(has_recorded_the_hang)
+            eventually(has_recorded_the_hang, 3 * PATIENCE, pause=0.1)
         finally:
             if interrupt == "Ctrl-C":
                 os.killpg(process.pid, signal.SIGINT)

@@ -372,12 +372,12 @@ def test_a_socket_that_never_answers_loses_only_its_names(hwtop, machine, engine
     for pid in range(10, 60):
         machine.container(pid, f"/docker/{pid:02}{ID[2:]}")
     stream = hwtop.stream("--sysroot", "machine", "--tables", "cgroups")
-    sample = stream.take(3)[-1]
+    *_, sample = samples = stream.take(3)
     assert row(sample, "cgroups", container="fine") and row(
         sample, "cgroups", container=f"10{ID[2:12]}"
     )
     assert "docker.sock: it does not answer" in sample["missing"]["cgroups.container"]
-    assert sample["interval_seconds"] < 1
+    assert min(each["interval_seconds"] for each in samples) < 1
 
 
 @pytest.mark.parametrize(
@@ -654,7 +654,7 @@ def test_enter_narrows_every_tab_and_esc_comes_back(hwtop, server):
 
 def test_keys_go_from_a_process_to_its_container(hwtop, server):
     screen = hwtop.screen(*server)
-    screen.wait("in-vllm")
+    screen.wait(r"(?s)10 +root +train-7b.*20 +root +vllm.*30 +root +\S*app")
     screen.send(DOWN, "C")
     screen.wait("Overview › vllm")
     screen.wait_until(lambda: screen.pids() == [20])

@@ -65,11 +65,11 @@ def test_an_oom_kill_is_one_event(cgroups, hwtop, workload):
 @pytest.mark.parametrize("busy", [True, False])
 def test_a_process_moved_from_outside_is_followed(cgroups, hwtop, workload, busy):
     target = cgroups.make("target")
-    process = workload(f"step()\nburn({600 * busy})")
+    process = workload(f"step()\nwhile {busy}: time.sleep(0.002)")
     process.tell()
     stream = hwtop.stream("--cgroup", target, *TABLES)
     cgroups.move(process.pid, target)
-    sample = stream.until(lambda sample: sample["processes"], 15)
+    sample = stream.until(lambda sample: sample["processes"])
     assert (sample["processes"][0]["pid"], sample["processes"][0]["cgroup"]) == (
         process.pid,
         target,

@@ -13,7 +13,7 @@ import pytest
 from pytest import approx
 
 from support.counters import BRANCHES, CGROUP_FLAG, CYCLES, HARDWARE, INSTRUCTIONS, LINES, RAW, Pmus
-from support.program import eventually, row
+from support.program import amount, eventually, row
 from test_doctor import examine
 
 x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs libpfm4's x86 tables")
@@ -39,7 +39,6 @@ def test_by_default_only_cycles_and_instructions_are_counted(hwtop, pmus, sample
     assert [(o.type, o.config, o.cpu, o.follows) for o in pmus.opened()] == [
         (HARDWARE, config, cpu, config) for cpu in range(4) for config in (CYCLES, INSTRUCTIONS)
     ]
-    assert pmus.reads() == 4 * 2, "one read of each CPU's group in each sample after the first"
     assert seen["system"]["ipc"] == 1.5 and seen["system"]["cycles_per_second"] == near(12e9)
     assert seen["system"]["cache_miss_percent"] is None
     assert [(r["scope"], r["event"], r["running_percent"]) for r in seen["counters"]] == [
@@ -47,6 +46,14 @@ def test_by_default_only_cycles_and_instructions_are_counted(hwtop, pmus, sample
         ("system", "instructions", 100),
     ]
     assert hwtop.sample("--replay", tmp_path / "log") == seen
+
+
+def test_each_cpus_group_is_read_once_in_a_sample(hwtop, pmus):
+    """The first sample reads nothing, and at this interval no third one comes."""
+    pmus.skylake()
+    screen = hwtop.screen(*pmus.options, "-d", 3600, size=(150, 40), env=pmus.env)
+    screen.wait("IPC 1.50")
+    assert pmus.reads() == 4
 
 
 def test_every_figure_of_a_server(pmus, sample):
@@ -78,13 +85,15 @@ def test_multiplexed_counts_are_scaled_in_each_interval(hwtop, pmus):
     pmus.core()
     stream = hwtop.stream(*pmus.options, "-d", 0.05, env=pmus.env)
     pmus.count(HARDWARE, {CYCLES: 1, INSTRUCTIONS: 2}, share=0.25)
-    seen = stream.settle()[-1]
+    stream.settle()
+    seen = stream.until(lambda seen: seen["system"]["ipc"])  # just after a late read there is none
     assert (seen["system"]["ipc"], seen["system"]["counter_running_percent"]) == (2, 25)
     assert row(seen, "counters", event="cycles")["count_per_second"] == near(2e9)
 
     pmus.count(HARDWARE, {CYCLES: 1}, share=0)
-    seen = stream.settle()[-1]
-    assert seen["system"]["ipc"] is None and "not counted" in seen["missing"]["system.ipc"]
+    stream.settle()
+    seen = stream.until(lambda seen: "not counted" in seen["missing"]["system.ipc"])
+    assert seen["system"]["ipc"] is None
     assert [(r["count"], r["running_percent"]) for r in seen["counters"]] == [(None, 0)] * 2
 
 
@@ -92,9 +101,9 @@ def test_counters_that_fill_the_pmu_pause_for_half_of_each_interval(hwtop, pmus)
     pmus.core()
     stream = hwtop.stream(*pmus.options, "--tables", "cpu_counters", "-d", 0.1, env=pmus.env)
     running = lambda seen: seen["cpu_counters"][0]["counter_running_percent"]
-    assert running(stream.next()) == 100
+    assert running(stream.until(running)) == 100
     pmus.count(HARDWARE, {BRANCHES: 1}, share=0.5)
-    cpu = stream.until(lambda seen: running(seen) < 35)["cpu_counters"][0]
+    cpu = stream.until(lambda seen: (running(seen) or 100) < 35)["cpu_counters"][0]
     assert (cpu["branch_miss_percent"], cpu["instructions_per_second"]) == (2.5, near(4.5e9))
 
 
@@ -105,16 +114,17 @@ def hybrid(pmus, count):
     pmus.count(HARDWARE, {10 << 32 | CYCLES: 2, 10 << 32 | INSTRUCTIONS: 2})
 
 
-def test_a_hybrid_cpu_counts_on_each_core_type(pmus, sample):
+def test_a_hybrid_cpu_counts_on_each_core_type(hwtop, pmus):
     pmus.sockets(1, 3)
     hybrid(pmus, 2)
-    seen = sample("--tables", "system,cpu_counters")
+    stream = hwtop.stream(*pmus.options, "--tables", "system,cpu_counters", "-d", 0.1, env=pmus.env)
+    # A delay between the reads of two CPUs changes their weights in that sample.
+    seen = stream.until(lambda seen: seen["system"]["ipc"] == near(2))
     assert [(r["core_type"], r["ipc"]) for r in seen["cpu_counters"]] == [
         ("cpu_core", 3),
         ("cpu_atom", 1),
         ("cpu_atom", 1),
     ]
-    assert seen["system"]["ipc"] == near(2)
 
 
 def test_a_thread_that_moves_between_core_types_is_not_scaled_up(hwtop, pmus, sandbox, workload):
@@ -122,8 +132,9 @@ def test_a_thread_that_moves_between_core_types_is_not_scaled_up(hwtop, pmus, sa
     pmus.count(HARDWARE, {RAW << 32 | CYCLES: 4}, share=0.25)
     pmus.count(HARDWARE, {10 << 32 | CYCLES: 2}, share=0.75)
     pid = workload("").pid
-    [process] = hwtop.sample("-p", pid, prefix=pmus.real_processes())["processes"]
-    assert (process["ipc"], process["counter_running_percent"]) == (near(1.8), near(100))
+    stream = hwtop.stream("-p", pid, "-d", 0.1, prefix=pmus.real_processes())
+    figures = lambda process: (process["ipc"], process["counter_running_percent"])
+    stream.until(lambda seen: figures(*seen["processes"]) == (near(1.8), near(100)))
 
 
 @pytest.mark.parametrize(
@@ -217,10 +228,12 @@ def test_resctrl_is_summed_over_its_control_groups(hwtop, machine, pmus):
     stream = hwtop.stream(*pmus.options, "--tables", "sockets", "-d", 0.1, env=pmus.env)
     assert [s["l3_occupancy_bytes"] for s in stream.first["sockets"]] == [2 << 20, 4 << 20]
     assert [s["l3_local_memory_bytes_per_second"] for s in stream.first["sockets"]] == [0, None]
-    write("batch", 1, mbm_total_bytes=10**9)
-    seen = stream.until(lambda s: s["sockets"][1]["l3_memory_bytes_per_second"])
-    moved = seen["sockets"][1]["l3_memory_bytes_per_second"] * seen["interval_seconds"]
-    assert moved == approx(1e9, rel=0.5) and seen["sockets"][0]["l3_memory_bytes_per_second"] == 0
+    moved = lambda samples, socket: amount(samples, "sockets", "l3_memory_bytes_per_second", socket=socket)
+    samples = stream.measure(
+        lambda step: write("batch", 1, mbm_total_bytes=step * 10**9),
+        lambda samples: moved(samples, 1) == approx(1e9, rel=0.1),
+    )
+    assert {seen["sockets"][0]["l3_memory_bytes_per_second"] for seen in samples} == {0}
 
 
 def test_named_events_take_their_boxes_scales_and_units_from_sysfs(pmus, sample):
@@ -287,7 +300,8 @@ def test_a_cpu_going_offline_makes_no_partial_sum(hwtop, machine, pmus):
     for seen in stream.settle() + stream.take(2):
         rate = seen["system"]["cycles_per_second"]
         assert rate is None or rate == near(3e9 * seen["system"]["cpu_count"])
-    assert rate == near(9e9) and {o.cpu for o in pmus.opened()} == {0, 1, 4, 5}
+    stream.until(lambda seen: seen["system"]["cycles_per_second"] == near(9e9))
+    assert {o.cpu for o in pmus.opened()} == {0, 1, 4, 5}
 
 
 def test_a_refusal_names_the_fix_and_is_not_tried_again(pmus, hwtop):

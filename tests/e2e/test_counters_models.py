@@ -6,7 +6,7 @@ import pytest
 from pytest import approx
 
 from support.counters import BACKEND, FRONTEND, HARDWARE, LINES, RAW, Pmus
-from support.program import row
+from support.program import amount, row
 
 CYCLES = {"cpu-cycles": "event=0x3c"}
 PERFORMANCE_CORE = {
@@ -113,18 +113,20 @@ def hybrid(pmus):
     pmus.count(10, EFFICIENCY_RATES)
 
 
-def test_top_down_on_a_hybrid_cpu_adds_the_slots_of_both_core_types(pmus, sample):
+def test_top_down_on_a_hybrid_cpu_adds_the_slots_of_both_core_types(hwtop, pmus):
     hybrid(pmus)
-    seen = sample("--tables", "system,cpu_counters")
+    stream = hwtop.stream(*pmus.options, "--tables", "system,cpu_counters", "-d", 0.05, env=pmus.env)
+    # A delay between the reads of the two CPUs changes their weights in that sample.
+    seen = stream.until(lambda seen: stalls(seen["system"]) == (near(900 / 32), near(1300 / 32)))
     assert [stalls(cpu) for cpu in seen["cpu_counters"]] == [(15, 50), (50, 25)]
-    assert stalls(seen["system"]) == (approx(900 / 32, abs=3), approx(1300 / 32, abs=3))
 
 
 def test_the_counter_for_slots_is_left_to_others_for_half_of_each_interval(hwtop, pmus):
     pmus.device("cpu", RAW, events=PERFORMANCE_CORE)
     pmus.count(RAW, PERFORMANCE_RATES)
     stream = hwtop.stream(*pmus.options, "--tables", "sockets", "-d", 0.05, env=pmus.env)
-    seen = stream.until(lambda seen: seen["sockets"][0]["counter_running_percent"] < 75)
+    is_shared = lambda socket: any(stalls(socket)) and socket["counter_running_percent"] < 75
+    seen = stream.until(lambda seen: is_shared(seen["sockets"][0]))
     assert stalls(seen["sockets"][0]) == (15, 50)
 
 
@@ -180,11 +182,22 @@ def test_without_a_power_pmu_the_power_comes_from_powercap(hwtop, machine, pmus)
         for name, content in files.items():
             machine.write(f"sys/class/powercap/{folder}/{name}", f"{content}\n")
 
-    def joules(column):
-        """The energy of the next sample in which socket 1 used any."""
-        seen = stream.until(lambda seen: seen["sockets"][1][column])
-        assert seen["sockets"][0][column] in (0, None)
-        return seen["sockets"][1][column] * seen["interval_seconds"]
+    def check_energy(change, column, joules):
+        """Only socket 1 uses any."""
+        used = lambda samples, socket: amount(samples, "sockets", column, socket=socket)
+        samples = stream.measure(change, lambda samples: used(samples, 1) == approx(joules, rel=0.1))
+        assert used(samples, 0) == 0
+
+    def wrap(step):
+        if step > 1:
+            zone("intel-rapl:1", energy_uj=most - 10**7)
+            stream.settle()
+        for folder in ("intel-rapl-mmio:0", "intel-rapl:1:0", "intel-rapl:2"):
+            zone(folder, energy_uj=step * 10**9)
+        zone("intel-rapl:1", energy_uj=2 * 10**7)
+
+    def use_memory(step):
+        zone("intel-rapl:1:1", energy_uj=(most - 10**7 + step * 4 * 10**6) % most)
 
     pmus.sockets(2, 1)
     most = 262143328850
@@ -194,12 +207,8 @@ def test_without_a_power_pmu_the_power_comes_from_powercap(hwtop, machine, pmus)
         zone(folder, name=name, max_energy_range_uj=most, energy_uj=most - 10**7)
     stream = hwtop.stream(*pmus.options, "--tables", "sockets", "-d", 0.2, env=pmus.env)
     stream.until(lambda seen: seen["sockets"][1]["package_power_watts"] == 0)
-    for folder in ("intel-rapl-mmio:0", "intel-rapl:1:0", "intel-rapl:2"):
-        zone(folder, energy_uj=10**9)
-    zone("intel-rapl:1", energy_uj=2 * 10**7)  # it has wrapped
-    assert joules("package_power_watts") == approx(30, rel=0.5)
-    zone("intel-rapl:1:1", energy_uj=most - 6 * 10**6)
-    assert joules("dram_power_watts") == approx(4, rel=0.5)
+    check_energy(wrap, "package_power_watts", 30)
+    check_energy(use_memory, "dram_power_watts", 4)
     zone("intel-rapl:0", max_energy_range_uj=1000)
     seen = stream.until(lambda seen: seen["sockets"][0]["package_power_watts"] is None)
     assert "wrapped twice" in seen["missing"]["sockets.package_power_watts"]

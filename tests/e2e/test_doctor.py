@@ -11,6 +11,7 @@ from support.accelerators import Server
 from support.program import eventually
 
 HOST_PID_NAMESPACE = "pid:[4026531836]"
+RUNTIMES = ["docker", "podman", "containerd", "cri-o"]
 
 
 def without(*capabilities):
@@ -28,7 +29,7 @@ def examine(hwtop, *options, **how):
 def test_every_source_has_a_line_with_the_back_ends_reason(hwtop):
     sources, missing = examine(hwtop), hwtop.sample()["missing"]
     expected = ["other users' processes", "I/O counters", "delay accounting", "PSI", "cgroups"]
-    assert set(sources) >= {*expected, "docker", "podman", "containerd", "cri-o", "PMU", "BPF"}
+    assert set(sources) >= {*expected, *RUNTIMES, "PMU", "BPF"}
     assert missing.get("system.ipc", "") in sources["PMU"]["cause"]
     text = hwtop.run("--doctor").stdout.decode()
     for name, source in sources.items():
@@ -48,7 +49,10 @@ def test_an_ordinary_user_on_the_host_is_told_sudo_and_never_docker(hwtop):
     if os.readlink("/proc/self/ns/pid") != HOST_PID_NAMESPACE:
         pytest.skip("needs the host's pid namespace")
     as_root, as_user = examine(hwtop), examine(hwtop, ordinary=True)
-    lost = [name for name in as_root if as_root[name]["status"] == "works" != as_user[name]["status"]]
+    # The containers and mounts of other tests come and go between the two runs, and so do their lines.
+    there = [name for name in as_user if name in as_root and name not in RUNTIMES]
+    there = [name for name in there if as_user[name]["status"] != "absent"]
+    lost = [name for name in there if as_root[name]["status"] == "works" != as_user[name]["status"]]
     assert lost
     for name in lost:
         assert (as_user[name]["fix"] or "").startswith("sudo "), as_user[name]

@@ -4,7 +4,6 @@ The samples are made up. Their layouts are those of mx-smi 2.1 and 2.2, and of n
 """
 
 import json
-import os
 import shutil
 import subprocess
 import sys
@@ -14,6 +13,7 @@ from pytest import approx
 
 from support.accelerators import C500_BUSES, Server
 from support.counters import RAW, Pmus
+from support.program import PATIENCE, eventually
 from test_accelerator_vendors import a100, npu, npu_without_pci
 from test_counters_models import PERFORMANCE_CORE, PERFORMANCE_RATES
 
@@ -270,15 +270,18 @@ def test_the_real_perf(hwtop):
     trial = ["perf", "stat", "-a", "true"]
     if not shutil.which("perf") or subprocess.run(trial, capture_output=True).returncode:
         pytest.skip("needs perf, and the permission to count the whole machine")
-    env = {"PATH": os.environ["PATH"]}
-    printed = hwtop.run("--doctor", "--verify", "--format", "json", env=env)
-    [report] = [tool for tool in json.loads(printed.stdout)["tools"] if tool["tool"] == "perf"]
-    assert report["failure"] is None and ";context-switches;" in report["output"]
-    ours, theirs = (figures(report, "machine", side) for side in ("hwtop", "tool"))
-    # Other programs make bursts that only one of the two can see.
-    switches = "context_switches_per_second"
-    assert ours[switches] == approx(theirs[switches], rel=0.5, abs=100)
-    assert None not in (ours["page_faults_per_second"], theirs["page_faults_per_second"])
+
+    def switches_agree():
+        """Other programs make bursts that only one of the two can see."""
+        printed = hwtop.run("--doctor", "--verify", "--format", "json")
+        [report] = [tool for tool in json.loads(printed.stdout)["tools"] if tool["tool"] == "perf"]
+        assert report["failure"] is None and ";context-switches;" in report["output"]
+        ours, theirs = (figures(report, "machine", side) for side in ("hwtop", "tool"))
+        assert None not in (ours["page_faults_per_second"], theirs["page_faults_per_second"])
+        switches = "context_switches_per_second"
+        return ours[switches] == approx(theirs[switches], rel=0.3, abs=100)
+
+    eventually(switches_agree, 3 * PATIENCE)
 
 
 def test_verify_needs_the_doctor(hwtop):

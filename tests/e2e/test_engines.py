@@ -108,7 +108,8 @@ def test_an_ordinary_user_gets_ids_with_a_reason_or_names_from_the_socket(hwtop,
     assert "need root" in hwtop.run("-n1", "-d0.1", "--container", "web", **how).stderr.decode()
 
     engines.sh("chmod 666 /run/docker.sock")
-    assert hwtop.sample("-d", 0.5, "--container", "web", **how)["cgroups"][0]["image"] == "box:1"
+    stream = hwtop.stream("--container", identity[:12], **how)  # a busy Docker answers late
+    stream.until(lambda sample: row(sample, "cgroups", container="web", image="box:1"))
 
 
 @pytest.mark.unsanitized

@@ -285,8 +285,9 @@ def test_a_narrow_link_and_an_idle_client(hwtop, build, cleanup):
     assert held.startswith("notebook has held 512 MiB of memory on GPU 4 for ")
 
 
-def test_the_first_seconds_say_that_they_cannot_tell(hwtop):
-    assert "too early" in hwtop.find().sample("--tables", "findings")["missing"]["findings"]
+def test_the_first_seconds_say_that_they_cannot_tell(hwtop, machine):
+    sample = hwtop.find().sample("--sysroot", machine.root, "--tables", "findings")
+    assert "too early" in sample["missing"]["findings"]
 
 
 def test_a_wrong_threshold_is_reported_and_skipped(hwtop):

@@ -203,7 +203,8 @@ def test_a_full_counter_is_not_zero_errors(hwtop, machine):
 def test_efa_counts_bytes_in_hw_counters(hwtop, machine):
     port(machine, "rdmap7s0", "Unknown", "4: ACTIVE", dict(rx_bytes=0, rx_drops=0))
     stream = hwtop.stream("--sysroot", machine.root, "--tables", "rdma_ports")
-    port(machine, "rdmap7s0", hw=dict(rx_bytes=3 * 10**9))
-    samples = stream.settle()
-    assert amount(samples, "rdma_ports", "receive_bytes_per_second") == approx(3e9, rel=0.5)
+    samples = stream.measure(
+        lambda step: port(machine, "rdmap7s0", hw=dict(rx_bytes=step * 3 * 10**9)),
+        lambda samples: amount(samples, "rdma_ports", "receive_bytes_per_second") == approx(3e9, rel=0.1),
+    )
     assert samples[-1]["rdma_ports"][0]["receive_drops_per_second"] == 0

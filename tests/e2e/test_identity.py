@@ -161,7 +161,7 @@ def test_the_environment_is_shown_and_never_stored(hwtop, start, tmp_path):
     screen.send(ESCAPE)
     screen.wait("q quit")
     screen.send("q")
-    screen.process.wait()
+    screen.finish()
     recorded = repr([tables for _, tables in logs.samples(log.read_bytes())])
     assert "sleep 600" in recorded and secret not in recorded
 
@@ -183,7 +183,7 @@ def test_an_environment_that_hangs_stops_nothing(hwtop, machine):
     screen.send("e")
     screen.wait("Waiting: the process's memory is locked")
     with open(machine.root / "proc/7/environ", "wb"):
-        pass
+        machine.write("proc/7/environ", "")  # for a reader that has yet to open it
     screen.wait("The process has no environment")
 
 

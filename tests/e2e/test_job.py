@@ -216,10 +216,12 @@ def test_orphans_of_a_terminated_command_are_terminated_too(start):
 
 
 def test_a_signal_that_the_command_survives_spares_its_orphans(start):
-    script = "trap 'echo reloaded' HUP; (sleep 2; echo finished) & echo ready; wait; exit 0"
+    orphan = "exec 3<&0; (read x <&3; sleep 1; echo finished) &"
+    script = f"trap 'echo reloaded; exit 0' HUP; {orphan} echo ready; while :; do sleep 0.05; done"
     job = start("--", "sh", "-c", script)
     job.send_signal(signal.SIGHUP)
-    assert job.communicate(timeout=PATIENCE)[0] == b"reloaded\nfinished\n"
+    assert job.stdout.readline() == b"reloaded\n"
+    assert job.communicate(b"\n", PATIENCE)[0] == b"finished\n"
 
 
 @pytest.mark.parametrize("send, status", [(os.kill, 130), (os.killpg, -signal.SIGINT)])

@@ -65,8 +65,9 @@ def record(hwtop, tmp_path):
     def write(change, hosts=HOSTS):
         hwtop.find()
         (folder := tmp_path / "logs").mkdir()
+        start = time.time() - SECONDS
         for host in hosts:
-            writer, began = logs.Writer(TABLES, host, host), time.time() - SECONDS
+            writer, began = logs.Writer(TABLES, host, host), start + HOSTS.index(host) / 100
             for second in range(SECONDS):
                 ranks = [2 * HOSTS.index(host), 2 * HOSTS.index(host) + 1]
                 changes = {rank: change(rank, second) for rank in ranks}

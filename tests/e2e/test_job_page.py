@@ -78,8 +78,8 @@ def test_a_command_and_its_report_give_the_same_account(hwtop, tmp_path):
     program = tmp_path / "a<b>.py"
     program.write_text(
         "import threading, time\n"
-        "def wait_for_index(lock): lock.acquire(timeout=3)\n"
-        "lock = threading.Lock(); lock.acquire(); wait_for_index(lock); time.sleep(1.5)\n"
+        "def wait_for_index(lock): lock.acquire(timeout=3.5)\n"
+        "lock = threading.Lock(); lock.acquire(); wait_for_index(lock); time.sleep(1)\n"
     )
     result = hwtop.run("--report", tmp_path / "report", "--ascii", "--", sys.executable, program)
     summary = result.stderr.decode()

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from pytest import approx
 
-from support.program import NOBODY, amount, row
+from support.program import NOBODY, amount, eventually, row
 
 MIB = 1 << 20
 ONLY_PROCESSES = ("--tables", "processes")
@@ -237,12 +237,16 @@ def test_a_process_agrees_with_ps(hwtop, workload):
 
 
 def test_memory_agrees_with_free(hwtop):
-    ours = hwtop.sample("--tables", "system")["system"]
-    theirs = subprocess.check_output(["free", "-b"], text=True).splitlines()[1].split()
-    assert ours["memory_total_bytes"] == int(theirs[1])
-    assert ours["memory_available_bytes"] == approx(int(theirs[6]), rel=0.05)
-    parts = ("memory_used_bytes", "memory_cache_bytes", "memory_free_bytes")
-    assert sum(ours[part] for part in parts) == ours["memory_total_bytes"]
+    def agrees():
+        """Other programs can take or free much memory between the two readings."""
+        ours = hwtop.sample("--tables", "system")["system"]
+        theirs = subprocess.check_output(["free", "-b"], text=True).splitlines()[1].split()
+        parts = ("memory_used_bytes", "memory_cache_bytes", "memory_free_bytes")
+        assert sum(ours[part] for part in parts) == ours["memory_total_bytes"]
+        figures = ours["memory_total_bytes"], ours["memory_available_bytes"]
+        return figures == (int(theirs[1]), approx(int(theirs[6]), rel=0.02))
+
+    eventually(agrees)
 
 
 def test_details_files_and_limits(hwtop, workload, tmp_path):
@@ -290,7 +294,7 @@ def test_a_connection_opened_from_outside_an_idle_namespace_is_found(hwtop, work
         f"""
         def talk():
             assert ctypes.CDLL(None).setns(os.open("/proc/{idle.pid}/ns/net", os.O_RDONLY), 0) == 0
-            server = socket.create_server(("127.0.0.1", 47001))
+            server = socket.create_server(("127.0.47.1", 4701))
             near, far = socket.create_connection(server.getsockname()), server.accept()[0]
             while near.send(b"x" * 1000) and far.recv(1000):
                 time.sleep(0.01)
@@ -301,6 +305,9 @@ def test_a_connection_opened_from_outside_an_idle_namespace_is_found(hwtop, work
     stream = hwtop.stream("-d", 0.05, "--tables", "connections")
     stream.take(3)
     proxy.go()
-    ours = lambda sample: row(sample, "connections", remote="127.0.0.1:47001")
+    ours = lambda sample: row(sample, "connections", remote="127.0.47.1:4701")
     sample = stream.until(lambda sample: ours(sample) and ours(sample)["transmit_bytes_per_second"])
-    assert ours(sample)["transmit_bytes_per_second"] < 300_000, "earlier bytes make no spike"
+    # A late read adds the bytes of its delay, and the next interval is at least that long.
+    seconds = sample["interval_seconds"]
+    sent = ours(sample)["transmit_bytes_per_second"] * seconds
+    assert sent < 150_000 * (seconds + stream.next()["interval_seconds"]), "earlier bytes make no spike"

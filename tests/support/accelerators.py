@@ -101,7 +101,6 @@ class Server(Machine):
     def c500(self, card, bus, **script):
         nodes = {f"drm/card{card + 1}/dev": "226:1", f"drm/renderD{128 + card}/dev": "226:128"}
         best = dict(max_link_speed="32.0 GT/s PCIe", max_link_width=16)
-        self.device(bus, "9999:4001", "METAX", 0x038000, files=nodes | best, numa_node=card // 4)
         idle = dict(
             name="MXC500",
             available=1,
@@ -120,7 +119,9 @@ class Server(Machine):
             driver="3.6.11",
             processes=[],
         )
+        # A running hwtop asks the library as soon as the card is on the bus.
         self.say(card, bus=bus, **{**idle, **script})
+        self.device(bus, "9999:4001", "METAX", 0x038000, files=nodes | best, numa_node=card // 4)
 
     def eight_c500(self, old=False):
         """Card 6 serves a model, 7 trains one, 4 is held but idle, and the rest are free."""

@@ -6,7 +6,7 @@ import sysconfig
 
 import pytest
 
-from support.program import eventually
+from support.program import PATIENCE, eventually
 
 ARCHITECTURE = sysconfig.get_config_var("MULTIARCH")
 SPIN = "sh -c 'while :; do :; done'"
@@ -75,7 +75,7 @@ class Engines:
                 --ip-masq=false </dev/null >/run/t/docker.log 2>&1 &
         """
         )
-        eventually(lambda: self.sh("docker info >/dev/null 2>&1 && echo up || true"))
+        eventually(lambda: self.sh("docker info >/dev/null 2>&1 && echo up || true"), 3 * PATIENCE)
         self.sh("docker import /run/t/image.tar box:1")
 
     def docker(self, options, command):

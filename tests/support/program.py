@@ -1,5 +1,6 @@
 """Running the real hwtop and reading what it prints."""
 
+import itertools
 import json
 import os
 import select
@@ -32,7 +33,7 @@ def amount(samples, table, column, **match):
     """What a rate adds up to over the samples.
 
     On a busy machine, a table is read later than its sample's time, which distorts this sum. So a
-    test that compares it with a known amount must run alone.
+    test that compares it with a known amount must run alone, or use Stream.measure.
     """
     total = 0
     for sample in samples:
@@ -85,6 +86,18 @@ class Stream:
         while not check(sample := self.next()):
             assert time.monotonic() < deadline, f"never true; the last sample was {sample}"
         return sample
+
+    def measure(self, change, is_right):
+        """Calls change(1), change(2) and so on, until the samples after one of them are right.
+
+        It is for the rate that follows one step of a counter, which a late read distorts.
+        """
+        deadline = time.monotonic() + PATIENCE
+        for step in itertools.count(1):
+            change(step)
+            if is_right(samples := self.settle()):
+                return samples
+            assert time.monotonic() < deadline, f"never right; the last samples were {samples}"
 
     def close(self):
         """A closed pipe must end it quietly, which also lets the sanitizers have their say."""
