@@ -62,12 +62,12 @@ static void emit_detailed(const struct card *card, struct sample_context *ctx,
                              INSTANCE_PATHS);
     const char *name = row_string(row, CARD_NAME);
     const char *subject = *card->bus_id ? card->bus_id : text_or(row_text(row, CARD_UUID), name);
-    sample_event(
-        ctx,
-        (struct event){kinds[event].kind, kinds[event].severity, subject, paths, .xid = fault->xid},
-        "GPU %d (%s%s%s) %s%s%s%s%s%s", card->index, name, *card->bus_id ? " at " : "",
-        card->bus_id, kinds[event].verb, *detail ? ": " : "", detail, place, action ? "; " : "",
-        action ? action : "");
+    enum severity severity = fault->is_warning ? SEVERITY_WARNING : kinds[event].severity;
+    sample_event(ctx,
+                 (struct event){kinds[event].kind, severity, subject, paths, .xid = fault->xid},
+                 "GPU %d (%s%s%s) %s%s%s%s%s%s", card->index, name, *card->bus_id ? " at " : "",
+                 card->bus_id, kinds[event].verb, *detail ? ": " : "", detail, place,
+                 action ? "; " : "", action ? action : "");
 }
 
 static void emit(const struct card *card, struct sample_context *ctx, enum card_event event,

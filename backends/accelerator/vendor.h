@@ -32,6 +32,7 @@ struct fault {
     int instance;            /* UNKNOWN for the whole card */
     enum card_action action; /* if there is one, the fault lasts; see faults.c */
     bool is_program_error;   /* it says nothing about the card's health */
+    bool is_warning;         /* the card works on, as far as the library tells */
     char text[VALUE_TEXT_SIZE];
     uint64_t xid; /* 0 if the fault is not an Xid */
 };

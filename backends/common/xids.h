@@ -6,10 +6,17 @@
 #define XID_FALLEN_OFF_THE_BUS 79
 #define XID_TEXT_SIZE 96
 
+enum xid_kind {
+    XID_FAULT,
+    XID_PROGRAM_ERROR,
+    XID_NOT_FATAL,
+    XID_MAY_BE_FATAL, /* only its line in the kernel's log says "Fatal" or "Nonfatal" */
+};
+
 struct xid {
     const char *meaning; /* NULL for an unknown number */
     enum card_action action;
-    bool is_program_error;
+    enum xid_kind kind;
 };
 
 struct xid xid_numbered(uint64_t number);

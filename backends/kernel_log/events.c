@@ -33,6 +33,7 @@ struct progress {
 struct other_event {
     struct moment moment;
     uint64_t card, xid; /* the hash of the bus id; both are 0 for an OOM kill */
+    enum severity severity;
 };
 
 typedef VECTOR(struct progress) progress_vector;
@@ -71,6 +72,7 @@ static void note_other_events(struct state *state, const struct sample_context *
         struct other_event *other = find_other(state, card, xid);
         other = other ? other : vector_push(&state->others, (struct other_event){{0}, card, xid});
         other->moment = moment_of(ctx);
+        other->severity = severity_named(row_text(*event, EVENTS_SEVERITY));
     }
 }
 
@@ -100,7 +102,9 @@ static bool is_reported_by_other(const struct state *state, const struct sample_
     else if (row_has(row, LOG_XID))
         other =
             find_other(state, hash_string(row_string(row, LOG_DEVICE)), row_counter(row, LOG_XID));
-    return other && !is_long_before(other->moment, since);
+    /* NVIDIA's library does not say that an NVLink error was fatal, so the log's line must. */
+    return other && !is_long_before(other->moment, since) &&
+           other->severity >= severity_named(row_text(row, LOG_SEVERITY));
 }
 
 /* A card has its vendor's number only if the vendor's library has answered for it. */

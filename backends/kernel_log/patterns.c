@@ -373,18 +373,28 @@ static enum card_action action_of_verdict(const char *verdict)
     return strstr(verdict, "Reset") ? RESET_CARD : NO_ACTION;
 }
 
+/* A process's name comes earlier in the line, and can hold either word. */
+static bool says_nonfatal(const char *line)
+{
+    const char *word = strstr(line, " Nonfatal ");
+    return word && !strstr(word, " Fatal ");
+}
+
 /* A card's own fault hits all its users, so the process that noticed it first is left out. */
-static void describe_xid(struct log_message *message)
+static void describe_xid(struct log_message *message, const char *line)
 {
     char text[XID_TEXT_SIZE];
     if (!strstr(message->pattern->text, "{number}"))
         message->number = XID_FALLEN_OFF_THE_BUS;
     struct xid xid = xid_numbered((uint64_t)message->number);
-    FORMAT(message->problem, "reports %s", format_xid(text, (uint64_t)message->number));
-    message->severity = xid.is_program_error ? SEVERITY_WARNING : SEVERITY_CRITICAL;
+    bool is_nonfatal = xid.kind == XID_MAY_BE_FATAL && says_nonfatal(line);
+    bool is_critical = xid.kind == XID_FAULT || (xid.kind == XID_MAY_BE_FATAL && !is_nonfatal);
+    FORMAT(message->problem, "reports %s%s", format_xid(text, (uint64_t)message->number),
+           is_nonfatal ? " that is not fatal" : "");
+    message->severity = is_critical ? SEVERITY_CRITICAL : SEVERITY_WARNING;
     enum card_action action = *message->detail ? action_of_verdict(message->detail) : xid.action;
     message->action = action >= RESET_CARD ? card_action_name(action) : NULL;
-    message->pid = xid.is_program_error ? message->pid : 0;
+    message->pid = xid.kind == XID_PROGRAM_ERROR ? message->pid : 0;
 }
 
 /* The numbers are those that NVIDIA's guide to the Fabric Manager calls always fatal. */
@@ -393,10 +403,10 @@ static bool stops_whole_fabric(int sxid)
     return sxid == 12020 || sxid == 22003 || sxid == 22011 || (sxid >= 23001 && sxid <= 23017);
 }
 
-static void describe(struct log_message *message)
+static void describe(struct log_message *message, const char *line)
 {
     if (message->pattern->topic == ABOUT_CARD)
-        describe_xid(message);
+        describe_xid(message, line);
     else
         describe_problem(message);
     if (message->pattern->topic == ABOUT_NVSWITCH && stops_whole_fabric(message->number)) {
@@ -422,6 +432,6 @@ bool log_message_parse(const char *text, struct log_message *message)
     COPY_SPAN(message->detail, parts[DETAIL]);
     normalise_device(message);
     if (pattern->effect == IS_PROBLEM)
-        describe(message);
+        describe(message, text);
     return true;
 }

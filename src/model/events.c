@@ -13,7 +13,7 @@ const struct event_kind event_kinds[] = {
     {"accelerator_program_error", SEVERITY_WARNING, SEVERITY_WARNING, true},
     {"accelerator_stale", SEVERITY_WARNING, SEVERITY_WARNING, true},
     {"accelerator_reset", SEVERITY_WARNING, SEVERITY_WARNING, true},
-    {"accelerator_fault", SEVERITY_CRITICAL, SEVERITY_CRITICAL, true},
+    {"accelerator_fault", SEVERITY_WARNING, SEVERITY_CRITICAL, true},
     {"accelerator_lost", SEVERITY_CRITICAL, SEVERITY_CRITICAL, true},
 };
 

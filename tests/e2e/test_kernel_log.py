@@ -204,6 +204,19 @@ def test_an_xid_is_one_event_whoever_reports_it(server, card, watch):
     assert events[1]["cgroup"] == events[2]["cgroup"] and events[2]["container"] == "train"
 
 
+def test_an_nvlink_error_is_critical_only_if_its_line_says_fatal(server, card, watch):
+    stream = watch()
+    state_of(stream, "available")
+    server.say(0, xids=[149])
+    events = events_until(stream, lambda event: True)
+    server.log("NVRM: Xid (PCI:0000:1b:00): 149, NETIR_LINK_EVT Fatal   XC0 i0 Link 08 (0x004505c6)")
+    events += events_until(stream, lambda event: True)
+    assert [(event["kind"], event["severity"]) for event in events] == [
+        ("accelerator_fault", "warning"),
+        ("kernel", "critical"),
+    ]
+
+
 def oom_kills(server, count):
     server.cgroup("/team", cpu_stat="usage_usec 0", memory_events=f"oom_kill {count}")
     server.write("proc/vmstat", f"oom_kill {count}\n")
