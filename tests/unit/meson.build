@@ -15,7 +15,7 @@ if has_tracing
   suites += 'hostile_files'
   suites += 'stacks'
 endif
-suites += ['json_writer', 'aggregate']
+suites += ['json_writer', 'aggregate', 'remote_clock']
 
 # ThreadSanitizer runs only the suites that start threads.
 if get_option('b_sanitize') == 'thread'
