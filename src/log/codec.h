@@ -34,8 +34,9 @@ struct decoder {
         struct table *recycled; /* the old `before`, for own_rows to reuse */
     } tables[SLOT_LIMIT];       /* in the order of the stored schema */
     VECTOR(struct row *) new_rows;
-    size_t rows_made; /* for the last sample */
-    size_t row_limit; /* if not 0, a sample that makes more rows is not valid */
+    size_t rows_made;       /* for the last sample */
+    size_t row_limit;       /* if not 0, a sample that makes more rows is not valid */
+    uint64_t most_row_text; /* no row of the segment has had more bytes of text */
 };
 
 void decoder_reset(struct decoder *decoder, const struct stored_schema *stored_schema);
@@ -46,4 +47,6 @@ bool decode_sample(struct decoder *decoder, const struct frame *frame,
 /* Decodes only the tables of events. They do not depend on any earlier sample. */
 bool decode_event_tables(struct decoder *decoder, const struct frame *frame,
                          const struct buffer *payload);
+/* Whether the rows of the last sample hold more than `limit` bytes of text. */
+bool decoder_text_exceeds(const struct decoder *decoder, uint64_t limit);
 struct snapshot *decoder_snapshot(const struct decoder *decoder);

@@ -20,6 +20,39 @@ void decoder_reset(struct decoder *decoder, const struct stored_schema *stored_s
     *decoder = (struct decoder){stored_schema};
 }
 
+static uint64_t text_in_row(const struct row *row)
+{
+    uint64_t bytes = 0;
+    for (uint64_t rest = row->texts; rest; rest &= rest - 1)
+        bytes += row->cells[__builtin_ctzll(rest)].text->length;
+    return bytes;
+}
+
+static uint64_t text_in_table(const struct table *table)
+{
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < table_size(table); i++)
+        bytes += text_in_row(table->rows.items[i]);
+    return bytes;
+}
+
+bool decoder_text_exceeds(const struct decoder *decoder, uint64_t limit)
+{
+    const struct readings *tables = decoder->tables;
+    size_t count = decoder->stored_schema->tables.count;
+    uint64_t rows = 0, bytes = 0;
+    for (size_t i = 0; i < count; i++)
+        rows += MAX(table_size(tables[i].now), table_size(tables[i].before));
+    /* A seek must not visit every row of every sample. */
+    if (!rows || decoder->most_row_text <= limit / rows)
+        return false;
+    for (size_t i = 0; i < count; i++) {
+        uint64_t now = text_in_table(tables[i].now), before = text_in_table(tables[i].before);
+        bytes += MAX(now, before);
+    }
+    return bytes > limit;
+}
+
 static void get_cells(struct decoding *decoding, struct row *row)
 {
     const struct stored_table *stored = decoding->stored;
@@ -27,6 +60,7 @@ static void get_cells(struct decoding *decoding, struct row *row)
     uint64_t set = get_unsigned(in), unset = get_unsigned(in);
     if (!require(in, !((set | unset) & ~stored->cells)))
         return;
+    bool sets_text = set & stored->texts;
     for (; unset; unset &= unset - 1)
         if (stored->column_map[__builtin_ctzll(unset)] >= 0)
             row_unset(row, stored->column_map[__builtin_ctzll(unset)]);
@@ -43,6 +77,8 @@ static void get_cells(struct decoding *decoding, struct row *row)
             get_unsigned(in);
         }
     }
+    if (sets_text)
+        decoding->decoder->most_row_text = MAX(decoding->decoder->most_row_text, text_in_row(row));
 }
 
 static void keep_rows(struct table *table, const struct table *base, size_t *from, size_t count)
@@ -242,7 +278,8 @@ static struct decoding get_event_tables(struct decoder *decoder, const struct fr
 bool decode_event_tables(struct decoder *decoder, const struct frame *frame,
                          const struct buffer *payload)
 {
-    return !get_event_tables(decoder, frame, payload).in.failed;
+    return !get_event_tables(decoder, frame, payload).in.failed &&
+           !decoder_text_exceeds(decoder, SAMPLE_TEXT_LIMIT);
 }
 
 bool decode_sample(struct decoder *decoder, const struct frame *frame, const struct buffer *payload)
@@ -252,7 +289,7 @@ bool decode_sample(struct decoder *decoder, const struct frame *frame, const str
     for (struct readings *readings; (readings = next_slot(&decoding, false)); last = readings)
         if (require(&decoding.in, !last || readings > last))
             get_slot(&decoding, readings);
-    return !decoding.in.failed;
+    return !decoding.in.failed && !decoder_text_exceeds(decoder, SAMPLE_TEXT_LIMIT);
 }
 
 struct snapshot *decoder_snapshot(const struct decoder *decoder)

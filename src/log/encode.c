@@ -8,6 +8,7 @@
 struct encoder {
     struct buffer *out;
     int64_t time_ns, uptime_ns; /* of the last encoded table */
+    uint64_t segment_text;
     bool too_large;
     const struct table_limits *limits; /* of the table being written */
 };
@@ -58,6 +59,17 @@ static void put_text(struct buffer *out, const char *text, size_t most)
     put_unsigned(out, length + strlen(CUT_MARK));
     buffer_add(out, text, length);
     buffer_add_string(out, CUT_MARK);
+}
+
+static void count_text(struct encoder *encoder, const struct row *row)
+{
+    for (uint64_t rest = row->texts; rest; rest &= rest - 1) {
+        int column = __builtin_ctzll(rest);
+        uint32_t length = row->cells[column].text->length,
+                 most = encoder->limits->text_bytes[column];
+        encoder->segment_text += most ? MIN(length, most) : length;
+    }
+    encoder->too_large |= encoder->segment_text > SAMPLE_TEXT_LIMIT;
 }
 
 static void put_cells(struct encoder *encoder, const struct row *base, const struct row *row,
@@ -117,10 +129,13 @@ static void put_rows(struct encoder *encoder, const struct table *base, const st
             put_difference(out, inserted->key.id, new->key.id);
             put_difference(out, inserted->key.generation, new->key.generation);
             put_cells(encoder, inserted, new, cells_to_set(inserted, new));
+            count_text(encoder, new);
             inserted = new;
         } else if (cells || old->known != new->known) {
             put_row_operation(out, &kept, CHANGE_ROW);
             put_cells(encoder, old, new, cells);
+            if (cells & new->texts)
+                count_text(encoder, new);
         } else {
             kept++;
         }
@@ -195,14 +210,15 @@ static void put_slot(struct encoder *encoder, const struct snapshot *previous,
 }
 
 bool encode_sample(const struct snapshot *previous, const struct snapshot *snapshot,
-                   const struct sample_limits *limits, struct buffer *out)
+                   const struct sample_limits *limits, uint64_t *segment_text, struct buffer *out)
 {
     static struct table *no_tables[SLOT_LIMIT];
     static const struct snapshot nothing = {.now = no_tables, .before = no_tables};
     static const struct table_limits whole;
     const struct table_spec *const *specs = snapshot->schema->specs.items;
     size_t count = snapshot->schema->specs.count;
-    struct encoder encoder = {out, snapshot->time_ns, snapshot->time_ns};
+    struct encoder encoder = {out, snapshot->time_ns, snapshot->time_ns,
+                              previous ? *segment_text : 0};
     put_unsigned(out, snapshot->sequence);
     put_unsigned(out, (uint64_t)snapshot->time_ns);
     put_unsigned(out, (uint64_t)snapshot->interval_ns);
@@ -223,5 +239,6 @@ bool encode_sample(const struct snapshot *previous, const struct snapshot *snaps
             put_slot(&encoder, previous ? previous : &nothing, snapshot, slot);
     }
     put_unsigned(out, 0);
+    *segment_text = encoder.segment_text;
     return !encoder.too_large;
 }

@@ -17,6 +17,8 @@
 #define SEGMENT_UNCOMPRESSED_LIMIT (UINT64_C(1) << 30)
 #define SEGMENT_SAMPLE_LIMIT 2048
 #define TABLE_ROW_LIMIT (UINT32_C(1) << 20)
+/* A row can repeat the text of the row before, so a small frame can stand for very much text. */
+#define SAMPLE_TEXT_LIMIT (UINT64_C(1) << 30)
 
 enum header_status {
     HEADER_GOOD,

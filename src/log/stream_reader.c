@@ -122,21 +122,6 @@ static bool has_too_many_rows(const struct stream_reader *reader)
            (decoder->rows_made > decoder->row_limit || MAX(now, before) > reader->limits.rows);
 }
 
-/* A row can repeat the text of the row before, so a small frame can stand for very much text. */
-static bool has_too_much_text(const struct stream_reader *reader)
-{
-    uint64_t bytes = 0;
-    for (size_t i = 0; reader->limits.text_bytes && i < reader->current->tables.count; i++) {
-        const struct table *table = reader->decoder.tables[i].now;
-        for (size_t line = 0; line < table_size(table); line++) {
-            const struct row *row = table->rows.items[line];
-            for (uint64_t rest = row->texts & row->known; rest; rest &= rest - 1)
-                bytes += row->cells[__builtin_ctzll(rest)].text->length;
-        }
-    }
-    return bytes > reader->limits.text_bytes;
-}
-
 static struct snapshot *take_sample(struct stream_reader *reader, const struct frame *frame)
 {
     if (!segment_add(&reader->segment, frame))
@@ -145,7 +130,8 @@ static struct snapshot *take_sample(struct stream_reader *reader, const struct f
         reader->decoded_bytes + frame->uncompressed_size > reader->limits.segment_bytes;
     bool is_decoded = !is_too_large && decompress(reader, frame) &&
                       decode_sample(&reader->decoder, frame, &reader->payload);
-    is_too_large |= has_too_many_rows(reader) || has_too_much_text(reader);
+    is_too_large |= has_too_many_rows(reader) ||
+                    decoder_text_exceeds(&reader->decoder, reader->limits.text_bytes);
     reader->exceeded_limits |= is_too_large;
     return is_decoded && !is_too_large ? decoder_snapshot(&reader->decoder) : NULL;
 }

@@ -16,11 +16,13 @@ struct stream_limits {
     uint32_t frame_bytes;   /* compressed or not */
     uint64_t segment_bytes; /* uncompressed */
     size_t rows;            /* in all tables of one sample; 0 for only the format's limit */
-    uint64_t text_bytes;    /* in all rows of one sample; 0 for no limit */
+    uint64_t text_bytes;    /* in all rows of one sample */
 };
 
 /* What a recording in a file may hold. */
-#define FORMAT_LIMITS ((struct stream_limits){UNCOMPRESSED_SIZE_LIMIT, SEGMENT_UNCOMPRESSED_LIMIT})
+#define FORMAT_LIMITS                                                            \
+    ((struct stream_limits){UNCOMPRESSED_SIZE_LIMIT, SEGMENT_UNCOMPRESSED_LIMIT, \
+                            .text_bytes = SAMPLE_TEXT_LIMIT})
 
 enum stream_status {
     STREAM_OPEN,

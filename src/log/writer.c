@@ -120,7 +120,7 @@ static bool put_sample(struct log_writer *writer, const struct snapshot *snapsho
         .link = writer->segment.link,
     };
     if (!encode_sample(is_key ? NULL : writer->previous, snapshot, writer->limits,
-                       &writer->payload) ||
+                       &writer->segment_text, &writer->payload) ||
         !put_frame(writer, &frame, out)) {
         buffer_free(&writer->payload);
         return false;

@@ -17,7 +17,7 @@ struct log_writer {
 
     struct segment segment; /* the current segment; the caller writes its index */
     struct snapshot *previous;
-    uint64_t key_size, key_uncompressed, deltas_uncompressed;
+    uint64_t key_size, key_uncompressed, deltas_uncompressed, segment_text;
     struct sample_limits *limits; /* NULL while samples are written whole */
     uint64_t oversize;            /* the estimated size of the last sample that did not fit */
     ZSTD_CCtx *compressor;

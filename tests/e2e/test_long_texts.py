@@ -3,6 +3,7 @@
 import json
 import subprocess
 
+from support import logs
 from support.program import row
 
 COMMAND_LIMIT = 16 << 10
@@ -47,3 +48,17 @@ def test_names_of_mounts_and_containers_are_cut(hwtop, machine):
     assert sample["filesystems"][0]["mount_point"] == "/" + shown[1:]
     assert row(sample, "processes", pid=50)["container"] == "n" * 512 + "..."
     assert row(sample, "cgroups", path="/docker/" + "a" * 64)["image"] == "n" * 512 + "..."
+
+
+def test_a_small_recording_cannot_stand_for_endless_text(hwtop, tmp_path):
+    insert = logs.number(3) + logs.step(1) + logs.step(0)
+    long = insert + logs.number(1, 0) + logs.string("x" * (1 << 20))
+    rows = long + (insert + logs.number(0, 0)) * 1024
+    writer = logs.Writer({"processes": [logs.column("name", logs.TEXT)]})
+    writer.frame(b"O", writer.schema(), 1)
+    start = logs.number(1, 10**9, 10**9, 0, 0, 1, 3) + logs.step(0) * 2 + logs.number(0)
+    writer.frame(b"K", start + rows + logs.number(0, 0), 1)
+    (tmp_path / "log").write_bytes(writer.data)
+    for source, data in [(tmp_path / "log", b""), ("-", bytes(writer.data))]:
+        result = hwtop.run("--replay", source, "--format", "csv", "--columns", "pid", input=data)
+        assert not result.stdout and b"damaged" in result.stderr

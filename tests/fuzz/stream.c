@@ -75,7 +75,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         frame_payloads(data + 1, size - 1, &bytes);
 
     struct schema *schema = schema_new((const struct table_spec *[]){&own}, 1);
-    struct stream_reader reader = {schema, data[0] & 2, {1 << 20, 4 << 20, ROW_LIMIT}};
+    struct stream_reader reader = {schema, data[0] & 2, {1 << 20, 4 << 20, ROW_LIMIT, 1 << 20}};
     read_stream(&reader, &bytes);
     explain(&reader, text.bytes, data[0]);
     text.bytes[strcspn(text.bytes, "\n")] = '\0';

@@ -140,6 +140,35 @@ TEST(rows_beyond_what_a_reader_accepts_are_left_out)
     schema_free(schema);
 }
 
+TEST(text_that_rows_repeat_is_cut_to_what_a_reader_accepts)
+{
+    const size_t length = 1 << 20, half = SAMPLE_TEXT_LIMIT / length / 2 + 1;
+    struct schema *schema = new_schema();
+    struct snapshot *snapshot = snapshot_new(schema), *read = NULL;
+    struct rewind rewind;
+    char *bytes = memset(xcalloc(length, 1), 'x', length);
+    struct text *command = text_new(bytes, length);
+    rewind_init(&rewind, schema, &everything, UINT64_C(1) << 30);
+    struct timeline *timeline = &rewind.log->timeline;
+    for (uint64_t sample = 0; sample < 2; sample++) {
+        struct table *table = advance(&snapshot, 0);
+        for (size_t i = 0; i < half; i++)
+            row_set_text(table_add(table, (struct key){table->rows.count}), COMMAND, command);
+        rewind_add(&rewind, snapshot);
+        timeline->read(timeline, sample, take, &read);
+        assert_non_null(read);
+        assert_int_equal(table_size(read->now[0]), table->rows.count);
+        assert_int_equal(table_reason(read->now[0], WHOLE_TABLE) != NULL, sample);
+        snapshot_unref(read);
+        read = NULL;
+    }
+    text_unref(command);
+    free(bytes);
+    snapshot_unref(snapshot);
+    rewind_free(&rewind);
+    schema_free(schema);
+}
+
 TEST(no_history_ends_a_small_rewind_buffer)
 {
     struct schema *schema = new_schema();
@@ -166,4 +195,5 @@ TEST(no_history_ends_a_small_rewind_buffer)
 
 RUN_TESTS(T(thirty_thousand_random_commands_are_cut_until_they_end),
           T(rows_beyond_what_a_reader_accepts_are_left_out),
+          T(text_that_rows_repeat_is_cut_to_what_a_reader_accepts),
           T(no_history_ends_a_small_rewind_buffer))
