@@ -42,7 +42,7 @@ struct remote_mount {
     int64_t asked_ns;    /* the first evidence since then that a request waits; 0 if none */
 
     /* nfs.c */
-    uint64_t sends, replies, bytes;
+    uint64_t sends, pending, replies, bytes;
     int64_t slow_ns;        /* the last reading with operations, if those were slow; or else 0 */
     const char *statistics; /* its part of mountstats, while that is being read */
     bool is_read;

@@ -31,6 +31,8 @@ struct statistics {
     uint64_t all[OPERATION_FIELDS], reads[OPERATION_FIELDS], writes[OPERATION_FIELDS];
     uint64_t bytes[BYTE_FIELDS];
     uint64_t sends, replies;
+    uint64_t pending; /* each send adds the number of requests that already wait for a reply */
+    bool has_callbacks;
     bool is_complete;
 };
 
@@ -38,14 +40,22 @@ struct statistics {
 static void add_transport(struct statistics *statistics, const char *at)
 {
     char protocol[16];
-    uint64_t fields[8];
+    uint64_t fields[13] = {0};
     if (!scan_word(&at, protocol, sizeof protocol))
         return;
     size_t sends = equals(protocol, "udp") ? 2 : equals(protocol, "local") ? 4 : 5;
-    if (scan_numbers(&at, fields, sends + 3) < sends + 3)
+    if (scan_numbers(&at, fields, sends + 8) < sends + 3)
         return;
     statistics->sends += fields[sends];
     statistics->replies += fields[sends + 1] + fields[sends + 2];
+    statistics->pending += equals(protocol, "rdma") ? 0 : fields[sends + 7];
+}
+
+/* From NFS 4.1 on, the server's callbacks come over the client's own connections. */
+static bool has_callbacks(const char *options)
+{
+    const char *version = memmem(options, strcspn(options, "\n"), ",vers=4.", strlen(",vers=4."));
+    return version && !starts_with(version, ",vers=4.0");
 }
 
 static void add_operation(struct statistics *statistics, const char *name, const char *at)
@@ -75,6 +85,8 @@ static struct statistics parse_statistics(const char *line)
             continue;
         if (statistics.is_complete)
             add_operation(&statistics, name, at);
+        else if (equals(name, "opts:"))
+            statistics.has_callbacks = has_callbacks(at);
         else if (equals(name, "bytes:"))
             scan_numbers(&at, statistics.bytes, BYTE_FIELDS);
         else if (equals(name, "xprt:"))
@@ -93,9 +105,12 @@ static void check_answers(struct remote_mount *mount, const struct statistics *n
 {
     uint64_t bytes = now->bytes[SERVER_READ] + now->bytes[SERVER_WRITTEN];
     bool has_replies = now->replies != mount->replies && !is_stuck(&mount->probe);
+    /* The answer to a callback counts as a send too, and no reply follows it. */
+    bool has_request =
+        now->has_callbacks ? now->pending > mount->pending : now->sends > mount->sends;
     if (!mount->answered_ns || has_replies || bytes != mount->bytes)
         note_answer(mount, now_ns);
-    else if (now->replies == mount->replies && now->sends > mount->sends)
+    else if (now->replies == mount->replies && has_request)
         note_request(mount, now_ns);
     if (mount->probe.late_readings)
         note_request(mount, mount->probe.read_ns);
@@ -103,6 +118,7 @@ static void check_answers(struct remote_mount *mount, const struct statistics *n
     if (!is_stuck(&mount->probe))
         mount->replies = now->replies;
     mount->sends = now->sends;
+    mount->pending = now->pending;
     mount->bytes = bytes;
 }
 

@@ -18,15 +18,17 @@ def finding(sample, words=""):
     return next((found for found in sample["findings"] if words in found["text"]), None)
 
 
-def nfs_statistics(point, reads=0, writes=0, sends=0, replies=0, transports=("tcp",)):
+def nfs_statistics(
+    point, reads=0, writes=0, sends=0, replies=0, pending=0, version="4.0", transports=("tcp",)
+):
     """As nfs_show_stats() and rpc_clnt_show_stats() write it. A request moves 1 MiB."""
     before = {"tcp": "0 0 1 0 3", "rdma": "0 0 1 0 3", "udp": "0 0"}
     lines = [
-        "opts:\trw,vers=4.2,hard",
+        f"opts:\trw,vers={version},hard",
         "age:\t100",
         f"bytes:\t7 7 0 0 {reads * MIB} {writes * MIB} 0 0 ",
         "RPC iostats version: 1.1  p/v: 100003/4 (nfs)",
-        *[f"xprt:\t{name} {before[name]} {sends} {replies} 0 9 0 2 0 0" for name in transports],
+        *[f"xprt:\t{name} {before[name]} {sends} {replies} 0 9 0 2 0 {pending}" for name in transports],
         "per-op statistics",
         f"        NULL: 1 1 0 44 24 0 {2**64 - 9} {2**64 - 7} 0",
         f"        READ: {reads} {reads * 5 // 4} 0 9 9 {reads} {reads * 2} {reads * 3} 0",
@@ -69,6 +71,18 @@ def test_an_nfs_server_is_silent_from_a_request_to_its_reply(hwtop, machine, tra
     assert (silent["operations_per_second"], silent["latency_seconds"]) == (0, None)
     mount(sends=21, replies=11)
     stream.until(lambda sample: not silence(sample))
+
+
+def test_the_answer_to_a_callback_is_not_a_request(hwtop, machine):
+    mount = lambda **figures: mount_nfs(machine, "self", "/data", version="4.2", **figures)
+    silence = lambda sample: sample["remote_mounts"][0]["silent_seconds"]
+    mount(sends=20, replies=20)
+    stream = hwtop.stream("--sysroot", machine.root, "--tables", "remote_mounts", "-d", 0.05)
+    mount(sends=21, replies=20)
+    stream.settle()
+    assert not any(map(silence, stream.take(4)))
+    mount(sends=23, replies=20, pending=1)  # The second request found the first still waiting.
+    stream.until(silence)
 
 
 def test_a_container_s_own_mount_outlives_the_process_that_showed_it(hwtop, machine):
