@@ -18,6 +18,7 @@ sources += files(
   'launch_variables.c',
   'memory.c',
   'open_files.c',
+  'opt_in.c',
   'origin.c',
   'pss.c',
   'scheduling.c',

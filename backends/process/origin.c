@@ -6,7 +6,7 @@
 #include <sys/sysmacros.h>
 
 #include "backends/common/procfs.h"
-#include "backends/process/columns.h"
+#include "backends/process/opt_in.h"
 #include "util/parse.h"
 
 #define BOOT_TIME_PERIOD (60 * SECOND) /* the boot time moves when the clock is set */
@@ -41,10 +41,9 @@ static const struct table_spec spec = {
 };
 
 struct state {
-    struct table *processes; /* as they were when all were last read; NULL if only some were */
-    uint64_t boot_seconds;   /* 0 if unknown */
+    struct opt_in opt_in;
+    uint64_t boot_seconds; /* 0 if unknown */
     int64_t boot_time_read_ns;
-    bool is_idle; /* the latest table is empty, and says why */
 };
 
 static const char *terminal_name(char out[PATH_MAX], const struct sysroot *root, uint32_t device)
@@ -62,9 +61,16 @@ static const char *terminal_name(char out[PATH_MAX], const struct sysroot *root,
     return format_into(out, PATH_MAX, "%u:%u", driver, number);
 }
 
-static void read_origin(const struct state *state, const struct sample_context *ctx,
-                        struct table *table, const struct row *process)
+static void read_origin(void *memory, const struct sample_context *ctx, struct table *table,
+                        const struct row *process)
 {
+    const struct state *state = memory;
+    struct row *earlier = table_find(sample_earlier(ctx, &spec), process->key);
+    if (earlier && process_is_gone(process)) {
+        table_share(table, earlier);
+        return;
+    }
+
     char time[TIME_TEXT_SIZE], name[PATH_MAX];
     struct row *row = row_new(&spec, process->key);
     uint64_t since_boot_ns = row_counter(process, PROCESS_START);
@@ -94,44 +100,16 @@ static bool read_boot_time(struct state *state, const struct sysroot *root)
 static void sample_origins(void *memory, struct sample_context *ctx)
 {
     struct state *state = memory;
-    struct table *processes = sample_latest(ctx, &process_spec);
-    bool reads_all = sample_wants(ctx, &spec), was_idle = state->is_idle;
-    state->is_idle = !reads_all && !ctx->request->focus.count;
-    if (state->is_idle && was_idle)
-        return;
-
-    struct table *table = sample_begin(ctx, &spec);
-    bool clock_was_set = !state->is_idle &&
-                         sample_due(ctx, &state->boot_time_read_ns, BOOT_TIME_PERIOD) &&
-                         read_boot_time(state, ctx->root);
-    if (state->is_idle)
-        for (int column = START_TIME; column <= TERMINAL; column++)
-            table_set_missing(table, column, REASON_NOT_REQUESTED,
-                              "collected only when it is asked for by name, or with -p");
-    else
-        vector_each(process, &processes->rows) {
-            if (!reads_all && !ints_contain(&ctx->request->focus, (int)(*process)->key.id))
-                continue;
-            struct row *earlier = table_find(sample_earlier(ctx, &spec), (*process)->key);
-            bool is_unchanged = !clock_was_set && ctx->root->live &&
-                                table_find(state->processes, (*process)->key) == *process;
-            if (earlier && (is_unchanged || process_is_gone(*process)))
-                table_share(table, earlier);
-            else
-                read_origin(state, ctx, table, *process);
-        }
-    table_unref(state->processes);
-    state->processes = reads_all ? table_ref(processes) : NULL;
-}
-
-static void close_origins(void *memory)
-{
-    table_unref(((struct state *)memory)->processes);
+    if (opt_in_is_wanted(ctx, &spec) &&
+        sample_due(ctx, &state->boot_time_read_ns, BOOT_TIME_PERIOD) &&
+        read_boot_time(state, ctx->root))
+        opt_in_forget(state);
+    opt_in_sample(state, ctx, &spec, read_origin);
 }
 
 const struct backend process_origin_backend = {
     .tables = {&spec},
     .state_size = sizeof(struct state),
     .sample = sample_origins,
-    .close = close_origins,
+    .close = opt_in_forget,
 };

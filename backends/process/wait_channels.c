@@ -1,7 +1,7 @@
 /* The column `wait_channel` of `processes`. It is one more file for each process, so it is opt-in.
  */
 #include "backends/common/procfs.h"
-#include "backends/process/columns.h"
+#include "backends/process/opt_in.h"
 
 // clang-format off
 static const struct column columns[] = {
@@ -19,12 +19,7 @@ static const struct table_spec spec = {
     COLUMNS(columns),
 };
 
-struct state {
-    struct table *processes; /* as they were when all were last read; NULL if only some were */
-    bool is_idle;            /* the latest table is empty, and says why */
-};
-
-static void read_channel(const struct sample_context *ctx, struct table *table,
+static void read_channel(void *memory, const struct sample_context *ctx, struct table *table,
                          const struct row *process)
 {
     char function[WAIT_CHANNEL_SIZE];
@@ -39,43 +34,12 @@ static void read_channel(const struct sample_context *ctx, struct table *table,
 
 static void sample_wait_channels(void *memory, struct sample_context *ctx)
 {
-    struct state *state = memory;
-    struct table *processes = sample_latest(ctx, &process_spec);
-    bool reads_all = sample_wants(ctx, &spec), was_idle = state->is_idle;
-    state->is_idle = !reads_all && !ctx->request->focus.count;
-    if (state->is_idle && was_idle)
-        return;
-
-    struct table *table = sample_begin(ctx, &spec);
-    if (reads_all) {
-        /* A process whose row has not changed has not run, so it still sleeps where it did. */
-        vector_each(process, &processes->rows) {
-            struct row *earlier = table_find(sample_earlier(ctx, &spec), (*process)->key);
-            if (table_find(state->processes, (*process)->key) != *process || !ctx->root->live)
-                read_channel(ctx, table, *process);
-            else if (earlier)
-                table_share(table, earlier);
-        }
-    } else {
-        vector_each(pid, &ctx->request->focus)
-            if (table_find_id(processes, (uint64_t)*pid))
-                read_channel(ctx, table, table_find_id(processes, (uint64_t)*pid));
-    }
-    if (state->is_idle)
-        table_set_missing(table, 0, REASON_NOT_REQUESTED,
-                          "collected only when it is asked for by name, or with -p");
-    table_unref(state->processes);
-    state->processes = reads_all ? table_ref(processes) : NULL;
-}
-
-static void close_wait_channels(void *memory)
-{
-    table_unref(((struct state *)memory)->processes);
+    opt_in_sample(memory, ctx, &spec, read_channel);
 }
 
 const struct backend wait_channel_backend = {
     .tables = {&spec},
-    .state_size = sizeof(struct state),
+    .state_size = sizeof(struct opt_in),
     .sample = sample_wait_channels,
-    .close = close_wait_channels,
+    .close = opt_in_forget,
 };
