@@ -43,11 +43,5 @@ void pacing_explain(const struct pacing *pacing, const struct sample_context *ct
         return;
     char note[SENTENCE_SIZE];
     FORMAT(note, "read every %.0f s, to save CPU time", to_seconds(samples * interval_ns));
-    vector_each(reason, &table->missing_reasons) {
-        if (reason->column == WHOLE_TABLE) {
-            char both[2 * SENTENCE_SIZE];
-            text_assign(&reason->sentence, FORMAT(both, "%s; %s", note, reason->sentence->bytes));
-        }
-    }
-    table_set_missing(table, WHOLE_TABLE, REASON_LIMIT, "%s", note);
+    table_prepend_reason(table, REASON_LIMIT, note);
 }

@@ -126,23 +126,22 @@ void trace_bpf_free(struct trace_bpf *bpf)
     free(bpf);
 }
 
-static bool contains(const scope_key_vector *keys, const struct scope_key *wanted)
+static int compare_scope_keys(const void *a, const void *b)
 {
-    vector_each(key, keys)
-        if (key->kind == wanted->kind && key->id == wanted->id)
-            return true;
-    return false;
+    return memcmp(a, b, sizeof(struct scope_key));
 }
 
 bool trace_bpf_replace_keys(struct trace_bpf *bpf, scope_key_vector *old, scope_key_vector *now)
 {
     int map = trace_bpf_map_fd(bpf, "scope_keys");
     bool fits = true;
+    vector_sort(now, compare_scope_keys);
     vector_each(key, old)
-        if (!contains(now, key))
+        if (!vector_search(now, key, compare_scope_keys))
             libbpf.bpf_map_delete_elem(map, key);
     vector_each(key, now)
-        if (!contains(old, key) && libbpf.bpf_map_update_elem(map, key, &(uint8_t){1}, BPF_ANY) < 0)
+        if (!vector_search(old, key, compare_scope_keys) &&
+            libbpf.bpf_map_update_elem(map, key, &(uint8_t){1}, BPF_ANY) < 0)
             fits = false;
     vector_swap(old, now);
     vector_free(now);

@@ -88,8 +88,8 @@ static void update_titles(struct tracer *tracer, const struct table *processes)
     scope_key_vector now = {0};
     for (size_t i = 0; i < table_size(processes); i++) {
         const struct row *process = processes->rows.items[i];
-        const struct text *title = row_text(process, PROCESS_TITLE);
-        if (title && name_patterns_match_title(&bpf->names, title->bytes) &&
+        if (name_patterns_match_title(&bpf->names, row_text(process, PROCESS_NAME),
+                                      row_text(process, PROCESS_TITLE)) &&
             !name_patterns_match(&bpf->names, row_string(process, PROCESS_NAME)))
             vector_push(&now, (struct scope_key){SCOPE_TITLE, process->key.id});
     }

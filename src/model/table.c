@@ -101,6 +101,16 @@ void table_set_missing(struct table *table, int column, enum reason_code code, c
                 (struct missing_reason){column, code, text_from(sentence)});
 }
 
+void table_prepend_reason(struct table *table, enum reason_code code, const char *sentence)
+{
+    char both[2 * SENTENCE_SIZE];
+    vector_each(missing, &table->missing_reasons)
+        if (missing->column == WHOLE_TABLE)
+            text_assign(&missing->sentence,
+                        FORMAT(both, "%s; %s", sentence, missing->sentence->bytes));
+    table_set_missing(table, WHOLE_TABLE, code, "%s", sentence);
+}
+
 void table_copy_missing_reasons(struct table *table, const struct table *from)
 {
     vector_each(missing, &from->missing_reasons)

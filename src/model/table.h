@@ -47,6 +47,8 @@ static inline void table_share_next(struct table *table, struct row *row)
 /* For one column, where no command would help. */
 void table_set_missing(struct table *table, int column, enum reason_code code, const char *format,
                        ...) PRINTF_LIKE(4);
+/* Unlike the others, this keeps an earlier reason for the WHOLE_TABLE, after the new sentence. */
+void table_prepend_reason(struct table *table, enum reason_code code, const char *sentence);
 /* For the columns from `first` to `last`. A reason with REASON_NONE, or NULL, changes nothing. */
 void table_set_reason(struct table *table, int first, int last, const struct reason *reason);
 void table_copy_reason(struct table *table, int first, int last,

@@ -313,9 +313,9 @@ static bool descends(const struct compiled_filter *compiled, struct row_pair pro
 
 static bool title_matches(const struct compiled_filter *compiled, struct row_pair process)
 {
-    const struct text *title = field_value(compiled->snapshot, compiled->title, process).text;
-    return title && title != field_value(compiled->snapshot, compiled->name, process).text &&
-           name_patterns_match_title(&compiled->names, title->bytes);
+    return name_patterns_match_title(
+        &compiled->names, field_value(compiled->snapshot, compiled->name, process).text,
+        field_value(compiled->snapshot, compiled->title, process).text);
 }
 
 /* The conditions that only the process's own row can answer. */

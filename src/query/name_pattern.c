@@ -43,7 +43,8 @@ bool name_patterns_match(const name_pattern_vector *patterns, const char *name)
     return match(patterns, name, NAME_LENGTH);
 }
 
-bool name_patterns_match_title(const name_pattern_vector *patterns, const char *title)
+bool name_patterns_match_title(const name_pattern_vector *patterns, const struct text *name,
+                               const struct text *title)
 {
-    return match(patterns, title, strlen(title) + 1);
+    return title && title != name && match(patterns, title->bytes, title->length + 1);
 }

@@ -1,6 +1,7 @@
 /* Matches process names against the values of --name. */
 #pragma once
 
+#include "util/shared_string.h"
 #include "util/vector.h"
 
 struct name_pattern {
@@ -17,5 +18,6 @@ typedef VECTOR(struct name_pattern) name_pattern_vector;
 void name_patterns_add(name_pattern_vector *patterns, const char *typed);
 void name_patterns_free(name_pattern_vector *patterns);
 bool name_patterns_match(const name_pattern_vector *patterns, const char *name);
-/* The same, but all of the title is compared. */
-bool name_patterns_match_title(const name_pattern_vector *patterns, const char *title);
+/* The same for all of a process's title. False if it has no title, or only its name as one. */
+bool name_patterns_match_title(const name_pattern_vector *patterns, const struct text *name,
+                               const struct text *title);

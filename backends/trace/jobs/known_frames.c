@@ -1,5 +1,7 @@
 #include "backends/trace/jobs/known_frames.h"
 
+#include "model/wait_names.h"
+
 #define NATIVE NULL
 #define ANY_FILE ""
 #define OWN_FILE "*" /* any file for which frame_is_own() is true */
@@ -15,7 +17,7 @@ static const struct known_frame {
 } known_frames[] = {
     /* Collectives, in PyTorch and in the many libraries that wrap them under the same names */
     {MEANS_PEERS, ANY_FILE, "all_reduce allreduce all_gather allgather all_to_all alltoall "
-        "reduce_scatter barrier monitored_barrier wait_for_everyone sync_global_devices"},
+        "reduce_scatter barrier monitored_barrier " ACCELERATE_BARRIER " " JAX_BARRIER},
     {MEANS_FOLLOWING, ANY_FILE, "broadcast_object_list broadcast_tensor_dict broadcast_pyobj bcast"},
     {MEANS_FOLLOWING, "torch/distributed/distributed_c10d.py", "broadcast recv*"},
     {MEANS_PEERS, "torch/distributed/distributed_c10d.py",

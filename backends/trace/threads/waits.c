@@ -5,6 +5,7 @@
 #include <poll.h>
 #include <sys/wait.h>
 
+#include "model/wait_names.h"
 #include "util/parse.h"
 
 #define MAX_LISTED 3    /* of the descriptors in a poll */
@@ -84,7 +85,7 @@ static enum wait_kind on_fcntl(const struct thread_wait *wait, struct buffer *ou
 
 static enum wait_kind on_sleep(const struct thread_wait *wait, struct buffer *out)
 {
-    buffer_add_string(out, "a sleep");
+    buffer_add_string(out, WAITS_ON_SLEEP);
     return WAIT_SLEEP;
 }
 

@@ -1,5 +1,6 @@
 /* The rule about a job that has stopped making progress. */
 #include "findings/rules/jobs.h"
+#include "model/wait_names.h"
 
 /* Start-up, a checkpoint or an evaluation may show no progress for this many times the threshold.
  */
@@ -80,7 +81,7 @@ static struct short_string describe_wait(struct rule_row row)
                             : starts_with(call, "open") ? "is opening"
                                                         : "waits for",
                             target ? target : "a file");
-    if (target && equals(target, "a sleep"))
+    if (rule_text_is(row, "waits_on", WAITS_ON_SLEEP))
         return short_format("sleeps");
     return short_format("waits%s%.120s", target ? " for " : "", target ? target : "");
 }
@@ -202,8 +203,8 @@ static void report_culprits(const struct stall *stall, const rule_row_vector *cu
 
 static bool is_barrier(const char *call)
 {
-    return call && (strcasestr(call, "barrier") || equals(call, "wait_for_everyone") ||
-                    equals(call, "sync_global_devices"));
+    return call && (strcasestr(call, "barrier") || equals(call, ACCELERATE_BARRIER) ||
+                    equals(call, JAX_BARRIER));
 }
 
 static void report_equal_waits(const struct stall *stall, double threshold)
