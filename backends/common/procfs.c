@@ -88,7 +88,8 @@ bool parse_schedstat(const char *text, struct task_times *times)
     return scan_u64(&text, &times->run_ns) && scan_u64(&text, &times->wait_ns);
 }
 
-void tidy_command(struct buffer *command)
+/* Turns the NULs between arguments into spaces, and drops padding at the end. */
+static void tidy_command(struct buffer *command)
 {
     size_t length = command->length;
     while (length && (command->bytes[length - 1] == '\0' || command->bytes[length - 1] == ' '))

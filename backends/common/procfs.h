@@ -30,8 +30,6 @@ struct task_times {
 bool parse_stat(const char *text, struct task_stat *stat);
 bool parse_io(const char *text, struct task_io *io);
 bool parse_schedstat(const char *text, struct task_times *times);
-/* Turns the NULs between arguments into spaces, and drops padding at the end. */
-void tidy_command(struct buffer *command);
 
 /* A timed call that reads a cmdline file, or the start of a very long one. */
 int fetch_arguments(const char *path, struct buffer *arguments);

@@ -9,7 +9,8 @@
 #include "backends/process/columns.h"
 #include "util/parse.h"
 
-int read_namespace_inode(int directory, const char *path, uint64_t *inode)
+/* Reads the inode from a link such as "42/ns/net". Returns 0, or -errno with `*inode` 0. */
+static int read_namespace_inode(int directory, const char *path, uint64_t *inode)
 {
     char target[64];
     ssize_t length = link_read(directory, path, target, sizeof target);

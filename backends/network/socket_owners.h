@@ -32,9 +32,6 @@ typedef VECTOR(uint64_t) inode_vector;
 /* Keeps those of the sorted namespaces that have processes, none of which has run. */
 void socket_owners_keep_idle(const struct socket_owners *owners, inode_vector *namespaces);
 
-/* Reads the inode from a link such as "42/ns/net". Returns 0, or -errno with `*inode` 0. */
-int read_namespace_inode(int directory, const char *path, uint64_t *inode);
-
 /*
  * `diag` is a sock_diag socket in the namespace, or NULL with -errno in `error`. `member` is the
  * namespace's first process, or NULL for hwtop's own namespace.

@@ -98,14 +98,20 @@ bool trace_bpf_load(struct tracer *tracer, const struct trace_scope *scope)
     return true;
 }
 
+bool trace_bpf_keep_link(struct tracer *tracer, struct bpf_link *link)
+{
+    if (!link)
+        return tracer_fail_errno(tracer, "cannot attach the BPF program", -errno);
+    vector_push(&tracer->bpf->links, link);
+    return true;
+}
+
 bool trace_bpf_attach(struct tracer *tracer, const char *const *programs)
 {
     for (; *programs; programs++) {
-        struct bpf_link *link =
-            libbpf.bpf_program__attach(trace_bpf_program(tracer->bpf, *programs));
-        if (!link)
-            return tracer_fail_errno(tracer, "cannot attach the BPF program", -errno);
-        vector_push(&tracer->bpf->links, link);
+        struct bpf_program *program = trace_bpf_program(tracer->bpf, *programs);
+        if (!trace_bpf_keep_link(tracer, libbpf.bpf_program__attach(program)))
+            return false;
     }
     return true;
 }

@@ -44,6 +44,8 @@ bool trace_bpf_open(struct tracer *tracer, const char *name, const char *const *
 bool trace_bpf_load(struct tracer *tracer, const struct trace_scope *scope);
 /* Attaches the programs in the order of the list. */
 bool trace_bpf_attach(struct tracer *tracer, const char *const *programs);
+/* Takes what an attach call of libbpf has just returned. NULL fails the tracer with `errno`. */
+bool trace_bpf_keep_link(struct tracer *tracer, struct bpf_link *link);
 void trace_bpf_free(struct trace_bpf *bpf);
 
 /*

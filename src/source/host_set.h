@@ -64,11 +64,6 @@ static inline void host_set_close(struct host_set *set)
         set->ops->close(set);
 }
 
-static inline bool host_is_up(const struct host *host)
-{
-    return host->source && host->reason.code == REASON_NONE;
-}
-
 static inline bool host_is_down(const struct host *host)
 {
     return host->reason.code != REASON_NONE && host->reason.code != REASON_PENDING;

@@ -66,7 +66,6 @@ _Static_assert(sizeof(PyCompactUnicodeObject) - sizeof(PyASCIIObject) == (MINOR 
 IS(runtime_interpreters, INDEX(runtime_state.interpreters_head))
 IS(interpreter_next, INDEX(interpreter_state.next)) IS(gil, INDEX(interpreter_state.ceval_gil))
 IS(interpreter_threads, INDEX(interpreter_state.threads_head))
-IS(collecting, INDEX(interpreter_state.gc) + INDEX(gc.collecting))
 IS(thread_pthread, INDEX(thread_state.thread_id)) IS(thread_tid, INDEX(thread_state.native_thread_id))
 IS(thread_frame, INDEX(thread_state.current_frame))
 IS(frame_previous, INDEX(interpreter_frame.previous)) IS(frame_entry, INDEX(interpreter_frame.owner))
@@ -82,11 +81,6 @@ AT(interpreter_next, PyInterpreterState, next) AT(thread_pthread, PyThreadState,
 AT(code_first_line, PyCodeObject, co_firstlineno) AT(code_file, PyCodeObject, co_filename)
 #endif
 
-#if MINOR == 8
-AT(collecting, _PyRuntimeState, gc.collecting)
-#elif MINOR <= 12
-AT(collecting, PyInterpreterState, gc.collecting)
-#endif
 #if MINOR <= 9
 AT(code_line_table, PyCodeObject, co_lnotab)
 #elif MINOR <= 12

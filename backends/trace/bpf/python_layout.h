@@ -15,8 +15,7 @@ struct python_layout {
 
     __u32 runtime_interpreters;
     __u32 interpreter_next, interpreter_threads;
-    __u32 gil;        /* to 3.11 the GIL is in the runtime; then the interpreter points to it */
-    __u32 collecting; /* in 3.8 this is in the runtime; then in the interpreter */
+    __u32 gil; /* to 3.11 the GIL is in the runtime; then the interpreter points to it */
 
     __u32 thread_pthread;
     __u32 thread_tid;   /* from 3.11 */

@@ -32,9 +32,8 @@ static bool attach_kprobes(struct tracer *tracer, const struct trace_scope *scop
     for (const char *const *program = programs; *program; program++) {
         struct bpf_link *link = libbpf.bpf_program__attach_kprobe(
             trace_bpf_program(tracer->bpf, *program), program == programs, tracer->trace.subject);
-        if (!link)
-            return tracer_fail_errno(tracer, "cannot attach the BPF program", -errno);
-        vector_push(&tracer->bpf->links, link);
+        if (!trace_bpf_keep_link(tracer, link))
+            return false;
     }
     return true;
 }

@@ -152,7 +152,6 @@ static void add_frame(const struct python_process *python, const struct python_r
                     .function = code->function,
                     .file = code->file,
                     .line = offset < 0 ? code->first_line /* it has not begun */ : range.line,
-                    .is_entry = python->minor < 11 || raw->entry,
                     .entry = raw->entry,
                     .address = raw->address,
                     .instruction = code->bytecode + (uint64_t)offset,

@@ -12,16 +12,16 @@
     .code_line_table = 120, .ascii_text = 48
 
 static const struct python_layout fixed_layouts[] = {
-    {8, FRAME_OBJECTS, .gil = 1152, .collecting = 544, .frame_position = 104},
-    {9, FRAME_OBJECTS, .gil = 352, .collecting = 816, .frame_position = 104},
-    {10, FRAME_OBJECTS, .gil = 352, .collecting = 816, .frame_position = 96},
-    {11, .runtime_interpreters = 40, .interpreter_threads = 16, .gil = 360, .collecting = 848,
+    {8, FRAME_OBJECTS, .gil = 1152, .frame_position = 104},
+    {9, FRAME_OBJECTS, .gil = 352, .frame_position = 104},
+    {10, FRAME_OBJECTS, .gil = 352, .frame_position = 96},
+    {11, .runtime_interpreters = 40, .interpreter_threads = 16, .gil = 360,
      .thread_pthread = 152, .thread_tid = 160, .thread_frame = 56,
      .cframe_frame = 8, .cframe_previous = 16,
      .frame_previous = 48, .frame_code = 32, .frame_position = 56, .frame_entry = 68,
      .code_first_line = 72, .code_file = 112, .code_name = 128, .code_line_table = 136,
      .code_bytecode = 184, .ascii_text = 48},
-    {12, .runtime_interpreters = 40, .interpreter_threads = 72, .gil = 384, .collecting = 312,
+    {12, .runtime_interpreters = 40, .interpreter_threads = 72, .gil = 384,
      .thread_pthread = 136, .thread_tid = 144, .thread_frame = 56,
      .cframe_frame = 0, .cframe_previous = 8,
      .frame_previous = 8, .frame_code = 0, .frame_position = 56, .frame_entry = 70,
@@ -33,10 +33,10 @@ static const struct python_layout fixed_layouts[] = {
 /* Where the groups of the table start, in bytes. The table's own layout changes with the version.
  */
 static const struct table_groups {
-    unsigned interpreter_gc, thread, frame, code, ascii_text, collecting;
+    unsigned interpreter_gc, thread, frame, code, ascii_text;
 } table_groups[] = {
-    {80, 152, 224, 272, 560, 576}, /* 3.13 */
-    {88, 176, 248, 312, 640, 656}, /* 3.14 */
+    {80, 152, 224, 272, 560}, /* 3.13 */
+    {88, 176, 248, 312, 640}, /* 3.14 */
 };
 
 struct table_reader {
@@ -63,8 +63,6 @@ static bool read_table(int minor, const struct debug_offsets *table, struct pyth
     layout->interpreter_next = entry_at(&reader, interpreter, 2, large);
     layout->interpreter_threads = entry_at(&reader, interpreter, 3, large);
     layout->gil = entry_at(&reader, at->interpreter_gc, 4, large);
-    layout->collecting = entry_at(&reader, at->interpreter_gc, 0, large) +
-                         entry_at(&reader, at->collecting, 0, large);
     layout->thread_frame = entry_at(&reader, at->thread, 4, small);
     layout->thread_pthread = entry_at(&reader, at->thread, 5, small);
     layout->thread_tid = entry_at(&reader, at->thread, 6, small);

@@ -34,7 +34,6 @@ struct python_process {
     struct reason reason;                 /* why it is not readable; empty for PYTHON_ABSENT */
     int minor;                            /* 12 for Python 3.12 */
     VECTOR(struct python_thread) threads; /* from python_read_threads() */
-    bool is_collecting;                   /* the garbage collector was running then */
 
     int proc, pid;
     VECTOR(struct python_symbols) candidates; /* with the addresses that they have in the process */
@@ -48,7 +47,6 @@ struct python_process {
 struct python_frame {
     struct text *function, *file; /* borrowed until the next read of this process */
     int line;                     /* 0 if the instruction belongs to no line */
-    bool is_entry;                /* C code called it */
     uint64_t entry;               /* as in struct python_raw_frame */
     uint64_t address;             /* of the frame in the process */
     uint64_t instruction;         /* the address of the bytecode that it is running */

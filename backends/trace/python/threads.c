@@ -102,23 +102,14 @@ static void add_thread(struct python_process *python, struct python_thread threa
         *newer = thread;
 }
 
-static int read_gil_and_collector(struct python_process *python, uint64_t interpreter,
-                                  uint64_t *gil_address, struct python_gil *gil)
+static int find_gil(struct python_process *python, uint64_t interpreter, uint64_t *gil_address,
+                    struct python_gil *gil)
 {
     const struct python_layout *layout = &python->layout;
-    int32_t collecting = 0;
     *gil_address = python->runtime + layout->gil;
     int result =
         python->minor < 12 ? 0 : read_pointer(python, interpreter + layout->gil, gil_address);
-    if (result == 0)
-        result = read_gil(python, *gil_address, gil);
-    if (result == 0)
-        result = process_memory_read(&python->memory,
-                                     (python->minor == 8 ? python->runtime : interpreter) +
-                                         layout->collecting,
-                                     &collecting, sizeof collecting);
-    python->is_collecting |= collecting != 0;
-    return result;
+    return result == 0 ? read_gil(python, *gil_address, gil) : result;
 }
 
 static int read_interpreter(struct python_process *python, uint64_t interpreter, int *states_left)
@@ -128,7 +119,7 @@ static int read_interpreter(struct python_process *python, uint64_t interpreter,
     size_t size = MAX(layout->thread_pthread, layout->thread_tid) + sizeof(uint64_t);
     uint64_t address = 0, gil_address;
     struct python_gil gil;
-    int result = read_gil_and_collector(python, interpreter, &gil_address, &gil);
+    int result = find_gil(python, interpreter, &gil_address, &gil);
     if (result == 0)
         result = read_pointer(python, interpreter + layout->interpreter_threads, &address);
     while (result == 0 && address) {
@@ -153,7 +144,6 @@ static int read_interpreters(struct python_process *python)
     uint64_t interpreter;
     int states_left = PYTHON_THREAD_LIMIT;
     python->threads.count = 0;
-    python->is_collecting = false;
     int result =
         read_pointer(python, python->runtime + python->layout.runtime_interpreters, &interpreter);
     for (int count = 0; result == 0 && interpreter && count < MAX_INTERPRETERS; count++) {
