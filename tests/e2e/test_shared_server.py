@@ -190,6 +190,18 @@ def test_a_note_names_no_port_outside_the_filter(hwtop, machine):
     assert "hwtop cannot read it for every row" in text and named not in text
 
 
+def test_a_note_names_no_mount_outside_the_filter(hwtop, machine):
+    mounts = (f"3{n} 1 8:{n} / /gone{n} rw - ext4 /dev/sda{n} rw\n" for n in (1, 2))
+    machine.write("proc/self/mountinfo", "".join(mounts))
+    screen = hwtop.screen("--sysroot", machine.root)
+    screen.wait("COMMAND")
+    screen.send("5")
+    named = screen.wait(r"cannot measure (/gone\d)")[1]
+    screen.send("f", "\\", "gone1" if named == "/gone2" else "gone2", ENTER)
+    screen.wait("hwtop cannot read it for every row")
+    assert named not in screen.text
+
+
 def test_a_container_shows_its_restarts(hwtop, tmp_path):
     text = lambda *names: [logs.column(name, logs.TEXT) for name in names]
     tables = {

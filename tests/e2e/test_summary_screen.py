@@ -91,6 +91,21 @@ def test_a_replay_opens_on_its_summary_and_enter_opens_the_death(hwtop, night):
     screen.wait("What happened")
 
 
+def test_a_death_without_a_victim_is_named_after_its_container(hwtop, machine, tmp_path):
+    machine.container(50, "/lxc.payload.db")
+    machine.cgroup("/lxc.payload.db", memory_current=GIB, memory_events="oom_kill 0")
+    stream = hwtop.stream("--sysroot", machine.root, "--record", tmp_path / "log", "-d", 0.05)
+    stream.settle()
+    machine.cgroup("/lxc.payload.db", memory_events="oom_kill 1")
+    machine.container(50, "/lxc.payload.db", ticks=5)
+    stream.until(lambda sample: row(sample, "events", kind="oom_kill"))
+    stream.close()
+    screen = hwtop.screen("--replay", tmp_path / "log")
+    screen.wait("What happened +1 critical")
+    screen.send(ENTER)
+    screen.wait("Summary › A death in db ")
+
+
 def test_no_process_is_selected_if_the_victim_is_unknown(hwtop, tmp_path):
     screen = hwtop.screen("--replay", write_night(tmp_path / "log", victim_is_known=False), **UTC)
     screen.wait("a process was killed")

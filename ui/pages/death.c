@@ -323,14 +323,18 @@ static const struct row *find_victim(const struct snapshot *sample, int pid)
                : NULL;
 }
 
-static void name_page(struct page *page, const struct row *victim)
+/* The sample before the death must be shown, because the container may have ended with it. */
+static void name_page(struct ui *ui, struct page *page, const struct row *victim)
 {
     const struct death_state *death = page->state;
+    const struct field *container = schema_field(ui->schema, "cgroups", "container");
+    const char *place = text_or(
+        field_value(ui->shown, container, cgroup_at(ui->shown, death->cgroup)).text, death->cgroup);
     if (victim)
         FORMAT(page->label, "%d (%s)", (int)victim->key.id,
                text_or(process_value(death->at_exit, victim->key, "title").text, "-"));
     else
-        FORMAT(page->label, "A death in %s", *death->cgroup ? death->cgroup : "the machine");
+        FORMAT(page->label, "A death in %s", *place ? place : "the machine");
 }
 
 void open_death(struct ui *ui, struct death_link link)
@@ -348,7 +352,6 @@ void open_death(struct ui *ui, struct death_link link)
     *death = (struct death_state){xstrdup(link.text), xstrdup(link.cgroup),
                                   link.severity,      at_exit,
                                   victim != NULL,     .last_position = link.position};
-    name_page(page, victim);
     filter_set(&page->scope.within, link.cgroup);
     if (victim)
         timeline->read(timeline,
@@ -368,4 +371,5 @@ void open_death(struct ui *ui, struct death_link link)
                         ? (length_ns * 5 / 4 / (60 * SECOND) + 1) * 60 * SECOND
                         : 0;
     playback_seek(ui, death->last_position, BACKWARDS);
+    name_page(ui, page, victim);
 }
