@@ -277,7 +277,7 @@ def test_real_faults_at_one_time_are_one_line_each(hwtop, cgroups, exit_records,
     stream.process.terminate()
     stream.process.wait()
 
-    screen = hwtop.screen("--replay", log, size=(250, 40))
+    screen = hwtop.screen("--replay", log, size=(300, 40))
     screen.wait("etl restarted 2 times: sh -c failed 3 times, each time with status 3")
     screen.wait(
         r"train grew .*to its limit of 96.0 MiB, and the kernel killed train.py "
@@ -290,6 +290,7 @@ def test_real_faults_at_one_time_are_one_line_each(hwtop, cgroups, exit_records,
     screen.wait(r"Last stacks read \d+s before the end[\s\S]*rank 1, main thread[\s\S]* evaluate \(")
     screen.resize(120, 24)
     screen.wait_until(lambda: re.search(r"main thread.*\n.* evaluate \(", screen.text))
+    screen.resize(300, 40)
     screen.send("f")
     screen.wait_until(lambda: re.search(r"\d+ +1 .*train.py", screen.selected or ""))
 
