@@ -10,6 +10,9 @@ from support.program import amount, row
 
 MB = 1_000_000
 RECEIVED, SENT = "receive_bytes_per_second", "transmit_bytes_per_second"
+# Outside a sandbox, the sockets are read after all of this machine's processes, at a time that
+# varies. That distorts an amount, so the tests there check the owner, and the size only roughly.
+ROUGHLY = 0.4
 
 SINK = """
     server = socket.create_server(("{host}", 0), family=socket.AF_INET{family})
@@ -59,7 +62,7 @@ def test_an_ordinary_user_sees_their_own_traffic(hwtop, workload):
     source, source_pid, _, _ = connect(workload, 5 * MB, source_in=as_nobody)
     stream = hwtop.stream("-p", source_pid, "--tables", "processes", ordinary=True)
     source.go()
-    assert amount(stream.settle(), "processes", SENT) == approx(5 * MB, rel=0.1)
+    assert amount(stream.settle(), "processes", SENT) == approx(5 * MB, rel=ROUGHLY)
 
 
 def test_udp_and_short_connections_are_the_remainder(hwtop, sandbox, workload):
@@ -103,11 +106,13 @@ def test_a_socket_handed_to_a_child_is_the_childs(hwtop, workload):
     )
     stream = hwtop.stream("--tables", "processes")
     server.go()
-    assert amount(stream.settle(), "processes", SENT, pid=server.pid) == approx(5, rel=0.1)
+    assert amount(stream.settle(), "processes", SENT, pid=server.pid) == approx(5, rel=ROUGHLY)
     child = int(server.go())
     stream.settle()
     server.go()
-    assert amount(stream.settle(), "processes", SENT, pid=child) == approx(50000, rel=0.1)
+    samples = stream.settle()
+    assert amount(samples, "processes", SENT, pid=child) == approx(50000, rel=ROUGHLY)
+    assert amount(samples, "processes", SENT, pid=server.pid) == 0
 
 
 def test_a_child_that_only_inherited_a_socket_gets_none_of_its_traffic(hwtop, workload):
@@ -116,16 +121,18 @@ def test_a_child_that_only_inherited_a_socket_gets_none_of_its_traffic(hwtop, wo
         listener = socket.create_server(("127.0.0.1", 0))
         near, far = socket.create_connection(listener.getsockname()), listener.accept()[0]
         time.sleep(0.05)
-        if not os.fork():
+        if not (child := os.fork()):
             while True:
                 time.sleep(0.05)
-        step()
+        step(child)
         near.sendall(b"x" * 50000)
     """
     )
     stream = hwtop.stream("--tables", "processes")
     parent.go()
-    assert amount(stream.settle(), "processes", SENT, pid=parent.pid) == approx(50000, rel=0.1)
+    samples = stream.settle()
+    assert amount(samples, "processes", SENT, pid=parent.pid) == approx(50000, rel=ROUGHLY)
+    assert amount(samples, "processes", SENT, pid=int(parent.said)) == 0
 
 
 @pytest.fixture

@@ -207,8 +207,9 @@ def test_totals_of_short_processes_agree_with_the_kernel(cgroups, hwtop, workloa
     seconds, written = kernel_seconds() - seconds, kernel_written() - written
     for by in ("container", "user", "program", "process"):
         usage = summary(hwtop, log, "--cgroup", box, "--by", by)["usage"]
-        # The kernel gives a parent its children's user and system time in ticks of 10 ms.
-        assert sum(each["cpu_seconds"] for each in usage) == approx(seconds, rel=0.01, abs=0.02), by
+        # The kernel gives a parent its children's user and system time in ticks of 10 ms,
+        # so the two together can be 20 ms short.
+        assert sum(each["cpu_seconds"] for each in usage) == approx(seconds, abs=0.025), by
         if by != "container":
             assert sum(each["written_bytes"] or 0 for each in usage) == approx(written, rel=0.01), by
 
