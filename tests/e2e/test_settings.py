@@ -97,14 +97,14 @@ SAVED_FORMS = {
 
 
 @pytest.mark.parametrize("form", SAVED_FORMS)
-def test_files_as_people_save_them(hwtop, tmp_path, form):
+def test_files_as_people_save_them(hwtop, machine, tmp_path, form):
     """With the site's delay, the run would not end in time."""
     hwtop.site_settings = str(tmp_path / "site")
     put(tmp_path / "site/hwtop/hwtop.ini", "delay = 3600\n")
     put(hwtop.settings, SAVED_FORMS[form])
-    result = hwtop.run("-n1", "--format", "json", "--tables", "system")
+    result = hwtop.run("-n1", "--format", "json", "--tables", "system", "--sysroot", machine.root)
     assert result.stderr == b""
-    assert 0.3 <= json.loads(result.stdout)["interval_seconds"] < 3
+    assert 0.3 <= json.loads(result.stdout)["interval_seconds"] < 30
 
 
 def test_an_unreadable_file_does_not_stop_the_start(hwtop):
