@@ -10,7 +10,7 @@
 
 /*
  * A runtime moves a process into its cgroups just after starting it. So the cgroups of a process
- * that is younger than this are reread whenever its row changes.
+ * that is younger than this are reread whenever it has run.
  */
 #define YOUNG_PROCESS_AGE (5 * SECOND)
 #define MAX_ANCESTORS 64
@@ -139,6 +139,12 @@ struct process_diff {
     int64_t uptime_ns, earlier_uptime_ns;
 };
 
+/* A row of the first screen gets its command later, although the process has not run. */
+static bool is_only_completed(const struct row *before, const struct row *now)
+{
+    return !row_has(before, PROCESS_COMMAND) && row_cell_equal(before, now, PROCESS_CPU);
+}
+
 static void note_process(void *context, const struct row *before, const struct row *now)
 {
     const struct process_diff *diff = context;
@@ -164,10 +170,11 @@ static void note_process(void *context, const struct row *before, const struct r
     member->is_root = is_root;
     member->ended = process_is_gone(now);
     member->io_denied = io_denied;
-    member->is_with_parent &= member->ppid == row_number(now, PROCESS_PPID);
+    bool may_have_moved = diff->uptime_ns - member->start_ns < YOUNG_PROCESS_AGE &&
+                          !(before && is_only_completed(before, now));
+    member->is_with_parent &= member->ppid == row_number(now, PROCESS_PPID) && !may_have_moved;
     member->ppid = (int)row_number(now, PROCESS_PPID);
-    if (!before || diff->reread_all || diff->uptime_ns - member->start_ns < YOUNG_PROCESS_AGE ||
-        !row_cell_equal(before, now, PROCESS_NAME))
+    if (!before || diff->reread_all || may_have_moved || !row_cell_equal(before, now, PROCESS_NAME))
         enqueue(membership, member);
 
     for (int i = 0; i < 2; i++) {
@@ -310,7 +317,7 @@ void membership_note_with_parents(struct membership *membership, const int_vecto
 {
     vector_each(pid, pids) {
         struct member *member = vector_search(&membership->all, pid, compare_ints);
-        if (member && membership->processes->uptime_ns - member->start_ns >= YOUNG_PROCESS_AGE)
+        if (member)
             member->is_with_parent = true;
     }
 }
@@ -329,15 +336,38 @@ static bool take_parents_placement(struct membership *membership, struct member 
     return true;
 }
 
+static struct member *queued_member(const struct membership *membership, int pid)
+{
+    struct member *member = vector_search(&membership->all, &pid, compare_ints);
+    return member && member->queued ? member : NULL;
+}
+
+/*
+ * Returns the member that must be placed first: this one, or an ancestor that has no placement yet.
+ * A parent's placement spares reads for its children, but after pids wrap it comes later in the
+ * queue.
+ */
+static struct member *first_to_place(const struct membership *membership, struct member *member)
+{
+    for (int steps = 0; steps < MAX_ANCESTORS; steps++) {
+        struct member *parent = queued_member(membership, member->ppid);
+        if (!parent || parent->placement)
+            break;
+        member = parent;
+    }
+    return member;
+}
+
 void membership_read_queue(struct membership *membership, struct tree *tree,
                            const struct sysroot *root, int64_t deadline_ns)
 {
     VECTOR(struct member *) unseen = {0};
     size_t done = 0;
-    for (; done < membership->queue.count && monotonic_ns() < deadline_ns; done++) {
-        struct member *member =
-            vector_search(&membership->all, &membership->queue.items[done], compare_ints);
-        if (!member || !member->queued)
+    while (done < membership->queue.count && monotonic_ns() < deadline_ns) {
+        struct member *next = queued_member(membership, membership->queue.items[done]);
+        struct member *member = next ? first_to_place(membership, next) : NULL;
+        done += member == next;
+        if (!member)
             continue;
         member->queued = false;
         const struct row *process = table_find(membership->processes, member->row->key);
