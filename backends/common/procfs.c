@@ -162,6 +162,14 @@ static const char *const file_names[] = {
     [FILE_SCHEDSTAT] = "schedstat",
 };
 
+void close_kept_file(const struct task_files *files, enum task_file file)
+{
+    if (!files->kept || files->kept[file] < 0)
+        return;
+    file_close(&files->kept[file]);
+    ++*files->spare;
+}
+
 ssize_t read_process_file(const struct task_files *files, enum task_file file,
                           char text[TASK_TEXT_SIZE])
 {
@@ -170,13 +178,14 @@ ssize_t read_process_file(const struct task_files *files, enum task_file file,
         ssize_t length = fd_read_small(*kept, text, TASK_TEXT_SIZE);
         if (length != -ESRCH)
             return length;
-        file_close(kept); /* that process has ended, but a new one may have its pid */
+        close_kept_file(files, file); /* that process has ended, but a new one may have its pid */
     }
     char path[32];
     FORMAT(path, "%d/%s", files->pid, file_names[file]);
-    if (!kept)
+    if (!kept || !*files->spare)
         return file_read_small(files->proc, path, text, TASK_TEXT_SIZE);
     *kept = file_open(files->proc, path);
+    *files->spare -= *kept >= 0;
     return *kept < 0 ? *kept : fd_read_small(*kept, text, TASK_TEXT_SIZE);
 }
 

@@ -58,8 +58,11 @@ enum task_file {
 /* One process's files. Opening costs as much as reading, so busy processes keep theirs open. */
 struct task_files {
     int proc, pid;
-    int *kept; /* KEPT_FILE_COUNT descriptors, -1 until opened; or NULL to keep none */
+    int *kept;     /* KEPT_FILE_COUNT descriptors, -1 until opened; or NULL to keep none */
+    size_t *spare; /* with `kept`: how many more descriptors all processes together may keep */
 };
+
+void close_kept_file(const struct task_files *files, enum task_file file);
 
 /* Each returns the length or -errno. */
 ssize_t read_process_file(const struct task_files *files, enum task_file file,

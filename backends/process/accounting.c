@@ -4,22 +4,21 @@
 #include "backends/process/record.h"
 #include "backends/process/title.h"
 
+#define NEARLY_IDLE_SHARE 1000 /* such a process runs for less than one part in this many */
+
 void keep_files(struct collector *collector, struct process *process, bool keep)
 {
     struct process_state *state = process->state;
     bool keeping = process->flags & KEEPS_FILES;
-    if (keep && !keeping && state && collector->keeping_files < collector->may_keep_files) {
+    if (keep && !keeping && state && collector->spare_descriptors) {
         state->kept_files = xresize(NULL, KEPT_FILE_COUNT, sizeof(int));
         for (int file = 0; file < KEPT_FILE_COUNT; file++)
             state->kept_files[file] = -1;
         process->flags |= KEEPS_FILES;
-        collector->keeping_files++;
     } else if (!keep && keeping) {
-        for (int file = 0; file < KEPT_FILE_COUNT; file++)
-            file_close(&state->kept_files[file]);
+        close_kept_files(collector, process, FILE_STAT);
         free(state->kept_files);
         process->flags &= ~(unsigned)KEEPS_FILES;
-        collector->keeping_files--;
     }
 }
 
@@ -214,6 +213,8 @@ static void apply_wait(const struct process_read *read)
     bool is_first_read = !row_has(read->row, PROCESS_WAIT);
     if (read->record.waited_ns != NOT_READ)
         row_add(read->row, PROCESS_WAIT, waited);
+    if (waited > (uint64_t)read->collector->ctx->snapshot->interval_ns / BUSY_SHARE)
+        read->process->flags |= WAITS_OR_DOES_IO;
     if (!is_first_read)
         note_scheduling(read->collector, read->process, waited);
 }
@@ -229,6 +230,8 @@ static void split_io(const struct process_read *read, int kind, uint64_t total, 
     int own_column = kind == USAGE_READ ? PROCESS_READ : PROCESS_WRITE;
     int exited_column = kind == USAGE_READ ? PROCESS_EXITED_READ : PROCESS_EXITED_WRITE;
     struct process_state *state = read->state;
+    if (total != state->last_usage.of[kind])
+        read->process->flags |= WAITS_OR_DOES_IO;
     if (total < state->last_usage.of[kind] && row_has(read->row, own_column)) {
         row_set(read->row, own_column, 0); /* the counter fell: show that as a reset */
     } else if (row_has(read->row, own_column)) {
@@ -400,10 +403,12 @@ struct reread_plan plan_rereads(const struct table_spec *spec)
         declared[spec->columns[column].reread] |= BIT(column);
     uint64_t periodic = declared[REREAD_ALWAYS] | declared[REREAD_PERIODIC];
     uint64_t running = periodic | declared[REREAD_WITH_STAT] | declared[REREAD_WHEN_RUN];
+    uint64_t briefly = running & ~(USER_COLUMNS | COMMAND_COLUMNS);
     return (struct reread_plan){
         .due = {[READ_ALWAYS] = declared[REREAD_ALWAYS],
                 [READ_PERIODIC] = periodic,
-                [READ_BRIEFLY] = running & ~(USER_COLUMNS | COMMAND_COLUMNS),
+                [READ_NEARLY_IDLE] = briefly & ~(IO_COLUMNS | BIT(PROCESS_WAIT) | MEMORY_COLUMNS),
+                [READ_BRIEFLY] = briefly,
                 [READ_RUNNING] = running,
                 [READ_FULLY] = running},
         .once = declared[REREAD_ONCE],
@@ -472,6 +477,18 @@ static bool begin_record(struct process_read *read)
     return true;
 }
 
+/* Whether a process that has run is so idle that its I/O and its wait can be read in turns. */
+static bool is_nearly_idle(const struct process_read *read)
+{
+    const struct process_record *record = &read->record;
+    uint64_t ran_ns = rise(row_counter(read->process->row, PROCESS_CPU), record->cpu_ns);
+    return !read->collector->iterator.is_open && record->stat.state == 'S' &&
+           record->stat.threads == 1 && read->has_same_pages &&
+           record->stat.reaped_faults == read->state->reaped_faults &&
+           !(read->process->flags & (WAITS_OR_DOES_IO | JUST_REAPED | THREADED)) &&
+           ran_ns < (uint64_t)read->collector->ctx->snapshot->interval_ns / NEARLY_IDLE_SHARE;
+}
+
 /* Decides how much to read, now that it is known what stat says. */
 static void choose_depth(struct process_read *read, bool is_renamed)
 {
@@ -493,7 +510,11 @@ static void choose_depth(struct process_read *read, bool is_renamed)
              stat->virtual_bytes != row_counter(process->row, PROCESS_VIRTUAL))
         read->depth = READ_RUNNING; /* it may have called exec */
     set_flag(process, READ_IN_PART, read->depth == READ_BRIEFLY);
-    process->flags &= ~(unsigned)UNSETTLED;
+    if (read->depth == READ_BRIEFLY && is_nearly_idle(read)) {
+        read->depth = READ_NEARLY_IDLE;
+        close_kept_files(read->collector, process, FILE_STAT + 1);
+    }
+    process->flags &= ~(unsigned)(UNSETTLED | WAITS_OR_DOES_IO);
     if (read->depth == READ_FULLY)
         process->flags &= ~(unsigned)(INCOMPLETE | IO_DENIED);
 }

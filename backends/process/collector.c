@@ -20,7 +20,7 @@
 /* If more processes than this have run, each is read only briefly, but once in CATCH_UP_PERIOD. */
 #define MANY_RUNNING 64
 #define CATCH_UP_PERIOD (10 * SECOND)
-#define MAX_PROCESSES_KEEPING_FILES 1024 /* each open file holds a page of kernel memory */
+#define MAX_KEPT_FILES 4096 /* each open file holds a page of kernel memory */
 #define KEEP_FILES_FOR_SAMPLES 4
 #define PREFETCH_DISTANCE 16
 #define HIDEPID_PERIOD (30 * SECOND)
@@ -30,9 +30,8 @@ static void open_collector(void *memory, const struct sysroot *root)
     struct collector *collector = memory;
     collector->use_clocks = root->live && root->own_pids;
     if (collector->use_clocks)
-        collector->may_keep_files =
-            MIN(descriptor_share(DESCRIPTORS_PROCESS_FILES) / KEPT_FILE_COUNT,
-                MAX_PROCESSES_KEEPING_FILES);
+        collector->spare_descriptors =
+            MIN(descriptor_share(DESCRIPTORS_PROCESS_FILES), MAX_KEPT_FILES);
     collector->has_io = !root->own_pids || file_exists(root->proc, "self/io");
     collector->has_schedstat = !root->own_pids || file_exists(root->proc, "self/schedstat");
     collector->plan = plan_rereads(&process_spec);

@@ -85,6 +85,7 @@ enum process_flag {
         1 << 18, /* it is INCOMPLETE, but the iterator has given all other columns */
     JUST_REAPED =
         1 << 19, /* its last read found a reaped child, whose I/O may have been added later */
+    WAITS_OR_DOES_IO = 1 << 20, /* its last read found new I/O, or a long wait for a CPU */
 };
 
 /* Keep this small: every sample walks the array of all processes. */
@@ -125,8 +126,9 @@ enum depth {
     READ_ALWAYS,    /* a sleeping process in any sample, if some column is REREAD_ALWAYS */
     READ_PERIODIC,  /* a sleeping process whose periodic check is due */
     READ_BRIEFLY,   /* one of many that have run: costly columns that seldom change are left out */
-    READ_RUNNING,   /* a process that has run */
-    READ_FULLY,     /* the same, without the shortcuts that readers take for a known process */
+    READ_NEARLY_IDLE, /* one of those that has hardly run: only the columns of stat */
+    READ_RUNNING,     /* a process that has run */
+    READ_FULLY,       /* the same, without the shortcuts that readers take for a known process */
     DEPTH_COUNT
 };
 
@@ -161,7 +163,7 @@ struct collector {
     struct reread_plan plan;
     struct round_robin round_robin, catch_up_round;
     struct thread_turns thread_turns;
-    size_t keeping_files, may_keep_files;
+    size_t spare_descriptors; /* see struct task_files */
     struct reason hidepid;
     int64_t hidepid_checked_ns;
     int shortage; /* -errno if this sample had too few descriptors or too little memory */

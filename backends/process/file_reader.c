@@ -4,11 +4,24 @@
 #include "backends/process/record.h"
 #include "util/parse.h"
 
+static int *kept_files_of(const struct process *process)
+{
+    return process->flags & KEEPS_FILES ? process->state->kept_files : NULL;
+}
+
+void close_kept_files(struct collector *collector, const struct process *process,
+                      enum task_file first)
+{
+    struct task_files files = {.kept = kept_files_of(process),
+                               .spare = &collector->spare_descriptors};
+    for (enum task_file file = first; file < KEPT_FILE_COUNT; file++)
+        close_kept_file(&files, file);
+}
+
 static struct task_files own_files(const struct process_read *read)
 {
-    const struct process *process = read->process;
-    return (struct task_files){read->collector->ctx->root->proc, process->pid,
-                               process->flags & KEEPS_FILES ? process->state->kept_files : NULL};
+    return (struct task_files){read->collector->ctx->root->proc, read->process->pid,
+                               kept_files_of(read->process), &read->collector->spare_descriptors};
 }
 
 /* The same, or another thread's files if the main thread has exited. */

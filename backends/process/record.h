@@ -70,6 +70,9 @@ void read_user_file(struct process_read *read);
 void read_memory_files(struct process_read *read);
 void read_io_file(struct process_read *read);
 void read_thread_files(struct process_read *read);
+/* Closes those from `first` on. */
+void close_kept_files(struct collector *collector, const struct process *process,
+                      enum task_file first);
 
 /* iterator_reader.c. It fills no part if this sample's pass has nothing new about the process. */
 void read_from_pass(struct process_read *read);

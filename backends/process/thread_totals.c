@@ -4,7 +4,6 @@
 
 #define READS_PER_SECOND 1000
 #define LONGEST_ROUND (10 * SECOND)
-#define BUSY_SHARE 100 /* a busy thread runs or waits for one part in this many of the time */
 
 void thread_turns_advance(struct thread_turns *turns, int64_t interval_ns)
 {

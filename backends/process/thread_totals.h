@@ -7,6 +7,8 @@
 
 #include "backends/common/procfs.h"
 
+#define BUSY_SHARE 100 /* a busy thread runs or waits for one part in this many of the time */
+
 struct thread_baseline {
     int tid;
     bool ran : 1;     /* between its last two reads */

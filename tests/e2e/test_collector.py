@@ -80,7 +80,7 @@ CHURN = """
             time.sleep(0.003)
         time.sleep(0.3)
 """
-COMPARED = "pid ppid user name command state threads nice priority last_cpu virtual_bytes".split()
+COMPARED = "pid ppid user name command state threads nice priority virtual_bytes".split()
 # In these kernels, /proc has only a rough count of a process's pages, and the iterator an exact one.
 if not (6, 2) <= tuple(map(int, re.findall(r"\d+", platform.release())[:2])) < (6, 16):
     COMPARED += ["rss_bytes", "shared_bytes", "swap_bytes"]
@@ -89,24 +89,33 @@ if not (6, 2) <= tuple(map(int, re.findall(r"\d+", platform.release())[:2])) < (
 def test_under_churn_it_agrees_with_reading_every_process(hwtop, sandbox, workload, reader):
     churn = workload(CHURN, prefix=sandbox.prefix)
     stream = hwtop.stream("-d", 0.1, *ONLY_PROCESSES, prefix=sandbox.prefix)
-    facts = lambda sample: {
-        # A zombie's command is known only to a run that saw the process alive.
-        process["pid"]: [process[n] for n in COMPARED if (n, process["state"]) != ("command", "Z")]
-        for process in sample["processes"]
-        if process["name"] != "hwtop"
-    }
+    by_pid = lambda sample: {p["pid"]: p for p in sample["processes"] if p["name"] != "hwtop"}
+    # A zombie's command is known only to a run that saw the process alive.
+    facts = lambda p: {n: p[n] for n in COMPARED if (n, p["state"]) != ("command", "Z")}
+
+    def read_every_process():
+        chosen = ("--columns", ",".join([*COMPARED, "last_cpu", "cpu_time_seconds"]))
+        return by_pid(hwtop.sample("--sysroot", "/", *ONLY_PROCESSES, *chosen, prefix=sandbox.prefix))
+
+    def read_both_at_rest():
+        """On a busy machine, some members are still at work after the churn has ended."""
+        oracle, quick = read_every_process(), by_pid(stream.settle()[-1])
+        is_runnable = any(process["state"] in "RD" for process in oracle.values())
+        return not is_runnable and oracle == read_every_process() and (oracle, quick)
+
     for _ in range(3):
         churn.tell()
         stream.take(6)
         churn.listen()
-        oracle = hwtop.sample("--sysroot", "/", *ONLY_PROCESSES, prefix=sandbox.prefix)
-        quick = stream.settle()[-1]
-        assert facts(quick) == facts(oracle)
-        for process in oracle["processes"]:
-            if process["name"] != "hwtop":
-                ours = row(quick, "processes", pid=process["pid"])["cpu_time_seconds"]
-                assert ours == approx(process["cpu_time_seconds"], abs=0.021)
-    assert len(facts(oracle)) > 50
+        oracle, quick = eventually(read_both_at_rest)
+        assert quick.keys() == oracle.keys()
+        for pid, process in oracle.items():
+            assert facts(quick[pid]) == facts(process)
+            assert quick[pid]["cpu_time_seconds"] == approx(process["cpu_time_seconds"], abs=0.021)
+        # Since Linux 6.12, the scheduler can give a task that has just gone to sleep another CPU.
+        moved = [pid for pid in oracle if quick[pid]["last_cpu"] != oracle[pid]["last_cpu"]]
+        assert len(moved) <= 2 + len(oracle) // 10
+    assert len(oracle) > 50
 
 
 def test_every_lasting_process_of_the_machine_is_listed(hwtop, reader):
@@ -197,6 +206,39 @@ def test_among_many_that_run_a_new_command_and_user_show_soon(hwtop, sandbox, wo
     crowd.tell()
     stream.until(lambda sample: ours(sample)["name"] == "sleep")
     assert ours(stream.next())["command"] == "sleep 600"
+
+
+NEARLY_IDLE_CROWD = """
+    import select
+    for _ in range(200):
+        if not os.fork():
+            os.execvp("perl", ["perl", "-e", "select undef, undef, undef, 0.3 while 1"])
+    file, page = os.open("{path}", os.O_WRONLY | os.O_CREAT), bytes(4096)
+    os.pwrite(file, page, 0)
+    print(os.getpid(), flush=True)
+    while not select.select([0], [], [], 0.3)[0]:
+        pass
+    os.pwrite(file, page, 1 << 20)
+    while True:
+        time.sleep(0.3)
+"""
+
+
+@pytest.mark.full
+@pytest.mark.alone
+def test_nearly_idle_processes_take_turns_and_lose_no_write(hwtop, sandbox, workload, tmp_path):
+    hwtop.without_iterator()
+    crowd = workload(NEARLY_IDLE_CROWD.format(path=tmp_path / "written"), prefix=sandbox.prefix)
+    stream = hwtop.stream("-d", 1, *ONLY_PROCESSES, prefix=sandbox.prefix)
+    reads = lambda: int(sandbox.sh("cat /proc/$(pgrep -x hwtop)/io").split()[5])
+    stream.take(5)
+    before = reads()
+    stream.take(3)
+    assert (reads() - before) / 3 < 2 * 200  # stat, io and schedstat would be three for each
+    crowd.tell()
+    samples = stream.take(12)
+    written = amount(samples, "processes", "write_bytes_per_second", pid=int(crowd.said))
+    assert written >= 4000
 
 
 def test_sleeping_processes_are_not_reread(hwtop, sandbox, workload, reader):
