@@ -41,6 +41,7 @@ CASES = {
 }
 DEFAULT_CASES = "10k,busy,threads"
 START_UP_CASE = "10k"  # This one also measures the start-up, and keys.
+WITHOUT_REWIND = "hwtop --rewind 0"  # for its memory, in that same case
 START_UP_SECONDS, WARM_UP_SECONDS = 6, 3
 
 
@@ -49,6 +50,7 @@ class Result:
     cpu: float = 0
     others_cpu: float = 0
     rss: int = 0
+    anonymous_rss: int = 0
     peak_rss: int = 0
     start_up_cpu: float | None = None
     first_frame: float | None = None
@@ -86,6 +88,7 @@ def measure(monitor: Monitor, members: list[int], seconds: float, with_start_up:
 
     result.others_cpu = others_cpu_during(watch, members)
     result.rss, result.peak_rss = status_bytes(pid, "VmRSS:"), peak_rss(pid)
+    result.anonymous_rss = status_bytes(pid, "RssAnon:")
     if with_start_up and Path(f"/proc/{pid}/comm").read_text() in ("hwtop\n", "htop\n"):
         del monitor.chunks[200:]
         result.first_frame = monitor.first_time(shows_processes)
@@ -100,7 +103,8 @@ def milliseconds(seconds: float | None) -> str:
 
 def report(title: str, results: dict[str, Result], unwatched_cpu: float) -> None:
     ours = results["hwtop"]
-    header = ["monitor", "CPU ms/s", "times hwtop's", "others' extra CPU ms/s", "RSS MiB, peak"]
+    header = ["monitor", "CPU ms/s", "times hwtop's", "others' extra CPU ms/s"]
+    header += ["RSS MiB, anonymous, peak"]
     if ours.start_up_cpu:
         header += ["CPU ms in the first 6 s", "first frame ms", "first rates ms"]
         header += ["key to repaint ms, median and worst"]
@@ -112,7 +116,7 @@ def report(title: str, results: dict[str, Result], unwatched_cpu: float) -> None
             milliseconds(result.cpu),
             f"{result.cpu / ours.cpu:.1f}",
             f"{(result.others_cpu - unwatched_cpu) * 1000:+.1f}",
-            f"{result.rss / 2**20:.1f}, {result.peak_rss / 2**20:.1f}",
+            ", ".join(f"{n / 2**20:.1f}" for n in (result.rss, result.anonymous_rss, result.peak_rss)),
             *map(milliseconds, (result.start_up_cpu, result.first_frame, result.first_rates)),
             ", ".join(map(milliseconds, repaints)),
         ]
@@ -134,8 +138,8 @@ def run_case(case: str, scratch: Path, arguments: argparse.Namespace) -> None:
         unwatched_cpu = others_cpu_during(lambda: time.sleep(4), pids)
         for who in (who for who in arguments.users.split(",") if is_root or who != "root"):
             user, results = None if who == "root" else owner, {}
-            for name in "hwtop", *peers:
-                command = PEERS.get(name, [str(scratch / "hwtop")])
+            for name in "hwtop", *[WITHOUT_REWIND] * (case == START_UP_CASE), *peers:
+                command = PEERS.get(name, [str(scratch / "hwtop"), *name.split()[1:]])
                 with Monitor(command, make_home(scratch, user), user) as monitor:
                     results[name] = measure(monitor, pids, arguments.seconds, case == START_UP_CASE)
             as_whom = "root" if who == "root" else "an ordinary user"
