@@ -20,7 +20,8 @@
 /* If more processes than this have run, each is read only briefly, but once in CATCH_UP_PERIOD. */
 #define MANY_RUNNING 64
 #define CATCH_UP_PERIOD (10 * SECOND)
-#define MAX_KEPT_FILES 4096 /* each open file holds a page of kernel memory */
+#define COMMAND_CATCH_UP_PERIOD (20 * SECOND) /* the iterator leaves out only the command */
+#define MAX_KEPT_FILES 4096                   /* each open file holds a page of kernel memory */
 #define KEEP_FILES_FOR_SAMPLES 4
 #define PREFETCH_DISTANCE 16
 #define HIDEPID_PERIOD (30 * SECOND)
@@ -154,7 +155,8 @@ static void mark_watched(struct collector *collector, const int_vector *pids)
 static void mark_periodic_checks(struct collector *collector, int64_t elapsed_ns)
 {
     round_robin_advance(&collector->round_robin, elapsed_ns, REREAD_PERIOD);
-    round_robin_advance(&collector->catch_up_round, elapsed_ns, CATCH_UP_PERIOD);
+    round_robin_advance(&collector->catch_up_round, elapsed_ns,
+                        collector->iterator.is_open ? COMMAND_CATCH_UP_PERIOD : CATCH_UP_PERIOD);
     vector_each(process, &collector->processes) {
         if (round_robin_due(&collector->round_robin, (uint32_t)process->pid))
             process->flags |= REFRESH;

@@ -19,10 +19,15 @@ static void pair_rows(struct view *view, const struct query *query)
                    query->relation);
 
     size_t count = table_size(now), earlier_count = table_size(before), earlier = 0;
+    const struct field *tested = compiled.kernel_thread;
+    int tested_cell = tested && tested->relation == query->relation ? tested->index : 0;
     vector_reserve(&view->rows, count);
     for (size_t i = 0; i < count; i++) {
-        if (i + PREFETCH_DISTANCE < count)
-            __builtin_prefetch(now->rows.items[i + PREFETCH_DISTANCE]);
+        if (i + PREFETCH_DISTANCE < count) {
+            const struct row *ahead = now->rows.items[i + PREFETCH_DISTANCE];
+            __builtin_prefetch(ahead);
+            __builtin_prefetch(ahead->cells + tested_cell);
+        }
         const struct row *row = now->rows.items[i];
         struct row_pair pair = {row, NULL};
         for (int order = -1; order < 0 && earlier < earlier_count; earlier += order <= 0) {
@@ -70,6 +75,11 @@ static int compare_positions(const void *a, const void *b)
                        ((const struct line_position *)b)->key);
 }
 
+static bool is_own_rate(const struct field *field)
+{
+    return field->slot == field->relation->slot && column_is_rate(field->column);
+}
+
 static void fill_sort_entries(struct view *view, const struct query *query)
 {
     const struct field *field = query->order.field;
@@ -79,18 +89,33 @@ static void fill_sort_entries(struct view *view, const struct query *query)
         array_each(name, field->column->ranks_with)
             if (relation_find_field(query->relation, *name))
                 vector_push(&added_fields, relation_find_field(query->relation, *name));
+    bool by_rates = field && !view->group_by && is_own_rate(field);
+    vector_each(other, &added_fields)
+        by_rates &= is_own_rate(*other);
+    /* Most rows have not changed. All such rows with the same known cells have the same rates. */
+    const struct row *unchanged = NULL;
+    struct value unchanged_value = {0};
+
     vector_resize(&view->entries, view->lines.count);
     for (uint32_t i = 0; i < view->lines.count; i++) {
         struct value value = {.known = true, .number = i};
+        struct row_pair pair = view_row_pair(view, i);
+        bool is_unchanged = by_rates && pair.now == pair.before;
         if (query->held) {
             struct line_position wanted = {.key = view_key(view, i)};
             const struct line_position *found =
                 vector_search(query->held, &wanted, compare_positions);
             value = (struct value){.known = found != NULL, .number = found ? found->position : 0};
+        } else if (is_unchanged && unchanged && unchanged->known == pair.now->known) {
+            value = unchanged_value;
         } else if (field) {
             value = view_value(view, i, field);
             vector_each(other, &added_fields)
                 value.number += view_value(view, i, *other).number;
+            if (is_unchanged) {
+                unchanged = pair.now;
+                unchanged_value = value;
+            }
         }
         view->entries.items[i] = (struct sort_entry){
             value.number, value.text, ties ? view_value(view, i, ties).text : NULL, i, value.known};

@@ -202,7 +202,7 @@ def test_among_many_that_run_a_new_command_and_user_show_soon(hwtop, sandbox, wo
     ours = lambda sample: row(sample, "processes", pid=int(crowd.said))
     stream.take(3)
     crowd.go()
-    stream.until(lambda s: (ours(s)["command"], ours(s)["uid"]) == ("renamed", 65534), 12)
+    stream.until(lambda s: (ours(s)["command"], ours(s)["uid"]) == ("renamed", 65534), 24)
     crowd.tell()
     stream.until(lambda sample: ours(sample)["name"] == "sleep")
     assert ours(stream.next())["command"] == "sleep 600"
