@@ -69,11 +69,11 @@ struct snapshot *snapshot_narrow(const struct snapshot *snapshot, const struct f
 {
     struct snapshot *filtered = snapshot_copy(snapshot);
     vector_each(relation, &snapshot->schema->relations) {
+        if (!has_rows(snapshot, relation->slot))
+            continue;
         bool applies = filter->scopes.count ||
                        (filter_picks_processes(filter) && relation_find_field(relation, "pid"));
-        applies =
-            (applies && filter_can_narrow(relation)) || where_narrows(&filter->where, relation);
-        if (applies && has_rows(snapshot, relation->slot)) {
+        if ((applies && filter_can_narrow(relation)) || where_narrows(&filter->where, relation)) {
             struct table *kept = matching_rows(snapshot, filter, relation);
             filter_relation(filtered, previous, relation, kept);
             table_unref(kept);
