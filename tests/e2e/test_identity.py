@@ -10,7 +10,7 @@ import pytest
 
 from support import logs
 from support.program import eventually, row
-from support.terminal import ENTER, ESCAPE
+from support.terminal import END, ENTER, ESCAPE
 
 TRAINER = """
 import ctypes, multiprocessing, os, sys, time
@@ -167,7 +167,7 @@ def test_the_environment_is_shown_and_never_stored(hwtop, start, tmp_path):
 
     replay = hwtop.screen("--replay", log, "-p", job.pid)
     replay.wait("Summary")
-    replay.send("1")
+    replay.send("1", END)  # on a busy machine, the first sample can lack the command
     replay.wait(r"\b5 .*sleep 600")
     replay.send("e")
     replay.wait("A recording holds no environment")
