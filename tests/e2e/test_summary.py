@@ -255,7 +255,7 @@ def test_pages_that_workers_share_count_once(hwtop, workload):
 def test_a_commands_summary_counts_shared_pages_once(hwtop):
     source = """
         shared = b'x' * (120 << 20)
-        for worker in [os.fork() or time.sleep(1) or os._exit(0) for _ in range(8)]:
+        for worker in [os.fork() or time.sleep(1.4) or os._exit(0) for _ in range(8)]:
             os.wait()
     """
     said = hwtop.run("--", *python(source)).stderr.decode()
