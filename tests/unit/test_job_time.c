@@ -134,7 +134,7 @@ TEST(eight_ranks_with_their_cards_and_workers_fit_80_by_24)
         "|    2  902112    2  #GG---------o   70% for peers   71% step (train.py:61)    |",
         "|    3  902113    3  ##########GGo   80% running     71% tokenize (data.py:41) |",
         "| + 32 workers       ######.......   50% running     71% decode (data.py:7)    |",
-        "+ # 80% running  G 10% for card  - 0% for peers  o 10% for data  . 0% other ---+"};
+        "+ # running  G for card  - for peers  o for data  . other ---------------------+"};
     const int lines[] = {6, 7, 12, 13};
     for (size_t i = 0; i < COUNT_OF(lines); i++)
         assert_line(ui, lines[i], expected[i]);
