@@ -240,7 +240,7 @@ static void draw_hosts(struct ui *ui, struct page *page, struct rect rect)
     note_host_totals(ui, &panel.top);
 }
 
-const struct page_ops hosts_page = {
+static const struct page_ops hosts_page = {
     .name = "Hosts",
     .table = "hosts",
     .open = open_hosts,

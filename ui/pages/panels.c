@@ -5,10 +5,10 @@
 const struct flow disk_flow = {"read", "read_bytes_per_second", "write", "write_bytes_per_second"};
 const struct flow network_flow = {"rx", "receive_bytes_per_second", "tx",
                                   "transmit_bytes_per_second"};
-const struct flow system_disk_flow = {"read", "disk_read_bytes_per_second", "write",
-                                      "disk_write_bytes_per_second"};
-const struct flow system_network_flow = {"rx", "network_receive_bytes_per_second", "tx",
-                                         "network_transmit_bytes_per_second"};
+static const struct flow system_disk_flow = {"read", "disk_read_bytes_per_second", "write",
+                                             "disk_write_bytes_per_second"};
+static const struct flow system_network_flow = {"rx", "network_receive_bytes_per_second", "tx",
+                                                "network_transmit_bytes_per_second"};
 
 struct graph row_graph(struct shown_row row, const char *name, enum style style)
 {

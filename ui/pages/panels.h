@@ -28,7 +28,7 @@ struct flow {
     const char *in_label, *in_column, *out_label, *out_column;
 };
 
-extern const struct flow disk_flow, network_flow, system_disk_flow, system_network_flow;
+extern const struct flow disk_flow, network_flow;
 
 /* Writes both rates on one line. */
 void pen_flow(struct pen *pen, struct shown_row row, const struct flow *flow);
