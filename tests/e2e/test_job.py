@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 from pytest import approx
 
+from support import logs
 from support.jobs import python, size, summary_of, table
 from support.program import PATIENCE, eventually
 from support.terminal import Terminal, start_as_from_a_shell
@@ -112,7 +113,7 @@ def test_known_use_against_getrusage(hwtop, on_disk, interval):
         os._exit(0)
     """)
     folder, samples = on_disk / "report", on_disk / "samples"
-    options = ["--format", "json", "--tables", "job", "--output", samples]
+    options = ["--format", "json", "--tables", "job", "--output", samples, "--record", on_disk / "log"]
     result = hwtop.run("-d", interval, "--report", folder, *options, "--", *job)
     summary, cpu = summary_of(result.stderr), float(result.stdout)
     assert cpu > 0.4 and float(summary["CPU time"].split("s")[0]) == approx(cpu, abs=0.05)
@@ -122,10 +123,15 @@ def test_known_use_against_getrusage(hwtop, on_disk, interval):
     last = json.loads(samples.read_text().splitlines()[-1])["job"]
     assert (last["state"], last["exit_status"], last["processes"]) == ("ended", 0, 0)
     assert last["user_seconds"] + last["system_seconds"] == approx(cpu, abs=0.05)
-    series = table(folder, "samples")
-    total = lambda name: sum(float(s[name] or 0) * float(s["interval_seconds"]) for s in series)
-    assert total("cpu_percent") / 100 == approx(cpu, abs=0.1)
-    assert total("write_bytes_per_second") == approx(20 * MIB, rel=0.1)
+    # A recording has the running totals behind the rates, in nanoseconds and bytes.
+    [sums] = list(logs.samples((on_disk / "log").read_bytes()))[-1][1]["job"]
+    assert sums["cpu_percent"] / 1e9 == approx(cpu, abs=0.1)
+    assert sums["write_bytes_per_second"] == approx(20 * MIB, rel=0.1)
+    if interval == 1:  # at 20 ms, a read that is a few milliseconds late distorts these sums
+        series = table(folder, "samples")
+        total = lambda name: sum(float(s[name] or 0) * float(s["interval_seconds"]) for s in series)
+        assert total("cpu_percent") / 100 == approx(cpu, abs=0.1)
+        assert total("write_bytes_per_second") == approx(20 * MIB, rel=0.1)
     assert float(table(folder, "host_mem_usage")[0]["Peak Used Memory(KB)"]) >= 180 * 1024
 
 
