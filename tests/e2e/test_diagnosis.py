@@ -160,10 +160,17 @@ HEALTHY = {
     "idle pool": (single("idle_pool"), 1),
     "idle server": (single("idle_server"), 1),
 }
+# These are healthy only while they get the CPU time that they ask for, and the others spin.
+# With the kernel's autogroups, a session of their own gives them their own share of the CPUs.
+LIGHT = ["other thread", "well fed"]
+HEALTHY_COMMANDS = {
+    name: ["setsid", *command] if name in LIGHT else command
+    for name, (command, _) in HEALTHY.items()
+}
 
 
 class TestHealthyJobs:
-    jobs = started({name: command for name, (command, _) in HEALTHY.items()}, both=False)
+    jobs = started(HEALTHY_COMMANDS, both=False)
 
     @pytest.mark.parametrize("name", HEALTHY)
     def test_there_is_no_finding(self, jobs, name):
@@ -172,7 +179,7 @@ class TestHealthyJobs:
 
 @pytest.mark.full
 class TestHealthyJobsForMinutes:
-    jobs = started({name: command for name, (command, _) in HEALTHY.items()}, settings="", both=False)
+    jobs = started(HEALTHY_COMMANDS, settings="", both=False)
 
     @pytest.mark.parametrize("name", HEALTHY)
     def test_there_is_no_finding(self, jobs, name):
