@@ -180,7 +180,7 @@ def test_a_recordings_own_expression_is_left_out(option, hwtop, machine, tmp_pat
 @pytest.mark.full
 def test_a_hung_job_leaves_no_file_or_rank(hwtop, binary, build, cleanup, tmp_path):
     command = sys.executable, "ranks.py", "read_next_shard", 2
-    job = cleanup(Scenario(binary, build, command, "job_stalled = 3s\n", ordinary=False))
+    job = cleanup(Scenario(binary, build, command, "job_stalled = 3s\n", both=False))
     whole, live, part, report = (tmp_path / name for name in ("whole", "live", "part", "report"))
     watchers = job.watch("--record", whole), job.watch("--record", live, "--redact")
     plain, redacted = (watcher.wait_for_finding("job_stalled")["text"] for watcher in watchers)

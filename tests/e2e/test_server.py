@@ -177,9 +177,12 @@ def test_wrong_requests_are_refused(exporter, connect):
 
 
 def large_sample(machine):
-    """More than the kernel will hold for a client that does not read."""
+    """More than the kernel will hold for a client that does not read.
+
+    hwtop cuts a command at 16 KiB, and JSON writes six bytes for each control character.
+    """
     for pid in range(1, 65):
-        machine.process(pid, command=b"x" * 100_000)
+        machine.process(pid, command=b"\1" * 16_000)
     return b"GET /sample HTTP/1.1\r\nHost: x\r\n\r\n"
 
 
