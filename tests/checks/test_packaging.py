@@ -226,10 +226,11 @@ def test_the_daemon_sets_arguments_and_probes_work(project, hwtop, cleanup):
     assert daemon_set["spec"]["selector"]["matchLabels"] == template["metadata"]["labels"]
     [container] = template["spec"]["containers"]
     [mount], [port] = container["volumeMounts"], container["ports"]
-    here = {mount["mountPath"]: "/", f"[$(NODE_IP)]:{port['containerPort']}": "[127.0.0.1]:0"}
+    address = "[127.0.0.1]:0"
+    here = {mount["mountPath"]: "/", f"[$(NODE_IP)]:{port['containerPort']}": address}
     assert set(here) <= set(container["args"])
     arguments = [here.get(word, word) for word in container["args"]]
-    exporter = cleanup(Exporter(hwtop, *arguments, "-d", 0.1))
+    exporter = cleanup(Exporter(hwtop, *arguments, "-d", 0.1, address=address))
     for probe in ("readinessProbe", "livenessProbe"):
         assert container[probe]["httpGet"]["port"] == port["name"]
         assert exporter.ok(container[probe]["httpGet"]["path"])
