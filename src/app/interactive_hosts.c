@@ -60,6 +60,11 @@ static struct screen_run *shown_screen(struct hosts_run *run)
     return run->open ? &run->open->screen : &run->list;
 }
 
+static bool is_open(const struct hosts_run *run, const struct member *member)
+{
+    return run->open && member == run->open;
+}
+
 static bool is_running(const struct member *member)
 {
     return member->has_plan && member->status == 0;
@@ -202,7 +207,7 @@ static void draw(struct hosts_run *run)
     if (run->interval_ns != run->whole->app->settings.interval_ns) {
         run->interval_ns = run->whole->app->settings.interval_ns;
         members_each(member, run)
-            if (member != run->open)
+            if (!is_open(run, member))
                 request_overview(run, member);
     }
     if (run->open) {
@@ -320,7 +325,7 @@ static bool update_members(struct hosts_run *run, const pollfd_vector *fds)
         if (!member->first_fd)
             continue;
         if (fds->items[member->first_fd].revents && take_sample(run, member))
-            has_shown_sample |= member == run->open;
+            has_shown_sample |= is_open(run, member);
         pollfd_vector own = {fds->items + member->first_fd, 1 + plan->sinks.count * SINK_FDS};
         run->list.is_over |= run_update_sinks(plan, &own);
     }

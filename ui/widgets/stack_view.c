@@ -275,11 +275,11 @@ static void draw_line(const struct stack_view *view, const struct stack_line *li
         pen_symbol(&pen, STYLE_ACCENT, opened ? SYMBOL(U'▾', '-') : SYMBOL(U'▸', '+'));
     pen.x += is_heading ? 1 : FRAME_INDENT;
     pen.skip = view->scroll;
-    if (line->kind == LINE_GROUP) {
-        draw_heading(&pen, line->group, !opened, view->is_brief);
-    } else if (line->kind == LINE_IDLE) {
+    if (!line->group) {
         stack_label_idle(&words, &view->groups);
         pen_words(&pen, STYLE_DIM, &words);
+    } else if (line->kind == LINE_GROUP) {
+        draw_heading(&pen, line->group, !opened, view->is_brief);
     } else if (line->kind == LINE_FRAME) {
         draw_frame(&pen, &line->frame);
     } else if (line->kind == LINE_MORE_FRAMES) {
