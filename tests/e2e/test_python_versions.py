@@ -258,8 +258,12 @@ def test_pytorch_has_the_stack_that_py_spy_finds(known):
     (frames,) = [thread["frames"] for thread in json.loads(dump) if thread["frames"]]
     wanted = [(frame["name"].split(".")[-1], frame["line"]) for frame in reversed(frames)]
     stream, stacks = known.stream("profile", "-p", work.pid), []
-    while len(stacks) < 10:
-        stacks += [r["stack"] for r in rows([stream.next()], "profile") if DROPPED not in r["stack"]]
-    assert all(python_frames(stack) == wanted for stack in stacks if python_frames(stack))
     order = r"torch/autograd/graph.py:\d+\);.*Engine::execute.*backward \(<string>:11\);.*matmul"
-    assert any(re.search(order, stack) for stack in stacks), stacks
+
+    # Most samples are in a BLAS kernel, which may have no unwind tables.
+    def has_seen_whole_stack(sample):
+        stacks.extend(r["stack"] for r in rows([sample], "profile") if DROPPED not in r["stack"])
+        return len(stacks) >= 10 and any(re.search(order, stack) for stack in stacks)
+
+    stream.until(has_seen_whole_stack, 60)
+    assert all(python_frames(stack) == wanted for stack in stacks if python_frames(stack))
