@@ -34,7 +34,6 @@ int main(int count, char **words)
 }
 """
 SCRIPT = r"""
-echo 1 >/sys/kernel/mm/hugepages/hugepages-1048576kB/nr_hugepages
 for module in $modules; do
     case $module in *scsi_debug*) insmod $module add_host=2 dev_size_mb=32;; *) insmod $module;; esac
 done
@@ -130,6 +129,7 @@ def guest(binary, project, tmp_path_factory):
         programs=PROGRAMS,
         files=[*modules, holder],
         memory="5G",
+        boot_options="hugepagesz=1G hugepages=1",  # later, no whole GiB may be free
         more_options=SHARED_NAMESPACE.split(),
     )
     return parts_of(output)

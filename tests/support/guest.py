@@ -41,11 +41,11 @@ def find_kernel(packages):
     return kernels[-1]
 
 
-def boot(kernel, scratch, devices=(), memory="512M", more_options=()):
+def boot(kernel, scratch, devices=(), memory="512M", more_options=(), boot_options=""):
     """Runs `scratch`/initrd, and returns what it wrote to its second serial port."""
     options = [*OPTIONS.split(), "-m", memory, "-kernel", kernel, *more_options]
     # On a busy host, the kernel's check of its timer sees too few ticks, and it panics.
-    options += ["-append", "console=ttyS0 quiet panic=-1 cgroup_no_v1=all no_timer_check"]
+    options += ["-append", "console=ttyS0 quiet panic=-1 cgroup_no_v1=all no_timer_check " + boot_options]
     options += [word for device in devices for word in ("-device", device)]
     subprocess.run(["qemu-system-x86_64", *options], cwd=scratch, timeout=300, check=True)
     output = (scratch / "out").read_text()
