@@ -365,10 +365,13 @@ void membership_read_queue(struct membership *membership, struct tree *tree,
     size_t done = 0;
     while (done < membership->queue.count && monotonic_ns() < deadline_ns) {
         struct member *next = queued_member(membership, membership->queue.items[done]);
-        struct member *member = next ? first_to_place(membership, next) : NULL;
-        done += member == next;
-        if (!member)
+        if (!next) {
+            done++;
             continue;
+        }
+        struct member *member = first_to_place(membership, next);
+        if (member == next) /* otherwise an ancestor goes first, and `next` keeps its turn */
+            done++;
         member->queued = false;
         const struct row *process = table_find(membership->processes, member->row->key);
         bool is_readable = member->placement ? !process_has_ended(process) : !member->ended;
