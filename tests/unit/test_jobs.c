@@ -1,7 +1,9 @@
 /* What stacks mean, also those of cards that this machine lacks, and the rules under sampling
  * noise. */
 #include "../standins/stage.h"
+#include "backends/trace/jobs/account.h"
 #include "backends/trace/jobs/classify.h"
+#include "backends/trace/jobs/columns.h"
 #include "findings/engine.h"
 #include "unit.h"
 
@@ -155,5 +157,36 @@ TEST(a_straggler_among_spinning_ranks_is_found)
     assert_in_range(seconds_until_straggler(uneven, 50, 60), 5, 10);
 }
 
+/* `seconds` has a character for each: "w" is a wait for peers, and "." is a step. */
+static double still_percent(const char *seconds)
+{
+    struct account account = {0};
+    struct thread_counters counters = {.time_ns = SECOND};
+    int64_t still_ns = 0;
+    account_add(&account, &counters, &(struct observation){0}, 0, false);
+    for (const char *at = seconds; *at; at++) {
+        counters.time_ns += SECOND;
+        still_ns = *at == 'w' ? still_ns + SECOND : 0;
+        struct observation seen = {.activity = still_ns ? ACTIVITY_PEERS : ACTIVITY_OTHER};
+        account_add(&account, &counters, &seen, still_ns, false);
+    }
+    struct row *row = row_new(&job_process_spec, (struct key){1});
+    account_summarize(&account, row);
+    double percent = (double)row_number(row, JOB_STEADY_STILL);
+    row_unref(row);
+    account_free(&account);
+    return percent;
+}
+
+TEST(the_two_longest_waits_do_not_count_as_recurring)
+{
+    assert_true(still_percent("....................") == 0);
+    assert_true(still_percent("..wwwwwwwwww........") == 50);
+    assert_true(still_percent("wwwwwwww...wwwwww.w.") == 70);
+    assert_true(still_percent("w.wwwwww...wwwwwwwww") == 75);
+    assert_true(still_percent("www.www.www.www.www.") == 30);
+}
+
 RUN_TESTS(T(each_known_stack_has_its_meaning_and_line), T(a_damaged_stack_is_still_classified),
-          T(sampling_noise_makes_no_straggler), T(a_straggler_among_spinning_ranks_is_found))
+          T(sampling_noise_makes_no_straggler), T(a_straggler_among_spinning_ranks_is_found),
+          T(the_two_longest_waits_do_not_count_as_recurring))

@@ -157,13 +157,30 @@ static void set_shares(struct row *row, const int64_t times[ACTIVITIES], int64_t
                 percent_of(sum_ns + times[i], total_ns) - percent_of(sum_ns, total_ns));
 }
 
+/* The sum of the two longest times without progress, such as an evaluation and its checkpoint. */
+static int64_t longest_still_times(const struct account *account)
+{
+    int64_t longest_ns = 0, second_ns = 0, current_ns = 0, previous_ns = 0;
+    vector_each(entry, &account->entries) {
+        if (entry->still_ns < previous_ns) {
+            second_ns = MAX(second_ns, MIN(longest_ns, current_ns));
+            longest_ns = MAX(longest_ns, current_ns);
+            current_ns = 0;
+        }
+        previous_ns = entry->still_ns;
+        if (entry->still_ns && !entry->is_in_pause)
+            current_ns += entry->spent_ns + entry->cpu_wait_ns;
+    }
+    return longest_ns + MAX(second_ns, current_ns);
+}
+
 /*
  * The rules judge only the steady time, which leaves out start-up, checkpoints and the like. A
  * thread that spins for its peers waits for them also while it has no CPU.
  */
 static void summarize_steady_time(const struct account *account, struct row *row)
 {
-    int64_t total_ns = 0, wait_ns = 0, spin_ns = 0, data_ns = 0, still_ns = 0, samples = 0;
+    int64_t total_ns = 0, wait_ns = 0, spin_ns = 0, data_ns = 0, samples = 0;
     line_weights work = {0}, data = {0};
     vector_each(entry, &account->entries) {
         const struct sampled_place *place = &entry->place;
@@ -172,7 +189,6 @@ static void summarize_steady_time(const struct account *account, struct row *row
             continue;
         samples += entry->is_sample;
         total_ns += time_ns;
-        still_ns = MAX(still_ns, MIN(entry->still_ns, total_ns));
         if (place->activity != ACTIVITY_PEERS && place->activity != ACTIVITY_CARD) {
             add_weight(&work, place->line, time_ns);
         } else if (!place->is_following) {
@@ -189,7 +205,7 @@ static void summarize_steady_time(const struct account *account, struct row *row
     row_set(row, JOB_STEADY_WAIT, percent_of(wait_ns, total_ns));
     row_set(row, JOB_STEADY_SPIN, percent_of(spin_ns, total_ns));
     row_set(row, JOB_STEADY_DATA, percent_of(data_ns, total_ns));
-    row_set(row, JOB_STEADY_STILL, percent_of(still_ns, total_ns));
+    row_set(row, JOB_STEADY_STILL, percent_of(longest_still_times(account), total_ns));
     set_top_line(row, JOB_WORK_LINE, &work);
     set_top_line(row, JOB_DATA_LINE, &data);
 }

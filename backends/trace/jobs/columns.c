@@ -85,7 +85,7 @@ static const struct column process_columns[] = {
     [JOB_STEADY_SAMPLES] = {"steady_samples", "", KIND_GAUGE, UNIT_COUNT, HIDDEN},
     /*
      * Its shares: waits for peers or the card, those of them that spin, waits for data, and the
-     * longest time without progress.
+     * two longest times without progress.
      */
     [JOB_STEADY_WAIT] = {"steady_wait_percent", "", KIND_GAUGE, UNIT_PERCENT, HIDDEN},
     [JOB_STEADY_SPIN] = {"steady_spin_percent", "", KIND_GAUGE, UNIT_PERCENT, HIDDEN},

@@ -24,14 +24,14 @@ static bool is_well_sampled(struct rule_row row)
 }
 
 /*
- * The part of a wait that recurs. One long wait, as for an evaluation, is `excused`. NAN if too
- * little time remains.
+ * The part of a wait that recurs. The longest waits, as for an evaluation, are `excused`. NAN if
+ * too little time remains.
  */
 static double recurring_share(struct rule_row row, const char *share, double excused)
 {
     double rest = rule_number(row, "steady_seconds") - excused;
-    return rest >= LEAST_STEADY_SECONDS ? fmax(steady_seconds(row, share) - excused, 0) / rest
-                                        : NAN;
+    double least = fmax(LEAST_STEADY_SECONDS, steady_seconds(row, "steady_still_percent") / 2);
+    return rest >= least ? fmax(steady_seconds(row, share) - excused, 0) / rest : NAN;
 }
 
 double mean_of(const rule_row_vector *rows, const char *column)
