@@ -19,9 +19,13 @@ struct rule_row job_leader(struct rule_row process)
         return process;
     const char *command = rule_text(process, "command");
     struct rule_row leader = process, above = process;
-    /* A forked worker, such as pt_data_worker, has its parent's command line. */
+    /*
+     * A forked worker, such as pt_data_worker, has its parent's command line. A bare name proves
+     * nothing, because --redact cuts every command line down to that.
+     */
     struct rule_row parent = parent_of(process);
-    if (command && rule_text_is(parent, "command", command))
+    if (command && rule_text_is(parent, "command", command) &&
+        !rule_text_is(process, "name", command))
         leader = parent;
     for (int depth = 0; depth < MAX_ANCESTORS && (above = parent_of(above)).pair.now; depth++)
         if (is_build_tool(above))

@@ -264,7 +264,7 @@ def test_a_redacted_finding_about_a_program_keeps_its_sentence(hwtop, workload):
     pool.tell()
     stream = watch(hwtop.find(), "--redact", "-p", pool.pid)
     find = lambda sample: row(sample, "findings", kind="cpu_oversubscribed", pid=pool.pid)
-    assert "threads compete for" in find(stream.until(find, 2 * PATIENCE))["text"]
+    assert "the 1 CPU that its affinity allows" in find(stream.until(find, 2 * PATIENCE))["text"]
 
 
 @pytest.mark.full
