@@ -1,6 +1,8 @@
 """Where a job's time goes: on its page, in a replay, in a command's summary and in a report."""
 
 import csv
+import os
+import pwd
 import re
 import sys
 from collections import Counter
@@ -28,7 +30,8 @@ def test_from_the_finding_to_the_line_live_and_in_a_replay(hwtop, job, tmp_path)
     screen.wait_message(SENTENCE)
     screen.wait_until(lambda: hwtop.run("--replay", recording, "--stacks").returncode == 0)
     screen.send("!")
-    screen.wait_message("Job stuck_ranks.py, 3 ranks × " + SENTENCE)
+    user = pwd.getpwuid(os.getuid()).pw_name
+    screen.wait_message(f"Job stuck_ranks.py, 3 ranks, user {user} × {SENTENCE}")
     screen.wait(rf"^│ +0 +{job.ranks[0]} +\S*□{{3}}\S* +\d+% for peers .*\d+% all_reduce|<module>")
     screen.wait(r"(?s)▸ 3 workers .*Stacks now.* of 3 processes.*▾ rank 1, main thread.* read_shard \(")
     assert re.match(rf"│ +1 +{job.ranks[1]} .* read_s\S+ \(stuck_ranks.py:\d+\)", screen.selected)
@@ -43,7 +46,7 @@ def test_from_the_finding_to_the_line_live_and_in_a_replay(hwtop, job, tmp_path)
     screen.wait(r"(?s)▾ 3 workers.*└ \d+ .* wait_fo.* of 6 processes")
     screen.click(str(job.ranks[2]))
     screen.send(ENTER)
-    screen.wait(rf"3 ranks › {job.ranks[2]} \(stuck_ranks.py\)")
+    screen.wait(rf"3 ranks, user {user} › {job.ranks[2]} \(stuck_ranks.py\)")
     screen.send(ESCAPE)
     job.close()
     screen.wait("The job has ended")

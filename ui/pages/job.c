@@ -65,10 +65,12 @@ static void set_label(struct ui *ui, struct page *page)
     struct shown_row process = {ui, schema_relation(ui->schema, "processes")};
     process.pair = row_pair_find_id(ui->shown, process.relation->slot, (uint64_t)job->job_pid);
     const struct text *container = row_fetch(process, "container").text;
+    const struct text *user = row_fetch(process, "user").text;
     if (mains > 1)
         FORMAT(ranks, ", %zu ranks", mains);
-    FORMAT(page->label, "Job %.40s%s%.30s%s", job->members.items->title, container ? " in " : "",
-           text_or(container, ""), ranks);
+    FORMAT(page->label, "Job %.40s%s%.30s%s%s%.32s", job->members.items->title,
+           container ? " in " : "", text_or(container, ""), ranks, user ? ", user " : "",
+           text_or(user, ""));
 }
 
 /* The page's scope is the processes that have a line, so the stacks of folded workers cost nothing.

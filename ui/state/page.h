@@ -5,7 +5,7 @@
 #include "ui/widgets/list.h"
 
 #define PAGE_LISTS 9
-#define PAGE_LABEL_SIZE 96
+#define PAGE_LABEL_SIZE 144
 
 struct ui;
 struct page;
