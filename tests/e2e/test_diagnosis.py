@@ -51,7 +51,7 @@ HANGS = {
     ),
     "polling": (
         ranks("wait_for_marker", 2, "openmpi"),
-        r"rank 1 sleeps in wait_for_marker \S+, and 1 rank waits for it",
+        r"rank 1 (sleeps|polls) in wait_for_marker \S+, and 1 rank waits for it",
     ),
     "queue": (ranks("take_prefetched", 2), r"rank 1 waits for data in take_prefetched .*"),
     "stopped": (ranks("debug_here", 2), r"rank 1 has been stopped .* in debug_here .*"),

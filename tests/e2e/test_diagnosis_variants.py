@@ -19,7 +19,7 @@ def test_a_loop_with_a_counter_is_told_from_one_without(binary, build, version):
     loops = {name: [python, "ranks.py", name, 2] for name in ("wait_for_marker", "score_everything")}
     with side_by_side(binary, build, loops, **QUICK) as jobs:
         finding = jobs["wait_for_marker"].watchers[0].wait_for_finding("job_stalled")
-        assert "rank 1 sleeps in wait_for_marker (ranks.py:" in finding["text"]
+        assert re.search(r"rank 1 (sleeps|polls) in wait_for_marker \(ranks.py:", finding["text"])
         assert_silence(jobs["score_everything"], 2, 10)
 
 

@@ -65,6 +65,12 @@ double still_seconds(struct rule_row primary)
     return seconds;
 }
 
+/* A sample can catch a loop that mostly sleeps in the moment when it runs. */
+static bool is_mostly_asleep(struct rule_row process)
+{
+    return rule_number(process, "cpu_percent") + rule_number(process, "cpu_wait_percent") < 50;
+}
+
 static struct short_string describe_wait(struct rule_row row)
 {
     const char *call = rule_text(row, "call"), *target = rule_text(row, "waits_on");
@@ -72,7 +78,7 @@ static struct short_string describe_wait(struct rule_row row)
     if (state_is(row, "stopped"))
         return short_format("has been stopped by a signal or a debugger");
     if (state_is(row, "running"))
-        return short_format("spins");
+        return short_format("%s", is_mostly_asleep(process_of(row)) ? "polls" : "spins");
     if (is_file)
         return short_format("%s %.120s",
                             !call                       ? "waits for"
