@@ -168,6 +168,8 @@ def test_healthy_jobs_give_no_finding(hwtop, cgroups, workload, on_disk):
         file.truncate(100 * MIB)
     read = f"""
         file = os.open("{on_disk}/large", os.O_RDONLY)
+        # Readahead makes large folios, and the kernel then reclaims half of the cache at once.
+        os.posix_fadvise(file, 0, 0, os.POSIX_FADV_RANDOM)
         for offset in [*range(100), *range(60, 100)] * 2:
             os.pread(file, {MIB}, offset * {MIB})
     """

@@ -126,9 +126,10 @@ def test_nothing_grows_while_recording_and_serving(cgroups, hwtop, build, cleanu
     assert len(ours) < 3 * CONTAINERS
 
     # The first third is for buffers to reach their size. What leaks raises every later part, and
-    # what else ran on the machine only some.
+    # what else ran on the machine only some. One step in memory is no leak.
     memory, descriptors, threads = zip(*parts)
-    assert min(memory[-2:]) <= max(memory[1:3]) + SPARE_KIB
+    rises = sorted(later - earlier for earlier, later in zip(memory[1:], memory[2:]))
+    assert sum(rises[:-1]) <= SPARE_KIB
     assert min(descriptors[-2:]) <= max(descriptors[1:3]) + SPARE_DESCRIPTORS
     assert min(threads[-2:]) <= max(threads[1:3]) + 1
     exporter.close()

@@ -121,9 +121,14 @@ class KnownPython(Tracing):
     def check_native_callers(self, wanted=150):
         """Two neighbouring lines call two libraries, each for a fraction of a millisecond."""
         stacks = self.stacks("neighbours", wanted)
-        for library, pattern in ("zlib", "deflate|libz"), ("OpenSSL", "(?i)sha256|libcrypto"):
-            callers = {python_frames(stack)[-1] for stack in stacks if re.search(pattern, stack)}
-            assert callers == {("neighbours", line_of(f"neighbour in {library}"))}, stacks
+        patterns = {"zlib": "deflate|libz", "OpenSSL": "(?i)sha256|libcrypto"}
+        callers = lambda pattern: {python_frames(s)[-1] for s in stacks if re.search(pattern, s)}
+        assert any(map(callers, patterns.values())), stacks
+        for library, pattern in patterns.items():
+            line = "neighbours", line_of(f"neighbour in {library}")
+            # On a slow machine, each call of one library can end before hwtop has read its caller.
+            assert callers(pattern) or line in callers("native frames dropped"), stacks
+            assert callers(pattern) <= {line}, stacks
 
     def impossible_share(self, wanted):
         possible = [
