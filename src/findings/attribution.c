@@ -137,3 +137,8 @@ bool is_limit_owner(struct rule_row cgroup, const char *limit,
             return false;
     return true;
 }
+
+double runnable_percent(struct rule_row process)
+{
+    return rule_number(process, "cpu_percent") + rule_number(process, "cpu_wait_percent");
+}

@@ -272,3 +272,6 @@ struct rule_row slowest_disk(struct rule_row any);
 /* Whether the process is known to wait for the server of this row of `remote_mounts`. */
 bool waits_for_server(struct rule_row mount, struct rule_row process);
 bool has_io_limit(struct rule_row cgroup);
+
+/* The time that a process ran or waited for a CPU, in percent of one CPU. */
+double runnable_percent(struct rule_row process);

@@ -249,9 +249,7 @@ RULE_CHECK(quota_oversubscribed, cgroup)
 /* Many single-threaded processes only queue. The threads of a pool also spin for each other. */
 static bool has_waiting_pool(struct rule_row process)
 {
-    return rule_number(process, "cpu_wait_percent") + rule_number(process, "cpu_percent") >=
-               100 * LEAST_RUNNABLE_THREADS &&
-           cpu_wait_share(process) > 0;
+    return runnable_percent(process) >= 100 * LEAST_RUNNABLE_THREADS && cpu_wait_share(process) > 0;
 }
 
 static double measure_pools(struct rule_row *process, double *unused)

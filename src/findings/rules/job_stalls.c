@@ -68,7 +68,7 @@ double still_seconds(struct rule_row primary)
 /* A sample can catch a loop that mostly sleeps in the moment when it runs. */
 static bool is_mostly_asleep(struct rule_row process)
 {
-    return rule_number(process, "cpu_percent") + rule_number(process, "cpu_wait_percent") < 50;
+    return runnable_percent(process) < 50;
 }
 
 static struct short_string describe_wait(struct rule_row row)
