@@ -264,7 +264,8 @@ def test_a_redacted_finding_about_a_program_keeps_its_sentence(hwtop, workload):
     pool.tell()
     stream = watch(hwtop.find(), "--redact", "-p", pool.pid)
     find = lambda sample: row(sample, "findings", kind="cpu_oversubscribed", pid=pool.pid)
-    assert "the 1 CPU that its affinity allows" in find(stream.until(find, 2 * PATIENCE))["text"]
+    text = find(stream.until(find, 2 * PATIENCE))["text"]
+    assert "threads compete for the 1 CPU that its affinity allows" in text
 
 
 @pytest.mark.full
