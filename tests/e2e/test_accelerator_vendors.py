@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from support.accelerators import C500_BUSES, GIB, LINK, MIB, Server
+from support.procfs import children
 from support.program import NOBODY, eventually, row
 
 A100, SECOND_A100 = "0000:1b:00.0", "0000:af:00.0"
@@ -44,11 +45,6 @@ def states(sample):
 def event(stream, kind):
     sample = stream.until(lambda sample: row(sample, "events", kind=kind, subject=C500_BUSES[1]))
     return row(sample, "events", kind=kind, subject=C500_BUSES[1])["text"]
-
-
-def children(process):
-    files = Path(f"/proc/{process.pid}/task").glob("*/children")
-    return [int(pid) for file in files for pid in file.read_text().split()]
 
 
 def is_running(pid):
@@ -356,14 +352,14 @@ def test_a_suspended_card_is_not_asked_about_and_no_library_is_loaded_for_it(ser
     calls = lambda: set((server.root / "standin/calls").read_text().splitlines())
     running = stream()
     holds(running.first["accelerators"][0], state="asleep", name="A100 80GB", busy_percent=None)
-    assert not calls() and not children(running.process)
+    assert not calls() and not children(running.process.pid)
 
     server.set(A100, "power/runtime_status", "active")
     running.until(lambda sample: states(sample) == ["available", "asleep"])
     assert "0 busy" in calls() and not any(call.startswith("1 ") for call in calls())
     server.set(A100, "power/runtime_status", "suspending")
     seen = running.until(
-        lambda sample: not children(running.process) and "asleep" == states(sample)[0]
+        lambda sample: not children(running.process.pid) and "asleep" == states(sample)[0]
     )
     assert seen["accelerators"][0]["power_watts"] is None
 
@@ -558,7 +554,7 @@ def test_a_killed_vendor_process_is_no_crash_event(hwtop, server, stream):
     server.eight_c500()
     watcher = hwtop.stream("-d", 0.1, "--tables", "processes,events")
     running = stream()
-    [child] = children(running.process)
+    [child] = children(running.process.pid)
     watcher.until(lambda sample: row(sample, "processes", pid=child, name="hwtop:metax"))
     running.process.terminate()
     seen = [watcher.next()]
@@ -570,11 +566,11 @@ def test_a_killed_vendor_process_is_no_crash_event(hwtop, server, stream):
 def test_a_killed_vendor_process_is_replaced(server, stream):
     server.eight_c500()
     running = stream()
-    [child] = children(running.process)
+    [child] = children(running.process.pid)
     os.kill(child, signal.SIGKILL)
     event(running, "accelerator_stale")
     running.until(lambda sample: set(states(sample)) == {"available"})
-    assert len(children(running.process)) == 1 and not os.path.exists(f"/proc/{child}")
+    assert len(children(running.process.pid)) == 1 and not os.path.exists(f"/proc/{child}")
 
 
 def test_while_a_call_hangs_the_rest_goes_on(hwtop, server, stream):
@@ -591,7 +587,7 @@ def test_while_a_call_hangs_the_rest_goes_on(hwtop, server, stream):
     running.until(lambda sample: row(sample, "processes", name="newcomer"))
 
     screen.wait("stale +vllm-serve")
-    vendor_pids = children(screen.process)
+    vendor_pids = children(screen.process.pid)
     screen.send("2")
     screen.wait("newcomer")
     screen.send("q")
@@ -604,7 +600,7 @@ def test_a_hung_vendor_process_does_not_outlive_a_killed_hwtop(hwtop, server):
     server.c500(0, C500_BUSES[0])
     screen = hwtop.screen(*server.options, env=server.env)
     screen.wait("starting")
-    [child] = children(screen.process)
+    [child] = children(screen.process.pid)
     eventually(lambda: "libmxsml" in Path(f"/proc/{child}/maps").read_text())
     screen.process.kill()
     screen.finish()
@@ -615,12 +611,12 @@ def test_a_hung_vendor_process_does_not_outlive_a_killed_hwtop(hwtop, server):
 def test_a_hung_vendor_process_is_replaced(server, stream):
     server.eight_c500()
     running = stream()
-    [child] = children(running.process)
+    [child] = children(running.process.pid)
     server.say(1, xcore="hang")
     event(running, "accelerator_stale")
     server.say(1, xcore=5)
     event(running, "accelerator_recovered")
-    assert child not in children(running.process)
+    assert child not in children(running.process.pid)
 
 
 def test_the_vendor_process_option_is_refused_from_a_shell(hwtop):

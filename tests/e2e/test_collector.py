@@ -5,12 +5,12 @@ import os
 import platform
 import re
 import signal
-import subprocess
 from pathlib import Path
 
 import pytest
 from pytest import approx
 
+from support.procfs import descriptors
 from support.program import amount, eventually, row
 
 ONLY_PROCESSES = ("--tables", "processes")
@@ -142,11 +142,7 @@ def test_the_screen_switches_the_iterator_off_and_on(hwtop, workload):
     need_iterator(hwtop)
     sleeper = workload("")
     screen = hwtop.screen("-p", sleeper.pid)
-
-    def holds_bpf():
-        listing = subprocess.run(["ls", "-l", f"/proc/{screen.process.pid}/fd"], capture_output=True)
-        return b"bpf-map" in listing.stdout
-
+    holds_bpf = lambda: "anon_inode:bpf-map" in descriptors(screen.process.pid).values()
     screen.wait_until(holds_bpf)
     screen.send("\x1bOQ")  # F2
     screen.wait("Read processes with BPF")

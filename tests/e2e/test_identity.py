@@ -9,6 +9,7 @@ import sys
 import pytest
 
 from support import logs
+from support.procfs import thread_files
 from support.program import eventually, row
 from support.terminal import END, ENTER, ESCAPE
 
@@ -202,8 +203,7 @@ def test_wait_channels_are_those_of_the_kernel(hwtop, start):
     script = "import os, threading, time\n"
     script += "threading.Thread(target=time.sleep, args=[600]).start()\nos.read(os.pipe()[0], 1)"
     job = start([sys.executable, "-c", script])
-    tasks = f"/proc/{job.pid}/task"
-    read = lambda: {int(tid): open(f"{tasks}/{tid}/wchan").read() for tid in os.listdir(tasks)}
+    read = lambda: thread_files(job.pid, "wchan")
     eventually(lambda: "pipe" in read()[job.pid] and "sleep" in "".join(read().values()))
     sample = hwtop.sample("-p", job.pid, "--tables", "processes,threads")
     assert {t["tid"]: t["wait_channel"] for t in sample["threads"]} == read()

@@ -6,12 +6,12 @@ import os
 import re
 import subprocess
 from datetime import datetime, timezone
-from pathlib import Path
 
 import pytest
 
 from support import logs
 from support.logs import TEXT, column
+from support.procfs import descriptors
 from support.program import PATIENCE, eventually
 from support.terminal import END
 
@@ -36,13 +36,7 @@ def folder(tmp_path):
 
 def open_files(process, folder):
     """The files in the folder that the process has open, including deleted ones."""
-    links = []
-    for fd in Path(f"/proc/{process.pid}/fd").iterdir():
-        try:
-            links.append(os.readlink(fd))
-        except FileNotFoundError:
-            pass
-    return [link for link in links if link.startswith(str(folder))]
+    return [link for link in descriptors(process.pid).values() if link.startswith(str(folder))]
 
 
 def test_a_paused_screen_does_not_defeat_keep(hwtop, machine, folder):

@@ -17,6 +17,7 @@ import zlib
 import pytest
 
 from support.exporter import Exporter, Metrics, fetch
+from support.procfs import read_each
 from support.program import PATIENCE, eventually
 
 MOST_CONNECTIONS, SECONDS_TO_ASK, SECONDS_TO_READ = 256, 10, 30
@@ -154,8 +155,8 @@ def test_real_time_priority_is_the_samplers_alone(serve, hwtop):
         pytest.skip("needs permission for real-time scheduling")
     exporter = serve("--real-time")
     exporter.metrics()
-    threads = map(int, os.listdir(f"/proc/{exporter.process.pid}/task"))
-    policies = [os.sched_getscheduler(thread) & ~os.SCHED_RESET_ON_FORK for thread in threads]
+    policy_of = lambda task: os.sched_getscheduler(int(task.name)) & ~os.SCHED_RESET_ON_FORK
+    policies = list(read_each(f"/proc/{exporter.process.pid}/task", policy_of).values())
     assert policies.count(os.SCHED_FIFO) == 1 < len(policies)
 
 

@@ -16,6 +16,7 @@ from pathlib import Path
 
 import pytest
 
+from support.procfs import descriptors
 from support.program import AS_NOBODY, eventually
 from support.stacks import JOBS, frames, python_frames, read_stacks, settle, stacks_text
 from support.stacks import switches, thread_in
@@ -146,7 +147,7 @@ def test_names_from_a_huge_library(hwtop, workload, tmp_path):
     stream.until(lambda sample: ";first;inner;" in str(sample["thread_stacks"]))
     os.kill(job.pid, signal.SIGUSR1)
     stream.until(lambda sample: ";second;" in str(sample["thread_stacks"]))
-    eventually(lambda: subprocess.run(["find", f"/proc/{stream.process.pid}/fd", "-lname", library], capture_output=True).stdout == b"")
+    eventually(lambda: str(library) not in descriptors(stream.process.pid).values())
 
 
 def test_a_stopped_process_stays_stopped(hwtop, waiters):

@@ -6,10 +6,10 @@ import os
 import platform
 import shutil
 import subprocess
-from pathlib import Path
 
 import pytest
 
+from support.procfs import thread_files
 from support.terminal import END, ENTER, UP, YES
 from support.tracing import Traced, Tracing, attachments, rows, total
 
@@ -173,8 +173,8 @@ def on_dead_mount(tracing, workload, cleanup, tmp_path):
 
 
 def waits_for_fuse(pid):
-    with contextlib.suppress(OSError):
-        return any("fuse" in file.read_text() for file in Path(f"/proc/{pid}/task").glob("*/wchan"))
+    with contextlib.suppress(OSError):  # the process has ended
+        return any("fuse" in channel for channel in thread_files(pid, "wchan").values())
 
 
 @pytest.mark.parametrize("kind", ["profile", "offcpu", "pthread"])

@@ -9,6 +9,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+from support.procfs import children
 from support.program import AS_NOBODY, PATIENCE, eventually
 from support.stacks import JOBS
 
@@ -93,9 +94,8 @@ class Scenario:
         """torchrun gives each rank a session of its own, so the whole tree is listed first."""
         pids = [self.job.pid] if self.job.returncode is None else []
         for pid in pids:
-            for children in Path(f"/proc/{pid}/task").glob("*/children"):
-                with contextlib.suppress(OSError):
-                    pids += map(int, children.read_text().split())
+            with contextlib.suppress(OSError):  # the process has ended
+                pids += children(pid)
         for pid in pids:
             with contextlib.suppress(ProcessLookupError):
                 os.kill(pid, signal.SIGKILL)

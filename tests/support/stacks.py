@@ -4,6 +4,7 @@ import json
 import re
 from pathlib import Path
 
+from support.procfs import thread_files
 from support.program import eventually
 
 JOBS = Path(__file__).resolve().parents[1] / "jobs"
@@ -41,10 +42,8 @@ def thread_in(threads, function):
 def switches(pid):
     """Each thread's state and counts of context switches."""
     pattern = r"^(?:State|\w+_ctxt_switches):\s+(\S+)"
-    return {
-        int(task.name): re.findall(pattern, (task / "status").read_text(), re.MULTILINE)
-        for task in Path(f"/proc/{pid}/task").iterdir()
-    }
+    statuses = thread_files(pid, "status")
+    return {tid: re.findall(pattern, text, re.MULTILINE) for tid, text in statuses.items()}
 
 
 def settle(pid, threads=1, running=0):
@@ -52,7 +51,8 @@ def settle(pid, threads=1, running=0):
     seen = [{}] * 3
 
     def is_still():
-        seen.append({tid: facts for tid, facts in switches(pid).items() if facts[0] != "R"})
-        return len(seen[-1]) >= threads - running and seen[-1] == seen[-2] == seen[-3]
+        now = switches(pid)
+        seen.append({tid: facts for tid, facts in now.items() if facts[0] != "R"})
+        return threads <= len(now) <= len(seen[-1]) + running and seen[-1] == seen[-2] == seen[-3]
 
     eventually(is_still)

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from support.procfs import descriptors, read_each
 from support.program import PATIENCE, Stream
 
 
@@ -146,13 +147,8 @@ def attachments(pid):
 
     The task iterator is left out, because it is attached to nothing.
     """
-    programs, events = set(), 0
-    for fd in Path(f"/proc/{pid}/fd").iterdir():
-        try:
-            events += "perf_event" in os.readlink(fd)
-            info = Path(f"/proc/{pid}/fdinfo/{fd.name}").read_text().splitlines()
-        except OSError:
-            continue
+    programs, events = set(), sum("perf_event" in link for link in descriptors(pid).values())
+    for info in map(str.splitlines, read_each(f"/proc/{pid}/fdinfo", Path.read_text).values()):
         if "link_type:\titer" not in info:
             programs |= {int(line.split()[1]) for line in info if line.startswith("prog_id:")}
     return programs, events
