@@ -417,7 +417,10 @@ static bool had_chosen_process(const struct compiled_filter *compiled, const str
     return has_chosen_process(compiled, paths) || has_chosen_process(&earlier, paths);
 }
 
-/* An OOM kill or a kernel's line that names no process matters where a chosen process runs. */
+/*
+ * An OOM kill, a kernel's line, or a container's start or stop that names no process matters where
+ * a chosen process runs.
+ */
 static bool keeps_event(const struct compiled_filter *compiled, struct row_pair pair)
 {
     const struct snapshot *snapshot = compiled->snapshot;
@@ -432,7 +435,9 @@ static bool keeps_event(const struct compiled_filter *compiled, struct row_pair 
     const struct text *paths = field_value(snapshot, cgroup_field(events), pair).text;
     if (equals(kind, "oom_kill"))
         return !paths || had_chosen_process(compiled, paths) || has_unplaced_victim(compiled);
-    return !equals(kind, "kernel") || (paths && had_chosen_process(compiled, paths));
+    if (equals(kind, "kernel") || starts_with(kind, "container_"))
+        return paths && had_chosen_process(compiled, paths);
+    return true;
 }
 
 /* A finding about the whole machine passes every filter. */

@@ -62,6 +62,31 @@ def test_an_oom_kill_is_one_event(cgroups, hwtop, workload):
     assert [cgroup["oom_kills"] for cgroup in sample["cgroups"]] == [1, 1]
 
 
+def test_a_chosen_process_has_the_events_of_its_own_container_only(cgroups, hwtop, workload):
+    start = lambda name: workload("", prefix=cgroups.entering(cgroups.make(f"lxc.payload.{name}")))
+    changes = lambda samples: [
+        (event["kind"], event["subject"])
+        for sample in samples
+        for event in sample["events"]
+        if event["kind"].startswith("container_")
+    ]
+    own, outsider = start("own"), workload("")
+    chosen = hwtop.stream("-p", f"{own.pid},{outsider.pid}", *TABLES)
+    witness = hwtop.stream("--cgroup", cgroups.top, *TABLES)
+    command, env = hwtop.launch(["-d", 0.05, "--", "sh", "-c", "echo started; read line; exit 0"])
+    pipes = dict(stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+    with subprocess.Popen(command, env=env, **pipes) as bystander:
+        assert bystander.stdout.readline() == b"started\n"
+        other = start("other")
+        witness.until(lambda sample: ("container_start", "other") in changes([sample]))
+        other.close()
+        witness.until(lambda sample: ("container_stop", "other") in changes([sample]))
+        summary = bystander.communicate()[1].decode()
+    assert summary and "container other" not in summary
+    own.close()
+    assert changes([chosen.until(lambda sample: changes([sample]))]) == [("container_stop", "own")]
+
+
 @pytest.mark.parametrize("busy", [True, False])
 def test_a_process_moved_from_outside_is_followed(cgroups, hwtop, workload, busy):
     target = cgroups.make("target")

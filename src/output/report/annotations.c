@@ -95,12 +95,7 @@ void run_summary_annotations(struct run_summary *run)
     }
     for (size_t i = 0; i < table_size(events); i++) {
         const struct row *event = events->rows.items[i];
-        /* The summary of a job or of processes omits the starts and stops of containers. */
-        bool foreign =
-            (run->subject == OF_JOB || run->subject == OF_PROCESSES) &&
-            isnan(run_summary_number(run, "events", "pid", event)) &&
-            starts_with(text_or(run_summary_text(run, "events", "kind", event), ""), "container_");
-        if (!foreign && event_severity(run->last, (struct row_pair){event}) > SEVERITY_MINOR)
+        if (event_severity(run->last, (struct row_pair){event}) > SEVERITY_MINOR)
             add_annotation(run,
                            (struct annotation){.from_ns = run->period->to_ns, run->period->to_ns},
                            "events", event);
