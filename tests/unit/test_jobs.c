@@ -5,6 +5,7 @@
 #include "backends/trace/jobs/classify.h"
 #include "backends/trace/jobs/columns.h"
 #include "findings/engine.h"
+#include "findings/findings.h"
 #include "unit.h"
 
 #define MAIN "<module> (/srv/train.py:90);main (/srv/train.py:61);"
@@ -157,6 +158,43 @@ TEST(a_straggler_among_spinning_ranks_is_found)
     assert_in_range(seconds_until_straggler(uneven, 50, 60), 5, 10);
 }
 
+/* The finding about a rank that a sample caught running, while the other rank waits for it. */
+static void check_running_culprit(double cpu_percent, double cpu_wait_percent, const char *words)
+{
+    struct stage stage;
+    struct rule_engine *engine = rule_engine_new(&(struct thresholds){0});
+    stage_open(&stage);
+    for (uint64_t pid = 1; pid <= 2; pid++) {
+        SET(((struct actor){&stage, "processes", pid}), "pid", (double)pid, "cpu_percent",
+            cpu_percent, "cpu_wait_percent", cpu_wait_percent);
+        struct actor rank = SET(((struct actor){&stage, "job_processes", pid}), "pid", (double)pid,
+                                "job_pid", 1.0, "rank", (double)pid - 1, "still_seconds", 3600.0);
+        stage_name(rank, "role", "main");
+        stage_name(rank, "thread_state", pid == 1 ? "waiting" : "running");
+        stage_name(rank, "activity", pid == 1 ? "peers" : "running");
+    }
+    bool is_found = false;
+    for (int second = 0; !is_found && second < 60; second++) {
+        stage_step(&stage, SECOND);
+        struct snapshot *evaluated = snapshot_copy(stage.now);
+        rules_evaluate(engine, evaluated);
+        const struct table *findings = snapshot_table(evaluated, "findings");
+        for (size_t i = 0; i < table_size(findings); i++)
+            is_found |= !!strstr(row_string(findings->rows.items[i], FINDING_TEXT), words);
+        snapshot_unref(evaluated);
+    }
+    rule_engine_free(engine);
+    stage_close(&stage);
+    assert_true(is_found);
+}
+
+TEST(a_rank_spins_only_if_it_mostly_wants_a_cpu)
+{
+    check_running_culprit(99, 0, "rank 1 spins");
+    check_running_culprit(20, 80, "rank 1 spins");
+    check_running_culprit(1, 2, "rank 1 polls");
+}
+
 /* `seconds` has a character for each: "w" is a wait for peers, and "." is a step. */
 static double still_percent(const char *seconds)
 {
@@ -189,4 +227,5 @@ TEST(the_two_longest_waits_do_not_count_as_recurring)
 
 RUN_TESTS(T(each_known_stack_has_its_meaning_and_line), T(a_damaged_stack_is_still_classified),
           T(sampling_noise_makes_no_straggler), T(a_straggler_among_spinning_ranks_is_found),
+          T(a_rank_spins_only_if_it_mostly_wants_a_cpu),
           T(the_two_longest_waits_do_not_count_as_recurring))
