@@ -126,7 +126,8 @@ def test_nothing_grows_while_recording_and_serving(cgroups, hwtop, build, cleanu
     assert len(ours) < 3 * CONTAINERS
 
     # The first third is for buffers to reach their size. What leaks raises every later part, and
-    # what else ran on the machine only some. One step in memory is no leak.
+    # what else ran on the machine only some. Memory has one step at any time: hwtop reads the
+    # kernel's symbols when a sample first finds a job's thread in the kernel.
     memory, descriptors, threads = zip(*parts)
     rises = sorted(later - earlier for earlier, later in zip(memory[1:], memory[2:]))
     assert sum(rises[:-1]) <= SPARE_KIB
