@@ -9,7 +9,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from harness import Monitor, cpu_seconds, crowd, peak_rss
+from harness import Monitor, children, cpu_seconds, crowd, peak_rss
 
 WARM_UP_SECONDS = 6
 C500 = """name MXC500\navailable 1\ncentidegrees 8000\nmilliwatts 220000\nlimit 350000
@@ -59,8 +59,7 @@ def measure(build: Path, root: Path, seconds: float) -> list[float]:
     with Monitor(command, root, None) as monitor:
         monitor.run_for(WARM_UP_SECONDS)
         pid = monitor.process.pid
-        lists = Path(f"/proc/{pid}/task").glob("*/children")
-        hosts = [int(child) for file in lists for child in file.read_text().split()]
+        hosts = children(pid)
         before = sum(map(cpu_seconds, hosts))
         own = monitor.cpu_per_second(seconds)
         hosted = (sum(map(cpu_seconds, hosts)) - before) / seconds

@@ -26,18 +26,26 @@ def cpu_seconds(pid: int) -> float:
     return time.clock_gettime((~pid << 3) | 2)
 
 
+def children(pid: int) -> list[int]:
+    found: list[int] = []
+    for task in Path(f"/proc/{pid}/task").iterdir():
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):  # the thread has ended
+            found += map(int, (task / "children").read_text().split())
+    return found
+
+
 def family_cpu_seconds(pid: int) -> float:
     """The same, with that of its descendants, living or reaped."""
     fields = Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()
     total = cpu_seconds(pid) + (int(fields[13]) + int(fields[14])) / os.sysconf("SC_CLK_TCK")
-    for children in Path(f"/proc/{pid}/task").glob("*/children"):
+    for child in children(pid):
         with contextlib.suppress(OSError):
-            total += sum(family_cpu_seconds(int(child)) for child in children.read_text().split())
+            total += family_cpu_seconds(child)
     return total
 
 
 def kernel_threads() -> list[int]:
-    return [int(pid) for pid in Path("/proc/2/task/2/children").read_text().split()]
+    return children(2)
 
 
 def cpu_seconds_of(pids: Iterable[int]) -> dict[int, float]:

@@ -17,7 +17,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 from accelerators import CASES, make_root
-from harness import Monitor, cpu_seconds, peak_rss
+from harness import Monitor, children, cpu_seconds, peak_rss
 
 PROJECT = Path(__file__).resolve().parent.parent
 sys.path.append(str(PROJECT / "tests"))
@@ -56,10 +56,6 @@ def keep_cards_changing(devices: Path, stop: threading.Event) -> None:
 
 def pss(pid: int) -> int:
     return int(Path(f"/proc/{pid}/smaps_rollup").read_text().split("Pss:")[1].split()[0]) * 1024
-
-
-def children(pid: int) -> list[int]:
-    return [int(child) for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
 
 
 def measure(monitor: Monitor, node: SimpleNamespace, seconds: float, keys: list[bytes]) -> list[float]:
