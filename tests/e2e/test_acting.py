@@ -186,7 +186,7 @@ def test_a_reused_pid_is_never_hit_and_the_result_says_why(hwtop, sandbox):
         screen.send("A", keys)
         screen.wait("3 tagged processes(?s:.*)warning +other users own 1 of them")
         sandbox.end(500)
-        assert sandbox.start(f"{user} sleep 601", pid=500) == 500
+        sandbox.start(f"{user} sleep 601", pid=500)
         screen.send(YES)
         screen.wait_message(
             rf"{done} 1 of 3 processes; 2 failed. 1 had ended \(500\). "

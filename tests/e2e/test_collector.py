@@ -307,7 +307,7 @@ def test_a_reused_pid_inherits_nothing(hwtop, sandbox, reader):
     stream = hwtop.stream("-d", 0.5, *ONLY_PROCESSES, prefix=sandbox.prefix)
     assert row(stream.next(), "processes", pid=500)["cpu_time_seconds"] > 0.3
     sandbox.end(500)
-    assert sandbox.start("sleep 600", pid=500) == 500
+    sandbox.start("sleep 600", pid=500)
     sample = stream.until(lambda s: (row(s, "processes", pid=500) or {}).get("name") == "sleep")
     new = row(sample, "processes", pid=500)
     assert new["command"] == "sleep 600"

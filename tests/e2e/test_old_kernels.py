@@ -69,7 +69,7 @@ def test_without_pidfds_a_signal_never_reaches_a_reused_pid(hwtop, sandbox, on):
     screen.send("k", ENTER)
     screen.wait("Send SIGTERM to 500")
     sandbox.end(500)
-    assert sandbox.start("sleep 601", pid=500) == 500
+    sandbox.start("sleep 601", pid=500)
     screen.wait("sleep 601")
     screen.send(YES)
     screen.wait("was not sent to 500: it has ended")

@@ -269,7 +269,7 @@ def test_a_signal_never_reaches_a_pid_reused_during_the_prompt(hwtop, sandbox):
     screen.send("k", ENTER)
     screen.wait("Send SIGTERM to 500")
     sandbox.end(500)
-    assert sandbox.start("sleep 601", pid=500) == 500
+    sandbox.start("sleep 601", pid=500)
     screen.wait("sleep 601")
     screen.send(YES)
     screen.wait("was not sent to 500: it has ended")

@@ -93,8 +93,17 @@ class Sandbox:
 
     def start(self, command, pid=None):
         """Starts a command in the background, with this pid if one is given."""
-        choose = f"echo {pid - 1} >/proc/sys/kernel/ns_last_pid;" if pid else ""
-        return int(self.sh(f"{choose} {command} </dev/null >/dev/null 2>&1 & echo $!"))
+        detach = "</dev/null >/dev/null 2>&1 & echo $!"
+        if pid is None:
+            return int(self.sh(f"{command} {detach}"))
+        # The kernel frees a pid a moment after it leaves /proc. So a child may get another pid,
+        # and then it ends without running the command.
+        attempt = f"""
+            echo {pid - 1} >/proc/sys/kernel/ns_last_pid
+            (read -r own _ </proc/self/stat; [ $own = {pid} ]; exec {command}) {detach}
+        """
+        eventually(lambda: int(self.sh(attempt)) == pid)
+        return pid
 
     def end(self, pid):
         self.sh(f"kill -9 {pid}; while [ -e /proc/{pid} ]; do :; done")
