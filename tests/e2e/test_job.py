@@ -13,6 +13,7 @@ from pytest import approx
 
 from support import logs
 from support.jobs import python, size, summary_of, table
+from support.procfs import children
 from support.program import PATIENCE, eventually
 from support.terminal import Terminal, start_as_from_a_shell
 
@@ -240,11 +241,11 @@ def test_a_script_that_had_ctrl_c_too_is_told_to_stop(start, send, status):
 
 def test_ctrl_c_that_ends_the_job_before_hwtop_can_forward_it(start):
     job = start("--", "sh", "-c", "echo ready; exec sleep 600")
-    (subreaper,) = Path(f"/proc/{job.pid}/task/{job.pid}/children").read_text().split()
+    (subreaper,) = children(job.pid)
     job.send_signal(signal.SIGSTOP)
     eventually(lambda: " T " in Path(f"/proc/{job.pid}/stat").read_text())
     os.killpg(job.pid, signal.SIGINT)
-    eventually(lambda: not Path(f"/proc/{subreaper}/task/{subreaper}/children").read_text())
+    eventually(lambda: not children(subreaper))
     job.send_signal(signal.SIGCONT)
     job.communicate(timeout=PATIENCE)
     assert job.returncode == -signal.SIGINT

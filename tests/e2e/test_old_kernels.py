@@ -13,6 +13,7 @@ from pytest import approx
 
 from support.accelerators import Server
 from support.exporter import Exporter
+from support.procfs import children
 from support.program import AS_NOBODY, PATIENCE, amount, eventually, row
 from support.stacks import python_frames, read_stacks
 from support.terminal import ENTER, YES
@@ -425,7 +426,7 @@ def test_a_running_thread_has_its_stack(tracing, hwtop, on, release):
 
 def test_python_frames_in_a_container_name_the_version(tracing, hwtop, sandbox, on):
     parent = tracing.cleanup(Traced([*sandbox.prefix, *SPINNING])).pid
-    pid = int(Path(f"/proc/{parent}/task/{parent}/children").read_text())
+    [pid] = children(parent)
     [thread] = read_stacks(hwtop, "-p", pid, env=on(OLDEST))
     assert needs("reading Python frames in a container", "4.1") in thread["note"]
     assert (python_frames(thread), thread["holds_gil"]) == ([], None)

@@ -20,6 +20,7 @@ import pytest
 from support.engines import Engines
 from support.exporter import Exporter
 from support.jobs import table
+from support.procfs import children
 from support.program import AS_NOBODY, NOBODY, PATIENCE, eventually
 from support.terminal import BACKSPACE, DOWN, END, ENTER, ESCAPE, HOME, LEFT, RIGHT, UP, YES
 from support.tracing import Traced, Tracing, attachments, buckets, rows, through, total
@@ -277,7 +278,7 @@ def test_an_ordinary_user_profiles_a_program_that_only_its_container_has(tracing
     script = 'mount -t tmpfs t /mnt; cp "$1" /mnt/boxed; shift; exec "$@" /mnt/boxed'
     container = ["unshare", "--mount", "--pid", "--fork", "sh", "-ec", script, "sh"]
     work = tracing.cleanup(Traced([*container, tracing.program(), *AS_NOBODY]))
-    pid = int(Path(f"/proc/{work.pid}/task/{work.pid}/children").read_text())
+    [pid] = children(work.pid)
     stream = tracing.stream("profile", "-p", pid, ordinary=True)
     samples = check_split(stream, lambda: work.do("split", 700))
     assert {(row["pid"], row["name"]) for row in rows(samples, "profile")} == {(pid, "boxed")}
@@ -312,7 +313,7 @@ def test_code_compiled_at_run_time_is_named_by_its_map(tracing, workload):
         prefix=["unshare", "--mount", "--pid", "--fork", "sh", "-ec"]
         + ['mount -t tmpfs t /tmp; exec "$@"', "sh"],
     )
-    pid = int(Path(f"/proc/{work.pid}/task/{work.pid}/children").read_text())
+    [pid] = children(work.pid)
     stream = tracing.stream("profile", "-p", pid)
     work.tell()
     stream.until(lambda sample: through([sample], "JS:spin a:b"))

@@ -5,6 +5,7 @@ import shutil
 from collections import Counter
 from pathlib import Path
 
+from support.procfs import children
 from support.program import AS_NOBODY
 from support.tracing import Traced, Tracing, rows
 
@@ -48,7 +49,7 @@ class KnownPython(Tracing):
 
     def enter_sandbox(self):
         """After run() with a sandbox's prefix, the program is the child of that command."""
-        self.pid = int(Path(f"/proc/{self.pid}/task/{self.pid}/children").read_text())
+        [self.pid] = children(self.pid)
 
     def trace(self, kind):
         if kind not in self.streams:

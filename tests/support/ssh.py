@@ -16,6 +16,7 @@ from pathlib import Path
 
 import pytest
 
+from support.procfs import children
 from support.program import PATIENCE, eventually
 
 SUBNET = "192.0.2"  # reserved for examples, and there is no route out of the namespaces anyway
@@ -40,8 +41,7 @@ class Namespaces:
         command = ["unshare", "--net", "--mount", *options, sys.executable, "-c", HOLDER]
         self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         assert self.process.stdout.readline()
-        children = Path(f"/proc/{self.process.pid}/task/{self.process.pid}/children").read_text()
-        self.pid = int(children or self.process.pid)
+        [self.pid] = children(self.process.pid) or [self.process.pid]
         kinds = [option for option in options if option in ("--pid", "--uts", "--time")]
         self.prefix = ["nsenter", "--target", str(self.pid), "--net", "--mount", *kinds]
 

@@ -8,6 +8,7 @@ import sys
 import textwrap
 from pathlib import Path
 
+from support.procfs import children
 from support.program import PATIENCE, eventually
 
 # A script calls step() to report that it is ready, and to wait for the test to say go.
@@ -80,8 +81,7 @@ class Sandbox:
         self.process = subprocess.Popen(
             [*unshare, sys.executable, "-c", reaper], stdin=subprocess.PIPE
         )
-        children = Path(f"/proc/{self.process.pid}/task/{self.process.pid}/children")
-        self.init = int(eventually(children.read_text))
+        [self.init] = eventually(lambda: children(self.process.pid))
         eventually(lambda: b"unshare" not in Path(f"/proc/{self.init}/cmdline").read_bytes())
         self.prefix = ["nsenter", "--target", str(self.init), "--pid", "--mount", "--net"]
         self.sh("ip link set lo up")
